@@ -1,0 +1,187 @@
+//! `fatscope doctor`.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use anstyle::Style;
+use serde::Serialize;
+
+use super::args::DoctorArgs;
+use super::output::{self, Out};
+use super::{Outcome, Status, json};
+use crate::model::{Cancel, Code, Diagnostic, Severity, Version};
+use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, Toolkit, nvcc, nvjitlink};
+
+#[derive(Serialize)]
+struct Body<'a> {
+    toolkits: Vec<Found<'a>>,
+}
+
+#[derive(Serialize)]
+struct Found<'a> {
+    root: Cow<'a, str>,
+    found_by: String,
+    in_use: bool,
+    parts: Vec<Part<'a>>,
+}
+
+#[derive(Serialize)]
+struct Part<'a> {
+    name: &'static str,
+    version: Option<Version>,
+    path: Option<Cow<'a, str>>,
+}
+
+pub(super) fn run(arguments: &DoctorArgs) -> Outcome {
+    let limits = Limits {
+        cancel: Cancel::default(),
+        timeout: arguments.tools.timeout,
+    };
+    // Someone whose --toolkit is wrong needs to see the others most of all.
+    let (toolchain, refusal) = match Toolchain::find(&arguments.tools.choice()) {
+        Ok(toolchain) => (toolchain, None),
+        Err(error) => (
+            Toolchain::find(&Choice::Newest)?,
+            Some(error.to_diagnostic()),
+        ),
+    };
+    let in_use = toolchain.primary().filter(|_| refusal.is_none());
+    let describe = |toolkit| describe(toolkit, in_use == Some(toolkit), &limits);
+    let toolkits: Vec<Found> = toolchain.toolkits().map(describe).collect();
+    let diagnostics = refusal.map_or_else(
+        || shortcomings(&toolchain, &limits),
+        |refusal| vec![refusal],
+    );
+
+    if arguments.json {
+        json::print(&diagnostics, Body { toolkits })?;
+    } else {
+        print(&toolkits)?;
+        output::report(&diagnostics);
+        if diagnostics.is_empty() {
+            output::status(output::GOOD, "Nothing is missing.", "");
+        }
+    }
+    Ok(Status::of(&diagnostics))
+}
+
+fn describe<'a>(toolkit: &'a Toolkit, in_use: bool, limits: &Limits) -> Found<'a> {
+    let part = |name, path: Option<&'a Path>, version| Part {
+        name,
+        version,
+        path: path.map(json::path),
+    };
+    let library = |name, library: &'a Option<Library>| {
+        let library = library.as_ref();
+        part(
+            name,
+            library.map(|library| &*library.path),
+            library.map(|library| library.version),
+        )
+    };
+    let program = |name, path: Option<&'a Path>| {
+        part(name, path, path.and_then(|p| nvcc::release_of(p, limits)))
+    };
+    Found {
+        root: json::path(&toolkit.root),
+        found_by: toolkit.origin.to_string(),
+        in_use,
+        parts: vec![
+            library("nvJitLink", &toolkit.linker),
+            library("NVRTC", &toolkit.nvrtc),
+            program("nvcc", toolkit.nvcc.as_deref()),
+            program("nvdisasm", toolkit.nvdisasm.as_deref()),
+            part(
+                "headers",
+                toolkit
+                    .includes
+                    .iter()
+                    .find(|f| f.join("cuda_fp16.h").exists())
+                    .map(|f| &**f),
+                None,
+            ),
+            part("cudadevrt", toolkit.cudadevrt.as_deref(), None),
+        ],
+    }
+}
+
+/// Only a missing or broken linker is an error: without the others, less works.
+fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
+    let loaded = toolchain
+        .linker()
+        .and_then(|linker| nvjitlink::link(linker, &["-arch=sm_90".into()], &[], limits));
+    if let Err(error) = loaded {
+        return vec![
+            error
+                .to_diagnostic()
+                .note("listing and reading PTX work without it"),
+        ];
+    }
+    let warn = |error: ToolError| Diagnostic {
+        severity: Severity::Warning,
+        ..error.to_diagnostic()
+    };
+    let mut diagnostics = Vec::new();
+    match toolchain.compiler() {
+        Ok(compiler) if compiler.includes.is_empty() => {
+            diagnostics.push(warn(
+                toolchain.missing("including cuda_fp16.h or CUB needs the toolkit's headers"),
+            ));
+        }
+        Ok(_) => {}
+        Err(error) => diagnostics.push(warn(error)),
+    }
+    match nvcc::find(toolchain, limits) {
+        Ok(_) if which::which("g++").is_err() => {
+            let message = "sources with host code need g++ beside nvcc, and it is not on PATH";
+            diagnostics.push(Diagnostic::warning(Code::MissingTool, message).help("install g++"));
+        }
+        Ok(_) => {}
+        Err(error) => diagnostics.push(warn(error)),
+    }
+    if toolchain.disassemblers().next().is_none() {
+        diagnostics.push(warn(toolchain.missing("showing SASS needs nvdisasm")));
+    }
+    diagnostics
+}
+
+fn print(toolkits: &[Found]) -> std::io::Result<()> {
+    let mut out = Out::new();
+    if toolkits.is_empty() {
+        out.line(output::STRONG, "No CUDA toolkit was found.")?;
+        out.line(
+            Style::new(),
+            "Looked in CUDA_HOME, CUDA_PATH, the conda and Python environments, PATH,",
+        )?;
+        out.line(
+            Style::new(),
+            "LD_LIBRARY_PATH, the system's folders and fatscope's own.",
+        )?;
+        out.line(Style::new(), "")?;
+    }
+    for toolkit in toolkits {
+        let (style, mark) = if toolkit.in_use {
+            (output::GOOD, ", in use")
+        } else {
+            (output::STRONG, "")
+        };
+        out.line(
+            style,
+            &format!("{} (from {}{mark})", toolkit.root, toolkit.found_by),
+        )?;
+        for part in &toolkit.parts {
+            let version = part.version.map(String::from).unwrap_or_default();
+            let (style, place) = match &part.path {
+                Some(path) => (
+                    Style::new(),
+                    path.strip_prefix(&format!("{}/", toolkit.root))
+                        .unwrap_or(path),
+                ),
+                None => (output::FAINT, "missing"),
+            };
+            out.line(style, &format!("  {:<10} {version:<5} {place}", part.name))?;
+        }
+        out.line(Style::new(), "")?;
+    }
+    out.finish()
+}

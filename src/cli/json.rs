@@ -1,0 +1,178 @@
+//! The JSON that scripts read. These types are separate from the model so that refactoring cannot
+//! change it: add fields, never rename or remove one. `docs/json.md` lists them all.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use serde::{Serialize, Serializer};
+
+use crate::inspect::EntryRef;
+use crate::model::{self, Arch, CodeKind, Version, name};
+
+const SCHEMA: u32 = 1;
+
+#[derive(Serialize)]
+struct Envelope<'a, T> {
+    schema: u32,
+    #[serde(flatten)]
+    body: T,
+    diagnostics: Vec<Diagnostic<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Nothing {}
+
+/// One object on one line.
+pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> io::Result<()> {
+    let envelope = Envelope {
+        schema: SCHEMA,
+        body,
+        diagnostics: diagnostics.iter().map(Diagnostic::from).collect(),
+    };
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    serde_json::to_writer(&mut out, &envelope)?;
+    out.write_all(b"\n")?;
+    out.flush()
+}
+
+/// An array that is written as its items are made.
+pub(super) struct Streamed<I>(pub I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+pub(super) fn path(path: &Path) -> Cow<'_, str> {
+    path.to_string_lossy()
+}
+
+#[derive(Serialize)]
+struct Diagnostic<'a> {
+    severity: &'static str,
+    code: &'static str,
+    message: Cow<'a, str>,
+    notes: &'a [String],
+    help: Option<&'a str>,
+    input: Option<Cow<'a, str>>,
+    location: Option<Location<'a>>,
+}
+
+#[derive(Serialize)]
+struct Location<'a> {
+    file: Cow<'a, str>,
+    line: usize,
+    column: Option<usize>,
+}
+
+impl<'a> From<&'a model::Diagnostic> for Diagnostic<'a> {
+    fn from(diagnostic: &'a model::Diagnostic) -> Self {
+        let location = diagnostic.location.as_ref();
+        Self {
+            severity: diagnostic.severity.slug(),
+            code: diagnostic.code.slug(),
+            // A script that prints only the message still tells its reader where to look.
+            message: match location {
+                Some(location) => format!("{location}: {}", diagnostic.message).into(),
+                None => diagnostic.message.as_str().into(),
+            },
+            notes: &diagnostic.notes,
+            help: diagnostic.help.as_deref(),
+            input: diagnostic.input.as_deref().map(path),
+            location: location.map(|location| Location {
+                file: path(&location.path),
+                line: location.line,
+                column: location.column,
+            }),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Entry<'a> {
+    index: usize,
+    kind: &'static str,
+    arch: Arch,
+    member: Option<&'a str>,
+    size: u64,
+    stored_size: u64,
+    compression: &'static str,
+    version: Option<Version>,
+    options: Option<&'a str>,
+    identifier: Option<&'a str>,
+    relocatable: Option<bool>,
+    debug: bool,
+    section: Option<&'a str>,
+    offset: u64,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(entry: EntryRef<'a>, relocatable: Option<bool>) -> Self {
+        let unless_empty = |text: &'a str| Some(text).filter(|text| !text.is_empty());
+        Self {
+            index: entry.index + 1,
+            kind: entry.kind.slug(),
+            arch: entry.arch,
+            member: entry.member.name.as_deref(),
+            size: entry.size(),
+            stored_size: entry.packed_size(),
+            compression: entry.payload.compression.slug(),
+            version: entry.version,
+            options: unless_empty(&entry.entry.options),
+            identifier: unless_empty(&entry.entry.identifier),
+            relocatable,
+            debug: entry.debug,
+            section: entry.section().and_then(unless_empty),
+            offset: entry.offset(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Function<'a> {
+    name: &'a str,
+    demangled: Cow<'a, str>,
+    kernel: bool,
+    linkage: &'static str,
+    kind: &'static str,
+    arch: Arch,
+    registers: Option<u32>,
+    stack: Option<u32>,
+    frame: Option<u32>,
+    spill_stores: Option<u32>,
+    spill_loads: Option<u32>,
+    shared: Option<u32>,
+    constant: Option<u32>,
+    code_size: Option<u32>,
+    max_threads: Option<u32>,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(function: &'a model::Function, arch: Arch) -> Self {
+        let resources = &function.resources;
+        let kind = if resources.code_size.is_some() {
+            CodeKind::Sass
+        } else {
+            CodeKind::Ptx
+        };
+        Self {
+            name: &function.name,
+            demangled: name::demangle(&function.name).into(),
+            kernel: function.kernel,
+            linkage: function.linkage.slug(),
+            kind: kind.slug(),
+            arch,
+            registers: resources.registers,
+            stack: resources.stack,
+            frame: resources.frame,
+            spill_stores: resources.spills.map(|spills| spills.stores),
+            spill_loads: resources.spills.map(|spills| spills.loads),
+            shared: resources.shared,
+            constant: resources.constant,
+            code_size: resources.code_size,
+            max_threads: resources.max_threads,
+        }
+    }
+}

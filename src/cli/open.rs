@@ -1,0 +1,60 @@
+//! `fatscope PATH...`: starting the workbench.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use super::args::{Linking, WorkbenchArgs};
+use super::signals::Interrupt;
+use super::{Outcome, Status, Stop, output};
+use crate::model::{Code, Diagnostic};
+use crate::toolkit::{Choice, Toolchain};
+use crate::workbench::Start;
+use crate::{inspect, tui};
+
+pub(super) fn run(arguments: WorkbenchArgs) -> Outcome {
+    // One missing file may be about to be built. If all are, it is a slip of the keyboard.
+    if !arguments.paths.is_empty() && !arguments.paths.iter().any(|path| path.exists()) {
+        let faults = arguments
+            .paths
+            .iter()
+            .filter_map(|path| inspect::open(path).err());
+        let diagnostics: Vec<_> = faults.map(|fault| fault.to_diagnostic()).collect();
+        output::report(&diagnostics);
+        return Ok(Status::of(&diagnostics));
+    }
+    if !has_terminal() {
+        let help = "in a script, use `fatscope list` or `fatscope link`; see `fatscope --help`";
+        return Err(Stop::usage("the workbench needs a terminal", help));
+    }
+    workbench(
+        &arguments.paths,
+        &arguments.linking,
+        None,
+        &Interrupt::listen()?,
+    )
+}
+
+pub(super) fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+pub(super) fn workbench(
+    paths: &[PathBuf],
+    linking: &Linking,
+    greeting: Option<String>,
+    interrupt: &Interrupt,
+) -> Outcome {
+    let toolkit = linking.tools.choice();
+    if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
+        Toolchain::find(&toolkit)?;
+    }
+    let start = Start {
+        files: paths.iter().map(|path| (path.clone(), None)).collect(),
+        settings: linking.set(&[]),
+        toolkit,
+        timeout: linking.tools.timeout,
+    };
+    tui::run(start, greeting, &interrupt.signals)
+        .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
+    Ok(Status::Done)
+}

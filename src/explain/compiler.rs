@@ -1,0 +1,173 @@
+//! The compilers' messages as diagnostics that point at a file and a line.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::link::{Compiled, Plan, needs_host_compiler};
+use crate::model::{Code, Diagnostic, Location, Severity, text};
+use crate::toolkit::ToolError;
+
+/// `a.cu(3): error: …` from NVRTC and nvcc's front end, `a.cu:3:5: fatal error: …` from the host's
+/// preprocessor.
+static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let place = r"^(?<file>\S.*?)(?:\((?<line>\d+)\)|:(?<host_line>\d+)(?::(?<column>\d+))?): ";
+    let rest =
+        r"(?:catastrophic |fatal )?(?<severity>(?i:error|warning))(?: #[\w-]+)?: (?<text>.*)";
+    Regex::new(&format!("{place}{rest}")).expect("the pattern is valid")
+});
+
+pub(super) fn explain(plan: &Plan, compiled: &Compiled) -> Vec<Diagnostic> {
+    let source = &plan.modules[compiled.module].file.path;
+    let mut diagnostics = parse(&compiled.log, source, &compiled.text);
+    // As with any system header, warnings that only NVIDIA can mend stay in the log.
+    let is_system = |location: &Location| {
+        compiled
+            .system_folders
+            .iter()
+            .any(|folder| location.path.starts_with(folder))
+    };
+    diagnostics.retain(|diagnostic| {
+        diagnostic.is_error() || !diagnostic.location.as_ref().is_some_and(is_system)
+    });
+    let has_error = diagnostics.iter().any(Diagnostic::is_error);
+    match &compiled.failure {
+        // nvcc was only a second opinion here, and NVRTC's errors stand.
+        Some(ToolError::Missing { .. }) if has_error && !needs_host_compiler(&compiled.log) => {
+            let note = "if this compiles with nvcc, install nvcc: fatscope then falls back to it";
+            diagnostics
+                .iter_mut()
+                .take(1)
+                .for_each(|first| first.notes.push(note.to_owned()));
+        }
+        Some(failure) => {
+            let while_compiling = format!("while compiling {}", source.display());
+            diagnostics = vec![failure.to_diagnostic().note(while_compiling)];
+        }
+        None if compiled.output.is_none() && !has_error => {
+            diagnostics.push(without_location(plan, compiled, source));
+        }
+        None if compiled.used_nvcc && compiled.output.is_some() => {
+            let message = format!(
+                "{} has host code or host headers, so {} compiled it in place of NVRTC",
+                source.display(),
+                compiled.compiler
+            );
+            let diagnostic = Diagnostic::new(Severity::Note, Code::CompiledWithNvcc, message);
+            diagnostics.push(
+                diagnostic.help("a file with device code only re-links several times as fast"),
+            );
+        }
+        None => {}
+    }
+    // A fault in a shared header, or in an option, is the same for every source.
+    for diagnostic in &mut diagnostics {
+        if diagnostic
+            .location
+            .as_ref()
+            .is_some_and(|location| location.path == tidy(source))
+        {
+            diagnostic.input = Some(source.clone());
+        }
+    }
+    diagnostics
+}
+
+fn without_location(plan: &Plan, compiled: &Compiled, source: &Path) -> Diagnostic {
+    let (log, compiler) = (compiled.log.trim(), &compiled.compiler);
+    if log.contains("gpu-architecture") || log.contains("gpu architecture") {
+        return super::linker::unsupported_arch(plan, compiler);
+    }
+    let mut diagnostic = if log.contains("host compiler") {
+        let message = format!(
+            "{compiler} needs a host C++ compiler for {}",
+            source.display()
+        );
+        Diagnostic::error(Code::MissingTool, message).help("install g++, and put it on PATH")
+    } else {
+        let message = format!("{compiler} could not compile {}", source.display());
+        Diagnostic::error(Code::SourceCompileError, message).help("mend what the compiler names")
+    };
+    diagnostic
+        .notes
+        .extend(log.lines().take(8).map(str::to_owned));
+    diagnostic.about(source)
+}
+
+fn parse(log: &str, source: &Path, source_text: &str) -> Vec<Diagnostic> {
+    let lines: Vec<&str> = log.lines().collect();
+    let mut diagnostics = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let Some(message) = MESSAGE.captures(line) else {
+            continue;
+        };
+        let number = |name| message.name(name)?.as_str().parse::<usize>().ok();
+        let path = tidy(Path::new(&message["file"]));
+        let line = number("line").or(number("host_line")).unwrap_or(1);
+        let details = lines[index + 1..]
+            .iter()
+            .take_while(|line| line.starts_with(' '));
+        let details: Vec<&str> = details.copied().collect();
+
+        let header_text = || text::decode(&std::fs::read(&path).unwrap_or_default());
+        let file_text = if path == tidy(source) {
+            source_text
+        } else {
+            &header_text()
+        };
+        let text = file_text
+            .lines()
+            .nth(line.saturating_sub(1))
+            .map(str::to_owned);
+        let column = number("column").or_else(|| caret_column(&details, text.as_deref()?));
+
+        let mut diagnostic = if message["severity"].eq_ignore_ascii_case("error") {
+            let help = format!("mend line {line} of {}", path.display());
+            Diagnostic::error(Code::SourceCompileError, &message["text"]).help(help)
+        } else {
+            Diagnostic::warning(Code::SourceCompileWarning, &message["text"])
+        };
+        // The quoted line is indented by two; template backtraces are indented further.
+        let is_remark = |line: &&&str| line.starts_with("      ") && !line.contains(['^', '|']);
+        let quoted_lines = details
+            .iter()
+            .position(|line| line.trim() == "^")
+            .unwrap_or(0);
+        let is_quote = |index| index + 1 == quoted_lines;
+        let remarks = details
+            .iter()
+            .enumerate()
+            .filter(|(i, l)| is_remark(l) && !is_quote(*i));
+        diagnostic
+            .notes
+            .extend(remarks.take(6).map(|(_, line)| line.trim().to_owned()));
+        diagnostic.location = Some(Location {
+            path,
+            line,
+            column,
+            text,
+        });
+        diagnostics.push(diagnostic);
+    }
+    diagnostics
+}
+
+/// The compiler quotes the line and puts a caret under it. nvcc quotes it with macros expanded,
+/// so the column holds only if what follows the caret is how the real line ends.
+fn caret_column(details: &[&str], real_line: &str) -> Option<usize> {
+    let caret_row = details.iter().position(|line| line.trim() == "^")?;
+    let quoted = details.get(caret_row.checked_sub(1)?)?;
+    let tail: String = quoted.chars().skip(details[caret_row].find('^')?).collect();
+    let at = real_line
+        .rfind(tail.trim_end())
+        .filter(|_| !tail.trim().is_empty())?;
+    Some(real_line[..at].chars().count() + 1)
+}
+
+/// Without the `./` that nvcc is given.
+fn tidy(path: &Path) -> PathBuf {
+    path.components()
+        .filter(|part| *part != Component::CurDir)
+        .collect()
+}

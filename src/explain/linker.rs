@@ -1,0 +1,113 @@
+//! The linker's own complaints. What no rule explains is shown in its words, never guessed at.
+
+use crate::link::options::LINKER_OPTIONS;
+use crate::link::{Outcome, Plan, Prepared, log};
+use crate::model::{Code, Diagnostic, Severity, text};
+use crate::toolkit::worker::{Reply, Stage};
+use crate::toolkit::{architectures_of, packages};
+
+pub(super) fn explain(prepared: &Prepared, outcome: &Outcome) -> Vec<Diagnostic> {
+    let reply = match &outcome.reply {
+        Ok(reply) => reply,
+        Err(failure) => return vec![failure.to_diagnostic()],
+    };
+    let warnings = log::lines(reply, Severity::Warning).into_iter();
+    let mut diagnostics: Vec<_> = warnings
+        .map(|line| Diagnostic::warning(Code::LinkerWarning, line))
+        .collect();
+    if outcome.product.is_none() {
+        diagnostics.push(failure(prepared, reply));
+    }
+    diagnostics
+}
+
+fn failure(prepared: &Prepared, reply: &Reply) -> Diagnostic {
+    let plan = &prepared.plan;
+    let linker = format!("nvJitLink {}", plan.linker.version);
+    let said = &reply.error_log;
+    let refuses_arch = [
+        "UNRECOGNIZED_ARCH",
+        "UNSUPPORTED_ARCH",
+        "is an unsupported option",
+        "gpu-name",
+    ];
+    if refuses_arch.iter().any(|words| said.contains(words))
+        && said.contains(&plan.arch.sm.to_string())
+    {
+        return unsupported_arch(plan, &linker);
+    }
+    if let Some((_, rest)) = said.split_once("unrecognized option: ") {
+        return unsupported_option(plan, &linker, rest.lines().next().unwrap_or_default());
+    }
+
+    let mut lines = log::lines(reply, Severity::Error);
+    if lines.is_empty() {
+        lines.extend(said.lines().filter(|line| !line.trim().is_empty()));
+    }
+    let message = match (lines.first(), reply.refusal) {
+        (Some(first), _) => format!("{linker} says: {first}"),
+        (None, Some(refusal)) => format!(
+            "{linker} failed with code {} and no message",
+            refusal.status
+        ),
+        (None, None) => format!("{linker} reported success but produced nothing"),
+    };
+    let mut diagnostic = Diagnostic::error(Code::LinkerError, message);
+    diagnostic
+        .notes
+        .extend(lines.iter().skip(1).take(12).map(ToString::to_string));
+    match reply.refusal.map(|refusal| refusal.stage) {
+        Some(Stage::Input(index)) => {
+            let module = prepared.module_of(&prepared.units[index]);
+            diagnostic
+                .note(format!("it was reading {}", module.label))
+                .about(&module.file.path)
+        }
+        None => {
+            diagnostic.note("it returned success all the same, and its output cannot be trusted")
+        }
+        Some(_) => diagnostic,
+    }
+}
+
+pub(super) fn unsupported_arch(plan: &Plan, tool: &str) -> Diagnostic {
+    let arch = plan.arch;
+    let known = plan.linker.architectures();
+    let mut releases = packages::RELEASES.iter();
+    let help = match releases.find(|release| architectures_of(release.version).contains(&arch)) {
+        Some(release) => {
+            let version = release.version;
+            format!(
+                "CUDA {version} knows it: run `fatscope setup --cuda {version}`, then add --toolkit {version}"
+            )
+        }
+        None => "choose another with --arch".to_owned(),
+    };
+    Diagnostic::error(
+        Code::UnsupportedArch,
+        format!("{tool} does not support {arch}"),
+    )
+    .note(format!("it knows {}", text::list(&known, known.len())))
+    .help(help)
+}
+
+fn unsupported_option(plan: &Plan, linker: &str, flag: &str) -> Diagnostic {
+    let options = LINKER_OPTIONS
+        .iter()
+        .filter(|option| flag.starts_with(option.flag));
+    let help = match options.max_by_key(|option| option.flag.len()) {
+        Some(option) if option.since > plan.linker.version => {
+            format!(
+                "leave out --{}, or use nvJitLink {} or newer",
+                option.name, option.since
+            )
+        }
+        Some(option) => format!("leave out --{}", option.name),
+        None => "leave it out".to_owned(),
+    };
+    Diagnostic::error(
+        Code::UnsupportedOption,
+        format!("{linker} does not accept {flag}"),
+    )
+    .help(help)
+}

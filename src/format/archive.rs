@@ -1,0 +1,122 @@
+//! `ar` archives, GNU, BSD and thin. goblin wants the whole file in memory and knows no thin ones.
+
+use super::{FormatError, Region, Result};
+
+pub(super) const MAGIC: &[u8] = b"!<arch>\n";
+pub(super) const THIN_MAGIC: &[u8] = b"!<thin>\n";
+const HEADER_SIZE: u64 = 60;
+
+pub(crate) struct Member {
+    pub name: String,
+    /// `None` in a thin archive, where the name is a path relative to the archive.
+    pub bytes: Option<Region>,
+}
+
+/// The members in file order, up to the first fault.
+pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64, FormatError)>) {
+    let mut walk = Walk {
+        region,
+        thin,
+        long_names: Vec::new(),
+        last_indexed: 0,
+        members: Vec::new(),
+    };
+    let mut at = MAGIC.len() as u64;
+    while at < region.len() {
+        match walk.read_member(at) {
+            Ok(next) => at = next,
+            Err(fault) => return (walk.members, Some((at, fault))),
+        }
+    }
+    // An archive cut between two members looks whole, but for its symbol index.
+    let fault = (walk.last_indexed >= region.len()).then(|| FormatError::Truncated {
+        what: "a member that its index lists",
+        needed: walk.last_indexed + HEADER_SIZE,
+        available: region.len(),
+    });
+    (walk.members, fault.map(|fault| (region.len(), fault)))
+}
+
+struct Walk<'a> {
+    region: &'a Region,
+    thin: bool,
+    long_names: Vec<u8>,
+    /// The offset of the last member that the symbol index points to.
+    last_indexed: u64,
+    members: Vec<Member>,
+}
+
+impl Walk<'_> {
+    /// Returns where the next header starts.
+    fn read_member(&mut self, offset: u64) -> Result<u64> {
+        let header = self.region.read(offset, HEADER_SIZE, "a member's header")?;
+        let field = |range| {
+            String::from_utf8_lossy(&header[range])
+                .trim_end()
+                .to_owned()
+        };
+        let size = field(48..58).parse::<u64>().ok();
+        let size = size
+            .filter(|_| header.ends_with(b"`\n"))
+            .ok_or_else(corrupt)?;
+        let name = field(0..16);
+        let start = offset + HEADER_SIZE;
+
+        let is_table = matches!(&*name, "/" | "//" | "/SYM64/") || name.starts_with("/<");
+        if self.thin && !is_table {
+            let name = self.gnu_name(&name)?;
+            self.members.push(Member { name, bytes: None });
+            return Ok(start);
+        }
+        let bytes = self.region.slice(start, size, "a member")?;
+        if name == "//" {
+            self.long_names = bytes.read_all()?;
+        } else if name == "/" && offset == MAGIC.len() as u64 {
+            self.last_indexed = last_indexed_offset(&bytes)?;
+        } else if let Some(length) = name.strip_prefix("#1/") {
+            self.members.push(bsd_member(length, &bytes)?);
+        } else if !is_table {
+            let (name, bytes) = (self.gnu_name(&name)?, Some(bytes));
+            self.members.push(Member { name, bytes });
+        }
+        Ok((start + size).next_multiple_of(2))
+    }
+
+    fn gnu_name(&self, field: &str) -> Result<String> {
+        let Some(index) = field.strip_prefix('/') else {
+            return Ok(field.trim_end_matches('/').to_owned());
+        };
+        let index: usize = index
+            .trim_end_matches([' ', '/'])
+            .parse()
+            .map_err(|_| corrupt())?;
+        let rest = self.long_names.get(index..).ok_or_else(corrupt)?;
+        // GNU ends a long name with "/\n", Microsoft with a NUL.
+        let end = memchr::memchr2(b'\n', 0, rest).unwrap_or(rest.len());
+        let name = String::from_utf8_lossy(&rest[..end]);
+        Ok(name.trim_end_matches('/').to_owned())
+    }
+}
+
+/// BSD puts a long name in front of the member's bytes.
+fn bsd_member(name_length: &str, bytes: &Region) -> Result<Member> {
+    let length: u64 = name_length.parse().map_err(|_| corrupt())?;
+    let name = bytes.read(0, length, "a member's name")?;
+    Ok(Member {
+        name: crate::model::text::decode(&name),
+        bytes: Some(bytes.slice(length, bytes.len() - length, "a member")?),
+    })
+}
+
+/// The index is a big-endian count and as many member offsets, in rising order.
+fn last_indexed_offset(index: &Region) -> Result<u64> {
+    let word = |at: u64| -> Result<u64> {
+        let bytes = index.read_up_to(at, 4)?.try_into().unwrap_or_default();
+        Ok(u32::from_be_bytes(bytes).into())
+    };
+    word(4 * word(0)?)
+}
+
+fn corrupt() -> FormatError {
+    FormatError::malformed("the member's header is corrupt")
+}

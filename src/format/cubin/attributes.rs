@@ -1,0 +1,45 @@
+//! The attribute records of `.nv.info`, `.nv.info.<function>` and `.nv.compat`.
+
+use crate::format::region::Fields;
+
+/// In `.nv.compat`.
+pub(super) const ARCH_SPECIFIC: u8 = 0x09;
+
+/// In `.nv.info`, each with a symbol index and a value.
+pub(super) const FRAME_SIZE: u8 = 0x11;
+pub(super) const STACK_SIZE: u8 = 0x12;
+pub(super) const REGISTERS: u8 = 0x2F;
+
+/// Per function.
+pub(super) const MAX_THREADS: u8 = 0x05;
+pub(super) const REQUIRED_THREADS: u8 = 0x10;
+pub(super) const PARAMETER: u8 = 0x17;
+pub(super) const LARGE_PARAMETER: u8 = 0x45;
+
+const FORMAT_WITH_DATA: u8 = 4;
+
+pub(super) struct Record<'a> {
+    pub id: u8,
+    pub value: u16,
+    pub data: &'a [u8],
+}
+
+/// Stops at a record that runs past the section.
+pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = Record<'_>> {
+    std::iter::from_fn(move || {
+        let (head, rest) = bytes.split_first_chunk::<4>()?;
+        let value = head.u16_at(2);
+        let length = if head[0] == FORMAT_WITH_DATA {
+            value
+        } else {
+            0
+        };
+        let (data, rest) = rest.split_at_checked(length.into())?;
+        bytes = rest;
+        Some(Record {
+            id: head[1],
+            value,
+            data,
+        })
+    })
+}

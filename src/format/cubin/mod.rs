@@ -1,0 +1,179 @@
+//! Cubins: ELF files of GPU machine code, in both of NVIDIA's ABIs. `docs/formats.md` has the layout.
+
+mod attributes;
+mod symbols;
+
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::header::{ET_REL, Header};
+use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
+use goblin::elf::{Elf, SectionHeader};
+
+use super::fatbin::Entry;
+use super::region::{Fields, extent};
+use super::{FormatError, Payload, Result, host};
+use crate::model::{Arch, CodeKind, Suffix, Version};
+
+/// The bytes of a cubin that [`is_relocatable`] needs.
+pub(crate) const HEADER_SIZE: u64 = 64;
+
+const EM_CUDA: u16 = 190;
+const ELF64: Ctx = Ctx {
+    container: Container::Big,
+    le: Endian::Little,
+};
+
+/// In relocatable cubins these stand for `SHT_NOBITS`: global, local, shared, reserved shared.
+const TYPES_WITHOUT_BYTES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000A, 0x7000_0015];
+
+pub(super) fn is_cubin(head: &[u8]) -> bool {
+    head.starts_with(b"\x7FELF") && head.u16_at(18) == EM_CUDA
+}
+
+/// `None` if `head` is not the start of a cubin.
+pub(crate) fn is_relocatable(head: &[u8]) -> Option<bool> {
+    is_cubin(head).then(|| head.u16_at(16) == ET_REL)
+}
+
+pub(crate) struct Cubin<'a> {
+    bytes: &'a [u8],
+    header: Header,
+    sections: Vec<Section<'a>>,
+}
+
+struct Section<'a> {
+    name: &'a [u8],
+    header: SectionHeader,
+    /// Empty for sections that only reserve memory.
+    bytes: &'a [u8],
+}
+
+impl<'a> Cubin<'a> {
+    /// Checks that every table and section lies inside `bytes`: nvJitLink can hang on a cut cubin.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        extent(bytes, 0, HEADER_SIZE, "the ELF header")?;
+        let header = Elf::parse_header(bytes)?;
+        if header.e_machine != EM_CUDA || header.container()? != Container::Big {
+            return Err(FormatError::malformed("it is not a 64-bit cubin"));
+        }
+        let section_table = u64::from(header.e_shnum.max(1)) * 64;
+        extent(bytes, header.e_shoff, section_table, "the section table")?;
+        if header.e_phnum > 0 {
+            let program_table = u64::from(header.e_phnum) * 56;
+            extent(bytes, header.e_phoff, program_table, "the program table")?;
+        }
+        let headers =
+            SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), ELF64)?;
+        let names = match headers.get(host::names_index(&header, &headers)) {
+            Some(table) => section_bytes(bytes, table)?,
+            None => return Err(FormatError::malformed("its sections have no names")),
+        };
+        let section = |header: SectionHeader| {
+            let name = names.c_string_at(header.sh_name);
+            // Mercury sections mirror the others under types of their own, and may overlap them.
+            let bytes = match section_bytes(bytes, &header) {
+                Err(_) if name.starts_with(b".nv.merc.") => &[],
+                other => other?,
+            };
+            Ok(Section {
+                name,
+                header,
+                bytes,
+            })
+        };
+        let sections = headers.into_iter().map(section).collect::<Result<_>>()?;
+        Ok(Self {
+            bytes,
+            header,
+            sections,
+        })
+    }
+
+    /// The cubin as an entry, for one that has no fatbin header to describe it.
+    pub fn describe(&self, payload: Payload) -> Entry {
+        let mut entry = Entry::bare(CodeKind::Sass, self.arch(), payload);
+        entry.version = Some(Version::new(1, self.abi().into()));
+        entry.relocatable = is_relocatable(self.bytes);
+        entry.debug = self.section(b".debug_info").is_some();
+        entry.options = self
+            .tool_note()
+            .map(|note| note.options)
+            .unwrap_or_default()
+            .into();
+        entry
+    }
+
+    /// A cubin does not record the suffix `f`: only its fatbin entry does.
+    pub fn arch(&self) -> Arch {
+        let flags = self.header.e_flags;
+        let (sm, specific) = if self.abi() <= 7 {
+            (flags & 0xFF, flags & 0x800 != 0)
+        } else {
+            let compat = self.section(b".nv.compat").unwrap_or_default();
+            let by_attribute = attributes::records(compat)
+                .any(|record| record.id == attributes::ARCH_SPECIFIC && record.value & 0xFF == 1);
+            ((flags >> 8) & 0xFF, flags & 8 != 0 || by_attribute)
+        };
+        let suffix = if specific {
+            Suffix::Specific
+        } else {
+            Suffix::None
+        };
+        Arch::new(sm, suffix)
+    }
+
+    /// The CUDA release that made it.
+    pub fn toolkit(&self) -> Option<Version> {
+        if self.abi() <= 7 {
+            let number = u16::try_from(self.header.e_version).ok()?;
+            return (number >= 10).then(|| Version::new(number / 10, number % 10));
+        }
+        let note = self.tool_note()?;
+        let (_, release) = note.version.split_once("release ")?;
+        release.split(',').next()?.parse().ok()
+    }
+
+    /// The PTX modules that were assembled into it, which a build with line information keeps.
+    pub fn embedded_ptx(&self) -> Vec<String> {
+        let sections = self.sections.iter();
+        sections
+            .filter(|section| section.name.starts_with(b".nv_debug_ptx_txt"))
+            .map(|section| String::from_utf8_lossy(section.bytes).replace('\0', "\n"))
+            .collect()
+    }
+
+    fn abi(&self) -> u8 {
+        self.header.e_ident[8]
+    }
+
+    fn section(&self, name: &[u8]) -> Option<&'a [u8]> {
+        let section = self.sections.iter().find(|section| section.name == name);
+        section.map(|section| section.bytes)
+    }
+
+    /// The first note holds a version, five string offsets, and then the strings.
+    fn tool_note(&self) -> Option<ToolNote> {
+        let note = self.section(b".note.nv.tkinfo")?;
+        let body = note.get(12 + (note.u32_at(0) as usize).next_multiple_of(4)..)?;
+        let string = |index: usize| {
+            let bytes = body.c_string_at(24 + body.u32_at(4 + 4 * index) as usize);
+            String::from_utf8_lossy(bytes).trim().to_owned()
+        };
+        Some(ToolNote {
+            version: string(2),
+            options: string(4),
+        })
+    }
+}
+
+struct ToolNote {
+    version: String,
+    options: String,
+}
+
+fn section_bytes<'a>(bytes: &'a [u8], header: &SectionHeader) -> Result<&'a [u8]> {
+    let kind = header.sh_type;
+    if matches!(kind, SHT_NULL | SHT_NOBITS) || TYPES_WITHOUT_BYTES.contains(&kind) {
+        return Ok(&[]);
+    }
+    Ok(&bytes[extent(bytes, header.sh_offset, header.sh_size, "a section")?])
+}

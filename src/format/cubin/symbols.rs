@@ -1,0 +1,264 @@
+//! A cubin's functions with their resources, its variables, and what it leaves undefined.
+
+use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
+use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
+use goblin::elf::{Sym, Symtab};
+
+use super::{Cubin, ELF64, Section, attributes};
+use crate::format::Result;
+use crate::format::region::Fields;
+use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols, Variable};
+
+/// What `STT_OBJECT` is called in relocatable cubins.
+const STT_CUDA_OBJECT: u8 = 13;
+const OTHER_MANAGED: u8 = 0x04;
+const OTHER_KERNEL: u8 = 0x10;
+const OTHER_SPACE: u8 = 0xE0;
+const UNKNOWN_STACK: u32 = u32::MAX;
+
+/// Bookkeeping of the linker and the driver, which no user declared.
+const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSMEM"];
+
+impl Cubin<'_> {
+    pub fn symbols(&self) -> Result<Symbols> {
+        let table = SymbolTable::of(self)?;
+        let mut functions = Functions::from_text_sections(self, &table);
+        for section in &self.sections {
+            functions.apply(section, &table);
+        }
+        let mut symbols = Symbols {
+            functions: functions.list,
+            ..Symbols::default()
+        };
+        for (index, symbol) in table.symbols.iter().enumerate() {
+            self.add_data_symbol(&table, index, &symbol, &mut symbols);
+        }
+        Ok(symbols)
+    }
+
+    fn add_data_symbol(&self, table: &SymbolTable, index: usize, symbol: &Sym, to: &mut Symbols) {
+        let is_variable = matches!(symbol.st_type(), STT_OBJECT | STT_CUDA_OBJECT);
+        if symbol.st_shndx != 0 && !is_variable {
+            return;
+        }
+        let name = table.name(symbol);
+        if name.is_empty() || INTERNAL_PREFIXES.iter().any(|p| name.starts_with(p)) {
+            return;
+        }
+        let section = self.sections.get(table.section_index(index, symbol));
+        let space = space(symbol, section.map_or(&[], |section| section.name));
+        if symbol.st_shndx == 0 {
+            to.undefined.push(Need {
+                name,
+                variable: is_variable.then_some((space, symbol.st_size)),
+                prototype: None,
+                weak: symbol.st_bind() == STB_WEAK,
+            });
+        } else if name != "_param" && name != "_SREG" {
+            to.variables.push(Variable {
+                name,
+                linkage: linkage(symbol),
+                space,
+                size: symbol.st_size,
+            });
+        }
+    }
+}
+
+#[derive(Default)]
+struct SymbolTable<'a> {
+    symbols: Symtab<'a>,
+    names: &'a [u8],
+    /// Section indices that do not fit a symbol's 16 bits.
+    wide_indices: &'a [u8],
+}
+
+impl<'a> SymbolTable<'a> {
+    fn of(cubin: &Cubin<'a>) -> Result<Self> {
+        let of_type = |kind| cubin.sections.iter().find(|s| s.header.sh_type == kind);
+        let Some(table) = of_type(SHT_SYMTAB) else {
+            return Ok(Self::default());
+        };
+        let names = cubin.sections.get(table.header.sh_link as usize);
+        Ok(Self {
+            symbols: Symtab::parse(table.bytes, 0, table.bytes.len() / 24, ELF64)?,
+            names: names.map_or(&[], |section| section.bytes),
+            wide_indices: of_type(SHT_SYMTAB_SHNDX).map_or(&[], |section| section.bytes),
+        })
+    }
+
+    fn name(&self, symbol: &Sym) -> String {
+        owned(self.names.c_string_at(symbol.st_name))
+    }
+
+    fn section_index(&self, index: usize, symbol: &Sym) -> usize {
+        if symbol.st_shndx == SHN_XINDEX as usize {
+            self.wide_indices.u32_at(4 * index) as usize
+        } else {
+            symbol.st_shndx
+        }
+    }
+}
+
+/// The functions, reachable by the two kinds of index that other sections use.
+struct Functions {
+    list: Vec<Function>,
+    by_section: Vec<Option<usize>>,
+    by_symbol: Vec<Option<usize>>,
+}
+
+impl Functions {
+    fn from_text_sections(cubin: &Cubin, table: &SymbolTable) -> Self {
+        let mut functions = Self {
+            list: Vec::new(),
+            by_section: vec![None; cubin.sections.len()],
+            by_symbol: vec![None; table.symbols.len()],
+        };
+        for (index, section) in cubin.sections.iter().enumerate() {
+            let Some(name) = section.name.strip_prefix(b".text.") else {
+                continue;
+            };
+            let symbol_index = section.header.sh_info & 0xFF_FFFF;
+            let symbol = table.symbols.get(symbol_index as usize);
+            let symbol = symbol.filter(|symbol| symbol.st_type() == STT_FUNC);
+            functions.by_section[index] = Some(functions.list.len());
+            if symbol.is_some() {
+                functions.by_symbol[symbol_index as usize] = Some(functions.list.len());
+            }
+            let kernel = symbol.is_some_and(|symbol| symbol.st_other & OTHER_KERNEL != 0);
+            let start = section.header.sh_offset as usize;
+            functions.list.push(Function {
+                name: owned(name),
+                kernel,
+                linkage: symbol.as_ref().map_or(Linkage::Local, linkage),
+                resources: Resources {
+                    // From sm_90 on this byte is 0, and only the attribute has the count.
+                    registers: Some(section.header.sh_info >> 24),
+                    stack: Some(0),
+                    shared: Some(0),
+                    constant: Some(0),
+                    code_size: Some(saturate(section.header.sh_size)),
+                    ..Resources::default()
+                },
+                prototype: kernel.then(Prototype::default),
+                callees: Vec::new(),
+                extent: start..start.saturating_add(section.bytes.len()),
+                symbol_index: symbol.map(|_| symbol_index),
+            });
+        }
+        functions
+    }
+
+    /// Takes the figures that `section` holds. Prefixes leave out the `.nv.merc.` copies.
+    fn apply(&mut self, section: &Section, table: &SymbolTable) {
+        match section.name {
+            b".nv.info" => return self.apply_module_attributes(section.bytes),
+            b".nv.callgraph" => return self.apply_call_graph(section.bytes, table),
+            _ => {}
+        }
+        let Some(&Some(index)) = self.by_section.get(section.header.sh_info as usize) else {
+            return;
+        };
+        let function = &mut self.list[index];
+        let size = Some(saturate(section.header.sh_size));
+        if section.name.starts_with(b".nv.shared.") {
+            function.resources.shared = size;
+        } else if section.name.starts_with(b".nv.constant0.") {
+            function.resources.constant = size;
+        } else if section.name.starts_with(b".nv.info.") {
+            apply_function_attributes(function, section.bytes);
+        }
+    }
+
+    fn with_symbol(&mut self, symbol_index: u32) -> Option<&mut Function> {
+        let index = (*self.by_symbol.get(symbol_index as usize)?)?;
+        self.list.get_mut(index)
+    }
+
+    fn apply_module_attributes(&mut self, bytes: &[u8]) {
+        for record in attributes::records(bytes).filter(|record| record.data.len() == 8) {
+            let Some(function) = self.with_symbol(record.data.u32_at(0)) else {
+                continue;
+            };
+            let (resources, value) = (&mut function.resources, record.data.u32_at(4));
+            match record.id {
+                attributes::REGISTERS if function.kernel || resources.registers == Some(0) => {
+                    resources.registers = Some(value);
+                }
+                attributes::FRAME_SIZE => resources.frame = Some(value),
+                attributes::STACK_SIZE => {
+                    resources.stack = (value != UNKNOWN_STACK).then_some(value)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Pairs of symbol indices. A pair `(0, -n)` opens list n, and list 1 holds the direct calls.
+    fn apply_call_graph(&mut self, bytes: &[u8], table: &SymbolTable) {
+        let mut list = 0;
+        for pair in bytes.chunks_exact(8) {
+            let (caller, callee) = (pair.u32_at(0), pair.u32_at(4).cast_signed());
+            if callee < 0 {
+                list = callee.unsigned_abs();
+            } else if list == 1
+                && let Some(callee) = table.symbols.get(callee as usize)
+                && let Some(caller) = self.with_symbol(caller)
+            {
+                caller.callees.push(table.name(&callee));
+            }
+        }
+    }
+}
+
+fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
+    let mut parameters = Vec::new();
+    for record in attributes::records(bytes) {
+        let (ordinal, size) = (record.data.u16_at(4), record.data.u32_at(8));
+        match record.id {
+            attributes::MAX_THREADS | attributes::REQUIRED_THREADS => {
+                let extents = [0, 4, 8].map(|at| record.data.u32_at(at));
+                function.resources.max_threads = extents.into_iter().reduce(u32::saturating_mul);
+            }
+            attributes::PARAMETER => parameters.push((ordinal, size >> 18)),
+            attributes::LARGE_PARAMETER => parameters.push((ordinal, size & 0xFFFF)),
+            _ => {}
+        }
+    }
+    if let Some(prototype) = &mut function.prototype {
+        parameters.sort_unstable();
+        prototype.parameters = parameters.iter().map(|&(_, size)| size.into()).collect();
+    }
+}
+
+fn linkage(symbol: &Sym) -> Linkage {
+    match symbol.st_bind() {
+        STB_LOCAL => Linkage::Local,
+        STB_WEAK => Linkage::Weak,
+        _ => Linkage::Global,
+    }
+}
+
+/// Relocatable cubins record the space in the symbol, final ones only by the section.
+fn space(symbol: &Sym, section_name: &[u8]) -> Space {
+    match symbol.st_other & OTHER_SPACE {
+        _ if symbol.st_other & OTHER_MANAGED != 0 => Space::Managed,
+        0x40 => Space::Shared,
+        0x80 => Space::Constant,
+        _ if section_name.starts_with(b".nv.shared") => Space::Shared,
+        _ if section_name.starts_with(b".nv.constant") => Space::Constant,
+        _ => Space::Global,
+    }
+}
+
+fn saturate(size: u64) -> u32 {
+    size.try_into().unwrap_or(u32::MAX)
+}
+
+fn owned(name: &[u8]) -> String {
+    // The strict check has a fast path for ASCII that the lossy one lacks.
+    match str::from_utf8(name) {
+        Ok(name) => name.to_owned(),
+        Err(_) => String::from_utf8_lossy(name).into_owned(),
+    }
+}

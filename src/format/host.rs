@@ -1,0 +1,143 @@
+//! Host ELF files: their sections and symbol names, read without loading the rest.
+
+use std::ops::Range;
+
+use goblin::container::{Container, Ctx};
+use goblin::elf::header::{ET_DYN, ET_REL, Header};
+use goblin::elf::section_header::{SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_NULL};
+use goblin::elf::{Elf, SectionHeader, Symtab};
+
+use super::region::Fields;
+use super::{FormatError, Region, Result};
+use crate::model::FileKind;
+
+pub(crate) struct Section {
+    pub name: String,
+    pub extent: Range<u64>,
+}
+
+/// What a section's fatbins are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Linked code, which the CUDA runtime loads.
+    Final,
+    /// Code compiled with `-rdc` or `-dlto`, which the device linker reads.
+    Relocatable,
+    /// Any other section: the program loads such fatbins by itself.
+    Embedded,
+}
+
+impl Section {
+    pub fn role(&self) -> Role {
+        match self.name.as_str() {
+            ".nv_fatbin" => Role::Final,
+            "__nv_relfatbin" => Role::Relocatable,
+            _ => Role::Embedded,
+        }
+    }
+}
+
+pub(crate) struct HostElf<'a> {
+    region: &'a Region,
+    header: Header,
+    context: Ctx,
+    sections: Vec<SectionHeader>,
+}
+
+impl<'a> HostElf<'a> {
+    pub fn parse(region: &'a Region) -> Result<Self> {
+        let header = Elf::parse_header(&region.read(0, 64, "the ELF header")?)?;
+        let context = Ctx::new(header.container()?, header.endianness()?);
+        let sections = section_headers(region, &header, context)?;
+        Ok(Self {
+            region,
+            header,
+            context,
+            sections,
+        })
+    }
+
+    pub fn kind(&self) -> FileKind {
+        // A position-independent executable differs from a library by naming its interpreter.
+        let sections = self.sections().unwrap_or_default();
+        match self.header.e_type {
+            ET_REL => FileKind::Object,
+            ET_DYN if sections.iter().all(|s| s.name != ".interp") => FileKind::SharedLibrary,
+            _ => FileKind::Executable,
+        }
+    }
+
+    /// The sections that have bytes in the file, in file order.
+    pub fn sections(&self) -> Result<Vec<Section>> {
+        let names = match self.sections.get(names_index(&self.header, &self.sections)) {
+            Some(table) => self.bytes_of(table)?,
+            None => Vec::new(),
+        };
+        let mut sections = Vec::new();
+        for header in &self.sections {
+            if !matches!(header.sh_type, SHT_NULL | SHT_NOBITS) && header.sh_size > 0 {
+                let (start, size) = (header.sh_offset, header.sh_size);
+                self.region.slice(start, size, "a section")?;
+                sections.push(Section {
+                    name: String::from_utf8_lossy(names.c_string_at(header.sh_name)).into_owned(),
+                    extent: start..start + size,
+                });
+            }
+        }
+        sections.sort_by_key(|section| section.extent.start);
+        Ok(sections)
+    }
+
+    /// The names that a shared library exports.
+    pub fn exported_names(&self) -> Result<Vec<String>> {
+        let Some(table) = self.sections.iter().find(|s| s.sh_type == SHT_DYNSYM) else {
+            return Ok(Vec::new());
+        };
+        let names = self.sections.get(table.sh_link as usize);
+        let names = names.ok_or_else(|| FormatError::malformed("its symbols have no names"))?;
+        let (symbols, names) = (self.bytes_of(table)?, self.bytes_of(names)?);
+        let count = symbols.len() / goblin::elf::Sym::size(self.context.container);
+        let symbols = Symtab::parse(&symbols, 0, count, self.context)?;
+        let defined = symbols.iter().filter(|symbol| symbol.st_shndx != 0);
+        let name = |at| String::from_utf8_lossy(names.c_string_at(at)).into_owned();
+        Ok(defined.map(|symbol| name(symbol.st_name)).collect())
+    }
+
+    fn bytes_of(&self, section: &SectionHeader) -> Result<Vec<u8>> {
+        self.region
+            .read(section.sh_offset, section.sh_size, "a section")
+    }
+}
+
+fn section_headers(region: &Region, header: &Header, context: Ctx) -> Result<Vec<SectionHeader>> {
+    if header.e_shoff == 0 {
+        return Ok(Vec::new());
+    }
+    let entry_size: u64 = match context.container {
+        Container::Big => 64,
+        Container::Little => 40,
+    };
+    let read = |count: u64| -> Result<Vec<SectionHeader>> {
+        let size = count.saturating_mul(entry_size);
+        let table = region.read(header.e_shoff, size, "the section table")?;
+        Ok(SectionHeader::parse_from(
+            &table,
+            0,
+            count as usize,
+            context,
+        )?)
+    };
+    match header.e_shnum {
+        // Past 65,279 sections, the count moves into the first section header.
+        0 => read(read(1)?.first().map_or(1, |first| first.sh_size.max(1))),
+        count => read(count.into()),
+    }
+}
+
+/// The index of the section that holds the section names.
+pub(super) fn names_index(header: &Header, sections: &[SectionHeader]) -> usize {
+    match (u32::from(header.e_shstrndx), sections.first()) {
+        (SHN_XINDEX, Some(first)) => first.sh_link as usize,
+        (index, _) => index as usize,
+    }
+}

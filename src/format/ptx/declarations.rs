@@ -1,0 +1,368 @@
+//! The functions and variables that a PTX module defines and declares.
+
+use std::collections::HashSet;
+
+use memchr::memmem;
+
+use super::lexer::{Lexer, is_word_byte};
+use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable};
+
+/// Reads as much as makes sense, so that a module with a syntax error still has symbols.
+pub(crate) fn symbols(text: &str) -> Symbols {
+    scan(text).0
+}
+
+/// Also says what the text ends in the middle of, if anything.
+pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
+    let mut scanner = Scanner {
+        text,
+        tokens: Lexer::new(text),
+        symbols: Symbols::default(),
+    };
+    let unfinished = scanner.module().err();
+    let mut symbols = scanner.symbols;
+    let functions = symbols.functions.iter().map(|function| &function.name);
+    let variables = symbols.variables.iter().map(|variable| &variable.name);
+    let mut seen: HashSet<String> = functions.chain(variables).cloned().collect();
+    symbols
+        .undefined
+        .retain(|need| seen.insert(need.name.clone()));
+    (symbols, unfinished)
+}
+
+struct Scanner<'a> {
+    text: &'a str,
+    tokens: Lexer<'a>,
+    symbols: Symbols,
+}
+
+/// The directive in front of a declaration, and where the declaration starts.
+#[derive(Clone, Copy)]
+struct Prefix<'a> {
+    directive: &'a str,
+    start: usize,
+}
+
+impl Prefix<'_> {
+    fn linkage(self) -> Linkage {
+        match self.directive {
+            ".visible" | ".extern" => Linkage::Global,
+            ".weak" | ".common" => Linkage::Weak,
+            _ => Linkage::Local,
+        }
+    }
+}
+
+/// The error is what the text ends in the middle of.
+type Step<T> = Result<T, &'static str>;
+
+impl<'a> Scanner<'a> {
+    fn module(&mut self) -> Step<()> {
+        let mut pending = None;
+        while let Some(token) = self.tokens.next() {
+            let own = Prefix {
+                directive: token,
+                start: self.tokens.position() - token.len(),
+            };
+            let prefix = pending.take().unwrap_or(own);
+            match token {
+                ".visible" | ".extern" | ".weak" | ".common" => pending = Some(own),
+                ".entry" | ".func" => self.function(prefix, token == ".entry")?,
+                ".global" => self.variables(prefix, Space::Global)?,
+                ".const" => self.variables(prefix, Space::Constant)?,
+                ".shared" => self.variables(prefix, Space::Shared)?,
+                ".alias" => self.alias(),
+                ".file" | "#" => self.tokens.skip_line(),
+                "{" if !self.tokens.skip_block() => return Err("a section"),
+                _ => {}
+            }
+        }
+        pending.map_or(Ok(()), |_| Err("a declaration"))
+    }
+
+    fn next(&mut self) -> Step<&'a str> {
+        self.tokens.next().ok_or("a declaration")
+    }
+
+    fn function(&mut self, prefix: Prefix, kernel: bool) -> Step<()> {
+        if self.tokens.eat(".attribute") {
+            self.attribute()?;
+        }
+        let result = self
+            .parameter_list()?
+            .iter()
+            .copied()
+            .fold(0, u64::saturating_add);
+        let name = self.next()?.to_owned();
+        let parameters = self.parameter_list()?;
+        let mut function = Function {
+            name,
+            kernel,
+            linkage: prefix.linkage(),
+            prototype: Some(Prototype { parameters, result }),
+            ..Function::default()
+        };
+        loop {
+            match self.next()? {
+                "{" => break,
+                ";" => {
+                    self.symbols.undefined.push(Need {
+                        name: function.name,
+                        variable: None,
+                        prototype: function.prototype,
+                        weak: function.linkage == Linkage::Weak,
+                    });
+                    return Ok(());
+                }
+                ".pragma" => while self.next()? != ";" {},
+                ".maxntid" | ".reqntid" => function.resources.max_threads = self.thread_count()?,
+                _ => {}
+            }
+        }
+        let body_start = self.tokens.position();
+        let closed = self.tokens.skip_block();
+        function.extent = prefix.start..self.tokens.position();
+        function.callees = callees(&self.text[body_start..function.extent.end]);
+        self.symbols.functions.push(function);
+        if closed { Ok(()) } else { Err("a function") }
+    }
+
+    fn thread_count(&mut self) -> Step<Option<u32>> {
+        let mut threads = integer(self.next()?);
+        while self.tokens.eat(",") {
+            threads = threads.saturating_mul(integer(self.next()?));
+        }
+        Ok(threads.try_into().ok())
+    }
+
+    /// The sizes in a list of parameters, if one follows.
+    fn parameter_list(&mut self) -> Step<Vec<u64>> {
+        let mut sizes = Vec::new();
+        if !self.tokens.eat("(") {
+            return Ok(sizes);
+        }
+        let mut size = Size::default();
+        loop {
+            match self.next()? {
+                token @ ("," | ")") => {
+                    sizes.extend(std::mem::take(&mut size).bytes());
+                    if token == ")" {
+                        return Ok(sizes);
+                    }
+                }
+                token => self.grow(&mut size, token)?,
+            }
+        }
+    }
+
+    /// One statement can declare several: `.global .u32 a, b[4];`.
+    fn variables(&mut self, prefix: Prefix, mut space: Space) -> Step<()> {
+        let mut size = Size::default();
+        let mut name = None;
+        loop {
+            match self.next()? {
+                ".attribute" if self.attribute()?.contains(&".managed") => space = Space::Managed,
+                "{" if !self.tokens.skip_block() => return Err("a variable"),
+                token @ ("," | ";") => {
+                    if let Some(name) = name.take() {
+                        self.variable(prefix, name, space, size.bytes().unwrap_or(0));
+                    }
+                    size.count = 1;
+                    if token == ";" {
+                        return Ok(());
+                    }
+                }
+                token if name.is_none() && is_identifier(token) => name = Some(token),
+                token => self.grow(&mut size, token)?,
+            }
+        }
+    }
+
+    fn variable(&mut self, prefix: Prefix, name: &str, space: Space, size: u64) {
+        let name = name.to_owned();
+        if prefix.directive == ".extern" {
+            self.symbols.undefined.push(Need {
+                name,
+                variable: Some((space, size)),
+                prototype: None,
+                weak: false,
+            });
+        } else {
+            self.symbols.variables.push(Variable {
+                name,
+                linkage: prefix.linkage(),
+                space,
+                size,
+            });
+        }
+    }
+
+    /// `.alias a, b;` defines the declared function `a`.
+    fn alias(&mut self) {
+        let name = self.tokens.next();
+        self.symbols
+            .undefined
+            .retain(|need| Some(need.name.as_str()) != name);
+    }
+
+    /// The tokens between the parentheses of `.attribute(...)`.
+    fn attribute(&mut self) -> Step<Vec<&'a str>> {
+        let mut tokens = Vec::new();
+        let mut depth = 0;
+        loop {
+            let token = self.next()?;
+            depth += i64::from(token == "(") - i64::from(token == ")");
+            tokens.push(token);
+            if depth <= 0 {
+                return Ok(tokens);
+            }
+        }
+    }
+
+    fn grow(&mut self, size: &mut Size, token: &str) -> Step<()> {
+        match token {
+            "[" => size.count = size.count.saturating_mul(integer(self.next()?)),
+            ".v2" => size.lanes = 2,
+            ".v4" => size.lanes = 4,
+            ".v8" => size.lanes = 8,
+            _ => size.element = type_size(token).or(size.element),
+        }
+        Ok(())
+    }
+}
+
+struct Size {
+    element: Option<u64>,
+    lanes: u64,
+    /// Zero for an array of unstated length.
+    count: u64,
+}
+
+impl Default for Size {
+    fn default() -> Self {
+        Self {
+            element: None,
+            lanes: 1,
+            count: 1,
+        }
+    }
+}
+
+impl Size {
+    fn bytes(&self) -> Option<u64> {
+        Some((self.element? * self.lanes).saturating_mul(self.count))
+    }
+}
+
+fn type_size(token: &str) -> Option<u64> {
+    match token.strip_prefix('.')? {
+        "b8" | "s8" | "u8" | "pred" => Some(1),
+        "b16" | "s16" | "u16" | "f16" | "bf16" => Some(2),
+        "b32" | "s32" | "u32" | "f32" | "f16x2" | "bf16x2" => Some(4),
+        "b64" | "s64" | "u64" | "f64" => Some(8),
+        "b128" => Some(16),
+        _ => None,
+    }
+}
+
+fn integer(token: &str) -> u64 {
+    let parsed = match token.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => token.parse(),
+    };
+    parsed.unwrap_or(0)
+}
+
+fn is_identifier(token: &str) -> bool {
+    token.starts_with(|first: char| first.is_ascii_alphabetic() || matches!(first, '_' | '$' | '%'))
+}
+
+/// The direct callees in a function's body, each once, in order of their first call.
+fn callees(body: &str) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let calls = memmem::find_iter(body.as_bytes(), "call").filter_map(|at| callee_at(body, at));
+    calls
+        .filter(|name| seen.insert(*name))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn callee_at(body: &str, at: usize) -> Option<&str> {
+    let before = &body[..at];
+    if before.bytes().next_back().is_some_and(is_word_byte) {
+        return None;
+    }
+    let mut tokens = Lexer::new(&body[at..]);
+    tokens
+        .next()
+        .filter(|&word| word == "call" || word == "call.uni")?;
+    if before.rsplit('\n').next()?.contains("//") {
+        return None;
+    }
+    if tokens.eat("(") {
+        tokens.find(|&token| token == ")")?;
+        tokens.next();
+    }
+    // A call through a register is indirect.
+    tokens
+        .next()
+        .filter(|name| is_identifier(name) && !name.starts_with('%'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MODULE: &str = "
+        .version 8.0
+        .target sm_80 // .visible .entry in_a_comment() {
+        .extern .func (.param .b32 result) far (.param .b64 a, .param .align 8 .b8 b[24]);
+        .func near();
+        .extern .const .align 4 .f32 gains[16];
+        .visible .global .attribute(.managed) .v2 .u32 pair, table[3] = {{1, 2}, {3, 4}};
+        .visible .entry run(.param.u64 .ptr .global .align 8 p) .maxntid 64, 2, 1
+        {
+            { /* } */ call.uni (r), far, (a, b); }
+            // call hidden;
+            call near, ();
+            call (r), %rd1, (a), prototype_0;
+        }
+        .func near() { ret; }";
+
+    #[test]
+    fn reads_definitions_and_needs() {
+        let (symbols, unfinished) = scan(MODULE);
+        assert_eq!(unfinished, None);
+        let [run, near] = &symbols.functions[..] else {
+            panic!("{:?}", symbols.functions);
+        };
+        assert!(run.kernel && !near.kernel);
+        assert_eq!(run.callees, ["far", "near"]);
+        assert_eq!(run.resources.max_threads, Some(128));
+        assert_eq!(near.linkage, Linkage::Local);
+        assert_eq!(&MODULE[near.extent.clone()], ".func near() { ret; }");
+
+        let [far, gains] = &symbols.undefined[..] else {
+            panic!("{:?}", symbols.undefined);
+        };
+        let prototype = far.prototype.as_ref().unwrap();
+        assert_eq!(
+            (&prototype.parameters[..], prototype.result),
+            (&[8, 24][..], 4)
+        );
+        assert_eq!(gains.variable, Some((Space::Constant, 64)));
+        let variables = symbols
+            .variables
+            .iter()
+            .map(|v| (&*v.name, v.space, v.size));
+        let expected = [("pair", Space::Managed, 8), ("table", Space::Managed, 24)];
+        assert_eq!(variables.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn notices_a_cut() {
+        let cut = |after: &str| scan(&MODULE[..MODULE.find(after).unwrap()]).1;
+        assert_eq!(cut("call near"), Some("a function"));
+        assert_eq!(cut("b[24]"), Some("a declaration"));
+    }
+}

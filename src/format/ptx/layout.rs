@@ -1,0 +1,69 @@
+//! Giving embedded PTX back the indentation that it lost.
+
+/// Indents by nesting, and drops the blank lines that stand where comments and `.loc` lines were.
+/// Debug sections whose content was blanked go too. No statement changes.
+pub(crate) fn indent(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + text.len() / 8);
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let (mut braces, mut parentheses) = (0_usize, 0_usize);
+    let mut previous = "";
+    while let Some(line) = lines.next() {
+        if braces == 0 && line.starts_with(".section") && is_hollow(lines.clone()) {
+            lines.find(|line| line.ends_with('}'));
+            continue;
+        }
+        let code = line.split("//").next().unwrap_or_default().trim_end();
+        let is_label = code.ends_with(':');
+        if stands_apart(code, previous, braces) && !out.is_empty() {
+            out.push('\n');
+        }
+        let closing = usize::from(code.starts_with(['}', ')']));
+        if !is_label {
+            // Deeper nesting than this is not compiler output, and would only bloat the text.
+            let depth = (braces + parentheses).saturating_sub(closing).min(16);
+            out.extend(std::iter::repeat_n('\t', depth));
+        }
+        out.push_str(line);
+        out.push('\n');
+        for byte in code.bytes() {
+            match byte {
+                b'{' => braces += 1,
+                b'}' => braces = braces.saturating_sub(1),
+                b'(' => parentheses += 1,
+                b')' => parentheses = parentheses.saturating_sub(1),
+                _ => {}
+            }
+        }
+        previous = code;
+    }
+    out
+}
+
+/// Whether a blank line belongs in front of `code`.
+fn stands_apart(code: &str, previous: &str, depth: usize) -> bool {
+    if depth > 0 {
+        let opens_block = code.ends_with(':') && !previous.ends_with(':');
+        let ends_declarations = depth == 1 && previous.starts_with('.') && !code.starts_with('.');
+        return opens_block || (ends_declarations && previous.ends_with(';'));
+    }
+    let mut words = code.split_whitespace().take(2);
+    let opens_function = words.any(|word| word == ".entry" || word == ".func");
+    opens_function || matches!(previous, "}" | ";") || previous.starts_with(".address_size")
+}
+
+/// Whether the section that `rest` begins with has nothing left but labels.
+fn is_hollow<'a>(mut rest: impl Iterator<Item = &'a str>) -> bool {
+    rest.next() == Some("{") && rest.find(|line| !line.ends_with(':')) == Some("}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn indents_and_drops_what_is_hollow() {
+        let flat = "\n\n.version 8.0\n.entry k(\n.param .u64 p\n)\n{\n.reg .b32 %r;\n\n\
+                    mov.b32 %r, 1;\n\n$L:\n{ // callseq\nret;\n}\n}\n.section .debug_str\n{\n$L1:\n\n}\n";
+        let expected = ".version 8.0\n\n.entry k(\n\t.param .u64 p\n)\n{\n\t.reg .b32 %r;\n\n\
+                        \tmov.b32 %r, 1;\n\n$L:\n\t{ // callseq\n\t\tret;\n\t}\n}\n";
+        assert_eq!(super::indent(flat), expected);
+    }
+}

@@ -1,0 +1,167 @@
+//! Bounds-checked access to bytes, in a file or in memory.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use super::{FormatError, MAX_ENTRY_SIZE, Result};
+
+/// Up to this size, one read is cheaper than many, and keeps no descriptor open.
+const SMALL_FILE: u64 = 64 << 10;
+
+/// A window on a file. Positioned reads keep memory low and, unlike a mapping, survive a compiler
+/// truncating the file meanwhile.
+#[derive(Clone)]
+pub(crate) struct Region {
+    store: Store,
+    start: u64,
+    len: u64,
+}
+
+#[derive(Clone)]
+enum Store {
+    File(Arc<File>),
+    Memory(Arc<Vec<u8>>),
+}
+
+impl Region {
+    pub fn from_file(file: File) -> io::Result<Self> {
+        let len = file.metadata()?.len();
+        if len <= SMALL_FILE {
+            let mut bytes = Vec::new();
+            file.take(SMALL_FILE).read_to_end(&mut bytes)?;
+            return Ok(Self::from_bytes(bytes));
+        }
+        let store = Store::File(Arc::new(file));
+        Ok(Self {
+            store,
+            start: 0,
+            len,
+        })
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self {
+            start: 0,
+            len: bytes.len() as u64,
+            store: Store::Memory(Arc::new(bytes)),
+        }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Where this window begins in its file.
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    pub fn slice(&self, offset: u64, len: u64, what: &'static str) -> Result<Self> {
+        check_bounds(offset, len, self.len, what)?;
+        Ok(Self {
+            store: self.store.clone(),
+            start: self.start + offset,
+            len,
+        })
+    }
+
+    pub fn read(&self, offset: u64, len: u64, what: &'static str) -> Result<Vec<u8>> {
+        check_bounds(offset, len, self.len, what)?;
+        check_size(len, what)?;
+        let mut bytes = vec![0; len as usize];
+        self.read_into(offset, &mut bytes, what)?;
+        Ok(bytes)
+    }
+
+    pub fn read_all(&self) -> Result<Vec<u8>> {
+        self.read(0, self.len, "the file")
+    }
+
+    /// Reads `most` bytes, or as many as there are.
+    pub fn read_up_to(&self, offset: u64, most: u64) -> Result<Vec<u8>> {
+        let offset = offset.min(self.len);
+        self.read(offset, most.min(self.len - offset), "a header")
+    }
+
+    pub fn read_into(&self, offset: u64, buffer: &mut [u8], what: &'static str) -> Result<()> {
+        check_bounds(offset, buffer.len() as u64, self.len, what)?;
+        let at = self.start + offset;
+        match &self.store {
+            Store::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
+            Store::File(file) => match file.read_exact_at(buffer, at) {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    return Err(FormatError::Unfinished(what));
+                }
+                other => other?,
+            },
+        }
+        Ok(())
+    }
+}
+
+fn check_bounds(offset: u64, len: u64, available: u64, what: &'static str) -> Result<()> {
+    let needed = offset.saturating_add(len);
+    if needed > available {
+        return Err(FormatError::Truncated {
+            what,
+            needed,
+            available,
+        });
+    }
+    Ok(())
+}
+
+pub(super) fn check_size(size: u64, what: &'static str) -> Result<()> {
+    let limit = MAX_ENTRY_SIZE;
+    if size > limit {
+        return Err(FormatError::TooLarge { what, size, limit });
+    }
+    Ok(())
+}
+
+/// The range of `len` bytes at `offset`, if `bytes` has them.
+pub(super) fn extent(
+    bytes: &[u8],
+    offset: u64,
+    len: u64,
+    what: &'static str,
+) -> Result<Range<usize>> {
+    check_bounds(offset, len, bytes.len() as u64, what)?;
+    Ok(offset as usize..(offset + len) as usize)
+}
+
+/// Little-endian fields of a header. A field past the end reads as zero, which every caller
+/// treats as absent.
+pub(super) trait Fields {
+    fn array_at<const N: usize>(&self, at: usize) -> [u8; N];
+
+    /// The bytes from `at` up to the next NUL.
+    fn c_string_at(&self, at: usize) -> &[u8];
+
+    fn u16_at(&self, at: usize) -> u16 {
+        u16::from_le_bytes(self.array_at(at))
+    }
+
+    fn u32_at(&self, at: usize) -> u32 {
+        u32::from_le_bytes(self.array_at(at))
+    }
+
+    fn u64_at(&self, at: usize) -> u64 {
+        u64::from_le_bytes(self.array_at(at))
+    }
+}
+
+impl Fields for [u8] {
+    fn array_at<const N: usize>(&self, at: usize) -> [u8; N] {
+        let field = self.get(at..).and_then(<[u8]>::first_chunk);
+        field.copied().unwrap_or([0; N])
+    }
+
+    fn c_string_at(&self, at: usize) -> &[u8] {
+        let rest = self.get(at..).unwrap_or_default();
+        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+    }
+}

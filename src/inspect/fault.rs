@@ -1,0 +1,111 @@
+//! What can be wrong with a file, and how to say it.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::format::FormatError;
+use crate::model::{Code, Diagnostic};
+
+const KNOWN_KINDS: &str =
+    "fatscope reads fatbins, cubins, PTX, LTO-IR, objects, archives, libraries and CUDA sources";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", self.place())]
+pub(crate) struct Fault {
+    pub path: PathBuf,
+    pub member: Option<String>,
+    /// In the file, where the fault spoils only a part of it.
+    pub offset: Option<u64>,
+    pub cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is a folder")]
+    Folder,
+    #[error("it is not a regular file")]
+    Special,
+    #[error("its content is no kind of device code")]
+    Unknown,
+    #[error("it is {0}")]
+    Foreign(&'static str),
+    #[error(transparent)]
+    Format(#[from] FormatError),
+}
+
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        Self::Format(error.into())
+    }
+}
+
+impl Fault {
+    /// `lib.a(member.o)`, as linkers write it.
+    fn place(&self) -> String {
+        super::catalog::member_label(&self.path, self.member.as_deref())
+    }
+
+    pub fn is_missing_file(&self) -> bool {
+        matches!(&self.cause, Cause::Format(FormatError::Io(error)) if error.kind() == io::ErrorKind::NotFound)
+    }
+
+    /// Whether the file is sound, but not something that holds device code.
+    pub fn is_foreign_file(&self) -> bool {
+        matches!(self.cause, Cause::Unknown | Cause::Foreign(_))
+    }
+
+    pub fn to_diagnostic(&self) -> Diagnostic {
+        let (place, cause) = (self.place(), &self.cause);
+        let at = self.offset.map(|offset| format!(" at offset {offset:#x}"));
+        let at = at.unwrap_or_default();
+        let diagnostic = match cause {
+            _ if self.is_missing_file() => {
+                Diagnostic::error(Code::UnreadableFile, format!("{place} does not exist"))
+                    .help("check the path, or build the file first")
+            }
+            Cause::Folder | Cause::Special | Cause::Format(FormatError::Io(_)) => {
+                Diagnostic::error(
+                    Code::UnreadableFile,
+                    format!("cannot read {place}: {cause}"),
+                )
+            }
+            Cause::Unknown | Cause::Foreign(_) => Diagnostic::error(
+                Code::UnknownFileType,
+                format!("cannot use {place}: {cause}"),
+            )
+            .help(foreign_help(cause)),
+            Cause::Empty
+            | Cause::Format(FormatError::Truncated { .. } | FormatError::Unfinished(_)) => {
+                let message = format!("{place} is incomplete{at}: {cause}");
+                Diagnostic::error(Code::IncompleteFile, message)
+                    .help("if a build is still writing it, let that finish; otherwise rebuild it")
+            }
+            Cause::Format(FormatError::TooLarge { .. }) => Diagnostic::error(
+                Code::LimitExceeded,
+                format!("{place} is too large{at}: {cause}"),
+            )
+            .help("no compiler makes such a file, so it is probably damaged: rebuild it"),
+            Cause::Format(FormatError::Unsupported(_)) => Diagnostic::error(
+                Code::UnknownFileType,
+                format!("cannot read {place}{at}: {cause}"),
+            ),
+            Cause::Format(FormatError::Malformed(_)) => Diagnostic::error(
+                Code::DamagedFile,
+                format!("{place} is damaged{at}: {cause}"),
+            )
+            .help("rebuild it, or fetch it again"),
+        };
+        diagnostic.about(&self.path)
+    }
+}
+
+fn foreign_help(cause: &Cause) -> &'static str {
+    match cause {
+        Cause::Foreign(name) if name.starts_with("LLVM") => {
+            "nvJitLink needs LTO-IR or PTX: compile it with libNVVM and -gen-lto, or with llc"
+        }
+        _ => KNOWN_KINDS,
+    }
+}

@@ -1,0 +1,237 @@
+//! Building a file's catalog from its headers.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Bundle, Cause, CodeFile, Fault, Member, Stamp};
+use crate::format::cubin::Cubin;
+use crate::format::detect::{Content, detect};
+use crate::format::fatbin::{self, Container, Entry};
+use crate::format::host::{HostElf, Role, Section};
+use crate::format::{FormatError, Payload, Region, archive, ltoir, ptx, scan};
+use crate::model::{FileKind, text};
+
+const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
+
+/// Archives inside archives are rare; a thin archive that names itself would never end.
+const MAX_NESTING: usize = 4;
+
+/// Fails only if nothing of the file can be used. Lesser damage is in the catalog's `faults`.
+pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
+    let mut builder = Builder {
+        file: CodeFile {
+            path: path.to_owned(),
+            kind: FileKind::Object,
+            size: 0,
+            members: Vec::new(),
+            bundles: Vec::new(),
+            entries: Vec::new(),
+            faults: Vec::new(),
+            stamps: Vec::new(),
+        },
+    };
+    let kind = builder.read_file(path).and_then(|region| {
+        builder.file.size = region.len();
+        builder.add(None, region, path, 0)
+    });
+    match kind {
+        Ok(kind) => Ok(CodeFile {
+            kind,
+            ..builder.file
+        }),
+        Err(cause) => Err(builder.fault(None, None, cause)),
+    }
+}
+
+struct Builder {
+    file: CodeFile,
+}
+
+type HostSection = Option<(Arc<str>, Role)>;
+
+impl Builder {
+    fn read_file(&mut self, path: &Path) -> Result<Region, Cause> {
+        self.file.stamps.push((path.to_owned(), Stamp::of(path)));
+        // Opening a pipe would wait for a writer, so look before opening.
+        let kind = path.metadata()?.file_type();
+        if kind.is_dir() {
+            return Err(Cause::Folder);
+        }
+        if !kind.is_file() {
+            return Err(Cause::Special);
+        }
+        Ok(Region::from_file(File::open(path)?)?)
+    }
+
+    /// Adds `region` as a member, or its members if it is an archive. `stored_in` is its file.
+    fn add(
+        &mut self,
+        name: Option<&str>,
+        region: Region,
+        stored_in: &Path,
+        depth: usize,
+    ) -> Result<FileKind, Cause> {
+        let content = detect(&region)?;
+        if let Content::Archive { thin } = content {
+            return self.add_archive(name, &region, thin, stored_in, depth);
+        }
+        let entries = self.file.entries.len();
+        let kind = self.add_code(name, &region, content);
+        self.file.members.push(Member {
+            name: name.map(str::to_owned),
+            kind: kind.as_ref().ok().copied(),
+            region,
+            entries: entries..self.file.entries.len(),
+        });
+        kind
+    }
+
+    fn add_code(
+        &mut self,
+        name: Option<&str>,
+        region: &Region,
+        content: Content,
+    ) -> Result<FileKind, Cause> {
+        let (kind, entry) = match content {
+            Content::Fatbin => {
+                let containers = fatbin::read_containers(region, 0..region.len());
+                self.add_containers(name, region, None, containers);
+                return Ok(FileKind::Fatbin);
+            }
+            Content::HostElf => {
+                let elf = HostElf::parse(region)?;
+                self.add_sections(name, region, &elf.sections()?);
+                return Ok(elf.kind());
+            }
+            Content::Cubin => {
+                let whole = Payload::plain(0, region.len());
+                (
+                    FileKind::Cubin,
+                    Cubin::parse(&region.read_all()?)?.describe(whole),
+                )
+            }
+            Content::Ptx => {
+                let entry = ptx::describe(region)?;
+                ptx::check_complete(&text::decode(&region.read_all()?))?;
+                (FileKind::Ptx, entry)
+            }
+            Content::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
+            Content::Source if name.is_none() => return Ok(FileKind::Source),
+            // Plain C++ has no telling word, so here alone the name decides.
+            Content::OtherText if name.is_none() && has_source_extension(&self.file.path) => {
+                return Ok(FileKind::Source);
+            }
+            Content::Empty => return Err(Cause::Empty),
+            Content::Fragment => return Err(FormatError::Unfinished("its signature").into()),
+            Content::Foreign(what) => return Err(Cause::Foreign(what)),
+            _ => return Err(Cause::Unknown),
+        };
+        self.add_bundle(None, vec![entry]);
+        Ok(kind)
+    }
+
+    fn add_archive(
+        &mut self,
+        name: Option<&str>,
+        region: &Region,
+        thin: bool,
+        stored_in: &Path,
+        depth: usize,
+    ) -> Result<FileKind, Cause> {
+        if depth >= MAX_NESTING || (thin && depth > 0) {
+            return Err(FormatError::Unsupported("its archives are nested too deeply").into());
+        }
+        let (members, cut) = archive::members(region, thin);
+        for member in members {
+            let inner = match name {
+                Some(outer) => format!("{outer}({})", member.name),
+                None => member.name.clone(),
+            };
+            let outside = stored_in.with_file_name(&member.name);
+            let added = match member.bytes {
+                Some(bytes) => self.add(Some(&inner), bytes, stored_in, depth + 1),
+                None => (self.read_file(&outside))
+                    .and_then(|bytes| self.add(Some(&inner), bytes, &outside, depth + 1)),
+            };
+            // An archive may hold anything; only a member that looks like code can be damaged.
+            if let Err(cause @ (Cause::Format(_) | Cause::Folder | Cause::Special)) = added {
+                self.report(Some(&inner), None, cause);
+            }
+        }
+        if let Some((offset, error)) = cut {
+            self.report(name, Some(region.start() + offset), error.into());
+        }
+        Ok(if thin {
+            FileKind::ThinArchive
+        } else {
+            FileKind::Archive
+        })
+    }
+
+    fn add_sections(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
+        if sections.is_empty() {
+            let containers = scan::hidden_containers(region, 0..region.len());
+            self.add_containers(name, region, Some(("".into(), Role::Embedded)), containers);
+        }
+        let mut read_to = 0;
+        for section in sections {
+            // Sections that overlap would otherwise be read many times over.
+            let extent = section.extent.start.max(read_to)..section.extent.end;
+            read_to = read_to.max(extent.end);
+            let containers = match section.role() {
+                Role::Embedded => scan::hidden_containers(region, extent),
+                Role::Final | Role::Relocatable => fatbin::read_containers(region, extent),
+            };
+            let place = (section.name.as_str().into(), section.role());
+            self.add_containers(name, region, Some(place), containers);
+        }
+    }
+
+    fn add_containers(
+        &mut self,
+        name: Option<&str>,
+        region: &Region,
+        section: HostSection,
+        containers: Vec<Container>,
+    ) {
+        for container in containers {
+            for (offset, error) in container.faults {
+                self.report(name, Some(region.start() + offset), error.into());
+            }
+            self.add_bundle(section.clone(), container.entries);
+        }
+    }
+
+    /// For the member that is being read, and will be pushed next.
+    fn add_bundle(&mut self, section: HostSection, entries: Vec<Entry>) {
+        let first = self.file.entries.len();
+        self.file.entries.extend(entries);
+        self.file.bundles.push(Bundle {
+            member: self.file.members.len(),
+            section,
+            entries: first..self.file.entries.len(),
+        });
+    }
+
+    fn report(&mut self, member: Option<&str>, offset: Option<u64>, cause: Cause) {
+        let fault = self.fault(member, offset, cause);
+        self.file.faults.push(fault);
+    }
+
+    fn fault(&self, member: Option<&str>, offset: Option<u64>, cause: Cause) -> Fault {
+        Fault {
+            path: self.file.path.clone(),
+            member: member.map(str::to_owned),
+            offset,
+            cause,
+        }
+    }
+}
+
+fn has_source_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    SOURCE_EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+}

@@ -1,0 +1,55 @@
+//! Writing results without ever leaving half a file, or harming an input.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use atomic_write_file::AtomicWriteFile;
+
+use crate::model::{Code, Diagnostic};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SaveError {
+    #[error("cannot write {}: it is one of the inputs", .0.display())]
+    IsInput(PathBuf),
+    #[error("cannot write {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+}
+
+impl SaveError {
+    pub fn to_diagnostic(&self) -> Diagnostic {
+        Diagnostic::error(Code::CannotWrite, self.to_string()).help("choose another path")
+    }
+}
+
+/// Fails if `path` is one of `inputs`, under any name.
+pub(crate) fn check_not_input<'a>(
+    path: &Path,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<(), SaveError> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let target = identity(path);
+    if target.is_some() && inputs.into_iter().any(|input| identity(input) == target) {
+        return Err(SaveError::IsInput(path.to_owned()));
+    }
+    Ok(())
+}
+
+/// Replaces the file at `path`, or the one that it links to, in one step.
+pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
+    let write = || {
+        // A device or a pipe cannot be replaced, only written to.
+        if path.exists() && !path.is_file() {
+            return fs::write(path, bytes);
+        }
+        let mut file =
+            AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
+        file.write_all(bytes)?;
+        file.commit()
+    };
+    write().map_err(|source| SaveError::Io {
+        path: path.to_owned(),
+        source,
+    })
+}

@@ -1,0 +1,51 @@
+//! Noticing that a file is no longer the one that was read.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// File times come from a clock that can lag by a timer tick.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// A file's identity, size and times. Take it before reading, so that a later write always shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stamp {
+    Missing,
+    Present {
+        inode: u64,
+        size: u64,
+        /// Unlike the modification time, no program can set this one back.
+        changed: (i64, i64),
+    },
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Self {
+        match path.metadata() {
+            Ok(metadata) => Self::Present {
+                inode: metadata.ino(),
+                size: metadata.len(),
+                changed: (metadata.ctime(), metadata.ctime_nsec()),
+            },
+            Err(_) => Self::Missing,
+        }
+    }
+
+    /// For a file that we learn of only after another program has read it, starting at `start`.
+    /// If it may have changed since, the stamp is one that will not match.
+    pub fn as_of(path: &Path, start: SystemTime) -> Self {
+        let seconds = |time: SystemTime| {
+            time.duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs_f64()
+        };
+        let doubtful = seconds(start - CLOCK_TICK)..=seconds(SystemTime::now());
+        match Self::of(path) {
+            Self::Present {
+                changed: (whole, nanos),
+                ..
+            } if doubtful.contains(&(whole as f64 + nanos as f64 / 1e9)) => Self::Missing,
+            stamp => stamp,
+        }
+    }
+}

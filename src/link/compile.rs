@@ -1,0 +1,233 @@
+//! Compiling one source for a link: with NVRTC, or with nvcc if it has host code.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use regex::Regex;
+
+use super::includes::{self, Includes};
+use super::options::COMPILER_OPTIONS;
+use super::{Context, Plan, Progress};
+use crate::inspect::Stamp;
+use crate::toolkit::nvrtc::{self, Compilation, Program};
+use crate::toolkit::{ToolError, nvcc};
+
+/// NVRTC's complaints that nvcc may not share: a header that it lacks or that refuses it, or a
+/// name that nvcc declares unasked.
+static WORTH_TRYING_NVCC: LazyLock<Regex> = LazyLock::new(|| {
+    let macros = r"M_[A-Z0-9_]+|INFINITY|NAN|NULL|HUGE_VALF?|[A-Z]+_(MAX|MIN|EPSILON)";
+    let types = r"u?int(8|16|32|64|ptr)_t|uint|ushort|ulong|cuda[A-Z]\w+";
+    let undefined = format!(r#"identifier "({macros}|{types})" is undefined"#);
+    let standard_library = r#"namespace "std" has no member|must be a class or namespace name"#;
+    let headers = r"(could not|cannot) open source file|#error directive.*(NVRTC|RTC)";
+    Regex::new(&format!("{undefined}|{standard_library}|{headers}")).expect("the pattern is valid")
+});
+
+pub(crate) struct Compiled {
+    /// The index of the source in the plan's modules.
+    pub module: usize,
+    pub text: String,
+    /// Such as `NVRTC 13.4`.
+    pub compiler: String,
+    pub used_nvcc: bool,
+    /// LTO-IR, or PTX with LTO off. `None` if it did not compile.
+    pub output: Option<Vec<u8>>,
+    pub log: String,
+    /// The toolkit's header folders.
+    pub system_folders: Vec<PathBuf>,
+    /// Why a compiler that was needed gave no answer.
+    pub failure: Option<ToolError>,
+}
+
+/// Whether NVRTC's log says that the source has host code.
+pub(crate) fn needs_host_compiler(log: &str) -> bool {
+    log.contains("allowed in JIT mode")
+}
+
+pub(super) fn compile(plan: &Plan, module: usize, text: String, context: Context) -> Compiled {
+    let path = &plan.modules[module].file.path;
+    let started = SystemTime::now();
+    let includes = includes::scan(path, &text, &plan.set.options);
+    (context.observer)(Progress::Read(includes.stamps.clone()));
+
+    let job = Job {
+        plan,
+        path,
+        includes: &includes,
+        context,
+    };
+    let mut compiled = Compiled {
+        module,
+        text,
+        compiler: String::new(),
+        used_nvcc: false,
+        output: None,
+        log: String::new(),
+        system_folders: (context.toolchain.compiler().into_iter())
+            .flat_map(|compiler| compiler.includes)
+            .collect(),
+        failure: None,
+    };
+    let mut reported = compiled.take(job.with_nvrtc(&compiled.text));
+    let log = &compiled.log;
+    if compiled.output.is_none() && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log)) {
+        context.stage(format!("compiling {} with nvcc", path.display()));
+        let attempt = job.with_nvcc();
+        compiled.used_nvcc = attempt.is_ok();
+        reported = compiled.take(attempt);
+    }
+    job.announce_headers(reported, started);
+    compiled
+}
+
+impl Compiled {
+    /// Returns the headers that the compiler reported.
+    fn take(&mut self, attempt: Result<(String, Compilation), ToolError>) -> Vec<PathBuf> {
+        match attempt {
+            Ok((compiler, compilation)) => {
+                (self.compiler, self.output, self.log) =
+                    (compiler, compilation.output, compilation.log);
+                compilation.headers
+            }
+            Err(failure) => {
+                self.failure = Some(failure);
+                Vec::new()
+            }
+        }
+    }
+}
+
+struct Job<'a> {
+    plan: &'a Plan,
+    path: &'a Path,
+    includes: &'a Includes,
+    context: Context<'a>,
+}
+
+impl Job<'_> {
+    fn with_nvrtc(&self, text: &str) -> Result<(String, Compilation), ToolError> {
+        let compiler = self.context.toolchain.compiler()?;
+        let mut options = self.common_options();
+        options.extend(self.plan.lto.then(|| "-dlto".to_owned()));
+        options.push(format!("-arch={}", self.plan.arch.compute_name()));
+        options.extend(compiler.includes.iter().map(|folder| include_flag(folder)));
+
+        // A header with a byte order mark goes in without it, from memory, under its own name.
+        let mut headers = Vec::new();
+        for header in self
+            .includes
+            .headers
+            .iter()
+            .filter(|header| header.has_mark)
+        {
+            let text = format!(
+                "#line 1 {:?}\n{}",
+                header.path.to_string_lossy(),
+                header.text
+            );
+            headers.extend(
+                header
+                    .spellings
+                    .iter()
+                    .map(|name| (name.clone(), text.clone())),
+            );
+            options.push(include_flag(&header.path.with_file_name(".")));
+        }
+        let program = Program {
+            name: self.path.to_string_lossy().into_owned(),
+            text: text.to_owned(),
+            headers,
+            options,
+        };
+        let trace_headers = self.includes.has_computed_name;
+        let compilation = nvrtc::compile(
+            &compiler.library,
+            program,
+            trace_headers,
+            self.context.limits,
+        )?;
+        Ok((format!("NVRTC {}", compiler.library.version), compilation))
+    }
+
+    fn with_nvcc(&self) -> Result<(String, Compilation), ToolError> {
+        let nvcc = nvcc::find(self.context.toolchain, self.context.limits)?;
+        let mut options = self.common_options();
+        // nvcc would split a definition at its commas.
+        for define in options.iter_mut().filter(|option| option.starts_with("-D")) {
+            *define = define.replace(',', "\\,");
+        }
+        let output: &[&str] = if self.plan.lto {
+            &["-dlto", "-ltoir"]
+        } else {
+            &["-ptx"]
+        };
+        options.extend(output.iter().map(ToString::to_string));
+        options.push(format!("-arch={}", self.plan.arch));
+        let compilation = nvcc::compile(&nvcc, self.path, &options, self.context.limits)?;
+        Ok((format!("nvcc {}", nvcc.version), compilation))
+    }
+
+    /// The options that both compilers spell alike.
+    fn common_options(&self) -> Vec<String> {
+        let link = &self.plan.set.options;
+        let mut options = vec!["-rdc=true".to_owned()];
+        options.extend(link.flags(&COMPILER_OPTIONS));
+
+        // Without LTO these act at compile time or not at all.
+        let modes = [
+            ("ftz", "ftz"),
+            ("fma", "fmad"),
+            ("prec-div", "prec-div"),
+            ("prec-sqrt", "prec-sqrt"),
+        ];
+        for (ours, theirs) in modes {
+            let values = link.values(ours).iter();
+            options.extend(values.map(|value| format!("--{theirs}={}", value == "1")));
+        }
+        if link.has("debug") && !self.plan.lto {
+            options.push("-G".to_owned());
+        } else if link.has("debug") || link.has("lineinfo") {
+            options.push("-lineinfo".to_owned());
+        }
+        options
+    }
+
+    /// Adds, to the headers that our scan found, those of the user's that the compiler reported.
+    fn announce_headers(&self, reported: Vec<PathBuf>, started: SystemTime) {
+        let mut headers: Vec<PathBuf> = self
+            .includes
+            .headers
+            .iter()
+            .map(|h| h.path.clone())
+            .collect();
+        let real = |path: &Path| path.canonicalize().ok();
+        let own_folders = self.plan.set.options.include_folders().map(Path::to_owned);
+        let own_folders = own_folders.chain([self.path.with_file_name(".")]);
+        let own_folders: Vec<PathBuf> = own_folders.filter_map(|folder| real(&folder)).collect();
+        let toolkit = self
+            .context
+            .toolchain
+            .primary()
+            .and_then(|toolkit| real(&toolkit.root));
+
+        let mut known: Vec<PathBuf> = headers.iter().filter_map(|path| real(path)).collect();
+        known.extend(real(self.path));
+        let mut stamps = Vec::new();
+        for path in reported.iter().filter_map(|path| real(path)) {
+            let is_own = own_folders.iter().any(|folder| path.starts_with(folder))
+                && toolkit.as_ref().is_none_or(|root| !path.starts_with(root));
+            if is_own && !known.contains(&path) {
+                stamps.push((path.clone(), Stamp::as_of(&path, started)));
+                headers.push(path.clone());
+                known.push(path);
+            }
+        }
+        (self.context.observer)(Progress::Read(stamps));
+        (self.context.observer)(Progress::Headers(self.path.to_owned(), headers));
+    }
+}
+
+fn include_flag(folder: &Path) -> String {
+    format!("-I{}", folder.display())
+}

@@ -1,0 +1,97 @@
+//! Reading what the linker said.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::{Severity, Spills};
+use crate::toolkit::worker::Reply;
+
+/// The first severity word of a line decides: `ptxas fatal   : …`, `@E@error   : …`,
+/// `x.ltoir: link error: …`.
+static SEVERITY: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"^ERROR\b|(?i:(?:^|[\s;@])(error|fatal|warning|info)\s*:)";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+static SPILLS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"properties for (\S+)\n.* (\d+) bytes spill stores, (\d+) bytes spill loads";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The error log, standard error, and the info log.
+pub(crate) fn whole(reply: &Reply) -> String {
+    let channels = [&reply.error_log, &reply.stderr, &reply.info_log];
+    let texts = channels.into_iter().map(|text| text.trim_end());
+    texts
+        .filter(|text| !text.is_empty())
+        .flat_map(|text| [text, "\n"])
+        .collect()
+}
+
+/// The distinct lines of that severity, in any channel.
+pub(crate) fn lines(reply: &Reply, severity: Severity) -> Vec<&str> {
+    let channels = [&reply.error_log, &reply.stderr, &reply.info_log];
+    let mut seen = std::collections::HashSet::new();
+    let lines = channels.into_iter().flat_map(|text| text.lines());
+    lines
+        .filter(|line| severity_of(line) == Some(severity))
+        // 12.1 and 12.4 tag what they print with its stream.
+        .map(|line| {
+            line.trim_start_matches("@E@")
+                .trim_start_matches("@W@")
+                .trim()
+        })
+        .filter(|line| seen.insert(*line))
+        .collect()
+}
+
+/// A return code of zero is not enough: from 12.9 on it comes with some errors too.
+pub(crate) fn succeeded(reply: &Reply) -> bool {
+    reply.refusal.is_none() && !reply.output.is_empty() && lines(reply, Severity::Error).is_empty()
+}
+
+fn severity_of(line: &str) -> Option<Severity> {
+    let word = SEVERITY
+        .captures(line)?
+        .get(1)
+        .map(|word| word.as_str().to_ascii_lowercase());
+    Some(match word.as_deref() {
+        Some("info") => Severity::Note,
+        Some("warning") => Severity::Warning,
+        _ => Severity::Error,
+    })
+}
+
+/// From the assembler's `-verbose` report, by function name.
+pub(super) fn spills(info_log: &str) -> HashMap<&str, Spills> {
+    let rows = SPILLS.captures_iter(info_log).filter_map(|captures| {
+        let (_, [name, stores, loads]) = captures.extract();
+        let (stores, loads) = (stores.parse().ok()?, loads.parse().ok()?);
+        Some((name, Spills { stores, loads }))
+    });
+    rows.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_severity_word_decides() {
+        let errors = [
+            "error   : Multiple definition of 'f' in 'b', first defined in 'a'",
+            "@E@error   : Undefined reference to 'f' in 'a'",
+            "ptxas application ptx input, line 10; fatal   : Parsing error near '7'",
+            "b.ltoir: link error: error: Linking globals named 'f'",
+            "ERROR 9: complete",
+        ];
+        for line in errors {
+            assert_eq!(severity_of(line), Some(Severity::Error), "{line}");
+        }
+        let harmless = "ptxas info    : Function properties for error : x";
+        assert_eq!(severity_of(harmless), Some(Severity::Note));
+        assert_eq!(severity_of("0 bytes stack frame"), None);
+    }
+}

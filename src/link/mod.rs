@@ -1,0 +1,65 @@
+//! From a link set to what NVIDIA's linker makes of it. This layer finds facts; `explain` judges.
+//!
+//! [`Plan`] decides which code goes in, [`Prepared`] holds it compiled and checked, and
+//! [`Outcome`] is the linker's answer.
+
+mod compile;
+mod emit;
+mod includes;
+pub(crate) mod log;
+pub(crate) mod options;
+mod outcome;
+mod pick;
+mod plan;
+mod prepare;
+mod product;
+mod set;
+mod target;
+
+use std::path::PathBuf;
+
+pub(crate) use compile::{Compiled, needs_host_compiler};
+pub(crate) use emit::{Emit, EmitError};
+pub(crate) use options::Options;
+pub(crate) use outcome::Outcome;
+pub(crate) use pick::{Pick, is_linkable};
+pub(crate) use plan::{Module, Plan};
+pub(crate) use prepare::{Prepared, Unit};
+pub(crate) use product::{Product, PtxOrigin};
+pub(crate) use set::{Input, LinkSet};
+
+use crate::inspect::Stamp;
+use crate::toolkit::{Limits, Toolchain};
+
+/// What every step of a link needs besides its inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub toolchain: &'a Toolchain,
+    pub limits: &'a Limits,
+    pub observer: &'a (dyn Fn(Progress) + Sync),
+}
+
+pub(crate) enum Progress {
+    /// The step that has just begun, in words.
+    Stage(String),
+    /// Files that the result depends on, as they were when read. Those that do not exist count
+    /// too: creating one would change the result.
+    Read(Vec<(PathBuf, Stamp)>),
+    /// The headers of one source.
+    Headers(PathBuf, Vec<PathBuf>),
+}
+
+impl<'a> Context<'a> {
+    /// With nobody following the progress.
+    pub fn quiet(toolchain: &'a Toolchain, limits: &'a Limits) -> Self {
+        Self {
+            toolchain,
+            limits,
+            observer: &|_| {},
+        }
+    }
+
+    pub fn stage(&self, words: impl Into<String>) {
+        (self.observer)(Progress::Stage(words.into()));
+    }
+}

@@ -1,0 +1,189 @@
+//! The compiler's options and nvJitLink's documented ones. One table feeds the command line and the workbench.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::model::Version;
+
+#[derive(Debug)]
+pub(crate) struct Setting {
+    /// Ours, as in `--name`.
+    pub name: &'static str,
+    /// NVIDIA's spelling, to which a value is appended.
+    pub flag: &'static str,
+    pub takes: Takes,
+    /// The first release that we know to accept it.
+    pub since: Version,
+    pub about: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Takes {
+    Nothing,
+    Number,
+    OneOf(&'static [&'static str]),
+    /// Any text, any number of times. The word names the value in help.
+    Words(&'static str),
+}
+
+const BIT: Takes = Takes::OneOf(&["0", "1"]);
+
+const fn option(
+    name: &'static str,
+    flag: &'static str,
+    takes: Takes,
+    (major, minor): (u16, u16),
+    about: &'static str,
+) -> Setting {
+    Setting {
+        name,
+        flag,
+        takes,
+        since: Version::new(major, minor),
+        about,
+    }
+}
+
+#[rustfmt::skip]
+pub(crate) static COMPILER_OPTIONS: [Setting; 4] = [
+    option("include", "-I", Takes::Words("DIR"), (12, 0),
+        "Look for headers in this folder"),
+    option("define", "-D", Takes::Words("NAME[=VALUE]"), (12, 0),
+        "Define a macro"),
+    option("std", "-std=", Takes::OneOf(&["c++11", "c++14", "c++17", "c++20", "c++23"]), (12, 0),
+        "The C++ standard"),
+    option("use-fast-math", "--use_fast_math", Takes::Nothing, (12, 0),
+        "Approximate math; implies ftz=1, prec-div=0 and prec-sqrt=0"),
+];
+
+#[rustfmt::skip]
+pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
+    option("maxrregcount", "-maxrregcount=", Takes::Number, (12, 0),
+        "Most registers per thread"),
+    option("opt-level", "-O", Takes::OneOf(&["0", "3"]), (12, 4),
+        "Optimization level under LTO"),
+    option("Ofc", "-Ofc=", Takes::OneOf(&["min", "mid", "max"]), (12, 9),
+        "Trade optimization for link speed"),
+    option("ftz", "-ftz=", BIT, (12, 0),
+        "Flush denormal floats to zero"),
+    option("fma", "-fma=", BIT, (12, 0),
+        "Fuse multiplies and adds"),
+    option("prec-div", "-prec-div=", BIT, (12, 0),
+        "Precise float division"),
+    option("prec-sqrt", "-prec-sqrt=", BIT, (12, 0),
+        "Precise float square root"),
+    option("lineinfo", "-lineinfo", Takes::Nothing, (12, 0),
+        "Keep line information in the output"),
+    option("debug", "-g", Takes::Nothing, (12, 0),
+        "Generate debug information"),
+    option("kernels-used", "-kernels-used=", Takes::Words("NAME"), (12, 4),
+        "Keep only kernels whose mangled name contains this"),
+    option("variables-used", "-variables-used=", Takes::Words("NAME"), (12, 4),
+        "Keep only variables whose mangled name contains this"),
+    option("optimize-unused-variables", "-optimize-unused-variables", Takes::Nothing, (12, 0),
+        "Drop variables that no device code uses"),
+    option("Xptxas", "-Xptxas=", Takes::Words("OPTION"), (12, 0),
+        "Pass an option to the PTX assembler"),
+    option("split-compile", "-split-compile=", Takes::Number, (12, 4),
+        "Threads for optimization; 0 is all"),
+    option("split-compile-extended", "-split-compile-extended=", Takes::Number, (12, 4),
+        "The same, more aggressive; may change the code"),
+    option("jump-table-density", "-jump-table-density=", Takes::Number, (12, 4),
+        "Case density, in percent, that makes a switch a jump table"),
+    option("nvvm-latest", "-nvvm-latest", Takes::Nothing, (13, 5),
+        "Use the newest optimizer on every architecture"),
+    option("device-stack-protector", "-device-stack-protector", Takes::Nothing, (12, 9),
+        "Add stack canaries (documented, but refused up to 13.5)"),
+    option("relocatable", "-r", Takes::Nothing, (13, 0),
+        "Make a relocatable cubin that can be linked again"),
+    option("time", "-time", Takes::Nothing, (12, 0),
+        "Put timings in the log"),
+    option("verbose", "-verbose", Takes::Nothing, (12, 0),
+        "Print the linker's log"),
+];
+
+impl Setting {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        COMPILER_OPTIONS.iter().chain(&LINKER_OPTIONS)
+    }
+
+    /// The options that everyone knows by one letter keep it.
+    pub fn letter(&self) -> Option<char> {
+        let mut letters = self.flag.strip_prefix('-')?.chars();
+        letters.next().filter(|_| letters.next().is_none())
+    }
+
+    /// As on our command line.
+    pub fn spelling(&self) -> String {
+        match self.letter() {
+            Some(letter) => format!("-{letter}, --{}", self.name),
+            None => format!("--{}", self.name),
+        }
+    }
+
+    /// The value as the linker wants it, which takes 0 and 1 but not `true`.
+    pub fn parse(&self, value: &str) -> Result<String, String> {
+        let value = match value {
+            "true" if self.takes == BIT => "1",
+            "false" if self.takes == BIT => "0",
+            "11" | "14" | "17" | "20" | "23" if self.name == "std" => &format!("c++{value}"),
+            other => other,
+        };
+        match self.takes {
+            Takes::Number if value.parse::<u16>().is_err() => {
+                Err(format!("{} takes a whole number", self.name))
+            }
+            Takes::OneOf(choices) if !choices.contains(&value) => {
+                Err(format!("{} takes {}", self.name, choices.join(" or ")))
+            }
+            _ => Ok(value.to_owned()),
+        }
+    }
+}
+
+/// The options that are set, by name. One that takes nothing has a single empty value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Options(BTreeMap<&'static str, Vec<String>>);
+
+impl Options {
+    /// No values unset the option.
+    pub fn set(&mut self, name: &'static str, values: Vec<String>) {
+        if values.is_empty() {
+            self.0.remove(name);
+        } else {
+            self.0.insert(name, values);
+        }
+    }
+
+    pub fn values(&self, name: &str) -> &[String] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// These options, and the math modes that `--use-fast-math` stands for where none is set.
+    pub fn with_implied(&self) -> Self {
+        let mut all = self.clone();
+        if self.has("use-fast-math") {
+            for (name, value) in [("ftz", "1"), ("prec-div", "0"), ("prec-sqrt", "0")] {
+                all.0.entry(name).or_insert_with(|| vec![value.to_owned()]);
+            }
+        }
+        all
+    }
+
+    pub fn include_folders(&self) -> impl Iterator<Item = &Path> {
+        self.values("include").iter().map(Path::new)
+    }
+
+    /// Those of one table, in NVIDIA's spelling.
+    pub fn flags(&self, table: &'static [Setting]) -> Vec<String> {
+        let flags_of = |option: &'static Setting| {
+            let values = self.values(option.name).iter();
+            values.map(|value| format!("{}{value}", option.flag))
+        };
+        table.iter().flat_map(flags_of).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! Getting a plan's code ready for the linker: sources compiled, entries unpacked and checked.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::compile::compile;
+use super::{Compiled, Context, Module, Pick, Plan};
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::inspect::{EntryRef, Fault};
+use crate::model::{CodeKind, Symbols, text};
+use crate::toolkit::nvjitlink::{Input, InputKind};
+
+pub(crate) struct Prepared {
+    pub plan: Plan,
+    pub compiled: Vec<Compiled>,
+    /// In link order.
+    pub units: Vec<Unit>,
+    /// Picked entries that turned out to be damaged.
+    pub faults: Vec<Fault>,
+}
+
+/// One input of the linker.
+pub(crate) struct Unit {
+    /// The index of its module in the plan.
+    pub module: usize,
+    pub kind: CodeKind,
+    pub input: Input,
+    /// `None` for LTO-IR, which is opaque.
+    pub symbols: Option<Symbols>,
+    /// Its PTX: all of it, or what a cubin built with line information carries.
+    pub ptx: Vec<Arc<str>>,
+}
+
+impl Prepared {
+    pub fn new(plan: Plan, context: Context) -> Self {
+        let sources = plan.modules.iter().filter(|module| module.is_source());
+        let sources = text::list(sources.map(|module| &module.label), 2);
+        if !sources.is_empty() {
+            context.stage(format!("compiling {sources}"));
+        }
+        let modules = (0..plan.modules.len()).into_par_iter().with_max_len(1);
+        let parts: Vec<_> = modules
+            .map(|index| prepare_module(&plan, index, context))
+            .collect();
+
+        let mut prepared = Self {
+            plan,
+            compiled: Vec::new(),
+            units: Vec::new(),
+            faults: Vec::new(),
+        };
+        for part in parts {
+            match part {
+                Ok((compiled, units)) => {
+                    prepared.compiled.extend(compiled);
+                    prepared.units.extend(units);
+                }
+                Err(fault) => prepared.faults.push(fault),
+            }
+        }
+        prepared
+    }
+
+    /// Whether every input is usable. If not, a link would only add misleading errors.
+    pub fn is_ready(&self) -> bool {
+        let plan = &self.plan;
+        let is_stuck = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
+        !self.units.is_empty()
+            && self.all_faults().next().is_none()
+            && self
+                .compiled
+                .iter()
+                .all(|compiled| compiled.output.is_some())
+            && !plan.modules.iter().any(is_stuck)
+    }
+
+    pub fn all_faults(&self) -> impl Iterator<Item = &Fault> {
+        let in_files = self.plan.files.iter().flat_map(|file| &file.faults);
+        self.plan
+            .unreadable
+            .iter()
+            .chain(in_files)
+            .chain(&self.faults)
+    }
+
+    pub fn module_of(&self, unit: &Unit) -> &Module {
+        &self.plan.modules[unit.module]
+    }
+
+    pub fn inputs(&self) -> Vec<Input> {
+        self.units.iter().map(|unit| unit.input.clone()).collect()
+    }
+
+    /// The PTX inputs one after another, each under a comment with its name.
+    pub fn inputs_ptx(&self) -> String {
+        let mut listing = String::new();
+        for unit in self
+            .units
+            .iter()
+            .filter(|unit| unit.kind != CodeKind::LtoIr)
+        {
+            let module = self.module_of(unit);
+            for text in unit.ptx_or_sibling(module) {
+                let name = text::printable(&module.label);
+                listing += &format!("// ---- {name} ----\n{}\n", ptx::indent(&text));
+            }
+        }
+        listing
+    }
+}
+
+impl Unit {
+    /// Where the link takes SASS, the PTX beside it in the fatbin is the same code.
+    fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
+        if !self.ptx.is_empty() {
+            return self.ptx.clone();
+        }
+        let siblings = module
+            .offers
+            .iter()
+            .filter(|offer| offer.kind == CodeKind::Ptx);
+        let picked = module
+            .picked()
+            .first()
+            .map(|&entry| module.file.entries[entry].arch.sm);
+        let nearest = siblings.min_by_key(|offer| offer.arch.sm.abs_diff(picked.unwrap_or(0)));
+        let text = nearest.and_then(|offer| module.file.entry(offer.entry).text().ok());
+        text.into_iter().map(Arc::from).collect()
+    }
+
+    fn lto_ir(module: usize, input: Input) -> Self {
+        Self {
+            module,
+            kind: CodeKind::LtoIr,
+            input,
+            symbols: None,
+            ptx: Vec::new(),
+        }
+    }
+
+    fn from_ptx(module: usize, name: &str, text: String) -> Self {
+        Self {
+            module,
+            kind: CodeKind::Ptx,
+            input: Input::ptx(name, &text),
+            symbols: Some(ptx::symbols(&text)),
+            ptx: vec![text.into()],
+        }
+    }
+}
+
+type Part = (Option<Compiled>, Vec<Unit>);
+
+fn prepare_module(plan: &Plan, index: usize, context: Context) -> Result<Part, Fault> {
+    let module = &plan.modules[index];
+    let name = &module.label;
+    if !module.is_source() {
+        let entries = module
+            .picked()
+            .iter()
+            .map(|&entry| module.file.entry(entry));
+        let units = entries.map(|entry| unit_from_entry(index, name, entry));
+        return Ok((None, units.collect::<Result<_, _>>()?));
+    }
+    let compiled = compile(plan, index, module.file.text()?, context);
+    let unit = compiled.output.as_ref().map(|output| {
+        if plan.lto {
+            Unit::lto_ir(index, Input::new(name, InputKind::LtoIr, output.clone()))
+        } else {
+            Unit::from_ptx(index, name, text::decode(output))
+        }
+    });
+    Ok((Some(compiled), unit.into_iter().collect()))
+}
+
+fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, Fault> {
+    // In a fatbin of its own, an entry keeps the options and flags that its header records.
+    let wrapped = entry
+        .as_fatbin()?
+        .map(|bytes| Input::new(name, InputKind::Fatbin, bytes));
+    let mut unit = match entry.kind {
+        CodeKind::Ptx => Unit::from_ptx(module, name, entry.text()?),
+        CodeKind::Sass => {
+            let bytes = entry.bytes()?;
+            let cubin = Cubin::parse(&bytes).map_err(|error| entry.fault(error))?;
+            Unit {
+                module,
+                kind: CodeKind::Sass,
+                symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
+                ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
+                input: Input::new(name, InputKind::Cubin, bytes),
+            }
+        }
+        _ => match &wrapped {
+            Some(input) => Unit::lto_ir(module, input.clone()),
+            None => Unit::lto_ir(module, Input::new(name, InputKind::LtoIr, entry.bytes()?)),
+        },
+    };
+    if let Some(input) = wrapped {
+        unit.input = input;
+    }
+    Ok(unit)
+}

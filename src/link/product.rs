@@ -1,0 +1,176 @@
+//! What a successful link made: its cubin, its functions and its optimized PTX.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Context, Prepared, log};
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::model::{CodeKind, Function, Symbols, text};
+use crate::toolkit::ToolError;
+use crate::toolkit::nvjitlink::Input;
+use crate::toolkit::worker::Reply;
+
+/// Any non-LTO input stops the optimizer from treating the set as a whole program, which makes it
+/// keep the device functions that no kernel calls.
+const OPENING_MODULE: &str = ".version 7.0\n.target sm_50\n.address_size 64\n\
+                              .visible .func __fatscope_keep_functions() { ret; }\n";
+
+pub(crate) struct Product {
+    /// With line information added for analysis.
+    pub cubin: Arc<Vec<u8>>,
+    /// The cubin's own symbols.
+    pub symbols: Symbols,
+    /// `None` without LTO.
+    pub ptx: Option<Arc<str>>,
+    pub ptx_origin: PtxOrigin,
+    /// The names of the functions that `ptx` defines.
+    pub optimized: HashSet<String>,
+    /// Kernels first. A function with no `code_size` has PTX but no machine code of its own.
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PtxOrigin {
+    /// What the real link assembled.
+    RealLink,
+    /// The set has no kernel, so the real link kept nothing. A second one kept the functions.
+    KeptFunctions,
+    /// The cubin carried none, so the LTO inputs were optimized again by themselves.
+    LtoInputsAlone,
+}
+
+impl Product {
+    /// Takes the cubin out of `reply`.
+    pub(super) fn new(
+        prepared: &Prepared,
+        reply: &mut Reply,
+        context: Context,
+    ) -> Result<Self, ToolError> {
+        let bytes = std::mem::take(&mut reply.output);
+        let unreadable =
+            |error| prepared.linker_failure(format!("its output is unreadable: {error}"));
+        let cubin = Cubin::parse(&bytes).map_err(unreadable)?;
+        let symbols = cubin.symbols().map_err(unreadable)?;
+
+        let (ptx, ptx_origin) = if prepared.plan.lto {
+            optimized_ptx(prepared, &cubin, &symbols, context)?
+        } else {
+            (None, PtxOrigin::RealLink)
+        };
+        let ptx: Option<Arc<str>> = ptx.map(|text| ptx::indent(&text).into());
+        let in_ptx = ptx
+            .as_deref()
+            .map(ptx::symbols)
+            .unwrap_or_default()
+            .functions;
+        let optimized = in_ptx
+            .iter()
+            .map(|function| function.name.clone())
+            .collect();
+        let mut functions = merge(symbols.functions.clone(), in_ptx);
+        let spills = log::spills(&reply.info_log);
+        for function in &mut functions {
+            function.resources.spills = spills.get(function.name.as_str()).copied();
+        }
+        Ok(Self {
+            cubin: Arc::new(bytes),
+            symbols,
+            ptx,
+            ptx_origin,
+            optimized,
+            functions,
+        })
+    }
+}
+
+fn optimized_ptx(
+    prepared: &Prepared,
+    cubin: &Cubin,
+    symbols: &Symbols,
+    context: Context,
+) -> Result<(Option<String>, PtxOrigin), ToolError> {
+    let real = lto_module(prepared, cubin, None);
+    let has_functions = |text: &String| !ptx::symbols(text).functions.is_empty();
+    if symbols.functions.is_empty() && !real.as_ref().is_some_and(has_functions) {
+        context.stage("optimizing the device functions");
+        let mut inputs = prepared.inputs();
+        inputs.push(Input::ptx("fatscope-probe.ptx", OPENING_MODULE));
+        let reply = prepared.call_linker(&prepared.analysis_flags(), &inputs, context)?;
+        let cubin = Cubin::parse(&reply.output).ok();
+        let kept = cubin.and_then(|cubin| lto_module(prepared, &cubin, Some(OPENING_MODULE)));
+        if let Some(text) = kept.filter(has_functions) {
+            return Ok((Some(text), PtxOrigin::KeptFunctions));
+        }
+    }
+    if real.is_some() {
+        return Ok((real, PtxOrigin::RealLink));
+    }
+
+    // The embedded text is no promise of NVIDIA's, so the documented way remains as a fallback.
+    let mut flags = prepared.plan.flags();
+    flags.retain(|flag| flag != "-r");
+    flags.push("-ptx".to_owned());
+    let lto_units = prepared
+        .units
+        .iter()
+        .filter(|unit| unit.kind == CodeKind::LtoIr);
+    let inputs: Vec<Input> = lto_units.map(|unit| unit.input.clone()).collect();
+    let reply = prepared.call_linker(&flags, &inputs, context)?;
+    let origin = if inputs.len() == prepared.units.len() {
+        PtxOrigin::RealLink
+    } else {
+        PtxOrigin::LtoInputsAlone
+    };
+    Ok((
+        log::succeeded(&reply).then(|| text::decode(&reply.output)),
+        origin,
+    ))
+}
+
+/// The cubin also embeds each PTX input, and what its cubin inputs embedded. The optimizer's
+/// module is the one left when those are struck off by their symbols.
+fn lto_module(prepared: &Prepared, cubin: &Cubin, extra_input: Option<&str>) -> Option<String> {
+    let mut modules = cubin.embedded_ptx();
+    let others = prepared
+        .units
+        .iter()
+        .flat_map(|unit| &unit.ptx)
+        .map(|text| &**text);
+    let mut unmatched: HashMap<Vec<String>, usize> = HashMap::new();
+    for text in others.chain(extra_input) {
+        *unmatched.entry(defined_names(text)).or_default() += 1;
+    }
+    modules.retain(|module| match unmatched.get_mut(&defined_names(module)) {
+        Some(count) if *count > 0 => {
+            *count -= 1;
+            false
+        }
+        _ => true,
+    });
+    modules.pop()
+}
+
+fn defined_names(text: &str) -> Vec<String> {
+    let symbols = ptx::symbols(text);
+    let variables = symbols.variables.into_iter().map(|variable| variable.name);
+    symbols
+        .functions
+        .into_iter()
+        .map(|function| function.name)
+        .chain(variables)
+        .collect()
+}
+
+/// The cubin's functions in the order of the PTX, with those that have only PTX and still matter.
+fn merge(mut linked: Vec<Function>, in_ptx: Vec<Function>) -> Vec<Function> {
+    let order: HashMap<String, usize> = (in_ptx.iter().map(|f| f.name.clone())).zip(0..).collect();
+    let keep_all = linked.is_empty();
+    let has_code: HashSet<String> = linked.iter().map(|f| f.name.clone()).collect();
+    let called: HashSet<String> = in_ptx.iter().flat_map(|f| f.callees.clone()).collect();
+    let matters =
+        |f: &Function| !has_code.contains(&f.name) && (keep_all || called.contains(&f.name));
+    linked.extend(in_ptx.into_iter().filter(matters));
+    linked.sort_by_key(|f| (!f.kernel, order.get(&f.name).copied().unwrap_or(usize::MAX)));
+    linked
+}

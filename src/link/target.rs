@@ -1,0 +1,56 @@
+//! Choosing an architecture when the user names none.
+
+use std::collections::BTreeSet;
+
+use super::Module;
+use super::pick::{Offer, best};
+use crate::model::{Arch, CodeKind, Suffix, text};
+
+/// Every supported toolkit knows it.
+const DEFAULT: Arch = Arch::plain(90);
+
+/// The architecture, and the reason as the end of a sentence that starts "chosen because".
+pub(super) fn choose(modules: &[Module], lto: bool, known: &[Arch]) -> (Arch, String) {
+    let binaries: Vec<&Module> = modules.iter().filter(|m| !m.offers.is_empty()).collect();
+    let offered = binaries.iter().flat_map(|module| &module.offers);
+    let mut candidates: BTreeSet<Arch> = offered.map(|offer| offer.arch).collect();
+    candidates.insert(DEFAULT);
+
+    let picks = |arch| {
+        binaries
+            .iter()
+            .filter_map(move |m| Some((*m, best(&m.offers, arch, lto)?)))
+    };
+    let count = |arch, test: &dyn Fn(&Offer) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
+    let merit = |&arch: &Arch| {
+        (
+            count(arch, &|_| true),
+            known.contains(&arch),
+            count(arch, &|offer| offer.kind == CodeKind::LtoIr),
+            count(arch, &|offer| offer.arch.sm == arch.sm),
+            arch.suffix == Suffix::None,
+            arch == DEFAULT,
+            arch,
+        )
+    };
+    let arch = candidates.into_iter().max_by_key(merit).unwrap_or(DEFAULT);
+
+    let exact = picks(arch).filter(|(_, offer)| offer.arch == arch);
+    let exact: Vec<&str> = exact.map(|(module, _)| module.label.as_str()).collect();
+    let reason = if binaries.is_empty() {
+        "it is the default, and sources fit any".to_owned()
+    } else if picks(arch).count() < binaries.len() {
+        "none fits every input, and this one fits the most".to_owned()
+    } else if exact.len() == binaries.len() {
+        "every compiled input was built for it".to_owned()
+    } else if exact.is_empty() {
+        "it is the default, and every input fits it".to_owned()
+    } else {
+        let verb = if exact.len() == 1 { "was" } else { "were" };
+        format!(
+            "{} {verb} built for it, and the rest fit it",
+            text::list(exact, 2)
+        )
+    };
+    (arch, reason)
+}

@@ -1,0 +1,142 @@
+//! Highlighting single lines with syntect and our own grammars.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use syntect::easy::ScopeRegionIterator;
+use syntect::parsing::{
+    ParseState, Scope, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder,
+};
+
+use super::{Role, Span};
+
+/// Several screens' worth, so that scrolling parses only the lines that come into view.
+const REMEMBERED_LINES: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Language {
+    Cuda,
+    Ptx,
+    Sass,
+}
+
+const ROLES: [(&str, Role); 9] = [
+    ("comment", Role::Comment),
+    ("string", Role::Text),
+    ("constant", Role::Number),
+    ("keyword", Role::Keyword),
+    ("storage.type", Role::Type),
+    ("storage.modifier", Role::Directive),
+    ("variable", Role::Register),
+    ("entity.name.label", Role::Label),
+    ("entity.name.function", Role::Strong),
+];
+
+macro_rules! grammar {
+    ($file:literal) => {
+        LazyLock::new(|| load(include_str!(concat!("../../assets/grammars/", $file))))
+    };
+}
+
+static CUDA: LazyLock<SyntaxSet> = grammar!("cuda.sublime-syntax");
+static PTX: LazyLock<SyntaxSet> = grammar!("ptx.sublime-syntax");
+static SASS: LazyLock<SyntaxSet> = grammar!("sass.sublime-syntax");
+
+thread_local! {
+    static RECENT: RefCell<HashMap<(Language, String), Vec<Span>>> = RefCell::default();
+}
+
+fn load(grammar: &str) -> SyntaxSet {
+    let definition = SyntaxDefinition::load_from_str(grammar, false, None);
+    let mut builder = SyntaxSetBuilder::new();
+    builder.add(definition.expect("the built-in grammars are valid"));
+    builder.build()
+}
+
+pub(super) fn highlight(language: Language, line: &str) -> Vec<Span> {
+    RECENT.with_borrow_mut(|recent| {
+        if recent.len() > REMEMBERED_LINES {
+            recent.clear();
+        }
+        let plain = || vec![Role::Plain.span(line)];
+        let spans = recent.entry((language, line.to_owned()));
+        spans
+            .or_insert_with(|| parse(language, line).unwrap_or_else(plain))
+            .clone()
+    })
+}
+
+fn parse(language: Language, line: &str) -> Option<Vec<Span>> {
+    let set: &SyntaxSet = match language {
+        Language::Cuda => &CUDA,
+        Language::Ptx => &PTX,
+        Language::Sass => &SASS,
+    };
+    let operations = ParseState::new(set.syntaxes().first()?)
+        .parse_line(line, set)
+        .ok()?;
+    let mut stack = ScopeStack::new();
+    let mut spans = Vec::new();
+    for (text, operation) in ScopeRegionIterator::new(&operations, line) {
+        stack.apply(operation).ok()?;
+        if !text.is_empty() {
+            spans.push(stack.scopes.last().map_or(Role::Plain, role_of).span(text));
+        }
+    }
+    Some(spans)
+}
+
+fn role_of(scope: &Scope) -> Role {
+    let name = scope.build_string();
+    let known = ROLES.iter().find(|(prefix, _)| name.starts_with(prefix));
+    known.map_or(Role::Plain, |&(_, role)| role)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(language: Language, line: &str, expected: &[(&str, Role)]) {
+        let spans = parse(language, line).unwrap();
+        assert_eq!(spans.iter().map(|s| &*s.text).collect::<String>(), line);
+        for &(text, role) in expected {
+            let found = spans
+                .iter()
+                .any(|span| span.text.trim() == text && span.role == role);
+            assert!(found, "{text} in {spans:?}");
+        }
+    }
+
+    #[test]
+    fn each_grammar_tells_the_parts_of_a_line_apart() {
+        let ptx = [
+            ("@%p1", Role::Register),
+            ("mul", Role::Keyword),
+            (".rn.f32", Role::Type),
+            ("0f3F7AE148", Role::Number),
+            ("// x", Role::Comment),
+        ];
+        check(
+            Language::Ptx,
+            "  @%p1 mul.rn.f32 %f2, %f1, 0f3F7AE148; // x",
+            &ptx,
+        );
+        let sass = [
+            ("/*0040*/", Role::Comment),
+            ("IMAD", Role::Keyword),
+            ("R16", Role::Register),
+        ];
+        check(
+            Language::Sass,
+            "  /*0040*/  IMAD.WIDE R16, R3, 0x4, RZ ;",
+            &sass,
+        );
+        let cuda = [
+            ("__global__", Role::Directive),
+            ("float", Role::Type),
+            ("run", Role::Strong),
+        ];
+        check(Language::Cuda, "__global__ void run(float *é) {", &cuda);
+    }
+}

@@ -1,0 +1,123 @@
+//! Reports made of headings, fields and paragraphs, wrapped to a width.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::rows::Style;
+use super::{Listing, Role, Span};
+use crate::model::text;
+
+const LABEL_WIDTH: usize = 15;
+
+pub(crate) struct Page {
+    width: usize,
+    lines: Vec<Vec<Span>>,
+}
+
+impl Page {
+    pub fn new(width: usize) -> Self {
+        Self {
+            width: width.max(LABEL_WIDTH + 10),
+            lines: Vec::new(),
+        }
+    }
+
+    pub fn heading(&mut self, title: &str) {
+        if !self.lines.is_empty() {
+            self.lines.push(Vec::new());
+        }
+        self.paragraph(Role::Heading, title);
+    }
+
+    /// Left out if `value` is empty.
+    pub fn field(&mut self, label: &str, value: impl ToString) {
+        self.field_as(Role::Plain, label, &value.to_string());
+    }
+
+    pub fn field_as(&mut self, role: Role, label: &str, value: &str) {
+        if !value.is_empty() {
+            self.hanging(
+                Role::Faint.span(format!("{label:<LABEL_WIDTH$}")),
+                role,
+                value,
+            );
+        }
+    }
+
+    pub fn paragraph(&mut self, role: Role, text: &str) {
+        self.hanging(Role::Plain.span(""), role, text);
+    }
+
+    /// `text` wrapped into the column to the right of `lead`.
+    pub fn hanging(&mut self, lead: Span, role: Role, text: &str) {
+        let indent = lead.text.width();
+        let text = text::printable(text);
+        let mut lead = Some(lead);
+        for piece in textwrap::wrap(&text, wrapping(self.width.saturating_sub(indent).max(10))) {
+            let lead = lead
+                .take()
+                .unwrap_or_else(|| Role::Plain.span(" ".repeat(indent)));
+            self.lines.push(vec![lead, role.span(piece)]);
+        }
+    }
+
+    /// `lead` and then `text` in one paragraph, whose later lines are indented a little.
+    pub fn run_in(&mut self, lead: Span, text: &str) {
+        let blank_lead = " ".repeat(lead.text.width() + 1);
+        let options = wrapping(self.width)
+            .initial_indent(&blank_lead)
+            .subsequent_indent("  ");
+        let mut lead = Some(lead);
+        for piece in textwrap::wrap(&text::printable(text), options) {
+            self.lines.push(match lead.take() {
+                Some(lead) => vec![lead, Role::Plain.span(format!(" {}", piece.trim_start()))],
+                None => vec![Role::Plain.span(piece)],
+            });
+        }
+    }
+
+    /// Rows in aligned columns under faint titles. Columns from `first_figure` on are set right.
+    pub fn table(&mut self, titles: &[&str], first_figure: usize, rows: &[Vec<String>]) {
+        let titles: Vec<String> = titles.iter().map(ToString::to_string).collect();
+        let all = || std::iter::once(&titles).chain(rows);
+        let width_of = |column: usize| all().filter_map(|row| Some(row.get(column)?.width())).max();
+        let mut widths: Vec<usize> = (0..titles.len()).filter_map(width_of).collect();
+        // The first column gives way, as it holds the names.
+        let rest: usize = widths.iter().skip(1).map(|width| width + 2).sum();
+        if let Some(first) = widths.first_mut() {
+            *first = (*first).min(self.width.saturating_sub(rest).max(12));
+        }
+        for (index, row) in all().enumerate() {
+            let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
+                let cell = text::truncate(&text::printable(cell), width);
+                let padding = " ".repeat(width - cell.width());
+                if column >= first_figure {
+                    padding + &cell
+                } else {
+                    cell + &padding
+                }
+            };
+            let cells: Vec<String> = row.iter().zip(&widths).enumerate().map(cell).collect();
+            let role = if index == 0 { Role::Faint } else { Role::Plain };
+            self.lines
+                .push(vec![role.span(cells.join("  ").trim_end())]);
+        }
+    }
+
+    pub fn into_lines(self) -> Vec<Vec<Span>> {
+        self.lines
+    }
+
+    pub fn finish(self) -> Listing {
+        let mut text = String::new();
+        for line in &self.lines {
+            text.extend(line.iter().map(|span| span.text.as_str()));
+            text.push('\n');
+        }
+        Listing::new(text.into(), Style::Marked(self.lines))
+    }
+}
+
+/// Only at spaces, so that paths and flags stay whole.
+fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
+    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}

@@ -1,0 +1,184 @@
+//! Text of any size, indexed by line. Only the rows on screen are ever styled.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use regex::{Regex, RegexBuilder};
+
+use super::highlight::{Language, highlight};
+use super::{Role, Span};
+use crate::model::text;
+
+const TAB_WIDTH: usize = 4;
+
+/// PTX has a tab between an opcode and its operands, which lines them up at this column.
+const PTX_OPERANDS: usize = 24;
+
+/// Lines longer than this are data tables, and not worth the time to highlight.
+const LONGEST_HIGHLIGHTED: usize = 600;
+
+pub(crate) struct Listing {
+    text: Arc<str>,
+    /// Where each line starts.
+    starts: Vec<usize>,
+    style: Style,
+    /// Each function's name and first line, in line order.
+    pub(super) anchors: Vec<(String, usize)>,
+}
+
+pub(super) enum Style {
+    Code {
+        language: Language,
+        /// The byte ranges of comments that span lines.
+        block_comments: Vec<Range<usize>>,
+    },
+    Marked(Vec<Vec<Span>>),
+}
+
+/// Text to search for: literal, and blind to case unless it has a capital.
+#[derive(Clone, Debug)]
+pub(crate) struct Query {
+    pattern: Regex,
+}
+
+impl Query {
+    pub fn new(text: &str) -> Option<Self> {
+        // What shows as one space may be a tab or several.
+        let words: Vec<String> = text.split_whitespace().map(regex::escape).collect();
+        let pattern = RegexBuilder::new(&words.join("[ \t]+"))
+            .case_insensitive(!text.contains(char::is_uppercase))
+            .build();
+        let pattern = pattern.ok().filter(|_| !words.is_empty())?;
+        Some(Self { pattern })
+    }
+
+    pub fn find_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        self.pattern.find_iter(text).map(|found| found.range())
+    }
+}
+
+impl Listing {
+    pub(super) fn new(text: Arc<str>, style: Style) -> Self {
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
+        let starts = std::iter::once(0)
+            .chain(breaks)
+            .filter(|&at| at < text.len());
+        Self {
+            starts: starts.collect(),
+            text,
+            style,
+            anchors: Vec::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// Code has line numbers and a cursor; a report only scrolls.
+    pub fn is_code(&self) -> bool {
+        matches!(self.style, Style::Code { .. })
+    }
+
+    pub fn line(&self, index: usize) -> &str {
+        let start = self.starts.get(index).copied().unwrap_or(self.text.len());
+        let end = self
+            .starts
+            .get(index + 1)
+            .copied()
+            .unwrap_or(self.text.len());
+        self.text[start..end].trim_end_matches(['\n', '\r'])
+    }
+
+    pub(super) fn line_at(&self, offset: usize) -> usize {
+        self.starts
+            .partition_point(|&start| start <= offset)
+            .saturating_sub(1)
+    }
+
+    /// A line ready for display, complete to at least `columns`.
+    pub fn spans(&self, index: usize, columns: usize) -> Vec<Span> {
+        let (language, block_comments) = match &self.style {
+            Style::Marked(lines) => return lines.get(index).cloned().unwrap_or_default(),
+            Style::Code {
+                language,
+                block_comments,
+            } => (*language, block_comments),
+        };
+        let line = displayed(
+            self.line(index),
+            language,
+            columns.max(LONGEST_HIGHLIGHTED + 1),
+        );
+        if line.len() > LONGEST_HIGHLIGHTED {
+            return vec![Role::Plain.span(line)];
+        }
+        let start = self.starts.get(index).copied().unwrap_or_default();
+        let comment = block_comments.partition_point(|comment| comment.end <= start);
+        if block_comments
+            .get(comment)
+            .is_none_or(|comment| comment.start >= start)
+        {
+            return highlight(language, &line);
+        }
+        let mut spans = highlight(language, &format!("/*{line}"));
+        if let Some(first) = spans.first_mut() {
+            first.text = first.text.replacen("/*", "", 1);
+        }
+        spans
+    }
+
+    /// The lines that have a match, in order.
+    pub fn matching_lines(&self, query: &Query) -> Vec<usize> {
+        let mut lines = Vec::new();
+        let mut from = 0;
+        while let Some(found) = query.pattern.find_at(&self.text, from) {
+            let line = self.line_at(found.start());
+            lines.push(line);
+            match self.starts.get(line + 1) {
+                Some(&next) => from = next,
+                None => break,
+            }
+        }
+        lines
+    }
+
+    /// Marks where a function starts, in text that does not tell by itself.
+    pub fn with_anchor(mut self, function: String, line: usize) -> Self {
+        self.anchors = vec![(function, line)];
+        self
+    }
+
+    pub fn first_line_of(&self, function: &str) -> Option<usize> {
+        let anchor = self.anchors.iter().find(|(name, _)| name == function);
+        anchor.map(|&(_, line)| line)
+    }
+
+    /// The function that `line` is in or follows, and its first line.
+    pub fn function_at(&self, line: usize) -> Option<(&str, usize)> {
+        let after = self.anchors.partition_point(|&(_, first)| first <= line);
+        let (name, first) = self.anchors.get(after.checked_sub(1)?)?;
+        Some((name, *first))
+    }
+}
+
+/// The first `most` characters, with tabs expanded and control characters made harmless.
+fn displayed(line: &str, language: Language, most: usize) -> String {
+    let mut shown = String::new();
+    let mut column = 0;
+    for letter in line.chars().take(most) {
+        let width = match letter {
+            '\t' if language == Language::Ptx && !shown.trim_start().is_empty() => {
+                PTX_OPERANDS.saturating_sub(column).max(1)
+            }
+            '\t' => TAB_WIDTH - column % TAB_WIDTH,
+            _ => 1,
+        };
+        shown.extend(std::iter::repeat_n(
+            if letter == '\t' { ' ' } else { letter },
+            width,
+        ));
+        column += width;
+    }
+    text::printable(&shown).into_owned()
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    fatscope::run_command_line()
+}

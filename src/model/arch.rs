@@ -1,0 +1,177 @@
+//! GPU architectures, and which code fits which target.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+
+/// An architecture such as `sm_90a`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Arch {
+    pub sm: u32,
+    pub suffix: Suffix,
+}
+
+/// Ordered from the most portable to the most specific, which the linker prefers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Suffix {
+    None,
+    /// `f`: this and the later GPUs of one family.
+    Family,
+    /// `a`: exactly this GPU.
+    Specific,
+}
+
+impl Arch {
+    pub const fn new(sm: u32, suffix: Suffix) -> Self {
+        Self { sm, suffix }
+    }
+
+    pub const fn plain(sm: u32) -> Self {
+        Self::new(sm, Suffix::None)
+    }
+
+    /// The virtual architecture's name, as compilers want it.
+    pub fn compute_name(self) -> String {
+        self.to_string().replacen("sm", "compute", 1)
+    }
+
+    /// Whether machine code built for `self` can be linked for `target`.
+    pub fn sass_fits(self, target: Self) -> bool {
+        self.portable_fits(target) && self.shares_machine_code_with(target)
+    }
+
+    /// Whether PTX or LTO-IR built for `self` can be compiled for `target`.
+    pub fn portable_fits(self, target: Self) -> bool {
+        match self.suffix {
+            Suffix::None => self.sm <= target.sm,
+            Suffix::Family => self.sm <= target.sm && self.same_family(target),
+            Suffix::Specific => self == target,
+        }
+    }
+
+    fn same_family(self, other: Self) -> bool {
+        // sm_101 is the old name of sm_110, and no member of the sm_100 family.
+        let family = |sm: u32| if sm == 101 { 11 } else { sm / 10 };
+        family(self.sm) == family(other.sm)
+    }
+
+    fn shares_machine_code_with(self, target: Self) -> bool {
+        // Binary compatibility within a major version does not extend to the Tegra parts.
+        let tegra = |sm| matches!(sm, 32 | 53 | 62 | 72 | 87 | 101);
+        self.sm == target.sm || (self.same_family(target) && !tegra(self.sm) && !tegra(target.sm))
+    }
+
+    /// A few well-known products, to help people find their GPU.
+    pub fn products(self) -> &'static str {
+        match self.sm {
+            35 | 37 => "Kepler: K40, K80",
+            50 | 52 | 53 => "Maxwell: GTX 900, M40",
+            60 => "Pascal: P100",
+            61 | 62 => "Pascal: GTX 10, P40",
+            70 => "Volta: V100",
+            72 => "Volta: Jetson Xavier",
+            75 => "Turing: T4, RTX 20",
+            80 => "Ampere: A100, A30",
+            86 => "Ampere: A10, RTX 30",
+            87 => "Ampere: Jetson Orin",
+            89 => "Ada: L4, L40, RTX 40",
+            90 => "Hopper: H100, H200",
+            100 => "Blackwell: B200",
+            103 => "Blackwell: B300",
+            101 | 110 => "Blackwell: Jetson Thor",
+            120 => "Blackwell: RTX 50",
+            121 => "Blackwell: GB10",
+            _ => "",
+        }
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = match self.suffix {
+            Suffix::None => "",
+            Suffix::Family => "f",
+            Suffix::Specific => "a",
+        };
+        f.pad(&format!("sm_{}{suffix}", self.sm))
+    }
+}
+
+impl Serialize for Arch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` is not an architecture; write it like sm_90, sm_90a or sm_100f")]
+pub(crate) struct ParseArchError(String);
+
+impl FromStr for Arch {
+    type Err = ParseArchError;
+
+    /// Accepts the spellings of nvcc (`sm_90`, `compute_90`), CMake (`90`) and PyTorch (`9.0`).
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let lower = text.trim().to_ascii_lowercase();
+        let bare = ["sm_", "sm", "compute_", "lto_"]
+            .iter()
+            .find_map(|prefix| lower.strip_prefix(prefix))
+            .unwrap_or(&lower);
+        let (number, suffix) = match (bare.strip_suffix('a'), bare.strip_suffix('f')) {
+            (Some(number), _) => (number, Suffix::Specific),
+            (_, Some(number)) => (number, Suffix::Family),
+            _ => (bare, Suffix::None),
+        };
+        let digits = match number.split_once('.') {
+            Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}"),
+            _ => number.to_owned(),
+        };
+        match digits.parse() {
+            Ok(sm @ 10..=999) => Ok(Self::new(sm, suffix)),
+            _ => Err(ParseArchError(text.to_owned())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arch(text: &str) -> Arch {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn reads_every_common_spelling() {
+        for text in ["sm_90a", "SM_90A", "compute_90a", "90a", "9.0a", "sm90a"] {
+            assert_eq!(arch(text).to_string(), "sm_90a");
+        }
+        for text in ["", "sm_", "sm_9", "hopper", "sm_90x", "9.00", "-90"] {
+            assert!(text.parse::<Arch>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn compatibility_follows_the_suffix_rules() {
+        let cases = [
+            // code, target, as SASS, as PTX or LTO-IR
+            ("80", "86", true, true),
+            ("86", "80", false, false),
+            ("80", "90", false, true),
+            ("80", "87", false, true),
+            ("90", "90a", true, true),
+            ("90a", "90", false, false),
+            ("90a", "100", false, false),
+            ("100f", "103", true, true),
+            ("100f", "100a", true, true),
+            ("100f", "120", false, false),
+            ("100a", "100f", false, false),
+        ];
+        for (code, target, sass, portable) in cases {
+            let (code, target) = (arch(code), arch(target));
+            assert_eq!(code.sass_fits(target), sass, "SASS {code} {target}");
+            assert_eq!(code.portable_fits(target), portable, "{code} {target}");
+        }
+    }
+}

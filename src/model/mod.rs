@@ -1,0 +1,19 @@
+//! Plain data that every other layer shares. Nothing here touches a file or a process.
+
+mod arch;
+mod cancel;
+mod diagnostic;
+mod kind;
+pub(crate) mod name;
+mod symbol;
+pub(crate) mod text;
+mod version;
+
+pub(crate) use arch::{Arch, Suffix};
+pub(crate) use cancel::{Cancel, Cancelled};
+pub(crate) use diagnostic::{Code, Diagnostic, Location, Severity};
+pub(crate) use kind::{CodeKind, Compression, FileKind};
+pub(crate) use symbol::{
+    Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,
+};
+pub(crate) use version::Version;

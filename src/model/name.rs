@@ -1,0 +1,142 @@
+//! Readable forms of mangled C++ names.
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
+const RECURSION_LIMIT: u32 = 400;
+
+/// The full signature, or the name itself if it is not mangled.
+pub(crate) fn demangle(name: &str) -> String {
+    demangle_with(name, DemangleOptions::new().no_return_type())
+}
+
+/// The qualified name with its template arguments, without parameters.
+pub(crate) fn without_parameters(name: &str) -> String {
+    demangle_with(name, DemangleOptions::new().no_return_type().no_params())
+}
+
+/// The name as it is written at its definition: no namespace, template arguments or parameters.
+pub(crate) fn identifier(name: &str) -> String {
+    let family = family(name);
+    family.rsplit("::").next().unwrap_or_default().to_owned()
+}
+
+/// What all instances of a template share: the qualified name without template arguments.
+pub(crate) fn family(name: &str) -> String {
+    elide(&without_parameters(name), ('<', '>'), 0, None)
+}
+
+/// Fits a readable name into `width` characters, giving up the most deeply nested parts first.
+pub(crate) fn shorten(readable: &str, width: usize) -> String {
+    let fits = |text: &str| text.chars().nth(width).is_none();
+    if fits(readable) {
+        return readable.to_owned();
+    }
+    let readable = readable.replace("(anonymous namespace)::", "");
+    let no_parameters = elide(&readable, ('(', ')'), 0, Some('…'));
+    let attempts = [
+        (&readable, 2),
+        (&no_parameters, 2),
+        (&no_parameters, 1),
+        (&no_parameters, 0),
+    ];
+    let mut text = String::new();
+    for (base, depth) in attempts {
+        text = elide(base, ('<', '>'), depth, Some('…'));
+        if fits(&text) {
+            return text;
+        }
+        // The first template arguments tell instances apart, so a cut list beats an empty one.
+        let arguments_start = text.find('<').unwrap_or(usize::MAX);
+        if depth == 1 && arguments_start.saturating_add(12) < width {
+            return super::text::truncate(&text, width);
+        }
+    }
+    while let Some((_, rest)) = text.split_once("::").filter(|_| !fits(&text)) {
+        text = rest.to_owned();
+    }
+    super::text::truncate(&text, width)
+}
+
+/// Drops what brackets enclose below `keep_depth`. With no `mark` the brackets go too.
+fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Option<char>) -> String {
+    let mut kept = String::new();
+    let mut depth = 0;
+    for letter in text.chars() {
+        let names_operator = depth == 0 && kept.trim_end_matches(open).ends_with("operator");
+        if letter == open && !names_operator {
+            depth += 1;
+            if let Some(mark) = mark.filter(|_| depth == keep_depth + 1) {
+                kept.extend([open, mark, close]);
+            }
+        }
+        if depth <= keep_depth {
+            kept.push(letter);
+        }
+        if letter == close {
+            depth = depth.saturating_sub(1);
+        }
+    }
+    kept
+}
+
+fn demangle_with(name: &str, options: DemangleOptions) -> String {
+    let parse_options = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
+    let options = options.recursion_limit(RECURSION_LIMIT);
+    let mangled = without_internal_prefix(name);
+    // The demangler also reads bare types, and would turn a C function `f` into `float`.
+    let readable = mangled
+        .starts_with("_Z")
+        .then(|| Symbol::new_with_options(mangled.as_bytes(), &parse_options).ok())
+        .flatten()
+        .and_then(|symbol| symbol.demangle_with_options(&options).ok());
+    match readable {
+        Some(text) => without_internal_namespace(text),
+        None => mangled.to_owned(),
+    }
+}
+
+/// With `-rdc`, nvcc renames a static kernel or variable to `__nv_static_<n>__<module id>_<name>`.
+fn without_internal_prefix(name: &str) -> &str {
+    let original = name.strip_prefix("__nv_static_").and_then(|rest| {
+        let (length, rest) = rest.split_once('_')?;
+        rest.get(length.parse::<usize>().ok()?.checked_add(1)?..)
+    });
+    original.filter(|rest| !rest.is_empty()).unwrap_or(name)
+}
+
+/// The compiler puts static device functions into a namespace `_INTERNAL_<module id>`.
+fn without_internal_namespace(readable: String) -> String {
+    let inner = readable.strip_prefix("_INTERNAL_");
+    match inner.and_then(|rest| rest.split_once("::")) {
+        Some((_, name)) => name.to_owned(),
+        None => readable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_mangled_and_plain_names() {
+        assert_eq!(demangle("_Z1kPf"), "k(float*)");
+        assert_eq!(demangle("f"), "f");
+        assert_eq!(demangle("_Zbroken"), "_Zbroken");
+        assert_eq!(
+            demangle("_ZN31_INTERNAL_00000000_4_a_cu__Z1df2stEf"),
+            "st(float)"
+        );
+        assert_eq!(without_parameters("_Z4pickILi32EEvPKiPic"), "pick<32>");
+        assert_eq!(identifier("_ZN2ns4pickILi32EEEvPi"), "pick");
+    }
+
+    #[test]
+    fn shortens_from_the_inside_out() {
+        let name = "at::native::reduce<Sum<float, Pair<int, int>>, 4>(float*, int)";
+        assert_eq!(shorten(name, 80), name);
+        assert_eq!(shorten(name, 40), "at::native::reduce<Sum<…>, 4>(…)");
+        assert_eq!(shorten(name, 14), "reduce<…>(…)");
+        assert_eq!(shorten(name, 5), "redu…");
+    }
+}

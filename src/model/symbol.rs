@@ -1,0 +1,131 @@
+//! What a piece of device code defines and needs.
+
+use std::fmt;
+use std::ops::Range;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Symbols {
+    pub functions: Vec<Function>,
+    pub variables: Vec<Variable>,
+    pub undefined: Vec<Need>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Function {
+    pub name: String,
+    pub kernel: bool,
+    pub linkage: Linkage,
+    pub resources: Resources,
+    /// Known for PTX functions and for kernels in a cubin.
+    pub prototype: Option<Prototype>,
+    /// The names of the functions that it calls directly.
+    pub callees: Vec<String>,
+    /// Where its text or machine code lies in the entry.
+    pub extent: Range<usize>,
+    /// Its index in a cubin's symbol table, by which nvdisasm selects it.
+    pub symbol_index: Option<u32>,
+}
+
+/// What a function uses. A figure that the code does not record is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Resources {
+    pub registers: Option<u32>,
+    /// Bytes of stack, callees included once linked. Recursion leaves it unknown.
+    pub stack: Option<u32>,
+    /// Bytes of stack for this function alone.
+    pub frame: Option<u32>,
+    pub shared: Option<u32>,
+    /// Constant bank 0, which holds a kernel's parameters.
+    pub constant: Option<u32>,
+    pub code_size: Option<u32>,
+    /// The most threads per block that its launch bounds allow.
+    pub max_threads: Option<u32>,
+    /// Only the assembler's log tells, so this is known for a link and never for a file.
+    pub spills: Option<Spills>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Spills {
+    pub stores: u32,
+    pub loads: u32,
+}
+
+/// The sizes in bytes of a function's parameters and result.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Prototype {
+    pub parameters: Vec<u64>,
+    /// Zero for a function without a result.
+    pub result: u64,
+}
+
+/// `(8 B, 4 B) -> 4 B`.
+impl fmt::Display for Prototype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sizes: Vec<String> = self
+            .parameters
+            .iter()
+            .map(|size| format!("{size} B"))
+            .collect();
+        match self.result {
+            0 => write!(f, "({}) -> void", sizes.join(", ")),
+            size => write!(f, "({}) -> {size} B", sizes.join(", ")),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub name: String,
+    pub linkage: Linkage,
+    pub space: Space,
+    pub size: u64,
+}
+
+/// A name that the code uses and leaves for another input to define.
+#[derive(Clone, Debug)]
+pub(crate) struct Need {
+    pub name: String,
+    /// The declared space and size, if it is a variable.
+    pub variable: Option<(Space, u64)>,
+    pub prototype: Option<Prototype>,
+    pub weak: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Linkage {
+    #[default]
+    Global,
+    /// Templates and inline functions, of which the linker keeps one copy.
+    Weak,
+    /// `static`, or in an unnamed namespace.
+    Local,
+}
+
+impl Linkage {
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Global => "global",
+            Self::Weak => "weak",
+            Self::Local => "local",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    Global,
+    Constant,
+    Shared,
+    Managed,
+}
+
+impl Space {
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Global => "global",
+            Self::Constant => "constant",
+            Self::Shared => "shared",
+            Self::Managed => "managed",
+        }
+    }
+}

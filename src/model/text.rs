@@ -1,0 +1,127 @@
+//! Putting figures and untrusted text into words for people.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::time::Duration;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Bytes as text, whatever byte order mark they start with, and without closing NULs.
+pub(crate) fn decode(bytes: &[u8]) -> String {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    text.trim_end_matches('\0').to_owned()
+}
+
+/// One line that is safe to send to a terminal.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    replace_controls(text, &[])
+}
+
+/// Like [`printable`], for text that has lines and tabs of its own.
+pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
+    replace_controls(text, &['\n', '\t'])
+}
+
+fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
+    let is_unsafe = |letter: char| {
+        let reorders_text = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        (letter.is_control() || reorders_text) && !allowed.contains(&letter)
+    };
+    if text.contains(is_unsafe) {
+        text.replace("\r\n", "\n").replace(is_unsafe, "�").into()
+    } else {
+        text.into()
+    }
+}
+
+/// Cuts text to `width` columns, ending in `…` if anything is lost.
+pub(crate) fn truncate(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let kept = text.chars().take_while(|letter| {
+        used += letter.width().unwrap_or(1);
+        used < width
+    });
+    kept.chain((width > 0).then_some('…')).collect()
+}
+
+/// `412 B`, `2.1 KB`, `456 MB`: decimal units, as file managers and pip show them.
+pub(crate) fn size(bytes: u64) -> String {
+    if bytes < 1000 {
+        return format!("{bytes} B");
+    }
+    let mut value = bytes as f64;
+    let mut unit = "B";
+    for next in ["KB", "MB", "GB", "TB"] {
+        if value >= 999.5 {
+            (value, unit) = (value / 1000.0, next);
+        }
+    }
+    let decimals = usize::from(value < 99.95);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A number with thousands separators.
+pub(crate) fn number(value: usize) -> String {
+    indicatif::HumanCount(value as u64).to_string()
+}
+
+/// `1 entry`, `1,933 entries`.
+pub(crate) fn count(value: usize, noun: &str) -> String {
+    let noun = match (value, noun.strip_suffix('y')) {
+        (1, _) => noun.to_owned(),
+        (_, Some(stem)) => format!("{stem}ies"),
+        (_, None) => format!("{noun}s"),
+    };
+    format!("{} {noun}", number(value))
+}
+
+pub(crate) fn duration(time: Duration) -> String {
+    match time.as_millis() {
+        millis @ ..1000 => format!("{millis} ms"),
+        _ => format!("{:.1} s", time.as_secs_f64()),
+    }
+}
+
+/// A figure, or a dash where the code does not hold it.
+pub(crate) fn figure(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// `a, b and c`, or `a, b and 7 more` past `most` items.
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let mut words: Vec<_> = items.by_ref().take(most).map(|x| x.to_string()).collect();
+    match items.count() {
+        0 => {}
+        rest => words.push(format!("{} more", number(rest))),
+    }
+    match words.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_never_survive() {
+        assert_eq!(printable("a\x1b[2Jb\n\u{9b}"), "a�[2Jb��");
+        assert_eq!(printable_lines("a\tb\r\n\x07"), "a\tb\n�");
+    }
+
+    #[test]
+    fn figures_read_naturally() {
+        assert_eq!(size(412), "412 B");
+        assert_eq!(size(2_140), "2.1 KB");
+        assert_eq!(size(999_900), "1.0 MB");
+        assert_eq!(count(1933, "entry"), "1,933 entries");
+        assert_eq!(list(["a", "b", "c"], 3), "a, b and c");
+        assert_eq!(list(["a", "b", "c", "d"], 2), "a, b and 2 more");
+    }
+}

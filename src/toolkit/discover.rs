@@ -1,0 +1,136 @@
+//! The places where people keep CUDA toolkits.
+
+use std::collections::HashSet;
+use std::env;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use super::layout::expand;
+use super::{Limits, Toolkit, child, install, platform};
+use crate::model::{Cancel, text};
+
+/// How a toolkit was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Requested,
+    Variable(&'static str),
+    Conda,
+    Python,
+    System,
+    Setup,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Requested => "--toolkit",
+            Self::Variable(name) => name,
+            Self::Conda => "the conda environment",
+            Self::Python => "the Python environment",
+            Self::System => "the system",
+            Self::Setup => "fatscope setup",
+        })
+    }
+}
+
+/// Every toolkit on this machine, each once, the more deliberately chosen ones first.
+pub(super) fn discover() -> Vec<Toolkit> {
+    let mut seen_roots = HashSet::new();
+    let mut seen_parts = HashSet::new();
+    let mut toolkits = Vec::new();
+    for (root, origin) in roots() {
+        if root
+            .canonicalize()
+            .is_ok_and(|real| seen_roots.insert(real))
+        {
+            toolkits.extend(Toolkit::all_in(&root, origin));
+        }
+    }
+    toolkits.retain(|toolkit| {
+        let parts = toolkit.parts().into_iter().flatten();
+        parts.filter(|part| seen_parts.insert(part.clone())).count() > 0
+    });
+    toolkits
+}
+
+fn roots() -> Vec<(PathBuf, Origin)> {
+    let mut roots = Vec::new();
+    let mut add = |origin, paths: Vec<PathBuf>| {
+        // A relative entry would make the current folder, perhaps a stranger's, supply code.
+        let absolute = paths.into_iter().filter(|path| path.is_absolute());
+        roots.extend(absolute.map(|path| (path, origin)));
+    };
+    for name in ["CUDA_HOME", "CUDA_PATH"] {
+        add(Origin::Variable(name), paths_in(name));
+    }
+    add(Origin::Conda, paths_in("CONDA_PREFIX"));
+    add(Origin::Python, paths_in("VIRTUAL_ENV"));
+    add(Origin::Python, paths_in("PYTHONPATH"));
+    add(Origin::Python, python_prefixes());
+
+    let programs = ["nvcc", "nvdisasm"].map(which::which_all);
+    let programs = programs.into_iter().flatten().flatten();
+    let real_programs = programs.filter_map(|program| program.canonicalize().ok());
+    add(
+        Origin::Variable("PATH"),
+        real_programs.filter_map(|p| prefix_of(&p)).collect(),
+    );
+    let library_folders = paths_in(platform::LIBRARY_PATH);
+    let library_roots = library_folders.iter().filter_map(|folder| folder.parent());
+    let library_roots = library_roots.map(Path::to_owned).collect();
+    add(Origin::Variable(platform::LIBRARY_PATH), library_roots);
+
+    add(
+        Origin::System,
+        expand(Path::new("/"), &platform::SYSTEM_ROOTS),
+    );
+    add(Origin::Setup, install::installed());
+    roots
+}
+
+fn paths_in(variable: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(variable).unwrap_or_default()).collect()
+}
+
+/// `/opt/x` for `/opt/x/bin/program`.
+fn prefix_of(program: &Path) -> Option<PathBuf> {
+    program.ancestors().nth(2).map(Path::to_owned)
+}
+
+/// The environment of the Python on `PATH`, and the user's own packages.
+fn python_prefixes() -> Vec<PathBuf> {
+    let Ok(python) = which::which("python3").or_else(|_| which::which("python")) else {
+        return Vec::new();
+    };
+    let prefix = if is_script(&python) {
+        ask_for_prefix(&python)
+    } else {
+        prefix_of(&python)
+    };
+    // Debian's pip installs for /usr/bin/python3 under /usr/local.
+    let local = prefix.as_ref().map(|prefix| prefix.join("local"));
+    let user = env::home_dir().map(|home| home.join(".local"));
+    [prefix, local, user].into_iter().flatten().collect()
+}
+
+fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
+}
+
+/// Only a version manager's shim knows which Python it stands for.
+fn ask_for_prefix(shim: &Path) -> Option<PathBuf> {
+    let mut command = Command::new(shim);
+    command.args(["-I", "-c", "import sys; print(sys.prefix)"]);
+    let limits = Limits {
+        cancel: Cancel::default(),
+        timeout: Duration::from_secs(5),
+    };
+    let output = child::run("python", command, &[], &limits).ok()?;
+    Some(text::decode(&output.stdout).trim_end().into())
+}

@@ -1,0 +1,59 @@
+//! The ways in which one of NVIDIA's tools can fail to give an answer.
+
+use std::io;
+use std::time::Duration;
+
+use crate::model::{Cancelled, Code, Diagnostic, text};
+
+/// A tool's verdict on its input, such as a compile error, is data and not one of these.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ToolError {
+    #[error("{problem}")]
+    Missing { problem: String, fix: String },
+    #[error("cannot run {tool}: {source}")]
+    Start { tool: String, source: io::Error },
+    #[error("cannot load {tool}: {why}")]
+    Load { tool: String, why: String },
+    #[error("{tool} crashed ({how})")]
+    Crashed {
+        tool: String,
+        how: String,
+        stderr: String,
+    },
+    #[error("{tool} did not finish within {}", text::duration(*limit))]
+    TimedOut { tool: String, limit: Duration },
+    #[error("{tool} failed: {words}")]
+    Failed { tool: String, words: String },
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+impl ToolError {
+    pub(super) fn start(tool: &str) -> impl FnOnce(io::Error) -> Self {
+        let tool = tool.to_owned();
+        |source| Self::Start { tool, source }
+    }
+
+    pub fn to_diagnostic(&self) -> Diagnostic {
+        let error = |code| Diagnostic::error(code, self.to_string());
+        match self {
+            Self::Missing { fix, .. } => error(Code::MissingTool).help(fix),
+            Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
+                "`fatscope doctor` lists the toolkits; `fatscope setup` installs a whole one",
+            ),
+            Self::Crashed { stderr, .. } => {
+                let last_words = stderr.lines().rev().find(|line| !line.trim().is_empty());
+                let mut diagnostic = error(Code::ToolCrashed).help(
+                    "rebuild the inputs in case one is damaged, or try another version with --toolkit",
+                );
+                diagnostic
+                    .notes
+                    .extend(last_words.map(|line| format!("its last words: {line}")));
+                diagnostic
+            }
+            Self::TimedOut { .. } => error(Code::ToolTimedOut)
+                .help("if the inputs are large, allow it more time with --timeout SECONDS"),
+            Self::Failed { .. } | Self::Cancelled(_) => error(Code::ToolFailed),
+        }
+    }
+}

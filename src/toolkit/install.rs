@@ -1,0 +1,207 @@
+//! Installing a pinned toolkit into the user's data folder, whole or not at all.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use super::layout::expand;
+use super::packages::Release;
+use super::{Limits, Origin, ToolError, Toolkit, child, platform};
+use crate::model::{Cancel, text};
+
+/// Written last, before the folder gets its name. Its `version` is that of this layout.
+const RECEIPT: &str = "fatscope-install.json";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InstallError {
+    #[error("there is no home folder to install into; set XDG_DATA_HOME")]
+    NoHome,
+    #[error("neither uv nor pip was found, and NVIDIA's packages install through one of them")]
+    NoInstaller,
+    #[error("cannot write to {}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{installer} could not install the packages:\n{words}")]
+    Refused {
+        installer: &'static str,
+        words: String,
+    },
+    #[error("the packages installed, but hold no nvJitLink for this platform")]
+    NoLinker,
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+}
+
+pub(crate) enum Progress {
+    /// Another process is installing the same release.
+    Waiting,
+    /// Bytes downloaded and unpacked so far, of [`Installation::total_bytes`].
+    Bytes(u64),
+}
+
+pub(crate) struct Installation {
+    pub release: &'static Release,
+    pub folder: PathBuf,
+}
+
+/// The folders of the installs that ran to their end.
+pub(super) fn installed() -> Vec<PathBuf> {
+    let folders = platform::toolkits_folder().map(|folder| expand(&folder, &["cuda-*"]));
+    let folders = folders.into_iter().flatten();
+    folders
+        .filter(|folder| folder.join(RECEIPT).is_file())
+        .collect()
+}
+
+impl Installation {
+    pub fn of(release: &'static Release) -> Result<Self, InstallError> {
+        let parent = platform::toolkits_folder().ok_or(InstallError::NoHome)?;
+        let folder = parent.join(format!("cuda-{}", release.version));
+        Ok(Self { release, folder })
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.folder.join(RECEIPT).is_file() && has_linker(&self.folder)
+    }
+
+    pub fn total_bytes(&self) -> u64 {
+        (self.release.download_mb + self.release.installed_mb) * 1_000_000
+    }
+
+    /// Installs beside the final folder and renames at the end, under a lock.
+    pub fn run(
+        &self,
+        cancel: &Cancel,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(), InstallError> {
+        let sibling = |ending| {
+            self.folder
+                .with_file_name(format!(".{}.{ending}", self.release.version))
+        };
+        let cannot_write = |source| InstallError::Write {
+            path: self.folder.clone(),
+            source,
+        };
+        let lock = open_lock(&sibling("lock")).map_err(cannot_write)?;
+        while let Err(refusal) = lock.try_lock() {
+            if let fs::TryLockError::Error(error) = refusal {
+                return Err(cannot_write(error));
+            }
+            cancel.check().map_err(ToolError::from)?;
+            progress(Progress::Waiting);
+            thread::sleep(Duration::from_millis(200));
+        }
+        if self.is_complete() {
+            return Ok(());
+        }
+
+        let staging = sibling("partial");
+        let (target, temporary) = (staging.join("target"), staging.join("tmp"));
+        // Whatever is here was left by an install that was killed.
+        let _ = fs::remove_dir_all(&staging);
+        fs::create_dir_all(&temporary).map_err(cannot_write)?;
+        let result = with_size_reports(&staging, progress, || {
+            self.download(&target, &temporary, cancel)
+        })
+        .and_then(|()| self.publish(&target).map_err(cannot_write));
+        let _ = fs::remove_dir_all(&staging);
+        result
+    }
+
+    fn download(
+        &self,
+        target: &Path,
+        temporary: &Path,
+        cancel: &Cancel,
+    ) -> Result<(), InstallError> {
+        let (installer, mut command) = installer().ok_or(InstallError::NoInstaller)?;
+        command
+            .args(["--no-deps", "--only-binary", ":all:", "--target"])
+            .arg(target);
+        command.args(self.release.packages);
+        // Its downloads then count as progress, and go when the staging folder does. Away from the
+        // current folder, no project's settings or modules can act on the install.
+        command.env("TMPDIR", temporary).current_dir(temporary);
+        let limits = Limits {
+            cancel: cancel.clone(),
+            timeout: Duration::MAX,
+        };
+        let output = child::run(installer, command, &[], &limits)?;
+        if !output.status.success() {
+            let lines: Vec<&str> = output.stderr.trim().lines().collect();
+            let words = lines[lines.len().saturating_sub(6)..].join("\n");
+            let words = text::printable_lines(&words).into_owned();
+            return Err(InstallError::Refused { installer, words });
+        }
+        has_linker(target)
+            .then_some(())
+            .ok_or(InstallError::NoLinker)
+    }
+
+    fn publish(&self, target: &Path) -> io::Result<()> {
+        let receipt = serde_json::json!({"version": 1, "packages": self.release.packages});
+        fs::write(target.join(RECEIPT), receipt.to_string())?;
+        if self.folder.exists() {
+            fs::remove_dir_all(&self.folder)?;
+        }
+        fs::rename(target, &self.folder)
+    }
+}
+
+/// The name of the installer that would be used.
+pub(crate) fn installer_name() -> Option<&'static str> {
+    installer().map(|(name, _)| name)
+}
+
+fn installer() -> Option<(&'static str, Command)> {
+    let pip_flags = ["install", "--no-compile", "--no-input", "--no-user"];
+    let candidates: [(&str, &str, &[&str], &[&str]); 4] = [
+        ("uv", "uv", &["pip"], &["install", "--no-cache"]),
+        ("pip", "pip3", &[], &pip_flags),
+        ("pip", "pip", &[], &pip_flags),
+        ("pip", "python3", &["-m", "pip"], &pip_flags),
+    ];
+    candidates
+        .into_iter()
+        .find_map(|(name, program, lead, flags)| {
+            let mut command = Command::new(which::which(program).ok()?);
+            command.args(lead).args(flags);
+            Some((name, command))
+        })
+}
+
+fn has_linker(folder: &Path) -> bool {
+    let toolkits = Toolkit::all_in(folder, Origin::Setup);
+    toolkits.iter().any(|toolkit| toolkit.linker.is_some())
+}
+
+fn open_lock(path: &Path) -> io::Result<File> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    File::create(path)
+}
+
+fn with_size_reports<T>(
+    folder: &Path,
+    progress: &(dyn Fn(Progress) + Sync),
+    work: impl FnOnce() -> T,
+) -> T {
+    let (working, finished) = crossbeam_channel::bounded::<()>(0);
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let pause = Duration::from_millis(300);
+            while finished
+                .recv_timeout(pause)
+                .is_err_and(|error| error.is_timeout())
+            {
+                let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+                let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
+                progress(Progress::Bytes(sizes.sum()));
+            }
+        });
+        let result = work();
+        drop(working);
+        result
+    })
+}

@@ -1,0 +1,88 @@
+//! nvcc, for the sources that have host code in them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::nvrtc::Compilation;
+use super::{Library, Limits, ToolError, Toolchain, child};
+use crate::model::{Version, text};
+
+/// The first nvcc whose output the linker in use can read.
+pub(crate) fn find(toolchain: &Toolchain, limits: &Limits) -> Result<Library, ToolError> {
+    let newest_usable = toolchain.linker()?.version;
+    let programs = toolchain
+        .toolkits()
+        .filter_map(|toolkit| toolkit.nvcc.clone());
+    let mut versioned = programs.filter_map(|path| {
+        let version = release_of(&path, limits)?;
+        Some(Library { path, version })
+    });
+    let usable = versioned.find(|nvcc| nvcc.version <= newest_usable);
+    limits.cancel.check()?;
+    usable.ok_or_else(|| toolchain.missing("host code needs an nvcc no newer than the linker"))
+}
+
+/// The CUDA release that one of the toolkit's programs says it belongs to.
+pub(crate) fn release_of(program: &Path, limits: &Limits) -> Option<Version> {
+    let mut command = Command::new(program);
+    command.arg("--version");
+    let output = child::run("nvcc", command, &[], limits).ok()?;
+    let banner = text::decode(&output.stdout);
+    let (_, release) = banner.split_once("release ")?;
+    release.split(',').next()?.parse().ok()
+}
+
+/// Compiles the device side of `source`. `options` choose the output.
+pub(crate) fn compile(
+    nvcc: &Library,
+    source: &Path,
+    options: &[String],
+    limits: &Limits,
+) -> Result<Compilation, ToolError> {
+    let tool = format!("nvcc {}", nvcc.version);
+    let scratch = child::scratch_folder(&tool)?;
+    let (output, rules) = (scratch.path().join("out"), scratch.path().join("out.d"));
+
+    let mut command = Command::new(&nvcc.path);
+    command.env("TMPDIR", scratch.path()).env("LC_ALL", "C");
+    command
+        .args(options)
+        .args(["-x", "cu", "-MD", "-MF"])
+        .arg(&rules);
+    command
+        .arg("-o")
+        .arg(&output)
+        .arg(Path::new(".").join(source));
+    if let Some(word) = command.get_args().find(|word| reaches_the_shell(word)) {
+        return Err(ToolError::Failed {
+            tool,
+            words: format!(
+                "it would pass {} through a shell, so it was not started",
+                word.display()
+            ),
+        });
+    }
+    let finished = child::run(&tool, command, &[], limits)?;
+    Ok(Compilation {
+        output: fs::read(output).ok().filter(|_| finished.status.success()),
+        log: finished.stderr + &text::decode(&finished.stdout),
+        headers: prerequisites(&text::decode(&fs::read(rules).unwrap_or_default())),
+    })
+}
+
+/// nvcc builds shell commands with its arguments between double quotes, where these still act.
+fn reaches_the_shell(word: &std::ffi::OsStr) -> bool {
+    let word = word.to_string_lossy();
+    word.contains(['$', '`']) || (word.contains(['"', '\\']) && !word.starts_with("-D"))
+}
+
+/// nvcc writes a make rule with one prerequisite per line.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let lines = rule
+        .lines()
+        .skip(1)
+        .map(|line| line.trim_end_matches('\\').trim());
+    let names = lines.filter(|line| !line.is_empty());
+    names.map(|name| name.replace("\\ ", " ").into()).collect()
+}

@@ -1,0 +1,65 @@
+//! nvdisasm, which turns a cubin's machine code into SASS.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::{Limits, ToolError, Toolchain, child};
+use crate::model::{Arch, text};
+
+const TOOL: &str = "nvdisasm";
+
+/// CUDA 13 dropped the architectures before this one.
+const OLDEST_IN_CUDA_13: u32 = 75;
+
+/// The code of the functions with these symbol indices, or with none given, of all.
+pub(crate) fn disassemble(
+    toolchain: &Toolchain,
+    cubin: &[u8],
+    arch: Arch,
+    symbol_indices: &[u32],
+    limits: &Limits,
+) -> Result<String, ToolError> {
+    // It reads only from a file that it can seek in.
+    let scratch = child::scratch_folder(TOOL)?;
+    let file = scratch.path().join("code.cubin");
+    std::fs::write(&file, cubin).map_err(ToolError::start(TOOL))?;
+
+    let mut first_refusal = None;
+    for program in toolchain.disassemblers() {
+        let output = child::run(TOOL, command(program, &file, symbol_indices), &[], limits)?;
+        if output.status.success() {
+            return Ok(text::decode(&output.stdout));
+        }
+        first_refusal.get_or_insert(output.stderr);
+    }
+    Err(match first_refusal {
+        None => toolchain.missing("showing SASS needs NVIDIA's nvdisasm"),
+        Some(_) if arch.sm < OLDEST_IN_CUDA_13 => too_old(arch),
+        Some(words) => ToolError::Failed {
+            tool: TOOL.to_owned(),
+            words: words.trim().replace(&*file.to_string_lossy(), "the cubin"),
+        },
+    })
+}
+
+fn command(program: &Path, file: &Path, symbol_indices: &[u32]) -> Command {
+    let mut command = Command::new(program);
+    command.arg("--print-code");
+    if !symbol_indices.is_empty() {
+        let indices: Vec<String> = symbol_indices.iter().map(u32::to_string).collect();
+        command.args(["--cuda-function-index", &indices.join(",")]);
+    }
+    command.arg(file);
+    command
+}
+
+fn too_old(arch: Arch) -> ToolError {
+    let needed = if arch.sm < 50 { 11 } else { 12 };
+    ToolError::Missing {
+        problem: format!("no nvdisasm here reads {arch}: that takes the one from CUDA {needed}"),
+        fix: format!(
+            "put a CUDA {needed} nvdisasm on PATH, for example with \
+             `conda install -c conda-forge cuda-nvdisasm={needed}`"
+        ),
+    }
+}

@@ -1,0 +1,107 @@
+//! The pinned sets of NVIDIA's Python packages that `fatscope setup` installs.
+
+use crate::model::{Version, text};
+
+pub(crate) const LICENCE: &str =
+    "NVIDIA's CUDA Toolkit End User License Agreement, https://docs.nvidia.com/cuda/eula/";
+
+#[derive(Debug)]
+pub(crate) struct Release {
+    /// The linker's version, by which the set is known.
+    pub version: Version,
+    pub packages: &'static [&'static str],
+    pub download_mb: u64,
+    pub installed_mb: u64,
+}
+
+/// Newest first. There is no CUDA 12 package with nvdisasm, so those sets take CUDA 13's.
+pub(crate) const RELEASES: [Release; 5] = [
+    Release {
+        version: Version::new(13, 5),
+        packages: &[
+            "nvidia-nvjitlink==13.5.79",
+            "nvidia-cuda-nvrtc==13.4.92",
+            "nvidia-cuda-nvcc==13.4.92",
+            "nvidia-nvvm==13.4.92",
+            "nvidia-cuda-crt==13.4.92",
+            "nvidia-cuda-runtime==13.4.92",
+            "nvidia-cuda-cccl==13.3.4.3.1",
+            "nvidia-cuda-nvdisasm==13.4.92",
+            "nvidia-cuda-cuobjdump==13.4.92",
+            "nvidia-nvfatbin==13.4.92",
+        ],
+        download_mb: 234,
+        installed_mb: 612,
+    },
+    Release {
+        version: Version::new(13, 0),
+        packages: &[
+            "nvidia-nvjitlink==13.0.88",
+            "nvidia-cuda-nvrtc==13.0.88",
+            "nvidia-cuda-nvcc==13.0.88",
+            "nvidia-nvvm==13.0.88",
+            "nvidia-cuda-crt==13.0.88",
+            "nvidia-cuda-runtime==13.0.96",
+            "nvidia-cuda-cccl==13.0.85",
+            "nvidia-cuda-nvdisasm==13.4.92",
+            "nvidia-nvfatbin==13.0.85",
+        ],
+        download_mb: 242,
+        installed_mb: 615,
+    },
+    Release {
+        version: Version::new(12, 9),
+        packages: &[
+            "nvidia-nvjitlink-cu12==12.9.86",
+            "nvidia-cuda-nvrtc-cu12==12.9.86",
+            "nvidia-cuda-nvcc-cu12==12.9.86",
+            "nvidia-cuda-runtime-cu12==12.9.79",
+            "nvidia-cuda-cccl-cu12==12.9.27",
+            "nvidia-cuda-nvdisasm==13.4.92",
+            "nvidia-nvfatbin-cu12==12.9.82",
+        ],
+        download_mb: 183,
+        installed_mb: 455,
+    },
+    Release {
+        version: Version::new(12, 4),
+        packages: &[
+            "nvidia-nvjitlink-cu12==12.4.127",
+            "nvidia-cuda-nvrtc-cu12==12.4.127",
+            "nvidia-cuda-nvcc-cu12==12.4.131",
+            "nvidia-cuda-runtime-cu12==12.4.127",
+            "nvidia-cuda-cccl-cu12==12.4.127.post1",
+            "nvidia-cuda-nvdisasm==13.4.92",
+            "nvidia-nvfatbin-cu12==12.4.127",
+        ],
+        download_mb: 78,
+        installed_mb: 207,
+    },
+    Release {
+        version: Version::new(12, 1),
+        packages: &[
+            "nvidia-nvjitlink-cu12==12.1.105",
+            "nvidia-cuda-nvrtc-cu12==12.1.105",
+            "nvidia-cuda-nvcc-cu12==12.1.105",
+            "nvidia-cuda-runtime-cu12==12.1.105",
+            // The 12.1 package lacks the headers that have no extension, such as <cuda/std/array>.
+            "nvidia-cuda-cccl-cu12==12.4.127.post1",
+            "nvidia-cuda-nvdisasm==13.4.92",
+        ],
+        download_mb: 72,
+        installed_mb: 189,
+    },
+];
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no pinned set for CUDA {0}; choose from {choices}",
+    choices = text::list(RELEASES.iter().map(|release| release.version), RELEASES.len()))]
+pub(crate) struct UnknownRelease(String);
+
+/// The newest release that `wanted` names, or the newest of all.
+pub(crate) fn release(wanted: Option<&str>) -> Result<&'static Release, UnknownRelease> {
+    let is_wanted =
+        |release: &&Release| wanted.is_none_or(|name| release.version.is_named_by(name));
+    let found = RELEASES.iter().find(is_wanted);
+    found.ok_or_else(|| UnknownRelease(wanted.unwrap_or_default().to_owned()))
+}

@@ -1,0 +1,256 @@
+//! Choosing, from the toolkits found, the linker and the tools to go with it.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::discover::discover;
+use super::{Library, Origin, ToolError, Toolkit, packages};
+use crate::model::{Arch, Suffix, Version, text};
+
+/// What `--toolkit` asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Choice {
+    #[default]
+    Newest,
+    Folder(PathBuf),
+    /// `12`, `12.4` or `12.4.127`.
+    Version(String),
+    /// Run none of NVIDIA's code.
+    Nothing,
+}
+
+impl From<&Path> for Choice {
+    fn from(word: &Path) -> Self {
+        let text = word.to_string_lossy();
+        let is_number = text.split('.').all(|part| part.parse::<u16>().is_ok());
+        match &*text {
+            "" => Self::Newest,
+            "none" => Self::Nothing,
+            _ if is_number && Toolkit::all_in(word, Origin::Requested).is_empty() => {
+                Self::Version(text.into_owned())
+            }
+            _ => Self::Folder(word.to_owned()),
+        }
+    }
+}
+
+/// The toolkit in use. A tool that it lacks is borrowed from another, where that is safe.
+#[derive(Debug)]
+pub(crate) struct Toolchain {
+    choice: Choice,
+    primary: Option<Toolkit>,
+    /// Searched for only when needed: a whole toolkit named by its folder needs no search.
+    discovered: OnceLock<Vec<Toolkit>>,
+}
+
+/// NVRTC with the headers that suit it.
+#[derive(Clone, Debug)]
+pub(crate) struct Compiler {
+    pub library: Library,
+    pub includes: Vec<PathBuf>,
+}
+
+impl Toolchain {
+    /// Fails if a toolkit was asked for and is not there. Finding none unasked is no error.
+    pub fn find(choice: &Choice) -> Result<Self, ToolError> {
+        let mut toolchain = Self {
+            choice: choice.clone(),
+            primary: None,
+            discovered: OnceLock::new(),
+        };
+        toolchain.primary = match choice {
+            Choice::Nothing => None,
+            Choice::Newest => newest(toolchain.discovered().iter()),
+            Choice::Folder(folder) => Some(in_folder(folder)?),
+            Choice::Version(wanted) => Some(toolchain.with_version(wanted)?),
+        };
+        Ok(toolchain)
+    }
+
+    /// A toolchain with no tools.
+    pub fn empty() -> Self {
+        Self {
+            choice: Choice::Nothing,
+            primary: None,
+            discovered: OnceLock::new(),
+        }
+    }
+
+    pub fn choice(&self) -> &Choice {
+        &self.choice
+    }
+
+    pub fn primary(&self) -> Option<&Toolkit> {
+        self.primary.as_ref()
+    }
+
+    /// Every toolkit, the one in use first. The search starts only if more than that is taken.
+    pub fn toolkits(&self) -> impl Iterator<Item = &Toolkit> {
+        let others = std::iter::once_with(|| {
+            let primary = self.primary.as_ref().map(Toolkit::parts);
+            let others = self.discovered().iter();
+            others.filter(move |toolkit| Some(toolkit.parts()) != primary)
+        });
+        self.primary.iter().chain(others.flatten())
+    }
+
+    pub fn linker(&self) -> Result<&Library, ToolError> {
+        let linker = self.primary().and_then(|toolkit| toolkit.linker.as_ref());
+        linker.ok_or_else(|| self.missing("linking needs NVIDIA's nvJitLink"))
+    }
+
+    /// Never newer than the linker, which could not read its output.
+    pub fn compiler(&self) -> Result<Compiler, ToolError> {
+        let newest_usable = self.linker().ok().map(|linker| linker.version);
+        let usable = |toolkit: &&Toolkit| {
+            let nvrtc = toolkit.nvrtc.as_ref();
+            nvrtc.is_some_and(|nvrtc| newest_usable.is_none_or(|most| nvrtc.version <= most))
+        };
+        let nvrtc_version = |toolkit: &&Toolkit| toolkit.nvrtc.as_ref().map(|nvrtc| nvrtc.version);
+        let toolkit = self.primary().filter(usable).or_else(|| {
+            let others = self.toolkits().filter(usable);
+            others.min_by_key(|toolkit| Reverse(nvrtc_version(toolkit)))
+        });
+        let found = toolkit.and_then(|toolkit| Some((toolkit, toolkit.nvrtc.clone()?)));
+        let (toolkit, library) = found.ok_or_else(|| {
+            self.missing("compiling sources needs an NVRTC no newer than the linker")
+        })?;
+
+        let has_suitable_headers = |other: &&Toolkit| {
+            let major = other.version().map(|version| version.major);
+            !other.includes.is_empty() && major == Some(library.version.major)
+        };
+        let mut holders = std::iter::once(toolkit).chain(self.toolkits());
+        let includes = holders
+            .find(has_suitable_headers)
+            .map(|t| t.includes.clone());
+        Ok(Compiler {
+            library,
+            includes: includes.unwrap_or_default(),
+        })
+    }
+
+    /// In order of preference: each release reads only some architectures.
+    pub fn disassemblers(&self) -> impl Iterator<Item = &Path> {
+        self.toolkits()
+            .filter_map(|toolkit| toolkit.nvdisasm.as_deref())
+    }
+
+    pub fn missing(&self, need: &str) -> ToolError {
+        let (state, fix) = match &self.choice {
+            Choice::Nothing => ("--toolkit none rules it out", "leave out --toolkit none"),
+            _ => (
+                "none was found",
+                "run `fatscope setup` to install it (no GPU or root needed), \
+                 or name a toolkit with --toolkit DIR",
+            ),
+        };
+        ToolError::Missing {
+            problem: format!("{need}, and {state}"),
+            fix: fix.to_owned(),
+        }
+    }
+
+    fn discovered(&self) -> &[Toolkit] {
+        if self.choice == Choice::Nothing {
+            return &[];
+        }
+        self.discovered.get_or_init(discover)
+    }
+
+    fn with_version(&self, wanted: &str) -> Result<Toolkit, ToolError> {
+        let toolkits = self.discovered().iter();
+        let is_wanted =
+            |toolkit: &&Toolkit| toolkit.version().is_some_and(|v| v.is_named_by(wanted));
+        newest(toolkits.clone().filter(is_wanted)).ok_or_else(|| {
+            let found = match text::list(toolkits.filter_map(Toolkit::version), 8) {
+                none if none.is_empty() => String::new(),
+                versions => format!(", only {versions}"),
+            };
+            ToolError::Missing {
+                problem: format!("no CUDA {wanted} toolkit was found{found}"),
+                fix: match packages::release(Some(wanted)) {
+                    Ok(_) => format!("run `fatscope setup --cuda {wanted}`"),
+                    Err(_) => "name its folder with --toolkit DIR".to_owned(),
+                },
+            }
+        })
+    }
+}
+
+/// The toolkit with the newest linker; of equals, the first that also has a compiler.
+fn newest<'a>(toolkits: impl Iterator<Item = &'a Toolkit>) -> Option<Toolkit> {
+    let merit = |toolkit: &&Toolkit| {
+        let linker = toolkit.linker.as_ref().map(|linker| linker.version);
+        Reverse((
+            linker,
+            toolkit.nvrtc.is_some(),
+            !toolkit.includes.is_empty(),
+        ))
+    };
+    toolkits.min_by_key(merit).cloned()
+}
+
+fn in_folder(folder: &Path) -> Result<Toolkit, ToolError> {
+    let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+    newest(Toolkit::all_in(&absolute, Origin::Requested).iter()).ok_or_else(|| ToolError::Missing {
+        problem: format!("there is no CUDA toolkit in {}", folder.display()),
+        fix: "give --toolkit a toolkit root, a conda prefix or the folder that pip installed \
+              into; or run `fatscope setup`"
+            .to_owned(),
+    })
+}
+
+/// Each architecture with the first release that knows it, and the first that no longer does.
+const ARCH_HISTORY: [(u32, Version, Option<Version>); 20] = {
+    const ALWAYS: Version = Version::new(12, 0);
+    const DROPPED: Option<Version> = Some(Version::new(13, 0));
+    [
+        (50, ALWAYS, DROPPED),
+        (52, ALWAYS, DROPPED),
+        (53, ALWAYS, DROPPED),
+        (60, ALWAYS, DROPPED),
+        (61, ALWAYS, DROPPED),
+        (62, ALWAYS, DROPPED),
+        (70, ALWAYS, DROPPED),
+        (72, ALWAYS, DROPPED),
+        (75, ALWAYS, None),
+        (80, ALWAYS, None),
+        (86, ALWAYS, None),
+        (87, ALWAYS, None),
+        (89, ALWAYS, None),
+        (90, ALWAYS, None),
+        (100, Version::new(12, 8), None),
+        (101, Version::new(12, 8), DROPPED),
+        (103, Version::new(12, 9), None),
+        (110, Version::new(13, 0), None),
+        (120, Version::new(12, 8), None),
+        (121, Version::new(12, 9), None),
+    ]
+};
+
+impl Library {
+    /// The well-known architectures of this release, for defaults and menus. It may know more:
+    /// one that the user names is passed on whether it is listed here or not.
+    pub fn architectures(&self) -> Vec<Arch> {
+        architectures_of(self.version)
+    }
+}
+
+pub(crate) fn architectures_of(release: Version) -> Vec<Arch> {
+    let mut architectures = Vec::new();
+    for (sm, since, until) in ARCH_HISTORY {
+        if release < since || until.is_some_and(|until| release >= until) {
+            continue;
+        }
+        architectures.push(Arch::plain(sm));
+        if sm >= 100 && release >= Version::new(12, 9) {
+            architectures.push(Arch::new(sm, Suffix::Family));
+        }
+        if sm >= 90 {
+            architectures.push(Arch::new(sm, Suffix::Specific));
+        }
+    }
+    architectures
+}

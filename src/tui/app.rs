@@ -1,0 +1,240 @@
+//! Focus and dialogs, and what each key does given those.
+
+use std::time::Instant;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
+use ratatui::layout::Rect;
+
+use super::dialog::{self, Dialog, Reaction};
+use super::keys::{self, Action};
+use super::mouse::Target;
+use crate::workbench::{Motion, Subject, Workbench};
+
+const SIDEWAYS_STEP: isize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pane {
+    Inputs,
+    Linked,
+    Viewer,
+    Problems,
+}
+
+pub(super) struct App {
+    pub workbench: Workbench,
+    pub focus: Pane,
+    pub dialog: Option<Box<dyn Dialog>>,
+    /// What the last frame put where, for the mouse. Later ones lie on top.
+    pub targets: Vec<(Rect, Target)>,
+    pub started: Instant,
+    pub wants_quit: bool,
+    pub wants_suspend: bool,
+    has_landed: bool,
+}
+
+impl App {
+    pub fn new(workbench: Workbench) -> Self {
+        Self {
+            workbench,
+            focus: Pane::Viewer,
+            dialog: None,
+            targets: Vec::new(),
+            started: Instant::now(),
+            wants_quit: false,
+            wants_suspend: false,
+            has_landed: false,
+        }
+    }
+
+    pub fn settle(&mut self) {
+        self.workbench.settle();
+        if !self.has_landed && !self.workbench.is_starting() {
+            self.has_landed = true;
+            if !self.workbench.has_link() && !self.workbench.files.list().is_empty() {
+                self.focus = Pane::Inputs;
+            }
+        }
+        if !self.panes().contains(&self.focus) {
+            self.focus = Pane::Viewer;
+        }
+    }
+
+    pub fn is_animated(&self) -> bool {
+        let workbench = &self.workbench;
+        workbench.is_starting() || workbench.link.is_busy() || workbench.viewer.is_loading()
+    }
+
+    /// The panes that exist now, in the order of the Tab key.
+    pub fn panes(&self) -> Vec<Pane> {
+        let mut panes = vec![Pane::Viewer, Pane::Inputs];
+        panes.extend(self.workbench.has_link().then_some(Pane::Linked));
+        panes.extend((!self.workbench.problems.is_empty()).then_some(Pane::Problems));
+        panes
+    }
+
+    pub fn handle(&mut self, event: Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
+            Event::Mouse(mouse) => self.point(mouse),
+            // Outside a text field, pasted text must not act as keys.
+            Event::Paste(text) => self
+                .dialog
+                .iter_mut()
+                .for_each(|d| d.paste(&text, &mut self.workbench)),
+            _ => {}
+        }
+    }
+
+    pub fn press(&mut self, key: KeyEvent) {
+        self.workbench.status = None;
+        let action = keys::action_for(key);
+        let works_in_dialogs =
+            !key.modifiers.is_empty() && matches!(action, Some(Action::Quit | Action::Suspend));
+        match (&mut self.dialog, action) {
+            (Some(dialog), _) if !works_in_dialogs => {
+                if dialog.press(key, &mut self.workbench) == Reaction::Close {
+                    self.dialog = None;
+                }
+            }
+            (_, Some(Action::Tab)) => self.go_to_tab(key.code),
+            (_, Some(action)) => self.perform(action),
+            (_, None) => {}
+        }
+    }
+
+    pub fn perform(&mut self, action: Action) {
+        let workbench = &mut self.workbench;
+        match action {
+            Action::Move(motion) => self.move_in(self.focus, motion),
+            Action::Left => self.go_left(),
+            Action::Right => self.go_right(),
+            Action::Enter => self.enter(),
+            Action::Back => self.go_back(),
+            Action::Pane(by) => self.cycle_focus(by),
+            Action::CycleTab(by) => workbench.viewer.cycle_tab(by),
+            Action::Tab => workbench.viewer.cycle_tab(1),
+            Action::Search => {
+                self.dialog = Some(dialog::search(workbench));
+                self.focus = Pane::Viewer;
+            }
+            Action::NextMatch(forward) => workbench.viewer.next_match(forward),
+            // Acting on a row that is not in focus would be a surprise, so the first press goes there.
+            Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_)
+                if self.focus != Pane::Inputs =>
+            {
+                self.focus_on(Pane::Inputs);
+            }
+            Action::ToggleInput => workbench.toggle_input(),
+            Action::CloseInput => workbench.close_input(),
+            Action::ShiftInput(by) => workbench.shift_input(by),
+            Action::Open => self.dialog = Some(dialog::picker(workbench)),
+            Action::Architecture => self.dialog = Some(dialog::architectures(workbench)),
+            Action::ToggleLto => workbench.toggle_lto(),
+            Action::Options => self.dialog = Some(dialog::options()),
+            Action::Toolkit => self.dialog = dialog::toolkits(workbench),
+            Action::Relink => workbench.refresh(),
+            Action::Write => self.dialog = dialog::write(workbench),
+            Action::Help => self.dialog = Some(dialog::help()),
+            Action::Suspend => self.wants_suspend = true,
+            Action::Quit => self.wants_quit = true,
+        }
+    }
+
+    pub fn move_in(&mut self, pane: Pane, motion: Motion) {
+        let workbench = &mut self.workbench;
+        match pane {
+            Pane::Inputs => workbench.move_in_tree(motion),
+            Pane::Linked => workbench.move_in_linked(motion),
+            Pane::Viewer => workbench.viewer.scroll(motion),
+            Pane::Problems => workbench
+                .problem_cursor
+                .apply(motion, workbench.problems.len()),
+        }
+    }
+
+    pub fn focus_on(&mut self, pane: Pane) {
+        self.focus = pane;
+        match pane {
+            Pane::Inputs => self.workbench.look_at_tree(),
+            Pane::Linked => self.workbench.look_at_link(),
+            Pane::Viewer | Pane::Problems => {}
+        }
+    }
+
+    fn cycle_focus(&mut self, by: isize) {
+        let panes = self.panes();
+        let index = panes
+            .iter()
+            .position(|&pane| pane == self.focus)
+            .unwrap_or(0);
+        let next = (index.cast_signed() + by).rem_euclid(panes.len().cast_signed());
+        self.focus_on(panes[next.cast_unsigned()]);
+    }
+
+    fn go_to_tab(&mut self, key: KeyCode) {
+        let number = key
+            .as_char()
+            .and_then(|digit| digit.to_digit(10))
+            .unwrap_or(1);
+        let viewer = &mut self.workbench.viewer;
+        if let Some(&tab) = viewer.tabs.get(number as usize - 1) {
+            viewer.choose_tab(tab);
+        }
+    }
+
+    /// The list whose selection the viewer shows.
+    fn source_pane(&self) -> Pane {
+        match self.workbench.viewer.subject {
+            Subject::Link if self.workbench.has_link() => Pane::Linked,
+            _ => Pane::Inputs,
+        }
+    }
+
+    fn go_left(&mut self) {
+        match self.focus {
+            Pane::Inputs => self.workbench.fold_or_ascend(),
+            Pane::Viewer if !self.workbench.viewer.scroll_sideways(-SIDEWAYS_STEP) => {
+                self.focus = self.source_pane();
+            }
+            _ => {}
+        }
+    }
+
+    fn go_right(&mut self) {
+        match self.focus {
+            Pane::Inputs if self.workbench.set_unfolded(true) => {}
+            Pane::Viewer => drop(self.workbench.viewer.scroll_sideways(SIDEWAYS_STEP)),
+            Pane::Inputs | Pane::Linked => self.enter_viewer(),
+            Pane::Problems => {}
+        }
+    }
+
+    fn enter(&mut self) {
+        match self.focus {
+            Pane::Inputs | Pane::Linked => self.go_right(),
+            Pane::Problems if self.workbench.visit_problem() => self.focus = Pane::Viewer,
+            Pane::Viewer | Pane::Problems => {}
+        }
+    }
+
+    fn enter_viewer(&mut self) {
+        self.focus_on(self.focus);
+        self.focus = Pane::Viewer;
+    }
+
+    fn go_back(&mut self) {
+        let workbench = &mut self.workbench;
+        if workbench.viewer.search.take().is_some() {
+            return;
+        }
+        if workbench.link.running().is_some() {
+            workbench.link.cancel();
+            workbench.inform("The link was stopped. Press r, or save a file, to link again");
+        } else if self.focus == Pane::Viewer {
+            self.focus = self.source_pane();
+        } else if workbench.has_link() {
+            workbench.look_at_link();
+            self.focus = Pane::Viewer;
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Choosing one of a few things, by arrows or by typing: an architecture, a toolkit.
+
+use std::collections::BTreeSet;
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use tui_input::Input;
+
+use super::chrome::{self, List};
+use super::{Dialog, Reaction};
+use crate::model::{Arch, text};
+use crate::toolkit::Choice;
+use crate::tui::draw::parts::{self, words};
+use crate::tui::theme;
+use crate::workbench::Workbench;
+
+struct Item<T> {
+    label: String,
+    detail: String,
+    caveat: String,
+    value: T,
+}
+
+struct Menu<T> {
+    title: &'static str,
+    items: Vec<Item<T>>,
+    filter: Input,
+    list: List,
+    apply: fn(&mut Workbench, T),
+    /// For text that matches no item.
+    parse: fn(&str) -> Option<T>,
+}
+
+pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
+    let plan = workbench.link.latest().map(|report| report.plan());
+    let linker = workbench
+        .toolchain
+        .as_ref()
+        .and_then(|toolchain| toolchain.linker().ok());
+    let mut known: BTreeSet<Arch> = linker
+        .iter()
+        .flat_map(|linker| linker.architectures())
+        .collect();
+    known.extend(
+        workbench
+            .set
+            .arch
+            .into_iter()
+            .chain(plan.map(|plan| plan.arch)),
+    );
+
+    let reason =
+        plan.and_then(|plan| Some(format!("{}: {}", plan.arch, plan.arch_reason.as_ref()?)));
+    let automatic = Item {
+        label: "automatic".to_owned(),
+        detail: reason.unwrap_or_else(|| "one that the inputs fit".to_owned()),
+        caveat: String::new(),
+        value: None,
+    };
+    let item = |arch: Arch| {
+        let misfits = plan.iter().flat_map(|plan| plan.misfits(arch));
+        let names: BTreeSet<_> = misfits
+            .filter_map(|module| module.file.path.file_name())
+            .collect();
+        let names = text::list(names.into_iter().map(|name| name.display()), 1);
+        Item {
+            label: arch.to_string(),
+            detail: arch.products().to_owned(),
+            caveat: if names.is_empty() {
+                names
+            } else {
+                format!("not in {names}")
+            },
+            value: Some(arch),
+        }
+    };
+    let items = [automatic]
+        .into_iter()
+        .chain(known.into_iter().map(item))
+        .collect();
+    let apply = |workbench: &mut Workbench, arch| {
+        workbench.set.arch = arch;
+        workbench.show_effect();
+    };
+    Menu::open("Architecture", items, &workbench.set.arch, apply, |text| {
+        text.parse().ok().map(Some)
+    })
+}
+
+pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
+    let toolchain = workbench.toolchain.clone()?;
+    let newest = Item {
+        label: "automatic".to_owned(),
+        detail: "the newest linker".to_owned(),
+        caveat: String::new(),
+        value: Choice::Newest,
+    };
+    let found = toolchain.toolkits().filter_map(|toolkit| {
+        Some(Item {
+            label: toolkit.linker.as_ref()?.version.to_string(),
+            detail: toolkit.root.display().to_string(),
+            caveat: String::new(),
+            value: Choice::Folder(toolkit.linker_root().to_owned()),
+        })
+    });
+    let items = [newest].into_iter().chain(found).collect();
+    let parse = |text: &str| Some(Choice::from(std::path::Path::new(text)));
+    Some(Menu::open(
+        "Toolkit",
+        items,
+        toolchain.choice(),
+        Workbench::use_toolkit,
+        parse,
+    ))
+}
+
+impl<T: Clone + PartialEq + 'static> Menu<T> {
+    fn open(
+        title: &'static str,
+        items: Vec<Item<T>>,
+        current: &T,
+        apply: fn(&mut Workbench, T),
+        parse: fn(&str) -> Option<T>,
+    ) -> Box<dyn Dialog> {
+        let mut list = List::default();
+        list.scroll.cursor = items
+            .iter()
+            .position(|item| item.value == *current)
+            .unwrap_or(0);
+        let filter = Input::default();
+        Box::new(Self {
+            title,
+            items,
+            filter,
+            list,
+            apply,
+            parse,
+        })
+    }
+}
+
+/// The items whose label has the text, or failing those, whose detail has.
+fn matching<'a, T>(items: &'a [Item<T>], filter: &Input) -> Vec<&'a Item<T>> {
+    let wanted = filter.value().trim().to_lowercase();
+    let by = |field: fn(&Item<T>) -> &String| -> Vec<_> {
+        items
+            .iter()
+            .filter(|item| field(item).to_lowercase().contains(&wanted))
+            .collect()
+    };
+    let by_label = by(|item| &item.label);
+    if by_label.is_empty() {
+        by(|item| &item.detail)
+    } else {
+        by_label
+    }
+}
+
+impl<T: Clone> Dialog for Menu<T> {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        let items = matching(&self.items, &self.filter);
+        // No label starts with j or k, so until something is typed they can move.
+        let key = match key.code {
+            KeyCode::Char('j') if self.filter.value().is_empty() => KeyCode::Down.into(),
+            KeyCode::Char('k') if self.filter.value().is_empty() => KeyCode::Up.into(),
+            _ => key,
+        };
+        match key.code {
+            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Enter => {
+                let listed = items
+                    .get(self.list.scroll.cursor)
+                    .map(|item| item.value.clone());
+                if let Some(value) = listed.or_else(|| (self.parse)(self.filter.value())) {
+                    (self.apply)(workbench, value);
+                    return Reaction::Close;
+                }
+            }
+            _ if self.list.navigate(key, items.len()) => {}
+            _ if chrome::edit(&mut self.filter, key) => self.list.scroll.cursor = 0,
+            _ => {}
+        }
+        Reaction::Stay
+    }
+
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+        let key = self.list.click(position);
+        self.press(key, workbench)
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
+        let inner = chrome::popup(frame, body, self.title, (72, self.items.len().max(2) + 1));
+        chrome::field(frame, parts::row(inner, 0), "> ", &self.filter);
+        let items = matching(&self.items, &self.filter);
+        if items.is_empty() {
+            let usable = (self.parse)(self.filter.value()).is_some();
+            let remark = if usable {
+                "Not in the list. Enter tries it all the same."
+            } else {
+                "Nothing matches."
+            };
+            frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));
+        }
+        self.list
+            .draw(frame, chrome::below(inner, 1), items.len(), |index| {
+                let item = items[index];
+                let left = vec![
+                    words(format!("{:<11}", item.label), theme::STRONG),
+                    words(&item.detail, theme::FAINT),
+                ];
+                parts::spread(
+                    left,
+                    vec![words(&item.caveat, theme::WARNING)],
+                    inner.width.into(),
+                )
+            });
+        chrome::hints(
+            frame,
+            footer,
+            &[
+                ("↑↓", "move"),
+                ("type", "to filter"),
+                ("Enter", "choose"),
+                ("Esc", "close"),
+            ],
+        );
+    }
+}

@@ -1,0 +1,51 @@
+//! Dialogs: each takes all keys until it closes.
+
+mod chrome;
+mod help;
+mod menu;
+mod options;
+mod picker;
+mod search;
+mod write;
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+
+pub(super) use help::help;
+pub(super) use menu::{architectures, toolkits};
+pub(super) use options::options;
+pub(super) use picker::picker;
+pub(super) use search::search;
+pub(super) use write::write;
+
+use crate::workbench::Workbench;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reaction {
+    Stay,
+    Close,
+}
+
+pub(super) trait Dialog {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction;
+
+    /// Over `body`, with its own hints in `footer`.
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench);
+
+    fn click(&mut self, _position: Position, workbench: &mut Workbench) -> Reaction {
+        self.press(KeyCode::Esc.into(), workbench)
+    }
+
+    fn takes_text(&self) -> bool {
+        true
+    }
+
+    fn paste(&mut self, text: &str, workbench: &mut Workbench) {
+        if self.takes_text() {
+            for letter in text.chars().filter(|letter| !letter.is_control()) {
+                self.press(KeyCode::Char(letter).into(), workbench);
+            }
+        }
+    }
+}

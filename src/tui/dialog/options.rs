@@ -1,0 +1,185 @@
+//! Editing the compiler's and the linker's options. Each change links again at once.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use tui_input::Input;
+
+use super::chrome::{self, List};
+use super::{Dialog, Reaction};
+use crate::link::options::{Setting, Takes};
+use crate::model::text;
+use crate::tui::draw::parts::{self, words};
+use crate::tui::keys::{self, Action};
+use crate::tui::theme;
+use crate::workbench::Workbench;
+
+const NAME_WIDTH: usize = 28;
+const VALUE_WIDTH: usize = 16;
+
+struct Options {
+    settings: Vec<&'static Setting>,
+    list: List,
+    editing: Option<Input>,
+    objection: Option<String>,
+}
+
+pub(in crate::tui) fn options() -> Box<dyn Dialog> {
+    Box::new(Options {
+        settings: Setting::all().collect(),
+        list: List::default(),
+        editing: None,
+        objection: None,
+    })
+}
+
+/// As a shell would want them, so that one may hold spaces.
+fn joined(values: &[String]) -> String {
+    let quoted = values.iter().map(|value| match shlex::try_quote(value) {
+        Ok(quoted) if value.contains([' ', '\'', '"', '\\']) => quoted.into_owned(),
+        _ => value.clone(),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+impl Options {
+    fn selected(&self) -> &'static Setting {
+        self.settings[self.list.scroll.cursor]
+    }
+
+    /// Steps to the next value, or starts editing where there is no list of them.
+    fn change(&mut self, workbench: &mut Workbench) {
+        let setting = self.selected();
+        let values = workbench.set.options.values(setting.name);
+        let choices = match setting.takes {
+            Takes::Nothing => &[""],
+            Takes::OneOf(choices) => choices,
+            Takes::Number | Takes::Words(_) => {
+                return self.editing = Some(Input::new(joined(values)));
+            }
+        };
+        let current = choices
+            .iter()
+            .position(|choice| values.iter().any(|value| value == choice));
+        let next = choices.get(current.map_or(0, |index| index + 1));
+        workbench.set.options.set(
+            setting.name,
+            next.into_iter().map(ToString::to_string).collect(),
+        );
+    }
+
+    fn finish_editing(&mut self, typed: &str, workbench: &mut Workbench) -> Result<(), String> {
+        let setting = self.selected();
+        let words = shlex::split(typed).ok_or("a quote is not closed")?;
+        if setting.takes == Takes::Number && words.len() > 1 {
+            return Err(format!("{} takes one number", setting.name));
+        }
+        let values = words
+            .iter()
+            .map(|word| setting.parse(word))
+            .collect::<Result<_, _>>()?;
+        workbench.set.options.set(setting.name, values);
+        self.editing = None;
+        Ok(())
+    }
+}
+
+impl Dialog for Options {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        self.objection = None;
+        match (&mut self.editing, key.code, keys::action_for(key)) {
+            (Some(_), KeyCode::Esc, _) => self.editing = None,
+            (Some(input), KeyCode::Enter, _) => {
+                let typed = input.value().to_owned();
+                self.objection = self.finish_editing(&typed, workbench).err();
+            }
+            (Some(input), ..) => drop(chrome::edit(input, key)),
+            (None, KeyCode::Enter | KeyCode::Char(' '), _) => self.change(workbench),
+            (None, KeyCode::Backspace | KeyCode::Delete, _) => {
+                workbench.set.options.set(self.selected().name, Vec::new());
+            }
+            (None, _, Some(Action::Move(motion))) => {
+                self.list.scroll.apply(motion, self.settings.len())
+            }
+            (None, _, Some(Action::Back | Action::Options | Action::Quit)) => {
+                return Reaction::Close;
+            }
+            (None, ..) => {}
+        }
+        Reaction::Stay
+    }
+
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+        self.editing = None;
+        let key = self.list.click(position);
+        self.press(key, workbench)
+    }
+
+    fn takes_text(&self) -> bool {
+        self.editing.is_some()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
+        let inner = chrome::popup(frame, body, "Options", (104, self.settings.len() + 2));
+        let linker = workbench
+            .toolchain
+            .as_ref()
+            .and_then(|toolchain| toolchain.linker().ok());
+        let rows = Rect {
+            height: inner.height.saturating_sub(2),
+            ..inner
+        };
+        self.list.draw(frame, rows, self.settings.len(), |index| {
+            let setting = self.settings[index];
+            let (value, style) = match workbench.set.options.values(setting.name) {
+                [] => ("-".to_owned(), theme::FAINT),
+                _ if setting.takes == Takes::Nothing => ("on".to_owned(), theme::ACCENT),
+                values => (
+                    text::truncate(&joined(values), VALUE_WIDTH - 1),
+                    theme::ACCENT,
+                ),
+            };
+            let left = vec![
+                words(format!("{:<NAME_WIDTH$}", setting.spelling()), theme::PLAIN),
+                words(format!("{value:<VALUE_WIDTH$}"), style),
+                words(setting.about, theme::FAINT),
+            ];
+            let is_too_new = linker.is_some_and(|linker| linker.version < setting.since);
+            let caveat =
+                is_too_new.then(|| words(format!("needs {}", setting.since), theme::WARNING));
+            parts::spread(left, caveat.into_iter().collect(), inner.width.into())
+        });
+
+        let remark = match &self.objection {
+            Some(objection) => words(objection, theme::ERROR),
+            None => words(self.selected().about, theme::FAINT),
+        };
+        let last = usize::from(inner.height).saturating_sub(1);
+        if let Some(input) = &self.editing {
+            let prompt = format!("{} ", self.selected().spelling());
+            frame.render_widget(remark, parts::row(inner, last.saturating_sub(1)));
+            chrome::field(frame, parts::row(inner, last), &prompt, input);
+            chrome::hints(
+                frame,
+                footer,
+                &[
+                    ("space", "between values"),
+                    ("Enter", "set"),
+                    ("Esc", "leave as it was"),
+                ],
+            );
+        } else {
+            frame.render_widget(remark, parts::row(inner, last));
+            chrome::hints(
+                frame,
+                footer,
+                &[
+                    ("↑↓", "move"),
+                    ("Enter", "change"),
+                    ("Del", "unset"),
+                    ("Esc", "close"),
+                ],
+            );
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Opening a file. The typed path is the whole state: up to its last slash it names the folder
+//! that is listed, and the rest filters that list.
+
+use std::path::{Path, PathBuf};
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use tui_input::Input;
+
+use super::chrome::{self, List};
+use super::{Dialog, Reaction};
+use crate::model::text;
+use crate::tui::draw::parts::{self, words};
+use crate::tui::theme;
+use crate::workbench::Workbench;
+
+const PARENT: &str = "..";
+
+struct Picker {
+    input: Input,
+    /// The folder as typed, and what is in it.
+    listed: (String, std::io::Result<Vec<Item>>),
+    list: List,
+}
+
+struct Item {
+    name: String,
+    path: PathBuf,
+    is_folder: bool,
+}
+
+/// Starts beside the selected file.
+pub(in crate::tui) fn picker(workbench: &Workbench) -> Box<dyn Dialog> {
+    let selected = workbench
+        .tree
+        .current()
+        .and_then(|row| workbench.files.get(row.node.file));
+    let path = selected
+        .map(|file| file.path.to_string_lossy())
+        .unwrap_or_default();
+    let folder = split(&path).0.to_owned();
+    Box::new(Picker {
+        input: Input::new(folder.clone()),
+        listed: (folder.clone(), read_folder(&folder)),
+        list: List::default(),
+    })
+}
+
+fn split(typed: &str) -> (&str, &str) {
+    typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// With `~/` as a shell would have it.
+pub(super) fn expand(typed: &str) -> PathBuf {
+    match (typed.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => typed.into(),
+    }
+}
+
+fn read_folder(typed: &str) -> std::io::Result<Vec<Item>> {
+    let folder = expand(typed);
+    let item = |name: &std::ffi::OsStr| Item {
+        name: name.to_string_lossy().into_owned(),
+        path: folder.join(name),
+        is_folder: folder.join(name).is_dir(),
+    };
+    let entries = Path::new(".").join(&folder).read_dir()?.flatten();
+    let mut items: Vec<Item> = entries.map(|entry| item(&entry.file_name())).collect();
+    items.sort_by_cached_key(|item| (item.is_folder, item.name.to_lowercase()));
+    items.push(item(PARENT.as_ref()));
+    Ok(items)
+}
+
+fn matching<'a>(items: &'a std::io::Result<Vec<Item>>, typed: &str) -> Vec<&'a Item> {
+    let name = split(typed).1;
+    let wanted = name.to_lowercase();
+    let is_hidden =
+        |item: &Item| item.name.starts_with('.') && item.name != PARENT && !name.starts_with('.');
+    let items = items.iter().flatten().filter(|item| !is_hidden(item));
+    let mut items: Vec<_> = items
+        .filter(|item| item.name.to_lowercase().contains(&wanted))
+        .collect();
+    items.sort_by_key(|item| {
+        (
+            item.name != name,
+            !item.name.to_lowercase().starts_with(&wanted),
+        )
+    });
+    items
+}
+
+impl Picker {
+    fn completed(&self, item: &Item) -> String {
+        let folder = &self.listed.0;
+        let (above, last) = split(folder.strip_suffix('/').unwrap_or(folder));
+        match (item.name.as_str(), last) {
+            (PARENT, "" | "." | PARENT | "~") => format!("{folder}../"),
+            (PARENT, _) => above.to_owned(),
+            (name, _) => format!("{folder}{name}{}", if item.is_folder { "/" } else { "" }),
+        }
+    }
+
+    fn follow_input(&mut self) {
+        self.list = List::default();
+        let folder = split(self.input.value()).0;
+        if folder != self.listed.0 {
+            self.listed = (folder.to_owned(), read_folder(folder));
+        }
+    }
+}
+
+impl Dialog for Picker {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        let items = matching(&self.listed.1, self.input.value());
+        match (key.code, items.get(self.list.scroll.cursor)) {
+            (KeyCode::Esc, _) => return Reaction::Close,
+            (KeyCode::Enter, Some(item)) if !item.is_folder => {
+                workbench.open(item.path.clone());
+                return Reaction::Close;
+            }
+            (KeyCode::Enter | KeyCode::Tab, Some(item)) => {
+                self.input = Input::new(self.completed(item));
+                self.follow_input();
+            }
+            // A path from the root or the home folder replaces the folder that was offered.
+            (KeyCode::Char(start @ ('/' | '~')), _) if self.input.value().ends_with('/') => {
+                self.input = Input::new(start.into());
+                self.follow_input();
+            }
+            _ if self.list.navigate(key, items.len()) => {}
+            _ if chrome::edit(&mut self.input, key) => self.follow_input(),
+            _ => {}
+        }
+        Reaction::Stay
+    }
+
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+        let key = self.list.click(position);
+        self.press(key, workbench)
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
+        let inner = chrome::popup(frame, body, "Open", (72, 18));
+        chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
+        let items = matching(&self.listed.1, self.input.value());
+        if items.is_empty() {
+            let remark = match &self.listed.1 {
+                Ok(_) => "No name has that. Backspace to see more.".to_owned(),
+                Err(error) => format!("Cannot list that folder: {error}"),
+            };
+            frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));
+        }
+        self.list
+            .draw(frame, chrome::below(inner, 1), items.len(), |index| {
+                let item = items[index];
+                let (name, remark) = if item.is_folder {
+                    (
+                        words(format!("{}/", item.name), theme::ACCENT),
+                        String::new(),
+                    )
+                } else if workbench.files.find(&item.path).is_some() {
+                    (words(&item.name, theme::FAINT), "open".to_owned())
+                } else {
+                    let size = item
+                        .path
+                        .metadata()
+                        .map(|metadata| text::size(metadata.len()));
+                    (words(&item.name, theme::PLAIN), size.unwrap_or_default())
+                };
+                parts::spread(
+                    vec![name],
+                    vec![words(remark, theme::FAINT)],
+                    inner.width.into(),
+                )
+            });
+        let hints = [
+            ("↑↓", "move"),
+            ("type", "a name or path"),
+            ("Tab", "complete"),
+            ("Enter", "open"),
+            ("Esc", "close"),
+        ];
+        chrome::hints(frame, footer, &hints);
+    }
+}

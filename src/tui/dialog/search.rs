@@ -1,0 +1,47 @@
+//! The search prompt, which follows the text as it is typed.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use tui_input::Input;
+
+use super::{Dialog, Reaction, chrome};
+use crate::workbench::Workbench;
+
+struct Search {
+    input: Input,
+    /// The line to search from, and to return to.
+    origin: usize,
+}
+
+pub(in crate::tui) fn search(workbench: &Workbench) -> Box<dyn Dialog> {
+    let origin = workbench
+        .viewer
+        .document()
+        .map_or(0, |document| document.scroll.cursor);
+    let input = Input::default();
+    Box::new(Search { input, origin })
+}
+
+impl Dialog for Search {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        let viewer = &mut workbench.viewer;
+        match key.code {
+            KeyCode::Enter => return Reaction::Close,
+            KeyCode::Esc => {
+                viewer.search_from("", self.origin);
+                return Reaction::Close;
+            }
+            KeyCode::Down | KeyCode::Up => viewer.next_match(key.code == KeyCode::Down),
+            _ if chrome::edit(&mut self.input, key) => {
+                viewer.search_from(self.input.value(), self.origin)
+            }
+            _ => {}
+        }
+        Reaction::Stay
+    }
+
+    fn draw(&mut self, frame: &mut Frame, _: Rect, footer: Rect, _: &Workbench) {
+        chrome::field(frame, footer, " /", &self.input);
+    }
+}

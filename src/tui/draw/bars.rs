@@ -1,0 +1,210 @@
+//! The top line, with the link's settings and state, and the bottom line, with hints.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::parts::{self, words};
+use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS};
+use crate::model::{Severity, text};
+use crate::tui::app::{App, Pane};
+use crate::tui::keys::{self, Action, Scope};
+use crate::tui::mouse::Target;
+use crate::tui::theme;
+use crate::workbench::Workbench;
+
+const SEPARATOR: &str = " · ";
+
+/// A phrase of the top line. In a narrow window the higher ranks go first.
+struct Phrase {
+    text: String,
+    style: Style,
+    rank: u8,
+    action: Option<Action>,
+}
+
+fn phrase(rank: u8, style: Style, text: impl Into<String>) -> Phrase {
+    let text = text.into();
+    Phrase {
+        text,
+        style,
+        rank,
+        action: None,
+    }
+}
+
+impl Phrase {
+    fn on_click(mut self, action: Action) -> Self {
+        self.action = Some(action);
+        self
+    }
+}
+
+pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
+    let name = Vec::from_iter(
+        (area.width >= super::TWO_COLUMNS).then(|| phrase(4, theme::ACCENT, "fatscope")),
+    );
+    let mut groups = [name, settings(&app.workbench), state(app)];
+    let width_of = |group: &[Phrase]| -> usize {
+        group
+            .iter()
+            .map(|phrase| phrase.text.width() + SEPARATOR.width())
+            .sum()
+    };
+    for rank in (1..=6).rev() {
+        if groups.iter().map(|group| width_of(group)).sum::<usize>() > usize::from(area.width) + 1 {
+            groups
+                .iter_mut()
+                .for_each(|group| group.retain(|phrase| phrase.rank < rank));
+        }
+    }
+    let right = (usize::from(area.width) + 2).saturating_sub(width_of(&groups[2]));
+    let starts = [1, 1 + width_of(&groups[0]), right];
+    for (group, mut at) in groups.into_iter().zip(starts) {
+        for (index, phrase) in group.into_iter().enumerate() {
+            if index > 0 {
+                frame.render_widget(words(SEPARATOR, theme::FAINT), parts::columns(area, at, 3));
+                at += SEPARATOR.width();
+            }
+            let place = parts::columns(area, at, phrase.text.width());
+            app.targets
+                .extend(phrase.action.map(|action| (place, Target::Action(action))));
+            frame.render_widget(words(&phrase.text, phrase.style), place);
+            at += phrase.text.width();
+        }
+    }
+}
+
+fn settings(workbench: &Workbench) -> Vec<Phrase> {
+    let mut phrases = Vec::new();
+    if let Some(report) = workbench.link.latest() {
+        let plan = report.plan();
+        let arch = match workbench.set.arch {
+            Some(arch) => arch.to_string(),
+            None => format!("{} (auto)", plan.arch),
+        };
+        phrases.push(phrase(0, theme::STRONG, arch).on_click(Action::Architecture));
+        let lto = if plan.lto {
+            phrase(1, theme::GOOD, "LTO")
+        } else {
+            phrase(1, theme::WARNING, "LTO off")
+        };
+        phrases.push(lto.on_click(Action::ToggleLto));
+        let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS]
+            .map(|table| plan.set.options.flags(table))
+            .concat();
+        let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
+        phrases.extend(flags.map(|flags| phrase(5, theme::PLAIN, flags).on_click(Action::Options)));
+    }
+    let linker = workbench
+        .toolchain
+        .as_ref()
+        .map(|toolchain| match toolchain.linker() {
+            Ok(linker) => phrase(2, theme::PLAIN, format!("nvJitLink {}", linker.version)),
+            Err(_) => phrase(2, theme::WARNING, "no toolkit"),
+        });
+    phrases.extend(linker.map(|linker| linker.on_click(Action::Toolkit)));
+    phrases
+}
+
+fn state(app: &App) -> Vec<Phrase> {
+    let (workbench, spinner) = (&app.workbench, parts::spinner(app.started));
+    let link = &workbench.link;
+    let mut phrases = Vec::new();
+    match (link.running(), link.latest()) {
+        (Some(run), _) => {
+            phrases.push(phrase(
+                0,
+                theme::ACCENT,
+                format!("{spinner} {}", text::duration(run.started.elapsed())),
+            ));
+            phrases.push(phrase(3, theme::PLAIN, text::truncate(&run.stage, 40)));
+        }
+        _ if link.is_busy() || workbench.is_starting() => {
+            phrases.push(phrase(0, theme::ACCENT, format!("{spinner} reading")));
+        }
+        _ if !workbench.has_link() => phrases.push(phrase(0, theme::FAINT, "nothing linked")),
+        _ if !link.is_current() => phrases.push(phrase(0, theme::WARNING, "link stopped")),
+        (_, Some(report)) if report.linked() => {
+            phrases.push(phrase(
+                0,
+                theme::GOOD,
+                format!("✓ linked in {}", text::duration(report.elapsed)),
+            ));
+        }
+        (_, Some(_)) => phrases.push(phrase(0, theme::ERROR, "✗ link failed")),
+        (_, None) => phrases.push(phrase(0, theme::ERROR, "✗ cannot link")),
+    }
+    for (severity, style) in [
+        (Severity::Error, theme::ERROR),
+        (Severity::Warning, theme::WARNING),
+    ] {
+        let count = workbench
+            .problems
+            .iter()
+            .filter(|problem| problem.severity == severity)
+            .count();
+        if count > 0 && !link.is_busy() {
+            phrases.push(phrase(3, style, text::count(count, severity.slug())));
+        }
+    }
+    let watched = link.watched_files().count();
+    if watched > 0 && !link.is_busy() {
+        phrases.push(phrase(
+            6,
+            theme::FAINT,
+            format!("watching {}", text::count(watched, "file")),
+        ));
+    }
+    phrases
+}
+
+pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
+    if app.dialog.is_some() {
+        return;
+    }
+    let width = usize::from(area.width);
+    let status = app.workbench.status.as_ref().map(|status| {
+        let style = if status.is_complaint {
+            theme::ERROR
+        } else {
+            theme::GOOD
+        };
+        words(text::truncate(&format!(" {}  ", status.text), width), style)
+    });
+    let mut at = status.as_ref().map_or(0, Span::width);
+    frame.render_widget(status.unwrap_or_default(), area);
+
+    let applies = |scope| match scope {
+        Scope::Anywhere => true,
+        Scope::Inputs => app.focus == Pane::Inputs,
+        Scope::Problems => app.focus == Pane::Problems,
+        Scope::Link => app.workbench.has_link(),
+        Scope::Matches => app.workbench.viewer.search.is_some(),
+    };
+    let offered = keys::bindings().filter_map(|binding| {
+        let hint = binding.hint.filter(|hint| applies(hint.scope))?;
+        let spans = parts::hint(binding.keys.split(' ').next()?, hint.word);
+        Some((hint.rank, binding.action, spans))
+    });
+    let mut hints: Vec<_> = offered.collect();
+    while hints
+        .iter()
+        .map(|(.., spans)| parts::width_of(spans))
+        .sum::<usize>()
+        + at
+        > width
+    {
+        let least_needed = (0..hints.len()).max_by_key(|&index| hints[index].0);
+        let Some(index) = least_needed else { break };
+        hints.remove(index);
+    }
+    for (_, action, spans) in hints {
+        let place = parts::columns(area, at, parts::width_of(&spans));
+        at += parts::width_of(&spans);
+        app.targets.push((place, Target::Action(action)));
+        frame.render_widget(Line::from(spans.to_vec()), place);
+    }
+}

@@ -1,0 +1,112 @@
+//! The linked functions with what they use.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::parts::{self, words};
+use crate::model::{Function, name, text};
+use crate::tui::app::{App, Pane};
+use crate::tui::mouse::Target;
+use crate::tui::theme;
+use crate::workbench::{Empty, Subject};
+
+const COLUMNS: [(&str, usize); 5] = [
+    ("regs", 4),
+    ("stack", 6),
+    ("spill", 6),
+    ("smem", 6),
+    ("code", 7),
+];
+
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    let focused = app.focus == Pane::Linked;
+    let is_stale = app.workbench.link.is_stale();
+    let titles: String = COLUMNS
+        .iter()
+        .map(|(title, width)| format!("{title:>width$}"))
+        .collect();
+    let mut block = parts::pane(if is_stale { "Stale" } else { "Linked" }, focused);
+    let len = app.workbench.linked_functions().len();
+    if len > 0 {
+        block = block.title(Line::from(words(format!(" {titles} "), theme::FAINT)).right_aligned());
+    }
+    let inner = block.inner(area);
+    frame.render_widget(block, area);
+    app.targets.push((area, Target::Pane(Pane::Linked)));
+    if len == 0 {
+        return parts::empty_state(frame, inner, &nothing_linked(app));
+    }
+
+    let visible = app.workbench.linked.window(len, inner.height.into());
+    parts::scrollbar(frame, area, &visible, len);
+    app.targets
+        .push((inner, Target::Rows(Pane::Linked, visible.clone())));
+    let workbench = &app.workbench;
+    let selection = parts::selection(focused, workbench.viewer.subject == Subject::Link);
+    for (line, index) in visible.enumerate() {
+        let row = describe(
+            &workbench.linked_functions()[index],
+            inner.width.into(),
+            is_stale,
+        );
+        let selection = selection.filter(|_| index == workbench.linked.cursor);
+        parts::list_row(frame, parts::row(inner, line), row, selection);
+    }
+}
+
+fn nothing_linked(app: &App) -> Empty {
+    let link = &app.workbench.link;
+    let (what, next) = match link.latest() {
+        _ if app.is_animated() => ("Linking…", ""),
+        Some(report) if report.linked() => ("No functions", "Add a kernel to the set."),
+        Some(_) => ("The link failed", "See the problems below."),
+        None if link.obstacle().is_some() => ("No linker", "Run `fatscope setup`, then press r."),
+        None => ("Not linked", "Press r to link."),
+    };
+    let (what, next) = (what.to_owned(), next.to_owned());
+    Empty { what, next }
+}
+
+fn describe(function: &Function, width: usize, is_stale: bool) -> Line<'static> {
+    let resources = &function.resources;
+    let spilled = resources.spills.map(|spills| spills.stores);
+    let figures = [
+        resources.registers,
+        resources.stack,
+        spilled,
+        resources.shared,
+        resources.code_size,
+    ];
+    let cell = |(figure, (title, width)): (Option<u32>, (&str, usize))| {
+        let style = match figure {
+            Some(1..) if title == "spill" => theme::ERROR,
+            Some(1..) if !is_stale => theme::PLAIN,
+            _ => theme::FAINT,
+        };
+        let shown = figure.map(|value| match value {
+            ..100_000 => value.to_string(),
+            _ => format!("{}K", value / 1000),
+        });
+        words(format!("{:>width$}", text::figure(shown)), style)
+    };
+    let cells: Vec<Span> = figures.into_iter().zip(COLUMNS).map(cell).collect();
+
+    let room = width.saturating_sub(parts::width_of(&cells) + 1);
+    let whole = name::demangle(&function.name);
+    let readable = if whole.len() <= room {
+        whole
+    } else {
+        name::without_parameters(&function.name)
+    };
+    let style = match (is_stale, function.kernel) {
+        (true, _) => theme::FAINT,
+        (false, true) => theme::STRONG,
+        (false, false) => theme::PLAIN,
+    };
+    parts::spread(
+        vec![words(name::shorten(&readable, room), style)],
+        cells,
+        width,
+    )
+}

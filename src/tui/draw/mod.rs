@@ -1,0 +1,64 @@
+//! One frame: where each pane goes.
+
+mod bars;
+mod inputs;
+mod linked;
+pub(super) mod parts;
+mod problems;
+mod viewer;
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::widgets::{Paragraph, Wrap};
+
+use super::app::{App, Pane};
+
+/// Narrower windows show the lists or the viewer, whichever has the focus.
+const TWO_COLUMNS: u16 = 100;
+const SMALLEST: (u16, u16) = (30, 8);
+
+pub(super) fn frame(frame: &mut Frame, app: &mut App) {
+    app.targets.clear();
+    let area = frame.area();
+    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+        let words = format!(
+            "fatscope needs {}x{} or more. q quits.",
+            SMALLEST.0, SMALLEST.1
+        );
+        return frame.render_widget(Paragraph::new(words).wrap(Wrap { trim: true }), area);
+    }
+    let [header, body, footer] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(area);
+    let problems = problems::Problems::lay_out(app, body);
+    let [main, bottom] = Layout::vertical([Fill(1), Length(problems.height)]).areas(body);
+
+    bars::header(frame, header, app);
+    if area.width >= TWO_COLUMNS {
+        let lists_width = (area.width * 34 / 100).clamp(42, 60);
+        let [left, right] = Layout::horizontal([Length(lists_width), Fill(1)]).areas(main);
+        lists(frame, left, app);
+        viewer::draw(frame, right, app);
+    } else if matches!(app.focus, Pane::Inputs | Pane::Linked) {
+        lists(frame, main, app);
+    } else {
+        viewer::draw(frame, main, app);
+    }
+    problems.draw(frame, bottom, app);
+    bars::footer(frame, footer, app);
+    if let Some(dialog) = &mut app.dialog {
+        dialog.draw(frame, body, footer, &app.workbench);
+    }
+}
+
+fn lists(frame: &mut Frame, area: Rect, app: &mut App) {
+    if !app.workbench.has_link() {
+        return inputs::draw(frame, area, app);
+    }
+    // Each list gets what it needs; when both need more than half, they get half.
+    let needed = |rows: usize| u16::try_from(rows.max(3) + 2).unwrap_or(u16::MAX);
+    let for_linked = needed(app.workbench.linked_functions().len()).min(area.height / 2);
+    let for_inputs = needed(app.workbench.tree.rows.len()).min(area.height - for_linked);
+    let [top, bottom] = Layout::vertical([Length(for_inputs), Fill(1)]).areas(area);
+    inputs::draw(frame, top, app);
+    linked::draw(frame, bottom, app);
+}

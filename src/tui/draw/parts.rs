@@ -1,0 +1,148 @@
+//! Pieces that several panes and dialogs are drawn with.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use ratatui::Frame;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Padding};
+use unicode_width::UnicodeWidthStr;
+
+use crate::listing::{Page, Role};
+use crate::model::text;
+use crate::tui::theme;
+use crate::workbench::Empty;
+
+/// A span of text that may come from a file.
+pub(in crate::tui) fn words(text: impl AsRef<str>, style: Style) -> Span<'static> {
+    Span::styled(text::printable(text.as_ref()).into_owned(), style)
+}
+
+pub(in crate::tui) fn pane(title: &str, focused: bool) -> Block<'static> {
+    let title_style = if focused {
+        theme::ACCENT
+    } else {
+        theme::STRONG
+    };
+    // A heavier border shows the focus also where there is no colour.
+    let border = if focused {
+        BorderType::Thick
+    } else {
+        BorderType::Rounded
+    };
+    Block::bordered()
+        .border_type(border)
+        .border_style(theme::border(focused))
+        .padding(Padding::horizontal(1))
+        .title(words(format!(" {title} "), title_style))
+}
+
+/// Line `index` of `area`, or nothing if it has no such line.
+pub(in crate::tui) fn row(area: Rect, index: usize) -> Rect {
+    let y = area
+        .y
+        .saturating_add(u16::try_from(index).unwrap_or(u16::MAX));
+    Rect::new(area.x, y, area.width, 1).intersection(area)
+}
+
+/// `width` columns of a one-line area, from column `from`.
+pub(in crate::tui) fn columns(area: Rect, from: usize, width: usize) -> Rect {
+    let narrow = |value| u16::try_from(value).unwrap_or(u16::MAX);
+    Rect::new(
+        area.x.saturating_add(narrow(from)),
+        area.y,
+        narrow(width),
+        1,
+    )
+    .intersection(area)
+}
+
+pub(in crate::tui) fn width_of(spans: &[Span]) -> usize {
+    spans.iter().map(Span::width).sum()
+}
+
+/// `left`, with its last span cut if need be, and `right` set against the right edge.
+pub(in crate::tui) fn spread(
+    mut left: Vec<Span<'static>>,
+    right: Vec<Span<'static>>,
+    width: usize,
+) -> Line<'static> {
+    let gap = usize::from(width_of(&right) > 0);
+    let excess = (width_of(&left) + gap + width_of(&right)).saturating_sub(width);
+    if let Some(last) = left.last_mut().filter(|_| excess > 0) {
+        last.content =
+            text::truncate(&last.content, last.content.width().saturating_sub(excess)).into();
+    }
+    let padding = width.saturating_sub(width_of(&left) + width_of(&right));
+    left.push(Span::raw(" ".repeat(padding)));
+    left.extend(right);
+    Line::from(left)
+}
+
+/// Draws a row of a list, across the pane's padding if it is selected.
+pub(in crate::tui) fn list_row(
+    frame: &mut Frame,
+    area: Rect,
+    line: Line,
+    selection: Option<Style>,
+) {
+    frame.render_widget(line, area);
+    if let Some(style) = selection.filter(|_| !area.is_empty()) {
+        let bar = Rect::new(area.x.saturating_sub(1), area.y, area.width + 2, 1);
+        frame.buffer_mut().set_style(bar, style);
+    }
+}
+
+/// The mark of a list's cursor: bright with the focus, grey while the viewer shows its row.
+pub(in crate::tui) fn selection(focused: bool, is_on_show: bool) -> Option<Style> {
+    match (focused, is_on_show) {
+        (true, _) => Some(theme::SELECTED),
+        (false, true) => Some(theme::SELECTED_ELSEWHERE),
+        (false, false) => None,
+    }
+}
+
+/// A thumb on the right border of `pane`, if not all `len` rows are in view.
+pub(in crate::tui) fn scrollbar(frame: &mut Frame, pane: Rect, visible: &Range<usize>, len: usize) {
+    let track = pane.inner(Margin::new(0, 1));
+    let height = usize::from(track.height);
+    if visible.len() >= len || track.is_empty() {
+        return;
+    }
+    let thumb = (height * visible.len() / len).max(1);
+    let start = ((height - thumb) * visible.start).div_ceil(len - visible.len());
+    for index in start.min(height - thumb)..(start + thumb).min(height) {
+        let cell = columns(row(track, index), usize::from(track.width) - 1, 1);
+        frame.render_widget(Span::raw("█"), cell);
+    }
+}
+
+/// An empty state: what is the matter, and what to do next.
+pub(in crate::tui) fn empty_state(frame: &mut Frame, area: Rect, empty: &Empty) {
+    let mut page = Page::new(usize::from(area.width).min(72));
+    page.paragraph(Role::Strong, &empty.what);
+    for paragraph in empty.next.lines().filter(|line| !line.is_empty()) {
+        page.paragraph(Role::Plain, "");
+        page.paragraph(Role::Faint, paragraph);
+    }
+    let lines = page.into_lines();
+    let above = usize::from(area.height).saturating_sub(lines.len()) / 3;
+    for (index, line) in lines.into_iter().enumerate() {
+        frame.render_widget(theme::line(line).centered(), row(area, above + index));
+    }
+}
+
+pub(in crate::tui) fn spinner(since: Instant) -> char {
+    const FRAMES: [char; 4] = ['◐', '◓', '◑', '◒'];
+    FRAMES[(since.elapsed().as_millis() / 100) as usize % FRAMES.len()]
+}
+
+/// `key word` pairs, as the hint bar shows them.
+pub(in crate::tui) fn hint(key: &str, word: &str) -> [Span<'static>; 2] {
+    [
+        words(format!(" {key} "), theme::ACCENT),
+        words(format!("{word} "), theme::FAINT),
+    ]
+}

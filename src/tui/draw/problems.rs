@@ -1,0 +1,128 @@
+//! The list of diagnostics. The selected one shows its notes while the pane has the focus.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::parts::{self, words};
+use crate::listing::{Page, Role, Span};
+use crate::model::Diagnostic;
+use crate::tui::app::{App, Pane};
+use crate::tui::mouse::Target;
+use crate::tui::theme;
+
+/// The lines in view, each with the index of its diagnostic.
+pub(super) struct Problems {
+    lines: Vec<(usize, Vec<Span>)>,
+    pub height: u16,
+}
+
+impl Problems {
+    pub fn lay_out(app: &mut App, body: Rect) -> Self {
+        let focused = app.focus == Pane::Problems;
+        let (problems, scroll) = (&app.workbench.problems, &mut app.workbench.problem_cursor);
+        // With no result to look at, the problems are the thing to read.
+        let has_room = focused || app.workbench.viewer.empty.is_some();
+        let share = if has_room {
+            body.height * 3 / 5
+        } else {
+            body.height * 3 / 10
+        };
+        let most = usize::from(share.max(3) - 2);
+        let width = usize::from(body.width.saturating_sub(4));
+        scroll.cursor = scroll.cursor.min(problems.len().saturating_sub(1));
+        let cursor = scroll.cursor;
+        let lines_of = |index: usize| {
+            let is_expanded = has_room && (index == cursor || !focused);
+            let lines = describe(&problems[index], is_expanded, width).into_iter();
+            lines.map(move |line| (index, line))
+        };
+
+        // Start as far up as still shows the whole of the selected one.
+        let mut used = 0;
+        let above = (0..problems.len().min(cursor + 1))
+            .rev()
+            .take_while(|&index| {
+                used += lines_of(index).count();
+                used <= most
+            });
+        let first = above.last().unwrap_or(cursor);
+        let lines: Vec<_> = (first..problems.len())
+            .flat_map(lines_of)
+            .take(most)
+            .collect();
+        let height = if lines.is_empty() {
+            0
+        } else {
+            lines.len() as u16 + 2
+        };
+        Self { lines, height }
+    }
+
+    pub fn draw(self, frame: &mut Frame, area: Rect, app: &mut App) {
+        let (Some(&(first, _)), Some(&(last, _))) = (self.lines.first(), self.lines.last()) else {
+            return;
+        };
+        let focused = app.focus == Pane::Problems;
+        let (count, cursor) = (
+            app.workbench.problems.len(),
+            app.workbench.problem_cursor.cursor,
+        );
+        let mut block = parts::pane("Problems", focused);
+        if last - first + 1 < count {
+            let range = format!(" {}-{} of {count} ", first + 1, last + 1);
+            block = block.title_bottom(Line::from(words(range, theme::FAINT)).right_aligned());
+        }
+        let inner = block.inner(area);
+        frame.render_widget(block, area);
+        app.targets.push((area, Target::Pane(Pane::Problems)));
+        let mut previous = None;
+        for (line, (index, spans)) in self.lines.into_iter().enumerate() {
+            let is_head = previous.replace(index) != Some(index);
+            let selection = (focused && is_head && index == cursor).then_some(theme::SELECTED);
+            parts::list_row(
+                frame,
+                parts::row(inner, line),
+                theme::line(spans),
+                selection,
+            );
+            app.targets
+                .push((parts::row(inner, line), Target::Item(Pane::Problems, index)));
+        }
+    }
+}
+
+fn describe(problem: &Diagnostic, is_expanded: bool, width: usize) -> Vec<Vec<Span>> {
+    let head = format!("{}[{}]", problem.severity.slug(), problem.code.slug());
+    let place = problem
+        .location
+        .as_ref()
+        .map(|location| format!("{location}: "));
+    let mut page = Page::new(width);
+    page.run_in(
+        theme::severity_role(problem.severity).span(head),
+        &(place.unwrap_or_default() + &problem.message),
+    );
+    if let Some(text) = problem
+        .location
+        .as_ref()
+        .and_then(|location| location.text.as_ref())
+    {
+        page.hanging(
+            Role::Faint.span("      │ "),
+            Role::Plain,
+            &crate::model::text::truncate(text.trim(), width),
+        );
+    }
+    for note in problem.notes.iter().filter(|_| is_expanded) {
+        page.hanging(Role::Faint.span("  note: "), Role::Faint, note);
+    }
+    if let Some(help) = problem
+        .help
+        .as_ref()
+        .filter(|_| is_expanded || problem.location.is_none())
+    {
+        page.hanging(Role::Good.span("  help: "), Role::Plain, help);
+    }
+    page.into_lines()
+}

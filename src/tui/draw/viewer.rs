@@ -1,0 +1,229 @@
+//! The right-hand pane: its tabs, and the text or the empty state under them.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+use unicode_width::UnicodeWidthStr;
+
+use super::parts::{self, words};
+use crate::listing::{Listing, Query};
+use crate::model::{name, text};
+use crate::tui::app::{App, Pane};
+use crate::tui::mouse::Target;
+use crate::tui::theme;
+use crate::workbench::{Empty, Scroll, Subject, Tab, Workbench};
+
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    let focused = app.focus == Pane::Viewer;
+    let width = usize::from(area.width.saturating_sub(4));
+    if std::mem::replace(&mut app.workbench.viewer.width, width) != width {
+        app.workbench.settle();
+    }
+    let tabs = tab_labels(&app.workbench, width);
+    let tabs_width = tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
+    let title = name::shorten(
+        &app.workbench.viewer.title,
+        width.saturating_sub(tabs_width + 2),
+    );
+    let block = parts::pane(&title, focused)
+        .title_bottom(Line::from(words(summary(&app.workbench), theme::FAINT)))
+        .title_bottom(Line::from(position(app)).right_aligned());
+    let inner = block.inner(area);
+    frame.render_widget(block, area);
+    app.targets.push((area, Target::Pane(Pane::Viewer)));
+
+    let border = parts::row(area.inner(Margin::new(1, 0)), 0);
+    let mut at = usize::from(border.width).saturating_sub(tabs_width + 1);
+    for (tab, label) in tabs {
+        let place = parts::columns(border, at, label.width());
+        at += label.width();
+        app.targets.push((place, Target::Tab(tab)));
+        frame.render_widget(label, place);
+    }
+
+    let banners = banners(&app.workbench);
+    let [top, body] = Layout::vertical([Length(banners.len() as u16), Fill(1)]).areas(inner);
+    frame.render_widget(Paragraph::new(banners), top);
+    content(frame, area, body, app);
+}
+
+/// All tabs with their keys; where that is too wide, the others by their keys alone.
+fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> {
+    let viewer = &workbench.viewer;
+    let full_width: usize = viewer.tabs.iter().map(|tab| tab.title().len() + 4).sum();
+    let label = |(index, &tab): (usize, &Tab)| {
+        let key = format!(" {} ", index + 1);
+        let spans = if tab == viewer.tab {
+            vec![words(format!("{key}{} ", tab.title()), theme::SELECTED)]
+        } else if full_width + 10 <= width {
+            vec![
+                words(key, theme::FAINT),
+                words(format!("{} ", tab.title()), theme::PLAIN),
+            ]
+        } else {
+            vec![words(key, theme::FAINT)]
+        };
+        (tab, Line::from(spans))
+    };
+    viewer.tabs.iter().enumerate().map(label).collect()
+}
+
+fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
+    let (viewer, link) = (&workbench.viewer, &workbench.link);
+    let shows_result =
+        viewer.subject == Subject::Link && !matches!(viewer.tab, Tab::Log | Tab::Source);
+    let has_failed = link.latest().is_none_or(|report| !report.linked());
+    let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
+    let stale = stale.then(|| words(" stale: this is the last good link ", theme::MATCH));
+    let banner = viewer
+        .banner
+        .as_ref()
+        .map(|banner| words(text::truncate(banner, viewer.width), theme::WARNING));
+    stale.into_iter().chain(banner).map(Line::from).collect()
+}
+
+/// The selected function's figures, which a narrow window has no other room for.
+fn summary(workbench: &Workbench) -> String {
+    let function = workbench
+        .selected_function()
+        .filter(|_| workbench.viewer.subject == Subject::Link);
+    let Some(resources) = function.map(|function| function.resources) else {
+        return String::new();
+    };
+    let figures = [
+        (resources.registers, " regs"),
+        (resources.stack, " B stack"),
+        (resources.spills.map(|spills| spills.stores), " B spilled"),
+        (resources.shared, " B shared"),
+        (resources.code_size, " B code"),
+    ];
+    let known = figures
+        .iter()
+        .filter_map(|(figure, unit)| Some(format!(" {}{unit} ", (*figure)?)));
+    let whole = known.collect::<Vec<_>>().join("·");
+    if whole.width() + 10 <= workbench.viewer.width {
+        whole
+    } else {
+        String::new()
+    }
+}
+
+fn position(app: &App) -> Vec<Span<'static>> {
+    let (workbench, viewer) = (&app.workbench, &app.workbench.viewer);
+    let is_outdated =
+        viewer.subject == Subject::Link && workbench.link.is_stale() && workbench.link.is_busy();
+    if is_outdated || viewer.is_loading() {
+        let word = if viewer.listing().is_some() {
+            "stale"
+        } else {
+            "working"
+        };
+        return vec![words(
+            format!(" {} {word} ", parts::spinner(app.started)),
+            theme::WARNING,
+        )];
+    }
+    let (Some(document), Some(listing)) = (viewer.document(), viewer.listing()) else {
+        return Vec::new();
+    };
+    let cursor = document.scroll.cursor;
+    vec![match &viewer.search {
+        Some(search) if search.lines.is_empty() => words(" no match ", theme::ERROR),
+        Some(search) => {
+            let reached = search.lines.partition_point(|&line| line <= cursor);
+            words(
+                format!(" match {reached} of {} ", text::number(search.lines.len())),
+                theme::WARNING,
+            )
+        }
+        None if listing.is_code() => {
+            words(format!(" {}/{} ", cursor + 1, listing.len()), theme::FAINT)
+        }
+        None => Span::default(),
+    }]
+}
+
+fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
+    let focused = app.focus == Pane::Viewer;
+    let viewer = &mut app.workbench.viewer;
+    let query = viewer.search.as_ref().map(|search| search.query.clone());
+    let busy = if viewer.tab == Tab::Sass {
+        "Disassembling…"
+    } else {
+        "Reading…"
+    };
+    if let Some(empty) = &viewer.empty {
+        return parts::empty_state(frame, area, empty);
+    }
+    let Some(document) = viewer.document_mut() else {
+        return;
+    };
+    let (what, next) = match &document.content {
+        Some(Ok(listing)) => {
+            let visible = document.scroll.window(listing.len(), area.height.into());
+            parts::scrollbar(frame, pane, &visible, listing.len());
+            app.targets
+                .push((area, Target::Rows(Pane::Viewer, visible.clone())));
+            let text = Text {
+                listing,
+                scroll: document.scroll,
+                query: query.as_ref(),
+                focused,
+            };
+            return visible
+                .enumerate()
+                .for_each(|(line, index)| text.draw_row(frame, parts::row(area, line), index));
+        }
+        Some(Err(problem)) => (
+            problem.message.clone(),
+            problem.help.clone().unwrap_or_default(),
+        ),
+        None => (busy.to_owned(), String::new()),
+    };
+    parts::empty_state(frame, area, &Empty { what, next });
+}
+
+struct Text<'a> {
+    listing: &'a Listing,
+    scroll: Scroll,
+    query: Option<&'a Query>,
+    focused: bool,
+}
+
+impl Text<'_> {
+    fn draw_row(&self, frame: &mut Frame, mut area: Rect, index: usize) {
+        if self.listing.is_code() {
+            let digits = self.listing.len().to_string().len().max(3);
+            let style = match (index == self.scroll.cursor, self.focused) {
+                (true, true) => theme::SELECTED,
+                (true, false) => theme::ACCENT,
+                (false, _) => theme::FAINT,
+            };
+            frame.render_widget(words(format!("{:>digits$} ", index + 1), style), area);
+            area = parts::columns(area, digits + 2, area.width.into());
+        }
+        let (left, width) = (self.scroll.left, usize::from(area.width));
+        let line = theme::line(self.listing.spans(index, left + width));
+        let plain = line.to_string();
+        let scrolled = (
+            0,
+            u16::try_from(left)
+                .unwrap_or(u16::MAX)
+                .min(u16::MAX - area.width),
+        );
+        frame.render_widget(Paragraph::new(line).scroll(scrolled), area);
+
+        for found in self.query.iter().flat_map(|query| query.find_in(&plain)) {
+            let [start, end] =
+                [found.start, found.end].map(|at| plain[..at].width().saturating_sub(left));
+            frame
+                .buffer_mut()
+                .set_style(parts::columns(area, start, end - start), theme::MATCH);
+        }
+        if plain.width() > left + width && width > 0 {
+            frame.render_widget(words("…", theme::FAINT), parts::columns(area, width - 1, 1));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The one table of keys, from which come their effect, the hint bar and the help.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::workbench::Motion;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    Move(Motion),
+    Left,
+    Right,
+    Enter,
+    Back,
+    Pane(isize),
+    CycleTab(isize),
+    /// By the digit that was pressed.
+    Tab,
+    Search,
+    NextMatch(bool),
+    ToggleInput,
+    CloseInput,
+    ShiftInput(isize),
+    Open,
+    Architecture,
+    ToggleLto,
+    Options,
+    Toolkit,
+    Relink,
+    Write,
+    Help,
+    Suspend,
+    Quit,
+}
+
+/// Where a key works, or where its hint is worth the room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scope {
+    Anywhere,
+    Inputs,
+    Problems,
+    /// While some input is in the link.
+    Link,
+    /// While there is a search.
+    Matches,
+}
+
+pub(super) struct Binding {
+    /// Separated by spaces, each spelled as [`name_of`] does.
+    pub keys: &'static str,
+    pub action: Action,
+    pub help: &'static str,
+    pub hint: Option<Hint>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Hint {
+    pub word: &'static str,
+    pub scope: Scope,
+    /// In a narrow window the higher ranks go first.
+    pub rank: u8,
+}
+
+const fn key(keys: &'static str, action: Action, help: &'static str) -> Binding {
+    Binding {
+        keys,
+        action,
+        help,
+        hint: None,
+    }
+}
+
+impl Binding {
+    const fn hint(mut self, word: &'static str, scope: Scope, rank: u8) -> Self {
+        self.hint = Some(Hint { word, scope, rank });
+        self
+    }
+}
+
+use Action as A;
+use Scope::{Anywhere, Inputs, Link, Matches, Problems};
+
+#[rustfmt::skip]
+pub(super) static GROUPS: [(&str, &[Binding]); 5] = [
+    ("Inputs", &[
+        key("space", A::ToggleInput, "Link or unlink the selected file").hint("link/unlink", Inputs, 1),
+        key("o", A::Open, "Open another file").hint("open", Anywhere, 2),
+        key("d Del", A::CloseInput, "Close the selected file").hint("close", Inputs, 5),
+        key("K", A::ShiftInput(-1), "Move it up in the link order"),
+        key("J", A::ShiftInput(1), "Move it down"),
+    ]),
+    ("Link", &[
+        key("a", A::Architecture, "Choose the architecture").hint("arch", Link, 3),
+        key("L", A::ToggleLto, "Turn LTO on or off").hint("LTO", Link, 3),
+        key("O", A::Options, "Compiler and linker options").hint("options", Link, 6),
+        key("T", A::Toolkit, "Choose the toolkit"),
+        key("r", A::Relink, "Look for toolkits and link again"),
+        key("w", A::Write, "Write the PTX, cubin or SASS").hint("write", Link, 4),
+    ]),
+    ("Look", &[
+        key("Tab", A::Pane(1), "Next pane").hint("pane", Anywhere, 1),
+        key("Shift-Tab", A::Pane(-1), "Previous pane"),
+        key("1-9", A::Tab, "Go to that tab").hint("tab", Anywhere, 7),
+        key("]", A::CycleTab(1), "Next tab"),
+        key("[", A::CycleTab(-1), "Previous tab"),
+        key("/", A::Search, "Search the text").hint("search", Anywhere, 2),
+        key("n", A::NextMatch(true), "Next match").hint("next", Matches, 1),
+        key("N", A::NextMatch(false), "Previous match"),
+        key("Enter", A::Enter, "Unfold, or go to what is selected").hint("go there", Problems, 1),
+        key("Esc", A::Back, "End the search, stop a link, go back"),
+    ]),
+    ("Move", &[
+        key("j ↓", A::Move(Motion::Rows(1)), "Down"),
+        key("k ↑", A::Move(Motion::Rows(-1)), "Up"),
+        key("h ←", A::Left, "Left, or fold"),
+        key("l →", A::Right, "Right, or unfold"),
+        key("PgDn Ctrl-f", A::Move(Motion::HalfPages(2)), "A page down"),
+        key("PgUp Ctrl-b", A::Move(Motion::HalfPages(-2)), "A page up"),
+        key("Ctrl-d", A::Move(Motion::HalfPages(1)), "Half a page down"),
+        key("Ctrl-u", A::Move(Motion::HalfPages(-1)), "Half a page up"),
+        key("g Home", A::Move(Motion::Start), "To the start"),
+        key("G End", A::Move(Motion::End), "To the end"),
+    ]),
+    ("Program", &[
+        key("?", A::Help, "This help").hint("help", Anywhere, 0),
+        key("Ctrl-z", A::Suspend, "Suspend"),
+        key("q Ctrl-c", A::Quit, "Quit").hint("quit", Anywhere, 0),
+    ]),
+];
+
+pub(super) fn bindings() -> impl Iterator<Item = &'static Binding> {
+    GROUPS.iter().flat_map(|(_, bindings)| *bindings)
+}
+
+pub(super) fn action_for(key: KeyEvent) -> Option<Action> {
+    let name = name_of(key)?;
+    let binding = bindings().find(|binding| binding.keys.split(' ').any(|key| key == name));
+    binding.map(|binding| binding.action)
+}
+
+fn name_of(key: KeyEvent) -> Option<String> {
+    let name = match key.code {
+        _ if key.modifiers.contains(KeyModifiers::ALT) => return None,
+        KeyCode::Char(letter) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+            return Some(format!("Ctrl-{letter}"));
+        }
+        KeyCode::Char(' ') => "space",
+        KeyCode::Char('1'..='9') => "1-9",
+        KeyCode::Char(letter) => return Some(letter.into()),
+        KeyCode::Up => "↑",
+        KeyCode::Down => "↓",
+        KeyCode::Left => "←",
+        KeyCode::Right => "→",
+        KeyCode::PageUp => "PgUp",
+        KeyCode::PageDown => "PgDn",
+        KeyCode::Home => "Home",
+        KeyCode::End => "End",
+        KeyCode::Tab => "Tab",
+        KeyCode::BackTab => "Shift-Tab",
+        KeyCode::Enter => "Enter",
+        KeyCode::Esc => "Esc",
+        KeyCode::Delete => "Del",
+        _ => return None,
+    };
+    Some(name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    #[test]
+    fn no_key_is_bound_twice() {
+        let mut seen = HashSet::new();
+        for key in super::bindings().flat_map(|binding| binding.keys.split(' ')) {
+            assert!(seen.insert(key), "{key}");
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_key() {
+        let page = include_str!("../../docs/workbench.md");
+        let row = |binding: &super::Binding| {
+            format!(
+                "| `{}` | {} |",
+                binding.keys.replace(' ', "` `"),
+                binding.help
+            )
+        };
+        let missing: Vec<_> = super::bindings()
+            .map(row)
+            .filter(|row| !page.contains(row))
+            .collect();
+        assert!(missing.is_empty(), "\n{}", missing.join("\n"));
+    }
+}

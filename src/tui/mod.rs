@@ -1,0 +1,64 @@
+//! The workbench's face: drawing and keys. It decides nothing that a subcommand would also need.
+
+mod app;
+mod dialog;
+mod draw;
+mod keys;
+mod mouse;
+mod terminal;
+mod theme;
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, select};
+
+use crate::workbench::{Start, Workbench};
+use app::App;
+use terminal::Screen;
+
+/// How often a spinner and an elapsed time are drawn. With neither on screen, nothing wakes us.
+const ANIMATION: Duration = Duration::from_millis(100);
+
+/// Runs until the user quits or `signals` yields.
+pub(crate) fn run(
+    start: Start,
+    greeting: Option<String>,
+    signals: &Receiver<i32>,
+) -> io::Result<()> {
+    let (mut workbench, messages) = Workbench::new(start);
+    greeting
+        .into_iter()
+        .for_each(|words| workbench.inform(words));
+    let mut app = App::new(workbench);
+    // Dropped before `app`, so that the terminal is back while the jobs wind down.
+    let mut screen = Screen::open()?;
+    loop {
+        screen.draw(&mut app)?;
+        let animation = app.is_animated().then(|| Instant::now() + ANIMATION);
+        let deadline = app.workbench.deadline().into_iter().chain(animation).min();
+        let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
+        select! {
+            recv(screen.input()) -> batch => {
+                for event in batch.map_err(io::Error::other)?? {
+                    app.handle(event);
+                    app.settle();
+                }
+                if std::mem::take(&mut app.wants_suspend) {
+                    screen.suspend()?;
+                }
+                screen.resume_input();
+            }
+            recv(messages) -> message => {
+                let burst = message.into_iter().chain(messages.try_iter());
+                burst.for_each(|message| app.workbench.handle(message));
+            }
+            recv(signals) -> _ => return Ok(()),
+            recv(timer) -> _ => {}
+        }
+        if app.wants_quit {
+            return Ok(());
+        }
+        app.settle();
+    }
+}

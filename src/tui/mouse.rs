@@ -1,0 +1,103 @@
+//! The mouse: the wheel scrolls what is under it, and a click selects.
+
+use std::ops::Range;
+
+use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::app::{App, Pane};
+use super::dialog::Reaction;
+use super::keys::Action;
+use crate::workbench::{Motion, Tab};
+
+const WHEEL_ROWS: isize = 3;
+
+#[derive(Clone, Debug)]
+pub(super) enum Target {
+    Pane(Pane),
+    /// A list, with the indices of its rows on screen.
+    Rows(Pane, Range<usize>),
+    /// One item that takes several lines.
+    Item(Pane, usize),
+    /// A control on a row of the inputs.
+    Checkbox(usize),
+    Fold(usize),
+    Tab(Tab),
+    Action(Action),
+}
+
+impl Target {
+    fn pane(&self) -> Option<Pane> {
+        match *self {
+            Self::Pane(pane) | Self::Rows(pane, _) | Self::Item(pane, _) => Some(pane),
+            Self::Checkbox(_) | Self::Fold(_) => Some(Pane::Inputs),
+            Self::Tab(_) | Self::Action(_) => None,
+        }
+    }
+}
+
+impl App {
+    pub(super) fn point(&mut self, mouse: MouseEvent) {
+        let position = Position::new(mouse.column, mouse.row);
+        let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollDown => 1,
+            MouseEventKind::ScrollUp => -1,
+            _ => 0,
+        };
+        if let Some(dialog) = &mut self.dialog {
+            if wheel != 0 {
+                self.press(
+                    if wheel > 0 {
+                        KeyCode::Down
+                    } else {
+                        KeyCode::Up
+                    }
+                    .into(),
+                );
+            } else if is_click && dialog.click(position, &mut self.workbench) == Reaction::Close {
+                self.dialog = None;
+            }
+            return;
+        }
+        let mut targets = self.targets.iter().rev();
+        let Some((area, target)) = targets.find(|(area, _)| area.contains(position)).cloned()
+        else {
+            return;
+        };
+        match target.pane() {
+            _ if is_click => self.click(target, usize::from(position.y - area.y)),
+            Some(Pane::Viewer) if wheel != 0 => {
+                self.move_in(Pane::Viewer, Motion::Window(wheel * WHEEL_ROWS))
+            }
+            Some(pane) if wheel != 0 => self.move_in(pane, Motion::Rows(wheel)),
+            _ => {}
+        }
+    }
+
+    fn click(&mut self, target: Target, line: usize) {
+        self.workbench.status = None;
+        if let Some(pane) = target.pane() {
+            self.focus_on(pane);
+        }
+        match target {
+            Target::Pane(_) => {}
+            Target::Rows(pane, mut rows) => {
+                rows.nth(line)
+                    .into_iter()
+                    .for_each(|row| self.move_in(pane, Motion::To(row)));
+            }
+            Target::Item(pane, row) => self.move_in(pane, Motion::To(row)),
+            Target::Checkbox(row) => {
+                self.move_in(Pane::Inputs, Motion::To(row));
+                self.workbench.toggle_input();
+            }
+            Target::Fold(row) => {
+                self.move_in(Pane::Inputs, Motion::To(row));
+                let _ = self.workbench.set_unfolded(true) || self.workbench.set_unfolded(false);
+            }
+            Target::Tab(tab) => self.workbench.viewer.choose_tab(tab),
+            Target::Action(action) => self.perform(action),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Taking over the terminal, and always giving it back.
+
+use std::io::{self, BufWriter, Stdout};
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender};
+use crossterm::event::{
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event,
+};
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, style::Print};
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+
+use super::app::App;
+use super::{draw, theme};
+
+/// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
+const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+
+/// Keys that are already waiting are handled before the next frame, up to this many.
+const LARGEST_BATCH: usize = 64;
+
+pub(super) struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    input: Receiver<io::Result<Vec<Event>>>,
+    resume: Sender<()>,
+    has_colour: bool,
+}
+
+impl Screen {
+    pub fn open() -> io::Result<Self> {
+        let report_panic = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            leave();
+            report_panic(panic);
+            // Without the job that panicked, the screen would wait for ever.
+            std::process::exit(101);
+        }));
+        let (batches, input) = crossbeam_channel::bounded(1);
+        let (resume, resumed) = crossbeam_channel::bounded(1);
+        let screen = Self {
+            terminal: new_terminal()?,
+            input,
+            resume,
+            has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        };
+        enter()?;
+        // The reader rests between batches, so that it takes no keys meant for the shell.
+        thread::spawn(
+            move || while batches.send(read_batch()).is_ok() && resumed.recv().is_ok() {},
+        );
+        Ok(screen)
+    }
+
+    /// After each batch, call [`Self::resume_input`].
+    pub fn input(&self) -> &Receiver<io::Result<Vec<Event>>> {
+        &self.input
+    }
+
+    pub fn resume_input(&self) {
+        let _ = self.resume.send(());
+    }
+
+    pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+        let has_colour = self.has_colour;
+        self.terminal.draw(|frame| {
+            draw::frame(frame, app);
+            if !has_colour {
+                theme::remove_colours(frame.buffer_mut());
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Stops the process as Ctrl-Z would, and returns when the shell continues it.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        leave();
+        signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
+        enter()?;
+        self.terminal = new_terminal()?;
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        leave();
+    }
+}
+
+fn new_terminal() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+        64 << 10,
+        io::stdout(),
+    )))
+}
+
+fn read_batch() -> io::Result<Vec<Event>> {
+    let mut batch = vec![event::read()?];
+    while batch.len() < LARGEST_BATCH && event::poll(Duration::ZERO)? {
+        batch.push(event::read()?);
+    }
+    Ok(batch)
+}
+
+fn enter() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    let clear = terminal::Clear(terminal::ClearType::All);
+    execute!(
+        io::stdout(),
+        EnterAlternateScreen,
+        clear,
+        Print(ENABLE_MOUSE),
+        EnableBracketedPaste
+    )
+}
+
+/// Errors are dropped: they mean that the terminal is gone.
+fn leave() {
+    let _ = execute!(
+        io::stdout(),
+        DisableBracketedPaste,
+        DisableMouseCapture,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
+    let _ = terminal::disable_raw_mode();
+}

@@ -1,0 +1,75 @@
+//! The colours. All are mid-tones that read on both a dark and a light background, and plain text
+//! keeps the terminal's own, so nothing has to be detected or configured.
+
+use ratatui::buffer::Buffer;
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::{Line, Span};
+
+use crate::listing::{self, Role};
+use crate::model::Severity;
+
+const BLUE: Color = Color::Indexed(32);
+const TEAL: Color = Color::Indexed(30);
+const GREEN: Color = Color::Indexed(64);
+const AMBER: Color = Color::Indexed(136);
+const ORANGE: Color = Color::Indexed(166);
+const RED: Color = Color::Indexed(167);
+const PURPLE: Color = Color::Indexed(133);
+const GREY: Color = Color::Indexed(244);
+
+pub(super) const PLAIN: Style = Style::new().fg(Color::Reset);
+pub(super) const STRONG: Style = PLAIN.add_modifier(Modifier::BOLD);
+pub(super) const FAINT: Style = Style::new().fg(GREY);
+pub(super) const ACCENT: Style = STRONG.fg(BLUE);
+pub(super) const GOOD: Style = Style::new().fg(GREEN);
+pub(super) const WARNING: Style = Style::new().fg(AMBER);
+pub(super) const ERROR: Style = STRONG.fg(RED);
+
+/// Marks are made by reversing, which also works with no colour at all.
+pub(super) const SELECTED: Style = Style::new().fg(BLUE).add_modifier(Modifier::REVERSED);
+pub(super) const SELECTED_ELSEWHERE: Style = Style::new().fg(GREY).add_modifier(Modifier::REVERSED);
+pub(super) const MATCH: Style = Style::new().fg(AMBER).add_modifier(Modifier::REVERSED);
+
+pub(super) const BEHIND_DIALOG: Style = FAINT.remove_modifier(Modifier::all());
+
+pub(super) fn style(role: Role) -> Style {
+    match role {
+        Role::Plain => PLAIN,
+        Role::Faint | Role::Comment => FAINT,
+        Role::Strong => STRONG,
+        Role::Heading | Role::Keyword => ACCENT,
+        Role::Directive => PLAIN.fg(PURPLE),
+        Role::Type => PLAIN.fg(BLUE),
+        Role::Register => PLAIN.fg(TEAL),
+        Role::Number => PLAIN.fg(ORANGE),
+        Role::Text | Role::Good => GOOD,
+        Role::Label | Role::Warning => WARNING,
+        Role::Error => ERROR,
+    }
+}
+
+pub(super) fn severity_role(severity: Severity) -> Role {
+    match severity {
+        Severity::Error => Role::Error,
+        Severity::Warning => Role::Warning,
+        Severity::Note => Role::Type,
+    }
+}
+
+pub(super) fn border(focused: bool) -> Style {
+    if focused { PLAIN.fg(BLUE) } else { FAINT }
+}
+
+pub(super) fn line(spans: Vec<listing::Span>) -> Line<'static> {
+    spans
+        .into_iter()
+        .map(|span| Span::styled(span.text, style(span.role)))
+        .collect()
+}
+
+/// For `NO_COLOR`. Bold and reverse stay.
+pub(super) fn remove_colours(buffer: &mut Buffer) {
+    for cell in &mut buffer.content {
+        cell.set_fg(Color::Reset).set_bg(Color::Reset);
+    }
+}

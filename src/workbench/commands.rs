@@ -1,0 +1,185 @@
+//! What the user can ask of the workbench.
+
+use std::path::PathBuf;
+
+use super::files::FileId;
+use super::{Event, Motion, Node, Part, Subject, Tab, Workbench};
+use crate::model::{FileKind, Location};
+use crate::toolkit::{Choice, Toolchain};
+
+impl Workbench {
+    /// Looks for toolkits again, which also links again.
+    pub fn refresh(&mut self) {
+        let choice = self.toolkit.clone();
+        let search = move |outbox: &super::jobs::Outbox| {
+            outbox.send(Event::Toolchain(Toolchain::find(&choice)));
+        };
+        self.toolkit_search = Some(self.jobs.spawn(search));
+    }
+
+    pub fn use_toolkit(&mut self, choice: Choice) {
+        self.toolkit = choice;
+        self.refresh();
+    }
+
+    /// Opens a file and, if it can be linked, links it.
+    pub fn open(&mut self, path: PathBuf) {
+        let id = match self.files.find(&path).map(|file| file.id) {
+            Some(id) => {
+                self.inform(format!("{} is open already", path.display()));
+                id
+            }
+            None => self.files.add(path, None),
+        };
+        self.files.read_changed(&mut self.jobs);
+        self.tree.select(Node::whole(id));
+        self.viewer.subject = Subject::Link;
+        (self.has_landed, self.is_dirty) = (false, true);
+    }
+
+    pub fn toggle_input(&mut self) {
+        let Some(file) = self.selected_file().and_then(|id| self.files.get(id)) else {
+            return;
+        };
+        self.files.set_enabled(file.id, !file.is_enabled());
+        self.show_effect();
+    }
+
+    pub fn close_input(&mut self) {
+        if let Some(id) = self.selected_file() {
+            self.tree.select(Node::whole(id));
+            self.files.remove(id);
+            self.tree.rebuild(&self.files, &self.link);
+            self.tree.remember_cursor();
+            self.show_effect();
+        }
+    }
+
+    pub fn shift_input(&mut self, by: isize) {
+        if let Some(id) = self.selected_file() {
+            self.tree.remember_cursor();
+            self.files.shift(id, by);
+            self.is_dirty = true;
+        }
+    }
+
+    /// Switches LTO to the opposite of what it is, by choice or by default.
+    pub fn toggle_lto(&mut self) {
+        let by_default = self
+            .link
+            .latest()
+            .is_none_or(|report| report.plan().wants_lto);
+        self.set.lto = Some(!self.set.lto.unwrap_or(by_default));
+        self.show_effect();
+    }
+
+    /// After an edit to the set, the thing to look at is the link.
+    pub fn show_effect(&mut self) {
+        self.is_dirty = true;
+        self.viewer.subject = Subject::Link;
+        if !self.has_link() {
+            self.look_at_tree();
+        }
+    }
+
+    fn selected_file(&self) -> Option<FileId> {
+        self.tree.current().map(|row| row.node.file)
+    }
+
+    pub fn look_at_tree(&mut self) {
+        if let Some(row) = self.tree.current() {
+            self.viewer.subject = Subject::Input(row.node.clone());
+        }
+    }
+
+    pub fn look_at_link(&mut self) {
+        self.viewer.subject = Subject::Link;
+    }
+
+    pub fn move_in_tree(&mut self, motion: Motion) {
+        self.tree.scroll.apply(motion, self.tree.rows.len());
+        self.tree.remember_cursor();
+        self.look_at_tree();
+    }
+
+    /// Returns false if the row has nothing under it, or is that way already.
+    pub fn set_unfolded(&mut self, unfolded: bool) -> bool {
+        let Some(row) = self
+            .tree
+            .current()
+            .filter(|row| row.unfolded == Some(!unfolded))
+        else {
+            return false;
+        };
+        let node = row.node.clone();
+        self.tree.flip(&node);
+        self.tree.remember_cursor();
+        self.tree.rebuild(&self.files, &self.link);
+        true
+    }
+
+    pub fn fold_or_ascend(&mut self) {
+        if !self.set_unfolded(false)
+            && let Some(parent) = self.tree.parent()
+        {
+            self.move_in_tree(Motion::To(parent));
+        }
+    }
+
+    pub fn move_in_linked(&mut self, motion: Motion) {
+        self.linked.apply(motion, self.linked_functions().len());
+        self.chosen_function = self
+            .selected_function()
+            .map(|function| function.name.clone());
+        self.look_at_link();
+    }
+
+    /// Shows the line or the input that the selected problem is about. Returns whether it has one.
+    pub fn visit_problem(&mut self) -> bool {
+        let Some(problem) = self.problems.get(self.problem_cursor.cursor).cloned() else {
+            return false;
+        };
+        if let Some(node) = problem
+            .location
+            .as_ref()
+            .and_then(|location| self.node_of(location))
+        {
+            let catalog = self.files.get(node.file).and_then(|file| file.catalog());
+            let is_ptx = catalog.is_some_and(|catalog| catalog.kind == FileKind::Ptx);
+            self.viewer.input_tab = Some(if is_ptx { Tab::Ptx } else { Tab::Source });
+            self.viewer.pending_line = problem
+                .location
+                .map(|location| location.line.saturating_sub(1));
+            self.visit(node);
+        } else if let Some(file) = problem.input.and_then(|path| self.files.find(&path)) {
+            self.visit(Node::whole(file.id));
+        } else {
+            self.viewer.link_tab = Tab::Log;
+            self.look_at_link();
+            return self.link.latest().is_some();
+        }
+        true
+    }
+
+    fn visit(&mut self, node: Node) {
+        self.tree.select(node.clone());
+        self.viewer.subject = Subject::Input(node);
+    }
+
+    /// An open file, or else a header, which hangs from the source that includes it.
+    fn node_of(&self, location: &Location) -> Option<Node> {
+        if let Some(file) = self.files.find(&location.path) {
+            return Some(Node::whole(file.id));
+        }
+        let real = location.path.canonicalize().ok()?;
+        let is_it = |header: &&PathBuf| header.canonicalize().is_ok_and(|other| other == real);
+        let listed = self.files.list().iter().find_map(|file| {
+            let header = self.link.headers_of(&file.path).iter().find(is_it)?;
+            Some((file.id, header.clone()))
+        });
+        let (file, header) =
+            listed.or_else(|| Some((self.files.list().first()?.id, real.clone())))?;
+        let part = Part::Header(header);
+        Some(Node { file, part })
+    }
+}

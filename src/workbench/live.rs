@@ -1,0 +1,221 @@
+//! A link that is kept up to date with its set and its files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::jobs::Job;
+use super::watch::{Notice, Watcher};
+use super::{Event, Jobs};
+use crate::explain::{self, Report};
+use crate::inspect::Stamp;
+use crate::link::{Context, LinkSet, Progress};
+use crate::model::{Code, Diagnostic};
+use crate::toolkit::{ToolError, Toolchain};
+
+pub(crate) enum LinkEvent {
+    Progress(Progress),
+    Finished(Result<Report, ToolError>),
+    Changed(Notice),
+}
+
+pub(crate) struct LiveLink {
+    request: Option<(LinkSet, Arc<Toolchain>)>,
+    watcher: Watcher,
+    run: Option<Run>,
+    /// What the last finished run read.
+    read_before: BTreeMap<PathBuf, Stamp>,
+    headers: HashMap<PathBuf, Vec<PathBuf>>,
+    latest: Option<Result<Arc<Report>, ToolError>>,
+    last_good: Option<Arc<Report>>,
+    /// Whether `latest` is the answer for the set and the files as they are now.
+    is_current: bool,
+}
+
+pub(crate) struct Run {
+    _job: Job,
+    pub started: Instant,
+    pub stage: String,
+    read: BTreeMap<PathBuf, Stamp>,
+}
+
+impl LiveLink {
+    pub fn new(jobs: &Jobs) -> Self {
+        let outbox = jobs.outbox();
+        Self {
+            request: None,
+            watcher: Watcher::new(move |notice| {
+                outbox.send(Event::Link(LinkEvent::Changed(notice)))
+            }),
+            run: None,
+            read_before: BTreeMap::new(),
+            headers: HashMap::new(),
+            latest: None,
+            last_good: None,
+            is_current: false,
+        }
+    }
+
+    /// Links `set` from now on, unless that is what is being linked already.
+    pub fn follow(&mut self, set: &LinkSet, toolchain: &Arc<Toolchain>, jobs: &mut Jobs) {
+        let is_same = |(old_set, old_tools): &(LinkSet, Arc<Toolchain>)| {
+            old_set.links_like(set) && Arc::ptr_eq(old_tools, toolchain)
+        };
+        if !self.request.as_ref().is_some_and(is_same) {
+            self.request = Some((set.clone(), Arc::clone(toolchain)));
+            self.restart(jobs);
+        }
+    }
+
+    fn restart(&mut self, jobs: &mut Jobs) {
+        let Some((set, toolchain)) = self.request.clone() else {
+            return;
+        };
+        self.cancel();
+        self.watcher.reset();
+        if set.enabled_inputs().next().is_none() {
+            (self.latest, self.last_good) = (None, None);
+            self.read_before.clear();
+            self.watcher.watch(BTreeMap::new());
+            return;
+        }
+        let job = jobs.spawn(move |outbox| {
+            let context = Context {
+                toolchain: &toolchain,
+                limits: &outbox.limits,
+                observer: &|progress| outbox.send(Event::Link(LinkEvent::Progress(progress))),
+            };
+            let result = explain::link_and_explain(&set, context);
+            outbox.send(Event::Link(LinkEvent::Finished(result)));
+        });
+        self.run = Some(Run {
+            _job: job,
+            started: Instant::now(),
+            stage: "reading the inputs".to_owned(),
+            read: BTreeMap::new(),
+        });
+    }
+
+    /// Stops the running link. The next change starts another.
+    pub fn cancel(&mut self) {
+        self.is_current = false;
+        self.run = None;
+    }
+
+    /// Returns whether a link has finished.
+    pub fn handle(&mut self, event: LinkEvent) -> bool {
+        match event {
+            LinkEvent::Changed(notice) if self.watcher.notice(notice) => self.cancel(),
+            LinkEvent::Changed(_) => {}
+            LinkEvent::Progress(progress) => self.follow_progress(progress),
+            LinkEvent::Finished(result) => return self.finish(result),
+        }
+        false
+    }
+
+    fn follow_progress(&mut self, progress: Progress) {
+        let Some(run) = &mut self.run else {
+            return;
+        };
+        match progress {
+            Progress::Stage(stage) => run.stage = stage,
+            Progress::Headers(source, headers) => drop(self.headers.insert(source, headers)),
+            Progress::Read(stamps) => {
+                for (path, stamp) in stamps {
+                    // Two sources can read one header at different times: the earlier counts.
+                    run.read.entry(path).or_insert(stamp);
+                }
+                // Until this run has found its headers, those of the last one stay watched.
+                let earlier = self
+                    .read_before
+                    .keys()
+                    .map(|path| (path.clone(), Stamp::of(path)));
+                if self
+                    .watcher
+                    .watch(earlier.chain(run.read.clone()).collect())
+                {
+                    self.cancel();
+                }
+            }
+        }
+    }
+
+    fn finish(&mut self, result: Result<Report, ToolError>) -> bool {
+        let Some(run) = self.run.take() else {
+            return false;
+        };
+        self.read_before = run.read;
+        // A result from files that changed while it was made is never shown.
+        if self.watcher.watch(self.read_before.clone()) {
+            return false;
+        }
+        let result = result.map(Arc::new);
+        if let Some(report) = result.as_ref().ok().filter(|report| report.linked()) {
+            self.last_good = Some(Arc::clone(report));
+        }
+        self.latest = Some(result);
+        self.is_current = true;
+        true
+    }
+
+    /// When [`Self::tick`] next has something to do.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.watcher.deadline()
+    }
+
+    pub fn tick(&mut self, jobs: &mut Jobs) {
+        if self.watcher.has_settled() {
+            self.restart(jobs);
+        }
+    }
+
+    pub fn running(&self) -> Option<&Run> {
+        self.run.as_ref()
+    }
+
+    /// Whether a link is running or about to.
+    pub fn is_busy(&self) -> bool {
+        self.run.is_some() || self.watcher.is_waiting()
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.is_current
+    }
+
+    /// The last link that ran to its end, sound or not.
+    pub fn latest(&self) -> Option<&Arc<Report>> {
+        self.latest.as_ref()?.as_ref().ok()
+    }
+
+    /// Why the last link could not even be tried.
+    pub fn obstacle(&self) -> Option<&ToolError> {
+        self.latest.as_ref()?.as_ref().err()
+    }
+
+    pub fn last_good(&self) -> Option<&Arc<Report>> {
+        self.last_good.as_ref()
+    }
+
+    /// Whether `last_good` no longer stands for the set and its files.
+    pub fn is_stale(&self) -> bool {
+        let latest_is_good = self.latest().is_some_and(|report| report.linked());
+        self.last_good.is_some() && !(self.is_current && latest_is_good)
+    }
+
+    pub fn headers_of(&self, source: &Path) -> &[PathBuf] {
+        self.headers.get(source).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn watched_files(&self) -> impl Iterator<Item = &Path> {
+        self.watcher.existing_files()
+    }
+
+    pub fn watch_warning(&self) -> Option<Diagnostic> {
+        let reason = self.watcher.polling_reason()?;
+        let message =
+            format!("the system cannot report file changes ({reason}), so they are polled for");
+        let help = "raise fs.inotify.max_user_watches and max_user_instances for quicker re-links";
+        Some(Diagnostic::warning(Code::CannotWatch, message).help(help))
+    }
+}

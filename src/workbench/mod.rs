@@ -1,0 +1,261 @@
+//! The workbench's state, its background jobs and its file watching, with no terminal.
+//!
+//! One thread owns a [`Workbench`]. It passes on each [`Message`] and each of the user's commands,
+//! then calls [`Workbench::settle`], which derives everything else and starts what work is due.
+
+mod commands;
+mod documents;
+mod export;
+mod files;
+mod jobs;
+mod live;
+mod recipe;
+mod scroll;
+mod tree;
+mod viewer;
+mod views;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+
+pub(crate) use files::OpenFile;
+pub(crate) use jobs::{Jobs, Message};
+pub(crate) use live::LiveLink;
+pub(crate) use scroll::{Motion, Scroll};
+pub(crate) use tree::{Node, Part, Row};
+pub(crate) use viewer::{Empty, Subject, Tab};
+
+use crate::explain;
+use crate::inspect::Fault;
+use crate::link::LinkSet;
+use crate::model::{Diagnostic, Function};
+use crate::toolkit::{Choice, ToolError, Toolchain};
+use files::{FileEvent, Files};
+use jobs::Job;
+use tree::Tree;
+use viewer::Viewer;
+
+pub(crate) enum Event {
+    Link(live::LinkEvent),
+    File(FileEvent),
+    Toolchain(Result<Toolchain, ToolError>),
+    Document(documents::Made),
+    /// An errand has ended, with words for the status line.
+    Done(Result<String, String>),
+}
+
+/// What the workbench starts with.
+pub(crate) struct Start {
+    /// Each with whether it is in the link, or `None` to let its content decide.
+    pub files: Vec<(PathBuf, Option<bool>)>,
+    /// The architecture and the options. Its inputs are ignored.
+    pub settings: LinkSet,
+    pub toolkit: Choice,
+    pub timeout: Duration,
+}
+
+/// A passing message for the status line.
+pub(crate) struct Status {
+    pub text: String,
+    pub is_complaint: bool,
+}
+
+pub(crate) struct Workbench {
+    pub files: Files,
+    /// Edit freely: the next `settle` links again. The inputs are filled in from `files`.
+    pub set: LinkSet,
+    pub link: LiveLink,
+    pub tree: Tree,
+    pub viewer: Viewer,
+    /// The cursors in the lists of linked functions and of problems.
+    pub linked: Scroll,
+    pub problem_cursor: Scroll,
+    pub problems: Vec<Diagnostic>,
+    pub status: Option<Status>,
+    /// `None` while the first search for toolkits runs.
+    pub toolchain: Option<Arc<Toolchain>>,
+    toolkit: Choice,
+    toolkit_failure: Option<ToolError>,
+    /// By name, so that it survives a link that adds or removes others.
+    chosen_function: Option<String>,
+    /// Whether the first view has been chosen, which waits for the files to be read.
+    has_landed: bool,
+    /// Whether the tree and the problems must be derived again.
+    is_dirty: bool,
+    toolkit_search: Option<Job>,
+    errands: Vec<Job>,
+    /// Last, so that the jobs above are cancelled before this waits for them.
+    jobs: Jobs,
+}
+
+impl Workbench {
+    pub fn new(start: Start) -> (Self, Receiver<Message>) {
+        let (mut jobs, messages) = Jobs::new(start.timeout);
+        let mut files = Files::new(&jobs);
+        for (path, choice) in start.files {
+            files.add(path, choice);
+        }
+        files.read_changed(&mut jobs);
+        let mut workbench = Self {
+            files,
+            set: start.settings,
+            link: LiveLink::new(&jobs),
+            tree: Tree::default(),
+            viewer: Viewer::new(),
+            linked: Scroll::default(),
+            problem_cursor: Scroll::default(),
+            problems: Vec::new(),
+            status: None,
+            toolchain: None,
+            toolkit: start.toolkit,
+            toolkit_failure: None,
+            chosen_function: None,
+            has_landed: false,
+            is_dirty: true,
+            toolkit_search: None,
+            errands: Vec::new(),
+            jobs,
+        };
+        workbench.refresh();
+        workbench.settle();
+        (workbench, messages)
+    }
+
+    pub fn handle(&mut self, message: Message) {
+        let Some(event) = message.into_event() else {
+            return;
+        };
+        self.is_dirty = true;
+        match event {
+            Event::Link(event) => drop(self.link.handle(event)),
+            Event::File(event) => self.files.handle(event),
+            Event::Document(made) => self.viewer.documents.receive(made),
+            Event::Done(Ok(words)) => self.inform(words),
+            Event::Done(Err(words)) => self.complain(words),
+            Event::Toolchain(found) => {
+                let (toolchain, failure) = match found {
+                    Ok(toolchain) => (toolchain, None),
+                    Err(failure) => (Toolchain::empty(), Some(failure)),
+                };
+                (self.toolchain, self.toolkit_failure) = (Some(Arc::new(toolchain)), failure);
+                self.viewer.documents.invalidate();
+            }
+        }
+    }
+
+    /// When `settle` should be called even if nothing happens.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.link
+            .deadline()
+            .into_iter()
+            .chain(self.files.deadline())
+            .min()
+    }
+
+    pub fn settle(&mut self) {
+        self.files.tick(&mut self.jobs);
+        if let Some(inputs) = self.files.inputs() {
+            self.set.inputs = inputs;
+            if let Some(toolchain) = &self.toolchain {
+                self.link.follow(&self.set, toolchain, &mut self.jobs);
+            }
+        }
+        self.link.tick(&mut self.jobs);
+
+        if std::mem::take(&mut self.is_dirty) {
+            self.tree.rebuild(&self.files, &self.link);
+            self.problems = self.gather_problems();
+            let name = self.chosen_function.as_ref();
+            let row = self
+                .linked_functions()
+                .iter()
+                .position(|f| Some(&f.name) == name);
+            self.linked.cursor = row.unwrap_or(0);
+        }
+        if !self.has_landed && self.files.inputs().is_some() {
+            self.has_landed = true;
+            if !self.has_link() {
+                self.look_at_tree();
+            }
+        }
+        let view = views::view(self);
+        self.viewer
+            .present(view, self.toolchain.as_ref(), &mut self.jobs);
+    }
+
+    /// Whether the files or the toolkits are still being looked at for the first time.
+    pub fn is_starting(&self) -> bool {
+        self.toolchain.is_none() || !self.has_landed
+    }
+
+    /// Whether any input is switched on.
+    pub fn has_link(&self) -> bool {
+        self.files.list().iter().any(OpenFile::is_enabled)
+    }
+
+    pub fn linked_functions(&self) -> &[Function] {
+        let product = self
+            .link
+            .last_good()
+            .and_then(|report| report.product.as_ref());
+        product.map_or(&[], |product| &product.functions)
+    }
+
+    pub fn selected_function(&self) -> Option<&Function> {
+        self.linked_functions().get(self.linked.cursor)
+    }
+
+    pub fn inform(&mut self, text: impl Into<String>) {
+        let text = text.into();
+        self.status = Some(Status {
+            text,
+            is_complaint: false,
+        });
+    }
+
+    pub fn complain(&mut self, text: impl Into<String>) {
+        let text = text.into();
+        self.status = Some(Status {
+            text,
+            is_complaint: true,
+        });
+    }
+
+    fn gather_problems(&self) -> Vec<Diagnostic> {
+        let report = self.link.latest();
+        let mut problems = report
+            .map(|report| report.diagnostics.clone())
+            .unwrap_or_default();
+        let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
+        problems.extend(obstacle.map(ToolError::to_diagnostic));
+        problems.extend(self.link.watch_warning());
+        // The link reports on its own inputs.
+        let unlinked = self
+            .files
+            .list()
+            .iter()
+            .filter(|file| report.is_none() || !file.is_enabled());
+        for file in unlinked {
+            let damage = file
+                .catalog()
+                .into_iter()
+                .flat_map(|catalog| &catalog.faults);
+            problems.extend(
+                file.fault()
+                    .into_iter()
+                    .chain(damage)
+                    .map(Fault::to_diagnostic),
+            );
+            problems.extend(
+                file.catalog()
+                    .and_then(|catalog| explain::misleading_name(catalog)),
+            );
+        }
+        problems.sort_by_key(|problem| problem.severity);
+        problems
+    }
+}

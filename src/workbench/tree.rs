@@ -1,0 +1,166 @@
+//! The inputs as a tree of files, members and entries, flattened into rows.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::files::{FileId, Files, OpenFile};
+use super::{LiveLink, Scroll};
+use crate::inspect::{CodeFile, Member};
+
+/// Files with no more entries than this start out unfolded.
+const FEW_ENTRIES: usize = 6;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Node {
+    pub file: FileId,
+    pub part: Part,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Whole,
+    Member(usize),
+    Entry(usize),
+    Header(PathBuf),
+}
+
+impl Part {
+    /// The entries under it. Empty if the file has since lost this part.
+    pub fn entries(&self, file: &CodeFile) -> Range<usize> {
+        match *self {
+            Self::Whole => 0..file.entries.len(),
+            Self::Entry(index) if index < file.entries.len() => index..index + 1,
+            _ => self
+                .member(file)
+                .map_or(0..0, |member| member.entries.clone()),
+        }
+    }
+
+    pub fn member<'a>(&self, file: &'a CodeFile) -> Option<&'a Member> {
+        match *self {
+            Self::Member(index) => file.members.get(index),
+            _ => None,
+        }
+    }
+}
+
+impl Node {
+    pub fn whole(file: FileId) -> Self {
+        let part = Part::Whole;
+        Self { file, part }
+    }
+}
+
+pub(crate) struct Row {
+    pub node: Node,
+    pub depth: usize,
+    /// `None` for a row with nothing under it.
+    pub unfolded: Option<bool>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    pub rows: Vec<Row>,
+    pub scroll: Scroll,
+    /// The nodes that the user has folded or unfolded, away from how they start out.
+    flipped: HashSet<Node>,
+    /// Kept while its row is gone, as when its file is half written, so that it comes back.
+    selected: Option<Node>,
+}
+
+impl Tree {
+    pub fn current(&self) -> Option<&Row> {
+        self.rows.get(self.scroll.cursor)
+    }
+
+    /// Call after moving the cursor.
+    pub(super) fn remember_cursor(&mut self) {
+        self.selected = self.current().map(|row| row.node.clone());
+    }
+
+    pub(super) fn select(&mut self, node: Node) {
+        self.selected = Some(node);
+        self.place_cursor();
+    }
+
+    pub(super) fn flip(&mut self, node: &Node) {
+        if !self.flipped.remove(node) {
+            self.flipped.insert(node.clone());
+        }
+    }
+
+    /// The row that the current one hangs from.
+    pub(super) fn parent(&self) -> Option<usize> {
+        let depth = self.current()?.depth;
+        self.rows[..self.scroll.cursor]
+            .iter()
+            .rposition(|row| row.depth < depth)
+    }
+
+    pub(super) fn rebuild(&mut self, files: &Files, link: &LiveLink) {
+        self.rows.clear();
+        let is_short_list = files.list().len() <= 6;
+        for file in files.list() {
+            self.add_file(file, link.headers_of(&file.path), is_short_list);
+        }
+        self.place_cursor();
+    }
+
+    fn place_cursor(&mut self) {
+        let Some(selected) = &self.selected else {
+            return;
+        };
+        let row_of = |node: &Node| self.rows.iter().position(|row| row.node == *node);
+        let row = row_of(selected).or_else(|| row_of(&Node::whole(selected.file)));
+        self.scroll.cursor = row
+            .unwrap_or(self.scroll.cursor)
+            .min(self.rows.len().saturating_sub(1));
+    }
+
+    fn add_file(&mut self, file: &OpenFile, headers: &[PathBuf], is_short_list: bool) {
+        let node = |part| Node {
+            file: file.id,
+            part,
+        };
+        let catalog = file.catalog();
+        let entries = catalog.map_or(0, |catalog| catalog.entries.len());
+        // A bare cubin is its own only entry.
+        let listed_entries = if catalog.is_some_and(|c| c.kind.is_bare_code()) {
+            0
+        } else {
+            entries
+        };
+        let children = headers.len() + listed_entries;
+        let starts_open = is_short_list && children <= FEW_ENTRIES;
+        if !self.add(node(Part::Whole), 0, (children > 0).then_some(starts_open)) {
+            return;
+        }
+        for header in headers {
+            self.add(node(Part::Header(header.clone())), 1, None);
+        }
+        for (index, member) in catalog
+            .iter()
+            .flat_map(|catalog| catalog.members.iter().enumerate())
+        {
+            let depth = 1 + usize::from(member.name.is_some());
+            let starts_open = (!member.entries.is_empty()).then_some(entries <= FEW_ENTRIES);
+            if member.name.is_none() || self.add(node(Part::Member(index)), 1, starts_open) {
+                for entry in member.entries.clone() {
+                    self.add(node(Part::Entry(entry)), depth, None);
+                }
+            }
+        }
+    }
+
+    /// Returns whether the row is unfolded.
+    fn add(&mut self, node: Node, depth: usize, starts_open: Option<bool>) -> bool {
+        let unfolded = starts_open.map(|open| open != self.flipped.contains(&node));
+        self.rows.push(Row {
+            node,
+            depth,
+            unfolded,
+        });
+        unfolded == Some(true)
+    }
+}

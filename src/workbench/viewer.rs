@@ -1,0 +1,294 @@
+//! The right-hand pane: what it is about, its tab, and moving and searching in its text.
+
+use std::sync::Arc;
+
+use super::documents::{Document, Documents, Key};
+use super::recipe::Recipe;
+use super::tree::Node;
+use super::{Jobs, Motion};
+use crate::listing::{Listing, Query};
+use crate::toolkit::Toolchain;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Subject {
+    #[default]
+    Link,
+    Input(Node),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tab {
+    Overview,
+    Source,
+    Ptx,
+    Sass,
+    Log,
+}
+
+impl Tab {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Overview => "Overview",
+            Self::Source => "Source",
+            Self::Ptx => "PTX",
+            Self::Sass => "SASS",
+            Self::Log => "Log",
+        }
+    }
+}
+
+/// What the viewer should show now.
+pub(super) enum Wanted {
+    Empty(Empty),
+    Document {
+        detail: String,
+        recipe: Recipe,
+        /// The function to scroll to.
+        aim: Option<String>,
+    },
+}
+
+/// Why there is nothing to show, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Empty {
+    pub what: String,
+    pub next: String,
+}
+
+impl Wanted {
+    pub fn empty(what: impl Into<String>, next: impl Into<String>) -> Self {
+        let (what, next) = (what.into(), next.into());
+        Self::Empty(Empty { what, next })
+    }
+
+    pub fn document(detail: impl ToString, recipe: Recipe) -> Self {
+        let detail = detail.to_string();
+        Self::Document {
+            detail,
+            recipe,
+            aim: None,
+        }
+    }
+
+    pub fn aimed_at(mut self, function: Option<&str>) -> Self {
+        if let Self::Document { aim, .. } = &mut self {
+            *aim = function.map(str::to_owned);
+        }
+        self
+    }
+}
+
+/// Everything that the viewer shows for one subject.
+pub(super) struct View {
+    pub title: String,
+    pub tabs: Vec<Tab>,
+    pub tab: Tab,
+    /// A line above the text, where that could be mistaken for something else.
+    pub banner: Option<String>,
+    pub wanted: Wanted,
+}
+
+pub(crate) struct Search {
+    pub query: Query,
+    /// The lines of `listing` that match.
+    pub lines: Vec<usize>,
+    listing: Option<Arc<Listing>>,
+}
+
+pub(crate) struct Viewer {
+    pub subject: Subject,
+    pub title: String,
+    pub tabs: Vec<Tab>,
+    pub tab: Tab,
+    pub banner: Option<String>,
+    pub empty: Option<Empty>,
+    pub search: Option<Search>,
+    /// The columns that a report may fill.
+    pub width: usize,
+    /// The tabs that the user last chose, for the link and for inputs.
+    pub(super) link_tab: Tab,
+    pub(super) input_tab: Option<Tab>,
+    /// A line to go to once the document is there.
+    pub(super) pending_line: Option<usize>,
+    pub(super) documents: Documents,
+}
+
+impl Viewer {
+    pub(super) fn new() -> Self {
+        Self {
+            subject: Subject::Link,
+            title: String::new(),
+            tabs: Vec::new(),
+            tab: Tab::Ptx,
+            banner: None,
+            empty: None,
+            search: None,
+            width: 80,
+            link_tab: Tab::Ptx,
+            input_tab: None,
+            pending_line: None,
+            documents: Documents::default(),
+        }
+    }
+
+    pub fn document(&self) -> Option<&Document> {
+        self.documents.current().filter(|_| self.empty.is_none())
+    }
+
+    pub fn document_mut(&mut self) -> Option<&mut Document> {
+        self.documents
+            .current_mut()
+            .filter(|_| self.empty.is_none())
+    }
+
+    pub fn listing(&self) -> Option<&Arc<Listing>> {
+        self.document()?.listing()
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.documents.is_making()
+    }
+
+    pub fn choose_tab(&mut self, tab: Tab) {
+        self.tab = tab;
+        match self.subject {
+            Subject::Link => self.link_tab = tab,
+            Subject::Input(_) => self.input_tab = Some(tab),
+        }
+    }
+
+    pub fn cycle_tab(&mut self, by: isize) {
+        if let Some(index) = self.tabs.iter().position(|&tab| tab == self.tab) {
+            let next = (index.cast_signed() + by).rem_euclid(self.tabs.len().cast_signed());
+            self.choose_tab(self.tabs[next.cast_unsigned()]);
+        }
+    }
+
+    pub(super) fn present(
+        &mut self,
+        view: View,
+        toolchain: Option<&Arc<Toolchain>>,
+        jobs: &mut Jobs,
+    ) {
+        (self.title, self.tabs, self.tab, self.banner) =
+            (view.title, view.tabs, view.tab, view.banner);
+        match view.wanted {
+            Wanted::Empty(empty) => {
+                self.empty = Some(empty);
+                self.documents.stop_making();
+            }
+            Wanted::Document {
+                detail,
+                recipe,
+                aim,
+            } => {
+                let node = match &self.subject {
+                    Subject::Link => None,
+                    Subject::Input(node) => Some(node.clone()),
+                };
+                let key = Key {
+                    node,
+                    tab: self.tab,
+                    detail,
+                };
+                self.empty = None;
+                self.documents.show(key, recipe, toolchain, jobs);
+                self.aim(aim);
+            }
+        }
+        self.refresh_search();
+    }
+
+    fn aim(&mut self, function: Option<String>) {
+        let Some(document) = self.documents.current_mut() else {
+            return;
+        };
+        let Some(listing) = document.listing().cloned() else {
+            return;
+        };
+        let first_line = function
+            .as_ref()
+            .and_then(|name| listing.first_line_of(name));
+        if let Some(line) = first_line.filter(|_| document.aimed_at != function) {
+            document.scroll.jump(line, 0);
+            document.aimed_at = function;
+        }
+        if let Some(line) = self.pending_line.take() {
+            document.scroll.show(line);
+        }
+    }
+
+    pub fn scroll(&mut self, motion: Motion) {
+        let Some(listing) = self.listing().cloned() else {
+            return;
+        };
+        match self.document_mut() {
+            Some(document) if listing.is_code() => document.scroll.apply(motion, listing.len()),
+            Some(document) => document.scroll.slide(motion, listing.len()),
+            None => {}
+        }
+    }
+
+    /// Returns false if the text is as far left as it goes.
+    pub fn scroll_sideways(&mut self, by: isize) -> bool {
+        let is_code = self.listing().is_some_and(|listing| listing.is_code());
+        let Some(document) = self.document_mut().filter(|_| is_code) else {
+            return false;
+        };
+        let before = document.scroll.left;
+        document.scroll.left = before.saturating_add_signed(by);
+        document.scroll.left != before
+    }
+
+    /// Searches for `text`, and goes to its first match from `line` on.
+    pub fn search_from(&mut self, text: &str, line: usize) {
+        self.search = Query::new(text).map(|query| Search {
+            query,
+            lines: Vec::new(),
+            listing: None,
+        });
+        self.refresh_search();
+        let lines = self.search.as_ref().map_or(&[][..], |search| &search.lines);
+        let found = lines.iter().find(|&&found| found >= line).or(lines.first());
+        self.show_line(found.copied().unwrap_or(line));
+    }
+
+    /// Wraps around at either end.
+    pub fn next_match(&mut self, forward: bool) {
+        let (Some(search), Some(document)) = (&self.search, self.document()) else {
+            return;
+        };
+        let (lines, cursor) = (&search.lines, document.scroll.cursor);
+        let found = if forward {
+            lines.iter().find(|&&line| line > cursor).or(lines.first())
+        } else {
+            lines.iter().rfind(|&&line| line < cursor).or(lines.last())
+        };
+        found
+            .copied()
+            .into_iter()
+            .for_each(|line| self.show_line(line));
+    }
+
+    fn show_line(&mut self, line: usize) {
+        if let Some(document) = self.document_mut() {
+            document.scroll.show(line);
+        }
+    }
+
+    fn refresh_search(&mut self) {
+        let listing = self.listing().cloned();
+        let address = |listing: &Option<Arc<Listing>>| listing.as_ref().map(Arc::as_ptr);
+        if let Some(search) = self
+            .search
+            .as_mut()
+            .filter(|s| address(&s.listing) != address(&listing))
+        {
+            search.lines = listing
+                .iter()
+                .flat_map(|l| l.matching_lines(&search.query))
+                .collect();
+            search.listing = listing;
+        }
+    }
+}

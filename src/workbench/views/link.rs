@@ -1,0 +1,220 @@
+//! The tabs of the link.
+
+use std::sync::Arc;
+
+use regex::Regex;
+
+use super::{disassembly, link_overview, ptx_text, source_file};
+use crate::explain::Report;
+use crate::link::{Product, PtxOrigin, Unit};
+use crate::listing::{self, Page, Role};
+use crate::model::{CodeKind, Function, name};
+use crate::workbench::recipe::Recipe;
+use crate::workbench::viewer::{View, Wanted};
+use crate::workbench::{Tab, Workbench};
+
+const TABS: [Tab; 5] = [Tab::Overview, Tab::Source, Tab::Ptx, Tab::Sass, Tab::Log];
+
+/// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
+const SMALL_CUBIN: usize = 512 << 10;
+
+pub(super) fn view(workbench: &Workbench) -> View {
+    let function = workbench.selected_function();
+    let mut view = View {
+        title: function.map_or_else(
+            || "Link".to_owned(),
+            |function| name::demangle(&function.name),
+        ),
+        tabs: TABS.to_vec(),
+        tab: workbench.viewer.link_tab,
+        banner: None,
+        wanted: nothing_yet(workbench),
+    };
+    let (latest, width) = (workbench.link.latest(), workbench.viewer.width);
+    let good = workbench.link.last_good();
+    let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
+    match (view.tab, latest, good) {
+        (Tab::Log, Some(report), _) => view.wanted = log(report, width),
+        (Tab::Overview, Some(latest), _) => {
+            let report = good.map_or(latest, |(report, _)| report);
+            let (shown, function) = (Arc::clone(report), function.cloned());
+            let detail = function
+                .as_ref()
+                .map(|f| f.name.clone())
+                .unwrap_or_default();
+            let recipe =
+                Recipe::quick(move || Ok(link_overview::page(&shown, function.as_ref(), width)));
+            view.wanted = Wanted::document(detail, recipe.of(report).for_width(width));
+        }
+        (Tab::Source, Some(report), _) => source(report, function, &mut view),
+        (Tab::Ptx, _, Some((report, product))) => ptx(report, product, function, &mut view),
+        (Tab::Sass, _, Some((_, product))) => view.wanted = sass(product, function),
+        _ => {}
+    }
+    view
+}
+
+fn nothing_yet(workbench: &Workbench) -> Wanted {
+    let link = &workbench.link;
+    if workbench.files.list().is_empty() {
+        let next = "Press o to open a source, a fatbin, an object or a library.\n\
+                    For a tour, quit and run `fatscope demo`.";
+        return Wanted::empty("No file is open", next);
+    }
+    if workbench.is_starting() || link.is_busy() {
+        return Wanted::empty("Linking…", "");
+    }
+    if let Some(obstacle) = link.obstacle() {
+        let next = "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
+                    then press r here. Or start again with --toolkit DIR.\n\
+                    Browsing works without it: press Tab and pick an input.";
+        return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
+    }
+    match link.latest() {
+        Some(_) => Wanted::empty(
+            "The link failed",
+            "The problems are listed below. Mend one and save: it links again by itself.",
+        ),
+        None if workbench.has_link() => {
+            Wanted::empty("The link was cancelled", "Press r to link again.")
+        }
+        None => Wanted::empty(
+            "Nothing is in the link",
+            "Press space on an input to link it, or o to open another file.",
+        ),
+    }
+}
+
+fn log(report: &Arc<Report>, width: usize) -> Wanted {
+    if report.log.is_empty() {
+        return Wanted::empty(
+            "NVIDIA's tools said nothing",
+            "What they print appears here, unchanged.",
+        );
+    }
+    let shown = Arc::clone(report);
+    let recipe = Recipe::sized(report.log.len() as u64, move || {
+        let mut page = Page::new(width);
+        shown
+            .log
+            .lines()
+            .for_each(|line| page.paragraph(Role::Plain, &line.replace('\t', "    ")));
+        Ok(page.finish())
+    });
+    Wanted::document("", recipe.of(report).for_width(width))
+}
+
+/// Compiled code keeps no trace of its source, so the definition is looked for by name.
+fn source(report: &Report, function: Option<&Function>, view: &mut View) {
+    let sources = &report.prepared.compiled;
+    let identifier = function
+        .map(|function| name::identifier(&function.name))
+        .unwrap_or_default();
+    let pattern = format!(
+        r"\b{}\s*(<[^;{{}}]*>\s*)?\([^;{{}}]*\{{",
+        regex::escape(&identifier)
+    );
+    let definition = Regex::new(&pattern).ok().filter(|_| function.is_some());
+    let found = sources.iter().find_map(|source| {
+        let at = definition.as_ref()?.find(&source.text)?.start();
+        Some((source, source.text[..at].matches('\n').count()))
+    });
+    let path_of = |module: usize| &report.plan().modules[module].file.path;
+    view.wanted = match (found, function, sources.first()) {
+        (Some((source, line)), Some(function), _) => {
+            view.banner = Some(path_of(source.module).display().to_string());
+            let (text, name) = (source.text.clone(), function.name.clone());
+            let recipe = Recipe::quick(move || Ok(listing::source(&text).with_anchor(name, line)));
+            Wanted::document(&function.name, recipe.of(&report.prepared))
+                .aimed_at(Some(&function.name))
+        }
+        (_, None, Some(first)) => {
+            view.banner = Some(path_of(first.module).display().to_string());
+            source_file(path_of(first.module))
+        }
+        _ => Wanted::empty(
+            "No source in the link defines this function",
+            "It comes from a compiled input or a header. Press o to open its .cu file.",
+        ),
+    };
+}
+
+fn ptx(report: &Arc<Report>, product: &Arc<Product>, function: Option<&Function>, view: &mut View) {
+    let name = function.map(|function| function.name.as_str());
+    let defines = |unit: &&Unit| {
+        let mut functions = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
+        functions.any(|defined| Some(defined.name.as_str()) == name)
+    };
+    let is_optimized = name.is_none_or(|name| product.optimized.contains(name));
+    if let Some(text) = product.ptx.as_ref().filter(|_| is_optimized) {
+        view.banner = match product.ptx_origin {
+            PtxOrigin::RealLink => None,
+            PtxOrigin::KeptFunctions => {
+                Some("No kernel calls these, so the cubin keeps none of them".into())
+            }
+            PtxOrigin::LtoInputsAlone => {
+                Some("Optimized without the non-LTO inputs: approximate".into())
+            }
+        };
+        view.wanted = Wanted::document("", ptx_text(Arc::clone(text)).of(product)).aimed_at(name);
+        return;
+    }
+
+    let prepared = Arc::clone(&report.prepared);
+    let home = prepared
+        .units
+        .iter()
+        .find(defines)
+        .map(|unit| (unit, prepared.module_of(unit)));
+    let has_ptx = |unit: &Unit| {
+        let mut offers = prepared.module_of(unit).offers.iter();
+        !unit.ptx.is_empty() || offers.any(|offer| offer.kind == CodeKind::Ptx)
+    };
+    let (is_available, origin) = match home {
+        Some((unit, module)) => (has_ptx(unit), module.label.clone()),
+        None => (
+            name.is_none() && prepared.units.iter().any(has_ptx),
+            "the toolkit".to_owned(),
+        ),
+    };
+    let lto_state = if report.plan().lto {
+        "Not optimized by LTO"
+    } else {
+        "LTO is off"
+    };
+    if !is_available {
+        let what = match name {
+            Some(_) => format!("{lto_state}: this function comes from {origin} with no PTX"),
+            None => format!("{lto_state}, and no input has PTX"),
+        };
+        view.wanted = Wanted::empty(what, "Press 4 for the linked SASS.");
+        return;
+    }
+    view.banner = Some(match home {
+        Some(_) => format!("{lto_state}: this is the PTX of {origin}, from before the link"),
+        None => format!("{lto_state}: this is the inputs' own PTX"),
+    });
+    let size = prepared
+        .units
+        .iter()
+        .map(|unit| unit.input.bytes.len() as u64)
+        .sum();
+    let recipe = Recipe::sized(size, move || Ok(listing::ptx(prepared.inputs_ptx().into())));
+    view.wanted = Wanted::document("inputs", recipe.of(product)).aimed_at(name);
+}
+
+fn sass(product: &Arc<Product>, function: Option<&Function>) -> Wanted {
+    if product.symbols.functions.is_empty() {
+        return Wanted::empty(
+            "The linked cubin has no code",
+            "The linker keeps only what a kernel reaches. Add a kernel, or press 3 for the PTX.",
+        );
+    }
+    let only = function.filter(|_| product.cubin.len() > SMALL_CUBIN);
+    let symbol_index = only.and_then(|function| function.symbol_index);
+    let cubin = Arc::clone(&product.cubin);
+    let recipe =
+        Recipe::with_tools(move |tools, limits| disassembly(&cubin, symbol_index, tools, limits));
+    let detail = only.map_or("", |function| &function.name);
+    Wanted::document(detail, recipe.of(product)).aimed_at(function.map(|f| f.name.as_str()))
+}

@@ -1,0 +1,132 @@
+//! The report on a link and on one of its functions.
+
+use crate::explain::Report;
+use crate::link::{Module, Pick};
+use crate::listing::{Listing, Page, Role};
+use crate::model::{Function, name, text};
+
+pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -> Listing {
+    let mut page = Page::new(width);
+    if let Some(function) = function {
+        describe_function(&mut page, function);
+    }
+    let plan = report.plan();
+    page.heading("Link");
+    let reason = plan
+        .arch_reason
+        .as_ref()
+        .map(|reason| format!(", chosen because {reason}"));
+    page.field(
+        "architecture",
+        format!("{}{}", plan.arch, reason.unwrap_or_default()),
+    );
+    page.field("LTO", plan.lto_state());
+    page.field("linker", format!("nvJitLink {}", plan.linker.version));
+    page.field("loaded from", plan.linker.path.display());
+    page.field("options", plan.flags().join(" "));
+    page.field("time", text::duration(report.elapsed));
+
+    page.heading("What went in");
+    let row =
+        |(index, module): (usize, &Module)| vec![module.label.clone(), contribution(report, index)];
+    let rows: Vec<_> = plan.modules.iter().enumerate().map(row).collect();
+    page.table(&["input", "used as"], 2, &rows);
+    page.finish()
+}
+
+fn contribution(report: &Report, index: usize) -> String {
+    let module = &report.plan().modules[index];
+    match &module.pick {
+        Pick::Source => {
+            let mut compiled = report.prepared.compiled.iter();
+            let form = if report.plan().lto { "LTO-IR" } else { "PTX" };
+            match compiled.find(|compiled| compiled.module == index && compiled.output.is_some()) {
+                Some(compiled) => format!("{form} from {}", compiled.compiler),
+                None => "nothing: it did not compile".to_owned(),
+            }
+        }
+        Pick::Entries(entries) => {
+            let entries = entries.iter().map(|&entry| &module.file.entries[entry]);
+            text::list(
+                entries.map(|entry| format!("{} for {}", entry.kind, entry.arch)),
+                2,
+            )
+        }
+        Pick::NotRelocatable => "nothing: it is final code".to_owned(),
+        Pick::NeedsLto => "nothing: it needs LTO".to_owned(),
+        Pick::NoFit => "nothing: no entry fits".to_owned(),
+    }
+}
+
+pub(super) fn describe_function(page: &mut Page, function: &Function) {
+    let (resources, readable) = (&function.resources, name::demangle(&function.name));
+    let bytes = |figure: Option<u32>| figure.map(|bytes| format!("{bytes} B")).unwrap_or_default();
+    page.heading(if function.kernel {
+        "Kernel"
+    } else {
+        "Device function"
+    });
+    page.field_as(Role::Strong, "name", &readable);
+    if readable != function.name {
+        page.field("symbol", &function.name);
+    }
+    page.field("linkage", function.linkage.slug());
+    page.field(
+        "registers",
+        resources
+            .registers
+            .map(|count| count.to_string())
+            .unwrap_or_default(),
+    );
+    if resources.code_size.is_some() && resources.stack.is_none() {
+        page.field_as(
+            Role::Warning,
+            "stack",
+            "unknown: it recurses, or calls through a pointer",
+        );
+    }
+    page.field("stack", bytes(resources.stack));
+    page.field(
+        "own frame",
+        bytes(
+            resources
+                .frame
+                .filter(|&frame| Some(frame) != resources.stack),
+        ),
+    );
+    match resources.spills {
+        Some(spills) if spills.stores > 0 || spills.loads > 0 => {
+            let traffic = format!("{} B stored, {} B loaded", spills.stores, spills.loads);
+            page.field_as(Role::Warning, "spills", &traffic);
+        }
+        Some(_) => page.field("spills", "none"),
+        None => {}
+    }
+    page.field("shared memory", bytes(resources.shared));
+    page.field(
+        "constant bank",
+        bytes(resources.constant.filter(|_| function.kernel)),
+    );
+    page.field("code", bytes(resources.code_size));
+    let bounds = resources
+        .max_threads
+        .map(|threads| format!("at most {threads} threads per block"));
+    page.field("launch bounds", bounds.unwrap_or_default());
+    let sizes = function
+        .prototype
+        .iter()
+        .flat_map(|prototype| &prototype.parameters);
+    page.field(
+        "parameters",
+        sizes
+            .map(|size| format!("{size} B"))
+            .collect::<Vec<_>>()
+            .join(", "),
+    );
+    for (index, callee) in function.callees.iter().enumerate() {
+        page.field(
+            if index == 0 { "calls" } else { "" },
+            name::demangle(callee),
+        );
+    }
+}

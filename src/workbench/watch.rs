@@ -1,0 +1,208 @@
+//! Noticing that files have changed, however they were saved.
+//!
+//! Folders are watched, not files: editors and compilers replace a file by renaming another over
+//! it. Each file also has a stamp from when it was read, which catches what happened before its
+//! folder was watched, or while that folder did not exist.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use crate::inspect::Stamp;
+
+/// How long files must be left alone before a burst of saves counts as over.
+const QUIET_PERIOD: Duration = Duration::from_millis(25);
+
+/// Used only when the system has no watches to give.
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
+
+/// A build can move or remove a folder this far above a file, with no event nearer to it.
+const LEVELS_ABOVE: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Notice {
+    /// Something happened on the way to a file, which may or may not affect it.
+    Folder,
+    File,
+}
+
+type Interests = HashMap<PathBuf, Notice>;
+
+pub(super) struct Watcher {
+    system: notify::Result<RecommendedWatcher>,
+    interests: Arc<Mutex<Interests>>,
+    folders: BTreeSet<PathBuf>,
+    stamps: BTreeMap<PathBuf, Stamp>,
+    /// When the burst of changes will count as over.
+    due: Option<Instant>,
+    /// Why we have to poll, and when next.
+    polling: Option<(String, Instant)>,
+}
+
+impl Watcher {
+    /// `notify` is called from another thread; pass what it gets to [`Self::notice`].
+    pub fn new(notify: impl Fn(Notice) + Send + 'static) -> Self {
+        let interests = Arc::<Mutex<Interests>>::default();
+        let shared = Arc::clone(&interests);
+        let handler = move |event: notify::Result<notify::Event>| {
+            let notice = match (event, shared.lock()) {
+                (Ok(event), Ok(interests)) if !event.need_rescan() => event
+                    .paths
+                    .iter()
+                    .filter_map(|path| interests.get(path).copied())
+                    .max(),
+                _ => Some(Notice::Folder),
+            };
+            notice.into_iter().for_each(&notify);
+        };
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        Self {
+            system: RecommendedWatcher::new(handler, config),
+            interests,
+            folders: BTreeSet::new(),
+            stamps: BTreeMap::new(),
+            due: None,
+            polling: None,
+        }
+    }
+
+    /// Watches exactly these files. Returns whether one already differs from its stamp.
+    pub fn watch(&mut self, stamps: BTreeMap<PathBuf, Stamp>) -> bool {
+        self.stamps = stamps;
+        self.aim();
+        self.check_stamps()
+    }
+
+    /// Returns whether a watched file has changed.
+    pub fn notice(&mut self, notice: Notice) -> bool {
+        if notice == Notice::File {
+            self.due = Some(Instant::now() + QUIET_PERIOD);
+            return true;
+        }
+        // A folder that was removed and made again has the same name, but a dead watch.
+        for folder in std::mem::take(&mut self.folders) {
+            self.unwatch(&folder);
+        }
+        self.aim();
+        self.check_stamps()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.due.or(self.polling.as_ref().map(|(_, next)| *next))
+    }
+
+    /// Whether files have changed and then been left alone. True once per burst.
+    pub fn has_settled(&mut self) -> bool {
+        let now = Instant::now();
+        if let Some((_, next)) = self.polling.as_mut().filter(|(_, next)| *next <= now) {
+            *next = now + POLL_INTERVAL;
+            self.check_stamps();
+        }
+        self.due.take_if(|due| *due <= now).is_some()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.due.is_some()
+    }
+
+    /// Forgets a pending change, for a caller that is about to read everything anyway.
+    pub fn reset(&mut self) {
+        self.due = None;
+    }
+
+    pub fn existing_files(&self) -> impl Iterator<Item = &Path> {
+        let existing = self
+            .stamps
+            .iter()
+            .filter(|(_, stamp)| **stamp != Stamp::Missing);
+        existing.map(|(path, _)| path.as_path())
+    }
+
+    pub fn polling_reason(&self) -> Option<&str> {
+        self.polling.as_ref().map(|(reason, _)| reason.as_str())
+    }
+
+    fn check_stamps(&mut self) -> bool {
+        let mut changed = false;
+        for (path, stamp) in &mut self.stamps {
+            let now = Stamp::of(path);
+            changed |= std::mem::replace(stamp, now) != now;
+        }
+        if changed {
+            self.due = Some(Instant::now() + QUIET_PERIOD);
+        }
+        changed
+    }
+
+    fn aim(&mut self) {
+        let mut interests = Interests::new();
+        for path in self.stamps.keys() {
+            add_interests(path, &mut interests);
+            // A symbolic link is edited at its target.
+            if let Ok(target) = path.canonicalize() {
+                add_interests(&target, &mut interests);
+            }
+        }
+        let folders: BTreeSet<PathBuf> = interests
+            .keys()
+            .filter_map(|p| p.parent())
+            .map(Into::into)
+            .collect();
+        for folder in &folders {
+            interests.entry(folder.clone()).or_insert(Notice::Folder);
+        }
+        if let Ok(mut shared) = self.interests.lock() {
+            *shared = interests;
+        }
+        let previous = std::mem::replace(&mut self.folders, folders.clone());
+        previous
+            .difference(&folders)
+            .for_each(|folder| self.unwatch(folder));
+        folders
+            .difference(&previous)
+            .for_each(|folder| self.start_watching(folder));
+    }
+
+    fn start_watching(&mut self, folder: &Path) {
+        let refusal = match &mut self.system {
+            Ok(system) => (system.watch(folder, RecursiveMode::NonRecursive).err())
+                .filter(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch))
+                .map(|error| error.to_string()),
+            Err(error) => Some(error.to_string()),
+        };
+        if let Some(reason) = refusal {
+            self.polling = Some((reason, Instant::now() + POLL_INTERVAL));
+        }
+    }
+
+    fn unwatch(&mut self, folder: &Path) {
+        if let Ok(system) = &mut self.system {
+            // The watch is gone already if its folder is.
+            let _ = system.unwatch(folder);
+        }
+    }
+}
+
+/// The file and the folders above it, each by the name that events in its parent will carry.
+fn add_interests(file: &Path, interests: &mut Interests) {
+    let Ok(file) = std::path::absolute(file) else {
+        return;
+    };
+    let as_reported =
+        |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let reachable = file
+        .ancestors()
+        .filter_map(|path| Some((path, as_reported(path)?)));
+    for (path, reported) in reachable.take(LEVELS_ABOVE) {
+        let notice = if path == file {
+            Notice::File
+        } else {
+            Notice::Folder
+        };
+        let known = interests.entry(reported).or_insert(notice);
+        *known = notice.max(*known);
+    }
+}
