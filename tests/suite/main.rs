@@ -1,0 +1,11 @@
+//! Tests of the real program, with NVIDIA's real libraries. One binary, so that it links once.
+
+mod corpus;
+mod layers;
+mod link;
+mod screen;
+mod screenshots;
+mod sources;
+mod support;
+mod toolkits;
+mod watch;

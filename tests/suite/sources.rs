@@ -1,0 +1,147 @@
+//! Linking CUDA C++ sources.
+
+use crate::support::*;
+
+#[test]
+fn the_toolkits_headers_work() {
+    let project = Project::new();
+    project.write("k.cu", "
+        #include <cooperative_groups.h>
+        #include <cub/block/block_reduce.cuh>
+        #include <cuda/std/array>
+        #include <cuda_fp16.h>
+        __global__ void k(const __half *in, float *out) {
+            using Reduce = cub::BlockReduce<float, 128>;
+            __shared__ Reduce::TempStorage storage;
+            cuda::std::array<float, 1> value{__half2float(in[cooperative_groups::this_thread_block().thread_rank()])};
+            *out = Reduce(storage).Sum(value[0]);
+        }");
+    let result = project.json("link k.cu", 0);
+    assert_has(text(&result, "ptx"), &["cvt.f32.f16", "shfl.sync"]);
+    assert!(
+        items(&result, "diagnostics").is_empty(),
+        "{:#}",
+        result["diagnostics"]
+    );
+}
+
+#[test]
+fn include_folders_macros_and_the_standard_reach_both_compilers() {
+    let project = Project::new();
+    let kernel =
+        "#include <value.h>\n__global__ void k(int *p) { constexpr int v = VALUE; *p = v; }\n";
+    project.write(
+        "my include/value.h",
+        "__host__ __device__ consteval int value(int a, int b) { return a * b; }",
+    );
+    project
+        .write("device.cu", kernel)
+        .write("host.cu", format!("{kernel}int main() {{}}"));
+    for source in ["device.cu", "host.cu"] {
+        let result = project.json(
+            &format!("link {source} -I 'my include' -D 'VALUE=value(111,7)' --std c++20"),
+            0,
+        );
+        assert_has(text(&result, "ptx"), &["777"]);
+    }
+}
+
+#[test]
+fn host_code_falls_back_to_nvcc() {
+    let project = Project::new();
+    project.write(
+        "app.cu",
+        "
+        #include <cstdio>
+        #include <vector>
+        __device__ int twice(int);
+        __global__ void k(int *p) { *p = twice(*p); }
+        int main() { std::vector<int> v(1); k<<<1, 1>>>(v.data()); printf(\"done\"); }",
+    );
+    project.write(
+        "twice.cu",
+        "__device__ int twice(int x) { return x * 2468; }",
+    );
+    let result = project.json("link app.cu twice.cu", 0);
+    assert_has(text(&result, "ptx"), &["2468"]);
+    assert_has(&words_of(&result, "compiled-with-nvcc"), &["app.cu"]);
+    assert_eq!(
+        project.json("link app.cu twice.cu --no-lto", 0)["linked"],
+        true
+    );
+
+    project.edit("app.cu", "twice(*p)", "twice(*q)");
+    let failed = project.json("link app.cu twice.cu", 1);
+    assert_has(
+        &words_of(&failed, "source-compile-error"),
+        &["app.cu:5", "\"q\""],
+    );
+    assert!(project.litter().is_empty());
+}
+
+#[test]
+fn a_name_that_nvcc_would_run_as_a_command_is_refused() {
+    let project = Project::new();
+    project.write("a$(touch ran).cu", "__global__ void k() {}\nint main() {}");
+    assert_has(
+        &words_of(&project.json("link 'a$(touch ran).cu'", 1), "tool-failed"),
+        &["shell"],
+    );
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn compiler_messages_point_at_file_and_line() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "#include \"sub/h.cuh\"\n__global__ void k(int *p) {\n  int idle;\n  *p = f();\n}\n",
+    );
+    project.write("sub/h.cuh", "\n__device__ int f() { return raduis; }\n");
+    let result = project.json("link k.cu", 1);
+    let [error, warning] = items(&result, "diagnostics") else {
+        panic!("{result:#}")
+    };
+    assert_eq!(
+        error["location"],
+        serde_json::json!({"file": "sub/h.cuh", "line": 2, "column": 29})
+    );
+    assert_eq!(
+        (text(warning, "code"), &warning["location"]["line"]),
+        ("source-compile-warning", &3.into())
+    );
+    insta::assert_snapshot!(
+        project
+            .run("link k.cu")
+            .stderr
+            .split("link failed")
+            .next()
+            .unwrap()
+    );
+}
+
+#[test]
+fn files_as_people_save_them_link_like_clean_ones() {
+    let project = Project::new();
+    let header = "#pragma once\n#include \"inner.h\"\n__device__ int f(); // é\n";
+    let source = "#include \"inc/h.cuh\"\n__global__ void k(int *p) { *p = f() + N; }";
+    let ptx = "// é\n.version 8.0\n.target sm_80\n.address_size 64\n\
+               .visible .func (.param .b32 r) _Z1fv()\n{\nst.param.b32 [r], 5;\nret;\n}\n";
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    project
+        .write("inc/inner.h", "#define N 1357\n")
+        .write("inc/h.cuh", header);
+    project.write("k.cu", source).write("f.ptx", ptx);
+    let clean = project.json("link k.cu f.ptx", 0);
+
+    project
+        .write("inc/h.cuh", windows(header))
+        .write("inc/inner.h", windows("#define N 1357\n"));
+    project
+        .write("mön noyau.CU", windows(source))
+        .write("f", windows(ptx) + "\0");
+    assert_eq!(
+        project.json("link 'mön noyau.CU' f", 0)["ptx"],
+        clean["ptx"]
+    );
+}

@@ -1,0 +1,168 @@
+//! `fatscope link --watch`, which shares its machinery with the workbench.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const KERNEL: &str = "#include \"inc/outer.h\"\n__global__ void k(int *p) { *p = VALUE; }\n";
+
+pub struct Watch {
+    pub child: Child,
+    results: Receiver<Value>,
+}
+
+impl Watch {
+    pub fn start(project: &Project, arguments: &str) -> Self {
+        let mut command = project.command(&format!("link --watch --json {arguments}"));
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let (sender, results) = mpsc::channel();
+        std::thread::spawn(move || {
+            lines
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
+        });
+        Self { child, results }
+    }
+
+    /// The first result that satisfies `is_it`, and how many came before it.
+    #[track_caller]
+    pub fn until(&self, is_it: impl Fn(&Value) -> bool) -> (Value, usize) {
+        let results = std::iter::from_fn(|| self.results.recv_timeout(PATIENCE).ok());
+        let (skipped, result) = results
+            .enumerate()
+            .find(|(_, result)| is_it(result))
+            .expect("no such result");
+        (result, skipped)
+    }
+
+    #[track_caller]
+    pub fn until_value(&self, value: u32) -> usize {
+        self.until(|result| text(result, "ptx").contains(&format!(" {value};")))
+            .1
+    }
+
+    #[track_caller]
+    fn until_code(&self, code: &str) {
+        self.until(|result| codes(result).contains(&code));
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn define(value: u32) -> String {
+    format!("#define VALUE {value}\n")
+}
+
+fn watched_project() -> (Project, Watch) {
+    let project = Project::new();
+    project
+        .write("k.cu", KERNEL)
+        .write("inc/outer.h", "#include \"inner.h\"\n");
+    project.write("inc/inner.h", define(1000));
+    let watch = Watch::start(&project, "k.cu");
+    watch.until_value(1000);
+    (project, watch)
+}
+
+#[test]
+fn every_way_of_saving_a_nested_header_links_again() {
+    let (project, watch) = watched_project();
+    project.write("inc/inner.h", define(1001));
+    watch.until_value(1001);
+
+    for value in [1002, 1003] {
+        project.write("inc/.swap", define(value));
+        fs::rename(project.path("inc/.swap"), project.path("inc/inner.h")).unwrap();
+        watch.until_value(value);
+    }
+
+    fs::remove_file(project.path("inc/inner.h")).unwrap();
+    watch.until_code("source-compile-error");
+    project.write("inc/inner.h", define(1004));
+    watch.until_value(1004);
+
+    fs::remove_dir_all(project.path("inc")).unwrap();
+    watch.until_code("source-compile-error");
+    project.write("inc/outer.h", define(1005));
+    watch.until_value(1005);
+    project.write("inc/outer.h", define(1006));
+    watch.until_value(1006);
+}
+
+#[test]
+fn headers_are_followed_through_new_includes_macros_and_links() {
+    let (project, watch) = watched_project();
+    project.write("elsewhere/real.h", define(2000));
+    std::os::unix::fs::symlink("../elsewhere/real.h", project.path("inc/alias.h")).unwrap();
+    project.write(
+        "inc/outer.h",
+        "#define QUOTE(x) #x\n#include QUOTE(alias.h)\n",
+    );
+    watch.until_value(2000);
+    project.write("elsewhere/real.h", define(2001));
+    watch.until_value(2001);
+}
+
+#[test]
+fn a_burst_of_saves_ends_on_the_last_and_then_all_is_quiet() {
+    let (project, watch) = watched_project();
+    for value in 3000..=3200 {
+        project.write("inc/inner.h", define(value));
+    }
+    // One link as a rule; a stall of this test in mid-burst could let another finish.
+    assert!(watch.until_value(3200) <= 2);
+    project
+        .write("unrelated.txt", "x")
+        .write("inc/unrelated.h", "x");
+    assert!(
+        watch
+            .results
+            .recv_timeout(Duration::from_millis(700))
+            .is_err()
+    );
+}
+
+#[test]
+fn a_newer_change_cancels_the_running_link() {
+    let (project, watch) = watched_project();
+    project.write("k.cu", ENDLESS_SOURCE);
+    let worker = wait_until("a worker", || children_of(watch.child.id()).pop());
+    project.write("k.cu", KERNEL.replace("VALUE", "4000"));
+    assert_eq!(watch.until_value(4000), 0);
+    assert!(!children_of(watch.child.id()).contains(&worker));
+}
+
+#[test]
+fn a_half_written_input_is_a_passing_message() {
+    let project = Project::new();
+    project.copy("corpus/13.4");
+    let whole = project.read("callee.rdc.o");
+    let mut watch = Watch::start(&project, "libthin.a -o out.cubin");
+    watch.until(|result| result["linked"] == true);
+    let good_output = project.read("out.cubin");
+
+    project.write("callee.rdc.o", &whole[..whole.len() / 2]);
+    watch.until_code("incomplete-file");
+    assert_eq!(project.read("out.cubin"), good_output);
+    project.write("callee.rdc.o", whole);
+    watch.until(|result| result["linked"] == true);
+
+    signal(watch.child.id(), "TERM");
+    assert_eq!(watch.child.wait().unwrap().code(), Some(0));
+}
