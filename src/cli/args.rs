@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
+use super::inspect_args::{CompatArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs};
 use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, Setting, Takes};
 use crate::link::{Emit, Input, LinkSet, Options};
 use crate::model::Arch;
@@ -36,6 +37,25 @@ pub(super) enum Command {
     /// List the LTO-IR, SASS and PTX entries of files
     #[command(after_help = "Example:\n  fatscope list libforces.a --arch sm_90")]
     List(ListArgs),
+    /// List kernels and device functions, with their registers, stack and sizes
+    #[command(
+        after_help = "Example:\n  fatscope functions libtorch_cuda.so --arch sm_90 --match softmax --sort registers"
+    )]
+    Functions(FunctionsArgs),
+    /// Print the SASS or PTX of a function, or of whole entries
+    #[command(
+        after_help = "Example:\n  fatscope show app.o --function 'reduce<float>' --arch sm_90"
+    )]
+    Show(ShowArgs),
+    /// Show where a file's bytes go
+    #[command(after_help = "Example:\n  fatscope size libnccl.so.2 --by family --top 40")]
+    Size(SizeArgs),
+    /// Check that every kernel has code for a GPU; exits with 1 if not
+    #[command(after_help = "Example:\n  fatscope compat dist/mylib.whl --arch sm_80 --arch sm_120")]
+    Compat(CompatArgs),
+    /// Write entries out as files
+    #[command(after_help = "Example:\n  fatscope extract libforces.a --kind ptx -o ptx/")]
+    Extract(ExtractArgs),
     /// Link sources and compiled inputs, and print the optimized PTX
     #[command(after_help = "Examples:\n  fatscope link kernel.cu forces.fatbin\n  \
                             fatscope link a.o b.o --arch sm_90 -o linked.cubin")]
@@ -51,9 +71,13 @@ pub(super) enum Command {
 impl Command {
     pub fn wants_json(&self) -> bool {
         match self {
-            Self::List(ListArgs { json, .. })
-            | Self::Link(LinkArgs { json, .. })
-            | Self::Doctor(DoctorArgs { json, .. }) => *json,
+            Self::List(ListArgs { report, .. })
+            | Self::Functions(FunctionsArgs { report, .. })
+            | Self::Size(SizeArgs { report, .. })
+            | Self::Compat(CompatArgs { report, .. })
+            | Self::Extract(ExtractArgs { report, .. })
+            | Self::Show(ShowArgs { report, .. }) => report.json,
+            Self::Link(LinkArgs { json, .. }) | Self::Doctor(DoctorArgs { json, .. }) => *json,
             Self::Demo(_) | Self::Setup(_) => false,
         }
     }
@@ -61,7 +85,7 @@ impl Command {
 
 #[derive(Args)]
 pub(super) struct WorkbenchArgs {
-    /// Files to open: sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels or folders
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -78,27 +102,6 @@ pub(super) struct DemoArgs {
     pub yes: bool,
     #[command(flatten)]
     pub linking: Linking,
-}
-
-#[derive(Args)]
-pub(super) struct ListArgs {
-    #[arg(required = true, value_name = "FILE")]
-    pub files: Vec<PathBuf>,
-    #[command(flatten)]
-    pub filter: EntryFilter,
-    /// Print one JSON object
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub(super) struct EntryFilter {
-    /// Only entries built for this architecture; sm_90 takes in sm_90a
-    #[arg(long)]
-    pub arch: Vec<Arch>,
-    /// Only entries of this kind
-    #[arg(long, ignore_case = true, value_parser = ["sass", "cubin", "ptx", "ltoir", "tileir", "unknown"])]
-    pub kind: Vec<String>,
 }
 
 #[derive(Args)]

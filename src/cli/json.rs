@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Serialize, Serializer};
 
 use crate::inspect::EntryRef;
-use crate::model::{self, Arch, CodeKind, Version, name};
+use crate::model::{self, Arch, CodeKind, Linkage, Resources, Version, name};
 
 const SCHEMA: u32 = 1;
 
@@ -22,6 +22,11 @@ struct Envelope<'a, T> {
 
 #[derive(Serialize)]
 pub(super) struct Nothing {}
+
+#[derive(Serialize)]
+pub(super) struct Files<T> {
+    pub files: Vec<T>,
+}
 
 /// One object on one line.
 pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> io::Result<()> {
@@ -103,6 +108,8 @@ pub(super) struct Entry<'a> {
     options: Option<&'a str>,
     identifier: Option<&'a str>,
     relocatable: Option<bool>,
+    relocatable_copy: bool,
+    in_fatbin: bool,
     debug: bool,
     section: Option<&'a str>,
     offset: u64,
@@ -123,6 +130,8 @@ impl<'a> Entry<'a> {
             options: unless_empty(&entry.entry.options),
             identifier: unless_empty(&entry.entry.identifier),
             relocatable,
+            relocatable_copy: entry.is_spare_copy(),
+            in_fatbin: entry.has_header(),
             debug: entry.debug,
             section: entry.section().and_then(unless_empty),
             offset: entry.offset(),
@@ -150,18 +159,34 @@ pub(super) struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub fn new(function: &'a model::Function, arch: Arch) -> Self {
-        let resources = &function.resources;
+    pub fn linked(function: &'a model::Function, arch: Arch) -> Self {
+        let (name, readable) = (&function.name, name::demangle(&function.name).into());
+        Self::new(
+            name,
+            readable,
+            (function.kernel, function.linkage),
+            &function.resources,
+            arch,
+        )
+    }
+
+    pub fn new(
+        name: &'a str,
+        demangled: Cow<'a, str>,
+        (kernel, linkage): (bool, Linkage),
+        resources: &Resources,
+        arch: Arch,
+    ) -> Self {
         let kind = if resources.code_size.is_some() {
             CodeKind::Sass
         } else {
             CodeKind::Ptx
         };
         Self {
-            name: &function.name,
-            demangled: name::demangle(&function.name).into(),
-            kernel: function.kernel,
-            linkage: function.linkage.slug(),
+            name,
+            demangled,
+            kernel,
+            linkage: linkage.slug(),
             kind: kind.slug(),
             arch,
             registers: resources.registers,
@@ -173,6 +198,27 @@ impl<'a> Function<'a> {
             constant: resources.constant,
             code_size: resources.code_size,
             max_threads: resources.max_threads,
+        }
+    }
+}
+
+/// Something that lies in an entry, with where that is.
+#[derive(Serialize)]
+pub(super) struct Placed<'a, T> {
+    #[serde(flatten)]
+    item: T,
+    file: Cow<'a, str>,
+    member: Option<&'a str>,
+    entry: usize,
+}
+
+impl<'a, T> Placed<'a, T> {
+    pub fn new(item: T, entry: EntryRef<'a>) -> Self {
+        Self {
+            item,
+            file: path(&entry.file.path),
+            member: entry.member.name.as_deref(),
+            entry: entry.index + 1,
         }
     }
 }

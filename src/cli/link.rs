@@ -61,6 +61,25 @@ pub(super) fn run(arguments: &LinkArgs) -> Outcome {
         file,
         json: arguments.json,
     };
+    let claims_other_kind = |file: &&Path| {
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        ["fatbin", "ltoir", "o", "a", "so", "cu", "cuh", "h", "cpp"]
+            .iter()
+            .any(|kind| extension == *kind)
+    };
+    if let Some(file) = file
+        .filter(claims_other_kind)
+        .filter(|_| arguments.emit.is_none())
+    {
+        let message = format!(
+            "{} is not named like anything that a link makes",
+            file.display()
+        );
+        return Err(Stop::usage(
+            message,
+            "end the name in .ptx, .cubin or .sass, or say what to write with --emit",
+        ));
+    }
     let stdout_is_taken = arguments.json || arguments.watch || io::stdout().is_terminal();
     if !delivery.emit.is_text() && file.is_none() && stdout_is_taken {
         return Err(Stop::usage(
@@ -167,7 +186,10 @@ impl Delivery<'_> {
             if let Some(bytes) = result.as_ref().filter(|_| self.file.is_none()) {
                 output::code(bytes)?;
             }
-            if report.plan().set.options.has("verbose") || report.plan().set.options.has("time") {
+            if ["verbose", "time", "Xptxas"]
+                .iter()
+                .any(|name| report.plan().set.options.has(name))
+            {
                 output::status(Style::new(), "", &report.log);
             }
             output::report(&diagnostics);
@@ -265,7 +287,7 @@ fn body<'a>(report: &'a Report, sass: Option<Cow<'a, str>>) -> Body<'a> {
         ptx: product.and_then(|product| product.ptx.as_deref()),
         sass,
         functions: functions
-            .map(|function| json::Function::new(function, plan.arch))
+            .map(|function| json::Function::linked(function, plan.arch))
             .collect(),
         log: &report.log,
         elapsed_ms: report.elapsed.as_millis(),

@@ -6,16 +6,13 @@ use anstyle::Style;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::args::{EntryFilter, ListArgs};
+use super::Outcome;
+use super::inspect_args::ListArgs;
+use super::json::{self, Files};
 use super::output::{self, Out};
-use super::{Outcome, Status, json};
-use crate::inspect::{self, CodeFile, EntryRef, Fault};
-use crate::model::{Arch, CodeKind, Compression, FileKind, Suffix, text};
-
-#[derive(Serialize)]
-struct Files<T> {
-    files: Vec<T>,
-}
+use super::survey::Survey;
+use crate::inspect::{CodeFile, EntryRef};
+use crate::model::{Compression, FileKind, text};
 
 #[derive(Serialize)]
 struct File<'a, T> {
@@ -29,33 +26,15 @@ struct File<'a, T> {
 type Row<'a> = (EntryRef<'a>, Option<bool>);
 
 pub(super) fn run(arguments: &ListArgs) -> Outcome {
-    let opened: Vec<_> = arguments
-        .files
-        .par_iter()
-        .map(|path| inspect::open(path))
-        .collect();
-    let mut diagnostics = Vec::new();
-    let mut listings: Vec<(&CodeFile, Vec<Row>)> = Vec::new();
-    for result in &opened {
-        match result {
-            Ok(file) => {
-                diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
-                let entries = (0..file.entries.len())
-                    .into_par_iter()
-                    .map(|index| file.entry(index));
-                let wanted = entries.filter(|entry| arguments.filter.accepts(entry));
-                listings.push((
-                    file,
-                    wanted
-                        .map(|entry| (entry, entry.is_relocatable()))
-                        .collect(),
-                ));
-            }
-            Err(fault) => diagnostics.push(fault.to_diagnostic()),
-        }
-    }
+    let survey = Survey::open(&arguments.report.files)?;
 
-    if arguments.json {
+    let listings: Vec<_> = survey
+        .files
+        .iter()
+        .map(|file| (file, rows_of(file, arguments)))
+        .collect();
+
+    if arguments.report.json {
         let files = listings.iter().map(|(file, rows)| File {
             path: json::path(&file.path),
             kind: file.kind.slug(),
@@ -66,7 +45,7 @@ pub(super) fn run(arguments: &ListArgs) -> Outcome {
             ),
         });
         json::print(
-            &diagnostics,
+            &survey.diagnostics,
             Files {
                 files: files.collect(),
             },
@@ -81,22 +60,18 @@ pub(super) fn run(arguments: &ListArgs) -> Outcome {
         }
         out.finish()?;
     }
-    output::report(&diagnostics);
-    Ok(Status::of(&diagnostics))
+    survey.conclude()
 }
 
-impl EntryFilter {
-    pub fn accepts(&self, entry: &EntryRef) -> bool {
-        let is_arch = |arch: &Arch| {
-            *arch == entry.arch || (arch.suffix == Suffix::None && arch.sm == entry.arch.sm)
-        };
-        let is_kind = |word: &String| {
-            let is_alias = entry.kind == CodeKind::Sass && word.eq_ignore_ascii_case("cubin");
-            is_alias || word.eq_ignore_ascii_case(entry.kind.slug())
-        };
-        (self.arch.is_empty() || self.arch.iter().any(is_arch))
-            && (self.kind.is_empty() || self.kind.iter().any(is_kind))
-    }
+fn rows_of<'a>(file: &'a CodeFile, arguments: &ListArgs) -> Vec<Row<'a>> {
+    let entries = arguments
+        .filter
+        .select(file)
+        .into_par_iter()
+        .map(|index| file.entry(index));
+    entries
+        .map(|entry| (entry, entry.is_relocatable()))
+        .collect()
 }
 
 fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<()> {
@@ -117,13 +92,12 @@ fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<(
     }
     let titles = [
         ">#", "kind", "arch", "stage", ">size", ">stored", "codec", "version", "member", "section",
-        "options",
+        ">offset", "options",
     ];
     out.table(titles, rows.iter().map(cells))
 }
 
-fn cells(&(entry, relocatable): &Row) -> [String; 11] {
-    let stage = relocatable.map(|open| if open { "relocatable" } else { "final" });
+fn cells(&(entry, relocatable): &Row) -> [String; 12] {
     let (stored, codec) = match entry.payload.compression {
         Compression::None => (String::new(), ""),
         codec => (text::size(entry.packed_size()), codec.slug()),
@@ -132,13 +106,18 @@ fn cells(&(entry, relocatable): &Row) -> [String; 11] {
         (entry.index + 1).to_string(),
         entry.kind.to_string(),
         entry.arch.to_string(),
-        stage.unwrap_or_default().to_owned(),
+        entry.stage(relocatable).to_owned(),
         text::size(entry.size()),
         stored,
         codec.to_owned(),
         entry.version.map(String::from).unwrap_or_default(),
         entry.member.name.clone().unwrap_or_default(),
         entry.section().unwrap_or_default().to_owned(),
+        if entry.file.kind.is_bare_code() {
+            String::new()
+        } else {
+            format!("{:#x}", entry.offset())
+        },
         entry.options.to_string(),
     ]
 }

@@ -1,22 +1,29 @@
 //! The command line: arguments in, text and JSON out.
 
 mod args;
+mod compat;
 mod demo;
 mod doctor;
+mod extract;
+mod functions;
+mod inspect_args;
 mod json;
 mod link;
 mod list;
 mod open;
 mod output;
 mod setup;
+mod show;
 mod signals;
+mod size;
+mod survey;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::model::{Code, Diagnostic};
-use crate::toolkit::{ToolError, worker};
+use crate::model::{Cancelled, Code, Diagnostic};
+use crate::toolkit::{ToolError, platform, worker};
 use args::{Arguments, Command};
 
 /// The `fatscope` program.
@@ -28,11 +35,17 @@ pub fn run_command_line() -> ExitCode {
         return worker::serve();
     }
     let arguments = Arguments::parse();
+    platform::allow_many_open_files();
     let wants_json = arguments.command.as_ref().is_some_and(Command::wants_json);
     let result = match arguments.command {
         None => open::run(arguments.workbench),
         Some(Command::Demo(arguments)) => demo::run(arguments),
         Some(Command::List(arguments)) => list::run(&arguments),
+        Some(Command::Functions(arguments)) => functions::run(&arguments),
+        Some(Command::Show(arguments)) => show::run(&arguments),
+        Some(Command::Size(arguments)) => size::run(&arguments),
+        Some(Command::Compat(arguments)) => compat::run(&arguments),
+        Some(Command::Extract(arguments)) => extract::run(&arguments),
         Some(Command::Link(arguments)) => link::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
         Some(Command::Setup(arguments)) => setup::run(&arguments),
@@ -66,7 +79,9 @@ impl Status {
             .iter()
             .filter(|diagnostic| diagnostic.is_error());
         let statuses = errors.map(|error| match error.code {
-            Code::Usage | Code::MissingTool | Code::CannotWrite => Self::UsageOrMissingTool,
+            Code::Usage | Code::AmbiguousName | Code::MissingTool | Code::CannotWrite => {
+                Self::UsageOrMissingTool
+            }
             _ => Self::InputAtFault,
         });
         statuses.max().unwrap_or(Self::Done)
@@ -92,6 +107,12 @@ impl Stop {
 impl From<Diagnostic> for Stop {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Problem(Box::new(diagnostic))
+    }
+}
+
+impl From<Cancelled> for Stop {
+    fn from(_: Cancelled) -> Self {
+        Self::Interrupted
     }
 }
 

@@ -1,7 +1,7 @@
 //! `fatscope PATH...`: starting the workbench.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::args::{Linking, WorkbenchArgs};
 use super::signals::Interrupt;
@@ -49,7 +49,7 @@ pub(super) fn workbench(
         Toolchain::find(&toolkit)?;
     }
     let start = Start {
-        files: paths.iter().map(|path| (path.clone(), None)).collect(),
+        files: paths.iter().flat_map(|path| files_at(path)).collect(),
         settings: linking.set(&[]),
         toolkit,
         timeout: linking.tools.timeout,
@@ -57,4 +57,21 @@ pub(super) fn workbench(
     tui::run(start, greeting, &interrupt.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
     Ok(Status::Done)
+}
+
+/// Each file, with whether it is linked if its content is not to decide that.
+///
+/// Of a folder, only the files directly in it are linked, and not those built from a source there.
+fn files_at(path: &Path) -> Vec<(PathBuf, Option<bool>)> {
+    if !path.is_dir() {
+        return vec![(path.to_owned(), None)];
+    }
+    let files = inspect::files_in(path);
+    let mut stems = std::collections::HashSet::new();
+    let choose = |file: PathBuf| {
+        let is_first =
+            file.parent() == Some(path) && stems.insert(file.file_prefix().map(ToOwned::to_owned));
+        (file, (!is_first).then_some(false))
+    };
+    files.into_iter().map(choose).collect()
 }

@@ -18,6 +18,11 @@ static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{place}{rest}")).expect("the pattern is valid")
 });
 
+static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"open source file "(cuda[_/.]|cub/|thrust/|cooperative_groups|mma\.h|nv/|vector_|device_)"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 pub(super) fn explain(plan: &Plan, compiled: &Compiled) -> Vec<Diagnostic> {
     let source = &plan.modules[compiled.module].file.path;
     let mut diagnostics = parse(&compiled.log, source, &compiled.text);
@@ -32,7 +37,26 @@ pub(super) fn explain(plan: &Plan, compiled: &Compiled) -> Vec<Diagnostic> {
         diagnostic.is_error() || !diagnostic.location.as_ref().is_some_and(is_system)
     });
     let has_error = diagnostics.iter().any(Diagnostic::is_error);
+    for error in diagnostics
+        .iter_mut()
+        .filter(|d| d.location.as_ref().is_some_and(is_system))
+    {
+        error.help = Some(
+            "this is in the toolkit's header: look at how it is used, or try a newer toolkit"
+                .to_owned(),
+        );
+    }
     match &compiled.failure {
+        Some(ToolError::Missing { .. })
+            if compiled.system_folders.is_empty() && TOOLKIT_HEADER.is_match(&compiled.log) =>
+        {
+            let message = format!(
+                "{} includes CUDA's headers, and this toolkit has none",
+                source.display()
+            );
+            let help = "run `fatscope setup` for a whole toolkit, or name their folder with -I";
+            diagnostics = vec![Diagnostic::error(Code::MissingTool, message).help(help)];
+        }
         // nvcc was only a second opinion here, and NVRTC's errors stand.
         Some(ToolError::Missing { .. }) if has_error && !needs_host_compiler(&compiled.log) => {
             let note = "if this compiles with nvcc, install nvcc: fatscope then falls back to it";

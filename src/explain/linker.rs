@@ -1,6 +1,6 @@
 //! The linker's own complaints. What no rule explains is shown in its words, never guessed at.
 
-use crate::link::options::LINKER_OPTIONS;
+use crate::link::options::{LINKER_OPTIONS, Setting};
 use crate::link::{Outcome, Plan, Prepared, log};
 use crate::model::{Code, Diagnostic, Severity, text};
 use crate::toolkit::worker::{Reply, Stage};
@@ -38,6 +38,13 @@ fn failure(prepared: &Prepared, reply: &Reply) -> Diagnostic {
     }
     if let Some((_, rest)) = said.split_once("unrecognized option: ") {
         return unsupported_option(plan, &linker, rest.lines().next().unwrap_or_default());
+    }
+
+    // 12.1 takes some options that it does not know, and stumbles over them later.
+    let is_too_new =
+        |option: &&Setting| option.since > plan.linker.version && plan.set.options.has(option.name);
+    if let Some(option) = LINKER_OPTIONS.iter().find(is_too_new) {
+        return unsupported_option(plan, &linker, option.flag);
     }
 
     let mut lines = log::lines(reply, Severity::Error);

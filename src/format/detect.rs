@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::region::Fields;
-use super::{Region, Result, archive, cubin, fatbin, ltoir, ptx};
+use super::{Region, Result, archive, coff, cubin, fatbin, ltoir, ptx, wheel};
 use crate::model::text;
 
 /// Room for a long licence comment before the first telling word.
@@ -19,6 +18,8 @@ pub(crate) enum Content {
     Ptx,
     LtoIr,
     HostElf,
+    Coff,
+    Zip,
     Archive {
         thin: bool,
     },
@@ -32,10 +33,22 @@ pub(crate) enum Content {
     Unknown,
 }
 
-const SIGNATURES: [(&[u8], Content); 12] = [
+impl Content {
+    /// Whether it is worth opening when it is merely found in a folder or a wheel.
+    pub fn is_compiled_code(self) -> bool {
+        use Content::{Archive, Coff, Cubin, Fatbin, HostElf, LtoIr, Ptx};
+        matches!(
+            self,
+            Fatbin | Cubin | Ptx | LtoIr | HostElf | Coff | Archive { .. }
+        )
+    }
+}
+
+const SIGNATURES: [(&[u8], Content); 13] = [
     (fatbin::SIGNATURE.split_at(4).0, Content::Fatbin),
     (&ltoir::MAGIC, Content::LtoIr),
     (b"\x7FELF", Content::HostElf),
+    (wheel::MAGIC, Content::Zip),
     (archive::MAGIC, Content::Archive { thin: false }),
     (archive::THIN_MAGIC, Content::Archive { thin: true }),
     (b"BC\xC0\xDE", Content::Foreign("LLVM bitcode")),
@@ -75,7 +88,10 @@ pub(crate) fn detect(region: &Region) -> Result<Content> {
             return Ok(Content::Fragment);
         }
     }
-    if head.u64_at(0) == 0 {
+    if coff::is_coff(region, &head) {
+        return Ok(Content::Coff);
+    }
+    if head.starts_with(&[0; 8]) {
         return Ok(Content::Unknown);
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::region::Fields;
-use super::{FormatError, Payload, Region, Result};
+use super::{FormatError, Payload, Region, Result, Unpacker};
 use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 
 /// The magic number, version 1 and header size 16.
@@ -75,31 +75,46 @@ impl Entry {
 
     /// The size in the file. A group is packed as one, so each member gets its share.
     pub fn packed_size(&self) -> u64 {
-        let share = u128::from(self.payload.packed_size) * u128::from(self.size());
-        (share / u128::from(self.payload.size.max(1))) as u64
+        super::share(self.payload.packed_size, self.size(), self.payload.size)
     }
 
     pub fn unpack(&self, region: &Region) -> Result<Vec<u8>> {
-        let mut bytes = self.payload.unpack(region)?;
-        if let Some(part) = &self.part {
-            bytes.truncate(part.end as usize);
-            bytes.drain(..part.start as usize);
-        }
-        Ok(bytes)
+        let mut unpacker = Unpacker::default();
+        let bytes = self.unpack_with(region, &mut unpacker)?;
+        Ok(if self.part.is_some() {
+            bytes.to_vec()
+        } else {
+            unpacker.into_bytes()
+        })
     }
 
-    /// At least the first `len` unpacked bytes.
-    pub fn unpack_start(&self, region: &Region, len: u64) -> Result<Vec<u8>> {
+    pub fn unpack_with<'a>(&self, region: &Region, unpacker: &'a mut Unpacker) -> Result<&'a [u8]> {
+        let bytes = unpacker.unpack(&self.payload, region)?;
+        let part = self.part.clone().unwrap_or(0..self.payload.size);
+        Ok(&bytes[part.start as usize..part.end as usize])
+    }
+
+    /// The start of the unpacked bytes, as far as `is_enough` needs it.
+    pub fn unpack_until(
+        &self,
+        region: &Region,
+        is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<u8>> {
         match self.part {
             Some(_) => self.unpack(region),
-            None => self.payload.unpack_start(region, len),
+            None => self.payload.unpack_until(region, is_enough),
         }
+    }
+
+    /// Whether a fatbin's header describes it, and not its own content.
+    pub fn has_header(&self) -> bool {
+        self.extent.start != self.payload.offset
     }
 
     /// A container with only this entry, unchanged: the one form in which obfuscated LTO-IR
     /// links. `None` if the entry has no header of its own.
     pub fn wrap(&self, region: &Region) -> Result<Option<Vec<u8>>> {
-        if self.part.is_some() || self.extent.start == self.payload.offset {
+        if self.part.is_some() || !self.has_header() {
             return Ok(None);
         }
         let size = self.extent.end - self.extent.start;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use goblin::container::{Container, Ctx};
 use goblin::elf::header::{ET_DYN, ET_REL, Header};
-use goblin::elf::section_header::{SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_NULL};
+use goblin::elf::section_header::{SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_NULL, SHT_PROGBITS};
 use goblin::elf::{Elf, SectionHeader, Symtab};
 
 use super::region::Fields;
@@ -14,6 +14,8 @@ use crate::model::FileKind;
 pub(crate) struct Section {
     pub name: String,
     pub extent: Range<u64>,
+    /// As opposed to host machine code and the tables of linkers and debuggers.
+    pub is_data: bool,
 }
 
 /// What a section's fatbins are for.
@@ -29,9 +31,10 @@ pub(crate) enum Role {
 
 impl Section {
     pub fn role(&self) -> Role {
+        // A Windows image cuts names to 8 characters.
         match self.name.as_str() {
-            ".nv_fatbin" => Role::Final,
-            "__nv_relfatbin" => Role::Relocatable,
+            ".nv_fatbin" | ".nv_fatb" => Role::Final,
+            "__nv_relfatbin" | "__nv_rel" => Role::Relocatable,
             _ => Role::Embedded,
         }
     }
@@ -81,6 +84,7 @@ impl<'a> HostElf<'a> {
                 sections.push(Section {
                     name: String::from_utf8_lossy(names.c_string_at(header.sh_name)).into_owned(),
                     extent: start..start + size,
+                    is_data: header.sh_type == SHT_PROGBITS && !header.is_executable(),
                 });
             }
         }

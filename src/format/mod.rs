@@ -2,20 +2,28 @@
 //! a file's name: errors carry offsets, and `inspect` adds the rest.
 
 pub(crate) mod archive;
+pub(crate) mod coff;
 pub(crate) mod cubin;
 pub(crate) mod detect;
 mod error;
 pub(crate) mod fatbin;
+mod frame;
 pub(crate) mod host;
 pub(crate) mod ltoir;
 mod payload;
 pub(crate) mod ptx;
 mod region;
 pub(crate) mod scan;
+pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};
-pub(crate) use payload::Payload;
+pub(crate) use payload::{Payload, Unpacker};
 pub(crate) use region::Region;
 
 /// The most bytes that one entry may take, packed or unpacked.
 pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
+
+/// `total` times `part` over `whole`, rounded down.
+pub(crate) fn share(total: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(total) * u128::from(part.min(whole)) / u128::from(whole.max(1))) as u64
+}

@@ -1,6 +1,9 @@
 //! An entry's stored bytes, unpacked on demand.
 
-use std::io::Read;
+use std::cell::RefCell;
+use std::io::{BufReader, Read};
+
+use zstd::zstd_safe::{self, DCtx, ResetDirective};
 
 use super::region::check_size;
 use super::{FormatError, Region, Result};
@@ -9,8 +12,13 @@ use crate::model::Compression;
 /// No LZ4 block expands further than this.
 const LZ4_MAX_RATIO: u64 = 255;
 
-/// A zstd block is at most 128 KiB, so this much of a frame always yields its first bytes.
-const ZSTD_FIRST_BLOCK: u64 = (128 << 10) + 32;
+/// How much is unpacked at a time when only the start is wanted.
+const STEP: u64 = 32 << 10;
+
+thread_local! {
+    /// Setting up a context costs more than unpacking the start of an entry.
+    static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
 
 /// Where a payload lies in a region, and how it is packed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,39 +43,47 @@ impl Payload {
         }
     }
 
-    pub fn unpack(&self, region: &Region) -> Result<Vec<u8>> {
+    /// The start of the unpacked bytes, as far as `is_enough` needs it, at less cost than all.
+    pub fn unpack_until(
+        &self,
+        region: &Region,
+        mut is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<u8>> {
         self.check_readable()?;
-        check_size(self.size, "the entry")?;
-        let packed = region.read(self.offset, self.packed_size, "an entry")?;
-        let bytes = match self.compression {
-            Compression::Lz4 => self.unpack_lz4(&packed)?,
-            Compression::Zstd => self.unpack_zstd(&packed)?,
-            Compression::None | Compression::Zlib => packed,
-        };
-        if bytes.len() as u64 != self.size {
-            let (actual, stated) = (bytes.len(), self.size);
-            let why = format!("it unpacks to {actual} bytes, not the stated {stated}");
-            return Err(FormatError::malformed(why));
-        }
-        Ok(bytes)
-    }
-
-    /// At least the first `len` unpacked bytes, at less cost than all of them.
-    pub fn unpack_start(&self, region: &Region, len: u64) -> Result<Vec<u8>> {
-        self.check_readable()?;
-        match self.compression {
-            Compression::None => region.read_up_to(self.offset, len.min(self.size)),
-            Compression::Zstd if len <= 1024 => {
-                let start = self.packed_size.min(ZSTD_FIRST_BLOCK);
-                let packed = region.read(self.offset, start, "an entry")?;
-                let mut bytes = Vec::new();
-                let decoder = zstd::Decoder::with_buffer(packed.as_slice())?;
-                match decoder.take(len).read_to_end(&mut bytes) {
-                    Ok(_) => Ok(bytes),
-                    Err(_) => self.unpack(region),
+        let stored = region
+            .slice(self.offset, self.packed_size, "an entry")?
+            .reader();
+        let mut read = |stream: &mut dyn Read| {
+            let mut bytes = Vec::new();
+            // Steps grow with what has been read, so that asking again stays linear overall.
+            loop {
+                let step = if bytes.is_empty() {
+                    64
+                } else {
+                    STEP.max(bytes.len() as u64 / 4)
+                };
+                let wanted = step.min(self.size - bytes.len() as u64);
+                let count = stream
+                    .take(wanted)
+                    .read_to_end(&mut bytes)
+                    .map_err(corrupt("packed"))?;
+                if count == 0 || is_enough(&bytes) {
+                    return Ok(bytes);
                 }
             }
-            _ => self.unpack(region),
+        };
+        match self.compression {
+            Compression::None => read(&mut { stored }),
+            Compression::Zstd => ZSTD.with_borrow_mut(|context| {
+                context
+                    .reset(ResetDirective::SessionOnly)
+                    .map_err(zstd_error)?;
+                let stored = BufReader::with_capacity(16 << 10, stored);
+                read(&mut zstd::Decoder::with_context(stored, context))
+            }),
+            Compression::Lz4 | Compression::Zlib => {
+                Ok(Unpacker::default().unpack(self, region)?.to_vec())
+            }
         }
     }
 
@@ -80,24 +96,75 @@ impl Payload {
         }
         Ok(())
     }
+}
 
-    fn unpack_lz4(&self, packed: &[u8]) -> Result<Vec<u8>> {
-        let capacity = self.size.min(self.packed_size * LZ4_MAX_RATIO);
-        lz4_flex::block::decompress(packed, capacity as usize)
-            .map_err(|error| FormatError::malformed(format!("its LZ4 data is corrupt: {error}")))
+/// Buffers for unpacking many payloads in turn. Fresh memory for each would cost as much in page
+/// faults as the unpacking itself.
+#[derive(Default)]
+pub(crate) struct Unpacker {
+    packed: Vec<u8>,
+    unpacked: Vec<u8>,
+    /// The payload that `unpacked` holds, which a group's members share.
+    holds: Option<(Region, Payload)>,
+}
+
+impl Unpacker {
+    pub fn unpack(&mut self, payload: &Payload, region: &Region) -> Result<&[u8]> {
+        let is_held = |(held_region, held): &(Region, Payload)| {
+            held == payload && held_region.is_same(region)
+        };
+        if !self.holds.as_ref().is_some_and(is_held) {
+            self.holds = None;
+            self.fill(payload, region)?;
+            self.holds = Some((region.clone(), *payload));
+        }
+        Ok(&self.unpacked)
     }
 
-    fn unpack_zstd(&self, packed: &[u8]) -> Result<Vec<u8>> {
-        // Reserved pages cost nothing until they are written, and a refusal must not abort.
-        let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(self.size as usize)
-            .map_err(std::io::Error::from)?;
-        zstd::bulk::Decompressor::new()?
-            .decompress_to_buffer(packed, &mut bytes)
-            .map_err(|error| {
-                FormatError::malformed(format!("its zstd data is corrupt: {error}"))
-            })?;
-        Ok(bytes)
+    /// The bytes that were unpacked last.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.unpacked
     }
+
+    fn fill(&mut self, payload: &Payload, region: &Region) -> Result<()> {
+        payload.check_readable()?;
+        check_size(payload.size, "the entry")?;
+        let (offset, packed_size) = (payload.offset, payload.packed_size);
+        if payload.compression == Compression::None {
+            return region.read_to(offset, packed_size, &mut self.unpacked, "an entry");
+        }
+        region.read_to(offset, packed_size, &mut self.packed, "an entry")?;
+        let actual = if payload.compression == Compression::Lz4 {
+            self.unpacked
+                .resize(payload.size.min(packed_size * LZ4_MAX_RATIO) as usize, 0);
+            lz4_flex::block::decompress_into(&self.packed, &mut self.unpacked)
+                .map_err(corrupt("LZ4"))?
+        } else {
+            if (self.unpacked.capacity() as u64) < payload.size {
+                // Reserved pages cost nothing until they are written, and a refusal must not abort.
+                self.unpacked = Vec::new();
+                self.unpacked
+                    .try_reserve_exact(payload.size as usize)
+                    .map_err(std::io::Error::from)?;
+            }
+            self.unpacked.clear();
+            ZSTD.with_borrow_mut(|context| context.decompress(&mut self.unpacked, &self.packed))
+                .map_err(zstd_error)?
+        };
+        if actual as u64 != payload.size {
+            let stated = payload.size;
+            return Err(FormatError::malformed(format!(
+                "it unpacks to {actual} bytes, not the stated {stated}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn corrupt<E: std::fmt::Display>(codec: &str) -> impl Fn(E) -> FormatError {
+    move |error| FormatError::malformed(format!("its {codec} data is corrupt: {error}"))
+}
+
+fn zstd_error(code: zstd_safe::ErrorCode) -> FormatError {
+    corrupt("zstd")(zstd_safe::get_error_name(code))
 }

@@ -1,7 +1,7 @@
 //! Bounds-checked access to bytes, in a file or in memory.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -54,6 +54,15 @@ impl Region {
         self.len
     }
 
+    pub fn is_same(&self, other: &Self) -> bool {
+        let same_store = match (&self.store, &other.store) {
+            (Store::File(one), Store::File(other)) => Arc::ptr_eq(one, other),
+            (Store::Memory(one), Store::Memory(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        };
+        same_store && self.start == other.start
+    }
+
     /// Where this window begins in its file.
     pub fn start(&self) -> u64 {
         self.start
@@ -74,6 +83,27 @@ impl Region {
         let mut bytes = vec![0; len as usize];
         self.read_into(offset, &mut bytes, what)?;
         Ok(bytes)
+    }
+
+    /// Like [`Self::read`], into a buffer that is used again.
+    pub fn read_to(
+        &self,
+        offset: u64,
+        len: u64,
+        buffer: &mut Vec<u8>,
+        what: &'static str,
+    ) -> Result<()> {
+        check_bounds(offset, len, self.len, what)?;
+        check_size(len, what)?;
+        buffer.resize(len as usize, 0);
+        self.read_into(offset, buffer, what)
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader {
+            region: self.clone(),
+            at: 0,
+        }
     }
 
     pub fn read_all(&self) -> Result<Vec<u8>> {
@@ -99,6 +129,37 @@ impl Region {
             },
         }
         Ok(())
+    }
+}
+
+/// A region as a stream, for libraries that want one.
+#[derive(Clone)]
+pub(crate) struct Reader {
+    region: Region,
+    at: u64,
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let at = self.at.min(self.region.len);
+        let count = buffer.len().min((self.region.len - at) as usize);
+        self.region
+            .read_into(at, &mut buffer[..count], "the file")
+            .map_err(io::Error::other)?;
+        self.at += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let at = match to {
+            SeekFrom::Start(at) => Some(at),
+            SeekFrom::End(by) => self.region.len.checked_add_signed(by),
+            SeekFrom::Current(by) => self.at.checked_add_signed(by),
+        };
+        self.at = at.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.at)
     }
 }
 

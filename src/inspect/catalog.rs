@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::{Cause, Fault, Stamp};
 use crate::format::cubin::{self, Cubin};
 use crate::format::fatbin::Entry;
-use crate::format::host::Role;
-use crate::format::{FormatError, Region, ptx};
+use crate::format::host::{Role, Section};
+use crate::format::{FormatError, Region, Unpacker, ptx};
 use crate::model::{CodeKind, FileKind, Symbols, text};
 
 pub(crate) struct CodeFile {
@@ -31,6 +31,10 @@ pub(crate) struct Member {
     /// `None` for a member that is nothing we know.
     pub kind: Option<FileKind>,
     pub region: Region,
+    /// The bytes that it takes in a wheel, where it is compressed; else the size of `region`.
+    pub stored_size: u64,
+    /// A host file's sections.
+    pub sections: Vec<Section>,
     /// Indices into the file's `entries`.
     pub entries: Range<usize>,
 }
@@ -66,6 +70,10 @@ impl CodeFile {
         indices.map(|index| self.entry(index))
     }
 
+    pub fn all_entries(&self) -> impl Iterator<Item = EntryRef<'_>> + Clone {
+        self.entries_in(0..self.entries.len())
+    }
+
     /// The file, or `lib.a(member.o)`.
     pub fn label_of(&self, member: &Member) -> String {
         member_label(&self.path, member.name.as_deref())
@@ -89,6 +97,13 @@ pub(super) fn member_label(path: &Path, member: Option<&str>) -> String {
         Some(member) => format!("{}({member})", path.display()),
         None => path.display().to_string(),
     }
+}
+
+/// How much of an entry's symbols to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Functions,
+    Everything,
 }
 
 /// An entry together with where it sits, which is all that reading it takes.
@@ -126,11 +141,39 @@ impl<'a> EntryRef<'a> {
             (_, Some(Role::Relocatable)) => Some(true),
             (CodeKind::Sass | CodeKind::Ptx, Some(Role::Final)) => Some(false),
             (CodeKind::Sass, _) if self.relocatable.is_none() => {
-                let head = self.unpack_start(&self.member.region, cubin::HEADER_SIZE);
+                let head = self.unpack_until(&self.member.region, |_| true);
                 cubin::is_relocatable(&head.ok()?)
             }
             _ => self.relocatable,
         }
+    }
+
+    /// Whether it is relocatable code that a library keeps beside what was linked from it.
+    pub fn is_spare_copy(&self) -> bool {
+        self.member.kind.is_some_and(FileKind::is_finished)
+            && self.bundle.role() == Some(Role::Relocatable)
+    }
+
+    /// In words, given the answer of [`Self::is_relocatable`].
+    pub fn stage(&self, relocatable: Option<bool>) -> &'static str {
+        match relocatable {
+            Some(true) if self.is_spare_copy() => "relocatable copy",
+            Some(true) => "relocatable",
+            Some(false) => "final",
+            None => "",
+        }
+    }
+
+    /// `#12 SASS sm_90`, with its member.
+    pub fn label(&self) -> String {
+        let member = self.member.name.as_ref().map(|name| format!(" in {name}"));
+        format!(
+            "#{} {} {}{}",
+            self.index + 1,
+            self.kind,
+            self.arch,
+            member.unwrap_or_default()
+        )
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>, Fault> {
@@ -150,16 +193,55 @@ impl<'a> EntryRef<'a> {
 
     /// Empty for opaque kinds.
     pub fn symbols(&self) -> Result<Symbols, Fault> {
-        match self.kind {
-            CodeKind::Sass => Cubin::parse(&self.bytes()?)
-                .and_then(|cubin| cubin.symbols())
-                .map_err(|error| self.fault(error)),
-            CodeKind::Ptx => Ok(ptx::symbols(&self.text()?)),
-            _ => Ok(Symbols::default()),
+        self.symbols_with(&mut Unpacker::default(), Depth::Everything)
+    }
+
+    pub fn symbols_with(&self, unpacker: &mut Unpacker, depth: Depth) -> Result<Symbols, Fault> {
+        if !matches!(self.kind, CodeKind::Sass | CodeKind::Ptx) {
+            return Ok(Symbols::default());
         }
+        let read = |bytes| match (self.kind, depth) {
+            (CodeKind::Sass, Depth::Everything) => Cubin::parse(bytes)?.symbols(),
+            (CodeKind::Sass, Depth::Functions) => Ok(Symbols {
+                functions: Cubin::parse(bytes)?.functions()?,
+                ..Symbols::default()
+            }),
+            _ => Ok(ptx::symbols(&text::decode(bytes))),
+        };
+        self.unpack_with(&self.member.region, unpacker)
+            .and_then(read)
+            .map_err(|error| self.fault(error))
+    }
+
+    /// The names alone. A cubin has them in its first few percent, so only that is unpacked.
+    pub fn function_names(&self, unpacker: &mut Unpacker) -> Result<Vec<String>, Fault> {
+        if self.kind == CodeKind::Sass && self.part.is_none() {
+            let mut names = None;
+            let is_enough = |start: &[u8]| {
+                names = cubin::function_names(start);
+                names.is_some()
+            };
+            self.unpack_until(&self.member.region, is_enough)
+                .map_err(|error| self.fault(error))?;
+            if let Some(names) = names {
+                return Ok(names);
+            }
+        }
+        let functions = self.symbols_with(unpacker, Depth::Functions)?.functions;
+        Ok(functions
+            .into_iter()
+            .map(|function| function.name)
+            .collect())
     }
 
     pub fn fault(&self, error: FormatError) -> Fault {
+        // The fatbin vouches for the entry's size, so what points past its end is damage, not a cut.
+        let error = match error {
+            FormatError::Truncated { what, .. } if self.has_header() => {
+                FormatError::Malformed(format!("{what} lies outside its entry"))
+            }
+            other => other,
+        };
         let is_whole_member = self.extent == (0..self.member.region.len());
         Fault {
             path: self.file.path.clone(),

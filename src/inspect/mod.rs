@@ -1,13 +1,23 @@
 //! Files to a catalog of their device code. Needs no toolkit, and reads payloads only on demand.
 
 mod catalog;
+pub(crate) mod coverage;
+pub(crate) mod extract;
 mod fault;
+pub(crate) mod find;
+mod folder;
+pub(crate) mod index;
 mod open;
+pub(crate) mod order;
 mod save;
+pub(crate) mod size;
 mod stamp;
+mod sweep;
 
-pub(crate) use catalog::{Bundle, CodeFile, EntryRef, Member};
+pub(crate) use catalog::{Bundle, CodeFile, Depth, EntryRef, Member};
 pub(crate) use fault::{Cause, Fault};
+pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::open;
 pub(crate) use save::{SaveError, check_not_input, save};
 pub(crate) use stamp::Stamp;
+pub(crate) use sweep::Sweep;

@@ -9,7 +9,7 @@ use crate::format::cubin::Cubin;
 use crate::format::detect::{Content, detect};
 use crate::format::fatbin::{self, Container, Entry};
 use crate::format::host::{HostElf, Role, Section};
-use crate::format::{FormatError, Payload, Region, archive, ltoir, ptx, scan};
+use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
 use crate::model::{FileKind, text};
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
@@ -76,11 +76,19 @@ impl Builder {
         if let Content::Archive { thin } = content {
             return self.add_archive(name, &region, thin, stored_in, depth);
         }
+        if content == Content::Zip && depth == 0 {
+            return self.add_wheel(&region);
+        }
         let entries = self.file.entries.len();
-        let kind = self.add_code(name, &region, content);
+        let (kind, sections) = match self.add_code(name, &region, content) {
+            Ok((kind, sections)) => (Ok(kind), sections),
+            Err(cause) => (Err(cause), Vec::new()),
+        };
         self.file.members.push(Member {
             name: name.map(str::to_owned),
             kind: kind.as_ref().ok().copied(),
+            stored_size: region.len(),
+            sections,
             region,
             entries: entries..self.file.entries.len(),
         });
@@ -92,17 +100,23 @@ impl Builder {
         name: Option<&str>,
         region: &Region,
         content: Content,
-    ) -> Result<FileKind, Cause> {
+    ) -> Result<(FileKind, Vec<Section>), Cause> {
         let (kind, entry) = match content {
             Content::Fatbin => {
                 let containers = fatbin::read_containers(region, 0..region.len());
                 self.add_containers(name, region, None, containers);
-                return Ok(FileKind::Fatbin);
+                return Ok((FileKind::Fatbin, Vec::new()));
             }
             Content::HostElf => {
                 let elf = HostElf::parse(region)?;
-                self.add_sections(name, region, &elf.sections()?);
-                return Ok(elf.kind());
+                let sections = elf.sections()?;
+                self.add_sections(name, region, &sections);
+                return Ok((elf.kind(), sections));
+            }
+            Content::Coff => {
+                let (kind, sections) = coff::read(region)?;
+                self.add_sections(name, region, &sections);
+                return Ok((kind, sections));
             }
             Content::Cubin => {
                 let whole = Payload::plain(0, region.len());
@@ -117,10 +131,10 @@ impl Builder {
                 (FileKind::Ptx, entry)
             }
             Content::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
-            Content::Source if name.is_none() => return Ok(FileKind::Source),
+            Content::Source if name.is_none() => return Ok((FileKind::Source, Vec::new())),
             // Plain C++ has no telling word, so here alone the name decides.
             Content::OtherText if name.is_none() && has_source_extension(&self.file.path) => {
-                return Ok(FileKind::Source);
+                return Ok((FileKind::Source, Vec::new()));
             }
             Content::Empty => return Err(Cause::Empty),
             Content::Fragment => return Err(FormatError::Unfinished("its signature").into()),
@@ -128,7 +142,27 @@ impl Builder {
             _ => return Err(Cause::Unknown),
         };
         self.add_bundle(None, vec![entry]);
-        Ok(kind)
+        Ok((kind, Vec::new()))
+    }
+
+    fn add_wheel(&mut self, region: &Region) -> Result<FileKind, Cause> {
+        for member in wheel::members(region)? {
+            let (first_member, first_bundle) = (self.file.members.len(), self.file.bundles.len());
+            let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
+            let added = (member.bytes.map_err(Cause::from))
+                .and_then(|bytes| self.add(Some(&member.name), bytes, Path::new(""), 1));
+            if let Err(cause @ Cause::Format(_)) = added {
+                self.report(Some(&member.name), None, cause);
+            }
+            // Dropping a host-only library frees the space that it was unpacked into.
+            if self.file.bundles.len() == first_bundle {
+                self.file.members.truncate(first_member);
+            }
+            for inner in &mut self.file.members[first_member..] {
+                inner.stored_size = share(member.packed_size, inner.region.len(), size);
+            }
+        }
+        Ok(FileKind::Wheel)
     }
 
     fn add_archive(
@@ -180,6 +214,7 @@ impl Builder {
             let extent = section.extent.start.max(read_to)..section.extent.end;
             read_to = read_to.max(extent.end);
             let containers = match section.role() {
+                Role::Embedded if !section.is_data => continue,
                 Role::Embedded => scan::hidden_containers(region, extent),
                 Role::Final | Role::Relocatable => fatbin::read_containers(region, extent),
             };

@@ -109,6 +109,7 @@ impl Job<'_> {
     fn with_nvrtc(&self, text: &str) -> Result<(String, Compilation), ToolError> {
         let compiler = self.context.toolchain.compiler()?;
         let mut options = self.common_options();
+        options.retain(|option| !option.starts_with("--expt-"));
         options.extend(self.plan.lto.then(|| "-dlto".to_owned()));
         options.push(format!("-arch={}", self.plan.arch.compute_name()));
         options.extend(compiler.includes.iter().map(|folder| include_flag(folder)));
@@ -157,13 +158,16 @@ impl Job<'_> {
         for define in options.iter_mut().filter(|option| option.starts_with("-D")) {
             *define = define.replace(',', "\\,");
         }
-        let output: &[&str] = if self.plan.lto {
-            &["-dlto", "-ltoir"]
-        } else {
-            &["-ptx"]
-        };
-        options.extend(output.iter().map(ToString::to_string));
-        options.push(format!("-arch={}", self.plan.arch));
+        let (arch, virtual_arch) = (self.plan.arch, self.plan.arch.compute_name());
+        // Older releases cannot write bare LTO-IR, so it comes in a fatbin.
+        let lto_code = arch.to_string().replacen("sm", "lto", 1);
+        options.extend(match self.plan.lto {
+            true => [
+                "-fatbin".to_owned(),
+                format!("-gencode=arch={virtual_arch},code={lto_code}"),
+            ],
+            false => ["-ptx".to_owned(), format!("-arch={virtual_arch}")],
+        });
         let compilation = nvcc::compile(&nvcc, self.path, &options, self.context.limits)?;
         Ok((format!("nvcc {}", nvcc.version), compilation))
     }
@@ -185,9 +189,9 @@ impl Job<'_> {
             let values = link.values(ours).iter();
             options.extend(values.map(|value| format!("--{theirs}={}", value == "1")));
         }
-        if link.has("debug") && !self.plan.lto {
+        if link.has("debug") {
             options.push("-G".to_owned());
-        } else if link.has("debug") || link.has("lineinfo") {
+        } else if link.has("lineinfo") {
             options.push("-lineinfo".to_owned());
         }
         options

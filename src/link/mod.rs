@@ -12,6 +12,7 @@ mod outcome;
 mod pick;
 mod plan;
 mod prepare;
+mod preview;
 mod product;
 mod set;
 mod target;
@@ -25,6 +26,7 @@ pub(crate) use outcome::Outcome;
 pub(crate) use pick::{Pick, is_linkable};
 pub(crate) use plan::{Module, Plan};
 pub(crate) use prepare::{Prepared, Unit};
+pub(crate) use preview::ptx_of_lto_ir;
 pub(crate) use product::{Product, PtxOrigin};
 pub(crate) use set::{Input, LinkSet};
 

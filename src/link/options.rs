@@ -45,7 +45,7 @@ const fn option(
 }
 
 #[rustfmt::skip]
-pub(crate) static COMPILER_OPTIONS: [Setting; 4] = [
+pub(crate) static COMPILER_OPTIONS: [Setting; 6] = [
     option("include", "-I", Takes::Words("DIR"), (12, 0),
         "Look for headers in this folder"),
     option("define", "-D", Takes::Words("NAME[=VALUE]"), (12, 0),
@@ -54,6 +54,10 @@ pub(crate) static COMPILER_OPTIONS: [Setting; 4] = [
         "The C++ standard"),
     option("use-fast-math", "--use_fast_math", Takes::Nothing, (12, 0),
         "Approximate math; implies ftz=1, prec-div=0 and prec-sqrt=0"),
+    option("expt-relaxed-constexpr", "--expt-relaxed-constexpr", Takes::Nothing, (12, 0),
+        "With nvcc: let device code call host constexpr functions"),
+    option("expt-extended-lambda", "--expt-extended-lambda", Takes::Nothing, (12, 0),
+        "With nvcc: allow __device__ lambdas in host code"),
 ];
 
 #[rustfmt::skip]

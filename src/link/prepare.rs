@@ -167,7 +167,12 @@ fn prepare_module(plan: &Plan, index: usize, context: Context) -> Result<Part, F
     let compiled = compile(plan, index, module.file.text()?, context);
     let unit = compiled.output.as_ref().map(|output| {
         if plan.lto {
-            Unit::lto_ir(index, Input::new(name, InputKind::LtoIr, output.clone()))
+            let kind = if compiled.used_nvcc {
+                InputKind::Fatbin
+            } else {
+                InputKind::LtoIr
+            };
+            Unit::lto_ir(index, Input::new(name, kind, output.clone()))
         } else {
             Unit::from_ptx(index, name, text::decode(output))
         }
@@ -176,10 +181,6 @@ fn prepare_module(plan: &Plan, index: usize, context: Context) -> Result<Part, F
 }
 
 fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, Fault> {
-    // In a fatbin of its own, an entry keeps the options and flags that its header records.
-    let wrapped = entry
-        .as_fatbin()?
-        .map(|bytes| Input::new(name, InputKind::Fatbin, bytes));
     let mut unit = match entry.kind {
         CodeKind::Ptx => Unit::from_ptx(module, name, entry.text()?),
         CodeKind::Sass => {
@@ -193,13 +194,18 @@ fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, F
                 input: Input::new(name, InputKind::Cubin, bytes),
             }
         }
-        _ => match &wrapped {
-            Some(input) => Unit::lto_ir(module, input.clone()),
-            None => Unit::lto_ir(module, Input::new(name, InputKind::LtoIr, entry.bytes()?)),
-        },
+        _ => return Ok(Unit::lto_ir(module, lto_ir_input(name, entry)?)),
     };
-    if let Some(input) = wrapped {
-        unit.input = input;
+    // In a fatbin of its own, an entry keeps the options and flags that its header records.
+    if let Some(fatbin) = entry.as_fatbin()? {
+        unit.input = Input::new(name, InputKind::Fatbin, fatbin);
     }
     Ok(unit)
+}
+
+pub(super) fn lto_ir_input(name: &str, entry: EntryRef) -> Result<Input, Fault> {
+    Ok(match entry.as_fatbin()? {
+        Some(fatbin) => Input::new(name, InputKind::Fatbin, fatbin),
+        None => Input::new(name, InputKind::LtoIr, entry.bytes()?),
+    })
 }

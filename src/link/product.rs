@@ -13,7 +13,7 @@ use crate::toolkit::worker::Reply;
 
 /// Any non-LTO input stops the optimizer from treating the set as a whole program, which makes it
 /// keep the device functions that no kernel calls.
-const OPENING_MODULE: &str = ".version 7.0\n.target sm_50\n.address_size 64\n\
+pub(super) const OPENING_MODULE: &str = ".version 7.0\n.target sm_50\n.address_size 64\n\
                               .visible .func __fatscope_keep_functions() { ret; }\n";
 
 pub(crate) struct Product {
@@ -151,7 +151,7 @@ fn lto_module(prepared: &Prepared, cubin: &Cubin, extra_input: Option<&str>) -> 
     modules.pop()
 }
 
-fn defined_names(text: &str) -> Vec<String> {
+pub(super) fn defined_names(text: &str) -> Vec<String> {
     let symbols = ptx::symbols(text);
     let variables = symbols.variables.into_iter().map(|variable| variable.name);
     symbols

@@ -1,11 +1,13 @@
 //! Source, PTX, SASS and reports as rows of text with roles. The front ends choose the colours.
 
 mod code;
+mod entry;
 mod highlight;
 mod page;
 mod rows;
 
 pub(crate) use code::{ptx, sass, source};
+pub(crate) use entry::code_of;
 pub(crate) use page::Page;
 pub(crate) use rows::{Listing, Query};
 

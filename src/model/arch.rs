@@ -57,9 +57,18 @@ impl Arch {
     }
 
     fn shares_machine_code_with(self, target: Self) -> bool {
-        // Binary compatibility within a major version does not extend to the Tegra parts.
-        let tegra = |sm| matches!(sm, 32 | 53 | 62 | 72 | 87 | 101);
-        self.sm == target.sm || (self.same_family(target) && !tegra(self.sm) && !tegra(target.sm))
+        // sm_107 is numbered like the sm_100 family, but nvJitLink refuses that SASS for it.
+        self.sm == target.sm || (self.same_family(target) && target.sm != 107)
+    }
+
+    /// The GPU of this number, which also runs the code with a suffix that was built for it.
+    pub fn gpu(self) -> Self {
+        Self::new(self.sm, Suffix::Specific)
+    }
+
+    /// As a filter, `sm_90` takes in `sm_90a`, and `sm_90a` only itself.
+    pub fn selects(self, built_for: Self) -> bool {
+        self == built_for || (self.suffix == Suffix::None && self.sm == built_for.sm)
     }
 
     /// A few well-known products, to help people find their GPU.
@@ -159,7 +168,8 @@ mod tests {
             ("80", "86", true, true),
             ("86", "80", false, false),
             ("80", "90", false, true),
-            ("80", "87", false, true),
+            ("80", "87", true, true),
+            ("100", "107", false, true),
             ("90", "90a", true, true),
             ("90a", "90", false, false),
             ("90a", "100", false, false),

@@ -51,6 +51,8 @@ pub(crate) enum FileKind {
     Executable,
     Archive,
     ThinArchive,
+    /// Or any other zip file.
+    Wheel,
 }
 
 impl FileKind {
@@ -67,6 +69,7 @@ impl FileKind {
             Self::Executable => "executable",
             Self::Archive => "archive",
             Self::ThinArchive => "thin-archive",
+            Self::Wheel => "wheel",
         }
     }
 
@@ -77,7 +80,7 @@ impl FileKind {
 
     /// Whether this is the end product of a build, rather than something made to be linked.
     pub fn is_finished(self) -> bool {
-        matches!(self, Self::SharedLibrary | Self::Executable)
+        matches!(self, Self::SharedLibrary | Self::Executable | Self::Wheel)
     }
 }
 

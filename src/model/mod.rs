@@ -16,4 +16,4 @@ pub(crate) use kind::{CodeKind, Compression, FileKind};
 pub(crate) use symbol::{
     Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,
 };
-pub(crate) use version::Version;
+pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda};

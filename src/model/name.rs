@@ -5,6 +5,8 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
 
+const UNNAMED_NAMESPACE: &str = "(anonymous namespace)::";
+
 /// The full signature, or the name itself if it is not mangled.
 pub(crate) fn demangle(name: &str) -> String {
     demangle_with(name, DemangleOptions::new().no_return_type())
@@ -17,13 +19,16 @@ pub(crate) fn without_parameters(name: &str) -> String {
 
 /// The name as it is written at its definition: no namespace, template arguments or parameters.
 pub(crate) fn identifier(name: &str) -> String {
-    let family = family(name);
+    let family = family(&without_parameters(name));
     family.rsplit("::").next().unwrap_or_default().to_owned()
 }
 
-/// What all instances of a template share: the qualified name without template arguments.
-pub(crate) fn family(name: &str) -> String {
-    elide(&without_parameters(name), ('<', '>'), 0, None)
+/// What all instances of a template share: a readable name without its template arguments and
+/// its parameters.
+pub(crate) fn family(readable: &str) -> String {
+    let plain = elide(readable, ('<', '>'), 0, None).replace(UNNAMED_NAMESPACE, "");
+    let plain = elide(&plain, ('(', ')'), 0, None);
+    plain.trim_end_matches(" const").to_owned()
 }
 
 /// Fits a readable name into `width` characters, giving up the most deeply nested parts first.
@@ -32,7 +37,7 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
     if fits(readable) {
         return readable.to_owned();
     }
-    let readable = readable.replace("(anonymous namespace)::", "");
+    let readable = readable.replace(UNNAMED_NAMESPACE, "");
     let no_parameters = elide(&readable, ('(', ')'), 0, Some('…'));
     let attempts = [
         (&readable, 2),
@@ -61,21 +66,24 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
 /// Drops what brackets enclose below `keep_depth`. With no `mark` the brackets go too.
 fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Option<char>) -> String {
     let mut kept = String::new();
-    let mut depth = 0;
-    for letter in text.chars() {
-        let names_operator = depth == 0 && kept.trim_end_matches(open).ends_with("operator");
-        if letter == open && !names_operator {
+    let (mut depth, mut from) = (0, 0);
+    for at in memchr::memchr2_iter(open as u8, close as u8, text.as_bytes()) {
+        let is_opening = text.as_bytes()[at] == open as u8;
+        if is_opening && !text[..at].trim_end_matches(open).ends_with("operator") {
             depth += 1;
-            if let Some(mark) = mark.filter(|_| depth == keep_depth + 1) {
-                kept.extend([open, mark, close]);
+            if depth == keep_depth + 1 {
+                kept.push_str(&text[from..at]);
+                kept.extend(mark.into_iter().flat_map(|mark| [open, mark, close]));
+            }
+        } else if !is_opening && depth > 0 {
+            depth -= 1;
+            if depth == keep_depth {
+                from = at + 1;
             }
         }
-        if depth <= keep_depth {
-            kept.push(letter);
-        }
-        if letter == close {
-            depth = depth.saturating_sub(1);
-        }
+    }
+    if depth <= keep_depth {
+        kept.push_str(&text[from..]);
     }
     kept
 }

@@ -8,8 +8,9 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Bytes as text, whatever byte order mark they start with, and without closing NULs.
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    text.trim_end_matches('\0').to_owned()
+    let mut text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+    text.truncate(text.trim_end_matches('\0').len());
+    text
 }
 
 /// One line that is safe to send to a terminal.
@@ -27,7 +28,10 @@ fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
         let reorders_text = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         (letter.is_control() || reorders_text) && !allowed.contains(&letter)
     };
-    if text.contains(is_unsafe) {
+    let is_plain_ascii = text
+        .bytes()
+        .fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
+    if !is_plain_ascii && text.contains(is_unsafe) {
         text.replace("\r\n", "\n").replace(is_unsafe, "�").into()
     } else {
         text.into()
@@ -103,6 +107,17 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -
         Some((last, others)) => format!("{} and {last}", others.join(", ")),
         None => String::new(),
     }
+}
+
+/// A bar of `width` cells that is `part` over `whole` full.
+pub(crate) fn bar(part: u64, whole: u64, width: usize) -> String {
+    let eighths = (part as f64 / whole.max(1) as f64 * (8 * width) as f64).ceil() as usize;
+    let end = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    format!("{:<width$}", "█".repeat(eighths / 8) + end)
+}
+
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
 #[cfg(test)]

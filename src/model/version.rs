@@ -59,3 +59,27 @@ impl TryFrom<String> for Version {
         text.parse()
     }
 }
+
+/// The oldest CUDA release whose driver and linker read this PTX version.
+pub(crate) fn cuda_for_ptx(ptx: Version) -> Version {
+    match (ptx.major, ptx.minor) {
+        (..=5, _) => Version::new(8, 0),
+        (6, minor @ ..=2) => Version::new(9, minor),
+        (6, minor) => Version::new(10, minor - 3),
+        // 12.6 brought no new PTX.
+        (8, minor @ 6..) => Version::new(12, minor.saturating_add(1)),
+        (major, minor) => Version::new(major.saturating_add(4), minor),
+    }
+}
+
+/// The first Linux driver of a CUDA release, where we know it.
+pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
+    let drivers: &[u32] = match cuda.major {
+        10 => &[410, 418, 440],
+        11 => &[450, 455, 460, 465, 470, 495, 510, 515, 520],
+        12 => &[525, 530, 535, 545, 550, 555, 560, 565, 570, 575],
+        13 => &[580, 590],
+        _ => &[],
+    };
+    drivers.get(usize::from(cuda.minor)).copied()
+}

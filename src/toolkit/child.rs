@@ -20,6 +20,15 @@ pub(crate) struct Limits {
     pub timeout: Duration,
 }
 
+impl Limits {
+    pub fn none() -> Self {
+        Self {
+            cancel: Cancel::default(),
+            timeout: Duration::MAX,
+        }
+    }
+}
+
 pub(super) struct Output {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,

@@ -15,6 +15,7 @@ pub(crate) struct Release {
 }
 
 /// Newest first. There is no CUDA 12 package with nvdisasm, so those sets take CUDA 13's.
+/// They all take the last CCCL for CUDA 12, as the older ones' CUB does not compile under NVRTC.
 pub(crate) const RELEASES: [Release; 5] = [
     Release {
         version: Version::new(13, 5),
@@ -70,12 +71,12 @@ pub(crate) const RELEASES: [Release; 5] = [
             "nvidia-cuda-nvrtc-cu12==12.4.127",
             "nvidia-cuda-nvcc-cu12==12.4.131",
             "nvidia-cuda-runtime-cu12==12.4.127",
-            "nvidia-cuda-cccl-cu12==12.4.127.post1",
+            "nvidia-cuda-cccl-cu12==12.9.27",
             "nvidia-cuda-nvdisasm==13.4.92",
             "nvidia-nvfatbin-cu12==12.4.127",
         ],
         download_mb: 78,
-        installed_mb: 207,
+        installed_mb: 206,
     },
     Release {
         version: Version::new(12, 1),
@@ -84,12 +85,11 @@ pub(crate) const RELEASES: [Release; 5] = [
             "nvidia-cuda-nvrtc-cu12==12.1.105",
             "nvidia-cuda-nvcc-cu12==12.1.105",
             "nvidia-cuda-runtime-cu12==12.1.105",
-            // The 12.1 package lacks the headers that have no extension, such as <cuda/std/array>.
-            "nvidia-cuda-cccl-cu12==12.4.127.post1",
+            "nvidia-cuda-cccl-cu12==12.9.27",
             "nvidia-cuda-nvdisasm==13.4.92",
         ],
         download_mb: 72,
-        installed_mb: 189,
+        installed_mb: 187,
     },
 ];
 

@@ -203,7 +203,7 @@ fn in_folder(folder: &Path) -> Result<Toolkit, ToolError> {
 }
 
 /// Each architecture with the first release that knows it, and the first that no longer does.
-const ARCH_HISTORY: [(u32, Version, Option<Version>); 20] = {
+const ARCH_HISTORY: [(u32, Version, Option<Version>); 21] = {
     const ALWAYS: Version = Version::new(12, 0);
     const DROPPED: Option<Version> = Some(Version::new(13, 0));
     [
@@ -219,6 +219,7 @@ const ARCH_HISTORY: [(u32, Version, Option<Version>); 20] = {
         (80, ALWAYS, None),
         (86, ALWAYS, None),
         (87, ALWAYS, None),
+        (88, Version::new(13, 0), None),
         (89, ALWAYS, None),
         (90, ALWAYS, None),
         (100, Version::new(12, 8), None),

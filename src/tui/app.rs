@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use super::dialog::{self, Dialog, Reaction};
 use super::keys::{self, Action};
 use super::mouse::Target;
-use crate::workbench::{Motion, Subject, Workbench};
+use crate::workbench::{Motion, Sheet, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
@@ -50,7 +50,7 @@ impl App {
         self.workbench.settle();
         if !self.has_landed && !self.workbench.is_starting() {
             self.has_landed = true;
-            if !self.workbench.has_link() && !self.workbench.files.list().is_empty() {
+            if !self.workbench.has_link() && self.workbench.files.list().len() > 1 {
                 self.focus = Pane::Inputs;
             }
         }
@@ -134,6 +134,18 @@ impl App {
             Action::Toolkit => self.dialog = dialog::toolkits(workbench),
             Action::Relink => workbench.refresh(),
             Action::Write => self.dialog = dialog::write(workbench),
+            Action::Extract => self.dialog = dialog::extract(workbench),
+            Action::Details => workbench.visit_row(true),
+            Action::Sort => workbench
+                .viewer
+                .sheet_mut()
+                .into_iter()
+                .for_each(|sheet| sheet.order_by(None)),
+            Action::Reverse => workbench
+                .viewer
+                .sheet_mut()
+                .into_iter()
+                .for_each(Sheet::reverse),
             Action::Help => self.dialog = Some(dialog::help()),
             Action::Suspend => self.wants_suspend = true,
             Action::Quit => self.wants_quit = true,
@@ -193,9 +205,9 @@ impl App {
     fn go_left(&mut self) {
         match self.focus {
             Pane::Inputs => self.workbench.fold_or_ascend(),
-            Pane::Viewer if !self.workbench.viewer.scroll_sideways(-SIDEWAYS_STEP) => {
-                self.focus = self.source_pane();
-            }
+            Pane::Viewer if self.workbench.viewer.scroll_sideways(-SIDEWAYS_STEP) => {}
+            Pane::Viewer if self.workbench.viewer.can_retrace() => self.go_back(),
+            Pane::Viewer => self.focus = self.source_pane(),
             _ => {}
         }
     }
@@ -203,6 +215,7 @@ impl App {
     fn go_right(&mut self) {
         match self.focus {
             Pane::Inputs if self.workbench.set_unfolded(true) => {}
+            Pane::Viewer if self.workbench.viewer.sheet().is_some() => self.workbench.open_row(),
             Pane::Viewer => drop(self.workbench.viewer.scroll_sideways(SIDEWAYS_STEP)),
             Pane::Inputs | Pane::Linked => self.enter_viewer(),
             Pane::Problems => {}
@@ -213,7 +226,8 @@ impl App {
         match self.focus {
             Pane::Inputs | Pane::Linked => self.go_right(),
             Pane::Problems if self.workbench.visit_problem() => self.focus = Pane::Viewer,
-            Pane::Viewer | Pane::Problems => {}
+            Pane::Viewer => self.workbench.open_row(),
+            Pane::Problems => {}
         }
     }
 
@@ -224,7 +238,7 @@ impl App {
 
     fn go_back(&mut self) {
         let workbench = &mut self.workbench;
-        if workbench.viewer.search.take().is_some() {
+        if self.focus == Pane::Viewer && workbench.go_back() {
             return;
         }
         if workbench.link.running().is_some() {

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use crate::workbench::Motion;
+use crate::workbench::{Motion, Tab};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
@@ -27,6 +27,10 @@ pub(super) enum Action {
     Toolkit,
     Relink,
     Write,
+    Extract,
+    Details,
+    Sort,
+    Reverse,
     Help,
     Suspend,
     Quit,
@@ -42,6 +46,12 @@ pub(super) enum Scope {
     Link,
     /// While there is a search.
     Matches,
+    /// While the viewer shows a table, or with `Some`, that table.
+    Table(Option<Tab>),
+    /// While the viewer shows a part of a file.
+    File,
+    /// After a jump.
+    Trail,
 }
 
 pub(super) struct Binding {
@@ -49,7 +59,8 @@ pub(super) struct Binding {
     pub keys: &'static str,
     pub action: Action,
     pub help: &'static str,
-    pub hint: Option<Hint>,
+    /// The first that applies is shown.
+    pub hints: [Option<Hint>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -65,36 +76,42 @@ const fn key(keys: &'static str, action: Action, help: &'static str) -> Binding 
         keys,
         action,
         help,
-        hint: None,
+        hints: [None; 2],
     }
 }
 
 impl Binding {
     const fn hint(mut self, word: &'static str, scope: Scope, rank: u8) -> Self {
-        self.hint = Some(Hint { word, scope, rank });
+        self.hints[self.hints[0].is_some() as usize] = Some(Hint { word, scope, rank });
         self
     }
 }
 
 use Action as A;
-use Scope::{Anywhere, Inputs, Link, Matches, Problems};
+use Scope::{Anywhere, File, Inputs, Link, Matches, Problems, Table, Trail};
 
 #[rustfmt::skip]
-pub(super) static GROUPS: [(&str, &[Binding]); 5] = [
+pub(super) static GROUPS: [(&str, &[Binding]); 6] = [
     ("Inputs", &[
         key("space", A::ToggleInput, "Link or unlink the selected file").hint("link/unlink", Inputs, 1),
-        key("o", A::Open, "Open another file").hint("open", Anywhere, 2),
+        key("o", A::Open, "Open another file").hint("open file", Anywhere, 3),
         key("d Del", A::CloseInput, "Close the selected file").hint("close", Inputs, 5),
         key("K", A::ShiftInput(-1), "Move it up in the link order"),
         key("J", A::ShiftInput(1), "Move it down"),
     ]),
     ("Link", &[
-        key("a", A::Architecture, "Choose the architecture").hint("arch", Link, 3),
+        key("a", A::Architecture, "Choose the architecture, or the GPU").hint("GPU", Table(Some(Tab::Gpu)), 1).hint("arch", Link, 3),
         key("L", A::ToggleLto, "Turn LTO on or off").hint("LTO", Link, 3),
         key("O", A::Options, "Compiler and linker options").hint("options", Link, 6),
         key("T", A::Toolkit, "Choose the toolkit"),
         key("r", A::Relink, "Look for toolkits and link again"),
         key("w", A::Write, "Write the PTX, cubin or SASS").hint("write", Link, 4),
+    ]),
+    ("Tables", &[
+        key("s", A::Sort, "Sort, or group, by the next column").hint("sort", Table(Some(Tab::Functions)), 2).hint("group", Table(Some(Tab::Size)), 1),
+        key("S", A::Reverse, "Reverse the order"),
+        key("i", A::Details, "Details of the selected function").hint("details", Table(None), 3),
+        key("x", A::Extract, "Extract the selected entries").hint("extract", File, 5),
     ]),
     ("Look", &[
         key("Tab", A::Pane(1), "Next pane").hint("pane", Anywhere, 1),
@@ -102,11 +119,11 @@ pub(super) static GROUPS: [(&str, &[Binding]); 5] = [
         key("1-9", A::Tab, "Go to that tab").hint("tab", Anywhere, 7),
         key("]", A::CycleTab(1), "Next tab"),
         key("[", A::CycleTab(-1), "Previous tab"),
-        key("/", A::Search, "Search the text").hint("search", Anywhere, 2),
+        key("/", A::Search, "Search the text, or filter a table").hint("search", Anywhere, 2),
         key("n", A::NextMatch(true), "Next match").hint("next", Matches, 1),
         key("N", A::NextMatch(false), "Previous match"),
-        key("Enter", A::Enter, "Unfold, or go to what is selected").hint("go there", Problems, 1),
-        key("Esc", A::Back, "End the search, stop a link, go back"),
+        key("Enter", A::Enter, "Unfold, or go to what is selected").hint("go there", Problems, 1).hint("open", Table(None), 1),
+        key("Esc", A::Back, "End the search, stop a link, go back").hint("back", Trail, 1),
     ]),
     ("Move", &[
         key("j ↓", A::Move(Motion::Rows(1)), "Down"),

@@ -22,6 +22,7 @@ pub(super) enum Target {
     /// A control on a row of the inputs.
     Checkbox(usize),
     Fold(usize),
+    Heading(usize),
     Tab(Tab),
     Action(Action),
 }
@@ -31,6 +32,7 @@ impl Target {
         match *self {
             Self::Pane(pane) | Self::Rows(pane, _) | Self::Item(pane, _) => Some(pane),
             Self::Checkbox(_) | Self::Fold(_) => Some(Pane::Inputs),
+            Self::Heading(_) => Some(Pane::Viewer),
             Self::Tab(_) | Self::Action(_) => None,
         }
     }
@@ -96,6 +98,12 @@ impl App {
                 self.move_in(Pane::Inputs, Motion::To(row));
                 let _ = self.workbench.set_unfolded(true) || self.workbench.set_unfolded(false);
             }
+            Target::Heading(column) => self
+                .workbench
+                .viewer
+                .sheet_mut()
+                .into_iter()
+                .for_each(|sheet| sheet.order_by(Some(column))),
             Target::Tab(tab) => self.workbench.viewer.choose_tab(tab),
             Target::Action(action) => self.perform(action),
         }

@@ -1,6 +1,7 @@
 //! Taking over the terminal, and always giving it back.
 
 use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
 use std::thread;
 use std::time::Duration;
 
@@ -23,7 +24,8 @@ const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 const LARGEST_BATCH: usize = 64;
 
 pub(super) struct Screen {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// Never dropped: its drop prints, and so panics, if the terminal has been closed.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     input: Receiver<io::Result<Vec<Event>>>,
     resume: Sender<()>,
     has_colour: bool,
@@ -41,7 +43,7 @@ impl Screen {
         let (batches, input) = crossbeam_channel::bounded(1);
         let (resume, resumed) = crossbeam_channel::bounded(1);
         let screen = Self {
-            terminal: new_terminal()?,
+            terminal: ManuallyDrop::new(new_terminal()?),
             input,
             resume,
             has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
@@ -79,7 +81,7 @@ impl Screen {
         leave();
         signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
         enter()?;
-        self.terminal = new_terminal()?;
+        *self.terminal = new_terminal()?;
         Ok(())
     }
 }

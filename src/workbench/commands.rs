@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::files::FileId;
 use super::{Event, Motion, Node, Part, Subject, Tab, Workbench};
-use crate::model::{FileKind, Location};
+use crate::model::{Arch, FileKind, Location};
 use crate::toolkit::{Choice, Toolchain};
 
 impl Workbench {
@@ -33,7 +33,7 @@ impl Workbench {
         };
         self.files.read_changed(&mut self.jobs);
         self.tree.select(Node::whole(id));
-        self.viewer.subject = Subject::Link;
+        self.viewer.look_at(Subject::Link);
         (self.has_landed, self.is_dirty) = (false, true);
     }
 
@@ -63,6 +63,14 @@ impl Workbench {
         }
     }
 
+    /// For the link, and for the table of what runs on that GPU.
+    pub fn choose_arch(&mut self, arch: Option<Arch>) {
+        self.set.arch = arch;
+        if self.has_link() && self.viewer.tab != Tab::Gpu {
+            self.show_effect();
+        }
+    }
+
     /// Switches LTO to the opposite of what it is, by choice or by default.
     pub fn toggle_lto(&mut self) {
         let by_default = self
@@ -76,8 +84,9 @@ impl Workbench {
     /// After an edit to the set, the thing to look at is the link.
     pub fn show_effect(&mut self) {
         self.is_dirty = true;
-        self.viewer.subject = Subject::Link;
-        if !self.has_link() {
+        if self.has_link() {
+            self.look_at_link();
+        } else {
             self.look_at_tree();
         }
     }
@@ -88,12 +97,12 @@ impl Workbench {
 
     pub fn look_at_tree(&mut self) {
         if let Some(row) = self.tree.current() {
-            self.viewer.subject = Subject::Input(row.node.clone());
+            self.viewer.look_at(Subject::Input(row.node.clone()));
         }
     }
 
     pub fn look_at_link(&mut self) {
-        self.viewer.subject = Subject::Link;
+        self.viewer.look_at(Subject::Link);
     }
 
     pub fn move_in_tree(&mut self, motion: Motion) {
@@ -163,7 +172,7 @@ impl Workbench {
 
     fn visit(&mut self, node: Node) {
         self.tree.select(node.clone());
-        self.viewer.subject = Subject::Input(node);
+        self.viewer.look_at(Subject::Input(node));
     }
 
     /// An open file, or else a header, which hangs from the source that includes it.

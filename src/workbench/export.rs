@@ -1,14 +1,69 @@
-//! Writing the link's result from the workbench.
+//! Writing the link's result, or a file's entries, from the workbench.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Event, Workbench};
-use crate::inspect;
+use crate::inspect::{self, CodeFile, Sweep, extract};
 use crate::link::{Context, Emit};
 use crate::model::text;
 
+/// Some entries of one file.
+#[derive(Clone)]
+pub(crate) struct Extraction {
+    pub file: Arc<CodeFile>,
+    pub entries: Range<usize>,
+}
+
 impl Workbench {
+    /// The entries under what the viewer shows, or else under the cursor in the tree.
+    pub fn selected_entries(&self) -> Option<Extraction> {
+        let node = self
+            .viewer
+            .subject
+            .node()
+            .or_else(|| Some(&self.tree.current()?.node))?;
+        let file = Arc::clone(self.files.get(node.file)?.catalog()?);
+        let entries = node.part.entries(&file);
+        (!entries.is_empty()).then_some(Extraction { file, entries })
+    }
+
+    pub fn extract(&mut self, Extraction { file, entries }: Extraction, folder: PathBuf) {
+        let inputs: Vec<PathBuf> = self
+            .files
+            .list()
+            .iter()
+            .map(|file| file.path.clone())
+            .collect();
+        self.inform(format!("Extracting into {}…", folder.display()));
+        let job = self.jobs.spawn(move |outbox| {
+            let (chosen, names) = (
+                Vec::from_iter(entries),
+                extract::Namer::default().names(&file),
+            );
+            let sweep = Sweep {
+                cancel: &outbox.limits.cancel,
+                advance: &|_| {},
+            };
+            let Ok(results) = extract::write(&file, &chosen, &names, &folder, &inputs, sweep)
+            else {
+                return;
+            };
+            let written: Result<Vec<PathBuf>, _> = results.into_iter().collect();
+            outbox.send(Event::Done(match written.as_deref() {
+                Ok([only]) => Ok(format!("Wrote {}", only.display())),
+                Ok(all) => Ok(format!(
+                    "Wrote {} into {}",
+                    text::count(all.len(), "file"),
+                    folder.display()
+                )),
+                Err(problem) => Err(problem.message.clone()),
+            }));
+        });
+        self.errands.push(job);
+    }
+
     /// A name for the result, after its first input.
     pub fn suggested_output(&self, emit: Emit) -> PathBuf {
         let first = self.files.list().iter().find(|file| file.is_enabled());

@@ -3,14 +3,17 @@
 //! One thread owns a [`Workbench`]. It passes on each [`Message`] and each of the user's commands,
 //! then calls [`Workbench::settle`], which derives everything else and starts what work is due.
 
+mod browse;
 mod commands;
 mod documents;
 mod export;
 mod files;
+mod indices;
 mod jobs;
 mod live;
 mod recipe;
 mod scroll;
+mod tables;
 mod tree;
 mod viewer;
 mod views;
@@ -22,10 +25,12 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
+pub(crate) use export::Extraction;
 pub(crate) use files::OpenFile;
 pub(crate) use jobs::{Jobs, Message};
 pub(crate) use live::LiveLink;
 pub(crate) use scroll::{Motion, Scroll};
+pub(crate) use tables::{Heading, Sheet};
 pub(crate) use tree::{Node, Part, Row};
 pub(crate) use viewer::{Empty, Subject, Tab};
 
@@ -35,6 +40,7 @@ use crate::link::LinkSet;
 use crate::model::{Diagnostic, Function};
 use crate::toolkit::{Choice, ToolError, Toolchain};
 use files::{FileEvent, Files};
+use indices::{IndexEvent, Indices};
 use jobs::Job;
 use tree::Tree;
 use viewer::Viewer;
@@ -42,6 +48,7 @@ use viewer::Viewer;
 pub(crate) enum Event {
     Link(live::LinkEvent),
     File(FileEvent),
+    Index(IndexEvent),
     Toolchain(Result<Toolchain, ToolError>),
     Document(documents::Made),
     /// An errand has ended, with words for the status line.
@@ -69,6 +76,7 @@ pub(crate) struct Workbench {
     /// Edit freely: the next `settle` links again. The inputs are filled in from `files`.
     pub set: LinkSet,
     pub link: LiveLink,
+    pub indices: Indices,
     pub tree: Tree,
     pub viewer: Viewer,
     /// The cursors in the lists of linked functions and of problems.
@@ -104,6 +112,7 @@ impl Workbench {
             files,
             set: start.settings,
             link: LiveLink::new(&jobs),
+            indices: Indices::default(),
             tree: Tree::default(),
             viewer: Viewer::new(),
             linked: Scroll::default(),
@@ -133,6 +142,7 @@ impl Workbench {
         match event {
             Event::Link(event) => drop(self.link.handle(event)),
             Event::File(event) => self.files.handle(event),
+            Event::Index(event) => self.indices.handle(event),
             Event::Document(made) => self.viewer.documents.receive(made),
             Event::Done(Ok(words)) => self.inform(words),
             Event::Done(Err(words)) => self.complain(words),
@@ -175,6 +185,11 @@ impl Workbench {
                 .iter()
                 .position(|f| Some(&f.name) == name);
             self.linked.cursor = row.unwrap_or(0);
+            if self.chosen_function.is_none() {
+                self.chosen_function = self
+                    .selected_function()
+                    .map(|function| function.name.clone());
+            }
         }
         if !self.has_landed && self.files.inputs().is_some() {
             self.has_landed = true;
@@ -182,6 +197,8 @@ impl Workbench {
                 self.look_at_tree();
             }
         }
+        let in_view = self.viewer.subject.node().map(|node| node.file);
+        self.indices.follow(&self.files, in_view, &mut self.jobs);
         let view = views::view(self);
         self.viewer
             .present(view, self.toolchain.as_ref(), &mut self.jobs);
@@ -250,6 +267,12 @@ impl Workbench {
                     .chain(damage)
                     .map(Fault::to_diagnostic),
             );
+            let in_entries = self
+                .indices
+                .get(file.id)
+                .into_iter()
+                .flat_map(|indexed| &indexed.index.faults);
+            problems.extend(in_entries.map(|fault| fault.to_diagnostic()));
             problems.extend(
                 file.catalog()
                     .and_then(|catalog| explain::misleading_name(catalog)),

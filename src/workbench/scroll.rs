@@ -51,8 +51,10 @@ impl Scroll {
             }
         }
         self.cursor = self.cursor.min(last);
-        if matches!(motion, Motion::Rows(_)) {
-            self.reveal(MARGIN.min(self.height / 3), len);
+        // Only the edge that the cursor moves towards keeps a margin.
+        if let Motion::Rows(by) = motion {
+            let margin = MARGIN.min(self.height / 3);
+            self.reveal(if by < 0 { (margin, 0) } else { (0, margin) }, len);
         }
     }
 
@@ -86,17 +88,17 @@ impl Scroll {
         if len <= height {
             self.top = 0;
         }
-        self.reveal(0, len);
+        self.reveal((0, 0), len);
         self.top..len.min(self.top + height)
     }
 
-    fn reveal(&mut self, margin: usize, len: usize) {
-        let lowest_top = (self.cursor + margin + 1)
+    fn reveal(&mut self, (above, below): (usize, usize), len: usize) {
+        let lowest_top = (self.cursor + below + 1)
             .min(len)
             .saturating_sub(self.height.max(1));
         self.top = self
             .top
-            .min(self.cursor.saturating_sub(margin))
+            .min(self.cursor.saturating_sub(above))
             .max(lowest_top);
     }
 }

@@ -1,19 +1,34 @@
 //! The right-hand pane: what it is about, its tab, and moving and searching in its text.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::documents::{Document, Documents, Key};
 use super::recipe::Recipe;
+use super::tables::{Sheet, Source};
 use super::tree::Node;
 use super::{Jobs, Motion};
 use crate::listing::{Listing, Query};
 use crate::toolkit::Toolchain;
+
+const KEPT_TABLES: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Subject {
     #[default]
     Link,
     Input(Node),
+    /// One function of an entry, by its mangled name.
+    Function(Node, Arc<str>),
+}
+
+impl Subject {
+    pub fn node(&self) -> Option<&Node> {
+        match self {
+            Self::Link => None,
+            Self::Input(node) | Self::Function(node, _) => Some(node),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +38,10 @@ pub(crate) enum Tab {
     Ptx,
     Sass,
     Log,
+    Functions,
+    Variables,
+    Size,
+    Gpu,
 }
 
 impl Tab {
@@ -33,6 +52,10 @@ impl Tab {
             Self::Ptx => "PTX",
             Self::Sass => "SASS",
             Self::Log => "Log",
+            Self::Functions => "Functions",
+            Self::Variables => "Data",
+            Self::Size => "Size",
+            Self::Gpu => "GPU",
         }
     }
 }
@@ -40,6 +63,7 @@ impl Tab {
 /// What the viewer should show now.
 pub(super) enum Wanted {
     Empty(Empty),
+    Table(Source),
     Document {
         detail: String,
         recipe: Recipe,
@@ -108,6 +132,12 @@ pub(crate) struct Viewer {
     /// The tabs that the user last chose, for the link and for inputs.
     pub(super) link_tab: Tab,
     pub(super) input_tab: Option<Tab>,
+    pub(super) function_tab: Tab,
+    /// Where each jump came from, the last one last.
+    trail: Vec<(Subject, Tab)>,
+    /// The tables last shown, the one on show first if `shows_table`.
+    sheets: VecDeque<Sheet>,
+    shows_table: bool,
     /// A line to go to once the document is there.
     pub(super) pending_line: Option<usize>,
     pub(super) documents: Documents,
@@ -126,19 +156,59 @@ impl Viewer {
             width: 80,
             link_tab: Tab::Ptx,
             input_tab: None,
+            function_tab: Tab::Sass,
+            trail: Vec::new(),
+            sheets: VecDeque::new(),
+            shows_table: false,
             pending_line: None,
             documents: Documents::default(),
         }
     }
 
     pub fn document(&self) -> Option<&Document> {
-        self.documents.current().filter(|_| self.empty.is_none())
+        self.documents
+            .current()
+            .filter(|_| self.empty.is_none() && !self.shows_table)
     }
 
     pub fn document_mut(&mut self) -> Option<&mut Document> {
         self.documents
             .current_mut()
-            .filter(|_| self.empty.is_none())
+            .filter(|_| self.empty.is_none() && !self.shows_table)
+    }
+
+    pub fn sheet(&self) -> Option<&Sheet> {
+        self.sheets.front().filter(|_| self.shows_table)
+    }
+
+    pub fn sheet_mut(&mut self) -> Option<&mut Sheet> {
+        self.sheets.front_mut().filter(|_| self.shows_table)
+    }
+
+    /// Changes the subject, and forgets the way back.
+    pub(super) fn look_at(&mut self, subject: Subject) {
+        self.subject = subject;
+        self.trail.clear();
+    }
+
+    /// Changes the subject so that [`Self::retrace`] comes back.
+    pub(super) fn go_to(&mut self, subject: Subject, tab: Tab) {
+        self.trail
+            .push((std::mem::replace(&mut self.subject, subject), self.tab));
+        self.choose_tab(tab);
+    }
+
+    pub fn can_retrace(&self) -> bool {
+        !self.trail.is_empty()
+    }
+
+    pub(super) fn retrace(&mut self) -> bool {
+        let Some((subject, tab)) = self.trail.pop() else {
+            return false;
+        };
+        self.subject = subject;
+        self.choose_tab(tab);
+        true
     }
 
     pub fn listing(&self) -> Option<&Arc<Listing>> {
@@ -154,6 +224,7 @@ impl Viewer {
         match self.subject {
             Subject::Link => self.link_tab = tab,
             Subject::Input(_) => self.input_tab = Some(tab),
+            Subject::Function(..) => self.function_tab = tab,
         }
     }
 
@@ -172,7 +243,9 @@ impl Viewer {
     ) {
         (self.title, self.tabs, self.tab, self.banner) =
             (view.title, view.tabs, view.tab, view.banner);
+        self.shows_table = false;
         match view.wanted {
+            Wanted::Table(source) => self.show_table(source),
             Wanted::Empty(empty) => {
                 self.empty = Some(empty);
                 self.documents.stop_making();
@@ -182,10 +255,7 @@ impl Viewer {
                 recipe,
                 aim,
             } => {
-                let node = match &self.subject {
-                    Subject::Link => None,
-                    Subject::Input(node) => Some(node.clone()),
-                };
+                let node = self.subject.node().cloned();
                 let key = Key {
                     node,
                     tab: self.tab,
@@ -197,6 +267,21 @@ impl Viewer {
             }
         }
         self.refresh_search();
+    }
+
+    fn show_table(&mut self, source: Source) {
+        let Some(key) = self.subject.node().map(|node| (node.clone(), self.tab)) else {
+            return;
+        };
+        let known = self.sheets.iter().position(|sheet| sheet.key == key);
+        let mut sheet = known
+            .and_then(|place| self.sheets.remove(place))
+            .unwrap_or_else(|| Sheet::new(key, source.clone()));
+        sheet.follow(source);
+        self.sheets.push_front(sheet);
+        self.sheets.truncate(KEPT_TABLES);
+        self.documents.stop_making();
+        (self.empty, self.shows_table) = (None, true);
     }
 
     fn aim(&mut self, function: Option<String>) {
@@ -219,6 +304,9 @@ impl Viewer {
     }
 
     pub fn scroll(&mut self, motion: Motion) {
+        if let Some(sheet) = self.sheet_mut() {
+            return sheet.move_cursor(motion);
+        }
         let Some(listing) = self.listing().cloned() else {
             return;
         };

@@ -34,6 +34,8 @@ type Interests = HashMap<PathBuf, Notice>;
 pub(super) struct Watcher {
     system: notify::Result<RecommendedWatcher>,
     interests: Arc<Mutex<Interests>>,
+    /// The current folder, by a name that outlives it.
+    base: PathBuf,
     folders: BTreeSet<PathBuf>,
     stamps: BTreeMap<PathBuf, Stamp>,
     /// When the burst of changes will count as over.
@@ -62,6 +64,7 @@ impl Watcher {
         Self {
             system: RecommendedWatcher::new(handler, config),
             interests,
+            base: std::env::current_dir().unwrap_or_default(),
             folders: BTreeSet::new(),
             stamps: BTreeMap::new(),
             due: None,
@@ -82,7 +85,9 @@ impl Watcher {
             self.due = Some(Instant::now() + QUIET_PERIOD);
             return true;
         }
-        // A folder that was removed and made again has the same name, but a dead watch.
+        // A folder that was removed and made again has the same name, but a dead watch. If it is
+        // the current one, relative paths lead nowhere until we enter the new one.
+        let _ = std::env::set_current_dir(&self.base);
         for folder in std::mem::take(&mut self.folders) {
             self.unwatch(&folder);
         }
@@ -140,7 +145,7 @@ impl Watcher {
     fn aim(&mut self) {
         let mut interests = Interests::new();
         for path in self.stamps.keys() {
-            add_interests(path, &mut interests);
+            add_interests(&self.base.join(path), &mut interests);
             // A symbolic link is edited at its target.
             if let Ok(target) = path.canonicalize() {
                 add_interests(&target, &mut interests);
@@ -188,15 +193,14 @@ impl Watcher {
 
 /// The file and the folders above it, each by the name that events in its parent will carry.
 fn add_interests(file: &Path, interests: &mut Interests) {
-    let Ok(file) = std::path::absolute(file) else {
-        return;
-    };
     let as_reported =
         |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     let reachable = file
         .ancestors()
         .filter_map(|path| Some((path, as_reported(path)?)));
-    for (path, reported) in reachable.take(LEVELS_ABOVE) {
+    let matters =
+        |(level, (path, _)): &(usize, (&Path, PathBuf))| *level < LEVELS_ABOVE || path.is_symlink();
+    for (_, (path, reported)) in reachable.enumerate().filter(matters) {
         let notice = if path == file {
             Notice::File
         } else {

@@ -295,7 +295,7 @@ fn output_never_replaces_an_input_or_a_header() {
     for target in ["k.cu", "alias", "h.cuh"] {
         let before = project.read(target);
         project
-            .run(&format!("link k.cu -o {target}"))
+            .run(&format!("link k.cu --emit ptx -o {target}"))
             .assert_status(2);
         assert_eq!(project.read(target), before);
     }

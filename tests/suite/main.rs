@@ -1,6 +1,8 @@
 //! Tests of the real program, with NVIDIA's real libraries. One binary, so that it links once.
 
+mod browse;
 mod corpus;
+mod inspect;
 mod layers;
 mod link;
 mod screen;

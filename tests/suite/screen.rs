@@ -139,10 +139,11 @@ fn architecture_lto_options_and_order_can_be_changed() {
     terminal
         .press("L")
         .wait_for("LTO is off")
+        .wait_for(".entry _Z7advance")
         .wait_while("non-lto-input");
     terminal.press("L").wait_for("non-lto-input");
     terminal
-        .press("Ojjjj\r24\r")
+        .press("Ojjjjjj\r24\r")
         .press(ESCAPE)
         .wait_for("-maxrregcount=24")
         .wait_for("24 regs");

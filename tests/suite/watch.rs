@@ -166,3 +166,23 @@ fn a_half_written_input_is_a_passing_message() {
     signal(watch.child.id(), "TERM");
     assert_eq!(watch.child.wait().unwrap().code(), Some(0));
 }
+
+#[test]
+fn a_repointed_link_and_a_remade_current_folder_are_followed() {
+    let project = Project::new();
+    let kernel = |value: u32| format!("__global__ void k(int *p) {{ *p = {value}; }}");
+    project
+        .write("v1/a/b/c/k.cu", kernel(5001))
+        .write("v2/a/b/c/k.cu", kernel(5002));
+    std::os::unix::fs::symlink("v1", project.path("now")).unwrap();
+    let watch = Watch::start(&project, "now/a/b/c/k.cu");
+    watch.until_value(5001);
+    std::os::unix::fs::symlink("v2", project.path("next")).unwrap();
+    fs::rename(project.path("next"), project.path("now")).unwrap();
+    watch.until_value(5002);
+
+    fs::remove_dir_all(project.path("")).unwrap();
+    watch.until_code("unreadable-file");
+    project.write("now/a/b/c/k.cu", kernel(5003));
+    watch.until_value(5003);
+}

@@ -1,7 +1,10 @@
 //! Cubins: ELF files of GPU machine code, in both of NVIDIA's ABIs. `docs/formats.md` has the layout.
 
 mod attributes;
+mod start;
 mod symbols;
+
+pub(crate) use start::{arch_from_start, function_names, tells_arch};
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{ET_REL, Header};
@@ -13,9 +16,7 @@ use super::region::{Fields, extent};
 use super::{FormatError, Payload, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
 
-/// The bytes of a cubin that [`is_relocatable`] needs.
-pub(crate) const HEADER_SIZE: u64 = 64;
-
+const HEADER_SIZE: u64 = 64;
 const EM_CUDA: u16 = 190;
 const ELF64: Ctx = Ctx {
     container: Container::Big,
@@ -104,21 +105,12 @@ impl<'a> Cubin<'a> {
 
     /// A cubin does not record the suffix `f`: only its fatbin entry does.
     pub fn arch(&self) -> Arch {
-        let flags = self.header.e_flags;
-        let (sm, specific) = if self.abi() <= 7 {
-            (flags & 0xFF, flags & 0x800 != 0)
-        } else {
-            let compat = self.section(b".nv.compat").unwrap_or_default();
-            let by_attribute = attributes::records(compat)
-                .any(|record| record.id == attributes::ARCH_SPECIFIC && record.value & 0xFF == 1);
-            ((flags >> 8) & 0xFF, flags & 8 != 0 || by_attribute)
-        };
-        let suffix = if specific {
-            Suffix::Specific
-        } else {
-            Suffix::None
-        };
-        Arch::new(sm, suffix)
+        let mut arch = start::arch_in_header(self.bytes);
+        let mut compat = attributes::records(self.section(b".nv.compat").unwrap_or_default());
+        if compat.any(|record| record.id == attributes::ARCH_SPECIFIC && record.value & 0xFF == 1) {
+            arch.suffix = Suffix::Specific;
+        }
+        arch
     }
 
     /// The CUDA release that made it.

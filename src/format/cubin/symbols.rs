@@ -22,18 +22,19 @@ const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSM
 impl Cubin<'_> {
     pub fn symbols(&self) -> Result<Symbols> {
         let table = SymbolTable::of(self)?;
-        let mut functions = Functions::from_text_sections(self, &table);
-        for section in &self.sections {
-            functions.apply(section, &table);
-        }
-        let mut symbols = Symbols {
-            functions: functions.list,
-            ..Symbols::default()
-        };
+        let mut functions = Functions::of(self, &table);
+        let mut symbols = Symbols::default();
         for (index, symbol) in table.symbols.iter().enumerate() {
             self.add_data_symbol(&table, index, &symbol, &mut symbols);
+            functions.add_inner_callee(&table, index, &symbol);
         }
+        symbols.functions = functions.list;
         Ok(symbols)
+    }
+
+    /// Quicker than [`Self::symbols`], and without the callees that have no section of their own.
+    pub fn functions(&self) -> Result<Vec<Function>> {
+        Ok(Functions::of(self, &SymbolTable::of(self)?).list)
     }
 
     fn add_data_symbol(&self, table: &SymbolTable, index: usize, symbol: &Sym, to: &mut Symbols) {
@@ -108,6 +109,26 @@ struct Functions {
 }
 
 impl Functions {
+    fn of(cubin: &Cubin, table: &SymbolTable) -> Self {
+        let mut functions = Self::from_text_sections(cubin, table);
+        for section in &cubin.sections {
+            functions.apply(section, table);
+        }
+        functions
+    }
+
+    /// Without `-rdc`, a callee lies inside its kernel's section, as a local `$kernel$callee`.
+    fn add_inner_callee(&mut self, table: &SymbolTable, index: usize, symbol: &Sym) {
+        let name = table.names.get(symbol.st_name..).unwrap_or_default();
+        if symbol.st_type() == STT_FUNC
+            && name.starts_with(b"$")
+            && let Some(&Some(caller)) = self.by_section.get(table.section_index(index, symbol))
+            && let Some((_, callee)) = table.name(symbol).rsplit_once('$')
+        {
+            self.list[caller].callees.push(callee.to_owned());
+        }
+    }
+
     fn from_text_sections(cubin: &Cubin, table: &SymbolTable) -> Self {
         let mut functions = Self {
             list: Vec::new(),

@@ -9,8 +9,8 @@ use tui_input::Input;
 
 use super::chrome::{self, List};
 use super::{Dialog, Reaction};
-use crate::model::{Arch, text};
-use crate::toolkit::Choice;
+use crate::model::{Arch, Suffix, text};
+use crate::toolkit::{Choice, architectures_of, packages};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
 use crate::workbench::Workbench;
@@ -42,6 +42,15 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
         .iter()
         .flat_map(|linker| linker.architectures())
         .collect();
+    if !workbench.has_link() {
+        // The choice is then of a GPU to check, which no toolkit has to know.
+        let releases = packages::RELEASES
+            .iter()
+            .flat_map(|release| architectures_of(release.version));
+        known = releases
+            .filter(|arch| arch.suffix == Suffix::None)
+            .collect();
+    }
     known.extend(
         workbench
             .set
@@ -79,13 +88,13 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
         .into_iter()
         .chain(known.into_iter().map(item))
         .collect();
-    let apply = |workbench: &mut Workbench, arch| {
-        workbench.set.arch = arch;
-        workbench.show_effect();
-    };
-    Menu::open("Architecture", items, &workbench.set.arch, apply, |text| {
-        text.parse().ok().map(Some)
-    })
+    Menu::open(
+        "Architecture",
+        items,
+        &workbench.set.arch,
+        Workbench::choose_arch,
+        |text| text.parse().ok().map(Some),
+    )
 }
 
 pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {

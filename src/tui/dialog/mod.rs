@@ -1,6 +1,7 @@
 //! Dialogs: each takes all keys until it closes.
 
 mod chrome;
+mod extract;
 mod help;
 mod menu;
 mod options;
@@ -12,6 +13,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
+pub(super) use extract::extract;
 pub(super) use help::help;
 pub(super) use menu::{architectures, toolkits};
 pub(super) use options::options;

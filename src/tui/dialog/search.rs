@@ -1,4 +1,4 @@
-//! The search prompt, which follows the text as it is typed.
+//! The prompt that searches a text or filters a table, as it is typed.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::{Dialog, Reaction, chrome};
-use crate::workbench::Workbench;
+use crate::workbench::{Motion, Sheet, Workbench};
 
 struct Search {
     input: Input,
@@ -19,13 +19,34 @@ pub(in crate::tui) fn search(workbench: &Workbench) -> Box<dyn Dialog> {
         .viewer
         .document()
         .map_or(0, |document| document.scroll.cursor);
-    let input = Input::default();
+    let filter = workbench.viewer.sheet().map(|sheet| sheet.filter.clone());
+    let input = Input::new(filter.unwrap_or_default());
     Box::new(Search { input, origin })
+}
+
+impl Search {
+    fn filter(&mut self, key: KeyEvent, sheet: &mut Sheet) -> Reaction {
+        match key.code {
+            KeyCode::Enter => return Reaction::Close,
+            KeyCode::Esc => {
+                sheet.set_filter("");
+                return Reaction::Close;
+            }
+            KeyCode::Down => sheet.move_cursor(Motion::Rows(1)),
+            KeyCode::Up => sheet.move_cursor(Motion::Rows(-1)),
+            _ if chrome::edit(&mut self.input, key) => sheet.set_filter(self.input.value()),
+            _ => {}
+        }
+        Reaction::Stay
+    }
 }
 
 impl Dialog for Search {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
         let viewer = &mut workbench.viewer;
+        if let Some(sheet) = viewer.sheet_mut() {
+            return self.filter(key, sheet);
+        }
         match key.code {
             KeyCode::Enter => return Reaction::Close,
             KeyCode::Esc => {

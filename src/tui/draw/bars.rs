@@ -177,15 +177,27 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut at = status.as_ref().map_or(0, Span::width);
     frame.render_widget(status.unwrap_or_default(), area);
 
+    let viewer = &app.workbench.viewer;
     let applies = |scope| match scope {
         Scope::Anywhere => true,
         Scope::Inputs => app.focus == Pane::Inputs,
         Scope::Problems => app.focus == Pane::Problems,
         Scope::Link => app.workbench.has_link(),
-        Scope::Matches => app.workbench.viewer.search.is_some(),
+        Scope::Matches => viewer.search.is_some() && viewer.listing().is_some(),
+        Scope::Table(tab) => {
+            app.focus == Pane::Viewer
+                && viewer.sheet().is_some()
+                && tab.is_none_or(|tab| tab == viewer.tab)
+        }
+        Scope::File => viewer.subject.node().is_some(),
+        Scope::Trail => viewer.can_retrace(),
     };
     let offered = keys::bindings().filter_map(|binding| {
-        let hint = binding.hint.filter(|hint| applies(hint.scope))?;
+        let hint = binding
+            .hints
+            .into_iter()
+            .flatten()
+            .find(|hint| applies(hint.scope))?;
         let spans = parts::hint(binding.keys.split(' ').next()?, hint.word);
         Some((hint.rank, binding.action, spans))
     });

@@ -39,7 +39,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let Some(file) = workbench.files.get(row.node.file) else {
             continue;
         };
-        let is_on_show = matches!(workbench.viewer.subject, Subject::Input(_));
+        let is_on_show = workbench.viewer.subject != Subject::Link;
         let selection =
             parts::selection(focused, is_on_show).filter(|_| index == workbench.tree.scroll.cursor);
         parts::list_row(
@@ -101,7 +101,24 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
             } else {
                 theme::FAINT
             };
-            let name = format!("{:<7} {}", entry.kind, entry.arch);
+            let label = workbench
+                .indices
+                .get(file.id)
+                .and_then(|indexed| indexed.index.label_of(index));
+            let copy = if entry.is_spare_copy() {
+                "copy of "
+            } else {
+                ""
+            };
+            let label = label
+                .filter(|_| catalog.bundles.len() > 1)
+                .map(|label| format!(" {copy}{label}"));
+            let name = format!(
+                "{:<6} {:<7}{}",
+                entry.kind,
+                entry.arch,
+                label.unwrap_or_default()
+            );
             (
                 words(name, style),
                 vec![words(text::size(entry.size()), theme::FAINT)],
@@ -118,7 +135,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
         ),
     };
     // The name matters more than what is said about it.
-    let room = width.saturating_sub(lead.width() + marker.width() + name.width().min(18) + 1);
+    let room = width.saturating_sub(lead.width() + marker.width() + name.width().min(26) + 1);
     let mut tags = tags;
     while parts::width_of(&tags) > room {
         tags.remove(0);

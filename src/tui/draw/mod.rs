@@ -5,6 +5,7 @@ mod inputs;
 mod linked;
 pub(super) mod parts;
 mod problems;
+mod table;
 mod viewer;
 
 use ratatui::Frame;
@@ -34,7 +35,12 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
 
     bars::header(frame, header, app);
     if area.width >= TWO_COLUMNS {
-        let lists_width = (area.width * 34 / 100).clamp(42, 60);
+        let has_room = app.workbench.has_link() || app.focus == Pane::Inputs;
+        let lists_width = if has_room {
+            (area.width / 3).clamp(42, 60)
+        } else {
+            (area.width / 5).clamp(26, 42)
+        };
         let [left, right] = Layout::horizontal([Length(lists_width), Fill(1)]).areas(main);
         lists(frame, left, app);
         viewer::draw(frame, right, app);

@@ -57,7 +57,7 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
         let key = format!(" {} ", index + 1);
         let spans = if tab == viewer.tab {
             vec![words(format!("{key}{} ", tab.title()), theme::SELECTED)]
-        } else if full_width + 10 <= width {
+        } else if full_width + 4 <= width {
             vec![
                 words(key, theme::FAINT),
                 words(format!("{} ", tab.title()), theme::PLAIN),
@@ -125,6 +125,15 @@ fn position(app: &App) -> Vec<Span<'static>> {
             theme::WARNING,
         )];
     }
+    if let Some((sheet, row)) = viewer
+        .sheet()
+        .and_then(|sheet| Some((sheet, sheet.cursor_row()?)))
+    {
+        return vec![words(
+            format!(" {}/{} ", row + 1, sheet.table.len()),
+            theme::FAINT,
+        )];
+    }
     let (Some(document), Some(listing)) = (viewer.document(), viewer.listing()) else {
         return Vec::new();
     };
@@ -156,6 +165,9 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     };
     if let Some(empty) = &viewer.empty {
         return parts::empty_state(frame, area, empty);
+    }
+    if let Some(sheet) = viewer.sheet_mut() {
+        return super::table::draw(frame, (pane, area), sheet, focused, &mut app.targets);
     }
     let Some(document) = viewer.document_mut() else {
         return;

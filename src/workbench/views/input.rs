@@ -3,14 +3,29 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{disassembly, input_overview, source_file};
+use super::{input_overview, source_file};
 use crate::format::ptx;
-use crate::inspect::CodeFile;
+use crate::inspect::{CodeFile, EntryRef};
 use crate::listing;
-use crate::model::{CodeKind, FileKind};
+use crate::model::{CodeKind, FileKind, text};
+use crate::toolkit::{Limits, Toolchain};
 use crate::workbench::recipe::Recipe;
+use crate::workbench::tables::Source;
 use crate::workbench::viewer::{View, Wanted};
 use crate::workbench::{Node, Part, Tab, Workbench};
+
+const BINARY_TABS: [Tab; 7] = [
+    Tab::Overview,
+    Tab::Functions,
+    Tab::Ptx,
+    Tab::Sass,
+    Tab::Size,
+    Tab::Gpu,
+    Tab::Variables,
+];
+
+/// nvdisasm takes about a second and a half per megabyte.
+const LARGEST_WHOLE_CUBIN: u64 = 8 << 20;
 
 pub(super) fn view(workbench: &Workbench, node: &Node) -> View {
     let file = workbench.files.get(node.file);
@@ -25,7 +40,7 @@ pub(super) fn view(workbench: &Workbench, node: &Node) -> View {
         view.title = path.display().to_string();
         (view.tabs, view.tab, view.wanted) = (vec![Tab::Source], Tab::Source, source_file(path));
     } else if let Some(catalog) = file.and_then(|file| file.catalog()) {
-        readable(workbench, catalog, &node.part, &mut view);
+        readable(workbench, catalog, node, &mut view);
     } else if let Some(fault) = file.and_then(|file| file.fault()) {
         let diagnostic = fault.to_diagnostic();
         let help = diagnostic.help.unwrap_or_default();
@@ -34,7 +49,8 @@ pub(super) fn view(workbench: &Workbench, node: &Node) -> View {
     view
 }
 
-fn readable(workbench: &Workbench, file: &Arc<CodeFile>, part: &Part, view: &mut View) {
+fn readable(workbench: &Workbench, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
+    let part = &node.part;
     let scope = part.entries(file);
     let only_entry = (scope.len() == 1).then(|| file.entry(scope.start));
     match (part, only_entry) {
@@ -48,11 +64,13 @@ fn readable(workbench: &Workbench, file: &Arc<CodeFile>, part: &Part, view: &mut
     let natural = match (file.kind, only_entry.map(|entry| entry.kind)) {
         (FileKind::Source, _) => Tab::Source,
         (_, Some(CodeKind::Ptx)) => Tab::Ptx,
+        // With only finished binaries open, the room goes to their functions.
+        _ if !workbench.has_link() && !scope.is_empty() && *part == Part::Whole => Tab::Functions,
         _ => Tab::Overview,
     };
     view.tabs = match file.kind {
         FileKind::Source => vec![Tab::Overview, Tab::Source],
-        _ => vec![Tab::Overview, Tab::Ptx, Tab::Sass],
+        _ => BINARY_TABS.to_vec(),
     };
     let chosen = workbench
         .viewer
@@ -62,6 +80,15 @@ fn readable(workbench: &Workbench, file: &Arc<CodeFile>, part: &Part, view: &mut
 
     match view.tab {
         Tab::Source => view.wanted = source_file(&file.path),
+        Tab::Functions | Tab::Variables | Tab::Size | Tab::Gpu => {
+            if let Some(indexed) = workbench.indices.get(node.file).cloned() {
+                view.wanted = Wanted::Table(Source {
+                    indexed,
+                    part: part.clone(),
+                    gpu: workbench.gpu(),
+                });
+            }
+        }
         Tab::Ptx => code(workbench, file, scope, CodeKind::Ptx, view),
         Tab::Sass => code(workbench, file, scope, CodeKind::Sass, view),
         _ => {
@@ -94,50 +121,69 @@ fn code(
         .map_or(u32::MAX, |arch| arch.sm);
     let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
     let is_selected = |index| selected.is_some_and(|entry| entry.index == index);
-    let nearest = (candidates.filter(|entry| entry.kind == kind))
-        .min_by_key(|entry| (!is_selected(entry.index), entry.arch.sm.abs_diff(near)));
-    let Some(entry) = nearest else {
-        let next = match (kind, selected.map(|entry| entry.kind)) {
-            (_, Some(CodeKind::LtoIr)) => {
-                "LTO-IR is opaque. Link it with space to see the code that it makes."
-            }
-            (CodeKind::Sass, _) => "Link it with space to see the SASS that it makes.",
-            _ => "Machine code cannot be turned back into PTX. Press ] for the SASS.",
+    // An LTO-IR entry has PTX too, once the linker has optimized it.
+    let serves = |entry: &EntryRef| {
+        entry.kind == kind
+            || (kind == CodeKind::Ptx && entry.kind == CodeKind::LtoIr && selected.is_some())
+    };
+    let distance = |entry: &EntryRef| {
+        (
+            !is_selected(entry.index),
+            entry.kind != kind,
+            entry.arch.sm.abs_diff(near),
+        )
+    };
+    let Some(entry) = candidates.filter(serves).min_by_key(distance) else {
+        let next = match kind {
+            CodeKind::Sass => "Link it with space to see the SASS that it makes.",
+            _ => "Machine code cannot be turned back into PTX. Press 4 for the SASS.",
         };
         view.wanted = Wanted::empty(format!("There is no {kind} here"), next);
         return;
     };
-    if !is_selected(entry.index) {
-        let (number, count) = (entry.index + 1, file.entries.len());
-        view.banner = Some(format!(
-            "Entry {number} of {count}: {kind} for {}",
-            entry.arch
-        ));
+    if kind == CodeKind::Sass && entry.size() > LARGEST_WHOLE_CUBIN {
+        let what = format!(
+            "At {}, this cubin would take long to disassemble whole",
+            text::size(entry.size())
+        );
+        view.wanted = Wanted::empty(what, "Press 2 and then Enter on one of its functions.");
+        return;
     }
+    view.banner = match entry.kind {
+        CodeKind::LtoIr => Some(format!("What nvJitLink makes of {} alone", entry.label())),
+        _ => (!is_selected(entry.index)).then(|| {
+            format!(
+                "{}, one of {}",
+                entry.label(),
+                text::count(file.entries.len(), "entry")
+            )
+        }),
+    };
+    view.wanted = Wanted::document(entry.index, entry_code(file, entry.index, None));
+}
 
-    let (shown, index) = (Arc::clone(file), entry.index);
-    let recipe = if kind == CodeKind::Ptx {
-        Recipe::sized(entry.size(), move || {
-            let text = shown
-                .entry(index)
-                .text()
-                .map_err(|fault| fault.to_diagnostic())?;
+/// The code of an entry, or of one function in it.
+pub(super) fn entry_code(
+    file: &Arc<CodeFile>,
+    index: usize,
+    function: Option<&Arc<str>>,
+) -> Recipe {
+    let (shown, function, entry) = (Arc::clone(file), function.cloned(), &file.entries[index]);
+    let make = move |tools: &Toolchain, limits: &Limits| {
+        let entry = shown.entry(index);
+        let text = listing::code_of(entry, function.as_deref(), tools, limits)?;
+        Ok(match entry.kind {
+            CodeKind::Sass => listing::sass(&text),
             // A PTX file is shown as it was written, so that line numbers in messages hold.
-            let text = if shown.kind == FileKind::Ptx {
-                text
-            } else {
-                ptx::indent(&text)
-            };
-            Ok(listing::ptx(text.into()))
-        })
-    } else {
-        Recipe::with_tools(move |tools, limits| {
-            let cubin = shown
-                .entry(index)
-                .bytes()
-                .map_err(|fault| fault.to_diagnostic())?;
-            disassembly(&cubin, None, tools, limits)
+            _ if !entry.has_header() => listing::ptx(text.into()),
+            _ => listing::ptx(ptx::indent(&text).into()),
         })
     };
-    view.wanted = Wanted::document(index, recipe.of(file));
+    let recipe = match entry.kind {
+        CodeKind::Ptx => Recipe::sized(entry.size(), move || {
+            make(&Toolchain::empty(), &Limits::none())
+        }),
+        _ => Recipe::with_tools(make),
+    };
+    recipe.of(file)
 }

@@ -74,10 +74,7 @@ fn summarize(page: &mut Page, file: &CodeFile, scope: Range<usize>) {
 fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
     page.heading(&format!("{} for {}", entry.kind, entry.arch));
     page.field("GPUs", entry.arch.products());
-    let stage = entry
-        .is_relocatable()
-        .map(|open| if open { "relocatable" } else { "final" });
-    page.field("stage", stage.unwrap_or_default());
+    page.field("stage", entry.stage(entry.is_relocatable()));
     page.field("size", text::size(entry.size()));
     if entry.payload.compression != Compression::None {
         let codec = entry.payload.compression.slug();
@@ -115,7 +112,7 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
             page.heading("Contents");
             page.paragraph(
                 Role::Faint,
-                "Opaque: only NVIDIA's tools can read what it defines.",
+                "Opaque. For LTO-IR, the PTX tab shows what nvJitLink makes of it.",
             );
             return Ok(());
         }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use super::{disassembly, link_overview, ptx_text, source_file};
+use super::{link_overview, ptx_text, source_file};
 use crate::explain::Report;
 use crate::link::{Product, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
-use crate::model::{CodeKind, Function, name};
+use crate::model::{Arch, CodeKind, Function, name};
+use crate::toolkit::nvdisasm;
 use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
 use crate::workbench::{Tab, Workbench};
@@ -48,7 +49,9 @@ pub(super) fn view(workbench: &Workbench) -> View {
         }
         (Tab::Source, Some(report), _) => source(report, function, &mut view),
         (Tab::Ptx, _, Some((report, product))) => ptx(report, product, function, &mut view),
-        (Tab::Sass, _, Some((_, product))) => view.wanted = sass(product, function),
+        (Tab::Sass, _, Some((report, product))) => {
+            view.wanted = sass(product, report.plan().arch, function)
+        }
         _ => {}
     }
     view
@@ -203,7 +206,7 @@ fn ptx(report: &Arc<Report>, product: &Arc<Product>, function: Option<&Function>
     view.wanted = Wanted::document("inputs", recipe.of(product)).aimed_at(name);
 }
 
-fn sass(product: &Arc<Product>, function: Option<&Function>) -> Wanted {
+fn sass(product: &Arc<Product>, arch: Arch, function: Option<&Function>) -> Wanted {
     if product.symbols.functions.is_empty() {
         return Wanted::empty(
             "The linked cubin has no code",
@@ -213,8 +216,10 @@ fn sass(product: &Arc<Product>, function: Option<&Function>) -> Wanted {
     let only = function.filter(|_| product.cubin.len() > SMALL_CUBIN);
     let symbol_index = only.and_then(|function| function.symbol_index);
     let cubin = Arc::clone(&product.cubin);
-    let recipe =
-        Recipe::with_tools(move |tools, limits| disassembly(&cubin, symbol_index, tools, limits));
+    let recipe = Recipe::with_tools(move |tools, limits| {
+        let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index.as_slice(), limits);
+        Ok(listing::sass(&sass.map_err(|error| error.to_diagnostic())?))
+    });
     let detail = only.map_or("", |function| &function.name);
     Wanted::document(detail, recipe.of(product)).aimed_at(function.map(|f| f.name.as_str()))
 }

@@ -1,0 +1,217 @@
+//! `fatscope compat`.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::Outcome;
+use super::inspect_args::CompatArgs;
+use super::json::{self, Placed, Streamed};
+use super::output::{self, Out};
+use super::survey::{self, Survey};
+use crate::inspect::coverage::{Coverage, Kernel, Runs};
+use crate::inspect::index::Index;
+use crate::inspect::{CodeFile, Depth};
+use crate::model::{Arch, Code, Diagnostic, Version, driver_for_cuda, name, text};
+
+/// Kernels listed per status, without `--all`.
+const SAMPLE: usize = 10;
+
+#[derive(Serialize)]
+struct Body<'a, K> {
+    compatible: bool,
+    files: Vec<Summary<'a>>,
+    kernels: K,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    path: Cow<'a, str>,
+    gpu: Arch,
+    sass: usize,
+    jit: usize,
+    none: usize,
+}
+
+#[derive(Serialize)]
+struct KernelJson<'a> {
+    name: &'a str,
+    demangled: &'a str,
+    gpu: Arch,
+    status: &'static str,
+    arch: Option<Arch>,
+    built_for: &'a [Arch],
+    needs_cuda: Option<Version>,
+    needs_driver: Option<u32>,
+}
+
+/// One file against one GPU.
+struct Check<'a> {
+    file: &'a CodeFile,
+    index: &'a Index,
+    gpu: Arch,
+    coverage: Coverage,
+}
+
+pub(super) fn run(arguments: &CompatArgs) -> Outcome {
+    let mut survey = Survey::open(&arguments.report.files)?;
+    let loadable = |file: &CodeFile| {
+        file.all_entries()
+            .filter(|e| !e.is_spare_copy())
+            .map(|e| e.index)
+            .collect()
+    };
+    let indices = survey.index(loadable, Depth::Functions, |_| {})?;
+    let files = std::mem::take(&mut survey.files);
+    let mut checks = Vec::new();
+    for (file, index) in files.iter().zip(&indices) {
+        for &gpu in &arguments.arch {
+            let coverage = Coverage::of(file, index, 0..file.entries.len(), gpu);
+            checks.push(Check {
+                file,
+                index,
+                gpu,
+                coverage,
+            });
+        }
+    }
+    survey
+        .diagnostics
+        .extend(checks.iter().filter_map(Check::gap));
+    let first_gpu = checks.iter().step_by(arguments.arch.len());
+    survey.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
+
+    if arguments.report.json {
+        let kernels = checks.iter().flat_map(|check| {
+            check
+                .coverage
+                .kernels
+                .iter()
+                .map(|kernel| check.json(kernel))
+        });
+        let body = Body {
+            compatible: !survey.diagnostics.iter().any(Diagnostic::is_error),
+            files: checks.iter().map(Check::summary).collect(),
+            kernels: Streamed(kernels),
+        };
+        json::print(&survey.diagnostics, body)?;
+    } else {
+        let mut out = Out::new();
+        checks
+            .iter()
+            .try_for_each(|check| check.print(&mut out, arguments.all))?;
+        out.finish()?;
+    }
+    survey.conclude()
+}
+
+impl<'a> Check<'a> {
+    fn gap(&self) -> Option<Diagnostic> {
+        let missing = self.coverage.count(Runs::No);
+        let (path, gpu, total) = (
+            self.file.path.display(),
+            self.gpu,
+            self.coverage.kernels.len(),
+        );
+        let message = format!(
+            "{path} has no code for {gpu} for {} of its {}",
+            text::number(missing),
+            text::count(total, "kernel")
+        );
+        let help = format!(
+            "build them with -gencode arch={},code={gpu}, or with PTX for an older architecture",
+            gpu.compute_name()
+        );
+        (missing > 0).then(|| {
+            Diagnostic::error(Code::NoCodeForGpu, message)
+                .help(help)
+                .about(&self.file.path)
+        })
+    }
+
+    fn summary(&self) -> Summary<'a> {
+        let [sass, jit, none] =
+            [Runs::Sass, Runs::Jit, Runs::No].map(|runs| self.coverage.count(runs));
+        Summary {
+            path: json::path(&self.file.path),
+            gpu: self.gpu,
+            sass,
+            jit,
+            none,
+        }
+    }
+
+    fn json(&self, kernel: &'a Kernel) -> Placed<'a, KernelJson<'a>> {
+        let (name, entry) = (self.index.name(kernel.name), self.file.entry(kernel.entry));
+        let needs_cuda = kernel.needs_cuda(self.file);
+        let item = KernelJson {
+            name: &name.mangled,
+            demangled: name.readable(),
+            gpu: self.gpu,
+            status: kernel.runs.slug(),
+            arch: (kernel.runs != Runs::No).then_some(entry.arch),
+            built_for: &kernel.built_for,
+            needs_cuda,
+            needs_driver: needs_cuda.and_then(driver_for_cuda),
+        };
+        Placed::new(item, entry)
+    }
+
+    fn print(&self, out: &mut Out, all: bool) -> std::io::Result<()> {
+        let style = if self.coverage.count(Runs::No) > 0 {
+            output::BAD
+        } else {
+            output::STRONG
+        };
+        out.line(
+            style,
+            &format!(
+                "{} on {}: {}",
+                self.file.path.display(),
+                self.gpu,
+                self.coverage.summary()
+            ),
+        )?;
+        let is_short = self.coverage.kernels.len() <= SAMPLE;
+        let sample = |kernels: &'_ [Kernel]| match kernels[0].runs {
+            _ if all || is_short => kernels.len(),
+            Runs::Sass => 0,
+            Runs::Jit | Runs::No => kernels.len().min(SAMPLE),
+        };
+        let groups = self.coverage.kernels.chunk_by(|a, b| a.runs == b.runs);
+        let shown: Vec<&Kernel> = groups
+            .flat_map(|kernels| &kernels[..sample(kernels)])
+            .collect();
+        if shown.is_empty() {
+            return Ok(());
+        }
+        let width = survey::name_width(56);
+        let cells = |kernel: &&Kernel| {
+            let member = self
+                .file
+                .entry(kernel.entry)
+                .member
+                .name
+                .clone()
+                .unwrap_or_default();
+            let readable = name::shorten(self.index.name(kernel.name).readable(), width);
+            [
+                kernel.runs.title().to_owned(),
+                kernel.how(self.file),
+                member,
+                readable,
+            ]
+        };
+        out.table(
+            ["runs as", "from", "member", "kernel"],
+            shown.iter().map(cells),
+        )?;
+        match self.coverage.kernels.len() - shown.len() {
+            0 => Ok(()),
+            rest => out.line(
+                output::FAINT,
+                &format!("and {} more; --all lists them", text::number(rest)),
+            ),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The arguments of the commands that look into files.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValue;
+use clap::{Args, ValueEnum};
+
+use super::args::Tools;
+use crate::inspect::order::Column;
+use crate::inspect::size::Axis;
+use crate::inspect::{CodeFile, EntryRef};
+use crate::model::{Arch, CodeKind};
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// Files, wheels or folders
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct EntryFilter {
+    /// Only entries built for this architecture; sm_90 takes in sm_90a
+    #[arg(long)]
+    pub arch: Vec<Arch>,
+    /// Only entries of this kind
+    #[arg(long, ignore_case = true, value_parser = ["sass", "cubin", "ptx", "ltoir", "tileir", "unknown"])]
+    pub kind: Vec<String>,
+    /// Only this entry, by its number in `list`
+    #[arg(long, value_name = "N")]
+    pub entry: Vec<usize>,
+}
+
+impl EntryFilter {
+    /// The indices of the entries that pass.
+    pub fn select(&self, file: &CodeFile) -> Vec<usize> {
+        file.all_entries()
+            .filter(|entry| self.accepts(entry))
+            .map(|entry| entry.index)
+            .collect()
+    }
+
+    fn accepts(&self, entry: &EntryRef) -> bool {
+        let is_kind = |word: &String| {
+            let is_alias = entry.kind == CodeKind::Sass && word.eq_ignore_ascii_case("cubin");
+            is_alias || word.eq_ignore_ascii_case(entry.kind.slug())
+        };
+        (self.arch.is_empty() || self.arch.iter().any(|arch| arch.selects(entry.arch)))
+            && (self.kind.is_empty() || self.kind.iter().any(is_kind))
+            && (self.entry.is_empty() || self.entry.contains(&(entry.index + 1)))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ListArgs {
+    #[command(flatten)]
+    pub report: Report,
+    #[command(flatten)]
+    pub filter: EntryFilter,
+}
+
+#[derive(Args)]
+pub(super) struct FunctionsArgs {
+    #[command(flatten)]
+    pub report: Report,
+    #[command(flatten)]
+    pub filter: EntryFilter,
+    /// Only names, readable or mangled, that have all these words, in any case
+    #[arg(
+        long = "match",
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub words: String,
+    /// Order by this column, figures largest first [default: file order]
+    #[arg(long, value_name = "COLUMN")]
+    pub sort: Option<Column>,
+    /// List variables and undefined symbols instead
+    #[arg(long, conflicts_with = "sort")]
+    pub variables: bool,
+    /// Print long template names whole
+    #[arg(long)]
+    pub wide: bool,
+}
+
+#[derive(Args)]
+pub(super) struct ShowArgs {
+    #[command(flatten)]
+    pub report: Report,
+    /// A mangled name, a readable one with or without parameters, or words from either
+    #[arg(long, short, value_name = "NAME")]
+    pub function: Option<String>,
+    #[command(flatten)]
+    pub filter: EntryFilter,
+    /// Show PTX; of LTO-IR, the PTX that nvJitLink makes of it
+    #[arg(long, conflicts_with = "sass")]
+    pub ptx: bool,
+    /// Show SASS [default: SASS where there is some and nvdisasm is at hand]
+    #[arg(long)]
+    pub sass: bool,
+    #[command(flatten)]
+    pub tools: Tools,
+}
+
+#[derive(Args)]
+pub(super) struct SizeArgs {
+    #[command(flatten)]
+    pub report: Report,
+    /// Group by this [default: arch, kind, member, family, function]
+    #[arg(long, value_name = "AXIS", value_delimiter = ',')]
+    pub by: Vec<Axis>,
+    /// Rows to show of each grouping before the rest are summed; 0 shows all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub top: usize,
+}
+
+#[derive(Args)]
+pub(super) struct CompatArgs {
+    #[command(flatten)]
+    pub report: Report,
+    /// The GPU, such as sm_90; may be repeated
+    #[arg(long, required = true)]
+    pub arch: Vec<Arch>,
+    /// List every kernel, not only the first that lack SASS
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub(super) struct ExtractArgs {
+    #[command(flatten)]
+    pub report: Report,
+    /// The folder to write into; it is made if need be
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub filter: EntryFilter,
+}
+
+macro_rules! by_slug {
+    ($($name:ty),*) => {$(
+        impl ValueEnum for $name {
+            fn value_variants<'a>() -> &'a [Self] {
+                &Self::ALL
+            }
+
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                Some(self.slug().into())
+            }
+        }
+    )*};
+}
+
+by_slug!(Axis, Column);

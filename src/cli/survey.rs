@@ -1,0 +1,125 @@
+//! What the commands that look into files share: opening them, progress, and the closing report.
+
+use std::path::PathBuf;
+
+use super::{Outcome, Status, Stop, output};
+use crate::inspect::index::{Index, Name, Request};
+use crate::inspect::{self, CodeFile, Depth, Fault, Sweep};
+use crate::model::{Cancel, Code, Diagnostic, Severity};
+
+/// Less than this is read before a bar could be seen.
+const WORTH_A_BAR: u64 = 64 << 20;
+
+pub(super) struct Survey {
+    pub files: Vec<CodeFile>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub cancel: Cancel,
+}
+
+impl Survey {
+    pub fn open(paths: &[PathBuf]) -> Result<Self, Stop> {
+        let is_slow =
+            |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|e| e == "whl");
+        let _spinner = paths
+            .iter()
+            .any(is_slow)
+            .then(|| output::spinner().with_message("looking for device code"));
+        let (mut files, mut diagnostics) = (Vec::new(), Vec::new());
+        for opened in inspect::open_all(paths) {
+            match opened {
+                Ok(file) => {
+                    diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
+                    files.push(file);
+                }
+                Err(fault) => diagnostics.push(fault.to_diagnostic()),
+            }
+        }
+        if files.is_empty() && diagnostics.is_empty() {
+            let message = "no file there holds compiled device code";
+            diagnostics.push(Diagnostic::new(
+                Severity::Note,
+                Code::HostOnlyInput,
+                message,
+            ));
+        }
+        Ok(Self {
+            files,
+            diagnostics,
+            cancel: Cancel::default(),
+        })
+    }
+
+    /// Runs `work` under a progress bar, which counts the unpacked bytes of the chosen entries.
+    pub fn with_progress<T>(&self, chosen: &[Vec<usize>], work: impl FnOnce(Sweep) -> T) -> T {
+        let sizes = self
+            .files
+            .iter()
+            .zip(chosen)
+            .flat_map(|(file, entries)| entries.iter().map(|&e| file.entries[e].size()));
+        let total = sizes.sum();
+        let bar =
+            (total > WORTH_A_BAR).then(|| output::progress_bar(total).with_message("Reading"));
+        work(Sweep {
+            cancel: &self.cancel,
+            advance: &|bytes| bar.iter().for_each(|bar| bar.inc(bytes)),
+        })
+    }
+
+    /// An index of the chosen entries of each file. Damaged entries join the diagnostics.
+    pub fn index(
+        &mut self,
+        select: impl Fn(&CodeFile) -> Vec<usize>,
+        depth: Depth,
+        prepare: fn(&Name),
+    ) -> Result<Vec<Index>, Stop> {
+        let chosen: Vec<Vec<usize>> = self.files.iter().map(select).collect();
+        let indices: Vec<Index> = self.with_progress(&chosen, |sweep| {
+            let build = |(file, entries): (&CodeFile, &Vec<usize>)| {
+                let request = Request {
+                    entries: entries.clone(),
+                    depth,
+                    prepare,
+                    snapshots: None,
+                };
+                Index::build(file, request, sweep)
+            };
+            self.files
+                .iter()
+                .zip(&chosen)
+                .map(build)
+                .collect::<Result<_, _>>()
+        })?;
+        let faults = indices.iter().flat_map(|index| &index.faults);
+        self.diagnostics
+            .extend(faults.map(|fault| fault.to_diagnostic()));
+        Ok(indices)
+    }
+
+    /// Says that the functions of LTO-IR entries are missing from the answer, if they are.
+    pub fn note_opaque_entries(&mut self, count: usize) {
+        if count > 0 {
+            let entries = crate::model::text::count(count, "opaque entry");
+            let message = format!("{entries} (LTO-IR or Tile IR) could not be looked into");
+            let help = "`fatscope show FILE --entry N --ptx` has nvJitLink turn LTO-IR into PTX";
+            self.diagnostics
+                .push(Diagnostic::new(Severity::Note, Code::OpaqueEntries, message).help(help));
+        }
+    }
+
+    pub fn conclude(&self) -> Outcome {
+        output::report(&self.diagnostics);
+        Ok(Status::of(&self.diagnostics))
+    }
+}
+
+pub(super) fn all_entries(file: &CodeFile) -> Vec<usize> {
+    (0..file.entries.len()).collect()
+}
+
+/// How wide a name may be in a table whose other columns take `others`.
+pub(super) fn name_width(others: usize) -> usize {
+    const IN_A_PIPE: usize = 160;
+    let columns =
+        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
+    columns.map_or(IN_A_PIPE, |columns| columns.saturating_sub(others).max(40))
+}

@@ -1,0 +1,97 @@
+//! Windows executables, DLLs and objects: their sections.
+
+use super::host::Section;
+use super::region::Fields;
+use super::{FormatError, Region, Result};
+use crate::model::FileKind;
+
+/// x86-64, Arm64 and x86.
+const MACHINES: [u16; 3] = [0x8664, 0xAA64, 0x014C];
+const IS_DLL: u16 = 0x2000;
+const IS_CODE: u32 = 0x20;
+const SECTION_HEADER: u64 = 40;
+
+/// Whether `head`, of at least 64 bytes where the file has them, starts an image or an object.
+pub(super) fn is_coff(region: &Region, head: &[u8]) -> bool {
+    let has_pe_signature = || {
+        region
+            .read_up_to(head.u32_at(0x3C).into(), 4)
+            .is_ok_and(|s| s == b"PE\0\0")
+    };
+    let is_plain_object = MACHINES.contains(&head.u16_at(0)) && head.u16_at(16) == 0;
+    (head.starts_with(b"MZ") && has_pe_signature()) || is_plain_object || is_big_object(head)
+}
+
+/// What `/bigobj` makes. Import stubs share the signature, and have version 0.
+fn is_big_object(head: &[u8]) -> bool {
+    head.starts_with(&[0, 0, 0xFF, 0xFF, 2, 0])
+}
+
+/// The sections that have bytes in the file, in file order.
+pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
+    let head = region.read_up_to(0, 64)?;
+    let is_image = head.starts_with(b"MZ");
+    let start = if is_image {
+        u64::from(head.u32_at(0x3C)) + 4
+    } else {
+        0
+    };
+    let header = region.read(start, 20, "the COFF header")?;
+    let wide = u64::from;
+    let (table, count, strings) = if is_big_object(&head) {
+        (
+            56,
+            wide(head.u32_at(44)),
+            wide(head.u32_at(48)) + 20 * wide(head.u32_at(52)),
+        )
+    } else {
+        let table = start + 20 + u64::from(header.u16_at(16));
+        (
+            table,
+            header.u16_at(2).into(),
+            wide(header.u32_at(8)) + 18 * wide(header.u32_at(12)),
+        )
+    };
+
+    let mut sections = Vec::new();
+    let rows = region.read(table, count * SECTION_HEADER, "the section table")?;
+    for row in rows.chunks_exact(SECTION_HEADER as usize) {
+        let (stored, offset) = (wide(row.u32_at(16)), wide(row.u32_at(20)));
+        // An image pads each section on disk, and records the true size beside it.
+        let size = if is_image {
+            stored.min(wide(row.u32_at(8)))
+        } else {
+            stored
+        };
+        if offset > 0 && size > 0 {
+            region.slice(offset, size, "a section")?;
+            sections.push(Section {
+                name: section_name(region, &row[..8], strings)?,
+                extent: offset..offset + size,
+                is_data: row.u32_at(36) & IS_CODE == 0,
+            });
+        }
+    }
+    sections.sort_by_key(|section| section.extent.start);
+    let kind = match (is_image, header.u16_at(18) & IS_DLL != 0) {
+        (false, _) => FileKind::Object,
+        (true, true) => FileKind::SharedLibrary,
+        (true, false) => FileKind::Executable,
+    };
+    Ok((kind, sections))
+}
+
+/// An object writes a name longer than 8 characters as `/` and its offset in the string table.
+fn section_name(region: &Region, field: &[u8], strings: u64) -> Result<String> {
+    let short = String::from_utf8_lossy(field.c_string_at(0));
+    let Some(offset) = short
+        .strip_prefix('/')
+        .and_then(|digits| digits.parse::<u64>().ok())
+    else {
+        return Ok(short.into_owned());
+    };
+    match region.read_up_to(strings + offset, 256)? {
+        bytes if bytes.is_empty() => Err(FormatError::Unfinished("the string table")),
+        bytes => Ok(String::from_utf8_lossy(bytes.c_string_at(0)).into_owned()),
+    }
+}

@@ -1,0 +1,70 @@
+//! What the first bytes of a cubin tell. Its section table comes last, and unpacking that far
+//! costs ten to twenty times as much.
+
+use memchr::memmem;
+
+use super::is_cubin;
+use crate::format::region::Fields;
+use crate::model::{Arch, Suffix};
+
+/// NVIDIA's tools put the section names right after the ELF header, and the symbol names right
+/// after those. Both tables start like this.
+const TABLE_START: &[u8] = b"\0.shstrtab\0";
+const TOOL_OPTION: &[u8] = b"-arch sm_";
+
+pub(super) fn arch_in_header(start: &[u8]) -> Arch {
+    let flags = start.u32_at(48);
+    let (sm, specific) = if has_old_abi(start) {
+        (flags & 0xFF, flags & 0x800 != 0)
+    } else {
+        ((flags >> 8) & 0xFF, flags & 8 != 0)
+    };
+    Arch::new(
+        sm,
+        if specific {
+            Suffix::Specific
+        } else {
+            Suffix::None
+        },
+    )
+}
+
+fn has_old_abi(start: &[u8]) -> bool {
+    start.get(8).is_some_and(|&abi| abi <= 7)
+}
+
+/// CUDA 13 keeps the suffix out of the header, but its tool note quotes the command line.
+fn arch_in_tool_note(start: &[u8]) -> Option<Arch> {
+    let rest = &start[memmem::find(start, TOOL_OPTION)? + TOOL_OPTION.len()..];
+    let word = &rest[..rest.iter().position(|byte| !byte.is_ascii_alphanumeric())?];
+    str::from_utf8(word).ok()?.parse().ok()
+}
+
+/// Whether more bytes would change what [`arch_from_start`] says.
+pub(crate) fn tells_arch(start: &[u8]) -> bool {
+    !is_cubin(start) || has_old_abi(start) || arch_in_tool_note(start).is_some()
+}
+
+pub(crate) fn arch_from_start(start: &[u8]) -> Option<Arch> {
+    let in_header = is_cubin(start).then(|| arch_in_header(start))?;
+    Some(
+        arch_in_tool_note(start)
+            .filter(|noted| noted.sm == in_header.sm)
+            .unwrap_or(in_header),
+    )
+}
+
+/// The functions' names, once `start` reaches past the section names. `None` until then, and for
+/// a cubin that is laid out otherwise.
+pub(crate) fn function_names(start: &[u8]) -> Option<Vec<String>> {
+    let tables = start
+        .get(super::HEADER_SIZE as usize..)
+        .filter(|rest| rest.starts_with(TABLE_START))?;
+    let names = &tables[..=memmem::find(&tables[1..], TABLE_START)?];
+    let starts = memmem::find_iter(names, b"\0.text.").map(|at| at + 7);
+    Some(
+        starts
+            .map(|at| String::from_utf8_lossy(names.c_string_at(at)).into_owned())
+            .collect(),
+    )
+}

@@ -1,0 +1,59 @@
+//! Cubins stored as bare zstd frames, as cuBLASLt keeps several hundred.
+
+use std::ops::Range;
+
+use super::fatbin::{Container, Entry};
+use super::region::Fields;
+use super::{MAX_ENTRY_SIZE, Payload, Region, cubin};
+use crate::model::{CodeKind, Compression};
+
+pub(super) const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
+const LONGEST_HEADER: u64 = 18;
+const RLE_BLOCK: u32 = 1;
+
+/// The frame at the start of `within`, if it holds a cubin.
+pub(super) fn packed_cubin(region: &Region, within: Range<u64>) -> Option<Container> {
+    let header = region.read_up_to(within.start, LONGEST_HEADER).ok()?;
+    let size = zstd::zstd_safe::get_frame_content_size(&header).ok()??;
+    let end = frame_end(region, &header, within.clone()).filter(|_| size <= MAX_ENTRY_SIZE)?;
+    let payload = Payload {
+        offset: within.start,
+        packed_size: end - within.start,
+        size,
+        compression: Compression::Zstd,
+        obfuscated: false,
+    };
+    let head = payload.unpack_until(region, cubin::tells_arch).ok()?;
+    let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(&head)?, payload);
+    entry.relocatable = cubin::is_relocatable(&head);
+    Some(Container {
+        extent: within.start..end,
+        entries: vec![entry],
+        faults: Vec::new(),
+    })
+}
+
+/// A frame does not state its packed size, but each of its blocks does (RFC 8878).
+fn frame_end(region: &Region, header: &[u8], within: Range<u64>) -> Option<u64> {
+    let descriptor = *header.get(4)?;
+    let single_segment = u64::from(descriptor & 0x20 != 0);
+    let dictionary_id = [0, 1, 2, 4][usize::from(descriptor & 3)];
+    let content_size = [single_segment, 2, 4, 8][usize::from(descriptor >> 6)];
+    let checksum = if descriptor & 4 != 0 { 4 } else { 0 };
+
+    let mut at = within.start + 5 + (1 - single_segment) + dictionary_id + content_size;
+    loop {
+        let mut bytes = [0; 4];
+        region.read_into(at, &mut bytes[..3], "a block").ok()?;
+        let block = bytes.u32_at(0);
+        let (is_last, kind, size) = (block & 1 == 1, (block >> 1) & 3, block >> 3);
+        at += 3 + u64::from(if kind == RLE_BLOCK { 1 } else { size });
+        if is_last {
+            return Some(at + checksum).filter(|&end| end <= within.end);
+        }
+        // A run of zeros would otherwise read as endless empty blocks.
+        if size == 0 || at >= within.end {
+            return None;
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Writing entries out as files.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{CodeFile, EntryRef, Fault, SaveError, Sweep, check_not_input};
+use crate::format::Unpacker;
+use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
+
+/// Leaves room in a file name for the number, the architecture and the extension.
+const LONGEST_STEM: usize = 150;
+
+/// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, counting each kind by itself.
+/// The count goes on through inputs that share a stem, so that no two entries share a name.
+#[derive(Default)]
+pub(crate) struct Namer(HashMap<(String, &'static str), usize>);
+
+impl Namer {
+    /// A name for each of the file's entries.
+    pub fn names(&mut self, file: &CodeFile) -> Vec<String> {
+        let name = |entry: EntryRef| {
+            let (stem, extension) = (stem(entry), extension(entry));
+            let count = self.0.entry((stem.clone(), extension)).or_default();
+            *count += 1;
+            format!("{stem}.{count}.{}.{extension}", entry.arch)
+        };
+        file.all_entries().map(name).collect()
+    }
+}
+
+/// Only a wheel lends a name from inside the file, and of that only harmless characters.
+fn stem(entry: EntryRef) -> String {
+    let member = entry
+        .member
+        .name
+        .as_deref()
+        .filter(|_| entry.file.kind == FileKind::Wheel);
+    let stem = member
+        .map_or(&*entry.file.path, Path::new)
+        .file_stem()
+        .unwrap_or_default();
+    let harmless = |letter: char| {
+        if letter.is_alphanumeric() || "._-+ ".contains(letter) {
+            letter
+        } else {
+            '_'
+        }
+    };
+    let stem: String = stem.to_string_lossy().chars().map(harmless).collect();
+    stem[..stem.floor_char_boundary(LONGEST_STEM)]
+        .trim_start_matches(['.', '-'])
+        .to_owned()
+}
+
+fn extension(entry: EntryRef) -> &'static str {
+    match entry.kind {
+        CodeKind::Sass => "cubin",
+        CodeKind::Ptx => "ptx",
+        CodeKind::LtoIr if entry.has_header() && entry.part.is_none() => "ltoir.fatbin",
+        CodeKind::LtoIr => "ltoir",
+        CodeKind::TileIr => "tileir",
+        CodeKind::Unknown(_) => "bin",
+    }
+}
+
+/// Writes the chosen entries into `folder`, under the names that [`Namer`] gave.
+pub(crate) fn write(
+    file: &CodeFile,
+    chosen: &[usize],
+    names: &[String],
+    folder: &Path,
+    inputs: &[PathBuf],
+    sweep: Sweep,
+) -> Result<Vec<Result<PathBuf, Diagnostic>>, Cancelled> {
+    sweep.map(file, chosen, |entry, unpacker| {
+        let path = folder.join(&names[entry.index]);
+        let saved = with_content(entry, unpacker, |bytes| {
+            check_not_input(&path, inputs.iter().map(PathBuf::as_path))?;
+            replace(folder, &path, bytes).map_err(|source| SaveError::Io {
+                path: path.clone(),
+                source,
+            })
+        });
+        saved
+            .map_err(|fault| fault.to_diagnostic())?
+            .map_err(|error| error.to_diagnostic())?;
+        Ok(path)
+    })
+}
+
+fn with_content<T>(
+    entry: EntryRef,
+    unpacker: &mut Unpacker,
+    consume: impl FnOnce(&[u8]) -> T,
+) -> Result<T, Fault> {
+    // Packed LTO-IR is obfuscated, and links only inside a fatbin.
+    if entry.kind == CodeKind::LtoIr
+        && let Some(fatbin) = entry.as_fatbin()?
+    {
+        return Ok(consume(&fatbin));
+    }
+    let bytes = entry
+        .unpack_with(&entry.member.region, unpacker)
+        .map_err(|error| entry.fault(error))?;
+    let is_padded_text = entry.kind == CodeKind::Ptx && entry.has_header();
+    let end = memchr::memchr(0, bytes).filter(|_| is_padded_text);
+    Ok(consume(&bytes[..end.unwrap_or(bytes.len())]))
+}
+
+/// In one step, and replacing a symbolic link rather than following it out of the folder. Unlike
+/// [`super::save`] it does not wait for the disk, which thousands of files could not afford.
+fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Finding a function by whatever name a person has for it, without indexing the file.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::index::{Name, Words};
+use super::{CodeFile, Fault, Sweep};
+use crate::model::{Cancelled, name};
+
+/// A function, and the entries that have it, as indices of a file and of an entry in it.
+pub(crate) struct Candidate {
+    pub name: Name,
+    pub places: Vec<(usize, usize)>,
+}
+
+/// The functions that `wanted` names best, among the given entries of each file.
+pub(crate) fn functions(
+    files: &[(&CodeFile, Vec<usize>)],
+    wanted: &str,
+    sweep: Sweep,
+    faults: &mut Vec<Fault>,
+) -> Result<Vec<Candidate>, Cancelled> {
+    // A mangled name matches itself or nothing, so the others need not be kept.
+    let is_mangled = wanted.starts_with("_Z") && name::demangle(wanted) != wanted;
+    let mut places: BTreeMap<String, Vec<(usize, usize)>> = BTreeMap::new();
+    for (file_index, (file, entries)) in files.iter().enumerate() {
+        let lists = sweep.map(file, entries, |entry, unpacker| {
+            let mut names = entry.function_names(unpacker)?;
+            names.retain(|name| !is_mangled || name == wanted);
+            Ok(names)
+        })?;
+        for (&entry, names) in entries.iter().zip(lists) {
+            match names {
+                Ok(names) => names
+                    .into_iter()
+                    .for_each(|name| places.entry(name).or_default().push((file_index, entry))),
+                Err(fault) => faults.push(fault),
+            }
+        }
+    }
+    let candidate = |(name, places): (String, _)| Candidate {
+        name: Name::new(name.into()),
+        places,
+    };
+    if let Some(exact) = places.remove_entry(wanted) {
+        return Ok(vec![candidate(exact)]);
+    }
+    let (words, compact) = (Words::new(wanted), without_spaces(wanted));
+    let graded = places
+        .into_par_iter()
+        .map(candidate)
+        .filter_map(|candidate| Some((closeness(&candidate.name, &compact, &words)?, candidate)));
+    let graded: Vec<_> = graded.collect();
+    let best = graded.iter().map(|(grade, _)| *grade).min();
+    Ok(graded
+        .into_iter()
+        .filter(|(grade, _)| Some(*grade) == best)
+        .map(|(_, c)| c)
+        .collect())
+}
+
+/// Lower is closer: the whole signature, then the name without parameters, with or without its
+/// namespace and template arguments, then any name that has the words.
+fn closeness(name: &Name, compact: &str, words: &Words) -> Option<u8> {
+    let ends_with_it = |text: &str| {
+        text.strip_suffix(compact)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+    };
+    if compact.contains('(') && ends_with_it(&without_spaces(name.readable())) {
+        return Some(0);
+    }
+    let is_instance = || {
+        compact.contains('<')
+            && ends_with_it(&without_spaces(&name::without_parameters(&name.mangled)))
+    };
+    if ends_with_it(name.family()) || is_instance() {
+        return Some(1);
+    }
+    words.are_in(name).then_some(2)
+}
+
+fn without_spaces(text: &str) -> String {
+    text.replace(' ', "")
+}

@@ -1,0 +1,320 @@
+//! A table of every function in a file, small enough to keep for 130,000 of them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use memchr::memmem::Finder;
+
+use super::{CodeFile, Depth, Fault, Sweep};
+use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name, text};
+
+/// How often a table that is still filling is handed out.
+const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
+
+/// A name that many rows share. Its readable forms are made when first asked for.
+pub(crate) struct Name {
+    pub mangled: Arc<str>,
+    readable: OnceLock<Box<str>>,
+    family: OnceLock<Box<str>>,
+    searchable: OnceLock<Box<str>>,
+}
+
+impl Name {
+    pub fn new(mangled: Arc<str>) -> Self {
+        Self {
+            mangled,
+            readable: OnceLock::new(),
+            family: OnceLock::new(),
+            searchable: OnceLock::new(),
+        }
+    }
+
+    pub fn readable(&self) -> &str {
+        self.readable
+            .get_or_init(|| name::demangle(&self.mangled).into())
+    }
+
+    pub fn family(&self) -> &str {
+        self.family
+            .get_or_init(|| name::family(self.readable()).into())
+    }
+
+    /// Both spellings in lower case.
+    pub fn searchable(&self) -> &str {
+        self.searchable.get_or_init(|| {
+            format!("{} {}", self.readable(), self.mangled)
+                .to_ascii_lowercase()
+                .into()
+        })
+    }
+}
+
+/// Words that must all occur in a name, in any order and any case. `sm_90` stands for the
+/// architecture instead.
+#[derive(Clone, Default)]
+pub(crate) struct Words {
+    finders: Vec<Finder<'static>>,
+    architectures: Vec<Arch>,
+}
+
+impl Words {
+    pub fn new(text: &str) -> Self {
+        let mut words = Self::default();
+        for word in text.to_ascii_lowercase().split_whitespace() {
+            match word.parse() {
+                Ok(arch) if word.starts_with("sm_") => words.architectures.push(arch),
+                _ => words.finders.push(Finder::new(word).into_owned()),
+            }
+        }
+        words
+    }
+
+    /// With no word taken for an architecture.
+    pub fn literal(text: &str) -> Self {
+        let lower = text.to_ascii_lowercase();
+        Self {
+            finders: lower
+                .split_whitespace()
+                .map(|word| Finder::new(word).into_owned())
+                .collect(),
+            architectures: Vec::new(),
+        }
+    }
+
+    pub fn are_in(&self, name: &Name) -> bool {
+        self.finders.is_empty() || self.are_in_text(name.searchable())
+    }
+
+    /// `text` must be in lower case.
+    pub fn are_in_text(&self, text: &str) -> bool {
+        self.finders
+            .iter()
+            .all(|finder| finder.find(text.as_bytes()).is_some())
+    }
+
+    pub fn allow(&self, built_for: Arch) -> bool {
+        self.architectures.is_empty()
+            || self
+                .architectures
+                .iter()
+                .any(|arch| arch.selects(built_for))
+    }
+
+    /// Whether whatever these match, `wider` matches too.
+    pub fn narrow(&self, wider: &Self) -> bool {
+        let is_implied = |old: &Finder| {
+            self.finders
+                .iter()
+                .any(|new| old.find(new.needle()).is_some())
+        };
+        wider.finders.iter().all(is_implied)
+    }
+}
+
+/// One function in one entry.
+#[derive(Clone, Copy)]
+pub(crate) struct Row {
+    pub entry: u32,
+    pub name: u32,
+    pub kernel: bool,
+    pub linkage: Linkage,
+    pub resources: Resources,
+    /// The bytes of the entry that are its machine code or its text.
+    pub bytes: u32,
+}
+
+/// A variable, or a name that the entry leaves undefined.
+#[derive(Clone, Copy)]
+pub(crate) struct DataRow {
+    pub entry: u32,
+    pub name: u32,
+    /// `None` if it is undefined.
+    pub linkage: Option<Linkage>,
+    /// `None` for a function.
+    pub variable: Option<(Space, u64)>,
+}
+
+impl DataRow {
+    /// Its linkage, space and size in words.
+    pub fn cells(&self) -> [String; 3] {
+        let linkage = self.linkage.map_or("undefined", Linkage::slug);
+        let space = self.variable.map_or("function", |(space, _)| space.slug());
+        [
+            linkage.to_owned(),
+            space.to_owned(),
+            text::figure(self.variable.map(|(_, size)| size)),
+        ]
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Index {
+    pub names: Vec<Arc<Name>>,
+    /// In file order.
+    pub rows: Vec<Row>,
+    pub data: Vec<DataRow>,
+    /// The entries that could not be read.
+    pub faults: Vec<Arc<Fault>>,
+    /// The unpacked bytes that have been read, of those to read.
+    pub progress: (u64, u64),
+}
+
+/// What to index.
+pub(crate) struct Request<'a> {
+    pub entries: Vec<usize>,
+    pub depth: Depth,
+    /// Called on each new name by the worker that meets it, to make its readable forms in parallel.
+    pub prepare: fn(&Name),
+    /// Gets the table so far, now and then.
+    pub snapshots: Option<&'a (dyn Fn(Index) + Sync)>,
+}
+
+struct Builder {
+    index: Index,
+    ids: HashMap<Arc<str>, u32>,
+    last_snapshot: Instant,
+}
+
+impl Index {
+    pub fn build(file: &CodeFile, mut request: Request, sweep: Sweep) -> Result<Self, Cancelled> {
+        request
+            .entries
+            .retain(|&entry| matches!(file.entries[entry].kind, CodeKind::Sass | CodeKind::Ptx));
+        let total = request
+            .entries
+            .iter()
+            .map(|&entry| file.entries[entry].size())
+            .sum();
+        let shared = Mutex::new(Builder {
+            index: Self {
+                progress: (0, total),
+                ..Self::default()
+            },
+            ids: HashMap::new(),
+            last_snapshot: Instant::now(),
+        });
+        let builder =
+            || -> MutexGuard<Builder> { shared.lock().unwrap_or_else(PoisonError::into_inner) };
+        sweep.map(file, &request.entries, |entry, unpacker| {
+            let symbols = entry.symbols_with(unpacker, request.depth);
+            let fresh = builder().add(entry.index as u32, entry.size(), symbols);
+            fresh.iter().for_each(|name| (request.prepare)(name));
+            if let Some(report) = request.snapshots {
+                let snapshot = builder().snapshot();
+                snapshot.map(Self::sorted).into_iter().for_each(report);
+            }
+        })?;
+        Ok(std::mem::take(&mut builder().index).sorted())
+    }
+
+    /// An index of which nothing has been read yet.
+    pub fn pending() -> Self {
+        Self {
+            progress: (0, 1),
+            ..Self::default()
+        }
+    }
+
+    fn sorted(mut self) -> Self {
+        self.rows.sort_by_key(|row| row.entry);
+        self.data.sort_by_key(|row| row.entry);
+        self.faults.sort_by_key(|fault| fault.offset);
+        self
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.progress.0 >= self.progress.1
+    }
+
+    pub fn name(&self, id: u32) -> &Name {
+        &self.names[id as usize]
+    }
+
+    /// The indices of the rows of these entries.
+    pub fn rows_of(&self, entries: Range<usize>) -> Range<usize> {
+        let first_of = |entry| {
+            self.rows
+                .partition_point(|row| (row.entry as usize) < entry)
+        };
+        first_of(entries.start)..first_of(entries.end)
+    }
+
+    /// Entries have no names, so one goes by its largest kernel: `gemm +12`.
+    pub fn label_of(&self, entry: usize) -> Option<String> {
+        let rows = &self.rows[self.rows_of(entry..entry + 1)];
+        let main = rows.iter().max_by_key(|row| (row.kernel, row.bytes))?;
+        let name = self.name(main.name).family().rsplit("::").next()?;
+        Some(match rows.len() {
+            1 => name.to_owned(),
+            count => format!("{name} +{}", count - 1),
+        })
+    }
+}
+
+impl Builder {
+    /// Returns the names that are new.
+    fn add(&mut self, entry: u32, size: u64, symbols: Result<Symbols, Fault>) -> Vec<Arc<Name>> {
+        self.index.progress.0 += size;
+        let known = self.index.names.len();
+        let symbols = symbols.unwrap_or_else(|fault| {
+            self.index.faults.push(Arc::new(fault));
+            Symbols::default()
+        });
+        for function in symbols.functions {
+            let name = self.intern(&function.name);
+            self.index.rows.push(Row {
+                entry,
+                name,
+                kernel: function.kernel,
+                linkage: function.linkage,
+                resources: function.resources,
+                bytes: function.extent.len().try_into().unwrap_or(u32::MAX),
+            });
+        }
+        // String literals and the like have names that no one declared.
+        let is_declared =
+            |name: &str| !name.starts_with(['$', '.']) && !name.starts_with("__unnamed_");
+        let defined = symbols
+            .variables
+            .into_iter()
+            .map(|v| (v.name, Some(v.linkage), Some((v.space, v.size))));
+        let needed = symbols
+            .undefined
+            .into_iter()
+            .map(|need| (need.name, None, need.variable));
+        for (name, linkage, variable) in
+            defined.chain(needed).filter(|(name, ..)| is_declared(name))
+        {
+            let name = self.intern(&name);
+            self.index.data.push(DataRow {
+                entry,
+                name,
+                linkage,
+                variable,
+            });
+        }
+        self.index.names[known..].to_vec()
+    }
+
+    fn intern(&mut self, mangled: &str) -> u32 {
+        if let Some(&id) = self.ids.get(mangled) {
+            return id;
+        }
+        let (id, mangled) = (self.index.names.len() as u32, Arc::<str>::from(mangled));
+        self.index
+            .names
+            .push(Arc::new(Name::new(Arc::clone(&mangled))));
+        self.ids.insert(mangled, id);
+        id
+    }
+
+    fn snapshot(&mut self) -> Option<Index> {
+        let is_due = self.last_snapshot.elapsed() >= SNAPSHOT_INTERVAL && !self.index.is_complete();
+        is_due.then(|| {
+            self.last_snapshot = Instant::now();
+            self.index.clone()
+        })
+    }
+}

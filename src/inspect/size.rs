@@ -1,0 +1,345 @@
+//! Where a file's bytes go. Every byte belongs to exactly one piece, so any grouping adds up.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::index::Index;
+use super::{CodeFile, EntryRef, Member};
+use crate::format::host::Role;
+use crate::format::share;
+use crate::model::{Arch, CodeKind, FileKind};
+
+/// A way to group pieces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Axis {
+    Arch,
+    Kind,
+    Member,
+    Family,
+    Function,
+    Entry,
+    Section,
+}
+
+impl Axis {
+    /// In the order in which drilling down uses them.
+    pub const ALL: [Self; 7] = [
+        Self::Arch,
+        Self::Kind,
+        Self::Member,
+        Self::Family,
+        Self::Function,
+        Self::Entry,
+        Self::Section,
+    ];
+
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Arch => "arch",
+            Self::Kind => "kind",
+            Self::Member => "member",
+            Self::Family => "family",
+            Self::Function => "function",
+            Self::Entry => "entry",
+            Self::Section => "section",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Piece {
+    member: Option<u32>,
+    what: What,
+    /// An entry is packed as a whole, so a function's stored size is its share of that.
+    pub stored: u64,
+    pub unpacked: u64,
+}
+
+#[derive(Clone, Copy)]
+enum What {
+    /// With no name, the rest of the entry: symbols, constants, debug information.
+    Code {
+        entry: u32,
+        name: Option<u32>,
+    },
+    /// What a host section holds besides entries.
+    Section(u32),
+    Framing,
+}
+
+/// What the pieces of one group have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Key<'a> {
+    Arch(Arch),
+    Kind(CodeKind, bool),
+    Member(u32),
+    Text(&'a str),
+    Function(u32),
+    Entry(u32),
+}
+
+pub(crate) struct Group {
+    pub label: String,
+    pub stored: u64,
+    pub unpacked: u64,
+    /// Indices into the pieces that were grouped.
+    pub pieces: Vec<u32>,
+}
+
+const HOST: Key = Key::Text("(host code and data)");
+const FRAMING: Key = Key::Text("(headers, tables, padding and other files)");
+const ENTRY_REST: Key = Key::Text("(symbols, constants and debug data)");
+
+impl Piece {
+    /// Its entry, and its function if it is one.
+    pub fn code(&self) -> Option<(usize, Option<u32>)> {
+        match self.what {
+            What::Code { entry, name } => Some((entry as usize, name)),
+            _ => None,
+        }
+    }
+
+    fn key<'a>(&self, axis: Axis, file: &'a CodeFile, index: &'a Index) -> Key<'a> {
+        let member = self.member.map(|member| &file.members[member as usize]);
+        match (axis, self.what) {
+            (Axis::Member, _) => self.member.map_or(FRAMING, Key::Member),
+            (_, What::Framing) => FRAMING,
+            (Axis::Section, What::Section(section)) => {
+                member.map_or(HOST, |m| Key::Text(&m.sections[section as usize].name))
+            }
+            (_, What::Section(section)) => {
+                let holds_only_fatbins =
+                    |member: &Member| member.sections[section as usize].role() != Role::Embedded;
+                if member.is_some_and(holds_only_fatbins) {
+                    FRAMING
+                } else {
+                    HOST
+                }
+            }
+            (_, What::Code { entry, name }) => code_key(axis, file, entry, name, index),
+        }
+    }
+}
+
+fn code_key<'a>(
+    axis: Axis,
+    file: &'a CodeFile,
+    entry: u32,
+    name: Option<u32>,
+    index: &'a Index,
+) -> Key<'a> {
+    let header = &file.entries[entry as usize];
+    match (axis, name) {
+        (Axis::Arch, _) => Key::Arch(header.arch),
+        (Axis::Kind, _) => Key::Kind(header.kind, file.entry(entry as usize).is_spare_copy()),
+        (Axis::Section, _) => Key::Text(file.entry(entry as usize).section().unwrap_or("(none)")),
+        (Axis::Entry | Axis::Member, _) => Key::Entry(entry),
+        (Axis::Family, Some(name)) => Key::Text(index.name(name).family()),
+        (Axis::Function, Some(name)) => Key::Function(name),
+        (_, None) if header.kind == CodeKind::LtoIr => Key::Text("(LTO-IR, opaque)"),
+        (_, None) => ENTRY_REST,
+    }
+}
+
+/// The size of the file; for a thin archive, with the members that it points to.
+pub(crate) fn total(file: &CodeFile) -> u64 {
+    let outside = file
+        .members
+        .iter()
+        .filter(|_| file.kind == FileKind::ThinArchive);
+    file.size + outside.map(|member| member.stored_size).sum::<u64>()
+}
+
+/// The pieces of the whole file. Their stored sizes add up to [`total`].
+pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    for (number, member) in file.members.iter().enumerate() {
+        let first = pieces.len();
+        add_member(file, index, member, &mut |what, stored, unpacked| {
+            let stored = share(member.stored_size, stored, member.region.len());
+            pieces.push(Piece {
+                member: Some(number as u32),
+                what,
+                stored,
+                unpacked,
+            });
+        });
+        add_rest(&mut pieces, first, Some(number as u32), member.stored_size);
+    }
+    add_rest(&mut pieces, 0, None, total(file));
+    pieces
+}
+
+/// The indices of the pieces that belong to these entries, or to this member.
+pub(crate) fn select(
+    pieces: &[Piece],
+    entries: Option<Range<usize>>,
+    member: Option<usize>,
+) -> Vec<u32> {
+    let belongs = |piece: &Piece| {
+        let in_entries = |range: &Range<usize>| {
+            piece
+                .code()
+                .is_some_and(|(entry, _)| range.contains(&entry))
+        };
+        entries.as_ref().is_none_or(in_entries)
+            && member.is_none_or(|m| piece.member == Some(m as u32))
+    };
+    (0..)
+        .zip(pieces)
+        .filter(|(_, piece)| belongs(piece))
+        .map(|(place, _)| place)
+        .collect()
+}
+
+/// Gives whatever the pieces from `first` on leave of `whole` a piece of its own.
+fn add_rest(pieces: &mut Vec<Piece>, first: usize, member: Option<u32>, whole: u64) {
+    let rest = whole.saturating_sub(pieces[first..].iter().map(|piece| piece.stored).sum());
+    pieces.extend((rest > 0).then_some(Piece {
+        member,
+        what: What::Framing,
+        stored: rest,
+        unpacked: rest,
+    }));
+}
+
+fn add_member(
+    file: &CodeFile,
+    index: &Index,
+    member: &Member,
+    add: &mut dyn FnMut(What, u64, u64),
+) {
+    let mut left_in_section: Vec<u64> = member
+        .sections
+        .iter()
+        .map(|s| s.extent.end - s.extent.start)
+        .collect();
+    for entry in file.entries_in(member.entries.clone()) {
+        add_entry(entry, index, add);
+        let section = member
+            .sections
+            .partition_point(|section| section.extent.start <= entry.extent.start);
+        if let Some(left) = section
+            .checked_sub(1)
+            .and_then(|section| left_in_section.get_mut(section))
+        {
+            *left = left.saturating_sub(entry.packed_size());
+        }
+    }
+    for (section, left) in (0..).zip(left_in_section).filter(|&(_, left)| left > 0) {
+        add(What::Section(section), left, left);
+    }
+}
+
+fn add_entry(entry: EntryRef, index: &Index, add: &mut dyn FnMut(What, u64, u64)) {
+    let code = |name| What::Code {
+        entry: entry.index as u32,
+        name,
+    };
+    let (mut stored_left, mut unpacked_left) = (entry.packed_size(), entry.size());
+    for row in &index.rows[index.rows_of(entry.index..entry.index + 1)] {
+        let unpacked = u64::from(row.bytes).min(unpacked_left);
+        let stored = share(stored_left, unpacked, unpacked_left);
+        (stored_left, unpacked_left) = (stored_left - stored, unpacked_left - unpacked);
+        add(code(Some(row.name)), stored, unpacked);
+    }
+    add(code(None), stored_left, unpacked_left);
+}
+
+/// Groups the chosen pieces, the largest group first.
+pub(crate) fn group(
+    file: &CodeFile,
+    index: &Index,
+    pieces: &[Piece],
+    chosen: &[u32],
+    axis: Axis,
+) -> Vec<Group> {
+    let mut groups: HashMap<Key, (u64, u64, Vec<u32>)> = HashMap::new();
+    for &place in chosen {
+        let piece = &pieces[place as usize];
+        let (stored, unpacked, places) = groups.entry(piece.key(axis, file, index)).or_default();
+        *stored += piece.stored;
+        *unpacked += piece.unpacked;
+        places.push(place);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_unstable_by_key(|&(key, (stored, unpacked, _))| {
+        (std::cmp::Reverse((stored, unpacked)), key)
+    });
+    let labelled = groups
+        .into_iter()
+        .map(|(key, (stored, unpacked, pieces))| Group {
+            label: label(key, file, index),
+            stored,
+            unpacked,
+            pieces,
+        });
+    labelled.collect()
+}
+
+fn label(key: Key, file: &CodeFile, index: &Index) -> String {
+    match key {
+        Key::Arch(arch) => arch.to_string(),
+        Key::Kind(kind, false) => kind.to_string(),
+        Key::Kind(kind, true) => format!("{kind}, relocatable copies"),
+        Key::Member(member) => {
+            let name = file.members[member as usize].name.clone();
+            name.unwrap_or_else(|| file.path.display().to_string())
+        }
+        Key::Text(text) => text.to_owned(),
+        Key::Function(name) => index.name(name).readable().to_owned(),
+        Key::Entry(entry) => {
+            let functions = index
+                .label_of(entry as usize)
+                .map(|label| format!(": {label}"));
+            file.entry(entry as usize).label() + &functions.unwrap_or_default()
+        }
+    }
+}
+
+/// Entries that are stored more than once.
+pub(crate) struct Twins {
+    pub entries: Vec<usize>,
+    /// The stored bytes of all but one.
+    pub wasted: u64,
+}
+
+/// The most wasteful first. Only entries whose sizes agree are read.
+pub(crate) fn identical_entries(file: &CodeFile) -> Vec<Twins> {
+    let mut alike: HashMap<_, Vec<EntryRef>> = HashMap::new();
+    for entry in file.all_entries() {
+        let packed_size = entry.part.is_none().then_some(entry.payload.packed_size);
+        alike
+            .entry((entry.kind, entry.arch, entry.size(), packed_size))
+            .or_default()
+            .push(entry);
+    }
+    let mut same: HashMap<_, Vec<usize>> = HashMap::new();
+    for (key, entries) in alike.into_iter().filter(|(_, entries)| entries.len() > 1) {
+        for entry in entries {
+            let (payload, region) = (&entry.payload, &entry.member.region);
+            let bytes = match entry.part {
+                Some(_) => entry.unpack(region),
+                None => region.read(payload.offset, payload.packed_size, "an entry"),
+            };
+            if let Ok(bytes) = bytes {
+                same.entry((key, blake3::hash(&bytes)))
+                    .or_default()
+                    .push(entry.index);
+            }
+        }
+    }
+    let twins = same
+        .into_values()
+        .filter(|entries| entries.len() > 1)
+        .map(|entries| Twins {
+            wasted: entries[1..]
+                .iter()
+                .map(|&entry| file.entries[entry].packed_size())
+                .sum(),
+            entries,
+        });
+    let mut twins: Vec<Twins> = twins.collect();
+    twins.sort_by_key(|twins| (std::cmp::Reverse(twins.wasted), twins.entries[0]));
+    twins
+}

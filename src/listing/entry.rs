@@ -1,0 +1,68 @@
+//! The text of an entry, or of one function in it.
+
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::inspect::EntryRef;
+use crate::link;
+use crate::model::{Code, CodeKind, Diagnostic, Function, name};
+use crate::toolkit::{Limits, Toolchain, nvdisasm};
+
+/// SASS as nvdisasm prints it, PTX as it is stored, or for LTO-IR the PTX that nvJitLink makes.
+pub(crate) fn code_of(
+    entry: EntryRef,
+    function: Option<&str>,
+    toolchain: &Toolchain,
+    limits: &Limits,
+) -> Result<String, Diagnostic> {
+    let text = match entry.kind {
+        CodeKind::Sass => {
+            let bytes = entry.bytes().map_err(|fault| fault.to_diagnostic())?;
+            let functions = Cubin::parse(&bytes).and_then(|cubin| cubin.functions());
+            let functions = functions.map_err(|error| entry.fault(error).to_diagnostic())?;
+            let only = function
+                .map(|wanted| named(&functions, wanted, entry))
+                .transpose()?;
+            let symbol_index = only.and_then(|function| function.symbol_index);
+            let sass = nvdisasm::disassemble(
+                toolchain,
+                &bytes,
+                entry.arch,
+                symbol_index.as_slice(),
+                limits,
+            );
+            return sass.map_err(|error| error.to_diagnostic());
+        }
+        CodeKind::LtoIr => link::ptx_of_lto_ir(entry, toolchain, limits)?,
+        _ => entry.text().map_err(|fault| fault.to_diagnostic())?,
+    };
+    let Some(wanted) = function else {
+        return Ok(text);
+    };
+    let functions = ptx::symbols(&text).functions;
+    Ok(format!(
+        "{}\n",
+        &text[named(&functions, wanted, entry)?.extent.clone()]
+    ))
+}
+
+fn named<'a>(
+    functions: &'a [Function],
+    wanted: &str,
+    entry: EntryRef,
+) -> Result<&'a Function, Diagnostic> {
+    let by = |spelling: fn(&str) -> String| {
+        functions
+            .iter()
+            .find(|function| spelling(&function.name) == wanted)
+    };
+    let spellings = [
+        str::to_owned,
+        name::demangle,
+        name::without_parameters,
+        name::identifier,
+    ];
+    spellings.into_iter().find_map(by).ok_or_else(|| {
+        let message = format!("{} has no function `{wanted}`", entry.label());
+        Diagnostic::error(Code::NoMatch, message).about(&entry.file.path)
+    })
+}

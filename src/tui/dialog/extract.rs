@@ -1,0 +1,59 @@
+//! Asking which folder to extract the selected entries into.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use tui_input::Input;
+
+use super::{Dialog, Reaction, chrome};
+use crate::model::text;
+use crate::tui::draw::parts::{self, words};
+use crate::tui::theme;
+use crate::workbench::{Extraction, Workbench};
+
+struct Extract {
+    what: Extraction,
+    input: Input,
+}
+
+pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
+    let Some(what) = workbench.selected_entries() else {
+        workbench.complain("Select a file, a member or an entry to extract");
+        return None;
+    };
+    let input = Input::new("extracted".to_owned());
+    Some(Box::new(Extract { what, input }))
+}
+
+impl Dialog for Extract {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        match key.code {
+            KeyCode::Esc => {}
+            KeyCode::Enter => {
+                workbench.extract(self.what.clone(), super::picker::expand(self.input.value()))
+            }
+            _ => {
+                chrome::edit(&mut self.input, key);
+                return Reaction::Stay;
+            }
+        }
+        Reaction::Close
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
+        let inner = chrome::popup(frame, body, "Extract", (64, 3));
+        let Extraction { file, entries } = &self.what;
+        let size = text::size(
+            file.entries_in(entries.clone())
+                .map(|entry| entry.size())
+                .sum(),
+        );
+        let what = format!(
+            "Write {} ({size}) into this folder:",
+            text::count(entries.len(), "entry")
+        );
+        frame.render_widget(words(what, theme::PLAIN), parts::row(inner, 0));
+        chrome::field(frame, parts::row(inner, 2), "> ", &self.input);
+        chrome::hints(frame, footer, &[("Enter", "extract"), ("Esc", "close")]);
+    }
+}

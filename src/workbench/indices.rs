@@ -1,0 +1,109 @@
+//! The function indices of the open files, built in the background and handed over as they fill.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::files::{FileId, Files};
+use super::jobs::Job;
+use super::{Event, Jobs};
+use crate::inspect::index::{Index, Name, Request};
+use crate::inspect::size::{self, Twins};
+use crate::inspect::{CodeFile, Depth, Sweep};
+
+/// A file this small is indexed unasked, so that its entries have labels.
+const SMALL_FILE: u64 = 4 << 20;
+
+pub(crate) enum IndexEvent {
+    Rows(FileId, Index),
+    Twins(FileId, Vec<Twins>),
+}
+
+/// A file with what is known so far of its functions.
+#[derive(Clone)]
+pub(crate) struct Indexed {
+    pub file: Arc<CodeFile>,
+    pub index: Arc<Index>,
+    pub twins: Arc<Vec<Twins>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Indices(HashMap<FileId, (Indexed, Option<Job>)>);
+
+impl Indices {
+    pub fn get(&self, id: FileId) -> Option<&Indexed> {
+        self.0.get(&id).map(|(indexed, _)| indexed)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.0.values().any(|(_, job)| job.is_some())
+    }
+
+    /// Drops what is out of date, and starts on the file in view, or else on the next small one.
+    pub(super) fn follow(&mut self, files: &Files, in_view: Option<FileId>, jobs: &mut Jobs) {
+        let catalog = |id| files.get(id).and_then(|file| file.catalog());
+        self.0.retain(|&id, (indexed, _)| {
+            catalog(id).is_some_and(|now| Arc::ptr_eq(now, &indexed.file))
+        });
+        let is_new = |id: &FileId| !self.0.contains_key(id) && catalog(*id).is_some();
+        let small = files
+            .list()
+            .iter()
+            .filter(|file| file.catalog().is_some_and(|c| c.size < SMALL_FILE));
+        let next_small = || {
+            small
+                .map(|file| file.id)
+                .find(is_new)
+                .filter(|_| !self.is_busy())
+        };
+        if let Some(id) = in_view.filter(is_new).or_else(next_small)
+            && let Some(file) = catalog(id)
+        {
+            let indexed = Indexed {
+                file: Arc::clone(file),
+                index: Arc::new(Index::pending()),
+                twins: Arc::default(),
+            };
+            self.0
+                .insert(id, (indexed, Some(start(id, Arc::clone(file), jobs))));
+        }
+    }
+
+    pub(super) fn handle(&mut self, event: IndexEvent) {
+        let (IndexEvent::Rows(id, _) | IndexEvent::Twins(id, _)) = event;
+        match (self.0.get_mut(&id), event) {
+            // Workers hand in their snapshots in any order.
+            (Some((indexed, _)), IndexEvent::Rows(_, index))
+                if index.progress.0 >= indexed.index.progress.0 =>
+            {
+                indexed.index = Arc::new(index);
+            }
+            (Some((indexed, job)), IndexEvent::Twins(_, twins)) => {
+                (indexed.twins, *job) = (Arc::new(twins), None)
+            }
+            _ => {}
+        }
+    }
+}
+
+fn start(id: FileId, file: Arc<CodeFile>, jobs: &mut Jobs) -> Job {
+    jobs.spawn(move |outbox| {
+        let send = |index| outbox.send(Event::Index(IndexEvent::Rows(id, index)));
+        let request = Request {
+            entries: (0..file.entries.len()).collect(),
+            depth: Depth::Everything,
+            prepare: |name: &Name| _ = (name.family(), name.searchable()),
+            snapshots: Some(&send),
+        };
+        let sweep = Sweep {
+            cancel: &outbox.limits.cancel,
+            advance: &|_| {},
+        };
+        if let Ok(index) = Index::build(&file, request, sweep) {
+            send(index);
+            outbox.send(Event::Index(IndexEvent::Twins(
+                id,
+                size::identical_entries(&file),
+            )));
+        }
+    })
+}

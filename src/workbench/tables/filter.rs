@@ -1,0 +1,49 @@
+//! Filtering rows by words in their names, a keystroke at a time.
+
+use std::sync::{Arc, Weak};
+
+use super::Source;
+use crate::inspect::CodeFile;
+use crate::inspect::index::Words;
+use crate::model::text;
+
+/// Remembers each name's verdict: six rows share a name, and one more letter only takes names away.
+#[derive(Default)]
+pub(super) struct Filter {
+    text: String,
+    words: Words,
+    verdicts: Vec<Option<bool>>,
+    /// The file whose names the verdicts are for.
+    file: Weak<CodeFile>,
+}
+
+impl Filter {
+    pub fn set(&mut self, source: &Source, text: &str) {
+        let (words, file) = (Words::new(text), Arc::downgrade(&source.indexed.file));
+        if !file.ptr_eq(&self.file) || !words.narrow(&self.words) {
+            self.verdicts.clear();
+        } else if text != self.text {
+            self.verdicts
+                .iter_mut()
+                .for_each(|verdict| _ = verdict.take_if(|passed| *passed));
+        }
+        self.verdicts.resize(source.indexed.index.names.len(), None);
+        (self.text, self.words, self.file) = (text.to_owned(), words, file);
+    }
+
+    pub fn passes(&mut self, source: &Source, entry: u32, name: u32) -> bool {
+        let (file, index) = (&source.indexed.file, &source.indexed.index);
+        *self.verdicts[name as usize].get_or_insert_with(|| self.words.are_in(index.name(name)))
+            && self.words.allow(file.entries[entry as usize].arch)
+    }
+}
+
+/// `12 of 130,498 functions`.
+pub(super) fn tally(shown: usize, all: usize, noun: &str) -> String {
+    let total = text::count(all, noun);
+    if shown == all {
+        total
+    } else {
+        format!("{} of {total}", text::number(shown))
+    }
+}

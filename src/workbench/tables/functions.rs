@@ -1,0 +1,158 @@
+//! Every kernel and device function, with its resources.
+
+use std::sync::Arc;
+
+use super::filter::{Filter, tally};
+use super::{Heading, Source, Spot, Table, heading};
+use crate::inspect::index::{Index, Row};
+use crate::inspect::order::Column;
+use crate::listing::{Role, Span};
+use crate::model::{name, text};
+
+/// Title, width and rank, in the order of [`Column::ALL`].
+const COLUMNS: [(&str, usize, u8); 9] = [
+    ("name", 0, 0),
+    ("arch", 7, 0),
+    ("kind", 6, 3),
+    ("regs", 5, 0),
+    ("stack", 6, 2),
+    ("shared", 7, 1),
+    ("const", 6, 4),
+    ("code", 7, 1),
+    ("threads", 8, 4),
+];
+
+#[derive(Default)]
+pub(super) struct Functions {
+    index: Arc<Index>,
+    /// `None` is file order.
+    column: Option<usize>,
+    reversed: bool,
+    /// All rows in scope, sorted. Dropped when the order or the index changes.
+    sorted: Option<Vec<u32>>,
+    shown: Vec<u32>,
+    filter: Filter,
+}
+
+impl Functions {
+    fn row(&self, row: usize) -> &Row {
+        &self.index.rows[self.shown[row] as usize]
+    }
+}
+
+impl Table for Functions {
+    fn refresh(&mut self, source: &Source, filter: &str) {
+        if !Arc::ptr_eq(&self.index, &source.indexed.index) {
+            (self.index, self.sorted) = (Arc::clone(&source.indexed.index), None);
+        }
+        let sorted = self.sorted.get_or_insert_with(|| {
+            let mut places: Vec<u32> = self
+                .index
+                .rows_of(source.entries())
+                .map(|place| place as u32)
+                .collect();
+            if let Some(column) = self.column {
+                Column::ALL[column].sort(&mut places, &source.indexed.file, &self.index);
+            }
+            if self.reversed {
+                places.reverse();
+            }
+            places
+        });
+        self.filter.set(source, filter);
+        let passes = |&place: &u32| {
+            let row = &self.index.rows[place as usize];
+            self.filter.passes(source, row.entry, row.name)
+        };
+        self.shown = sorted.iter().copied().filter(passes).collect();
+    }
+
+    fn headings(&self) -> Vec<Heading> {
+        let describe = |(place, (title, width, rank)): (usize, (&str, usize, u8))| {
+            let is_figure = place > 2;
+            match self.column == Some(place) {
+                true => heading(
+                    &format!(
+                        "{title}{}",
+                        if is_figure != self.reversed {
+                            '▾'
+                        } else {
+                            '▴'
+                        }
+                    ),
+                    width,
+                    is_figure,
+                    0,
+                ),
+                false => heading(title, width, is_figure, rank),
+            }
+        };
+        COLUMNS.into_iter().enumerate().map(describe).collect()
+    }
+
+    fn len(&self) -> usize {
+        self.shown.len()
+    }
+
+    fn cells(&self, source: &Source, row: usize, width: usize) -> Vec<Span> {
+        let row = self.row(row);
+        let entry = source.indexed.file.entry(row.entry as usize);
+        let kind = match (entry.is_spare_copy(), row.kernel) {
+            (true, _) => "copy".to_owned(),
+            (false, false) => "device".to_owned(),
+            (false, true) => entry.kind.to_string(),
+        };
+        let name_role = if row.kernel && !entry.is_spare_copy() {
+            Role::Plain
+        } else {
+            Role::Faint
+        };
+        let words = [
+            name_role.span(name::shorten(self.index.name(row.name).readable(), width)),
+            Role::Type.span(entry.arch.to_string()),
+            Role::Faint.span(kind),
+        ];
+        let figures = Column::ALL[3..]
+            .iter()
+            .map(|column| match column.figure(row) {
+                figure @ Some(1..) => Role::Plain.span(text::figure(figure)),
+                figure => Role::Faint.span(text::figure(figure)),
+            });
+        words.into_iter().chain(figures).collect()
+    }
+
+    fn summary(&self, _: &Source) -> String {
+        tally(
+            self.shown.len(),
+            self.sorted.as_ref().map_or(0, Vec::len),
+            "function",
+        )
+    }
+
+    fn whole_name(&self, _: &Source, row: usize) -> String {
+        self.index.name(self.row(row).name).readable().to_owned()
+    }
+
+    fn spot(&self, source: &Source, row: usize) -> Option<Spot> {
+        Some(source.spot(self.row(row).entry, Some(self.row(row).name)))
+    }
+
+    fn identity(&self, row: usize) -> u64 {
+        u64::from(self.row(row).entry) << 32 | u64::from(self.row(row).name)
+    }
+
+    /// Stepping starts at the registers, which is what people sort by most.
+    fn order_by(&mut self, heading: Option<usize>) {
+        self.reversed = heading.is_some() && heading == self.column && !self.reversed;
+        self.column = heading.or(match self.column {
+            None => Some(3),
+            Some(2) => None,
+            Some(column) => Some((column + 1) % COLUMNS.len()),
+        });
+        self.sorted = None;
+    }
+
+    fn reverse(&mut self) {
+        (self.reversed, self.sorted) = (!self.reversed, None);
+    }
+}

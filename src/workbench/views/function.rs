@@ -1,0 +1,140 @@
+//! The tabs of one function of a file: its details, and its code alone.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::input::entry_code;
+use super::link_overview::describe_function;
+use crate::inspect::index::Row;
+use crate::listing::{Listing, Page, Role};
+use crate::model::{CodeKind, Diagnostic, name, text};
+use crate::workbench::indices::Indexed;
+use crate::workbench::recipe::Recipe;
+use crate::workbench::viewer::{View, Wanted};
+use crate::workbench::{Node, Part, Tab, Workbench};
+
+pub(super) fn view(workbench: &Workbench, node: &Node, function: &Arc<str>) -> View {
+    let mut view = View {
+        title: name::demangle(function),
+        tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass],
+        tab: workbench.viewer.function_tab,
+        banner: None,
+        wanted: Wanted::empty(
+            "The file no longer has this function",
+            "Press Esc to go back.",
+        ),
+    };
+    let indexed = workbench.indices.get(node.file);
+    let (Some(indexed), &Part::Entry(entry)) = (indexed, &node.part) else {
+        return view;
+    };
+    let Some(header) = indexed.file.entries.get(entry) else {
+        return view;
+    };
+    if view.tab == Tab::Overview {
+        let (shown, wanted, width) = (
+            indexed.clone(),
+            Arc::clone(function),
+            workbench.viewer.width,
+        );
+        let recipe = Recipe::sized(header.size(), move || {
+            details(&shown, entry, &wanted, width)
+        });
+        view.wanted = Wanted::document(function, recipe.of(&indexed.index).for_width(width));
+        return view;
+    }
+
+    let kind = if view.tab == Tab::Ptx {
+        CodeKind::Ptx
+    } else {
+        CodeKind::Sass
+    };
+    let homes = homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize));
+    let nearest = (homes.filter(|home| home.kind == kind)).min_by_key(|home| {
+        (
+            home.index != entry,
+            home.arch.sm.abs_diff(header.arch.sm),
+            home.index.abs_diff(entry),
+        )
+    });
+    match nearest {
+        Some(home) => {
+            view.banner = Some(home.label());
+            view.wanted = Wanted::document(
+                function,
+                entry_code(&indexed.file, home.index, Some(function)),
+            );
+        }
+        None => {
+            view.wanted = Wanted::empty(
+                format!("This function has no {kind} here"),
+                "Press [ or ] for its other tabs.",
+            )
+        }
+    }
+    view
+}
+
+/// The rows of every entry that has the function.
+fn homes<'a>(indexed: &'a Indexed, function: &str) -> impl Iterator<Item = &'a Row> {
+    let id = indexed
+        .index
+        .names
+        .iter()
+        .position(|name| &*name.mangled == function);
+    indexed
+        .index
+        .rows
+        .iter()
+        .filter(move |row| Some(row.name as usize) == id)
+}
+
+fn details(
+    indexed: &Indexed,
+    entry: usize,
+    wanted: &str,
+    width: usize,
+) -> Result<Listing, Diagnostic> {
+    let entry = indexed.file.entry(entry);
+    let functions = entry
+        .symbols()
+        .map_err(|fault| fault.to_diagnostic())?
+        .functions;
+    let mut page = Page::new(width);
+
+    let row = |row: &Row| {
+        let (home, r) = (indexed.file.entry(row.entry as usize), &row.resources);
+        let mark = if home.index == entry.index {
+            "● "
+        } else {
+            "  "
+        };
+        let copy = if home.is_spare_copy() { ", copy" } else { "" };
+        let figures = [r.registers, r.stack, r.shared, r.constant, r.code_size].map(text::figure);
+        [&[format!("{mark}{}{copy}", home.label())][..], &figures].concat()
+    };
+    let mut homes: Vec<_> = homes(indexed, wanted).collect();
+    homes.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
+    page.heading("On each architecture");
+    page.table(
+        &["  entry", "regs", "stack", "shared", "const", "code"],
+        1,
+        &homes.into_iter().map(row).collect::<Vec<_>>(),
+    );
+
+    if let Some(function) = functions.iter().find(|function| function.name == wanted) {
+        describe_function(&mut page, function);
+    }
+    let callers = functions
+        .iter()
+        .filter(|caller| caller.callees.iter().any(|callee| callee == wanted));
+    let callers: BTreeSet<String> = callers.map(|caller| name::demangle(&caller.name)).collect();
+    for (index, caller) in callers.iter().enumerate() {
+        page.field_as(
+            Role::Plain,
+            if index == 0 { "called by" } else { "" },
+            caller,
+        );
+    }
+    Ok(page.finish())
+}
