@@ -1,7 +1,6 @@
 //! `fatscope functions`.
 
-use std::cell::OnceCell;
-
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Outcome;
@@ -164,12 +163,13 @@ impl<'a> Table<'a> {
             output::STRONG,
             &format!("{}: {}", self.file.path.display(), text::count(count, noun)),
         )?;
-        let short_names = vec![OnceCell::new(); self.index.names.len()];
-        let short = |id: u32, name: &Name| {
-            short_names[id as usize]
-                .get_or_init(|| name::shorten(name.readable(), width))
-                .clone()
-        };
+        let short_names: Vec<String> = self
+            .index
+            .names
+            .par_iter()
+            .map(|name| name::shorten(name.readable(), width))
+            .collect();
+        let short = |id: u32| short_names[id as usize].clone();
         let place = |entry: EntryRef| {
             let member = entry.member.name.clone().unwrap_or_default();
             [
@@ -182,7 +182,7 @@ impl<'a> Table<'a> {
         match count {
             0 => Ok(()),
             _ if variables => {
-                let cells = |(row, name, entry): (&DataRow, &Name, EntryRef)| {
+                let cells = |(row, _, entry): (&DataRow, &Name, EntryRef)| {
                     let ([number, member, kind, arch], [state, space, size]) =
                         (place(entry), row.cells());
                     [
@@ -193,7 +193,7 @@ impl<'a> Table<'a> {
                         state,
                         space,
                         size,
-                        short(row.name, name),
+                        short(row.name),
                     ]
                 };
                 out.table(
@@ -204,7 +204,7 @@ impl<'a> Table<'a> {
                 )
             }
             _ => {
-                let cells = |(row, name, entry): (&Row, &Name, EntryRef)| {
+                let cells = |(row, _, entry): (&Row, &Name, EntryRef)| {
                     let [number, member, kind, arch] = place(entry);
                     let [.., regs, stack, shared, constant, size, threads] =
                         Column::ALL.map(|column| column.figure(row));
@@ -223,7 +223,7 @@ impl<'a> Table<'a> {
                         constant,
                         size,
                         threads,
-                        short(row.name, name),
+                        short(row.name),
                     ]
                 };
                 let titles = [

@@ -11,46 +11,58 @@ use super::{Region, frame};
 /// Small enough to stay in the processor's cache between the read and the search.
 const CHUNK: u64 = 128 << 10;
 
+const NEARBY: u64 = 4 << 10;
+
+/// What one thread searches at a time.
+const STRIPE: u64 = 8 << 20;
+
 /// The longest needle, less one: what a chunk must read of the next.
 const OVERLAP: u64 = 7;
 
 /// The code that a library keeps among its data and loads by itself: fatbins, and cubins packed
 /// with zstd that have no fatbin around them.
 pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
-    let finders = [&fatbin::SIGNATURE[..], &frame::MAGIC].map(Finder::new);
-    let chunks = (within.end.saturating_sub(within.start)).div_ceil(CHUNK);
-    let (fatbins, frames): (Vec<Vec<u64>>, Vec<Vec<u64>>) = (0..chunks as usize)
+    let stripes = (within.end.saturating_sub(within.start)).div_ceil(STRIPE);
+    let search =
+        |stripe: usize| search_stripe(region, within.start + stripe as u64 * STRIPE..within.end);
+    let mut containers: Vec<Container> = (0..stripes as usize)
         .into_par_iter()
-        .with_min_len(16)
-        .map_init(Vec::new, |buffer, index| {
-            let start = within.start + index as u64 * CHUNK;
-            let chunk = read_chunk(region, start..within.end, buffer);
-            finders
-                .each_ref()
-                .map(|finder| matches(finder, chunk, start))
-                .into()
-        })
-        .unzip();
-
-    let mut containers: Vec<Container> = Vec::new();
-    for hit in fatbins.concat() {
-        if containers.last().is_none_or(|last| last.extent.end <= hit) {
-            containers.extend(fatbin::read_intact_container(region, hit));
-        }
-    }
-    let is_free = |hit: &u64| {
-        let next = containers.partition_point(|container| container.extent.end <= *hit);
-        containers
-            .get(next)
-            .is_none_or(|container| container.extent.start > *hit)
-    };
-    let free_frames = frames.concat().into_par_iter().filter(is_free);
-    let bare: Vec<Container> = free_frames
-        .filter_map(|hit| frame::packed_cubin(region, hit..within.end))
+        .flat_map_iter(search)
         .collect();
-    containers.extend(bare);
-    containers.sort_by_key(|container| container.extent.start);
+    // A stripe that begins inside a container takes its payloads for bare frames.
     containers.dedup_by(|later, earlier| later.extent.start < earlier.extent.end);
+    containers
+}
+
+/// The containers that begin in the first stripe of `rest`. Their insides are never read, which
+/// saves most of the reading in a library that is mostly device code.
+fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
+    let (fatbins, frames) = (Finder::new(&fatbin::SIGNATURE), Finder::new(&frame::MAGIC));
+    let (mut containers, mut buffer) = (Vec::new(), Vec::new());
+    let (mut at, mut step, end) = (rest.start, CHUNK, rest.end.min(rest.start + STRIPE));
+    while at < end {
+        let length = step.min(end - at);
+        let chunk = read_chunk(region, at..rest.end.min(at + length + OVERLAP), &mut buffer);
+        let mut hits = [matches(&fatbins, chunk, at), matches(&frames, chunk, at)].concat();
+        hits.sort_unstable();
+        let (chunk_end, mut read_to) = (at + length, at);
+        for hit in hits.into_iter().filter(|&hit| hit < chunk_end) {
+            let read = || {
+                fatbin::read_intact_container(region, hit)
+                    .or_else(|| frame::packed_cubin(region, hit..rest.end))
+            };
+            if let Some(container) = (hit >= read_to).then(read).flatten() {
+                read_to = container.extent.end;
+                containers.push(container);
+            }
+        }
+        // After one container the next is usually near.
+        (at, step) = if read_to > chunk_end {
+            (read_to, NEARBY)
+        } else {
+            (chunk_end, CHUNK)
+        };
+    }
     containers
 }
 

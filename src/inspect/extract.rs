@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CodeFile, EntryRef, Fault, SaveError, Sweep, check_not_input};
 use crate::format::Unpacker;
+use crate::format::cubin::Cubin;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
 
 /// Leaves room in a file name for the number, the architecture and the extension.
@@ -105,6 +106,9 @@ fn with_content<T>(
     let bytes = entry
         .unpack_with(&entry.member.region, unpacker)
         .map_err(|error| entry.fault(error))?;
+    if entry.kind == CodeKind::Sass {
+        Cubin::parse(bytes).map_err(|error| entry.fault(error))?;
+    }
     let is_padded_text = entry.kind == CodeKind::Ptx && entry.has_header();
     let end = memchr::memchr(0, bytes).filter(|_| is_padded_text);
     Ok(consume(&bytes[..end.unwrap_or(bytes.len())]))

@@ -71,7 +71,7 @@ impl Prepared {
                     context.toolchain,
                     &cubin,
                     self.plan.arch,
-                    &[],
+                    None,
                     context.limits,
                 )?;
                 Ok(text.into_bytes())

@@ -4,19 +4,41 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{Limits, ToolError, Toolchain, child};
+use crate::format::cubin::Cubin;
 use crate::model::{Arch, text};
 
 const TOOL: &str = "nvdisasm";
 
+const WORTH_TRIMMING: usize = 256 << 10;
+
 /// CUDA 13 dropped the architectures before this one.
 const OLDEST_IN_CUDA_13: u32 = 75;
 
-/// The code of the functions with these symbol indices, or with none given, of all.
+/// The code of the function with this symbol index, or of all.
 pub(crate) fn disassemble(
     toolchain: &Toolchain,
     cubin: &[u8],
     arch: Arch,
-    symbol_indices: &[u32],
+    symbol_index: Option<u32>,
+    limits: &Limits,
+) -> Result<String, ToolError> {
+    let is_large = cubin.len() > WORTH_TRIMMING;
+    let trimmed = symbol_index
+        .filter(|_| is_large)
+        .and_then(|index| Some(Cubin::parse(cubin).ok()?.with_only(index)));
+    match trimmed.map(|trimmed| run(toolchain, &trimmed, arch, symbol_index, limits)) {
+        None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
+            run(toolchain, cubin, arch, symbol_index, limits)
+        }
+        Some(result) => result,
+    }
+}
+
+fn run(
+    toolchain: &Toolchain,
+    cubin: &[u8],
+    arch: Arch,
+    symbol_index: Option<u32>,
     limits: &Limits,
 ) -> Result<String, ToolError> {
     // It reads only from a file that it can seek in.
@@ -26,7 +48,7 @@ pub(crate) fn disassemble(
 
     let mut first_refusal = None;
     for program in toolchain.disassemblers() {
-        let output = child::run(TOOL, command(program, &file, symbol_indices), &[], limits)?;
+        let output = child::run(TOOL, command(program, &file, symbol_index), &[], limits)?;
         if output.status.success() {
             return Ok(text::decode(&output.stdout));
         }
@@ -42,12 +64,11 @@ pub(crate) fn disassemble(
     })
 }
 
-fn command(program: &Path, file: &Path, symbol_indices: &[u32]) -> Command {
+fn command(program: &Path, file: &Path, symbol_index: Option<u32>) -> Command {
     let mut command = Command::new(program);
     command.arg("--print-code");
-    if !symbol_indices.is_empty() {
-        let indices: Vec<String> = symbol_indices.iter().map(u32::to_string).collect();
-        command.args(["--cuda-function-index", &indices.join(",")]);
+    if let Some(index) = symbol_index {
+        command.args(["--cuda-function-index", &index.to_string()]);
     }
     command.arg(file);
     command

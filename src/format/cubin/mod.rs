@@ -3,6 +3,7 @@
 mod attributes;
 mod start;
 mod symbols;
+mod trim;
 
 pub(crate) use start::{arch_from_start, function_names, tells_arch};
 

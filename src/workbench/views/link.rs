@@ -217,7 +217,7 @@ fn sass(product: &Arc<Product>, arch: Arch, function: Option<&Function>) -> Want
     let symbol_index = only.and_then(|function| function.symbol_index);
     let cubin = Arc::clone(&product.cubin);
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index.as_slice(), limits);
+        let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index, limits);
         Ok(listing::sass(&sass.map_err(|error| error.to_diagnostic())?))
     });
     let detail = only.map_or("", |function| &function.name);

@@ -1,0 +1,52 @@
+//! Emptying the functions that nvdisasm is not asked about. It studies every function's attributes
+//! and relocations whichever one it prints, which doubles its time on a large cubin.
+
+use goblin::elf::section_header::SHT_SYMTAB;
+
+use super::Cubin;
+use crate::format::region::Fields;
+
+const SECTION_HEADER: usize = 64;
+const SYMBOL: usize = 24;
+
+impl Cubin<'_> {
+    /// A copy in which only the function with this symbol index has any size. No offset moves, and
+    /// no byte of that function changes.
+    pub fn with_only(&self, symbol_index: u32) -> Vec<u8> {
+        let is_other_code = |index: usize| {
+            let section = self
+                .sections
+                .get(index)
+                .filter(|section| section.name.starts_with(b".text."));
+            section.is_some_and(|section| section.header.sh_info & 0xFF_FFFF != symbol_index)
+        };
+        let mut bytes = self.bytes.to_vec();
+        let mut clear = |at: usize, length: usize| {
+            bytes
+                .get_mut(at..at + length)
+                .into_iter()
+                .for_each(|field| field.fill(0))
+        };
+        for (index, section) in self.sections.iter().enumerate() {
+            let describes_code =
+                section.name.starts_with(b".rel") || section.name.starts_with(b".nv.info.");
+            if is_other_code(index)
+                || (describes_code && is_other_code(section.header.sh_info as usize))
+            {
+                clear(
+                    self.header.e_shoff as usize + index * SECTION_HEADER + 32,
+                    8,
+                );
+            }
+            if section.header.sh_type == SHT_SYMTAB {
+                let symbols = section.bytes.chunks_exact(SYMBOL).enumerate();
+                for (place, _) in
+                    symbols.filter(|(_, symbol)| is_other_code(symbol.u16_at(6).into()))
+                {
+                    clear(section.header.sh_offset as usize + place * SYMBOL + 8, 16);
+                }
+            }
+        }
+        bytes
+    }
+}
