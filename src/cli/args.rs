@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use super::inspect_args::{CompatArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs};
-use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, Setting, Takes};
+use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS, Setting, Takes};
 use crate::link::{Emit, Input, LinkSet, Options};
 use crate::model::Arch;
 use crate::toolkit::Choice;
@@ -118,6 +118,9 @@ pub(super) struct LinkArgs {
     /// Link again whenever an input or a header changes
     #[arg(long)]
     pub watch: bool,
+    /// Fail on warnings too, for example to keep a build fully LTO
+    #[arg(long)]
+    pub deny_warnings: bool,
     /// Print one JSON object per link
     #[arg(long)]
     pub json: bool,
@@ -237,6 +240,7 @@ impl Args for Options {
             .map(|setting| argument(setting, "Compiler options"));
         let linker = LINKER_OPTIONS
             .iter()
+            .chain(&OWN_OPTIONS)
             .map(|setting| argument(setting, "Linker options"));
         command.args(compiler.chain(linker))
     }

@@ -68,6 +68,7 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
         emit: Emit::Ptx,
         file: None,
         json: false,
+        deny_warnings: false,
     };
     let (toolchain, limits) = (
         Toolchain::find(&tools.choice())?,

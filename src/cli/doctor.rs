@@ -33,10 +33,7 @@ struct Part<'a> {
 }
 
 pub(super) fn run(arguments: &DoctorArgs) -> Outcome {
-    let limits = Limits {
-        cancel: Cancel::default(),
-        timeout: arguments.tools.timeout,
-    };
+    let limits = Limits::new(Cancel::default(), arguments.tools.timeout);
     // Someone whose --toolkit is wrong needs to see the others most of all.
     let (toolchain, refusal) = match Toolchain::find(&arguments.tools.choice()) {
         Ok(toolchain) => (toolchain, None),

@@ -63,6 +63,7 @@ struct Diagnostic<'a> {
     help: Option<&'a str>,
     input: Option<Cow<'a, str>>,
     location: Option<Location<'a>>,
+    symbols: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -84,6 +85,7 @@ impl<'a> From<&'a model::Diagnostic> for Diagnostic<'a> {
                 None => diagnostic.message.as_str().into(),
             },
             notes: &diagnostic.notes,
+            symbols: &diagnostic.symbols,
             help: diagnostic.help.as_deref(),
             input: diagnostic.input.as_deref().map(path),
             location: location.map(|location| Location {

@@ -46,6 +46,7 @@ pub(super) struct Delivery<'a> {
     pub emit: Emit,
     pub file: Option<&'a Path>,
     pub json: bool,
+    pub deny_warnings: bool,
 }
 
 pub(super) fn run(arguments: &LinkArgs) -> Outcome {
@@ -60,6 +61,7 @@ pub(super) fn run(arguments: &LinkArgs) -> Outcome {
             .unwrap_or(Emit::Ptx),
         file,
         json: arguments.json,
+        deny_warnings: arguments.deny_warnings,
     };
     let claims_other_kind = |file: &&Path| {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
@@ -123,6 +125,7 @@ pub(super) fn once(set: &LinkSet, delivery: &Delivery, context: Context) -> Outc
             observer: &observer,
             ..context
         },
+        &|_| {},
     );
     spinner.finish_and_clear();
     delivery.deliver(&report?, &read.into_inner().unwrap_or_default(), context)
@@ -193,7 +196,7 @@ impl Delivery<'_> {
                 output::status(Style::new(), "", &report.log);
             }
             output::report(&diagnostics);
-            self.summarize(report, result.as_deref());
+            self.summarize(report, result.as_deref(), Status::of(&diagnostics));
         }
         Ok(Status::of(&diagnostics))
     }
@@ -208,6 +211,17 @@ impl Delivery<'_> {
         let Some(product) = &report.product else {
             return Ok(None);
         };
+        if let warnings @ 1.. = report.count(Severity::Warning)
+            && self.deny_warnings
+        {
+            let message = format!(
+                "--deny-warnings fails this link for its {}",
+                text::count(warnings, "warning")
+            );
+            return Err(Diagnostic::error(Code::DeniedWarnings, message)
+                .help("follow the help of each warning")
+                .into());
+        }
         let bytes = match report.prepared.emit(self.emit, product, context) {
             Ok(bytes) => bytes,
             Err(EmitError::Tool(error)) => return Err(error.into()),
@@ -226,7 +240,7 @@ impl Delivery<'_> {
         Ok(Some(bytes))
     }
 
-    fn summarize(&self, report: &Report, result: Option<&[u8]>) {
+    fn summarize(&self, report: &Report, result: Option<&[u8]>, status: Status) {
         let plan = report.plan();
         let lto = if plan.lto { "LTO" } else { "LTO off" };
         let (arch, version, time) = (
@@ -240,7 +254,7 @@ impl Delivery<'_> {
                 facts += &format!(" · {}", text::count(count, severity.slug()));
             }
         }
-        match report.linked() {
+        match status == Status::Done {
             true => output::status(output::GOOD, "linked", facts),
             false => output::status(output::BAD, "link failed", facts),
         }
@@ -254,7 +268,7 @@ impl Delivery<'_> {
                 "{arch} was chosen because {reason}; --arch names another"
             ));
         }
-        if report.linked() && !plan.lto && self.emit == Emit::Ptx {
+        if status == Status::Done && !plan.lto && self.emit == Emit::Ptx {
             let shown = match result {
                 Some(_) => "this is the inputs' own PTX",
                 None => "no input holds PTX: try --emit sass",

@@ -36,6 +36,6 @@ impl Interrupt {
 
     pub fn limits(&self, timeout: Duration) -> Limits {
         let cancel = self.cancel.clone();
-        Limits { cancel, timeout }
+        Limits::new(cancel, timeout)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::inspect::{CodeFile, Fault};
 use crate::link::{Module, Pick, Plan, Prepared};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, FileKind, Severity, Suffix, text};
+use crate::model::{Arch, Code, CodeKind, Diagnostic, FileKind, Fix, Severity, Suffix, text};
 
 pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
     let plan = &prepared.plan;
@@ -106,6 +106,7 @@ fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
         .help(format!(
             "turn LTO on with --lto, or rebuild {label} with nvcc -dc -arch={target}"
         ))
+        .fix(Fix::Lto(true))
 }
 
 fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
@@ -137,13 +138,15 @@ fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
     let fits_all = |&arch: &Arch| plan.misfits(arch).next().is_none();
     let own = module.offers.iter().map(|offer| offer.arch);
     let rebuild = format!("rebuild {label} with -arch={target}");
-    diagnostic.help(
-        match own
-            .filter(fits_all)
-            .min_by_key(|arch| arch.sm.abs_diff(target.sm))
-        {
-            Some(arch) => format!("link with --arch {arch}, which every input fits, or {rebuild}"),
-            None => rebuild,
-        },
-    )
+    match own
+        .filter(fits_all)
+        .min_by_key(|arch| arch.sm.abs_diff(target.sm))
+    {
+        Some(arch) => diagnostic
+            .help(format!(
+                "link with --arch {arch}, which every input fits, or {rebuild}"
+            ))
+            .fix(Fix::Arch(arch)),
+        None => diagnostic.help(rebuild),
+    }
 }

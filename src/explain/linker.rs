@@ -1,27 +1,77 @@
 //! The linker's own complaints. What no rule explains is shown in its words, never guessed at.
 
+use super::facts::Facts;
+use super::refusals;
 use crate::link::options::{LINKER_OPTIONS, Setting};
 use crate::link::{Outcome, Plan, Prepared, log};
 use crate::model::{Code, Diagnostic, Severity, text};
 use crate::toolkit::worker::{Reply, Stage};
 use crate::toolkit::{architectures_of, packages};
 
-pub(super) fn explain(prepared: &Prepared, outcome: &Outcome) -> Vec<Diagnostic> {
+/// Whatever the linker said that `causes` do not account for.
+pub(super) fn explain(facts: &Facts, outcome: &Outcome, causes: &[Diagnostic]) -> Vec<Diagnostic> {
     let reply = match &outcome.reply {
         Ok(reply) => reply,
         Err(failure) => return vec![failure.to_diagnostic()],
     };
-    let warnings = log::lines(reply, Severity::Warning).into_iter();
-    let mut diagnostics: Vec<_> = warnings
-        .map(|line| Diagnostic::warning(Code::LinkerWarning, line))
-        .collect();
-    if outcome.product.is_none() {
-        diagnostics.push(failure(prepared, reply));
+    let is_explained = |line: &str| causes.iter().any(|cause| accounts_for(cause, line));
+    let warnings = log::lines(reply, Severity::Warning)
+        .into_iter()
+        .filter(|line| !is_explained(line));
+    let mut diagnostics: Vec<_> = warnings.map(warning).collect();
+    if !outcome.refused.is_empty() {
+        let refusals = outcome
+            .refused
+            .iter()
+            .map(|(unit, reply)| refusals::explain(facts, &facts.prepared.units[*unit], reply));
+        diagnostics.extend(refusals.flatten());
+    } else if outcome.product.is_none() {
+        let mut lines = log::lines(reply, Severity::Error);
+        let has_cause = causes.iter().any(Diagnostic::is_error);
+        if has_cause {
+            let is_closing =
+                |line: &str| line.starts_with("ERROR") || line.contains("assembly aborted");
+            lines.retain(|line| !is_explained(line) && !is_closing(line));
+        }
+        let stopped_at_options = reply
+            .refusal
+            .is_some_and(|refusal| refusal.stage == Stage::Options);
+        diagnostics.extend(
+            (!has_cause || !lines.is_empty() || stopped_at_options)
+                .then(|| failure(facts.prepared, reply, lines)),
+        );
     }
     diagnostics
 }
 
-fn failure(prepared: &Prepared, reply: &Reply) -> Diagnostic {
+fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
+    let names_it = |symbol: &String| line.contains(&format!("'{symbol}'"));
+    let is_symptom = match cause.code {
+        Code::MemoryLimitExceeded => line.contains("uses too much"),
+        // The linker stumbles over these without naming the symbol.
+        Code::SymbolKindMismatch | Code::MemorySpaceMismatch => {
+            line.contains("Broken function") || line.contains("Internal error")
+        }
+        _ => false,
+    };
+    cause.is_error() && (is_symptom || cause.symbols.iter().any(names_it))
+}
+
+fn warning(line: &str) -> Diagnostic {
+    // Any recursion or virtual call gives this, and the Overview shows it beside the kernel.
+    let is_routine = line.contains("cannot be statically determined");
+    Diagnostic::new(
+        if is_routine {
+            Severity::Note
+        } else {
+            Severity::Warning
+        },
+        Code::LinkerWarning,
+        line,
+    )
+}
+
+fn failure<'a>(prepared: &Prepared, reply: &'a Reply, mut lines: Vec<&'a str>) -> Diagnostic {
     let plan = &prepared.plan;
     let linker = format!("nvJitLink {}", plan.linker.version);
     let said = &reply.error_log;
@@ -47,7 +97,6 @@ fn failure(prepared: &Prepared, reply: &Reply) -> Diagnostic {
         return unsupported_option(plan, &linker, option.flag);
     }
 
-    let mut lines = log::lines(reply, Severity::Error);
     if lines.is_empty() {
         lines.extend(said.lines().filter(|line| !line.trim().is_empty()));
     }
@@ -64,7 +113,7 @@ fn failure(prepared: &Prepared, reply: &Reply) -> Diagnostic {
         .notes
         .extend(lines.iter().skip(1).take(12).map(ToString::to_string));
     match reply.refusal.map(|refusal| refusal.stage) {
-        Some(Stage::Input(index)) => {
+        Some(Stage::Input(index)) if index < prepared.units.len() => {
             let module = prepared.module_of(&prepared.units[index]);
             diagnostic
                 .note(format!("it was reading {}", module.label))

@@ -1,17 +1,24 @@
 //! A link from start to verdict.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{compiler, inputs, linker, lto};
+use super::facts::Facts;
+use super::{compiler, dropped, inputs, linker, lto, math, resources, symbols};
+use crate::link::resolve::Resolution;
 use crate::link::{Context, LinkSet, Outcome, Plan, Prepared, Product, log};
-use crate::model::{Diagnostic, Severity};
+use crate::model::{Code, Diagnostic, Severity};
 use crate::toolkit::ToolError;
 
 pub(crate) struct Report {
     pub prepared: Arc<Prepared>,
     /// Present only if the link is sound.
     pub product: Option<Arc<Product>>,
+    pub resolution: Resolution,
+    /// The names that matter and that nothing defines.
+    pub unresolved: HashSet<String>,
     /// Errors first.
     pub diagnostics: Vec<Diagnostic>,
     /// Everything that NVIDIA's code said.
@@ -20,42 +27,99 @@ pub(crate) struct Report {
 }
 
 /// Fails only if there is no linker or the work is cancelled. A failed link is a report.
-pub(crate) fn link_and_explain(set: &LinkSet, context: Context) -> Result<Report, ToolError> {
+///
+/// Symbols are resolved beside the link. If the linker is done first, and content, `unchecked` gets
+/// its result at once, without a verdict.
+pub(crate) fn link_and_explain(
+    set: &LinkSet,
+    context: Context,
+    unchecked: &dyn Fn(Report),
+) -> Result<Report, ToolError> {
     let started = Instant::now();
     let plan = Plan::new(set, context.toolchain.linker()?, context);
     let prepared = Arc::new(Prepared::new(plan, context));
-    let outcome = prepared.is_ready().then(|| prepared.link(context));
+    let report = |outcome: Option<&Outcome>, diagnostics: Vec<Diagnostic>| Report {
+        prepared: Arc::clone(&prepared),
+        product: (outcome.and_then(|outcome| outcome.product.clone()))
+            .filter(|_| !diagnostics.iter().any(Diagnostic::is_error)),
+        resolution: Resolution::default(),
+        unresolved: HashSet::new(),
+        diagnostics,
+        log: whole_log(&prepared, outcome),
+        elapsed: started.elapsed(),
+    };
+
+    let (outcome, resolution) = thread::scope(|scope| {
+        let resolving = scope.spawn(|| Resolution::new(&prepared, context));
+        let outcome = prepared.is_ready().then(|| prepared.link(context));
+        if !resolving.is_finished() {
+            context.stage("checking");
+            let early = report(outcome.as_ref(), Vec::new());
+            if early.linked() {
+                unchecked(early);
+            }
+        }
+        (
+            outcome,
+            resolving
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
+    });
     context.limits.cancel.check()?;
 
-    let mut diagnostics = inputs::explain(&prepared);
-    diagnostics.extend(
-        prepared
+    let facts = Facts::new(&prepared, outcome.as_ref(), &resolution, context);
+    let diagnostics = diagnose(&facts, outcome.as_ref());
+    let unresolved = symbols::unresolved_names(&facts)
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
+    context.limits.cancel.check()?;
+    Ok(Report {
+        resolution,
+        unresolved,
+        ..report(outcome.as_ref(), diagnostics)
+    })
+}
+
+fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
+    let rules = [
+        symbols::explain,
+        resources::explain,
+        math::explain,
+        dropped::explain,
+    ];
+    let causes: Vec<Diagnostic> = rules.into_iter().flat_map(|rule| rule(facts)).collect();
+
+    let mut all = inputs::explain(facts.prepared);
+    // A final input that has broken the link needs no warning that it might.
+    let is_echo = |warning: &Diagnostic| {
+        warning.code == Code::NotRelocatable
+            && causes
+                .iter()
+                .any(|cause| (cause.code, &cause.input) == (warning.code, &warning.input))
+    };
+    all.retain(|diagnostic| !is_echo(diagnostic));
+    all.extend(
+        facts
+            .prepared
             .compiled
             .iter()
-            .flat_map(|c| compiler::explain(&prepared.plan, c)),
+            .flat_map(|compiled| compiler::explain(facts.plan, compiled)),
     );
-    diagnostics.extend(
-        outcome
-            .iter()
-            .flat_map(|outcome| linker::explain(&prepared, outcome)),
-    );
-    let product = outcome.as_ref().and_then(|outcome| outcome.product.clone());
-    diagnostics.extend(lto::explain(&prepared, product.as_deref()));
+    let unexplained = outcome.map(|outcome| linker::explain(facts, outcome, &causes));
+    all.extend(causes.into_iter().chain(unexplained.unwrap_or_default()));
+    all.extend(lto::explain(facts.prepared, facts.product));
 
-    let mut distinct: Vec<Diagnostic> = Vec::new();
-    for diagnostic in diagnostics {
-        if !distinct.contains(&diagnostic) {
-            distinct.push(diagnostic);
-        }
-    }
-    distinct.sort_by_key(|diagnostic| diagnostic.severity);
-    Ok(Report {
-        product: product.filter(|_| !distinct.iter().any(Diagnostic::is_error)),
-        diagnostics: distinct,
-        log: whole_log(&prepared, outcome.as_ref()),
-        elapsed: started.elapsed(),
-        prepared,
-    })
+    let mut seen = HashSet::new();
+    all.retain(|diagnostic| {
+        seen.insert((
+            diagnostic.message.clone(),
+            diagnostic.location.as_ref().map(ToString::to_string),
+        ))
+    });
+    all.sort_by_key(|diagnostic| diagnostic.severity);
+    all
 }
 
 impl Report {

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use goblin::container::{Container, Ctx};
 use goblin::elf::header::{ET_DYN, ET_REL, Header};
-use goblin::elf::section_header::{SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_NULL, SHT_PROGBITS};
+use goblin::elf::section_header::{
+    SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_NULL, SHT_PROGBITS, SHT_SYMTAB,
+};
+use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::{Elf, SectionHeader, Symtab};
 
 use super::region::Fields;
@@ -92,9 +95,10 @@ impl<'a> HostElf<'a> {
         Ok(sections)
     }
 
-    /// The names that a shared library exports.
-    pub fn exported_names(&self) -> Result<Vec<String>> {
-        let Some(table) = self.sections.iter().find(|s| s.sh_type == SHT_DYNSYM) else {
+    /// The names that a shared library exports, or that an object defines.
+    pub fn defined_names(&self) -> Result<Vec<String>> {
+        let of_type = |kind| self.sections.iter().find(|section| section.sh_type == kind);
+        let Some(table) = of_type(SHT_DYNSYM).or_else(|| of_type(SHT_SYMTAB)) else {
             return Ok(Vec::new());
         };
         let names = self.sections.get(table.sh_link as usize);
@@ -102,7 +106,9 @@ impl<'a> HostElf<'a> {
         let (symbols, names) = (self.bytes_of(table)?, self.bytes_of(names)?);
         let count = symbols.len() / goblin::elf::Sym::size(self.context.container);
         let symbols = Symtab::parse(&symbols, 0, count, self.context)?;
-        let defined = symbols.iter().filter(|symbol| symbol.st_shndx != 0);
+        let defined = symbols
+            .iter()
+            .filter(|symbol| symbol.st_shndx != 0 && symbol.st_bind() != STB_LOCAL);
         let name = |at| String::from_utf8_lossy(names.c_string_at(at)).into_owned();
         Ok(defined.map(|symbol| name(symbol.st_name)).collect())
     }

@@ -1,5 +1,6 @@
 //! What a file holds: members, which hold bundles, which hold entries.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use super::{Cause, Fault, Stamp};
 use crate::format::cubin::{self, Cubin};
 use crate::format::fatbin::Entry;
-use crate::format::host::{Role, Section};
+use crate::format::host::{HostElf, Role, Section};
 use crate::format::{FormatError, Region, Unpacker, ptx};
 use crate::model::{CodeKind, FileKind, Symbols, text};
 
@@ -45,6 +46,19 @@ pub(crate) struct Bundle {
     /// The host section that holds it, and what that section is for.
     pub section: Option<(Arc<str>, Role)>,
     pub entries: Range<usize>,
+}
+
+impl Member {
+    /// The host functions and variables that it defines, if it is an ELF file.
+    pub fn host_names(&self) -> HashSet<String> {
+        let elf = HostElf::parse(&self.region)
+            .ok()
+            .filter(|_| !self.sections.is_empty());
+        elf.and_then(|elf| elf.defined_names().ok())
+            .into_iter()
+            .flatten()
+            .collect()
+    }
 }
 
 impl Bundle {

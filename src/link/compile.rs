@@ -28,6 +28,8 @@ pub(crate) struct Compiled {
     /// The index of the source in the plan's modules.
     pub module: usize,
     pub text: String,
+    /// The user's own headers, with their text.
+    pub headers: Vec<(PathBuf, String)>,
     /// Such as `NVRTC 13.4`.
     pub compiler: String,
     pub used_nvcc: bool,
@@ -60,6 +62,11 @@ pub(super) fn compile(plan: &Plan, module: usize, text: String, context: Context
     let mut compiled = Compiled {
         module,
         text,
+        headers: includes
+            .headers
+            .iter()
+            .map(|header| (header.path.clone(), header.text.clone()))
+            .collect(),
         compiler: String::new(),
         used_nvcc: false,
         output: None,

@@ -1,6 +1,6 @@
 //! Reading what the linker said.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -19,6 +19,20 @@ static SPILLS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"properties for (\S+)\n.* (\d+) bytes spill stores, (\d+) bytes spill loads";
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?:Undefined reference to|Unresolved extern (?:function|variable)) '([^']+)'";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The names that the linker says it lacks. For a variable under LTO that is only a warning.
+pub(crate) fn undefined_names(reply: &Reply) -> BTreeSet<&str> {
+    let channels = [&reply.error_log, &reply.stderr, &reply.info_log];
+    let found = channels
+        .into_iter()
+        .flat_map(|text| UNDEFINED.captures_iter(text));
+    found.map(|captures| captures.extract::<1>().1[0]).collect()
+}
 
 /// The error log, standard error, and the info log.
 pub(crate) fn whole(reply: &Reply) -> String {

@@ -3,6 +3,7 @@
 //! [`Plan`] decides which code goes in, [`Prepared`] holds it compiled and checked, and
 //! [`Outcome`] is the linker's answer.
 
+mod cache;
 mod compile;
 mod emit;
 mod includes;
@@ -12,12 +13,16 @@ mod outcome;
 mod pick;
 mod plan;
 mod prepare;
-mod preview;
+mod probe;
 mod product;
+mod query;
+pub(crate) mod resolve;
 mod set;
 mod target;
 
 use std::path::PathBuf;
+
+use rayon::prelude::*;
 
 pub(crate) use compile::{Compiled, needs_host_compiler};
 pub(crate) use emit::{Emit, EmitError};
@@ -26,8 +31,8 @@ pub(crate) use outcome::Outcome;
 pub(crate) use pick::{Pick, is_linkable};
 pub(crate) use plan::{Module, Plan};
 pub(crate) use prepare::{Prepared, Unit};
-pub(crate) use preview::ptx_of_lto_ir;
 pub(crate) use product::{Product, PtxOrigin};
+pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use set::{Input, LinkSet};
 
 use crate::inspect::Stamp;
@@ -63,5 +68,15 @@ impl<'a> Context<'a> {
 
     pub fn stage(&self, words: impl Into<String>) {
         (self.observer)(Progress::Stage(words.into()));
+    }
+}
+
+/// Maps on threads of its own, one per core: the work is waiting for children, which would hold up
+/// the shared pool.
+fn parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let map = || items.par_iter().with_max_len(1).map(&work).collect();
+    match rayon::ThreadPoolBuilder::new().build() {
+        Ok(pool) => pool.install(map),
+        Err(_) => map(),
     }
 }

@@ -106,9 +106,19 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
         "Print the linker's log"),
 ];
 
+/// Ours, and not passed on.
+#[rustfmt::skip]
+pub(crate) static OWN_OPTIONS: [Setting; 1] = [
+    option("keep-functions", "--keep-functions", Takes::Nothing, (12, 0),
+        "Add a small kernel that stops LTO from removing external functions"),
+];
+
 impl Setting {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        COMPILER_OPTIONS.iter().chain(&LINKER_OPTIONS)
+        COMPILER_OPTIONS
+            .iter()
+            .chain(&LINKER_OPTIONS)
+            .chain(&OWN_OPTIONS)
     }
 
     /// The options that everyone knows by one letter keep it.

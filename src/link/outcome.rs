@@ -2,44 +2,103 @@
 
 use std::sync::Arc;
 
-use super::{Context, Prepared, Product, log};
-use crate::toolkit::worker::Reply;
+use super::{Context, Prepared, Product, Unit, cache, log, parallel, probe};
+use crate::model::CodeKind;
+use crate::toolkit::worker::{Reply, Stage};
 use crate::toolkit::{ToolError, nvjitlink};
 
 /// `-lineinfo` makes the cubin carry the PTX that was really assembled, and `-verbose` reports
 /// spills. Neither changes the machine code.
 const ANALYSIS_FLAGS: [&str; 2] = ["-lineinfo", "-verbose"];
 
+const MOST_RETRIED: usize = 32;
+
 pub(crate) struct Outcome {
     pub reply: Result<Reply, ToolError>,
     /// Present if the linker succeeded and logged no error.
     pub product: Option<Arc<Product>>,
+    /// The units that the linker will not read, each with its answer.
+    pub refused: Vec<(usize, Reply)>,
 }
 
 impl Prepared {
     /// The link to look at. Its cubin has extra sections, and is not for writing.
     pub fn link(&self, context: Context) -> Outcome {
         context.stage("linking");
-        let mut reply = self.call_linker(&self.analysis_flags(), &self.inputs(), context);
+        let inputs = self.inputs_with_probes(context);
+        let mut reply =
+            inputs.and_then(|inputs| self.call_linker(&self.analysis_flags(), &inputs, context));
+        let refused = reply
+            .as_ref()
+            .map(|reply| self.refused_units(reply, context))
+            .unwrap_or_default();
         let sound = reply.as_mut().ok().filter(|reply| log::succeeded(reply));
-        let product = sound
+        let (reply, product) = match sound
             .map(|reply| Product::new(self, reply, context))
-            .transpose();
-        match product {
-            Ok(product) => Outcome {
-                reply,
-                product: product.map(Arc::new),
-            },
-            Err(error) => Outcome {
-                reply: Err(error),
-                product: None,
-            },
+            .transpose()
+        {
+            Ok(product) => (reply, product.map(Arc::new)),
+            Err(error) => (Err(error), None),
+        };
+        Outcome {
+            reply,
+            product,
+            refused,
         }
+    }
+
+    fn inputs_with_probes(&self, context: Context) -> Result<Vec<nvjitlink::Input>, ToolError> {
+        let mut inputs = self.inputs();
+        if self.plan.lto && self.plan.set.options.has("keep-functions") {
+            inputs.push(probe::keeper(
+                self.plan.arch,
+                context.toolchain,
+                context.limits,
+            )?);
+            inputs.push(probe::ptx_module(&[]));
+        }
+        Ok(inputs)
+    }
+
+    /// The linker stops at the first input that it will not read, so the rest are offered singly.
+    fn refused_units(&self, reply: &Reply, context: Context) -> Vec<(usize, Reply)> {
+        let unreadable = |reply: &Reply, unit: usize| {
+            reply
+                .error_log
+                .contains(&format!("{}: parse ", self.units[unit].input.name))
+        };
+        let first = match reply.refusal.map(|refusal| refusal.stage) {
+            Some(Stage::Input(unit)) => Some(unit),
+            Some(Stage::Work) => (0..self.units.len()).find(|&unit| unreadable(reply, unit)),
+            _ => None,
+        };
+        let suspects = Vec::from_iter(
+            first
+                .into_iter()
+                .flat_map(|first| (first..self.units.len()).take(MOST_RETRIED)),
+        );
+        let retry = |&unit: &usize| {
+            let Unit { input, kind, .. } = &self.units[unit];
+            let mut flags = vec![format!("-arch={}", self.plan.arch)];
+            flags.extend((*kind == CodeKind::LtoIr).then(|| "-lto".to_owned()));
+            let alone = self
+                .call_linker(&flags, std::slice::from_ref(input), context)
+                .ok()?;
+            let is_refused = alone
+                .refusal
+                .is_some_and(|refusal| refusal.stage == Stage::Input(0));
+            (is_refused || unreadable(&alone, unit)).then_some((unit, alone))
+        };
+        parallel(&suspects, retry).into_iter().flatten().collect()
     }
 
     /// The cubin to hand to the user: linked with their options and no others.
     pub(super) fn plain_cubin(&self, context: Context) -> Result<Vec<u8>, ToolError> {
-        let reply = self.call_linker(&self.plan.flags(), &self.inputs(), context)?;
+        let reply = self.call_linker(
+            &self.plan.flags(),
+            &self.inputs_with_probes(context)?,
+            context,
+        )?;
         if !log::succeeded(&reply) {
             return Err(self.linker_failure(log::whole(&reply)));
         }
@@ -63,7 +122,7 @@ impl Prepared {
         inputs: &[nvjitlink::Input],
         context: Context,
     ) -> Result<Reply, ToolError> {
-        nvjitlink::link(&self.plan.linker, flags, inputs, context.limits)
+        cache::link(&self.plan.linker, flags, inputs, context.limits)
     }
 
     pub(super) fn linker_failure(&self, words: String) -> ToolError {

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::compile::compile;
-use super::{Compiled, Context, Module, Pick, Plan};
+use super::{Compiled, Context, Module, Pick, Plan, parallel};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::inspect::{EntryRef, Fault};
@@ -40,10 +38,8 @@ impl Prepared {
         if !sources.is_empty() {
             context.stage(format!("compiling {sources}"));
         }
-        let modules = (0..plan.modules.len()).into_par_iter().with_max_len(1);
-        let parts: Vec<_> = modules
-            .map(|index| prepare_module(&plan, index, context))
-            .collect();
+        let modules = Vec::from_iter(0..plan.modules.len());
+        let parts = parallel(&modules, |&index| prepare_module(&plan, index, context));
 
         let mut prepared = Self {
             plan,

@@ -3,18 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Context, Prepared, log};
+use super::{Context, Prepared, log, probe};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::model::{CodeKind, Function, Symbols, text};
 use crate::toolkit::ToolError;
 use crate::toolkit::nvjitlink::Input;
 use crate::toolkit::worker::Reply;
-
-/// Any non-LTO input stops the optimizer from treating the set as a whole program, which makes it
-/// keep the device functions that no kernel calls.
-pub(super) const OPENING_MODULE: &str = ".version 7.0\n.target sm_50\n.address_size 64\n\
-                              .visible .func __fatscope_keep_functions() { ret; }\n";
 
 pub(crate) struct Product {
     /// With line information added for analysis.
@@ -69,6 +64,7 @@ impl Product {
             .map(|function| function.name.clone())
             .collect();
         let mut functions = merge(symbols.functions.clone(), in_ptx);
+        functions.retain(|function| !probe::is_generated(&function.name));
         let spills = log::spills(&reply.info_log);
         for function in &mut functions {
             function.resources.spills = spills.get(function.name.as_str()).copied();
@@ -90,16 +86,23 @@ fn optimized_ptx(
     symbols: &Symbols,
     context: Context,
 ) -> Result<(Option<String>, PtxOrigin), ToolError> {
-    let real = lto_module(prepared, cubin, None);
+    let real = lto_module(prepared, cubin);
     let has_functions = |text: &String| !ptx::symbols(text).functions.is_empty();
     if symbols.functions.is_empty() && !real.as_ref().is_some_and(has_functions) {
         context.stage("optimizing the device functions");
         let mut inputs = prepared.inputs();
-        inputs.push(Input::ptx("fatscope-probe.ptx", OPENING_MODULE));
+        inputs.push(probe::ptx_module(&[]));
         let reply = prepared.call_linker(&prepared.analysis_flags(), &inputs, context)?;
         let cubin = Cubin::parse(&reply.output).ok();
-        let kept = cubin.and_then(|cubin| lto_module(prepared, &cubin, Some(OPENING_MODULE)));
-        if let Some(text) = kept.filter(has_functions) {
+        let kept = cubin.and_then(|cubin| lto_module(prepared, &cubin));
+        // A kernel that the real link dropped must not come back by this door.
+        let has_kernel = |text: &String| {
+            ptx::symbols(text)
+                .functions
+                .iter()
+                .any(|function| function.kernel)
+        };
+        if let Some(text) = kept.filter(|text| has_functions(text) && !has_kernel(text)) {
             return Ok((Some(text), PtxOrigin::KeptFunctions));
         }
     }
@@ -130,15 +133,16 @@ fn optimized_ptx(
 
 /// The cubin also embeds each PTX input, and what its cubin inputs embedded. The optimizer's
 /// module is the one left when those are struck off by their symbols.
-fn lto_module(prepared: &Prepared, cubin: &Cubin, extra_input: Option<&str>) -> Option<String> {
+fn lto_module(prepared: &Prepared, cubin: &Cubin) -> Option<String> {
     let mut modules = cubin.embedded_ptx();
+    modules.retain(|module| !probe::is_ptx_module(module));
     let others = prepared
         .units
         .iter()
         .flat_map(|unit| &unit.ptx)
         .map(|text| &**text);
     let mut unmatched: HashMap<Vec<String>, usize> = HashMap::new();
-    for text in others.chain(extra_input) {
+    for text in others {
         *unmatched.entry(defined_names(text)).or_default() += 1;
     }
     modules.retain(|module| match unmatched.get_mut(&defined_names(module)) {
@@ -151,7 +155,7 @@ fn lto_module(prepared: &Prepared, cubin: &Cubin, extra_input: Option<&str>) -> 
     modules.pop()
 }
 
-pub(super) fn defined_names(text: &str) -> Vec<String> {
+fn defined_names(text: &str) -> Vec<String> {
     let symbols = ptx::symbols(text);
     let variables = symbols.variables.into_iter().map(|variable| variable.name);
     symbols

@@ -11,6 +11,7 @@ const LABEL_WIDTH: usize = 15;
 pub(crate) struct Page {
     width: usize,
     lines: Vec<Vec<Span>>,
+    anchors: Vec<(String, usize)>,
 }
 
 impl Page {
@@ -18,7 +19,13 @@ impl Page {
         Self {
             width: width.max(LABEL_WIDTH + 10),
             lines: Vec::new(),
+            anchors: Vec::new(),
         }
+    }
+
+    /// Marks the next line as the place of this symbol.
+    pub fn anchor(&mut self, name: &str) {
+        self.anchors.push((name.to_owned(), self.lines.len()));
     }
 
     pub fn heading(&mut self, title: &str) {
@@ -113,7 +120,9 @@ impl Page {
             text.extend(line.iter().map(|span| span.text.as_str()));
             text.push('\n');
         }
-        Listing::new(text.into(), Style::Marked(self.lines))
+        let mut listing = Listing::new(text.into(), Style::Marked(self.lines));
+        listing.anchors = self.anchors;
+        listing
     }
 }
 

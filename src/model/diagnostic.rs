@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::Arch;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Diagnostic {
     pub severity: Severity,
@@ -13,6 +15,43 @@ pub(crate) struct Diagnostic {
     /// The input that it is about.
     pub input: Option<PathBuf>,
     pub location: Option<Location>,
+    /// The mangled names that it is about.
+    pub symbols: Vec<String>,
+    pub fix: Option<Fix>,
+}
+
+/// A change to the link set that mends the fault. It is offered, and never made unasked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fix {
+    Link(PathBuf),
+    Unlink(PathBuf),
+    Lto(bool),
+    Arch(Arch),
+    Toolkit(PathBuf),
+    /// Options by name. No values unset one.
+    Options(Vec<(&'static str, Vec<String>)>),
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |path: &PathBuf| path.file_name().unwrap_or_default().display().to_string();
+        match self {
+            Self::Link(path) => write!(f, "link {}", name(path)),
+            Self::Unlink(path) => write!(f, "unlink {}", name(path)),
+            Self::Lto(on) => write!(f, "turn LTO {}", if *on { "on" } else { "off" }),
+            Self::Arch(arch) => write!(f, "link for {arch}"),
+            Self::Toolkit(root) => write!(f, "use the toolkit in {}", root.display()),
+            Self::Options(options) => {
+                let change = |(name, values): &(&str, Vec<String>)| match values.is_empty() {
+                    true => format!("unset --{name}"),
+                    false => format!("set --{name} {}", values.join(" "))
+                        .trim_end()
+                        .to_owned(),
+                };
+                f.write_str(&options.iter().map(change).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
 }
 
 /// Ordered from the most to the least pressing.
@@ -43,6 +82,8 @@ impl Diagnostic {
             help: None,
             input: None,
             location: None,
+            symbols: Vec::new(),
+            fix: None,
         }
     }
 
@@ -61,6 +102,11 @@ impl Diagnostic {
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    pub fn fix(mut self, fix: Fix) -> Self {
+        self.fix = Some(fix);
         self
     }
 
@@ -137,6 +183,29 @@ codes! {
     NotRelocatable = "not-relocatable",
     LtoNotEnabled = "lto-not-enabled",
     NonLtoInput = "non-lto-input",
+    MissingDefinition = "missing-definition",
+    MissingCudadevrt = "missing-cudadevrt",
+    ExternCMismatch = "extern-c-mismatch",
+    SignatureMismatch = "signature-mismatch",
+    TemplateNotInstantiated = "template-not-instantiated",
+    DefinitionNotExported = "definition-not-exported",
+    HostOnlyDefinition = "host-only-definition",
+    DuplicateDefinition = "duplicate-definition",
+    SameInputTwice = "same-input-twice",
+    PrototypeMismatch = "prototype-mismatch",
+    VariableSizeMismatch = "variable-size-mismatch",
+    MemorySpaceMismatch = "memory-space-mismatch",
+    SymbolKindMismatch = "symbol-kind-mismatch",
+    SymbolOptimizedAway = "symbol-optimized-away",
+    UnmatchedName = "unmatched-name",
+    UncheckedSymbols = "unchecked-symbols",
+    RegisterLimitConflict = "register-limit-conflict",
+    MemoryLimitExceeded = "memory-limit-exceeded",
+    MathFlagsConflict = "math-flags-conflict",
+    MathFlagsLost = "math-flags-lost",
+    InputNewerThanLinker = "input-newer-than-linker",
+    PtxSyntaxError = "ptx-syntax-error",
+    DeniedWarnings = "denied-warnings",
     NoKernel = "no-kernel",
     NoPtx = "no-ptx",
     ApproximatePtx = "approximate-ptx",

@@ -11,7 +11,7 @@ mod version;
 
 pub(crate) use arch::{Arch, Suffix};
 pub(crate) use cancel::{Cancel, Cancelled};
-pub(crate) use diagnostic::{Code, Diagnostic, Location, Severity};
+pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location, Severity};
 pub(crate) use kind::{CodeKind, Compression, FileKind};
 pub(crate) use symbol::{
     Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,

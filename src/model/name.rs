@@ -7,6 +7,10 @@ const RECURSION_LIMIT: u32 = 400;
 
 const UNNAMED_NAMESPACE: &str = "(anonymous namespace)::";
 
+pub(crate) fn is_mangled(name: &str) -> bool {
+    name.starts_with("_Z")
+}
+
 /// The full signature, or the name itself if it is not mangled.
 pub(crate) fn demangle(name: &str) -> String {
     demangle_with(name, DemangleOptions::new().no_return_type())
@@ -91,7 +95,7 @@ fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Optio
 fn demangle_with(name: &str, options: DemangleOptions) -> String {
     let parse_options = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
     let options = options.recursion_limit(RECURSION_LIMIT);
-    let mangled = without_internal_prefix(name);
+    let mangled = without_internal_prefix(without_shared_wrapping(name));
     // The demangler also reads bare types, and would turn a C function `f` into `float`.
     let readable = mangled
         .starts_with("_Z")
@@ -102,6 +106,14 @@ fn demangle_with(name: &str, options: DemangleOptions) -> String {
         Some(text) => without_internal_namespace(text),
         None => mangled.to_owned(),
     }
+}
+
+/// A cubin calls a function's `__shared__` variable `$__<name>__<number>`.
+fn without_shared_wrapping(name: &str) -> &str {
+    let inner = name
+        .strip_prefix("$__")
+        .and_then(|rest| rest.rsplit_once("__"));
+    inner.map_or(name, |(inner, _)| inner)
 }
 
 /// With `-rdc`, nvcc renames a static kernel or variable to `__nv_static_<n>__<module id>_<name>`.

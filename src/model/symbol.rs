@@ -89,6 +89,8 @@ pub(crate) struct Need {
     pub variable: Option<(Space, u64)>,
     pub prototype: Option<Prototype>,
     pub weak: bool,
+    /// Declared as a kernel, to be launched from device code.
+    pub kernel: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -120,6 +122,15 @@ pub(crate) enum Space {
 }
 
 impl Space {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Global => "__device__",
+            Self::Constant => "__constant__",
+            Self::Shared => "__shared__",
+            Self::Managed => "__managed__",
+        }
+    }
+
     pub fn slug(self) -> &'static str {
         match self {
             Self::Global => "global",

@@ -18,14 +18,21 @@ const PATIENCE: Duration = Duration::from_millis(10);
 pub(crate) struct Limits {
     pub cancel: Cancel,
     pub timeout: Duration,
+    /// In bytes.
+    pub memory: Option<u64>,
 }
 
 impl Limits {
-    pub fn none() -> Self {
+    pub fn new(cancel: Cancel, timeout: Duration) -> Self {
         Self {
-            cancel: Cancel::default(),
-            timeout: Duration::MAX,
+            cancel,
+            timeout,
+            memory: None,
         }
+    }
+
+    pub fn none() -> Self {
+        Self::new(Cancel::default(), Duration::MAX)
     }
 }
 
@@ -49,6 +56,9 @@ pub(super) fn run(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     platform::tie_to_parent(&mut command);
+    if let Some(bytes) = limits.memory {
+        platform::limit_memory(&mut command, bytes);
+    }
     let mut child = command.spawn().map_err(ToolError::start(tool))?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
 

@@ -127,10 +127,7 @@ fn is_script(program: &Path) -> bool {
 fn ask_for_prefix(shim: &Path) -> Option<PathBuf> {
     let mut command = Command::new(shim);
     command.args(["-I", "-c", "import sys; print(sys.prefix)"]);
-    let limits = Limits {
-        cancel: Cancel::default(),
-        timeout: Duration::from_secs(5),
-    };
+    let limits = Limits::new(Cancel::default(), Duration::from_secs(5));
     let output = child::run("python", command, &[], &limits).ok()?;
     Some(text::decode(&output.stdout).trim_end().into())
 }

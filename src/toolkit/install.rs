@@ -124,10 +124,7 @@ impl Installation {
         // Its downloads then count as progress, and go when the staging folder does. Away from the
         // current folder, no project's settings or modules can act on the install.
         command.env("TMPDIR", temporary).current_dir(temporary);
-        let limits = Limits {
-            cancel: cancel.clone(),
-            timeout: Duration::MAX,
-        };
+        let limits = Limits::new(cancel.clone(), Duration::MAX);
         let output = child::run(installer, command, &[], &limits)?;
         if !output.status.success() {
             let lines: Vec<&str> = output.stderr.trim().lines().collect();

@@ -144,7 +144,7 @@ pub(super) fn expand(base: &Path, patterns: &[&str]) -> Vec<PathBuf> {
 /// without loading 100 MB, and also for 12.1, which has no function to ask.
 fn linker_version(path: &Path) -> Option<Version> {
     let region = Region::from_file(File::open(path).ok()?).ok()?;
-    let names = HostElf::parse(&region).ok()?.exported_names().ok()?;
+    let names = HostElf::parse(&region).ok()?.defined_names().ok()?;
     let version = |name: &String| {
         let numbers = name.strip_prefix("__nvJitLinkCreate_")?;
         numbers.replace('_', ".").parse().ok()

@@ -7,6 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+use etcetera::BaseStrategy;
+
 /// Where system packages and NVIDIA's installers put a toolkit.
 pub(super) const SYSTEM_ROOTS: [&str; 6] = [
     "/usr/local/cuda",
@@ -65,7 +67,6 @@ pub(super) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
 
 /// Where `fatscope setup` keeps its toolkits.
 pub(crate) fn toolkits_folder() -> Option<PathBuf> {
-    use etcetera::BaseStrategy;
     let folders = etcetera::choose_base_strategy().ok()?;
     Some(folders.data_dir().join("fatscope/toolkits"))
 }
@@ -82,5 +83,30 @@ pub(crate) fn allow_many_open_files() {
             limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(65_536));
             libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
         }
+    }
+}
+
+/// Where results are kept between runs. Deleting it loses nothing.
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    Some(
+        etcetera::choose_base_strategy()
+            .ok()?
+            .cache_dir()
+            .join("fatscope"),
+    )
+}
+
+pub(super) fn limit_memory(command: &mut Command, bytes: u64) {
+    let limit = libc::rlimit {
+        rlim_cur: bytes,
+        rlim_max: bytes,
+    };
+    // SAFETY: the closure runs between fork and exec, and makes one async-signal-safe call with a
+    // pointer to its own data.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_DATA, &limit);
+            Ok(())
+        });
     }
 }

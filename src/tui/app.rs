@@ -132,6 +132,7 @@ impl App {
             Action::ToggleLto => workbench.toggle_lto(),
             Action::Options => self.dialog = Some(dialog::options()),
             Action::Toolkit => self.dialog = dialog::toolkits(workbench),
+            Action::Fix => workbench.apply_fix(),
             Action::Relink => workbench.refresh(),
             Action::Write => self.dialog = dialog::write(workbench),
             Action::Extract => self.dialog = dialog::extract(workbench),

@@ -25,6 +25,7 @@ pub(super) enum Action {
     ToggleLto,
     Options,
     Toolkit,
+    Fix,
     Relink,
     Write,
     Extract,
@@ -52,6 +53,8 @@ pub(super) enum Scope {
     File,
     /// After a jump.
     Trail,
+    /// While a problem offers a fix.
+    Fixable,
 }
 
 pub(super) struct Binding {
@@ -88,7 +91,7 @@ impl Binding {
 }
 
 use Action as A;
-use Scope::{Anywhere, File, Inputs, Link, Matches, Problems, Table, Trail};
+use Scope::{Anywhere, File, Fixable, Inputs, Link, Matches, Problems, Table, Trail};
 
 #[rustfmt::skip]
 pub(super) static GROUPS: [(&str, &[Binding]); 6] = [
@@ -104,6 +107,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 6] = [
         key("L", A::ToggleLto, "Turn LTO on or off").hint("LTO", Link, 3),
         key("O", A::Options, "Compiler and linker options").hint("options", Link, 6),
         key("T", A::Toolkit, "Choose the toolkit"),
+        key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("r", A::Relink, "Look for toolkits and link again"),
         key("w", A::Write, "Write the PTX, cubin or SASS").hint("write", Link, 4),
     ]),

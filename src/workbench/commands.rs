@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::files::FileId;
 use super::{Event, Motion, Node, Part, Subject, Tab, Workbench};
-use crate::model::{Arch, FileKind, Location};
+use crate::model::{Arch, FileKind, Fix, Location};
 use crate::toolkit::{Choice, Toolchain};
 
 impl Workbench {
@@ -143,7 +143,50 @@ impl Workbench {
         self.look_at_link();
     }
 
-    /// Shows the line or the input that the selected problem is about. Returns whether it has one.
+    /// The fix of the selected problem, or failing that the first on offer.
+    pub fn offered_fix(&self) -> Option<(usize, &Fix)> {
+        let places = std::iter::once(self.problem_cursor.cursor).chain(0..self.problems.len());
+        let mut fixes =
+            places.filter_map(|place| Some((place, self.problems.get(place)?.fix.as_ref()?)));
+        fixes.next().filter(|_| !self.link.is_busy())
+    }
+
+    pub fn apply_fix(&mut self) {
+        let Some(fix) = self.offered_fix().map(|(_, fix)| fix.clone()) else {
+            return self.complain("No problem here has a fix that fatscope can make");
+        };
+        self.inform(format!("Applied: {fix}"));
+        match fix {
+            Fix::Link(path) => {
+                let id = self
+                    .files
+                    .find(&path)
+                    .map(|file| file.id)
+                    .unwrap_or_else(|| self.files.add(path, None));
+                self.files.set_enabled(id, true);
+                self.files.read_changed(&mut self.jobs);
+            }
+            Fix::Unlink(path) => {
+                let last = self
+                    .files
+                    .list()
+                    .iter()
+                    .rfind(|file| file.path == path && file.is_enabled());
+                last.map(|file| file.id)
+                    .into_iter()
+                    .for_each(|id| self.files.set_enabled(id, false));
+            }
+            Fix::Lto(on) => self.set.lto = Some(on),
+            Fix::Arch(arch) => self.set.arch = Some(arch),
+            Fix::Toolkit(root) => self.use_toolkit(Choice::Folder(root)),
+            Fix::Options(options) => options
+                .into_iter()
+                .for_each(|(name, values)| self.set.options.set(name, values)),
+        }
+        self.show_effect();
+    }
+
+    /// Shows the line, the symbol or the input that the selected problem is about. Returns whether it has one.
     pub fn visit_problem(&mut self) -> bool {
         let Some(problem) = self.problems.get(self.problem_cursor.cursor).cloned() else {
             return false;
@@ -160,6 +203,10 @@ impl Workbench {
                 .location
                 .map(|location| location.line.saturating_sub(1));
             self.visit(node);
+        } else if let Some(symbol) = problem.symbols.first() {
+            self.chosen_symbol = Some(symbol.clone());
+            self.viewer.link_tab = Tab::Symbols;
+            self.look_at_link();
         } else if let Some(file) = problem.input.and_then(|path| self.files.find(&path)) {
             self.visit(Node::whole(file.id));
         } else {

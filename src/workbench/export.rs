@@ -78,6 +78,9 @@ impl Workbench {
         if self.link.last_good().is_none() {
             return Err("Nothing has linked yet, so there is nothing to write".to_owned());
         }
+        if self.link.is_checking() {
+            return Err("The result on screen is still being checked".to_owned());
+        }
         if self.link.is_stale() {
             return Err("The result on screen is stale, so it is not written".to_owned());
         }

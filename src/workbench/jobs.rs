@@ -64,10 +64,7 @@ impl Jobs {
     pub(super) fn outbox(&self) -> Outbox {
         Outbox {
             sender: self.sender.clone(),
-            limits: Limits {
-                cancel: Cancel::default(),
-                timeout: self.timeout,
-            },
+            limits: Limits::new(Cancel::default(), self.timeout),
         }
     }
 

@@ -16,6 +16,8 @@ use crate::toolkit::{ToolError, Toolchain};
 
 pub(crate) enum LinkEvent {
     Progress(Progress),
+    /// The linker is content, but our own checks have not ended.
+    Unchecked(Report),
     Finished(Result<Report, ToolError>),
     Changed(Notice),
 }
@@ -38,6 +40,7 @@ pub(crate) struct Run {
     pub started: Instant,
     pub stage: String,
     read: BTreeMap<PathBuf, Stamp>,
+    unchecked: Option<Arc<Report>>,
 }
 
 impl LiveLink {
@@ -86,7 +89,9 @@ impl LiveLink {
                 limits: &outbox.limits,
                 observer: &|progress| outbox.send(Event::Link(LinkEvent::Progress(progress))),
             };
-            let result = explain::link_and_explain(&set, context);
+            let result = explain::link_and_explain(&set, context, &|early| {
+                outbox.send(Event::Link(LinkEvent::Unchecked(early)))
+            });
             outbox.send(Event::Link(LinkEvent::Finished(result)));
         });
         self.run = Some(Run {
@@ -94,6 +99,7 @@ impl LiveLink {
             started: Instant::now(),
             stage: "reading the inputs".to_owned(),
             read: BTreeMap::new(),
+            unchecked: None,
         });
     }
 
@@ -109,6 +115,11 @@ impl LiveLink {
             LinkEvent::Changed(notice) if self.watcher.notice(notice) => self.cancel(),
             LinkEvent::Changed(_) => {}
             LinkEvent::Progress(progress) => self.follow_progress(progress),
+            LinkEvent::Unchecked(report) => {
+                if let Some(run) = &mut self.run {
+                    run.unchecked = Some(Arc::new(report));
+                }
+            }
             LinkEvent::Finished(result) => return self.finish(result),
         }
         false
@@ -193,14 +204,22 @@ impl LiveLink {
         self.latest.as_ref()?.as_ref().err()
     }
 
+    /// The result to show, which may still await its verdict: see [`Self::is_checking`].
     pub fn last_good(&self) -> Option<&Arc<Report>> {
-        self.last_good.as_ref()
+        self.run
+            .as_ref()
+            .and_then(|run| run.unchecked.as_ref())
+            .or(self.last_good.as_ref())
+    }
+
+    pub fn is_checking(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.unchecked.is_some())
     }
 
     /// Whether `last_good` no longer stands for the set and its files.
     pub fn is_stale(&self) -> bool {
         let latest_is_good = self.latest().is_some_and(|report| report.linked());
-        self.last_good.is_some() && !(self.is_current && latest_is_good)
+        self.last_good.is_some() && !self.is_checking() && !(self.is_current && latest_is_good)
     }
 
     pub fn headers_of(&self, source: &Path) -> &[PathBuf] {

@@ -90,6 +90,8 @@ pub(crate) struct Workbench {
     toolkit_failure: Option<ToolError>,
     /// By name, so that it survives a link that adds or removes others.
     chosen_function: Option<String>,
+    /// The name that the Symbols tab was sent to.
+    chosen_symbol: Option<String>,
     /// Whether the first view has been chosen, which waits for the files to be read.
     has_landed: bool,
     /// Whether the tree and the problems must be derived again.
@@ -123,6 +125,7 @@ impl Workbench {
             toolkit: start.toolkit,
             toolkit_failure: None,
             chosen_function: None,
+            chosen_symbol: None,
             has_landed: false,
             is_dirty: true,
             toolkit_search: None,

@@ -1,6 +1,7 @@
 //! Tests of the real program, with NVIDIA's real libraries. One binary, so that it links once.
 
 mod browse;
+mod cases;
 mod corpus;
 mod inspect;
 mod layers;

@@ -17,6 +17,26 @@ fn take(project: &Project, terminal: &mut Terminal, name: &str, palette: Palette
     Run::of(convert.arg(target)).assert_status(0);
 }
 
+/// A real library, installed where the benchmark keeps its own.
+fn library(package: &str, file: &str) -> String {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join("libraries")
+        .join(package);
+    if !folder.join(file).exists() {
+        let pip = [
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--upgrade",
+            package,
+            "--target",
+        ];
+        Run::of(std::process::Command::new("python3").args(pip).arg(&folder)).assert_status(0);
+    }
+    format!("'{}'", folder.join(file).display())
+}
+
 #[test]
 #[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
 fn regenerate() {
@@ -40,4 +60,25 @@ fn regenerate() {
     );
     terminal.wait_for("link failed");
     take(&project, &mut terminal, "stale", DARK);
+
+    project.copy("cases/missing-definition");
+    let mut terminal = Terminal::start(&project, "shade.cu gamma.ltoir", (SIZE.0, 26));
+    terminal
+        .wait_for("press f")
+        .press("6")
+        .wait_for("Unresolved");
+    take(&project, &mut terminal, "diagnosis", DARK);
+
+    let torch = library("torch==2.11.0", "torch/lib/libtorch_cuda.so");
+    let mut terminal = Terminal::start(&project, &torch, SIZE);
+    terminal
+        .wait_for("130,498 functions")
+        .press("s/softmax half sm_90\r")
+        .wait_for(" of 130,498");
+    take(&project, &mut terminal, "functions", DARK);
+
+    let nccl = library("nvidia-nccl-cu13==2.32.7", "nvidia/nccl/lib/libnccl.so.2");
+    let mut terminal = Terminal::start(&project, &nccl, (SIZE.0, 24));
+    terminal.press("5s").wait_for("identical");
+    take(&project, &mut terminal, "size", LIGHT);
 }

@@ -54,6 +54,7 @@ impl Cubin<'_> {
                 variable: is_variable.then_some((space, symbol.st_size)),
                 prototype: None,
                 weak: symbol.st_bind() == STB_WEAK,
+                kernel: !is_variable && symbol.st_other & OTHER_KERNEL != 0,
             });
         } else if name != "_param" && name != "_SREG" {
             to.variables.push(Variable {

@@ -111,6 +111,7 @@ impl<'a> Scanner<'a> {
                         variable: None,
                         prototype: function.prototype,
                         weak: function.linkage == Linkage::Weak,
+                        kernel,
                     });
                     return Ok(());
                 }
@@ -123,8 +124,26 @@ impl<'a> Scanner<'a> {
         let closed = self.tokens.skip_block();
         function.extent = prefix.start..self.tokens.position();
         function.callees = callees(&self.text[body_start..function.extent.end]);
+        self.shared_variables(body_start..function.extent.end);
         self.symbols.functions.push(function);
         if closed { Ok(()) } else { Err("a function") }
+    }
+
+    /// The compiler declares a function's own `__shared__` arrays inside its body.
+    fn shared_variables(&mut self, body: std::ops::Range<usize>) {
+        let text = &self.text[body];
+        for at in memmem::find_iter(text.as_bytes(), ".shared .align") {
+            let after =
+                std::mem::replace(&mut self.tokens, Lexer::new(&text[at + ".shared".len()..]));
+            let _ = self.variables(
+                Prefix {
+                    directive: "",
+                    start: at,
+                },
+                Space::Shared,
+            );
+            self.tokens = after;
+        }
     }
 
     fn thread_count(&mut self) -> Step<Option<u32>> {
@@ -186,6 +205,7 @@ impl<'a> Scanner<'a> {
                 variable: Some((space, size)),
                 prototype: None,
                 weak: false,
+                kernel: false,
             });
         } else {
             self.symbols.variables.push(Variable {

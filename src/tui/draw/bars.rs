@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
-use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS};
+use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Severity, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::keys::{self, Action, Scope};
@@ -92,7 +92,7 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             phrase(1, theme::WARNING, "LTO off")
         };
         phrases.push(lto.on_click(Action::ToggleLto));
-        let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS]
+        let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS, &OWN_OPTIONS]
             .map(|table| plan.set.options.flags(table))
             .concat();
         let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
@@ -190,6 +190,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
                 && tab.is_none_or(|tab| tab == viewer.tab)
         }
         Scope::File => viewer.subject.node().is_some(),
+        Scope::Fixable => app.workbench.offered_fix().is_some(),
         Scope::Trail => viewer.can_retrace(),
     };
     let offered = keys::bindings().filter_map(|binding| {

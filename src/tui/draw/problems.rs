@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use super::parts::{self, words};
 use crate::listing::{Page, Role, Span};
-use crate::model::Diagnostic;
+use crate::model::{Code, Diagnostic, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::mouse::Target;
 use crate::tui::theme;
@@ -20,6 +20,7 @@ pub(super) struct Problems {
 impl Problems {
     pub fn lay_out(app: &mut App, body: Rect) -> Self {
         let focused = app.focus == Pane::Problems;
+        let fixable = app.workbench.offered_fix().map(|(place, _)| place);
         let (problems, scroll) = (&app.workbench.problems, &mut app.workbench.problem_cursor);
         // With no result to look at, the problems are the thing to read.
         let has_room = focused || app.workbench.viewer.empty.is_some();
@@ -34,7 +35,8 @@ impl Problems {
         let cursor = scroll.cursor;
         let lines_of = |index: usize| {
             let is_expanded = has_room && (index == cursor || !focused);
-            let lines = describe(&problems[index], is_expanded, width).into_iter();
+            let lines =
+                describe(&problems[index], is_expanded, fixable == Some(index), width).into_iter();
             lines.map(move |line| (index, line))
         };
 
@@ -92,7 +94,12 @@ impl Problems {
     }
 }
 
-fn describe(problem: &Diagnostic, is_expanded: bool, width: usize) -> Vec<Vec<Span>> {
+fn describe(
+    problem: &Diagnostic,
+    is_expanded: bool,
+    is_next_fix: bool,
+    width: usize,
+) -> Vec<Vec<Span>> {
     let head = format!("{}[{}]", problem.severity.slug(), problem.code.slug());
     let place = problem
         .location
@@ -111,7 +118,7 @@ fn describe(problem: &Diagnostic, is_expanded: bool, width: usize) -> Vec<Vec<Sp
         page.hanging(
             Role::Faint.span("      │ "),
             Role::Plain,
-            &crate::model::text::truncate(text.trim(), width),
+            &text::truncate(text.trim(), width),
         );
     }
     for note in problem.notes.iter().filter(|_| is_expanded) {
@@ -120,9 +127,16 @@ fn describe(problem: &Diagnostic, is_expanded: bool, width: usize) -> Vec<Vec<Sp
     if let Some(help) = problem
         .help
         .as_ref()
-        .filter(|_| is_expanded || problem.location.is_none())
+        .filter(|_| is_expanded || problem.code != Code::SourceCompileError)
     {
         page.hanging(Role::Good.span("  help: "), Role::Plain, help);
+    }
+    if let Some(fix) = problem.fix.as_ref().filter(|_| is_next_fix) {
+        page.hanging(
+            Role::Heading.span("  press f"),
+            Role::Plain,
+            &format!(" to {fix}"),
+        );
     }
     page.into_lines()
 }

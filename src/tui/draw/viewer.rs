@@ -72,8 +72,8 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
 
 fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
     let (viewer, link) = (&workbench.viewer, &workbench.link);
-    let shows_result =
-        viewer.subject == Subject::Link && !matches!(viewer.tab, Tab::Log | Tab::Source);
+    let shows_result = viewer.subject == Subject::Link
+        && !matches!(viewer.tab, Tab::Log | Tab::Source | Tab::Symbols);
     let has_failed = link.latest().is_none_or(|report| !report.linked());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
     let stale = stale.then(|| words(" stale: this is the last good link ", theme::MATCH));
@@ -112,6 +112,12 @@ fn summary(workbench: &Workbench) -> String {
 
 fn position(app: &App) -> Vec<Span<'static>> {
     let (workbench, viewer) = (&app.workbench, &app.workbench.viewer);
+    if viewer.subject == Subject::Link && workbench.link.is_checking() {
+        return vec![words(
+            format!(" {} checking ", parts::spinner(app.started)),
+            theme::WARNING,
+        )];
+    }
     let is_outdated =
         viewer.subject == Subject::Link && workbench.link.is_stale() && workbench.link.is_busy();
     if is_outdated || viewer.is_loading() {

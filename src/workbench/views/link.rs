@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use super::{link_overview, ptx_text, source_file};
+use super::{link_overview, ptx_text, source_file, symbols};
 use crate::explain::Report;
 use crate::link::{Product, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
@@ -14,7 +14,14 @@ use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
 use crate::workbench::{Tab, Workbench};
 
-const TABS: [Tab; 5] = [Tab::Overview, Tab::Source, Tab::Ptx, Tab::Sass, Tab::Log];
+const TABS: [Tab; 6] = [
+    Tab::Overview,
+    Tab::Source,
+    Tab::Ptx,
+    Tab::Sass,
+    Tab::Log,
+    Tab::Symbols,
+];
 
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
 const SMALL_CUBIN: usize = 512 << 10;
@@ -36,6 +43,18 @@ pub(super) fn view(workbench: &Workbench) -> View {
     let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
     match (view.tab, latest, good) {
         (Tab::Log, Some(report), _) => view.wanted = log(report, width),
+        (Tab::Symbols, Some(report), _) => {
+            let shown = Arc::clone(report);
+            let size = report
+                .resolution
+                .holders
+                .iter()
+                .map(|holder| holder.symbols.functions.len() as u64 * 1000)
+                .sum();
+            let recipe = Recipe::sized(size, move || Ok(symbols::page(&shown, width)));
+            view.wanted = Wanted::document("", recipe.of(report).for_width(width))
+                .aimed_at(workbench.chosen_symbol.as_deref());
+        }
         (Tab::Overview, Some(latest), _) => {
             let report = good.map_or(latest, |(report, _)| report);
             let (shown, function) = (Arc::clone(report), function.cloned());

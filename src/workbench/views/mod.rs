@@ -5,6 +5,7 @@ mod input;
 mod input_overview;
 mod link;
 mod link_overview;
+mod symbols;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,0 +1,152 @@
+//! Everything that the rules may go by, with the phrases that they share.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::source::{self, Mention, Role};
+use crate::link::resolve::{Definition, Holder, Resolution};
+use crate::link::{Compiled, Context, Module, Outcome, Plan, Prepared, Product, log};
+use crate::model::{Diagnostic, FileKind, Location, name, text};
+use crate::toolkit::worker::Reply;
+
+/// Names in messages are cut to this, so that a template does not bury the sentence.
+const LONGEST_NAME: usize = 140;
+
+pub(super) struct Facts<'a> {
+    pub prepared: &'a Prepared,
+    pub plan: &'a Plan,
+    pub resolution: &'a Resolution,
+    pub exports: HashMap<&'a str, Vec<Definition<'a>>>,
+    /// `None` if the link was not tried, or the linker gave no answer.
+    pub reply: Option<&'a Reply>,
+    pub product: Option<&'a Product>,
+    pub log: String,
+    pub context: Context<'a>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(
+        prepared: &'a Prepared,
+        outcome: Option<&'a Outcome>,
+        resolution: &'a Resolution,
+        context: Context<'a>,
+    ) -> Self {
+        let reply = outcome.and_then(|outcome| outcome.reply.as_ref().ok());
+        Self {
+            prepared,
+            plan: &prepared.plan,
+            resolution,
+            exports: resolution.exports(),
+            reply,
+            product: outcome.and_then(|outcome| outcome.product.as_deref()),
+            log: reply.map(log::whole).unwrap_or_default(),
+            context,
+        }
+    }
+
+    pub fn module(&self, holder: &Holder) -> &'a Module {
+        &self.plan.modules[holder.module]
+    }
+
+    pub fn label(&self, holder: &Holder) -> &'a str {
+        &self.module(holder).label
+    }
+
+    pub fn path(&self, holder: &Holder) -> &'a Path {
+        &self.module(holder).file.path
+    }
+
+    /// `a.o, b.o and c.o`, each once.
+    pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b Holder>) -> String {
+        let mut labels: Vec<&str> = holders
+            .into_iter()
+            .map(|holder| self.label(holder))
+            .collect();
+        labels.dedup();
+        text::list(labels, 3)
+    }
+
+    pub fn source(&self, holder: &Holder) -> Option<&'a Compiled> {
+        self.prepared
+            .compiled
+            .iter()
+            .find(|compiled| compiled.module == holder.module)
+    }
+
+    /// `, and rebuild x.o`; nothing for a source, which links again by itself.
+    pub fn then_rebuild(&self, holder: &Holder) -> String {
+        match self.module(holder).is_source() {
+            true => String::new(),
+            false => format!(", and rebuild {}", self.label(holder)),
+        }
+    }
+
+    /// Where a source and its headers have this symbol's identifier.
+    pub fn mentions(&self, holder: &Holder, symbol: &str) -> Vec<Mention> {
+        let Some(compiled) = self.source(holder) else {
+            return Vec::new();
+        };
+        let identifier = name::identifier(symbol);
+        let headers = compiled
+            .headers
+            .iter()
+            .map(|(path, text)| (path.as_path(), text));
+        let files = std::iter::once((self.path(holder), &compiled.text)).chain(headers);
+        files
+            .flat_map(|(path, text)| source::mentions(path, text, &identifier))
+            .collect()
+    }
+
+    /// The line that has the symbol in this role, or failing that in any, of a source or a PTX file.
+    pub fn line_of(&self, holder: &Holder, symbol: &str, role: Role) -> Option<Location> {
+        if self.module(holder).file.kind == FileKind::Ptx {
+            let text = self.prepared.units[holder.unit?].ptx.first()?;
+            let mut lines = text
+                .lines()
+                .enumerate()
+                .filter(|(_, line)| !line.trim_start().starts_with("//"));
+            let (index, line) =
+                lines.find(|(_, line)| source::words(line).any(|word| word == symbol))?;
+            let column = line.find(symbol).map(|at| line[..at].chars().count() + 1);
+            return Some(Location {
+                path: self.path(holder).to_owned(),
+                line: index + 1,
+                column,
+                text: Some(line.to_owned()),
+            });
+        }
+        let mentions = self.mentions(holder, symbol).into_iter();
+        mentions
+            .min_by_key(|mention| mention.role != role)
+            .map(|mention| mention.location)
+    }
+
+    /// Whether the linker's return code was zero.
+    pub fn linker_passed(&self) -> bool {
+        self.reply.is_some_and(|reply| reply.refusal.is_none())
+    }
+
+    /// Points a diagnostic at a symbol in an input, and owns up if we are stricter than the linker.
+    pub fn pin(
+        &self,
+        mut diagnostic: Diagnostic,
+        holder: &Holder,
+        symbol: &str,
+        role: Role,
+    ) -> Diagnostic {
+        diagnostic.location = diagnostic
+            .location
+            .or_else(|| self.line_of(holder, symbol, role));
+        diagnostic.symbols.push(symbol.to_owned());
+        if diagnostic.is_error() && self.linker_passed() {
+            diagnostic = diagnostic
+                .note("nvJitLink itself returns success for this link, and would have let it pass");
+        }
+        diagnostic.about(self.path(holder))
+    }
+}
+
+/// A name for a message.
+pub(super) fn readable(symbol: &str) -> String {
+    name::shorten(&name::demangle(symbol), LONGEST_NAME)
+}

@@ -1,0 +1,166 @@
+//! Kernels that, with all that they call, ask for more than a GPU has.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::facts::{Facts, readable};
+use super::source::Role;
+use crate::link::resolve::Holder;
+use crate::model::{Code, CodeKind, Diagnostic, Fix, Space, Suffix, name, text};
+
+const STATIC_SHARED_LIMIT: u64 = 48 << 10;
+
+static REGISTERS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"entry function '([^']+)' with max regcount of (\d+) calls function '([^']+)' with regcount of (\d+)";
+    Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid")
+});
+
+static MEMORY: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?:function '([^']+)'|File) uses too much ([a-z ]+) \(0x([0-9a-f]+) bytes.*?0x([0-9a-f]+) max";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    let registers = REGISTERS
+        .captures_iter(&facts.log)
+        .filter_map(|found| register_conflict(facts, &found));
+    let logged = MEMORY.captures_iter(&facts.log).map(|found| {
+        let [used, most] = [3, 4].map(|group| u64::from_str_radix(&found[group], 16).unwrap_or(0));
+        too_much_memory(
+            facts,
+            found.get(1).map(|kernel| kernel.as_str()),
+            &found[2],
+            (used, most),
+        )
+    });
+    registers
+        .chain(logged)
+        .chain(unnoticed_shared_memory(facts))
+        .collect()
+}
+
+/// 12.4 lets a kernel past the limit that 13 enforces. Only `a` and `f` targets may have more.
+fn unnoticed_shared_memory(facts: &Facts) -> Vec<Diagnostic> {
+    let arch = facts.plan.arch;
+    let reserved = if arch.sm >= 90 { 1024 } else { 0 };
+    let products = facts.product.filter(|_| arch.suffix == Suffix::None);
+    let kernels = products
+        .into_iter()
+        .flat_map(|product| &product.functions)
+        .filter(|function| function.kernel);
+    let sizes = kernels.filter_map(|kernel| {
+        Some((
+            kernel,
+            u64::from(kernel.resources.shared?.checked_sub(reserved)?),
+        ))
+    });
+    let too_large = sizes.filter(|&(_, used)| used > STATIC_SHARED_LIMIT);
+    too_large
+        .map(|(kernel, used)| {
+            too_much_memory(
+                facts,
+                Some(&kernel.name),
+                "shared data",
+                (used, STATIC_SHARED_LIMIT),
+            )
+        })
+        .collect()
+}
+
+fn home_of<'a>(facts: &'a Facts, function: &str) -> Option<&'a Holder> {
+    facts
+        .resolution
+        .linked()
+        .find(|holder| holder.symbols.functions.iter().any(|f| f.name == function))
+}
+
+fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
+    let (_, [kernel, limit, callee, needed]) = found.extract();
+    let (caller, home) = (home_of(facts, kernel)?, home_of(facts, callee)?);
+    let label = facts.label(home);
+    let message = format!(
+        "{} in {} may use {limit} registers, but calls {} in {label}, which uses {needed}",
+        readable(kernel),
+        facts.label(caller),
+        readable(callee),
+    );
+    let diagnostic = Diagnostic::error(Code::RegisterLimitConflict, message)
+        .note("the kernel's limit comes from its __launch_bounds__ or from -maxrregcount");
+    let diagnostic = match facts.module(home).picked_kind() {
+        Some(CodeKind::Sass) => diagnostic.help(format!(
+            "rebuild {label} with -maxrregcount={limit}, or with -dlto"
+        )),
+        _ => diagnostic
+            .help(format!(
+                "link with --maxrregcount {limit}, or loosen the kernel's launch bounds"
+            ))
+            .fix(Fix::Options(vec![("maxrregcount", vec![limit.to_owned()])])),
+    };
+    Some(facts.pin(diagnostic, home, callee, Role::Definition))
+}
+
+fn too_much_memory(
+    facts: &Facts,
+    kernel: Option<&str>,
+    kind: &str,
+    (used, most): (u64, u64),
+) -> Diagnostic {
+    let (space, what, help) = match kind {
+        "shared data" => (
+            Some(Space::Shared),
+            "static shared memory",
+            "shrink these, or use extern __shared__, which can be larger",
+        ),
+        _ if kind.contains("constant") => (
+            Some(Space::Constant),
+            "constant memory",
+            "shrink these, or make the largest __device__",
+        ),
+        other => (
+            None,
+            other,
+            "use less of it, or pass large data through a pointer",
+        ),
+    };
+    let who = kernel.map_or_else(|| "the link".to_owned(), readable);
+    let message = format!("{who} needs {used} bytes of {what}, and the limit is {most}");
+    let mut diagnostic = Diagnostic::error(Code::MemoryLimitExceeded, message).help(help);
+
+    let reached = facts
+        .resolution
+        .reached_from(|function| kernel.is_none_or(|kernel| function.name == kernel));
+    let is_involved = |holder: &&Holder| {
+        kernel.is_none()
+            || holder
+                .symbols
+                .functions
+                .iter()
+                .any(|f| reached.contains(f.name.as_str()))
+    };
+    let mut users: Vec<_> = (facts.resolution.linked().filter(is_involved))
+        .flat_map(|holder| {
+            holder
+                .symbols
+                .variables
+                .iter()
+                .map(move |variable| (holder, variable))
+        })
+        .filter(|(_, variable)| Some(variable.space) == space)
+        .collect();
+    users.sort_by_key(|(_, variable)| std::cmp::Reverse(variable.size));
+    for (holder, variable) in users.iter().take(6) {
+        let (name, label) = (
+            name::shorten(&name::demangle(&variable.name), 80),
+            facts.label(holder),
+        );
+        diagnostic.notes.push(format!(
+            "{name} in {label} takes {} bytes",
+            text::number(variable.size as usize)
+        ));
+    }
+    match kernel.and_then(|kernel| Some((kernel, home_of(facts, kernel)?))) {
+        Some((kernel, home)) => facts.pin(diagnostic, home, kernel, Role::Definition),
+        None => diagnostic,
+    }
+}

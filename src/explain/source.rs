@@ -1,0 +1,174 @@
+//! Finding a name in source text. An unused inline or static function leaves no symbol, and no
+//! symbol has a line, so the text is all there is to go by. This is a reader of habits, not a parser.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::model::Location;
+
+static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"//.*|(?s:/\*.*?\*/)|extern\s*"C"|"(?:[^"\\\n]|\\.)*"|(?m:^[ \t]*#.*)"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Definition,
+    Declaration,
+    Use,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Mention {
+    pub role: Role,
+    pub location: Location,
+    /// The specifiers and the type in front of the name.
+    pub head: String,
+    /// `None` for a variable.
+    pub parameters: Option<String>,
+    pub in_unnamed_namespace: bool,
+}
+
+impl Mention {
+    pub fn has(&self, keywords: &[&str]) -> bool {
+        words(&self.head).any(|word| keywords.contains(&word))
+    }
+}
+
+pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
+}
+
+/// Every place where `identifier` stands in the code, in order.
+pub(super) fn mentions(path: &Path, text: &str, identifier: &str) -> Vec<Mention> {
+    if identifier.is_empty() || !text.contains(identifier) {
+        return Vec::new();
+    }
+    // Blanked byte for byte, so that offsets hold.
+    let blank = |found: &Captures| match &found[0] {
+        linkage if linkage.starts_with("extern") => format!("{:<1$}", "extern_C", linkage.len()),
+        other => other
+            .bytes()
+            .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
+            .collect(),
+    };
+    let code = NOT_CODE.replace_all(text, blank);
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let places = code.match_indices(identifier).map(|(at, _)| at);
+    let whole_words = places.filter(|&at| {
+        !code[..at].ends_with(is_word) && !code[at + identifier.len()..].starts_with(is_word)
+    });
+    whole_words
+        .take(50)
+        .map(|at| mention(path, text, &code, at, identifier.len()))
+        .collect()
+}
+
+fn mention(path: &Path, text: &str, code: &str, at: usize, length: usize) -> Mention {
+    let head = statement_before(code, at);
+    let (in_function, in_unnamed_namespace) = scopes(&code[..at]);
+    let after = skip_group(code[at + length..].trim_start(), '<', '>')
+        .map_or(&code[at + length..], |(_, rest)| rest);
+    let call = skip_group(after.trim_start(), '(', ')');
+    let ending = call
+        .map_or(after, |(_, rest)| rest)
+        .chars()
+        .find(|letter| "{;=,)".contains(*letter));
+
+    let is_in_expression =
+        head.contains('=') || head.matches('(').count() > head.matches(')').count();
+    let role = match (call, ending) {
+        _ if in_function || is_in_expression || head.is_empty() => Role::Use,
+        (Some(_), Some('{')) => Role::Definition,
+        (Some(_), _) => Role::Declaration,
+        (None, ending)
+            if ending != Some('=') && words(head).any(|word| word.starts_with("extern")) =>
+        {
+            Role::Declaration
+        }
+        (None, _) => Role::Definition,
+    };
+    let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+    Mention {
+        role,
+        location: Location {
+            path: path.to_owned(),
+            line: text[..at].matches('\n').count() + 1,
+            column: Some(text[line_start..at].chars().count() + 1),
+            text: text[line_start..].lines().next().map(str::to_owned),
+        },
+        head: head.to_owned(),
+        parameters: call.map(|(inside, _)| inside.to_owned()),
+        in_unnamed_namespace,
+    }
+}
+
+fn statement_before(code: &str, at: usize) -> &str {
+    code[code[..at].rfind([';', '{', '}']).map_or(0, |end| end + 1)..at].trim()
+}
+
+/// Whether the end of `code` is inside a function's body, and inside an unnamed namespace.
+fn scopes(code: &str) -> (bool, bool) {
+    let mut open = Vec::new();
+    for (at, brace) in code.match_indices(['{', '}']) {
+        if brace == "{" {
+            open.push(at);
+        } else {
+            open.pop();
+        }
+    }
+    let heads: Vec<&str> = open
+        .into_iter()
+        .map(|at| statement_before(code, at))
+        .collect();
+    let is_type = |head: &str| {
+        !head.ends_with(')') && words(head).any(|word| matches!(word, "struct" | "class"))
+    };
+    let is_function = |head: &&str| head.contains(')') && !is_type(head);
+    (heads.iter().any(is_function), heads.contains(&"namespace"))
+}
+
+/// What the brackets at the start of `text` enclose, and what follows them.
+fn skip_group(text: &str, open: char, close: char) -> Option<(&str, &str)> {
+    let inside = text.strip_prefix(open)?;
+    let mut depth = 1;
+    let end = inside.find(|letter: char| {
+        depth += i32::from(letter == open) - i32::from(letter == close);
+        depth == 0 || letter == ';'
+    })?;
+    (depth == 0).then(|| (&inside[..end], &inside[end + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_definitions_from_declarations_and_uses() {
+        let text = "// f(é) {\nextern \"C\" __device__ int f(int);\nextern __device__ int f;\n\
+                    namespace { template <class T> static T f(T x) noexcept { return f<T>(x); } }\n\
+                    __constant__ int f[2] = {1, 2}; int off = f(1);";
+        let found = mentions(Path::new("a.cu"), text, "f");
+        let roles: Vec<_> = found.iter().map(|m| (m.role, m.location.line)).collect();
+        use Role::{Declaration, Definition, Use};
+        assert_eq!(
+            roles,
+            [
+                (Declaration, 2),
+                (Declaration, 3),
+                (Definition, 4),
+                (Use, 4),
+                (Definition, 5),
+                (Use, 5)
+            ]
+        );
+        assert!(
+            found[2].in_unnamed_namespace
+                && found[2].has(&["static"])
+                && !found[4].in_unnamed_namespace
+        );
+    }
+}

@@ -1,0 +1,230 @@
+//! A declaration and a definition that share a symbol and disagree on what it is. The linker lets
+//! most of these pass, and the code then reads the wrong bytes.
+
+use crate::explain::facts::{Facts, readable};
+use crate::explain::source::{Mention, Role, words};
+use crate::format::ptx;
+use crate::link::resolve::{Definition, Holder, Symbol};
+use crate::model::{
+    Code, CodeKind, Diagnostic, Function, Linkage, Need, Prototype, Space, Symbols, Variable, name,
+};
+
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    for needer in facts.resolution.linked() {
+        for need in &needer.symbols.undefined {
+            let definitions = facts.exports.get(need.name.as_str()).into_iter().flatten();
+            let Some(&definition) = definitions.min_by_key(|d| d.linkage() != Linkage::Global)
+            else {
+                continue;
+            };
+            let pair = Pair {
+                facts,
+                needer,
+                need,
+                definition,
+            };
+            let found = pair
+                .disagreement()
+                .map(|diagnostic| facts.pin(diagnostic, needer, &need.name, Role::Declaration));
+            diagnostics.extend(found);
+        }
+    }
+    diagnostics
+}
+
+struct Pair<'a> {
+    facts: &'a Facts<'a>,
+    needer: &'a Holder,
+    need: &'a Need,
+    definition: Definition<'a>,
+}
+
+impl Pair<'_> {
+    fn disagreement(&self) -> Option<Diagnostic> {
+        match (self.need.variable, self.definition.symbol) {
+            (Some(declared), Symbol::Variable(variable)) => self.of_variables(declared, variable),
+            (None, Symbol::Function(function)) if function.kernel == self.need.kernel => {
+                self.of_functions(function)
+            }
+            (declared, symbol) => {
+                let declared = if declared.is_some() {
+                    "a variable"
+                } else {
+                    function_kind(self.need.kernel)
+                };
+                let defined = match symbol {
+                    Symbol::Function(function) => function_kind(function.kernel),
+                    Symbol::Variable(_) => "a variable",
+                };
+                Some(self.error(
+                    Code::SymbolKindMismatch,
+                    &format!("as {declared}"),
+                    &format!("as {defined}"),
+                ))
+            }
+        }
+    }
+
+    fn error(&self, code: Code, declared: &str, defined: &str) -> Diagnostic {
+        let (facts, home) = (self.facts, self.definition.holder);
+        let (name, needer, label) = (
+            readable(&self.need.name),
+            facts.label(self.needer),
+            facts.label(home),
+        );
+        let message =
+            format!("{needer} declares {name} {declared}, but {label} defines it {defined}");
+        let stale = [self.needer, home]
+            .into_iter()
+            .filter(|holder| facts.source(holder).is_none());
+        let rebuild = match facts.labels(stale) {
+            none if none.is_empty() => none,
+            labels => format!(", and rebuild {labels}"),
+        };
+        let mut diagnostic = Diagnostic::error(code, message).help(format!(
+            "make the two agree, best through one header{rebuild}"
+        ));
+        let line = facts.line_of(home, &self.need.name, Role::Definition);
+        diagnostic
+            .notes
+            .extend(line.map(|line| format!("the definition is at {line}")));
+        diagnostic
+    }
+
+    fn of_variables(&self, (space, size): (Space, u64), variable: &Variable) -> Option<Diagnostic> {
+        if space != variable.space {
+            let [declared, defined] =
+                [space, variable.space].map(|space| format!("as {}", space.keyword()));
+            return Some(self.error(Code::MemorySpaceMismatch, &declared, &defined));
+        }
+        // An array may be declared without its length.
+        let [declared, defined] = [size, variable.size].map(|size| format!("with {size} bytes"));
+        (size != 0 && size != variable.size)
+            .then(|| self.error(Code::VariableSizeMismatch, &declared, &defined))
+    }
+
+    fn of_functions(&self, function: &Function) -> Option<Diagnostic> {
+        let name = &self.need.name;
+        let linker_objects = self
+            .facts
+            .log
+            .contains(&format!("Prototype doesn't match for '{name}'"));
+        // SASS records no prototype that we can read, but the PTX beside it does.
+        let sibling = |holder: &Holder| linker_objects.then(|| self.sibling_ptx(holder)).flatten();
+        let declared = self.need.prototype.clone().or_else(|| {
+            sibling(self.needer)?
+                .undefined
+                .into_iter()
+                .find(|need| need.name == *name)?
+                .prototype
+        });
+        let defined = function.prototype.clone().or_else(|| {
+            sibling(self.definition.holder)?
+                .functions
+                .into_iter()
+                .find(|f| f.name == *name)?
+                .prototype
+        });
+        match (declared, defined) {
+            (Some(declared), Some(defined)) if declared != defined && !function.kernel => {
+                let mut diagnostic = self.error(
+                    Code::PrototypeMismatch,
+                    &format!("as {declared}"),
+                    &format!("as {defined}"),
+                );
+                if is_numba_convention(&declared, &defined) {
+                    diagnostic = diagnostic.note("the caller passes a pointer for the result first, and expects a status back, as Numba does");
+                    let rebuild = self.facts.then_rebuild(self.definition.holder);
+                    diagnostic = diagnostic.help(format!("define it as int {}(T *result, …), storing through result and returning 0{rebuild}", name::identifier(name)));
+                }
+                Some(diagnostic.note("the sizes are those of its parameters and its result"))
+            }
+            (declared, defined)
+                if linker_objects
+                    && (declared.is_none() || declared != defined || self.is_only_user()) =>
+            {
+                Some(self.error(
+                    Code::PrototypeMismatch,
+                    "with one prototype",
+                    "with other parameters or another result",
+                ))
+            }
+            _ => self.of_source_types(),
+        }
+    }
+
+    fn is_only_user(&self) -> bool {
+        let needs_it = |holder: &&Holder| holder.needs().any(|need| need.name == self.need.name);
+        self.facts.resolution.linked().filter(needs_it).count() == 1
+    }
+
+    fn sibling_ptx(&self, holder: &Holder) -> Option<Symbols> {
+        let module = self.facts.module(holder);
+        let offer = module
+            .offers
+            .iter()
+            .find(|offer| offer.kind == CodeKind::Ptx)?;
+        Some(ptx::symbols(&module.file.entry(offer.entry).text().ok()?))
+    }
+
+    /// `int` and `float` have one size, so only the sources tell them apart. A mangled name vouches
+    /// for the parameters, but not for the result.
+    fn of_source_types(&self) -> Option<Diagnostic> {
+        let only = |holder, role| {
+            let mut found = self.facts.mentions(holder, &self.need.name);
+            found.retain(|mention| mention.role == role && mention.parameters.is_some());
+            found.pop().filter(|_| found.is_empty())
+        };
+        self.facts
+            .source(self.needer)
+            .and(self.facts.source(self.definition.holder))?;
+        let (declared, defined) = (
+            only(self.needer, Role::Declaration)?,
+            only(self.definition.holder, Role::Definition)?,
+        );
+        let (declared, defined) = (scalar_types(&declared), scalar_types(&defined));
+        let is_real = |word: &str| matches!(word, "float" | "double");
+        let (place, (ours, theirs)) = (declared.iter().zip(&defined).enumerate())
+            .filter_map(|(place, (ours, theirs))| Some((place, ((*ours)?, (*theirs)?))))
+            .find(|(_, (ours, theirs))| is_real(ours) != is_real(theirs))?;
+        let what = if place == 0 {
+            "a result".to_owned()
+        } else {
+            format!("parameter {place}")
+        };
+        Some(self.error(
+            Code::PrototypeMismatch,
+            &format!("with {what} of type {ours}"),
+            &format!("with {theirs}"),
+        ))
+    }
+}
+
+/// The result's type and then each parameter's, where it is a built-in number passed by value.
+fn scalar_types(mention: &Mention) -> Vec<Option<&'static str>> {
+    let scalar = |text: &str| {
+        let named = |&word: &&str| words(text).any(|other| other == word);
+        ["float", "double", "long", "int", "unsigned"]
+            .into_iter()
+            .find(named)
+            .filter(|_| !text.contains(['*', '&', '[', '<', '>']))
+    };
+    let parameters = mention.parameters.iter().flat_map(|list| list.split(','));
+    std::iter::once(mention.head.as_str())
+        .chain(parameters)
+        .map(scalar)
+        .collect()
+}
+
+fn is_numba_convention(declared: &Prototype, defined: &Prototype) -> bool {
+    declared.result == 4 && declared.parameters.split_first() == Some((&8, &defined.parameters[..]))
+}
+
+fn function_kind(kernel: bool) -> &'static str {
+    if kernel {
+        "a __global__ kernel"
+    } else {
+        "a __device__ function"
+    }
+}

@@ -1,0 +1,45 @@
+//! Rules about names: defined nowhere, defined twice, or not defined as they were declared.
+
+mod duplicates;
+mod homes;
+mod mismatch;
+mod near_miss;
+mod undefined;
+
+use super::facts::Facts;
+use crate::link::resolve::Knowledge;
+use crate::model::{Code, Diagnostic, Severity, text};
+
+pub(super) use undefined::unresolved_names;
+
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    [
+        undefined::explain,
+        duplicates::explain,
+        mismatch::explain,
+        unchecked,
+    ]
+    .into_iter()
+    .flat_map(|rule| rule(facts))
+    .collect()
+}
+
+/// Says what the other rules could not see.
+fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
+    let notes = facts.resolution.linked().filter_map(|holder| {
+        let label = facts.label(holder);
+        let message = match &holder.knowledge {
+            Knowledge::Everything => return None,
+            Knowledge::Only(names) => {
+                let asked = text::count(names.len(), "name");
+                format!("{label} is too large to list, so it was asked only about the {asked} in question")
+            }
+            // If the linker could not read it either, that has been said.
+            Knowledge::Nothing(_) if facts.product.is_none() => return None,
+            Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
+        };
+        let note = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
+        Some(note.note("its variables, and the calls that it makes, went unchecked").about(facts.path(holder)))
+    });
+    notes.collect()
+}

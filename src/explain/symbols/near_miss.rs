@@ -1,0 +1,490 @@
+//! Why a definition that is nearly there does not count. Each rule is one cause, the surest first.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+use super::undefined::Missing;
+use crate::explain::facts::{Facts, readable};
+use crate::explain::source::{Mention, Role, words};
+use crate::inspect::{CodeFile, Member};
+use crate::link::Pick;
+use crate::link::resolve::{Definition, Holder, Symbol};
+use crate::model::{Code, CodeKind, Diagnostic, Fix, Linkage, name};
+
+/// What else the inputs hold. Each part is gathered only if some name turns out to be missing.
+pub(super) struct Surroundings<'a> {
+    facts: &'a Facts<'a>,
+    by_identifier: OnceCell<HashMap<String, Vec<Definition<'a>>>>,
+    host_names: OnceCell<Vec<(&'a CodeFile, &'a Member, HashSet<String>)>>,
+}
+
+type Rule<'a> = fn(&Surroundings<'a>, &Missing) -> Option<Diagnostic>;
+
+impl<'a> Surroundings<'a> {
+    pub fn new(facts: &'a Facts<'a>) -> Self {
+        Self {
+            facts,
+            by_identifier: OnceCell::new(),
+            host_names: OnceCell::new(),
+        }
+    }
+
+    pub fn explain(&self, missing: &Missing) -> Option<Diagnostic> {
+        let rules: [Rule; 8] = [
+            Self::deleted_by_lto,
+            Self::in_final_code,
+            Self::not_exported,
+            Self::on_the_host,
+            Self::other_linkage,
+            Self::hidden_in_source,
+            Self::other_instance_or_signature,
+            Self::maybe_in_final_code,
+        ];
+        rules.into_iter().find_map(|rule| rule(self, missing))
+    }
+
+    /// The definitions, in or out of the link, that have the same bare name.
+    fn namesakes(&self, missing: &Missing) -> impl Iterator<Item = Definition<'a>> {
+        let index = self.by_identifier.get_or_init(|| {
+            let mut index: HashMap<_, Vec<_>> = HashMap::new();
+            for definition in self
+                .facts
+                .resolution
+                .holders
+                .iter()
+                .flat_map(Holder::definitions)
+            {
+                index
+                    .entry(name::identifier(definition.name()))
+                    .or_default()
+                    .push(definition);
+            }
+            index
+        });
+        let wants_variable = missing.need.variable.is_some();
+        let namesakes = index
+            .get(&name::identifier(&missing.need.name))
+            .into_iter()
+            .flatten()
+            .copied();
+        namesakes.filter(move |definition| {
+            matches!(definition.symbol, Symbol::Variable(_)) == wants_variable
+        })
+    }
+
+    fn usable_namesakes(&self, missing: &Missing) -> impl Iterator<Item = Definition<'a>> {
+        self.namesakes(missing).filter(|definition| {
+            definition.holder.unit.is_some() && definition.linkage() != Linkage::Local
+        })
+    }
+
+    /// The object whose host symbol table has the name. nvcc also leaves a host stub for each
+    /// device function, even one that it has dropped from the device code.
+    fn host_home(&self, missing: &Missing) -> Option<(&'a CodeFile, &'a Member)> {
+        let tables = self.host_names.get_or_init(|| {
+            let files = self.facts.plan.files.iter().map(|file| &**file);
+            files
+                .flat_map(|file| {
+                    file.members
+                        .iter()
+                        .map(move |member| (file, member, member.host_names()))
+                })
+                .collect()
+        });
+        let is_needer = |member: &Member| {
+            let first_entries = missing.needers.iter().filter_map(|holder| {
+                let module = self.facts.module(holder);
+                Some(module.file.entry(module.offers.first()?.entry))
+            });
+            first_entries
+                .into_iter()
+                .any(|entry| std::ptr::eq(entry.member, member))
+        };
+        let homes = tables
+            .iter()
+            .filter(|(.., names)| names.contains(&missing.need.name));
+        homes
+            .min_by_key(|(_, member, _)| is_needer(member))
+            .map(|&(file, member, _)| (file, member))
+    }
+
+    fn left_out(&self) -> impl Iterator<Item = &'a Holder> {
+        self.facts
+            .resolution
+            .holders
+            .iter()
+            .filter(|holder| self.facts.module(holder).pick == Pick::NotRelocatable)
+    }
+
+    fn deleted_by_lto(&self, missing: &Missing) -> Option<Diagnostic> {
+        let facts = self.facts;
+        let home = facts
+            .exports
+            .get(missing.need.name.as_str())?
+            .iter()
+            .find(|d| d.holder.is_lto)?
+            .holder;
+        let (demand, label) = (missing.demand(facts), facts.label(home));
+        let caller = facts.labels(
+            missing
+                .needers
+                .iter()
+                .copied()
+                .filter(|holder| !holder.is_lto),
+        );
+        let message = format!("{demand}, which {label} defines, but LTO has removed it");
+        let diagnostic = Diagnostic::error(Code::SymbolOptimizedAway, message).note(format!(
+            "the optimizer cannot see into {caller}, so it took the symbol for unused"
+        ));
+        let culprit = ["optimize-unused-variables", "variables-used"]
+            .into_iter()
+            .find(|name| facts.plan.set.options.has(name));
+        let diagnostic = match culprit.filter(|_| missing.need.variable.is_some()) {
+            Some(option) => diagnostic
+                .help(format!("leave out --{option}"))
+                .fix(Fix::Options(vec![(option, Vec::new())])),
+            None => diagnostic
+                .help(format!(
+                    "rebuild {caller} with -dlto, or link with --keep-functions"
+                ))
+                .fix(Fix::Options(vec![("keep-functions", vec![String::new()])])),
+        };
+        Some(missing.pin(facts, diagnostic, Role::Use))
+    }
+
+    fn in_final_code(&self, missing: &Missing) -> Option<Diagnostic> {
+        let name = missing.need.name.as_str();
+        let has_it = |holder: &&Holder| {
+            let mut functions = holder.symbols.functions.iter();
+            holder.definitions().any(|d| d.name() == name)
+                || functions.any(|f| f.callees.iter().any(|c| c == name))
+        };
+        let by_stub = || {
+            let (file, member) = self.host_home(missing)?;
+            self.left_out()
+                .find(|holder| self.facts.label(holder) == file.label_of(member))
+        };
+        let home = self.left_out().find(has_it).or_else(by_stub)?;
+        Some(self.not_relocatable(missing, home, "is in"))
+    }
+
+    /// Whole-program compilation drops a function that no kernel of its own calls. So a final or
+    /// PTX input with nothing at all in it was there to provide something.
+    fn maybe_in_final_code(&self, missing: &Missing) -> Option<Diagnostic> {
+        let is_bare_ptx = |holder: &&Holder| {
+            let module = self.facts.module(holder);
+            let entry = module
+                .picked()
+                .first()
+                .map(|&entry| module.file.entry(entry));
+            entry.is_some_and(|entry| {
+                entry.kind == CodeKind::Ptx && entry.is_relocatable() != Some(true)
+            })
+        };
+        let mut suspects = self
+            .left_out()
+            .chain(self.facts.resolution.linked().filter(is_bare_ptx));
+        let home = suspects.find(|holder| {
+            holder.symbols.functions.is_empty() && holder.symbols.variables.is_empty()
+        })?;
+        Some(self.not_relocatable(missing, home, "was probably in"))
+    }
+
+    fn not_relocatable(&self, missing: &Missing, home: &Holder, verb: &str) -> Diagnostic {
+        let (facts, label) = (self.facts, self.facts.label(home));
+        let message = format!(
+            "{}, which {verb} {label}, but that was compiled without -rdc",
+            missing.demand(facts)
+        );
+        let diagnostic = Diagnostic::error(Code::NotRelocatable, message)
+            .note("whole-program code exports nothing, and drops what its own kernels do not call")
+            .help(format!(
+                "rebuild {label} with -rdc=true (nvcc -dc in place of -c)"
+            ));
+        missing
+            .pin(facts, diagnostic, Role::Use)
+            .about(facts.path(home))
+    }
+
+    fn not_exported(&self, missing: &Missing) -> Option<Diagnostic> {
+        let plain = |symbol: &str| name::demangle(symbol).replace("(anonymous namespace)::", "");
+        let wanted = plain(&missing.need.name);
+        let is_it = |definition: &Definition| {
+            definition.linkage() == Linkage::Local && plain(definition.name()) == wanted
+        };
+        let home = self.namesakes(missing).find(is_it)?.holder;
+        // The source, where there is one, tells which keyword did it.
+        self.hidden_in_source(missing).or_else(|| {
+            let (facts, label) = (self.facts, self.facts.label(home));
+            let message = format!(
+                "{}, which {label} defines but keeps to itself",
+                missing.demand(facts)
+            );
+            let mut diagnostic = Diagnostic::error(Code::DefinitionNotExported, message)
+                .note("it is static there, or in an unnamed namespace");
+            if facts.module(home).picked_kind() == Some(CodeKind::Ptx) {
+                diagnostic = diagnostic
+                    .note("in PTX it needs .visible, which nvcc writes only with -rdc=true");
+            }
+            diagnostic.location = facts.line_of(home, &missing.need.name, Role::Definition);
+            let help = format!(
+                "remove static from its definition{}",
+                facts.then_rebuild(home)
+            );
+            Some(missing.pin(facts, diagnostic.help(help), Role::Use))
+        })
+    }
+
+    fn on_the_host(&self, missing: &Missing) -> Option<Diagnostic> {
+        let (file, member) = self.host_home(missing)?;
+        let label = file.label_of(member);
+        let message = format!(
+            "{}, which {label} defines only for the host",
+            missing.demand(self.facts)
+        );
+        let mut diagnostic = Diagnostic::error(Code::HostOnlyDefinition, message);
+        if member.entries.is_empty() {
+            diagnostic = diagnostic.note(format!(
+                "{label} has no device code at all: it was compiled as plain C++"
+            ));
+        }
+        let help = format!(
+            "mark its definition {}, and rebuild {label} with nvcc -dc -x cu",
+            device_marks(missing)
+        );
+        Some(missing.pin(self.facts, diagnostic.help(help), Role::Use))
+    }
+
+    fn other_linkage(&self, missing: &Missing) -> Option<Diagnostic> {
+        let wants_c = !name::is_mangled(&missing.need.name);
+        let mut others = self
+            .usable_namesakes(missing)
+            .filter(|_| missing.need.variable.is_none());
+        let other = others.find(|definition| name::is_mangled(definition.name()) == wants_c)?;
+        let (facts, home, needer) = (self.facts, other.holder, missing.first());
+        let (demand, label, found) = (
+            missing.demand(facts),
+            facts.label(home),
+            readable(other.name()),
+        );
+        let mut diagnostic = if wants_c {
+            let message = format!(
+                "{demand} as extern \"C\", but {label} defines it as the C++ function {found}"
+            );
+            let help = format!(
+                "put extern \"C\" on its definition{}",
+                facts.then_rebuild(home)
+            );
+            Diagnostic::error(Code::ExternCMismatch, message).help(help)
+        } else {
+            let message =
+                format!("{demand} as a C++ function, but {label} defines {found} as extern \"C\"");
+            let help = format!(
+                "put extern \"C\" on its declaration{}",
+                facts.then_rebuild(needer)
+            );
+            Diagnostic::error(Code::ExternCMismatch, message).help(help)
+        };
+        diagnostic.location = facts
+            .line_of(home, other.name(), Role::Definition)
+            .filter(|_| wants_c);
+        let symbols = format!(
+            "the symbol needed is {}, and the one defined is {}",
+            missing.need.name,
+            other.name()
+        );
+        Some(missing.pin(facts, diagnostic.note(symbols), Role::Declaration))
+    }
+
+    fn hidden_in_source(&self, missing: &Missing) -> Option<Diagnostic> {
+        let (facts, symbol) = (self.facts, &missing.need.name);
+        let is_definition = |mention: &Mention| {
+            mention.role == Role::Definition
+                && mention.parameters.is_some() == missing.need.variable.is_none()
+        };
+        let explain = |home: &Holder, mention: Mention| {
+            let (code, fault, help) = hiding_reason(missing, &mention)?;
+            let message = format!(
+                "{}, which {} {fault}",
+                missing.demand(facts),
+                facts.label(home)
+            );
+            let mut diagnostic = Diagnostic::error(code, message).help(help);
+            diagnostic.location = Some(mention.location);
+            Some(missing.pin(facts, diagnostic, Role::Use))
+        };
+        let mut homes = facts.resolution.holders.iter();
+        homes.find_map(|home| {
+            facts
+                .mentions(home, symbol)
+                .into_iter()
+                .filter(is_definition)
+                .find_map(|m| explain(home, m))
+        })
+    }
+
+    fn other_instance_or_signature(&self, missing: &Missing) -> Option<Diagnostic> {
+        let (facts, symbol) = (self.facts, &missing.need.name);
+        let (instance, wanted) = (name::without_parameters(symbol), readable(symbol));
+        let scope = |symbol: &str| name::family(&name::without_parameters(symbol));
+        let likeness = |other: &Definition| {
+            let common_start = other
+                .name()
+                .bytes()
+                .zip(symbol.bytes())
+                .take_while(|(a, b)| a == b)
+                .count();
+            (
+                name::without_parameters(other.name()) == instance,
+                scope(other.name()) == scope(symbol),
+                common_start,
+            )
+        };
+        let nearest = self.usable_namesakes(missing).max_by_key(likeness);
+        let (same_instance, same_scope, _) = nearest.as_ref().map(likeness).unwrap_or_default();
+        let is_other_template = nearest.is_some_and(|other| {
+            same_scope && name::without_parameters(other.name()).contains('<')
+        });
+        if instance.contains('<') && !same_instance && (is_other_template || nearest.is_none()) {
+            let message = format!(
+                "{}, but no input instantiates {instance}",
+                missing.demand(facts)
+            );
+            let mut diagnostic = Diagnostic::error(Code::TemplateNotInstantiated, message);
+            diagnostic.notes.extend(nearest.map(|other| {
+                format!(
+                    "{} instantiates only others, such as {}",
+                    facts.label(other.holder),
+                    readable(other.name())
+                )
+            }));
+            let rebuild = nearest
+                .map(|other| facts.then_rebuild(other.holder))
+                .unwrap_or_default();
+            return Some(missing.pin(
+                facts,
+                diagnostic.help(instantiation_help(&instance) + &rebuild),
+                Role::Use,
+            ));
+        }
+        let other = nearest?;
+        let (label, found) = (facts.label(other.holder), readable(other.name()));
+        let message = format!("{}, but {label} defines {found}", missing.demand(facts));
+        let plain = |text: &str| {
+            text.replace("const", "")
+                .replace("volatile", "")
+                .replace(' ', "")
+        };
+        let difference = match () {
+            () if !same_scope => "they are in different namespaces or classes",
+            () if plain(&wanted) == plain(&found) => {
+                "they differ only in const or volatile, which is part of the symbol"
+            }
+            () => "their parameters differ, so to C++ they are two functions",
+        };
+        let help = format!(
+            "make the declaration match {found}{}",
+            facts.then_rebuild(missing.first())
+        );
+        Some(
+            missing.pin(
+                facts,
+                Diagnostic::error(Code::SignatureMismatch, message)
+                    .note(difference)
+                    .help(help),
+                Role::Declaration,
+            ),
+        )
+    }
+
+    /// A note on a defined name that is a slip of the keyboard away.
+    pub fn likely_typo(&self, missing: &Missing) -> Option<String> {
+        let wanted = name::identifier(&missing.need.name).to_lowercase();
+        let distance =
+            |identifier: &String| strsim::osa_distance(&identifier.to_lowercase(), &wanted);
+        let known = self
+            .by_identifier
+            .get()?
+            .iter()
+            .map(|(identifier, found)| (distance(identifier), identifier, found));
+        let close = known.filter(|&(distance, ..)| distance <= wanted.len() / 5);
+        let other = close
+            .min_by_key(|&(distance, identifier, _)| (distance, identifier))?
+            .2
+            .first()?;
+        Some(format!(
+            "{} defines the similar {}",
+            self.facts.label(other.holder),
+            readable(other.name())
+        ))
+    }
+}
+
+/// Why a definition in a source yields no symbol for others: the code, the fault, and the help.
+fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, String)> {
+    let instance = name::without_parameters(&missing.need.name);
+    let unexported = |how: &str, help: &str| {
+        (
+            Code::DefinitionNotExported,
+            format!("defines {how}"),
+            help.to_owned(),
+        )
+    };
+    let is_for_device = mention.has(&[
+        "__device__",
+        "__global__",
+        "__constant__",
+        "__managed__",
+        "__shared__",
+    ]);
+    // A macro in capitals may well stand for __device__.
+    let has_macro = words(&mention.head).any(|word| word.len() > 1 && word == word.to_uppercase());
+    let is_variable = missing.need.variable.is_some();
+    Some(match () {
+        () if !is_for_device && !has_macro => {
+            let help = format!("mark this definition {}", device_marks(missing));
+            (
+                Code::HostOnlyDefinition,
+                "defines only for the host".to_owned(),
+                help,
+            )
+        }
+        () if mention.has(&["static"]) => {
+            unexported("as static", "remove static from this definition")
+        }
+        () if mention.in_unnamed_namespace => unexported(
+            "in an unnamed namespace, as if static",
+            "move it out of the unnamed namespace",
+        ),
+        () if mention.has(&["template"]) && instance.contains('<') => (
+            Code::TemplateNotInstantiated,
+            "defines as a template but never instantiates so".to_owned(),
+            instantiation_help(&instance),
+        ),
+        () if is_variable && mention.has(&["const", "constexpr"]) && !mention.has(&["extern"]) => {
+            unexported(
+                "as const, which makes it static",
+                "write extern in front of this definition",
+            )
+        }
+        () if mention.has(&["inline", "__forceinline__", "__inline__", "constexpr"]) => unexported(
+            "as inline, which leaves no symbol",
+            "remove inline, or move this definition into a header that the caller includes",
+        ),
+        () => return None,
+    })
+}
+
+fn device_marks(missing: &Missing) -> &'static str {
+    if missing.need.variable.is_some() {
+        "__device__"
+    } else {
+        "__host__ __device__"
+    }
+}
+
+fn instantiation_help(instance: &str) -> String {
+    format!(
+        "move the template's body into its header, or add an explicit instantiation of {instance} beside the body"
+    )
+}

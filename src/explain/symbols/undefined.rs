@@ -1,0 +1,213 @@
+//! Names that some input needs and the link does not provide.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{homes, near_miss};
+use crate::explain::facts::{Facts, readable};
+use crate::explain::source::Role;
+use crate::link::resolve::{Holder, Knowledge, is_runtime_name};
+use crate::link::{Pick, log};
+use crate::model::{Code, Diagnostic, Fix, Need, name, text};
+
+/// Past this, the rest of the names share one diagnostic: a whole library is missing.
+const MOST_EXPLAINED: usize = 25;
+
+/// One name, and who needs it.
+pub(super) struct Missing<'a> {
+    pub need: &'a Need,
+    /// Never empty.
+    pub needers: Vec<&'a Holder>,
+}
+
+/// The names that matter and have no definition: those that the linker names, and since it stops
+/// at the first, those that a kernel reaches.
+pub(in crate::explain) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
+    let mut names = facts.reply.map(log::undefined_names).unwrap_or_default();
+    let is_open_ended = facts.plan.set.options.has("relocatable");
+    if facts.product.is_some() || is_open_ended {
+        return names;
+    }
+    let wanted = facts.plan.set.options.values("kernels-used");
+    let is_kept = |name: &str| wanted.is_empty() || wanted.iter().any(|part| name.contains(part));
+    let reached = facts
+        .resolution
+        .reached_from(|function| function.kernel && is_kept(&function.name));
+    for holder in facts.resolution.linked() {
+        let is_live = holder
+            .symbols
+            .functions
+            .iter()
+            .any(|function| reached.contains(function.name.as_str()));
+        let matters = |need: &&Need| {
+            if need.variable.is_some() {
+                is_live
+            } else {
+                reached.contains(need.name.as_str())
+            }
+        };
+        let lacking = holder
+            .needs()
+            .filter(matters)
+            .map(|need| need.name.as_str());
+        names.extend(lacking.filter(|name| {
+            !facts.exports.contains_key(name)
+                && !is_runtime_name(name)
+                && !may_be_hidden(facts, name)
+        }));
+    }
+    names
+}
+
+/// Whether an input that has its own diagnostic, or that we cannot see into, may well define it.
+fn may_be_hidden(facts: &Facts, name: &str) -> bool {
+    let hides = |holder: &Holder| match (&holder.knowledge, &facts.module(holder).pick) {
+        (_, Pick::NotRelocatable) => false,
+        (Knowledge::Everything, _) => {
+            holder.unit.is_none() && holder.definitions().any(|d| d.name() == name)
+        }
+        (Knowledge::Only(asked), _) => !asked.contains(name),
+        (Knowledge::Nothing(_), Pick::Source) => facts
+            .mentions(holder, name)
+            .iter()
+            .any(|m| m.role == Role::Definition),
+        (Knowledge::Nothing(_), _) => true,
+    };
+    facts.prepared.all_faults().next().is_some() || facts.resolution.holders.iter().any(hides)
+}
+
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    let names = unresolved_names(facts);
+    let mut missing: BTreeMap<&str, Missing> = BTreeMap::new();
+    for holder in facts.resolution.linked() {
+        for need in holder
+            .symbols
+            .undefined
+            .iter()
+            .filter(|need| names.contains(need.name.as_str()))
+        {
+            missing
+                .entry(&need.name)
+                .or_insert(Missing {
+                    need,
+                    needers: Vec::new(),
+                })
+                .needers
+                .push(holder);
+        }
+    }
+    let mut by_home: BTreeMap<&str, (&homes::Home, Vec<Missing>)> = BTreeMap::new();
+    let (mut diagnostics, mut homeless) = (Vec::new(), Vec::new());
+    let surroundings = near_miss::Surroundings::new(facts);
+    for missing in missing.into_values() {
+        let explained = (diagnostics.len() < MOST_EXPLAINED)
+            .then(|| surroundings.explain(&missing))
+            .flatten();
+        match (explained, homes::of(&missing.need.name)) {
+            (Some(diagnostic), _) => diagnostics.push(diagnostic),
+            (None, Some(home)) => by_home
+                .entry(home.what)
+                .or_insert((home, Vec::new()))
+                .1
+                .push(missing),
+            (None, None) => homeless.push(missing),
+        }
+    }
+    diagnostics.extend(
+        by_home
+            .into_values()
+            .map(|(home, group)| home.explain(facts, &group)),
+    );
+
+    let providers = homes::providers(facts, &homeless[..homeless.len().min(MOST_EXPLAINED)]);
+    let rest = homeless.split_off(providers.len());
+    diagnostics.extend(homeless.iter().zip(providers).map(|(missing, provider)| {
+        plainly_missing(facts, missing, provider, surroundings.likely_typo(missing))
+    }));
+    diagnostics.extend((!rest.is_empty()).then(|| {
+        let message = format!(
+            "{} more are not defined either: {}",
+            rest.len(),
+            names_of(&rest)
+        );
+        let help = "a whole library is probably missing from the inputs";
+        pin_all(
+            facts,
+            Diagnostic::error(Code::MissingDefinition, message).help(help),
+            &rest,
+        )
+    }));
+    diagnostics
+}
+
+impl Missing<'_> {
+    pub fn first(&self) -> &Holder {
+        self.needers[0]
+    }
+
+    /// `a.o calls f(int)`, or `a.o uses the variable v`.
+    pub fn demand(&self, facts: &Facts) -> String {
+        let (who, what) = (
+            facts.labels(self.needers.iter().copied()),
+            readable(&self.need.name),
+        );
+        let plural = if who.contains(" and ") { "" } else { "s" };
+        match self.need.variable {
+            Some(_) => format!("{who} use{plural} the variable {what}"),
+            None => format!("{who} call{plural} {what}"),
+        }
+    }
+
+    /// Adds who calls it, and points at the need.
+    pub fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic, role: Role) -> Diagnostic {
+        let functions = self
+            .needers
+            .iter()
+            .flat_map(|holder| &holder.symbols.functions);
+        let callers = functions.filter(|function| function.callees.contains(&self.need.name));
+        let callers = text::list(
+            callers.map(|caller| name::shorten(&name::without_parameters(&caller.name), 60)),
+            3,
+        );
+        diagnostic
+            .notes
+            .extend((!callers.is_empty()).then(|| format!("it is called from {callers}")));
+        facts.pin(diagnostic, self.first(), &self.need.name, role)
+    }
+}
+
+pub(super) fn names_of(group: &[Missing]) -> String {
+    text::list(group.iter().map(|missing| readable(&missing.need.name)), 3)
+}
+
+/// For one diagnostic that stands for several names.
+pub(super) fn pin_all(facts: &Facts, mut diagnostic: Diagnostic, group: &[Missing]) -> Diagnostic {
+    diagnostic
+        .symbols
+        .extend(group[1..].iter().map(|missing| missing.need.name.clone()));
+    group[0].pin(facts, diagnostic, Role::Use)
+}
+
+fn plainly_missing(
+    facts: &Facts,
+    missing: &Missing,
+    provider: Option<std::path::PathBuf>,
+    typo: Option<String>,
+) -> Diagnostic {
+    let message = format!("{}, which no input defines", missing.demand(facts));
+    let mut diagnostic = Diagnostic::error(Code::MissingDefinition, message);
+    diagnostic.notes.extend(typo);
+    if missing.need.variable.is_some() && facts.linker_passed() {
+        diagnostic = diagnostic
+            .note("under LTO the linker would make up a variable of that name, filled with zeros");
+    }
+    let diagnostic = match provider {
+        Some(path) => diagnostic
+            .help(format!(
+                "add {} to the inputs: it defines it",
+                path.display()
+            ))
+            .fix(Fix::Link(path)),
+        None => diagnostic.help("add the source, object or library that defines it to the inputs"),
+    };
+    missing.pin(facts, diagnostic, Role::Use)
+}

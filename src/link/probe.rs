@@ -1,0 +1,131 @@
+//! Small generated inputs that make the optimizer keep, or reveal, what it would otherwise drop.
+
+use super::cache::Key;
+use crate::model::{Arch, Need, Space};
+use crate::toolkit::nvjitlink::{Input, InputKind};
+use crate::toolkit::nvrtc::{self, Program};
+use crate::toolkit::{Limits, ToolError, Toolchain};
+
+/// Every generated name starts like this.
+const PREFIX: &str = "__fatscope_";
+
+const PTX_HEADER: &str = ".version 7.0\n.target sm_50\n.address_size 64\n";
+
+pub(super) fn is_generated(name: &str) -> bool {
+    name.starts_with(PREFIX)
+}
+
+/// With any non-LTO input and no kernel, the optimizer keeps every external function. `needs` get
+/// empty definitions, so that a module links without those that it calls.
+pub(super) fn ptx_module(needs: &[Need]) -> Input {
+    let mut text = format!("{PTX_HEADER}.visible .func {PREFIX}outside() {{ ret; }}\n");
+    text.extend(
+        needs
+            .iter()
+            .filter(|need| is_identifier(&need.name))
+            .map(stub),
+    );
+    Input::ptx("fatscope-probe.ptx", &text)
+}
+
+/// Whether this is the text of [`ptx_module`], as a cubin embeds it.
+pub(super) fn is_ptx_module(text: &str) -> bool {
+    text.contains(&format!(".visible .func {PREFIX}outside()"))
+}
+
+fn stub(need: &Need) -> String {
+    let name = &need.name;
+    if let Some((space, size)) = need.variable {
+        let space = if space == Space::Constant {
+            "const"
+        } else {
+            "global"
+        };
+        return format!(".visible .{space} .align 8 .b8 {name}[{}];\n", size.max(1));
+    }
+    let parameter = |label: String, size: u64| match size {
+        4 | 8 => format!(".param .b{} {label}", size * 8),
+        _ => format!(".param .align 8 .b8 {label}[{size}]"),
+    };
+    let prototype = need.prototype.clone().unwrap_or_default();
+    let result = (prototype.result > 0)
+        .then(|| format!("({})", parameter("result".to_owned(), prototype.result)));
+    let parameters = prototype
+        .parameters
+        .iter()
+        .enumerate()
+        .map(|(index, &size)| parameter(format!("p{index}"), size));
+    let parameters = parameters.collect::<Vec<_>>().join(", ");
+    format!(
+        ".visible .func {} {name}({parameters}) {{ ret; }}\n",
+        result.unwrap_or_default()
+    )
+}
+
+/// A kernel that calls into [`ptx_module`]. With an unresolved call in it, the optimizer no longer
+/// takes the LTO inputs for a whole program, and keeps their external functions.
+pub(super) fn keeper(
+    arch: Arch,
+    toolchain: &Toolchain,
+    limits: &Limits,
+) -> Result<Input, ToolError> {
+    let source = format!(
+        "extern \"C\" __device__ void {PREFIX}outside();
+         extern \"C\" __global__ void {PREFIX}keep_functions() {{ {PREFIX}outside(); }}"
+    );
+    compile(source, arch, toolchain, limits)
+}
+
+/// A kernel that stores the addresses of these functions, whatever their real signatures. Linked
+/// with a module, it brings out a body for each that the module defines.
+pub(super) fn anchor(
+    names: &[String],
+    arch: Arch,
+    toolchain: &Toolchain,
+    limits: &Limits,
+) -> Result<Input, ToolError> {
+    let (mut declarations, mut stores) = (String::new(), String::new());
+    for (index, name) in names.iter().filter(|name| is_identifier(name)).enumerate() {
+        declarations += &format!("extern \"C\" __device__ void {name}();\n");
+        stores += &format!("out[{index}] = (void *){name};\n");
+    }
+    let source = format!(
+        "{declarations}extern \"C\" __global__ void {PREFIX}anchor(void **out) {{\n{stores}}}"
+    );
+    compile(source, arch, toolchain, limits)
+}
+
+/// Names come from files, and only a plain identifier may go into generated code.
+fn is_identifier(name: &str) -> bool {
+    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    name.chars().all(is_word) && name.starts_with(|first: char| !first.is_ascii_digit())
+}
+
+fn compile(
+    text: String,
+    arch: Arch,
+    toolchain: &Toolchain,
+    limits: &Limits,
+) -> Result<Input, ToolError> {
+    let (compiler, name) = (toolchain.compiler()?.library, "fatscope-probe.cu");
+    let options = vec!["-dlto".to_owned(), format!("-arch={}", arch.compute_name())];
+    let key = Key::new("probe", &compiler)
+        .with(&text)
+        .with(options.join(" "));
+    if let Some(((), bytes)) = key.load() {
+        return Ok(Input::new(name, InputKind::LtoIr, bytes));
+    }
+    let program = Program {
+        name: name.to_owned(),
+        text,
+        headers: Vec::new(),
+        options,
+    };
+    let compilation = nvrtc::compile(&compiler, program, false, limits)?;
+    let bytes = compilation.output.ok_or(ToolError::Failed {
+        tool: "NVRTC".to_owned(),
+        words: compilation.log,
+    })?;
+    key.store(&(), &bytes);
+    Ok(Input::new(name, InputKind::LtoIr, bytes))
+}

@@ -1,0 +1,118 @@
+//! Looking into one LTO-IR module the only way there is: by asking the linker to optimize it.
+
+use super::prepare::lto_ir_input;
+use super::{cache, log, probe};
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::inspect::EntryRef;
+use crate::model::{Arch, Diagnostic, Need, Severity, Version, text};
+use crate::toolkit::nvjitlink::Input;
+use crate::toolkit::worker::Reply;
+use crate::toolkit::{Limits, ToolError, Toolchain};
+
+/// The first linker whose relocatable link keeps every function of a lone module.
+const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
+
+/// The PTX that nvJitLink makes of this entry alone, with all its functions kept.
+pub(crate) fn ptx_of_lto_ir(
+    entry: EntryRef,
+    toolchain: &Toolchain,
+    limits: &Limits,
+) -> Result<String, Diagnostic> {
+    let input = lto_ir_input(&entry.file.label_of(entry.member), entry)
+        .map_err(|fault| fault.to_diagnostic())?;
+    let query = Query {
+        input,
+        arch: entry.arch,
+        toolchain,
+        limits,
+    };
+    query
+        .everything()
+        .map(|text| ptx::indent(&text))
+        .map_err(|error| error.to_diagnostic())
+}
+
+pub(super) struct Query<'a> {
+    pub input: Input,
+    /// One that the module fits.
+    pub arch: Arch,
+    pub toolchain: &'a Toolchain,
+    pub limits: &'a Limits,
+}
+
+impl Query<'_> {
+    /// The module's PTX with every function kept. This does not scale to large libraries.
+    pub fn everything(&self) -> Result<String, ToolError> {
+        let reply = if self.toolchain.linker()?.version >= KEEPS_FUNCTIONS_WITH_R {
+            self.link(Vec::new(), &["-r", "-lineinfo"])?
+        } else {
+            self.link_with_probes()?
+        };
+        let modules = Cubin::parse(&reply.output)
+            .map(|cubin| cubin.embedded_ptx())
+            .unwrap_or_default();
+        let module = modules
+            .into_iter()
+            .rfind(|module| !probe::is_ptx_module(module));
+        module.ok_or_else(|| self.failure(&reply))
+    }
+
+    /// PTX with a body for each of these functions that the module defines.
+    pub fn about(&self, names: &[String]) -> Result<String, ToolError> {
+        let anchor = probe::anchor(names, self.target()?, self.toolchain, self.limits)?;
+        let reply = self.link(vec![anchor], &["-ptx"])?;
+        if log::succeeded(&reply) {
+            Ok(text::decode(&reply.output))
+        } else {
+            Err(self.failure(&reply))
+        }
+    }
+
+    /// An older linker makes no cubin while a kernel has an unresolved call, so those get stubs.
+    fn link_with_probes(&self) -> Result<Reply, ToolError> {
+        let keeper = probe::keeper(self.target()?, self.toolchain, self.limits)?;
+        let link = |needs: &[Need]| {
+            self.link(
+                vec![keeper.clone(), probe::ptx_module(needs)],
+                &["-lineinfo"],
+            )
+        };
+        let reply = link(&[])?;
+        let undefined = log::undefined_names(&reply);
+        if !reply.output.is_empty() || undefined.is_empty() {
+            return Ok(reply);
+        }
+        let mut needs =
+            ptx::symbols(&text::decode(&self.link(Vec::new(), &["-ptx"])?.output)).undefined;
+        needs.retain(|need| undefined.contains(need.name.as_str()));
+        link(&needs)
+    }
+
+    /// LTO-IR for an architecture that the linker has dropped still links for a later one.
+    fn target(&self) -> Result<Arch, ToolError> {
+        let known = self.toolchain.linker()?.architectures();
+        let later = known
+            .iter()
+            .copied()
+            .find(|&arch| self.arch.portable_fits(arch));
+        Ok(later
+            .filter(|arch| arch.sm == known[0].sm)
+            .unwrap_or(self.arch))
+    }
+
+    fn link(&self, mut inputs: Vec<Input>, extra: &[&str]) -> Result<Reply, ToolError> {
+        let mut flags = vec![format!("-arch={}", self.target()?), "-lto".to_owned()];
+        flags.extend(extra.iter().map(ToString::to_string));
+        inputs.insert(0, self.input.clone());
+        cache::link(self.toolchain.linker()?, &flags, &inputs, self.limits)
+    }
+
+    fn failure(&self, reply: &Reply) -> ToolError {
+        let words = log::lines(reply, Severity::Error).join("; ");
+        ToolError::Failed {
+            tool: "nvJitLink".to_owned(),
+            words,
+        }
+    }
+}
