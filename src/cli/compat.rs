@@ -107,6 +107,13 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
 
 impl<'a> Check<'a> {
     fn gap(&self) -> Option<Diagnostic> {
+        if self.coverage.kernels.is_empty() {
+            let message = format!(
+                "{} has no kernel in SASS or PTX, so nothing was checked",
+                self.file.path.display()
+            );
+            return Some(Diagnostic::warning(Code::NoKernel, message).about(&self.file.path));
+        }
         let missing = self.coverage.count(Runs::No);
         let (path, gpu, total) = (
             self.file.path.display(),

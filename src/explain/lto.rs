@@ -47,6 +47,10 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
         let refusal = "no input has LTO-IR that fits, and nvJitLink itself would refuse -lto";
         diagnostic = diagnostic.note(refusal);
     }
+    // Nobody can rebuild NVIDIA's library, so it must not fail --deny-warnings.
+    if module.file.path.ends_with("libcudadevrt.a") {
+        diagnostic.severity = Severity::Note;
+    }
     diagnostic
         .help(how_to_rebuild(module, plan))
         .about(&module.file.path)

@@ -49,10 +49,10 @@ pub(crate) fn link_and_explain(
         elapsed: started.elapsed(),
     };
 
-    let (outcome, resolution) = thread::scope(|scope| {
+    let (outcome, mut resolution) = thread::scope(|scope| {
         let resolving = scope.spawn(|| Resolution::new(&prepared, context));
         let outcome = prepared.is_ready().then(|| prepared.link(context));
-        if !resolving.is_finished() {
+        if !resolving.is_finished() || prepared.has_large_lto_ir() {
             context.stage("checking");
             let early = report(outcome.as_ref(), Vec::new());
             if early.linked() {
@@ -66,6 +66,9 @@ pub(crate) fn link_and_explain(
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
+    if let Some(outcome) = &outcome {
+        resolution.question_large_modules(&prepared, outcome, context);
+    }
     context.limits.cancel.check()?;
 
     let facts = Facts::new(&prepared, outcome.as_ref(), &resolution, context);

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::model::Location;
+use crate::model::{Location, name};
 
 static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"//.*|(?s:/\*.*?\*/)|extern\s*"C"|"(?:[^"\\\n]|\\.)*"|(?m:^[ \t]*#.*)"#;
+    let pattern = r#"//.*|(?s:/\*.*?\*/)|(?ms:^[ \t]*#[ \t]*if[ \t]+0\b.*?^[ \t]*#[ \t]*e(?:lse|lif|ndif))|extern\s*"C"|"(?:[^"\\\n]|\\.)*"|(?m:^[ \t]*#.*)"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -29,9 +29,52 @@ pub(super) struct Mention {
     /// `None` for a variable.
     pub parameters: Option<String>,
     pub in_unnamed_namespace: bool,
+    pub in_class: bool,
+    /// The innermost class or namespace that it belongs to.
+    pub scope: Option<String>,
 }
 
 impl Mention {
+    /// Whether this can be the function or variable with this readable name, rather than an overload
+    /// or a namesake in another scope. A type that is not built in could be anything.
+    pub fn may_be(&self, readable: &str) -> bool {
+        let family = name::family(readable);
+        let scope = family.rsplit("::").nth(1);
+        let is_in_scope = scope == self.scope.as_deref()
+            || self.head.ends_with(">::")
+            || !readable.contains(['(', ':']);
+        let listed = |list: &str| -> Vec<Vec<&'static str>> {
+            let built_in = |text: &str| {
+                ["float", "double", "char", "bool", "short"]
+                    .into_iter()
+                    .filter(|&name| words(text).any(|word| word == name))
+                    .collect()
+            };
+            list.split(',')
+                .filter(|text| !matches!(text.trim(), "" | "void"))
+                .map(built_in)
+                .collect()
+        };
+        let wanted = readable
+            .rsplit_once('(')
+            .and_then(|(_, list)| list.split_once(')'));
+        let takes_the_same = match (wanted, &self.parameters) {
+            (Some((wanted, _)), Some(written))
+                if !written.contains(['<', '(']) && !wanted.contains('<') =>
+            {
+                let is_integer = |text: &str| {
+                    words(text).any(|word| matches!(word, "int" | "long" | "unsigned"))
+                };
+                let (ours, theirs) = (listed(wanted), listed(written));
+                let mut pairs = ours.iter().zip(&theirs).zip(written.split(','));
+                ours.len() == theirs.len()
+                    && pairs.all(|((a, b), text)| a == b || (b.is_empty() && !is_integer(text)))
+            }
+            _ => true,
+        };
+        is_in_scope && takes_the_same
+    }
+
     pub fn has(&self, keywords: &[&str]) -> bool {
         words(&self.head).any(|word| keywords.contains(&word))
     }
@@ -69,7 +112,25 @@ pub(super) fn mentions(path: &Path, text: &str, identifier: &str) -> Vec<Mention
 
 fn mention(path: &Path, text: &str, code: &str, at: usize, length: usize) -> Mention {
     let head = statement_before(code, at);
-    let (in_function, in_unnamed_namespace) = scopes(&code[..at]);
+    let around = enclosing_heads(&code[..at]);
+    let is_class = |head: &&str| {
+        !head.contains('(') && words(head).any(|word| matches!(word, "struct" | "class"))
+    };
+    let in_function = around
+        .iter()
+        .any(|head| head.contains(')') && !head.contains("__align__"));
+    let qualifier = head
+        .strip_suffix("::")
+        .and_then(|head| words(head).next_back());
+    let named_scope = |head: &&str| {
+        let after_keyword = words(head)
+            .rev()
+            .take_while(|word| !matches!(*word, "struct" | "class" | "namespace"));
+        after_keyword
+            .last()
+            .filter(|_| is_class(head) || head.contains("namespace"))
+            .map(str::to_owned)
+    };
     let after = skip_group(code[at + length..].trim_start(), '<', '>')
         .map_or(&code[at + length..], |(_, rest)| rest);
     let call = skip_group(after.trim_start(), '(', ')');
@@ -100,9 +161,13 @@ fn mention(path: &Path, text: &str, code: &str, at: usize, length: usize) -> Men
             column: Some(text[line_start..at].chars().count() + 1),
             text: text[line_start..].lines().next().map(str::to_owned),
         },
-        head: head.to_owned(),
+        head: with_macros_expanded(head, text),
         parameters: call.map(|(inside, _)| inside.to_owned()),
-        in_unnamed_namespace,
+        in_unnamed_namespace: around.contains(&"namespace"),
+        in_class: around.last().is_some_and(is_class),
+        scope: qualifier
+            .map(str::to_owned)
+            .or_else(|| around.iter().rev().find_map(named_scope)),
     }
 }
 
@@ -110,8 +175,19 @@ fn statement_before(code: &str, at: usize) -> &str {
     code[code[..at].rfind([';', '{', '}']).map_or(0, |end| end + 1)..at].trim()
 }
 
-/// Whether the end of `code` is inside a function's body, and inside an unnamed namespace.
-fn scopes(code: &str) -> (bool, bool) {
+/// People shorten `__device__ __forceinline__` with a macro.
+fn with_macros_expanded(head: &str, text: &str) -> String {
+    let definitions = text
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("#define ")?.trim().split_once(' '));
+    let used = definitions.filter(|(name, _)| words(head).any(|word| word == *name));
+    used.fold(head.to_owned(), |head, (name, body)| {
+        head.replace(name, body)
+    })
+}
+
+/// What stands before each brace that is open at the end of `code`, the outermost first.
+fn enclosing_heads(code: &str) -> Vec<&str> {
     let mut open = Vec::new();
     for (at, brace) in code.match_indices(['{', '}']) {
         if brace == "{" {
@@ -120,15 +196,9 @@ fn scopes(code: &str) -> (bool, bool) {
             open.pop();
         }
     }
-    let heads: Vec<&str> = open
-        .into_iter()
+    open.into_iter()
         .map(|at| statement_before(code, at))
-        .collect();
-    let is_type = |head: &str| {
-        !head.ends_with(')') && words(head).any(|word| matches!(word, "struct" | "class"))
-    };
-    let is_function = |head: &&str| head.contains(')') && !is_type(head);
-    (heads.iter().any(is_function), heads.contains(&"namespace"))
+        .collect()
 }
 
 /// What the brackets at the start of `text` enclose, and what follows them.

@@ -21,7 +21,7 @@ static SPILLS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?:Undefined reference to|Unresolved extern (?:function|variable)) '([^']+)'";
+    let pattern = r"(?:Undefined reference to|Cannot take address of function|Unresolved extern (?:function|variable)) '([^']+)'";
     Regex::new(pattern).expect("the pattern is valid")
 });
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::prepare::lto_ir_input;
 use super::query::Query;
-use super::{Context, Module, Pick, Prepared, parallel, probe};
+use super::{Context, Module, Outcome, Pick, Prepared, log, parallel, probe};
 use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::model::{Arch, CodeKind, Function, Linkage, Need, Space, Symbols, Variable, name};
@@ -134,9 +134,7 @@ impl Resolution {
         let holders = parallel(&places, |&(module, unit)| {
             holder(prepared, module, unit, context)
         });
-        let mut resolution = Self { holders };
-        resolution.question_large_modules(prepared, context);
-        resolution
+        Self { holders }
     }
 
     pub fn linked(&self) -> impl Iterator<Item = &Holder> {
@@ -179,9 +177,21 @@ impl Resolution {
         reached
     }
 
-    /// Asks about what the others need and lack, under both linkages, and about what non-LTO inputs
-    /// define, which the linker would let a large module define again in silence.
-    fn question_large_modules(&mut self, prepared: &Prepared, context: Context) {
+    /// Optimizing even a few of a large module's functions can take longer than the link, so it is
+    /// asked only about what the link leaves in doubt: a call that became indirect, as one with the
+    /// wrong prototype does; the C spelling of an undefined name; and what non-LTO inputs define,
+    /// which the linker would let it define again in silence.
+    pub fn question_large_modules(
+        &mut self,
+        prepared: &Prepared,
+        outcome: &Outcome,
+        context: Context,
+    ) {
+        let limits = query_limits(context.limits);
+        let context = Context {
+            limits: &limits,
+            ..context
+        };
         let is_large = |holder: &&mut Holder| matches!(holder.knowledge, Knowledge::Only(_));
         if !self.holders.iter_mut().any(|holder| is_large(&holder)) {
             return;
@@ -194,9 +204,19 @@ impl Resolution {
         let lacking = needs
             .map(|need| &need.name)
             .filter(|name| !exports.contains_key(name.as_str()));
-        let lacking = lacking
-            .filter(|name| !is_runtime_name(name))
-            .flat_map(|name| [name.clone(), name::identifier(name)]);
+        let ptx = outcome
+            .product
+            .as_ref()
+            .and_then(|product| product.ptx.as_deref())
+            .unwrap_or_default();
+        let is_indirect =
+            |name: &&String| ptx.contains(".callprototype") && ptx.contains(&format!(", {name};"));
+        let undefined = outcome
+            .reply
+            .iter()
+            .flat_map(log::undefined_names)
+            .map(name::identifier);
+        let lacking = lacking.filter(is_indirect).cloned().chain(undefined);
         let opaque = self
             .linked()
             .filter(|holder| !holder.is_lto)
@@ -326,4 +346,12 @@ fn list(input: Input, arch: Arch, context: Context) -> Result<Symbols, Knowledge
         .undefined
         .retain(|need| !probe::is_generated(&need.name));
     Ok(symbols)
+}
+
+impl Prepared {
+    pub fn has_large_lto_ir(&self) -> bool {
+        self.units.iter().any(|unit| {
+            unit.kind == CodeKind::LtoIr && unit.input.bytes.len() as u64 > LARGEST_LISTED
+        })
+    }
 }

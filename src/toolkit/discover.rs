@@ -27,7 +27,7 @@ pub(crate) enum Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Requested => "--toolkit",
+            Self::Requested => "--toolkit or FATSCOPE_TOOLKIT",
             Self::Variable(name) => name,
             Self::Conda => "the conda environment",
             Self::Python => "the Python environment",

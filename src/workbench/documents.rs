@@ -105,7 +105,7 @@ impl Documents {
         }
         if document.version.as_ref() != Some(&version) && self.making.is_none() {
             match recipe.start(toolchain) {
-                Start::Done(content) => document.replace(version, content),
+                Start::Done(content) => document.replace(version, *content),
                 Start::Later => {}
                 Start::Background(work) => {
                     let (made_key, made_version) = (key.clone(), version.clone());

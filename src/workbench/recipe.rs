@@ -47,7 +47,7 @@ enum Work {
 }
 
 pub(super) enum Start {
-    Done(Content),
+    Done(Box<Content>),
     Background(Box<dyn FnOnce(&Limits) -> Content + Send>),
     /// The search for toolkits has not ended yet.
     Later,
@@ -94,7 +94,7 @@ impl Recipe {
 
     pub fn start(self, toolchain: Option<&Arc<Toolchain>>) -> Start {
         match (self.work, toolchain.cloned()) {
-            (Work::Quick(work), _) => Start::Done(work()),
+            (Work::Quick(work), _) => Start::Done(Box::new(work())),
             (Work::Slow(work), _) => Start::Background(Box::new(|_| work())),
             (Work::WithTools(work), Some(tools)) => {
                 Start::Background(Box::new(move |limits| work(&tools, limits)))

@@ -78,12 +78,14 @@ impl Clash<'_> {
     }
 
     fn names(&self) -> String {
-        text::list(
-            self.definitions
-                .iter()
-                .map(|definition| readable(definition.name())),
-            3,
-        )
+        // A constructor has two symbols.
+        let mut names: Vec<String> = self
+            .definitions
+            .iter()
+            .map(|definition| readable(definition.name()))
+            .collect();
+        names.dedup();
+        text::list(names, 3)
     }
 
     fn has_same_bytes(&self, facts: &Facts) -> bool {

@@ -30,6 +30,7 @@ fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
         let label = facts.label(holder);
         let message = match &holder.knowledge {
             Knowledge::Everything => return None,
+            Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list, and the link left no name in question"),
             Knowledge::Only(names) => {
                 let asked = text::count(names.len(), "name");
                 format!("{label} is too large to list, so it was asked only about the {asked} in question")

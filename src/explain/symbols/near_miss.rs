@@ -301,6 +301,7 @@ impl<'a> Surroundings<'a> {
         let is_definition = |mention: &Mention| {
             mention.role == Role::Definition
                 && mention.parameters.is_some() == missing.need.variable.is_none()
+                && mention.may_be(&name::demangle(symbol))
         };
         let explain = |home: &Holder, mention: Mention| {
             let (code, fault, help) = hiding_reason(missing, &mention)?;
@@ -368,6 +369,17 @@ impl<'a> Surroundings<'a> {
             ));
         }
         let other = nearest?;
+        let parameters = |symbol: &str| {
+            name::demangle(symbol)
+                .rsplit_once('(')
+                .map(|(_, list)| list.replace("const", "").replace([' ', '&'], ""))
+        };
+        // Every program has many a `get` and an `operator+`: one difference is a near miss, two are not.
+        let has_same_parameters = parameters(symbol) == parameters(other.name());
+        if !has_same_parameters && (!same_scope || name::identifier(symbol).starts_with("operator"))
+        {
+            return None;
+        }
         let (label, found) = (facts.label(other.holder), readable(other.name()));
         let message = format!("{}, but {label} defines {found}", missing.demand(facts));
         let plain = |text: &str| {
@@ -449,7 +461,7 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, 
                 help,
             )
         }
-        () if mention.has(&["static"]) => {
+        () if mention.has(&["static"]) && !mention.in_class => {
             unexported("as static", "remove static from this definition")
         }
         () if mention.in_unnamed_namespace => unexported(
@@ -467,6 +479,10 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, 
                 "write extern in front of this definition",
             )
         }
+        () if mention.in_class && !is_variable => unexported(
+            "inside its class, which makes it inline",
+            "define it outside the class, or put the class into a header that the caller includes",
+        ),
         () if mention.has(&["inline", "__forceinline__", "__inline__", "constexpr"]) => unexported(
             "as inline, which leaves no symbol",
             "remove inline, or move this definition into a header that the caller includes",

@@ -153,8 +153,17 @@ impl Missing<'_> {
         let plural = if who.contains(" and ") { "" } else { "s" };
         match self.need.variable {
             Some(_) => format!("{who} use{plural} the variable {what}"),
+            None if !self.is_called() => format!("{who} take{plural} the address of {what}"),
             None => format!("{who} call{plural} {what}"),
         }
+    }
+
+    fn is_called(&self) -> bool {
+        let mut functions = self
+            .needers
+            .iter()
+            .flat_map(|holder| &holder.symbols.functions);
+        self.need.kernel || functions.any(|function| function.callees.contains(&self.need.name))
     }
 
     /// Adds who calls it, and points at the need.

@@ -13,10 +13,10 @@ use crate::model::{name, text};
 const COLUMNS: [(&str, usize, u8); 9] = [
     ("name", 0, 0),
     ("arch", 7, 0),
-    ("kind", 6, 3),
+    ("kind", 6, 0),
     ("regs", 5, 0),
-    ("stack", 6, 2),
-    ("shared", 7, 1),
+    ("stack", 6, 3),
+    ("shared", 7, 2),
     ("const", 6, 4),
     ("code", 7, 1),
     ("threads", 8, 4),

@@ -40,7 +40,13 @@ impl Table for Variables {
     }
 
     fn headings(&self) -> Vec<Heading> {
-        let words = [("name", 0), ("arch", 7), ("linkage", 9), ("space", 8)];
+        let words = [
+            ("name", 0),
+            ("arch", 7),
+            ("kind", 4),
+            ("linkage", 9),
+            ("space", 8),
+        ];
         let words = words.map(|(title, width)| heading(title, width, false, 0));
         words
             .into_iter()
@@ -60,6 +66,11 @@ impl Table for Variables {
             Role::Type.span(
                 source.indexed.file.entries[row.entry as usize]
                     .arch
+                    .to_string(),
+            ),
+            Role::Faint.span(
+                source.indexed.file.entries[row.entry as usize]
+                    .kind
                     .to_string(),
             ),
             if row.linkage.is_some() {
