@@ -6,9 +6,11 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use super::inspect_args::{CompatArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs};
+use super::inspect_args::{
+    CompatArgs, DiffArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs,
+};
 use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS, Setting, Takes};
-use crate::link::{Emit, Input, LinkSet, Options};
+use crate::link::{Emit, LinkSet, Options};
 use crate::model::Arch;
 use crate::toolkit::Choice;
 
@@ -60,6 +62,13 @@ pub(super) enum Command {
     #[command(after_help = "Examples:\n  fatscope link kernel.cu forces.fatbin\n  \
                             fatscope link a.o b.o --arch sm_90 -o linked.cubin")]
     Link(LinkArgs),
+    /// Compare two binaries or PTX files, function by function
+    #[command(after_help = "Example:\n  fatscope diff before.cubin after.cubin")]
+    Diff(DiffArgs),
+    /// Make a link set from a CMake build, or from an nvcc -dlink or nvlink command
+    #[command(after_help = "Examples:\n  fatscope import build/ -o app.toml\n  \
+                            fatscope import -o app.toml -- nvcc -dlink -arch=sm_90 a.o -L. -lforces")]
+    Import(ImportArgs),
     /// Show the CUDA toolkits found, and what is missing
     #[command(after_help = "Example:\n  fatscope doctor")]
     Doctor(DoctorArgs),
@@ -77,7 +86,10 @@ impl Command {
             | Self::Compat(CompatArgs { report, .. })
             | Self::Extract(ExtractArgs { report, .. })
             | Self::Show(ShowArgs { report, .. }) => report.json,
-            Self::Link(LinkArgs { json, .. }) | Self::Doctor(DoctorArgs { json, .. }) => *json,
+            Self::Diff(DiffArgs { json, .. })
+            | Self::Import(ImportArgs { json, .. })
+            | Self::Link(LinkArgs { json, .. })
+            | Self::Doctor(DoctorArgs { json, .. }) => *json,
             Self::Demo(_) | Self::Setup(_) => false,
         }
     }
@@ -85,7 +97,7 @@ impl Command {
 
 #[derive(Args)]
 pub(super) struct WorkbenchArgs {
-    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels or folders
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels, folders, a link set or a CMake build
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -106,7 +118,7 @@ pub(super) struct DemoArgs {
 
 #[derive(Args)]
 pub(super) struct LinkArgs {
-    /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order; or a link set
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// What to produce [default: by the extension of -o, else ptx]
@@ -126,6 +138,30 @@ pub(super) struct LinkArgs {
     pub json: bool,
     #[command(flatten)]
     pub linking: Linking,
+}
+
+#[derive(Args)]
+pub(super) struct ImportArgs {
+    /// A CMake build folder, for Ninja or Make
+    #[arg(value_name = "BUILD_DIR")]
+    pub build: Option<PathBuf>,
+    /// The link set to write
+    #[arg(short, long, value_name = "SET")]
+    pub output: PathBuf,
+    /// The CMake target, if several have a device link
+    #[arg(long, value_name = "NAME")]
+    pub target: Option<String>,
+    /// The architecture [default: the newest of the build's]
+    #[arg(long)]
+    pub arch: Option<Arch>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub tools: Tools,
+    /// A device link command, whose paths are relative to the current folder
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 #[derive(Args)]
@@ -181,6 +217,9 @@ pub(super) struct Linking {
     /// Link without LTO
     #[arg(long)]
     no_lto: bool,
+    /// For a CMake build folder: the target, if several have a device link
+    #[arg(long, value_name = "NAME")]
+    pub target: Option<String>,
     #[command(flatten)]
     pub tools: Tools,
     #[command(flatten)]
@@ -188,12 +227,12 @@ pub(super) struct Linking {
 }
 
 impl Linking {
-    pub fn set(&self, inputs: &[PathBuf]) -> LinkSet {
+    pub fn applied_to(&self, set: LinkSet) -> LinkSet {
         LinkSet {
-            inputs: inputs.iter().cloned().map(Input::new).collect(),
-            arch: self.arch,
-            lto: (self.lto || self.no_lto).then_some(self.lto),
-            options: self.options.clone(),
+            inputs: set.inputs,
+            arch: self.arch.or(set.arch),
+            lto: (self.lto || self.no_lto).then_some(self.lto).or(set.lto),
+            options: set.options.overlaid(&self.options),
         }
     }
 }

@@ -75,7 +75,7 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
         interrupt.limits(tools.timeout),
     );
     link::once(
-        &arguments.linking.set(&inputs),
+        &super::inputs::gather(&inputs, &arguments.linking)?.set,
         &delivery,
         Context::quiet(&toolchain, &limits),
     )

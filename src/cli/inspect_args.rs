@@ -141,6 +141,26 @@ pub(super) struct ExtractArgs {
     pub filter: EntryFilter,
 }
 
+#[derive(Args)]
+pub(super) struct DiffArgs {
+    pub old: PathBuf,
+    pub new: PathBuf,
+    /// Compare the code for this architecture [default: the newest that both have]
+    #[arg(long)]
+    pub arch: Option<Arch>,
+    /// Compare PTX [default: if both have it]
+    #[arg(long, conflicts_with = "sass")]
+    pub ptx: bool,
+    /// Compare SASS
+    #[arg(long)]
+    pub sass: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub tools: Tools,
+}
+
 macro_rules! by_slug {
     ($($name:ty),*) => {$(
         impl ValueEnum for $name {

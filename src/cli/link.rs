@@ -10,6 +10,7 @@ use crossbeam_channel::select;
 use serde::Serialize;
 
 use super::args::LinkArgs;
+use super::inputs::{self, Gathered};
 use super::signals::Interrupt;
 use super::{Outcome, Status, Stop, json, output};
 use crate::explain::{self, Report};
@@ -17,7 +18,7 @@ use crate::inspect;
 use crate::link::{Context, Emit, EmitError, LinkSet, Progress};
 use crate::model::{Arch, Code, Diagnostic, Severity, Version, text};
 use crate::toolkit::Toolchain;
-use crate::workbench::{Event, Jobs, LiveLink};
+use crate::workbench::{Event, Jobs, LiveLink, StoredSet};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -30,8 +31,36 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     sass: Option<Cow<'a, str>>,
     functions: Vec<json::Function<'a>>,
+    kept_calls: Vec<KeptCall<'a>>,
     log: &'a str,
     elapsed_ms: u128,
+}
+
+#[derive(Serialize)]
+struct Unlinked {
+    linked: bool,
+}
+
+#[derive(Serialize)]
+struct KeptCall<'a> {
+    caller: &'a str,
+    callee: Option<&'a str>,
+    reason: &'static str,
+    input: Option<&'a str>,
+}
+
+impl<'a> From<&'a explain::KeptCall> for KeptCall<'a> {
+    fn from(call: &'a explain::KeptCall) -> Self {
+        Self {
+            caller: &call.caller,
+            callee: call.callee.as_deref(),
+            reason: call.reason.slug(),
+            input: match &call.reason {
+                explain::Reason::NonLtoInput(input) => Some(input),
+                _ => None,
+            },
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -93,19 +122,26 @@ pub(super) fn run(arguments: &LinkArgs) -> Outcome {
         inspect::check_not_input(file, arguments.inputs.iter().map(PathBuf::as_path))?;
     }
 
-    let (set, tools) = (
-        arguments.linking.set(&arguments.inputs),
+    let (gathered, tools) = (
+        inputs::gather(&arguments.inputs, &arguments.linking)?,
         &arguments.linking.tools,
     );
+    if gathered.set.enabled_inputs().next().is_none() {
+        return Err(
+            Diagnostic::error(Code::InvalidLinkSet, "the link set has no enabled input").into(),
+        );
+    }
     let toolchain = Arc::new(Toolchain::find(&tools.choice())?);
     toolchain.linker()?;
     let interrupt = Interrupt::listen()?;
     let limits = interrupt.limits(tools.timeout);
     let context = Context::quiet(&toolchain, &limits);
     if arguments.watch {
-        watch(&set, &toolchain, &delivery, context, &interrupt)
+        watch(
+            gathered, arguments, &toolchain, &delivery, context, &interrupt,
+        )
     } else {
-        once(&set, &delivery, context)
+        once(&gathered.set, &delivery, context)
     }
 }
 
@@ -132,7 +168,8 @@ pub(super) fn once(set: &LinkSet, delivery: &Delivery, context: Context) -> Outc
 }
 
 fn watch(
-    set: &LinkSet,
+    gathered: Gathered,
+    arguments: &LinkArgs,
     toolchain: &Arc<Toolchain>,
     delivery: &Delivery,
     context: Context,
@@ -140,16 +177,35 @@ fn watch(
 ) -> Outcome {
     let (mut jobs, messages) = Jobs::new(context.limits.timeout);
     let mut link = LiveLink::new(&jobs);
-    link.follow(set, toolchain, &mut jobs);
+    link.follow(&gathered.set, toolchain, &mut jobs);
+    let mut stored = gathered
+        .file
+        .map(|(path, stamp)| StoredSet::new(path, stamp, &jobs));
     loop {
-        let timer = link
+        let deadline = link
             .deadline()
-            .map_or_else(crossbeam_channel::never, crossbeam_channel::at);
+            .into_iter()
+            .chain(stored.as_ref().and_then(StoredSet::deadline))
+            .min();
+        let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
         let event = select! {
             recv(messages) -> message => message.ok().and_then(|message| message.into_event()),
             recv(interrupt.signals) -> _ => return Ok(Status::Done),
             recv(timer) -> _ => None,
         };
+        if let (Some(Event::SetFile(notice)), Some(stored)) = (&event, &mut stored) {
+            stored.notice(*notice);
+        }
+        if stored.as_mut().and_then(StoredSet::poll).is_some() {
+            match inputs::gather(&arguments.inputs, &arguments.linking) {
+                Ok(gathered) => link.follow(&gathered.set, toolchain, &mut jobs),
+                Err(Stop::Problem(mistake)) if delivery.json => {
+                    json::print(&[*mistake], Unlinked { linked: false })?
+                }
+                Err(Stop::Problem(mistake)) => output::report(&[*mistake]),
+                Err(stop) => return Err(stop),
+            }
+        }
         if let Some(Event::Link(event)) = event
             && link.handle(event)
             && let Some(report) = link.latest()
@@ -303,6 +359,7 @@ fn body<'a>(report: &'a Report, sass: Option<Cow<'a, str>>) -> Body<'a> {
         functions: functions
             .map(|function| json::Function::linked(function, plan.arch))
             .collect(),
+        kept_calls: report.kept_calls.iter().map(KeptCall::from).collect(),
         log: &report.log,
         elapsed_ms: report.elapsed.as_millis(),
     }

@@ -3,9 +3,12 @@
 mod args;
 mod compat;
 mod demo;
+mod diff;
 mod doctor;
 mod extract;
 mod functions;
+mod import;
+mod inputs;
 mod inspect_args;
 mod json;
 mod link;
@@ -47,6 +50,8 @@ pub fn run_command_line() -> ExitCode {
         Some(Command::Compat(arguments)) => compat::run(&arguments),
         Some(Command::Extract(arguments)) => extract::run(&arguments),
         Some(Command::Link(arguments)) => link::run(&arguments),
+        Some(Command::Diff(arguments)) => diff::run(&arguments),
+        Some(Command::Import(arguments)) => import::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
         Some(Command::Setup(arguments)) => setup::run(&arguments),
     };

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::args::{Linking, WorkbenchArgs};
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, output};
+use super::{Outcome, Status, Stop, inputs, output};
+use crate::link::Input;
 use crate::model::{Code, Diagnostic};
 use crate::toolkit::{Choice, Toolchain};
 use crate::workbench::Start;
@@ -48,9 +49,19 @@ pub(super) fn workbench(
     if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
         Toolchain::find(&toolkit)?;
     }
+    let gathered = inputs::gather(paths, linking)?;
+    let (stated, named) = gathered.set.inputs.split_at(gathered.stated);
+    let stated = stated
+        .iter()
+        .map(|input| (input.clone(), Some(input.enabled)));
+    let named = named
+        .iter()
+        .flat_map(|input| files_at(&input.path))
+        .map(|(path, choice)| (Input::new(path), choice));
     let start = Start {
-        files: paths.iter().flat_map(|path| files_at(path)).collect(),
-        settings: linking.set(&[]),
+        files: stated.chain(named).collect(),
+        set_file: gathered.file,
+        settings: gathered.set,
         toolkit,
         timeout: linking.tools.timeout,
     };

@@ -9,6 +9,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use unicode_width::UnicodeWidthStr;
 
+use crate::listing::{Role, Span};
 use crate::model::text::{printable, printable_lines};
 use crate::model::{Diagnostic, Location, Severity};
 
@@ -35,6 +36,23 @@ impl Out {
     pub fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
         let style = if self.has_colour { style } else { Style::new() };
         writeln!(self.writer, "{style}{}{style:#}", printable(text))
+    }
+
+    pub fn spans(&mut self, spans: &[Span]) -> io::Result<()> {
+        for span in spans {
+            let style = match span.role {
+                _ if !self.has_colour => Style::new(),
+                Role::Heading => STRONG,
+                Role::Faint => FAINT,
+                Role::Good => AnsiColor::Green.on_default(),
+                Role::Removed | Role::Error => AnsiColor::Red.on_default(),
+                Role::Warning => AnsiColor::Yellow.on_default(),
+                Role::Picked => Style::new().invert(),
+                _ => Style::new(),
+            };
+            write!(self.writer, "{style}{}{style:#}", printable(&span.text))?;
+        }
+        writeln!(self.writer)
     }
 
     /// Aligned columns. A title that starts with `>` sets its column right. A column with nothing

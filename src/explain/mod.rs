@@ -1,5 +1,6 @@
 //! The verdict on a link, with one diagnostic per cause. The verdict is ours, not the linker's.
 
+mod calls;
 mod compiler;
 mod dropped;
 mod facts;
@@ -13,5 +14,6 @@ mod resources;
 mod source;
 mod symbols;
 
+pub(crate) use calls::{KeptCall, Reason};
 pub(crate) use inputs::misleading_name;
 pub(crate) use report::{Report, link_and_explain};

@@ -6,10 +6,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::facts::Facts;
-use super::{compiler, dropped, inputs, linker, lto, math, resources, symbols};
+use super::{
+    KeptCall, calls, compiler, dropped, inputs, linker, lto, math, resources, source, symbols,
+};
 use crate::link::resolve::Resolution;
 use crate::link::{Context, LinkSet, Outcome, Plan, Prepared, Product, log};
-use crate::model::{Code, Diagnostic, Severity};
+use crate::model::{Code, Diagnostic, Location, Severity, name};
 use crate::toolkit::ToolError;
 
 pub(crate) struct Report {
@@ -19,6 +21,7 @@ pub(crate) struct Report {
     pub resolution: Resolution,
     /// The names that matter and that nothing defines.
     pub unresolved: HashSet<String>,
+    pub kept_calls: Vec<KeptCall>,
     /// Errors first.
     pub diagnostics: Vec<Diagnostic>,
     /// Everything that NVIDIA's code said.
@@ -44,6 +47,7 @@ pub(crate) fn link_and_explain(
             .filter(|_| !diagnostics.iter().any(Diagnostic::is_error)),
         resolution: Resolution::default(),
         unresolved: HashSet::new(),
+        kept_calls: Vec::new(),
         diagnostics,
         log: whole_log(&prepared, outcome),
         elapsed: started.elapsed(),
@@ -77,8 +81,15 @@ pub(crate) fn link_and_explain(
         .into_iter()
         .map(str::to_owned)
         .collect();
+    let is_sound = !diagnostics.iter().any(Diagnostic::is_error);
+    let kept_calls = if is_sound {
+        calls::kept_calls(&facts)
+    } else {
+        Vec::new()
+    };
     context.limits.cancel.check()?;
     Ok(Report {
+        kept_calls,
         resolution,
         unresolved,
         ..report(outcome.as_ref(), diagnostics)
@@ -128,6 +139,23 @@ fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
 impl Report {
     pub fn plan(&self) -> &Plan {
         &self.prepared.plan
+    }
+
+    /// The line of a source or a header that defines this function, going by its name.
+    pub fn definition_of(&self, symbol: &str) -> Option<Location> {
+        let (identifier, readable) = (name::identifier(symbol), name::demangle(symbol));
+        let files = self.prepared.compiled.iter().flat_map(|compiled| {
+            let headers = compiled.headers.iter().map(|(path, text)| (path, text));
+            std::iter::once((
+                &self.plan().modules[compiled.module].file.path,
+                &compiled.text,
+            ))
+            .chain(headers)
+        });
+        let mut mentions = files.flat_map(|(path, text)| source::mentions(path, text, &identifier));
+        mentions
+            .find(|mention| mention.role == source::Role::Definition && mention.may_be(&readable))
+            .map(|mention| mention.location)
     }
 
     pub fn linked(&self) -> bool {

@@ -6,10 +6,12 @@ use std::time::SystemTime;
 
 use regex::Regex;
 
+use super::cache::Key;
 use super::includes::{self, Includes};
 use super::options::COMPILER_OPTIONS;
-use super::{Context, Plan, Progress};
+use super::{Context, Options, Plan, Progress};
 use crate::inspect::Stamp;
+use crate::model::text;
 use crate::toolkit::nvrtc::{self, Compilation, Program};
 use crate::toolkit::{ToolError, nvcc};
 
@@ -50,12 +52,15 @@ pub(crate) fn needs_host_compiler(log: &str) -> bool {
 pub(super) fn compile(plan: &Plan, module: usize, text: String, context: Context) -> Compiled {
     let path = &plan.modules[module].file.path;
     let started = SystemTime::now();
-    let includes = includes::scan(path, &text, &plan.set.options);
+    let options = plan.set.options_for(path);
+    let includes = includes::scan(path, &text, &options);
     (context.observer)(Progress::Read(includes.stamps.clone()));
 
     let job = Job {
         plan,
         path,
+        options,
+        started,
         includes: &includes,
         context,
     };
@@ -80,11 +85,11 @@ pub(super) fn compile(plan: &Plan, module: usize, text: String, context: Context
     let log = &compiled.log;
     if compiled.output.is_none() && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log)) {
         context.stage(format!("compiling {} with nvcc", path.display()));
-        let attempt = job.with_nvcc();
+        let attempt = job.with_nvcc(&compiled.text);
         compiled.used_nvcc = attempt.is_ok();
         reported = compiled.take(attempt);
     }
-    job.announce_headers(reported, started);
+    job.announce_headers(reported);
     compiled
 }
 
@@ -108,6 +113,8 @@ impl Compiled {
 struct Job<'a> {
     plan: &'a Plan,
     path: &'a Path,
+    options: Options,
+    started: SystemTime,
     includes: &'a Includes,
     context: Context<'a>,
 }
@@ -149,16 +156,19 @@ impl Job<'_> {
             options,
         };
         let trace_headers = self.includes.has_computed_name;
-        let compilation = nvrtc::compile(
-            &compiler.library,
-            program,
-            trace_headers,
-            self.context.limits,
-        )?;
+        let key = Key::new("compile", &compiler.library).with(format!("{program:?}"));
+        let compilation = self.cached(key, || {
+            nvrtc::compile(
+                &compiler.library,
+                program,
+                trace_headers,
+                self.context.limits,
+            )
+        })?;
         Ok((format!("NVRTC {}", compiler.library.version), compilation))
     }
 
-    fn with_nvcc(&self) -> Result<(String, Compilation), ToolError> {
+    fn with_nvcc(&self, text: &str) -> Result<(String, Compilation), ToolError> {
         let nvcc = nvcc::find(self.context.toolchain, self.context.limits)?;
         let mut options = self.common_options();
         // nvcc would split a definition at its commas.
@@ -175,13 +185,82 @@ impl Job<'_> {
             ],
             false => ["-ptx".to_owned(), format!("-arch={virtual_arch}")],
         });
-        let compilation = nvcc::compile(&nvcc, self.path, &options, self.context.limits)?;
+        let key = Key::new("compile", &nvcc)
+            .with(format!("{:?} {options:?}", self.path))
+            .with(text);
+        let compilation = self.cached(key, || {
+            nvcc::compile(&nvcc, self.path, &options, self.context.limits)
+        })?;
         Ok((format!("nvcc {}", nvcc.version), compilation))
+    }
+
+    /// `key` covers the compiler, its options and the source. This adds every header that our scan
+    /// found, and checks those that the compiler reported against what they were.
+    fn cached(
+        &self,
+        mut key: Key,
+        compile: impl FnOnce() -> Result<Compilation, ToolError>,
+    ) -> Result<Compilation, ToolError> {
+        key = key.with(format!("{:?}", std::env::current_dir()));
+        for header in &self.includes.headers {
+            key = key
+                .with(header.path.as_os_str().as_encoded_bytes())
+                .with(&header.text);
+        }
+        let digest = |path: &Path| {
+            std::fs::read(path)
+                .ok()
+                .map(|bytes| blake3::hash(&bytes).to_string())
+        };
+        if let Some(((log, read), output)) = key.load::<(String, Vec<(PathBuf, Option<String>)>)>()
+            && read.iter().all(|(path, earlier)| digest(path) == *earlier)
+        {
+            let headers = read.into_iter().map(|(path, _)| path).collect();
+            return Ok(Compilation {
+                output: Some(output),
+                log,
+                headers,
+            });
+        }
+        let compilation = compile()?;
+        // A name that a macro computes may lead elsewhere tomorrow, with nothing here to show it.
+        if let Some(output) = compilation
+            .output
+            .as_ref()
+            .filter(|_| !self.includes.has_computed_name)
+        {
+            let read: Vec<_> = compilation
+                .headers
+                .iter()
+                .map(|path| (path, digest(path)))
+                .collect();
+            // If a file changed while the compiler ran, there is no telling which version it read.
+            let is_as_scanned = |header: &includes::Header| {
+                std::fs::read(&header.path).is_ok_and(|bytes| text::decode(&bytes) == header.text)
+            };
+            let mut stamps = self.includes.stamps.iter().chain(self.source_stamps());
+            let is_settled = |path: &PathBuf| Stamp::as_of(path, self.started) == Stamp::of(path);
+            if stamps.all(|(path, stamp)| Stamp::of(path) == *stamp)
+                && self.includes.headers.iter().all(is_as_scanned)
+                && compilation.headers.iter().all(is_settled)
+            {
+                key.store(&(&compilation.log, read), output);
+            }
+        }
+        Ok(compilation)
+    }
+
+    fn source_stamps(&self) -> impl Iterator<Item = &(PathBuf, Stamp)> {
+        self.plan
+            .files
+            .iter()
+            .filter(|file| file.path == self.path)
+            .flat_map(|file| &file.stamps)
     }
 
     /// The options that both compilers spell alike.
     fn common_options(&self) -> Vec<String> {
-        let link = &self.plan.set.options;
+        let link = &self.options;
         let mut options = vec!["-rdc=true".to_owned()];
         options.extend(link.flags(&COMPILER_OPTIONS));
 
@@ -205,7 +284,7 @@ impl Job<'_> {
     }
 
     /// Adds, to the headers that our scan found, those of the user's that the compiler reported.
-    fn announce_headers(&self, reported: Vec<PathBuf>, started: SystemTime) {
+    fn announce_headers(&self, reported: Vec<PathBuf>) {
         let mut headers: Vec<PathBuf> = self
             .includes
             .headers
@@ -213,7 +292,7 @@ impl Job<'_> {
             .map(|h| h.path.clone())
             .collect();
         let real = |path: &Path| path.canonicalize().ok();
-        let own_folders = self.plan.set.options.include_folders().map(Path::to_owned);
+        let own_folders = self.options.include_folders().map(Path::to_owned);
         let own_folders = own_folders.chain([self.path.with_file_name(".")]);
         let own_folders: Vec<PathBuf> = own_folders.filter_map(|folder| real(&folder)).collect();
         let toolkit = self
@@ -229,7 +308,7 @@ impl Job<'_> {
             let is_own = own_folders.iter().any(|folder| path.starts_with(folder))
                 && toolkit.as_ref().is_none_or(|root| !path.starts_with(root));
             if is_own && !known.contains(&path) {
-                stamps.push((path.clone(), Stamp::as_of(&path, started)));
+                stamps.push((path.clone(), Stamp::as_of(&path, self.started)));
                 headers.push(path.clone());
                 known.push(path);
             }

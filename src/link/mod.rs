@@ -6,8 +6,10 @@
 mod cache;
 mod compile;
 mod emit;
+pub(crate) mod import;
 mod includes;
 pub(crate) mod log;
+mod members;
 pub(crate) mod options;
 mod outcome;
 mod pick;
@@ -18,6 +20,7 @@ mod product;
 mod query;
 pub(crate) mod resolve;
 mod set;
+pub(crate) mod set_file;
 mod target;
 
 use std::path::PathBuf;

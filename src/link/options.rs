@@ -188,6 +188,17 @@ impl Options {
         all
     }
 
+    /// These with `other` on top: lists grow, and single values are replaced.
+    pub fn overlaid(&self, other: &Self) -> Self {
+        let mut all = self.clone();
+        for setting in Setting::all().filter(|setting| other.has(setting.name)) {
+            let values = all.0.entry(setting.name).or_default();
+            values.retain(|_| matches!(setting.takes, Takes::Words(_)));
+            values.extend_from_slice(other.values(setting.name));
+        }
+        all
+    }
+
     pub fn include_folders(&self) -> impl Iterator<Item = &Path> {
         self.values("include").iter().map(Path::new)
     }

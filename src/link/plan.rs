@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::options::LINKER_OPTIONS;
 use super::pick::{self, Offer};
-use super::{Context, LinkSet, Pick, Progress, target};
+use super::{Context, LinkSet, Pick, Progress, members, target};
 use crate::format::host::Role;
 use crate::inspect::{self, CodeFile, Fault, Stamp};
 use crate::model::{Arch, CodeKind, FileKind};
@@ -58,6 +58,7 @@ impl Plan {
         for module in modules.iter_mut().filter(|module| !module.is_source()) {
             module.pick = pick::pick(&module.offers, arch, wants_lto);
         }
+        members::retain_needed(&mut modules, set, context);
         let is_optimized = |m: &Module| m.is_source() || m.picked_kind() == Some(CodeKind::LtoIr);
         Self {
             set: set.clone(),

@@ -7,7 +7,6 @@ use regex::Regex;
 use super::Listing;
 use super::highlight::Language;
 use super::rows::Style;
-use crate::format;
 
 /// Strings and line comments are matched too, so that a `/*` inside one opens nothing.
 static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,14 +38,8 @@ pub(crate) fn source(text: &str) -> Listing {
     code(text.into(), Language::Cuda)
 }
 
-pub(crate) fn ptx(text: Arc<str>) -> Listing {
-    let functions = format::ptx::symbols(&text).functions;
-    let mut listing = code(text, Language::Ptx);
-    let anchors = functions
-        .into_iter()
-        .map(|f| (f.name, listing.line_at(f.extent.start)));
-    listing.anchors = anchors.collect();
-    listing
+pub(super) fn ptx_rows(text: Arc<str>) -> Listing {
+    code(text, Language::Ptx)
 }
 
 /// nvdisasm's output without its assembler directives and wide margins.

@@ -1,14 +1,18 @@
 //! Source, PTX, SASS and reports as rows of text with roles. The front ends choose the colours.
 
 mod code;
+pub(crate) mod diff;
 mod entry;
 mod highlight;
 mod page;
+mod readable;
 mod rows;
+pub(crate) mod side_by_side;
 
-pub(crate) use code::{ptx, sass, source};
+pub(crate) use code::{sass, source};
 pub(crate) use entry::code_of;
 pub(crate) use page::Page;
+pub(crate) use readable::ptx;
 pub(crate) use rows::{Listing, Query};
 
 /// What a piece of text is.
@@ -29,6 +33,9 @@ pub(crate) enum Role {
     Good,
     Warning,
     Error,
+    Removed,
+    /// The operand that changed in a line of a diff.
+    Picked,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -50,6 +50,12 @@ impl Page {
         }
     }
 
+    /// One line as it is, however long.
+    pub fn row(&mut self, spans: Vec<Span>) {
+        let harmless = |span: Span| span.role.span(text::printable(&span.text));
+        self.lines.push(spans.into_iter().map(harmless).collect());
+    }
+
     pub fn paragraph(&mut self, role: Role, text: &str) {
         self.hanging(Role::Plain.span(""), role, text);
     }

@@ -1,11 +1,13 @@
 //! Text of any size, indexed by line. Only the rows on screen are ever styled.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
 use super::highlight::{Language, highlight};
+use super::side_by_side::SideBySide;
 use super::{Role, Span};
 use crate::model::text;
 
@@ -24,6 +26,14 @@ pub(crate) struct Listing {
     style: Style,
     /// Each function's name and first line, in line order.
     pub(super) anchors: Vec<(String, usize)>,
+    /// For rewritten text: the raw line that each row starts at.
+    pub(super) origins: Vec<usize>,
+    /// The callee on each row that has a call; empty for one through a pointer.
+    pub(super) calls: BTreeMap<usize, String>,
+    /// Words for the right margin.
+    pub(super) remarks: BTreeMap<usize, Span>,
+    /// Shown in place of the text.
+    pub columns: Option<Arc<SideBySide>>,
 }
 
 pub(super) enum Style {
@@ -68,6 +78,10 @@ impl Listing {
             text,
             style,
             anchors: Vec::new(),
+            origins: Vec::new(),
+            calls: BTreeMap::new(),
+            remarks: BTreeMap::new(),
+            columns: None,
         }
     }
 
@@ -143,10 +157,25 @@ impl Listing {
         lines
     }
 
-    /// Marks where a function starts, in text that does not tell by itself.
-    pub fn with_anchor(mut self, function: String, line: usize) -> Self {
-        self.anchors = vec![(function, line)];
-        self
+    pub fn of_columns(columns: SideBySide) -> Self {
+        Self {
+            columns: Some(Arc::new(columns)),
+            ..Self::new("".into(), Style::Marked(Vec::new()))
+        }
+    }
+
+    pub fn callee_at(&self, row: usize) -> Option<&str> {
+        self.calls.get(&row).map(String::as_str)
+    }
+
+    pub fn remark_at(&self, row: usize) -> Option<&Span> {
+        self.remarks.get(&row)
+    }
+
+    /// The row of `caller`'s first call to `callee`.
+    pub fn line_of_call(&self, caller: &str, callee: &str) -> Option<usize> {
+        let mut calls = self.calls.range(self.first_line_of(caller)?..);
+        calls.find(|(_, name)| *name == callee).map(|(&row, _)| row)
     }
 
     pub fn first_line_of(&self, function: &str) -> Option<usize> {

@@ -130,6 +130,17 @@ impl Severity {
     }
 }
 
+impl Location {
+    pub fn line(path: &Path, line: usize) -> Self {
+        Self {
+            path: path.to_owned(),
+            line,
+            column: None,
+            text: None,
+        }
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.path.display(), self.line)?;
@@ -170,6 +181,8 @@ codes! {
     AmbiguousName = "ambiguous-name",
     NoCodeForGpu = "no-code-for-gpu",
     OpaqueEntries = "opaque-entries",
+    InvalidLinkSet = "invalid-link-set",
+    ImportFailed = "import-failed",
     MissingTool = "missing-tool",
     Usage = "usage",
     CannotWrite = "cannot-write",

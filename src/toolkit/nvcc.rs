@@ -74,7 +74,10 @@ pub(crate) fn compile(
 /// nvcc builds shell commands with its arguments between double quotes, where these still act.
 fn reaches_the_shell(word: &std::ffi::OsStr) -> bool {
     let word = word.to_string_lossy();
-    word.contains(['$', '`']) || (word.contains(['"', '\\']) && !word.starts_with("-D"))
+    let leaves_quotes = word.contains(['"', '\\']);
+    let is_harmless_definition =
+        word.starts_with("-D") && !word.contains([';', '&', '|', '<', '>', '\n']);
+    word.contains(['$', '`']) || (leaves_quotes && !is_harmless_definition)
 }
 
 /// nvcc writes a make rule with one prerequisite per line.

@@ -26,12 +26,34 @@ pub(crate) fn disassemble(
     let trimmed = symbol_index
         .filter(|_| is_large)
         .and_then(|index| Some(Cubin::parse(cubin).ok()?.with_only(index)));
-    match trimmed.map(|trimmed| run(toolchain, &trimmed, arch, symbol_index, limits)) {
+    match trimmed.map(|trimmed| run(toolchain, &trimmed, arch, symbol_index, &[], limits)) {
         None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
-            run(toolchain, cubin, arch, symbol_index, limits)
+            run(toolchain, cubin, arch, symbol_index, &[], limits)
         }
         Some(result) => result,
     }
+}
+
+/// Which lines to note before each instruction. nvdisasm gives one kind at a time.
+#[derive(Clone, Copy)]
+pub(crate) enum Lines {
+    Source,
+    Ptx,
+}
+
+pub(crate) fn with_lines(
+    toolchain: &Toolchain,
+    cubin: &[u8],
+    arch: Arch,
+    symbol_index: Option<u32>,
+    lines: Lines,
+    limits: &Limits,
+) -> Result<String, ToolError> {
+    let flag = match lines {
+        Lines::Source => "--print-line-info-inline",
+        Lines::Ptx => "--print-line-info-ptx",
+    };
+    run(toolchain, cubin, arch, symbol_index, &[flag], limits)
 }
 
 fn run(
@@ -39,6 +61,7 @@ fn run(
     cubin: &[u8],
     arch: Arch,
     symbol_index: Option<u32>,
+    flags: &[&str],
     limits: &Limits,
 ) -> Result<String, ToolError> {
     // It reads only from a file that it can seek in.
@@ -48,7 +71,12 @@ fn run(
 
     let mut first_refusal = None;
     for program in toolchain.disassemblers() {
-        let output = child::run(TOOL, command(program, &file, symbol_index), &[], limits)?;
+        let output = child::run(
+            TOOL,
+            command(program, &file, symbol_index, flags),
+            &[],
+            limits,
+        )?;
         if output.status.success() {
             return Ok(text::decode(&output.stdout));
         }
@@ -64,9 +92,9 @@ fn run(
     })
 }
 
-fn command(program: &Path, file: &Path, symbol_index: Option<u32>) -> Command {
+fn command(program: &Path, file: &Path, symbol_index: Option<u32>, flags: &[&str]) -> Command {
     let mut command = Command::new(program);
-    command.arg("--print-code");
+    command.arg("--print-code").args(flags);
     if let Some(index) = symbol_index {
         command.args(["--cuda-function-index", &index.to_string()]);
     }

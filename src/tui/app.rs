@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use super::dialog::{self, Dialog, Reaction};
 use super::keys::{self, Action};
 use super::mouse::Target;
+use crate::model::Location;
 use crate::workbench::{Motion, Sheet, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
@@ -20,6 +21,12 @@ pub(super) enum Pane {
     Problems,
 }
 
+pub(super) enum Request {
+    Suspend,
+    Edit(Location),
+    Copy(String),
+}
+
 pub(super) struct App {
     pub workbench: Workbench,
     pub focus: Pane,
@@ -28,7 +35,8 @@ pub(super) struct App {
     pub targets: Vec<(Rect, Target)>,
     pub started: Instant,
     pub wants_quit: bool,
-    pub wants_suspend: bool,
+    /// Something that needs the terminal itself.
+    pub request: Option<Request>,
     has_landed: bool,
 }
 
@@ -41,7 +49,7 @@ impl App {
             targets: Vec::new(),
             started: Instant::now(),
             wants_quit: false,
-            wants_suspend: false,
+            request: None,
             has_landed: false,
         }
     }
@@ -92,8 +100,10 @@ impl App {
             !key.modifiers.is_empty() && matches!(action, Some(Action::Quit | Action::Suspend));
         match (&mut self.dialog, action) {
             (Some(dialog), _) if !works_in_dialogs => {
-                if dialog.press(key, &mut self.workbench) == Reaction::Close {
-                    self.dialog = None;
+                match dialog.press(key, &mut self.workbench) {
+                    Reaction::Stay => {}
+                    Reaction::Close => self.dialog = None,
+                    Reaction::Quit => self.wants_quit = true,
                 }
             }
             (_, Some(Action::Tab)) => self.go_to_tab(key.code),
@@ -148,9 +158,61 @@ impl App {
                 .into_iter()
                 .for_each(Sheet::reverse),
             Action::Help => self.dialog = Some(dialog::help()),
-            Action::Suspend => self.wants_suspend = true,
+            Action::Suspend => self.request = Some(Request::Suspend),
+            Action::Edit => self.edit(),
+            Action::Save => self.dialog = Some(dialog::save(workbench)),
+            Action::CopyPtx => self.copy("PTX", self.workbench.ptx_to_copy()),
+            Action::CopyCommand => self.copy("command line", self.command_line()),
+            Action::Raw => workbench.shows_raw_ptx ^= true,
+            Action::Pin => workbench.toggle_pin(),
+            Action::CompareLto => workbench.toggle_lto_comparison(),
+            Action::DiffSass => workbench.diffs_sass ^= true,
+            // Ctrl-C at the question is an answer too.
+            Action::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
+                self.dialog = Some(dialog::quit())
+            }
             Action::Quit => self.wants_quit = true,
         }
+    }
+
+    fn edit(&mut self) {
+        match self.workbench.place_to_edit(self.focus == Pane::Problems) {
+            Some(location) => self.request = Some(Request::Edit(location)),
+            None => self.workbench.complain("There is no source for this"),
+        }
+    }
+
+    /// Settings for single inputs have no flags, so then the set's file stands for them.
+    fn command_line(&self) -> Option<String> {
+        let stored = self
+            .workbench
+            .stored
+            .as_ref()
+            .filter(|_| !self.workbench.has_unsaved_edits());
+        let by_file = || {
+            stored.map(|stored| {
+                vec![
+                    "fatscope".into(),
+                    "link".into(),
+                    stored.path.display().to_string(),
+                ]
+            })
+        };
+        let words = self.workbench.set.command_line().or_else(by_file)?;
+        shlex::try_join(words.iter().map(String::as_str)).ok()
+    }
+
+    fn copy(&mut self, what: &str, text: Option<String>) {
+        match &text {
+            Some(text) if text.contains('\n') => self
+                .workbench
+                .inform(format!("Sent the {what} to the terminal's clipboard")),
+            Some(text) => self.workbench.inform(format!("Copied: {text}")),
+            None => self.workbench.complain(format!(
+                "There is no {what} to copy; an unsaved set may need Ctrl-s first"
+            )),
+        }
+        self.request = text.map(Request::Copy);
     }
 
     pub fn move_in(&mut self, pane: Pane, motion: Motion) {
@@ -207,7 +269,7 @@ impl App {
         match self.focus {
             Pane::Inputs => self.workbench.fold_or_ascend(),
             Pane::Viewer if self.workbench.viewer.scroll_sideways(-SIDEWAYS_STEP) => {}
-            Pane::Viewer if self.workbench.viewer.can_retrace() => self.go_back(),
+            Pane::Viewer if self.workbench.can_go_back() => self.go_back(),
             Pane::Viewer => self.focus = self.source_pane(),
             _ => {}
         }

@@ -26,6 +26,14 @@ pub(super) enum Action {
     Options,
     Toolkit,
     Fix,
+    Edit,
+    Save,
+    CopyPtx,
+    CopyCommand,
+    Raw,
+    Pin,
+    CompareLto,
+    DiffSass,
     Relink,
     Write,
     Extract,
@@ -55,6 +63,7 @@ pub(super) enum Scope {
     Trail,
     /// While a problem offers a fix.
     Fixable,
+    Diff,
 }
 
 pub(super) struct Binding {
@@ -91,10 +100,10 @@ impl Binding {
 }
 
 use Action as A;
-use Scope::{Anywhere, File, Fixable, Inputs, Link, Matches, Problems, Table, Trail};
+use Scope::{Anywhere, Diff, File, Fixable, Inputs, Link, Matches, Problems, Table, Trail};
 
 #[rustfmt::skip]
-pub(super) static GROUPS: [(&str, &[Binding]); 6] = [
+pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
     ("Inputs", &[
         key("space", A::ToggleInput, "Link or unlink the selected file").hint("link/unlink", Inputs, 1),
         key("o", A::Open, "Open another file").hint("open file", Anywhere, 3),
@@ -110,6 +119,16 @@ pub(super) static GROUPS: [(&str, &[Binding]); 6] = [
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("r", A::Relink, "Look for toolkits and link again"),
         key("w", A::Write, "Write the PTX, cubin or SASS").hint("write", Link, 4),
+        key("Ctrl-s", A::Save, "Save the link set"),
+        key("Y", A::CopyCommand, "Copy the equivalent command line"),
+    ]),
+    ("Code", &[
+        key("e", A::Edit, "Open this line in $EDITOR").hint("edit", Link, 3),
+        key("R", A::Raw, "Show PTX raw, or readable"),
+        key("y", A::CopyPtx, "Copy the function's raw PTX"),
+        key("b", A::Pin, "Pin or unpin the diff's baseline").hint("pin", Diff, 1),
+        key("D", A::CompareLto, "Compare LTO on with LTO off").hint("LTO on/off", Diff, 1),
+        key("v", A::DiffSass, "Diff the PTX, or the SASS").hint("PTX/SASS", Diff, 1),
     ]),
     ("Tables", &[
         key("s", A::Sort, "Sort, or group, by the next column").hint("sort", Table(Some(Tab::Functions)), 2).hint("group", Table(Some(Tab::Size)), 1),
@@ -126,7 +145,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 6] = [
         key("/", A::Search, "Search the text, or filter a table").hint("search", Anywhere, 2),
         key("n", A::NextMatch(true), "Next match").hint("next", Matches, 1),
         key("N", A::NextMatch(false), "Previous match"),
-        key("Enter", A::Enter, "Unfold, or go to what is selected").hint("go there", Problems, 1).hint("open", Table(None), 1),
+        key("Enter", A::Enter, "Unfold, open, or follow a call").hint("go there", Problems, 1).hint("open", Table(None), 1),
         key("Esc", A::Back, "End the search, stop a link, go back").hint("back", Trail, 1),
     ]),
     ("Move", &[

@@ -3,6 +3,7 @@
 mod app;
 mod dialog;
 mod draw;
+mod editor;
 mod keys;
 mod mouse;
 mod terminal;
@@ -12,9 +13,10 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, select};
+use signal_hook::consts::{SIGINT, SIGTSTP};
 
 use crate::workbench::{Start, Workbench};
-use app::App;
+use app::{App, Request};
 use terminal::Screen;
 
 /// How often a spinner and an elapsed time are drawn. With neither on screen, nothing wakes us.
@@ -44,8 +46,17 @@ pub(crate) fn run(
                     app.handle(event);
                     app.settle();
                 }
-                if std::mem::take(&mut app.wants_suspend) {
-                    screen.suspend()?;
+                match app.request.take() {
+                    Some(Request::Suspend) => screen.lend(|| signal_hook::low_level::raise(SIGTSTP))??,
+                    Some(Request::Copy(text)) => screen.copy(&text)?,
+                    Some(Request::Edit(location)) => {
+                        screen.lend(|| editor::open(&location))?.err().into_iter().for_each(|why| app.workbench.complain(why));
+                        // A Ctrl-C that was meant for the editor reached us too.
+                        if signals.try_iter().any(|signal| signal != SIGINT) {
+                            return Ok(());
+                        }
+                    }
+                    None => {}
                 }
                 screen.resume_input();
             }

@@ -23,6 +23,8 @@ pub(super) enum Target {
     Checkbox(usize),
     Fold(usize),
     Heading(usize),
+    /// One of the side-by-side columns, with its rows on screen.
+    Column(usize, Range<usize>),
     Tab(Tab),
     Action(Action),
 }
@@ -32,7 +34,7 @@ impl Target {
         match *self {
             Self::Pane(pane) | Self::Rows(pane, _) | Self::Item(pane, _) => Some(pane),
             Self::Checkbox(_) | Self::Fold(_) => Some(Pane::Inputs),
-            Self::Heading(_) => Some(Pane::Viewer),
+            Self::Heading(_) | Self::Column(..) => Some(Pane::Viewer),
             Self::Tab(_) | Self::Action(_) => None,
         }
     }
@@ -104,6 +106,14 @@ impl App {
                 .sheet_mut()
                 .into_iter()
                 .for_each(|sheet| sheet.order_by(Some(column))),
+            Target::Column(column, mut rows) => {
+                if let (Some(columns), Some(row)) =
+                    (self.workbench.viewer.columns_mut(), rows.nth(line))
+                {
+                    columns.leader = column;
+                    columns.move_cursor(Motion::To(row));
+                }
+            }
             Target::Tab(tab) => self.workbench.viewer.choose_tab(tab),
             Target::Action(action) => self.perform(action),
         }

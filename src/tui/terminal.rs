@@ -76,13 +76,21 @@ impl Screen {
         Ok(())
     }
 
-    /// Stops the process as Ctrl-Z would, and returns when the shell continues it.
-    pub fn suspend(&mut self) -> io::Result<()> {
+    /// Gives the terminal back while `other` runs.
+    pub fn lend<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
         leave();
-        signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
+        let result = other();
         enter()?;
         *self.terminal = new_terminal()?;
-        Ok(())
+        Ok(result)
+    }
+
+    /// Through the terminal, so that it works over SSH. The terminal may refuse, and never says.
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(
+            io::stdout(),
+            crossterm::clipboard::CopyToClipboard::to_clipboard_from(text)
+        )
     }
 }
 

@@ -45,6 +45,8 @@ pub(super) fn style(role: Role) -> Style {
         Role::Text | Role::Good => GOOD,
         Role::Label | Role::Warning => WARNING,
         Role::Error => ERROR,
+        Role::Removed => PLAIN.fg(RED),
+        Role::Picked => MATCH,
     }
 }
 

@@ -16,7 +16,7 @@ impl Workbench {
 
     /// Opens the selected row of a table: the level below it, or its code.
     pub fn open_row(&mut self) {
-        if !self.viewer.sheet_mut().is_some_and(|sheet| sheet.descend()) {
+        if !self.follow_call() && !self.viewer.sheet_mut().is_some_and(|sheet| sheet.descend()) {
             self.visit_row(false);
         }
     }
@@ -52,6 +52,7 @@ impl Workbench {
         let viewer = &mut self.viewer;
         (viewer.listing().is_some() && viewer.search.take().is_some())
             || viewer.sheet_mut().is_some_and(|sheet| sheet.back())
-            || viewer.retrace()
+            || self.return_from_call()
+            || self.viewer.retrace()
     }
 }

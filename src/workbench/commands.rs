@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::files::FileId;
-use super::{Event, Motion, Node, Part, Subject, Tab, Workbench};
+use super::{Event, LinkedRow, Motion, Node, Part, Subject, Tab, Workbench};
+use crate::link::{Input, set_file};
 use crate::model::{Arch, FileKind, Fix, Location};
 use crate::toolkit::{Choice, Toolchain};
 
@@ -24,12 +25,18 @@ impl Workbench {
 
     /// Opens a file and, if it can be linked, links it.
     pub fn open(&mut self, path: PathBuf) {
+        if set_file::is_set_file(&path) {
+            return match self.has_unsaved_edits() {
+                true => self.complain("Save this link set first, with Ctrl-s"),
+                false => self.open_set(path),
+            };
+        }
         let id = match self.files.find(&path).map(|file| file.id) {
             Some(id) => {
                 self.inform(format!("{} is open already", path.display()));
                 id
             }
-            None => self.files.add(path, None),
+            None => self.files.add(Input::new(path), None),
         };
         self.files.read_changed(&mut self.jobs);
         self.tree.select(Node::whole(id));
@@ -136,7 +143,14 @@ impl Workbench {
     }
 
     pub fn move_in_linked(&mut self, motion: Motion) {
-        self.linked.apply(motion, self.linked_functions().len());
+        self.linked.apply(motion, self.linked_rows.len());
+        self.call_trail.clear();
+        if let (Some(&LinkedRow::Call(_, call)), Some(report)) = (
+            self.linked_rows.get(self.linked.cursor),
+            self.link.last_good(),
+        ) {
+            self.viewer.pending_call = report.kept_calls.get(call).cloned();
+        }
         self.chosen_function = self
             .selected_function()
             .map(|function| function.name.clone());
@@ -162,7 +176,7 @@ impl Workbench {
                     .files
                     .find(&path)
                     .map(|file| file.id)
-                    .unwrap_or_else(|| self.files.add(path, None));
+                    .unwrap_or_else(|| self.files.add(Input::new(path), None));
                 self.files.set_enabled(id, true);
                 self.files.read_changed(&mut self.jobs);
             }

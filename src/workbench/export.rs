@@ -66,11 +66,14 @@ impl Workbench {
 
     /// A name for the result, after its first input.
     pub fn suggested_output(&self, emit: Emit) -> PathBuf {
+        format!("{}.linked.{}", self.first_stem(), emit.extension()).into()
+    }
+
+    pub(super) fn first_stem(&self) -> String {
         let first = self.files.list().iter().find(|file| file.is_enabled());
-        let stem = first
+        first
             .and_then(|file| file.path.file_stem())
-            .unwrap_or_default();
-        format!("{}.linked.{}", stem.display(), emit.extension()).into()
+            .map_or("link".to_owned(), |stem| stem.display().to_string())
     }
 
     /// Fails with the reason, in words for the status line.
@@ -90,8 +93,12 @@ impl Workbench {
     pub fn check_output(&self, path: &Path) -> Result<(), String> {
         self.check_result()?;
         let open = self.files.list().iter().map(|file| file.path.as_path());
-        inspect::check_not_input(path, open.chain(self.link.watched_files()))
-            .map_err(|e| e.to_string())
+        inspect::check_not_input(
+            path,
+            open.chain(self.link.watched_files())
+                .chain(self.stored.iter().map(|stored| stored.path.as_path())),
+        )
+        .map_err(|e| e.to_string())
     }
 
     /// Writes in the background, and reports on the status line.

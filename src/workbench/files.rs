@@ -32,6 +32,8 @@ pub(crate) struct Reading {
 pub(crate) struct OpenFile {
     pub id: FileId,
     pub path: PathBuf,
+    /// What a set file says of it.
+    stated: Input,
     /// `None` until it has been read once.
     pub content: Option<Result<Arc<CodeFile>, Fault>>,
     pub linkable: bool,
@@ -113,18 +115,39 @@ impl Files {
     }
 
     /// Call [`Self::read_changed`] after the last one. With no `choice`, the content decides.
-    pub(super) fn add(&mut self, path: PathBuf, choice: Option<bool>) -> FileId {
+    pub(super) fn add(&mut self, input: Input, choice: Option<bool>) -> FileId {
         let id = FileId(self.next_id);
         self.next_id += 1;
         self.list.push(OpenFile {
             id,
-            path,
+            path: input.path.clone(),
+            stated: input,
             content: None,
             linkable: false,
             choice,
             stamps: Vec::new(),
         });
         id
+    }
+
+    /// Files that stay open keep their identity, and are not read again.
+    pub(super) fn replace_all(&mut self, inputs: &[Input]) {
+        let mut earlier = std::mem::take(&mut self.list);
+        for input in inputs {
+            match earlier
+                .iter()
+                .position(|file| file.path == input.path)
+                .map(|place| earlier.remove(place))
+            {
+                Some(file) => self.list.push(OpenFile {
+                    stated: input.clone(),
+                    choice: Some(input.enabled),
+                    ..file
+                }),
+                None => _ = self.add(input.clone(), Some(input.enabled)),
+            }
+        }
+        self.aim_watcher();
     }
 
     pub(super) fn remove(&mut self, id: FileId) {
@@ -150,8 +173,8 @@ impl Files {
         let input = |file: &OpenFile| {
             file.content.as_ref()?;
             Some(Input {
-                path: file.path.clone(),
                 enabled: file.is_enabled(),
+                ..file.stated.clone()
             })
         };
         self.list.iter().map(input).collect()

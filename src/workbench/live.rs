@@ -31,6 +31,8 @@ pub(crate) struct LiveLink {
     headers: HashMap<PathBuf, Vec<PathBuf>>,
     latest: Option<Result<Arc<Report>, ToolError>>,
     last_good: Option<Arc<Report>>,
+    /// The last sound link before that whose code differed.
+    previous: Option<Arc<Report>>,
     /// Whether `latest` is the answer for the set and the files as they are now.
     is_current: bool,
 }
@@ -56,6 +58,7 @@ impl LiveLink {
             headers: HashMap::new(),
             latest: None,
             last_good: None,
+            previous: None,
             is_current: false,
         }
     }
@@ -163,7 +166,16 @@ impl LiveLink {
         }
         let result = result.map(Arc::new);
         if let Some(report) = result.as_ref().ok().filter(|report| report.linked()) {
-            self.last_good = Some(Arc::clone(report));
+            let code = |report: &Report| {
+                report
+                    .product
+                    .as_ref()
+                    .map(|product| Arc::clone(&product.cubin))
+            };
+            let earlier = self.last_good.replace(Arc::clone(report));
+            self.previous = earlier
+                .filter(|earlier| code(earlier) != code(report))
+                .or(self.previous.take());
         }
         self.latest = Some(result);
         self.is_current = true;
@@ -210,6 +222,15 @@ impl LiveLink {
             .as_ref()
             .and_then(|run| run.unchecked.as_ref())
             .or(self.last_good.as_ref())
+    }
+
+    /// What the result on show is compared with.
+    pub fn previous(&self) -> Option<&Arc<Report>> {
+        if self.is_checking() {
+            self.last_good.as_ref()
+        } else {
+            self.previous.as_ref()
+        }
     }
 
     pub fn is_checking(&self) -> bool {

@@ -4,6 +4,8 @@
 //! then calls [`Workbench::settle`], which derives everything else and starts what work is due.
 
 mod browse;
+mod changes;
+mod columns;
 mod commands;
 mod documents;
 mod export;
@@ -11,8 +13,10 @@ mod files;
 mod indices;
 mod jobs;
 mod live;
+mod reading;
 mod recipe;
 mod scroll;
+mod stored;
 mod tables;
 mod tree;
 mod viewer;
@@ -25,20 +29,24 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
+pub(crate) use changes::LinkedRow;
+pub(crate) use columns::Columns;
 pub(crate) use export::Extraction;
 pub(crate) use files::OpenFile;
 pub(crate) use jobs::{Jobs, Message};
 pub(crate) use live::LiveLink;
 pub(crate) use scroll::{Motion, Scroll};
+pub(crate) use stored::StoredSet;
 pub(crate) use tables::{Heading, Sheet};
 pub(crate) use tree::{Node, Part, Row};
 pub(crate) use viewer::{Empty, Subject, Tab};
 
 use crate::explain;
-use crate::inspect::Fault;
-use crate::link::LinkSet;
+use crate::inspect::{Fault, Stamp};
+use crate::link::{Input, LinkSet};
 use crate::model::{Diagnostic, Function};
 use crate::toolkit::{Choice, ToolError, Toolchain};
+use changes::Baseline;
 use files::{FileEvent, Files};
 use indices::{IndexEvent, Indices};
 use jobs::Job;
@@ -49,6 +57,7 @@ pub(crate) enum Event {
     Link(live::LinkEvent),
     File(FileEvent),
     Index(IndexEvent),
+    SetFile(watch::Notice),
     Toolchain(Result<Toolchain, ToolError>),
     Document(documents::Made),
     /// An errand has ended, with words for the status line.
@@ -58,7 +67,9 @@ pub(crate) enum Event {
 /// What the workbench starts with.
 pub(crate) struct Start {
     /// Each with whether it is in the link, or `None` to let its content decide.
-    pub files: Vec<(PathBuf, Option<bool>)>,
+    pub files: Vec<(Input, Option<bool>)>,
+    /// The set file, as it was before it was read.
+    pub set_file: Option<(PathBuf, Stamp)>,
     /// The architecture and the options. Its inputs are ignored.
     pub settings: LinkSet,
     pub toolkit: Choice,
@@ -81,11 +92,23 @@ pub(crate) struct Workbench {
     pub viewer: Viewer,
     /// The cursors in the lists of linked functions and of problems.
     pub linked: Scroll,
+    pub linked_rows: Vec<LinkedRow>,
     pub problem_cursor: Scroll,
     pub problems: Vec<Diagnostic>,
     pub status: Option<Status>,
     /// `None` while the first search for toolkits runs.
     pub toolchain: Option<Arc<Toolchain>>,
+    pub stored: Option<StoredSet>,
+    /// Whether PTX is shown as it is, and whether the diff is of SASS.
+    pub shows_raw_ptx: bool,
+    pub diffs_sass: bool,
+    /// The set as it was opened or last saved.
+    saved: Option<LinkSet>,
+    baseline: Baseline,
+    /// The address of the report that `linked_rows` were made from.
+    listed: Option<usize>,
+    /// For each call that was followed: the function and the place that it was followed from.
+    call_trail: Vec<(Option<String>, Scroll)>,
     toolkit: Choice,
     toolkit_failure: Option<ToolError>,
     /// By name, so that it survives a link that adds or removes others.
@@ -106,8 +129,8 @@ impl Workbench {
     pub fn new(start: Start) -> (Self, Receiver<Message>) {
         let (mut jobs, messages) = Jobs::new(start.timeout);
         let mut files = Files::new(&jobs);
-        for (path, choice) in start.files {
-            files.add(path, choice);
+        for (input, choice) in start.files {
+            files.add(input, choice);
         }
         files.read_changed(&mut jobs);
         let mut workbench = Self {
@@ -122,6 +145,16 @@ impl Workbench {
             problems: Vec::new(),
             status: None,
             toolchain: None,
+            stored: start
+                .set_file
+                .map(|(path, stamp)| StoredSet::new(path, stamp, &jobs)),
+            linked_rows: Vec::new(),
+            shows_raw_ptx: false,
+            diffs_sass: false,
+            saved: None,
+            baseline: Baseline::Previous,
+            call_trail: Vec::new(),
+            listed: None,
             toolkit: start.toolkit,
             toolkit_failure: None,
             chosen_function: None,
@@ -145,6 +178,10 @@ impl Workbench {
         match event {
             Event::Link(event) => drop(self.link.handle(event)),
             Event::File(event) => self.files.handle(event),
+            Event::SetFile(notice) => self
+                .stored
+                .iter_mut()
+                .for_each(|stored| stored.notice(notice)),
             Event::Index(event) => self.indices.handle(event),
             Event::Document(made) => self.viewer.documents.receive(made),
             Event::Done(Ok(words)) => self.inform(words),
@@ -166,28 +203,39 @@ impl Workbench {
             .deadline()
             .into_iter()
             .chain(self.files.deadline())
+            .chain(self.stored.as_ref().and_then(StoredSet::deadline))
             .min()
     }
 
     pub fn settle(&mut self) {
+        self.follow_set_file();
         self.files.tick(&mut self.jobs);
         if let Some(inputs) = self.files.inputs() {
             self.set.inputs = inputs;
+            self.saved.get_or_insert_with(|| self.set.clone());
             if let Some(toolchain) = &self.toolchain {
                 self.link.follow(&self.set, toolchain, &mut self.jobs);
             }
         }
         self.link.tick(&mut self.jobs);
+        // A command can stop a link whose unchecked result was on show.
+        let shown = self.link.last_good().map(Arc::as_ptr).map(<*const _>::addr);
+        self.is_dirty |= std::mem::replace(&mut self.listed, shown) != shown;
 
         if std::mem::take(&mut self.is_dirty) {
             self.tree.rebuild(&self.files, &self.link);
             self.problems = self.gather_problems();
-            let name = self.chosen_function.as_ref();
-            let row = self
-                .linked_functions()
-                .iter()
-                .position(|f| Some(&f.name) == name);
-            self.linked.cursor = row.unwrap_or(0);
+            self.linked_rows = self.list_linked();
+            let is_chosen = |row: &LinkedRow| {
+                Some(&self.linked_functions()[row.function()].name) == self.chosen_function.as_ref()
+            };
+            if !self
+                .linked_rows
+                .get(self.linked.cursor)
+                .is_some_and(is_chosen)
+            {
+                self.linked.cursor = self.linked_rows.iter().position(is_chosen).unwrap_or(0);
+            }
             if self.chosen_function.is_none() {
                 self.chosen_function = self
                     .selected_function()
@@ -226,7 +274,8 @@ impl Workbench {
     }
 
     pub fn selected_function(&self) -> Option<&Function> {
-        self.linked_functions().get(self.linked.cursor)
+        self.linked_functions()
+            .get(self.linked_rows.get(self.linked.cursor)?.function())
     }
 
     pub fn inform(&mut self, text: impl Into<String>) {
@@ -253,6 +302,11 @@ impl Workbench {
         let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
         problems.extend(obstacle.map(ToolError::to_diagnostic));
         problems.extend(self.link.watch_warning());
+        problems.extend(
+            self.stored
+                .as_ref()
+                .and_then(|stored| stored.mistake.clone()),
+        );
         // The link reports on its own inputs.
         let unlinked = self
             .files

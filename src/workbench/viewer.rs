@@ -7,7 +7,8 @@ use super::documents::{Document, Documents, Key};
 use super::recipe::Recipe;
 use super::tables::{Sheet, Source};
 use super::tree::Node;
-use super::{Jobs, Motion};
+use super::{Columns, Jobs, Motion, Scroll};
+use crate::explain::KeptCall;
 use crate::listing::{Listing, Query};
 use crate::toolkit::Toolchain;
 
@@ -39,6 +40,7 @@ pub(crate) enum Tab {
     Sass,
     Log,
     Symbols,
+    Diff,
     Functions,
     Variables,
     Size,
@@ -54,6 +56,7 @@ impl Tab {
             Self::Sass => "SASS",
             Self::Log => "Log",
             Self::Symbols => "Symbols",
+            Self::Diff => "Diff",
             Self::Functions => "Functions",
             Self::Variables => "Data",
             Self::Size => "Size",
@@ -142,6 +145,11 @@ pub(crate) struct Viewer {
     shows_table: bool,
     /// A line to go to once the document is there.
     pub(super) pending_line: Option<usize>,
+    pub(super) pending_call: Option<KeptCall>,
+    pub(super) pending_scroll: Option<Scroll>,
+    columns: Option<Columns>,
+    /// The title of the function that `columns` are for.
+    columns_of: String,
     pub(super) documents: Documents,
 }
 
@@ -163,6 +171,10 @@ impl Viewer {
             sheets: VecDeque::new(),
             shows_table: false,
             pending_line: None,
+            pending_call: None,
+            pending_scroll: None,
+            columns: None,
+            columns_of: String::new(),
             documents: Documents::default(),
         }
     }
@@ -177,6 +189,33 @@ impl Viewer {
         self.documents
             .current_mut()
             .filter(|_| self.empty.is_none() && !self.shows_table)
+    }
+
+    pub fn columns(&self) -> Option<&Columns> {
+        self.columns.as_ref().filter(|_| {
+            self.listing()
+                .is_some_and(|listing| listing.columns.is_some())
+        })
+    }
+
+    pub fn columns_mut(&mut self) -> Option<&mut Columns> {
+        self.columns().is_some().then_some(self.columns.as_mut()?)
+    }
+
+    fn refresh_columns(&mut self, is_same_function: bool) {
+        let texts = self.listing().and_then(|listing| listing.columns.clone());
+        let is_new = |texts: &Arc<_>| {
+            self.columns
+                .as_ref()
+                .is_none_or(|old| !Arc::ptr_eq(&old.texts, texts))
+        };
+        if let Some(texts) = texts.filter(is_new) {
+            self.columns = Some(Columns::new(
+                texts,
+                self.columns.as_ref().filter(|_| is_same_function),
+            ));
+            self.columns_of = self.title.clone();
+        }
     }
 
     pub fn sheet(&self) -> Option<&Sheet> {
@@ -269,6 +308,7 @@ impl Viewer {
             }
         }
         self.refresh_search();
+        self.refresh_columns(self.columns_of == self.title);
     }
 
     fn show_table(&mut self, source: Source) {
@@ -300,14 +340,22 @@ impl Viewer {
             document.scroll.jump(line, 0);
             document.aimed_at = function;
         }
-        if let Some(line) = self.pending_line.take() {
+        let call = self
+            .pending_call
+            .take()
+            .and_then(|call| listing.line_of_call(&call.caller, &call.callee.unwrap_or_default()));
+        if let Some(line) = self.pending_line.take().or(call) {
             document.scroll.show(line);
         }
+        document.scroll = self.pending_scroll.take().unwrap_or(document.scroll);
     }
 
     pub fn scroll(&mut self, motion: Motion) {
         if let Some(sheet) = self.sheet_mut() {
             return sheet.move_cursor(motion);
+        }
+        if let Some(columns) = self.columns_mut() {
+            return columns.move_cursor(motion);
         }
         let Some(listing) = self.listing().cloned() else {
             return;
@@ -321,6 +369,9 @@ impl Viewer {
 
     /// Returns false if the text is as far left as it goes.
     pub fn scroll_sideways(&mut self, by: isize) -> bool {
+        if let Some(columns) = self.columns_mut() {
+            return columns.change_leader(by.signum());
+        }
         let is_code = self.listing().is_some_and(|listing| listing.is_code());
         let Some(document) = self.document_mut().filter(|_| is_code) else {
             return false;

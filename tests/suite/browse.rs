@@ -80,7 +80,7 @@ fn entries_are_labelled_previewed_and_extracted() {
     terminal
         .press("j3")
         .wait_for("What nvJitLink makes of")
-        .wait_for("_Z5scalefi");
+        .wait_for(" scale(");
 }
 
 #[test]
@@ -89,5 +89,5 @@ fn a_folder_opens_with_its_sources_linked() {
     project.run("demo .").assert_status(0);
     Terminal::start(&project, ".", (120, 30))
         .wait_for("✓ linked")
-        .wait_for(".entry _Z7advance");
+        .wait_for(".entry advance(");
 }

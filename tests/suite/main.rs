@@ -3,11 +3,13 @@
 mod browse;
 mod cases;
 mod corpus;
+mod edit_loop;
 mod inspect;
 mod layers;
 mod link;
 mod screen;
 mod screenshots;
+mod sets;
 mod sources;
 mod support;
 mod toolkits;

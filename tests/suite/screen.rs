@@ -59,7 +59,7 @@ fn open_toggle_edit_relink_and_quit() {
         .wait_for("✗ link failed");
     assert_has(
         &terminal.text(),
-        &["[ ] ▾ wind.o", "stale", ".entry _Z7advance"],
+        &["[ ] ▾ wind.o", "stale", ".entry advance("],
     );
 
     terminal
@@ -75,7 +75,14 @@ fn open_toggle_edit_relink_and_quit() {
     project.edit("physics.cuh", "9.81f", "2.0f");
     terminal.wait_for("0f40000000").wait_while("0f411CF5C3");
 
-    assert_eq!(terminal.press("q").finish(), 0);
+    assert_eq!(
+        terminal
+            .press("q")
+            .wait_for("not saved")
+            .press("q")
+            .finish(),
+        0
+    );
     assert!(project.litter().is_empty());
 }
 
@@ -84,7 +91,7 @@ fn selection_and_scroll_survive_good_and_bad_saves() {
     let (project, mut terminal) = demo(WIDE);
     terminal
         .press("\t\tj\r")
-        .wait_for(".entry _Z6energy")
+        .wait_for(".entry energy(")
         .press("/bar.sync\r")
         .press(ESCAPE);
     terminal.wait_for("bar.sync").wait_while("match");
@@ -122,7 +129,7 @@ fn every_tab_has_its_content() {
         "entry",
         terminal.press("\tjjjj").wait_for("made by").snapshot()
     );
-    terminal.press("j").wait_for("_Z4dragf_param_0");
+    terminal.press("j").wait_for(".param .b32 param_0");
     assert_snapshot!("help", terminal.press("?").wait_for("Keys").snapshot());
 }
 
@@ -139,7 +146,7 @@ fn architecture_lto_options_and_order_can_be_changed() {
     terminal
         .press("L")
         .wait_for("LTO is off")
-        .wait_for(".entry _Z7advance")
+        .wait_for(".entry advance(")
         .wait_while("non-lto-input");
     terminal.press("L").wait_for("non-lto-input");
     terminal
@@ -186,14 +193,15 @@ fn the_mouse_clicks_and_scrolls() {
     terminal
         .point_at(".reg .pred", 65)
         .wait_while(".visible .entry");
-    terminal.point_at("energy", 0).wait_for(".entry _Z6energy");
+    terminal.point_at("energy", 0).wait_for(".entry energy(");
     terminal
         .point_at("Source", 0)
         .wait_for("__shared__ float partial");
     terminal
         .point_at("[x] ▾ wind.o", 0)
         .wait_for("[ ] ▾ wind.o");
-    assert_eq!(terminal.point_at("quit", 0).finish(), 0);
+    terminal.point_at("quit", 0).wait_for("not saved");
+    assert_eq!(terminal.press("q").finish(), 0);
 }
 
 #[test]
@@ -214,7 +222,7 @@ fn without_a_toolkit_inspection_works_and_the_link_pane_says_what_to_do() {
     project.copy("corpus/13.4");
     let mut terminal = Terminal::start(&project, "callee.all.fatbin kernels.o", WIDE);
     assert_snapshot!("no_toolkit", terminal.wait_for("fatscope setup").snapshot());
-    terminal.press("\tjjj").wait_for("_Z5scalefi");
+    terminal.press("\tjjj").wait_for(" scale(");
 }
 
 #[test]

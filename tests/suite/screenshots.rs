@@ -53,6 +53,19 @@ fn regenerate() {
     take(&project, &mut terminal, "keys", DARK);
 
     terminal.press(ESCAPE).wait_while("Keys");
+    terminal.press("2").wait_for("/*0010*/");
+    terminal.press("/kGravity\r");
+    take(&project, &mut terminal, "source", DARK);
+
+    terminal.press(ESCAPE);
+    project.edit("physics.cuh", "9.81f", "1.62f");
+    terminal.wait_for("Δ").press("7").wait_for("// 1.62");
+    take(&project, &mut terminal, "diff", DARK);
+
+    terminal.press("3\x13").wait_for("Save the link set");
+    take(&project, &mut terminal, "link-set", LIGHT);
+
+    terminal.press(ESCAPE).wait_while("Save the link set");
     project.edit(
         "physics.cuh",
         "kBounce = 0.75f",

@@ -134,6 +134,12 @@ impl<'a> Cubin<'a> {
             .collect()
     }
 
+    /// The embedded PTX in the section of this name. Empty if there is none.
+    pub fn embedded_ptx_named(&self, section: &str) -> String {
+        String::from_utf8_lossy(self.section(section.as_bytes()).unwrap_or_default())
+            .replace('\0', "\n")
+    }
+
     fn abi(&self) -> u8 {
         self.header.e_ident[8]
     }

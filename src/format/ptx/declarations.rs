@@ -307,6 +307,11 @@ fn callees(body: &str) -> Vec<String> {
         .collect()
 }
 
+/// What a `call` statement calls, unless it goes through a register.
+pub(crate) fn callee_of(statement: &str) -> Option<&str> {
+    callee_at(statement, statement.find("call")?)
+}
+
 fn callee_at(body: &str, at: usize) -> Option<&str> {
     let before = &body[..at];
     if before.bytes().next_back().is_some_and(is_word_byte) {

@@ -3,20 +3,35 @@
 /// Indents by nesting, and drops the blank lines that stand where comments and `.loc` lines were.
 /// Debug sections whose content was blanked go too. No statement changes.
 pub(crate) fn indent(text: &str) -> String {
+    indent_with_origins(text).0
+}
+
+/// Also gives, for each new line, the index of the line of `text` that it comes from.
+pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
+    let mut origins = Vec::new();
     let mut out = String::with_capacity(text.len() + text.len() / 8);
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut lines = text
+        .lines()
+        .map(str::trim)
+        .enumerate()
+        .filter(|(_, line)| !line.is_empty());
     let (mut braces, mut parentheses) = (0_usize, 0_usize);
     let mut previous = "";
-    while let Some(line) = lines.next() {
-        if braces == 0 && line.starts_with(".section") && is_hollow(lines.clone()) {
-            lines.find(|line| line.ends_with('}'));
+    while let Some((number, line)) = lines.next() {
+        if braces == 0
+            && line.starts_with(".section")
+            && is_hollow(lines.clone().map(|(_, line)| line))
+        {
+            lines.find(|(_, line)| line.ends_with('}'));
             continue;
         }
         let code = line.split("//").next().unwrap_or_default().trim_end();
         let is_label = code.ends_with(':');
         if stands_apart(code, previous, braces) && !out.is_empty() {
             out.push('\n');
+            origins.push(number);
         }
+        origins.push(number);
         let closing = usize::from(code.starts_with(['}', ')']));
         if !is_label {
             // Deeper nesting than this is not compiler output, and would only bloat the text.
@@ -36,7 +51,7 @@ pub(crate) fn indent(text: &str) -> String {
         }
         previous = code;
     }
-    out
+    (out, origins)
 }
 
 /// Whether a blank line belongs in front of `code`.

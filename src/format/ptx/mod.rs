@@ -4,8 +4,8 @@ mod declarations;
 mod layout;
 mod lexer;
 
-pub(crate) use declarations::symbols;
-pub(crate) use layout::indent;
+pub(crate) use declarations::{callee_of, symbols};
+pub(crate) use layout::{indent, indent_with_origins};
 
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result};

@@ -6,6 +6,7 @@ mod help;
 mod menu;
 mod options;
 mod picker;
+mod save;
 mod search;
 mod write;
 
@@ -18,6 +19,7 @@ pub(super) use help::help;
 pub(super) use menu::{architectures, toolkits};
 pub(super) use options::options;
 pub(super) use picker::picker;
+pub(super) use save::{quit, save};
 pub(super) use search::search;
 pub(super) use write::write;
 
@@ -27,6 +29,7 @@ use crate::workbench::Workbench;
 pub(super) enum Reaction {
     Stay,
     Close,
+    Quit,
 }
 
 pub(super) trait Dialog {

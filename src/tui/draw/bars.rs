@@ -13,7 +13,7 @@ use crate::tui::app::{App, Pane};
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::mouse::Target;
 use crate::tui::theme;
-use crate::workbench::Workbench;
+use crate::workbench::{Tab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
@@ -79,6 +79,20 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
 
 fn settings(workbench: &Workbench) -> Vec<Phrase> {
     let mut phrases = Vec::new();
+    if let Some(name) = workbench
+        .stored
+        .as_ref()
+        .and_then(|stored| stored.path.file_name())
+    {
+        let mark = if workbench.has_unsaved_edits() {
+            "*"
+        } else {
+            ""
+        };
+        phrases.push(
+            phrase(4, theme::STRONG, format!("{}{mark}", name.display())).on_click(Action::Save),
+        );
+    }
     if let Some(report) = workbench.link.latest() {
         let plan = report.plan();
         let arch = match workbench.set.arch {
@@ -191,7 +205,8 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         }
         Scope::File => viewer.subject.node().is_some(),
         Scope::Fixable => app.workbench.offered_fix().is_some(),
-        Scope::Trail => viewer.can_retrace(),
+        Scope::Trail => app.workbench.can_go_back(),
+        Scope::Diff => viewer.tab == Tab::Diff,
     };
     let offered = keys::bindings().filter_map(|binding| {
         let hint = binding

@@ -5,11 +5,13 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::parts::{self, words};
+use crate::explain::KeptCall;
+use crate::listing::Role;
 use crate::model::{Function, name, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::mouse::Target;
 use crate::tui::theme;
-use crate::workbench::{Empty, Subject};
+use crate::workbench::{Empty, LinkedRow, Subject};
 
 const COLUMNS: [(&str, usize); 5] = [
     ("regs", 4),
@@ -27,7 +29,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         .map(|(title, width)| format!("{title:>width$}"))
         .collect();
     let mut block = parts::pane(if is_stale { "Stale" } else { "Linked" }, focused);
-    let len = app.workbench.linked_functions().len();
+    let len = app.workbench.linked_rows.len();
     if len > 0 {
         block = block.title(Line::from(words(format!(" {titles} "), theme::FAINT)).right_aligned());
     }
@@ -45,11 +47,24 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let workbench = &app.workbench;
     let selection = parts::selection(focused, workbench.viewer.subject == Subject::Link);
     for (line, index) in visible.enumerate() {
-        let row = describe(
-            &workbench.linked_functions()[index],
-            inner.width.into(),
-            is_stale,
-        );
+        let row = match &workbench.linked_rows[index] {
+            &LinkedRow::Function(function) => describe(
+                &workbench.linked_functions()[function],
+                inner.width.into(),
+                is_stale,
+            ),
+            LinkedRow::Change(_, spans) => {
+                theme::line([&[Role::Faint.span("  Δ ")], &spans[..]].concat())
+            }
+            &LinkedRow::Call(_, call) => {
+                let call = workbench
+                    .link
+                    .last_good()
+                    .and_then(|report| report.kept_calls.get(call));
+                call.map(|call| describe_call(call, inner.width.into()))
+                    .unwrap_or_default()
+            }
+        };
         let selection = selection.filter(|_| index == workbench.linked.cursor);
         parts::list_row(frame, parts::row(inner, line), row, selection);
     }
@@ -66,6 +81,21 @@ fn nothing_linked(app: &App) -> Empty {
     };
     let (what, next) = (what.to_owned(), next.to_owned());
     Empty { what, next }
+}
+
+fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
+    let why = call.reason.in_words();
+    let callee = call
+        .callee
+        .as_deref()
+        .map_or_else(|| "a pointer".to_owned(), name::without_parameters);
+    let callee = name::shorten(&callee, width.saturating_sub(why.len() + 10).max(10));
+    vec![
+        words("  calls ", theme::FAINT),
+        words(format!("{callee}: "), theme::PLAIN),
+        words(why, theme::WARNING),
+    ]
+    .into()
 }
 
 fn describe(function: &Function, width: usize, is_stale: bool) -> Line<'static> {

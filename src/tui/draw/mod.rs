@@ -1,6 +1,7 @@
 //! One frame: where each pane goes.
 
 mod bars;
+mod columns;
 mod inputs;
 mod linked;
 pub(super) mod parts;
@@ -62,7 +63,7 @@ fn lists(frame: &mut Frame, area: Rect, app: &mut App) {
     }
     // Each list gets what it needs; when both need more than half, they get half.
     let needed = |rows: usize| u16::try_from(rows.max(3) + 2).unwrap_or(u16::MAX);
-    let for_linked = needed(app.workbench.linked_functions().len()).min(area.height / 2);
+    let for_linked = needed(app.workbench.linked_rows.len()).min(area.height / 2);
     let for_inputs = needed(app.workbench.tree.rows.len()).min(area.height - for_linked);
     let [top, bottom] = Layout::vertical([Length(for_inputs), Fill(1)]).areas(area);
     inputs::draw(frame, top, app);

@@ -57,13 +57,19 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
         let key = format!(" {} ", index + 1);
         let spans = if tab == viewer.tab {
             vec![words(format!("{key}{} ", tab.title()), theme::SELECTED)]
-        } else if full_width + 4 <= width {
+        } else if full_width + 12 <= width {
             vec![
                 words(key, theme::FAINT),
                 words(format!("{} ", tab.title()), theme::PLAIN),
             ]
         } else {
-            vec![words(key, theme::FAINT)]
+            let room = (width.saturating_sub(20) / viewer.tabs.len()).saturating_sub(3);
+            let start: String = tab
+                .title()
+                .chars()
+                .take(if room >= 3 { room.min(4) } else { 0 })
+                .collect();
+            vec![words(key, theme::FAINT), words(start, theme::PLAIN)]
         };
         (tab, Line::from(spans))
     };
@@ -72,8 +78,8 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
 
 fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
     let (viewer, link) = (&workbench.viewer, &workbench.link);
-    let shows_result = viewer.subject == Subject::Link
-        && !matches!(viewer.tab, Tab::Log | Tab::Source | Tab::Symbols);
+    let shows_result =
+        viewer.subject == Subject::Link && !matches!(viewer.tab, Tab::Log | Tab::Symbols);
     let has_failed = link.latest().is_none_or(|report| !report.linked());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
     let stale = stale.then(|| words(" stale: this is the last good link ", theme::MATCH));
@@ -175,6 +181,9 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     if let Some(sheet) = viewer.sheet_mut() {
         return super::table::draw(frame, (pane, area), sheet, focused, &mut app.targets);
     }
+    if let Some(columns) = viewer.columns_mut() {
+        return super::columns::draw(frame, area, columns, &mut app.targets);
+    }
     let Some(document) = viewer.document_mut() else {
         return;
     };
@@ -240,7 +249,12 @@ impl Text<'_> {
                 .buffer_mut()
                 .set_style(parts::columns(area, start, end - start), theme::MATCH);
         }
-        if plain.width() > left + width && width > 0 {
+        if let Some(remark) = self.listing.remark_at(index) {
+            let remark = words(format!(" {}", remark.text), theme::style(remark.role));
+            let from =
+                (plain.width().saturating_sub(left) + 1).min(width.saturating_sub(remark.width()));
+            frame.render_widget(remark, parts::columns(area, from, width));
+        } else if plain.width() > left + width && width > 0 {
             frame.render_widget(words("…", theme::FAINT), parts::columns(area, width - 1, 1));
         }
     }

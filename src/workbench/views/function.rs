@@ -61,8 +61,13 @@ pub(super) fn view(workbench: &Workbench, node: &Node, function: &Arc<str>) -> V
         Some(home) => {
             view.banner = Some(home.label());
             view.wanted = Wanted::document(
-                function,
-                entry_code(&indexed.file, home.index, Some(function)),
+                format!("{function} {}", workbench.shows_raw_ptx),
+                entry_code(
+                    &indexed.file,
+                    home.index,
+                    Some(function),
+                    workbench.shows_raw_ptx,
+                ),
             );
         }
         None => {

@@ -159,7 +159,10 @@ fn code(
             )
         }),
     };
-    view.wanted = Wanted::document(entry.index, entry_code(file, entry.index, None));
+    view.wanted = Wanted::document(
+        format!("{} {}", entry.index, workbench.shows_raw_ptx),
+        entry_code(file, entry.index, None, workbench.shows_raw_ptx),
+    );
 }
 
 /// The code of an entry, or of one function in it.
@@ -167,6 +170,7 @@ pub(super) fn entry_code(
     file: &Arc<CodeFile>,
     index: usize,
     function: Option<&Arc<str>>,
+    is_raw: bool,
 ) -> Recipe {
     let (shown, function, entry) = (Arc::clone(file), function.cloned(), &file.entries[index]);
     let make = move |tools: &Toolchain, limits: &Limits| {
@@ -175,8 +179,8 @@ pub(super) fn entry_code(
         Ok(match entry.kind {
             CodeKind::Sass => listing::sass(&text),
             // A PTX file is shown as it was written, so that line numbers in messages hold.
-            _ if !entry.has_header() => listing::ptx(text.into()),
-            _ => listing::ptx(ptx::indent(&text).into()),
+            CodeKind::Ptx if !entry.has_header() => listing::ptx(&text, &[], true),
+            _ => listing::ptx(&ptx::indent(&text), &[], is_raw),
         })
     };
     let recipe = match entry.kind {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use regex::Regex;
-
-use super::{link_overview, ptx_text, source_file, symbols};
+use super::{link_overview, source_file, symbols, variants};
 use crate::explain::Report;
 use crate::link::{Product, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
@@ -14,13 +12,14 @@ use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
 use crate::workbench::{Tab, Workbench};
 
-const TABS: [Tab; 6] = [
+const TABS: [Tab; 7] = [
     Tab::Overview,
     Tab::Source,
     Tab::Ptx,
     Tab::Sass,
     Tab::Log,
     Tab::Symbols,
+    Tab::Diff,
 ];
 
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
@@ -66,8 +65,21 @@ pub(super) fn view(workbench: &Workbench) -> View {
                 Recipe::quick(move || Ok(link_overview::page(&shown, function.as_ref(), width)));
             view.wanted = Wanted::document(detail, recipe.of(report).for_width(width));
         }
-        (Tab::Source, Some(report), _) => source(report, function, &mut view),
-        (Tab::Ptx, _, Some((report, product))) => ptx(report, product, function, &mut view),
+        (Tab::Source, Some(latest), good) => {
+            view.wanted = source(
+                workbench,
+                good.map_or(latest, |(report, _)| report),
+                function,
+            )
+        }
+        (Tab::Diff, _, Some((report, _))) => variants::diff(workbench, report, &mut view),
+        (Tab::Ptx, _, Some((report, product))) => ptx(
+            report,
+            product,
+            function,
+            workbench.shows_raw_ptx,
+            &mut view,
+        ),
         (Tab::Sass, _, Some((report, product))) => {
             view.wanted = sass(product, report.plan().arch, function)
         }
@@ -126,42 +138,44 @@ fn log(report: &Arc<Report>, width: usize) -> Wanted {
     Wanted::document("", recipe.of(report).for_width(width))
 }
 
-/// Compiled code keeps no trace of its source, so the definition is looked for by name.
-fn source(report: &Report, function: Option<&Function>, view: &mut View) {
-    let sources = &report.prepared.compiled;
-    let identifier = function
-        .map(|function| name::identifier(&function.name))
-        .unwrap_or_default();
-    let pattern = format!(
-        r"\b{}\s*(<[^;{{}}]*>\s*)?\([^;{{}}]*\{{",
-        regex::escape(&identifier)
-    );
-    let definition = Regex::new(&pattern).ok().filter(|_| function.is_some());
-    let found = sources.iter().find_map(|source| {
-        let at = definition.as_ref()?.find(&source.text)?.start();
-        Some((source, source.text[..at].matches('\n').count()))
-    });
-    let path_of = |module: usize| &report.plan().modules[module].file.path;
-    view.wanted = match (found, function, sources.first()) {
-        (Some((source, line)), Some(function), _) => {
-            view.banner = Some(path_of(source.module).display().to_string());
-            let (text, name) = (source.text.clone(), function.name.clone());
-            let recipe = Recipe::quick(move || Ok(listing::source(&text).with_anchor(name, line)));
-            Wanted::document(&function.name, recipe.of(&report.prepared))
-                .aimed_at(Some(&function.name))
-        }
-        (_, None, Some(first)) => {
-            view.banner = Some(path_of(first.module).display().to_string());
-            source_file(path_of(first.module))
-        }
-        _ => Wanted::empty(
-            "No source in the link defines this function",
-            "It comes from a compiled input or a header. Press o to open its .cu file.",
-        ),
+/// Beside its code if there is code and a disassembler; else the source alone.
+fn source(workbench: &Workbench, report: &Arc<Report>, function: Option<&Function>) -> Wanted {
+    let can_disassemble = workbench
+        .toolchain
+        .as_ref()
+        .is_some_and(|tools| tools.disassemblers().next().is_some());
+    let has_code = report
+        .product
+        .as_ref()
+        .is_some_and(|product| !product.symbols.functions.is_empty());
+    if let Some(function) = function.filter(|_| can_disassemble && has_code) {
+        return variants::side_by_side(report, function);
+    }
+    let definition = function.and_then(|function| report.definition_of(&function.name));
+    let first = || {
+        report
+            .plan()
+            .modules
+            .iter()
+            .find(|module| module.is_source())
+            .map(|module| module.file.path.clone())
     };
+    match definition.map(|location| location.path).or_else(first) {
+        Some(path) => source_file(&path),
+        None => Wanted::empty(
+            "The link has no source",
+            "Press o to open the .cu file of an input.",
+        ),
+    }
 }
 
-fn ptx(report: &Arc<Report>, product: &Arc<Product>, function: Option<&Function>, view: &mut View) {
+fn ptx(
+    report: &Arc<Report>,
+    product: &Arc<Product>,
+    function: Option<&Function>,
+    is_raw: bool,
+    view: &mut View,
+) {
     let name = function.map(|function| function.name.as_str());
     let defines = |unit: &&Unit| {
         let mut functions = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
@@ -178,7 +192,11 @@ fn ptx(report: &Arc<Report>, product: &Arc<Product>, function: Option<&Function>
                 Some("Optimized without the non-LTO inputs: approximate".into())
             }
         };
-        view.wanted = Wanted::document("", ptx_text(Arc::clone(text)).of(product)).aimed_at(name);
+        let (text, marked) = (Arc::clone(text), Arc::clone(report));
+        let recipe = Recipe::sized(text.len() as u64, move || {
+            Ok(listing::ptx(&text, &marked.kept_calls, is_raw))
+        });
+        view.wanted = Wanted::document(is_raw, recipe.of(report)).aimed_at(name);
         return;
     }
 
@@ -221,8 +239,10 @@ fn ptx(report: &Arc<Report>, product: &Arc<Product>, function: Option<&Function>
         .iter()
         .map(|unit| unit.input.bytes.len() as u64)
         .sum();
-    let recipe = Recipe::sized(size, move || Ok(listing::ptx(prepared.inputs_ptx().into())));
-    view.wanted = Wanted::document("inputs", recipe.of(product)).aimed_at(name);
+    let recipe = Recipe::sized(size, move || {
+        Ok(listing::ptx(&prepared.inputs_ptx(), &[], is_raw))
+    });
+    view.wanted = Wanted::document(format!("inputs {is_raw}"), recipe.of(product)).aimed_at(name);
 }
 
 fn sass(product: &Arc<Product>, arch: Arch, function: Option<&Function>) -> Wanted {

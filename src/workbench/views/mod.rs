@@ -6,9 +6,9 @@ mod input_overview;
 mod link;
 mod link_overview;
 mod symbols;
+mod variants;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::Workbench;
 use super::recipe::Recipe;
@@ -37,8 +37,4 @@ fn source_file(path: &Path) -> Wanted {
         }
     });
     Wanted::document(path.display(), recipe.stamped(Stamp::of(path)))
-}
-
-fn ptx_text(text: Arc<str>) -> Recipe {
-    Recipe::sized(text.len() as u64, move || Ok(listing::ptx(text)))
 }

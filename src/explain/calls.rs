@@ -1,0 +1,160 @@
+//! Why each call is still a call after LTO.
+
+use std::collections::{HashMap, HashSet};
+
+use super::facts::Facts;
+use super::source::{Mention, Role};
+use crate::format::ptx;
+use crate::link::resolve::is_runtime_name;
+use crate::model::{Function, name};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct KeptCall {
+    pub caller: String,
+    /// `None` for a call through a pointer.
+    pub callee: Option<String>,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// With the input or member that defines the callee.
+    NonLtoInput(String),
+    Noinline,
+    Recursive,
+    Indirect,
+    Runtime,
+    /// We cannot know: compiled code keeps no trace of `__noinline__`.
+    Optimizer,
+}
+
+impl Reason {
+    pub fn slug(&self) -> &'static str {
+        match self {
+            Self::NonLtoInput(_) => "non-lto-input",
+            Self::Noinline => "noinline",
+            Self::Recursive => "recursive",
+            Self::Indirect => "indirect",
+            Self::Runtime => "runtime",
+            Self::Optimizer => "optimizer",
+        }
+    }
+
+    pub fn in_words(&self) -> String {
+        match self {
+            Self::NonLtoInput(input) => {
+                format!("no LTO-IR in {}", input.rsplit('/').next().unwrap_or(input))
+            }
+            Self::Noinline => "declared __noinline__".to_owned(),
+            Self::Recursive => "recursive".to_owned(),
+            Self::Indirect => "indirect".to_owned(),
+            Self::Runtime => "provided by the driver".to_owned(),
+            Self::Optimizer => "the optimizer's choice".to_owned(),
+        }
+    }
+}
+
+/// The calls in the optimized functions that the link kept, in the order of the PTX.
+pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
+    let Some((product, text)) = facts
+        .product
+        .and_then(|product| Some((product, product.ptx.as_ref()?)))
+    else {
+        return Vec::new();
+    };
+    let functions = ptx::symbols(text).functions;
+    let by_name: HashMap<&str, &Function> = functions
+        .iter()
+        .map(|function| (function.name.as_str(), function))
+        .collect();
+    let kept: HashSet<&str> = product
+        .functions
+        .iter()
+        .map(|function| function.name.as_str())
+        .collect();
+    let mut reasons: HashMap<&str, Reason> = HashMap::new();
+    let mut calls = Vec::new();
+    for function in functions
+        .iter()
+        .filter(|function| kept.contains(function.name.as_str()))
+    {
+        let call = |callee, reason| KeptCall {
+            caller: function.name.clone(),
+            callee,
+            reason,
+        };
+        for callee in &function.callees {
+            let reason = reasons
+                .entry(callee)
+                .or_insert_with(|| reason(facts, callee, &by_name));
+            calls.push(call(Some(callee.clone()), reason.clone()));
+        }
+        let is_indirect = text[function.extent.clone()].contains(".callprototype")
+            || text[function.extent.clone()].contains(".calltargets");
+        calls.extend(is_indirect.then(|| call(None, Reason::Indirect)));
+    }
+    calls
+}
+
+fn reason(facts: &Facts, callee: &str, optimized: &HashMap<&str, &Function>) -> Reason {
+    if !optimized.contains_key(callee) {
+        let home = facts
+            .exports
+            .get(callee)
+            .into_iter()
+            .flatten()
+            .find(|definition| !definition.holder.is_lto);
+        return match home {
+            Some(definition) => Reason::NonLtoInput(facts.label(definition.holder).to_owned()),
+            None if is_runtime_name(callee) => Reason::Runtime,
+            None => Reason::Optimizer,
+        };
+    }
+    if reaches_itself(callee, optimized) {
+        Reason::Recursive
+    } else if is_declared_noinline(facts, callee) {
+        Reason::Noinline
+    } else {
+        Reason::Optimizer
+    }
+}
+
+fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
+    let (mut seen, mut pending) = (HashSet::new(), vec![start]);
+    while let Some(name) = pending.pop() {
+        let callees = functions
+            .get(name)
+            .into_iter()
+            .flat_map(|function| &function.callees);
+        pending.extend(
+            callees
+                .map(String::as_str)
+                .filter(|callee| seen.insert(*callee)),
+        );
+    }
+    seen.contains(start)
+}
+
+/// Only a source that has this very function counts, and only if all its overloads there agree.
+fn is_declared_noinline(facts: &Facts, callee: &str) -> bool {
+    let wanted = name::demangle(callee);
+    let mut homes = facts.resolution.linked().filter(|holder| {
+        facts.source(holder).is_some()
+            && holder
+                .symbols
+                .functions
+                .iter()
+                .any(|f| name::demangle(&f.name) == wanted)
+    });
+    homes.any(|home| {
+        let mentions = facts.mentions(home, callee);
+        let count = |test: &dyn Fn(&Mention) -> bool| {
+            mentions.iter().filter(|mention| test(mention)).count()
+        };
+        let definitions = count(&|mention| mention.role == Role::Definition);
+        definitions > 0
+            && count(&|mention| {
+                mention.role != Role::Use && mention.has(&["__noinline__", "noinline"])
+            }) >= definitions
+    })
+}

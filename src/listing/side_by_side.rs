@@ -1,0 +1,170 @@
+//! One function's source, PTX and SASS, and which of their lines belong together.
+//!
+//! The embedded PTX has lost its `.loc` lines, so the SASS is the link between the other two:
+//! nvdisasm gives each instruction both its source lines and its PTX line.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Listing, code, readable};
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::model::text;
+
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
+
+/// The three columns.
+pub(crate) const SOURCE: usize = 0;
+pub(crate) const PTX: usize = 1;
+pub(crate) const SASS: usize = 2;
+
+pub(crate) struct SideBySide {
+    pub sources: Vec<(PathBuf, Listing)>,
+    pub ptx: Listing,
+    pub sass: Listing,
+    instructions: Vec<Instruction>,
+}
+
+struct Instruction {
+    sass_row: usize,
+    ptx_row: Option<usize>,
+    /// Source and row, from the innermost inlined function outwards.
+    places: Vec<(usize, usize)>,
+}
+
+/// The rows that go with a cursor.
+#[derive(Default)]
+pub(crate) struct Lit {
+    /// The source to show.
+    pub source: usize,
+    pub rows: [Vec<usize>; 3],
+}
+
+impl SideBySide {
+    /// The two texts are nvdisasm's, for one function, with source lines and with PTX lines.
+    pub fn new(
+        cubin: &Cubin,
+        with_source: &str,
+        with_ptx: &str,
+        is_users: &dyn Fn(&str) -> bool,
+    ) -> Self {
+        let (source_places, ptx_places) = (places(with_source), places(with_ptx));
+        let section = ptx_places
+            .iter()
+            .flatten()
+            .next()
+            .map_or("", |(section, _)| *section);
+        let (indented, raw_lines) = ptx::indent_with_origins(&cubin.embedded_ptx_named(section));
+        let ptx = readable::ptx(&indented, &[], false);
+        let ptx_row = |line: usize| {
+            let indented_line = raw_lines
+                .partition_point(|&raw| raw < line)
+                .checked_sub(1)?;
+            ptx.origins
+                .partition_point(|&origin| origin <= indented_line)
+                .checked_sub(1)
+        };
+
+        let mut sources: Vec<(PathBuf, Listing)> = Vec::new();
+        let mut source_of = |path: &str| {
+            let known = sources
+                .iter()
+                .position(|(other, _)| other.as_os_str() == path);
+            known.or_else(|| {
+                let is_file = std::fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
+                let bytes = std::fs::read(is_file.then_some(path)?).ok()?;
+                sources.push((path.into(), code::source(&text::decode(&bytes))));
+                Some(sources.len() - 1)
+            })
+        };
+        let sass = code::sass(with_source);
+        let rows = (0..sass.len()).filter(|&row| sass.line(row).trim_start().starts_with("/*"));
+        let mut instructions = Vec::new();
+        for ((sass_row, mut chain), in_ptx) in rows.zip(source_places).zip(ptx_places.iter()) {
+            // An intrinsic is better shown where it was called than in the toolkit's header.
+            chain.sort_by_key(|(path, _)| !is_users(path));
+            let places = chain
+                .into_iter()
+                .filter_map(|(path, line)| Some((source_of(path)?, line.checked_sub(1)?)));
+            let ptx_row = in_ptx.first().and_then(|&(_, line)| ptx_row(line));
+            instructions.push(Instruction {
+                sass_row,
+                ptx_row,
+                places: places.collect(),
+            });
+        }
+        Self {
+            sources,
+            ptx,
+            sass,
+            instructions,
+        }
+    }
+
+    pub fn column(&self, column: usize, source: usize) -> Option<&Listing> {
+        match column {
+            SOURCE => self.sources.get(source).map(|(_, listing)| listing),
+            PTX => Some(&self.ptx),
+            _ => Some(&self.sass),
+        }
+    }
+
+    /// Where to start: the first instruction that has a source line.
+    pub fn first_row(&self) -> usize {
+        self.instructions
+            .iter()
+            .find(|instruction| !instruction.places.is_empty())
+            .map_or(0, |first| first.sass_row)
+    }
+
+    /// All that comes from the source line behind this row. `source` is the file in view.
+    pub fn lit(&self, column: usize, source: usize, row: usize) -> Lit {
+        let instructions = self.instructions.iter();
+        let origin = match column {
+            SOURCE => None,
+            // A PTX line with no instruction of its own goes with the nearest that has one.
+            PTX => instructions
+                .min_by_key(|i| i.ptx_row.map_or(usize::MAX, |other| other.abs_diff(row))),
+            _ => instructions.min_by_key(|i| i.sass_row.abs_diff(row)),
+        };
+        let place = origin.map_or(Some((source, row)), |origin| origin.places.first().copied());
+        let belongs = |instruction: &&Instruction| match place {
+            Some(place) => instruction.places.contains(&place),
+            None => origin.is_some_and(|origin| origin.ptx_row == instruction.ptx_row),
+        };
+        let mut lit = Lit {
+            source: place.map_or(source, |(source, _)| source),
+            ..Lit::default()
+        };
+        lit.rows[SOURCE].extend(place.map(|(_, row)| row));
+        for instruction in self.instructions.iter().filter(belongs) {
+            lit.rows[PTX].extend(instruction.ptx_row);
+            lit.rows[SASS].push(instruction.sass_row);
+        }
+        lit.rows[PTX].sort_unstable();
+        lit
+    }
+}
+
+/// For each instruction, the files and lines in the `//##` comments last seen before it.
+fn places(disassembly: &str) -> Vec<Vec<(&str, usize)>> {
+    let (mut all, mut current, mut is_fresh) = (Vec::new(), Vec::new(), true);
+    for line in disassembly.lines().map(str::trim_start) {
+        if line.starts_with("//##") {
+            if std::mem::take(&mut is_fresh) {
+                current.clear();
+            }
+            let found = PLACE
+                .captures_iter(line)
+                .map(|found| found.extract::<2>().1);
+            current.extend(found.filter_map(|[path, line]| Some((path, line.parse().ok()?))));
+        } else if line.starts_with("/*") && line.contains("*/") {
+            all.push(current.clone());
+            is_fresh = true;
+        }
+    }
+    all
+}

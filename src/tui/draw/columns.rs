@@ -1,0 +1,95 @@
+//! Source, PTX and SASS side by side, with the lines that belong together lit.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
+
+use super::parts::{self, words};
+use crate::listing::side_by_side::{PTX, SASS, SOURCE};
+use crate::tui::mouse::Target;
+use crate::tui::theme;
+use crate::workbench::{Columns, Empty};
+
+/// In a narrower pane the source goes above the other two.
+const THREE_ABREAST: u16 = 132;
+
+pub(super) fn draw(
+    frame: &mut Frame,
+    area: Rect,
+    columns: &mut Columns,
+    targets: &mut Vec<(Rect, Target)>,
+) {
+    let areas = if area.width >= THREE_ABREAST {
+        Layout::horizontal([Fill(1); 3]).spacing(1).areas(area)
+    } else {
+        let [source, code] = Layout::vertical([Fill(2), Fill(3)]).areas(area);
+        let [ptx, sass] = Layout::horizontal([Fill(1); 2]).spacing(1).areas(code);
+        [source, ptx, sass]
+    };
+    let file = columns
+        .texts
+        .sources
+        .get(columns.lit.source)
+        .and_then(|(path, _)| path.file_name());
+    let titles = [
+        file.map_or("Source".into(), |name| name.to_string_lossy()),
+        "PTX".into(),
+        "SASS".into(),
+    ];
+    for column in [SOURCE, PTX, SASS] {
+        let [heading, body] = Layout::vertical([Length(1), Fill(1)]).areas(areas[column]);
+        let style = if column == columns.leader {
+            theme::ACCENT
+        } else {
+            theme::FAINT
+        };
+        let rule = words("─".repeat(heading.width.into()), theme::FAINT);
+        frame.render_widget(
+            Line::from(vec![words(format!("{} ", titles[column]), style), rule]),
+            heading,
+        );
+        let Some(listing) = columns.texts.column(column, columns.lit.source) else {
+            let (what, next) = (
+                "No source lines".to_owned(),
+                "Compile this function's input with -lineinfo, and keep its source where it was."
+                    .to_owned(),
+            );
+            parts::empty_state(frame, body, &Empty { what, next });
+            continue;
+        };
+        let visible = columns.scrolls[column].window(listing.len(), body.height.into());
+        targets.push((body, Target::Column(column, visible.clone())));
+        for (line, row) in visible.enumerate() {
+            let place = parts::row(body, line);
+            let number = if column == SOURCE {
+                format!("{:>4} ", row + 1)
+            } else {
+                String::new()
+            };
+            let mut spans = listing.spans(row, body.width.into());
+            if column != SOURCE {
+                spans
+                    .iter_mut()
+                    .for_each(|span| span.text = squeezed(&span.text));
+            }
+            let mut text = theme::line(spans);
+            text.spans.insert(0, words(number, theme::FAINT));
+            frame.render_widget(text, place);
+            if column == columns.leader && row == columns.scrolls[column].cursor {
+                frame.buffer_mut().set_style(place, theme::SELECTED);
+            } else if columns.lit.rows[column].binary_search(&row).is_ok() {
+                frame
+                    .buffer_mut()
+                    .set_style(place, theme::SELECTED_ELSEWHERE);
+            }
+        }
+    }
+}
+
+/// The room is too precious for indentation and aligned operands.
+fn squeezed(text: &str) -> String {
+    let mut letters: Vec<char> = text.chars().collect();
+    letters.dedup_by(|next, last| *next == ' ' && *last == ' ');
+    letters.into_iter().collect()
+}

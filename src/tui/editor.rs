@@ -1,0 +1,35 @@
+//! Running the user's editor.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::model::Location;
+
+/// Waits for it to end. Fails with words for the status line.
+pub(super) fn open(location: &Location) -> Result<(), String> {
+    let named = ["VISUAL", "EDITOR"].into_iter().find_map(|name| {
+        std::env::var(name)
+            .ok()
+            .filter(|value| !value.trim().is_empty())
+    });
+    let words = shlex::split(named.as_deref().unwrap_or("vi")).unwrap_or_default();
+    let (program, arguments) = words.split_first().ok_or("$EDITOR is not a command")?;
+    // Behind `./`, a name that starts with `-` or `+` is no option.
+    let (path, line) = (Path::new(".").join(&location.path), location.line);
+    let with_line = format!("{}:{line}", path.display());
+
+    let mut command = Command::new(program);
+    command.args(arguments);
+    match Path::new(program)
+        .file_stem()
+        .and_then(|stem| stem.to_str())
+    {
+        Some("code" | "codium" | "cursor") => command.args(["--goto", &with_line]),
+        Some("subl" | "zed" | "hx") => command.arg(with_line),
+        _ => command.arg(format!("+{line}")).arg(path),
+    };
+    command
+        .status()
+        .map(drop)
+        .map_err(|error| format!("Cannot run {program}: {error}. Set $EDITOR"))
+}

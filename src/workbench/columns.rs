@@ -1,0 +1,85 @@
+//! The cursors of the side-by-side view. One column leads, and the other two follow it.
+
+use std::sync::Arc;
+
+use super::{Motion, Scroll};
+use crate::listing::side_by_side::{Lit, SASS, SOURCE, SideBySide};
+use crate::model::Location;
+
+pub(crate) struct Columns {
+    pub texts: Arc<SideBySide>,
+    pub leader: usize,
+    pub scrolls: [Scroll; 3],
+    pub lit: Lit,
+}
+
+impl Columns {
+    /// After a re-link, `earlier` gives the source line to stay on.
+    pub(super) fn new(texts: Arc<SideBySide>, earlier: Option<&Self>) -> Self {
+        let mut columns = Self {
+            leader: SASS,
+            scrolls: Default::default(),
+            lit: Lit::default(),
+            texts,
+        };
+        columns.move_cursor(Motion::To(columns.texts.first_row()));
+        let kept = earlier.and_then(|earlier| {
+            let path = earlier.location()?.path;
+            Some((
+                columns
+                    .texts
+                    .sources
+                    .iter()
+                    .position(|(other, _)| *other == path)?,
+                earlier.scrolls[SOURCE],
+            ))
+        });
+        if let Some((source, scroll)) = kept {
+            (columns.lit.source, columns.scrolls[SOURCE]) = (source, scroll);
+        }
+        if !columns.texts.sources.is_empty() {
+            columns.leader = SOURCE;
+            columns.move_cursor(Motion::To(columns.scrolls[SOURCE].cursor));
+        }
+        columns
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        let len = self
+            .texts
+            .column(self.leader, self.lit.source)
+            .map_or(0, |listing| listing.len());
+        self.scrolls[self.leader].apply(motion, len);
+        self.lit = self.texts.lit(
+            self.leader,
+            self.lit.source,
+            self.scrolls[self.leader].cursor,
+        );
+        for (column, scroll) in self
+            .scrolls
+            .iter_mut()
+            .enumerate()
+            .filter(|(column, _)| *column != self.leader)
+        {
+            self.lit.rows[column]
+                .first()
+                .into_iter()
+                .for_each(|&row| scroll.show(row));
+        }
+    }
+
+    /// Returns false at either edge.
+    pub fn change_leader(&mut self, by: isize) -> bool {
+        let exists = |&column: &usize| {
+            column <= SASS && self.texts.column(column, self.lit.source).is_some()
+        };
+        let next = self.leader.checked_add_signed(by).filter(exists);
+        self.leader = next.unwrap_or(self.leader);
+        next.is_some()
+    }
+
+    pub fn location(&self) -> Option<Location> {
+        let (path, _) = self.texts.sources.get(self.lit.source)?;
+        Some(Location::line(path, self.scrolls[SOURCE].cursor + 1))
+    }
+}

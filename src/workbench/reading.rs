@@ -1,0 +1,108 @@
+//! Moving through linked code: following calls, and handing text or a place to another program.
+
+use super::{Part, Subject, Tab, Workbench};
+use crate::format::ptx;
+use crate::model::{FileKind, Location, name};
+
+impl Workbench {
+    /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
+    pub(super) fn follow_call(&mut self) -> bool {
+        let Some((listing, document)) = self.viewer.listing().zip(self.viewer.document()) else {
+            return false;
+        };
+        let Some(callee) = listing.callee_at(document.scroll.cursor).map(str::to_owned) else {
+            return false;
+        };
+        let (from, in_text) = (document.scroll, listing.first_line_of(&callee));
+        let is_linked = self.viewer.subject == Subject::Link
+            && self.linked_functions().iter().any(|f| f.name == callee);
+        if is_linked {
+            self.call_trail
+                .push((self.chosen_function.replace(callee), from));
+            (self.is_dirty, self.viewer.pending_line) = (true, in_text);
+        } else if in_text.is_some() {
+            self.call_trail.push((self.chosen_function.clone(), from));
+            self.viewer.pending_line = in_text;
+        } else {
+            self.complain(match callee.as_str() {
+                "" => "This call goes through a pointer".to_owned(),
+                _ => format!(
+                    "{} is not defined here",
+                    name::shorten(&name::demangle(&callee), 60)
+                ),
+            });
+        }
+        true
+    }
+
+    pub(super) fn return_from_call(&mut self) -> bool {
+        let Some((function, scroll)) = self.call_trail.pop() else {
+            return false;
+        };
+        (
+            self.chosen_function,
+            self.viewer.pending_scroll,
+            self.is_dirty,
+        ) = (function, Some(scroll), true);
+        true
+    }
+
+    pub fn can_go_back(&self) -> bool {
+        self.viewer.can_retrace() || !self.call_trail.is_empty()
+    }
+
+    /// The raw PTX of the selected function, however the screen shows it.
+    pub fn ptx_to_copy(&self) -> Option<String> {
+        let report = self.link.last_good()?;
+        let text = report
+            .product
+            .as_ref()?
+            .ptx
+            .as_deref()
+            .map_or_else(|| report.prepared.inputs_ptx(), str::to_owned);
+        let name = &self.selected_function()?.name;
+        let function = ptx::symbols(&text)
+            .functions
+            .into_iter()
+            .find(|function| function.name == *name)?;
+        Some(format!("{}\n", &text[function.extent]))
+    }
+
+    /// The file and the line that an editor should open.
+    pub fn place_to_edit(&self, at_problem: bool) -> Option<Location> {
+        let problem = || {
+            self.problems
+                .get(self.problem_cursor.cursor)?
+                .location
+                .clone()
+        };
+        let in_view = || {
+            let node = self.viewer.subject.node()?;
+            let file = self.files.get(node.file)?;
+            let path = match &node.part {
+                Part::Header(path) => path,
+                _ => matches!(file.catalog()?.kind, FileKind::Source | FileKind::Ptx)
+                    .then_some(&file.path)?,
+            };
+            let document = self
+                .viewer
+                .document()
+                .filter(|_| matches!(self.viewer.tab, Tab::Source | Tab::Ptx));
+            Some(Location::line(
+                path,
+                document.map_or(0, |document| document.scroll.cursor) + 1,
+            ))
+        };
+        let definition = || {
+            self.link
+                .last_good()?
+                .definition_of(&self.selected_function()?.name)
+        };
+        let has_failed = self.link.latest().is_some_and(|report| !report.linked());
+        (at_problem.then(problem).flatten())
+            .or_else(in_view)
+            .or_else(|| has_failed.then(problem).flatten())
+            .or_else(|| self.viewer.columns()?.location())
+            .or_else(definition)
+    }
+}

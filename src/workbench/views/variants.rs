@@ -1,0 +1,154 @@
+//! The views that need another link of the same set: the diff, and source beside code.
+
+use std::sync::Arc;
+
+use crate::explain::{self, Report};
+use crate::format::cubin::Cubin;
+use crate::link::{Context, LinkSet, Product};
+use crate::listing::Listing;
+use crate::listing::diff::{self, Side};
+use crate::listing::side_by_side::SideBySide;
+use crate::model::{Code, Diagnostic, Function};
+use crate::toolkit::nvdisasm::{self, Lines};
+use crate::workbench::Workbench;
+use crate::workbench::changes::{Baseline, ptx_side};
+use crate::workbench::recipe::Recipe;
+use crate::workbench::viewer::{View, Wanted};
+
+/// Links `report`'s set again, for the same target, with one change.
+fn relink(
+    report: &Report,
+    context: Context,
+    change: impl FnOnce(&mut LinkSet),
+) -> Result<(Arc<Report>, Arc<Product>), Diagnostic> {
+    let mut set = LinkSet {
+        arch: Some(report.plan().arch),
+        ..report.plan().set.clone()
+    };
+    change(&mut set);
+    let other =
+        explain::link_and_explain(&set, context, &|_| {}).map_err(|error| error.to_diagnostic())?;
+    match other.product.clone() {
+        Some(product) => Ok((Arc::new(other), product)),
+        None => Err(other
+            .diagnostics
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed"))),
+    }
+}
+
+pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View) {
+    let (shows_sass, width) = (workbench.diffs_sass, workbench.viewer.width);
+    let against = match (&workbench.baseline, workbench.baseline_report()) {
+        (Baseline::WithoutLto, _) => "What LTO changes",
+        (Baseline::Pinned(_), _) => "Against the pinned link",
+        (Baseline::Previous, Some(_)) => "Against the previous link",
+        (Baseline::Previous, None) => {
+            let next = "Save an edit, and what it changed appears here.\nb pins this link as the baseline. D shows what LTO changes.";
+            return view.wanted = Wanted::empty("Nothing to compare with yet", next);
+        }
+    };
+    view.banner = Some(format!(
+        "{against}, in {}",
+        if shows_sass { "SASS" } else { "PTX" }
+    ));
+    let (current, baseline) = (Arc::clone(report), workbench.baseline_report().cloned());
+    let recipe = Recipe::with_tools(move |tools, limits| {
+        let context = Context::quiet(tools, limits);
+        let with_lto =
+            |on| relink(&current, context, |set| set.lto = Some(on)).map(|(report, _)| report);
+        let (old, new) = match baseline {
+            Some(old) => (old, Arc::clone(&current)),
+            None => (with_lto(false)?, with_lto(true)?),
+        };
+        let side = |report: &Report| {
+            if shows_sass {
+                sass_side(report, context)
+            } else {
+                Ok(ptx_side(report))
+            }
+        };
+        let (old, new) = rayon::join(|| side(&old), || side(&new));
+        let page = diff::page(&diff::compare(&old?, &new?), width);
+        Ok(page.finish())
+    });
+    let recipe = workbench
+        .baseline_report()
+        .into_iter()
+        .fold(recipe.of(report).for_width(width), Recipe::of);
+    let function = workbench
+        .selected_function()
+        .map(|function| function.name.as_str());
+    view.wanted = Wanted::document(format!("{against} {shows_sass}"), recipe).aimed_at(function);
+}
+
+fn sass_side(report: &Report, context: Context) -> Result<Side, Diagnostic> {
+    let mut side = Side::default();
+    if let Some(product) = &report.product {
+        let sass = nvdisasm::disassemble(
+            context.toolchain,
+            &product.cubin,
+            report.plan().arch,
+            None,
+            context.limits,
+        );
+        side.add_sass(&sass.map_err(|error| error.to_diagnostic())?);
+        side.add_resources(&product.functions);
+    }
+    Ok(side)
+}
+
+/// Line information would end up in what the user writes, so it is added in a link of its own.
+pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted {
+    let (current, name) = (Arc::clone(report), function.name.clone());
+    let recipe = Recipe::with_tools(move |tools, limits| {
+        let add_lines = |set: &mut LinkSet| set.options.set("lineinfo", vec![String::new()]);
+        let (_, product) = relink(&current, Context::quiet(tools, limits), add_lines)?;
+        // A function with no code of its own lies inside a kernel that calls it.
+        let mut functions = product.symbols.functions.iter();
+        let home = functions
+            .clone()
+            .find(|f| f.name == name)
+            .or_else(|| functions.find(|f| f.callees.contains(&name)));
+        let no_code = || {
+            Diagnostic::error(Code::NoKernel, "This function has no machine code")
+                .help("Add a kernel that calls it, or press 3 for its PTX.")
+        };
+        let index = Some(
+            home.and_then(|function| function.symbol_index)
+                .ok_or_else(no_code)?,
+        );
+        let disassemble = |lines| {
+            nvdisasm::with_lines(
+                tools,
+                &product.cubin,
+                current.plan().arch,
+                index,
+                lines,
+                limits,
+            )
+            .map_err(|error| error.to_diagnostic())
+        };
+        let (with_source, with_ptx) =
+            rayon::join(|| disassemble(Lines::Source), || disassemble(Lines::Ptx));
+        let cubin = Cubin::parse(&product.cubin)
+            .map_err(|error| Diagnostic::error(Code::DamagedFile, error.to_string()))?;
+        let system = tools
+            .compiler()
+            .map(|compiler| compiler.includes)
+            .unwrap_or_default();
+        let is_users = |path: &str| {
+            !system
+                .iter()
+                .any(|folder| std::path::Path::new(path).starts_with(folder))
+        };
+        Ok(Listing::of_columns(SideBySide::new(
+            &cubin,
+            &with_source?,
+            &with_ptx?,
+            &is_users,
+        )))
+    });
+    Wanted::document(&function.name, recipe.of(&report.prepared))
+}
