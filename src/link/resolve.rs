@@ -15,6 +15,8 @@ use crate::toolkit::nvjitlink::Input;
 
 /// A larger module is not listed, only asked about names: listing NVSHMEM's 9.6 MB ran past 7 GB.
 const LARGEST_LISTED: u64 = 1 << 20;
+/// Past this, asking costs more than the link itself, as it does for NVSHMEM.
+const LARGEST_ASKED_FREELY: usize = 4 << 20;
 const MOST_NAMES_ASKED: usize = 400;
 const QUERY_TIME: Duration = Duration::from_secs(60);
 const QUERY_MEMORY: u64 = 4 << 30;
@@ -177,10 +179,10 @@ impl Resolution {
         reached
     }
 
-    /// Optimizing even a few of a large module's functions can take longer than the link, so it is
-    /// asked only about what the link leaves in doubt: a call that became indirect, as one with the
-    /// wrong prototype does; the C spelling of an undefined name; and what non-LTO inputs define,
-    /// which the linker would let it define again in silence.
+    /// Optimizing even a few of a very large module's functions can take longer than the link, so
+    /// it is asked only about what the link leaves in doubt: a call that became indirect, as most
+    /// with the wrong prototype do; the C spelling of an undefined name; and what non-LTO inputs
+    /// define, which the linker would let it define again in silence.
     pub fn question_large_modules(
         &mut self,
         prepared: &Prepared,
@@ -216,7 +218,10 @@ impl Resolution {
             .iter()
             .flat_map(log::undefined_names)
             .map(name::identifier);
-        let lacking = lacking.filter(is_indirect).cloned().chain(undefined);
+        let is_cheap = prepared.largest_lto_ir() <= LARGEST_ASKED_FREELY;
+        let in_doubt =
+            lacking.filter(|name| !is_runtime_name(name) && (is_cheap || is_indirect(name)));
+        let lacking = in_doubt.cloned().chain(undefined);
         let opaque = self
             .linked()
             .filter(|holder| !holder.is_lto)
@@ -350,8 +355,17 @@ fn list(input: Input, arch: Arch, context: Context) -> Result<Symbols, Knowledge
 
 impl Prepared {
     pub fn has_large_lto_ir(&self) -> bool {
-        self.units.iter().any(|unit| {
-            unit.kind == CodeKind::LtoIr && unit.input.bytes.len() as u64 > LARGEST_LISTED
-        })
+        self.largest_lto_ir() as u64 > LARGEST_LISTED
+    }
+
+    fn largest_lto_ir(&self) -> usize {
+        let modules = self
+            .units
+            .iter()
+            .filter(|unit| unit.kind == CodeKind::LtoIr);
+        modules
+            .map(|unit| unit.input.bytes.len())
+            .max()
+            .unwrap_or(0)
     }
 }

@@ -134,7 +134,7 @@ impl Polish {
         let shorten = |found: &Captures| match found.get(1) {
             Some(parameter) => parameter.as_str().to_owned(),
             None => (self.0.entry(found[0].to_owned()))
-                .or_insert_with(|| name::shorten(&name::without_parameters(&found[0]), 48))
+                .or_insert_with(|| short_name(&found[0]))
                 .clone(),
         };
         let line = NAME.replace_all(line, shorten);
@@ -165,6 +165,15 @@ impl Rewriter<'_> {
         self.text.extend([line, "\n"]);
         self.origins.push(number);
     }
+}
+
+/// A function's own variable is named after the whole function, which says nothing inside it.
+fn short_name(mangled: &str) -> String {
+    let name = name::without_parameters(mangled);
+    let local = name
+        .rsplit_once(")::")
+        .filter(|_| mangled.starts_with("_ZZ"));
+    name::shorten(local.map_or(&name, |(_, variable)| variable), 48)
 }
 
 fn float_value(found: &Captures) -> Option<String> {

@@ -16,6 +16,8 @@ impl Workbench {
         let (from, in_text) = (document.scroll, listing.first_line_of(&callee));
         let is_linked = self.viewer.subject == Subject::Link
             && self.linked_functions().iter().any(|f| f.name == callee);
+        // Or the first Esc would end the search that led here.
+        self.viewer.search = None;
         if is_linked {
             self.call_trail
                 .push((self.chosen_function.replace(callee), from));

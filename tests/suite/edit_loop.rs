@@ -167,8 +167,7 @@ fn the_editor_opens_at_the_line_and_its_save_links_again() {
     terminal.press("2").wait_for("/*0010*/");
     insta::assert_snapshot!("side_by_side", terminal.snapshot());
 
-    terminal.press("3/mad.lo\r").wait_for("mad.lo");
-    terminal.press("e").wait_for("Δ +1 -1");
+    terminal.press("je").wait_for("Δ +1 -1");
     let opened = String::from_utf8(project.read("opened")).unwrap();
     assert_has(&opened, &["+5 ", "advance.cu"]);
     assert_eq!(terminal.press("q").finish(), 0);

@@ -90,7 +90,7 @@ fn open_toggle_edit_relink_and_quit() {
 fn selection_and_scroll_survive_good_and_bad_saves() {
     let (project, mut terminal) = demo(WIDE);
     terminal
-        .press("\t\tj\r")
+        .press("\t\tjj\r")
         .wait_for(".entry energy(")
         .press("/bar.sync\r")
         .press(ESCAPE);

@@ -54,10 +54,9 @@ fn regenerate() {
 
     terminal.press(ESCAPE).wait_while("Keys");
     terminal.press("2").wait_for("/*0010*/");
-    terminal.press("/kGravity\r");
+    terminal.press("jjjjjjj");
     take(&project, &mut terminal, "source", DARK);
 
-    terminal.press(ESCAPE);
     project.edit("physics.cuh", "9.81f", "1.62f");
     terminal.wait_for("Δ").press("7").wait_for("// 1.62");
     take(&project, &mut terminal, "diff", DARK);

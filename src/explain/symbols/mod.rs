@@ -40,7 +40,7 @@ fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
             Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
         };
         let note = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
-        Some(note.note("its variables, and the calls that it makes, went unchecked").about(facts.path(holder)))
+        Some(note.note("its variables, the calls that it makes, and the prototypes of its other functions went unchecked").about(facts.path(holder)))
     });
     notes.collect()
 }

@@ -62,6 +62,8 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
                 words(key, theme::FAINT),
                 words(format!("{} ", tab.title()), theme::PLAIN),
             ]
+        } else if full_width - viewer.tabs.len() + 12 <= width {
+            vec![words(key, theme::FAINT), words(tab.title(), theme::PLAIN)]
         } else {
             let room = (width.saturating_sub(20) / viewer.tabs.len()).saturating_sub(3);
             let start: String = tab

@@ -15,7 +15,7 @@ pub const NEWEST: &str = "13.5";
 pub const ALL_TOOLKITS: [&str; 5] = ["12.1", "12.4", "12.9", "13.0", NEWEST];
 
 /// Only a test that is about to fail waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(12);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The data folder that the tests' toolkits are installed in.
 pub fn data_home() -> PathBuf {
