@@ -91,6 +91,7 @@ fn regenerate() {
 
     let nccl = library("nvidia-nccl-cu13==2.32.7", "nvidia/nccl/lib/libnccl.so.2");
     let mut terminal = Terminal::start(&project, &nccl, (SIZE.0, 24));
+    terminal.wait_for("15,274 functions");
     terminal.press("5s").wait_for("identical");
     take(&project, &mut terminal, "size", LIGHT);
 }
