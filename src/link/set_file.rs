@@ -55,7 +55,7 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
         ));
     }
     let text = text::decode(&std::fs::read(path).map_err(|error| unreadable(error.to_string()))?);
-    parse(&text, &path.with_file_name("")).map_err(|Mistake(span, what)| {
+    parse(&text, &folder_of(path)).map_err(|Mistake(span, what)| {
         let at = text.floor_char_boundary(span.map_or(0, |span| span.start));
         let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
         let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).about(path);
@@ -68,6 +68,16 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
         });
         diagnostic.help(format!("mend line {line} of {}", path.display()))
     })
+}
+
+/// Paths are relative to the file itself, not to a link to it.
+fn folder_of(path: &Path) -> PathBuf {
+    let target = path.is_symlink().then(|| path.canonicalize().ok());
+    target
+        .flatten()
+        .as_deref()
+        .unwrap_or(path)
+        .with_file_name("")
 }
 
 fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
@@ -172,7 +182,11 @@ fn parse_options(
     let mut options = Options::default();
     for (key, item) in table.iter().filter(|(key, _)| !skip.contains(key)) {
         let Some(setting) = known.iter().find(|setting| setting.name == key) else {
-            let names = text::list(known.iter().map(|setting| setting.name), known.len());
+            let names = skip
+                .iter()
+                .copied()
+                .chain(known.iter().map(|setting| setting.name));
+            let names = text::list(names, skip.len() + known.len());
             return mistake(
                 table.key(key).and_then(toml_edit::Key::span),
                 format!("`{key}` is no option here: those are {names}"),
@@ -210,7 +224,7 @@ fn parse_options(
 
 /// Edits the file in place, so that its comments and the spelling of what is unchanged stay.
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
-    let base = path.with_file_name("");
+    let base = folder_of(path);
     let old_text = text::decode(&std::fs::read(path).unwrap_or_default());
     let old = match parse(&old_text, &base) {
         Ok(old) => old,

@@ -165,7 +165,10 @@ impl App {
             Action::CopyCommand => self.copy("command line", self.command_line()),
             Action::Raw => workbench.shows_raw_ptx ^= true,
             Action::Pin => workbench.toggle_pin(),
-            Action::CompareLto => workbench.toggle_lto_comparison(),
+            Action::CompareLto => {
+                workbench.toggle_lto_comparison();
+                self.reveal_viewer();
+            }
             Action::DiffSass => workbench.diffs_sass ^= true,
             // Ctrl-C at the question is an answer too.
             Action::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
@@ -254,6 +257,15 @@ impl App {
         let viewer = &mut self.workbench.viewer;
         if let Some(&tab) = viewer.tabs.get(number as usize - 1) {
             viewer.choose_tab(tab);
+            self.reveal_viewer();
+        }
+    }
+
+    /// In a narrow window the lists cover the viewer while they have the focus.
+    fn reveal_viewer(&mut self) {
+        let mut drawn = self.targets.iter();
+        if !drawn.any(|(_, target)| matches!(target, Target::Pane(Pane::Viewer))) {
+            self.focus = Pane::Viewer;
         }
     }
 

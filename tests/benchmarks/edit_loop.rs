@@ -1,12 +1,15 @@
-//! From saving a header to the finished link, against nvcc in the same run: `cargo bench`.
+//! Re-links against nvcc, and a long link against nvJitLink alone, in one run: `cargo bench`.
+
+mod common;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-const FATSCOPE: &str = env!("CARGO_BIN_EXE_fatscope");
+use common::{FATSCOPE, install, succeed};
+
 const SAVES: u32 = 15;
 
 const KERNEL: &str = r#"#include "factor.h"
@@ -16,78 +19,122 @@ __global__ void scale(float *p, int n) {
     if (i < n) p[i] = curve(p[i]) * FACTOR;
 }"#;
 const CURVE: &str = "__device__ float curve(float x) { return x * x + 1; }";
+const RING: &str = "#include <nvshmem.h>
+__global__ void ring(int *p) { nvshmem_int_p(p, 1, (nvshmem_my_pe() + 1) % nvshmem_n_pes()); }";
+
+/// nvlink looks for libnvvm under a name that the pip package lacks.
+const MIRROR_TOOLKIT: &str = r#"cp -rs "$0" cuda && cp --remove-destination "$0/bin/nvcc" cuda/bin &&
+    mkdir -p cuda/nvvm/lib64 && ln -s "$0/lib/libnvvm.so.4" cuda/nvvm/lib64/libnvvm.so"#;
 
 fn main() {
-    let data = Path::new(env!("CARGO_TARGET_TMPDIR")).join("data");
-    let mut setup = Command::new(FATSCOPE);
-    setup.args(["setup", "--yes", "--cuda", "13.5"]);
-    assert!(
-        setup
-            .env("XDG_DATA_HOME", &data)
-            .status()
-            .unwrap()
-            .success()
-    );
-    let toolkit = data.join("fatscope/toolkits/cuda-13.5");
-    let cuda = toolkit.join("nvidia/cu13");
-
+    let toolkit = common::toolkit();
     let folder = tempfile::tempdir().unwrap();
     std::env::set_current_dir(&folder).unwrap();
-    let save = |factor: u32| fs::write("factor.h", format!("#define FACTOR {factor}\n")).unwrap();
-    fs::write("scale.cu", KERNEL).unwrap();
-    fs::write("curve.cu", CURVE).unwrap();
-    save(2);
+    let cuda = toolkit.join("nvidia/cu13");
+    succeed(Command::new("sh").args(["-c", MIRROR_TOOLKIT]).arg(cuda));
 
-    // nvlink looks for libnvvm under a name that the pip package lacks.
-    fs::create_dir("lib64").unwrap();
-    std::os::unix::fs::symlink(cuda.join("lib/libnvvm.so.4"), "lib64/libnvvm.so").unwrap();
-    let nvcc = |arguments: &str| {
-        let mut command = Command::new(cuda.join("bin/nvcc"));
-        command.args(["-dlto", "-arch=sm_90"]);
-        command.args(arguments.split(' '));
-        assert!(command.status().unwrap().success(), "{command:?}");
-    };
-    nvcc("-dc curve.cu");
-    let theirs = median(|factor| {
-        save(factor);
-        nvcc("-dc scale.cu");
-        nvcc("-dlink scale.o curve.o -Xnvlink --nvvmpath=.");
-    });
+    println!("| Job | Peer | fatscope | Ratio |\n| --- | --- | --- | --- |");
+    saves(&toolkit);
+    long_link(&toolkit);
+}
 
-    save(2);
-    let mut watch = Command::new(FATSCOPE)
-        .args(["link", "--watch", "--json", "scale.cu", "curve.cu"])
-        .env("FATSCOPE_TOOLKIT", &toolkit)
-        .env("XDG_CACHE_HOME", folder.path().join("cache"))
+fn nvcc(arguments: &[&str]) {
+    succeed(
+        Command::new("cuda/bin/nvcc")
+            .args(["-dlto", "-arch=sm_90"])
+            .args(arguments),
+    );
+}
+
+fn watch(toolkit: &Path, inputs: [&str; 2]) -> (Child, impl Iterator<Item = String> + use<>) {
+    let mut child = Command::new(FATSCOPE)
+        .args(["link", "--watch", "--json", "--arch", "sm_90"])
+        .args(inputs)
+        .env("FATSCOPE_TOOLKIT", toolkit)
+        .env("XDG_CACHE_HOME", std::path::absolute("cache").unwrap())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let mut results = BufReader::new(watch.stdout.take().unwrap()).lines();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    (child, lines.map_while(Result::ok))
+}
+
+fn report(job: &str, theirs: Duration, ours: Duration) {
+    let ratio = theirs.as_secs_f64() / ours.as_secs_f64();
+    println!("| {job} | {theirs:.1?} | {ours:.1?} | {ratio:.2} |");
+}
+
+fn timed(job: impl FnOnce()) -> Duration {
+    let started = Instant::now();
+    job();
+    started.elapsed()
+}
+
+fn median(mut job: impl FnMut(u32)) -> Duration {
+    let mut times: Vec<_> = (0..SAVES).map(|save| timed(|| job(100 + save))).collect();
+    times.sort();
+    times[times.len() / 2]
+}
+
+fn saves(toolkit: &Path) {
+    let save = |factor: u32| fs::write("factor.h", format!("#define FACTOR {factor}\n")).unwrap();
+    fs::write("scale.cu", KERNEL).unwrap();
+    fs::write("curve.cu", CURVE).unwrap();
+    nvcc(&["-dc", "curve.cu"]);
+    let theirs = median(|factor| {
+        save(factor);
+        nvcc(&["-dc", "scale.cu"]);
+        nvcc(&["-dlink", "scale.o", "curve.o"]);
+    });
+
+    save(3);
+    let (mut child, mut results) = watch(toolkit, ["scale.cu", "curve.cu"]);
     results.next();
     let mut relink = |factor: u32| {
         save(factor);
         let constant = format!("0f{:08X}", (factor as f32).to_bits());
-        assert!(results.next().unwrap().unwrap().contains(&constant));
+        assert!(results.next().unwrap().contains(&constant));
     };
-    let (new, known) = (median(&mut relink), median(&mut relink));
-    watch.kill().unwrap();
-    watch.wait().unwrap();
-
-    println!("| After saving a header | nvcc | fatscope | Ratio |\n| --- | --- | --- | --- |");
-    for (what, ours) in [("A new state", new), ("A state linked before", known)] {
-        let ratio = theirs.as_secs_f64() / ours.as_secs_f64();
-        println!("| {what} | {theirs:.0?} | {ours:.0?} | {ratio:.1} |");
-    }
+    report("Saving a header", theirs, median(&mut relink));
+    report("Saving a state linked before", theirs, median(&mut relink));
+    child.kill().and_then(|()| child.wait()).unwrap();
 }
 
-fn median(mut job: impl FnMut(u32)) -> Duration {
-    let time = |save: u32| {
-        let started = Instant::now();
-        job(100 + save);
-        started.elapsed()
-    };
-    let mut times: Vec<Duration> = (0..SAVES).map(time).collect();
-    times.sort();
-    times[times.len() / 2]
+fn long_link(toolkit: &Path) {
+    let library = install(
+        "nvidia-nvshmem-cu13==3.9.1",
+        "nvidia/nvshmem/lib/libnvshmem_device.ltoir.fatbin",
+    );
+    let include = library.with_file_name("../include");
+    fs::write("ring.cu", RING).unwrap();
+    nvcc(&["-dc", "ring.cu", "-I", include.to_str().unwrap()]);
+    let inputs = ["ring.o", library.to_str().unwrap()];
+    let mut peer = Command::new("python3");
+    peer.args([
+        "-c",
+        include_str!("nvjitlink_alone.py"),
+        "cuda/lib/libnvJitLink.so.13",
+    ]);
+    let theirs = timed(|| succeed(peer.args(inputs)));
+
+    let (mut child, mut results) = watch(toolkit, inputs);
+    std::thread::sleep(theirs / 5);
+    let tasks = fs::read_dir(format!("/proc/{}/task", child.id())).unwrap();
+    let mut children =
+        tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
+    let linker = format!(
+        "/proc/{}",
+        children.find(|list| !list.is_empty()).unwrap().trim()
+    );
+    let stopping = timed(|| {
+        fs::write("ring.o", fs::read("ring.o").unwrap()).unwrap();
+        while Path::new(&linker).exists() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    });
+    let ours = timed(|| assert!(results.next().unwrap().contains("\"linked\":true")));
+    report("A kernel with NVSHMEM's LTO-IR", theirs, ours);
+    println!("\nA newer save stopped that link in {stopping:.0?}");
+    child.kill().and_then(|()| child.wait()).unwrap();
 }

@@ -3,13 +3,15 @@
 //! The libraries and the toolkit are installed under `target/tmp` the first time. Peak memory comes
 //! from GNU time, and for SASS is that of nvdisasm where that is larger.
 
+mod common;
+
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-const FATSCOPE: &str = env!("CARGO_BIN_EXE_fatscope");
-const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+use common::{FATSCOPE, install};
+
 const RUNS: usize = 3;
 
 const LIBRARIES: [(&str, &str); 2] = [
@@ -21,13 +23,7 @@ const LIBRARIES: [(&str, &str); 2] = [
 ];
 
 fn main() {
-    let data = Path::new(SCRATCH).join("data");
-    succeed(
-        Command::new(FATSCOPE)
-            .args(["setup", "--yes", "--cuda", "13.5"])
-            .env("XDG_DATA_HOME", &data),
-    );
-    let toolkit = data.join("fatscope/toolkits/cuda-13.5");
+    let toolkit = common::toolkit();
     let paths = LIBRARIES.map(|(package, file)| install(package, file));
 
     println!("| Library | Job | cuobjdump | fatscope | Ratio |\n| --- | --- | --- | --- | --- |");
@@ -55,29 +51,6 @@ fn main() {
         }
     }
     workbench(&paths[0]);
-}
-
-fn succeed(command: &mut Command) {
-    assert!(command.status().unwrap().success(), "{command:?}");
-}
-
-fn install(package: &str, file: &str) -> PathBuf {
-    let folder = Path::new(SCRATCH).join("libraries").join(package);
-    if !folder.join(file).exists() {
-        let pip = [
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--no-deps",
-            "--no-compile",
-            "--upgrade",
-            package,
-            "--target",
-        ];
-        succeed(Command::new("python3").args(pip).arg(&folder));
-    }
-    folder.join(file)
 }
 
 /// The median sm_90 kernel in file order, so that neither tool gets an early exit.

@@ -157,6 +157,14 @@ fn ptx_reads_well_and_a_call_can_be_followed() {
 }
 
 #[test]
+fn a_tab_key_uncovers_the_viewer_in_a_narrow_window() {
+    let (_project, mut terminal) = demo(&[]);
+    terminal.resize((80, 24)).wait_while("Inputs");
+    terminal.press("\t").wait_for("Inputs");
+    terminal.press("3").wait_while("Inputs");
+}
+
+#[test]
 fn the_editor_opens_at_the_line_and_its_save_links_again() {
     let folder = tempfile::tempdir().unwrap();
     let editor = folder.path().join("vim");

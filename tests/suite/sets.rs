@@ -43,7 +43,8 @@ fn names(result: &Value) -> Vec<&str> {
 fn a_set_links_however_it_was_saved() {
     let project = project_with_set();
     project.write("sets/plain", format!("\u{feff}{SET}").replace('\n', "\r\n"));
-    for file in ["sets/mine.toml", "sets/plain"] {
+    std::os::unix::fs::symlink("sets/mine.toml", project.path("linked.toml")).unwrap();
+    for file in ["sets/mine.toml", "sets/plain", "linked.toml"] {
         let result = project.json(&format!("link {file}"), 0);
         assert_eq!(text(&result, "arch"), "sm_80");
         assert_eq!(names(&result), ["k(int*)"]);

@@ -100,30 +100,42 @@ pub(super) fn edits(old: &[String], new: &[String], is_ptx: bool) -> Vec<(Edit, 
     edits
 }
 
-/// Which new register holds what each old one did. It shows `a - b` turning into `b - a`, which
-/// differs from renumbering in no other way.
+/// Which new register holds what each old one did. It shows `a - b` turning into `b - a` or `a - c`,
+/// which differ from renumbering in no other way.
 #[derive(Default)]
-struct Values<'a>(HashMap<&'a str, &'a str>);
+struct Values<'a> {
+    new_of: HashMap<&'a str, &'a str>,
+    old_of: HashMap<&'a str, &'a str>,
+}
 
 impl<'a> Values<'a> {
     fn agree(&mut self, old: &'a str, new: &'a str) -> bool {
         let registers = |line: &'a str| REGISTER.find_iter(line).map(|found| found.as_str());
         let pairs: Vec<(&str, &str)> = registers(old).zip(registers(new)).collect();
-        let defines_first = !["st.", "@", "red.", "bar.", "call"]
-            .iter()
-            .any(|start| old.starts_with(start));
-        let sources = &pairs[usize::from(defines_first).min(pairs.len())..];
-        let is_swapped = |&(from, to): &(&str, &str)| {
-            let expected = self.0.get(from).filter(|&&expected| expected != to);
-            expected.is_some_and(|expected| {
-                sources
-                    .iter()
-                    .any(|&(other, now)| now == *expected && self.0.get(other) == Some(&to))
-            })
+        let (results, sources) = pairs.split_at(result_count(old).min(pairs.len()));
+        // A value that only an added line makes is no change of the line that uses it.
+        let is_rewired = |(from, to): &(&str, &str)| {
+            self.new_of.get(from).is_some_and(|expected| expected != to)
+                && self.old_of.get(to).is_some_and(|other| other != from)
         };
-        let agrees = !sources.iter().any(is_swapped);
-        self.0
-            .extend(pairs.first().filter(|_| defines_first).copied());
+        let agrees = !sources.iter().any(is_rewired);
+        for &(from, to) in results {
+            self.new_of.insert(from, to);
+            self.old_of.insert(to, from);
+        }
         agrees
     }
+}
+
+/// How many of a statement's registers it writes: one, or a vector's.
+fn result_count(statement: &str) -> usize {
+    let only_reads = ["st.", "@", "red.", "bar.", "call"];
+    if only_reads.iter().any(|start| statement.starts_with(start)) {
+        return 0;
+    }
+    let operands = statement.split_once(' ').map_or("", |(_, rest)| rest);
+    let vector = operands
+        .strip_prefix('{')
+        .and_then(|rest| rest.split_once('}'));
+    vector.map_or(1, |(inside, _)| REGISTER.find_iter(inside).count())
 }

@@ -1,6 +1,7 @@
 //! What changed between two versions of some code, function by function, with the churn left out.
 
 mod align;
+mod data;
 mod render;
 
 use std::collections::HashMap;
@@ -52,11 +53,13 @@ pub(crate) struct FunctionDiff {
 impl Side {
     pub fn add_ptx(&mut self, text: &str) {
         self.is_ptx = true;
-        let functions = ptx::symbols(text).functions.into_iter();
-        self.functions.extend(
-            functions
-                .map(|function| (function.name, align::ptx_statements(&text[function.extent]))),
-        );
+        let initializers = data::Initializers::of(text);
+        for function in ptx::symbols(text).functions {
+            let code = &text[function.extent];
+            let mut statements = align::ptx_statements(code);
+            statements.extend(initializers.used_by(code));
+            self.functions.push((function.name, statements));
+        }
     }
 
     pub fn add_sass(&mut self, disassembly: &str) {
@@ -153,6 +156,29 @@ mod tests {
         });
         let diff = compare(&old, &new).remove(0);
         (diff.lines_added, diff.lines_removed)
+    }
+
+    #[test]
+    fn a_change_of_data_or_of_where_a_value_comes_from_is_shown() {
+        let old = "ld.u64 %rd1, [a]; ld.u64 %rd2, [b]; cvta.u64 %rd3, %rd1; cvta.u64 %rd4, %rd2;";
+        let crossed = old
+            .replace("3, %rd1", "3, %rd2")
+            .replace("4, %rd2", "4, %rd1");
+        assert_eq!(change(old, &crossed), (2, 2));
+
+        let [old, new] = ["3", "9"].map(|value| {
+            let mut side = Side::default();
+            side.add_ptx(&format!(
+                ".const .b8 table[4] = {{1, 2, {value}, 4}};\n\
+                 .entry k()\n{{\nmov.u64 %rd1, table;\n}}\n.entry other()\n{{\nret;\n}}"
+            ));
+            side
+        });
+        let added: Vec<_> = compare(&old, &new)
+            .iter()
+            .map(|diff| diff.lines_added)
+            .collect();
+        assert_eq!(added, [1, 0]);
     }
 
     #[test]
