@@ -25,6 +25,8 @@ pub(crate) struct Unit {
     pub module: usize,
     pub kind: CodeKind,
     pub input: Input,
+    /// Of its code, unpacked. `input` may be a tenth of that.
+    pub size: u64,
     /// `None` for LTO-IR, which is opaque.
     pub symbols: Option<Symbols>,
     /// Its PTX: all of it, or what a cubin built with line information carries.
@@ -130,6 +132,7 @@ impl Unit {
         Self {
             module,
             kind: CodeKind::LtoIr,
+            size: input.bytes.len() as u64,
             input,
             symbols: None,
             ptx: Vec::new(),
@@ -141,6 +144,7 @@ impl Unit {
             module,
             kind: CodeKind::Ptx,
             input: Input::ptx(name, &text),
+            size: text.len() as u64,
             symbols: Some(ptx::symbols(&text)),
             ptx: vec![text.into()],
         }
@@ -185,12 +189,19 @@ fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, F
             Unit {
                 module,
                 kind: CodeKind::Sass,
+                size: entry.size(),
                 symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
                 ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
                 input: Input::new(name, InputKind::Cubin, bytes),
             }
         }
-        _ => return Ok(Unit::lto_ir(module, lto_ir_input(name, entry)?)),
+        _ => {
+            let unit = Unit::lto_ir(module, lto_ir_input(name, entry)?);
+            return Ok(Unit {
+                size: entry.size(),
+                ..unit
+            });
+        }
     };
     // In a fatbin of its own, an entry keeps the options and flags that its header records.
     if let Some(fatbin) = entry.as_fatbin()? {

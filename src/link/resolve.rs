@@ -15,8 +15,8 @@ use crate::toolkit::nvjitlink::Input;
 
 /// A larger module is not listed, only asked about names: listing NVSHMEM's 9.6 MB ran past 7 GB.
 const LARGEST_LISTED: u64 = 1 << 20;
-/// Past this, asking costs more than the link itself, as it does for NVSHMEM.
-const LARGEST_ASKED_FREELY: usize = 4 << 20;
+/// Past this, asking about a function can cost as much as the link itself.
+const LARGEST_ASKED_FREELY: u64 = 4 << 20;
 const MOST_NAMES_ASKED: usize = 400;
 const QUERY_TIME: Duration = Duration::from_secs(60);
 const QUERY_MEMORY: u64 = 4 << 30;
@@ -275,7 +275,10 @@ fn holder(prepared: &Prepared, module: usize, unit: Option<usize>, context: Cont
     let (is_lto, found) = match unit.map(|unit| &prepared.units[unit]) {
         Some(unit) => match &unit.symbols {
             Some(symbols) => (false, Ok(symbols.clone())),
-            None => (true, list(unit.input.clone(), prepared.plan.arch, context)),
+            None => (
+                true,
+                list(unit.input.clone(), unit.size, prepared.plan.arch, context),
+            ),
         },
         None => (
             false,
@@ -318,6 +321,7 @@ pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
             let limits = query_limits(context.limits);
             list(
                 lto_ir_input("input", entry).ok()?,
+                entry.size(),
                 entry.arch,
                 Context {
                     limits: &limits,
@@ -330,8 +334,8 @@ pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
     }
 }
 
-fn list(input: Input, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
-    if input.bytes.len() as u64 > LARGEST_LISTED {
+fn list(input: Input, size: u64, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
+    if size > LARGEST_LISTED {
         return Err(Knowledge::Only(BTreeSet::new()));
     }
     let query = Query {
@@ -355,17 +359,14 @@ fn list(input: Input, arch: Arch, context: Context) -> Result<Symbols, Knowledge
 
 impl Prepared {
     pub fn has_large_lto_ir(&self) -> bool {
-        self.largest_lto_ir() as u64 > LARGEST_LISTED
+        self.largest_lto_ir() > LARGEST_LISTED
     }
 
-    fn largest_lto_ir(&self) -> usize {
+    fn largest_lto_ir(&self) -> u64 {
         let modules = self
             .units
             .iter()
             .filter(|unit| unit.kind == CodeKind::LtoIr);
-        modules
-            .map(|unit| unit.input.bytes.len())
-            .max()
-            .unwrap_or(0)
+        modules.map(|unit| unit.size).max().unwrap_or(0)
     }
 }

@@ -292,6 +292,30 @@ fn a_large_module_is_asked_only_about_the_names_in_question() {
 }
 
 #[test]
+fn a_module_is_large_by_its_unpacked_size() {
+    let project = Project::new();
+    let table = (0..1000)
+        .map(|n| format!("{},", n * n * n + 1))
+        .collect::<String>()
+        .repeat(400);
+    project.write(
+        "big.cu",
+        format!("__device__ long long table[] = {{{table}}};"),
+    );
+    project.write("k.cu", "__global__ void k(int *p) { *p = 1; }");
+    project.nvidia(
+        "nvcc",
+        "-fatbin -rdc=true -gencode arch=compute_90,code=lto_90 big.cu",
+    );
+    assert!(project.read("big.fatbin").len() < 1 << 20);
+    let result = project.json("link k.cu big.fatbin", 0);
+    assert_has(
+        &words_of(&result, "unchecked-symbols"),
+        &["too large to list"],
+    );
+}
+
+#[test]
 fn a_corrupt_cache_changes_nothing() {
     let project = Project::new();
     project.copy("cases/healthy-lto");

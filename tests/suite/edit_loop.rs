@@ -161,7 +161,7 @@ fn a_tab_key_uncovers_the_viewer_in_a_narrow_window() {
     let (_project, mut terminal) = demo(&[]);
     terminal.resize((80, 24)).wait_while("Inputs");
     terminal.press("\t").wait_for("Inputs");
-    terminal.press("3").wait_while("Inputs");
+    terminal.press("1").wait_while("Inputs");
 }
 
 #[test]
