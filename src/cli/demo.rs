@@ -15,13 +15,14 @@ macro_rules! demo_files {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../assets/demo/", $name)))),*] };
 }
 
-const FILES: [(&str, &[u8]); 6] = demo_files![
+const FILES: [(&str, &[u8]); 7] = demo_files![
     "advance.cu",
     "drag.fatbin",
     "wind.o",
     "physics.cuh",
     "prebuilt/drag.cu",
-    "prebuilt/wind.cu"
+    "prebuilt/wind.cu",
+    "CMakeLists.txt"
 ];
 
 /// The first of [`FILES`] make up the link.

@@ -95,3 +95,16 @@ fn regenerate() {
     terminal.press("5s").wait_for("identical");
     take(&project, &mut terminal, "size", LIGHT);
 }
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_the_import() {
+    let project = Project::new();
+    project.run("demo .").assert_status(0);
+    let cmake = crate::sets::cmake_in(&project);
+    cmake("-G Ninja -B build");
+    cmake("--build build");
+    let mut terminal = Terminal::start(&project, "build", SIZE);
+    terminal.wait_for("✓ linked").wait_for("calls wind");
+    take(&project, &mut terminal, "import", DARK);
+}

@@ -134,16 +134,21 @@ fn toolkit_as_cmake_expects(project: &Project, tools: &Path) -> PathBuf {
     to
 }
 
-#[test]
-fn a_cmake_build_is_imported_and_followed() {
-    let (project, tools) = (Project::new(), build_tools());
-    project.copy("cmake");
-    let nvcc = toolkit_as_cmake_expects(&project, &tools).join("bin/nvcc");
-    let cmake = |arguments: &str| {
+/// Runs CMake in the project, with the given arguments.
+pub fn cmake_in(project: &Project) -> impl Fn(&str) {
+    let tools = build_tools();
+    let nvcc = toolkit_as_cmake_expects(project, &tools).join("bin/nvcc");
+    move |arguments| {
         let mut command = project.command_of(tools.join("cmake/data/bin/cmake"), arguments);
         let path = format!("{}/bin:/usr/bin:/bin", tools.display());
         Run::of(command.env("CUDACXX", &nvcc).env("PATH", path)).assert_status(0);
-    };
+    }
+}
+
+#[test]
+fn a_cmake_build_is_imported_and_followed() {
+    let project = Project::new();
+    let cmake = cmake_in(project.copy("cmake"));
     for (generator, folder) in [("Ninja", "ninja"), ("Unix Makefiles", "with make")] {
         cmake(&format!("-G '{generator}' -B '{folder}'"));
         cmake(&format!("--build '{folder}' --parallel 2"));
