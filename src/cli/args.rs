@@ -1,18 +1,23 @@
 //! The arguments. They are a contract with scripts: add to them, never rename.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::{PossibleValue, TypedValueParser};
-use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::inspect_args::{
     CompatArgs, DiffArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs,
 };
-use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS, Setting, Takes};
-use crate::link::{Emit, LinkSet, Options};
-use crate::model::Arch;
-use crate::toolkit::Choice;
+use super::link_args::{CompileArgs, LinkArgs, Linking, RunArgs};
+use super::signals::Interrupt;
+use crate::api::Toolkit;
+use crate::inspect::order::Column;
+use crate::inspect::size::Axis;
+use crate::link::Emit;
+use crate::model::{Arch, Backend};
+use crate::toolkit::{Choice, ToolError, Toolchain};
 
 /// A terminal workbench for CUDA device code: look inside fatbins, link them with NVIDIA's
 /// linker, and watch the optimized PTX change as you save.
@@ -58,10 +63,20 @@ pub(super) enum Command {
     /// Write entries out as files
     #[command(after_help = "Example:\n  fatscope extract libforces.a --kind ptx -o ptx/")]
     Extract(ExtractArgs),
+    /// Compile one source to LTO-IR, PTX or a cubin
+    #[command(after_help = "Example:\n  fatscope compile forces.cu --arch sm_90 -o forces.ltoir")]
+    Compile(CompileArgs),
     /// Link sources and compiled inputs, and print the optimized PTX
     #[command(after_help = "Examples:\n  fatscope link kernel.cu forces.fatbin\n  \
-                            fatscope link a.o b.o --arch sm_90 -o linked.cubin")]
+                            fatscope link a.o b.o --arch sm_90 -o linked.cubin\n  \
+        fatscope link a.cu b.cu --arch sm_80 --arch sm_90 -o both.fatbin")]
     Link(LinkArgs),
+    /// Link, launch one kernel on the GPU, and print its buffers
+    #[command(
+        after_help = "Example:\n  fatscope run saxpy.cu --kernel saxpy --block 8 \
+        --arg i32:8 --arg f32:2 --arg 'f32[8]:0..' --arg 'f32[8]:1'"
+    )]
+    Run(RunArgs),
     /// Compare two binaries or PTX files, function by function
     #[command(after_help = "Example:\n  fatscope diff before.cubin after.cubin")]
     Diff(DiffArgs),
@@ -69,30 +84,22 @@ pub(super) enum Command {
     #[command(after_help = "Examples:\n  fatscope import build/ -o app.toml\n  \
                             fatscope import -o app.toml -- nvcc -dlink -arch=sm_90 a.o -L. -lforces")]
     Import(ImportArgs),
-    /// Show the CUDA toolkits found, and what is missing
+    /// Show the CUDA toolkits and the GPU, and what is missing
     #[command(after_help = "Example:\n  fatscope doctor")]
     Doctor(DoctorArgs),
     /// Install NVIDIA's linker and compiler into your data folder
     #[command(after_help = "Example:\n  fatscope setup --cuda 12.4")]
     Setup(SetupArgs),
-}
-
-impl Command {
-    pub fn wants_json(&self) -> bool {
-        match self {
-            Self::List(ListArgs { report, .. })
-            | Self::Functions(FunctionsArgs { report, .. })
-            | Self::Size(SizeArgs { report, .. })
-            | Self::Compat(CompatArgs { report, .. })
-            | Self::Extract(ExtractArgs { report, .. })
-            | Self::Show(ShowArgs { report, .. }) => report.json,
-            Self::Diff(DiffArgs { json, .. })
-            | Self::Import(ImportArgs { json, .. })
-            | Self::Link(LinkArgs { json, .. })
-            | Self::Doctor(DoctorArgs { json, .. }) => *json,
-            Self::Demo(_) | Self::Setup(_) => false,
-        }
-    }
+    /// Print the script that completes commands in a shell
+    #[command(
+        after_help = "Example:\n  fatscope completions fish > ~/.config/fish/completions/fatscope.fish"
+    )]
+    Completions(CompletionsArgs),
+    /// Print the man page
+    #[command(
+        after_help = "Examples:\n  fatscope man | man -l -\n  fatscope man -o ~/.local/share/man/man1"
+    )]
+    Man(ManArgs),
 }
 
 #[derive(Args)]
@@ -112,30 +119,6 @@ pub(super) struct DemoArgs {
     /// Install the toolkit without asking, if one is needed
     #[arg(short, long)]
     pub yes: bool,
-    #[command(flatten)]
-    pub linking: Linking,
-}
-
-#[derive(Args)]
-pub(super) struct LinkArgs {
-    /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order; or a link set
-    #[arg(required = true, value_name = "INPUT")]
-    pub inputs: Vec<PathBuf>,
-    /// What to produce [default: by the extension of -o, else ptx]
-    #[arg(long, ignore_case = true)]
-    pub emit: Option<Emit>,
-    /// Write to this file instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// Link again whenever an input or a header changes
-    #[arg(long)]
-    pub watch: bool,
-    /// Fail on warnings too, for example to keep a build fully LTO
-    #[arg(long)]
-    pub deny_warnings: bool,
-    /// Print one JSON object per link
-    #[arg(long)]
-    pub json: bool,
     #[command(flatten)]
     pub linking: Linking,
 }
@@ -184,6 +167,19 @@ pub(super) struct SetupArgs {
 }
 
 #[derive(Args)]
+pub(super) struct CompletionsArgs {
+    #[arg(ignore_case = true)]
+    pub shell: clap_complete::Shell,
+}
+
+#[derive(Args)]
+pub(super) struct ManArgs {
+    /// Write it into this folder instead, with a page for each command
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub(super) struct Tools {
     /// The toolkit's folder or version, or `none` [default: the one with the newest linker]
     #[arg(
@@ -203,115 +199,36 @@ impl Tools {
     pub fn choice(&self) -> Choice {
         self.toolkit.clone().unwrap_or_default()
     }
-}
 
-/// What every command that links takes.
-#[derive(Args)]
-pub(super) struct Linking {
-    /// The GPU to link for, such as sm_90 [default: one that the inputs fit]
-    #[arg(long)]
-    arch: Option<Arch>,
-    /// Optimize across inputs [default: if an input has LTO-IR or is a source]
-    #[arg(long, overrides_with = "no_lto")]
-    lto: bool,
-    /// Link without LTO
-    #[arg(long)]
-    no_lto: bool,
-    /// For a CMake build folder: the target, if several have a device link
-    #[arg(long, value_name = "NAME")]
-    pub target: Option<String>,
-    #[command(flatten)]
-    pub tools: Tools,
-    #[command(flatten)]
-    options: Options,
-}
-
-impl Linking {
-    pub fn applied_to(&self, set: LinkSet) -> LinkSet {
-        LinkSet {
-            inputs: set.inputs,
-            arch: self.arch.or(set.arch),
-            lto: (self.lto || self.no_lto).then_some(self.lto).or(set.lto),
-            options: set.options.overlaid(&self.options),
-        }
+    pub fn toolkit(&self, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+        Ok(Toolkit {
+            toolchain: Arc::new(Toolchain::find(&self.choice())?),
+            limits: interrupt.limits(self.timeout),
+        })
     }
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0);
     let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("it takes a number of seconds above zero")
 }
 
-impl ValueEnum for Emit {
-    fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
-    }
+macro_rules! values_by {
+    ($($name:ty: $word:ident),*) => {$(
+        impl ValueEnum for $name {
+            fn value_variants<'a>() -> &'a [Self] {
+                &Self::ALL
+            }
 
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(self.extension().into())
-    }
-}
-
-fn argument(setting: &'static Setting, heading: &'static str) -> Arg {
-    let argument = Arg::new(setting.name)
-        .long(setting.name)
-        .short(setting.letter());
-    let argument = argument.help(setting.about).help_heading(heading);
-    let with_value = argument
-        .clone()
-        .value_parser(|value: &str| setting.parse(value));
-    match setting.takes {
-        Takes::Nothing => argument.action(ArgAction::SetTrue),
-        Takes::Number => with_value.value_name("N"),
-        Takes::OneOf(choices) => with_value.value_name(choices.join("|")),
-        Takes::Words(name) => with_value
-            .value_name(name)
-            .action(ArgAction::Append)
-            .allow_hyphen_values(true),
-    }
-}
-
-impl Args for Options {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        let compiler = COMPILER_OPTIONS
-            .iter()
-            .map(|setting| argument(setting, "Compiler options"));
-        let linker = LINKER_OPTIONS
-            .iter()
-            .chain(&OWN_OPTIONS)
-            .map(|setting| argument(setting, "Linker options"));
-        command.args(compiler.chain(linker))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for Options {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut options = Self::default();
-        options.update_from_arg_matches(matches)?;
-        Ok(options)
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for setting in Setting::all() {
-            let values = match setting.takes {
-                Takes::Nothing => Vec::from_iter(matches.get_flag(setting.name).then(String::new)),
-                _ => matches
-                    .get_many(setting.name)
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .collect(),
-            };
-            self.set(setting.name, values);
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                Some(self.$word().into())
+            }
         }
-        Ok(())
-    }
+    )*};
 }
+
+values_by!(Axis: slug, Column: slug, Backend: slug, Emit: extension);
 
 #[cfg(test)]
 mod tests {
@@ -320,5 +237,23 @@ mod tests {
     #[test]
     fn the_definition_is_consistent() {
         super::Arguments::command().debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_examples_and_they_parse() {
+        let program = super::Arguments::command();
+        for command in program.get_subcommands().chain([&program]) {
+            let examples = command.get_after_help().unwrap().to_string();
+            let lines: Vec<&str> = examples.lines().skip(1).collect();
+            assert!(!lines.is_empty(), "{command}");
+            for line in lines {
+                let words = shlex::split(line.split(['|', '>']).next().unwrap());
+                let words = words.or_else(|| shlex::split(line)).unwrap();
+                assert!(
+                    program.clone().try_get_matches_from(words).is_ok(),
+                    "{line}"
+                );
+            }
+        }
     }
 }

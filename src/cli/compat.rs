@@ -1,6 +1,7 @@
 //! `fatscope compat`.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -12,7 +13,9 @@ use super::survey::{self, Survey};
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::inspect::index::Index;
 use crate::inspect::{CodeFile, Depth};
-use crate::model::{Arch, Code, Diagnostic, Version, driver_for_cuda, name, text};
+use crate::model::{Arch, Code, Diagnostic, Severity, Version, driver_for_cuda, name, text};
+use crate::toolkit::ToolError;
+use crate::toolkit::driver::{self, Driver};
 
 /// Kernels listed per status, without `--all`.
 const SAMPLE: usize = 10;
@@ -54,6 +57,18 @@ struct Check<'a> {
 }
 
 pub(super) fn run(arguments: &CompatArgs) -> Outcome {
+    let (gpus, local) = match &arguments.arch[..] {
+        [] => {
+            let hint = |error: ToolError| {
+                error
+                    .to_diagnostic()
+                    .help("name the GPU to check with --arch")
+            };
+            let driver = driver::find().map_err(hint)?;
+            (vec![driver.gpu.arch], Some(driver))
+        }
+        named => (named.to_vec(), None),
+    };
     let mut survey = Survey::open(&arguments.report.files)?;
     let loadable = |file: &CodeFile| {
         file.all_entries()
@@ -65,7 +80,7 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
     let files = std::mem::take(&mut survey.files);
     let mut checks = Vec::new();
     for (file, index) in files.iter().zip(&indices) {
-        for &gpu in &arguments.arch {
+        for &gpu in &gpus {
             let coverage = Coverage::of(file, index, 0..file.entries.len(), gpu);
             checks.push(Check {
                 file,
@@ -78,7 +93,13 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
     survey
         .diagnostics
         .extend(checks.iter().filter_map(Check::gap));
-    let first_gpu = checks.iter().step_by(arguments.arch.len());
+    let first_gpu = checks.iter().step_by(gpus.len());
+    survey
+        .diagnostics
+        .extend(first_gpu.clone().filter_map(Check::unlinked));
+    survey
+        .diagnostics
+        .extend(checks.iter().filter_map(|check| check.too_new_for(local?)));
     survey.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
 
     if arguments.report.json {
@@ -130,6 +151,43 @@ impl<'a> Check<'a> {
             gpu.compute_name()
         );
         (missing > 0).then(|| {
+            Diagnostic::error(Code::NoCodeForGpu, message)
+                .help(help)
+                .about(&self.file.path)
+        })
+    }
+
+    /// Relocatable code counts, as it will run, but not as it is.
+    fn unlinked(&self) -> Option<Diagnostic> {
+        let entries: BTreeSet<usize> = self
+            .coverage
+            .kernels
+            .iter()
+            .map(|kernel| kernel.entry)
+            .collect();
+        let is_open = |entry| self.file.entry(entry).is_relocatable() == Some(true);
+        entries.into_iter().any(is_open).then(|| {
+            let message = format!(
+                "{} holds relocatable code, which runs once it is linked",
+                self.file.path.display()
+            );
+            Diagnostic::new(Severity::Note, Code::NeedsLink, message).about(&self.file.path)
+        })
+    }
+
+    fn too_new_for(&self, driver: &Driver) -> Option<Diagnostic> {
+        let kernels = self.coverage.kernels.iter();
+        let needed = kernels
+            .filter_map(|kernel| kernel.needs_cuda(self.file))
+            .max()?;
+        (needed > driver.cuda).then(|| {
+            let (path, cuda) = (self.file.path.display(), driver.cuda);
+            let message =
+                format!("{path} needs a driver for CUDA {needed}, and this one is for {cuda}");
+            let help = format!(
+                "update the driver, or build SASS for {} without --concat",
+                self.gpu
+            );
             Diagnostic::error(Code::NoCodeForGpu, message)
                 .help(help)
                 .about(&self.file.path)

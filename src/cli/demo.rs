@@ -7,8 +7,9 @@ use super::args::DemoArgs;
 use super::link::{self, Delivery};
 use super::signals::Interrupt;
 use super::{Outcome, open, output, setup};
+use crate::api::Linker;
 use crate::inspect::{self, SaveError};
-use crate::link::{Context, Emit};
+use crate::link::Emit;
 use crate::toolkit::{Choice, Toolchain, packages};
 
 macro_rules! demo_files {
@@ -37,7 +38,7 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
 
     let tools = &arguments.linking.tools;
     let toolchain = Toolchain::find(&tools.choice())?;
-    let is_lacking = toolchain.linker().is_err() || toolchain.compiler().is_err();
+    let is_lacking = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
     let mut installation = None;
     if is_lacking && tools.choice() == Choice::Newest {
         output::status(
@@ -66,20 +67,11 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
         format!(": the demo is in {place}; with no terminal, it is linked once\n"),
     );
     let delivery = Delivery {
-        emit: Emit::Ptx,
-        file: None,
-        json: false,
-        deny_warnings: false,
+        emit: Some(Emit::Ptx),
+        ..Delivery::default()
     };
-    let (toolchain, limits) = (
-        Toolchain::find(&tools.choice())?,
-        interrupt.limits(tools.timeout),
-    );
-    link::once(
-        &super::inputs::gather(&inputs, &arguments.linking)?.set,
-        &delivery,
-        Context::quiet(&toolchain, &limits),
-    )
+    let set = super::inputs::gather(&inputs, &arguments.linking)?.set;
+    link::once(&Linker::of(&tools.toolkit(&interrupt)?, set), &delivery)
 }
 
 /// Never touches a file that is there: it may hold the user's edits.

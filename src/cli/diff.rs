@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::inspect_args::DiffArgs;
 use super::output::Out;
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, json, output, survey};
-use crate::inspect::{self, CodeFile, Fault};
+use super::{Outcome, Status, Stop, inputs, json, output, survey};
+use crate::inspect::{CodeFile, Fault};
 use crate::listing::code_of;
 use crate::listing::diff::{self, Side};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Resources, name};
@@ -60,7 +60,7 @@ impl From<Resources> for Figures {
 }
 
 pub(super) fn run(arguments: &DiffArgs) -> Outcome {
-    let open = |path| inspect::open(path).map_err(|fault| fault.to_diagnostic());
+    let open = |path| inputs::open(path).map_err(|fault| fault.to_diagnostic());
     let files = [open(&arguments.old)?, open(&arguments.new)?];
     let diagnostics: Vec<_> = files
         .iter()
@@ -105,11 +105,8 @@ pub(super) fn run(arguments: &DiffArgs) -> Outcome {
         let [old, new] =
             [0, 1].map(|which| format!("{} ({})", files[which].path.display(), arch[which]));
         out.line(output::STRONG, &format!("{kind} of {old} against {new}"))?;
-        diff::page(&diffs, survey::name_width(0))
-            .into_lines()
-            .iter()
-            .try_for_each(|spans| out.spans(spans))?;
         out.finish()?;
+        Out::page(diff::page(&diffs, survey::name_width(0)))?;
     }
     output::report(&diagnostics);
     Ok(Status::of(&diagnostics))

@@ -9,12 +9,31 @@ use serde::Serialize;
 use super::args::DoctorArgs;
 use super::output::{self, Out};
 use super::{Outcome, Status, json};
-use crate::model::{Cancel, Code, Diagnostic, Severity, Version};
-use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, Toolkit, nvcc, nvjitlink};
+use crate::model::{Arch, Cancel, Code, Diagnostic, Severity, Version, text};
+use crate::toolkit::driver::{self, Driver};
+use crate::toolkit::linker::Output;
+use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, Toolkit, nvcc};
 
 #[derive(Serialize)]
 struct Body<'a> {
     toolkits: Vec<Found<'a>>,
+    driver: Option<DriverJson>,
+    gpus: Vec<GpuJson>,
+}
+
+#[derive(Serialize)]
+struct DriverJson {
+    version: Option<&'static str>,
+    cuda: Version,
+    newest_ptx: Version,
+}
+
+#[derive(Serialize)]
+struct GpuJson {
+    name: &'static str,
+    arch: Arch,
+    memory: u64,
+    multiprocessors: u32,
 }
 
 #[derive(Serialize)]
@@ -51,15 +70,37 @@ pub(super) fn run(arguments: &DoctorArgs) -> Outcome {
     );
 
     if arguments.json {
-        json::print(&diagnostics, Body { toolkits })?;
+        json::print(&diagnostics, body(toolkits, driver::find().ok()))?;
     } else {
         print(&toolkits)?;
+        print_gpus()?;
         output::report(&diagnostics);
         if diagnostics.is_empty() {
             output::status(output::GOOD, "Nothing is missing.", "");
         }
     }
     Ok(Status::of(&diagnostics))
+}
+
+fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> Body<'a> {
+    let gpus = driver
+        .into_iter()
+        .flat_map(Driver::gpus)
+        .map(|gpu| GpuJson {
+            name: &gpu.name,
+            arch: gpu.arch,
+            memory: gpu.memory,
+            multiprocessors: gpu.multiprocessors,
+        });
+    Body {
+        toolkits,
+        driver: driver.map(|driver| DriverJson {
+            version: driver.release(),
+            cuda: driver.cuda,
+            newest_ptx: driver.newest_ptx(),
+        }),
+        gpus: gpus.collect(),
+    }
 }
 
 fn describe<'a>(toolkit: &'a Toolkit, in_use: bool, limits: &Limits) -> Found<'a> {
@@ -86,6 +127,7 @@ fn describe<'a>(toolkit: &'a Toolkit, in_use: bool, limits: &Limits) -> Found<'a
         parts: vec![
             library("nvJitLink", &toolkit.linker),
             library("NVRTC", &toolkit.nvrtc),
+            part("nvFatbin", toolkit.nvfatbin.as_deref(), None),
             program("nvcc", toolkit.nvcc.as_deref()),
             program("nvdisasm", toolkit.nvdisasm.as_deref()),
             part(
@@ -105,8 +147,8 @@ fn describe<'a>(toolkit: &'a Toolkit, in_use: bool, limits: &Limits) -> Found<'a
 /// Only a missing or broken linker is an error: without the others, less works.
 fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
     let loaded = toolchain
-        .linker()
-        .and_then(|linker| nvjitlink::link(linker, &["-arch=sm_90".into()], &[], limits));
+        .nvjitlink()
+        .and_then(|linker| linker.link(&["-arch=sm_90".into()], &[], Output::Cubin, limits));
     if let Err(error) = loaded {
         return vec![
             error
@@ -128,7 +170,7 @@ fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
         Ok(_) => {}
         Err(error) => diagnostics.push(warn(error)),
     }
-    match nvcc::find(toolchain, limits) {
+    match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
         Ok(_) if which::which("g++").is_err() => {
             let message = "sources with host code need g++ beside nvcc, and it is not on PATH";
             diagnostics.push(Diagnostic::warning(Code::MissingTool, message).help("install g++"));
@@ -136,6 +178,10 @@ fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
         Ok(_) => {}
         Err(error) => diagnostics.push(warn(error)),
     }
+    diagnostics.extend(toolchain.packer().err().map(|error| Diagnostic {
+        severity: Severity::Note,
+        ..error.to_diagnostic()
+    }));
     if toolchain.disassemblers().next().is_none() {
         diagnostics.push(warn(toolchain.missing("showing SASS needs nvdisasm")));
     }
@@ -180,5 +226,35 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
         }
         out.line(Style::new(), "")?;
     }
+    out.finish()
+}
+
+fn print_gpus() -> std::io::Result<()> {
+    let mut out = Out::new();
+    match driver::find() {
+        Ok(driver) => {
+            out.line(output::GOOD, &driver.summary())?;
+            for (index, gpu) in driver.gpus().enumerate() {
+                let (name, arch, memory) = (&gpu.name, gpu.arch, text::size(gpu.memory));
+                let (count, mark) = (
+                    gpu.multiprocessors,
+                    if index == 0 { ", in use" } else { "" },
+                );
+                out.line(
+                    Style::new(),
+                    &format!("  {name}: {arch}, {count} multiprocessors, {memory}{mark}"),
+                )?;
+            }
+        }
+        Err(error) => {
+            let why = error.to_string().replacen("there is no usable", "No", 1);
+            out.line(output::STRONG, &why)?;
+            out.line(
+                Style::new(),
+                "  only `run`, loading, and --linker driver need one",
+            )?;
+        }
+    }
+    out.line(Style::new(), "")?;
     out.finish()
 }

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::builder::PossibleValue;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::args::Tools;
 use crate::inspect::order::Column;
@@ -13,7 +12,7 @@ use crate::model::{Arch, CodeKind};
 
 #[derive(Args)]
 pub(super) struct Report {
-    /// Files, wheels or folders
+    /// Files, wheels or folders; or - for standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Print one JSON object
@@ -122,8 +121,8 @@ pub(super) struct SizeArgs {
 pub(super) struct CompatArgs {
     #[command(flatten)]
     pub report: Report,
-    /// The GPU, such as sm_90; may be repeated
-    #[arg(long, required = true)]
+    /// The GPU, such as sm_90; may be repeated [default: this machine's]
+    #[arg(long)]
     pub arch: Vec<Arch>,
     /// List every kernel, not only the first that lack SASS
     #[arg(long)]
@@ -160,19 +159,3 @@ pub(super) struct DiffArgs {
     #[command(flatten)]
     pub tools: Tools,
 }
-
-macro_rules! by_slug {
-    ($($name:ty),*) => {$(
-        impl ValueEnum for $name {
-            fn value_variants<'a>() -> &'a [Self] {
-                &Self::ALL
-            }
-
-            fn to_possible_value(&self) -> Option<PossibleValue> {
-                Some(self.slug().into())
-            }
-        }
-    )*};
-}
-
-by_slug!(Axis, Column);

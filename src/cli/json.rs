@@ -58,7 +58,7 @@ pub(super) fn path(path: &Path) -> Cow<'_, str> {
 struct Diagnostic<'a> {
     severity: &'static str,
     code: &'static str,
-    message: Cow<'a, str>,
+    message: String,
     notes: &'a [String],
     help: Option<&'a str>,
     input: Option<Cow<'a, str>>,
@@ -79,11 +79,7 @@ impl<'a> From<&'a model::Diagnostic> for Diagnostic<'a> {
         Self {
             severity: diagnostic.severity.slug(),
             code: diagnostic.code.slug(),
-            // A script that prints only the message still tells its reader where to look.
-            message: match location {
-                Some(location) => format!("{location}: {}", diagnostic.message).into(),
-                None => diagnostic.message.as_str().into(),
-            },
+            message: diagnostic.placed_message(),
             notes: &diagnostic.notes,
             symbols: &diagnostic.symbols,
             help: diagnostic.help.as_deref(),

@@ -2,6 +2,7 @@
 
 mod args;
 mod compat;
+mod compile;
 mod demo;
 mod diff;
 mod doctor;
@@ -12,9 +13,13 @@ mod inputs;
 mod inspect_args;
 mod json;
 mod link;
+mod link_args;
 mod list;
+mod manual;
 mod open;
+mod option_args;
 mod output;
+mod run;
 mod setup;
 mod show;
 mod signals;
@@ -26,21 +31,43 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::model::{Cancelled, Code, Diagnostic};
-use crate::toolkit::{ToolError, platform, worker};
+use crate::toolkit::ToolError;
+use crate::{api, platform};
 use args::{Arguments, Command};
 
 /// The `fatscope` program.
 pub fn run_command_line() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == worker::ARGUMENT)
-    {
-        return worker::serve();
-    }
-    let arguments = Arguments::parse();
+    api::isolate();
+    let mut own_words = std::env::args_os().take_while(|word| word != "--");
+    let wants_json = own_words.any(|word| word == "--json");
+    let arguments = Arguments::try_parse().unwrap_or_else(|mistake| {
+        if wants_json && mistake.use_stderr() {
+            let words = mistake.to_string();
+            let first = words.split("\n\n").next().unwrap_or_default();
+            let message = first.trim_start_matches("error: ");
+            let _ = json::print(&[Diagnostic::error(Code::Usage, message)], json::Nothing {});
+        }
+        mistake.exit()
+    });
     platform::allow_many_open_files();
-    let wants_json = arguments.command.as_ref().is_some_and(Command::wants_json);
-    let result = match arguments.command {
+    let status = match dispatch(arguments) {
+        Ok(status) => status,
+        Err(Stop::ClosedPipe) => Status::Done,
+        Err(Stop::Interrupted) => Status::Interrupted,
+        Err(Stop::Problem(diagnostic)) => {
+            let diagnostics = [*diagnostic];
+            if wants_json {
+                let _ = json::print(&diagnostics, json::Nothing {});
+            }
+            output::report(&diagnostics);
+            Status::of(&diagnostics)
+        }
+    };
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(arguments: Arguments) -> Outcome {
+    match arguments.command {
         None => open::run(arguments.workbench),
         Some(Command::Demo(arguments)) => demo::run(arguments),
         Some(Command::List(arguments)) => list::run(&arguments),
@@ -49,25 +76,16 @@ pub fn run_command_line() -> ExitCode {
         Some(Command::Size(arguments)) => size::run(&arguments),
         Some(Command::Compat(arguments)) => compat::run(&arguments),
         Some(Command::Extract(arguments)) => extract::run(&arguments),
+        Some(Command::Compile(arguments)) => compile::run(&arguments),
         Some(Command::Link(arguments)) => link::run(&arguments),
+        Some(Command::Run(arguments)) => run::run(&arguments),
         Some(Command::Diff(arguments)) => diff::run(&arguments),
         Some(Command::Import(arguments)) => import::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
         Some(Command::Setup(arguments)) => setup::run(&arguments),
-    };
-    ExitCode::from(match result {
-        Ok(status) => status as u8,
-        Err(Stop::ClosedPipe) => Status::Done as u8,
-        Err(Stop::Interrupted) => Status::Interrupted as u8,
-        Err(Stop::Problem(diagnostic)) => {
-            let diagnostics = [*diagnostic];
-            if wants_json {
-                let _ = json::print(&diagnostics, json::Nothing {});
-            }
-            output::report(&diagnostics);
-            Status::of(&diagnostics) as u8
-        }
-    })
+        Some(Command::Completions(arguments)) => manual::completions(&arguments),
+        Some(Command::Man(arguments)) => manual::man(&arguments),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,9 +102,12 @@ impl Status {
             .iter()
             .filter(|diagnostic| diagnostic.is_error());
         let statuses = errors.map(|error| match error.code {
-            Code::Usage | Code::AmbiguousName | Code::MissingTool | Code::CannotWrite => {
-                Self::UsageOrMissingTool
-            }
+            Code::Usage
+            | Code::AmbiguousName
+            | Code::WrongArguments
+            | Code::MissingTool
+            | Code::NoGpu
+            | Code::CannotWrite => Self::UsageOrMissingTool,
             _ => Self::InputAtFault,
         });
         statuses.max().unwrap_or(Self::Done)

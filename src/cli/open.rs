@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use super::args::{Linking, WorkbenchArgs};
+use super::args::WorkbenchArgs;
+use super::link_args::Linking;
 use super::signals::Interrupt;
 use super::{Outcome, Status, Stop, inputs, output};
 use crate::link::Input;
@@ -13,6 +14,13 @@ use crate::workbench::Start;
 use crate::{inspect, tui};
 
 pub(super) fn run(arguments: WorkbenchArgs) -> Outcome {
+    if arguments.paths.iter().any(|path| inputs::is_dash(path)) {
+        let help = "save it to a file first, or use `fatscope list -` or `fatscope link -`";
+        return Err(Stop::usage(
+            "the workbench cannot watch standard input",
+            help,
+        ));
+    }
     // One missing file may be about to be built. If all are, it is a slip of the keyboard.
     if !arguments.paths.is_empty() && !arguments.paths.iter().any(|path| path.exists()) {
         let faults = arguments
@@ -62,6 +70,7 @@ pub(super) fn workbench(
         files: stated.chain(named).collect(),
         set_file: gathered.file,
         settings: gathered.set,
+        compared: linking.architectures(),
         toolkit,
         timeout: linking.tools.timeout,
     };

@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use unicode_width::UnicodeWidthStr;
 
-use crate::listing::{Role, Span};
+use crate::listing::{Page, Role, Span};
 use crate::model::text::{printable, printable_lines};
 use crate::model::{Diagnostic, Location, Severity};
 
@@ -38,7 +38,15 @@ impl Out {
         writeln!(self.writer, "{style}{}{style:#}", printable(text))
     }
 
-    pub fn spans(&mut self, spans: &[Span]) -> io::Result<()> {
+    pub fn page(page: Page) -> io::Result<()> {
+        let mut out = Self::new();
+        page.into_lines()
+            .iter()
+            .try_for_each(|spans| out.spans(spans))?;
+        out.finish()
+    }
+
+    fn spans(&mut self, spans: &[Span]) -> io::Result<()> {
         for span in spans {
             let style = match span.role {
                 _ if !self.has_colour => Style::new(),

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::model::Cancel;
+use crate::platform::signal::{ENDING, INTERRUPT};
 use crate::toolkit::Limits;
 
 /// From now on these signals cancel work, so that children are killed and scratch files removed.
@@ -17,7 +17,7 @@ pub(super) struct Interrupt {
 
 impl Interrupt {
     pub fn listen() -> std::io::Result<Self> {
-        let mut incoming = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
+        let mut incoming = Signals::new(ENDING)?;
         let (sender, signals) = crossbeam_channel::unbounded();
         let cancel = Cancel::default();
         let flag = cancel.clone();
@@ -26,7 +26,7 @@ impl Interrupt {
                 flag.cancel();
                 let _ = sender.send(signal);
                 // Someone who asks a second time is not made to wait, say for a blocked write.
-                if count > 0 && signal == SIGINT {
+                if count > 0 && signal == INTERRUPT {
                     let _ = signal_hook::low_level::emulate_default_handler(signal);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, Status, Stop, output};
+use super::{Outcome, Status, Stop, inputs, output};
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::{self, CodeFile, Depth, Fault, Sweep};
 use crate::model::{Cancel, Code, Diagnostic, Severity};
@@ -25,7 +25,7 @@ impl Survey {
             .any(is_slow)
             .then(|| output::spinner().with_message("looking for device code"));
         let (mut files, mut diagnostics) = (Vec::new(), Vec::new());
-        for opened in inspect::open_all(paths) {
+        for opened in inspect::open_all(paths, inputs::open) {
             match opened {
                 Ok(file) => {
                     diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));

@@ -89,8 +89,7 @@ pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
                 .or_insert_with(|| reason(facts, callee, &by_name));
             calls.push(call(Some(callee.clone()), reason.clone()));
         }
-        let is_indirect = text[function.extent.clone()].contains(".callprototype")
-            || text[function.extent.clone()].contains(".calltargets");
+        let is_indirect = ptx::has_indirect_call(&text[function.extent.clone()]);
         calls.extend(is_indirect.then(|| call(None, Reason::Indirect)));
     }
     calls

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::link::{Compiled, Plan, needs_host_compiler};
+use crate::link::{Compiled, needs_host_compiler};
 use crate::model::{Code, Diagnostic, Location, Severity, text};
 use crate::toolkit::ToolError;
 
@@ -23,8 +23,8 @@ static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-pub(super) fn explain(plan: &Plan, compiled: &Compiled) -> Vec<Diagnostic> {
-    let source = &plan.modules[compiled.module].file.path;
+pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
+    let source = &compiled.file.path;
     let mut diagnostics = parse(&compiled.log, source, &compiled.text);
     // As with any system header, warnings that only NVIDIA can mend stay in the log.
     let is_system = |location: &Location| {
@@ -70,7 +70,7 @@ pub(super) fn explain(plan: &Plan, compiled: &Compiled) -> Vec<Diagnostic> {
             diagnostics = vec![failure.to_diagnostic().note(while_compiling)];
         }
         None if compiled.output.is_none() && !has_error => {
-            diagnostics.push(without_location(plan, compiled, source));
+            diagnostics.push(without_location(compiled, source));
         }
         None if compiled.used_nvcc && compiled.output.is_some() => {
             let message = format!(
@@ -98,10 +98,10 @@ pub(super) fn explain(plan: &Plan, compiled: &Compiled) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn without_location(plan: &Plan, compiled: &Compiled, source: &Path) -> Diagnostic {
+fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
     let (log, compiler) = (compiled.log.trim(), &compiled.compiler);
     if log.contains("gpu-architecture") || log.contains("gpu architecture") {
-        return super::linker::unsupported_arch(plan, compiler);
+        return super::linker::unsupported_arch(compiled.arch, compiler);
     }
     let mut diagnostic = if log.contains("host compiler") {
         let message = format!(

@@ -7,7 +7,8 @@ use super::source::{self, Mention, Role};
 use crate::link::resolve::{Definition, Holder, Resolution};
 use crate::link::{Compiled, Context, Module, Outcome, Plan, Prepared, Product, log};
 use crate::model::{Diagnostic, FileKind, Location, name, text};
-use crate::toolkit::worker::Reply;
+use crate::toolkit::linker::Reply;
+use crate::toolkit::worker;
 
 /// Names in messages are cut to this, so that a template does not bury the sentence.
 const LONGEST_NAME: usize = 140;
@@ -67,10 +68,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn source(&self, holder: &Holder) -> Option<&'a Compiled> {
-        self.prepared
-            .compiled
-            .iter()
-            .find(|compiled| compiled.module == holder.module)
+        self.prepared.compiled_from(self.module(holder))
     }
 
     /// `, and rebuild x.o`; nothing for a source, which links again by itself.
@@ -121,6 +119,11 @@ impl<'a> Facts<'a> {
             .map(|mention| mention.location)
     }
 
+    /// Without a worker, what nvJitLink says only on standard error does not reach us.
+    pub fn may_have_missed_errors(&self) -> bool {
+        !worker::is_enabled()
+    }
+
     /// Whether the linker's return code was zero.
     pub fn linker_passed(&self) -> bool {
         self.reply.is_some_and(|reply| reply.refusal.is_none())
@@ -139,8 +142,11 @@ impl<'a> Facts<'a> {
             .or_else(|| self.line_of(holder, symbol, role));
         diagnostic.symbols.push(symbol.to_owned());
         if diagnostic.is_error() && self.linker_passed() {
-            diagnostic = diagnostic
-                .note("nvJitLink itself returns success for this link, and would have let it pass");
+            let linker = &self.plan.linker;
+            let note = format!(
+                "{linker} itself returns success for this link, and would have let it pass"
+            );
+            diagnostic = diagnostic.note(note);
         }
         diagnostic.about(self.path(holder))
     }

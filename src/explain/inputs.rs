@@ -3,14 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::inspect::{CodeFile, Fault};
-use crate::link::{Module, Pick, Plan, Prepared};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, FileKind, Fix, Severity, Suffix, text};
+use crate::link::{Conflict, Module, Pick, Plan, Prepared};
+use crate::model::{
+    Arch, Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Severity, Suffix, text,
+};
 
 pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
     let plan = &prepared.plan;
     let mut diagnostics: Vec<_> = prepared.all_faults().map(Fault::to_diagnostic).collect();
     diagnostics.extend(plan.files.iter().filter_map(|file| misleading_name(file)));
 
+    if plan.set.enabled_inputs().next().is_none() {
+        diagnostics.push(Diagnostic::error(
+            Code::InvalidLinkSet,
+            "the link has no input",
+        ));
+    }
     // With nothing left to link, what would be a remark on one input is why the link fails.
     let is_left_out = |module: &Module| module.pick == Pick::NotRelocatable;
     let nothing_left = plan.modules.iter().all(is_left_out) && prepared.all_faults().count() == 0;
@@ -25,12 +33,15 @@ pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
         let help = "leave it out, or compile it with nvcc -dc if it should have some";
         diagnostics.push(diagnostic.help(help).about(&file.path));
     }
+    let is_driver = plan.set.backend == Backend::Driver;
+    diagnostics.extend(plan.conflict().map(|conflict| conflicting(&conflict, plan)));
     for module in &plan.modules {
         let diagnostic = match module.pick {
             // A damaged file may lack the very entry that would have fitted.
             _ if !module.file.faults.is_empty() => continue,
             Pick::Source | Pick::Entries(_) => continue,
             Pick::NotRelocatable => not_relocatable(module, severity(Severity::Warning)),
+            Pick::NeedsLto if is_driver => needs_nvjitlink(module, plan.arch),
             Pick::NeedsLto => needs_lto(module, plan.arch),
             Pick::NoFit => no_fit(module, plan),
         };
@@ -51,7 +62,8 @@ pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
         (FileKind::Archive, "a"),
         (FileKind::ThinArchive, "a"),
     ];
-    let actual = file.path.extension()?.to_ascii_lowercase();
+    let extension = file.path.extension().filter(|_| !file.is_in_memory());
+    let actual = extension?.to_ascii_lowercase();
     let (claimed, _) = extensions
         .iter()
         .find(|(_, extension)| actual == *extension)?;
@@ -87,12 +99,28 @@ pub(super) fn holdings(module: &Module) -> String {
         .join(", ")
 }
 
+fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
+    let diagnostic = match conflict {
+        Conflict::LtoWithDriver => {
+            let message = "LTO is asked for, and the driver's linker has none";
+            Diagnostic::error(Code::DriverHasNoLto, message)
+                .help("link with --no-lto, or with --linker nvjitlink")
+        }
+        Conflict::RelocatableLto => {
+            let message = format!("{} cannot make relocatable code with LTO", plan.linker);
+            Diagnostic::error(Code::UnsupportedOption, message)
+                .help("use nvJitLink 13.5 or newer; 13.0 can do it with --no-lto")
+        }
+    };
+    diagnostic.fix(Fix::Lto(false))
+}
+
 fn not_relocatable(module: &Module, severity: Severity) -> Diagnostic {
     let label = &module.label;
     let message =
         format!("{label} holds final code, not relocatable code, so it is left out of the link");
     Diagnostic::new(severity, Code::NotRelocatable, message)
-        .note("nvJitLink skips such an input without a word")
+        .note("the linker skips such an input without a word")
         .help(format!(
             "rebuild {label} with -rdc=true (nvcc -dc in place of -c)"
         ))
@@ -107,6 +135,17 @@ fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
             "turn LTO on with --lto, or rebuild {label} with nvcc -dc -arch={target}"
         ))
         .fix(Fix::Lto(true))
+}
+
+fn needs_nvjitlink(module: &Module, target: Arch) -> Diagnostic {
+    let label = &module.label;
+    let message = format!("{label} holds only LTO-IR for {target}, which the driver cannot link");
+    Diagnostic::error(Code::DriverHasNoLto, message)
+        .note("the driver would report success, and leave its code out")
+        .help(format!(
+            "link with --linker nvjitlink, or rebuild {label} without -dlto"
+        ))
+        .fix(Fix::Linker(Backend::NvJitLink))
 }
 
 fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {

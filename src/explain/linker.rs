@@ -4,8 +4,8 @@ use super::facts::Facts;
 use super::refusals;
 use crate::link::options::{LINKER_OPTIONS, Setting};
 use crate::link::{Outcome, Plan, Prepared, log};
-use crate::model::{Code, Diagnostic, Severity, text};
-use crate::toolkit::worker::{Reply, Stage};
+use crate::model::{Arch, Backend, Code, Diagnostic, Severity, text};
+use crate::toolkit::linker::{Reply, Stage};
 use crate::toolkit::{architectures_of, packages};
 
 /// Whatever the linker said that `causes` do not account for.
@@ -73,7 +73,7 @@ fn warning(line: &str) -> Diagnostic {
 
 fn failure<'a>(prepared: &Prepared, reply: &'a Reply, mut lines: Vec<&'a str>) -> Diagnostic {
     let plan = &prepared.plan;
-    let linker = format!("nvJitLink {}", plan.linker.version);
+    let linker = plan.linker.to_string();
     let said = &reply.error_log;
     let refuses_arch = [
         "UNRECOGNIZED_ARCH",
@@ -81,10 +81,15 @@ fn failure<'a>(prepared: &Prepared, reply: &'a Reply, mut lines: Vec<&'a str>) -
         "is an unsupported option",
         "gpu-name",
     ];
-    if refuses_arch.iter().any(|words| said.contains(words))
-        && said.contains(&plan.arch.sm.to_string())
-    {
-        return unsupported_arch(plan, &linker);
+    let names_arch = refuses_arch.iter().any(|words| said.contains(words))
+        && said.contains(&plan.arch.sm.to_string());
+    // The driver gives no reason.
+    let is_unknown_to_driver =
+        plan.set.backend == Backend::Driver && !plan.linker.architectures().contains(&plan.arch);
+    if names_arch || is_unknown_to_driver {
+        let known = plan.linker.architectures();
+        let note = format!("it knows {}", text::list(&known, known.len()));
+        return unsupported_arch(plan.arch, &linker).note(note);
     }
     if let Some((_, rest)) = said.split_once("unrecognized option: ") {
         return unsupported_option(plan, &linker, rest.lines().next().unwrap_or_default());
@@ -126,9 +131,7 @@ fn failure<'a>(prepared: &Prepared, reply: &'a Reply, mut lines: Vec<&'a str>) -
     }
 }
 
-pub(super) fn unsupported_arch(plan: &Plan, tool: &str) -> Diagnostic {
-    let arch = plan.arch;
-    let known = plan.linker.architectures();
+pub(super) fn unsupported_arch(arch: Arch, tool: &str) -> Diagnostic {
     let mut releases = packages::RELEASES.iter();
     let help = match releases.find(|release| architectures_of(release.version).contains(&arch)) {
         Some(release) => {
@@ -143,7 +146,6 @@ pub(super) fn unsupported_arch(plan: &Plan, tool: &str) -> Diagnostic {
         Code::UnsupportedArch,
         format!("{tool} does not support {arch}"),
     )
-    .note(format!("it knows {}", text::list(&known, known.len())))
     .help(help)
 }
 
@@ -152,6 +154,12 @@ fn unsupported_option(plan: &Plan, linker: &str, flag: &str) -> Diagnostic {
         .iter()
         .filter(|option| flag.starts_with(option.flag));
     let help = match options.max_by_key(|option| option.flag.len()) {
+        Some(option) if plan.set.backend == Backend::Driver => {
+            format!(
+                "leave out --{}, or link with --linker nvjitlink",
+                option.name
+            )
+        }
         Some(option) if option.since > plan.linker.version => {
             format!(
                 "leave out --{}, or use nvJitLink {} or newer",

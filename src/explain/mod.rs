@@ -15,5 +15,6 @@ mod source;
 mod symbols;
 
 pub(crate) use calls::{KeptCall, Reason};
+pub(crate) use compiler::explain as explain_compilation;
 pub(crate) use inputs::misleading_name;
-pub(crate) use report::{Report, link_and_explain};
+pub(crate) use report::{Report, link_and_explain, link_for_each};

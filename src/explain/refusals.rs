@@ -8,10 +8,10 @@ use super::facts::Facts;
 use crate::format::cubin::Cubin;
 use crate::link::{Unit, log};
 use crate::model::{
-    Code, CodeKind, Diagnostic, FileKind, Fix, Location, Severity, Version, cuda_for_ptx,
+    Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Location, Severity, Version, cuda_for_ptx,
 };
+use crate::toolkit::linker::Reply;
 use crate::toolkit::packages;
-use crate::toolkit::worker::Reply;
 
 /// The version of LTO-IR that each of these releases writes.
 const LTO_IR_VERSIONS: [(u16, Version); 5] = [
@@ -55,10 +55,7 @@ pub(super) fn explain(facts: &Facts, unit: &Unit, reply: &Reply) -> Vec<Diagnost
             .collect()
     };
     if diagnostics.is_empty() {
-        let message = format!(
-            "nvJitLink {} refuses {}",
-            facts.plan.linker.version, module.label
-        );
+        let message = format!("{} refuses {}", facts.plan.linker, module.label);
         let mut diagnostic = Diagnostic::error(Code::LinkerError, message)
             .help("rebuild it with the linker's own toolkit");
         diagnostic.notes.extend(
@@ -138,10 +135,16 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
     let (label, linker) = (&facts.prepared.module_of(unit).label, &facts.plan.linker);
     let (what, needed) = made_by.unzip();
     let what = what.unwrap_or_else(|| format!("{} from a newer CUDA", unit.kind));
-    let message = format!(
-        "{label} holds {what}, which is too new for nvJitLink {}",
-        linker.version
-    );
+    let message = format!("{label} holds {what}, which is too new for {linker}");
+    if linker.backend == Backend::Driver {
+        let version = linker.version;
+        let help = format!(
+            "rebuild {label} with CUDA {version} or older, or link with --linker nvjitlink"
+        );
+        return Diagnostic::error(Code::InputNewerThanLinker, message)
+            .help(help)
+            .fix(Fix::Linker(Backend::NvJitLink));
+    }
     let toolchain = facts.context.toolchain;
     let origin = toolchain
         .primary()

@@ -10,8 +10,8 @@ use super::{
     KeptCall, calls, compiler, dropped, inputs, linker, lto, math, resources, source, symbols,
 };
 use crate::link::resolve::Resolution;
-use crate::link::{Context, LinkSet, Outcome, Plan, Prepared, Product, log};
-use crate::model::{Code, Diagnostic, Location, Severity, name};
+use crate::link::{Context, LinkSet, Outcome, Plan, Prepared, Product, log, parallel};
+use crate::model::{Arch, Code, Diagnostic, Location, Severity, name};
 use crate::toolkit::ToolError;
 
 pub(crate) struct Report {
@@ -39,7 +39,7 @@ pub(crate) fn link_and_explain(
     unchecked: &dyn Fn(Report),
 ) -> Result<Report, ToolError> {
     let started = Instant::now();
-    let plan = Plan::new(set, context.toolchain.linker()?, context);
+    let plan = Plan::new(set, context.toolchain.linker(set.backend)?, context);
     let prepared = Arc::new(Prepared::new(plan, context));
     let report = |outcome: Option<&Outcome>, diagnostics: Vec<Diagnostic>| Report {
         prepared: Arc::clone(&prepared),
@@ -96,6 +96,22 @@ pub(crate) fn link_and_explain(
     })
 }
 
+/// The same set for each of these architectures, in their order.
+pub(crate) fn link_for_each(
+    set: &LinkSet,
+    architectures: &[Arch],
+    context: Context,
+) -> Result<Vec<Report>, ToolError> {
+    let link = |&arch: &Arch| {
+        let set = LinkSet {
+            arch: Some(arch),
+            ..set.clone()
+        };
+        link_and_explain(&set, context, &|_| {})
+    };
+    parallel(architectures, link).into_iter().collect()
+}
+
 fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
     let rules = [
         symbols::explain,
@@ -114,13 +130,7 @@ fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
                 .any(|cause| (cause.code, &cause.input) == (warning.code, &warning.input))
     };
     all.retain(|diagnostic| !is_echo(diagnostic));
-    all.extend(
-        facts
-            .prepared
-            .compiled
-            .iter()
-            .flat_map(|compiled| compiler::explain(facts.plan, compiled)),
-    );
+    all.extend(facts.prepared.compiled.iter().flat_map(compiler::explain));
     let unexplained = outcome.map(|outcome| linker::explain(facts, outcome, &causes));
     all.extend(causes.into_iter().chain(unexplained.unwrap_or_default()));
     all.extend(lto::explain(facts.prepared, facts.product));
@@ -146,11 +156,7 @@ impl Report {
         let (identifier, readable) = (name::identifier(symbol), name::demangle(symbol));
         let files = self.prepared.compiled.iter().flat_map(|compiled| {
             let headers = compiled.headers.iter().map(|(path, text)| (path, text));
-            std::iter::once((
-                &self.plan().modules[compiled.module].file.path,
-                &compiled.text,
-            ))
-            .chain(headers)
+            std::iter::once((&compiled.file.path, &compiled.text)).chain(headers)
         });
         let mut mentions = files.flat_map(|(path, text)| source::mentions(path, text, &identifier));
         mentions

@@ -7,7 +7,7 @@ use super::{FormatError, Payload, Region, Result, Unpacker};
 use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 
 /// The magic number, version 1 and header size 16.
-pub(super) const SIGNATURE: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
+pub(crate) const SIGNATURE: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
 const CONTAINER_HEADER: u64 = 16;
 const MIN_ENTRY_HEADER: usize = 64;
 const MAX_ENTRY_HEADER: u64 = 64 << 20;
@@ -180,7 +180,7 @@ impl Container {
 }
 
 fn skip_damage(region: &Region, rest: Range<u64>, fault: FormatError) -> Container {
-    let next = super::scan::find(region, rest.start + 1..rest.end, &SIGNATURE, |_| true);
+    let next = super::scan::find_all(region, rest.start + 1..rest.end, &SIGNATURE).next();
     Container::spoiled(rest.start..next.unwrap_or(rest.end), fault)
 }
 
@@ -256,7 +256,8 @@ fn next_entry(region: &Region, within: Range<u64>) -> Option<u64> {
         aligned && read_entry(region, at, within.end, &mut Vec::new()).is_ok()
     };
     let marks = within.start + 2..within.end;
-    super::scan::find(region, marks, &[1, 1], is_entry).map(|mark| mark - 2)
+    let mark = super::scan::find_all(region, marks, &[1, 1]).find(|&mark| is_entry(mark))?;
+    Some(mark - 2)
 }
 
 /// Appends the entry at `offset`, or the members of the group there. Returns where it ends.

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use super::{FormatError, MAX_ENTRY_SIZE, Result};
+use crate::platform;
 
 /// Up to this size, one read is cheaper than many, and keeps no descriptor open.
 const SMALL_FILE: u64 = 64 << 10;
@@ -42,11 +42,12 @@ impl Region {
         })
     }
 
-    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+    pub fn from_bytes(bytes: impl Into<Arc<Vec<u8>>>) -> Self {
+        let bytes = bytes.into();
         Self {
             start: 0,
             len: bytes.len() as u64,
-            store: Store::Memory(Arc::new(bytes)),
+            store: Store::Memory(bytes),
         }
     }
 
@@ -121,7 +122,7 @@ impl Region {
         let at = self.start + offset;
         match &self.store {
             Store::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Store::File(file) => match file.read_exact_at(buffer, at) {
+            Store::File(file) => match platform::read_exact_at(file, buffer, at) {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(FormatError::Unfinished(what));
                 }

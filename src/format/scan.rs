@@ -6,7 +6,9 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 
 use super::fatbin::{self, Container};
+use super::region::Fields;
 use super::{Region, frame};
+use crate::model::text;
 
 /// Small enough to stay in the processor's cache between the read and the search.
 const CHUNK: u64 = 128 << 10;
@@ -17,7 +19,7 @@ const NEARBY: u64 = 4 << 10;
 const STRIPE: u64 = 8 << 20;
 
 /// The longest needle, less one: what a chunk must read of the next.
-const OVERLAP: u64 = 7;
+const OVERLAP: u64 = 31;
 
 /// The code that a library keeps among its data and loads by itself: fatbins, and cubins packed
 /// with zstd that have no fatbin around them.
@@ -66,25 +68,18 @@ fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
     containers
 }
 
-/// The first place where `needle` stands and `accept` agrees.
-pub(super) fn find(
-    region: &Region,
+/// The places where `needle` stands.
+pub(super) fn find_all<'a>(
+    region: &'a Region,
     within: Range<u64>,
-    needle: &[u8],
-    accept: impl Fn(u64) -> bool,
-) -> Option<u64> {
-    let finder = Finder::new(needle);
-    let mut buffer = Vec::new();
+    needle: &'a [u8],
+) -> impl Iterator<Item = u64> + 'a {
+    let (finder, mut buffer) = (Finder::new(needle), Vec::new());
     let starts = within.clone().step_by(CHUNK as usize);
-    starts
-        .flat_map(|start| {
-            matches(
-                &finder,
-                read_chunk(region, start..within.end, &mut buffer),
-                start,
-            )
-        })
-        .find(|&hit| accept(hit))
+    starts.flat_map(move |start| {
+        let chunk = read_chunk(region, start..within.end, &mut buffer);
+        matches(&finder, chunk, start)
+    })
 }
 
 /// Empty if it cannot be read.
@@ -103,4 +98,11 @@ fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
         .filter(|&index| index < CHUNK)
         .map(|index| start + index)
         .collect()
+}
+
+/// Every short, NUL-terminated string that starts like this.
+pub(crate) fn strings_starting(region: &Region, start: &str) -> Vec<String> {
+    let read = |at| Some(text::decode(region.read_up_to(at, 64).ok()?.c_string_at(0)));
+    let places = find_all(region, 0..region.len(), start.as_bytes());
+    places.filter_map(read).collect()
 }

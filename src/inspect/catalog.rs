@@ -68,6 +68,39 @@ impl Bundle {
 }
 
 impl CodeFile {
+    pub(super) fn empty(path: &Path, kind: FileKind) -> Self {
+        Self {
+            path: path.to_owned(),
+            kind,
+            size: 0,
+            members: Vec::new(),
+            bundles: Vec::new(),
+            entries: Vec::new(),
+            faults: Vec::new(),
+            stamps: Vec::new(),
+        }
+    }
+
+    /// Text that is known to be a source, whatever it looks like.
+    pub fn source(name: &Path, text: Vec<u8>) -> Self {
+        let mut file = Self::empty(name, FileKind::Source);
+        file.size = text.len() as u64;
+        file.members.push(Member {
+            name: None,
+            kind: Some(FileKind::Source),
+            stored_size: file.size,
+            region: Region::from_bytes(text),
+            sections: Vec::new(),
+            entries: 0..0,
+        });
+        file
+    }
+
+    /// Whether it was given as bytes, or is a copy that no longer follows its file.
+    pub fn is_in_memory(&self) -> bool {
+        self.stamps.is_empty()
+    }
+
     pub fn entry(&self, index: usize) -> EntryRef<'_> {
         let after = self.bundles.partition_point(|b| b.entries.end <= index);
         let bundle = &self.bundles[after];
@@ -93,15 +126,22 @@ impl CodeFile {
         member_label(&self.path, member.name.as_deref())
     }
 
-    /// The text of a source or a PTX file.
-    pub fn text(&self) -> Result<String, Fault> {
-        let bytes = self.members.first().map(|member| member.region.read_all());
-        let bytes = bytes.transpose().map_err(|error| Fault {
+    /// A fault of the file as a whole.
+    pub fn fault(&self, cause: Cause) -> Fault {
+        Fault {
             path: self.path.clone(),
             member: None,
             offset: None,
-            cause: error.into(),
-        })?;
+            cause,
+        }
+    }
+
+    /// The text of a source or a PTX file.
+    pub fn text(&self) -> Result<String, Fault> {
+        let bytes = self.members.first().map(|member| member.region.read_all());
+        let bytes = bytes
+            .transpose()
+            .map_err(|error| self.fault(error.into()))?;
         Ok(text::decode(&bytes.unwrap_or_default()))
     }
 }

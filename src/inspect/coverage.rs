@@ -7,6 +7,9 @@ use super::index::Index;
 use super::{CodeFile, EntryRef};
 use crate::model::{Arch, CodeKind, Version, cuda_for_ptx, driver_for_cuda, text};
 
+/// The first release that we know to write groups of entries. The driver for 13.0 cannot load them.
+const READS_GROUPS: Version = Version::new(13, 4);
+
 /// Ordered from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Runs {
@@ -55,20 +58,12 @@ impl Coverage {
     /// A kernel is one name in one member. It runs if the entry that the driver would load, from
     /// any fatbin that has the kernel, has it too. A library's relocatable copies are never loaded.
     pub fn of(file: &CodeFile, index: &Index, entries: Range<usize>, gpu: Arch) -> Self {
-        let mut loaded = vec![false; file.entries.len()];
-        for bundle in &file.bundles {
-            let offered = file.entries_in(bundle.entries.clone());
-            let best = offered.clone().filter_map(|entry| merit(entry, gpu)).max();
-            for entry in offered.filter(|&entry| best.is_some() && merit(entry, gpu) == best) {
-                loaded[entry.index] = true;
-            }
-        }
-
+        let loaded = loaded_entries(file, gpu);
         let mut kernels: Vec<Kernel> = Vec::new();
         let mut places = HashMap::new();
         for rows in index.rows[index.rows_of(entries.clone())].chunk_by(|a, b| a.entry == b.entry) {
             let entry = file.entry(rows[0].entry as usize);
-            let runs = match (loaded[entry.index], entry.kind) {
+            let runs = match (loaded.binary_search(&entry.index).is_ok(), entry.kind) {
                 (false, _) => Runs::No,
                 (true, CodeKind::Sass) => Runs::Sass,
                 (true, _) => Runs::Jit,
@@ -123,6 +118,18 @@ impl Coverage {
     }
 }
 
+/// The indices of the entries that the driver would pick from each fatbin, in order.
+pub(crate) fn loaded_entries(file: &CodeFile, gpu: Arch) -> Vec<usize> {
+    let mut loaded = Vec::new();
+    for bundle in &file.bundles {
+        let offered = file.entries_in(bundle.entries.clone());
+        let best = offered.clone().filter_map(|entry| merit(entry, gpu)).max();
+        let picked = offered.filter(|&entry| best.is_some() && merit(entry, gpu) == best);
+        loaded.extend(picked.map(|entry| entry.index));
+    }
+    loaded
+}
+
 /// The driver takes the newest SASS that fits, and failing that the newest PTX.
 fn merit(entry: EntryRef, gpu: Arch) -> Option<(Runs, Arch)> {
     match entry.kind {
@@ -133,12 +140,14 @@ fn merit(entry: EntryRef, gpu: Arch) -> Option<(Runs, Arch)> {
 }
 
 impl Kernel {
-    /// The CUDA release that the driver must support, if it has to compile the kernel.
+    /// The CUDA release that the driver must support, to compile the kernel or to unpack it.
     pub fn needs_cuda(&self, file: &CodeFile) -> Option<Version> {
-        file.entries[self.entry]
-            .version
-            .filter(|_| self.runs == Runs::Jit)
+        let entry = &file.entries[self.entry];
+        let to_compile = entry.version.filter(|_| self.runs == Runs::Jit);
+        let is_grouped = entry.part.is_some() && self.runs != Runs::No;
+        to_compile
             .map(cuda_for_ptx)
+            .max(is_grouped.then_some(READS_GROUPS))
     }
 
     /// How it runs, or what it was built for instead.

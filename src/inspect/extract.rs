@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{CodeFile, EntryRef, Fault, SaveError, Sweep, check_not_input};
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
+use crate::platform;
 
 /// Leaves room in a file name for the number, the architecture and the extension.
 const LONGEST_STEM: usize = 150;
@@ -118,9 +118,7 @@ fn with_content<T>(
 /// [`super::save`] it does not wait for the disk, which thousands of files could not afford.
 fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
+    let mut file = platform::temporary_file_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())

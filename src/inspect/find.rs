@@ -39,25 +39,26 @@ pub(crate) fn functions(
             }
         }
     }
-    let candidate = |(name, places): (String, _)| Candidate {
-        name: Name::new(name.into()),
-        places,
-    };
-    if let Some(exact) = places.remove_entry(wanted) {
-        return Ok(vec![candidate(exact)]);
+    let named = places
+        .into_iter()
+        .map(|(name, places)| (Name::new(name.into()), places));
+    let found = closest(named.collect(), wanted).into_iter();
+    Ok(found
+        .map(|(name, places)| Candidate { name, places })
+        .collect())
+}
+
+/// Those that `wanted` names best.
+pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, wanted: &str) -> Vec<(Name, T)> {
+    if let Some(exact) = all.iter().position(|(name, _)| &*name.mangled == wanted) {
+        return vec![all.swap_remove(exact)];
     }
     let (words, compact) = (Words::new(wanted), without_spaces(wanted));
-    let graded = places
-        .into_par_iter()
-        .map(candidate)
-        .filter_map(|candidate| Some((closeness(&candidate.name, &compact, &words)?, candidate)));
-    let graded: Vec<_> = graded.collect();
+    let grade = |item: (Name, T)| Some((closeness(&item.0, &compact, &words)?, item));
+    let graded: Vec<_> = all.into_par_iter().filter_map(grade).collect();
     let best = graded.iter().map(|(grade, _)| *grade).min();
-    Ok(graded
-        .into_iter()
-        .filter(|(grade, _)| Some(*grade) == best)
-        .map(|(_, c)| c)
-        .collect())
+    let winners = graded.into_iter().filter(|(grade, _)| Some(*grade) == best);
+    winners.map(|(_, item)| item).collect()
 }
 
 /// Lower is closer: the whole signature, then the name without parameters, with or without its

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -11,14 +10,18 @@ use walkdir::WalkDir;
 use super::{CodeFile, Fault, open};
 use crate::format::Region;
 use crate::format::detect::{Content, detect};
+use crate::platform;
 
 /// Opens files, and for a folder every file below it that has compiled device code.
-pub(crate) fn open_all(paths: &[PathBuf]) -> Vec<Result<CodeFile, Fault>> {
+pub(crate) fn open_all(
+    paths: &[PathBuf],
+    open_file: fn(&Path) -> Result<CodeFile, Fault>,
+) -> Vec<Result<CodeFile, Fault>> {
     let open_path = |path: &PathBuf| {
         if path.is_dir() {
             open_folder(path)
         } else {
-            vec![open(path)]
+            vec![open_file(path)]
         }
     };
     paths.par_iter().flat_map_iter(open_path).collect()
@@ -57,7 +60,7 @@ fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let mut seen = HashSet::new();
     let is_new_file = |path: &PathBuf| {
         path.metadata()
-            .is_ok_and(|m| m.is_file() && seen.insert((m.dev(), m.ino())))
+            .is_ok_and(|m| m.is_file() && seen.insert(platform::identity(&m)))
     };
     let entries = tree
         .filter_entry(|entry| entry.file_name() != ".git")

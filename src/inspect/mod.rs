@@ -17,7 +17,7 @@ mod sweep;
 pub(crate) use catalog::{Bundle, CodeFile, Depth, EntryRef, Member};
 pub(crate) use fault::{Cause, Fault};
 pub(crate) use folder::{files_in, open_all};
-pub(crate) use open::open;
+pub(crate) use open::{load, open, open_bytes};
 pub(crate) use save::{SaveError, check_not_input, save};
 pub(crate) use stamp::Stamp;
 pub(crate) use sweep::Sweep;

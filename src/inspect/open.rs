@@ -19,29 +19,31 @@ const MAX_NESTING: usize = 4;
 
 /// Fails only if nothing of the file can be used. Lesser damage is in the catalog's `faults`.
 pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
-    let mut builder = Builder {
-        file: CodeFile {
-            path: path.to_owned(),
-            kind: FileKind::Object,
-            size: 0,
-            members: Vec::new(),
-            bundles: Vec::new(),
-            entries: Vec::new(),
-            faults: Vec::new(),
-            stamps: Vec::new(),
-        },
-    };
-    let kind = builder.read_file(path).and_then(|region| {
-        builder.file.size = region.len();
-        builder.add(None, region, path, 0)
-    });
-    match kind {
-        Ok(kind) => Ok(CodeFile {
-            kind,
-            ..builder.file
-        }),
-        Err(cause) => Err(builder.fault(None, None, cause)),
+    let mut builder = Builder::new(path);
+    let region = builder.read_file(path);
+    builder.finish(region)
+}
+
+/// Like [`open`], but reads the whole file first, so that no later change to it has any effect.
+pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), Fault> {
+    let mut builder = Builder::new(path);
+    let bytes = builder
+        .read_file(path)
+        .and_then(|region| Ok(region.read_all()?));
+    let bytes = Arc::new(bytes.map_err(|cause| builder.fault(None, None, cause))?);
+    let mut file = builder.finish(Ok(Region::from_bytes(Arc::clone(&bytes))))?;
+    file.stamps.clear();
+    Ok((file, bytes))
+}
+
+/// Like [`open`], for bytes that are in no file. `name` stands in for the path.
+pub(crate) fn open_bytes(name: &Path, bytes: Arc<Vec<u8>>) -> Result<CodeFile, Fault> {
+    let (builder, region) = (Builder::new(name), Region::from_bytes(bytes));
+    if matches!(detect(&region), Ok(Content::Archive { thin: true })) {
+        let why = "a thin archive holds only paths, so it has to be opened as a file";
+        return builder.finish(Err(FormatError::Unsupported(why).into()));
     }
+    builder.finish(Ok(region))
 }
 
 struct Builder {
@@ -51,6 +53,24 @@ struct Builder {
 type HostSection = Option<(Arc<str>, Role)>;
 
 impl Builder {
+    fn new(path: &Path) -> Self {
+        Self {
+            file: CodeFile::empty(path, FileKind::Object),
+        }
+    }
+
+    fn finish(mut self, region: Result<Region, Cause>) -> Result<CodeFile, Fault> {
+        let path = self.file.path.clone();
+        let kind = region.and_then(|region| {
+            self.file.size = region.len();
+            self.add(None, region, &path, 0)
+        });
+        match kind {
+            Ok(kind) => Ok(CodeFile { kind, ..self.file }),
+            Err(cause) => Err(self.fault(None, None, cause)),
+        }
+    }
+
     fn read_file(&mut self, path: &Path) -> Result<Region, Cause> {
         self.file.stamps.push((path.to_owned(), Stamp::of(path)));
         // Opening a pipe would wait for a writer, so look before opening.

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
 use crate::model::{Code, Diagnostic};
+use crate::platform;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SaveError {
@@ -28,7 +28,7 @@ pub(crate) fn check_not_input<'a>(
     path: &Path,
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<(), SaveError> {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let identity = |path: &Path| path.metadata().ok().map(|file| platform::identity(&file));
     let target = identity(path);
     if target.is_some() && inputs.into_iter().any(|input| identity(input) == target) {
         return Err(SaveError::IsInput(path.to_owned()));

@@ -1,8 +1,9 @@
 //! Noticing that a file is no longer the one that was read.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::platform::{self, Change};
 
 /// File times come from a clock that can lag by a timer tick.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -12,10 +13,9 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 pub(crate) enum Stamp {
     Missing,
     Present {
-        inode: u64,
+        identity: (u64, u64),
         size: u64,
-        /// Unlike the modification time, no program can set this one back.
-        changed: (i64, i64),
+        changed: Change,
     },
 }
 
@@ -23,9 +23,9 @@ impl Stamp {
     pub fn of(path: &Path) -> Self {
         match path.metadata() {
             Ok(metadata) => Self::Present {
-                inode: metadata.ino(),
+                identity: platform::identity(&metadata),
                 size: metadata.len(),
-                changed: (metadata.ctime(), metadata.ctime_nsec()),
+                changed: platform::last_change(&metadata),
             },
             Err(_) => Self::Missing,
         }

@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 
 use super::log;
 use crate::inspect::Stamp;
-use crate::toolkit::nvjitlink::{self, Input};
-use crate::toolkit::worker::Reply;
-use crate::toolkit::{Library, Limits, ToolError, platform};
+use crate::platform;
+use crate::toolkit::linker::{Input, Output, Reply};
+use crate::toolkit::{Library, Limits, Linker, ToolError, worker};
 
 /// The format's version. Another release's entries are in another folder, and never read.
-const FORMAT: &str = "v1";
+const FORMAT: &str = "v2";
 
 /// Entries are spread over 16 folders, so that pruning after a write lists only a few.
 const FOLDER_LIMIT: u64 = (1 << 30) / 16;
@@ -43,13 +43,10 @@ impl Key {
     }
 
     fn path(&self) -> Option<PathBuf> {
+        // Without workers we do not see the errors on standard error, so a result may be unsound.
+        let folder = platform::cache_folder().filter(|_| worker::is_enabled())?;
         let name = self.0.finalize().to_hex();
-        Some(
-            platform::cache_folder()?
-                .join(FORMAT)
-                .join(&name[..1])
-                .join(name.as_str()),
-        )
+        Some(folder.join(FORMAT).join(&name[..1]).join(name.as_str()))
     }
 
     /// An entry is a checksum, a line of JSON, and raw bytes.
@@ -104,31 +101,30 @@ fn prune(folder: &Path) -> Option<()> {
     Some(())
 }
 
-/// [`nvjitlink::link`], unless it has been done before. Only sound links are kept: a failure may
+/// [`Linker::link`], unless it has been done before. Only sound links are kept: a failure may
 /// be the machine's, and is quick to repeat.
 pub(super) fn link(
-    linker: &Library,
+    linker: &Linker,
     flags: &[String],
     inputs: &[Input],
+    output: Output,
     limits: &Limits,
 ) -> Result<Reply, ToolError> {
-    let mut key = Key::new("link", linker).with(flags.join("\0"));
+    let mut key = Key::new("link", linker)
+        .with([output as u8])
+        .with(flags.join("\0"));
     for input in inputs {
         key = key
             .with(&input.name)
             .with([input.kind as u8])
             .with(&**input.bytes);
     }
-    if let Some(((reply, stderr), output)) = key.load::<(Reply, String)>() {
-        return Ok(Reply {
-            stderr,
-            output,
-            ..reply
-        });
+    if let Some((reply, output)) = key.load() {
+        return Ok(Reply { output, ..reply });
     }
-    let reply = nvjitlink::link(linker, flags, inputs, limits)?;
+    let reply = linker.link(flags, inputs, output, limits)?;
     if log::succeeded(&reply) && !flags.iter().any(|flag| flag == "-time") {
-        key.store(&(&reply, &reply.stderr), &reply.output);
+        key.store(&reply, &reply.output);
     }
     Ok(reply)
 }

@@ -3,31 +3,77 @@
 use std::path::Path;
 
 use super::{Context, Prepared, Product};
-use crate::toolkit::{ToolError, nvdisasm};
+use crate::model::{Code, CodeKind, Diagnostic, Version, text};
+use crate::toolkit::linker::Output;
+use crate::toolkit::{ToolError, nvdisasm, nvfatbin};
+
+/// The first nvJitLink that hands out linked LTO-IR.
+const GIVES_LTO_IR: Version = Version::new(13, 5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Emit {
     Ptx,
     Sass,
     Cubin,
+    Fatbin,
+    LtoIr,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum EmitError {
     #[error("there is no PTX to write: the link ran without LTO, and no input holds any")]
     NoPtx,
+    #[error("there is no LTO-IR to write: LTO is {0}")]
+    LtoIsOff(&'static str),
+    #[error("the linked LTO-IR would lack the code of {0}, which has no LTO-IR")]
+    NotAllLtoIr(String),
+    #[error("{0} cannot write linked LTO-IR: that takes nvJitLink {GIVES_LTO_IR} or newer")]
+    NoLtoIrOutput(String),
     #[error(transparent)]
     Tool(#[from] ToolError),
 }
 
+impl EmitError {
+    pub fn to_diagnostic(&self) -> Diagnostic {
+        let (code, help) = match self {
+            Self::NoPtx => (
+                Code::NoPtx,
+                "ask for machine code with --emit cubin or --emit sass",
+            ),
+            Self::LtoIsOff(_) => (
+                Code::NoLtoIr,
+                "link sources, or inputs built with -dlto, with LTO on",
+            ),
+            Self::NotAllLtoIr(_) => (
+                Code::NoLtoIr,
+                "rebuild it with -dlto, or leave it out and add --relocatable",
+            ),
+            Self::NoLtoIrOutput(_) => (
+                Code::UnsupportedOption,
+                "run `fatscope setup` for the newest linker",
+            ),
+            Self::Tool(error) => return error.to_diagnostic(),
+        };
+        Diagnostic::error(code, self.to_string()).help(help)
+    }
+}
+
 impl Emit {
-    pub const ALL: [Self; 3] = [Self::Ptx, Self::Cubin, Self::Sass];
+    pub const ALL: [Self; 5] = [
+        Self::Ptx,
+        Self::Cubin,
+        Self::Sass,
+        Self::Fatbin,
+        Self::LtoIr,
+    ];
 
     pub fn extension(self) -> &'static str {
         match self {
             Self::Ptx => "ptx",
             Self::Sass => "sass",
             Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+            Self::LtoIr => "ltoir",
         }
     }
 
@@ -44,8 +90,19 @@ impl Emit {
     }
 }
 
+/// One fatbin with the cubin of each of these links.
+pub(crate) fn fatbin(links: &[&Prepared], context: Context) -> Result<Vec<u8>, ToolError> {
+    let cubins = links.iter().map(|link| link.plain(Output::Cubin, context));
+    let cubins: Vec<Vec<u8>> = cubins.collect::<Result<_, _>>()?;
+    let architectures = links.iter().map(|link| link.plan.arch);
+    let entries: Vec<_> = architectures
+        .zip(cubins.iter().map(Vec::as_slice))
+        .collect();
+    nvfatbin::pack(context.toolchain, &entries, context.limits)
+}
+
 impl Prepared {
-    /// Machine code comes from a second link, which has none of the flags added for analysis.
+    /// All but PTX comes from a second link, which has none of the flags added for analysis.
     pub fn emit(
         &self,
         emit: Emit,
@@ -53,29 +110,41 @@ impl Prepared {
         context: Context,
     ) -> Result<Vec<u8>, EmitError> {
         match emit {
-            Emit::Ptx => {
-                let text = product
-                    .ptx
-                    .as_deref()
-                    .map_or_else(|| self.inputs_ptx(), str::to_owned);
-                if text.is_empty() {
-                    Err(EmitError::NoPtx)
-                } else {
-                    Ok(text.into_bytes())
-                }
-            }
-            Emit::Cubin => Ok(self.plain_cubin(context)?),
+            Emit::Ptx => match self.ptx_of(product) {
+                text if text.is_empty() => Err(EmitError::NoPtx),
+                text => Ok(text.into_bytes()),
+            },
+            Emit::Cubin => Ok(self.plain(Output::Cubin, context)?),
+            Emit::Fatbin => Ok(fatbin(&[self], context)?),
+            Emit::LtoIr => self.lto_ir(context),
             Emit::Sass => {
-                let cubin = self.plain_cubin(context)?;
-                let text = nvdisasm::disassemble(
-                    context.toolchain,
-                    &cubin,
-                    self.plan.arch,
-                    None,
-                    context.limits,
-                )?;
-                Ok(text.into_bytes())
+                let cubin = self.plain(Output::Cubin, context)?;
+                let (tools, arch) = (context.toolchain, self.plan.arch);
+                Ok(nvdisasm::disassemble(tools, &cubin, arch, None, context.limits)?.into_bytes())
             }
+        }
+    }
+
+    /// The optimized PTX, or with LTO off the inputs' own.
+    pub fn ptx_of(&self, product: &Product) -> String {
+        let optimized = product.ptx.as_deref();
+        optimized.map_or_else(|| self.inputs_ptx(), str::to_owned)
+    }
+
+    fn lto_ir(&self, context: Context) -> Result<Vec<u8>, EmitError> {
+        if !self.plan.lto {
+            return Err(EmitError::LtoIsOff(self.plan.lto_state()));
+        }
+        if self.plan.linker.version < GIVES_LTO_IR {
+            return Err(EmitError::NoLtoIrOutput(self.plan.linker.to_string()));
+        }
+        let others = self
+            .units
+            .iter()
+            .filter(|unit| unit.kind != CodeKind::LtoIr);
+        match text::list(others.map(|unit| &self.module_of(unit).label), 3) {
+            none if none.is_empty() => Ok(self.plain(Output::LtoIr, context)?),
+            labels => Err(EmitError::NotAllLtoIr(labels)),
         }
     }
 }

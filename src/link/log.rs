@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::{Severity, Spills};
-use crate::toolkit::worker::Reply;
+use crate::toolkit::linker::Reply;
 
 /// The first severity word of a line decides: `ptxas fatal   : …`, `@E@error   : …`,
 /// `x.ltoir: link error: …`.

@@ -3,16 +3,13 @@
 use std::collections::HashSet;
 
 use super::resolve::symbols_of;
-use super::{Context, LinkSet, Module, Pick, import, parallel};
+use super::{Context, Module, Pick, import, parallel};
 use crate::model::{CodeKind, Linkage, Symbols};
 
 /// Keeps, of the inputs marked `only_needed`, the modules that define something that the rest use,
 /// and those with kernels: nvlink keeps these too, as host code may launch them.
-pub(super) fn retain_needed(modules: &mut Vec<Module>, set: &LinkSet, context: Context) {
-    let is_optional = |module: &Module| {
-        set.enabled_inputs()
-            .any(|input| input.only_needed && input.path == module.file.path)
-    };
+pub(super) fn retain_needed(modules: &mut Vec<Module>, context: Context) {
+    let is_optional = |module: &Module| module.input.only_needed;
     if !modules.iter().any(is_optional) {
         return;
     }

@@ -7,7 +7,6 @@ mod cache;
 mod compile;
 mod emit;
 pub(crate) mod import;
-mod includes;
 pub(crate) mod log;
 mod members;
 pub(crate) mod options;
@@ -27,16 +26,17 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-pub(crate) use compile::{Compiled, needs_host_compiler};
-pub(crate) use emit::{Emit, EmitError};
+pub(crate) use compile::{Compiled, Goal, compile, needs_host_compiler};
+pub(crate) use emit::{Emit, EmitError, fatbin};
 pub(crate) use options::Options;
 pub(crate) use outcome::Outcome;
 pub(crate) use pick::{Pick, is_linkable};
-pub(crate) use plan::{Module, Plan};
+pub(crate) use plan::{Conflict, Module, Plan};
 pub(crate) use prepare::{Prepared, Unit};
 pub(crate) use product::{Product, PtxOrigin};
 pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use set::{Input, LinkSet};
+pub(crate) use target::default_arch;
 
 use crate::inspect::Stamp;
 use crate::toolkit::{Limits, Toolchain};
@@ -76,7 +76,7 @@ impl<'a> Context<'a> {
 
 /// Maps on threads of its own, one per core: the work is waiting for children, which would hold up
 /// the shared pool.
-fn parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub(crate) fn parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let map = || items.par_iter().with_max_len(1).map(&work).collect();
     match rayon::ThreadPoolBuilder::new().build() {
         Ok(pool) => pool.install(map),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::model::Version;
+use crate::model::{Version, text};
 
 #[derive(Debug)]
 pub(crate) struct Setting {
@@ -121,6 +121,24 @@ impl Setting {
             .chain(&OWN_OPTIONS)
     }
 
+    /// Those that act on a source that is compiled by itself.
+    pub fn for_compiling() -> impl Iterator<Item = &'static Self> {
+        let shared = [
+            "ftz",
+            "fma",
+            "prec-div",
+            "prec-sqrt",
+            "lineinfo",
+            "debug",
+            "maxrregcount",
+            "Xptxas",
+        ];
+        let linker = LINKER_OPTIONS
+            .iter()
+            .filter(move |setting| shared.contains(&setting.name));
+        COMPILER_OPTIONS.iter().chain(linker)
+    }
+
     /// The options that everyone knows by one letter keep it.
     pub fn letter(&self) -> Option<char> {
         let mut letters = self.flag.strip_prefix('-')?.chars();
@@ -167,6 +185,32 @@ impl Options {
         } else {
             self.0.insert(name, values);
         }
+    }
+
+    /// Sets one of the `known` options by its name. A list grows, and a switch takes true or false.
+    pub fn add(
+        &mut self,
+        known: impl Iterator<Item = &'static Setting>,
+        name: &str,
+        value: &str,
+    ) -> Result<(), String> {
+        let known: Vec<&Setting> = known.collect();
+        let setting = known
+            .iter()
+            .find(|setting| setting.name == name)
+            .ok_or_else(|| {
+                let names = text::list(known.iter().map(|setting| setting.name), known.len());
+                format!("`{name}` is no option here: those are {names}")
+            })?;
+        let values = match (setting.takes, value) {
+            (Takes::Nothing, "true") => vec![String::new()],
+            (Takes::Nothing, "false") => Vec::new(),
+            (Takes::Nothing, _) => return Err(format!("{name} takes true or false")),
+            (Takes::Words(_), _) => [self.values(name), &[value.to_owned()]].concat(),
+            _ => vec![setting.parse(value)?],
+        };
+        self.set(setting.name, values);
+        Ok(())
     }
 
     pub fn values(&self, name: &str) -> &[String] {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Context, Prepared, Product, Unit, cache, log, parallel, probe};
 use crate::model::CodeKind;
-use crate::toolkit::worker::{Reply, Stage};
-use crate::toolkit::{ToolError, nvjitlink};
+use crate::toolkit::ToolError;
+use crate::toolkit::linker::{Input, Output, Reply, Stage};
 
 /// `-lineinfo` makes the cubin carry the PTX that was really assembled, and `-verbose` reports
 /// spills. Neither changes the machine code.
@@ -47,7 +47,7 @@ impl Prepared {
         }
     }
 
-    fn inputs_with_probes(&self, context: Context) -> Result<Vec<nvjitlink::Input>, ToolError> {
+    fn inputs_with_probes(&self, context: Context) -> Result<Vec<Input>, ToolError> {
         let mut inputs = self.inputs();
         if self.plan.lto && self.plan.set.options.has("keep-functions") {
             inputs.push(probe::keeper(
@@ -92,13 +92,10 @@ impl Prepared {
         parallel(&suspects, retry).into_iter().flatten().collect()
     }
 
-    /// The cubin to hand to the user: linked with their options and no others.
-    pub(super) fn plain_cubin(&self, context: Context) -> Result<Vec<u8>, ToolError> {
-        let reply = self.call_linker(
-            &self.plan.flags(),
-            &self.inputs_with_probes(context)?,
-            context,
-        )?;
+    /// What to hand to the user: linked with their options and no others.
+    pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
+        let (flags, inputs) = (self.plan.flags(), self.inputs_with_probes(context)?);
+        let reply = cache::link(&self.plan.linker, &flags, &inputs, output, context.limits)?;
         if !log::succeeded(&reply) {
             return Err(self.linker_failure(log::whole(&reply)));
         }
@@ -119,14 +116,20 @@ impl Prepared {
     pub(super) fn call_linker(
         &self,
         flags: &[String],
-        inputs: &[nvjitlink::Input],
+        inputs: &[Input],
         context: Context,
     ) -> Result<Reply, ToolError> {
-        cache::link(&self.plan.linker, flags, inputs, context.limits)
+        cache::link(
+            &self.plan.linker,
+            flags,
+            inputs,
+            Output::Cubin,
+            context.limits,
+        )
     }
 
     pub(super) fn linker_failure(&self, words: String) -> ToolError {
-        let tool = format!("nvJitLink {}", self.plan.linker.version);
+        let tool = self.plan.linker.to_string();
         ToolError::Failed { tool, words }
     }
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use super::options::LINKER_OPTIONS;
 use super::pick::{self, Offer};
-use super::{Context, LinkSet, Pick, Progress, members, target};
+use super::query::KEEPS_FUNCTIONS_WITH_R;
+use super::{Context, Input, LinkSet, Pick, Progress, members, target};
 use crate::format::host::Role;
 use crate::inspect::{self, CodeFile, Fault, Stamp};
-use crate::model::{Arch, CodeKind, FileKind};
-use crate::toolkit::Library;
+use crate::model::{Arch, Backend, CodeKind, FileKind};
+use crate::toolkit::{Linker, driver};
 
 pub(crate) struct Plan {
     pub set: LinkSet,
-    pub linker: Library,
+    pub linker: Linker,
     pub arch: Arch,
     /// Why that architecture, if the user named none.
     pub arch_reason: Option<String>,
@@ -26,12 +27,20 @@ pub(crate) struct Plan {
     pub modules: Vec<Module>,
 }
 
+/// Settings that the linker would accept, and then not honour.
+pub(crate) enum Conflict {
+    LtoWithDriver,
+    /// 13.0 makes final code of LTO inputs, whatever `-r` says.
+    RelocatableLto,
+}
+
 /// One translation unit: a source, a bare file, or one fatbin of an object or archive member.
 ///
 /// Each goes to the linker separately. Given whole files, it skips all but the first fatbin of an
 /// object, and passes over damaged members in silence.
 pub(crate) struct Module {
     pub file: Arc<CodeFile>,
+    pub input: Arc<Input>,
     /// The file, or `lib.a(member.o)`.
     pub label: String,
     /// Empty for a source.
@@ -40,34 +49,37 @@ pub(crate) struct Module {
 }
 
 impl Plan {
-    pub fn new(set: &LinkSet, linker: &Library, context: Context) -> Self {
-        let (files, unreadable) = open_inputs(set, context);
-        let mut modules: Vec<Module> = files.iter().flat_map(modules_of).collect();
+    pub fn new(set: &LinkSet, linker: Linker, context: Context) -> Self {
+        let (opened, unreadable) = open_inputs(set, context);
+        let mut modules: Vec<Module> = opened.iter().flat_map(modules_of).collect();
         let has_lto_ir = |module: &Module| {
             let mut offers = module.offers.iter();
             module.is_source() || offers.any(|o| o.kind == CodeKind::LtoIr && !o.is_final)
         };
-        let wants_lto = set.lto.unwrap_or_else(|| modules.iter().any(has_lto_ir));
+        let wants_lto = set.backend != Backend::Driver
+            && set.lto.unwrap_or_else(|| modules.iter().any(has_lto_ir));
         let (arch, arch_reason) = match set.arch {
             Some(arch) => (arch, None),
             None => {
-                let (arch, reason) = target::choose(&modules, wants_lto, &linker.architectures());
+                let gpu = driver::find().ok().map(|driver| &driver.gpu);
+                let (arch, reason) =
+                    target::choose(&modules, wants_lto, &linker.architectures(), gpu);
                 (arch, Some(reason))
             }
         };
         for module in modules.iter_mut().filter(|module| !module.is_source()) {
             module.pick = pick::pick(&module.offers, arch, wants_lto);
         }
-        members::retain_needed(&mut modules, set, context);
+        members::retain_needed(&mut modules, context);
         let is_optimized = |m: &Module| m.is_source() || m.picked_kind() == Some(CodeKind::LtoIr);
         Self {
             set: set.clone(),
-            linker: linker.clone(),
+            linker,
             arch,
             arch_reason,
             wants_lto,
             lto: wants_lto && modules.iter().any(is_optimized),
-            files,
+            files: opened.into_iter().map(|(_, file)| file).collect(),
             unreadable,
             modules,
         }
@@ -79,9 +91,19 @@ impl Plan {
         binaries.filter(move |module| pick::pick(&module.offers, arch, true) == Pick::NoFit)
     }
 
+    pub fn conflict(&self) -> Option<Conflict> {
+        let ignores_r = self.lto && self.linker.version < KEEPS_FUNCTIONS_WITH_R;
+        match self.set.backend {
+            Backend::Driver => (self.set.lto == Some(true)).then_some(Conflict::LtoWithDriver),
+            _ => (ignores_r && self.set.options.has("relocatable"))
+                .then_some(Conflict::RelocatableLto),
+        }
+    }
+
     /// Whether LTO is on and why, in words.
     pub fn lto_state(&self) -> &'static str {
         match (self.lto, self.set.lto) {
+            _ if self.set.backend == Backend::Driver => "off, as the driver's linker has none",
             (true, Some(_)) => "on",
             (true, None) => "on, as the set has LTO-IR or a source",
             (false, _) if self.wants_lto => "off, as no input has LTO-IR that fits",
@@ -117,15 +139,21 @@ impl Module {
     }
 }
 
-fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Arc<CodeFile>>, Vec<Fault>) {
+type Opened = (Arc<Input>, Arc<CodeFile>);
+
+fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
     let (mut files, mut unreadable) = (Vec::new(), Vec::new());
     let mut stamps: Vec<(PathBuf, Stamp)> = Vec::new();
     for input in set.enabled_inputs() {
         let stamp = Stamp::of(&input.path);
-        match inspect::open(&input.path) {
+        let opened = match &input.held {
+            Some(held) => Ok(Arc::clone(&held.0)),
+            None => inspect::open(&input.path).map(Arc::new),
+        };
+        match opened {
             Ok(file) => {
                 stamps.extend(file.stamps.iter().cloned());
-                files.push(Arc::new(file));
+                files.push((Arc::new(input.clone()), file));
             }
             Err(fault) => {
                 stamps.push((input.path.clone(), stamp));
@@ -137,9 +165,10 @@ fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Arc<CodeFile>>, Vec<Faul
     (files, unreadable)
 }
 
-fn modules_of(file: &Arc<CodeFile>) -> Vec<Module> {
+fn modules_of((input, file): &Opened) -> Vec<Module> {
     let module = |label, offers, pick| Module {
         file: Arc::clone(file),
+        input: Arc::clone(input),
         label,
         offers,
         pick,

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::compile::compile;
-use super::{Compiled, Context, Module, Pick, Plan, parallel};
+use super::{Compiled, Context, Goal, Module, Pick, Plan, compile, parallel};
 use crate::format::cubin::Cubin;
-use crate::format::ptx;
+use crate::format::{fatbin, ptx};
 use crate::inspect::{EntryRef, Fault};
 use crate::model::{CodeKind, Symbols, text};
-use crate::toolkit::nvjitlink::{Input, InputKind};
+use crate::toolkit::linker::{Input, InputKind, Output};
 
 pub(crate) struct Prepared {
     pub plan: Plan,
@@ -25,8 +24,8 @@ pub(crate) struct Unit {
     pub module: usize,
     pub kind: CodeKind,
     pub input: Input,
-    /// Of its code, unpacked. `input` may be a tenth of that.
-    pub size: u64,
+    /// Of LTO-IR, unpacked: `input` may be a tenth of that. Otherwise 0.
+    pub opaque_size: u64,
     /// `None` for LTO-IR, which is opaque.
     pub symbols: Option<Symbols>,
     /// Its PTX: all of it, or what a cubin built with line information carries.
@@ -65,7 +64,9 @@ impl Prepared {
     pub fn is_ready(&self) -> bool {
         let plan = &self.plan;
         let is_stuck = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
+
         !self.units.is_empty()
+            && plan.conflict().is_none()
             && self.all_faults().next().is_none()
             && self
                 .compiled
@@ -85,6 +86,12 @@ impl Prepared {
 
     pub fn module_of(&self, unit: &Unit) -> &Module {
         &self.plan.modules[unit.module]
+    }
+
+    /// `None` unless the module is a source.
+    pub fn compiled_from(&self, module: &Module) -> Option<&Compiled> {
+        let mut sources = self.compiled.iter();
+        sources.find(|compiled| Arc::ptr_eq(&compiled.file, &module.file))
     }
 
     pub fn inputs(&self) -> Vec<Input> {
@@ -132,7 +139,7 @@ impl Unit {
         Self {
             module,
             kind: CodeKind::LtoIr,
-            size: input.bytes.len() as u64,
+            opaque_size: input.bytes.len() as u64,
             input,
             symbols: None,
             ptx: Vec::new(),
@@ -144,7 +151,7 @@ impl Unit {
             module,
             kind: CodeKind::Ptx,
             input: Input::ptx(name, &text),
-            size: text.len() as u64,
+            opaque_size: 0,
             symbols: Some(ptx::symbols(&text)),
             ptx: vec![text.into()],
         }
@@ -164,10 +171,16 @@ fn prepare_module(plan: &Plan, index: usize, context: Context) -> Result<Part, F
         let units = entries.map(|entry| unit_from_entry(index, name, entry));
         return Ok((None, units.collect::<Result<_, _>>()?));
     }
-    let compiled = compile(plan, index, module.file.text()?, context);
+    let goal = Goal {
+        arch: plan.arch,
+        output: if plan.lto { Output::LtoIr } else { Output::Ptx },
+        linker: Some(&plan.linker),
+    };
+    let options = plan.set.options.overlaid(&module.input.options);
+    let compiled = compile(&module.file, &options, goal, context)?;
     let unit = compiled.output.as_ref().map(|output| {
         if plan.lto {
-            let kind = if compiled.used_nvcc {
+            let kind = if output.starts_with(&fatbin::SIGNATURE) {
                 InputKind::Fatbin
             } else {
                 InputKind::LtoIr
@@ -189,7 +202,7 @@ fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, F
             Unit {
                 module,
                 kind: CodeKind::Sass,
-                size: entry.size(),
+                opaque_size: 0,
                 symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
                 ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
                 input: Input::new(name, InputKind::Cubin, bytes),
@@ -198,7 +211,7 @@ fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, F
         _ => {
             let unit = Unit::lto_ir(module, lto_ir_input(name, entry)?);
             return Ok(Unit {
-                size: entry.size(),
+                opaque_size: entry.size(),
                 ..unit
             });
         }

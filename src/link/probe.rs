@@ -2,7 +2,7 @@
 
 use super::cache::Key;
 use crate::model::{Arch, Need, Space};
-use crate::toolkit::nvjitlink::{Input, InputKind};
+use crate::toolkit::linker::{Input, InputKind, Output};
 use crate::toolkit::nvrtc::{self, Program};
 use crate::toolkit::{Limits, ToolError, Toolchain};
 
@@ -120,6 +120,7 @@ fn compile(
         text,
         headers: Vec::new(),
         options,
+        output: Output::LtoIr,
     };
     let compilation = nvrtc::compile(&compiler, program, false, limits)?;
     let bytes = compilation.output.ok_or(ToolError::Failed {

@@ -3,13 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Context, Prepared, log, probe};
+use super::{Context, Prepared, cache, log, probe};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::model::{CodeKind, Function, Symbols, text};
 use crate::toolkit::ToolError;
-use crate::toolkit::nvjitlink::Input;
-use crate::toolkit::worker::Reply;
+use crate::toolkit::linker::{Input, Output, Reply};
 
 pub(crate) struct Product {
     /// With line information added for analysis.
@@ -113,13 +112,19 @@ fn optimized_ptx(
     // The embedded text is no promise of NVIDIA's, so the documented way remains as a fallback.
     let mut flags = prepared.plan.flags();
     flags.retain(|flag| flag != "-r");
-    flags.push("-ptx".to_owned());
+
     let lto_units = prepared
         .units
         .iter()
         .filter(|unit| unit.kind == CodeKind::LtoIr);
     let inputs: Vec<Input> = lto_units.map(|unit| unit.input.clone()).collect();
-    let reply = prepared.call_linker(&flags, &inputs, context)?;
+    let reply = cache::link(
+        &prepared.plan.linker,
+        &flags,
+        &inputs,
+        Output::Ptx,
+        context.limits,
+    )?;
     let origin = if inputs.len() == prepared.units.len() {
         PtxOrigin::RealLink
     } else {

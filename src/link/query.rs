@@ -6,12 +6,11 @@ use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::model::{Arch, Diagnostic, Need, Severity, Version, text};
-use crate::toolkit::nvjitlink::Input;
-use crate::toolkit::worker::Reply;
+use crate::toolkit::linker::{Input, Output, Reply};
 use crate::toolkit::{Limits, ToolError, Toolchain};
 
 /// The first linker whose relocatable link keeps every function of a lone module.
-const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
+pub(super) const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
 
 /// The PTX that nvJitLink makes of this entry alone, with all its functions kept.
 pub(crate) fn ptx_of_lto_ir(
@@ -44,8 +43,8 @@ pub(super) struct Query<'a> {
 impl Query<'_> {
     /// The module's PTX with every function kept. This does not scale to large libraries.
     pub fn everything(&self) -> Result<String, ToolError> {
-        let reply = if self.toolchain.linker()?.version >= KEEPS_FUNCTIONS_WITH_R {
-            self.link(Vec::new(), &["-r", "-lineinfo"])?
+        let reply = if self.toolchain.nvjitlink()?.version >= KEEPS_FUNCTIONS_WITH_R {
+            self.link(Vec::new(), &["-r", "-lineinfo"], Output::Cubin)?
         } else {
             self.link_with_probes()?
         };
@@ -61,7 +60,7 @@ impl Query<'_> {
     /// PTX with a body for each of these functions that the module defines.
     pub fn about(&self, names: &[String]) -> Result<String, ToolError> {
         let anchor = probe::anchor(names, self.target()?, self.toolchain, self.limits)?;
-        let reply = self.link(vec![anchor], &["-ptx"])?;
+        let reply = self.link(vec![anchor], &[], Output::Ptx)?;
         if log::succeeded(&reply) {
             Ok(text::decode(&reply.output))
         } else {
@@ -76,6 +75,7 @@ impl Query<'_> {
             self.link(
                 vec![keeper.clone(), probe::ptx_module(needs)],
                 &["-lineinfo"],
+                Output::Cubin,
             )
         };
         let reply = link(&[])?;
@@ -83,15 +83,15 @@ impl Query<'_> {
         if !reply.output.is_empty() || undefined.is_empty() {
             return Ok(reply);
         }
-        let mut needs =
-            ptx::symbols(&text::decode(&self.link(Vec::new(), &["-ptx"])?.output)).undefined;
+        let alone = self.link(Vec::new(), &[], Output::Ptx)?;
+        let mut needs = ptx::symbols(&text::decode(&alone.output)).undefined;
         needs.retain(|need| undefined.contains(need.name.as_str()));
         link(&needs)
     }
 
     /// LTO-IR for an architecture that the linker has dropped still links for a later one.
     fn target(&self) -> Result<Arch, ToolError> {
-        let known = self.toolchain.linker()?.architectures();
+        let known = self.toolchain.nvjitlink()?.architectures();
         let later = known
             .iter()
             .copied()
@@ -101,11 +101,22 @@ impl Query<'_> {
             .unwrap_or(self.arch))
     }
 
-    fn link(&self, mut inputs: Vec<Input>, extra: &[&str]) -> Result<Reply, ToolError> {
+    fn link(
+        &self,
+        mut inputs: Vec<Input>,
+        extra: &[&str],
+        output: Output,
+    ) -> Result<Reply, ToolError> {
         let mut flags = vec![format!("-arch={}", self.target()?), "-lto".to_owned()];
         flags.extend(extra.iter().map(ToString::to_string));
         inputs.insert(0, self.input.clone());
-        cache::link(self.toolchain.linker()?, &flags, &inputs, self.limits)
+        cache::link(
+            &self.toolchain.nvjitlink()?,
+            &flags,
+            &inputs,
+            output,
+            self.limits,
+        )
     }
 
     fn failure(&self, reply: &Reply) -> ToolError {

@@ -11,7 +11,7 @@ use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::model::{Arch, CodeKind, Function, Linkage, Need, Space, Symbols, Variable, name};
 use crate::toolkit::Limits;
-use crate::toolkit::nvjitlink::Input;
+use crate::toolkit::linker::Input;
 
 /// A larger module is not listed, only asked about names: listing NVSHMEM's 9.6 MB ran past 7 GB.
 const LARGEST_LISTED: u64 = 1 << 20;
@@ -211,8 +211,8 @@ impl Resolution {
             .as_ref()
             .and_then(|product| product.ptx.as_deref())
             .unwrap_or_default();
-        let is_indirect =
-            |name: &&String| ptx.contains(".callprototype") && ptx.contains(&format!(", {name};"));
+        let has_indirect_call = ptx::has_indirect_call(ptx);
+        let is_indirect = |name: &&String| has_indirect_call && ptx.contains(&format!(", {name};"));
         let undefined = outcome
             .reply
             .iter()
@@ -277,7 +277,12 @@ fn holder(prepared: &Prepared, module: usize, unit: Option<usize>, context: Cont
             Some(symbols) => (false, Ok(symbols.clone())),
             None => (
                 true,
-                list(unit.input.clone(), unit.size, prepared.plan.arch, context),
+                list(
+                    unit.input.clone(),
+                    unit.opaque_size,
+                    prepared.plan.arch,
+                    context,
+                ),
             ),
         },
         None => (
@@ -363,10 +368,7 @@ impl Prepared {
     }
 
     fn largest_lto_ir(&self) -> u64 {
-        let modules = self
-            .units
-            .iter()
-            .filter(|unit| unit.kind == CodeKind::LtoIr);
-        modules.map(|unit| unit.size).max().unwrap_or(0)
+        let sizes = self.units.iter().map(|unit| unit.opaque_size);
+        sizes.max().unwrap_or(0)
     }
 }

@@ -1,10 +1,12 @@
 //! What the user asks to have linked.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Options;
 use super::options::{Setting, Takes};
-use crate::model::Arch;
+use crate::inspect::CodeFile;
+use crate::model::{Arch, Backend};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {
@@ -13,6 +15,7 @@ pub(crate) struct LinkSet {
     pub arch: Option<Arch>,
     /// `None` means on if there is LTO-IR or a source.
     pub lto: Option<bool>,
+    pub backend: Backend,
     pub options: Options,
 }
 
@@ -24,15 +27,44 @@ pub(crate) struct Input {
     pub only_needed: bool,
     /// Compiler options for this source, on top of those of the set.
     pub options: Options,
+    /// With this, `path` is only a name.
+    pub held: Option<Held>,
+}
+
+/// An input that is in memory. Two are equal if they are the same one.
+#[derive(Clone)]
+pub(crate) struct Held(pub Arc<CodeFile>);
+
+impl PartialEq for Held {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Held {}
+
+impl std::fmt::Debug for Held {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} bytes of {}", self.0.size, self.0.kind)
+    }
 }
 
 impl Input {
+    pub fn held(file: Arc<CodeFile>) -> Self {
+        let named = Self::new(file.path.clone());
+        Self {
+            held: Some(Held(file)),
+            ..named
+        }
+    }
+
     pub fn new(path: PathBuf) -> Self {
         Self {
             path,
             enabled: true,
             only_needed: false,
             options: Options::default(),
+            held: None,
         }
     }
 }
@@ -40,15 +72,6 @@ impl Input {
 impl LinkSet {
     pub fn enabled_inputs(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().filter(|input| input.enabled)
-    }
-
-    /// The options for compiling one source.
-    pub fn options_for(&self, source: &Path) -> Options {
-        let own = self.enabled_inputs().find(|input| input.path == source);
-        own.map_or_else(
-            || self.options.clone(),
-            |input| self.options.overlaid(&input.options),
-        )
     }
 
     /// The `fatscope link` command that does the same, if one can.
@@ -63,6 +86,9 @@ impl LinkSet {
             self.lto
                 .map(|on| if on { "--lto" } else { "--no-lto" }.to_owned()),
         );
+        if self.backend != Backend::default() {
+            words.extend(["--linker", self.backend.slug()].map(str::to_owned));
+        }
         for setting in Setting::all() {
             for value in self.options.values(setting.name) {
                 words.push(format!("--{}", setting.name));
@@ -84,6 +110,7 @@ impl LinkSet {
     /// Whether the two differ at most in inputs that are switched off.
     pub fn links_like(&self, other: &Self) -> bool {
         self.enabled_inputs().eq(other.enabled_inputs())
-            && (self.arch, self.lto, &self.options) == (other.arch, other.lto, &other.options)
+            && (self.arch, self.lto, self.backend) == (other.arch, other.lto, other.backend)
+            && self.options == other.options
     }
 }

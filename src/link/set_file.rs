@@ -10,7 +10,7 @@ use toml_edit::{Array, Document, DocumentMut, InlineTable, Item, TableLike, Valu
 use super::options::{COMPILER_OPTIONS, Setting, Takes};
 use super::{Input, LinkSet, Options};
 use crate::inspect::{self, SaveError};
-use crate::model::{Code, Diagnostic, Location, text};
+use crate::model::{Backend, Code, Diagnostic, Location, text};
 
 const VERSION: i64 = 1;
 const LARGEST: u64 = 16 << 20;
@@ -111,6 +111,11 @@ fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
                 )
             }
             "lto" => set.lto = Some(item.as_bool().ok_or_else(|| wrong("true or false"))?),
+            "linker" => {
+                let mut known = Backend::ALL.into_iter();
+                let named = known.find(|backend| item.as_str() == Some(backend.slug()));
+                set.backend = named.ok_or_else(|| wrong("\"nvjitlink\" or \"driver\""))?;
+            }
             "inputs" => {
                 let values = item
                     .as_array()
@@ -129,7 +134,7 @@ fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
                 return mistake(
                     span,
                     format!(
-                        "`{key}` is no key of a link set: those are version, arch, lto, inputs and options"
+                        "`{key}` is no key of a link set: those are version, arch, lto, linker, inputs and options"
                     ),
                 );
             }
@@ -244,6 +249,10 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
         put(root, "arch", set.arch.map(|arch| arch.to_string().into()));
     }
     put(root, "lto", set.lto.map(Value::from));
+    if set.backend != old.backend {
+        let is_named = set.backend != Backend::default();
+        put(root, "linker", is_named.then(|| set.backend.slug().into()));
+    }
     if set.inputs != old.inputs || !root.contains_key("inputs") {
         let list = input_list(set, root.get("inputs").and_then(Item::as_array), &base);
         put(root, "inputs", Some(list.into()));

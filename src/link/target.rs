@@ -5,12 +5,25 @@ use std::collections::BTreeSet;
 use super::Module;
 use super::pick::{Offer, best};
 use crate::model::{Arch, CodeKind, Suffix, text};
+use crate::toolkit::Library;
+use crate::toolkit::driver::{self, Gpu};
 
 /// Every supported toolkit knows it.
 const DEFAULT: Arch = Arch::plain(90);
 
+/// For a source by itself: this machine's GPU, if `tool` knows it.
+pub(crate) fn default_arch(tool: &Library) -> Arch {
+    let gpu = driver::find().ok().map(|driver| &driver.gpu);
+    choose(&[], false, &tool.architectures(), gpu).0
+}
+
 /// The architecture, and the reason as the end of a sentence that starts "chosen because".
-pub(super) fn choose(modules: &[Module], lto: bool, known: &[Arch]) -> (Arch, String) {
+pub(super) fn choose(
+    modules: &[Module],
+    lto: bool,
+    known: &[Arch],
+    gpu: Option<&Gpu>,
+) -> (Arch, String) {
     let binaries: Vec<&Module> = modules.iter().filter(|m| !m.offers.is_empty()).collect();
     let offered = binaries.iter().flat_map(|module| &module.offers);
     let mut candidates: BTreeSet<Arch> = offered.map(|offer| offer.arch).collect();
@@ -21,6 +34,15 @@ pub(super) fn choose(modules: &[Module], lto: bool, known: &[Arch]) -> (Arch, St
             .iter()
             .filter_map(move |m| Some((*m, best(&m.offers, arch, lto)?)))
     };
+    if let Some(gpu) = gpu {
+        let fits_all = |arch: &Arch| known.contains(arch) && picks(*arch).count() == binaries.len();
+        if let Some(arch) = [gpu.arch, gpu.arch.gpu()].into_iter().find(fits_all) {
+            return (
+                arch,
+                format!("it is this machine's {}, and every input fits it", gpu.name),
+            );
+        }
+    }
     let count = |arch, test: &dyn Fn(&Offer) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
     let merit = |&arch: &Arch| {
         (

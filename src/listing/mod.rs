@@ -1,5 +1,6 @@
 //! Source, PTX, SASS and reports as rows of text with roles. The front ends choose the colours.
 
+mod architectures;
 mod code;
 pub(crate) mod diff;
 mod entry;
@@ -9,6 +10,7 @@ mod readable;
 mod rows;
 pub(crate) mod side_by_side;
 
+pub(crate) use architectures::architectures;
 pub(crate) use code::{sass, source};
 pub(crate) use entry::code_of;
 pub(crate) use page::Page;

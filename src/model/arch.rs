@@ -3,13 +3,19 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An architecture such as `sm_90a`.
+/// A GPU architecture, such as `sm_90a`.
+///
+/// ```
+/// let arch: fatscope::Arch = "9.0a".parse()?;
+/// assert_eq!(arch.to_string(), "sm_90a");
+/// # Ok::<(), fatscope::ParseArchError>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Arch {
-    pub sm: u32,
-    pub suffix: Suffix,
+pub struct Arch {
+    pub(crate) sm: u32,
+    pub(crate) suffix: Suffix,
 }
 
 /// Ordered from the most portable to the most specific, which the linker prefers.
@@ -23,26 +29,26 @@ pub(crate) enum Suffix {
 }
 
 impl Arch {
-    pub const fn new(sm: u32, suffix: Suffix) -> Self {
+    pub(crate) const fn new(sm: u32, suffix: Suffix) -> Self {
         Self { sm, suffix }
     }
 
-    pub const fn plain(sm: u32) -> Self {
+    pub(crate) const fn plain(sm: u32) -> Self {
         Self::new(sm, Suffix::None)
     }
 
     /// The virtual architecture's name, as compilers want it.
-    pub fn compute_name(self) -> String {
+    pub(crate) fn compute_name(self) -> String {
         self.to_string().replacen("sm", "compute", 1)
     }
 
     /// Whether machine code built for `self` can be linked for `target`.
-    pub fn sass_fits(self, target: Self) -> bool {
+    pub(crate) fn sass_fits(self, target: Self) -> bool {
         self.portable_fits(target) && self.shares_machine_code_with(target)
     }
 
     /// Whether PTX or LTO-IR built for `self` can be compiled for `target`.
-    pub fn portable_fits(self, target: Self) -> bool {
+    pub(crate) fn portable_fits(self, target: Self) -> bool {
         match self.suffix {
             Suffix::None => self.sm <= target.sm,
             Suffix::Family => self.sm <= target.sm && self.same_family(target),
@@ -62,17 +68,17 @@ impl Arch {
     }
 
     /// The GPU of this number, which also runs the code with a suffix that was built for it.
-    pub fn gpu(self) -> Self {
+    pub(crate) fn gpu(self) -> Self {
         Self::new(self.sm, Suffix::Specific)
     }
 
     /// As a filter, `sm_90` takes in `sm_90a`, and `sm_90a` only itself.
-    pub fn selects(self, built_for: Self) -> bool {
+    pub(crate) fn selects(self, built_for: Self) -> bool {
         self == built_for || (self.suffix == Suffix::None && self.sm == built_for.sm)
     }
 
     /// A few well-known products, to help people find their GPU.
-    pub fn products(self) -> &'static str {
+    pub(crate) fn products(self) -> &'static str {
         match self.sm {
             35 | 37 => "Kepler: K40, K80",
             50 | 52 | 53 => "Maxwell: GTX 900, M40",
@@ -113,9 +119,17 @@ impl Serialize for Arch {
     }
 }
 
+impl<'de> Deserialize<'de> for Arch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// Text that names no architecture.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not an architecture; write it like sm_90, sm_90a or sm_100f")]
-pub(crate) struct ParseArchError(String);
+pub struct ParseArchError(String);
 
 impl FromStr for Arch {
     type Err = ParseArchError;

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::Arch;
+use serde::{Deserialize, Serialize};
+
+use super::{Arch, Backend};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Diagnostic {
@@ -28,6 +30,7 @@ pub(crate) enum Fix {
     Lto(bool),
     Arch(Arch),
     Toolkit(PathBuf),
+    Linker(Backend),
     /// Options by name. No values unset one.
     Options(Vec<(&'static str, Vec<String>)>),
 }
@@ -41,6 +44,7 @@ impl fmt::Display for Fix {
             Self::Lto(on) => write!(f, "turn LTO {}", if *on { "on" } else { "off" }),
             Self::Arch(arch) => write!(f, "link for {arch}"),
             Self::Toolkit(root) => write!(f, "use the toolkit in {}", root.display()),
+            Self::Linker(backend) => write!(f, "link with {}", backend.name()),
             Self::Options(options) => {
                 let change = |(name, values): &(&str, Vec<String>)| match values.is_empty() {
                     true => format!("unset --{name}"),
@@ -55,10 +59,15 @@ impl fmt::Display for Fix {
 }
 
 /// Ordered from the most to the least pressing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Severity {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// There is no result.
     Error,
+    /// There is a result, but probably not the one that was meant.
     Warning,
+    /// Worth knowing.
     Note,
 }
 
@@ -115,13 +124,21 @@ impl Diagnostic {
         self
     }
 
+    /// For where only the message is shown, which should still say where to look.
+    pub fn placed_message(&self) -> String {
+        match &self.location {
+            Some(location) => format!("{location}: {}", self.message),
+            None => self.message.clone(),
+        }
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 }
 
 impl Severity {
-    pub fn slug(self) -> &'static str {
+    pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::Error => "error",
             Self::Warning => "warning",
@@ -183,6 +200,14 @@ codes! {
     OpaqueEntries = "opaque-entries",
     InvalidLinkSet = "invalid-link-set",
     ImportFailed = "import-failed",
+    NeedsLink = "needs-link",
+    NoGpu = "no-gpu",
+    NotLoaded = "not-loaded",
+    WrongArguments = "wrong-arguments",
+    NotLaunched = "not-launched",
+    KernelFaulted = "kernel-faulted",
+    KernelTimedOut = "kernel-timed-out",
+    BufferOverrun = "buffer-overrun",
     MissingTool = "missing-tool",
     Usage = "usage",
     CannotWrite = "cannot-write",
@@ -195,6 +220,7 @@ codes! {
     UnsupportedOption = "unsupported-option",
     NotRelocatable = "not-relocatable",
     LtoNotEnabled = "lto-not-enabled",
+    DriverHasNoLto = "driver-has-no-lto",
     NonLtoInput = "non-lto-input",
     MissingDefinition = "missing-definition",
     MissingCudadevrt = "missing-cudadevrt",
@@ -221,6 +247,7 @@ codes! {
     DeniedWarnings = "denied-warnings",
     NoKernel = "no-kernel",
     NoPtx = "no-ptx",
+    NoLtoIr = "no-lto-ir",
     ApproximatePtx = "approximate-ptx",
     LinkerError = "linker-error",
     LinkerWarning = "linker-warning",

@@ -4,10 +4,15 @@ use std::fmt;
 
 /// What one entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum CodeKind {
+#[non_exhaustive]
+pub enum CodeKind {
+    /// Input for link-time optimization. Its body is opaque.
     LtoIr,
+    /// Machine code: a cubin.
     Sass,
+    /// Virtual assembly, as text.
     Ptx,
+    /// Tile IR, which is listed but cannot be linked.
     TileIr,
     /// A fatbin entry kind that we cannot name, with its number.
     Unknown(u16),
@@ -15,7 +20,7 @@ pub(crate) enum CodeKind {
 
 impl CodeKind {
     /// The word used in JSON and on the command line.
-    pub fn slug(self) -> &'static str {
+    pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::LtoIr => "ltoir",
             Self::Sass => "sass",
@@ -40,24 +45,35 @@ impl fmt::Display for CodeKind {
 
 /// What a file or an archive member is, judged by its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum FileKind {
+#[non_exhaustive]
+pub enum FileKind {
+    /// A container of entries.
     Fatbin,
+    /// Machine code for one architecture.
     Cubin,
+    /// A PTX module.
     Ptx,
+    /// An LTO-IR module.
     LtoIr,
+    /// CUDA C++.
     Source,
+    /// A host object, ELF or COFF.
     Object,
+    /// A host library.
     SharedLibrary,
+    /// A host program.
     Executable,
+    /// An `ar` archive.
     Archive,
+    /// An archive that holds the paths of its members.
     ThinArchive,
-    /// Or any other zip file.
+    /// A Python wheel, or any other zip file.
     Wheel,
 }
 
 impl FileKind {
     /// The word used in JSON.
-    pub fn slug(self) -> &'static str {
+    pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::Fatbin => "fatbin",
             Self::Cubin => "cubin",
@@ -74,12 +90,12 @@ impl FileKind {
     }
 
     /// Whether the file is one piece of code, with no container around it.
-    pub fn is_bare_code(self) -> bool {
+    pub(crate) fn is_bare_code(self) -> bool {
         matches!(self, Self::Cubin | Self::Ptx | Self::LtoIr)
     }
 
     /// Whether this is the end product of a build, rather than something made to be linked.
-    pub fn is_finished(self) -> bool {
+    pub(crate) fn is_finished(self) -> bool {
         matches!(self, Self::SharedLibrary | Self::Executable | Self::Wheel)
     }
 }
@@ -106,12 +122,42 @@ pub(crate) enum Compression {
 }
 
 impl Compression {
-    pub fn slug(self) -> &'static str {
+    pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::None => "none",
             Self::Lz4 => "lz4",
             Self::Zstd => "zstd",
             Self::Zlib => "zlib",
+        }
+    }
+}
+
+/// Which of NVIDIA's linkers to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// The toolkit's linker. It needs no GPU.
+    #[default]
+    NvJitLink,
+    /// The driver's `cuLink`. It needs a GPU and no toolkit, and has no LTO.
+    Driver,
+}
+
+impl Backend {
+    pub(crate) const ALL: [Self; 2] = [Self::NvJitLink, Self::Driver];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::NvJitLink => "nvJitLink",
+            Self::Driver => "driver",
+        }
+    }
+
+    /// The word used on the command line and in link sets.
+    pub(crate) fn slug(self) -> &'static str {
+        match self {
+            Self::NvJitLink => "nvjitlink",
+            Self::Driver => "driver",
         }
     }
 }

@@ -9,11 +9,14 @@ mod symbol;
 pub(crate) mod text;
 mod version;
 
-pub(crate) use arch::{Arch, Suffix};
+pub(crate) use arch::Suffix;
+pub use arch::{Arch, ParseArchError};
 pub(crate) use cancel::{Cancel, Cancelled};
-pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location, Severity};
-pub(crate) use kind::{CodeKind, Compression, FileKind};
+pub use diagnostic::Severity;
+pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location};
+pub(crate) use kind::Compression;
+pub use kind::{Backend, CodeKind, FileKind};
 pub(crate) use symbol::{
     Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,
 };
-pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda};
+pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda, ptx_for_cuda};

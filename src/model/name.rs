@@ -103,7 +103,7 @@ fn demangle_with(name: &str, options: DemangleOptions) -> String {
         .flatten()
         .and_then(|symbol| symbol.demangle_with_options(&options).ok());
     match readable {
-        Some(text) => without_internal_namespace(text),
+        Some(text) => without_numba_tags(without_internal_namespace(text)),
         None => mangled.to_owned(),
     }
 }
@@ -125,6 +125,20 @@ fn without_internal_prefix(name: &str) -> &str {
     original.filter(|rest| !rest.is_empty()).unwrap_or(name)
 }
 
+/// Numba tags each function with a version, and with 100 characters that encode its options.
+fn without_numba_tags(readable: String) -> String {
+    let Some((name, mut rest)) = readable.split_once("[abi:v") else {
+        return readable;
+    };
+    while let Some((_, after)) = rest.split_once(']') {
+        match after.strip_prefix("[abi:") {
+            Some(next) => rest = next,
+            None => return format!("{name}{after}"),
+        }
+    }
+    readable
+}
+
 /// The compiler puts static device functions into a namespace `_INTERNAL_<module id>`.
 fn without_internal_namespace(readable: String) -> String {
     let inner = readable.strip_prefix("_INTERNAL_");
@@ -132,6 +146,24 @@ fn without_internal_namespace(readable: String) -> String {
         Some((_, name)) => name.to_owned(),
         None => readable,
     }
+}
+
+/// The types between a function's parentheses. Empty for a name that is not mangled.
+pub(crate) fn parameter_types(name: &str) -> Vec<String> {
+    let (whole, head) = (demangle(name), without_parameters(name));
+    let list = whole
+        .strip_prefix(&head)
+        .and_then(|rest| rest.strip_prefix('(')?.strip_suffix(')'));
+    let mut depth = 0;
+    let ends_one = |letter: char| {
+        depth += i32::from("<([".contains(letter)) - i32::from(">)]".contains(letter));
+        letter == ',' && depth == 0
+    };
+    let types = list.unwrap_or_default().split(ends_one).map(str::trim);
+    types
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 #[cfg(test)]
@@ -142,6 +174,7 @@ mod tests {
     fn reads_mangled_and_plain_names() {
         assert_eq!(demangle("_Z1kPf"), "k(float*)");
         assert_eq!(demangle("f"), "f");
+        assert_eq!(demangle("_ZN3app4easeB2v1B6cw51cXEf"), "app::ease(float)");
         assert_eq!(demangle("_Zbroken"), "_Zbroken");
         assert_eq!(
             demangle("_ZN31_INTERNAL_00000000_4_a_cu__Z1df2stEf"),

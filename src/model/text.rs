@@ -69,7 +69,10 @@ pub(crate) fn size(bytes: u64) -> String {
 
 /// A number with thousands separators.
 pub(crate) fn number(value: usize) -> String {
-    indicatif::HumanCount(value as u64).to_string()
+    match value {
+        ..1000 => value.to_string(),
+        _ => format!("{},{:03}", number(value / 1000), value % 1000),
+    }
 }
 
 /// `1 entry`, `1,933 entries`.

@@ -83,3 +83,13 @@ pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
     };
     drivers.get(usize::from(cuda.minor)).copied()
 }
+
+/// The newest PTX that a CUDA release reads.
+pub(crate) fn ptx_for_cuda(cuda: Version) -> Version {
+    let major = cuda.major.saturating_sub(4);
+    let candidates = (0..=cuda.minor)
+        .rev()
+        .map(|minor| Version::new(major, minor));
+    let mut readable = candidates.filter(|&ptx| cuda_for_ptx(ptx) <= cuda);
+    readable.next().unwrap_or(Version::new(major, 0))
+}

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::RecvTimeoutError;
 
-use super::{ToolError, platform};
+use super::ToolError;
 use crate::model::Cancel;
+use crate::platform;
 
 /// How often a waiting thread looks at its cancel flag.
 const PATIENCE: Duration = Duration::from_millis(10);
@@ -55,11 +56,13 @@ pub(super) fn run(
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    platform::tie_to_parent(&mut command);
-    if let Some(bytes) = limits.memory {
-        platform::limit_memory(&mut command, bytes);
-    }
+    platform::give_own_group(&mut command);
+    #[cfg(target_os = "linux")]
+    die_with_parent(&mut command);
     let mut child = command.spawn().map_err(ToolError::start(tool))?;
+    if let Some(bytes) = limits.memory {
+        platform::limit_memory(&child, bytes);
+    }
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
 
     let output = thread::scope(|scope| {
@@ -96,6 +99,17 @@ pub(super) fn run(
         return Err(output.into_crash(tool));
     }
     Ok(output)
+}
+
+/// Has the kernel kill the child when the thread that started it ends. This would be in `platform`
+/// if it needed no `unsafe`.
+#[cfg(target_os = "linux")]
+fn die_with_parent(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Signal, set_parent_process_death_signal};
+    // SAFETY: the closure runs between fork and exec, and makes one async-signal-safe call.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
 impl Output {

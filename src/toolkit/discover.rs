@@ -10,8 +10,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::layout::expand;
-use super::{Limits, Toolkit, child, install, platform};
+use super::{Limits, Toolkit, child, install};
 use crate::model::{Cancel, text};
+use crate::platform::NAMES;
 
 /// How a toolkit was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,15 +80,12 @@ fn roots() -> Vec<(PathBuf, Origin)> {
         Origin::Variable("PATH"),
         real_programs.filter_map(|p| prefix_of(&p)).collect(),
     );
-    let library_folders = paths_in(platform::LIBRARY_PATH);
+    let library_folders = paths_in(NAMES.library_path);
     let library_roots = library_folders.iter().filter_map(|folder| folder.parent());
     let library_roots = library_roots.map(Path::to_owned).collect();
-    add(Origin::Variable(platform::LIBRARY_PATH), library_roots);
+    add(Origin::Variable(NAMES.library_path), library_roots);
 
-    add(
-        Origin::System,
-        expand(Path::new("/"), &platform::SYSTEM_ROOTS),
-    );
+    add(Origin::System, expand(Path::new("/"), NAMES.system_roots));
     add(Origin::Setup, install::installed());
     roots
 }

@@ -10,6 +10,8 @@ use crate::model::{Cancelled, Code, Diagnostic, text};
 pub(crate) enum ToolError {
     #[error("{problem}")]
     Missing { problem: String, fix: String },
+    #[error("there is no usable GPU: {0}")]
+    NoGpu(String),
     #[error("cannot run {tool}: {source}")]
     Start { tool: String, source: io::Error },
     #[error("cannot load {tool}: {why}")]
@@ -38,7 +40,8 @@ impl ToolError {
         let error = |code| Diagnostic::error(code, self.to_string());
         match self {
             Self::Missing { fix, .. } => error(Code::MissingTool).help(fix),
-            Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
+            Self::NoGpu(_) => error(Code::NoGpu).help("use a machine with an NVIDIA GPU; inspecting, and linking with nvJitLink, need none"),
+Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
                 "`fatscope doctor` lists the toolkits; `fatscope setup` installs a whole one",
             ),
             Self::Crashed { stderr, .. } => {

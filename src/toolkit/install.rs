@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use super::layout::expand;
 use super::packages::Release;
-use super::{Limits, Origin, ToolError, Toolkit, child, platform};
+use super::{Limits, Origin, ToolError, Toolkit, child};
 use crate::model::{Cancel, text};
+use crate::platform;
 
 /// Written last, before the folder gets its name. Its `version` is that of this layout.
 const RECEIPT: &str = "fatscope-install.json";
@@ -58,8 +59,12 @@ pub(super) fn installed() -> Vec<PathBuf> {
 impl Installation {
     pub fn of(release: &'static Release) -> Result<Self, InstallError> {
         let parent = platform::toolkits_folder().ok_or(InstallError::NoHome)?;
+        Ok(Self::under(&parent, release))
+    }
+
+    pub fn under(parent: &Path, release: &'static Release) -> Self {
         let folder = parent.join(format!("cuda-{}", release.version));
-        Ok(Self { release, folder })
+        Self { release, folder }
     }
 
     pub fn is_complete(&self) -> bool {

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::Origin;
-use crate::format::Region;
 use crate::format::host::HostElf;
+use crate::format::{Region, scan};
 use crate::model::Version;
+use crate::platform::{NAMES, Names};
 
 /// The prefixes, under a root, that have `bin`, `include` or a library folder: NVIDIA's installer
 /// and conda first, then pip's packages (`nvidia/cu13`, or `nvidia/<component>` for CUDA 12).
 const PREFIXES: [&str; 2] = ["targets/*", ""];
-const LIBRARY_FOLDERS: [&str; 4] = ["lib64", "lib", "lib/*-linux-gnu", ""];
+/// Every release of nvJitLink adds an entry point of this name, followed by `<major>_<minor>`.
+const VERSIONED_ENTRY: &str = "__nvJitLinkCreate_";
 
 /// The parts of one CUDA release that were found in one place. Any of them may be missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +22,7 @@ pub(crate) struct Toolkit {
     pub origin: Origin,
     pub linker: Option<Library>,
     pub nvrtc: Option<Library>,
+    pub nvfatbin: Option<PathBuf>,
     pub nvcc: Option<PathBuf>,
     pub nvdisasm: Option<PathBuf>,
     pub cudadevrt: Option<PathBuf>,
@@ -36,37 +39,41 @@ pub(crate) struct Library {
 impl Toolkit {
     /// The toolkits in a toolkit root, a conda or Python environment, or pip's target folder.
     pub(super) fn all_in(root: &Path, origin: Origin) -> Vec<Self> {
-        let mut toolkits = vec![Self::gather(root, origin, &expand(root, &PREFIXES))];
-        let mut pip_folders = expand(root, &["nvidia", "lib*/python3*/*-packages/nvidia"]);
+        Self::all_named(root, origin, NAMES)
+    }
+
+    fn all_named(root: &Path, origin: Origin, names: &Names) -> Vec<Self> {
+        let gather = |root, prefixes: &[PathBuf]| Self::gather(root, origin, prefixes, names);
+        let mut toolkits = vec![gather(root, &expand(root, &PREFIXES))];
+        let mut pip_folders = expand(root, &["nvidia", names.site_packages]);
         pip_folders.extend(root.ends_with("nvidia").then(|| root.to_owned()));
-        for nvidia in pip_folders {
-            let unified = expand(&nvidia, &["cu[0-9][0-9]"]);
-            let mut components = expand(&nvidia, &["nvjitlink", "cuda_*"]);
-            // A lone nvdisasm from CUDA 13 is how a CUDA 12 install gets one.
-            let (whole, tools): (Vec<_>, Vec<_>) = unified
-                .into_iter()
-                .partition(|prefix| prefix.join("lib").is_dir());
-            components.extend(tools);
+        for nvidia in &pip_folders {
             let root = nvidia.parent().unwrap_or(root);
-            toolkits.extend(whole.into_iter().map(|p| Self::gather(root, origin, &[p])));
-            toolkits.push(Self::gather(root, origin, &components));
+            let mut components = expand(nvidia, &["nvjitlink", "nvfatbin", "cuda_*"]);
+            for prefix in expand(nvidia, &["cu[0-9][0-9]"]) {
+                // A lone nvdisasm from CUDA 13 is how a CUDA 12 install gets one.
+                match prefix.join("lib").is_dir() || prefix.join("bin/x86_64").is_dir() {
+                    true => toolkits.push(gather(root, &[prefix])),
+                    false => components.push(prefix),
+                }
+            }
+            toolkits.push(gather(root, &components));
         }
         toolkits.retain(|toolkit| toolkit.parts().iter().any(Option::is_some));
         toolkits
     }
 
-    fn gather(root: &Path, origin: Origin, prefixes: &[PathBuf]) -> Self {
+    fn gather(root: &Path, origin: Origin, prefixes: &[PathBuf], names: &Names) -> Self {
         let under = |bases: &[PathBuf], patterns: &[&str]| -> Vec<PathBuf> {
             bases
                 .iter()
                 .flat_map(|base| expand(base, patterns))
                 .collect()
         };
-        let libraries = under(prefixes, &LIBRARY_FOLDERS);
-        let newest = |pattern, version_of: fn(&Path) -> Option<Version>| {
-            let mut files = under(&libraries, &[pattern]);
-            files.reverse();
-            let versioned = files.into_iter().filter_map(|path| {
+        let libraries = under(prefixes, names.library_folders);
+        let newest = |pattern, version_of: &dyn Fn(&Path) -> Option<Version>| {
+            let files = under(&libraries, &[pattern]).into_iter().rev();
+            let versioned = files.filter_map(|path| {
                 let version = version_of(&path)?;
                 Some(Library { path, version })
             });
@@ -84,13 +91,14 @@ impl Toolkit {
         Self {
             root: root.to_owned(),
             origin,
-            linker: newest("libnvJitLink.so.1[0-9]", linker_version),
-            nvrtc: newest("libnvrtc.so.1[2-9]", |path| {
-                Some(nvrtc_builtins(path)?.version)
+            linker: newest(names.nvjitlink, &linker_version),
+            nvrtc: newest(names.nvrtc, &|path| {
+                Some(nvrtc_builtins(path, names)?.version)
             }),
-            nvcc: program("bin/nvcc"),
-            nvdisasm: program("bin/nvdisasm"),
-            cudadevrt: under(&libraries, &["libcudadevrt.a"]).into_iter().next(),
+            nvfatbin: under(&libraries, &[names.nvfatbin]).pop(),
+            nvcc: program(names.nvcc),
+            nvdisasm: program(names.nvdisasm),
+            cudadevrt: under(&libraries, &[names.cudadevrt]).into_iter().next(),
             includes,
         }
     }
@@ -140,29 +148,67 @@ pub(super) fn expand(base: &Path, patterns: &[&str]) -> Vec<PathBuf> {
     patterns.iter().flat_map(matches).collect()
 }
 
-/// Every release adds an entry point `__nvJitLinkCreate_<major>_<minor>`. That tells the version
-/// without loading 100 MB, and also for 12.1, which has no function to ask.
+/// The entry points tell the version without loading 100 MB, and also for 12.1, which has no
+/// function to ask.
 fn linker_version(path: &Path) -> Option<Version> {
     let region = Region::from_file(File::open(path).ok()?).ok()?;
-    let names = HostElf::parse(&region).ok()?.defined_names().ok()?;
+    let names = match HostElf::parse(&region) {
+        Ok(elf) => elf.defined_names().ok()?,
+        Err(_) => scan::strings_starting(&region, VERSIONED_ENTRY),
+    };
     let version = |name: &String| {
-        let numbers = name.strip_prefix("__nvJitLinkCreate_")?;
+        let numbers = name.strip_prefix(VERSIONED_ENTRY)?;
         numbers.replace('_', ".").parse().ok()
     };
     names.iter().filter_map(version).max()
 }
 
 /// NVRTC's companion library, whose name is the only place that shows the minor version.
-pub(super) fn nvrtc_builtins(nvrtc: &Path) -> Option<Library> {
-    let major = nvrtc.extension()?.to_str()?;
-    let pattern = format!("libnvrtc-builtins.so.{major}.*");
+pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &Names) -> Option<Library> {
+    let major = version_in_name(nvrtc)?.major;
     let real = nvrtc.canonicalize().ok()?;
-    let versioned = expand(real.parent()?, &[&pattern])
-        .into_iter()
-        .filter_map(|path| {
-            let (_, version) = path.file_name()?.to_str()?.split_once(".so.")?;
-            let version = version.parse().ok()?;
-            Some(Library { path, version })
-        });
+    let files = expand(real.parent()?, &[names.nvrtc_builtins]).into_iter();
+    let versioned = files.filter_map(|path| {
+        let version = version_in_name(&path).filter(|version| version.major == major)?;
+        Some(Library { path, version })
+    });
     versioned.max_by_key(|library| library.version)
+}
+
+/// Linux writes 12.4 as `.so.12.4`, and Windows as `_124`.
+fn version_in_name(path: &Path) -> Option<Version> {
+    let name = path.file_name()?.to_str()?;
+    if let Some((_, numbers)) = name.split_once(".so.") {
+        return format!("{numbers}.0").parse().ok();
+    }
+    let number: u16 = name.split(['_', '.']).nth(1)?.parse().ok()?;
+    Some(Version::new(number / 10, number % 10))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// NVIDIA's real Windows packages, which install anywhere.
+    #[test]
+    fn a_windows_toolkit_is_discovered() {
+        let folder = tempfile::tempdir().unwrap();
+        let pip = "-m pip install --quiet --no-deps --only-binary :all: --platform win_amd64 \
+                   nvidia-nvjitlink-cu12==12.4.127 nvidia-cuda-nvrtc-cu12==12.4.127 --target";
+        let mut install = Command::new("python3");
+        install.args(pip.split_whitespace());
+        install.arg(folder.path().join("Lib/site-packages"));
+        assert!(install.status().unwrap().success());
+
+        let find = |names| Toolkit::all_named(folder.path(), Origin::Python, names);
+        let [toolkit] = &find(&Names::WINDOWS)[..] else {
+            panic!("there should be one toolkit");
+        };
+        for library in [&toolkit.linker, &toolkit.nvrtc] {
+            assert_eq!(library.as_ref().unwrap().version, Version::new(12, 4));
+        }
+        assert_eq!(find(&Names::LINUX), []);
+    }
 }

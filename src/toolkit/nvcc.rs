@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::nvrtc::Compilation;
-use super::{Library, Limits, ToolError, Toolchain, child};
+use super::{Library, Limits, Linker, ToolError, Toolchain, child};
 use crate::model::{Version, text};
 
-/// The first nvcc whose output the linker in use can read.
-pub(crate) fn find(toolchain: &Toolchain, limits: &Limits) -> Result<Library, ToolError> {
-    let newest_usable = toolchain.linker()?.version;
+/// The first nvcc whose output the linker can read.
+pub(crate) fn find(
+    toolchain: &Toolchain,
+    linker: Option<&Linker>,
+    limits: &Limits,
+) -> Result<Library, ToolError> {
     let programs = toolchain
         .toolkits()
         .filter_map(|toolkit| toolkit.nvcc.clone());
@@ -18,9 +21,9 @@ pub(crate) fn find(toolchain: &Toolchain, limits: &Limits) -> Result<Library, To
         let version = release_of(&path, limits)?;
         Some(Library { path, version })
     });
-    let usable = versioned.find(|nvcc| nvcc.version <= newest_usable);
+    let usable = versioned.find(|nvcc| linker.is_none_or(|linker| nvcc.version <= linker.version));
     limits.cancel.check()?;
-    usable.ok_or_else(|| toolchain.missing("host code needs an nvcc no newer than the linker"))
+    usable.ok_or_else(|| toolchain.missing_compiler("host code needs an nvcc", linker))
 }
 
 /// The CUDA release that one of the toolkit's programs says it belongs to.
@@ -33,10 +36,16 @@ pub(crate) fn release_of(program: &Path, limits: &Limits) -> Option<Version> {
     release.split(',').next()?.parse().ok()
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    File(&'a Path),
+    Text(&'a str),
+}
+
 /// Compiles the device side of `source`. `options` choose the output.
 pub(crate) fn compile(
     nvcc: &Library,
-    source: &Path,
+    source: Source,
     options: &[String],
     limits: &Limits,
 ) -> Result<Compilation, ToolError> {
@@ -44,16 +53,21 @@ pub(crate) fn compile(
     let scratch = child::scratch_folder(&tool)?;
     let (output, rules) = (scratch.path().join("out"), scratch.path().join("out.d"));
 
+    let source = match source {
+        Source::File(path) => Path::new(".").join(path),
+        Source::Text(text) => {
+            let copy = scratch.path().join("source.cu");
+            fs::write(&copy, text).map_err(ToolError::start(&tool))?;
+            copy
+        }
+    };
     let mut command = Command::new(&nvcc.path);
     command.env("TMPDIR", scratch.path()).env("LC_ALL", "C");
     command
         .args(options)
         .args(["-x", "cu", "-MD", "-MF"])
         .arg(&rules);
-    command
-        .arg("-o")
-        .arg(&output)
-        .arg(Path::new(".").join(source));
+    command.arg("-o").arg(&output).arg(source);
     if let Some(word) = command.get_args().find(|word| reaches_the_shell(word)) {
         return Err(ToolError::Failed {
             tool,
@@ -64,10 +78,12 @@ pub(crate) fn compile(
         });
     }
     let finished = child::run(&tool, command, &[], limits)?;
+    let mut headers = prerequisites(&text::decode(&fs::read(rules).unwrap_or_default()));
+    headers.retain(|header| !header.starts_with(&scratch));
     Ok(Compilation {
         output: fs::read(output).ok().filter(|_| finished.status.success()),
         log: finished.stderr + &text::decode(&finished.stdout),
-        headers: prerequisites(&text::decode(&fs::read(rules).unwrap_or_default())),
+        headers,
     })
 }
 

@@ -1,16 +1,30 @@
 //! NVRTC, which compiles device-only sources some twenty times as fast as nvcc.
+//!
+//! It is bound by hand because cudarc loads the first `libnvrtc` that it finds, once per process.
 
-use std::env;
 use std::ffi::{OsString, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr;
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use serde::{Deserialize, Serialize};
 
-use super::worker::{self, CStrings, Refusal, Reply, Stage};
-use super::{Library, Limits, ToolError, child, layout, platform};
+use super::foreign::{CStrings, Destroy, Handle, Loaded};
+use super::linker::Output;
+use super::worker::{self, Answer, Handled};
+use super::{Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
+use crate::platform::NAMES;
+
+type Strings = *const *const c_char;
+type Create = unsafe extern "C" fn(
+    *mut Handle,
+    *const c_char,
+    *const c_char,
+    c_int,
+    Strings,
+    Strings,
+) -> c_int;
+type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
 
 /// The first release that can report which headers it opened.
 const TRACES_HEADERS: Version = Version::new(13, 0);
@@ -23,6 +37,8 @@ pub(crate) struct Program {
     /// Headers to take from here instead of from disk: the name as included, and the text.
     pub headers: Vec<(String, String)>,
     pub options: Vec<String>,
+    /// The options must agree with it.
+    pub output: Output,
 }
 
 /// What a compiler made of one source.
@@ -37,12 +53,11 @@ pub(crate) struct Compilation {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    libraries: Vec<OsString>,
-    version: Version,
+    library: OsString,
+    builtins: Option<OsString>,
     program: Program,
 }
 
-/// Compiles in a fresh process: to LTO-IR if the options have `-dlto`, else to PTX.
 pub(crate) fn compile(
     nvrtc: &Library,
     mut program: Program,
@@ -50,37 +65,29 @@ pub(crate) fn compile(
     limits: &Limits,
 ) -> Result<Compilation, ToolError> {
     let tool = format!("NVRTC {}", nvrtc.version);
-    let scratch = child::scratch_folder(&tool)?;
-    let trace = scratch.path().join("trace");
-    if trace_headers && nvrtc.version >= TRACES_HEADERS {
+    let is_traced = trace_headers && nvrtc.version >= TRACES_HEADERS;
+    let scratch = is_traced
+        .then(|| child::scratch_folder(&tool))
+        .transpose()?;
+    let trace = scratch.as_ref().map(|folder| folder.path().join("trace"));
+    if let Some(trace) = &trace {
         program
             .options
             .push(format!("--fdevice-time-trace={}", trace.display()));
     }
-
-    // cudarc takes no path, and loads the first `libnvrtc.so` that the loader finds. Make that ours.
-    let alias = scratch.path().join("libnvrtc.so");
-    platform::symlink(&nvrtc.path, &alias).map_err(ToolError::start(&tool))?;
-    let mut search_path = scratch.path().as_os_str().to_owned();
-    if let Some(rest) = env::var_os(platform::LIBRARY_PATH).filter(|rest| !rest.is_empty()) {
-        search_path.extend([":".as_ref(), rest.as_os_str()]);
-    }
-    let mut command = worker::command(&tool)?;
-    command.env(platform::LIBRARY_PATH, search_path);
-
-    // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
-    let builtins = layout::nvrtc_builtins(&nvrtc.path).map(|builtins| builtins.path);
-    let libraries = builtins.into_iter().chain([nvrtc.path.clone()]);
+    let builtins = layout::nvrtc_builtins(&nvrtc.path, NAMES);
     let request = worker::Request::Compile(Request {
-        libraries: libraries.map(OsString::from).collect(),
-        version: nvrtc.version,
+        library: nvrtc.path.clone().into(),
+        builtins: builtins.map(|builtins| builtins.path.into()),
         program,
     });
-    let reply = worker::call(&tool, command, &request, &[], limits)?;
+    let answer: Answer<(bool, String)> = worker::call(&tool, &request, &[], limits)?;
+    let (succeeded, log) = answer.body;
+    let headers = trace.and_then(|trace| traced_headers(&trace.with_extension("json")));
     Ok(Compilation {
-        output: reply.refusal.is_none().then_some(reply.output),
-        log: reply.error_log + &reply.stderr,
-        headers: traced_headers(&trace.with_extension("json")).unwrap_or_default(),
+        output: succeeded.then_some(answer.output),
+        log: log + &answer.stderr,
+        headers: headers.unwrap_or_default(),
     })
 }
 
@@ -92,23 +99,26 @@ fn traced_headers(trace: &Path) -> Option<Vec<PathBuf>> {
     Some(paths.map(PathBuf::from).collect())
 }
 
-pub(super) fn compile_here(request: &Request) -> Result<Reply, String> {
-    for library in &request.libraries {
-        worker::load(library)?;
-    }
-    check_version(request.version)?;
+/// The answer's body is whether it compiled, and the log.
+pub(super) fn compile_here(request: &Request) -> Handled {
+    // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
+    request.builtins.as_deref().map(Loaded::open).transpose()?;
+    let api = Loaded::open(&request.library)?;
 
     let source = &request.program;
     let main = CStrings::new([&source.text, &source.name]);
     let header_names = CStrings::new(source.headers.iter().map(|(name, _)| name));
     let header_texts = CStrings::new(source.headers.iter().map(|(_, text)| text));
     let options = CStrings::new(&source.options);
-    let mut program: nvrtcProgram = ptr::null_mut();
+    let mut program: Handle = ptr::null_mut();
 
-    // SAFETY: the library is loaded, and every pointer is to live strings, in arrays of the stated
-    // lengths. The program is used only after it was created.
+    // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live strings,
+    // in arrays of the stated lengths. The program is used only after it was created.
     unsafe {
-        let created = sys::nvrtcCreateProgram(
+        let create = api.function::<Create>("nvrtcCreateProgram")?;
+        let compile = api.function::<Compile>("nvrtcCompileProgram")?;
+        let destroy = api.function::<Destroy>("nvrtcDestroyProgram")?;
+        let created = create(
             &mut program,
             main.pointers()[0],
             main.pointers()[1],
@@ -116,65 +126,25 @@ pub(super) fn compile_here(request: &Request) -> Result<Reply, String> {
             header_texts.pointers().as_ptr(),
             header_names.pointers().as_ptr(),
         );
-        created.result().map_err(|error| error.to_string())?;
+        if created != 0 {
+            return Err(format!("nvrtcCreateProgram gave error {created}"));
+        }
         let options = options.pointers();
-        let status = sys::nvrtcCompileProgram(program, options.len() as c_int, options.as_ptr());
-        let log = fetch(
-            program,
-            sys::nvrtcGetProgramLogSize,
-            sys::nvrtcGetProgramLog,
-        );
-        let output = if source.options.iter().any(|option| option == "-dlto") {
-            fetch(program, sys::nvrtcGetLTOIRSize, sys::nvrtcGetLTOIR)
-        } else {
-            fetch(program, sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)
+        let status = compile(program, options.len() as c_int, options.as_ptr());
+
+        let fetch = |what: &str| {
+            let getter = format!("nvrtcGet{what}");
+            api.fetch(program, &format!("{getter}Size"), &getter)
         };
-        Ok(Reply {
-            refusal: (status != nvrtcResult::NVRTC_SUCCESS).then_some(Refusal {
-                stage: Stage::Work,
-                status: status as i32,
-            }),
-            error_log: text::decode(&log),
-            output,
-            ..Reply::default()
-        })
-    }
-}
-
-/// Makes sure that cudarc has found the library that we chose.
-fn check_version(expected: Version) -> Result<(), String> {
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: cudarc panics on a missing library, which the first call rules out. The second
-    // writes two integers.
-    unsafe {
-        if !sys::is_culib_present() {
-            return Err("the loader does not find it".to_owned());
+        let log = text::decode(&fetch("ProgramLog")?);
+        let output = fetch(match source.output {
+            Output::Cubin => "CUBIN",
+            Output::Ptx => "PTX",
+            Output::LtoIr => "LTOIR",
+        })?;
+        if worker::must_clean_up() {
+            destroy(&mut program);
         }
-        sys::nvrtcVersion(&mut major, &mut minor);
-    }
-    if (major, minor) != (expected.major.into(), expected.minor.into()) {
-        return Err(format!("the loader gave NVRTC {major}.{minor} instead"));
-    }
-    Ok(())
-}
-
-/// # Safety
-/// `program` must be live, and the two functions a pair.
-unsafe fn fetch(
-    program: nvrtcProgram,
-    get_size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-    get: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
-) -> Vec<u8> {
-    let mut size = 0;
-    // SAFETY: the caller vouches for the program, and the buffer has the size that NVRTC asked for.
-    unsafe {
-        if get_size(program, &mut size).result().is_err() || size == 0 {
-            return Vec::new();
-        }
-        let mut bytes = vec![0_u8; size];
-        match get(program, bytes.as_mut_ptr().cast()).result() {
-            Ok(()) => bytes,
-            Err(_) => Vec::new(),
-        }
+        worker::answer((status == 0, log), output)
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::discover::discover;
-use super::{Library, Origin, ToolError, Toolkit, packages};
-use crate::model::{Arch, Suffix, Version, text};
+use super::{Library, Linker, Origin, ToolError, Toolkit, driver, packages};
+use crate::model::{Arch, Backend, Suffix, Version, text};
 
 /// What `--toolkit` asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub(crate) enum Choice {
     Folder(PathBuf),
     /// `12`, `12.4` or `12.4.127`.
     Version(String),
-    /// Run none of NVIDIA's code.
+    /// Use no toolkit.
     Nothing,
 }
 
@@ -95,14 +95,41 @@ impl Toolchain {
         self.primary.iter().chain(others.flatten())
     }
 
-    pub fn linker(&self) -> Result<&Library, ToolError> {
-        let linker = self.primary().and_then(|toolkit| toolkit.linker.as_ref());
-        linker.ok_or_else(|| self.missing("linking needs NVIDIA's nvJitLink"))
+    pub fn linker(&self, backend: Backend) -> Result<Linker, ToolError> {
+        if backend == Backend::Driver {
+            return Ok(driver::find()?.linker());
+        }
+        let library = self.primary().and_then(|toolkit| toolkit.linker.clone());
+        let library = library.ok_or_else(|| {
+            let mut error = self.missing("linking needs NVIDIA's nvJitLink");
+            if let ToolError::Missing { fix, .. } = &mut error {
+                *fix += "; with a GPU, --linker driver needs no toolkit";
+            }
+            error
+        })?;
+        Ok(Linker { backend, library })
+    }
+
+    pub fn nvjitlink(&self) -> Result<Linker, ToolError> {
+        self.linker(Backend::NvJitLink)
+    }
+
+    pub fn packer(&self) -> Result<&Path, ToolError> {
+        let mut libraries = self
+            .toolkits()
+            .filter_map(|toolkit| toolkit.nvfatbin.as_deref());
+        let missing = || self.missing("making a fatbin needs nvFatbin, from CUDA 12.4 or newer");
+        libraries.next().ok_or_else(missing)
+    }
+
+    /// One whose output nvJitLink reads.
+    pub fn compiler(&self) -> Result<Compiler, ToolError> {
+        self.compiler_for(self.nvjitlink().ok().as_ref())
     }
 
     /// Never newer than the linker, which could not read its output.
-    pub fn compiler(&self) -> Result<Compiler, ToolError> {
-        let newest_usable = self.linker().ok().map(|linker| linker.version);
+    pub fn compiler_for(&self, linker: Option<&Linker>) -> Result<Compiler, ToolError> {
+        let newest_usable = linker.map(|linker| linker.version);
         let usable = |toolkit: &&Toolkit| {
             let nvrtc = toolkit.nvrtc.as_ref();
             nvrtc.is_some_and(|nvrtc| newest_usable.is_none_or(|most| nvrtc.version <= most))
@@ -113,9 +140,8 @@ impl Toolchain {
             others.min_by_key(|toolkit| Reverse(nvrtc_version(toolkit)))
         });
         let found = toolkit.and_then(|toolkit| Some((toolkit, toolkit.nvrtc.clone()?)));
-        let (toolkit, library) = found.ok_or_else(|| {
-            self.missing("compiling sources needs an NVRTC no newer than the linker")
-        })?;
+        let (toolkit, library) = found
+            .ok_or_else(|| self.missing_compiler("compiling sources needs an NVRTC", linker))?;
 
         let has_suitable_headers = |other: &&Toolkit| {
             let major = other.version().map(|version| version.major);
@@ -150,6 +176,22 @@ impl Toolchain {
             problem: format!("{need}, and {state}"),
             fix: fix.to_owned(),
         }
+    }
+
+    pub(super) fn missing_compiler(&self, need: &str, linker: Option<&Linker>) -> ToolError {
+        let Some(linker) = linker else {
+            return self.missing(need);
+        };
+        let mut error = self.missing(&format!("{need} no newer than {linker}"));
+        let mut releases = packages::RELEASES.iter();
+        // Plain `setup` would install one that is too new for most drivers.
+        if let ToolError::Missing { fix, .. } = &mut error
+            && linker.backend == Backend::Driver
+            && let Some(release) = releases.find(|release| release.version <= linker.version)
+        {
+            *fix = fix.replace("setup`", &format!("setup --cuda {}`", release.version));
+        }
+        error
     }
 
     fn discovered(&self) -> &[Toolkit] {

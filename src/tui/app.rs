@@ -142,6 +142,10 @@ impl App {
             Action::ToggleLto => workbench.toggle_lto(),
             Action::Options => self.dialog = Some(dialog::options()),
             Action::Toolkit => self.dialog = dialog::toolkits(workbench),
+            Action::CallUp(tab) => {
+                workbench.call_up(tab);
+                self.reveal_viewer();
+            }
             Action::Fix => workbench.apply_fix(),
             Action::Relink => workbench.refresh(),
             Action::Write => self.dialog = dialog::write(workbench),

@@ -13,8 +13,8 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, select};
-use signal_hook::consts::{SIGINT, SIGTSTP};
 
+use crate::platform::signal::{INTERRUPT, SUSPEND};
 use crate::workbench::{Start, Workbench};
 use app::{App, Request};
 use terminal::Screen;
@@ -47,12 +47,12 @@ pub(crate) fn run(
                     app.settle();
                 }
                 match app.request.take() {
-                    Some(Request::Suspend) => screen.lend(|| signal_hook::low_level::raise(SIGTSTP))??,
+                    Some(Request::Suspend) => screen.lend(|| signal_hook::low_level::raise(SUSPEND))??,
                     Some(Request::Copy(text)) => screen.copy(&text)?,
                     Some(Request::Edit(location)) => {
                         screen.lend(|| editor::open(&location))?.err().into_iter().for_each(|why| app.workbench.complain(why));
                         // A Ctrl-C that was meant for the editor reached us too.
-                        if signals.try_iter().any(|signal| signal != SIGINT) {
+                        if signals.try_iter().any(|signal| signal != INTERRUPT) {
                             return Ok(());
                         }
                     }

@@ -1,17 +1,32 @@
 //! Going from a table's row to its code or details, and back.
 
 use super::tables::Spot;
-use super::{Node, Part, Subject, Tab, Workbench};
+use super::{Event, Node, Part, Subject, Tab, Workbench};
 use crate::model::{Arch, CodeKind};
+use crate::toolkit::driver;
 
-/// Assumed where the user has chosen none.
+/// Assumed where the user has chosen none, and the machine has none.
 const DEFAULT_GPU: Arch = Arch::plain(90);
 
 impl Workbench {
     /// The GPU that coverage is shown for.
     pub(super) fn gpu(&self) -> Arch {
         let linked = || self.link.latest().map(|report| report.plan().arch);
-        self.set.arch.or_else(linked).unwrap_or(DEFAULT_GPU)
+        let local = || Some(driver::found()?.gpu.arch);
+        self.set
+            .arch
+            .or_else(linked)
+            .or_else(local)
+            .unwrap_or(DEFAULT_GPU)
+    }
+
+    pub(super) fn look_for_gpu(&mut self) {
+        let job = self.jobs.spawn(|outbox| {
+            if driver::find().is_ok() {
+                outbox.send(Event::Driver);
+            }
+        });
+        self.errands.push(job);
     }
 
     /// Opens the selected row of a table: the level below it, or its code.

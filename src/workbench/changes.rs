@@ -40,12 +40,7 @@ impl LinkedRow {
 pub(super) fn ptx_side(report: &Report) -> Side {
     let mut side = Side::default();
     if let Some(product) = &report.product {
-        side.add_ptx(
-            &product
-                .ptx
-                .as_deref()
-                .map_or_else(|| report.prepared.inputs_ptx(), str::to_owned),
-        );
+        side.add_ptx(&report.prepared.ptx_of(product));
         side.add_resources(&product.functions);
         side.retain_linked();
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::files::FileId;
 use super::{Event, LinkedRow, Motion, Node, Part, Subject, Tab, Workbench};
 use crate::link::{Input, set_file};
-use crate::model::{Arch, FileKind, Fix, Location};
+use crate::model::{Arch, Backend, FileKind, Fix, Location};
 use crate::toolkit::{Choice, Toolchain};
 
 impl Workbench {
@@ -18,7 +18,7 @@ impl Workbench {
         self.toolkit_search = Some(self.jobs.spawn(search));
     }
 
-    pub fn use_toolkit(&mut self, choice: Choice) {
+    fn use_toolkit(&mut self, choice: Choice) {
         self.toolkit = choice;
         self.refresh();
     }
@@ -112,6 +112,23 @@ impl Workbench {
         self.viewer.look_at(Subject::Link);
     }
 
+    /// Shows a tab of the link that is in the row of tabs only while it is on show.
+    pub fn call_up(&mut self, tab: Tab) {
+        self.look_at_link();
+        self.viewer.choose_tab(tab);
+    }
+
+    /// `None` stands for the driver's linker.
+    pub fn choose_linker(&mut self, toolkit: Option<Choice>) {
+        self.set.backend = toolkit
+            .as_ref()
+            .map_or(Backend::Driver, |_| Backend::NvJitLink);
+        toolkit
+            .into_iter()
+            .for_each(|choice| self.use_toolkit(choice));
+        self.is_dirty = true;
+    }
+
     pub fn move_in_tree(&mut self, motion: Motion) {
         self.tree.scroll.apply(motion, self.tree.rows.len());
         self.tree.remember_cursor();
@@ -191,6 +208,7 @@ impl Workbench {
                     .for_each(|id| self.files.set_enabled(id, false));
             }
             Fix::Lto(on) => self.set.lto = Some(on),
+            Fix::Linker(backend) => self.set.backend = backend,
             Fix::Arch(arch) => self.set.arch = Some(arch),
             Fix::Toolkit(root) => self.use_toolkit(Choice::Folder(root)),
             Fix::Options(options) => options

@@ -44,8 +44,8 @@ pub(crate) use viewer::{Empty, Subject, Tab};
 use crate::explain;
 use crate::inspect::{Fault, Stamp};
 use crate::link::{Input, LinkSet};
-use crate::model::{Diagnostic, Function};
-use crate::toolkit::{Choice, ToolError, Toolchain};
+use crate::model::{Arch, Backend, Diagnostic, Function};
+use crate::toolkit::{Choice, Linker, ToolError, Toolchain, driver};
 use changes::Baseline;
 use files::{FileEvent, Files};
 use indices::{IndexEvent, Indices};
@@ -59,6 +59,8 @@ pub(crate) enum Event {
     Index(IndexEvent),
     SetFile(watch::Notice),
     Toolchain(Result<Toolchain, ToolError>),
+    /// The driver has been asked for its GPU.
+    Driver,
     Document(documents::Made),
     /// An errand has ended, with words for the status line.
     Done(Result<String, String>),
@@ -72,6 +74,8 @@ pub(crate) struct Start {
     pub set_file: Option<(PathBuf, Stamp)>,
     /// The architecture and the options. Its inputs are ignored.
     pub settings: LinkSet,
+    /// The architectures that the user named.
+    pub compared: Vec<Arch>,
     pub toolkit: Choice,
     pub timeout: Duration,
 }
@@ -105,6 +109,7 @@ pub(crate) struct Workbench {
     /// The set as it was opened or last saved.
     saved: Option<LinkSet>,
     baseline: Baseline,
+    compared: Vec<Arch>,
     /// The address of the report that `linked_rows` were made from.
     listed: Option<usize>,
     /// For each call that was followed: the function and the place that it was followed from.
@@ -153,6 +158,7 @@ impl Workbench {
             diffs_sass: false,
             saved: None,
             baseline: Baseline::Previous,
+            compared: start.compared,
             call_trail: Vec::new(),
             listed: None,
             toolkit: start.toolkit,
@@ -166,6 +172,7 @@ impl Workbench {
             jobs,
         };
         workbench.refresh();
+        workbench.look_for_gpu();
         workbench.settle();
         (workbench, messages)
     }
@@ -182,6 +189,7 @@ impl Workbench {
                 .stored
                 .iter_mut()
                 .for_each(|stored| stored.notice(notice)),
+            Event::Driver => {}
             Event::Index(event) => self.indices.handle(event),
             Event::Document(made) => self.viewer.documents.receive(made),
             Event::Done(Ok(words)) => self.inform(words),
@@ -258,6 +266,14 @@ impl Workbench {
     /// Whether the files or the toolkits are still being looked at for the first time.
     pub fn is_starting(&self) -> bool {
         self.toolchain.is_none() || !self.has_landed
+    }
+
+    /// The linker in use, if it has been found. This never waits.
+    pub fn linker(&self) -> Option<Linker> {
+        match self.set.backend {
+            Backend::NvJitLink => self.toolchain.as_ref()?.nvjitlink().ok(),
+            Backend::Driver => Some(driver::found()?.linker()),
+        }
     }
 
     /// Whether any input is switched on.

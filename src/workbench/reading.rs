@@ -56,12 +56,7 @@ impl Workbench {
     /// The raw PTX of the selected function, however the screen shows it.
     pub fn ptx_to_copy(&self) -> Option<String> {
         let report = self.link.last_good()?;
-        let text = report
-            .product
-            .as_ref()?
-            .ptx
-            .as_deref()
-            .map_or_else(|| report.prepared.inputs_ptx(), str::to_owned);
+        let text = report.prepared.ptx_of(report.product.as_ref()?);
         let name = &self.selected_function()?.name;
         let function = ptx::symbols(&text)
             .functions

@@ -68,13 +68,7 @@ impl Workbench {
                 self.stored = Some(StoredSet::new(path, stamp, &self.jobs));
                 self.adopt(set);
             }
-            Err(mistake) => self.complain(
-                mistake
-                    .location
-                    .map(|at| format!("{at}: "))
-                    .unwrap_or_default()
-                    + &mistake.message,
-            ),
+            Err(mistake) => self.complain(mistake.placed_message()),
         }
     }
 

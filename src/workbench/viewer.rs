@@ -41,6 +41,8 @@ pub(crate) enum Tab {
     Log,
     Symbols,
     Diff,
+    Architectures,
+    Loaded,
     Functions,
     Variables,
     Size,
@@ -60,7 +62,8 @@ impl Tab {
             Self::Functions => "Functions",
             Self::Variables => "Data",
             Self::Size => "Size",
-            Self::Gpu => "GPU",
+            Self::Gpu | Self::Loaded => "GPU",
+            Self::Architectures => "Archs",
         }
     }
 }

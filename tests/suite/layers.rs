@@ -4,13 +4,16 @@ use std::path::Path;
 
 use regex::Regex;
 
-const LAYERS: [&str; 10] = [
+const LAYERS: [&str; 13] = [
+    "platform",
     "model",
     "format",
     "inspect",
     "toolkit",
     "link",
     "explain",
+    "api",
+    "launch",
     "listing",
     "workbench",
     "tui",
@@ -39,6 +42,9 @@ fn imports_go_one_way() {
                 assert!(!LAYERS[rank + 1..].contains(&name), "{path} imports {name}");
             }
             let draws = text.contains("ratatui") || text.contains("crossterm");
+            let is_native = text.contains("std::os::") || text.contains("rustix::");
+            let may_be_native = *layer == "platform" || file.path().ends_with("toolkit/child.rs");
+            assert!(!is_native || may_be_native, "{path} depends on the system");
             assert!(!draws || *layer == "tui", "{path} uses the terminal");
         }
     }

@@ -27,7 +27,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let Some(first) = strong.next() else { continue };
         // Among inputs of one kind the linker notices, so if it has not, there is nothing to notice.
         let is_real = |second: &&Definition| {
-            facts.product.is_none() || second.holder.is_lto != first.holder.is_lto
+            let went_unheard = facts.may_have_missed_errors() && !first.holder.is_lto;
+            facts.product.is_none() || went_unheard || second.holder.is_lto != first.holder.is_lto
         };
         for second in strong.filter(is_real) {
             record(&mut clashes, first, second);

@@ -1,6 +1,8 @@
 //! A declaration and a definition that share a symbol and disagree on what it is. The linker lets
 //! most of these pass, and the code then reads the wrong bytes.
 
+use std::cell::OnceCell;
+
 use crate::explain::facts::{Facts, readable};
 use crate::explain::source::{Mention, Role, words};
 use crate::format::ptx;
@@ -11,6 +13,7 @@ use crate::model::{
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
+    let siblings = vec![OnceCell::new(); facts.plan.modules.len()];
     for needer in facts.resolution.linked() {
         for need in &needer.symbols.undefined {
             let definitions = facts.exports.get(need.name.as_str()).into_iter().flatten();
@@ -20,6 +23,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             };
             let pair = Pair {
                 facts,
+                siblings: &siblings,
                 needer,
                 need,
                 definition,
@@ -35,6 +39,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 
 struct Pair<'a> {
     facts: &'a Facts<'a>,
+    /// For each module, the symbols of the PTX beside its SASS.
+    siblings: &'a [OnceCell<Option<Symbols>>],
     needer: &'a Holder,
     need: &'a Need,
     definition: Definition<'a>,
@@ -111,20 +117,15 @@ impl Pair<'_> {
             .log
             .contains(&format!("Prototype doesn't match for '{name}'"));
         // SASS records no prototype that we can read, but the PTX beside it does.
-        let sibling = |holder: &Holder| linker_objects.then(|| self.sibling_ptx(holder)).flatten();
+        let is_in_doubt = linker_objects || self.facts.may_have_missed_errors();
+        let sibling = |holder: &Holder| is_in_doubt.then(|| self.sibling_ptx(holder)).flatten();
         let declared = self.need.prototype.clone().or_else(|| {
-            sibling(self.needer)?
-                .undefined
-                .into_iter()
-                .find(|need| need.name == *name)?
-                .prototype
+            let mut needs = sibling(self.needer)?.undefined.iter();
+            needs.find(|need| need.name == *name)?.prototype.clone()
         });
         let defined = function.prototype.clone().or_else(|| {
-            sibling(self.definition.holder)?
-                .functions
-                .into_iter()
-                .find(|f| f.name == *name)?
-                .prototype
+            let mut functions = sibling(self.definition.holder)?.functions.iter();
+            functions.find(|f| f.name == *name)?.prototype.clone()
         });
         match (declared, defined) {
             (Some(declared), Some(defined)) if declared != defined && !function.kernel => {
@@ -159,13 +160,16 @@ impl Pair<'_> {
         self.facts.resolution.linked().filter(needs_it).count() == 1
     }
 
-    fn sibling_ptx(&self, holder: &Holder) -> Option<Symbols> {
-        let module = self.facts.module(holder);
-        let offer = module
-            .offers
-            .iter()
-            .find(|offer| offer.kind == CodeKind::Ptx)?;
-        Some(ptx::symbols(&module.file.entry(offer.entry).text().ok()?))
+    fn sibling_ptx(&self, holder: &Holder) -> Option<&Symbols> {
+        let read = || {
+            let module = self.facts.module(holder);
+            let offer = module
+                .offers
+                .iter()
+                .find(|offer| offer.kind == CodeKind::Ptx)?;
+            Some(ptx::symbols(&module.file.entry(offer.entry).text().ok()?))
+        };
+        self.siblings[holder.module].get_or_init(read).as_ref()
     }
 
     /// `int` and `float` have one size, so only the sources tell them apart. A mangled name vouches

@@ -46,3 +46,22 @@ pub(crate) fn check_complete(text: &str) -> Result<()> {
         None => Ok(()),
     }
 }
+
+/// A call through a pointer comes with its prototype, or with its possible targets.
+pub(crate) fn has_indirect_call(text: &str) -> bool {
+    text.contains(".callprototype") || text.contains(".calltargets")
+}
+
+/// The tokens of each of a kernel's parameters. Empty if the text does not define it.
+pub(crate) fn parameter_directives<'a>(text: &'a str, kernel: &str) -> Vec<Vec<&'a str>> {
+    let mut functions = symbols(text).functions.into_iter();
+    let extent = functions
+        .find(|function| function.name == kernel)
+        .map(|function| function.extent);
+    let tokens = Lexer::new(&text[extent.unwrap_or_default()]).skip_while(|&token| token != "(");
+    let tokens: Vec<&str> = tokens.take_while(|&token| token != ")").collect();
+    tokens
+        .split(|&token| token == ",")
+        .map(<[_]>::to_vec)
+        .collect()
+}

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use crate::link::LinkSet;
-use crate::link::options::{Setting, Takes};
+use crate::link::options::Setting;
 use crate::model::{Arch, text};
 
 /// Response files may name each other, even in a circle.
@@ -171,8 +171,9 @@ impl Reader<'_> {
             _ if IGNORED_WITH_VALUE.contains(&name) => drop(value()?),
             _ => match OPTIONS.iter().find(|(theirs, _)| *theirs == name) {
                 Some((_, ours)) => {
-                    let value = value()?;
-                    self.add_option(ours, &value)?;
+                    for part in value()?.split(',') {
+                        self.set.options.add(Setting::all(), ours, part)?;
+                    }
                 }
                 None if word.starts_with("-L") => {
                     self.library_folders.push(self.folder.join(&word[2..]))
@@ -181,21 +182,6 @@ impl Reader<'_> {
                 None => {}
             },
         }
-        Ok(())
-    }
-
-    fn add_option(&mut self, name: &'static str, value: &str) -> Result<(), String> {
-        let mut values = self.set.options.values(name).to_vec();
-        for setting in Setting::all().filter(|setting| setting.name == name) {
-            values.retain(|_| matches!(setting.takes, Takes::Words(_)));
-            values.extend(
-                value
-                    .split(',')
-                    .map(|part| setting.parse(part))
-                    .collect::<Result<Vec<_>, _>>()?,
-            );
-        }
-        self.set.options.set(name, values);
         Ok(())
     }
 

@@ -96,7 +96,8 @@ fn add_device_runtime_if_needed(set: &mut LinkSet, named: Option<PathBuf>, conte
             .toolkits()
             .find_map(|toolkit| toolkit.cudadevrt.clone())
     };
-    let (Some(path), Ok(linker)) = (named.or_else(from_toolkit), context.toolchain.linker()) else {
+    let (Some(path), Ok(linker)) = (named.or_else(from_toolkit), context.toolchain.nvjitlink())
+    else {
         return;
     };
     set.inputs.push(Input {

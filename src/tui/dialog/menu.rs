@@ -9,8 +9,8 @@ use tui_input::Input;
 
 use super::chrome::{self, List};
 use super::{Dialog, Reaction};
-use crate::model::{Arch, Suffix, text};
-use crate::toolkit::{Choice, architectures_of, packages};
+use crate::model::{Arch, Backend, Suffix, text};
+use crate::toolkit::{Choice, architectures_of, driver, packages};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
 use crate::workbench::Workbench;
@@ -34,10 +34,7 @@ struct Menu<T> {
 
 pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     let plan = workbench.link.latest().map(|report| report.plan());
-    let linker = workbench
-        .toolchain
-        .as_ref()
-        .and_then(|toolchain| toolchain.linker().ok());
+    let linker = workbench.linker();
     let mut known: BTreeSet<Arch> = linker
         .iter()
         .flat_map(|linker| linker.architectures())
@@ -75,7 +72,10 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
         let names = text::list(names.into_iter().map(|name| name.display()), 1);
         Item {
             label: arch.to_string(),
-            detail: arch.products().to_owned(),
+            detail: match driver::found().filter(|driver| driver.gpu.arch == arch) {
+                Some(driver) => format!("this machine's {}", driver.gpu.name),
+                None => arch.products().to_owned(),
+            },
             caveat: if names.is_empty() {
                 names
             } else {
@@ -103,23 +103,30 @@ pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dial
         label: "automatic".to_owned(),
         detail: "the newest linker".to_owned(),
         caveat: String::new(),
-        value: Choice::Newest,
+        value: Some(Choice::Newest),
     };
     let found = toolchain.toolkits().filter_map(|toolkit| {
         Some(Item {
             label: toolkit.linker.as_ref()?.version.to_string(),
             detail: toolkit.root.display().to_string(),
             caveat: String::new(),
-            value: Choice::Folder(toolkit.linker_root().to_owned()),
+            value: Some(Choice::Folder(toolkit.linker_root().to_owned())),
         })
     });
-    let items = [newest].into_iter().chain(found).collect();
-    let parse = |text: &str| Some(Choice::from(std::path::Path::new(text)));
+    let driver = Item {
+        label: "driver".to_owned(),
+        detail: "the GPU driver's own linker, with no LTO".to_owned(),
+        caveat: driver::found().map_or("no GPU", |_| "").to_owned(),
+        value: None,
+    };
+    let items = [newest].into_iter().chain(found).chain([driver]).collect();
+    let current = (workbench.set.backend != Backend::Driver).then(|| toolchain.choice().clone());
+    let parse = |text: &str| Some(Some(Choice::from(&*super::picker::expand(text))));
     Some(Menu::open(
-        "Toolkit",
+        "Linker",
         items,
-        toolchain.choice(),
-        Workbench::use_toolkit,
+        &current,
+        Workbench::choose_linker,
         parse,
     ))
 }

@@ -121,10 +121,7 @@ impl Dialog for Options {
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
         let inner = chrome::popup(frame, body, "Options", (104, self.settings.len() + 2));
-        let linker = workbench
-            .toolchain
-            .as_ref()
-            .and_then(|toolchain| toolchain.linker().ok());
+        let linker = workbench.linker();
         let rows = Rect {
             height: inner.height.saturating_sub(2),
             ..inner
@@ -144,7 +141,9 @@ impl Dialog for Options {
                 words(format!("{value:<VALUE_WIDTH$}"), style),
                 words(setting.about, theme::FAINT),
             ];
-            let is_too_new = linker.is_some_and(|linker| linker.version < setting.since);
+            let is_too_new = linker
+                .as_ref()
+                .is_some_and(|linker| linker.version < setting.since);
             let caveat =
                 is_too_new.then(|| words(format!("needs {}", setting.since), theme::WARNING));
             parts::spread(left, caveat.into_iter().collect(), inner.width.into())

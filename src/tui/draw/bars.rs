@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
 use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
-use crate::model::{Severity, text};
+use crate::model::{Backend, Severity, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::mouse::Target;
@@ -112,12 +112,16 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
         phrases.extend(flags.map(|flags| phrase(5, theme::PLAIN, flags).on_click(Action::Options)));
     }
+    let lack = match workbench.set.backend {
+        Backend::NvJitLink => "no toolkit",
+        Backend::Driver => "no GPU",
+    };
     let linker = workbench
         .toolchain
         .as_ref()
-        .map(|toolchain| match toolchain.linker() {
-            Ok(linker) => phrase(2, theme::PLAIN, format!("nvJitLink {}", linker.version)),
-            Err(_) => phrase(2, theme::WARNING, "no toolkit"),
+        .map(|_| match workbench.linker() {
+            Some(linker) => phrase(2, theme::PLAIN, linker.to_string()),
+            None => phrase(2, theme::WARNING, lack),
         });
     phrases.extend(linker.map(|linker| linker.on_click(Action::Toolkit)));
     phrases

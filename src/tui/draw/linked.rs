@@ -76,7 +76,7 @@ fn nothing_linked(app: &App) -> Empty {
         _ if app.is_animated() => ("Linking…", ""),
         Some(report) if report.linked() => ("No functions", "Add a kernel to the set."),
         Some(_) => ("The link failed", "See the problems below."),
-        None if link.obstacle().is_some() => ("No linker", "Run `fatscope setup`, then press r."),
+        None if link.obstacle().is_some() => ("No linker", "See the problems below."),
         None => ("Not linked", "Press r to link."),
     };
     let (what, next) = (what.to_owned(), next.to_owned());

@@ -101,14 +101,11 @@ fn describe(
     width: usize,
 ) -> Vec<Vec<Span>> {
     let head = format!("{}[{}]", problem.severity.slug(), problem.code.slug());
-    let place = problem
-        .location
-        .as_ref()
-        .map(|location| format!("{location}: "));
+
     let mut page = Page::new(width);
     page.run_in(
         theme::severity_role(problem.severity).span(head),
-        &(place.unwrap_or_default() + &problem.message),
+        &problem.placed_message(),
     );
     if let Some(text) = problem
         .location

@@ -80,8 +80,8 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
 
 fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
     let (viewer, link) = (&workbench.viewer, &workbench.link);
-    let shows_result =
-        viewer.subject == Subject::Link && !matches!(viewer.tab, Tab::Log | Tab::Symbols);
+    let shows_result = viewer.subject == Subject::Link
+        && !matches!(viewer.tab, Tab::Log | Tab::Symbols | Tab::Architectures);
     let has_failed = link.latest().is_none_or(|report| !report.linked());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
     let stale = stale.then(|| words(" stale: this is the last good link ", theme::MATCH));
@@ -172,10 +172,11 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Viewer;
     let viewer = &mut app.workbench.viewer;
     let query = viewer.search.as_ref().map(|search| search.query.clone());
-    let busy = if viewer.tab == Tab::Sass {
-        "Disassembling…"
-    } else {
-        "Reading…"
+    let busy = match viewer.tab {
+        Tab::Sass => "Disassembling…",
+        Tab::Architectures => "Linking for each architecture…",
+        Tab::Loaded => "Loading…",
+        _ => "Reading…",
     };
     if let Some(empty) = &viewer.empty {
         return parts::empty_state(frame, area, empty);
@@ -207,7 +208,9 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
         }
         Some(Err(problem)) => (
             problem.message.clone(),
-            problem.help.clone().unwrap_or_default(),
+            [&problem.notes[..], problem.help.as_slice()]
+                .concat()
+                .join("\n"),
         ),
         None => (busy.to_owned(), String::new()),
     };

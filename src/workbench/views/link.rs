@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{link_overview, source_file, symbols, variants};
+use super::{link_overview, source_file, symbols, targets, variants};
 use crate::explain::Report;
 use crate::link::{Product, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
 use crate::model::{Arch, CodeKind, Function, name};
-use crate::toolkit::nvdisasm;
+use crate::toolkit::{ToolError, nvdisasm};
 use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
 use crate::workbench::{Tab, Workbench};
@@ -37,6 +37,9 @@ pub(super) fn view(workbench: &Workbench) -> View {
         banner: None,
         wanted: nothing_yet(workbench),
     };
+    if !TABS.contains(&view.tab) {
+        view.tabs.push(view.tab);
+    }
     let (latest, width) = (workbench.link.latest(), workbench.viewer.width);
     let good = workbench.link.last_good();
     let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
@@ -72,6 +75,14 @@ pub(super) fn view(workbench: &Workbench) -> View {
                 function,
             )
         }
+        (Tab::Architectures, Some(report), _) => {
+            view.title = "Architectures".to_owned();
+            view.wanted = targets::architectures(workbench, report);
+        }
+        (Tab::Loaded, _, Some((report, product))) => {
+            view.title = "On the GPU".to_owned();
+            view.wanted = targets::on_gpu(report, product, width);
+        }
         (Tab::Diff, _, Some((report, _))) => variants::diff(workbench, report, &mut view),
         (Tab::Ptx, _, Some((report, product))) => ptx(
             report,
@@ -98,9 +109,13 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
     if workbench.is_starting() || link.is_busy() {
         return Wanted::empty("Linking…", "");
     }
+    if let Some(obstacle @ ToolError::NoGpu(_)) = link.obstacle() {
+        let next = "The driver's linker needs one. Press T to link with a toolkit.";
+        return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
+    }
     if let Some(obstacle) = link.obstacle() {
         let next = "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
-                    then press r here. Or start again with --toolkit DIR.\n\
+                    then press r here. Or press T for another toolkit, or the driver.\n\
                     Browsing works without it: press Tab and pick an input.";
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }

@@ -21,7 +21,7 @@ pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -
         format!("{}{}", plan.arch, reason.unwrap_or_default()),
     );
     page.field("LTO", plan.lto_state());
-    page.field("linker", format!("nvJitLink {}", plan.linker.version));
+    page.field("linker", &plan.linker);
     page.field("loaded from", plan.linker.path.display());
     page.field("options", plan.flags().join(" "));
     page.field("time", text::duration(report.elapsed));
@@ -38,9 +38,9 @@ fn contribution(report: &Report, index: usize) -> String {
     let module = &report.plan().modules[index];
     match &module.pick {
         Pick::Source => {
-            let mut compiled = report.prepared.compiled.iter();
+            let compiled = report.prepared.compiled_from(module);
             let form = if report.plan().lto { "LTO-IR" } else { "PTX" };
-            match compiled.find(|compiled| compiled.module == index && compiled.output.is_some()) {
+            match compiled.filter(|compiled| compiled.output.is_some()) {
                 Some(compiled) => format!("{form} from {}", compiled.compiler),
                 None => "nothing: it did not compile".to_owned(),
             }

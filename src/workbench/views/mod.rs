@@ -6,6 +6,7 @@ mod input_overview;
 mod link;
 mod link_overview;
 mod symbols;
+mod targets;
 mod variants;
 
 use std::path::Path;

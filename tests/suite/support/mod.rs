@@ -1,5 +1,6 @@
 //! A folder to run the program in, and the toolkits to run it with.
 
+pub mod kinds;
 pub mod picture;
 pub mod terminal;
 
@@ -46,7 +47,7 @@ pub fn fixture(path: &str) -> PathBuf {
 /// An empty current folder and home, and an environment that leads to no toolkit but the chosen.
 pub struct Project {
     root: tempfile::TempDir,
-    toolkit: PathBuf,
+    variables: Vec<(&'static str, PathBuf)>,
 }
 
 impl Project {
@@ -62,12 +63,37 @@ impl Project {
         Self::create("none".into())
     }
 
+    /// With this machine's GPU, and whatever toolkit the environment leads to.
+    #[allow(dead_code, reason = "only the GPU tests use it")]
+    pub fn on_gpu() -> Self {
+        let names = [
+            "PATH",
+            "LD_LIBRARY_PATH",
+            "CUDA_HOME",
+            "CUDA_VISIBLE_DEVICES",
+            "FATSCOPE_TOOLKIT",
+        ];
+        let inherit = |name| Some((name, std::env::var_os(name)?.into()));
+        Self::with_variables(names.into_iter().filter_map(inherit).collect())
+    }
+
     fn create(toolkit: PathBuf) -> Self {
+        Self::with_variables(vec![
+            ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
+            ("FATSCOPE_TOOLKIT", toolkit),
+            // A GPU would change the default architecture.
+            ("CUDA_VISIBLE_DEVICES", "".into()),
+        ])
+    }
+
+    fn with_variables(mut variables: Vec<(&'static str, PathBuf)>) -> Self {
         let root = tempfile::tempdir().unwrap();
         for folder in ["work", "home", "tmp"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
-        Self { root, toolkit }
+        variables.push(("HOME", root.path().join("home")));
+        variables.push(("TMPDIR", root.path().join("tmp")));
+        Self { root, variables }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -103,12 +129,7 @@ impl Project {
     }
 
     pub fn environment(&self) -> Vec<(&'static str, PathBuf)> {
-        vec![
-            ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
-            ("HOME", self.root.path().join("home")),
-            ("TMPDIR", self.root.path().join("tmp")),
-            ("FATSCOPE_TOOLKIT", self.toolkit.clone()),
-        ]
+        self.variables.clone()
     }
 
     /// What the program has left in the temporary folder.
@@ -136,6 +157,19 @@ impl Project {
 
     pub fn run(&self, arguments: &str) -> Run {
         Run::of(&mut self.command(arguments))
+    }
+
+    /// With a file on standard input.
+    pub fn pipe(&self, file: &str, arguments: &str) -> Run {
+        Run::of(
+            self.command(arguments)
+                .stdin(fs::File::open(self.path(file)).unwrap()),
+        )
+    }
+
+    #[allow(dead_code, reason = "only the GPU tests use it")]
+    pub fn json_whatever_the_status(&self, arguments: &str) -> Value {
+        self.run(&format!("{arguments} --json")).json()
     }
 
     /// Runs with `--json`, and checks the exit status.
@@ -226,7 +260,7 @@ pub fn assert_has(haystack: &str, needles: &[&str]) {
     }
 }
 
-/// The ids of a process's children.
+/// The ids of a process's children, less the one that looks for a GPU.
 pub fn children_of(parent: u32) -> Vec<u32> {
     let tasks = fs::read_dir(format!("/proc/{parent}/task"))
         .into_iter()
@@ -237,6 +271,14 @@ pub fn children_of(parent: u32) -> Vec<u32> {
         .collect();
     lists
         .split_whitespace()
+        .filter(|id| {
+            let words =
+                |id: &dyn std::fmt::Display| fs::read_to_string(format!("/proc/{id}/cmdline")).ok();
+            // Until it has started, a child has the words of its parent.
+            words(id).is_some_and(|own| {
+                !own.is_empty() && !own.contains("the driver") && Some(own) != words(&parent)
+            })
+        })
         .filter_map(|id| id.parse().ok())
         .collect()
 }

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Options;
 use crate::inspect::Stamp;
+use crate::link::Options;
 use crate::model::text;
 
 /// `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` with no name.

@@ -1,0 +1,79 @@
+//! The library's one error type.
+
+use std::path::PathBuf;
+
+use super::Diagnostic;
+use crate::inspect::Fault;
+use crate::model::{Arch, FileKind, Severity};
+use crate::toolkit::ToolError;
+
+/// Why there is no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The bytes are device code, but not of the kind that was stated.
+    #[error("{name} was given as {expected}, but its content is {found}")]
+    #[non_exhaustive]
+    WrongKind {
+        /// The path, or the name that came with the bytes.
+        name: String,
+        /// What the constructor stands for.
+        expected: FileKind,
+        /// What the content shows.
+        found: FileKind,
+    },
+    /// An input is missing, damaged, or no device code.
+    #[error("{0}")]
+    Input(Box<Diagnostic>),
+    /// There is no option of this name, or it does not take this value.
+    #[error("{0}")]
+    Option(String),
+    /// One of NVIDIA's tools, or the GPU, is missing or gave no answer.
+    #[error("{0}")]
+    Tool(Box<Diagnostic>),
+    /// A source has errors.
+    #[error("{name} does not compile{}", errors(diagnostics))]
+    #[non_exhaustive]
+    Compile {
+        /// The source's name.
+        name: String,
+        /// One for each of the compiler's messages.
+        diagnostics: Vec<Diagnostic>,
+        /// The compiler's own words.
+        log: String,
+    },
+    /// The code of a failed link was asked for.
+    #[error("the link for {arch} failed{}", errors(diagnostics))]
+    #[non_exhaustive]
+    Link {
+        /// The target.
+        arch: Arch,
+        /// Errors first.
+        diagnostics: Vec<Diagnostic>,
+    },
+    /// Results could not be saved or loaded.
+    #[error("cannot use {} for link results: {cause}", path.display())]
+    #[non_exhaustive]
+    Storage {
+        /// The file.
+        path: PathBuf,
+        /// Of kind `InvalidData` if the file is damaged, or from a later release.
+        cause: std::io::Error,
+    },
+}
+
+fn errors(diagnostics: &[Diagnostic]) -> String {
+    let errors = diagnostics.iter().filter(|d| d.severity == Severity::Error);
+    errors.map(|error| format!("\n{error}")).collect()
+}
+
+// These are no `From`s, which would be public.
+impl Error {
+    pub(super) fn input(fault: &Fault) -> Self {
+        Self::Input(Box::new(Diagnostic::of(&fault.to_diagnostic())))
+    }
+
+    pub(super) fn tool(error: ToolError) -> Self {
+        Self::Tool(Box::new(Diagnostic::of(&error.to_diagnostic())))
+    }
+}

@@ -1,0 +1,152 @@
+//! A link set, and its results by architecture.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Error, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
+use crate::explain::{self, Report};
+use crate::link::options::Setting;
+use crate::link::{Context, Input, LinkSet, Progress};
+use crate::model::{Arch, Backend, Code};
+use crate::toolkit::{ToolError, nvfatbin};
+
+/// Any mix of code and sources, to be linked for any architecture. It needs no GPU and no context.
+///
+/// LTO is on if an input has LTO-IR or is a source. Each architecture is linked once: later calls
+/// give the same result, until the set is changed.
+///
+/// ```
+/// use fatscope::{LinkResults, Linker, Program, Toolkit};
+///
+/// let toolkit = Toolkit::find()?;
+/// # let toolkit = Toolkit::install("13.5", "target/tmp/data/fatscope/toolkits")?;
+/// let kernel = Program::new("fill.cu", "__global__ void fill(int *p) { *p = 7; }");
+/// let linker = Linker::new(&toolkit).program(kernel).option("maxrregcount", "32")?;
+/// let (ampere, hopper) = ("sm_80".parse()?, "sm_90".parse()?);
+/// assert_eq!(linker.fatbin(&[ampere, hopper])?.entries().len(), 2);
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("fill.zip");
+/// linker.results().save(&path)?;
+/// let loaded = LinkResults::load(&path)?;
+/// assert_eq!(loaded.get(hopper), Some(&linker.link(hopper)?));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Linker {
+    pub(crate) toolkit: Toolkit,
+    pub(crate) set: LinkSet,
+    results: Mutex<LinkResults>,
+}
+
+impl Linker {
+    /// With no inputs yet.
+    pub fn new(toolkit: &Toolkit) -> Self {
+        Self::of(toolkit, LinkSet::default())
+    }
+
+    pub(crate) fn of(toolkit: &Toolkit, set: LinkSet) -> Self {
+        Self {
+            toolkit: toolkit.clone(),
+            set,
+            results: Mutex::default(),
+        }
+    }
+
+    /// Adds compiled code. Of a fatbin or an object, the entry that best fits the target is taken.
+    #[must_use]
+    pub fn code(self, code: ObjectCode) -> Self {
+        self.changed(|set| set.inputs.push(Input::held(code.file)))
+    }
+
+    /// Adds a source, which is compiled for each target with its own options on top of the link's.
+    #[must_use]
+    pub fn program(self, Program { file, options }: Program) -> Self {
+        let input = Input {
+            options,
+            ..Input::held(file)
+        };
+        self.changed(|set| set.inputs.push(input))
+    }
+
+    /// Turns link-time optimization on or off.
+    #[must_use]
+    pub fn lto(self, on: bool) -> Self {
+        self.changed(|set| set.lto = Some(on))
+    }
+
+    /// Chooses the linker. The driver's uses the first GPU's primary context.
+    #[must_use]
+    pub fn backend(self, backend: Backend) -> Self {
+        self.changed(|set| set.backend = backend)
+    }
+
+    /// Sets a compiler or linker option of `fatscope link` by its long name, such as `maxrregcount`.
+    ///
+    /// A switch takes `"true"` or `"false"`. An option that may be repeated gets one more value.
+    pub fn option(mut self, name: &str, value: &str) -> Result<Self, Error> {
+        let added = self.set.options.add(Setting::all(), name, value);
+        added.map_err(Error::Option)?;
+        Ok(self.changed(|_| {}))
+    }
+
+    fn changed(mut self, change: impl FnOnce(&mut LinkSet)) -> Self {
+        change(&mut self.set);
+        self.results = Mutex::default();
+        self
+    }
+
+    /// A failed link is a result too, with its diagnostics. An error means that there is no linker.
+    pub fn link(&self, arch: Arch) -> Result<LinkResult, Error> {
+        if let Some(known) = self.cache().get(arch) {
+            return Ok(known.clone());
+        }
+        let report = self.report(Some(arch), &|_| {}).map_err(Error::tool)?;
+        let result = LinkResult::of(&report, self.toolkit.context()).map_err(Error::tool)?;
+        // These may pass, so the next call tries again.
+        let passing = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
+        if !report.diagnostics.iter().any(|d| passing.contains(&d.code)) {
+            self.cache().insert(result.clone());
+        }
+        Ok(result)
+    }
+
+    /// Links for each architecture, and packs the cubins with nvFatbin.
+    pub fn fatbin(&self, architectures: &[Arch]) -> Result<ObjectCode, Error> {
+        let mut results = LinkResults::default();
+        for &arch in architectures {
+            results.insert(self.link(arch)?);
+        }
+        let cubins = results
+            .iter()
+            .map(|result| Ok((result.arch(), result.cubin()?)));
+        let cubins: Vec<_> = cubins.collect::<Result<_, Error>>()?;
+        let bytes = nvfatbin::pack(&self.toolkit.toolchain, &cubins, &self.toolkit.limits);
+        ObjectCode::from_fatbin(("linked.fatbin", bytes.map_err(Error::tool)?))
+    }
+
+    /// Those of every architecture so far.
+    pub fn results(&self) -> LinkResults {
+        self.cache().clone()
+    }
+
+    fn cache(&self) -> MutexGuard<'_, LinkResults> {
+        self.results.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// With no architecture, the inputs and the GPU decide.
+    pub(crate) fn report(
+        &self,
+        arch: Option<Arch>,
+        observer: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Report, ToolError> {
+        let set = LinkSet {
+            arch,
+            ..self.set.clone()
+        };
+        let context = Context {
+            observer,
+            ..self.toolkit.context()
+        };
+        explain::link_and_explain(&set, context, &|_| {})
+    }
+}

@@ -1,0 +1,18 @@
+//! The public library. Its types are separate from the model, so that refactoring cannot change
+//! them: add to them, never rename or remove.
+
+mod error;
+mod linker;
+mod object;
+mod program;
+mod records;
+mod results;
+mod toolkit;
+
+pub use error::Error;
+pub use linker::Linker;
+pub use object::{ObjectCode, Origin};
+pub use program::Program;
+pub use records::{Diagnostic, Entry, Function};
+pub use results::{LinkResult, LinkResults};
+pub use toolkit::{Toolkit, isolate};

@@ -1,0 +1,185 @@
+//! Compiled device code.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Entry, Error, Function};
+use crate::inspect::{self, CodeFile, Depth, Sweep};
+use crate::model::{Cancel, FileKind, Symbols};
+
+/// Where code comes from: a `Path`, or a pair of a name and bytes.
+///
+/// A bare string is neither, so that PTX text is never taken for a path.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    name: PathBuf,
+    bytes: Option<Vec<u8>>,
+}
+
+impl From<PathBuf> for Origin {
+    fn from(name: PathBuf) -> Self {
+        Self { name, bytes: None }
+    }
+}
+
+impl From<&Path> for Origin {
+    fn from(path: &Path) -> Self {
+        path.to_owned().into()
+    }
+}
+
+impl From<&PathBuf> for Origin {
+    fn from(path: &PathBuf) -> Self {
+        path.clone().into()
+    }
+}
+
+impl<Name: Into<String>, Bytes: Into<Vec<u8>>> From<(Name, Bytes)> for Origin {
+    fn from((name, bytes): (Name, Bytes)) -> Self {
+        Self {
+            name: name.into().into(),
+            bytes: Some(bytes.into()),
+        }
+    }
+}
+
+/// A named piece of compiled device code. It holds its own copy of the bytes, which clones share.
+///
+/// Reading one needs no toolkit and no GPU.
+///
+/// ```
+/// use fatscope::{CodeKind, Error, FileKind, ObjectCode};
+///
+/// let text = ".version 8.0 .target sm_80 .address_size 64 .visible .entry idle() { ret; }";
+/// let code = ObjectCode::from_ptx(("idle.ptx", text))?;
+/// assert_eq!(code.entries()[0].kind, CodeKind::Ptx);
+/// assert_eq!(code.entries()[0].arch.to_string(), "sm_80");
+/// assert_eq!(code.functions()?[0].name, "idle");
+///
+/// let mistake = ObjectCode::from_cubin(("idle.cubin", text));
+/// assert!(matches!(mistake, Err(Error::WrongKind { found: FileKind::Ptx, .. })));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ObjectCode {
+    pub(crate) file: Arc<CodeFile>,
+    name: String,
+    bytes: Arc<Vec<u8>>,
+}
+
+impl ObjectCode {
+    /// Code of any kind, known by its content. Libraries, executables and wheels are read too.
+    pub fn detect(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), None)
+    }
+
+    /// Machine code. To be linked, it must be relocatable.
+    pub fn from_cubin(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), Some(FileKind::Cubin))
+    }
+
+    /// PTX, with or without a closing NUL.
+    pub fn from_ptx(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), Some(FileKind::Ptx))
+    }
+
+    /// Bare LTO-IR, as NVRTC and libNVVM give it.
+    pub fn from_lto_ir(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), Some(FileKind::LtoIr))
+    }
+
+    /// A fatbin, whatever its entries are.
+    pub fn from_fatbin(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), Some(FileKind::Fatbin))
+    }
+
+    /// A host object.
+    pub fn from_object(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), Some(FileKind::Object))
+    }
+
+    /// A static library. A thin one has to come from a path.
+    pub fn from_archive(origin: impl Into<Origin>) -> Result<Self, Error> {
+        Self::read(origin.into(), Some(FileKind::Archive))
+    }
+
+    fn read(Origin { name, bytes }: Origin, expected: Option<FileKind>) -> Result<Self, Error> {
+        let read = match bytes.map(Arc::new) {
+            Some(bytes) => inspect::open_bytes(&name, Arc::clone(&bytes)).map(|file| (file, bytes)),
+            None => inspect::load(&name),
+        };
+        let (file, bytes) = read.map_err(|fault| Error::input(&fault))?;
+        let (name, found) = (name.display().to_string(), file.kind);
+        match (expected, found) {
+            (Some(FileKind::Archive), FileKind::ThinArchive) => {}
+            (Some(expected), _) if expected != found => {
+                return Err(Error::WrongKind {
+                    name,
+                    expected,
+                    found,
+                });
+            }
+            (_, FileKind::Source) => {
+                let what = "a source, which has to be given as a Program";
+                return Err(Error::input(&file.fault(inspect::Cause::Foreign(what))));
+            }
+            _ => {}
+        }
+        if let Some(fault) = file.faults.first() {
+            return Err(Error::input(fault));
+        }
+        let file = Arc::new(file);
+        Ok(Self { file, name, bytes })
+    }
+
+    /// The path or the name that it was given, which diagnostics use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// All of it, as it was given.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// What its content shows it to be.
+    pub fn kind(&self) -> FileKind {
+        self.file.kind
+    }
+
+    /// In file order.
+    pub fn entries(&self) -> Vec<Entry> {
+        self.file.all_entries().map(Entry::of).collect()
+    }
+
+    /// Those of each entry in turn. LTO-IR is opaque, and adds none.
+    pub fn functions(&self) -> Result<Vec<Function>, Error> {
+        let sweep = Sweep {
+            cancel: &Cancel::default(),
+            advance: &|_| {},
+        };
+        let all = Vec::from_iter(0..self.file.entries.len());
+        let lists = sweep.map(&self.file, &all, |entry, unpacker| {
+            let describe = |symbols: Symbols| -> Vec<Function> {
+                let functions = symbols.functions.iter();
+                functions.map(|f| Function::of(f, entry.arch)).collect()
+            };
+            entry.symbols_with(unpacker, Depth::Functions).map(describe)
+        });
+        let mut functions = Vec::new();
+        for list in lists.unwrap_or_default() {
+            functions.extend(list.map_err(|fault| Error::input(&fault))?);
+        }
+        Ok(functions)
+    }
+}
+
+impl fmt::Debug for ObjectCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ObjectCode")
+            .field("name", &self.name)
+            .field("kind", &self.kind())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,143 @@
+//! A source with its options.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Diagnostic, Error, ObjectCode, Toolkit};
+use crate::explain;
+use crate::inspect::{self, CodeFile, Fault};
+use crate::link::options::Setting;
+use crate::link::{self, Compiled, Context, Goal, Options};
+use crate::model::{Arch, FileKind};
+use crate::toolkit::linker::Output;
+
+/// CUDA C++ with its options. Compile it, or hand it to a [`Linker`](crate::Linker) as it is.
+///
+/// NVRTC compiles it, or nvcc if it has host code. The code is always relocatable.
+///
+/// ```
+/// use fatscope::{FileKind, Program, Toolkit};
+///
+/// let toolkit = Toolkit::find()?;
+/// # let toolkit = Toolkit::install("13.5", "target/tmp/data/fatscope/toolkits")?;
+/// let program = Program::new("scale.cu", "__device__ float scale(float x) { return K * x; }")
+///     .option("define", "K=3")?
+///     .option("use-fast-math", "true")?;
+///
+/// let code = program.to_cubin(&toolkit, "sm_90".parse()?)?;
+/// assert_eq!(code.kind(), FileKind::Cubin);
+/// assert_eq!(code.functions()?[0].demangled(), "scale(float)");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Program {
+    pub(crate) file: Arc<CodeFile>,
+    pub(crate) options: Options,
+}
+
+impl Program {
+    /// Quoted includes are looked for beside `name`, as if that were its path.
+    pub fn new(name: impl AsRef<Path>, source: impl Into<String>) -> Self {
+        Self::of(CodeFile::source(name.as_ref(), source.into().into_bytes()))
+    }
+
+    /// Reads the source now. Its headers are read when it is compiled.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (file, _) = inspect::load(path.as_ref()).map_err(|fault| Error::input(&fault))?;
+        if file.kind != FileKind::Source {
+            return Err(Error::WrongKind {
+                name: file.path.display().to_string(),
+                expected: FileKind::Source,
+                found: file.kind,
+            });
+        }
+        Ok(Self::of(file))
+    }
+
+    fn of(file: CodeFile) -> Self {
+        Self {
+            file: Arc::new(file),
+            options: Options::default(),
+        }
+    }
+
+    /// Sets an option of `fatscope compile` by its long name, such as `define`, `include` or `std`.
+    ///
+    /// A switch takes `"true"` or `"false"`. An option that may be repeated gets one more value.
+    pub fn option(mut self, name: &str, value: &str) -> Result<Self, Error> {
+        let known = Setting::for_compiling();
+        self.options
+            .add(known, name, value)
+            .map_err(Error::Option)?;
+        Ok(self)
+    }
+
+    /// Compiles to PTX.
+    pub fn to_ptx(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
+        self.to_code(toolkit, arch, Output::Ptx)
+    }
+
+    /// Compiles to LTO-IR. An nvcc before 12.9 gives it inside a fatbin.
+    pub fn to_lto_ir(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
+        self.to_code(toolkit, arch, Output::LtoIr)
+    }
+
+    /// Compiles to a relocatable cubin.
+    pub fn to_cubin(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
+        self.to_code(toolkit, arch, Output::Cubin)
+    }
+
+    fn to_code(&self, toolkit: &Toolkit, arch: Arch, output: Output) -> Result<ObjectCode, Error> {
+        let compiled = self.compile(arch, output, toolkit.context());
+        let compiled = compiled.map_err(|fault| Error::input(&fault))?;
+        if let Some(bytes) = compiled.output {
+            let extension = match output {
+                Output::Cubin => "cubin",
+                Output::Ptx => "ptx",
+                Output::LtoIr => "ltoir",
+            };
+            let name = self.file.path.with_extension(extension);
+            return ObjectCode::detect((name.display().to_string(), bytes));
+        }
+        let diagnostics = explain::explain_compilation(&compiled);
+        match compiled.failure {
+            Some(failure) if !diagnostics.iter().any(|d| d.location.is_some()) => {
+                Err(Error::tool(failure))
+            }
+            _ => Err(Error::Compile {
+                name: self.file.path.display().to_string(),
+                diagnostics: diagnostics.iter().map(Diagnostic::of).collect(),
+                log: compiled.log,
+            }),
+        }
+    }
+
+    pub(crate) fn compile(
+        &self,
+        arch: Arch,
+        output: Output,
+        context: Context,
+    ) -> Result<Compiled, Fault> {
+        let linker = context.toolchain.nvjitlink().ok();
+        let goal = Goal {
+            arch,
+            output,
+            linker: linker.as_ref(),
+        };
+        let mut compiled = link::compile(&self.file, &self.options, goal, context)?;
+        if let Some(text) = compiled.output.as_mut().filter(|_| output == Output::Ptx) {
+            text.pop_if(|last| *last == 0);
+        }
+        Ok(compiled)
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("name", &self.file.path)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,215 @@
+//! What links made, and the file that keeps it. `docs/library.md` describes the format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+use super::{Diagnostic, Error, Function};
+use crate::explain::Report;
+use crate::format::MAX_ENTRY_SIZE;
+use crate::format::cubin::Cubin;
+use crate::inspect::{self, SaveError};
+use crate::link::Context;
+use crate::model::Arch;
+use crate::toolkit::ToolError;
+use crate::toolkit::linker::Output;
+
+const VERSION: u32 = 1;
+const INDEX: &str = "results.json";
+
+/// The outcome of one link, sound or not. Clones share it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct LinkResult(Arc<Record>);
+
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+struct Record {
+    arch: Arch,
+    linked: bool,
+    ptx: Option<String>,
+    functions: Vec<Function>,
+    diagnostics: Vec<Diagnostic>,
+    log: String,
+    #[serde(skip)]
+    cubin: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Index<T> {
+    version: u32,
+    results: T,
+}
+
+impl LinkResult {
+    pub(super) fn of(report: &Report, context: Context) -> Result<Self, ToolError> {
+        let (arch, product) = (report.plan().arch, report.product.as_deref());
+        let cubin = product.map(|_| report.prepared.plain(Output::Cubin, context));
+        let functions = product.iter().flat_map(|product| &product.functions);
+        Ok(Self(Arc::new(Record {
+            arch,
+            linked: report.linked(),
+            ptx: product.and_then(|product| Some(product.ptx.as_ref()?.to_string())),
+            functions: functions.map(|f| Function::of(f, arch)).collect(),
+            diagnostics: report.diagnostics.iter().map(Diagnostic::of).collect(),
+            log: report.log.clone(),
+            cubin: cubin.transpose()?.unwrap_or_default(),
+        })))
+    }
+
+    /// The target.
+    pub fn arch(&self) -> Arch {
+        self.0.arch
+    }
+
+    /// fatscope's verdict, which is stricter than the linker's.
+    pub fn is_linked(&self) -> bool {
+        self.0.linked
+    }
+
+    /// The code, ready for `cuModuleLoadData`; or an [`Error::Link`] that says why there is none.
+    pub fn cubin(&self) -> Result<&[u8], Error> {
+        let failure = || Error::Link {
+            arch: self.arch(),
+            diagnostics: self.0.diagnostics.clone(),
+        };
+        self.is_linked()
+            .then_some(&*self.0.cubin)
+            .ok_or_else(failure)
+    }
+
+    /// The optimized PTX. `None` without LTO, or if the link failed.
+    pub fn ptx(&self) -> Option<&str> {
+        self.0.ptx.as_deref()
+    }
+
+    /// Kernels first. Empty if the link failed.
+    pub fn functions(&self) -> &[Function] {
+        &self.0.functions
+    }
+
+    /// Errors first.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.diagnostics
+    }
+
+    /// Everything that NVIDIA's tools said.
+    pub fn log(&self) -> &str {
+        &self.0.log
+    }
+}
+
+impl fmt::Debug for LinkResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LinkResult")
+            .field("arch", &format_args!("{}", self.arch()))
+            .field("linked", &self.is_linked())
+            .field("diagnostics", &self.diagnostics())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The results of one set, by architecture. Loading and reading them needs no toolkit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LinkResults(BTreeMap<Arch, LinkResult>);
+
+impl LinkResults {
+    /// The result for exactly this architecture.
+    pub fn get(&self, arch: Arch) -> Option<&LinkResult> {
+        self.0.get(&arch)
+    }
+
+    /// From the oldest architecture to the newest.
+    pub fn iter(&self) -> impl Iterator<Item = &LinkResult> {
+        self.0.values()
+    }
+
+    pub(super) fn insert(&mut self, result: LinkResult) {
+        self.0.insert(result.arch(), result);
+    }
+
+    /// Replaces the file in one step. It is a zip file, and later releases will load it.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        let bytes = self.pack().map_err(storage_error(path))?;
+        let saved = inspect::save(path, &bytes).map_err(|error| match error {
+            SaveError::Io { source, .. } => source,
+            other => io::Error::other(other),
+        });
+        saved.map_err(storage_error(path))
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::unpack(path.as_ref()).map_err(storage_error(path.as_ref()))
+    }
+
+    fn pack(&self) -> io::Result<Vec<u8>> {
+        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+        let results: Vec<&Record> = self.iter().map(|result| &*result.0).collect();
+        let index = Index {
+            version: VERSION,
+            results: &results,
+        };
+        zip.start_file(INDEX, SimpleFileOptions::default())?;
+        zip.write_all(&serde_json::to_vec_pretty(&index)?)?;
+        for record in results.iter().filter(|record| record.linked) {
+            zip.start_file(record.cubin_name(), SimpleFileOptions::default())?;
+            zip.write_all(&record.cubin)?;
+        }
+        Ok(zip.finish()?.into_inner())
+    }
+
+    fn unpack(path: &Path) -> io::Result<Self> {
+        // Opening a pipe would wait for a writer.
+        if !path.metadata()?.is_file() {
+            return Err(invalid("it is not a regular file"));
+        }
+        let mut zip = ZipArchive::new(File::open(path)?).map_err(invalid)?;
+        let mut read = |name: &str| {
+            let (member, mut bytes) = (zip.by_name(name).map_err(invalid)?, Vec::new());
+            member
+                .take(MAX_ENTRY_SIZE)
+                .read_to_end(&mut bytes)
+                .map_err(invalid)?;
+            io::Result::Ok(bytes)
+        };
+        let index: Index<serde_json::Value> =
+            serde_json::from_slice(&read(INDEX)?).map_err(invalid)?;
+        if index.version != VERSION {
+            let found = index.version;
+            return Err(invalid(format!(
+                "it has version {found}, and this release reads {VERSION}"
+            )));
+        }
+        let mut results = Self::default();
+        for mut record in Vec::<Record>::deserialize(index.results).map_err(invalid)? {
+            if record.linked {
+                record.cubin = read(&record.cubin_name())?;
+                Cubin::parse(&record.cubin).map_err(invalid)?;
+            }
+            results.insert(LinkResult(Arc::new(record)));
+        }
+        Ok(results)
+    }
+}
+
+impl Record {
+    fn cubin_name(&self) -> String {
+        format!("{}.cubin", self.arch)
+    }
+}
+
+fn invalid(cause: impl fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
+}
+
+fn storage_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    let path = path.to_owned();
+    |cause| Error::Storage { path, cause }
+}

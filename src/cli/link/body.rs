@@ -1,0 +1,108 @@
+//! A link's JSON.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::cli::json;
+use crate::explain::{self, Report};
+use crate::model::{Arch, Version};
+
+/// The first architecture's fields, but a verdict on all.
+#[derive(Serialize)]
+pub(super) struct Body<'a> {
+    #[serde(flatten)]
+    first: Target<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sass: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    targets: Vec<Target<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Unlinked {
+    pub linked: bool,
+}
+
+#[derive(Serialize)]
+struct Target<'a> {
+    linked: bool,
+    arch: Arch,
+    arch_reason: Option<&'a str>,
+    lto: bool,
+    linker: Linker<'a>,
+    ptx: Option<&'a str>,
+    functions: Vec<json::Function<'a>>,
+    kept_calls: Vec<KeptCall<'a>>,
+    log: &'a str,
+    elapsed_ms: u128,
+}
+
+#[derive(Serialize)]
+struct Linker<'a> {
+    name: &'static str,
+    version: Version,
+    path: Cow<'a, str>,
+}
+
+#[derive(Serialize)]
+struct KeptCall<'a> {
+    caller: &'a str,
+    callee: Option<&'a str>,
+    reason: &'static str,
+    input: Option<&'a str>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(reports: &[&'a Report], sass: Option<Cow<'a, str>>) -> Self {
+        let linked = reports.iter().all(|report| report.linked());
+        let several = reports.iter().filter(|_| reports.len() > 1);
+        Self {
+            first: Target {
+                linked,
+                ..reports[0].into()
+            },
+            sass,
+            targets: several.map(|&report| report.into()).collect(),
+        }
+    }
+}
+
+impl<'a> From<&'a Report> for Target<'a> {
+    fn from(report: &'a Report) -> Self {
+        let (plan, product) = (report.plan(), report.product.as_deref());
+        let functions = product.iter().flat_map(|product| &product.functions);
+        Self {
+            linked: report.linked(),
+            arch: plan.arch,
+            arch_reason: plan.arch_reason.as_deref(),
+            lto: plan.lto,
+            linker: Linker {
+                name: plan.linker.backend.name(),
+                version: plan.linker.version,
+                path: json::path(&plan.linker.path),
+            },
+            ptx: product.and_then(|product| product.ptx.as_deref()),
+            functions: functions
+                .map(|function| json::Function::linked(function, plan.arch))
+                .collect(),
+            kept_calls: report.kept_calls.iter().map(KeptCall::from).collect(),
+            log: &report.log,
+            elapsed_ms: report.elapsed.as_millis(),
+        }
+    }
+}
+
+impl<'a> From<&'a explain::KeptCall> for KeptCall<'a> {
+    fn from(call: &'a explain::KeptCall) -> Self {
+        Self {
+            caller: &call.caller,
+            callee: call.callee.as_deref(),
+            reason: call.reason.slug(),
+            input: match &call.reason {
+                explain::Reason::NonLtoInput(input) => Some(input),
+                _ => None,
+            },
+        }
+    }
+}

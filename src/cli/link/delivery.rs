@@ -1,0 +1,163 @@
+//! Making what was asked for from a finished link, and reporting on it.
+
+use std::path::{Path, PathBuf};
+
+use anstyle::Style;
+
+use super::body::Body;
+use crate::cli::output::{self, Out};
+use crate::cli::{Outcome, Status, Stop, json, survey};
+use crate::explain::{self, Report};
+use crate::inspect;
+use crate::link::{self, Context, Emit, EmitError};
+use crate::listing;
+use crate::model::{Arch, Code, Diagnostic, Severity, text};
+
+/// With any of these the user wants to see the log.
+const LOGGING_OPTIONS: [&str; 3] = ["verbose", "time", "Xptxas"];
+
+#[derive(Default)]
+pub(in crate::cli) struct Delivery<'a> {
+    /// `None` asks for the table that compares architectures.
+    pub emit: Option<Emit>,
+    pub file: Option<&'a Path>,
+    /// The architectures after the first.
+    pub further: Vec<Arch>,
+    pub json: bool,
+    pub deny_warnings: bool,
+}
+
+impl Delivery<'_> {
+    /// `read` is every file that the link depends on, none of which may be written over.
+    pub(super) fn deliver(&self, first: &Report, read: &[PathBuf], context: Context) -> Outcome {
+        let further = explain::link_for_each(&first.plan().set, &self.further, context)?;
+        let reports: Vec<&Report> = [first].into_iter().chain(&further).collect();
+        let mut diagnostics = first.diagnostics.clone();
+        for diagnostic in further.iter().flat_map(|report| &report.diagnostics) {
+            if !diagnostics.contains(diagnostic) {
+                diagnostics.push(diagnostic.clone());
+            }
+        }
+        let mut result = None;
+        match self.produce(&reports, read, context) {
+            Ok(bytes) => result = bytes,
+            Err(Stop::Problem(problem)) => diagnostics.push(*problem),
+            Err(stop) => return Err(stop),
+        }
+        let status = Status::of(&diagnostics);
+        let printed = result.as_deref().filter(|_| self.file.is_none());
+        if self.json {
+            let sass = printed.filter(|_| self.emit == Some(Emit::Sass));
+            json::print(
+                &diagnostics,
+                Body::new(&reports, sass.map(String::from_utf8_lossy)),
+            )?;
+            return Ok(status);
+        }
+        if let Some(bytes) = printed {
+            output::code(bytes)?;
+        } else if self.emit.is_none() {
+            Out::page(listing::architectures(&reports, survey::name_width(0)))?;
+        }
+        if LOGGING_OPTIONS
+            .iter()
+            .any(|name| first.plan().set.options.has(name))
+        {
+            reports
+                .iter()
+                .for_each(|report| output::status(Style::new(), "", &report.log));
+        }
+        output::report(&diagnostics);
+        let is_withheld = status != Status::Done && reports.iter().all(|report| report.linked());
+        reports
+            .iter()
+            .for_each(|report| summarize(report, is_withheld));
+        self.add_remarks(first, result.as_deref(), status);
+        Ok(status)
+    }
+
+    /// Makes the result, and writes it if it goes to a file.
+    fn produce(
+        &self,
+        reports: &[&Report],
+        read: &[PathBuf],
+        context: Context,
+    ) -> Result<Option<Vec<u8>>, Stop> {
+        let products = reports.iter().map(|report| report.product.as_ref());
+        let Some(products) = products.collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let warnings = reports
+            .iter()
+            .map(|report| report.count(Severity::Warning))
+            .sum();
+        if self.deny_warnings && warnings > 0 {
+            let warnings = text::count(warnings, "warning");
+            let message = format!("--deny-warnings fails this link for its {warnings}");
+            let diagnostic = Diagnostic::error(Code::DeniedWarnings, message);
+            return Err(diagnostic.help("follow the help of each warning").into());
+        }
+        let bytes = match self.emit {
+            None => return Ok(None),
+            Some(Emit::Fatbin) => {
+                let links: Vec<_> = reports.iter().map(|report| &*report.prepared).collect();
+                link::fatbin(&links, context)?
+            }
+            Some(emit) => match reports[0].prepared.emit(emit, products[0], context) {
+                Ok(bytes) => bytes,
+                Err(EmitError::Tool(error)) => return Err(error.into()),
+                Err(EmitError::NoPtx) if self.file.is_none() => return Ok(None),
+                Err(error) => return Err(error.to_diagnostic().into()),
+            },
+        };
+        if let Some(file) = self.file {
+            inspect::check_not_input(file, read.iter().map(PathBuf::as_path))?;
+            inspect::save(file, &bytes)?;
+        }
+        Ok(Some(bytes))
+    }
+
+    fn add_remarks(&self, report: &Report, result: Option<&[u8]>, status: Status) {
+        let (plan, arch) = (report.plan(), report.plan().arch);
+        let remark = |words: String| output::status(Style::new(), "  ", words);
+        if let Some(reason) = plan
+            .arch_reason
+            .as_ref()
+            .filter(|_| !plan.modules.is_empty())
+        {
+            remark(format!(
+                "{arch} was chosen because {reason}; --arch names another"
+            ));
+        }
+        if status == Status::Done && !plan.lto && self.emit == Some(Emit::Ptx) {
+            let shown = match result {
+                Some(_) => "this is the inputs' own PTX",
+                None => "no input holds PTX: try --emit sass",
+            };
+            remark(format!(
+                "LTO is {}, so there is no optimized PTX; {shown}",
+                plan.lto_state()
+            ));
+        }
+        if let (Some(file), Some(bytes), Some(emit)) = (self.file, result, self.emit) {
+            let (form, size) = (emit.extension(), text::size(bytes.len() as u64));
+            remark(format!("wrote {size} of {form} to {}", file.display()));
+        }
+    }
+}
+
+/// `is_withheld`: it linked, but its result could not or may not be given.
+fn summarize(report: &Report, is_withheld: bool) {
+    let (plan, time) = (report.plan(), text::duration(report.elapsed));
+    let lto = if plan.lto { "LTO" } else { "LTO off" };
+    let mut facts = format!(" {} · {lto} · {} · {time}", plan.arch, plan.linker);
+    for severity in [Severity::Error, Severity::Warning] {
+        if let count @ 1.. = report.count(severity) {
+            facts += &format!(" · {}", text::count(count, severity.slug()));
+        }
+    }
+    match report.linked() && !is_withheld {
+        true => output::status(output::GOOD, "linked", facts),
+        false => output::status(output::BAD, "link failed", facts),
+    }
+}

@@ -1,0 +1,112 @@
+//! `fatscope link`, once or on every change.
+
+mod body;
+mod delivery;
+mod watch;
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub(super) use delivery::Delivery;
+
+use super::link_args::LinkArgs;
+use super::signals::Interrupt;
+use super::{Outcome, Stop, inputs, output};
+use crate::api::Linker;
+use crate::explain::Report;
+use crate::inspect;
+use crate::link::{Emit, Progress};
+use crate::model::text;
+
+/// Extensions that promise something which no link makes.
+const FOREIGN_EXTENSIONS: [&str; 8] = ["o", "a", "so", "cu", "cuh", "h", "cpp", "toml"];
+
+pub(super) fn run(arguments: &LinkArgs) -> Outcome {
+    let delivery = delivery(arguments)?;
+    let gathered = inputs::gather(&arguments.inputs, &arguments.linking)?;
+    let interrupt = Interrupt::listen()?;
+    let toolkit = arguments.linking.tools.toolkit(&interrupt)?;
+    toolkit.toolchain.linker(gathered.set.backend)?;
+    if arguments.watch {
+        watch::watch(gathered, arguments, &toolkit, &delivery, &interrupt)
+    } else {
+        once(&Linker::of(&toolkit, gathered.set), &delivery)
+    }
+}
+
+fn delivery(arguments: &LinkArgs) -> Result<Delivery<'_>, Stop> {
+    let file = arguments
+        .output
+        .as_deref()
+        .filter(|path| !inputs::is_dash(path));
+    let asked = arguments.emit.or_else(|| Emit::for_path(file?));
+    if let Some(file) = file {
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        if asked.is_none() && FOREIGN_EXTENSIONS.iter().any(|kind| extension == *kind) {
+            return Err(Stop::usage(
+                format!(
+                    "{} is not named like anything that a link makes",
+                    file.display()
+                ),
+                "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say what to write with --emit",
+            ));
+        }
+        inspect::check_not_input(file, arguments.inputs.iter().map(PathBuf::as_path))?;
+    }
+    let further = arguments.linking.architectures().into_iter().skip(1);
+    let further = Vec::from_iter(further);
+    let emit = match asked {
+        _ if further.is_empty() => Some(asked.unwrap_or(Emit::Ptx)),
+        Some(Emit::Fatbin) => asked,
+        None if file.is_none() => None,
+        _ => {
+            return Err(Stop::usage(
+                "only a fatbin holds several architectures",
+                "add --emit fatbin, or give one --arch",
+            ));
+        }
+    };
+    check_destination(emit, file, arguments.json || arguments.watch)?;
+    Ok(Delivery {
+        emit,
+        file,
+        further,
+        json: arguments.json,
+        deny_warnings: arguments.deny_warnings,
+    })
+}
+
+/// Binary output needs a file, or a pipe that nothing else goes into.
+pub(super) fn check_destination(
+    emit: Option<Emit>,
+    file: Option<&Path>,
+    is_stdout_taken: bool,
+) -> Result<(), Stop> {
+    match emit.filter(|emit| !emit.is_text() && file.is_none()) {
+        Some(emit) if is_stdout_taken || io::stdout().is_terminal() => Err(Stop::usage(
+            format!("the {} is binary, and has nowhere to go", emit.extension()),
+            "name a file for it with -o",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn once(linker: &Linker, delivery: &Delivery) -> Outcome {
+    let (report, read) = with_progress(linker)?;
+    delivery.deliver(&report, &read, linker.toolkit.context())
+}
+
+/// Links under a spinner. Also gives every file that the link depends on.
+pub(super) fn with_progress(linker: &Linker) -> Result<(Report, Vec<PathBuf>), Stop> {
+    let (spinner, read) = (output::spinner(), Mutex::new(Vec::new()));
+    let observer = |progress| match (progress, read.lock()) {
+        (Progress::Stage(stage), _) => spinner.set_message(text::printable(&stage).into_owned()),
+        (Progress::Read(stamps), Ok(mut read)) => {
+            read.extend(stamps.into_iter().map(|(path, _)| path))
+        }
+        _ => {}
+    };
+    let report = linker.report(linker.set.arch, &observer)?;
+    Ok((report, read.into_inner().unwrap_or_default()))
+}

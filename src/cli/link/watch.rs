@@ -1,0 +1,77 @@
+//! `fatscope link --watch`.
+
+use std::path::{Path, PathBuf};
+
+use crossbeam_channel::select;
+
+use super::{Delivery, body};
+use crate::api::Toolkit;
+use crate::cli::inputs::{self, Gathered};
+use crate::cli::link_args::LinkArgs;
+use crate::cli::signals::Interrupt;
+use crate::cli::{Outcome, Status, Stop, json, output};
+use crate::model::{Diagnostic, text};
+use crate::workbench::{Event, Jobs, LiveLink, StoredSet};
+
+pub(super) fn watch(
+    gathered: Gathered,
+    arguments: &LinkArgs,
+    toolkit: &Toolkit,
+    delivery: &Delivery,
+    interrupt: &Interrupt,
+) -> Outcome {
+    let (mut jobs, messages) = Jobs::new(toolkit.limits.timeout);
+    let mut link = LiveLink::new(&jobs);
+    link.follow(&gathered.set, &toolkit.toolchain, &mut jobs);
+    let mut stored = gathered
+        .file
+        .map(|(path, stamp)| StoredSet::new(path, stamp, &jobs));
+    let complain = |mistake: Diagnostic| match delivery.json {
+        true => json::print(&[mistake], body::Unlinked { linked: false }),
+        false => {
+            output::report(&[mistake]);
+            Ok(())
+        }
+    };
+    loop {
+        let deadlines = [
+            link.deadline(),
+            stored.as_ref().and_then(StoredSet::deadline),
+        ];
+        let deadline = deadlines.into_iter().flatten().min();
+        let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
+        let event = select! {
+            recv(messages) -> message => message.ok().and_then(|message| message.into_event()),
+            recv(interrupt.signals) -> _ => return Ok(Status::Done),
+            recv(timer) -> _ => None,
+        };
+        if let (Some(Event::SetFile(notice)), Some(stored)) = (&event, &mut stored) {
+            stored.notice(*notice);
+        }
+        if stored.as_mut().and_then(StoredSet::poll).is_some() {
+            match inputs::gather(&arguments.inputs, &arguments.linking) {
+                Ok(gathered) => link.follow(&gathered.set, &toolkit.toolchain, &mut jobs),
+                Err(Stop::Problem(mistake)) => complain(*mistake)?,
+                Err(stop) => return Err(stop),
+            }
+        }
+        if let Some(Event::Link(event)) = event
+            && link.handle(event)
+        {
+            let read: Vec<PathBuf> = link.watched_files().map(Path::to_owned).collect();
+            if let Some(report) = link.latest() {
+                delivery.deliver(report, &read, toolkit.context())?;
+            } else if let Some(obstacle) = link.obstacle() {
+                complain(obstacle.to_diagnostic())?;
+            }
+            output::report(link.watch_warning().as_slice());
+            let files = text::count(read.len(), "file");
+            output::status(
+                output::FAINT,
+                "watching",
+                format!(" {files} for changes; Ctrl-C stops\n"),
+            );
+        }
+        link.tick(&mut jobs);
+    }
+}

@@ -1,0 +1,159 @@
+//! The arguments of the commands that compile, link and run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::Stop;
+use super::args::{Tools, parse_seconds};
+use super::option_args::OptionArgs;
+use crate::launch::Argument;
+use crate::link::{Emit, LinkSet};
+use crate::model::{Arch, Backend};
+
+#[derive(Args)]
+pub(super) struct CompileArgs {
+    /// A CUDA C++ file, or - for standard input
+    pub source: PathBuf,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// ltoir, ptx or cubin, each relocatable [default: by the extension of -o, else ptx]
+    #[arg(long, ignore_case = true, hide_possible_values = true)]
+    pub emit: Option<Emit>,
+    /// The GPU to compile for [default: this machine's, else sm_90]
+    #[arg(long)]
+    pub arch: Option<Arch>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub tools: Tools,
+    #[command(flatten)]
+    pub options: OptionArgs<false>,
+}
+
+#[derive(Args)]
+pub(super) struct LinkArgs {
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order; a link set; or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// What to produce [default: by the extension of -o, else ptx]
+    #[arg(long, ignore_case = true)]
+    pub emit: Option<Emit>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Link again whenever an input or a header changes
+    #[arg(long)]
+    pub watch: bool,
+    /// Fail on warnings too, for example to keep a build fully LTO
+    #[arg(long)]
+    pub deny_warnings: bool,
+    /// Print one JSON object per link
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub linking: Linking,
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// What `link` takes, or one finished binary
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// Its mangled or readable name [default: the only kernel]
+    #[arg(short, long, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// One per parameter, in order: a value (i32:5) or a buffer (f32[256], f32[256]:0.., f32[]:1,2)
+    #[arg(short, long = "arg", value_name = "TYPE:VALUE")]
+    pub arguments: Vec<Argument>,
+    /// Blocks in the grid
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_extents)]
+    pub grid: [u32; 3],
+    /// Threads in a block
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_extents)]
+    pub block: [u32; 3],
+    /// Dynamic shared memory per block
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    pub shared: u32,
+    /// Stop the kernel after this long
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = parse_seconds)]
+    pub time_limit: Duration,
+    /// Print long buffers whole
+    #[arg(long)]
+    pub all: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub linking: Linking,
+}
+
+/// What every command that links takes.
+#[derive(Args)]
+pub(super) struct Linking {
+    /// The GPU to link for, such as sm_90; several make a fatbin or a comparison [default: this
+    /// machine's if the inputs fit it, else one that they do]
+    #[arg(long, value_delimiter = ',')]
+    arch: Vec<Arch>,
+    /// The driver's linker needs a GPU and no toolkit, and has no LTO [default: nvjitlink]
+    #[arg(long, ignore_case = true)]
+    linker: Option<Backend>,
+    /// Optimize across inputs [default: if an input has LTO-IR or is a source]
+    #[arg(long, overrides_with = "no_lto")]
+    lto: bool,
+    /// Link without LTO
+    #[arg(long)]
+    no_lto: bool,
+    /// For a CMake build folder: the target, if several have a device link
+    #[arg(long, value_name = "NAME")]
+    pub target: Option<String>,
+    #[command(flatten)]
+    pub tools: Tools,
+    #[command(flatten)]
+    options: OptionArgs<true>,
+}
+
+impl Linking {
+    /// Each once, in the order given.
+    pub fn architectures(&self) -> Vec<Arch> {
+        let mut all = self.arch.clone();
+        let mut seen = std::collections::HashSet::new();
+        all.retain(|&arch| seen.insert(arch));
+        all
+    }
+
+    pub fn check_one_architecture(&self) -> Result<(), Stop> {
+        match self.architectures().len() {
+            0 | 1 => Ok(()),
+            _ => Err(Stop::usage(
+                "a kernel runs on one architecture",
+                "give one --arch, or none",
+            )),
+        }
+    }
+
+    pub fn applied_to(&self, set: LinkSet) -> LinkSet {
+        LinkSet {
+            inputs: set.inputs,
+            arch: self.arch.first().copied().or(set.arch),
+            backend: self.linker.unwrap_or(set.backend),
+            lto: (self.lto || self.no_lto).then_some(self.lto).or(set.lto),
+            options: set.options.overlaid(&self.options.0),
+        }
+    }
+}
+
+fn parse_extents(text: &str) -> Result<[u32; 3], &'static str> {
+    let numbers = text
+        .split([',', 'x'])
+        .map(|part| part.trim().parse().ok().filter(|&n| n > 0));
+    match numbers.collect::<Option<Vec<u32>>>().as_deref() {
+        Some(&[x]) => Ok([x, 1, 1]),
+        Some(&[x, y]) => Ok([x, y, 1]),
+        Some(&[x, y, z]) => Ok([x, y, z]),
+        _ => Err("it takes one to three numbers above zero, such as 16,16"),
+    }
+}

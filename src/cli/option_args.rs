@@ -1,0 +1,77 @@
+//! Flags for the options of the compiler and the linker, made from their table.
+
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+
+use crate::link::Options;
+use crate::link::options::{COMPILER_OPTIONS, Setting, Takes};
+
+/// With `LINKS`, all options; without, those that act on a lone source.
+pub(super) struct OptionArgs<const LINKS: bool>(pub Options);
+
+impl<const LINKS: bool> OptionArgs<LINKS> {
+    fn settings() -> Vec<&'static Setting> {
+        match LINKS {
+            true => Setting::all().collect(),
+            false => Setting::for_compiling().collect(),
+        }
+    }
+
+    fn argument(setting: &'static Setting) -> Arg {
+        let is_compilers = COMPILER_OPTIONS.iter().any(|own| own.name == setting.name);
+        let heading = if is_compilers || !LINKS {
+            "Compiler options"
+        } else {
+            "Linker options"
+        };
+        let argument = Arg::new(setting.name)
+            .long(setting.name)
+            .short(setting.letter());
+        let argument = argument.help(setting.about).help_heading(heading);
+        let with_value = argument
+            .clone()
+            .value_parser(|value: &str| setting.parse(value));
+        match setting.takes {
+            Takes::Nothing => argument.action(ArgAction::SetTrue),
+            Takes::Number => with_value.value_name("N"),
+            Takes::OneOf(choices) => with_value.value_name(choices.join("|")),
+            Takes::Words(name) => with_value
+                .value_name(name)
+                .action(ArgAction::Append)
+                .allow_hyphen_values(true),
+        }
+    }
+}
+
+impl<const LINKS: bool> Args for OptionArgs<LINKS> {
+    fn augment_args(command: Command) -> Command {
+        command.args(Self::settings().into_iter().map(Self::argument))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const LINKS: bool> FromArgMatches for OptionArgs<LINKS> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut options = Self(Options::default());
+        options.update_from_arg_matches(matches)?;
+        Ok(options)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for setting in Self::settings() {
+            let values = match setting.takes {
+                Takes::Nothing => Vec::from_iter(matches.get_flag(setting.name).then(String::new)),
+                _ => matches
+                    .get_many(setting.name)
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .collect(),
+            };
+            self.0.set(setting.name, values);
+        }
+        Ok(())
+    }
+}

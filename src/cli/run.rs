@@ -1,0 +1,180 @@
+//! `fatscope run`: the only place from which a kernel is launched.
+
+use std::io;
+
+use anstyle::Style;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::link_args::RunArgs;
+use super::output::{self, Out};
+use super::signals::Interrupt;
+use super::{Outcome, Status, Stop, inputs, json, link, survey};
+use crate::api::Linker;
+use crate::inspect::CodeFile;
+use crate::launch::{self, Argument, Kernel, Ran};
+use crate::link::{LinkSet, is_linkable};
+use crate::model::{Arch, Diagnostic, name, text};
+use crate::toolkit::driver;
+use crate::toolkit::driver::launch::Shape;
+
+/// Values shown of each buffer, without `--all`.
+const SAMPLE: usize = 256;
+
+#[derive(Serialize)]
+struct Body<'a, V> {
+    ran: bool,
+    kernel: Option<&'a str>,
+    arch: Option<Arch>,
+    gpu: Option<&'a str>,
+    time_ms: Option<f64>,
+    buffers: Vec<Buffer<V>>,
+    printed: &'a str,
+}
+
+#[derive(Serialize)]
+struct Buffer<V> {
+    argument: usize,
+    r#type: String,
+    values: V,
+}
+
+pub(super) fn run(arguments: &RunArgs) -> Outcome {
+    arguments.linking.check_one_architecture()?;
+    let (mut kernel, mut diagnostics) = (None, Vec::new());
+    let ran = match attempt(arguments, &mut kernel, &mut diagnostics) {
+        Ok(ran) => ran,
+        Err(Stop::Problem(problem)) => {
+            diagnostics.push(*problem);
+            Ran::default()
+        }
+        Err(stop) => return Err(stop),
+    };
+    diagnostics.extend(ran.diagnostics.iter().cloned());
+    // Whatever else is wrong, someone with no GPU should not mend it in vain.
+    let driver = driver::find().map_err(|error| error.to_diagnostic());
+    diagnostics.extend(
+        driver
+            .clone()
+            .err()
+            .filter(|no_gpu| !diagnostics.contains(no_gpu)),
+    );
+    let gpu = driver.ok().map(|driver| driver.gpu.name.as_str());
+
+    if arguments.json {
+        json::print(&diagnostics, body(&ran, kernel.as_ref(), gpu))?;
+        return Ok(Status::of(&diagnostics));
+    }
+    output::code(ran.printed.as_bytes())?;
+    print_buffers(&ran, if arguments.all { usize::MAX } else { SAMPLE })?;
+    output::report(&diagnostics);
+    if let (Some(time), Some(kernel), Some(gpu)) = (ran.time, kernel, gpu) {
+        let name = name::shorten(&name::without_parameters(&kernel.function.name), 60);
+        let millis = time.as_secs_f64() * 1000.0;
+        output::status(
+            output::GOOD,
+            "ran",
+            format!(" {name} · {} · {gpu} · {millis:.3} ms", kernel.arch),
+        );
+    }
+    Ok(Status::of(&diagnostics))
+}
+
+fn attempt(
+    arguments: &RunArgs,
+    found: &mut Option<Kernel>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Ran, Stop> {
+    let set = inputs::gather(&arguments.inputs, &arguments.linking)?.set;
+    let toolkit = arguments.linking.tools.toolkit(&Interrupt::listen()?)?;
+    let (wanted, context) = (arguments.kernel.as_deref(), toolkit.context());
+    let kernel = if let Some(file) = finished_binary(&set) {
+        if let Some(fault) = file.faults.first() {
+            return Err(fault.to_diagnostic().into());
+        }
+        let gpu = set.arch.unwrap_or(driver::find()?.gpu.arch);
+        Kernel::in_file(&file, wanted, gpu, context)
+    } else {
+        let (report, _) = link::with_progress(&Linker::of(&toolkit, set))?;
+        diagnostics.extend(report.diagnostics.iter().cloned());
+        let Some(product) = &report.product else {
+            return Ok(Ran::default());
+        };
+        Kernel::in_link(&report, product, wanted, context)
+    };
+    toolkit.limits.cancel.check()?;
+    let shape = Shape {
+        grid: arguments.grid,
+        block: arguments.block,
+        shared: arguments.shared,
+        time_limit: arguments.time_limit.min(toolkit.limits.timeout),
+    };
+    let _spinner = output::spinner().with_message("running");
+    Ok(launch::run(
+        found.insert(kernel?),
+        &shape,
+        &arguments.arguments,
+        &toolkit.limits,
+    )?)
+}
+
+/// The only input, if it has been linked already.
+fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
+    let [input] = set.enabled_inputs().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let path = if input.held.is_some() {
+        "-".as_ref()
+    } else {
+        input.path.as_path()
+    };
+    let file = inputs::open(path).ok()?;
+    (!file.entries.is_empty() && !is_linkable(&file)).then_some(file)
+}
+
+fn body<'a>(
+    ran: &'a Ran,
+    kernel: Option<&'a Kernel>,
+    gpu: Option<&'a str>,
+) -> Body<'a, impl Serialize> {
+    // JSON has no number for NaN and the infinities, which stay text.
+    let value = |text: String| text.parse().unwrap_or(Value::String(text));
+    let buffer = |(place, buffer): &'a (usize, Argument)| Buffer {
+        argument: *place,
+        r#type: buffer.scalar.to_string(),
+        values: json::Streamed(buffer.values().map(value)),
+    };
+    Body {
+        ran: ran.time.is_some(),
+        kernel: kernel.map(|kernel| kernel.function.name.as_str()),
+        arch: kernel.map(|kernel| kernel.arch),
+        gpu,
+        time_ms: ran.time.map(|time| time.as_secs_f64() * 1000.0),
+        buffers: ran.buffers.iter().map(buffer).collect(),
+        printed: &ran.printed,
+    }
+}
+
+fn print_buffers(ran: &Ran, most: usize) -> io::Result<()> {
+    let mut out = Out::new();
+    for (place, buffer) in &ran.buffers {
+        out.line(output::STRONG, &format!("argument {place}: {buffer}"))?;
+        let mut values = buffer.values().take(most);
+        let width = values.clone().map(|value| value.len()).max().unwrap_or(0) + 2;
+        let digits = buffer.len().to_string().len();
+        let room = survey::name_width(digits + 4).min(100);
+        let per_row = 1 << (room / width).clamp(1, 16).ilog2();
+        for first in (0..buffer.len().min(most)).step_by(per_row) {
+            let cells = values.by_ref().take(per_row);
+            let row: String = cells.map(|value| format!("{value:>width$}")).collect();
+            out.line(Style::new(), &format!("  {first:>digits$}:{row}"))?;
+        }
+        if let rest @ 1.. = buffer.len().saturating_sub(most) {
+            out.line(
+                output::FAINT,
+                &format!("  and {} more; --all prints them", text::number(rest)),
+            )?;
+        }
+    }
+    out.finish()
+}

@@ -1,0 +1,152 @@
+//! Definitions that are there, but that no other input can see.
+
+use super::{Missing, Surroundings, instantiation_help};
+use crate::explain::source::{Mention, Role, words};
+use crate::link::resolve::{Definition, Holder};
+use crate::model::{Code, CodeKind, Diagnostic, Linkage, name};
+
+impl Surroundings<'_> {
+    pub(super) fn not_exported(&self, missing: &Missing) -> Option<Diagnostic> {
+        let plain = |symbol: &str| name::demangle(symbol).replace("(anonymous namespace)::", "");
+        let wanted = plain(&missing.need.name);
+        let is_it = |definition: &Definition| {
+            definition.linkage() == Linkage::Local && plain(definition.name()) == wanted
+        };
+        let home = self.namesakes(missing).find(is_it)?.holder;
+        // The source, where there is one, tells which keyword did it.
+        self.hidden_in_source(missing).or_else(|| {
+            let (facts, label) = (self.facts, self.facts.label(home));
+            let message = format!(
+                "{}, which {label} defines but keeps to itself",
+                missing.demand(facts)
+            );
+            let mut diagnostic = Diagnostic::error(Code::DefinitionNotExported, message)
+                .note("it is static there, or in an unnamed namespace");
+            if facts.module(home).picked_kind() == Some(CodeKind::Ptx) {
+                diagnostic = diagnostic
+                    .note("in PTX it needs .visible, which nvcc writes only with -rdc=true");
+            }
+            diagnostic.location = facts.line_of(home, &missing.need.name, Role::Definition);
+            let help = format!(
+                "remove static from its definition{}",
+                facts.then_rebuild(home)
+            );
+            Some(missing.pin(facts, diagnostic.help(help), Role::Use))
+        })
+    }
+
+    pub(super) fn on_the_host(&self, missing: &Missing) -> Option<Diagnostic> {
+        let (file, member) = self.host_home(missing)?;
+        let label = file.label_of(member);
+        let message = format!(
+            "{}, which {label} defines only for the host",
+            missing.demand(self.facts)
+        );
+        let mut diagnostic = Diagnostic::error(Code::HostOnlyDefinition, message);
+        if member.entries.is_empty() {
+            diagnostic = diagnostic.note(format!(
+                "{label} has no device code at all: it was compiled as plain C++"
+            ));
+        }
+        let help = format!(
+            "mark its definition {}, and rebuild {label} with nvcc -dc -x cu",
+            device_marks(missing)
+        );
+        Some(missing.pin(self.facts, diagnostic.help(help), Role::Use))
+    }
+
+    pub(super) fn hidden_in_source(&self, missing: &Missing) -> Option<Diagnostic> {
+        let (facts, symbol) = (self.facts, &missing.need.name);
+        let is_definition = |mention: &Mention| {
+            mention.role == Role::Definition
+                && mention.parameters.is_some() == missing.need.variable.is_none()
+                && mention.may_be(&name::demangle(symbol))
+        };
+        let explain = |home: &Holder, mention: Mention| {
+            let (code, fault, help) = hiding_reason(missing, &mention)?;
+            let message = format!(
+                "{}, which {} {fault}",
+                missing.demand(facts),
+                facts.label(home)
+            );
+            let mut diagnostic = Diagnostic::error(code, message).help(help);
+            diagnostic.location = Some(mention.location);
+            Some(missing.pin(facts, diagnostic, Role::Use))
+        };
+        let mut homes = facts.resolution.holders.iter();
+        homes.find_map(|home| {
+            facts
+                .mentions(home, symbol)
+                .into_iter()
+                .filter(is_definition)
+                .find_map(|m| explain(home, m))
+        })
+    }
+}
+
+/// Why a definition in a source yields no symbol for others: the code, the fault, and the help.
+fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, String)> {
+    let instance = name::without_parameters(&missing.need.name);
+    let unexported = |how: &str, help: &str| {
+        (
+            Code::DefinitionNotExported,
+            format!("defines {how}"),
+            help.to_owned(),
+        )
+    };
+    let is_for_device = mention.has(&[
+        "__device__",
+        "__global__",
+        "__constant__",
+        "__managed__",
+        "__shared__",
+    ]);
+    // A macro in capitals may well stand for __device__.
+    let has_macro = words(&mention.head).any(|word| word.len() > 1 && word == word.to_uppercase());
+    let is_variable = missing.need.variable.is_some();
+    Some(match () {
+        () if !is_for_device && !has_macro => {
+            let help = format!("mark this definition {}", device_marks(missing));
+            (
+                Code::HostOnlyDefinition,
+                "defines only for the host".to_owned(),
+                help,
+            )
+        }
+        () if mention.has(&["static"]) && !mention.in_class => {
+            unexported("as static", "remove static from this definition")
+        }
+        () if mention.in_unnamed_namespace => unexported(
+            "in an unnamed namespace, as if static",
+            "move it out of the unnamed namespace",
+        ),
+        () if mention.has(&["template"]) && instance.contains('<') => (
+            Code::TemplateNotInstantiated,
+            "defines as a template but never instantiates so".to_owned(),
+            instantiation_help(&instance),
+        ),
+        () if is_variable && mention.has(&["const", "constexpr"]) && !mention.has(&["extern"]) => {
+            unexported(
+                "as const, which makes it static",
+                "write extern in front of this definition",
+            )
+        }
+        () if mention.in_class && !is_variable => unexported(
+            "inside its class, which makes it inline",
+            "define it outside the class, or put the class into a header that the caller includes",
+        ),
+        () if mention.has(&["inline", "__forceinline__", "__inline__", "constexpr"]) => unexported(
+            "as inline, which leaves no symbol",
+            "remove inline, or move this definition into a header that the caller includes",
+        ),
+        () => return None,
+    })
+}
+
+fn device_marks(missing: &Missing) -> &'static str {
+    if missing.need.variable.is_some() {
+        "__device__"
+    } else {
+        "__host__ __device__"
+    }
+}

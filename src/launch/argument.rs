@@ -1,0 +1,159 @@
+//! A kernel's argument as it is written on the command line. `docs/gpu.md` has the forms.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use super::scalar::Scalar;
+use crate::model::text;
+
+const LARGEST_BUFFER: usize = 1 << 30;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Argument {
+    pub scalar: Scalar,
+    /// Otherwise it is passed by value: one scalar, or several as a struct such as `float4`.
+    pub is_buffer: bool,
+    pub bytes: Vec<u8>,
+}
+
+impl Argument {
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.scalar.size()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = String> + Clone {
+        let elements = self.bytes.chunks_exact(self.scalar.size());
+        elements.map(|bytes| self.scalar.decode(bytes))
+    }
+}
+
+/// Its type: `f32`, `f32 x4` or `f32[256]`.
+impl fmt::Display for Argument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.is_buffer, self.len()) {
+            (true, len) => write!(f, "{}[{len}]", self.scalar),
+            (false, 1) => write!(f, "{}", self.scalar),
+            (false, len) => write!(f, "{} x{len}", self.scalar),
+        }
+    }
+}
+
+impl FromStr for Argument {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (head, values) = text.split_once([':', '=']).unwrap_or((text, ""));
+        let (name, count) = match head.strip_suffix(']').and_then(|head| head.split_once('[')) {
+            Some((name, count)) => (name, Some(count)),
+            None => (head, None),
+        };
+        let scalar = Scalar::named(name).ok_or_else(|| {
+            let types = text::list(Scalar::all(), usize::MAX);
+            format!("write it like i32:5, f32[256] or f32[]:1,2,3; the types are {types}")
+        })?;
+        let bytes = match count {
+            None if values.is_empty() => return Err(format!("it needs a value, as in {scalar}:1")),
+            None | Some("") => listed(scalar, values)?,
+            Some(count) => counted(scalar, count, values)?,
+        };
+        if bytes.is_empty() {
+            return Err(format!(
+                "a buffer needs a length or values, as in {scalar}[8]"
+            ));
+        }
+        let is_buffer = count.is_some();
+        Ok(Self {
+            scalar,
+            is_buffer,
+            bytes,
+        })
+    }
+}
+
+/// Zeros, one value repeated, `N..` counting up, or exactly as many values.
+fn counted(scalar: Scalar, count: &str, values: &str) -> Result<Vec<u8>, String> {
+    let count: usize = count
+        .parse()
+        .map_err(|_| format!("`{count}` is no length"))?;
+    let size = count.saturating_mul(scalar.size());
+    if size > LARGEST_BUFFER {
+        return Err("a buffer may take at most 1 GiB".to_owned());
+    }
+    if let Some(Ok(first)) = values.strip_suffix("..").map(str::parse::<i64>) {
+        let numbers = (i128::from(first)..).take(count);
+        return encoded(scalar, numbers.map(|number| number.to_string()));
+    }
+    match listed(scalar, values)? {
+        none if none.is_empty() => Ok(vec![0; size]),
+        one if one.len() == scalar.size() => Ok(one.repeat(count)),
+        all if all.len() == size => Ok(all),
+        other => Err(format!(
+            "it has {} values for {count} elements",
+            other.len() / scalar.size()
+        )),
+    }
+}
+
+/// Values between commas, or `@FILE` for a file's raw bytes.
+fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
+    let Some(path) = values.strip_prefix('@') else {
+        return encoded(scalar, values.split_terminator(',').map(str::trim));
+    };
+    let cannot_read = |error| format!("cannot read {path}: {error}");
+    let file = Path::new(path).metadata().map_err(cannot_read)?;
+    if !file.is_file() || file.len() > LARGEST_BUFFER as u64 {
+        return Err(format!("{path} is no regular file of at most 1 GiB"));
+    }
+    let bytes = std::fs::read(path).map_err(cannot_read)?;
+    match bytes.len() % scalar.size() {
+        0 => Ok(bytes),
+        _ => Err(format!(
+            "the {} bytes of {path} are no whole number of {scalar}",
+            bytes.len()
+        )),
+    }
+}
+
+fn encoded(scalar: Scalar, values: impl Iterator<Item: AsRef<str>>) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    for value in values {
+        let value = value.as_ref();
+        let added = scalar.encode(value, &mut bytes);
+        added.ok_or_else(|| format!("`{value}` is no {scalar}"))?;
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Argument;
+
+    #[test]
+    fn every_form_reads_back() {
+        let cases = [
+            ("i32:-5", "i32 -5"),
+            ("int=0x10", "i32 16"),
+            ("u64:18446744073709551615", "u64 18446744073709551615"),
+            ("f32:1,2.5", "f32 x2 1.0 2.5"),
+            ("f16[2]:0.5", "f16[2] 0.5 0.5"),
+            ("i8[3]:-128..", "i8[3] -128 -127 -126"),
+            ("f64[]:1e300,-0.1", "f64[2] 1e300 -0.1"),
+            ("bool[2]", "bool[2] false false"),
+        ];
+        for (text, expected) in cases {
+            let argument: Argument = text.parse().unwrap();
+            let values = argument.values().collect::<Vec<_>>().join(" ");
+            assert_eq!(format!("{argument} {values}"), expected);
+        }
+    }
+
+    #[test]
+    fn what_does_not_fit_is_refused() {
+        let mistakes =
+            "5 i32 i8:128 u8:-1 i32:1.5 f32[] f32[0] f32[3]:1,2 u8[300]:0.. f64[999999999]";
+        for text in mistakes.split(' ') {
+            assert!(text.parse::<Argument>().is_err(), "{text}");
+        }
+    }
+}

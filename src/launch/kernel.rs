@@ -1,0 +1,139 @@
+//! Finding the kernel to launch, and the code to load for it.
+
+use crate::explain::Report;
+use crate::inspect::coverage::loaded_entries;
+use crate::inspect::index::Name;
+use crate::inspect::{CodeFile, Depth, Sweep, find};
+use crate::link::{Context, Product};
+use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
+use crate::toolkit::linker::Output;
+
+const MOST_LISTED: usize = 12;
+
+pub(crate) struct Kernel {
+    pub function: Function,
+    /// The cubin or the PTX to load, and what that was built for.
+    pub image: Vec<u8>,
+    pub arch: Arch,
+    /// Any PTX that declares it.
+    pub ptx: String,
+}
+
+impl Kernel {
+    /// With no name, the only kernel.
+    pub fn in_link(
+        report: &Report,
+        product: &Product,
+        wanted: Option<&str>,
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
+        let function = choose(&product.symbols.functions, wanted)?.clone();
+        let image = report.prepared.plain(Output::Cubin, context);
+        Ok(Self {
+            function,
+            image: image.map_err(|error| error.to_diagnostic())?,
+            arch: report.plan().arch,
+            ptx: format!(
+                "{}\n{}",
+                product.ptx.as_deref().unwrap_or_default(),
+                report.prepared.inputs_ptx()
+            ),
+        })
+    }
+
+    /// Among the entries of a finished binary that the driver would load on this GPU.
+    pub fn in_file(
+        file: &CodeFile,
+        wanted: Option<&str>,
+        gpu: Arch,
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
+        let mut entries = loaded_entries(file, gpu);
+        entries.retain(|&entry| !file.entry(entry).is_spare_copy());
+        if entries.is_empty() {
+            let message = format!("{} has no code for {gpu}", file.path.display());
+            let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message);
+            return Err(diagnostic
+                .help("`fatscope list` shows what it has")
+                .about(&file.path));
+        }
+        let sweep = Sweep {
+            cancel: &context.limits.cancel,
+            advance: &|_| {},
+        };
+        let lists = sweep.map(file, &entries, |entry, unpacker| {
+            entry.symbols_with(unpacker, Depth::Functions)
+        });
+        let (mut functions, mut homes) = (Vec::new(), Vec::new());
+        for (&entry, list) in entries.iter().zip(lists.unwrap_or_default()) {
+            functions.extend(list.map_err(|fault| fault.to_diagnostic())?.functions);
+            homes.resize(functions.len(), entry);
+        }
+        let function = choose(&functions, wanted)?;
+        let place = functions
+            .iter()
+            .position(|other| other.name == function.name);
+        let entry = file.entry(homes[place.unwrap_or_default()]);
+        let image = entry.bytes().map_err(|fault| fault.to_diagnostic())?;
+        Ok(Self {
+            function: function.clone(),
+            ptx: if entry.kind == CodeKind::Ptx {
+                text::decode(&image)
+            } else {
+                String::new()
+            },
+            image,
+            arch: entry.arch,
+        })
+    }
+}
+
+fn choose<'a>(functions: &'a [Function], wanted: Option<&str>) -> Result<&'a Function, Diagnostic> {
+    let mut kernels: Vec<&Function> = functions.iter().filter(|f| f.kernel).collect();
+    kernels.sort_by_key(|kernel| &kernel.name);
+    kernels.dedup_by_key(|kernel| &kernel.name);
+    let named = kernels
+        .iter()
+        .map(|&kernel| (Name::new(kernel.name.as_str().into()), kernel));
+    let matching: Vec<&Function> = match wanted {
+        Some(wanted) => find::closest(named.collect(), wanted)
+            .into_iter()
+            .map(|(_, kernel)| kernel)
+            .collect(),
+        None => kernels.clone(),
+    };
+    let (code, message, listed) = match (&matching[..], wanted) {
+        ([only], _) => return Ok(only),
+        ([], None) => (
+            Code::NoKernel,
+            "there is no kernel to run".to_owned(),
+            &kernels,
+        ),
+        ([], Some(wanted)) => (
+            Code::NoMatch,
+            format!("no kernel matches `{wanted}`"),
+            &kernels,
+        ),
+        (several, None) => (
+            Code::AmbiguousName,
+            format!("there are {} kernels", several.len()),
+            &matching,
+        ),
+        (several, Some(wanted)) => (
+            Code::AmbiguousName,
+            format!("{} kernels match `{wanted}`", several.len()),
+            &matching,
+        ),
+    };
+    let mut diagnostic = Diagnostic::error(code, message);
+    if !listed.is_empty() {
+        let names = listed
+            .iter()
+            .map(|kernel| name::shorten(&name::demangle(&kernel.name), 100));
+        diagnostic = diagnostic.help(format!(
+            "give --kernel one of {}",
+            text::list(names, MOST_LISTED)
+        ));
+    }
+    Err(diagnostic)
+}

@@ -1,0 +1,138 @@
+//! What a kernel's parameters are, and whether the arguments suit them.
+//!
+//! The code always has their sizes. A mangled name adds their C++ types; for an `extern "C"` kernel,
+//! PTX may still tell integers, floats and pointers apart.
+
+use super::scalar::Scalar;
+use super::{Argument, Kernel};
+use crate::format::ptx;
+use crate::model::{Code, Diagnostic, name, text};
+
+struct Parameter {
+    size: u64,
+    kind: Kind,
+    /// In words.
+    declared: String,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// With the type that it points to, if that is one of ours.
+    Pointer(Option<Scalar>),
+    Value(Scalar),
+    Unknown,
+}
+
+pub(super) fn check(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Diagnostic> {
+    let parameters = parameters_of(kernel);
+    let name = name::shorten(&name::without_parameters(&kernel.function.name), 80);
+    let mut pairs = (1..).zip(parameters.iter().zip(arguments));
+    let message = if parameters.len() != arguments.len() {
+        let wanted = text::count(parameters.len(), "argument");
+        format!("{name} takes {wanted}, and got {}", arguments.len())
+    } else if let Some((place, (parameter, argument))) = pairs.find(|(_, (p, a))| !p.takes(a)) {
+        format!(
+            "parameter {place} of {name} is {}, and got {argument}",
+            parameter.declared
+        )
+    } else {
+        return Ok(());
+    };
+    let declared: Vec<&str> = parameters.iter().map(|p| p.declared.as_str()).collect();
+    let example: Vec<String> = parameters.iter().map(Parameter::example).collect();
+    let help = match example.is_empty() {
+        true => "leave out --arg".to_owned(),
+        false => format!("for example: {}", example.join(" ")),
+    };
+    let diagnostic = Diagnostic::error(Code::WrongArguments, message);
+    Err(diagnostic
+        .note(format!("its parameters are ({})", declared.join(", ")))
+        .help(help))
+}
+
+fn parameters_of(kernel: &Kernel) -> Vec<Parameter> {
+    let function = &kernel.function;
+    let sizes = function
+        .prototype
+        .as_ref()
+        .map_or(&[][..], |p| &p.parameters);
+    let mut types = name::parameter_types(&function.name);
+    types.truncate(if types.len() == sizes.len() {
+        usize::MAX
+    } else {
+        0
+    });
+    let directives = ptx::parameter_directives(&kernel.ptx, &function.name);
+    let parameter = |(index, &size): (usize, &u64)| match types.get(index) {
+        Some(declared) => Parameter {
+            size,
+            kind: kind_in_cpp(declared),
+            declared: declared.clone(),
+        },
+        None => in_ptx(size, directives.get(index).map_or(&[], Vec::as_slice)),
+    };
+    sizes.iter().enumerate().map(parameter).collect()
+}
+
+fn kind_in_cpp(declared: &str) -> Kind {
+    let is_qualifier = |word: &&str| matches!(*word, "const" | "volatile" | "restrict");
+    let spaced = declared.replace('*', " * ");
+    let words: Vec<&str> = spaced
+        .split_whitespace()
+        .filter(|word| !is_qualifier(word))
+        .collect();
+    match words.split_last() {
+        Some((&"*", pointee)) => Kind::Pointer(Scalar::named(&pointee.join(" "))),
+        _ => Scalar::named(&words.join(" ")).map_or(Kind::Unknown, Kind::Value),
+    }
+}
+
+fn in_ptx(size: u64, directives: &[&str]) -> Parameter {
+    let has = |directive| directives.contains(&directive);
+    let (kind, declared) = match size {
+        8 if has(".ptr") => (Kind::Pointer(None), "a pointer".to_owned()),
+        8 if has(".f64") => (Kind::Value(Scalar::F64), "a double".to_owned()),
+        4 if has(".f32") => (Kind::Value(Scalar::F32), "a float".to_owned()),
+        4 if has(".u32") || has(".s32") => (
+            Kind::Value(Scalar::Signed(4)),
+            "a 32-bit integer".to_owned(),
+        ),
+        _ => (Kind::Unknown, text::count(size as usize, "byte")),
+    };
+    Parameter {
+        size,
+        kind,
+        declared,
+    }
+}
+
+impl Parameter {
+    fn takes(&self, argument: &Argument) -> bool {
+        let size = if argument.is_buffer {
+            8
+        } else {
+            argument.bytes.len()
+        };
+        let is_null = argument.scalar == Scalar::Unsigned(8) && argument.bytes == [0; 8];
+        let suits = match (self.kind, argument.is_buffer) {
+            (Kind::Pointer(pointee), true) => {
+                pointee.is_none_or(|to| argument.scalar.passes_for(to))
+            }
+            (Kind::Pointer(_), false) => is_null,
+            (Kind::Value(_), true) => false,
+            (Kind::Value(scalar), false) => argument.scalar.passes_for(scalar),
+            (Kind::Unknown, _) => true,
+        };
+        suits && size as u64 == self.size
+    }
+
+    fn example(&self) -> String {
+        match (self.kind, self.size) {
+            (Kind::Pointer(Some(scalar)), _) => format!("--arg '{scalar}[32]'"),
+            (Kind::Pointer(None), _) | (Kind::Unknown, 8) => "--arg 'f32[32]'".to_owned(),
+            (Kind::Value(scalar), _) => format!("--arg {scalar}:1"),
+            (Kind::Unknown, size @ (1 | 2 | 4)) => format!("--arg i{}:1", 8 * size),
+            (Kind::Unknown, size) => format!("--arg u8:@FILE_OF_{size}_BYTES"),
+        }
+    }
+}

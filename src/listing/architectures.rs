@@ -1,0 +1,90 @@
+//! One link set, compared over several architectures.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Page, Role};
+use crate::explain::Report;
+use crate::model::{Function, Resources, name, text};
+
+/// Kernels that get a table of their own.
+const MOST_KERNELS: usize = 200;
+const FIGURES: [&str; 4] = ["regs", "spill", "stack", "code"];
+
+pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
+    let mut page = Page::new(width);
+    page.heading("The set");
+    let rows: Vec<_> = reports.iter().map(|report| set_row(report)).collect();
+    page.table(&[&["arch", "link", "LTO"][..], &FIGURES].concat(), 3, &rows);
+    page.paragraph(
+        Role::Faint,
+        "Registers and stack are the most of any function. Spills and code are sums, in bytes.",
+    );
+    for report in reports {
+        if let Some(error) = report.diagnostics.iter().find(|d| d.is_error()) {
+            let lead = Role::Error.span(format!("{:<9}", report.plan().arch));
+            page.hanging(lead, Role::Plain, &error.placed_message());
+        }
+    }
+
+    let by_name = |report| -> HashMap<&str, &Resources> {
+        let kernels = functions(report).iter().filter(|function| function.kernel);
+        kernels
+            .map(|kernel| (kernel.name.as_str(), &kernel.resources))
+            .collect()
+    };
+    let kernels: Vec<_> = reports.iter().copied().map(by_name).collect();
+    let names: BTreeSet<&str> = kernels.iter().flat_map(HashMap::keys).copied().collect();
+    for kernel in names.iter().take(MOST_KERNELS).filter(|_| names.len() > 1) {
+        page.heading(&name::shorten(&name::demangle(kernel), width));
+        let rows = reports
+            .iter()
+            .zip(&kernels)
+            .filter_map(|(report, kernels)| {
+                let cells = figures(&[kernels.get(kernel)?]);
+                Some([&[report.plan().arch.to_string()][..], &cells].concat())
+            });
+        page.table(
+            &[&["arch"][..], &FIGURES].concat(),
+            1,
+            &rows.collect::<Vec<_>>(),
+        );
+    }
+    if let rest @ 1.. = names.len().saturating_sub(MOST_KERNELS) {
+        page.heading(&format!("and {} more", text::count(rest, "kernel")));
+    }
+    page
+}
+
+fn functions(report: &Report) -> &[Function] {
+    report
+        .product
+        .as_ref()
+        .map_or(&[], |product| &product.functions)
+}
+
+fn set_row(report: &Report) -> Vec<String> {
+    let verdict = if report.linked() {
+        "✓ links"
+    } else {
+        "✗ fails"
+    };
+    let lto = if report.plan().lto { "on" } else { "off" };
+    let words = [
+        report.plan().arch.to_string(),
+        verdict.to_owned(),
+        lto.to_owned(),
+    ];
+    let resources: Vec<_> = functions(report).iter().map(|f| &f.resources).collect();
+    [&words[..], &figures(&resources)].concat()
+}
+
+fn figures(all: &[&Resources]) -> [String; 4] {
+    let known = |figure: fn(&Resources) -> Option<u32>| all.iter().filter_map(move |r| figure(r));
+    let figures = [
+        known(|r| r.registers).max(),
+        known(|r| Some(r.spills?.stores)).reduce(u32::saturating_add),
+        known(|r| r.stack).max(),
+        known(|r| r.code_size).reduce(u32::saturating_add),
+    ];
+    figures.map(text::figure)
+}

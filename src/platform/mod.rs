@@ -1,0 +1,23 @@
+//! Everything that differs between operating systems. No other module may use `std::os`.
+//!
+//! `names` knows Linux and Windows. The calls in `files` and `processes` are written for Unix.
+
+mod files;
+mod names;
+mod processes;
+
+pub(crate) use files::{
+    Change, allow_many_open_files, cache_folder, identity, last_change, read_exact_at,
+    temporary_file_in, toolkits_folder,
+};
+pub(crate) use names::{NAMES, Names};
+pub(crate) use processes::{
+    claim_stdout, give_own_group, kill_with_descendants, limit_memory, loaded_library, own_program,
+};
+
+/// The signals that ask a program to end, and the one that suspends it.
+pub(crate) mod signal {
+    pub(crate) use libc::{SIGINT as INTERRUPT, SIGTSTP as SUSPEND};
+
+    pub(crate) const ENDING: [i32; 4] = [INTERRUPT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+}

@@ -1,0 +1,108 @@
+//! Starting the driver, and what its linker and its loader share.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys::{self, CUjit_option, CUresult};
+
+use crate::model::text;
+use crate::toolkit::worker::{self, Handled};
+
+/// `-verbose` writes a few lines for each function.
+const LOG_SIZE: usize = 8 << 20;
+
+pub(super) fn start_driver() -> Result<(), String> {
+    // SAFETY: this loads the system's driver. cudarc would panic on any other call if it is absent.
+    if !unsafe { sys::is_culib_present() } {
+        return Err("NVIDIA's driver is not installed".to_owned());
+    }
+    result::init().map_err(|error| match error.0 {
+        CUresult::CUDA_ERROR_NO_DEVICE => "the driver sees none".to_owned(),
+        // The stub cannot even name its errors.
+        CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            "the loader finds the toolkit's stub in place of the driver".to_owned()
+        }
+        _ => format!("the driver does not start: {}", words(error)),
+    })
+}
+
+/// Runs `work` in the first GPU's primary context.
+pub(super) fn within(work: impl FnOnce() -> Handled) -> Handled {
+    let device = result::device::get(0).map_err(words)?;
+    // SAFETY: the device and the context come from the driver, and the context is released once,
+    // after its last use.
+    unsafe {
+        let context = result::primary_ctx::retain(device).map_err(words)?;
+        let handled = result::ctx::set_current(context)
+            .map_err(words)
+            .and_then(|()| work());
+        if worker::must_clean_up() {
+            let _ = result::primary_ctx::release(device);
+        }
+        handled
+    }
+}
+
+/// `invalid argument (CUDA_ERROR_INVALID_VALUE)`.
+pub(super) fn words(error: DriverError) -> String {
+    match (error.error_string(), error.error_name()) {
+        (Ok(what), Ok(name)) => format!("{} ({})", what.to_string_lossy(), name.to_string_lossy()),
+        _ => format!("error {}", error.0 as u32),
+    }
+}
+
+/// Options for the driver's compiler, with the buffers that it logs into. The driver keeps
+/// pointers into this for as long as a link lasts.
+pub(super) struct JitOptions {
+    pub names: Vec<CUjit_option>,
+    pub values: Vec<*mut c_void>,
+    errors: Vec<u8>,
+    information: Vec<u8>,
+}
+
+impl JitOptions {
+    pub fn new() -> Self {
+        let (mut errors, mut information) = (vec![0; LOG_SIZE], vec![0; LOG_SIZE]);
+        let mut options = Self {
+            names: vec![
+                CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+                CUjit_option::CU_JIT_INFO_LOG_BUFFER,
+            ],
+            values: vec![errors.as_mut_ptr().cast(), information.as_mut_ptr().cast()],
+            errors,
+            information,
+        };
+        options.set(CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, LOG_SIZE);
+        options.set(CUjit_option::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, LOG_SIZE);
+        options
+    }
+
+    /// A number travels in the place of a pointer.
+    pub fn set(&mut self, name: CUjit_option, value: usize) {
+        self.names.push(name);
+        self.values.push(ptr::without_provenance_mut(value));
+    }
+
+    pub fn error_log(&self) -> String {
+        up_to_nul(&self.errors)
+    }
+
+    pub fn info_log(&self) -> String {
+        up_to_nul(&self.information)
+    }
+}
+
+fn up_to_nul(log: &[u8]) -> String {
+    text::decode(&log[..memchr::memchr(0, log).unwrap_or(log.len())])
+}
+
+/// A copy that is aligned as the driver expects an image to be, and ends in a NUL as PTX must.
+pub(super) fn aligned(bytes: &[u8]) -> Vec<u64> {
+    let word = |chunk: &[u8]| {
+        let mut word = [0; 8];
+        word[..chunk.len()].copy_from_slice(chunk);
+        u64::from_ne_bytes(word)
+    };
+    bytes.chunks(8).map(word).chain([0]).collect()
+}

@@ -1,0 +1,197 @@
+//! Launching one kernel once. The worker ends afterwards, which frees the GPU whatever happened.
+
+use std::ffi::c_void;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys::{CUdeviceptr, CUevent_flags, CUfunction_attribute, CUresult};
+use serde::{Deserialize, Serialize};
+
+use super::load::{Kernel, Module, Rejection};
+use super::{Request, TOOL, context};
+use crate::toolkit::worker::{self, Answer, Handled};
+use crate::toolkit::{Limits, ToolError};
+
+/// Each buffer lies between two of these, so that a write just outside it shows. Its length keeps
+/// the buffer aligned as `cudaMalloc` would.
+const GUARD: [u8; 1024] = [0xA5; 1024];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    pub time_limit: Duration,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::toolkit) struct Order {
+    kernel: String,
+    shape: Shape,
+    /// For each argument, whether it is a buffer.
+    is_buffer: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Argument<'a> {
+    Value(&'a [u8]),
+    Buffer(&'a [u8]),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Failure {
+    NotLoaded(Rejection),
+    /// Memory could not be had, or the driver refused the launch.
+    NotLaunched(String),
+    Faulted(String),
+    TimedOut,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Finished {
+    pub time: Duration,
+    /// The indices of the arguments that were written outside of.
+    pub overrun: Vec<usize>,
+}
+
+pub(crate) struct Launch {
+    pub result: Result<Finished, Failure>,
+    /// The buffers afterwards, end to end.
+    pub buffers: Vec<u8>,
+    /// What the kernel printed, failed assertions included.
+    pub printed: String,
+}
+
+pub(crate) fn launch(
+    image: &[u8],
+    kernel: &str,
+    shape: &Shape,
+    arguments: &[Argument],
+    limits: &Limits,
+) -> Result<Launch, ToolError> {
+    super::find()?;
+    let (mut attachments, mut is_buffer) = (vec![image], Vec::new());
+    for &argument in arguments {
+        let (Argument::Value(bytes) | Argument::Buffer(bytes)) = argument;
+        attachments.push(bytes);
+        is_buffer.push(matches!(argument, Argument::Buffer(_)));
+    }
+    let request = worker::Request::Driver(Request::Launch(Order {
+        kernel: kernel.to_owned(),
+        shape: shape.clone(),
+        is_buffer,
+    }));
+    // The kernel has its own limit; this one is for a driver that hangs around it.
+    let limits = Limits {
+        timeout: limits.timeout.saturating_add(shape.time_limit),
+        ..limits.clone()
+    };
+    let answer: Answer<_> = worker::call(TOOL, &request, &attachments, &limits)?;
+    Ok(Launch {
+        result: answer.body,
+        buffers: answer.output,
+        printed: answer.stderr,
+    })
+}
+
+pub(super) fn launch_here(order: &Order, attachments: &[&[u8]]) -> Handled {
+    let (image, arguments) = attachments.split_first().ok_or("there is no code")?;
+    let mut buffers = Vec::new();
+    let result = run(order, image, arguments, &mut buffers);
+    worker::answer(result, buffers)
+}
+
+fn run(
+    order: &Order,
+    image: &[u8],
+    arguments: &[&[u8]],
+    buffers: &mut Vec<u8>,
+) -> Result<Finished, Failure> {
+    let module = Module::load(image).map_err(Failure::NotLoaded)?;
+    let kernel = module.kernel(&order.kernel);
+    let kernel = kernel.map_err(|error| Failure::NotLoaded(error.into()))?;
+
+    let (mut values, mut allocations) = (Vec::new(), Vec::new());
+    for (index, (bytes, &is_buffer)) in arguments.iter().zip(&order.is_buffer).enumerate() {
+        if is_buffer {
+            let start = upload(bytes).map_err(not_launched)?;
+            allocations.push((index, start));
+            values.push(vec![start + GUARD.len() as u64]);
+        } else {
+            values.push(context::aligned(bytes));
+        }
+    }
+    let time = time_launch(kernel, &order.shape, &mut values)?;
+
+    let mut overrun = Vec::new();
+    for (index, start) in allocations {
+        let mut guarded = vec![0_u8; arguments[index].len() + 2 * GUARD.len()];
+        // SAFETY: `upload` allocated this many bytes there.
+        unsafe { result::memcpy_dtoh_sync(&mut guarded, start) }.map_err(faulted)?;
+        if !guarded.starts_with(&GUARD) || !guarded.ends_with(&GUARD) {
+            overrun.push(index);
+        }
+        buffers.extend_from_slice(&guarded[GUARD.len()..][..arguments[index].len()]);
+    }
+    Ok(Finished { time, overrun })
+}
+
+/// Returns where the first guard starts.
+fn upload(bytes: &[u8]) -> Result<CUdeviceptr, DriverError> {
+    let guarded = [&GUARD, bytes, &GUARD].concat();
+    // SAFETY: a context is current, and the copy fills the allocation exactly.
+    unsafe {
+        let start = result::malloc_sync(guarded.len())?;
+        result::memcpy_htod_sync(start, &guarded)?;
+        Ok(start)
+    }
+}
+
+fn time_launch(
+    kernel: Kernel,
+    shape: &Shape,
+    values: &mut [Vec<u64>],
+) -> Result<Duration, Failure> {
+    let pointers = values.iter_mut().map(|value| value.as_mut_ptr().cast());
+    let mut pointers: Vec<*mut c_void> = pointers.collect();
+    let new_event = || result::event::create(CUevent_flags::CU_EVENT_DEFAULT).map_err(not_launched);
+    let (start, end, stream) = (new_event()?, new_event()?, result::stream::null());
+    let (grid, block) = (shape.grid.into(), shape.block.into());
+
+    // SAFETY: the kernel and the events are live, and the arguments have been checked against the
+    // number and the sizes of the kernel's parameters. What the kernel does harms only this worker.
+    unsafe {
+        if shape.shared > 0 {
+            // More than 48 KB has to be asked for.
+            let most = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            result::function::set_function_attribute(kernel.0, most, shape.shared.cast_signed())
+                .map_err(not_launched)?;
+        }
+        result::event::record(start, stream).map_err(not_launched)?;
+        result::launch_kernel(kernel.0, grid, block, shape.shared, stream, &mut pointers)
+            .map_err(not_launched)?;
+        result::event::record(end, stream).map_err(faulted)?;
+
+        let started = Instant::now();
+        while result::event::query(end) == Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) {
+            if started.elapsed() > shape.time_limit {
+                return Err(Failure::TimedOut);
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        // This reports a fault, and brings out what the kernel printed.
+        result::ctx::synchronize().map_err(faulted)?;
+        let millis = result::event::elapsed(start, end).map_err(faulted)?;
+        Ok(Duration::try_from_secs_f32(millis / 1000.0).unwrap_or_default())
+    }
+}
+
+fn not_launched(error: DriverError) -> Failure {
+    Failure::NotLaunched(context::words(error))
+}
+
+fn faulted(error: DriverError) -> Failure {
+    Failure::Faulted(context::words(error))
+}

@@ -1,0 +1,127 @@
+//! The driver's linker, `cuLink`. It has no LTO, and only a few of nvJitLink's options.
+
+use std::{ptr, slice};
+
+use cudarc::driver::result::DriverError;
+use cudarc::driver::sys::{self, CUjit_option, CUjitInputType, CUresult};
+
+use super::context::{self, JitOptions};
+use crate::model::{Arch, Suffix};
+use crate::toolkit::foreign::CStrings;
+use crate::toolkit::linker::{InputKind, Order, Reply, Stage};
+use crate::toolkit::worker::{self, Handled};
+
+/// Without LTO these act when a source is compiled, and no linker does anything with them.
+const MATH_MODES: [&str; 4] = ["-ftz", "-fma", "-prec-div", "-prec-sqrt"];
+
+pub(super) fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
+    let mut options = JitOptions::new();
+    let mut flags = order.options.iter();
+    if let Some(flag) = flags.find(|flag| apply(flag, &mut options).is_none()) {
+        let reply = Reply {
+            refusal: Stage::Options.refusal(CUresult::CUDA_ERROR_INVALID_VALUE as i32),
+            error_log: format!("unrecognized option: {flag}"),
+            ..Reply::default()
+        };
+        return worker::answer(reply, Vec::new());
+    }
+
+    let (failure, cubin) = match link(order, data, &mut options) {
+        Ok(cubin) => (None, cubin),
+        Err(failure) => (Some(failure), Vec::new()),
+    };
+    let mut reply = Reply {
+        error_log: options.error_log(),
+        info_log: options.info_log(),
+        ..Reply::default()
+    };
+    if let Some((stage, error)) = failure {
+        reply.refusal = stage.refusal(error.0 as i32);
+        // The log is often empty, and then the status is all there is.
+        reply.error_log += &format!("\nERROR: {}", context::words(error));
+    }
+    worker::answer(reply, cubin)
+}
+
+/// `None` for a flag that the driver has no counterpart of.
+fn apply(flag: &str, options: &mut JitOptions) -> Option<()> {
+    let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+    let (option, number) = match name {
+        "-arch" => (CUjit_option::CU_JIT_TARGET, target(value.parse().ok()?)),
+        "-maxrregcount" => (CUjit_option::CU_JIT_MAX_REGISTERS, value.parse().ok()?),
+        "-O0" => (CUjit_option::CU_JIT_OPTIMIZATION_LEVEL, 0),
+        "-O3" => (CUjit_option::CU_JIT_OPTIMIZATION_LEVEL, 3),
+        "-g" => (CUjit_option::CU_JIT_GENERATE_DEBUG_INFO, 1),
+        "-lineinfo" => (CUjit_option::CU_JIT_GENERATE_LINE_INFO, 1),
+        "-verbose" => (CUjit_option::CU_JIT_LOG_VERBOSE, 1),
+        _ => return MATH_MODES.contains(&name).then_some(()),
+    };
+    options.set(option, number);
+    Some(())
+}
+
+/// The value of `CUjit_target`.
+fn target(arch: Arch) -> usize {
+    let base = match arch.suffix {
+        Suffix::None => 0,
+        Suffix::Specific => 0x1_0000,
+        Suffix::Family => 0x2_0000,
+    };
+    base + arch.sm as usize
+}
+
+fn link(
+    order: &Order,
+    data: &[&[u8]],
+    options: &mut JitOptions,
+) -> Result<Vec<u8>, (Stage, DriverError)> {
+    let check = |stage, status: CUresult| status.result().map_err(|error| (stage, error));
+    let names = CStrings::new(order.inputs.iter().map(|(name, _)| name));
+    let mut images: Vec<Vec<u64>> = data.iter().map(|bytes| context::aligned(bytes)).collect();
+    let mut state = ptr::null_mut();
+
+    // SAFETY: a context is current. The options, names and images outlive the state, which is used
+    // only between a Create that succeeded and Destroy. The cubin is copied before that frees it.
+    unsafe {
+        let count = options.names.len() as u32;
+        let (keys, values) = (options.names.as_mut_ptr(), options.values.as_mut_ptr());
+        check(
+            Stage::Options,
+            sys::cuLinkCreate_v2(count, keys, values, &mut state),
+        )?;
+
+        // Complete can succeed after a refused input, so each call is checked.
+        let added = (0..data.len()).try_for_each(|index| {
+            let kind = match order.inputs[index].1 {
+                InputKind::Cubin => CUjitInputType::CU_JIT_INPUT_CUBIN,
+                InputKind::Ptx => CUjitInputType::CU_JIT_INPUT_PTX,
+                InputKind::Fatbin => CUjitInputType::CU_JIT_INPUT_FATBINARY,
+                InputKind::LtoIr => CUjitInputType::CU_JIT_INPUT_NVVM,
+            };
+            let status = sys::cuLinkAddData_v2(
+                state,
+                kind,
+                images[index].as_mut_ptr().cast(),
+                data[index].len(),
+                names.pointers()[index],
+                0,
+                ptr::null_mut(),
+                ptr::null_mut(),
+            );
+            check(Stage::Input(index), status)
+        });
+        let cubin = added.and_then(|()| {
+            let (mut cubin, mut size) = (ptr::null_mut(), 0);
+            check(
+                Stage::Work,
+                sys::cuLinkComplete(state, &mut cubin, &mut size),
+            )?;
+            Ok(match cubin.is_null() {
+                true => Vec::new(),
+                false => slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec(),
+            })
+        });
+        let _ = sys::cuLinkDestroy(state);
+        cubin
+    }
+}

@@ -1,0 +1,141 @@
+//! Loading code onto the GPU, and asking the driver about its kernels. Nothing is launched.
+
+use std::ffi::CString;
+use std::ptr;
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute as Attribute, CUmodule};
+use serde::{Deserialize, Serialize};
+
+use super::context::{self, JitOptions};
+use super::{Request, TOOL};
+use crate::toolkit::{Limits, ToolError, worker};
+
+/// The block sizes that occupancy is given for, besides the best.
+pub(crate) const BLOCK_SIZES: [u32; 5] = [64, 128, 256, 512, 1024];
+
+/// Why the driver will not load code, or does not find a kernel in it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rejection {
+    pub words: String,
+    pub log: String,
+}
+
+/// What the driver says of one kernel. Sizes are in bytes.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Figures {
+    pub registers: u32,
+    pub local: u32,
+    pub shared: u32,
+    pub max_threads: u32,
+    /// The driver's choice of threads per block, with no dynamic shared memory.
+    pub best_block: u32,
+    /// The threads that are active on one multiprocessor: with that block, and with `BLOCK_SIZES`.
+    pub best_active: u32,
+    pub active: Vec<u32>,
+}
+
+/// In the order of the kernels that were asked about.
+pub(crate) type Loading = Result<Vec<Result<Figures, Rejection>>, Rejection>;
+
+pub(crate) fn load(
+    image: &[u8],
+    kernels: Vec<String>,
+    limits: &Limits,
+) -> Result<Loading, ToolError> {
+    super::find()?;
+    let request = worker::Request::Driver(Request::Load(kernels));
+    Ok(worker::call(TOOL, &request, &[image], limits)?.body)
+}
+
+impl From<DriverError> for Rejection {
+    fn from(error: DriverError) -> Self {
+        Self {
+            words: context::words(error),
+            log: String::new(),
+        }
+    }
+}
+
+pub(super) fn load_here(image: &[u8], kernels: &[String]) -> Loading {
+    let module = Module::load(image)?;
+    let describe = |name: &String| Ok(module.kernel(name)?.figures()?);
+    Ok(kernels.iter().map(describe).collect())
+}
+
+/// Never unloaded: only workers load code, and they end soon after.
+pub(super) struct Module(CUmodule);
+
+#[derive(Clone, Copy)]
+pub(super) struct Kernel(pub CUfunction);
+
+impl Module {
+    pub fn load(image: &[u8]) -> Result<Self, Rejection> {
+        let (image, mut options) = (context::aligned(image), JitOptions::new());
+        let mut module = ptr::null_mut();
+        // SAFETY: a context is current, the image has been checked to be whole, and both arrays
+        // have the stated length.
+        let status = unsafe {
+            sys::cuModuleLoadDataEx(
+                &mut module,
+                image.as_ptr().cast(),
+                options.names.len() as u32,
+                options.names.as_mut_ptr(),
+                options.values.as_mut_ptr(),
+            )
+        };
+        status.result().map_err(|error| Rejection {
+            words: context::words(error),
+            log: options.error_log(),
+        })?;
+        Ok(Self(module))
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Kernel, DriverError> {
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: the module is loaded.
+        unsafe { result::module::get_function(self.0, name) }.map(Kernel)
+    }
+}
+
+impl Kernel {
+    pub fn figures(self) -> Result<Figures, DriverError> {
+        let (mut grid, mut best_block) = (0, 0);
+        // SAFETY: the kernel's module is loaded, and the driver writes two integers.
+        unsafe {
+            sys::cuOccupancyMaxPotentialBlockSize(&mut grid, &mut best_block, self.0, None, 0, 0)
+        }
+        .result()?;
+        let best_block = best_block.cast_unsigned();
+        let max_threads = self.attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        let active = |block| match (1..=max_threads).contains(&block) {
+            true => self.active_threads(block),
+            false => Ok(0),
+        };
+        Ok(Figures {
+            registers: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            local: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            shared: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            max_threads,
+            best_block,
+            best_active: active(best_block)?,
+            active: BLOCK_SIZES
+                .into_iter()
+                .map(active)
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn attribute(self, which: Attribute) -> Result<u32, DriverError> {
+        // SAFETY: the kernel's module is loaded.
+        unsafe { result::function::get_function_attribute(self.0, which) }.map(i32::cast_unsigned)
+    }
+
+    fn active_threads(self, block: u32) -> Result<u32, DriverError> {
+        let size = block.cast_signed();
+        // SAFETY: the kernel's module is loaded.
+        let blocks =
+            unsafe { result::occupancy::max_active_block_per_multiprocessor(self.0, size, 0) }?;
+        Ok(blocks.cast_unsigned() * block)
+    }
+}

@@ -1,0 +1,92 @@
+//! What the bindings to NVIDIA's C libraries share.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
+use std::sync::{Mutex, PoisonError};
+
+pub(super) type Handle = *mut c_void;
+pub(super) type Destroy = unsafe extern "C" fn(*mut Handle) -> c_int;
+type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
+type Get = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
+
+/// A library that is loaded for the rest of the process: NVIDIA's do not all survive unloading.
+#[derive(Clone, Copy)]
+pub(super) struct Loaded(&'static libloading::Library);
+
+impl Loaded {
+    pub fn open(path: &OsStr) -> Result<Self, String> {
+        static OPEN: Mutex<BTreeMap<OsString, Loaded>> = Mutex::new(BTreeMap::new());
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&known) = open.get(path) {
+            return Ok(known);
+        }
+        // SAFETY: this runs the library's initializers. It is one of NVIDIA's, from a toolkit that
+        // the user installed or named.
+        let library = unsafe { libloading::Library::new(path) }
+            .map_err(|error| error.source().unwrap_or(&error).to_string())?;
+        let loaded = Self(Box::leak(Box::new(library)));
+        open.insert(path.to_owned(), loaded);
+        Ok(loaded)
+    }
+
+    /// # Safety
+    /// `T` must be the signature of the named function.
+    pub unsafe fn function<T: Copy>(self, name: &str) -> Result<T, String> {
+        // Before 12.3, nvJitLink's functions have only versioned names.
+        let spellings = [name.to_owned(), format!("__{name}_12_0")];
+        // SAFETY: the caller vouches for `T`, and the library stays loaded.
+        let find = |spelling: &String| unsafe { self.0.get::<T>(spelling.as_str()) }.ok();
+        let symbol = spellings.iter().find_map(find);
+        symbol
+            .map(|symbol| *symbol)
+            .ok_or_else(|| format!("it has no function {name}"))
+    }
+
+    /// What a pair of getters gives. Empty if the library has no such thing.
+    ///
+    /// # Safety
+    /// `handle` must be null or live, and the two functions a pair that takes it.
+    pub unsafe fn fetch(
+        self,
+        handle: Handle,
+        sizer: &str,
+        getter: &str,
+    ) -> Result<Vec<u8>, String> {
+        let mut size = 0;
+        // SAFETY: all such pairs have these signatures, and the buffer is larger than was asked for.
+        unsafe {
+            let get_size = self.function::<GetSize>(sizer)?;
+            let get = self.function::<Get>(getter)?;
+            if handle.is_null() || get_size(handle, &mut size) != 0 || size == 0 {
+                return Ok(Vec::new());
+            }
+            // Some versions write a closing NUL that they did not count.
+            let mut bytes = vec![0; size + 1];
+            let status = get(handle, bytes.as_mut_ptr());
+            bytes.truncate(if status == 0 { size } else { 0 });
+            Ok(bytes)
+        }
+    }
+}
+
+/// Strings for C, which keep their array of pointers alive with them.
+pub(super) struct CStrings {
+    _strings: Vec<CString>,
+    pointers: Vec<*const c_char>,
+}
+
+impl CStrings {
+    pub fn new<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
+        let without_nuls = |text: &String| CString::new(text.replace('\0', " "));
+        let strings: Vec<_> = texts.into_iter().flat_map(without_nuls).collect();
+        Self {
+            pointers: strings.iter().map(|string| string.as_ptr()).collect(),
+            _strings: strings,
+        }
+    }
+
+    pub fn pointers(&self) -> &[*const c_char] {
+        &self.pointers
+    }
+}

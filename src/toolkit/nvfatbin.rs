@@ -1,0 +1,81 @@
+//! nvFatbin, which packs cubins for several architectures into one fatbin.
+
+use std::ffi::{CStr, OsString, c_char, c_int};
+use std::ptr;
+
+use serde::{Deserialize, Serialize};
+
+use super::foreign::{CStrings, Destroy, Handle, Loaded};
+use super::worker::{self, Answer, Handled};
+use super::{Limits, ToolError, Toolchain};
+use crate::model::Arch;
+
+const TOOL: &str = "nvFatbin";
+
+type Create = unsafe extern "C" fn(*mut Handle, *const *const c_char, usize) -> c_int;
+type AddCubin =
+    unsafe extern "C" fn(Handle, *const u8, usize, *const c_char, *const c_char) -> c_int;
+type GetErrorString = unsafe extern "C" fn(c_int) -> *const c_char;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    library: OsString,
+    /// Without `sm_`.
+    architectures: Vec<String>,
+}
+
+pub(crate) fn pack(
+    toolchain: &Toolchain,
+    cubins: &[(Arch, &[u8])],
+    limits: &Limits,
+) -> Result<Vec<u8>, ToolError> {
+    let number = |(arch, _): &(Arch, _)| arch.to_string().replacen("sm_", "", 1);
+    let request = worker::Request::Pack(Request {
+        library: toolchain.packer()?.into(),
+        architectures: cubins.iter().map(number).collect(),
+    });
+    let cubins: Vec<&[u8]> = cubins.iter().map(|&(_, bytes)| bytes).collect();
+    let answer: Answer<Option<String>> = worker::call(TOOL, &request, &cubins, limits)?;
+    let tool = TOOL.to_owned();
+    match answer.body {
+        None if !answer.output.is_empty() => Ok(answer.output),
+        refusal => {
+            let words = refusal.unwrap_or_else(|| "it made nothing".to_owned());
+            Err(ToolError::Failed { tool, words })
+        }
+    }
+}
+
+/// The answer's body is why it refused, if it did.
+pub(super) fn pack_here(request: &Request, cubins: &[&[u8]]) -> Handled {
+    let api = Loaded::open(&request.library)?;
+    let architectures = CStrings::new(&request.architectures);
+    let mut handle: Handle = ptr::null_mut();
+
+    // SAFETY: each type is the function's signature in nvFatbin.h. Every pointer is to live data of
+    // the stated length, and the handle is used only after Create has succeeded.
+    unsafe {
+        let create = api.function::<Create>("nvFatbinCreate")?;
+        let add = api.function::<AddCubin>("nvFatbinAddCubin")?;
+        let destroy = api.function::<Destroy>("nvFatbinDestroy")?;
+        let describe = api.function::<GetErrorString>("nvFatbinGetErrorString")?;
+        let words = |status| match describe(status) {
+            unknown if unknown.is_null() => format!("error {status}"),
+            known => CStr::from_ptr(known).to_string_lossy().into_owned(),
+        };
+
+        let status = create(&mut handle, ptr::null(), 0);
+        if status != 0 {
+            return worker::answer(Some(words(status)), Vec::new());
+        }
+        let refusal = cubins.iter().enumerate().find_map(|(index, cubin)| {
+            let arch = architectures.pointers()[index];
+            let status = add(handle, cubin.as_ptr(), cubin.len(), arch, c"".as_ptr());
+            let arch = &request.architectures[index];
+            (status != 0).then(|| format!("{} (the cubin for sm_{arch})", words(status)))
+        });
+        let fatbin = api.fetch(handle, "nvFatbinSize", "nvFatbinGet")?;
+        destroy(&mut handle);
+        worker::answer(refusal, fatbin)
+    }
+}
