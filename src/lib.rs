@@ -72,3 +72,7 @@ pub use api::{
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use model::{Arch, Backend, CodeKind, FileKind, ParseArchError, Severity};
+
+#[cfg(any(test, fuzzing))]
+#[path = "../tests/fuzz/parsers.rs"]
+pub mod parsers;

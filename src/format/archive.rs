@@ -1,5 +1,6 @@
 //! `ar` archives, GNU, BSD and thin. goblin wants the whole file in memory and knows no thin ones.
 
+use super::limits::{self, Allowance};
 use super::{FormatError, Region, Result};
 
 pub(super) const MAGIC: &[u8] = b"!<arch>\n";
@@ -18,6 +19,7 @@ pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64,
         region,
         thin,
         long_names: Vec::new(),
+        allowance: Allowance::for_size(region.len()),
         last_indexed: 0,
         members: Vec::new(),
     };
@@ -41,6 +43,7 @@ struct Walk<'a> {
     region: &'a Region,
     thin: bool,
     long_names: Vec<u8>,
+    allowance: Allowance,
     /// The offset of the last member that the symbol index points to.
     last_indexed: u64,
     members: Vec<Member>,
@@ -49,6 +52,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Returns where the next header starts.
     fn read_member(&mut self, offset: u64) -> Result<u64> {
+        limits::check_count(self.members.len() + 1, "members")?;
         let header = self.region.read(offset, HEADER_SIZE, "a member's header")?;
         let field = |range| {
             String::from_utf8_lossy(&header[range])
@@ -93,6 +97,8 @@ impl Walk<'_> {
         let rest = self.long_names.get(index..).ok_or_else(corrupt)?;
         // GNU ends a long name with "/\n", Microsoft with a NUL.
         let end = memchr::memchr2(b'\n', 0, rest).unwrap_or(rest.len());
+        limits::check_name(end)?;
+        self.allowance.spend(end)?;
         let name = String::from_utf8_lossy(&rest[..end]);
         Ok(name.trim_end_matches('/').to_owned())
     }
@@ -101,6 +107,7 @@ impl Walk<'_> {
 /// BSD puts a long name in front of the member's bytes.
 fn bsd_member(name_length: &str, bytes: &Region) -> Result<Member> {
     let length: u64 = name_length.parse().map_err(|_| corrupt())?;
+    limits::check_name(length as usize)?;
     let name = bytes.read(0, length, "a member's name")?;
     Ok(Member {
         name: crate::model::text::decode(&name),

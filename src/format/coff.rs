@@ -53,6 +53,11 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
         )
     };
 
+    // An object ends with its string table, which starts with its own size.
+    if !is_image && strings > 0 {
+        let size = region.read(strings, 4, "the string table")?.u32_at(0);
+        region.slice(strings, size.into(), "the string table")?;
+    }
     let mut sections = Vec::new();
     let rows = region.read(table, count * SECTION_HEADER, "the section table")?;
     for row in rows.chunks_exact(SECTION_HEADER as usize) {
@@ -64,7 +69,7 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
             stored
         };
         if offset > 0 && size > 0 {
-            region.slice(offset, size, "a section")?;
+            region.slice(offset, stored, "a section")?;
             sections.push(Section {
                 name: section_name(region, &row[..8], strings)?,
                 extent: offset..offset + size,

@@ -23,6 +23,8 @@ pub(crate) enum FormatError {
         size: u64,
         limit: u64,
     },
+    #[error("it has more than {limit} {what}")]
+    TooMany { what: &'static str, limit: usize },
     #[error("{0}")]
     Unsupported(&'static str),
     #[error(transparent)]

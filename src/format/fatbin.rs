@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::limits::{self, MOST_ENTRIES, MOST_FAULTS};
 use super::region::Fields;
 use super::{FormatError, Payload, Region, Result, Unpacker};
 use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
@@ -10,7 +11,7 @@ use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 pub(crate) const SIGNATURE: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
 const CONTAINER_HEADER: u64 = 16;
 const MIN_ENTRY_HEADER: usize = 64;
-const MAX_ENTRY_HEADER: u64 = 64 << 20;
+const MAX_ENTRY_HEADER: u64 = 8 << 20;
 /// Enough for nearly every header with its strings, so that one read serves.
 const USUAL_ENTRY_HEADER: u64 = 256;
 
@@ -131,11 +132,13 @@ pub(crate) struct Container {
     pub faults: Vec<(u64, FormatError)>,
 }
 
-/// Reads the containers that fill `within`, end to end or with zeros between them.
+/// Reads the containers that fill `within`, end to end or with zeros between them. It stops
+/// just past the limits, for the caller to refuse.
 pub(crate) fn read_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
     let mut containers = Vec::new();
-    let mut at = within.start;
-    while at < within.end {
+    let (mut at, mut entries, mut faults) = (within.start, 0, 0);
+    while at < within.end && entries.max(containers.len()) <= MOST_ENTRIES && faults <= MOST_FAULTS
+    {
         let container = match next_nonzero(region, at..within.end) {
             Ok(None) => break,
             Ok(Some(start)) => read_container(region, start, within.end)
@@ -143,30 +146,33 @@ pub(crate) fn read_containers(region: &Region, within: Range<u64>) -> Vec<Contai
             Err(fault) => Container::spoiled(at..within.end, fault),
         };
         at = container.extent.end;
+        entries += container.entries.len();
+        faults += container.faults.len();
         containers.push(container);
     }
     containers
 }
 
 /// The container at `offset`, if its entries fill it exactly. That rules out chance matches.
-pub(super) fn read_intact_container(region: &Region, offset: u64) -> Option<Container> {
-    let (end, entries) = intact_entries(region, offset).ok()?;
+/// Otherwise the entries that were read in vain are added to `wasted`.
+pub(super) fn read_intact_container(
+    region: &Region,
+    offset: u64,
+    wasted: &mut usize,
+) -> Option<Container> {
+    let end = container_end(region, offset).ok()?;
+    let (mut at, mut entries) = (offset + CONTAINER_HEADER, Vec::new());
+    while at < end && entries.len() <= MOST_ENTRIES {
+        at = read_entry(region, at, end, &mut entries)
+            .inspect_err(|_| *wasted += entries.len())
+            .ok()?;
+    }
     let container = Container {
         extent: offset..end,
         entries,
         faults: Vec::new(),
     };
     (!container.entries.is_empty()).then_some(container)
-}
-
-fn intact_entries(region: &Region, offset: u64) -> Result<(u64, Vec<Entry>)> {
-    let end = container_end(region, offset)?;
-    let mut entries = Vec::new();
-    let mut at = offset + CONTAINER_HEADER;
-    while at < end {
-        at = read_entry(region, at, end, &mut entries)?;
-    }
-    Ok((end, entries))
 }
 
 impl Container {
@@ -215,7 +221,10 @@ fn read_container(region: &Region, offset: u64, limit: u64) -> Result<Container>
         faults: Vec::new(),
     };
     let mut at = offset + CONTAINER_HEADER;
-    while at < end {
+    while at < end
+        && container.entries.len() <= MOST_ENTRIES
+        && container.faults.len() <= MOST_FAULTS
+    {
         match read_entry(region, at, end, &mut container.entries) {
             Ok(next) => at = next,
             Err(fault) => {
@@ -253,15 +262,15 @@ fn next_entry(region: &Region, within: Range<u64>) -> Option<u64> {
     let is_entry = |mark: u64| {
         let at = mark - 2;
         let aligned = (at - within.start).is_multiple_of(8);
-        aligned && read_entry(region, at, within.end, &mut Vec::new()).is_ok()
+        aligned && read_start(region, at, within.end).is_ok()
     };
     let marks = within.start + 2..within.end;
     let mark = super::scan::find_all(region, marks, &[1, 1]).find(|&mark| is_entry(mark))?;
     Some(mark - 2)
 }
 
-/// Appends the entry at `offset`, or the members of the group there. Returns where it ends.
-fn read_entry(region: &Region, offset: u64, limit: u64, entries: &mut Vec<Entry>) -> Result<u64> {
+/// The first bytes of the header at `offset`, its payload, and where the entry ends.
+fn read_start(region: &Region, offset: u64, limit: u64) -> Result<(Vec<u8>, Payload, u64)> {
     let mut header = region.read_up_to(offset, USUAL_ENTRY_HEADER)?;
     let header_size = u64::from(header.u32_at(0x04));
     let stored_size = header.u64_at(0x08);
@@ -272,12 +281,17 @@ fn read_entry(region: &Region, offset: u64, limit: u64, entries: &mut Vec<Entry>
     if end > limit.min(region.len()) {
         return Err(FormatError::malformed("the entry runs past its fatbin"));
     }
-    if header_size > header.len() as u64 {
-        header = region.read(offset, header_size, "an entry header")?;
-    }
     header.truncate(header_size as usize);
-
     let payload = read_payload(&header, offset + header_size, stored_size)?;
+    Ok((header, payload, end))
+}
+
+/// Appends the entry at `offset`, or the members of the group there. Returns where it ends.
+fn read_entry(region: &Region, offset: u64, limit: u64, entries: &mut Vec<Entry>) -> Result<u64> {
+    let (mut header, payload, end) = read_start(region, offset, limit)?;
+    if payload.offset - offset > header.len() as u64 {
+        header = region.read(offset, payload.offset - offset, "an entry header")?;
+    }
     if header.u16_at(0) == KIND_GROUP {
         entries.extend(read_group(&header, offset..end, payload)?);
     } else {
@@ -303,7 +317,7 @@ fn read_payload(header: &[u8], offset: u64, stored_size: u64) -> Result<Payload>
     if payload.packed_size > stored_size {
         return Err(FormatError::malformed("the entry's sizes disagree"));
     }
-    super::region::check_size(payload.size, "the entry")?;
+    limits::check_size(payload.size, "the entry")?;
     Ok(payload)
 }
 

@@ -9,13 +9,20 @@ use crate::model::{CodeKind, Compression};
 
 pub(super) const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 const LONGEST_HEADER: u64 = 18;
+/// The note that names the architecture comes after the string tables, and well within this.
+const LONGEST_START: usize = 16 << 20;
 const RLE_BLOCK: u32 = 1;
 
-/// The frame at the start of `within`, if it holds a cubin.
-pub(super) fn packed_cubin(region: &Region, within: Range<u64>) -> Option<Container> {
+/// The frame at the start of `within`, if it holds a cubin. Its blocks are added to `walked`.
+pub(super) fn packed_cubin(
+    region: &Region,
+    within: Range<u64>,
+    walked: &mut usize,
+) -> Option<Container> {
     let header = region.read_up_to(within.start, LONGEST_HEADER).ok()?;
     let size = zstd::zstd_safe::get_frame_content_size(&header).ok()??;
-    let end = frame_end(region, &header, within.clone()).filter(|_| size <= MAX_ENTRY_SIZE)?;
+    let end =
+        frame_end(region, &header, within.clone(), walked).filter(|_| size <= MAX_ENTRY_SIZE)?;
     let payload = Payload {
         offset: within.start,
         packed_size: end - within.start,
@@ -23,7 +30,11 @@ pub(super) fn packed_cubin(region: &Region, within: Range<u64>) -> Option<Contai
         compression: Compression::Zstd,
         obfuscated: false,
     };
-    let head = payload.unpack_until(region, cubin::tells_arch).ok()?;
+    let head = payload
+        .unpack_until(region, |start| {
+            cubin::tells_arch(start) || start.len() > LONGEST_START
+        })
+        .ok()?;
     let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(&head)?, payload);
     entry.relocatable = cubin::is_relocatable(&head);
     Some(Container {
@@ -34,7 +45,12 @@ pub(super) fn packed_cubin(region: &Region, within: Range<u64>) -> Option<Contai
 }
 
 /// A frame does not state its packed size, but each of its blocks does (RFC 8878).
-fn frame_end(region: &Region, header: &[u8], within: Range<u64>) -> Option<u64> {
+fn frame_end(
+    region: &Region,
+    header: &[u8],
+    within: Range<u64>,
+    walked: &mut usize,
+) -> Option<u64> {
     let descriptor = *header.get(4)?;
     let single_segment = u64::from(descriptor & 0x20 != 0);
     let dictionary_id = [0, 1, 2, 4][usize::from(descriptor & 3)];
@@ -45,6 +61,7 @@ fn frame_end(region: &Region, header: &[u8], within: Range<u64>) -> Option<u64> 
     loop {
         let mut bytes = [0; 4];
         region.read_into(at, &mut bytes[..3], "a block").ok()?;
+        *walked += 1;
         let block = bytes.u32_at(0);
         let (is_last, kind, size) = (block & 1 == 1, (block >> 1) & 3, block >> 3);
         at += 3 + u64::from(if kind == RLE_BLOCK { 1 } else { size });

@@ -10,7 +10,7 @@ use goblin::elf::section_header::{
 use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::{Elf, SectionHeader, Symtab};
 
-use super::region::Fields;
+use super::limits::Allowance;
 use super::{FormatError, Region, Result};
 use crate::model::FileKind;
 
@@ -79,13 +79,14 @@ impl<'a> HostElf<'a> {
             Some(table) => self.bytes_of(table)?,
             None => Vec::new(),
         };
-        let mut sections = Vec::new();
+        let (mut sections, allowance) = (Vec::new(), Allowance::for_size(self.region.len()));
         for header in &self.sections {
             if !matches!(header.sh_type, SHT_NULL | SHT_NOBITS) && header.sh_size > 0 {
                 let (start, size) = (header.sh_offset, header.sh_size);
                 self.region.slice(start, size, "a section")?;
                 sections.push(Section {
-                    name: String::from_utf8_lossy(names.c_string_at(header.sh_name)).into_owned(),
+                    name: String::from_utf8_lossy(allowance.name(&names, header.sh_name)?)
+                        .into_owned(),
                     extent: start..start + size,
                     is_data: header.sh_type == SHT_PROGBITS && !header.is_executable(),
                 });
@@ -109,8 +110,9 @@ impl<'a> HostElf<'a> {
         let defined = symbols
             .iter()
             .filter(|symbol| symbol.st_shndx != 0 && symbol.st_bind() != STB_LOCAL);
-        let name = |at| String::from_utf8_lossy(names.c_string_at(at)).into_owned();
-        Ok(defined.map(|symbol| name(symbol.st_name)).collect())
+        let allowance = Allowance::for_size(self.region.len());
+        let name = |at| Ok(String::from_utf8_lossy(allowance.name(&names, at)?).into_owned());
+        defined.map(|symbol| name(symbol.st_name)).collect()
     }
 
     fn bytes_of(&self, section: &SectionHeader) -> Result<Vec<u8>> {

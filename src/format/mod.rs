@@ -9,6 +9,7 @@ mod error;
 pub(crate) mod fatbin;
 mod frame;
 pub(crate) mod host;
+pub(crate) mod limits;
 pub(crate) mod ltoir;
 mod payload;
 pub(crate) mod ptx;
@@ -17,11 +18,9 @@ pub(crate) mod scan;
 pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};
+pub(crate) use limits::MAX_ENTRY_SIZE;
 pub(crate) use payload::{Payload, Unpacker};
 pub(crate) use region::Region;
-
-/// The most bytes that one entry may take, packed or unpacked.
-pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
 
 /// `total` times `part` over `whole`, rounded down.
 pub(crate) fn share(total: u64, part: u64, whole: u64) -> u64 {

@@ -1,17 +1,20 @@
 //! An entry's stored bytes, unpacked on demand.
 
 use std::cell::RefCell;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, ErrorKind, Read};
 
 use zstd::zstd_safe::{self, DCtx, ResetDirective};
 
-use super::region::check_size;
+use super::limits::check_size;
+use super::region::resize;
 use super::{FormatError, Region, Result};
 use crate::model::Compression;
 
 /// No LZ4 block expands further than this.
 const LZ4_MAX_RATIO: u64 = 255;
 
+/// Real entries reach about 200. A size that is claimed beyond this has to be shown by the data.
+const CREDIBLE_RATIO: u64 = 256;
 /// How much is unpacked at a time when only the start is wanted.
 const STEP: u64 = 32 << 10;
 
@@ -135,10 +138,21 @@ impl Unpacker {
         }
         region.read_to(offset, packed_size, &mut self.packed, "an entry")?;
         let actual = if payload.compression == Compression::Lz4 {
-            self.unpacked
-                .resize(payload.size.min(packed_size * LZ4_MAX_RATIO) as usize, 0);
+            resize(
+                &mut self.unpacked,
+                payload.size.min(packed_size * LZ4_MAX_RATIO),
+            )?;
             lz4_flex::block::decompress_into(&self.packed, &mut self.unpacked)
                 .map_err(corrupt("LZ4"))?
+        } else if payload.size > packed_size * CREDIBLE_RATIO {
+            self.unpacked.clear();
+            let mut stream = zstd::Decoder::with_buffer(&*self.packed)?.take(payload.size + 1);
+            stream
+                .read_to_end(&mut self.unpacked)
+                .map_err(|error| match error.kind() {
+                    ErrorKind::OutOfMemory => error.into(),
+                    _ => corrupt("zstd")(error),
+                })?
         } else {
             if (self.unpacked.capacity() as u64) < payload.size {
                 // Reserved pages cost nothing until they are written, and a refusal must not abort.

@@ -5,7 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{FormatError, MAX_ENTRY_SIZE, Result};
+use super::limits::check_size;
+use super::{FormatError, Result};
 use crate::platform;
 
 /// Up to this size, one read is cheaper than many, and keeps no descriptor open.
@@ -79,10 +80,8 @@ impl Region {
     }
 
     pub fn read(&self, offset: u64, len: u64, what: &'static str) -> Result<Vec<u8>> {
-        check_bounds(offset, len, self.len, what)?;
-        check_size(len, what)?;
-        let mut bytes = vec![0; len as usize];
-        self.read_into(offset, &mut bytes, what)?;
+        let mut bytes = Vec::new();
+        self.read_to(offset, len, &mut bytes, what)?;
         Ok(bytes)
     }
 
@@ -96,7 +95,7 @@ impl Region {
     ) -> Result<()> {
         check_bounds(offset, len, self.len, what)?;
         check_size(len, what)?;
-        buffer.resize(len as usize, 0);
+        resize(buffer, len)?;
         self.read_into(offset, buffer, what)
     }
 
@@ -164,6 +163,13 @@ impl Seek for Reader {
     }
 }
 
+/// With too little memory this is an error, and does not abort the program.
+pub(super) fn resize(buffer: &mut Vec<u8>, len: u64) -> io::Result<()> {
+    buffer.try_reserve_exact((len as usize).saturating_sub(buffer.len()))?;
+    buffer.resize(len as usize, 0);
+    Ok(())
+}
+
 fn check_bounds(offset: u64, len: u64, available: u64, what: &'static str) -> Result<()> {
     let needed = offset.saturating_add(len);
     if needed > available {
@@ -172,14 +178,6 @@ fn check_bounds(offset: u64, len: u64, available: u64, what: &'static str) -> Re
             needed,
             available,
         });
-    }
-    Ok(())
-}
-
-pub(super) fn check_size(size: u64, what: &'static str) -> Result<()> {
-    let limit = MAX_ENTRY_SIZE;
-    if size > limit {
-        return Err(FormatError::TooLarge { what, size, limit });
     }
     Ok(())
 }

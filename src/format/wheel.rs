@@ -7,7 +7,7 @@ use zip::ZipArchive;
 
 use super::detect::{Content, detect};
 use super::region::Reader;
-use super::{FormatError, Region, Result};
+use super::{FormatError, Region, Result, limits};
 
 pub(super) const MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -27,6 +27,7 @@ pub(crate) struct Member {
 /// The members that may hold compiled device code, unpacked, in file order.
 pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     let archive = ZipArchive::new(region.reader()).map_err(damaged)?;
+    limits::check_count(archive.len(), "members")?;
     let indices = (0..archive.len()).into_par_iter().with_max_len(8);
     let members = indices.map_with(archive, |archive, index| {
         let name = archive.name_for_index(index)?.ok()?.into_owned();

@@ -82,11 +82,13 @@ impl Fault {
                 Diagnostic::error(Code::IncompleteFile, message)
                     .help("if a build is still writing it, let that finish; otherwise rebuild it")
             }
-            Cause::Format(FormatError::TooLarge { .. }) => Diagnostic::error(
-                Code::LimitExceeded,
-                format!("{place} is too large{at}: {cause}"),
-            )
-            .help("no compiler makes such a file, so it is probably damaged: rebuild it"),
+            Cause::Format(FormatError::TooLarge { .. } | FormatError::TooMany { .. }) => {
+                Diagnostic::error(
+                    Code::LimitExceeded,
+                    format!("{place} is too large{at}: {cause}"),
+                )
+                .help("no compiler makes such a file, so it is probably damaged: rebuild it")
+            }
             Cause::Format(FormatError::Unsupported(_)) => Diagnostic::error(
                 Code::UnknownFileType,
                 format!("cannot read {place}{at}: {cause}"),

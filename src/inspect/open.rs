@@ -9,6 +9,7 @@ use crate::format::cubin::Cubin;
 use crate::format::detect::{Content, detect};
 use crate::format::fatbin::{self, Container, Entry};
 use crate::format::host::{HostElf, Role, Section};
+use crate::format::limits::{MOST_FAULTS, check_count};
 use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
 use crate::model::{FileKind, text};
 
@@ -63,12 +64,20 @@ impl Builder {
         let path = self.file.path.clone();
         let kind = region.and_then(|region| {
             self.file.size = region.len();
-            self.add(None, region, &path, 0)
+            let kind = self.add(None, region, &path, 0)?;
+            self.check_limits()?;
+            Ok(kind)
         });
         match kind {
             Ok(kind) => Ok(CodeFile { kind, ..self.file }),
             Err(cause) => Err(self.fault(None, None, cause)),
         }
+    }
+
+    fn check_limits(&self) -> Result<(), FormatError> {
+        check_count(self.file.entries.len(), "entries")?;
+        check_count(self.file.bundles.len(), "fatbins")?;
+        check_count(self.file.members.len(), "members")
     }
 
     fn read_file(&mut self, path: &Path) -> Result<Region, Cause> {
@@ -167,6 +176,7 @@ impl Builder {
 
     fn add_wheel(&mut self, region: &Region) -> Result<FileKind, Cause> {
         for member in wheel::members(region)? {
+            self.check_limits()?;
             let (first_member, first_bundle) = (self.file.members.len(), self.file.bundles.len());
             let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
             let added = (member.bytes.map_err(Cause::from))
@@ -198,6 +208,7 @@ impl Builder {
         }
         let (members, cut) = archive::members(region, thin);
         for member in members {
+            self.check_limits()?;
             let inner = match name {
                 Some(outer) => format!("{outer}({})", member.name),
                 None => member.name.clone(),
@@ -230,6 +241,9 @@ impl Builder {
         }
         let mut read_to = 0;
         for section in sections {
+            if self.check_limits().is_err() {
+                break;
+            }
             // Sections that overlap would otherwise be read many times over.
             let extent = section.extent.start.max(read_to)..section.extent.end;
             read_to = read_to.max(extent.end);
@@ -270,7 +284,14 @@ impl Builder {
     }
 
     fn report(&mut self, member: Option<&str>, offset: Option<u64>, cause: Cause) {
-        let fault = self.fault(member, offset, cause);
+        let fault = match self.file.faults.len() {
+            ..MOST_FAULTS => self.fault(member, offset, cause),
+            MOST_FAULTS => {
+                let (what, limit) = ("damaged parts", MOST_FAULTS);
+                self.fault(None, None, FormatError::TooMany { what, limit }.into())
+            }
+            _ => return,
+        };
         self.file.faults.push(fault);
     }
 

@@ -1,10 +1,14 @@
 //! Readable forms of mangled C++ names.
 
+use std::fmt;
+
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
 
+/// A short name can refer back to its own parts until it reads as gigabytes. Real ones reach 25 KB.
+const LONGEST_DEMANGLED: usize = 256 << 10;
 const UNNAMED_NAMESPACE: &str = "(anonymous namespace)::";
 
 pub(crate) fn is_mangled(name: &str) -> bool {
@@ -61,10 +65,11 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
             return super::text::truncate(&text, width);
         }
     }
-    while let Some((_, rest)) = text.split_once("::").filter(|_| !fits(&text)) {
-        text = rest.to_owned();
+    let mut text = text.as_str();
+    while let Some((_, rest)) = text.split_once("::").filter(|_| !fits(text)) {
+        text = rest;
     }
-    super::text::truncate(&text, width)
+    super::text::truncate(text, width)
 }
 
 /// Drops what brackets enclose below `keep_depth`. With no `mark` the brackets go too.
@@ -73,7 +78,8 @@ fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Optio
     let (mut depth, mut from) = (0, 0);
     for at in memchr::memchr2_iter(open as u8, close as u8, text.as_bytes()) {
         let is_opening = text.as_bytes()[at] == open as u8;
-        if is_opening && !text[..at].trim_end_matches(open).ends_with("operator") {
+        let before = text[..at].strip_suffix(open).unwrap_or(&text[..at]);
+        if is_opening && !before.ends_with("operator") {
             depth += 1;
             if depth == keep_depth + 1 {
                 kept.push_str(&text[from..at]);
@@ -97,14 +103,29 @@ fn demangle_with(name: &str, options: DemangleOptions) -> String {
     let options = options.recursion_limit(RECURSION_LIMIT);
     let mangled = without_internal_prefix(without_shared_wrapping(name));
     // The demangler also reads bare types, and would turn a C function `f` into `float`.
-    let readable = mangled
-        .starts_with("_Z")
+    let is_worth_trying = is_mangled(mangled) && mangled.len() <= LONGEST_DEMANGLED;
+    let readable = is_worth_trying
         .then(|| Symbol::new_with_options(mangled.as_bytes(), &parse_options).ok())
         .flatten()
-        .and_then(|symbol| symbol.demangle_with_options(&options).ok());
+        .and_then(|symbol| {
+            let mut text = Bounded(String::new());
+            symbol.structured_demangle(&mut text, &options).ok()?;
+            Some(text.0)
+        });
     match readable {
         Some(text) => without_numba_tags(without_internal_namespace(text)),
         None => mangled.to_owned(),
+    }
+}
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        (self.0.len() <= LONGEST_DEMANGLED)
+            .then_some(())
+            .ok_or(fmt::Error)
     }
 }
 

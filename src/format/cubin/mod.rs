@@ -13,6 +13,7 @@ use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader};
 
 use super::fatbin::Entry;
+use super::limits::Allowance;
 use super::region::{Fields, extent};
 use super::{FormatError, Payload, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
@@ -69,13 +70,15 @@ impl<'a> Cubin<'a> {
             Some(table) => section_bytes(bytes, table)?,
             None => return Err(FormatError::malformed("its sections have no names")),
         };
+        let allowance = Allowance::for_size(bytes.len() as u64);
         let section = |header: SectionHeader| {
-            let name = names.c_string_at(header.sh_name);
+            let name = allowance.name(names, header.sh_name)?;
             // Mercury sections mirror the others under types of their own, and may overlap them.
             let bytes = match section_bytes(bytes, &header) {
                 Err(_) if name.starts_with(b".nv.merc.") => &[],
                 other => other?,
             };
+            allowance.spend(bytes.len())?;
             Ok(Section {
                 name,
                 header,

@@ -6,6 +6,7 @@ use goblin::elf::{Sym, Symtab};
 
 use super::{Cubin, ELF64, Section, attributes};
 use crate::format::Result;
+use crate::format::limits::Allowance;
 use crate::format::region::Fields;
 use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols, Variable};
 
@@ -22,11 +23,11 @@ const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSM
 impl Cubin<'_> {
     pub fn symbols(&self) -> Result<Symbols> {
         let table = SymbolTable::of(self)?;
-        let mut functions = Functions::of(self, &table);
+        let mut functions = Functions::of(self, &table)?;
         let mut symbols = Symbols::default();
         for (index, symbol) in table.symbols.iter().enumerate() {
-            self.add_data_symbol(&table, index, &symbol, &mut symbols);
-            functions.add_inner_callee(&table, index, &symbol);
+            self.add_data_symbol(&table, index, &symbol, &mut symbols)?;
+            functions.add_inner_callee(&table, index, &symbol)?;
         }
         symbols.functions = functions.list;
         Ok(symbols)
@@ -34,17 +35,23 @@ impl Cubin<'_> {
 
     /// Quicker than [`Self::symbols`], and without the callees that have no section of their own.
     pub fn functions(&self) -> Result<Vec<Function>> {
-        Ok(Functions::of(self, &SymbolTable::of(self)?).list)
+        Ok(Functions::of(self, &SymbolTable::of(self)?)?.list)
     }
 
-    fn add_data_symbol(&self, table: &SymbolTable, index: usize, symbol: &Sym, to: &mut Symbols) {
+    fn add_data_symbol(
+        &self,
+        table: &SymbolTable,
+        index: usize,
+        symbol: &Sym,
+        to: &mut Symbols,
+    ) -> Result<()> {
         let is_variable = matches!(symbol.st_type(), STT_OBJECT | STT_CUDA_OBJECT);
         if symbol.st_shndx != 0 && !is_variable {
-            return;
+            return Ok(());
         }
-        let name = table.name(symbol);
+        let name = table.name(symbol)?;
         if name.is_empty() || INTERNAL_PREFIXES.iter().any(|p| name.starts_with(p)) {
-            return;
+            return Ok(());
         }
         let section = self.sections.get(table.section_index(index, symbol));
         let space = space(symbol, section.map_or(&[], |section| section.name));
@@ -64,33 +71,38 @@ impl Cubin<'_> {
                 size: symbol.st_size,
             });
         }
+        Ok(())
     }
 }
 
-#[derive(Default)]
 struct SymbolTable<'a> {
     symbols: Symtab<'a>,
     names: &'a [u8],
     /// Section indices that do not fit a symbol's 16 bits.
     wide_indices: &'a [u8],
+    allowance: Allowance,
 }
 
 impl<'a> SymbolTable<'a> {
     fn of(cubin: &Cubin<'a>) -> Result<Self> {
         let of_type = |kind| cubin.sections.iter().find(|s| s.header.sh_type == kind);
-        let Some(table) = of_type(SHT_SYMTAB) else {
-            return Ok(Self::default());
-        };
-        let names = cubin.sections.get(table.header.sh_link as usize);
+        let bytes_of =
+            |section: Option<&Section<'a>>| section.map_or(&[][..], |section| section.bytes);
+        let table = of_type(SHT_SYMTAB);
+        let names = table.and_then(|table| cubin.sections.get(table.header.sh_link as usize));
         Ok(Self {
-            symbols: Symtab::parse(table.bytes, 0, table.bytes.len() / 24, ELF64)?,
-            names: names.map_or(&[], |section| section.bytes),
-            wide_indices: of_type(SHT_SYMTAB_SHNDX).map_or(&[], |section| section.bytes),
+            symbols: match bytes_of(table) {
+                [] => Symtab::default(),
+                bytes => Symtab::parse(bytes, 0, bytes.len() / 24, ELF64)?,
+            },
+            names: bytes_of(names),
+            wide_indices: bytes_of(of_type(SHT_SYMTAB_SHNDX)),
+            allowance: Allowance::for_size(cubin.bytes.len() as u64),
         })
     }
 
-    fn name(&self, symbol: &Sym) -> String {
-        owned(self.names.c_string_at(symbol.st_name))
+    fn name(&self, symbol: &Sym) -> Result<String> {
+        self.allowance.name(self.names, symbol.st_name).map(owned)
     }
 
     fn section_index(&self, index: usize, symbol: &Sym) -> usize {
@@ -110,24 +122,29 @@ struct Functions {
 }
 
 impl Functions {
-    fn of(cubin: &Cubin, table: &SymbolTable) -> Self {
+    fn of(cubin: &Cubin, table: &SymbolTable) -> Result<Self> {
         let mut functions = Self::from_text_sections(cubin, table);
         for section in &cubin.sections {
-            functions.apply(section, table);
+            match section.name {
+                b".nv.info" => functions.apply_module_attributes(section.bytes),
+                b".nv.callgraph" => functions.apply_call_graph(section.bytes, table)?,
+                _ => functions.apply(section),
+            }
         }
-        functions
+        Ok(functions)
     }
 
     /// Without `-rdc`, a callee lies inside its kernel's section, as a local `$kernel$callee`.
-    fn add_inner_callee(&mut self, table: &SymbolTable, index: usize, symbol: &Sym) {
+    fn add_inner_callee(&mut self, table: &SymbolTable, index: usize, symbol: &Sym) -> Result<()> {
         let name = table.names.get(symbol.st_name..).unwrap_or_default();
         if symbol.st_type() == STT_FUNC
             && name.starts_with(b"$")
             && let Some(&Some(caller)) = self.by_section.get(table.section_index(index, symbol))
-            && let Some((_, callee)) = table.name(symbol).rsplit_once('$')
+            && let Some((_, callee)) = table.name(symbol)?.rsplit_once('$')
         {
             self.list[caller].callees.push(callee.to_owned());
         }
+        Ok(())
     }
 
     fn from_text_sections(cubin: &Cubin, table: &SymbolTable) -> Self {
@@ -172,12 +189,7 @@ impl Functions {
     }
 
     /// Takes the figures that `section` holds. Prefixes leave out the `.nv.merc.` copies.
-    fn apply(&mut self, section: &Section, table: &SymbolTable) {
-        match section.name {
-            b".nv.info" => return self.apply_module_attributes(section.bytes),
-            b".nv.callgraph" => return self.apply_call_graph(section.bytes, table),
-            _ => {}
-        }
+    fn apply(&mut self, section: &Section) {
         let Some(&Some(index)) = self.by_section.get(section.header.sh_info as usize) else {
             return;
         };
@@ -217,7 +229,7 @@ impl Functions {
     }
 
     /// Pairs of symbol indices. A pair `(0, -n)` opens list n, and list 1 holds the direct calls.
-    fn apply_call_graph(&mut self, bytes: &[u8], table: &SymbolTable) {
+    fn apply_call_graph(&mut self, bytes: &[u8], table: &SymbolTable) -> Result<()> {
         let mut list = 0;
         for pair in bytes.chunks_exact(8) {
             let (caller, callee) = (pair.u32_at(0), pair.u32_at(4).cast_signed());
@@ -227,9 +239,10 @@ impl Functions {
                 && let Some(callee) = table.symbols.get(callee as usize)
                 && let Some(caller) = self.with_symbol(caller)
             {
-                caller.callees.push(table.name(&callee));
+                caller.callees.push(table.name(&callee)?);
             }
         }
+        Ok(())
     }
 }
 

@@ -1,11 +1,15 @@
 //! The functions and variables that a PTX module defines and declares.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::memmem::Finder;
 
-use super::lexer::{Lexer, is_word_byte};
+use super::lexer::Lexer;
 use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable};
+
+static CALL: LazyLock<Finder> = LazyLock::new(|| Finder::new("call"));
+static SHARED_ARRAY: LazyLock<Finder> = LazyLock::new(|| Finder::new(".shared .align"));
 
 /// Reads as much as makes sense, so that a module with a syntax error still has symbols.
 pub(crate) fn symbols(text: &str) -> Symbols {
@@ -18,12 +22,14 @@ pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
         text,
         tokens: Lexer::new(text),
         symbols: Symbols::default(),
+        aliases: Vec::new(),
     };
     let unfinished = scanner.module().err();
     let mut symbols = scanner.symbols;
     let functions = symbols.functions.iter().map(|function| &function.name);
     let variables = symbols.variables.iter().map(|variable| &variable.name);
     let mut seen: HashSet<String> = functions.chain(variables).cloned().collect();
+    seen.extend(scanner.aliases.into_iter().map(str::to_owned));
     symbols
         .undefined
         .retain(|need| seen.insert(need.name.clone()));
@@ -34,6 +40,8 @@ struct Scanner<'a> {
     text: &'a str,
     tokens: Lexer<'a>,
     symbols: Symbols,
+    /// `.alias a, b;` defines the declared function `a`.
+    aliases: Vec<&'a str>,
 }
 
 /// The directive in front of a declaration, and where the declaration starts.
@@ -71,7 +79,7 @@ impl<'a> Scanner<'a> {
                 ".global" => self.variables(prefix, Space::Global)?,
                 ".const" => self.variables(prefix, Space::Constant)?,
                 ".shared" => self.variables(prefix, Space::Shared)?,
-                ".alias" => self.alias(),
+                ".alias" => self.aliases.extend(self.tokens.next()),
                 ".file" | "#" => self.tokens.skip_line(),
                 "{" if !self.tokens.skip_block() => return Err("a section"),
                 _ => {}
@@ -131,19 +139,18 @@ impl<'a> Scanner<'a> {
 
     /// The compiler declares a function's own `__shared__` arrays inside its body.
     fn shared_variables(&mut self, body: std::ops::Range<usize>) {
-        let text = &self.text[body];
-        for at in memmem::find_iter(text.as_bytes(), ".shared .align") {
-            let after =
-                std::mem::replace(&mut self.tokens, Lexer::new(&text[at + ".shared".len()..]));
+        let after = std::mem::replace(&mut self.tokens, Lexer::new(&self.text[body]));
+        while self.tokens.seek(&SHARED_ARRAY) {
+            self.tokens.next();
             let _ = self.variables(
                 Prefix {
                     directive: "",
-                    start: at,
+                    start: 0,
                 },
                 Space::Shared,
             );
-            self.tokens = after;
         }
+        self.tokens = after;
     }
 
     fn thread_count(&mut self) -> Step<Option<u32>> {
@@ -215,14 +222,6 @@ impl<'a> Scanner<'a> {
                 size,
             });
         }
-    }
-
-    /// `.alias a, b;` defines the declared function `a`.
-    fn alias(&mut self) {
-        let name = self.tokens.next();
-        self.symbols
-            .undefined
-            .retain(|need| Some(need.name.as_str()) != name);
     }
 
     /// The tokens between the parentheses of `.attribute(...)`.
@@ -300,38 +299,33 @@ fn is_identifier(token: &str) -> bool {
 /// The direct callees in a function's body, each once, in order of their first call.
 fn callees(body: &str) -> Vec<String> {
     let mut seen = HashSet::new();
-    let calls = memmem::find_iter(body.as_bytes(), "call").filter_map(|at| callee_at(body, at));
-    calls
-        .filter(|name| seen.insert(*name))
-        .map(str::to_owned)
-        .collect()
+    let fresh = calls(body).filter(|name| seen.insert(*name));
+    fresh.map(str::to_owned).collect()
 }
 
 /// What a `call` statement calls, unless it goes through a register.
 pub(crate) fn callee_of(statement: &str) -> Option<&str> {
-    callee_at(statement, statement.find("call")?)
+    calls(statement).next()
 }
 
-fn callee_at(body: &str, at: usize) -> Option<&str> {
-    let before = &body[..at];
-    if before.bytes().next_back().is_some_and(is_word_byte) {
-        return None;
-    }
-    let mut tokens = Lexer::new(&body[at..]);
+fn calls(text: &str) -> impl Iterator<Item = &str> {
+    let mut tokens = Lexer::new(text);
+    std::iter::from_fn(move || tokens.seek(&CALL).then(|| callee(&mut tokens))).flatten()
+}
+
+/// Always moves past the word that `tokens` stands in.
+fn callee<'a>(tokens: &mut Lexer<'a>) -> Option<&'a str> {
+    let starts_word = !tokens.is_inside_word();
     tokens
         .next()
-        .filter(|&word| word == "call" || word == "call.uni")?;
-    if before.rsplit('\n').next()?.contains("//") {
-        return None;
-    }
-    if tokens.eat("(") {
+        .filter(|&word| starts_word && matches!(word, "call" | "call.uni"))?;
+    let mut target = tokens.next()?;
+    if target == "(" {
         tokens.find(|&token| token == ")")?;
-        tokens.next();
+        target = tokens.nth(1)?;
     }
     // A call through a register is indirect.
-    tokens
-        .next()
-        .filter(|name| is_identifier(name) && !name.starts_with('%'))
+    Some(target).filter(|name| is_identifier(name) && !name.starts_with('%'))
 }
 
 #[cfg(test)]

@@ -58,6 +58,31 @@ impl<'a> Lexer<'a> {
         false
     }
 
+    /// Moves to the next place outside a comment where `finder` matches. Returns false at the end.
+    pub fn seek(&mut self, finder: &memmem::Finder) -> bool {
+        let bytes = self.text.as_bytes();
+        'search: while let Some(found) = finder.find(&bytes[self.at..]) {
+            let hit = self.at + found;
+            while let Some(slash) = memchr::memchr(b'/', &bytes[self.at..hit]) {
+                self.at += slash;
+                if !self.skip_comment() {
+                    self.at += 1;
+                } else if self.at > hit {
+                    continue 'search;
+                }
+            }
+            self.at = hit;
+            return true;
+        }
+        false
+    }
+
+    /// Whether the next byte goes on with a word.
+    pub fn is_inside_word(&self) -> bool {
+        let before = self.text.as_bytes()[..self.at].last();
+        before.copied().is_some_and(is_word_byte)
+    }
+
     fn skip_comment(&mut self) -> bool {
         let end: &[u8] = match self.text.as_bytes()[self.at..] {
             [b'/', b'/', ..] => b"\n",
@@ -79,7 +104,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
-pub(super) fn is_word_byte(byte: u8) -> bool {
+fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%' | b'.') || !byte.is_ascii()
 }
 

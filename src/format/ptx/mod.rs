@@ -8,7 +8,7 @@ pub(crate) use declarations::{callee_of, symbols};
 pub(crate) use layout::{indent, indent_with_origins};
 
 use super::fatbin::Entry;
-use super::{FormatError, Payload, Region, Result};
+use super::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, text};
 use lexer::Lexer;
 
@@ -41,10 +41,10 @@ pub(crate) fn describe(region: &Region) -> Result<Entry> {
 
 /// Fails if the text stops inside a function or a declaration, as a half-written file does.
 pub(crate) fn check_complete(text: &str) -> Result<()> {
-    match declarations::scan(text).1 {
-        Some(what) => Err(FormatError::Unfinished(what)),
-        None => Ok(()),
-    }
+    let (symbols, unfinished) = declarations::scan(text);
+    let mut functions = symbols.functions.iter();
+    functions.try_for_each(|function| limits::check_name(function.name.len()))?;
+    unfinished.map_or(Ok(()), |what| Err(FormatError::Unfinished(what)))
 }
 
 /// A call through a pointer comes with its prototype, or with its possible targets.

@@ -12,7 +12,7 @@ static NINJA_DOLLAR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$(?:\{([\w.-]+)\}|([\w-]+)|(.))").expect("the pattern is valid")
 });
 
-pub(super) struct DeviceLink {
+pub(crate) struct DeviceLink {
     pub target: String,
     /// Where the command runs.
     pub folder: PathBuf,
@@ -21,14 +21,17 @@ pub(super) struct DeviceLink {
 
 pub(super) fn device_links(folder: &Path) -> Vec<DeviceLink> {
     if folder.join("build.ninja").is_file() {
-        from_ninja(folder)
+        let files = ["CMakeFiles/rules.ninja", "build.ninja"].map(|name| read(&folder.join(name)));
+        in_ninja(&files.join("\n"), folder)
     } else {
         from_make(folder)
     }
 }
 
 fn read(path: &Path) -> String {
-    text::decode(&std::fs::read(path).unwrap_or_default()).replace('\r', "")
+    // Reading a pipe would wait for a writer.
+    let bytes = path.is_file().then(|| std::fs::read(path).ok());
+    text::decode(&bytes.flatten().unwrap_or_default()).replace('\r', "")
 }
 
 /// `CMakeFiles/app.dir/anything` belongs to the target `app`.
@@ -87,13 +90,8 @@ fn blocks(text: &str) -> Vec<Block<'_>> {
 }
 
 /// Reading Ninja's files needs no `ninja`, which would have to be found and trusted.
-fn from_ninja(folder: &Path) -> Vec<DeviceLink> {
-    let text = [
-        read(&folder.join("CMakeFiles/rules.ninja")),
-        read(&folder.join("build.ninja")),
-    ]
-    .join("\n")
-    .replace("$\n", "");
+pub(crate) fn in_ninja(text: &str, folder: &Path) -> Vec<DeviceLink> {
+    let text = text.replace("$\n", "");
     let blocks = blocks(&text);
     let link_of = |build: &Block| {
         // An escaped space is set aside while the line is split at the others.

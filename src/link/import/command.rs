@@ -52,7 +52,7 @@ const OPTIONS: [(&str, &str); 8] = [
     ("variables-used", "variables-used"),
 ];
 
-pub(super) struct Parsed {
+pub(crate) struct Parsed {
     /// Without inputs.
     pub set: LinkSet,
     pub files: Vec<PathBuf>,
@@ -69,7 +69,7 @@ struct Reader<'a> {
     response_files: usize,
 }
 
-pub(super) fn parse(words: &[String], folder: &Path) -> Result<Parsed, String> {
+pub(crate) fn parse(words: &[String], folder: &Path) -> Result<Parsed, String> {
     let is_linker = |word: &String| {
         Path::new(word)
             .file_stem()

@@ -1,7 +1,7 @@
 //! A link set from a real build's device link. Build files are only read: nothing in them is run.
 
-mod cmake;
-mod command;
+pub(crate) mod cmake;
+pub(crate) mod command;
 
 use std::path::{Path, PathBuf};
 

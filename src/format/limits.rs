@@ -1,0 +1,73 @@
+//! How large a file's parts may be. `docs/limits.md` states these beside what people really bring.
+
+use std::cell::Cell;
+
+use super::region::Fields;
+use super::{FormatError, Result};
+
+/// The most bytes that one entry may take, packed or unpacked.
+pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
+/// Each of entries, fatbins and archive members, in one file.
+pub(crate) const MOST_ENTRIES: usize = 1 << 20;
+/// After this much damage, the rest of a file is not worth reading.
+pub(crate) const MOST_FAULTS: usize = 1000;
+pub(super) const LONGEST_NAME: usize = 2 << 20;
+
+pub(super) fn check_size(size: u64, what: &'static str) -> Result<()> {
+    let limit = MAX_ENTRY_SIZE;
+    if size > limit {
+        return Err(FormatError::TooLarge { what, size, limit });
+    }
+    Ok(())
+}
+
+pub(crate) fn check_count(count: usize, what: &'static str) -> Result<()> {
+    let limit = MOST_ENTRIES;
+    if count > limit {
+        return Err(FormatError::TooMany { what, limit });
+    }
+    Ok(())
+}
+
+pub(super) fn check_name(length: usize) -> Result<()> {
+    let (what, size, limit) = ("a name", length as u64, LONGEST_NAME as u64);
+    if size > limit {
+        return Err(FormatError::TooLarge { what, size, limit });
+    }
+    Ok(())
+}
+
+/// Any number of records can point at the same bytes, so that a small file would take long to
+/// read, and fill the memory. This bounds what all of them together may point at.
+pub(super) struct Allowance {
+    limit: u64,
+    spent: Cell<u64>,
+}
+
+impl Allowance {
+    /// Real files come to less than twice their size.
+    pub fn for_size(size: u64) -> Self {
+        Self {
+            limit: size.saturating_mul(16).saturating_add(8 << 20),
+            spent: Cell::new(0),
+        }
+    }
+
+    pub fn spend(&self, bytes: usize) -> Result<()> {
+        let (size, limit) = (self.spent.get().saturating_add(bytes as u64), self.limit);
+        self.spent.set(size);
+        if size > limit {
+            let what = "the sum of its names and sections";
+            return Err(FormatError::TooLarge { what, size, limit });
+        }
+        Ok(())
+    }
+
+    /// The name at this offset of a string table.
+    pub fn name<'a>(&self, table: &'a [u8], at: usize) -> Result<&'a [u8]> {
+        let name = table.c_string_at(at);
+        check_name(name.len())?;
+        self.spend(name.len())?;
+        Ok(name)
+    }
+}

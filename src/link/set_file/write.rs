@@ -1,0 +1,189 @@
+//! Saving a link set by editing its file, so that comments and what is unchanged stay as written.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
+
+use super::{Mistake, VERSION, folder_of, input_path, parse};
+use crate::inspect::{self, SaveError};
+use crate::link::options::{Setting, Takes};
+use crate::link::{Input, LinkSet, Options};
+use crate::model::{Backend, text};
+
+pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
+    let refusal = |source| SaveError::Io {
+        path: path.to_owned(),
+        source,
+    };
+    let old = match path.is_file() {
+        true => text::decode(&std::fs::read(path).map_err(refusal)?),
+        false => String::new(),
+    };
+    let mut new = edit(&old, set, &folder_of(path)).map_err(|Mistake(_, what)| {
+        refusal(io::Error::other(format!(
+            "what is in it would be lost ({what})"
+        )))
+    })?;
+    if old.contains("\r\n") {
+        new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
+    }
+    inspect::save(path, new.as_bytes())
+}
+
+/// `old_text`, changed to hold `set`. Paths are written relative to `base`.
+pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String, Mistake> {
+    let old = match old_text.trim() {
+        "" => LinkSet::default(),
+        _ => parse(old_text, base)?,
+    };
+    let mut document: DocumentMut = old_text.parse().unwrap_or_default();
+    let root = document.as_table_mut();
+    put(root, "version", Some(VERSION.into()));
+    if set.arch != old.arch {
+        put(root, "arch", set.arch.map(|arch| arch.to_string().into()));
+    }
+    put(root, "lto", set.lto.map(Value::from));
+    if set.backend != old.backend {
+        let is_named = set.backend != Backend::default();
+        put(root, "linker", is_named.then(|| set.backend.slug().into()));
+    }
+    if set.inputs != old.inputs || !root.contains_key("inputs") {
+        let list = input_list(set, root.get("inputs").and_then(Item::as_array), base);
+        put(root, "inputs", Some(list.into()));
+    }
+    if set.options != old.options
+        && let Some(table) = root
+            .entry("options")
+            .or_insert_with(toml_edit::table)
+            .as_table_like_mut()
+    {
+        put_options(table, &set.options, &old.options, base);
+    }
+    Ok(document.to_string())
+}
+
+/// Keeps the comments around a value that is replaced.
+fn put(table: &mut dyn TableLike, key: &str, value: Option<Value>) {
+    match (table.get_mut(key).and_then(Item::as_value_mut), value) {
+        (Some(old), Some(mut new)) => {
+            *new.decor_mut() = old.decor().clone();
+            *old = new;
+        }
+        (None, Some(new)) => drop(table.insert(key, new.into())),
+        (_, None) => drop(table.remove(key)),
+    }
+}
+
+fn put_options(table: &mut dyn TableLike, new: &Options, old: &Options, base: &Path) {
+    for setting in
+        Setting::all().filter(|setting| new.values(setting.name) != old.values(setting.name))
+    {
+        let words = new.values(setting.name);
+        let word = |word: &String| {
+            if setting.name == "include" {
+                relative(Path::new(word), base)
+            } else {
+                word.clone()
+            }
+        };
+        let value = words.first().map(|first| match setting.takes {
+            Takes::Nothing => true.into(),
+            Takes::Words(_) => words.iter().map(word).collect::<Array>().into(),
+            _ => first
+                .parse::<i64>()
+                .map_or_else(|_| first.into(), Value::from),
+        });
+        put(table, setting.name, value);
+    }
+}
+
+/// One input to a line. Each keeps the comments above it, and the one at the end of its line.
+fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
+    let old_values: Vec<&Value> = old.into_iter().flatten().collect();
+    let prefix_of = |value: &&Value| {
+        value
+            .decor()
+            .prefix()
+            .and_then(|prefix| prefix.as_str())
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let mut gaps: Vec<String> = old_values.iter().map(prefix_of).collect();
+    let last_suffix = old_values
+        .last()
+        .and_then(|value| value.decor().suffix()?.as_str())
+        .unwrap_or_default();
+    gaps.push(
+        last_suffix.to_owned()
+            + old
+                .and_then(|list| list.trailing().as_str())
+                .unwrap_or_default(),
+    );
+    // A gap is the end of one line, and then the lines above the next value.
+    let halves = |gap: usize| {
+        gaps[gap].split_once('\n').map_or(("", ""), |(end, above)| {
+            (end.trim_end(), above.trim_end_matches([' ', '\t']))
+        })
+    };
+
+    let mut list = Array::new();
+    let mut line_end = halves(0).0;
+    for input in &set.inputs {
+        let place = old_values
+            .iter()
+            .position(|value| input_path(value).is_some_and(|path| base.join(path) == input.path));
+        let above = place.map_or("", |place| halves(place).1);
+        list.push_formatted(
+            input_value(input, base).decorated(format!("{line_end}\n{above}    "), ""),
+        );
+        line_end = place.map_or("", |place| halves(place + 1).0);
+    }
+    list.set_trailing_comma(true);
+    list.set_trailing(format!("{line_end}\n{}", halves(gaps.len() - 1).1));
+    list
+}
+
+fn input_value(input: &Input, base: &Path) -> Value {
+    let path = relative(&input.path, base);
+    let mut table = InlineTable::from_iter([("path", &path)]);
+    put(
+        &mut table,
+        "enabled",
+        (!input.enabled).then(|| false.into()),
+    );
+    put(
+        &mut table,
+        "only-needed",
+        input.only_needed.then(|| true.into()),
+    );
+    put_options(&mut table, &input.options, &Options::default(), base);
+    if table.len() == 1 {
+        path.into()
+    } else {
+        table.into()
+    }
+}
+
+fn relative(path: &Path, base: &Path) -> String {
+    // Folders are resolved, so that `..` means what the file system means by it.
+    let real = |folder: &Path| Path::new(".").join(folder).canonicalize().ok();
+    let resolved = || {
+        let target: PathBuf = real(path.parent()?)?.join(path.file_name()?);
+        pathdiff::diff_paths(target, real(base)?)
+    };
+    let found = path
+        .strip_prefix(base)
+        .ok()
+        .filter(|rest| rest.is_relative())
+        .map(Path::to_owned)
+        .or_else(resolved);
+    let found = found
+        .or_else(|| std::path::absolute(path).ok())
+        .unwrap_or_else(|| path.to_owned());
+    if found.as_os_str().is_empty() {
+        ".".to_owned()
+    } else {
+        found.display().to_string()
+    }
+}

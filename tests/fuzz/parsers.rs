@@ -1,0 +1,138 @@
+//! Each parser of ours, with what must hold for any bytes. The fuzz targets and the property tests
+//! both call these. It is a module of the crate, because the parsers are private.
+#![allow(missing_docs)]
+
+use std::path::Path;
+
+use crate::format::cubin::{self, Cubin};
+use crate::format::{self, Region, Unpacker};
+use crate::inspect::coverage::Coverage;
+use crate::inspect::index::{Index, Request};
+use crate::inspect::{self, Depth, Sweep, extract, size};
+use crate::link::{import, set_file};
+use crate::model::{Arch, Cancel, Symbols, name, text};
+
+/// No parser is led to a real file.
+const NOWHERE: &str = "nowhere";
+
+/// A fatbin, or any host file that may hold one.
+pub fn fatbin(bytes: &[u8]) {
+    let Ok(file) = inspect::open_bytes(NOWHERE.as_ref(), bytes.to_vec().into()) else {
+        return;
+    };
+    for entry in file.all_entries() {
+        assert!(entry.offset() <= file.size);
+        if let Ok(unpacked) = entry.bytes() {
+            assert_eq!(unpacked.len() as u64, entry.size());
+        }
+        let _ = (
+            entry.is_relocatable(),
+            entry.as_fatbin(),
+            entry.function_names(&mut Unpacker::default()),
+        );
+    }
+    for name in extract::Namer::default().names(&file) {
+        assert_eq!(Path::new(&name).file_name(), Some(name.as_ref()));
+    }
+    let request = Request {
+        entries: (0..file.entries.len()).collect(),
+        depth: Depth::Everything,
+        prepare: |_| {},
+        snapshots: None,
+    };
+    let sweep = Sweep {
+        cancel: &Cancel::default(),
+        advance: &|_| {},
+    };
+    let index = Index::build(&file, request, sweep).unwrap();
+    Coverage::of(&file, &index, 0..file.entries.len(), Arch::plain(90));
+    let stored: u64 = size::pieces(&file, &index)
+        .iter()
+        .map(|piece| piece.stored)
+        .sum();
+    assert!(stored >= file.size);
+}
+
+pub fn cubin(bytes: &[u8]) {
+    let _ = (cubin::function_names(bytes), cubin::arch_from_start(bytes));
+    let Ok(cubin) = Cubin::parse(bytes) else {
+        return;
+    };
+    let _ = (cubin.arch(), cubin.toolkit(), cubin.embedded_ptx());
+    if let Ok(symbols) = cubin.symbols() {
+        check_symbols(&symbols, bytes.len());
+        let first = symbols.functions.first().and_then(|f| f.symbol_index);
+        assert_eq!(cubin.with_only(first.unwrap_or(0)).len(), bytes.len());
+    }
+}
+
+pub fn ptx(bytes: &[u8]) {
+    let text = text::decode(bytes);
+    let _ = format::ptx::describe(&Region::from_bytes(bytes.to_vec()));
+    let _ = format::ptx::check_complete(&text);
+    let symbols = format::ptx::symbols(&text);
+    check_symbols(&symbols, text.len());
+    for function in symbols.functions.iter().take(2) {
+        assert!(text.get(function.extent.clone()).is_some());
+        format::ptx::parameter_directives(&text, &function.name);
+    }
+    let (indented, origins) = format::ptx::indent_with_origins(&text);
+    assert_eq!(indented.matches('\n').count(), origins.len());
+}
+
+pub fn archive(bytes: &[u8]) {
+    let region = Region::from_bytes(bytes.to_vec());
+    for thin in [false, true] {
+        let (members, _) = format::archive::members(&region, thin);
+        let held: u64 = members
+            .iter()
+            .flat_map(|member| &member.bytes)
+            .map(Region::len)
+            .sum();
+        assert!(held <= region.len());
+    }
+    fatbin(bytes);
+}
+
+/// Whatever reads as a set also reads back after an edit.
+pub fn link_set(bytes: &[u8]) {
+    let (text, base) = (text::decode(bytes), Path::new(NOWHERE));
+    let Ok(mut set) = set_file::parse(&text, base) else {
+        return;
+    };
+    set.inputs.reverse();
+    set.lto = Some(set.lto != Some(true));
+    set.options.set("maxrregcount", vec!["40".to_owned()]);
+    let edited = set_file::edit(&text, &set, base).unwrap();
+    let again = set_file::parse(&edited, base).unwrap_or_else(|_| panic!("{edited}"));
+    assert_eq!((again.inputs.len(), again.lto), (set.inputs.len(), set.lto));
+    assert_eq!(again.options, set.options, "{edited}");
+}
+
+/// A command line, or Ninja's file of them.
+pub fn build_command(bytes: &[u8]) {
+    let (text, folder) = (text::decode(bytes), Path::new(NOWHERE));
+    let from_ninja = import::cmake::in_ninja(&text, folder)
+        .into_iter()
+        .map(|link| link.words);
+    for words in from_ninja.chain(shlex::split(&text)) {
+        let words = Vec::from_iter(words.iter().map(|word| word.replace('/', "_")));
+        let _ = import::command::parse(&words, folder);
+    }
+}
+
+fn check_symbols(symbols: &Symbols, size: usize) {
+    for function in symbols.functions.iter().take(8) {
+        assert!(function.extent.is_empty() || function.extent.end <= size);
+        let short = name::shorten(&name::demangle(&function.name), 40);
+        assert!(!text::printable(&short).contains(char::is_control));
+        let _ = (
+            name::identifier(&function.name),
+            name::parameter_types(&function.name),
+        );
+    }
+}
+
+#[cfg(test)]
+#[path = "properties.rs"]
+mod properties;
