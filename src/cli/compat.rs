@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::Outcome;
 use super::inspect_args::CompatArgs;
 use super::json::{self, Placed, Streamed};
-use super::output::{self, Out};
+use super::out::Out;
+use super::output;
 use super::survey::{self, Survey};
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::inspect::index::Index;
@@ -76,7 +77,7 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
             .map(|e| e.index)
             .collect()
     };
-    let indices = survey.index(loadable, Depth::Functions, |_| {})?;
+    let indices = survey.index(loadable, Depth::Figures, |_| {})?;
     let files = std::mem::take(&mut survey.files);
     let mut checks = Vec::new();
     for (file, index) in files.iter().zip(&indices) {
@@ -267,10 +268,7 @@ impl<'a> Check<'a> {
                 readable,
             ]
         };
-        out.table(
-            ["runs as", "from", "member", "kernel"],
-            shown.iter().map(cells),
-        )?;
+        out.table(["runs as", "from", "member", "kernel"], &shown, cells)?;
         match self.coverage.kernels.len() - shown.len() {
             0 => Ok(()),
             rest => out.line(

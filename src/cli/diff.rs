@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::inspect_args::DiffArgs;
-use super::output::Out;
+use super::out::Out;
 use super::signals::Interrupt;
 use super::{Outcome, Status, Stop, inputs, json, output, survey};
 use crate::inspect::{CodeFile, Fault};

@@ -7,7 +7,8 @@ use anstyle::Style;
 use serde::Serialize;
 
 use super::args::DoctorArgs;
-use super::output::{self, Out};
+use super::out::Out;
+use super::output;
 use super::{Outcome, Status, json};
 use crate::model::{Arch, Cancel, Code, Diagnostic, Severity, Version, text};
 use crate::toolkit::driver::{self, Driver};

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Outcome;
 use super::inspect_args::ExtractArgs;
 use super::json::{self, Placed};
-use super::output::Out;
+use super::out::Out;
 use super::signals::Interrupt;
 use super::survey::Survey;
 use crate::inspect::extract::{self, Namer};

@@ -1,12 +1,16 @@
 //! `fatscope functions`.
 
+use std::borrow::Cow;
+use std::io;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Outcome;
 use super::inspect_args::FunctionsArgs;
 use super::json::{self, Placed, Streamed};
-use super::output::{self, Out};
+use super::out::Out;
+use super::output;
 use super::survey::{self, Survey};
 use crate::inspect::index::{DataRow, Index, Name, Row, Words};
 use crate::inspect::order::Column;
@@ -51,7 +55,7 @@ pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
     let depth = if arguments.variables {
         Depth::Everything
     } else {
-        Depth::Functions
+        Depth::Figures
     };
     let indices = survey.index(select, depth, |name| _ = name.readable())?;
     let chosen = survey.files.iter().flat_map(|file| {
@@ -153,7 +157,7 @@ impl<'a> Table<'a> {
         })
     }
 
-    fn print(&self, out: &mut Out, variables: bool, width: usize) -> std::io::Result<()> {
+    fn print(&self, out: &mut Out, variables: bool, width: usize) -> io::Result<()> {
         let (count, noun) = if variables {
             (self.variables.len(), "symbol")
         } else {
@@ -169,8 +173,16 @@ impl<'a> Table<'a> {
             .par_iter()
             .map(|name| name::shorten(name.readable(), width))
             .collect();
-        let short = |id: u32| short_names[id as usize].clone();
-        let place = |entry: EntryRef| {
+        match count {
+            0 => Ok(()),
+            _ if variables => self.print_variables(out, &short_names),
+            _ => self.print_functions(out, &short_names),
+        }
+    }
+
+    /// An entry's number, member, kind and architecture.
+    fn places(&self) -> Vec<[String; 4]> {
+        let cells = |entry: EntryRef| {
             let member = entry.member.name.clone().unwrap_or_default();
             [
                 (entry.index + 1).to_string(),
@@ -179,60 +191,43 @@ impl<'a> Table<'a> {
                 entry.arch.to_string(),
             ]
         };
-        match count {
-            0 => Ok(()),
-            _ if variables => {
-                let cells = |(row, _, entry): (&DataRow, &Name, EntryRef)| {
-                    let ([number, member, kind, arch], [state, space, size]) =
-                        (place(entry), row.cells());
-                    [
-                        number,
-                        member,
-                        kind,
-                        arch,
-                        state,
-                        space,
-                        size,
-                        short(row.name),
-                    ]
-                };
-                out.table(
-                    [
-                        ">#", "member", "kind", "arch", "linkage", "space", ">size", "name",
-                    ],
-                    self.variables().map(cells),
-                )
-            }
-            _ => {
-                let cells = |(row, _, entry): (&Row, &Name, EntryRef)| {
-                    let [number, member, kind, arch] = place(entry);
-                    let [.., regs, stack, shared, constant, size, threads] =
-                        Column::ALL.map(|column| column.figure(row));
-                    let [regs, stack, shared, constant, size, threads] =
-                        [regs, stack, shared, constant, size, threads].map(text::figure);
-                    let role = if row.kernel { "kernel" } else { "device" }.to_owned();
-                    [
-                        number,
-                        member,
-                        kind,
-                        arch,
-                        role,
-                        regs,
-                        stack,
-                        shared,
-                        constant,
-                        size,
-                        threads,
-                        short(row.name),
-                    ]
-                };
-                let titles = [
-                    ">#", "member", "kind", "arch", "", ">regs", ">stack", ">shared", ">const",
-                    ">code", ">threads", "name",
-                ];
-                out.table(titles, self.functions().map(cells))
-            }
-        }
+        self.file.all_entries().map(cells).collect()
+    }
+
+    fn print_variables(&self, out: &mut Out, names: &[String]) -> io::Result<()> {
+        let places = self.places();
+        let titles = [
+            ">#", "member", "kind", "arch", "linkage", "space", ">size", "name",
+        ];
+        out.table(titles, &self.variables, |row| {
+            let [number, member, kind, arch] = places[row.entry as usize].each_ref().map(Cow::from);
+            let [state, space, size] = row.cells().map(Cow::from);
+            let name = Cow::from(&names[row.name as usize]);
+            [number, member, kind, arch, state, space, size, name]
+        })
+    }
+
+    fn print_functions(&self, out: &mut Out, names: &[String]) -> io::Result<()> {
+        let places = self.places();
+        let titles = [
+            ">#", "member", "kind", "arch", "", ">regs", ">stack", ">shared", ">const", ">code",
+            ">threads", "name",
+        ];
+        out.table(titles, &self.functions, |&place| {
+            let row = &self.index.rows[place as usize];
+            let [number, member, kind, arch] = places[row.entry as usize].each_ref().map(Cow::from);
+            let [.., regs, stack, shared, constant, size, threads] = Column::ALL.map(|column| {
+                column
+                    .figure(row)
+                    .map_or("-".into(), |figure| figure.to_string().into())
+            });
+            let role = if row.kernel { "kernel" } else { "device" }.into();
+            let name = Cow::from(&names[row.name as usize]);
+            [
+                number, member, kind, arch, role, regs, stack, shared, constant, size, threads,
+                name,
+            ]
+        })
     }
 }
 

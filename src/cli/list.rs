@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::Outcome;
 use super::inspect_args::ListArgs;
 use super::json::{self, Files};
-use super::output::{self, Out};
+use super::out::Out;
+use super::output;
 use super::survey::Survey;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Compression, FileKind, text};
@@ -94,7 +95,7 @@ fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<(
         ">#", "kind", "arch", "stage", ">size", ">stored", "codec", "version", "member", "section",
         ">offset", "options",
     ];
-    out.table(titles, rows.iter().map(cells))
+    out.table(titles, rows, cells)
 }
 
 fn cells(&(entry, relocatable): &Row) -> [String; 12] {

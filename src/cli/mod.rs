@@ -18,6 +18,7 @@ mod list;
 mod manual;
 mod open;
 mod option_args;
+mod out;
 mod output;
 mod run;
 mod setup;

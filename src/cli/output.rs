@@ -1,15 +1,13 @@
-//! Text for people: diagnostics and progress on standard error, tables on standard output.
+//! Text for people: diagnostics and progress on standard error, code on standard output.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use unicode_width::UnicodeWidthStr;
 
-use crate::listing::{Page, Role, Span};
 use crate::model::text::{printable, printable_lines};
 use crate::model::{Diagnostic, Location, Severity};
 
@@ -17,108 +15,6 @@ pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
-
-/// Buffered standard output.
-pub(super) struct Out {
-    writer: BufWriter<io::Stdout>,
-    has_colour: bool,
-}
-
-impl Out {
-    pub fn new() -> Self {
-        Self {
-            writer: BufWriter::with_capacity(64 << 10, io::stdout()),
-            has_colour: anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
-        }
-    }
-
-    /// One line, of text that may come from a file.
-    pub fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
-        let style = if self.has_colour { style } else { Style::new() };
-        writeln!(self.writer, "{style}{}{style:#}", printable(text))
-    }
-
-    pub fn page(page: Page) -> io::Result<()> {
-        let mut out = Self::new();
-        page.into_lines()
-            .iter()
-            .try_for_each(|spans| out.spans(spans))?;
-        out.finish()
-    }
-
-    fn spans(&mut self, spans: &[Span]) -> io::Result<()> {
-        for span in spans {
-            let style = match span.role {
-                _ if !self.has_colour => Style::new(),
-                Role::Heading => STRONG,
-                Role::Faint => FAINT,
-                Role::Good => AnsiColor::Green.on_default(),
-                Role::Removed | Role::Error => AnsiColor::Red.on_default(),
-                Role::Warning => AnsiColor::Yellow.on_default(),
-                Role::Picked => Style::new().invert(),
-                _ => Style::new(),
-            };
-            write!(self.writer, "{style}{}{style:#}", printable(&span.text))?;
-        }
-        writeln!(self.writer)
-    }
-
-    /// Aligned columns. A title that starts with `>` sets its column right. A column with nothing
-    /// in it is left out. `rows` is walked twice, so that no copy of a large table is kept.
-    pub fn table<const N: usize>(
-        &mut self,
-        titles: [&str; N],
-        rows: impl Iterator<Item = [String; N]> + Clone,
-    ) -> io::Result<()> {
-        let mut widths = [0; N];
-        for row in rows.clone() {
-            // The last column is never padded, and may be very long.
-            let width_of = |(index, cell): (usize, &String)| {
-                if index + 1 == N {
-                    cell.len()
-                } else {
-                    cell.width()
-                }
-            };
-            let cells = row.iter().enumerate().map(width_of);
-            widths
-                .iter_mut()
-                .zip(cells)
-                .for_each(|(width, cell)| *width = cell.max(*width));
-        }
-        let join = |cells: [&str; N]| {
-            let mut line = String::new();
-            for index in (0..N).filter(|&index| widths[index] > 0) {
-                let title = titles[index].trim_start_matches('>');
-                let is_right = title != titles[index];
-                let padding = match index + 1 == N && !is_right {
-                    true => String::new(),
-                    false => " ".repeat(widths[index].max(title.len()) - cells[index].width()),
-                };
-                let parts = if is_right {
-                    [&padding, cells[index]]
-                } else {
-                    [cells[index], &padding]
-                };
-                line.extend(parts.into_iter().chain(["  "]));
-            }
-            line.truncate(line.trim_end().len());
-            line
-        };
-        self.line(
-            FAINT,
-            &join(titles.map(|title| title.trim_start_matches('>'))),
-        )?;
-        for row in rows {
-            self.line(Style::new(), &join(row.each_ref().map(String::as_str)))?;
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> io::Result<()> {
-        self.writer.flush()
-    }
-}
 
 /// A listing: exact in a pipe, and harmless on a terminal.
 pub(super) fn code(bytes: &[u8]) -> io::Result<()> {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::link_args::RunArgs;
-use super::output::{self, Out};
+use super::out::Out;
+use super::output;
 use super::signals::Interrupt;
 use super::{Outcome, Status, Stop, inputs, json, link, survey};
 use crate::api::Linker;

@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::Outcome;
 use super::inspect_args::SizeArgs;
 use super::json::{self, Files};
-use super::output::{self, Out};
+use super::out::Out;
+use super::output;
 use super::survey::{self, Survey};
 use crate::inspect::index::Index;
 use crate::inspect::size::{self, Axis};
@@ -65,7 +66,7 @@ pub(super) fn run(arguments: &SizeArgs) -> Outcome {
             Vec::new()
         }
     };
-    let indices = survey.index(select, Depth::Functions, |name| _ = name.family())?;
+    let indices = survey.index(select, Depth::Figures, |name| _ = name.family())?;
 
     let files = survey
         .files
@@ -161,7 +162,8 @@ fn print(
         out.line(Style::new(), "")?;
         out.table(
             [">stored", ">share", "", ">unpacked", axis.slug()],
-            parts.iter().map(cells),
+            parts,
+            cells,
         )?;
     }
     if !report.identical.is_empty() {
@@ -196,7 +198,8 @@ fn print(
         };
         out.table(
             [">wasted", "kind", "arch", "entries"],
-            report.identical.iter().take(most).map(cells),
+            &report.identical[..most.min(report.identical.len())],
+            cells,
         )?;
     }
     out.line(Style::new(), "")

@@ -16,7 +16,7 @@ const LZ4_MAX_RATIO: u64 = 255;
 /// Real entries reach about 200. A size that is claimed beyond this has to be shown by the data.
 const CREDIBLE_RATIO: u64 = 256;
 /// How much is unpacked at a time when only the start is wanted.
-const STEP: u64 = 32 << 10;
+const STEP: u64 = 64 << 10;
 
 thread_local! {
     /// Setting up a context costs more than unpacking the start of an entry.

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Cause, Fault, Stamp};
-use crate::format::cubin::{self, Cubin};
+use crate::format::cubin::{self, Cubin, Doubt};
 use crate::format::fatbin::Entry;
 use crate::format::host::{HostElf, Role, Section};
 use crate::format::{FormatError, Region, Unpacker, ptx};
-use crate::model::{CodeKind, FileKind, Symbols, text};
+use crate::model::{CodeKind, Compression, FileKind, Function, Symbols, text};
+
+/// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
+const WORTH_OUTLINING: u64 = 256 << 10;
 
 pub(crate) struct CodeFile {
     pub path: PathBuf,
@@ -156,6 +159,8 @@ pub(super) fn member_label(path: &Path, member: Option<&str>) -> String {
 /// How much of an entry's symbols to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Depth {
+    /// Of each function only the name, the linkage and the resources.
+    Figures,
     Functions,
     Everything,
 }
@@ -254,9 +259,15 @@ impl<'a> EntryRef<'a> {
         if !matches!(self.kind, CodeKind::Sass | CodeKind::Ptx) {
             return Ok(Symbols::default());
         }
+        if let Some(functions) = (depth == Depth::Figures).then(|| self.outline()).flatten() {
+            return Ok(Symbols {
+                functions,
+                ..Symbols::default()
+            });
+        }
         let read = |bytes| match (self.kind, depth) {
             (CodeKind::Sass, Depth::Everything) => Cubin::parse(bytes)?.symbols(),
-            (CodeKind::Sass, Depth::Functions) => Ok(Symbols {
+            (CodeKind::Sass, _) => Ok(Symbols {
                 functions: Cubin::parse(bytes)?.functions()?,
                 ..Symbols::default()
             }),
@@ -265,6 +276,21 @@ impl<'a> EntryRef<'a> {
         self.unpack_with(&self.member.region, unpacker)
             .and_then(read)
             .map_err(|error| self.fault(error))
+    }
+
+    /// `None` if the whole entry has to be read, or may as well be.
+    fn outline(&self) -> Option<Vec<Function>> {
+        let is_streamed = self.payload.compression == Compression::Zstd && self.part.is_none();
+        if self.kind != CodeKind::Sass || !is_streamed || self.size() < WORTH_OUTLINING {
+            return None;
+        }
+        let mut found = Err(Doubt::TooShort);
+        let is_enough = |start: &[u8]| {
+            found = cubin::outline(start);
+            !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
+        };
+        self.unpack_until(&self.member.region, is_enough).ok()?;
+        found.ok()
     }
 
     /// The names alone. A cubin has them in its first few percent, so only that is unpacked.

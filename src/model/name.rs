@@ -34,7 +34,7 @@ pub(crate) fn identifier(name: &str) -> String {
 /// What all instances of a template share: a readable name without its template arguments and
 /// its parameters.
 pub(crate) fn family(readable: &str) -> String {
-    let plain = elide(readable, ('<', '>'), 0, None).replace(UNNAMED_NAMESPACE, "");
+    let plain = without_unnamed_namespaces(&elide(readable, ('<', '>'), 0, None));
     let plain = elide(&plain, ('(', ')'), 0, None);
     plain.trim_end_matches(" const").to_owned()
 }
@@ -45,7 +45,7 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
     if fits(readable) {
         return readable.to_owned();
     }
-    let readable = readable.replace(UNNAMED_NAMESPACE, "");
+    let readable = without_unnamed_namespaces(readable);
     let no_parameters = elide(&readable, ('(', ')'), 0, Some('…'));
     let attempts = [
         (&readable, 2),
@@ -70,6 +70,16 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
         text = rest;
     }
     super::text::truncate(text, width)
+}
+
+/// Several times as fast as `str::replace`, which shows when a large library is listed.
+fn without_unnamed_namespaces(text: &str) -> String {
+    let (mut kept, mut from) = (String::with_capacity(text.len()), 0);
+    for at in memchr::memmem::find_iter(text.as_bytes(), UNNAMED_NAMESPACE) {
+        kept.push_str(&text[from..at]);
+        from = at + UNNAMED_NAMESPACE.len();
+    }
+    kept + &text[from..]
 }
 
 /// Drops what brackets enclose below `keep_depth`. With no `mark` the brackets go too.
@@ -148,7 +158,10 @@ fn without_internal_prefix(name: &str) -> &str {
 
 /// Numba tags each function with a version, and with 100 characters that encode its options.
 fn without_numba_tags(readable: String) -> String {
-    let Some((name, mut rest)) = readable.split_once("[abi:v") else {
+    let Some((name, mut rest)) = readable
+        .split_once('[')
+        .filter(|(_, rest)| rest.starts_with("abi:v"))
+    else {
         return readable;
     };
     while let Some((_, after)) = rest.split_once(']') {

@@ -12,7 +12,8 @@ pub(crate) use files::{
 };
 pub(crate) use names::{NAMES, Names};
 pub(crate) use processes::{
-    claim_stdout, give_own_group, kill_with_descendants, limit_memory, loaded_library, own_program,
+    claim_stdout, close_outputs, give_own_group, kill_with_descendants, limit_memory,
+    loaded_library, own_program,
 };
 
 /// The signals that ask a program to end, and the one that suspends it.

@@ -49,3 +49,11 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
     let line = mappings.lines().find(|line| line.contains(&needle))?;
     Some(line[line.find('/')?..].into())
 }
+
+/// Lets whoever reads standard output and standard error see their end.
+pub(crate) fn close_outputs() {
+    if let Ok(nothing) = File::options().write(true).open("/dev/null") {
+        let _ = rustix::stdio::dup2_stdout(&nothing);
+        let _ = rustix::stdio::dup2_stderr(&nothing);
+    }
+}

@@ -1,11 +1,11 @@
 //! Running a child process that can be cancelled, timed out, and never outlives us.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crossbeam_channel::RecvTimeoutError;
+use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use super::ToolError;
 use crate::model::Cancel;
@@ -47,58 +47,106 @@ pub(super) struct Output {
 /// what an exit status means is for the caller to judge.
 pub(super) fn run(
     tool: &str,
-    mut command: Command,
+    command: Command,
     input: &[&[u8]],
     limits: &Limits,
 ) -> Result<Output, ToolError> {
     limits.cancel.check()?;
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    platform::give_own_group(&mut command);
-    #[cfg(target_os = "linux")]
-    die_with_parent(&mut command);
-    let mut child = command.spawn().map_err(ToolError::start(tool))?;
-    if let Some(bytes) = limits.memory {
-        platform::limit_memory(&child, bytes);
+    let mut running = Running::start(tool, command)?;
+    let (stdout, stderr) = running.exchange(input, limits)?;
+    let output = Output {
+        status: running.wait()?,
+        stdout,
+        stderr,
+    };
+    match output.status.code() {
+        Some(_) => Ok(output),
+        None => Err(crash(tool, output.status, output.stderr)),
     }
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+}
 
-    let output = thread::scope(|scope| {
-        // Both readers hold a sender, so the channel closes when both pipes have.
-        let (reading_stdout, closed) = crossbeam_channel::bounded::<()>(0);
-        let reading_stderr = reading_stdout.clone();
-        scope.spawn(|| feed(stdin, input));
-        let stdout = scope.spawn(move || drain(stdout, reading_stdout));
-        let stderr = scope.spawn(move || drain(stderr, reading_stderr));
+/// Dropping it kills the child, with all that it has started.
+pub(super) struct Running {
+    tool: String,
+    child: Child,
+}
 
-        let started = Instant::now();
-        let waited = loop {
-            if closed.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected) {
-                break Ok(());
-            }
-            if let Err(cancelled) = limits.cancel.check() {
-                break Err(ToolError::from(cancelled));
-            }
-            if started.elapsed() > limits.timeout {
-                let (tool, limit) = (tool.to_owned(), limits.timeout);
-                break Err(ToolError::TimedOut { tool, limit });
-            }
-        };
-        let status = finish(&mut child, waited.is_err()).map_err(ToolError::start(tool));
-        waited?;
-        Ok::<_, ToolError>(Output {
-            status: status?,
-            stdout: stdout.join().unwrap_or_default(),
-            stderr: String::from_utf8_lossy(&stderr.join().unwrap_or_default()).into_owned(),
+impl Running {
+    pub fn start(tool: &str, mut command: Command) -> Result<Self, ToolError> {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        platform::give_own_group(&mut command);
+        #[cfg(target_os = "linux")]
+        die_with_parent(&mut command);
+        Ok(Self {
+            child: command.spawn().map_err(ToolError::start(tool))?,
+            tool: tool.to_owned(),
         })
-    })?;
-
-    if output.status.code().is_none() {
-        return Err(output.into_crash(tool));
     }
-    Ok(output)
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Only for what fits into the pipe, as this waits for room.
+    pub fn send(&mut self, bytes: &[u8]) {
+        feed(self.child.stdin.as_mut(), &[bytes]);
+    }
+
+    /// Sends the rest of its input, and reads standard output and standard error to their ends.
+    pub fn exchange(
+        &mut self,
+        input: &[&[u8]],
+        limits: &Limits,
+    ) -> Result<(Vec<u8>, String), ToolError> {
+        if let Some(bytes) = limits.memory {
+            platform::limit_memory(&self.child, bytes);
+        }
+        let child = &mut self.child;
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        thread::scope(|scope| {
+            // Both readers hold a sender, so the channel closes when both pipes have.
+            let (reading_stdout, closed) = crossbeam_channel::bounded::<()>(0);
+            let reading_stderr = reading_stdout.clone();
+            scope.spawn(|| feed(stdin, input));
+            let stdout = scope.spawn(move || drain(stdout, reading_stdout));
+            let stderr = scope.spawn(move || drain(stderr, reading_stderr));
+            self.await_closing(&closed, limits)
+                .inspect_err(|_| platform::kill_with_descendants(&self.child))?;
+            let [stdout, stderr] = [stdout, stderr].map(|reader| reader.join().unwrap_or_default());
+            Ok((stdout, String::from_utf8_lossy(&stderr).into_owned()))
+        })
+    }
+
+    fn await_closing(&self, closed: &Receiver<()>, limits: &Limits) -> Result<(), ToolError> {
+        let mut waited = Duration::ZERO;
+        // Counting turns, unlike reading the clock, leaves out the time that we were suspended for.
+        while closed.recv_timeout(PATIENCE) != Err(RecvTimeoutError::Disconnected) {
+            limits.cancel.check()?;
+            waited += PATIENCE;
+            if waited > limits.timeout {
+                let (tool, limit) = (self.tool.clone(), limits.timeout);
+                return Err(ToolError::TimedOut { tool, limit });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn wait(mut self) -> Result<ExitStatus, ToolError> {
+        self.child.wait().map_err(ToolError::start(&self.tool))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.is_alive() {
+            platform::kill_with_descendants(&self.child);
+            let _ = self.child.wait();
+        }
+    }
 }
 
 /// Has the kernel kill the child when the thread that started it ends. This would be in `platform`
@@ -112,13 +160,11 @@ fn die_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
-impl Output {
-    pub fn into_crash(self, tool: &str) -> ToolError {
-        ToolError::Crashed {
-            tool: tool.to_owned(),
-            how: self.status.to_string(),
-            stderr: self.stderr,
-        }
+pub(super) fn crash(tool: &str, status: ExitStatus, stderr: String) -> ToolError {
+    ToolError::Crashed {
+        tool: tool.to_owned(),
+        how: status.to_string(),
+        stderr,
     }
 }
 
@@ -126,13 +172,6 @@ impl Output {
 pub(super) fn scratch_folder(tool: &str) -> Result<tempfile::TempDir, ToolError> {
     let folder = tempfile::Builder::new().prefix("fatscope-").tempdir();
     folder.map_err(ToolError::start(tool))
-}
-
-fn finish(child: &mut Child, kill: bool) -> io::Result<ExitStatus> {
-    if kill {
-        platform::kill_with_descendants(child);
-    }
-    child.wait()
 }
 
 fn feed(pipe: Option<impl Write>, parts: &[&[u8]]) {

@@ -102,6 +102,15 @@ impl Input {
 }
 
 impl Linker {
+    /// Has workers wait for the next link, and for the listing of symbols beside it. They only load
+    /// the library: a first link could make a second one crash.
+    pub fn keep_ready(&self) {
+        if self.backend == Backend::NvJitLink {
+            let load = worker::Request::Load(self.path.clone().into());
+            worker::keep_ready(self.to_string(), &self.path, &load, 2);
+        }
+    }
+
     pub fn link(
         &self,
         options: &[String],

@@ -16,6 +16,7 @@ pub(crate) mod nvfatbin;
 mod nvjitlink;
 pub(crate) mod nvrtc;
 pub(crate) mod packages;
+mod spares;
 mod toolchain;
 pub(crate) mod worker;
 

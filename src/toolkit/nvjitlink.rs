@@ -17,7 +17,7 @@ type Complete = unsafe extern "C" fn(Handle) -> c_int;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    library: OsString,
+    pub library: OsString,
     order: Order,
 }
 

@@ -53,7 +53,7 @@ pub(crate) struct Compilation {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    library: OsString,
+    pub library: OsString,
     builtins: Option<OsString>,
     program: Program,
 }
@@ -75,19 +75,36 @@ pub(crate) fn compile(
             .options
             .push(format!("--fdevice-time-trace={}", trace.display()));
     }
-    let builtins = layout::nvrtc_builtins(&nvrtc.path, NAMES);
-    let request = worker::Request::Compile(Request {
-        library: nvrtc.path.clone().into(),
-        builtins: builtins.map(|builtins| builtins.path.into()),
-        program,
-    });
-    let answer: Answer<(bool, String)> = worker::call(&tool, &request, &[], limits)?;
+    let answer: Answer<(bool, String)> =
+        worker::call(&tool, &request(nvrtc, program), &[], limits)?;
     let (succeeded, log) = answer.body;
     let headers = trace.and_then(|trace| traced_headers(&trace.with_extension("json")));
     Ok(Compilation {
         output: succeeded.then_some(answer.output),
         log: log + &answer.stderr,
         headers: headers.unwrap_or_default(),
+    })
+}
+
+/// Has a worker wait for the next source. A first compile takes half as long again as later ones.
+pub(crate) fn keep_ready(nvrtc: &Library) {
+    let warm_up = Program {
+        name: "warm-up.cu".to_owned(),
+        text: "__global__ void k(float *p) { p[threadIdx.x] *= 2; }".to_owned(),
+        headers: Vec::new(),
+        options: vec!["-dlto".to_owned()],
+        output: Output::LtoIr,
+    };
+    let tool = format!("NVRTC {}", nvrtc.version);
+    worker::keep_ready(tool, &nvrtc.path, &request(nvrtc, warm_up), 1);
+}
+
+fn request(nvrtc: &Library, program: Program) -> worker::Request {
+    let builtins = layout::nvrtc_builtins(&nvrtc.path, NAMES);
+    worker::Request::Compile(Request {
+        library: nvrtc.path.clone().into(),
+        builtins: builtins.map(|builtins| builtins.path.into()),
+        program,
     })
 }
 

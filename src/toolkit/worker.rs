@@ -5,7 +5,9 @@
 //! thread, and it reports some errors on standard error alone. A message to or from a child is one
 //! line of JSON followed by raw attachments.
 
-use std::io::{self, Read, Write};
+use std::ffi::OsString;
+use std::io::{self, BufRead, Read, Write};
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::thread;
@@ -14,7 +16,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Limits, ToolError, child, driver, nvfatbin, nvjitlink, nvrtc};
+use super::child::{self, Running};
+use super::foreign::Loaded;
+use super::{Limits, ToolError, driver, nvfatbin, nvjitlink, nvrtc, spares};
 use crate::platform;
 
 /// The hidden first argument that makes the program a worker.
@@ -37,6 +41,18 @@ pub(super) enum Request {
     Compile(nvrtc::Request),
     Pack(nvfatbin::Request),
     Driver(driver::Request),
+    /// Only loads this library.
+    Load(OsString),
+}
+
+impl Request {
+    fn library(&self) -> Option<&Path> {
+        match self {
+            Self::Link(request) => Some(request.library.as_ref()),
+            Self::Compile(request) => Some(request.library.as_ref()),
+            _ => None,
+        }
+    }
 }
 
 /// What a library said and made, or why it could not be loaded.
@@ -53,6 +69,9 @@ pub(super) struct Answer<T> {
 struct Envelope<T> {
     body: T,
     attachment_sizes: Vec<usize>,
+    /// A request that is not answered, and that the real one follows.
+    #[serde(default)]
+    is_warm_up: bool,
 }
 
 /// In a worker, answers its request and ends the process. Otherwise, allows workers.
@@ -68,6 +87,8 @@ pub(crate) fn enable() {
     // wait for an endless kernel, so what kernels have printed is flushed by hand.
     unsafe {
         libc::fflush(std::ptr::null_mut());
+        // The parent need not wait while our memory is freed.
+        platform::close_outputs();
         libc::_exit(served.is_err().into())
     }
 }
@@ -106,6 +127,21 @@ pub(super) fn call<T: DeserializeOwned>(
     })
 }
 
+/// Has `count` workers for this library wait, each having handled `warm_up`.
+pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &Request, count: usize) {
+    if let Ok(warm_up) = encode_head(warm_up, &[], true)
+        && is_enabled()
+    {
+        let library = library.to_owned();
+        spares::order(spares::Order {
+            tool,
+            library,
+            warm_up,
+            count,
+        });
+    }
+}
+
 pub(super) fn answer(body: impl Serialize, output: Vec<u8>) -> Handled {
     let body = serde_json::to_value(body).map_err(|error| error.to_string())?;
     Ok((body, output))
@@ -115,6 +151,7 @@ fn handle(request: &Request, attachments: &[&[u8]]) -> Handled {
     match request {
         Request::Link(request) => nvjitlink::link_here(request, attachments),
         Request::Compile(request) => nvrtc::compile_here(request),
+        Request::Load(library) => Loaded::open(library).and_then(|_| answer((), Vec::new())),
         Request::Pack(request) => nvfatbin::pack_here(request, attachments),
         Request::Driver(request) => driver::handle_here(request, attachments),
     }
@@ -136,18 +173,23 @@ fn call_child(
     attachments: &[&[u8]],
     limits: &Limits,
 ) -> Result<(Handled, String), ToolError> {
-    let head = encode_head(request, attachments).map_err(ToolError::start(tool))?;
+    limits.cancel.check()?;
+    let head = encode_head(request, attachments, false).map_err(ToolError::start(tool))?;
     let message = [&[head.as_slice()], attachments].concat();
-    let output = child::run(tool, command(tool), &message, limits)?;
-    let decoded = decode::<Result<Value, String>>(&output.stdout);
-    match decoded.filter(|_| output.status.success()) {
-        Some((body, parts)) => Ok((body.map(|body| (body, parts.concat())), output.stderr)),
-        None => Err(output.into_crash(tool)),
-    }
+    let spare = request.library().and_then(spares::take);
+    let mut worker = spare.map_or_else(|| Running::start(tool, command(tool)), Ok)?;
+    let (stdout, stderr) = worker.exchange(&message, limits)?;
+    let Ok((reply, mut parts)) = read_message::<Result<Value, String>>(&mut stdout.as_slice())
+    else {
+        return Err(child::crash(tool, worker.wait()?, stderr));
+    };
+    thread::spawn(move || worker.wait());
+    let output = parts.pop().unwrap_or_default();
+    Ok((reply.body.map(|body| (body, output)), stderr))
 }
 
 /// The tool's name is there for `ps` to show.
-fn command(tool: &str) -> Command {
+pub(super) fn command(tool: &str) -> Command {
     let mut command = platform::own_program();
     command.args([ARGUMENT, tool]);
     // A cached result comes without its log, and lazy loading would count towards a launch's time.
@@ -158,33 +200,47 @@ fn command(tool: &str) -> Command {
 
 fn serve() -> io::Result<()> {
     let mut channel = platform::claim_stdout()?;
-    let mut message = Vec::new();
-    io::stdin().read_to_end(&mut message)?;
-    let (request, attachments) = decode(&message).ok_or(io::ErrorKind::InvalidData)?;
-    let (body, output) = match handle(&request, &attachments) {
-        Ok((body, output)) => (Ok(body), output),
-        Err(why) => (Err(why), Vec::new()),
-    };
-    channel.write_all(&encode_head(&body, &[&output])?)?;
-    channel.write_all(&output)
+    loop {
+        let (request, attachments) = read_message::<Request>(&mut io::stdin().lock())?;
+        let attachments: Vec<&[u8]> = attachments.iter().map(Vec::as_slice).collect();
+        let (body, output) = match handle(&request.body, &attachments) {
+            _ if request.is_warm_up => continue,
+            Ok((body, output)) => (Ok(body), output),
+            Err(why) => (Err(why), Vec::new()),
+        };
+        channel.write_all(&encode_head(&body, &[&output], false)?)?;
+        return channel.write_all(&output);
+    }
 }
 
-fn encode_head(body: impl Serialize, attachments: &[&[u8]]) -> io::Result<Vec<u8>> {
+fn encode_head(
+    body: impl Serialize,
+    attachments: &[&[u8]],
+    is_warm_up: bool,
+) -> io::Result<Vec<u8>> {
     let attachment_sizes = attachments.iter().map(|bytes| bytes.len()).collect();
     let mut line = serde_json::to_vec(&Envelope {
         body,
         attachment_sizes,
+        is_warm_up,
     })?;
     line.push(b'\n');
     Ok(line)
 }
 
-fn decode<T: DeserializeOwned>(message: &[u8]) -> Option<(T, Vec<&[u8]>)> {
-    let (line, mut rest) = message.split_at(memchr::memchr(b'\n', message)? + 1);
-    let envelope: Envelope<T> = serde_json::from_slice(line).ok()?;
-    let sizes = envelope.attachment_sizes.into_iter();
-    let attachments = sizes
-        .map(|size| rest.split_off(..size))
-        .collect::<Option<_>>()?;
-    Some((envelope.body, attachments))
+fn read_message<T: DeserializeOwned>(
+    stream: &mut impl BufRead,
+) -> io::Result<(Envelope<T>, Vec<Vec<u8>>)> {
+    let mut line = Vec::new();
+    stream.read_until(b'\n', &mut line)?;
+    let envelope: Envelope<T> = serde_json::from_slice(&line)?;
+    let mut attachments = Vec::new();
+    for &size in &envelope.attachment_sizes {
+        let mut bytes = Vec::new();
+        if stream.take(size as u64).read_to_end(&mut bytes)? < size {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        attachments.push(bytes);
+    }
+    Ok((envelope, attachments))
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
 
 use super::jobs::Job;
@@ -12,7 +13,7 @@ use crate::explain::{self, Report};
 use crate::inspect::Stamp;
 use crate::link::{Context, LinkSet, Progress};
 use crate::model::{Code, Diagnostic};
-use crate::toolkit::{ToolError, Toolchain};
+use crate::toolkit::{ToolError, Toolchain, nvrtc};
 
 pub(crate) enum LinkEvent {
     Progress(Progress),
@@ -52,7 +53,8 @@ impl LiveLink {
             request: None,
             watcher: Watcher::new(move |notice| {
                 outbox.send(Event::Link(LinkEvent::Changed(notice)))
-            }),
+            })
+            .eager(),
             run: None,
             read_before: BTreeMap::new(),
             headers: HashMap::new(),
@@ -86,6 +88,7 @@ impl LiveLink {
             self.watcher.watch(BTreeMap::new());
             return;
         }
+        let calm = self.watcher.calm_at();
         let job = jobs.spawn(move |outbox| {
             let context = Context {
                 toolchain: &toolchain,
@@ -95,6 +98,8 @@ impl LiveLink {
             let result = explain::link_and_explain(&set, context, &|early| {
                 outbox.send(Event::Link(LinkEvent::Unchecked(early)))
             });
+            // The link started early, and counts only if no further save cancels it in time.
+            thread::sleep(calm.saturating_duration_since(Instant::now()));
             outbox.send(Event::Link(LinkEvent::Finished(result)));
         });
         self.run = Some(Run {
@@ -165,6 +170,9 @@ impl LiveLink {
             return false;
         }
         let result = result.map(Arc::new);
+        if let (Ok(report), Some((_, toolchain))) = (&result, &self.request) {
+            prepare_next(report, toolchain);
+        }
         if let Some(report) = result.as_ref().ok().filter(|report| report.linked()) {
             let code = |report: &Report| {
                 report
@@ -258,4 +266,15 @@ impl LiveLink {
         let help = "raise fs.inotify.max_user_watches and max_user_instances for quicker re-links";
         Some(Diagnostic::warning(Code::CannotWatch, message).help(help))
     }
+}
+
+/// Starts the workers that the next save will need.
+fn prepare_next(report: &Report, toolchain: &Toolchain) {
+    let linker = &report.plan().linker;
+    if !report.prepared.compiled.is_empty()
+        && let Ok(compiler) = toolchain.compiler_for(Some(linker))
+    {
+        nvrtc::keep_ready(&compiler.library);
+    }
+    linker.keep_ready();
 }

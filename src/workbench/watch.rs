@@ -16,6 +16,8 @@ use crate::inspect::Stamp;
 /// How long files must be left alone before a burst of saves counts as over.
 const QUIET_PERIOD: Duration = Duration::from_millis(25);
 
+/// Long enough for the few events of one save.
+const FIRST_WAIT: Duration = Duration::from_millis(2);
 /// Used only when the system has no watches to give.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
@@ -40,6 +42,10 @@ pub(super) struct Watcher {
     stamps: BTreeMap<PathBuf, Stamp>,
     /// When the burst of changes will count as over.
     due: Option<Instant>,
+    burst_start: Instant,
+    /// When the files will have been left alone for the quiet period.
+    calm: Instant,
+    is_eager: bool,
     /// Why we have to poll, and when next.
     polling: Option<(String, Instant)>,
 }
@@ -68,8 +74,23 @@ impl Watcher {
             folders: BTreeSet::new(),
             stamps: BTreeMap::new(),
             due: None,
+            burst_start: Instant::now(),
+            calm: Instant::now(),
+            is_eager: false,
             polling: None,
         }
+    }
+
+    /// Settles almost at once after a lone save, for a caller that waits for [`Self::calm_at`] itself.
+    pub fn eager(self) -> Self {
+        Self {
+            is_eager: true,
+            ..self
+        }
+    }
+
+    pub fn calm_at(&self) -> Instant {
+        self.calm
     }
 
     /// Watches exactly these files. Returns whether one already differs from its stamp.
@@ -82,7 +103,7 @@ impl Watcher {
     /// Returns whether a watched file has changed.
     pub fn notice(&mut self, notice: Notice) -> bool {
         if notice == Notice::File {
-            self.due = Some(Instant::now() + QUIET_PERIOD);
+            self.note_change();
             return true;
         }
         // A folder that was removed and made again has the same name, but a dead watch. If it is
@@ -137,9 +158,23 @@ impl Watcher {
             changed |= std::mem::replace(stamp, now) != now;
         }
         if changed {
-            self.due = Some(Instant::now() + QUIET_PERIOD);
+            self.note_change();
         }
         changed
+    }
+
+    fn note_change(&mut self) {
+        let now = Instant::now();
+        if now >= self.calm {
+            self.burst_start = now;
+        }
+        self.calm = now + QUIET_PERIOD;
+        let is_lone_save = self.is_eager && now < self.burst_start + FIRST_WAIT;
+        self.due = Some(if is_lone_save {
+            now + FIRST_WAIT
+        } else {
+            self.calm
+        });
     }
 
     fn aim(&mut self) {

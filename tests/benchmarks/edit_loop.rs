@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use common::{FATSCOPE, install, succeed};
 
 const SAVES: u32 = 15;
+/// People type between saves.
+const BETWEEN_SAVES: Duration = Duration::from_millis(400);
 
 const KERNEL: &str = r#"#include "factor.h"
 __device__ float curve(float);
@@ -72,7 +74,11 @@ fn timed(job: impl FnOnce()) -> Duration {
 }
 
 fn median(mut job: impl FnMut(u32)) -> Duration {
-    let mut times: Vec<_> = (0..SAVES).map(|save| timed(|| job(100 + save))).collect();
+    let after_a_pause = |save| {
+        std::thread::sleep(BETWEEN_SAVES);
+        timed(|| job(100 + save))
+    };
+    let mut times: Vec<_> = (0..SAVES).map(after_a_pause).collect();
     times.sort();
     times[times.len() / 2]
 }

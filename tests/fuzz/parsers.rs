@@ -54,7 +54,11 @@ pub fn fatbin(bytes: &[u8]) {
 }
 
 pub fn cubin(bytes: &[u8]) {
-    let _ = (cubin::function_names(bytes), cubin::arch_from_start(bytes));
+    let _ = (
+        cubin::function_names(bytes),
+        cubin::arch_from_start(bytes),
+        cubin::outline(bytes),
+    );
     let Ok(cubin) = Cubin::parse(bytes) else {
         return;
     };

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anstyle::Style;
 
 use super::body::Body;
-use crate::cli::output::{self, Out};
+use crate::cli::out::Out;
+use crate::cli::output;
 use crate::cli::{Outcome, Status, Stop, json, survey};
 use crate::explain::{self, Report};
 use crate::inspect;

@@ -13,15 +13,27 @@ pub(super) const REGISTERS: u8 = 0x2F;
 /// Per function.
 pub(super) const MAX_THREADS: u8 = 0x05;
 pub(super) const REQUIRED_THREADS: u8 = 0x10;
+/// Each function's records start with this one.
+pub(super) const API_VERSION: u8 = 0x37;
+/// With a section symbol, and the offset and the size of the parameters in it.
+pub(super) const PARAMETER_BANK: u8 = 0x0A;
 pub(super) const PARAMETER: u8 = 0x17;
 pub(super) const LARGE_PARAMETER: u8 = 0x45;
 
 const FORMAT_WITH_DATA: u8 = 4;
+pub(super) const REGISTERS_RECORD: [u8; 4] = [FORMAT_WITH_DATA, REGISTERS, 8, 0];
 
 pub(super) struct Record<'a> {
+    format: u8,
     pub id: u8,
     pub value: u16,
     pub data: &'a [u8],
+}
+
+impl Record<'_> {
+    pub fn is_well_formed(&self) -> bool {
+        (1..=FORMAT_WITH_DATA).contains(&self.format)
+    }
 }
 
 /// Stops at a record that runs past the section.
@@ -37,6 +49,7 @@ pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = Record<'_>> {
         let (data, rest) = rest.split_at_checked(length.into())?;
         bytes = rest;
         Some(Record {
+            format: head[0],
             id: head[1],
             value,
             data,

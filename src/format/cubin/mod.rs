@@ -1,10 +1,12 @@
 //! Cubins: ELF files of GPU machine code, in both of NVIDIA's ABIs. `docs/formats.md` has the layout.
 
 mod attributes;
+mod outline;
 mod start;
 mod symbols;
 mod trim;
 
+pub(crate) use outline::{Doubt, outline};
 pub(crate) use start::{arch_from_start, function_names, tells_arch};
 
 use goblin::container::{Container, Ctx, Endian};

@@ -9,7 +9,7 @@ use crate::model::{Arch, Suffix};
 
 /// NVIDIA's tools put the section names right after the ELF header, and the symbol names right
 /// after those. Both tables start like this.
-const TABLE_START: &[u8] = b"\0.shstrtab\0";
+pub(super) const TABLE_START: &[u8] = b"\0.shstrtab\0";
 const TOOL_OPTION: &[u8] = b"-arch sm_";
 
 pub(super) fn arch_in_header(start: &[u8]) -> Arch {

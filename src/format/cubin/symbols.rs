@@ -13,7 +13,7 @@ use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols
 /// What `STT_OBJECT` is called in relocatable cubins.
 const STT_CUDA_OBJECT: u8 = 13;
 const OTHER_MANAGED: u8 = 0x04;
-const OTHER_KERNEL: u8 = 0x10;
+pub(super) const OTHER_KERNEL: u8 = 0x10;
 const OTHER_SPACE: u8 = 0xE0;
 const UNKNOWN_STACK: u32 = u32::MAX;
 
@@ -210,20 +210,9 @@ impl Functions {
     }
 
     fn apply_module_attributes(&mut self, bytes: &[u8]) {
-        for record in attributes::records(bytes).filter(|record| record.data.len() == 8) {
-            let Some(function) = self.with_symbol(record.data.u32_at(0)) else {
-                continue;
-            };
-            let (resources, value) = (&mut function.resources, record.data.u32_at(4));
-            match record.id {
-                attributes::REGISTERS if function.kernel || resources.registers == Some(0) => {
-                    resources.registers = Some(value);
-                }
-                attributes::FRAME_SIZE => resources.frame = Some(value),
-                attributes::STACK_SIZE => {
-                    resources.stack = (value != UNKNOWN_STACK).then_some(value)
-                }
-                _ => {}
+        for record in attributes::records(bytes) {
+            if let Some(function) = self.with_symbol(record.data.u32_at(0)) {
+                apply_module_attribute(function, &record);
             }
         }
     }
@@ -246,7 +235,20 @@ impl Functions {
     }
 }
 
-fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
+pub(super) fn apply_module_attribute(function: &mut Function, record: &attributes::Record) {
+    let (resources, value) = (&mut function.resources, record.data.u32_at(4));
+    match record.id {
+        _ if record.data.len() != 8 => {}
+        attributes::REGISTERS if function.kernel || resources.registers == Some(0) => {
+            resources.registers = Some(value)
+        }
+        attributes::FRAME_SIZE => resources.frame = Some(value),
+        attributes::STACK_SIZE => resources.stack = (value != UNKNOWN_STACK).then_some(value),
+        _ => {}
+    }
+}
+
+pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
     let mut parameters = Vec::new();
     for record in attributes::records(bytes) {
         let (ordinal, size) = (record.data.u16_at(4), record.data.u32_at(8));
@@ -266,7 +268,7 @@ fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
     }
 }
 
-fn linkage(symbol: &Sym) -> Linkage {
+pub(super) fn linkage(symbol: &Sym) -> Linkage {
     match symbol.st_bind() {
         STB_LOCAL => Linkage::Local,
         STB_WEAK => Linkage::Weak,

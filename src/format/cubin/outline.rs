@@ -1,0 +1,199 @@
+//! A final cubin's function figures from its first tenth, without the section table at its end.
+//!
+//! The tables are found by their order and their content, which NVIDIA does not promise. So every
+//! kernel must be accounted for in each of them, or else the whole cubin is read as usual.
+
+use std::collections::HashMap;
+
+use memchr::memmem;
+
+use super::start::TABLE_START;
+use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
+use super::{ELF64, HEADER_SIZE, attributes, is_relocatable};
+use crate::format::limits::Allowance;
+use crate::format::region::Fields;
+use crate::model::{Function, Resources};
+
+use goblin::elf::sym::STT_FUNC;
+use goblin::elf::{Sym, Symtab};
+
+const SYMBOL_SIZE: usize = 24;
+
+pub(crate) enum Doubt {
+    /// More bytes may settle it.
+    TooShort,
+    Unusual,
+}
+
+/// The kernels, without their callees and with `extent` only a length.
+pub(crate) fn outline(start: &[u8]) -> Result<Vec<Function>, Doubt> {
+    let tables = start.get(HEADER_SIZE as usize..).ok_or(Doubt::TooShort)?;
+    if is_relocatable(start) != Some(false) {
+        return Err(Doubt::Unusual);
+    }
+    let section_names_end = memmem::find(tables.get(1..).unwrap_or_default(), TABLE_START);
+    let (section_names, rest) =
+        tables.split_at(section_names_end.map_or(tables.len(), |at| at + 1));
+    // Only the section table knows how much shared memory a kernel has.
+    let mut shared = memmem::find_iter(section_names, b"\0.nv.shared.");
+    if shared.any(|at| {
+        !b"reserved.".starts_with(&section_names[at + 12..section_names.len().min(at + 21)])
+    }) {
+        return Err(Doubt::Unusual);
+    }
+    let (names, symbols, rest) = symbol_table(start, start.len() - rest.len())?;
+    let mut kernels = Kernels::of(names, &symbols).ok_or(Doubt::Unusual)?;
+    if kernels.list.len() != memmem::find_iter(section_names, b"\0.text.").count() {
+        return Err(Doubt::Unusual);
+    }
+    kernels.read_attributes(rest, names, &symbols)?;
+    Ok(kernels.list)
+}
+
+/// The symbol names that start at `at`, the symbols after them, and what follows those.
+fn symbol_table(start: &[u8], at: usize) -> Result<(&[u8], Vec<Sym>, &[u8]), Doubt> {
+    let length = memmem::find(&start[at..], b"\0\0").ok_or(Doubt::TooShort)? + 1;
+    let (names, end) = (&start[at..at + length], at + length);
+    let padding = start[end..].iter().position(|&byte| byte != 0);
+    // The first symbol is all zeros, so this is the second.
+    let second = (end + padding.ok_or(Doubt::TooShort)?) / 8 * 8;
+    let table = &start[second.checked_sub(SYMBOL_SIZE).ok_or(Doubt::Unusual)?..];
+    let is_symbol = |record: &[u8]| match record.u32_at(0) as usize {
+        0 => true,
+        name => names.get(name - 1) == Some(&0) && name < names.len(),
+    };
+    let mut records = table.chunks_exact(SYMBOL_SIZE);
+    let count = records
+        .position(|record| !is_symbol(record))
+        .ok_or(Doubt::TooShort)?;
+    let symbols = Symtab::parse(table, 0, count, ELF64).map_err(|_| Doubt::Unusual)?;
+    Ok((names, symbols.to_vec(), &table[count * SYMBOL_SIZE..]))
+}
+
+struct Kernels<'a> {
+    /// In the order of their sections.
+    list: Vec<Function>,
+    by_symbol: HashMap<u32, usize>,
+    by_name: HashMap<&'a [u8], usize>,
+}
+
+impl<'a> Kernels<'a> {
+    fn of(names: &'a [u8], symbols: &[Sym]) -> Option<Self> {
+        let is_kernel = |(_, symbol): &(u32, &Sym)| {
+            symbol.st_type() == STT_FUNC
+                && symbol.st_other & OTHER_KERNEL != 0
+                && symbol.st_shndx != 0
+        };
+        let mut found: Vec<(u32, &Sym)> = (0..).zip(symbols).filter(is_kernel).collect();
+        found.sort_by_key(|(_, symbol)| symbol.st_shndx);
+        let allowance = Allowance::for_size(names.len() as u64);
+        let mut kernels = Self {
+            list: Vec::new(),
+            by_symbol: HashMap::new(),
+            by_name: HashMap::new(),
+        };
+        for (place, (index, symbol)) in found.into_iter().enumerate() {
+            let (name, size) = (
+                allowance.name(names, symbol.st_name).ok()?,
+                symbol.st_size.try_into().ok()?,
+            );
+            kernels.by_symbol.insert(index, place);
+            kernels.by_name.insert(name, place);
+            kernels.list.push(Function {
+                name: str::from_utf8(name).ok()?.to_owned(),
+                kernel: true,
+                linkage: linkage(symbol),
+                resources: Resources {
+                    stack: Some(0),
+                    shared: Some(0),
+                    code_size: Some(size),
+                    ..Resources::default()
+                },
+                extent: 0..size as usize,
+                symbol_index: Some(index),
+                ..Function::default()
+            });
+        }
+        Some(kernels).filter(|kernels| !kernels.list.is_empty())
+    }
+
+    /// `.nv.info` and each kernel's own such section lie end to end, somewhere in `rest`.
+    fn read_attributes(&mut self, rest: &[u8], names: &[u8], symbols: &[Sym]) -> Result<(), Doubt> {
+        let mut candidates = memmem::find_iter(rest, &attributes::REGISTERS_RECORD);
+        let first = candidates.find(|&at| self.by_symbol.contains_key(&rest.u32_at(at + 4)));
+        let rest = &rest[first.ok_or(Doubt::TooShort)?..];
+        let (mut section_starts, mut end) = (Vec::new(), 0);
+        for record in attributes::records(rest).take_while(attributes::Record::is_well_formed) {
+            if record.id == attributes::API_VERSION {
+                section_starts.push(end);
+            } else if section_starts.is_empty()
+                && let Some(&place) = self.by_symbol.get(&record.data.u32_at(0))
+            {
+                apply_module_attribute(&mut self.list[place], &record);
+            }
+            end += 4 + record.data.len();
+        }
+        // Unless something else follows the records, they may go on.
+        attributes::records(&rest[end..])
+            .next()
+            .ok_or(Doubt::TooShort)?;
+        if section_starts.len() != self.list.len() {
+            return Err(Doubt::Unusual);
+        }
+        section_starts.push(end);
+        for bounds in section_starts.windows(2) {
+            self.apply_section(&rest[bounds[0]..bounds[1]], names, symbols)
+                .ok_or(Doubt::Unusual)?;
+        }
+        let is_whole = |r: &Resources| r.registers.and(r.frame).and(r.constant).is_some();
+        let all_whole = self.list.iter().all(|kernel| is_whole(&kernel.resources));
+        all_whole.then_some(()).ok_or(Doubt::Unusual)
+    }
+
+    /// A kernel's section is known by the record of its parameters, which end its constant bank.
+    fn apply_section(&mut self, section: &[u8], names: &[u8], symbols: &[Sym]) -> Option<()> {
+        let bank =
+            attributes::records(section).find(|record| record.id == attributes::PARAMETER_BANK)?;
+        let bank_name = names.c_string_at(symbols.get(bank.data.u32_at(0) as usize)?.st_name);
+        let kernel = &mut self.list[*self
+            .by_name
+            .get(bank_name.strip_prefix(b".nv.constant0.")?)?];
+        let size = u32::from(bank.data.u16_at(4)) + u32::from(bank.data.u16_at(6));
+        apply_function_attributes(kernel, section);
+        kernel
+            .resources
+            .constant
+            .replace(size)
+            .is_none()
+            .then_some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::cubin::Cubin;
+
+    /// At any length it gives the true figures, or none.
+    #[test]
+    fn an_outline_equals_the_whole() {
+        let figures = |functions: Vec<Function>| -> Vec<_> {
+            let of = |f: Function| (f.name, f.linkage, f.resources, f.extent.len());
+            functions.into_iter().map(of).collect()
+        };
+        for name in ["12.1.sm_70", "12.1.sm_90", "13.4.sm_120"] {
+            let bytes = std::fs::read(format!("tests/fixtures/outline/{name}.cubin")).unwrap();
+            let whole = figures(Cubin::parse(&bytes).unwrap().functions().unwrap());
+            let outlines = (0..bytes.len()).filter_map(|length| outline(&bytes[..length]).ok());
+            assert!(
+                outlines
+                    .map(|part| assert_eq!(figures(part), whole))
+                    .count()
+                    > bytes.len() / 3,
+                "{name}"
+            );
+        }
+        let with_shared = std::fs::read("tests/fixtures/corpus/13.4/kernels.sm_90.cubin").unwrap();
+        assert!(matches!(outline(&with_shared), Err(Doubt::Unusual)));
+    }
+}

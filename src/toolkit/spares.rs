@@ -1,0 +1,90 @@
+//! Workers that are started ahead of need, with their library loaded. Each still serves only once.
+//!
+//! Starting and loading take longer than a small compile or link itself.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use crossbeam_channel::Sender;
+
+use super::child::Running;
+use super::worker;
+use crate::inspect::Stamp;
+use crate::platform;
+
+/// A compiler, a linker, and a second linker for the symbols; and one to spare.
+const MOST: usize = 4;
+
+static WAITING: Mutex<VecDeque<(Purpose, Running)>> = Mutex::new(VecDeque::new());
+
+/// A child dies with the thread that started it, so this one starts them all, and never ends.
+static STARTER: LazyLock<Sender<Order>> = LazyLock::new(|| {
+    let (sender, orders) = crossbeam_channel::unbounded();
+    thread::spawn(move || orders.into_iter().for_each(start));
+    sender
+});
+
+pub(super) struct Order {
+    pub tool: String,
+    pub library: PathBuf,
+    /// A first request, which the worker answers to nobody.
+    pub warm_up: Vec<u8>,
+    pub count: usize,
+}
+
+/// What a waiting worker has fixed already.
+#[derive(PartialEq)]
+struct Purpose {
+    library: Stamp,
+    /// A clean build may replace the current folder.
+    folder: Option<(u64, u64)>,
+}
+
+impl Purpose {
+    fn of(library: &std::path::Path) -> Self {
+        Self {
+            library: Stamp::of(library),
+            folder: std::fs::metadata(".")
+                .ok()
+                .map(|folder| platform::identity(&folder)),
+        }
+    }
+}
+
+fn waiting() -> MutexGuard<'static, VecDeque<(Purpose, Running)>> {
+    WAITING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has `count` workers wait for this library, soon.
+pub(super) fn order(order: Order) {
+    let _ = STARTER.send(order);
+}
+
+pub(super) fn take(library: &std::path::Path) -> Option<Running> {
+    let (purpose, mut waiting) = (Purpose::of(library), waiting());
+    waiting.retain_mut(|(_, worker)| worker.is_alive());
+    let place = waiting.iter().position(|(own, _)| *own == purpose)?;
+    waiting.remove(place).map(|(_, worker)| worker)
+}
+
+fn start(order: Order) {
+    let purpose = || Purpose::of(&order.library);
+    let present = waiting()
+        .iter()
+        .filter(|(own, _)| *own == purpose())
+        .count();
+    for _ in present..order.count {
+        // If it cannot start now, the real call will say why.
+        let Ok(mut worker) = Running::start(&order.tool, worker::command(&order.tool)) else {
+            return;
+        };
+        worker.send(&order.warm_up);
+        let mut waiting = waiting();
+        waiting.push_back((purpose(), worker));
+        if waiting.len() > MOST {
+            waiting.pop_front();
+        }
+    }
+}
