@@ -155,10 +155,8 @@ impl ObjectCode {
 
     /// Those of each entry in turn. LTO-IR is opaque, and adds none.
     pub fn functions(&self) -> Result<Vec<Function>, Error> {
-        let sweep = Sweep {
-            cancel: &Cancel::default(),
-            advance: &|_| {},
-        };
+        let never = Cancel::default();
+        let sweep = Sweep::quiet(&never);
         let all = Vec::from_iter(0..self.file.entries.len());
         let lists = sweep.map(&self.file, &all, |entry, unpacker| {
             let describe = |symbols: Symbols| -> Vec<Function> {

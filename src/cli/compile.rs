@@ -48,7 +48,7 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
     let compiled = program.compile(arch, form, toolkit.context());
     spinner.finish_and_clear();
     toolkit.limits.cancel.check()?;
-    let compiled = compiled.map_err(|fault| fault.to_diagnostic())?;
+    let compiled = compiled?;
     let mut diagnostics = explain::explain_compilation(&compiled);
     diagnostics.extend(file.and_then(|file| write(&compiled, file).err()));
 
@@ -101,13 +101,10 @@ fn form(arguments: &CompileArgs, file: Option<&Path>) -> Result<(Emit, Output), 
 fn source(path: &Path) -> Result<Arc<CodeFile>, Diagnostic> {
     let file = match inputs::open(path) {
         // Here any text is a source, whatever its name.
-        Err(fault) if fault.is_foreign_file() && inputs::is_dash(path) => CodeFile::source(
-            &fault.path,
-            inputs::standard_input()
-                .map_err(|f| f.to_diagnostic())?
-                .to_vec(),
-        ),
-        opened => opened.map_err(|fault| fault.to_diagnostic())?,
+        Err(fault) if fault.is_foreign_file() && inputs::is_dash(path) => {
+            CodeFile::source(&fault.path, inputs::standard_input()?.to_vec())
+        }
+        opened => opened?,
     };
     if file.kind != FileKind::Source {
         let message = format!("{} is {}, and no source", file.path.display(), file.kind);

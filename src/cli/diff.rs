@@ -162,12 +162,7 @@ fn side(
         .filter(|entry| entry.arch == arch && !entry.is_spare_copy())
     {
         if entry.kind == CodeKind::Sass {
-            side.add_resources(
-                &entry
-                    .symbols()
-                    .map_err(|fault| fault.to_diagnostic())?
-                    .functions,
-            );
+            side.add_resources(&entry.symbols()?.functions);
         }
         match kind {
             _ if entry.kind != kind => {}

@@ -20,7 +20,7 @@ struct Body {
 pub(super) fn run(arguments: &ImportArgs) -> Outcome {
     let (toolchain, limits) = (Toolchain::find(&arguments.tools.choice())?, Limits::none());
     let context = Context::quiet(&toolchain, &limits);
-    let mut set = match (&arguments.build, &arguments.command[..]) {
+    let import::Import { mut set, note } = match (&arguments.build, &arguments.command[..]) {
         (Some(folder), []) => import::from_build(folder, arguments.target.as_deref(), context)?,
         // A command may be pasted as one quoted word.
         (None, [line]) => import::from_command(
@@ -47,7 +47,7 @@ pub(super) fn run(arguments: &ImportArgs) -> Outcome {
             .map(|input| input.path.display().to_string())
             .collect();
         json::print(
-            &[],
+            note.as_slice(),
             Body {
                 inputs,
                 arch: set.arch,
@@ -55,6 +55,7 @@ pub(super) fn run(arguments: &ImportArgs) -> Outcome {
             },
         )?;
     } else {
+        output::report(note.as_slice());
         let (path, inputs) = (
             arguments.output.display(),
             text::count(set.inputs.len(), "input"),

@@ -35,7 +35,8 @@ pub(super) fn gather(paths: &[PathBuf], linking: &Linking) -> Result<Gathered, S
                     folder,
                     linking.target.as_deref(),
                     Context::quiet(&toolchain, &limits),
-                )?,
+                )?
+                .set,
                 None,
             )
         }
@@ -53,7 +54,7 @@ pub(super) fn gather(paths: &[PathBuf], linking: &Linking) -> Result<Gathered, S
     let stated = set.inputs.len();
     for path in files {
         set.inputs.push(match is_dash(path) {
-            true => Input::held(Arc::new(open(path).map_err(|fault| fault.to_diagnostic())?)),
+            true => Input::held(Arc::new(open(path)?)),
             false => Input::new(path.clone()),
         });
     }

@@ -2,13 +2,13 @@
 //! change it: add fields, never rename or remove one. `docs/json.md` lists them all.
 
 use std::borrow::Cow;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
 use crate::inspect::EntryRef;
-use crate::model::{self, Arch, CodeKind, Linkage, Resources, Version, name};
+use crate::model::{self, Arch, CodeKind, Linkage, Resources, Version, name, text};
 
 const SCHEMA: u32 = 1;
 
@@ -36,9 +36,25 @@ pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> 
         diagnostics: diagnostics.iter().map(Diagnostic::from).collect(),
     };
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    serde_json::to_writer(&mut out, &envelope)?;
+    if io::stdout().is_terminal() {
+        out.write_all(escape_for_terminal(&serde_json::to_string(&envelope)?).as_bytes())?;
+    } else {
+        serde_json::to_writer(&mut out, &envelope)?;
+    }
     out.write_all(b"\n")?;
     out.flush()
+}
+
+/// JSON lets some control characters stand as they are.
+fn escape_for_terminal(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match text::is_control(letter) {
+            true => escaped += &format!("\\u{:04x}", u32::from(letter)),
+            false => escaped.push(letter),
+        }
+    }
+    escaped
 }
 
 /// An array that is written as its items are made.

@@ -29,9 +29,11 @@ mod survey;
 
 use std::process::ExitCode;
 
+use anstyle::Style;
 use clap::Parser;
 
-use crate::model::{Cancelled, Code, Diagnostic};
+use crate::inspect::{Fault, SaveError};
+use crate::model::{Cancelled, Code, Diagnostic, text};
 use crate::toolkit::ToolError;
 use crate::{api, platform};
 use args::{Arguments, Command};
@@ -41,15 +43,10 @@ pub fn run_command_line() -> ExitCode {
     api::isolate();
     let mut own_words = std::env::args_os().take_while(|word| word != "--");
     let wants_json = own_words.any(|word| word == "--json");
-    let arguments = Arguments::try_parse().unwrap_or_else(|mistake| {
-        if wants_json && mistake.use_stderr() {
-            let words = mistake.to_string();
-            let first = words.split("\n\n").next().unwrap_or_default();
-            let message = first.trim_start_matches("error: ");
-            let _ = json::print(&[Diagnostic::error(Code::Usage, message)], json::Nothing {});
-        }
-        mistake.exit()
-    });
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(mistake) => return refuse(&mistake, wants_json),
+    };
     platform::allow_many_open_files();
     let status = match dispatch(arguments) {
         Ok(status) => status,
@@ -65,6 +62,26 @@ pub fn run_command_line() -> ExitCode {
         }
     };
     ExitCode::from(status as u8)
+}
+
+/// `mistake` may also be the help or the version.
+fn refuse(mistake: &clap::Error, wants_json: bool) -> ExitCode {
+    if !mistake.use_stderr() {
+        mistake.exit();
+    }
+    let words = mistake.to_string();
+    if wants_json {
+        let first = words.split("\n\n").next().unwrap_or_default();
+        let message = first.trim_start_matches("error: ");
+        let _ = json::print(&[Diagnostic::error(Code::Usage, message)], json::Nothing {});
+    }
+    // It quotes the arguments, which a wildcard may have taken from a stranger's file names.
+    if std::env::args_os().any(|word| word.to_string_lossy().contains(text::is_control)) {
+        output::status(Style::new(), "", words.trim_end());
+    } else {
+        let _ = mistake.print();
+    }
+    ExitCode::from(Status::UsageOrMissingTool as u8)
 }
 
 fn dispatch(arguments: Arguments) -> Outcome {
@@ -137,6 +154,12 @@ impl From<Diagnostic> for Stop {
     }
 }
 
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        fault.to_diagnostic().into()
+    }
+}
+
 impl From<Cancelled> for Stop {
     fn from(_: Cancelled) -> Self {
         Self::Interrupted
@@ -152,8 +175,8 @@ impl From<ToolError> for Stop {
     }
 }
 
-impl From<crate::inspect::SaveError> for Stop {
-    fn from(error: crate::inspect::SaveError) -> Self {
+impl From<SaveError> for Stop {
+    fn from(error: SaveError) -> Self {
         error.to_diagnostic().into()
     }
 }

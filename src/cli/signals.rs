@@ -1,6 +1,7 @@
 //! Ending in good order on Ctrl-C, SIGTERM or a closed terminal.
 
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use signal_hook::iterator::Signals;
@@ -8,6 +9,9 @@ use signal_hook::iterator::Signals;
 use crate::model::Cancel;
 use crate::platform::signal::{ENDING, INTERRUPT};
 use crate::toolkit::Limits;
+
+/// After this we end whatever the cost, for example in a write to a pipe that nobody reads.
+const GRACE: Duration = Duration::from_secs(5);
 
 /// From now on these signals cancel work, so that children are killed and scratch files removed.
 pub(super) struct Interrupt {
@@ -21,14 +25,21 @@ impl Interrupt {
         let (sender, signals) = crossbeam_channel::unbounded();
         let cancel = Cancel::default();
         let flag = cancel.clone();
-        std::thread::spawn(move || {
-            for (count, signal) in incoming.forever().enumerate() {
+        thread::spawn(move || {
+            let mut last_interrupt: Option<Instant> = None;
+            for signal in incoming.forever() {
                 flag.cancel();
                 let _ = sender.send(signal);
-                // Someone who asks a second time is not made to wait, say for a blocked write.
-                if count > 0 && signal == INTERRUPT {
-                    let _ = signal_hook::low_level::emulate_default_handler(signal);
+                // An editor that we started gets its Ctrl-C through us, so only a quick second counts.
+                if signal != INTERRUPT {
+                    thread::sleep(GRACE);
+                } else if last_interrupt
+                    .replace(Instant::now())
+                    .is_none_or(|last| last.elapsed() > GRACE)
+                {
+                    continue;
                 }
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });
         Ok(Self { cancel, signals })

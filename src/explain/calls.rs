@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::facts::Facts;
 use super::source::{Mention, Role};
 use crate::format::ptx;
-use crate::link::resolve::is_runtime_name;
+use crate::link::resolve::{Holder, is_runtime_name};
 use crate::model::{Function, name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +49,7 @@ impl Reason {
             Self::Recursive => "recursive".to_owned(),
             Self::Indirect => "indirect".to_owned(),
             Self::Runtime => "provided by the driver".to_owned(),
-            Self::Optimizer => "the optimizer's choice".to_owned(),
+            Self::Optimizer => "optimizer's choice".to_owned(),
         }
     }
 }
@@ -72,6 +72,7 @@ pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
         .iter()
         .map(|function| function.name.as_str())
         .collect();
+    let homes = homes_in_sources(facts);
     let mut reasons: HashMap<&str, Reason> = HashMap::new();
     let mut calls = Vec::new();
     for function in functions
@@ -86,7 +87,7 @@ pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
         for callee in &function.callees {
             let reason = reasons
                 .entry(callee)
-                .or_insert_with(|| reason(facts, callee, &by_name));
+                .or_insert_with(|| reason(facts, callee, &by_name, &homes));
             calls.push(call(Some(callee.clone()), reason.clone()));
         }
         let is_indirect = ptx::has_indirect_call(&text[function.extent.clone()]);
@@ -95,7 +96,12 @@ pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
     calls
 }
 
-fn reason(facts: &Facts, callee: &str, optimized: &HashMap<&str, &Function>) -> Reason {
+fn reason(
+    facts: &Facts,
+    callee: &str,
+    optimized: &HashMap<&str, &Function>,
+    homes: &Homes,
+) -> Reason {
     if !optimized.contains_key(callee) {
         let home = facts
             .exports
@@ -111,7 +117,7 @@ fn reason(facts: &Facts, callee: &str, optimized: &HashMap<&str, &Function>) -> 
     }
     if reaches_itself(callee, optimized) {
         Reason::Recursive
-    } else if is_declared_noinline(facts, callee) {
+    } else if is_declared_noinline(facts, callee, homes) {
         Reason::Noinline
     } else {
         Reason::Optimizer
@@ -134,17 +140,29 @@ fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
     seen.contains(start)
 }
 
+/// The sources that define each function, by its readable name: LTO renames a static one.
+type Homes<'a> = HashMap<String, Vec<&'a Holder>>;
+
+fn homes_in_sources<'a>(facts: &Facts<'a>) -> Homes<'a> {
+    let mut homes = Homes::new();
+    for holder in facts
+        .resolution
+        .linked()
+        .filter(|holder| facts.module(holder).is_source())
+    {
+        for function in &holder.symbols.functions {
+            homes
+                .entry(name::demangle(&function.name))
+                .or_default()
+                .push(holder);
+        }
+    }
+    homes
+}
+
 /// Only a source that has this very function counts, and only if all its overloads there agree.
-fn is_declared_noinline(facts: &Facts, callee: &str) -> bool {
-    let wanted = name::demangle(callee);
-    let mut homes = facts.resolution.linked().filter(|holder| {
-        facts.source(holder).is_some()
-            && holder
-                .symbols
-                .functions
-                .iter()
-                .any(|f| name::demangle(&f.name) == wanted)
-    });
+fn is_declared_noinline(facts: &Facts, callee: &str, homes: &Homes) -> bool {
+    let mut homes = homes.get(&name::demangle(callee)).into_iter().flatten();
     homes.any(|home| {
         let mentions = facts.mentions(home, callee);
         let count = |test: &dyn Fn(&Mention) -> bool| {

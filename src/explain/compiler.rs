@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::inspect;
 use crate::link::{Compiled, needs_host_compiler};
-use crate::model::{Code, Diagnostic, Location, Severity, text};
+use crate::model::{Code, Diagnostic, Location, Severity};
 use crate::toolkit::ToolError;
 
 /// `a.cu(3): error: …` from NVRTC and nvcc's front end, `a.cu:3:5: fatal error: …` from the host's
@@ -113,9 +114,12 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
         let message = format!("{compiler} could not compile {}", source.display());
         Diagnostic::error(Code::SourceCompileError, message).help("mend what the compiler names")
     };
-    diagnostic
-        .notes
-        .extend(log.lines().take(8).map(str::to_owned));
+    diagnostic.notes.extend(
+        log.lines()
+            .filter(|line| !line.is_empty())
+            .take(8)
+            .map(str::to_owned),
+    );
     diagnostic.about(source)
 }
 
@@ -134,7 +138,7 @@ fn parse(log: &str, source: &Path, source_text: &str) -> Vec<Diagnostic> {
             .take_while(|line| line.starts_with(' '));
         let details: Vec<&str> = details.copied().collect();
 
-        let header_text = || text::decode(&std::fs::read(&path).unwrap_or_default());
+        let header_text = || inspect::read_text(&path).unwrap_or_default();
         let file_text = if path == tidy(source) {
             source_text
         } else {
@@ -189,7 +193,7 @@ fn caret_column(details: &[&str], real_line: &str) -> Option<usize> {
     Some(real_line[..at].chars().count() + 1)
 }
 
-/// Without the `./` that nvcc is given.
+/// Without the `./` that the compiler may be given.
 fn tidy(path: &Path) -> PathBuf {
     path.components()
         .filter(|part| *part != Component::CurDir)

@@ -23,6 +23,7 @@ pub(super) struct Facts<'a> {
     pub product: Option<&'a Product>,
     pub log: String,
     pub context: Context<'a>,
+    reader: source::Reader,
 }
 
 impl<'a> Facts<'a> {
@@ -42,6 +43,7 @@ impl<'a> Facts<'a> {
             product: outcome.and_then(|outcome| outcome.product.as_deref()),
             log: reply.map(log::whole).unwrap_or_default(),
             context,
+            reader: source::Reader::default(),
         }
     }
 
@@ -91,7 +93,7 @@ impl<'a> Facts<'a> {
             .map(|(path, text)| (path.as_path(), text));
         let files = std::iter::once((self.path(holder), &compiled.text)).chain(headers);
         files
-            .flat_map(|(path, text)| source::mentions(path, text, &identifier))
+            .flat_map(|(path, text)| self.reader.mentions(path, text, &identifier))
             .collect()
     }
 

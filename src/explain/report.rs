@@ -158,7 +158,8 @@ impl Report {
             let headers = compiled.headers.iter().map(|(path, text)| (path, text));
             std::iter::once((&compiled.file.path, &compiled.text)).chain(headers)
         });
-        let mut mentions = files.flat_map(|(path, text)| source::mentions(path, text, &identifier));
+        let mut mentions = files
+            .flat_map(|(path, text)| source::Reader::default().mentions(path, text, &identifier));
         mentions
             .find(|mention| mention.role == source::Role::Definition && mention.may_be(&readable))
             .map(|mention| mention.location)

@@ -15,8 +15,8 @@ const LZ4_MAX_RATIO: u64 = 255;
 
 /// Real entries reach about 200. A size that is claimed beyond this has to be shown by the data.
 const CREDIBLE_RATIO: u64 = 256;
-/// How much is unpacked at a time when only the start is wanted.
-const STEP: u64 = 64 << 10;
+/// How much is unpacked at a time when only the start is wanted: one block of zstd.
+const STEP: u64 = 128 << 10;
 
 thread_local! {
     /// Setting up a context costs more than unpacking the start of an entry.
@@ -63,7 +63,7 @@ impl Payload {
                 let step = if bytes.is_empty() {
                     64
                 } else {
-                    STEP.max(bytes.len() as u64 / 4)
+                    (bytes.len() as u64 * 9 / 8 + 1).next_multiple_of(STEP) - bytes.len() as u64
                 };
                 let wanted = step.min(self.size - bytes.len() as u64);
                 let count = stream

@@ -85,9 +85,7 @@ pub(crate) fn write(
                 source,
             })
         });
-        saved
-            .map_err(|fault| fault.to_diagnostic())?
-            .map_err(|error| error.to_diagnostic())?;
+        saved?.map_err(|error| error.to_diagnostic())?;
         Ok(path)
     })
 }

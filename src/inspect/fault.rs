@@ -41,6 +41,12 @@ impl From<io::Error> for Cause {
     }
 }
 
+impl From<Fault> for Diagnostic {
+    fn from(fault: Fault) -> Self {
+        fault.to_diagnostic()
+    }
+}
+
 impl Fault {
     /// `lib.a(member.o)`, as linkers write it.
     fn place(&self) -> String {

@@ -21,7 +21,15 @@ pub(crate) struct Sweep<'a> {
     pub advance: &'a (dyn Fn(u64) + Sync),
 }
 
-impl Sweep<'_> {
+impl<'a> Sweep<'a> {
+    /// With nobody following the progress.
+    pub fn quiet(cancel: &'a Cancel) -> Self {
+        Self {
+            cancel,
+            advance: &|_| {},
+        }
+    }
+
     /// The results come back in the order of `indices`.
     ///
     /// This uses threads of its own: on the shared pool it would hold up a link for seconds.

@@ -1,10 +1,10 @@
 //! A kernel's argument as it is written on the command line. `docs/gpu.md` has the forms.
 
 use std::fmt;
-use std::path::Path;
 use std::str::FromStr;
 
 use super::scalar::Scalar;
+use crate::inspect;
 use crate::model::text;
 
 const LARGEST_BUFFER: usize = 1 << 30;
@@ -100,12 +100,8 @@ fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
     let Some(path) = values.strip_prefix('@') else {
         return encoded(scalar, values.split_terminator(',').map(str::trim));
     };
-    let cannot_read = |error| format!("cannot read {path}: {error}");
-    let file = Path::new(path).metadata().map_err(cannot_read)?;
-    if !file.is_file() || file.len() > LARGEST_BUFFER as u64 {
-        return Err(format!("{path} is no regular file of at most 1 GiB"));
-    }
-    let bytes = std::fs::read(path).map_err(cannot_read)?;
+    let bytes = inspect::read_at_most(path.as_ref(), LARGEST_BUFFER as u64)
+        .map_err(|error| format!("cannot read {path}: {error}"))?;
     match bytes.len() % scalar.size() {
         0 => Ok(bytes),
         _ => Err(format!(

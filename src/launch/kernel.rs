@@ -31,7 +31,7 @@ impl Kernel {
         let image = report.prepared.plain(Output::Cubin, context);
         Ok(Self {
             function,
-            image: image.map_err(|error| error.to_diagnostic())?,
+            image: image?,
             arch: report.plan().arch,
             ptx: format!(
                 "{}\n{}",
@@ -57,16 +57,13 @@ impl Kernel {
                 .help("`fatscope list` shows what it has")
                 .about(&file.path));
         }
-        let sweep = Sweep {
-            cancel: &context.limits.cancel,
-            advance: &|_| {},
-        };
+        let sweep = Sweep::quiet(&context.limits.cancel);
         let lists = sweep.map(file, &entries, |entry, unpacker| {
             entry.symbols_with(unpacker, Depth::Functions)
         });
         let (mut functions, mut homes) = (Vec::new(), Vec::new());
         for (&entry, list) in entries.iter().zip(lists.unwrap_or_default()) {
-            functions.extend(list.map_err(|fault| fault.to_diagnostic())?.functions);
+            functions.extend(list?.functions);
             homes.resize(functions.len(), entry);
         }
         let function = choose(&functions, wanted)?;
@@ -74,7 +71,7 @@ impl Kernel {
             .iter()
             .position(|other| other.name == function.name);
         let entry = file.entry(homes[place.unwrap_or_default()]);
-        let image = entry.bytes().map_err(|fault| fault.to_diagnostic())?;
+        let image = entry.bytes()?;
         Ok(Self {
             function: function.clone(),
             ptx: if entry.kind == CodeKind::Ptx {

@@ -1,10 +1,10 @@
 //! Leaving out the archive members that would add nothing to a link but warnings and time.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, VecDeque};
 
 use super::resolve::symbols_of;
 use super::{Context, Module, Pick, import, parallel};
-use crate::model::{CodeKind, Linkage, Symbols};
+use crate::model::{CodeKind, Symbols};
 
 /// Keeps, of the inputs marked `only_needed`, the modules that define something that the rest use,
 /// and those with kernels: nvlink keeps these too, as host code may launch them.
@@ -37,43 +37,29 @@ pub(super) fn retain_needed(modules: &mut Vec<Module>, context: Context) {
         let has_kernel = symbols.functions.iter().any(|function| function.kernel);
         !is_optional(module) || (has_kernel && !import::is_device_runtime(&module.file.path))
     };
-    let mut kept: Vec<bool> = modules.iter().zip(&symbols).map(is_root).collect();
-    loop {
-        let in_link = || {
-            symbols
-                .iter()
-                .zip(&kept)
-                .filter(|(_, kept)| **kept)
-                .map(|(symbols, _)| symbols)
-        };
-        let defined: HashSet<&str> = in_link().flat_map(exported).collect();
-        let needs = in_link()
-            .flat_map(|symbols| &symbols.undefined)
-            .map(|need| need.name.as_str());
-        let lacking: HashSet<&str> = needs.filter(|name| !defined.contains(name)).collect();
-        let provides = |&index: &usize| {
-            !kept[index] && exported(&symbols[index]).any(|name| lacking.contains(name))
-        };
-        match (0..modules.len()).find(provides) {
-            Some(index) => kept[index] = true,
-            None => break,
-        }
-    }
-    let mut kept = kept.into_iter();
+    let roots = modules.iter().zip(&symbols).map(is_root).collect();
+    let mut kept = with_providers(roots, &symbols).into_iter();
     modules.retain(|_| kept.next() == Some(true));
 }
 
-fn exported(symbols: &Symbols) -> impl Iterator<Item = &str> {
-    let functions = symbols
-        .functions
-        .iter()
-        .map(|function| (function.linkage, &function.name));
-    let all = functions.chain(
-        symbols
-            .variables
-            .iter()
-            .map(|variable| (variable.linkage, &variable.name)),
-    );
-    all.filter(|(linkage, _)| *linkage != Linkage::Local)
-        .map(|(_, name)| name.as_str())
+/// Adds the first module that defines each name that the kept ones lack, until they lack none.
+fn with_providers(mut kept: Vec<bool>, modules: &[Symbols]) -> Vec<bool> {
+    let mut providers: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (index, symbols) in modules.iter().enumerate() {
+        for name in symbols.exported() {
+            providers.entry(name).or_default().push(index);
+        }
+    }
+    let mut pending: VecDeque<usize> = (0..modules.len()).filter(|&index| kept[index]).collect();
+    while let Some(user) = pending.pop_front() {
+        for need in &modules[user].undefined {
+            if let Some(all) = providers.remove(need.name.as_str())
+                && !all.iter().any(|&index| kept[index])
+            {
+                kept[all[0]] = true;
+                pending.push_back(all[0]);
+            }
+        }
+    }
+    kept
 }

@@ -3,6 +3,7 @@
 //! [`Plan`] decides which code goes in, [`Prepared`] holds it compiled and checked, and
 //! [`Outcome`] is the linker's answer.
 
+mod assembler;
 mod cache;
 mod compile;
 mod emit;

@@ -90,7 +90,7 @@ impl Prepared {
 
     /// `None` unless the module is a source.
     pub fn compiled_from(&self, module: &Module) -> Option<&Compiled> {
-        let mut sources = self.compiled.iter();
+        let mut sources = self.compiled.iter().filter(|_| module.is_source());
         sources.find(|compiled| Arc::ptr_eq(&compiled.file, &module.file))
     }
 

@@ -18,8 +18,7 @@ pub(crate) fn ptx_of_lto_ir(
     toolchain: &Toolchain,
     limits: &Limits,
 ) -> Result<String, Diagnostic> {
-    let input = lto_ir_input(&entry.file.label_of(entry.member), entry)
-        .map_err(|fault| fault.to_diagnostic())?;
+    let input = lto_ir_input(&entry.file.label_of(entry.member), entry)?;
     let query = Query {
         input,
         arch: entry.arch,

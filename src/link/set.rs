@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Options;
 use super::options::{Setting, Takes};
 use crate::inspect::CodeFile;
-use crate::model::{Arch, Backend};
+use crate::model::{Arch, Backend, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {
@@ -96,13 +96,8 @@ impl LinkSet {
             }
         }
         for input in self.enabled_inputs() {
-            let lead = if input.path.to_string_lossy().starts_with('-') {
-                "./"
-            } else {
-                ""
-            };
             let is_plain = *input == Input::new(input.path.clone());
-            words.push(is_plain.then(|| format!("{lead}{}", input.path.display()))?);
+            words.push(is_plain.then(|| text::operand(&input.path))?);
         }
         Some(words)
     }

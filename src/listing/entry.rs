@@ -16,7 +16,7 @@ pub(crate) fn code_of(
 ) -> Result<String, Diagnostic> {
     let text = match entry.kind {
         CodeKind::Sass => {
-            let bytes = entry.bytes().map_err(|fault| fault.to_diagnostic())?;
+            let bytes = entry.bytes()?;
             let functions = Cubin::parse(&bytes).and_then(|cubin| cubin.functions());
             let functions = functions.map_err(|error| entry.fault(error).to_diagnostic())?;
             let only = function
@@ -27,7 +27,7 @@ pub(crate) fn code_of(
             return sass.map_err(|error| error.to_diagnostic());
         }
         CodeKind::LtoIr => link::ptx_of_lto_ir(entry, toolchain, limits)?,
-        _ => entry.text().map_err(|fault| fault.to_diagnostic())?,
+        _ => entry.text()?,
     };
     let Some(wanted) = function else {
         return Ok(text);

@@ -11,7 +11,7 @@ use regex::Regex;
 use super::{Listing, code, readable};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
-use crate::model::text;
+use crate::inspect;
 
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
@@ -74,9 +74,8 @@ impl SideBySide {
                 .iter()
                 .position(|(other, _)| other.as_os_str() == path);
             known.or_else(|| {
-                let is_file = std::fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
-                let bytes = std::fs::read(is_file.then_some(path)?).ok()?;
-                sources.push((path.into(), code::source(&text::decode(&bytes))));
+                let text = inspect::read_text(path.as_ref()).ok()?;
+                sources.push((path.into(), code::source(&text)));
                 Some(sources.len() - 1)
             })
         };

@@ -148,6 +148,18 @@ impl Severity {
 }
 
 impl Location {
+    /// The place of a byte offset in a file's text.
+    pub fn at(path: &Path, text: &str, offset: usize) -> Self {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let line_start = before.rfind('\n').map_or(0, |end| end + 1);
+        Self {
+            path: path.to_owned(),
+            line: memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1,
+            column: Some(before[line_start..].chars().count() + 1),
+            text: text[line_start..].lines().next().map(str::to_owned),
+        }
+    }
+
     pub fn line(path: &Path, line: usize) -> Self {
         Self {
             path: path.to_owned(),
@@ -200,6 +212,7 @@ codes! {
     OpaqueEntries = "opaque-entries",
     InvalidLinkSet = "invalid-link-set",
     ImportFailed = "import-failed",
+    LibraryLeftOut = "library-left-out",
     NeedsLink = "needs-link",
     NoGpu = "no-gpu",
     NotLoaded = "not-loaded",

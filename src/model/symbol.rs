@@ -10,6 +10,18 @@ pub(crate) struct Symbols {
     pub undefined: Vec<Need>,
 }
 
+impl Symbols {
+    /// The names that other inputs can use.
+    pub fn exported(&self) -> impl Iterator<Item = &str> {
+        let functions = self.functions.iter().map(|f| (f.linkage, &f.name));
+        let variables = self.variables.iter().map(|v| (v.linkage, &v.name));
+        functions
+            .chain(variables)
+            .filter(|(linkage, _)| *linkage != Linkage::Local)
+            .map(|(_, name)| name.as_str())
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Function {
     pub name: String,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::path::Path;
 use std::time::Duration;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -23,11 +24,13 @@ pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
     replace_controls(text, &['\n', '\t'])
 }
 
+/// Whether a terminal would act on it, or reorder the text around it.
+pub(crate) fn is_control(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
-    let is_unsafe = |letter: char| {
-        let reorders_text = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        (letter.is_control() || reorders_text) && !allowed.contains(&letter)
-    };
+    let is_unsafe = |letter: char| is_control(letter) && !allowed.contains(&letter);
     let is_plain_ascii = text
         .bytes()
         .fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
@@ -36,6 +39,13 @@ fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
     } else {
         text.into()
     }
+}
+
+/// A path that no program takes for an option.
+pub(crate) fn operand(path: &Path) -> String {
+    let name = path.to_string_lossy();
+    let lead = if name.starts_with('-') { "./" } else { "" };
+    format!("{lead}{name}")
 }
 
 /// Cuts text to `width` columns, ending in `…` if anything is lost.

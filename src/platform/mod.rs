@@ -16,9 +16,9 @@ pub(crate) use processes::{
     loaded_library, own_program,
 };
 
-/// The signals that ask a program to end, and the one that suspends it.
+/// The signals that ask a program to end, and those that suspend and continue it.
 pub(crate) mod signal {
-    pub(crate) use libc::{SIGINT as INTERRUPT, SIGTSTP as SUSPEND};
+    pub(crate) use libc::{SIGCONT as CONTINUE, SIGINT as INTERRUPT, SIGTSTP as SUSPEND};
 
     pub(crate) const ENDING: [i32; 4] = [INTERRUPT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 }

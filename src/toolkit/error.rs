@@ -60,3 +60,9 @@ Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
         }
     }
 }
+
+impl From<ToolError> for Diagnostic {
+    fn from(error: ToolError) -> Self {
+        error.to_diagnostic()
+    }
+}

@@ -91,8 +91,11 @@ pub(crate) fn compile(
 fn reaches_the_shell(word: &std::ffi::OsStr) -> bool {
     let word = word.to_string_lossy();
     let leaves_quotes = word.contains(['"', '\\']);
-    let is_harmless_definition =
-        word.starts_with("-D") && !word.contains([';', '&', '|', '<', '>', '\n']);
+    let can_split = word.contains([';', '&', '|', '<', '>'])
+        || word.replace("\\,", "").contains('\\')
+        || (word.contains('"') && word.contains(char::is_whitespace));
+    // Even outside the quotes, this stays one word of one command.
+    let is_harmless_definition = word.starts_with("-D") && !can_split;
     word.contains(['$', '`']) || (leaves_quotes && !is_harmless_definition)
 }
 

@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use super::dialog::{self, Dialog, Reaction};
 use super::keys::{self, Action};
 use super::mouse::Target;
-use crate::model::Location;
+use crate::model::{Location, text};
 use crate::workbench::{Motion, Sheet, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
@@ -38,6 +38,8 @@ pub(super) struct App {
     /// Something that needs the terminal itself.
     pub request: Option<Request>,
     has_landed: bool,
+    /// The number of a tab that was asked for before there were any to choose from.
+    early_tab: Option<KeyCode>,
 }
 
 impl App {
@@ -51,6 +53,7 @@ impl App {
             wants_quit: false,
             request: None,
             has_landed: false,
+            early_tab: None,
         }
     }
 
@@ -60,6 +63,10 @@ impl App {
             self.has_landed = true;
             if !self.workbench.has_link() && self.workbench.files.list().len() > 1 {
                 self.focus = Pane::Inputs;
+            }
+            if let Some(key) = self.early_tab.take() {
+                self.go_to_tab(key);
+                self.workbench.settle();
             }
         }
         if !self.panes().contains(&self.focus) {
@@ -106,6 +113,7 @@ impl App {
                     Reaction::Quit => self.wants_quit = true,
                 }
             }
+            (_, Some(Action::Tab)) if !self.has_landed => self.early_tab = Some(key.code),
             (_, Some(Action::Tab)) => self.go_to_tab(key.code),
             (_, Some(action)) => self.perform(action),
             (_, None) => {}
@@ -165,8 +173,8 @@ impl App {
             Action::Suspend => self.request = Some(Request::Suspend),
             Action::Edit => self.edit(),
             Action::Save => self.dialog = Some(dialog::save(workbench)),
-            Action::CopyPtx => self.copy("PTX", self.workbench.ptx_to_copy()),
-            Action::CopyCommand => self.copy("command line", self.command_line()),
+            Action::CopyPtx => self.copy_ptx(),
+            Action::CopyCommand => self.copy_command(),
             Action::Raw => workbench.shows_raw_ptx ^= true,
             Action::Pin => workbench.toggle_pin(),
             Action::CompareLto => {
@@ -189,37 +197,23 @@ impl App {
         }
     }
 
-    /// Settings for single inputs have no flags, so then the set's file stands for them.
-    fn command_line(&self) -> Option<String> {
-        let stored = self
-            .workbench
-            .stored
-            .as_ref()
-            .filter(|_| !self.workbench.has_unsaved_edits());
-        let by_file = || {
-            stored.map(|stored| {
-                vec![
-                    "fatscope".into(),
-                    "link".into(),
-                    stored.path.display().to_string(),
-                ]
-            })
+    fn copy_ptx(&mut self) {
+        let Some(ptx) = self.workbench.ptx_to_copy() else {
+            return self.workbench.complain("There is no PTX to copy");
         };
-        let words = self.workbench.set.command_line().or_else(by_file)?;
-        shlex::try_join(words.iter().map(String::as_str)).ok()
+        self.workbench
+            .inform("Sent the PTX to the terminal's clipboard");
+        self.request = Some(Request::Copy(text::printable_lines(&ptx).into_owned()));
     }
 
-    fn copy(&mut self, what: &str, text: Option<String>) {
-        match &text {
-            Some(text) if text.contains('\n') => self
-                .workbench
-                .inform(format!("Sent the {what} to the terminal's clipboard")),
-            Some(text) => self.workbench.inform(format!("Copied: {text}")),
-            None => self.workbench.complain(format!(
-                "There is no {what} to copy; an unsaved set may need Ctrl-s first"
-            )),
+    fn copy_command(&mut self) {
+        match self.workbench.command_to_copy() {
+            Ok(command) => {
+                self.workbench.inform(format!("Copied: {command}"));
+                self.request = Some(Request::Copy(command));
+            }
+            Err(why) => self.workbench.complain(why),
         }
-        self.request = text.map(Request::Copy);
     }
 
     pub fn move_in(&mut self, pane: Pane, motion: Motion) {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, select};
 
-use crate::platform::signal::{INTERRUPT, SUSPEND};
+use crate::platform::signal::{CONTINUE, INTERRUPT, SUSPEND};
 use crate::workbench::{Start, Workbench};
 use app::{App, Request};
 use terminal::Screen;
@@ -35,6 +35,7 @@ pub(crate) fn run(
     let mut app = App::new(workbench);
     // Dropped before `app`, so that the terminal is back while the jobs wind down.
     let mut screen = Screen::open()?;
+    let continued = continuations()?;
     loop {
         screen.draw(&mut app)?;
         let animation = app.is_animated().then(|| Instant::now() + ANIMATION);
@@ -46,17 +47,13 @@ pub(crate) fn run(
                     app.handle(event);
                     app.settle();
                 }
-                match app.request.take() {
-                    Some(Request::Suspend) => screen.lend(|| signal_hook::low_level::raise(SUSPEND))??,
-                    Some(Request::Copy(text)) => screen.copy(&text)?,
-                    Some(Request::Edit(location)) => {
-                        screen.lend(|| editor::open(&location))?.err().into_iter().for_each(|why| app.workbench.complain(why));
-                        // A Ctrl-C that was meant for the editor reached us too.
-                        if signals.try_iter().any(|signal| signal != INTERRUPT) {
-                            return Ok(());
-                        }
+                if let Some(request) = app.request.take() {
+                    let was_editing = matches!(request, Request::Edit(_));
+                    fulfil(request, &mut screen, &mut app.workbench)?;
+                    // A Ctrl-C that was meant for the editor reached us too.
+                    if was_editing && signals.try_iter().any(|signal| signal != INTERRUPT) {
+                        return Ok(());
                     }
-                    None => {}
                 }
                 screen.resume_input();
             }
@@ -64,6 +61,8 @@ pub(crate) fn run(
                 let burst = message.into_iter().chain(messages.try_iter());
                 burst.for_each(|message| app.workbench.handle(message));
             }
+            // Whoever stopped us may have drawn on the terminal, and changed its modes.
+            recv(continued) -> _ => screen.lend(|| ())?,
             recv(signals) -> _ => return Ok(()),
             recv(timer) -> _ => {}
         }
@@ -72,4 +71,29 @@ pub(crate) fn run(
         }
         app.settle();
     }
+}
+
+fn fulfil(request: Request, screen: &mut Screen, workbench: &mut Workbench) -> io::Result<()> {
+    match request {
+        Request::Suspend => screen.lend(|| signal_hook::low_level::raise(SUSPEND))?,
+        Request::Copy(text) => screen.copy(&text),
+        Request::Edit(location) => {
+            if let Err(why) = screen.lend(|| editor::open(&location))? {
+                workbench.complain(why);
+            }
+            Ok(())
+        }
+    }
+}
+
+/// Yields each time that this process goes on after having been stopped.
+fn continuations() -> io::Result<Receiver<i32>> {
+    let mut incoming = signal_hook::iterator::Signals::new([CONTINUE])?;
+    let (sender, continued) = crossbeam_channel::unbounded();
+    std::thread::spawn(move || {
+        incoming
+            .forever()
+            .try_for_each(|signal| sender.send(signal))
+    });
+    Ok(continued)
 }

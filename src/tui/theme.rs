@@ -28,6 +28,7 @@ pub(super) const ERROR: Style = STRONG.fg(RED);
 /// Marks are made by reversing, which also works with no colour at all.
 pub(super) const SELECTED: Style = Style::new().fg(BLUE).add_modifier(Modifier::REVERSED);
 pub(super) const SELECTED_ELSEWHERE: Style = Style::new().fg(GREY).add_modifier(Modifier::REVERSED);
+pub(super) const UNSELECTED: Style = Style::new().remove_modifier(Modifier::REVERSED);
 pub(super) const MATCH: Style = Style::new().fg(AMBER).add_modifier(Modifier::REVERSED);
 
 pub(super) const BEHIND_DIALOG: Style = FAINT.remove_modifier(Modifier::all());

@@ -1,5 +1,6 @@
 //! What the newest link is compared with, and the list of its functions, changes and kept calls.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Subject, Tab, Workbench};
@@ -97,20 +98,29 @@ impl Workbench {
         let diffs = comparable
             .map(|old| diff::compare(&ptx_side(old), &ptx_side(report)))
             .unwrap_or_default();
+        let edits: HashMap<&str, _> = diffs
+            .iter()
+            .filter(|diff| diff.status == Status::Changed)
+            .map(|diff| (&*diff.name, diff))
+            .collect();
         let earlier = baseline
             .and_then(|old| old.product.as_ref())
-            .map_or(&[][..], |product| &product.functions);
+            .into_iter()
+            .flat_map(|product| &product.functions);
+        let earlier: HashMap<&str, _> = earlier.map(|old| (&*old.name, old)).collect();
+        let mut calls_of: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, call) in report.kept_calls.iter().enumerate() {
+            calls_of.entry(&call.caller).or_default().push(index);
+        }
 
         let mut rows = Vec::new();
         for (index, function) in self.linked_functions().iter().enumerate() {
             rows.push(LinkedRow::Function(index));
-            let old = earlier.iter().find(|old| old.name == function.name);
+            let old = earlier.get(&*function.name);
             let mut change = old
                 .map(|old| diff::deltas(&old.resources, &function.resources, true))
                 .unwrap_or_default();
-            let edited = diffs
-                .iter()
-                .find(|diff| diff.name == function.name && diff.status == Status::Changed);
+            let edited = edits.get(&*function.name);
             change.extend(edited.map(|diff| {
                 Role::Type.span(format!(
                     "+{} -{} lines",
@@ -118,12 +128,8 @@ impl Workbench {
                 ))
             }));
             rows.extend((!change.is_empty()).then_some(LinkedRow::Change(index, change)));
-            let calls = report
-                .kept_calls
-                .iter()
-                .enumerate()
-                .filter(|(_, call)| call.caller == function.name);
-            rows.extend(calls.map(|(call, _)| LinkedRow::Call(index, call)));
+            let calls = calls_of.get(&*function.name).into_iter().flatten();
+            rows.extend(calls.map(|&call| LinkedRow::Call(index, call)));
         }
         rows
     }

@@ -42,10 +42,7 @@ impl Workbench {
                 Vec::from_iter(entries),
                 extract::Namer::default().names(&file),
             );
-            let sweep = Sweep {
-                cancel: &outbox.limits.cancel,
-                advance: &|_| {},
-            };
+            let sweep = Sweep::quiet(&outbox.limits.cancel);
             let Ok(results) = extract::write(&file, &chosen, &names, &folder, &inputs, sweep)
             else {
                 return;

@@ -40,24 +40,21 @@ impl Indices {
 
     /// Drops what is out of date, and starts on the file in view, or else on the next small one.
     pub(super) fn follow(&mut self, files: &Files, in_view: Option<FileId>, jobs: &mut Jobs) {
-        let catalog = |id| files.get(id).and_then(|file| file.catalog());
-        self.0.retain(|&id, (indexed, _)| {
-            catalog(id).is_some_and(|now| Arc::ptr_eq(now, &indexed.file))
-        });
-        let is_new = |id: &FileId| !self.0.contains_key(id) && catalog(*id).is_some();
-        let small = files
+        let catalogs = files
             .list()
             .iter()
-            .filter(|file| file.catalog().is_some_and(|c| c.size < SMALL_FILE));
-        let next_small = || {
-            small
-                .map(|file| file.id)
-                .find(is_new)
-                .filter(|_| !self.is_busy())
-        };
-        if let Some(id) = in_view.filter(is_new).or_else(next_small)
-            && let Some(file) = catalog(id)
-        {
+            .filter_map(|file| Some((file.id, file.catalog()?)));
+        let current: HashMap<FileId, _> = catalogs.clone().collect();
+        self.0.retain(|id, (indexed, _)| {
+            current
+                .get(id)
+                .is_some_and(|now| Arc::ptr_eq(now, &indexed.file))
+        });
+        let is_idle = !self.is_busy();
+        let unread = catalogs.filter(|(id, _)| !self.0.contains_key(id));
+        let due =
+            unread.filter(|(id, file)| in_view == Some(*id) || (is_idle && file.size < SMALL_FILE));
+        if let Some((id, file)) = due.min_by_key(|(id, _)| in_view != Some(*id)) {
             let indexed = Indexed {
                 file: Arc::clone(file),
                 index: Arc::new(Index::pending()),
@@ -94,10 +91,7 @@ fn start(id: FileId, file: Arc<CodeFile>, jobs: &mut Jobs) -> Job {
             prepare: |name: &Name| _ = (name.family(), name.searchable()),
             snapshots: Some(&send),
         };
-        let sweep = Sweep {
-            cancel: &outbox.limits.cancel,
-            advance: &|_| {},
-        };
+        let sweep = Sweep::quiet(&outbox.limits.cancel);
         if let Ok(index) = Index::build(&file, request, sweep) {
             send(index);
             outbox.send(Event::Index(IndexEvent::Twins(

@@ -27,8 +27,6 @@ pub(crate) struct LiveLink {
     request: Option<(LinkSet, Arc<Toolchain>)>,
     watcher: Watcher,
     run: Option<Run>,
-    /// What the last finished run read.
-    read_before: BTreeMap<PathBuf, Stamp>,
     headers: HashMap<PathBuf, Vec<PathBuf>>,
     latest: Option<Result<Arc<Report>, ToolError>>,
     last_good: Option<Arc<Report>>,
@@ -56,7 +54,7 @@ impl LiveLink {
             })
             .eager(),
             run: None,
-            read_before: BTreeMap::new(),
+
             headers: HashMap::new(),
             latest: None,
             last_good: None,
@@ -84,7 +82,7 @@ impl LiveLink {
         self.watcher.reset();
         if set.enabled_inputs().next().is_none() {
             (self.latest, self.last_good) = (None, None);
-            self.read_before.clear();
+
             self.watcher.watch(BTreeMap::new());
             return;
         }
@@ -141,19 +139,12 @@ impl LiveLink {
             Progress::Stage(stage) => run.stage = stage,
             Progress::Headers(source, headers) => drop(self.headers.insert(source, headers)),
             Progress::Read(stamps) => {
-                for (path, stamp) in stamps {
+                for (path, stamp) in &stamps {
                     // Two sources can read one header at different times: the earlier counts.
-                    run.read.entry(path).or_insert(stamp);
+                    run.read.entry(path.clone()).or_insert(*stamp);
                 }
-                // Until this run has found its headers, those of the last one stay watched.
-                let earlier = self
-                    .read_before
-                    .keys()
-                    .map(|path| (path.clone(), Stamp::of(path)));
-                if self
-                    .watcher
-                    .watch(earlier.chain(run.read.clone()).collect())
-                {
+                // Until this run has ended, the files of the last one stay watched.
+                if self.watcher.watch_also(stamps) {
                     self.cancel();
                 }
             }
@@ -164,9 +155,9 @@ impl LiveLink {
         let Some(run) = self.run.take() else {
             return false;
         };
-        self.read_before = run.read;
+
         // A result from files that changed while it was made is never shown.
-        if self.watcher.watch(self.read_before.clone()) {
+        if self.watcher.watch(run.read) {
             return false;
         }
         let result = result.map(Arc::new);

@@ -2,7 +2,8 @@
 
 use super::{Part, Subject, Tab, Workbench};
 use crate::format::ptx;
-use crate::model::{FileKind, Location, name};
+use crate::link::{Input, LinkSet};
+use crate::model::{FileKind, Location, name, text};
 
 impl Workbench {
     /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
@@ -63,6 +64,30 @@ impl Workbench {
             .into_iter()
             .find(|function| function.name == *name)?;
         Some(format!("{}\n", &text[function.extent]))
+    }
+
+    /// The `fatscope link` command that does the same, quoted for a shell.
+    pub fn command_to_copy(&self) -> Result<String, &'static str> {
+        // Settings for single inputs have no flags, so then the set's file stands for them.
+        let by_file = || {
+            let stored = self.stored.as_ref().filter(|_| !self.has_unsaved_edits())?;
+            let inputs = vec![Input::new(stored.path.clone())];
+            LinkSet {
+                inputs,
+                ..LinkSet::default()
+            }
+            .command_line()
+        };
+        let words = self
+            .set
+            .command_line()
+            .or_else(by_file)
+            .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
+        // A shell acts on a pasted control character even between quotes.
+        let command = shlex::try_join(words.iter().map(String::as_str)).ok();
+        command
+            .filter(|command| text::printable(command) == *command)
+            .ok_or("A name has control characters, so the command is not safe to paste")
     }
 
     /// The file and the line that an editor should open.

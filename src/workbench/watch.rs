@@ -100,6 +100,36 @@ impl Watcher {
         self.check_stamps()
     }
 
+    /// Watches these files too, at a cost that does not grow with those that are watched already.
+    /// Returns whether one already differs from its stamp.
+    pub fn watch_also(&mut self, stamps: Vec<(PathBuf, Stamp)>) -> bool {
+        let unknown = stamps
+            .iter()
+            .map(|(path, _)| path)
+            .filter(|path| !self.stamps.contains_key(*path));
+        let (interests, folders) = self.interests_of(unknown);
+        if let Ok(mut shared) = self.interests.lock() {
+            for (path, notice) in interests {
+                note_interest(&mut shared, path, notice);
+            }
+        }
+        for folder in folders {
+            if self.folders.insert(folder.clone()) {
+                self.start_watching(&folder);
+            }
+        }
+        let mut changed = false;
+        for (path, stamp) in stamps {
+            let now = Stamp::of(&path);
+            changed |= now != stamp;
+            self.stamps.insert(path, now);
+        }
+        if changed {
+            self.note_change();
+        }
+        changed
+    }
+
     /// Returns whether a watched file has changed.
     pub fn notice(&mut self, notice: Notice) -> bool {
         if notice == Notice::File {
@@ -136,6 +166,10 @@ impl Watcher {
 
     /// Forgets a pending change, for a caller that is about to read everything anyway.
     pub fn reset(&mut self) {
+        for (path, stamp) in &mut self.stamps {
+            *stamp = Stamp::of(path);
+        }
+
         self.due = None;
     }
 
@@ -177,9 +211,13 @@ impl Watcher {
         });
     }
 
-    fn aim(&mut self) {
+    /// The names to listen for, and the folders that report them.
+    fn interests_of<'a>(
+        &self,
+        files: impl Iterator<Item = &'a PathBuf>,
+    ) -> (Interests, BTreeSet<PathBuf>) {
         let mut interests = Interests::new();
-        for path in self.stamps.keys() {
+        for path in files {
             add_interests(&self.base.join(path), &mut interests);
             // A symbolic link is edited at its target.
             if let Ok(target) = path.canonicalize() {
@@ -192,8 +230,13 @@ impl Watcher {
             .map(Into::into)
             .collect();
         for folder in &folders {
-            interests.entry(folder.clone()).or_insert(Notice::Folder);
+            note_interest(&mut interests, folder.clone(), Notice::Folder);
         }
+        (interests, folders)
+    }
+
+    fn aim(&mut self) {
+        let (interests, folders) = self.interests_of(self.stamps.keys());
         if let Ok(mut shared) = self.interests.lock() {
             *shared = interests;
         }
@@ -241,7 +284,11 @@ fn add_interests(file: &Path, interests: &mut Interests) {
         } else {
             Notice::Folder
         };
-        let known = interests.entry(reported).or_insert(notice);
-        *known = notice.max(*known);
+        note_interest(interests, reported, notice);
     }
+}
+
+fn note_interest(interests: &mut Interests, path: PathBuf, notice: Notice) {
+    let known = interests.entry(path).or_insert(notice);
+    *known = notice.max(*known);
 }

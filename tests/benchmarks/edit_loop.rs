@@ -1,6 +1,8 @@
 //! Re-links against nvcc, and a long link against nvJitLink alone, in one run: `cargo bench`.
 
-mod common;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../suite/support/installs.rs"]
+mod installs;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -8,7 +10,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use common::{FATSCOPE, install, succeed};
+use installs::{NEWEST, PROGRAM, package, succeed};
 
 const SAVES: u32 = 15;
 /// People type between saves.
@@ -24,16 +26,11 @@ const CURVE: &str = "__device__ float curve(float x) { return x * x + 1; }";
 const RING: &str = "#include <nvshmem.h>
 __global__ void ring(int *p) { nvshmem_int_p(p, 1, (nvshmem_my_pe() + 1) % nvshmem_n_pes()); }";
 
-/// nvlink looks for libnvvm under a name that the pip package lacks.
-const MIRROR_TOOLKIT: &str = r#"cp -rs "$0" cuda && cp --remove-destination "$0/bin/nvcc" cuda/bin &&
-    mkdir -p cuda/nvvm/lib64 && ln -s "$0/lib/libnvvm.so.4" cuda/nvvm/lib64/libnvvm.so"#;
-
 fn main() {
-    let toolkit = common::toolkit();
+    let toolkit = installs::toolkit(NEWEST);
     let folder = tempfile::tempdir().unwrap();
     std::env::set_current_dir(&folder).unwrap();
-    let cuda = toolkit.join("nvidia/cu13");
-    succeed(Command::new("sh").args(["-c", MIRROR_TOOLKIT]).arg(cuda));
+    installs::complete_toolkit(&folder.path().join("cuda"));
 
     println!("| Job | Peer | fatscope | Ratio |\n| --- | --- | --- | --- |");
     saves(&toolkit);
@@ -49,7 +46,7 @@ fn nvcc(arguments: &[&str]) {
 }
 
 fn watch(toolkit: &Path, inputs: [&str; 2]) -> (Child, impl Iterator<Item = String> + use<>) {
-    let mut child = Command::new(FATSCOPE)
+    let mut child = Command::new(PROGRAM)
         .args(["link", "--watch", "--json", "--arch", "sm_90"])
         .args(inputs)
         .env("FATSCOPE_TOOLKIT", toolkit)
@@ -108,10 +105,8 @@ fn saves(toolkit: &Path) {
 }
 
 fn long_link(toolkit: &Path) {
-    let library = install(
-        "nvidia-nvshmem-cu13==3.9.1",
-        "nvidia/nvshmem/lib/libnvshmem_device.ltoir.fatbin",
-    );
+    let library = package("nvidia-nvshmem-cu13==3.9.1")
+        .join("nvidia/nvshmem/lib/libnvshmem_device.ltoir.fatbin");
     let include = library.with_file_name("../include");
     fs::write("ring.cu", RING).unwrap();
     nvcc(&["-dc", "ring.cu", "-I", include.to_str().unwrap()]);

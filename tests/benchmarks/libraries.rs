@@ -3,14 +3,16 @@
 //! The libraries and the toolkit are installed under `target/tmp` the first time. Peak memory comes
 //! from GNU time, and for SASS is that of nvdisasm where that is larger.
 
-mod common;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../suite/support/installs.rs"]
+mod installs;
 
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use common::{FATSCOPE, install};
+use installs::{NEWEST, PROGRAM, package};
 
 const RUNS: usize = 3;
 
@@ -23,8 +25,8 @@ const LIBRARIES: [(&str, &str); 2] = [
 ];
 
 fn main() {
-    let toolkit = common::toolkit();
-    let paths = LIBRARIES.map(|(package, file)| install(package, file));
+    let toolkit = installs::toolkit(NEWEST);
+    let paths = LIBRARIES.map(|(requirement, file)| package(requirement).join(file));
 
     println!("| Library | Job | cuobjdump | fatscope | Ratio |\n| --- | --- | --- | --- | --- |");
     for path in &paths {
@@ -40,7 +42,7 @@ fn main() {
         ];
         for (job, theirs, ours) in jobs {
             let theirs = best("cuobjdump", theirs, file, &toolkit);
-            let ours = best(FATSCOPE, ours, file, &toolkit);
+            let ours = best(PROGRAM, ours, file, &toolkit);
             let ratio = theirs.0.as_secs_f64() / ours.0.as_secs_f64();
             let [theirs, ours] = [theirs, ours]
                 .map(|(time, kb)| format!("{:.3} s, {} MB", time.as_secs_f64(), kb / 1000));
@@ -55,7 +57,7 @@ fn main() {
 
 /// The median sm_90 kernel in file order, so that neither tool gets an early exit.
 fn middle_kernel(file: &Path) -> String {
-    let output = Command::new(FATSCOPE)
+    let output = Command::new(PROGRAM)
         .args(["functions", "--json", "--arch", "90", "--kind", "sass"])
         .arg(file)
         .output();
@@ -118,7 +120,7 @@ fn workbench(file: &Path) {
             .collect::<Vec<_>>()
     };
 
-    let mut command = portable_pty::CommandBuilder::new(FATSCOPE);
+    let mut command = portable_pty::CommandBuilder::new(PROGRAM);
     command.arg(file);
     let started = Instant::now();
     let mut child = pair.slave.spawn_command(command).unwrap();

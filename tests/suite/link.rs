@@ -292,10 +292,16 @@ fn output_never_replaces_an_input_or_a_header() {
         .write("k.cu", "#include \"h.cuh\"\n__global__ void k() {}")
         .write("h.cuh", "// mine\n");
     std::os::unix::fs::symlink("k.cu", project.path("alias")).unwrap();
-    for target in ["k.cu", "alias", "h.cuh"] {
+    project
+        .write(
+            "set.toml",
+            "version = 1\ninputs = ['k.cu', { path = 'off.ptx', enabled = false }]",
+        )
+        .write("off.ptx", "// mine\n");
+    for target in ["k.cu", "alias", "h.cuh", "set.toml", "off.ptx"] {
         let before = project.read(target);
         project
-            .run(&format!("link k.cu --emit ptx -o {target}"))
+            .run(&format!("link set.toml --emit ptx -o {target}"))
             .assert_status(2);
         assert_eq!(project.read(target), before);
     }

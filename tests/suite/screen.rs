@@ -226,6 +226,13 @@ fn without_a_toolkit_inspection_works_and_the_link_pane_says_what_to_do() {
 }
 
 #[test]
+fn a_tab_may_be_chosen_before_the_files_are_read() {
+    let project = Project::without_toolkit();
+    let mut terminal = Terminal::start(project.copy("corpus/13.4"), "libboth.so", WIDE);
+    terminal.press("5").wait_for("by arch");
+}
+
+#[test]
 fn empty_states_say_what_to_do() {
     let project = Project::without_toolkit();
     project.copy("corpus/13.4");

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::support::picture::{self, DARK, LIGHT, Palette};
 use crate::support::terminal::{ESCAPE, Terminal};
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, package};
 
 const SIZE: (u16, u16) = (124, 34);
 
@@ -17,24 +17,8 @@ fn take(project: &Project, terminal: &mut Terminal, name: &str, palette: Palette
     Run::of(convert.arg(target)).assert_status(0);
 }
 
-/// A real library, installed where the benchmark keeps its own.
-fn library(package: &str, file: &str) -> String {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
-        .join("libraries")
-        .join(package);
-    if !folder.join(file).exists() {
-        let pip = [
-            "-m",
-            "pip",
-            "install",
-            "--no-deps",
-            "--upgrade",
-            package,
-            "--target",
-        ];
-        Run::of(std::process::Command::new("python3").args(pip).arg(&folder)).assert_status(0);
-    }
-    format!("'{}'", folder.join(file).display())
+fn library(requirement: &str, file: &str) -> String {
+    format!("'{}'", package(requirement).join(file).display())
 }
 
 #[test]

@@ -1,9 +1,5 @@
 //! Link sets: as files, and from real builds.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
 use serde_json::Value;
 
 use crate::support::terminal::Terminal;
@@ -52,6 +48,17 @@ fn a_set_links_however_it_was_saved() {
     }
     let result = project.json("link sets/mine.toml --arch sm_90", 0);
     assert_eq!(text(&result, "arch"), "sm_90");
+}
+
+#[test]
+fn a_set_of_format_version_1_links() {
+    let set = fixture("stored/set-v1.toml");
+    let result = Project::new().json(&format!("link '{}'", set.display()), 0);
+    assert_eq!(
+        (text(&result, "arch"), &result["lto"]),
+        ("sm_90", &true.into())
+    );
+    assert!(!names(&result).is_empty());
 }
 
 #[test]
@@ -105,42 +112,14 @@ fn the_workbench_asks_about_its_own_edits_and_keeps_comments() {
     assert_eq!(project.read("sets/mine.toml"), expected.as_bytes());
 }
 
-/// CMake and Ninja from their makers' packages, and the static library that CMake links by default.
-fn build_tools() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build-tools");
-    if !folder.exists() {
-        let unfinished = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let mut pip = Command::new("python3");
-        pip.args(["-m", "pip", "install", "--no-deps", "--target"])
-            .arg(unfinished.path())
-            .args(["cmake==4.5.1", "ninja==1.13.2"])
-            .arg("nvidia-cuda-culibos==13.4.92");
-        Run::of(&mut pip).assert_status(0);
-        fs::rename(unfinished.keep(), &folder).unwrap();
-    }
-    folder
-}
-
-/// NVIDIA's pip packages lack the unversioned library names that nvcc and CMake look for.
-fn toolkit_as_cmake_expects(project: &Project, tools: &Path) -> PathBuf {
-    let (from, to) = (toolkit(NEWEST).join("nvidia/cu13"), project.path("cuda"));
-    let script = r#"cp -rs "$1" "$2" && cd "$2" && cp --remove-destination "$1/bin/nvcc" bin/ &&
-        mkdir -p nvvm/lib64 && ln -sf "$1/lib/libnvvm.so.4" nvvm/lib64/libnvvm.so &&
-        ln -sf libcudart.so.13 lib/libcudart.so && ln -sfn lib lib64 &&
-        ln -sf "$3/nvidia/cu13/lib/libculibos.a" lib/"#;
-    let mut shell = Command::new("sh");
-    shell.args(["-c", script, "sh"]).args([&from, &to, tools]);
-    Run::of(&mut shell).assert_status(0);
-    to
-}
-
 /// Runs CMake in the project, with the given arguments.
 pub fn cmake_in(project: &Project) -> impl Fn(&str) {
-    let tools = build_tools();
-    let nvcc = toolkit_as_cmake_expects(project, &tools).join("bin/nvcc");
+    let (cmake, ninja) = (package("cmake==4.5.1"), package("ninja==1.13.2"));
+    complete_toolkit(&project.path("cuda"));
+    let nvcc = project.path("cuda/bin/nvcc");
     move |arguments| {
-        let mut command = project.command_of(tools.join("cmake/data/bin/cmake"), arguments);
-        let path = format!("{}/bin:/usr/bin:/bin", tools.display());
+        let mut command = project.command_of(cmake.join("cmake/data/bin/cmake"), arguments);
+        let path = format!("{}/bin:/usr/bin:/bin", ninja.display());
         Run::of(command.env("CUDACXX", &nvcc).env("PATH", path)).assert_status(0);
     }
 }
@@ -195,6 +174,15 @@ fn a_pasted_command_is_imported() {
     assert_has(&set, &["sm_80", "step.o", "libparts.a", "ftz = 1"]);
     assert!(!set.contains("cudadevrt"), "{set}");
     assert_has(&import("parent.o"), &["libcudadevrt.a"]);
+
+    let typo = project
+        .run("import -o typo.toml --json -- nvcc -dlink step.o -L. -lprats -lm")
+        .json();
+    let words = words_of(&typo, "library-left-out");
+    assert!(
+        words.contains("-lprats") && !words.contains("-lm"),
+        "{words}"
+    );
 
     let refused = project.run("import -o other.toml -- gcc step.o");
     assert_has(&refused.assert_status(1).stderr, &["import-failed"]);

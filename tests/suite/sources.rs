@@ -91,6 +91,38 @@ fn a_name_that_nvcc_would_run_as_a_command_is_refused() {
 }
 
 #[test]
+fn a_strangers_set_runs_nothing_and_writes_nothing() {
+    let project = Project::new();
+    project
+        .write("host.cu", "__global__ void k() {}\nint main() {}")
+        .write("mine.json", "{}");
+    let link = |options: &str, status| {
+        project.write(
+            "set.toml",
+            format!("version = 1\ninputs = ['host.cu']\n[options]\n{options}"),
+        );
+        project.json("link set.toml", status)
+    };
+    for escape in ["", r"\", r"\\"] {
+        let result = link(
+            &format!(r#"define = 'X={escape}" -wrapper touch -DY={escape}"'"#),
+            1,
+        );
+        assert_has(&words_of(&result, "tool-failed"), &["shell"]);
+    }
+    for option in ["--fdevice-time-trace=mine.json", "-v,-optf,mine"] {
+        assert_eq!(
+            codes(&link(&format!("Xptxas = '{option}'"), 1)),
+            ["invalid-link-set"]
+        );
+    }
+    link(
+        "define = ['A=\"b\"', 'C=f(1, 2)']\nXptxas = ['-O2', '-dlcm=cg', '-warn-spills']",
+        0,
+    );
+}
+
+#[test]
 fn compiler_messages_point_at_file_and_line() {
     let project = Project::new();
     project.write(

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -19,7 +19,10 @@ pub struct Watch {
 
 impl Watch {
     pub fn start(project: &Project, arguments: &str) -> Self {
-        let mut command = project.command(&format!("link --watch --json {arguments}"));
+        Self::of(project.command(&format!("link --watch --json {arguments}")))
+    }
+
+    pub fn of(mut command: Command) -> Self {
         let mut child = command
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -142,10 +145,10 @@ fn a_burst_of_saves_ends_on_the_last_and_then_all_is_quiet() {
 fn a_newer_change_cancels_the_running_link() {
     let (project, watch) = watched_project();
     project.write("k.cu", ENDLESS_SOURCE);
-    let worker = wait_until("a worker", || children_of(watch.child.id()).pop());
+    let worker = busy_child_of(watch.child.id());
     project.write("k.cu", KERNEL.replace("VALUE", "4000"));
     assert_eq!(watch.until_value(4000), 0);
-    assert!(!children_of(watch.child.id()).contains(&worker));
+    wait_for_the_end_of(worker);
 }
 
 #[test]

@@ -25,6 +25,14 @@ const FOREIGN_EXTENSIONS: [&str; 8] = ["o", "a", "so", "cu", "cuh", "h", "cpp", 
 pub(super) fn run(arguments: &LinkArgs) -> Outcome {
     let delivery = delivery(arguments)?;
     let gathered = inputs::gather(&arguments.inputs, &arguments.linking)?;
+    if let Some(file) = delivery.file {
+        // Also those that a set names, and has switched off.
+        let inputs = gathered.set.inputs.iter().map(|input| input.path.as_path());
+        inspect::check_not_input(
+            file,
+            inputs.chain(arguments.inputs.iter().map(PathBuf::as_path)),
+        )?;
+    }
     let interrupt = Interrupt::listen()?;
     let toolkit = arguments.linking.tools.toolkit(&interrupt)?;
     toolkit.toolchain.linker(gathered.set.backend)?;
@@ -52,7 +60,6 @@ fn delivery(arguments: &LinkArgs) -> Result<Delivery<'_>, Stop> {
                 "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say what to write with --emit",
             ));
         }
-        inspect::check_not_input(file, arguments.inputs.iter().map(PathBuf::as_path))?;
     }
     let further = arguments.linking.architectures().into_iter().skip(1);
     let further = Vec::from_iter(further);

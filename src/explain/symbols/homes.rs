@@ -8,7 +8,7 @@ use super::undefined::{Missing, names_of, pin_all};
 use crate::explain::facts::Facts;
 use crate::explain::source::{self, Role};
 use crate::link::resolve::symbols_of;
-use crate::model::{Code, CodeKind, Diagnostic, FileKind, Fix, Linkage, name};
+use crate::model::{Code, CodeKind, Diagnostic, FileKind, Fix, name};
 use crate::{inspect, link};
 
 /// The search for a neighbour is a courtesy, and must not hold up the verdict.
@@ -169,8 +169,9 @@ fn definitions_in(path: &Path, facts: &Facts) -> Box<dyn Fn(&str) -> bool> {
     if file.kind == FileKind::Source {
         let text = file.text().unwrap_or_default();
         return Box::new(move |symbol| {
-            let mut mentions =
-                source::mentions(&file.path, &text, &name::identifier(symbol)).into_iter();
+            let mut mentions = source::Reader::default()
+                .mentions(&file.path, &text, &name::identifier(symbol))
+                .into_iter();
             mentions.any(|m| {
                 m.role == Role::Definition
                     && m.has(&["__device__", "__constant__", "__global__"])
@@ -187,21 +188,7 @@ fn definitions_in(path: &Path, facts: &Facts) -> Box<dyn Fn(&str) -> bool> {
         let symbols = easiest
             .and_then(|entry| symbols_of(entry, facts.context))
             .unwrap_or_default();
-        let functions = symbols
-            .functions
-            .into_iter()
-            .map(|function| (function.linkage, function.name));
-        let defined = functions.chain(
-            symbols
-                .variables
-                .into_iter()
-                .map(|variable| (variable.linkage, variable.name)),
-        );
-        names.extend(
-            defined
-                .filter(|(linkage, _)| *linkage != Linkage::Local)
-                .map(|(_, name)| name),
-        );
+        names.extend(symbols.exported().map(str::to_owned));
     }
     Box::new(move |symbol| names.contains(symbol))
 }

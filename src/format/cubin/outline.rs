@@ -3,21 +3,25 @@
 //! The tables are found by their order and their content, which NVIDIA does not promise. So every
 //! kernel must be accounted for in each of them, or else the whole cubin is read as usual.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use goblin::elf::sym::STT_FUNC;
+use goblin::elf::{Sym, Symtab};
 use memchr::memmem;
 
-use super::start::TABLE_START;
+use super::start::{TABLE_START, arch_in_header};
 use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
 use super::{ELF64, HEADER_SIZE, attributes, is_relocatable};
 use crate::format::limits::Allowance;
 use crate::format::region::Fields;
 use crate::model::{Function, Resources};
 
-use goblin::elf::sym::STT_FUNC;
-use goblin::elf::{Sym, Symtab};
-
 const SYMBOL_SIZE: usize = 24;
+/// Where the ELF header has it.
+const SECTION_COUNT: usize = 60;
+/// From `sm_90` on, each section of shared memory starts with these bytes, for the system.
+const RESERVED_SHARED: u32 = 1024;
+const RESERVED_SYMBOL: &[u8] = b".nv.reservedSmem.offset0";
 
 pub(crate) enum Doubt {
     /// More bytes may settle it.
@@ -34,15 +38,20 @@ pub(crate) fn outline(start: &[u8]) -> Result<Vec<Function>, Doubt> {
     let section_names_end = memmem::find(tables.get(1..).unwrap_or_default(), TABLE_START);
     let (section_names, rest) =
         tables.split_at(section_names_end.map_or(tables.len(), |at| at + 1));
-    // Only the section table knows how much shared memory a kernel has.
-    let mut shared = memmem::find_iter(section_names, b"\0.nv.shared.");
-    if shared.any(|at| {
-        !b"reserved.".starts_with(&section_names[at + 12..section_names.len().min(at + 21)])
-    }) {
-        return Err(Doubt::Unusual);
-    }
     let (names, symbols, rest) = symbol_table(start, start.len() - rest.len())?;
+    let has_second_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
+    let sections = (!has_second_copy).then(|| start.u16_at(SECTION_COUNT).into());
     let mut kernels = Kernels::of(names, &symbols).ok_or(Doubt::Unusual)?;
+    let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
+    if dynamic > 0 && arch_in_header(start).sm >= 90 {
+        // Which kernels have such a section is not known, unless all do.
+        if dynamic != kernels.list.len() || memmem::find(names, RESERVED_SYMBOL).is_none() {
+            return Err(Doubt::Unusual);
+        }
+        for kernel in &mut kernels.list {
+            kernel.resources.shared = Some(RESERVED_SHARED);
+        }
+    }
     if kernels.list.len() != memmem::find_iter(section_names, b"\0.text.").count() {
         return Err(Doubt::Unusual);
     }
@@ -50,8 +59,37 @@ pub(crate) fn outline(start: &[u8]) -> Result<Vec<Function>, Doubt> {
     Ok(kernels.list)
 }
 
-/// The symbol names that start at `at`, the symbols after them, and what follows those.
-fn symbol_table(start: &[u8], at: usize) -> Result<(&[u8], Vec<Sym>, &[u8]), Doubt> {
+/// How many kernels use only dynamic shared memory: such a section comes after the code, and has
+/// no symbol. `None` if any uses static memory, whose size only the section table has. The section
+/// names are no help, as they list one for every kernel.
+///
+/// `sections` is their number, unless the last ones are the second copy, which has no symbols here.
+fn dynamic_shared_sections(
+    names: &[u8],
+    symbols: &[Sym],
+    sections: Option<usize>,
+) -> Option<usize> {
+    let is_shared = |symbol: &Sym| {
+        let name = names.get(symbol.st_name..).unwrap_or_default();
+        name.starts_with(b".nv.shared.") && !name.starts_with(b".nv.shared.reserved.")
+    };
+    let known: BTreeSet<usize> = symbols.iter().map(|symbol| symbol.st_shndx).collect();
+    let code = symbols.iter().filter(|symbol| is_kernel(symbol));
+    let first = code.map(|symbol| symbol.st_shndx).min().unwrap_or(0);
+    let end = sections.or(known.last().copied()).unwrap_or(0);
+    let unknown = (first..end).filter(|index| !known.contains(index));
+    (!symbols.iter().any(is_shared)).then(|| unknown.count())
+}
+
+fn is_kernel(symbol: &Sym) -> bool {
+    symbol.st_type() == STT_FUNC && symbol.st_other & OTHER_KERNEL != 0 && symbol.st_shndx != 0
+}
+
+/// The symbol names, the symbols after them, and what follows those.
+type SymbolTable<'a> = (&'a [u8], Vec<Sym>, &'a [u8]);
+
+/// `at` is where the names start.
+fn symbol_table(start: &[u8], at: usize) -> Result<SymbolTable<'_>, Doubt> {
     let length = memmem::find(&start[at..], b"\0\0").ok_or(Doubt::TooShort)? + 1;
     let (names, end) = (&start[at..at + length], at + length);
     let padding = start[end..].iter().position(|&byte| byte != 0);
@@ -79,12 +117,10 @@ struct Kernels<'a> {
 
 impl<'a> Kernels<'a> {
     fn of(names: &'a [u8], symbols: &[Sym]) -> Option<Self> {
-        let is_kernel = |(_, symbol): &(u32, &Sym)| {
-            symbol.st_type() == STT_FUNC
-                && symbol.st_other & OTHER_KERNEL != 0
-                && symbol.st_shndx != 0
-        };
-        let mut found: Vec<(u32, &Sym)> = (0..).zip(symbols).filter(is_kernel).collect();
+        let mut found: Vec<(u32, &Sym)> = (0..)
+            .zip(symbols)
+            .filter(|(_, symbol)| is_kernel(symbol))
+            .collect();
         found.sort_by_key(|(_, symbol)| symbol.st_shndx);
         let allowance = Allowance::for_size(names.len() as u64);
         let mut kernels = Self {
@@ -181,19 +217,15 @@ mod tests {
             let of = |f: Function| (f.name, f.linkage, f.resources, f.extent.len());
             functions.into_iter().map(of).collect()
         };
-        for name in ["12.1.sm_70", "12.1.sm_90", "13.4.sm_120"] {
+        for name in ["12.1.sm_70", "12.1.sm_90", "13.4.sm_120", "dynamic.sm_100"] {
             let bytes = std::fs::read(format!("tests/fixtures/outline/{name}.cubin")).unwrap();
             let whole = figures(Cubin::parse(&bytes).unwrap().functions().unwrap());
             let outlines = (0..bytes.len()).filter_map(|length| outline(&bytes[..length]).ok());
-            assert!(
-                outlines
-                    .map(|part| assert_eq!(figures(part), whole))
-                    .count()
-                    > bytes.len() / 3,
-                "{name}"
-            );
+            let outlines: Vec<_> = outlines.map(figures).collect();
+            assert!(outlines.len() > bytes.len() / 3, "{name}");
+            assert!(outlines.iter().all(|part| *part == whole), "{name}");
         }
-        let with_shared = std::fs::read("tests/fixtures/corpus/13.4/kernels.sm_90.cubin").unwrap();
-        assert!(matches!(outline(&with_shared), Err(Doubt::Unusual)));
+        let with_static = std::fs::read("tests/fixtures/corpus/13.4/kernels.sm_90.cubin").unwrap();
+        assert!(matches!(outline(&with_static), Err(Doubt::Unusual)));
     }
 }

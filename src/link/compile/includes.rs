@@ -2,14 +2,13 @@
 //!
 //! Conditions are not evaluated, so this may find more than the compiler reads, but not less.
 
-use std::collections::HashSet;
-use std::fs;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::inspect::Stamp;
+use crate::inspect::{self, Stamp};
 use crate::link::Options;
 use crate::model::text;
 
@@ -48,7 +47,7 @@ pub(super) fn scan(source: &Path, source_text: &str, options: &Options) -> Inclu
     let mut scanner = Scanner {
         folders: options.include_folders().collect(),
         found: Includes::default(),
-        identities: Vec::new(),
+        identities: HashMap::new(),
         tried: HashSet::new(),
         macro_names: options
             .values("define")
@@ -69,8 +68,8 @@ pub(super) fn scan(source: &Path, source_text: &str, options: &Options) -> Inclu
 struct Scanner<'a> {
     folders: Vec<&'a Path>,
     found: Includes,
-    /// The real path of each header, so that `a/../b.h` and `b.h` are one.
-    identities: Vec<PathBuf>,
+    /// Each header's index by its real path, so that `a/../b.h` and `b.h` are one.
+    identities: HashMap<PathBuf, usize>,
     tried: HashSet<PathBuf>,
     macro_names: Vec<String>,
 }
@@ -108,7 +107,7 @@ impl Scanner<'_> {
 
     fn add(&mut self, path: PathBuf, spelling: &str) {
         let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
-        if let Some(index) = self.identities.iter().position(|known| *known == identity) {
+        if let Some(&index) = self.identities.get(&identity) {
             let spellings = &mut self.found.headers[index].spellings;
             if spellings.iter().all(|known| known != spelling) {
                 spellings.push(spelling.to_owned());
@@ -116,8 +115,8 @@ impl Scanner<'_> {
             return;
         }
         // The compiler will say so if the header cannot be read.
-        let bytes = fs::read(&path).unwrap_or_default();
-        self.identities.push(identity);
+        let bytes = inspect::read_bytes(&path).unwrap_or_default();
+        self.identities.insert(identity, self.found.headers.len());
         self.found.headers.push(Header {
             path,
             spellings: vec![spelling.to_owned()],

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::Goal;
 use super::includes::{self, Includes};
-use crate::inspect::{CodeFile, Stamp};
+use crate::inspect::{self, CodeFile, Stamp};
 use crate::link::cache::Key;
 use crate::link::options::COMPILER_OPTIONS;
 use crate::link::{Context, Options, Progress};
@@ -80,7 +80,7 @@ impl<'a> Job<'a> {
             options.push(include_flag(&header.path.with_file_name(".")));
         }
         let program = Program {
-            name: self.file.path.to_string_lossy().into_owned(),
+            name: text::operand(&self.file.path),
             text: self.text.to_owned(),
             headers,
             options,
@@ -146,7 +146,7 @@ impl<'a> Job<'a> {
                 .with(&header.text);
         }
         let digest = |path: &Path| {
-            std::fs::read(path)
+            inspect::read_bytes(path)
                 .ok()
                 .map(|bytes| blake3::hash(&bytes).to_string())
         };
@@ -174,7 +174,7 @@ impl<'a> Job<'a> {
                 .collect();
             // If a file changed while the compiler ran, there is no telling which version it read.
             let is_as_scanned = |header: &includes::Header| {
-                std::fs::read(&header.path).is_ok_and(|bytes| text::decode(&bytes) == header.text)
+                inspect::read_text(&header.path).is_ok_and(|text| text == header.text)
             };
             let mut stamps = self.includes.stamps.iter().chain(&self.file.stamps);
             let is_settled = |path: &PathBuf| Stamp::as_of(path, self.started) == Stamp::of(path);
@@ -260,5 +260,9 @@ fn include_flag(folder: &Path) -> String {
 
 /// Text that a compiler reports under this path, wherever it reads it from.
 fn under_name(path: &Path, text: &str) -> String {
-    format!("#line 1 {:?}\n{text}", path.to_string_lossy())
+    let name = path
+        .to_string_lossy()
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"");
+    format!("#line 1 \"{}\"\n{text}", text::printable(&name))
 }

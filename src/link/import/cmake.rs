@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::model::text;
+use crate::inspect;
 
 static NINJA_DOLLAR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$(?:\{([\w.-]+)\}|([\w-]+)|(.))").expect("the pattern is valid")
@@ -29,9 +29,9 @@ pub(super) fn device_links(folder: &Path) -> Vec<DeviceLink> {
 }
 
 fn read(path: &Path) -> String {
-    // Reading a pipe would wait for a writer.
-    let bytes = path.is_file().then(|| std::fs::read(path).ok());
-    text::decode(&bytes.flatten().unwrap_or_default()).replace('\r', "")
+    inspect::read_text(path)
+        .unwrap_or_default()
+        .replace('\r', "")
 }
 
 /// `CMakeFiles/app.dir/anything` belongs to the target `app`.

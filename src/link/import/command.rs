@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use crate::link::LinkSet;
+use crate::inspect;
 use crate::link::options::Setting;
-use crate::model::{Arch, text};
+use crate::link::{LinkSet, assembler};
+use crate::model::Arch;
 
 /// Response files may name each other, even in a circle.
 const MOST_RESPONSE_FILES: usize = 256;
@@ -40,6 +41,12 @@ const IGNORED_WITH_VALUE: [&str; 26] = [
     "Xfatbin",
 ];
 
+/// Nearly every device link names some of these, and needs none.
+#[rustfmt::skip]
+const SYSTEM_LIBRARIES: [&str; 11] = [
+    "c", "cuda", "cudadevrt", "cudart", "cudart_static", "culibos", "dl", "m", "pthread", "rt", "stdc++",
+];
+
 /// Their spellings of our options.
 const OPTIONS: [(&str, &str); 8] = [
     ("ftz", "ftz"),
@@ -57,6 +64,8 @@ pub(crate) struct Parsed {
     pub set: LinkSet,
     pub files: Vec<PathBuf>,
     pub device_runtime: Option<PathBuf>,
+    /// The names after `-l` that are in no `-L` folder, and not the system's.
+    pub unfound: Vec<String>,
 }
 
 struct Reader<'a> {
@@ -111,10 +120,16 @@ pub(crate) fn parse(words: &[String], folder: &Path) -> Result<Parsed, String> {
         .iter()
         .find(|path| super::is_device_runtime(path))
         .cloned();
+    let unfound = reader
+        .files
+        .iter()
+        .filter(|file| find(file).is_none() && !SYSTEM_LIBRARIES.contains(&&*file.1));
+    let unfound = unfound.map(|(_, name)| name.clone()).collect();
     Ok(Parsed {
         set: reader.set,
         files,
         device_runtime,
+        unfound,
     })
 }
 
@@ -172,6 +187,9 @@ impl Reader<'_> {
             _ => match OPTIONS.iter().find(|(theirs, _)| *theirs == name) {
                 Some((_, ours)) => {
                     for part in value()?.split(',') {
+                        if name == "Xptxas" {
+                            assembler::check_harmless(part)?;
+                        }
                         self.set.options.add(Setting::all(), ours, part)?;
                     }
                 }
@@ -205,9 +223,9 @@ impl Reader<'_> {
                 path.display()
             ));
         }
-        let bytes = std::fs::read(&path)
+        let text = inspect::read_text(&path)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let words = shlex::split(&text::decode(&bytes).replace('\r', ""))
+        let words = shlex::split(&text.replace('\r', ""))
             .ok_or(format!("a quote in {} is not closed", path.display()))?;
         words
             .into_iter()

@@ -7,7 +7,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Context, Input, LinkSet, Plan, is_linkable};
 use crate::inspect;
-use crate::model::{Code, Diagnostic, FileKind, text};
+use crate::model::{Code, Diagnostic, FileKind, Severity, text};
+
+pub(crate) struct Import {
+    pub set: LinkSet,
+    /// On what was left out.
+    pub note: Option<Diagnostic>,
+}
 
 pub(crate) fn is_build_folder(path: &Path) -> bool {
     path.join("CMakeCache.txt").is_file()
@@ -17,7 +23,7 @@ pub(crate) fn from_build(
     folder: &Path,
     target: Option<&str>,
     context: Context,
-) -> Result<LinkSet, Diagnostic> {
+) -> Result<Import, Diagnostic> {
     let mut links = cmake::device_links(folder);
     let names = text::list(links.iter().map(|link| &link.target), 20);
     links.retain(|link| target.is_none_or(|wanted| link.target == wanted));
@@ -38,7 +44,7 @@ pub(crate) fn from_command(
     words: &[String],
     folder: &Path,
     context: Context,
-) -> Result<LinkSet, Diagnostic> {
+) -> Result<Import, Diagnostic> {
     let parsed = command::parse(words, folder).map_err(failure)?;
     let mut set = parsed.set;
     let mut seen = std::collections::HashSet::new();
@@ -54,7 +60,13 @@ pub(crate) fn from_command(
         );
     }
     add_device_runtime_if_needed(&mut set, parsed.device_runtime, context);
-    Ok(set)
+    let note = (!parsed.unfound.is_empty()).then(|| {
+        let flags = text::list(parsed.unfound.iter().map(|name| format!("-l{name}")), 8);
+        let message = format!("no -L folder has a static library for {flags}");
+        Diagnostic::new(Severity::Note, Code::LibraryLeftOut, message)
+            .help("if one has device code, build it or add its folder, and import again")
+    });
+    Ok(Import { set, note })
 }
 
 fn failure(message: impl Into<String>) -> Diagnostic {

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Document, DocumentMut, TableLike, Value};
 
 use super::options::{COMPILER_OPTIONS, Setting, Takes};
-use super::{Input, LinkSet, Options};
+use super::{Input, LinkSet, Options, assembler};
+use crate::inspect;
 use crate::model::{Backend, Code, Diagnostic, Location, text};
 
 #[cfg(any(test, fuzzing))]
@@ -18,7 +19,10 @@ pub(crate) use write::edit;
 pub(crate) use write::save;
 
 const VERSION: i64 = 1;
+const KEYS: &str = "version, arch, lto, linker, inputs and options";
 const LARGEST: u64 = 16 << 20;
+/// Without its extension, a larger file is not even tried.
+const LARGEST_UNNAMED: u64 = 64 << 10;
 
 /// A mistake, with where it is in the text.
 #[derive(Debug)]
@@ -31,12 +35,8 @@ fn mistake<T>(span: Option<Range<usize>>, what: impl Into<String>) -> Result<T, 
 /// By its name, or failing that by having the two keys that every set has.
 pub(crate) fn is_set_file(path: &Path) -> bool {
     let has_keys = || {
-        let small = path
-            .metadata()
-            .is_ok_and(|metadata| metadata.is_file() && metadata.len() < 64 << 10);
-        let document = text::decode(&std::fs::read(small.then_some(path)?).ok()?)
-            .parse::<DocumentMut>()
-            .ok()?;
+        let bytes = inspect::read_at_most(path, LARGEST_UNNAMED).ok()?;
+        let document: DocumentMut = text::decode(&bytes).parse().ok()?;
         Some(document.contains_key("version") && document.contains_key("inputs"))
     };
     path.extension()
@@ -45,34 +45,17 @@ pub(crate) fn is_set_file(path: &Path) -> bool {
 }
 
 pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
-    let unreadable = |why: String| {
-        Diagnostic::error(
-            Code::UnreadableFile,
-            format!("cannot read {}: {why}", path.display()),
-        )
-        .about(path)
-    };
-    if path
-        .metadata()
-        .is_ok_and(|metadata| !metadata.is_file() || metadata.len() > LARGEST)
-    {
-        return Err(unreadable(
-            "it is no regular file of at most 16 MiB".to_owned(),
-        ));
-    }
-    let text = text::decode(&std::fs::read(path).map_err(|error| unreadable(error.to_string()))?);
+    let bytes = inspect::read_at_most(path, LARGEST).map_err(|error| {
+        let message = format!("cannot read {}: {error}", path.display());
+        Diagnostic::error(Code::UnreadableFile, message).about(path)
+    })?;
+    let text = text::decode(&bytes);
     parse(&text, &folder_of(path)).map_err(|Mistake(span, what)| {
-        let at = text.floor_char_boundary(span.map_or(0, |span| span.start));
-        let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-        let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).about(path);
-        let line = text[..at].matches('\n').count() + 1;
-        diagnostic.location = Some(Location {
-            path: path.to_owned(),
-            line,
-            column: Some(text[line_start..at].chars().count() + 1),
-            text: text[line_start..].lines().next().map(str::to_owned),
-        });
-        diagnostic.help(format!("mend line {line} of {}", path.display()))
+        let location = Location::at(path, &text, span.map_or(0, |span| span.start));
+        let help = format!("mend line {} of {}", location.line, path.display());
+        let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).help(help);
+        diagnostic.location = Some(location);
+        diagnostic.about(path)
     })
 }
 
@@ -139,9 +122,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
                 let span = document.key(key).and_then(toml_edit::Key::span);
                 return mistake(
                     span,
-                    format!(
-                        "`{key}` is no key of a link set: those are version, arch, lto, linker, inputs and options"
-                    ),
+                    format!("`{key}` is no key of a link set: those are {KEYS}"),
                 );
             }
         }
@@ -216,6 +197,11 @@ fn parse_options(
                 }
                 (Value::String(word), _) if key == "include" => {
                     Some(base.join(word.value()).display().to_string())
+                }
+                (Value::String(word), _) if key == "Xptxas" => {
+                    assembler::check_harmless(word.value())
+                        .map_err(|why| Mistake(value.span(), why))?;
+                    Some(word.value().clone())
                 }
                 (Value::String(word), _) => Some(word.value().clone()),
                 (Value::Integer(number), _) => Some(number.value().to_string()),

@@ -1,5 +1,6 @@
 //! Saving a link set by editing its file, so that comments and what is unchanged stay as written.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,16 +9,19 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 use super::{Mistake, VERSION, folder_of, input_path, parse};
 use crate::inspect::{self, SaveError};
 use crate::link::options::{Setting, Takes};
-use crate::link::{Input, LinkSet, Options};
-use crate::model::{Backend, text};
+use crate::link::{Input, LinkSet, Options, assembler};
+use crate::model::Backend;
 
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
     let refusal = |source| SaveError::Io {
         path: path.to_owned(),
         source,
     };
+    for value in set.options.values("Xptxas") {
+        assembler::check_harmless(value).map_err(|why| refusal(io::Error::other(why)))?;
+    }
     let old = match path.is_file() {
-        true => text::decode(&std::fs::read(path).map_err(refusal)?),
+        true => inspect::read_text(path).map_err(refusal)?,
         false => String::new(),
     };
     let mut new = edit(&old, set, &folder_of(path)).map_err(|Mistake(_, what)| {
@@ -127,12 +131,17 @@ fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
         })
     };
 
+    let placed = |(place, value): (usize, &&Value)| Some((base.join(input_path(value)?), place));
+    let old_places: HashMap<PathBuf, usize> = old_values
+        .iter()
+        .enumerate()
+        .rev()
+        .filter_map(placed)
+        .collect();
     let mut list = Array::new();
     let mut line_end = halves(0).0;
     for input in &set.inputs {
-        let place = old_values
-            .iter()
-            .position(|value| input_path(value).is_some_and(|path| base.join(path) == input.path));
+        let place = old_places.get(&input.path).copied();
         let above = place.map_or("", |place| halves(place).1);
         list.push_formatted(
             input_value(input, base).decorated(format!("{line_end}\n{above}    "), ""),

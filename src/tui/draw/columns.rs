@@ -50,12 +50,9 @@ pub(super) fn draw(
             heading,
         );
         let Some(listing) = columns.texts.column(column, columns.lit.source) else {
-            let (what, next) = (
-                "No source lines".to_owned(),
-                "Compile this function's input with -lineinfo, and keep its source where it was."
-                    .to_owned(),
-            );
-            parts::empty_state(frame, body, &Empty { what, next });
+            let next = "Compile this function's input with -lineinfo, \
+                        and keep its source where it was.";
+            parts::empty_state(frame, body, &Empty::new("No source lines", next));
             continue;
         };
         let visible = columns.scrolls[column].window(listing.len(), body.height.into());

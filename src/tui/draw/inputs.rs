@@ -25,8 +25,8 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
     let tree = &mut app.workbench.tree;
     if tree.rows.is_empty() {
-        let (what, next) = ("No files".to_owned(), "Press o to open one.".to_owned());
-        return parts::empty_state(frame, inner, &Empty { what, next });
+        let empty = Empty::new("No files", "Press o to open one.");
+        return parts::empty_state(frame, inner, &empty);
     }
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
     parts::scrollbar(frame, area, &visible, tree.rows.len());

@@ -79,8 +79,7 @@ fn nothing_linked(app: &App) -> Empty {
         None if link.obstacle().is_some() => ("No linker", "See the problems below."),
         None => ("Not linked", "Press r to link."),
     };
-    let (what, next) = (what.to_owned(), next.to_owned());
-    Empty { what, next }
+    Empty::new(what, next)
 }
 
 fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
@@ -90,12 +89,12 @@ fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
         .as_deref()
         .map_or_else(|| "a pointer".to_owned(), name::without_parameters);
     let callee = name::shorten(&callee, width.saturating_sub(why.len() + 10).max(10));
-    vec![
+    let spans = vec![
         words("  calls ", theme::FAINT),
         words(format!("{callee}: "), theme::PLAIN),
         words(why, theme::WARNING),
-    ]
-    .into()
+    ];
+    parts::spread(spans, Vec::new(), width)
 }
 
 fn describe(function: &Function, width: usize, is_stale: bool) -> Line<'static> {

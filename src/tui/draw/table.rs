@@ -34,7 +34,7 @@ pub(super) fn draw(
 
     let headings = sheet.table.headings();
     let widths = widths(&headings, area.width.into());
-    let mut at = 0;
+    let (mut at, mut bar) = (0, 0..0);
     for (column, heading) in headings
         .iter()
         .enumerate()
@@ -46,6 +46,9 @@ pub(super) fn draw(
             place,
         );
         targets.push((place, Target::Heading(column)));
+        if heading.title.is_empty() {
+            bar = at..at + widths[column];
+        }
         at += widths[column] + 1;
     }
 
@@ -66,7 +69,11 @@ pub(super) fn draw(
             )
         });
         let selection = parts::selection(focused, true).filter(|_| row == sheet.scroll.cursor);
-        parts::list_row(frame, parts::row(body, line), spans.collect(), selection);
+        let place = parts::row(body, line);
+        parts::list_row(frame, place, spans.collect(), selection);
+        // Reversed with its row, a full bar would look empty.
+        let bar = parts::columns(place, bar.start, bar.len());
+        frame.buffer_mut().set_style(bar, theme::UNSELECTED);
     }
     if let Some(row) = sheet.cursor_row() {
         let name = text::truncate(
@@ -120,8 +127,7 @@ fn nothing(sheet: &Sheet) -> Empty {
             "The Overview shows what is here. For LTO-IR, the PTX tab asks the linker.",
         ),
     };
-    let (what, next) = (what.to_owned(), next.to_owned());
-    Empty { what, next }
+    Empty::new(what, next)
 }
 
 /// 0 for a column that is left out. The first takes the rest.

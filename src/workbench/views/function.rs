@@ -101,10 +101,7 @@ fn details(
     width: usize,
 ) -> Result<Listing, Diagnostic> {
     let entry = indexed.file.entry(entry);
-    let functions = entry
-        .symbols()
-        .map_err(|fault| fault.to_diagnostic())?
-        .functions;
+    let functions = entry.symbols()?.functions;
     let mut page = Page::new(width);
 
     let row = |row: &Row| {

@@ -117,7 +117,7 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
             return Ok(());
         }
     };
-    list_symbols(page, &symbols.map_err(|fault| fault.to_diagnostic())?);
+    list_symbols(page, &symbols?);
     Ok(())
 }
 

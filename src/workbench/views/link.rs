@@ -272,7 +272,7 @@ fn sass(product: &Arc<Product>, arch: Arch, function: Option<&Function>) -> Want
     let cubin = Arc::clone(&product.cubin);
     let recipe = Recipe::with_tools(move |tools, limits| {
         let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index, limits);
-        Ok(listing::sass(&sass.map_err(|error| error.to_diagnostic())?))
+        Ok(listing::sass(&sass?))
     });
     let detail = only.map_or("", |function| &function.name);
     Wanted::document(detail, recipe.of(product)).aimed_at(function.map(|f| f.name.as_str()))

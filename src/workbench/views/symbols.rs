@@ -1,6 +1,6 @@
 //! Who defines and who uses each name of the link.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::explain::Report;
 use crate::link::resolve::{Holder, Knowledge, Symbol, is_runtime_name};
@@ -70,17 +70,16 @@ pub(super) fn page(report: &Report, width: usize) -> Listing {
         }
     }
 
-    let is_disputed = |name: &str| {
-        report
-            .diagnostics
-            .iter()
-            .any(|problem| problem.symbols.iter().any(|symbol| symbol == name))
-    };
+    let disputed = report
+        .diagnostics
+        .iter()
+        .flat_map(|problem| &problem.symbols);
+    let disputed: HashSet<&str> = disputed.map(String::as_str).collect();
     let mut groups: BTreeMap<Standing, Vec<(&str, Parties)>> = BTreeMap::new();
     for (name, parties) in names {
         let standing = match (parties.definers.is_empty(), parties.users.is_empty()) {
             _ if report.unresolved.contains(name) => Standing::Unresolved,
-            _ if is_disputed(name) => Standing::Disputed,
+            _ if disputed.contains(name) => Standing::Disputed,
             (true, _) => Standing::Outside,
             (false, true) => Standing::Unused,
             (false, false) => Standing::Shared,

@@ -24,7 +24,7 @@ pub(super) fn architectures(workbench: &Workbench, report: &Arc<Report>) -> Want
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
         let reports = explain::link_for_each(&current.plan().set, &architectures, context);
-        let reports = reports.map_err(|error| error.to_diagnostic())?;
+        let reports = reports?;
         Ok(listing::architectures(&Vec::from_iter(&reports), width).finish())
     });
     Wanted::document("", recipe.of(report).for_width(width))
@@ -70,7 +70,7 @@ fn loading(
         let names = kernels.iter().map(|kernel| kernel.name.clone()).collect();
         Ok((driver, load::load(&cubin, names, context.limits)?))
     });
-    let (driver, loading) = attempt.map_err(|error| error.to_diagnostic())?;
+    let (driver, loading) = attempt?;
     let explain = |rejection| launch::not_loaded(&rejection, report.plan().arch, driver);
     let loaded = loading.map_err(explain)?;
 

@@ -26,8 +26,7 @@ fn relink(
         ..report.plan().set.clone()
     };
     change(&mut set);
-    let other =
-        explain::link_and_explain(&set, context, &|_| {}).map_err(|error| error.to_diagnostic())?;
+    let other = explain::link_and_explain(&set, context, &|_| {})?;
     match other.product.clone() {
         Some(product) => Ok((Arc::new(other), product)),
         None => Err(other
@@ -93,7 +92,7 @@ fn sass_side(report: &Report, context: Context) -> Result<Side, Diagnostic> {
             None,
             context.limits,
         );
-        side.add_sass(&sass.map_err(|error| error.to_diagnostic())?);
+        side.add_sass(&sass?);
         side.add_resources(&product.functions);
     }
     Ok(side)

@@ -1,6 +1,8 @@
 //! A folder to run the program in, and the toolkits to run it with.
 
+mod installs;
 pub mod kinds;
+pub mod made_up;
 pub mod picture;
 pub mod terminal;
 
@@ -11,27 +13,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_fatscope");
-pub const NEWEST: &str = "13.5";
+pub use installs::*;
+
 pub const ALL_TOOLKITS: [&str; 5] = ["12.1", "12.4", "12.9", "13.0", NEWEST];
 
 /// Only a test that is about to fail waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
-
-/// The data folder that the tests' toolkits are installed in.
-pub fn data_home() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("data")
-}
-
-/// The folder of a pinned toolkit. `fatscope setup` installs it, once and under its own lock.
-pub fn toolkit(version: &str) -> PathBuf {
-    let mut setup = Command::new(PROGRAM);
-    setup
-        .args(["setup", "--yes", "--cuda", version])
-        .env("XDG_DATA_HOME", data_home());
-    Run::of(&mut setup).assert_status(0);
-    data_home().join(format!("fatscope/toolkits/cuda-{version}"))
-}
 
 /// One of the newest toolkit's programs, such as nvcc.
 pub fn nvidia_tool(name: &str) -> PathBuf {
@@ -159,6 +146,13 @@ impl Project {
         Run::of(&mut self.command(arguments))
     }
 
+    /// Runs in a shell, after a command of that shell such as `ulimit`.
+    pub fn command_after(&self, first: &str, arguments: &str) -> Command {
+        let mut shell = self.command_of("sh", "-c");
+        shell.args([&format!("{first} && exec \"$0\" {arguments}"), PROGRAM]);
+        shell
+    }
+
     /// With a file on standard input.
     pub fn pipe(&self, file: &str, arguments: &str) -> Run {
         Run::of(
@@ -283,6 +277,39 @@ pub fn children_of(parent: u32) -> Vec<u32> {
         .collect()
 }
 
+/// A line of the kernel's account of a process, such as `VmRSS`, without its unit.
+pub fn process_status(process: u32, field: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(&format!("{field}:")))?;
+    line.split_whitespace().next().map(str::to_owned)
+}
+
+/// The clock ticks for which a process has computed.
+pub fn ticks_of(process: u32) -> u64 {
+    let figures = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    let times = figures.split(' ').skip(13).take(2);
+    times.map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+}
+
+/// The child that is at work, as opposed to those that wait for some.
+pub fn busy_child_of(parent: u32) -> u32 {
+    wait_until("a busy worker", || {
+        children_of(parent)
+            .into_iter()
+            .find(|&child| ticks_of(child) > 30)
+    })
+}
+
+pub fn wait_for_the_end_of(process: u32) {
+    wait_until("a process to end", || {
+        process_status(process, "State")
+            .is_none_or(|state| state == "Z")
+            .then_some(())
+    });
+}
+
 pub fn signal(process: u32, name: &str) {
     let mut kill = Command::new("sh");
     Run::of(kill.args(["-c", &format!("kill -s {name} {process}")])).assert_status(0);
@@ -302,6 +329,8 @@ pub fn wait_until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 
 /// A source that keeps the compiler busy for minutes.
 pub const ENDLESS_SOURCE: &str = "
-    template <int N, int M> struct Tree { static const int v = Tree<N - 1, 2 * M>::v + Tree<N - 1, 2 * M + 1>::v; };
+    template <int N, int M> struct Tree {
+        static const int v = Tree<N - 1, 2 * M>::v + Tree<N - 1, 2 * M + 1>::v;
+    };
     template <int M> struct Tree<0, M> { static const int v = 1; };
     __global__ void slow(int *p) { *p = Tree<22, 0>::v; }";

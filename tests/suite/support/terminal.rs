@@ -5,6 +5,7 @@ use std::num::NonZeroU16;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use base64::prelude::*;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 use regex::Regex;
 
@@ -13,11 +14,12 @@ use super::{PATIENCE, PROGRAM, Project, wait_until};
 pub const ESCAPE: &str = "\x1b[27u";
 
 pub struct Terminal {
-    child: Box<dyn Child + Send + Sync>,
+    child: Process,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     parser: vt100::Parser,
+    sent: Vec<u8>,
 }
 
 fn pty_size((cols, rows): (u16, u16)) -> PtySize {
@@ -43,11 +45,27 @@ impl Terminal {
         size: (u16, u16),
         variables: &[(&str, &str)],
     ) -> Self {
+        let mut command = CommandBuilder::new(PROGRAM);
+        command.args(shlex::split(arguments).unwrap());
+        Self::of(command, project, size, variables)
+    }
+
+    /// With job control. The program is `$FATSCOPE`.
+    pub fn in_a_shell(project: &Project, size: (u16, u16)) -> Self {
+        let mut command = CommandBuilder::new("bash");
+        command.args(["--norc", "-i"]);
+        Self::of(command, project, size, &[("FATSCOPE", PROGRAM)])
+    }
+
+    fn of(
+        mut command: CommandBuilder,
+        project: &Project,
+        size: (u16, u16),
+        variables: &[(&str, &str)],
+    ) -> Self {
         let pair = portable_pty::native_pty_system()
             .openpty(pty_size(size))
             .unwrap();
-        let mut command = CommandBuilder::new(PROGRAM);
-        command.args(shlex::split(arguments).unwrap());
         command.cwd(project.path(""));
         command.env_clear();
         command.env("TERM", "xterm-256color");
@@ -64,20 +82,23 @@ impl Terminal {
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
-                let _ = sender.send(buffer[..count].to_vec());
+                if sender.send(buffer[..count].to_vec()).is_err() {
+                    break;
+                }
             }
         });
         Self {
-            child: pair.slave.spawn_command(command).unwrap(),
+            child: Process(pair.slave.spawn_command(command).unwrap()),
             keyboard: pair.master.take_writer().unwrap(),
             master: pair.master,
             output,
+            sent: Vec::new(),
             parser: vt100::Parser::new(nonzero(size.1), nonzero(size.0), 0),
         }
     }
 
     pub fn id(&self) -> u32 {
-        self.child.process_id().unwrap()
+        self.child.0.process_id().unwrap()
     }
 
     pub fn screen(&self) -> &vt100::Screen {
@@ -87,6 +108,26 @@ impl Terminal {
     pub fn text(&self) -> String {
         let rows = self.screen().rows(0, self.screen().size().1.get());
         rows.map(|row| row.trim_end().to_owned() + "\n").collect()
+    }
+
+    /// All that the program has written, escapes included.
+    pub fn sent(&self) -> String {
+        String::from_utf8_lossy(&self.sent).into_owned()
+    }
+
+    /// The last text that was sent to the clipboard.
+    pub fn clipboard(&self) -> String {
+        let sent = self.sent();
+        let (_, rest) = sent.rsplit_once("\x1b]52;c;").unwrap();
+        let encoded = rest.split('\x1b').next().unwrap();
+        String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+    }
+
+    /// Closes our end, as a terminal's window does, and waits for the program to end.
+    pub fn close(mut self) {
+        // Our reader holds it too, until it finds nobody to pass the next frame to.
+        drop((self.master, self.keyboard, self.output));
+        wait_until("the program to end", || self.child.0.try_wait().unwrap());
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
@@ -132,6 +173,7 @@ impl Terminal {
             let rest = Duration::from_millis(30);
             while let Ok(bytes) = self.output.recv_timeout(rest) {
                 self.parser.process(&bytes);
+                self.sent.extend(bytes);
             }
             if is_done(&self.text()) {
                 return self;
@@ -154,7 +196,7 @@ impl Terminal {
     /// Waits for the program to end, and checks that it has given the terminal back.
     #[track_caller]
     pub fn finish(&mut self) -> u32 {
-        let status = wait_until("the program to end", || self.child.try_wait().unwrap());
+        let status = wait_until("the program to end", || self.child.0.try_wait().unwrap());
         self.wait("the last output", |_| true);
         let screen = self.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
@@ -168,10 +210,12 @@ impl Terminal {
     }
 }
 
-impl Drop for Terminal {
+struct Process(Box<dyn Child + Send + Sync>);
+
+impl Drop for Process {
     fn drop(&mut self) {
-        if let Ok(None) = self.child.try_wait() {
-            let _ = self.child.kill();
+        if let Ok(None) = self.0.try_wait() {
+            let _ = self.0.kill();
         }
     }
 }

@@ -1,131 +1,22 @@
-//! The right-hand pane: what it is about, its tab, and moving and searching in its text.
+//! The right-hand pane: what it is about, its tab, and moving in its text.
+
+mod search;
+mod view;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::documents::{Document, Documents, Key};
-use super::recipe::Recipe;
 use super::tables::{Sheet, Source};
-use super::tree::Node;
 use super::{Columns, Jobs, Motion, Scroll};
 use crate::explain::KeptCall;
-use crate::listing::{Listing, Query};
+use crate::listing::Listing;
 use crate::toolkit::Toolchain;
+use search::Search;
+pub(crate) use view::{Empty, Subject, Tab};
+pub(super) use view::{View, Wanted};
 
 const KEPT_TABLES: usize = 8;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Subject {
-    #[default]
-    Link,
-    Input(Node),
-    /// One function of an entry, by its mangled name.
-    Function(Node, Arc<str>),
-}
-
-impl Subject {
-    pub fn node(&self) -> Option<&Node> {
-        match self {
-            Self::Link => None,
-            Self::Input(node) | Self::Function(node, _) => Some(node),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tab {
-    Overview,
-    Source,
-    Ptx,
-    Sass,
-    Log,
-    Symbols,
-    Diff,
-    Architectures,
-    Loaded,
-    Functions,
-    Variables,
-    Size,
-    Gpu,
-}
-
-impl Tab {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Overview => "Overview",
-            Self::Source => "Source",
-            Self::Ptx => "PTX",
-            Self::Sass => "SASS",
-            Self::Log => "Log",
-            Self::Symbols => "Symbols",
-            Self::Diff => "Diff",
-            Self::Functions => "Functions",
-            Self::Variables => "Data",
-            Self::Size => "Size",
-            Self::Gpu | Self::Loaded => "GPU",
-            Self::Architectures => "Archs",
-        }
-    }
-}
-
-/// What the viewer should show now.
-pub(super) enum Wanted {
-    Empty(Empty),
-    Table(Source),
-    Document {
-        detail: String,
-        recipe: Recipe,
-        /// The function to scroll to.
-        aim: Option<String>,
-    },
-}
-
-/// Why there is nothing to show, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Empty {
-    pub what: String,
-    pub next: String,
-}
-
-impl Wanted {
-    pub fn empty(what: impl Into<String>, next: impl Into<String>) -> Self {
-        let (what, next) = (what.into(), next.into());
-        Self::Empty(Empty { what, next })
-    }
-
-    pub fn document(detail: impl ToString, recipe: Recipe) -> Self {
-        let detail = detail.to_string();
-        Self::Document {
-            detail,
-            recipe,
-            aim: None,
-        }
-    }
-
-    pub fn aimed_at(mut self, function: Option<&str>) -> Self {
-        if let Self::Document { aim, .. } = &mut self {
-            *aim = function.map(str::to_owned);
-        }
-        self
-    }
-}
-
-/// Everything that the viewer shows for one subject.
-pub(super) struct View {
-    pub title: String,
-    pub tabs: Vec<Tab>,
-    pub tab: Tab,
-    /// A line above the text, where that could be mistaken for something else.
-    pub banner: Option<String>,
-    pub wanted: Wanted,
-}
-
-pub(crate) struct Search {
-    pub query: Query,
-    /// The lines of `listing` that match.
-    pub lines: Vec<usize>,
-    listing: Option<Arc<Listing>>,
-}
 
 pub(crate) struct Viewer {
     pub subject: Subject,
@@ -382,57 +273,5 @@ impl Viewer {
         let before = document.scroll.left;
         document.scroll.left = before.saturating_add_signed(by);
         document.scroll.left != before
-    }
-
-    /// Searches for `text`, and goes to its first match from `line` on.
-    pub fn search_from(&mut self, text: &str, line: usize) {
-        self.search = Query::new(text).map(|query| Search {
-            query,
-            lines: Vec::new(),
-            listing: None,
-        });
-        self.refresh_search();
-        let lines = self.search.as_ref().map_or(&[][..], |search| &search.lines);
-        let found = lines.iter().find(|&&found| found >= line).or(lines.first());
-        self.show_line(found.copied().unwrap_or(line));
-    }
-
-    /// Wraps around at either end.
-    pub fn next_match(&mut self, forward: bool) {
-        let (Some(search), Some(document)) = (&self.search, self.document()) else {
-            return;
-        };
-        let (lines, cursor) = (&search.lines, document.scroll.cursor);
-        let found = if forward {
-            lines.iter().find(|&&line| line > cursor).or(lines.first())
-        } else {
-            lines.iter().rfind(|&&line| line < cursor).or(lines.last())
-        };
-        found
-            .copied()
-            .into_iter()
-            .for_each(|line| self.show_line(line));
-    }
-
-    fn show_line(&mut self, line: usize) {
-        if let Some(document) = self.document_mut() {
-            document.scroll.show(line);
-        }
-    }
-
-    fn refresh_search(&mut self) {
-        let listing = self.listing().cloned();
-        let address = |listing: &Option<Arc<Listing>>| listing.as_ref().map(Arc::as_ptr);
-        if let Some(search) = self
-            .search
-            .as_mut()
-            .filter(|s| address(&s.listing) != address(&listing))
-        {
-            search.lines = listing
-                .iter()
-                .flat_map(|l| l.matching_lines(&search.query))
-                .collect();
-            search.listing = listing;
-        }
     }
 }

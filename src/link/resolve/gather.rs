@@ -1,15 +1,15 @@
-//! Who defines and who needs each name, worked out by ourselves: the linker's log blames the wrong
-//! file, stops at the first fault, and passes over several.
+//! Getting each module's symbols: from its own tables, or for LTO-IR by asking the linker.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use super::prepare::lto_ir_input;
-use super::query::Query;
-use super::{Context, Module, Outcome, Pick, Prepared, log, parallel, probe};
+use super::{Holder, Knowledge, Resolution, is_runtime_name};
 use crate::format::ptx;
 use crate::inspect::EntryRef;
-use crate::model::{Arch, CodeKind, Function, Linkage, Need, Space, Symbols, Variable, name};
+use crate::link::prepare::lto_ir_input;
+use crate::link::query::Query;
+use crate::link::{Context, Module, Outcome, Pick, Prepared, log, parallel, probe};
+use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
 use crate::toolkit::Limits;
 use crate::toolkit::linker::Input;
 
@@ -20,98 +20,6 @@ const LARGEST_ASKED_FREELY: u64 = 4 << 20;
 const MOST_NAMES_ASKED: usize = 400;
 const QUERY_TIME: Duration = Duration::from_secs(60);
 const QUERY_MEMORY: u64 = 4 << 30;
-
-/// The driver provides these when the code is loaded.
-const RUNTIME_NAMES: [&str; 6] = [
-    "vprintf",
-    "malloc",
-    "free",
-    "__assertfail",
-    "__profile",
-    "vfprintf",
-];
-const RUNTIME_PREFIXES: [&str; 4] = ["__cuda_syscall", "cnp", "__cuda_sm", "__nv_reservedSMEM"];
-
-/// Whether no input has to define this name.
-pub(crate) fn is_runtime_name(name: &str) -> bool {
-    RUNTIME_NAMES.contains(&name)
-        || RUNTIME_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-}
-
-/// What is known of one module's symbols.
-pub(crate) struct Holder {
-    pub module: usize,
-    /// `None` if the module is not in the link, being final, unfit or broken.
-    pub unit: Option<usize>,
-    pub is_lto: bool,
-    pub symbols: Symbols,
-    pub knowledge: Knowledge,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Knowledge {
-    Everything,
-    /// Whether it defines these functions, and no more.
-    Only(BTreeSet<String>),
-    /// With the reason.
-    Nothing(String),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Symbol<'a> {
-    Function(&'a Function),
-    Variable(&'a Variable),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Definition<'a> {
-    pub holder: &'a Holder,
-    pub symbol: Symbol<'a>,
-}
-
-impl<'a> Definition<'a> {
-    pub fn name(&self) -> &'a str {
-        match self.symbol {
-            Symbol::Function(function) => &function.name,
-            Symbol::Variable(variable) => &variable.name,
-        }
-    }
-
-    pub fn linkage(&self) -> Linkage {
-        match self.symbol {
-            Symbol::Function(function) => function.linkage,
-            Symbol::Variable(variable) => variable.linkage,
-        }
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Resolution {
-    /// In link order.
-    pub holders: Vec<Holder>,
-}
-
-impl Holder {
-    pub fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
-        let functions = self.symbols.functions.iter().map(Symbol::Function);
-        let symbols = functions.chain(self.symbols.variables.iter().map(Symbol::Variable));
-        symbols.map(|symbol| Definition {
-            holder: self,
-            symbol,
-        })
-    }
-
-    /// What it expects another input to define. An unsized `extern __shared__` array is not that.
-    pub fn needs(&self) -> impl Iterator<Item = &Need> {
-        let is_dynamic_shared = |need: &Need| need.variable == Some((Space::Shared, 0));
-        self.symbols
-            .undefined
-            .iter()
-            .filter(move |need| !need.weak && !is_dynamic_shared(need))
-    }
-}
 
 impl Resolution {
     pub fn new(prepared: &Prepared, context: Context) -> Self {
@@ -137,46 +45,6 @@ impl Resolution {
             holder(prepared, module, unit, context)
         });
         Self { holders }
-    }
-
-    pub fn linked(&self) -> impl Iterator<Item = &Holder> {
-        self.holders.iter().filter(|holder| holder.unit.is_some())
-    }
-
-    /// The definitions in the link that other inputs can use, by name, in link order.
-    pub fn exports(&self) -> HashMap<&str, Vec<Definition<'_>>> {
-        let mut exports: HashMap<_, Vec<_>> = HashMap::new();
-        for definition in self
-            .linked()
-            .flat_map(Holder::definitions)
-            .filter(|d| d.linkage() != Linkage::Local)
-        {
-            exports
-                .entry(definition.name())
-                .or_default()
-                .push(definition);
-        }
-        exports
-    }
-
-    /// The functions that some kernel calls, directly or not, and the kernels themselves.
-    pub fn reached_from(&self, is_root: impl Fn(&Function) -> bool) -> HashSet<&str> {
-        let mut callees: HashMap<&str, Vec<&str>> = HashMap::new();
-        let mut pending = Vec::new();
-        for function in self.linked().flat_map(|holder| &holder.symbols.functions) {
-            callees
-                .entry(&function.name)
-                .or_default()
-                .extend(function.callees.iter().map(String::as_str));
-            pending.extend(is_root(function).then_some(function.name.as_str()));
-        }
-        let mut reached = HashSet::new();
-        while let Some(name) = pending.pop() {
-            if reached.insert(name) {
-                pending.extend(callees.get(name).into_iter().flatten());
-            }
-        }
-        reached
     }
 
     /// Optimizing even a few of a very large module's functions can take longer than the link, so

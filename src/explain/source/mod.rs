@@ -1,17 +1,16 @@
 //! Finding a name in source text. An unused inline or static function leaves no symbol, and no
 //! symbol has a line, so the text is all there is to go by. This is a reader of habits, not a parser.
 
+mod scanned;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use memchr::memmem;
 
+use self::scanned::{Scanned, statement_before};
 use crate::model::{Location, name};
-
-static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"//.*|(?s:/\*.*?\*/)|(?ms:^[ \t]*#[ \t]*if[ \t]+0\b.*?^[ \t]*#[ \t]*e(?:lse|lif|ndif))|extern\s*"C"|"(?:[^"\\\n]|\\.)*"|(?m:^[ \t]*#.*)"#;
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -85,34 +84,36 @@ pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// Every place where `identifier` stands in the code, in order.
-pub(super) fn mentions(path: &Path, text: &str, identifier: &str) -> Vec<Mention> {
-    if identifier.is_empty() || !text.contains(identifier) {
-        return Vec::new();
+/// Finds names in texts, each of which it scans only once. The texts must outlive it.
+#[derive(Default)]
+pub(super) struct Reader(RefCell<HashMap<usize, Scanned>>);
+
+impl Reader {
+    /// Every place where `identifier` stands in the code, in order.
+    pub fn mentions(&self, path: &Path, text: &str, identifier: &str) -> Vec<Mention> {
+        if identifier.is_empty() || !text.contains(identifier) {
+            return Vec::new();
+        }
+        let mut known = self.0.borrow_mut();
+        let scanned = known
+            .entry(text.as_ptr().addr())
+            .or_insert_with(|| Scanned::of(text));
+        let code = &scanned.code;
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let whole_words = memmem::find_iter(code.as_bytes(), identifier).filter(|&at| {
+            !code[..at].ends_with(is_word) && !code[at + identifier.len()..].starts_with(is_word)
+        });
+        whole_words
+            .take(50)
+            .map(|at| mention(Location::at(path, text, at), scanned, at, identifier.len()))
+            .collect()
     }
-    // Blanked byte for byte, so that offsets hold.
-    let blank = |found: &Captures| match &found[0] {
-        linkage if linkage.starts_with("extern") => format!("{:<1$}", "extern_C", linkage.len()),
-        other => other
-            .bytes()
-            .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
-            .collect(),
-    };
-    let code = NOT_CODE.replace_all(text, blank);
-    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let places = code.match_indices(identifier).map(|(at, _)| at);
-    let whole_words = places.filter(|&at| {
-        !code[..at].ends_with(is_word) && !code[at + identifier.len()..].starts_with(is_word)
-    });
-    whole_words
-        .take(50)
-        .map(|at| mention(path, text, &code, at, identifier.len()))
-        .collect()
 }
 
-fn mention(path: &Path, text: &str, code: &str, at: usize, length: usize) -> Mention {
+fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> Mention {
+    let code = &scanned.code;
     let head = statement_before(code, at);
-    let around = enclosing_heads(&code[..at]);
+    let around = scanned.enclosing_heads(at);
     let is_class = |head: &&str| {
         !head.contains('(') && words(head).any(|word| matches!(word, "struct" | "class"))
     };
@@ -152,16 +153,10 @@ fn mention(path: &Path, text: &str, code: &str, at: usize, length: usize) -> Men
         }
         (None, _) => Role::Definition,
     };
-    let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
     Mention {
         role,
-        location: Location {
-            path: path.to_owned(),
-            line: text[..at].matches('\n').count() + 1,
-            column: Some(text[line_start..at].chars().count() + 1),
-            text: text[line_start..].lines().next().map(str::to_owned),
-        },
-        head: with_macros_expanded(head, text),
+        location,
+        head: scanned.with_macros_expanded(head),
         parameters: call.map(|(inside, _)| inside.to_owned()),
         in_unnamed_namespace: around.contains(&"namespace"),
         in_class: around.last().is_some_and(is_class),
@@ -169,36 +164,6 @@ fn mention(path: &Path, text: &str, code: &str, at: usize, length: usize) -> Men
             .map(str::to_owned)
             .or_else(|| around.iter().rev().find_map(named_scope)),
     }
-}
-
-fn statement_before(code: &str, at: usize) -> &str {
-    code[code[..at].rfind([';', '{', '}']).map_or(0, |end| end + 1)..at].trim()
-}
-
-/// People shorten `__device__ __forceinline__` with a macro.
-fn with_macros_expanded(head: &str, text: &str) -> String {
-    let definitions = text
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("#define ")?.trim().split_once(' '));
-    let used = definitions.filter(|(name, _)| words(head).any(|word| word == *name));
-    used.fold(head.to_owned(), |head, (name, body)| {
-        head.replace(name, body)
-    })
-}
-
-/// What stands before each brace that is open at the end of `code`, the outermost first.
-fn enclosing_heads(code: &str) -> Vec<&str> {
-    let mut open = Vec::new();
-    for (at, brace) in code.match_indices(['{', '}']) {
-        if brace == "{" {
-            open.push(at);
-        } else {
-            open.pop();
-        }
-    }
-    open.into_iter()
-        .map(|at| statement_before(code, at))
-        .collect()
 }
 
 /// What the brackets at the start of `text` enclose, and what follows them.
@@ -221,7 +186,7 @@ mod tests {
         let text = "// f(é) {\nextern \"C\" __device__ int f(int);\nextern __device__ int f;\n\
                     namespace { template <class T> static T f(T x) noexcept { return f<T>(x); } }\n\
                     __constant__ int f[2] = {1, 2}; int off = f(1);";
-        let found = mentions(Path::new("a.cu"), text, "f");
+        let found = Reader::default().mentions(Path::new("a.cu"), text, "f");
         let roles: Vec<_> = found.iter().map(|m| (m.role, m.location.line)).collect();
         use Role::{Declaration, Definition, Use};
         assert_eq!(

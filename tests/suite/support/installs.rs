@@ -1,0 +1,71 @@
+//! What the tests and the benchmarks install under `target/tmp`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_fatscope");
+pub const NEWEST: &str = "13.5";
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+
+#[track_caller]
+pub fn succeed(command: &mut Command) {
+    let output = command.output().unwrap();
+    let words = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?}: {words}");
+}
+
+/// The data folder that the toolkits are installed in.
+pub fn data_home() -> PathBuf {
+    Path::new(SCRATCH).join("data")
+}
+
+/// The folder of a pinned toolkit. `fatscope setup` installs it, once and under its own lock.
+pub fn toolkit(version: &str) -> PathBuf {
+    let mut setup = Command::new(PROGRAM);
+    succeed(
+        setup
+            .args(["setup", "--yes", "--cuda", version])
+            .env("XDG_DATA_HOME", data_home()),
+    );
+    data_home().join(format!("fatscope/toolkits/cuda-{version}"))
+}
+
+/// The folder that holds a pinned Python package, without its dependencies.
+pub fn package(requirement: &str) -> PathBuf {
+    let folder = Path::new(SCRATCH).join("libraries").join(requirement);
+    if !folder.exists() {
+        let unfinished = tempfile::tempdir_in(SCRATCH).unwrap();
+        let mut pip = Command::new("python3");
+        pip.args([
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--no-compile",
+            requirement,
+        ]);
+        succeed(pip.arg("--target").arg(unfinished.path()));
+        fs::create_dir_all(folder.parent().unwrap()).unwrap();
+        // This fails if another test was quicker.
+        let _ = fs::rename(unfinished.path(), &folder);
+    }
+    folder
+}
+
+/// Mirrors the newest toolkit, with the library names that nvlink and CMake miss in pip's packages.
+pub fn complete_toolkit(target: &Path) {
+    let script = r#"cp -rs "$1" "$2" && cd "$2" && cp --remove-destination "$1/bin/nvcc" bin/ &&
+        mkdir -p nvvm/lib64 && ln -sf "$1/lib/libnvvm.so.4" nvvm/lib64/libnvvm.so &&
+        ln -sf libcudart.so.13 lib/libcudart.so && ln -sfn lib lib64 &&
+        ln -sf "$3/nvidia/cu13/lib/libculibos.a" lib/"#;
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script, "sh"])
+        .arg(toolkit(NEWEST).join("nvidia/cu13"));
+    succeed(
+        shell
+            .arg(target)
+            .arg(package("nvidia-cuda-culibos==13.4.92")),
+    );
+}
