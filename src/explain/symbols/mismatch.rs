@@ -2,6 +2,7 @@
 //! most of these pass, and the code then reads the wrong bytes.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use crate::explain::facts::{Facts, readable};
 use crate::explain::source::{Mention, Role, words};
@@ -14,6 +15,10 @@ use crate::model::{
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     let siblings = vec![OnceCell::new(); facts.plan.modules.len()];
+    let complaints = facts.log.split("Prototype doesn't match for '").skip(1);
+    let objected: HashSet<&str> = complaints
+        .filter_map(|rest| rest.split('\'').next())
+        .collect();
     for needer in facts.resolution.linked() {
         for need in &needer.symbols.undefined {
             let definitions = facts.exports.get(need.name.as_str()).into_iter().flatten();
@@ -24,6 +29,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             let pair = Pair {
                 facts,
                 siblings: &siblings,
+                linker_objects: objected.contains(&*need.name),
                 needer,
                 need,
                 definition,
@@ -41,6 +47,7 @@ struct Pair<'a> {
     facts: &'a Facts<'a>,
     /// For each module, the symbols of the PTX beside its SASS.
     siblings: &'a [OnceCell<Option<Symbols>>],
+    linker_objects: bool,
     needer: &'a Holder,
     need: &'a Need,
     definition: Definition<'a>,
@@ -112,10 +119,7 @@ impl Pair<'_> {
 
     fn of_functions(&self, function: &Function) -> Option<Diagnostic> {
         let name = &self.need.name;
-        let linker_objects = self
-            .facts
-            .log
-            .contains(&format!("Prototype doesn't match for '{name}'"));
+        let linker_objects = self.linker_objects;
         // SASS records no prototype that we can read, but the PTX beside it does.
         let is_in_doubt = linker_objects || self.facts.may_have_missed_errors();
         let sibling = |holder: &Holder| is_in_doubt.then(|| self.sibling_ptx(holder)).flatten();
