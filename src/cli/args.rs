@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::builder::{PossibleValue, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValue, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::inspect_args::{
@@ -46,7 +46,8 @@ pub(super) enum Command {
     List(ListArgs),
     /// List kernels and device functions, with their registers, stack and sizes
     #[command(
-        after_help = "Example:\n  fatscope functions libtorch_cuda.so --arch sm_90 --match softmax --sort registers"
+        after_help = "Example:\n  fatscope functions libtorch_cuda.so --arch sm_90 --match \
+                      softmax --sort registers"
     )]
     Functions(FunctionsArgs),
     /// Print the SASS or PTX of a function, or of whole entries
@@ -69,12 +70,12 @@ pub(super) enum Command {
     /// Link sources and compiled inputs, and print the optimized PTX
     #[command(after_help = "Examples:\n  fatscope link kernel.cu forces.fatbin\n  \
                             fatscope link a.o b.o --arch sm_90 -o linked.cubin\n  \
-        fatscope link a.cu b.cu --arch sm_80 --arch sm_90 -o both.fatbin")]
+                            fatscope link a.cu b.cu --arch sm_80 --arch sm_90 -o both.fatbin")]
     Link(LinkArgs),
     /// Link, launch one kernel on the GPU, and print its buffers
     #[command(
         after_help = "Example:\n  fatscope run saxpy.cu --kernel saxpy --block 8 \
-        --arg i32:8 --arg f32:2 --arg 'f32[8]:0..' --arg 'f32[8]:1'"
+                      --arg i32:8 --arg f32:2 --arg 'f32[8]:0..' --arg 'f32[8]:1'"
     )]
     Run(RunArgs),
     /// Compare two binaries or PTX files, function by function
@@ -91,20 +92,21 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  fatscope setup --cuda 12.4")]
     Setup(SetupArgs),
     /// Print the script that completes commands in a shell
-    #[command(
-        after_help = "Example:\n  fatscope completions fish > ~/.config/fish/completions/fatscope.fish"
-    )]
+    #[command(after_help = "Example:\n  fatscope completions fish > \
+                            ~/.config/fish/completions/fatscope.fish")]
     Completions(CompletionsArgs),
     /// Print the man page
     #[command(
-        after_help = "Examples:\n  fatscope man | man -l -\n  fatscope man -o ~/.local/share/man/man1"
+        after_help = "Examples:\n  fatscope man | man -l -\n  fatscope man -o \
+                      ~/.local/share/man/man1"
     )]
     Man(ManArgs),
 }
 
 #[derive(Args)]
 pub(super) struct WorkbenchArgs {
-    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels, folders, a link set or a CMake build
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels, folders, a link
+    /// set or a CMake build
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -188,7 +190,7 @@ pub(super) struct Tools {
         value_name = "DIR|VERSION",
         hide_env_values = true
     )]
-    #[arg(value_parser = clap::builder::OsStringValueParser::new().map(|word| Choice::from(word.as_ref())))]
+    #[arg(value_parser = OsStringValueParser::new().map(|word| Choice::from(word.as_ref())))]
     toolkit: Option<Choice>,
     /// Give up on one of NVIDIA's tools after this long
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]

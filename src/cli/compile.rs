@@ -93,7 +93,8 @@ fn form(arguments: &CompileArgs, file: Option<&Path>) -> Result<(Emit, Output), 
         }
         _ => Err(Stop::usage(
             "compile makes LTO-IR, PTX or a cubin",
-            "end the name in .ltoir, .ptx or .cubin, or say which with --emit; `fatscope link` makes the rest",
+            "end the name in .ltoir, .ptx or .cubin, or say which with --emit; \
+             `fatscope link` makes the rest",
         )),
     }
 }

@@ -26,7 +26,8 @@ pub(super) struct EntryFilter {
     #[arg(long)]
     pub arch: Vec<Arch>,
     /// Only entries of this kind
-    #[arg(long, ignore_case = true, value_parser = ["sass", "cubin", "ptx", "ltoir", "tileir", "unknown"])]
+    #[arg(long, ignore_case = true)]
+    #[arg(value_parser = ["sass", "cubin", "ptx", "ltoir", "tileir", "unknown"])]
     pub kind: Vec<String>,
     /// Only this entry, by its number in `list`
     #[arg(long, value_name = "N")]

@@ -36,7 +36,8 @@ pub(super) struct CompileArgs {
 
 #[derive(Args)]
 pub(super) struct LinkArgs {
-    /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order; a link set; or - for standard input
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order; a link set;
+    /// or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// What to produce [default: by the extension of -o, else ptx]

@@ -30,7 +30,7 @@ impl Interrupt {
             for signal in incoming.forever() {
                 flag.cancel();
                 let _ = sender.send(signal);
-                // An editor that we started gets its Ctrl-C through us, so only a quick second counts.
+                // The Ctrl-C of an editor that we started reaches us too: only a quick second counts.
                 if signal != INTERRUPT {
                     thread::sleep(GRACE);
                 } else if last_interrupt

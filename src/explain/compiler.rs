@@ -20,8 +20,8 @@ static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"open source file "(cuda[_/.]|cub/|thrust/|cooperative_groups|mma\.h|nv/|vector_|device_)"#;
-    Regex::new(pattern).expect("the pattern is valid")
+    let names = r"cuda[_/.]|cub/|thrust/|cooperative_groups|mma\.h|nv/|vector_|device_";
+    Regex::new(&format!(r#"open source file "({names})"#)).expect("the pattern is valid")
 });
 
 pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {

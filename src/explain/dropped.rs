@@ -81,7 +81,11 @@ fn empty(facts: &Facts, holder: &Holder, product: &Product) -> Option<Diagnostic
     let message =
         format!("nothing of {label} is in the result: it yields no kernel, function or variable");
     let help = match facts.source(holder) {
-        Some(_) if has_template => "a template makes no code until it is instantiated: add `template __global__ void name<T>(…);`".to_owned(),
+        Some(_) if has_template => {
+            "a template makes no code until it is instantiated: add `template \
+             __global__ void name<T>(…);`"
+                .to_owned()
+        }
         Some(_) => "inline and static functions make no code until a kernel calls them".to_owned(),
         None => used_list_help(facts, holder),
     };

@@ -137,7 +137,8 @@ pub(super) fn unsupported_arch(arch: Arch, tool: &str) -> Diagnostic {
         Some(release) => {
             let version = release.version;
             format!(
-                "CUDA {version} knows it: run `fatscope setup --cuda {version}`, then add --toolkit {version}"
+                "CUDA {version} knows it: run `fatscope setup --cuda {version}`, \
+                 then add --toolkit {version}"
             )
         }
         None => "choose another with --arch".to_owned(),

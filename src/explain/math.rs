@@ -90,11 +90,21 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     };
     let who = labels(&culprits);
     let conflict = conflicts.first().map(|(option, sides)| {
-        let mut diagnostic = Diagnostic::warning(Code::MathFlagsConflict, format!("the LTO inputs disagree on {option}: {sides}"));
-        diagnostic.notes.extend(conflicts[1..].iter().map(|(option, sides)| format!("and on {option}: {sides}")));
+        let mut diagnostic = Diagnostic::warning(
+            Code::MathFlagsConflict,
+            format!("the LTO inputs disagree on {option}: {sides}"),
+        );
+        diagnostic.notes.extend(
+            conflicts[1..]
+                .iter()
+                .map(|(option, sides)| format!("and on {option}: {sides}")),
+        );
         diagnostic
             .note("nvJitLink mixes them in one kernel without a word, where nvlink would refuse")
-            .help(format!("compile all inputs alike: rebuild {who} without --use_fast_math and these options, or the others with them"))
+            .help(format!(
+                "compile all inputs alike: rebuild {who} without --use_fast_math and \
+                 these options, or the others with them"
+            ))
     });
     let loss = (!lost.is_empty()).then(|| {
         let flags = lost

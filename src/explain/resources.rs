@@ -12,13 +12,15 @@ use crate::model::{Code, CodeKind, Diagnostic, Fix, Space, Suffix, name, text};
 const STATIC_SHARED_LIMIT: u64 = 48 << 10;
 
 static REGISTERS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"entry function '([^']+)' with max regcount of (\d+) calls function '([^']+)' with regcount of (\d+)";
-    Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid")
+    let caller = r"entry function '([^']+)' with max regcount of (\d+)";
+    let callee = r"function '([^']+)' with regcount of (\d+)";
+    Regex::new(&format!("(?i){caller} calls {callee}")).expect("the pattern is valid")
 });
 
 static MEMORY: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?:function '([^']+)'|File) uses too much ([a-z ]+) \(0x([0-9a-f]+) bytes.*?0x([0-9a-f]+) max";
-    Regex::new(pattern).expect("the pattern is valid")
+    let what = r"(?:function '([^']+)'|File) uses too much ([a-z ]+)";
+    let sizes = r"\(0x([0-9a-f]+) bytes.*?0x([0-9a-f]+) max";
+    Regex::new(&format!("{what} {sizes}")).expect("the pattern is valid")
 });
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {

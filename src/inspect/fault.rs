@@ -54,7 +54,10 @@ impl Fault {
     }
 
     pub fn is_missing_file(&self) -> bool {
-        matches!(&self.cause, Cause::Format(FormatError::Io(error)) if error.kind() == io::ErrorKind::NotFound)
+        match &self.cause {
+            Cause::Format(FormatError::Io(error)) => error.kind() == io::ErrorKind::NotFound,
+            _ => false,
+        }
     }
 
     /// Whether the file is sound, but not something that holds device code.

@@ -80,9 +80,15 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &Shape, driver: &Driver) ->
                 text::figure(resources.registers),
                 resources.max_threads.unwrap_or(1024),
             );
-            Diagnostic::error(Code::NotLaunched, format!("the driver does not launch {name}: {words}"))
-                .note(format!("a block has {threads} threads of {registers} registers each, and may have at most {most}"))
-                .help("try a smaller --block, --grid, --shared or buffer")
+            Diagnostic::error(
+                Code::NotLaunched,
+                format!("the driver does not launch {name}: {words}"),
+            )
+            .note(format!(
+                "a block has {threads} threads of {registers} registers each, and \
+                 may have at most {most}"
+            ))
+            .help("try a smaller --block, --grid, --shared or buffer")
         }
         Failure::Faulted(words) => Diagnostic::error(
             Code::KernelFaulted,

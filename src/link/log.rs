@@ -21,8 +21,9 @@ static SPILLS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?:Undefined reference to|Cannot take address of function|Unresolved extern (?:function|variable)) '([^']+)'";
-    Regex::new(pattern).expect("the pattern is valid")
+    let complaints = "Undefined reference to|Cannot take address of function|\
+                      Unresolved extern (?:function|variable)";
+    Regex::new(&format!("(?:{complaints}) '([^']+)'")).expect("the pattern is valid")
 });
 
 /// The names that the linker says it lacks. For a variable under LTO that is only a warning.

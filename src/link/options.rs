@@ -1,4 +1,5 @@
-//! The compiler's options and nvJitLink's documented ones. One table feeds the command line and the workbench.
+//! The compiler's options and nvJitLink's documented ones. One table feeds the command line
+//! and the workbench.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -46,6 +46,9 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
         return readable.to_owned();
     }
     let readable = without_unnamed_namespaces(readable);
+    if readable.starts_with('(') {
+        return super::text::truncate(&readable, width);
+    }
     let no_parameters = elide(&readable, ('(', ')'), 0, Some('…'));
     let attempts = [
         (&readable, 2),
@@ -59,6 +62,12 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
         if fits(&text) {
             return text;
         }
+        if depth == 1 {
+            text = without_namespaces(&text);
+            if fits(&text) {
+                return text;
+            }
+        }
         // The first template arguments tell instances apart, so a cut list beats an empty one.
         let arguments_start = text.find('<').unwrap_or(usize::MAX);
         if depth == 1 && arguments_start.saturating_add(12) < width {
@@ -70,6 +79,22 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
         text = rest;
     }
     super::text::truncate(text, width)
+}
+
+/// `a::f<b::T>` becomes `f<T>`.
+fn without_namespaces(text: &str) -> String {
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut kept = String::with_capacity(text.len());
+    let mut pieces = text.split("::");
+    kept.extend(pieces.next());
+    for piece in pieces {
+        match kept.ends_with(is_word) {
+            true => kept.truncate(kept.trim_end_matches(is_word).len()),
+            false => kept += "::",
+        }
+        kept += piece;
+    }
+    kept
 }
 
 /// Several times as fast as `str::replace`, which shows when a large library is listed.
@@ -223,6 +248,11 @@ mod tests {
         let name = "at::native::reduce<Sum<float, Pair<int, int>>, 4>(float*, int)";
         assert_eq!(shorten(name, 80), name);
         assert_eq!(shorten(name, 40), "at::native::reduce<Sum<…>, 4>(…)");
+        assert_eq!(
+            shorten("a::f<c10::Half, c10::Half, 11>(int)", 24),
+            "f<Half, Half, 11>(…)"
+        );
+        assert_eq!(shorten("(host code and data)", 11), "(host code…");
         assert_eq!(shorten(name, 14), "reduce<…>(…)");
         assert_eq!(shorten(name, 5), "redu…");
     }

@@ -40,14 +40,18 @@ impl ToolError {
         let error = |code| Diagnostic::error(code, self.to_string());
         match self {
             Self::Missing { fix, .. } => error(Code::MissingTool).help(fix),
-            Self::NoGpu(_) => error(Code::NoGpu).help("use a machine with an NVIDIA GPU; inspecting, and linking with nvJitLink, need none"),
-Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
+            Self::NoGpu(_) => error(Code::NoGpu).help(
+                "use a machine with an NVIDIA GPU; inspecting, and linking with \
+                 nvJitLink, need none",
+            ),
+            Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
                 "`fatscope doctor` lists the toolkits; `fatscope setup` installs a whole one",
             ),
             Self::Crashed { stderr, .. } => {
                 let last_words = stderr.lines().rev().find(|line| !line.trim().is_empty());
                 let mut diagnostic = error(Code::ToolCrashed).help(
-                    "rebuild the inputs in case one is damaged, or try another version with --toolkit",
+                    "rebuild the inputs in case one is damaged, or try another \
+                     version with --toolkit",
                 );
                 diagnostic
                     .notes

@@ -106,19 +106,24 @@ use Scope::{Anywhere, Diff, File, Fixable, Inputs, Link, Matches, Problems, Tabl
 #[rustfmt::skip]
 pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
     ("Inputs", &[
-        key("space", A::ToggleInput, "Link or unlink the selected file").hint("link/unlink", Inputs, 1),
+        key("space", A::ToggleInput, "Link or unlink the selected file")
+            .hint("link/unlink", Inputs, 1),
         key("o", A::Open, "Open another file").hint("open file", Anywhere, 3),
         key("d Del", A::CloseInput, "Close the selected file").hint("close", Inputs, 5),
         key("K", A::ShiftInput(-1), "Move it up in the link order"),
         key("J", A::ShiftInput(1), "Move it down"),
     ]),
     ("Link", &[
-        key("a", A::Architecture, "Choose the architecture, or the GPU").hint("GPU", Table(Some(Tab::Gpu)), 1).hint("arch", Link, 3),
+        key("a", A::Architecture, "Choose the architecture, or the GPU")
+            .hint("GPU", Table(Some(Tab::Gpu)), 1)
+            .hint("arch", Link, 3),
         key("L", A::ToggleLto, "Turn LTO on or off").hint("LTO", Link, 3),
         key("O", A::Options, "Compiler and linker options").hint("options", Link, 6),
         key("T", A::Toolkit, "Choose the toolkit, or the driver"),
-        key("A", A::CallUp(Tab::Architectures), "Compare several architectures").hint("all archs", Link, 8),
-        key("P", A::CallUp(Tab::Loaded), "Load on the GPU, and show occupancy").hint("on GPU", Link, 8),
+        key("A", A::CallUp(Tab::Architectures), "Compare several architectures")
+            .hint("all archs", Link, 8),
+        key("P", A::CallUp(Tab::Loaded), "Load on the GPU, and show occupancy")
+            .hint("on GPU", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("r", A::Relink, "Look for toolkits and link again"),
         key("w", A::Write, "Write the result to a file").hint("write", Link, 4),
@@ -134,7 +139,9 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("v", A::DiffSass, "Diff the PTX, or the SASS").hint("PTX/SASS", Diff, 1),
     ]),
     ("Tables", &[
-        key("s", A::Sort, "Sort, or group, by the next column").hint("sort", Table(Some(Tab::Functions)), 2).hint("group", Table(Some(Tab::Size)), 1),
+        key("s", A::Sort, "Sort, or group, by the next column")
+            .hint("sort", Table(Some(Tab::Functions)), 2)
+            .hint("group", Table(Some(Tab::Size)), 1),
         key("S", A::Reverse, "Reverse the order"),
         key("i", A::Details, "Details of the selected function").hint("details", Table(None), 3),
         key("x", A::Extract, "Extract the selected entries").hint("extract", File, 5),
@@ -148,7 +155,9 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("/", A::Search, "Search the text, or filter a table").hint("search", Anywhere, 2),
         key("n", A::NextMatch(true), "Next match").hint("next", Matches, 1),
         key("N", A::NextMatch(false), "Previous match"),
-        key("Enter", A::Enter, "Unfold, open, or follow a call").hint("go there", Problems, 1).hint("open", Table(None), 1),
+        key("Enter", A::Enter, "Unfold, open, or follow a call")
+            .hint("go there", Problems, 1)
+            .hint("open", Table(None), 1),
         key("Esc", A::Back, "End the search, stop a link, go back").hint("back", Trail, 1),
     ]),
     ("Move", &[

@@ -218,7 +218,8 @@ impl Workbench {
         self.show_effect();
     }
 
-    /// Shows the line, the symbol or the input that the selected problem is about. Returns whether it has one.
+    /// Shows the line, the symbol or the input that the selected problem is about. Returns whether
+    /// it has one.
     pub fn visit_problem(&mut self) -> bool {
         let Some(problem) = self.problems.get(self.problem_cursor.cursor).cloned() else {
             return false;

@@ -81,7 +81,7 @@ impl Watcher {
         }
     }
 
-    /// Settles almost at once after a lone save, for a caller that waits for [`Self::calm_at`] itself.
+    /// Settles almost at once after a lone save, for a caller that awaits [`Self::calm_at`].
     pub fn eager(self) -> Self {
         Self {
             is_eager: true,

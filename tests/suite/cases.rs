@@ -282,7 +282,11 @@ fn a_large_module_is_asked_only_about_the_names_in_question() {
     let table = noise.collect::<Vec<_>>().join(",");
     project.write("big.cu", format!("static __device__ const unsigned long long t[] = {{{table}}};
         __device__ int unused(int i) {{ return t[i]; }} extern \"C\" __device__ int pick(int i) {{ return i + 1; }}"));
-    project.write("k.cu", "extern \"C\" __device__ int pick(int, int);\n__global__ void k(int *p) { *p = pick(*p, 2); }");
+    project.write(
+        "k.cu",
+        "extern \"C\" __device__ int pick(int, int);\n__global__ void k(int \
+         *p) { *p = pick(*p, 2); }",
+    );
     let result = project.json("link k.cu big.cu", 1);
     assert_eq!(codes(&result), ["prototype-mismatch"]);
     assert_has(
@@ -312,6 +316,17 @@ fn a_module_is_large_by_its_unpacked_size() {
     assert_has(
         &words_of(&result, "unchecked-symbols"),
         &["too large to list"],
+    );
+}
+
+#[test]
+fn a_definition_that_is_switched_off_is_not_blamed() {
+    let project = Project::new();
+    let source = "#ifdef INLINE\nstatic __device__ int f() { return 1; }\n#endif\n\
+                  __device__ int f();\n__global__ void k(int *p) { *p = f(); }";
+    assert_eq!(
+        codes(&project.write("k.cu", source).json("link k.cu", 1)),
+        ["missing-definition"]
     );
 }
 

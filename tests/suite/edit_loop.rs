@@ -165,6 +165,24 @@ fn a_tab_key_uncovers_the_viewer_in_a_narrow_window() {
 }
 
 #[test]
+fn a_save_that_makes_a_kernel_spill_is_marked() {
+    let project = Project::new();
+    let kernel = r#"#include "tile.h"
+        __global__ void __launch_bounds__(1024) turn(volatile float *p) {
+            float held[TILE];
+            _Pragma("unroll") for (int i = 0; i < TILE; i++) held[i] = p[i];
+            _Pragma("unroll") for (int i = 0; i < TILE; i++) p[i] = held[TILE - 1 - i];
+        }"#;
+    project
+        .write("k.cu", kernel)
+        .write("tile.h", "#define TILE 8");
+    let mut terminal = Terminal::start(&project, "k.cu", SIZE);
+    terminal.wait_for("· 0 B spilled");
+    project.write("tile.h", "#define TILE 100");
+    terminal.wait_for("Δ NEW SPILL +");
+}
+
+#[test]
 fn the_editor_opens_at_the_line_and_its_save_links_again() {
     let folder = tempfile::tempdir().unwrap();
     let editor = folder.path().join("vim");

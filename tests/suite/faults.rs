@@ -197,7 +197,8 @@ fn apart(project: &Project, first: &str, arguments: &str) -> std::process::Comma
 fn a_full_disk_fails_only_what_needs_it() {
     let project = Project::new();
     project.write("k.cu", kernel(1000));
-    let fill = "for d in $HOME $TMPDIR; do mount -t tmpfs -o size=4k none $d && head -c 4096 /dev/zero > $d/x; done";
+    let fill = "for d in $HOME $TMPDIR; do mount -t tmpfs -o size=4k none $d && head \
+                -c 4096 /dev/zero > $d/x; done";
     let run = |arguments| Run::of(&mut apart(&project, fill, arguments));
     assert_has(&run("link k.cu").assert_status(0).stdout, &[" 1000;"]);
     for arguments in ["link k.cu -o $HOME/k.cubin", "link k.cu --emit sass"] {

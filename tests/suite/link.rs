@@ -131,7 +131,11 @@ fn each_non_lto_member_gets_its_own_warning() {
 #[test]
 fn lto_ir_that_does_not_fit_the_target_is_pointed_out() {
     let project = corpus();
-    project.nvidia("nvcc", "-fatbin -rdc=true -gencode arch=compute_90,code=lto_90 -gencode arch=compute_80,code=sm_80 callee.cu");
+    project.nvidia(
+        "nvcc",
+        "-fatbin -rdc=true -gencode arch=compute_90,code=lto_90 -gencode \
+         arch=compute_80,code=sm_80 callee.cu",
+    );
     let result = project.json("link caller.cu callee.fatbin --arch sm_80", 0);
     assert_has(
         &words_of(&result, "non-lto-input"),

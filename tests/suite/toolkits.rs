@@ -49,7 +49,12 @@ fn the_demo_links_on_every_supported_toolkit() {
         assert_has(text(&functions_only, "ptx"), &["_Z4windf(", "_Z4dragf("]);
         assert_has(&words_of(&functions_only, "no-kernel"), &["no kernel"]);
 
-        project.write("half.cu", "#include <cuda_fp16.h>\n#include <cub/block/block_reduce.cuh>\n__global__ void k(__half *p) { *p = 1.f; }");
+        project.write(
+            "half.cu",
+            "#include <cuda_fp16.h>\n#include \
+             <cub/block/block_reduce.cuh>\n__global__ void k(__half *p) { *p = 1.f; \
+             }",
+        );
         assert_eq!(
             items(&project.json("link half.cu", 0), "diagnostics").len(),
             0,

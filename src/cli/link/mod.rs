@@ -57,7 +57,8 @@ fn delivery(arguments: &LinkArgs) -> Result<Delivery<'_>, Stop> {
                     "{} is not named like anything that a link makes",
                     file.display()
                 ),
-                "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say what to write with --emit",
+                "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say \
+                 what to write with --emit",
             ));
         }
     }

@@ -166,7 +166,8 @@ impl Clash<'_> {
                 format!("rename one kernel, or make both static{rebuild}")
             }
             Symbol::Function(_) => format!(
-                "if it comes from a header, mark it inline; otherwise rename one or make it static{rebuild}"
+                "if it comes from a header, mark it inline; otherwise rename one or \
+                 make it static{rebuild}"
             ),
             Symbol::Variable(_) => {
                 format!("define it in one file, and declare it extern in the other{rebuild}")

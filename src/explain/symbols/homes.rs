@@ -26,25 +26,67 @@ pub(super) struct Home {
 const DEVICE_RUNTIME: &str = "the CUDA device runtime, cudadevrt";
 
 #[rustfmt::skip]
+const DEVICE_RUNTIME_PREFIXES: [&str; 16] = [
+    "__cudaCDP", "cudaCDP", "cudaLaunchDevice", "cudaGetParameterBuffer", "cudaCG", "cudaDevice",
+    "cudaStream", "cudaEvent", "cudaGraph", "cudaMem", "cudaMalloc", "cudaFree", "cudaGet",
+    "cudaPeek", "cudaFunc", "cudaOccupancy",
+];
+
+/// These are too large to look into, but lie beside the folder of their headers.
+const LTO_LIBRARIES: [(&str, &str); 2] = [
+    ("nvshmem", "libnvshmem_device.ltoir.fatbin"),
+    ("nccl", "libnccl_device.ltoir"),
+];
+
 static HOMES: [Home; 9] = [
-    Home { prefixes: &["__cudaCDP", "cudaCDP", "cudaLaunchDevice", "cudaGetParameterBuffer", "cudaCG", "cudaDevice", "cudaStream",
-                       "cudaEvent", "cudaGraph", "cudaMem", "cudaMalloc", "cudaFree", "cudaGet", "cudaPeek", "cudaFunc", "cudaOccupancy"],
-        what: DEVICE_RUNTIME, help: "add the toolkit's libcudadevrt.a to the inputs" },
-    Home { prefixes: &["nvshmem"], what: "NVSHMEM's device library",
-        help: "add libnvshmem_device.ltoir.fatbin to the inputs, or libnvshmem_device.a without LTO" },
-    Home { prefixes: &["nccl"], what: "NCCL's device library", help: "add libnccl_device.ltoir to the inputs" },
-    Home { prefixes: &["cublasdx", "cufftdx", "cusolverdx", "curanddx"], what: "NVIDIA's MathDx",
-        help: "add the library's fatbin, or the LTO-IR that libmathdx generates, to the inputs" },
-    Home { prefixes: &["__nv_"], what: "libdevice, which is added at compile time",
-        help: "compile the caller with libdevice.10.bc as a lazy module (nvvmLazyAddModuleToProgram)" },
-    Home { prefixes: &["NRT_", "numba_"], what: "Numba's runtime",
-        help: "add the code that Numba links beside the kernel (its nrt.cu) to the inputs" },
-    Home { prefixes: &["_optix_"], what: "OptiX, which resolves it when it builds a pipeline",
-        help: "hand this code to optixModuleCreate: it cannot be linked outside OptiX" },
-    Home { prefixes: &["_ZTV", "__cxa_pure_virtual"], what: "the file that defines its class's virtual functions",
-        help: "define every virtual function of the class as __device__, and link the file with the first of them" },
-    Home { prefixes: &["std::", "__cxa_", "__gxx_", "_Unwind_"], what: "the host's C++ library, which has no device code",
-        help: "use its counterpart in cuda::std, and throw no exceptions in device code" },
+    Home {
+        prefixes: &DEVICE_RUNTIME_PREFIXES,
+        what: DEVICE_RUNTIME,
+        help: "add the toolkit's libcudadevrt.a to the inputs",
+    },
+    Home {
+        prefixes: &["nvshmem"],
+        what: "NVSHMEM's device library",
+        help: "add libnvshmem_device.ltoir.fatbin to the inputs, or \
+               libnvshmem_device.a without LTO",
+    },
+    Home {
+        prefixes: &["nccl"],
+        what: "NCCL's device library",
+        help: "add libnccl_device.ltoir to the inputs",
+    },
+    Home {
+        prefixes: &["cublasdx", "cufftdx", "cusolverdx", "curanddx"],
+        what: "NVIDIA's MathDx",
+        help: "add the library's fatbin, or the LTO-IR that libmathdx generates, to the inputs",
+    },
+    Home {
+        prefixes: &["__nv_"],
+        what: "libdevice, which is added at compile time",
+        help: "compile the caller with libdevice.10.bc as a lazy module \
+               (nvvmLazyAddModuleToProgram)",
+    },
+    Home {
+        prefixes: &["NRT_", "numba_"],
+        what: "Numba's runtime",
+        help: "add the code that Numba links beside the kernel (its nrt.cu) to the inputs",
+    },
+    Home {
+        prefixes: &["_optix_"],
+        what: "OptiX, which resolves it when it builds a pipeline",
+        help: "hand this code to optixModuleCreate: it cannot be linked outside OptiX",
+    },
+    Home {
+        prefixes: &["_ZTV", "__cxa_pure_virtual"],
+        what: "the file that defines its class's virtual functions",
+        help: "define every virtual function of the class as __device__, and link \
+               the file with the first of them",
+    },
+    Home {
+        prefixes: &["std::", "__cxa_", "__gxx_", "_Unwind_"],
+        what: "the host's C++ library, which has no device code",
+        help: "use its counterpart in cuda::std, and throw no exceptions in device code",
+    },
 ];
 
 pub(super) fn of(symbol: &str) -> Option<&'static Home> {
@@ -54,6 +96,27 @@ pub(super) fn of(symbol: &str) -> Option<&'static Home> {
 }
 
 impl Home {
+    fn beside_the_headers(&self, facts: &Facts) -> Option<PathBuf> {
+        let (_, file) = LTO_LIBRARIES
+            .iter()
+            .find(|(prefix, _)| self.prefixes == [*prefix])?;
+        let folders = facts
+            .plan
+            .set
+            .options
+            .include_folders()
+            .filter(|_| facts.plan.lto);
+        let is_absent = |path: &PathBuf| {
+            facts
+                .plan
+                .files
+                .iter()
+                .all(|input| input.path.file_name() != path.file_name())
+        };
+        let mut paths = folders.map(|folder| folder.with_file_name("lib").join(file));
+        paths.find(|path| path.is_file() && is_absent(path))
+    }
+
     /// One diagnostic for all the names that this home would provide.
     pub fn explain(&self, facts: &Facts, group: &[Missing]) -> Diagnostic {
         let mut needers: Vec<_> = group
@@ -80,7 +143,8 @@ impl Home {
                 .filter(|t| t.version().is_none_or(|v| v <= linker));
             toolkits.find_map(|toolkit| toolkit.cudadevrt.clone())
         } else {
-            providers(facts, &group[..1]).pop().flatten()
+            self.beside_the_headers(facts)
+                .or_else(|| providers(facts, &group[..1]).pop().flatten())
         };
         if let Some(path) = provider {
             diagnostic = diagnostic

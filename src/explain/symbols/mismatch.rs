@@ -139,9 +139,16 @@ impl Pair<'_> {
                     &format!("as {defined}"),
                 );
                 if is_numba_convention(&declared, &defined) {
-                    diagnostic = diagnostic.note("the caller passes a pointer for the result first, and expects a status back, as Numba does");
+                    diagnostic = diagnostic.note(
+                        "the caller passes a pointer for the result first, and expects \
+                         a status back, as Numba does",
+                    );
                     let rebuild = self.facts.then_rebuild(self.definition.holder);
-                    diagnostic = diagnostic.help(format!("define it as int {}(T *result, …), storing through result and returning 0{rebuild}", name::identifier(name)));
+                    diagnostic = diagnostic.help(format!(
+                        "define it as int {}(T *result, …), storing through result and \
+                         returning 0{rebuild}",
+                        name::identifier(name)
+                    ));
                 }
                 Some(diagnostic.note("the sizes are those of its parameters and its result"))
             }

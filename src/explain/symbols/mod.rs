@@ -30,17 +30,28 @@ fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
         let label = facts.label(holder);
         let message = match &holder.knowledge {
             Knowledge::Everything => return None,
-            Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list, and the link left no name in question"),
+            Knowledge::Only(names) if names.is_empty() => {
+                format!("{label} is too large to list, and the link left no name in question")
+            }
             Knowledge::Only(names) => {
                 let asked = text::count(names.len(), "name");
-                format!("{label} is too large to list, so it was asked only about the {asked} in question")
+                format!(
+                    "{label} is too large to list, so it was asked only about the \
+                     {asked} in question"
+                )
             }
             // If the linker could not read it either, that has been said.
             Knowledge::Nothing(_) if facts.product.is_none() => return None,
             Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
         };
         let note = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
-        Some(note.note("its variables, the calls that it makes, and the prototypes of its other functions went unchecked").about(facts.path(holder)))
+        Some(
+            note.note(
+                "its variables, the calls that it makes, and the prototypes of its \
+                 other functions went unchecked",
+            )
+            .about(facts.path(holder)),
+        )
     });
     notes.collect()
 }

@@ -253,7 +253,7 @@ pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
     for record in attributes::records(bytes) {
         let (ordinal, size) = (record.data.u16_at(4), record.data.u32_at(8));
         match record.id {
-            // `.nv.compat`, which an outline may run into, gives these numbers to records without data.
+            // An outline may run on into `.nv.compat`, which uses these numbers without data.
             _ if record.data.is_empty() => {}
             attributes::MAX_THREADS | attributes::REQUIRED_THREADS => {
                 let extents = [0, 4, 8].map(|at| record.data.u32_at(at));

@@ -44,7 +44,8 @@ const IGNORED_WITH_VALUE: [&str; 26] = [
 /// Nearly every device link names some of these, and needs none.
 #[rustfmt::skip]
 const SYSTEM_LIBRARIES: [&str; 11] = [
-    "c", "cuda", "cudadevrt", "cudart", "cudart_static", "culibos", "dl", "m", "pthread", "rt", "stdc++",
+    "c", "cuda", "cudadevrt", "cudart", "cudart_static", "culibos", "dl", "m", "pthread", "rt",
+    "stdc++",
 ];
 
 /// Their spellings of our options.

@@ -29,11 +29,19 @@ pub(crate) fn from_build(
     links.retain(|link| target.is_none_or(|wanted| link.target == wanted));
     match &links[..] {
         [link] => from_command(&link.words, &link.folder, context),
-        [] if names.is_empty() => Err(failure(format!("{} has no CUDA device link", folder.display())).help(
-            "configure it with CMake for Ninja or Make, and set CUDA_SEPARABLE_COMPILATION on a target",
-        )),
+        [] if names.is_empty() => {
+            Err(
+                failure(format!("{} has no CUDA device link", folder.display())).help(
+                    "configure it with CMake for Ninja or Make, and set \
+                     CUDA_SEPARABLE_COMPILATION on a target",
+                ),
+            )
+        }
         _ => {
-            let message = format!("the targets with a device link in {} are {names}", folder.display());
+            let message = format!(
+                "the targets with a device link in {} are {names}",
+                folder.display()
+            );
             Err(Diagnostic::error(Code::Usage, message).help("choose one with --target NAME"))
         }
     }

@@ -16,9 +16,11 @@ static REGISTER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?-u){PTX_REGISTER}")).expect("the pattern is valid"));
 
 static CHURN: LazyLock<Regex> = LazyLock::new(|| {
-    let ptx = r"\$L\w+|__local_depot\d+|prototype_\d+|\$str\$?\d*|\d+_(?:INTERNAL|GLOBAL__N)_\w*?_cu_(?:[0-9a-f]{8})?";
+    let ptx = r"\$L\w+|__local_depot\d+|prototype_\d+|\$str\$?\d*";
+    let module_id = r"\d+_(?:INTERNAL|GLOBAL__N)_\w*?_cu_(?:[0-9a-f]{8})?";
     let sass = r"\b(?:U?[RP]\d+|B\d+)\b(?:\.reuse)?|\.L_\w+";
-    Regex::new(&format!("(?-u){PTX_REGISTER}|{ptx}|{sass}")).expect("the pattern is valid")
+    Regex::new(&format!("(?-u){PTX_REGISTER}|{ptx}|{module_id}|{sass}"))
+        .expect("the pattern is valid")
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -183,7 +183,8 @@ mod tests {
 
     #[test]
     fn renumbering_is_no_change_but_constants_and_operands_are() {
-        let old = ".reg .f32 %f<3>; ld.f32 %f1, [a]; ld.f32 %f2, [b]; sub.f32 %f3, %f1, %f2; bra $L__BB0_1; mov.u32 %r1, 7;";
+        let old = ".reg .f32 %f<3>; ld.f32 %f1, [a]; ld.f32 %f2, [b]; sub.f32 %f3, %f1, \
+                   %f2; bra $L__BB0_1; mov.u32 %r1, 7;";
         let renumbered = old
             .replace("%f", "%f1")
             .replace("BB0_1", "BB2_5")

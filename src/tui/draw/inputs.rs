@@ -162,6 +162,8 @@ fn file_tags(file: &OpenFile, plan: Option<&Plan>, modules: &[&Module]) -> Vec<S
         Some(words(" ✗ damaged", theme::ERROR))
     } else if plan.is_none() && !file.linkable && !catalog.entries.is_empty() {
         Some(words(" final", theme::FAINT))
+    } else if modules.is_empty() && plan.is_some_and(|plan| is_passed_over(file, plan)) {
+        Some(words(" unused", theme::FAINT))
     } else {
         plan.and_then(|plan| trouble(plan, modules))
     };
@@ -169,6 +171,12 @@ fn file_tags(file: &OpenFile, plan: Option<&Plan>, modules: &[&Module]) -> Vec<S
         .into_iter()
         .chain(remark)
         .collect()
+}
+
+fn is_passed_over(file: &OpenFile, plan: &Plan) -> bool {
+    plan.set
+        .enabled_inputs()
+        .any(|input| input.only_needed && input.path == file.path)
 }
 
 fn member_tags(

@@ -203,11 +203,19 @@ impl Table for Sizes {
     }
 
     fn order_by(&mut self, _: Option<usize>) {
-        let mut axes = Axis::ALL
+        let axes = Axis::ALL
             .into_iter()
             .cycle()
             .skip_while(|&axis| axis != self.axis);
-        (self.axis, self.made_from) = (axes.nth(1).unwrap_or(self.axis), None);
+        let mut members = self
+            .made_from
+            .iter()
+            .flat_map(|source| &source.indexed.file.members);
+        let has_members = members.any(|member| member.name.is_some());
+        let next = axes
+            .skip(1)
+            .find(|&axis| has_members || axis != Axis::Member);
+        (self.axis, self.made_from) = (next.unwrap_or(self.axis), None);
     }
 
     /// Opens the row by the first axis that splits it.

@@ -44,7 +44,8 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
         (Baseline::Pinned(_), _) => "Against the pinned link",
         (Baseline::Previous, Some(_)) => "Against the previous link",
         (Baseline::Previous, None) => {
-            let next = "Save an edit, and what it changed appears here.\nb pins this link as the baseline. D shows what LTO changes.";
+            let next = "Save an edit, and what it changed appears here.\nb pins this link as \
+                        the baseline. D shows what LTO changes.";
             return view.wanted = Wanted::empty("Nothing to compare with yet", next);
         }
     };

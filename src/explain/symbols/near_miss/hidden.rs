@@ -73,7 +73,18 @@ impl Surroundings<'_> {
             diagnostic.location = Some(mention.location);
             Some(missing.pin(facts, diagnostic, Role::Use))
         };
-        let mut homes = facts.resolution.holders.iter();
+        // Whoever needs it and seems to define it has switched that definition off, with an `#if`.
+        let is_needer = |home: &Holder| {
+            missing
+                .needers
+                .iter()
+                .any(|needer| needer.module == home.module)
+        };
+        let mut homes = facts
+            .resolution
+            .holders
+            .iter()
+            .filter(|home| !is_needer(home));
         homes.find_map(|home| {
             facts
                 .mentions(home, symbol)

@@ -299,7 +299,8 @@ impl<'a> Surroundings<'a> {
                 .rsplit_once('(')
                 .map(|(_, list)| list.replace("const", "").replace([' ', '&'], ""))
         };
-        // Every program has many a `get` and an `operator+`: one difference is a near miss, two are not.
+        // Every program has many a `get` and an `operator+`: one difference is a near miss, two
+        // are not.
         let has_same_parameters = parameters(symbol) == parameters(other.name());
         if !has_same_parameters && (!same_scope || name::identifier(symbol).starts_with("operator"))
         {
@@ -359,6 +360,7 @@ impl<'a> Surroundings<'a> {
 
 fn instantiation_help(instance: &str) -> String {
     format!(
-        "move the template's body into its header, or add an explicit instantiation of {instance} beside the body"
+        "move the template's body into its header, or add an explicit \
+         instantiation of {instance} beside the body"
     )
 }
