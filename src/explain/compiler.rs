@@ -37,6 +37,8 @@ pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
     diagnostics.retain(|diagnostic| {
         diagnostic.is_error() || !diagnostic.location.as_ref().is_some_and(is_system)
     });
+    // nvcc has no need to remark on a header's closing NUL.
+    diagnostics.retain(|diagnostic| diagnostic.message != "null character(s) ignored");
     let has_error = diagnostics.iter().any(Diagnostic::is_error);
     for error in diagnostics
         .iter_mut()

@@ -33,7 +33,7 @@ pub(super) fn explain(facts: &Facts, unit: &Unit, reply: &Reply) -> Vec<Diagnost
     let mut diagnostics = if made_by.is_some() || said.contains("newer version") {
         vec![too_new(facts, unit, made_by)]
     } else if unit.kind == CodeKind::LtoIr
-        && ["parse ", "Malformed", "container"]
+        && ["parse ", "Malformed", "container", "end of file"]
             .iter()
             .any(|word| said.contains(word))
     {

@@ -23,14 +23,17 @@ impl SaveError {
     }
 }
 
-/// Fails if `path` is one of `inputs`, under any name.
+/// Fails if `path` is one of `inputs` under any name, or the file on standard input.
 pub(crate) fn check_not_input<'a>(
     path: &Path,
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<(), SaveError> {
     let identity = |path: &Path| path.metadata().ok().map(|file| platform::identity(&file));
     let target = identity(path);
-    if target.is_some() && inputs.into_iter().any(|input| identity(input) == target) {
+    let is_target = |input: &Path| identity(input) == target;
+    // A terminal is both, and takes no harm.
+    let is_piped_in = path.is_file() && is_target(platform::STANDARD_INPUT.as_ref());
+    if target.is_some() && (is_piped_in || inputs.into_iter().any(is_target)) {
         return Err(SaveError::IsInput(path.to_owned()));
     }
     Ok(())

@@ -63,9 +63,10 @@ impl Prepared {
     /// The linker stops at the first input that it will not read, so the rest are offered singly.
     fn refused_units(&self, reply: &Reply, context: Context) -> Vec<(usize, Reply)> {
         let unreadable = |reply: &Reply, unit: usize| {
-            reply
-                .error_log
-                .contains(&format!("{}: parse ", self.units[unit].input.name))
+            let Unit { input, kind, .. } = &self.units[unit];
+            // LTO-IR that lacks only its last few bytes is not named.
+            let is_cut = *kind == CodeKind::LtoIr && reply.error_log.contains("end of file");
+            is_cut || reply.error_log.contains(&format!("{}: parse ", input.name))
         };
         let first = match reply.refusal.map(|refusal| refusal.stage) {
             Some(Stage::Input(unit)) => Some(unit),

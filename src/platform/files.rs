@@ -33,6 +33,10 @@ pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
         .tempfile_in(folder)
 }
 
+pub(crate) fn link_to_folder(folder: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(folder, link)
+}
+
 /// Where `fatscope setup` keeps its toolkits.
 pub(crate) fn toolkits_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;

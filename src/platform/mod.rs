@@ -7,14 +7,17 @@ mod names;
 mod processes;
 
 pub(crate) use files::{
-    Change, allow_many_open_files, cache_folder, identity, last_change, read_exact_at,
-    temporary_file_in, toolkits_folder,
+    Change, allow_many_open_files, cache_folder, identity, last_change, link_to_folder,
+    read_exact_at, temporary_file_in, toolkits_folder,
 };
 pub(crate) use names::{NAMES, Names};
 pub(crate) use processes::{
     claim_stdout, close_outputs, give_own_group, kill_with_descendants, limit_memory,
     loaded_library, own_program,
 };
+
+/// A name under which standard input can be looked at, as any file can.
+pub(crate) const STANDARD_INPUT: &str = "/dev/stdin";
 
 /// The signals that ask a program to end, and those that suspend and continue it.
 pub(crate) mod signal {

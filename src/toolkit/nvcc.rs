@@ -1,12 +1,13 @@
 //! nvcc, for the sources that have host code in them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 use super::nvrtc::Compilation;
 use super::{Library, Limits, Linker, ToolError, Toolchain, child};
 use crate::model::{Version, text};
+use crate::platform;
 
 /// The first nvcc whose output the linker can read.
 pub(crate) fn find(
@@ -61,6 +62,13 @@ pub(crate) fn compile(
             copy
         }
     };
+    let (options, aliases) =
+        with_aliases(options, scratch.path()).map_err(ToolError::start(&tool))?;
+    let restore = |text: String| {
+        aliases
+            .iter()
+            .fold(text, |text, (alias, folder)| text.replace(alias, folder))
+    };
     let mut command = Command::new(&nvcc.path);
     command.env("TMPDIR", scratch.path()).env("LC_ALL", "C");
     command
@@ -78,13 +86,33 @@ pub(crate) fn compile(
         });
     }
     let finished = child::run(&tool, command, &[], limits)?;
-    let mut headers = prerequisites(&text::decode(&fs::read(rules).unwrap_or_default()));
+    let mut headers = prerequisites(&restore(text::decode(&fs::read(rules).unwrap_or_default())));
     headers.retain(|header| !header.starts_with(&scratch));
     Ok(Compilation {
         output: fs::read(output).ok().filter(|_| finished.status.success()),
-        log: finished.stderr + &text::decode(&finished.stdout),
+        log: restore(finished.stderr + &text::decode(&finished.stdout)),
         headers,
     })
+}
+
+/// A link's path, and the folder that it stands for.
+type Alias = (String, String);
+
+/// nvcc splits an include folder at its commas and mangles its apostrophes, so it gets a link.
+fn with_aliases(options: &[String], scratch: &Path) -> io::Result<(Vec<String>, Vec<Alias>)> {
+    let (mut options, mut aliases) = (options.to_vec(), Vec::new());
+    for (index, option) in options.iter_mut().enumerate() {
+        if let Some(folder) = option
+            .strip_prefix("-I")
+            .filter(|folder| folder.contains([',', '\'']))
+        {
+            let alias = scratch.join(format!("{index}-include"));
+            platform::link_to_folder(&std::path::absolute(folder)?, &alias)?;
+            aliases.push((alias.display().to_string(), folder.to_owned()));
+            *option = format!("-I{}", alias.display());
+        }
+    }
+    Ok((options, aliases))
 }
 
 /// nvcc builds shell commands with its arguments between double quotes, where these still act.

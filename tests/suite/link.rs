@@ -312,6 +312,29 @@ fn output_never_replaces_an_input_or_a_header() {
 }
 
 #[test]
+fn output_never_replaces_standard_input() {
+    let project = corpus();
+    let before = project.read("kernels.ptx");
+    project
+        .pipe("kernels.ptx", "link - -o kernels.ptx")
+        .assert_status(2);
+    assert_eq!(project.read("kernels.ptx"), before);
+}
+
+#[test]
+fn lto_ir_that_is_cut_anywhere_is_named() {
+    let project = corpus();
+    let whole = project.read("callee.ltoir");
+    for length in [60, whole.len() / 2, whole.len() - 40, whole.len() - 8] {
+        let result = project
+            .write("cut.ltoir", &whole[..length])
+            .json("link caller.ltoir cut.ltoir", 1);
+        assert_eq!(codes(&result), ["incomplete-file"], "{length}");
+        assert_has(&words_of(&result, "incomplete-file"), &["cut.ltoir"]);
+    }
+}
+
+#[test]
 fn a_crash_or_a_hang_is_a_diagnostic() {
     let project = Project::new();
     project.write("slow.cu", ENDLESS_SOURCE);

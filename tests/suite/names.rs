@@ -118,6 +118,50 @@ fn a_copied_command_links_the_same_and_runs_nothing_else() {
 }
 
 #[test]
+fn both_compilers_find_and_read_oddly_saved_files() {
+    let project = Project::new();
+    let utf_16 = |text: &str| {
+        Vec::from_iter(
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        )
+    };
+    project
+        .write("Bob's/inc/n.h", "#define N 1\n")
+        .write("Bob's/inc,v2/n.h", "#define N 9753\n\0");
+    project.write("wide/n.h", utf_16("#define N 9753\n"));
+    for host in ["", "int main() {}"] {
+        let source = format!("#include <n.h>\n__global__ void k(int *p) {{ *p = N; }}\n{host}");
+        project
+            .write("Bob's/k,1.cu", &source)
+            .write("wide.cu", utf_16(&source));
+        for input in ["Bob's/k,1.cu", "wide.cu"] {
+            let result = project.json(
+                &format!("link \"{input}\" -I \"Bob's/inc,v2\" --deny-warnings"),
+                0,
+            );
+            assert_has(text(&result, "ptx"), &["9753"]);
+        }
+    }
+    assert_has(
+        &words_of(&project.json("link wide.cu -I wide", 1), "tool-failed"),
+        &["wide/n.h", "UTF-16"],
+    );
+    project.write(
+        "Bob's/inc,v2/n.h",
+        "#define N 1\nint wrong = ;\n#include <cstdio>",
+    );
+    assert_has(
+        &words_of(
+            &project.json("link wide.cu -I \"Bob's/inc,v2\"", 1),
+            "source-compile-error",
+        ),
+        &["Bob's/inc,v2/n.h:2"],
+    );
+}
+
+#[test]
 fn dashes_accents_links_and_read_only_folders_are_ordinary() {
     let project = Project::new();
     let source = "#include \"h.cuh\"\n__global__ void k(int *p) { *p = N; }\n";

@@ -157,8 +157,9 @@ fn summarize(report: &Report, is_withheld: bool) {
             facts += &format!(" · {}", text::count(count, severity.slug()));
         }
     }
-    match report.linked() && !is_withheld {
-        true => output::status(output::GOOD, "linked", facts),
-        false => output::status(output::BAD, "link failed", facts),
+    match (report.linked(), is_withheld) {
+        (true, false) => output::status(output::GOOD, "linked", facts),
+        (true, true) => output::status(output::BAD, "linked, but gave no output", facts),
+        (false, _) => output::status(output::BAD, "link failed", facts),
     }
 }

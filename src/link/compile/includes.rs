@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
 use crate::inspect::{self, Stamp};
@@ -39,8 +40,9 @@ pub(super) struct Header {
     /// Each way in which an `#include` names it.
     pub spellings: Vec<String>,
     pub text: String,
-    /// NVRTC rejects a byte order mark.
-    pub has_mark: bool,
+    /// NVRTC rejects a byte order mark and a closing NUL, and takes only paths in UTF-8.
+    pub is_odd: bool,
+    pub is_utf_16: bool,
 }
 
 pub(super) fn scan(source: &Path, source_text: &str, options: &Options) -> Includes {
@@ -117,11 +119,13 @@ impl Scanner<'_> {
         // The compiler will say so if the header cannot be read.
         let bytes = inspect::read_bytes(&path).unwrap_or_default();
         self.identities.insert(identity, self.found.headers.len());
+        let (text, marked_as) = (text::decode(&bytes), Encoding::for_bom(&bytes));
         self.found.headers.push(Header {
+            is_odd: marked_as.is_some() || bytes.ends_with(&[0]) || path.to_str().is_none(),
+            is_utf_16: marked_as.is_some_and(|(encoding, _)| encoding != UTF_8),
             path,
             spellings: vec![spelling.to_owned()],
-            text: text::decode(&bytes),
-            has_mark: encoding_rs::Encoding::for_bom(&bytes).is_some(),
+            text,
         });
     }
 }

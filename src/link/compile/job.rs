@@ -67,9 +67,9 @@ impl<'a> Job<'a> {
         });
         options.extend(compiler.includes.iter().map(|folder| include_flag(folder)));
 
-        // A header with a byte order mark goes in without it, from memory, under its own name.
+        // An odd header goes in cleaned, from memory, under its own name.
         let mut headers = Vec::new();
-        for header in self.includes.headers.iter().filter(|h| h.has_mark) {
+        for header in self.includes.headers.iter().filter(|h| h.is_odd) {
             let text = under_name(&header.path, &header.text);
             headers.extend(
                 header
@@ -114,14 +114,23 @@ impl<'a> Job<'a> {
         };
         options.extend([form.to_owned(), target]);
 
-        let copy = self
-            .file
-            .is_in_memory()
-            .then(|| under_name(path, self.text));
-        options.extend(
-            copy.is_some()
-                .then(|| include_flag(&path.with_file_name("."))),
-        );
+        if let Some(header) = self.includes.headers.iter().find(|header| header.is_utf_16) {
+            let words = format!(
+                "it cannot read {}, which is in UTF-16; save that as UTF-8",
+                header.path.display()
+            );
+            return Err(ToolError::Failed {
+                tool: format!("nvcc {}", nvcc.version),
+                words,
+            });
+        }
+        // As in UTF-16, or at the end of a dumped C string.
+        let has_nul = || inspect::read_bytes(path).is_ok_and(|bytes| bytes.contains(&0));
+        let copy = (self.file.is_in_memory() || has_nul()).then(|| under_name(path, self.text));
+        if copy.is_some() {
+            // Its own folder comes first, as it would for the file itself.
+            options.insert(0, include_flag(&path.with_file_name(".")));
+        }
         let source = copy
             .as_deref()
             .map_or(nvcc::Source::File(path), nvcc::Source::Text);

@@ -24,11 +24,8 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
         true => inspect::read_text(path).map_err(refusal)?,
         false => String::new(),
     };
-    let mut new = edit(&old, set, &folder_of(path)).map_err(|Mistake(_, what)| {
-        refusal(io::Error::other(format!(
-            "what is in it would be lost ({what})"
-        )))
-    })?;
+    let why = "it is no sound link set, and what is in it would be lost";
+    let mut new = edit(&old, set, &folder_of(path)).map_err(|_| refusal(io::Error::other(why)))?;
     if old.contains("\r\n") {
         new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
     }

@@ -105,7 +105,8 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         } else {
             phrase(1, theme::WARNING, "LTO off")
         };
-        phrases.push(lto.on_click(Action::ToggleLto));
+        // With no input to go by, LTO is neither on nor off.
+        phrases.extend((!plan.modules.is_empty()).then(|| lto.on_click(Action::ToggleLto)));
         let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS, &OWN_OPTIONS]
             .map(|table| plan.set.options.flags(table))
             .concat();

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::parts::{self, words};
 use crate::explain::KeptCall;
-use crate::listing::Role;
+use crate::listing::{self, Role};
 use crate::model::{Function, name, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::mouse::Target;
@@ -53,9 +53,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
                 inner.width.into(),
                 is_stale,
             ),
-            LinkedRow::Change(_, spans) => {
-                theme::line([&[Role::Faint.span("  Δ ")], &spans[..]].concat())
-            }
+            LinkedRow::Change(_, spans) => describe_change(spans, inner.width.into()),
             &LinkedRow::Call(_, call) => {
                 let call = workbench
                     .link
@@ -80,6 +78,15 @@ fn nothing_linked(app: &App) -> Empty {
         None => ("Not linked", "Press r to link."),
     };
     Empty::new(what, next)
+}
+
+/// Leaves out whole figures, since one that is cut would read as another number.
+fn describe_change(figures: &[listing::Span], width: usize) -> Line<'static> {
+    let mut line = theme::line([&[Role::Faint.span("  Δ ")], figures].concat());
+    while line.spans.len() > 2 && line.to_string().trim_end().chars().count() > width {
+        line.spans.pop();
+    }
+    line
 }
 
 fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {

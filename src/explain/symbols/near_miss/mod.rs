@@ -271,7 +271,9 @@ impl<'a> Surroundings<'a> {
         let is_other_template = nearest.is_some_and(|other| {
             same_scope && name::without_parameters(other.name()).contains('<')
         });
-        if instance.contains('<') && !same_instance && (is_other_template || nearest.is_none()) {
+        // A well-known library brings its own instances.
+        let is_nowhere = nearest.is_none() && super::homes::of(symbol).is_none();
+        if instance.contains('<') && !same_instance && (is_other_template || is_nowhere) {
             let message = format!(
                 "{}, but no input instantiates {instance}",
                 missing.demand(facts)
