@@ -159,7 +159,7 @@ fn summarize(report: &Report, is_withheld: bool) {
     }
     match (report.linked(), is_withheld) {
         (true, false) => output::status(output::GOOD, "linked", facts),
-        (true, true) => output::status(output::BAD, "linked, but gave no output", facts),
+        (true, true) => output::status(output::BAD, "no output", facts),
         (false, _) => output::status(output::BAD, "link failed", facts),
     }
 }
