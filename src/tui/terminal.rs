@@ -22,6 +22,8 @@ const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 
 /// Keys that are already waiting are handled before the next frame, up to this many.
 const LARGEST_BATCH: usize = 64;
+/// Given no time at all, crossterm would not even look for them.
+const GLANCE: Duration = Duration::from_micros(100);
 
 pub(super) struct Screen {
     /// Never dropped: its drop prints, and so panics, if the terminal has been closed.
@@ -109,7 +111,7 @@ fn new_terminal() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
 
 fn read_batch() -> io::Result<Vec<Event>> {
     let mut batch = vec![event::read()?];
-    while batch.len() < LARGEST_BATCH && event::poll(Duration::ZERO)? {
+    while batch.len() < LARGEST_BATCH && event::poll(GLANCE)? {
         batch.push(event::read()?);
     }
     Ok(batch)
