@@ -1,5 +1,6 @@
 //! Why each call is still a call after LTO.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::facts::Facts;
@@ -72,7 +73,7 @@ pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
         .iter()
         .map(|function| function.name.as_str())
         .collect();
-    let homes = homes_in_sources(facts);
+    let homes = LazyCell::new(|| homes_in_sources(facts));
     let mut reasons: HashMap<&str, Reason> = HashMap::new();
     let mut calls = Vec::new();
     for function in functions

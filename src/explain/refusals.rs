@@ -177,17 +177,15 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
         .map(|release| release.version)
         .filter(|&version| will_do(version));
     let rebuild = format!("rebuild {label} with CUDA {}", linker.version);
-    diagnostic.help(
-        match if needed.is_some() {
-            releases.next_back()
-        } else {
-            releases.next()
-        } {
-            Some(version) => format!(
-                "run `fatscope setup --cuda {version}` and link with --toolkit \
-                 {version}, or {rebuild}"
-            ),
-            None => format!("name a newer toolkit with --toolkit DIR, or {rebuild}"),
-        },
-    )
+    let release = match needed {
+        Some(_) => releases.next_back(),
+        None => releases.next(),
+    };
+    diagnostic.help(match release {
+        Some(version) => format!(
+            "run `fatscope setup --cuda {version}` and link with --toolkit \
+             {version}, or {rebuild}"
+        ),
+        None => format!("name a newer toolkit with --toolkit DIR, or {rebuild}"),
+    })
 }

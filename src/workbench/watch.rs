@@ -164,12 +164,11 @@ impl Watcher {
         self.due.is_some()
     }
 
-    /// Forgets a pending change, for a caller that is about to read everything anyway.
+    /// Takes the files as they are now, for a caller that is about to read everything anyway.
     pub fn reset(&mut self) {
         for (path, stamp) in &mut self.stamps {
             *stamp = Stamp::of(path);
         }
-
         self.due = None;
     }
 

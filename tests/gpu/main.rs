@@ -7,7 +7,7 @@ mod device;
 mod launching;
 mod loading;
 mod matrix;
-#[allow(dead_code)]
+#[allow(dead_code, reason = "shared with the other tests")]
 #[path = "../suite/support/mod.rs"]
 mod support;
 

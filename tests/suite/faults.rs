@@ -21,6 +21,12 @@ fn workbench() -> (Project, Terminal) {
     (project, terminal)
 }
 
+fn waiting_workers(parent: u32, count: usize) -> Vec<u32> {
+    wait_until(&format!("{count} workers"), || {
+        Some(children_of(parent)).filter(|all| all.len() == count)
+    })
+}
+
 #[test]
 fn every_way_of_ending_leaves_no_process_and_no_file() {
     // With host code there is nvcc, which has children and temporary files of its own.
@@ -56,9 +62,7 @@ fn every_way_of_ending_leaves_no_process_and_no_file() {
 #[test]
 fn waiting_workers_die_with_a_killed_program() {
     let (_project, terminal) = workbench();
-    let workers = wait_until("three workers", || {
-        Some(children_of(terminal.id())).filter(|all| all.len() == 3)
-    });
+    let workers = waiting_workers(terminal.id(), 3);
     signal(terminal.id(), "KILL");
     workers.into_iter().for_each(wait_for_the_end_of);
 }
@@ -66,9 +70,7 @@ fn waiting_workers_die_with_a_killed_program() {
 #[test]
 fn a_killed_worker_is_reported_or_replaced() {
     let (project, mut terminal) = workbench();
-    for worker in wait_until("three workers", || {
-        Some(children_of(terminal.id())).filter(|all| all.len() == 3)
-    }) {
+    for worker in waiting_workers(terminal.id(), 3) {
         signal(worker, "KILL");
         wait_for_the_end_of(worker);
     }
@@ -88,9 +90,7 @@ fn a_linker_that_hangs_is_given_up_on() {
     let ptx = |name: &str| made_up::ptx([name.to_owned()], 1);
     let watch = Watch::start(project.write("k.ptx", ptx("first")), "k.ptx --timeout 3");
     watch.until(|result| result["linked"] == true);
-    let linkers = wait_until("two linkers", || {
-        Some(children_of(watch.child.id())).filter(|all| all.len() == 2)
-    });
+    let linkers = waiting_workers(watch.child.id(), 2);
     linkers.iter().for_each(|&linker| signal(linker, "STOP"));
     project.write("k.ptx", ptx("second"));
     let (result, _) = watch.until(|result| result["linked"] == false);

@@ -232,8 +232,9 @@ fn definitions_in(path: &Path, facts: &Facts) -> Box<dyn Fn(&str) -> bool> {
     };
     if file.kind == FileKind::Source {
         let text = file.text().unwrap_or_default();
+        let reader = source::Reader::default();
         return Box::new(move |symbol| {
-            let mut mentions = source::Reader::default()
+            let mut mentions = reader
                 .mentions(&file.path, &text, &name::identifier(symbol))
                 .into_iter();
             mentions.any(|m| {

@@ -119,9 +119,8 @@ impl Pair<'_> {
 
     fn of_functions(&self, function: &Function) -> Option<Diagnostic> {
         let name = &self.need.name;
-        let linker_objects = self.linker_objects;
         // SASS records no prototype that we can read, but the PTX beside it does.
-        let is_in_doubt = linker_objects || self.facts.may_have_missed_errors();
+        let is_in_doubt = self.linker_objects || self.facts.may_have_missed_errors();
         let sibling = |holder: &Holder| is_in_doubt.then(|| self.sibling_ptx(holder)).flatten();
         let declared = self.need.prototype.clone().or_else(|| {
             let mut needs = sibling(self.needer)?.undefined.iter();
@@ -153,7 +152,7 @@ impl Pair<'_> {
                 Some(diagnostic.note("the sizes are those of its parameters and its result"))
             }
             (declared, defined)
-                if linker_objects
+                if self.linker_objects
                     && (declared.is_none() || declared != defined || self.is_only_user()) =>
             {
                 Some(self.error(

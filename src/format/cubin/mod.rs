@@ -21,6 +21,7 @@ use super::{FormatError, Payload, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
 
 const HEADER_SIZE: u64 = 64;
+const SYMBOL_SIZE: usize = 24;
 const EM_CUDA: u16 = 190;
 const ELF64: Ctx = Ctx {
     container: Container::Big,

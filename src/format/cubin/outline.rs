@@ -11,12 +11,11 @@ use memchr::memmem;
 
 use super::start::{TABLE_START, arch_in_header};
 use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
-use super::{ELF64, HEADER_SIZE, attributes, is_relocatable};
+use super::{ELF64, HEADER_SIZE, SYMBOL_SIZE, attributes, is_relocatable};
 use crate::format::limits::Allowance;
 use crate::format::region::Fields;
 use crate::model::{Function, Resources};
 
-const SYMBOL_SIZE: usize = 24;
 /// Where the ELF header has it.
 const SECTION_COUNT: usize = 60;
 /// From `sm_90` on, each section of shared memory starts with these bytes, for the system.

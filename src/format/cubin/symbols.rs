@@ -4,7 +4,7 @@ use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
-use super::{Cubin, ELF64, Section, attributes};
+use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes};
 use crate::format::Result;
 use crate::format::limits::Allowance;
 use crate::format::region::Fields;
@@ -93,7 +93,7 @@ impl<'a> SymbolTable<'a> {
         Ok(Self {
             symbols: match bytes_of(table) {
                 [] => Symtab::default(),
-                bytes => Symtab::parse(bytes, 0, bytes.len() / 24, ELF64)?,
+                bytes => Symtab::parse(bytes, 0, bytes.len() / SYMBOL_SIZE, ELF64)?,
             },
             names: bytes_of(names),
             wide_indices: bytes_of(of_type(SHT_SYMTAB_SHNDX)),

@@ -3,11 +3,10 @@
 
 use goblin::elf::section_header::SHT_SYMTAB;
 
-use super::Cubin;
+use super::{Cubin, SYMBOL_SIZE};
 use crate::format::region::Fields;
 
 const SECTION_HEADER: usize = 64;
-const SYMBOL: usize = 24;
 
 impl Cubin<'_> {
     /// A copy in which only the function with this symbol index has any size. No offset moves, and
@@ -39,11 +38,14 @@ impl Cubin<'_> {
                 );
             }
             if section.header.sh_type == SHT_SYMTAB {
-                let symbols = section.bytes.chunks_exact(SYMBOL).enumerate();
+                let symbols = section.bytes.chunks_exact(SYMBOL_SIZE).enumerate();
                 for (place, _) in
                     symbols.filter(|(_, symbol)| is_other_code(symbol.u16_at(6).into()))
                 {
-                    clear(section.header.sh_offset as usize + place * SYMBOL + 8, 16);
+                    clear(
+                        section.header.sh_offset as usize + place * SYMBOL_SIZE + 8,
+                        16,
+                    );
                 }
             }
         }

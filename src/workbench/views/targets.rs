@@ -23,8 +23,7 @@ pub(super) fn architectures(workbench: &Workbench, report: &Arc<Report>) -> Want
     let architectures = compared(report.plan(), &workbench.compared);
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
-        let reports = explain::link_for_each(&current.plan().set, &architectures, context);
-        let reports = reports?;
+        let reports = explain::link_for_each(&current.plan().set, &architectures, context)?;
         Ok(listing::architectures(&Vec::from_iter(&reports), width).finish())
     });
     Wanted::document("", recipe.of(report).for_width(width))
