@@ -37,11 +37,17 @@ mod platform;
 
 mod model;
 
+mod store;
+
 mod format;
 
 mod inspect;
 
 mod toolkit;
+
+mod project;
+
+mod compile;
 
 mod link;
 

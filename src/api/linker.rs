@@ -4,10 +4,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Error, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
 use crate::explain::{self, Report};
-use crate::link::options::Setting;
-use crate::link::{Context, Input, LinkSet, Progress};
+use crate::model::options::Setting;
 use crate::model::{Arch, Backend, Code};
-use crate::toolkit::{ToolError, nvfatbin};
+use crate::project::{Input, LinkSet};
+use crate::toolkit::{Context, Progress, ToolError, nvfatbin};
 
 /// Any mix of code and sources, to be linked for any architecture. It needs no GPU and no context.
 ///

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Diagnostic, Error, ObjectCode, Toolkit};
+use crate::compile::{self, Compiled, Goal};
 use crate::explain;
 use crate::inspect::{self, CodeFile, Fault};
-use crate::link::options::Setting;
-use crate::link::{self, Compiled, Context, Goal, Options};
-use crate::model::{Arch, FileKind};
+use crate::model::options::Setting;
+use crate::model::{Arch, FileKind, Options};
+use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
 /// CUDA C++ with its options. Compile it, or hand it to a [`Linker`](crate::Linker) as it is.
@@ -125,7 +126,7 @@ impl Program {
             output,
             linker: linker.as_ref(),
         };
-        let mut compiled = link::compile(&self.file, &self.options, goal, context)?;
+        let mut compiled = compile::compile(&self.file, &self.options, goal, context)?;
         if let Some(text) = compiled.output.as_mut().filter(|_| output == Output::Ptx) {
             text.pop_if(|last| *last == 0);
         }

@@ -15,11 +15,10 @@ use super::{Diagnostic, Error, Function};
 use crate::explain::Report;
 use crate::format::MAX_ENTRY_SIZE;
 use crate::format::cubin::Cubin;
-use crate::inspect::{self, SaveError};
-use crate::link::Context;
 use crate::model::Arch;
-use crate::toolkit::ToolError;
+use crate::store::{self, SaveError};
 use crate::toolkit::linker::Output;
+use crate::toolkit::{Context, ToolError};
 
 const VERSION: u32 = 1;
 const INDEX: &str = "results.json";
@@ -137,7 +136,7 @@ impl LinkResults {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         let bytes = self.pack().map_err(storage_error(path))?;
-        let saved = inspect::save(path, &bytes).map_err(|error| match error {
+        let saved = store::save(path, &bytes).map_err(|error| match error {
             SaveError::Io { source, .. } => source,
             other => io::Error::other(other),
         });

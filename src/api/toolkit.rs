@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Diagnostic, Error};
-use crate::link::Context;
 use crate::model::{self, Cancel, Code};
+use crate::store;
 use crate::toolkit::install::Installation;
-use crate::toolkit::{Choice, Limits, Toolchain, packages, worker};
+use crate::toolkit::{Choice, Context, Limits, Toolchain, packages, worker};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -45,6 +45,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// ```
 pub fn isolate() {
     worker::enable();
+    // Without workers we do not see the errors on standard error, so a result may be unsound.
+    store::enable_cache();
 }
 
 /// NVIDIA's linker and compilers. Looking for them takes a moment, so keep one, and clone it.

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::Outcome;
 use super::inspect_args::CompatArgs;
 use super::json::{self, Placed, Streamed};
 use super::out::Out;
-use super::output;
 use super::survey::{self, Survey};
+use super::{Outcome, output};
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::inspect::index::Index;
 use crate::inspect::{CodeFile, Depth};

@@ -9,10 +9,12 @@ use super::link_args::CompileArgs;
 use super::signals::Interrupt;
 use super::{Outcome, Status, Stop, inputs, json, link, output};
 use crate::api::Program;
+use crate::compile::Compiled;
 use crate::explain;
-use crate::inspect::{self, CodeFile};
-use crate::link::{Compiled, Emit, default_arch};
+use crate::inspect::CodeFile;
+use crate::link::{Emit, default_arch};
 use crate::model::{Arch, Code, Diagnostic, FileKind, text};
+use crate::store;
 use crate::toolkit::linker::Output;
 
 #[derive(Serialize)]
@@ -122,7 +124,7 @@ fn write(compiled: &Compiled, file: &Path) -> Result<(), Diagnostic> {
         return Ok(());
     };
     let headers = compiled.headers.iter().map(|(path, _)| path.as_path());
-    inspect::check_not_input(file, headers.chain([compiled.file.path.as_path()]))
-        .and_then(|()| inspect::save(file, code))
+    store::check_not_input(file, headers.chain([compiled.file.path.as_path()]))
+        .and_then(|()| store::save(file, code))
         .map_err(|error| error.to_diagnostic())
 }

@@ -8,8 +8,8 @@ use super::link::{self, Delivery};
 use super::signals::Interrupt;
 use super::{Outcome, open, output, setup};
 use crate::api::Linker;
-use crate::inspect::{self, SaveError};
 use crate::link::Emit;
+use crate::store::{self, SaveError};
 use crate::toolkit::{Choice, Toolchain, packages};
 
 macro_rules! demo_files {
@@ -84,7 +84,7 @@ fn write_missing(folder: &Path) -> Result<(), SaveError> {
                 path: path.clone(),
                 source,
             })?;
-            inspect::save(&path, bytes)?;
+            store::save(&path, bytes)?;
         }
     }
     Ok(())

@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::args::DoctorArgs;
 use super::out::Out;
-use super::output;
-use super::{Outcome, Status, json};
+use super::{Outcome, Status, json, output};
 use crate::model::{Arch, Cancel, Code, Diagnostic, Severity, Version, text};
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::linker::Output;

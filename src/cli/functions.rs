@@ -6,12 +6,11 @@ use std::io;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Outcome;
 use super::inspect_args::FunctionsArgs;
 use super::json::{self, Placed, Streamed};
 use super::out::Out;
-use super::output;
 use super::survey::{self, Survey};
+use super::{Outcome, output};
 use crate::inspect::index::{DataRow, Index, Name, Row, Words};
 use crate::inspect::order::Column;
 use crate::inspect::{CodeFile, Depth, EntryRef};

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::args::ImportArgs;
 use super::{Outcome, Status, Stop, json, output};
-use crate::link::{Context, import, set_file};
+use crate::link::import;
 use crate::model::{Arch, text};
-use crate::toolkit::{Limits, Toolchain};
+use crate::project::set_file;
+use crate::toolkit::{Context, Limits, Toolchain};
 
 #[derive(Serialize)]
 struct Body {

@@ -7,9 +7,11 @@ use std::sync::{Arc, OnceLock};
 use super::Stop;
 use super::link_args::Linking;
 use crate::format::MAX_ENTRY_SIZE;
-use crate::inspect::{self, Cause, CodeFile, Fault, Stamp};
-use crate::link::{Context, Input, LinkSet, import, set_file};
-use crate::toolkit::{Limits, Toolchain};
+use crate::inspect::{self, Cause, CodeFile, Fault};
+use crate::link::import;
+use crate::project::{Input, LinkSet, set_file};
+use crate::store::Stamp;
+use crate::toolkit::{Context, Limits, Toolchain};
 
 const STANDARD_INPUT: &str = "<stdin>";
 

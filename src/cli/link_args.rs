@@ -9,8 +9,9 @@ use super::Stop;
 use super::args::{Tools, parse_seconds};
 use super::option_args::OptionArgs;
 use crate::launch::Argument;
-use crate::link::{Emit, LinkSet};
+use crate::link::Emit;
 use crate::model::{Arch, Backend};
+use crate::project::LinkSet;
 
 #[derive(Args)]
 pub(super) struct CompileArgs {

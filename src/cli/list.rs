@@ -6,12 +6,11 @@ use anstyle::Style;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Outcome;
 use super::inspect_args::ListArgs;
 use super::json::{self, Files};
 use super::out::Out;
-use super::output;
 use super::survey::Survey;
+use super::{Outcome, output};
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Compression, FileKind, text};
 

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 
 use super::args::{Arguments, CompletionsArgs, ManArgs};
 use super::{Outcome, Status, output};
-use crate::inspect::SaveError;
+use crate::store::SaveError;
 
 pub(super) fn completions(arguments: &CompletionsArgs) -> Outcome {
     // Into memory first, as the generator panics on a closed pipe.

@@ -32,8 +32,9 @@ use std::process::ExitCode;
 use anstyle::Style;
 use clap::Parser;
 
-use crate::inspect::{Fault, SaveError};
+use crate::inspect::Fault;
 use crate::model::{Cancelled, Code, Diagnostic, text};
+use crate::store::SaveError;
 use crate::toolkit::ToolError;
 use crate::{api, platform};
 use args::{Arguments, Command};

@@ -2,8 +2,8 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::link::Options;
-use crate::link::options::{COMPILER_OPTIONS, Setting, Takes};
+use crate::model::Options;
+use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 
 /// With `LINKS`, all options; without, those that act on a lone source.
 pub(super) struct OptionArgs<const LINKS: bool>(pub Options);

@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::link_args::RunArgs;
 use super::out::Out;
-use super::output;
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, inputs, json, link, survey};
+use super::{Outcome, Status, Stop, inputs, json, link, output, survey};
 use crate::api::Linker;
 use crate::inspect::CodeFile;
 use crate::launch::{self, Argument, Kernel, Ran};
-use crate::link::{LinkSet, is_linkable};
+use crate::link::is_linkable;
 use crate::model::{Arch, Diagnostic, name, text};
+use crate::project::LinkSet;
 use crate::toolkit::driver;
 use crate::toolkit::driver::launch::Shape;
 

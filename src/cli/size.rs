@@ -6,12 +6,11 @@ use std::collections::BTreeMap;
 use anstyle::Style;
 use serde::Serialize;
 
-use super::Outcome;
 use super::inspect_args::SizeArgs;
 use super::json::{self, Files};
 use super::out::Out;
-use super::output;
 use super::survey::{self, Survey};
+use super::{Outcome, output};
 use crate::inspect::index::Index;
 use crate::inspect::size::{self, Axis};
 use crate::inspect::{CodeFile, Depth};

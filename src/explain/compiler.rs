@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::inspect;
-use crate::link::{Compiled, needs_host_compiler};
+use crate::compile::{Compiled, needs_host_compiler};
 use crate::model::{Code, Diagnostic, Location, Severity};
+use crate::store;
 use crate::toolkit::ToolError;
 
 /// `a.cu(3): error: …` from NVRTC and nvcc's front end, `a.cu:3:5: fatal error: …` from the host's
@@ -140,7 +140,7 @@ fn parse(log: &str, source: &Path, source_text: &str) -> Vec<Diagnostic> {
             .take_while(|line| line.starts_with(' '));
         let details: Vec<&str> = details.copied().collect();
 
-        let header_text = || inspect::read_text(&path).unwrap_or_default();
+        let header_text = || store::read_text(&path).unwrap_or_default();
         let file_text = if path == tidy(source) {
             source_text
         } else {

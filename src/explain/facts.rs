@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::source::{self, Mention, Role};
+use crate::compile::Compiled;
 use crate::link::resolve::{Definition, Holder, Resolution};
-use crate::link::{Compiled, Context, Module, Outcome, Plan, Prepared, Product, log};
+use crate::link::{Module, Outcome, Plan, Prepared, Product, log};
 use crate::model::{Diagnostic, FileKind, Location, name, text};
 use crate::toolkit::linker::Reply;
-use crate::toolkit::worker;
+use crate::toolkit::{Context, worker};
 
 /// Names in messages are cut to this, so that a template does not bury the sentence.
 const LONGEST_NAME: usize = 140;

@@ -2,8 +2,8 @@
 
 use super::facts::Facts;
 use super::refusals;
-use crate::link::options::{LINKER_OPTIONS, Setting};
 use crate::link::{Outcome, Plan, Prepared, log};
+use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::model::{Arch, Backend, Code, Diagnostic, Severity, text};
 use crate::toolkit::linker::{Reply, Stage};
 use crate::toolkit::{architectures_of, packages};

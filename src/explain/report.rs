@@ -10,9 +10,10 @@ use super::{
     KeptCall, calls, compiler, dropped, inputs, linker, lto, math, resources, source, symbols,
 };
 use crate::link::resolve::Resolution;
-use crate::link::{Context, LinkSet, Outcome, Plan, Prepared, Product, log, parallel};
+use crate::link::{Outcome, Plan, Prepared, Product, log, parallel};
 use crate::model::{Arch, Code, Diagnostic, Location, Severity, name};
-use crate::toolkit::ToolError;
+use crate::project::LinkSet;
+use crate::toolkit::{Context, ToolError};
 
 pub(crate) struct Report {
     pub prepared: Arc<Prepared>,

@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Cause, Fault, Stamp};
+use super::{Cause, Fault};
 use crate::format::cubin::{self, Cubin, Doubt};
 use crate::format::fatbin::Entry;
 use crate::format::host::{HostElf, Role, Section};
 use crate::format::{FormatError, Region, Unpacker, ptx};
 use crate::model::{CodeKind, Compression, FileKind, Function, Symbols, text};
+use crate::store::Stamp;
 
 /// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
 const WORTH_OUTLINING: u64 = 256 << 10;

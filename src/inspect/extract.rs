@@ -5,11 +5,12 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{CodeFile, EntryRef, Fault, SaveError, Sweep, check_not_input};
+use super::{CodeFile, EntryRef, Fault, Sweep};
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
 use crate::platform;
+use crate::store::{SaveError, check_not_input};
 
 /// Leaves room in a file name for the number, the architecture and the extension.
 const LONGEST_STEM: usize = 150;

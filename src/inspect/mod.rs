@@ -9,17 +9,12 @@ mod folder;
 pub(crate) mod index;
 mod open;
 pub(crate) mod order;
-mod read;
-mod save;
 pub(crate) mod size;
-mod stamp;
 mod sweep;
 
 pub(crate) use catalog::{Bundle, CodeFile, Depth, EntryRef, Member};
 pub(crate) use fault::{Cause, Fault};
 pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::{load, open, open_bytes};
-pub(crate) use read::{read_at_most, read_bytes, read_text};
-pub(crate) use save::{SaveError, check_not_input, save};
-pub(crate) use stamp::Stamp;
+
 pub(crate) use sweep::Sweep;

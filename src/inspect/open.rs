@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Bundle, Cause, CodeFile, Fault, Member, Stamp};
+use super::{Bundle, Cause, CodeFile, Fault, Member};
 use crate::format::cubin::Cubin;
 use crate::format::detect::{Content, detect};
 use crate::format::fatbin::{self, Container, Entry};
@@ -12,6 +12,7 @@ use crate::format::host::{HostElf, Role, Section};
 use crate::format::limits::{MOST_FAULTS, check_count};
 use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
 use crate::model::{FileKind, text};
+use crate::store::Stamp;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
 

@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::scalar::Scalar;
-use crate::inspect;
 use crate::model::text;
+use crate::store;
 
 const LARGEST_BUFFER: usize = 1 << 30;
 
@@ -100,7 +100,7 @@ fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
     let Some(path) = values.strip_prefix('@') else {
         return encoded(scalar, values.split_terminator(',').map(str::trim));
     };
-    let bytes = inspect::read_at_most(path.as_ref(), LARGEST_BUFFER as u64)
+    let bytes = store::read_at_most(path.as_ref(), LARGEST_BUFFER as u64)
         .map_err(|error| format!("cannot read {path}: {error}"))?;
     match bytes.len() % scalar.size() {
         0 => Ok(bytes),

@@ -4,8 +4,9 @@ use crate::explain::Report;
 use crate::inspect::coverage::loaded_entries;
 use crate::inspect::index::Name;
 use crate::inspect::{CodeFile, Depth, Sweep, find};
-use crate::link::{Context, Product};
+use crate::link::Product;
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
+use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
 const MOST_LISTED: usize = 12;

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Context, Prepared, Product};
+use super::{Prepared, Product};
 use crate::model::{Code, CodeKind, Diagnostic, Version, text};
 use crate::toolkit::linker::Output;
-use crate::toolkit::{ToolError, nvdisasm, nvfatbin};
+use crate::toolkit::{Context, ToolError, nvdisasm, nvfatbin};
 
 /// The first nvJitLink that hands out linked LTO-IR.
 const GIVES_LTO_IR: Version = Version::new(13, 5);

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::resolve::symbols_of;
-use super::{Context, Module, Pick, import, parallel};
+use super::{Module, Pick, import, parallel};
 use crate::model::{CodeKind, Symbols};
+use crate::toolkit::Context;
 
 /// Keeps, of the inputs marked `only_needed`, the modules that define something that the rest use,
 /// and those with kernels: nvlink keeps these too, as host code may launch them.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Context, Prepared, Product, Unit, cache, log, parallel, probe};
+use super::{Prepared, Product, Unit, cache, log, parallel, probe};
 use crate::model::CodeKind;
-use crate::toolkit::ToolError;
 use crate::toolkit::linker::{Input, Output, Reply, Stage};
+use crate::toolkit::{Context, ToolError};
 
 /// `-lineinfo` makes the cubin carry the PTX that was really assembled, and `-verbose` reports
 /// spills. Neither changes the machine code.

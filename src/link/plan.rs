@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::options::LINKER_OPTIONS;
 use super::pick::{self, Offer};
 use super::query::KEEPS_FUNCTIONS_WITH_R;
-use super::{Context, Input, LinkSet, Pick, Progress, members, target};
+use super::{Pick, members, target};
 use crate::format::host::Role;
-use crate::inspect::{self, CodeFile, Fault, Stamp};
+use crate::inspect::{self, CodeFile, Fault};
+use crate::model::options::LINKER_OPTIONS;
 use crate::model::{Arch, Backend, CodeKind, FileKind};
-use crate::toolkit::{Linker, driver};
+use crate::project::{Input, LinkSet};
+use crate::store::Stamp;
+use crate::toolkit::{Context, Linker, Progress, driver};
 
 pub(crate) struct Plan {
     pub set: LinkSet,

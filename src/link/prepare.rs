@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Compiled, Context, Goal, Module, Pick, Plan, compile, parallel};
+use super::{Module, Pick, Plan, parallel};
+use crate::compile::{Compiled, Goal, compile};
 use crate::format::cubin::Cubin;
 use crate::format::{fatbin, ptx};
 use crate::inspect::{EntryRef, Fault};
 use crate::model::{CodeKind, Symbols, text};
+use crate::toolkit::Context;
 use crate::toolkit::linker::{Input, InputKind, Output};
 
 pub(crate) struct Prepared {

@@ -1,6 +1,5 @@
 //! Small generated inputs that make the optimizer keep, or reveal, what it would otherwise drop.
 
-use super::cache::Key;
 use crate::model::{Arch, Need, Space};
 use crate::toolkit::linker::{Input, InputKind, Output};
 use crate::toolkit::nvrtc::{self, Program};
@@ -109,9 +108,7 @@ fn compile(
 ) -> Result<Input, ToolError> {
     let (compiler, name) = (toolchain.compiler()?.library, "fatscope-probe.cu");
     let options = vec!["-dlto".to_owned(), format!("-arch={}", arch.compute_name())];
-    let key = Key::new("probe", &compiler)
-        .with(&text)
-        .with(options.join(" "));
+    let key = compiler.key("probe").with(&text).with(options.join(" "));
     if let Some(((), bytes)) = key.load() {
         return Ok(Input::new(name, InputKind::LtoIr, bytes));
     }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Context, Prepared, cache, log, probe};
+use super::{Prepared, cache, log, probe};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::model::{CodeKind, Function, Symbols, text};
-use crate::toolkit::ToolError;
 use crate::toolkit::linker::{Input, Output, Reply};
+use crate::toolkit::{Context, ToolError};
 
 pub(crate) struct Product {
     /// With line information added for analysis.

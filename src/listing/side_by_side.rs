@@ -11,7 +11,7 @@ use regex::Regex;
 use super::{Listing, code, readable};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
-use crate::inspect;
+use crate::store;
 
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
@@ -74,7 +74,7 @@ impl SideBySide {
                 .iter()
                 .position(|(other, _)| other.as_os_str() == path);
             known.or_else(|| {
-                let text = inspect::read_text(path.as_ref()).ok()?;
+                let text = store::read_text(path.as_ref()).ok()?;
                 sources.push((path.into(), code::source(&text)));
                 Some(sources.len() - 1)
             })

@@ -5,6 +5,7 @@ mod cancel;
 mod diagnostic;
 mod kind;
 pub(crate) mod name;
+pub(crate) mod options;
 mod symbol;
 pub(crate) mod text;
 mod version;
@@ -16,6 +17,7 @@ pub use diagnostic::Severity;
 pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location};
 pub(crate) use kind::Compression;
 pub use kind::{Backend, CodeKind, FileKind};
+pub(crate) use options::Options;
 pub(crate) use symbol::{
     Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,
 };

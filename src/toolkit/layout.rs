@@ -8,6 +8,7 @@ use crate::format::host::HostElf;
 use crate::format::{Region, scan};
 use crate::model::Version;
 use crate::platform::{NAMES, Names};
+use crate::store::Key;
 
 /// The prefixes, under a root, that have `bin`, `include` or a library folder: NVIDIA's installer
 /// and conda first, then pip's packages (`nvidia/cu13`, or `nvidia/<component>` for CUDA 12).
@@ -34,6 +35,13 @@ pub(crate) struct Toolkit {
 pub(crate) struct Library {
     pub path: PathBuf,
     pub version: Version,
+}
+
+impl Library {
+    /// The start of a cache key for what this makes.
+    pub fn key(&self, purpose: &str) -> Key {
+        Key::new(purpose).with_tool(&self.path)
+    }
 }
 
 impl Toolkit {

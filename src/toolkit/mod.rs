@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod child;
+mod context;
 mod discover;
 pub(crate) mod driver;
 mod error;
@@ -21,6 +22,7 @@ mod toolchain;
 pub(crate) mod worker;
 
 pub(crate) use child::Limits;
+pub(crate) use context::{Context, Progress};
 pub(crate) use discover::Origin;
 pub(crate) use error::ToolError;
 pub(crate) use layout::{Library, Toolkit};

@@ -11,8 +11,8 @@ use crossbeam_channel::Sender;
 
 use super::child::Running;
 use super::worker;
-use crate::inspect::Stamp;
 use crate::platform;
+use crate::store::Stamp;
 
 /// A compiler, a linker, and a second linker for the symbols; and one to spare.
 const MOST: usize = 4;

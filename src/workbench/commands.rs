@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::files::FileId;
 use super::{Event, LinkedRow, Motion, Node, Part, Subject, Tab, Workbench};
-use crate::link::{Input, set_file};
 use crate::model::{Arch, Backend, FileKind, Fix, Location};
+use crate::project::{Input, set_file};
 use crate::toolkit::{Choice, Toolchain};
 
 impl Workbench {

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Event, Workbench};
-use crate::inspect::{self, CodeFile, Sweep, extract};
-use crate::link::{Context, Emit};
+use crate::inspect::{CodeFile, Sweep, extract};
+use crate::link::Emit;
 use crate::model::text;
+use crate::store;
+use crate::toolkit::Context;
 
 /// Some entries of one file.
 #[derive(Clone)]
@@ -90,7 +92,7 @@ impl Workbench {
     pub fn check_output(&self, path: &Path) -> Result<(), String> {
         self.check_result()?;
         let open = self.files.list().iter().map(|file| file.path.as_path());
-        inspect::check_not_input(
+        store::check_not_input(
             path,
             open.chain(self.link.watched_files())
                 .chain(self.stored.iter().map(|stored| stored.path.as_path())),
@@ -119,7 +121,7 @@ impl Workbench {
                 .emit(emit, &product, context)
                 .map_err(|error| error.to_string());
             let written = bytes.and_then(|bytes| {
-                inspect::save(&path, &bytes).map_err(|error| error.to_string())?;
+                store::save(&path, &bytes).map_err(|error| error.to_string())?;
                 Ok(format!(
                     "Wrote {} ({})",
                     path.display(),

@@ -10,8 +10,10 @@ use rayon::prelude::*;
 use super::jobs::Job;
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs};
-use crate::inspect::{self, CodeFile, Fault, Stamp};
-use crate::link::{self, Input};
+use crate::inspect::{self, CodeFile, Fault};
+use crate::link::{self};
+use crate::project::Input;
+use crate::store::Stamp;
 
 /// Names an open file for as long as it is open, wherever it moves in the list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

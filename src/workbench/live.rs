@@ -10,10 +10,10 @@ use super::jobs::Job;
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs};
 use crate::explain::{self, Report};
-use crate::inspect::Stamp;
-use crate::link::{Context, LinkSet, Progress};
 use crate::model::{Code, Diagnostic};
-use crate::toolkit::{ToolError, Toolchain, nvrtc};
+use crate::project::LinkSet;
+use crate::store::Stamp;
+use crate::toolkit::{Context, Progress, ToolError, Toolchain, nvrtc};
 
 pub(crate) enum LinkEvent {
     Progress(Progress),

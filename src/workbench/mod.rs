@@ -42,9 +42,10 @@ pub(crate) use tree::{Node, Part, Row};
 pub(crate) use viewer::{Empty, Subject, Tab};
 
 use crate::explain;
-use crate::inspect::{Fault, Stamp};
-use crate::link::{Input, LinkSet};
+use crate::inspect::Fault;
 use crate::model::{Arch, Backend, Diagnostic, Function};
+use crate::project::{Input, LinkSet};
+use crate::store::Stamp;
 use crate::toolkit::{Choice, Linker, ToolError, Toolchain, driver};
 use changes::Baseline;
 use files::{FileEvent, Files};

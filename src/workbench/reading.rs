@@ -2,8 +2,8 @@
 
 use super::{Part, Subject, Tab, Workbench};
 use crate::format::ptx;
-use crate::link::{Input, LinkSet};
 use crate::model::{FileKind, Location, name, text};
+use crate::project::{Input, LinkSet};
 
 impl Workbench {
     /// Goes to the function that the line under the cursor calls. Returns false if it calls none.

@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
-use crate::inspect::Stamp;
 use crate::listing::Listing;
 use crate::model::Diagnostic;
+use crate::store::Stamp;
 use crate::toolkit::{Limits, Toolchain};
 
 type Content = Result<Listing, Diagnostic>;

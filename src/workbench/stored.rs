@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs, Workbench};
-use crate::inspect::Stamp;
-use crate::link::{LinkSet, set_file};
 use crate::model::Diagnostic;
+use crate::project::{LinkSet, set_file};
+use crate::store::Stamp;
 
 pub(crate) struct StoredSet {
     pub path: PathBuf,

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use crate::inspect::Stamp;
+use crate::store::Stamp;
 
 /// How long files must be left alone before a burst of saves counts as over.
 const QUIET_PERIOD: Duration = Duration::from_millis(25);

@@ -9,8 +9,9 @@ use crate::format::{self, Region, Unpacker};
 use crate::inspect::coverage::Coverage;
 use crate::inspect::index::{Index, Request};
 use crate::inspect::{self, Depth, Sweep, extract, size};
-use crate::link::{import, set_file};
+use crate::link::import;
 use crate::model::{Arch, Cancel, Symbols, name, text};
+use crate::project::set_file;
 
 /// No parser is led to a real file.
 const NOWHERE: &str = "nowhere";

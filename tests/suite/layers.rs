@@ -4,12 +4,15 @@ use std::path::Path;
 
 use regex::Regex;
 
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 16] = [
     "platform",
     "model",
+    "store",
     "format",
     "inspect",
     "toolkit",
+    "project",
+    "compile",
     "link",
     "explain",
     "api",

@@ -6,13 +6,13 @@ use anstyle::Style;
 
 use super::body::Body;
 use crate::cli::out::Out;
-use crate::cli::output;
-use crate::cli::{Outcome, Status, Stop, json, survey};
+use crate::cli::{Outcome, Status, Stop, json, output, survey};
 use crate::explain::{self, Report};
-use crate::inspect;
-use crate::link::{self, Context, Emit, EmitError};
+use crate::link::{self, Emit, EmitError};
 use crate::listing;
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
+use crate::store;
+use crate::toolkit::Context;
 
 /// With any of these the user wants to see the log.
 const LOGGING_OPTIONS: [&str; 3] = ["verbose", "time", "Xptxas"];
@@ -112,8 +112,8 @@ impl Delivery<'_> {
             },
         };
         if let Some(file) = self.file {
-            inspect::check_not_input(file, read.iter().map(PathBuf::as_path))?;
-            inspect::save(file, &bytes)?;
+            store::check_not_input(file, read.iter().map(PathBuf::as_path))?;
+            store::save(file, &bytes)?;
         }
         Ok(Some(bytes))
     }

@@ -15,9 +15,10 @@ use super::signals::Interrupt;
 use super::{Outcome, Stop, inputs, output};
 use crate::api::Linker;
 use crate::explain::Report;
-use crate::inspect;
-use crate::link::{Emit, Progress};
+use crate::link::Emit;
 use crate::model::text;
+use crate::store;
+use crate::toolkit::Progress;
 
 /// Extensions that promise something which no link makes.
 const FOREIGN_EXTENSIONS: [&str; 8] = ["o", "a", "so", "cu", "cuh", "h", "cpp", "toml"];
@@ -28,7 +29,7 @@ pub(super) fn run(arguments: &LinkArgs) -> Outcome {
     if let Some(file) = delivery.file {
         // Also those that a set names, and has switched off.
         let inputs = gathered.set.inputs.iter().map(|input| input.path.as_path());
-        inspect::check_not_input(
+        store::check_not_input(
             file,
             inputs.chain(arguments.inputs.iter().map(PathBuf::as_path)),
         )?;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::inspect;
+use crate::store;
 
 static NINJA_DOLLAR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$(?:\{([\w.-]+)\}|([\w-]+)|(.))").expect("the pattern is valid")
@@ -29,9 +29,7 @@ pub(super) fn device_links(folder: &Path) -> Vec<DeviceLink> {
 }
 
 fn read(path: &Path) -> String {
-    inspect::read_text(path)
-        .unwrap_or_default()
-        .replace('\r', "")
+    store::read_text(path).unwrap_or_default().replace('\r', "")
 }
 
 /// `CMakeFiles/app.dir/anything` belongs to the target `app`.

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use crate::inspect;
-use crate::link::options::Setting;
-use crate::link::{LinkSet, assembler};
 use crate::model::Arch;
+use crate::model::options::Setting;
+use crate::project::{LinkSet, assembler};
+use crate::store;
 
 /// Response files may name each other, even in a circle.
 const MOST_RESPONSE_FILES: usize = 256;
@@ -224,7 +224,7 @@ impl Reader<'_> {
                 path.display()
             ));
         }
-        let text = inspect::read_text(&path)
+        let text = store::read_text(&path)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let words = shlex::split(&text.replace('\r', ""))
             .ok_or(format!("a quote in {} is not closed", path.display()))?;

@@ -5,9 +5,11 @@ pub(crate) mod command;
 
 use std::path::{Path, PathBuf};
 
-use super::{Context, Input, LinkSet, Plan, is_linkable};
+use super::{Plan, is_linkable};
 use crate::inspect;
 use crate::model::{Code, Diagnostic, FileKind, Severity, text};
+use crate::project::{Input, LinkSet};
+use crate::toolkit::Context;
 
 pub(crate) struct Import {
     pub set: LinkSet,

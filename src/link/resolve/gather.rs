@@ -8,10 +8,10 @@ use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::link::prepare::lto_ir_input;
 use crate::link::query::Query;
-use crate::link::{Context, Module, Outcome, Pick, Prepared, log, parallel, probe};
+use crate::link::{Module, Outcome, Pick, Prepared, log, parallel, probe};
 use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
-use crate::toolkit::Limits;
 use crate::toolkit::linker::Input;
+use crate::toolkit::{Context, Limits};
 
 /// A larger module is not listed, only asked about names: listing NVSHMEM's 9.6 MB ran past 7 GB.
 const LARGEST_LISTED: u64 = 1 << 20;

@@ -7,7 +7,7 @@ use tui_input::Input;
 
 use super::chrome::{self, List};
 use super::{Dialog, Reaction};
-use crate::link::options::{Setting, Takes};
+use crate::model::options::{Setting, Takes};
 use crate::model::text;
 use crate::tui::draw::parts::{self, words};
 use crate::tui::keys::{self, Action};

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
-use crate::link::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
+use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::keys::{self, Action, Scope};

@@ -14,9 +14,9 @@ use std::path::Path;
 use super::Workbench;
 use super::recipe::Recipe;
 use super::viewer::{Subject, View, Wanted};
-use crate::inspect::{self, Stamp};
 use crate::listing;
 use crate::model::{Code, Diagnostic};
+use crate::store::{self, Stamp};
 
 pub(super) fn view(workbench: &Workbench) -> View {
     match &workbench.viewer.subject {
@@ -30,7 +30,7 @@ pub(super) fn view(workbench: &Workbench) -> View {
 fn source_file(path: &Path) -> Wanted {
     let owned = path.to_owned();
     let size = path.metadata().map_or(0, |metadata| metadata.len());
-    let recipe = Recipe::sized(size, move || match inspect::read_text(&owned) {
+    let recipe = Recipe::sized(size, move || match store::read_text(&owned) {
         Ok(text) => Ok(listing::source(&text)),
         Err(error) => {
             let message = format!("cannot read {}: {error}", owned.display());

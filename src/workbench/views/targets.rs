@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use crate::explain::{self, Report};
 use crate::launch;
-use crate::link::{Context, Plan, Product};
+use crate::link::{Plan, Product};
 use crate::listing::{self, Listing, Page, Role};
 use crate::model::{Arch, Diagnostic, Function, name, text};
+use crate::toolkit::Context;
 use crate::toolkit::driver::load::{self, BLOCK_SIZES, Figures};
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::linker::Output;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use crate::explain::{self, Report};
 use crate::format::cubin::Cubin;
-use crate::link::{Context, LinkSet, Product};
+use crate::link::Product;
 use crate::listing::Listing;
 use crate::listing::diff::{self, Side};
 use crate::listing::side_by_side::SideBySide;
 use crate::model::{Code, Diagnostic, Function};
+use crate::project::LinkSet;
+use crate::toolkit::Context;
 use crate::toolkit::nvdisasm::{self, Lines};
 use crate::workbench::Workbench;
 use crate::workbench::changes::{Baseline, ptx_side};

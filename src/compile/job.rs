@@ -5,14 +5,13 @@ use std::time::SystemTime;
 
 use super::Goal;
 use super::includes::{self, Includes};
-use crate::inspect::{self, CodeFile, Stamp};
-use crate::link::cache::Key;
-use crate::link::options::COMPILER_OPTIONS;
-use crate::link::{Context, Options, Progress};
-use crate::model::{Version, text};
+use crate::inspect::CodeFile;
+use crate::model::options::COMPILER_OPTIONS;
+use crate::model::{Options, Version, text};
+use crate::store::{self, Key, Stamp};
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{self, Compilation, Program};
-use crate::toolkit::{Compiler, ToolError, nvcc};
+use crate::toolkit::{Compiler, Context, Progress, ToolError, nvcc};
 
 /// The first nvcc that we know to write LTO-IR with no fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
@@ -87,7 +86,7 @@ impl<'a> Job<'a> {
             output: self.goal.output,
         };
         let (library, trace_headers) = (&compiler.library, self.includes.has_computed_name);
-        let key = Key::new("compile", library).with(format!("{program:?}"));
+        let key = library.key("compile").with(format!("{program:?}"));
         let compile = || nvrtc::compile(library, program, trace_headers, self.context.limits);
         Ok((
             format!("NVRTC {}", library.version),
@@ -125,7 +124,7 @@ impl<'a> Job<'a> {
             });
         }
         // As in UTF-16, or at the end of a dumped C string.
-        let has_nul = || inspect::read_bytes(path).is_ok_and(|bytes| bytes.contains(&0));
+        let has_nul = || store::read_bytes(path).is_ok_and(|bytes| bytes.contains(&0));
         let copy = (self.file.is_in_memory() || has_nul()).then(|| under_name(path, self.text));
         if copy.is_some() {
             // Its own folder comes first, as it would for the file itself.
@@ -134,7 +133,8 @@ impl<'a> Job<'a> {
         let source = copy
             .as_deref()
             .map_or(nvcc::Source::File(path), nvcc::Source::Text);
-        let key = Key::new("compile", &nvcc)
+        let key = nvcc
+            .key("compile")
             .with(format!("{path:?} {options:?}"))
             .with(self.text);
         let compilation = self.cached(key, || nvcc::compile(&nvcc, source, &options, limits))?;
@@ -155,7 +155,7 @@ impl<'a> Job<'a> {
                 .with(&header.text);
         }
         let digest = |path: &Path| {
-            inspect::read_bytes(path)
+            store::read_bytes(path)
                 .ok()
                 .map(|bytes| blake3::hash(&bytes).to_string())
         };
@@ -183,7 +183,7 @@ impl<'a> Job<'a> {
                 .collect();
             // If a file changed while the compiler ran, there is no telling which version it read.
             let is_as_scanned = |header: &includes::Header| {
-                inspect::read_text(&header.path).is_ok_and(|text| text == header.text)
+                store::read_text(&header.path).is_ok_and(|text| text == header.text)
             };
             let mut stamps = self.includes.stamps.iter().chain(&self.file.stamps);
             let is_settled = |path: &PathBuf| Stamp::as_of(path, self.started) == Stamp::of(path);

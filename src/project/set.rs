@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Options;
-use super::options::{Setting, Takes};
 use crate::inspect::CodeFile;
-use crate::model::{Arch, Backend, text};
+use crate::model::options::{Setting, Takes};
+use crate::model::{Arch, Backend, Options, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {

@@ -8,12 +8,11 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::{Context, Options};
 use crate::inspect::{CodeFile, Fault};
-use crate::model::Arch;
+use crate::model::{Arch, Options};
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::Compilation;
-use crate::toolkit::{Linker, ToolError};
+use crate::toolkit::{Context, Linker, ToolError};
 use job::Job;
 
 /// NVRTC's complaints that nvcc may not share: a header that it lacks or that refuses it, or a

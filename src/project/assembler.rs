@@ -13,7 +13,7 @@ const HARMLESS: [&str; 36] = [
 ];
 
 /// Checks one value of `Xptxas`.
-pub(super) fn check_harmless(value: &str) -> Result<(), String> {
+pub(crate) fn check_harmless(value: &str) -> Result<(), String> {
     let is_harmless = |word: &str| {
         let name = word.trim_start_matches('-');
         let is_known =

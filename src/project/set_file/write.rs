@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::{Mistake, VERSION, folder_of, input_path, parse};
-use crate::inspect::{self, SaveError};
-use crate::link::options::{Setting, Takes};
-use crate::link::{Input, LinkSet, Options, assembler};
-use crate::model::Backend;
+use crate::model::options::{Setting, Takes};
+use crate::model::{Backend, Options};
+use crate::project::{Input, LinkSet, assembler};
+use crate::store::{self, SaveError};
 
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
     let refusal = |source| SaveError::Io {
@@ -21,7 +21,7 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
         assembler::check_harmless(value).map_err(|why| refusal(io::Error::other(why)))?;
     }
     let old = match path.is_file() {
-        true => inspect::read_text(path).map_err(refusal)?,
+        true => store::read_text(path).map_err(refusal)?,
         false => String::new(),
     };
     let why = "it is no sound link set, and what is in it would be lost";
@@ -29,7 +29,7 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
     if old.contains("\r\n") {
         new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
     }
-    inspect::save(path, new.as_bytes())
+    store::save(path, new.as_bytes())
 }
 
 /// `old_text`, changed to hold `set`. Paths are written relative to `base`.

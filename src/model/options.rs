@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::model::{Version, text};
+use super::{Version, text};
 
 #[derive(Debug)]
 pub(crate) struct Setting {

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Document, DocumentMut, TableLike, Value};
 
-use super::options::{COMPILER_OPTIONS, Setting, Takes};
-use super::{Input, LinkSet, Options, assembler};
-use crate::inspect;
-use crate::model::{Backend, Code, Diagnostic, Location, text};
+use super::{Input, LinkSet, assembler};
+use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
+use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
+use crate::store;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use write::edit;
@@ -35,7 +35,7 @@ fn mistake<T>(span: Option<Range<usize>>, what: impl Into<String>) -> Result<T, 
 /// By its name, or failing that by having the two keys that every set has.
 pub(crate) fn is_set_file(path: &Path) -> bool {
     let has_keys = || {
-        let bytes = inspect::read_at_most(path, LARGEST_UNNAMED).ok()?;
+        let bytes = store::read_at_most(path, LARGEST_UNNAMED).ok()?;
         let document: DocumentMut = text::decode(&bytes).parse().ok()?;
         Some(document.contains_key("version") && document.contains_key("inputs"))
     };
@@ -45,7 +45,7 @@ pub(crate) fn is_set_file(path: &Path) -> bool {
 }
 
 pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
-    let bytes = inspect::read_at_most(path, LARGEST).map_err(|error| {
+    let bytes = store::read_at_most(path, LARGEST).map_err(|error| {
         let message = format!("cannot read {}: {error}", path.display());
         Diagnostic::error(Code::UnreadableFile, message).about(path)
     })?;

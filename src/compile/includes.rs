@@ -9,9 +9,8 @@ use std::sync::LazyLock;
 use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
-use crate::inspect::{self, Stamp};
-use crate::link::Options;
-use crate::model::text;
+use crate::model::{Options, text};
+use crate::store::{self, Stamp};
 
 /// `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` with no name.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -117,7 +116,7 @@ impl Scanner<'_> {
             return;
         }
         // The compiler will say so if the header cannot be read.
-        let bytes = inspect::read_bytes(&path).unwrap_or_default();
+        let bytes = store::read_bytes(&path).unwrap_or_default();
         self.identities.insert(identity, self.found.headers.len());
         let (text, marked_as) = (text::decode(&bytes), Encoding::for_bom(&bytes));
         self.found.headers.push(Header {

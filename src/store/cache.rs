@@ -1,0 +1,107 @@
+//! Results of NVIDIA's tools, kept on disk under a hash of everything that went into them.
+//!
+//! Nothing here can fail a link: an entry that cannot be read or written is simply not there.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Stamp;
+use crate::platform;
+
+/// The format's version. Another release's entries are in another folder, and never read.
+const FORMAT: &str = "v3";
+
+/// Entries are spread over 16 folders, so that pruning after a write lists only a few.
+const FOLDER_LIMIT: u64 = (1 << 30) / 16;
+
+static IS_ENABLED: AtomicBool = AtomicBool::new(false);
+
+/// Until this is called, nothing is kept and nothing is found.
+pub(crate) fn enable_cache() {
+    IS_ENABLED.store(true, Ordering::Relaxed);
+}
+
+#[derive(Clone)]
+pub(crate) struct Key(blake3::Hasher);
+
+impl Key {
+    pub fn new(purpose: &str) -> Self {
+        Self(blake3::Hasher::new())
+            .with(purpose)
+            .with(env!("CARGO_PKG_VERSION"))
+    }
+
+    /// A tool is known by its file, so that an upgrade in place is a new tool.
+    pub fn with_tool(self, tool: &Path) -> Self {
+        self.with(format!("{tool:?} {:?}", Stamp::of(tool)))
+    }
+
+    pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {
+        let bytes = part.as_ref();
+        self.0.update(&bytes.len().to_le_bytes()).update(bytes);
+        self
+    }
+
+    fn path(&self) -> Option<PathBuf> {
+        let folder = platform::cache_folder().filter(|_| IS_ENABLED.load(Ordering::Relaxed))?;
+        let name = self.0.finalize().to_hex();
+        Some(folder.join(FORMAT).join(&name[..1]).join(name.as_str()))
+    }
+
+    /// An entry is a checksum, a line of JSON, and raw bytes.
+    pub fn load<T: DeserializeOwned>(&self) -> Option<(T, Vec<u8>)> {
+        let path = self.path()?;
+        let stored = fs::read(&path).ok()?;
+        let (checksum, body) = stored.split_first_chunk()?;
+        let body = (blake3::hash(body) == *checksum).then_some(body)?;
+        let (head, bytes) = body.split_at(memchr::memchr(b'\n', body)? + 1);
+        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        Some((serde_json::from_slice(head).ok()?, bytes.to_vec()))
+    }
+
+    pub fn store(&self, head: &impl Serialize, bytes: &[u8]) -> Option<()> {
+        let path = self.path()?;
+        let folder = path.parent()?;
+        let body = [&serde_json::to_vec(head).ok()?, &b"\n"[..], bytes].concat();
+        fs::create_dir_all(folder).ok()?;
+        let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
+        file.write_all(blake3::hash(&body).as_bytes())
+            .and_then(|()| file.write_all(&body))
+            .ok()?;
+        file.persist(&path).ok()?;
+        prune(folder)
+    }
+}
+
+/// Removes the least recently used entries past the limit.
+fn prune(folder: &Path) -> Option<()> {
+    let describe = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok()?;
+        Some((
+            metadata.modified().ok()?,
+            metadata.len().next_multiple_of(4096),
+            entry.path(),
+        ))
+    };
+    let mut entries: Vec<_> = folder
+        .read_dir()
+        .ok()?
+        .flatten()
+        .filter_map(describe)
+        .collect();
+    entries.sort_unstable_by(|older, newer| newer.cmp(older));
+    let mut kept = 0;
+    for (_, size, path) in entries {
+        kept += size;
+        if kept > FOLDER_LIMIT {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Some(())
+}
