@@ -10,6 +10,7 @@ use crate::explain;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::Setting;
 use crate::model::{Arch, FileKind, Options};
+use crate::project::CompileCommand;
 use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
@@ -114,19 +115,14 @@ impl Program {
         }
     }
 
-    pub(crate) fn compile(
-        &self,
-        arch: Arch,
-        output: Output,
-        context: Context,
-    ) -> Result<Compiled, Fault> {
+    fn compile(&self, arch: Arch, output: Output, context: Context) -> Result<Compiled, Fault> {
         let linker = context.toolchain.nvjitlink().ok();
         let goal = Goal {
-            arch,
-            output,
             linker: linker.as_ref(),
+            ..Goal::new(arch, output)
         };
-        let mut compiled = compile::compile(&self.file, &self.options, goal, context)?;
+        let command = CompileCommand::lone(&self.file.path).overlaid(&self.options);
+        let mut compiled = compile::compile(&self.file, &command, goal, context)?;
         if let Some(text) = compiled.output.as_mut().filter(|_| output == Output::Ptx) {
             text.pop_if(|last| *last == 0);
         }

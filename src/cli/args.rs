@@ -17,6 +17,7 @@ use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
 use crate::link::Emit;
 use crate::model::{Arch, Backend};
+use crate::project::LinkSet;
 use crate::toolkit::{Choice, ToolError, Toolchain};
 
 /// A terminal workbench for CUDA device code: look inside fatbins, link them with NVIDIA's
@@ -28,7 +29,11 @@ use crate::toolkit::{Choice, ToolError, Toolchain};
     args_conflicts_with_subcommands = true,
     max_term_width = 110
 )]
-#[command(after_help = "Examples:\n  fatscope demo\n  fatscope kernel.cu libforces.a --arch sm_90")]
+#[command(
+    after_help = "Examples:\n  fatscope demo\n  fatscope src/gemm.cu\n  fatscope build/\n  \
+ fatscope -- nvcc -O3 -arch=sm_90 train.cu -o train\n  \
+ fatscope kernel.cu libforces.a --arch sm_90"
+)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -65,7 +70,10 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  fatscope extract libforces.a --kind ptx -o ptx/")]
     Extract(ExtractArgs),
     /// Compile one source to LTO-IR, PTX or a cubin
-    #[command(after_help = "Example:\n  fatscope compile forces.cu --arch sm_90 -o forces.ltoir")]
+    #[command(
+        after_help = "Examples:\n  fatscope compile src/gemm.cu --project build -o gemm.cubin\n  \
+ fatscope compile forces.cu --arch sm_90 -o forces.ltoir"
+    )]
     Compile(CompileArgs),
     /// Link sources and compiled inputs, and print the optimized PTX
     #[command(after_help = "Examples:\n  fatscope link kernel.cu forces.fatbin\n  \
@@ -106,9 +114,12 @@ pub(super) enum Command {
 #[derive(Args)]
 pub(super) struct WorkbenchArgs {
     /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels, folders, a link
-    /// set or a CMake build
+    /// set or a build
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Take a source by itself, and look for no build above it
+    #[arg(long, conflicts_with = "project")]
+    pub no_project: bool,
     #[command(flatten)]
     pub linking: Linking,
 }
@@ -136,6 +147,9 @@ pub(super) struct ImportArgs {
     /// The CMake target, if several have a device link
     #[arg(long, value_name = "NAME")]
     pub target: Option<String>,
+    /// Of a multi-configuration build [default: the last built, else Release]
+    #[arg(long, value_name = "NAME")]
+    pub config: Option<String>,
     /// The architecture [default: the newest of the build's]
     #[arg(long)]
     pub arch: Option<Arch>,
@@ -144,7 +158,7 @@ pub(super) struct ImportArgs {
     pub json: bool,
     #[command(flatten)]
     pub tools: Tools,
-    /// A device link command, whose paths are relative to the current folder
+    /// An nvcc or nvlink command, whose paths are relative to the current folder
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,
 }
@@ -203,8 +217,17 @@ impl Tools {
     }
 
     pub fn toolkit(&self, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+        self.toolkit_of(&self.choice(), interrupt)
+    }
+
+    /// Unless the user has chosen one, that of the build which `set` is from.
+    pub fn toolkit_for(&self, set: &LinkSet, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+        self.toolkit_of(&self.choice().or_beside(set.build_compiler()), interrupt)
+    }
+
+    pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
         Ok(Toolkit {
-            toolchain: Arc::new(Toolchain::find(&self.choice())?),
+            toolchain: Arc::new(Toolchain::find(choice)?),
             limits: interrupt.limits(self.timeout),
         })
     }

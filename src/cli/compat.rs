@@ -10,6 +10,7 @@ use super::json::{self, Placed, Streamed};
 use super::out::Out;
 use super::survey::{self, Survey};
 use super::{Outcome, output};
+use crate::api::shipped::Need;
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::inspect::index::Index;
 use crate::inspect::{CodeFile, Depth};
@@ -69,7 +70,12 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
         }
         named => (named.to_vec(), None),
     };
-    let mut survey = Survey::open(&arguments.report.files)?;
+    let need = Need {
+        architectures: &arguments.arch,
+        whole_fatbin: true,
+        ..Need::default()
+    };
+    let mut survey = Survey::open(&arguments.report, need)?;
     let loadable = |file: &CodeFile| {
         file.all_entries()
             .filter(|e| !e.is_spare_copy())

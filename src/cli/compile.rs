@@ -1,19 +1,21 @@
 //! `fatscope compile`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anstyle::Style;
 use serde::Serialize;
 
+use super::build_args::pasted_sources;
 use super::link_args::CompileArgs;
 use super::signals::Interrupt;
+use super::sources::SourceArgs;
 use super::{Outcome, Status, Stop, inputs, json, link, output};
-use crate::api::Program;
-use crate::compile::Compiled;
-use crate::explain;
+use crate::api::shipped::{Recipe, Shipped};
 use crate::inspect::CodeFile;
-use crate::link::{Emit, default_arch};
+use crate::link::Emit;
 use crate::model::{Arch, Code, Diagnostic, FileKind, text};
+use crate::project::Mode;
 use crate::store;
 use crate::toolkit::linker::Output;
 
@@ -27,6 +29,8 @@ struct Body<'a> {
     /// Only if it goes to no file.
     ptx: Option<String>,
     log: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    build: Option<json::Build>,
 }
 
 pub(super) fn run(arguments: &CompileArgs) -> Outcome {
@@ -36,25 +40,36 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
         .filter(|path| !inputs::is_dash(path));
     let (emit, form) = form(arguments, file)?;
     link::check_destination(Some(emit), file, arguments.json)?;
-    let program = Program {
-        file: source(&arguments.source)?,
-        options: arguments.options.0.clone(),
-    };
-    let toolkit = arguments.tools.toolkit(&Interrupt::listen()?)?;
-    let compiler = toolkit.toolchain.compiler()?;
-    let arch = arguments
-        .arch
-        .unwrap_or_else(|| default_arch(&compiler.library));
+    let mut diagnostics = Vec::new();
+    let mut recipe = recipe(arguments, &mut diagnostics)?;
+    let (tools, mode) = (&arguments.sources.tools, recipe.command.mode);
+    if recipe.command.is_from_build() && form == Output::LtoIr && mode != Mode::Lto {
+        let message = format!(
+            "the build makes no LTO-IR of {}",
+            recipe.file.path.display()
+        );
+        return Err(Stop::usage(
+            message,
+            "ask for a .cubin or .ptx, or leave out the project",
+        ));
+    }
+    let choice = tools.choice().or_beside(recipe.command.named_compiler());
+    let toolkit = tools.toolkit_of(&choice, &Interrupt::listen()?)?;
 
     let spinner = output::spinner().with_message("compiling");
-    let compiled = program.compile(arch, form, toolkit.context());
+    let compiled = recipe.make(arguments.arch, form, toolkit.context());
     spinner.finish_and_clear();
     toolkit.limits.cancel.check()?;
     let compiled = compiled?;
-    let mut diagnostics = explain::explain_compilation(&compiled);
+    diagnostics.extend(compiled.diagnostics.iter().cloned());
     diagnostics.extend(file.and_then(|file| write(&compiled, file).err()));
 
-    let (status, code) = (Status::of(&diagnostics), compiled.output.as_deref());
+    let (status, code, arch) = (
+        Status::of(&diagnostics),
+        compiled.code.as_deref(),
+        compiled.arch,
+    );
+    let from_build = recipe.command.is_from_build().then_some(mode);
     let printed = code.filter(|_| file.is_none());
     if arguments.json {
         let body = Body {
@@ -65,6 +80,8 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
             size: code.map(<[u8]>::len),
             ptx: printed.map(text::decode),
             log: &compiled.log,
+            build: from_build
+                .map(|mode| json::Build::new(mode, compiled.built.as_ref(), &compiled.unapplied)),
         };
         json::print(&diagnostics, body)?;
         return Ok(status);
@@ -76,10 +93,38 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
         let place = file
             .map(|file| format!(" in {}", file.display()))
             .unwrap_or_default();
-        let facts = format!(" {arch} · {} · {size} of {form}{place}", compiled.compiler);
+        let mode = from_build
+            .map(|mode| format!(" · {}", mode.words()))
+            .unwrap_or_default();
+        let facts = format!(
+            " {arch}{mode} · {} · {size} of {form}{place}",
+            compiled.compiler
+        );
         output::status(output::GOOD, "compiled", facts);
+        compiled
+            .built
+            .iter()
+            .for_each(|built| output::status(Style::new(), "  ", built));
     }
     Ok(status)
+}
+
+fn recipe(arguments: &CompileArgs, notes: &mut Vec<Diagnostic>) -> Result<Recipe, Stop> {
+    let SourceArgs { build, options, .. } = &arguments.sources;
+    let (project, mut paths) = (build.open()?, build.files(&arguments.source));
+    if paths.is_empty() {
+        paths = pasted_sources(project.as_ref());
+    }
+    match (&paths[..], project) {
+        ([path], Some(project)) => {
+            build.recipe(&project, path, (arguments.arch, &options.0), notes)
+        }
+        ([path], None) => Ok(Recipe::lone(source(path)?, &options.0)),
+        _ => Err(Stop::usage(
+            format!("compile takes one source, and there are {}", paths.len()),
+            "name the one that you mean, in front of any --",
+        )),
+    }
 }
 
 fn form(arguments: &CompileArgs, file: Option<&Path>) -> Result<(Emit, Output), Stop> {
@@ -119,12 +164,11 @@ fn source(path: &Path) -> Result<Arc<CodeFile>, Diagnostic> {
     Ok(Arc::new(file))
 }
 
-fn write(compiled: &Compiled, file: &Path) -> Result<(), Diagnostic> {
-    let Some(code) = &compiled.output else {
+fn write(compiled: &Shipped, file: &Path) -> Result<(), Diagnostic> {
+    let Some(code) = &compiled.code else {
         return Ok(());
     };
-    let headers = compiled.headers.iter().map(|(path, _)| path.as_path());
-    store::check_not_input(file, headers.chain([compiled.file.path.as_path()]))
+    store::check_not_input(file, compiled.read.iter().map(PathBuf::as_path))
         .and_then(|()| store::save(file, code))
         .map_err(|error| error.to_diagnostic())
 }

@@ -58,7 +58,13 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
             "Edit {} and save",
             arguments.dir.join("physics.cuh").display()
         );
-        return open::workbench(&inputs, &arguments.linking, Some(greeting), &interrupt);
+        return open::workbench(
+            &inputs,
+            &arguments.linking,
+            false,
+            Some(greeting),
+            &interrupt,
+        );
     }
     let place = arguments.dir.display();
     output::status(

@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::inspect_args::DiffArgs;
 use super::out::Out;
 use super::signals::Interrupt;
+use super::sources::Sources;
 use super::{Outcome, Status, Stop, inputs, json, output, survey};
+use crate::api::shipped::Need;
 use crate::inspect::{CodeFile, Fault};
 use crate::listing::code_of;
 use crate::listing::diff::{self, Side};
@@ -60,20 +62,40 @@ impl From<Resources> for Figures {
 }
 
 pub(super) fn run(arguments: &DiffArgs) -> Outcome {
-    let open = |path| inputs::open(path).map_err(|fault| fault.to_diagnostic());
-    let files = [open(&arguments.old)?, open(&arguments.new)?];
-    let diagnostics: Vec<_> = files
-        .iter()
-        .flat_map(|file| &file.faults)
-        .map(Fault::to_diagnostic)
-        .collect();
+    let (mut sources, mut diagnostics) = (Sources::new(&arguments.sources)?, Vec::new());
+    let need = Need {
+        architectures: arguments.arch.as_slice(),
+        ptx: !arguments.sass,
+        machine_code: !arguments.ptx,
+        ..Need::default()
+    };
+    let paths = sources.files(arguments.old.iter().chain(&arguments.new));
+    if paths.len() != 2 {
+        return Err(Stop::usage(
+            "diff takes two files",
+            "name the old one, and the new one or its command",
+        ));
+    }
+    let mut opened = Vec::new();
+    for path in &paths {
+        let file = inputs::open(path)?;
+        diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
+        opened.extend(sources.binary_of(file, need, &mut diagnostics)?);
+    }
+    let Ok(files) = <[CodeFile; 2]>::try_from(opened) else {
+        if arguments.json {
+            json::print(&diagnostics, json::Nothing {})?;
+        }
+        output::report(&diagnostics);
+        return Ok(Status::of(&diagnostics));
+    };
     let (kind, arch) = common_ground(&files, arguments)?;
     let toolchain = if kind == CodeKind::Ptx {
         Toolchain::empty()
     } else {
-        Toolchain::find(&arguments.tools.choice())?
+        Toolchain::find(&sources.toolkit)?
     };
-    let limits = Interrupt::listen()?.limits(arguments.tools.timeout);
+    let limits = Interrupt::listen()?.limits(arguments.sources.tools.timeout);
 
     let spinner = output::spinner().with_message(format!("reading the {kind}"));
     let read = |which: usize| side(&files[which], kind, arch[which], &toolchain, &limits);
@@ -145,7 +167,7 @@ fn common_ground(
         files[1].path.display()
     );
     Err(Diagnostic::error(Code::NoMatch, message)
-        .help("`fatscope list` shows what each holds; link sources first, with -o")
+        .help("`fatscope list` shows what each holds")
         .into())
 }
 

@@ -25,7 +25,7 @@ struct Written {
 }
 
 pub(super) fn run(arguments: &ExtractArgs) -> Outcome {
-    let mut survey = Survey::open(&arguments.report.files)?;
+    let mut survey = Survey::open(&arguments.report, arguments.filter.need())?;
     survey.cancel = Interrupt::listen()?.cancel;
     let chosen: Vec<Vec<usize>> = survey
         .files

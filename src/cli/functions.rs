@@ -11,6 +11,7 @@ use super::json::{self, Placed, Streamed};
 use super::out::Out;
 use super::survey::{self, Survey};
 use super::{Outcome, output};
+use crate::api::shipped::Need;
 use crate::inspect::index::{DataRow, Index, Name, Row, Words};
 use crate::inspect::order::Column;
 use crate::inspect::{CodeFile, Depth, EntryRef};
@@ -44,7 +45,11 @@ struct Table<'a> {
 }
 
 pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
-    let mut survey = Survey::open(&arguments.report.files)?;
+    let need = Need {
+        machine_code: true,
+        ..arguments.filter.need()
+    };
+    let mut survey = Survey::open(&arguments.report, need)?;
     let words = Words::new(&arguments.words);
     let select = |file: &CodeFile| {
         let mut entries = arguments.filter.select(file);

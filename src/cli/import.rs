@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::args::ImportArgs;
 use super::{Outcome, Status, Stop, json, output};
-use crate::link::import;
-use crate::model::{Arch, text};
-use crate::project::set_file;
-use crate::toolkit::{Context, Limits, Toolchain};
+use crate::model::{Arch, Code, Diagnostic, text};
+use crate::project::{Import, LinkSet, Project, ProjectError, set_file};
+use crate::toolkit::{Context, Limits, Toolchain, nvcc};
+use crate::{explain, link, store};
 
 #[derive(Serialize)]
 struct Body {
@@ -21,15 +21,9 @@ struct Body {
 pub(super) fn run(arguments: &ImportArgs) -> Outcome {
     let (toolchain, limits) = (Toolchain::find(&arguments.tools.choice())?, Limits::none());
     let context = Context::quiet(&toolchain, &limits);
-    let import::Import { mut set, note } = match (&arguments.build, &arguments.command[..]) {
-        (Some(folder), []) => import::from_build(folder, arguments.target.as_deref(), context)?,
-        // A command may be pasted as one quoted word.
-        (None, [line]) => import::from_command(
-            &shlex::split(line).unwrap_or_default(),
-            Path::new(""),
-            context,
-        )?,
-        (None, words @ [_, ..]) => import::from_command(words, Path::new(""), context)?,
+    let project = match (&arguments.build, &arguments.command[..]) {
+        (Some(folder), []) => Project::open(folder, arguments.config.as_deref()),
+        (None, words @ [_, ..]) => Project::pasted(words),
         _ => {
             return Err(Stop::usage(
                 "import takes a build folder or a command",
@@ -37,41 +31,79 @@ pub(super) fn run(arguments: &ImportArgs) -> Outcome {
             ));
         }
     };
-    set.arch = arguments.arch.or(set.arch);
-    set_file::save(&set, &arguments.output)?;
+    let project = project.map_err(failure)?;
+    let mut import = match project.is_pasted() && project.steps.links.is_empty() {
+        true => Import::default(),
+        false => objects(&project, arguments.target.as_deref(), context)?,
+    };
+    // The same program, wherever each copy lies.
+    let own = nvcc::find(&toolchain, toolchain.nvjitlink().ok().as_ref(), &limits);
+    let own = own
+        .ok()
+        .and_then(|own| store::read_bytes(&own.library().path).ok());
+    let is_own = |path: &Path| own.is_some() && store::read_bytes(path).ok() == own;
+    project
+        .import_sources(&mut import, &is_own)
+        .map_err(failure)?;
+    import.notes.extend(explain::not_applied(&import.unapplied));
+    import.set.arch = arguments.arch.or(import.set.arch);
+    set_file::save(&import.set, &arguments.output)?;
+    report(&import.set, &import.notes, arguments)
+}
 
-    let lto = set.lto == Some(true);
-    if arguments.json {
-        let inputs = set
-            .inputs
-            .iter()
-            .map(|input| input.path.display().to_string())
-            .collect();
-        json::print(
-            note.as_slice(),
-            Body {
-                inputs,
-                arch: set.arch,
-                lto,
-            },
-        )?;
-    } else {
-        output::report(note.as_slice());
-        let (path, inputs) = (
-            arguments.output.display(),
-            text::count(set.inputs.len(), "input"),
-        );
-        let arch = set
-            .arch
-            .map_or_else(|| "any architecture".to_owned(), |arch| arch.to_string());
-        output::status(
-            output::GOOD,
-            "Wrote",
-            format!(
-                " {path}: {inputs} for {arch}, LTO {}",
-                if lto { "on" } else { "off" }
-            ),
-        );
+/// The link of what a build has made, which runs none of its commands.
+pub(super) fn objects(
+    project: &Project,
+    target: Option<&str>,
+    context: Context,
+) -> Result<Import, Diagnostic> {
+    let link = project.link_of(target).map_err(failure)?;
+    let mut import = project.import_objects(link).map_err(failure)?;
+    link::settle_device_runtime(&mut import.set, context);
+    Ok(import)
+}
+
+/// Scripts know every fault of a build that is imported by one code.
+pub(super) fn failure(error: ProjectError) -> Diagnostic {
+    let is_usage = matches!(
+        error,
+        ProjectError::SeveralLinks { .. } | ProjectError::NoSuch { .. }
+    );
+    let diagnostic = Diagnostic::from(error);
+    Diagnostic {
+        code: if is_usage {
+            diagnostic.code
+        } else {
+            Code::ImportFailed
+        },
+        ..diagnostic
     }
+}
+
+fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> Outcome {
+    let inputs = Vec::from_iter(
+        set.enabled_inputs()
+            .map(|input| input.path.display().to_string()),
+    );
+    let (arch, lto) = (set.arch, set.lto == Some(true));
+    if arguments.json {
+        json::print(notes, Body { inputs, arch, lto })?;
+        return Ok(Status::Done);
+    }
+    output::report(notes);
+    let (path, inputs) = (
+        arguments.output.display(),
+        text::count(inputs.len(), "input"),
+    );
+    let arch = arch.map_or_else(
+        || "the architecture of its inputs".to_owned(),
+        |arch| arch.to_string(),
+    );
+    let lto = if lto { "on" } else { "off" };
+    output::status(
+        output::GOOD,
+        "Wrote",
+        format!(" {path}: {inputs} for {arch}, LTO {lto}"),
+    );
     Ok(Status::Done)
 }

@@ -4,66 +4,109 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::Stop;
 use super::link_args::Linking;
+use super::{Stop, import};
+use crate::explain;
 use crate::format::MAX_ENTRY_SIZE;
 use crate::inspect::{self, Cause, CodeFile, Fault};
-use crate::link::import;
-use crate::project::{Input, LinkSet, set_file};
+use crate::model::{Diagnostic, FileKind};
+use crate::project::{self, Input, LinkSet, Project, set_file};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Limits, Toolchain};
 
 const STANDARD_INPUT: &str = "<stdin>";
 
+#[derive(Default)]
 pub(super) struct Gathered {
     pub set: LinkSet,
     /// The set file, as it was before it was read.
     pub file: Option<(PathBuf, Stamp)>,
+    /// The files of a project, as they were before they were read.
+    pub project_files: Vec<(PathBuf, Stamp)>,
     /// How many of the inputs, from the first on, come from a set file or a build.
     pub stated: usize,
+    /// On what was chosen or left out.
+    pub notes: Vec<Diagnostic>,
 }
 
 /// Flags on the command line override what a set file or a build says.
 pub(super) fn gather(paths: &[PathBuf], linking: &Linking) -> Result<Gathered, Stop> {
-    let (origins, files): (Vec<_>, Vec<_>) = paths.iter().partition(|path| {
-        !is_dash(path) && (import::is_build_folder(path) || set_file::is_set_file(path))
-    });
-    let (mut set, file) = match origins[..] {
-        [] => (LinkSet::default(), None),
-        [folder] if folder.is_dir() => {
-            let (toolchain, limits) = (Toolchain::find(&linking.tools.choice())?, Limits::none());
-            (
-                import::from_build(
-                    folder,
-                    linking.target.as_deref(),
-                    Context::quiet(&toolchain, &limits),
-                )?
-                .set,
-                None,
-            )
+    let paths = linking.build.files(paths);
+    let is_origin = |path: &PathBuf| {
+        !is_dash(path) && (project::is_project(path) || set_file::is_set_file(path))
+    };
+    let (origins, mut files): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_origin);
+    let mut gathered = match (&origins[..], linking.build.open()?) {
+        ([], None) => Gathered::default(),
+        ([], Some(project)) => from_project(&project, &mut files, linking)?,
+        ([path], None) if !project::is_project(path) => Gathered {
+            file: Some((path.clone(), Stamp::of(path))),
+            set: set_file::load(path)?,
+            ..Gathered::default()
+        },
+        ([path], None) if project::is_cmake_folder(path) && !linking.build.trust => {
+            from_built_objects(path, linking)?
         }
-        [path] => {
-            let stamp = Stamp::of(path);
-            (set_file::load(path)?, Some((path.clone(), stamp)))
-        }
+        ([path], None) => from_project(&linking.build.open_at(path)?, &mut files, linking)?,
         _ => {
             return Err(Stop::usage(
-                "there is more than one link set or build folder",
+                "there is more than one link set or build",
                 "name one at a time",
             ));
         }
     };
-    let stated = set.inputs.len();
+    gathered.stated = gathered.set.inputs.len();
     for path in files {
-        set.inputs.push(match is_dash(path) {
-            true => Input::held(Arc::new(open(path)?)),
-            false => Input::new(path.clone()),
+        gathered.set.inputs.push(match is_dash(&path) {
+            true => Input::held(Arc::new(open(&path)?)),
+            false => Input::new(path),
         });
     }
+    gathered.set = linking.overrides().applied_to(gathered.set);
+    Ok(gathered)
+}
+
+fn from_built_objects(folder: &Path, linking: &Linking) -> Result<Gathered, Stop> {
+    let project = linking.build.open_at(folder).map_err(import::failure)?;
+    let (toolchain, limits) = (Toolchain::find(&linking.tools.choice())?, Limits::none());
+    let context = Context::quiet(&toolchain, &limits);
+    let import = import::objects(&project, linking.build.target.as_deref(), context)?;
     Ok(Gathered {
-        set: linking.applied_to(set),
-        file,
-        stated,
+        set: import.set,
+        notes: explain::not_applied(&import.unapplied),
+        project_files: project.steps.read,
+        ..Gathered::default()
+    })
+}
+
+/// Takes the sources out of `files`. With none, it is the project's link or its only source.
+fn from_project(
+    project: &Project,
+    files: &mut Vec<PathBuf>,
+    linking: &Linking,
+) -> Result<Gathered, Stop> {
+    let wish = linking.build.wish(linking.overrides().arch);
+    let is_source =
+        |path: &mut PathBuf| inspect::open(path).is_ok_and(|file| file.kind == FileKind::Source);
+    let (mut selections, mut notes) = (Vec::new(), Vec::new());
+    for source in files.extract_if(.., is_source) {
+        let unit = project.unit_for(&source, wish)?;
+        notes.extend(project.remarks_on(unit, &source));
+        selections.push(project.select(unit)?);
+    }
+    let mut selections = selections.into_iter();
+    let mut selection = match (selections.next(), project.only_unit(wish.target)) {
+        (Some(first), _) => first,
+        (None, Some(unit)) => project.select(unit)?,
+        (None, None) => project.select_link(project.link_of(wish.target)?)?,
+    };
+    selections.for_each(|other| selection.absorb(other));
+    linking.build.permit(project, &selection.set)?;
+    Ok(Gathered {
+        set: selection.set,
+        project_files: [project.steps.read.clone(), selection.read].concat(),
+        notes,
+        ..Gathered::default()
     })
 }
 

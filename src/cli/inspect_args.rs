@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::Tools;
+use super::sources::SourceArgs;
+use crate::api::shipped::Need;
 use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
 use crate::inspect::{CodeFile, EntryRef};
@@ -12,12 +13,14 @@ use crate::model::{Arch, CodeKind};
 
 #[derive(Args)]
 pub(super) struct Report {
-    /// Files, wheels or folders; or - for standard input
-    #[arg(required = true, value_name = "FILE")]
+    /// Binaries, sources, wheels or folders; or - for standard input
+    #[arg(required_unless_present = "command", value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub sources: SourceArgs,
 }
 
 #[derive(Args)]
@@ -35,6 +38,18 @@ pub(super) struct EntryFilter {
 }
 
 impl EntryFilter {
+    /// What a source has to be compiled to for this to find anything.
+    pub fn need(&self) -> Need<'_> {
+        Need {
+            architectures: &self.arch,
+            ptx: self
+                .kind
+                .iter()
+                .any(|kind| kind.eq_ignore_ascii_case("ptx")),
+            ..Need::default()
+        }
+    }
+
     /// The indices of the entries that pass.
     pub fn select(&self, file: &CodeFile) -> Vec<usize> {
         file.all_entries()
@@ -57,15 +72,13 @@ impl EntryFilter {
 #[derive(Args)]
 pub(super) struct ListArgs {
     #[command(flatten)]
-    pub report: Report,
-    #[command(flatten)]
     pub filter: EntryFilter,
+    #[command(flatten)]
+    pub report: Report,
 }
 
 #[derive(Args)]
 pub(super) struct FunctionsArgs {
-    #[command(flatten)]
-    pub report: Report,
     #[command(flatten)]
     pub filter: EntryFilter,
     /// Only names, readable or mangled, that have all these words, in any case
@@ -85,12 +98,12 @@ pub(super) struct FunctionsArgs {
     /// Print long template names whole
     #[arg(long)]
     pub wide: bool,
+    #[command(flatten)]
+    pub report: Report,
 }
 
 #[derive(Args)]
 pub(super) struct ShowArgs {
-    #[command(flatten)]
-    pub report: Report,
     /// A mangled name, a readable one with or without parameters, or words from either
     #[arg(long, short, value_name = "NAME")]
     pub function: Option<String>,
@@ -103,48 +116,52 @@ pub(super) struct ShowArgs {
     #[arg(long)]
     pub sass: bool,
     #[command(flatten)]
-    pub tools: Tools,
+    pub report: Report,
 }
 
 #[derive(Args)]
 pub(super) struct SizeArgs {
-    #[command(flatten)]
-    pub report: Report,
     /// Group by this [default: arch, kind, member, family, function]
     #[arg(long, value_name = "AXIS", value_delimiter = ',')]
     pub by: Vec<Axis>,
     /// Rows to show of each grouping before the rest are summed; 0 shows all
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub top: usize,
+    #[command(flatten)]
+    pub report: Report,
 }
 
 #[derive(Args)]
 pub(super) struct CompatArgs {
-    #[command(flatten)]
-    pub report: Report,
     /// The GPU, such as sm_90; may be repeated [default: this machine's]
     #[arg(long)]
     pub arch: Vec<Arch>,
     /// List every kernel, not only the first that lack SASS
     #[arg(long)]
     pub all: bool,
+    #[command(flatten)]
+    pub report: Report,
 }
 
 #[derive(Args)]
 pub(super) struct ExtractArgs {
-    #[command(flatten)]
-    pub report: Report,
     /// The folder to write into; it is made if need be
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
     #[command(flatten)]
     pub filter: EntryFilter,
+    #[command(flatten)]
+    pub report: Report,
 }
 
 #[derive(Args)]
 pub(super) struct DiffArgs {
-    pub old: PathBuf,
-    pub new: PathBuf,
+    /// A binary, a PTX file or a source
+    #[arg(required_unless_present = "command")]
+    pub old: Option<PathBuf>,
+    /// Another, or a command after --
+    #[arg(required_unless_present = "command")]
+    pub new: Option<PathBuf>,
     /// Compare the code for this architecture [default: the newest that both have]
     #[arg(long)]
     pub arch: Option<Arch>,
@@ -158,5 +175,5 @@ pub(super) struct DiffArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub tools: Tools,
+    pub sources: SourceArgs,
 }

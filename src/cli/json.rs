@@ -7,8 +7,10 @@ use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
+use crate::compile::Built;
 use crate::inspect::EntryRef;
 use crate::model::{self, Arch, CodeKind, Linkage, Resources, Version, name, text};
+use crate::project::{Mode, Unapplied};
 
 const SCHEMA: u32 = 1;
 
@@ -233,6 +235,38 @@ impl<'a, T> Placed<'a, T> {
             file: path(&entry.file.path),
             member: entry.member.name.as_deref(),
             entry: entry.index + 1,
+        }
+    }
+}
+
+/// How a result stands to the build that it is from.
+#[derive(Serialize)]
+pub(super) struct Build {
+    mode: &'static str,
+    object: Option<String>,
+    comparison: Option<&'static str>,
+    message: Option<String>,
+    not_applied: Vec<NotApplied>,
+}
+
+#[derive(Serialize)]
+struct NotApplied {
+    option: String,
+    reason: &'static str,
+}
+
+impl Build {
+    pub fn new(mode: Mode, built: Option<&Built>, unapplied: &[Unapplied]) -> Self {
+        let not_applied = unapplied.iter().map(|unapplied| NotApplied {
+            option: unapplied.option.clone(),
+            reason: unapplied.reason,
+        });
+        Self {
+            mode: mode.slug(),
+            object: built.map(|built| built.object.display().to_string()),
+            comparison: built.map(Built::slug),
+            message: built.map(Built::to_string),
+            not_applied: not_applied.collect(),
         }
     }
 }

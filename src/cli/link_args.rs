@@ -7,39 +7,40 @@ use clap::Args;
 
 use super::Stop;
 use super::args::{Tools, parse_seconds};
+use super::build_args::BuildArgs;
 use super::option_args::OptionArgs;
+use super::sources::SourceArgs;
 use crate::launch::Argument;
 use crate::link::Emit;
 use crate::model::{Arch, Backend};
-use crate::project::LinkSet;
+use crate::project::Overrides;
 
 #[derive(Args)]
 pub(super) struct CompileArgs {
     /// A CUDA C++ file, or - for standard input
-    pub source: PathBuf,
+    #[arg(required_unless_present = "command")]
+    pub source: Option<PathBuf>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// ltoir, ptx or cubin, each relocatable [default: by the extension of -o, else ptx]
+    /// ltoir, ptx or cubin; relocatable, unless a build has it otherwise [default: by the extension of -o, else ptx]
     #[arg(long, ignore_case = true, hide_possible_values = true)]
     pub emit: Option<Emit>,
-    /// The GPU to compile for [default: this machine's, else sm_90]
+    /// The GPU to compile for [default: this machine's, else the build's newest or sm_90]
     #[arg(long)]
     pub arch: Option<Arch>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub tools: Tools,
-    #[command(flatten)]
-    pub options: OptionArgs<false>,
+    pub sources: SourceArgs,
 }
 
 #[derive(Args)]
 pub(super) struct LinkArgs {
     /// Sources, fatbins, cubins, PTX, LTO-IR, objects and archives, in link order; a link set;
     /// or - for standard input
-    #[arg(required = true, value_name = "INPUT")]
+    #[arg(required_unless_present_any = ["project", "command"], value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// What to produce [default: by the extension of -o, else ptx]
     #[arg(long, ignore_case = true)]
@@ -63,7 +64,7 @@ pub(super) struct LinkArgs {
 #[derive(Args)]
 pub(super) struct RunArgs {
     /// What `link` takes, or one finished binary
-    #[arg(required = true, value_name = "INPUT")]
+    #[arg(required_unless_present_any = ["project", "command"], value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// Its mangled or readable name [default: the only kernel]
     #[arg(short, long, value_name = "NAME")]
@@ -109,11 +110,10 @@ pub(super) struct Linking {
     /// Link without LTO
     #[arg(long)]
     no_lto: bool,
-    /// For a CMake build folder: the target, if several have a device link
-    #[arg(long, value_name = "NAME")]
-    pub target: Option<String>,
     #[command(flatten)]
     pub tools: Tools,
+    #[command(flatten)]
+    pub build: BuildArgs,
     #[command(flatten)]
     options: OptionArgs<true>,
 }
@@ -137,13 +137,12 @@ impl Linking {
         }
     }
 
-    pub fn applied_to(&self, set: LinkSet) -> LinkSet {
-        LinkSet {
-            inputs: set.inputs,
-            arch: self.arch.first().copied().or(set.arch),
-            backend: self.linker.unwrap_or(set.backend),
-            lto: (self.lto || self.no_lto).then_some(self.lto).or(set.lto),
-            options: set.options.overlaid(&self.options.0),
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            arch: self.arch.first().copied(),
+            backend: self.linker,
+            lto: (self.lto || self.no_lto).then_some(self.lto),
+            options: self.options.0.clone(),
         }
     }
 }

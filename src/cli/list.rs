@@ -26,7 +26,7 @@ struct File<'a, T> {
 type Row<'a> = (EntryRef<'a>, Option<bool>);
 
 pub(super) fn run(arguments: &ListArgs) -> Outcome {
-    let survey = Survey::open(&arguments.report.files)?;
+    let survey = Survey::open(&arguments.report, arguments.filter.need())?;
 
     let listings: Vec<_> = survey
         .files

@@ -1,6 +1,7 @@
 //! The command line: arguments in, text and JSON out.
 
 mod args;
+mod build_args;
 mod compat;
 mod compile;
 mod demo;
@@ -17,6 +18,7 @@ mod link_args;
 mod list;
 mod manual;
 mod open;
+mod open_project;
 mod option_args;
 mod out;
 mod output;
@@ -25,6 +27,7 @@ mod setup;
 mod show;
 mod signals;
 mod size;
+mod sources;
 mod survey;
 
 use std::process::ExitCode;
@@ -34,14 +37,16 @@ use clap::Parser;
 
 use crate::inspect::Fault;
 use crate::model::{Cancelled, Code, Diagnostic, text};
+use crate::project::ProjectError;
 use crate::store::SaveError;
-use crate::toolkit::ToolError;
+use crate::toolkit::{self, ToolError};
 use crate::{api, platform};
 use args::{Arguments, Command};
 
 /// The `fatscope` program.
 pub fn run_command_line() -> ExitCode {
     api::isolate();
+
     let mut own_words = std::env::args_os().take_while(|word| word != "--");
     let wants_json = own_words.any(|word| word == "--json");
     let arguments = match Arguments::try_parse() {
@@ -62,6 +67,7 @@ pub fn run_command_line() -> ExitCode {
             Status::of(&diagnostics)
         }
     };
+    toolkit::dismiss_workers();
     ExitCode::from(status as u8)
 }
 
@@ -125,6 +131,7 @@ impl Status {
             | Code::AmbiguousName
             | Code::WrongArguments
             | Code::MissingTool
+            | Code::UntrustedProject
             | Code::NoGpu
             | Code::CannotWrite => Self::UsageOrMissingTool,
             _ => Self::InputAtFault,
@@ -158,6 +165,12 @@ impl From<Diagnostic> for Stop {
 impl From<Fault> for Stop {
     fn from(fault: Fault) -> Self {
         fault.to_diagnostic().into()
+    }
+}
+
+impl From<ProjectError> for Stop {
+    fn from(error: ProjectError) -> Self {
+        Diagnostic::from(error).into()
     }
 }
 

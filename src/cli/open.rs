@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use super::args::WorkbenchArgs;
 use super::link_args::Linking;
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, inputs, output};
+use super::{Outcome, Status, Stop, inputs, open_project, output};
 use crate::model::{Code, Diagnostic};
-use crate::project::Input;
+use crate::project::{Input, set_file};
+use crate::store::Stamp;
 use crate::toolkit::{Choice, Toolchain};
 use crate::workbench::Start;
 use crate::{inspect, tui};
@@ -38,6 +39,7 @@ pub(super) fn run(arguments: WorkbenchArgs) -> Outcome {
     workbench(
         &arguments.paths,
         &arguments.linking,
+        !arguments.no_project,
         None,
         &Interrupt::listen()?,
     )
@@ -47,9 +49,11 @@ pub(super) fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
+/// `looks_around` lets a source or a folder lead to a build that the user did not name.
 pub(super) fn workbench(
     paths: &[PathBuf],
     linking: &Linking,
+    looks_around: bool,
     greeting: Option<String>,
     interrupt: &Interrupt,
 ) -> Outcome {
@@ -57,23 +61,35 @@ pub(super) fn workbench(
     if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
         Toolchain::find(&toolkit)?;
     }
-    let gathered = inputs::gather(paths, linking)?;
-    let (stated, named) = gathered.set.inputs.split_at(gathered.stated);
-    let stated = stated
-        .iter()
-        .map(|input| (input.clone(), Some(input.enabled)));
-    let named = named
-        .iter()
-        .flat_map(|input| files_at(&input.path))
-        .map(|(path, choice)| (Input::new(path), choice));
-    let start = Start {
-        files: stated.chain(named).collect(),
-        set_file: gathered.file,
-        settings: gathered.set,
+    let mut start = Start {
+        overrides: linking.overrides(),
         compared: linking.architectures(),
         toolkit,
         timeout: linking.tools.timeout,
+        ..Start::default()
     };
+    let mut paths = linking.build.files(paths);
+    start.project = open_project::find(&mut paths, linking, looks_around, &mut start.notes)?;
+    if start.project.is_none() {
+        let (sets, files): (Vec<_>, Vec<_>) = paths
+            .into_iter()
+            .partition(|path| set_file::is_set_file(path));
+        paths = files;
+        start.set_file = match <[PathBuf; 1]>::try_from(sets) {
+            Ok([path]) => Some((Stamp::of(&path), set_file::load(&path)?, path)),
+            Err(none) if none.is_empty() => None,
+            Err(_) => {
+                return Err(Stop::usage(
+                    "there is more than one link set",
+                    "name one at a time",
+                ));
+            }
+        };
+    }
+    let named = paths.iter().flat_map(|path| files_at(path));
+    start.files = named
+        .map(|(path, choice)| (Input::new(path), choice))
+        .collect();
     tui::run(start, greeting, &interrupt.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
     Ok(Status::Done)

@@ -18,7 +18,7 @@ impl<const LINKS: bool> OptionArgs<LINKS> {
 
     fn argument(setting: &'static Setting) -> Arg {
         let is_compilers = COMPILER_OPTIONS.iter().any(|own| own.name == setting.name);
-        let heading = if is_compilers || !LINKS {
+        let heading = if is_compilers || !LINKS || setting.name == "instantiate" {
             "Compiler options"
         } else {
             "Linker options"

@@ -13,7 +13,6 @@ use super::{Outcome, Status, Stop, inputs, json, link, output, survey};
 use crate::api::Linker;
 use crate::inspect::CodeFile;
 use crate::launch::{self, Argument, Kernel, Ran};
-use crate::link::is_linkable;
 use crate::model::{Arch, Diagnostic, name, text};
 use crate::project::LinkSet;
 use crate::toolkit::driver;
@@ -86,8 +85,13 @@ fn attempt(
     found: &mut Option<Kernel>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Result<Ran, Stop> {
-    let set = inputs::gather(&arguments.inputs, &arguments.linking)?.set;
-    let toolkit = arguments.linking.tools.toolkit(&Interrupt::listen()?)?;
+    let inputs::Gathered { set, notes, .. } =
+        inputs::gather(&arguments.inputs, &arguments.linking)?;
+    diagnostics.extend(notes);
+    let toolkit = arguments
+        .linking
+        .tools
+        .toolkit_for(&set, &Interrupt::listen()?)?;
     let (wanted, context) = (arguments.kernel.as_deref(), toolkit.context());
     let kernel = if let Some(file) = finished_binary(&set) {
         if let Some(fault) = file.faults.first() {
@@ -130,7 +134,7 @@ fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
         input.path.as_path()
     };
     let file = inputs::open(path).ok()?;
-    (!file.entries.is_empty() && !is_linkable(&file)).then_some(file)
+    (!file.entries.is_empty() && !file.is_linkable()).then_some(file)
 }
 
 fn body<'a>(

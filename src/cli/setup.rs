@@ -64,7 +64,7 @@ pub(super) fn offer(release: &'static Release, yes: bool) -> Result<Option<Insta
 }
 
 /// No answer, as from a closed input, is a no.
-fn confirm(question: &str) -> bool {
+pub(super) fn confirm(question: &str) -> bool {
     let _ = write!(io::stderr(), "{question}");
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {

@@ -1,6 +1,7 @@
 //! `fatscope show`.
 
 use std::collections::BTreeSet;
+use std::thread;
 
 use serde::Serialize;
 
@@ -9,6 +10,7 @@ use super::json::{self, Placed};
 use super::signals::Interrupt;
 use super::survey::Survey;
 use super::{Outcome, Stop, output};
+use crate::api::shipped::Need;
 use crate::format::ptx;
 use crate::inspect::find::{self, Candidate};
 use crate::inspect::{EntryRef, Fault};
@@ -34,15 +36,28 @@ struct Shown<'a> {
 
 pub(super) fn run(arguments: &ShowArgs) -> Outcome {
     // Looking for toolkits takes as long as opening a large library, so the two overlap.
-    let find_tools = || Toolchain::find(&arguments.tools.choice());
-    let (survey, toolchain) = rayon::join(|| Survey::open(&arguments.report.files), find_tools);
-    let (mut survey, toolchain) = (survey?, toolchain?);
+    let (tools, filtered) = (&arguments.report.sources.tools, arguments.filter.need());
+    let need = Need {
+        one_is_enough: arguments.filter.entry.is_empty(),
+        ptx: arguments.ptx || filtered.ptx,
+        machine_code: !arguments.ptx && !filtered.ptx,
+        ..filtered
+    };
+    let (survey, toolchain) = thread::scope(|scope| {
+        let finding = scope.spawn(|| Toolchain::find(&tools.choice()));
+        (Survey::open(&arguments.report, need), finding.join())
+    });
+    let mut survey = survey?;
+    let toolchain = match toolchain {
+        Ok(found) if survey.toolkit == tools.choice() => found?,
+        _ => Toolchain::find(&survey.toolkit)?,
+    };
     if survey.files.is_empty() {
         return finish(&survey, Vec::new(), arguments);
     }
     let interrupt = Interrupt::listen()?;
     survey.cancel = interrupt.cancel.clone();
-    let limits = interrupt.limits(arguments.tools.timeout);
+    let limits = interrupt.limits(tools.timeout);
 
     let mut faults = Vec::new();
     let (function, places) = locate(&survey, arguments, &toolchain, &mut faults)?;

@@ -11,6 +11,7 @@ use super::json::{self, Files};
 use super::out::Out;
 use super::survey::{self, Survey};
 use super::{Outcome, output};
+use crate::api::shipped::Need;
 use crate::inspect::index::Index;
 use crate::inspect::size::{self, Axis};
 use crate::inspect::{CodeFile, Depth};
@@ -48,7 +49,7 @@ struct Identical {
 }
 
 pub(super) fn run(arguments: &SizeArgs) -> Outcome {
-    let mut survey = Survey::open(&arguments.report.files)?;
+    let mut survey = Survey::open(&arguments.report, Need::default())?;
     let axes = if arguments.by.is_empty() {
         &DEFAULT_AXES[..]
     } else {

@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
+use super::inspect_args::Report;
+use super::sources::Sources;
 use super::{Outcome, Status, Stop, inputs, output};
+use crate::api::shipped::Need;
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::{self, CodeFile, Depth, Fault, Sweep};
 use crate::model::{Cancel, Code, Diagnostic, Severity};
+use crate::toolkit::Choice;
 
 /// Less than this is read before a bar could be seen.
 const WORTH_A_BAR: u64 = 64 << 20;
@@ -14,22 +18,29 @@ pub(super) struct Survey {
     pub files: Vec<CodeFile>,
     pub diagnostics: Vec<Diagnostic>,
     pub cancel: Cancel,
+    /// The one that was chosen, or that of a source's build.
+    pub toolkit: Choice,
 }
 
 impl Survey {
-    pub fn open(paths: &[PathBuf]) -> Result<Self, Stop> {
+    /// `need` is what to make of a source among the files.
+    pub fn open(report: &Report, need: Need) -> Result<Self, Stop> {
+        let mut sources = Sources::new(&report.sources)?;
+        let paths = &sources.files(&report.files);
         let is_slow =
             |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|e| e == "whl");
-        let _spinner = paths
+        let spinner = paths
             .iter()
             .any(is_slow)
             .then(|| output::spinner().with_message("looking for device code"));
         let (mut files, mut diagnostics) = (Vec::new(), Vec::new());
-        for opened in inspect::open_all(paths, inputs::open) {
+        let all = inspect::open_all(paths, inputs::open);
+        drop(spinner);
+        for opened in all {
             match opened {
                 Ok(file) => {
                     diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
-                    files.push(file);
+                    files.extend(sources.binary_of(file, need, &mut diagnostics)?);
                 }
                 Err(fault) => diagnostics.push(fault.to_diagnostic()),
             }
@@ -45,7 +56,8 @@ impl Survey {
         Ok(Self {
             files,
             diagnostics,
-            cancel: Cancel::default(),
+            cancel: sources.cancel.unwrap_or_default(),
+            toolkit: sources.toolkit,
         })
     }
 

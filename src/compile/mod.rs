@@ -1,17 +1,27 @@
-//! Compiling one source to relocatable code: with NVRTC, or with nvcc if it has host code.
+//! A command and a source to device code: with NVRTC where that will do, and else with nvcc.
 
-mod includes;
+mod built;
 mod job;
+pub(crate) mod outline;
+pub(crate) mod preview;
+mod tools;
+mod with_nvcc;
+mod with_nvrtc;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+pub(crate) use built::{Built, Cause, Ingredients, Verdict, fingerprint};
+pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
+
 use crate::inspect::{CodeFile, Fault};
 use crate::model::{Arch, Options};
+use crate::project::{CompileCommand, Target, Unapplied};
+use crate::store;
 use crate::toolkit::linker::Output;
-use crate::toolkit::nvrtc::Compilation;
+use crate::toolkit::nvrtc::{Compilation, ReadHeader};
 use crate::toolkit::{Context, Linker, ToolError};
 use job::Job;
 
@@ -26,6 +36,16 @@ static WORTH_TRYING_NVCC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{undefined}|{standard_library}|{headers}")).expect("the pattern is valid")
 });
 
+/// They act when machine code is made, and PTX and bare LTO-IR do not record them.
+const FOR_THE_ASSEMBLER: [&str; 2] = ["maxrregcount", "Xptxas"];
+/// The linker applies these to a lone source's code.
+const FOR_THE_OPTIMIZER: [&str; 4] = [
+    "Ofc",
+    "split-compile",
+    "split-compile-extended",
+    "jump-table-density",
+];
+
 /// What to make of a source.
 #[derive(Clone, Copy)]
 pub(crate) struct Goal<'a> {
@@ -33,10 +53,33 @@ pub(crate) struct Goal<'a> {
     pub output: Output,
     /// The linker that has to read it, if that is known.
     pub linker: Option<&'a Linker>,
+    /// What that link is given.
+    pub link_options: Option<&'a Options>,
+    /// With any, a build's nvcc makes a fatbin of these.
+    pub packed: &'a [Target],
+    /// Has nvcc add lines and report spills, which changes no instruction.
+    pub is_for_reading: bool,
+    pub held_headers: &'a [(PathBuf, String)],
+}
+
+impl Goal<'_> {
+    pub fn new(arch: Arch, output: Output) -> Self {
+        Self {
+            arch,
+            output,
+            linker: None,
+            link_options: None,
+            packed: &[],
+            is_for_reading: false,
+            held_headers: &[],
+        }
+    }
 }
 
 pub(crate) struct Compiled {
     pub file: Arc<CodeFile>,
+    /// As it was applied.
+    pub command: CompileCommand,
     pub text: String,
     pub arch: Arch,
     /// The user's own headers, with their text.
@@ -46,6 +89,8 @@ pub(crate) struct Compiled {
     pub used_nvcc: bool,
     /// `None` if it did not compile. An nvcc before 12.9 puts LTO-IR into a fatbin.
     pub output: Option<Vec<u8>>,
+    /// Whether `output` has lines and notes that the user did not ask for.
+    pub is_for_reading: bool,
     pub log: String,
     /// The toolkit's header folders.
     pub system_folders: Vec<PathBuf>,
@@ -61,40 +106,94 @@ pub(crate) fn needs_host_compiler(log: &str) -> bool {
 /// Fails only if the source cannot be read.
 pub(crate) fn compile(
     file: &Arc<CodeFile>,
-    options: &Options,
+    command: &CompileCommand,
     goal: Goal,
     context: Context,
 ) -> Result<Compiled, Fault> {
-    let text = file.text()?;
-    let job = Job::new(file, &text, options, goal, context);
-    let compiler = context.toolchain.compiler_for(goal.linker);
+    let (text, command) = (file.text()?, applicable(command, goal));
+    let job = Job::new(file, &text, &command, goal, context);
     let mut compiled = Compiled {
         file: Arc::clone(file),
+        command: command.clone(),
         text: text.clone(),
         arch: goal.arch,
         headers: job.header_texts(),
         compiler: String::new(),
         used_nvcc: false,
         output: None,
+        is_for_reading: goal.is_for_reading,
         log: String::new(),
-        system_folders: compiler.iter().flat_map(|c| c.includes.clone()).collect(),
+        system_folders: Vec::new(),
         failure: None,
     };
-    let mut reported = compiled.take(compiler.and_then(|compiler| job.with_nvrtc(&compiler)));
+    let mut reported = Vec::new();
+    if !command.is_from_build() {
+        let attempt = context
+            .toolchain
+            .compiler_for(goal.linker)
+            .and_then(|compiler| {
+                compiled.system_folders.clone_from(&compiler.includes);
+                Ok((
+                    format!("NVRTC {}", compiler.library.version),
+                    job.with_nvrtc(&compiler)?,
+                ))
+            });
+        reported = compiled.take(attempt);
+    }
     let log = &compiled.log;
-    if compiled.output.is_none() && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log)) {
-        context.stage(format!("compiling {} with nvcc", file.path.display()));
-        let attempt = job.with_nvcc();
+    let needs_nvcc =
+        compiled.output.is_none() && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log));
+    if command.is_from_build() || needs_nvcc {
+        let name = file.path.file_name().unwrap_or_default();
+        context.stage(format!("compiling {} with nvcc", name.display()));
+        let attempt = nvcc_of(&command, goal.linker, context).and_then(|nvcc| {
+            compiled.system_folders.extend(nvcc.include_folders());
+            Ok((format!("nvcc {}", nvcc.version), job.with_nvcc(&nvcc)?))
+        });
         compiled.used_nvcc = attempt.is_ok();
         reported = compiled.take(attempt);
     }
-    job.announce_headers(reported);
+    for path in job.announce_headers(&reported, &compiled.system_folders) {
+        let text = store::read_text(&path).unwrap_or_default();
+        compiled.headers.push((path, text));
+    }
     Ok(compiled)
+}
+
+/// `command`, with the options that cannot act on this goal moved to its `unapplied`.
+fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
+    let mut command = command.clone();
+    if !command.is_from_build() {
+        FOR_THE_OPTIMIZER
+            .iter()
+            .for_each(|name| command.options.set(name, Vec::new()));
+    }
+    if goal.output == Output::Cubin || !goal.packed.is_empty() {
+        return command;
+    }
+    for name in FOR_THE_ASSEMBLER {
+        let is_linkers = |value: &&String| {
+            goal.link_options
+                .is_some_and(|link| link.values(name).contains(value))
+        };
+        let lost = command
+            .options
+            .values(name)
+            .iter()
+            .filter(|value| !is_linkers(value));
+        let reason =
+            "it acts when machine code is made: give it to the link, or compile to a cubin";
+        command
+            .unapplied
+            .extend(lost.map(|value| Unapplied::new(format!("--{name} {value}"), reason)));
+        command.options.set(name, Vec::new());
+    }
+    command
 }
 
 impl Compiled {
     /// Returns the headers that the compiler reported.
-    fn take(&mut self, attempt: Result<(String, Compilation), ToolError>) -> Vec<PathBuf> {
+    fn take(&mut self, attempt: Result<(String, Compilation), ToolError>) -> Vec<ReadHeader> {
         match attempt {
             Ok((compiler, compilation)) => {
                 self.compiler = compiler;
@@ -107,5 +206,14 @@ impl Compiled {
                 Vec::new()
             }
         }
+    }
+
+    /// The source and the user's headers, each as it was compiled.
+    pub fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
+        let headers = self
+            .headers
+            .iter()
+            .map(|(path, text)| (path.as_path(), text.as_str()));
+        std::iter::once((self.file.path.as_path(), self.text.as_str())).chain(headers)
     }
 }

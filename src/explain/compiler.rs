@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::compile::{Compiled, needs_host_compiler};
 use crate::model::{Code, Diagnostic, Location, Severity};
+use crate::project;
 use crate::store;
 use crate::toolkit::ToolError;
 
@@ -26,13 +27,12 @@ static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
     let source = &compiled.file.path;
-    let mut diagnostics = parse(&compiled.log, source, &compiled.text);
+    let mut diagnostics = parse(compiled);
     // As with any system header, warnings that only NVIDIA can mend stay in the log.
     let is_system = |location: &Location| {
-        compiled
-            .system_folders
-            .iter()
-            .any(|folder| location.path.starts_with(folder))
+        let real = location.path.canonicalize().unwrap_or_default();
+        let mut folders = compiled.system_folders.iter();
+        folders.any(|folder| location.path.starts_with(folder) || real.starts_with(folder))
     };
     diagnostics.retain(|diagnostic| {
         diagnostic.is_error() || !diagnostic.location.as_ref().is_some_and(is_system)
@@ -75,7 +75,10 @@ pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
         None if compiled.output.is_none() && !has_error => {
             diagnostics.push(without_location(compiled, source));
         }
-        None if compiled.used_nvcc && compiled.output.is_some() => {
+        None if compiled.used_nvcc
+            && compiled.output.is_some()
+            && !compiled.command.is_from_build() =>
+        {
             let message = format!(
                 "{} has host code or host headers, so {} compiled it in place of NVRTC",
                 source.display(),
@@ -87,6 +90,12 @@ pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
             );
         }
         None => {}
+    }
+    diagnostics.extend(super::not_applied(&compiled.command.unapplied));
+    if !compiled.command.is_from_build()
+        && let Some(first) = diagnostics.iter_mut().find(|d| d.is_error())
+    {
+        super::suggest_project(first, source);
     }
     // A fault in a shared header, or in an option, is the same for every source.
     for diagnostic in &mut diagnostics {
@@ -118,22 +127,32 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
     };
     diagnostic.notes.extend(
         log.lines()
-            .filter(|line| !line.is_empty())
+            .filter(|line| {
+                !line.is_empty()
+                    && !line.starts_with("ptxas info")
+                    && !line.contains("bytes stack frame")
+            })
             .take(8)
             .map(str::to_owned),
     );
     diagnostic.about(source)
 }
 
-fn parse(log: &str, source: &Path, source_text: &str) -> Vec<Diagnostic> {
-    let lines: Vec<&str> = log.lines().collect();
+fn parse(compiled: &Compiled) -> Vec<Diagnostic> {
+    let (source, source_text) = (&compiled.file.path, &compiled.text);
+    let lines: Vec<&str> = compiled.log.lines().collect();
     let mut diagnostics = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let Some(message) = MESSAGE.captures(line) else {
             continue;
         };
         let number = |name| message.name(name)?.as_str().parse::<usize>().ok();
-        let path = tidy(Path::new(&message["file"]));
+        let path = match compiled.command.is_from_build() {
+            true => project::shortest(&project::build::tidy(
+                &compiled.command.directory.join(&message["file"]),
+            )),
+            false => tidy(Path::new(&message["file"])),
+        };
         let line = number("line").or(number("host_line")).unwrap_or(1);
         let details = lines[index + 1..]
             .iter()

@@ -1,9 +1,6 @@
 //! Code that went into a sound link and did not come out of it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::facts::{Facts, readable};
 use super::source::Role;
@@ -11,15 +8,12 @@ use crate::link::Product;
 use crate::link::resolve::{Holder, Knowledge};
 use crate::model::{Code, Diagnostic, Fix, Linkage, name, text};
 
-static KERNEL_TEMPLATE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"template\s*<[^;{}]*__global__").expect("the pattern is valid"));
-
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {
         return Vec::new();
     };
     let mut diagnostics = unmatched_names(facts, product);
-    if !facts.plan.set.options.has("kernels-used") {
+    if !facts.plan.options.has("kernels-used") {
         let kept: HashSet<&str> = product
             .symbols
             .functions
@@ -63,9 +57,13 @@ fn lost_kernels(facts: &Facts, holder: &Holder, kept: &HashSet<&str>) -> Option<
 
 /// A module with no device code is normal among others, as a file of host code makes one.
 fn empty(facts: &Facts, holder: &Holder, product: &Product) -> Option<Diagnostic> {
-    let has_template = facts
+    // `instances` speaks of a source whose kernels make no code.
+    if facts
         .source(holder)
-        .is_some_and(|source| KERNEL_TEMPLATE.is_match(&source.text));
+        .is_some_and(|source| !super::sample_instances(source).is_empty())
+    {
+        return None;
+    }
     let has_kernel = holder
         .symbols
         .functions
@@ -74,18 +72,13 @@ fn empty(facts: &Facts, holder: &Holder, product: &Product) -> Option<Diagnostic
     let is_empty = holder
         .definitions()
         .all(|definition| definition.linkage() == Linkage::Local);
-    if has_kernel || !is_empty || !(has_template || product.functions.is_empty()) {
+    if has_kernel || !is_empty || !product.functions.is_empty() {
         return None;
     }
     let label = facts.label(holder);
     let message =
         format!("nothing of {label} is in the result: it yields no kernel, function or variable");
     let help = match facts.source(holder) {
-        Some(_) if has_template => {
-            "a template makes no code until it is instantiated: add `template \
-             __global__ void name<T>(…);`"
-                .to_owned()
-        }
         Some(_) => "inline and static functions make no code until a kernel calls them".to_owned(),
         None => used_list_help(facts, holder),
     };
@@ -129,7 +122,7 @@ fn unmatched_names(facts: &Facts, product: &Product) -> Vec<Diagnostic> {
     ];
     let mut diagnostics = Vec::new();
     for (option, noun, names) in lists {
-        let values = facts.plan.set.options.values(option);
+        let values = facts.plan.options.values(option);
         let matches = |value: &&String| names.iter().any(|name| name.contains(value.as_str()));
         for value in values.iter().filter(|value| !matches(value)) {
             let known = text::list(names.iter().map(|name| name::shorten(name, 60)), 5);

@@ -88,12 +88,8 @@ impl<'a> Facts<'a> {
             return Vec::new();
         };
         let identifier = name::identifier(symbol);
-        let headers = compiled
-            .headers
-            .iter()
-            .map(|(path, text)| (path.as_path(), text));
-        let files = std::iter::once((self.path(holder), &compiled.text)).chain(headers);
-        files
+        compiled
+            .texts()
             .flat_map(|(path, text)| self.reader.mentions(path, text, &identifier))
             .collect()
     }

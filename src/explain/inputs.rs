@@ -34,7 +34,12 @@ pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
         diagnostics.push(diagnostic.help(help).about(&file.path));
     }
     let is_driver = plan.set.backend == Backend::Driver;
-    diagnostics.extend(plan.conflict().map(|conflict| conflicting(&conflict, plan)));
+    diagnostics.extend(
+        prepared
+            .conflict
+            .iter()
+            .map(|conflict| conflicting(conflict, plan)),
+    );
     for module in &plan.modules {
         let diagnostic = match module.pick {
             // A damaged file may lack the very entry that would have fitted.
@@ -109,7 +114,7 @@ fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
         Conflict::RelocatableLto => {
             let message = format!("{} cannot make relocatable code with LTO", plan.linker);
             Diagnostic::error(Code::UnsupportedOption, message)
-                .help("use nvJitLink 13.5 or newer; 13.0 can do it with --no-lto")
+                .help("use nvJitLink 13.3 or newer; 13.0 can do it with --no-lto")
         }
     };
     diagnostic.fix(Fix::Lto(false))

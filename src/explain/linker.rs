@@ -38,7 +38,7 @@ pub(super) fn explain(facts: &Facts, outcome: &Outcome, causes: &[Diagnostic]) -
             .is_some_and(|refusal| refusal.stage == Stage::Options);
         diagnostics.extend(
             (!has_cause || !lines.is_empty() || stopped_at_options)
-                .then(|| failure(facts.prepared, reply, lines)),
+                .then(|| failure(facts.prepared, reply, lines, outcome.unknown_option)),
         );
     }
     diagnostics
@@ -71,7 +71,12 @@ fn warning(line: &str) -> Diagnostic {
     )
 }
 
-fn failure<'a>(prepared: &Prepared, reply: &'a Reply, mut lines: Vec<&'a str>) -> Diagnostic {
+fn failure<'a>(
+    prepared: &Prepared,
+    reply: &'a Reply,
+    mut lines: Vec<&'a str>,
+    unknown_option: Option<&Setting>,
+) -> Diagnostic {
     let plan = &prepared.plan;
     let linker = plan.linker.to_string();
     let said = &reply.error_log;
@@ -95,10 +100,7 @@ fn failure<'a>(prepared: &Prepared, reply: &'a Reply, mut lines: Vec<&'a str>) -
         return unsupported_option(plan, &linker, rest.lines().next().unwrap_or_default());
     }
 
-    // 12.1 takes some options that it does not know, and stumbles over them later.
-    let is_too_new =
-        |option: &&Setting| option.since > plan.linker.version && plan.set.options.has(option.name);
-    if let Some(option) = LINKER_OPTIONS.iter().find(is_too_new) {
+    if let Some(option) = unknown_option {
         return unsupported_option(plan, &linker, option.flag);
     }
 

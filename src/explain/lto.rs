@@ -29,6 +29,9 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
         .iter()
         .filter(|offer| offer.kind == CodeKind::LtoIr);
     let cause = match text::list(lto_ir.map(|offer| offer.arch), 4) {
+        _ if module.is_source() => {
+            format!("the build compiles {label} without LTO-IR for {target}")
+        }
         none if none.is_empty() => format!("{label} holds only {}", kinds(module)),
         archs => format!("{label} has LTO-IR for {archs}, which does not fit {target}"),
     };
@@ -37,12 +40,11 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
         none if none.is_empty() => "so LTO cannot see into it".to_owned(),
         functions => format!("so LTO cannot inline {functions}"),
     };
-    let mut diagnostic =
-        Diagnostic::warning(Code::NonLtoInput, format!("{cause}, {effect}")).note(format!(
-            "it holds {}; the link takes its {}",
-            holdings(module),
-            unit.kind
-        ));
+    let mut diagnostic = Diagnostic::warning(Code::NonLtoInput, format!("{cause}, {effect}"));
+    if !module.is_source() {
+        let held = holdings(module);
+        diagnostic = diagnostic.note(format!("it holds {held}; the link takes its {}", unit.kind));
+    }
     if !plan.lto {
         let refusal = "no input has LTO-IR that fits, and nvJitLink itself would refuse -lto";
         diagnostic = diagnostic.note(refusal);
@@ -76,6 +78,10 @@ fn exported_functions(unit: &Unit) -> String {
 fn how_to_rebuild(module: &Module, plan: &Plan) -> String {
     if module.file.path.ends_with("libcudadevrt.a") {
         return "NVIDIA ships it without LTO-IR; link it only if a kernel launches another"
+            .to_owned();
+    }
+    if module.is_source() {
+        return "build it with -dlto; in CMake, set INTERPROCEDURAL_OPTIMIZATION on its target"
             .to_owned();
     }
     format!(

@@ -55,7 +55,7 @@ fn recorded<'a>(module: &'a Module, mode: &Mode) -> Option<&'a str> {
 }
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let in_force = facts.plan.set.options.with_implied();
+    let in_force = facts.plan.options.with_implied();
     let (mut conflicts, mut lost, mut culprits) = (Vec::new(), Vec::new(), Vec::new());
     // An option given to the link settles the matter.
     for mode in MODES.iter().filter(|mode| !in_force.has(mode.option)) {

@@ -1,19 +1,25 @@
 //! A link from start to verdict.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::facts::Facts;
 use super::{
-    KeptCall, calls, compiler, dropped, inputs, linker, lto, math, resources, source, symbols,
+    KeptCall, build, calls, compiler, dropped, inputs, instances, linker, lto, math, resources,
+    source, symbols,
 };
+use crate::compile::Built;
+use crate::compile::outline::Outline;
+use crate::compile::preview::Preview;
 use crate::link::resolve::Resolution;
 use crate::link::{Outcome, Plan, Prepared, Product, log, parallel};
 use crate::model::{Arch, Code, Diagnostic, Location, Severity, name};
-use crate::project::LinkSet;
-use crate::toolkit::{Context, ToolError};
+use crate::project::{LinkSet, Unapplied};
+use crate::store::Stamp;
+use crate::toolkit::{Context, Progress, ToolError};
 
 pub(crate) struct Report {
     pub prepared: Arc<Prepared>,
@@ -28,6 +34,10 @@ pub(crate) struct Report {
     /// Everything that NVIDIA's code said.
     pub log: String,
     pub elapsed: Duration,
+    /// How it compares with what the build has made, if it is from a build.
+    pub built: Option<Built>,
+    /// With this, only that kernel is new, and it is not yet nvcc's.
+    pub preview: Option<Arc<Preview>>,
 }
 
 /// Fails only if there is no linker or the work is cancelled. A failed link is a report.
@@ -40,7 +50,7 @@ pub(crate) fn link_and_explain(
     unchecked: &dyn Fn(Report),
 ) -> Result<Report, ToolError> {
     let started = Instant::now();
-    let plan = Plan::new(set, context.toolchain.linker(set.backend)?, context);
+    let plan = Plan::new(set, context)?;
     let prepared = Arc::new(Prepared::new(plan, context));
     let report = |outcome: Option<&Outcome>, diagnostics: Vec<Diagnostic>| Report {
         prepared: Arc::clone(&prepared),
@@ -52,12 +62,15 @@ pub(crate) fn link_and_explain(
         diagnostics,
         log: whole_log(&prepared, outcome),
         elapsed: started.elapsed(),
+        built: None,
+        preview: None,
     };
 
     let (outcome, mut resolution) = thread::scope(|scope| {
         let resolving = scope.spawn(|| Resolution::new(&prepared, context));
         let outcome = prepared.is_ready().then(|| prepared.link(context));
-        if !resolving.is_finished() || prepared.has_large_lto_ir() {
+        let is_slow_to_check = !resolving.is_finished() || prepared.has_large_lto_ir();
+        if is_slow_to_check && !prepared.plan.is_unlinked() {
             context.stage("checking");
             let early = report(outcome.as_ref(), Vec::new());
             if early.linked() {
@@ -88,13 +101,27 @@ pub(crate) fn link_and_explain(
     } else {
         Vec::new()
     };
+    let built = facts
+        .product
+        .filter(|_| is_sound)
+        .and_then(|product| compare_with_build(&prepared, product, context));
     context.limits.cancel.check()?;
     Ok(Report {
+        built,
         kept_calls,
         resolution,
         unresolved,
         ..report(outcome.as_ref(), diagnostics)
     })
+}
+
+/// The build's file is watched too, so that a rebuild shows.
+fn compare_with_build(prepared: &Prepared, product: &Product, context: Context) -> Option<Built> {
+    let started = SystemTime::now();
+    let built = prepared.compare_with_build(product)?;
+    let stamp = Stamp::as_of(&built.object, started);
+    (context.observer)(Progress::Read(vec![(built.object.clone(), stamp)]));
+    Some(built)
 }
 
 /// The same set for each of these architectures, in their order.
@@ -114,13 +141,17 @@ pub(crate) fn link_for_each(
 }
 
 fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
-    let rules = [
-        symbols::explain,
-        resources::explain,
-        math::explain,
-        dropped::explain,
-    ];
-    let causes: Vec<Diagnostic> = rules.into_iter().flat_map(|rule| rule(facts)).collect();
+    // With no link, a name that is missing is the compiler's to report, or is for a later link.
+    let rules: &[fn(&Facts) -> Vec<Diagnostic>] = match facts.plan.is_unlinked() {
+        true => &[],
+        false => &[
+            symbols::explain,
+            resources::explain,
+            math::explain,
+            dropped::explain,
+        ],
+    };
+    let causes: Vec<Diagnostic> = rules.iter().flat_map(|rule| rule(facts)).collect();
 
     let mut all = inputs::explain(facts.prepared);
     // A final input that has broken the link needs no warning that it might.
@@ -132,9 +163,12 @@ fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
     };
     all.retain(|diagnostic| !is_echo(diagnostic));
     all.extend(facts.prepared.compiled.iter().flat_map(compiler::explain));
-    let unexplained = outcome.map(|outcome| linker::explain(facts, outcome, &causes));
+    let linked = outcome.filter(|outcome| !facts.plan.is_unlinked() || outcome.reply.is_err());
+    let unexplained = linked.map(|outcome| linker::explain(facts, outcome, &causes));
     all.extend(causes.into_iter().chain(unexplained.unwrap_or_default()));
     all.extend(lto::explain(facts.prepared, facts.product));
+    all.extend(build::explain(facts.plan));
+    all.extend(instances::explain(facts));
 
     let mut seen = HashSet::new();
     all.retain(|diagnostic| {
@@ -155,15 +189,75 @@ impl Report {
     /// The line of a source or a header that defines this function, going by its name.
     pub fn definition_of(&self, symbol: &str) -> Option<Location> {
         let (identifier, readable) = (name::identifier(symbol), name::demangle(symbol));
-        let files = self.prepared.compiled.iter().flat_map(|compiled| {
-            let headers = compiled.headers.iter().map(|(path, text)| (path, text));
-            std::iter::once((&compiled.file.path, &compiled.text)).chain(headers)
-        });
+        let files = self
+            .prepared
+            .compiled
+            .iter()
+            .flat_map(|compiled| compiled.texts());
         let mut mentions = files
             .flat_map(|(path, text)| source::Reader::default().mentions(path, text, &identifier));
         mentions
             .find(|mention| mention.role == source::Role::Definition && mention.may_be(&readable))
             .map(|mention| mention.location)
+    }
+
+    /// The first kernel of the result that this source or header seems to define.
+    pub fn first_kernel_of(&self, file: &Path) -> Option<String> {
+        let (outline, functions) = (
+            Outline::of(self.text_of(file)?),
+            &self.product.as_ref()?.functions,
+        );
+        let identifiers = Vec::from_iter(
+            functions
+                .iter()
+                .map(|function| name::identifier(&function.name)),
+        );
+        let mut defined = outline.kernels().flat_map(|kernel| &kernel.names);
+        let place = defined.find_map(|name| identifiers.iter().position(|own| own == name))?;
+        Some(functions[place].name.clone())
+    }
+
+    /// The text that a source or a header had for this result.
+    pub fn text_of(&self, path: &Path) -> Option<&str> {
+        let previewed = self.preview.iter().flat_map(|preview| &preview.texts);
+        let previewed = previewed.map(|(path, text)| (path.as_path(), text.as_str()));
+        let compiled = self
+            .prepared
+            .compiled
+            .iter()
+            .flat_map(|compiled| compiled.texts());
+        let real = path.canonicalize().ok();
+        let is_it = |other: &Path| {
+            other == path
+                || (other.file_name() == path.file_name()
+                    && real.is_some()
+                    && other.canonicalize().ok() == real)
+        };
+        previewed
+            .chain(compiled)
+            .find(|(other, _)| is_it(other))
+            .map(|(_, text)| text)
+    }
+
+    /// The options of the build that do not act here, each once.
+    pub fn unapplied(&self) -> Vec<Unapplied> {
+        let of_link = self
+            .plan()
+            .set
+            .device_link
+            .iter()
+            .flat_map(|link| &link.unapplied);
+        let of_sources = self
+            .prepared
+            .compiled
+            .iter()
+            .flat_map(|compiled| &compiled.command.unapplied);
+        let mut seen = HashSet::new();
+        of_sources
+            .chain(of_link)
+            .filter(|unapplied| seen.insert(&unapplied.option))
+            .cloned()
+            .collect()
     }
 
     pub fn linked(&self) -> bool {

@@ -100,9 +100,50 @@ impl CodeFile {
         file
     }
 
+    /// A source, with the entries of the files that were compiled from it.
+    pub fn compiled_from(source: &Self, parts: Vec<Self>) -> Self {
+        let mut file = Self::empty(&source.path, FileKind::Source);
+        file.stamps.clone_from(&source.stamps);
+        for part in parts {
+            let (members, entries) = (file.members.len(), file.entries.len());
+            let shifted = |range: &Range<usize>| range.start + entries..range.end + entries;
+            file.bundles
+                .extend(part.bundles.into_iter().map(|bundle| Bundle {
+                    member: bundle.member + members,
+                    entries: shifted(&bundle.entries),
+                    ..bundle
+                }));
+            file.members
+                .extend(part.members.into_iter().map(|member| Member {
+                    entries: shifted(&member.entries),
+                    ..member
+                }));
+            file.entries.extend(part.entries);
+            file.faults.extend(part.faults);
+            file.size += part.size;
+        }
+        file
+    }
+
     /// Whether it was given as bytes, or is a copy that no longer follows its file.
     pub fn is_in_memory(&self) -> bool {
         self.stamps.is_empty()
+    }
+
+    /// Whether it was made to be linked, as opposed to being the end product of a build.
+    pub fn is_linkable(&self) -> bool {
+        let is_open = |bundle: &Bundle| {
+            let mut entries = self.entries_in(bundle.entries.clone());
+            let is_code = |entry: EntryRef| {
+                matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx | CodeKind::LtoIr)
+            };
+            entries.clone().any(is_code) && entries.all(|entry| !entry.is_final())
+        };
+        let is_half_written = self.entries.is_empty() && !self.faults.is_empty();
+        !self.kind.is_finished()
+            && (self.kind == FileKind::Source
+                || is_half_written
+                || self.bundles.iter().any(is_open))
     }
 
     pub fn entry(&self, index: usize) -> EntryRef<'_> {
@@ -188,6 +229,15 @@ impl<'a> EntryRef<'a> {
     /// Where its header starts in the file that stores it.
     pub fn offset(&self) -> u64 {
         self.member.region.start() + self.entry.extent.start
+    }
+
+    /// Whether a linker would skip it. Whole-program PTX does link, unless a host object marks the
+    /// whole bundle as final.
+    pub fn is_final(&self) -> bool {
+        self.bundle
+            .role()
+            .is_some_and(|role| role != Role::Relocatable)
+            || (self.kind == CodeKind::Sass && self.is_relocatable() == Some(false))
     }
 
     pub fn section(&self) -> Option<&'a str> {

@@ -3,12 +3,9 @@
 use std::path::Path;
 
 use super::{Prepared, Product};
-use crate::model::{Code, CodeKind, Diagnostic, Version, text};
+use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Context, ToolError, nvdisasm, nvfatbin};
-
-/// The first nvJitLink that hands out linked LTO-IR.
-const GIVES_LTO_IR: Version = Version::new(13, 5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Emit {
@@ -27,7 +24,7 @@ pub(crate) enum EmitError {
     LtoIsOff(&'static str),
     #[error("the linked LTO-IR would lack the code of {0}, which has no LTO-IR")]
     NotAllLtoIr(String),
-    #[error("{0} cannot write linked LTO-IR: that takes nvJitLink {GIVES_LTO_IR} or newer")]
+    #[error("{0} cannot write linked LTO-IR: that takes nvJitLink 13.4 or newer")]
     NoLtoIrOutput(String),
     #[error(transparent)]
     Tool(#[from] ToolError),
@@ -135,15 +132,22 @@ impl Prepared {
         if !self.plan.lto {
             return Err(EmitError::LtoIsOff(self.plan.lto_state()));
         }
-        if self.plan.linker.version < GIVES_LTO_IR {
-            return Err(EmitError::NoLtoIrOutput(self.plan.linker.to_string()));
-        }
+
         let others = self
             .units
             .iter()
             .filter(|unit| unit.kind != CodeKind::LtoIr);
         match text::list(others.map(|unit| &self.module_of(unit).label), 3) {
-            none if none.is_empty() => Ok(self.plain(Output::LtoIr, context)?),
+            none if none.is_empty() => {
+                self.plain(Output::LtoIr, context)
+                    .map_err(|error| match error {
+                        // It lacks the function that hands it out.
+                        ToolError::Load { .. } => {
+                            EmitError::NoLtoIrOutput(self.plan.linker.to_string())
+                        }
+                        other => other.into(),
+                    })
+            }
             labels => Err(EmitError::NotAllLtoIr(labels)),
         }
     }

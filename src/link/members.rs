@@ -2,45 +2,85 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::resolve::symbols_of;
-use super::{Module, Pick, import, parallel};
+use super::resolve::{symbols_of, symbols_of_unit};
+use super::{Module, Pick, Plan, Prepared, Unit, parallel};
 use crate::model::{CodeKind, Symbols};
+use crate::project::{Input, LinkSet, is_device_runtime};
 use crate::toolkit::Context;
 
-/// Keeps, of the inputs marked `only_needed`, the modules that define something that the rest use,
-/// and those with kernels: nvlink keeps these too, as host code may launch them.
-pub(super) fn retain_needed(modules: &mut Vec<Module>, context: Context) {
+/// Which modules to keep. Of the inputs marked `only_needed`, those that define something that the
+/// rest use, and those with kernels: nvlink keeps these too, as host code may launch them.
+///
+/// `compiled` has the units of the sources.
+pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bool> {
     let is_optional = |module: &Module| module.input.only_needed;
-    if !modules.iter().any(is_optional) {
-        return;
+    let is_possible = |module: &Module| !is_optional(module) || module.pick != Pick::NotRelocatable;
+    let possible = Vec::from_iter(plan.modules.iter().map(is_possible));
+    if !plan.modules.iter().any(is_optional) {
+        return possible;
     }
-    modules.retain(|module| !is_optional(module) || module.pick != Pick::NotRelocatable);
     context.stage("choosing archive members");
-    // What a source or a large LTO-IR module needs is unknown at this point, so then all stay.
-    let symbols = parallel(modules, |module| {
-        let entries = module
-            .offers
-            .iter()
-            .map(|offer| module.file.entry(offer.entry));
-        let easiest = entries.min_by_key(|entry| {
-            (
-                entry.kind == CodeKind::LtoIr,
-                !module.picked().contains(&entry.index),
-            )
-        });
-        symbols_of(easiest?, context)
-    });
+    let symbols = parallel(
+        &Vec::from_iter(plan.modules.iter().enumerate()),
+        |&(index, module)| {
+            if !possible[index] {
+                return Some(Symbols::default());
+            }
+            if let Some(unit) = compiled.iter().find(|unit| unit.module == index) {
+                return symbols_of_unit(unit, plan.arch, context);
+            }
+            let entries = module
+                .offers
+                .iter()
+                .map(|offer| module.file.entry(offer.entry));
+            let easiest = entries.min_by_key(|entry| {
+                (
+                    entry.kind == CodeKind::LtoIr,
+                    !module.picked().contains(&entry.index),
+                )
+            });
+            symbols_of(easiest?, context)
+        },
+    );
+    // What a broken source or a large LTO-IR module needs is unknown, so then all stay.
     let Some(symbols) = symbols.into_iter().collect::<Option<Vec<Symbols>>>() else {
-        return;
+        return possible;
     };
-
     let is_root = |(module, symbols): (&Module, &Symbols)| {
         let has_kernel = symbols.functions.iter().any(|function| function.kernel);
-        !is_optional(module) || (has_kernel && !import::is_device_runtime(&module.file.path))
+        !is_optional(module) || (has_kernel && !is_device_runtime(&module.file.path))
     };
-    let roots = modules.iter().zip(&symbols).map(is_root).collect();
-    let mut kept = with_providers(roots, &symbols).into_iter();
-    modules.retain(|_| kept.next() == Some(true));
+    with_providers(
+        plan.modules.iter().zip(&symbols).map(is_root).collect(),
+        &symbols,
+    )
+}
+
+/// Makes the device runtime the last input of a set of built objects, or none if nothing calls it:
+/// nvJitLink would link all of it, and grow a 7 KB cubin to 195 KB.
+pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
+    let named = set
+        .inputs
+        .iter()
+        .find(|input| is_device_runtime(&input.path));
+    let named = named.map(|input| input.path.clone());
+    set.inputs.retain(|input| !is_device_runtime(&input.path));
+    let mut toolkits = context.toolchain.toolkits();
+    let Some(path) = named.or_else(|| toolkits.find_map(|toolkit| toolkit.cudadevrt.clone()))
+    else {
+        return;
+    };
+    set.inputs.push(Input {
+        only_needed: true,
+        ..Input::new(path.clone())
+    });
+    let is_wanted = Plan::new(set, context).is_ok_and(|plan| {
+        let plan = Prepared::new(plan, context).plan;
+        !plan.unreadable.is_empty() || plan.modules.iter().any(|module| module.file.path == path)
+    });
+    if !is_wanted {
+        set.inputs.pop();
+    }
 }
 
 /// Adds the first module that defines each name that the kept ones lack, until they lack none.

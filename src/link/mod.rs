@@ -3,9 +3,10 @@
 //! [`Plan`] decides which code goes in, [`Prepared`] holds it compiled and checked, and
 //! [`Outcome`] is the linker's answer.
 
+mod as_built;
 mod cache;
+
 mod emit;
-pub(crate) mod import;
 pub(crate) mod log;
 mod members;
 mod outcome;
@@ -21,10 +22,11 @@ mod target;
 use rayon::prelude::*;
 
 pub(crate) use emit::{Emit, EmitError, fatbin};
+pub(crate) use members::settle_device_runtime;
 pub(crate) use outcome::Outcome;
-pub(crate) use pick::{Pick, is_linkable};
-pub(crate) use plan::{Conflict, Module, Plan};
-pub(crate) use prepare::{Prepared, Unit};
+pub(crate) use pick::Pick;
+pub(crate) use plan::{Module, Plan};
+pub(crate) use prepare::{Conflict, Prepared, Unit};
 pub(crate) use product::{Product, PtxOrigin};
 pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use target::default_arch;

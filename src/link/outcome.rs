@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Prepared, Product, Unit, cache, log, parallel, probe};
 use crate::model::CodeKind;
+use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::toolkit::linker::{Input, Output, Reply, Stage};
 use crate::toolkit::{Context, ToolError};
 
@@ -19,11 +20,16 @@ pub(crate) struct Outcome {
     pub product: Option<Arc<Product>>,
     /// The units that the linker will not read, each with its answer.
     pub refused: Vec<(usize, Reply)>,
+    /// An option that the linker took without knowing it, and then failed over.
+    pub unknown_option: Option<&'static Setting>,
 }
 
 impl Prepared {
     /// The link to look at. Its cubin has extra sections, and is not for writing.
     pub fn link(&self, context: Context) -> Outcome {
+        if self.plan.is_unlinked() {
+            return self.without_link();
+        }
         context.stage("linking");
         let inputs = self.inputs_with_probes(context);
         let mut reply =
@@ -32,6 +38,8 @@ impl Prepared {
             .as_ref()
             .map(|reply| self.refused_units(reply, context))
             .unwrap_or_default();
+        let has_failed = reply.as_ref().is_ok_and(|reply| !log::succeeded(reply));
+        let unknown_option = has_failed.then(|| self.unknown_option(context)).flatten();
         let sound = reply.as_mut().ok().filter(|reply| log::succeeded(reply));
         let (reply, product) = match sound
             .map(|reply| Product::new(self, reply, context))
@@ -44,7 +52,44 @@ impl Prepared {
             reply,
             product,
             refused,
+            unknown_option,
         }
+    }
+
+    fn without_link(&self) -> Outcome {
+        let cubin = self.units.first().map(|unit| unit.input.bytes.to_vec());
+        let logs = Vec::from_iter(self.compiled.iter().map(|compiled| compiled.log.as_str()));
+        let (reply, product) = match Product::of_cubin(cubin.unwrap_or_default(), &logs.concat()) {
+            Ok(product) => (Ok(Reply::default()), Some(Arc::new(product))),
+            Err(error) => (
+                Err(self.linker_failure(format!("its output is unreadable: {error}"))),
+                None,
+            ),
+        };
+        Outcome {
+            reply,
+            product,
+            refused: Vec::new(),
+            unknown_option: None,
+        }
+    }
+
+    /// 12.1 takes some options that it does not know. One is to blame if it alone spoils a link.
+    fn unknown_option(&self, context: Context) -> Option<&'static Setting> {
+        let plan = &self.plan;
+        let mut bare = vec![format!("-arch={}", plan.arch)];
+        bare.extend(plan.lto.then(|| "-lto".to_owned()));
+        let succeeds = |flags: &[String]| {
+            let reply = self.call_linker(flags, &self.inputs(), context);
+            reply.is_ok_and(|reply| log::succeeded(&reply))
+        };
+        let mut suspects = LINKER_OPTIONS
+            .iter()
+            .filter(|option| option.since > plan.linker.version && plan.options.has(option.name));
+        suspects.find(|&option| {
+            let own = plan.options.flags(std::slice::from_ref(option));
+            !succeeds(&[&bare[..], &own].concat()) && succeeds(&bare)
+        })
     }
 
     fn inputs_with_probes(&self, context: Context) -> Result<Vec<Input>, ToolError> {
@@ -95,6 +140,16 @@ impl Prepared {
 
     /// What to hand to the user: linked with their options and no others.
     pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
+        if self.compiled.iter().any(|compiled| compiled.is_for_reading) {
+            return self.recompiled_plainly(context)?.plain(output, context);
+        }
+        if self.plan.is_unlinked() {
+            return Ok(self
+                .units
+                .iter()
+                .flat_map(|unit| unit.input.bytes.to_vec())
+                .collect());
+        }
         let (flags, inputs) = (self.plan.flags(), self.inputs_with_probes(context)?);
         let reply = cache::link(&self.plan.linker, &flags, &inputs, output, context.limits)?;
         if !log::succeeded(&reply) {
@@ -106,7 +161,7 @@ impl Prepared {
     pub(super) fn analysis_flags(&self) -> Vec<String> {
         let mut flags = self.plan.flags();
         for flag in ANALYSIS_FLAGS.map(String::from) {
-            let implied_by_debug = flag == "-lineinfo" && self.plan.set.options.has("debug");
+            let implied_by_debug = flag == "-lineinfo" && self.plan.options.has("debug");
             if !flags.contains(&flag) && !implied_by_debug {
                 flags.push(flag);
             }

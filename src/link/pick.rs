@@ -1,8 +1,8 @@
 //! Which of a bundle's entries goes into a link, by nvJitLink's own order of preference.
 
-use crate::format::host::Role;
 use crate::inspect::{Bundle, CodeFile};
-use crate::model::{Arch, CodeKind, FileKind};
+use crate::model::{Arch, CodeKind};
+use crate::project::{CompileCommand, Mode, Target};
 
 /// One form in which a bundle offers its code.
 #[derive(Clone, Copy, Debug)]
@@ -28,15 +28,12 @@ pub(crate) enum Pick {
 }
 
 pub(super) fn offers(file: &CodeFile, bundle: &Bundle) -> Vec<Offer> {
-    let outside_link_section = bundle.role().is_some_and(|role| role != Role::Relocatable);
     let entries = file.entries_in(bundle.entries.clone());
     let offer = |entry: crate::inspect::EntryRef| Offer {
         entry: entry.index,
         kind: entry.kind,
         arch: entry.arch,
-        // Whole-program PTX does link, unless a host object marks the whole bundle as final.
-        is_final: outside_link_section
-            || (entry.kind == CodeKind::Sass && entry.is_relocatable() == Some(false)),
+        is_final: entry.is_final(),
     };
     entries.map(offer).collect()
 }
@@ -67,6 +64,24 @@ pub(super) fn best(offers: &[Offer], target: Arch, lto: bool) -> Option<&Offer> 
     offers.iter().rev().filter(usable).max_by_key(merit)
 }
 
+/// What to compile a source to: of all that its build makes, what the linker would take.
+pub(super) fn form_of(command: &CompileCommand, target: Arch, lto: bool) -> Target {
+    let targets = &command.targets.listed;
+    let offers = Vec::from_iter(targets.iter().enumerate().map(|(entry, target)| Offer {
+        entry,
+        kind: target.kind,
+        arch: target.arch,
+        is_final: false,
+    }));
+    let kind = match (command.is_from_build(), lto) {
+        (false, true) => CodeKind::LtoIr,
+        (false, false) => CodeKind::Ptx,
+        (true, true) if command.mode == Mode::Lto => CodeKind::LtoIr,
+        (true, _) => CodeKind::Sass,
+    };
+    best(&offers, target, lto).map_or(Target::new(kind, target), |offer| targets[offer.entry])
+}
+
 pub(super) fn pick(offers: &[Offer], target: Arch, lto: bool) -> Pick {
     match best(offers, target, lto) {
         Some(offer) if offer.is_final => Pick::NotRelocatable,
@@ -81,18 +96,6 @@ pub(super) fn pick(offers: &[Offer], target: Arch, lto: bool) -> Pick {
         None if best(offers, target, true).is_some() => Pick::NeedsLto,
         None => Pick::NoFit,
     }
-}
-
-/// Whether a file was made to be linked, as opposed to being the end product of a build.
-pub(crate) fn is_linkable(file: &CodeFile) -> bool {
-    let is_open = |bundle: &Bundle| {
-        let offers = offers(file, bundle);
-        let is_code = |offer: &Offer| offer.fits(offer.arch);
-        offers.iter().any(is_code) && offers.iter().all(|offer| !offer.is_final)
-    };
-    let is_half_written = file.entries.is_empty() && !file.faults.is_empty();
-    !file.kind.is_finished()
-        && (file.kind == FileKind::Source || is_half_written || file.bundles.iter().any(is_open))
 }
 
 #[cfg(test)]

@@ -4,18 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::pick::{self, Offer};
-use super::query::KEEPS_FUNCTIONS_WITH_R;
-use super::{Pick, members, target};
+use super::{Pick, target};
+use crate::compile;
 use crate::format::host::Role;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::LINKER_OPTIONS;
-use crate::model::{Arch, Backend, CodeKind, FileKind};
-use crate::project::{Input, LinkSet};
+use crate::model::{Arch, Backend, CodeKind, FileKind, Options};
+use crate::project::{CompileCommand, Input, LinkSet, Mode, Target, Targets};
 use crate::store::Stamp;
-use crate::toolkit::{Context, Linker, Progress, driver};
+use crate::toolkit::{Context, Linker, Progress, ToolError};
 
 pub(crate) struct Plan {
     pub set: LinkSet,
+    /// With the options of a build's own link among those of the set.
+    pub options: Options,
     pub linker: Linker,
     pub arch: Arch,
     /// Why that architecture, if the user named none.
@@ -27,13 +29,6 @@ pub(crate) struct Plan {
     pub files: Vec<Arc<CodeFile>>,
     pub unreadable: Vec<Fault>,
     pub modules: Vec<Module>,
-}
-
-/// Settings that the linker would accept, and then not honour.
-pub(crate) enum Conflict {
-    LtoWithDriver,
-    /// 13.0 makes final code of LTO inputs, whatever `-r` says.
-    RelocatableLto,
 }
 
 /// One translation unit: a source, a bare file, or one fatbin of an object or archive member.
@@ -48,43 +43,88 @@ pub(crate) struct Module {
     /// Empty for a source.
     pub offers: Vec<Offer>,
     pub pick: Pick,
+    /// Of a source, with all layers of options.
+    pub command: Option<CompileCommand>,
+    /// What a source is compiled to.
+    pub form: Option<Target>,
 }
 
 impl Plan {
-    pub fn new(set: &LinkSet, linker: Linker, context: Context) -> Self {
+    /// Fails if the linker, or a build's compiler, is not there.
+    pub fn new(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
+        let unlinked = set.unlinked_source().map(|input| set.command_for(input));
+        let linker = match &unlinked {
+            Some(command) => Linker {
+                backend: None,
+                library: compile::nvcc_of(command, None, context)?.library(),
+            },
+            None => context.toolchain.linker(set.backend)?,
+        };
         let (opened, unreadable) = open_inputs(set, context);
-        let mut modules: Vec<Module> = opened.iter().flat_map(modules_of).collect();
-        let has_lto_ir = |module: &Module| {
-            let mut offers = module.offers.iter();
-            module.is_source() || offers.any(|o| o.kind == CodeKind::LtoIr && !o.is_final)
-        };
-        let wants_lto = set.backend != Backend::Driver
-            && set.lto.unwrap_or_else(|| modules.iter().any(has_lto_ir));
-        let (arch, arch_reason) = match set.arch {
-            Some(arch) => (arch, None),
-            None => {
-                let gpu = driver::find().ok().map(|driver| &driver.gpu);
-                let (arch, reason) =
-                    target::choose(&modules, wants_lto, &linker.architectures(), gpu);
-                (arch, Some(reason))
-            }
-        };
-        for module in modules.iter_mut().filter(|module| !module.is_source()) {
-            module.pick = pick::pick(&module.offers, arch, wants_lto);
+        let mut modules: Vec<Module> = opened
+            .iter()
+            .flat_map(|input| modules_of(input, set))
+            .collect();
+        for command in modules
+            .iter_mut()
+            .filter_map(|module| module.command.as_mut())
+        {
+            compile::resolve_targets(command, context)?;
         }
-        members::retain_needed(&mut modules, context);
-        let is_optimized = |m: &Module| m.is_source() || m.picked_kind() == Some(CodeKind::LtoIr);
-        Self {
+        let stated_lto = set.lto.or(set.device_link.as_ref().map(|link| link.lto));
+        let wants_lto = set.backend != Backend::Driver
+            && unlinked.is_none()
+            && stated_lto.unwrap_or_else(|| modules.iter().any(Module::has_lto_ir));
+        let (arch, arch_reason) = target::settle(set, &modules, wants_lto, &linker);
+        for module in &mut modules {
+            module.choose(arch, wants_lto, unlinked.is_some());
+        }
+        let mut plan = Self {
             set: set.clone(),
+            options: set.linker_options(),
             linker,
             arch,
             arch_reason,
             wants_lto,
-            lto: wants_lto && modules.iter().any(is_optimized),
+            lto: false,
             files: opened.into_iter().map(|(_, file)| file).collect(),
             unreadable,
             modules,
-        }
+        };
+        plan.settle_lto();
+        Ok(plan)
+    }
+
+    /// Call whenever modules are left out.
+    pub(super) fn settle_lto(&mut self) {
+        let mut kinds = self.modules.iter().map(Module::picked_kind);
+        self.lto = self.wants_lto && kinds.any(|kind| kind == Some(CodeKind::LtoIr));
+    }
+
+    /// Whether its one source is finished by the build's compiler, with no link.
+    pub fn is_unlinked(&self) -> bool {
+        self.linker.backend.is_none()
+    }
+
+    /// The command of a source that is not linked.
+    pub fn unlinked_command(&self) -> Option<&CompileCommand> {
+        let only = self.modules.first().filter(|_| self.is_unlinked());
+        only?.command.as_ref()
+    }
+
+    /// How the build makes this code, if it is from one.
+    pub fn build_mode(&self) -> Option<Mode> {
+        let first = self.set.commands().next()?;
+        Some(match self.is_unlinked() {
+            true => first.mode,
+            false if self.lto => Mode::Lto,
+            false => Mode::Relocatable,
+        })
+    }
+
+    /// The architectures that the build has, if this is from one.
+    pub fn build_targets(&self) -> Option<&Targets> {
+        target::of_build(&self.set, &self.modules)
     }
 
     /// The compiled modules that have no code for `arch`.
@@ -93,19 +133,15 @@ impl Plan {
         binaries.filter(move |module| pick::pick(&module.offers, arch, true) == Pick::NoFit)
     }
 
-    pub fn conflict(&self) -> Option<Conflict> {
-        let ignores_r = self.lto && self.linker.version < KEEPS_FUNCTIONS_WITH_R;
-        match self.set.backend {
-            Backend::Driver => (self.set.lto == Some(true)).then_some(Conflict::LtoWithDriver),
-            _ => (ignores_r && self.set.options.has("relocatable"))
-                .then_some(Conflict::RelocatableLto),
-        }
-    }
-
     /// Whether LTO is on and why, in words.
     pub fn lto_state(&self) -> &'static str {
         match (self.lto, self.set.lto) {
             _ if self.set.backend == Backend::Driver => "off, as the driver's linker has none",
+            _ if self.is_unlinked() => "off, as there is no link",
+            (true, None) if self.set.device_link.is_some() => "on, as in the build",
+            (false, None) if self.set.device_link.is_some() && !self.wants_lto => {
+                "off, as in the build"
+            }
             (true, Some(_)) => "on",
             (true, None) => "on, as the set has LTO-IR or a source",
             (false, _) if self.wants_lto => "off, as no input has LTO-IR that fits",
@@ -118,7 +154,7 @@ impl Plan {
     pub fn flags(&self) -> Vec<String> {
         let mut flags = vec![format!("-arch={}", self.arch)];
         flags.extend(self.lto.then(|| "-lto".to_owned()));
-        flags.extend(self.set.options.with_implied().flags(&LINKER_OPTIONS));
+        flags.extend(self.options.with_implied().flags(&LINKER_OPTIONS));
         flags
     }
 }
@@ -137,7 +173,29 @@ impl Module {
     }
 
     pub fn picked_kind(&self) -> Option<CodeKind> {
-        Some(self.file.entries[*self.picked().first()?].kind)
+        let of_entry = || Some(self.file.entries[*self.picked().first()?].kind);
+        self.form.map(|form| form.kind).or_else(of_entry)
+    }
+
+    fn has_lto_ir(&self) -> bool {
+        match &self.command {
+            Some(command) => !command.is_from_build() || command.mode == Mode::Lto,
+            None => self
+                .offers
+                .iter()
+                .any(|offer| offer.kind == CodeKind::LtoIr && !offer.is_final),
+        }
+    }
+
+    fn choose(&mut self, arch: Arch, lto: bool, is_unlinked: bool) {
+        match &self.command {
+            None => self.pick = pick::pick(&self.offers, arch, lto),
+            Some(command) if is_unlinked => {
+                self.form = Some(command.targets.way_to(CodeKind::Sass, arch))
+            }
+            Some(command) if command.mode == Mode::WholeProgram => self.pick = Pick::NotRelocatable,
+            Some(command) => self.form = Some(pick::form_of(command, arch, lto)),
+        }
     }
 }
 
@@ -149,7 +207,7 @@ fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
     for input in set.enabled_inputs() {
         let stamp = Stamp::of(&input.path);
         let opened = match &input.held {
-            Some(held) => Ok(Arc::clone(&held.0)),
+            Some(held) => Ok(Arc::clone(&held.file)),
             None => inspect::open(&input.path).map(Arc::new),
         };
         match opened {
@@ -167,13 +225,15 @@ fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
     (files, unreadable)
 }
 
-fn modules_of((input, file): &Opened) -> Vec<Module> {
+fn modules_of((input, file): &Opened, set: &LinkSet) -> Vec<Module> {
     let module = |label, offers, pick| Module {
         file: Arc::clone(file),
         input: Arc::clone(input),
         label,
         offers,
         pick,
+        command: (file.kind == FileKind::Source).then(|| set.command_for(input)),
+        form: None,
     };
     if file.kind == FileKind::Source {
         return vec![module(

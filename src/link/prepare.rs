@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Module, Pick, Plan, parallel};
+use rayon::prelude::*;
+
+use super::{Module, Pick, Plan, members, parallel, probe};
 use crate::compile::{Compiled, Goal, compile};
-use crate::format::cubin::Cubin;
+use crate::format::cubin::{self, Cubin};
 use crate::format::{fatbin, ptx};
-use crate::inspect::{EntryRef, Fault};
-use crate::model::{CodeKind, Symbols, text};
+use crate::inspect::{self, EntryRef, Fault};
+use crate::model::{Backend, CodeKind, Symbols, text};
+use crate::project::Target;
 use crate::toolkit::Context;
 use crate::toolkit::linker::{Input, InputKind, Output};
 
@@ -18,6 +21,14 @@ pub(crate) struct Prepared {
     pub units: Vec<Unit>,
     /// Picked entries that turned out to be damaged.
     pub faults: Vec<Fault>,
+    pub conflict: Option<Conflict>,
+}
+
+/// Settings that the linker would accept, and then not honour.
+pub(crate) enum Conflict {
+    LtoWithDriver,
+    /// 13.0 makes final code of LTO inputs, whatever `-r` says.
+    RelocatableLto,
 }
 
 /// One input of the linker.
@@ -36,30 +47,120 @@ pub(crate) struct Unit {
 
 impl Prepared {
     pub fn new(plan: Plan, context: Context) -> Self {
-        let sources = plan.modules.iter().filter(|module| module.is_source());
-        let sources = text::list(sources.map(|module| &module.label), 2);
-        if !sources.is_empty() {
-            context.stage(format!("compiling {sources}"));
-        }
-        let modules = Vec::from_iter(0..plan.modules.len());
-        let parts = parallel(&modules, |&index| prepare_module(&plan, index, context));
+        Self::compiled_for(plan, true, context)
+    }
 
+    /// `is_for_reading` lets a build's sources be compiled with lines.
+    pub(super) fn compiled_for(plan: Plan, is_for_reading: bool, context: Context) -> Self {
         let mut prepared = Self {
             plan,
             compiled: Vec::new(),
             units: Vec::new(),
             faults: Vec::new(),
+            conflict: None,
         };
-        for part in parts {
+        // What a source needs of an archive is known only once it is compiled.
+        prepared.compile_sources(is_for_reading, context);
+        prepared.retain_modules(&members::needed(&prepared.plan, &prepared.units, context));
+        prepared.unpack_entries();
+        prepared.conflict = prepared.find_conflict(context);
+        prepared
+    }
+
+    fn compile_sources(&mut self, is_for_reading: bool, context: Context) {
+        let plan = &self.plan;
+        let sources = Vec::from_iter(
+            (0..plan.modules.len()).filter(|&index| plan.modules[index].is_source()),
+        );
+        if !sources.is_empty() {
+            let labels = sources.iter().map(|&index| &plan.modules[index].label);
+            context.stage(format!("compiling {}", text::list(labels, 2)));
+        }
+        for part in parallel(&sources, |&index| {
+            compile_module(plan, index, is_for_reading, context)
+        }) {
             match part {
-                Ok((compiled, units)) => {
-                    prepared.compiled.extend(compiled);
-                    prepared.units.extend(units);
+                Ok((compiled, unit)) => {
+                    self.compiled.push(compiled);
+                    self.units.extend(unit);
                 }
-                Err(fault) => prepared.faults.push(fault),
+                Err(fault) => self.faults.push(fault),
             }
         }
-        prepared
+    }
+
+    fn retain_modules(&mut self, kept: &[bool]) {
+        let new_places = Vec::from_iter(kept.iter().scan(0, |next, &is_kept| {
+            Some(std::mem::replace(next, *next + usize::from(is_kept)))
+        }));
+        self.units.retain(|unit| kept[unit.module]);
+        self.units
+            .iter_mut()
+            .for_each(|unit| unit.module = new_places[unit.module]);
+        let mut kept = kept.iter();
+        self.plan.modules.retain(|_| kept.next() == Some(&true));
+        self.plan.settle_lto();
+    }
+
+    fn unpack_entries(&mut self) {
+        let modules = Vec::from_iter(
+            self.plan
+                .modules
+                .iter()
+                .enumerate()
+                .filter(|(_, module)| !module.is_source()),
+        );
+        let unpacked = modules.par_iter().map(|&(index, module)| {
+            let entries = module
+                .picked()
+                .iter()
+                .map(|&entry| module.file.entry(entry));
+            entries
+                .map(|entry| unit_from_entry(index, &module.label, entry))
+                .collect()
+        });
+        for part in unpacked.collect::<Vec<Result<Vec<Unit>, Fault>>>() {
+            match part {
+                Ok(units) => self.units.extend(units),
+                Err(fault) => self.faults.push(fault),
+            }
+        }
+        self.units.sort_by_key(|unit| unit.module);
+    }
+
+    fn find_conflict(&self, context: Context) -> Option<Conflict> {
+        let plan = &self.plan;
+        if plan.linker.backend == Some(Backend::Driver) {
+            return (plan.set.lto == Some(true)).then_some(Conflict::LtoWithDriver);
+        }
+        let is_asked = plan.lto && plan.options.has("relocatable");
+        (is_asked && !self.keeps_lto_relocatable(context)).then_some(Conflict::RelocatableLto)
+    }
+
+    /// By a trial. Where there can be none, the real link has to show it.
+    fn keeps_lto_relocatable(&self, context: Context) -> bool {
+        let opaque = self
+            .units
+            .iter()
+            .filter(|unit| unit.kind == CodeKind::LtoIr);
+        let own = opaque
+            .min_by_key(|unit| unit.opaque_size)
+            .map(|unit| unit.input.clone());
+        let Some(input) = probe::keeper(self.plan.arch, context.toolchain, context.limits)
+            .ok()
+            .or(own)
+        else {
+            return true;
+        };
+        let flags = [
+            format!("-arch={}", self.plan.arch),
+            "-lto".to_owned(),
+            "-r".to_owned(),
+        ];
+        let reply = self.call_linker(&flags, &[input], context);
+        reply
+            .ok()
+            .is_none_or(|reply| cubin::is_relocatable(&reply.output) == Some(true))
     }
 
     /// Whether every input is usable. If not, a link would only add misleading errors.
@@ -68,7 +169,7 @@ impl Prepared {
         let is_stuck = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
 
         !self.units.is_empty()
-            && plan.conflict().is_none()
+            && self.conflict.is_none()
             && self.all_faults().next().is_none()
             && self
                 .compiled
@@ -160,39 +261,55 @@ impl Unit {
     }
 }
 
-type Part = (Option<Compiled>, Vec<Unit>);
-
-fn prepare_module(plan: &Plan, index: usize, context: Context) -> Result<Part, Fault> {
+fn compile_module(
+    plan: &Plan,
+    index: usize,
+    is_for_reading: bool,
+    context: Context,
+) -> Result<(Compiled, Option<Unit>), Fault> {
     let module = &plan.modules[index];
-    let name = &module.label;
-    if !module.is_source() {
-        let entries = module
-            .picked()
-            .iter()
-            .map(|&entry| module.file.entry(entry));
-        let units = entries.map(|entry| unit_from_entry(index, name, entry));
-        return Ok((None, units.collect::<Result<_, _>>()?));
-    }
-    let goal = Goal {
-        arch: plan.arch,
-        output: if plan.lto { Output::LtoIr } else { Output::Ptx },
-        linker: Some(&plan.linker),
+    let command = module.command.clone().unwrap_or_default();
+    let form = module.form.unwrap_or(Target::new(CodeKind::Ptx, plan.arch));
+    let output = match form.kind {
+        CodeKind::LtoIr => Output::LtoIr,
+        CodeKind::Sass => Output::Cubin,
+        _ => Output::Ptx,
     };
-    let options = plan.set.options.overlaid(&module.input.options);
-    let compiled = compile(&module.file, &options, goal, context)?;
-    let unit = compiled.output.as_ref().map(|output| {
-        if plan.lto {
-            let kind = if output.starts_with(&fatbin::SIGNATURE) {
-                InputKind::Fatbin
-            } else {
-                InputKind::LtoIr
-            };
-            Unit::lto_ir(index, Input::new(name, kind, output.clone()))
+    // As in the build, a fatbin's header carries the source's options to the link.
+    let is_packed = command.is_from_build() && output != Output::Cubin;
+    let held = module.input.held.as_ref();
+    let goal = Goal {
+        linker: Some(&plan.linker).filter(|_| !plan.is_unlinked()),
+        link_options: Some(&plan.options),
+        packed: if is_packed {
+            std::slice::from_ref(&form)
         } else {
-            Unit::from_ptx(index, name, text::decode(output))
-        }
-    });
-    Ok((Some(compiled), unit.into_iter().collect()))
+            &[]
+        },
+        is_for_reading: is_for_reading && output == Output::Cubin,
+        held_headers: held.map_or(&[], |held| &held.headers),
+        ..Goal::new(form.arch, output)
+    };
+    let compiled = compile(&module.file, &command, goal, context)?;
+    let Some(bytes) = &compiled.output else {
+        return Ok((compiled, None));
+    };
+    let name = &module.label;
+    let unit = if bytes.starts_with(&fatbin::SIGNATURE) || output == Output::Cubin {
+        let file = inspect::open_bytes(&module.file.path, Arc::new(bytes.clone()))?;
+        let entry = file.all_entries().find(|entry| entry.kind == form.kind);
+        entry
+            .map(|entry| unit_from_entry(index, name, entry))
+            .transpose()?
+    } else if output == Output::LtoIr {
+        Some(Unit::lto_ir(
+            index,
+            Input::new(name, InputKind::LtoIr, bytes.clone()),
+        ))
+    } else {
+        Some(Unit::from_ptx(index, name, text::decode(bytes)))
+    };
+    Ok((compiled, unit))
 }
 
 fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, Fault> {

@@ -113,10 +113,12 @@ fn compile(
         return Ok(Input::new(name, InputKind::LtoIr, bytes));
     }
     let program = Program {
+        prelude: String::new(),
         name: name.to_owned(),
         text,
         headers: Vec::new(),
         options,
+        instances: Vec::new(),
         output: Output::LtoIr,
     };
     let compilation = nvrtc::compile(&compiler, program, false, limits)?;

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Prepared, cache, log, probe};
-use crate::format::cubin::Cubin;
-use crate::format::ptx;
+use crate::format::cubin::{Cubin, Fingerprint};
+use crate::format::{FormatError, ptx};
 use crate::model::{CodeKind, Function, Symbols, text};
 use crate::toolkit::linker::{Input, Output, Reply};
 use crate::toolkit::{Context, ToolError};
@@ -15,7 +15,8 @@ pub(crate) struct Product {
     pub cubin: Arc<Vec<u8>>,
     /// The cubin's own symbols.
     pub symbols: Symbols,
-    /// `None` without LTO.
+    pub fingerprint: Fingerprint,
+    /// `None` for a link without LTO.
     pub ptx: Option<Arc<str>>,
     pub ptx_origin: PtxOrigin,
     /// The names of the functions that `ptx` defines.
@@ -35,6 +36,41 @@ pub(crate) enum PtxOrigin {
 }
 
 impl Product {
+    /// Of a compiler's own cubin, with what its assembler said.
+    pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
+        let cubin = Cubin::parse(&bytes)?;
+        let (symbols, fingerprint) = (cubin.symbols()?, cubin.fingerprint()?);
+        let ptx: Option<Arc<str>> = cubin
+            .embedded_ptx()
+            .pop()
+            .map(|text| ptx::indent(&text).into());
+        let in_ptx = ptx
+            .as_deref()
+            .map(ptx::symbols)
+            .unwrap_or_default()
+            .functions;
+        let optimized = in_ptx
+            .iter()
+            .map(|function| function.name.clone())
+            .collect();
+        let mut functions = merge(symbols.functions.clone(), in_ptx);
+        note_spills(&mut functions, log);
+        Ok(Self {
+            cubin: Arc::new(bytes),
+            symbols,
+            fingerprint,
+            ptx,
+            ptx_origin: PtxOrigin::RealLink,
+            optimized,
+            functions,
+        })
+    }
+
+    /// Whether the two differ at most in their line numbers.
+    pub fn has_same_code(&self, other: &Self) -> bool {
+        self.ptx == other.ptx && self.fingerprint == other.fingerprint
+    }
+
     /// Takes the cubin out of `reply`.
     pub(super) fn new(
         prepared: &Prepared,
@@ -46,6 +82,7 @@ impl Product {
             |error| prepared.linker_failure(format!("its output is unreadable: {error}"));
         let cubin = Cubin::parse(&bytes).map_err(unreadable)?;
         let symbols = cubin.symbols().map_err(unreadable)?;
+        let fingerprint = cubin.fingerprint().map_err(unreadable)?;
 
         let (ptx, ptx_origin) = if prepared.plan.lto {
             optimized_ptx(prepared, &cubin, &symbols, context)?
@@ -64,18 +101,31 @@ impl Product {
             .collect();
         let mut functions = merge(symbols.functions.clone(), in_ptx);
         functions.retain(|function| !probe::is_generated(&function.name));
-        let spills = log::spills(&reply.info_log);
-        for function in &mut functions {
-            function.resources.spills = spills.get(function.name.as_str()).copied();
-        }
+        // A source that came as machine code was assembled by its compiler.
+        let logs = prepared
+            .compiled
+            .iter()
+            .map(|compiled| compiled.log.as_str());
+        note_spills(
+            &mut functions,
+            &logs.chain([&*reply.info_log]).collect::<String>(),
+        );
         Ok(Self {
             cubin: Arc::new(bytes),
             symbols,
+            fingerprint,
             ptx,
             ptx_origin,
             optimized,
             functions,
         })
+    }
+}
+
+fn note_spills(functions: &mut [Function], log: &str) {
+    let spills = log::spills(log);
+    for function in functions {
+        function.resources.spills = spills.get(function.name.as_str()).copied();
     }
 }
 

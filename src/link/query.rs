@@ -10,7 +10,7 @@ use crate::toolkit::linker::{Input, Output, Reply};
 use crate::toolkit::{Limits, ToolError, Toolchain};
 
 /// The first linker whose relocatable link keeps every function of a lone module.
-pub(super) const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
+const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
 
 /// The PTX that nvJitLink makes of this entry alone, with all its functions kept.
 pub(crate) fn ptx_of_lto_ir(

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Module;
 use super::pick::{Offer, best};
+use crate::compile;
 use crate::model::{Arch, CodeKind, Suffix, text};
+use crate::project::{LinkSet, Targets};
 use crate::toolkit::Library;
 use crate::toolkit::driver::{self, Gpu};
 
@@ -17,13 +19,36 @@ pub(crate) fn default_arch(tool: &Library) -> Arch {
     choose(&[], false, &tool.architectures(), gpu).0
 }
 
-/// The architecture, and the reason as the end of a sentence that starts "chosen because".
-pub(super) fn choose(
+/// Those of the build's link, or else of its first source.
+pub(super) fn of_build<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'a Targets> {
+    let of_link = set.device_link.iter().map(|link| &link.targets);
+    let of_sources = modules
+        .iter()
+        .filter_map(|module| Some(&module.command.as_ref()?.targets));
+    of_link.chain(of_sources).find(|targets| !targets.is_open())
+}
+
+/// The architecture, with the reason for it if the user named none.
+pub(super) fn settle(
+    set: &LinkSet,
     modules: &[Module],
     lto: bool,
-    known: &[Arch],
-    gpu: Option<&Gpu>,
-) -> (Arch, String) {
+    linker: &Library,
+) -> (Arch, Option<String>) {
+    let built = of_build(set, modules);
+    if let Some(named) = set.arch {
+        let spelled = built.and_then(|targets| targets.spelling_of(named));
+        return (spelled.unwrap_or(named), None);
+    }
+    let (arch, reason) = built.and_then(compile::usual_arch).unwrap_or_else(|| {
+        let gpu = driver::find().ok().map(|driver| &driver.gpu);
+        choose(modules, lto, &linker.architectures(), gpu)
+    });
+    (arch, Some(reason))
+}
+
+/// The architecture, and the reason as the end of a sentence that starts "chosen because".
+fn choose(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (Arch, String) {
     let binaries: Vec<&Module> = modules.iter().filter(|m| !m.offers.is_empty()).collect();
     let offered = binaries.iter().flat_map(|module| &module.offers);
     let mut candidates: BTreeSet<Arch> = offered.map(|offer| offer.arch).collect();

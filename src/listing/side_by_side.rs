@@ -3,7 +3,7 @@
 //! The embedded PTX has lost its `.loc` lines, so the SASS is the link between the other two:
 //! nvdisasm gives each instruction both its source lines and its PTX line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -11,7 +11,6 @@ use regex::Regex;
 use super::{Listing, code, readable};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
-use crate::store;
 
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
@@ -50,6 +49,7 @@ impl SideBySide {
         with_source: &str,
         with_ptx: &str,
         is_users: &dyn Fn(&str) -> bool,
+        text_of: &dyn Fn(&Path) -> Option<String>,
     ) -> Self {
         let (source_places, ptx_places) = (places(with_source), places(with_ptx));
         let section = ptx_places
@@ -74,7 +74,7 @@ impl SideBySide {
                 .iter()
                 .position(|(other, _)| other.as_os_str() == path);
             known.or_else(|| {
-                let text = store::read_text(path.as_ref()).ok()?;
+                let text = text_of(path.as_ref())?;
                 sources.push((path.into(), code::source(&text)));
                 Some(sources.len() - 1)
             })

@@ -31,6 +31,8 @@ pub(crate) enum Fix {
     Arch(Arch),
     Toolkit(PathBuf),
     Linker(Backend),
+    /// A guess at a kernel's instance, for the user to correct.
+    Instantiate(String),
     /// Options by name. No values unset one.
     Options(Vec<(&'static str, Vec<String>)>),
 }
@@ -45,6 +47,7 @@ impl fmt::Display for Fix {
             Self::Arch(arch) => write!(f, "link for {arch}"),
             Self::Toolkit(root) => write!(f, "use the toolkit in {}", root.display()),
             Self::Linker(backend) => write!(f, "link with {}", backend.name()),
+            Self::Instantiate(instance) => write!(f, "instantiate {instance}"),
             Self::Options(options) => {
                 let change = |(name, values): &(&str, Vec<String>)| match values.is_empty() {
                     true => format!("unset --{name}"),
@@ -213,6 +216,14 @@ codes! {
     InvalidLinkSet = "invalid-link-set",
     ImportFailed = "import-failed",
     LibraryLeftOut = "library-left-out",
+    InvalidProject = "invalid-project",
+    NotInProject = "not-in-project",
+    UntrustedProject = "untrusted-project",
+    ProjectChoice = "project-choice",
+    OptionNotApplied = "option-not-applied",
+    ArchNotInBuild = "arch-not-in-build",
+    KernelNotInstantiated = "kernel-not-instantiated",
+    PreviewDiffered = "preview-differed",
     NeedsLink = "needs-link",
     NoGpu = "no-gpu",
     NotLoaded = "not-loaded",

@@ -6,6 +6,7 @@ mod diagnostic;
 mod kind;
 pub(crate) mod name;
 pub(crate) mod options;
+pub(crate) mod shell;
 mod symbol;
 pub(crate) mod text;
 mod version;

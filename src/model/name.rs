@@ -82,7 +82,7 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
 }
 
 /// `a::f<b::T>` becomes `f<T>`.
-fn without_namespaces(text: &str) -> String {
+pub(crate) fn without_namespaces(text: &str) -> String {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let mut kept = String::with_capacity(text.len());
     let mut pieces = text.split("::");
@@ -198,13 +198,26 @@ fn without_numba_tags(readable: String) -> String {
     readable
 }
 
-/// The compiler puts static device functions into a namespace `_INTERNAL_<module id>`.
+/// The compiler puts static device functions into a namespace `_INTERNAL_<module id>`, which also
+/// shows where a template's argument names one.
 fn without_internal_namespace(readable: String) -> String {
-    let inner = readable.strip_prefix("_INTERNAL_");
-    match inner.and_then(|rest| rest.split_once("::")) {
-        Some((_, name)) => name.to_owned(),
-        None => readable,
+    let Some(first) = memchr::memmem::find(readable.as_bytes(), b"_INTERNAL_") else {
+        return readable;
+    };
+    let mut kept = readable[..first].to_owned();
+    for part in readable[first..].split("_INTERNAL_").skip(1) {
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let starts_name = !kept.ends_with(is_word);
+        match part
+            .trim_start_matches(is_word)
+            .strip_prefix("::")
+            .filter(|_| starts_name)
+        {
+            Some(rest) => kept += rest,
+            None => kept.extend(["_INTERNAL_", part]),
+        }
     }
+    kept
 }
 
 /// The types between a function's parentheses. Empty for a name that is not mangled.
@@ -238,6 +251,10 @@ mod tests {
         assert_eq!(
             demangle("_ZN31_INTERNAL_00000000_4_a_cu__Z1df2stEf"),
             "st(float)"
+        );
+        assert_eq!(
+            without_parameters("_Z1kIXadL_ZN22_INTERNAL_0_4_a_cu_1_22opEfEEEvv"),
+            "k<&op(float)>"
         );
         assert_eq!(without_parameters("_Z4pickILi32EEvPKiPic"), "pick<32>");
         assert_eq!(identifier("_ZN2ns4pickILi32EEEvPi"), "pick");

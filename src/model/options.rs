@@ -2,7 +2,6 @@
 //! and the workbench.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use super::{Version, text};
 
@@ -65,9 +64,9 @@ pub(crate) static COMPILER_OPTIONS: [Setting; 6] = [
 pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
     option("maxrregcount", "-maxrregcount=", Takes::Number, (12, 0),
         "Most registers per thread"),
-    option("opt-level", "-O", Takes::OneOf(&["0", "3"]), (12, 4),
+    option("opt-level", "-O", Takes::OneOf(&["0", "3"]), (12, 3),
         "Optimization level under LTO"),
-    option("Ofc", "-Ofc=", Takes::OneOf(&["min", "mid", "max"]), (12, 9),
+    option("Ofc", "-Ofc=", Takes::OneOf(&["min", "mid", "max"]), (12, 8),
         "Trade optimization for link speed"),
     option("ftz", "-ftz=", BIT, (12, 0),
         "Flush denormal floats to zero"),
@@ -81,7 +80,7 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
         "Keep line information in the output"),
     option("debug", "-g", Takes::Nothing, (12, 0),
         "Generate debug information"),
-    option("kernels-used", "-kernels-used=", Takes::Words("NAME"), (12, 4),
+    option("kernels-used", "-kernels-used=", Takes::Words("NAME"), (12, 3),
         "Keep only kernels whose mangled name contains this"),
     option("variables-used", "-variables-used=", Takes::Words("NAME"), (12, 4),
         "Keep only variables whose mangled name contains this"),
@@ -89,7 +88,7 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
         "Drop variables that no device code uses"),
     option("Xptxas", "-Xptxas=", Takes::Words("OPTION"), (12, 0),
         "Pass an option to the PTX assembler"),
-    option("split-compile", "-split-compile=", Takes::Number, (12, 4),
+    option("split-compile", "-split-compile=", Takes::Number, (12, 3),
         "Threads for optimization; 0 is all"),
     option("split-compile-extended", "-split-compile-extended=", Takes::Number, (12, 4),
         "The same, more aggressive; may change the code"),
@@ -109,9 +108,11 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
 
 /// Ours, and not passed on.
 #[rustfmt::skip]
-pub(crate) static OWN_OPTIONS: [Setting; 1] = [
+pub(crate) static OWN_OPTIONS: [Setting; 2] = [
     option("keep-functions", "--keep-functions", Takes::Nothing, (12, 0),
         "Add a small kernel that stops LTO from removing external functions"),
+    option("instantiate", "--instantiate=", Takes::Words("KERNEL<ARGUMENTS>"), (12, 0),
+        "Make the code of a template kernel, such as 'gemm<float, 128>'"),
 ];
 
 impl Setting {
@@ -133,11 +134,24 @@ impl Setting {
             "debug",
             "maxrregcount",
             "Xptxas",
+            "instantiate",
         ];
         let linker = LINKER_OPTIONS
             .iter()
+            .chain(&OWN_OPTIONS)
             .filter(move |setting| shared.contains(&setting.name));
         COMPILER_OPTIONS.iter().chain(linker)
+    }
+
+    /// Whether nvcc takes it when it compiles a source.
+    pub fn acts_on_compiler(&self) -> bool {
+        let tuning = [
+            "Ofc",
+            "split-compile",
+            "split-compile-extended",
+            "jump-table-density",
+        ];
+        tuning.contains(&self.name) || Self::for_compiling().any(|own| own.name == self.name)
     }
 
     /// The options that everyone knows by one letter keep it.
@@ -239,13 +253,17 @@ impl Options {
         for setting in Setting::all().filter(|setting| other.has(setting.name)) {
             let values = all.0.entry(setting.name).or_default();
             values.retain(|_| matches!(setting.takes, Takes::Words(_)));
-            values.extend_from_slice(other.values(setting.name));
+            // A build often gives its compiler and its device link the same options for the assembler.
+            if setting.name != "Xptxas" || values != other.values(setting.name) {
+                values.extend_from_slice(other.values(setting.name));
+            }
         }
         all
     }
 
-    pub fn include_folders(&self) -> impl Iterator<Item = &Path> {
-        self.values("include").iter().map(Path::new)
+    /// Those that are set, in the order of the tables.
+    pub fn settings(&self) -> impl Iterator<Item = &'static Setting> {
+        Setting::all().filter(|setting| self.has(setting.name))
     }
 
     /// Those of one table, in NVIDIA's spelling.

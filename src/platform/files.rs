@@ -33,8 +33,8 @@ pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
         .tempfile_in(folder)
 }
 
-pub(crate) fn link_to_folder(folder: &Path, link: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(folder, link)
+pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
 }
 
 /// Where `fatscope setup` keeps its toolkits.
@@ -47,6 +47,12 @@ pub(crate) fn toolkits_folder() -> Option<PathBuf> {
 pub(crate) fn cache_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;
     Some(folders.cache_dir().join("fatscope"))
+}
+
+/// Where the user's answers are kept.
+pub(crate) fn settings_folder() -> Option<PathBuf> {
+    let folders = etcetera::choose_base_strategy().ok()?;
+    Some(folders.config_dir().join("fatscope"))
 }
 
 /// A folder can hold more libraries than the customary limit of 1,024 open files.

@@ -7,8 +7,8 @@ mod names;
 mod processes;
 
 pub(crate) use files::{
-    Change, allow_many_open_files, cache_folder, identity, last_change, link_to_folder,
-    read_exact_at, temporary_file_in, toolkits_folder,
+    Change, allow_many_open_files, cache_folder, identity, last_change, link_to, read_exact_at,
+    settings_folder, temporary_file_in, toolkits_folder,
 };
 pub(crate) use names::{NAMES, Names};
 pub(crate) use processes::{

@@ -1,7 +1,26 @@
-//! What the user asks to have compiled and linked.
+//! What the user asks to have compiled and linked: link sets, and the commands of real builds.
+//!
+//! This layer only reads. It runs no program, and writes nothing into a build.
 
-pub(crate) mod assembler;
+pub(crate) mod build;
+mod choose;
+mod command;
+mod device_link;
+mod error;
+mod import;
+pub(crate) mod includes;
+pub(crate) mod nvcc;
+mod open;
 mod set;
 pub(crate) mod set_file;
+mod trust;
 
-pub(crate) use set::{Input, LinkSet};
+pub(crate) use choose::{Selection, Wish, choice_note};
+pub(crate) use command::{CompileCommand, Compiler, Mode};
+pub(crate) use device_link::{DeviceLink, is_device_runtime};
+pub(crate) use error::ProjectError;
+pub(crate) use import::Import;
+pub(crate) use nvcc::{Target, Targets, Unapplied};
+pub(crate) use open::{Project, builds_above, builds_in, is_cmake_folder, is_project, shortest};
+pub(crate) use set::{Held, Input, LinkSet, Overrides};
+pub(crate) use trust::Review;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::{CompileCommand, DeviceLink, Mode};
 use crate::inspect::CodeFile;
 use crate::model::options::{Setting, Takes};
 use crate::model::{Arch, Backend, Options, text};
@@ -16,6 +17,29 @@ pub(crate) struct LinkSet {
     pub lto: Option<bool>,
     pub backend: Backend,
     pub options: Options,
+    /// The build's link that this replays. It decides what the fields above leave open.
+    pub device_link: Option<Arc<DeviceLink>>,
+}
+
+/// What the command line says, which wins over a set file and over a build.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Overrides {
+    pub arch: Option<Arch>,
+    pub lto: Option<bool>,
+    pub backend: Option<Backend>,
+    pub options: Options,
+}
+
+impl Overrides {
+    pub fn applied_to(&self, set: LinkSet) -> LinkSet {
+        LinkSet {
+            arch: self.arch.or(set.arch),
+            lto: self.lto.or(set.lto),
+            backend: self.backend.unwrap_or(set.backend),
+            options: set.options.overlaid(&self.options),
+            ..set
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,17 +50,23 @@ pub(crate) struct Input {
     pub only_needed: bool,
     /// Compiler options for this source, on top of those of the set.
     pub options: Options,
+    /// How a build compiles this source. All other options go on top of it.
+    pub command: Option<Arc<CompileCommand>>,
     /// With this, `path` is only a name.
     pub held: Option<Held>,
 }
 
 /// An input that is in memory. Two are equal if they are the same one.
 #[derive(Clone)]
-pub(crate) struct Held(pub Arc<CodeFile>);
+pub(crate) struct Held {
+    pub file: Arc<CodeFile>,
+    /// Of a source: headers to take from here, whatever is on disk by now.
+    pub headers: Arc<[(PathBuf, String)]>,
+}
 
 impl PartialEq for Held {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.file, &other.file)
     }
 }
 
@@ -44,7 +74,7 @@ impl Eq for Held {}
 
 impl std::fmt::Debug for Held {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} bytes of {}", self.0.size, self.0.kind)
+        write!(f, "{} bytes of {}", self.file.size, self.file.kind)
     }
 }
 
@@ -52,7 +82,10 @@ impl Input {
     pub fn held(file: Arc<CodeFile>) -> Self {
         let named = Self::new(file.path.clone());
         Self {
-            held: Some(Held(file)),
+            held: Some(Held {
+                file,
+                headers: Arc::default(),
+            }),
             ..named
         }
     }
@@ -63,6 +96,7 @@ impl Input {
             enabled: true,
             only_needed: false,
             options: Options::default(),
+            command: None,
             held: None,
         }
     }
@@ -71,6 +105,44 @@ impl Input {
 impl LinkSet {
     pub fn enabled_inputs(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().filter(|input| input.enabled)
+    }
+
+    /// The commands that the enabled sources have from a build.
+    pub fn commands(&self) -> impl Iterator<Item = &CompileCommand> {
+        self.enabled_inputs()
+            .filter_map(|input| input.command.as_deref())
+    }
+
+    /// The build's own nvcc, if a source has one.
+    pub fn build_compiler(&self) -> Option<PathBuf> {
+        self.commands().find_map(CompileCommand::named_compiler)
+    }
+
+    /// The one place where the layers meet: the build, the set, and the input's own options.
+    pub fn command_for(&self, input: &Input) -> CompileCommand {
+        let lone = CompileCommand::lone(&input.path);
+        let base = input.command.as_deref().unwrap_or(&lone);
+        base.overlaid(&self.options.overlaid(&input.options))
+    }
+
+    /// The only input, if the build's compiler finishes it with no link.
+    pub fn unlinked_source(&self) -> Option<&Input> {
+        let mut inputs = self.enabled_inputs();
+        let only = inputs.next().filter(|_| inputs.next().is_none())?;
+        let asks_for_link = self.lto.is_some() || self.device_link.is_some();
+        match only.command.as_ref()?.mode {
+            Mode::WholeProgram => Some(only),
+            Mode::Relocatable => (!asks_for_link).then_some(only),
+            Mode::Lto => None,
+        }
+    }
+
+    /// With the options of the build's own link beneath the set's.
+    pub fn linker_options(&self) -> Options {
+        match &self.device_link {
+            Some(link) => link.options.overlaid(&self.options),
+            None => self.options.clone(),
+        }
     }
 
     /// The `fatscope link` command that does the same, if one can.
@@ -106,5 +178,6 @@ impl LinkSet {
         self.enabled_inputs().eq(other.enabled_inputs())
             && (self.arch, self.lto, self.backend) == (other.arch, other.lto, other.backend)
             && self.options == other.options
+            && self.device_link == other.device_link
     }
 }

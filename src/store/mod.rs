@@ -1,11 +1,13 @@
 //! Files as we read, write and remember them: stamps, whole reads, atomic writes and the cache.
 
 mod cache;
+mod dependencies;
 mod read;
 mod save;
 mod stamp;
 
 pub(crate) use cache::{Key, enable_cache};
+pub(crate) use dependencies::Dependencies;
 pub(crate) use read::{read_at_most, read_bytes, read_text};
 pub(crate) use save::{SaveError, check_not_input, save};
 pub(crate) use stamp::Stamp;

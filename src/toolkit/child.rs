@@ -69,6 +69,8 @@ pub(super) fn run(
 pub(super) struct Running {
     tool: String,
     child: Child,
+    /// Removed once the child is gone.
+    scratch: Option<tempfile::TempDir>,
 }
 
 impl Running {
@@ -83,7 +85,17 @@ impl Running {
         Ok(Self {
             child: command.spawn().map_err(ToolError::start(tool))?,
             tool: tool.to_owned(),
+            scratch: None,
         })
+    }
+
+    /// With a temporary folder of its own.
+    pub fn start_with_scratch(tool: &str, mut command: Command) -> Result<Self, ToolError> {
+        let folder = scratch_folder(tool)?;
+        command.env("TMPDIR", folder.path());
+        let mut running = Self::start(tool, command)?;
+        running.scratch = Some(folder);
+        Ok(running)
     }
 
     pub fn is_alive(&mut self) -> bool {

@@ -52,7 +52,9 @@ impl Toolkit {
 
     fn all_named(root: &Path, origin: Origin, names: &Names) -> Vec<Self> {
         let gather = |root, prefixes: &[PathBuf]| Self::gather(root, origin, prefixes, names);
-        let mut toolkits = vec![gather(root, &expand(root, &PREFIXES))];
+        let mut prefixes = expand(root, &PREFIXES);
+        prefixes.retain(|prefix| !is_for_another_processor(prefix));
+        let mut toolkits = vec![gather(root, &prefixes)];
         let mut pip_folders = expand(root, &["nvidia", names.site_packages]);
         pip_folders.extend(root.ends_with("nvidia").then(|| root.to_owned()));
         for nvidia in &pip_folders {
@@ -139,6 +141,20 @@ impl Toolkit {
         let library = self.linker.as_ref().or(self.nvrtc.as_ref());
         library.map(|library| library.version)
     }
+}
+
+/// A toolkit that can cross-compile has a folder in `targets` for each processor.
+fn is_for_another_processor(prefix: &Path) -> bool {
+    let name = prefix.file_name().unwrap_or_default().to_string_lossy();
+    let processor = name
+        .split('-')
+        .next()
+        .unwrap_or_default()
+        .replace("sbsa", "aarch64");
+    prefix
+        .parent()
+        .is_some_and(|parent| parent.ends_with("targets"))
+        && processor != std::env::consts::ARCH
 }
 
 /// The existing paths under `base` that match any of `patterns`.

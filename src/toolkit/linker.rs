@@ -11,7 +11,8 @@ use crate::model::Backend;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Linker {
-    pub backend: Backend,
+    /// `None` stands for the nvcc that finishes a whole program, with no link.
+    pub backend: Option<Backend>,
     /// The driver's version is the CUDA release that it supports.
     pub library: Library,
 }
@@ -102,10 +103,14 @@ impl Input {
 }
 
 impl Linker {
+    pub fn name(&self) -> &'static str {
+        self.backend.map_or("nvcc", Backend::name)
+    }
+
     /// Has workers wait for the next link, and for the listing of symbols beside it. They only load
     /// the library: a first link could make a second one crash.
     pub fn keep_ready(&self) {
-        if self.backend == Backend::NvJitLink {
+        if self.backend == Some(Backend::NvJitLink) {
             let load = worker::Request::Load(self.path.clone().into());
             worker::keep_ready(self.to_string(), &self.path, &load, 2);
         }
@@ -125,8 +130,15 @@ impl Linker {
             output,
         };
         let request = match self.backend {
-            Backend::NvJitLink => worker::Request::Link(nvjitlink::Request::new(self, order)),
-            Backend::Driver => worker::Request::Driver(driver::Request::Link(order)),
+            Some(Backend::NvJitLink) => worker::Request::Link(nvjitlink::Request::new(self, order)),
+            Some(Backend::Driver) => worker::Request::Driver(driver::Request::Link(order)),
+            None => {
+                let (tool, words) = (
+                    self.to_string(),
+                    "this source is compiled with no link".to_owned(),
+                );
+                return Err(ToolError::Failed { tool, words });
+            }
         };
         let bytes: Vec<&[u8]> = inputs.iter().map(|input| input.bytes.as_slice()).collect();
         let answer: Answer<Reply> = worker::call(&self.to_string(), &request, &bytes, limits)?;
@@ -149,6 +161,6 @@ impl std::ops::Deref for Linker {
 /// `nvJitLink 13.5`, `driver 13.0`.
 impl fmt::Display for Linker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.backend.name(), self.version)
+        write!(f, "{} {}", self.name(), self.version)
     }
 }

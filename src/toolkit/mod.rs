@@ -27,4 +27,5 @@ pub(crate) use discover::Origin;
 pub(crate) use error::ToolError;
 pub(crate) use layout::{Library, Toolkit};
 pub(crate) use linker::Linker;
+pub(crate) use spares::dismiss as dismiss_workers;
 pub(crate) use toolchain::{Choice, Compiler, Toolchain, architectures_of};

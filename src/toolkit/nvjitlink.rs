@@ -27,7 +27,7 @@ impl Request {
             order.options.push("-ptx".to_owned());
         }
         // With a driver installed, a cached result could come back without its diagnostics.
-        if linker.version >= Version::new(12, 9) {
+        if linker.version >= Version::new(12, 8) {
             order.options.push("-no-cache".to_owned());
         }
         let library = linker.path.clone().into();

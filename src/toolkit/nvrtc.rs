@@ -5,6 +5,7 @@
 use std::ffi::{OsString, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,12 @@ type Create = unsafe extern "C" fn(
     Strings,
     Strings,
 ) -> c_int;
+type AddName = unsafe extern "C" fn(Handle, *const c_char) -> c_int;
+type SetHeapSize = unsafe extern "C" fn(usize) -> c_int;
 type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
+
+/// CUB takes 300 MB, which is more than NVRTC allows unasked. Only what is used takes memory.
+const PRECOMPILED_HEAP: usize = 1 << 30;
 
 /// The first release that can report which headers it opened.
 const TRACES_HEADERS: Version = Version::new(13, 0);
@@ -33,10 +39,15 @@ const TRACES_HEADERS: Version = Version::new(13, 0);
 pub(crate) struct Program {
     /// The source's path: quoted includes are looked for beside it.
     pub name: String,
+    /// Lines in front of `text` that include only the toolkit's headers. A waiting worker has them
+    /// precompiled: NVRTC would not notice an edit to such a header.
+    pub prelude: String,
     pub text: String,
     /// Headers to take from here instead of from disk: the name as included, and the text.
     pub headers: Vec<(String, String)>,
     pub options: Vec<String>,
+    /// Kernels to instantiate, such as `gemm<float, 128>`.
+    pub instances: Vec<String>,
     /// The options must agree with it.
     pub output: Output,
 }
@@ -48,7 +59,14 @@ pub(crate) struct Compilation {
     pub output: Option<Vec<u8>>,
     pub log: String,
     /// The headers that it says it read. Not every compiler says.
-    pub headers: Vec<PathBuf>,
+    pub headers: Vec<ReadHeader>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ReadHeader {
+    pub path: PathBuf,
+    /// Whether it was found in a folder of system headers, if the compiler says.
+    pub is_system: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +74,20 @@ pub(super) struct Request {
     pub library: OsString,
     builtins: Option<OsString>,
     program: Program,
+}
+
+impl Request {
+    /// Tells apart the workers that have different headers precompiled. Empty for none.
+    pub fn warmth(&self) -> String {
+        let Program {
+            prelude, options, ..
+        } = &self.program;
+        if prelude.is_empty() {
+            String::new()
+        } else {
+            format!("{prelude}{options:?}")
+        }
+    }
 }
 
 pub(crate) fn compile(
@@ -90,11 +122,18 @@ pub(crate) fn compile(
 pub(crate) fn keep_ready(nvrtc: &Library) {
     let warm_up = Program {
         name: "warm-up.cu".to_owned(),
+        prelude: String::new(),
         text: "__global__ void k(float *p) { p[threadIdx.x] *= 2; }".to_owned(),
         headers: Vec::new(),
         options: vec!["-dlto".to_owned()],
+        instances: Vec::new(),
         output: Output::LtoIr,
     };
+    keep_ready_for(nvrtc, warm_up);
+}
+
+/// The same, for a program that will be much like `warm_up`.
+pub(crate) fn keep_ready_for(nvrtc: &Library, warm_up: Program) {
     let tool = format!("NVRTC {}", nvrtc.version);
     worker::keep_ready(tool, &nvrtc.path, &request(nvrtc, warm_up), 1);
 }
@@ -108,25 +147,46 @@ fn request(nvrtc: &Library, program: Program) -> worker::Request {
     })
 }
 
-fn traced_headers(trace: &Path) -> Option<Vec<PathBuf>> {
+fn traced_headers(trace: &Path) -> Option<Vec<ReadHeader>> {
     let trace: serde_json::Value = serde_json::from_slice(&std::fs::read(trace).ok()?).ok()?;
     let events = trace["traceEvents"].as_array()?.iter();
     let headers = events.filter(|event| event["name"] == "Processing Header File");
     let paths = headers.filter_map(|event| event["args"]["detail"].as_str());
-    Some(paths.map(PathBuf::from).collect())
+    let read = paths.map(|path| ReadHeader {
+        path: path.into(),
+        is_system: false,
+    });
+    Some(read.collect())
+}
+
+/// A precompiled header serves only the process that made it. A waiting worker that has headers to
+/// precompile is given a temporary folder of its own.
+fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
+    static PRECOMPILED: OnceLock<PathBuf> = OnceLock::new();
+    if !is_warm_up {
+        return Some(format!("--use-pch={}", PRECOMPILED.get()?.display()));
+    }
+    // SAFETY: this is its signature in nvrtc.h. Releases before 12.8 lack it.
+    unsafe { api.function::<SetHeapSize>("nvrtcSetPCHHeapSize").ok()?(PRECOMPILED_HEAP) };
+    let path = PRECOMPILED.get_or_init(|| std::env::temp_dir().join("prelude.pch"));
+    Some(format!("--create-pch={}", path.display()))
 }
 
 /// The answer's body is whether it compiled, and the log.
-pub(super) fn compile_here(request: &Request) -> Handled {
+pub(super) fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
     // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
     request.builtins.as_deref().map(Loaded::open).transpose()?;
     let api = Loaded::open(&request.library)?;
 
     let source = &request.program;
-    let main = CStrings::new([&source.text, &source.name]);
+    let main = CStrings::new([&format!("{}{}", source.prelude, source.text), &source.name]);
     let header_names = CStrings::new(source.headers.iter().map(|(name, _)| name));
     let header_texts = CStrings::new(source.headers.iter().map(|(_, text)| text));
-    let options = CStrings::new(&source.options);
+    let precompiling = (!source.prelude.is_empty())
+        .then(|| precompiling_option(api, is_warm_up))
+        .flatten();
+    let options = CStrings::new(source.options.iter().chain(&precompiling));
+    let instances = CStrings::new(&source.instances);
     let mut program: Handle = ptr::null_mut();
 
     // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live strings,
@@ -145,6 +205,11 @@ pub(super) fn compile_here(request: &Request) -> Handled {
         );
         if created != 0 {
             return Err(format!("nvrtcCreateProgram gave error {created}"));
+        }
+        let add_name = api.function::<AddName>("nvrtcAddNameExpression")?;
+        // One that names no kernel fails the compile, with a message.
+        for &instance in instances.pointers().iter() {
+            add_name(program, instance);
         }
         let options = options.pointers();
         let status = compile(program, options.len() as c_int, options.as_ptr());

@@ -31,6 +31,8 @@ pub(super) struct Order {
     pub library: PathBuf,
     /// A first request, which the worker answers to nobody.
     pub warm_up: Vec<u8>,
+    /// What that leaves behind for the next request, if anything.
+    pub warmth: String,
     pub count: usize,
 }
 
@@ -38,14 +40,16 @@ pub(super) struct Order {
 #[derive(PartialEq)]
 struct Purpose {
     library: Stamp,
+    warmth: String,
     /// A clean build may replace the current folder.
     folder: Option<(u64, u64)>,
 }
 
 impl Purpose {
-    fn of(library: &std::path::Path) -> Self {
+    fn of(library: &std::path::Path, warmth: String) -> Self {
         Self {
             library: Stamp::of(library),
+            warmth,
             folder: std::fs::metadata(".")
                 .ok()
                 .map(|folder| platform::identity(&folder)),
@@ -62,22 +66,36 @@ pub(super) fn order(order: Order) {
     let _ = STARTER.send(order);
 }
 
-pub(super) fn take(library: &std::path::Path) -> Option<Running> {
-    let (purpose, mut waiting) = (Purpose::of(library), waiting());
+/// For the end of the program, which drops no static: a waiting worker may have a folder.
+pub(crate) fn dismiss() {
+    waiting().clear();
+}
+
+pub(super) fn take(library: &std::path::Path, warmth: String) -> Option<Running> {
+    let (purpose, mut waiting) = (Purpose::of(library, warmth), waiting());
     waiting.retain_mut(|(_, worker)| worker.is_alive());
     let place = waiting.iter().position(|(own, _)| *own == purpose)?;
     waiting.remove(place).map(|(_, worker)| worker)
 }
 
 fn start(order: Order) {
-    let purpose = || Purpose::of(&order.library);
+    let purpose = || Purpose::of(&order.library, order.warmth.clone());
+    // Precompiled headers take up to 400 MB, so only the latest are kept.
+    if !order.warmth.is_empty() {
+        waiting().retain(|(own, _)| own.warmth.is_empty() || own.warmth == order.warmth);
+    }
     let present = waiting()
         .iter()
         .filter(|(own, _)| *own == purpose())
         .count();
     for _ in present..order.count {
         // If it cannot start now, the real call will say why.
-        let Ok(mut worker) = Running::start(&order.tool, worker::command(&order.tool)) else {
+        let start = if order.warmth.is_empty() {
+            Running::start
+        } else {
+            Running::start_with_scratch
+        };
+        let Ok(mut worker) = start(&order.tool, worker::command(&order.tool)) else {
             return;
         };
         worker.send(&order.warm_up);

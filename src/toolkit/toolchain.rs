@@ -14,10 +14,22 @@ pub(crate) enum Choice {
     #[default]
     Newest,
     Folder(PathBuf),
+    /// That of a build's nvcc if it has a linker, and else the newest.
+    Beside(PathBuf),
     /// `12`, `12.4` or `12.4.127`.
     Version(String),
     /// Use no toolkit.
     Nothing,
+}
+
+impl Choice {
+    /// What the user chose, or else the toolkit of the build's own compiler.
+    pub fn or_beside(&self, nvcc: Option<PathBuf>) -> Self {
+        match (self, nvcc) {
+            (Self::Newest | Self::Beside(_), Some(nvcc)) => Self::Beside(nvcc),
+            _ => self.clone(),
+        }
+    }
 }
 
 impl From<&Path> for Choice {
@@ -63,6 +75,17 @@ impl Toolchain {
             Choice::Nothing => None,
             Choice::Newest => newest(toolchain.discovered().iter()),
             Choice::Folder(folder) => Some(in_folder(folder)?),
+            Choice::Beside(nvcc) => {
+                let real = nvcc.canonicalize().unwrap_or_default();
+                match real
+                    .ancestors()
+                    .nth(2)
+                    .and_then(|root| in_folder(root).ok())
+                {
+                    Some(own) if own.linker.is_some() => Some(own),
+                    own => newest(toolchain.discovered().iter()).or(own),
+                }
+            }
             Choice::Version(wanted) => Some(toolchain.with_version(wanted)?),
         };
         Ok(toolchain)
@@ -107,7 +130,10 @@ impl Toolchain {
             }
             error
         })?;
-        Ok(Linker { backend, library })
+        Ok(Linker {
+            backend: Some(backend),
+            library,
+        })
     }
 
     pub fn nvjitlink(&self) -> Result<Linker, ToolError> {
@@ -157,6 +183,19 @@ impl Toolchain {
         })
     }
 
+    /// The NVRTC of exactly this release, with its own headers.
+    pub fn compiler_of(&self, release: Version) -> Option<Compiler> {
+        self.toolkits().find_map(|toolkit| {
+            Some(Compiler {
+                library: toolkit
+                    .nvrtc
+                    .clone()
+                    .filter(|nvrtc| nvrtc.version == release)?,
+                includes: toolkit.includes.clone(),
+            })
+        })
+    }
+
     /// In order of preference: each release reads only some architectures.
     pub fn disassemblers(&self) -> impl Iterator<Item = &Path> {
         self.toolkits()
@@ -186,7 +225,7 @@ impl Toolchain {
         let mut releases = packages::RELEASES.iter();
         // Plain `setup` would install one that is too new for most drivers.
         if let ToolError::Missing { fix, .. } = &mut error
-            && linker.backend == Backend::Driver
+            && linker.backend == Some(Backend::Driver)
             && let Some(release) = releases.find(|release| release.version <= linker.version)
         {
             *fix = fix.replace("setup`", &format!("setup --cuda {}`", release.version));

@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::child::{self, Running};
 use super::foreign::Loaded;
 use super::{Limits, ToolError, driver, nvfatbin, nvjitlink, nvrtc, spares};
-use crate::platform;
+use crate::platform::{self, NAMES};
 
 /// The hidden first argument that makes the program a worker.
 const ARGUMENT: &str = "--internal-fatscope-worker";
@@ -46,6 +46,13 @@ pub(super) enum Request {
 }
 
 impl Request {
+    fn warmth(&self) -> String {
+        match self {
+            Self::Compile(request) => request.warmth(),
+            _ => String::new(),
+        }
+    }
+
     fn library(&self) -> Option<&Path> {
         match self {
             Self::Link(request) => Some(request.library.as_ref()),
@@ -129,6 +136,7 @@ pub(super) fn call<T: DeserializeOwned>(
 
 /// Has `count` workers for this library wait, each having handled `warm_up`.
 pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &Request, count: usize) {
+    let warmth = warm_up.warmth();
     if let Ok(warm_up) = encode_head(warm_up, &[], true)
         && is_enabled()
     {
@@ -137,6 +145,7 @@ pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &Request, count:
             tool,
             library,
             warm_up,
+            warmth,
             count,
         });
     }
@@ -147,10 +156,10 @@ pub(super) fn answer(body: impl Serialize, output: Vec<u8>) -> Handled {
     Ok((body, output))
 }
 
-fn handle(request: &Request, attachments: &[&[u8]]) -> Handled {
+fn handle(request: &Request, attachments: &[&[u8]], is_warm_up: bool) -> Handled {
     match request {
         Request::Link(request) => nvjitlink::link_here(request, attachments),
-        Request::Compile(request) => nvrtc::compile_here(request),
+        Request::Compile(request) => nvrtc::compile_here(request, is_warm_up),
         Request::Load(library) => Loaded::open(library).and_then(|_| answer((), Vec::new())),
         Request::Pack(request) => nvfatbin::pack_here(request, attachments),
         Request::Driver(request) => driver::handle_here(request, attachments),
@@ -161,7 +170,7 @@ fn handle(request: &Request, attachments: &[&[u8]]) -> Handled {
 fn call_thread(request: &Request, attachments: &[&[u8]]) -> io::Result<Handled> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(STACK_SIZE);
-        let thread = builder.spawn_scoped(scope, || handle(request, attachments))?;
+        let thread = builder.spawn_scoped(scope, || handle(request, attachments, false))?;
         let panicked = |_| Err("it lacks a function that is needed".to_owned());
         Ok(thread.join().unwrap_or_else(panicked))
     })
@@ -176,7 +185,9 @@ fn call_child(
     limits.cancel.check()?;
     let head = encode_head(request, attachments, false).map_err(ToolError::start(tool))?;
     let message = [&[head.as_slice()], attachments].concat();
-    let spare = request.library().and_then(spares::take);
+    let spare = request
+        .library()
+        .and_then(|library| spares::take(library, request.warmth()));
     let mut worker = spare.map_or_else(|| Running::start(tool, command(tool)), Ok)?;
     let (stdout, stderr) = worker.exchange(&message, limits)?;
     let Ok((reply, mut parts)) = read_message::<Result<Value, String>>(&mut stdout.as_slice())
@@ -195,7 +206,20 @@ pub(super) fn command(tool: &str) -> Command {
     // A cached result comes without its log, and lazy loading would count towards a launch's time.
     command.env("CUDA_CACHE_DISABLE", "1");
     command.env("CUDA_MODULE_LOADING", "EAGER");
+    if let Some(list) = std::env::var_os(NAMES.library_path) {
+        let folders = std::env::split_paths(&list).filter(|folder| !holds_driver_stub(folder));
+        command.env(
+            NAMES.library_path,
+            std::env::join_paths(folders).unwrap_or_default(),
+        );
+    }
     command
+}
+
+/// A toolkit's stub has the name that is tried first, and would hide the real driver.
+fn holds_driver_stub(folder: &Path) -> bool {
+    let is_versioned = folder.join(NAMES.driver).with_added_extension("1").exists();
+    folder.join(NAMES.driver).exists() && (folder.ends_with("stubs") || !is_versioned)
 }
 
 fn serve() -> io::Result<()> {
@@ -203,7 +227,7 @@ fn serve() -> io::Result<()> {
     loop {
         let (request, attachments) = read_message::<Request>(&mut io::stdin().lock())?;
         let attachments: Vec<&[u8]> = attachments.iter().map(Vec::as_slice).collect();
-        let (body, output) = match handle(&request.body, &attachments) {
+        let (body, output) = match handle(&request.body, &attachments, request.is_warm_up) {
             _ if request.is_warm_up => continue,
             Ok((body, output)) => (Ok(body), output),
             Err(why) => (Err(why), Vec::new()),

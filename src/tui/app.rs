@@ -8,13 +8,14 @@ use ratatui::layout::Rect;
 use super::dialog::{self, Dialog, Reaction};
 use super::keys::{self, Action};
 use super::mouse::Target;
-use crate::model::{Location, text};
+use crate::model::{Fix, Location, text};
 use crate::workbench::{Motion, Sheet, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pane {
+    Project,
     Inputs,
     Linked,
     Viewer,
@@ -44,9 +45,17 @@ pub(super) struct App {
 
 impl App {
     pub fn new(workbench: Workbench) -> Self {
-        Self {
+        let awaits_choice = workbench
+            .project
+            .as_ref()
+            .is_some_and(|open| open.chosen.is_none());
+        let mut app = Self {
             workbench,
-            focus: Pane::Viewer,
+            focus: if awaits_choice {
+                Pane::Project
+            } else {
+                Pane::Viewer
+            },
             dialog: None,
             targets: Vec::new(),
             started: Instant::now(),
@@ -54,7 +63,9 @@ impl App {
             request: None,
             has_landed: false,
             early_tab: None,
-        }
+        };
+        app.settle();
+        app
     }
 
     pub fn settle(&mut self) {
@@ -69,6 +80,20 @@ impl App {
                 self.workbench.settle();
             }
         }
+        let is_asked = self
+            .workbench
+            .project
+            .as_ref()
+            .is_some_and(|open| open.question.is_some());
+        if is_asked && self.dialog.is_none() {
+            self.dialog = Some(dialog::trust());
+        }
+        if self.workbench.project.is_some()
+            && self.workbench.files.list().is_empty()
+            && self.focus != Pane::Problems
+        {
+            self.focus = Pane::Project;
+        }
         if !self.panes().contains(&self.focus) {
             self.focus = Pane::Viewer;
         }
@@ -81,7 +106,12 @@ impl App {
 
     /// The panes that exist now, in the order of the Tab key.
     pub fn panes(&self) -> Vec<Pane> {
-        let mut panes = vec![Pane::Viewer, Pane::Inputs];
+        let (workbench, mut panes) = (&self.workbench, vec![Pane::Viewer]);
+        panes.extend(workbench.project.is_some().then_some(Pane::Project));
+        // A project's one source is in its tree already.
+        let has_inputs = workbench.project.is_none()
+            || (!workbench.is_unlinked() && !workbench.files.list().is_empty());
+        panes.extend(has_inputs.then_some(Pane::Inputs));
         panes.extend(self.workbench.has_link().then_some(Pane::Linked));
         panes.extend((!self.workbench.problems.is_empty()).then_some(Pane::Problems));
         panes
@@ -121,6 +151,7 @@ impl App {
     }
 
     pub fn perform(&mut self, action: Action) {
+        let has_inputs = self.panes().contains(&Pane::Inputs);
         let workbench = &mut self.workbench;
         match action {
             Action::Move(motion) => self.move_in(self.focus, motion),
@@ -131,11 +162,15 @@ impl App {
             Action::Pane(by) => self.cycle_focus(by),
             Action::CycleTab(by) => workbench.viewer.cycle_tab(by),
             Action::Tab => workbench.viewer.cycle_tab(1),
+            Action::Search if self.focus == Pane::Project => {
+                self.dialog = Some(dialog::filter_project(workbench))
+            }
             Action::Search => {
                 self.dialog = Some(dialog::search(workbench));
                 self.focus = Pane::Viewer;
             }
             Action::NextMatch(forward) => workbench.viewer.next_match(forward),
+            Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_) if !has_inputs => {}
             // Acting on a row that is not in focus would be a surprise, so the first press goes there.
             Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_)
                 if self.focus != Pane::Inputs =>
@@ -154,6 +189,10 @@ impl App {
                 workbench.call_up(tab);
                 self.reveal_viewer();
             }
+            Action::Fix if matches!(workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
+                self.perform(Action::Instantiate)
+            }
+            Action::Instantiate => self.dialog = dialog::instantiate(workbench),
             Action::Fix => workbench.apply_fix(),
             Action::Relink => workbench.refresh(),
             Action::Write => self.dialog = dialog::write(workbench),
@@ -219,6 +258,11 @@ impl App {
     pub fn move_in(&mut self, pane: Pane, motion: Motion) {
         let workbench = &mut self.workbench;
         match pane {
+            Pane::Project => {
+                if let Some(open) = &mut workbench.project {
+                    open.tree.scroll.apply(motion, open.tree.rows.len());
+                }
+            }
             Pane::Inputs => workbench.move_in_tree(motion),
             Pane::Linked => workbench.move_in_linked(motion),
             Pane::Viewer => workbench.viewer.scroll(motion),
@@ -232,7 +276,7 @@ impl App {
         self.focus = pane;
         match pane {
             Pane::Inputs => self.workbench.look_at_tree(),
-            Pane::Linked => self.workbench.look_at_link(),
+            Pane::Project | Pane::Linked => self.workbench.look_at_link(),
             Pane::Viewer | Pane::Problems => {}
         }
     }
@@ -271,12 +315,18 @@ impl App {
     fn source_pane(&self) -> Pane {
         match self.workbench.viewer.subject {
             Subject::Link if self.workbench.has_link() => Pane::Linked,
-            _ => Pane::Inputs,
+            _ if self.panes().contains(&Pane::Inputs) => Pane::Inputs,
+            _ => Pane::Project,
         }
     }
 
     fn go_left(&mut self) {
         match self.focus {
+            Pane::Project => self
+                .workbench
+                .project
+                .iter_mut()
+                .for_each(|open| open.tree.fold_or_ascend()),
             Pane::Inputs => self.workbench.fold_or_ascend(),
             Pane::Viewer if self.workbench.viewer.scroll_sideways(-SIDEWAYS_STEP) => {}
             Pane::Viewer if self.workbench.can_go_back() => self.go_back(),
@@ -287,6 +337,13 @@ impl App {
 
     fn go_right(&mut self) {
         match self.focus {
+            Pane::Project
+                if self
+                    .workbench
+                    .project
+                    .as_mut()
+                    .is_some_and(|open| open.tree.set_unfolded(true)) => {}
+            Pane::Project => self.enter_viewer(),
             Pane::Inputs if self.workbench.set_unfolded(true) => {}
             Pane::Viewer if self.workbench.viewer.sheet().is_some() => self.workbench.open_row(),
             Pane::Viewer => drop(self.workbench.viewer.scroll_sideways(SIDEWAYS_STEP)),
@@ -297,10 +354,17 @@ impl App {
 
     fn enter(&mut self) {
         match self.focus {
+            Pane::Project => self.choose_in_project(),
             Pane::Inputs | Pane::Linked => self.go_right(),
             Pane::Problems if self.workbench.visit_problem() => self.focus = Pane::Viewer,
             Pane::Viewer => self.workbench.open_row(),
             Pane::Problems => {}
+        }
+    }
+
+    pub fn choose_in_project(&mut self) {
+        if self.workbench.choose_in_project() {
+            self.reveal_viewer();
         }
     }
 
@@ -313,6 +377,18 @@ impl App {
         let workbench = &mut self.workbench;
         if self.focus == Pane::Viewer && workbench.go_back() {
             return;
+        }
+        let tree = workbench.project.as_mut().map(|open| &mut open.tree);
+        if let Some(tree) =
+            tree.filter(|tree| self.focus == Pane::Project && !tree.filter.is_empty())
+        {
+            return tree.set_filter("");
+        }
+        if self.focus == Pane::Viewer
+            && workbench.is_unlinked()
+            && workbench.viewer.subject != Subject::Link
+        {
+            return workbench.look_at_link();
         }
         if workbench.link.running().is_some() {
             workbench.link.cancel();

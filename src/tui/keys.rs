@@ -27,6 +27,7 @@ pub(super) enum Action {
     Toolkit,
     CallUp(Tab),
     Fix,
+    Instantiate,
     Edit,
     Save,
     CopyPtx,
@@ -50,6 +51,7 @@ pub(super) enum Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scope {
     Anywhere,
+    Project,
     Inputs,
     Problems,
     /// While some input is in the link.
@@ -73,7 +75,7 @@ pub(super) struct Binding {
     pub action: Action,
     pub help: &'static str,
     /// The first that applies is shown.
-    pub hints: [Option<Hint>; 2],
+    pub hints: [Option<Hint>; 3],
 }
 
 #[derive(Clone, Copy)]
@@ -89,19 +91,22 @@ const fn key(keys: &'static str, action: Action, help: &'static str) -> Binding 
         keys,
         action,
         help,
-        hints: [None; 2],
+        hints: [None; 3],
     }
 }
 
 impl Binding {
     const fn hint(mut self, word: &'static str, scope: Scope, rank: u8) -> Self {
-        self.hints[self.hints[0].is_some() as usize] = Some(Hint { word, scope, rank });
+        let place = self.hints[0].is_some() as usize + self.hints[1].is_some() as usize;
+        self.hints[place] = Some(Hint { word, scope, rank });
         self
     }
 }
 
 use Action as A;
-use Scope::{Anywhere, Diff, File, Fixable, Inputs, Link, Matches, Problems, Table, Trail};
+use Scope::{
+    Anywhere, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project, Table, Trail,
+};
 
 #[rustfmt::skip]
 pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
@@ -125,6 +130,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("P", A::CallUp(Tab::Loaded), "Load on the GPU, and show occupancy")
             .hint("on GPU", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
+        key("I", A::Instantiate, "Instantiate a template kernel"),
         key("r", A::Relink, "Look for toolkits and link again"),
         key("w", A::Write, "Write the result to a file").hint("write", Link, 4),
         key("Ctrl-s", A::Save, "Save the link set"),
@@ -152,12 +158,15 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("1-9", A::Tab, "Go to that tab").hint("tab", Anywhere, 7),
         key("]", A::CycleTab(1), "Next tab"),
         key("[", A::CycleTab(-1), "Previous tab"),
-        key("/", A::Search, "Search the text, or filter a table").hint("search", Anywhere, 2),
+        key("/", A::Search, "Search the text, or filter a list")
+            .hint("filter", Project, 1)
+            .hint("search", Anywhere, 2),
         key("n", A::NextMatch(true), "Next match").hint("next", Matches, 1),
         key("N", A::NextMatch(false), "Previous match"),
         key("Enter", A::Enter, "Unfold, open, or follow a call")
             .hint("go there", Problems, 1)
-            .hint("open", Table(None), 1),
+            .hint("open", Table(None), 1)
+            .hint("compile", Project, 0),
         key("Esc", A::Back, "End the search, stop a link, go back").hint("back", Trail, 1),
     ]),
     ("Move", &[

@@ -90,6 +90,9 @@ impl App {
                 rows.nth(line)
                     .into_iter()
                     .for_each(|row| self.move_in(pane, Motion::To(row)));
+                if pane == Pane::Project {
+                    self.choose_in_project();
+                }
             }
             Target::Item(pane, row) => self.move_in(pane, Motion::To(row)),
             Target::Checkbox(row) => {

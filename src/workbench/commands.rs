@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::files::FileId;
 use super::{Event, LinkedRow, Motion, Node, Part, Subject, Tab, Workbench};
+use crate::explain;
 use crate::model::{Arch, Backend, FileKind, Fix, Location};
 use crate::project::{Input, set_file};
 use crate::toolkit::{Choice, Toolchain};
@@ -18,7 +19,7 @@ impl Workbench {
         self.toolkit_search = Some(self.jobs.spawn(search));
     }
 
-    fn use_toolkit(&mut self, choice: Choice) {
+    pub(super) fn use_toolkit(&mut self, choice: Choice) {
         self.toolkit = choice;
         self.refresh();
     }
@@ -80,6 +81,10 @@ impl Workbench {
 
     /// Switches LTO to the opposite of what it is, by choice or by default.
     pub fn toggle_lto(&mut self) {
+        if self.is_unlinked() {
+            return self
+                .complain("The build compiles this source with no link, so there is no LTO");
+        }
         let by_default = self
             .link
             .latest()
@@ -91,7 +96,7 @@ impl Workbench {
     /// After an edit to the set, the thing to look at is the link.
     pub fn show_effect(&mut self) {
         self.is_dirty = true;
-        if self.has_link() {
+        if self.has_link() || self.project.is_some() {
             self.look_at_link();
         } else {
             self.look_at_tree();
@@ -160,7 +165,17 @@ impl Workbench {
     }
 
     pub fn move_in_linked(&mut self, motion: Motion) {
+        let before = self.linked.cursor;
         self.linked.apply(motion, self.linked_rows.len());
+        // A family's row is only a heading.
+        if let Some(LinkedRow::Family(..)) = self.linked_rows.get(self.linked.cursor) {
+            let goes_up =
+                matches!(motion, Motion::Rows(_)) && (1..before).contains(&self.linked.cursor);
+            self.linked.apply(
+                Motion::Rows(if goes_up { -1 } else { 1 }),
+                self.linked_rows.len(),
+            );
+        }
         self.call_trail.clear();
         if let (Some(&LinkedRow::Call(_, call)), Some(report)) = (
             self.linked_rows.get(self.linked.cursor),
@@ -207,6 +222,7 @@ impl Workbench {
                     .into_iter()
                     .for_each(|id| self.files.set_enabled(id, false));
             }
+            Fix::Instantiate(instance) => self.instantiate(&instance),
             Fix::Lto(on) => self.set.lto = Some(on),
             Fix::Linker(backend) => self.set.backend = backend,
             Fix::Arch(arch) => self.set.arch = Some(arch),
@@ -215,6 +231,29 @@ impl Workbench {
                 .into_iter()
                 .for_each(|(name, values)| self.set.options.set(name, values)),
         }
+        self.show_effect();
+    }
+
+    /// A guess at an instance of each template kernel in the sources, with how it is declared.
+    pub fn sample_instances(&self) -> Vec<(String, String)> {
+        let compiled = self
+            .link
+            .latest()
+            .into_iter()
+            .flat_map(|report| &report.prepared.compiled);
+        let samples = compiled.flat_map(explain::sample_instances);
+        samples
+            .map(|(sample, place)| (sample, place.text.unwrap_or_default().trim().to_owned()))
+            .collect()
+    }
+
+    /// In place of the last one, if that did not compile. No text only takes that back.
+    pub fn instantiate(&mut self, instance: &str) {
+        let mut all = self.set.options.values("instantiate").to_vec();
+        all.pop_if(|_| self.link.is_stale());
+        all.retain(|other| other != instance);
+        all.extend(Some(instance.trim().to_owned()).filter(|text| !text.is_empty()));
+        self.set.options.set("instantiate", all);
         self.show_effect();
     }
 

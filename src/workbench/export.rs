@@ -80,6 +80,11 @@ impl Workbench {
         if self.link.last_good().is_none() {
             return Err("Nothing has linked yet, so there is nothing to write".to_owned());
         }
+        if self.link.preview().is_some() {
+            return Err(
+                "This is a preview, so it is not written: nvcc's code is on its way".to_owned(),
+            );
+        }
         if self.link.is_checking() {
             return Err("The result on screen is still being checked".to_owned());
         }

@@ -11,7 +11,6 @@ use super::jobs::Job;
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs};
 use crate::inspect::{self, CodeFile, Fault};
-use crate::link::{self};
 use crate::project::Input;
 use crate::store::Stamp;
 
@@ -133,20 +132,20 @@ impl Files {
     }
 
     /// Files that stay open keep their identity, and are not read again.
-    pub(super) fn replace_all(&mut self, inputs: &[Input]) {
+    pub(super) fn replace_all(&mut self, inputs: impl Iterator<Item = (Input, Option<bool>)>) {
         let mut earlier = std::mem::take(&mut self.list);
-        for input in inputs {
+        for (input, choice) in inputs {
             match earlier
                 .iter()
                 .position(|file| file.path == input.path)
                 .map(|place| earlier.remove(place))
             {
                 Some(file) => self.list.push(OpenFile {
-                    stated: input.clone(),
-                    choice: Some(input.enabled),
+                    stated: input,
+                    choice: choice.or(file.choice),
                     ..file
                 }),
-                None => _ = self.add(input.clone(), Some(input.enabled)),
+                None => _ = self.add(input, choice),
             }
         }
         self.aim_watcher();
@@ -248,7 +247,7 @@ fn read(id: FileId, path: &Path) -> Reading {
     Reading {
         id,
         stamp,
-        linkable: content.as_ref().is_ok_and(link::is_linkable),
+        linkable: content.as_ref().is_ok_and(CodeFile::is_linkable),
         content,
     }
 }

@@ -4,21 +4,24 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::jobs::Job;
+use super::jobs::{Job, Outbox};
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs};
 use crate::explain::{self, Report};
-use crate::model::{Code, Diagnostic};
+use crate::model::{Cancel, Code, Diagnostic, name};
 use crate::project::LinkSet;
 use crate::store::Stamp;
-use crate::toolkit::{Context, Progress, ToolError, Toolchain, nvrtc};
+use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain, nvrtc};
+
+const SETTLING_ON_A_KERNEL: Duration = Duration::from_millis(150);
 
 pub(crate) enum LinkEvent {
     Progress(Progress),
     /// The linker is content, but our own checks have not ended.
     Unchecked(Report),
+    Preview(Report),
     Finished(Result<Report, ToolError>),
     Changed(Notice),
 }
@@ -34,6 +37,9 @@ pub(crate) struct LiveLink {
     previous: Option<Arc<Report>>,
     /// Whether `latest` is the answer for the set and the files as they are now.
     is_current: bool,
+    /// The kernel in view, which is the one to preview.
+    aim: Option<String>,
+    warming: Option<Job>,
 }
 
 pub(crate) struct Run {
@@ -42,6 +48,7 @@ pub(crate) struct Run {
     pub stage: String,
     read: BTreeMap<PathBuf, Stamp>,
     unchecked: Option<Arc<Report>>,
+    preview: Option<Arc<Report>>,
 }
 
 impl LiveLink {
@@ -60,6 +67,8 @@ impl LiveLink {
             last_good: None,
             previous: None,
             is_current: false,
+            aim: None,
+            warming: None,
         }
     }
 
@@ -87,15 +96,13 @@ impl LiveLink {
             return;
         }
         let calm = self.watcher.calm_at();
+        let earlier = self
+            .last_good
+            .clone()
+            .filter(|earlier| earlier.plan().set.links_like(&set));
+        let previewed = earlier.zip(self.aim.clone());
         let job = jobs.spawn(move |outbox| {
-            let context = Context {
-                toolchain: &toolchain,
-                limits: &outbox.limits,
-                observer: &|progress| outbox.send(Event::Link(LinkEvent::Progress(progress))),
-            };
-            let result = explain::link_and_explain(&set, context, &|early| {
-                outbox.send(Event::Link(LinkEvent::Unchecked(early)))
-            });
+            let result = run(&set, previewed.as_ref(), &toolchain, outbox);
             // The link started early, and counts only if no further save cancels it in time.
             thread::sleep(calm.saturating_duration_since(Instant::now()));
             outbox.send(Event::Link(LinkEvent::Finished(result)));
@@ -106,13 +113,51 @@ impl LiveLink {
             stage: "reading the inputs".to_owned(),
             read: BTreeMap::new(),
             unchecked: None,
+            preview: None,
         });
+    }
+
+    /// Drops all results, as what comes next is other code.
+    pub fn forget(&mut self) {
+        self.cancel();
+        (self.request, self.latest) = (None, None);
+        (self.last_good, self.previous) = (None, None);
+    }
+
+    pub fn aim_at(&mut self, kernel: Option<&str>) {
+        if self.aim.as_deref() != kernel {
+            (self.aim, self.warming) = (kernel.map(str::to_owned), None);
+        }
+    }
+
+    /// Has a worker wait for the next preview of the kernel in view.
+    pub fn prepare_preview(&mut self, jobs: &mut Jobs) {
+        if self.warming.is_some() || self.is_busy() {
+            return;
+        }
+        let ready = self
+            .last_good
+            .clone()
+            .zip(self.aim.clone())
+            .filter(|(report, _)| report.plan().is_unlinked());
+        if let (Some((report, kernel)), Some((_, toolchain))) = (ready, self.request.clone()) {
+            self.warming = Some(jobs.spawn(move |outbox| {
+                // Moving down the list is no reason to prepare for every kernel on the way.
+                thread::sleep(SETTLING_ON_A_KERNEL);
+                if let Some(subject) = report
+                    .subject(&kernel)
+                    .filter(|_| outbox.limits.cancel.check().is_ok())
+                {
+                    subject.keep_ready(Context::quiet(&toolchain, &outbox.limits));
+                }
+            }));
+        }
     }
 
     /// Stops the running link. The next change starts another.
     pub fn cancel(&mut self) {
         self.is_current = false;
-        self.run = None;
+        (self.run, self.warming) = (None, None);
     }
 
     /// Returns whether a link has finished.
@@ -124,6 +169,11 @@ impl LiveLink {
             LinkEvent::Unchecked(report) => {
                 if let Some(run) = &mut self.run {
                     run.unchecked = Some(Arc::new(report));
+                }
+            }
+            LinkEvent::Preview(report) => {
+                if let Some(run) = &mut self.run {
+                    run.preview = Some(Arc::new(report));
                 }
             }
             LinkEvent::Finished(result) => return self.finish(result),
@@ -165,16 +215,12 @@ impl LiveLink {
             prepare_next(report, toolchain);
         }
         if let Some(report) = result.as_ref().ok().filter(|report| report.linked()) {
-            let code = |report: &Report| {
-                report
-                    .product
-                    .as_ref()
-                    .map(|product| Arc::clone(&product.cubin))
+            let differs = |earlier: &Arc<Report>| {
+                let both = earlier.product.as_ref().zip(report.product.as_ref());
+                both.is_none_or(|(old, new)| !old.has_same_code(new))
             };
             let earlier = self.last_good.replace(Arc::clone(report));
-            self.previous = earlier
-                .filter(|earlier| code(earlier) != code(report))
-                .or(self.previous.take());
+            self.previous = earlier.filter(differs).or(self.previous.take());
         }
         self.latest = Some(result);
         self.is_current = true;
@@ -217,10 +263,15 @@ impl LiveLink {
 
     /// The result to show, which may still await its verdict: see [`Self::is_checking`].
     pub fn last_good(&self) -> Option<&Arc<Report>> {
-        self.run
-            .as_ref()
-            .and_then(|run| run.unchecked.as_ref())
-            .or(self.last_good.as_ref())
+        let unchecked = self.run.as_ref().and_then(|run| run.unchecked.as_ref());
+        unchecked.or(self.preview()).or(self.last_good.as_ref())
+    }
+
+    /// While nvcc is at work, and its kernel is the one in view.
+    pub fn preview(&self) -> Option<&Arc<Report>> {
+        let report = self.run.as_ref()?.preview.as_ref()?;
+        let (kernel, aim) = (&report.preview.as_ref()?.kernel, self.aim.as_ref()?);
+        (kernel == aim || name::demangle(kernel) == name::demangle(aim)).then_some(report)
     }
 
     /// What the result on show is compared with.
@@ -233,7 +284,7 @@ impl LiveLink {
     }
 
     pub fn is_checking(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.unchecked.is_some())
+        self.preview().is_some() || self.run.as_ref().is_some_and(|run| run.unchecked.is_some())
     }
 
     /// Whether `last_good` no longer stands for the set and its files.
@@ -259,9 +310,51 @@ impl LiveLink {
     }
 }
 
+/// One link, and beside it a preview of one kernel of the earlier result.
+fn run(
+    set: &LinkSet,
+    previewed: Option<&(Arc<Report>, String)>,
+    toolchain: &Toolchain,
+    outbox: &Outbox,
+) -> Result<Report, ToolError> {
+    let send = |event| outbox.send(Event::Link(event));
+    let context = Context {
+        toolchain,
+        limits: &outbox.limits,
+        observer: &|progress| send(LinkEvent::Progress(progress)),
+    };
+    let (started, own_limits) = (
+        Instant::now(),
+        Limits::new(Cancel::default(), outbox.limits.timeout),
+    );
+    let show_preview = || {
+        let (earlier, kernel) = previewed?;
+        let preview = earlier
+            .subject(kernel)?
+            .preview(Context::quiet(toolchain, &own_limits))?;
+        let report = earlier.with_preview(preview, started.elapsed())?;
+        let shown = report.preview.clone();
+        send(LinkEvent::Preview(report));
+        shown
+    };
+    thread::scope(|scope| {
+        let previewing = scope.spawn(show_preview);
+        let mut result =
+            explain::link_and_explain(set, context, &|early| send(LinkEvent::Unchecked(early)));
+        own_limits.cancel.cancel();
+        if let (Ok(report), Ok(Some(preview))) = (&mut result, previewing.join()) {
+            report.check_preview(&preview);
+        }
+        result
+    })
+}
+
 /// Starts the workers that the next save will need.
 fn prepare_next(report: &Report, toolchain: &Toolchain) {
     let linker = &report.plan().linker;
+    if report.plan().is_unlinked() {
+        return;
+    }
     if !report.prepared.compiled.is_empty()
         && let Ok(compiler) = toolchain.compiler_for(Some(linker))
     {

@@ -11,8 +11,11 @@ mod documents;
 mod export;
 mod files;
 mod indices;
+mod instances;
 mod jobs;
 mod live;
+mod origin;
+mod project;
 mod reading;
 mod recipe;
 mod scroll;
@@ -35,22 +38,25 @@ pub(crate) use export::Extraction;
 pub(crate) use files::OpenFile;
 pub(crate) use jobs::{Jobs, Message};
 pub(crate) use live::LiveLink;
+pub(crate) use origin::Origin;
+pub(crate) use project::{Chosen, OpenProject, ProjectRow, ProjectStart};
 pub(crate) use scroll::{Motion, Scroll};
 pub(crate) use stored::StoredSet;
 pub(crate) use tables::{Heading, Sheet};
 pub(crate) use tree::{Node, Part, Row};
 pub(crate) use viewer::{Empty, Subject, Tab};
 
-use crate::explain;
+use crate::explain::{self, Report};
 use crate::inspect::Fault;
 use crate::model::{Arch, Backend, Diagnostic, Function};
-use crate::project::{Input, LinkSet};
+use crate::project::{Input, LinkSet, Overrides, Project};
 use crate::store::Stamp;
 use crate::toolkit::{Choice, Linker, ToolError, Toolchain, driver};
 use changes::Baseline;
 use files::{FileEvent, Files};
 use indices::{IndexEvent, Indices};
 use jobs::Job;
+use stored::Additions;
 use tree::Tree;
 use viewer::Viewer;
 
@@ -58,7 +64,9 @@ pub(crate) enum Event {
     Link(live::LinkEvent),
     File(FileEvent),
     Index(IndexEvent),
-    SetFile(watch::Notice),
+    Origin(watch::Notice),
+    /// The build has been read again.
+    Project(Result<Box<Project>, Diagnostic>),
     Toolchain(Result<Toolchain, ToolError>),
     /// The driver has been asked for its GPU.
     Driver,
@@ -68,13 +76,16 @@ pub(crate) enum Event {
 }
 
 /// What the workbench starts with.
+#[derive(Default)]
 pub(crate) struct Start {
     /// Each with whether it is in the link, or `None` to let its content decide.
     pub files: Vec<(Input, Option<bool>)>,
     /// The set file, as it was before it was read.
-    pub set_file: Option<(PathBuf, Stamp)>,
-    /// The architecture and the options. Its inputs are ignored.
-    pub settings: LinkSet,
+    pub set_file: Option<(Stamp, LinkSet, PathBuf)>,
+    pub project: Option<ProjectStart>,
+    pub overrides: Overrides,
+    /// From looking for a project.
+    pub notes: Vec<Diagnostic>,
     /// The architectures that the user named.
     pub compared: Vec<Arch>,
     pub toolkit: Choice,
@@ -104,15 +115,21 @@ pub(crate) struct Workbench {
     /// `None` while the first search for toolkits runs.
     pub toolchain: Option<Arc<Toolchain>>,
     pub stored: Option<StoredSet>,
+    pub project: Option<OpenProject>,
     /// Whether PTX is shown as it is, and whether the diff is of SASS.
     pub shows_raw_ptx: bool,
     pub diffs_sass: bool,
     /// The set as it was opened or last saved.
     saved: Option<LinkSet>,
+    origin: Origin,
+    additions: Additions,
+    notes: Vec<Diagnostic>,
+    /// The file whose first kernel is to be selected, once there is a result.
+    wanted_file: Option<PathBuf>,
     baseline: Baseline,
     compared: Vec<Arch>,
-    /// The address of the report that `linked_rows` were made from.
-    listed: Option<usize>,
+    /// The report and the baseline that `linked_rows` were made from.
+    listed: [Option<Arc<Report>>; 2],
     /// For each call that was followed: the function and the place that it was followed from.
     call_trail: Vec<(Option<String>, Scroll)>,
     toolkit: Choice,
@@ -133,15 +150,10 @@ pub(crate) struct Workbench {
 
 impl Workbench {
     pub fn new(start: Start) -> (Self, Receiver<Message>) {
-        let (mut jobs, messages) = Jobs::new(start.timeout);
-        let mut files = Files::new(&jobs);
-        for (input, choice) in start.files {
-            files.add(input, choice);
-        }
-        files.read_changed(&mut jobs);
+        let (jobs, messages) = Jobs::new(start.timeout);
         let mut workbench = Self {
-            files,
-            set: start.settings,
+            files: Files::new(&jobs),
+            set: start.overrides.applied_to(LinkSet::default()),
             link: LiveLink::new(&jobs),
             indices: Indices::default(),
             tree: Tree::default(),
@@ -151,9 +163,15 @@ impl Workbench {
             problems: Vec::new(),
             status: None,
             toolchain: None,
-            stored: start
-                .set_file
-                .map(|(path, stamp)| StoredSet::new(path, stamp, &jobs)),
+            stored: None,
+            project: None,
+            origin: Origin::new(&jobs),
+            additions: Additions {
+                overrides: start.overrides,
+                files: start.files,
+            },
+            notes: start.notes,
+            wanted_file: None,
             linked_rows: Vec::new(),
             shows_raw_ptx: false,
             diffs_sass: false,
@@ -161,7 +179,7 @@ impl Workbench {
             baseline: Baseline::Previous,
             compared: start.compared,
             call_trail: Vec::new(),
-            listed: None,
+            listed: [None, None],
             toolkit: start.toolkit,
             toolkit_failure: None,
             chosen_function: None,
@@ -173,6 +191,11 @@ impl Workbench {
             jobs,
         };
         workbench.refresh();
+        match (start.set_file, start.project) {
+            (Some((stamp, set, path)), _) => workbench.take_set_file(path, stamp, set),
+            (_, Some(project)) => workbench.open_project(project),
+            _ => workbench.replace_files(&[]),
+        }
         workbench.look_for_gpu();
         workbench.settle();
         (workbench, messages)
@@ -186,10 +209,8 @@ impl Workbench {
         match event {
             Event::Link(event) => drop(self.link.handle(event)),
             Event::File(event) => self.files.handle(event),
-            Event::SetFile(notice) => self
-                .stored
-                .iter_mut()
-                .for_each(|stored| stored.notice(notice)),
+            Event::Origin(notice) => self.origin.notice(notice),
+            Event::Project(read) => self.take_project(read),
             Event::Driver => {}
             Event::Index(event) => self.indices.handle(event),
             Event::Document(made) => self.viewer.documents.receive(made),
@@ -212,12 +233,15 @@ impl Workbench {
             .deadline()
             .into_iter()
             .chain(self.files.deadline())
-            .chain(self.stored.as_ref().and_then(StoredSet::deadline))
+            .chain(self.origin.deadline())
             .min()
     }
 
     pub fn settle(&mut self) {
-        self.follow_set_file();
+        if self.origin.has_changed() {
+            self.reload_set_file();
+            self.reread_project();
+        }
         self.files.tick(&mut self.jobs);
         if let Some(inputs) = self.files.inputs() {
             self.set.inputs = inputs;
@@ -227,33 +251,16 @@ impl Workbench {
             }
         }
         self.link.tick(&mut self.jobs);
-        // A command can stop a link whose unchecked result was on show.
-        let shown = self.link.last_good().map(Arc::as_ptr).map(<*const _>::addr);
-        self.is_dirty |= std::mem::replace(&mut self.listed, shown) != shown;
-
+        self.follow_result();
+        self.link.aim_at(self.chosen_function.as_deref());
+        self.link.prepare_preview(&mut self.jobs);
         if std::mem::take(&mut self.is_dirty) {
             self.tree.rebuild(&self.files, &self.link);
             self.problems = self.gather_problems();
-            self.linked_rows = self.list_linked();
-            let is_chosen = |row: &LinkedRow| {
-                Some(&self.linked_functions()[row.function()].name) == self.chosen_function.as_ref()
-            };
-            if !self
-                .linked_rows
-                .get(self.linked.cursor)
-                .is_some_and(is_chosen)
-            {
-                self.linked.cursor = self.linked_rows.iter().position(is_chosen).unwrap_or(0);
-            }
-            if self.chosen_function.is_none() {
-                self.chosen_function = self
-                    .selected_function()
-                    .map(|function| function.name.clone());
-            }
         }
         if !self.has_landed && self.files.inputs().is_some() {
             self.has_landed = true;
-            if !self.has_link() {
+            if !self.has_link() && self.project.is_none() {
                 self.look_at_tree();
             }
         }
@@ -280,6 +287,11 @@ impl Workbench {
     /// Whether any input is switched on.
     pub fn has_link(&self) -> bool {
         self.files.list().iter().any(OpenFile::is_enabled)
+    }
+
+    /// Whether what is open is one source that its build compiles with no link.
+    pub fn is_unlinked(&self) -> bool {
+        self.set.unlinked_source().is_some()
     }
 
     pub fn linked_functions(&self) -> &[Function] {
@@ -319,6 +331,13 @@ impl Workbench {
         let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
         problems.extend(obstacle.map(ToolError::to_diagnostic));
         problems.extend(self.link.watch_warning());
+        problems.extend(
+            self.project
+                .iter()
+                .flat_map(OpenProject::problems)
+                .chain(&self.notes)
+                .cloned(),
+        );
         problems.extend(
             self.stored
                 .as_ref()

@@ -1,9 +1,9 @@
 //! Moving through linked code: following calls, and handing text or a place to another program.
 
-use super::{Part, Subject, Tab, Workbench};
+use super::{Chosen, Part, Subject, Tab, Workbench};
 use crate::format::ptx;
 use crate::model::{FileKind, Location, name, text};
-use crate::project::{Input, LinkSet};
+use crate::project::{self, Input, LinkSet};
 
 impl Workbench {
     /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
@@ -56,7 +56,10 @@ impl Workbench {
 
     /// The raw PTX of the selected function, however the screen shows it.
     pub fn ptx_to_copy(&self) -> Option<String> {
-        let report = self.link.last_good()?;
+        let report = self
+            .link
+            .last_good()
+            .filter(|report| report.preview.is_none())?;
         let text = report.prepared.ptx_of(report.product.as_ref()?);
         let name = &self.selected_function()?.name;
         let function = ptx::symbols(&text)
@@ -78,9 +81,35 @@ impl Workbench {
             }
             .command_line()
         };
-        let words = self
-            .set
-            .command_line()
+        let by_project = || {
+            let open = self
+                .project
+                .as_ref()
+                .filter(|open| !open.project.is_pasted())?;
+            let chosen = open.chosen.as_ref()?;
+            let settings = LinkSet {
+                inputs: Vec::new(),
+                ..self.set.clone()
+            };
+            let mut words = settings.command_line()?;
+            words.extend(["--project".to_owned(), text::operand(&open.project.path)]);
+            let named = [
+                (
+                    "--config",
+                    open.project.configuration.as_deref().unwrap_or_default(),
+                ),
+                ("--target", chosen.target()),
+            ];
+            for (flag, name) in named.into_iter().filter(|(_, name)| !name.is_empty()) {
+                words.extend([flag, name].map(str::to_owned));
+            }
+            if let Chosen::Source { path, .. } = chosen {
+                words.push(text::operand(&project::shortest(path)));
+            }
+            Some(words)
+        };
+        let words = by_project()
+            .or_else(|| self.set.command_line())
             .or_else(by_file)
             .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
         // A shell acts on a pasted control character even between quotes.

@@ -1,62 +1,39 @@
 //! A link set's file: followed when it is edited by hand, and saved from the workbench.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
-use super::watch::{Notice, Watcher};
-use super::{Event, Jobs, Workbench};
+use super::Workbench;
 use crate::model::Diagnostic;
-use crate::project::{LinkSet, set_file};
+use crate::project::{Input, LinkSet, Overrides, set_file};
 use crate::store::Stamp;
 
 pub(crate) struct StoredSet {
     pub path: PathBuf,
-    watcher: Watcher,
-    /// What is wrong with the file. The last sound set stays in force meanwhile.
+    /// What the file said when it was last sound. That stays in force while it is not.
+    content: LinkSet,
     pub mistake: Option<Diagnostic>,
 }
 
-impl StoredSet {
-    /// `stamp` is from before the file was read or after it was written.
-    pub fn new(path: PathBuf, stamp: Stamp, jobs: &Jobs) -> Self {
-        let outbox = jobs.outbox();
-        let mut watcher = Watcher::new(move |notice| outbox.send(Event::SetFile(notice)));
-        watcher.watch(BTreeMap::from([(path.clone(), stamp)]));
-        Self {
-            path,
-            watcher,
-            mistake: None,
-        }
-    }
-
-    pub fn notice(&mut self, notice: Notice) {
-        self.watcher.notice(notice);
-    }
-
-    pub fn deadline(&self) -> Option<Instant> {
-        self.watcher.deadline()
-    }
-
-    /// The file's new content, once after each burst of saves.
-    pub fn poll(&mut self) -> Option<Result<LinkSet, Diagnostic>> {
-        let loaded = self
-            .watcher
-            .has_settled()
-            .then(|| set_file::load(&self.path))?;
-        self.mistake = loaded.as_ref().err().cloned();
-        Some(loaded)
-    }
+/// What the command line adds to a set file or a project, each time that is read.
+#[derive(Default)]
+pub(super) struct Additions {
+    pub overrides: Overrides,
+    /// Each with whether it is in the link, or `None` to let its content decide.
+    pub files: Vec<(Input, Option<bool>)>,
 }
 
 impl Workbench {
-    pub(super) fn follow_set_file(&mut self) {
-        let Some(loaded) = self.stored.as_mut().and_then(StoredSet::poll) else {
+    pub(super) fn reload_set_file(&mut self) {
+        let Some(stored) = &mut self.stored else {
             return;
         };
+        let loaded = set_file::load(&stored.path);
+        stored.mistake = loaded.as_ref().err().cloned();
         self.is_dirty = true;
-        if let Some(set) = loaded.ok().filter(|set| Some(set) != self.saved.as_ref()) {
+        if let Some(set) = loaded.ok().filter(|set| *set != stored.content) {
+            stored.content = set.clone();
             self.adopt(set);
+            self.show_effect();
         }
     }
 
@@ -65,24 +42,44 @@ impl Workbench {
         let stamp = Stamp::of(&path);
         match set_file::load(&path) {
             Ok(set) => {
-                self.stored = Some(StoredSet::new(path, stamp, &self.jobs));
-                self.adopt(set);
+                self.additions = Additions::default();
+                self.take_set_file(path, stamp, set);
+                self.show_effect();
             }
             Err(mistake) => self.complain(mistake.placed_message()),
         }
     }
 
+    pub(super) fn take_set_file(&mut self, path: PathBuf, stamp: Stamp, content: LinkSet) {
+        self.project = None;
+        self.origin.follow([(path.clone(), stamp)]);
+        self.adopt(content.clone());
+        self.stored = Some(StoredSet {
+            path,
+            content,
+            mistake: None,
+        });
+    }
+
     fn adopt(&mut self, set: LinkSet) {
-        self.files.replace_all(&set.inputs);
+        self.replace_files(&set.inputs);
+        (self.saved, self.set) = (None, self.additions.overrides.applied_to(set));
+    }
+
+    pub(super) fn replace_files(&mut self, stated: &[Input]) {
+        let stated = stated
+            .iter()
+            .map(|input| (input.clone(), Some(input.enabled)));
+        self.files
+            .replace_all(stated.chain(self.additions.files.iter().cloned()));
         self.files.read_changed(&mut self.jobs);
-        (self.saved, self.set) = (Some(set.clone()), set);
-        self.show_effect();
     }
 
     /// Whether quitting would lose changes that were made here.
     pub fn has_unsaved_edits(&self) -> bool {
         self.saved.as_ref().is_some_and(|saved| *saved != self.set)
             && (self.has_link() || self.stored.is_some())
+            && self.project.is_none()
     }
 
     pub fn suggested_set_file(&self) -> PathBuf {
@@ -100,8 +97,10 @@ impl Workbench {
             set_file::load(&path).map_err(|mistake| mistake.message)?,
         );
         self.inform(format!("Saved {}", path.display()));
-        self.stored = Some(StoredSet::new(path, stamp, &self.jobs));
-        self.adopt(written);
+        // The file has them now.
+        self.additions = Additions::default();
+        self.take_set_file(path, stamp, written);
+        self.show_effect();
         Ok(())
     }
 }

@@ -66,7 +66,9 @@ impl Watcher {
             };
             notice.into_iter().for_each(&notify);
         };
-        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        // A write through a mapping shows only when the file is closed.
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let config = Config::default().with_event_kinds(kinds);
         Self {
             system: RecommendedWatcher::new(handler, config),
             interests,

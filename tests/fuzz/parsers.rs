@@ -4,14 +4,16 @@
 
 use std::path::Path;
 
+use crate::compile::outline::Outline;
 use crate::format::cubin::{self, Cubin};
 use crate::format::{self, Region, Unpacker};
 use crate::inspect::coverage::Coverage;
 use crate::inspect::index::{Index, Request};
 use crate::inspect::{self, Depth, Sweep, extract, size};
-use crate::link::import;
 use crate::model::{Arch, Cancel, Symbols, name, text};
+use crate::project::build::{Steps, database, make, ninja};
 use crate::project::set_file;
+use crate::project::{Import, Project};
 
 /// No parser is led to a real file.
 const NOWHERE: &str = "nowhere";
@@ -114,15 +116,35 @@ pub fn link_set(bytes: &[u8]) {
     assert_eq!(again.options, set.options, "{edited}");
 }
 
-/// A command line, or Ninja's file of them.
+/// A command line, or any of the files in which a build keeps them.
 pub fn build_command(bytes: &[u8]) {
-    let (text, folder) = (text::decode(bytes), Path::new(NOWHERE));
-    let from_ninja = import::cmake::in_ninja(&text, folder)
-        .into_iter()
-        .map(|link| link.words);
-    for words in from_ninja.chain(shlex::split(&text)) {
-        let words = Vec::from_iter(words.iter().map(|word| word.replace('/', "_")));
-        let _ = import::command::parse(&words, folder);
+    let text = text::decode(bytes).replace('/', "_");
+    let (file, mut steps) = (Path::new(NOWHERE).join("build"), Steps::default());
+    let _ = ninja::parse(&text, &file, None, &mut steps);
+    let _ = database::parse(&text, &file, &mut steps);
+    make::compile_commands(&text, &text);
+    let of_units = steps
+        .units
+        .iter()
+        .map(|unit| &unit.step)
+        .chain(&steps.links);
+    let lines = of_units
+        .filter_map(|step| step.words().ok())
+        .chain(shlex::split(&text));
+    for project in lines
+        .take(8)
+        .filter_map(|words| Project::pasted(&words).ok())
+    {
+        let _ = project.import_sources(&mut Import::default(), &|_| true);
+        let _ = project
+            .steps
+            .links
+            .first()
+            .map(|link| project.select_link(link));
+    }
+    for kernel in Outline::of(&text).kernels() {
+        assert!(text.get(kernel.extent.clone()).is_some());
+        kernel.sample_instance();
     }
 }
 

@@ -36,6 +36,8 @@ struct Target<'a> {
     kept_calls: Vec<KeptCall<'a>>,
     log: &'a str,
     elapsed_ms: u128,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    build: Option<json::Build>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +80,7 @@ impl<'a> From<&'a Report> for Target<'a> {
             arch_reason: plan.arch_reason.as_deref(),
             lto: plan.lto,
             linker: Linker {
-                name: plan.linker.backend.name(),
+                name: plan.linker.name(),
                 version: plan.linker.version,
                 path: json::path(&plan.linker.path),
             },
@@ -89,6 +91,9 @@ impl<'a> From<&'a Report> for Target<'a> {
             kept_calls: report.kept_calls.iter().map(KeptCall::from).collect(),
             log: &report.log,
             elapsed_ms: report.elapsed.as_millis(),
+            build: plan
+                .build_mode()
+                .map(|mode| json::Build::new(mode, report.built.as_ref(), &report.unapplied())),
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::explain::{self, Report};
 use crate::link::{self, Emit, EmitError};
 use crate::listing;
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
+use crate::project::Mode;
 use crate::store;
 use crate::toolkit::Context;
 
@@ -26,6 +27,8 @@ pub(in crate::cli) struct Delivery<'a> {
     pub further: Vec<Arch>,
     pub json: bool,
     pub deny_warnings: bool,
+    /// From gathering the inputs.
+    pub notes: Vec<Diagnostic>,
 }
 
 impl Delivery<'_> {
@@ -33,7 +36,7 @@ impl Delivery<'_> {
     pub(super) fn deliver(&self, first: &Report, read: &[PathBuf], context: Context) -> Outcome {
         let further = explain::link_for_each(&first.plan().set, &self.further, context)?;
         let reports: Vec<&Report> = [first].into_iter().chain(&further).collect();
-        let mut diagnostics = first.diagnostics.clone();
+        let mut diagnostics = [&first.diagnostics[..], &self.notes].concat();
         for diagnostic in further.iter().flat_map(|report| &report.diagnostics) {
             if !diagnostics.contains(diagnostic) {
                 diagnostics.push(diagnostic.clone());
@@ -62,7 +65,7 @@ impl Delivery<'_> {
         }
         if LOGGING_OPTIONS
             .iter()
-            .any(|name| first.plan().set.options.has(name))
+            .any(|name| first.plan().options.has(name))
         {
             reports
                 .iter()
@@ -130,7 +133,15 @@ impl Delivery<'_> {
                 "{arch} was chosen because {reason}; --arch names another"
             ));
         }
-        if status == Status::Done && !plan.lto && self.emit == Some(Emit::Ptx) {
+        report
+            .built
+            .iter()
+            .for_each(|built| remark(built.to_string()));
+        if status == Status::Done
+            && !plan.lto
+            && !plan.is_unlinked()
+            && self.emit == Some(Emit::Ptx)
+        {
             let shown = match result {
                 Some(_) => "this is the inputs' own PTX",
                 None => "no input holds PTX: try --emit sass",
@@ -150,7 +161,9 @@ impl Delivery<'_> {
 /// `is_withheld`: it linked, but its result could not or may not be given.
 fn summarize(report: &Report, is_withheld: bool) {
     let (plan, time) = (report.plan(), text::duration(report.elapsed));
-    let lto = if plan.lto { "LTO" } else { "LTO off" };
+    let lto = plan
+        .build_mode()
+        .map_or(if plan.lto { "LTO" } else { "LTO off" }, Mode::words);
     let mut facts = format!(" {} · {lto} · {} · {time}", plan.arch, plan.linker);
     for severity in [Severity::Error, Severity::Warning] {
         if let count @ 1.. = report.count(severity) {
@@ -158,6 +171,8 @@ fn summarize(report: &Report, is_withheld: bool) {
         }
     }
     match (report.linked(), is_withheld) {
+        (true, false) if plan.is_unlinked() => output::status(output::GOOD, "compiled", facts),
+        (false, _) if plan.is_unlinked() => output::status(output::BAD, "compile failed", facts),
         (true, false) => output::status(output::GOOD, "linked", facts),
         (true, true) => output::status(output::BAD, "no output", facts),
         (false, _) => output::status(output::BAD, "link failed", facts),

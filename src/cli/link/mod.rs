@@ -24,8 +24,9 @@ use crate::toolkit::Progress;
 const FOREIGN_EXTENSIONS: [&str; 8] = ["o", "a", "so", "cu", "cuh", "h", "cpp", "toml"];
 
 pub(super) fn run(arguments: &LinkArgs) -> Outcome {
-    let delivery = delivery(arguments)?;
+    let mut delivery = delivery(arguments)?;
     let gathered = inputs::gather(&arguments.inputs, &arguments.linking)?;
+    delivery.notes.clone_from(&gathered.notes);
     if let Some(file) = delivery.file {
         // Also those that a set names, and has switched off.
         let inputs = gathered.set.inputs.iter().map(|input| input.path.as_path());
@@ -35,8 +36,13 @@ pub(super) fn run(arguments: &LinkArgs) -> Outcome {
         )?;
     }
     let interrupt = Interrupt::listen()?;
-    let toolkit = arguments.linking.tools.toolkit(&interrupt)?;
-    toolkit.toolchain.linker(gathered.set.backend)?;
+    let toolkit = arguments
+        .linking
+        .tools
+        .toolkit_for(&gathered.set, &interrupt)?;
+    if gathered.set.unlinked_source().is_none() {
+        toolkit.toolchain.linker(gathered.set.backend)?;
+    }
     if arguments.watch {
         watch::watch(gathered, arguments, &toolkit, &delivery, &interrupt)
     } else {
@@ -83,6 +89,7 @@ fn delivery(arguments: &LinkArgs) -> Result<Delivery<'_>, Stop> {
         further,
         json: arguments.json,
         deny_warnings: arguments.deny_warnings,
+        notes: Vec::new(),
     })
 }
 

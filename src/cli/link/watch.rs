@@ -11,7 +11,7 @@ use crate::cli::link_args::LinkArgs;
 use crate::cli::signals::Interrupt;
 use crate::cli::{Outcome, Status, Stop, json, output};
 use crate::model::{Diagnostic, text};
-use crate::workbench::{Event, Jobs, LiveLink, StoredSet};
+use crate::workbench::{Event, Jobs, LiveLink, Origin};
 
 pub(super) fn watch(
     gathered: Gathered,
@@ -23,9 +23,8 @@ pub(super) fn watch(
     let (mut jobs, messages) = Jobs::new(toolkit.limits.timeout);
     let mut link = LiveLink::new(&jobs);
     link.follow(&gathered.set, &toolkit.toolchain, &mut jobs);
-    let mut stored = gathered
-        .file
-        .map(|(path, stamp)| StoredSet::new(path, stamp, &jobs));
+    let mut origin = Origin::new(&jobs);
+    origin.follow(gathered.file.into_iter().chain(gathered.project_files));
     let complain = |mistake: Diagnostic| match delivery.json {
         true => json::print(&[mistake], body::Unlinked { linked: false }),
         false => {
@@ -34,10 +33,7 @@ pub(super) fn watch(
         }
     };
     loop {
-        let deadlines = [
-            link.deadline(),
-            stored.as_ref().and_then(StoredSet::deadline),
-        ];
+        let deadlines = [link.deadline(), origin.deadline()];
         let deadline = deadlines.into_iter().flatten().min();
         let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
         let event = select! {
@@ -45,12 +41,15 @@ pub(super) fn watch(
             recv(interrupt.signals) -> _ => return Ok(Status::Done),
             recv(timer) -> _ => None,
         };
-        if let (Some(Event::SetFile(notice)), Some(stored)) = (&event, &mut stored) {
-            stored.notice(*notice);
+        if let Some(Event::Origin(notice)) = &event {
+            origin.notice(*notice);
         }
-        if stored.as_mut().and_then(StoredSet::poll).is_some() {
+        if origin.has_changed() {
             match inputs::gather(&arguments.inputs, &arguments.linking) {
-                Ok(gathered) => link.follow(&gathered.set, &toolkit.toolchain, &mut jobs),
+                Ok(gathered) => {
+                    link.follow(&gathered.set, &toolkit.toolchain, &mut jobs);
+                    origin.follow(gathered.file.into_iter().chain(gathered.project_files));
+                }
                 Err(Stop::Problem(mistake)) => complain(*mistake)?,
                 Err(stop) => return Err(stop),
             }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::undefined::{Missing, names_of, pin_all};
 use crate::explain::facts::Facts;
 use crate::explain::source::{self, Role};
+use crate::inspect::{self, CodeFile};
 use crate::link::resolve::symbols_of;
 use crate::model::{Code, CodeKind, Diagnostic, FileKind, Fix, name};
-use crate::{inspect, link};
 
 /// The search for a neighbour is a courtesy, and must not hold up the verdict.
 const SEARCH_TIME: Duration = Duration::from_secs(2);
@@ -102,9 +102,10 @@ impl Home {
             .find(|(prefix, _)| self.prefixes == [*prefix])?;
         let folders = facts
             .plan
-            .set
             .options
-            .include_folders()
+            .values("include")
+            .iter()
+            .map(Path::new)
             .filter(|_| facts.plan.lto);
         let is_absent = |path: &PathBuf| {
             facts
@@ -227,7 +228,7 @@ fn candidates(facts: &Facts) -> Vec<PathBuf> {
 }
 
 fn definitions_in(path: &Path, facts: &Facts) -> Box<dyn Fn(&str) -> bool> {
-    let Some(file) = inspect::open(path).ok().filter(link::is_linkable) else {
+    let Some(file) = inspect::open(path).ok().filter(CodeFile::is_linkable) else {
         return Box::new(|_| false);
     };
     if file.kind == FileKind::Source {

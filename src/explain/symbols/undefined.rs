@@ -23,11 +23,11 @@ pub(super) struct Missing<'a> {
 /// at the first, those that a kernel reaches.
 pub(in crate::explain) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
     let mut names = facts.reply.map(log::undefined_names).unwrap_or_default();
-    let is_open_ended = facts.plan.set.options.has("relocatable");
+    let is_open_ended = facts.plan.options.has("relocatable");
     if facts.product.is_some() || is_open_ended {
         return names;
     }
-    let wanted = facts.plan.set.options.values("kernels-used");
+    let wanted = facts.plan.options.values("kernels-used");
     let is_kept = |name: &str| wanted.is_empty() || wanted.iter().any(|part| name.contains(part));
     let reached = facts
         .resolution

@@ -1,11 +1,13 @@
 //! Cubins: ELF files of GPU machine code, in both of NVIDIA's ABIs. `docs/formats.md` has the layout.
 
 mod attributes;
+mod fingerprint;
 mod outline;
 mod start;
 mod symbols;
 mod trim;
 
+pub(crate) use fingerprint::Fingerprint;
 pub(crate) use outline::{Doubt, outline};
 pub(crate) use start::{arch_from_start, function_names, tells_arch};
 

@@ -75,7 +75,7 @@ impl Cubin<'_> {
     }
 }
 
-struct SymbolTable<'a> {
+pub(super) struct SymbolTable<'a> {
     symbols: Symtab<'a>,
     names: &'a [u8],
     /// Section indices that do not fit a symbol's 16 bits.
@@ -84,7 +84,7 @@ struct SymbolTable<'a> {
 }
 
 impl<'a> SymbolTable<'a> {
-    fn of(cubin: &Cubin<'a>) -> Result<Self> {
+    pub fn of(cubin: &Cubin<'a>) -> Result<Self> {
         let of_type = |kind| cubin.sections.iter().find(|s| s.header.sh_type == kind);
         let bytes_of =
             |section: Option<&Section<'a>>| section.map_or(&[][..], |section| section.bytes);
@@ -103,6 +103,13 @@ impl<'a> SymbolTable<'a> {
 
     fn name(&self, symbol: &Sym) -> Result<String> {
         self.allowance.name(self.names, symbol.st_name).map(owned)
+    }
+
+    /// Empty if there is no such symbol.
+    pub fn name_at(&self, index: usize) -> Result<String> {
+        self.symbols
+            .get(index)
+            .map_or(Ok(String::new()), |symbol| self.name(&symbol))
     }
 
     fn section_index(&self, index: usize, symbol: &Sym) -> usize {

@@ -8,7 +8,7 @@ use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::link::prepare::lto_ir_input;
 use crate::link::query::Query;
-use crate::link::{Module, Outcome, Pick, Prepared, log, parallel, probe};
+use crate::link::{Module, Outcome, Pick, Prepared, Unit, log, parallel, probe};
 use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
 use crate::toolkit::linker::Input;
 use crate::toolkit::{Context, Limits};
@@ -205,6 +205,16 @@ pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
         }
         _ => entry.symbols().ok(),
     }
+}
+
+pub(crate) fn symbols_of_unit(unit: &Unit, arch: Arch, context: Context) -> Option<Symbols> {
+    let limits = query_limits(context.limits);
+    let context = Context {
+        limits: &limits,
+        ..context
+    };
+    let listed = || list(unit.input.clone(), unit.opaque_size, arch, context).ok();
+    unit.symbols.clone().or_else(listed)
 }
 
 fn list(input: Input, size: u64, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {

@@ -6,7 +6,7 @@ mod gather;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::{Function, Linkage, Need, Space, Symbols, Variable};
-pub(crate) use gather::symbols_of;
+pub(crate) use gather::{symbols_of, symbols_of_unit};
 
 /// The driver provides these when the code is loaded.
 const RUNTIME_NAMES: [&str; 6] = [
@@ -81,6 +81,10 @@ pub(crate) struct Resolution {
 }
 
 impl Holder {
+    pub fn is_known(&self) -> bool {
+        self.knowledge == Knowledge::Everything
+    }
+
     pub fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
         let functions = self.symbols.functions.iter().map(Symbol::Function);
         let symbols = functions.chain(self.symbols.variables.iter().map(Symbol::Variable));

@@ -1,15 +1,17 @@
 //! Link sets as TOML files. `docs/link-sets.md` describes the format.
 //!
-//! A set may come from a stranger, so it can name no toolkit and pass no free-form compiler flag.
+//! A set may come from a stranger, so it can name no toolkit and pass only harmless compiler flags.
 
 mod write;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toml_edit::{Document, DocumentMut, TableLike, Value};
 
-use super::{Input, LinkSet, assembler};
+use super::nvcc::{Invocation, Word, harmless};
+use super::{CompileCommand, Compiler, Input, LinkSet};
 use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
 use crate::store;
@@ -151,12 +153,60 @@ fn parse_input(value: &Value, base: &Path) -> Result<Input, Mistake> {
         }
         input.options = parse_options(
             table,
-            &["path", "enabled", "only-needed"],
+            &["path", "enabled", "only-needed", "nvcc"],
             COMPILER_OPTIONS.iter().collect(),
             base,
         )?;
+        if let Some(words) = table.get("nvcc") {
+            let command = parse_command(words, path.as_ref(), base);
+            input.command = Some(Arc::new(command.map_err(|why| Mistake(words.span(), why))?));
+        }
     }
     Ok(input)
+}
+
+/// The words of a build's command, whose paths are relative to the set's folder.
+fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCommand, String> {
+    let strings = words.as_array().and_then(|list| {
+        let strings = list.iter().map(|word| word.as_str().map(str::to_owned));
+        strings.collect::<Option<Vec<String>>>()
+    });
+    let mut invocation = Invocation {
+        directory: base.to_owned(),
+        ..Invocation::default()
+    };
+    let read = invocation.read_arguments(strings.ok_or("`nvcc` takes a list of strings")?);
+    invocation.words = read.map_err(|error| error.to_string())?;
+    let command = CompileCommand::of(&invocation, source)
+        .map_err(|value| format!("`{value}` names no architecture"))?;
+    let host_compiler = command.host_compiler.as_ref().map(|_| "-ccbin".to_owned());
+    let options_file = invocation
+        .options_files
+        .first()
+        .map(|_| "an options file".to_owned());
+    let file = invocation
+        .words
+        .iter()
+        .find(|word| matches!(word, Word::File(_)))
+        .map(Word::to_string);
+    match command
+        .unusual
+        .first()
+        .cloned()
+        .or(host_compiler)
+        .or(options_file)
+        .or(file)
+    {
+        Some(word) => Err(format!(
+            "{word} could run a program or touch files, so a link set may not pass it"
+        )),
+        None => Ok(CompileCommand {
+            compiler: Compiler::ToolkitNvcc,
+            object: None,
+            origin: "the link set".to_owned(),
+            ..command
+        }),
+    }
 }
 
 fn input_path(value: &Value) -> Option<&str> {
@@ -199,7 +249,7 @@ fn parse_options(
                     Some(base.join(word.value()).display().to_string())
                 }
                 (Value::String(word), _) if key == "Xptxas" => {
-                    assembler::check_harmless(word.value())
+                    harmless::check_assembler_option(word.value())
                         .map_err(|why| Mistake(value.span(), why))?;
                     Some(word.value().clone())
                 }

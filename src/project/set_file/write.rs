@@ -9,7 +9,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 use super::{Mistake, VERSION, folder_of, input_path, parse};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
-use crate::project::{Input, LinkSet, assembler};
+use crate::project::{Input, LinkSet, nvcc::harmless};
 use crate::store::{self, SaveError};
 
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
@@ -17,8 +17,11 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
         path: path.to_owned(),
         source,
     };
+    let set = &set
+        .portable()
+        .map_err(|why| refusal(io::Error::other(why)))?;
     for value in set.options.values("Xptxas") {
-        assembler::check_harmless(value).map_err(|why| refusal(io::Error::other(why)))?;
+        harmless::check_assembler_option(value).map_err(|why| refusal(io::Error::other(why)))?;
     }
     let old = match path.is_file() {
         true => store::read_text(path).map_err(refusal)?,
@@ -164,6 +167,10 @@ fn input_value(input: &Input, base: &Path) -> Value {
         input.only_needed.then(|| true.into()),
     );
     put_options(&mut table, &input.options, &Options::default(), base);
+    if let Some(command) = &input.command {
+        let words = command.words(|path| relative(&command.directory.join(path), base));
+        put(&mut table, "nvcc", Some(Array::from_iter(words).into()));
+    }
     if table.len() == 1 {
         path.into()
     } else {

@@ -97,7 +97,7 @@ impl Driver {
 
     pub fn linker(&self) -> Linker {
         Linker {
-            backend: Backend::Driver,
+            backend: Some(Backend::Driver),
             library: Library {
                 path: self.path.clone(),
                 version: self.cuda,

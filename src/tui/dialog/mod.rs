@@ -3,11 +3,13 @@
 mod chrome;
 mod extract;
 mod help;
+mod instantiate;
 mod menu;
 mod options;
 mod picker;
 mod save;
 mod search;
+mod trust;
 mod write;
 
 use crossterm::event::{KeyCode, KeyEvent};
@@ -16,11 +18,13 @@ use ratatui::layout::{Position, Rect};
 
 pub(super) use extract::extract;
 pub(super) use help::help;
+pub(super) use instantiate::instantiate;
 pub(super) use menu::{architectures, toolkits};
 pub(super) use options::options;
 pub(super) use picker::picker;
 pub(super) use save::{quit, save};
-pub(super) use search::search;
+pub(super) use search::{filter_project, search};
+pub(super) use trust::trust;
 pub(super) use write::write;
 
 use crate::workbench::Workbench;

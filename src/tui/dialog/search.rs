@@ -66,3 +66,37 @@ impl Dialog for Search {
         chrome::field(frame, footer, " /", &self.input);
     }
 }
+
+struct ProjectFilter(Input);
+
+pub(in crate::tui) fn filter_project(workbench: &Workbench) -> Box<dyn Dialog> {
+    let filter = workbench
+        .project
+        .as_ref()
+        .map(|open| open.tree.filter.clone());
+    Box::new(ProjectFilter(Input::new(filter.unwrap_or_default())))
+}
+
+impl Dialog for ProjectFilter {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        let Some(tree) = workbench.project.as_mut().map(|open| &mut open.tree) else {
+            return Reaction::Close;
+        };
+        match key.code {
+            KeyCode::Enter => return Reaction::Close,
+            KeyCode::Esc => {
+                tree.set_filter("");
+                return Reaction::Close;
+            }
+            KeyCode::Down => tree.scroll.apply(Motion::Rows(1), tree.rows.len()),
+            KeyCode::Up => tree.scroll.apply(Motion::Rows(-1), tree.rows.len()),
+            _ if chrome::edit(&mut self.0, key) => tree.set_filter(self.0.value()),
+            _ => {}
+        }
+        Reaction::Stay
+    }
+
+    fn draw(&mut self, frame: &mut Frame, _: Rect, footer: Rect, _: &Workbench) {
+        chrome::field(frame, footer, " /", &self.0);
+    }
+}

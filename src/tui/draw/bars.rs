@@ -7,13 +7,14 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
+use crate::compile::{Built, Cause, Verdict};
 use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::mouse::Target;
 use crate::tui::theme;
-use crate::workbench::{Tab, Workbench};
+use crate::workbench::{Chosen, Tab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
@@ -93,14 +94,41 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             phrase(4, theme::STRONG, format!("{}{mark}", name.display())).on_click(Action::Save),
         );
     }
+    if let Some(open) = &workbench.project {
+        let place = if open.project.is_pasted() {
+            "pasted command".to_owned()
+        } else {
+            open.project.path.display().to_string()
+        };
+        phrases.push(phrase(
+            2,
+            theme::STRONG,
+            super::project::keep_end(&place, 32),
+        ));
+        phrases.extend(
+            open.project
+                .configuration
+                .iter()
+                .map(|name| phrase(3, theme::PLAIN, name)),
+        );
+        let target = open
+            .chosen
+            .as_ref()
+            .map(Chosen::target)
+            .filter(|name| !name.is_empty());
+        phrases.extend(target.map(|name| phrase(5, theme::PLAIN, text::truncate(name, 24))));
+    }
     if let Some(report) = workbench.link.latest() {
         let plan = report.plan();
         let arch = match workbench.set.arch {
+            _ if plan.build_targets().is_some() => plan.arch.to_string(),
             Some(arch) => arch.to_string(),
             None => format!("{} (auto)", plan.arch),
         };
         phrases.push(phrase(0, theme::STRONG, arch).on_click(Action::Architecture));
-        let lto = if plan.lto {
+        let lto = if let Some(mode) = plan.build_mode().filter(|_| !plan.lto) {
+            phrase(1, theme::PLAIN, mode.words())
+        } else if plan.lto {
             phrase(1, theme::GOOD, "LTO")
         } else {
             phrase(1, theme::WARNING, "LTO off")
@@ -112,6 +140,14 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             .concat();
         let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
         phrases.extend(flags.map(|flags| phrase(5, theme::PLAIN, flags).on_click(Action::Options)));
+    }
+    if workbench.is_unlinked() || (workbench.project.is_some() && !workbench.has_link()) {
+        let compiler = workbench
+            .link
+            .latest()
+            .map(|report| report.plan().linker.to_string());
+        phrases.extend(compiler.map(|compiler| phrase(4, theme::PLAIN, compiler)));
+        return phrases;
     }
     let lack = match workbench.set.backend {
         Backend::NvJitLink => "no toolkit",
@@ -140,19 +176,37 @@ fn state(app: &App) -> Vec<Phrase> {
                 format!("{spinner} {}", text::duration(run.started.elapsed())),
             ));
             phrases.push(phrase(3, theme::PLAIN, text::truncate(&run.stage, 40)));
+            let preview = link.preview().map(|report| text::duration(report.elapsed));
+            phrases.extend(
+                preview.map(|time| phrase(1, theme::WARNING, format!("preview in {time}"))),
+            );
         }
         _ if link.is_busy() || workbench.is_starting() => {
             phrases.push(phrase(0, theme::ACCENT, format!("{spinner} reading")));
         }
+        _ if !workbench.has_link() && workbench.project.is_some() => {
+            phrases.push(phrase(0, theme::FAINT, "nothing compiled"))
+        }
         _ if !workbench.has_link() => phrases.push(phrase(0, theme::FAINT, "nothing linked")),
+        _ if !link.is_current() && workbench.is_unlinked() => {
+            phrases.push(phrase(0, theme::WARNING, "compile stopped"))
+        }
         _ if !link.is_current() => phrases.push(phrase(0, theme::WARNING, "link stopped")),
         (_, Some(report)) if report.linked() => {
+            let done = if workbench.is_unlinked() {
+                "compiled"
+            } else {
+                "linked"
+            };
+            let rank = if report.built.is_some() { 4 } else { 0 };
             phrases.push(phrase(
-                0,
+                rank,
                 theme::GOOD,
-                format!("✓ linked in {}", text::duration(report.elapsed)),
+                format!("✓ {done} in {}", text::duration(report.elapsed)),
             ));
+            phrases.extend(report.built.as_ref().map(comparison));
         }
+        _ if workbench.is_unlinked() => phrases.push(phrase(0, theme::ERROR, "✗ compile failed")),
         (_, Some(_)) => phrases.push(phrase(0, theme::ERROR, "✗ link failed")),
         (_, None) => phrases.push(phrase(0, theme::ERROR, "✗ cannot link")),
     }
@@ -180,6 +234,16 @@ fn state(app: &App) -> Vec<Phrase> {
     phrases
 }
 
+/// The Overview has it in full.
+fn comparison(built: &Built) -> Phrase {
+    let style = match built.verdict {
+        Verdict::Equal => theme::GOOD,
+        Verdict::Differs(_, Cause::Unexplained) => theme::WARNING,
+        _ => theme::FAINT,
+    };
+    phrase(0, style, built.summary()).on_click(Action::CallUp(Tab::Overview))
+}
+
 pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
     if app.dialog.is_some() {
         return;
@@ -199,6 +263,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
     let viewer = &app.workbench.viewer;
     let applies = |scope| match scope {
         Scope::Anywhere => true,
+        Scope::Project => app.focus == Pane::Project,
         Scope::Inputs => app.focus == Pane::Inputs,
         Scope::Problems => app.focus == Pane::Problems,
         Scope::Link => app.workbench.has_link(),
@@ -213,15 +278,18 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Scope::Trail => app.workbench.can_go_back(),
         Scope::Diff => viewer.tab == Tab::Diff,
     };
-    let offered = keys::bindings().filter_map(|binding| {
-        let hint = binding
-            .hints
-            .into_iter()
-            .flatten()
-            .find(|hint| applies(hint.scope))?;
-        let spans = parts::hint(binding.keys.split(' ').next()?, hint.word);
-        Some((hint.rank, binding.action, spans))
-    });
+    let is_idle = |action| action == Action::ToggleLto && app.workbench.is_unlinked();
+    let offered = keys::bindings()
+        .filter(|binding| !is_idle(binding.action))
+        .filter_map(|binding| {
+            let hint = binding
+                .hints
+                .into_iter()
+                .flatten()
+                .find(|hint| applies(hint.scope))?;
+            let spans = parts::hint(binding.keys.split(' ').next()?, hint.word);
+            Some((hint.rank, binding.action, spans))
+        });
     let mut hints: Vec<_> = offered.collect();
     while hints
         .iter()

@@ -152,8 +152,12 @@ fn file_tags(file: &OpenFile, plan: Option<&Plan>, modules: &[&Module]) -> Vec<S
         }];
     };
     let content = match (catalog.kind, plan) {
-        (FileKind::Source, Some(plan)) => {
-            format!("source → {}", if plan.lto { "LTO" } else { "PTX" })
+        (FileKind::Source, Some(_)) => {
+            let form = modules.first().and_then(|module| module.picked_kind());
+            form.map_or_else(
+                || "source".to_owned(),
+                |kind| format!("source → {}", short_name(kind)),
+            )
         }
         (FileKind::Source, None) => "source".to_owned(),
         _ => contents(catalog, 0..catalog.entries.len()),

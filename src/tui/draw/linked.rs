@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use super::parts::{self, words};
 use crate::explain::KeptCall;
 use crate::listing::{self, Role};
-use crate::model::{Function, name, text};
+use crate::model::{Fix, Function, name, text};
 use crate::tui::app::{App, Pane};
 use crate::tui::mouse::Target;
 use crate::tui::theme;
@@ -21,14 +21,27 @@ const COLUMNS: [(&str, usize); 5] = [
     ("code", 7),
 ];
 
+const BRIEF_COLUMNS: [&str; 3] = ["regs", "spill", "smem"];
+const ROOM_FOR_ALL_COLUMNS: u16 = 72;
+
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Linked;
     let is_stale = app.workbench.link.is_stale();
-    let titles: String = COLUMNS
-        .iter()
+    // A project's kernels have long names, and the viewer's border has all the figures.
+    let is_brief = app.workbench.project.is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
+    let columns = Vec::from_iter(
+        (0..COLUMNS.len())
+            .filter(|&column| !is_brief || BRIEF_COLUMNS.contains(&COLUMNS[column].0)),
+    );
+    let titles: String = (columns.iter().map(|&column| COLUMNS[column]))
         .map(|(title, width)| format!("{title:>width$}"))
         .collect();
-    let mut block = parts::pane(if is_stale { "Stale" } else { "Linked" }, focused);
+    let title = match (is_stale, app.workbench.is_unlinked()) {
+        (true, _) => "Stale",
+        (_, true) => "Kernels",
+        _ => "Linked",
+    };
+    let mut block = parts::pane(title, focused);
     let len = app.workbench.linked_rows.len();
     if len > 0 {
         block = block.title(Line::from(words(format!(" {titles} "), theme::FAINT)).right_aligned());
@@ -47,12 +60,26 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let workbench = &app.workbench;
     let selection = parts::selection(focused, workbench.viewer.subject == Subject::Link);
     for (line, index) in visible.enumerate() {
-        let row = match &workbench.linked_rows[index] {
-            &LinkedRow::Function(function) => describe(
-                &workbench.linked_functions()[function],
-                inner.width.into(),
-                is_stale,
-            ),
+        let (row, width) = (&workbench.linked_rows[index], usize::from(inner.width));
+        let function = &workbench.linked_functions()[row.function()];
+        // A preview is of one kernel.
+        let is_previewed = workbench
+            .selected_function()
+            .is_some_and(|selected| selected.name == function.name);
+        let is_stale = is_stale || (workbench.link.preview().is_some() && !is_previewed);
+        let row = match row {
+            LinkedRow::Function(_) => describe(function, None, &columns, width, is_stale),
+            LinkedRow::Instance(_, number, own) => {
+                describe(function, Some((*number, own)), &columns, width, is_stale)
+            }
+            LinkedRow::Family(_, shared) => {
+                let style = if is_stale {
+                    theme::FAINT
+                } else {
+                    theme::STRONG
+                };
+                words(text::truncate(shared, width), style).into()
+            }
             LinkedRow::Change(_, spans) => describe_change(spans, inner.width.into()),
             &LinkedRow::Call(_, call) => {
                 let call = workbench
@@ -70,7 +97,14 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
 fn nothing_linked(app: &App) -> Empty {
     let link = &app.workbench.link;
+    let is_unlinked = app.workbench.is_unlinked();
     let (what, next) = match link.latest() {
+        _ if app.is_animated() && is_unlinked => ("Compiling…", ""),
+        Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
+            ("No kernel has code yet", "Press I to instantiate one.")
+        }
+        Some(report) if is_unlinked && report.linked() => ("No kernels", "This source has none."),
+        _ if is_unlinked => ("Not compiled", "Press r, or save a file, to compile."),
         _ if app.is_animated() => ("Linking…", ""),
         Some(report) if report.linked() => ("No functions", "Add a kernel to the set."),
         Some(_) => ("The link failed", "See the problems below."),
@@ -104,7 +138,14 @@ fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
     parts::spread(spans, Vec::new(), width)
 }
 
-fn describe(function: &Function, width: usize, is_stale: bool) -> Line<'static> {
+/// `instance` is its number in its family, and its own arguments.
+fn describe(
+    function: &Function,
+    instance: Option<(usize, &str)>,
+    columns: &[usize],
+    width: usize,
+    is_stale: bool,
+) -> Line<'static> {
     let resources = &function.resources;
     let spilled = resources.spills.map(|spills| spills.stores);
     let figures = [
@@ -126,7 +167,10 @@ fn describe(function: &Function, width: usize, is_stale: bool) -> Line<'static> 
         });
         words(format!("{:>width$}", text::figure(shown)), style)
     };
-    let cells: Vec<Span> = figures.into_iter().zip(COLUMNS).map(cell).collect();
+    let cells: Vec<Span> = columns
+        .iter()
+        .map(|&column| cell((figures[column], COLUMNS[column])))
+        .collect();
 
     let room = width.saturating_sub(parts::width_of(&cells) + 1);
     let whole = name::demangle(&function.name);
@@ -140,9 +184,26 @@ fn describe(function: &Function, width: usize, is_stale: bool) -> Line<'static> 
         (false, true) => theme::STRONG,
         (false, false) => theme::PLAIN,
     };
-    parts::spread(
-        vec![words(name::shorten(&readable, room), style)],
-        cells,
-        width,
-    )
+    let label = instance.map_or_else(
+        || name::shorten(&readable, room),
+        |(number, own)| instance_label(number, own, room),
+    );
+    let style = if instance.is_some() && !is_stale {
+        theme::PLAIN
+    } else {
+        style
+    };
+    parts::spread(vec![words(label, style)], cells, width)
+}
+
+/// Arguments that are cut may look like another instance's, so they get its number.
+fn instance_label(number: usize, own: &str, room: usize) -> String {
+    let (spaced, tight) = (format!("  {own}"), format!("  {}", own.replace(", ", ",")));
+    let fitting = [spaced, tight.clone()]
+        .into_iter()
+        .find(|label| label.chars().count() <= room);
+    fitting.unwrap_or_else(|| {
+        let mark = format!(" #{number}");
+        text::truncate(&tight, room.saturating_sub(mark.len())) + &mark
+    })
 }

@@ -6,6 +6,7 @@ mod inputs;
 mod linked;
 pub(super) mod parts;
 mod problems;
+mod project;
 mod table;
 mod viewer;
 
@@ -36,7 +37,8 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
 
     bars::header(frame, header, app);
     if area.width >= TWO_COLUMNS {
-        let has_room = app.workbench.has_link() || app.focus == Pane::Inputs;
+        let has_room =
+            app.workbench.has_link() || matches!(app.focus, Pane::Project | Pane::Inputs);
         let lists_width = if has_room {
             (area.width / 3).clamp(42, 60)
         } else {
@@ -45,7 +47,7 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
         let [left, right] = Layout::horizontal([Length(lists_width), Fill(1)]).areas(main);
         lists(frame, left, app);
         viewer::draw(frame, right, app);
-    } else if matches!(app.focus, Pane::Inputs | Pane::Linked) {
+    } else if matches!(app.focus, Pane::Project | Pane::Inputs | Pane::Linked) {
         lists(frame, main, app);
     } else {
         viewer::draw(frame, main, app);
@@ -57,7 +59,27 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
     }
 }
 
-fn lists(frame: &mut Frame, area: Rect, app: &mut App) {
+fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
+    if let Some(open) = &app.workbench.project {
+        // The tree gives way to the kernels, except while it has the focus.
+        let share = area.height / if app.focus == Pane::Project { 2 } else { 4 };
+        let needed = u16::try_from(open.tree.rows.len() + 2).unwrap_or(u16::MAX);
+        let is_alone = app.workbench.files.list().is_empty();
+        let height = if is_alone {
+            area.height
+        } else {
+            needed.max(3).min(share.max(3))
+        };
+        let [top, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+        project::draw(frame, top, app);
+        area = rest;
+    }
+    if area.is_empty() {
+        return;
+    }
+    if !app.panes().contains(&Pane::Inputs) {
+        return linked::draw(frame, area, app);
+    }
     if !app.workbench.has_link() {
         return inputs::draw(frame, area, app);
     }

@@ -84,12 +84,34 @@ fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
         && !matches!(viewer.tab, Tab::Log | Tab::Symbols | Tab::Architectures);
     let has_failed = link.latest().is_none_or(|report| !report.linked());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
-    let stale = stale.then(|| words(" stale: this is the last good link ", theme::MATCH));
+    let what = if workbench.is_unlinked() {
+        "compile"
+    } else {
+        "link"
+    };
+    let stale = stale.then(|| {
+        words(
+            format!(" stale: this is the last good {what} "),
+            theme::MATCH,
+        )
+    });
     let banner = viewer
         .banner
         .as_ref()
         .map(|banner| words(text::truncate(banner, viewer.width), theme::WARNING));
-    stale.into_iter().chain(banner).map(Line::from).collect()
+    let preview = link.preview().filter(|_| shows_result);
+    let preview = preview.map(|_| {
+        words(
+            " preview: by NVRTC, until nvcc's code replaces it ",
+            theme::MATCH,
+        )
+    });
+    stale
+        .into_iter()
+        .chain(preview)
+        .chain(banner)
+        .map(Line::from)
+        .collect()
 }
 
 /// The selected function's figures, which a narrow window has no other room for.

@@ -6,7 +6,7 @@ use super::{link_overview, source_file, symbols, targets, variants};
 use crate::explain::Report;
 use crate::link::{Product, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
-use crate::model::{Arch, CodeKind, Function, name};
+use crate::model::{Arch, CodeKind, Fix, Function, name};
 use crate::toolkit::{ToolError, nvdisasm};
 use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
@@ -29,7 +29,14 @@ pub(super) fn view(workbench: &Workbench) -> View {
     let function = workbench.selected_function();
     let mut view = View {
         title: function.map_or_else(
-            || "Link".to_owned(),
+            || {
+                if workbench.project.is_some() {
+                    "Code"
+                } else {
+                    "Link"
+                }
+                .to_owned()
+            },
             |function| name::demangle(&function.name),
         ),
         tabs: TABS.to_vec(),
@@ -44,6 +51,11 @@ pub(super) fn view(workbench: &Workbench) -> View {
     let good = workbench.link.last_good();
     let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
     match (view.tab, latest, good) {
+        (Tab::Source | Tab::Ptx | Tab::Sass, _, Some((report, product)))
+            if product.functions.is_empty() && !report.prepared.compiled.is_empty() =>
+        {
+            without_code(report, &mut view);
+        }
         (Tab::Log, Some(report), _) => view.wanted = log(report, width),
         (Tab::Symbols, Some(report), _) => {
             let shown = Arc::clone(report);
@@ -99,19 +111,69 @@ pub(super) fn view(workbench: &Workbench) -> View {
     view
 }
 
+/// A source that makes no code is shown as text, with the reason.
+fn without_code(report: &Report, view: &mut View) {
+    let template = report
+        .diagnostics
+        .iter()
+        .find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
+    view.banner = Some(match template {
+        Some(_) => {
+            "No code yet: nothing instantiates or launches its kernels. Press I to choose one"
+                .into()
+        }
+        None => "This source makes no device code".into(),
+    });
+    let defining = template.and_then(|problem| Some(&problem.location.as_ref()?.path));
+    if let Some(path) = defining.or(report
+        .prepared
+        .compiled
+        .first()
+        .map(|first| &first.file.path))
+    {
+        view.title = path.file_name().unwrap_or_default().display().to_string();
+        view.wanted = source_file(path);
+    }
+}
+
 fn nothing_yet(workbench: &Workbench) -> Wanted {
     let link = &workbench.link;
+    if let Some(open) = workbench
+        .project
+        .as_ref()
+        .filter(|_| workbench.files.list().is_empty())
+    {
+        return match open.obstacle() {
+            Some(obstacle) => {
+                Wanted::empty(&obstacle.message, obstacle.help.clone().unwrap_or_default())
+            }
+            None => Wanted::empty(
+                "Choose a source",
+                "Enter compiles the one under the cursor, as its build would. / filters the tree.",
+            ),
+        };
+    }
     if workbench.files.list().is_empty() {
         let next = "Press o to open a source, a fatbin, an object or a library.\n\
                     For a tour, quit and run `fatscope demo`.";
         return Wanted::empty("No file is open", next);
     }
     if workbench.is_starting() || link.is_busy() {
-        return Wanted::empty("Linking…", "");
+        let stage = link.running().filter(|_| workbench.project.is_some());
+        return match stage {
+            Some(run) => Wanted::empty("Compiling…", &run.stage),
+            None => Wanted::empty("Linking…", ""),
+        };
     }
     if let Some(obstacle @ ToolError::NoGpu(_)) = link.obstacle() {
         let next = "The driver's linker needs one. Press T to link with a toolkit.";
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
+    }
+    if let Some(obstacle) = link.obstacle().filter(|_| workbench.is_unlinked()) {
+        return Wanted::empty(
+            format!("Nothing is compiled: {obstacle}"),
+            "Press r to try again.",
+        );
     }
     if let Some(obstacle) = link.obstacle() {
         let next = "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
@@ -120,6 +182,10 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
     match link.latest() {
+        Some(_) if workbench.is_unlinked() => Wanted::empty(
+            "It did not compile",
+            "Enter on a problem below goes to its line. Mend it and save: it compiles again by itself.",
+        ),
         Some(_) => Wanted::empty(
             "The link failed",
             "The problems are listed below. Mend one and save: it links again by itself.",
@@ -274,6 +340,8 @@ fn sass(product: &Arc<Product>, arch: Arch, function: Option<&Function>) -> Want
         let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index, limits);
         Ok(listing::sass(&sass?))
     });
-    let detail = only.map_or("", |function| &function.name);
+    let detail = only
+        .map(|function| name::demangle(&function.name))
+        .unwrap_or_default();
     Wanted::document(detail, recipe.of(product)).aimed_at(function.map(|f| f.name.as_str()))
 }

@@ -1,9 +1,13 @@
 //! The report on a link and on one of its functions.
 
+use std::collections::BTreeMap;
+
+use crate::compile::{Compiled, Verdict};
 use crate::explain::Report;
 use crate::link::{Module, Pick};
 use crate::listing::{Listing, Page, Role};
-use crate::model::{Function, name, text};
+use crate::model::{CodeKind, Function, name, text};
+use crate::project::Mode;
 
 pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -> Listing {
     let mut page = Page::new(width);
@@ -11,7 +15,11 @@ pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -
         describe_function(&mut page, function);
     }
     let plan = report.plan();
-    page.heading("Link");
+    page.heading(if plan.is_unlinked() {
+        "Compile"
+    } else {
+        "Link"
+    });
     let reason = plan
         .arch_reason
         .as_ref()
@@ -20,11 +28,36 @@ pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -
         "architecture",
         format!("{}{}", plan.arch, reason.unwrap_or_default()),
     );
-    page.field("LTO", plan.lto_state());
-    page.field("linker", &plan.linker);
-    page.field("loaded from", plan.linker.path.display());
-    page.field("options", plan.flags().join(" "));
+    page.field(
+        "mode",
+        plan.build_mode().map(Mode::words).unwrap_or_default(),
+    );
+    if let Some(built) = &report.built {
+        let role = if built.verdict == Verdict::Equal {
+            Role::Good
+        } else {
+            Role::Plain
+        };
+        page.field_as(role, "the build", &built.to_string());
+    }
+    if !plan.is_unlinked() {
+        page.field("LTO", plan.lto_state());
+        page.field("linker", &plan.linker);
+        page.field("loaded from", plan.linker.path.display());
+        page.field("options", plan.flags().join(" "));
+    }
     page.field("time", text::duration(report.elapsed));
+    for compiled in report
+        .prepared
+        .compiled
+        .iter()
+        .filter(|compiled| compiled.command.is_from_build())
+    {
+        describe_command(&mut page, compiled);
+    }
+    if plan.is_unlinked() {
+        return page.finish();
+    }
 
     page.heading("What went in");
     let row =
@@ -34,12 +67,41 @@ pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -
     page.finish()
 }
 
+fn describe_command(page: &mut Page, compiled: &Compiled) {
+    let command = &compiled.command;
+    page.heading(&compiled.file.path.display().to_string());
+    page.field("stated in", &command.origin);
+    let path = command
+        .named_compiler()
+        .map(|path| format!(", {}", path.display()));
+    page.field(
+        "compiler",
+        format!("{}{}", compiled.compiler, path.unwrap_or_default()),
+    );
+    page.field(
+        "host compiler",
+        command.host_compiler.clone().unwrap_or_default(),
+    );
+    page.field("runs in", command.directory.display());
+    page.field("options", command.words(str::to_owned).join(" "));
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for unapplied in &command.unapplied {
+        by_reason
+            .entry(unapplied.reason)
+            .or_default()
+            .push(&unapplied.option);
+    }
+    for (reason, options) in by_reason {
+        page.field("not applied", format!("{}: {reason}", options.join(" ")));
+    }
+}
+
 fn contribution(report: &Report, index: usize) -> String {
     let module = &report.plan().modules[index];
     match &module.pick {
         Pick::Source => {
             let compiled = report.prepared.compiled_from(module);
-            let form = if report.plan().lto { "LTO-IR" } else { "PTX" };
+            let form = module.picked_kind().unwrap_or(CodeKind::Ptx);
             match compiled.filter(|compiled| compiled.output.is_some()) {
                 Some(compiled) => format!("{form} from {}", compiled.compiler),
                 None => "nothing: it did not compile".to_owned(),

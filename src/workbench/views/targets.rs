@@ -8,6 +8,7 @@ use crate::launch;
 use crate::link::{Plan, Product};
 use crate::listing::{self, Listing, Page, Role};
 use crate::model::{Arch, Diagnostic, Function, name, text};
+use crate::project::Targets;
 use crate::toolkit::Context;
 use crate::toolkit::driver::load::{self, BLOCK_SIZES, Figures};
 use crate::toolkit::driver::{self, Driver};
@@ -24,7 +25,8 @@ pub(super) fn architectures(workbench: &Workbench, report: &Arc<Report>) -> Want
     let architectures = compared(report.plan(), &workbench.compared);
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
-        let reports = explain::link_for_each(&current.plan().set, &architectures, context)?;
+        let reports =
+            explain::link_for_each(&current.prepared.set_as_read(), &architectures, context)?;
         Ok(listing::architectures(&Vec::from_iter(&reports), width).finish())
     });
     Wanted::document("", recipe.of(report).for_width(width))
@@ -33,7 +35,13 @@ pub(super) fn architectures(workbench: &Workbench, report: &Arc<Report>) -> Want
 /// Those that the user named, or else the common ones and those that the inputs were built for.
 fn compared(plan: &Plan, named: &[Arch]) -> Vec<Arch> {
     let mut all = BTreeSet::from_iter(named.iter().copied());
-    if all.len() < 2 {
+    let built = plan
+        .build_targets()
+        .map(Targets::architectures)
+        .unwrap_or_default();
+    if all.len() < 2 && built.len() > 1 {
+        all.extend(built);
+    } else if all.len() < 2 {
         let offers = plan.modules.iter().flat_map(|module| &module.offers);
         let known = plan.linker.architectures();
         let candidates = offers

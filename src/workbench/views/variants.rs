@@ -1,5 +1,6 @@
 //! The views that need another link of the same set: the diff, and source beside code.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::explain::{self, Report};
@@ -8,8 +9,9 @@ use crate::link::Product;
 use crate::listing::Listing;
 use crate::listing::diff::{self, Side};
 use crate::listing::side_by_side::SideBySide;
-use crate::model::{Code, Diagnostic, Function};
+use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
+use crate::store;
 use crate::toolkit::Context;
 use crate::toolkit::nvdisasm::{self, Lines};
 use crate::workbench::Workbench;
@@ -23,10 +25,7 @@ fn relink(
     context: Context,
     change: impl FnOnce(&mut LinkSet),
 ) -> Result<(Arc<Report>, Arc<Product>), Diagnostic> {
-    let mut set = LinkSet {
-        arch: Some(report.plan().arch),
-        ..report.plan().set.clone()
-    };
+    let mut set = report.prepared.set_as_read();
     change(&mut set);
     let other = explain::link_and_explain(&set, context, &|_| {})?;
     match other.product.clone() {
@@ -44,6 +43,7 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
     let against = match (&workbench.baseline, workbench.baseline_report()) {
         (Baseline::WithoutLto, _) => "What LTO changes",
         (Baseline::Pinned(_), _) => "Against the pinned link",
+        (Baseline::Previous, Some(_)) if workbench.is_unlinked() => "Against the previous compile",
         (Baseline::Previous, Some(_)) => "Against the previous link",
         (Baseline::Previous, None) => {
             let next = "Save an edit, and what it changed appears here.\nb pins this link as \
@@ -72,7 +72,13 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
             }
         };
         let (old, new) = rayon::join(|| side(&old), || side(&new));
-        let page = diff::page(&diff::compare(&old?, &new?), width);
+        let mut diffs = diff::compare(&old?, &new?);
+        // A preview holds one kernel, and has not lost the others.
+        diffs.retain(|diff| {
+            current.preview.is_none()
+                || !matches!(diff.status, diff::Status::Added | diff::Status::Removed)
+        });
+        let page = diff::page(&diffs, width);
         Ok(page.finish())
     });
     let recipe = workbench
@@ -106,12 +112,26 @@ pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted 
     let (current, name) = (Arc::clone(report), function.name.clone());
     let recipe = Recipe::with_tools(move |tools, limits| {
         let add_lines = |set: &mut LinkSet| set.options.set("lineinfo", vec![String::new()]);
-        let (_, product) = relink(&current, Context::quiet(tools, limits), add_lines)?;
+        let own = current
+            .product
+            .clone()
+            .ok_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed"))?;
+        // Where the same code cannot be made again, it is shown without its source.
+        let product = match current.prepared.has_source_lines() {
+            true => own,
+            false => relink(&current, Context::quiet(tools, limits), add_lines)
+                .map_or(own, |(_, product)| product),
+        };
         // A function with no code of its own lies inside a kernel that calls it.
         let mut functions = product.symbols.functions.iter();
         let home = functions
             .clone()
             .find(|f| f.name == name)
+            .or_else(|| {
+                functions
+                    .clone()
+                    .find(|f| name::demangle(&f.name) == name::demangle(&name))
+            })
             .or_else(|| functions.find(|f| f.callees.contains(&name)));
         let no_code = || {
             Diagnostic::error(Code::NoKernel, "This function has no machine code")
@@ -136,21 +156,37 @@ pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted 
             rayon::join(|| disassemble(Lines::Source), || disassemble(Lines::Ptx));
         let cubin = Cubin::parse(&product.cubin)
             .map_err(|error| Diagnostic::error(Code::DamagedFile, error.to_string()))?;
-        let system = tools
+        let of_compilers = current
+            .prepared
+            .compiled
+            .iter()
+            .flat_map(|compiled| compiled.system_folders.clone());
+        let mut system = tools
             .compiler()
             .map(|compiler| compiler.includes)
             .unwrap_or_default();
+        system.extend(of_compilers);
         let is_users = |path: &str| {
+            let (path, real) = (
+                Path::new(path),
+                Path::new(path).canonicalize().unwrap_or_default(),
+            );
             !system
                 .iter()
-                .any(|folder| std::path::Path::new(path).starts_with(folder))
+                .any(|folder| path.starts_with(folder) || real.starts_with(folder))
+        };
+        let text_of = |path: &Path| {
+            let held = current.text_of(path).map(str::to_owned);
+            held.or_else(|| store::read_text(path).ok())
         };
         Ok(Listing::of_columns(SideBySide::new(
             &cubin,
             &with_source?,
             &with_ptx?,
             &is_users,
+            &text_of,
         )))
     });
-    Wanted::document(&function.name, recipe.of(&report.prepared))
+    let recipe = report.product.iter().fold(recipe, Recipe::of);
+    Wanted::document(name::demangle(&function.name), recipe)
 }

@@ -140,7 +140,7 @@ impl<'a> Surroundings<'a> {
         ));
         let culprit = ["optimize-unused-variables", "variables-used"]
             .into_iter()
-            .find(|name| facts.plan.set.options.has(name));
+            .find(|name| facts.plan.options.has(name));
         let diagnostic = match culprit.filter(|_| missing.need.variable.is_some()) {
             Some(option) => diagnostic
                 .help(format!("leave out --{option}"))

@@ -1,0 +1,141 @@
+//! Comparing the code that we made with what the build has made.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::format::cubin::{Cubin, Fingerprint};
+use crate::inspect::{self, Fault};
+use crate::model::{Arch, CodeKind, name, text};
+use crate::project::shortest;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Built {
+    pub object: PathBuf,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Equal,
+    NotBuilt,
+    /// In these functions and sections of data, for this reason.
+    Differs(Vec<String>, Cause),
+    /// With why the two cannot be compared.
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Edited(PathBuf),
+    OwnOptions,
+    Unexplained,
+}
+
+/// What went into our code.
+pub(crate) struct Ingredients<'a> {
+    pub files: Vec<&'a Path>,
+    /// Whether the user has added to the build's options.
+    pub has_own_options: bool,
+}
+
+impl Built {
+    pub fn compare(cubin: &[u8], arch: Arch, object: &Path, ingredients: &Ingredients) -> Self {
+        let verdict = match least_differences(cubin, arch, object) {
+            Err(fault) if fault.is_missing_file() => Verdict::NotBuilt,
+            Err(fault) => Verdict::Unknown(fault.to_diagnostic().message),
+            Ok(None) => Verdict::Unknown(format!("it has no machine code for {arch}")),
+            Ok(Some(names)) if names.is_empty() => Verdict::Equal,
+            Ok(Some(names)) => Verdict::Differs(names, cause(object, ingredients)),
+        };
+        let object = shortest(object);
+        Self { object, verdict }
+    }
+
+    pub fn slug(&self) -> &'static str {
+        match self.verdict {
+            Verdict::Equal => "equal",
+            Verdict::NotBuilt => "not-built",
+            Verdict::Differs(..) => "differs",
+            Verdict::Unknown(_) => "unknown",
+        }
+    }
+
+    /// In a few words.
+    pub fn summary(&self) -> &'static str {
+        match self.verdict {
+            Verdict::Equal => "equals the built object",
+            Verdict::NotBuilt => "not built yet",
+            Verdict::Differs(_, Cause::Edited(_)) => "edited since the build",
+            Verdict::Differs(..) => "differs from the built object",
+            Verdict::Unknown(_) => "not compared with the build",
+        }
+    }
+}
+
+impl fmt::Display for Built {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let object = self.object.display();
+        match &self.verdict {
+            Verdict::Equal => write!(f, "equals the built object, {object}"),
+            Verdict::NotBuilt => write!(f, "not compared: {object} is not built yet"),
+            Verdict::Unknown(why) => write!(f, "not compared with {object}: {why}"),
+            Verdict::Differs(names, cause) => {
+                let names = text::list(names.iter().map(|readable| name::shorten(readable, 60)), 3);
+                write!(f, "differs from the built object, {object}, in {names}: ")?;
+                match cause {
+                    Cause::Edited(file) => {
+                        write!(f, "{} has changed since it was built", file.display())
+                    }
+                    Cause::OwnOptions => f.write_str("options were added to the build's"),
+                    Cause::Unexplained => f.write_str(
+                        "no source is newer, so it may be from other flags, variables or tools",
+                    ),
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn fingerprint(cubin: &[u8]) -> Option<Fingerprint> {
+    Cubin::parse(cubin)
+        .and_then(|cubin| cubin.fingerprint())
+        .ok()
+}
+
+/// A program holds the cubins of all its sources, of which the most alike is the one meant.
+fn least_differences(
+    cubin: &[u8],
+    arch: Arch,
+    object: &Path,
+) -> Result<Option<Vec<String>>, Fault> {
+    let (file, Some(ours)) = (inspect::open(object)?, fingerprint(cubin)) else {
+        return Ok(None);
+    };
+    let mut least: Option<Vec<String>> = None;
+    for entry in file
+        .all_entries()
+        .filter(|entry| entry.kind == CodeKind::Sass && entry.arch == arch)
+    {
+        let bytes = entry.bytes()?;
+        let theirs = Cubin::parse(&bytes).and_then(|cubin| cubin.fingerprint());
+        let theirs = theirs.map_err(|error| entry.fault(error))?;
+        let names = ours.differences(&theirs);
+        if least.as_ref().is_none_or(|least| names.len() < least.len()) {
+            least = Some(names.into_iter().map(str::to_owned).collect());
+        }
+    }
+    match (least, file.faults.into_iter().next()) {
+        (None, Some(fault)) => Err(fault),
+        (least, _) => Ok(least),
+    }
+}
+
+fn cause(object: &Path, ingredients: &Ingredients) -> Cause {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let newest = ingredients.files.iter().max_by_key(|file| modified(file));
+    match newest.filter(|file| modified(file) > modified(object)) {
+        Some(file) => Cause::Edited(shortest(file)),
+        None if ingredients.has_own_options => Cause::OwnOptions,
+        None => Cause::Unexplained,
+    }
+}

@@ -1,0 +1,184 @@
+//! A quick look at one kernel of a build's source, by NVRTC, while nvcc is still at work.
+//!
+//! It is made from a slice of the text with stand-ins for the host's headers, so it can be wrong.
+//! Whoever shows one marks it, and has it [checked](Preview::check) against nvcc's code.
+
+mod slice;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::with_nvrtc::include_flag;
+use super::{fingerprint, nvcc_of};
+use crate::model::{Arch, CodeKind, name};
+use crate::project::{CompileCommand, Mode, includes};
+use crate::store::{self, Key};
+use crate::toolkit::linker::Output;
+use crate::toolkit::nvrtc::{self, Program};
+use crate::toolkit::{Compiler, Context};
+
+/// A library that lies in the project is no longer quick to cut up.
+const LARGEST_TEXT: usize = 4 << 20;
+
+/// From sm_90 on, one kernel with dynamic shared memory has all of its module reserve some.
+const DYNAMIC_SHARED: &str = "
+    extern __shared__ __align__(16) char __fatscope_dynamic[];
+    __global__ void __fatscope_shared(char *p) { *p = __fatscope_dynamic[*p]; }";
+
+/// The demangler writes `&f(float)` where C++ has `&f`.
+static ADDRESS_OF_FUNCTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(&[\w:]+)\([^()]*\)").expect("the pattern is valid"));
+
+/// What to preview.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub source: &'a Path,
+    pub command: &'a CompileCommand,
+    pub arch: Arch,
+    /// Its mangled name.
+    pub kernel: &'a str,
+    /// Whether any kernel of its source did when it was last compiled.
+    pub uses_dynamic_shared: bool,
+}
+
+pub(crate) struct Preview {
+    pub kernel: String,
+    /// With line information, and only this kernel.
+    pub cubin: Vec<u8>,
+    pub log: String,
+    /// The source, and then its headers, as they were read.
+    pub texts: Vec<(PathBuf, String)>,
+}
+
+struct Draft {
+    compiler: Compiler,
+    program: Program,
+    texts: Vec<(PathBuf, String)>,
+}
+
+fn distrust_key(source: &Path) -> Key {
+    let real = source.canonicalize().unwrap_or_else(|_| source.to_owned());
+    Key::new("preview differed").with(real.as_os_str().as_encoded_bytes())
+}
+
+impl Subject<'_> {
+    /// `None` where no preview can be had. That is no fault: nvcc's answer is on its way.
+    pub fn preview(self, context: Context) -> Option<Preview> {
+        let Draft {
+            compiler,
+            program,
+            texts,
+        } = self.draft(context)?;
+        let compilation = nvrtc::compile(&compiler.library, program, false, context.limits).ok()?;
+        Some(Preview {
+            kernel: self.kernel.to_owned(),
+            cubin: compilation.output?,
+            log: compilation.log,
+            texts,
+        })
+    }
+
+    /// Has a worker wait for the next preview, with the toolkit's headers already read.
+    pub fn keep_ready(self, context: Context) {
+        if let Some(draft) = self.draft(context) {
+            nvrtc::keep_ready_for(&draft.compiler.library, draft.program);
+        }
+    }
+
+    fn draft(self, context: Context) -> Option<Draft> {
+        let command = self.command;
+        let target = command.targets.way_to(CodeKind::Sass, self.arch);
+        if target.virtual_arch != self.arch || distrust_key(self.source).load::<()>().is_some() {
+            return None;
+        }
+        let release = nvcc_of(command, None, context).ok()?.version;
+        let compiler = context.toolchain.compiler_of(release)?;
+        let text = store::read_text(self.source).ok()?;
+        let headers = includes::scan(self.source, &text, command, &[]).headers;
+        if headers
+            .iter()
+            .map(|header| header.text.len())
+            .sum::<usize>()
+            + text.len()
+            > LARGEST_TEXT
+            || !command.pre_includes.is_empty()
+        {
+            return None;
+        }
+        let instance = name::without_parameters(self.kernel).replace("(anonymous namespace)::", "");
+        let instance = ADDRESS_OF_FUNCTION
+            .replace_all(&instance, "$1")
+            .into_owned();
+        let slice = slice::slice(
+            (self.source, &text),
+            &headers,
+            &name::identifier(self.kernel),
+            &instance,
+        )?;
+
+        let cuda_version = u32::from(release.major) * 1000 + u32::from(release.minor) * 10;
+        let mut options = vec![
+            format!("-arch={}", self.arch),
+            format!("-DCUDART_VERSION={cuda_version}"),
+            "-default-device".to_owned(),
+            "--disable-warnings".to_owned(),
+            "--ptxas-options=-v".to_owned(),
+        ];
+        let is_shared = |word: &&String| {
+            word.starts_with("-D")
+                || ["-restrict", "-extra-device-vectorization"].contains(&&***word)
+        };
+        options.extend(command.passed_on.iter().filter(is_shared).cloned());
+        options.extend(
+            command
+                .flags()
+                .into_iter()
+                .filter(|flag| !flag.starts_with("--expt-")),
+        );
+        options.extend(
+            (!command.options.has("debug") && !command.options.has("lineinfo"))
+                .then(|| "-lineinfo".to_owned()),
+        );
+        options.extend((command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        options.extend(compiler.includes.iter().map(|folder| include_flag(folder)));
+        let program = Program {
+            name: "preview.cu".to_owned(),
+            prelude: slice.prelude,
+            text: slice.text
+                + if self.uses_dynamic_shared {
+                    DYNAMIC_SHARED
+                } else {
+                    ""
+                },
+            headers: slice.headers,
+            options,
+            instances: vec![instance],
+            output: Output::Cubin,
+        };
+        let headers = headers.into_iter().map(|header| (header.path, header.text));
+        let texts = std::iter::once((self.source.to_owned(), text))
+            .chain(headers)
+            .collect();
+        Some(Draft {
+            compiler,
+            program,
+            texts,
+        })
+    }
+}
+
+impl Preview {
+    /// Whether nvcc's `cubin`, made from the same texts, bears it out. If not, that source gets no
+    /// further previews, also in later runs.
+    pub fn check(&self, cubin: &[u8]) -> bool {
+        let hash = |cubin| fingerprint(cubin)?.of_function(&self.kernel);
+        // An edit may have removed the instance that was in view.
+        let agrees = hash(cubin).is_none_or(|real| Some(real) == hash(&self.cubin));
+        if let Some((source, _)) = self.texts.first().filter(|_| !agrees) {
+            distrust_key(source).store(&(), &[]);
+        }
+        agrees
+    }
+}

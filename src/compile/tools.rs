@@ -1,0 +1,81 @@
+//! The nvcc that a command means, and the architectures that it leaves to that nvcc.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::model::Arch;
+use crate::project::{CompileCommand, Compiler, Mode, Target, Targets};
+use crate::toolkit::nvcc::{self, Launch, Nvcc};
+use crate::toolkit::{Context, Linker, ToolError, driver};
+
+pub(crate) fn nvcc_of(
+    command: &CompileCommand,
+    linker: Option<&Linker>,
+    context: Context,
+) -> Result<Nvcc, ToolError> {
+    let Compiler::Named { launcher, program } = &command.compiler else {
+        let nvcc = nvcc::find(context.toolchain, linker, context.limits)?;
+        return Ok(nvcc.running_in(&command.directory));
+    };
+    let locate = |name: &String| -> Result<PathBuf, ToolError> {
+        command.locate(name).ok_or_else(|| ToolError::Missing {
+            problem: format!(
+                "{} names the compiler {name}, which does not exist",
+                command.origin
+            ),
+            fix: "install it there, or configure the build again on this machine".to_owned(),
+        })
+    };
+    let mut words = Vec::from_iter(launcher.iter().map(OsString::from));
+    if let Some((first, name)) = words.first_mut().zip(launcher.first()) {
+        *first = locate(name)?.into();
+    }
+    let launch = Launch {
+        launcher: words,
+        program: locate(program)?,
+        directory: command.directory.clone(),
+        environment: command.environment.clone(),
+        host_compiler: command.host_compiler.as_ref().map(locate).transpose()?,
+    };
+    launch.identify(context.limits)
+}
+
+/// Spells out what `-arch=native`, or no architecture at all, means to the build's compiler.
+pub(crate) fn resolve_targets(
+    command: &mut CompileCommand,
+    context: Context,
+) -> Result<(), ToolError> {
+    if !command.is_from_build() || !command.targets.is_open() {
+        return Ok(());
+    }
+    let group = command
+        .targets
+        .group
+        .as_ref()
+        .map(|group| format!("-arch={group}"));
+    let lto = (command.mode == Mode::Lto).then_some("-dlto");
+    let flags = Vec::from_iter(group.as_deref().into_iter().chain(lto));
+    for (kind, arch) in nvcc_of(command, None, context)?.images(&flags, context.limits)? {
+        command.targets.add(Target::new(kind, arch));
+    }
+    command.targets.group = None;
+    Ok(())
+}
+
+/// One of a build's architectures, and the reason as the end of a sentence that starts "chosen
+/// because".
+pub(crate) fn usual_arch(targets: &Targets) -> Option<(Arch, String)> {
+    let all = targets.architectures();
+    if let [only] = all[..] {
+        return Some((only, "it is the build's only one".to_owned()));
+    }
+    let gpu = driver::find().ok().map(|driver| &driver.gpu);
+    let runs = |arch: &&Arch| gpu.is_some_and(|gpu| arch.sass_fits(gpu.arch.gpu()));
+    match all.iter().rfind(runs).zip(gpu) {
+        Some((&arch, gpu)) => Some((
+            arch,
+            format!("the build has it for this machine's {}", gpu.name),
+        )),
+        None => Some((*all.last()?, "it is the newest of the build's".to_owned())),
+    }
+}

@@ -1,0 +1,136 @@
+//! A command in nvcc's terms: the device pass only, for the architecture that is wanted.
+
+use std::path::{Path, PathBuf};
+
+use super::job::{Job, under_name};
+use crate::model::{CodeKind, Version, shell, text};
+use crate::project::{Mode, Target};
+use crate::store;
+use crate::toolkit::ToolError;
+use crate::toolkit::linker::Output;
+use crate::toolkit::nvcc::{Nvcc, Request, Source};
+use crate::toolkit::nvrtc::Compilation;
+
+/// The first nvcc that we know to write LTO-IR with no fatbin around it.
+const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
+
+impl Job<'_> {
+    pub fn with_nvcc(&self, nvcc: &Nvcc) -> Result<Compilation, ToolError> {
+        let refusal = |words| ToolError::Failed {
+            tool: format!("nvcc {}", nvcc.version),
+            words,
+        };
+        self.check_readable().map_err(refusal)?;
+        let paths = self.command.path_options();
+        let mut request = Request {
+            source: Source::File(self.operand()),
+            paths: paths.map(|(flag, path)| (flag, path.into())).collect(),
+            flags: [self.command.nvcc_flags(), self.output_flags(nvcc)].concat(),
+        };
+        if let Some(copy) = self.copy_for(nvcc) {
+            request.source = Source::Text(copy);
+            // Its own folder comes first, as it would for the file itself.
+            request
+                .paths
+                .insert(0, ("-I", self.command.operand.with_file_name(".")));
+        }
+        let key = nvcc
+            .key("compile")
+            .with(format!("{request:?}"))
+            .with(self.text);
+        self.cached(key, || {
+            match self
+                .outdated_header()
+                .filter(|_| !self.goal.held_headers.is_empty())
+            {
+                Some(header) => Err(refusal(format!(
+                    "{} has changed since this result was made",
+                    header.path.display()
+                ))),
+                None => nvcc.compile(&request, self.context.limits),
+            }
+        })
+    }
+
+    /// What a build passes on has been through the user's trust. The typed options have not.
+    fn check_readable(&self) -> Result<(), String> {
+        let options = &self.command.options;
+        let definition = options
+            .values("define")
+            .iter()
+            .find(|word| !shell::is_plain_definition(word));
+        let is_odd = |word: &&String| !shell::is_inert(&word.replace('/', ""));
+        let for_assembler = options.values("Xptxas").iter().find(is_odd);
+        if let Some(word) = definition.or(for_assembler) {
+            return Err(format!(
+                "it would pass {word} through a shell, so it was not started"
+            ));
+        }
+        match self.includes.headers.iter().find(|header| header.is_utf_16) {
+            Some(header) => Err(format!(
+                "it cannot read {}, which is in UTF-16; save that as UTF-8",
+                header.path.display()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn operand(&self) -> PathBuf {
+        match self.command.is_from_build() {
+            true => self.command.operand.clone(),
+            false => Path::new(".").join(&self.command.operand),
+        }
+    }
+
+    /// The text to compile in place of the file, if the file will not do.
+    fn copy_for(&self, nvcc: &Nvcc) -> Option<String> {
+        let instances = self.command.options.values("instantiate");
+        // A NUL comes with UTF-16, and at the end of a dumped C string.
+        let is_on_disk = store::read_bytes(&self.file.path)
+            .is_ok_and(|bytes| !bytes.contains(&0) && text::decode(&bytes) == self.text);
+        if is_on_disk && instances.is_empty() && nvcc.can_name(&self.operand()) {
+            return None;
+        }
+        let mut copy = under_name(&self.command.operand, self.text);
+        for (index, instance) in instances.iter().enumerate() {
+            copy += &format!(
+                "\n#line 1 \"--instantiate\"\nvoid *__fatscope_instance_{index} = (void *){instance};\n"
+            );
+        }
+        Some(copy)
+    }
+
+    fn output_flags(&self, nvcc: &Nvcc) -> Vec<String> {
+        let (command, goal) = (self.command, self.goal);
+        let (kind, form) = match goal.output {
+            Output::LtoIr if nvcc.version >= WRITES_BARE_LTO_IR => (CodeKind::LtoIr, "-ltoir"),
+            Output::LtoIr => (CodeKind::LtoIr, "-fatbin"),
+            Output::Ptx => (CodeKind::Ptx, "-ptx"),
+            Output::Cubin => (CodeKind::Sass, "-cubin"),
+        };
+        let alone = [command.targets.way_to(kind, goal.arch)];
+        let (targets, form) = match goal.packed {
+            [] => (&alone[..], form),
+            packed => (packed, "-fatbin"),
+        };
+        let mut flags = vec![form.to_owned()];
+        flags.extend(targets.iter().copied().map(Target::flag));
+        flags.extend((targets.len() > 1).then(|| "--threads=0".to_owned()));
+        flags.extend((command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        // nvcc makes LTO-IR of debug code only if it may optimize that.
+        let is_debug_lto = kind == CodeKind::LtoIr && command.options.has("debug");
+        flags.extend((is_debug_lto && !command.is_from_build()).then(|| "-dopt=on".to_owned()));
+        if command.is_from_build() {
+            let list = command.targets.list_macro(targets).replace(',', "\\,");
+            flags.push(format!(
+                "-Xcompiler=-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={list}"
+            ));
+        }
+        if goal.is_for_reading {
+            let has_lines = command.options.has("debug") || command.options.has("lineinfo");
+            flags.extend((!has_lines).then(|| "-lineinfo".to_owned()));
+            flags.push("-Xptxas=-v".to_owned());
+        }
+        flags
+    }
+}

@@ -1,0 +1,63 @@
+//! A command in NVRTC's terms.
+
+use std::path::Path;
+
+use super::job::{Job, under_name};
+use crate::model::text;
+use crate::project::Mode;
+use crate::toolkit::linker::Output;
+use crate::toolkit::nvrtc::{self, Compilation, Program};
+use crate::toolkit::{Compiler, ToolError};
+
+pub(super) fn include_flag(folder: &Path) -> String {
+    format!("-I{}", folder.display())
+}
+
+impl Job<'_> {
+    pub fn with_nvrtc(&self, compiler: &Compiler) -> Result<Compilation, ToolError> {
+        let (arch, virtual_arch) = (self.goal.arch, self.goal.arch.compute_name());
+        let mut options = self.command.flags();
+        // It does unasked what these allow.
+        options.retain(|option| !option.starts_with("--expt-"));
+        options.extend((self.command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        options.extend(match self.goal.output {
+            Output::LtoIr => vec!["-dlto".to_owned(), format!("-arch={virtual_arch}")],
+            Output::Ptx => vec![format!("-arch={virtual_arch}")],
+            Output::Cubin => vec![format!("-arch={arch}")],
+        });
+        let own_folders = self.command.include_folders();
+        options.extend(
+            own_folders
+                .iter()
+                .chain(&compiler.includes)
+                .map(|folder| include_flag(folder)),
+        );
+
+        // An odd header goes in cleaned, from memory, under its own name.
+        let mut headers = Vec::new();
+        for header in self.includes.headers.iter().filter(|h| h.is_odd) {
+            let text = under_name(&header.path, &header.text);
+            headers.extend(
+                header
+                    .spellings
+                    .iter()
+                    .map(|name| (name.clone(), text.clone())),
+            );
+            options.push(include_flag(&header.path.with_file_name(".")));
+        }
+        let program = Program {
+            prelude: String::new(),
+            name: text::operand(&self.file.path),
+            text: self.text.to_owned(),
+            headers,
+            options,
+            instances: self.command.options.values("instantiate").to_vec(),
+            output: self.goal.output,
+        };
+        let (library, trace_headers) = (&compiler.library, self.includes.has_computed_name);
+        let key = library.key("compile").with(format!("{program:?}"));
+        self.cached(key, || {
+            nvrtc::compile(library, program, trace_headers, self.context.limits)
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! A preview in the form of a result, so that every view can show it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Report;
+use crate::compile::preview::{Preview, Subject};
+use crate::link::Product;
+use crate::link::resolve::Resolution;
+use crate::model::{Code, Diagnostic, Severity, name};
+
+impl Report {
+    /// What a preview of this kernel would be of, if its source is finished with no link.
+    pub fn subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
+        let product = self.product.as_ref()?;
+        product
+            .functions
+            .iter()
+            .find(|function| function.kernel && function.name == kernel)?;
+        Some(Subject {
+            source: &self.plan().modules.first()?.file.path,
+            command: self.plan().unlinked_command()?,
+            arch: self.plan().arch,
+            kernel,
+            uses_dynamic_shared: product
+                .ptx
+                .as_ref()
+                .is_some_and(|ptx| ptx.contains(".extern .shared")),
+        })
+    }
+
+    /// This result, with one kernel replaced by its preview.
+    pub fn with_preview(&self, preview: Preview, elapsed: Duration) -> Option<Self> {
+        let mut product = Product::of_cubin(preview.cubin.clone(), &preview.log).ok()?;
+        let readable = name::demangle(&preview.kernel);
+        let mut own = std::mem::take(&mut product.functions).into_iter();
+        let fresh = own.find(|function| name::demangle(&function.name) == readable)?;
+        product
+            .functions
+            .clone_from(&self.product.as_ref()?.functions);
+        *product
+            .functions
+            .iter_mut()
+            .find(|function| function.name == preview.kernel)? = fresh;
+        Some(Self {
+            prepared: Arc::clone(&self.prepared),
+            product: Some(Arc::new(product)),
+            resolution: Resolution::default(),
+            unresolved: HashSet::new(),
+            kept_calls: Vec::new(),
+            diagnostics: Vec::new(),
+            log: preview.log.clone(),
+            elapsed,
+            built: None,
+            preview: Some(Arc::new(preview)),
+        })
+    }
+
+    /// Holds a preview that was shown against this result, if both are of the same texts.
+    pub fn check_preview(&mut self, preview: &Preview) {
+        let is_comparable = preview
+            .texts
+            .iter()
+            .all(|(path, text)| self.text_of(path) == Some(text));
+        if let Some(product) = self.product.as_ref().filter(|_| is_comparable)
+            && !preview.check(&product.cubin)
+        {
+            self.diagnostics.push(differed(preview));
+        }
+    }
+}
+
+fn differed(preview: &Preview) -> Diagnostic {
+    let kernel = name::shorten(&name::without_parameters(&preview.kernel), 60);
+    let message =
+        format!("the preview of {kernel} was not the code that nvcc made, and has been replaced");
+    Diagnostic::new(Severity::Note, Code::PreviewDiffered, message)
+        .note("this source gets no more previews")
+}

@@ -1,0 +1,148 @@
+//! `compile_commands.json`.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::{Line, Origin, Step, Steps, Unit, compiles_cuda, target_of, tidy};
+use crate::model::Location;
+use crate::project::ProjectError;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a directory, a file and a command")]
+struct Entry<'a> {
+    #[serde(borrow)]
+    directory: Cow<'a, str>,
+    #[serde(borrow)]
+    file: Cow<'a, str>,
+    command: Option<String>,
+    arguments: Option<Vec<String>>,
+    output: Option<String>,
+}
+
+/// Takes the entries one by one, so that it knows the number of one that is wrong.
+struct Reader<'a> {
+    path: Arc<Path>,
+    steps: &'a mut Steps,
+    number: usize,
+}
+
+pub(in crate::project) fn read(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+    let text = steps.read_file(path)?;
+    parse(&text, path, steps)
+}
+
+pub(crate) fn parse(text: &str, path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+    let mut reader = Reader {
+        path: path.into(),
+        steps,
+        number: 0,
+    };
+    let mut json = serde_json::Deserializer::from_str(text);
+    let parsed = json.deserialize_seq(&mut reader).and_then(|()| json.end());
+    parsed.map_err(|error| {
+        let words = error.to_string();
+        let words = words.split(" at line ").next().unwrap_or_default();
+        let problem = match (reader.number, error.is_eof()) {
+            (0, true) => "is empty".to_owned(),
+            (0, false) => format!("is no list of commands: {words}"),
+            (number, true) => format!("is cut short, in entry {number}"),
+            (number, false) => format!("has a mistake in entry {number}: {words}"),
+        };
+        let location = Location::line(path, error.line().max(1));
+        ProjectError::Malformed { location, problem }
+    })
+}
+
+impl<'de> Visitor<'de> for &mut Reader<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list in [ ]")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        self.number = 1;
+        while let Some(entry) = entries.next_element()? {
+            self.add(entry).map_err(A::Error::custom)?;
+            self.number += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    fn add(&mut self, entry: Entry) -> Result<(), &'static str> {
+        let file = Path::new(&*entry.file);
+        let (is_cuda, line) = match (entry.arguments, entry.command) {
+            (Some(words), _) => (compiles_cuda(file, words.iter()), Line::Words(words)),
+            (None, Some(line)) => {
+                // `ninja -t compdb` also lists its phony rows, with no command.
+                let is_cuda = !line.is_empty() && compiles_cuda(file, line.split(' '));
+                (is_cuda, Line::Shell(line))
+            }
+            (None, None) => return Err("it has neither a `command` nor `arguments`"),
+        };
+        let is_link = line.word_after("-dlink").is_some();
+        if !is_cuda && !is_link {
+            return Ok(());
+        }
+        let directory = self.path.with_file_name(&*entry.directory);
+        let output = entry.output.as_deref().or_else(|| line.word_after("-o"));
+        let object = line
+            .word_after("-o")
+            .filter(|name| !name.contains(['"', '\'', '\\']));
+        let (source, object) = (directory.join(file), object.or(output));
+        let object = object.map(|name| tidy(&directory.join(name)));
+        let step = Step {
+            target: output
+                .and_then(|name| target_of(name.as_ref()))
+                .unwrap_or_default(),
+            configuration: line.configuration(),
+            origin: Origin::Entry(Arc::clone(&self.path), self.number),
+            directory,
+            line,
+        };
+        match is_cuda {
+            true => self.steps.units.push(Unit {
+                source: tidy(&source),
+                object,
+                step,
+            }),
+            false => self.steps.links.push(step),
+        }
+        Ok(())
+    }
+}
+
+impl Line {
+    /// By its spaces alone, so a quoted word may come in part.
+    fn word_after(&self, option: &str) -> Option<&str> {
+        match self {
+            Self::Shell(line) => {
+                let (_, rest) = line.split_once(&format!(" {option} "))?;
+                rest.split(' ').next()
+            }
+            Self::Words(words) => {
+                let pair = words.windows(2).find(|pair| pair[0] == option)?;
+                Some(&pair[1])
+            }
+        }
+    }
+
+    /// CMake's multi-configuration generators define it in every command.
+    fn configuration(&self) -> Option<String> {
+        const DEFINITION: &str = "-DCMAKE_INTDIR=";
+        let value = match self {
+            Self::Shell(line) => line.split_once(DEFINITION)?.1.split(' ').next()?,
+            Self::Words(words) => words
+                .iter()
+                .find_map(|word| word.strip_prefix(DEFINITION))?,
+        };
+        Some(value.trim_matches(['"', '\\']).to_owned())
+    }
+}

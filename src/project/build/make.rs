@@ -1,0 +1,130 @@
+//! The Makefiles that CMake writes. `make -n` would run whatever is in a `$(shell …)`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Line, Origin, Step, Steps, Unit, target_of, tidy};
+use crate::project::ProjectError;
+use crate::project::nvcc::{self, Invocation};
+
+pub(in crate::project) const LIST_OF_TARGETS: &str = "CMakeFiles/TargetDirectories.txt";
+
+/// `written_in` is where the folder was when it was configured.
+pub(in crate::project) fn read(
+    folder: &Path,
+    written_in: Option<&str>,
+    steps: &mut Steps,
+) -> Result<(), ProjectError> {
+    for line in steps.read_file(&folder.join(LIST_OF_TARGETS))?.lines() {
+        let listed = Path::new(line);
+        let inside = written_in.and_then(|root| listed.strip_prefix(root).ok());
+        let target_folder = folder.join(inside.unwrap_or(listed));
+        // Targets that compile nothing have no flags.
+        if target_folder.join("flags.make").is_file() {
+            read_target(folder, &target_folder, steps)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+    let flags = steps.read_file(&folder.join("flags.make"))?;
+    if !flags.contains("CUDA_FLAGS") && !folder.join("dlink.txt").is_file() {
+        return Ok(());
+    }
+    let path: Arc<Path> = folder.join("build.make").into();
+    let rules = steps.read_file(&path)?;
+    let named = rules
+        .lines()
+        .find_map(|line| line.strip_prefix("# Object files for target "));
+    let target = named
+        .map(str::to_owned)
+        .or_else(|| target_of(folder))
+        .unwrap_or_default();
+    let step = |directory: &Path, line: String, origin| Step {
+        directory: directory.to_owned(),
+        line: Line::Shell(line),
+        target: target.clone(),
+        configuration: None,
+        origin,
+    };
+    for (number, line) in compile_commands(&flags, &rules) {
+        let origin = Origin::Line(Arc::clone(&path), number);
+        steps.units.extend(unit_of(step(root, line, origin)));
+    }
+
+    // Both `CMakeFiles/app.dir` and the short `.o/1a2b` lie two below where their commands run.
+    let directory = folder.ancestors().nth(2).unwrap_or(root);
+    let device_link = folder.join("dlink.txt");
+    let script = steps.read_file(&device_link).unwrap_or_default();
+    if let Some((line, number)) = script
+        .lines()
+        .zip(1..)
+        .find(|(line, _)| line.contains("-dlink"))
+    {
+        steps.links.push(step(
+            directory,
+            line.to_owned(),
+            Origin::Line(device_link.into(), number),
+        ));
+    }
+    for line in steps
+        .read_file(&folder.join("link.txt"))
+        .unwrap_or_default()
+        .lines()
+    {
+        add_archive(&nvcc::split(line).unwrap_or_default(), directory, steps);
+    }
+    Ok(())
+}
+
+/// The recipes that compile CUDA, with their line numbers.
+pub(crate) fn compile_commands(flags: &str, rules: &str) -> Vec<(usize, String)> {
+    let variables: HashMap<&str, &str> = flags
+        .lines()
+        .filter_map(|line| line.split_once(" ="))
+        .collect();
+    let expand = |line: &str| {
+        let mut line = line.to_owned();
+        for name in ["CUDA_DEFINES", "CUDA_INCLUDES", "CUDA_FLAGS"] {
+            let value = variables.get(name).unwrap_or(&"").replace("\\#", "#");
+            line = line.replacen(&format!("$({name})"), &value, 1);
+        }
+        line.replace("$$", "$")
+    };
+    let recipes = (1..).zip(rules.lines()).filter(|(_, line)| {
+        line.starts_with('\t')
+            && line.contains("$(CUDA_FLAGS)")
+            && line.contains(" -o ")
+            && !line.contains(" -M ")
+    });
+    recipes
+        .map(|(number, line)| (number, expand(line)))
+        .collect()
+}
+
+/// A recipe ends in `SOURCE -o OBJECT`. Its options files are left for when it is chosen.
+fn unit_of(step: Step) -> Option<Unit> {
+    let words = step.words().ok()?;
+    let place = words.iter().rposition(|word| word == "-o")?;
+    let directory = Invocation::read(&words[..words.len().min(4)], &step.directory)
+        .ok()?
+        .directory;
+    Some(Unit {
+        source: tidy(&directory.join(words.get(place.checked_sub(1)?)?)),
+        object: Some(tidy(&directory.join(words.get(place + 1)?))),
+        step,
+    })
+}
+
+/// `ar qc libx.a a.o b.o`, of which a long list takes several.
+fn add_archive(words: &[String], directory: &Path, steps: &mut Steps) {
+    if let [_, _, archive, members @ ..] = words
+        && archive.ends_with(".a")
+    {
+        let place = |name: &String| -> PathBuf { tidy(&directory.join(name)) };
+        let known = steps.archives.entry(place(archive)).or_default();
+        known.extend(members.iter().map(place));
+    }
+}

@@ -1,0 +1,369 @@
+//! Ninja's files. Reading them ourselves needs no `ninja`, which would have to be trusted.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Line, Origin, Step, Steps, Unit, compiles_cuda, target_of, tidy};
+use crate::model::Location;
+use crate::project::ProjectError;
+
+/// Files can include each other, and variables double each other, without end.
+const MOST_FILES: usize = 4096;
+const DEEPEST: usize = 32;
+const LONGEST_VALUE: usize = 16 << 20;
+/// How many times the size of the files all their expansions may be.
+const GROWTH: usize = 256;
+
+type Variables = HashMap<String, String>;
+
+/// A `subninja` sees a copy of its parent's.
+#[derive(Clone, Default)]
+struct Scope {
+    variables: Variables,
+    /// With their variables unexpanded.
+    rules: HashMap<String, Rc<Variables>>,
+}
+
+/// A line with the indented ones under it.
+struct Statement {
+    number: usize,
+    head: String,
+    bindings: Vec<(String, String)>,
+}
+
+struct Reader<'a> {
+    folder: PathBuf,
+    steps: &'a mut Steps,
+    configuration: Option<&'a str>,
+    /// The bytes that expansions may still come to.
+    allowance: usize,
+}
+
+pub(in crate::project) fn read(
+    path: &Path,
+    configuration: Option<&str>,
+    steps: &mut Steps,
+) -> Result<(), ProjectError> {
+    let text = steps.read_file(path)?;
+    parse(&text, path, configuration, steps)
+}
+
+pub(crate) fn parse(
+    text: &str,
+    path: &Path,
+    configuration: Option<&str>,
+    steps: &mut Steps,
+) -> Result<(), ProjectError> {
+    let mut reader = Reader {
+        folder: path.with_file_name(""),
+        steps,
+        configuration,
+        allowance: LONGEST_VALUE,
+    };
+    reader.parse(text, path, &mut Scope::default(), 0)
+}
+
+fn statements(text: &str) -> Vec<Statement> {
+    let mut statements: Vec<Statement> = Vec::new();
+    let mut lines = text.lines().zip(1..);
+    while let Some((first, number)) = lines.next() {
+        if first.trim_start().starts_with('#') || first.trim().is_empty() {
+            continue;
+        }
+        let (mut line, mut last) = (first.to_owned(), first);
+        // Two dollars are one dollar, and continue nothing.
+        while (last.len() - last.trim_end_matches('$').len()) % 2 == 1 {
+            line.pop();
+            last = lines.next().map_or("", |(next, _)| next.trim_start());
+            line += last;
+        }
+        match (statements.last_mut(), binding(&line)) {
+            (Some(statement), Some(binding)) if line.starts_with(' ') => {
+                statement.bindings.push(binding)
+            }
+            _ => statements.push(Statement {
+                number,
+                head: line,
+                bindings: Vec::new(),
+            }),
+        }
+    }
+    statements
+}
+
+fn binding(line: &str) -> Option<(String, String)> {
+    let (name, value) = line.split_once('=')?;
+    let name = name.trim();
+    (!name.contains(' ')).then(|| (name.to_owned(), value.trim_start().to_owned()))
+}
+
+/// `None` once it has grown past `allowance`.
+fn expand(
+    text: &str,
+    allowance: &mut usize,
+    value_of: &dyn Fn(&str, &mut usize) -> Option<String>,
+) -> Option<String> {
+    *allowance = allowance.checked_sub(text.len() + 1)?;
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('$') {
+        expanded += before;
+        let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
+        let plain = after.split_at(after.len() - after.trim_start_matches(is_name).len());
+        let braced = after
+            .strip_prefix('{')
+            .and_then(|inner| inner.split_once('}'));
+        let (name, after_name) = braced.unwrap_or(plain);
+        let mut letters = after_name.chars();
+        if name.is_empty() {
+            expanded.extend(letters.next());
+        } else {
+            let value = value_of(name, allowance)?;
+            *allowance = allowance.checked_sub(value.len())?;
+            expanded += &value;
+        }
+        rest = letters.as_str();
+    }
+    (expanded.len() <= LONGEST_VALUE).then(|| expanded + rest)
+}
+
+/// The words of a `build` line, split at the spaces and the colon that are not escaped.
+fn words_of(head: &str) -> [Vec<&str>; 2] {
+    let (mut halves, mut half) = ([Vec::new(), Vec::new()], 0);
+    let (mut start, mut is_escaped) = (0, false);
+    for (at, letter) in head.char_indices().chain([(head.len(), ' ')]) {
+        if !is_escaped && (letter == ' ' || (letter == ':' && half == 0)) {
+            halves[half].extend(Some(&head[start..at]).filter(|word| !word.is_empty()));
+            (start, half) = (at + 1, half.max(usize::from(letter == ':')));
+        }
+        is_escaped = !is_escaped && letter == '$';
+    }
+    // What follows a bar is neither `$in` nor `$out`.
+    halves.map(|words| {
+        words
+            .into_iter()
+            .take_while(|word| !word.starts_with('|'))
+            .collect()
+    })
+}
+
+/// The variables of one `build`, in Ninja's order of precedence.
+struct Edge<'a> {
+    own: Variables,
+    rule: &'a Variables,
+    scope: &'a Scope,
+}
+
+impl Edge<'_> {
+    fn value(&self, name: &str, depth: usize, allowance: &mut usize) -> Option<String> {
+        match (self.own.get(name), self.rule.get(name)) {
+            (Some(value), _) => Some(value.clone()),
+            (None, Some(_)) if depth > DEEPEST => None,
+            (None, Some(text)) => expand(text, allowance, &|name, left| {
+                self.value(name, depth + 1, left)
+            }),
+            (None, None) => Some(self.scope.variables.get(name).cloned().unwrap_or_default()),
+        }
+    }
+
+    fn command(&self, allowance: &mut usize) -> Option<String> {
+        let mut value = |name| self.value(name, 0, allowance);
+        let (command, file, content) = (
+            value("command")?,
+            value("rspfile")?,
+            value("rspfile_content")?,
+        );
+        if file.is_empty() {
+            return Some(command);
+        }
+        // Ninja deletes a response file after use, so its content goes where it is named.
+        let command = command.replacen(&format!("--options-file {file}"), &content, 1);
+        Some(command.replacen(&format!("@{file}"), &content, 1))
+    }
+}
+
+impl Reader<'_> {
+    fn parse(
+        &mut self,
+        text: &str,
+        path: &Path,
+        scope: &mut Scope,
+        depth: usize,
+    ) -> Result<(), ProjectError> {
+        self.allowance = self
+            .allowance
+            .saturating_add(text.len().saturating_mul(GROWTH));
+        let file: Arc<Path> = path.into();
+        for statement in statements(text) {
+            let mistake = |problem: &str| ProjectError::Malformed {
+                location: Location::line(path, statement.number),
+                problem: format!("{problem}, on line {}", statement.number),
+            };
+            let endless = || mistake("has variables that expand without end");
+            match statement.head.split_once(' ') {
+                Some(("rule", name)) => {
+                    let variables = Rc::new(statement.bindings.iter().cloned().collect());
+                    scope.rules.insert(name.trim().to_owned(), variables);
+                }
+                Some(("build", head)) => {
+                    let origin = Origin::Line(Arc::clone(&file), statement.number);
+                    self.add_edge(head, &statement, scope, origin)
+                        .map_err(mistake)?;
+                }
+                Some((keyword @ ("include" | "subninja"), name)) => {
+                    if depth > DEEPEST || self.steps.read.len() > MOST_FILES {
+                        return Err(mistake("includes files without end"));
+                    }
+                    let name = self
+                        .expand(name.trim(), &Variables::new(), scope)
+                        .ok_or_else(endless)?;
+                    let included = self.folder.join(name);
+                    let text = self.steps.read_file(&included)?;
+                    match keyword {
+                        "include" => self.parse(&text, &included, scope, depth + 1)?,
+                        _ => self.parse(&text, &included, &mut scope.clone(), depth + 1)?,
+                    }
+                }
+                Some(("default" | "pool", _)) => {}
+                _ => {
+                    let (name, text) = binding(&statement.head)
+                        .ok_or_else(|| mistake("is cut short, or is no Ninja file"))?;
+                    let value = self
+                        .expand(&text, &Variables::new(), scope)
+                        .ok_or_else(endless)?;
+                    scope.variables.insert(name, value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn expand(&mut self, text: &str, own: &Variables, scope: &Scope) -> Option<String> {
+        expand(text, &mut self.allowance, &|name, _| {
+            let value = own.get(name).or_else(|| scope.variables.get(name));
+            Some(value.cloned().unwrap_or_default())
+        })
+    }
+
+    fn add_edge(
+        &mut self,
+        head: &str,
+        statement: &Statement,
+        scope: &Scope,
+        origin: Origin,
+    ) -> Result<(), &'static str> {
+        const ENDLESS: &str = "has variables that expand without end";
+        let [outputs, inputs] = words_of(head);
+        let (rule_name, inputs) = inputs.split_first().ok_or("has a build with no rule")?;
+        if *rule_name == "phony" {
+            return Ok(());
+        }
+        let rule = scope
+            .rules
+            .get(*rule_name)
+            .ok_or("uses a rule that it does not define")?;
+        let mut own = Variables::new();
+        for (name, text) in &statement.bindings {
+            let value = self.expand(text, &own, scope).ok_or(ENDLESS)?;
+            own.insert(name.clone(), value);
+        }
+        let mut paths = |words: &[&str]| -> Option<Vec<String>> {
+            words
+                .iter()
+                .map(|word| self.expand(word, &own, scope))
+                .collect()
+        };
+        let (outputs, inputs) = paths(&outputs).zip(paths(inputs)).ok_or(ENDLESS)?;
+        for (name, paths) in [("in", &inputs), ("in_newline", &inputs), ("out", &outputs)] {
+            let quoted = shlex::try_join(paths.iter().map(String::as_str));
+            own.insert(name.to_owned(), quoted.unwrap_or_default());
+        }
+        let command = Edge { own, rule, scope }
+            .command(&mut self.allowance)
+            .ok_or(ENDLESS)?;
+        let Some(output) = outputs.first().map(Path::new) else {
+            return Err("has a build with no output");
+        };
+        let place = |name: &Path| tidy(&self.folder.join(name));
+        let is_link = command
+            .split(' ')
+            .any(|word| matches!(word, "-dlink" | "--device-link"));
+        let source = inputs
+            .first()
+            .map(Path::new)
+            .filter(|source| compiles_cuda(source, command.split(' ')));
+        let step = || Step {
+            directory: self.folder.clone(),
+            line: Line::Shell(command.clone()),
+            target: target_of(output)
+                .or_else(|| target_of_rule(rule_name))
+                .unwrap_or_default(),
+            configuration: self.configuration.map(str::to_owned),
+            origin: origin.clone(),
+        };
+        if is_link {
+            self.steps.links.push(step());
+        } else if let Some(source) = source {
+            self.steps.units.push(Unit {
+                source: place(source),
+                object: Some(place(output)),
+                step: step(),
+            });
+        } else if output.extension().is_some_and(|extension| extension == "a") {
+            let members = inputs.iter().map(|name| place(name.as_ref())).collect();
+            self.steps.archives.insert(place(output), members);
+        } else if *rule_name == "CUSTOM_COMMAND" && command.contains("nvcc") {
+            let step = step();
+            if let Ok(invocation) = step.invocation() {
+                self.steps.add(&step, &invocation);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// CMake names a rule like `CUDA_COMPILER__app_unscanned_Release`.
+fn target_of_rule(rule: &str) -> Option<String> {
+    let (target, _configuration) = rule.split_once("__")?.1.rsplit_once('_')?;
+    let target = target
+        .trim_end_matches("_unscanned")
+        .trim_end_matches("_scanned");
+    Some(target.replace(".2e", ".").replace(".2b", "+"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Result<Steps, ProjectError> {
+        let mut steps = Steps::default();
+        parse(text, Path::new("/b/build.ninja"), None, &mut steps).map(|()| steps)
+    }
+
+    #[test]
+    fn variables_escapes_and_continued_lines_are_expanded() {
+        let text = "cc = nvcc\r\nflags = -DA=$$x $\r\n    -O3\r\nrule c\r\n  command = ${cc} $flags -c $in -o $out\r\n\
+                    build a$:.o | a.d: c my$ dir/a.cu | a.h || first\r\n  flags = $flags -G\r\n";
+        let unit = parsed(text).unwrap().units.remove(0);
+        assert_eq!(unit.source, Path::new("/b/my dir/a.cu"));
+        assert_eq!(
+            unit.step.words().unwrap().join("|"),
+            "nvcc|-DA=$x|-O3|-G|-c|my dir/a.cu|-o|a:.o"
+        );
+    }
+
+    #[test]
+    fn endless_expansions_are_refused() {
+        let doubling = format!("a = 12345678\n{}", "a = $a$a\n".repeat(100));
+        let circle = "rule c\n  command = $x$x\n  x = $command\nbuild a.o: c a.cu\n";
+        for text in [&doubling, circle] {
+            assert!(
+                parsed(text)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("without end")
+            );
+        }
+    }
+}

@@ -1,0 +1,375 @@
+//! All that decides how one source is compiled, wherever it was stated.
+
+use std::path::{Path, PathBuf};
+
+use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
+use crate::model::options::{Setting, Takes};
+use crate::model::{CodeKind, Options, shell};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct CompileCommand {
+    /// As the command spells it, which `__FILE__` and the names of static kernels depend on.
+    pub operand: PathBuf,
+    /// Where it runs. The paths in it are relative to this. Empty for the current folder.
+    pub directory: PathBuf,
+    pub compiler: Compiler,
+    pub host_compiler: Option<String>,
+    pub environment: Vec<(String, String)>,
+    pub mode: Mode,
+    pub targets: Targets,
+    pub options: Options,
+    pub system_includes: Vec<String>,
+    pub pre_includes: Vec<String>,
+    /// For nvcc as they are, in front of `options`.
+    pub passed_on: Vec<String>,
+    /// Those of its words that could do more than change the code.
+    pub unusual: Vec<String>,
+    pub unapplied: Vec<Unapplied>,
+    /// What the build makes with it.
+    pub object: Option<PathBuf>,
+    /// Where it was stated, such as `build/compile_commands.json, entry 3`.
+    pub origin: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Compiler {
+    /// The toolkit's NVRTC, or its nvcc if the source has host code.
+    #[default]
+    Quickest,
+    ToolkitNvcc,
+    /// A build's own, which needs the user's trust.
+    Named {
+        launcher: Vec<String>,
+        program: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Mode {
+    WholeProgram,
+    #[default]
+    Relocatable,
+    Lto,
+}
+
+impl Mode {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::WholeProgram => "whole program",
+            Self::Relocatable => "relocatable",
+            Self::Lto => "LTO",
+        }
+    }
+
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::WholeProgram => "whole-program",
+            Self::Relocatable => "relocatable",
+            Self::Lto => "lto",
+        }
+    }
+}
+
+impl CompileCommand {
+    /// For a source that no build speaks of.
+    pub fn lone(source: &Path) -> Self {
+        Self {
+            operand: source.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// What `invocation` does to `operand`. Fails with a value that names no architecture.
+    pub(super) fn of(invocation: &Invocation, operand: &Path) -> Result<Self, String> {
+        let targets = Targets::of(invocation)?;
+        let mode = if targets.has(CodeKind::LtoIr) || invocation.has(Effect::Lto) {
+            Mode::Lto
+        } else if invocation.is_relocatable() {
+            Mode::Relocatable
+        } else {
+            Mode::WholeProgram
+        };
+        let mut command = Self {
+            directory: invocation.directory.clone(),
+            compiler: Compiler::Named {
+                launcher: invocation.launcher.clone(),
+                program: invocation.program.clone(),
+            },
+            environment: invocation.environment.clone(),
+            mode,
+            targets,
+            unapplied: invocation.unapplied.clone(),
+            object: invocation
+                .output()
+                .or_else(|| default_output(invocation, operand)),
+            ..Self::lone(operand)
+        };
+        invocation.words.iter().for_each(|word| command.take(word));
+        Ok(command)
+    }
+
+    fn take(&mut self, word: &Word) {
+        let (spec, value) = match word {
+            Word::Option(spec, value) => (*spec, value),
+            Word::Unknown(_) => return self.pass_on(word),
+            Word::File(_) => return,
+        };
+        let each = || {
+            nvcc::items(value)
+                .into_iter()
+                .map(|item| Word::Option(spec, item.to_owned()))
+        };
+        match spec.effect {
+            Effect::Typed("define") => each().for_each(|definition| self.define(&definition)),
+            Effect::Undefine => each().for_each(|name| self.undefine(&name)),
+            Effect::Typed(name) => self.take_typed(name, value, word),
+            Effect::SystemInclude => self.system_includes.extend(nvcc::paths(value)),
+            Effect::PreInclude => self.pre_includes.extend(nvcc::paths(value)),
+            Effect::HostCompiler => self.host_compiler = Some(value.trim_matches('"').to_owned()),
+            Effect::Tunes | Effect::Unusual | Effect::HostOptions => self.pass_on(word),
+            Effect::Beside | Effect::Library | Effect::LibraryFolder | Effect::LinkerOptions => {
+                self.unapplied.push(Unapplied::idle(word));
+            }
+            Effect::Refused => self.unapplied.push(Unapplied::new(
+                word,
+                "it would write into the build, or make no machine code",
+            )),
+            // These have decided the mode, the targets and the object.
+            _ => {}
+        }
+    }
+
+    fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
+        let known = || Setting::all().filter(|setting| setting.acts_on_compiler());
+        let Some(setting) = known().find(|setting| setting.name == name) else {
+            return self
+                .unapplied
+                .push(Unapplied::new(word, "it is for the device link"));
+        };
+        for value in typed_values(setting, value) {
+            if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
+                self.passed_on.push(format!("-Xptxas={value}"));
+                self.unusual.push(format!("-Xptxas={value}"));
+            } else if self.options.add(known(), name, &value).is_err() {
+                // A value that our table lacks is for the compiler to judge.
+                self.options.set(setting.name, Vec::new());
+                self.pass_on(word);
+            }
+        }
+    }
+
+    fn define(&mut self, word: &Word) {
+        let spelled = word.to_string();
+        let definition = spelled[2..].replace("\\,", ",");
+        if shell::is_plain_definition(&definition) && !spelled.contains('"') {
+            let _ = self.options.add(Setting::all(), "define", &definition);
+        } else {
+            // nvcc's releases treat quotes differently, so it gets them as the build gave them.
+            self.forget_definition(&definition);
+            self.pass_on(word);
+        }
+    }
+
+    fn undefine(&mut self, word: &Word) {
+        self.forget_definition(&word.to_string()[2..]);
+        self.pass_on(word);
+    }
+
+    /// What is passed on comes first, so an earlier definition would otherwise win over it.
+    fn forget_definition(&mut self, later: &str) {
+        let name = later.split(['=', '(']).next();
+        let mut definitions = self.options.values("define").to_vec();
+        definitions.retain(|definition| definition.split(['=', '(']).next() != name);
+        self.options.set("define", definitions);
+    }
+
+    fn pass_on(&mut self, word: &Word) {
+        self.passed_on.push(word.to_string());
+        if !harmless::is_harmless(word) {
+            self.unusual.push(word.to_string());
+        }
+    }
+
+    /// With `options` on top. Their folders are relative to the current one.
+    pub fn overlaid(&self, options: &Options) -> Self {
+        let mut options = options.clone();
+        if !self.directory.as_os_str().is_empty() {
+            let absolute = |folder: &String| match std::path::absolute(folder) {
+                Ok(path) => path.display().to_string(),
+                Err(_) => folder.clone(),
+            };
+            let folders = options.values("include").iter().map(absolute).collect();
+            options.set("include", folders);
+        }
+        for setting in Setting::all().filter(|setting| !setting.acts_on_compiler()) {
+            options.set(setting.name, Vec::new());
+        }
+        Self {
+            options: self.options.overlaid(&options),
+            ..self.clone()
+        }
+    }
+
+    /// Whether it stands for a build's command, and so must be compiled exactly so.
+    pub fn is_from_build(&self) -> bool {
+        self.compiler != Compiler::Quickest
+    }
+
+    /// Whether the two make the same code.
+    pub(super) fn compiles_like(&self, other: &Self) -> bool {
+        let essence = |command: &Self| Self {
+            object: None,
+            origin: String::new(),
+            unapplied: Vec::new(),
+            ..command.clone()
+        };
+        essence(self) == essence(other)
+    }
+
+    /// Where headers are looked for, in order, as far as the command says.
+    pub fn include_folders(&self) -> Vec<PathBuf> {
+        let folders = self
+            .options
+            .values("include")
+            .iter()
+            .chain(&self.system_includes);
+        folders.map(|folder| self.directory.join(folder)).collect()
+    }
+
+    /// The typed options other than folders, spelled as both compilers take them. nvcc's commas
+    /// still have to be escaped.
+    pub fn flags(&self) -> Vec<String> {
+        let mut flags = Vec::new();
+        for setting in self.options.settings() {
+            for value in self.options.values(setting.name) {
+                flags.extend(match setting.name {
+                    "include" | "instantiate" => None,
+                    "lineinfo" if self.options.has("debug") => None,
+                    "debug" => Some("-G".to_owned()),
+                    "fma" => Some(format!("--fmad={}", value == "1")),
+                    "ftz" | "prec-div" | "prec-sqrt" => {
+                        Some(format!("--{}={}", setting.name, value == "1"))
+                    }
+                    "jump-table-density" => Some(format!("--jump-table-density={value}")),
+                    "Xptxas" => Some(format!("--ptxas-options={value}")),
+                    _ => Some(format!("{}{value}", setting.flag)),
+                });
+            }
+        }
+        flags
+    }
+
+    /// [`Self::flags`] and what is passed on, for nvcc.
+    pub fn nvcc_flags(&self) -> Vec<String> {
+        let escaped = |flag: String| match flag.starts_with("-D") {
+            true => flag.replace(',', "\\,"),
+            false => flag,
+        };
+        let typed = self.flags().into_iter().map(escaped);
+        self.passed_on.iter().cloned().chain(typed).collect()
+    }
+
+    /// The options that name a path, each with its value.
+    pub fn path_options(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let lists = [
+            ("-I", self.options.values("include")),
+            ("-isystem", &self.system_includes[..]),
+            ("-include", &self.pre_includes[..]),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path)))
+    }
+
+    /// nvcc's words for all of it but the source and the programs, with paths respelled.
+    pub fn words(&self, respell: impl Fn(&str) -> String) -> Vec<String> {
+        let mut words = self.nvcc_flags();
+        for (flag, path) in self.path_options() {
+            let joint = if flag == "-I" { "" } else { "=" };
+            words.push(format!(
+                "{flag}{joint}{}",
+                respell(path).replace(',', "\\,")
+            ));
+        }
+        words.extend(self.targets.listed.iter().map(|target| target.flag()));
+        words.extend(
+            self.targets
+                .group
+                .iter()
+                .map(|group| format!("-arch={group}")),
+        );
+        words.extend((self.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        words
+            .extend((self.mode == Mode::Lto && self.targets.is_open()).then(|| "-dlto".to_owned()));
+        words
+    }
+}
+
+/// The values, as [`Options::add`] takes them, that one of nvcc's stands for.
+pub(super) fn typed_values(setting: &Setting, value: &str) -> Vec<String> {
+    match setting.takes {
+        Takes::Nothing => vec!["true".to_owned()],
+        Takes::Words(_) => nvcc::paths(value).collect(),
+        _ => vec![value.to_owned()],
+    }
+}
+
+fn default_output(invocation: &Invocation, operand: &Path) -> Option<PathBuf> {
+    let name = match invocation.stops_at_compiling() {
+        true => Path::new(operand.file_name()?).with_extension("o"),
+        false => "a.out".into(),
+    };
+    Some(invocation.directory.join(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command(flags: &str) -> CompileCommand {
+        let words = nvcc::split(&format!("nvcc {flags} a.cu")).unwrap();
+        let invocation = Invocation::read(&words, Path::new("")).unwrap();
+        CompileCommand::of(&invocation, Path::new("a.cu")).unwrap()
+    }
+
+    #[test]
+    fn the_last_word_on_a_macro_counts() {
+        assert_eq!(command("-DA=1,B -UA").nvcc_flags(), ["-UA", "-DB"]);
+        assert_eq!(command("-UA -DA=2").nvcc_flags(), ["-UA", "-DA=2"]);
+    }
+
+    #[test]
+    fn the_flags_of_ordinary_builds_are_not_unusual() {
+        let ordinary = command(
+            r#"-forward-unknown-to-host-compiler -O3 -g -Xcompiler "-Wall -Wextra" -fPIC -std=c++03
+               --compiler-options -fPIC -DNAME=\"x\" -Xptxas -v --Werror all-warnings -t=0
+               -Xcudafe --diag_suppress=177 -compress-mode=size -Wno-deprecated-gpu-targets"#,
+        );
+        assert_eq!(ordinary.unusual, [""; 0]);
+    }
+
+    #[test]
+    fn whatever_could_run_or_write_is_unusual() {
+        let flags = [
+            "-Xcompiler=-fplugin=./x.so",
+            "-Xcompiler=-wrapper,touch",
+            "-Xcompiler=@flags",
+            "-Xcompiler=-Wp,-MD,x",
+            r"-Xcompiler=-Wp\\,-MD",
+            "-Xcompiler=-B.",
+            "'-Xcompiler=-O2;id'",
+            "-specs=x",
+            "-D@flags",
+            "-U@flags",
+            "'-DA=$(id)'",
+            "'-O=3;id'",
+            "'-e=k -o x'",
+            "-Xptxas=--fdevice-time-trace=x",
+            "-Xcudafe=--error_output=x",
+            "-ldir=.",
+        ];
+        for flag in flags {
+            assert!(!command(flag).unusual.is_empty(), "{flag}");
+        }
+    }
+}

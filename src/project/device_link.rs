@@ -1,0 +1,173 @@
+//! A build's device link: `nvcc -dlink`, `nvlink`, or the one on nvcc's way to a program.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::command::typed_values;
+use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
+use crate::model::options::{COMPILER_OPTIONS, Setting};
+use crate::model::{CodeKind, Options};
+use crate::platform::NAMES;
+
+/// Nearly every device link names some of these, and needs none.
+#[rustfmt::skip]
+const SYSTEM_LIBRARIES: [&str; 11] = [
+    "c", "cuda", "cudadevrt", "cudart", "cudart_static", "culibos", "dl", "m", "pthread", "rt",
+    "stdc++",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct DeviceLink {
+    pub targets: Targets,
+    pub lto: bool,
+    /// For the linker alone: each source has its own.
+    pub options: Options,
+    pub unapplied: Vec<Unapplied>,
+    /// In order, each once.
+    pub files: Vec<PathBuf>,
+    /// The names after `-l` that are in no `-L` folder, and not the system's.
+    pub unfound: Vec<String>,
+    pub output: Option<PathBuf>,
+}
+
+pub(crate) fn is_device_runtime(path: &Path) -> bool {
+    path.file_stem()
+        .is_some_and(|stem| stem == "libcudadevrt" || stem == "cudadevrt")
+}
+
+/// nvcc adds the one of its own toolkit, unless it is told not to.
+fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
+    let refuses = |word: &Word| matches!(word, Word::Option(spec, value) if spec.long == "cudadevrt" && value == "none");
+    if invocation.words.iter().any(refuses) {
+        return None;
+    }
+    let directory = super::build::tidy(&invocation.directory);
+    let nvcc = which::which_in(&invocation.program, std::env::var_os("PATH"), directory).ok()?;
+    let root = nvcc.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
+    let own_target = format!("targets/{}-linux/lib", std::env::consts::ARCH);
+    let folders = NAMES.library_folders.iter().copied().chain([&*own_target]);
+    folders
+        .map(|folder| root.join(folder).join(NAMES.cudadevrt))
+        .find(|path| path.is_file())
+}
+
+impl DeviceLink {
+    /// `is_built_here` tells the libraries that the build has yet to make. Fails with a value that
+    /// names no architecture.
+    pub(super) fn of(
+        invocation: &Invocation,
+        is_built_here: &dyn Fn(&Path) -> bool,
+    ) -> Result<Self, String> {
+        let targets = Targets::of(invocation)?;
+        let mut link = Self {
+            lto: invocation.has(Effect::Lto) || targets.has(CodeKind::LtoIr),
+            targets,
+            output: invocation.output(),
+            ..Self::default()
+        };
+        let is_nvlink = invocation.program_stem() == "nvlink";
+        for word in &invocation.words {
+            link.take(word, is_nvlink);
+        }
+        let for_nvlink = invocation.values(Effect::LinkerOptions);
+        let for_nvlink = for_nvlink.flat_map(|value| value.split([',', ' ']));
+        let for_nvlink = Vec::from_iter(
+            for_nvlink
+                .filter(|word| !word.is_empty())
+                .map(str::to_owned),
+        );
+        match invocation.clone().read_arguments(for_nvlink.clone()) {
+            Ok(words) => words.iter().for_each(|word| link.take(word, true)),
+            Err(_) => link.leave_out(for_nvlink.join(" ")),
+        }
+        link.find_files(invocation, is_built_here);
+        Ok(link)
+    }
+
+    fn take(&mut self, word: &Word, is_for_nvlink: bool) {
+        let (spec, value) = match word {
+            Word::Option(spec, value) => (spec, value.as_str()),
+            Word::Unknown(_) if is_for_nvlink => return self.leave_out(word),
+            Word::Unknown(_) => return self.unapplied.push(Unapplied::idle(word)),
+            Word::File(_) => return,
+        };
+        match spec.effect {
+            Effect::Typed(name) => self.take_typed(name, value, word),
+            Effect::Lto => self.lto = true,
+            // To nvcc this one is for the host.
+            Effect::Tunes if is_for_nvlink && spec.long == "debug" => {
+                self.take_typed("debug", "", word)
+            }
+            Effect::Beside if is_for_nvlink && spec.short == "r" => {
+                self.take_typed("relocatable", "", word)
+            }
+            Effect::Unusual if spec.long == "Xnvvm" => self.leave_out(word),
+            Effect::Tunes
+            | Effect::Unusual
+            | Effect::Beside
+            | Effect::Refused
+            | Effect::HostOptions => {
+                self.unapplied.push(Unapplied::idle(word));
+            }
+            _ => {}
+        }
+    }
+
+    fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
+        let is_compilers = COMPILER_OPTIONS.iter().any(|setting| setting.name == name);
+        let setting = Setting::all().find(|setting| setting.name == name);
+        let Some(setting) = setting.filter(|_| !is_compilers || name == "use-fast-math") else {
+            return self.unapplied.push(Unapplied::idle(word));
+        };
+        for value in typed_values(setting, value) {
+            if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
+                let reason = "it could touch files, so only the command line may pass it";
+                self.unapplied
+                    .push(Unapplied::new(format!("-Xptxas={value}"), reason));
+            } else if name == "Xptxas" {
+                // nvJitLink takes one word at a time.
+                for part in value.split_whitespace() {
+                    let _ = self.options.add(Setting::all(), name, part);
+                }
+            } else if self.options.add(Setting::all(), name, &value).is_err() {
+                self.leave_out(word);
+            }
+        }
+    }
+
+    fn leave_out(&mut self, option: impl ToString) {
+        self.unapplied
+            .push(Unapplied::new(option, "nvJitLink has no such option"));
+    }
+
+    fn find_files(&mut self, invocation: &Invocation, is_built_here: &dyn Fn(&Path) -> bool) {
+        let directory = &invocation.directory;
+        let folders = invocation
+            .values(Effect::LibraryFolder)
+            .flat_map(nvcc::paths);
+        let folders = Vec::from_iter(folders.map(|folder| directory.join(folder)));
+        for word in &invocation.words {
+            match word {
+                Word::File(name) => self.files.push(directory.join(name)),
+                Word::Option(spec, names) if spec.effect == Effect::Library => {
+                    for name in nvcc::paths(names) {
+                        let mut paths = folders
+                            .iter()
+                            .map(|folder| folder.join(format!("lib{name}.a")));
+                        match paths.find(|path| path.is_file() || is_built_here(path)) {
+                            Some(path) => self.files.push(path),
+                            None if SYSTEM_LIBRARIES.contains(&&*name) => {}
+                            None => self.unfound.push(name),
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        if !self.files.iter().any(|file| is_device_runtime(file)) {
+            self.files.extend(implied_device_runtime(invocation));
+        }
+        let mut seen = HashSet::new();
+        self.files.retain(|path| seen.insert(path.clone()));
+    }
+}

@@ -1,0 +1,156 @@
+//! What can be wrong with a build, or with what is asked of it.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::nvcc::WordError;
+use crate::model::{Code, Diagnostic, Location, text};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProjectError {
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("{} holds no compile_commands.json, build.ninja or CMake build", .0.display())]
+    NoBuild(PathBuf),
+    #[error("{} {problem}", location.path.display())]
+    Malformed { location: Location, problem: String },
+    #[error("{} has no command that compiles or links CUDA", .0.display())]
+    NoCuda(PathBuf),
+    #[error("the command after -- names no CUDA source, and is no device link")]
+    NothingPasted,
+    #[error("{origin}: {source}")]
+    Words { origin: String, source: WordError },
+    #[error("{origin}: `{value}` names no architecture")]
+    Architecture { origin: String, value: String },
+    #[error("{origin} is compiled by {program}, and only nvcc's commands can be replayed")]
+    OtherCompiler { origin: String, program: String },
+    #[error("{origin} names the {what} {}, which does not exist", path.display())]
+    Missing {
+        origin: String,
+        what: Part,
+        path: PathBuf,
+    },
+    #[error("{} does not compile or include {}", project.display(), file.display())]
+    NotIn {
+        project: PathBuf,
+        file: PathBuf,
+        namesakes: Vec<PathBuf>,
+    },
+    #[error("{} has {} for {}", project.display(), text::count(commands.len(), "different command"), file.display())]
+    Several {
+        project: PathBuf,
+        file: PathBuf,
+        commands: Vec<String>,
+    },
+    #[error("{} has no {what} `{wanted}`", project.display())]
+    NoSuch {
+        project: PathBuf,
+        what: &'static str,
+        wanted: String,
+        known: Vec<String>,
+    },
+    #[error("the targets with a device link in {} are {}", project.display(), text::list(targets, 20))]
+    SeveralLinks {
+        project: PathBuf,
+        targets: Vec<String>,
+    },
+    #[error("{} has no CUDA device link", .0.display())]
+    NoLink(PathBuf),
+    #[error("the device link names no file with relocatable device code")]
+    EmptyLink,
+}
+
+/// Something that a command needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Part {
+    #[error("compiler")]
+    Compiler,
+    #[error("source")]
+    Source,
+    #[error("folder")]
+    Folder,
+}
+
+const CONFIGURE_AGAIN: &str = "let the tool that writes it finish, or configure the build again";
+
+impl From<ProjectError> for Diagnostic {
+    fn from(error: ProjectError) -> Self {
+        use ProjectError as E;
+        let with = |code, help: &str| Self::error(code, error.to_string()).help(help);
+        match &error {
+            E::Unreadable { path, .. } => with(
+                Code::UnreadableFile,
+                "name a build folder, a compile_commands.json or a build.ninja",
+            )
+            .about(path),
+            E::NoBuild(_) => with(
+                Code::InvalidProject,
+                "configure it first, as with `cmake -B build`; for a Makefile, paste its \
+                 command after --, as in `fatscope -- nvcc -O3 -c kernel.cu`",
+            ),
+            E::Malformed { location, .. } => Self {
+                location: Some(location.clone()),
+                ..with(Code::InvalidProject, CONFIGURE_AGAIN).about(&location.path)
+            },
+            E::NoCuda(_) => with(
+                Code::InvalidProject,
+                "configure the build with CUDA switched on",
+            ),
+            E::NothingPasted => with(
+                Code::Usage,
+                "paste a command such as `nvcc -O3 -c kernel.cu`",
+            ),
+            E::Words { .. } | E::Architecture { .. } => with(
+                Code::InvalidProject,
+                "mend that command, or configure the build again",
+            ),
+            E::OtherCompiler { .. } => with(
+                Code::InvalidProject,
+                "build it, and open the object or the program instead",
+            ),
+            E::Missing {
+                what: Part::Compiler,
+                ..
+            } => with(
+                Code::MissingTool,
+                "install it there, or configure the build again on this machine",
+            ),
+            E::Missing { .. } => with(
+                Code::InvalidProject,
+                "if the build generates it, run the build once; if it has moved, configure again",
+            ),
+            E::NotIn { namesakes, .. } => Self {
+                notes: Vec::from_iter(
+                    namesakes
+                        .iter()
+                        .take(5)
+                        .map(|path| format!("it compiles {}", path.display())),
+                ),
+                ..with(
+                    Code::NotInProject,
+                    "add the file to a target and configure again, or leave out --project",
+                )
+            },
+            E::Several { commands, .. } => Self {
+                notes: commands.iter().take(20).cloned().collect(),
+                ..with(Code::AmbiguousName, "choose one with --target, as above")
+            },
+            E::NoSuch { known, .. } => with(Code::Usage, "choose one of those that it has").note(
+                match text::list(known, 20) {
+                    none if none.is_empty() => "it has none".to_owned(),
+                    names => format!("it has {names}"),
+                },
+            ),
+            E::SeveralLinks { .. } => with(Code::Usage, "choose one with --target NAME"),
+            E::NoLink(folder) => with(
+                Code::ImportFailed,
+                &format!(
+                    "its sources need none: open it with `fatscope {0}`, or name one as in \
+                     `fatscope compile SOURCE --project {0}`",
+                    folder.display()
+                ),
+            ),
+            E::EmptyLink => with(Code::ImportFailed, "compile with -dc or -rdc=true"),
+        }
+    }
+}

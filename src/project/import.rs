@@ -1,0 +1,180 @@
+//! A device link as a link set that runs none of the build's commands.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::build::{Step, Unit};
+use super::choose::built_input;
+use super::{
+    CompileCommand, Compiler, Input, LinkSet, Mode, Project, ProjectError, Unapplied,
+    is_device_runtime, shortest,
+};
+use crate::model::{Code, Diagnostic, Options, Severity, text};
+
+#[derive(Default)]
+pub(crate) struct Import {
+    pub set: LinkSet,
+    pub unapplied: Vec<Unapplied>,
+    /// On what was left out.
+    pub notes: Vec<Diagnostic>,
+}
+
+impl Project {
+    /// The link of what the build has made. Of several architectures the newest is taken.
+    pub fn import_objects(&self, step: &Step) -> Result<Import, ProjectError> {
+        let (link, _) = self.read_link(step)?;
+        let makers = self.makers();
+        let is_made_of_cuda =
+            |file: &Path| makers(file).is_some_and(|(units, _)| !units.is_empty());
+        // Of the objects that are not built yet, a build with short names does not show the language.
+        let is_expected =
+            |file: &Path| file.exists() || self.steps.units.is_empty() || is_made_of_cuda(file);
+        let files = link.files.iter().filter(|file| is_expected(file));
+        let inputs = Vec::from_iter(files.filter_map(|file| built_input(file)));
+        if inputs.iter().all(|input| is_device_runtime(&input.path)) && !self.has_pasted_sources() {
+            return Err(ProjectError::EmptyLink);
+        }
+        let unfound = (!link.unfound.is_empty()).then(|| {
+            let flags = text::list(link.unfound.iter().map(|name| format!("-l{name}")), 8);
+            let message = format!("no -L folder has a static library for {flags}");
+            Diagnostic::new(Severity::Note, Code::LibraryLeftOut, message)
+                .help("if one has device code, build it or add its folder, and import again")
+        });
+        Ok(Import {
+            set: LinkSet {
+                inputs,
+                arch: link.targets.architectures().pop(),
+                lto: Some(link.lto),
+                options: link.options,
+                ..LinkSet::default()
+            },
+            unapplied: link.unapplied,
+            notes: unfound.into_iter().collect(),
+        })
+    }
+
+    fn has_pasted_sources(&self) -> bool {
+        self.is_pasted() && !self.steps.units.is_empty()
+    }
+
+    /// Adds to `import` the sources behind its objects. One takes its object's place if a set can
+    /// compile it as the build does; `is_own_compiler` tells whether the toolkit has that nvcc.
+    pub fn import_sources(
+        &self,
+        import: &mut Import,
+        is_own_compiler: &dyn Fn(&Path) -> bool,
+    ) -> Result<(), ProjectError> {
+        let makers = self.makers();
+        for object in std::mem::take(&mut import.set.inputs) {
+            let (units, only_needed) = makers(&object.path).unwrap_or_default();
+            let (mut sources, mut obstacle) = (Vec::new(), None);
+            for unit in units {
+                let Ok((command, _)) = unit.read(false) else {
+                    obstacle = Some("its command cannot be read");
+                    continue;
+                };
+                if command.mode != Mode::WholeProgram {
+                    obstacle =
+                        obstacle.or(obstacle_to(&command, &import.set.options, is_own_compiler));
+                    sources.push(Input {
+                        only_needed,
+                        ..source_input(unit, command, &mut Vec::new())
+                    });
+                }
+            }
+            if let Some(obstacle) = obstacle {
+                sources.iter_mut().for_each(|source| source.enabled = false);
+                let message = format!(
+                    "the set links {}, and has its sources switched off: {obstacle}",
+                    object.path.display()
+                );
+                import.notes.push(
+                    super::choice_note(message)
+                        .help("`fatscope --project` runs the build's own commands"),
+                );
+            }
+            let is_replaced = obstacle.is_none() && !sources.is_empty();
+            import.set.inputs.extend((!is_replaced).then_some(object));
+            import.set.inputs.extend(sources);
+        }
+        // A pasted command's sources have no object that could stand in for them.
+        for unit in self.steps.units.iter().filter(|_| self.is_pasted()) {
+            let (command, _) = unit.read(false)?;
+            import
+                .set
+                .inputs
+                .push(source_input(unit, command, &mut import.unapplied));
+        }
+        Ok(())
+    }
+}
+
+impl LinkSet {
+    /// With what it has from a build in the terms of a set file. Fails with the reason.
+    pub(super) fn portable(&self) -> Result<Self, String> {
+        let mut set = Self {
+            options: self.linker_options(),
+            ..self.clone()
+        };
+        let link = set.device_link.take().unwrap_or_default();
+        set.arch = set.arch.or(link.targets.architectures().pop());
+        set.lto = set.lto.or(self.device_link.is_some().then_some(link.lto));
+        for input in &mut set.inputs {
+            let Some(command) = input.command.as_mut().map(Arc::make_mut) else {
+                continue;
+            };
+            command.environment.retain(|(_, value)| !value.is_empty());
+            if let Some(obstacle) = obstacle_to(command, &link.options, &|_| true) {
+                return Err(format!("it cannot hold these sources: {obstacle}"));
+            }
+            command.compiler = Compiler::ToolkitNvcc;
+        }
+        Ok(set)
+    }
+}
+
+fn obstacle_to(
+    command: &CompileCommand,
+    link_options: &Options,
+    is_own_compiler: &dyn Fn(&Path) -> bool,
+) -> Option<&'static str> {
+    let has_one_program = command.programs().count() <= 1;
+    let mut programs = command.programs().map(|name| command.locate(name));
+    if !has_one_program || !programs.all(|path| path.is_some_and(|path| is_own_compiler(&path))) {
+        Some("a set runs only the toolkit's nvcc, and the build names another program")
+    } else if !command.unusual.is_empty() || !command.environment.is_empty() {
+        Some("their commands have flags that a set may not pass on")
+    } else if command.overlaid(link_options).options != command.options {
+        Some("the link's options differ from theirs")
+    } else {
+        None
+    }
+}
+
+/// The source with as much of its command as a set may hold. The rest goes to `unapplied`.
+fn source_input(unit: &Unit, mut command: CompileCommand, unapplied: &mut Vec<Unapplied>) -> Input {
+    let reason =
+        "a link set runs only the toolkit's nvcc, with flags that are known to be harmless";
+    let variables = command
+        .environment
+        .drain(..)
+        .map(|(name, value)| format!("{name}={value}"));
+    let host_compiler = command
+        .host_compiler
+        .take()
+        .map(|name| format!("-ccbin={name}"));
+    let unusual = std::mem::take(&mut command.unusual);
+    command.passed_on.retain(|word| !unusual.contains(word));
+    unapplied.append(&mut command.unapplied);
+    unapplied.extend(
+        variables
+            .chain(host_compiler)
+            .chain(unusual)
+            .map(|word| Unapplied::new(word, reason)),
+    );
+    command.compiler = Compiler::ToolkitNvcc;
+    Input {
+        command: Some(Arc::new(command)),
+        ..Input::new(shortest(&unit.source))
+    }
+}

@@ -1,0 +1,87 @@
+//! The options that someone else's file may pass on unasked. Others can run a program or write
+//! any file: for one, the assembler's `--fdevice-time-trace` replaces the file that it names.
+
+use super::{Effect, Word};
+use crate::model::shell;
+
+/// How the assembler's documented options start that only tune or report, in both of their spellings.
+#[rustfmt::skip]
+const HARMLESS: [&str; 36] = [
+    "O", "Werror", "allow-expensive", "def-", "device-", "disable-", "dlcm", "dont-merge", "dscm",
+    "ewp", "extensible-whole", "flcm", "fmad", "force-", "fscm", "func-maxrregcount",
+    "generate-line-info", "lineinfo", "maxntid", "maxrregcount", "minnctapersm", "no-bb-merge",
+    "opt-", "optimize-", "override-", "pic", "position-independent", "preserve-relocs",
+    "regUsageLevel", "register-usage", "ret", "sp-bounds", "split-compile", "suppress-", "verbose",
+    "warn",
+];
+
+/// Checks one value of `Xptxas`.
+pub(crate) fn check_assembler_option(value: &str) -> Result<(), String> {
+    let is_harmless = |word: &str| {
+        let name = word.trim_start_matches('-');
+        let is_known =
+            matches!(name, "g" | "v" | "w") || HARMLESS.iter().any(|start| name.starts_with(start));
+        let is_plain = word
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-=".contains(letter));
+        is_plain && (is_known || name == word)
+    };
+    match value.split([',', ' ']).all(is_harmless) {
+        true => Ok(()),
+        false => Err(format!(
+            "Xptxas {value} could touch files, so only the command line may pass it"
+        )),
+    }
+}
+
+/// How the host compiler's options start that only tune or report.
+#[rustfmt::skip]
+const HARMLESS_FOR_THE_HOST: [&str; 38] = [
+    "-O", "-g", "-m", "-w", "-pedantic", "-pipe", "-pthread", "-std=", "-stdlib=", "-fPIC", "-fPIE",
+    "-fpic", "-fpie", "-fno-", "-fopenmp", "-fvisibility", "-fexceptions", "-frtti", "-fstack-protector",
+    "-fstack-clash", "-fcf-protection", "-ffast-math", "-ffp-", "-ffunction-sections", "-fdata-sections",
+    "-fdiagnostics-color", "-fcolor-diagnostics", "-fmessage-length", "-fomit-", "-fpermissive",
+    "-fsigned-", "-funsigned-", "-fstrict-", "-funroll-", "-ftree-", "-fwrapv", "-flto", "-fsanitize=",
+];
+
+fn is_harmless_for_the_host(word: &str) -> bool {
+    // `-Wl,`, `-Wp,` and `-Wa,` pass anything on, and so do clang's `-mllvm` and `-mmlir`.
+    let passes_on = word.contains(',')
+        || ["-wrapper", "-mllvm", "-mmlir"]
+            .iter()
+            .any(|way| word.starts_with(way));
+    let is_warning = word.starts_with("-W") && word.len() > 3;
+    let is_macro = word.len() > 2 && (word.starts_with("-D") || word.starts_with("-U"));
+    let is_known = HARMLESS_FOR_THE_HOST
+        .iter()
+        .any(|start| word.starts_with(start));
+    shell::is_inert(word)
+        && !word.contains(' ')
+        && !passes_on
+        && (is_warning || is_macro || is_known)
+}
+
+/// Whether a word that goes to nvcc as it is can only change the code or the messages.
+pub(crate) fn is_harmless(word: &Word) -> bool {
+    let (spec, value) = match word {
+        Word::Option(spec, value) => (spec, value.as_str()),
+        Word::Unknown(word) | Word::File(word) => return is_harmless_for_the_host(word),
+    };
+    let mut parts = value.split([',', ' ']).filter(|part| !part.is_empty());
+    let is_one_of = |part: &str, starts: &[&str]| {
+        let name = part.trim_start_matches('-');
+        shell::is_inert(part) && starts.iter().any(|start| name.starts_with(start))
+    };
+    match (spec.effect, spec.long) {
+        (Effect::HostOptions, _) => parts.all(is_harmless_for_the_host),
+        (Effect::Typed("define") | Effect::Undefine, _) => shell::is_plain_definition(value),
+        (Effect::Tunes | Effect::Typed(_), _) => {
+            shell::is_inert(value)
+                && !value.contains(' ')
+                && parts.all(|part| !part.starts_with('-'))
+        }
+        (_, "Xcudafe") => parts.all(|part| is_one_of(part, &["diag_", "display_error_number"])),
+        (_, "Xfatbin") => parts.all(|part| is_one_of(part, &["compress"])),
+        _ => false,
+    }
+}

@@ -1,0 +1,443 @@
+//! The one reader of nvcc's and nvlink's words. It opens options files, and runs nothing.
+
+pub(super) mod harmless;
+mod table;
+mod targets;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub(super) use table::{Effect, Spec};
+pub(crate) use targets::{Target, Targets};
+
+use crate::model::text;
+use crate::store::{self, Stamp};
+
+/// Options files may name each other, even in a circle.
+const MOST_OPTIONS_FILES: usize = 256;
+const LARGEST_OPTIONS_FILE: u64 = 16 << 20;
+
+/// They only save a build time, and do not know the outputs that we ask for.
+const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
+
+const INPUT_EXTENSIONS: [&str; 14] = [
+    "cu", "c", "cc", "cpp", "cxx", "o", "obj", "a", "lib", "so", "cubin", "fatbin", "ptx", "ltoir",
+];
+
+/// One run of the compiler driver.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Invocation {
+    pub directory: PathBuf,
+    pub environment: Vec<(String, String)>,
+    /// The words in front of the program.
+    pub launcher: Vec<String>,
+    pub program: String,
+    pub words: Vec<Word>,
+    pub options_files: Vec<(PathBuf, Stamp)>,
+    pub unapplied: Vec<Unapplied>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Word {
+    /// With its value, which is empty if it takes none.
+    Option(&'static Spec, String),
+    Unknown(String),
+    File(String),
+}
+
+/// An option that does not act.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Unapplied {
+    pub option: String,
+    pub reason: &'static str,
+    /// Whether someone could have expected an effect.
+    pub matters: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum WordError {
+    #[error("the command is empty")]
+    Empty,
+    #[error("a quote in {0} is not closed")]
+    OpenQuote(String),
+    #[error("{0} lacks its value")]
+    NoValue(String),
+    #[error("cannot read the options file {}: {source}", path.display())]
+    OptionsFile {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error("the options file {} includes itself", .0.display())]
+    Circle(PathBuf),
+}
+
+impl Unapplied {
+    pub fn new(option: impl ToString, reason: &'static str) -> Self {
+        Self {
+            option: option.to_string(),
+            reason,
+            matters: true,
+        }
+    }
+
+    pub fn idle(option: impl ToString) -> Self {
+        Self {
+            matters: false,
+            ..Self::new(option, "it has no bearing on device code")
+        }
+    }
+}
+
+/// In a spelling that nvcc takes as one word.
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Option(spec, _) if !spec.takes_value => write!(f, "-{}", spec.short),
+            Self::Option(spec, value) if "DILOUl".contains(spec.short) => {
+                write!(f, "-{}{value}", spec.short)
+            }
+            Self::Option(spec, value) if spec.long == "Xfatbin" => write!(f, "-Xfatbin={value}"),
+            Self::Option(spec, value) => write!(f, "-{}={value}", spec.short),
+            Self::Unknown(word) | Self::File(word) => f.write_str(word),
+        }
+    }
+}
+
+pub(crate) fn split(line: &str) -> Result<Vec<String>, WordError> {
+    shlex::split(&line.replace('\r', "")).ok_or_else(|| WordError::OpenQuote("the command".into()))
+}
+
+/// The items of a value: nvcc splits at each comma that is neither escaped nor in double quotes.
+pub(super) fn items(value: &str) -> Vec<&str> {
+    let (mut is_escaped, mut is_quoted) = (false, false);
+    let ends_item = |letter: char| {
+        if std::mem::take(&mut is_escaped) {
+            return false;
+        }
+        is_escaped = letter == '\\';
+        is_quoted ^= letter == '"';
+        letter == ',' && !is_quoted
+    };
+    value
+        .split(ends_item)
+        .filter(|item| !item.is_empty())
+        .collect()
+}
+
+/// The paths in a value, without nvcc's own quoting.
+pub(super) fn paths(value: &str) -> impl Iterator<Item = String> {
+    let unquoted = |item: &str| item.trim_matches('"').replace("\\,", ",");
+    items(value).into_iter().map(unquoted)
+}
+
+fn stem_of(word: &str) -> String {
+    let stem = Path::new(word).file_stem().unwrap_or_default();
+    stem.to_string_lossy().to_lowercase()
+}
+
+fn is_input(word: &str) -> bool {
+    let extension = Path::new(word).extension().unwrap_or_default();
+    INPUT_EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+        || word.contains(".so.")
+}
+
+fn assignment(word: &str) -> Option<(String, String)> {
+    let (name, value) = word.split_once('=')?;
+    let is_name = name
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    (is_name && !name.is_empty()).then(|| (name.to_owned(), value.to_owned()))
+}
+
+pub(super) fn is_driver(word: &str) -> bool {
+    let is_named = matches!(stem_of(word).as_str(), "nvcc" | "nvlink");
+    is_named && !word.starts_with('-') && !is_input(word) && assignment(word).is_none()
+}
+
+/// Whether these words, or the words of this one, look like a run of a CUDA compiler.
+pub(crate) fn is_command(words: &[String]) -> bool {
+    let words = Vec::from_iter(words.iter().flat_map(|word| word.split_whitespace()));
+    let has_options = words.iter().skip(1).any(|word| word.starts_with('-'));
+    let starts_with_program = words
+        .first()
+        .is_some_and(|first| !is_input(first) && !first.starts_with('-'));
+    words.iter().any(|word| is_driver(word)) || (starts_with_program && has_options)
+}
+
+/// The simple commands of a shell line, each without its redirections.
+fn simple_commands(words: &[String]) -> Vec<Vec<&str>> {
+    let mut commands = vec![Vec::new()];
+    for word in words {
+        let is_separator = matches!(word.as_str(), "&&" | ";" | "|" | "||");
+        let before_semicolon = word.strip_suffix(';').filter(|_| !word.starts_with('-'));
+        if let Some(command) = commands.last_mut().filter(|_| !is_separator) {
+            command.push(before_semicolon.unwrap_or(word));
+        }
+        if is_separator || before_semicolon.is_some() {
+            commands.push(Vec::new());
+        }
+    }
+    for command in &mut commands {
+        let redirects = |word: &&str| {
+            word.trim_start_matches(['1', '2', '&'])
+                .starts_with(['>', '<'])
+        };
+        command.truncate(command.iter().position(redirects).unwrap_or(usize::MAX));
+    }
+    commands.retain(|command| !matches!(command[..], [] | [":"]));
+    commands
+}
+
+impl Invocation {
+    /// `words` are a shell line's, to be run in `directory`.
+    pub fn read(words: &[String], directory: &Path) -> Result<Self, WordError> {
+        let commands = simple_commands(words);
+        let has_driver = |command: &Vec<&str>| command.iter().any(|word| is_driver(word));
+        let own = (commands.iter().position(has_driver))
+            .or_else(|| commands.iter().position(|command| command[0] != "cd"))
+            .ok_or(WordError::Empty)?;
+        let mut invocation = Self {
+            directory: directory.to_owned(),
+            ..Self::default()
+        };
+        for (place, command) in commands
+            .iter()
+            .enumerate()
+            .filter(|(place, _)| *place != own)
+        {
+            match command[..] {
+                ["cd", folder] if place < own => invocation.directory.push(folder),
+                _ => invocation.unapplied.push(Unapplied::new(
+                    command.join(" "),
+                    "only the compiler's own command is run",
+                )),
+            }
+        }
+        let arguments = invocation.read_program(&commands[own])?;
+        invocation.words = invocation.read_arguments(arguments)?;
+        Ok(invocation)
+    }
+
+    /// Adds what nvcc would take from the environment, and keeps it from taking that again.
+    pub fn obey_variables(&mut self) -> Result<(), WordError> {
+        for (name, is_first) in [("NVCC_PREPEND_FLAGS", true), ("NVCC_APPEND_FLAGS", false)] {
+            let own = self.environment.iter().rfind(|(other, _)| other == name);
+            let value = own.map(|(_, value)| value.clone());
+            let Some(value) = value.or_else(|| std::env::var(name).ok()) else {
+                continue;
+            };
+            let words = shlex::split(&value).ok_or(WordError::OpenQuote(name.to_owned()))?;
+            let words = self.read_arguments(words)?;
+            let place = if is_first { 0 } else { self.words.len() };
+            self.words.splice(place..place, words);
+            self.environment.retain(|(other, _)| other != name);
+            self.environment.push((name.to_owned(), String::new()));
+        }
+        Ok(())
+    }
+
+    /// Returns the program's arguments.
+    fn read_program(&mut self, command: &[&str]) -> Result<Vec<String>, WordError> {
+        let mut rest = command;
+        while let [word, after @ ..] = rest {
+            match assignment(word) {
+                Some(variable) => self.environment.push(variable),
+                None if CACHES.contains(&&*stem_of(word)) => {
+                    self.unapplied.push(Unapplied::idle(word))
+                }
+                None if *word == "env"
+                    && after.first().is_some_and(|next| !next.starts_with('-')) => {}
+                None => break,
+            }
+            rest = after;
+        }
+        let place = rest.iter().position(|word| is_driver(word)).unwrap_or(0);
+        let mut words = rest.iter().map(|word| (*word).to_owned());
+        self.launcher = words.by_ref().take(place).collect();
+        self.program = words.next().ok_or(WordError::Empty)?;
+        Ok(words.collect())
+    }
+
+    pub fn read_arguments(&mut self, arguments: Vec<String>) -> Result<Vec<Word>, WordError> {
+        let (mut pending, mut words) = (VecDeque::from(arguments), Vec::new());
+        while let Some(word) = pending.pop_front() {
+            if let Some(file) = word.strip_prefix('@') {
+                self.splice_file(file, &mut pending)?;
+                continue;
+            }
+            let Some((spec, attached)) = table::look_up(&word) else {
+                // What follows an option that we do not know is its value, unless it is an input.
+                let may_be_value = matches!(words.last(), Some(Word::Unknown(last))
+                    if last.starts_with('-') && !last.contains('='));
+                let is_option = word.starts_with('-') || (may_be_value && !is_input(&word));
+                words.push(if is_option {
+                    Word::Unknown(word)
+                } else {
+                    Word::File(word)
+                });
+                continue;
+            };
+            let value = match attached {
+                _ if !spec.takes_value => String::new(),
+                Some(value) => value.to_owned(),
+                // The host compiler's `-Werror` takes none.
+                None if spec.long == "Werror"
+                    && pending.front().is_none_or(|next| next.starts_with('-')) =>
+                {
+                    words.push(Word::Unknown(word));
+                    continue;
+                }
+                None => pending.pop_front().ok_or(WordError::NoValue(word))?,
+            };
+            if spec.effect == Effect::OptionsFile {
+                for file in paths(&value).collect::<Vec<_>>().iter().rev() {
+                    self.splice_file(file, &mut pending)?;
+                }
+            } else {
+                words.push(Word::Option(spec, value));
+            }
+        }
+        Ok(words)
+    }
+
+    fn splice_file(&mut self, name: &str, pending: &mut VecDeque<String>) -> Result<(), WordError> {
+        let path = self.directory.join(name);
+        if self.options_files.len() == MOST_OPTIONS_FILES {
+            return Err(WordError::Circle(path));
+        }
+        self.options_files.push((path.clone(), Stamp::of(&path)));
+        let bytes = match store::read_at_most(&path, LARGEST_OPTIONS_FILE) {
+            Ok(bytes) => bytes,
+            Err(source) => return Err(WordError::OptionsFile { path, source }),
+        };
+        let words = split(&text::decode(&bytes))
+            .map_err(|_| WordError::OpenQuote(path.display().to_string()))?;
+        for word in words.into_iter().rev() {
+            pending.push_front(word);
+        }
+        Ok(())
+    }
+
+    /// The values of the options with this effect, in order.
+    pub fn values(&self, effect: Effect) -> impl DoubleEndedIterator<Item = &str> {
+        self.words.iter().filter_map(move |word| match word {
+            Word::Option(spec, value) if spec.effect == effect => Some(value.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn has(&self, effect: Effect) -> bool {
+        self.values(effect).next().is_some()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().filter_map(|word| match word {
+            Word::File(file) => Some(file.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The files that are compiled as CUDA, as they are spelled.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        let language = self.values(Effect::Language).next_back();
+        self.files().filter(move |file| {
+            let extension = Path::new(file).extension().unwrap_or_default();
+            match language {
+                Some("cu" | "cuda") => !["o", "a", "so"].iter().any(|binary| extension == *binary),
+                Some(_) => false,
+                None => extension.eq_ignore_ascii_case("cu"),
+            }
+        })
+    }
+
+    pub fn output(&self) -> Option<PathBuf> {
+        let name = self.values(Effect::Output).next_back()?;
+        Some(self.directory.join(name))
+    }
+
+    pub fn program_stem(&self) -> String {
+        stem_of(&self.program)
+    }
+
+    pub fn stops_at_compiling(&self) -> bool {
+        [None, Some(true), Some(false)]
+            .into_iter()
+            .any(|rdc| self.has(Effect::Compiles(rdc)))
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        let stated = self.words.iter().rev().find_map(|word| match word {
+            Word::Option(spec, value) if spec.effect == Effect::Relocatable => {
+                Some(value == "true")
+            }
+            Word::Option(
+                Spec {
+                    effect: Effect::Compiles(stated),
+                    ..
+                },
+                _,
+            ) => *stated,
+            _ => None,
+        });
+        stated.unwrap_or(false)
+    }
+
+    /// Whether it links device code: by itself, or on the way to a program.
+    pub fn links(&self) -> bool {
+        let has_only_objects = self.sources().next().is_none();
+        let is_relocatable = self.is_relocatable() || self.has(Effect::Lto);
+        self.has(Effect::DeviceLinks)
+            || (is_driver(&self.program)
+                && !self.stops_at_compiling()
+                && (has_only_objects || is_relocatable))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Invocation {
+        Invocation::read(&split(line).unwrap(), Path::new("/b")).unwrap()
+    }
+
+    #[test]
+    fn every_spelling_of_a_value_is_one_word() {
+        let invocation = read(
+            "nvcc -DA=1 -D B --define-macro=C -O3 -O 2 -t4 --Werror all-warnings -Werror -lineinfo \
+             -lm -isystem x --novel 3 -Xcudafe --diag_suppress=1 -c a.cu",
+        );
+        let words: Vec<String> = invocation.words.iter().map(Word::to_string).collect();
+        assert_eq!(
+            words.join(" "),
+            "-DA=1 -DB -DC -O3 -O2 -t=4 -Werror=all-warnings -Werror -lineinfo -lm -isystem=x \
+             --novel 3 -Xcudafe=--diag_suppress=1 -c a.cu"
+        );
+        assert_eq!(Vec::from_iter(invocation.files()), ["a.cu"]);
+    }
+
+    #[test]
+    fn the_shell_around_a_command_is_read_and_not_run() {
+        let invocation = read("cd sub && A=1 ccache nice /x/nvcc -c nvcc.cu > log && touch done");
+        assert_eq!(invocation.directory, Path::new("/b/sub"));
+        assert_eq!(invocation.environment, [("A".into(), "1".into())]);
+        assert_eq!(
+            (&*invocation.launcher[0], &*invocation.program),
+            ("nice", "/x/nvcc")
+        );
+        assert_eq!(Vec::from_iter(invocation.files()), ["nvcc.cu"]);
+        let unapplied = invocation.unapplied.iter().map(|part| &part.option);
+        assert_eq!(Vec::from_iter(unapplied), ["touch done", "ccache"]);
+    }
+
+    #[test]
+    fn values_split_as_nvcc_splits_them() {
+        assert_eq!(
+            items(r#"A=1,B=f(1\,2),C="x,y""#),
+            ["A=1", r"B=f(1\,2)", r#"C="x,y""#]
+        );
+    }
+}

@@ -1,0 +1,205 @@
+//! The architectures that a command builds for.
+
+use super::{Effect, Invocation};
+use crate::model::{Arch, CodeKind};
+
+/// One form of the code in the fatbin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Target {
+    pub kind: CodeKind,
+    pub arch: Arch,
+    /// What the source is compiled for, on the way to `arch`.
+    pub virtual_arch: Arch,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Targets {
+    pub listed: Vec<Target>,
+    /// `native`, `all` or `all-major`, which only the compiler can spell out.
+    pub group: Option<String>,
+}
+
+impl Target {
+    pub fn new(kind: CodeKind, arch: Arch) -> Self {
+        Self {
+            kind,
+            arch,
+            virtual_arch: arch,
+        }
+    }
+
+    /// `name` is one such as `lto_90`.
+    fn named(name: &str, virtual_arch: Arch) -> Option<Self> {
+        let kind = match name.split_once('_')?.0 {
+            "sm" => CodeKind::Sass,
+            "compute" => CodeKind::Ptx,
+            "lto" => CodeKind::LtoIr,
+            _ => return None,
+        };
+        Some(Self {
+            kind,
+            arch: name.parse().ok()?,
+            virtual_arch,
+        })
+    }
+
+    pub fn flag(self) -> String {
+        let prefix = match self.kind {
+            CodeKind::Sass => "sm",
+            CodeKind::LtoIr => "lto",
+            _ => "compute",
+        };
+        let code = self.arch.to_string().replacen("sm", prefix, 1);
+        format!(
+            "-gencode=arch={},code={code}",
+            self.virtual_arch.compute_name()
+        )
+    }
+}
+
+fn names(value: &str) -> impl Iterator<Item = &str> {
+    value.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+}
+
+impl Targets {
+    /// Fails with the value that names no architecture.
+    pub fn of(invocation: &Invocation) -> Result<Self, String> {
+        let mut targets = Self::default();
+        for value in invocation.values(Effect::GenerateCode) {
+            let (arch, codes) = value.split_once("code=").ok_or(value)?;
+            let virtual_arch = names(arch).find_map(|name| name.parse().ok());
+            targets.add_codes(codes, virtual_arch.ok_or(value)?)?;
+        }
+        let codes = Vec::from_iter(invocation.values(Effect::Code)).join(",");
+        match invocation.values(Effect::Architecture).next_back() {
+            None => {}
+            Some(group @ ("native" | "all" | "all-major")) => {
+                targets.group = Some(group.to_owned())
+            }
+            Some(name) => {
+                let arch: Arch = name.parse().map_err(|_| name)?;
+                if codes.is_empty() {
+                    targets.add_shorthand(name, arch, invocation.has(Effect::Lto));
+                } else {
+                    targets.add_codes(&codes, arch)?;
+                }
+            }
+        }
+        Ok(targets)
+    }
+
+    fn add_codes(&mut self, codes: &str, virtual_arch: Arch) -> Result<(), String> {
+        for name in names(codes).filter(|name| !name.is_empty()) {
+            self.add(Target::named(name, virtual_arch).ok_or(name)?);
+        }
+        Ok(())
+    }
+
+    /// What `-arch` stands for without `-code`.
+    fn add_shorthand(&mut self, name: &str, arch: Arch, lto: bool) {
+        if lto || name.starts_with("lto") {
+            self.add(Target::new(CodeKind::LtoIr, arch));
+        } else if !name.starts_with("compute") {
+            self.add(Target::new(CodeKind::Sass, arch));
+        }
+        if !name.starts_with("lto") {
+            self.add(Target::new(CodeKind::Ptx, arch));
+        }
+        if name.starts_with("sm") {
+            self.add(Target::new(CodeKind::Ptx, Arch::plain(arch.sm)));
+        }
+    }
+
+    pub fn add(&mut self, target: Target) {
+        if !self.listed.contains(&target) {
+            self.listed.push(target);
+        }
+    }
+
+    /// Whether the compiler has a say in them.
+    pub fn is_open(&self) -> bool {
+        self.listed.is_empty() || self.group.is_some()
+    }
+
+    pub fn has(&self, kind: CodeKind) -> bool {
+        self.listed.iter().any(|target| target.kind == kind)
+    }
+
+    /// In ascending order. Those with only PTX count if there are no others.
+    pub fn architectures(&self) -> Vec<Arch> {
+        let has_code = self.has(CodeKind::Sass) || self.has(CodeKind::LtoIr);
+        let counted = self
+            .listed
+            .iter()
+            .filter(|target| !has_code || target.kind != CodeKind::Ptx);
+        let mut all = Vec::from_iter(counted.map(|target| target.arch));
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// The build's own spelling of `wanted`: `sm_90` finds its `sm_90a`.
+    pub fn spelling_of(&self, wanted: Arch) -> Option<Arch> {
+        self.architectures()
+            .into_iter()
+            .find(|&arch| wanted.selects(arch))
+    }
+
+    /// How the build makes code of this kind for `arch`, or else how it would.
+    pub fn way_to(&self, kind: CodeKind, arch: Arch) -> Target {
+        let own = self.listed.iter().filter(|target| target.arch == arch);
+        let virtual_arch = own
+            .min_by_key(|target| target.kind != kind)
+            .map_or(arch, |own| own.virtual_arch);
+        Target {
+            kind,
+            arch: if kind == CodeKind::Sass {
+                arch
+            } else {
+                virtual_arch
+            },
+            virtual_arch,
+        }
+    }
+
+    /// The value of `__CUDA_ARCH_LIST__`, with `also` among them. Device code can read it, and the
+    /// names of CUB's and Thrust's kernels hold it.
+    pub fn list_macro(&self, also: &[Target]) -> String {
+        let all = self.listed.iter().chain(also);
+        let numbers =
+            std::collections::BTreeSet::from_iter(all.map(|target| target.virtual_arch.sm * 10));
+        Vec::from_iter(numbers.iter().map(u32::to_string)).join(",")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::project::nvcc::split;
+
+    fn check(flags: &str, expected: &str) {
+        let invocation = Invocation::read(&split(&format!("nvcc {flags}")).unwrap(), Path::new(""));
+        let targets = Targets::of(&invocation.unwrap()).unwrap().listed;
+        let found = Vec::from_iter(targets.iter().map(|target| target.flag()));
+        let found = found.join(" ").replace("-gencode=arch=compute_", "");
+        assert_eq!(found.replace(",code=", ":"), expected);
+    }
+
+    /// As `nvcc --dryrun` shows them.
+    #[test]
+    fn shorthands_mean_what_they_mean_to_nvcc() {
+        check("-arch=sm_90a", "90a:sm_90a 90a:compute_90a 90:compute_90");
+        check("-arch=sm_90 -dlto", "90:lto_90 90:compute_90");
+        check("-arch compute_80 -code sm_80,sm_86", "80:sm_80 80:sm_86");
+        check(
+            "--generate-code=arch=compute_90,code=[compute_90,lto_90]",
+            "90:compute_90 90:lto_90",
+        );
+        check(
+            r#"-gencode 'arch=compute_75,code="sm_75"' -arch=compute_80"#,
+            "75:sm_75 80:compute_80",
+        );
+    }
+}

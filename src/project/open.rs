@@ -1,0 +1,299 @@
+//! A project: finding its build, and reading it whatever made it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::ProjectError;
+use super::build::{Line, Origin, Step, Steps, database, make, ninja, tidy};
+use super::nvcc::{self, Invocation};
+use crate::model::text;
+use crate::store::{self, Stamp};
+
+const DATABASE: &str = "compile_commands.json";
+const NINJA: &str = "build.ninja";
+const CMAKE_CACHE: &str = "CMakeCache.txt";
+
+/// Where builds are kept, under a project's own folder.
+const BUILD_FOLDERS: [&str; 8] = [
+    "build",
+    "build[-_]*",
+    "build/*",
+    "cmake-build-*",
+    "out/build/*",
+    "out",
+    "_build",
+    "build/temp.*/*",
+];
+
+#[derive(Debug)]
+pub(crate) struct Project {
+    /// As the user named it. Empty for a pasted command.
+    pub path: PathBuf,
+    pub steps: Steps,
+    /// The one that was taken, of a build that has several.
+    pub configuration: Option<String>,
+    pub configurations: Vec<String>,
+}
+
+pub(crate) fn is_cmake_folder(path: &Path) -> bool {
+    path.join(CMAKE_CACHE).is_file()
+}
+
+/// Whether `path` is a build folder or a build's file, as opposed to something to look into.
+pub(crate) fn is_project(path: &Path) -> bool {
+    if path.is_dir() {
+        return [CMAKE_CACHE, DATABASE, NINJA]
+            .iter()
+            .any(|name| path.join(name).is_file());
+    }
+    let extension = path.extension().unwrap_or_default();
+    let is_named = ["json", "ninja"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known));
+    is_named && path.is_file()
+}
+
+/// The builds in a project's own folder, the last configured first.
+pub(crate) fn builds_in(folder: &Path) -> Vec<PathBuf> {
+    let base = glob::Pattern::escape(&folder.to_string_lossy());
+    let mut found: Vec<PathBuf> = Vec::new();
+    for pattern in BUILD_FOLDERS {
+        let paths = glob::glob(&Path::new(&base).join(pattern).to_string_lossy());
+        for path in paths.into_iter().flatten().flatten() {
+            let is_inner = found.iter().any(|outer| path.starts_with(outer));
+            if path.is_dir() && !is_inner && is_project(&path) {
+                found.push(path);
+            }
+        }
+    }
+    let configured = |path: &PathBuf| {
+        let files = [CMAKE_CACHE, DATABASE, NINJA].map(|name| modified(&path.join(name)));
+        std::cmp::Reverse(files.into_iter().max())
+    };
+    found.sort_by_cached_key(configured);
+    found
+}
+
+/// The builds in each folder above `file`, the nearest first, spelled from the current folder.
+pub(crate) fn builds_above(file: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = Vec::from_iter(tidy(file).ancestors().skip(1).map(Path::to_owned));
+    let builds = folders.into_iter().flat_map(|folder| {
+        let own = is_project(&folder).then(|| folder.clone());
+        own.into_iter().chain(builds_in(&folder))
+    });
+    builds.map(|path| shortest(&path))
+}
+
+/// Relative to the current folder, where that is shorter.
+pub(crate) fn shortest(path: &Path) -> PathBuf {
+    let current = std::env::current_dir().ok();
+    match current.and_then(|current| pathdiff::diff_paths(path, current)) {
+        Some(same) if same.as_os_str().is_empty() => ".".into(),
+        Some(relative) if relative.as_os_str().len() < path.as_os_str().len() => relative,
+        _ => path.to_owned(),
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+impl Project {
+    /// `path` is a build folder, its `compile_commands.json` or `build.ninja`, or the folder above.
+    pub fn open(path: &Path, configuration: Option<&str>) -> Result<Self, ProjectError> {
+        let mut steps = Steps::default();
+        if !path.is_dir() {
+            read_file(path, &mut steps)?;
+        } else if is_project(path) {
+            read_folder(path, &mut steps)?;
+        } else {
+            let inner = builds_in(path).into_iter().next();
+            return Self::open(
+                &inner.ok_or(ProjectError::NoBuild(path.to_owned()))?,
+                configuration,
+            );
+        }
+        if steps.units.is_empty() && steps.links.is_empty() {
+            return Err(ProjectError::NoCuda(path.to_owned()));
+        }
+        let mut project = Self::of(path, steps);
+        project.choose_configuration(configuration)?;
+        Ok(project)
+    }
+
+    /// `words` are a command whose paths are relative to the current folder, or that as one word.
+    pub fn pasted(words: &[String]) -> Result<Self, ProjectError> {
+        let step = Step {
+            directory: PathBuf::new(),
+            line: match words {
+                [line] => Line::Shell(line.clone()),
+                _ => Line::Words(words.to_vec()),
+            },
+            target: String::new(),
+            configuration: None,
+            origin: Origin::Pasted,
+        };
+        let (invocation, mut steps): (Invocation, _) = (step.invocation()?, Steps::default());
+        steps.add(&step, &invocation);
+        let is_known = nvcc::is_driver(&invocation.program) || !steps.units.is_empty();
+        match is_known && steps.units.len() + steps.links.len() > 0 {
+            true => Ok(Self::of(Path::new(""), steps)),
+            false => Err(ProjectError::NothingPasted),
+        }
+    }
+
+    fn of(path: &Path, steps: Steps) -> Self {
+        Self {
+            path: path.to_owned(),
+            steps,
+            configuration: None,
+            configurations: Vec::new(),
+        }
+    }
+
+    pub fn is_pasted(&self) -> bool {
+        self.path.as_os_str().is_empty()
+    }
+
+    /// What to call it in a message.
+    pub fn name(&self) -> PathBuf {
+        match self.is_pasted() {
+            true => "the command after --".into(),
+            false => self.path.clone(),
+        }
+    }
+
+    /// The folder that trust is given to.
+    pub fn folder(&self) -> PathBuf {
+        let real = self
+            .path
+            .canonicalize()
+            .unwrap_or_else(|_| tidy(&self.path));
+        match real.is_dir() {
+            true => real,
+            false => real.parent().unwrap_or(&real).to_owned(),
+        }
+    }
+
+    /// Without a wish: the one that was built last, else Release, else the first.
+    fn choose_configuration(&mut self, wanted: Option<&str>) -> Result<(), ProjectError> {
+        let units = &self.steps.units;
+        let names = BTreeSet::from_iter(
+            units
+                .iter()
+                .filter_map(|unit| unit.step.configuration.as_ref()),
+        );
+        self.configurations = names.into_iter().cloned().collect();
+        let named = |wanted: &str| {
+            self.configurations
+                .iter()
+                .find(|name| name.eq_ignore_ascii_case(wanted))
+        };
+        let last_built = || {
+            let built = units.iter().filter_map(|unit| {
+                let name = unit.step.configuration.as_ref()?;
+                Some((modified(unit.object.as_ref()?)?, name))
+            });
+            built.max().map(|(_, name)| name)
+        };
+        let chosen = match wanted {
+            Some(wanted) => Some(named(wanted).ok_or_else(|| ProjectError::NoSuch {
+                project: self.name(),
+                what: "configuration",
+                wanted: wanted.to_owned(),
+                known: self.configurations.clone(),
+            })?),
+            None => last_built()
+                .or(named("Release"))
+                .or(self.configurations.first()),
+        };
+        let chosen = chosen.cloned();
+        let belongs = |step: &Step| step.configuration.is_none() || step.configuration == chosen;
+        self.steps.units.retain(|unit| belongs(&unit.step));
+        self.steps.links.retain(belongs);
+        self.configuration = chosen;
+        Ok(())
+    }
+}
+
+fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+    let real = path
+        .is_symlink()
+        .then(|| path.canonicalize().ok())
+        .flatten();
+    let folder = Path::new(".").join(real.as_deref().unwrap_or(path).with_file_name(""));
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let name = path.file_name().unwrap_or_default();
+    if name == CMAKE_CACHE || (name == NINJA && is_cmake_folder(&folder)) {
+        return read_folder(&path.with_file_name(""), steps);
+    }
+    let starts_like_json =
+        || store::read_text(path).is_ok_and(|text| text.trim_start().starts_with('['));
+    if extension == "ninja" || (extension != "json" && !starts_like_json()) {
+        return ninja::read(path, None, steps);
+    }
+    database::read(path, steps)?;
+    // A database has no device links, but the build that wrote it has.
+    let mut native = Steps::default();
+    if is_cmake_folder(&folder) && read_generated(&folder, &mut native).is_ok_and(|found| found) {
+        (steps.links, steps.archives) = (native.links, native.archives);
+        steps.read.extend(native.read);
+    }
+    Ok(())
+}
+
+/// The generator's own files come first: a database outlives the setting that wrote it.
+fn read_folder(folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+    let (database, ninja) = (folder.join(DATABASE), folder.join(NINJA));
+    if is_cmake_folder(folder) && read_generated(folder, steps)? {
+        Ok(())
+    } else if database.is_file() {
+        read_file(&database, steps)
+    } else if ninja.is_file() {
+        ninja::read(&ninja, None, steps)
+    } else {
+        Err(ProjectError::NoBuild(folder.to_owned()))
+    }
+}
+
+/// Returns whether CMake has generated files that we can read.
+fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError> {
+    let path = folder.join(CMAKE_CACHE);
+    steps.read.push((path.clone(), Stamp::of(&path)));
+    let cache = text::decode(&store::read_bytes(&path).unwrap_or_default());
+    let cached = |name: &str| {
+        let line = cache.lines().find(|line| {
+            line.strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with(':'))
+        })?;
+        Some(line.split_once('=')?.1)
+    };
+    let generator = cached("CMAKE_GENERATOR").unwrap_or_default();
+    let base = glob::Pattern::escape(&folder.to_string_lossy());
+    if generator == "Ninja Multi-Config" {
+        let files = glob::glob(&Path::new(&base).join("build-*.ninja").to_string_lossy());
+        for file in files.into_iter().flatten().flatten() {
+            let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+            ninja::read(&file, stem.strip_prefix("build-"), steps)?;
+        }
+        // Each configuration's file also holds the device links of the others.
+        steps.links.retain(is_of_own_configuration);
+    } else if folder.join(NINJA).is_file() && !generator.contains("Makefiles") {
+        ninja::read(&folder.join(NINJA), None, steps)?;
+    } else if folder.join(make::LIST_OF_TARGETS).is_file() {
+        make::read(folder, cached("CMAKE_CACHEFILE_DIR"), steps)?;
+    }
+    Ok(steps.read.len() > 1)
+}
+
+fn is_of_own_configuration(link: &Step) -> bool {
+    let output = link
+        .invocation()
+        .ok()
+        .and_then(|invocation| invocation.output());
+    let folder = output.as_deref().and_then(Path::parent);
+    folder
+        .zip(link.configuration.as_ref())
+        .is_none_or(|(folder, name)| folder.ends_with(name))
+}

@@ -1,0 +1,221 @@
+//! nvcc: the toolkit's, for sources with host code, or the one that a build names.
+
+mod markers;
+mod run;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use regex::Regex;
+
+pub(crate) use run::{Request, Source};
+
+use super::{Library, Limits, Linker, ToolError, Toolchain, child};
+use crate::model::{Arch, CodeKind, Version, text};
+use crate::platform::NAMES;
+use crate::store::{Key, Stamp};
+
+/// What nvcc, its profile and the host's preprocessor take from the environment.
+#[rustfmt::skip]
+const OBEYED_VARIABLES: [&str; 17] = [
+    "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "NV_NVVM_VERSION", "CUDAFE_FLAGS",
+    "NVVM_FLAGS", "PTXAS_FLAGS", "INCLUDES", "SYSTEM_INCLUDES", "CICC_PATH", "NVVMIR_LIBRARY_DIR",
+    "CUDA_ROOT", "CPATH", "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH", "SOURCE_DATE_EPOCH",
+];
+
+/// The tools that nvcc runs, from its own folder.
+const STAGES: [&str; 4] = ["nvcc.profile", "ptxas", "fatbinary", "../nvvm/bin/cicc"];
+
+static IMAGE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"kind=(elf|ptx|nvvm),sm=(\w+)").expect("the pattern is valid"));
+
+/// How nvcc is started.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Launch {
+    pub launcher: Vec<OsString>,
+    pub program: PathBuf,
+    /// Empty for the current folder.
+    pub directory: PathBuf,
+    pub environment: Vec<(String, String)>,
+    pub host_compiler: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Nvcc {
+    launch: Launch,
+    pub version: Version,
+}
+
+/// The first of the toolkits' whose output the linker can read.
+pub(crate) fn find(
+    toolchain: &Toolchain,
+    linker: Option<&Linker>,
+    limits: &Limits,
+) -> Result<Nvcc, ToolError> {
+    let programs = toolchain
+        .toolkits()
+        .filter_map(|toolkit| toolkit.nvcc.as_deref());
+    let mut versioned = programs.filter_map(|path| Launch::of(path).identify(limits).ok());
+    let usable = versioned.find(|nvcc| linker.is_none_or(|linker| nvcc.version <= linker.version));
+    limits.cancel.check()?;
+    usable.ok_or_else(|| toolchain.missing_compiler("host code needs an nvcc", linker))
+}
+
+/// The CUDA release that one of the toolkit's programs says it belongs to.
+pub(crate) fn release_of(program: &Path, limits: &Limits) -> Option<Version> {
+    Some(Launch::of(program).identify(limits).ok()?.version)
+}
+
+/// A search path without the entries that stand for the current folder, which may be a stranger's.
+fn absolute_entries(variable: &str) -> Vec<PathBuf> {
+    let list = env::var_os(variable).unwrap_or_default();
+    env::split_paths(&list)
+        .filter(|folder| folder.is_absolute())
+        .collect()
+}
+
+impl Launch {
+    fn of(program: &Path) -> Self {
+        Self {
+            program: program.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    fn command(&self) -> Command {
+        let mut words = self
+            .launcher
+            .iter()
+            .cloned()
+            .chain([self.program.clone().into()]);
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command
+            .args(words)
+            .current_dir(Path::new(".").join(&self.directory));
+        for variable in ["PATH", NAMES.library_path] {
+            let mut folders = absolute_entries(variable);
+            // nvcc joins its own folders to these with a colon, and an empty rest would have every
+            // tool load its libraries from the current folder.
+            folders.extend(folders.is_empty().then(|| "/nonexistent".into()));
+            command.env(variable, env::join_paths(folders).unwrap_or_default());
+        }
+        command
+            .envs(self.environment.iter().cloned())
+            .env("LC_ALL", "C");
+        command
+    }
+
+    /// The answer to a question that depends on the program alone, asked once.
+    fn ask(&self, arguments: &[&str], limits: &Limits) -> Result<String, ToolError> {
+        static ANSWERS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+        let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut command = self.command();
+        command.args(arguments);
+        let question = format!("{command:?} {:?}", Stamp::of(&self.program));
+        if let Some(known) = answers().get(&question) {
+            return Ok(known.clone());
+        }
+        let tool = self.program.display().to_string();
+        let output = child::run(&tool, command, &[], limits)?;
+        let answer = text::decode(&output.stdout) + &output.stderr;
+        if !output.status.success() {
+            let words = answer.lines().rfind(|line| !line.trim().is_empty());
+            let words = words.unwrap_or("it says nothing").to_owned();
+            return Err(ToolError::Failed { tool, words });
+        }
+        answers().insert(question, answer.clone());
+        Ok(answer)
+    }
+
+    pub fn identify(self, limits: &Limits) -> Result<Nvcc, ToolError> {
+        let banner = self.ask(&["--version"], limits)?;
+        let release = banner.split_once("release ");
+        match release.and_then(|(_, rest)| rest.split(',').next()?.parse().ok()) {
+            Some(version) => Ok(Nvcc {
+                launch: self,
+                version,
+            }),
+            None => Err(ToolError::Failed {
+                tool: self.program.display().to_string(),
+                words: "it does not answer --version as nvcc does".to_owned(),
+            }),
+        }
+    }
+}
+
+impl Nvcc {
+    pub fn running_in(mut self, directory: &Path) -> Self {
+        self.launch.directory = directory.to_owned();
+        self
+    }
+
+    pub fn library(&self) -> Library {
+        Library {
+            path: self.launch.program.clone(),
+            version: self.version,
+        }
+    }
+
+    fn beside(&self, name: &str) -> PathBuf {
+        let program = &self.launch.program;
+        program
+            .canonicalize()
+            .as_ref()
+            .unwrap_or(program)
+            .with_file_name(name)
+    }
+
+    /// The folders of its own headers.
+    pub fn include_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = ["../include", "../targets"].into_iter();
+        folders.filter_map(|name| self.beside(name).canonicalize().ok())
+    }
+
+    /// The start of a cache key: every program that takes part, and the variables that they obey.
+    pub fn key(&self, purpose: &str) -> Key {
+        let mut key = self.library().key(purpose).with(format!("{self:?}"));
+        let host_compiler = self.launch.host_compiler.clone().or_else(|| {
+            which::which(env::var_os("NVCC_CCBIN").unwrap_or_else(|| "gcc".into())).ok()
+        });
+        let launcher = self.launch.launcher.first().map(PathBuf::from);
+        for tool in STAGES
+            .map(|name| self.beside(name))
+            .iter()
+            .chain(&host_compiler)
+            .chain(&launcher)
+        {
+            key = key.with_tool(tool);
+        }
+        key.with(format!("{:?}", OBEYED_VARIABLES.map(env::var_os)))
+    }
+
+    fn host_compiler_flag(&self) -> Option<String> {
+        let path = self.launch.host_compiler.as_ref()?;
+        Some(format!("-ccbin={}", path.display()))
+    }
+
+    /// What goes into the fatbin with these flags, such as `-arch=native`, or with none.
+    pub fn images(
+        &self,
+        flags: &[&str],
+        limits: &Limits,
+    ) -> Result<Vec<(CodeKind, Arch)>, ToolError> {
+        let host_compiler = self.host_compiler_flag();
+        let mut arguments = vec!["--dryrun", "-allow-unsupported-compiler", "-c", "unread.cu"];
+        arguments.extend(flags.iter().copied().chain(host_compiler.as_deref()));
+        let steps = self.launch.ask(&arguments, limits)?;
+        let images = IMAGE.captures_iter(&steps).filter_map(|image| {
+            let kind = match &image[1] {
+                "elf" => CodeKind::Sass,
+                "ptx" => CodeKind::Ptx,
+                _ => CodeKind::LtoIr,
+            };
+            Some((kind, image[2].parse().ok()?))
+        });
+        Ok(images.collect())
+    }
+}

@@ -1,0 +1,127 @@
+//! One compile by nvcc, with every path kept away from its shell: see `model::shell`.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::{Nvcc, markers};
+use crate::model::{shell, text};
+use crate::platform;
+use crate::toolkit::nvrtc::Compilation;
+use crate::toolkit::{Limits, ToolError, child};
+
+#[derive(Debug)]
+pub(crate) enum Source {
+    /// One for which [`Nvcc::can_name`] holds.
+    File(PathBuf),
+    Text(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub source: Source,
+    /// Options whose value is a path, whatever is in its name.
+    pub paths: Vec<(&'static str, PathBuf)>,
+    /// The caller answers for these. They choose the output.
+    pub flags: Vec<String>,
+}
+
+/// A link's path, and the path that it stands for.
+type Alias = (String, String);
+
+impl Nvcc {
+    /// Whether a source may be compiled where it is. nvcc also passes on its resolved path.
+    pub fn can_name(&self, source: &Path) -> bool {
+        let real = self.launch.directory.join(source).canonicalize();
+        let is_word = !source.to_string_lossy().starts_with(['@', '-']);
+        is_word
+            && shell::is_plain_source(source)
+            && real.is_ok_and(|real| shell::is_plain_source(&real))
+    }
+
+    /// Runs the device side only, and writes only into a folder of ours.
+    pub fn compile(&self, request: &Request, limits: &Limits) -> Result<Compilation, ToolError> {
+        let tool = format!("nvcc {}", self.version);
+        let folder = child::scratch_folder(&tool)?;
+        let scratch = folder
+            .path()
+            .canonicalize()
+            .map_err(ToolError::start(&tool))?;
+        if !shell::is_plain_value(&scratch) {
+            let words = format!(
+                "it would pass the temporary folder {} through a shell; set TMPDIR to another",
+                scratch.display()
+            );
+            return Err(ToolError::Failed { tool, words });
+        }
+        let (output, kept) = (scratch.join("out"), scratch.join("kept"));
+        let (operands, aliases) = self
+            .stage(request, &scratch, &kept)
+            .map_err(ToolError::start(&tool))?;
+
+        let mut command = self.launch.command();
+        command
+            .env("TMPDIR", &scratch)
+            .args(self.host_compiler_flag())
+            .args(&request.flags);
+        command
+            .args(["-x", "cu", "--keep", "--keep-dir"])
+            .arg(&kept);
+        command.arg("-o").arg(&output).args(operands);
+        let finished = child::run(&tool, command, &[], limits)?;
+
+        let restore = |text: &str| {
+            let aliases = aliases.iter();
+            aliases.fold(text.to_owned(), |text, (alias, path)| {
+                text.replace(alias, path)
+            })
+        };
+        let mut headers = markers::headers_read(&kept);
+        for header in &mut headers {
+            header.path = self
+                .launch
+                .directory
+                .join(restore(&header.path.to_string_lossy()));
+        }
+        Ok(Compilation {
+            output: fs::read(output).ok().filter(|_| finished.status.success()),
+            log: restore(&(finished.stderr + &text::decode(&finished.stdout))),
+            headers,
+        })
+    }
+
+    /// The words that name files. A path that is not plain gets a link in `scratch`.
+    fn stage(
+        &self,
+        request: &Request,
+        scratch: &Path,
+        kept: &Path,
+    ) -> io::Result<(Vec<PathBuf>, Vec<Alias>)> {
+        fs::create_dir(kept)?;
+        let (mut words, mut aliases) = (Vec::new(), Vec::new());
+        for (index, (flag, path)) in request.paths.iter().enumerate() {
+            let mut value = if path.as_os_str().is_empty() {
+                ".".into()
+            } else {
+                path.clone()
+            };
+            if !shell::is_plain_value(&value) {
+                value = scratch.join(format!("{index}-include"));
+                platform::link_to(
+                    &std::path::absolute(self.launch.directory.join(path))?,
+                    &value,
+                )?;
+                aliases.push((value.display().to_string(), path.display().to_string()));
+            }
+            words.extend([flag.into(), value]);
+        }
+        words.push(match &request.source {
+            Source::File(path) => path.clone(),
+            Source::Text(text) => {
+                let copy = scratch.join("source.cu");
+                fs::write(&copy, text)?;
+                copy
+            }
+        });
+        Ok((words, aliases))
+    }
+}

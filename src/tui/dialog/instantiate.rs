@@ -1,0 +1,90 @@
+//! Choosing the arguments of a template kernel.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use tui_input::Input;
+
+use super::chrome::{self, List};
+use super::{Dialog, Reaction};
+use crate::tui::draw::parts::{self, words};
+use crate::tui::theme;
+use crate::workbench::Workbench;
+
+struct Instantiate {
+    /// A guess for each kernel, with its template's first line.
+    samples: Vec<(String, String)>,
+    input: Input,
+    list: List,
+}
+
+pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
+    let samples = workbench.sample_instances();
+    let Some((first, _)) = samples.first() else {
+        workbench.complain("No source here has a template kernel");
+        return None;
+    };
+    // One that did not compile is there to be corrected.
+    let failed = workbench
+        .set
+        .options
+        .values("instantiate")
+        .last()
+        .filter(|_| workbench.link.is_stale());
+    Some(Box::new(Instantiate {
+        input: Input::new(failed.unwrap_or(first).clone()),
+        list: List::default(),
+        samples,
+    }))
+}
+
+impl Dialog for Instantiate {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        match key.code {
+            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Enter => {
+                workbench.instantiate(self.input.value());
+                return Reaction::Close;
+            }
+            _ if self.list.navigate(key, self.samples.len()) => {
+                self.input = Input::new(self.samples[self.list.scroll.cursor].0.clone());
+            }
+            _ => drop(chrome::edit(&mut self.input, key)),
+        }
+        Reaction::Stay
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
+        let inner = chrome::popup(
+            frame,
+            body,
+            "Instantiate a kernel",
+            (90, self.samples.len() + 2),
+        );
+        chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
+        self.list.draw(
+            frame,
+            chrome::below(inner, 2),
+            self.samples.len(),
+            |index| {
+                let (sample, declaration) = &self.samples[index];
+                let name = words(
+                    format!("{}  ", sample.split('<').next().unwrap_or_default()),
+                    theme::STRONG,
+                );
+                parts::spread(
+                    vec![name, words(declaration, theme::FAINT)],
+                    Vec::new(),
+                    inner.width.into(),
+                )
+            },
+        );
+        let hints = [
+            ("↑↓", "kernel"),
+            ("type", "its arguments"),
+            ("Enter", "compile"),
+            ("Esc", "close"),
+        ];
+        chrome::hints(frame, footer, &hints);
+    }
+}

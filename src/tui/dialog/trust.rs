@@ -1,0 +1,98 @@
+//! The question before a project's commands first run.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+
+use super::chrome::{self, List};
+use super::{Dialog, Reaction};
+use crate::listing::{Page, Role};
+use crate::tui::draw::parts;
+use crate::tui::theme;
+use crate::workbench::{Motion, Workbench};
+
+const WIDTH: usize = 76;
+
+#[derive(Default)]
+struct Trust {
+    list: List,
+    rows: usize,
+}
+
+pub(in crate::tui) fn trust() -> Box<dyn Dialog> {
+    Box::<Trust>::default()
+}
+
+impl Dialog for Trust {
+    /// Enter is no answer: it may be the second press of the key that chose a source.
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        match key.code {
+            KeyCode::Char('y' | 'Y') => workbench.answer_trust(true),
+            KeyCode::Char('n' | 'N') | KeyCode::Esc => workbench.answer_trust(false),
+            KeyCode::Char('q') => return Reaction::Quit,
+            code => {
+                let by = isize::from(code == KeyCode::Down) - isize::from(code == KeyCode::Up);
+                self.list.scroll.apply(Motion::Window(by), self.rows);
+                return Reaction::Stay;
+            }
+        }
+        Reaction::Close
+    }
+
+    fn click(&mut self, _: Position, _: &mut Workbench) -> Reaction {
+        Reaction::Stay
+    }
+
+    fn takes_text(&self) -> bool {
+        false
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
+        let Some((open, review)) = workbench
+            .project
+            .as_ref()
+            .and_then(|open| Some((open, open.question.as_ref()?)))
+        else {
+            return;
+        };
+        let width = WIDTH.min(usize::from(body.width).saturating_sub(4));
+        let mut page = Page::new(width);
+        let folder = open.project.folder();
+        page.paragraph(
+            Role::Plain,
+            &format!(
+                "The commands of {} can run anything. To show its code, fatscope would run them.",
+                folder.display()
+            ),
+        );
+        page.heading("Programs");
+        review
+            .programs()
+            .for_each(|program| page.hanging(Role::Plain.span("  "), Role::Strong, program));
+        page.heading(if review.flags().len() == 0 {
+            "No unusual flags"
+        } else {
+            "Unusual flags"
+        });
+        review
+            .flags()
+            .for_each(|flag| page.hanging(Role::Plain.span("  "), Role::Warning, flag));
+        let lines = page.into_lines();
+        self.rows = lines.len();
+
+        let inner = chrome::popup(frame, body, "Trust this project?", (width, self.rows + 2));
+        let room = usize::from(inner.height).saturating_sub(2);
+        let visible = self.list.scroll.window(self.rows, room);
+        let hidden = self.rows - visible.end;
+        for (row, line) in lines[visible].iter().enumerate() {
+            frame.render_widget(theme::line(line.clone()), parts::row(inner, row));
+        }
+        if hidden > 0 {
+            let more = parts::words(format!("↓ {hidden} more lines"), theme::WARNING);
+            frame.render_widget(more, parts::row(inner, room));
+        }
+        let choices = [("y", "run them, and remember"), ("n", "run nothing")];
+        chrome::hints(frame, parts::row(inner, room + 1), &choices);
+        chrome::hints(frame, footer, &choices);
+    }
+}

@@ -1,0 +1,75 @@
+//! The project's tree of targets and sources.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::parts::{self, words};
+use crate::model::text;
+use crate::tui::app::{App, Pane};
+use crate::tui::mouse::Target;
+use crate::tui::theme;
+use crate::workbench::{Chosen, Empty, OpenProject, ProjectRow};
+
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    let focused = app.focus == Pane::Project;
+    let Some(open) = &mut app.workbench.project else {
+        return;
+    };
+    let tree = &mut open.tree;
+    let summary = match &*tree.filter {
+        "" => text::count(open.project.steps.units.len(), "source"),
+        filter => format!("/{filter}"),
+    };
+    let summary = Line::from(words(format!(" {summary} "), theme::FAINT)).right_aligned();
+    let block = parts::pane("Project", focused).title(summary);
+    let inner = block.inner(area);
+    frame.render_widget(block, area);
+    app.targets.push((area, Target::Pane(Pane::Project)));
+    if tree.rows.is_empty() {
+        return parts::empty_state(
+            frame,
+            inner,
+            &Empty::new("Nothing matches", "Esc clears the filter."),
+        );
+    }
+    let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
+    parts::scrollbar(frame, area, &visible, tree.rows.len());
+    app.targets
+        .push((inner, Target::Rows(Pane::Project, visible.clone())));
+    for (line, index) in visible.enumerate() {
+        let selection =
+            parts::selection(focused, false).filter(|_| index == open.tree.scroll.cursor);
+        let row = describe(open, open.tree.rows[index], inner.width.into());
+        parts::list_row(frame, parts::row(inner, line), row, selection);
+    }
+}
+
+fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> {
+    let mark = |is_chosen: bool| Vec::from_iter(is_chosen.then(|| words(" ●", theme::GOOD)));
+    match row {
+        ProjectRow::Group(index, is_unfolded) => {
+            let group = &open.tree.groups[index];
+            let fold = words(if is_unfolded { "▾ " } else { "▸ " }, theme::FAINT);
+            let is_chosen = matches!(&open.chosen, Some(Chosen::Link(name) | Chosen::Built(name)) if *name == group.name);
+            let link = group.has_link.then(|| words("device link", theme::FAINT));
+            let tags = link.into_iter().chain(mark(is_chosen)).collect();
+            parts::spread(vec![fold, words(&group.name, theme::STRONG)], tags, width)
+        }
+        ProjectRow::Source(group, place) => {
+            let (unit, label) = &open.tree.groups[group].sources[place];
+            let name = words(keep_end(label, width.saturating_sub(7)), theme::PLAIN);
+            parts::spread(
+                vec![words("    ", theme::PLAIN), name],
+                mark(open.chosen_unit == Some(*unit)),
+                width,
+            )
+        }
+    }
+}
+
+/// Generated sources differ at their ends.
+pub(super) fn keep_end(label: &str, width: usize) -> String {
+    let reversed: String = label.chars().rev().collect();
+    text::truncate(&reversed, width).chars().rev().collect()
+}

@@ -1,0 +1,108 @@
+//! Short labels that tell the instances of one template apart.
+
+use crate::compile::outline::split_list;
+use crate::model::name;
+
+/// What the instances of a family share, and what each has of its own.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Labels {
+    /// Such as `gemm<float, ·, 8>`, with a dot wherever they differ.
+    pub shared: String,
+    pub own: Vec<String>,
+}
+
+/// A name's head, the list in its last brackets, and what follows.
+fn parts(text: &str) -> Option<(&str, Vec<&str>, &str)> {
+    let open = text.find('<')?;
+    let close = text.rfind('>').filter(|&close| close > open)?;
+    Some((
+        &text[..open],
+        split_list(&text[open + 1..close]).collect(),
+        &text[close + 1..],
+    ))
+}
+
+/// `(unsigned int)8` is 8, and `a::b::Sum<a::T>` is `Sum<T>`.
+fn plain(argument: &str) -> String {
+    let value = argument
+        .strip_prefix('(')
+        .and_then(|rest| rest.rsplit_once(')'));
+    let value = value
+        .map(|(_, value)| value)
+        .filter(|value| value.parse::<i128>().is_ok());
+    name::without_namespaces(value.unwrap_or(argument))
+}
+
+/// Goes into template arguments for as long as all the texts have the same shape.
+fn factor(texts: &[&str], own: &mut [Vec<String>]) -> String {
+    if texts.iter().all(|text| *text == texts[0]) {
+        return plain(texts[0]);
+    }
+    let shapes: Option<Vec<_>> = texts.iter().map(|text| parts(text)).collect();
+    let alike = shapes.filter(|all| {
+        all.iter().all(|(head, list, tail)| {
+            (*head, list.len(), *tail) == (all[0].0, all[0].1.len(), all[0].2)
+        })
+    });
+    let Some(all) = alike else {
+        own.iter_mut()
+            .zip(texts)
+            .for_each(|(own, text)| own.push(plain(text)));
+        return "·".to_owned();
+    };
+    let column = |place: usize| Vec::from_iter(all.iter().map(|(_, list, _)| list[place]));
+    let arguments = Vec::from_iter((0..all[0].1.len()).map(|place| factor(&column(place), own)));
+    format!("{}<{}>{}", plain(all[0].0), arguments.join(", "), all[0].2)
+}
+
+/// `symbols` are the mangled names of one family.
+pub(super) fn labels(symbols: &[&str]) -> Labels {
+    let names = Vec::from_iter(
+        symbols
+            .iter()
+            .map(|symbol| name::without_parameters(symbol)),
+    );
+    let mut own = vec![Vec::new(); symbols.len()];
+    let mut shared = factor(&Vec::from_iter(names.iter().map(String::as_str)), &mut own);
+    if shared == "·" {
+        // Packs of different lengths.
+        shared = format!("{}<·>", name::identifier(symbols[0]));
+        own = Vec::from_iter(names.iter().map(|name| {
+            parts(name).map_or_else(Vec::new, |(_, list, _)| {
+                list.into_iter().map(plain).collect()
+            })
+        }));
+    }
+    let label = |(index, arguments): (usize, &Vec<String>)| {
+        let is_overload = names.iter().filter(|name| **name == names[index]).count() > 1;
+        let parameters = is_overload.then(|| {
+            format!(
+                "({})",
+                plain(&name::parameter_types(symbols[index]).join(", "))
+            )
+        });
+        Vec::from_iter(arguments.iter().cloned().chain(parameters)).join(", ")
+    };
+    Labels {
+        shared,
+        own: own.iter().enumerate().map(label).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_differs_is_in_a_label() {
+        let found = labels(&["_Z4gemmIfLj64ELi8EEvPT_", "_Z4gemmIfLj128ELi8EEvPT_"]);
+        assert_eq!(found.shared, "gemm<float, ·, 8>");
+        assert_eq!(found.own, ["64", "128"]);
+
+        let nested = labels(&["_Z1kIN2ns3SumIfEELb1EEvv", "_Z1kIN2ns3SumIdEELb0EEvv"]);
+        assert_eq!(nested.shared, "k<Sum<·>, ·>");
+        assert_eq!(nested.own, ["float, true", "double, false"]);
+
+        assert_eq!(labels(&["_Z1kPf", "_Z1kPi"]).own, ["(float*)", "(int*)"]);
+    }
+}
