@@ -132,6 +132,9 @@ pub(super) struct DemoArgs {
     /// Install the toolkit without asking, if one is needed
     #[arg(short, long)]
     pub yes: bool,
+    /// Open its link of a source, a fatbin and an object, in place of its project
+    #[arg(long)]
+    pub link: bool,
     #[command(flatten)]
     pub linking: Linking,
 }

@@ -16,18 +16,27 @@ macro_rules! demo_files {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../assets/demo/", $name)))),*] };
 }
 
-const FILES: [(&str, &[u8]); 7] = demo_files![
+const FILES: [(&str, &[u8]); 12] = demo_files![
     "advance.cu",
     "drag.fatbin",
     "wind.o",
     "physics.cuh",
     "prebuilt/drag.cu",
     "prebuilt/wind.cu",
-    "CMakeLists.txt"
+    "CMakeLists.txt",
+    "project/CMakeLists.txt",
+    "project/src/gemm.cuh",
+    "project/src/norm.cuh",
+    "project/src/dense.cu",
+    "project/src/blur.cu"
 ];
 
 /// The first of [`FILES`] make up the link.
 const INPUTS: usize = 3;
+
+/// Those of `project/CMakeLists.txt`.
+const PROJECT_FLAGS: &str = "-DNDEBUG -std=c++17 -gencode=arch=compute_80,code=[compute_80,sm_80] \
+                             -gencode=arch=compute_90,code=[compute_90,sm_90] -O3 --use_fast_math";
 
 pub(super) fn run(arguments: DemoArgs) -> Outcome {
     write_missing(&arguments.dir)?;
@@ -53,6 +62,16 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
         setup::install(&installation, &interrupt)?;
     }
 
+    let project = arguments.dir.join("project");
+    let is_ours = configure(&project, &Toolchain::find(&tools.choice())?)?;
+    if let Some(is_ours) = is_ours.filter(|_| open::has_terminal() && !arguments.link) {
+        let kernel = project.join("src/gemm.cuh");
+        let greeting = format!("Edit {} and save", kernel.display());
+        let mut linking = arguments.linking;
+        linking.build.project = Some(project.join("build"));
+        linking.build.trust |= is_ours;
+        return open::workbench(&[kernel], &linking, false, Some(greeting), &interrupt);
+    }
     if open::has_terminal() {
         let greeting = format!(
             "Edit {} and save",
@@ -80,18 +99,52 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
     link::once(&Linker::of(&tools.toolkit(&interrupt)?, set), &delivery)
 }
 
-/// Never touches a file that is there: it may hold the user's edits.
+/// Writes the commands that CMake would, so that the demo needs no CMake. Returns whether the build
+/// holds only those, or `None` if there is no nvcc for them.
+fn configure(project: &Path, toolchain: &Toolchain) -> Result<Option<bool>, SaveError> {
+    let Some(nvcc) = toolchain
+        .toolkits()
+        .find_map(|toolkit| toolkit.nvcc.as_ref())
+    else {
+        return Ok(None);
+    };
+    let entries = ["dense.cu", "blur.cu"].map(|name| {
+        let (source, object) = (
+            format!("../src/{name}"),
+            format!("CMakeFiles/layers.dir/src/{name}.o"),
+        );
+        let line = format!("{PROJECT_FLAGS} -c {source} -o {object}");
+        let program = nvcc.to_string_lossy();
+        let words = Vec::from_iter([&*program].into_iter().chain(line.split(' ')));
+        serde_json::json!({"directory": ".", "file": source, "arguments": words})
+    });
+    let (build, text) = (
+        project.join("build"),
+        format!("{:#}\n", serde_json::json!(entries)),
+    );
+    let database = build.join("compile_commands.json");
+    write_if_missing(&database, text.as_bytes())?;
+    let is_unchanged = store::read_text(&database).is_ok_and(|found| found == text);
+    Ok(Some(
+        is_unchanged && !crate::project::is_cmake_folder(&build),
+    ))
+}
+
 fn write_missing(folder: &Path) -> Result<(), SaveError> {
-    for (name, bytes) in FILES {
-        let path = folder.join(name);
-        if path.symlink_metadata().is_err() {
-            let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-            made.map_err(|source| SaveError::Io {
-                path: path.clone(),
-                source,
-            })?;
-            store::save(&path, bytes)?;
-        }
+    FILES
+        .iter()
+        .try_for_each(|(name, bytes)| write_if_missing(&folder.join(name), bytes))
+}
+
+/// Never touches a file that is there: it may hold the user's edits.
+fn write_if_missing(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(());
     }
-    Ok(())
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.map_err(|source| SaveError::Io {
+        path: path.to_owned(),
+        source,
+    })?;
+    store::save(path, bytes)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Goal;
+use super::outline::words;
 use crate::inspect::CodeFile;
 use crate::project::CompileCommand;
 use crate::project::includes::{self, Header, Includes};
@@ -49,6 +50,25 @@ impl<'a> Job<'a> {
         headers
             .map(|header| (header.path.clone(), header.text.clone()))
             .collect()
+    }
+
+    /// Those to instantiate. A link gives all of them to each of its sources.
+    pub fn instances(&self) -> Vec<String> {
+        let headers = self
+            .includes
+            .headers
+            .iter()
+            .map(|header| header.text.as_str());
+        let texts = Vec::from_iter(headers.chain([self.text]));
+        let is_own = |instance: &String| {
+            let name = words(instance.split('<').next().unwrap_or_default()).next_back();
+            texts
+                .iter()
+                .any(|text| words(text).any(|word| Some(word) == name))
+        };
+        let mut instances = self.command.options.values("instantiate").to_vec();
+        instances.retain(|instance| !self.goal.has_company || is_own(instance));
+        instances
     }
 
     /// The first header whose text is no longer what is on disk.
@@ -143,7 +163,10 @@ impl<'a> Job<'a> {
 
         let mut added = Vec::new();
         for header in self.unscanned(reported) {
+            // A toolkit may be a tree of links, whose targets lie elsewhere.
+            let folder = header.path.parent().and_then(real).unwrap_or_default();
             if let Some(path) = real(&header.path)
+                && !is_under(&folder, &installed)
                 && !is_under(&path, &installed)
                 && (!header.is_system || is_under(&path, &own))
                 && known.insert(path.clone())

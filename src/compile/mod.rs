@@ -55,6 +55,8 @@ pub(crate) struct Goal<'a> {
     pub linker: Option<&'a Linker>,
     /// What that link is given.
     pub link_options: Option<&'a Options>,
+    /// Whether that link has other sources.
+    pub has_company: bool,
     /// With any, a build's nvcc makes a fatbin of these.
     pub packed: &'a [Target],
     /// Has nvcc add lines and report spills, which changes no instruction.
@@ -69,6 +71,7 @@ impl Goal<'_> {
             output,
             linker: None,
             link_options: None,
+            has_company: false,
             packed: &[],
             is_for_reading: false,
             held_headers: &[],
@@ -126,6 +129,7 @@ pub(crate) fn compile(
         system_folders: Vec::new(),
         failure: None,
     };
+    compiled.command.options.set("instantiate", job.instances());
     let mut reported = Vec::new();
     if !command.is_from_build() {
         let attempt = context

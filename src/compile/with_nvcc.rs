@@ -84,7 +84,7 @@ impl Job<'_> {
 
     /// The text to compile in place of the file, if the file will not do.
     fn copy_for(&self, nvcc: &Nvcc) -> Option<String> {
-        let instances = self.command.options.values("instantiate");
+        let instances = self.instances();
         // A NUL comes with UTF-16, and at the end of a dumped C string.
         let is_on_disk = store::read_bytes(&self.file.path)
             .is_ok_and(|bytes| !bytes.contains(&0) && text::decode(&bytes) == self.text);

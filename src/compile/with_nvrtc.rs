@@ -51,7 +51,7 @@ impl Job<'_> {
             text: self.text.to_owned(),
             headers,
             options,
-            instances: self.command.options.values("instantiate").to_vec(),
+            instances: self.instances(),
             output: self.goal.output,
         };
         let (library, trace_headers) = (&compiler.library, self.includes.has_computed_name);

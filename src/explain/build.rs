@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::link::Plan;
+use crate::link::Prepared;
 use crate::model::{Arch, Backend, Code, CodeKind, Diagnostic, Severity, text};
 use crate::project::{self, Targets, Unapplied};
 
-pub(super) fn explain(plan: &Plan) -> Vec<Diagnostic> {
-    let set = &plan.set;
+pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
+    let (plan, set) = (&prepared.plan, &prepared.plan.set);
     let mut unapplied = Vec::from_iter(
         set.device_link
             .iter()
@@ -28,6 +28,15 @@ pub(super) fn explain(plan: &Plan) -> Vec<Diagnostic> {
                 .iter()
                 .map(|name| Unapplied::new(format!("--{name}"), reason)),
         );
+    }
+    for instance in set.options.values("instantiate") {
+        let mut commands = prepared.compiled.iter().map(|compiled| &compiled.command);
+        if !commands.any(|command| command.options.values("instantiate").contains(instance)) {
+            unapplied.push(Unapplied::new(
+                format!("--instantiate {instance}"),
+                "no source has a kernel of that name",
+            ));
+        }
     }
     let mut diagnostics = not_applied(&unapplied);
     diagnostics.extend(

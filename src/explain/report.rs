@@ -167,7 +167,7 @@ fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
     let unexplained = linked.map(|outcome| linker::explain(facts, outcome, &causes));
     all.extend(causes.into_iter().chain(unexplained.unwrap_or_default()));
     all.extend(lto::explain(facts.prepared, facts.product));
-    all.extend(build::explain(facts.plan));
+    all.extend(build::explain(facts.prepared));
     all.extend(instances::explain(facts));
 
     let mut seen = HashSet::new();

@@ -281,6 +281,12 @@ fn compile_module(
     let goal = Goal {
         linker: Some(&plan.linker).filter(|_| !plan.is_unlinked()),
         link_options: Some(&plan.options),
+        has_company: plan
+            .modules
+            .iter()
+            .filter(|other| other.is_source())
+            .nth(1)
+            .is_some(),
         packed: if is_packed {
             std::slice::from_ref(&form)
         } else {

@@ -1,8 +1,10 @@
 //! Readable forms of mangled C++ names.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use regex::Regex;
 
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
@@ -79,6 +81,13 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
         text = rest;
     }
     super::text::truncate(text, width)
+}
+
+/// `f<(unsigned int)8>` becomes `f<8>`.
+pub(crate) fn without_casts(readable: &str) -> String {
+    static CAST: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\([\w: ]+\)(-?\d)").expect("the pattern is valid"));
+    CAST.replace_all(readable, "$1").into_owned()
 }
 
 /// `a::f<b::T>` becomes `f<T>`.

@@ -91,6 +91,7 @@ impl App {
         if self.workbench.project.is_some()
             && self.workbench.files.list().is_empty()
             && self.focus != Pane::Problems
+            && !is_asked
         {
             self.focus = Pane::Project;
         }

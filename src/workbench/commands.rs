@@ -32,6 +32,9 @@ impl Workbench {
                 false => self.open_set(path),
             };
         }
+        if self.choose_file(&path) {
+            return;
+        }
         let id = match self.files.find(&path).map(|file| file.id) {
             Some(id) => {
                 self.inform(format!("{} is open already", path.display()));

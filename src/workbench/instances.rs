@@ -24,13 +24,7 @@ fn parts(text: &str) -> Option<(&str, Vec<&str>, &str)> {
 
 /// `(unsigned int)8` is 8, and `a::b::Sum<a::T>` is `Sum<T>`.
 fn plain(argument: &str) -> String {
-    let value = argument
-        .strip_prefix('(')
-        .and_then(|rest| rest.rsplit_once(')'));
-    let value = value
-        .map(|(_, value)| value)
-        .filter(|value| value.parse::<i128>().is_ok());
-    name::without_namespaces(value.unwrap_or(argument))
+    name::without_namespaces(&name::without_casts(argument))
 }
 
 /// Goes into template arguments for as long as all the texts have the same shape.

@@ -92,6 +92,11 @@ impl Scroll {
         self.top..len.min(self.top + height)
     }
 
+    /// Keeps the row under the cursor's in view too.
+    pub fn reveal_next(&mut self, len: usize) {
+        self.reveal((0, usize::from(self.height > 1)), len);
+    }
+
     fn reveal(&mut self, (above, below): (usize, usize), len: usize) {
         let lowest_top = (self.cursor + below + 1)
             .min(len)

@@ -1,6 +1,7 @@
 //! Tests of the real program, with NVIDIA's real libraries. One binary, so that it links once.
 
 mod browse;
+mod builds;
 mod cases;
 mod corpus;
 mod edit_loop;
@@ -11,11 +12,14 @@ mod library;
 mod limits;
 mod link;
 mod names;
+mod options;
 mod outputs;
+mod project_screen;
 mod screen;
 mod screenshots;
 mod sets;
 mod sources;
 mod support;
 mod toolkits;
+mod trust;
 mod watch;

@@ -85,10 +85,38 @@ fn regenerate() {
 fn regenerate_the_import() {
     let project = Project::new();
     project.run("demo .").assert_status(0);
-    let cmake = crate::sets::cmake_in(&project);
+    let cmake = project.cmake();
     cmake("-G Ninja -B build");
     cmake("--build build");
-    let mut terminal = Terminal::start(&project, "build", SIZE);
+    let mut terminal = Terminal::start(&project, "build --trust", SIZE);
     terminal.wait_for("✓ linked").wait_for("calls wind");
     take(&project, &mut terminal, "import", DARK);
+}
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_the_project() {
+    let project = Project::new();
+    project.run("demo ..").assert_status(0);
+    let folder = project.path("");
+    std::fs::remove_dir(&folder).unwrap();
+    std::fs::rename(folder.with_file_name("project"), &folder).unwrap();
+    std::fs::remove_dir_all(project.path("build")).unwrap();
+    let cmake = project.cmake();
+    cmake("-G Ninja -B build");
+    cmake("--build build");
+    let mut terminal = Terminal::start(&project, "src/gemm.cuh", (150, 34));
+    terminal
+        .wait_for("Trust this project?")
+        .press("y")
+        .wait_for("equals the built object");
+    terminal.wait_for("/*0010*/").press(&"j".repeat(19));
+    take(&project, &mut terminal, "project", DARK);
+
+    project.edit("src/gemm.cuh", "kPerThread = 4", "kPerThread = 8");
+    terminal
+        .wait_for("edited since the build")
+        .press("7")
+        .wait_for("changed");
+    take(&project, &mut terminal, "project-diff", LIGHT);
 }

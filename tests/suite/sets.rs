@@ -112,22 +112,10 @@ fn the_workbench_asks_about_its_own_edits_and_keeps_comments() {
     assert_eq!(project.read("sets/mine.toml"), expected.as_bytes());
 }
 
-/// Runs CMake in the project, with the given arguments.
-pub fn cmake_in(project: &Project) -> impl Fn(&str) {
-    let (cmake, ninja) = (package("cmake==4.5.1"), package("ninja==1.13.2"));
-    complete_toolkit(&project.path("cuda"));
-    let nvcc = project.path("cuda/bin/nvcc");
-    move |arguments| {
-        let mut command = project.command_of(cmake.join("cmake/data/bin/cmake"), arguments);
-        let path = format!("{}/bin:/usr/bin:/bin", ninja.display());
-        Run::of(command.env("CUDACXX", &nvcc).env("PATH", path)).assert_status(0);
-    }
-}
-
 #[test]
 fn a_cmake_build_is_imported_and_followed() {
     let project = Project::new();
-    let cmake = cmake_in(project.copy("cmake"));
+    let cmake = project.copy("cmake").cmake();
     for (generator, folder) in [("Ninja", "ninja"), ("Unix Makefiles", "with make")] {
         cmake(&format!("-G '{generator}' -B '{folder}'"));
         cmake(&format!("--build '{folder}' --parallel 2"));

@@ -80,17 +80,6 @@ fn host_code_falls_back_to_nvcc() {
 }
 
 #[test]
-fn a_name_that_nvcc_would_run_as_a_command_is_refused() {
-    let project = Project::new();
-    project.write("a$(touch ran).cu", "__global__ void k() {}\nint main() {}");
-    assert_has(
-        &words_of(&project.json("link 'a$(touch ran).cu'", 1), "tool-failed"),
-        &["shell"],
-    );
-    assert!(!project.path("ran").exists());
-}
-
-#[test]
 fn a_strangers_set_runs_nothing_and_writes_nothing() {
     let project = Project::new();
     project

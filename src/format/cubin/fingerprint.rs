@@ -20,6 +20,10 @@ pub(crate) struct Fingerprint(Vec<(String, [u8; 32])>);
 
 /// Also for a callee that lies inside its kernel, `$kernel$callee`.
 fn readable(symbol: &str) -> String {
+    // A `__shared__` variable's name ends in a number that other code moves.
+    if symbol.starts_with("$___Z") {
+        return name::demangle(symbol);
+    }
     let bare = symbol.trim_start_matches(".text.");
     let parts = Vec::from_iter(bare.split(['$', '.']).map(name::demangle));
     parts.join(".")

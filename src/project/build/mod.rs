@@ -120,7 +120,11 @@ impl Steps {
 fn compiles_cuda(source: &Path, mut words: impl Iterator<Item = impl AsRef<str>>) -> bool {
     let extension = source.extension().unwrap_or_default();
     let mut is_cuda = extension.eq_ignore_ascii_case("cu");
+    // Other commands copy a source, or embed it.
+    let mut compiles = false;
     while let Some(word) = words.next() {
+        compiles |=
+            matches!(word.as_ref(), "-c" | "-dc" | "--compile") || word.as_ref().contains("nvcc");
         let language = match word.as_ref() {
             "-x" | "--x" => words.next().map(|next| next.as_ref().to_owned()),
             word => word
@@ -133,7 +137,7 @@ fn compiles_cuda(source: &Path, mut words: impl Iterator<Item = impl AsRef<str>>
             _ => {}
         }
     }
-    is_cuda
+    is_cuda && compiles
 }
 
 /// `CMakeFiles/app.dir/anything` belongs to the target `app`.

@@ -45,6 +45,11 @@ const HARMLESS_FOR_THE_HOST: [&str; 38] = [
 ];
 
 fn is_harmless_for_the_host(word: &str) -> bool {
+    // PyTorch quotes its `'-fPIC'` once too often.
+    let unquoted = word
+        .strip_prefix('\'')
+        .and_then(|rest| rest.strip_suffix('\''));
+    let word = unquoted.unwrap_or(word);
     // `-Wl,`, `-Wp,` and `-Wa,` pass anything on, and so do clang's `-mllvm` and `-mmlir`.
     let passes_on = word.contains(',')
         || ["-wrapper", "-mllvm", "-mmlir"]

@@ -204,7 +204,7 @@ static TABLE: &[Spec] = &[
     value("nvvmpath", "nvvmpath", Beside),
     flag("report-arch", "report-arch", Beside),
 
-    flag("keep", "save-temps", Refused),
+    flag("save-temps", "keep", Refused),
     value("keep-dir", "keep-dir", Refused),
     flag("objdir-as-tempdir", "objtemp", Refused),
     flag("clean-targets", "clean", Refused),

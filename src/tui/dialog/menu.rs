@@ -56,6 +56,8 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
             .chain(plan.map(|plan| plan.arch)),
     );
 
+    let built = plan.and_then(|plan| Some(plan.build_targets()?.architectures()));
+    known.extend(built.iter().flatten());
     let reason =
         plan.and_then(|plan| Some(format!("{}: {}", plan.arch, plan.arch_reason.as_ref()?)));
     let automatic = Item {
@@ -76,7 +78,9 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
                 Some(driver) => format!("this machine's {}", driver.gpu.name),
                 None => arch.products().to_owned(),
             },
-            caveat: if names.is_empty() {
+            caveat: if built.as_ref().is_some_and(|built| !built.contains(&arch)) {
+                "not in the build".to_owned()
+            } else if names.is_empty() {
                 names
             } else {
                 format!("not in {names}")

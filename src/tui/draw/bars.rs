@@ -278,7 +278,9 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Scope::Trail => app.workbench.can_go_back(),
         Scope::Diff => viewer.tab == Tab::Diff,
     };
-    let is_idle = |action| action == Action::ToggleLto && app.workbench.is_unlinked();
+    let is_idle = |action| {
+        matches!(action, Action::ToggleLto | Action::CompareLto) && app.workbench.is_unlinked()
+    };
     let offered = keys::bindings()
         .filter(|binding| !is_idle(binding.action))
         .filter_map(|binding| {

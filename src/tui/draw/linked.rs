@@ -53,6 +53,11 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         return parts::empty_state(frame, inner, &nothing_linked(app));
     }
 
+    let (rows, scroll) = (&app.workbench.linked_rows, &mut app.workbench.linked);
+    if let Some(LinkedRow::Change(..)) = rows.get(scroll.cursor + 1) {
+        scroll.window(len, inner.height.into());
+        scroll.reveal_next(len);
+    }
     let visible = app.workbench.linked.window(len, inner.height.into());
     parts::scrollbar(frame, area, &visible, len);
     app.targets
@@ -177,7 +182,7 @@ fn describe(
     let readable = if whole.len() <= room {
         whole
     } else {
-        name::without_parameters(&function.name)
+        name::without_casts(&name::without_parameters(&function.name))
     };
     let style = match (is_stale, function.kernel) {
         (true, _) => theme::FAINT,

@@ -39,7 +39,9 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
     if area.width >= TWO_COLUMNS {
         let has_room =
             app.workbench.has_link() || matches!(app.focus, Pane::Project | Pane::Inputs);
-        let lists_width = if has_room {
+        let lists_width = if app.workbench.project.is_some() {
+            (area.width / 8 * 3).clamp(42, 76)
+        } else if has_room {
             (area.width / 3).clamp(42, 60)
         } else {
             (area.width / 5).clamp(26, 42)

@@ -2,7 +2,7 @@
 
 mod tree;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use tree::{ProjectRow, ProjectTree};
 
@@ -10,7 +10,7 @@ use super::changes::Baseline;
 use super::jobs::Job;
 use super::{Event, Tab, Workbench};
 use crate::model::{Diagnostic, Severity};
-use crate::project::{Input, Mode, Project, ProjectError, Review, Selection, choice_note};
+use crate::project::{Input, Mode, Project, ProjectError, Review, Selection, Wish, choice_note};
 
 pub(crate) struct ProjectStart {
     pub project: Project,
@@ -179,17 +179,41 @@ impl Workbench {
             }
             None => return false,
         };
-        if open.chosen.as_ref() != Some(&chosen) {
-            open.remarks.clear();
-            open.fallback = None;
-            self.wanted_file = match &chosen {
-                Chosen::Source { path, .. } => Some(path.clone()),
-                _ => None,
-            };
-        }
-        open.chosen = Some(chosen);
-        self.apply_choice();
+        let file = match &chosen {
+            Chosen::Source { path, .. } => Some(path.clone()),
+            _ => None,
+        };
+        self.choose(chosen, file);
         true
+    }
+
+    /// Chooses the source that this file is, or is included by. Returns false if there is none.
+    pub(super) fn choose_file(&mut self, path: &Path) -> bool {
+        let Some(open) = &mut self.project else {
+            return false;
+        };
+        let own = open.project.units_of(path).first().copied();
+        let Some(unit) = own.or_else(|| open.project.unit_for(path, Wish::default()).ok()) else {
+            return false;
+        };
+        open.tree.reveal(unit);
+        let chosen = Chosen::unit(&open.project, unit);
+        self.choose(chosen, Some(path.to_owned()));
+        true
+    }
+
+    fn choose(&mut self, chosen: Chosen, file: Option<PathBuf>) {
+        let Some(open) = &mut self.project else {
+            return;
+        };
+        if open.chosen.as_ref() == Some(&chosen) && open.obstacle.is_none() {
+            return self.look_at_link();
+        }
+        (open.chosen, open.fallback, self.wanted_file) = (Some(chosen), None, file);
+        open.remarks.clear();
+        self.set.options.set("instantiate", Vec::new());
+        self.additions.files.clear();
+        self.apply_choice();
     }
 
     /// Makes the choice the set that is compiled, unless the user has to be asked first.

@@ -118,10 +118,7 @@ fn without_code(report: &Report, view: &mut View) {
         .iter()
         .find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
     view.banner = Some(match template {
-        Some(_) => {
-            "No code yet: nothing instantiates or launches its kernels. Press I to choose one"
-                .into()
-        }
+        Some(_) => "No code yet: press I to instantiate one of its kernels".into(),
         None => "This source makes no device code".into(),
     });
     let defining = template.and_then(|problem| Some(&problem.location.as_ref()?.path));

@@ -48,6 +48,11 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
         (Baseline::Previous, None) => {
             let next = "Save an edit, and what it changed appears here.\nb pins this link as \
                         the baseline. D shows what LTO changes.";
+            let next = if workbench.is_unlinked() {
+                "Save an edit, and what it changed appears here.\nb pins this code as the baseline."
+            } else {
+                next
+            };
             return view.wanted = Wanted::empty("Nothing to compare with yet", next);
         }
     };

@@ -1,5 +1,6 @@
 //! A folder to run the program in, and the toolkits to run it with.
 
+pub mod builds;
 mod installs;
 pub mod kinds;
 pub mod made_up;

@@ -1,0 +1,204 @@
+//! A project in the workbench.
+
+use crate::support::builds::{FLAGS, SOURCE};
+use crate::support::terminal::{ESCAPE, Terminal};
+use crate::support::*;
+
+const SIZE: (u16, u16) = (150, 36);
+
+/// Host code that keeps nvcc busy for some seconds, and that a preview leaves out.
+const SLOW_HOST_CODE: &str = "#include <regex>\n#include <future>\n#include <filesystem>
+bool matches(const std::string &text) { return std::regex_match(text, std::regex(\"a+\")); }\n";
+
+#[test]
+fn the_tree_is_filtered_and_only_what_is_chosen_is_compiled() {
+    let project = Project::sample();
+    let entries = Vec::from_iter((0..150).map(|index| {
+        let name = format!("src/unit{index}.cu");
+        project.write(
+            &name,
+            format!("__global__ void kernel{index}(int *p) {{ *p = 1; }}"),
+        );
+        let object = format!("CMakeFiles/part{}.dir/{index}.o", index / 50);
+        project.entry(&name, &format!("$NVCC -arch=sm_90 -c {name} -o {object}"))
+    }));
+    project.database(&entries);
+    let mut terminal = Terminal::start(&project, "build --trust", (100, 24));
+    terminal.wait_for("150 sources");
+    insta::assert_snapshot!("tree", terminal.snapshot());
+    assert!(!project.path("../home/.cache").exists() && children_of(terminal.id()).is_empty());
+
+    terminal
+        .press("/part2 17\r")
+        .wait_while("unit0.cu")
+        .press("\r");
+    terminal
+        .wait_for("✓ compiled")
+        .wait_for("kernel117")
+        .wait_for("STG");
+    terminal
+        .press(ESCAPE)
+        .wait_for("150 sources")
+        .point_at("unit116.cu", 0);
+    assert!(!terminal.wait_for("kernel116").text().contains('Δ'));
+}
+
+#[test]
+fn a_header_finds_its_project_and_a_save_shows_its_change() {
+    let project = Project::sample();
+    project
+        .with_flags("")
+        .nvidia("nvcc", &format!("{FLAGS} -c {SOURCE} -o kernels.o"));
+    let mut terminal = Terminal::start(&project, "include/step.cuh --trust", SIZE);
+    terminal
+        .wait_for("Took the build in build")
+        .wait_for("equals the built object");
+    terminal.wait_for("┏ step<3>(int*)").wait_for("STG");
+    assert_has(
+        &terminal.text(),
+        &["sm_90 · whole program · nvcc 13.4", "N + 55500"],
+    );
+
+    project.edit("include/step.cuh", "55500", "55600");
+    terminal
+        .wait_for("edited since the build")
+        .wait_for("Δ +1 -1 lines");
+    terminal
+        .press("7")
+        .wait_for("55603")
+        .wait_for("┏ step<3>(int*)");
+    project.nvidia("nvcc", &format!("{FLAGS} -c {SOURCE} -o kernels.o"));
+    terminal
+        .wait_for("equals the built object")
+        .wait_for("Δ +1 -1 lines");
+
+    project.with_flags("-DBASE=88800");
+    terminal.wait_for("88802");
+
+    project.edit("include/step.cuh", "N + ", "M + ");
+    terminal
+        .wait_for("compile failed")
+        .wait_for("include/step.cuh:3:")
+        .wait_for("last good compile");
+    terminal
+        .point_at("source-compile-error", 0)
+        .press("\r")
+        .wait_for("M + 55600")
+        .wait_for(" 3/3 ");
+    assert_eq!(terminal.press("q").finish(), 0);
+    assert_eq!(project.litter(), [""; 0].map(std::path::PathBuf::from));
+}
+
+#[test]
+fn a_preview_is_marked_and_replaced_and_not_repeated_once_it_differed() {
+    let project = Project::new();
+    let kernel = "#ifdef __CUDACC_RTC__\n#define OFFSET 0\n#else\n#define OFFSET 0 // real\n#endif
+        __global__ void k(int *p) { *p = 77710 + OFFSET; }";
+    project.write("k.cu", format!("{SLOW_HOST_CODE}{kernel}"));
+    project.database(&[project.entry("k.cu", "$NVCC -arch=sm_90 -c k.cu")]);
+    let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
+    terminal
+        .wait_for("✓ compiled")
+        .press("3")
+        .wait_for("77710;");
+
+    project.edit("k.cu", "77710", "77720");
+    terminal
+        .wait_for("preview: by NVRTC")
+        .press("w")
+        .wait_for("so it is not written");
+    assert_has(&terminal.text(), &["77720;"]);
+    assert!(
+        !terminal
+            .wait_for("✓ compiled")
+            .text()
+            .contains("preview-differed")
+    );
+
+    project.edit("k.cu", "0 // real", "1");
+    terminal
+        .wait_for("preview-differed")
+        .wait_for("77721;")
+        .press("q")
+        .finish();
+
+    let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
+    terminal.wait_for("✓ compiled").press("3");
+    project.edit("k.cu", "77720", "77730");
+    terminal.wait_for("with nvcc").wait_for("77731;");
+    assert!(!terminal.sent().contains("NVRTC"));
+}
+
+#[test]
+fn a_newer_save_stops_a_long_compile() {
+    let project = Project::new();
+    let sound = |value: u32| format!("__global__ void k(int *p) {{ *p = {value}; }}");
+    project.write("k.cu", sound(77701));
+    project.database(&[project.entry("k.cu", "$NVCC -arch=sm_90 -c k.cu")]);
+    let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
+    terminal
+        .wait_for("✓ compiled")
+        .press("3")
+        .wait_for("77701;");
+    project.write("k.cu", ENDLESS_SOURCE);
+    assert_has(
+        &terminal.wait_for("s · compiling k.cu with nvcc").text(),
+        &["77701;", "stale"],
+    );
+    project.write("k.cu", sound(77702));
+    terminal.wait_for("✓ compiled").wait_for("77702;");
+}
+
+#[test]
+fn a_device_link_opens_as_a_link_set_with_its_sources() {
+    let project = Project::sample();
+    project.cmake()("-G Ninja -B build -DLTO=ON");
+    let mut terminal = Terminal::start(&project, "build --trust", SIZE);
+    terminal.wait_for("✓ linked").wait_for("// 3.0");
+    assert_has(
+        &terminal.text(),
+        &[
+            "device link",
+            "[x]   caller.cu",
+            "[x]   callee.cu",
+            "my kernels.cu",
+            "watching 3 files",
+        ],
+    );
+    project.edit("callee.cu", "3.0f", "5.0f");
+    terminal.wait_for("// 5.0");
+
+    terminal
+        .press("\x13")
+        .wait_for("Save the link set")
+        .press("\r")
+        .wait_for("Saved caller.toml");
+    assert_has(
+        text(&project.json("link caller.toml", 0), "ptx"),
+        &["0f40A00000"],
+    );
+}
+
+#[test]
+fn the_demo_opens_its_project() {
+    let project = Project::new();
+    let mut terminal = Terminal::start(&project, "demo", SIZE);
+    terminal
+        .wait_for("✓ compiled")
+        .wait_for("tiled_gemm<·, ·, ·>");
+    assert_has(
+        &terminal.text(),
+        &[
+            "float, 128, 8",
+            "double, 64, 16",
+            "rms_norm<256>",
+            "whole program",
+        ],
+    );
+    project.edit(
+        "fatscope-demo/project/src/gemm.cuh",
+        "kPerThread = 4",
+        "kPerThread = 8",
+    );
+    terminal.wait_for("Δ regs +");
+}
