@@ -122,11 +122,8 @@ fn inside(paths: &mut Vec<PathBuf>, linking: &Linking) -> Option<Project> {
     let folder = paths.first().map_or(Path::new("."), PathBuf::as_path);
     let is_own = BUILD_SCRIPTS.iter().any(|name| folder.join(name).is_file());
     let itself = project::is_project(folder).then(|| folder.to_owned());
-    let mut builds = itself.into_iter().chain(
-        is_own
-            .then(|| project::builds_in(folder))
-            .unwrap_or_default(),
-    );
+    let inner = is_own.then(|| project::builds_in(folder));
+    let mut builds = itself.into_iter().chain(inner.into_iter().flatten());
     let project = builds.find_map(|path| linking.build.open_at(&path).ok())?;
     paths.clear();
     Some(project)

@@ -34,7 +34,7 @@ const SEARCH_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
 #[derive(Default)]
 pub(crate) struct Includes {
-    /// The user's own. Those of installed packages are not followed.
+    /// The user's own.
     pub headers: Vec<Header>,
     /// Every path that was tried, found or not.
     pub stamps: Vec<(PathBuf, Stamp)>,
@@ -106,7 +106,8 @@ impl SearchPath {
         let folders = command.include_folders().into_iter().chain(listed);
         let source = super::build::tidy(source);
         Self(Vec::from_iter(folders.map(|folder| {
-            let is_installed = is_installed(&folder, &source);
+            // Only a build's nvcc is sure to report the headers that are not followed here.
+            let is_installed = command.is_from_build() && is_installed(&folder, &source);
             (folder, is_installed)
         })))
     }

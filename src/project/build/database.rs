@@ -119,14 +119,17 @@ impl Reader<'_> {
     }
 }
 
+/// The rest of the word in which `start` ends.
+fn after<'a>(line: &'a str, start: &str) -> Option<&'a str> {
+    let at = memchr::memmem::find(line.as_bytes(), start.as_bytes())?;
+    line[at + start.len()..].split(' ').next()
+}
+
 impl Line {
     /// By its spaces alone, so a quoted word may come in part.
     fn word_after(&self, option: &str) -> Option<&str> {
         match self {
-            Self::Shell(line) => {
-                let (_, rest) = line.split_once(&format!(" {option} "))?;
-                rest.split(' ').next()
-            }
+            Self::Shell(line) => after(line, &format!(" {option} ")),
             Self::Words(words) => {
                 let pair = words.windows(2).find(|pair| pair[0] == option)?;
                 Some(&pair[1])
@@ -138,7 +141,7 @@ impl Line {
     fn configuration(&self) -> Option<String> {
         const DEFINITION: &str = "-DCMAKE_INTDIR=";
         let value = match self {
-            Self::Shell(line) => line.split_once(DEFINITION)?.1.split(' ').next()?,
+            Self::Shell(line) => after(line, DEFINITION)?,
             Self::Words(words) => words
                 .iter()
                 .find_map(|word| word.strip_prefix(DEFINITION))?,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{Line, Origin, Step, Steps, Unit, target_of, tidy};
 use crate::project::ProjectError;
 use crate::project::nvcc::{self, Invocation};
+use crate::store::Stamp;
 
 pub(in crate::project) const LIST_OF_TARGETS: &str = "CMakeFiles/TargetDirectories.txt";
 
@@ -16,7 +17,12 @@ pub(in crate::project) fn read(
     written_in: Option<&str>,
     steps: &mut Steps,
 ) -> Result<(), ProjectError> {
-    for line in steps.read_file(&folder.join(LIST_OF_TARGETS))?.lines() {
+    let targets = steps.read_file(&folder.join(LIST_OF_TARGETS))?;
+    // CMake writes this one last, each time. It saves watching four files for every target.
+    let last = folder.join("CMakeFiles/Makefile.cmake");
+    steps.read.push((last.clone(), Stamp::of(&last)));
+    let watched = steps.read.len();
+    for line in targets.lines() {
         let listed = Path::new(line);
         let inside = written_in.and_then(|root| listed.strip_prefix(root).ok());
         let target_folder = folder.join(inside.unwrap_or(listed));
@@ -25,6 +31,7 @@ pub(in crate::project) fn read(
             read_target(folder, &target_folder, steps)?;
         }
     }
+    steps.read.truncate(watched);
     Ok(())
 }
 

@@ -123,8 +123,9 @@ fn compiles_cuda(source: &Path, mut words: impl Iterator<Item = impl AsRef<str>>
     // Other commands copy a source, or embed it.
     let mut compiles = false;
     while let Some(word) = words.next() {
-        compiles |=
-            matches!(word.as_ref(), "-c" | "-dc" | "--compile") || word.as_ref().contains("nvcc");
+        compiles = compiles
+            || matches!(word.as_ref(), "-c" | "-dc" | "--compile")
+            || word.as_ref().contains("nvcc");
         let language = match word.as_ref() {
             "-x" | "--x" => words.next().map(|next| next.as_ref().to_owned()),
             word => word
