@@ -40,30 +40,8 @@ impl Product {
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
         let cubin = Cubin::parse(&bytes)?;
         let (symbols, fingerprint) = (cubin.symbols()?, cubin.fingerprint()?);
-        let ptx: Option<Arc<str>> = cubin
-            .embedded_ptx()
-            .pop()
-            .map(|text| ptx::indent(&text).into());
-        let in_ptx = ptx
-            .as_deref()
-            .map(ptx::symbols)
-            .unwrap_or_default()
-            .functions;
-        let optimized = in_ptx
-            .iter()
-            .map(|function| function.name.clone())
-            .collect();
-        let mut functions = merge(symbols.functions.clone(), in_ptx);
-        note_spills(&mut functions, log);
-        Ok(Self {
-            cubin: Arc::new(bytes),
-            symbols,
-            fingerprint,
-            ptx,
-            ptx_origin: PtxOrigin::RealLink,
-            optimized,
-            functions,
-        })
+        let ptx = (cubin.embedded_ptx().pop(), PtxOrigin::RealLink);
+        Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, log))
     }
 
     /// Whether the two differ at most in their line numbers.
@@ -84,41 +62,43 @@ impl Product {
         let symbols = cubin.symbols().map_err(unreadable)?;
         let fingerprint = cubin.fingerprint().map_err(unreadable)?;
 
-        let (ptx, ptx_origin) = if prepared.plan.lto {
+        let ptx = if prepared.plan.lto {
             optimized_ptx(prepared, &cubin, &symbols, context)?
         } else {
             (None, PtxOrigin::RealLink)
         };
-        let ptx: Option<Arc<str>> = ptx.map(|text| ptx::indent(&text).into());
-        let in_ptx = ptx
-            .as_deref()
-            .map(ptx::symbols)
-            .unwrap_or_default()
-            .functions;
-        let optimized = in_ptx
-            .iter()
-            .map(|function| function.name.clone())
-            .collect();
-        let mut functions = merge(symbols.functions.clone(), in_ptx);
-        functions.retain(|function| !probe::is_generated(&function.name));
         // A source that came as machine code was assembled by its compiler.
-        let logs = prepared
-            .compiled
+        let logs = prepared.compiled.iter().map(|compiled| &*compiled.log);
+        let log: String = logs.chain([&*reply.info_log]).collect();
+        Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, &log))
+    }
+
+    fn of_parts(
+        cubin: Vec<u8>,
+        symbols: Symbols,
+        fingerprint: Fingerprint,
+        (ptx, ptx_origin): (Option<String>, PtxOrigin),
+        log: &str,
+    ) -> Self {
+        let ptx: Option<Arc<str>> = ptx.map(|text| ptx::indent(&text).into());
+        let in_ptx = ptx.as_deref().map(ptx::symbols).unwrap_or_default();
+        let names = in_ptx
+            .functions
             .iter()
-            .map(|compiled| compiled.log.as_str());
-        note_spills(
-            &mut functions,
-            &logs.chain([&*reply.info_log]).collect::<String>(),
-        );
-        Ok(Self {
-            cubin: Arc::new(bytes),
+            .map(|function| function.name.clone());
+        let optimized = names.collect();
+        let mut functions = merge(symbols.functions.clone(), in_ptx.functions);
+        functions.retain(|function| !probe::is_generated(&function.name));
+        note_spills(&mut functions, log);
+        Self {
+            cubin: Arc::new(cubin),
             symbols,
             fingerprint,
             ptx,
             ptx_origin,
             optimized,
             functions,
-        })
+        }
     }
 }
 

@@ -1,19 +1,13 @@
-//! From a file or a target of a project to what has to be compiled and linked for it.
+//! From a file or a target of a project to the command that is meant.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use super::build::{Origin, Step, Unit, tidy};
-use super::error::Part;
+use super::build::{Origin, Unit, tidy};
 use super::nvcc::Invocation;
-use super::{
-    CompileCommand, DeviceLink, Input, LinkSet, Mode, Project, ProjectError, includes,
-    is_device_runtime, shortest,
-};
-use crate::inspect;
-use crate::model::{Arch, Code, Diagnostic, FileKind, Severity, text};
-use crate::store::{self, Stamp};
+use super::{CompileCommand, Project, ProjectError, includes, shortest};
+use crate::model::{Arch, Code, Diagnostic, Severity, text};
+use crate::store::{self};
 
 /// What the user may say, beside a file, about which of its commands they mean.
 #[derive(Clone, Copy, Default)]
@@ -21,14 +15,6 @@ pub(crate) struct Wish<'a> {
     /// A target's name, an object's, or an entry's number.
     pub target: Option<&'a str>,
     pub arch: Option<Arch>,
-}
-
-/// The work for one choice. Its commands may run only once the user trusts them.
-#[derive(Default)]
-pub(crate) struct Selection {
-    pub set: LinkSet,
-    /// Options files, which belong to the build as much as its own files do.
-    pub read: Vec<(PathBuf, Stamp)>,
 }
 
 pub(crate) fn choice_note(message: String) -> Diagnostic {
@@ -74,26 +60,6 @@ impl Unit {
         match CompileCommand::of(&invocation, operand) {
             Ok(command) => Ok((CompileCommand { origin, ..command }, invocation)),
             Err(value) => Err(ProjectError::Architecture { origin, value }),
-        }
-    }
-
-    fn check_present(&self, command: &CompileCommand) -> Result<(), ProjectError> {
-        let missing = |what, path: &Path| {
-            let (origin, path) = (command.origin.clone(), path.to_owned());
-            Err(ProjectError::Missing { origin, what, path })
-        };
-        if !Path::new(".").join(&command.directory).is_dir() {
-            return missing(Part::Folder, &command.directory);
-        }
-        if !self.source.exists() {
-            return missing(Part::Source, &self.source);
-        }
-        match command
-            .programs()
-            .find(|name| command.locate(name).is_none())
-        {
-            Some(name) => missing(Part::Compiler, name.as_ref()),
-            None => Ok(()),
         }
     }
 }
@@ -276,210 +242,4 @@ impl Project {
         }
         remarks
     }
-
-    /// The source by itself, as its command compiles it.
-    pub fn select_object(&self, index: usize) -> Result<Selection, ProjectError> {
-        let mut selection = Selection::default();
-        selection.add_source(&self.steps.units[index], false)?;
-        Ok(selection)
-    }
-
-    /// The code that ships of this unit: its own, or that of the device link which it goes into.
-    pub fn select(&self, index: usize) -> Result<Selection, ProjectError> {
-        let mut selection = self.select_object(index)?;
-        let unit = &self.steps.units[index];
-        let mode = selection.set.commands().next().map(|command| command.mode);
-        if mode == Some(Mode::WholeProgram) {
-            return Ok(selection);
-        }
-        if let Some(link) = self.link_with(unit) {
-            return self.select_link(link);
-        }
-        // LTO-IR becomes machine code only in a link, so the rest of its target has to stand in.
-        if mode == Some(Mode::Lto) {
-            for (_, other) in self
-                .steps
-                .units
-                .iter()
-                .enumerate()
-                .filter(|(other, _)| *other != index)
-            {
-                let is_peer = other.step.target == unit.step.target && other.source != unit.source;
-                if is_peer
-                    && other
-                        .read(true)
-                        .is_ok_and(|(command, _)| command.mode != Mode::WholeProgram)
-                {
-                    selection.add_source(other, unit.step.target.is_empty())?;
-                }
-            }
-        }
-        Ok(selection)
-    }
-
-    /// Its own target's device link, or else the first that takes it.
-    fn link_with(&self, unit: &Unit) -> Option<&Step> {
-        let holds = |file: &PathBuf| {
-            let file = tidy(file);
-            let members = self.steps.archives.get(&file).into_iter().flatten();
-            file == unit.source
-                || members
-                    .chain([&file])
-                    .any(|object| Some(object) == unit.object.as_ref())
-        };
-        let (own, others): (Vec<_>, Vec<_>) = self
-            .steps
-            .links
-            .iter()
-            .partition(|link| link.target == unit.step.target);
-        let mut links = own.into_iter().chain(others);
-        links.find(|link| {
-            self.read_link(link)
-                .is_ok_and(|(link, _)| link.files.iter().any(holds))
-        })
-    }
-
-    /// The device link of this target, or the only one.
-    pub fn link_of(&self, target: Option<&str>) -> Result<&Step, ProjectError> {
-        let links = &self.steps.links;
-        let wanted = Vec::from_iter(
-            links
-                .iter()
-                .filter(|link| target.is_none_or(|name| link.target == name)),
-        );
-        match wanted[..] {
-            [link] => Ok(link),
-            _ if links.is_empty() => Err(ProjectError::NoLink(self.name())),
-            _ => Err(ProjectError::SeveralLinks {
-                project: self.name(),
-                targets: BTreeSet::from_iter(links.iter().map(|link| link.target.clone()))
-                    .into_iter()
-                    .collect(),
-            }),
-        }
-    }
-
-    pub(super) fn read_link(&self, step: &Step) -> Result<(DeviceLink, Invocation), ProjectError> {
-        let invocation = step.invocation()?;
-        let is_built_here = |path: &Path| self.steps.archives.contains_key(&tidy(path));
-        match DeviceLink::of(&invocation, &is_built_here) {
-            Ok(link) => Ok((link, invocation)),
-            Err(value) => Err(ProjectError::Architecture {
-                origin: step.origin.to_string(),
-                value,
-            }),
-        }
-    }
-
-    /// For each of a link's files, the units that it is made of, and whether it is an archive.
-    pub(super) fn makers<'a>(&'a self) -> impl Fn(&Path) -> Option<(Vec<&'a Unit>, bool)> {
-        let mut by_file = HashMap::new();
-        for unit in &self.steps.units {
-            // A command that compiles and links names its sources in place of objects.
-            by_file.extend(self.is_pasted().then_some((&unit.source, unit)));
-            by_file.extend(unit.object.iter().map(|object| (object, unit)));
-        }
-        move |file| {
-            let file = tidy(file);
-            match self.steps.archives.get(&file) {
-                Some(members) => Some((
-                    members
-                        .iter()
-                        .filter_map(|member| by_file.get(member).copied())
-                        .collect(),
-                    true,
-                )),
-                None => Some((vec![*by_file.get(&file)?], false)),
-            }
-        }
-    }
-
-    /// A device link of what the build has made.
-    pub fn select_built(&self, step: &Step) -> Result<Selection, ProjectError> {
-        let (link, invocation) = self.read_link(step)?;
-        Ok(Selection {
-            set: LinkSet {
-                inputs: self.import_objects(step)?.set.inputs,
-                device_link: Some(Arc::new(link)),
-                ..LinkSet::default()
-            },
-            read: invocation.options_files,
-        })
-    }
-
-    /// A device link, with sources in place of the objects that the build makes of them.
-    pub fn select_link(&self, step: &Step) -> Result<Selection, ProjectError> {
-        let (link, invocation) = self.read_link(step)?;
-        let mut selection = Selection {
-            read: invocation.options_files,
-            ..Selection::default()
-        };
-        let makers = self.makers();
-        for file in &link.files {
-            let Some((units, is_archive)) = makers(file) else {
-                selection.set.inputs.extend(built_input(file));
-                continue;
-            };
-            for unit in units {
-                if unit.read(true)?.0.mode != Mode::WholeProgram {
-                    selection.add_source(unit, is_archive)?;
-                }
-            }
-        }
-        if selection
-            .set
-            .inputs
-            .iter()
-            .all(|input| is_device_runtime(&input.path))
-        {
-            return Err(ProjectError::EmptyLink);
-        }
-        selection.set.device_link = Some(Arc::new(link));
-        Ok(selection)
-    }
-}
-
-impl Selection {
-    pub fn absorb(&mut self, other: Self) {
-        self.read.extend(other.read);
-        for input in other.set.inputs {
-            let is_new = self.set.inputs.iter().all(|known| known.path != input.path);
-            self.set.inputs.extend(is_new.then_some(input));
-        }
-    }
-
-    fn add_source(&mut self, unit: &Unit, only_needed: bool) -> Result<(), ProjectError> {
-        let (command, invocation) = unit.read(true)?;
-        unit.check_present(&command)?;
-        self.read.extend(invocation.options_files);
-        self.set.inputs.push(Input {
-            only_needed,
-            command: Some(Arc::new(command)),
-            ..Input::new(shortest(&unit.source))
-        });
-        Ok(())
-    }
-}
-
-/// `None` for a file with only host or final code. One that is not built yet is expected.
-pub(super) fn built_input(path: &Path) -> Option<Input> {
-    let only_needed = match inspect::open(path) {
-        Ok(file) if file.kind == FileKind::Source => return None,
-        Ok(file) => file.is_linkable().then_some(matches!(
-            file.kind,
-            FileKind::Archive | FileKind::ThinArchive
-        ))?,
-        Err(fault) if fault.is_foreign_file() => return None,
-        Err(_) => {
-            let name = path.file_name()?.to_string_lossy();
-            let is_host_object = [".c.o", ".cc.o", ".cpp.o", ".cxx.o"]
-                .iter()
-                .any(|ending| name.ends_with(ending));
-            (!is_host_object && !name.contains(".so")).then_some(name.ends_with(".a"))?
-        }
-    };
-    Some(Input {
-        only_needed,
-        ..Input::new(path.to_owned())
-    })
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::build::{Step, Unit};
-use super::choose::built_input;
+use super::select::built_input;
 use super::{
     CompileCommand, Compiler, Input, LinkSet, Mode, Project, ProjectError, Unapplied,
     is_device_runtime, shortest,

@@ -13,6 +13,7 @@ mod files;
 mod indices;
 mod instances;
 mod jobs;
+mod linked_rows;
 mod live;
 mod origin;
 mod project;
@@ -32,11 +33,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-pub(crate) use changes::LinkedRow;
 pub(crate) use columns::Columns;
 pub(crate) use export::Extraction;
 pub(crate) use files::OpenFile;
 pub(crate) use jobs::{Jobs, Message};
+pub(crate) use linked_rows::LinkedRow;
 pub(crate) use live::LiveLink;
 pub(crate) use origin::Origin;
 pub(crate) use project::{Chosen, OpenProject, ProjectRow, ProjectStart};

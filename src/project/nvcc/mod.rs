@@ -1,6 +1,7 @@
 //! The one reader of nvcc's and nvlink's words. It opens options files, and runs nothing.
 
 pub(super) mod harmless;
+mod line;
 mod table;
 mod targets;
 
@@ -8,6 +9,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use line::{CACHES, assignment, is_input, simple_commands, stem_of};
+pub(crate) use line::{is_command, is_driver, split};
 pub(super) use table::{Effect, Spec};
 pub(crate) use targets::{Target, Targets};
 
@@ -17,13 +20,6 @@ use crate::store::{self, Stamp};
 /// Options files may name each other, even in a circle.
 const MOST_OPTIONS_FILES: usize = 256;
 const LARGEST_OPTIONS_FILE: u64 = 16 << 20;
-
-/// They only save a build time, and do not know the outputs that we ask for.
-const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
-
-const INPUT_EXTENSIONS: [&str; 14] = [
-    "cu", "c", "cc", "cpp", "cxx", "o", "obj", "a", "lib", "so", "cubin", "fatbin", "ptx", "ltoir",
-];
 
 /// One run of the compiler driver.
 #[derive(Clone, Debug, Default)]
@@ -104,10 +100,6 @@ impl fmt::Display for Word {
     }
 }
 
-pub(crate) fn split(line: &str) -> Result<Vec<String>, WordError> {
-    shlex::split(&line.replace('\r', "")).ok_or_else(|| WordError::OpenQuote("the command".into()))
-}
-
 /// The items of a value: nvcc splits at each comma that is neither escaped nor in double quotes.
 pub(super) fn items(value: &str) -> Vec<&str> {
     let (mut is_escaped, mut is_quoted) = (false, false);
@@ -129,66 +121,6 @@ pub(super) fn items(value: &str) -> Vec<&str> {
 pub(super) fn paths(value: &str) -> impl Iterator<Item = String> {
     let unquoted = |item: &str| item.trim_matches('"').replace("\\,", ",");
     items(value).into_iter().map(unquoted)
-}
-
-fn stem_of(word: &str) -> String {
-    let stem = Path::new(word).file_stem().unwrap_or_default();
-    stem.to_string_lossy().to_lowercase()
-}
-
-fn is_input(word: &str) -> bool {
-    let extension = Path::new(word).extension().unwrap_or_default();
-    INPUT_EXTENSIONS
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known))
-        || word.contains(".so.")
-}
-
-fn assignment(word: &str) -> Option<(String, String)> {
-    let (name, value) = word.split_once('=')?;
-    let is_name = name
-        .chars()
-        .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    (is_name && !name.is_empty()).then(|| (name.to_owned(), value.to_owned()))
-}
-
-pub(super) fn is_driver(word: &str) -> bool {
-    let is_named = matches!(stem_of(word).as_str(), "nvcc" | "nvlink");
-    is_named && !word.starts_with('-') && !is_input(word) && assignment(word).is_none()
-}
-
-/// Whether these words, or the words of this one, look like a run of a CUDA compiler.
-pub(crate) fn is_command(words: &[String]) -> bool {
-    let words = Vec::from_iter(words.iter().flat_map(|word| word.split_whitespace()));
-    let has_options = words.iter().skip(1).any(|word| word.starts_with('-'));
-    let starts_with_program = words
-        .first()
-        .is_some_and(|first| !is_input(first) && !first.starts_with('-'));
-    words.iter().any(|word| is_driver(word)) || (starts_with_program && has_options)
-}
-
-/// The simple commands of a shell line, each without its redirections.
-fn simple_commands(words: &[String]) -> Vec<Vec<&str>> {
-    let mut commands = vec![Vec::new()];
-    for word in words {
-        let is_separator = matches!(word.as_str(), "&&" | ";" | "|" | "||");
-        let before_semicolon = word.strip_suffix(';').filter(|_| !word.starts_with('-'));
-        if let Some(command) = commands.last_mut().filter(|_| !is_separator) {
-            command.push(before_semicolon.unwrap_or(word));
-        }
-        if is_separator || before_semicolon.is_some() {
-            commands.push(Vec::new());
-        }
-    }
-    for command in &mut commands {
-        let redirects = |word: &&str| {
-            word.trim_start_matches(['1', '2', '&'])
-                .starts_with(['>', '<'])
-        };
-        command.truncate(command.iter().position(redirects).unwrap_or(usize::MAX));
-    }
-    commands.retain(|command| !matches!(command[..], [] | [":"]));
-    commands
 }
 
 impl Invocation {

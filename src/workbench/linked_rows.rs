@@ -1,0 +1,173 @@
+//! The list of a result's functions, with their families, changes and kept calls.
+
+use std::collections::HashMap;
+
+use super::instances;
+use crate::explain::Report;
+use crate::format::ptx;
+use crate::listing::diff::{self, Side, Status};
+use crate::listing::{Role, Span};
+use crate::model::{Function, name};
+
+use super::changes::ptx_side;
+
+/// Up to this much PTX, the lines that changed are counted after every link.
+const QUICK_TO_COMPARE: usize = 128 << 10;
+
+/// Instances whose names are no longer than this can be told apart as they are.
+const SHORT_NAME: usize = 16;
+
+/// A row of the list of linked functions. Each has the index of its function.
+pub(crate) enum LinkedRow {
+    Function(usize),
+    /// What the instances of a template share, above them.
+    Family(usize, String),
+    /// With its number among them, and its own arguments.
+    Instance(usize, usize, String),
+    Change(usize, Vec<Span>),
+    /// With the index of the kept call.
+    Call(usize, usize),
+}
+
+impl LinkedRow {
+    pub fn function(&self) -> usize {
+        let (Self::Function(function)
+        | Self::Family(function, _)
+        | Self::Instance(function, ..)
+        | Self::Change(function, _)
+        | Self::Call(function, _)) = *self;
+        function
+    }
+}
+
+pub(super) fn rows_of(report: &Report, baseline: Option<&Report>) -> Vec<LinkedRow> {
+    let functions = report
+        .product
+        .as_ref()
+        .map_or(&[][..], |product| &product.functions);
+    let mut changes = baseline.map(|old| changes(old, report)).unwrap_or_default();
+    let mut calls_of: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (index, call) in report.kept_calls.iter().enumerate() {
+        calls_of.entry(&call.caller).or_default().push(index);
+    }
+    let mut rows = Vec::new();
+    for members in families(functions) {
+        let symbols = Vec::from_iter(members.iter().map(|&index| functions[index].name.as_str()));
+        let is_long = |symbol: &&str| name::without_parameters(symbol).len() > SHORT_NAME;
+        let labels =
+            (members.len() > 1 && symbols.iter().any(is_long)).then(|| instances::labels(&symbols));
+        rows.extend(
+            labels
+                .as_ref()
+                .map(|labels| LinkedRow::Family(members[0], labels.shared.clone())),
+        );
+        for (place, index) in members.into_iter().enumerate() {
+            rows.push(match &labels {
+                Some(labels) => LinkedRow::Instance(index, place + 1, labels.own[place].clone()),
+                None => LinkedRow::Function(index),
+            });
+            rows.extend(
+                changes
+                    .remove(&index)
+                    .map(|change| LinkedRow::Change(index, change)),
+            );
+            let calls = calls_of.get(symbols[place]).into_iter().flatten();
+            rows.extend(calls.map(|&call| LinkedRow::Call(index, call)));
+        }
+    }
+    rows
+}
+
+/// The indices of the instances of each template, in the order of the first of each.
+fn families(functions: &[Function]) -> Vec<Vec<usize>> {
+    let (mut places, mut families) = (HashMap::new(), Vec::<Vec<usize>>::new());
+    for (index, function) in functions.iter().enumerate() {
+        let family = (
+            function.kernel,
+            name::family(&name::without_parameters(&function.name)),
+        );
+        let place = *places.entry(family).or_insert(families.len());
+        families.resize_with(families.len().max(place + 1), Vec::new);
+        families[place].push(index);
+    }
+    families
+}
+
+/// What has changed, by the index of each function that has.
+fn changes(old: &Report, new: &Report) -> HashMap<usize, Vec<Span>> {
+    let (Some(before), Some(after)) = (&old.product, &new.product) else {
+        return HashMap::new();
+    };
+    let readable = |function: &Function| name::demangle(&function.name);
+    let earlier: HashMap<_, _> = before
+        .functions
+        .iter()
+        .map(|old| (readable(old), old))
+        .collect();
+    let is_recoded = |function: &Function| {
+        let [old, new] =
+            [before, after].map(|product| product.fingerprint.of_function(&function.name));
+        old.zip(new).is_some_and(|(old, new)| old != new)
+    };
+    let edits = line_counts(old, new, &is_recoded);
+    let mut changes = HashMap::new();
+    for (index, function) in after.functions.iter().enumerate() {
+        let old = earlier.get(&readable(function));
+        let mut change = old
+            .map(|old| diff::deltas(&old.resources, &function.resources, true))
+            .unwrap_or_default();
+        match edits.get(&function.name) {
+            Some((added, removed)) => {
+                change.push(Role::Type.span(format!("+{added} -{removed} lines")))
+            }
+            // A link moves addresses about in functions that nobody touched.
+            None if change.is_empty() && new.plan().is_unlinked() && is_recoded(function) => {
+                change.push(Role::Type.span("other code"))
+            }
+            None => {}
+        }
+        changes.extend((!change.is_empty()).then_some((index, change)));
+    }
+    changes
+}
+
+/// The lines of PTX added and removed: in all functions if that is quick, else in the recoded ones.
+fn line_counts(
+    old: &Report,
+    new: &Report,
+    is_recoded: &dyn Fn(&Function) -> bool,
+) -> HashMap<String, (usize, usize)> {
+    let texts = [old, new].map(|report| {
+        report
+            .product
+            .as_ref()
+            .and_then(|product| product.ptx.as_deref())
+    });
+    let [Some(before), Some(after)] = texts else {
+        return HashMap::new();
+    };
+    let sides = if before.len().max(after.len()) < QUICK_TO_COMPARE && new.preview.is_none() {
+        [old, new].map(ptx_side)
+    } else {
+        let recoded = [before, after].map(|text| {
+            let functions = ptx::symbols(text).functions.into_iter().filter(is_recoded);
+            functions
+                .map(|function| format!("{}\n", &text[function.extent]))
+                .collect::<String>()
+        });
+        recoded.map(|text| {
+            let mut side = Side::default();
+            side.add_ptx(if text.len() < QUICK_TO_COMPARE {
+                &text
+            } else {
+                ""
+            });
+            side
+        })
+    };
+    let diffs = diff::compare(&sides[0], &sides[1]).into_iter();
+    let changed = diffs.filter(|diff| diff.status == Status::Changed);
+    changed
+        .map(|diff| (diff.name, (diff.lines_added, diff.lines_removed)))
+        .collect()
+}
