@@ -9,9 +9,12 @@ use clap::Args;
 
 use super::{Stop, output, setup};
 use crate::api::shipped::Recipe;
+use crate::explain;
 use crate::inspect::{self};
 use crate::model::{Arch, CodeKind, Diagnostic, Options, text};
-use crate::project::{self, LinkSet, Mode, Overrides, Project, ProjectError, Wish, nvcc};
+use crate::project::{
+    self, LinkSet, Mode, Overrides, Project, ProjectError, Unapplied, Wish, nvcc,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Project options")]
@@ -72,6 +75,19 @@ impl BuildArgs {
 
     pub fn open_at(&self, path: &Path) -> Result<Project, ProjectError> {
         Project::open(path, self.config.as_deref())
+    }
+
+    /// On the options that were given although there is no project for them.
+    pub fn without_project(&self) -> Vec<Diagnostic> {
+        let given = [("--target", &self.target), ("--config", &self.config)];
+        let unapplied = given.into_iter().filter_map(|(flag, value)| {
+            let reason = "it chooses within a project, and --project names none";
+            Some(Unapplied::new(
+                format!("{flag} {}", value.as_ref()?),
+                reason,
+            ))
+        });
+        explain::not_applied(&Vec::from_iter(unapplied))
     }
 
     pub fn wish(&self, arch: Option<Arch>) -> Wish<'_> {

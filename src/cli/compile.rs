@@ -119,7 +119,10 @@ fn recipe(arguments: &CompileArgs, notes: &mut Vec<Diagnostic>) -> Result<Recipe
         ([path], Some(project)) => {
             build.recipe(&project, path, (arguments.arch, &options.0), notes)
         }
-        ([path], None) => Ok(Recipe::lone(source(path)?, &options.0)),
+        ([path], None) => {
+            notes.extend(build.without_project());
+            Ok(Recipe::lone(source(path)?, &options.0))
+        }
         _ => Err(Stop::usage(
             format!("compile takes one source, and there are {}", paths.len()),
             "name the one that you mean, in front of any --",

@@ -37,7 +37,10 @@ pub(super) fn gather(paths: &[PathBuf], linking: &Linking) -> Result<Gathered, S
     };
     let (origins, mut files): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_origin);
     let mut gathered = match (&origins[..], linking.build.open()?) {
-        ([], None) => Gathered::default(),
+        ([], None) => Gathered {
+            notes: linking.build.without_project(),
+            ..Gathered::default()
+        },
         ([], Some(project)) => from_project(&project, &mut files, linking)?,
         ([path], None) if !project::is_project(path) => Gathered {
             file: Some((path.clone(), Stamp::of(path))),

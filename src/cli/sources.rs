@@ -89,7 +89,10 @@ impl<'a> Sources<'a> {
                     .push(note.help("run `fatscope setup`, or name its build with --project"));
                 return Ok(Some(file));
             }
-            None => Recipe::lone(Arc::new(file), &options.0),
+            None => {
+                diagnostics.extend(build.without_project());
+                Recipe::lone(Arc::new(file), &options.0)
+            }
         };
         self.toolkit = tools.choice().or_beside(recipe.command.named_compiler());
         let interrupt = Interrupt::listen()?;

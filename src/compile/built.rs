@@ -112,9 +112,10 @@ fn least_differences(
         return Ok(None);
     };
     let mut least: Option<Vec<String>> = None;
+    // `arch=compute_100f,code=sm_100` is filed as sm_100f.
     for entry in file
         .all_entries()
-        .filter(|entry| entry.kind == CodeKind::Sass && entry.arch == arch)
+        .filter(|entry| entry.kind == CodeKind::Sass && arch.selects(entry.arch))
     {
         let bytes = entry.bytes()?;
         let theirs = Cubin::parse(&bytes).and_then(|cubin| cubin.fingerprint());

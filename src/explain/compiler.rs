@@ -3,10 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::compile::{Compiled, needs_host_compiler};
-use crate::model::{Code, Diagnostic, Location, Severity};
+use crate::model::{Code, Diagnostic, Location, Severity, text};
 use crate::project;
 use crate::store;
 use crate::toolkit::ToolError;
@@ -113,7 +113,13 @@ pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
 fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
     let (log, compiler) = (compiled.log.trim(), &compiled.compiler);
     if log.contains("gpu-architecture") || log.contains("gpu architecture") {
-        return super::linker::unsupported_arch(compiled.arch, compiler);
+        let unsupported = super::linker::unsupported_arch(compiled.arch, compiler);
+        return match compiled.command.named_compiler() {
+            Some(_) => unsupported.help(
+                "configure the build for another architecture, or with an nvcc that knows this one",
+            ),
+            None => unsupported,
+        };
     }
     let mut diagnostic = if log.contains("host compiler") {
         let message = format!(
@@ -146,6 +152,10 @@ fn parse(compiled: &Compiled) -> Vec<Diagnostic> {
         let Some(message) = MESSAGE.captures(line) else {
             continue;
         };
+        if let Some(diagnostic) = about_an_instance(compiled, &message) {
+            diagnostics.push(diagnostic);
+            continue;
+        }
         let number = |name| message.name(name)?.as_str().parse::<usize>().ok();
         let path = match compiled.command.is_from_build() {
             true => project::shortest(&project::build::tidy(
@@ -200,6 +210,17 @@ fn parse(compiled: &Compiled) -> Vec<Diagnostic> {
         diagnostics.push(diagnostic);
     }
     diagnostics
+}
+
+/// NVRTC and nvcc each read what is to be instantiated from a file that does not exist.
+fn about_an_instance(compiled: &Compiled, message: &Captures) -> Option<Diagnostic> {
+    let is_made_up = ["__nv_name_map", "--instantiate"].contains(&&message["file"]);
+    (is_made_up && message["severity"].eq_ignore_ascii_case("error")).then(|| {
+        let instances = text::list(compiled.command.options.values("instantiate"), 4);
+        Diagnostic::error(Code::SourceCompileError, &message["text"])
+            .note(format!("while instantiating {instances}"))
+            .help("give the kernel's name and its template arguments as you would to launch it")
+    })
 }
 
 /// The compiler quotes the line and puts a caret under it. nvcc quotes it with macros expanded,

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::inputs::holdings;
 use crate::link::{Module, Plan, Prepared, Product, PtxOrigin, Unit};
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, Severity, name, text};
+use crate::project::is_device_runtime;
 
 pub(super) fn explain(prepared: &Prepared, product: Option<&Product>) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
@@ -14,6 +15,10 @@ pub(super) fn explain(prepared: &Prepared, product: Option<&Product>) -> Vec<Dia
             .units
             .iter()
             .filter(|unit| unit.kind != CodeKind::LtoIr);
+        // While a source is broken, nothing tells whether the device runtime is needed.
+        let opaque = opaque.filter(|unit| {
+            prepared.is_ready() || !is_device_runtime(&prepared.module_of(unit).file.path)
+        });
         let first_of_each = opaque.filter(|unit| seen.insert(&prepared.module_of(unit).label));
         diagnostics.extend(first_of_each.map(|unit| non_lto_input(prepared, unit)));
     }

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use super::{Listing, code, readable};
 use crate::format::cubin::Cubin;
@@ -14,6 +14,9 @@ use crate::format::ptx;
 
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
+
+static ESCAPE: LazyLock<bytes::Regex> =
+    LazyLock::new(|| bytes::Regex::new(r"\\([0-3][0-7]{2})").expect("the pattern is valid"));
 
 /// The three columns.
 pub(crate) const SOURCE: usize = 0;
@@ -70,6 +73,7 @@ impl SideBySide {
 
         let mut sources: Vec<(PathBuf, Listing)> = Vec::new();
         let mut source_of = |path: &str| {
+            let path = &*unescaped(path);
             let known = sources
                 .iter()
                 .position(|(other, _)| other.as_os_str() == path);
@@ -84,7 +88,7 @@ impl SideBySide {
         let mut instructions = Vec::new();
         for ((sass_row, mut chain), in_ptx) in rows.zip(source_places).zip(ptx_places.iter()) {
             // An intrinsic is better shown where it was called than in the toolkit's header.
-            chain.sort_by_key(|(path, _)| !is_users(path));
+            chain.sort_by_key(|(path, _)| !is_users(&unescaped(path)));
             let places = chain
                 .into_iter()
                 .filter_map(|(path, line)| Some((source_of(path)?, line.checked_sub(1)?)));
@@ -146,6 +150,16 @@ impl SideBySide {
         lit.rows[PTX].sort_unstable();
         lit
     }
+}
+
+/// The compiler writes each byte of an accented letter in a path as an octal escape.
+fn unescaped(path: &str) -> String {
+    let byte = |found: &bytes::Captures| {
+        [found[1]
+            .iter()
+            .fold(0, |value, digit| value * 8 + (digit - b'0'))]
+    };
+    String::from_utf8_lossy(&ESCAPE.replace_all(path.as_bytes(), byte)).into_owned()
 }
 
 /// For each instruction, the files and lines in the `//##` comments last seen before it.

@@ -1,7 +1,11 @@
 //! All that decides how one source is compiled, wherever it was stated.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
+
+use super::nvcc::Spec;
 use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
 use crate::model::options::{Setting, Takes};
 use crate::model::{CodeKind, Options, shell};
@@ -126,7 +130,8 @@ impl CompileCommand {
             Effect::SystemInclude => self.system_includes.extend(nvcc::paths(value)),
             Effect::PreInclude => self.pre_includes.extend(nvcc::paths(value)),
             Effect::HostCompiler => self.host_compiler = Some(value.trim_matches('"').to_owned()),
-            Effect::Tunes | Effect::Unusual | Effect::HostOptions => self.pass_on(word),
+            Effect::HostOptions => self.take_host_options(spec, value),
+            Effect::Tunes | Effect::Unusual => self.pass_on(word),
             Effect::Beside | Effect::Library | Effect::LibraryFolder | Effect::LinkerOptions => {
                 self.unapplied.push(Unapplied::idle(word));
             }
@@ -155,6 +160,22 @@ impl CompileCommand {
                 self.options.set(setting.name, Vec::new());
                 self.pass_on(word);
             }
+        }
+    }
+
+    /// Without those that make the host compiler write dependencies into the build.
+    fn take_host_options(&mut self, spec: &'static Spec, value: &str) {
+        static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(^|[, ])-M(M?D\b|P\b|[FTQ][, ]?[^, ]*)").expect("the pattern is valid")
+        });
+        let dropped = DEPENDENCIES
+            .find_iter(value)
+            .map(|found| found.as_str().trim_start_matches([',', ' ']));
+        self.unapplied.extend(dropped.map(Unapplied::idle));
+        let rest = DEPENDENCIES.replace_all(value, "");
+        let rest = rest.trim_start_matches([',', ' ']);
+        if !rest.is_empty() {
+            self.pass_on(&Word::Option(spec, rest.to_owned()));
         }
     }
 

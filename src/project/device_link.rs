@@ -30,6 +30,12 @@ pub(crate) struct DeviceLink {
     pub output: Option<PathBuf>,
 }
 
+/// nvcc takes these on a link command, and passes none of them on to its device linker.
+#[rustfmt::skip]
+const DROPPED_BY_NVCC: [&str; 7] = [
+    "use-fast-math", "ftz", "fma", "prec-div", "prec-sqrt", "Ofc", "jump-table-density",
+];
+
 pub(crate) fn is_device_runtime(path: &Path) -> bool {
     path.file_stem()
         .is_some_and(|stem| stem == "libcudadevrt" || stem == "cudadevrt")
@@ -92,6 +98,9 @@ impl DeviceLink {
             Word::File(_) => return,
         };
         match spec.effect {
+            Effect::Typed(name) if !is_for_nvlink && DROPPED_BY_NVCC.contains(&name) => {
+                self.unapplied.push(Unapplied::idle(word));
+            }
             Effect::Typed(name) => self.take_typed(name, value, word),
             Effect::Lto => self.lto = true,
             // To nvcc this one is for the host.
@@ -101,7 +110,7 @@ impl DeviceLink {
             Effect::Beside if is_for_nvlink && spec.short == "r" => {
                 self.take_typed("relocatable", "", word)
             }
-            Effect::Unusual if spec.long == "Xnvvm" => self.leave_out(word),
+            Effect::Unusual if spec.long == "Xnvvm" => self.take_for_optimizer(value),
             Effect::Tunes
             | Effect::Unusual
             | Effect::Beside
@@ -116,7 +125,7 @@ impl DeviceLink {
     fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
         let is_compilers = COMPILER_OPTIONS.iter().any(|setting| setting.name == name);
         let setting = Setting::all().find(|setting| setting.name == name);
-        let Some(setting) = setting.filter(|_| !is_compilers || name == "use-fast-math") else {
+        let Some(setting) = setting.filter(|_| !is_compilers) else {
             return self.unapplied.push(Unapplied::idle(word));
         };
         for value in typed_values(setting, value) {
@@ -131,6 +140,18 @@ impl DeviceLink {
                 }
             } else if self.options.add(Setting::all(), name, &value).is_err() {
                 self.leave_out(word);
+            }
+        }
+    }
+
+    /// `-Xnvvm=-ftz=1` is the one way in which a build's link gets a math option.
+    fn take_for_optimizer(&mut self, options: &str) {
+        for option in nvcc::paths(options) {
+            let (name, value) = option.split_once('=').unwrap_or_default();
+            let name = name.trim_start_matches('-');
+            let is_math = ["ftz", "fma", "prec-div", "prec-sqrt"].contains(&name);
+            if !is_math || self.options.add(Setting::all(), name, value).is_err() {
+                self.leave_out(format!("-Xnvvm={option}"));
             }
         }
     }

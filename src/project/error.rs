@@ -56,6 +56,8 @@ pub(crate) enum ProjectError {
     },
     #[error("{} has no CUDA device link", .0.display())]
     NoLink(PathBuf),
+    #[error("the command after -- has no device link: it compiles each source by itself")]
+    NoLinkPasted,
     #[error("the device link names no file with relocatable device code")]
     EmptyLink,
 }
@@ -135,12 +137,11 @@ impl From<ProjectError> for Diagnostic {
                 notes: commands.iter().take(20).cloned().collect(),
                 ..with(Code::AmbiguousName, "choose one with --target, as above")
             },
-            E::NoSuch { known, .. } => with(Code::Usage, "choose one of those that it has").note(
-                match text::list(known, 20) {
-                    none if none.is_empty() => "it has none".to_owned(),
-                    names => format!("it has {names}"),
-                },
-            ),
+            E::NoSuch { known, .. } if known.is_empty() => {
+                with(Code::Usage, "leave that option out").note("it has none")
+            }
+            E::NoSuch { known, .. } => with(Code::Usage, "choose one of those that it has")
+                .note(format!("it has {}", text::list(known, 20))),
             E::SeveralLinks { .. } => with(Code::Usage, "choose one with --target NAME"),
             E::NoLink(folder) => with(
                 Code::ImportFailed,
@@ -149,6 +150,10 @@ impl From<ProjectError> for Diagnostic {
                      `fatscope compile SOURCE --project {0}`",
                     folder.display()
                 ),
+            ),
+            E::NoLinkPasted => with(
+                Code::ImportFailed,
+                "name the source that you mean in front of the --",
             ),
             E::EmptyLink => with(Code::ImportFailed, "compile with -dc or -rdc=true"),
         }

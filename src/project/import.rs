@@ -70,7 +70,7 @@ impl Project {
             let (mut sources, mut obstacle) = (Vec::new(), None);
             for unit in units {
                 let Ok((command, _)) = unit.read(false) else {
-                    obstacle = Some("its command cannot be read");
+                    obstacle = Some("its command cannot be read".to_owned());
                     continue;
                 };
                 if command.mode != Mode::WholeProgram {
@@ -82,7 +82,7 @@ impl Project {
                     });
                 }
             }
-            if let Some(obstacle) = obstacle {
+            if let Some(obstacle) = &obstacle {
                 sources.iter_mut().for_each(|source| source.enabled = false);
                 let message = format!(
                     "the set links {}, and has its sources switched off: {obstacle}",
@@ -125,7 +125,7 @@ impl LinkSet {
             };
             command.environment.retain(|(_, value)| !value.is_empty());
             if let Some(obstacle) = obstacle_to(command, &link.options, &|_| true) {
-                return Err(format!("it cannot hold these sources: {obstacle}"));
+                return Err(format!("{obstacle}; the project opens again without a set"));
             }
             command.compiler = Compiler::ToolkitNvcc;
         }
@@ -137,15 +137,17 @@ fn obstacle_to(
     command: &CompileCommand,
     link_options: &Options,
     is_own_compiler: &dyn Fn(&Path) -> bool,
-) -> Option<&'static str> {
+) -> Option<String> {
     let has_one_program = command.programs().count() <= 1;
     let mut programs = command.programs().map(|name| command.locate(name));
     if !has_one_program || !programs.all(|path| path.is_some_and(|path| is_own_compiler(&path))) {
-        Some("a set runs only the toolkit's nvcc, and the build names another program")
+        Some("a set runs only the toolkit's nvcc, and the build names another program".to_owned())
     } else if !command.unusual.is_empty() || !command.environment.is_empty() {
-        Some("their commands have flags that a set may not pass on")
+        let variables = command.environment.iter().map(|(name, _)| name);
+        let words = text::list(command.unusual.iter().chain(variables), 3);
+        Some(format!("a set may not pass on {words}"))
     } else if command.overlaid(link_options).options != command.options {
-        Some("the link's options differ from theirs")
+        Some("the link's options differ from theirs".to_owned())
     } else {
         None
     }

@@ -126,6 +126,7 @@ impl Project {
         );
         match wanted[..] {
             [link] => Ok(link),
+            _ if links.is_empty() && self.is_pasted() => Err(ProjectError::NoLinkPasted),
             _ if links.is_empty() => Err(ProjectError::NoLink(self.name())),
             _ => Err(ProjectError::SeveralLinks {
                 project: self.name(),

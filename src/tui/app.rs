@@ -393,7 +393,10 @@ impl App {
         }
         if workbench.link.running().is_some() {
             workbench.link.cancel();
-            workbench.inform("The link was stopped. Press r, or save a file, to link again");
+            workbench.inform(match workbench.is_unlinked() {
+                true => "The compile was stopped. Press r, or save a file, to compile again",
+                false => "The link was stopped. Press r, or save a file, to link again",
+            });
         } else if self.focus == Pane::Viewer {
             self.focus = self.source_pane();
         } else if workbench.has_link() {

@@ -1,11 +1,12 @@
 //! What the newest link is compared with, and keeping the user's place in it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Subject, Tab, Workbench};
 use crate::explain::Report;
 use crate::listing::diff::Side;
-use crate::model::name;
+use crate::model::{Function, name};
 
 use super::linked_rows::{LinkedRow, rows_of};
 
@@ -80,6 +81,12 @@ impl Workbench {
         ];
         let address = |report: &Option<Arc<Report>>| report.as_ref().map(Arc::as_ptr);
         if now.iter().map(address).ne(self.listed.iter().map(address)) {
+            if let (Some(old), Some(new)) = (&self.listed[0], &now[0])
+                && !Arc::ptr_eq(old, new)
+                && std::mem::take(&mut self.awaits_instance)
+            {
+                self.chosen_function = first_added(old, new).or(self.chosen_function.take());
+            }
             let rows = now[0]
                 .as_ref()
                 .map(|report| rows_of(report, now[1].as_deref()));
@@ -135,4 +142,12 @@ impl Workbench {
                 .map(|function| function.name.clone());
         }
     }
+}
+
+fn first_added(old: &Report, new: &Report) -> Option<String> {
+    let readable = |function: &Function| name::demangle(&function.name);
+    let known = HashSet::<String>::from_iter(old.product.as_ref()?.functions.iter().map(readable));
+    let mut functions = new.product.as_ref()?.functions.iter();
+    let added = functions.find(|function| !known.contains(&readable(function)))?;
+    Some(added.name.clone())
 }

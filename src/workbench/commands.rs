@@ -257,6 +257,7 @@ impl Workbench {
         all.retain(|other| other != instance);
         all.extend(Some(instance.trim().to_owned()).filter(|text| !text.is_empty()));
         self.set.options.set("instantiate", all);
+        self.awaits_instance = true;
         self.show_effect();
     }
 

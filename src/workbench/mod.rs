@@ -127,6 +127,8 @@ pub(crate) struct Workbench {
     notes: Vec<Diagnostic>,
     /// The file whose first kernel is to be selected, once there is a result.
     wanted_file: Option<PathBuf>,
+    /// Whether the next result's new function is to be selected.
+    awaits_instance: bool,
     baseline: Baseline,
     compared: Vec<Arch>,
     /// The report and the baseline that `linked_rows` were made from.
@@ -173,6 +175,7 @@ impl Workbench {
             },
             notes: start.notes,
             wanted_file: None,
+            awaits_instance: false,
             linked_rows: Vec::new(),
             shows_raw_ptx: false,
             diffs_sass: false,

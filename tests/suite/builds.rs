@@ -389,3 +389,46 @@ fn a_faulty_database_names_its_file_its_entry_and_the_way_out() {
         &[database, "entry 1", "callee.cu", "does not exist"],
     );
 }
+
+#[test]
+fn a_makefile_with_few_flags_has_its_sources() {
+    let project = Project::sample();
+    project.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.25)\nproject(few CUDA)\nadd_library(few callee.cu)\n\
+         target_compile_options(few PRIVATE -Xptxas -v)",
+    );
+    project.cmake()("-G 'Unix Makefiles' -B build");
+    let result = project.json("compile callee.cu --project build --trust -o k.cubin", 0);
+    assert_eq!(result["build"]["mode"], "whole-program");
+}
+
+#[test]
+fn a_link_gets_only_the_math_options_that_nvcc_passes_on() {
+    let project = Project::sample();
+    complete_toolkit(&project.path("cuda"));
+    let mut all = Vec::new();
+    for flags in ["--use_fast_math", "-Xnvlink=-Xnvvm=-ftz=1"] {
+        let line =
+            format!("-arch=sm_90 -rdc=true -dlto {flags} caller.cu callee.cu -dlink -o app.o");
+        Run::of(&mut project.command_of(project.path("cuda/bin/nvcc"), &line)).assert_status(0);
+        project
+            .run(&format!("link -o ours.cubin -- cuda/bin/nvcc {line}"))
+            .assert_status(0);
+        all.push(project.sass("ours.cubin", "sm_90"));
+        assert_eq!(all.last(), Some(&project.sass("app.o", "sm_90")), "{flags}");
+    }
+    assert_ne!(all[0], all[1]);
+}
+
+#[test]
+fn a_familys_object_is_compared_and_no_dependencies_are_written() {
+    let project = Project::sample();
+    let line = "-gencode arch=compute_100f,code=sm_100 -rdc=true -c caller.cu -o caller.o";
+    project.nvidia("nvcc", line);
+    let command = format!("$NVCC -Xcompiler -MMD,-MF,made.d,-fPIC {line}");
+    project.database(&[project.entry("caller.cu", &command)]);
+    let result = project.json("compile caller.cu --project build --trust -o k.cubin", 0);
+    assert_eq!(result["build"]["comparison"], "equal", "{result:#}");
+    assert!(!project.path("made.d").exists());
+}

@@ -166,6 +166,11 @@ fn a_template_is_offered_and_instantiated_by_both_compilers() {
             &one["functions"].to_string(),
             &["a::fill<int, 7>(int*)", "other()"],
         );
+        let wrong = project.json(&format!("link {source} --instantiate 'a::fill<x, 7>'"), 1);
+        assert_has(
+            &words_of(&wrong, "source-compile-error"),
+            &["while instantiating a::fill<x, 7>"],
+        );
     }
     let typo = project.json("link device.cu other.cu --instantiate 'flil<int>'", 0);
     assert_has(&words_of(&typo, "option-not-applied"), &["flil"]);

@@ -202,3 +202,26 @@ fn the_demo_opens_its_project() {
     );
     terminal.wait_for("Δ regs +");
 }
+
+#[test]
+fn a_source_with_an_accent_in_its_path_has_its_lines() {
+    let project = Project::new();
+    project.write("café/k.cu", "__global__ void k(int *p) { *p = 4711; }");
+    project.database(&[project.entry("café/k.cu", "$NVCC -arch=sm_90 -c café/k.cu -o k.o")]);
+    let mut terminal = Terminal::start(&project, "café/k.cu --trust", SIZE);
+    terminal.wait_for("✓ compiled").wait_for("*p = 4711;");
+}
+
+#[test]
+fn a_new_instance_is_selected() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__global__ void plain(int *p) { *p = 1; }\n\
+         template <int N> __global__ void asked(int *p) { *p = N; }",
+    );
+    let mut terminal = Terminal::start(&project, "k.cu", SIZE);
+    terminal.wait_for("plain(int*)").press("I");
+    terminal.wait_for("Instantiate a kernel").press("\r");
+    terminal.wait_for("┏ asked<");
+}

@@ -152,7 +152,7 @@ fn a_pasted_command_is_imported() {
     project.nvidia("nvcc", "-lib fast.o slow.o -o libparts.a");
     project.write("objects.rsp", "\"step.o\"\r\n");
     let import = |more: &str| {
-        let command = "nvcc -dlink -arch=sm_80 --ftz=true @objects.rsp -L. -lparts -lm -o out.o";
+        let command = "nvcc -dlink -arch=sm_80 --fmad=false -Xnvlink=-Xnvvm=-ftz=1 @objects.rsp -L. -lparts -lm -o out.o";
         let arguments = format!("import -o set.toml -- {command} {more}");
         project.run(&arguments).assert_status(0);
         project.json("link set.toml", 0);
@@ -160,7 +160,7 @@ fn a_pasted_command_is_imported() {
     };
     let set = import("");
     assert_has(&set, &["sm_80", "step.o", "libparts.a", "ftz = 1"]);
-    assert!(!set.contains("cudadevrt"), "{set}");
+    assert!(!set.contains("cudadevrt") && !set.contains("fma"), "{set}");
     assert_has(&import("parent.o"), &["libcudadevrt.a"]);
 
     let typo = project

@@ -184,7 +184,7 @@ fn no_value_in_a_set_becomes_an_option_of_the_host_compiler() {
     assert_has(&words_of(&for_nvcc, "tool-failed"), &["shell"]);
     for word in [
         "-Xcompiler=@flags",
-        "-Xcompiler=-MD",
+        "-Xcompiler=-save-temps",
         "-ccbin=./gcc",
         "-U@flags",
         "-optf=flags",

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Line, Origin, Step, Steps, Unit, target_of, tidy};
-use crate::project::ProjectError;
-use crate::project::nvcc::{self, Invocation};
+use crate::project::{ProjectError, nvcc};
 use crate::store::Stamp;
 
 pub(in crate::project) const LIST_OF_TARGETS: &str = "CMakeFiles/TargetDirectories.txt";
@@ -115,9 +114,10 @@ pub(crate) fn compile_commands(flags: &str, rules: &str) -> Vec<(usize, String)>
 fn unit_of(step: Step) -> Option<Unit> {
     let words = step.words().ok()?;
     let place = words.iter().rposition(|word| word == "-o")?;
-    let directory = Invocation::read(&words[..words.len().min(4)], &step.directory)
-        .ok()?
-        .directory;
+    let directory = match &words[..] {
+        [cd, folder, ..] if cd == "cd" => step.directory.join(folder),
+        _ => step.directory.clone(),
+    };
     Some(Unit {
         source: tidy(&directory.join(words.get(place.checked_sub(1)?)?)),
         object: Some(tidy(&directory.join(words.get(place + 1)?))),

@@ -9,7 +9,7 @@ pub(crate) use tree::{ProjectRow, ProjectTree};
 use super::changes::Baseline;
 use super::jobs::Job;
 use super::{Event, Tab, Workbench};
-use crate::model::{Diagnostic, Severity};
+use crate::model::{Code, Diagnostic, Severity};
 use crate::project::{Input, Mode, Project, ProjectError, Review, Selection, Wish, choice_note};
 
 pub(crate) struct ProjectStart {
@@ -336,7 +336,14 @@ impl Workbench {
         match read {
             Ok(project) => {
                 open.project = *project;
-                open.tree.fill(&open.project);
+                let chosen = open.chosen.as_ref();
+                let unit = chosen.and_then(|chosen| chosen.index_in(&open.project));
+                if let (false, Some(unit)) = (open.tree.fill(&open.project), unit) {
+                    open.tree.reveal(unit);
+                }
+                // It counted the commands of the build as it was.
+                open.remarks
+                    .retain(|remark| remark.code != Code::AmbiguousName);
                 self.origin.follow(open.project.steps.read.iter().cloned());
                 let subject = self.viewer.subject.clone();
                 self.apply_choice();

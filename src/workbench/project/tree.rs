@@ -108,8 +108,8 @@ fn labelled(project: &Project, indices: &[usize]) -> Vec<(usize, String)> {
 }
 
 impl ProjectTree {
-    /// Keeps the filter, the folds, and the cursor's row if that is still there.
-    pub(super) fn fill(&mut self, project: &Project) {
+    /// Keeps the filter, the folds, and the cursor's row. Returns whether that is still there.
+    pub(super) fn fill(&mut self, project: &Project) -> bool {
         let place = self.current().map(|row| self.names_of(row));
         self.groups = groups_of(project);
         self.starts_folded = project.steps.units.len() > MANY_SOURCES;
@@ -117,6 +117,7 @@ impl ProjectTree {
         let same = |&row: &ProjectRow| Some(self.names_of(row)) == place;
         let cursor = place.is_some().then(|| self.rows.iter().position(same));
         self.scroll.cursor = cursor.flatten().unwrap_or(0);
+        cursor.flatten().is_some()
     }
 
     fn names_of(&self, row: ProjectRow) -> (String, Option<String>) {

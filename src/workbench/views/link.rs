@@ -152,6 +152,7 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
     }
     if workbench.files.list().is_empty() {
         let next = "Press o to open a source, a fatbin, an object or a library.\n\
+                    For a Makefile, quit and paste its command: `fatscope -- nvcc …`.\n\
                     For a tour, quit and run `fatscope demo`.";
         return Wanted::empty("No file is open", next);
     }
