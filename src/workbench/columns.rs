@@ -61,10 +61,11 @@ impl Columns {
             .enumerate()
             .filter(|(column, _)| *column != self.leader)
         {
-            self.lit.rows[column]
-                .first()
-                .into_iter()
-                .for_each(|&row| scroll.show(row));
+            // A line's first instruction is often one that was hoisted far from the rest.
+            let runs = self.lit.rows[column].chunk_by(|above, below| above + 2 >= *below);
+            if let Some(longest) = runs.rev().max_by_key(|run| run.len()) {
+                scroll.show(longest[0]);
+            }
         }
     }
 
