@@ -285,6 +285,13 @@ mod tests {
     use super::Code;
 
     #[test]
+    fn every_released_code_is_kept() {
+        for slug in include_str!("../../tests/fixtures/released/codes.txt").lines() {
+            assert!(Code::ALL.iter().any(|code| code.slug() == slug), "{slug}");
+        }
+    }
+
+    #[test]
     fn every_code_is_documented() {
         let page = include_str!("../../docs/diagnostics.md");
         for code in Code::ALL {

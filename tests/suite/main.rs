@@ -15,6 +15,7 @@ mod names;
 mod options;
 mod outputs;
 mod project_screen;
+mod released;
 mod screen;
 mod screenshots;
 mod sets;
