@@ -53,10 +53,9 @@ mod link;
 
 mod explain;
 
-mod api;
+mod engine;
 
-#[cfg(feature = "cli")]
-mod launch;
+mod api;
 
 #[cfg(feature = "cli")]
 mod listing;
@@ -74,10 +73,11 @@ pub use api::{
     Diagnostic, Entry, Error, Function, LinkResult, LinkResults, Linker, ObjectCode, Origin,
     Program, Toolkit, isolate,
 };
+pub use model::{Arch, Backend, CodeKind, FileKind, ParseArchError, Severity};
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run_command_line;
-pub use model::{Arch, Backend, CodeKind, FileKind, ParseArchError, Severity};
 
 #[cfg(any(test, fuzzing))]
 #[path = "../tests/fuzz/parsers.rs"]

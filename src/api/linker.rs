@@ -3,11 +3,11 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Error, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
-use crate::explain::{self, Report};
+use crate::engine;
 use crate::model::options::Setting;
 use crate::model::{Arch, Backend, Code};
-use crate::project::{Input, LinkSet};
-use crate::toolkit::{Context, Progress, ToolError, nvfatbin};
+use crate::project::{LinkSet, SetInput};
+use crate::toolkit::nvfatbin;
 
 /// Any mix of code and sources, to be linked for any architecture. It needs no GPU and no context.
 ///
@@ -33,21 +33,17 @@ use crate::toolkit::{Context, Progress, ToolError, nvfatbin};
 /// ```
 #[derive(Debug)]
 pub struct Linker {
-    pub(crate) toolkit: Toolkit,
-    pub(crate) set: LinkSet,
+    toolkit: Toolkit,
+    set: LinkSet,
     results: Mutex<LinkResults>,
 }
 
 impl Linker {
     /// With no inputs yet.
     pub fn new(toolkit: &Toolkit) -> Self {
-        Self::of(toolkit, LinkSet::default())
-    }
-
-    pub(crate) fn of(toolkit: &Toolkit, set: LinkSet) -> Self {
         Self {
             toolkit: toolkit.clone(),
-            set,
+            set: LinkSet::default(),
             results: Mutex::default(),
         }
     }
@@ -55,15 +51,15 @@ impl Linker {
     /// Adds compiled code. Of a fatbin or an object, the entry that best fits the target is taken.
     #[must_use]
     pub fn code(self, code: ObjectCode) -> Self {
-        self.changed(|set| set.inputs.push(Input::held(code.file)))
+        self.changed(|set| set.inputs.push(SetInput::held(code.file)))
     }
 
     /// Adds a source, which is compiled for each target with its own options on top of the link's.
     #[must_use]
     pub fn program(self, Program { file, options }: Program) -> Self {
-        let input = Input {
+        let input = SetInput {
             options,
-            ..Input::held(file)
+            ..SetInput::held(file)
         };
         self.changed(|set| set.inputs.push(input))
     }
@@ -100,7 +96,12 @@ impl Linker {
         if let Some(known) = self.cache().get(arch) {
             return Ok(known.clone());
         }
-        let report = self.report(Some(arch), &|_| {}).map_err(Error::tool)?;
+        let set = LinkSet {
+            arch: Some(arch),
+            ..self.set.clone()
+        };
+        let report =
+            engine::link_and_explain(&set, self.toolkit.context(), &|_| {}).map_err(Error::tool)?;
         let result = LinkResult::of(&report, self.toolkit.context()).map_err(Error::tool)?;
         // These may pass, so the next call tries again.
         let passing = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
@@ -131,22 +132,5 @@ impl Linker {
 
     fn cache(&self) -> MutexGuard<'_, LinkResults> {
         self.results.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// With no architecture, the inputs and the GPU decide.
-    pub(crate) fn report(
-        &self,
-        arch: Option<Arch>,
-        observer: &(dyn Fn(Progress) + Sync),
-    ) -> Result<Report, ToolError> {
-        let set = LinkSet {
-            arch,
-            ..self.set.clone()
-        };
-        let context = Context {
-            observer,
-            ..self.toolkit.context()
-        };
-        explain::link_and_explain(&set, context, &|_| {})
     }
 }

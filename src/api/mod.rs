@@ -7,7 +7,6 @@ mod object;
 mod program;
 mod records;
 mod results;
-pub(crate) mod shipped;
 mod toolkit;
 
 pub use error::Error;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Entry, Error, Function};
-use crate::inspect::{self, CodeFile, Depth, Sweep};
+use crate::inspect::{self, CodeFile, Depth, ParallelScan};
 use crate::model::{Cancel, FileKind, Symbols};
 
 /// Where code comes from: a `Path`, or a pair of a name and bytes.
@@ -156,9 +156,9 @@ impl ObjectCode {
     /// Those of each entry in turn. LTO-IR is opaque, and adds none.
     pub fn functions(&self) -> Result<Vec<Function>, Error> {
         let never = Cancel::default();
-        let sweep = Sweep::quiet(&never);
+        let scan = ParallelScan::quiet(&never);
         let all = Vec::from_iter(0..self.file.entries.len());
-        let lists = sweep.map(&self.file, &all, |entry, unpacker| {
+        let lists = scan.map(&self.file, &all, |entry, unpacker| {
             let describe = |symbols: Symbols| -> Vec<Function> {
                 let functions = symbols.functions.iter();
                 functions.map(|f| Function::of(f, entry.arch)).collect()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::{Diagnostic, Error, ObjectCode, Toolkit};
 use crate::compile::{self, Compiled, Goal};
+use crate::engine::Machine;
 use crate::explain;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::Setting;
@@ -102,7 +103,7 @@ impl Program {
             let name = self.file.path.with_extension(extension);
             return ObjectCode::detect((name.display().to_string(), bytes));
         }
-        let diagnostics = explain::explain_compilation(&compiled);
+        let diagnostics = explain::explain_compilation(&compiled, &Machine(toolkit.context()));
         match compiled.failure {
             Some(failure) if !diagnostics.iter().any(|d| d.location.is_some()) => {
                 Err(Error::tool(failure))

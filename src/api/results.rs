@@ -12,7 +12,7 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::{Diagnostic, Error, Function};
-use crate::explain::Report;
+use crate::engine::Report;
 use crate::format::MAX_ENTRY_SIZE;
 use crate::format::cubin::Cubin;
 use crate::model::Arch;

@@ -9,7 +9,7 @@ use super::{Diagnostic, Error};
 use crate::model::{self, Cancel, Code};
 use crate::store;
 use crate::toolkit::install::Installation;
-use crate::toolkit::{Choice, Context, Limits, Toolchain, packages, worker};
+use crate::toolkit::{self, Choice, Context, Limits, Toolchain, packages};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -44,7 +44,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// }
 /// ```
 pub fn isolate() {
-    worker::enable();
+    toolkit::enable_workers();
     // Without workers we do not see the errors on standard error, so a result may be unsound.
     store::enable_cache();
 }

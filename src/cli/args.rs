@@ -1,24 +1,20 @@
 //! The arguments. They are a contract with scripts: add to them, never rename.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::LazyLock;
 
-use clap::builder::{OsStringValueParser, PossibleValue, TypedValueParser};
+use clap::builder::PossibleValue;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::inspect_args::{
     CompatArgs, DiffArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs,
 };
 use super::link_args::{CompileArgs, LinkArgs, Linking, RunArgs};
-use super::signals::Interrupt;
-use crate::api::Toolkit;
+use super::tools::Tools;
+use crate::engine::Emit;
 use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
-use crate::link::Emit;
-use crate::model::{Arch, Backend};
-use crate::project::LinkSet;
-use crate::toolkit::{Choice, ToolError, Toolchain};
+use crate::model::{Arch, Backend, Reach};
 
 /// A terminal workbench for CUDA device code: look inside fatbins, link them with NVIDIA's
 /// linker, and watch the optimized PTX change as you save.
@@ -198,48 +194,16 @@ pub(super) struct ManArgs {
     pub output: Option<PathBuf>,
 }
 
-#[derive(Args)]
-pub(super) struct Tools {
-    /// The toolkit's folder or version, or `none` [default: the one with the newest linker]
-    #[arg(
-        long,
-        env = "FATSCOPE_TOOLKIT",
-        value_name = "DIR|VERSION",
-        hide_env_values = true
-    )]
-    #[arg(value_parser = OsStringValueParser::new().map(|word| Choice::from(word.as_ref())))]
-    toolkit: Option<Choice>,
-    /// Give up on one of NVIDIA's tools after this long
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
-    pub timeout: Duration,
-}
-
-impl Tools {
-    pub fn choice(&self) -> Choice {
-        self.toolkit.clone().unwrap_or_default()
+impl ValueEnum for Column {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Column>> =
+            LazyLock::new(|| Column::within(Reach::NoTable).collect());
+        &ALL
     }
 
-    pub fn toolkit(&self, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
-        self.toolkit_of(&self.choice(), interrupt)
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.slug().into())
     }
-
-    /// Unless the user has chosen one, that of the build which `set` is from.
-    pub fn toolkit_for(&self, set: &LinkSet, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
-        self.toolkit_of(&self.choice().or_beside(set.build_compiler()), interrupt)
-    }
-
-    pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
-        Ok(Toolkit {
-            toolchain: Arc::new(Toolchain::find(choice)?),
-            limits: interrupt.limits(self.timeout),
-        })
-    }
-}
-
-pub(super) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0);
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or("it takes a number of seconds above zero")
 }
 
 macro_rules! values_by {
@@ -256,7 +220,7 @@ macro_rules! values_by {
     )*};
 }
 
-values_by!(Axis: slug, Column: slug, Backend: slug, Emit: extension);
+values_by!(Axis: slug, Backend: slug, Emit: extension);
 
 #[cfg(test)]
 mod tests {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{Stop, output, setup};
-use crate::api::shipped::Recipe;
+use super::messages;
+use super::result::Stop;
+use crate::engine::shipped::Recipe;
 use crate::explain;
-use crate::inspect::{self};
+use crate::inspect;
 use crate::model::{Arch, CodeKind, Diagnostic, Options, text};
 use crate::project::{
     self, LinkSet, Mode, Overrides, Project, ProjectError, Unapplied, Wish, nvcc,
@@ -107,8 +108,8 @@ impl BuildArgs {
             return Err(review.refusal(project).into());
         }
         let folder = project.folder().display().to_string();
-        output::status(
-            output::STRONG,
+        messages::status(
+            messages::STRONG,
             "",
             format!(
                 "The commands of {} can run anything.",
@@ -117,18 +118,18 @@ impl BuildArgs {
         );
         let lines = review.programs().map(|program| ("program", program));
         for (label, word) in lines.chain(review.flags().map(|flag| ("unusual", flag))) {
-            output::status(
-                output::FAINT,
+            messages::status(
+                messages::FAINT,
                 &format!("  {label:<9}"),
                 text::printable(word),
             );
         }
-        if !setup::confirm("Run them, now and later? [y/N] ") {
+        if !messages::confirm("Run them, now and later? [y/N] ") {
             return Err(review.refusal(project).into());
         }
         if let Err(error) = project.remember_trust(&review) {
-            output::status(
-                output::STRONG,
+            messages::status(
+                messages::STRONG,
                 "note",
                 format!(": you will be asked again, as fatscope {error}"),
             );

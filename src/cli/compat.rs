@@ -1,53 +1,24 @@
 //! `fatscope compat`.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::inspect_args::CompatArgs;
+use super::json::compat::{CompatJson, KernelJson, Summary};
 use super::json::{self, Placed, Streamed};
-use super::out::Out;
-use super::survey::{self, Survey};
-use super::{Outcome, output};
-use crate::api::shipped::Need;
+use super::messages;
+use super::opened_files::OpenedFiles;
+use super::result::CommandResult;
+use super::stdout::{self, Out};
+use crate::engine::shipped::Need;
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::inspect::index::Index;
 use crate::inspect::{CodeFile, Depth};
-use crate::model::{Arch, Code, Diagnostic, Severity, Version, driver_for_cuda, name, text};
+use crate::model::{Arch, Code, Diagnostic, Severity, driver_for_cuda, name, text};
 use crate::toolkit::ToolError;
 use crate::toolkit::driver::{self, Driver};
 
 /// Kernels listed per status, without `--all`.
 const SAMPLE: usize = 10;
-
-#[derive(Serialize)]
-struct Body<'a, K> {
-    compatible: bool,
-    files: Vec<Summary<'a>>,
-    kernels: K,
-}
-
-#[derive(Serialize)]
-struct Summary<'a> {
-    path: Cow<'a, str>,
-    gpu: Arch,
-    sass: usize,
-    jit: usize,
-    none: usize,
-}
-
-#[derive(Serialize)]
-struct KernelJson<'a> {
-    name: &'a str,
-    demangled: &'a str,
-    gpu: Arch,
-    status: &'static str,
-    arch: Option<Arch>,
-    built_for: &'a [Arch],
-    needs_cuda: Option<Version>,
-    needs_driver: Option<u32>,
-}
 
 /// One file against one GPU.
 struct Check<'a> {
@@ -57,7 +28,7 @@ struct Check<'a> {
     coverage: Coverage,
 }
 
-pub(super) fn run(arguments: &CompatArgs) -> Outcome {
+pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
     let (gpus, local) = match &arguments.arch[..] {
         [] => {
             let hint = |error: ToolError| {
@@ -75,15 +46,15 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
         whole_fatbin: true,
         ..Need::default()
     };
-    let mut survey = Survey::open(&arguments.report, need)?;
+    let mut opened = OpenedFiles::open(&arguments.report, need)?;
     let loadable = |file: &CodeFile| {
         file.all_entries()
             .filter(|e| !e.is_spare_copy())
             .map(|e| e.index)
             .collect()
     };
-    let indices = survey.index(loadable, Depth::Figures, |_| {})?;
-    let files = std::mem::take(&mut survey.files);
+    let indices = opened.index(loadable, Depth::Figures, |_| {})?;
+    let files = std::mem::take(&mut opened.files);
     let mut checks = Vec::new();
     for (file, index) in files.iter().zip(&indices) {
         for &gpu in &gpus {
@@ -96,17 +67,17 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
             });
         }
     }
-    survey
+    opened
         .diagnostics
         .extend(checks.iter().filter_map(Check::gap));
     let first_gpu = checks.iter().step_by(gpus.len());
-    survey
+    opened
         .diagnostics
         .extend(first_gpu.clone().filter_map(Check::unlinked));
-    survey
+    opened
         .diagnostics
         .extend(checks.iter().filter_map(|check| check.too_new_for(local?)));
-    survey.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
+    opened.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
 
     if arguments.report.json {
         let kernels = checks.iter().flat_map(|check| {
@@ -116,12 +87,12 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
                 .iter()
                 .map(|kernel| check.json(kernel))
         });
-        let body = Body {
-            compatible: !survey.diagnostics.iter().any(Diagnostic::is_error),
+        let body = CompatJson {
+            compatible: !opened.diagnostics.iter().any(Diagnostic::is_error),
             files: checks.iter().map(Check::summary).collect(),
             kernels: Streamed(kernels),
         };
-        json::print(&survey.diagnostics, body)?;
+        json::print(&opened.diagnostics, body)?;
     } else {
         let mut out = Out::new();
         checks
@@ -129,7 +100,7 @@ pub(super) fn run(arguments: &CompatArgs) -> Outcome {
             .try_for_each(|check| check.print(&mut out, arguments.all))?;
         out.finish()?;
     }
-    survey.conclude()
+    opened.conclude()
 }
 
 impl<'a> Check<'a> {
@@ -230,9 +201,9 @@ impl<'a> Check<'a> {
 
     fn print(&self, out: &mut Out, all: bool) -> std::io::Result<()> {
         let style = if self.coverage.count(Runs::No) > 0 {
-            output::BAD
+            messages::BAD
         } else {
-            output::STRONG
+            messages::STRONG
         };
         out.line(
             style,
@@ -256,7 +227,7 @@ impl<'a> Check<'a> {
         if shown.is_empty() {
             return Ok(());
         }
-        let width = survey::name_width(56);
+        let width = stdout::name_width(56);
         let cells = |kernel: &&Kernel| {
             let member = self
                 .file
@@ -277,7 +248,7 @@ impl<'a> Check<'a> {
         match self.coverage.kernels.len() - shown.len() {
             0 => Ok(()),
             rest => out.line(
-                output::FAINT,
+                messages::FAINT,
                 &format!("and {} more; --all lists them", text::number(rest)),
             ),
         }

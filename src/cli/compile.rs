@@ -4,36 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anstyle::Style;
-use serde::Serialize;
 
 use super::build_args::pasted_sources;
+use super::json::compile::CompileJson;
 use super::link_args::CompileArgs;
+use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::sources::SourceArgs;
-use super::{Outcome, Status, Stop, inputs, json, link, output};
-use crate::api::shipped::{Recipe, Shipped};
+use super::{inputs, json, link, messages};
+use crate::engine::Emit;
+use crate::engine::shipped::{Recipe, Shipped};
 use crate::inspect::CodeFile;
-use crate::link::Emit;
-use crate::model::{Arch, Code, Diagnostic, FileKind, text};
+use crate::model::{Code, Diagnostic, FileKind, text};
 use crate::project::Mode;
 use crate::store;
 use crate::toolkit::linker::Output;
 
-#[derive(Serialize)]
-struct Body<'a> {
-    compiled: bool,
-    arch: Arch,
-    kind: &'static str,
-    compiler: &'a str,
-    size: Option<usize>,
-    /// Only if it goes to no file.
-    ptx: Option<String>,
-    log: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    build: Option<json::Build>,
-}
-
-pub(super) fn run(arguments: &CompileArgs) -> Outcome {
+pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let file = arguments
         .output
         .as_deref()
@@ -56,7 +43,7 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
     let choice = tools.choice().or_beside(recipe.command.named_compiler());
     let toolkit = tools.toolkit_of(&choice, &Interrupt::listen()?)?;
 
-    let spinner = output::spinner().with_message("compiling");
+    let spinner = messages::spinner().with_message("compiling");
     let compiled = recipe.make(arguments.arch, form, toolkit.context());
     spinner.finish_and_clear();
     toolkit.limits.cancel.check()?;
@@ -72,7 +59,7 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
     let from_build = recipe.command.is_from_build().then_some(mode);
     let printed = code.filter(|_| file.is_none());
     if arguments.json {
-        let body = Body {
+        let body = CompileJson {
             compiled: code.is_some(),
             arch,
             kind: emit.extension(),
@@ -86,8 +73,8 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
         json::print(&diagnostics, body)?;
         return Ok(status);
     }
-    printed.map(output::code).transpose()?;
-    output::report(&diagnostics);
+    printed.map(messages::code).transpose()?;
+    messages::report(&diagnostics);
     if let Some(code) = code.filter(|_| status == Status::Done) {
         let (size, form) = (text::size(code.len() as u64), emit.extension());
         let place = file
@@ -100,11 +87,11 @@ pub(super) fn run(arguments: &CompileArgs) -> Outcome {
             " {arch}{mode} · {} · {size} of {form}{place}",
             compiled.compiler
         );
-        output::status(output::GOOD, "compiled", facts);
+        messages::status(messages::GOOD, "compiled", facts);
         compiled
             .built
             .iter()
-            .for_each(|built| output::status(Style::new(), "  ", built));
+            .for_each(|built| messages::status(Style::new(), "  ", built));
     }
     Ok(status)
 }

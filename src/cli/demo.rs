@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::args::DemoArgs;
-use super::link::{self, Delivery};
+use super::link::{self, OutputRequest};
+use super::result::CommandResult;
 use super::signals::Interrupt;
-use super::{Outcome, open, output, setup};
-use crate::api::Linker;
-use crate::link::Emit;
+use super::{messages, open, setup};
+use crate::engine::Emit;
 use crate::store::{self, SaveError};
 use crate::toolkit::{Choice, Toolchain, packages};
 
@@ -38,7 +38,7 @@ const INPUTS: usize = 3;
 const PROJECT_FLAGS: &str = "-DNDEBUG -std=c++17 -gencode=arch=compute_80,code=[compute_80,sm_80] \
                              -gencode=arch=compute_90,code=[compute_90,sm_90] -O3 --use_fast_math";
 
-pub(super) fn run(arguments: DemoArgs) -> Outcome {
+pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     write_missing(&arguments.dir)?;
     let inputs: Vec<PathBuf> = FILES[..INPUTS]
         .iter()
@@ -50,8 +50,8 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
     let is_lacking = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
     let mut installation = None;
     if is_lacking && tools.choice() == Choice::Newest {
-        output::status(
-            output::STRONG,
+        messages::status(
+            messages::STRONG,
             "The demo needs NVIDIA's linker and compiler, and they were not found.",
             "\n",
         );
@@ -86,17 +86,17 @@ pub(super) fn run(arguments: DemoArgs) -> Outcome {
         );
     }
     let place = arguments.dir.display();
-    output::status(
-        output::STRONG,
+    messages::status(
+        messages::STRONG,
         "note",
         format!(": the demo is in {place}; with no terminal, it is linked once\n"),
     );
-    let delivery = Delivery {
+    let request = OutputRequest {
         emit: Some(Emit::Ptx),
-        ..Delivery::default()
+        ..OutputRequest::default()
     };
     let set = super::inputs::gather(&inputs, &arguments.linking)?.set;
-    link::once(&Linker::of(&tools.toolkit(&interrupt)?, set), &delivery)
+    link::once(&set, &tools.toolkit(&interrupt)?, &request)
 }
 
 /// Writes the commands that CMake would, so that the demo needs no CMake. Returns whether the build

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::inspect_args::DiffArgs;
-use super::out::Out;
+use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::sources::Sources;
-use super::{Outcome, Status, Stop, inputs, json, output, survey};
-use crate::api::shipped::Need;
+use super::stdout::{self, Out};
+use super::{inputs, json, messages};
+use crate::engine::code_of;
+use crate::engine::shipped::Need;
 use crate::inspect::{CodeFile, Fault};
-use crate::listing::code_of;
 use crate::listing::diff::{self, Side};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Resources, name};
 use crate::toolkit::{Limits, Toolchain};
@@ -61,7 +62,7 @@ impl From<Resources> for Figures {
     }
 }
 
-pub(super) fn run(arguments: &DiffArgs) -> Outcome {
+pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let (mut sources, mut diagnostics) = (Sources::new(&arguments.sources)?, Vec::new());
     let need = Need {
         architectures: arguments.arch.as_slice(),
@@ -86,7 +87,7 @@ pub(super) fn run(arguments: &DiffArgs) -> Outcome {
         if arguments.json {
             json::print(&diagnostics, json::Nothing {})?;
         }
-        output::report(&diagnostics);
+        messages::report(&diagnostics);
         return Ok(Status::of(&diagnostics));
     };
     let (kind, arch) = common_ground(&files, arguments)?;
@@ -97,7 +98,7 @@ pub(super) fn run(arguments: &DiffArgs) -> Outcome {
     };
     let limits = Interrupt::listen()?.limits(arguments.sources.tools.timeout);
 
-    let spinner = output::spinner().with_message(format!("reading the {kind}"));
+    let spinner = messages::spinner().with_message(format!("reading the {kind}"));
     let read = |which: usize| side(&files[which], kind, arch[which], &toolchain, &limits);
     let (old, new) = rayon::join(|| read(0), || read(1));
     limits.cancel.check()?;
@@ -126,11 +127,11 @@ pub(super) fn run(arguments: &DiffArgs) -> Outcome {
         let mut out = Out::new();
         let [old, new] =
             [0, 1].map(|which| format!("{} ({})", files[which].path.display(), arch[which]));
-        out.line(output::STRONG, &format!("{kind} of {old} against {new}"))?;
+        out.line(messages::STRONG, &format!("{kind} of {old} against {new}"))?;
         out.finish()?;
-        Out::page(diff::page(&diffs, survey::name_width(0)))?;
+        Out::page(diff::page(&diffs, stdout::name_width(0)))?;
     }
-    output::report(&diagnostics);
+    messages::report(&diagnostics);
     Ok(Status::of(&diagnostics))
 }
 

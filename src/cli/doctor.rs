@@ -1,57 +1,20 @@
 //! `fatscope doctor`.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use anstyle::Style;
-use serde::Serialize;
 
 use super::args::DoctorArgs;
-use super::out::Out;
-use super::{Outcome, Status, json, output};
-use crate::model::{Arch, Cancel, Code, Diagnostic, Severity, Version, text};
+use super::json::doctor::{DoctorJson, DriverJson, Found, GpuJson, Part};
+use super::result::{CommandResult, Status};
+use super::stdout::Out;
+use super::{json, messages};
+use crate::model::{Cancel, Code, Diagnostic, Severity, text};
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::linker::Output;
-use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, Toolkit, nvcc};
+use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, ToolkitFolder, nvcc};
 
-#[derive(Serialize)]
-struct Body<'a> {
-    toolkits: Vec<Found<'a>>,
-    driver: Option<DriverJson>,
-    gpus: Vec<GpuJson>,
-}
-
-#[derive(Serialize)]
-struct DriverJson {
-    version: Option<&'static str>,
-    cuda: Version,
-    newest_ptx: Version,
-}
-
-#[derive(Serialize)]
-struct GpuJson {
-    name: &'static str,
-    arch: Arch,
-    memory: u64,
-    multiprocessors: u32,
-}
-
-#[derive(Serialize)]
-struct Found<'a> {
-    root: Cow<'a, str>,
-    found_by: String,
-    in_use: bool,
-    parts: Vec<Part<'a>>,
-}
-
-#[derive(Serialize)]
-struct Part<'a> {
-    name: &'static str,
-    version: Option<Version>,
-    path: Option<Cow<'a, str>>,
-}
-
-pub(super) fn run(arguments: &DoctorArgs) -> Outcome {
+pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let limits = Limits::new(Cancel::default(), arguments.tools.timeout);
     // Someone whose --toolkit is wrong needs to see the others most of all.
     let (toolchain, refusal) = match Toolchain::find(&arguments.tools.choice()) {
@@ -74,15 +37,15 @@ pub(super) fn run(arguments: &DoctorArgs) -> Outcome {
     } else {
         print(&toolkits)?;
         print_gpus()?;
-        output::report(&diagnostics);
+        messages::report(&diagnostics);
         if diagnostics.is_empty() {
-            output::status(output::GOOD, "Nothing is missing.", "");
+            messages::status(messages::GOOD, "Nothing is missing.", "");
         }
     }
     Ok(Status::of(&diagnostics))
 }
 
-fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> Body<'a> {
+fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> DoctorJson<'a> {
     let gpus = driver
         .into_iter()
         .flat_map(Driver::gpus)
@@ -92,7 +55,7 @@ fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> Body<'
             memory: gpu.memory,
             multiprocessors: gpu.multiprocessors,
         });
-    Body {
+    DoctorJson {
         toolkits,
         driver: driver.map(|driver| DriverJson {
             version: driver.release(),
@@ -103,7 +66,7 @@ fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> Body<'
     }
 }
 
-fn describe<'a>(toolkit: &'a Toolkit, in_use: bool, limits: &Limits) -> Found<'a> {
+fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Found<'a> {
     let part = |name, path: Option<&'a Path>, version| Part {
         name,
         version,
@@ -191,7 +154,7 @@ fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
 fn print(toolkits: &[Found]) -> std::io::Result<()> {
     let mut out = Out::new();
     if toolkits.is_empty() {
-        out.line(output::STRONG, "No CUDA toolkit was found.")?;
+        out.line(messages::STRONG, "No CUDA toolkit was found.")?;
         out.line(
             Style::new(),
             "Looked in CUDA_HOME, CUDA_PATH, the conda and Python environments, PATH,",
@@ -204,9 +167,9 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
     }
     for toolkit in toolkits {
         let (style, mark) = if toolkit.in_use {
-            (output::GOOD, ", in use")
+            (messages::GOOD, ", in use")
         } else {
-            (output::STRONG, "")
+            (messages::STRONG, "")
         };
         out.line(
             style,
@@ -220,7 +183,7 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
                     path.strip_prefix(&format!("{}/", toolkit.root))
                         .unwrap_or(path),
                 ),
-                None => (output::FAINT, "missing"),
+                None => (messages::FAINT, "missing"),
             };
             out.line(style, &format!("  {:<10} {version:<5} {place}", part.name))?;
         }
@@ -233,7 +196,7 @@ fn print_gpus() -> std::io::Result<()> {
     let mut out = Out::new();
     match driver::find() {
         Ok(driver) => {
-            out.line(output::GOOD, &driver.summary())?;
+            out.line(messages::GOOD, &driver.summary())?;
             for (index, gpu) in driver.gpus().enumerate() {
                 let (name, arch, memory) = (&gpu.name, gpu.arch, text::size(gpu.memory));
                 let (count, mark) = (
@@ -248,7 +211,7 @@ fn print_gpus() -> std::io::Result<()> {
         }
         Err(error) => {
             let why = error.to_string().replacen("there is no usable", "No", 1);
-            out.line(output::STRONG, &why)?;
+            out.line(messages::STRONG, &why)?;
             out.line(
                 Style::new(),
                 "  only `run`, loading, and --linker driver need one",

@@ -1,49 +1,37 @@
 //! `fatscope extract`.
 
 use anstyle::Style;
-use serde::Serialize;
 
-use super::Outcome;
 use super::inspect_args::ExtractArgs;
+use super::json::extract::{ExtractJson, Written};
 use super::json::{self, Placed};
-use super::out::Out;
+use super::opened_files::OpenedFiles;
+use super::result::CommandResult;
 use super::signals::Interrupt;
-use super::survey::Survey;
+use super::stdout::Out;
 use crate::inspect::extract::{self, Namer};
-use crate::model::{Arch, Code, Diagnostic};
+use crate::model::{Code, Diagnostic};
 
-#[derive(Serialize)]
-struct Body<'a> {
-    extracted: Vec<Placed<'a, Written>>,
-}
-
-#[derive(Serialize)]
-struct Written {
-    path: String,
-    kind: &'static str,
-    arch: Arch,
-}
-
-pub(super) fn run(arguments: &ExtractArgs) -> Outcome {
-    let mut survey = Survey::open(&arguments.report, arguments.filter.need())?;
-    survey.cancel = Interrupt::listen()?.cancel;
-    let chosen: Vec<Vec<usize>> = survey
+pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
+    let mut opened = OpenedFiles::open(&arguments.report, arguments.filter.need())?;
+    opened.cancel = Interrupt::listen()?.cancel;
+    let chosen: Vec<Vec<usize>> = opened
         .files
         .iter()
         .map(|file| arguments.filter.select(file))
         .collect();
-    let inputs: Vec<_> = survey.files.iter().map(|file| file.path.clone()).collect();
+    let inputs: Vec<_> = opened.files.iter().map(|file| file.path.clone()).collect();
     let (mut written, mut problems) = (Vec::new(), Vec::new());
     let mut namer = Namer::default();
-    survey.with_progress(&chosen, |sweep| {
-        for (place, (file, entries)) in survey.files.iter().zip(&chosen).enumerate() {
+    opened.with_progress(&chosen, |scan| {
+        for (place, (file, entries)) in opened.files.iter().zip(&chosen).enumerate() {
             let results = extract::write(
                 file,
                 entries,
                 &namer.names(file),
                 &arguments.output,
                 &inputs,
-                sweep,
+                scan,
             )?;
             for (&entry, result) in entries.iter().zip(results) {
                 match result {
@@ -56,17 +44,17 @@ pub(super) fn run(arguments: &ExtractArgs) -> Outcome {
         }
         Ok::<_, crate::model::Cancelled>(())
     })?;
-    survey.diagnostics.extend(problems);
-    if written.is_empty() && !survey.diagnostics.iter().any(Diagnostic::is_error) {
+    opened.diagnostics.extend(problems);
+    if written.is_empty() && !opened.diagnostics.iter().any(Diagnostic::is_error) {
         let diagnostic = Diagnostic::error(Code::NoMatch, "there is no such entry to extract");
-        survey
+        opened
             .diagnostics
             .push(diagnostic.help("`fatscope list FILE` shows the entries"));
     }
 
     if arguments.report.json {
         let placed = written.into_iter().map(|(file, entry, path)| {
-            let entry = survey.files[file].entry(entry);
+            let entry = opened.files[file].entry(entry);
             Placed::new(
                 Written {
                     path,
@@ -77,8 +65,8 @@ pub(super) fn run(arguments: &ExtractArgs) -> Outcome {
             )
         });
         json::print(
-            &survey.diagnostics,
-            Body {
+            &opened.diagnostics,
+            ExtractJson {
                 extracted: placed.collect(),
             },
         )?;
@@ -89,5 +77,5 @@ pub(super) fn run(arguments: &ExtractArgs) -> Outcome {
             .try_for_each(|(.., path)| out.line(Style::new(), path))?;
         out.finish()?;
     }
-    survey.conclude()
+    opened.conclude()
 }

@@ -1,40 +1,21 @@
 //! `fatscope functions`.
 
 use std::borrow::Cow;
-use std::io;
+use std::{array, io};
 
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::inspect_args::FunctionsArgs;
+use super::json::functions::{FunctionsJson, Variable};
 use super::json::{self, Placed, Streamed};
-use super::out::Out;
-use super::survey::{self, Survey};
-use super::{Outcome, output};
-use crate::api::shipped::Need;
+use super::messages;
+use super::opened_files::OpenedFiles;
+use super::result::CommandResult;
+use super::stdout::{self, Out};
+use crate::engine::shipped::Need;
 use crate::inspect::index::{DataRow, Index, Name, Row, Words};
-use crate::inspect::order::Column;
 use crate::inspect::{CodeFile, Depth, EntryRef};
-use crate::model::{Arch, CodeKind, name, text};
-
-#[derive(Serialize)]
-struct Body<F, V> {
-    functions: F,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    variables: Option<V>,
-}
-
-#[derive(Serialize)]
-struct Variable<'a> {
-    name: &'a str,
-    demangled: &'a str,
-    defined: bool,
-    linkage: Option<&'static str>,
-    space: Option<&'static str>,
-    size: Option<u64>,
-    kind: &'static str,
-    arch: Arch,
-}
+use crate::model::{CodeKind, METRICS, Reach, name, text};
 
 /// The rows of one file that are to be shown.
 struct Table<'a> {
@@ -44,12 +25,12 @@ struct Table<'a> {
     variables: Vec<&'a DataRow>,
 }
 
-pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
+pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
     let need = Need {
         machine_code: true,
         ..arguments.filter.need()
     };
-    let mut survey = Survey::open(&arguments.report, need)?;
+    let mut opened = OpenedFiles::open(&arguments.report, need)?;
     let words = Words::new(&arguments.words);
     let select = |file: &CodeFile| {
         let mut entries = arguments.filter.select(file);
@@ -61,19 +42,19 @@ pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
     } else {
         Depth::Figures
     };
-    let indices = survey.index(select, depth, |name| _ = name.readable())?;
-    let chosen = survey.files.iter().flat_map(|file| {
+    let indices = opened.index(select, depth, |name| _ = name.readable())?;
+    let chosen = opened.files.iter().flat_map(|file| {
         select(file)
             .into_iter()
             .map(|entry| file.entries[entry].kind)
     });
-    survey.note_opaque_entries(
+    opened.note_opaque_entries(
         chosen
             .filter(|kind| !matches!(kind, CodeKind::Sass | CodeKind::Ptx))
             .count(),
     );
 
-    let tables = survey
+    let tables = opened
         .files
         .iter()
         .zip(&indices)
@@ -92,8 +73,8 @@ pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
         );
         let variables = arguments.variables.then_some(variables);
         json::print(
-            &survey.diagnostics,
-            Body {
+            &opened.diagnostics,
+            FunctionsJson {
                 functions,
                 variables,
             },
@@ -102,7 +83,7 @@ pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
         let width = if arguments.wide {
             usize::MAX
         } else {
-            survey::name_width(72)
+            stdout::name_width(72)
         };
         let mut out = Out::new();
         for table in &tables {
@@ -110,7 +91,7 @@ pub(super) fn run(arguments: &FunctionsArgs) -> Outcome {
         }
         out.finish()?;
     }
-    survey.conclude()
+    opened.conclude()
 }
 
 impl<'a> Table<'a> {
@@ -168,7 +149,7 @@ impl<'a> Table<'a> {
             (self.functions.len(), "function")
         };
         out.line(
-            output::STRONG,
+            messages::STRONG,
             &format!("{}: {}", self.file.path.display(), text::count(count, noun)),
         )?;
         let short_names: Vec<String> = self
@@ -212,25 +193,25 @@ impl<'a> Table<'a> {
     }
 
     fn print_functions(&self, out: &mut Out, names: &[String]) -> io::Result<()> {
+        const WORDS: [&str; 5] = [">#", "member", "kind", "arch", ""];
+        const COLUMNS: usize = WORDS.len() + METRICS.len() + 1;
         let places = self.places();
-        let titles = [
-            ">#", "member", "kind", "arch", "", ">regs", ">stack", ">shared", ">const", ">code",
-            ">threads", "name",
-        ];
+        let headings = METRICS.map(|metric| format!(">{}", metric.heading));
+        let mut titles = WORDS.into_iter().chain(headings.iter().map(String::as_str));
+        let titles: [&str; COLUMNS] = array::from_fn(|_| titles.next().unwrap_or("name"));
         out.table(titles, &self.functions, |&place| {
             let row = &self.index.rows[place as usize];
-            let [number, member, kind, arch] = places[row.entry as usize].each_ref().map(Cow::from);
-            let [.., regs, stack, shared, constant, size, threads] = Column::ALL.map(|column| {
-                column
-                    .figure(row)
-                    .map_or("-".into(), |figure| figure.to_string().into())
-            });
-            let role = if row.kernel { "kernel" } else { "device" }.into();
-            let name = Cow::from(&names[row.name as usize]);
-            [
-                number, member, kind, arch, role, regs, stack, shared, constant, size, threads,
-                name,
-            ]
+            let role = if row.kernel { "kernel" } else { "device" };
+            let figures = METRICS
+                .iter()
+                .map(|metric| match (metric.of)(&row.resources) {
+                    _ if metric.reach == Reach::NoTable => "".into(),
+                    Some(figure) => figure.to_string().into(),
+                    None => "-".into(),
+                });
+            let words = places[row.entry as usize].iter().map(Cow::from);
+            let mut cells = words.chain([role.into()]).chain(figures);
+            array::from_fn(|_| cells.next().unwrap_or(Cow::from(&names[row.name as usize])))
         })
     }
 }

@@ -2,23 +2,18 @@
 
 use std::path::Path;
 
-use serde::Serialize;
-
 use super::args::ImportArgs;
-use super::{Outcome, Status, Stop, json, output};
-use crate::model::{Arch, Code, Diagnostic, text};
+use super::json::import::ImportJson;
+use super::result::{CommandResult, Status, Stop};
+use super::{json, messages};
+use crate::explain;
+use crate::link;
+use crate::model::{Code, Diagnostic, text};
 use crate::project::{Import, LinkSet, Project, ProjectError, set_file};
+use crate::store;
 use crate::toolkit::{Context, Limits, Toolchain, nvcc};
-use crate::{explain, link, store};
 
-#[derive(Serialize)]
-struct Body {
-    inputs: Vec<String>,
-    arch: Option<Arch>,
-    lto: bool,
-}
-
-pub(super) fn run(arguments: &ImportArgs) -> Outcome {
+pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
     let (toolchain, limits) = (Toolchain::find(&arguments.tools.choice())?, Limits::none());
     let context = Context::quiet(&toolchain, &limits);
     let project = match (&arguments.build, &arguments.command[..]) {
@@ -80,17 +75,17 @@ pub(super) fn failure(error: ProjectError) -> Diagnostic {
     }
 }
 
-fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> Outcome {
+fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> CommandResult {
     let inputs = Vec::from_iter(
         set.enabled_inputs()
             .map(|input| input.path.display().to_string()),
     );
     let (arch, lto) = (set.arch, set.lto == Some(true));
     if arguments.json {
-        json::print(notes, Body { inputs, arch, lto })?;
+        json::print(notes, ImportJson { inputs, arch, lto })?;
         return Ok(Status::Done);
     }
-    output::report(notes);
+    messages::report(notes);
     let (path, inputs) = (
         arguments.output.display(),
         text::count(inputs.len(), "input"),
@@ -100,8 +95,8 @@ fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> Outcom
         |arch| arch.to_string(),
     );
     let lto = if lto { "on" } else { "off" };
-    output::status(
-        output::GOOD,
+    messages::status(
+        messages::GOOD,
         "Wrote",
         format!(" {path}: {inputs} for {arch}, LTO {lto}"),
     );

@@ -4,13 +4,14 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use super::import;
 use super::link_args::Linking;
-use super::{Stop, import};
+use super::result::Stop;
 use crate::explain;
 use crate::format::MAX_ENTRY_SIZE;
 use crate::inspect::{self, Cause, CodeFile, Fault};
 use crate::model::{Diagnostic, FileKind};
-use crate::project::{self, Input, LinkSet, Project, set_file};
+use crate::project::{self, LinkSet, Project, SetInput, set_file};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Limits, Toolchain};
 
@@ -61,8 +62,8 @@ pub(super) fn gather(paths: &[PathBuf], linking: &Linking) -> Result<Gathered, S
     gathered.stated = gathered.set.inputs.len();
     for path in files {
         gathered.set.inputs.push(match is_dash(&path) {
-            true => Input::held(Arc::new(open(&path)?)),
-            false => Input::new(path),
+            true => SetInput::held(Arc::new(open(&path)?)),
+            false => SetInput::new(path),
         });
     }
     gathered.set = linking.overrides().applied_to(gathered.set);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::sources::SourceArgs;
-use crate::api::shipped::Need;
+use crate::engine::shipped::Need;
 use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
 use crate::inspect::{CodeFile, EntryRef};

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::Stop;
-use super::args::{Tools, parse_seconds};
 use super::build_args::BuildArgs;
 use super::option_args::OptionArgs;
+use super::result::Stop;
 use super::sources::SourceArgs;
-use crate::launch::Argument;
-use crate::link::Emit;
+use super::tools::{Tools, parse_seconds};
+use crate::engine::Emit;
+use crate::engine::launch::Argument;
 use crate::model::{Arch, Backend};
 use crate::project::Overrides;
 

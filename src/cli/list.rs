@@ -1,34 +1,25 @@
 //! `fatscope list`.
 
-use std::borrow::Cow;
-
 use anstyle::Style;
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::inspect_args::ListArgs;
+use super::json::list::File;
 use super::json::{self, Files};
-use super::out::Out;
-use super::survey::Survey;
-use super::{Outcome, output};
+use super::messages;
+use super::opened_files::OpenedFiles;
+use super::result::CommandResult;
+use super::stdout::Out;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Compression, FileKind, text};
-
-#[derive(Serialize)]
-struct File<'a, T> {
-    path: Cow<'a, str>,
-    kind: &'static str,
-    size: u64,
-    entries: T,
-}
 
 /// An entry, and whether it is relocatable, which can take a look inside to tell.
 type Row<'a> = (EntryRef<'a>, Option<bool>);
 
-pub(super) fn run(arguments: &ListArgs) -> Outcome {
-    let survey = Survey::open(&arguments.report, arguments.filter.need())?;
+pub(super) fn run(arguments: &ListArgs) -> CommandResult {
+    let opened = OpenedFiles::open(&arguments.report, arguments.filter.need())?;
 
-    let listings: Vec<_> = survey
+    let listings: Vec<_> = opened
         .files
         .iter()
         .map(|file| (file, rows_of(file, arguments)))
@@ -45,7 +36,7 @@ pub(super) fn run(arguments: &ListArgs) -> Outcome {
             ),
         });
         json::print(
-            &survey.diagnostics,
+            &opened.diagnostics,
             Files {
                 files: files.collect(),
             },
@@ -60,7 +51,7 @@ pub(super) fn run(arguments: &ListArgs) -> Outcome {
         }
         out.finish()?;
     }
-    survey.conclude()
+    opened.conclude()
 }
 
 fn rows_of<'a>(file: &'a CodeFile, arguments: &ListArgs) -> Vec<Row<'a>> {
@@ -84,7 +75,7 @@ fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<(
     };
     let (path, size) = (file.path.display(), text::size(file.size));
     out.line(
-        output::STRONG,
+        messages::STRONG,
         &format!("{path}: {}, {size}, {content}", file.kind),
     )?;
     if rows.is_empty() {

@@ -5,10 +5,11 @@ use std::fs;
 use clap::CommandFactory;
 
 use super::args::{Arguments, CompletionsArgs, ManArgs};
-use super::{Outcome, Status, output};
+use super::messages;
+use super::result::{CommandResult, Status};
 use crate::store::SaveError;
 
-pub(super) fn completions(arguments: &CompletionsArgs) -> Outcome {
+pub(super) fn completions(arguments: &CompletionsArgs) -> CommandResult {
     // Into memory first, as the generator panics on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(
@@ -17,11 +18,11 @@ pub(super) fn completions(arguments: &CompletionsArgs) -> Outcome {
         "fatscope",
         &mut script,
     );
-    output::code(&script)?;
+    messages::code(&script)?;
     Ok(Status::Done)
 }
 
-pub(super) fn man(arguments: &ManArgs) -> Outcome {
+pub(super) fn man(arguments: &ManArgs) -> CommandResult {
     let command = Arguments::command();
     if let Some(folder) = &arguments.output {
         let written =
@@ -31,7 +32,7 @@ pub(super) fn man(arguments: &ManArgs) -> Outcome {
     } else {
         let mut page = Vec::new();
         clap_mangen::Man::new(command).render(&mut page)?;
-        output::code(&page)?;
+        messages::code(&page)?;
     }
     Ok(Status::Done)
 }

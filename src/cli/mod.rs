@@ -17,31 +17,32 @@ mod link;
 mod link_args;
 mod list;
 mod manual;
+mod messages;
 mod open;
 mod open_project;
+mod opened_files;
 mod option_args;
-mod out;
-mod output;
+mod result;
 mod run;
 mod setup;
 mod show;
 mod signals;
 mod size;
 mod sources;
-mod survey;
+mod stdout;
+mod tools;
 
 use std::process::ExitCode;
 
 use anstyle::Style;
 use clap::Parser;
 
-use crate::inspect::Fault;
-use crate::model::{Cancelled, Code, Diagnostic, text};
-use crate::project::ProjectError;
-use crate::store::SaveError;
-use crate::toolkit::{self, ToolError};
-use crate::{api, platform};
+use crate::api;
+use crate::model::{Code, Diagnostic, text};
+use crate::platform;
+use crate::toolkit;
 use args::{Arguments, Command};
+use result::{CommandResult, Status, Stop};
 
 /// The `fatscope` program.
 pub fn run_command_line() -> ExitCode {
@@ -63,7 +64,7 @@ pub fn run_command_line() -> ExitCode {
             if wants_json {
                 let _ = json::print(&diagnostics, json::Nothing {});
             }
-            output::report(&diagnostics);
+            messages::report(&diagnostics);
             Status::of(&diagnostics)
         }
     };
@@ -84,14 +85,14 @@ fn refuse(mistake: &clap::Error, wants_json: bool) -> ExitCode {
     }
     // It quotes the arguments, which a wildcard may have taken from a stranger's file names.
     if std::env::args_os().any(|word| word.to_string_lossy().contains(text::is_control)) {
-        output::status(Style::new(), "", words.trim_end());
+        messages::status(Style::new(), "", words.trim_end());
     } else {
         let _ = mistake.print();
     }
     ExitCode::from(Status::UsageOrMissingTool as u8)
 }
 
-fn dispatch(arguments: Arguments) -> Outcome {
+fn dispatch(arguments: Arguments) -> CommandResult {
     match arguments.command {
         None => open::run(arguments.workbench),
         Some(Command::Demo(arguments)) => demo::run(arguments),
@@ -110,101 +111,5 @@ fn dispatch(arguments: Arguments) -> Outcome {
         Some(Command::Setup(arguments)) => setup::run(&arguments),
         Some(Command::Completions(arguments)) => manual::completions(&arguments),
         Some(Command::Man(arguments)) => manual::man(&arguments),
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Done = 0,
-    InputAtFault = 1,
-    UsageOrMissingTool = 2,
-    Interrupted = 130,
-}
-
-impl Status {
-    fn of(diagnostics: &[Diagnostic]) -> Self {
-        let errors = diagnostics
-            .iter()
-            .filter(|diagnostic| diagnostic.is_error());
-        let statuses = errors.map(|error| match error.code {
-            Code::Usage
-            | Code::AmbiguousName
-            | Code::WrongArguments
-            | Code::MissingTool
-            | Code::UntrustedProject
-            | Code::NoGpu
-            | Code::CannotWrite => Self::UsageOrMissingTool,
-            _ => Self::InputAtFault,
-        });
-        statuses.max().unwrap_or(Self::Done)
-    }
-}
-
-/// Why a command ends before it has a result to print.
-enum Stop {
-    Problem(Box<Diagnostic>),
-    /// Whoever reads our output has seen enough.
-    ClosedPipe,
-    Interrupted,
-}
-
-type Outcome = Result<Status, Stop>;
-
-impl Stop {
-    fn usage(message: impl Into<String>, help: &str) -> Self {
-        Diagnostic::error(Code::Usage, message).help(help).into()
-    }
-}
-
-impl From<Diagnostic> for Stop {
-    fn from(diagnostic: Diagnostic) -> Self {
-        Self::Problem(Box::new(diagnostic))
-    }
-}
-
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        fault.to_diagnostic().into()
-    }
-}
-
-impl From<ProjectError> for Stop {
-    fn from(error: ProjectError) -> Self {
-        Diagnostic::from(error).into()
-    }
-}
-
-impl From<Cancelled> for Stop {
-    fn from(_: Cancelled) -> Self {
-        Self::Interrupted
-    }
-}
-
-impl From<ToolError> for Stop {
-    fn from(error: ToolError) -> Self {
-        match error {
-            ToolError::Cancelled(_) => Self::Interrupted,
-            other => other.to_diagnostic().into(),
-        }
-    }
-}
-
-impl From<SaveError> for Stop {
-    fn from(error: SaveError) -> Self {
-        error.to_diagnostic().into()
-    }
-}
-
-/// For errors in writing to standard output.
-impl From<std::io::Error> for Stop {
-    fn from(error: std::io::Error) -> Self {
-        if error.kind() == std::io::ErrorKind::BrokenPipe {
-            return Self::ClosedPipe;
-        }
-        Diagnostic::error(
-            Code::CannotWrite,
-            format!("cannot write the output: {error}"),
-        )
-        .into()
     }
 }

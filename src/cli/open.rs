@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::args::WorkbenchArgs;
 use super::link_args::Linking;
+use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, inputs, open_project, output};
+use super::{inputs, messages, open_project};
+use crate::inspect;
 use crate::model::{Code, Diagnostic};
-use crate::project::{Input, set_file};
+use crate::project::{SetInput, set_file};
 use crate::store::Stamp;
 use crate::toolkit::{Choice, Toolchain};
+use crate::tui;
 use crate::workbench::Start;
-use crate::{inspect, tui};
 
-pub(super) fn run(arguments: WorkbenchArgs) -> Outcome {
+pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
     if arguments.paths.iter().any(|path| inputs::is_dash(path)) {
         let help = "save it to a file first, or use `fatscope list -` or `fatscope link -`";
         return Err(Stop::usage(
@@ -29,7 +31,7 @@ pub(super) fn run(arguments: WorkbenchArgs) -> Outcome {
             .iter()
             .filter_map(|path| inspect::open(path).err());
         let diagnostics: Vec<_> = faults.map(|fault| fault.to_diagnostic()).collect();
-        output::report(&diagnostics);
+        messages::report(&diagnostics);
         return Ok(Status::of(&diagnostics));
     }
     if !has_terminal() {
@@ -56,7 +58,7 @@ pub(super) fn workbench(
     looks_around: bool,
     greeting: Option<String>,
     interrupt: &Interrupt,
-) -> Outcome {
+) -> CommandResult {
     let toolkit = linking.tools.choice();
     if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
         Toolchain::find(&toolkit)?;
@@ -88,7 +90,7 @@ pub(super) fn workbench(
     }
     let named = paths.iter().flat_map(|path| files_at(path));
     start.files = named
-        .map(|(path, choice)| (Input::new(path), choice))
+        .map(|(path, choice)| (SetInput::new(path), choice))
         .collect();
     tui::run(start, greeting, &interrupt.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;

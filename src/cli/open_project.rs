@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Stop;
 use super::link_args::Linking;
+use super::result::Stop;
 use crate::inspect;
 use crate::model::{Diagnostic, FileKind, Severity};
 use crate::project::{self, Project, ProjectError, Wish};

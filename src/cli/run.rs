@@ -3,17 +3,16 @@
 use std::io;
 
 use anstyle::Style;
-use serde::Serialize;
-use serde_json::Value;
 
+use super::json::run::body;
 use super::link_args::RunArgs;
-use super::out::Out;
+use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, inputs, json, link, output, survey};
-use crate::api::Linker;
+use super::stdout::{self, Out};
+use super::{inputs, json, link, messages};
+use crate::engine::launch::{self, Kernel, Ran};
 use crate::inspect::CodeFile;
-use crate::launch::{self, Argument, Kernel, Ran};
-use crate::model::{Arch, Diagnostic, name, text};
+use crate::model::{Diagnostic, name, text};
 use crate::project::LinkSet;
 use crate::toolkit::driver;
 use crate::toolkit::driver::launch::Shape;
@@ -21,25 +20,7 @@ use crate::toolkit::driver::launch::Shape;
 /// Values shown of each buffer, without `--all`.
 const SAMPLE: usize = 256;
 
-#[derive(Serialize)]
-struct Body<'a, V> {
-    ran: bool,
-    kernel: Option<&'a str>,
-    arch: Option<Arch>,
-    gpu: Option<&'a str>,
-    time_ms: Option<f64>,
-    buffers: Vec<Buffer<V>>,
-    printed: &'a str,
-}
-
-#[derive(Serialize)]
-struct Buffer<V> {
-    argument: usize,
-    r#type: String,
-    values: V,
-}
-
-pub(super) fn run(arguments: &RunArgs) -> Outcome {
+pub(super) fn run(arguments: &RunArgs) -> CommandResult {
     arguments.linking.check_one_architecture()?;
     let (mut kernel, mut diagnostics) = (None, Vec::new());
     let ran = match attempt(arguments, &mut kernel, &mut diagnostics) {
@@ -65,14 +46,14 @@ pub(super) fn run(arguments: &RunArgs) -> Outcome {
         json::print(&diagnostics, body(&ran, kernel.as_ref(), gpu))?;
         return Ok(Status::of(&diagnostics));
     }
-    output::code(ran.printed.as_bytes())?;
+    messages::code(ran.printed.as_bytes())?;
     print_buffers(&ran, if arguments.all { usize::MAX } else { SAMPLE })?;
-    output::report(&diagnostics);
+    messages::report(&diagnostics);
     if let (Some(time), Some(kernel), Some(gpu)) = (ran.time, kernel, gpu) {
         let name = name::shorten(&name::without_parameters(&kernel.function.name), 60);
         let millis = time.as_secs_f64() * 1000.0;
-        output::status(
-            output::GOOD,
+        messages::status(
+            messages::GOOD,
             "ran",
             format!(" {name} · {} · {gpu} · {millis:.3} ms", kernel.arch),
         );
@@ -100,7 +81,7 @@ fn attempt(
         let gpu = set.arch.unwrap_or(driver::find()?.gpu.arch);
         Kernel::in_file(&file, wanted, gpu, context)
     } else {
-        let (report, _) = link::with_progress(&Linker::of(&toolkit, set))?;
+        let (report, _) = link::with_progress(&set, &toolkit)?;
         diagnostics.extend(report.diagnostics.iter().cloned());
         let Some(product) = &report.product else {
             return Ok(Ran::default());
@@ -114,7 +95,7 @@ fn attempt(
         shared: arguments.shared,
         time_limit: arguments.time_limit.min(toolkit.limits.timeout),
     };
-    let _spinner = output::spinner().with_message("running");
+    let _spinner = messages::spinner().with_message("running");
     Ok(launch::run(
         found.insert(kernel?),
         &shape,
@@ -137,37 +118,14 @@ fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
     (!file.entries.is_empty() && !file.is_linkable()).then_some(file)
 }
 
-fn body<'a>(
-    ran: &'a Ran,
-    kernel: Option<&'a Kernel>,
-    gpu: Option<&'a str>,
-) -> Body<'a, impl Serialize> {
-    // JSON has no number for NaN and the infinities, which stay text.
-    let value = |text: String| text.parse().unwrap_or(Value::String(text));
-    let buffer = |(place, buffer): &'a (usize, Argument)| Buffer {
-        argument: *place,
-        r#type: buffer.scalar.to_string(),
-        values: json::Streamed(buffer.values().map(value)),
-    };
-    Body {
-        ran: ran.time.is_some(),
-        kernel: kernel.map(|kernel| kernel.function.name.as_str()),
-        arch: kernel.map(|kernel| kernel.arch),
-        gpu,
-        time_ms: ran.time.map(|time| time.as_secs_f64() * 1000.0),
-        buffers: ran.buffers.iter().map(buffer).collect(),
-        printed: &ran.printed,
-    }
-}
-
 fn print_buffers(ran: &Ran, most: usize) -> io::Result<()> {
     let mut out = Out::new();
     for (place, buffer) in &ran.buffers {
-        out.line(output::STRONG, &format!("argument {place}: {buffer}"))?;
+        out.line(messages::STRONG, &format!("argument {place}: {buffer}"))?;
         let mut values = buffer.values().take(most);
         let width = values.clone().map(|value| value.len()).max().unwrap_or(0) + 2;
         let digits = buffer.len().to_string().len();
-        let room = survey::name_width(digits + 4).min(100);
+        let room = stdout::name_width(digits + 4).min(100);
         let per_row = 1 << (room / width).clamp(1, 16).ilog2();
         for first in (0..buffer.len().min(most)).step_by(per_row) {
             let cells = values.by_ref().take(per_row);
@@ -176,7 +134,7 @@ fn print_buffers(ran: &Ran, most: usize) -> io::Result<()> {
         }
         if let rest @ 1.. = buffer.len().saturating_sub(most) {
             out.line(
-                output::FAINT,
+                messages::FAINT,
                 &format!("  and {} more; --all prints them", text::number(rest)),
             )?;
         }

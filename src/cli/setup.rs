@@ -1,17 +1,16 @@
 //! `fatscope setup`.
 
-use std::io::{self, Write};
-
 use anstyle::Style;
 
 use super::args::SetupArgs;
+use super::messages::{self, confirm};
+use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::{Outcome, Status, Stop, output};
 use crate::model::{Code, Diagnostic};
 use crate::toolkit::install::{self, InstallError, Installation, Progress};
 use crate::toolkit::packages::{self, Release};
 
-pub(super) fn run(arguments: &SetupArgs) -> Outcome {
+pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
     let release = packages::release(arguments.cuda.as_deref()).map_err(|error| {
         Stop::usage(
             error.to_string(),
@@ -21,7 +20,7 @@ pub(super) fn run(arguments: &SetupArgs) -> Outcome {
     let existing = Installation::of(release)?;
     if existing.is_complete() {
         let place = format!(" is installed already, in {}", existing.folder.display());
-        output::status(output::GOOD, &format!("CUDA {}", release.version), place);
+        messages::status(messages::GOOD, &format!("CUDA {}", release.version), place);
         return Ok(Status::Done);
     }
     match offer(release, arguments.yes)? {
@@ -52,32 +51,22 @@ pub(super) fn offer(release: &'static Release, yes: bool) -> Result<Option<Insta
         ("licence", packages::LICENCE.to_owned()),
     ];
     let heading = format!("CUDA {}", release.version);
-    output::status(
-        output::STRONG,
+    messages::status(
+        messages::STRONG,
         &heading,
         ", from NVIDIA's Python packages. It needs no GPU and no root.",
     );
     for (label, fact) in facts {
-        output::status(output::FAINT, &format!("  {label:<9}"), fact);
+        messages::status(messages::FAINT, &format!("  {label:<9}"), fact);
     }
     Ok((yes || confirm("\nAccept the licence and install? [y/N] ")).then_some(installation))
 }
 
-/// No answer, as from a closed input, is a no.
-pub(super) fn confirm(question: &str) -> bool {
-    let _ = write!(io::stderr(), "{question}");
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {
-        output::status(Style::new(), "", "");
-    }
-    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
-}
-
 pub(super) fn install(installation: &Installation, interrupt: &Interrupt) -> Result<(), Stop> {
     let total = installation.total_bytes();
-    let bar = output::progress_bar(total).with_message("Installing");
+    let bar = messages::progress_bar(total).with_message("Installing");
     if bar.is_hidden() {
-        output::status(Style::new(), "Installing; this takes about a minute", "");
+        messages::status(Style::new(), "Installing; this takes about a minute", "");
     }
     let result = installation.run(&interrupt.cancel, &|progress| match progress {
         Progress::Waiting => bar.set_message("Waiting for another fatscope that is installing it"),
@@ -98,7 +87,7 @@ pub(super) fn install(installation: &Installation, interrupt: &Interrupt) -> Res
         installation.release.version,
         installation.folder.display()
     );
-    output::status(output::GOOD, "Installed", what);
+    messages::status(messages::GOOD, "Installed", what);
     Ok(())
 }
 

@@ -3,38 +3,25 @@
 use std::collections::BTreeSet;
 use std::thread;
 
-use serde::Serialize;
-
 use super::inspect_args::ShowArgs;
+use super::json::show::{ShowJson, Shown};
 use super::json::{self, Placed};
+use super::messages;
+use super::opened_files::OpenedFiles;
+use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
-use super::survey::Survey;
-use super::{Outcome, Stop, output};
-use crate::api::shipped::Need;
+use crate::engine::code_of;
+use crate::engine::shipped::Need;
 use crate::format::ptx;
-use crate::inspect::find::{self, Candidate};
-use crate::inspect::{EntryRef, Fault};
-use crate::listing::code_of;
+use crate::inspect::find::{self, Match};
+use crate::inspect::{EntryRef, Fault, Purpose, choose};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, name, text};
 use crate::toolkit::{Limits, Toolchain};
 
 /// Candidates listed for a name that several functions answer to.
 const MOST_CANDIDATES: usize = 30;
 
-#[derive(Serialize)]
-struct Body<'a> {
-    code: Vec<Placed<'a, Shown<'a>>>,
-}
-
-#[derive(Serialize)]
-struct Shown<'a> {
-    function: Option<&'a str>,
-    kind: &'static str,
-    arch: Arch,
-    text: String,
-}
-
-pub(super) fn run(arguments: &ShowArgs) -> Outcome {
+pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     // Looking for toolkits takes as long as opening a large library, so the two overlap.
     let (tools, filtered) = (&arguments.report.sources.tools, arguments.filter.need());
     let need = Need {
@@ -43,28 +30,28 @@ pub(super) fn run(arguments: &ShowArgs) -> Outcome {
         machine_code: !arguments.ptx && !filtered.ptx,
         ..filtered
     };
-    let (survey, toolchain) = thread::scope(|scope| {
+    let (opened, toolchain) = thread::scope(|scope| {
         let finding = scope.spawn(|| Toolchain::find(&tools.choice()));
-        (Survey::open(&arguments.report, need), finding.join())
+        (OpenedFiles::open(&arguments.report, need), finding.join())
     });
-    let mut survey = survey?;
+    let mut opened = opened?;
     let toolchain = match toolchain {
-        Ok(found) if survey.toolkit == tools.choice() => found?,
-        _ => Toolchain::find(&survey.toolkit)?,
+        Ok(found) if opened.toolkit == tools.choice() => found?,
+        _ => Toolchain::find(&opened.toolkit)?,
     };
-    if survey.files.is_empty() {
-        return finish(&survey, Vec::new(), arguments);
+    if opened.files.is_empty() {
+        return finish(&opened, Vec::new(), arguments);
     }
     let interrupt = Interrupt::listen()?;
-    survey.cancel = interrupt.cancel.clone();
+    opened.cancel = interrupt.cancel.clone();
     let limits = interrupt.limits(tools.timeout);
 
     let mut faults = Vec::new();
-    let (function, places) = locate(&survey, arguments, &toolchain, &mut faults)?;
+    let (function, places) = locate(&opened, arguments, &toolchain, &mut faults)?;
     let mut problems: Vec<Diagnostic> = faults.iter().map(Fault::to_diagnostic).collect();
     let mut shown = Vec::new();
     for &(file, entry) in &places {
-        let entry = survey.files[file].entry(entry);
+        let entry = opened.files[file].entry(entry);
         match code(entry, function.as_deref(), &toolchain, &limits) {
             Ok(text) if arguments.report.json => shown.push(((file, entry.index), text)),
             Ok(text) => {
@@ -74,16 +61,16 @@ pub(super) fn run(arguments: &ShowArgs) -> Outcome {
                 } else {
                     &heading
                 };
-                output::code((text::printable_lines(heading).into_owned() + &text).as_bytes())?;
+                messages::code((text::printable_lines(heading).into_owned() + &text).as_bytes())?;
             }
             Err(problem) if !problems.contains(&problem) => problems.push(problem),
             Err(_) => {}
         }
         limits.cancel.check()?;
     }
-    survey.diagnostics.extend(problems);
+    opened.diagnostics.extend(problems);
     let placed = shown.into_iter().map(|((file, entry), text)| {
-        let entry = survey.files[file].entry(entry);
+        let entry = opened.files[file].entry(entry);
         let kind = if entry.kind == CodeKind::Sass {
             CodeKind::Sass
         } else {
@@ -100,23 +87,23 @@ pub(super) fn run(arguments: &ShowArgs) -> Outcome {
             entry,
         )
     });
-    finish(&survey, placed.collect(), arguments)
+    finish(&opened, placed.collect(), arguments)
 }
 
-fn finish(survey: &Survey, code: Vec<Placed<Shown>>, arguments: &ShowArgs) -> Outcome {
+fn finish(opened: &OpenedFiles, code: Vec<Placed<Shown>>, arguments: &ShowArgs) -> CommandResult {
     if arguments.report.json {
-        json::print(&survey.diagnostics, Body { code })?;
+        json::print(&opened.diagnostics, ShowJson { code })?;
     }
-    survey.conclude()
+    opened.conclude()
 }
 
-fn code(
+pub(super) fn code(
     entry: EntryRef,
     function: Option<&str>,
     toolchain: &Toolchain,
     limits: &Limits,
 ) -> Result<String, Diagnostic> {
-    let spinner = (entry.kind != CodeKind::Ptx).then(output::spinner);
+    let spinner = (entry.kind != CodeKind::Ptx).then(messages::spinner);
     spinner.iter().for_each(|spinner| {
         spinner.set_message(format!("working on {}", text::printable(&entry.label())))
     });
@@ -133,7 +120,7 @@ type Places = Vec<(usize, usize)>;
 
 /// The function's mangled name, if one was asked for, and the entries to show.
 fn locate(
-    survey: &Survey,
+    opened: &OpenedFiles,
     arguments: &ShowArgs,
     toolchain: &Toolchain,
     faults: &mut Vec<Fault>,
@@ -146,6 +133,12 @@ fn locate(
         }
         _ => &[CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr],
     };
+    let named = arguments
+        .filter
+        .arch
+        .first()
+        .copied()
+        .filter(|_| arguments.filter.arch.len() == 1);
     for &kind in kinds {
         let of_kind = |file| {
             Vec::from_iter(
@@ -156,7 +149,7 @@ fn locate(
                     .filter(|&e| file.entries[e].kind == kind),
             )
         };
-        let chosen: Vec<Vec<usize>> = survey.files.iter().map(of_kind).collect();
+        let chosen: Vec<Vec<usize>> = opened.files.iter().map(of_kind).collect();
         let all: Places = (0..)
             .zip(&chosen)
             .flat_map(|(file, entries)| entries.iter().map(move |&e| (file, e)))
@@ -169,61 +162,63 @@ fn locate(
                 return Ok((Some(wanted.clone()), all));
             }
             Some(wanted) => {
-                let files: Vec<_> = survey.files.iter().zip(chosen.clone()).collect();
-                let found = survey.with_progress(&chosen, |sweep| {
-                    find::functions(&files, wanted, sweep, faults)
+                let files: Vec<_> = opened.files.iter().zip(chosen.clone()).collect();
+                let found = opened.with_progress(&chosen, |scan| {
+                    find::functions(&files, wanted, scan, faults)
                 })?;
                 match &found[..] {
                     [] => {}
                     [only] => {
                         return Ok((
                             Some(only.name.mangled.to_string()),
-                            vec![newest(survey, only)],
+                            vec![newest(opened, only, kind, named)],
                         ));
                     }
-                    several => return Err(ambiguous(survey, wanted, several).into()),
+                    several => return Err(ambiguous(opened, wanted, several).into()),
                 }
             }
         }
     }
     Err(faults
         .first()
-        .map_or_else(|| no_match(survey, arguments, kinds), Fault::to_diagnostic)
+        .map_or_else(|| no_match(opened, arguments, kinds), Fault::to_diagnostic)
         .into())
 }
 
-fn architectures(survey: &Survey, candidate: &Candidate) -> BTreeSet<Arch> {
+fn architectures(opened: &OpenedFiles, candidate: &Match) -> BTreeSet<Arch> {
     candidate
         .places
         .iter()
-        .map(|&(file, entry)| survey.files[file].entries[entry].arch)
+        .map(|&(file, entry)| opened.files[file].entries[entry].arch)
         .collect()
 }
 
 /// Says so if there were other architectures to choose from.
-fn newest(survey: &Survey, candidate: &Candidate) -> (usize, usize) {
-    let all = architectures(survey, candidate);
-    if all.len() > 1 {
+fn newest(
+    opened: &OpenedFiles,
+    candidate: &Match,
+    kind: CodeKind,
+    named: Option<Arch>,
+) -> (usize, usize) {
+    let all = architectures(opened, candidate);
+    if all.len() > 1 && !named.is_some_and(|arch| all.contains(&arch)) {
         let choices = format!(
             ": showing the newest of {}; --arch picks another",
             text::list(&all, 12)
         );
-        output::status(output::STRONG, "note", choices);
+        messages::status(messages::STRONG, "note", choices);
     }
-    let merit = |&&(file, entry): &&(usize, usize)| {
-        let entry = survey.files[file].entry(entry);
-        (entry.arch, !entry.is_spare_copy())
-    };
-    candidate
+    let entries = candidate
         .places
         .iter()
-        .rev()
-        .max_by_key(merit)
-        .copied()
-        .unwrap_or_default()
+        .map(|&(file, entry)| opened.files[file].entry(entry));
+    let best = choose(entries.clone(), Purpose::Show(kind, named));
+    let place =
+        best.and_then(|best| { entries }.position(|entry| std::ptr::eq(entry.entry, best.entry)));
+    candidate.places[place.unwrap_or(0)]
 }
 
-fn ambiguous(survey: &Survey, wanted: &str, candidates: &[Candidate]) -> Diagnostic {
+fn ambiguous(opened: &OpenedFiles, wanted: &str, candidates: &[Match]) -> Diagnostic {
     let message = format!(
         "{} match `{wanted}`",
         text::count(candidates.len(), "function")
@@ -232,7 +227,7 @@ fn ambiguous(survey: &Survey, wanted: &str, candidates: &[Candidate]) -> Diagnos
     for candidate in candidates.iter().take(MOST_CANDIDATES) {
         let (readable, archs) = (
             name::shorten(candidate.name.readable(), 200),
-            architectures(survey, candidate),
+            architectures(opened, candidate),
         );
         diagnostic.notes.push(format!(
             "{readable}  [{}]  {}",
@@ -247,7 +242,7 @@ fn ambiguous(survey: &Survey, wanted: &str, candidates: &[Candidate]) -> Diagnos
     diagnostic.help("add words to the name, or give one of the mangled names")
 }
 
-fn no_match(survey: &Survey, arguments: &ShowArgs, kinds: &[CodeKind]) -> Diagnostic {
+fn no_match(opened: &OpenedFiles, arguments: &ShowArgs, kinds: &[CodeKind]) -> Diagnostic {
     let form = if kinds.len() > 2 {
         "code".to_owned()
     } else {
@@ -269,7 +264,7 @@ fn no_match(survey: &Survey, arguments: &ShowArgs, kinds: &[CodeKind]) -> Diagno
             "`fatscope list FILE` shows the entries",
         ),
     };
-    let held: BTreeSet<_> = survey
+    let held: BTreeSet<_> = opened
         .files
         .iter()
         .flat_map(|file| &file.entries)

@@ -1,17 +1,15 @@
 //! `fatscope size`.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-
 use anstyle::Style;
-use serde::Serialize;
 
 use super::inspect_args::SizeArgs;
+use super::json::size::{File, Identical, Part};
 use super::json::{self, Files};
-use super::out::Out;
-use super::survey::{self, Survey};
-use super::{Outcome, output};
-use crate::api::shipped::Need;
+use super::messages;
+use super::opened_files::{self, OpenedFiles};
+use super::result::CommandResult;
+use super::stdout::{self, Out};
+use crate::engine::shipped::Need;
 use crate::inspect::index::Index;
 use crate::inspect::size::{self, Axis};
 use crate::inspect::{CodeFile, Depth};
@@ -26,30 +24,8 @@ const DEFAULT_AXES: [Axis; 5] = [
     Axis::Function,
 ];
 
-#[derive(Serialize)]
-struct File<'a> {
-    path: Cow<'a, str>,
-    size: u64,
-    unpacked: u64,
-    by: BTreeMap<&'static str, Vec<Part>>,
-    identical: Vec<Identical>,
-}
-
-#[derive(Serialize)]
-struct Part {
-    name: String,
-    stored: u64,
-    unpacked: u64,
-}
-
-#[derive(Serialize)]
-struct Identical {
-    entries: Vec<usize>,
-    wasted: u64,
-}
-
-pub(super) fn run(arguments: &SizeArgs) -> Outcome {
-    let mut survey = Survey::open(&arguments.report, Need::default())?;
+pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
+    let mut opened = OpenedFiles::open(&arguments.report, Need::default())?;
     let axes = if arguments.by.is_empty() {
         &DEFAULT_AXES[..]
     } else {
@@ -61,33 +37,33 @@ pub(super) fn run(arguments: &SizeArgs) -> Outcome {
         .any(|axis| matches!(axis, Axis::Family | Axis::Function | Axis::Entry));
     let select = |file: &CodeFile| {
         if needs_functions {
-            survey::all_entries(file)
+            opened_files::all_entries(file)
         } else {
             Vec::new()
         }
     };
-    let indices = survey.index(select, Depth::Figures, |name| _ = name.family())?;
+    let indices = opened.index(select, Depth::Figures, |name| _ = name.family())?;
 
-    let files = survey
+    let files = opened
         .files
         .iter()
         .zip(&indices)
         .map(|(file, index)| measure(file, index, axes, arguments.top));
     if arguments.report.json {
         json::print(
-            &survey.diagnostics,
+            &opened.diagnostics,
             Files {
                 files: files.collect(),
             },
         )?;
     } else {
         let mut out = Out::new();
-        for (report, file) in files.zip(&survey.files) {
+        for (report, file) in files.zip(&opened.files) {
             print(&mut out, &report, file, axes, arguments)?;
         }
         out.finish()?;
     }
-    survey.conclude()
+    opened.conclude()
 }
 
 fn measure<'a>(file: &'a CodeFile, index: &Index, axes: &[Axis], top: usize) -> File<'a> {
@@ -136,10 +112,10 @@ fn print(
 ) -> std::io::Result<()> {
     let (stored, unpacked) = (text::size(report.size), text::size(report.unpacked));
     out.line(
-        output::STRONG,
+        messages::STRONG,
         &format!("{}: {stored}, or {unpacked} unpacked", report.path),
     )?;
-    let width = survey::name_width(50);
+    let width = stdout::name_width(50);
     for axis in axes {
         let parts = &report.by[axis.slug()];
         if arguments.by.is_empty() && *axis == Axis::Member && parts.len() == 1 {
@@ -175,7 +151,7 @@ fn print(
             .sum();
         out.line(Style::new(), "")?;
         out.line(
-            output::STRONG,
+            messages::STRONG,
             &format!(
                 "Identical entries: {} could go, and save {wasted}",
                 text::number(repeats)

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::args::Tools;
 use super::build_args::{BuildArgs, pasted_sources};
+use super::messages;
 use super::option_args::OptionArgs;
+use super::result::Stop;
 use super::signals::Interrupt;
-use super::{Stop, output};
-use crate::api::shipped::{Need, Recipe};
+use super::tools::Tools;
+use crate::engine::shipped::{Need, Recipe};
 use crate::inspect::CodeFile;
 use crate::model::{Cancel, Code, Diagnostic, FileKind, Severity, text};
 use crate::project::Project;
@@ -99,7 +100,7 @@ impl<'a> Sources<'a> {
         let toolkit = tools.toolkit_of(&self.toolkit, &interrupt)?;
         self.cancel = Some(interrupt.cancel);
         let name = text::printable(&recipe.file.path.to_string_lossy()).into_owned();
-        let _spinner = output::spinner().with_message(format!("compiling {name}"));
+        let _spinner = messages::spinner().with_message(format!("compiling {name}"));
         let made = recipe.into_binary(need, toolkit.context());
         toolkit.limits.cancel.check()?;
         let (binary, said) = made?;

@@ -1,9 +1,10 @@
 //! A command and a source to device code: with NVRTC where that will do, and else with nvcc.
 
 mod built;
-mod job;
+mod goal;
 pub(crate) mod outline;
 pub(crate) mod preview;
+mod run;
 mod tools;
 mod with_nvcc;
 mod with_nvrtc;
@@ -14,16 +15,17 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 pub(crate) use built::{Built, Cause, Ingredients, Verdict, fingerprint};
+pub(crate) use goal::Goal;
 pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
 
 use crate::inspect::{CodeFile, Fault};
-use crate::model::{Arch, Options};
-use crate::project::{CompileCommand, Target, Unapplied};
+use crate::model::Arch;
+use crate::project::{CompileCommand, Unapplied};
 use crate::store;
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{Compilation, ReadHeader};
-use crate::toolkit::{Context, Linker, ToolError};
-use job::Job;
+use crate::toolkit::{Context, ToolError};
+use run::CompileRun;
 
 /// NVRTC's complaints that nvcc may not share: a header that it lacks or that refuses it, or a
 /// name that nvcc declares unasked.
@@ -45,39 +47,6 @@ const FOR_THE_OPTIMIZER: [&str; 4] = [
     "split-compile-extended",
     "jump-table-density",
 ];
-
-/// What to make of a source.
-#[derive(Clone, Copy)]
-pub(crate) struct Goal<'a> {
-    pub arch: Arch,
-    pub output: Output,
-    /// The linker that has to read it, if that is known.
-    pub linker: Option<&'a Linker>,
-    /// What that link is given.
-    pub link_options: Option<&'a Options>,
-    /// Whether that link has other sources.
-    pub has_company: bool,
-    /// With any, a build's nvcc makes a fatbin of these.
-    pub packed: &'a [Target],
-    /// Has nvcc add lines and report spills, which changes no instruction.
-    pub is_for_reading: bool,
-    pub held_headers: &'a [(PathBuf, String)],
-}
-
-impl Goal<'_> {
-    pub fn new(arch: Arch, output: Output) -> Self {
-        Self {
-            arch,
-            output,
-            linker: None,
-            link_options: None,
-            has_company: false,
-            packed: &[],
-            is_for_reading: false,
-            held_headers: &[],
-        }
-    }
-}
 
 pub(crate) struct Compiled {
     pub file: Arc<CodeFile>,
@@ -114,7 +83,7 @@ pub(crate) fn compile(
     context: Context,
 ) -> Result<Compiled, Fault> {
     let (text, command) = (file.text()?, applicable(command, goal));
-    let job = Job::new(file, &text, &command, goal, context);
+    let job = CompileRun::new(file, &text, &command, goal, context);
     let mut compiled = Compiled {
         file: Arc::clone(file),
         command: command.clone(),

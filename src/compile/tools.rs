@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use crate::model::Arch;
 use crate::project::{CompileCommand, Compiler, Mode, Target, Targets};
 use crate::toolkit::nvcc::{self, Launch, Nvcc};
-use crate::toolkit::{Context, Linker, ToolError, driver};
+use crate::toolkit::{Context, LinkerLibrary, ToolError, driver};
 
 pub(crate) fn nvcc_of(
     command: &CompileCommand,
-    linker: Option<&Linker>,
+    linker: Option<&LinkerLibrary>,
     context: Context,
 ) -> Result<Nvcc, ToolError> {
     let Compiler::Named { launcher, program } = &command.compiler else {

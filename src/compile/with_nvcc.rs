@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::job::{Job, under_name};
+use super::run::{CompileRun, under_name};
 use crate::model::{CodeKind, Version, shell, text};
 use crate::project::{Mode, Target};
 use crate::store;
@@ -14,7 +14,7 @@ use crate::toolkit::nvrtc::Compilation;
 /// The first nvcc that we know to write LTO-IR with no fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
 
-impl Job<'_> {
+impl CompileRun<'_> {
     pub fn with_nvcc(&self, nvcc: &Nvcc) -> Result<Compilation, ToolError> {
         let refusal = |words| ToolError::Failed {
             tool: format!("nvcc {}", nvcc.version),

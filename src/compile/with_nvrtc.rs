@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::job::{Job, under_name};
+use super::run::{CompileRun, under_name};
 use crate::model::text;
 use crate::project::Mode;
 use crate::toolkit::linker::Output;
@@ -13,7 +13,7 @@ pub(super) fn include_flag(folder: &Path) -> String {
     format!("-I{}", folder.display())
 }
 
-impl Job<'_> {
+impl CompileRun<'_> {
     pub fn with_nvrtc(&self, compiler: &Compiler) -> Result<Compilation, ToolError> {
         let (arch, virtual_arch) = (self.goal.arch, self.goal.arch.compute_name());
         let mut options = self.command.flags();

@@ -1,7 +1,7 @@
 //! Where the code on show departs from what a build, or the user, asked for.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 use crate::link::Prepared;
 use crate::model::{Arch, Backend, Code, CodeKind, Diagnostic, Severity, text};
@@ -85,11 +85,11 @@ pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnos
 }
 
 /// Points from a lone source's failure to a build near it, which may have the flags that it lacks.
-pub(crate) fn suggest_project(failure: &mut Diagnostic, source: &Path) {
+pub(crate) fn suggest_project(failure: &mut Diagnostic, build: Option<PathBuf>) {
     let lacks_header = ["open source file", "No such file"]
         .iter()
         .any(|words| failure.message.contains(words));
-    match project::builds_above(source).next() {
+    match build {
         Some(build) => failure.notes.push(format!(
             "it was compiled without its build's flags; for those, add --project {}",
             build.display()

@@ -4,9 +4,9 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::facts::Facts;
-use super::source::{Mention, Role};
+use super::source::{Mention, MentionKind};
 use crate::format::ptx;
-use crate::link::resolve::{Holder, is_runtime_name};
+use crate::link::resolve::{ModuleSymbols, is_runtime_name};
 use crate::model::{Function, name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +56,7 @@ impl Reason {
 }
 
 /// The calls in the optimized functions that the link kept, in the order of the PTX.
-pub(super) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
+pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
     let Some((product, text)) = facts
         .product
         .and_then(|product| Some((product, product.ptx.as_ref()?)))
@@ -142,7 +142,7 @@ fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
 }
 
 /// The sources that define each function, by its readable name: LTO renames a static one.
-type Homes<'a> = HashMap<String, Vec<&'a Holder>>;
+type Homes<'a> = HashMap<String, Vec<&'a ModuleSymbols>>;
 
 fn homes_in_sources<'a>(facts: &Facts<'a>) -> Homes<'a> {
     let mut homes = Homes::new();
@@ -169,10 +169,10 @@ fn is_declared_noinline(facts: &Facts, callee: &str, homes: &Homes) -> bool {
         let count = |test: &dyn Fn(&Mention) -> bool| {
             mentions.iter().filter(|mention| test(mention)).count()
         };
-        let definitions = count(&|mention| mention.role == Role::Definition);
+        let definitions = count(&|mention| mention.role == MentionKind::Definition);
         definitions > 0
             && count(&|mention| {
-                mention.role != Role::Use && mention.has(&["__noinline__", "noinline"])
+                mention.role != MentionKind::Use && mention.has(&["__noinline__", "noinline"])
             }) >= definitions
     })
 }

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::Lookup;
 use crate::compile::{Compiled, needs_host_compiler};
 use crate::model::{Code, Diagnostic, Location, Severity, text};
 use crate::project;
-use crate::store;
 use crate::toolkit::ToolError;
 
 /// `a.cu(3): error: …` from NVRTC and nvcc's front end, `a.cu:3:5: fatal error: …` from the host's
@@ -25,12 +25,12 @@ static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r#"open source file "({names})"#)).expect("the pattern is valid")
 });
 
-pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
+pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
     let source = &compiled.file.path;
-    let mut diagnostics = parse(compiled);
+    let mut diagnostics = parse(compiled, lookup);
     // As with any system header, warnings that only NVIDIA can mend stay in the log.
     let is_system = |location: &Location| {
-        let real = location.path.canonicalize().unwrap_or_default();
+        let real = lookup.real_path(&location.path);
         let mut folders = compiled.system_folders.iter();
         folders.any(|folder| location.path.starts_with(folder) || real.starts_with(folder))
     };
@@ -95,14 +95,14 @@ pub(crate) fn explain(compiled: &Compiled) -> Vec<Diagnostic> {
     if !compiled.command.is_from_build()
         && let Some(first) = diagnostics.iter_mut().find(|d| d.is_error())
     {
-        super::suggest_project(first, source);
+        super::suggest_project(first, lookup.build_above(source));
     }
     // A fault in a shared header, or in an option, is the same for every source.
     for diagnostic in &mut diagnostics {
         if diagnostic
             .location
             .as_ref()
-            .is_some_and(|location| location.path == tidy(source))
+            .is_some_and(|location| location.path == without_dots(source))
         {
             diagnostic.input = Some(source.clone());
         }
@@ -144,7 +144,7 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
     diagnostic.about(source)
 }
 
-fn parse(compiled: &Compiled) -> Vec<Diagnostic> {
+fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
     let (source, source_text) = (&compiled.file.path, &compiled.text);
     let lines: Vec<&str> = compiled.log.lines().collect();
     let mut diagnostics = Vec::new();
@@ -161,7 +161,7 @@ fn parse(compiled: &Compiled) -> Vec<Diagnostic> {
             true => project::shortest(&project::build::tidy(
                 &compiled.command.directory.join(&message["file"]),
             )),
-            false => tidy(Path::new(&message["file"])),
+            false => without_dots(Path::new(&message["file"])),
         };
         let line = number("line").or(number("host_line")).unwrap_or(1);
         let details = lines[index + 1..]
@@ -169,8 +169,8 @@ fn parse(compiled: &Compiled) -> Vec<Diagnostic> {
             .take_while(|line| line.starts_with(' '));
         let details: Vec<&str> = details.copied().collect();
 
-        let header_text = || store::read_text(&path).unwrap_or_default();
-        let file_text = if path == tidy(source) {
+        let header_text = || lookup.text_of(&path);
+        let file_text = if path == without_dots(source) {
             source_text
         } else {
             &header_text()
@@ -236,7 +236,7 @@ fn caret_column(details: &[&str], real_line: &str) -> Option<usize> {
 }
 
 /// Without the `./` that the compiler may be given.
-fn tidy(path: &Path) -> PathBuf {
+fn without_dots(path: &Path) -> PathBuf {
     path.components()
         .filter(|part| *part != Component::CurDir)
         .collect()

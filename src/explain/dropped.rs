@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::facts::{Facts, readable};
-use super::source::Role;
-use crate::link::Product;
-use crate::link::resolve::{Holder, Knowledge};
+use super::source::MentionKind;
+use crate::link::LinkedCode;
+use crate::link::resolve::{Knowledge, ModuleSymbols};
 use crate::model::{Code, Diagnostic, Fix, Linkage, name, text};
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
@@ -31,7 +31,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn lost_kernels(facts: &Facts, holder: &Holder, kept: &HashSet<&str>) -> Option<Diagnostic> {
+fn lost_kernels(facts: &Facts, holder: &ModuleSymbols, kept: &HashSet<&str>) -> Option<Diagnostic> {
     // The linker renames a static kernel that two inputs have, so only exported ones can be followed.
     let kernels = holder
         .symbols
@@ -52,11 +52,11 @@ fn lost_kernels(facts: &Facts, holder: &Holder, kept: &HashSet<&str>) -> Option<
     );
     let diagnostic =
         Diagnostic::warning(Code::SymbolOptimizedAway, message).help(used_list_help(facts, holder));
-    Some(facts.pin(diagnostic, holder, first, Role::Definition))
+    Some(facts.pin(diagnostic, holder, first, MentionKind::Definition))
 }
 
 /// A module with no device code is normal among others, as a file of host code makes one.
-fn empty(facts: &Facts, holder: &Holder, product: &Product) -> Option<Diagnostic> {
+fn empty(facts: &Facts, holder: &ModuleSymbols, product: &LinkedCode) -> Option<Diagnostic> {
     // `instances` speaks of a source whose kernels make no code.
     if facts
         .source(holder)
@@ -89,7 +89,7 @@ fn empty(facts: &Facts, holder: &Holder, product: &Product) -> Option<Diagnostic
     )
 }
 
-fn used_list_help(facts: &Facts, holder: &Holder) -> String {
+fn used_list_help(facts: &Facts, holder: &ModuleSymbols) -> String {
     format!(
         "list its kernels and variables in @llvm.used, as nvcc does{}",
         facts.then_rebuild(holder)
@@ -97,7 +97,7 @@ fn used_list_help(facts: &Facts, holder: &Holder) -> String {
 }
 
 /// `--kernels-used` and `--variables-used` remove everything else, also when they match nothing.
-fn unmatched_names(facts: &Facts, product: &Product) -> Vec<Diagnostic> {
+fn unmatched_names(facts: &Facts, product: &LinkedCode) -> Vec<Diagnostic> {
     let inputs = || {
         facts
             .resolution

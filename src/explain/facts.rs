@@ -1,29 +1,48 @@
 //! Everything that the rules may go by, with the phrases that they share.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use super::source::{self, Mention, Role};
+use super::source::{self, Mention, MentionKind};
 use crate::compile::Compiled;
-use crate::link::resolve::{Definition, Holder, Resolution};
-use crate::link::{Module, Outcome, Plan, Prepared, Product, log};
-use crate::model::{Diagnostic, FileKind, Location, name, text};
+use crate::inspect::{EntryRef, Member};
+use crate::link::resolve::{Definition, ModuleSymbols, Resolution};
+use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, log};
+use crate::model::{Diagnostic, FileKind, Location, Symbols, Version, name, text};
+use crate::toolkit::Toolchain;
 use crate::toolkit::linker::Reply;
-use crate::toolkit::{Context, worker};
 
 /// Names in messages are cut to this, so that a template does not bury the sentence.
 const LONGEST_NAME: usize = 140;
 
-pub(super) struct Facts<'a> {
+/// What a rule may ask about the world, once it has found a fault. The engine answers.
+pub(crate) trait Lookup {
+    fn toolchain(&self) -> &Toolchain;
+    fn hears_standard_error(&self) -> bool;
+    fn exists(&self, path: &Path) -> bool;
+    /// Empty, like the next, if there is no such file.
+    fn real_path(&self, path: &Path) -> PathBuf;
+    fn text_of(&self, path: &Path) -> String;
+    fn build_above(&self, source: &Path) -> Option<PathBuf>;
+    /// For each name, a file near the link that defines it.
+    fn providers(&self, plan: &Plan, names: &[&str]) -> Vec<Option<PathBuf>>;
+    /// Those of the PTX beside the entry that is linked.
+    fn sibling_symbols(&self, module: &Module) -> Option<Symbols>;
+    fn host_symbols(&self, member: &Member) -> HashSet<String>;
+    /// The CUDA release that made it.
+    fn release_of(&self, cubin: EntryRef) -> Option<Version>;
+}
+
+pub(crate) struct Facts<'a> {
     pub prepared: &'a Prepared,
     pub plan: &'a Plan,
     pub resolution: &'a Resolution,
     pub exports: HashMap<&'a str, Vec<Definition<'a>>>,
     /// `None` if the link was not tried, or the linker gave no answer.
     pub reply: Option<&'a Reply>,
-    pub product: Option<&'a Product>,
+    pub product: Option<&'a LinkedCode>,
     pub log: String,
-    pub context: Context<'a>,
+    pub lookup: &'a dyn Lookup,
     reader: source::Reader,
 }
 
@@ -32,7 +51,7 @@ impl<'a> Facts<'a> {
         prepared: &'a Prepared,
         outcome: Option<&'a Outcome>,
         resolution: &'a Resolution,
-        context: Context<'a>,
+        lookup: &'a dyn Lookup,
     ) -> Self {
         let reply = outcome.and_then(|outcome| outcome.reply.as_ref().ok());
         Self {
@@ -43,25 +62,25 @@ impl<'a> Facts<'a> {
             reply,
             product: outcome.and_then(|outcome| outcome.product.as_deref()),
             log: reply.map(log::whole).unwrap_or_default(),
-            context,
+            lookup,
             reader: source::Reader::default(),
         }
     }
 
-    pub fn module(&self, holder: &Holder) -> &'a Module {
+    pub fn module(&self, holder: &ModuleSymbols) -> &'a Module {
         &self.plan.modules[holder.module]
     }
 
-    pub fn label(&self, holder: &Holder) -> &'a str {
+    pub fn label(&self, holder: &ModuleSymbols) -> &'a str {
         &self.module(holder).label
     }
 
-    pub fn path(&self, holder: &Holder) -> &'a Path {
+    pub fn path(&self, holder: &ModuleSymbols) -> &'a Path {
         &self.module(holder).file.path
     }
 
     /// `a.o, b.o and c.o`, each once.
-    pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b Holder>) -> String {
+    pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
         let mut labels: Vec<&str> = holders
             .into_iter()
             .map(|holder| self.label(holder))
@@ -70,12 +89,12 @@ impl<'a> Facts<'a> {
         text::list(labels, 3)
     }
 
-    pub fn source(&self, holder: &Holder) -> Option<&'a Compiled> {
+    pub fn source(&self, holder: &ModuleSymbols) -> Option<&'a Compiled> {
         self.prepared.compiled_from(self.module(holder))
     }
 
     /// `, and rebuild x.o`; nothing for a source, which links again by itself.
-    pub fn then_rebuild(&self, holder: &Holder) -> String {
+    pub fn then_rebuild(&self, holder: &ModuleSymbols) -> String {
         match self.module(holder).is_source() {
             true => String::new(),
             false => format!(", and rebuild {}", self.label(holder)),
@@ -83,7 +102,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Where a source and its headers have this symbol's identifier.
-    pub fn mentions(&self, holder: &Holder, symbol: &str) -> Vec<Mention> {
+    pub(super) fn mentions(&self, holder: &ModuleSymbols, symbol: &str) -> Vec<Mention> {
         let Some(compiled) = self.source(holder) else {
             return Vec::new();
         };
@@ -95,7 +114,12 @@ impl<'a> Facts<'a> {
     }
 
     /// The line that has the symbol in this role, or failing that in any, of a source or a PTX file.
-    pub fn line_of(&self, holder: &Holder, symbol: &str, role: Role) -> Option<Location> {
+    pub(super) fn line_of(
+        &self,
+        holder: &ModuleSymbols,
+        symbol: &str,
+        role: MentionKind,
+    ) -> Option<Location> {
         if self.module(holder).file.kind == FileKind::Ptx {
             let text = self.prepared.units[holder.unit?].ptx.first()?;
             let mut lines = text
@@ -120,7 +144,7 @@ impl<'a> Facts<'a> {
 
     /// Without a worker, what nvJitLink says only on standard error does not reach us.
     pub fn may_have_missed_errors(&self) -> bool {
-        !worker::is_enabled()
+        !self.lookup.hears_standard_error()
     }
 
     /// Whether the linker's return code was zero.
@@ -129,12 +153,12 @@ impl<'a> Facts<'a> {
     }
 
     /// Points a diagnostic at a symbol in an input, and owns up if we are stricter than the linker.
-    pub fn pin(
+    pub(super) fn pin(
         &self,
         mut diagnostic: Diagnostic,
-        holder: &Holder,
+        holder: &ModuleSymbols,
         symbol: &str,
-        role: Role,
+        role: MentionKind,
     ) -> Diagnostic {
         diagnostic.location = diagnostic
             .location

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::inputs::holdings;
-use crate::link::{Module, Plan, Prepared, Product, PtxOrigin, Unit};
+use crate::link::{LinkedCode, Module, Plan, Prepared, PtxOrigin, Unit};
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, Severity, name, text};
 use crate::project::is_device_runtime;
 
-pub(super) fn explain(prepared: &Prepared, product: Option<&Product>) -> Vec<Diagnostic> {
+pub(super) fn explain(prepared: &Prepared, product: Option<&LinkedCode>) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     if prepared.plan.wants_lto {
         let mut seen = HashSet::new();
@@ -55,7 +55,7 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
         diagnostic = diagnostic.note(refusal);
     }
     // Nobody can rebuild NVIDIA's library, so it must not fail --deny-warnings.
-    if module.file.path.ends_with("libcudadevrt.a") {
+    if is_device_runtime(&module.file.path) {
         diagnostic.severity = Severity::Note;
     }
     diagnostic
@@ -81,7 +81,7 @@ fn exported_functions(unit: &Unit) -> String {
 }
 
 fn how_to_rebuild(module: &Module, plan: &Plan) -> String {
-    if module.file.path.ends_with("libcudadevrt.a") {
+    if is_device_runtime(&module.file.path) {
         return "NVIDIA ships it without LTO-IR; link it only if a kernel launches another"
             .to_owned();
     }
@@ -95,7 +95,7 @@ fn how_to_rebuild(module: &Module, plan: &Plan) -> String {
     )
 }
 
-fn about_the_ptx(product: &Product) -> Option<Diagnostic> {
+fn about_the_ptx(product: &LinkedCode) -> Option<Diagnostic> {
     Some(match product.ptx_origin {
         PtxOrigin::RealLink => return None,
         PtxOrigin::KeptFunctions => {

@@ -1,4 +1,5 @@
 //! The verdict on a link, with one diagnostic per cause. The verdict is ours, not the linker's.
+//! The rules start no tool and read no file: what they lack, they ask of a [`Lookup`].
 
 mod build;
 mod calls;
@@ -10,16 +11,18 @@ mod instances;
 mod linker;
 mod lto;
 mod math;
-mod preview;
 mod refusals;
-mod report;
 mod resources;
 mod source;
 mod symbols;
+mod verdict;
 
 pub(crate) use build::{arch_not_in_build, not_applied, suggest_project};
-pub(crate) use calls::{KeptCall, Reason};
+pub(crate) use calls::{KeptCall, Reason, kept_calls};
 pub(crate) use compiler::explain as explain_compilation;
+pub(crate) use facts::{Facts, Lookup};
 pub(crate) use inputs::misleading_name;
 pub(crate) use instances::{sample_instances, without_kernels};
-pub(crate) use report::{Report, link_and_explain, link_for_each};
+pub(crate) use source::{definition_in, seems_to_export};
+pub(crate) use symbols::unresolved_names;
+pub(crate) use verdict::diagnose;

@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::facts::Facts;
-use crate::format::cubin::Cubin;
 use crate::link::{Unit, log};
 use crate::model::{
     Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Location, Severity, Version, cuda_for_ptx,
@@ -112,9 +111,9 @@ fn made_by(facts: &Facts, unit: &Unit) -> Option<(String, Version)> {
                 cuda_for_ptx(ptx),
             )
         }),
-        CodeKind::Sass => Cubin::parse(&entry.bytes().ok()?)
-            .ok()?
-            .toolkit()
+        CodeKind::Sass => facts
+            .lookup
+            .release_of(entry)
             .map(|cuda| (format!("SASS from CUDA {cuda}"), cuda)),
         _ => {
             let version = entry.version?;
@@ -145,7 +144,7 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
             .help(help)
             .fix(Fix::Linker(Backend::NvJitLink));
     }
-    let toolchain = facts.context.toolchain;
+    let toolchain = facts.lookup.toolchain();
     let origin = toolchain
         .primary()
         .map(|toolkit| format!(" (found through {})", toolkit.origin));

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::facts::{Facts, readable};
-use super::source::Role;
-use crate::link::resolve::Holder;
+use super::source::MentionKind;
+use crate::link::resolve::ModuleSymbols;
 use crate::model::{Code, CodeKind, Diagnostic, Fix, Space, Suffix, name, text};
 
 const STATIC_SHARED_LIMIT: u64 = 48 << 10;
@@ -70,7 +70,7 @@ fn unnoticed_shared_memory(facts: &Facts) -> Vec<Diagnostic> {
         .collect()
 }
 
-fn home_of<'a>(facts: &'a Facts, function: &str) -> Option<&'a Holder> {
+fn home_of<'a>(facts: &'a Facts, function: &str) -> Option<&'a ModuleSymbols> {
     facts
         .resolution
         .linked()
@@ -99,7 +99,7 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
             ))
             .fix(Fix::Options(vec![("maxrregcount", vec![limit.to_owned()])])),
     };
-    Some(facts.pin(diagnostic, home, callee, Role::Definition))
+    Some(facts.pin(diagnostic, home, callee, MentionKind::Definition))
 }
 
 fn too_much_memory(
@@ -132,7 +132,7 @@ fn too_much_memory(
     let reached = facts
         .resolution
         .reached_from(|function| kernel.is_none_or(|kernel| function.name == kernel));
-    let is_involved = |holder: &&Holder| {
+    let is_involved = |holder: &&ModuleSymbols| {
         kernel.is_none()
             || holder
                 .symbols
@@ -162,7 +162,7 @@ fn too_much_memory(
         ));
     }
     match kernel.and_then(|kernel| Some((kernel, home_of(facts, kernel)?))) {
-        Some((kernel, home)) => facts.pin(diagnostic, home, kernel, Role::Definition),
+        Some((kernel, home)) => facts.pin(diagnostic, home, kernel, MentionKind::Definition),
         None => diagnostic,
     }
 }

@@ -1,7 +1,7 @@
 //! Windows executables, DLLs and objects: their sections.
 
+use super::fields::Fields;
 use super::host::Section;
-use super::region::Fields;
 use super::{FormatError, Region, Result};
 use crate::model::FileKind;
 

@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Region, Result, archive, coff, cubin, fatbin, ltoir, ptx, wheel};
+use super::{Region, Result, archive, coff, cubin, fatbin, ltoir, ptx};
 use crate::model::text;
+
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 /// Room for a long licence comment before the first telling word.
 const TEXT_SAMPLE: u64 = 256 << 10;
@@ -48,7 +50,7 @@ const SIGNATURES: [(&[u8], Content); 13] = [
     (fatbin::SIGNATURE.split_at(4).0, Content::Fatbin),
     (&ltoir::MAGIC, Content::LtoIr),
     (b"\x7FELF", Content::HostElf),
-    (wheel::MAGIC, Content::Zip),
+    (ZIP_MAGIC, Content::Zip),
     (archive::MAGIC, Content::Archive { thin: false }),
     (archive::THIN_MAGIC, Content::Archive { thin: true }),
     (b"BC\xC0\xDE", Content::Foreign("LLVM bitcode")),

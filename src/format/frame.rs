@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::fatbin::{Container, Entry};
-use super::region::Fields;
+use super::fields::Fields;
 use super::{MAX_ENTRY_SIZE, Payload, Region, cubin};
 use crate::model::{CodeKind, Compression};
 

@@ -23,7 +23,7 @@ pub(crate) struct Section {
 
 /// What a section's fatbins are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum SectionKind {
     /// Linked code, which the CUDA runtime loads.
     Final,
     /// Code compiled with `-rdc` or `-dlto`, which the device linker reads.
@@ -33,12 +33,12 @@ pub(crate) enum Role {
 }
 
 impl Section {
-    pub fn role(&self) -> Role {
+    pub fn role(&self) -> SectionKind {
         // A Windows image cuts names to 8 characters.
         match self.name.as_str() {
-            ".nv_fatbin" | ".nv_fatb" => Role::Final,
-            "__nv_relfatbin" | "__nv_rel" => Role::Relocatable,
-            _ => Role::Embedded,
+            ".nv_fatbin" | ".nv_fatb" => SectionKind::Final,
+            "__nv_relfatbin" | "__nv_rel" => SectionKind::Relocatable,
+            _ => SectionKind::Embedded,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::region::Fields;
+use super::fields::Fields;
 use super::{FormatError, Result};
 
 /// The most bytes that one entry may take, packed or unpacked.

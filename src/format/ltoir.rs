@@ -1,7 +1,7 @@
 //! The plain header of an LTO-IR file. The body is opaque and stays unread.
 
 use super::fatbin::Entry;
-use super::region::Fields;
+use super::fields::Fields;
 use super::{FormatError, Payload, Region, Result};
 use crate::model::{Arch, CodeKind, Suffix, Version};
 

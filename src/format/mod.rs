@@ -7,6 +7,7 @@ pub(crate) mod cubin;
 pub(crate) mod detect;
 mod error;
 pub(crate) mod fatbin;
+mod fields;
 mod frame;
 pub(crate) mod host;
 pub(crate) mod limits;
@@ -15,6 +16,7 @@ mod payload;
 pub(crate) mod ptx;
 mod region;
 pub(crate) mod scan;
+pub(crate) mod search;
 pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};

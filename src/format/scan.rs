@@ -9,20 +9,13 @@ use rayon::prelude::*;
 
 use super::fatbin::{self, Container};
 use super::limits::MOST_ENTRIES;
-use super::region::Fields;
+use super::search::{CHUNK, OVERLAP, matches, read_chunk};
 use super::{Region, frame};
-use crate::model::text;
-
-/// Small enough to stay in the processor's cache between the read and the search.
-const CHUNK: u64 = 128 << 10;
 
 const NEARBY: u64 = 4 << 10;
 
 /// What one thread searches at a time.
 const STRIPE: u64 = 8 << 20;
-
-/// The longest needle, less one: what a chunk must read of the next.
-const OVERLAP: u64 = 31;
 
 /// The code that a library keeps among its data and loads by itself: fatbins, and cubins packed
 /// with zstd that have no fatbin around them.
@@ -86,43 +79,4 @@ fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
         };
     }
     containers
-}
-
-/// The places where `needle` stands.
-pub(super) fn find_all<'a>(
-    region: &'a Region,
-    within: Range<u64>,
-    needle: &'a [u8],
-) -> impl Iterator<Item = u64> + 'a {
-    let (finder, mut buffer) = (Finder::new(needle), Vec::new());
-    let starts = within.clone().step_by(CHUNK as usize);
-    starts.flat_map(move |start| {
-        let chunk = read_chunk(region, start..within.end, &mut buffer);
-        matches(&finder, chunk, start)
-    })
-}
-
-/// Empty if it cannot be read.
-fn read_chunk<'a>(region: &Region, rest: Range<u64>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
-    buffer.resize((CHUNK + OVERLAP).min(rest.end - rest.start) as usize, 0);
-    match region.read_into(rest.start, buffer, "a section") {
-        Ok(()) => buffer,
-        Err(_) => &[],
-    }
-}
-
-/// Those that begin in the overlap belong to the next chunk.
-fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
-    let indices = finder.find_iter(chunk).map(|index| index as u64);
-    indices
-        .filter(|&index| index < CHUNK)
-        .map(|index| start + index)
-        .collect()
-}
-
-/// Every short, NUL-terminated string that starts like this.
-pub(crate) fn strings_starting(region: &Region, start: &str) -> Vec<String> {
-    let read = |at| Some(text::decode(region.read_up_to(at, 64).ok()?.c_string_at(0)));
-    let places = find_all(region, 0..region.len(), start.as_bytes());
-    places.filter_map(read).collect()
 }

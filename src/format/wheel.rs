@@ -9,8 +9,6 @@ use super::detect::{Content, detect};
 use super::region::Reader;
 use super::{FormatError, Region, Result, limits};
 
-pub(super) const MAGIC: &[u8] = b"PK\x03\x04";
-
 /// Enough of a member to tell whether the rest is worth unpacking.
 const SAMPLE: u64 = 8 << 10;
 

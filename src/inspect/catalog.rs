@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::fault::member_label;
 use super::{Cause, Fault};
 use crate::format::cubin::{self, Cubin, Doubt};
 use crate::format::fatbin::Entry;
-use crate::format::host::{HostElf, Role, Section};
+use crate::format::host::{HostElf, Section, SectionKind};
 use crate::format::{FormatError, Region, Unpacker, ptx};
 use crate::model::{CodeKind, Compression, FileKind, Function, Symbols, text};
 use crate::store::Stamp;
@@ -22,7 +23,7 @@ pub(crate) struct CodeFile {
     pub size: u64,
     /// An archive's members. Any other file has one, without a name.
     pub members: Vec<Member>,
-    pub bundles: Vec<Bundle>,
+    pub bundles: Vec<Fatbin>,
     /// In file order.
     pub entries: Vec<Entry>,
     /// Damage that left the rest readable.
@@ -45,10 +46,10 @@ pub(crate) struct Member {
 }
 
 /// One module in all the forms that it was built in: a fatbin container, or a bare file.
-pub(crate) struct Bundle {
+pub(crate) struct Fatbin {
     pub member: usize,
     /// The host section that holds it, and what that section is for.
-    pub section: Option<(Arc<str>, Role)>,
+    pub section: Option<(Arc<str>, SectionKind)>,
     pub entries: Range<usize>,
 }
 
@@ -65,8 +66,8 @@ impl Member {
     }
 }
 
-impl Bundle {
-    pub fn role(&self) -> Option<Role> {
+impl Fatbin {
+    pub fn role(&self) -> Option<SectionKind> {
         self.section.as_ref().map(|(_, role)| *role)
     }
 }
@@ -108,7 +109,7 @@ impl CodeFile {
             let (members, entries) = (file.members.len(), file.entries.len());
             let shifted = |range: &Range<usize>| range.start + entries..range.end + entries;
             file.bundles
-                .extend(part.bundles.into_iter().map(|bundle| Bundle {
+                .extend(part.bundles.into_iter().map(|bundle| Fatbin {
                     member: bundle.member + members,
                     entries: shifted(&bundle.entries),
                     ..bundle
@@ -132,7 +133,7 @@ impl CodeFile {
 
     /// Whether it was made to be linked, as opposed to being the end product of a build.
     pub fn is_linkable(&self) -> bool {
-        let is_open = |bundle: &Bundle| {
+        let is_open = |bundle: &Fatbin| {
             let mut entries = self.entries_in(bundle.entries.clone());
             let is_code = |entry: EntryRef| {
                 matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx | CodeKind::LtoIr)
@@ -191,13 +192,6 @@ impl CodeFile {
     }
 }
 
-pub(super) fn member_label(path: &Path, member: Option<&str>) -> String {
-    match member {
-        Some(member) => format!("{}({member})", path.display()),
-        None => path.display().to_string(),
-    }
-}
-
 /// How much of an entry's symbols to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Depth {
@@ -212,7 +206,7 @@ pub(crate) enum Depth {
 pub(crate) struct EntryRef<'a> {
     pub file: &'a CodeFile,
     pub member: &'a Member,
-    pub bundle: &'a Bundle,
+    pub bundle: &'a Fatbin,
     pub entry: &'a Entry,
     pub index: usize,
 }
@@ -236,7 +230,7 @@ impl<'a> EntryRef<'a> {
     pub fn is_final(&self) -> bool {
         self.bundle
             .role()
-            .is_some_and(|role| role != Role::Relocatable)
+            .is_some_and(|role| role != SectionKind::Relocatable)
             || (self.kind == CodeKind::Sass && self.is_relocatable() == Some(false))
     }
 
@@ -248,8 +242,8 @@ impl<'a> EntryRef<'a> {
     /// sections has to be looked into. Bare PTX serves as either, and gives `None`.
     pub fn is_relocatable(&self) -> Option<bool> {
         match (self.kind, self.bundle.role()) {
-            (_, Some(Role::Relocatable)) => Some(true),
-            (CodeKind::Sass | CodeKind::Ptx, Some(Role::Final)) => Some(false),
+            (_, Some(SectionKind::Relocatable)) => Some(true),
+            (CodeKind::Sass | CodeKind::Ptx, Some(SectionKind::Final)) => Some(false),
             (CodeKind::Sass, _) if self.relocatable.is_none() => {
                 let head = self.unpack_until(&self.member.region, |_| true);
                 cubin::is_relocatable(&head.ok()?)
@@ -261,7 +255,7 @@ impl<'a> EntryRef<'a> {
     /// Whether it is relocatable code that a library keeps beside what was linked from it.
     pub fn is_spare_copy(&self) -> bool {
         self.member.kind.is_some_and(FileKind::is_finished)
-            && self.bundle.role() == Some(Role::Relocatable)
+            && self.bundle.role() == Some(SectionKind::Relocatable)
     }
 
     /// In words, given the answer of [`Self::is_relocatable`].

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::index::Index;
-use super::{CodeFile, EntryRef};
+use super::{CodeFile, EntryRef, Purpose, choose};
 use crate::model::{Arch, CodeKind, Version, cuda_for_ptx, driver_for_cuda, text};
 
 /// The first release that we know to write groups of entries. The driver for 13.0 cannot load them.
@@ -123,20 +123,11 @@ pub(crate) fn loaded_entries(file: &CodeFile, gpu: Arch) -> Vec<usize> {
     let mut loaded = Vec::new();
     for bundle in &file.bundles {
         let offered = file.entries_in(bundle.entries.clone());
-        let best = offered.clone().filter_map(|entry| merit(entry, gpu)).max();
-        let picked = offered.filter(|&entry| best.is_some() && merit(entry, gpu) == best);
+        let best = choose(offered.clone(), Purpose::Load(gpu)).map(|best| (best.kind, best.arch));
+        let picked = offered.filter(|entry| Some((entry.kind, entry.arch)) == best);
         loaded.extend(picked.map(|entry| entry.index));
     }
     loaded
-}
-
-/// The driver takes the newest SASS that fits, and failing that the newest PTX.
-fn merit(entry: EntryRef, gpu: Arch) -> Option<(Runs, Arch)> {
-    match entry.kind {
-        CodeKind::Sass if entry.arch.sass_fits(gpu.gpu()) => Some((Runs::Sass, entry.arch)),
-        CodeKind::Ptx if entry.arch.portable_fits(gpu.gpu()) => Some((Runs::Jit, entry.arch)),
-        _ => None,
-    }
 }
 
 impl Kernel {

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{CodeFile, EntryRef, Fault, Sweep};
+use super::{CodeFile, EntryRef, Fault, ParallelScan};
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
@@ -75,9 +75,9 @@ pub(crate) fn write(
     names: &[String],
     folder: &Path,
     inputs: &[PathBuf],
-    sweep: Sweep,
+    scan: ParallelScan,
 ) -> Result<Vec<Result<PathBuf, Diagnostic>>, Cancelled> {
-    sweep.map(file, chosen, |entry, unpacker| {
+    scan.map(file, chosen, |entry, unpacker| {
         let path = folder.join(&names[entry.index]);
         let saved = with_content(entry, unpacker, |bytes| {
             check_not_input(&path, inputs.iter().map(PathBuf::as_path))?;

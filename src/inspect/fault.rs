@@ -1,7 +1,7 @@
 //! What can be wrong with a file, and how to say it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::format::FormatError;
 use crate::model::{Code, Diagnostic};
@@ -50,7 +50,7 @@ impl From<Fault> for Diagnostic {
 impl Fault {
     /// `lib.a(member.o)`, as linkers write it.
     fn place(&self) -> String {
-        super::catalog::member_label(&self.path, self.member.as_deref())
+        member_label(&self.path, self.member.as_deref())
     }
 
     pub fn is_missing_file(&self) -> bool {
@@ -118,5 +118,12 @@ fn foreign_help(cause: &Cause) -> &'static str {
             "nvJitLink needs LTO-IR or PTX: compile it with libNVVM and -gen-lto, or with llc"
         }
         _ => KNOWN_KINDS,
+    }
+}
+
+pub(super) fn member_label(path: &Path, member: Option<&str>) -> String {
+    match member {
+        Some(member) => format!("{}({member})", path.display()),
+        None => path.display().to_string(),
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::index::{Name, Words};
-use super::{CodeFile, Fault, Sweep};
+use super::{CodeFile, Fault, ParallelScan};
 use crate::model::{Cancelled, name};
 
 /// A function, and the entries that have it, as indices of a file and of an entry in it.
-pub(crate) struct Candidate {
+pub(crate) struct Match {
     pub name: Name,
     pub places: Vec<(usize, usize)>,
 }
@@ -18,14 +18,14 @@ pub(crate) struct Candidate {
 pub(crate) fn functions(
     files: &[(&CodeFile, Vec<usize>)],
     wanted: &str,
-    sweep: Sweep,
+    scan: ParallelScan,
     faults: &mut Vec<Fault>,
-) -> Result<Vec<Candidate>, Cancelled> {
+) -> Result<Vec<Match>, Cancelled> {
     // A mangled name matches itself or nothing, so the others need not be kept.
     let is_mangled = wanted.starts_with("_Z") && name::demangle(wanted) != wanted;
     let mut places: BTreeMap<String, Vec<(usize, usize)>> = BTreeMap::new();
     for (file_index, (file, entries)) in files.iter().enumerate() {
-        let lists = sweep.map(file, entries, |entry, unpacker| {
+        let lists = scan.map(file, entries, |entry, unpacker| {
             let mut names = entry.function_names(unpacker)?;
             names.retain(|name| !is_mangled || name == wanted);
             Ok(names)
@@ -43,9 +43,7 @@ pub(crate) fn functions(
         .into_iter()
         .map(|(name, places)| (Name::new(name.into()), places));
     let found = closest(named.collect(), wanted).into_iter();
-    Ok(found
-        .map(|(name, places)| Candidate { name, places })
-        .collect())
+    Ok(found.map(|(name, places)| Match { name, places }).collect())
 }
 
 /// Those that `wanted` names best.

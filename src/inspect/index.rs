@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use memchr::memmem::Finder;
 
-use super::{CodeFile, Depth, Fault, Sweep};
+use super::{CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name, text};
 
 /// How often a table that is still filling is handed out.
@@ -178,7 +178,11 @@ struct Builder {
 }
 
 impl Index {
-    pub fn build(file: &CodeFile, mut request: Request, sweep: Sweep) -> Result<Self, Cancelled> {
+    pub fn build(
+        file: &CodeFile,
+        mut request: Request,
+        scan: ParallelScan,
+    ) -> Result<Self, Cancelled> {
         request
             .entries
             .retain(|&entry| matches!(file.entries[entry].kind, CodeKind::Sass | CodeKind::Ptx));
@@ -197,7 +201,7 @@ impl Index {
         });
         let builder =
             || -> MutexGuard<Builder> { shared.lock().unwrap_or_else(PoisonError::into_inner) };
-        sweep.map(file, &request.entries, |entry, unpacker| {
+        scan.map(file, &request.entries, |entry, unpacker| {
             let symbols = entry.symbols_with(unpacker, request.depth);
             let fresh = builder().add(entry.index as u32, entry.size(), symbols);
             fresh.iter().for_each(|name| (request.prepare)(name));

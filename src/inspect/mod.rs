@@ -1,6 +1,7 @@
 //! Files to a catalog of their device code. Needs no toolkit, and reads payloads only on demand.
 
 mod catalog;
+mod choose;
 pub(crate) mod coverage;
 pub(crate) mod extract;
 mod fault;
@@ -9,12 +10,12 @@ mod folder;
 pub(crate) mod index;
 mod open;
 pub(crate) mod order;
+mod parallel_scan;
 pub(crate) mod size;
-mod sweep;
 
-pub(crate) use catalog::{Bundle, CodeFile, Depth, EntryRef, Member};
+pub(crate) use catalog::{CodeFile, Depth, EntryRef, Fatbin, Member};
+pub(crate) use choose::{Candidate, Purpose, choose};
 pub(crate) use fault::{Cause, Fault};
 pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::{load, open, open_bytes};
-
-pub(crate) use sweep::Sweep;
+pub(crate) use parallel_scan::ParallelScan;

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Bundle, Cause, CodeFile, Fault, Member};
+use super::{Cause, CodeFile, Fatbin, Fault, Member};
 use crate::format::cubin::Cubin;
 use crate::format::detect::{Content, detect};
 use crate::format::fatbin::{self, Container, Entry};
-use crate::format::host::{HostElf, Role, Section};
+use crate::format::host::{HostElf, Section, SectionKind};
 use crate::format::limits::{MOST_FAULTS, check_count};
 use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
 use crate::model::{FileKind, text};
@@ -52,7 +52,7 @@ struct Builder {
     file: CodeFile,
 }
 
-type HostSection = Option<(Arc<str>, Role)>;
+type HostSection = Option<(Arc<str>, SectionKind)>;
 
 impl Builder {
     fn new(path: &Path) -> Self {
@@ -238,7 +238,12 @@ impl Builder {
     fn add_sections(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
         if sections.is_empty() {
             let containers = scan::hidden_containers(region, 0..region.len());
-            self.add_containers(name, region, Some(("".into(), Role::Embedded)), containers);
+            self.add_containers(
+                name,
+                region,
+                Some(("".into(), SectionKind::Embedded)),
+                containers,
+            );
         }
         let mut read_to = 0;
         for section in sections {
@@ -249,9 +254,11 @@ impl Builder {
             let extent = section.extent.start.max(read_to)..section.extent.end;
             read_to = read_to.max(extent.end);
             let containers = match section.role() {
-                Role::Embedded if !section.is_data => continue,
-                Role::Embedded => scan::hidden_containers(region, extent),
-                Role::Final | Role::Relocatable => fatbin::read_containers(region, extent),
+                SectionKind::Embedded if !section.is_data => continue,
+                SectionKind::Embedded => scan::hidden_containers(region, extent),
+                SectionKind::Final | SectionKind::Relocatable => {
+                    fatbin::read_containers(region, extent)
+                }
             };
             let place = (section.name.as_str().into(), section.role());
             self.add_containers(name, region, Some(place), containers);
@@ -277,7 +284,7 @@ impl Builder {
     fn add_bundle(&mut self, section: HostSection, entries: Vec<Entry>) {
         let first = self.file.entries.len();
         self.file.entries.extend(entries);
-        self.file.bundles.push(Bundle {
+        self.file.bundles.push(Fatbin {
             member: self.file.members.len(),
             section,
             entries: first..self.file.entries.len(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::index::Index;
 use super::{CodeFile, EntryRef, Member};
-use crate::format::host::Role;
+use crate::format::host::SectionKind;
 use crate::format::share;
 use crate::model::{Arch, CodeKind, FileKind};
 
@@ -108,8 +108,9 @@ impl Piece {
                 member.map_or(HOST, |m| Key::Text(&m.sections[section as usize].name))
             }
             (_, What::Section(section)) => {
-                let holds_only_fatbins =
-                    |member: &Member| member.sections[section as usize].role() != Role::Embedded;
+                let holds_only_fatbins = |member: &Member| {
+                    member.sections[section as usize].role() != SectionKind::Embedded
+                };
                 if member.is_some_and(holds_only_fatbins) {
                     FRAMING
                 } else {

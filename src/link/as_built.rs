@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Plan, Prepared, Product};
+use super::{LinkedCode, Plan, Prepared};
 use crate::compile::{Built, Ingredients};
 use crate::inspect::CodeFile;
 use crate::model::{CodeKind, Options};
@@ -59,7 +59,7 @@ impl Prepared {
     }
 
     /// `None` if no build says what it makes of this.
-    pub fn compare_with_build(&self, product: &Product) -> Option<Built> {
+    pub fn compare_with_build(&self, product: &LinkedCode) -> Option<Built> {
         let (plan, set) = (&self.plan, &self.plan.set);
         let object = match plan.unlinked_command() {
             Some(command) => command.object.as_ref()?,

@@ -1,15 +1,15 @@
 //! Links that have been made before.
 
 use super::log;
-use crate::toolkit::linker::{Input, Output, Reply};
-use crate::toolkit::{Limits, Linker, ToolError};
+use crate::toolkit::linker::{LinkerInput, Output, Reply};
+use crate::toolkit::{Limits, LinkerLibrary, ToolError};
 
-/// [`Linker::link`], unless it has been done before. Only sound links are kept: a failure may
+/// [`LinkerLibrary::link`], unless it has been done before. Only sound links are kept: a failure may
 /// be the machine's, and is quick to repeat.
 pub(super) fn link(
-    linker: &Linker,
+    linker: &LinkerLibrary,
     flags: &[String],
-    inputs: &[Input],
+    inputs: &[LinkerInput],
     output: Output,
     limits: &Limits,
 ) -> Result<Reply, ToolError> {

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::resolve::{symbols_of, symbols_of_unit};
-use super::{Module, Pick, Plan, Prepared, Unit, parallel};
-use crate::model::{CodeKind, Symbols};
-use crate::project::{Input, LinkSet, is_device_runtime};
+use super::symbols::{symbols_of, symbols_of_unit};
+use super::{Module, Pick, Plan, Unit, parallel};
+use crate::inspect::{Purpose, choose};
+use crate::model::Symbols;
+use crate::project::is_device_runtime;
 use crate::toolkit::Context;
 
 /// Which modules to keep. Of the inputs marked `only_needed`, those that define something that the
@@ -20,26 +21,18 @@ pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bo
         return possible;
     }
     context.stage("choosing archive members");
+    let units = HashMap::<_, _>::from_iter(compiled.iter().map(|unit| (unit.module, unit)));
     let symbols = parallel(
         &Vec::from_iter(plan.modules.iter().enumerate()),
         |&(index, module)| {
             if !possible[index] {
                 return Some(Symbols::default());
             }
-            if let Some(unit) = compiled.iter().find(|unit| unit.module == index) {
+            if let Some(unit) = units.get(&index) {
                 return symbols_of_unit(unit, plan.arch, context);
             }
-            let entries = module
-                .offers
-                .iter()
-                .map(|offer| module.file.entry(offer.entry));
-            let easiest = entries.min_by_key(|entry| {
-                (
-                    entry.kind == CodeKind::LtoIr,
-                    !module.picked().contains(&entry.index),
-                )
-            });
-            symbols_of(easiest?, context)
+            let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(plan.arch))?;
+            symbols_of(module.file.entry(easiest.entry), context)
         },
     );
     // What a broken source or a large LTO-IR module needs is unknown, so then all stay.
@@ -54,33 +47,6 @@ pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bo
         plan.modules.iter().zip(&symbols).map(is_root).collect(),
         &symbols,
     )
-}
-
-/// Makes the device runtime the last input of a set of built objects, or none if nothing calls it:
-/// nvJitLink would link all of it, and grow a 7 KB cubin to 195 KB.
-pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
-    let named = set
-        .inputs
-        .iter()
-        .find(|input| is_device_runtime(&input.path));
-    let named = named.map(|input| input.path.clone());
-    set.inputs.retain(|input| !is_device_runtime(&input.path));
-    let mut toolkits = context.toolchain.toolkits();
-    let Some(path) = named.or_else(|| toolkits.find_map(|toolkit| toolkit.cudadevrt.clone()))
-    else {
-        return;
-    };
-    set.inputs.push(Input {
-        only_needed: true,
-        ..Input::new(path.clone())
-    });
-    let is_wanted = Plan::new(set, context).is_ok_and(|plan| {
-        let plan = Prepared::new(plan, context).plan;
-        !plan.unreadable.is_empty() || plan.modules.iter().any(|module| module.file.path == path)
-    });
-    if !is_wanted {
-        set.inputs.pop();
-    }
 }
 
 /// Adds the first module that defines each name that the kept ones lack, until they lack none.

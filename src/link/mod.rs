@@ -5,8 +5,11 @@
 
 mod as_built;
 mod cache;
+mod linked_code;
+mod module;
+mod symbols;
+mod unit;
 
-mod emit;
 pub(crate) mod log;
 mod members;
 mod outcome;
@@ -14,22 +17,22 @@ mod pick;
 mod plan;
 mod prepare;
 mod probe;
-mod product;
 mod query;
 pub(crate) mod resolve;
 mod target;
 
 use rayon::prelude::*;
 
-pub(crate) use emit::{Emit, EmitError, fatbin};
-pub(crate) use members::settle_device_runtime;
+pub(crate) use linked_code::{LinkedCode, PtxOrigin};
+pub(crate) use module::Module;
 pub(crate) use outcome::Outcome;
 pub(crate) use pick::Pick;
-pub(crate) use plan::{Module, Plan};
-pub(crate) use prepare::{Conflict, Prepared, Unit};
-pub(crate) use product::{Product, PtxOrigin};
+pub(crate) use plan::Plan;
+pub(crate) use prepare::{Conflict, Prepared, settle_device_runtime};
 pub(crate) use query::ptx_of_lto_ir;
+pub(crate) use symbols::symbols_of;
 pub(crate) use target::default_arch;
+pub(crate) use unit::Unit;
 
 /// Maps on threads of its own, one per core: the work is waiting for children, which would hold up
 /// the shared pool.

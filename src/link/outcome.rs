@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Prepared, Product, Unit, cache, log, parallel, probe};
+use super::{LinkedCode, Prepared, Unit, cache, log, parallel, probe};
 use crate::model::CodeKind;
 use crate::model::options::{LINKER_OPTIONS, Setting};
-use crate::toolkit::linker::{Input, Output, Reply, Stage};
+use crate::toolkit::linker::{LinkerInput, Output, Reply, Stage};
 use crate::toolkit::{Context, ToolError};
 
 /// `-lineinfo` makes the cubin carry the PTX that was really assembled, and `-verbose` reports
@@ -17,7 +17,7 @@ const MOST_RETRIED: usize = 32;
 pub(crate) struct Outcome {
     pub reply: Result<Reply, ToolError>,
     /// Present if the linker succeeded and logged no error.
-    pub product: Option<Arc<Product>>,
+    pub product: Option<Arc<LinkedCode>>,
     /// The units that the linker will not read, each with its answer.
     pub refused: Vec<(usize, Reply)>,
     /// An option that the linker took without knowing it, and then failed over.
@@ -42,7 +42,7 @@ impl Prepared {
         let unknown_option = has_failed.then(|| self.unknown_option(context)).flatten();
         let sound = reply.as_mut().ok().filter(|reply| log::succeeded(reply));
         let (reply, product) = match sound
-            .map(|reply| Product::new(self, reply, context))
+            .map(|reply| LinkedCode::new(self, reply, context))
             .transpose()
         {
             Ok(product) => (reply, product.map(Arc::new)),
@@ -59,7 +59,8 @@ impl Prepared {
     fn without_link(&self) -> Outcome {
         let cubin = self.units.first().map(|unit| unit.input.bytes.to_vec());
         let logs = Vec::from_iter(self.compiled.iter().map(|compiled| compiled.log.as_str()));
-        let (reply, product) = match Product::of_cubin(cubin.unwrap_or_default(), &logs.concat()) {
+        let (reply, product) = match LinkedCode::of_cubin(cubin.unwrap_or_default(), &logs.concat())
+        {
             Ok(product) => (Ok(Reply::default()), Some(Arc::new(product))),
             Err(error) => (
                 Err(self.linker_failure(format!("its output is unreadable: {error}"))),
@@ -92,7 +93,7 @@ impl Prepared {
         })
     }
 
-    fn inputs_with_probes(&self, context: Context) -> Result<Vec<Input>, ToolError> {
+    fn inputs_with_probes(&self, context: Context) -> Result<Vec<LinkerInput>, ToolError> {
         let mut inputs = self.inputs();
         if self.plan.lto && self.plan.set.options.has("keep-functions") {
             inputs.push(probe::keeper(
@@ -172,7 +173,7 @@ impl Prepared {
     pub(super) fn call_linker(
         &self,
         flags: &[String],
-        inputs: &[Input],
+        inputs: &[LinkerInput],
         context: Context,
     ) -> Result<Reply, ToolError> {
         cache::link(

@@ -3,22 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::pick::{self, Offer};
-use super::{Pick, target};
+use super::module::{Module, Opened, modules_of};
+use super::{Pick, pick, target};
 use crate::compile;
-use crate::format::host::Role;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::LINKER_OPTIONS;
-use crate::model::{Arch, Backend, CodeKind, FileKind, Options};
-use crate::project::{CompileCommand, Input, LinkSet, Mode, Target, Targets};
+use crate::model::{Arch, Backend, CodeKind, Options};
+use crate::project::{CompileCommand, LinkSet, Mode, Targets};
 use crate::store::Stamp;
-use crate::toolkit::{Context, Linker, Progress, ToolError};
+use crate::toolkit::{Context, LinkerLibrary, Progress, ToolError};
 
 pub(crate) struct Plan {
     pub set: LinkSet,
     /// With the options of a build's own link among those of the set.
     pub options: Options,
-    pub linker: Linker,
+    pub linker: LinkerLibrary,
     pub arch: Arch,
     /// Why that architecture, if the user named none.
     pub arch_reason: Option<String>,
@@ -31,30 +30,12 @@ pub(crate) struct Plan {
     pub modules: Vec<Module>,
 }
 
-/// One translation unit: a source, a bare file, or one fatbin of an object or archive member.
-///
-/// Each goes to the linker separately. Given whole files, it skips all but the first fatbin of an
-/// object, and passes over damaged members in silence.
-pub(crate) struct Module {
-    pub file: Arc<CodeFile>,
-    pub input: Arc<Input>,
-    /// The file, or `lib.a(member.o)`.
-    pub label: String,
-    /// Empty for a source.
-    pub offers: Vec<Offer>,
-    pub pick: Pick,
-    /// Of a source, with all layers of options.
-    pub command: Option<CompileCommand>,
-    /// What a source is compiled to.
-    pub form: Option<Target>,
-}
-
 impl Plan {
     /// Fails if the linker, or a build's compiler, is not there.
     pub fn new(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
         let unlinked = set.unlinked_source().map(|input| set.command_for(input));
         let linker = match &unlinked {
-            Some(command) => Linker {
+            Some(command) => LinkerLibrary {
                 backend: None,
                 library: compile::nvcc_of(command, None, context)?.library(),
             },
@@ -77,7 +58,7 @@ impl Plan {
             && stated_lto.unwrap_or_else(|| modules.iter().any(Module::has_lto_ir));
         let (arch, arch_reason) = target::settle(set, &modules, wants_lto, &linker);
         for module in &mut modules {
-            module.choose(arch, wants_lto, unlinked.is_some());
+            module.settle(arch, wants_lto, unlinked.is_some());
         }
         let mut plan = Self {
             set: set.clone(),
@@ -130,7 +111,9 @@ impl Plan {
     /// The compiled modules that have no code for `arch`.
     pub fn misfits(&self, arch: Arch) -> impl Iterator<Item = &Module> {
         let binaries = self.modules.iter().filter(|module| !module.is_source());
-        binaries.filter(move |module| pick::pick(&module.offers, arch, true) == Pick::NoFit)
+        binaries.filter(move |module| {
+            pick::pick(&module.offers, &module.finals, arch, true) == Pick::NoFit
+        })
     }
 
     /// Whether LTO is on and why, in words.
@@ -159,48 +142,6 @@ impl Plan {
     }
 }
 
-impl Module {
-    pub fn is_source(&self) -> bool {
-        self.pick == Pick::Source
-    }
-
-    /// The entries that go into the link.
-    pub fn picked(&self) -> &[usize] {
-        match &self.pick {
-            Pick::Entries(entries) => entries,
-            _ => &[],
-        }
-    }
-
-    pub fn picked_kind(&self) -> Option<CodeKind> {
-        let of_entry = || Some(self.file.entries[*self.picked().first()?].kind);
-        self.form.map(|form| form.kind).or_else(of_entry)
-    }
-
-    fn has_lto_ir(&self) -> bool {
-        match &self.command {
-            Some(command) => !command.is_from_build() || command.mode == Mode::Lto,
-            None => self
-                .offers
-                .iter()
-                .any(|offer| offer.kind == CodeKind::LtoIr && !offer.is_final),
-        }
-    }
-
-    fn choose(&mut self, arch: Arch, lto: bool, is_unlinked: bool) {
-        match &self.command {
-            None => self.pick = pick::pick(&self.offers, arch, lto),
-            Some(command) if is_unlinked => {
-                self.form = Some(command.targets.way_to(CodeKind::Sass, arch))
-            }
-            Some(command) if command.mode == Mode::WholeProgram => self.pick = Pick::NotRelocatable,
-            Some(command) => self.form = Some(pick::form_of(command, arch, lto)),
-        }
-    }
-}
-
-type Opened = (Arc<Input>, Arc<CodeFile>);
-
 fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
     let (mut files, mut unreadable) = (Vec::new(), Vec::new());
     let mut stamps: Vec<(PathBuf, Stamp)> = Vec::new();
@@ -223,35 +164,4 @@ fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
     }
     (context.observer)(Progress::Read(stamps));
     (files, unreadable)
-}
-
-fn modules_of((input, file): &Opened, set: &LinkSet) -> Vec<Module> {
-    let module = |label, offers, pick| Module {
-        file: Arc::clone(file),
-        input: Arc::clone(input),
-        label,
-        offers,
-        pick,
-        command: (file.kind == FileKind::Source).then(|| set.command_for(input)),
-        form: None,
-    };
-    if file.kind == FileKind::Source {
-        return vec![module(
-            file.path.display().to_string(),
-            Vec::new(),
-            Pick::Source,
-        )];
-    }
-    // Beside its relocatable code, a library's final code is only what was linked from it.
-    let mut roles = file.bundles.iter().map(|bundle| bundle.role());
-    let only_relocatable = file.kind.is_finished() && roles.any(|r| r == Some(Role::Relocatable));
-    let mut modules = Vec::new();
-    for bundle in &file.bundles {
-        let is_echo = only_relocatable && bundle.role() != Some(Role::Relocatable);
-        if !is_echo && !bundle.entries.is_empty() {
-            let label = file.label_of(&file.members[bundle.member]);
-            modules.push(module(label, pick::offers(file, bundle), Pick::NoFit));
-        }
-    }
-    modules
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::unit::{Unit, unit_from_entry};
 use super::{Module, Pick, Plan, members, parallel, probe};
 use crate::compile::{Compiled, Goal, compile};
-use crate::format::cubin::{self, Cubin};
-use crate::format::{fatbin, ptx};
-use crate::inspect::{self, EntryRef, Fault};
-use crate::model::{Backend, CodeKind, Symbols, text};
-use crate::project::Target;
+use crate::format::{cubin, fatbin, ptx};
+use crate::inspect::{self, Fault};
+use crate::model::{Backend, CodeKind, text};
+use crate::project::{LinkSet, SetInput, Target, is_device_runtime};
 use crate::toolkit::Context;
-use crate::toolkit::linker::{Input, InputKind, Output};
+use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 
 pub(crate) struct Prepared {
     pub plan: Plan,
@@ -29,20 +29,6 @@ pub(crate) enum Conflict {
     LtoWithDriver,
     /// 13.0 makes final code of LTO inputs, whatever `-r` says.
     RelocatableLto,
-}
-
-/// One input of the linker.
-pub(crate) struct Unit {
-    /// The index of its module in the plan.
-    pub module: usize,
-    pub kind: CodeKind,
-    pub input: Input,
-    /// Of LTO-IR, unpacked: `input` may be a tenth of that. Otherwise 0.
-    pub opaque_size: u64,
-    /// `None` for LTO-IR, which is opaque.
-    pub symbols: Option<Symbols>,
-    /// Its PTX: all of it, or what a cubin built with line information carries.
-    pub ptx: Vec<Arc<str>>,
 }
 
 impl Prepared {
@@ -197,7 +183,7 @@ impl Prepared {
         sources.find(|compiled| Arc::ptr_eq(&compiled.file, &module.file))
     }
 
-    pub fn inputs(&self) -> Vec<Input> {
+    pub fn inputs(&self) -> Vec<LinkerInput> {
         self.units.iter().map(|unit| unit.input.clone()).collect()
     }
 
@@ -216,48 +202,6 @@ impl Prepared {
             }
         }
         listing
-    }
-}
-
-impl Unit {
-    /// Where the link takes SASS, the PTX beside it in the fatbin is the same code.
-    fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
-        if !self.ptx.is_empty() {
-            return self.ptx.clone();
-        }
-        let siblings = module
-            .offers
-            .iter()
-            .filter(|offer| offer.kind == CodeKind::Ptx);
-        let picked = module
-            .picked()
-            .first()
-            .map(|&entry| module.file.entries[entry].arch.sm);
-        let nearest = siblings.min_by_key(|offer| offer.arch.sm.abs_diff(picked.unwrap_or(0)));
-        let text = nearest.and_then(|offer| module.file.entry(offer.entry).text().ok());
-        text.into_iter().map(Arc::from).collect()
-    }
-
-    fn lto_ir(module: usize, input: Input) -> Self {
-        Self {
-            module,
-            kind: CodeKind::LtoIr,
-            opaque_size: input.bytes.len() as u64,
-            input,
-            symbols: None,
-            ptx: Vec::new(),
-        }
-    }
-
-    fn from_ptx(module: usize, name: &str, text: String) -> Self {
-        Self {
-            module,
-            kind: CodeKind::Ptx,
-            input: Input::ptx(name, &text),
-            opaque_size: 0,
-            symbols: Some(ptx::symbols(&text)),
-            ptx: vec![text.into()],
-        }
     }
 }
 
@@ -310,7 +254,7 @@ fn compile_module(
     } else if output == Output::LtoIr {
         Some(Unit::lto_ir(
             index,
-            Input::new(name, InputKind::LtoIr, bytes.clone()),
+            LinkerInput::new(name, InputKind::LtoIr, bytes.clone()),
         ))
     } else {
         Some(Unit::from_ptx(index, name, text::decode(bytes)))
@@ -318,39 +262,29 @@ fn compile_module(
     Ok((compiled, unit))
 }
 
-fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, Fault> {
-    let mut unit = match entry.kind {
-        CodeKind::Ptx => Unit::from_ptx(module, name, entry.text()?),
-        CodeKind::Sass => {
-            let bytes = entry.bytes()?;
-            let cubin = Cubin::parse(&bytes).map_err(|error| entry.fault(error))?;
-            Unit {
-                module,
-                kind: CodeKind::Sass,
-                opaque_size: 0,
-                symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
-                ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
-                input: Input::new(name, InputKind::Cubin, bytes),
-            }
-        }
-        _ => {
-            let unit = Unit::lto_ir(module, lto_ir_input(name, entry)?);
-            return Ok(Unit {
-                opaque_size: entry.size(),
-                ..unit
-            });
-        }
+/// Makes the device runtime the last input of a set of built objects, or none if nothing calls it:
+/// nvJitLink would link all of it, and grow a 7 KB cubin to 195 KB.
+pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
+    let named = set
+        .inputs
+        .iter()
+        .find(|input| is_device_runtime(&input.path));
+    let named = named.map(|input| input.path.clone());
+    set.inputs.retain(|input| !is_device_runtime(&input.path));
+    let mut toolkits = context.toolchain.toolkits();
+    let Some(path) = named.or_else(|| toolkits.find_map(|toolkit| toolkit.cudadevrt.clone()))
+    else {
+        return;
     };
-    // In a fatbin of its own, an entry keeps the options and flags that its header records.
-    if let Some(fatbin) = entry.as_fatbin()? {
-        unit.input = Input::new(name, InputKind::Fatbin, fatbin);
+    set.inputs.push(SetInput {
+        only_needed: true,
+        ..SetInput::new(path.clone())
+    });
+    let is_wanted = Plan::new(set, context).is_ok_and(|plan| {
+        let plan = Prepared::new(plan, context).plan;
+        !plan.unreadable.is_empty() || plan.modules.iter().any(|module| module.file.path == path)
+    });
+    if !is_wanted {
+        set.inputs.pop();
     }
-    Ok(unit)
-}
-
-pub(super) fn lto_ir_input(name: &str, entry: EntryRef) -> Result<Input, Fault> {
-    Ok(match entry.as_fatbin()? {
-        Some(fatbin) => Input::new(name, InputKind::Fatbin, fatbin),
-        None => Input::new(name, InputKind::LtoIr, entry.bytes()?),
-    })
 }

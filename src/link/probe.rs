@@ -1,7 +1,7 @@
 //! Small generated inputs that make the optimizer keep, or reveal, what it would otherwise drop.
 
 use crate::model::{Arch, Need, Space};
-use crate::toolkit::linker::{Input, InputKind, Output};
+use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 use crate::toolkit::nvrtc::{self, Program};
 use crate::toolkit::{Limits, ToolError, Toolchain};
 
@@ -16,7 +16,7 @@ pub(super) fn is_generated(name: &str) -> bool {
 
 /// With any non-LTO input and no kernel, the optimizer keeps every external function. `needs` get
 /// empty definitions, so that a module links without those that it calls.
-pub(super) fn ptx_module(needs: &[Need]) -> Input {
+pub(super) fn ptx_module(needs: &[Need]) -> LinkerInput {
     let mut text = format!("{PTX_HEADER}.visible .func {PREFIX}outside() {{ ret; }}\n");
     text.extend(
         needs
@@ -24,7 +24,7 @@ pub(super) fn ptx_module(needs: &[Need]) -> Input {
             .filter(|need| is_identifier(&need.name))
             .map(stub),
     );
-    Input::ptx("fatscope-probe.ptx", &text)
+    LinkerInput::ptx("fatscope-probe.ptx", &text)
 }
 
 /// Whether this is the text of [`ptx_module`], as a cubin embeds it.
@@ -67,7 +67,7 @@ pub(super) fn keeper(
     arch: Arch,
     toolchain: &Toolchain,
     limits: &Limits,
-) -> Result<Input, ToolError> {
+) -> Result<LinkerInput, ToolError> {
     let source = format!(
         "extern \"C\" __device__ void {PREFIX}outside();
          extern \"C\" __global__ void {PREFIX}keep_functions() {{ {PREFIX}outside(); }}"
@@ -82,7 +82,7 @@ pub(super) fn anchor(
     arch: Arch,
     toolchain: &Toolchain,
     limits: &Limits,
-) -> Result<Input, ToolError> {
+) -> Result<LinkerInput, ToolError> {
     let (mut declarations, mut stores) = (String::new(), String::new());
     for (index, name) in names.iter().filter(|name| is_identifier(name)).enumerate() {
         declarations += &format!("extern \"C\" __device__ void {name}();\n");
@@ -105,12 +105,12 @@ fn compile(
     arch: Arch,
     toolchain: &Toolchain,
     limits: &Limits,
-) -> Result<Input, ToolError> {
+) -> Result<LinkerInput, ToolError> {
     let (compiler, name) = (toolchain.compiler()?.library, "fatscope-probe.cu");
     let options = vec!["-dlto".to_owned(), format!("-arch={}", arch.compute_name())];
     let key = compiler.key("probe").with(&text).with(options.join(" "));
     if let Some(((), bytes)) = key.load() {
-        return Ok(Input::new(name, InputKind::LtoIr, bytes));
+        return Ok(LinkerInput::new(name, InputKind::LtoIr, bytes));
     }
     let program = Program {
         prelude: String::new(),
@@ -127,5 +127,5 @@ fn compile(
         words: compilation.log,
     })?;
     key.store(&(), &bytes);
-    Ok(Input::new(name, InputKind::LtoIr, bytes))
+    Ok(LinkerInput::new(name, InputKind::LtoIr, bytes))
 }

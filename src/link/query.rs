@@ -1,12 +1,12 @@
 //! Looking into one LTO-IR module the only way there is: by asking the linker to optimize it.
 
-use super::prepare::lto_ir_input;
+use super::unit::lto_ir_input;
 use super::{cache, log, probe};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::model::{Arch, Diagnostic, Need, Severity, Version, text};
-use crate::toolkit::linker::{Input, Output, Reply};
+use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Limits, ToolError, Toolchain};
 
 /// The first linker whose relocatable link keeps every function of a lone module.
@@ -32,7 +32,7 @@ pub(crate) fn ptx_of_lto_ir(
 }
 
 pub(super) struct Query<'a> {
-    pub input: Input,
+    pub input: LinkerInput,
     /// One that the module fits.
     pub arch: Arch,
     pub toolchain: &'a Toolchain,
@@ -102,7 +102,7 @@ impl Query<'_> {
 
     fn link(
         &self,
-        mut inputs: Vec<Input>,
+        mut inputs: Vec<LinkerInput>,
         extra: &[&str],
         output: Output,
     ) -> Result<Reply, ToolError> {

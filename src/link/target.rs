@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Module;
-use super::pick::{Offer, best};
 use crate::compile;
+use crate::inspect::{self, Candidate, Purpose};
 use crate::model::{Arch, CodeKind, Suffix, text};
 use crate::project::{LinkSet, Targets};
 use crate::toolkit::Library;
@@ -16,7 +16,7 @@ const DEFAULT: Arch = Arch::plain(90);
 /// For a source by itself: this machine's GPU, if `tool` knows it.
 pub(crate) fn default_arch(tool: &Library) -> Arch {
     let gpu = driver::find().ok().map(|driver| &driver.gpu);
-    choose(&[], false, &tool.architectures(), gpu).0
+    likeliest(&[], false, &tool.architectures(), gpu).0
 }
 
 /// Those of the build's link, or else of its first source.
@@ -42,22 +42,28 @@ pub(super) fn settle(
     }
     let (arch, reason) = built.and_then(compile::usual_arch).unwrap_or_else(|| {
         let gpu = driver::find().ok().map(|driver| &driver.gpu);
-        choose(modules, lto, &linker.architectures(), gpu)
+        likeliest(modules, lto, &linker.architectures(), gpu)
     });
     (arch, Some(reason))
 }
 
 /// The architecture, and the reason as the end of a sentence that starts "chosen because".
-fn choose(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (Arch, String) {
+fn likeliest(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (Arch, String) {
     let binaries: Vec<&Module> = modules.iter().filter(|m| !m.offers.is_empty()).collect();
     let offered = binaries.iter().flat_map(|module| &module.offers);
     let mut candidates: BTreeSet<Arch> = offered.map(|offer| offer.arch).collect();
     candidates.insert(DEFAULT);
 
     let picks = |arch| {
-        binaries
-            .iter()
-            .filter_map(move |m| Some((*m, best(&m.offers, arch, lto)?)))
+        binaries.iter().filter_map(move |m| {
+            Some((
+                *m,
+                inspect::choose(
+                    m.offers.iter().copied(),
+                    Purpose::Link { target: arch, lto },
+                )?,
+            ))
+        })
     };
     if let Some(gpu) = gpu {
         let fits_all = |arch: &Arch| known.contains(arch) && picks(*arch).count() == binaries.len();
@@ -68,7 +74,8 @@ fn choose(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (
             );
         }
     }
-    let count = |arch, test: &dyn Fn(&Offer) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
+    let count =
+        |arch, test: &dyn Fn(&Candidate) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
     let merit = |&arch: &Arch| {
         (
             count(arch, &|_| true),

@@ -3,21 +3,20 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Page, Role};
-use crate::explain::Report;
-use crate::model::{Function, Resources, name, text};
+use crate::engine::Report;
+use crate::model::{Function, Metric, Reach, Resources, name, text};
 
 /// Kernels that get a table of their own.
 const MOST_KERNELS: usize = 200;
-const FIGURES: [&str; 4] = ["regs", "spill", "stack", "code"];
 
 pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
     let mut page = Page::new(width);
     page.heading("The set");
     let rows: Vec<_> = reports.iter().map(|report| set_row(report)).collect();
-    page.table(&[&["arch", "link", "LTO"][..], &FIGURES].concat(), 3, &rows);
+    page.table(&titles(&["arch", "link", "LTO"]), 3, &rows);
     page.paragraph(
         Role::Faint,
-        "Registers and stack are the most of any function. Spills and code are sums, in bytes.",
+        "Spills and code are sums, in bytes. The rest are the most of any function.",
     );
     for report in reports {
         if let Some(error) = report.diagnostics.iter().find(|d| d.is_error()) {
@@ -40,14 +39,10 @@ pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
             .iter()
             .zip(&kernels)
             .filter_map(|(report, kernels)| {
-                let cells = figures(&[kernels.get(kernel)?]);
+                let cells = Vec::from_iter(Metric::cells(Reach::Brief, kernels.get(kernel)?));
                 Some([&[report.plan().arch.to_string()][..], &cells].concat())
             });
-        page.table(
-            &[&["arch"][..], &FIGURES].concat(),
-            1,
-            &rows.collect::<Vec<_>>(),
-        );
+        page.table(&titles(&["arch"]), 1, &rows.collect::<Vec<_>>());
     }
     if let rest @ 1.. = names.len().saturating_sub(MOST_KERNELS) {
         page.heading(&format!("and {} more", text::count(rest, "kernel")));
@@ -74,17 +69,15 @@ fn set_row(report: &Report) -> Vec<String> {
         verdict.to_owned(),
         lto.to_owned(),
     ];
-    let resources: Vec<_> = functions(report).iter().map(|f| &f.resources).collect();
-    [&words[..], &figures(&resources)].concat()
+    let resources = || functions(report).iter().map(|function| &function.resources);
+    let totals = Metric::within(Reach::Brief).map(|metric| text::figure(metric.total(resources())));
+    words.into_iter().chain(totals).collect()
 }
 
-fn figures(all: &[&Resources]) -> [String; 4] {
-    let known = |figure: fn(&Resources) -> Option<u32>| all.iter().filter_map(move |r| figure(r));
-    let figures = [
-        known(|r| r.registers).max(),
-        known(|r| Some(r.spills?.stores)).reduce(u32::saturating_add),
-        known(|r| r.stack).max(),
-        known(|r| r.code_size).reduce(u32::saturating_add),
-    ];
-    figures.map(text::figure)
+fn titles(words: &[&'static str]) -> Vec<&'static str> {
+    words
+        .iter()
+        .copied()
+        .chain(Metric::headings(Reach::Brief))
+        .collect()
 }

@@ -3,7 +3,6 @@
 mod architectures;
 mod code;
 pub(crate) mod diff;
-mod entry;
 mod highlight;
 mod page;
 mod readable;
@@ -12,10 +11,9 @@ pub(crate) mod side_by_side;
 
 pub(crate) use architectures::architectures;
 pub(crate) use code::{sass, source};
-pub(crate) use entry::code_of;
 pub(crate) use page::Page;
 pub(crate) use readable::ptx;
-pub(crate) use rows::{Listing, Query};
+pub(crate) use rows::{Listing, Query, SideBySide};
 
 /// What a piece of text is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
 use super::highlight::{Language, highlight};
-use super::side_by_side::SideBySide;
 use super::{Role, Span};
 use crate::model::text;
 
@@ -210,4 +210,19 @@ fn displayed(line: &str, language: Language, most: usize) -> String {
         column += width;
     }
     text::printable(&shown).into_owned()
+}
+
+/// One function's source, PTX and SASS.
+pub(crate) struct SideBySide {
+    pub sources: Vec<(PathBuf, Listing)>,
+    pub ptx: Listing,
+    pub sass: Listing,
+    pub(super) instructions: Vec<Tie>,
+}
+
+pub(super) struct Tie {
+    pub sass_row: usize,
+    pub ptx_row: Option<usize>,
+    /// Source and row, from the innermost inlined function outwards.
+    pub places: Vec<(usize, usize)>,
 }

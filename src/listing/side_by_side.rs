@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 use regex::{Regex, bytes};
 
-use super::{Listing, code, readable};
+use super::rows::Tie;
+use super::{Listing, SideBySide, code, readable};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 
@@ -22,20 +23,6 @@ static ESCAPE: LazyLock<bytes::Regex> =
 pub(crate) const SOURCE: usize = 0;
 pub(crate) const PTX: usize = 1;
 pub(crate) const SASS: usize = 2;
-
-pub(crate) struct SideBySide {
-    pub sources: Vec<(PathBuf, Listing)>,
-    pub ptx: Listing,
-    pub sass: Listing,
-    instructions: Vec<Instruction>,
-}
-
-struct Instruction {
-    sass_row: usize,
-    ptx_row: Option<usize>,
-    /// Source and row, from the innermost inlined function outwards.
-    places: Vec<(usize, usize)>,
-}
 
 /// The rows that go with a cursor.
 #[derive(Default)]
@@ -93,7 +80,7 @@ impl SideBySide {
                 .into_iter()
                 .filter_map(|(path, line)| Some((source_of(path)?, line.checked_sub(1)?)));
             let ptx_row = in_ptx.first().and_then(|&(_, line)| ptx_row(line));
-            instructions.push(Instruction {
+            instructions.push(Tie {
                 sass_row,
                 ptx_row,
                 places: places.collect(),
@@ -134,7 +121,7 @@ impl SideBySide {
             _ => instructions.min_by_key(|i| i.sass_row.abs_diff(row)),
         };
         let place = origin.map_or(Some((source, row)), |origin| origin.places.first().copied());
-        let belongs = |instruction: &&Instruction| match place {
+        let belongs = |instruction: &&Tie| match place {
             Some(place) => instruction.places.contains(&place),
             None => origin.is_some_and(|origin| origin.ptx_row == instruction.ptx_row),
         };
@@ -163,7 +150,7 @@ fn unescaped(path: &str) -> String {
 }
 
 /// For each instruction, the files and lines in the `//##` comments last seen before it.
-fn places(disassembly: &str) -> Vec<Vec<(&str, usize)>> {
+pub(super) fn places(disassembly: &str) -> Vec<Vec<(&str, usize)>> {
     let (mut all, mut current, mut is_fresh) = (Vec::new(), Vec::new(), true);
     for line in disassembly.lines().map(str::trim_start) {
         if line.starts_with("//##") {

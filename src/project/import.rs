@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::build::{Step, Unit};
 use super::select::built_input;
 use super::{
-    CompileCommand, Compiler, Input, LinkSet, Mode, Project, ProjectError, Unapplied,
+    CompileCommand, Compiler, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied,
     is_device_runtime, shortest,
 };
 use crate::model::{Code, Diagnostic, Options, Severity, text};
@@ -76,7 +76,7 @@ impl Project {
                 if command.mode != Mode::WholeProgram {
                     obstacle =
                         obstacle.or(obstacle_to(&command, &import.set.options, is_own_compiler));
-                    sources.push(Input {
+                    sources.push(SetInput {
                         only_needed,
                         ..source_input(unit, command, &mut Vec::new())
                     });
@@ -154,7 +154,11 @@ fn obstacle_to(
 }
 
 /// The source with as much of its command as a set may hold. The rest goes to `unapplied`.
-fn source_input(unit: &Unit, mut command: CompileCommand, unapplied: &mut Vec<Unapplied>) -> Input {
+fn source_input(
+    unit: &Unit,
+    mut command: CompileCommand,
+    unapplied: &mut Vec<Unapplied>,
+) -> SetInput {
     let reason =
         "a link set runs only the toolkit's nvcc, with flags that are known to be harmless";
     let variables = command
@@ -175,8 +179,8 @@ fn source_input(unit: &Unit, mut command: CompileCommand, unapplied: &mut Vec<Un
             .map(|word| Unapplied::new(word, reason)),
     );
     command.compiler = Compiler::ToolkitNvcc;
-    Input {
+    SetInput {
         command: Some(Arc::new(command)),
-        ..Input::new(shortest(&unit.source))
+        ..SetInput::new(shortest(&unit.source))
     }
 }

@@ -24,5 +24,5 @@ pub(crate) use import::Import;
 pub(crate) use nvcc::{Target, Targets, Unapplied};
 pub(crate) use open::{Project, builds_above, builds_in, is_cmake_folder, is_project, shortest};
 pub(crate) use select::Selection;
-pub(crate) use set::{Held, Input, LinkSet, Overrides};
+pub(crate) use set::{Held, LinkSet, Overrides, SetInput};
 pub(crate) use trust::Review;

@@ -8,7 +8,7 @@ use super::build::{Step, Unit, tidy};
 use super::error::Part;
 use super::nvcc::Invocation;
 use super::{
-    CompileCommand, DeviceLink, Input, LinkSet, Mode, Project, ProjectError, is_device_runtime,
+    CompileCommand, DeviceLink, LinkSet, Mode, Project, ProjectError, SetInput, is_device_runtime,
     shortest,
 };
 use crate::inspect;
@@ -230,17 +230,17 @@ impl Selection {
         let (command, invocation) = unit.read(true)?;
         unit.check_present(&command)?;
         self.read.extend(invocation.options_files);
-        self.set.inputs.push(Input {
+        self.set.inputs.push(SetInput {
             only_needed,
             command: Some(Arc::new(command)),
-            ..Input::new(shortest(&unit.source))
+            ..SetInput::new(shortest(&unit.source))
         });
         Ok(())
     }
 }
 
 /// `None` for a file with only host or final code. One that is not built yet is expected.
-pub(super) fn built_input(path: &Path) -> Option<Input> {
+pub(super) fn built_input(path: &Path) -> Option<SetInput> {
     let only_needed = match inspect::open(path) {
         Ok(file) if file.kind == FileKind::Source => return None,
         Ok(file) => file.is_linkable().then_some(matches!(
@@ -256,8 +256,8 @@ pub(super) fn built_input(path: &Path) -> Option<Input> {
             (!is_host_object && !name.contains(".so")).then_some(name.ends_with(".a"))?
         }
     };
-    Some(Input {
+    Some(SetInput {
         only_needed,
-        ..Input::new(path.to_owned())
+        ..SetInput::new(path.to_owned())
     })
 }

@@ -10,7 +10,7 @@ use crate::model::{Arch, Backend, Options, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<SetInput>,
     /// `None` lets the inputs decide.
     pub arch: Option<Arch>,
     /// `None` means on if there is LTO-IR or a source.
@@ -43,7 +43,7 @@ impl Overrides {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Input {
+pub(crate) struct SetInput {
     pub path: PathBuf,
     pub enabled: bool,
     /// Of an archive, link only the members that have kernels or that others need.
@@ -78,7 +78,7 @@ impl std::fmt::Debug for Held {
     }
 }
 
-impl Input {
+impl SetInput {
     pub fn held(file: Arc<CodeFile>) -> Self {
         let named = Self::new(file.path.clone());
         Self {
@@ -103,7 +103,7 @@ impl Input {
 }
 
 impl LinkSet {
-    pub fn enabled_inputs(&self) -> impl Iterator<Item = &Input> {
+    pub fn enabled_inputs(&self) -> impl Iterator<Item = &SetInput> {
         self.inputs.iter().filter(|input| input.enabled)
     }
 
@@ -119,14 +119,14 @@ impl LinkSet {
     }
 
     /// The one place where the layers meet: the build, the set, and the input's own options.
-    pub fn command_for(&self, input: &Input) -> CompileCommand {
+    pub fn command_for(&self, input: &SetInput) -> CompileCommand {
         let lone = CompileCommand::lone(&input.path);
         let base = input.command.as_deref().unwrap_or(&lone);
         base.overlaid(&self.options.overlaid(&input.options))
     }
 
     /// The only input, if the build's compiler finishes it with no link.
-    pub fn unlinked_source(&self) -> Option<&Input> {
+    pub fn unlinked_source(&self) -> Option<&SetInput> {
         let mut inputs = self.enabled_inputs();
         let only = inputs.next().filter(|_| inputs.next().is_none())?;
         let asks_for_link = self.lto.is_some() || self.device_link.is_some();
@@ -167,7 +167,7 @@ impl LinkSet {
             }
         }
         for input in self.enabled_inputs() {
-            let is_plain = *input == Input::new(input.path.clone());
+            let is_plain = *input == SetInput::new(input.path.clone());
             words.push(is_plain.then(|| text::operand(&input.path))?);
         }
         Some(words)

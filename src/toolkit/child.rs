@@ -2,13 +2,14 @@
 
 use std::io::{Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::ToolError;
-use crate::model::Cancel;
+use crate::model::{Cancel, Cancelled};
 use crate::platform;
 
 /// How often a waiting thread looks at its cancel flag.
@@ -37,6 +38,31 @@ impl Limits {
     }
 }
 
+/// Leave for one child to work. However deeply work is nested, only so many run at once.
+pub(super) struct Permit;
+
+/// One for each core, and two more so that a preview or a listing need not wait for a long link.
+static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> = LazyLock::new(|| {
+    crossbeam_channel::bounded(thread::available_parallelism().map_or(1, usize::from) + 2)
+});
+
+impl Permit {
+    pub fn take(limits: &Limits) -> Result<Self, Cancelled> {
+        loop {
+            limits.cancel.check()?;
+            if PERMITS.0.send_timeout((), PATIENCE).is_ok() {
+                return Ok(Self);
+            }
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let _ = PERMITS.1.try_recv();
+    }
+}
+
 pub(super) struct Output {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
@@ -51,7 +77,7 @@ pub(super) fn run(
     input: &[&[u8]],
     limits: &Limits,
 ) -> Result<Output, ToolError> {
-    limits.cancel.check()?;
+    let _permit = Permit::take(limits)?;
     let mut running = Running::start(tool, command)?;
     let (stdout, stderr) = running.exchange(input, limits)?;
     let output = Output {
@@ -193,7 +219,7 @@ fn feed(pipe: Option<impl Write>, parts: &[&[u8]]) {
     }
 }
 
-fn drain(pipe: Option<impl Read>, _reading: crossbeam_channel::Sender<()>) -> Vec<u8> {
+fn drain(pipe: Option<impl Read>, _reading: Sender<()>) -> Vec<u8> {
     let mut bytes = Vec::new();
     if let Some(mut pipe) = pipe {
         let _ = pipe.read_to_end(&mut bytes);

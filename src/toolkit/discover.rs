@@ -2,44 +2,19 @@
 
 use std::collections::HashSet;
 use std::env;
-use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::layout::expand;
-use super::{Limits, Toolkit, child, install};
+use super::layout::{Origin, expand};
+use super::{Limits, ToolkitFolder, child, install};
 use crate::model::{Cancel, text};
 use crate::platform::NAMES;
 
-/// How a toolkit was found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Requested,
-    Variable(&'static str),
-    Conda,
-    Python,
-    System,
-    Setup,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Requested => "--toolkit or FATSCOPE_TOOLKIT",
-            Self::Variable(name) => name,
-            Self::Conda => "the conda environment",
-            Self::Python => "the Python environment",
-            Self::System => "the system",
-            Self::Setup => "fatscope setup",
-        })
-    }
-}
-
 /// Every toolkit on this machine, each once, the more deliberately chosen ones first.
-pub(super) fn discover() -> Vec<Toolkit> {
+pub(super) fn discover() -> Vec<ToolkitFolder> {
     let mut seen_roots = HashSet::new();
     let mut seen_parts = HashSet::new();
     let mut toolkits = Vec::new();
@@ -48,7 +23,7 @@ pub(super) fn discover() -> Vec<Toolkit> {
             .canonicalize()
             .is_ok_and(|real| seen_roots.insert(real))
         {
-            toolkits.extend(Toolkit::all_in(&root, origin));
+            toolkits.extend(ToolkitFolder::all_in(&root, origin));
         }
     }
     toolkits.retain(|toolkit| {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::layout::expand;
 use super::packages::Release;
-use super::{Limits, Origin, ToolError, Toolkit, child};
+use super::{Limits, Origin, ToolError, ToolkitFolder, child};
 use crate::model::{Cancel, text};
 use crate::platform;
 
@@ -175,7 +175,7 @@ fn installer() -> Option<(&'static str, Command)> {
 }
 
 fn has_linker(folder: &Path) -> bool {
-    let toolkits = Toolkit::all_in(folder, Origin::Setup);
+    let toolkits = ToolkitFolder::all_in(folder, Origin::Setup);
     toolkits.iter().any(|toolkit| toolkit.linker.is_some())
 }
 

@@ -1,11 +1,11 @@
 //! What one folder holds of a toolkit. Looks at names and symbol tables, and runs nothing.
 
+use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::Origin;
 use crate::format::host::HostElf;
-use crate::format::{Region, scan};
+use crate::format::{Region, search};
 use crate::model::Version;
 use crate::platform::{NAMES, Names};
 use crate::store::Key;
@@ -18,7 +18,7 @@ const VERSIONED_ENTRY: &str = "__nvJitLinkCreate_";
 
 /// The parts of one CUDA release that were found in one place. Any of them may be missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Toolkit {
+pub(crate) struct ToolkitFolder {
     pub root: PathBuf,
     pub origin: Origin,
     pub linker: Option<Library>,
@@ -44,7 +44,7 @@ impl Library {
     }
 }
 
-impl Toolkit {
+impl ToolkitFolder {
     /// The toolkits in a toolkit root, a conda or Python environment, or pip's target folder.
     pub(super) fn all_in(root: &Path, origin: Origin) -> Vec<Self> {
         Self::all_named(root, origin, NAMES)
@@ -178,7 +178,7 @@ fn linker_version(path: &Path) -> Option<Version> {
     let region = Region::from_file(File::open(path).ok()?).ok()?;
     let names = match HostElf::parse(&region) {
         Ok(elf) => elf.defined_names().ok()?,
-        Err(_) => scan::strings_starting(&region, VERSIONED_ENTRY),
+        Err(_) => search::strings_starting(&region, VERSIONED_ENTRY),
     };
     let version = |name: &String| {
         let numbers = name.strip_prefix(VERSIONED_ENTRY)?;
@@ -209,6 +209,30 @@ fn version_in_name(path: &Path) -> Option<Version> {
     Some(Version::new(number / 10, number % 10))
 }
 
+/// How a toolkit was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Requested,
+    Variable(&'static str),
+    Conda,
+    Python,
+    System,
+    Setup,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Requested => "--toolkit or FATSCOPE_TOOLKIT",
+            Self::Variable(name) => name,
+            Self::Conda => "the conda environment",
+            Self::Python => "the Python environment",
+            Self::System => "the system",
+            Self::Setup => "fatscope setup",
+        })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::process::Command;
@@ -226,7 +250,7 @@ mod tests {
         install.arg(folder.path().join("Lib/site-packages"));
         assert!(install.status().unwrap().success());
 
-        let find = |names| Toolkit::all_named(folder.path(), Origin::Python, names);
+        let find = |names| ToolkitFolder::all_named(folder.path(), Origin::Python, names);
         let [toolkit] = &find(&Names::WINDOWS)[..] else {
             panic!("there should be one toolkit");
         };

@@ -6,7 +6,7 @@ use std::ptr;
 use serde::{Deserialize, Serialize};
 
 use super::foreign::{CStrings, Destroy, Handle, Loaded};
-use super::worker::{self, Answer, Handled};
+use super::worker::{self, Answer, Handled, Task};
 use super::{Limits, ToolError, Toolchain};
 use crate::model::Arch;
 
@@ -30,10 +30,10 @@ pub(crate) fn pack(
     limits: &Limits,
 ) -> Result<Vec<u8>, ToolError> {
     let number = |(arch, _): &(Arch, _)| arch.to_string().replacen("sm_", "", 1);
-    let request = worker::Request::Pack(Request {
+    let request = Request {
         library: toolchain.packer()?.into(),
         architectures: cubins.iter().map(number).collect(),
-    });
+    };
     let cubins: Vec<&[u8]> = cubins.iter().map(|&(_, bytes)| bytes).collect();
     let answer: Answer<Option<String>> = worker::call(TOOL, &request, &cubins, limits)?;
     let tool = TOOL.to_owned();
@@ -47,7 +47,7 @@ pub(crate) fn pack(
 }
 
 /// The answer's body is why it refused, if it did.
-pub(super) fn pack_here(request: &Request, cubins: &[&[u8]]) -> Handled {
+fn pack_here(request: &Request, cubins: &[&[u8]]) -> Handled {
     let api = Loaded::open(&request.library)?;
     let architectures = CStrings::new(&request.architectures);
     let mut handle: Handle = ptr::null_mut();
@@ -77,5 +77,13 @@ pub(super) fn pack_here(request: &Request, cubins: &[&[u8]]) -> Handled {
         let fatbin = api.fetch(handle, "nvFatbinSize", "nvFatbinGet")?;
         destroy(&mut handle);
         worker::answer(refusal, fatbin)
+    }
+}
+
+impl Task for Request {
+    const NAME: &'static str = "pack";
+
+    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
+        pack_here(self, attachments)
     }
 }

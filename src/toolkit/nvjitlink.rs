@@ -1,6 +1,7 @@
 //! nvJitLink, NVIDIA's device linker, bound by hand: cudarc has no binding for it.
 
 use std::ffi::{OsString, c_char, c_int};
+use std::path::Path;
 use std::ptr;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Library;
 use super::foreign::{CStrings, Destroy, Handle, Loaded};
 use super::linker::{Order, Output, Reply, Stage};
-use super::worker::{self, Handled};
+use super::worker::{self, Handled, Task};
 use crate::model::{Version, text};
 
 type Create = unsafe extern "C" fn(*mut Handle, u32, *const *const c_char) -> c_int;
@@ -35,7 +36,7 @@ impl Request {
     }
 }
 
-pub(super) fn link_here(Request { library, order }: &Request, data: &[&[u8]]) -> Handled {
+fn link_here(Request { library, order }: &Request, data: &[&[u8]]) -> Handled {
     let api = Loaded::open(library)?;
     let options = CStrings::new(&order.options);
     // The linker keeps these pointers until the link ends.
@@ -83,5 +84,29 @@ pub(super) fn link_here(Request { library, order }: &Request, data: &[&[u8]]) ->
             destroy(&mut handle);
         }
         worker::answer(reply, output)
+    }
+}
+
+impl Task for Request {
+    const NAME: &'static str = "link";
+
+    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
+        link_here(self, attachments)
+    }
+
+    fn library(&self) -> Option<&Path> {
+        Some(self.library.as_ref())
+    }
+}
+
+/// Only loads this library.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Load(pub OsString);
+
+impl Task for Load {
+    const NAME: &'static str = "load";
+
+    fn run_here(&self, _: &[&[u8]], _: bool) -> Handled {
+        Loaded::open(&self.0).and_then(|_| worker::answer((), Vec::new()))
     }
 }

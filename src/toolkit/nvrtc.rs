@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::foreign::{CStrings, Destroy, Handle, Loaded};
 use super::linker::Output;
-use super::worker::{self, Answer, Handled};
+use super::worker::{self, Answer, Handled, Task};
 use super::{Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
 use crate::platform::NAMES;
@@ -76,20 +76,6 @@ pub(super) struct Request {
     program: Program,
 }
 
-impl Request {
-    /// Tells apart the workers that have different headers precompiled. Empty for none.
-    pub fn warmth(&self) -> String {
-        let Program {
-            prelude, options, ..
-        } = &self.program;
-        if prelude.is_empty() {
-            String::new()
-        } else {
-            format!("{prelude}{options:?}")
-        }
-    }
-}
-
 pub(crate) fn compile(
     nvrtc: &Library,
     mut program: Program,
@@ -138,13 +124,13 @@ pub(crate) fn keep_ready_for(nvrtc: &Library, warm_up: Program) {
     worker::keep_ready(tool, &nvrtc.path, &request(nvrtc, warm_up), 1);
 }
 
-fn request(nvrtc: &Library, program: Program) -> worker::Request {
+fn request(nvrtc: &Library, program: Program) -> Request {
     let builtins = layout::nvrtc_builtins(&nvrtc.path, NAMES);
-    worker::Request::Compile(Request {
+    Request {
         library: nvrtc.path.clone().into(),
         builtins: builtins.map(|builtins| builtins.path.into()),
         program,
-    })
+    }
 }
 
 fn traced_headers(trace: &Path) -> Option<Vec<ReadHeader>> {
@@ -173,7 +159,7 @@ fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
 }
 
 /// The answer's body is whether it compiled, and the log.
-pub(super) fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
+fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
     // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
     request.builtins.as_deref().map(Loaded::open).transpose()?;
     let api = Loaded::open(&request.library)?;
@@ -228,5 +214,24 @@ pub(super) fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
             destroy(&mut program);
         }
         worker::answer((status == 0, log), output)
+    }
+}
+
+impl Task for Request {
+    const NAME: &'static str = "compile";
+
+    fn run_here(&self, _: &[&[u8]], is_warm_up: bool) -> Handled {
+        compile_here(self, is_warm_up)
+    }
+
+    fn library(&self) -> Option<&Path> {
+        Some(self.library.as_ref())
+    }
+
+    fn warmth(&self) -> String {
+        match &*self.program.prelude {
+            "" => String::new(),
+            prelude => format!("{prelude}{:?}", self.program.options),
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::discover::discover;
-use super::{Library, Linker, Origin, ToolError, Toolkit, driver, packages};
+use super::{Library, LinkerLibrary, Origin, ToolError, ToolkitFolder, driver, packages};
 use crate::model::{Arch, Backend, Suffix, Version, text};
 
 /// What `--toolkit` asks for.
@@ -39,7 +39,7 @@ impl From<&Path> for Choice {
         match &*text {
             "" => Self::Newest,
             "none" => Self::Nothing,
-            _ if is_number && Toolkit::all_in(word, Origin::Requested).is_empty() => {
+            _ if is_number && ToolkitFolder::all_in(word, Origin::Requested).is_empty() => {
                 Self::Version(text.into_owned())
             }
             _ => Self::Folder(word.to_owned()),
@@ -51,9 +51,9 @@ impl From<&Path> for Choice {
 #[derive(Debug)]
 pub(crate) struct Toolchain {
     choice: Choice,
-    primary: Option<Toolkit>,
+    primary: Option<ToolkitFolder>,
     /// Searched for only when needed: a whole toolkit named by its folder needs no search.
-    discovered: OnceLock<Vec<Toolkit>>,
+    discovered: OnceLock<Vec<ToolkitFolder>>,
 }
 
 /// NVRTC with the headers that suit it.
@@ -104,21 +104,21 @@ impl Toolchain {
         &self.choice
     }
 
-    pub fn primary(&self) -> Option<&Toolkit> {
+    pub fn primary(&self) -> Option<&ToolkitFolder> {
         self.primary.as_ref()
     }
 
     /// Every toolkit, the one in use first. The search starts only if more than that is taken.
-    pub fn toolkits(&self) -> impl Iterator<Item = &Toolkit> {
+    pub fn toolkits(&self) -> impl Iterator<Item = &ToolkitFolder> {
         let others = std::iter::once_with(|| {
-            let primary = self.primary.as_ref().map(Toolkit::parts);
+            let primary = self.primary.as_ref().map(ToolkitFolder::parts);
             let others = self.discovered().iter();
             others.filter(move |toolkit| Some(toolkit.parts()) != primary)
         });
         self.primary.iter().chain(others.flatten())
     }
 
-    pub fn linker(&self, backend: Backend) -> Result<Linker, ToolError> {
+    pub fn linker(&self, backend: Backend) -> Result<LinkerLibrary, ToolError> {
         if backend == Backend::Driver {
             return Ok(driver::find()?.linker());
         }
@@ -130,13 +130,13 @@ impl Toolchain {
             }
             error
         })?;
-        Ok(Linker {
+        Ok(LinkerLibrary {
             backend: Some(backend),
             library,
         })
     }
 
-    pub fn nvjitlink(&self) -> Result<Linker, ToolError> {
+    pub fn nvjitlink(&self) -> Result<LinkerLibrary, ToolError> {
         self.linker(Backend::NvJitLink)
     }
 
@@ -154,13 +154,14 @@ impl Toolchain {
     }
 
     /// Never newer than the linker, which could not read its output.
-    pub fn compiler_for(&self, linker: Option<&Linker>) -> Result<Compiler, ToolError> {
+    pub fn compiler_for(&self, linker: Option<&LinkerLibrary>) -> Result<Compiler, ToolError> {
         let newest_usable = linker.map(|linker| linker.version);
-        let usable = |toolkit: &&Toolkit| {
+        let usable = |toolkit: &&ToolkitFolder| {
             let nvrtc = toolkit.nvrtc.as_ref();
             nvrtc.is_some_and(|nvrtc| newest_usable.is_none_or(|most| nvrtc.version <= most))
         };
-        let nvrtc_version = |toolkit: &&Toolkit| toolkit.nvrtc.as_ref().map(|nvrtc| nvrtc.version);
+        let nvrtc_version =
+            |toolkit: &&ToolkitFolder| toolkit.nvrtc.as_ref().map(|nvrtc| nvrtc.version);
         let toolkit = self.primary().filter(usable).or_else(|| {
             let others = self.toolkits().filter(usable);
             others.min_by_key(|toolkit| Reverse(nvrtc_version(toolkit)))
@@ -169,7 +170,7 @@ impl Toolchain {
         let (toolkit, library) = found
             .ok_or_else(|| self.missing_compiler("compiling sources needs an NVRTC", linker))?;
 
-        let has_suitable_headers = |other: &&Toolkit| {
+        let has_suitable_headers = |other: &&ToolkitFolder| {
             let major = other.version().map(|version| version.major);
             !other.includes.is_empty() && major == Some(library.version.major)
         };
@@ -217,7 +218,7 @@ impl Toolchain {
         }
     }
 
-    pub(super) fn missing_compiler(&self, need: &str, linker: Option<&Linker>) -> ToolError {
+    pub(super) fn missing_compiler(&self, need: &str, linker: Option<&LinkerLibrary>) -> ToolError {
         let Some(linker) = linker else {
             return self.missing(need);
         };
@@ -233,19 +234,19 @@ impl Toolchain {
         error
     }
 
-    fn discovered(&self) -> &[Toolkit] {
+    fn discovered(&self) -> &[ToolkitFolder] {
         if self.choice == Choice::Nothing {
             return &[];
         }
         self.discovered.get_or_init(discover)
     }
 
-    fn with_version(&self, wanted: &str) -> Result<Toolkit, ToolError> {
+    fn with_version(&self, wanted: &str) -> Result<ToolkitFolder, ToolError> {
         let toolkits = self.discovered().iter();
         let is_wanted =
-            |toolkit: &&Toolkit| toolkit.version().is_some_and(|v| v.is_named_by(wanted));
+            |toolkit: &&ToolkitFolder| toolkit.version().is_some_and(|v| v.is_named_by(wanted));
         newest(toolkits.clone().filter(is_wanted)).ok_or_else(|| {
-            let found = match text::list(toolkits.filter_map(Toolkit::version), 8) {
+            let found = match text::list(toolkits.filter_map(ToolkitFolder::version), 8) {
                 none if none.is_empty() => String::new(),
                 versions => format!(", only {versions}"),
             };
@@ -261,8 +262,8 @@ impl Toolchain {
 }
 
 /// The toolkit with the newest linker; of equals, the first that also has a compiler.
-fn newest<'a>(toolkits: impl Iterator<Item = &'a Toolkit>) -> Option<Toolkit> {
-    let merit = |toolkit: &&Toolkit| {
+fn newest<'a>(toolkits: impl Iterator<Item = &'a ToolkitFolder>) -> Option<ToolkitFolder> {
+    let merit = |toolkit: &&ToolkitFolder| {
         let linker = toolkit.linker.as_ref().map(|linker| linker.version);
         Reverse((
             linker,
@@ -273,13 +274,15 @@ fn newest<'a>(toolkits: impl Iterator<Item = &'a Toolkit>) -> Option<Toolkit> {
     toolkits.min_by_key(merit).cloned()
 }
 
-fn in_folder(folder: &Path) -> Result<Toolkit, ToolError> {
+fn in_folder(folder: &Path) -> Result<ToolkitFolder, ToolError> {
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
-    newest(Toolkit::all_in(&absolute, Origin::Requested).iter()).ok_or_else(|| ToolError::Missing {
-        problem: format!("there is no CUDA toolkit in {}", folder.display()),
-        fix: "give --toolkit a toolkit root, a conda prefix or the folder that pip installed \
+    newest(ToolkitFolder::all_in(&absolute, Origin::Requested).iter()).ok_or_else(|| {
+        ToolError::Missing {
+            problem: format!("there is no CUDA toolkit in {}", folder.display()),
+            fix: "give --toolkit a toolkit root, a conda prefix or the folder that pip installed \
               into; or run `fatscope setup`"
-            .to_owned(),
+                .to_owned(),
+        }
     })
 }
 

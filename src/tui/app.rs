@@ -7,20 +7,11 @@ use ratatui::layout::Rect;
 
 use super::dialog::{self, Dialog, Reaction};
 use super::keys::{self, Action};
-use super::mouse::Target;
+use super::target::{Pane, Target};
 use crate::model::{Fix, Location, text};
 use crate::workbench::{Motion, Sheet, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Pane {
-    Project,
-    Inputs,
-    Linked,
-    Viewer,
-    Problems,
-}
 
 pub(super) enum Request {
     Suspend,

@@ -6,6 +6,7 @@ mod draw;
 mod editor;
 mod keys;
 mod mouse;
+mod target;
 mod terminal;
 mod theme;
 

@@ -1,44 +1,14 @@
 //! The mouse: the wheel scrolls what is under it, and a click selects.
 
-use std::ops::Range;
-
 use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::app::{App, Pane};
+use super::app::App;
 use super::dialog::Reaction;
-use super::keys::Action;
-use crate::workbench::{Motion, Tab};
+use super::target::{Pane, Target};
+use crate::workbench::Motion;
 
 const WHEEL_ROWS: isize = 3;
-
-#[derive(Clone, Debug)]
-pub(super) enum Target {
-    Pane(Pane),
-    /// A list, with the indices of its rows on screen.
-    Rows(Pane, Range<usize>),
-    /// One item that takes several lines.
-    Item(Pane, usize),
-    /// A control on a row of the inputs.
-    Checkbox(usize),
-    Fold(usize),
-    Heading(usize),
-    /// One of the side-by-side columns, with its rows on screen.
-    Column(usize, Range<usize>),
-    Tab(Tab),
-    Action(Action),
-}
-
-impl Target {
-    fn pane(&self) -> Option<Pane> {
-        match *self {
-            Self::Pane(pane) | Self::Rows(pane, _) | Self::Item(pane, _) => Some(pane),
-            Self::Checkbox(_) | Self::Fold(_) => Some(Pane::Inputs),
-            Self::Heading(_) | Self::Column(..) => Some(Pane::Viewer),
-            Self::Tab(_) | Self::Action(_) => None,
-        }
-    }
-}
 
 impl App {
     pub(super) fn point(&mut self, mouse: MouseEvent) {

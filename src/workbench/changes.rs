@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::linked_rows::{LinkedRow, rows_of};
 use super::{Subject, Tab, Workbench};
-use crate::explain::Report;
+use crate::engine::Report;
 use crate::listing::diff::Side;
 use crate::model::{Function, name};
-
-use super::linked_rows::{LinkedRow, rows_of};
 
 #[derive(Clone, Default)]
 pub(crate) enum Baseline {

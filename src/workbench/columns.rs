@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{Motion, Scroll};
-use crate::listing::side_by_side::{Lit, SASS, SOURCE, SideBySide};
+use crate::listing::SideBySide;
+use crate::listing::side_by_side::{Lit, SASS, SOURCE};
 use crate::model::Location;
 
 pub(crate) struct Columns {

@@ -6,7 +6,7 @@ use super::files::FileId;
 use super::{Event, LinkedRow, Motion, Node, Part, Subject, Tab, Workbench};
 use crate::explain;
 use crate::model::{Arch, Backend, FileKind, Fix, Location};
-use crate::project::{Input, set_file};
+use crate::project::{SetInput, set_file};
 use crate::toolkit::{Choice, Toolchain};
 
 impl Workbench {
@@ -40,7 +40,7 @@ impl Workbench {
                 self.inform(format!("{} is open already", path.display()));
                 id
             }
-            None => self.files.add(Input::new(path), None),
+            None => self.files.add(SetInput::new(path), None),
         };
         self.files.read_changed(&mut self.jobs);
         self.tree.select(Node::whole(id));
@@ -211,7 +211,7 @@ impl Workbench {
                     .files
                     .find(&path)
                     .map(|file| file.id)
-                    .unwrap_or_else(|| self.files.add(Input::new(path), None));
+                    .unwrap_or_else(|| self.files.add(SetInput::new(path), None));
                 self.files.set_enabled(id, true);
                 self.files.read_changed(&mut self.jobs);
             }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Event, Workbench};
-use crate::inspect::{CodeFile, Sweep, extract};
-use crate::link::Emit;
+use crate::engine::Emit;
+use crate::inspect::{CodeFile, ParallelScan, extract};
 use crate::model::text;
 use crate::store;
 use crate::toolkit::Context;
@@ -44,9 +44,8 @@ impl Workbench {
                 Vec::from_iter(entries),
                 extract::Namer::default().names(&file),
             );
-            let sweep = Sweep::quiet(&outbox.limits.cancel);
-            let Ok(results) = extract::write(&file, &chosen, &names, &folder, &inputs, sweep)
-            else {
+            let scan = ParallelScan::quiet(&outbox.limits.cancel);
+            let Ok(results) = extract::write(&file, &chosen, &names, &folder, &inputs, scan) else {
                 return;
             };
             let written: Result<Vec<PathBuf>, _> = results.into_iter().collect();

@@ -11,7 +11,7 @@ use super::jobs::Job;
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs};
 use crate::inspect::{self, CodeFile, Fault};
-use crate::project::Input;
+use crate::project::SetInput;
 use crate::store::Stamp;
 
 /// Names an open file for as long as it is open, wherever it moves in the list.
@@ -34,7 +34,7 @@ pub(crate) struct OpenFile {
     pub id: FileId,
     pub path: PathBuf,
     /// What a set file says of it.
-    stated: Input,
+    stated: SetInput,
     /// `None` until it has been read once.
     pub content: Option<Result<Arc<CodeFile>, Fault>>,
     pub linkable: bool,
@@ -116,7 +116,7 @@ impl Files {
     }
 
     /// Call [`Self::read_changed`] after the last one. With no `choice`, the content decides.
-    pub(super) fn add(&mut self, input: Input, choice: Option<bool>) -> FileId {
+    pub(super) fn add(&mut self, input: SetInput, choice: Option<bool>) -> FileId {
         let id = FileId(self.next_id);
         self.next_id += 1;
         self.list.push(OpenFile {
@@ -132,7 +132,7 @@ impl Files {
     }
 
     /// Files that stay open keep their identity, and are not read again.
-    pub(super) fn replace_all(&mut self, inputs: impl Iterator<Item = (Input, Option<bool>)>) {
+    pub(super) fn replace_all(&mut self, inputs: impl Iterator<Item = (SetInput, Option<bool>)>) {
         let mut earlier = std::mem::take(&mut self.list);
         for (input, choice) in inputs {
             match earlier
@@ -170,10 +170,10 @@ impl Files {
     }
 
     /// The link's inputs, once every file has been seen.
-    pub(super) fn inputs(&self) -> Option<Vec<Input>> {
+    pub(super) fn inputs(&self) -> Option<Vec<SetInput>> {
         let input = |file: &OpenFile| {
             file.content.as_ref()?;
-            Some(Input {
+            Some(SetInput {
                 enabled: file.is_enabled(),
                 ..file.stated.clone()
             })

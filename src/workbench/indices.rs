@@ -8,7 +8,7 @@ use super::jobs::Job;
 use super::{Event, Jobs};
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::size::{self, Twins};
-use crate::inspect::{CodeFile, Depth, Sweep};
+use crate::inspect::{CodeFile, Depth, ParallelScan};
 
 /// A file this small is indexed unasked, so that its entries have labels.
 const SMALL_FILE: u64 = 4 << 20;
@@ -91,8 +91,8 @@ fn start(id: FileId, file: Arc<CodeFile>, jobs: &mut Jobs) -> Job {
             prepare: |name: &Name| _ = (name.family(), name.searchable()),
             snapshots: Some(&send),
         };
-        let sweep = Sweep::quiet(&outbox.limits.cancel);
-        if let Ok(index) = Index::build(&file, request, sweep) {
+        let scan = ParallelScan::quiet(&outbox.limits.cancel);
+        if let Ok(index) = Index::build(&file, request, scan) {
             send(index);
             outbox.send(Event::Index(IndexEvent::Twins(
                 id,

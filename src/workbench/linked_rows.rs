@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::changes::ptx_side;
 use super::instances;
-use crate::explain::Report;
+use crate::engine::Report;
 use crate::format::ptx;
 use crate::listing::diff::{self, Side, Status};
 use crate::listing::{Role, Span};
 use crate::model::{Function, name};
-
-use super::changes::ptx_side;
 
 /// Up to this much PTX, the lines that changed are counted after every link.
 const QUICK_TO_COMPARE: usize = 128 << 10;

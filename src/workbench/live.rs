@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::jobs::{Job, Outbox};
 use super::watch::{Notice, Watcher};
 use super::{Event, Jobs};
-use crate::explain::{self, Report};
+use crate::engine::{self, Report};
 use crate::model::{Cancel, Code, Diagnostic, name};
 use crate::project::LinkSet;
 use crate::store::Stamp;
@@ -340,7 +340,7 @@ fn run(
     thread::scope(|scope| {
         let previewing = scope.spawn(show_preview);
         let mut result =
-            explain::link_and_explain(set, context, &|early| send(LinkEvent::Unchecked(early)));
+            engine::link_and_explain(set, context, &|early| send(LinkEvent::Unchecked(early)));
         own_limits.cancel.cancel();
         if let (Ok(report), Ok(Some(preview))) = (&mut result, previewing.join()) {
             report.check_preview(&preview);

@@ -47,12 +47,13 @@ pub(crate) use tables::{Heading, Sheet};
 pub(crate) use tree::{Node, Part, Row};
 pub(crate) use viewer::{Empty, Subject, Tab};
 
-use crate::explain::{self, Report};
+use crate::engine::Report;
+use crate::explain;
 use crate::inspect::Fault;
 use crate::model::{Arch, Backend, Diagnostic, Function};
-use crate::project::{Input, LinkSet, Overrides, Project};
+use crate::project::{LinkSet, Overrides, Project, SetInput};
 use crate::store::Stamp;
-use crate::toolkit::{Choice, Linker, ToolError, Toolchain, driver};
+use crate::toolkit::{Choice, LinkerLibrary, ToolError, Toolchain, driver};
 use changes::Baseline;
 use files::{FileEvent, Files};
 use indices::{IndexEvent, Indices};
@@ -80,7 +81,7 @@ pub(crate) enum Event {
 #[derive(Default)]
 pub(crate) struct Start {
     /// Each with whether it is in the link, or `None` to let its content decide.
-    pub files: Vec<(Input, Option<bool>)>,
+    pub files: Vec<(SetInput, Option<bool>)>,
     /// The set file, as it was before it was read.
     pub set_file: Option<(Stamp, LinkSet, PathBuf)>,
     pub project: Option<ProjectStart>,
@@ -281,7 +282,7 @@ impl Workbench {
     }
 
     /// The linker in use, if it has been found. This never waits.
-    pub fn linker(&self) -> Option<Linker> {
+    pub fn linker(&self) -> Option<LinkerLibrary> {
         match self.set.backend {
             Backend::NvJitLink => self.toolchain.as_ref()?.nvjitlink().ok(),
             Backend::Driver => Some(driver::found()?.linker()),

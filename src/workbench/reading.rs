@@ -3,7 +3,7 @@
 use super::{Chosen, Part, Subject, Tab, Workbench};
 use crate::format::ptx;
 use crate::model::{FileKind, Location, name, text};
-use crate::project::{self, Input, LinkSet};
+use crate::project::{self, LinkSet, SetInput};
 
 impl Workbench {
     /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
@@ -74,7 +74,7 @@ impl Workbench {
         // Settings for single inputs have no flags, so then the set's file stands for them.
         let by_file = || {
             let stored = self.stored.as_ref().filter(|_| !self.has_unsaved_edits())?;
-            let inputs = vec![Input::new(stored.path.clone())];
+            let inputs = vec![SetInput::new(stored.path.clone())];
             LinkSet {
                 inputs,
                 ..LinkSet::default()

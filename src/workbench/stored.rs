@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Workbench;
 use crate::model::Diagnostic;
-use crate::project::{Input, LinkSet, Overrides, set_file};
+use crate::project::{LinkSet, Overrides, SetInput, set_file};
 use crate::store::Stamp;
 
 pub(crate) struct StoredSet {
@@ -19,7 +19,7 @@ pub(crate) struct StoredSet {
 pub(super) struct Additions {
     pub overrides: Overrides,
     /// Each with whether it is in the link, or `None` to let its content decide.
-    pub files: Vec<(Input, Option<bool>)>,
+    pub files: Vec<(SetInput, Option<bool>)>,
 }
 
 impl Workbench {
@@ -66,7 +66,7 @@ impl Workbench {
         (self.saved, self.set) = (None, self.additions.overrides.applied_to(set));
     }
 
-    pub(super) fn replace_files(&mut self, stated: &[Input]) {
+    pub(super) fn replace_files(&mut self, stated: &[SetInput]) {
         let stated = stated
             .iter()
             .map(|input| (input.clone(), Some(input.enabled)));

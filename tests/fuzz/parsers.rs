@@ -9,7 +9,7 @@ use crate::format::cubin::{self, Cubin};
 use crate::format::{self, Region, Unpacker};
 use crate::inspect::coverage::Coverage;
 use crate::inspect::index::{Index, Request};
-use crate::inspect::{self, Depth, Sweep, extract, size};
+use crate::inspect::{self, Depth, ParallelScan, extract, size};
 use crate::model::{Arch, Cancel, Symbols, name, text};
 use crate::project::build::{Steps, database, make, ninja};
 use crate::project::set_file;
@@ -43,7 +43,7 @@ pub fn fatbin(bytes: &[u8]) {
         prepare: |_| {},
         snapshots: None,
     };
-    let sweep = Sweep {
+    let sweep = ParallelScan {
         cancel: &Cancel::default(),
         advance: &|_| {},
     };

@@ -1,33 +1,33 @@
 //! `fatscope link`, once or on every change.
 
-mod body;
-mod delivery;
+mod output_request;
 mod watch;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub(super) use delivery::Delivery;
+pub(super) use output_request::OutputRequest;
 
 use super::link_args::LinkArgs;
+use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
-use super::{Outcome, Stop, inputs, output};
-use crate::api::Linker;
-use crate::explain::Report;
-use crate::link::Emit;
+use super::{inputs, messages};
+use crate::api::Toolkit;
+use crate::engine::{self, Emit, Report};
 use crate::model::text;
+use crate::project::LinkSet;
 use crate::store;
-use crate::toolkit::Progress;
+use crate::toolkit::{Context, Progress};
 
 /// Extensions that promise something which no link makes.
 const FOREIGN_EXTENSIONS: [&str; 8] = ["o", "a", "so", "cu", "cuh", "h", "cpp", "toml"];
 
-pub(super) fn run(arguments: &LinkArgs) -> Outcome {
-    let mut delivery = delivery(arguments)?;
+pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
+    let mut request = request(arguments)?;
     let gathered = inputs::gather(&arguments.inputs, &arguments.linking)?;
-    delivery.notes.clone_from(&gathered.notes);
-    if let Some(file) = delivery.file {
+    request.notes.clone_from(&gathered.notes);
+    if let Some(file) = request.file {
         // Also those that a set names, and has switched off.
         let inputs = gathered.set.inputs.iter().map(|input| input.path.as_path());
         store::check_not_input(
@@ -44,13 +44,13 @@ pub(super) fn run(arguments: &LinkArgs) -> Outcome {
         toolkit.toolchain.linker(gathered.set.backend)?;
     }
     if arguments.watch {
-        watch::watch(gathered, arguments, &toolkit, &delivery, &interrupt)
+        watch::watch(gathered, arguments, &toolkit, &request, &interrupt)
     } else {
-        once(&Linker::of(&toolkit, gathered.set), &delivery)
+        once(&gathered.set, &toolkit, &request)
     }
 }
 
-fn delivery(arguments: &LinkArgs) -> Result<Delivery<'_>, Stop> {
+fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, Stop> {
     let file = arguments
         .output
         .as_deref()
@@ -83,7 +83,7 @@ fn delivery(arguments: &LinkArgs) -> Result<Delivery<'_>, Stop> {
         }
     };
     check_destination(emit, file, arguments.json || arguments.watch)?;
-    Ok(Delivery {
+    Ok(OutputRequest {
         emit,
         file,
         further,
@@ -108,14 +108,17 @@ pub(super) fn check_destination(
     }
 }
 
-pub(super) fn once(linker: &Linker, delivery: &Delivery) -> Outcome {
-    let (report, read) = with_progress(linker)?;
-    delivery.deliver(&report, &read, linker.toolkit.context())
+pub(super) fn once(set: &LinkSet, toolkit: &Toolkit, request: &OutputRequest) -> CommandResult {
+    let (report, read) = with_progress(set, toolkit)?;
+    request.deliver(&report, &read, toolkit.context())
 }
 
 /// Links under a spinner. Also gives every file that the link depends on.
-pub(super) fn with_progress(linker: &Linker) -> Result<(Report, Vec<PathBuf>), Stop> {
-    let (spinner, read) = (output::spinner(), Mutex::new(Vec::new()));
+pub(super) fn with_progress(
+    set: &LinkSet,
+    toolkit: &Toolkit,
+) -> Result<(Report, Vec<PathBuf>), Stop> {
+    let (spinner, read) = (messages::spinner(), Mutex::new(Vec::new()));
     let observer = |progress| match (progress, read.lock()) {
         (Progress::Stage(stage), _) => spinner.set_message(text::printable(&stage).into_owned()),
         (Progress::Read(stamps), Ok(mut read)) => {
@@ -123,6 +126,10 @@ pub(super) fn with_progress(linker: &Linker) -> Result<(Report, Vec<PathBuf>), S
         }
         _ => {}
     };
-    let report = linker.report(linker.set.arch, &observer)?;
+    let context = Context {
+        observer: &observer,
+        ..toolkit.context()
+    };
+    let report = engine::link_and_explain(set, context, &|_| {})?;
     Ok((report, read.into_inner().unwrap_or_default()))
 }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use crossbeam_channel::select;
 
-use super::{Delivery, body};
+use super::OutputRequest;
 use crate::api::Toolkit;
 use crate::cli::inputs::{self, Gathered};
 use crate::cli::link_args::LinkArgs;
+use crate::cli::result::{CommandResult, Status, Stop};
 use crate::cli::signals::Interrupt;
-use crate::cli::{Outcome, Status, Stop, json, output};
+use crate::cli::{json, messages};
 use crate::model::{Diagnostic, text};
 use crate::workbench::{Event, Jobs, LiveLink, Origin};
 
@@ -17,18 +18,18 @@ pub(super) fn watch(
     gathered: Gathered,
     arguments: &LinkArgs,
     toolkit: &Toolkit,
-    delivery: &Delivery,
+    request: &OutputRequest,
     interrupt: &Interrupt,
-) -> Outcome {
+) -> CommandResult {
     let (mut jobs, messages) = Jobs::new(toolkit.limits.timeout);
     let mut link = LiveLink::new(&jobs);
     link.follow(&gathered.set, &toolkit.toolchain, &mut jobs);
     let mut origin = Origin::new(&jobs);
     origin.follow(gathered.file.into_iter().chain(gathered.project_files));
-    let complain = |mistake: Diagnostic| match delivery.json {
-        true => json::print(&[mistake], body::Unlinked { linked: false }),
+    let complain = |mistake: Diagnostic| match request.json {
+        true => json::print(&[mistake], json::link::Unlinked { linked: false }),
         false => {
-            output::report(&[mistake]);
+            messages::report(&[mistake]);
             Ok(())
         }
     };
@@ -59,14 +60,14 @@ pub(super) fn watch(
         {
             let read: Vec<PathBuf> = link.watched_files().map(Path::to_owned).collect();
             if let Some(report) = link.latest() {
-                delivery.deliver(report, &read, toolkit.context())?;
+                request.deliver(report, &read, toolkit.context())?;
             } else if let Some(obstacle) = link.obstacle() {
                 complain(obstacle.to_diagnostic())?;
             }
-            output::report(link.watch_warning().as_slice());
+            messages::report(link.watch_warning().as_slice());
             let files = text::count(read.len(), "file");
-            output::status(
-                output::FAINT,
+            messages::status(
+                messages::FAINT,
                 "watching",
                 format!(" {files} for changes; Ctrl-C stops\n"),
             );

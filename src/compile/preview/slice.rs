@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use crate::compile::job::under_name;
 use crate::compile::outline::{self, Item, Outline, words};
+use crate::compile::run::under_name;
 use crate::project::includes::Header;
 
 /// What host headers would have declared.

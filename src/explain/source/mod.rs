@@ -9,11 +9,13 @@ use std::path::Path;
 
 use memchr::memmem;
 
-use self::scanned::{Scanned, statement_before};
+pub(super) use scanned::words;
+
 use crate::model::{Location, name};
+use scanned::{Scanned, statement_before};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum MentionKind {
     Definition,
     Declaration,
     Use,
@@ -21,7 +23,7 @@ pub(super) enum Role {
 
 #[derive(Clone, Debug)]
 pub(super) struct Mention {
-    pub role: Role,
+    pub role: MentionKind,
     pub location: Location,
     /// The specifiers and the type in front of the name.
     pub head: String,
@@ -79,11 +81,6 @@ impl Mention {
     }
 }
 
-pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .filter(|word| !word.is_empty())
-}
-
 /// Finds names in texts, each of which it scans only once. The texts must outlive it.
 #[derive(Default)]
 pub(super) struct Reader(RefCell<HashMap<usize, Scanned>>);
@@ -108,6 +105,31 @@ impl Reader {
             .map(|at| mention(Location::at(path, text, at), scanned, at, identifier.len()))
             .collect()
     }
+}
+
+/// The line that defines this function, going by its name.
+pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Location> {
+    let readable = name::demangle(symbol);
+    let mut mentions = Reader::default()
+        .mentions(path, text, &name::identifier(symbol))
+        .into_iter();
+    mentions
+        .find(|mention| mention.role == MentionKind::Definition && mention.may_be(&readable))
+        .map(|mention| mention.location)
+}
+
+/// For each symbol, whether this source seems to define it for others to use.
+pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
+    let reader = Reader::default();
+    let is_export = |mention: &Mention| {
+        mention.role == MentionKind::Definition
+            && mention.has(&["__device__", "__constant__", "__global__"])
+            && !mention.has(&["static", "inline"])
+    };
+    let mentions = symbols
+        .iter()
+        .map(|symbol| reader.mentions(Path::new(""), text, &name::identifier(symbol)));
+    mentions.map(|all| all.iter().any(is_export)).collect()
 }
 
 fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> Mention {
@@ -143,15 +165,15 @@ fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> M
     let is_in_expression =
         head.contains('=') || head.matches('(').count() > head.matches(')').count();
     let role = match (call, ending) {
-        _ if in_function || is_in_expression || head.is_empty() => Role::Use,
-        (Some(_), Some('{')) => Role::Definition,
-        (Some(_), _) => Role::Declaration,
+        _ if in_function || is_in_expression || head.is_empty() => MentionKind::Use,
+        (Some(_), Some('{')) => MentionKind::Definition,
+        (Some(_), _) => MentionKind::Declaration,
         (None, ending)
             if ending != Some('=') && words(head).any(|word| word.starts_with("extern")) =>
         {
-            Role::Declaration
+            MentionKind::Declaration
         }
-        (None, _) => Role::Definition,
+        (None, _) => MentionKind::Definition,
     };
     Mention {
         role,
@@ -188,7 +210,7 @@ mod tests {
                     __constant__ int f[2] = {1, 2}; int off = f(1);";
         let found = Reader::default().mentions(Path::new("a.cu"), text, "f");
         let roles: Vec<_> = found.iter().map(|m| (m.role, m.location.line)).collect();
-        use Role::{Declaration, Definition, Use};
+        use MentionKind::{Declaration, Definition, Use};
         assert_eq!(
             roles,
             [

@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::words;
-
 static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| {
     let comment = r"//.*|(?s:/\*.*?\*/)";
     let switched_off = r"(?ms:^[ \t]*#[ \t]*if[ \t]+0\b.*?^[ \t]*#[ \t]*e(?:lse|lif|ndif))";
@@ -85,4 +83,9 @@ impl Scanned {
 pub(super) fn statement_before(code: &str, at: usize) -> &str {
     let start = code[..at].rfind([';', '{', '}']).map_or(0, |end| end + 1);
     code[start..at].trim()
+}
+
+pub(in crate::explain) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::Role;
-use crate::link::resolve::{Definition, Holder, Knowledge, Symbol};
+use crate::explain::source::MentionKind;
+use crate::link::resolve::{Definition, Knowledge, ModuleSymbols, Symbol};
 use crate::model::{Code, Diagnostic, Fix, Linkage, text};
 
 /// Two inputs, and the names that both define.
 struct Clash<'a> {
-    first: &'a Holder,
-    second: &'a Holder,
+    first: &'a ModuleSymbols,
+    second: &'a ModuleSymbols,
     definitions: Vec<Definition<'a>>,
 }
 
@@ -90,7 +90,7 @@ impl Clash<'_> {
     }
 
     fn has_same_bytes(&self, facts: &Facts) -> bool {
-        let bytes = |holder: &Holder| match facts.source(holder) {
+        let bytes = |holder: &ModuleSymbols| match facts.source(holder) {
             Some(source) => Some(source.text.as_bytes()),
             None => Some(facts.prepared.units[holder.unit?].input.bytes.as_slice()),
         };
@@ -99,7 +99,7 @@ impl Clash<'_> {
 
     /// Whether the second adds nothing to the first, as an object and its own source would.
     fn is_one_module(&self) -> bool {
-        let strong = |holder: &Holder| {
+        let strong = |holder: &ModuleSymbols| {
             holder
                 .definitions()
                 .filter(|d| d.linkage() == Linkage::Global)
@@ -115,7 +115,7 @@ impl Clash<'_> {
             facts.label(self.second),
             self.names(),
         );
-        let is_whole_file = |holder: &Holder| facts.module(holder).file.bundles.len() <= 1;
+        let is_whole_file = |holder: &ModuleSymbols| facts.module(holder).file.bundles.len() <= 1;
         let spare = [self.second, self.first]
             .into_iter()
             .find(|holder| is_whole_file(holder));
@@ -202,7 +202,7 @@ impl Clash<'_> {
         );
         diagnostic.location = [self.second, self.first]
             .into_iter()
-            .find_map(|holder| facts.line_of(holder, name, Role::Definition));
-        facts.pin(diagnostic, self.second, name, Role::Definition)
+            .find_map(|holder| facts.line_of(holder, name, MentionKind::Definition));
+        facts.pin(diagnostic, self.second, name, MentionKind::Definition)
     }
 }

@@ -5,11 +5,10 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::{Mention, Role, words};
-use crate::format::ptx;
-use crate::link::resolve::{Definition, Holder, Symbol};
+use crate::explain::source::{Mention, MentionKind, words};
+use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
 use crate::model::{
-    Code, CodeKind, Diagnostic, Function, Linkage, Need, Prototype, Space, Symbols, Variable, name,
+    Code, Diagnostic, Function, Linkage, Need, Prototype, Space, Symbols, Variable, name,
 };
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
@@ -34,9 +33,9 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
                 need,
                 definition,
             };
-            let found = pair
-                .disagreement()
-                .map(|diagnostic| facts.pin(diagnostic, needer, &need.name, Role::Declaration));
+            let found = pair.disagreement().map(|diagnostic| {
+                facts.pin(diagnostic, needer, &need.name, MentionKind::Declaration)
+            });
             diagnostics.extend(found);
         }
     }
@@ -48,7 +47,7 @@ struct Pair<'a> {
     /// For each module, the symbols of the PTX beside its SASS.
     siblings: &'a [OnceCell<Option<Symbols>>],
     linker_objects: bool,
-    needer: &'a Holder,
+    needer: &'a ModuleSymbols,
     need: &'a Need,
     definition: Definition<'a>,
 }
@@ -98,7 +97,7 @@ impl Pair<'_> {
         let mut diagnostic = Diagnostic::error(code, message).help(format!(
             "make the two agree, best through one header{rebuild}"
         ));
-        let line = facts.line_of(home, &self.need.name, Role::Definition);
+        let line = facts.line_of(home, &self.need.name, MentionKind::Definition);
         diagnostic
             .notes
             .extend(line.map(|line| format!("the definition is at {line}")));
@@ -121,7 +120,8 @@ impl Pair<'_> {
         let name = &self.need.name;
         // SASS records no prototype that we can read, but the PTX beside it does.
         let is_in_doubt = self.linker_objects || self.facts.may_have_missed_errors();
-        let sibling = |holder: &Holder| is_in_doubt.then(|| self.sibling_ptx(holder)).flatten();
+        let sibling =
+            |holder: &ModuleSymbols| is_in_doubt.then(|| self.sibling_ptx(holder)).flatten();
         let declared = self.need.prototype.clone().or_else(|| {
             let mut needs = sibling(self.needer)?.undefined.iter();
             needs.find(|need| need.name == *name)?.prototype.clone()
@@ -166,19 +166,13 @@ impl Pair<'_> {
     }
 
     fn is_only_user(&self) -> bool {
-        let needs_it = |holder: &&Holder| holder.needs().any(|need| need.name == self.need.name);
+        let needs_it =
+            |holder: &&ModuleSymbols| holder.needs().any(|need| need.name == self.need.name);
         self.facts.resolution.linked().filter(needs_it).count() == 1
     }
 
-    fn sibling_ptx(&self, holder: &Holder) -> Option<&Symbols> {
-        let read = || {
-            let module = self.facts.module(holder);
-            let offer = module
-                .offers
-                .iter()
-                .find(|offer| offer.kind == CodeKind::Ptx)?;
-            Some(ptx::symbols(&module.file.entry(offer.entry).text().ok()?))
-        };
+    fn sibling_ptx(&self, holder: &ModuleSymbols) -> Option<&Symbols> {
+        let read = || self.facts.lookup.sibling_symbols(self.facts.module(holder));
         self.siblings[holder.module].get_or_init(read).as_ref()
     }
 
@@ -194,8 +188,8 @@ impl Pair<'_> {
             .source(self.needer)
             .and(self.facts.source(self.definition.holder))?;
         let (declared, defined) = (
-            only(self.needer, Role::Declaration)?,
-            only(self.definition.holder, Role::Definition)?,
+            only(self.needer, MentionKind::Declaration)?,
+            only(self.definition.holder, MentionKind::Definition)?,
         );
         let (declared, defined) = (scalar_types(&declared), scalar_types(&defined));
         let is_real = |word: &str| matches!(word, "float" | "double");

@@ -1,16 +1,17 @@
 //! Rules about names: defined nowhere, defined twice, or not defined as they were declared.
 
 mod duplicates;
-mod homes;
 mod mismatch;
+mod missing;
 mod near_miss;
+mod providers;
 mod undefined;
+
+pub(crate) use undefined::unresolved_names;
 
 use super::facts::Facts;
 use crate::link::resolve::Knowledge;
 use crate::model::{Code, Diagnostic, Severity, text};
-
-pub(super) use undefined::unresolved_names;
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     [

@@ -2,26 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{homes, near_miss};
-use crate::explain::facts::{Facts, readable};
-use crate::explain::source::Role;
-use crate::link::resolve::{Holder, Knowledge, is_runtime_name};
+use super::missing::{Missing, names_of, pin_all};
+use super::{near_miss, providers};
+use crate::explain::facts::Facts;
+use crate::explain::source::MentionKind;
+use crate::link::resolve::{Knowledge, ModuleSymbols, is_runtime_name};
 use crate::link::{Pick, log};
-use crate::model::{Code, Diagnostic, Fix, Need, name, text};
+use crate::model::{Code, Diagnostic, Fix, Need};
 
 /// Past this, the rest of the names share one diagnostic: a whole library is missing.
 const MOST_EXPLAINED: usize = 25;
 
-/// One name, and who needs it.
-pub(super) struct Missing<'a> {
-    pub need: &'a Need,
-    /// Never empty.
-    pub needers: Vec<&'a Holder>,
-}
-
 /// The names that matter and have no definition: those that the linker names, and since it stops
 /// at the first, those that a kernel reaches.
-pub(in crate::explain) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
+pub(crate) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
     let mut names = facts.reply.map(log::undefined_names).unwrap_or_default();
     let is_open_ended = facts.plan.options.has("relocatable");
     if facts.product.is_some() || is_open_ended {
@@ -60,7 +54,7 @@ pub(in crate::explain) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a
 
 /// Whether an input that has its own diagnostic, or that we cannot see into, may well define it.
 fn may_be_hidden(facts: &Facts, name: &str) -> bool {
-    let hides = |holder: &Holder| match (&holder.knowledge, &facts.module(holder).pick) {
+    let hides = |holder: &ModuleSymbols| match (&holder.knowledge, &facts.module(holder).pick) {
         (_, Pick::NotRelocatable) => false,
         (Knowledge::Everything, _) => {
             holder.unit.is_none() && holder.definitions().any(|d| d.name() == name)
@@ -69,7 +63,7 @@ fn may_be_hidden(facts: &Facts, name: &str) -> bool {
         (Knowledge::Nothing(_), Pick::Source) => facts
             .mentions(holder, name)
             .iter()
-            .any(|m| m.role == Role::Definition),
+            .any(|m| m.role == MentionKind::Definition),
         (Knowledge::Nothing(_), _) => true,
     };
     facts.prepared.all_faults().next().is_some() || facts.resolution.holders.iter().any(hides)
@@ -95,14 +89,14 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
                 .push(holder);
         }
     }
-    let mut by_home: BTreeMap<&str, (&homes::Home, Vec<Missing>)> = BTreeMap::new();
+    let mut by_home: BTreeMap<&str, (&providers::Provider, Vec<Missing>)> = BTreeMap::new();
     let (mut diagnostics, mut homeless) = (Vec::new(), Vec::new());
     let surroundings = near_miss::Surroundings::new(facts);
     for missing in missing.into_values() {
         let explained = (diagnostics.len() < MOST_EXPLAINED)
             .then(|| surroundings.explain(&missing))
             .flatten();
-        match (explained, homes::of(&missing.need.name)) {
+        match (explained, providers::of(&missing.need.name)) {
             (Some(diagnostic), _) => diagnostics.push(diagnostic),
             (None, Some(home)) => by_home
                 .entry(home.what)
@@ -118,7 +112,11 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             .map(|(home, group)| home.explain(facts, &group)),
     );
 
-    let providers = homes::providers(facts, &homeless[..homeless.len().min(MOST_EXPLAINED)]);
+    let sought = homeless
+        .iter()
+        .take(MOST_EXPLAINED)
+        .map(|missing| &*missing.need.name);
+    let providers = facts.lookup.providers(facts.plan, &Vec::from_iter(sought));
     let rest = homeless.split_off(providers.len());
     diagnostics.extend(homeless.iter().zip(providers).map(|(missing, provider)| {
         plainly_missing(facts, missing, provider, surroundings.likely_typo(missing))
@@ -137,63 +135,6 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         )
     }));
     diagnostics
-}
-
-impl Missing<'_> {
-    pub fn first(&self) -> &Holder {
-        self.needers[0]
-    }
-
-    /// `a.o calls f(int)`, or `a.o uses the variable v`.
-    pub fn demand(&self, facts: &Facts) -> String {
-        let (who, what) = (
-            facts.labels(self.needers.iter().copied()),
-            readable(&self.need.name),
-        );
-        let plural = if who.contains(" and ") { "" } else { "s" };
-        match self.need.variable {
-            Some(_) => format!("{who} use{plural} the variable {what}"),
-            None if !self.is_called() => format!("{who} take{plural} the address of {what}"),
-            None => format!("{who} call{plural} {what}"),
-        }
-    }
-
-    fn is_called(&self) -> bool {
-        let mut functions = self
-            .needers
-            .iter()
-            .flat_map(|holder| &holder.symbols.functions);
-        self.need.kernel || functions.any(|function| function.callees.contains(&self.need.name))
-    }
-
-    /// Adds who calls it, and points at the need.
-    pub fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic, role: Role) -> Diagnostic {
-        let functions = self
-            .needers
-            .iter()
-            .flat_map(|holder| &holder.symbols.functions);
-        let callers = functions.filter(|function| function.callees.contains(&self.need.name));
-        let callers = text::list(
-            callers.map(|caller| name::shorten(&name::without_parameters(&caller.name), 60)),
-            3,
-        );
-        diagnostic
-            .notes
-            .extend((!callers.is_empty()).then(|| format!("it is called from {callers}")));
-        facts.pin(diagnostic, self.first(), &self.need.name, role)
-    }
-}
-
-pub(super) fn names_of(group: &[Missing]) -> String {
-    text::list(group.iter().map(|missing| readable(&missing.need.name)), 3)
-}
-
-/// For one diagnostic that stands for several names.
-pub(super) fn pin_all(facts: &Facts, mut diagnostic: Diagnostic, group: &[Missing]) -> Diagnostic {
-    diagnostic
-        .symbols
-        .extend(group[1..].iter().map(|missing| missing.need.name.clone()));
-    group[0].pin(facts, diagnostic, Role::Use)
 }
 
 fn plainly_missing(
@@ -218,5 +159,5 @@ fn plainly_missing(
             .fix(Fix::Link(path)),
         None => diagnostic.help("add the source, object or library that defines it to the inputs"),
     };
-    missing.pin(facts, diagnostic, Role::Use)
+    missing.pin(facts, diagnostic, MentionKind::Use)
 }

@@ -1,6 +1,6 @@
 //! The attribute records of `.nv.info`, `.nv.info.<function>` and `.nv.compat`.
 
-use crate::format::region::Fields;
+use crate::format::fields::Fields;
 
 /// In `.nv.compat`.
 pub(super) const ARCH_SPECIFIC: u8 = 0x09;

@@ -7,7 +7,7 @@ use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use super::symbols::SymbolTable;
 use super::{Cubin, Section};
 use crate::format::Result;
-use crate::format::region::Fields;
+use crate::format::fields::Fields;
 use crate::model::name;
 
 /// Bank 0 only reserves room for a kernel's parameters.

@@ -7,24 +7,25 @@ mod start;
 mod symbols;
 mod trim;
 
-pub(crate) use fingerprint::Fingerprint;
-pub(crate) use outline::{Doubt, outline};
-pub(crate) use start::{arch_from_start, function_names, tells_arch};
-
 use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::header::{ET_REL, Header};
+use goblin::elf::header::Header;
 use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader};
 
+pub(crate) use fingerprint::Fingerprint;
+pub(crate) use outline::{Doubt, outline};
+pub(super) use start::is_cubin;
+pub(crate) use start::{arch_from_start, function_names, is_relocatable, tells_arch};
+
 use super::fatbin::Entry;
+use super::fields::Fields;
 use super::limits::Allowance;
-use super::region::{Fields, extent};
+use super::region::extent;
 use super::{FormatError, Payload, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
+use start::{EM_CUDA, HEADER_SIZE};
 
-const HEADER_SIZE: u64 = 64;
 const SYMBOL_SIZE: usize = 24;
-const EM_CUDA: u16 = 190;
 const ELF64: Ctx = Ctx {
     container: Container::Big,
     le: Endian::Little,
@@ -32,15 +33,6 @@ const ELF64: Ctx = Ctx {
 
 /// In relocatable cubins these stand for `SHT_NOBITS`: global, local, shared, reserved shared.
 const TYPES_WITHOUT_BYTES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000A, 0x7000_0015];
-
-pub(super) fn is_cubin(head: &[u8]) -> bool {
-    head.starts_with(b"\x7FELF") && head.u16_at(18) == EM_CUDA
-}
-
-/// `None` if `head` is not the start of a cubin.
-pub(crate) fn is_relocatable(head: &[u8]) -> Option<bool> {
-    is_cubin(head).then(|| head.u16_at(16) == ET_REL)
-}
 
 pub(crate) struct Cubin<'a> {
     bytes: &'a [u8],

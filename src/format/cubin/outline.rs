@@ -9,11 +9,11 @@ use goblin::elf::sym::STT_FUNC;
 use goblin::elf::{Sym, Symtab};
 use memchr::memmem;
 
-use super::start::{TABLE_START, arch_in_header};
+use super::start::{HEADER_SIZE, TABLE_START, arch_in_header, is_relocatable};
 use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
-use super::{ELF64, HEADER_SIZE, SYMBOL_SIZE, attributes, is_relocatable};
+use super::{ELF64, SYMBOL_SIZE, attributes};
+use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
-use crate::format::region::Fields;
 use crate::model::{Function, Resources};
 
 /// Where the ELF header has it.

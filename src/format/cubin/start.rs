@@ -1,10 +1,10 @@
 //! What the first bytes of a cubin tell. Its section table comes last, and unpacking that far
 //! costs ten to twenty times as much.
 
+use goblin::elf::header::ET_REL;
 use memchr::memmem;
 
-use super::is_cubin;
-use crate::format::region::Fields;
+use crate::format::fields::Fields;
 use crate::model::{Arch, Suffix};
 
 /// NVIDIA's tools put the section names right after the ELF header, and the symbol names right
@@ -58,7 +58,7 @@ pub(crate) fn arch_from_start(start: &[u8]) -> Option<Arch> {
 /// a cubin that is laid out otherwise.
 pub(crate) fn function_names(start: &[u8]) -> Option<Vec<String>> {
     let tables = start
-        .get(super::HEADER_SIZE as usize..)
+        .get(HEADER_SIZE as usize..)
         .filter(|rest| rest.starts_with(TABLE_START))?;
     let names = &tables[..=memmem::find(&tables[1..], TABLE_START)?];
     let starts = memmem::find_iter(names, b"\0.text.").map(|at| at + 7);
@@ -67,4 +67,17 @@ pub(crate) fn function_names(start: &[u8]) -> Option<Vec<String>> {
             .map(|at| String::from_utf8_lossy(names.c_string_at(at)).into_owned())
             .collect(),
     )
+}
+
+pub(super) const HEADER_SIZE: u64 = 64;
+
+pub(super) const EM_CUDA: u16 = 190;
+
+pub(in crate::format) fn is_cubin(head: &[u8]) -> bool {
+    head.starts_with(b"\x7FELF") && head.u16_at(18) == EM_CUDA
+}
+
+/// `None` if `head` is not the start of a cubin.
+pub(crate) fn is_relocatable(head: &[u8]) -> Option<bool> {
+    is_cubin(head).then(|| head.u16_at(16) == ET_REL)
 }

@@ -6,8 +6,8 @@ use goblin::elf::{Sym, Symtab};
 
 use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes};
 use crate::format::Result;
+use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
-use crate::format::region::Fields;
 use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols, Variable};
 
 /// What `STT_OBJECT` is called in relocatable cubins.

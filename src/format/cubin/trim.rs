@@ -4,7 +4,7 @@
 use goblin::elf::section_header::SHT_SYMTAB;
 
 use super::{Cubin, SYMBOL_SIZE};
-use crate::format::region::Fields;
+use crate::format::fields::Fields;
 
 const SECTION_HEADER: usize = 64;
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::header::{read_entry, read_start};
 use super::{Entry, SIGNATURE};
+use crate::format::fields::Fields;
 use crate::format::limits::{MOST_ENTRIES, MOST_FAULTS};
-use crate::format::region::Fields;
-use crate::format::{FormatError, Region, Result, scan};
+use crate::format::{FormatError, Region, Result, search};
 
 const CONTAINER_HEADER: u64 = 16;
 
@@ -72,7 +72,7 @@ impl Container {
 }
 
 fn skip_damage(region: &Region, rest: Range<u64>, fault: FormatError) -> Container {
-    let next = scan::find_all(region, rest.start + 1..rest.end, &SIGNATURE).next();
+    let next = search::find_all(region, rest.start + 1..rest.end, &SIGNATURE).next();
     Container::spoiled(rest.start..next.unwrap_or(rest.end), fault)
 }
 
@@ -151,6 +151,6 @@ fn next_entry(region: &Region, within: Range<u64>) -> Option<u64> {
         aligned && read_start(region, at, within.end).is_ok()
     };
     let marks = within.start + 2..within.end;
-    let mark = scan::find_all(region, marks, &[1, 1]).find(|&mark| is_entry(mark))?;
+    let mark = search::find_all(region, marks, &[1, 1]).find(|&mark| is_entry(mark))?;
     Some(mark - 2)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Entry;
-use crate::format::region::Fields;
+use crate::format::fields::Fields;
 use crate::format::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 

@@ -1,25 +1,19 @@
 //! Getting each module's symbols: from its own tables, or for LTO-IR by asking the linker.
 
 use std::collections::{BTreeSet, HashSet};
-use std::time::Duration;
 
-use super::{Holder, Knowledge, Resolution, is_runtime_name};
+use super::{Knowledge, ModuleSymbols, Resolution, is_runtime_name};
 use crate::format::ptx;
-use crate::inspect::EntryRef;
-use crate::link::prepare::lto_ir_input;
+use crate::inspect::{Purpose, choose};
 use crate::link::query::Query;
-use crate::link::{Module, Outcome, Pick, Prepared, Unit, log, parallel, probe};
-use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
-use crate::toolkit::linker::Input;
-use crate::toolkit::{Context, Limits};
+use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
+use crate::link::{Module, Outcome, Pick, Prepared, log, parallel};
+use crate::model::{Arch, Linkage, Symbols, name};
+use crate::toolkit::Context;
 
-/// A larger module is not listed, only asked about names: listing NVSHMEM's 9.6 MB ran past 7 GB.
-const LARGEST_LISTED: u64 = 1 << 20;
 /// Past this, asking about a function can cost as much as the link itself.
 const LARGEST_ASKED_FREELY: u64 = 4 << 20;
 const MOST_NAMES_ASKED: usize = 400;
-const QUERY_TIME: Duration = Duration::from_secs(60);
-const QUERY_MEMORY: u64 = 4 << 30;
 
 impl Resolution {
     pub fn new(prepared: &Prepared, context: Context) -> Self {
@@ -62,14 +56,14 @@ impl Resolution {
             limits: &limits,
             ..context
         };
-        let is_large = |holder: &&mut Holder| matches!(holder.knowledge, Knowledge::Only(_));
+        let is_large = |holder: &&mut ModuleSymbols| matches!(holder.knowledge, Knowledge::Only(_));
         if !self.holders.iter_mut().any(|holder| is_large(&holder)) {
             return;
         }
         let exports = self.exports();
         let needs = self
             .linked()
-            .flat_map(Holder::needs)
+            .flat_map(ModuleSymbols::needs)
             .filter(|need| need.variable.is_none() && !need.kernel);
         let lacking = needs
             .map(|need| &need.name)
@@ -131,15 +125,12 @@ impl Resolution {
     }
 }
 
-fn query_limits(limits: &Limits) -> Limits {
-    Limits {
-        timeout: limits.timeout.min(QUERY_TIME),
-        memory: Some(QUERY_MEMORY),
-        ..limits.clone()
-    }
-}
-
-fn holder(prepared: &Prepared, module: usize, unit: Option<usize>, context: Context) -> Holder {
+fn holder(
+    prepared: &Prepared,
+    module: usize,
+    unit: Option<usize>,
+    context: Context,
+) -> ModuleSymbols {
     let (is_lto, found) = match unit.map(|unit| &prepared.units[unit]) {
         Some(unit) => match &unit.symbols {
             Some(symbols) => (false, Ok(symbols.clone())),
@@ -155,14 +146,14 @@ fn holder(prepared: &Prepared, module: usize, unit: Option<usize>, context: Cont
         },
         None => (
             false,
-            outside_the_link(&prepared.plan.modules[module], context),
+            outside_the_link(&prepared.plan.modules[module], prepared.plan.arch, context),
         ),
     };
     let (symbols, knowledge) = match found {
         Ok(symbols) => (symbols, Knowledge::Everything),
         Err(knowledge) => (Symbols::default(), knowledge),
     };
-    Holder {
+    ModuleSymbols {
         module,
         unit,
         is_lto,
@@ -172,72 +163,14 @@ fn holder(prepared: &Prepared, module: usize, unit: Option<usize>, context: Cont
 }
 
 /// A module that cannot be linked as it is still shows, by any of its entries, what it would bring.
-fn outside_the_link(module: &Module, context: Context) -> Result<Symbols, Knowledge> {
+fn outside_the_link(module: &Module, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
     let unknown = || Knowledge::Nothing("it could not be read".to_owned());
-    let entries = module
-        .offers
-        .iter()
-        .map(|offer| module.file.entry(offer.entry));
-    let easiest = entries
-        .min_by_key(|entry| (entry.kind == CodeKind::LtoIr, entry.size()))
-        .ok_or_else(unknown)?;
+    let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(arch));
+    let easiest = module.file.entry(easiest.ok_or_else(unknown)?.entry);
     if module.pick == Pick::NotRelocatable && easiest.size() > LARGEST_LISTED {
         return Err(unknown());
     }
     symbols_of(easiest, context).ok_or_else(unknown)
-}
-
-/// The symbols of any entry, if they can be had at a bounded cost.
-pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
-    match entry.kind {
-        CodeKind::LtoIr => {
-            let limits = query_limits(context.limits);
-            list(
-                lto_ir_input("input", entry).ok()?,
-                entry.size(),
-                entry.arch,
-                Context {
-                    limits: &limits,
-                    ..context
-                },
-            )
-            .ok()
-        }
-        _ => entry.symbols().ok(),
-    }
-}
-
-pub(crate) fn symbols_of_unit(unit: &Unit, arch: Arch, context: Context) -> Option<Symbols> {
-    let limits = query_limits(context.limits);
-    let context = Context {
-        limits: &limits,
-        ..context
-    };
-    let listed = || list(unit.input.clone(), unit.opaque_size, arch, context).ok();
-    unit.symbols.clone().or_else(listed)
-}
-
-fn list(input: Input, size: u64, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
-    if size > LARGEST_LISTED {
-        return Err(Knowledge::Only(BTreeSet::new()));
-    }
-    let query = Query {
-        input,
-        arch,
-        toolchain: context.toolchain,
-        limits: context.limits,
-    };
-    let text = query
-        .everything()
-        .map_err(|error| Knowledge::Nothing(error.to_string()))?;
-    let mut symbols = ptx::symbols(&text);
-    symbols
-        .functions
-        .retain(|function| !probe::is_generated(&function.name));
-    symbols
-        .undefined
-        .retain(|need| !probe::is_generated(&need.name));
-    Ok(symbols)
 }
 
 impl Prepared {

@@ -6,7 +6,6 @@ mod gather;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::{Function, Linkage, Need, Space, Symbols, Variable};
-pub(crate) use gather::{symbols_of, symbols_of_unit};
 
 /// The driver provides these when the code is loaded.
 const RUNTIME_NAMES: [&str; 6] = [
@@ -28,7 +27,7 @@ pub(crate) fn is_runtime_name(name: &str) -> bool {
 }
 
 /// What is known of one module's symbols.
-pub(crate) struct Holder {
+pub(crate) struct ModuleSymbols {
     pub module: usize,
     /// `None` if the module is not in the link, being final, unfit or broken.
     pub unit: Option<usize>,
@@ -54,7 +53,7 @@ pub(crate) enum Symbol<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Definition<'a> {
-    pub holder: &'a Holder,
+    pub holder: &'a ModuleSymbols,
     pub symbol: Symbol<'a>,
 }
 
@@ -77,10 +76,10 @@ impl<'a> Definition<'a> {
 #[derive(Default)]
 pub(crate) struct Resolution {
     /// In link order.
-    pub holders: Vec<Holder>,
+    pub holders: Vec<ModuleSymbols>,
 }
 
-impl Holder {
+impl ModuleSymbols {
     pub fn is_known(&self) -> bool {
         self.knowledge == Knowledge::Everything
     }
@@ -105,7 +104,7 @@ impl Holder {
 }
 
 impl Resolution {
-    pub fn linked(&self) -> impl Iterator<Item = &Holder> {
+    pub fn linked(&self) -> impl Iterator<Item = &ModuleSymbols> {
         self.holders.iter().filter(|holder| holder.unit.is_some())
     }
 
@@ -114,7 +113,7 @@ impl Resolution {
         let mut exports: HashMap<_, Vec<_>> = HashMap::new();
         for definition in self
             .linked()
-            .flat_map(Holder::definitions)
+            .flat_map(ModuleSymbols::definitions)
             .filter(|d| d.linkage() != Linkage::Local)
         {
             exports

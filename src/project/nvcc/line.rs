@@ -1,8 +1,6 @@
 //! The shell line around a compiler's words.
 
-use std::path::Path;
-
-use super::WordError;
+use std::path::{Path, PathBuf};
 
 /// They only save a build time, and do not know the outputs that we ask for.
 pub(super) const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
@@ -73,4 +71,21 @@ pub(super) fn simple_commands(words: &[String]) -> Vec<Vec<&str>> {
     }
     commands.retain(|command| !matches!(command[..], [] | [":"]));
     commands
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum WordError {
+    #[error("the command is empty")]
+    Empty,
+    #[error("a quote in {0} is not closed")]
+    OpenQuote(String),
+    #[error("{0} lacks its value")]
+    NoValue(String),
+    #[error("cannot read the options file {}: {source}", path.display())]
+    OptionsFile {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error("the options file {} includes itself", .0.display())]
+    Circle(PathBuf),
 }

@@ -9,13 +9,13 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use line::{CACHES, assignment, is_input, simple_commands, stem_of};
-pub(crate) use line::{is_command, is_driver, split};
+pub(crate) use line::{WordError, is_command, is_driver, split};
 pub(super) use table::{Effect, Spec};
 pub(crate) use targets::{Target, Targets};
 
 use crate::model::text;
 use crate::store::{self, Stamp};
+use line::{CACHES, assignment, is_input, simple_commands, stem_of};
 
 /// Options files may name each other, even in a circle.
 const MOST_OPTIONS_FILES: usize = 256;
@@ -49,23 +49,6 @@ pub(crate) struct Unapplied {
     pub reason: &'static str,
     /// Whether someone could have expected an effect.
     pub matters: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum WordError {
-    #[error("the command is empty")]
-    Empty,
-    #[error("a quote in {0} is not closed")]
-    OpenQuote(String),
-    #[error("{0} lacks its value")]
-    NoValue(String),
-    #[error("cannot read the options file {}: {source}", path.display())]
-    OptionsFile {
-        path: PathBuf,
-        source: std::io::Error,
-    },
-    #[error("the options file {} includes itself", .0.display())]
-    Circle(PathBuf),
 }
 
 impl Unapplied {

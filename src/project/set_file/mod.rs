@@ -11,7 +11,7 @@ use std::sync::Arc;
 use toml_edit::{Document, DocumentMut, TableLike, Value};
 
 use super::nvcc::{Invocation, Word, harmless};
-use super::{CompileCommand, Compiler, Input, LinkSet};
+use super::{CompileCommand, Compiler, LinkSet, SetInput};
 use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
 use crate::store;
@@ -132,14 +132,14 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
     Ok(set)
 }
 
-fn parse_input(value: &Value, base: &Path) -> Result<Input, Mistake> {
+fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
     let path = input_path(value).ok_or_else(|| {
         Mistake(
             value.span(),
             "an input is a path, or a table with a `path`".to_owned(),
         )
     })?;
-    let mut input = Input::new(base.join(path));
+    let mut input = SetInput::new(base.join(path));
     if let Some(table) = value.as_inline_table() {
         for (key, flag) in [
             ("enabled", &mut input.enabled),

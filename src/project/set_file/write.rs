@@ -9,7 +9,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 use super::{Mistake, VERSION, folder_of, input_path, parse};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
-use crate::project::{Input, LinkSet, nvcc::harmless};
+use crate::project::{LinkSet, SetInput, nvcc::harmless};
 use crate::store::{self, SaveError};
 
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
@@ -153,7 +153,7 @@ fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
     list
 }
 
-fn input_value(input: &Input, base: &Path) -> Value {
+fn input_value(input: &SetInput, base: &Path) -> Value {
     let path = relative(&input.path, base);
     let mut table = InlineTable::from_iter([("path", &path)]);
     put(

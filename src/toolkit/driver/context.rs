@@ -29,6 +29,7 @@ pub(super) fn start_driver() -> Result<(), String> {
 
 /// Runs `work` in the first GPU's primary context.
 pub(super) fn within(work: impl FnOnce() -> Handled) -> Handled {
+    start_driver()?;
     let device = result::device::get(0).map_err(words)?;
     // SAFETY: the device and the context come from the driver, and the context is released once,
     // after its last use.

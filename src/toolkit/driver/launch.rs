@@ -9,8 +9,8 @@ use cudarc::driver::sys::{CUdeviceptr, CUevent_flags, CUfunction_attribute, CUre
 use serde::{Deserialize, Serialize};
 
 use super::load::{Kernel, Module, Rejection};
-use super::{Request, TOOL, context};
-use crate::toolkit::worker::{self, Answer, Handled};
+use super::{TOOL, context};
+use crate::toolkit::worker::{self, Answer, Handled, Task};
 use crate::toolkit::{Limits, ToolError};
 
 /// Each buffer lies between two of these, so that a write just outside it shows. Its length keeps
@@ -78,11 +78,11 @@ pub(crate) fn launch(
         attachments.push(bytes);
         is_buffer.push(matches!(argument, Argument::Buffer(_)));
     }
-    let request = worker::Request::Driver(Request::Launch(Order {
+    let request = Order {
         kernel: kernel.to_owned(),
         shape: shape.clone(),
         is_buffer,
-    }));
+    };
     // The kernel has its own limit; this one is for a driver that hangs around it.
     let limits = Limits {
         timeout: limits.timeout.saturating_add(shape.time_limit),
@@ -96,7 +96,7 @@ pub(crate) fn launch(
     })
 }
 
-pub(super) fn launch_here(order: &Order, attachments: &[&[u8]]) -> Handled {
+fn launch_here(order: &Order, attachments: &[&[u8]]) -> Handled {
     let (image, arguments) = attachments.split_first().ok_or("there is no code")?;
     let mut buffers = Vec::new();
     let result = run(order, image, arguments, &mut buffers);
@@ -194,4 +194,12 @@ fn not_launched(error: DriverError) -> Failure {
 
 fn faulted(error: DriverError) -> Failure {
     Failure::Faulted(context::words(error))
+}
+
+impl Task for Order {
+    const NAME: &'static str = "launch";
+
+    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
+        context::within(|| launch_here(self, attachments))
+    }
 }

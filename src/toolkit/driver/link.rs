@@ -4,17 +4,18 @@ use std::{ptr, slice};
 
 use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUjit_option, CUjitInputType, CUresult};
+use serde::{Deserialize, Serialize};
 
 use super::context::{self, JitOptions};
 use crate::model::{Arch, Suffix};
 use crate::toolkit::foreign::CStrings;
 use crate::toolkit::linker::{InputKind, Order, Reply, Stage};
-use crate::toolkit::worker::{self, Handled};
+use crate::toolkit::worker::{self, Handled, Task};
 
 /// Without LTO these act when a source is compiled, and no linker does anything with them.
 const MATH_MODES: [&str; 4] = ["-ftz", "-fma", "-prec-div", "-prec-sqrt"];
 
-pub(super) fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
+fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
     let mut options = JitOptions::new();
     let mut flags = order.options.iter();
     if let Some(flag) = flags.find(|flag| apply(flag, &mut options).is_none()) {
@@ -123,5 +124,16 @@ fn link(
         });
         let _ = sys::cuLinkDestroy(state);
         cubin
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::toolkit) struct Request(pub Order);
+
+impl Task for Request {
+    const NAME: &'static str = "driver-link";
+
+    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
+        context::within(|| link_here(&self.0, attachments))
     }
 }

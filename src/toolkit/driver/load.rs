@@ -7,9 +7,10 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute as Attribute, CUmodule};
 use serde::{Deserialize, Serialize};
 
+use super::TOOL;
 use super::context::{self, JitOptions};
-use super::{Request, TOOL};
-use crate::toolkit::{Limits, ToolError, worker};
+use crate::toolkit::worker::{self, Handled, Task};
+use crate::toolkit::{Limits, ToolError};
 
 /// The block sizes that occupancy is given for, besides the best.
 pub(crate) const BLOCK_SIZES: [u32; 5] = [64, 128, 256, 512, 1024];
@@ -44,8 +45,8 @@ pub(crate) fn load(
     limits: &Limits,
 ) -> Result<Loading, ToolError> {
     super::find()?;
-    let request = worker::Request::Driver(Request::Load(kernels));
-    Ok(worker::call(TOOL, &request, &[image], limits)?.body)
+
+    Ok(worker::call(TOOL, &Request(kernels), &[image], limits)?.body)
 }
 
 impl From<DriverError> for Rejection {
@@ -137,5 +138,18 @@ impl Kernel {
         let blocks =
             unsafe { result::occupancy::max_active_block_per_multiprocessor(self.0, size, 0) }?;
         Ok(blocks.cast_unsigned() * block)
+    }
+}
+
+/// With the kernels to look up.
+#[derive(Serialize, Deserialize)]
+pub(in crate::toolkit) struct Request(Vec<String>);
+
+impl Task for Request {
+    const NAME: &'static str = "driver-load";
+
+    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
+        let image = attachments.first().copied().unwrap_or_default();
+        context::within(|| worker::answer(load_here(image, &self.0), Vec::new()))
     }
 }

@@ -2,7 +2,7 @@
 
 mod context;
 pub(crate) mod launch;
-mod link;
+pub(super) mod link;
 pub(crate) mod load;
 
 use std::path::PathBuf;
@@ -13,8 +13,8 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use serde::{Deserialize, Serialize};
 
-use super::linker::{Linker, Order};
-use super::worker::{self, Handled};
+use super::linker_library::LinkerLibrary;
+use super::worker::{self, Handled, Task};
 use super::{Library, Limits, ToolError};
 use crate::model::{Arch, Backend, Cancel, Version, ptx_for_cuda};
 use crate::platform::{self, NAMES};
@@ -44,21 +44,12 @@ pub(crate) struct Gpu {
     pub threads_per_multiprocessor: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) enum Request {
-    Describe,
-    Link(Order),
-    /// With the kernels to look up.
-    Load(Vec<String>),
-    Launch(launch::Order),
-}
-
 /// The driver, if it has a GPU. It is asked once.
 pub(crate) fn find() -> Result<&'static Driver, ToolError> {
     let found = FOUND.get_or_init(|| {
         let limits = Limits::new(Cancel::default(), STARTING_TIME);
-        let request = worker::Request::Driver(Request::Describe);
-        match worker::call(TOOL, &request, &[], &limits) {
+
+        match worker::call(TOOL, &Describe, &[], &limits) {
             Ok(answer) => Ok(answer.body),
             Err(ToolError::Load { why, .. }) => Err(why),
             Err(other) => Err(other.to_string()),
@@ -95,27 +86,14 @@ impl Driver {
         format!("Driver{release} for CUDA {} and PTX up to {ptx}", self.cuda)
     }
 
-    pub fn linker(&self) -> Linker {
-        Linker {
+    pub fn linker(&self) -> LinkerLibrary {
+        LinkerLibrary {
             backend: Some(Backend::Driver),
             library: Library {
                 path: self.path.clone(),
                 version: self.cuda,
             },
         }
-    }
-}
-
-pub(super) fn handle_here(request: &Request, attachments: &[&[u8]]) -> Handled {
-    context::start_driver()?;
-    let image = attachments.first().copied().unwrap_or_default();
-    match request {
-        Request::Describe => worker::answer(describe().map_err(context::words)?, Vec::new()),
-        Request::Link(order) => context::within(|| link::link_here(order, attachments)),
-        Request::Load(kernels) => {
-            context::within(|| worker::answer(load::load_here(image, kernels), Vec::new()))
-        }
-        Request::Launch(order) => context::within(|| launch::launch_here(order, attachments)),
     }
 }
 
@@ -149,4 +127,16 @@ fn describe_gpu(ordinal: i32) -> Result<Gpu, DriverError> {
             Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
         )?,
     })
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Describe;
+
+impl Task for Describe {
+    const NAME: &'static str = "describe";
+
+    fn run_here(&self, _: &[&[u8]], _: bool) -> Handled {
+        context::start_driver()?;
+        worker::answer(describe().map_err(context::words)?, Vec::new())
+    }
 }

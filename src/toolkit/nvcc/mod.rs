@@ -14,7 +14,7 @@ use regex::Regex;
 
 pub(crate) use run::{Request, Source};
 
-use super::{Library, Limits, Linker, ToolError, Toolchain, child};
+use super::{Library, Limits, LinkerLibrary, ToolError, Toolchain, child};
 use crate::model::{Arch, CodeKind, Version, text};
 use crate::platform::NAMES;
 use crate::store::{Key, Stamp};
@@ -53,7 +53,7 @@ pub(crate) struct Nvcc {
 /// The first of the toolkits' whose output the linker can read.
 pub(crate) fn find(
     toolchain: &Toolchain,
-    linker: Option<&Linker>,
+    linker: Option<&LinkerLibrary>,
     limits: &Limits,
 ) -> Result<Nvcc, ToolError> {
     let programs = toolchain

@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use tui_input::Input;
 
 use super::{Dialog, Reaction, chrome};
-use crate::link::Emit;
+use crate::engine::Emit;
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
 use crate::workbench::{Tab, Workbench};

@@ -10,9 +10,9 @@ use super::parts::{self, words};
 use crate::compile::{Built, Cause, Verdict};
 use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
-use crate::tui::app::{App, Pane};
+use crate::tui::app::App;
 use crate::tui::keys::{self, Action, Scope};
-use crate::tui::mouse::Target;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Chosen, Tab, Workbench};
 

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 
 use super::parts::{self, words};
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
-use crate::tui::mouse::Target;
+use crate::tui::target::Target;
 use crate::tui::theme;
 use crate::workbench::{Columns, Empty};
 

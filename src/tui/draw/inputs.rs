@@ -8,8 +8,8 @@ use super::parts::{self, words};
 use crate::inspect::{CodeFile, Member};
 use crate::link::{Module, Pick, Plan};
 use crate::model::{CodeKind, FileKind, text};
-use crate::tui::app::{App, Pane};
-use crate::tui::mouse::Target;
+use crate::tui::app::App;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Empty, OpenFile, Part, Row, Subject, Workbench};
 

@@ -7,21 +7,12 @@ use ratatui::text::{Line, Span};
 use super::parts::{self, words};
 use crate::explain::KeptCall;
 use crate::listing::{self, Role};
-use crate::model::{Fix, Function, name, text};
-use crate::tui::app::{App, Pane};
-use crate::tui::mouse::Target;
+use crate::model::{Fix, Function, Metric, Reach, name, text};
+use crate::tui::app::App;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Empty, LinkedRow, Subject};
 
-const COLUMNS: [(&str, usize); 5] = [
-    ("regs", 4),
-    ("stack", 6),
-    ("spill", 6),
-    ("smem", 6),
-    ("code", 7),
-];
-
-const BRIEF_COLUMNS: [&str; 3] = ["regs", "spill", "smem"];
 const ROOM_FOR_ALL_COLUMNS: u16 = 72;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
@@ -29,12 +20,14 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let is_stale = app.workbench.link.is_stale();
     // A project's kernels have long names, and the viewer's border has all the figures.
     let is_brief = app.workbench.project.is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
-    let columns = Vec::from_iter(
-        (0..COLUMNS.len())
-            .filter(|&column| !is_brief || BRIEF_COLUMNS.contains(&COLUMNS[column].0)),
-    );
-    let titles: String = (columns.iter().map(|&column| COLUMNS[column]))
-        .map(|(title, width)| format!("{title:>width$}"))
+    let columns = Vec::from_iter(Metric::within(if is_brief {
+        Reach::Narrowest
+    } else {
+        Reach::Brief
+    }));
+    let titles: String = columns
+        .iter()
+        .map(|metric| format!("{:>1$}", metric.heading, width_of(metric)))
         .collect();
     let title = match (is_stale, app.workbench.is_unlinked()) {
         (true, _) => "Stale",
@@ -100,6 +93,14 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     }
 }
 
+/// With the gap before it. Bytes take five digits.
+fn width_of(metric: &Metric) -> usize {
+    match metric.label.1 {
+        "" => metric.heading.len(),
+        _ => metric.heading.len().max(5) + 1,
+    }
+}
+
 fn nothing_linked(app: &App) -> Empty {
     let link = &app.workbench.link;
     let is_unlinked = app.workbench.is_unlinked();
@@ -147,22 +148,14 @@ fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
 fn describe(
     function: &Function,
     instance: Option<(usize, &str)>,
-    columns: &[usize],
+    columns: &[Metric],
     width: usize,
     is_stale: bool,
 ) -> Line<'static> {
-    let resources = &function.resources;
-    let spilled = resources.spills.map(|spills| spills.stores);
-    let figures = [
-        resources.registers,
-        resources.stack,
-        spilled,
-        resources.shared,
-        resources.code_size,
-    ];
-    let cell = |(figure, (title, width)): (Option<u32>, (&str, usize))| {
+    let cell = |metric: &Metric| {
+        let (figure, width) = ((metric.of)(&function.resources), width_of(metric));
         let style = match figure {
-            Some(1..) if title == "spill" => theme::ERROR,
+            Some(1..) if metric.is_alarming() => theme::ERROR,
             Some(1..) if !is_stale => theme::PLAIN,
             _ => theme::FAINT,
         };
@@ -172,10 +165,7 @@ fn describe(
         });
         words(format!("{:>width$}", text::figure(shown)), style)
     };
-    let cells: Vec<Span> = columns
-        .iter()
-        .map(|&column| cell((figures[column], COLUMNS[column])))
-        .collect();
+    let cells: Vec<Span> = columns.iter().map(cell).collect();
 
     let room = width.saturating_sub(parts::width_of(&cells) + 1);
     let whole = name::demangle(&function.name);

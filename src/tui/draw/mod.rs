@@ -15,10 +15,10 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::widgets::{Paragraph, Wrap};
 
-use super::app::{App, Pane};
+use super::app::App;
+use super::target::Pane;
+use parts::TWO_COLUMNS;
 
-/// Narrower windows show the lists or the viewer, whichever has the focus.
-const TWO_COLUMNS: u16 = 100;
 const SMALLEST: (u16, u16) = (30, 8);
 
 pub(super) fn frame(frame: &mut Frame, app: &mut App) {

@@ -146,3 +146,6 @@ pub(in crate::tui) fn hint(key: &str, word: &str) -> [Span<'static>; 2] {
         words(format!("{word} "), theme::FAINT),
     ]
 }
+
+/// Narrower windows show the lists or the viewer, whichever has the focus.
+pub(super) const TWO_COLUMNS: u16 = 100;

@@ -7,8 +7,8 @@ use ratatui::text::Line;
 use super::parts::{self, words};
 use crate::listing::{Page, Role, Span};
 use crate::model::{Code, Diagnostic, text};
-use crate::tui::app::{App, Pane};
-use crate::tui::mouse::Target;
+use crate::tui::app::App;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 
 /// The lines in view, each with the index of its diagnostic.

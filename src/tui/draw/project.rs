@@ -6,8 +6,8 @@ use ratatui::text::Line;
 
 use super::parts::{self, words};
 use crate::model::text;
-use crate::tui::app::{App, Pane};
-use crate::tui::mouse::Target;
+use crate::tui::app::App;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Chosen, Empty, OpenProject, ProjectRow};
 

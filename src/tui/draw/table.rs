@@ -9,8 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
 use crate::model::text;
-use crate::tui::app::Pane;
-use crate::tui::mouse::Target;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Empty, Heading, Sheet};
 

@@ -9,9 +9,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
 use crate::listing::{Listing, Query};
-use crate::model::{name, text};
-use crate::tui::app::{App, Pane};
-use crate::tui::mouse::Target;
+use crate::model::{Metric, Reach, name, text};
+use crate::tui::app::App;
+use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Empty, Scroll, Subject, Tab, Workbench};
 
@@ -122,16 +122,10 @@ fn summary(workbench: &Workbench) -> String {
     let Some(resources) = function.map(|function| function.resources) else {
         return String::new();
     };
-    let figures = [
-        (resources.registers, " regs"),
-        (resources.stack, " B stack"),
-        (resources.spills.map(|spills| spills.stores), " B spilled"),
-        (resources.shared, " B shared"),
-        (resources.code_size, " B code"),
-    ];
-    let known = figures
-        .iter()
-        .filter_map(|(figure, unit)| Some(format!(" {}{unit} ", (*figure)?)));
+    let known = Metric::within(Reach::Brief).filter_map(|metric| {
+        let figure = (metric.of)(&resources)?;
+        Some(format!(" {figure}{} {} ", metric.label.1, metric.heading))
+    });
     let whole = known.collect::<Vec<_>>().join("·");
     if whole.width() + 10 <= workbench.viewer.width {
         whole

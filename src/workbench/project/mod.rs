@@ -10,7 +10,7 @@ use super::changes::Baseline;
 use super::jobs::Job;
 use super::{Event, Tab, Workbench};
 use crate::model::{Code, Diagnostic, Severity};
-use crate::project::{Input, Mode, Project, ProjectError, Review, Selection, Wish, choice_note};
+use crate::project::{Mode, Project, ProjectError, Review, Selection, SetInput, Wish, choice_note};
 
 pub(crate) struct ProjectStart {
     pub project: Project,
@@ -251,7 +251,7 @@ impl Workbench {
 
     fn adopt_selection(&mut self, Selection { set, .. }: Selection) {
         let paths =
-            |inputs: &[Input]| Vec::from_iter(inputs.iter().map(|input| input.path.clone()));
+            |inputs: &[SetInput]| Vec::from_iter(inputs.iter().map(|input| input.path.clone()));
         if paths(&set.inputs)
             != paths(&self.set.inputs[..set.inputs.len().min(self.set.inputs.len())])
             || set.inputs.is_empty()
@@ -295,7 +295,9 @@ impl Workbench {
         }
         if let Some(source) = open.fallback.take() {
             self.project = None;
-            self.additions.files.insert(0, (Input::new(source), None));
+            self.additions
+                .files
+                .insert(0, (SetInput::new(source), None));
             self.replace_files(&[]);
             self.viewer.link_tab = Tab::Ptx;
             return self.inform("Opened by itself, without its build's flags");

@@ -7,20 +7,7 @@ use super::{Heading, Source, Spot, Table, heading};
 use crate::inspect::index::{Index, Row};
 use crate::inspect::order::Column;
 use crate::listing::{Role, Span};
-use crate::model::{name, text};
-
-/// Title, width and rank, in the order of [`Column::ALL`].
-const COLUMNS: [(&str, usize, u8); 9] = [
-    ("name", 0, 0),
-    ("arch", 7, 0),
-    ("kind", 6, 0),
-    ("regs", 5, 0),
-    ("stack", 6, 3),
-    ("shared", 7, 2),
-    ("const", 6, 4),
-    ("code", 7, 1),
-    ("threads", 8, 4),
-];
+use crate::model::{Metric, Reach, name, text};
 
 #[derive(Default)]
 pub(super) struct Functions {
@@ -51,8 +38,11 @@ impl Table for Functions {
                 .rows_of(source.entries())
                 .map(|place| place as u32)
                 .collect();
-            if let Some(column) = self.column {
-                Column::ALL[column].sort(&mut places, &source.indexed.file, &self.index);
+            if let Some(column) = self
+                .column
+                .and_then(|place| Column::within(Reach::Wide).nth(place))
+            {
+                column.sort(&mut places, &source.indexed.file, &self.index);
             }
             if self.reversed {
                 places.reverse();
@@ -68,8 +58,17 @@ impl Table for Functions {
     }
 
     fn headings(&self) -> Vec<Heading> {
-        let describe = |(place, (title, width, rank)): (usize, (&str, usize, u8))| {
-            let is_figure = place > 2;
+        let describe = |(place, column): (usize, Column)| {
+            let (title, width, rank) = match column {
+                Column::Name => ("name", 0, 0),
+                Column::Arch => ("arch", 7, 0),
+                Column::Kind => ("kind", 6, 0),
+                Column::Figure(metric) => {
+                    let width = (metric.heading.len() + 1).max(if metric.adds_up { 7 } else { 0 });
+                    (metric.heading, width, metric.reach as u8 + 1)
+                }
+            };
+            let is_figure = matches!(column, Column::Figure(_));
             match self.column == Some(place) {
                 true => heading(
                     &format!(
@@ -87,7 +86,10 @@ impl Table for Functions {
                 false => heading(title, width, is_figure, rank),
             }
         };
-        COLUMNS.into_iter().enumerate().map(describe).collect()
+        Column::within(Reach::Wide)
+            .enumerate()
+            .map(describe)
+            .collect()
     }
 
     fn len(&self) -> usize {
@@ -112,12 +114,10 @@ impl Table for Functions {
             Role::Type.span(entry.arch.to_string()),
             Role::Faint.span(kind),
         ];
-        let figures = Column::ALL[3..]
-            .iter()
-            .map(|column| match column.figure(row) {
-                figure @ Some(1..) => Role::Plain.span(text::figure(figure)),
-                figure => Role::Faint.span(text::figure(figure)),
-            });
+        let figures = Metric::within(Reach::Wide).map(|metric| match (metric.of)(&row.resources) {
+            figure @ Some(1..) => Role::Plain.span(text::figure(figure)),
+            figure => Role::Faint.span(text::figure(figure)),
+        });
         words.into_iter().chain(figures).collect()
     }
 
@@ -147,7 +147,7 @@ impl Table for Functions {
         self.column = heading.or(match self.column {
             None => Some(3),
             Some(2) => None,
-            Some(column) => Some((column + 1) % COLUMNS.len()),
+            Some(column) => Some((column + 1) % Column::within(Reach::Wide).count()),
         });
         self.sorted = None;
     }

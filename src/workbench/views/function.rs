@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::input::entry_code;
 use super::link_overview::describe_function;
 use crate::inspect::index::Row;
+use crate::inspect::{Purpose, choose};
 use crate::listing::{Listing, Page, Role};
-use crate::model::{CodeKind, Diagnostic, name, text};
+use crate::model::{CodeKind, Diagnostic, Metric, Reach, name};
 use crate::workbench::indices::Indexed;
 use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
@@ -49,15 +50,14 @@ pub(super) fn view(workbench: &Workbench, node: &Node, function: &Arc<str>) -> V
     } else {
         CodeKind::Sass
     };
-    let homes = homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize));
-    let nearest = (homes.filter(|home| home.kind == kind)).min_by_key(|home| {
-        (
-            home.index != entry,
-            home.arch.sm.abs_diff(header.arch.sm),
-            home.index.abs_diff(entry),
-        )
-    });
-    match nearest {
+    let mut homes =
+        Vec::from_iter(homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize)));
+    homes.sort_by_key(|home| home.index.abs_diff(entry));
+    let own = homes
+        .first()
+        .filter(|home| (home.index, home.kind) == (entry, kind))
+        .copied();
+    match own.or_else(|| choose(homes, Purpose::Show(kind, Some(header.arch)))) {
         Some(home) => {
             view.banner = Some(home.label());
             view.wanted = Wanted::document(
@@ -112,14 +112,15 @@ fn details(
             "  "
         };
         let copy = if home.is_spare_copy() { ", copy" } else { "" };
-        let figures = [r.registers, r.stack, r.shared, r.constant, r.code_size].map(text::figure);
-        [&[format!("{mark}{}{copy}", home.label())][..], &figures].concat()
+        std::iter::once(format!("{mark}{}{copy}", home.label()))
+            .chain(Metric::cells(Reach::Wide, r))
+            .collect()
     };
     let mut homes: Vec<_> = homes(indexed, wanted).collect();
     homes.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
     page.heading("On each architecture");
     page.table(
-        &["  entry", "regs", "stack", "shared", "const", "code"],
+        &Vec::from_iter(["  entry"].into_iter().chain(Metric::headings(Reach::Wide))),
         1,
         &homes.into_iter().map(row).collect::<Vec<_>>(),
     );

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{input_overview, source_file};
+use crate::engine;
 use crate::format::ptx;
-use crate::inspect::{CodeFile, EntryRef};
+use crate::inspect::{CodeFile, Purpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
 use crate::toolkit::{Limits, Toolchain};
@@ -115,25 +116,17 @@ fn code(
 ) {
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
     let link_arch = workbench.link.latest().map(|report| report.plan().arch);
-    let near = selected
-        .map(|entry| entry.arch)
-        .or(link_arch)
-        .map_or(u32::MAX, |arch| arch.sm);
+    let near = selected.map(|entry| entry.arch).or(link_arch);
     let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
     let is_selected = |index| selected.is_some_and(|entry| entry.index == index);
     // An LTO-IR entry has PTX too, once the linker has optimized it.
-    let serves = |entry: &EntryRef| {
-        entry.kind == kind
-            || (kind == CodeKind::Ptx && entry.kind == CodeKind::LtoIr && selected.is_some())
-    };
-    let distance = |entry: &EntryRef| {
-        (
-            !is_selected(entry.index),
-            entry.kind != kind,
-            entry.arch.sm.abs_diff(near),
-        )
-    };
-    let Some(entry) = candidates.filter(serves).min_by_key(distance) else {
+    let own = selected.filter(|entry| {
+        entry.kind == kind || (entry.kind, kind) == (CodeKind::LtoIr, CodeKind::Ptx)
+    });
+    let of_kind = |kind| choose(candidates.clone(), Purpose::Show(kind, near));
+    let optimized =
+        || of_kind(CodeKind::LtoIr).filter(|_| kind == CodeKind::Ptx && selected.is_some());
+    let Some(entry) = own.or_else(|| of_kind(kind)).or_else(optimized) else {
         let next = match kind {
             CodeKind::Sass => "Link it with space to see the SASS that it makes.",
             _ => "Machine code cannot be turned back into PTX. Press 4 for the SASS.",
@@ -175,7 +168,7 @@ pub(super) fn entry_code(
     let (shown, function, entry) = (Arc::clone(file), function.cloned(), &file.entries[index]);
     let make = move |tools: &Toolchain, limits: &Limits| {
         let entry = shown.entry(index);
-        let text = listing::code_of(entry, function.as_deref(), tools, limits)?;
+        let text = engine::code_of(entry, function.as_deref(), tools, limits)?;
         Ok(match entry.kind {
             CodeKind::Sass => listing::sass(&text),
             // A PTX file is shown as it was written, so that line numbers in messages hold.

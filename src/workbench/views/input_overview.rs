@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use crate::format::cubin::Cubin;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::{Listing, Page, Role};
-use crate::model::{CodeKind, Compression, Diagnostic, FileKind, Symbols, name, text};
+use crate::model::{
+    CodeKind, Compression, Diagnostic, FileKind, Metric, Reach, Symbols, name, text,
+};
 use crate::workbench::Part;
 
 pub(super) fn page(
@@ -129,20 +131,20 @@ fn list_symbols(page: &mut Page, symbols: &Symbols) {
         }
     };
     let functions = symbols.functions.iter().map(|function| {
-        let (kind, r) = (
-            if function.kernel { "kernel" } else { "device" },
-            &function.resources,
-        );
-        let figures = [r.registers, r.stack, r.shared, r.code_size].map(text::figure);
-        [
-            &[name::demangle(&function.name), kind.to_owned()][..],
-            &figures,
-        ]
-        .concat()
+        let kind = if function.kernel { "kernel" } else { "device" };
+        let words = [name::demangle(&function.name), kind.to_owned()];
+        words
+            .into_iter()
+            .chain(Metric::cells(Reach::Brief, &function.resources))
+            .collect()
     });
     section(
         "function",
-        &["name", "", "regs", "stack", "shared", "code"],
+        &Vec::from_iter(
+            ["name", ""]
+                .into_iter()
+                .chain(Metric::headings(Reach::Brief)),
+        ),
         2,
         functions.collect(),
     );

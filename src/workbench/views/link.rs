@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{link_overview, source_file, symbols, targets, variants};
-use crate::explain::Report;
-use crate::link::{Product, PtxOrigin, Unit};
+use crate::engine::Report;
+use crate::link::{LinkedCode, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
 use crate::model::{Arch, CodeKind, Fix, Function, name};
 use crate::toolkit::{ToolError, nvdisasm};
@@ -250,7 +250,7 @@ fn source(workbench: &Workbench, report: &Arc<Report>, function: Option<&Functio
 
 fn ptx(
     report: &Arc<Report>,
-    product: &Arc<Product>,
+    product: &Arc<LinkedCode>,
     function: Option<&Function>,
     is_raw: bool,
     view: &mut View,
@@ -324,7 +324,7 @@ fn ptx(
     view.wanted = Wanted::document(format!("inputs {is_raw}"), recipe.of(product)).aimed_at(name);
 }
 
-fn sass(product: &Arc<Product>, arch: Arch, function: Option<&Function>) -> Wanted {
+fn sass(product: &Arc<LinkedCode>, arch: Arch, function: Option<&Function>) -> Wanted {
     if product.symbols.functions.is_empty() {
         return Wanted::empty(
             "The linked cubin has no code",

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::compile::{Compiled, Verdict};
-use crate::explain::Report;
+use crate::engine::Report;
 use crate::link::{Module, Pick};
 use crate::listing::{Listing, Page, Role};
-use crate::model::{CodeKind, Function, name, text};
+use crate::model::{CodeKind, Function, METRICS, name, text};
 use crate::project::Mode;
 
 pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -> Listing {
@@ -122,7 +122,7 @@ fn contribution(report: &Report, index: usize) -> String {
 
 pub(super) fn describe_function(page: &mut Page, function: &Function) {
     let (resources, readable) = (&function.resources, name::demangle(&function.name));
-    let bytes = |figure: Option<u32>| figure.map(|bytes| format!("{bytes} B")).unwrap_or_default();
+
     page.heading(if function.kernel {
         "Kernel"
     } else {
@@ -133,13 +133,7 @@ pub(super) fn describe_function(page: &mut Page, function: &Function) {
         page.field("symbol", &function.name);
     }
     page.field("linkage", function.linkage.slug());
-    page.field(
-        "registers",
-        resources
-            .registers
-            .map(|count| count.to_string())
-            .unwrap_or_default(),
-    );
+
     if resources.code_size.is_some() && resources.stack.is_none() {
         page.field_as(
             Role::Warning,
@@ -147,33 +141,16 @@ pub(super) fn describe_function(page: &mut Page, function: &Function) {
             "unknown: it recurses, or calls through a pointer",
         );
     }
-    page.field("stack", bytes(resources.stack));
-    page.field(
-        "own frame",
-        bytes(
-            resources
-                .frame
-                .filter(|&frame| Some(frame) != resources.stack),
-        ),
-    );
-    match resources.spills {
-        Some(spills) if spills.stores > 0 || spills.loads > 0 => {
-            let traffic = format!("{} B stored, {} B loaded", spills.stores, spills.loads);
-            page.field_as(Role::Warning, "spills", &traffic);
+    for metric in METRICS {
+        if let Some(figure) = (metric.of)(resources) {
+            let role = if metric.is_alarming() && figure > 0 {
+                Role::Warning
+            } else {
+                Role::Plain
+            };
+            page.field_as(role, metric.label.0, &format!("{figure}{}", metric.label.1));
         }
-        Some(_) => page.field("spills", "none"),
-        None => {}
     }
-    page.field("shared memory", bytes(resources.shared));
-    page.field(
-        "constant bank",
-        bytes(resources.constant.filter(|_| function.kernel)),
-    );
-    page.field("code", bytes(resources.code_size));
-    let bounds = resources
-        .max_threads
-        .map(|threads| format!("at most {threads} threads per block"));
-    page.field("launch bounds", bounds.unwrap_or_default());
     let sizes = function
         .prototype
         .iter()

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::explain::Report;
-use crate::link::resolve::{Holder, Knowledge, Symbol, is_runtime_name};
+use crate::engine::Report;
+use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol, is_runtime_name};
 use crate::listing::{Listing, Page, Role};
 use crate::model::{Linkage, name, text};
 
@@ -24,7 +24,7 @@ struct Parties {
 }
 
 pub(super) fn page(report: &Report, width: usize) -> Listing {
-    let label = |holder: &Holder| &report.plan().modules[holder.module].label;
+    let label = |holder: &ModuleSymbols| &report.plan().modules[holder.module].label;
     let mut names: BTreeMap<&str, Parties> = BTreeMap::new();
     for holder in report.resolution.linked() {
         for definition in holder

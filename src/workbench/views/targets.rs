@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::explain::{self, Report};
-use crate::launch;
-use crate::link::{Plan, Product};
+use crate::engine::{self, Report, launch};
+use crate::link::{LinkedCode, Plan};
 use crate::listing::{self, Listing, Page, Role};
 use crate::model::{Arch, Diagnostic, Function, name, text};
 use crate::project::Targets;
@@ -26,7 +25,7 @@ pub(super) fn architectures(workbench: &Workbench, report: &Arc<Report>) -> Want
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
         let reports =
-            explain::link_for_each(&current.prepared.set_as_read(), &architectures, context)?;
+            engine::link_for_each(&current.prepared.set_as_read(), &architectures, context)?;
         Ok(listing::architectures(&Vec::from_iter(&reports), width).finish())
     });
     Wanted::document("", recipe.of(report).for_width(width))
@@ -53,7 +52,7 @@ fn compared(plan: &Plan, named: &[Arch]) -> Vec<Arch> {
     all.into_iter().collect()
 }
 
-pub(super) fn on_gpu(report: &Arc<Report>, product: &Arc<Product>, width: usize) -> Wanted {
+pub(super) fn on_gpu(report: &Arc<Report>, product: &Arc<LinkedCode>, width: usize) -> Wanted {
     let (current, linked) = (Arc::clone(report), Arc::clone(product));
     let recipe = Recipe::with_tools(move |tools, limits| {
         loading(&current, &linked, Context::quiet(tools, limits), width)
@@ -63,7 +62,7 @@ pub(super) fn on_gpu(report: &Arc<Report>, product: &Arc<Product>, width: usize)
 
 fn loading(
     report: &Report,
-    product: &Product,
+    product: &LinkedCode,
     context: Context,
     width: usize,
 ) -> Result<Listing, Diagnostic> {

@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::explain::{self, Report};
+use crate::engine::{self, Report};
 use crate::format::cubin::Cubin;
-use crate::link::Product;
-use crate::listing::Listing;
+use crate::link::LinkedCode;
 use crate::listing::diff::{self, Side};
-use crate::listing::side_by_side::SideBySide;
+use crate::listing::{Listing, SideBySide};
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
 use crate::store;
@@ -24,10 +23,10 @@ fn relink(
     report: &Report,
     context: Context,
     change: impl FnOnce(&mut LinkSet),
-) -> Result<(Arc<Report>, Arc<Product>), Diagnostic> {
+) -> Result<(Arc<Report>, Arc<LinkedCode>), Diagnostic> {
     let mut set = report.prepared.set_as_read();
     change(&mut set);
-    let other = explain::link_and_explain(&set, context, &|_| {})?;
+    let other = engine::link_and_explain(&set, context, &|_| {})?;
     match other.product.clone() {
         Some(product) => Ok((Arc::new(other), product)),
         None => Err(other

@@ -1,8 +1,8 @@
 //! Definitions that are there, but that no other input can see.
 
 use super::{Missing, Surroundings, instantiation_help};
-use crate::explain::source::{Mention, Role, words};
-use crate::link::resolve::{Definition, Holder};
+use crate::explain::source::{Mention, MentionKind, words};
+use crate::link::resolve::{Definition, ModuleSymbols};
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, name};
 
 impl Surroundings<'_> {
@@ -26,12 +26,12 @@ impl Surroundings<'_> {
                 diagnostic = diagnostic
                     .note("in PTX it needs .visible, which nvcc writes only with -rdc=true");
             }
-            diagnostic.location = facts.line_of(home, &missing.need.name, Role::Definition);
+            diagnostic.location = facts.line_of(home, &missing.need.name, MentionKind::Definition);
             let help = format!(
                 "remove static from its definition{}",
                 facts.then_rebuild(home)
             );
-            Some(missing.pin(facts, diagnostic.help(help), Role::Use))
+            Some(missing.pin(facts, diagnostic.help(help), MentionKind::Use))
         })
     }
 
@@ -52,17 +52,17 @@ impl Surroundings<'_> {
             "mark its definition {}, and rebuild {label} with nvcc -dc -x cu",
             device_marks(missing)
         );
-        Some(missing.pin(self.facts, diagnostic.help(help), Role::Use))
+        Some(missing.pin(self.facts, diagnostic.help(help), MentionKind::Use))
     }
 
     pub(super) fn hidden_in_source(&self, missing: &Missing) -> Option<Diagnostic> {
         let (facts, symbol) = (self.facts, &missing.need.name);
         let is_definition = |mention: &Mention| {
-            mention.role == Role::Definition
+            mention.role == MentionKind::Definition
                 && mention.parameters.is_some() == missing.need.variable.is_none()
                 && mention.may_be(&name::demangle(symbol))
         };
-        let explain = |home: &Holder, mention: Mention| {
+        let explain = |home: &ModuleSymbols, mention: Mention| {
             let (code, fault, help) = hiding_reason(missing, &mention)?;
             let message = format!(
                 "{}, which {} {fault}",
@@ -71,10 +71,10 @@ impl Surroundings<'_> {
             );
             let mut diagnostic = Diagnostic::error(code, message).help(help);
             diagnostic.location = Some(mention.location);
-            Some(missing.pin(facts, diagnostic, Role::Use))
+            Some(missing.pin(facts, diagnostic, MentionKind::Use))
         };
         // Whoever needs it and seems to define it has switched that definition off, with an `#if`.
-        let is_needer = |home: &Holder| {
+        let is_needer = |home: &ModuleSymbols| {
             missing
                 .needers
                 .iter()

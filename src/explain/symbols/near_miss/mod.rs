@@ -5,12 +5,12 @@ mod hidden;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::undefined::Missing;
+use super::missing::Missing;
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::Role;
+use crate::explain::source::MentionKind;
 use crate::inspect::{CodeFile, Member};
 use crate::link::Pick;
-use crate::link::resolve::{Definition, Holder, Symbol};
+use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
 use crate::model::{Code, CodeKind, Diagnostic, Fix, Linkage, name};
 
 /// What else the inputs hold. Each part is gathered only if some name turns out to be missing.
@@ -54,7 +54,7 @@ impl<'a> Surroundings<'a> {
                 .resolution
                 .holders
                 .iter()
-                .flat_map(Holder::definitions)
+                .flat_map(ModuleSymbols::definitions)
             {
                 index
                     .entry(name::identifier(definition.name()))
@@ -89,7 +89,7 @@ impl<'a> Surroundings<'a> {
                 .flat_map(|file| {
                     file.members
                         .iter()
-                        .map(move |member| (file, member, member.host_names()))
+                        .map(move |member| (file, member, self.facts.lookup.host_symbols(member)))
                 })
                 .collect()
         });
@@ -110,7 +110,7 @@ impl<'a> Surroundings<'a> {
             .map(|&(file, member, _)| (file, member))
     }
 
-    fn left_out(&self) -> impl Iterator<Item = &'a Holder> {
+    fn left_out(&self) -> impl Iterator<Item = &'a ModuleSymbols> {
         self.facts
             .resolution
             .holders
@@ -151,12 +151,12 @@ impl<'a> Surroundings<'a> {
                 ))
                 .fix(Fix::Options(vec![("keep-functions", vec![String::new()])])),
         };
-        Some(missing.pin(facts, diagnostic, Role::Use))
+        Some(missing.pin(facts, diagnostic, MentionKind::Use))
     }
 
     fn in_final_code(&self, missing: &Missing) -> Option<Diagnostic> {
         let name = missing.need.name.as_str();
-        let has_it = |holder: &&Holder| {
+        let has_it = |holder: &&ModuleSymbols| {
             let mut functions = holder.symbols.functions.iter();
             holder.definitions().any(|d| d.name() == name)
                 || functions.any(|f| f.callees.iter().any(|c| c == name))
@@ -173,7 +173,7 @@ impl<'a> Surroundings<'a> {
     /// Whole-program compilation drops a function that no kernel of its own calls. So a final or
     /// PTX input with nothing at all in it was there to provide something.
     fn maybe_in_final_code(&self, missing: &Missing) -> Option<Diagnostic> {
-        let is_bare_ptx = |holder: &&Holder| {
+        let is_bare_ptx = |holder: &&ModuleSymbols| {
             let module = self.facts.module(holder);
             let entry = module
                 .picked()
@@ -192,7 +192,7 @@ impl<'a> Surroundings<'a> {
         Some(self.not_relocatable(missing, home, "was probably in"))
     }
 
-    fn not_relocatable(&self, missing: &Missing, home: &Holder, verb: &str) -> Diagnostic {
+    fn not_relocatable(&self, missing: &Missing, home: &ModuleSymbols, verb: &str) -> Diagnostic {
         let (facts, label) = (self.facts, self.facts.label(home));
         let message = format!(
             "{}, which {verb} {label}, but that was compiled without -rdc",
@@ -204,7 +204,7 @@ impl<'a> Surroundings<'a> {
                 "rebuild {label} with -rdc=true (nvcc -dc in place of -c)"
             ));
         missing
-            .pin(facts, diagnostic, Role::Use)
+            .pin(facts, diagnostic, MentionKind::Use)
             .about(facts.path(home))
     }
 
@@ -239,14 +239,14 @@ impl<'a> Surroundings<'a> {
             Diagnostic::error(Code::ExternCMismatch, message).help(help)
         };
         diagnostic.location = facts
-            .line_of(home, other.name(), Role::Definition)
+            .line_of(home, other.name(), MentionKind::Definition)
             .filter(|_| wants_c);
         let symbols = format!(
             "the symbol needed is {}, and the one defined is {}",
             missing.need.name,
             other.name()
         );
-        Some(missing.pin(facts, diagnostic.note(symbols), Role::Declaration))
+        Some(missing.pin(facts, diagnostic.note(symbols), MentionKind::Declaration))
     }
 
     fn other_instance_or_signature(&self, missing: &Missing) -> Option<Diagnostic> {
@@ -272,7 +272,7 @@ impl<'a> Surroundings<'a> {
             same_scope && name::without_parameters(other.name()).contains('<')
         });
         // A well-known library brings its own instances.
-        let is_nowhere = nearest.is_none() && super::homes::of(symbol).is_none();
+        let is_nowhere = nearest.is_none() && super::providers::of(symbol).is_none();
         if instance.contains('<') && !same_instance && (is_other_template || is_nowhere) {
             let message = format!(
                 "{}, but no input instantiates {instance}",
@@ -292,7 +292,7 @@ impl<'a> Surroundings<'a> {
             return Some(missing.pin(
                 facts,
                 diagnostic.help(instantiation_help(&instance) + &rebuild),
-                Role::Use,
+                MentionKind::Use,
             ));
         }
         let other = nearest?;
@@ -332,7 +332,7 @@ impl<'a> Surroundings<'a> {
                 Diagnostic::error(Code::SignatureMismatch, message)
                     .note(difference)
                     .help(help),
-                Role::Declaration,
+                MentionKind::Declaration,
             ),
         )
     }

@@ -10,7 +10,7 @@ use std::thread;
 use crossbeam_channel::Sender;
 
 use super::child::Running;
-use super::worker;
+use super::worker_command;
 use crate::platform;
 use crate::store::Stamp;
 
@@ -95,7 +95,7 @@ fn start(order: Order) {
         } else {
             Running::start_with_scratch
         };
-        let Ok(mut worker) = start(&order.tool, worker::command(&order.tool)) else {
+        let Ok(mut worker) = start(&order.tool, worker_command::command(&order.tool)) else {
             return;
         };
         worker.send(&order.warm_up);

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 
 use super::inspect_args::Report;
+use super::result::{CommandResult, Status, Stop};
 use super::sources::Sources;
-use super::{Outcome, Status, Stop, inputs, output};
-use crate::api::shipped::Need;
+use super::{inputs, messages};
+use crate::engine::shipped::Need;
 use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::{self, CodeFile, Depth, Fault, Sweep};
+use crate::inspect::{self, CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Cancel, Code, Diagnostic, Severity};
 use crate::toolkit::Choice;
 
 /// Less than this is read before a bar could be seen.
 const WORTH_A_BAR: u64 = 64 << 20;
 
-pub(super) struct Survey {
+pub(super) struct OpenedFiles {
     pub files: Vec<CodeFile>,
     pub diagnostics: Vec<Diagnostic>,
     pub cancel: Cancel,
@@ -22,7 +23,7 @@ pub(super) struct Survey {
     pub toolkit: Choice,
 }
 
-impl Survey {
+impl OpenedFiles {
     /// `need` is what to make of a source among the files.
     pub fn open(report: &Report, need: Need) -> Result<Self, Stop> {
         let mut sources = Sources::new(&report.sources)?;
@@ -32,7 +33,7 @@ impl Survey {
         let spinner = paths
             .iter()
             .any(is_slow)
-            .then(|| output::spinner().with_message("looking for device code"));
+            .then(|| messages::spinner().with_message("looking for device code"));
         let (mut files, mut diagnostics) = (Vec::new(), Vec::new());
         let all = inspect::open_all(paths, inputs::open);
         drop(spinner);
@@ -62,7 +63,11 @@ impl Survey {
     }
 
     /// Runs `work` under a progress bar, which counts the unpacked bytes of the chosen entries.
-    pub fn with_progress<T>(&self, chosen: &[Vec<usize>], work: impl FnOnce(Sweep) -> T) -> T {
+    pub fn with_progress<T>(
+        &self,
+        chosen: &[Vec<usize>],
+        work: impl FnOnce(ParallelScan) -> T,
+    ) -> T {
         let sizes = self
             .files
             .iter()
@@ -70,8 +75,8 @@ impl Survey {
             .flat_map(|(file, entries)| entries.iter().map(|&e| file.entries[e].size()));
         let total = sizes.sum();
         let bar =
-            (total > WORTH_A_BAR).then(|| output::progress_bar(total).with_message("Reading"));
-        work(Sweep {
+            (total > WORTH_A_BAR).then(|| messages::progress_bar(total).with_message("Reading"));
+        work(ParallelScan {
             cancel: &self.cancel,
             advance: &|bytes| bar.iter().for_each(|bar| bar.inc(bytes)),
         })
@@ -85,7 +90,7 @@ impl Survey {
         prepare: fn(&Name),
     ) -> Result<Vec<Index>, Stop> {
         let chosen: Vec<Vec<usize>> = self.files.iter().map(select).collect();
-        let indices: Vec<Index> = self.with_progress(&chosen, |sweep| {
+        let indices: Vec<Index> = self.with_progress(&chosen, |scan| {
             let build = |(file, entries): (&CodeFile, &Vec<usize>)| {
                 let request = Request {
                     entries: entries.clone(),
@@ -93,7 +98,7 @@ impl Survey {
                     prepare,
                     snapshots: None,
                 };
-                Index::build(file, request, sweep)
+                Index::build(file, request, scan)
             };
             self.files
                 .iter()
@@ -118,20 +123,12 @@ impl Survey {
         }
     }
 
-    pub fn conclude(&self) -> Outcome {
-        output::report(&self.diagnostics);
+    pub fn conclude(&self) -> CommandResult {
+        messages::report(&self.diagnostics);
         Ok(Status::of(&self.diagnostics))
     }
 }
 
 pub(super) fn all_entries(file: &CodeFile) -> Vec<usize> {
     (0..file.entries.len()).collect()
-}
-
-/// How wide a name may be in a table whose other columns take `others`.
-pub(super) fn name_width(others: usize) -> usize {
-    const IN_A_PIPE: usize = 160;
-    let columns =
-        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
-    columns.map_or(IN_A_PIPE, |columns| columns.saturating_sub(others).max(40))
 }

@@ -1,10 +1,10 @@
 //! Finding the kernel to launch, and the code to load for it.
 
-use crate::explain::Report;
+use crate::engine::Report;
 use crate::inspect::coverage::loaded_entries;
 use crate::inspect::index::Name;
-use crate::inspect::{CodeFile, Depth, Sweep, find};
-use crate::link::Product;
+use crate::inspect::{CodeFile, Depth, ParallelScan, find};
+use crate::link::LinkedCode;
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
 use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
@@ -24,7 +24,7 @@ impl Kernel {
     /// With no name, the only kernel.
     pub fn in_link(
         report: &Report,
-        product: &Product,
+        product: &LinkedCode,
         wanted: Option<&str>,
         context: Context,
     ) -> Result<Self, Diagnostic> {
@@ -58,7 +58,7 @@ impl Kernel {
                 .help("`fatscope list` shows what it has")
                 .about(&file.path));
         }
-        let sweep = Sweep::quiet(&context.limits.cancel);
+        let sweep = ParallelScan::quiet(&context.limits.cancel);
         let lists = sweep.map(file, &entries, |entry, unpacker| {
             entry.symbols_with(unpacker, Depth::Functions)
         });

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
-use super::output::{FAINT, STRONG};
+use super::messages::{FAINT, STRONG};
 use crate::listing::{Page, Role, Span};
 use crate::model::text::printable;
 
@@ -138,4 +138,12 @@ fn width_of(text: &str) -> usize {
     } else {
         text.width()
     }
+}
+
+/// How wide a name may be in a table whose other columns take `others`.
+pub(super) fn name_width(others: usize) -> usize {
+    const IN_A_PIPE: usize = 160;
+    let columns =
+        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
+    columns.map_or(IN_A_PIPE, |columns| columns.saturating_sub(others).max(40))
 }

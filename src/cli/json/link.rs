@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::cli::json;
-use crate::explain::{self, Report};
+use crate::engine::Report;
+use crate::explain;
 use crate::model::{Arch, Version};
 
 /// The first architecture's fields, but a verdict on all.
 #[derive(Serialize)]
-pub(super) struct Body<'a> {
+pub(in crate::cli) struct LinkJson<'a> {
     #[serde(flatten)]
     first: Target<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -20,7 +21,7 @@ pub(super) struct Body<'a> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Unlinked {
+pub(in crate::cli) struct Unlinked {
     pub linked: bool,
 }
 
@@ -55,7 +56,7 @@ struct KeptCall<'a> {
     input: Option<&'a str>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> LinkJson<'a> {
     pub fn new(reports: &[&'a Report], sass: Option<Cow<'a, str>>) -> Self {
         let linked = reports.iter().all(|report| report.linked());
         let several = reports.iter().filter(|_| reports.len() > 1);

@@ -15,13 +15,13 @@ const MOST_WORKERS: usize = 12;
 
 /// How a long pass over entries is followed and stopped.
 #[derive(Clone, Copy)]
-pub(crate) struct Sweep<'a> {
+pub(crate) struct ParallelScan<'a> {
     pub cancel: &'a Cancel,
     /// Called with the unpacked size of each entry that is done.
     pub advance: &'a (dyn Fn(u64) + Sync),
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> ParallelScan<'a> {
     /// With nobody following the progress.
     pub fn quiet(cancel: &'a Cancel) -> Self {
         Self {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Report;
 use crate::compile::preview::{Preview, Subject};
-use crate::link::Product;
+use crate::link::LinkedCode;
 use crate::link::resolve::Resolution;
 use crate::model::{Code, Diagnostic, Severity, name};
 
@@ -32,7 +32,7 @@ impl Report {
 
     /// This result, with one kernel replaced by its preview.
     pub fn with_preview(&self, preview: Preview, elapsed: Duration) -> Option<Self> {
-        let mut product = Product::of_cubin(preview.cubin.clone(), &preview.log).ok()?;
+        let mut product = LinkedCode::of_cubin(preview.cubin.clone(), &preview.log).ok()?;
         let readable = name::demangle(&preview.kernel);
         let mut own = std::mem::take(&mut product.functions).into_iter();
         let fresh = own.find(|function| name::demangle(&function.name) == readable)?;

@@ -7,10 +7,10 @@ use super::{Prepared, cache, log, probe};
 use crate::format::cubin::{Cubin, Fingerprint};
 use crate::format::{FormatError, ptx};
 use crate::model::{CodeKind, Function, Symbols, text};
-use crate::toolkit::linker::{Input, Output, Reply};
+use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Context, ToolError};
 
-pub(crate) struct Product {
+pub(crate) struct LinkedCode {
     /// With line information added for analysis.
     pub cubin: Arc<Vec<u8>>,
     /// The cubin's own symbols.
@@ -35,7 +35,7 @@ pub(crate) enum PtxOrigin {
     LtoInputsAlone,
 }
 
-impl Product {
+impl LinkedCode {
     /// Of a compiler's own cubin, with what its assembler said.
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
         let cubin = Cubin::parse(&bytes)?;
@@ -147,7 +147,7 @@ fn optimized_ptx(
         .units
         .iter()
         .filter(|unit| unit.kind == CodeKind::LtoIr);
-    let inputs: Vec<Input> = lto_units.map(|unit| unit.input.clone()).collect();
+    let inputs: Vec<LinkerInput> = lto_units.map(|unit| unit.input.clone()).collect();
     let reply = cache::link(
         &prepared.plan.linker,
         &flags,

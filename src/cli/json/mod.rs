@@ -1,6 +1,18 @@
 //! The JSON that scripts read. These types are separate from the model so that refactoring cannot
 //! change it: add fields, never rename or remove one. `docs/json.md` lists them all.
 
+pub(super) mod compat;
+pub(super) mod compile;
+pub(super) mod doctor;
+pub(super) mod extract;
+pub(super) mod functions;
+pub(super) mod import;
+pub(super) mod link;
+pub(super) mod list;
+pub(super) mod run;
+pub(super) mod show;
+pub(super) mod size;
+
 use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
@@ -9,7 +21,7 @@ use serde::{Serialize, Serializer};
 
 use crate::compile::Built;
 use crate::inspect::EntryRef;
-use crate::model::{self, Arch, CodeKind, Linkage, Resources, Version, name, text};
+use crate::model::{self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, text};
 use crate::project::{Mode, Unapplied};
 
 const SCHEMA: u32 = 1;
@@ -163,15 +175,8 @@ pub(super) struct Function<'a> {
     linkage: &'static str,
     kind: &'static str,
     arch: Arch,
-    registers: Option<u32>,
-    stack: Option<u32>,
-    frame: Option<u32>,
-    spill_stores: Option<u32>,
-    spill_loads: Option<u32>,
-    shared: Option<u32>,
-    constant: Option<u32>,
-    code_size: Option<u32>,
-    max_threads: Option<u32>,
+    #[serde(flatten)]
+    figures: Figures,
 }
 
 impl<'a> Function<'a> {
@@ -205,16 +210,20 @@ impl<'a> Function<'a> {
             linkage: linkage.slug(),
             kind: kind.slug(),
             arch,
-            registers: resources.registers,
-            stack: resources.stack,
-            frame: resources.frame,
-            spill_stores: resources.spills.map(|spills| spills.stores),
-            spill_loads: resources.spills.map(|spills| spills.loads),
-            shared: resources.shared,
-            constant: resources.constant,
-            code_size: resources.code_size,
-            max_threads: resources.max_threads,
+            figures: Figures(*resources),
         }
+    }
+}
+
+pub(super) struct Figures(pub Resources);
+
+impl Serialize for Figures {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(
+            METRICS
+                .iter()
+                .map(|metric| (metric.key, (metric.of)(&self.0))),
+        )
     }
 }
 

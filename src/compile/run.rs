@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Goal;
+use super::goal::Goal;
 use super::outline::words;
 use crate::inspect::CodeFile;
 use crate::project::CompileCommand;
@@ -13,7 +13,7 @@ use crate::store::{self, Dependencies, Key, Stamp};
 use crate::toolkit::nvrtc::{Compilation, ReadHeader};
 use crate::toolkit::{Context, Progress, ToolError};
 
-pub(super) struct Job<'a> {
+pub(super) struct CompileRun<'a> {
     pub file: &'a CodeFile,
     pub text: &'a str,
     pub command: &'a CompileCommand,
@@ -23,7 +23,7 @@ pub(super) struct Job<'a> {
     started: SystemTime,
 }
 
-impl<'a> Job<'a> {
+impl<'a> CompileRun<'a> {
     pub fn new(
         file: &'a CodeFile,
         text: &'a str,

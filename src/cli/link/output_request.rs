@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anstyle::Style;
 
-use super::body::Body;
-use crate::cli::out::Out;
-use crate::cli::{Outcome, Status, Stop, json, output, survey};
-use crate::explain::{self, Report};
-use crate::link::{self, Emit, EmitError};
+use crate::cli::json::link::LinkJson;
+use crate::cli::result::{CommandResult, Status, Stop};
+use crate::cli::stdout::{self, Out};
+use crate::cli::{json, messages};
+use crate::engine::{self, Emit, EmitError, Report};
 use crate::listing;
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
 use crate::project::Mode;
@@ -19,7 +19,7 @@ use crate::toolkit::Context;
 const LOGGING_OPTIONS: [&str; 3] = ["verbose", "time", "Xptxas"];
 
 #[derive(Default)]
-pub(in crate::cli) struct Delivery<'a> {
+pub(in crate::cli) struct OutputRequest<'a> {
     /// `None` asks for the table that compares architectures.
     pub emit: Option<Emit>,
     pub file: Option<&'a Path>,
@@ -31,10 +31,15 @@ pub(in crate::cli) struct Delivery<'a> {
     pub notes: Vec<Diagnostic>,
 }
 
-impl Delivery<'_> {
+impl OutputRequest<'_> {
     /// `read` is every file that the link depends on, none of which may be written over.
-    pub(super) fn deliver(&self, first: &Report, read: &[PathBuf], context: Context) -> Outcome {
-        let further = explain::link_for_each(&first.plan().set, &self.further, context)?;
+    pub(super) fn deliver(
+        &self,
+        first: &Report,
+        read: &[PathBuf],
+        context: Context,
+    ) -> CommandResult {
+        let further = engine::link_for_each(&first.plan().set, &self.further, context)?;
         let reports: Vec<&Report> = [first].into_iter().chain(&further).collect();
         let mut diagnostics = [&first.diagnostics[..], &self.notes].concat();
         for diagnostic in further.iter().flat_map(|report| &report.diagnostics) {
@@ -54,14 +59,14 @@ impl Delivery<'_> {
             let sass = printed.filter(|_| self.emit == Some(Emit::Sass));
             json::print(
                 &diagnostics,
-                Body::new(&reports, sass.map(String::from_utf8_lossy)),
+                LinkJson::new(&reports, sass.map(String::from_utf8_lossy)),
             )?;
             return Ok(status);
         }
         if let Some(bytes) = printed {
-            output::code(bytes)?;
+            messages::code(bytes)?;
         } else if self.emit.is_none() {
-            Out::page(listing::architectures(&reports, survey::name_width(0)))?;
+            Out::page(listing::architectures(&reports, stdout::name_width(0)))?;
         }
         if LOGGING_OPTIONS
             .iter()
@@ -69,9 +74,9 @@ impl Delivery<'_> {
         {
             reports
                 .iter()
-                .for_each(|report| output::status(Style::new(), "", &report.log));
+                .for_each(|report| messages::status(Style::new(), "", &report.log));
         }
-        output::report(&diagnostics);
+        messages::report(&diagnostics);
         let is_withheld = status != Status::Done && reports.iter().all(|report| report.linked());
         reports
             .iter()
@@ -105,7 +110,7 @@ impl Delivery<'_> {
             None => return Ok(None),
             Some(Emit::Fatbin) => {
                 let links: Vec<_> = reports.iter().map(|report| &*report.prepared).collect();
-                link::fatbin(&links, context)?
+                engine::fatbin(&links, context)?
             }
             Some(emit) => match reports[0].prepared.emit(emit, products[0], context) {
                 Ok(bytes) => bytes,
@@ -123,7 +128,7 @@ impl Delivery<'_> {
 
     fn add_remarks(&self, report: &Report, result: Option<&[u8]>, status: Status) {
         let (plan, arch) = (report.plan(), report.plan().arch);
-        let remark = |words: String| output::status(Style::new(), "  ", words);
+        let remark = |words: String| messages::status(Style::new(), "  ", words);
         if let Some(reason) = plan
             .arch_reason
             .as_ref()
@@ -171,10 +176,12 @@ fn summarize(report: &Report, is_withheld: bool) {
         }
     }
     match (report.linked(), is_withheld) {
-        (true, false) if plan.is_unlinked() => output::status(output::GOOD, "compiled", facts),
-        (false, _) if plan.is_unlinked() => output::status(output::BAD, "compile failed", facts),
-        (true, false) => output::status(output::GOOD, "linked", facts),
-        (true, true) => output::status(output::BAD, "no output", facts),
-        (false, _) => output::status(output::BAD, "link failed", facts),
+        (true, false) if plan.is_unlinked() => messages::status(messages::GOOD, "compiled", facts),
+        (false, _) if plan.is_unlinked() => {
+            messages::status(messages::BAD, "compile failed", facts)
+        }
+        (true, false) => messages::status(messages::GOOD, "linked", facts),
+        (true, true) => messages::status(messages::BAD, "no output", facts),
+        (false, _) => messages::status(messages::BAD, "link failed", facts),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Prepared, Product};
+use crate::link::{LinkedCode, Prepared};
 use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Context, ToolError, nvdisasm, nvfatbin};
@@ -103,7 +103,7 @@ impl Prepared {
     pub fn emit(
         &self,
         emit: Emit,
-        product: &Product,
+        product: &LinkedCode,
         context: Context,
     ) -> Result<Vec<u8>, EmitError> {
         match emit {
@@ -123,7 +123,7 @@ impl Prepared {
     }
 
     /// The optimized PTX, or with LTO off the inputs' own.
-    pub fn ptx_of(&self, product: &Product) -> String {
+    pub fn ptx_of(&self, product: &LinkedCode) -> String {
         let optimized = product.ptx.as_deref();
         optimized.map_or_else(|| self.inputs_ptx(), str::to_owned)
     }

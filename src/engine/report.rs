@@ -6,17 +6,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::facts::Facts;
-use super::{
-    KeptCall, build, calls, compiler, dropped, inputs, instances, linker, lto, math, resources,
-    source, symbols,
-};
+use super::Machine;
 use crate::compile::Built;
 use crate::compile::outline::Outline;
 use crate::compile::preview::Preview;
+use crate::explain::{self, Facts, KeptCall};
 use crate::link::resolve::Resolution;
-use crate::link::{Outcome, Plan, Prepared, Product, log, parallel};
-use crate::model::{Arch, Code, Diagnostic, Location, Severity, name};
+use crate::link::{LinkedCode, Outcome, Plan, Prepared, log, parallel};
+use crate::model::{Arch, Diagnostic, Location, Severity, name};
 use crate::project::{LinkSet, Unapplied};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Progress, ToolError};
@@ -24,7 +21,7 @@ use crate::toolkit::{Context, Progress, ToolError};
 pub(crate) struct Report {
     pub prepared: Arc<Prepared>,
     /// Present only if the link is sound.
-    pub product: Option<Arc<Product>>,
+    pub product: Option<Arc<LinkedCode>>,
     pub resolution: Resolution,
     /// The names that matter and that nothing defines.
     pub unresolved: HashSet<String>,
@@ -89,15 +86,16 @@ pub(crate) fn link_and_explain(
     }
     context.limits.cancel.check()?;
 
-    let facts = Facts::new(&prepared, outcome.as_ref(), &resolution, context);
-    let diagnostics = diagnose(&facts, outcome.as_ref());
-    let unresolved = symbols::unresolved_names(&facts)
+    let machine = Machine(context);
+    let facts = Facts::new(&prepared, outcome.as_ref(), &resolution, &machine);
+    let diagnostics = explain::diagnose(&facts, outcome.as_ref());
+    let unresolved = explain::unresolved_names(&facts)
         .into_iter()
         .map(str::to_owned)
         .collect();
     let is_sound = !diagnostics.iter().any(Diagnostic::is_error);
     let kept_calls = if is_sound {
-        calls::kept_calls(&facts)
+        explain::kept_calls(&facts)
     } else {
         Vec::new()
     };
@@ -116,7 +114,11 @@ pub(crate) fn link_and_explain(
 }
 
 /// The build's file is watched too, so that a rebuild shows.
-fn compare_with_build(prepared: &Prepared, product: &Product, context: Context) -> Option<Built> {
+fn compare_with_build(
+    prepared: &Prepared,
+    product: &LinkedCode,
+    context: Context,
+) -> Option<Built> {
     let started = SystemTime::now();
     let built = prepared.compare_with_build(product)?;
     let stamp = Stamp::as_of(&built.object, started);
@@ -140,47 +142,6 @@ pub(crate) fn link_for_each(
     parallel(architectures, link).into_iter().collect()
 }
 
-fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
-    // With no link, a name that is missing is the compiler's to report, or is for a later link.
-    let rules: &[fn(&Facts) -> Vec<Diagnostic>] = match facts.plan.is_unlinked() {
-        true => &[],
-        false => &[
-            symbols::explain,
-            resources::explain,
-            math::explain,
-            dropped::explain,
-        ],
-    };
-    let causes: Vec<Diagnostic> = rules.iter().flat_map(|rule| rule(facts)).collect();
-
-    let mut all = inputs::explain(facts.prepared);
-    // A final input that has broken the link needs no warning that it might.
-    let is_echo = |warning: &Diagnostic| {
-        warning.code == Code::NotRelocatable
-            && causes
-                .iter()
-                .any(|cause| (cause.code, &cause.input) == (warning.code, &warning.input))
-    };
-    all.retain(|diagnostic| !is_echo(diagnostic));
-    all.extend(facts.prepared.compiled.iter().flat_map(compiler::explain));
-    let linked = outcome.filter(|outcome| !facts.plan.is_unlinked() || outcome.reply.is_err());
-    let unexplained = linked.map(|outcome| linker::explain(facts, outcome, &causes));
-    all.extend(causes.into_iter().chain(unexplained.unwrap_or_default()));
-    all.extend(lto::explain(facts.prepared, facts.product));
-    all.extend(build::explain(facts.prepared));
-    all.extend(instances::explain(facts));
-
-    let mut seen = HashSet::new();
-    all.retain(|diagnostic| {
-        seen.insert((
-            diagnostic.message.clone(),
-            diagnostic.location.as_ref().map(ToString::to_string),
-        ))
-    });
-    all.sort_by_key(|diagnostic| diagnostic.severity);
-    all
-}
-
 impl Report {
     pub fn plan(&self) -> &Plan {
         &self.prepared.plan
@@ -188,17 +149,12 @@ impl Report {
 
     /// The line of a source or a header that defines this function, going by its name.
     pub fn definition_of(&self, symbol: &str) -> Option<Location> {
-        let (identifier, readable) = (name::identifier(symbol), name::demangle(symbol));
-        let files = self
+        let mut texts = self
             .prepared
             .compiled
             .iter()
             .flat_map(|compiled| compiled.texts());
-        let mut mentions = files
-            .flat_map(|(path, text)| source::Reader::default().mentions(path, text, &identifier));
-        mentions
-            .find(|mention| mention.role == source::Role::Definition && mention.may_be(&readable))
-            .map(|mention| mention.location)
+        texts.find_map(|(path, text)| explain::definition_in(path, text, symbol))
     }
 
     /// The first kernel of the result that this source or header seems to define.

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Machine;
 use crate::compile::{self, Built, Compiled, Goal, Ingredients};
+use crate::engine;
 use crate::explain;
 use crate::inspect::{self, CodeFile};
 use crate::link::default_arch;
@@ -111,7 +113,7 @@ impl Recipe {
             ..goal
         };
         let compiled = compile::compile(&self.file, &self.command, goal, context)?;
-        let mut diagnostics = explain::explain_compilation(&compiled);
+        let mut diagnostics = explain::explain_compilation(&compiled, &Machine(context));
         if is_without_kernels(&compiled) {
             diagnostics.extend(explain::without_kernels(&compiled));
         }
@@ -259,7 +261,7 @@ fn linked(set: &LinkSet, arch: Arch, context: Context) -> Result<Shipped, Diagno
         arch: Some(arch),
         ..set.clone()
     };
-    let report = explain::link_and_explain(&set, context, &|_| {})?;
+    let report = engine::link_and_explain(&set, context, &|_| {})?;
     let code = report
         .linked()
         .then(|| report.prepared.plain(Output::Cubin, context));

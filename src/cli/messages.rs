@@ -116,3 +116,13 @@ fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
     }
     bar
 }
+
+/// No answer, as from a closed input, is a no.
+pub(super) fn confirm(question: &str) -> bool {
+    let _ = write!(io::stderr(), "{question}");
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {
+        status(Style::new(), "", "");
+    }
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}

@@ -1,0 +1,44 @@
+//! The JSON of `fatscope doctor`.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::model::{Arch, Version};
+
+#[derive(Serialize)]
+pub(in crate::cli) struct DoctorJson<'a> {
+    pub toolkits: Vec<Found<'a>>,
+    pub driver: Option<DriverJson>,
+    pub gpus: Vec<GpuJson>,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct DriverJson {
+    pub version: Option<&'static str>,
+    pub cuda: Version,
+    pub newest_ptx: Version,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct GpuJson {
+    pub name: &'static str,
+    pub arch: Arch,
+    pub memory: u64,
+    pub multiprocessors: u32,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct Found<'a> {
+    pub root: Cow<'a, str>,
+    pub found_by: String,
+    pub in_use: bool,
+    pub parts: Vec<Part<'a>>,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct Part<'a> {
+    pub name: &'static str,
+    pub version: Option<Version>,
+    pub path: Option<Cow<'a, str>>,
+}

@@ -1,0 +1,49 @@
+//! The JSON of `fatscope run`.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cli::json;
+use crate::engine::launch::{Argument, Kernel, Ran};
+use crate::model::Arch;
+
+#[derive(Serialize)]
+pub(in crate::cli) struct RunJson<'a, V> {
+    pub ran: bool,
+    pub kernel: Option<&'a str>,
+    pub arch: Option<Arch>,
+    pub gpu: Option<&'a str>,
+    pub time_ms: Option<f64>,
+    pub buffers: Vec<Buffer<V>>,
+    pub printed: &'a str,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct Buffer<V> {
+    pub argument: usize,
+    r#type: String,
+    pub values: V,
+}
+
+pub(in crate::cli) fn body<'a>(
+    ran: &'a Ran,
+    kernel: Option<&'a Kernel>,
+    gpu: Option<&'a str>,
+) -> RunJson<'a, impl Serialize> {
+    // JSON has no number for NaN and the infinities, which stay text.
+    let value = |text: String| text.parse().unwrap_or(Value::String(text));
+    let buffer = |(place, buffer): &'a (usize, Argument)| Buffer {
+        argument: *place,
+        r#type: buffer.scalar.to_string(),
+        values: json::Streamed(buffer.values().map(value)),
+    };
+    RunJson {
+        ran: ran.time.is_some(),
+        kernel: kernel.map(|kernel| kernel.function.name.as_str()),
+        arch: kernel.map(|kernel| kernel.arch),
+        gpu,
+        time_ms: ran.time.map(|time| time.as_secs_f64() * 1000.0),
+        buffers: ran.buffers.iter().map(buffer).collect(),
+        printed: &ran.printed,
+    }
+}

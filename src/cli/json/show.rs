@@ -1,0 +1,19 @@
+//! The JSON of `fatscope show`.
+
+use serde::Serialize;
+
+use super::Placed;
+use crate::model::Arch;
+
+#[derive(Serialize)]
+pub(in crate::cli) struct ShowJson<'a> {
+    pub code: Vec<Placed<'a, Shown<'a>>>,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct Shown<'a> {
+    pub function: Option<&'a str>,
+    pub kind: &'static str,
+    pub arch: Arch,
+    pub text: String,
+}

@@ -1,0 +1,103 @@
+//! How a command ends, and the exit status that goes with it.
+
+use crate::inspect::Fault;
+use crate::model::{Cancelled, Code, Diagnostic};
+use crate::project::ProjectError;
+use crate::store::SaveError;
+use crate::toolkit::ToolError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Status {
+    Done = 0,
+    InputAtFault = 1,
+    UsageOrMissingTool = 2,
+    Interrupted = 130,
+}
+
+impl Status {
+    pub fn of(diagnostics: &[Diagnostic]) -> Self {
+        let errors = diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.is_error());
+        let statuses = errors.map(|error| match error.code {
+            Code::Usage
+            | Code::AmbiguousName
+            | Code::WrongArguments
+            | Code::MissingTool
+            | Code::UntrustedProject
+            | Code::NoGpu
+            | Code::CannotWrite => Self::UsageOrMissingTool,
+            _ => Self::InputAtFault,
+        });
+        statuses.max().unwrap_or(Self::Done)
+    }
+}
+
+/// Why a command ends before it has a result to print.
+pub(super) enum Stop {
+    Problem(Box<Diagnostic>),
+    /// Whoever reads our output has seen enough.
+    ClosedPipe,
+    Interrupted,
+}
+
+pub(super) type CommandResult = Result<Status, Stop>;
+
+impl Stop {
+    pub fn usage(message: impl Into<String>, help: &str) -> Self {
+        Diagnostic::error(Code::Usage, message).help(help).into()
+    }
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Problem(Box::new(diagnostic))
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        fault.to_diagnostic().into()
+    }
+}
+
+impl From<ProjectError> for Stop {
+    fn from(error: ProjectError) -> Self {
+        Diagnostic::from(error).into()
+    }
+}
+
+impl From<Cancelled> for Stop {
+    fn from(_: Cancelled) -> Self {
+        Self::Interrupted
+    }
+}
+
+impl From<ToolError> for Stop {
+    fn from(error: ToolError) -> Self {
+        match error {
+            ToolError::Cancelled(_) => Self::Interrupted,
+            other => other.to_diagnostic().into(),
+        }
+    }
+}
+
+impl From<SaveError> for Stop {
+    fn from(error: SaveError) -> Self {
+        error.to_diagnostic().into()
+    }
+}
+
+/// For errors in writing to standard output.
+impl From<std::io::Error> for Stop {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::BrokenPipe {
+            return Self::ClosedPipe;
+        }
+        Diagnostic::error(
+            Code::CannotWrite,
+            format!("cannot write the output: {error}"),
+        )
+        .into()
+    }
+}

@@ -1,0 +1,56 @@
+//! The arguments that choose NVIDIA's tools, and limit their time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use super::signals::Interrupt;
+use crate::api::Toolkit;
+use crate::project::LinkSet;
+use crate::toolkit::{Choice, ToolError, Toolchain};
+
+#[derive(Args)]
+pub(super) struct Tools {
+    /// The toolkit's folder or version, or `none` [default: the one with the newest linker]
+    #[arg(
+        long,
+        env = "FATSCOPE_TOOLKIT",
+        value_name = "DIR|VERSION",
+        hide_env_values = true
+    )]
+    #[arg(value_parser = OsStringValueParser::new().map(|word| Choice::from(word.as_ref())))]
+    toolkit: Option<Choice>,
+    /// Give up on one of NVIDIA's tools after this long
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
+    pub timeout: Duration,
+}
+
+impl Tools {
+    pub fn choice(&self) -> Choice {
+        self.toolkit.clone().unwrap_or_default()
+    }
+
+    pub fn toolkit(&self, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+        self.toolkit_of(&self.choice(), interrupt)
+    }
+
+    /// Unless the user has chosen one, that of the build which `set` is from.
+    pub fn toolkit_for(&self, set: &LinkSet, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+        self.toolkit_of(&self.choice().or_beside(set.build_compiler()), interrupt)
+    }
+
+    pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+        Ok(Toolkit {
+            toolchain: Arc::new(Toolchain::find(choice)?),
+            limits: interrupt.limits(self.timeout),
+        })
+    }
+}
+
+pub(super) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0);
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("it takes a number of seconds above zero")
+}

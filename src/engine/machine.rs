@@ -1,0 +1,58 @@
+//! The answers to what the rules of `explain` ask about files and tools.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::neighbours;
+use crate::explain::Lookup;
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::inspect::{EntryRef, Member};
+use crate::link::{Module, Plan};
+use crate::model::{Symbols, Version};
+use crate::toolkit::{Context, Toolchain, worker};
+use crate::{project, store};
+
+pub(crate) struct Machine<'a>(pub Context<'a>);
+
+impl Lookup for Machine<'_> {
+    fn toolchain(&self) -> &Toolchain {
+        self.0.toolchain
+    }
+
+    fn hears_standard_error(&self) -> bool {
+        worker::is_enabled()
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        path.is_file()
+    }
+
+    fn real_path(&self, path: &Path) -> PathBuf {
+        path.canonicalize().unwrap_or_default()
+    }
+
+    fn text_of(&self, path: &Path) -> String {
+        store::read_text(path).unwrap_or_default()
+    }
+
+    fn build_above(&self, source: &Path) -> Option<PathBuf> {
+        project::builds_above(source).next()
+    }
+
+    fn providers(&self, plan: &Plan, names: &[&str]) -> Vec<Option<PathBuf>> {
+        neighbours::providers(plan, names, self.0)
+    }
+
+    fn sibling_symbols(&self, module: &Module) -> Option<Symbols> {
+        Some(ptx::symbols(&module.sibling_ptx()?))
+    }
+
+    fn host_symbols(&self, member: &Member) -> HashSet<String> {
+        member.host_names()
+    }
+
+    fn release_of(&self, cubin: EntryRef) -> Option<Version> {
+        Cubin::parse(&cubin.bytes().ok()?).ok()?.toolkit()
+    }
+}

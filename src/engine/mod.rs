@@ -1,0 +1,16 @@
+//! Everything that runs tools in order: a link with its verdict, the code that a source ships,
+//! disassembly, comparisons and launches. It prints and draws nothing.
+
+mod disassembly;
+mod emit;
+pub(crate) mod launch;
+mod machine;
+mod neighbours;
+mod preview;
+mod report;
+pub(crate) mod shipped;
+
+pub(crate) use disassembly::code_of;
+pub(crate) use emit::{Emit, EmitError, fatbin};
+pub(crate) use machine::Machine;
+pub(crate) use report::{Report, link_and_explain, link_for_each};

@@ -1,0 +1,70 @@
+//! A name that nothing defines, and the phrases for it.
+
+use crate::explain::facts::{Facts, readable};
+use crate::explain::source::MentionKind;
+use crate::link::resolve::ModuleSymbols;
+use crate::model::{Diagnostic, Need, name, text};
+
+/// One name, and who needs it.
+pub(super) struct Missing<'a> {
+    pub need: &'a Need,
+    /// Never empty.
+    pub needers: Vec<&'a ModuleSymbols>,
+}
+
+impl Missing<'_> {
+    pub fn first(&self) -> &ModuleSymbols {
+        self.needers[0]
+    }
+
+    /// `a.o calls f(int)`, or `a.o uses the variable v`.
+    pub fn demand(&self, facts: &Facts) -> String {
+        let (who, what) = (
+            facts.labels(self.needers.iter().copied()),
+            readable(&self.need.name),
+        );
+        let plural = if who.contains(" and ") { "" } else { "s" };
+        match self.need.variable {
+            Some(_) => format!("{who} use{plural} the variable {what}"),
+            None if !self.is_called() => format!("{who} take{plural} the address of {what}"),
+            None => format!("{who} call{plural} {what}"),
+        }
+    }
+
+    fn is_called(&self) -> bool {
+        let mut functions = self
+            .needers
+            .iter()
+            .flat_map(|holder| &holder.symbols.functions);
+        self.need.kernel || functions.any(|function| function.callees.contains(&self.need.name))
+    }
+
+    /// Adds who calls it, and points at the need.
+    pub fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic, role: MentionKind) -> Diagnostic {
+        let functions = self
+            .needers
+            .iter()
+            .flat_map(|holder| &holder.symbols.functions);
+        let callers = functions.filter(|function| function.callees.contains(&self.need.name));
+        let callers = text::list(
+            callers.map(|caller| name::shorten(&name::without_parameters(&caller.name), 60)),
+            3,
+        );
+        diagnostic
+            .notes
+            .extend((!callers.is_empty()).then(|| format!("it is called from {callers}")));
+        facts.pin(diagnostic, self.first(), &self.need.name, role)
+    }
+}
+
+pub(super) fn names_of(group: &[Missing]) -> String {
+    text::list(group.iter().map(|missing| readable(&missing.need.name)), 3)
+}
+
+/// For one diagnostic that stands for several names.
+pub(super) fn pin_all(facts: &Facts, mut diagnostic: Diagnostic, group: &[Missing]) -> Diagnostic {
+    diagnostic
+        .symbols
+        .extend(group[1..].iter().map(|missing| missing.need.name.clone()));
+    group[0].pin(facts, diagnostic, MentionKind::Use)
+}

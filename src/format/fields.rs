@@ -1,0 +1,34 @@
+//! Little-endian numbers and C strings at an offset, which read as zero or empty past the end.
+
+/// Little-endian fields of a header. A field past the end reads as zero, which every caller
+/// treats as absent.
+pub(super) trait Fields {
+    fn array_at<const N: usize>(&self, at: usize) -> [u8; N];
+
+    /// The bytes from `at` up to the next NUL.
+    fn c_string_at(&self, at: usize) -> &[u8];
+
+    fn u16_at(&self, at: usize) -> u16 {
+        u16::from_le_bytes(self.array_at(at))
+    }
+
+    fn u32_at(&self, at: usize) -> u32 {
+        u32::from_le_bytes(self.array_at(at))
+    }
+
+    fn u64_at(&self, at: usize) -> u64 {
+        u64::from_le_bytes(self.array_at(at))
+    }
+}
+
+impl Fields for [u8] {
+    fn array_at<const N: usize>(&self, at: usize) -> [u8; N] {
+        let field = self.get(at..).and_then(<[u8]>::first_chunk);
+        field.copied().unwrap_or([0; N])
+    }
+
+    fn c_string_at(&self, at: usize) -> &[u8] {
+        let rest = self.get(at..).unwrap_or_default();
+        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+    }
+}

@@ -1,0 +1,59 @@
+//! Finding bytes in a region, a chunk at a time.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+use rayon::prelude::*;
+
+use super::Region;
+use super::fields::Fields;
+use crate::model::text;
+
+/// Small enough to stay in the processor's cache between the read and the search.
+pub(super) const CHUNK: u64 = 128 << 10;
+
+/// The longest needle, less one: what a chunk must read of the next.
+pub(super) const OVERLAP: u64 = 31;
+
+/// The places where `needle` stands.
+pub(super) fn find_all<'a>(
+    region: &'a Region,
+    within: Range<u64>,
+    needle: &'a [u8],
+) -> impl Iterator<Item = u64> + 'a {
+    let (finder, mut buffer) = (Finder::new(needle), Vec::new());
+    let starts = within.clone().step_by(CHUNK as usize);
+    starts.flat_map(move |start| {
+        let chunk = read_chunk(region, start..within.end, &mut buffer);
+        matches(&finder, chunk, start)
+    })
+}
+
+/// Empty if it cannot be read.
+pub(super) fn read_chunk<'a>(
+    region: &Region,
+    rest: Range<u64>,
+    buffer: &'a mut Vec<u8>,
+) -> &'a [u8] {
+    buffer.resize((CHUNK + OVERLAP).min(rest.end - rest.start) as usize, 0);
+    match region.read_into(rest.start, buffer, "a section") {
+        Ok(()) => buffer,
+        Err(_) => &[],
+    }
+}
+
+/// Those that begin in the overlap belong to the next chunk.
+pub(super) fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
+    let indices = finder.find_iter(chunk).map(|index| index as u64);
+    indices
+        .filter(|&index| index < CHUNK)
+        .map(|index| start + index)
+        .collect()
+}
+
+/// Every short, NUL-terminated string that starts like this.
+pub(crate) fn strings_starting(region: &Region, start: &str) -> Vec<String> {
+    let read = |at| Some(text::decode(region.read_up_to(at, 64).ok()?.c_string_at(0)));
+    let places = find_all(region, 0..region.len(), start.as_bytes());
+    places.filter_map(read).collect()
+}

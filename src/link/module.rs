@@ -1,0 +1,119 @@
+//! One translation unit of a link set, and the code that it offers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Pick, pick};
+use crate::format::host::SectionKind;
+use crate::inspect::{Candidate, CodeFile, Purpose, choose};
+use crate::model::{Arch, CodeKind, FileKind};
+use crate::project::{CompileCommand, LinkSet, Mode, SetInput, Target};
+
+/// One translation unit: a source, a bare file, or one fatbin of an object or archive member.
+///
+/// Each goes to the linker separately. Given whole files, it skips all but the first fatbin of an
+/// object, and passes over damaged members in silence.
+pub(crate) struct Module {
+    pub file: Arc<CodeFile>,
+    pub input: Arc<SetInput>,
+    /// The file, or `lib.a(member.o)`.
+    pub label: String,
+    /// Empty for a source.
+    pub offers: Vec<Candidate>,
+    /// Those of its entries that no linker takes.
+    pub(super) finals: Vec<usize>,
+    pub pick: Pick,
+    /// Of a source, with all layers of options.
+    pub command: Option<CompileCommand>,
+    /// What a source is compiled to.
+    pub form: Option<Target>,
+}
+
+impl Module {
+    pub fn is_source(&self) -> bool {
+        self.pick == Pick::Source
+    }
+
+    /// The entries that go into the link.
+    pub fn picked(&self) -> &[usize] {
+        match &self.pick {
+            Pick::Entries(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// The PTX beside the picked entry, read from its file.
+    pub fn sibling_ptx(&self) -> Option<String> {
+        let picked = self
+            .picked()
+            .first()
+            .map(|&entry| self.file.entries[entry].arch);
+        let sibling = choose(
+            self.offers.iter().copied(),
+            Purpose::Show(CodeKind::Ptx, picked),
+        )?;
+        self.file.entry(sibling.entry).text().ok()
+    }
+
+    pub fn picked_kind(&self) -> Option<CodeKind> {
+        let of_entry = || Some(self.file.entries[*self.picked().first()?].kind);
+        self.form.map(|form| form.kind).or_else(of_entry)
+    }
+
+    pub(super) fn has_lto_ir(&self) -> bool {
+        match &self.command {
+            Some(command) => !command.is_from_build() || command.mode == Mode::Lto,
+            None => self
+                .offers
+                .iter()
+                .any(|offer| offer.kind == CodeKind::LtoIr && !self.finals.contains(&offer.entry)),
+        }
+    }
+
+    pub(super) fn settle(&mut self, arch: Arch, lto: bool, is_unlinked: bool) {
+        match &self.command {
+            None => self.pick = pick::pick(&self.offers, &self.finals, arch, lto),
+            Some(command) if is_unlinked => {
+                self.form = Some(command.targets.way_to(CodeKind::Sass, arch))
+            }
+            Some(command) if command.mode == Mode::WholeProgram => self.pick = Pick::NotRelocatable,
+            Some(command) => self.form = Some(pick::form_of(command, arch, lto)),
+        }
+    }
+}
+
+pub(super) type Opened = (Arc<SetInput>, Arc<CodeFile>);
+
+pub(super) fn modules_of((input, file): &Opened, set: &LinkSet) -> Vec<Module> {
+    let module = |label, entries: Range<usize>, pick| Module {
+        file: Arc::clone(file),
+        input: Arc::clone(input),
+        label,
+        offers: file
+            .entries_in(entries.clone())
+            .map(Candidate::from)
+            .collect(),
+        finals: entries
+            .filter(|&entry| file.entry(entry).is_final())
+            .collect(),
+        pick,
+        command: (file.kind == FileKind::Source).then(|| set.command_for(input)),
+        form: None,
+    };
+    if file.kind == FileKind::Source {
+        return vec![module(file.path.display().to_string(), 0..0, Pick::Source)];
+    }
+    // Beside its relocatable code, a library's final code is only what was linked from it.
+    let mut roles = file.bundles.iter().map(|bundle| bundle.role());
+    let only_relocatable =
+        file.kind.is_finished() && roles.any(|r| r == Some(SectionKind::Relocatable));
+    let mut modules = Vec::new();
+    for bundle in &file.bundles {
+        let is_echo = only_relocatable && bundle.role() != Some(SectionKind::Relocatable);
+        if !is_echo && !bundle.entries.is_empty() {
+            let label = file.label_of(&file.members[bundle.member]);
+            modules.push(module(label, bundle.entries.clone(), Pick::NoFit));
+        }
+    }
+    modules
+}

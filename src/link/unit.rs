@@ -1,0 +1,95 @@
+//! One input of the linker, unpacked and checked.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Module;
+use crate::format::cubin::Cubin;
+use crate::format::ptx;
+use crate::inspect::{EntryRef, Fault};
+use crate::model::{CodeKind, Symbols};
+use crate::toolkit::linker::{InputKind, LinkerInput};
+
+/// One input of the linker.
+pub(crate) struct Unit {
+    /// The index of its module in the plan.
+    pub module: usize,
+    pub kind: CodeKind,
+    pub input: LinkerInput,
+    /// Of LTO-IR, unpacked: `input` may be a tenth of that. Otherwise 0.
+    pub opaque_size: u64,
+    /// `None` for LTO-IR, which is opaque.
+    pub symbols: Option<Symbols>,
+    /// Its PTX: all of it, or what a cubin built with line information carries.
+    pub ptx: Vec<Arc<str>>,
+}
+
+impl Unit {
+    /// Where the link takes SASS, the PTX beside it in the fatbin is the same code.
+    pub(super) fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
+        if !self.ptx.is_empty() {
+            return self.ptx.clone();
+        }
+        module.sibling_ptx().into_iter().map(Arc::from).collect()
+    }
+
+    pub(super) fn lto_ir(module: usize, input: LinkerInput) -> Self {
+        Self {
+            module,
+            kind: CodeKind::LtoIr,
+            opaque_size: input.bytes.len() as u64,
+            input,
+            symbols: None,
+            ptx: Vec::new(),
+        }
+    }
+
+    pub(super) fn from_ptx(module: usize, name: &str, text: String) -> Self {
+        Self {
+            module,
+            kind: CodeKind::Ptx,
+            input: LinkerInput::ptx(name, &text),
+            opaque_size: 0,
+            symbols: Some(ptx::symbols(&text)),
+            ptx: vec![text.into()],
+        }
+    }
+}
+
+pub(super) fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, Fault> {
+    let mut unit = match entry.kind {
+        CodeKind::Ptx => Unit::from_ptx(module, name, entry.text()?),
+        CodeKind::Sass => {
+            let bytes = entry.bytes()?;
+            let cubin = Cubin::parse(&bytes).map_err(|error| entry.fault(error))?;
+            Unit {
+                module,
+                kind: CodeKind::Sass,
+                opaque_size: 0,
+                symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
+                ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
+                input: LinkerInput::new(name, InputKind::Cubin, bytes),
+            }
+        }
+        _ => {
+            let unit = Unit::lto_ir(module, lto_ir_input(name, entry)?);
+            return Ok(Unit {
+                opaque_size: entry.size(),
+                ..unit
+            });
+        }
+    };
+    // In a fatbin of its own, an entry keeps the options and flags that its header records.
+    if let Some(fatbin) = entry.as_fatbin()? {
+        unit.input = LinkerInput::new(name, InputKind::Fatbin, fatbin);
+    }
+    Ok(unit)
+}
+
+pub(super) fn lto_ir_input(name: &str, entry: EntryRef) -> Result<LinkerInput, Fault> {
+    Ok(match entry.as_fatbin()? {
+        Some(fatbin) => LinkerInput::new(name, InputKind::Fatbin, fatbin),
+        None => LinkerInput::new(name, InputKind::LtoIr, entry.bytes()?),
+    })
+}

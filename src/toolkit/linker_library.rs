@@ -1,0 +1,83 @@
+//! Either of the two linkers, and a link with it.
+
+use std::fmt;
+
+use super::linker::{LinkerInput, Order, Output, Reply};
+use super::worker::{self, Answer};
+use super::{Library, Limits, ToolError, driver, nvjitlink};
+use crate::model::Backend;
+
+#[derive(Clone, Debug)]
+pub(crate) struct LinkerLibrary {
+    /// `None` stands for the nvcc that finishes a whole program, with no link.
+    pub backend: Option<Backend>,
+    /// The driver's version is the CUDA release that it supports.
+    pub library: Library,
+}
+
+impl LinkerLibrary {
+    pub fn name(&self) -> &'static str {
+        self.backend.map_or("nvcc", Backend::name)
+    }
+
+    /// Has workers wait for the next link, and for the listing of symbols beside it. They only load
+    /// the library: a first link could make a second one crash.
+    pub fn keep_ready(&self) {
+        if self.backend == Some(Backend::NvJitLink) {
+            let load = nvjitlink::Load(self.path.clone().into());
+            worker::keep_ready(self.to_string(), &self.path, &load, 2);
+        }
+    }
+
+    pub fn link(
+        &self,
+        options: &[String],
+        inputs: &[LinkerInput],
+        output: Output,
+        limits: &Limits,
+    ) -> Result<Reply, ToolError> {
+        let described = inputs.iter().map(|input| (input.name.clone(), input.kind));
+        let order = Order {
+            options: options.to_vec(),
+            inputs: described.collect(),
+            output,
+        };
+        let (tool, bytes) = (
+            self.to_string(),
+            Vec::from_iter(inputs.iter().map(|input| input.bytes.as_slice())),
+        );
+        let answer: Answer<Reply> = match self.backend {
+            Some(Backend::NvJitLink) => {
+                worker::call(&tool, &nvjitlink::Request::new(self, order), &bytes, limits)?
+            }
+            Some(Backend::Driver) => {
+                worker::call(&tool, &driver::link::Request(order), &bytes, limits)?
+            }
+            None => {
+                let words = "this source is compiled with no link".to_owned();
+                return Err(ToolError::Failed { tool, words });
+            }
+        };
+
+        Ok(Reply {
+            stderr: answer.stderr,
+            output: answer.output,
+            ..answer.body
+        })
+    }
+}
+
+impl std::ops::Deref for LinkerLibrary {
+    type Target = Library;
+
+    fn deref(&self) -> &Library {
+        &self.library
+    }
+}
+
+/// `nvJitLink 13.5`, `driver 13.0`.
+impl fmt::Display for LinkerLibrary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name(), self.version)
+    }
+}

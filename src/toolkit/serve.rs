@@ -1,0 +1,67 @@
+//! The worker's side: reading a task, handing it to its library, and answering.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::worker::{Handled, ProcessKind, ROLE, Task, encode_head, read_message};
+use super::worker_command::ARGUMENT;
+use super::{driver, nvfatbin, nvjitlink, nvrtc};
+use crate::platform;
+
+type Runner = fn(Value, &[&[u8]], bool) -> Handled;
+
+const TASKS: [(&str, Runner); 8] = [
+    runner::<nvjitlink::Request>(),
+    runner::<nvjitlink::Load>(),
+    runner::<nvrtc::Request>(),
+    runner::<nvfatbin::Request>(),
+    runner::<driver::Describe>(),
+    runner::<driver::link::Request>(),
+    runner::<driver::load::Request>(),
+    runner::<driver::launch::Order>(),
+];
+
+const fn runner<T: Task>() -> (&'static str, Runner) {
+    (T::NAME, |task, attachments, is_warm_up| {
+        let task: T = serde_json::from_value(task).map_err(|error| error.to_string())?;
+        task.run_here(attachments, is_warm_up)
+    })
+}
+
+/// In a worker, answers its request and ends the process. Otherwise, allows workers.
+pub(crate) fn enable() {
+    let first = std::env::args_os().nth(1);
+    if first.is_none_or(|first| first != ARGUMENT) {
+        ROLE.get_or_init(|| ProcessKind::Parent);
+        return;
+    }
+    ROLE.get_or_init(|| ProcessKind::Worker);
+    let served = serve().inspect_err(|error| eprintln!("fatscope worker: {error}"));
+    // SAFETY: neither call takes live data. Exit handlers are skipped because the driver's would
+    // wait for an endless kernel, so what kernels have printed is flushed by hand.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        // The parent need not wait while our memory is freed.
+        platform::close_outputs();
+        libc::_exit(served.is_err().into())
+    }
+}
+
+fn serve() -> io::Result<()> {
+    let mut channel = platform::claim_stdout()?;
+    loop {
+        let (request, attachments) = read_message::<(String, Value)>(&mut io::stdin().lock())?;
+        let attachments: Vec<&[u8]> = attachments.iter().map(Vec::as_slice).collect();
+        let (name, task) = request.body;
+        let known = TASKS.iter().find(|(known, _)| *known == name);
+        let (_, run) = known.ok_or_else(|| io::Error::other(format!("{name} is no task")))?;
+        let (body, output) = match run(task, &attachments, request.is_warm_up) {
+            _ if request.is_warm_up => continue,
+            Ok((body, output)) => (Ok(body), output),
+            Err(why) => (Err(why), Vec::new()),
+        };
+        channel.write_all(&encode_head(&body, &[&output], false)?)?;
+        return channel.write_all(&output);
+    }
+}

@@ -1,0 +1,43 @@
+//! The panes, and what a click can land on.
+
+use std::ops::Range;
+
+use super::keys::Action;
+use crate::workbench::Tab;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pane {
+    Project,
+    Inputs,
+    Linked,
+    Viewer,
+    Problems,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Target {
+    Pane(Pane),
+    /// A list, with the indices of its rows on screen.
+    Rows(Pane, Range<usize>),
+    /// One item that takes several lines.
+    Item(Pane, usize),
+    /// A control on a row of the inputs.
+    Checkbox(usize),
+    Fold(usize),
+    Heading(usize),
+    /// One of the side-by-side columns, with its rows on screen.
+    Column(usize, Range<usize>),
+    Tab(Tab),
+    Action(Action),
+}
+
+impl Target {
+    pub fn pane(&self) -> Option<Pane> {
+        match *self {
+            Self::Pane(pane) | Self::Rows(pane, _) | Self::Item(pane, _) => Some(pane),
+            Self::Checkbox(_) | Self::Fold(_) => Some(Pane::Inputs),
+            Self::Heading(_) | Self::Column(..) => Some(Pane::Viewer),
+            Self::Tab(_) | Self::Action(_) => None,
+        }
+    }
+}
