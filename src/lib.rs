@@ -41,6 +41,9 @@ mod store;
 
 mod format;
 
+#[cfg(feature = "cli")]
+mod code;
+
 mod inspect;
 
 mod toolkit;
@@ -82,3 +85,7 @@ pub use cli::run_command_line;
 #[cfg(any(test, fuzzing))]
 #[path = "../tests/fuzz/parsers.rs"]
 pub mod parsers;
+
+#[cfg(all(test, feature = "cli"))]
+#[path = "../tests/code/mod.rs"]
+mod code_tests;

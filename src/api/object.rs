@@ -163,7 +163,7 @@ impl ObjectCode {
                 let functions = symbols.functions.iter();
                 functions.map(|f| Function::of(f, entry.arch)).collect()
             };
-            entry.symbols_with(unpacker, Depth::Figures).map(describe)
+            entry.symbols_with(unpacker, Depth::Spills).map(describe)
         });
         let mut functions = Vec::new();
         for list in lists.unwrap_or_default() {

@@ -82,8 +82,10 @@ pub(super) enum Command {
                       --arg i32:8 --arg f32:2 --arg 'f32[8]:0..' --arg 'f32[8]:1'"
     )]
     Run(RunArgs),
-    /// Compare two binaries or PTX files, function by function
-    #[command(after_help = "Example:\n  fatscope diff before.cubin after.cubin")]
+    /// Compare two binaries, libraries, wheels or sources, function by function
+    #[command(
+        after_help = "Examples:\n  fatscope diff before.cubin after.cubin\n  fatscope diff old.whl new.whl --arch sm_90 --open"
+    )]
     Diff(DiffArgs),
     /// Make a link set from a CMake build, or from an nvcc -dlink or nvlink command
     #[command(after_help = "Examples:\n  fatscope import build/ -o app.toml\n  \

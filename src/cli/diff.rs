@@ -1,66 +1,20 @@
 //! `fatscope diff`.
 
-use std::collections::BTreeSet;
-
-use serde::Serialize;
+use std::sync::Arc;
 
 use super::inspect_args::DiffArgs;
+use super::json::diff::DiffJson;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::sources::Sources;
 use super::stdout::{self, Out};
 use super::{inputs, json, messages};
-use crate::engine::code_of;
+use crate::engine::compare::{Comparison, Wish};
 use crate::engine::shipped::Need;
 use crate::inspect::{CodeFile, Fault};
-use crate::listing::diff::{self, Side};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Resources, name};
-use crate::toolkit::{Limits, Toolchain};
-
-#[derive(Serialize)]
-struct Body<'a> {
-    kind: &'static str,
-    arch: [Arch; 2],
-    functions: Vec<Function<'a>>,
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
-    name: &'a str,
-    demangled: String,
-    status: &'static str,
-    lines_added: usize,
-    lines_removed: usize,
-    old: Figures,
-    new: Figures,
-}
-
-#[derive(Serialize)]
-struct Figures {
-    registers: Option<u32>,
-    stack: Option<u32>,
-    shared: Option<u32>,
-    code_size: Option<u32>,
-}
-
-impl From<Resources> for Figures {
-    fn from(
-        Resources {
-            registers,
-            stack,
-            shared,
-            code_size,
-            ..
-        }: Resources,
-    ) -> Self {
-        Self {
-            registers,
-            stack,
-            shared,
-            code_size,
-        }
-    }
-}
+use crate::listing::{Page, diff};
+use crate::model::{CodeKind, Diagnostic, Severity, text};
+use crate::toolkit::{Context, Progress, Toolchain};
 
 pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let (mut sources, mut diagnostics) = (Sources::new(&arguments.sources)?, Vec::new());
@@ -77,6 +31,10 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
             "name the old one, and the new one or its command",
         ));
     }
+    let wish = Wish {
+        arch: arguments.arch,
+        kind: (arguments.ptx.then_some(CodeKind::Ptx)).or(arguments.sass.then_some(CodeKind::Sass)),
+    };
     let mut opened = Vec::new();
     for path in &paths {
         let file = inputs::open(path)?;
@@ -90,108 +48,68 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         messages::report(&diagnostics);
         return Ok(Status::of(&diagnostics));
     };
-    let (kind, arch) = common_ground(&files, arguments)?;
-    let toolchain = if kind == CodeKind::Ptx {
+    let is_all_text = files
+        .iter()
+        .flat_map(|file| &file.entries)
+        .all(|entry| entry.kind == CodeKind::Ptx);
+    let toolchain = if is_all_text {
         Toolchain::empty()
     } else {
         Toolchain::find(&sources.toolkit)?
     };
     let limits = Interrupt::listen()?.limits(arguments.sources.tools.timeout);
-
-    let spinner = messages::spinner().with_message(format!("reading the {kind}"));
-    let read = |which: usize| side(&files[which], kind, arch[which], &toolchain, &limits);
-    let (old, new) = rayon::join(|| read(0), || read(1));
+    let spinner = messages::spinner();
+    let observer = |progress| {
+        if let Progress::Stage(stage) = progress {
+            spinner.set_message(text::printable(&stage).into_owned())
+        }
+    };
+    let context = Context {
+        toolchain: &toolchain,
+        limits: &limits,
+        observer: &observer,
+    };
+    let compared = Comparison::new(files.map(Arc::new), wish, context);
     limits.cancel.check()?;
-    let diffs = diff::compare(&old?, &new?);
-    spinner.finish_and_clear();
+    let mut comparison = compared?;
+    diagnostics.append(&mut comparison.scope.notes);
 
-    if arguments.json {
-        let functions = diffs.iter().map(|diff| Function {
-            name: &diff.name,
-            demangled: name::demangle(&diff.name),
-            status: diff.status.slug(),
-            lines_added: diff.lines_added,
-            lines_removed: diff.lines_removed,
-            old: diff.old.into(),
-            new: diff.new.into(),
-        });
-        json::print(
-            &diagnostics,
-            Body {
-                kind: kind.slug(),
-                arch,
-                functions: functions.collect(),
-            },
-        )?;
+    let differing = comparison.worst_first();
+    let (shown, hidden) = differing.split_at(if arguments.top == 0 {
+        differing.len()
     } else {
-        let mut out = Out::new();
-        let [old, new] =
-            [0, 1].map(|which| format!("{} ({})", files[which].path.display(), arch[which]));
-        out.line(messages::STRONG, &format!("{kind} of {old} against {new}"))?;
-        out.finish()?;
-        Out::page(diff::page(&diffs, stdout::name_width(0)))?;
+        arguments.top.min(differing.len())
+    });
+    let drawn = match arguments.json {
+        true => comparison.count_lines(arguments.top == 0, context),
+        false => comparison.draw(shown, context),
+    };
+    limits.cancel.check()?;
+    spinner.finish_and_clear();
+    // The verdicts stand without the lines.
+    diagnostics.extend(drawn.err().map(|problem| Diagnostic {
+        severity: Severity::Warning,
+        ..problem
+    }));
+    if arguments.json {
+        json::print(&diagnostics, DiffJson::from(&comparison))?;
+    } else {
+        Out::page(page(&comparison, shown, hidden.len()))?;
     }
     messages::report(&diagnostics);
     Ok(Status::of(&diagnostics))
 }
 
-/// PTX if both have some, else SASS, else LTO-IR; for the newest architecture that both have, or
-/// else the newest of each.
-fn common_ground(
-    files: &[CodeFile; 2],
-    arguments: &DiffArgs,
-) -> Result<(CodeKind, [Arch; 2]), Stop> {
-    let kinds = [
-        (CodeKind::Ptx, !arguments.sass),
-        (CodeKind::Sass, !arguments.ptx),
-        (CodeKind::LtoIr, !arguments.sass),
-    ];
-    for (kind, _) in kinds.into_iter().filter(|(_, is_allowed)| *is_allowed) {
-        let [old, new] = files.each_ref().map(|file| {
-            let archs = file
-                .entries
-                .iter()
-                .filter(|entry| entry.kind == kind)
-                .map(|entry| entry.arch);
-            archs
-                .filter(|&arch| arguments.arch.is_none_or(|wanted| wanted.selects(arch)))
-                .collect::<BTreeSet<_>>()
-        });
-        let shared = old.intersection(&new).last();
-        if let Some((&old, &new)) = shared.or(old.last()).zip(shared.or(new.last())) {
-            return Ok((kind, [old, new]));
+fn page(comparison: &Comparison, shown: &[usize], hidden: usize) -> Page {
+    let mut page = Page::new(stdout::name_width(0));
+    let [old, new] = comparison.files.each_ref().map(|file| file.path.display());
+    page.heading(&format!("{old} against {new}"));
+    diff::summary(&mut page, comparison, shown, hidden);
+    for change in shown.iter().map(|&at| &comparison.functions[at]) {
+        // The summary has said all of one that only came or went.
+        if change.sides.iter().all(Option::is_some) || shown.len() + hidden == 1 {
+            diff::function(&mut page, change);
         }
     }
-    let message = format!(
-        "{} and {} have no such code in common",
-        files[0].path.display(),
-        files[1].path.display()
-    );
-    Err(Diagnostic::error(Code::NoMatch, message)
-        .help("`fatscope list` shows what each holds")
-        .into())
-}
-
-fn side(
-    file: &CodeFile,
-    kind: CodeKind,
-    arch: Arch,
-    toolchain: &Toolchain,
-    limits: &Limits,
-) -> Result<Side, Diagnostic> {
-    let mut side = Side::default();
-    for entry in file
-        .all_entries()
-        .filter(|entry| entry.arch == arch && !entry.is_spare_copy())
-    {
-        if entry.kind == CodeKind::Sass {
-            side.add_resources(&entry.symbols()?.functions);
-        }
-        match kind {
-            _ if entry.kind != kind => {}
-            CodeKind::Sass => side.add_sass(&code_of(entry, None, toolchain, limits)?),
-            _ => side.add_ptx(&code_of(entry, None, toolchain, limits)?),
-        }
-    }
-    Ok(side)
+    page
 }

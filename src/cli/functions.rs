@@ -14,8 +14,12 @@ use super::result::CommandResult;
 use super::stdout::{self, Out};
 use crate::engine::shipped::Need;
 use crate::inspect::index::{DataRow, Index, Name, Row, Words};
+use crate::inspect::order::Column;
 use crate::inspect::{CodeFile, Depth, EntryRef};
-use crate::model::{CodeKind, METRICS, Reach, name, text};
+use crate::model::{Code, CodeKind, Diagnostic, METRICS, Reach, Severity, name, text};
+
+/// Up to this many bytes of entries, spills are counted unasked.
+const QUICK_TO_READ_WHOLE: u64 = 1 << 30;
 
 /// The rows of one file that are to be shown.
 struct Table<'a> {
@@ -37,12 +41,34 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         entries.retain(|&entry| words.allow(file.entries[entry].arch));
         entries
     };
-    let depth = if arguments.variables {
-        Depth::Everything
-    } else {
-        Depth::Figures
+    let sizes = opened.files.iter().flat_map(|file| {
+        select(file)
+            .into_iter()
+            .map(|entry| file.entries[entry].size())
+    });
+    let is_about_spills = arguments.spills
+        || matches!(arguments.sort, Some(Column::Figure(metric)) if metric.key.starts_with("spill"));
+    let depth = match arguments.variables {
+        true => Depth::Everything,
+        false if is_about_spills || sizes.sum::<u64>() <= QUICK_TO_READ_WHOLE => Depth::Spills,
+        false => Depth::Figures,
     };
     let indices = opened.index(select, depth, |name| _ = name.readable())?;
+    if depth == Depth::Figures
+        && indices
+            .iter()
+            .flat_map(|index| &index.rows)
+            .any(|row| row.resources.spills.is_none() && row.resources.frame > Some(0))
+    {
+        let note = Diagnostic::new(
+            Severity::Note,
+            Code::SpillsNotCounted,
+            "to save time, the spills of some functions were not counted",
+        );
+        opened
+            .diagnostics
+            .push(note.help("add --spills, or narrow it down with --arch"));
+    }
     let chosen = opened.files.iter().flat_map(|file| {
         select(file)
             .into_iter()

@@ -95,6 +95,9 @@ pub(super) struct FunctionsArgs {
     /// List variables and undefined symbols instead
     #[arg(long, conflicts_with = "sort")]
     pub variables: bool,
+    /// Count the spills of a very large library too, which takes about twice as long
+    #[arg(long)]
+    pub spills: bool,
     /// Print long template names whole
     #[arg(long)]
     pub wide: bool,
@@ -162,15 +165,21 @@ pub(super) struct DiffArgs {
     /// Another, or a command after --
     #[arg(required_unless_present = "command")]
     pub new: Option<PathBuf>,
-    /// Compare the code for this architecture [default: the newest that both have]
+    /// Compare only the code for this architecture [default: all that both have]
     #[arg(long)]
     pub arch: Option<Arch>,
-    /// Compare PTX [default: if both have it]
+    /// Compare only PTX [default: both PTX and SASS]
     #[arg(long, conflicts_with = "sass")]
     pub ptx: bool,
-    /// Compare SASS
+    /// Compare only SASS
     #[arg(long)]
     pub sass: bool,
+    /// Functions to show of those that differ, the worst first; 0 shows all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub top: usize,
+    /// Walk through the comparison of two binaries in the workbench
+    #[arg(long, conflicts_with = "json")]
+    pub open: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

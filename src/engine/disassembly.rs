@@ -23,7 +23,14 @@ pub(crate) fn code_of(
                 .map(|wanted| named(&functions, wanted, entry))
                 .transpose()?;
             let symbol_index = only.and_then(|function| function.symbol_index);
-            let sass = nvdisasm::disassemble(toolchain, &bytes, entry.arch, symbol_index, limits);
+            let sass = nvdisasm::disassemble(
+                toolchain,
+                &bytes,
+                entry.arch,
+                symbol_index.as_slice(),
+                &[],
+                limits,
+            );
             return sass.map_err(|error| error.to_diagnostic());
         }
         CodeKind::LtoIr => link::ptx_of_lto_ir(entry, toolchain, limits)?,

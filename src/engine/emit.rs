@@ -117,7 +117,10 @@ impl Prepared {
             Emit::Sass => {
                 let cubin = self.plain(Output::Cubin, context)?;
                 let (tools, arch) = (context.toolchain, self.plan.arch);
-                Ok(nvdisasm::disassemble(tools, &cubin, arch, None, context.limits)?.into_bytes())
+                Ok(
+                    nvdisasm::disassemble(tools, &cubin, arch, &[], &[], context.limits)?
+                        .into_bytes(),
+                )
             }
         }
     }

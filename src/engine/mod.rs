@@ -1,8 +1,11 @@
 //! Everything that runs tools in order: a link with its verdict, the code that a source ships,
 //! disassembly, comparisons and launches. It prints and draws nothing.
 
+#[cfg(feature = "cli")]
+pub(crate) mod compare;
 mod disassembly;
 mod emit;
+#[cfg(feature = "cli")]
 pub(crate) mod launch;
 mod machine;
 mod neighbours;

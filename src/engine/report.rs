@@ -13,7 +13,7 @@ use crate::compile::preview::Preview;
 use crate::explain::{self, Facts, KeptCall};
 use crate::link::resolve::Resolution;
 use crate::link::{LinkedCode, Outcome, Plan, Prepared, log, parallel};
-use crate::model::{Arch, Diagnostic, Location, Severity, name};
+use crate::model::{Arch, Diagnostic, Function, Location, Severity, name};
 use crate::project::{LinkSet, Unapplied};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Progress, ToolError};
@@ -145,6 +145,13 @@ pub(crate) fn link_for_each(
 impl Report {
     pub fn plan(&self) -> &Plan {
         &self.prepared.plan
+    }
+
+    /// Empty if the link failed.
+    pub fn functions(&self) -> &[Function] {
+        self.product
+            .as_ref()
+            .map_or(&[], |linked| &linked.functions)
     }
 
     /// The line of a source or a header that defines this function, going by its name.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::link::Prepared;
 use crate::model::{Arch, Backend, Code, CodeKind, Diagnostic, Severity, text};
-use crate::project::{self, Targets, Unapplied};
+use crate::project::{Targets, Unapplied};
 
 pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
     let (plan, set) = (&prepared.plan, &prepared.plan.set);

@@ -4,6 +4,7 @@
 pub(crate) mod archive;
 pub(crate) mod coff;
 pub(crate) mod cubin;
+pub(crate) mod data;
 pub(crate) mod detect;
 mod error;
 pub(crate) mod fatbin;

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use memchr::memmem::Finder;
-use rayon::prelude::*;
 
 use super::Region;
 use super::fields::Fields;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::fault::member_label;
 use super::{Cause, Fault};
 use crate::format::cubin::{self, Cubin, Doubt};
+use crate::format::data::Digest;
 use crate::format::fatbin::Entry;
 use crate::format::host::{HostElf, Section, SectionKind};
 use crate::format::{FormatError, Region, Unpacker, ptx};
@@ -197,6 +198,8 @@ impl CodeFile {
 pub(crate) enum Depth {
     /// Of each function only the name, the linkage and the resources.
     Figures,
+    /// The same, but slower, with the bytes that functions spill.
+    Spills,
     Functions,
     Everything,
 }
@@ -289,6 +292,16 @@ impl<'a> EntryRef<'a> {
         Ok(text::decode(&self.bytes()?))
     }
 
+    /// Equal for two entries that are stored alike. It unpacks only an entry of a group.
+    pub fn stored_digest(&self) -> Result<Digest, Fault> {
+        let (payload, region) = (&self.payload, &self.member.region);
+        let bytes = match self.part {
+            Some(_) => self.unpack(region),
+            None => region.read(payload.offset, payload.packed_size, "an entry"),
+        };
+        bytes.map(Digest::of).map_err(|error| self.fault(error))
+    }
+
     /// The entry in a fatbin of its own, if it came from one and has its own header.
     pub fn as_fatbin(&self) -> Result<Option<Vec<u8>>, Fault> {
         self.wrap(&self.member.region)
@@ -304,7 +317,7 @@ impl<'a> EntryRef<'a> {
         if !matches!(self.kind, CodeKind::Sass | CodeKind::Ptx) {
             return Ok(Symbols::default());
         }
-        if let Some(functions) = (depth == Depth::Figures).then(|| self.outline()).flatten() {
+        if let Some(functions) = self.outline(depth) {
             return Ok(Symbols {
                 functions,
                 ..Symbols::default()
@@ -324,7 +337,10 @@ impl<'a> EntryRef<'a> {
     }
 
     /// `None` if the whole entry has to be read, or may as well be.
-    fn outline(&self) -> Option<Vec<Function>> {
+    fn outline(&self, depth: Depth) -> Option<Vec<Function>> {
+        if !matches!(depth, Depth::Figures | Depth::Spills) {
+            return None;
+        }
         let is_streamed = self.payload.compression == Compression::Zstd && self.part.is_none();
         if self.kind != CodeKind::Sass || !is_streamed || self.size() < WORTH_OUTLINING {
             return None;
@@ -335,7 +351,10 @@ impl<'a> EntryRef<'a> {
             !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
         };
         self.unpack_until(&self.member.region, is_enough).ok()?;
-        found.ok()
+        let is_whole = |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
+        found
+            .ok()
+            .filter(|all| depth == Depth::Figures || is_whole(all))
     }
 
     /// The names alone. A cubin has them in its first few percent, so only that is unpacked.

@@ -318,15 +318,8 @@ pub(crate) fn identical_entries(file: &CodeFile) -> Vec<Twins> {
     let mut same: HashMap<_, Vec<usize>> = HashMap::new();
     for (key, entries) in alike.into_iter().filter(|(_, entries)| entries.len() > 1) {
         for entry in entries {
-            let (payload, region) = (&entry.payload, &entry.member.region);
-            let bytes = match entry.part {
-                Some(_) => entry.unpack(region),
-                None => region.read(payload.offset, payload.packed_size, "an entry"),
-            };
-            if let Ok(bytes) = bytes {
-                same.entry((key, blake3::hash(&bytes)))
-                    .or_default()
-                    .push(entry.index);
+            if let Ok(digest) = entry.stored_digest() {
+                same.entry((key, digest)).or_default().push(entry.index);
             }
         }
     }

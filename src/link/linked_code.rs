@@ -105,7 +105,10 @@ impl LinkedCode {
 fn note_spills(functions: &mut [Function], log: &str) {
     let spills = log::spills(log);
     for function in functions {
-        function.resources.spills = spills.get(function.name.as_str()).copied();
+        function.resources.spills = spills
+            .get(function.name.as_str())
+            .copied()
+            .or(function.resources.spills);
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::Module;
 use crate::format::cubin::Cubin;
 use crate::format::ptx;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Page, Role};
 use crate::engine::Report;
-use crate::model::{Function, Metric, Reach, Resources, name, text};
+use crate::model::{Metric, Reach, Resources, name, text};
 
 /// Kernels that get a table of their own.
 const MOST_KERNELS: usize = 200;
@@ -26,7 +26,9 @@ pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
     }
 
     let by_name = |report| -> HashMap<&str, &Resources> {
-        let kernels = functions(report).iter().filter(|function| function.kernel);
+        let kernels = Report::functions(report)
+            .iter()
+            .filter(|function| function.kernel);
         kernels
             .map(|kernel| (kernel.name.as_str(), &kernel.resources))
             .collect()
@@ -50,13 +52,6 @@ pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
     page
 }
 
-fn functions(report: &Report) -> &[Function] {
-    report
-        .product
-        .as_ref()
-        .map_or(&[], |product| &product.functions)
-}
-
 fn set_row(report: &Report) -> Vec<String> {
     let verdict = if report.linked() {
         "✓ links"
@@ -69,7 +64,11 @@ fn set_row(report: &Report) -> Vec<String> {
         verdict.to_owned(),
         lto.to_owned(),
     ];
-    let resources = || functions(report).iter().map(|function| &function.resources);
+    let resources = || {
+        Report::functions(report)
+            .iter()
+            .map(|function| &function.resources)
+    };
     let totals = Metric::within(Reach::Brief).map(|metric| text::figure(metric.total(resources())));
     words.into_iter().chain(totals).collect()
 }

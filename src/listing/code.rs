@@ -7,15 +7,13 @@ use regex::Regex;
 use super::Listing;
 use super::highlight::Language;
 use super::rows::Style;
+use crate::code::Routine;
 
 /// Strings and line comments are matched too, so that a `/*` inside one opens nothing.
 static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"//.*|"(?:[^"\\\n]|\\.)*"|(?s:/\*.*?(?:\*/|\z))"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
-
-/// Where nvdisasm starts an instruction's guard and its opcode is 35 columns of mostly blanks.
-const SASS_ADDRESS_GAP: usize = 11;
 
 fn code(text: Arc<str>, language: Language) -> Listing {
     let block_comments = match language {
@@ -42,36 +40,34 @@ pub(super) fn ptx_rows(text: Arc<str>) -> Listing {
     code(text, Language::Ptx)
 }
 
-/// nvdisasm's output without its assembler directives and wide margins.
-pub(crate) fn sass(disassembly: &str) -> Listing {
-    let mut text = String::with_capacity(disassembly.len() / 2);
-    let mut anchors = Vec::new();
-    let mut count = 0;
-    for line in disassembly.lines().map(str::trim) {
-        let label = line.strip_suffix(':');
-        if let Some(name) = label.filter(|label| !label.starts_with('.')) {
-            if count > 0 {
-                text.push('\n');
-                count += 1;
+pub(crate) fn sass(routines: &[Routine]) -> Listing {
+    let (mut rows, mut anchors) = (Vec::new(), Vec::new());
+    for routine in routines {
+        for (at, instruction) in routine.instructions.iter().enumerate() {
+            for label in routine.labels_at(at) {
+                if label.starts_function {
+                    rows.extend((!rows.is_empty()).then(String::new));
+                    // A function that only one kernel calls is named `$kernel$function`.
+                    let name = label
+                        .name
+                        .rsplit('$')
+                        .next()
+                        .filter(|_| label.name.starts_with('$'));
+                    anchors.push((name.unwrap_or(&label.name).to_owned(), rows.len()));
+                }
+                rows.push(format!("{}:", label.name));
             }
-            // A function that only one kernel calls is named `$kernel$function`.
-            anchors.push((name.rsplit('$').next().unwrap_or(name).to_owned(), count));
-            text.push_str(line);
-        } else if label.is_some_and(|label| label.starts_with(".L")) {
-            text.push_str(line);
-        } else if let Some((address, rest)) =
-            line.split_once("*/").filter(|_| line.starts_with("/*"))
-        {
-            let blanks = rest.len() - rest.trim_start_matches(' ').len();
-            let instruction = &rest[blanks.saturating_sub(1).min(SASS_ADDRESS_GAP)..];
-            text.extend(["  ", address, "*/", instruction]);
-        } else {
-            continue;
+            let (guard, rest) = (
+                instruction.guard(),
+                &instruction.text[instruction.opcode.start..],
+            );
+            rows.push(format!(
+                "  /*{:04x}*/{guard:>7} {rest} ;",
+                instruction.offset
+            ));
         }
-        text.push('\n');
-        count += 1;
     }
-    let mut listing = code(text.into(), Language::Sass);
+    let mut listing = code(rows.join("\n").into(), Language::Sass);
     listing.anchors = anchors;
     listing
 }

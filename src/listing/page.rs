@@ -28,10 +28,33 @@ impl Page {
         self.anchors.push((name.to_owned(), self.lines.len()));
     }
 
-    pub fn heading(&mut self, title: &str) {
-        if !self.lines.is_empty() {
-            self.lines.push(Vec::new());
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// A blank line, unless this is the top.
+    pub fn gap(&mut self) {
+        self.lines.extend((!self.lines.is_empty()).then(Vec::new));
+    }
+
+    /// Whole spans, on as many lines as they need.
+    pub fn flow(&mut self, spans: Vec<Span>) {
+        let mut room = 0;
+        for span in spans {
+            if span.text.trim_end().width() > room {
+                self.lines.push(Vec::new());
+                room = self.width;
+            }
+            room = room.saturating_sub(span.text.width());
+            self.lines
+                .last_mut()
+                .into_iter()
+                .for_each(|line| line.push(span.clone()));
         }
+    }
+
+    pub fn heading(&mut self, title: &str) {
+        self.gap();
         self.paragraph(Role::Heading, title);
     }
 

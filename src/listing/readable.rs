@@ -127,7 +127,15 @@ fn is_library(function: &Function) -> bool {
 pub(super) struct Polish(HashMap<String, String>);
 
 impl Polish {
-    pub fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+    fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        let shortened = self.names(line);
+        match Self::floats(line) {
+            Some(values) => (shortened.into_owned() + &values).into(),
+            None => shortened,
+        }
+    }
+
+    pub fn names<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
         if line.len() > LONGEST_REWRITTEN {
             return line.into();
         }
@@ -137,17 +145,18 @@ impl Polish {
                 .or_insert_with(|| short_name(&found[0]))
                 .clone(),
         };
-        let line = NAME.replace_all(line, shorten);
+        NAME.replace_all(line, shorten)
+    }
+
+    /// A comment with the values of the floats that a line spells in hexadecimal.
+    pub fn floats(line: &str) -> Option<String> {
         let values: Vec<String> = FLOAT
-            .captures_iter(&line)
+            .captures_iter(line)
             .take(4)
             .filter_map(|found| float_value(&found))
             .collect();
-        if values.is_empty() {
-            line
-        } else {
-            format!("{line}  // {}", values.join(", ")).into()
-        }
+        (!values.is_empty() && line.len() <= LONGEST_REWRITTEN)
+            .then(|| format!("  // {}", values.join(", ")))
     }
 }
 

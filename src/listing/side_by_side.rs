@@ -4,20 +4,12 @@
 //! nvdisasm gives each instruction both its source lines and its PTX line.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use regex::{Regex, bytes};
 
 use super::rows::Tie;
 use super::{Listing, SideBySide, code, readable};
+use crate::code::Routine;
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
-
-static PLACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
-
-static ESCAPE: LazyLock<bytes::Regex> =
-    LazyLock::new(|| bytes::Regex::new(r"\\([0-3][0-7]{2})").expect("the pattern is valid"));
 
 /// The three columns.
 pub(crate) const SOURCE: usize = 0;
@@ -33,20 +25,25 @@ pub(crate) struct Lit {
 }
 
 impl SideBySide {
-    /// The two texts are nvdisasm's, for one function, with source lines and with PTX lines.
+    /// One function twice: with the places of its source, and with those of its PTX.
     pub fn new(
         cubin: &Cubin,
-        with_source: &str,
-        with_ptx: &str,
+        with_source: &[Routine],
+        with_ptx: &[Routine],
         is_users: &dyn Fn(&str) -> bool,
         text_of: &dyn Fn(&Path) -> Option<String>,
     ) -> Self {
-        let (source_places, ptx_places) = (places(with_source), places(with_ptx));
+        let [source_places, ptx_places] = [with_source, with_ptx].map(|routines| {
+            routines
+                .iter()
+                .flat_map(|routine| &routine.instructions)
+                .map(|instruction| &*instruction.places)
+        });
         let section = ptx_places
-            .iter()
+            .clone()
             .flatten()
             .next()
-            .map_or("", |(section, _)| *section);
+            .map_or("", |place| &place.file);
         let (indented, raw_lines) = ptx::indent_with_origins(&cubin.embedded_ptx_named(section));
         let ptx = readable::ptx(&indented, &[], false);
         let ptx_row = |line: usize| {
@@ -60,7 +57,6 @@ impl SideBySide {
 
         let mut sources: Vec<(PathBuf, Listing)> = Vec::new();
         let mut source_of = |path: &str| {
-            let path = &*unescaped(path);
             let known = sources
                 .iter()
                 .position(|(other, _)| other.as_os_str() == path);
@@ -73,13 +69,14 @@ impl SideBySide {
         let sass = code::sass(with_source);
         let rows = (0..sass.len()).filter(|&row| sass.line(row).trim_start().starts_with("/*"));
         let mut instructions = Vec::new();
-        for ((sass_row, mut chain), in_ptx) in rows.zip(source_places).zip(ptx_places.iter()) {
+        for ((sass_row, chain), in_ptx) in rows.zip(source_places).zip(ptx_places) {
+            let mut chain = chain.to_vec();
             // An intrinsic is better shown where it was called than in the toolkit's header.
-            chain.sort_by_key(|(path, _)| !is_users(&unescaped(path)));
+            chain.sort_by_key(|place| !is_users(&place.file));
             let places = chain
                 .into_iter()
-                .filter_map(|(path, line)| Some((source_of(path)?, line.checked_sub(1)?)));
-            let ptx_row = in_ptx.first().and_then(|&(_, line)| ptx_row(line));
+                .filter_map(|place| Some((source_of(&place.file)?, place.line.checked_sub(1)?)));
+            let ptx_row = in_ptx.first().and_then(|place| ptx_row(place.line));
             instructions.push(Tie {
                 sass_row,
                 ptx_row,
@@ -137,34 +134,4 @@ impl SideBySide {
         lit.rows[PTX].sort_unstable();
         lit
     }
-}
-
-/// The compiler writes each byte of an accented letter in a path as an octal escape.
-fn unescaped(path: &str) -> String {
-    let byte = |found: &bytes::Captures| {
-        [found[1]
-            .iter()
-            .fold(0, |value, digit| value * 8 + (digit - b'0'))]
-    };
-    String::from_utf8_lossy(&ESCAPE.replace_all(path.as_bytes(), byte)).into_owned()
-}
-
-/// For each instruction, the files and lines in the `//##` comments last seen before it.
-pub(super) fn places(disassembly: &str) -> Vec<Vec<(&str, usize)>> {
-    let (mut all, mut current, mut is_fresh) = (Vec::new(), Vec::new(), true);
-    for line in disassembly.lines().map(str::trim_start) {
-        if line.starts_with("//##") {
-            if std::mem::take(&mut is_fresh) {
-                current.clear();
-            }
-            let found = PLACE
-                .captures_iter(line)
-                .map(|found| found.extract::<2>().1);
-            current.extend(found.filter_map(|[path, line]| Some((path, line.parse().ok()?))));
-        } else if line.starts_with("/*") && line.contains("*/") {
-            all.push(current.clone());
-            is_fresh = true;
-        }
-    }
-    all
 }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::{Code, Diagnostic};
+
 /// A flag shared between whoever starts a job and the job itself.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cancel(Arc<AtomicBool>);
@@ -22,5 +24,11 @@ impl Cancel {
         } else {
             Ok(())
         }
+    }
+}
+
+impl From<Cancelled> for Diagnostic {
+    fn from(cancelled: Cancelled) -> Self {
+        Self::error(Code::ToolFailed, cancelled.to_string())
     }
 }

@@ -213,6 +213,8 @@ codes! {
     AmbiguousName = "ambiguous-name",
     NoCodeForGpu = "no-code-for-gpu",
     OpaqueEntries = "opaque-entries",
+    NotCompared = "not-compared",
+    SpillsNotCounted = "spills-not-counted",
     InvalidLinkSet = "invalid-link-set",
     ImportFailed = "import-failed",
     LibraryLeftOut = "library-left-out",

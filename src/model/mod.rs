@@ -19,7 +19,7 @@ pub use diagnostic::Severity;
 pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location};
 pub(crate) use kind::Compression;
 pub use kind::{Backend, CodeKind, FileKind};
-pub(crate) use metric::{METRICS, Metric, Reach};
+pub(crate) use metric::{Delta, METRICS, Metric, Reach};
 pub(crate) use options::Options;
 pub(crate) use symbol::{
     Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,

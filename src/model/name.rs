@@ -1,6 +1,8 @@
 //! Readable forms of mangled C++ names.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
@@ -39,6 +41,58 @@ pub(crate) fn family(readable: &str) -> String {
     let plain = without_unnamed_namespaces(&elide(readable, ('<', '>'), 0, None));
     let plain = elide(&plain, ('(', ')'), 0, None);
     plain.trim_end_matches(" const").to_owned()
+}
+
+/// A symbol without what changes from build to build: module ids, and the numbers that compilers
+/// and linkers add to keep names apart. It is for comparing, and no longer demangles.
+pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
+    let bare = without_internal_prefix(without_shared_wrapping(symbol));
+    let unnumbered = bare.trim_end_matches(|last: char| last.is_ascii_digit());
+    let mut rest = match unnumbered.strip_suffix('$') {
+        Some(name) if unnumbered != bare => name,
+        _ if is_made_up(bare) => unnumbered,
+        _ => bare,
+    };
+    let mut kept = String::new();
+    while let Some(id) = module_id(rest) {
+        kept.extend([&rest[..id.start], "<local>"]);
+        rest = &rest[id.end..];
+    }
+    if kept.is_empty() {
+        rest.into()
+    } else {
+        (kept + rest).into()
+    }
+}
+
+/// Whether a compiler named it, as it does a string literal.
+pub(crate) fn is_made_up(symbol: &str) -> bool {
+    ["$str", "_$_str", "__unnamed_"]
+        .iter()
+        .any(|start| symbol.starts_with(start))
+}
+
+/// The first namespace such as `31_INTERNAL_a819d0e8_4_a_cu_1f2e3d4c`, with its length.
+fn module_id(symbol: &str) -> Option<Range<usize>> {
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)\d\d(_INTERNAL_|_GLOBAL__N_)(?:_?[0-9a-f]{8}_(\d+)_)?")
+            .expect("the pattern is valid")
+    });
+    let found = ID.captures(symbol)?;
+    let (start, file_name) = (
+        found.get(1)?.start(),
+        found
+            .get(2)
+            .map_or(Ok(0), |length| length.as_str().parse())
+            .ok()?,
+    );
+    // The name before it can end in a digit, so the length of the file's name tells how many are ours.
+    (2..=3).find_map(|digits| {
+        let first = start.checked_sub(digits)?;
+        let end = start + symbol.get(first..start)?.parse::<usize>().ok()?;
+        (end >= found.get(0)?.end().checked_add(file_name)? && symbol.is_char_boundary(end))
+            .then_some(first..end)
+    })
 }
 
 /// Fits a readable name into `width` characters, giving up the most deeply nested parts first.

@@ -52,7 +52,7 @@ pub(crate) struct Resources {
     pub code_size: Option<u32>,
     /// The most threads per block that its launch bounds allow.
     pub max_threads: Option<u32>,
-    /// Only the assembler's log tells, so this is known for a link and never for a file.
+    /// From the assembler's log, or from the marks that a recent one leaves in the cubin.
     pub spills: Option<Spills>,
 }
 

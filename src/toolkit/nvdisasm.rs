@@ -14,53 +14,38 @@ const WORTH_TRIMMING: usize = 256 << 10;
 /// CUDA 13 dropped the architectures before this one.
 const OLDEST_IN_CUDA_13: u32 = 75;
 
-/// The code of the function with this symbol index, or of all.
+/// Before each instruction, its source lines or its PTX line. nvdisasm gives one kind at a time.
+pub(crate) const SOURCE_LINES: &str = "--print-line-info-inline";
+pub(crate) const PTX_LINES: &str = "--print-line-info-ptx";
+
+/// The code of the functions with these symbol indices, or with none of all.
 pub(crate) fn disassemble(
     toolchain: &Toolchain,
     cubin: &[u8],
     arch: Arch,
-    symbol_index: Option<u32>,
+    only: &[u32],
+    flags: &[&str],
     limits: &Limits,
 ) -> Result<String, ToolError> {
-    let is_large = cubin.len() > WORTH_TRIMMING;
-    let trimmed = symbol_index
-        .filter(|_| is_large)
-        .and_then(|index| Some(Cubin::parse(cubin).ok()?.with_only(index)));
-    match trimmed.map(|trimmed| run(toolchain, &trimmed, arch, symbol_index, &[], limits)) {
+    // Line tables would point into the functions that have been emptied.
+    let is_worth_trimming = cubin.len() > WORTH_TRIMMING && !only.is_empty() && flags.is_empty();
+    let trimmed = is_worth_trimming
+        .then(|| Cubin::parse(cubin).ok())
+        .flatten()
+        .map(|whole| whole.with_only(only));
+    match trimmed.map(|trimmed| run(toolchain, &trimmed, arch, only, flags, limits)) {
         None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
-            run(toolchain, cubin, arch, symbol_index, &[], limits)
+            run(toolchain, cubin, arch, only, flags, limits)
         }
         Some(result) => result,
     }
-}
-
-/// Which lines to note before each instruction. nvdisasm gives one kind at a time.
-#[derive(Clone, Copy)]
-pub(crate) enum Lines {
-    Source,
-    Ptx,
-}
-
-pub(crate) fn with_lines(
-    toolchain: &Toolchain,
-    cubin: &[u8],
-    arch: Arch,
-    symbol_index: Option<u32>,
-    lines: Lines,
-    limits: &Limits,
-) -> Result<String, ToolError> {
-    let flag = match lines {
-        Lines::Source => "--print-line-info-inline",
-        Lines::Ptx => "--print-line-info-ptx",
-    };
-    run(toolchain, cubin, arch, symbol_index, &[flag], limits)
 }
 
 fn run(
     toolchain: &Toolchain,
     cubin: &[u8],
     arch: Arch,
-    symbol_index: Option<u32>,
+    only: &[u32],
     flags: &[&str],
     limits: &Limits,
 ) -> Result<String, ToolError> {
@@ -71,12 +56,7 @@ fn run(
 
     let mut first_refusal = None;
     for program in toolchain.disassemblers() {
-        let output = child::run(
-            TOOL,
-            command(program, &file, symbol_index, flags),
-            &[],
-            limits,
-        )?;
+        let output = child::run(TOOL, command(program, &file, only, flags), &[], limits)?;
         if output.status.success() {
             return Ok(text::decode(&output.stdout));
         }
@@ -92,11 +72,12 @@ fn run(
     })
 }
 
-fn command(program: &Path, file: &Path, symbol_index: Option<u32>, flags: &[&str]) -> Command {
+fn command(program: &Path, file: &Path, only: &[u32], flags: &[&str]) -> Command {
     let mut command = Command::new(program);
     command.arg("--print-code").args(flags);
-    if let Some(index) = symbol_index {
-        command.args(["--cuda-function-index", &index.to_string()]);
+    if !only.is_empty() {
+        let indices = Vec::from_iter(only.iter().map(u32::to_string));
+        command.args(["--cuda-function-index", &indices.join(",")]);
     }
     command.arg(file);
     command

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::linked_rows::{LinkedRow, rows_of};
 use super::{Subject, Tab, Workbench};
 use crate::engine::Report;
-use crate::listing::diff::Side;
 use crate::model::{Function, name};
 
 #[derive(Clone, Default)]
@@ -17,17 +16,6 @@ pub(crate) enum Baseline {
     Pinned(Arc<Report>),
     /// The same set, linked without LTO.
     WithoutLto,
-}
-
-/// A link's PTX: the optimized one, or with LTO off the inputs'.
-pub(super) fn ptx_side(report: &Report) -> Side {
-    let mut side = Side::default();
-    if let Some(product) = &report.product {
-        side.add_ptx(&report.prepared.ptx_of(product));
-        side.add_resources(&product.functions);
-        side.retain_linked();
-    }
-    side
 }
 
 impl Workbench {

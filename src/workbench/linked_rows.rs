@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::changes::ptx_side;
 use super::instances;
+use crate::code::diff::{Edit, draw, draw_data, is_renaming};
+use crate::code::ptx::Module;
 use crate::engine::Report;
-use crate::format::ptx;
-use crate::listing::diff::{self, Side, Status};
-use crate::listing::{Role, Span};
-use crate::model::{Function, name};
+use crate::format::data;
+use crate::listing::{Role, Span, diff};
+use crate::model::{Delta, Function, name};
 
 /// Up to this much PTX, the lines that changed are counted after every link.
 const QUICK_TO_COMPARE: usize = 128 << 10;
@@ -40,10 +40,7 @@ impl LinkedRow {
 }
 
 pub(super) fn rows_of(report: &Report, baseline: Option<&Report>) -> Vec<LinkedRow> {
-    let functions = report
-        .product
-        .as_ref()
-        .map_or(&[][..], |product| &product.functions);
+    let functions = report.functions();
     let mut changes = baseline.map(|old| changes(old, report)).unwrap_or_default();
     let mut calls_of: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, call) in report.kept_calls.iter().enumerate() {
@@ -113,7 +110,7 @@ fn changes(old: &Report, new: &Report) -> HashMap<usize, Vec<Span>> {
     for (index, function) in after.functions.iter().enumerate() {
         let old = earlier.get(&readable(function));
         let mut change = old
-            .map(|old| diff::deltas(&old.resources, &function.resources, true))
+            .map(|old| diff::deltas(&Delta::between(&old.resources, &function.resources), true))
             .unwrap_or_default();
         match edits.get(&function.name) {
             Some((added, removed)) => {
@@ -136,37 +133,44 @@ fn line_counts(
     new: &Report,
     is_recoded: &dyn Fn(&Function) -> bool,
 ) -> HashMap<String, (usize, usize)> {
-    let texts = [old, new].map(|report| {
-        report
-            .product
-            .as_ref()
-            .and_then(|product| product.ptx.as_deref())
-    });
+    let texts = [old, new].map(|report| report.product.as_ref()?.ptx.as_deref());
     let [Some(before), Some(after)] = texts else {
         return HashMap::new();
     };
-    let sides = if before.len().max(after.len()) < QUICK_TO_COMPARE && new.preview.is_none() {
-        [old, new].map(ptx_side)
-    } else {
-        let recoded = [before, after].map(|text| {
-            let functions = ptx::symbols(text).functions.into_iter().filter(is_recoded);
-            functions
-                .map(|function| format!("{}\n", &text[function.extent]))
-                .collect::<String>()
-        });
-        recoded.map(|text| {
-            let mut side = Side::default();
-            side.add_ptx(if text.len() < QUICK_TO_COMPARE {
-                &text
-            } else {
-                ""
-            });
-            side
-        })
-    };
-    let diffs = diff::compare(&sides[0], &sides[1]).into_iter();
-    let changed = diffs.filter(|diff| diff.status == Status::Changed);
-    changed
-        .map(|diff| (diff.name, (diff.lines_added, diff.lines_removed)))
-        .collect()
+    let is_quick = before.len().max(after.len()) < QUICK_TO_COMPARE && new.preview.is_none();
+    let [before, after] = [before, after].map(Module::new);
+    let earlier = HashMap::<_, _>::from_iter(
+        before
+            .functions
+            .iter()
+            .map(|function| (name::stable(&function.name), function)),
+    );
+    let (mut counts, mut spent) = (HashMap::new(), 0);
+    for function in after
+        .functions
+        .iter()
+        .filter(|function| is_quick || is_recoded(function))
+    {
+        spent += function.extent.len();
+        let Some(old) = earlier
+            .get(&name::stable(&function.name))
+            .filter(|_| spent < QUICK_TO_COMPARE)
+        else {
+            continue;
+        };
+        let (old, new) = (before.routine(old), after.routine(function));
+        let reached = [(&before, &old), (&after, &new)]
+            .map(|(module, routine)| data::reach(&module.data, &module.data_of(routine)).0);
+        let mut drawing = draw_data(&reached[0], &reached[1]);
+        if !is_renaming(&old, &new) {
+            drawing.append(draw(&old, &new), "");
+        }
+        counts.extend((!drawing.lines.is_empty()).then(|| {
+            (
+                function.name.clone(),
+                (drawing.count(Edit::Added), drawing.count(Edit::Removed)),
+            )
+        }));
+    }
+    counts
 }

@@ -69,7 +69,7 @@ pub fn cubin(bytes: &[u8]) {
     if let Ok(symbols) = cubin.symbols() {
         check_symbols(&symbols, bytes.len());
         let first = symbols.functions.first().and_then(|f| f.symbol_index);
-        assert_eq!(cubin.with_only(first.unwrap_or(0)).len(), bytes.len());
+        assert_eq!(cubin.with_only(first.as_slice()).len(), bytes.len());
     }
 }
 

@@ -177,7 +177,7 @@ fn a_save_that_makes_a_kernel_spill_is_marked() {
         .write("k.cu", kernel)
         .write("tile.h", "#define TILE 8");
     let mut terminal = Terminal::start(&project, "k.cu", SIZE);
-    terminal.wait_for("· 0 B spilled");
+    terminal.wait_for("· 0 B spill ");
     project.write("tile.h", "#define TILE 100");
     terminal.wait_for("Δ NEW SPILL +");
 }

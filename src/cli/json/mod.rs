@@ -3,6 +3,7 @@
 
 pub(super) mod compat;
 pub(super) mod compile;
+pub(super) mod diff;
 pub(super) mod doctor;
 pub(super) mod extract;
 pub(super) mod functions;

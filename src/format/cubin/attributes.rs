@@ -20,6 +20,11 @@ pub(super) const PARAMETER_BANK: u8 = 0x0A;
 pub(super) const PARAMETER: u8 = 0x17;
 pub(super) const LARGE_PARAMETER: u8 = 0x45;
 
+/// Pairs of a kind and an instruction's offset.
+pub(super) const ANNOTATIONS: u8 = 0x55;
+/// The threads of a block, and the size, the need and the limit of a cluster.
+pub(super) const OF_A_LAUNCH: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
+
 const FORMAT_WITH_DATA: u8 = 4;
 pub(super) const REGISTERS_RECORD: [u8; 4] = [FORMAT_WITH_DATA, REGISTERS, 8, 0];
 

@@ -2,7 +2,9 @@
 
 mod attributes;
 mod fingerprint;
+mod image;
 mod outline;
+mod spills;
 mod start;
 mod symbols;
 mod trim;
@@ -13,6 +15,7 @@ use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader};
 
 pub(crate) use fingerprint::Fingerprint;
+pub(crate) use image::{Body, Image};
 pub(crate) use outline::{Doubt, outline};
 pub(super) use start::is_cubin;
 pub(crate) use start::{arch_from_start, function_names, is_relocatable, tells_arch};

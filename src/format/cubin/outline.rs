@@ -11,7 +11,7 @@ use memchr::memmem;
 
 use super::start::{HEADER_SIZE, TABLE_START, arch_in_header, is_relocatable};
 use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
-use super::{ELF64, SYMBOL_SIZE, attributes};
+use super::{ELF64, SYMBOL_SIZE, attributes, spills};
 use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
 use crate::model::{Function, Resources};
@@ -28,7 +28,8 @@ pub(crate) enum Doubt {
     Unusual,
 }
 
-/// The kernels, without their callees and with `extent` only a length.
+/// The kernels, without their callees and with `extent` only a length. The spills of one that has
+/// any are unknown, as their sizes are in the code.
 pub(crate) fn outline(start: &[u8]) -> Result<Vec<Function>, Doubt> {
     let tables = start.get(HEADER_SIZE as usize..).ok_or(Doubt::TooShort)?;
     if is_relocatable(start) != Some(false) {
@@ -40,7 +41,8 @@ pub(crate) fn outline(start: &[u8]) -> Result<Vec<Function>, Doubt> {
     let (names, symbols, rest) = symbol_table(start, start.len() - rest.len())?;
     let has_second_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
     let sections = (!has_second_copy).then(|| start.u16_at(SECTION_COUNT).into());
-    let mut kernels = Kernels::of(names, &symbols).ok_or(Doubt::Unusual)?;
+    let mut kernels =
+        Kernels::of(names, &symbols, arch_in_header(start).sm).ok_or(Doubt::Unusual)?;
     let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
     if dynamic > 0 && arch_in_header(start).sm >= 90 {
         // Which kernels have such a section is not known, unless all do.
@@ -108,6 +110,7 @@ fn symbol_table(start: &[u8], at: usize) -> Result<SymbolTable<'_>, Doubt> {
 }
 
 struct Kernels<'a> {
+    sm: u32,
     /// In the order of their sections.
     list: Vec<Function>,
     by_symbol: HashMap<u32, usize>,
@@ -115,7 +118,7 @@ struct Kernels<'a> {
 }
 
 impl<'a> Kernels<'a> {
-    fn of(names: &'a [u8], symbols: &[Sym]) -> Option<Self> {
+    fn of(names: &'a [u8], symbols: &[Sym], sm: u32) -> Option<Self> {
         let mut found: Vec<(u32, &Sym)> = (0..)
             .zip(symbols)
             .filter(|(_, symbol)| is_kernel(symbol))
@@ -123,6 +126,7 @@ impl<'a> Kernels<'a> {
         found.sort_by_key(|(_, symbol)| symbol.st_shndx);
         let allowance = Allowance::for_size(names.len() as u64);
         let mut kernels = Self {
+            sm,
             list: Vec::new(),
             by_symbol: HashMap::new(),
             by_name: HashMap::new(),
@@ -195,6 +199,7 @@ impl<'a> Kernels<'a> {
             .get(bank_name.strip_prefix(b".nv.constant0.")?)?];
         let size = u32::from(bank.data.u16_at(4)) + u32::from(bank.data.u16_at(6));
         apply_function_attributes(kernel, section);
+        kernel.resources.spills = spills::count(section, &[], self.sm, &kernel.resources);
         kernel
             .resources
             .constant

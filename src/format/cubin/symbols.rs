@@ -4,7 +4,7 @@ use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
-use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes};
+use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes, spills};
 use crate::format::Result;
 use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
@@ -45,7 +45,7 @@ impl Cubin<'_> {
         symbol: &Sym,
         to: &mut Symbols,
     ) -> Result<()> {
-        let is_variable = matches!(symbol.st_type(), STT_OBJECT | STT_CUDA_OBJECT);
+        let is_variable = is_variable(symbol);
         if symbol.st_shndx != 0 && !is_variable {
             return Ok(());
         }
@@ -76,11 +76,11 @@ impl Cubin<'_> {
 }
 
 pub(super) struct SymbolTable<'a> {
-    symbols: Symtab<'a>,
+    pub symbols: Symtab<'a>,
     names: &'a [u8],
     /// Section indices that do not fit a symbol's 16 bits.
     wide_indices: &'a [u8],
-    allowance: Allowance,
+    pub allowance: Allowance,
 }
 
 impl<'a> SymbolTable<'a> {
@@ -112,7 +112,7 @@ impl<'a> SymbolTable<'a> {
             .map_or(Ok(String::new()), |symbol| self.name(&symbol))
     }
 
-    fn section_index(&self, index: usize, symbol: &Sym) -> usize {
+    pub fn section_index(&self, index: usize, symbol: &Sym) -> usize {
         if symbol.st_shndx == SHN_XINDEX as usize {
             self.wide_indices.u32_at(4 * index) as usize
         } else {
@@ -136,6 +136,19 @@ impl Functions {
                 b".nv.info" => functions.apply_module_attributes(section.bytes),
                 b".nv.callgraph" => functions.apply_call_graph(section.bytes, table)?,
                 _ => functions.apply(section),
+            }
+        }
+        let sm = cubin.arch().sm;
+        for info in cubin
+            .sections
+            .iter()
+            .filter(|section| section.name.starts_with(b".nv.info."))
+        {
+            let code = info.header.sh_info as usize;
+            if let Some(&Some(index)) = functions.by_section.get(code) {
+                let resources = &mut functions.list[index].resources;
+                resources.spills =
+                    spills::count(info.bytes, cubin.sections[code].bytes, sm, resources);
             }
         }
         Ok(functions)
@@ -275,6 +288,10 @@ pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
         parameters.sort_unstable();
         prototype.parameters = parameters.iter().map(|&(_, size)| size.into()).collect();
     }
+}
+
+pub(super) fn is_variable(symbol: &Sym) -> bool {
+    matches!(symbol.st_type(), STT_OBJECT | STT_CUDA_OBJECT)
 }
 
 pub(super) fn linkage(symbol: &Sym) -> Linkage {

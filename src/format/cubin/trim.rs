@@ -9,15 +9,17 @@ use crate::format::fields::Fields;
 const SECTION_HEADER: usize = 64;
 
 impl Cubin<'_> {
-    /// A copy in which only the function with this symbol index has any size. No offset moves, and
-    /// no byte of that function changes.
-    pub fn with_only(&self, symbol_index: u32) -> Vec<u8> {
+    /// A copy in which only the functions with these symbol indices have any size. No offset
+    /// moves, and no byte of those functions changes.
+    pub fn with_only(&self, symbol_indices: &[u32]) -> Vec<u8> {
         let is_other_code = |index: usize| {
             let section = self
                 .sections
                 .get(index)
                 .filter(|section| section.name.starts_with(b".text."));
-            section.is_some_and(|section| section.header.sh_info & 0xFF_FFFF != symbol_index)
+            section.is_some_and(|section| {
+                !symbol_indices.contains(&(section.header.sh_info & 0xFF_FFFF))
+            })
         };
         let mut bytes = self.bytes.to_vec();
         let mut clear = |at: usize, length: usize| {

@@ -292,7 +292,7 @@ fn integer(token: &str) -> u64 {
     parsed.unwrap_or(0)
 }
 
-fn is_identifier(token: &str) -> bool {
+pub(crate) fn is_identifier(token: &str) -> bool {
     token.starts_with(|first: char| first.is_ascii_alphabetic() || matches!(first, '_' | '$' | '%'))
 }
 

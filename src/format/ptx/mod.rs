@@ -4,13 +4,13 @@ mod declarations;
 mod layout;
 mod lexer;
 
-pub(crate) use declarations::{callee_of, symbols};
+pub(crate) use declarations::{callee_of, is_identifier, symbols};
 pub(crate) use layout::{indent, indent_with_origins};
+pub(crate) use lexer::Lexer;
 
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, text};
-use lexer::Lexer;
 
 const HEADER_SAMPLE: u64 = 256 << 10;
 

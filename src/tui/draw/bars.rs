@@ -45,7 +45,7 @@ impl Phrase {
 
 pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
     let name = Vec::from_iter(
-        (area.width >= super::TWO_COLUMNS).then(|| phrase(4, theme::ACCENT, "fatscope")),
+        (area.width >= parts::TWO_COLUMNS).then(|| phrase(4, theme::ACCENT, "fatscope")),
     );
     let mut groups = [name, settings(&app.workbench), state(app)];
     let width_of = |group: &[Phrase]| -> usize {

@@ -170,7 +170,7 @@ pub(super) fn entry_code(
         let entry = shown.entry(index);
         let text = engine::code_of(entry, function.as_deref(), tools, limits)?;
         Ok(match entry.kind {
-            CodeKind::Sass => listing::sass(&text),
+            CodeKind::Sass => listing::sass(&crate::code::sass::parse(&text)),
             // A PTX file is shown as it was written, so that line numbers in messages hold.
             CodeKind::Ptx if !entry.has_header() => listing::ptx(&text, &[], true),
             _ => listing::ptx(&ptx::indent(&text), &[], is_raw),

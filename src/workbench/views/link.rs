@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{link_overview, source_file, symbols, targets, variants};
+use crate::code;
 use crate::engine::Report;
 use crate::link::{LinkedCode, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
@@ -335,8 +336,8 @@ fn sass(product: &Arc<LinkedCode>, arch: Arch, function: Option<&Function>) -> W
     let symbol_index = only.and_then(|function| function.symbol_index);
     let cubin = Arc::clone(&product.cubin);
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index, limits);
-        Ok(listing::sass(&sass?))
+        let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index.as_slice(), &[], limits);
+        Ok(listing::sass(&code::sass::parse(&sass?)))
     });
     let detail = only
         .map(|function| name::demangle(&function.name))

@@ -3,18 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::code;
+use crate::engine::compare::Comparison;
 use crate::engine::{self, Report};
 use crate::format::cubin::Cubin;
 use crate::link::LinkedCode;
-use crate::listing::diff::{self, Side};
-use crate::listing::{Listing, SideBySide};
+use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
 use crate::store;
-use crate::toolkit::Context;
-use crate::toolkit::nvdisasm::{self, Lines};
+use crate::toolkit::{Context, nvdisasm};
 use crate::workbench::Workbench;
-use crate::workbench::changes::{Baseline, ptx_side};
+use crate::workbench::changes::Baseline;
 use crate::workbench::recipe::Recipe;
 use crate::workbench::viewer::{View, Wanted};
 
@@ -68,22 +68,28 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
             Some(old) => (old, Arc::clone(&current)),
             None => (with_lto(false)?, with_lto(true)?),
         };
-        let side = |report: &Report| {
-            if shows_sass {
-                sass_side(report, context)
-            } else {
-                Ok(ptx_side(report))
-            }
+        let code = |report: &Report| match &report.product {
+            Some(linked) if shows_sass => linked.cubin.to_vec(),
+            Some(linked) => report.prepared.ptx_of(linked).into_bytes(),
+            None => Vec::new(),
         };
-        let (old, new) = rayon::join(|| side(&old), || side(&new));
-        let mut diffs = diff::compare(&old?, &new?);
-        // A preview holds one kernel, and has not lost the others.
-        diffs.retain(|diff| {
-            current.preview.is_none()
-                || !matches!(diff.status, diff::Status::Added | diff::Status::Removed)
-        });
-        let page = diff::page(&diffs, width);
-        Ok(page.finish())
+        let code = [code(&old), code(&new)];
+        if code.iter().any(Vec::is_empty) {
+            return Err(Diagnostic::error(Code::NoPtx, "There is no PTX to compare")
+                .help("Press v to compare the SASS."));
+        }
+        let mut comparison =
+            Comparison::of_results(code, [old.functions(), new.functions()], context)?;
+        if current.preview.is_some() {
+            // A preview holds one kernel, and has not lost the others.
+            comparison
+                .functions
+                .retain(|change| change.sides.iter().all(Option::is_some));
+            comparison.variables.clear();
+        }
+        let shown = comparison.worst_first();
+        comparison.draw(&shown, context)?;
+        Ok(diff::of_link(&comparison, &shown, width).finish())
     });
     let recipe = workbench
         .baseline_report()
@@ -93,22 +99,6 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
         .selected_function()
         .map(|function| function.name.as_str());
     view.wanted = Wanted::document(format!("{against} {shows_sass}"), recipe).aimed_at(function);
-}
-
-fn sass_side(report: &Report, context: Context) -> Result<Side, Diagnostic> {
-    let mut side = Side::default();
-    if let Some(product) = &report.product {
-        let sass = nvdisasm::disassemble(
-            context.toolchain,
-            &product.cubin,
-            report.plan().arch,
-            None,
-            context.limits,
-        );
-        side.add_sass(&sass?);
-        side.add_resources(&product.functions);
-    }
-    Ok(side)
 }
 
 /// Line information would end up in what the user writes, so it is added in a link of its own.
@@ -141,23 +131,24 @@ pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted 
             Diagnostic::error(Code::NoKernel, "This function has no machine code")
                 .help("Add a kernel that calls it, or press 3 for its PTX.")
         };
-        let index = Some(
-            home.and_then(|function| function.symbol_index)
-                .ok_or_else(no_code)?,
-        );
+        let index = home
+            .and_then(|function| function.symbol_index)
+            .ok_or_else(no_code)?;
         let disassemble = |lines| {
-            nvdisasm::with_lines(
+            nvdisasm::disassemble(
                 tools,
                 &product.cubin,
                 current.plan().arch,
-                index,
-                lines,
+                &[index],
+                &[lines],
                 limits,
             )
-            .map_err(|error| error.to_diagnostic())
+            .map(|sass| code::sass::parse(&sass))
         };
-        let (with_source, with_ptx) =
-            rayon::join(|| disassemble(Lines::Source), || disassemble(Lines::Ptx));
+        let (with_source, with_ptx) = rayon::join(
+            || disassemble(nvdisasm::SOURCE_LINES),
+            || disassemble(nvdisasm::PTX_LINES),
+        );
         let cubin = Cubin::parse(&product.cubin)
             .map_err(|error| Diagnostic::error(Code::DamagedFile, error.to_string()))?;
         let of_compilers = current

@@ -1,0 +1,121 @@
+//! The JSON of `fatscope diff`.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Figures;
+use crate::engine::compare::{Change, Comparison, Status};
+use crate::model::{Arch, CodeKind, name};
+
+#[derive(Serialize)]
+pub(in crate::cli) struct DiffJson<'a> {
+    kind: &'static str,
+    arch: [Arch; 2],
+    summary: Summary,
+    compared: Vec<Form>,
+    only_old: Vec<Form>,
+    only_new: Vec<Form>,
+    functions: Vec<Function<'a>>,
+    variables: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    changed: usize,
+    added: usize,
+    removed: usize,
+    same: usize,
+    identical: usize,
+}
+
+#[derive(Serialize)]
+struct Form {
+    kind: &'static str,
+    arch: Arch,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    demangled: String,
+    status: &'static str,
+    kind: &'static str,
+    arch: Arch,
+    member: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    #[serde(flatten)]
+    row: Row<'a>,
+    identical: bool,
+    lines_added: usize,
+    lines_removed: usize,
+    aligned: bool,
+    old: Figures,
+    new: Figures,
+}
+
+impl<'a> From<&'a Comparison> for DiffJson<'a> {
+    fn from(comparison: &'a Comparison) -> Self {
+        let (scope, (kind, arch)) = (&comparison.scope, comparison.scope.main());
+        let form = |&(kind, arch): &(CodeKind, Arch)| Form {
+            kind: kind.slug(),
+            arch,
+        };
+        Self {
+            kind: kind.slug(),
+            arch,
+            summary: Summary {
+                changed: comparison.count(Status::Changed),
+                added: comparison.count(Status::Added),
+                removed: comparison.count(Status::Removed),
+                same: comparison.count(Status::Same),
+                identical: comparison
+                    .functions
+                    .iter()
+                    .filter(|change| change.is_identical)
+                    .count(),
+            },
+            compared: scope.forms[1].iter().map(form).collect(),
+            only_old: scope.unshared[0].iter().map(form).collect(),
+            only_new: scope.unshared[1].iter().map(form).collect(),
+            functions: comparison
+                .functions
+                .par_iter()
+                .map(Function::from)
+                .collect(),
+            variables: comparison.variables.iter().map(Row::from).collect(),
+        }
+    }
+}
+
+impl<'a> From<&'a Change> for Row<'a> {
+    fn from(change: &'a Change) -> Self {
+        let item = change.item();
+        Self {
+            name: &item.name,
+            demangled: name::demangle(&item.name),
+            status: change.status.slug(),
+            kind: item.kind.slug(),
+            arch: item.arch,
+            member: item.member.as_deref(),
+        }
+    }
+}
+
+impl<'a> From<&'a Change> for Function<'a> {
+    fn from(change: &'a Change) -> Self {
+        let ([old, new], (lines_added, lines_removed)) =
+            (change.figures().map(Figures), change.lines_at_most());
+        Self {
+            row: change.into(),
+            identical: change.is_identical,
+            lines_added,
+            lines_removed,
+            aligned: change.lines.is_some(),
+            old,
+            new,
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Two aligned routines as the lines of a diff.
+
+use std::ops::Range;
+
+use super::align::{Pair, align};
+use super::renaming::{Renaming, shape_of};
+use crate::code::{Instruction, Meaning, Routine};
+use crate::model::text;
+
+/// Unchanged lines that are kept around each change.
+const CONTEXT: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Edit {
+    Same,
+    Added,
+    Removed,
+    /// Lines have been left out here. The text says where the next ones are.
+    Gap,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    pub edit: Edit,
+    pub text: String,
+    /// The parts that differ from those of its counterpart, in order.
+    pub picked: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Drawing {
+    pub lines: Vec<Line>,
+}
+
+impl Line {
+    pub(super) fn new(edit: Edit, text: impl Into<String>) -> Self {
+        Self {
+            edit,
+            text: text.into(),
+            picked: Vec::new(),
+        }
+    }
+}
+
+impl Drawing {
+    pub fn append(&mut self, other: Self, title: &str) {
+        self.lines
+            .extend((!other.lines.is_empty()).then(|| Line::new(Edit::Gap, title)));
+        self.lines.extend(other.lines);
+    }
+
+    pub fn count(&self, edit: Edit) -> usize {
+        self.lines.iter().filter(|line| line.edit == edit).count()
+    }
+}
+
+/// For a routine that only one side has.
+pub(crate) fn draw_whole(routine: &Routine, edit: Edit) -> Drawing {
+    Drawing {
+        lines: routine
+            .body()
+            .iter()
+            .map(|instruction| Line::new(edit, &instruction.text))
+            .collect(),
+    }
+}
+
+/// For two routines that are no renaming of each other. At least one line differs.
+pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
+    let mut pairs = align(old, new);
+    let is_whole = [old, new]
+        .iter()
+        .all(|side| side.body().len() == pairs.len());
+    if is_whole && pairs.iter().all(is_unchanged) {
+        // Going by the order of the text, all values agree. The renaming knows better.
+        let mut renaming = Renaming::new(old, new);
+        for pair in &mut pairs {
+            pair.rewired =
+                renaming.objections(&old.instructions[pair.old], &new.instructions[pair.new]);
+        }
+    }
+
+    // Each line, with the instruction of `new` that it stands at.
+    let mut steps: Vec<(usize, Step)> = Vec::new();
+    let mut next = (0, 0);
+    for pair in pairs.iter().map(Some).chain([None]) {
+        let until = pair.map_or((old.body().len(), new.body().len()), |pair| {
+            (pair.old, pair.new)
+        });
+        steps.extend((next.0..until.0).map(|at| (next.1, Step::Removed(at))));
+        steps.extend((next.1..until.1).map(|at| (at, Step::Added)));
+        steps.extend(pair.map(|pair| (pair.new, Step::Paired(pair))));
+        next = (until.0 + 1, until.1 + 1);
+    }
+
+    let is_change =
+        |(_, step): &(usize, Step)| !matches!(step, Step::Paired(pair) if is_unchanged(pair));
+    let (mut lines, mut was_shown) = (Vec::new(), true);
+    for (place, (at, step)) in steps.iter().enumerate() {
+        let near = &steps[place.saturating_sub(CONTEXT)..steps.len().min(place + CONTEXT + 1)];
+        let is_shown = near.iter().any(is_change);
+        if is_shown && !was_shown {
+            lines.push(Line::new(Edit::Gap, whereabouts(new, *at)));
+        }
+        if is_shown {
+            add_step(&mut lines, [old, new], *at, step);
+        }
+        was_shown = is_shown;
+    }
+    Drawing { lines }
+}
+
+enum Step<'a> {
+    Removed(usize),
+    Added,
+    Paired(&'a Pair),
+}
+
+fn is_unchanged(pair: &Pair) -> bool {
+    pair.has_same_shape && pair.rewired.is_empty()
+}
+
+fn whereabouts(routine: &Routine, at: usize) -> String {
+    routine.loop_at(at).map_or_else(String::new, |cycle| {
+        let size = text::count(routine.inside(cycle).count(), "instruction");
+        format!("in a loop of {size}, at depth {}", cycle.depth)
+    })
+}
+
+fn add_step(lines: &mut Vec<Line>, [old, new]: [&Routine; 2], at: usize, step: &Step) {
+    if let Step::Removed(at) = *step {
+        return lines.push(Line::new(Edit::Removed, &old.instructions[at].text));
+    }
+    // The labels of line tables mean nothing to a reader.
+    let labels = new.labels_at(at).iter().filter(|label| {
+        at > 0 && !label.name.starts_with("$L__tmp") && !label.name.starts_with("$L__func")
+    });
+    lines.extend(labels.map(|label| Line::new(Edit::Same, format!("{}:", label.name))));
+    let after = &new.instructions[at];
+    match step {
+        Step::Paired(pair) if is_unchanged(pair) => lines.push(Line::new(Edit::Same, &after.text)),
+        Step::Paired(pair) => {
+            let before = &old.instructions[pair.old];
+            lines.push(changed(Edit::Removed, old, before, after, pair));
+            lines.push(changed(Edit::Added, new, after, before, pair));
+        }
+        _ => lines.push(Line::new(Edit::Added, &after.text)),
+    }
+}
+
+fn changed(
+    edit: Edit,
+    routine: &Routine,
+    own: &Instruction,
+    other: &Instruction,
+    pair: &Pair,
+) -> Line {
+    let mut line = Line::new(edit, &own.text);
+    let parts = |instruction: &Instruction| {
+        [
+            vec![0..instruction.guard().len(), instruction.opcode.clone()],
+            instruction.operands.clone(),
+        ]
+        .concat()
+    };
+    let mut others = parts(other).into_iter().map(|part| shape_of(other, part));
+    line.picked.extend(
+        parts(own)
+            .into_iter()
+            .filter(|part| others.next() != Some(shape_of(own, part.clone()))),
+    );
+    for term in pair.rewired.iter().map(|&term| &own.terms[term]) {
+        line.picked.push(term.range.clone());
+        // Its label may have the same name on both sides.
+        if let Meaning::Target(at) = term.meaning
+            && pair.rewired.len() == 1
+            && let Some(next) = routine.instructions.get(at)
+        {
+            line.text += &format!("  // to {}", next.text);
+        }
+    }
+    line
+}

@@ -1,0 +1,10 @@
+//! Comparing two routines. [`is_renaming`] is the verdict, and is exact; [`draw`] only shows it.
+
+mod align;
+mod data;
+mod draw;
+mod renaming;
+
+pub(crate) use data::draw_data;
+pub(crate) use draw::{Drawing, Edit, Line, draw, draw_whole};
+pub(crate) use renaming::{is_renaming, renames_any};

@@ -1,0 +1,16 @@
+//! SASS and PTX as data: routines, instructions, operands, blocks and loops, and their exact diff.
+//! All of it is pure. Nothing here reads a file or runs a tool, and nothing else parses a body.
+
+mod banks;
+pub(crate) mod diff;
+mod flow;
+pub(crate) mod ptx;
+mod registers;
+mod routine;
+pub(crate) mod sass;
+
+pub(crate) use banks::read_from_banks;
+pub(crate) use routine::{
+    Access, Block, Instruction, Label, Language, Loop, Meaning, Place, Register, RegisterClass,
+    Routine, Term,
+};

@@ -1,0 +1,207 @@
+//! Which registers a SASS instruction reads and writes. Its text names only the first of a run:
+//! `LDG.E.128 R4` also writes R5 to R7. A test holds these rules to nvdisasm's life ranges.
+
+use super::{Access, Instruction, Meaning, Register, RegisterClass, Term};
+
+const PREFIXES: [(&str, RegisterClass); 5] = [
+    ("R", RegisterClass::General),
+    ("UR", RegisterClass::Uniform),
+    ("P", RegisterClass::Predicate),
+    ("UP", RegisterClass::UniformPredicate),
+    ("B", RegisterClass::Barrier),
+];
+
+/// No operand takes more.
+const WIDEST: u32 = 128;
+
+/// The register that a word such as `R4.64` starts with, as if it were read alone.
+pub(super) fn named(word: &str, start: usize) -> Option<Term> {
+    let name = word.split('.').next()?;
+    let (prefix, digits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
+    let &(_, class) = PREFIXES.iter().find(|(known, _)| *known == prefix)?;
+    let register = Register {
+        class,
+        number: digits.parse::<u8>().ok()?.into(),
+    };
+    let meaning = Meaning::Register {
+        register,
+        width: 1,
+        access: Access::Read,
+    };
+    Some(Term {
+        range: start..start + name.len(),
+        meaning,
+    })
+}
+
+/// Gives each register of the operands its width and its access.
+pub(super) fn describe(instruction: &mut Instruction) {
+    let results = results(instruction);
+    let mut terms = std::mem::take(&mut instruction.terms);
+    for term in &mut terms {
+        let mut operands = instruction.operands.iter();
+        let Some(place) = operands.position(|operand| operand.contains(&term.range.start)) else {
+            continue;
+        };
+        let Meaning::Register {
+            register,
+            width,
+            access,
+        } = &mut term.meaning
+        else {
+            continue;
+        };
+        let is_address = instruction.operand(place).contains('[');
+        if place < results && !is_address {
+            *access = Access::Write;
+        }
+        if matches!(
+            register.class,
+            RegisterClass::General | RegisterClass::Uniform
+        ) {
+            let values = (0..place).filter(|&earlier| !is_predicate(instruction.operand(earlier)));
+            let stated = match is_address {
+                true => address_width(instruction, term.range.clone()),
+                false => value_width(
+                    instruction,
+                    values.count(),
+                    &instruction.text[term.range.end..],
+                ),
+            };
+            // A run starts at a multiple of its length, or of 4.
+            *width = stated.unwrap_or(match register.number % 4 {
+                0 => 4,
+                2 => 2,
+                _ => 1,
+            });
+        }
+    }
+    instruction.terms = terms;
+}
+
+fn is_predicate(operand: &str) -> bool {
+    let name = operand.trim_start_matches(['!', 'U']);
+    matches!(name.as_bytes(), [b'P', b'0'..=b'9' | b'T', ..])
+}
+
+/// How many operands, from the first on, are written.
+fn results(instruction: &Instruction) -> usize {
+    let predicates_from = |first: usize| {
+        (first..first + 2)
+            .take_while(|&place| is_predicate(instruction.operand(place)))
+            .count()
+    };
+    match instruction.mnemonic() {
+        "BRA" | "BRX" | "BRXU" | "JMP" | "JMX" | "JMXU" | "CALL" | "RET" | "EXIT" | "KILL"
+        | "BAR" | "BSYNC" | "BREAK" | "WARPSYNC" | "NANOSLEEP" | "YIELD" => 0,
+        _ if instruction.operand(0).contains('[') => 0,
+        "VOTE" | "VOTEU" => instruction.operands.len().saturating_sub(1),
+        "TEX" | "TLD" | "TLD4" | "TXD" | "TXQ" => predicates_from(0) + 2,
+        "LOP3" | "ULOP3" | "SHFL" | "ATOM" | "ATOMG" | "ATOMS" | "LDG" | "MATCH" | "ELECT"
+        | "R2UR" | "SULD" | "SUATOM" | "IMNMX" | "UIMNMX" => predicates_from(0) + 1,
+        _ if is_predicate(instruction.operand(0)) => predicates_from(0),
+        _ => 1 + predicates_from(1),
+    }
+}
+
+fn address_width(instruction: &Instruction, range: std::ops::Range<usize>) -> Option<u32> {
+    let (before, after) = (
+        &instruction.text[..range.start],
+        &instruction.text[range.end..],
+    );
+    match instruction.mnemonic() {
+        _ if after.starts_with(".64") => Some(2),
+        _ if after.starts_with(".U32") => Some(1),
+        _ if before.ends_with("gdesc[") => None,
+        _ if before.ends_with("desc[") || before.ends_with("cx[") => Some(2),
+        // The first address is in shared memory.
+        "LDGSTS" if !before.contains(',') => Some(1),
+        "LD" | "ST" | "LDG" | "STG" | "LDGSTS" | "ATOM" | "ATOMG" | "RED" | "REDG" | "CCTL"
+        | "QSPC" => Some(1 + u32::from(instruction.has("E"))),
+        "LDS" | "STS" | "LDL" | "STL" | "LDSM" | "STSM" | "ATOMS" | "LDC" | "ULDC" | "LDCU"
+        | "SYNCS" => Some(1),
+        _ => before.ends_with("][").then_some(1),
+    }
+}
+
+/// `place` counts the operands that are no predicates. `after` is the text behind the register.
+fn value_width(instruction: &Instruction, place: usize, after: &str) -> Option<u32> {
+    let has = |modifier| instruction.has(modifier);
+    let is_wide = |kind: &str| matches!(kind, "64" | "U64" | "S64" | "F64");
+    let by_type = if has("128") {
+        4
+    } else {
+        1 + u32::from(instruction.modifiers().any(is_wide))
+    };
+    let two_if = |is_pair: bool| Some(1 + u32::from(is_pair));
+    match instruction.mnemonic() {
+        _ if after.starts_with(".64") || after.starts_with(".F32x2") => Some(2),
+        "IMAD" | "UIMAD" => {
+            two_if(has("WIDE") && place == 0 || (has("WIDE") || has("HI")) && place == 3)
+        }
+        "DADD" | "DMUL" | "DFMA" | "DSETP" | "DMNMX" | "LEPC" | "RET" | "CALL" | "BRX" | "BRXU"
+        | "JMX" => Some(2),
+        "CS2R" | "CS2UR" => two_if(!has("32")),
+        "FADD2" | "FMUL2" | "FFMA2" => two_if(place == 0),
+        "F2F" => {
+            let mut types = instruction
+                .modifiers()
+                .filter(|kind| kind.ends_with(|last: char| last.is_ascii_digit()));
+            two_if(types.nth(place).is_none_or(is_wide))
+        }
+        "F2I" | "I2F" | "UI2F" | "UF2I" => {
+            let is_float = instruction.mnemonic().ends_with('F') == (place == 0);
+            two_if(if is_float {
+                has("F64")
+            } else {
+                has("U64") || has("S64")
+            })
+        }
+        "LDSM" | "STSM" => Some(if has("4") { 4 } else { 1 + u32::from(has("2")) }),
+        "LD" | "ST" | "LDG" | "STG" if has("256") => Some(4),
+        "ATOM" | "ATOMG" | "RED" | "REDG"
+            if instruction.modifiers().any(|kind| kind.contains('x')) =>
+        {
+            None
+        }
+        "LD" | "ST" | "LDG" | "STG" | "LDS" | "STS" | "LDL" | "STL" | "LDC" | "ULDC" | "LDCU"
+        | "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" | "FRND" | "MOV" | "UMOV" | "SEL"
+        | "USEL" | "IADD" | "IADD3" | "UIADD3" | "ISETP" | "UISETP" | "IMNMX" | "UIMNMX"
+        | "MATCH" => Some(by_type),
+        "HMMA" if has("16816") || has("1688") => matrix_width(instruction, place),
+        "DMMA" => Some(if has("884") || has("8x8x4") {
+            4 - 2 * u32::from(matches!(place, 1 | 2))
+        } else {
+            16
+        }),
+        mnemonic if mnemonic.ends_with("GMMA") || matches!(mnemonic, "LDTM" | "STTM") => {
+            Some(WIDEST)
+        }
+        mnemonic => is_scalar(mnemonic).then_some(1),
+    }
+}
+
+/// The operands are D, A, B and C.
+fn matrix_width(instruction: &Instruction, place: usize) -> Option<u32> {
+    let is_deep = instruction.has("16816") || instruction.has("TF32");
+    match place {
+        _ if instruction.has("SP") => None,
+        1 => Some(if is_deep { 4 } else { 2 }),
+        2 => Some(if is_deep { 2 } else { 1 }),
+        _ => Some(if instruction.has("F32") { 4 } else { 2 }),
+    }
+}
+
+#[rustfmt::skip]
+fn is_scalar(mnemonic: &str) -> bool {
+    matches!(
+        mnemonic.strip_prefix('U').unwrap_or(mnemonic).trim_end_matches("32I"),
+        "FADD" | "FMUL" | "FFMA" | "FMNMX" | "FMNMX3" | "FSEL" | "FSET" | "FSETP" | "FCHK" | "MUFU"
+        | "HADD2" | "HMUL2" | "HFMA2" | "HMNMX2" | "HSET2" | "HSETP2" | "F2FP" | "I2FP" | "F2IP"
+        | "I2I" | "I2IP" | "IABS" | "IADD" | "IDP" | "VIADD" | "VIMNMX" | "VIMNMX3" | "VIADDMNMX"
+        | "LEA" | "LOP" | "LOP3" | "SHF" | "SHL" | "SHR" | "PRMT" | "SGXT" | "BMSK" | "BREV" | "FLO"
+        | "POPC" | "BFE" | "BFI" | "XMAD" | "ISCADD" | "ISET" | "ICMP" | "MOV" | "MOVM" | "BMOV"
+        | "S2R" | "S2UR" | "R2UR" | "P2R" | "P2UR" | "R2P" | "SHFL" | "VOTE" | "VOTEU" | "REDUX"
+        | "CREDUX" | "BAR" | "BRA" | "WARPSYNC" | "NANOSLEEP" | "B2R" | "RRO"
+    )
+}

@@ -1,0 +1,199 @@
+//! nvdisasm's output to routines.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use regex::{Regex, bytes};
+
+use super::{Instruction, Label, Language, Meaning, Place, Routine, Term, flow, registers};
+
+const SPILL_REMARK: &str = "(*\"SpillRefill\"*)";
+/// How far before a call its return address may be set.
+const RETURN_ADDRESS_REACH: usize = 32;
+
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
+static ESCAPE: LazyLock<bytes::Regex> =
+    LazyLock::new(|| bytes::Regex::new(r"\\([0-3][0-7]{2})").expect("the pattern is valid"));
+
+/// One routine for each section of code. Lines that make no sense are passed over.
+pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
+    let mut routines: Vec<Routine> = Vec::new();
+    let mut places = Places::default();
+    for line in disassembly.lines().map(str::trim) {
+        if let Some(section) = line.strip_prefix(".section") {
+            let name = section.trim_start().split(',').next().unwrap_or_default();
+            routines.push(Routine::new(
+                name.strip_prefix(".text.").unwrap_or(name),
+                Language::Sass,
+            ));
+            places.current = Arc::default();
+        }
+        let Some(routine) = routines.last_mut() else {
+            continue;
+        };
+        if let Some(comment) = line.strip_prefix("//##") {
+            places.read(comment);
+        } else if let Some(instruction) = instruction(line) {
+            routine.instructions.push(Instruction {
+                places: places.take(),
+                ..instruction
+            });
+        } else if let Some(name) = line
+            .strip_suffix(':')
+            .filter(|name| !name.starts_with(".text."))
+        {
+            routine.labels.push(Label {
+                name: name.to_owned(),
+                at: routine.instructions.len(),
+                starts_function: !name.starts_with('.'),
+            });
+        } else if line.starts_with(".other") && line.contains("STO_CUDA_ENTRY") {
+            routine.is_kernel = true;
+        }
+    }
+    routines.iter_mut().for_each(finish);
+    routines
+}
+
+/// A line such as `/*0040*/ @P0 LDG.E R0, [R4] ;`, as yet without its terms.
+fn instruction(line: &str) -> Option<Instruction> {
+    let (address, rest) = line.strip_prefix("/*")?.split_once("*/")?;
+    let offset = u32::from_str_radix(address, 16).ok()?;
+    // Before sm_70, braces stand around two instructions that issue together.
+    let rest = rest
+        .trim_start_matches([' ', '{'])
+        .trim_end_matches([' ', '}', ';']);
+    let plain = rest.strip_suffix(SPILL_REMARK);
+    let mut text = String::with_capacity(rest.len());
+    for word in plain.unwrap_or(rest).split_ascii_whitespace() {
+        text.extend([if text.is_empty() { "" } else { " " }, word]);
+    }
+    (!text.is_empty()).then(|| Instruction {
+        offset,
+        is_spill: plain.is_some(),
+        ..Instruction::split(text)
+    })
+}
+
+fn finish(routine: &mut Routine) {
+    let labels = HashMap::from_iter(routine.labels.iter().map(|label| (&*label.name, label.at)));
+    for instruction in &mut routine.instructions {
+        instruction.terms = terms(instruction, &labels);
+        registers::describe(instruction);
+    }
+    mark_return_addresses(&mut routine.instructions);
+    routine.padding = padding(&routine.instructions);
+    flow::connect(routine);
+}
+
+fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Term> {
+    let text = &instruction.text;
+    let mut terms = Vec::new();
+    for range in words(text).filter(|range| range.start != instruction.opcode.start) {
+        let (before, word) = (&text[..range.start], &text[range.clone()]);
+        // nvdisasm puts every name into parentheses, so a variable called R1 is no register.
+        let is_name = before.matches('(').count() > before.matches(')').count();
+        if !is_name {
+            terms.extend(registers::named(word, range.start));
+        } else if let Some(&at) = labels.get(word.strip_prefix(".text.").unwrap_or(word)) {
+            terms.push(Term {
+                range,
+                meaning: Meaning::Target(at),
+            });
+        } else if !word.starts_with(|first: char| first.is_ascii_digit()) {
+            terms.push(Term {
+                range,
+                meaning: Meaning::Symbol,
+            });
+        }
+    }
+    terms
+}
+
+fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_break = |letter: char| {
+        letter.is_ascii() && !letter.is_ascii_alphanumeric() && !"_$.".contains(letter)
+    };
+    let words = text.split(is_break).filter(|word| !word.is_empty());
+    words.map(move |word| {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        start..start + word.len()
+    })
+}
+
+/// Before a call within the section, a plain number says where to return. It moves with the code.
+fn mark_return_addresses(instructions: &mut [Instruction]) {
+    for after in 1..instructions.len() {
+        if instructions[after - 1].mnemonic() != "CALL" {
+            continue;
+        }
+        let address = format!("{:#x}", instructions[after].offset);
+        let mut earlier = instructions[..after]
+            .iter_mut()
+            .rev()
+            .take(RETURN_ADDRESS_REACH);
+        if let Some(setter) =
+            earlier.find(|setter| setter.mnemonic() == "MOV" && setter.operand(1) == address)
+        {
+            let range = setter.operands[1].clone();
+            setter.terms.push(Term {
+                range,
+                meaning: Meaning::Target(after),
+            });
+        }
+    }
+}
+
+fn padding(instructions: &[Instruction]) -> usize {
+    let last = instructions
+        .iter()
+        .rposition(|instruction| instruction.mnemonic() != "NOP");
+    let Some(last) = last else { return 0 };
+    let spins = instructions[last].mnemonic() == "BRA" && instructions[last].targets().eq([last]);
+    instructions.len() - last - usize::from(!spins)
+}
+
+/// The places in the `//##` comments, which hold until the next ones.
+#[derive(Default)]
+struct Places {
+    current: Arc<[Place]>,
+    coming: Vec<Place>,
+    files: HashMap<String, Arc<str>>,
+}
+
+impl Places {
+    fn read(&mut self, comment: &str) {
+        for found in PLACE.captures_iter(comment) {
+            let (_, [path, line]) = found.extract();
+            let file = self
+                .files
+                .entry(path.to_owned())
+                .or_insert_with(|| unescaped(path).into());
+            self.coming.extend(line.parse().map(|line| Place {
+                file: Arc::clone(file),
+                line,
+            }));
+        }
+    }
+
+    fn take(&mut self) -> Arc<[Place]> {
+        if !self.coming.is_empty() {
+            // Each comment names a line and its caller, with which the next one starts.
+            self.coming.dedup();
+            self.current = std::mem::take(&mut self.coming).into();
+        }
+        Arc::clone(&self.current)
+    }
+}
+
+/// The compiler writes each byte of an accented letter in a path as an octal escape.
+fn unescaped(path: &str) -> String {
+    let byte = |found: &bytes::Captures| {
+        [found[1]
+            .iter()
+            .fold(0, |value, digit| value * 8 + (digit - b'0'))]
+    };
+    String::from_utf8_lossy(&ESCAPE.replace_all(path.as_bytes(), byte)).into_owned()
+}

@@ -1,0 +1,185 @@
+//! Each function and variable of a file, as its name, its figures and its digests.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::scope::Scope;
+use crate::code;
+use crate::engine::disassembly::code_of;
+use crate::format::Unpacker;
+use crate::format::cubin::Cubin;
+use crate::format::data::{self, Datum, Digest};
+use crate::inspect::{CodeFile, EntryRef, ParallelScan};
+use crate::model::{Arch, CodeKind, Diagnostic, Function, Resources, name};
+use crate::toolkit::Context;
+
+#[derive(Clone)]
+pub(crate) struct Item {
+    pub name: String,
+    /// Of its name without the ids that change from build to build.
+    pub(super) key: Digest,
+    pub is_variable: bool,
+    pub member: Option<Arc<str>>,
+    pub entry: usize,
+    pub kind: CodeKind,
+    pub arch: Arch,
+    /// Its place among the functions of its entry.
+    pub(super) place: usize,
+    /// Tells the namesakes of one library apart: of the names of all functions in its entry.
+    pub(super) company: Digest,
+    /// The bytes of its machine code or its text.
+    pub(super) size: usize,
+    pub resources: Resources,
+    pub(super) digests: Digests,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Digests {
+    /// Of its bytes.
+    pub code: Digest,
+    /// Of all that a renaming leaves as it is, and that can be had without reading the code.
+    pub fixed: Digest,
+    /// Of the data of which only the code tells whether it is reached.
+    pub surroundings: Digest,
+}
+
+pub(super) fn of_both(
+    files: &[Arc<CodeFile>; 2],
+    scope: &Scope,
+    context: Context,
+) -> Result<[Vec<Item>; 2], Diagnostic> {
+    // An entry that both files store alike is unpacked once.
+    let known = Mutex::new(HashMap::<Digest, Arc<Vec<Item>>>::new());
+    let known = || known.lock().unwrap_or_else(PoisonError::into_inner);
+    let visit = |entry: EntryRef, unpacker: &mut Unpacker| -> Result<Vec<Item>, Diagnostic> {
+        let stored = entry.stored_digest()?;
+        let earlier = known().get(&stored).cloned();
+        let items = earlier.map_or_else(|| of_entry(entry, unpacker, context).map(Arc::new), Ok)?;
+        known().insert(stored, Arc::clone(&items));
+        let member = entry.member.name.as_deref().map(Arc::from);
+        let place = |item: &Item| Item {
+            entry: entry.index,
+            arch: entry.arch,
+            member: member.clone(),
+            ..item.clone()
+        };
+        Ok(items.iter().map(place).collect())
+    };
+    let mut sides = [Vec::new(), Vec::new()];
+    for (side, (file, all)) in files.iter().zip(&mut sides).enumerate() {
+        context.stage(format!("reading {}", file.path.display()));
+        let scan = ParallelScan::quiet(&context.limits.cancel);
+        for items in scan.map(file, &scope.entries(side, file), visit)? {
+            all.extend(items?);
+        }
+        lend_figures(file, all);
+        all.retain(|item| scope.forms[side].contains(&(item.kind, item.arch)));
+    }
+    Ok(sides)
+}
+
+/// PTX has hardly any figures, so it gets those of the SASS beside it.
+fn lend_figures(file: &CodeFile, items: &mut [Item]) {
+    let key = |item: &Item| {
+        (
+            file.entry(item.entry).bundle.entries.start,
+            item.arch,
+            item.key,
+        )
+    };
+    let (sass, portable): (Vec<_>, Vec<_>) = items
+        .iter_mut()
+        .partition(|item| item.kind == CodeKind::Sass);
+    let figures = HashMap::<_, _>::from_iter(sass.iter().map(|item| (key(item), item.resources)));
+    for item in portable {
+        item.resources = figures.get(&key(item)).copied().unwrap_or(item.resources);
+    }
+}
+
+fn of_entry(
+    entry: EntryRef,
+    unpacker: &mut Unpacker,
+    context: Context,
+) -> Result<Vec<Item>, Diagnostic> {
+    let item = |name: &str, digests| Item {
+        name: name.to_owned(),
+        key: Digest::of(&*name::stable(name)),
+        is_variable: true,
+        member: None,
+        entry: entry.index,
+        kind: entry.kind,
+        arch: entry.arch,
+        place: 0,
+        company: Digest::default(),
+        size: 0,
+        resources: Resources::default(),
+        digests,
+    };
+    let function = |place, function: &Function, digests| Item {
+        is_variable: false,
+        place,
+        size: function.extent.len(),
+        resources: function.resources,
+        ..item(&function.name, digests)
+    };
+    let variables = |data: &[Datum]| {
+        let declared = data.iter().filter(|datum| datum.is_variable);
+        Vec::from_iter(declared.map(|datum| {
+            item(
+                &datum.name,
+                Digests {
+                    fixed: datum.digest,
+                    ..Digests::default()
+                },
+            )
+        }))
+    };
+
+    let mut items = Vec::new();
+    if entry.kind == CodeKind::Sass {
+        let bytes = entry.unpack_with(&entry.member.region, unpacker);
+        let image = bytes
+            .and_then(|bytes| Cubin::parse(bytes)?.image())
+            .map_err(|error| entry.fault(error))?;
+        let in_banks =
+            Vec::from_iter((0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some()));
+        let (_, surroundings) = data::reach(&image.data, &in_banks);
+        for (place, body) in image.functions.iter().enumerate() {
+            let (_, reached) = data::reach(&image.data, &body.roots);
+            let fixed =
+                Digest::of_parts([body.schedule, body.relocations, body.attributes, reached]);
+            items.push(function(
+                place,
+                &body.function,
+                Digests {
+                    code: body.code,
+                    fixed,
+                    surroundings,
+                },
+            ));
+        }
+        items.extend(variables(&image.data));
+    } else {
+        let text = code_of(entry, None, context.toolchain, context.limits)?;
+        let module = code::ptx::Module::new(&text);
+        let surroundings = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
+        for (place, own) in module.functions.iter().enumerate() {
+            let code = Digest::of(module.text_of(own));
+            items.push(function(
+                place,
+                own,
+                Digests {
+                    code,
+                    surroundings,
+                    ..Digests::default()
+                },
+            ));
+        }
+        items.extend(variables(&module.data));
+    }
+    let mut names = Vec::from_iter(items.iter().map(|item| item.key));
+    names.sort_unstable();
+    let company = Digest::of_parts(names);
+    items.iter_mut().for_each(|item| item.company = company);
+    Ok(items)
+}

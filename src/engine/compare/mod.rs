@@ -1,0 +1,206 @@
+//! Two files, function by function. Digests settle what they can, and only the rest is disassembled.
+
+mod change;
+mod examine;
+mod items;
+mod pairing;
+mod scope;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub(crate) use change::{Change, Status};
+pub(crate) use items::Item;
+pub(crate) use scope::{Scope, Wish};
+
+use crate::format::data::Digest;
+use crate::inspect::{self, CodeFile};
+use crate::model::{CodeKind, Diagnostic, Function};
+use crate::toolkit::Context;
+
+/// The machine code that is disassembled only to count its lines, about a minute's work.
+const LINE_BUDGET: usize = 16 << 20;
+/// Starting nvdisasm takes as long as disassembling this much.
+const COST_OF_A_START: usize = 80 << 10;
+
+pub(crate) struct Comparison {
+    /// The old one and the new one.
+    pub files: [Arc<CodeFile>; 2],
+    pub scope: Scope,
+    /// In the order of the new file, with the removed ones last.
+    pub functions: Vec<Change>,
+    /// Only those that differ.
+    pub variables: Vec<Change>,
+}
+
+impl Comparison {
+    pub fn new(
+        files: [Arc<CodeFile>; 2],
+        wish: Wish,
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
+        let scope = Scope::of(&files, wish)?;
+        let sides = items::of_both(&files, &scope, context)?;
+        let (mut variables, functions): (Vec<_>, Vec<_>) = pairing::pair(sides, &scope)
+            .into_iter()
+            .partition(|change| change.item().is_variable);
+        variables.retain(|change| change.status != Status::Same);
+        let mut comparison = Self {
+            files,
+            scope,
+            functions,
+            variables,
+        };
+        comparison.settle(|kind| kind != CodeKind::Sass, context)?;
+        comparison.fold(|ptx, _| (ptx.status != Status::Same).then_some(CodeKind::Ptx));
+        comparison.settle(|kind| kind == CodeKind::Sass, context)?;
+        comparison.fold(|_, sass| {
+            Some(if sass.status == Status::Same {
+                CodeKind::Ptx
+            } else {
+                CodeKind::Sass
+            })
+        });
+        Ok(comparison)
+    }
+
+    /// Of two cubins or two PTX texts that were linked. Only `functions` count, with their figures.
+    pub fn of_results(
+        code: [Vec<u8>; 2],
+        functions: [&[Function]; 2],
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
+        let [old, new] = code
+            .map(|bytes| inspect::open_bytes("the result".as_ref(), bytes.into()).map(Arc::new));
+        let mut comparison = Self::new([old?, new?], Wish::default(), context)?;
+        let figures = functions.map(|all| {
+            HashMap::<_, _>::from_iter(all.iter().map(|one| (&one.name, one.resources)))
+        });
+        for change in &mut comparison.functions {
+            for (side, figures) in change.sides.iter_mut().zip(&figures) {
+                *side = side.take().and_then(|item| {
+                    Some(Item {
+                        resources: *figures.get(&item.name)?,
+                        ..item
+                    })
+                });
+            }
+            change.status = Status::of_presence(&change.sides).unwrap_or(change.status);
+        }
+        comparison
+            .functions
+            .retain(|change| change.sides.iter().any(Option::is_some));
+        Ok(comparison)
+    }
+
+    /// Reads the code of the functions of these kinds whose digests leave their status open.
+    fn settle(
+        &mut self,
+        is_due: impl Fn(CodeKind) -> bool,
+        context: Context,
+    ) -> Result<(), Diagnostic> {
+        let open = self
+            .functions
+            .iter_mut()
+            .filter(|change| change.is_open && is_due(change.item().kind));
+        examine::examine(&self.files, open.collect(), false, context)
+    }
+
+    /// Makes one row of a function's PTX and its SASS, where `keep` says which stands for both.
+    fn fold(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
+        let key = |change: &Change| -> [Option<(usize, Digest)>; 2] {
+            [0, 1].map(|side| {
+                change.sides[side].as_ref().map(|item| {
+                    (
+                        self.files[side].entry(item.entry).bundle.entries.start,
+                        item.key,
+                    )
+                })
+            })
+        };
+        let of_kind = |kind| {
+            self.functions
+                .iter()
+                .enumerate()
+                .filter(move |(_, change)| change.item().kind == kind)
+        };
+        let portable = HashMap::<_, _>::from_iter(
+            of_kind(CodeKind::Ptx).map(|(at, ptx)| ((key(ptx), ptx.item().arch), at)),
+        );
+        let twins = of_kind(CodeKind::Sass)
+            .filter_map(|(at, sass)| Some((*portable.get(&(key(sass), sass.item().arch))?, at)));
+        let mut is_kept = vec![true; self.functions.len()];
+        for (ptx, sass) in Vec::from_iter(twins) {
+            if let Some(kind) = keep(&self.functions[ptx], &self.functions[sass]) {
+                self.functions[ptx].is_identical &= self.functions[sass].is_identical;
+                is_kept[if kind == CodeKind::Ptx { sass } else { ptx }] = false;
+            }
+        }
+        let mut is_kept = is_kept.into_iter();
+        self.functions.retain(|_| is_kept.next() == Some(true));
+    }
+
+    /// The indices of the functions that differ in their code or their figures, the worst first.
+    pub fn worst_first(&self) -> Vec<usize> {
+        let mut places =
+            Vec::from_iter((0..self.functions.len()).filter(|&at| !self.functions[at].is_quiet()));
+        places.sort_by_cached_key(|&at| self.functions[at].rank());
+        places
+    }
+
+    /// Gives these functions their lines and their drawings.
+    pub fn draw(&mut self, places: &[usize], context: Context) -> Result<(), Diagnostic> {
+        let mut chosen = pick(&mut self.functions, places);
+        chosen.retain(|change| change.status == Status::Changed);
+        examine::examine(&self.files, chosen, true, context)
+    }
+
+    /// One function with its drawing, for a comparison that is shared.
+    pub fn drawn(&self, place: usize, context: Context) -> Result<Change, Diagnostic> {
+        let mut change = self.functions[place].clone();
+        examine::examine(&self.files, vec![&mut change], true, context)?;
+        Ok(change)
+    }
+
+    /// Counts the lines of the functions that differ, the worst first, for as long as is bearable.
+    pub fn count_lines(&mut self, is_unbounded: bool, context: Context) -> Result<(), Diagnostic> {
+        let (mut places, mut spent, mut started) =
+            (self.worst_first(), 0, std::collections::HashSet::new());
+        places.retain(|&at| {
+            let change = &self.functions[at];
+            if change.lines.is_some() || change.status == Status::Same {
+                return false;
+            }
+            for (side, item) in change.sides.iter().enumerate() {
+                let Some(item) = item.as_ref().filter(|item| item.kind == CodeKind::Sass) else {
+                    continue;
+                };
+                spent += item.size
+                    + if started.insert((side, item.entry)) {
+                        COST_OF_A_START
+                    } else {
+                        0
+                    };
+            }
+            is_unbounded || spent <= LINE_BUDGET || change.item().kind != CodeKind::Sass
+        });
+        examine::examine(
+            &self.files,
+            pick(&mut self.functions, &places),
+            false,
+            context,
+        )
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.functions
+            .iter()
+            .filter(|change| change.status == status)
+            .count()
+    }
+}
+
+fn pick<'a>(all: &'a mut [Change], places: &[usize]) -> Vec<&'a mut Change> {
+    let mut all = Vec::from_iter(all.iter_mut().map(Some));
+    places.iter().filter_map(|&at| all[at].take()).collect()
+}

@@ -1,0 +1,103 @@
+//! Which function of the old file is which of the new one.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::change::Change;
+use super::items::Item;
+use super::scope::Scope;
+use crate::model::name;
+
+/// A wheel's libraries have versions and hashes in their paths.
+static VERSION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"-[0-9a-f]{8}\b|\d+(\.\d+)*").expect("the pattern is valid"));
+
+/// In the order of the new side, with what only the old one has last.
+pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
+    let is_across = scope.forms[0] != scope.forms[1];
+    let form = |item: &Item| {
+        (
+            item.is_variable,
+            item.kind,
+            (!is_across).then_some(item.arch),
+        )
+    };
+    let member = |item: &Item| item.member.clone().filter(|_| scope.has_members);
+    let exact = |item: &Item| (form(item), member(item), item.key);
+    let mut pairs = Pairs {
+        partners: vec![None; new.len()],
+        is_taken: vec![false; old.len()],
+        old: &old,
+        new: &new,
+    };
+
+    // One member can have a name several times, as a library has in each of its fatbins.
+    pairs.match_by(|item| (exact(item), item.company, item.digests));
+    pairs.match_by(|item| (exact(item), item.company));
+    pairs.match_by(|item| (exact(item), item.digests.code));
+    pairs.match_by(exact);
+    let unversioned = |item: &Item| {
+        let member = member(item)?;
+        Some(if member.contains('/') {
+            VERSION.replace_all(&member, "").into()
+        } else {
+            member
+        })
+    };
+    pairs.match_by(|item| (form(item), unversioned(item), item.key));
+    // Numba numbers its functions in the order in which it compiles them.
+    pairs.match_by(|item| (form(item), unversioned(item), name::demangle(&item.name)));
+
+    let partners = pairs.partners;
+    let mut old = Vec::from_iter(old.into_iter().map(Some));
+    let paired = new
+        .into_iter()
+        .zip(partners)
+        .map(|(item, partner)| [partner.and_then(|at| old[at].take()), Some(item)]);
+    let mut changes = Vec::from_iter(paired.map(Change::of));
+    changes.extend(
+        old.into_iter()
+            .flatten()
+            .map(|item| Change::of([Some(item), None])),
+    );
+    changes
+}
+
+struct Pairs<'a> {
+    old: &'a [Item],
+    new: &'a [Item],
+    /// For each new item, the index of its old one.
+    partners: Vec<Option<usize>>,
+    is_taken: Vec<bool>,
+}
+
+impl Pairs<'_> {
+    /// Pairs those that are still single and have the same key, in their order.
+    fn match_by<K: Eq + Hash>(&mut self, key: impl Fn(&Item) -> K) {
+        if !self.partners.contains(&None) {
+            return;
+        }
+        let mut waiting: HashMap<K, Vec<usize>> = HashMap::new();
+        for (at, item) in self
+            .old
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|&(at, _)| !self.is_taken[at])
+        {
+            waiting.entry(key(item)).or_default().push(at);
+        }
+        let singles = self
+            .new
+            .iter()
+            .zip(&mut self.partners)
+            .filter(|(_, partner)| partner.is_none() && !self.old.is_empty());
+        for (item, partner) in singles {
+            *partner = waiting.get_mut(&key(item)).and_then(Vec::pop);
+            partner.iter().for_each(|&at| self.is_taken[at] = true);
+        }
+    }
+}

@@ -1,0 +1,338 @@
+//! A cubin's code and data as digests that hold across builds: whatever the order of its parts, its
+//! line tables, and the ids in its names.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use goblin::elf::section_header::{SHT_REL, SHT_RELA};
+use goblin::elf::sym::STT_SECTION;
+
+use super::symbols::{self, SymbolTable};
+use super::{Cubin, Section, attributes};
+use crate::format::Result;
+use crate::format::data::{Content, Datum, Digest};
+use crate::format::fields::Fields;
+use crate::model::{Function, name};
+
+/// It holds the addresses of variables and functions.
+const ADDRESS_BANK: u8 = 4;
+const ADDRESS_SIZE: u64 = 8;
+
+pub(crate) struct Image<'a> {
+    pub functions: Vec<Body>,
+    pub data: Vec<Datum<'a>>,
+}
+
+pub(crate) struct Body {
+    pub function: Function,
+    pub code: Digest,
+    /// Of its length, and the bits that time its instructions. No renaming changes these.
+    pub schedule: Digest,
+    pub relocations: Digest,
+    /// Of its parameters, its memory, and the bounds on its launch.
+    pub attributes: Digest,
+    /// The data that its relocations name, and its own constants.
+    pub roots: Vec<usize>,
+}
+
+struct Relocation {
+    offset: u64,
+    /// Its kind, its symbol and its addend.
+    words: String,
+    symbol: usize,
+}
+
+/// Where a datum lies.
+struct Piece {
+    section: usize,
+    bytes: Range<u64>,
+    symbol: Option<usize>,
+}
+
+struct Layout<'c, 'a> {
+    cubin: &'c Cubin<'a>,
+    table: SymbolTable<'a>,
+    /// By the section that they apply to, in rising order.
+    relocations: HashMap<usize, Vec<Relocation>>,
+    pieces: Vec<Piece>,
+    /// The pieces that each symbol stands for.
+    pieces_of: HashMap<usize, Range<usize>>,
+}
+
+impl<'a> Cubin<'a> {
+    pub fn image(&self) -> Result<Image<'a>> {
+        let layout = Layout::of(self)?;
+        let data = layout.pieces.iter().map(|piece| layout.datum(piece));
+        // What belongs to a function has the index of its code as its `sh_info`.
+        let mut own_data: HashMap<usize, Vec<usize>> = HashMap::new();
+        for (index, piece) in layout.pieces.iter().enumerate() {
+            let section = &self.sections[piece.section];
+            if bank_of(section).is_some() {
+                own_data
+                    .entry(section.header.sh_info as usize)
+                    .or_default()
+                    .push(index);
+            }
+        }
+        let infos = self
+            .sections
+            .iter()
+            .filter(|section| section.name.starts_with(b".nv.info."));
+        let infos = HashMap::<_, _>::from_iter(
+            infos.map(|info| (info.header.sh_info as usize, info.bytes)),
+        );
+
+        let sm = self.arch().sm;
+        let code = self
+            .sections
+            .iter()
+            .enumerate()
+            .filter(|(_, section)| section.name.starts_with(b".text."));
+        let functions = code
+            .zip(self.functions()?)
+            .map(|((index, section), function)| {
+                let relocations = layout.relocations_in(index, 0..u64::MAX);
+                let mut roots = layout.targets(relocations);
+                roots.extend(own_data.remove(&index).unwrap_or_default());
+                Body {
+                    code: Digest::of(section.bytes),
+                    schedule: schedule(section.bytes, sm),
+                    relocations: Digest::of_parts(
+                        relocations
+                            .iter()
+                            .map(|own| format!("{} {};", own.offset, own.words)),
+                    ),
+                    attributes: attributes_of(
+                        &function,
+                        infos.get(&index).copied().unwrap_or_default(),
+                    ),
+                    roots,
+                    function,
+                }
+            });
+        Ok(Image {
+            functions: functions.collect(),
+            data: data.collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// From sm_70 on, bits 105 and up of each instruction. Before, a word ahead of every three or seven.
+fn schedule(code: &[u8], sm: u32) -> Digest {
+    let mut bits = Vec::with_capacity(code.len() / 4 + 8);
+    bits.extend(code.len().to_le_bytes());
+    if sm >= 70 {
+        code.chunks_exact(16)
+            .for_each(|word| bits.extend([word[13] >> 1, word[14], word[15]]));
+    } else {
+        code.chunks_exact(if sm >= 50 { 32 } else { 64 })
+            .for_each(|group| bits.extend(&group[..8]));
+    }
+    Digest::of(bits)
+}
+
+/// Registers and stack are left out: a renaming can change the one, and a callee both.
+fn attributes_of(function: &Function, info: &[u8]) -> Digest {
+    let figures = &function.resources;
+    let launch =
+        attributes::records(info).filter(|record| attributes::OF_A_LAUNCH.contains(&record.id));
+    let mut launch = Vec::from_iter(launch.map(|record| (record.id, record.data)));
+    launch.sort_unstable();
+    let all = (
+        function.kernel,
+        function.prototype.as_ref().map(|own| &own.parameters),
+        figures.shared,
+        figures.frame,
+        launch,
+    );
+    Digest::of(format!("{all:?}"))
+}
+
+/// Bank 0 only reserves room for a kernel's parameters.
+fn bank_of(section: &Section) -> Option<u8> {
+    let rest = str::from_utf8(
+        section
+            .name
+            .strip_prefix(b".nv.constant")?
+            .split(|&byte| byte == b'.')
+            .next()?,
+    );
+    rest.ok()?.parse().ok().filter(|&bank| bank != 0)
+}
+
+impl<'c, 'a> Layout<'c, 'a> {
+    fn of(cubin: &'c Cubin<'a>) -> Result<Self> {
+        let table = SymbolTable::of(cubin)?;
+        let mut layout = Self {
+            cubin,
+            table,
+            relocations: HashMap::new(),
+            pieces: Vec::new(),
+            pieces_of: HashMap::new(),
+        };
+        let mut in_section: HashMap<usize, Vec<_>> = HashMap::new();
+        for (index, symbol) in layout.table.symbols.iter().enumerate() {
+            in_section
+                .entry(layout.table.section_index(index, &symbol))
+                .or_default()
+                .push((index, symbol));
+        }
+        for (index, section) in cubin.sections.iter().enumerate() {
+            if matches!(section.header.sh_type, SHT_REL | SHT_RELA)
+                && !section.name.starts_with(b".nv.merc")
+            {
+                layout.read_relocations(section)?;
+            } else if is_data(section) {
+                layout.divide(index, in_section.remove(&index).unwrap_or_default());
+            }
+        }
+        layout
+            .relocations
+            .values_mut()
+            .for_each(|all| all.sort_by(|a, b| (a.offset, &a.words).cmp(&(b.offset, &b.words))));
+        Ok(layout)
+    }
+
+    fn read_relocations(&mut self, section: &Section) -> Result<()> {
+        let target = section.header.sh_info as usize;
+        let matters = |target: &Section| is_data(target) || target.name.starts_with(b".text.");
+        if !self.cubin.sections.get(target).is_some_and(matters) {
+            return Ok(());
+        }
+        let size = if section.header.sh_type == SHT_REL {
+            16
+        } else {
+            24
+        };
+        for record in section.bytes.chunks_exact(size) {
+            let symbol = record.u32_at(12) as usize;
+            let name = name::stable(&self.table.name_at(symbol)?).into_owned();
+            let words = format!(
+                "{name}{:+} (kind {})",
+                record.u64_at(16).cast_signed(),
+                record.u32_at(8)
+            );
+            self.relocations
+                .entry(target)
+                .or_default()
+                .push(Relocation {
+                    offset: record.u64_at(0),
+                    words,
+                    symbol,
+                });
+        }
+        Ok(())
+    }
+
+    /// A piece for each variable, and for each stretch of bytes that none claims.
+    fn divide(&mut self, section: usize, mut symbols: Vec<(usize, goblin::elf::Sym)>) {
+        let (first, mut covered) = (self.pieces.len(), 0);
+        symbols.sort_by_key(|(_, symbol)| symbol.st_value);
+        for &(index, symbol) in symbols
+            .iter()
+            .filter(|(_, symbol)| symbols::is_variable(symbol))
+        {
+            self.add_unclaimed(section, covered..symbol.st_value);
+            let bytes = symbol.st_value..symbol.st_value.saturating_add(symbol.st_size);
+            covered = covered.max(bytes.end);
+            self.pieces_of
+                .insert(index, self.pieces.len()..self.pieces.len() + 1);
+            self.pieces.push(Piece {
+                section,
+                bytes,
+                symbol: Some(index),
+            });
+        }
+        self.add_unclaimed(section, covered..u64::MAX);
+        for (index, _) in symbols
+            .iter()
+            .filter(|(_, symbol)| symbol.st_type() == STT_SECTION)
+        {
+            self.pieces_of.insert(*index, first..self.pieces.len());
+        }
+    }
+
+    fn add_unclaimed(&mut self, section: usize, bytes: Range<u64>) {
+        let own = &self.cubin.sections[section];
+        let end = bytes.end.min(own.bytes.len() as u64);
+        let step = if bank_of(own) == Some(ADDRESS_BANK) {
+            ADDRESS_SIZE
+        } else {
+            end.max(1)
+        };
+        for start in (bytes.start..end).step_by(step as usize) {
+            self.pieces.push(Piece {
+                section,
+                bytes: start..end.min(start + step),
+                symbol: None,
+            });
+        }
+    }
+
+    fn relocations_in(&self, section: usize, bytes: Range<u64>) -> &[Relocation] {
+        let all = self
+            .relocations
+            .get(&section)
+            .map_or(&[][..], Vec::as_slice);
+        let before = |offset| all.partition_point(|own| own.offset < offset);
+        &all[before(bytes.start)..before(bytes.end)]
+    }
+
+    fn targets(&self, relocations: &[Relocation]) -> Vec<usize> {
+        let pieces = relocations
+            .iter()
+            .filter_map(|own| self.pieces_of.get(&own.symbol));
+        pieces.flat_map(Range::clone).collect()
+    }
+
+    fn datum(&self, piece: &Piece) -> Result<Datum<'a>> {
+        let section = &self.cubin.sections[piece.section];
+        let bank = bank_of(section);
+        let name = match (piece.symbol, bank) {
+            (Some(symbol), _) => self.table.name_at(symbol)?,
+            (None, Some(bank)) => format!("c[{bank:#x}][{:#x}]", piece.bytes.start),
+            (None, None) => "(padding)".to_owned(),
+        };
+        let bytes = section
+            .bytes
+            .get(piece.bytes.start as usize..piece.bytes.end as usize)
+            .unwrap_or_default();
+        self.table.allowance.spend(bytes.len())?;
+        let relocations = self.relocations_in(piece.section, piece.bytes.clone());
+        let space = if bank.is_some() { "constant" } else { "global" };
+        let is_shared = section.name.starts_with(b".nv.shared");
+        let mut remarks = vec![format!(
+            ": {} bytes, {}",
+            piece.bytes.end - piece.bytes.start,
+            if is_shared { "shared" } else { space }
+        )];
+        remarks.extend(relocations.iter().map(|own| {
+            format!(
+                "+{:#x} points to {}",
+                own.offset - piece.bytes.start,
+                own.words
+            )
+        }));
+        let is_for_all = section.header.sh_info == 0 && !is_shared;
+        Ok(Datum {
+            digest: Digest::of_parts([
+                Digest::of(format!("{}{remarks:?}", name::stable(&name))).as_ref(),
+                bytes,
+            ]),
+            is_variable: piece.symbol.is_some() && is_for_all && !name::is_made_up(&name),
+            content: Content::Bytes { bytes, remarks },
+            pointers: self.targets(relocations),
+            // Until it is linked, code names a constant through a relocation.
+            in_bank: bank
+                .filter(|_| is_for_all && super::is_relocatable(self.cubin.bytes) == Some(false))
+                .map(|bank| (bank, piece.bytes.clone())),
+            name,
+        })
+    }
+}
+
+fn is_data(section: &Section) -> bool {
+    bank_of(section).is_some()
+        || section.name.starts_with(b".nv.global")
+        || section.name.starts_with(b".nv.shared")
+}

@@ -1,0 +1,48 @@
+//! The bytes that a function spills and refills, counted as ptxas counts them.
+
+use super::attributes;
+use crate::format::fields::Fields;
+use crate::model::{Resources, Spills};
+
+/// The first ptxas that we know to mark each such instruction, as its API version.
+const MARKS_SPILLS: u32 = 129;
+const MARKED_FROM_SM: u32 = 75;
+const SPILL_MARK: u32 = 1;
+
+/// The low 12 bits of `STL` and `LDL`, and the sizes that bits 73 to 75 stand for.
+const STORE: u16 = 0x387;
+const LOAD: u16 = 0x983;
+const SIZES: [u32; 7] = [1, 1, 2, 2, 4, 8, 16];
+
+/// `info` has the function's attributes. `None` if they and `code` do not tell.
+pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) -> Option<Spills> {
+    let mut spills = Spills {
+        stores: 0,
+        loads: 0,
+    };
+    // Without a stack there is nowhere to spill to.
+    let mut is_known = resources.frame == Some(0) && resources.stack == Some(0);
+    for record in attributes::records(info) {
+        match record.id {
+            attributes::API_VERSION => {
+                is_known |= sm >= MARKED_FROM_SM && record.data.u32_at(0) >= MARKS_SPILLS
+            }
+            attributes::ANNOTATIONS => {
+                for mark in record.data.chunks(8) {
+                    let at =
+                        Some(mark.u32_at(4) as usize).filter(|_| mark.u32_at(0) == SPILL_MARK)?;
+                    let word = code.get(at..)?.get(..16)?;
+                    let total = match word.u16_at(0) & 0xFFF {
+                        STORE => &mut spills.stores,
+                        LOAD => &mut spills.loads,
+                        _ => return None,
+                    };
+                    *total = total.saturating_add(*SIZES.get(usize::from(word[9] >> 1 & 7))?);
+                    is_known = true;
+                }
+            }
+            _ => {}
+        }
+    }
+    is_known.then_some(spills)
+}

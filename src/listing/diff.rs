@@ -1,0 +1,242 @@
+//! A comparison as rows: its summary, and each function's lines with the changed operands picked out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::readable::Polish;
+use super::{Page, Role, Span};
+use crate::code::diff::{Edit, Line};
+use crate::engine::compare::{Change, Comparison, Status};
+use crate::model::{Arch, CodeKind, Delta, Reach, name, text};
+
+const STATUSES: [Status; 4] = [
+    Status::Changed,
+    Status::Added,
+    Status::Removed,
+    Status::Same,
+];
+
+/// The figures that differ, such as `regs 24 → 32 (+8)`, or with `is_brief` only `regs +8`.
+pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
+    let describe = |delta: &Delta| {
+        let (role, what) = match delta.metric.heading {
+            _ if delta.metric.is_alarming() && delta.old == 0 => (Role::Error, "NEW SPILL"),
+            what if delta.is_regression() => (Role::Warning, what),
+            what if delta.metric.gravity == 0 => (Role::Plain, what),
+            what => (Role::Good, what),
+        };
+        role.span(match is_brief {
+            true => format!("{what} {:+}  ", delta.growth()),
+            false => format!(
+                "{what} {} → {} ({:+})  ",
+                delta.old,
+                delta.new,
+                delta.growth()
+            ),
+        })
+    };
+    let shown = deltas
+        .iter()
+        .filter(|delta| !is_brief || delta.metric.reach <= Reach::Brief);
+    shown.map(describe).collect()
+}
+
+/// `21,495 functions: 3 changed, 1 added, 21,491 same (all identical)`.
+pub(crate) fn tally(comparison: &Comparison) -> String {
+    let counts = STATUSES
+        .into_iter()
+        .map(|status| (comparison.count(status), status.slug()));
+    let counts = Vec::from_iter(
+        counts
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("{} {word}", text::number(count))),
+    );
+    let identical = match comparison
+        .functions
+        .iter()
+        .filter(|change| change.is_identical)
+        .count()
+    {
+        0 => String::new(),
+        all if all == comparison.count(Status::Same) => " (identical)".to_owned(),
+        some => format!(" ({} identical)", text::number(some)),
+    };
+    match comparison.functions.len() {
+        0 => "no functions".to_owned(),
+        all => format!(
+            "{}: {}{identical}",
+            text::count(all, "function"),
+            counts.join(", ")
+        ),
+    }
+}
+
+/// `SASS sm_80, sm_90; PTX sm_90`.
+pub(crate) fn forms<'a>(all: impl IntoIterator<Item = &'a (CodeKind, Arch)>) -> String {
+    let mut by_kind: BTreeMap<CodeKind, Vec<String>> = BTreeMap::new();
+    for (kind, arch) in all {
+        by_kind.entry(*kind).or_default().push(arch.to_string());
+    }
+    Vec::from_iter(
+        by_kind
+            .iter()
+            .map(|(kind, all)| format!("{kind} {}", all.join(", "))),
+    )
+    .join("; ")
+}
+
+/// `shown` are the first of the functions that differ.
+pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize], hidden: usize) {
+    let scope = &comparison.scope;
+    page.paragraph(Role::Strong, &tally(comparison));
+    let [old, new] = scope.forms.each_ref().map(forms);
+    page.field(
+        "compared",
+        if old == new {
+            old
+        } else {
+            format!("{old} against {new}")
+        },
+    );
+    page.field_as(Role::Warning, "only in old", &forms(&scope.unshared[0]));
+    page.field_as(Role::Warning, "only in new", &forms(&scope.unshared[1]));
+    variables(page, comparison);
+
+    let architectures =
+        BTreeSet::from_iter(comparison.functions.iter().map(|change| change.item().arch));
+    if architectures.len() > 1 && scope.forms[0] == scope.forms[1] {
+        let row = |&arch: &Arch| {
+            let own = comparison
+                .functions
+                .iter()
+                .filter(move |change| change.item().arch == arch);
+            let counts = STATUSES.map(|status| {
+                text::number(own.clone().filter(|change| change.status == status).count())
+            });
+            [&[arch.to_string()][..], &counts].concat()
+        };
+        page.row(Vec::new());
+        page.table(
+            &[&["arch"][..], &STATUSES.map(Status::slug)].concat(),
+            1,
+            &Vec::from_iter(architectures.iter().map(row)),
+        );
+    }
+    if shown.len() + hidden > 1 {
+        page.heading("Worst first");
+        for change in shown.iter().map(|&at| &comparison.functions[at]) {
+            let figures = deltas(&change.deltas(), true);
+            let lead = Role::Faint.span(format!(
+                "{:<8} {:<8}",
+                change.status.slug(),
+                change.item().arch
+            ));
+            let taken = lead.text.len() + figures.iter().map(|span| span.text.len()).sum::<usize>();
+            let title = Role::Plain
+                .span(title(change, page.width().saturating_sub(taken + 2).max(30)) + "  ");
+            page.row([vec![lead, title], figures].concat());
+        }
+        if hidden > 0 {
+            page.paragraph(
+                Role::Faint,
+                &format!("and {} more: --top 0 shows all", text::number(hidden)),
+            );
+        }
+    }
+}
+
+fn variables(page: &mut Page, comparison: &Comparison) {
+    for status in STATUSES {
+        let own = comparison
+            .variables
+            .iter()
+            .filter(|change| change.status == status);
+        let names = BTreeSet::from_iter(own.map(|change| title(change, 60)));
+        page.field(&format!("data {}", status.slug()), text::list(names, 6));
+    }
+}
+
+/// Its name, and its member.
+pub(crate) fn title(change: &Change, width: usize) -> String {
+    let item = change.item();
+    let member = item
+        .member
+        .as_deref()
+        .map(|member| format!(" in {}", member.rsplit('/').next().unwrap_or(member)));
+    let member = member.unwrap_or_default();
+    name::shorten(
+        &name::demangle(&item.name),
+        width.saturating_sub(member.len()).max(20),
+    ) + &member
+}
+
+/// What a link has changed, function by function.
+pub(crate) fn of_link(comparison: &Comparison, shown: &[usize], width: usize) -> Page {
+    let mut page = Page::new(width);
+    shown
+        .iter()
+        .for_each(|&at| function(&mut page, &comparison.functions[at]));
+    page.row(Vec::new());
+    variables(&mut page, comparison);
+    if let same @ 1.. = comparison
+        .functions
+        .iter()
+        .filter(|change| change.is_quiet())
+        .count()
+    {
+        page.paragraph(
+            Role::Faint,
+            &format!("{} unchanged", text::count(same, "function")),
+        );
+    }
+    page
+}
+
+pub(crate) fn function(page: &mut Page, change: &Change) {
+    let item = change.item();
+    page.gap();
+    page.anchor(&item.name);
+    let status = if change.is_identical {
+        "identical"
+    } else {
+        change.status.slug()
+    };
+    let mut heading = vec![
+        Role::Heading.span(title(change, page.width().saturating_sub(36))),
+        Role::Faint.span(format!("  {status}")),
+    ];
+    if let Some((added, removed)) = change.lines.filter(|_| change.status != Status::Same) {
+        heading.extend([
+            Role::Good.span(format!("  +{added}")),
+            Role::Removed.span(format!(" -{removed}")),
+        ]);
+    }
+    heading.push(Role::Faint.span(format!("  {} {}", item.kind, item.arch)));
+    page.row(heading);
+    page.flow(deltas(&change.deltas(), false));
+    change
+        .remarks
+        .iter()
+        .for_each(|remark| page.paragraph(Role::Warning, remark));
+    let mut polish = Polish::default();
+    for line in change.drawing.iter().flat_map(|drawing| &drawing.lines) {
+        page.row(spans(line, &mut polish));
+    }
+}
+
+fn spans(line: &Line, polish: &mut Polish) -> Vec<Span> {
+    let (mark, role) = match line.edit {
+        Edit::Same => ("  ", Role::Faint),
+        Edit::Added => ("+ ", Role::Good),
+        Edit::Removed => ("- ", Role::Removed),
+        Edit::Gap => ("  ⋯ ", Role::Faint),
+    };
+    let (mut spans, mut from) = (vec![role.span(mark)], 0);
+    for picked in &line.picked {
+        spans.push(role.span(polish.names(&line.text[from..picked.start])));
+        spans.push(Role::Picked.span(polish.names(&line.text[picked.clone()])));
+        from = picked.end;
+    }
+    spans.push(role.span(polish.names(&line.text[from..])));
+    spans.extend(Polish::floats(&line.text).map(|values| role.span(values)));
+    spans
+}
