@@ -164,7 +164,7 @@ fn counts(old: &Routine, new: &Routine) -> (usize, usize) {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(12), failure_persistence: None, max_shrink_iters: 0, ..Config::default() })]
 
     #[test]
     fn any_renaming_is_the_same(function: Index, seed in 1..1000_u32) {
