@@ -64,6 +64,9 @@ mod api;
 mod listing;
 
 #[cfg(feature = "cli")]
+mod live;
+
+#[cfg(feature = "cli")]
 mod workbench;
 
 #[cfg(feature = "cli")]

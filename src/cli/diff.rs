@@ -1,5 +1,6 @@
 //! `fatscope diff`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::inspect_args::DiffArgs;
@@ -8,13 +9,15 @@ use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::sources::Sources;
 use super::stdout::{self, Out};
-use super::{inputs, json, messages};
+use super::{inputs, json, messages, open};
 use crate::engine::compare::{Comparison, Wish};
 use crate::engine::shipped::Need;
 use crate::inspect::{CodeFile, Fault};
 use crate::listing::{Page, diff};
-use crate::model::{CodeKind, Diagnostic, Severity, text};
+use crate::model::{CodeKind, Diagnostic, FileKind, Severity, text};
+use crate::project::SetInput;
 use crate::toolkit::{Context, Progress, Toolchain};
+use crate::workbench::Start;
 
 pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let (mut sources, mut diagnostics) = (Sources::new(&arguments.sources)?, Vec::new());
@@ -35,6 +38,9 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         arch: arguments.arch,
         kind: (arguments.ptx.then_some(CodeKind::Ptx)).or(arguments.sass.then_some(CodeKind::Sass)),
     };
+    if arguments.open {
+        return walk(&paths, wish, arguments);
+    }
     let mut opened = Vec::new();
     for path in &paths {
         let file = inputs::open(path)?;
@@ -112,4 +118,32 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize) -> Page {
         }
     }
     page
+}
+
+/// Opens the workbench on the comparison.
+fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
+    for path in paths {
+        if inputs::is_dash(path) || inputs::open(path)?.kind == FileKind::Source {
+            let help = "to follow the edits of a source, open it alone and press b";
+            return Err(Stop::usage("--open compares two binaries on disk", help));
+        }
+    }
+    if !open::has_terminal() {
+        return Err(Stop::usage(
+            "--open needs a terminal",
+            "leave it out to print the comparison",
+        ));
+    }
+    let start = Start {
+        files: Vec::from_iter(
+            paths
+                .iter()
+                .map(|path| (SetInput::new(path.clone()), Some(false))),
+        ),
+        diff: Some(wish),
+        toolkit: arguments.sources.tools.choice(),
+        timeout: arguments.sources.tools.timeout,
+        ..Start::default()
+    };
+    open::show(start, None, &Interrupt::listen()?)
 }

@@ -92,6 +92,10 @@ pub(super) fn workbench(
     start.files = named
         .map(|(path, choice)| (SetInput::new(path), choice))
         .collect();
+    show(start, greeting, interrupt)
+}
+
+pub(super) fn show(start: Start, greeting: Option<String>, interrupt: &Interrupt) -> CommandResult {
     tui::run(start, greeting, &interrupt.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
     Ok(Status::Done)

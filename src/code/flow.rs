@@ -46,9 +46,13 @@ fn blocks(routine: &Routine) -> Vec<Block> {
     let exits = Vec::from_iter(instructions.map(|instruction| exit(routine, instruction)));
     let mut starts = vec![0, exits.len()];
     // Debug information has labels that no instruction names.
-let named = HashSet::<usize>::from_iter(routine.instructions.iter().flat_map(Instruction::targets));
-let labels = routine.labels.iter().filter(|label| label.starts_function || named.contains(&label.at));
-starts.extend(labels.map(|label| label.at));
+    let named =
+        HashSet::<usize>::from_iter(routine.instructions.iter().flat_map(Instruction::targets));
+    let labels = routine
+        .labels
+        .iter()
+        .filter(|label| label.starts_function || named.contains(&label.at));
+    starts.extend(labels.map(|label| label.at));
     for (index, exit) in exits.iter().enumerate() {
         starts.extend(
             exit.iter()
@@ -120,8 +124,8 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
         "EXIT" | "KILL" => to(Vec::new(), is_guarded || !instruction.operands.is_empty()),
         "RET" => to(Vec::new(), is_conditional),
         // As in nvdisasm's graph, a call through a table of offsets ends no block.
-"CALL" if instruction.has("REL") && instruction.operand(0).starts_with('R') => None,
-// A call of a plain label is a long jump.
+        "CALL" if instruction.has("REL") && instruction.operand(0).starts_with('R') => None,
+        // A call of a plain label is a long jump.
         "CALL" | "CAL" | "JCAL" => {
             let is_label = |&at: &usize| {
                 !routine

@@ -15,14 +15,23 @@ const STATUSES: [Status; 4] = [
     Status::Same,
 ];
 
+pub(crate) fn role_of(delta: &Delta) -> Role {
+    match delta.is_regression() {
+        true if delta.metric.is_alarming() && delta.old == 0 => Role::Error,
+        true => Role::Warning,
+        false if delta.metric.gravity == 0 => Role::Plain,
+        false => Role::Good,
+    }
+}
+
 /// The figures that differ, such as `regs 24 → 32 (+8)`, or with `is_brief` only `regs +8`.
 pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
     let describe = |delta: &Delta| {
-        let (role, what) = match delta.metric.heading {
-            _ if delta.metric.is_alarming() && delta.old == 0 => (Role::Error, "NEW SPILL"),
-            what if delta.is_regression() => (Role::Warning, what),
-            what if delta.metric.gravity == 0 => (Role::Plain, what),
-            what => (Role::Good, what),
+        let role = role_of(delta);
+        let what = if role == Role::Error {
+            "NEW SPILL"
+        } else {
+            delta.metric.heading
         };
         role.span(match is_brief {
             true => format!("{what} {:+}  ", delta.growth()),
@@ -239,4 +248,19 @@ fn spans(line: &Line, polish: &mut Polish) -> Vec<Span> {
     spans.push(role.span(polish.names(&line.text[from..])));
     spans.extend(Polish::floats(&line.text).map(|values| role.span(values)));
     spans
+}
+
+/// In one line, what was compared and what the functions do not show.
+pub(crate) fn reach(comparison: &Comparison) -> String {
+    let scope = &comparison.scope;
+    let mut parts = Vec::new();
+    for (side, unshared) in ["old", "new"].iter().zip(&scope.unshared) {
+        parts
+            .extend((!unshared.is_empty()).then(|| format!("Only in {side}: {}", forms(unshared))));
+    }
+    if let count @ 1.. = comparison.variables.len() {
+        parts.push(format!("Differences in {}", text::count(count, "variable")));
+    }
+    parts.push(format!("Compared: {}", forms(&scope.forms[1])));
+    parts.join(". ")
 }

@@ -37,9 +37,8 @@ pub(super) struct App {
 impl App {
     pub fn new(workbench: Workbench) -> Self {
         let awaits_choice = workbench
-            .project
-            .as_ref()
-            .is_some_and(|open| open.chosen.is_none());
+            .project()
+            .is_some_and(|open| open.chosen().is_none());
         let mut app = Self {
             workbench,
             focus: if awaits_choice {
@@ -63,7 +62,8 @@ impl App {
         self.workbench.settle();
         if !self.has_landed && !self.workbench.is_starting() {
             self.has_landed = true;
-            if !self.workbench.has_link() && self.workbench.files.list().len() > 1 {
+            let files = self.workbench.files();
+            if !files.has_link() && files.list().len() > 1 && files.pinned().is_none() {
                 self.focus = Pane::Inputs;
             }
             if let Some(key) = self.early_tab.take() {
@@ -73,14 +73,13 @@ impl App {
         }
         let is_asked = self
             .workbench
-            .project
-            .as_ref()
-            .is_some_and(|open| open.question.is_some());
+            .project()
+            .is_some_and(|open| open.question().is_some());
         if is_asked && self.dialog.is_none() {
             self.dialog = Some(dialog::trust());
         }
-        if self.workbench.project.is_some()
-            && self.workbench.files.list().is_empty()
+        if self.workbench.project().is_some()
+            && self.workbench.files().list().is_empty()
             && self.focus != Pane::Problems
             && !is_asked
         {
@@ -93,19 +92,19 @@ impl App {
 
     pub fn is_animated(&self) -> bool {
         let workbench = &self.workbench;
-        workbench.is_starting() || workbench.link.is_busy() || workbench.viewer.is_loading()
+        workbench.is_starting() || workbench.link().is_busy() || workbench.viewer().is_loading()
     }
 
     /// The panes that exist now, in the order of the Tab key.
     pub fn panes(&self) -> Vec<Pane> {
         let (workbench, mut panes) = (&self.workbench, vec![Pane::Viewer]);
-        panes.extend(workbench.project.is_some().then_some(Pane::Project));
+        panes.extend(workbench.project().is_some().then_some(Pane::Project));
         // A project's one source is in its tree already.
-        let has_inputs = workbench.project.is_none()
-            || (!workbench.is_unlinked() && !workbench.files.list().is_empty());
+        let has_inputs = workbench.project().is_none()
+            || (!workbench.session().is_unlinked() && !workbench.files().list().is_empty());
         panes.extend(has_inputs.then_some(Pane::Inputs));
-        panes.extend(self.workbench.has_link().then_some(Pane::Linked));
-        panes.extend((!self.workbench.problems.is_empty()).then_some(Pane::Problems));
+        panes.extend(self.workbench.files().has_link().then_some(Pane::Linked));
+        panes.extend((!self.workbench.problems().list().is_empty()).then_some(Pane::Problems));
         panes
     }
 
@@ -123,7 +122,7 @@ impl App {
     }
 
     pub fn press(&mut self, key: KeyEvent) {
-        self.workbench.status = None;
+        self.workbench.clear_status();
         let action = keys::action_for(key);
         let works_in_dialogs =
             !key.modifiers.is_empty() && matches!(action, Some(Action::Quit | Action::Suspend));
@@ -152,8 +151,8 @@ impl App {
             Action::Enter => self.enter(),
             Action::Back => self.go_back(),
             Action::Pane(by) => self.cycle_focus(by),
-            Action::CycleTab(by) => workbench.viewer.cycle_tab(by),
-            Action::Tab => workbench.viewer.cycle_tab(1),
+            Action::CycleTab(by) => workbench.viewer_mut().cycle_tab(by),
+            Action::Tab => workbench.viewer_mut().cycle_tab(1),
             Action::Search if self.focus == Pane::Project => {
                 self.dialog = Some(dialog::filter_project(workbench))
             }
@@ -161,7 +160,7 @@ impl App {
                 self.dialog = Some(dialog::search(workbench));
                 self.focus = Pane::Viewer;
             }
-            Action::NextMatch(forward) => workbench.viewer.next_match(forward),
+            Action::NextMatch(forward) => workbench.viewer_mut().next_match(forward),
             Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_) if !has_inputs => {}
             // Acting on a row that is not in focus would be a surprise, so the first press goes there.
             Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_)
@@ -186,17 +185,17 @@ impl App {
             }
             Action::Instantiate => self.dialog = dialog::instantiate(workbench),
             Action::Fix => workbench.apply_fix(),
-            Action::Relink => workbench.refresh(),
+            Action::Relink => workbench.session_mut().find_toolkit(),
             Action::Write => self.dialog = dialog::write(workbench),
             Action::Extract => self.dialog = dialog::extract(workbench),
             Action::Details => workbench.visit_row(true),
             Action::Sort => workbench
-                .viewer
+                .viewer_mut()
                 .sheet_mut()
                 .into_iter()
                 .for_each(|sheet| sheet.order_by(None)),
             Action::Reverse => workbench
-                .viewer
+                .viewer_mut()
                 .sheet_mut()
                 .into_iter()
                 .for_each(Sheet::reverse),
@@ -206,13 +205,13 @@ impl App {
             Action::Save => self.dialog = Some(dialog::save(workbench)),
             Action::CopyPtx => self.copy_ptx(),
             Action::CopyCommand => self.copy_command(),
-            Action::Raw => workbench.shows_raw_ptx ^= true,
+            Action::Raw => workbench.viewer_mut().shows_raw_ptx ^= true,
             Action::Pin => workbench.toggle_pin(),
             Action::CompareLto => {
                 workbench.toggle_lto_comparison();
                 self.reveal_viewer();
             }
-            Action::DiffSass => workbench.diffs_sass ^= true,
+            Action::DiffSass => workbench.toggle_sass_diff(),
             // Ctrl-C at the question is an answer too.
             Action::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
                 self.dialog = Some(dialog::quit())
@@ -251,16 +250,14 @@ impl App {
         let workbench = &mut self.workbench;
         match pane {
             Pane::Project => {
-                if let Some(open) = &mut workbench.project {
-                    open.tree.scroll.apply(motion, open.tree.rows.len());
+                if let Some(open) = workbench.project_mut() {
+                    open.tree_mut().move_cursor(motion);
                 }
             }
             Pane::Inputs => workbench.move_in_tree(motion),
             Pane::Linked => workbench.move_in_linked(motion),
-            Pane::Viewer => workbench.viewer.scroll(motion),
-            Pane::Problems => workbench
-                .problem_cursor
-                .apply(motion, workbench.problems.len()),
+            Pane::Viewer => workbench.viewer_mut().scroll(motion),
+            Pane::Problems => workbench.problems_mut().move_cursor(motion),
         }
     }
 
@@ -288,7 +285,7 @@ impl App {
             .as_char()
             .and_then(|digit| digit.to_digit(10))
             .unwrap_or(1);
-        let viewer = &mut self.workbench.viewer;
+        let viewer = self.workbench.viewer_mut();
         if let Some(&tab) = viewer.tabs.get(number as usize - 1) {
             viewer.choose_tab(tab);
             self.reveal_viewer();
@@ -305,8 +302,8 @@ impl App {
 
     /// The list whose selection the viewer shows.
     fn source_pane(&self) -> Pane {
-        match self.workbench.viewer.subject {
-            Subject::Link if self.workbench.has_link() => Pane::Linked,
+        match self.workbench.viewer().subject {
+            Subject::Link if self.workbench.files().has_link() => Pane::Linked,
             _ if self.panes().contains(&Pane::Inputs) => Pane::Inputs,
             _ => Pane::Project,
         }
@@ -316,11 +313,11 @@ impl App {
         match self.focus {
             Pane::Project => self
                 .workbench
-                .project
-                .iter_mut()
-                .for_each(|open| open.tree.fold_or_ascend()),
+                .project_mut()
+                .into_iter()
+                .for_each(|open| open.tree_mut().fold_or_ascend()),
             Pane::Inputs => self.workbench.fold_or_ascend(),
-            Pane::Viewer if self.workbench.viewer.scroll_sideways(-SIDEWAYS_STEP) => {}
+            Pane::Viewer if self.workbench.viewer_mut().scroll_sideways(-SIDEWAYS_STEP) => {}
             Pane::Viewer if self.workbench.can_go_back() => self.go_back(),
             Pane::Viewer => self.focus = self.source_pane(),
             _ => {}
@@ -332,13 +329,12 @@ impl App {
             Pane::Project
                 if self
                     .workbench
-                    .project
-                    .as_mut()
-                    .is_some_and(|open| open.tree.set_unfolded(true)) => {}
+                    .project_mut()
+                    .is_some_and(|open| open.tree_mut().set_unfolded(true)) => {}
             Pane::Project => self.enter_viewer(),
             Pane::Inputs if self.workbench.set_unfolded(true) => {}
-            Pane::Viewer if self.workbench.viewer.sheet().is_some() => self.workbench.open_row(),
-            Pane::Viewer => drop(self.workbench.viewer.scroll_sideways(SIDEWAYS_STEP)),
+            Pane::Viewer if self.workbench.viewer().sheet().is_some() => self.workbench.open_row(),
+            Pane::Viewer => drop(self.workbench.viewer_mut().scroll_sideways(SIDEWAYS_STEP)),
             Pane::Inputs | Pane::Linked => self.enter_viewer(),
             Pane::Problems => {}
         }
@@ -370,27 +366,27 @@ impl App {
         if self.focus == Pane::Viewer && workbench.go_back() {
             return;
         }
-        let tree = workbench.project.as_mut().map(|open| &mut open.tree);
+        let tree = workbench.project_mut().map(|open| open.tree_mut());
         if let Some(tree) =
             tree.filter(|tree| self.focus == Pane::Project && !tree.filter.is_empty())
         {
             return tree.set_filter("");
         }
         if self.focus == Pane::Viewer
-            && workbench.is_unlinked()
-            && workbench.viewer.subject != Subject::Link
+            && workbench.session().is_unlinked()
+            && workbench.viewer().subject != Subject::Link
         {
             return workbench.look_at_link();
         }
-        if workbench.link.running().is_some() {
-            workbench.link.cancel();
-            workbench.inform(match workbench.is_unlinked() {
+        if workbench.link().running().is_some() {
+            workbench.session_mut().link_mut().cancel();
+            workbench.inform(match workbench.session().is_unlinked() {
                 true => "The compile was stopped. Press r, or save a file, to compile again",
                 false => "The link was stopped. Press r, or save a file, to link again",
             });
         } else if self.focus == Pane::Viewer {
             self.focus = self.source_pane();
-        } else if workbench.has_link() {
+        } else if workbench.files().has_link() {
             workbench.look_at_link();
             self.focus = Pane::Viewer;
         }

@@ -67,6 +67,8 @@ pub(super) enum Scope {
     /// While a problem offers a fix.
     Fixable,
     Diff,
+    /// While the viewer shows one function of a comparison.
+    Change,
 }
 
 pub(super) struct Binding {
@@ -105,7 +107,7 @@ impl Binding {
 
 use Action as A;
 use Scope::{
-    Anywhere, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project, Table, Trail,
+    Anywhere, Change, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project, Table, Trail,
 };
 
 #[rustfmt::skip]
@@ -140,7 +142,9 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("e", A::Edit, "Open this line in $EDITOR").hint("edit", Link, 3),
         key("R", A::Raw, "Show PTX raw, or readable"),
         key("y", A::CopyPtx, "Copy the function's raw PTX"),
-        key("b", A::Pin, "Pin or unpin the diff's baseline").hint("pin", Diff, 1),
+        key("b", A::Pin, "Pin or unpin the diff's baseline")
+            .hint("pin", Diff, 1)
+            .hint("pin to compare", File, 7),
         key("D", A::CompareLto, "Compare LTO on with LTO off").hint("LTO on/off", Diff, 1),
         key("v", A::DiffSass, "Diff the PTX, or the SASS").hint("PTX/SASS", Diff, 1),
     ]),
@@ -161,8 +165,10 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("/", A::Search, "Search the text, or filter a list")
             .hint("filter", Project, 1)
             .hint("search", Anywhere, 2),
-        key("n", A::NextMatch(true), "Next match").hint("next", Matches, 1),
-        key("N", A::NextMatch(false), "Previous match"),
+        key("n", A::NextMatch(true), "Next match, or changed function")
+            .hint("next", Matches, 1)
+            .hint("next function", Change, 1),
+        key("N", A::NextMatch(false), "The previous one"),
         key("Enter", A::Enter, "Unfold, open, or follow a call")
             .hint("go there", Problems, 1)
             .hint("open", Table(None), 1)

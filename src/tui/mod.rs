@@ -29,7 +29,7 @@ pub(crate) fn run(
     greeting: Option<String>,
     signals: &Receiver<i32>,
 ) -> io::Result<()> {
-    let (mut workbench, messages) = Workbench::new(start);
+    let (mut workbench, wakes) = Workbench::new(start);
     greeting
         .into_iter()
         .for_each(|words| workbench.inform(words));
@@ -58,10 +58,7 @@ pub(crate) fn run(
                 }
                 screen.resume_input();
             }
-            recv(messages) -> message => {
-                let burst = message.into_iter().chain(messages.try_iter());
-                burst.for_each(|message| app.workbench.handle(message));
-            }
+            recv(wakes) -> _ => app.workbench.receive(),
             // Whoever stopped us may have drawn on the terminal, and changed its modes.
             recv(continued) -> _ => screen.lend(|| ())?,
             recv(signals) -> _ => return Ok(()),

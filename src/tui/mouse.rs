@@ -50,7 +50,7 @@ impl App {
     }
 
     fn click(&mut self, target: Target, line: usize) {
-        self.workbench.status = None;
+        self.workbench.clear_status();
         if let Some(pane) = target.pane() {
             self.focus_on(pane);
         }
@@ -75,19 +75,19 @@ impl App {
             }
             Target::Heading(column) => self
                 .workbench
-                .viewer
+                .viewer_mut()
                 .sheet_mut()
                 .into_iter()
                 .for_each(|sheet| sheet.order_by(Some(column))),
             Target::Column(column, mut rows) => {
                 if let (Some(columns), Some(row)) =
-                    (self.workbench.viewer.columns_mut(), rows.nth(line))
+                    (self.workbench.viewer_mut().columns_mut(), rows.nth(line))
                 {
                     columns.leader = column;
                     columns.move_cursor(Motion::To(row));
                 }
             }
-            Target::Tab(tab) => self.workbench.viewer.choose_tab(tab),
+            Target::Tab(tab) => self.workbench.viewer_mut().choose_tab(tab),
             Target::Action(action) => self.perform(action),
         }
     }

@@ -1,56 +1,16 @@
 //! The inputs as a tree of files, members and entries, flattened into rows.
 
 use std::collections::HashSet;
-use std::ops::Range;
+
 use std::path::PathBuf;
 
-use super::files::{FileId, Files, OpenFile};
-use super::{LiveLink, Scroll};
-use crate::inspect::{CodeFile, Member};
+use super::files::{OpenFile, OpenFiles};
+use super::node::{Node, Part};
+use super::scroll::Scroll;
+use crate::live::LiveLink;
 
 /// Files with no more entries than this start out unfolded.
 const FEW_ENTRIES: usize = 6;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Node {
-    pub file: FileId,
-    pub part: Part,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Part {
-    Whole,
-    Member(usize),
-    Entry(usize),
-    Header(PathBuf),
-}
-
-impl Part {
-    /// The entries under it. Empty if the file has since lost this part.
-    pub fn entries(&self, file: &CodeFile) -> Range<usize> {
-        match *self {
-            Self::Whole => 0..file.entries.len(),
-            Self::Entry(index) if index < file.entries.len() => index..index + 1,
-            _ => self
-                .member(file)
-                .map_or(0..0, |member| member.entries.clone()),
-        }
-    }
-
-    pub fn member<'a>(&self, file: &'a CodeFile) -> Option<&'a Member> {
-        match *self {
-            Self::Member(index) => file.members.get(index),
-            _ => None,
-        }
-    }
-}
-
-impl Node {
-    pub fn whole(file: FileId) -> Self {
-        let part = Part::Whole;
-        Self { file, part }
-    }
-}
 
 pub(crate) struct Row {
     pub node: Node,
@@ -98,7 +58,7 @@ impl Tree {
             .rposition(|row| row.depth < depth)
     }
 
-    pub(super) fn rebuild(&mut self, files: &Files, link: &LiveLink) {
+    pub(super) fn rebuild(&mut self, files: &OpenFiles, link: &LiveLink) {
         self.rows.clear();
         let is_short_list = files.list().len() <= 6;
         for file in files.list() {

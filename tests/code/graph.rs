@@ -42,10 +42,20 @@ fn graphs_of_nvdisasm(dot: &str) -> Vec<(String, Graph)> {
             .edges
             .extend(edges.filter_map(|[from, to]| Some((*starts.get(from)?, *starts.get(to)?))));
         // It draws a call of the function by itself too, which is no loop.
-let entry = graph.blocks.first().unwrap()[0];
-let calls = |from: u32| cluster.lines().any(|line| line.contains(&format!(">{from:04x}:")) && line.contains("CALL"));
-graph.edges.retain(|&(from, to)| to != entry || !graph.blocks.iter().any(|block| block[0] == from && calls(*block.last().unwrap())));
-graph.loops = natural_loops(&graph);
+        let entry = graph.blocks.first().unwrap()[0];
+        let calls = |from: u32| {
+            cluster
+                .lines()
+                .any(|line| line.contains(&format!(">{from:04x}:")) && line.contains("CALL"))
+        };
+        graph.edges.retain(|&(from, to)| {
+            to != entry
+                || !graph
+                    .blocks
+                    .iter()
+                    .any(|block| block[0] == from && calls(*block.last().unwrap()))
+        });
+        graph.loops = natural_loops(&graph);
         (cluster.split('"').next().unwrap().to_owned(), graph)
     };
     dot.split("subgraph \"cluster_").skip(1).map(read).collect()

@@ -83,12 +83,23 @@ fn no_register_is_touched_unseen() {
         .into_par_iter()
         .flat_map_iter(|sample| {
             let routines = sass::parse(&sample.disassembled());
-            let chart = sample.analyzed(&["--life-range-mode", "narrow"]).unwrap_or_default();
-let marks = marks(&chart);
-// Its chart has the branch of the padding, but not the NOPs.
-let charted = |routine: &Routine| routine.instructions.len().min(routine.body().len() + 1);
-let instructions = Vec::from_iter(routines.iter().flat_map(|routine| &routine.instructions[..charted(routine)]));
-assert!(chart.is_empty() || instructions.len() == marks.len(), "{}", sample.label);
+            let chart = sample
+                .analyzed(&["--life-range-mode", "narrow"])
+                .unwrap_or_default();
+            let marks = marks(&chart);
+            // Its chart has the branch of the padding, but not the NOPs.
+            let charted =
+                |routine: &Routine| routine.instructions.len().min(routine.body().len() + 1);
+            let instructions = Vec::from_iter(
+                routines
+                    .iter()
+                    .flat_map(|routine| &routine.instructions[..charted(routine)]),
+            );
+            assert!(
+                chart.is_empty() || instructions.len() == marks.len(),
+                "{}",
+                sample.label
+            );
             // What these touch unnamed is kept from being renamed instead.
             let is_plain = |instruction: &Instruction| {
                 !matches!(instruction.mnemonic(), "CALL" | "RET" | "P2R" | "R2P")

@@ -26,15 +26,18 @@ struct Sample {
 }
 
 impl Sample {
-    fn disassembled(&self) -> String { self.analyzed(&[]).unwrap() }
+    fn disassembled(&self) -> String {
+        self.analyzed(&[]).unwrap()
+    }
 
-/// `None` for the sm_90 cubins of CUDA 12, whose flow CUDA 13's nvdisasm declines to analyze.
-fn analyzed(&self, flags: &[&str]) -> Option<String> {
- let (tools, limits) = (&TOOLKIT.toolchain, &TOOLKIT.limits);
- match nvdisasm::disassemble(tools, &self.bytes, self.arch, &[], flags, limits) {
-  Err(error) if error.to_string().contains("flow analysis is disabled") => None,
-  result => Some(result.unwrap()),
- } }
+    /// `None` for the sm_90 cubins of CUDA 12, whose flow CUDA 13's nvdisasm declines to analyze.
+    fn analyzed(&self, flags: &[&str]) -> Option<String> {
+        let (tools, limits) = (&TOOLKIT.toolchain, &TOOLKIT.limits);
+        match nvdisasm::disassemble(tools, &self.bytes, self.arch, &[], flags, limits) {
+            Err(error) if error.to_string().contains("flow analysis is disabled") => None,
+            result => Some(result.unwrap()),
+        }
+    }
 }
 
 /// Each distinct entry of this kind. CUDA 13's nvdisasm reads nothing older than sm_75.

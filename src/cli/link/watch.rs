@@ -1,6 +1,7 @@
 //! `fatscope link --watch`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crossbeam_channel::select;
 
@@ -11,8 +12,9 @@ use crate::cli::link_args::LinkArgs;
 use crate::cli::result::{CommandResult, Status, Stop};
 use crate::cli::signals::Interrupt;
 use crate::cli::{json, messages};
+use crate::live::{Jobs, Session};
 use crate::model::{Diagnostic, text};
-use crate::workbench::{Event, Jobs, LiveLink, Origin};
+use crate::project::Overrides;
 
 pub(super) fn watch(
     gathered: Gathered,
@@ -21,11 +23,14 @@ pub(super) fn watch(
     request: &OutputRequest,
     interrupt: &Interrupt,
 ) -> CommandResult {
-    let (mut jobs, messages) = Jobs::new(toolkit.limits.timeout);
-    let mut link = LiveLink::new(&jobs);
-    link.follow(&gathered.set, &toolkit.toolchain, &mut jobs);
-    let mut origin = Origin::new(&jobs);
-    origin.follow(gathered.file.into_iter().chain(gathered.project_files));
+    let (jobs, wakes) = Jobs::new(toolkit.limits.timeout);
+    let (choice, toolchain) = (
+        toolkit.toolchain.choice().clone(),
+        Arc::clone(&toolkit.toolchain),
+    );
+    // Gathering has applied the command line already.
+    let mut session = Session::new(&jobs, choice, Some(toolchain), Overrides::default());
+    follow(&mut session, gathered);
     let complain = |mistake: Diagnostic| match request.json {
         true => json::print(&[mistake], json::link::Unlinked { linked: false }),
         false => {
@@ -34,30 +39,23 @@ pub(super) fn watch(
         }
     };
     loop {
-        let deadlines = [link.deadline(), origin.deadline()];
-        let deadline = deadlines.into_iter().flatten().min();
-        let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
-        let event = select! {
-            recv(messages) -> message => message.ok().and_then(|message| message.into_event()),
+        let timer = session
+            .deadline()
+            .map_or_else(crossbeam_channel::never, crossbeam_channel::at);
+        select! {
+            recv(wakes) -> _ => {}
             recv(interrupt.signals) -> _ => return Ok(Status::Done),
-            recv(timer) -> _ => None,
-        };
-        if let Some(Event::Origin(notice)) = &event {
-            origin.notice(*notice);
+            recv(timer) -> _ => {}
         }
-        if origin.has_changed() {
+        if session.origin_has_changed() {
             match inputs::gather(&arguments.inputs, &arguments.linking) {
-                Ok(gathered) => {
-                    link.follow(&gathered.set, &toolkit.toolchain, &mut jobs);
-                    origin.follow(gathered.file.into_iter().chain(gathered.project_files));
-                }
+                Ok(gathered) => follow(&mut session, gathered),
                 Err(Stop::Problem(mistake)) => complain(*mistake)?,
                 Err(stop) => return Err(stop),
             }
         }
-        if let Some(Event::Link(event)) = event
-            && link.handle(event)
-        {
+        if session.receive().has_linked {
+            let link = session.link();
             let read: Vec<PathBuf> = link.watched_files().map(Path::to_owned).collect();
             if let Some(report) = link.latest() {
                 request.deliver(report, &read, toolkit.context())?;
@@ -72,6 +70,13 @@ pub(super) fn watch(
                 format!(" {files} for changes; Ctrl-C stops\n"),
             );
         }
-        link.tick(&mut jobs);
+        session.keep_linked(None);
     }
+}
+
+fn follow(session: &mut Session, gathered: Gathered) {
+    let inputs = gathered.set.inputs.clone();
+    *session.set_mut() = gathered.set;
+    session.keep_linked(Some(inputs));
+    session.follow_origin(gathered.file.into_iter().chain(gathered.project_files));
 }

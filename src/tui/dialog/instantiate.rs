@@ -26,11 +26,12 @@ pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn D
     };
     // One that did not compile is there to be corrected.
     let failed = workbench
-        .set
+        .session()
+        .set()
         .options
         .values("instantiate")
         .last()
-        .filter(|_| workbench.link.is_stale());
+        .filter(|_| workbench.link().is_stale());
     Some(Box::new(Instantiate {
         input: Input::new(failed.unwrap_or(first).clone()),
         list: List::default(),

@@ -33,13 +33,13 @@ struct Menu<T> {
 }
 
 pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
-    let plan = workbench.link.latest().map(|report| report.plan());
-    let linker = workbench.linker();
+    let plan = workbench.link().latest().map(|report| report.plan());
+    let linker = workbench.session().linker();
     let mut known: BTreeSet<Arch> = linker
         .iter()
         .flat_map(|linker| linker.architectures())
         .collect();
-    if !workbench.has_link() {
+    if !workbench.files().has_link() {
         // The choice is then of a GPU to check, which no toolkit has to know.
         let releases = packages::RELEASES
             .iter()
@@ -50,7 +50,8 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     }
     known.extend(
         workbench
-            .set
+            .session()
+            .set()
             .arch
             .into_iter()
             .chain(plan.map(|plan| plan.arch)),
@@ -95,14 +96,14 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     Menu::open(
         "Architecture",
         items,
-        &workbench.set.arch,
+        &workbench.session().set().arch,
         Workbench::choose_arch,
         |text| text.parse().ok().map(Some),
     )
 }
 
 pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
-    let toolchain = workbench.toolchain.clone()?;
+    let toolchain = workbench.session().toolchain().cloned()?;
     let newest = Item {
         label: "automatic".to_owned(),
         detail: "the newest linker".to_owned(),
@@ -124,7 +125,8 @@ pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dial
         value: None,
     };
     let items = [newest].into_iter().chain(found).chain([driver]).collect();
-    let current = (workbench.set.backend != Backend::Driver).then(|| toolchain.choice().clone());
+    let current =
+        (workbench.session().set().backend != Backend::Driver).then(|| toolchain.choice().clone());
     let parse = |text: &str| Some(Some(Choice::from(&*super::picker::expand(text))));
     Some(Menu::open(
         "Linker",

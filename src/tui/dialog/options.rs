@@ -50,7 +50,7 @@ impl Options {
     /// Steps to the next value, or starts editing where there is no list of them.
     fn change(&mut self, workbench: &mut Workbench) {
         let setting = self.selected();
-        let values = workbench.set.options.values(setting.name);
+        let values = workbench.session().set().options.values(setting.name);
         let choices = match setting.takes {
             Takes::Nothing => &[""],
             Takes::OneOf(choices) => choices,
@@ -62,7 +62,7 @@ impl Options {
             .iter()
             .position(|choice| values.iter().any(|value| value == choice));
         let next = choices.get(current.map_or(0, |index| index + 1));
-        workbench.set.options.set(
+        workbench.session_mut().set_mut().options.set(
             setting.name,
             next.into_iter().map(ToString::to_string).collect(),
         );
@@ -78,7 +78,11 @@ impl Options {
             .iter()
             .map(|word| setting.parse(word))
             .collect::<Result<_, _>>()?;
-        workbench.set.options.set(setting.name, values);
+        workbench
+            .session_mut()
+            .set_mut()
+            .options
+            .set(setting.name, values);
         self.editing = None;
         Ok(())
     }
@@ -96,7 +100,11 @@ impl Dialog for Options {
             (Some(input), ..) => drop(chrome::edit(input, key)),
             (None, KeyCode::Enter | KeyCode::Char(' '), _) => self.change(workbench),
             (None, KeyCode::Backspace | KeyCode::Delete, _) => {
-                workbench.set.options.set(self.selected().name, Vec::new());
+                workbench
+                    .session_mut()
+                    .set_mut()
+                    .options
+                    .set(self.selected().name, Vec::new());
             }
             (None, _, Some(Action::Move(motion))) => {
                 self.list.scroll.apply(motion, self.settings.len())
@@ -121,14 +129,14 @@ impl Dialog for Options {
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
         let inner = chrome::popup(frame, body, "Options", (104, self.settings.len() + 2));
-        let linker = workbench.linker();
+        let linker = workbench.session().linker();
         let rows = Rect {
             height: inner.height.saturating_sub(2),
             ..inner
         };
         self.list.draw(frame, rows, self.settings.len(), |index| {
             let setting = self.settings[index];
-            let (value, style) = match workbench.set.options.values(setting.name) {
+            let (value, style) = match workbench.session().set().options.values(setting.name) {
                 [] => ("-".to_owned(), theme::FAINT),
                 _ if setting.takes == Takes::Nothing => ("on".to_owned(), theme::ACCENT),
                 values => (

@@ -33,9 +33,9 @@ struct Item {
 /// Starts beside the selected file.
 pub(in crate::tui) fn picker(workbench: &Workbench) -> Box<dyn Dialog> {
     let selected = workbench
-        .tree
+        .tree()
         .current()
-        .and_then(|row| workbench.files.get(row.node.file));
+        .and_then(|row| workbench.files().get(row.node.file));
     let path = selected
         .map(|file| file.path.to_string_lossy())
         .unwrap_or_default();
@@ -160,7 +160,7 @@ impl Dialog for Picker {
                         words(format!("{}/", item.name), theme::ACCENT),
                         String::new(),
                     )
-                } else if workbench.files.find(&item.path).is_some() {
+                } else if workbench.files().find(&item.path).is_some() {
                     (words(&item.name, theme::FAINT), "open".to_owned())
                 } else {
                     let size = item

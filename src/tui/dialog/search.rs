@@ -16,10 +16,10 @@ struct Search {
 
 pub(in crate::tui) fn search(workbench: &Workbench) -> Box<dyn Dialog> {
     let origin = workbench
-        .viewer
+        .viewer()
         .document()
         .map_or(0, |document| document.scroll.cursor);
-    let filter = workbench.viewer.sheet().map(|sheet| sheet.filter.clone());
+    let filter = workbench.viewer().sheet().map(|sheet| sheet.filter.clone());
     let input = Input::new(filter.unwrap_or_default());
     Box::new(Search { input, origin })
 }
@@ -43,7 +43,7 @@ impl Search {
 
 impl Dialog for Search {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
-        let viewer = &mut workbench.viewer;
+        let viewer = workbench.viewer_mut();
         if let Some(sheet) = viewer.sheet_mut() {
             return self.filter(key, sheet);
         }
@@ -70,16 +70,13 @@ impl Dialog for Search {
 struct ProjectFilter(Input);
 
 pub(in crate::tui) fn filter_project(workbench: &Workbench) -> Box<dyn Dialog> {
-    let filter = workbench
-        .project
-        .as_ref()
-        .map(|open| open.tree.filter.clone());
+    let filter = workbench.project().map(|open| open.tree().filter.clone());
     Box::new(ProjectFilter(Input::new(filter.unwrap_or_default())))
 }
 
 impl Dialog for ProjectFilter {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
-        let Some(tree) = workbench.project.as_mut().map(|open| &mut open.tree) else {
+        let Some(tree) = workbench.project_mut().map(|open| open.tree_mut()) else {
             return Reaction::Close;
         };
         match key.code {
@@ -88,8 +85,8 @@ impl Dialog for ProjectFilter {
                 tree.set_filter("");
                 return Reaction::Close;
             }
-            KeyCode::Down => tree.scroll.apply(Motion::Rows(1), tree.rows.len()),
-            KeyCode::Up => tree.scroll.apply(Motion::Rows(-1), tree.rows.len()),
+            KeyCode::Down => tree.move_cursor(Motion::Rows(1)),
+            KeyCode::Up => tree.move_cursor(Motion::Rows(-1)),
             _ if chrome::edit(&mut self.0, key) => tree.set_filter(self.0.value()),
             _ => {}
         }

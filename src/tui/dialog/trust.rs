@@ -49,15 +49,14 @@ impl Dialog for Trust {
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
         let Some((open, review)) = workbench
-            .project
-            .as_ref()
-            .and_then(|open| Some((open, open.question.as_ref()?)))
+            .project()
+            .and_then(|open| Some((open, open.question()?)))
         else {
             return;
         };
         let width = WIDTH.min(usize::from(body.width).saturating_sub(4));
         let mut page = Page::new(width);
-        let folder = open.project.folder();
+        let folder = open.project().folder();
         page.paragraph(
             Role::Plain,
             &format!(

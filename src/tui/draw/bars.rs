@@ -14,7 +14,7 @@ use crate::tui::app::App;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::{Chosen, Tab, Workbench};
+use crate::workbench::{Chosen, Subject, Tab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
@@ -81,9 +81,9 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
 fn settings(workbench: &Workbench) -> Vec<Phrase> {
     let mut phrases = Vec::new();
     if let Some(name) = workbench
-        .stored
-        .as_ref()
-        .and_then(|stored| stored.path.file_name())
+        .session()
+        .set_file()
+        .and_then(|path| path.file_name())
     {
         let mark = if workbench.has_unsaved_edits() {
             "*"
@@ -94,11 +94,11 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             phrase(4, theme::STRONG, format!("{}{mark}", name.display())).on_click(Action::Save),
         );
     }
-    if let Some(open) = &workbench.project {
-        let place = if open.project.is_pasted() {
+    if let Some(open) = workbench.project() {
+        let place = if open.project().is_pasted() {
             "pasted command".to_owned()
         } else {
-            open.project.path.display().to_string()
+            open.project().path.display().to_string()
         };
         phrases.push(phrase(
             2,
@@ -106,21 +106,20 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             super::project::keep_end(&place, 32),
         ));
         phrases.extend(
-            open.project
+            open.project()
                 .configuration
                 .iter()
                 .map(|name| phrase(3, theme::PLAIN, name)),
         );
         let target = open
-            .chosen
-            .as_ref()
+            .chosen()
             .map(Chosen::target)
             .filter(|name| !name.is_empty());
         phrases.extend(target.map(|name| phrase(5, theme::PLAIN, text::truncate(name, 24))));
     }
-    if let Some(report) = workbench.link.latest() {
+    if let Some(report) = workbench.link().latest() {
         let plan = report.plan();
-        let arch = match workbench.set.arch {
+        let arch = match workbench.session().set().arch {
             _ if plan.build_targets().is_some() => plan.arch.to_string(),
             Some(arch) => arch.to_string(),
             None => format!("{} (auto)", plan.arch),
@@ -141,22 +140,24 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
         phrases.extend(flags.map(|flags| phrase(5, theme::PLAIN, flags).on_click(Action::Options)));
     }
-    if workbench.is_unlinked() || (workbench.project.is_some() && !workbench.has_link()) {
+    if workbench.session().is_unlinked()
+        || (workbench.project().is_some() && !workbench.files().has_link())
+    {
         let compiler = workbench
-            .link
+            .link()
             .latest()
             .map(|report| report.plan().linker.to_string());
         phrases.extend(compiler.map(|compiler| phrase(4, theme::PLAIN, compiler)));
         return phrases;
     }
-    let lack = match workbench.set.backend {
+    let lack = match workbench.session().set().backend {
         Backend::NvJitLink => "no toolkit",
         Backend::Driver => "no GPU",
     };
     let linker = workbench
-        .toolchain
-        .as_ref()
-        .map(|_| match workbench.linker() {
+        .session()
+        .toolchain()
+        .map(|_| match workbench.session().linker() {
             Some(linker) => phrase(2, theme::PLAIN, linker.to_string()),
             None => phrase(2, theme::WARNING, lack),
         });
@@ -166,7 +167,7 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
 
 fn state(app: &App) -> Vec<Phrase> {
     let (workbench, spinner) = (&app.workbench, parts::spinner(app.started));
-    let link = &workbench.link;
+    let link = workbench.link();
     let mut phrases = Vec::new();
     match (link.running(), link.latest()) {
         (Some(run), _) => {
@@ -184,16 +185,18 @@ fn state(app: &App) -> Vec<Phrase> {
         _ if link.is_busy() || workbench.is_starting() => {
             phrases.push(phrase(0, theme::ACCENT, format!("{spinner} reading")));
         }
-        _ if !workbench.has_link() && workbench.project.is_some() => {
+        _ if !workbench.files().has_link() && workbench.project().is_some() => {
             phrases.push(phrase(0, theme::FAINT, "nothing compiled"))
         }
-        _ if !workbench.has_link() => phrases.push(phrase(0, theme::FAINT, "nothing linked")),
-        _ if !link.is_current() && workbench.is_unlinked() => {
+        _ if !workbench.files().has_link() => {
+            phrases.push(phrase(0, theme::FAINT, "nothing linked"))
+        }
+        _ if !link.is_current() && workbench.session().is_unlinked() => {
             phrases.push(phrase(0, theme::WARNING, "compile stopped"))
         }
         _ if !link.is_current() => phrases.push(phrase(0, theme::WARNING, "link stopped")),
         (_, Some(report)) if report.linked() => {
-            let done = if workbench.is_unlinked() {
+            let done = if workbench.session().is_unlinked() {
                 "compiled"
             } else {
                 "linked"
@@ -206,7 +209,9 @@ fn state(app: &App) -> Vec<Phrase> {
             ));
             phrases.extend(report.built.as_ref().map(comparison));
         }
-        _ if workbench.is_unlinked() => phrases.push(phrase(0, theme::ERROR, "✗ compile failed")),
+        _ if workbench.session().is_unlinked() => {
+            phrases.push(phrase(0, theme::ERROR, "✗ compile failed"))
+        }
         (_, Some(_)) => phrases.push(phrase(0, theme::ERROR, "✗ link failed")),
         (_, None) => phrases.push(phrase(0, theme::ERROR, "✗ cannot link")),
     }
@@ -215,7 +220,8 @@ fn state(app: &App) -> Vec<Phrase> {
         (Severity::Warning, theme::WARNING),
     ] {
         let count = workbench
-            .problems
+            .problems()
+            .list()
             .iter()
             .filter(|problem| problem.severity == severity)
             .count();
@@ -249,7 +255,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         return;
     }
     let width = usize::from(area.width);
-    let status = app.workbench.status.as_ref().map(|status| {
+    let status = app.workbench.status().map(|status| {
         let style = if status.is_complaint {
             theme::ERROR
         } else {
@@ -260,13 +266,13 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut at = status.as_ref().map_or(0, Span::width);
     frame.render_widget(status.unwrap_or_default(), area);
 
-    let viewer = &app.workbench.viewer;
+    let viewer = app.workbench.viewer();
     let applies = |scope| match scope {
         Scope::Anywhere => true,
         Scope::Project => app.focus == Pane::Project,
         Scope::Inputs => app.focus == Pane::Inputs,
         Scope::Problems => app.focus == Pane::Problems,
-        Scope::Link => app.workbench.has_link(),
+        Scope::Link => app.workbench.files().has_link(),
         Scope::Matches => viewer.search.is_some() && viewer.listing().is_some(),
         Scope::Table(tab) => {
             app.focus == Pane::Viewer
@@ -277,9 +283,11 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Scope::Fixable => app.workbench.offered_fix().is_some(),
         Scope::Trail => app.workbench.can_go_back(),
         Scope::Diff => viewer.tab == Tab::Diff,
+        Scope::Change => matches!(viewer.subject, Subject::Change(..)),
     };
     let is_idle = |action| {
-        matches!(action, Action::ToggleLto | Action::CompareLto) && app.workbench.is_unlinked()
+        matches!(action, Action::ToggleLto | Action::CompareLto)
+            && (app.workbench.session().is_unlinked() || !app.workbench.files().has_link())
     };
     let offered = keys::bindings()
         .filter(|binding| !is_idle(binding.action))

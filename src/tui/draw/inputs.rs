@@ -23,7 +23,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     frame.render_widget(block, area);
     app.targets.push((area, Target::Pane(Pane::Inputs)));
 
-    let tree = &mut app.workbench.tree;
+    let tree = app.workbench.tree_mut();
     if tree.rows.is_empty() {
         let empty = Empty::new("No files", "Press o to open one.");
         return parts::empty_state(frame, inner, &empty);
@@ -35,13 +35,13 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
     let workbench = &app.workbench;
     for (line, index) in visible.enumerate() {
-        let (row, place) = (&workbench.tree.rows[index], parts::row(inner, line));
-        let Some(file) = workbench.files.get(row.node.file) else {
+        let (row, place) = (&workbench.tree().rows[index], parts::row(inner, line));
+        let Some(file) = workbench.files().get(row.node.file) else {
             continue;
         };
-        let is_on_show = workbench.viewer.subject != Subject::Link;
-        let selection =
-            parts::selection(focused, is_on_show).filter(|_| index == workbench.tree.scroll.cursor);
+        let is_on_show = workbench.viewer().subject != Subject::Link;
+        let selection = parts::selection(focused, is_on_show)
+            .filter(|_| index == workbench.tree().scroll.cursor);
         parts::list_row(
             frame,
             place,
@@ -61,7 +61,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
 fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> Line<'static> {
     let plan = workbench
-        .link
+        .link()
         .latest()
         .filter(|_| file.is_enabled())
         .map(|report| report.plan());
@@ -102,8 +102,8 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
                 theme::FAINT
             };
             let label = workbench
-                .indices
-                .get(file.id)
+                .files()
+                .indexed(file.id)
                 .and_then(|indexed| indexed.index.label_of(index));
             let copy = if entry.is_spare_copy() {
                 "copy of "

@@ -17,9 +17,9 @@ const ROOM_FOR_ALL_COLUMNS: u16 = 72;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Linked;
-    let is_stale = app.workbench.link.is_stale();
+    let is_stale = app.workbench.link().is_stale();
     // A project's kernels have long names, and the viewer's border has all the figures.
-    let is_brief = app.workbench.project.is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
+    let is_brief = app.workbench.project().is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
     let columns = Vec::from_iter(Metric::within(if is_brief {
         Reach::Narrowest
     } else {
@@ -29,13 +29,13 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         .iter()
         .map(|metric| format!("{:>1$}", metric.heading, width_of(metric)))
         .collect();
-    let title = match (is_stale, app.workbench.is_unlinked()) {
+    let title = match (is_stale, app.workbench.session().is_unlinked()) {
         (true, _) => "Stale",
         (_, true) => "Kernels",
         _ => "Linked",
     };
     let mut block = parts::pane(title, focused);
-    let len = app.workbench.linked_rows.len();
+    let len = app.workbench.functions().rows().len();
     if len > 0 {
         block = block.title(Line::from(words(format!(" {titles} "), theme::FAINT)).right_aligned());
     }
@@ -46,25 +46,24 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         return parts::empty_state(frame, inner, &nothing_linked(app));
     }
 
-    let (rows, scroll) = (&app.workbench.linked_rows, &mut app.workbench.linked);
-    if let Some(LinkedRow::Change(..)) = rows.get(scroll.cursor + 1) {
-        scroll.window(len, inner.height.into());
-        scroll.reveal_next(len);
-    }
-    let visible = app.workbench.linked.window(len, inner.height.into());
+    let visible = app.workbench.functions_mut().window(inner.height.into());
     parts::scrollbar(frame, area, &visible, len);
     app.targets
         .push((inner, Target::Rows(Pane::Linked, visible.clone())));
     let workbench = &app.workbench;
-    let selection = parts::selection(focused, workbench.viewer.subject == Subject::Link);
+    let selection = parts::selection(focused, workbench.viewer().subject == Subject::Link);
     for (line, index) in visible.enumerate() {
-        let (row, width) = (&workbench.linked_rows[index], usize::from(inner.width));
-        let function = &workbench.linked_functions()[row.function()];
+        let (row, width) = (
+            &workbench.functions().rows()[index],
+            usize::from(inner.width),
+        );
+        let function = &workbench.functions().all()[row.function()];
         // A preview is of one kernel.
         let is_previewed = workbench
-            .selected_function()
+            .functions()
+            .selected()
             .is_some_and(|selected| selected.name == function.name);
-        let is_stale = is_stale || (workbench.link.preview().is_some() && !is_previewed);
+        let is_stale = is_stale || (workbench.link().preview().is_some() && !is_previewed);
         let row = match row {
             LinkedRow::Function(_) => describe(function, None, &columns, width, is_stale),
             LinkedRow::Instance(_, number, own) => {
@@ -81,14 +80,14 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
             LinkedRow::Change(_, spans) => describe_change(spans, inner.width.into()),
             &LinkedRow::Call(_, call) => {
                 let call = workbench
-                    .link
+                    .link()
                     .last_good()
                     .and_then(|report| report.kept_calls.get(call));
                 call.map(|call| describe_call(call, inner.width.into()))
                     .unwrap_or_default()
             }
         };
-        let selection = selection.filter(|_| index == workbench.linked.cursor);
+        let selection = selection.filter(|_| index == workbench.functions().cursor());
         parts::list_row(frame, parts::row(inner, line), row, selection);
     }
 }
@@ -102,8 +101,8 @@ fn width_of(metric: &Metric) -> usize {
 }
 
 fn nothing_linked(app: &App) -> Empty {
-    let link = &app.workbench.link;
-    let is_unlinked = app.workbench.is_unlinked();
+    let link = app.workbench.link();
+    let is_unlinked = app.workbench.session().is_unlinked();
     let (what, next) = match link.latest() {
         _ if app.is_animated() && is_unlinked => ("Compiling…", ""),
         Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {

@@ -38,8 +38,8 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
     bars::header(frame, header, app);
     if area.width >= TWO_COLUMNS {
         let has_room =
-            app.workbench.has_link() || matches!(app.focus, Pane::Project | Pane::Inputs);
-        let lists_width = if app.workbench.project.is_some() {
+            app.workbench.files().has_link() || matches!(app.focus, Pane::Project | Pane::Inputs);
+        let lists_width = if app.workbench.project().is_some() {
             (area.width / 8 * 3).clamp(42, 76)
         } else if has_room {
             (area.width / 3).clamp(42, 60)
@@ -62,11 +62,11 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
 }
 
 fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
-    if let Some(open) = &app.workbench.project {
+    if let Some(open) = app.workbench.project() {
         // The tree gives way to the kernels, except while it has the focus.
         let share = area.height / if app.focus == Pane::Project { 2 } else { 4 };
-        let needed = u16::try_from(open.tree.rows.len() + 2).unwrap_or(u16::MAX);
-        let is_alone = app.workbench.files.list().is_empty();
+        let needed = u16::try_from(open.tree().rows.len() + 2).unwrap_or(u16::MAX);
+        let is_alone = app.workbench.files().list().is_empty();
         let height = if is_alone {
             area.height
         } else {
@@ -82,13 +82,13 @@ fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
     if !app.panes().contains(&Pane::Inputs) {
         return linked::draw(frame, area, app);
     }
-    if !app.workbench.has_link() {
+    if !app.workbench.files().has_link() {
         return inputs::draw(frame, area, app);
     }
     // Each list gets what it needs; when both need more than half, they get half.
     let needed = |rows: usize| u16::try_from(rows.max(3) + 2).unwrap_or(u16::MAX);
-    let for_linked = needed(app.workbench.linked_rows.len()).min(area.height / 2);
-    let for_inputs = needed(app.workbench.tree.rows.len()).min(area.height - for_linked);
+    let for_linked = needed(app.workbench.functions().rows().len()).min(area.height / 2);
+    let for_inputs = needed(app.workbench.tree().rows.len()).min(area.height - for_linked);
     let [top, bottom] = Layout::vertical([Length(for_inputs), Fill(1)]).areas(area);
     inputs::draw(frame, top, app);
     linked::draw(frame, bottom, app);

@@ -21,9 +21,9 @@ impl Problems {
     pub fn lay_out(app: &mut App, body: Rect) -> Self {
         let focused = app.focus == Pane::Problems;
         let fixable = app.workbench.offered_fix().map(|(place, _)| place);
-        let (problems, scroll) = (&app.workbench.problems, &mut app.workbench.problem_cursor);
+        let problems = app.workbench.problems().list();
         // With no result to look at, the problems are the thing to read.
-        let has_room = focused || app.workbench.viewer.empty.is_some();
+        let has_room = focused || app.workbench.viewer().empty.is_some();
         let share = if has_room {
             body.height * 3 / 5
         } else {
@@ -31,8 +31,7 @@ impl Problems {
         };
         let most = usize::from(share.max(3) - 2);
         let width = usize::from(body.width.saturating_sub(4));
-        scroll.cursor = scroll.cursor.min(problems.len().saturating_sub(1));
-        let cursor = scroll.cursor;
+        let cursor = app.workbench.problems().cursor();
         let lines_of = |index: usize| {
             let is_expanded = has_room && (index == cursor || !focused);
             let lines =
@@ -67,8 +66,8 @@ impl Problems {
         };
         let focused = app.focus == Pane::Problems;
         let (count, cursor) = (
-            app.workbench.problems.len(),
-            app.workbench.problem_cursor.cursor,
+            app.workbench.problems().list().len(),
+            app.workbench.problems().cursor(),
         );
         let mut block = parts::pane("Problems", focused);
         if last - first + 1 < count {

@@ -13,12 +13,13 @@ use crate::workbench::{Chosen, Empty, OpenProject, ProjectRow};
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Project;
-    let Some(open) = &mut app.workbench.project else {
+    let Some(open) = app.workbench.project_mut() else {
         return;
     };
-    let tree = &mut open.tree;
+    let sources = open.project().steps.units.len();
+    let tree = open.tree_mut();
     let summary = match &*tree.filter {
-        "" => text::count(open.project.steps.units.len(), "source"),
+        "" => text::count(sources, "source"),
         filter => format!("/{filter}"),
     };
     let summary = Line::from(words(format!(" {summary} "), theme::FAINT)).right_aligned();
@@ -39,8 +40,8 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         .push((inner, Target::Rows(Pane::Project, visible.clone())));
     for (line, index) in visible.enumerate() {
         let selection =
-            parts::selection(focused, false).filter(|_| index == open.tree.scroll.cursor);
-        let row = describe(open, open.tree.rows[index], inner.width.into());
+            parts::selection(focused, false).filter(|_| index == open.tree().scroll.cursor);
+        let row = describe(open, open.tree().rows[index], inner.width.into());
         parts::list_row(frame, parts::row(inner, line), row, selection);
     }
 }
@@ -49,19 +50,19 @@ fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> 
     let mark = |is_chosen: bool| Vec::from_iter(is_chosen.then(|| words(" ●", theme::GOOD)));
     match row {
         ProjectRow::Group(index, is_unfolded) => {
-            let group = &open.tree.groups[index];
+            let group = &open.tree().groups[index];
             let fold = words(if is_unfolded { "▾ " } else { "▸ " }, theme::FAINT);
-            let is_chosen = matches!(&open.chosen, Some(Chosen::Link(name) | Chosen::Built(name)) if *name == group.name);
+            let is_chosen = matches!(open.chosen(), Some(Chosen::Link(name) | Chosen::Built(name)) if *name == group.name);
             let link = group.has_link.then(|| words("device link", theme::FAINT));
             let tags = link.into_iter().chain(mark(is_chosen)).collect();
             parts::spread(vec![fold, words(&group.name, theme::STRONG)], tags, width)
         }
         ProjectRow::Source(group, place) => {
-            let (unit, label) = &open.tree.groups[group].sources[place];
+            let (unit, label) = &open.tree().groups[group].sources[place];
             let name = words(keep_end(label, width.saturating_sub(7)), theme::PLAIN);
             parts::spread(
                 vec![words("    ", theme::PLAIN), name],
-                mark(open.chosen_unit == Some(*unit)),
+                mark(open.chosen_unit() == Some(*unit)),
                 width,
             )
         }

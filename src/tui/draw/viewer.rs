@@ -18,13 +18,13 @@ use crate::workbench::{Empty, Scroll, Subject, Tab, Workbench};
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Viewer;
     let width = usize::from(area.width.saturating_sub(4));
-    if std::mem::replace(&mut app.workbench.viewer.width, width) != width {
+    if std::mem::replace(&mut app.workbench.viewer_mut().width, width) != width {
         app.workbench.settle();
     }
     let tabs = tab_labels(&app.workbench, width);
     let tabs_width = tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
     let title = name::shorten(
-        &app.workbench.viewer.title,
+        &app.workbench.viewer().title,
         width.saturating_sub(tabs_width + 2),
     );
     let block = parts::pane(&title, focused)
@@ -51,7 +51,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 
 /// All tabs with their keys; where that is too wide, the others by their keys alone.
 fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> {
-    let viewer = &workbench.viewer;
+    let viewer = workbench.viewer();
     let full_width: usize = viewer.tabs.iter().map(|tab| tab.title().len() + 4).sum();
     let label = |(index, &tab): (usize, &Tab)| {
         let key = format!(" {} ", index + 1);
@@ -79,12 +79,12 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
 }
 
 fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
-    let (viewer, link) = (&workbench.viewer, &workbench.link);
+    let (viewer, link) = (workbench.viewer(), workbench.link());
     let shows_result = viewer.subject == Subject::Link
         && !matches!(viewer.tab, Tab::Log | Tab::Symbols | Tab::Architectures);
     let has_failed = link.latest().is_none_or(|report| !report.linked());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
-    let what = if workbench.is_unlinked() {
+    let what = if workbench.session().is_unlinked() {
         "compile"
     } else {
         "link"
@@ -117,8 +117,9 @@ fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
 /// The selected function's figures, which a narrow window has no other room for.
 fn summary(workbench: &Workbench) -> String {
     let function = workbench
-        .selected_function()
-        .filter(|_| workbench.viewer.subject == Subject::Link);
+        .functions()
+        .selected()
+        .filter(|_| workbench.viewer().subject == Subject::Link);
     let Some(resources) = function.map(|function| function.resources) else {
         return String::new();
     };
@@ -127,7 +128,7 @@ fn summary(workbench: &Workbench) -> String {
         Some(format!(" {figure}{} {} ", metric.label.1, metric.heading))
     });
     let whole = known.collect::<Vec<_>>().join("·");
-    if whole.width() + 10 <= workbench.viewer.width {
+    if whole.width() + 10 <= workbench.viewer().width {
         whole
     } else {
         String::new()
@@ -135,15 +136,16 @@ fn summary(workbench: &Workbench) -> String {
 }
 
 fn position(app: &App) -> Vec<Span<'static>> {
-    let (workbench, viewer) = (&app.workbench, &app.workbench.viewer);
-    if viewer.subject == Subject::Link && workbench.link.is_checking() {
+    let (workbench, viewer) = (&app.workbench, app.workbench.viewer());
+    if viewer.subject == Subject::Link && workbench.link().is_checking() {
         return vec![words(
             format!(" {} checking ", parts::spinner(app.started)),
             theme::WARNING,
         )];
     }
-    let is_outdated =
-        viewer.subject == Subject::Link && workbench.link.is_stale() && workbench.link.is_busy();
+    let is_outdated = viewer.subject == Subject::Link
+        && workbench.link().is_stale()
+        && workbench.link().is_busy();
     if is_outdated || viewer.is_loading() {
         let word = if viewer.listing().is_some() {
             "stale"
@@ -186,12 +188,13 @@ fn position(app: &App) -> Vec<Span<'static>> {
 
 fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Viewer;
-    let viewer = &mut app.workbench.viewer;
+    let viewer = app.workbench.viewer_mut();
     let query = viewer.search.as_ref().map(|search| search.query.clone());
     let busy = match viewer.tab {
         Tab::Sass => "Disassembling…",
         Tab::Architectures => "Linking for each architecture…",
         Tab::Loaded => "Loading…",
+        Tab::Diff => "Comparing…",
         _ => "Reading…",
     };
     if let Some(empty) = &viewer.empty {

@@ -1,16 +1,16 @@
 //! The open project: what is chosen in it, the question of trust, and following its build.
 
+mod chosen;
 mod tree;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use tree::{ProjectRow, ProjectTree};
 
-use super::changes::Baseline;
-use super::jobs::Job;
-use super::{Event, Tab, Workbench};
+use crate::live::{Job, Jobs};
 use crate::model::{Code, Diagnostic, Severity};
-use crate::project::{Mode, Project, ProjectError, Review, Selection, SetInput, Wish, choice_note};
+use crate::project::{Project, Review, Selection, Wish, choice_note};
+pub(crate) use chosen::Chosen;
 
 pub(crate) struct ProjectStart {
     pub project: Project,
@@ -25,29 +25,14 @@ pub(crate) struct ProjectStart {
     pub remarks: Vec<Diagnostic>,
 }
 
-/// By names, so that it outlasts a new configuration.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Chosen {
-    Source {
-        path: PathBuf,
-        target: String,
-        /// Among the commands of that target for that path.
-        place: usize,
-    },
-    /// A target's device link, from its sources.
-    Link(String),
-    /// The same from what the build has made, which runs none of its commands.
-    Built(String),
-}
-
 pub(crate) struct OpenProject {
-    pub project: Project,
-    pub tree: ProjectTree,
-    pub chosen: Option<Chosen>,
+    project: Project,
+    tree: ProjectTree,
+    chosen: Option<Chosen>,
     /// The index of the chosen source.
-    pub chosen_unit: Option<usize>,
+    chosen_unit: Option<usize>,
     /// What the user has to agree to before the choice is compiled.
-    pub question: Option<Review>,
+    question: Option<Review>,
     configuration: Option<String>,
     is_trusted: bool,
     /// What the user agreed to here, for where that cannot be stored.
@@ -59,86 +44,28 @@ pub(crate) struct OpenProject {
     obstacle: Option<Diagnostic>,
     /// What is wrong with the build's files. The last sound reading stays in force meanwhile.
     mistake: Option<Diagnostic>,
-    reading: Option<Job>,
+    reading: Option<Job<Result<Project, Diagnostic>>>,
 }
 
-impl Chosen {
-    pub fn unit(project: &Project, index: usize) -> Self {
-        let units = &project.steps.units;
-        let (path, target) = (
-            units[index].source.clone(),
-            units[index].step.target.clone(),
-        );
-        let earlier = units[..index].iter();
-        let place = earlier
-            .filter(|unit| unit.source == path && unit.step.target == target)
-            .count();
-        Self::Source {
-            path,
-            target,
-            place,
-        }
-    }
-
-    fn index_in(&self, project: &Project) -> Option<usize> {
-        let Self::Source {
-            path,
-            target,
-            place,
-        } = self
-        else {
-            return None;
-        };
-        let (units, own) = (&project.steps.units, project.units_of(path));
-        let mut same = own
-            .iter()
-            .filter(|&&index| units[index].step.target == *target);
-        same.nth(*place).or(own.first()).copied()
-    }
-
-    pub fn target(&self) -> &str {
-        let (Self::Source { target, .. } | Self::Link(target) | Self::Built(target)) = self;
-        target
-    }
-
-    fn select(&self, project: &Project) -> Result<Selection, ProjectError> {
-        match self {
-            Self::Link(target) => project.select_link(project.link_of(Some(target))?),
-            Self::Built(target) => project.select_built(project.link_of(Some(target))?),
-            Self::Source { path, .. } => {
-                project.select(self.index_in(project).ok_or_else(|| project.lacks(path))?)
-            }
-        }
-    }
+/// What is left to show once the user has declined to run the build's commands.
+pub(super) enum Declined {
+    Source(PathBuf),
+    BuiltObjects,
+    Nothing,
 }
 
 impl OpenProject {
-    pub fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.remarks
-            .iter()
-            .chain(&self.obstacle)
-            .chain(&self.mistake)
-    }
-
-    pub fn obstacle(&self) -> Option<&Diagnostic> {
-        self.obstacle.as_ref()
-    }
-}
-
-impl Workbench {
-    pub(super) fn open_project(&mut self, start: ProjectStart) {
+    pub(super) fn new(start: ProjectStart) -> Self {
         let mut tree = ProjectTree::default();
         tree.fill(&start.project);
-        self.origin.follow(start.project.steps.read.iter().cloned());
-        if start.was_found {
-            self.inform(format!(
-                "Took the build in {}",
-                start.project.path.display()
-            ));
+        if let Some(unit) = start
+            .chosen
+            .as_ref()
+            .and_then(|chosen| chosen.index_in(&start.project))
+        {
+            tree.reveal(unit);
         }
-        self.viewer.link_tab = Tab::Source;
-        self.wanted_file.clone_from(&start.file);
-        self.project = Some(OpenProject {
+        Self {
             project: start.project,
             tree,
             chosen: start.chosen,
@@ -152,211 +79,154 @@ impl Workbench {
             obstacle: None,
             mistake: None,
             reading: None,
+        }
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    pub fn tree(&self) -> &ProjectTree {
+        &self.tree
+    }
+
+    pub fn tree_mut(&mut self) -> &mut ProjectTree {
+        &mut self.tree
+    }
+
+    pub fn chosen(&self) -> Option<&Chosen> {
+        self.chosen.as_ref()
+    }
+
+    pub fn chosen_unit(&self) -> Option<usize> {
+        self.chosen_unit
+    }
+
+    pub fn question(&self) -> Option<&Review> {
+        self.question.as_ref()
+    }
+
+    pub fn obstacle(&self) -> Option<&Diagnostic> {
+        self.obstacle.as_ref()
+    }
+
+    pub(super) fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.remarks
+            .iter()
+            .chain(&self.obstacle)
+            .chain(&self.mistake)
+    }
+
+    /// What the row under the cursor stands for. A group that stands for nothing is folded or unfolded.
+    pub(super) fn enter_row(&mut self) -> Option<Chosen> {
+        match self.tree.current()? {
+            ProjectRow::Source(group, place) => Some(Chosen::unit(
+                &self.project,
+                self.tree.groups[group].sources[place].0,
+            )),
+            ProjectRow::Group(group, _) if self.tree.groups[group].has_link => {
+                Some(Chosen::Link(self.tree.groups[group].name.clone()))
+            }
+            ProjectRow::Group(_, is_unfolded) => {
+                self.tree.set_unfolded(!is_unfolded);
+                None
+            }
+        }
+    }
+
+    /// Goes to the source that this file is, or is included by.
+    pub(super) fn reveal_file(&mut self, path: &Path) -> Option<Chosen> {
+        let own = self.project.units_of(path).first().copied();
+        let unit = own.or_else(|| self.project.unit_for(path, Wish::default()).ok())?;
+        self.tree.reveal(unit);
+        Some(Chosen::unit(&self.project, unit))
+    }
+
+    /// Returns false if that is being compiled already.
+    pub(super) fn choose(&mut self, chosen: Chosen) -> bool {
+        if self.chosen.as_ref() == Some(&chosen) && self.obstacle.is_none() {
+            return false;
+        }
+        (self.chosen, self.fallback) = (Some(chosen), None);
+        self.remarks.clear();
+        true
+    }
+
+    /// The set that the choice stands for. It is empty while the user has to be asked first.
+    pub(super) fn select(&mut self) -> Selection {
+        (self.obstacle, self.question, self.chosen_unit) = (None, None, None);
+        let Some(chosen) = &self.chosen else {
+            return Selection::default();
+        };
+        self.chosen_unit = chosen.index_in(&self.project);
+        let mut selection = chosen.select(&self.project).unwrap_or_else(|error| {
+            self.obstacle = Some(error.into());
+            Selection::default()
         });
-        self.apply_choice();
-        if let Some(open) = &mut self.project
-            && let Some(unit) = open.chosen_unit
-        {
-            open.tree.reveal(unit);
+        if !self.is_trusted && !self.agreed.covers(&Review::of(selection.set.commands())) {
+            self.question = self.project.question(selection.set.commands());
         }
+        if self.question.is_some() {
+            selection.set = Default::default();
+        }
+        selection
     }
 
-    /// Opens the row under the cursor. Returns false if it only folded a group.
-    pub fn choose_in_project(&mut self) -> bool {
-        let Some(open) = &mut self.project else {
-            return false;
-        };
-        let chosen = match open.tree.current() {
-            Some(ProjectRow::Source(group, place)) => {
-                Chosen::unit(&open.project, open.tree.groups[group].sources[place].0)
-            }
-            Some(ProjectRow::Group(group, _)) if open.tree.groups[group].has_link => {
-                Chosen::Link(open.tree.groups[group].name.clone())
-            }
-            Some(ProjectRow::Group(_, is_unfolded)) => {
-                open.tree.set_unfolded(!is_unfolded);
-                return false;
-            }
-            None => return false,
-        };
-        let file = match &chosen {
-            Chosen::Source { path, .. } => Some(path.clone()),
-            _ => None,
-        };
-        self.choose(chosen, file);
-        true
+    /// Fails with the reason why the answer holds only for now.
+    pub(super) fn agree(&mut self) -> Result<(), String> {
+        self.agreed = self.question.take().unwrap_or_default();
+        self.project
+            .remember_trust(&self.agreed)
+            .map_err(|error| error.to_string())
     }
 
-    /// Chooses the source that this file is, or is included by. Returns false if there is none.
-    pub(super) fn choose_file(&mut self, path: &Path) -> bool {
-        let Some(open) = &mut self.project else {
-            return false;
+    pub(super) fn decline(&mut self) -> Declined {
+        self.question = None;
+        if let Some(source) = self.fallback.take() {
+            return Declined::Source(source);
+        }
+        let Some(Chosen::Link(target)) = self.chosen.take() else {
+            return Declined::Nothing;
         };
-        let own = open.project.units_of(path).first().copied();
-        let Some(unit) = own.or_else(|| open.project.unit_for(path, Wish::default()).ok()) else {
-            return false;
-        };
-        open.tree.reveal(unit);
-        let chosen = Chosen::unit(&open.project, unit);
-        self.choose(chosen, Some(path.to_owned()));
-        true
+        let message = "this is the link of the built objects: no source is compiled";
+        self.remarks = vec![choice_note(message.to_owned())];
+        self.chosen = Some(Chosen::Built(target));
+        Declined::BuiltObjects
     }
 
-    fn choose(&mut self, chosen: Chosen, file: Option<PathBuf>) {
-        let Some(open) = &mut self.project else {
-            return;
-        };
-        if open.chosen.as_ref() == Some(&chosen) && open.obstacle.is_none() {
-            return self.look_at_link();
-        }
-        (open.chosen, open.fallback, self.wanted_file) = (Some(chosen), None, file);
-        open.remarks.clear();
-        self.set.options.set("instantiate", Vec::new());
-        self.additions.files.clear();
-        self.apply_choice();
-    }
-
-    /// Makes the choice the set that is compiled, unless the user has to be asked first.
-    fn apply_choice(&mut self) {
-        let Some(open) = &mut self.project else {
-            return;
-        };
-        open.chosen_unit = open
-            .chosen
-            .as_ref()
-            .and_then(|chosen| chosen.index_in(&open.project));
-        let selected = open
-            .chosen
-            .as_ref()
-            .map(|chosen| chosen.select(&open.project));
-        let mut selection = Selection::default();
-        (open.obstacle, open.question) = (None, None);
-        match selected {
-            Some(Ok(found)) => {
-                let is_agreed =
-                    open.is_trusted || open.agreed.covers(&Review::of(found.set.commands()));
-                open.question = (!is_agreed)
-                    .then(|| open.project.question(found.set.commands()))
-                    .flatten();
-                self.origin.follow_also(found.read);
-                if open.question.is_none() {
-                    selection.set = found.set;
-                }
-            }
-            Some(Err(error)) => open.obstacle = Some(error.into()),
-            None => {}
-        }
-        self.adopt_selection(selection);
-    }
-
-    fn adopt_selection(&mut self, Selection { set, .. }: Selection) {
-        let paths =
-            |inputs: &[SetInput]| Vec::from_iter(inputs.iter().map(|input| input.path.clone()));
-        if paths(&set.inputs)
-            != paths(&self.set.inputs[..set.inputs.len().min(self.set.inputs.len())])
-            || set.inputs.is_empty()
-        {
-            // Another source's code is nothing to compare with.
-            self.link.forget();
-            (self.baseline, self.chosen_function) = (Baseline::Previous, None);
-        }
-        // Lines for LTO-IR would take a second compile of every source.
-        if self.viewer.link_tab == Tab::Source
-            && set.commands().any(|command| command.mode == Mode::Lto)
-        {
-            self.viewer.link_tab = Tab::Ptx;
-        }
-        let toolkit = self.toolkit.or_beside(set.build_compiler());
-        if toolkit != self.toolkit {
-            self.toolchain = None;
-            self.use_toolkit(toolkit);
-        }
-        self.replace_files(&set.inputs);
-        self.set.device_link = set.device_link;
-        self.is_dirty = true;
-        self.look_at_link();
-    }
-
-    pub fn answer_trust(&mut self, agrees: bool) {
-        let Some((review, open)) = self
-            .project
-            .as_mut()
-            .and_then(|open| Some((open.question.take()?, open)))
-        else {
-            return;
-        };
-        if agrees {
-            let remembered = open.project.remember_trust(&review);
-            open.agreed = review;
-            if let Err(error) = remembered {
-                self.complain(format!("You will be asked again, as fatscope {error}"));
-            }
-            return self.apply_choice();
-        }
-        if let Some(source) = open.fallback.take() {
-            self.project = None;
-            self.additions
-                .files
-                .insert(0, (SetInput::new(source), None));
-            self.replace_files(&[]);
-            self.viewer.link_tab = Tab::Ptx;
-            return self.inform("Opened by itself, without its build's flags");
-        }
-        match open.chosen.take() {
-            Some(Chosen::Link(target)) => {
-                let message = "this is the link of the built objects: no source is compiled";
-                open.remarks = vec![choice_note(message.to_owned())];
-                open.chosen = Some(Chosen::Built(target));
-            }
-            _ => self.inform("Nothing was run. Enter on a source asks again"),
-        }
-        self.apply_choice();
-    }
-
-    pub(super) fn reread_project(&mut self) {
-        let Some(open) = &mut self.project else {
-            return;
-        };
-        if open.project.is_pasted() {
-            return self.apply_choice();
-        }
-        let (path, configuration) = (open.project.path.clone(), open.configuration.clone());
+    pub(super) fn reread(&mut self, jobs: &Jobs) {
+        let (path, configuration) = (self.project.path.clone(), self.configuration.clone());
         // Staying with it keeps a build of another configuration from changing the screen.
-        let kept = open.project.configuration.clone();
-        open.reading = Some(self.jobs.spawn(move |outbox| {
+        let kept = self.project.configuration.clone();
+        self.reading = Some(jobs.run(move |_| {
             let read = Project::open(&path, kept.as_deref());
-            let read = read.or_else(|_| Project::open(&path, configuration.as_deref()));
-            outbox.send(Event::Project(read.map(Box::new).map_err(Diagnostic::from)));
+            Ok(read.or_else(|_| Project::open(&path, configuration.as_deref()))?)
         }));
     }
 
-    pub(super) fn take_project(&mut self, read: Result<Box<Project>, Diagnostic>) {
-        let Some(open) = &mut self.project else {
-            return;
-        };
-        (open.reading, open.mistake) = (None, None);
-        match read {
-            Ok(project) => {
-                open.project = *project;
-                let chosen = open.chosen.as_ref();
-                let unit = chosen.and_then(|chosen| chosen.index_in(&open.project));
-                if let (false, Some(unit)) = (open.tree.fill(&open.project), unit) {
-                    open.tree.reveal(unit);
-                }
-                // It counted the commands of the build as it was.
-                open.remarks
-                    .retain(|remark| remark.code != Code::AmbiguousName);
-                self.origin.follow(open.project.steps.read.iter().cloned());
-                let subject = self.viewer.subject.clone();
-                self.apply_choice();
-                self.viewer.look_at(subject);
-            }
-            Err(mistake) => {
-                open.mistake = Some(Diagnostic {
+    /// Returns whether the build has been read again, and is sound.
+    pub(super) fn receive(&mut self) -> bool {
+        match Job::finished(&mut self.reading) {
+            None => return false,
+            Some(Ok(project)) => (self.project, self.mistake) = (project, None),
+            Some(Err(mistake)) => {
+                self.mistake = Some(Diagnostic {
                     severity: Severity::Warning,
                     ..mistake.note("the commands from before stay in force")
                 });
+                return false;
             }
         }
+        let unit = self
+            .chosen
+            .as_ref()
+            .and_then(|chosen| chosen.index_in(&self.project));
+        if let (false, Some(unit)) = (self.tree.fill(&self.project), unit) {
+            self.tree.reveal(unit);
+        }
+        // It counted the commands of the build as it was.
+        self.remarks
+            .retain(|remark| remark.code != Code::AmbiguousName);
+        true
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::project::Project;
-use crate::workbench::Scroll;
+use crate::workbench::scroll::{Motion, Scroll};
 
 /// A project with more sources than this starts out folded.
 const MANY_SOURCES: usize = 2000;
@@ -124,6 +124,10 @@ impl ProjectTree {
         let (ProjectRow::Group(group, _) | ProjectRow::Source(group, _)) = row;
         let source = self.source_at(row).map(|(_, label)| label.clone());
         (self.groups[group].name.clone(), source)
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        self.scroll.apply(motion, self.rows.len());
     }
 
     pub fn current(&self) -> Option<ProjectRow> {

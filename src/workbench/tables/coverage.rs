@@ -1,7 +1,7 @@
 //! How each kernel runs on the chosen GPU.
 
 use super::filter::Filter;
-use super::{Heading, Source, Spot, Table, heading};
+use super::table::{Heading, Source, Spot, Table, heading};
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::listing::{Role, Span};
 use crate::model::{name, text};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use super::Source;
+use super::table::Source;
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::model::text;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::filter::{Filter, tally};
-use super::{Heading, Source, Spot, Table, heading};
+use super::table::{Heading, Source, Spot, Table, heading};
 use crate::inspect::index::{Index, Row};
 use crate::inspect::order::Column;
 use crate::listing::{Role, Span};

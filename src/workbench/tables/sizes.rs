@@ -2,12 +2,12 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::{Heading, Source, Spot, Table, heading};
+use super::table::{Heading, Source, Spot, Table, heading};
 use crate::inspect::index::Words;
 use crate::inspect::size::{self, Axis, Group, Piece};
 use crate::listing::{Role, Span};
 use crate::model::{name, text};
-use crate::workbench::Part;
+use crate::workbench::node::Part;
 
 const BAR_WIDTH: usize = 14;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::filter::{Filter, tally};
-use super::{Heading, Source, Spot, Table, heading};
+use super::table::{Heading, Source, Spot, Table, heading};
 use crate::inspect::index::DataRow;
 use crate::listing::{Role, Span};
 use crate::model::name;

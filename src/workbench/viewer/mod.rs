@@ -1,20 +1,30 @@
 //! The right-hand pane: what it is about, its tab, and moving in its text.
 
+mod columns;
+mod documents;
+mod recipe;
 mod search;
+pub(super) mod tabs;
 mod view;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::documents::{Document, Documents, Key};
+pub(crate) use columns::Columns;
+pub(crate) use view::Empty;
+
+use super::node::{FileId, Part};
+use super::scroll::{Motion, Scroll};
+use super::subject::{Subject, Tab};
 use super::tables::{Sheet, Source};
-use super::{Columns, Jobs, Motion, Scroll};
 use crate::explain::KeptCall;
 use crate::listing::Listing;
+use crate::live::Jobs;
+use crate::model::Arch;
 use crate::toolkit::Toolchain;
+use documents::{Document, Documents, Slot};
 use search::Search;
-pub(crate) use view::{Empty, Subject, Tab};
-pub(super) use view::{View, Wanted};
+use view::{View, Wanted};
 
 const KEPT_TABLES: usize = 8;
 
@@ -44,11 +54,17 @@ pub(crate) struct Viewer {
     columns: Option<Columns>,
     /// The title of the function that `columns` are for.
     columns_of: String,
-    pub(super) documents: Documents,
+    documents: Documents,
+    pub shows_raw_ptx: bool,
+    pub(super) diffs_sass: bool,
+    /// The name that the Symbols tab was sent to.
+    pub(super) chosen_symbol: Option<String>,
+    /// Those that the user named, for the tab that compares them.
+    architectures: Vec<Arch>,
 }
 
 impl Viewer {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(architectures: Vec<Arch>) -> Self {
         Self {
             subject: Subject::Link,
             title: String::new(),
@@ -70,6 +86,10 @@ impl Viewer {
             columns: None,
             columns_of: String::new(),
             documents: Documents::default(),
+            shows_raw_ptx: false,
+            diffs_sass: false,
+            chosen_symbol: None,
+            architectures,
         }
     }
 
@@ -133,6 +153,19 @@ impl Viewer {
         self.choose_tab(tab);
     }
 
+    /// The file whose comparison with the pinned one is wanted.
+    pub(super) fn compared_file(&self) -> Option<FileId> {
+        match &self.subject {
+            Subject::Change(node, _) => Some(node.file),
+            Subject::Input(node)
+                if self.input_tab == Some(Tab::Diff) && node.part == Part::Whole =>
+            {
+                Some(node.file)
+            }
+            _ => None,
+        }
+    }
+
     pub fn can_retrace(&self) -> bool {
         !self.trail.is_empty()
     }
@@ -150,6 +183,14 @@ impl Viewer {
         self.document()?.listing()
     }
 
+    /// With another toolchain, every document is made afresh.
+    pub(super) fn receive(&mut self, has_new_toolchain: bool) {
+        self.documents.receive();
+        if has_new_toolchain {
+            self.documents.invalidate();
+        }
+    }
+
     pub fn is_loading(&self) -> bool {
         self.documents.is_making()
     }
@@ -160,6 +201,7 @@ impl Viewer {
             Subject::Link => self.link_tab = tab,
             Subject::Input(_) => self.input_tab = Some(tab),
             Subject::Function(..) => self.function_tab = tab,
+            Subject::Change(..) => {}
         }
     }
 
@@ -170,12 +212,7 @@ impl Viewer {
         }
     }
 
-    pub(super) fn present(
-        &mut self,
-        view: View,
-        toolchain: Option<&Arc<Toolchain>>,
-        jobs: &mut Jobs,
-    ) {
+    pub(super) fn present(&mut self, view: View, toolchain: Option<&Arc<Toolchain>>, jobs: &Jobs) {
         (self.title, self.tabs, self.tab, self.banner) =
             (view.title, view.tabs, view.tab, view.banner);
         self.shows_table = false;
@@ -191,7 +228,7 @@ impl Viewer {
                 aim,
             } => {
                 let node = self.subject.node().cloned();
-                let key = Key {
+                let key = Slot {
                     node,
                     tab: self.tab,
                     detail,
@@ -242,6 +279,54 @@ impl Viewer {
             document.scroll.show(line);
         }
         document.scroll = self.pending_scroll.take().unwrap_or(document.scroll);
+    }
+
+    /// Searches for `text`, and goes to its first match from `line` on.
+    pub fn search_from(&mut self, text: &str, line: usize) {
+        self.search = Search::new(text);
+        self.refresh_search();
+        let found = self
+            .search
+            .as_ref()
+            .and_then(|search| search.onward_from(line));
+        self.show_line(found.or(Some(line)));
+    }
+
+    /// With no search, this goes to the next function of a comparison.
+    pub fn next_match(&mut self, forward: bool) {
+        let (Some(search), Some(document)) = (&self.search, self.document()) else {
+            return self.next_change(forward);
+        };
+        let cursor = document.scroll.cursor;
+        self.show_line(match forward {
+            true => search.onward_from(cursor + 1),
+            false => search.before(cursor),
+        });
+    }
+
+    fn next_change(&mut self, forward: bool) {
+        if let Subject::Change(node, shown) = &mut self.subject
+            && let Some(sheet) = self
+                .sheets
+                .iter_mut()
+                .find(|sheet| sheet.key == (node.clone(), Tab::Diff))
+        {
+            sheet.move_cursor(Motion::Rows(if forward { 1 } else { -1 }));
+            *shown = sheet.change().unwrap_or_else(|| shown.clone());
+        }
+    }
+
+    fn show_line(&mut self, line: Option<usize>) {
+        if let (Some(document), Some(line)) = (self.document_mut(), line) {
+            document.scroll.show(line);
+        }
+    }
+
+    fn refresh_search(&mut self) {
+        let listing = self.listing().cloned();
+        if let Some(search) = &mut self.search {
+            search.follow(listing);
+        }
     }
 
     pub fn scroll(&mut self, motion: Motion) {

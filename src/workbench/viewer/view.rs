@@ -1,64 +1,8 @@
-//! What the viewer can be about, and what it can be asked to show.
+//! What the viewer can be asked to show.
 
-use std::sync::Arc;
-
-use crate::workbench::recipe::Recipe;
+use super::recipe::Recipe;
+use crate::workbench::subject::Tab;
 use crate::workbench::tables::Source;
-use crate::workbench::tree::Node;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Subject {
-    #[default]
-    Link,
-    Input(Node),
-    /// One function of an entry, by its mangled name.
-    Function(Node, Arc<str>),
-}
-
-impl Subject {
-    pub fn node(&self) -> Option<&Node> {
-        match self {
-            Self::Link => None,
-            Self::Input(node) | Self::Function(node, _) => Some(node),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tab {
-    Overview,
-    Source,
-    Ptx,
-    Sass,
-    Log,
-    Symbols,
-    Diff,
-    Architectures,
-    Loaded,
-    Functions,
-    Variables,
-    Size,
-    Gpu,
-}
-
-impl Tab {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Overview => "Overview",
-            Self::Source => "Source",
-            Self::Ptx => "PTX",
-            Self::Sass => "SASS",
-            Self::Log => "Log",
-            Self::Symbols => "Symbols",
-            Self::Diff => "Diff",
-            Self::Functions => "Functions",
-            Self::Variables => "Data",
-            Self::Size => "Size",
-            Self::Gpu | Self::Loaded => "GPU",
-            Self::Architectures => "Archs",
-        }
-    }
-}
 
 /// What the viewer should show now.
 pub(in crate::workbench) enum Wanted {

@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::files::{FileId, Files};
-use super::jobs::Job;
-use super::{Event, Jobs};
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::size::{self, Twins};
 use crate::inspect::{CodeFile, Depth, ParallelScan};
+use crate::live::{Job, Jobs};
+use crate::workbench::node::FileId;
 
 /// A file this small is indexed unasked, so that its entries have labels.
 const SMALL_FILE: u64 = 4 << 20;
 
-pub(crate) enum IndexEvent {
-    Rows(FileId, Index),
-    Twins(FileId, Vec<Twins>),
+enum IndexEvent {
+    Rows(Index),
+    Twins(Vec<Twins>),
 }
 
 /// A file with what is known so far of its functions.
@@ -27,23 +26,24 @@ pub(crate) struct Indexed {
 }
 
 #[derive(Default)]
-pub(crate) struct Indices(HashMap<FileId, (Indexed, Option<Job>)>);
+pub(super) struct Indices(HashMap<FileId, (Indexed, Option<Job<IndexEvent>>)>);
 
 impl Indices {
     pub fn get(&self, id: FileId) -> Option<&Indexed> {
         self.0.get(&id).map(|(indexed, _)| indexed)
     }
 
-    pub fn is_busy(&self) -> bool {
+    fn is_busy(&self) -> bool {
         self.0.values().any(|(_, job)| job.is_some())
     }
 
     /// Drops what is out of date, and starts on the file in view, or else on the next small one.
-    pub(super) fn follow(&mut self, files: &Files, in_view: Option<FileId>, jobs: &mut Jobs) {
-        let catalogs = files
-            .list()
-            .iter()
-            .filter_map(|file| Some((file.id, file.catalog()?)));
+    pub fn follow<'a>(
+        &mut self,
+        catalogs: impl Iterator<Item = (FileId, &'a Arc<CodeFile>)> + Clone,
+        in_view: Option<FileId>,
+        jobs: &Jobs,
+    ) {
         let current: HashMap<FileId, _> = catalogs.clone().collect();
         self.0.retain(|id, (indexed, _)| {
             current
@@ -61,30 +61,27 @@ impl Indices {
                 twins: Arc::default(),
             };
             self.0
-                .insert(id, (indexed, Some(start(id, Arc::clone(file), jobs))));
+                .insert(id, (indexed, Some(start(Arc::clone(file), jobs))));
         }
     }
 
-    pub(super) fn handle(&mut self, event: IndexEvent) {
-        let (IndexEvent::Rows(id, _) | IndexEvent::Twins(id, _)) = event;
-        match (self.0.get_mut(&id), event) {
-            // Workers hand in their snapshots in any order.
-            (Some((indexed, _)), IndexEvent::Rows(_, index))
-                if index.progress.0 >= indexed.index.progress.0 =>
-            {
-                indexed.index = Arc::new(index);
+    pub fn receive(&mut self) {
+        for (indexed, job) in self.0.values_mut() {
+            while let Some(event) = job.as_ref().and_then(Job::take) {
+                match event {
+                    // Workers hand in their snapshots in any order.
+                    IndexEvent::Rows(index) if index.progress.0 < indexed.index.progress.0 => {}
+                    IndexEvent::Rows(index) => indexed.index = Arc::new(index),
+                    IndexEvent::Twins(twins) => (indexed.twins, *job) = (Arc::new(twins), None),
+                }
             }
-            (Some((indexed, job)), IndexEvent::Twins(_, twins)) => {
-                (indexed.twins, *job) = (Arc::new(twins), None)
-            }
-            _ => {}
         }
     }
 }
 
-fn start(id: FileId, file: Arc<CodeFile>, jobs: &mut Jobs) -> Job {
+fn start(file: Arc<CodeFile>, jobs: &Jobs) -> Job<IndexEvent> {
     jobs.spawn(move |outbox| {
-        let send = |index| outbox.send(Event::Index(IndexEvent::Rows(id, index)));
+        let send = |index| outbox.send(IndexEvent::Rows(index));
         let request = Request {
             entries: (0..file.entries.len()).collect(),
             depth: Depth::Everything,
@@ -94,10 +91,7 @@ fn start(id: FileId, file: Arc<CodeFile>, jobs: &mut Jobs) -> Job {
         let scan = ParallelScan::quiet(&outbox.limits.cancel);
         if let Ok(index) = Index::build(&file, request, scan) {
             send(index);
-            outbox.send(Event::Index(IndexEvent::Twins(
-                id,
-                size::identical_entries(&file),
-            )));
+            outbox.send(IndexEvent::Twins(size::identical_entries(&file)));
         }
     })
 }

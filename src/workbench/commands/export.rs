@@ -1,15 +1,15 @@
-//! Writing the link's result, or a file's entries, from the workbench.
+//! Writing the link's result, or a file's entries.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Event, Workbench};
 use crate::engine::Emit;
 use crate::inspect::{CodeFile, ParallelScan, extract};
 use crate::model::text;
 use crate::store;
 use crate::toolkit::Context;
+use crate::workbench::Workbench;
 
 /// Some entries of one file.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Workbench {
                 return;
             };
             let written: Result<Vec<PathBuf>, _> = results.into_iter().collect();
-            outbox.send(Event::Done(match written.as_deref() {
+            outbox.send(match written.as_deref() {
                 Ok([only]) => Ok(format!("Wrote {}", only.display())),
                 Ok(all) => Ok(format!(
                     "Wrote {} into {}",
@@ -57,7 +57,7 @@ impl Workbench {
                     folder.display()
                 )),
                 Err(problem) => Err(problem.message.clone()),
-            }));
+            });
         });
         self.errands.push(job);
     }
@@ -67,7 +67,7 @@ impl Workbench {
         format!("{}.linked.{}", self.first_stem(), emit.extension()).into()
     }
 
-    pub(super) fn first_stem(&self) -> String {
+    pub(in crate::workbench) fn first_stem(&self) -> String {
         let first = self.files.list().iter().find(|file| file.is_enabled());
         first
             .and_then(|file| file.path.file_stem())
@@ -76,18 +76,18 @@ impl Workbench {
 
     /// Fails with the reason, in words for the status line.
     pub fn check_result(&self) -> Result<(), String> {
-        if self.link.last_good().is_none() {
+        if self.session.link().last_good().is_none() {
             return Err("Nothing has linked yet, so there is nothing to write".to_owned());
         }
-        if self.link.preview().is_some() {
+        if self.session.link().preview().is_some() {
             return Err(
                 "This is a preview, so it is not written: nvcc's code is on its way".to_owned(),
             );
         }
-        if self.link.is_checking() {
+        if self.session.link().is_checking() {
             return Err("The result on screen is still being checked".to_owned());
         }
-        if self.link.is_stale() {
+        if self.session.link().is_stale() {
             return Err("The result on screen is stale, so it is not written".to_owned());
         }
         Ok(())
@@ -98,8 +98,8 @@ impl Workbench {
         let open = self.files.list().iter().map(|file| file.path.as_path());
         store::check_not_input(
             path,
-            open.chain(self.link.watched_files())
-                .chain(self.stored.iter().map(|stored| stored.path.as_path())),
+            open.chain(self.session.link().watched_files())
+                .chain(self.session.set_file()),
         )
         .map_err(|e| e.to_string())
     }
@@ -109,9 +109,10 @@ impl Workbench {
         if let Err(reason) = self.check_output(&path) {
             return self.complain(reason);
         }
-        let (Some(report), Some(toolchain)) =
-            (self.link.last_good().cloned(), self.toolchain.clone())
-        else {
+        let (Some(report), Some(toolchain)) = (
+            self.session.link().last_good().cloned(),
+            self.session.toolchain().cloned(),
+        ) else {
             return;
         };
         let Some(product) = report.product.as_ref().map(Arc::clone) else {
@@ -132,7 +133,7 @@ impl Workbench {
                     text::size(bytes.len() as u64)
                 ))
             });
-            outbox.send(Event::Done(written));
+            outbox.send(written);
         });
         self.errands.push(job);
     }

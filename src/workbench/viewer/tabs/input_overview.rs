@@ -10,7 +10,7 @@ use crate::listing::{Listing, Page, Role};
 use crate::model::{
     CodeKind, Compression, Diagnostic, FileKind, Metric, Reach, Symbols, name, text,
 };
-use crate::workbench::Part;
+use crate::workbench::node::Part;
 
 pub(super) fn page(
     file: &CodeFile,

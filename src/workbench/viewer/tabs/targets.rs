@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::scene::Scene;
 use crate::engine::{self, Report, launch};
 use crate::link::{LinkedCode, Plan};
 use crate::listing::{self, Listing, Page, Role};
@@ -12,16 +13,15 @@ use crate::toolkit::Context;
 use crate::toolkit::driver::load::{self, BLOCK_SIZES, Figures};
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::linker::Output;
-use crate::workbench::Workbench;
-use crate::workbench::recipe::Recipe;
-use crate::workbench::viewer::Wanted;
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::Wanted;
 
 /// One of each generation that people deploy on.
 const COMMON: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
-pub(super) fn architectures(workbench: &Workbench, report: &Arc<Report>) -> Wanted {
-    let (current, width) = (Arc::clone(report), workbench.viewer.width);
-    let architectures = compared(report.plan(), &workbench.compared);
+pub(super) fn architectures(scene: &Scene, report: &Arc<Report>) -> Wanted {
+    let (current, width) = (Arc::clone(report), scene.viewer.width);
+    let architectures = compared(report.plan(), &scene.viewer.architectures);
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
         let reports =

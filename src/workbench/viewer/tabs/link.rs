@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{link_overview, source_file, symbols, targets, variants};
+use super::scene::{Scene, source_file};
+use super::{link_overview, symbols, targets, variants};
 use crate::code;
 use crate::engine::Report;
 use crate::link::{LinkedCode, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
 use crate::model::{Arch, CodeKind, Fix, Function, name};
 use crate::toolkit::{ToolError, nvdisasm};
-use crate::workbench::recipe::Recipe;
-use crate::workbench::viewer::{View, Wanted};
-use crate::workbench::{Tab, Workbench};
+use crate::workbench::subject::Tab;
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::{View, Wanted};
 
 const TABS: [Tab; 7] = [
     Tab::Overview,
@@ -26,12 +27,12 @@ const TABS: [Tab; 7] = [
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
 const SMALL_CUBIN: usize = 512 << 10;
 
-pub(super) fn view(workbench: &Workbench) -> View {
-    let function = workbench.selected_function();
+pub(super) fn view(scene: &Scene) -> View {
+    let function = scene.functions.selected();
     let mut view = View {
         title: function.map_or_else(
             || {
-                if workbench.project.is_some() {
+                if scene.project.is_some() {
                     "Code"
                 } else {
                     "Link"
@@ -41,15 +42,15 @@ pub(super) fn view(workbench: &Workbench) -> View {
             |function| name::demangle(&function.name),
         ),
         tabs: TABS.to_vec(),
-        tab: workbench.viewer.link_tab,
+        tab: scene.viewer.link_tab,
         banner: None,
-        wanted: nothing_yet(workbench),
+        wanted: nothing_yet(scene),
     };
     if !TABS.contains(&view.tab) {
         view.tabs.push(view.tab);
     }
-    let (latest, width) = (workbench.link.latest(), workbench.viewer.width);
-    let good = workbench.link.last_good();
+    let (latest, width) = (scene.session.link().latest(), scene.viewer.width);
+    let good = scene.session.link().last_good();
     let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
     match (view.tab, latest, good) {
         (Tab::Source | Tab::Ptx | Tab::Sass, _, Some((report, product)))
@@ -68,7 +69,7 @@ pub(super) fn view(workbench: &Workbench) -> View {
                 .sum();
             let recipe = Recipe::sized(size, move || Ok(symbols::page(&shown, width)));
             view.wanted = Wanted::document("", recipe.of(report).for_width(width))
-                .aimed_at(workbench.chosen_symbol.as_deref());
+                .aimed_at(scene.viewer.chosen_symbol.as_deref());
         }
         (Tab::Overview, Some(latest), _) => {
             let report = good.map_or(latest, |(report, _)| report);
@@ -82,26 +83,22 @@ pub(super) fn view(workbench: &Workbench) -> View {
             view.wanted = Wanted::document(detail, recipe.of(report).for_width(width));
         }
         (Tab::Source, Some(latest), good) => {
-            view.wanted = source(
-                workbench,
-                good.map_or(latest, |(report, _)| report),
-                function,
-            )
+            view.wanted = source(scene, good.map_or(latest, |(report, _)| report), function)
         }
         (Tab::Architectures, Some(report), _) => {
             view.title = "Architectures".to_owned();
-            view.wanted = targets::architectures(workbench, report);
+            view.wanted = targets::architectures(scene, report);
         }
         (Tab::Loaded, _, Some((report, product))) => {
             view.title = "On the GPU".to_owned();
             view.wanted = targets::on_gpu(report, product, width);
         }
-        (Tab::Diff, _, Some((report, _))) => variants::diff(workbench, report, &mut view),
+        (Tab::Diff, _, Some((report, _))) => variants::diff(scene, report, &mut view),
         (Tab::Ptx, _, Some((report, product))) => ptx(
             report,
             product,
             function,
-            workbench.shows_raw_ptx,
+            scene.viewer.shows_raw_ptx,
             &mut view,
         ),
         (Tab::Sass, _, Some((report, product))) => {
@@ -134,13 +131,9 @@ fn without_code(report: &Report, view: &mut View) {
     }
 }
 
-fn nothing_yet(workbench: &Workbench) -> Wanted {
-    let link = &workbench.link;
-    if let Some(open) = workbench
-        .project
-        .as_ref()
-        .filter(|_| workbench.files.list().is_empty())
-    {
+fn nothing_yet(scene: &Scene) -> Wanted {
+    let link = scene.session.link();
+    if let Some(open) = scene.project.filter(|_| scene.files.list().is_empty()) {
         return match open.obstacle() {
             Some(obstacle) => {
                 Wanted::empty(&obstacle.message, obstacle.help.clone().unwrap_or_default())
@@ -151,14 +144,14 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
             ),
         };
     }
-    if workbench.files.list().is_empty() {
+    if scene.files.list().is_empty() {
         let next = "Press o to open a source, a fatbin, an object or a library.\n\
                     For a Makefile, quit and paste its command: `fatscope -- nvcc …`.\n\
                     For a tour, quit and run `fatscope demo`.";
         return Wanted::empty("No file is open", next);
     }
-    if workbench.is_starting() || link.is_busy() {
-        let stage = link.running().filter(|_| workbench.project.is_some());
+    if scene.is_starting || link.is_busy() {
+        let stage = link.running().filter(|_| scene.project.is_some());
         return match stage {
             Some(run) => Wanted::empty("Compiling…", &run.stage),
             None => Wanted::empty("Linking…", ""),
@@ -168,7 +161,7 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
         let next = "The driver's linker needs one. Press T to link with a toolkit.";
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
-    if let Some(obstacle) = link.obstacle().filter(|_| workbench.is_unlinked()) {
+    if let Some(obstacle) = link.obstacle().filter(|_| scene.session.is_unlinked()) {
         return Wanted::empty(
             format!("Nothing is compiled: {obstacle}"),
             "Press r to try again.",
@@ -181,7 +174,7 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
     match link.latest() {
-        Some(_) if workbench.is_unlinked() => Wanted::empty(
+        Some(_) if scene.session.is_unlinked() => Wanted::empty(
             "It did not compile",
             "Enter on a problem below goes to its line. Mend it and save: it compiles again by itself.",
         ),
@@ -189,7 +182,7 @@ fn nothing_yet(workbench: &Workbench) -> Wanted {
             "The link failed",
             "The problems are listed below. Mend one and save: it links again by itself.",
         ),
-        None if workbench.has_link() => {
+        None if scene.files.has_link() => {
             Wanted::empty("The link was cancelled", "Press r to link again.")
         }
         None => Wanted::empty(
@@ -219,10 +212,10 @@ fn log(report: &Arc<Report>, width: usize) -> Wanted {
 }
 
 /// Beside its code if there is code and a disassembler; else the source alone.
-fn source(workbench: &Workbench, report: &Arc<Report>, function: Option<&Function>) -> Wanted {
-    let can_disassemble = workbench
-        .toolchain
-        .as_ref()
+fn source(scene: &Scene, report: &Arc<Report>, function: Option<&Function>) -> Wanted {
+    let can_disassemble = scene
+        .session
+        .toolchain()
         .is_some_and(|tools| tools.disassemblers().next().is_some());
     let has_code = report
         .product

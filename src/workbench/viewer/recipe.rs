@@ -8,18 +8,18 @@ use crate::model::Diagnostic;
 use crate::store::Stamp;
 use crate::toolkit::{Limits, Toolchain};
 
-type Content = Result<Listing, Diagnostic>;
+pub(super) type Content = Result<Listing, Diagnostic>;
 
 /// What a document is made from. Equal versions make equal documents.
 #[derive(Clone, Default)]
-pub(crate) struct Version {
+pub(crate) struct DocumentKey {
     /// Compared by identity. A weak reference keeps the address from being used again.
     objects: Vec<Weak<dyn Any + Send + Sync>>,
     stamp: Option<Stamp>,
     width: usize,
 }
 
-impl PartialEq for Version {
+impl PartialEq for DocumentKey {
     fn eq(&self, other: &Self) -> bool {
         let addresses = |version: &Self| -> Vec<*const ()> {
             version
@@ -33,8 +33,8 @@ impl PartialEq for Version {
     }
 }
 
-pub(super) struct Recipe {
-    pub version: Version,
+pub(in crate::workbench) struct Recipe {
+    pub version: DocumentKey,
     work: Work,
 }
 
@@ -73,7 +73,7 @@ impl Recipe {
     }
 
     fn new(work: Work) -> Self {
-        let version = Version::default();
+        let version = DocumentKey::default();
         Self { version, work }
     }
 

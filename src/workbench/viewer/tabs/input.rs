@@ -3,17 +3,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{input_overview, source_file};
+use super::scene::{Scene, source_file};
+use super::{comparison, input_overview};
 use crate::engine;
 use crate::format::ptx;
 use crate::inspect::{CodeFile, Purpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
 use crate::toolkit::{Limits, Toolchain};
-use crate::workbench::recipe::Recipe;
+use crate::workbench::node::{Node, Part};
+use crate::workbench::subject::Tab;
 use crate::workbench::tables::Source;
-use crate::workbench::viewer::{View, Wanted};
-use crate::workbench::{Node, Part, Tab, Workbench};
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::{View, Wanted};
 
 const BINARY_TABS: [Tab; 7] = [
     Tab::Overview,
@@ -28,8 +30,8 @@ const BINARY_TABS: [Tab; 7] = [
 /// nvdisasm takes about a second and a half per megabyte.
 const LARGEST_WHOLE_CUBIN: u64 = 8 << 20;
 
-pub(super) fn view(workbench: &Workbench, node: &Node) -> View {
-    let file = workbench.files.get(node.file);
+pub(super) fn view(scene: &Scene, node: &Node) -> View {
+    let file = scene.files.get(node.file);
     let mut view = View {
         title: file.map(|file| file.name()).unwrap_or_default(),
         tabs: vec![Tab::Overview],
@@ -41,7 +43,7 @@ pub(super) fn view(workbench: &Workbench, node: &Node) -> View {
         view.title = path.display().to_string();
         (view.tabs, view.tab, view.wanted) = (vec![Tab::Source], Tab::Source, source_file(path));
     } else if let Some(catalog) = file.and_then(|file| file.catalog()) {
-        readable(workbench, catalog, node, &mut view);
+        readable(scene, catalog, node, &mut view);
     } else if let Some(fault) = file.and_then(|file| file.fault()) {
         let diagnostic = fault.to_diagnostic();
         let help = diagnostic.help.unwrap_or_default();
@@ -50,7 +52,7 @@ pub(super) fn view(workbench: &Workbench, node: &Node) -> View {
     view
 }
 
-fn readable(workbench: &Workbench, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
+fn readable(scene: &Scene, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
     let part = &node.part;
     let scope = part.entries(file);
     let only_entry = (scope.len() == 1).then(|| file.entry(scope.start));
@@ -66,35 +68,38 @@ fn readable(workbench: &Workbench, file: &Arc<CodeFile>, node: &Node, view: &mut
         (FileKind::Source, _) => Tab::Source,
         (_, Some(CodeKind::Ptx)) => Tab::Ptx,
         // With only finished binaries open, the room goes to their functions.
-        _ if !workbench.has_link() && !scope.is_empty() && *part == Part::Whole => Tab::Functions,
+        _ if !scene.files.has_link() && !scope.is_empty() && *part == Part::Whole => Tab::Functions,
         _ => Tab::Overview,
     };
     view.tabs = match file.kind {
         FileKind::Source => vec![Tab::Overview, Tab::Source],
         _ => BINARY_TABS.to_vec(),
     };
-    let chosen = workbench
-        .viewer
-        .input_tab
-        .filter(|tab| view.tabs.contains(tab));
+    let pinned = scene.files.pinned().map(|pinned| pinned.file());
+    if pinned.is_some() && *part == Part::Whole && file.kind != FileKind::Source {
+        view.tabs.push(Tab::Diff);
+    }
+    let chosen = scene.viewer.input_tab.filter(|tab| view.tabs.contains(tab));
     view.tab = chosen.unwrap_or(natural);
 
     match view.tab {
         Tab::Source => view.wanted = source_file(&file.path),
         Tab::Functions | Tab::Variables | Tab::Size | Tab::Gpu => {
-            if let Some(indexed) = workbench.indices.get(node.file).cloned() {
+            if let Some(indexed) = scene.files.indexed(node.file).cloned() {
                 view.wanted = Wanted::Table(Source {
                     indexed,
                     part: part.clone(),
-                    gpu: workbench.gpu(),
+                    gpu: scene.session.gpu(),
+                    comparison: None,
                 });
             }
         }
-        Tab::Ptx => code(workbench, file, scope, CodeKind::Ptx, view),
-        Tab::Sass => code(workbench, file, scope, CodeKind::Sass, view),
+        Tab::Diff => comparison::of_files(scene, node, view),
+        Tab::Ptx => code(scene, file, scope, CodeKind::Ptx, view),
+        Tab::Sass => code(scene, file, scope, CodeKind::Sass, view),
         _ => {
-            let (shown, part, width) = (Arc::clone(file), part.clone(), workbench.viewer.width);
-            let headers = workbench.link.headers_of(&file.path).to_vec();
+            let (shown, part, width) = (Arc::clone(file), part.clone(), scene.viewer.width);
+            let headers = scene.session.link().headers_of(&file.path).to_vec();
             let detail = headers.len();
             let size = only_entry.map_or(0, |entry| entry.size());
             let recipe = Recipe::sized(size, move || {
@@ -107,15 +112,13 @@ fn readable(workbench: &Workbench, file: &Arc<CodeFile>, node: &Node, view: &mut
 
 /// Shows the entry of this kind that the selection stands for: the one that is selected, its
 /// sibling in the same fatbin, or the one nearest to the link's architecture.
-fn code(
-    workbench: &Workbench,
-    file: &Arc<CodeFile>,
-    scope: Range<usize>,
-    kind: CodeKind,
-    view: &mut View,
-) {
+fn code(scene: &Scene, file: &Arc<CodeFile>, scope: Range<usize>, kind: CodeKind, view: &mut View) {
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
-    let link_arch = workbench.link.latest().map(|report| report.plan().arch);
+    let link_arch = scene
+        .session
+        .link()
+        .latest()
+        .map(|report| report.plan().arch);
     let near = selected.map(|entry| entry.arch).or(link_arch);
     let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
     let is_selected = |index| selected.is_some_and(|entry| entry.index == index);
@@ -153,8 +156,8 @@ fn code(
         }),
     };
     view.wanted = Wanted::document(
-        format!("{} {}", entry.index, workbench.shows_raw_ptx),
-        entry_code(file, entry.index, None, workbench.shows_raw_ptx),
+        format!("{} {}", entry.index, scene.viewer.shows_raw_ptx),
+        entry_code(file, entry.index, None, scene.viewer.shows_raw_ptx),
     );
 }
 

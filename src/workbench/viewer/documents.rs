@@ -3,20 +3,21 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::jobs::Job;
-use super::recipe::{Recipe, Start, Version};
-use super::tree::Node;
-use super::{Event, Jobs, Scroll, Tab};
+use super::recipe::{Content, DocumentKey, Recipe, Start};
 use crate::listing::Listing;
+use crate::live::{Job, Jobs};
 use crate::model::Diagnostic;
 use crate::toolkit::Toolchain;
+use crate::workbench::node::Node;
+use crate::workbench::scroll::Scroll;
+use crate::workbench::subject::Tab;
 
 /// Enough to flip between tabs and functions without waiting, and few enough to bound memory.
 const KEPT: usize = 12;
 
 /// Names a document across changes to what it is made from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Key {
+pub(crate) struct Slot {
     /// `None` for the link.
     pub node: Option<Node>,
     pub tab: Tab,
@@ -25,9 +26,9 @@ pub(crate) struct Key {
 }
 
 pub(crate) struct Document {
-    key: Key,
+    key: Slot,
     /// What `content` was made from.
-    version: Option<Version>,
+    version: Option<DocumentKey>,
     /// `None` until it has been made once. An older one stays while the next is being made.
     pub content: Option<Result<Arc<Listing>, Diagnostic>>,
     pub scroll: Scroll,
@@ -35,17 +36,11 @@ pub(crate) struct Document {
     pub(super) aimed_at: Option<String>,
 }
 
-pub(crate) struct Made {
-    key: Key,
-    version: Version,
-    content: Result<Listing, Diagnostic>,
-}
-
 #[derive(Default)]
 pub(super) struct Documents {
     /// The one on show is at the front.
     recent: VecDeque<Document>,
-    making: Option<(Key, Version, Job)>,
+    making: Option<(Slot, DocumentKey, Job<Content>)>,
 }
 
 impl Document {
@@ -54,7 +49,7 @@ impl Document {
     }
 
     /// Keeps the cursor at the same place in the same function, however far that has moved.
-    fn replace(&mut self, version: Version, content: Result<Listing, Diagnostic>) {
+    fn replace(&mut self, version: DocumentKey, content: Result<Listing, Diagnostic>) {
         if let (Some(old), Ok(new)) = (self.listing(), &content)
             && let Some((function, old_start)) = old.function_at(self.scroll.cursor)
             && let Some(new_start) = new.first_line_of(function)
@@ -84,10 +79,10 @@ impl Documents {
     /// Makes `key` the current document, and has it made if it is not up to date.
     pub fn show(
         &mut self,
-        key: Key,
+        key: Slot,
         recipe: Recipe,
         toolchain: Option<&Arc<Toolchain>>,
-        jobs: &mut Jobs,
+        jobs: &Jobs,
     ) {
         let known = self.recent.iter().position(|document| document.key == key);
         let document = known.and_then(|index| self.recent.remove(index));
@@ -99,7 +94,8 @@ impl Documents {
             aimed_at: None,
         });
         let version = recipe.version.clone();
-        let is_underway = |(k, v, _): &(Key, Version, Job)| *k == key && *v == version;
+        let is_underway =
+            |(k, v, _): &(Slot, DocumentKey, Job<Content>)| *k == key && *v == version;
         if !self.making.as_ref().is_some_and(is_underway) {
             self.making = None;
         }
@@ -107,17 +103,7 @@ impl Documents {
             match recipe.start(toolchain) {
                 Start::Done(content) => document.replace(version, *content),
                 Start::Later => {}
-                Start::Background(work) => {
-                    let (made_key, made_version) = (key.clone(), version.clone());
-                    let job = jobs.spawn(move |outbox| {
-                        outbox.send(Event::Document(Made {
-                            key: made_key,
-                            version: made_version,
-                            content: work(&outbox.limits),
-                        }));
-                    });
-                    self.making = Some((key, version, job));
-                }
+                Start::Background(work) => self.making = Some((key, version, jobs.run(work))),
             }
         }
         self.recent.push_front(document);
@@ -128,14 +114,12 @@ impl Documents {
         self.making = None;
     }
 
-    pub fn receive(&mut self, made: Made) {
-        self.making = None;
-        if let Some(document) = self
-            .recent
-            .iter_mut()
-            .find(|document| document.key == made.key)
+    pub fn receive(&mut self) {
+        if let Some(content) = self.making.as_ref().and_then(|(.., job)| job.take())
+            && let Some((key, version, _)) = self.making.take()
+            && let Some(document) = self.recent.iter_mut().find(|document| document.key == key)
         {
-            document.replace(made.version, made.content);
+            document.replace(version, content);
         }
     }
 

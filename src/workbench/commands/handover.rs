@@ -1,67 +1,23 @@
-//! Moving through linked code: following calls, and handing text or a place to another program.
+//! Handing text or a place to another program.
 
-use super::{Chosen, Part, Subject, Tab, Workbench};
 use crate::format::ptx;
-use crate::model::{FileKind, Location, name, text};
+use crate::model::{FileKind, Location, text};
 use crate::project::{self, LinkSet, SetInput};
+use crate::workbench::Workbench;
+use crate::workbench::node::Part;
+use crate::workbench::project::Chosen;
+use crate::workbench::subject::Tab;
 
 impl Workbench {
-    /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
-    pub(super) fn follow_call(&mut self) -> bool {
-        let Some((listing, document)) = self.viewer.listing().zip(self.viewer.document()) else {
-            return false;
-        };
-        let Some(callee) = listing.callee_at(document.scroll.cursor).map(str::to_owned) else {
-            return false;
-        };
-        let (from, in_text) = (document.scroll, listing.first_line_of(&callee));
-        let is_linked = self.viewer.subject == Subject::Link
-            && self.linked_functions().iter().any(|f| f.name == callee);
-        // Or the first Esc would end the search that led here.
-        self.viewer.search = None;
-        if is_linked {
-            self.call_trail
-                .push((self.chosen_function.replace(callee), from));
-            (self.is_dirty, self.viewer.pending_line) = (true, in_text);
-        } else if in_text.is_some() {
-            self.call_trail.push((self.chosen_function.clone(), from));
-            self.viewer.pending_line = in_text;
-        } else {
-            self.complain(match callee.as_str() {
-                "" => "This call goes through a pointer".to_owned(),
-                _ => format!(
-                    "{} is not defined here",
-                    name::shorten(&name::demangle(&callee), 60)
-                ),
-            });
-        }
-        true
-    }
-
-    pub(super) fn return_from_call(&mut self) -> bool {
-        let Some((function, scroll)) = self.call_trail.pop() else {
-            return false;
-        };
-        (
-            self.chosen_function,
-            self.viewer.pending_scroll,
-            self.is_dirty,
-        ) = (function, Some(scroll), true);
-        true
-    }
-
-    pub fn can_go_back(&self) -> bool {
-        self.viewer.can_retrace() || !self.call_trail.is_empty()
-    }
-
     /// The raw PTX of the selected function, however the screen shows it.
     pub fn ptx_to_copy(&self) -> Option<String> {
         let report = self
-            .link
+            .session
+            .link()
             .last_good()
             .filter(|report| report.preview.is_none())?;
         let text = report.prepared.ptx_of(report.product.as_ref()?);
-        let name = &self.selected_function()?.name;
+        let name = &self.functions.selected()?.name;
         let function = ptx::symbols(&text)
             .functions
             .into_iter()
@@ -73,8 +29,11 @@ impl Workbench {
     pub fn command_to_copy(&self) -> Result<String, &'static str> {
         // Settings for single inputs have no flags, so then the set's file stands for them.
         let by_file = || {
-            let stored = self.stored.as_ref().filter(|_| !self.has_unsaved_edits())?;
-            let inputs = vec![SetInput::new(stored.path.clone())];
+            let stored = self
+                .session
+                .set_file()
+                .filter(|_| !self.has_unsaved_edits())?;
+            let inputs = vec![SetInput::new(stored.to_owned())];
             LinkSet {
                 inputs,
                 ..LinkSet::default()
@@ -85,18 +44,18 @@ impl Workbench {
             let open = self
                 .project
                 .as_ref()
-                .filter(|open| !open.project.is_pasted())?;
-            let chosen = open.chosen.as_ref()?;
+                .filter(|open| !open.project().is_pasted())?;
+            let chosen = open.chosen()?;
             let settings = LinkSet {
                 inputs: Vec::new(),
-                ..self.set.clone()
+                ..self.session.set().clone()
             };
             let mut words = settings.command_line()?;
-            words.extend(["--project".to_owned(), text::operand(&open.project.path)]);
+            words.extend(["--project".to_owned(), text::operand(&open.project().path)]);
             let named = [
                 (
                     "--config",
-                    open.project.configuration.as_deref().unwrap_or_default(),
+                    open.project().configuration.as_deref().unwrap_or_default(),
                 ),
                 ("--target", chosen.target()),
             ];
@@ -109,7 +68,7 @@ impl Workbench {
             Some(words)
         };
         let words = by_project()
-            .or_else(|| self.set.command_line())
+            .or_else(|| self.session.set().command_line())
             .or_else(by_file)
             .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
         // A shell acts on a pasted control character even between quotes.
@@ -121,12 +80,7 @@ impl Workbench {
 
     /// The file and the line that an editor should open.
     pub fn place_to_edit(&self, at_problem: bool) -> Option<Location> {
-        let problem = || {
-            self.problems
-                .get(self.problem_cursor.cursor)?
-                .location
-                .clone()
-        };
+        let problem = || self.problems.selected()?.location.clone();
         let in_view = || {
             let node = self.viewer.subject.node()?;
             let file = self.files.get(node.file)?;
@@ -145,11 +99,16 @@ impl Workbench {
             ))
         };
         let definition = || {
-            self.link
+            self.session
+                .link()
                 .last_good()?
-                .definition_of(&self.selected_function()?.name)
+                .definition_of(&self.functions.selected()?.name)
         };
-        let has_failed = self.link.latest().is_some_and(|report| !report.linked());
+        let has_failed = self
+            .session
+            .link()
+            .latest()
+            .is_some_and(|report| !report.linked());
         (at_problem.then(problem).flatten())
             .or_else(in_view)
             .or_else(|| has_failed.then(problem).flatten())

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Motion, Scroll};
 use crate::listing::SideBySide;
 use crate::listing::side_by_side::{Lit, SASS, SOURCE};
 use crate::model::Location;
+use crate::workbench::scroll::{Motion, Scroll};
 
 pub(crate) struct Columns {
     pub texts: Arc<SideBySide>,

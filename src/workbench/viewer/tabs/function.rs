@@ -5,27 +5,29 @@ use std::sync::Arc;
 
 use super::input::entry_code;
 use super::link_overview::describe_function;
+use super::scene::Scene;
 use crate::inspect::index::Row;
 use crate::inspect::{Purpose, choose};
 use crate::listing::{Listing, Page, Role};
 use crate::model::{CodeKind, Diagnostic, Metric, Reach, name};
-use crate::workbench::indices::Indexed;
-use crate::workbench::recipe::Recipe;
-use crate::workbench::viewer::{View, Wanted};
-use crate::workbench::{Node, Part, Tab, Workbench};
+use crate::workbench::files::Indexed;
+use crate::workbench::node::{Node, Part};
+use crate::workbench::subject::Tab;
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::{View, Wanted};
 
-pub(super) fn view(workbench: &Workbench, node: &Node, function: &Arc<str>) -> View {
+pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
     let mut view = View {
         title: name::demangle(function),
         tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass],
-        tab: workbench.viewer.function_tab,
+        tab: scene.viewer.function_tab,
         banner: None,
         wanted: Wanted::empty(
             "The file no longer has this function",
             "Press Esc to go back.",
         ),
     };
-    let indexed = workbench.indices.get(node.file);
+    let indexed = scene.files.indexed(node.file);
     let (Some(indexed), &Part::Entry(entry)) = (indexed, &node.part) else {
         return view;
     };
@@ -33,11 +35,7 @@ pub(super) fn view(workbench: &Workbench, node: &Node, function: &Arc<str>) -> V
         return view;
     };
     if view.tab == Tab::Overview {
-        let (shown, wanted, width) = (
-            indexed.clone(),
-            Arc::clone(function),
-            workbench.viewer.width,
-        );
+        let (shown, wanted, width) = (indexed.clone(), Arc::clone(function), scene.viewer.width);
         let recipe = Recipe::sized(header.size(), move || {
             details(&shown, entry, &wanted, width)
         });
@@ -61,12 +59,12 @@ pub(super) fn view(workbench: &Workbench, node: &Node, function: &Arc<str>) -> V
         Some(home) => {
             view.banner = Some(home.label());
             view.wanted = Wanted::document(
-                format!("{function} {}", workbench.shows_raw_ptx),
+                format!("{function} {}", scene.viewer.shows_raw_ptx),
                 entry_code(
                     &indexed.file,
                     home.index,
                     Some(function),
-                    workbench.shows_raw_ptx,
+                    scene.viewer.shows_raw_ptx,
                 ),
             );
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::scene::Scene;
 use crate::code;
 use crate::engine::compare::Comparison;
 use crate::engine::{self, Report};
@@ -13,10 +14,9 @@ use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
 use crate::store;
 use crate::toolkit::{Context, nvdisasm};
-use crate::workbench::Workbench;
-use crate::workbench::changes::Baseline;
-use crate::workbench::recipe::Recipe;
-use crate::workbench::viewer::{View, Wanted};
+use crate::workbench::functions::Baseline;
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::{View, Wanted};
 
 /// Links `report`'s set again, for the same target, with one change.
 fn relink(
@@ -37,17 +37,22 @@ fn relink(
     }
 }
 
-pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View) {
-    let (shows_sass, width) = (workbench.diffs_sass, workbench.viewer.width);
-    let against = match (&workbench.baseline, workbench.baseline_report()) {
+pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
+    let (shows_sass, width) = (scene.viewer.diffs_sass, scene.viewer.width);
+    let against = match (
+        scene.functions.baseline(),
+        scene.functions.baseline_report(),
+    ) {
         (Baseline::WithoutLto, _) => "What LTO changes",
         (Baseline::Pinned(_), _) => "Against the pinned link",
-        (Baseline::Previous, Some(_)) if workbench.is_unlinked() => "Against the previous compile",
+        (Baseline::Previous, Some(_)) if scene.session.is_unlinked() => {
+            "Against the previous compile"
+        }
         (Baseline::Previous, Some(_)) => "Against the previous link",
         (Baseline::Previous, None) => {
             let next = "Save an edit, and what it changed appears here.\nb pins this link as \
                         the baseline. D shows what LTO changes.";
-            let next = if workbench.is_unlinked() {
+            let next = if scene.session.is_unlinked() {
                 "Save an edit, and what it changed appears here.\nb pins this code as the baseline."
             } else {
                 next
@@ -59,7 +64,10 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
         "{against}, in {}",
         if shows_sass { "SASS" } else { "PTX" }
     ));
-    let (current, baseline) = (Arc::clone(report), workbench.baseline_report().cloned());
+    let (current, baseline) = (
+        Arc::clone(report),
+        scene.functions.baseline_report().cloned(),
+    );
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
         let with_lto =
@@ -91,12 +99,14 @@ pub(super) fn diff(workbench: &Workbench, report: &Arc<Report>, view: &mut View)
         comparison.draw(&shown, context)?;
         Ok(diff::of_link(&comparison, &shown, width).finish())
     });
-    let recipe = workbench
+    let recipe = scene
+        .functions
         .baseline_report()
         .into_iter()
         .fold(recipe.of(report).for_width(width), Recipe::of);
-    let function = workbench
-        .selected_function()
+    let function = scene
+        .functions
+        .selected()
         .map(|function| function.name.as_str());
     view.wanted = Wanted::document(format!("{against} {shows_sass}"), recipe).aimed_at(function);
 }

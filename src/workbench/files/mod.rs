@@ -1,5 +1,8 @@
 //! The open files: read in the background, and read again when they change.
 
+mod indices;
+mod pinned;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,23 +10,21 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::jobs::Job;
-use super::watch::{Notice, Watcher};
-use super::{Event, Jobs};
+pub(crate) use indices::Indexed;
+pub(crate) use pinned::{Compared, Pinned};
+
+use super::node::FileId;
+use crate::engine::compare::Wish;
+use crate::explain;
 use crate::inspect::{self, CodeFile, Fault};
+use crate::live::{Job, Jobs, Watcher};
+use crate::model::Diagnostic;
 use crate::project::SetInput;
 use crate::store::Stamp;
+use crate::toolkit::Toolchain;
+use indices::Indices;
 
-/// Names an open file for as long as it is open, wherever it moves in the list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FileId(u32);
-
-pub(crate) enum FileEvent {
-    Read(Vec<Reading>),
-    Changed(Notice),
-}
-
-pub(crate) struct Reading {
+struct Reading {
     id: FileId,
     stamp: Stamp,
     content: Result<CodeFile, Fault>,
@@ -73,24 +74,40 @@ impl OpenFile {
     }
 }
 
-pub(crate) struct Files {
+pub(crate) struct OpenFiles {
     list: Vec<OpenFile>,
+    /// What the command line adds to a set file or a project, each time that is read.
+    additional: Vec<(SetInput, Option<bool>)>,
     next_id: u32,
     watcher: Watcher,
-    reading: Option<Job>,
+    reading: Option<Job<Vec<Reading>>>,
+    indices: Indices,
+    pinned: Option<Pinned>,
+    jobs: Jobs,
 }
 
-impl Files {
-    pub(super) fn new(jobs: &Jobs) -> Self {
-        let outbox = jobs.outbox();
+impl OpenFiles {
+    /// Each additional file comes with whether it is in the link, or `None` to let its content decide.
+    pub(super) fn new(jobs: &Jobs, additional: Vec<(SetInput, Option<bool>)>) -> Self {
         Self {
             list: Vec::new(),
+            additional,
             next_id: 0,
-            watcher: Watcher::new(move |notice| {
-                outbox.send(Event::File(FileEvent::Changed(notice)))
-            }),
+            watcher: Watcher::new(jobs),
             reading: None,
+            indices: Indices::default(),
+            pinned: None,
+            jobs: jobs.clone(),
         }
+    }
+
+    /// Whether any input is switched on.
+    pub fn has_link(&self) -> bool {
+        self.list.iter().any(OpenFile::is_enabled)
+    }
+
+    pub fn indexed(&self, id: FileId) -> Option<&Indexed> {
+        self.indices.get(id)
     }
 
     pub fn list(&self) -> &[OpenFile] {
@@ -115,8 +132,19 @@ impl Files {
             .or_else(|| same_name().find(same_file))
     }
 
-    /// Call [`Self::read_changed`] after the last one. With no `choice`, the content decides.
-    pub(super) fn add(&mut self, input: SetInput, choice: Option<bool>) -> FileId {
+    /// Its content decides whether it is in the link.
+    pub(super) fn open(&mut self, path: PathBuf) -> FileId {
+        let known = self.find(&path).map(|file| file.id);
+        let id = known.unwrap_or_else(|| self.add(SetInput::new(path), None));
+        self.read_changed();
+        id
+    }
+
+    pub(super) fn additional_mut(&mut self) -> &mut Vec<(SetInput, Option<bool>)> {
+        &mut self.additional
+    }
+
+    fn add(&mut self, input: SetInput, choice: Option<bool>) -> FileId {
         let id = FileId(self.next_id);
         self.next_id += 1;
         self.list.push(OpenFile {
@@ -132,9 +160,12 @@ impl Files {
     }
 
     /// Files that stay open keep their identity, and are not read again.
-    pub(super) fn replace_all(&mut self, inputs: impl Iterator<Item = (SetInput, Option<bool>)>) {
+    pub(super) fn replace_all(&mut self, stated: &[SetInput]) {
+        let stated = stated
+            .iter()
+            .map(|input| (input.clone(), Some(input.enabled)));
         let mut earlier = std::mem::take(&mut self.list);
-        for (input, choice) in inputs {
+        for (input, choice) in stated.chain(self.additional.clone()) {
             match earlier
                 .iter()
                 .position(|file| file.path == input.path)
@@ -149,6 +180,7 @@ impl Files {
             }
         }
         self.aim_watcher();
+        self.read_changed();
     }
 
     pub(super) fn remove(&mut self, id: FileId) {
@@ -181,30 +213,27 @@ impl Files {
         self.list.iter().map(input).collect()
     }
 
-    pub(super) fn read_changed(&mut self, jobs: &mut Jobs) {
+    fn read_changed(&mut self) {
         let changed = self.list.iter().filter(|file| file.needs_reading());
         let wanted: Vec<(FileId, PathBuf)> =
             changed.map(|file| (file.id, file.path.clone())).collect();
         self.reading = (!wanted.is_empty()).then(|| {
-            jobs.spawn(move |outbox| {
+            self.jobs.run(move |limits| {
                 let wanted = wanted
                     .into_par_iter()
-                    .take_any_while(|_| outbox.limits.cancel.check().is_ok());
-                let readings = wanted.map(|(id, path)| read(id, &path)).collect();
-                outbox.send(Event::File(FileEvent::Read(readings)));
+                    .take_any_while(|_| limits.cancel.check().is_ok());
+                wanted.map(|(id, path)| read(id, &path)).collect()
             })
         });
     }
 
-    pub(super) fn handle(&mut self, event: FileEvent) {
-        let readings = match event {
-            FileEvent::Changed(notice) => {
-                self.watcher.notice(notice);
-                return;
-            }
-            FileEvent::Read(readings) => readings,
+    pub(super) fn receive(&mut self) {
+        self.watcher.receive();
+        self.indices.receive();
+        self.pinned.iter_mut().for_each(Pinned::receive);
+        let Some(readings) = Job::finished(&mut self.reading) else {
+            return;
         };
-        self.reading = None;
         for reading in readings {
             let Some(file) = self.list.iter_mut().find(|file| file.id == reading.id) else {
                 continue;
@@ -226,13 +255,82 @@ impl Files {
         self.watcher.deadline()
     }
 
-    pub(super) fn tick(&mut self, jobs: &mut Jobs) {
+    pub(super) fn tick(&mut self) {
         if self.watcher.has_settled() {
-            self.read_changed(jobs);
+            self.read_changed();
         }
     }
 
+    /// Has the file in view indexed first.
+    pub(super) fn index(&mut self, in_view: Option<FileId>) {
+        let catalogs = self
+            .list
+            .iter()
+            .filter_map(|file| Some((file.id, file.catalog()?)));
+        self.indices.follow(catalogs, in_view, &self.jobs);
+    }
+
+    pub fn pinned(&self) -> Option<&Pinned> {
+        self.pinned.as_ref()
+    }
+
+    pub(super) fn pinned_mut(&mut self) -> Option<&mut Pinned> {
+        self.pinned.as_mut()
+    }
+
+    pub(super) fn pin(&mut self, file: Option<FileId>, wish: Wish) {
+        self.pinned = file.map(|file| Pinned::new(file, wish));
+    }
+
+    /// Keeps the comparison of the pinned file with this one up to date.
+    pub(super) fn compare(&mut self, new: FileId, toolchain: &Arc<Toolchain>) {
+        let catalog = |id| self.get(id)?.catalog().cloned();
+        let old = self
+            .pinned
+            .as_ref()
+            .filter(|pinned| pinned.file() != new)
+            .and_then(|pinned| catalog(pinned.file()));
+        if let (Some(old), Some(new), Some(pinned)) = (old, catalog(new), &mut self.pinned) {
+            pinned.follow([old, new], toolchain, &self.jobs);
+        }
+    }
+
+    /// `is_linked` leaves out the link's inputs, on which it reports itself.
+    pub(super) fn problems(&self, is_linked: bool) -> Vec<Diagnostic> {
+        let mut problems = Vec::new();
+        for file in self
+            .list
+            .iter()
+            .filter(|file| !is_linked || !file.is_enabled())
+        {
+            let damage = file
+                .catalog()
+                .into_iter()
+                .flat_map(|catalog| &catalog.faults);
+            problems.extend(
+                file.fault()
+                    .into_iter()
+                    .chain(damage)
+                    .map(Fault::to_diagnostic),
+            );
+            let in_entries = self
+                .indexed(file.id)
+                .into_iter()
+                .flat_map(|indexed| &indexed.index.faults);
+            problems.extend(in_entries.map(|fault| fault.to_diagnostic()));
+            problems.extend(
+                file.catalog()
+                    .and_then(|catalog| explain::misleading_name(catalog)),
+            );
+        }
+        problems.extend(self.pinned.iter().flat_map(Pinned::notes).cloned());
+        problems
+    }
+
     fn aim_watcher(&mut self) {
+        self.pinned
+            .take_if(|pinned| self.list.iter().all(|file| file.id != pinned.file()));
+
         let stamps = self
             .list
             .iter()

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
+use super::jobs::{Job, Jobs};
 use crate::store::Stamp;
 
 /// How long files must be left alone before a burst of saves counts as over.
@@ -25,7 +26,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(400);
 const LEVELS_ABOVE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Notice {
+enum Notice {
     /// Something happened on the way to a file, which may or may not affect it.
     Folder,
     File,
@@ -33,7 +34,8 @@ pub(crate) enum Notice {
 
 type Interests = HashMap<PathBuf, Notice>;
 
-pub(super) struct Watcher {
+pub(crate) struct Watcher {
+    notices: Job<Notice>,
     system: notify::Result<RecommendedWatcher>,
     interests: Arc<Mutex<Interests>>,
     /// The current folder, by a name that outlives it.
@@ -51,8 +53,8 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    /// `notify` is called from another thread; pass what it gets to [`Self::notice`].
-    pub fn new(notify: impl Fn(Notice) + Send + 'static) -> Self {
+    pub fn new(jobs: &Jobs) -> Self {
+        let (outbox, notices) = jobs.channel();
         let interests = Arc::<Mutex<Interests>>::default();
         let shared = Arc::clone(&interests);
         let handler = move |event: notify::Result<notify::Event>| {
@@ -64,12 +66,15 @@ impl Watcher {
                     .max(),
                 _ => Some(Notice::Folder),
             };
-            notice.into_iter().for_each(&notify);
+            if let Some(notice) = notice {
+                outbox.send(notice);
+            }
         };
         // A write through a mapping shows only when the file is closed.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = Config::default().with_event_kinds(kinds);
         Self {
+            notices,
             system: RecommendedWatcher::new(handler, config),
             interests,
             base: std::env::current_dir().unwrap_or_default(),
@@ -133,11 +138,17 @@ impl Watcher {
     }
 
     /// Returns whether a watched file has changed.
-    pub fn notice(&mut self, notice: Notice) -> bool {
-        if notice == Notice::File {
+    pub fn receive(&mut self) -> bool {
+        let notices = BTreeSet::from_iter(std::iter::from_fn(|| self.notices.take()));
+        let is_saved = notices.contains(&Notice::File);
+        if is_saved {
             self.note_change();
-            return true;
         }
+        (notices.contains(&Notice::Folder) && self.renew()) || is_saved
+    }
+
+    /// Returns whether a file differs from its stamp.
+    fn renew(&mut self) -> bool {
         // A folder that was removed and made again has the same name, but a dead watch. If it is
         // the current one, relative paths lead nowhere until we enter the new one.
         let _ = std::env::set_current_dir(&self.base);

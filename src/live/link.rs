@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::jobs::{Job, Outbox};
-use super::watch::{Notice, Watcher};
-use super::{Event, Jobs};
+use super::jobs::{Job, Jobs, Outbox};
+use super::watch::Watcher;
 use crate::engine::{self, Report};
 use crate::model::{Cancel, Code, Diagnostic, name};
 use crate::project::LinkSet;
@@ -17,13 +16,12 @@ use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain, nvrtc};
 
 const SETTLING_ON_A_KERNEL: Duration = Duration::from_millis(150);
 
-pub(crate) enum LinkEvent {
+enum LinkEvent {
     Progress(Progress),
     /// The linker is content, but our own checks have not ended.
     Unchecked(Report),
     Preview(Report),
     Finished(Result<Report, ToolError>),
-    Changed(Notice),
 }
 
 pub(crate) struct LiveLink {
@@ -39,11 +37,12 @@ pub(crate) struct LiveLink {
     is_current: bool,
     /// The kernel in view, which is the one to preview.
     aim: Option<String>,
-    warming: Option<Job>,
+    warming: Option<Job<()>>,
+    jobs: Jobs,
 }
 
 pub(crate) struct Run {
-    _job: Job,
+    job: Job<LinkEvent>,
     pub started: Instant,
     pub stage: String,
     read: BTreeMap<PathBuf, Stamp>,
@@ -52,14 +51,10 @@ pub(crate) struct Run {
 }
 
 impl LiveLink {
-    pub fn new(jobs: &Jobs) -> Self {
-        let outbox = jobs.outbox();
+    pub(super) fn new(jobs: &Jobs) -> Self {
         Self {
             request: None,
-            watcher: Watcher::new(move |notice| {
-                outbox.send(Event::Link(LinkEvent::Changed(notice)))
-            })
-            .eager(),
+            watcher: Watcher::new(jobs).eager(),
             run: None,
 
             headers: HashMap::new(),
@@ -69,21 +64,22 @@ impl LiveLink {
             is_current: false,
             aim: None,
             warming: None,
+            jobs: jobs.clone(),
         }
     }
 
     /// Links `set` from now on, unless that is what is being linked already.
-    pub fn follow(&mut self, set: &LinkSet, toolchain: &Arc<Toolchain>, jobs: &mut Jobs) {
+    pub(super) fn follow(&mut self, set: &LinkSet, toolchain: &Arc<Toolchain>) {
         let is_same = |(old_set, old_tools): &(LinkSet, Arc<Toolchain>)| {
             old_set.links_like(set) && Arc::ptr_eq(old_tools, toolchain)
         };
         if !self.request.as_ref().is_some_and(is_same) {
             self.request = Some((set.clone(), Arc::clone(toolchain)));
-            self.restart(jobs);
+            self.restart();
         }
     }
 
-    fn restart(&mut self, jobs: &mut Jobs) {
+    fn restart(&mut self) {
         let Some((set, toolchain)) = self.request.clone() else {
             return;
         };
@@ -101,14 +97,14 @@ impl LiveLink {
             .clone()
             .filter(|earlier| earlier.plan().set.links_like(&set));
         let previewed = earlier.zip(self.aim.clone());
-        let job = jobs.spawn(move |outbox| {
+        let job = self.jobs.spawn(move |outbox| {
             let result = run(&set, previewed.as_ref(), &toolchain, outbox);
             // The link started early, and counts only if no further save cancels it in time.
             thread::sleep(calm.saturating_duration_since(Instant::now()));
-            outbox.send(Event::Link(LinkEvent::Finished(result)));
+            outbox.send(LinkEvent::Finished(result));
         });
         self.run = Some(Run {
-            _job: job,
+            job,
             started: Instant::now(),
             stage: "reading the inputs".to_owned(),
             read: BTreeMap::new(),
@@ -124,6 +120,7 @@ impl LiveLink {
         (self.last_good, self.previous) = (None, None);
     }
 
+    /// Names the kernel in view.
     pub fn aim_at(&mut self, kernel: Option<&str>) {
         if self.aim.as_deref() != kernel {
             (self.aim, self.warming) = (kernel.map(str::to_owned), None);
@@ -131,7 +128,7 @@ impl LiveLink {
     }
 
     /// Has a worker wait for the next preview of the kernel in view.
-    pub fn prepare_preview(&mut self, jobs: &mut Jobs) {
+    pub fn prepare_preview(&mut self) {
         if self.warming.is_some() || self.is_busy() {
             return;
         }
@@ -141,7 +138,7 @@ impl LiveLink {
             .zip(self.aim.clone())
             .filter(|(report, _)| report.plan().is_unlinked());
         if let (Some((report, kernel)), Some((_, toolchain))) = (ready, self.request.clone()) {
-            self.warming = Some(jobs.spawn(move |outbox| {
+            self.warming = Some(self.jobs.spawn(move |outbox| {
                 // Moving down the list is no reason to prepare for every kernel on the way.
                 thread::sleep(SETTLING_ON_A_KERNEL);
                 if let Some(subject) = report
@@ -161,22 +158,19 @@ impl LiveLink {
     }
 
     /// Returns whether a link has finished.
-    pub fn handle(&mut self, event: LinkEvent) -> bool {
-        match event {
-            LinkEvent::Changed(notice) if self.watcher.notice(notice) => self.cancel(),
-            LinkEvent::Changed(_) => {}
-            LinkEvent::Progress(progress) => self.follow_progress(progress),
-            LinkEvent::Unchecked(report) => {
-                if let Some(run) = &mut self.run {
-                    run.unchecked = Some(Arc::new(report));
-                }
+    pub(super) fn receive(&mut self) -> bool {
+        if self.watcher.receive() {
+            self.cancel();
+        }
+        while let Some(run) = &mut self.run
+            && let Some(event) = run.job.take()
+        {
+            match event {
+                LinkEvent::Progress(progress) => self.follow_progress(progress),
+                LinkEvent::Unchecked(report) => run.unchecked = Some(Arc::new(report)),
+                LinkEvent::Preview(report) => run.preview = Some(Arc::new(report)),
+                LinkEvent::Finished(result) => return self.finish(result),
             }
-            LinkEvent::Preview(report) => {
-                if let Some(run) = &mut self.run {
-                    run.preview = Some(Arc::new(report));
-                }
-            }
-            LinkEvent::Finished(result) => return self.finish(result),
         }
         false
     }
@@ -228,13 +222,13 @@ impl LiveLink {
     }
 
     /// When [`Self::tick`] next has something to do.
-    pub fn deadline(&self) -> Option<Instant> {
+    pub(super) fn deadline(&self) -> Option<Instant> {
         self.watcher.deadline()
     }
 
-    pub fn tick(&mut self, jobs: &mut Jobs) {
+    pub(super) fn tick(&mut self) {
         if self.watcher.has_settled() {
-            self.restart(jobs);
+            self.restart();
         }
     }
 
@@ -315,13 +309,12 @@ fn run(
     set: &LinkSet,
     previewed: Option<&(Arc<Report>, String)>,
     toolchain: &Toolchain,
-    outbox: &Outbox,
+    outbox: &Outbox<LinkEvent>,
 ) -> Result<Report, ToolError> {
-    let send = |event| outbox.send(Event::Link(event));
     let context = Context {
         toolchain,
         limits: &outbox.limits,
-        observer: &|progress| send(LinkEvent::Progress(progress)),
+        observer: &|progress| outbox.send(LinkEvent::Progress(progress)),
     };
     let (started, own_limits) = (
         Instant::now(),
@@ -334,13 +327,14 @@ fn run(
             .preview(Context::quiet(toolchain, &own_limits))?;
         let report = earlier.with_preview(preview, started.elapsed())?;
         let shown = report.preview.clone();
-        send(LinkEvent::Preview(report));
+        outbox.send(LinkEvent::Preview(report));
         shown
     };
     thread::scope(|scope| {
         let previewing = scope.spawn(show_preview);
-        let mut result =
-            engine::link_and_explain(set, context, &|early| send(LinkEvent::Unchecked(early)));
+        let mut result = engine::link_and_explain(set, context, &|early| {
+            outbox.send(LinkEvent::Unchecked(early))
+        });
         own_limits.cancel.cancel();
         if let (Ok(report), Ok(Some(preview))) = (&mut result, previewing.join()) {
             report.check_preview(&preview);

@@ -1,0 +1,122 @@
+//! Background work that reports to the one thread that owns the state.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::model::Cancel;
+use crate::toolkit::Limits;
+
+/// How long quitting waits for jobs to kill their children and remove their scratch files.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(crate) struct Jobs {
+    waker: Sender<()>,
+    /// For each run of one of NVIDIA's tools.
+    timeout: Duration,
+    threads: Rc<Threads>,
+}
+
+#[derive(Default)]
+struct Threads(RefCell<Vec<(Cancel, JoinHandle<()>)>>);
+
+/// Dropping it cancels the job and discards its events, so a late result never replaces a newer one.
+#[must_use]
+pub(crate) struct Job<T> {
+    cancel: Cancel,
+    events: Receiver<T>,
+}
+
+/// A job's line to the owner of the state.
+pub(crate) struct Outbox<T> {
+    sender: Sender<T>,
+    waker: Sender<()>,
+    pub limits: Limits,
+}
+
+impl<T> Outbox<T> {
+    pub fn send(&self, event: T) {
+        if self.sender.send(event).is_ok() {
+            // One call that has not been answered yet is enough.
+            let _ = self.waker.try_send(());
+        }
+    }
+}
+
+impl<T> Job<T> {
+    pub fn take(&self) -> Option<T> {
+        self.events.try_recv().ok()
+    }
+
+    /// The result of a job that has only one. This empties its slot.
+    pub fn finished(slot: &mut Option<Self>) -> Option<T> {
+        let result = slot.as_ref()?.take()?;
+        *slot = None;
+        Some(result)
+    }
+}
+
+impl Jobs {
+    /// The receiver yields whenever some job has an event.
+    pub fn new(timeout: Duration) -> (Self, Receiver<()>) {
+        let (waker, wakes) = crossbeam_channel::bounded(1);
+        let threads = Rc::default();
+        let jobs = Self {
+            waker,
+            timeout,
+            threads,
+        };
+        (jobs, wakes)
+    }
+
+    pub(super) fn channel<T>(&self) -> (Outbox<T>, Job<T>) {
+        let (sender, events) = crossbeam_channel::unbounded();
+        let cancel = Cancel::default();
+        let outbox = Outbox {
+            sender,
+            waker: self.waker.clone(),
+            limits: Limits::new(cancel.clone(), self.timeout),
+        };
+        (outbox, Job { cancel, events })
+    }
+
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Outbox<T>) + Send + 'static,
+    ) -> Job<T> {
+        let (outbox, job) = self.channel();
+        let mut threads = self.threads.0.borrow_mut();
+        threads.retain(|(_, thread)| !thread.is_finished());
+        threads.push((job.cancel.clone(), thread::spawn(move || work(&outbox))));
+        job
+    }
+
+    /// A job with one result.
+    pub fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Limits) -> T + Send + 'static,
+    ) -> Job<T> {
+        self.spawn(|outbox| outbox.send(work(&outbox.limits)))
+    }
+}
+
+impl<T> Drop for Job<T> {
+    fn drop(&mut self) {
+        self.cancel.cancel();
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        let threads = self.0.get_mut();
+        threads.iter().for_each(|(cancel, _)| cancel.cancel());
+        let started = Instant::now();
+        while started.elapsed() < GRACE && threads.iter().any(|(_, t)| !t.is_finished()) {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! A link set that is kept linked while its files change, for the workbench and for `--watch`.
+//!
+//! One thread owns a [`Session`]. Jobs and watchers run on others, and only wake that one.
+
+mod jobs;
+mod link;
+mod session;
+mod watch;
+
+pub(crate) use jobs::{Job, Jobs};
+pub(crate) use link::LiveLink;
+pub(crate) use session::Session;
+pub(crate) use watch::Watcher;

@@ -1,0 +1,245 @@
+//! The set that is followed: where it comes from, the toolkit that links it, and its link.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::jobs::{Job, Jobs};
+use super::link::LiveLink;
+use super::watch::Watcher;
+use crate::model::{Arch, Backend, Diagnostic};
+use crate::project::{LinkSet, Overrides, SetInput, set_file};
+use crate::store::Stamp;
+use crate::toolkit::{Choice, LinkerLibrary, ToolError, Toolchain, driver};
+
+/// Assumed where the user has chosen none, and the machine has none.
+const DEFAULT_GPU: Arch = Arch::plain(90);
+
+pub(crate) struct Session {
+    set: LinkSet,
+    /// The set as it was opened or last saved.
+    saved: Option<LinkSet>,
+    /// What the command line lays over a set file, each time that is read.
+    overrides: Overrides,
+    stored: Option<StoredSet>,
+    /// Watches what says what to link: a set file, or the files of a build.
+    origin: Watcher,
+    link: LiveLink,
+    toolkit: Choice,
+    /// `None` while the first search for this choice runs.
+    toolchain: Option<Arc<Toolchain>>,
+    toolkit_failure: Option<ToolError>,
+    toolkit_search: Option<Job<Result<Toolchain, ToolError>>>,
+    gpu_search: Option<Job<()>>,
+    jobs: Jobs,
+}
+
+struct StoredSet {
+    path: PathBuf,
+    /// What the file said when it was last sound. That stays in force while it is not.
+    content: LinkSet,
+    mistake: Option<Diagnostic>,
+}
+
+/// What the jobs have brought.
+pub(crate) struct News {
+    pub has_toolchain: bool,
+    pub has_linked: bool,
+}
+
+impl Session {
+    /// Without a toolchain, it looks for one and for the GPU.
+    pub fn new(
+        jobs: &Jobs,
+        toolkit: Choice,
+        toolchain: Option<Arc<Toolchain>>,
+        overrides: Overrides,
+    ) -> Self {
+        let mut session = Self {
+            set: overrides.applied_to(LinkSet::default()),
+            saved: None,
+            overrides,
+            stored: None,
+            origin: Watcher::new(jobs),
+            link: LiveLink::new(jobs),
+            toolkit,
+            toolchain,
+            toolkit_failure: None,
+            toolkit_search: None,
+            gpu_search: None,
+            jobs: jobs.clone(),
+        };
+        if session.toolchain.is_none() {
+            session.find_toolkit();
+            session.gpu_search = Some(jobs.run(|_| drop(driver::find())));
+        }
+        session
+    }
+
+    /// Call after each wake.
+    pub fn receive(&mut self) -> News {
+        self.origin.receive();
+        Job::finished(&mut self.gpu_search);
+        let found = Job::finished(&mut self.toolkit_search);
+        let has_toolchain = found.is_some();
+        if let Some(found) = found {
+            let (toolchain, failure) = match found {
+                Ok(toolchain) => (toolchain, None),
+                Err(failure) => (Toolchain::empty(), Some(failure)),
+            };
+            (self.toolchain, self.toolkit_failure) = (Some(Arc::new(toolchain)), failure);
+        }
+        News {
+            has_toolchain,
+            has_linked: self.link.receive(),
+        }
+    }
+
+    /// True once after each burst of saves to the set file or the build's files.
+    pub fn origin_has_changed(&mut self) -> bool {
+        self.origin.has_settled()
+    }
+
+    /// Starts a link if the set or its files have changed. `None` is for inputs that are still being read.
+    pub fn keep_linked(&mut self, inputs: Option<Vec<SetInput>>) {
+        if let Some(inputs) = inputs {
+            self.set.inputs = inputs;
+            self.saved.get_or_insert_with(|| self.set.clone());
+            if let Some(toolchain) = &self.toolchain {
+                self.link.follow(&self.set, toolchain);
+            }
+        }
+        self.link.tick();
+    }
+
+    /// When the two calls above are due even with no wake.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.link
+            .deadline()
+            .into_iter()
+            .chain(self.origin.deadline())
+            .min()
+    }
+
+    pub fn set(&self) -> &LinkSet {
+        &self.set
+    }
+
+    /// The next [`Self::keep_linked`] links again.
+    pub fn set_mut(&mut self) -> &mut LinkSet {
+        &mut self.set
+    }
+
+    pub fn link(&self) -> &LiveLink {
+        &self.link
+    }
+
+    pub fn link_mut(&mut self) -> &mut LiveLink {
+        &mut self.link
+    }
+
+    /// Whether the set is one source that its build compiles with no link.
+    pub fn is_unlinked(&self) -> bool {
+        self.set.unlinked_source().is_some()
+    }
+
+    /// Each stamp is from before its file was read, or after it was written.
+    pub fn follow_origin(&mut self, files: impl IntoIterator<Item = (PathBuf, Stamp)>) {
+        self.origin.watch(files.into_iter().collect());
+    }
+
+    pub fn follow_origin_also(&mut self, files: Vec<(PathBuf, Stamp)>) {
+        self.origin.watch_also(files);
+    }
+
+    pub fn set_file(&self) -> Option<&Path> {
+        Some(&self.stored.as_ref()?.path)
+    }
+
+    pub fn take_set_file(&mut self, path: PathBuf, stamp: Stamp, content: LinkSet) {
+        self.follow_origin([(path.clone(), stamp)]);
+        (self.saved, self.set) = (None, self.overrides.applied_to(content.clone()));
+        self.stored = Some(StoredSet {
+            path,
+            content,
+            mistake: None,
+        });
+    }
+
+    /// Returns whether the file now says something else.
+    pub fn reload_set_file(&mut self) -> bool {
+        let Some(stored) = &mut self.stored else {
+            return false;
+        };
+        let loaded = set_file::load(&stored.path);
+        stored.mistake = loaded.as_ref().err().cloned();
+        let Some(set) = loaded.ok().filter(|set| *set != stored.content) else {
+            return false;
+        };
+        stored.content = set.clone();
+        (self.saved, self.set) = (None, self.overrides.applied_to(set));
+        true
+    }
+
+    pub fn drop_overrides(&mut self) {
+        self.overrides = Overrides::default();
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.saved.as_ref().is_some_and(|saved| *saved != self.set)
+    }
+
+    pub fn toolchain(&self) -> Option<&Arc<Toolchain>> {
+        self.toolchain.as_ref()
+    }
+
+    /// Looks for toolkits again, which also links again.
+    pub fn find_toolkit(&mut self) {
+        let choice = self.toolkit.clone();
+        self.toolkit_search = Some(self.jobs.run(move |_| Toolchain::find(&choice)));
+    }
+
+    pub fn use_toolkit(&mut self, choice: Choice) {
+        self.toolkit = choice;
+        self.find_toolkit();
+    }
+
+    /// Takes the toolkit of a build's compiler, unless the user has chosen one.
+    pub fn use_toolkit_of(&mut self, compiler: Option<PathBuf>) {
+        let toolkit = self.toolkit.or_beside(compiler);
+        if toolkit != self.toolkit {
+            self.toolchain = None;
+            self.use_toolkit(toolkit);
+        }
+    }
+
+    /// The linker in use, if it has been found. This never waits.
+    pub fn linker(&self) -> Option<LinkerLibrary> {
+        match self.set.backend {
+            Backend::NvJitLink => self.toolchain.as_ref()?.nvjitlink().ok(),
+            Backend::Driver => Some(driver::found()?.linker()),
+        }
+    }
+
+    /// The GPU that coverage is shown for.
+    pub fn gpu(&self) -> Arch {
+        self.set
+            .arch
+            .or_else(|| Some(self.link.latest()?.plan().arch))
+            .or_else(|| Some(driver::found()?.gpu.arch))
+            .unwrap_or(DEFAULT_GPU)
+    }
+
+    /// Those of the link, the toolkit, the watching and the set file.
+    pub fn problems(&self) -> Vec<Diagnostic> {
+        let report = self.link.latest();
+        let mut problems = report
+            .map(|report| report.diagnostics.clone())
+            .unwrap_or_default();
+        let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
+        problems.extend(obstacle.map(ToolError::to_diagnostic));
+        problems.extend(self.link.watch_warning());
+        problems.extend(self.stored.iter().flat_map(|stored| stored.mistake.clone()));
+        problems
+    }
+}

@@ -1,0 +1,173 @@
+//! Going from a row, a call or a problem to what it is about, and back.
+
+use std::path::PathBuf;
+
+use crate::model::{CodeKind, FileKind, Location, name};
+use crate::workbench::Workbench;
+use crate::workbench::node::{Node, Part};
+use crate::workbench::scroll::Motion;
+use crate::workbench::subject::{Subject, Tab};
+use crate::workbench::tables::Spot;
+
+impl Workbench {
+    pub fn look_at_link(&mut self) {
+        self.viewer.look_at(Subject::Link);
+    }
+
+    /// Shows a tab of the link that is in the row of tabs only while it is on show.
+    pub fn call_up(&mut self, tab: Tab) {
+        self.look_at_link();
+        self.viewer.choose_tab(tab);
+    }
+
+    pub fn move_in_linked(&mut self, motion: Motion) {
+        self.viewer.pending_call = self.functions.move_cursor(motion);
+        self.look_at_link();
+    }
+
+    /// Opens the selected row of a table: the level below it, or its code.
+    pub fn open_row(&mut self) {
+        if let Some(sheet) = self.viewer.sheet()
+            && let Some(change) = sheet.change()
+        {
+            self.viewer
+                .go_to(Subject::Change(sheet.key.0.clone(), change), Tab::Diff);
+        } else if !self.follow_call()
+            && !self.viewer.sheet_mut().is_some_and(|sheet| sheet.descend())
+        {
+            self.visit_row(false);
+        }
+    }
+
+    /// Shows the selected row's function or entry: its overview, or else its code.
+    pub fn visit_row(&mut self, details: bool) {
+        let Some((sheet, Spot { entry, function })) =
+            self.viewer.sheet().and_then(|s| Some((s, s.spot()?)))
+        else {
+            return;
+        };
+        let node = Node {
+            file: sheet.key.0.file,
+            part: Part::Entry(entry),
+        };
+        let code_tab = if sheet.source.indexed.file.entries[entry].kind == CodeKind::Sass {
+            Tab::Sass
+        } else {
+            Tab::Ptx
+        };
+        let (subject, tab) = match function {
+            Some(name) => (
+                Subject::Function(node, name),
+                if details { Tab::Overview } else { code_tab },
+            ),
+            None => (Subject::Input(node), Tab::Overview),
+        };
+        self.viewer.go_to(subject, tab);
+    }
+
+    /// Undoes the last step: a search, a filter, a level of a table, a jump. False if there is none.
+    pub fn go_back(&mut self) -> bool {
+        let viewer = &mut self.viewer;
+        (viewer.listing().is_some() && viewer.search.take().is_some())
+            || viewer.sheet_mut().is_some_and(|sheet| sheet.back())
+            || self.return_from_call()
+            || self.viewer.retrace()
+    }
+
+    pub fn can_go_back(&self) -> bool {
+        self.viewer.can_retrace() || self.functions.is_in_call()
+    }
+
+    /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
+    fn follow_call(&mut self) -> bool {
+        let Some((listing, document)) = self.viewer.listing().zip(self.viewer.document()) else {
+            return false;
+        };
+        let Some(callee) = listing.callee_at(document.scroll.cursor).map(str::to_owned) else {
+            return false;
+        };
+        let (from, in_text) = (document.scroll, listing.first_line_of(&callee));
+        let is_linked = self.viewer.subject == Subject::Link
+            && self.functions.all().iter().any(|f| f.name == callee);
+        // Or the first Esc would end the search that led here.
+        self.viewer.search = None;
+        if is_linked || in_text.is_some() {
+            self.functions
+                .follow_call(is_linked.then_some(callee), from);
+            self.viewer.pending_line = in_text;
+        } else {
+            self.complain(match callee.as_str() {
+                "" => "This call goes through a pointer".to_owned(),
+                _ => format!(
+                    "{} is not defined here",
+                    name::shorten(&name::demangle(&callee), 60)
+                ),
+            });
+        }
+        true
+    }
+
+    fn return_from_call(&mut self) -> bool {
+        self.viewer.pending_scroll = self.functions.return_from_call();
+        self.viewer.pending_scroll.is_some()
+    }
+
+    /// Shows the line, the symbol or the input that the selected problem is about. Returns whether
+    /// it has one.
+    pub fn visit_problem(&mut self) -> bool {
+        let Some(problem) = self.problems.selected().cloned() else {
+            return false;
+        };
+        if let Some(node) = problem
+            .location
+            .as_ref()
+            .and_then(|location| self.node_of(location))
+        {
+            let catalog = self.files.get(node.file).and_then(|file| file.catalog());
+            let is_ptx = catalog.is_some_and(|catalog| catalog.kind == FileKind::Ptx);
+            self.viewer.input_tab = Some(if is_ptx { Tab::Ptx } else { Tab::Source });
+            self.viewer.pending_line = problem
+                .location
+                .map(|location| location.line.saturating_sub(1));
+            self.visit(node);
+        } else if let Some(symbol) = problem.symbols.first() {
+            self.viewer.chosen_symbol = Some(symbol.clone());
+            self.viewer.link_tab = Tab::Symbols;
+            self.look_at_link();
+        } else if let Some(file) = problem.input.and_then(|path| self.files.find(&path)) {
+            self.visit(Node::whole(file.id));
+        } else {
+            self.viewer.link_tab = Tab::Log;
+            self.look_at_link();
+            return self.session.link().latest().is_some();
+        }
+        true
+    }
+
+    fn visit(&mut self, node: Node) {
+        self.tree.select(node.clone());
+        self.viewer.look_at(Subject::Input(node));
+    }
+
+    /// An open file, or else a header, which hangs from the source that includes it.
+    fn node_of(&self, location: &Location) -> Option<Node> {
+        if let Some(file) = self.files.find(&location.path) {
+            return Some(Node::whole(file.id));
+        }
+        let real = location.path.canonicalize().ok()?;
+        let is_it = |header: &&PathBuf| header.canonicalize().is_ok_and(|other| other == real);
+        let listed = self.files.list().iter().find_map(|file| {
+            let header = self
+                .session
+                .link()
+                .headers_of(&file.path)
+                .iter()
+                .find(is_it)?;
+            Some((file.id, header.clone()))
+        });
+        let (file, header) =
+            listed.or_else(|| Some((self.files.list().first()?.id, real.clone())))?;
+        let part = Part::Header(header);
+        Some(Node { file, part })
+    }
+}

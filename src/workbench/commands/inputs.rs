@@ -1,0 +1,96 @@
+//! Opening, closing and ordering files, and moving among them.
+
+use std::path::PathBuf;
+
+use crate::project::set_file;
+use crate::workbench::Workbench;
+use crate::workbench::node::{FileId, Node};
+use crate::workbench::scroll::Motion;
+use crate::workbench::subject::Subject;
+
+impl Workbench {
+    /// Opens a file and, if it can be linked, links it.
+    pub fn open(&mut self, path: PathBuf) {
+        if set_file::is_set_file(&path) {
+            return match self.has_unsaved_edits() {
+                true => self.complain("Save this link set first, with Ctrl-s"),
+                false => self.open_set(path),
+            };
+        }
+        if self.choose_file(&path) {
+            return;
+        }
+        if self.files.find(&path).is_some() {
+            self.inform(format!("{} is open already", path.display()));
+        }
+        self.tree.select(Node::whole(self.files.open(path)));
+        self.viewer.look_at(Subject::Link);
+        (self.has_landed, self.is_dirty) = (false, true);
+    }
+
+    pub fn toggle_input(&mut self) {
+        let Some(file) = self.selected_file().and_then(|id| self.files.get(id)) else {
+            return;
+        };
+        self.files.set_enabled(file.id, !file.is_enabled());
+        self.show_effect();
+    }
+
+    pub fn close_input(&mut self) {
+        if let Some(id) = self.selected_file() {
+            self.tree.select(Node::whole(id));
+            self.files.remove(id);
+            self.tree.rebuild(&self.files, self.session.link());
+            self.tree.remember_cursor();
+            self.show_effect();
+        }
+    }
+
+    pub fn shift_input(&mut self, by: isize) {
+        if let Some(id) = self.selected_file() {
+            self.tree.remember_cursor();
+            self.files.shift(id, by);
+            self.is_dirty = true;
+        }
+    }
+
+    fn selected_file(&self) -> Option<FileId> {
+        self.tree.current().map(|row| row.node.file)
+    }
+
+    pub fn look_at_tree(&mut self) {
+        if let Some(row) = self.tree.current() {
+            self.viewer.look_at(Subject::Input(row.node.clone()));
+        }
+    }
+
+    pub fn move_in_tree(&mut self, motion: Motion) {
+        self.tree.scroll.apply(motion, self.tree.rows.len());
+        self.tree.remember_cursor();
+        self.look_at_tree();
+    }
+
+    /// Returns false if the row has nothing under it, or is that way already.
+    pub fn set_unfolded(&mut self, unfolded: bool) -> bool {
+        let Some(row) = self
+            .tree
+            .current()
+            .filter(|row| row.unfolded == Some(!unfolded))
+        else {
+            return false;
+        };
+        let node = row.node.clone();
+        self.tree.flip(&node);
+        self.tree.remember_cursor();
+        self.tree.rebuild(&self.files, self.session.link());
+        true
+    }
+
+    pub fn fold_or_ascend(&mut self) {
+        if !self.set_unfolded(false)
+            && let Some(parent) = self.tree.parent()
+        {
+            self.move_in_tree(Motion::To(parent));
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Changing how the set is linked, and what it is compared with.
+
+use std::sync::Arc;
+
+use crate::engine::compare::Wish;
+use crate::explain;
+use crate::model::{Arch, Backend, FileKind, Fix};
+use crate::toolkit::Choice;
+use crate::workbench::Workbench;
+use crate::workbench::functions::Baseline;
+use crate::workbench::node::FileId;
+use crate::workbench::subject::{Subject, Tab};
+
+impl Workbench {
+    /// For the link, and for the table of what runs on that GPU.
+    pub fn choose_arch(&mut self, arch: Option<Arch>) {
+        self.session.set_mut().arch = arch;
+        if self.files.has_link() && self.viewer.tab != Tab::Gpu {
+            self.show_effect();
+        }
+    }
+
+    /// Switches LTO to the opposite of what it is, by choice or by default.
+    pub fn toggle_lto(&mut self) {
+        if self.session.is_unlinked() {
+            return self
+                .complain("The build compiles this source with no link, so there is no LTO");
+        }
+        let by_default = self
+            .session
+            .link()
+            .latest()
+            .is_none_or(|report| report.plan().wants_lto);
+        self.session.set_mut().lto = Some(!self.session.set().lto.unwrap_or(by_default));
+        self.show_effect();
+    }
+
+    /// After an edit to the set, the thing to look at is the link.
+    pub fn show_effect(&mut self) {
+        self.is_dirty = true;
+        if self.files.has_link() || self.project.is_some() {
+            self.look_at_link();
+        } else {
+            self.look_at_tree();
+        }
+    }
+
+    /// `None` stands for the driver's linker.
+    pub fn choose_linker(&mut self, toolkit: Option<Choice>) {
+        self.session.set_mut().backend = toolkit
+            .as_ref()
+            .map_or(Backend::Driver, |_| Backend::NvJitLink);
+        toolkit
+            .into_iter()
+            .for_each(|choice| self.session.use_toolkit(choice));
+        self.is_dirty = true;
+    }
+
+    /// The fix of the selected problem, or failing that the first on offer.
+    pub fn offered_fix(&self) -> Option<(usize, &Fix)> {
+        self.problems
+            .fix()
+            .filter(|_| !self.session.link().is_busy())
+    }
+
+    pub fn apply_fix(&mut self) {
+        let Some(fix) = self.offered_fix().map(|(_, fix)| fix.clone()) else {
+            return self.complain("No problem here has a fix that fatscope can make");
+        };
+        self.inform(format!("Applied: {fix}"));
+        match fix {
+            Fix::Link(path) => {
+                let id = self.files.open(path);
+                self.files.set_enabled(id, true);
+            }
+            Fix::Unlink(path) => {
+                let last = self
+                    .files
+                    .list()
+                    .iter()
+                    .rfind(|file| file.path == path && file.is_enabled());
+                last.map(|file| file.id)
+                    .into_iter()
+                    .for_each(|id| self.files.set_enabled(id, false));
+            }
+            Fix::Instantiate(instance) => self.instantiate(&instance),
+            Fix::Lto(on) => self.session.set_mut().lto = Some(on),
+            Fix::Linker(backend) => self.session.set_mut().backend = backend,
+            Fix::Arch(arch) => self.session.set_mut().arch = Some(arch),
+            Fix::Toolkit(root) => self.session.use_toolkit(Choice::Folder(root)),
+            Fix::Options(options) => options
+                .into_iter()
+                .for_each(|(name, values)| self.session.set_mut().options.set(name, values)),
+        }
+        self.show_effect();
+    }
+
+    /// A guess at an instance of each template kernel in the sources, with how it is declared.
+    pub fn sample_instances(&self) -> Vec<(String, String)> {
+        let compiled = self
+            .session
+            .link()
+            .latest()
+            .into_iter()
+            .flat_map(|report| &report.prepared.compiled);
+        let samples = compiled.flat_map(explain::sample_instances);
+        samples
+            .map(|(sample, place)| (sample, place.text.unwrap_or_default().trim().to_owned()))
+            .collect()
+    }
+
+    /// In place of the last one, if that did not compile. No text only takes that back.
+    pub fn instantiate(&mut self, instance: &str) {
+        let mut all = self.session.set().options.values("instantiate").to_vec();
+        all.pop_if(|_| self.session.link().is_stale());
+        all.retain(|other| other != instance);
+        all.extend(Some(instance.trim().to_owned()).filter(|text| !text.is_empty()));
+        self.session.set_mut().options.set("instantiate", all);
+        self.functions.await_instance();
+        self.show_effect();
+    }
+
+    pub fn toggle_pin(&mut self) {
+        if let Some(node) = self.viewer.subject.node() {
+            return self.toggle_pinned_file(node.file);
+        }
+        let (baseline, words) = match (self.functions.baseline(), self.session.link().last_good()) {
+            (Baseline::Pinned(_), _) | (_, None) => {
+                (Baseline::Previous, "Comparing with the previous link")
+            }
+            (_, Some(report)) if report.preview.is_some() => {
+                return self.complain("A preview cannot be pinned");
+            }
+            (_, Some(report)) => (
+                Baseline::Pinned(Arc::clone(report)),
+                "Pinned: later links are compared with this one",
+            ),
+        };
+        self.functions.set_baseline(baseline);
+        self.inform(words);
+    }
+
+    pub fn toggle_lto_comparison(&mut self) {
+        if self.session.is_unlinked() {
+            return self
+                .complain("The build compiles this source with no link, so there is no LTO");
+        }
+        let is_on_show = self.viewer.subject == Subject::Link && self.viewer.tab == Tab::Diff;
+        self.functions
+            .set_baseline(match self.functions.baseline() {
+                Baseline::WithoutLto if is_on_show => Baseline::Previous,
+                _ => Baseline::WithoutLto,
+            });
+        self.call_up(Tab::Diff);
+    }
+
+    /// Makes a file the old side of each other file's Diff tab, or ends that.
+    fn toggle_pinned_file(&mut self, id: FileId) {
+        if self
+            .files
+            .get(id)
+            .and_then(|file| file.catalog())
+            .is_none_or(|file| file.kind == FileKind::Source)
+        {
+            return self.complain("Only a binary or a PTX file can be pinned");
+        }
+        let was_pinned = self
+            .files
+            .pinned()
+            .is_some_and(|pinned| pinned.file() == id);
+        self.files.pin((!was_pinned).then_some(id), Wish::default());
+        self.viewer.input_tab = (!was_pinned).then_some(Tab::Diff);
+        self.is_dirty = true;
+        self.inform(match was_pinned {
+            true => "Unpinned",
+            false => "Pinned: other files are compared with this one",
+        });
+    }
+
+    pub fn toggle_sass_diff(&mut self) {
+        match (self.viewer.subject.node(), self.files.pinned_mut()) {
+            (Some(_), Some(pinned)) => pinned.toggle_sass(),
+            _ => self.viewer.diffs_sass ^= true,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Taking the set from a set file or a project, and again when that changes.
+
+use std::path::{Path, PathBuf};
+
+use crate::project::{LinkSet, Mode, Selection, SetInput, set_file};
+use crate::store::Stamp;
+use crate::workbench::Workbench;
+use crate::workbench::project::{Chosen, Declined, OpenProject, ProjectStart};
+use crate::workbench::subject::Tab;
+
+impl Workbench {
+    /// Replaces the open files and the settings with those of a set file.
+    pub(super) fn open_set(&mut self, path: PathBuf) {
+        if let Err(words) = self.switch_to_set(path) {
+            self.complain(words);
+        }
+    }
+
+    pub fn save_set(&mut self, path: PathBuf) -> Result<(), String> {
+        set_file::save(self.session.set(), &path).map_err(|error| error.to_string())?;
+        // As the file spells it, so that reading it back is no change.
+        self.switch_to_set(path.clone())?;
+        self.inform(format!("Saved {}", path.display()));
+        Ok(())
+    }
+
+    /// What the command line added no longer applies.
+    fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
+        let stamp = Stamp::of(&path);
+        let set = set_file::load(&path).map_err(|mistake| mistake.placed_message())?;
+        self.session.drop_overrides();
+        self.files.additional_mut().clear();
+        self.take_set_file(path, stamp, set);
+        self.show_effect();
+        Ok(())
+    }
+
+    pub(in crate::workbench) fn take_set_file(
+        &mut self,
+        path: PathBuf,
+        stamp: Stamp,
+        set: LinkSet,
+    ) {
+        self.project = None;
+        self.files.replace_all(&set.inputs);
+        self.session.take_set_file(path, stamp, set);
+    }
+
+    /// Whether quitting would lose changes that were made here.
+    pub fn has_unsaved_edits(&self) -> bool {
+        self.session.is_edited()
+            && (self.files.has_link() || self.session.set_file().is_some())
+            && self.project.is_none()
+    }
+
+    pub fn suggested_set_file(&self) -> PathBuf {
+        match self.session.set_file() {
+            Some(path) => path.to_owned(),
+            None => Path::new(&self.first_stem()).with_added_extension("toml"),
+        }
+    }
+
+    pub(in crate::workbench) fn reload_origin(&mut self) {
+        self.is_dirty = true;
+        if self.session.reload_set_file() {
+            self.files.replace_all(&self.session.set().inputs);
+            self.show_effect();
+        }
+        match &mut self.project {
+            Some(open) if open.project().is_pasted() => self.apply_choice(),
+            Some(open) => open.reread(&self.jobs),
+            None => {}
+        }
+    }
+
+    pub(in crate::workbench) fn open_project(&mut self, start: ProjectStart) {
+        if start.was_found {
+            self.inform(format!(
+                "Took the build in {}",
+                start.project.path.display()
+            ));
+        }
+        self.viewer.link_tab = Tab::Source;
+        self.functions.await_kernel_of(start.file.clone());
+        self.project = Some(OpenProject::new(start));
+        self.follow_project();
+    }
+
+    /// For a build that has just been read.
+    pub(in crate::workbench) fn follow_project(&mut self) {
+        let read = self
+            .project
+            .iter()
+            .flat_map(|open| &open.project().steps.read);
+        self.session.follow_origin(read.cloned());
+        let subject = self.viewer.subject.clone();
+        self.apply_choice();
+        self.viewer.look_at(subject);
+    }
+
+    /// Opens the row under the cursor. Returns false if it only folded a group.
+    pub fn choose_in_project(&mut self) -> bool {
+        let Some(chosen) = self.project.as_mut().and_then(OpenProject::enter_row) else {
+            return false;
+        };
+        let file = match &chosen {
+            Chosen::Source { path, .. } => Some(path.clone()),
+            _ => None,
+        };
+        self.choose(chosen, file);
+        true
+    }
+
+    /// Chooses the source that this file is, or is included by. Returns false if there is none.
+    pub(super) fn choose_file(&mut self, path: &Path) -> bool {
+        let Some(chosen) = self
+            .project
+            .as_mut()
+            .and_then(|open| open.reveal_file(path))
+        else {
+            return false;
+        };
+        self.choose(chosen, Some(path.to_owned()));
+        true
+    }
+
+    fn choose(&mut self, chosen: Chosen, file: Option<PathBuf>) {
+        if !self
+            .project
+            .as_mut()
+            .is_some_and(|open| open.choose(chosen))
+        {
+            return self.look_at_link();
+        }
+        self.functions.await_kernel_of(file);
+        self.session
+            .set_mut()
+            .options
+            .set("instantiate", Vec::new());
+        self.files.additional_mut().clear();
+        self.apply_choice();
+    }
+
+    /// Makes the choice the set that is compiled.
+    fn apply_choice(&mut self) {
+        let Some(Selection { set, read }) = self.project.as_mut().map(OpenProject::select) else {
+            return;
+        };
+        self.session.follow_origin_also(read);
+        let earlier = self.session.set().inputs.iter().take(set.inputs.len());
+        let is_same_code = earlier
+            .map(|input| &input.path)
+            .eq(set.inputs.iter().map(|input| &input.path));
+        if !is_same_code || set.inputs.is_empty() {
+            self.session.link_mut().forget();
+            self.functions.forget();
+        }
+        // Lines for LTO-IR would take a second compile of every source.
+        if self.viewer.link_tab == Tab::Source
+            && set.commands().any(|command| command.mode == Mode::Lto)
+        {
+            self.viewer.link_tab = Tab::Ptx;
+        }
+        self.session.use_toolkit_of(set.build_compiler());
+        self.files.replace_all(&set.inputs);
+        self.session.set_mut().device_link = set.device_link;
+        self.is_dirty = true;
+        self.look_at_link();
+    }
+
+    pub fn answer_trust(&mut self, agrees: bool) {
+        let Some(open) = self
+            .project
+            .as_mut()
+            .filter(|open| open.question().is_some())
+        else {
+            return;
+        };
+        if agrees {
+            if let Err(error) = open.agree() {
+                self.complain(format!("You will be asked again, as fatscope {error}"));
+            }
+            return self.apply_choice();
+        }
+        match open.decline() {
+            Declined::Source(source) => {
+                self.project = None;
+                self.files
+                    .additional_mut()
+                    .insert(0, (SetInput::new(source), None));
+                self.files.replace_all(&[]);
+                self.viewer.link_tab = Tab::Ptx;
+                self.inform("Opened by itself, without its build's flags");
+            }
+            Declined::BuiltObjects => {}
+            Declined::Nothing => self.inform("Nothing was run. Enter on a source asks again"),
+        }
+        self.apply_choice();
+    }
+}

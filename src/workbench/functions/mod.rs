@@ -1,0 +1,215 @@
+//! The list of the result's functions: what it is compared with, and the user's place in it.
+
+mod instances;
+mod rows;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use rows::LinkedRow;
+
+use super::scroll::{Motion, Scroll};
+use crate::engine::Report;
+use crate::explain::KeptCall;
+use crate::live::LiveLink;
+use crate::model::{Function, name};
+
+#[derive(Clone, Default)]
+pub(crate) enum Baseline {
+    /// The last link whose code differed.
+    #[default]
+    Previous,
+    Pinned(Arc<Report>),
+    /// The same set, linked without LTO.
+    WithoutLto,
+}
+
+#[derive(Default)]
+pub(crate) struct FunctionList {
+    rows: Vec<LinkedRow>,
+    scroll: Scroll,
+    /// By name, so that it survives a link that adds or removes others.
+    chosen: Option<String>,
+    baseline: Baseline,
+    /// The report and the baseline that `rows` were made from.
+    listed: [Option<Arc<Report>>; 2],
+    /// For each call that was followed: the function and the place that it was followed from.
+    call_trail: Vec<(Option<String>, Scroll)>,
+    /// The file whose first kernel is to be selected, once there is a result.
+    wanted_file: Option<PathBuf>,
+    /// Whether the next result's new function is to be selected.
+    awaits_instance: bool,
+}
+
+impl FunctionList {
+    pub fn rows(&self) -> &[LinkedRow] {
+        &self.rows
+    }
+
+    pub fn cursor(&self) -> usize {
+        self.scroll.cursor
+    }
+
+    /// The rows to draw. A function's changes stay in view with it.
+    pub fn window(&mut self, height: usize) -> std::ops::Range<usize> {
+        let len = self.rows.len();
+        if let Some(LinkedRow::Change(..)) = self.rows.get(self.scroll.cursor + 1) {
+            self.scroll.window(len, height);
+            self.scroll.reveal_next(len);
+        }
+        self.scroll.window(len, height)
+    }
+
+    pub fn all(&self) -> &[Function] {
+        self.listed[0]
+            .as_ref()
+            .map_or(&[], |report| report.functions())
+    }
+
+    pub fn selected(&self) -> Option<&Function> {
+        self.all()
+            .get(self.rows.get(self.scroll.cursor)?.function())
+    }
+
+    pub(super) fn baseline(&self) -> &Baseline {
+        &self.baseline
+    }
+
+    pub(super) fn set_baseline(&mut self, baseline: Baseline) {
+        self.baseline = baseline;
+    }
+
+    /// The link to compare with, unless it has yet to be made.
+    pub(super) fn baseline_report(&self) -> Option<&Arc<Report>> {
+        self.listed[1].as_ref()
+    }
+
+    /// For when other code comes next, which is nothing to compare with.
+    pub(super) fn forget(&mut self) {
+        (self.baseline, self.chosen) = (Baseline::Previous, None);
+    }
+
+    pub(super) fn await_kernel_of(&mut self, file: Option<PathBuf>) {
+        self.wanted_file = file;
+    }
+
+    pub(super) fn await_instance(&mut self) {
+        self.awaits_instance = true;
+    }
+
+    /// Returns the call that the cursor lands on, if it does.
+    pub(super) fn move_cursor(&mut self, motion: Motion) -> Option<KeptCall> {
+        let before = self.scroll.cursor;
+        self.scroll.apply(motion, self.rows.len());
+        // A family's row is only a heading.
+        if let Some(LinkedRow::Family(..)) = self.rows.get(self.scroll.cursor) {
+            let goes_up =
+                matches!(motion, Motion::Rows(_)) && (1..before).contains(&self.scroll.cursor);
+            self.scroll
+                .apply(Motion::Rows(if goes_up { -1 } else { 1 }), self.rows.len());
+        }
+        self.call_trail.clear();
+        self.choose_selected();
+        match self.rows.get(self.scroll.cursor)? {
+            &LinkedRow::Call(_, call) => self.listed[0].as_ref()?.kept_calls.get(call).cloned(),
+            _ => None,
+        }
+    }
+
+    /// With no callee, the same function stays selected.
+    pub(super) fn follow_call(&mut self, callee: Option<String>, from: Scroll) {
+        self.call_trail.push((self.chosen.clone(), from));
+        self.chosen = callee.or(self.chosen.take());
+    }
+
+    pub(super) fn is_in_call(&self) -> bool {
+        !self.call_trail.is_empty()
+    }
+
+    /// Gives the place in the text that the last call was followed from.
+    pub(super) fn return_from_call(&mut self) -> Option<Scroll> {
+        let (function, scroll) = self.call_trail.pop()?;
+        self.chosen = function;
+        Some(scroll)
+    }
+
+    /// Lists the result on show if it is another, and keeps the cursor on the same function.
+    pub(super) fn follow(&mut self, link: &mut LiveLink) {
+        link.aim_at(self.chosen.as_deref());
+        let is_new = self.list(link);
+        if let Some(report) = link.last_good()
+            && let Some(file) = self.wanted_file.take()
+        {
+            self.chosen = report.first_kernel_of(&file).or(self.chosen.take());
+        }
+        let selected = self.selected().map(|function| &function.name);
+        if is_new || self.chosen.is_none() || selected != self.chosen.as_ref() {
+            self.place_cursor();
+        }
+        link.aim_at(self.chosen.as_deref());
+        link.prepare_preview();
+    }
+
+    /// Returns whether the rows are new.
+    fn list(&mut self, link: &LiveLink) -> bool {
+        let baseline = match &self.baseline {
+            Baseline::Previous => link.previous(),
+            Baseline::Pinned(report) => Some(report),
+            Baseline::WithoutLto => None,
+        };
+        let now = [link.last_good().cloned(), baseline.cloned()];
+        let address = |report: &Option<Arc<Report>>| report.as_ref().map(Arc::as_ptr);
+        if now.iter().map(address).eq(self.listed.iter().map(address)) {
+            return false;
+        }
+
+        if let (Some(old), Some(new)) = (&self.listed[0], &now[0])
+            && !Arc::ptr_eq(old, new)
+            && std::mem::take(&mut self.awaits_instance)
+        {
+            self.chosen = first_added(old, new).or(self.chosen.take());
+        }
+        let rows = now[0]
+            .as_ref()
+            .map(|report| rows::rows_of(report, now[1].as_deref()));
+        (self.rows, self.listed) = (rows.unwrap_or_default(), now);
+        true
+    }
+
+    fn place_cursor(&mut self) {
+        let (functions, chosen) = (self.all(), self.chosen.as_deref().unwrap_or_default());
+        let index = functions
+            .iter()
+            .position(|function| function.name == chosen);
+        // The mangled name of a kernel in an unnamed namespace changes with every compile.
+        let index = index.or_else(|| {
+            let readable = name::demangle(chosen);
+            functions
+                .iter()
+                .position(|function| name::demangle(&function.name) == readable)
+        });
+        if index.is_none() || self.rows.get(self.scroll.cursor).map(LinkedRow::function) != index {
+            let own = self.rows.iter().position(|row| {
+                !matches!(row, LinkedRow::Family(..))
+                    && index.is_none_or(|index| row.function() == index)
+            });
+            self.scroll.cursor = own.unwrap_or(0);
+        }
+        if index.is_some() || self.chosen.is_none() {
+            self.choose_selected();
+        }
+    }
+
+    fn choose_selected(&mut self) {
+        self.chosen = self.selected().map(|function| function.name.clone());
+    }
+}
+
+fn first_added(old: &Report, new: &Report) -> Option<String> {
+    let readable = |function: &Function| name::demangle(&function.name);
+    let known = HashSet::<String>::from_iter(old.product.as_ref()?.functions.iter().map(readable));
+    let mut functions = new.product.as_ref()?.functions.iter();
+    let added = functions.find(|function| !known.contains(&readable(function)))?;
+    Some(added.name.clone())
+}

@@ -1,0 +1,51 @@
+//! Names for an open file and for its parts.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use crate::inspect::{CodeFile, Member};
+
+/// Names an open file for as long as it is open, wherever it moves in the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FileId(pub(super) u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Node {
+    pub file: FileId,
+    pub part: Part,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Whole,
+    Member(usize),
+    Entry(usize),
+    Header(PathBuf),
+}
+
+impl Part {
+    /// The entries under it. Empty if the file has since lost this part.
+    pub fn entries(&self, file: &CodeFile) -> Range<usize> {
+        match *self {
+            Self::Whole => 0..file.entries.len(),
+            Self::Entry(index) if index < file.entries.len() => index..index + 1,
+            _ => self
+                .member(file)
+                .map_or(0..0, |member| member.entries.clone()),
+        }
+    }
+
+    pub fn member<'a>(&self, file: &'a CodeFile) -> Option<&'a Member> {
+        match *self {
+            Self::Member(index) => file.members.get(index),
+            _ => None,
+        }
+    }
+}
+
+impl Node {
+    pub fn whole(file: FileId) -> Self {
+        let part = Part::Whole;
+        Self { file, part }
+    }
+}

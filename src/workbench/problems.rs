@@ -1,0 +1,50 @@
+//! The list of problems, from wherever they come.
+
+use super::scroll::{Motion, Scroll};
+use crate::model::{Diagnostic, Fix};
+
+pub(crate) struct Problems {
+    list: Vec<Diagnostic>,
+    scroll: Scroll,
+    /// From the start, and for good.
+    notes: Vec<Diagnostic>,
+}
+
+impl Problems {
+    pub(super) fn new(notes: Vec<Diagnostic>) -> Self {
+        Self {
+            list: Vec::new(),
+            scroll: Scroll::default(),
+            notes,
+        }
+    }
+
+    pub fn list(&self) -> &[Diagnostic] {
+        &self.list
+    }
+
+    pub fn cursor(&self) -> usize {
+        self.scroll.cursor
+    }
+
+    pub fn selected(&self) -> Option<&Diagnostic> {
+        self.list.get(self.scroll.cursor)
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        self.scroll.apply(motion, self.list.len());
+    }
+
+    pub(super) fn replace(&mut self, problems: Vec<Diagnostic>) {
+        self.list = problems;
+        self.list.extend(self.notes.iter().cloned());
+        self.list.sort_by_key(|problem| problem.severity);
+        self.scroll.cursor = self.scroll.cursor.min(self.list.len().saturating_sub(1));
+    }
+
+    /// The fix of the selected problem, or failing that the first on offer.
+    pub(super) fn fix(&self) -> Option<(usize, &Fix)> {
+        let mut places = std::iter::once(self.scroll.cursor).chain(0..self.list.len());
+        places.find_map(|place| Some((place, self.list.get(place)?.fix.as_ref()?)))
+    }
+}

@@ -1,0 +1,70 @@
+//! What can be chosen in a project.
+
+use std::path::PathBuf;
+
+use crate::project::{Project, ProjectError, Selection};
+
+/// By names, so that it outlasts a new configuration.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Chosen {
+    Source {
+        path: PathBuf,
+        target: String,
+        /// Among the commands of that target for that path.
+        place: usize,
+    },
+    /// A target's device link, from its sources.
+    Link(String),
+    /// The same from what the build has made, which runs none of its commands.
+    Built(String),
+}
+
+impl Chosen {
+    pub fn unit(project: &Project, index: usize) -> Self {
+        let units = &project.steps.units;
+        let (path, target) = (
+            units[index].source.clone(),
+            units[index].step.target.clone(),
+        );
+        let earlier = units[..index].iter();
+        let place = earlier
+            .filter(|unit| unit.source == path && unit.step.target == target)
+            .count();
+        Self::Source {
+            path,
+            target,
+            place,
+        }
+    }
+
+    pub(super) fn index_in(&self, project: &Project) -> Option<usize> {
+        let Self::Source {
+            path,
+            target,
+            place,
+        } = self
+        else {
+            return None;
+        };
+        let (units, own) = (&project.steps.units, project.units_of(path));
+        let mut same = own
+            .iter()
+            .filter(|&&index| units[index].step.target == *target);
+        same.nth(*place).or(own.first()).copied()
+    }
+
+    pub fn target(&self) -> &str {
+        let (Self::Source { target, .. } | Self::Link(target) | Self::Built(target)) = self;
+        target
+    }
+
+    pub(super) fn select(&self, project: &Project) -> Result<Selection, ProjectError> {
+        match self {
+            Self::Link(target) => project.select_link(project.link_of(Some(target))?),
+            Self::Built(target) => project.select_built(project.link_of(Some(target))?),
+            Self::Source { path, .. } => {
+                project.select(self.index_in(project).ok_or_else(|| project.lacks(path))?)
+            }
+        }
+    }
+}

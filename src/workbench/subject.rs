@@ -1,0 +1,70 @@
+//! What the viewer can be about, and its tabs.
+
+use std::sync::Arc;
+
+use super::node::Node;
+use crate::model::Arch;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Subject {
+    #[default]
+    Link,
+    Input(Node),
+    /// One function of an entry, by its mangled name.
+    Function(Node, Arc<str>),
+    /// What became of one function between the pinned file and this one.
+    Change(Node, ChangeKey),
+}
+
+/// Finds a function in a comparison, also after that has been made again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ChangeKey {
+    pub place: usize,
+    pub name: String,
+    pub arch: Arch,
+}
+
+impl Subject {
+    pub fn node(&self) -> Option<&Node> {
+        match self {
+            Self::Link => None,
+            Self::Input(node) | Self::Function(node, _) | Self::Change(node, _) => Some(node),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tab {
+    Overview,
+    Source,
+    Ptx,
+    Sass,
+    Log,
+    Symbols,
+    Diff,
+    Architectures,
+    Loaded,
+    Functions,
+    Variables,
+    Size,
+    Gpu,
+}
+
+impl Tab {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Overview => "Overview",
+            Self::Source => "Source",
+            Self::Ptx => "PTX",
+            Self::Sass => "SASS",
+            Self::Log => "Log",
+            Self::Symbols => "Symbols",
+            Self::Diff => "Diff",
+            Self::Functions => "Functions",
+            Self::Variables => "Data",
+            Self::Size => "Size",
+            Self::Gpu | Self::Loaded => "GPU",
+            Self::Architectures => "Archs",
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The comparison of a file with the pinned one: its table, and one function of it.
+
+use std::sync::Arc;
+
+use super::scene::Scene;
+use crate::engine::compare::Comparison;
+use crate::listing::{Page, diff};
+use crate::model::name;
+use crate::toolkit::Context;
+use crate::workbench::files::Compared;
+use crate::workbench::node::{Node, Part};
+use crate::workbench::subject::{ChangeKey, Tab};
+use crate::workbench::tables::Source;
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::{Empty, View, Wanted};
+
+/// Fails with what to show in its place.
+fn comparison<'a>(scene: &Scene<'a>, node: &Node) -> Result<&'a Arc<Comparison>, Empty> {
+    let Some(pinned) = scene.files.pinned() else {
+        return Err(Empty::new("No file is pinned", "Press b on the old one."));
+    };
+    if pinned.file() == node.file {
+        let next = "Select another file, or open one with o, to compare it with this one.";
+        return Err(Empty::new("This is the pinned file", next));
+    }
+    if let Some(fault) = scene.files.get(pinned.file()).and_then(|old| old.fault()) {
+        return Err(Empty::new(fault.to_diagnostic().message, ""));
+    }
+    let catalog = scene.files.get(node.file).and_then(|file| file.catalog());
+    match catalog.and_then(|new| pinned.compared_with(new)) {
+        Some(Compared::Done(comparison)) => Ok(comparison),
+        Some(Compared::Failed(problem)) => Err(Empty::new(
+            &problem.message,
+            problem.help.clone().unwrap_or_default(),
+        )),
+        Some(Compared::Underway(stage)) => Err(Empty::new("Comparing…", stage)),
+        None => Err(Empty::new("Comparing…", "")),
+    }
+}
+
+pub(super) fn of_files(scene: &Scene, node: &Node, view: &mut View) {
+    let comparison = match comparison(scene, node) {
+        Ok(comparison) => comparison,
+        Err(empty) => return view.wanted = Wanted::Empty(empty),
+    };
+    view.banner = Some(format!(
+        "Against {}. {}",
+        comparison.files[0].path.display(),
+        diff::reach(comparison)
+    ));
+    if comparison.functions.iter().all(|change| change.is_quiet()) {
+        let (shown, width) = (Arc::clone(comparison), scene.viewer.width);
+        let recipe = Recipe::quick(move || {
+            let mut page = Page::new(width);
+            diff::summary(&mut page, &shown, &[], 0);
+            Ok(page.finish())
+        });
+        view.wanted = Wanted::document("", recipe.of(comparison).for_width(width));
+    } else if let Some(indexed) = scene.files.indexed(node.file).cloned() {
+        view.wanted = Wanted::Table(Source {
+            indexed,
+            part: Part::Whole,
+            gpu: scene.session.gpu(),
+            comparison: Some(Arc::clone(comparison)),
+        });
+    }
+}
+
+pub(super) fn of_function(scene: &Scene, node: &Node, key: &ChangeKey) -> View {
+    View {
+        title: name::demangle(&key.name),
+        tabs: vec![Tab::Diff],
+        tab: Tab::Diff,
+        banner: None,
+        wanted: comparison(scene, node).map_or_else(Wanted::Empty, |comparison| {
+            drawing(comparison, key, scene.viewer.width)
+        }),
+    }
+}
+
+fn drawing(comparison: &Arc<Comparison>, key: &ChangeKey, width: usize) -> Wanted {
+    let mut places = std::iter::once(key.place).chain(0..comparison.functions.len());
+    let place = places.find(|&place| {
+        let item = comparison.functions.get(place).map(|change| change.item());
+        item.is_some_and(|item| item.name == key.name && item.arch == key.arch)
+    });
+    let Some(place) = place else {
+        return Wanted::empty(
+            "Neither file has this function now",
+            "Press Esc to go back.",
+        );
+    };
+    let shown = Arc::clone(comparison);
+    let recipe = Recipe::with_tools(move |tools, limits| {
+        let mut page = Page::new(width);
+        diff::function(
+            &mut page,
+            &shown.drawn(place, Context::quiet(tools, limits))?,
+        );
+        Ok(page.finish())
+    });
+    Wanted::document(place, recipe.of(comparison).for_width(width))
+}

@@ -1,0 +1,26 @@
+//! For each subject and tab, what the viewer shows.
+
+mod comparison;
+mod function;
+mod input;
+mod input_overview;
+mod link;
+mod link_overview;
+mod scene;
+mod symbols;
+mod targets;
+mod variants;
+
+pub(in crate::workbench) use scene::Scene;
+
+use super::view::View;
+use crate::workbench::subject::Subject;
+
+pub(in crate::workbench) fn view(scene: &Scene) -> View {
+    match &scene.viewer.subject {
+        Subject::Input(node) => input::view(scene, node),
+        Subject::Function(node, name) => function::view(scene, node, name),
+        Subject::Change(node, key) => comparison::of_function(scene, node, key),
+        Subject::Link => link::view(scene),
+    }
+}

@@ -1,0 +1,38 @@
+//! What the tabs are made from.
+
+use std::path::Path;
+
+use crate::listing;
+use crate::live::Session;
+use crate::model::{Code, Diagnostic};
+use crate::store::{self, Stamp};
+use crate::workbench::files::OpenFiles;
+use crate::workbench::functions::FunctionList;
+use crate::workbench::project::OpenProject;
+use crate::workbench::viewer::Viewer;
+use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::Wanted;
+
+/// The parts of the workbench, to be read only.
+pub(in crate::workbench) struct Scene<'a> {
+    pub session: &'a Session,
+    pub files: &'a OpenFiles,
+    pub functions: &'a FunctionList,
+    pub project: Option<&'a OpenProject>,
+    pub viewer: &'a Viewer,
+    pub is_starting: bool,
+}
+
+/// A source or a header as it is on disk now.
+pub(super) fn source_file(path: &Path) -> Wanted {
+    let owned = path.to_owned();
+    let size = path.metadata().map_or(0, |metadata| metadata.len());
+    let recipe = Recipe::sized(size, move || match store::read_text(&owned) {
+        Ok(text) => Ok(listing::source(&text)),
+        Err(error) => {
+            let message = format!("cannot read {}: {error}", owned.display());
+            Err(Diagnostic::error(Code::UnreadableFile, message))
+        }
+    });
+    Wanted::document(path.display(), recipe.stamped(Stamp::of(path)))
+}
