@@ -76,10 +76,10 @@ mod tui;
 mod cli;
 
 pub use api::{
-    Diagnostic, Entry, Error, Function, LinkResult, LinkResults, Linker, ObjectCode, Origin,
-    Program, Toolkit, isolate,
+    CompileOption, Diagnostic, Entry, Error, FastCompile, Function, LinkOption, LinkResult,
+    LinkResults, Linker, Location, ObjectCode, Origin, Program, Standard, Toolkit, isolate,
 };
-pub use model::{Arch, Backend, CodeKind, FileKind, ParseArchError, Severity};
+pub use model::{Arch, Backend, CodeKind, FileKind, ParseArchError, Severity, Suffix};
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

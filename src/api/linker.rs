@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::LinkOption;
 use super::{Error, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
 use crate::engine;
 use crate::model::options::Setting;
@@ -56,11 +57,14 @@ impl Linker {
 
     /// Adds a source, which is compiled for each target with its own options on top of the link's.
     #[must_use]
-    pub fn program(self, Program { file, options }: Program) -> Self {
-        let input = SetInput {
-            options,
-            ..SetInput::held(file)
+    pub fn program(self, program: Program) -> Self {
+        let mut input = SetInput {
+            options: program.options,
+            ..SetInput::held(program.file)
         };
+        if let Some(held) = &mut input.held {
+            held.given_headers = program.headers;
+        }
         self.changed(|set| set.inputs.push(input))
     }
 
@@ -74,6 +78,14 @@ impl Linker {
     #[must_use]
     pub fn backend(self, backend: Backend) -> Self {
         self.changed(|set| set.backend = backend)
+    }
+
+    /// Sets an option. One that may be repeated gets one more value.
+    #[must_use]
+    pub fn with(self, option: impl Into<LinkOption>) -> Self {
+        let (name, value) = option.into().spelled();
+        self.option(name, &value)
+            .expect("a typed option is a known one")
     }
 
     /// Sets a compiler or linker option of `fatscope link` by its long name, such as `maxrregcount`.

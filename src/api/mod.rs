@@ -4,6 +4,7 @@
 mod error;
 mod linker;
 mod object;
+mod options;
 mod program;
 mod records;
 mod results;
@@ -12,7 +13,8 @@ mod toolkit;
 pub use error::Error;
 pub use linker::Linker;
 pub use object::{ObjectCode, Origin};
+pub use options::{CompileOption, FastCompile, LinkOption, Standard};
 pub use program::Program;
-pub use records::{Diagnostic, Entry, Function};
+pub use records::{Diagnostic, Entry, Function, Location};
 pub use results::{LinkResult, LinkResults};
 pub use toolkit::{Toolkit, isolate};

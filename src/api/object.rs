@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Diagnostic;
 use super::{Entry, Error, Function};
 use crate::inspect::{self, CodeFile, Depth, ParallelScan};
+use crate::model::{self, Code};
 use crate::model::{Cancel, FileKind, Symbols};
 
 /// Where code comes from: a `Path`, or a pair of a name and bytes.
@@ -66,6 +68,8 @@ pub struct ObjectCode {
     pub(crate) file: Arc<CodeFile>,
     name: String,
     bytes: Arc<Vec<u8>>,
+    /// Name expressions, each with its symbol.
+    pub(super) lowered: Vec<(String, String)>,
 }
 
 impl ObjectCode {
@@ -130,7 +134,12 @@ impl ObjectCode {
             return Err(Error::input(fault));
         }
         let file = Arc::new(file);
-        Ok(Self { file, name, bytes })
+        Ok(Self {
+            file,
+            name,
+            bytes,
+            lowered: Vec::new(),
+        })
     }
 
     /// The path or the name that it was given, which diagnostics use.
@@ -151,6 +160,28 @@ impl ObjectCode {
     /// In file order.
     pub fn entries(&self) -> Vec<Entry> {
         self.file.all_entries().map(Entry::of).collect()
+    }
+
+    /// The cubin, PTX or LTO-IR of the entry with this [`index`](Entry::index), unpacked.
+    pub fn entry_bytes(&self, index: usize) -> Result<Vec<u8>, Error> {
+        if index >= self.file.entries.len() {
+            let message = format!("{} has no entry {index}", self.name);
+            return Err(Error::Input(Box::new(Diagnostic::of(
+                &model::Diagnostic::error(Code::NoMatch, message),
+            ))));
+        }
+        self.file
+            .entry(index)
+            .bytes()
+            .map_err(|fault| Error::input(&fault))
+    }
+
+    /// The symbol of a [`name_expression`](crate::Program::name_expression) of its source.
+    ///
+    /// Only NVRTC tells it. For a source with host code, look in [`functions`](Self::functions).
+    pub fn lowered_name(&self, expression: &str) -> Option<&str> {
+        let found = self.lowered.iter().find(|(own, _)| own == expression);
+        found.map(|(_, symbol)| symbol.as_str())
     }
 
     /// Those of each entry in turn. LTO-IR is opaque, and adds none.

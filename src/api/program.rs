@@ -1,9 +1,11 @@
 //! A source with its options.
 
 use std::fmt;
+use std::path::Component;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::CompileOption;
 use super::{Diagnostic, Error, ObjectCode, Toolkit};
 use crate::compile::{self, Compiled, Goal};
 use crate::engine::Machine;
@@ -12,6 +14,7 @@ use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::Setting;
 use crate::model::{Arch, FileKind, Options};
 use crate::project::CompileCommand;
+use crate::project::GivenHeaders;
 use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
@@ -37,6 +40,7 @@ use crate::toolkit::linker::Output;
 pub struct Program {
     pub(crate) file: Arc<CodeFile>,
     pub(crate) options: Options,
+    pub(crate) headers: GivenHeaders,
 }
 
 impl Program {
@@ -62,7 +66,39 @@ impl Program {
         Self {
             file: Arc::new(file),
             options: Options::default(),
+            headers: GivenHeaders::new(),
         }
+    }
+
+    /// Sets an option. One that may be repeated gets one more value.
+    #[must_use]
+    pub fn with(self, option: CompileOption) -> Self {
+        let (name, value) = option.spelled();
+        self.option(name, &value)
+            .expect("a typed option is a known one")
+    }
+
+    /// Has `#include` find this text under `name`, before any file.
+    ///
+    /// The name is a relative path with no `..` in it.
+    pub fn header(mut self, name: &str, text: impl Into<String>) -> Result<Self, Error> {
+        let mut parts = Path::new(name).components();
+        if name.is_empty() || !parts.all(|part| matches!(part, Component::Normal(_))) {
+            return Err(Error::Option(format!(
+                "`{name}` is no name for a header: give a relative path with no `..`"
+            )));
+        }
+        self.headers.insert(name.to_owned(), text.into());
+        Ok(self)
+    }
+
+    /// Makes the code of a template kernel, such as `gemm<float, 128>`.
+    ///
+    /// [`ObjectCode::lowered_name`] then gives its symbol.
+    #[must_use]
+    pub fn name_expression(self, expression: &str) -> Self {
+        self.option("instantiate", expression)
+            .expect("it takes any text")
     }
 
     /// Sets an option of `fatscope compile` by its long name, such as `define`, `include` or `std`.
@@ -101,7 +137,15 @@ impl Program {
                 Output::LtoIr => "ltoir",
             };
             let name = self.file.path.with_extension(extension);
-            return ObjectCode::detect((name.display().to_string(), bytes));
+            let mut code = ObjectCode::detect((name.display().to_string(), bytes))?;
+            let expressions = compiled
+                .command
+                .options
+                .values("instantiate")
+                .iter()
+                .cloned();
+            code.lowered = expressions.zip(compiled.lowered).collect();
+            return Ok(code);
         }
         let diagnostics = explain::explain_compilation(&compiled, &Machine(toolkit.context()));
         match compiled.failure {
@@ -122,7 +166,8 @@ impl Program {
             linker: linker.as_ref(),
             ..Goal::new(arch, output)
         };
-        let command = CompileCommand::lone(&self.file.path).overlaid(&self.options);
+        let mut command = CompileCommand::lone(&self.file.path).overlaid(&self.options);
+        command.given_headers.clone_from(&self.headers);
         let mut compiled = compile::compile(&self.file, &command, goal, context)?;
         if let Some(text) = compiled.output.as_mut().filter(|_| output == Output::Ptx) {
             text.pop_if(|last| *last == 0);

@@ -25,6 +25,21 @@ pub struct Diagnostic {
     pub input: Option<String>,
     /// The mangled names that it is about.
     pub symbols: Vec<String>,
+    /// The line that it is about.
+    #[serde(default)]
+    pub location: Option<Location>,
+}
+
+/// A place in a source, a header or a PTX file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The path, or the name that came with the text.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// From 1, if it is known.
+    pub column: Option<usize>,
 }
 
 impl Diagnostic {
@@ -40,6 +55,11 @@ impl Diagnostic {
                 .as_ref()
                 .map(|path| path.display().to_string()),
             symbols: diagnostic.symbols.clone(),
+            location: diagnostic.location.as_ref().map(|location| Location {
+                file: location.path.display().to_string(),
+                line: location.line,
+                column: location.column,
+            }),
         }
     }
 }
@@ -62,6 +82,8 @@ impl fmt::Display for Diagnostic {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
+    /// Its place in the file, for [`entry_bytes`](crate::ObjectCode::entry_bytes).
+    pub index: usize,
     /// What it holds.
     pub kind: CodeKind,
     /// What it was built for.
@@ -75,6 +97,7 @@ pub struct Entry {
 impl Entry {
     pub(super) fn of(entry: EntryRef) -> Self {
         Self {
+            index: entry.index,
             kind: entry.kind,
             arch: entry.arch,
             member: entry.member.name.clone(),
@@ -97,12 +120,24 @@ pub struct Function {
     pub registers: Option<u32>,
     /// Per thread. Once it is linked, its callees count too.
     pub stack: Option<u32>,
-    /// Known only for a function that a link has assembled.
+    /// Per thread, for this function alone.
+    #[serde(default)]
+    pub frame: Option<u32>,
+    /// As `ptxas -v` counts them. Old cubins do not record them.
     pub spill_stores: Option<u32>,
+    /// The bytes that are loaded back.
+    #[serde(default)]
+    pub spill_loads: Option<u32>,
     /// Static shared memory per block.
     pub shared: Option<u32>,
     /// `None` for PTX.
     pub code_size: Option<u32>,
+    /// Of constant bank 0, which holds a kernel's parameters.
+    #[serde(default)]
+    pub constant: Option<u32>,
+    /// The most threads per block that its launch bounds allow.
+    #[serde(default)]
+    pub max_threads: Option<u32>,
 }
 
 impl Function {
@@ -116,6 +151,10 @@ impl Function {
             stack: resources.stack,
             spill_stores: resources.spills.map(|spills| spills.stores),
             shared: resources.shared,
+            frame: resources.frame,
+            spill_loads: resources.spills.map(|spills| spills.loads),
+            constant: resources.constant,
+            max_threads: resources.max_threads,
             code_size: resources.code_size,
         }
     }

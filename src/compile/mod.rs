@@ -64,6 +64,8 @@ pub(crate) struct Compiled {
     /// Whether `output` has lines and notes that the user did not ask for.
     pub is_for_reading: bool,
     pub log: String,
+    /// The symbols of the instances, if the compiler tells them.
+    pub lowered: Vec<String>,
     /// The toolkit's header folders.
     pub system_folders: Vec<PathBuf>,
     /// Why a compiler that was needed gave no answer.
@@ -95,6 +97,7 @@ pub(crate) fn compile(
         output: None,
         is_for_reading: goal.is_for_reading,
         log: String::new(),
+        lowered: Vec::new(),
         system_folders: Vec::new(),
         failure: None,
     };
@@ -172,6 +175,7 @@ impl Compiled {
                 self.compiler = compiler;
                 self.output = compilation.output;
                 self.log = compilation.log;
+                self.lowered = compilation.lowered;
                 compilation.headers
             }
             Err(failure) => {

@@ -73,7 +73,11 @@ impl<'a> CompileRun<'a> {
 
     /// The first header whose text is no longer what is on disk.
     pub fn outdated_header(&self) -> Option<&Header> {
-        let mut headers = self.includes.headers.iter();
+        let mut headers = self
+            .includes
+            .headers
+            .iter()
+            .filter(|header| !header.is_given);
         headers.find(|header| !store::read_text(&header.path).is_ok_and(|text| text == header.text))
     }
 
@@ -90,7 +94,8 @@ impl<'a> CompileRun<'a> {
                 .with(header.path.as_os_str().as_encoded_bytes())
                 .with(&header.text);
         }
-        if let Some(((log, headers, others), output)) = key.load::<(_, _, Dependencies)>()
+        if let Some(((log, headers, lowered, others), output)) =
+            key.load::<(_, _, _, Dependencies)>()
             && others.are_current()
         {
             let output = Some(output);
@@ -98,6 +103,7 @@ impl<'a> CompileRun<'a> {
                 output,
                 log,
                 headers,
+                lowered,
             });
         }
         let compilation = compile()?;
@@ -115,7 +121,15 @@ impl<'a> CompileRun<'a> {
                 self.started,
             )
         {
-            key.store(&(&compilation.log, &compilation.headers, others), output);
+            key.store(
+                &(
+                    &compilation.log,
+                    &compilation.headers,
+                    &compilation.lowered,
+                    others,
+                ),
+                output,
+            );
         }
         Ok(compilation)
     }

@@ -24,6 +24,7 @@ impl CompileRun<'_> {
         let paths = self.command.path_options();
         let mut request = Request {
             source: Source::File(self.operand()),
+            headers: self.command.given_headers.clone(),
             paths: paths.map(|(flag, path)| (flag, path.into())).collect(),
             flags: [self.command.nvcc_flags(), self.output_flags(nvcc)].concat(),
         };
@@ -88,7 +89,8 @@ impl CompileRun<'_> {
         // A NUL comes with UTF-16, and at the end of a dumped C string.
         let is_on_disk = store::read_bytes(&self.file.path)
             .is_ok_and(|bytes| !bytes.contains(&0) && text::decode(&bytes) == self.text);
-        if is_on_disk && instances.is_empty() && nvcc.can_name(&self.operand()) {
+        let is_alone = instances.is_empty() && self.command.given_headers.is_empty();
+        if is_on_disk && is_alone && nvcc.can_name(&self.operand()) {
             return None;
         }
         let mut copy = under_name(&self.command.operand, self.text);

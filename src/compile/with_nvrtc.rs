@@ -43,7 +43,8 @@ impl CompileRun<'_> {
                     .iter()
                     .map(|name| (name.clone(), text.clone())),
             );
-            options.push(include_flag(&header.path.with_file_name(".")));
+            options
+                .extend((!header.is_given).then(|| include_flag(&header.path.with_file_name("."))));
         }
         let program = Program {
             prelude: String::new(),

@@ -6,6 +6,7 @@ use super::{LinkedCode, Plan, Prepared};
 use crate::compile::{Built, Ingredients};
 use crate::inspect::CodeFile;
 use crate::model::{CodeKind, Options};
+use crate::project::GivenHeaders;
 use crate::project::{Held, LinkSet};
 use crate::toolkit::{Context, ToolError};
 
@@ -29,10 +30,12 @@ impl Prepared {
                         compiled.text.clone().into_bytes(),
                     )),
                     headers: compiled.headers.clone().into(),
+                    given_headers: compiled.command.given_headers.clone(),
                 }),
                 None => opened.map(|file| Held {
                     file: Arc::clone(file),
                     headers: Arc::default(),
+                    given_headers: GivenHeaders::new(),
                 }),
             };
         }

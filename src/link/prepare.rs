@@ -212,7 +212,7 @@ fn compile_module(
     context: Context,
 ) -> Result<(Compiled, Option<Unit>), Fault> {
     let module = &plan.modules[index];
-    let command = module.command.clone().unwrap_or_default();
+    let mut command = module.command.clone().unwrap_or_default();
     let form = module.form.unwrap_or(Target::new(CodeKind::Ptx, plan.arch));
     let output = match form.kind {
         CodeKind::LtoIr => Output::LtoIr,
@@ -222,6 +222,7 @@ fn compile_module(
     // As in the build, a fatbin's header carries the source's options to the link.
     let is_packed = command.is_from_build() && output != Output::Cubin;
     let held = module.input.held.as_ref();
+command.given_headers.extend(held.into_iter().flat_map(|held| held.given_headers.clone()));
     let goal = Goal {
         linker: Some(&plan.linker).filter(|_| !plan.is_unlinked()),
         link_options: Some(&plan.options),

@@ -18,9 +18,11 @@ pub struct Arch {
     pub(crate) suffix: Suffix,
 }
 
-/// Ordered from the most portable to the most specific, which the linker prefers.
+/// The letter behind an architecture's number. The most portable comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Suffix {
+#[non_exhaustive]
+pub enum Suffix {
+    /// Code that later GPUs can run or compile too.
     None,
     /// `f`: this and the later GPUs of one family.
     Family,
@@ -29,12 +31,41 @@ pub(crate) enum Suffix {
 }
 
 impl Arch {
-    pub(crate) const fn new(sm: u32, suffix: Suffix) -> Self {
+    /// From a compute capability: `Arch::new(9, 0)` is `sm_90`. A minor number has one digit.
+    pub const fn new(major: u8, minor: u8) -> Option<Self> {
+        match (major, minor) {
+            (1..=99, 0..=9) => Some(Self::plain(major as u32 * 10 + minor as u32)),
+            _ => None,
+        }
+    }
+
+    /// The same number with this letter.
+    #[must_use]
+    pub const fn with_suffix(self, suffix: Suffix) -> Self {
+        Self { suffix, ..self }
+    }
+
+    /// The 9 of `sm_90a`.
+    pub const fn major(self) -> u32 {
+        self.sm / 10
+    }
+
+    /// The 0 of `sm_90a`.
+    pub const fn minor(self) -> u32 {
+        self.sm % 10
+    }
+
+    /// The `a` of `sm_90a`.
+    pub const fn suffix(self) -> Suffix {
+        self.suffix
+    }
+
+    pub(crate) const fn of(sm: u32, suffix: Suffix) -> Self {
         Self { sm, suffix }
     }
 
     pub(crate) const fn plain(sm: u32) -> Self {
-        Self::new(sm, Suffix::None)
+        Self::of(sm, Suffix::None)
     }
 
     /// The virtual architecture's name, as compilers want it.
@@ -69,7 +100,7 @@ impl Arch {
 
     /// The GPU of this number, which also runs the code with a suffix that was built for it.
     pub(crate) fn gpu(self) -> Self {
-        Self::new(self.sm, Suffix::Specific)
+        Self::of(self.sm, Suffix::Specific)
     }
 
     /// As a filter, `sm_90` takes in `sm_90a`, and `sm_90a` only itself.
@@ -151,7 +182,7 @@ impl FromStr for Arch {
             _ => number.to_owned(),
         };
         match digits.parse() {
-            Ok(sm @ 10..=999) => Ok(Self::new(sm, suffix)),
+            Ok(sm @ 10..=999) => Ok(Self::of(sm, suffix)),
             _ => Err(ParseArchError(text.to_owned())),
         }
     }

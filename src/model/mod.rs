@@ -12,8 +12,7 @@ mod symbol;
 pub(crate) mod text;
 mod version;
 
-pub(crate) use arch::Suffix;
-pub use arch::{Arch, ParseArchError};
+pub use arch::{Arch, ParseArchError, Suffix};
 pub(crate) use cancel::{Cancel, Cancelled};
 pub use diagnostic::Severity;
 pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location};

@@ -1,5 +1,6 @@
 //! All that decides how one source is compiled, wherever it was stated.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,6 +10,9 @@ use super::nvcc::Spec;
 use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
 use crate::model::options::{Setting, Takes};
 use crate::model::{CodeKind, Options, shell};
+
+/// Headers that exist only in memory: each name as it is included, with its text.
+pub(crate) type GivenHeaders = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CompileCommand {
@@ -24,6 +28,7 @@ pub(crate) struct CompileCommand {
     pub options: Options,
     pub system_includes: Vec<String>,
     pub pre_includes: Vec<String>,
+    pub given_headers: GivenHeaders,
     /// For nvcc as they are, in front of `options`.
     pub passed_on: Vec<String>,
     /// Those of its words that could do more than change the code.

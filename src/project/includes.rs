@@ -50,6 +50,16 @@ pub(crate) struct Header {
     /// NVRTC rejects a byte order mark and a closing NUL, and takes only paths in UTF-8.
     pub is_odd: bool,
     pub is_utf_16: bool,
+    /// Whether it exists only in memory.
+    pub is_given: bool,
+}
+
+impl Header {
+    fn add_spelling(&mut self, spelling: &str) {
+        if self.spellings.iter().all(|known| known != spelling) {
+            self.spellings.push(spelling.to_owned());
+        }
+    }
 }
 
 enum Directive {
@@ -215,6 +225,17 @@ pub(crate) fn scan(
             .flat_map(|definition| macro_names(definition))
             .collect(),
     };
+    scanner
+        .found
+        .headers
+        .extend(command.given_headers.iter().map(|(name, text)| Header {
+            path: name.into(),
+            spellings: vec![name.clone()],
+            text: text.clone(),
+            is_odd: true,
+            is_utf_16: false,
+            is_given: true,
+        }));
     for directive in pre_includes(command).iter() {
         scanner.follow(directive, &command.directory);
     }
@@ -256,6 +277,16 @@ impl Scanner<'_> {
             }
             return;
         };
+        let mut given = self
+            .found
+            .headers
+            .iter_mut()
+            .take_while(|header| header.is_given);
+        if let Some(header) =
+            given.find(|header| header.path == Path::new(name) || header.path == beside.join(name))
+        {
+            return header.add_spelling(name);
+        }
         let found = self.search.resolve(directive, beside, &mut |path| {
             if self.tried.insert(path.to_owned()) {
                 self.found.stamps.push((path.to_owned(), Stamp::of(path)));
@@ -269,11 +300,7 @@ impl Scanner<'_> {
     fn add(&mut self, path: PathBuf, spelling: &str) {
         let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
         if let Some(&index) = self.identities.get(&identity) {
-            let spellings = &mut self.found.headers[index].spellings;
-            if spellings.iter().all(|known| known != spelling) {
-                spellings.push(spelling.to_owned());
-            }
-            return;
+            return self.found.headers[index].add_spelling(spelling);
         }
         // The compiler will say so if the header cannot be read.
         let bytes = store::read_bytes(&path).unwrap_or_default();
@@ -288,6 +315,7 @@ impl Scanner<'_> {
                 || marked_as.is_some()
                 || bytes.ends_with(&[0])
                 || path.to_str().is_none(),
+            is_given: false,
             is_utf_16: marked_as.is_some_and(|(encoding, _)| encoding != UTF_8),
             path,
             spellings: vec![spelling.to_owned()],

@@ -17,7 +17,7 @@ pub(crate) mod set_file;
 mod trust;
 
 pub(crate) use choose::{Wish, choice_note};
-pub(crate) use command::{CompileCommand, Compiler, Mode};
+pub(crate) use command::{CompileCommand, Compiler, GivenHeaders, Mode};
 pub(crate) use device_link::{DeviceLink, is_device_runtime};
 pub(crate) use error::ProjectError;
 pub(crate) use import::Import;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::command::GivenHeaders;
 use super::{CompileCommand, DeviceLink, Mode};
 use crate::inspect::CodeFile;
 use crate::model::options::{Setting, Takes};
@@ -62,6 +63,7 @@ pub(crate) struct Held {
     pub file: Arc<CodeFile>,
     /// Of a source: headers to take from here, whatever is on disk by now.
     pub headers: Arc<[(PathBuf, String)]>,
+    pub given_headers: GivenHeaders,
 }
 
 impl PartialEq for Held {
@@ -85,6 +87,7 @@ impl SetInput {
             held: Some(Held {
                 file,
                 headers: Arc::default(),
+                given_headers: GivenHeaders::new(),
             }),
             ..named
         }

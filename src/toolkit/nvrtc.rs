@@ -2,6 +2,7 @@
 //!
 //! It is bound by hand because cudarc loads the first `libnvrtc` that it finds, once per process.
 
+use std::ffi::CStr;
 use std::ffi::{OsString, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr;
@@ -26,6 +27,7 @@ type Create = unsafe extern "C" fn(
     Strings,
 ) -> c_int;
 type AddName = unsafe extern "C" fn(Handle, *const c_char) -> c_int;
+type Lower = unsafe extern "C" fn(Handle, *const c_char, *mut *const c_char) -> c_int;
 type SetHeapSize = unsafe extern "C" fn(usize) -> c_int;
 type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
 
@@ -60,6 +62,8 @@ pub(crate) struct Compilation {
     pub log: String,
     /// The headers that it says it read. Not every compiler says.
     pub headers: Vec<ReadHeader>,
+    /// The symbol of each instance. Only NVRTC says.
+    pub lowered: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,14 +97,15 @@ pub(crate) fn compile(
             .options
             .push(format!("--fdevice-time-trace={}", trace.display()));
     }
-    let answer: Answer<(bool, String)> =
+    let answer: Answer<(bool, String, Vec<String>)> =
         worker::call(&tool, &request(nvrtc, program), &[], limits)?;
-    let (succeeded, log) = answer.body;
+    let (succeeded, log, lowered) = answer.body;
     let headers = trace.and_then(|trace| traced_headers(&trace.with_extension("json")));
     Ok(Compilation {
         output: succeeded.then_some(answer.output),
         log: log + &answer.stderr,
         headers: headers.unwrap_or_default(),
+        lowered,
     })
 }
 
@@ -158,7 +163,7 @@ fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
     Some(format!("--create-pch={}", path.display()))
 }
 
-/// The answer's body is whether it compiled, and the log.
+/// The answer's body is whether it compiled, the log, and the symbols of the instances.
 fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
     // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
     request.builtins.as_deref().map(Loaded::open).transpose()?;
@@ -176,7 +181,8 @@ fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
     let mut program: Handle = ptr::null_mut();
 
     // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live strings,
-    // in arrays of the stated lengths. The program is used only after it was created.
+    // in arrays of the stated lengths. The program is used only after it was created, and its
+    // lowered names are copied before it is destroyed.
     unsafe {
         let create = api.function::<Create>("nvrtcCreateProgram")?;
         let compile = api.function::<Compile>("nvrtcCompileProgram")?;
@@ -210,10 +216,17 @@ fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
             Output::Ptx => "PTX",
             Output::LtoIr => "LTOIR",
         })?;
+        let lower = api.function::<Lower>("nvrtcGetLoweredName")?;
+        let lowered = Vec::from_iter(instances.pointers().iter().map_while(|&instance| {
+            let mut symbol = ptr::null();
+            let is_known =
+                status == 0 && lower(program, instance, &mut symbol) == 0 && !symbol.is_null();
+            is_known.then(|| CStr::from_ptr(symbol).to_string_lossy().into_owned())
+        }));
         if worker::must_clean_up() {
             destroy(&mut program);
         }
-        worker::answer((status == 0, log), output)
+        worker::answer((status == 0, log, lowered), output)
     }
 }
 

@@ -331,10 +331,10 @@ pub(crate) fn architectures_of(release: Version) -> Vec<Arch> {
         }
         architectures.push(Arch::plain(sm));
         if sm >= 100 && release >= Version::new(12, 9) {
-            architectures.push(Arch::new(sm, Suffix::Family));
+            architectures.push(Arch::of(sm, Suffix::Family));
         }
         if sm >= 90 {
-            architectures.push(Arch::new(sm, Suffix::Specific));
+            architectures.push(Arch::of(sm, Suffix::Specific));
         }
     }
     architectures

@@ -42,17 +42,25 @@ fn main() {
         ];
         for (job, theirs, ours) in jobs {
             let theirs = best("cuobjdump", theirs, file, &toolkit);
-            let ours = best(PROGRAM, ours, file, &toolkit);
-            let ratio = theirs.0.as_secs_f64() / ours.0.as_secs_f64();
-            let [theirs, ours] = [theirs, ours]
-                .map(|(time, kb)| format!("{:.3} s, {} MB", time.as_secs_f64(), kb / 1000));
-            println!(
-                "| {} | {job} | {theirs} | {ours} | {ratio:.1} |",
-                path.file_name().unwrap().display()
-            );
+            print_row(file, job, theirs, best(PROGRAM, ours, file, &toolkit));
         }
     }
+    diff(paths[0].to_str().unwrap(), &toolkit);
     workbench(&paths[0]);
+}
+
+/// Against the time in which cuobjdump reads one copy.
+fn diff(file: &str, toolkit: &Path) {
+ let theirs = best("cuobjdump", &["-res-usage"], file, toolkit);
+ let ours = best(PROGRAM, &["diff", "--arch", "sm_90", file], file, toolkit);
+ print_row(file, "`diff` with itself, sm_90", theirs, ours);
+}
+
+fn print_row(file: &str, job: &str, theirs: (Duration, u64), ours: (Duration, u64)) {
+ let ratio = theirs.0.as_secs_f64() / ours.0.as_secs_f64();
+ let [theirs, ours] = [theirs, ours].map(|(time, kb)| format!("{:.3} s, {} MB", time.as_secs_f64(), kb / 1000));
+ let name = Path::new(file).file_name().unwrap().display();
+ println!("| {name} | {job} | {theirs} | {ours} | {ratio:.1} |");
 }
 
 /// The median sm_90 kernel in file order, so that neither tool gets an early exit.

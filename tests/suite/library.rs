@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use fatscope::{
-    Arch, CodeKind, Error, FileKind, LinkResults, Linker, ObjectCode, Program, Toolkit,
+    Arch, CodeKind, CompileOption, Error, FileKind, LinkResults, Linker, ObjectCode, Program,
+    Suffix, Toolkit,
 };
 
 use crate::support::kinds::{KERNEL, KINDS};
@@ -287,4 +288,71 @@ fn without_default_features_no_terminal_crate_is_built() {
     ] {
         assert!(!tree.contains(&format!("\n{name} ")), "{name}");
     }
+}
+
+#[test]
+fn headers_come_from_memory_under_both_compilers() {
+    let toolkit = tools(NEWEST);
+    for host_code in ["", "int main() { k<<<1, 1>>>(nullptr); }"] {
+        let source = format!(
+            "#include <lib/outer.h>\n__global__ void k(int *p) {{ *p = VALUE; }}\n{host_code}"
+        );
+        let program = |inner: &str| {
+            let program =
+                Program::new("k.cu", &source).header("lib/outer.h", "#include \"inner.h\"\n");
+            program.unwrap().header("lib/inner.h", inner).unwrap()
+        };
+        let ptx = program("#define VALUE 4711")
+            .to_ptx(&toolkit, arch("sm_90"))
+            .unwrap();
+        assert_has(&String::from_utf8_lossy(ptx.bytes()), &["4711"]);
+        let linked = Linker::new(&toolkit)
+            .program(program("#define VALUE 815"))
+            .link(arch("sm_90"));
+        assert_has(linked.unwrap().ptx().unwrap(), &["815"]);
+
+        let broken = program("#define VALUE 1\nmistake here;").to_ptx(&toolkit, arch("sm_90"));
+        let Err(Error::Compile { diagnostics, .. }) = broken else {
+            panic!("{broken:?}")
+        };
+        let place = diagnostics[0].location.as_ref().unwrap();
+        assert_eq!((place.file.as_str(), place.line), ("lib/inner.h", 2));
+    }
+    for name in ["../up.h", "/root.h", ""] {
+        assert!(matches!(kernel().header(name, ""), Err(Error::Option(_))));
+    }
+}
+
+#[test]
+fn a_name_expression_gives_a_kernel_with_all_its_figures() {
+    let source = "template <class T, int N = 2> __global__ void __launch_bounds__(BOUND) fill(T *p) { *p = N; }";
+    let program = Program::new("fill.cu", source)
+        .with(CompileOption::Define("BOUND=96".into()))
+        .name_expression("fill<float>");
+    let hopper = Arch::new(9, 0).unwrap().with_suffix(Suffix::Specific);
+    assert_eq!(
+        (hopper, hopper.major(), hopper.minor()),
+        (arch("sm_90a"), 9, 0)
+    );
+    assert_eq!(Arch::new(8, 10), None);
+
+    let code = program.to_cubin(&tools(NEWEST), hopper).unwrap();
+    let function = &code.functions().unwrap()[0];
+    assert_eq!(code.lowered_name("fill<float>"), Some(&*function.name));
+    assert_eq!(code.lowered_name("fill<int>"), None);
+    assert_eq!((function.max_threads, function.frame), (Some(96), Some(0)));
+    assert!(function.constant.is_some());
+}
+
+#[test]
+fn an_entry_gives_its_bytes() {
+    let code = ObjectCode::detect(fixture("corpus/13.4/librdc.a")).unwrap();
+    for entry in code.entries() {
+        let alone = ObjectCode::detect(("entry", code.entry_bytes(entry.index).unwrap())).unwrap();
+        assert_eq!(alone.entries()[0].kind, entry.kind);
+    }
+    assert!(matches!(
+        code.entry_bytes(code.entries().len()),
+        Err(Error::Input(_))
+    ));
 }

@@ -19,7 +19,7 @@ pub(super) fn arch_in_header(start: &[u8]) -> Arch {
     } else {
         ((flags >> 8) & 0xFF, flags & 8 != 0)
     };
-    Arch::new(
+    Arch::of(
         sm,
         if specific {
             Suffix::Specific

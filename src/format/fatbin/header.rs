@@ -147,7 +147,7 @@ fn describe(header: &[u8], extent: Range<u64>, payload: Payload) -> Entry {
     };
     Entry {
         kind,
-        arch: Arch::new(header.u32_at(0x1C), suffix),
+        arch: Arch::of(header.u32_at(0x1C), suffix),
         version: has_version.then(|| Version::new(header.u16_at(0x1A), header.u16_at(0x18))),
         options,
         identifier: text(identifier_range(header)),

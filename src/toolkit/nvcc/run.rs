@@ -1,5 +1,6 @@
 //! One compile by nvcc, with every path kept away from its shell: see `model::shell`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -19,6 +20,8 @@ pub(crate) enum Source {
 #[derive(Debug)]
 pub(crate) struct Request {
     pub source: Source,
+    /// Found before any file. Each name is a relative path with no `..`.
+    pub headers: BTreeMap<String, String>,
     /// Options whose value is a path, whatever is in its name.
     pub paths: Vec<(&'static str, PathBuf)>,
     /// The caller answers for these. They choose the output.
@@ -86,6 +89,7 @@ impl Nvcc {
             output: fs::read(output).ok().filter(|_| finished.status.success()),
             log: restore(&(finished.stderr + &text::decode(&finished.stdout))),
             headers,
+            lowered: Vec::new(),
         })
     }
 
@@ -98,6 +102,16 @@ impl Nvcc {
     ) -> io::Result<(Vec<PathBuf>, Vec<Alias>)> {
         fs::create_dir(kept)?;
         let (mut words, mut aliases) = (Vec::new(), Vec::new());
+        let given = scratch.join("given");
+        for (name, text) in &request.headers {
+            let path = given.join(name);
+            fs::create_dir_all(path.with_file_name(""))?;
+            fs::write(path, text)?;
+        }
+        if !request.headers.is_empty() {
+            aliases.push((format!("{}/", given.display()), String::new()));
+            words.extend(["-I".into(), given]);
+        }
         for (index, (flag, path)) in request.paths.iter().enumerate() {
             let mut value = if path.as_os_str().is_empty() {
                 ".".into()

@@ -46,7 +46,7 @@ enum Work {
     WithTools(ToolWork),
 }
 
-pub(super) enum Start {
+pub(in crate::workbench) enum Start {
     Done(Box<Content>),
     Background(Box<dyn FnOnce(&Limits) -> Content + Send>),
     /// The search for toolkits has not ended yet.
