@@ -45,13 +45,14 @@ fn blocks(routine: &Routine) -> Vec<Block> {
     let instructions = routine.instructions.iter();
     let exits = Vec::from_iter(instructions.map(|instruction| exit(routine, instruction)));
     let mut starts = vec![0, exits.len()];
-    // Debug information has labels that no instruction names.
+    // Debug information has labels that no instruction names. A jump table names its branch.
     let named =
         HashSet::<usize>::from_iter(routine.instructions.iter().flat_map(Instruction::targets));
-    let labels = routine
+    let is_switch = |at: usize| routine.instructions.get(at).is_some_and(|own| matches!(own.mnemonic(), "BRX" | "BRXU" | "JMX" | "JMXU"));
+let labels = routine
         .labels
         .iter()
-        .filter(|label| label.starts_function || named.contains(&label.at));
+        .filter(|label| label.starts_function || named.contains(&label.at) || is_switch(label.at));
     starts.extend(labels.map(|label| label.at));
     for (index, exit) in exits.iter().enumerate() {
         starts.extend(
@@ -123,8 +124,8 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
         "SYNC" | "BRK" | "CONT" => to(targets(), is_guarded),
         "EXIT" | "KILL" => to(Vec::new(), is_guarded || !instruction.operands.is_empty()),
         "RET" => to(Vec::new(), is_conditional),
-        // As in nvdisasm's graph, a call through a table of offsets ends no block.
-        "CALL" if instruction.has("REL") && instruction.operand(0).starts_with('R') => None,
+        // As in nvdisasm's graph, a call through a register ends no block.
+"CALL" if instruction.operand(0).starts_with(['R', 'U']) => None,
         // A call of a plain label is a long jump.
         "CALL" | "CAL" | "JCAL" => {
             let is_label = |&at: &usize| {

@@ -187,7 +187,10 @@ impl Instruction {
         self.modifiers().any(|own| own == modifier)
     }
 
-    /// Empty if there is none.
+    /// Whether it accesses global memory in the way of sm_8x, where the text lacks `desc[UR4]`.
+pub fn hides_descriptor(&self) -> bool { self.has("E") && self.text.contains(".64") && !self.text.contains("desc[") }
+
+/// Empty if there is none.
     pub fn operand(&self, place: usize) -> &str {
         self.operands
             .get(place)

@@ -189,7 +189,9 @@ proptest! {
     fn one_added_instruction_is_one_line(function: Index, line: Index, seed in 0..1000_u32) {
         let text = function.get(&FUNCTIONS);
         let place = *line.get(&instruction_lines(text));
-        let added = if text.starts_with(".section") { "/*fff0*/ FADD R200, R200, 1 ;" } else { "add.s32 %r999, %r999, 1;" };
+        // The return address before a call would have to move too.
+prop_assume!(!text.lines().nth(place).unwrap().contains("CALL"));
+let added = if text.starts_with(".section") { "/*fff0*/ FADD R200, R200, 1 ;" } else { "add.s32 %r999, %r999, 1;" };
         let edited = with_line(text, place, &format!("{}\n{added}", text.lines().nth(place).unwrap()));
         let (old, new) = (routine(text), routine(&renamed(&edited, seed)));
         prop_assert_eq!(counts(&old, &new), (1, 0), "{:#?}", draw(&old, &new));

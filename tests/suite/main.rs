@@ -4,6 +4,7 @@ mod browse;
 mod builds;
 mod cases;
 mod corpus;
+mod diff;
 mod edit_loop;
 mod faults;
 mod inspect;

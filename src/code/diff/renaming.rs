@@ -63,6 +63,8 @@ struct Fixed {
     arguments: bool,
     /// `PR` is all predicates as one number.
     predicates: bool,
+/// On sm_8x, each global access reads a pair of uniform registers that its text leaves out.
+uniforms: bool,
     /// Functions of one cubin that call each other may agree on any registers.
     everything: bool,
 }
@@ -82,7 +84,8 @@ impl Fixed {
                 is_call && !is_conventional && instruction.targets().next().is_none();
             fixed.predicates |=
                 (0..2).any(|place| matches!(instruction.operand(place), "PR" | "UPR"));
-            returns_by_convention |= instruction.mnemonic() == "RET" && is_conventional;
+            fixed.uniforms |= instruction.hides_descriptor();
+returns_by_convention |= instruction.mnemonic() == "RET" && is_conventional;
         }
         fixed.arguments |= !routine.is_kernel;
         fixed.everything |= !routine.is_kernel && !returns_by_convention;
@@ -96,7 +99,8 @@ impl Fixed {
                     self.arguments && (register.number == 1 || register.number >= 4)
                 }
                 RegisterClass::Predicate | RegisterClass::UniformPredicate => self.predicates,
-                _ => false,
+                RegisterClass::Uniform => self.uniforms,
+_ => false,
             }
     }
 }
