@@ -48,8 +48,13 @@ fn blocks(routine: &Routine) -> Vec<Block> {
     // Debug information has labels that no instruction names. A jump table names its branch.
     let named =
         HashSet::<usize>::from_iter(routine.instructions.iter().flat_map(Instruction::targets));
-    let is_switch = |at: usize| routine.instructions.get(at).is_some_and(|own| matches!(own.mnemonic(), "BRX" | "BRXU" | "JMX" | "JMXU"));
-let labels = routine
+    let is_switch = |at: usize| {
+        routine
+            .instructions
+            .get(at)
+            .is_some_and(|own| matches!(own.mnemonic(), "BRX" | "BRXU" | "JMX" | "JMXU"))
+    };
+    let labels = routine
         .labels
         .iter()
         .filter(|label| label.starts_function || named.contains(&label.at) || is_switch(label.at));
@@ -125,7 +130,7 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
         "EXIT" | "KILL" => to(Vec::new(), is_guarded || !instruction.operands.is_empty()),
         "RET" => to(Vec::new(), is_conditional),
         // As in nvdisasm's graph, a call through a register ends no block.
-"CALL" if instruction.operand(0).starts_with(['R', 'U']) => None,
+        "CALL" if instruction.operand(0).starts_with(['R', 'U']) => None,
         // A call of a plain label is a long jump.
         "CALL" | "CAL" | "JCAL" => {
             let is_label = |&at: &usize| {

@@ -50,6 +50,7 @@ pub(crate) struct Instruction {
     /// Its line, and then the lines of the calls that it was inlined through.
     pub places: Arc<[Place]>,
     /// Whether ptxas says that it spills or refills a register.
+    #[allow(dead_code, reason = "the remark is parsed off the text in any case")]
     pub is_spill: bool,
 }
 
@@ -188,9 +189,12 @@ impl Instruction {
     }
 
     /// Whether it accesses global memory in the way of sm_8x, where the text lacks `desc[UR4]`.
-pub fn hides_descriptor(&self) -> bool { self.has("E") && self.text.contains(".64") && !self.text.contains("desc[") }
+    pub fn hides_descriptor(&self) -> bool {
+        let is_wide = self.text.contains(".64]") || self.text.contains(".64+");
+        is_wide && !self.text.contains("desc[")
+    }
 
-/// Empty if there is none.
+    /// Empty if there is none.
     pub fn operand(&self, place: usize) -> &str {
         self.operands
             .get(place)

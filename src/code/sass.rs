@@ -22,7 +22,10 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
     let mut routines: Vec<Routine> = Vec::new();
     let mut places = Places::default();
     for line in disassembly.lines().map(str::trim) {
-        if let Some(section) = line.strip_prefix(".section") {
+        if let Some(section) = line
+            .strip_prefix(".section")
+            .filter(|rest| rest.starts_with(char::is_whitespace))
+        {
             let name = section.trim_start().split(',').next().unwrap_or_default();
             routines.push(Routine::new(
                 name.strip_prefix(".text.").unwrap_or(name),

@@ -222,7 +222,9 @@ fn compile_module(
     // As in the build, a fatbin's header carries the source's options to the link.
     let is_packed = command.is_from_build() && output != Output::Cubin;
     let held = module.input.held.as_ref();
-command.given_headers.extend(held.into_iter().flat_map(|held| held.given_headers.clone()));
+    command
+        .given_headers
+        .extend(held.into_iter().flat_map(|held| held.given_headers.clone()));
     let goal = Goal {
         linker: Some(&plan.linker).filter(|_| !plan.is_unlinked()),
         link_options: Some(&plan.options),

@@ -51,16 +51,17 @@ fn main() {
 
 /// Against the time in which cuobjdump reads one copy.
 fn diff(file: &str, toolkit: &Path) {
- let theirs = best("cuobjdump", &["-res-usage"], file, toolkit);
- let ours = best(PROGRAM, &["diff", "--arch", "sm_90", file], file, toolkit);
- print_row(file, "`diff` with itself, sm_90", theirs, ours);
+    let theirs = best("cuobjdump", &["-res-usage"], file, toolkit);
+    let ours = best(PROGRAM, &["diff", "--arch", "sm_90", file], file, toolkit);
+    print_row(file, "`diff` with itself, sm_90", theirs, ours);
 }
 
 fn print_row(file: &str, job: &str, theirs: (Duration, u64), ours: (Duration, u64)) {
- let ratio = theirs.0.as_secs_f64() / ours.0.as_secs_f64();
- let [theirs, ours] = [theirs, ours].map(|(time, kb)| format!("{:.3} s, {} MB", time.as_secs_f64(), kb / 1000));
- let name = Path::new(file).file_name().unwrap().display();
- println!("| {name} | {job} | {theirs} | {ours} | {ratio:.1} |");
+    let ratio = theirs.0.as_secs_f64() / ours.0.as_secs_f64();
+    let [theirs, ours] =
+        [theirs, ours].map(|(time, kb)| format!("{:.3} s, {} MB", time.as_secs_f64(), kb / 1000));
+    let name = Path::new(file).file_name().unwrap().display();
+    println!("| {name} | {job} | {theirs} | {ours} | {ratio:.1} |");
 }
 
 /// The median sm_90 kernel in file order, so that neither tool gets an early exit.

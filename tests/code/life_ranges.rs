@@ -64,7 +64,10 @@ fn agreement(instruction: &Instruction, marks: &[(RegisterClass, u32, u8)]) -> (
         let ours = instruction
             .registers(access)
             .filter_map(|register| Some((charted(register.class)?, register.number)));
-        let theirs = marks.iter().filter(|own| own.2 == mark || own.2 == b'x').filter(|own| own.0 != RegisterClass::Uniform || !instruction.hides_descriptor());
+        let theirs = marks
+            .iter()
+            .filter(|own| own.2 == mark || own.2 == b'x')
+            .filter(|own| own.0 != RegisterClass::Uniform || !instruction.hides_descriptor());
         (
             BTreeSet::from_iter(ours),
             BTreeSet::from_iter(theirs.map(|own| (charted(own.0).unwrap(), own.1))),

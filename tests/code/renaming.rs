@@ -83,9 +83,11 @@ fn instruction_lines(text: &str) -> Vec<usize> {
 /// Multiplying by an odd number permutes. SASS's registers move in groups, as wide operands need.
 fn renamed(text: &str, seed: u32) -> String {
     let permuted = |number: u32, count: u32| (number * (2 * (seed % 16) + 1) + seed / 16) % count;
+    let hides_descriptors = text.contains(".64]") && !text.contains("desc[");
     let text = REGISTER.replace_all(text, |found: &Captures| {
         let number: u32 = found[2].parse().unwrap();
         let number = match &found[1] {
+            "UR" if hides_descriptors => number,
             "R" | "UR" => permuted(number / 4, 64) * 4 + number % 4,
             "P" | "UP" | "B" => permuted(number, 16),
             _ => permuted(number, 1 << 16),

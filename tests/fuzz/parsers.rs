@@ -65,7 +65,12 @@ pub fn cubin(bytes: &[u8]) {
     let Ok(cubin) = Cubin::parse(bytes) else {
         return;
     };
-    let _ = (cubin.arch(), cubin.toolkit(), cubin.embedded_ptx(), cubin.image());
+    let _ = (
+        cubin.arch(),
+        cubin.toolkit(),
+        cubin.embedded_ptx(),
+        cubin.image(),
+    );
     if let Ok(symbols) = cubin.symbols() {
         check_symbols(&symbols, bytes.len());
         let first = symbols.functions.first().and_then(|f| f.symbol_index);
@@ -84,22 +89,30 @@ pub fn ptx(bytes: &[u8]) {
         format::ptx::parameter_directives(&text, &function.name);
     }
     #[cfg(feature = "cli")]
- routines(&text);
- let (indented, origins) = format::ptx::indent_with_origins(&text);
+    routines(&text);
+    let (indented, origins) = format::ptx::indent_with_origins(&text);
     assert_eq!(indented.matches('\n').count(), origins.len());
 }
 
 /// As PTX, and as the output of nvdisasm.
 #[cfg(feature = "cli")]
 fn routines(text: &str) {
- use crate::code::{diff, ptx, sass};
- let module = ptx::Module::new(text);
- let mut all = sass::parse(text);
- all.extend(module.functions.iter().take(3).map(|function| module.routine(function)));
- for (routine, next) in all.iter().zip(all.iter().cycle().skip(1)) {
-   assert!(diff::is_renaming(routine, routine));
-   if !diff::is_renaming(routine, next) { diff::draw(routine, next); }
- }
+    use crate::code::{diff, ptx, sass};
+    let module = ptx::Module::new(text);
+    let mut all = sass::parse(text);
+    all.extend(
+        module
+            .functions
+            .iter()
+            .take(3)
+            .map(|function| module.routine(function)),
+    );
+    for (routine, next) in all.iter().zip(all.iter().cycle().skip(1)) {
+        assert!(diff::is_renaming(routine, routine));
+        if !diff::is_renaming(routine, next) {
+            diff::draw(routine, next);
+        }
+    }
 }
 
 pub fn archive(bytes: &[u8]) {

@@ -285,7 +285,7 @@ fn every_command_that_takes_a_binary_takes_a_source() {
                 .iter()
                 .map(|row| text(row, "status"))
         ),
-        ["same"; 4]
+        ["same"; 8]
     );
 
     assert_eq!(

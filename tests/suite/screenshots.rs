@@ -78,6 +78,22 @@ fn regenerate() {
     terminal.wait_for("15,274 functions");
     terminal.press("5s").wait_for("identical");
     take(&project, &mut terminal, "size", LIGHT);
+
+    let older = library(
+        "nvidia-curand==10.4.0.35",
+        "nvidia/cu13/lib/libcurand.so.10",
+    );
+    let newer = library(
+        "nvidia-curand==10.4.1.81",
+        "nvidia/cu13/lib/libcurand.so.10",
+    );
+    let mut terminal = Terminal::start(
+        &project,
+        &format!("diff {older} {newer} --arch sm_90 --open"),
+        (SIZE.0, 24),
+    );
+    terminal.wait_for(" changed");
+    take(&project, &mut terminal, "comparison", DARK);
 }
 
 #[test]

@@ -47,3 +47,35 @@ pub(in crate::cli) fn body<'a>(
         printed: &ran.printed,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Here, because the recorded commands of `tests/suite/released` have no GPU.
+    #[test]
+    fn the_released_fields_are_kept() {
+        let buffers = vec![Buffer {
+            argument: 1,
+            r#type: "i32".to_owned(),
+            values: [7],
+        }];
+        let ran = RunJson {
+            ran: true,
+            kernel: Some("k"),
+            arch: Some(Arch::plain(90)),
+            gpu: Some("H100"),
+            time_ms: Some(0.5),
+            buffers,
+            printed: "",
+        };
+        let released = serde_json::json!({
+            "ran": true, "kernel": "k", "arch": "sm_90", "gpu": "H100", "time_ms": 0.5, "printed": "",
+            "buffers": [{"argument": 1, "type": "i32", "values": [7]}],
+        });
+        let now = serde_json::to_value(ran).unwrap();
+        for (field, value) in released.as_object().unwrap() {
+            assert_eq!(&now[field], value, "{field}");
+        }
+    }
+}

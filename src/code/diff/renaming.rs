@@ -63,8 +63,8 @@ struct Fixed {
     arguments: bool,
     /// `PR` is all predicates as one number.
     predicates: bool,
-/// On sm_8x, each global access reads a pair of uniform registers that its text leaves out.
-uniforms: bool,
+    /// On sm_8x, each global access reads a pair of uniform registers that its text leaves out.
+    uniforms: bool,
     /// Functions of one cubin that call each other may agree on any registers.
     everything: bool,
 }
@@ -85,7 +85,7 @@ impl Fixed {
             fixed.predicates |=
                 (0..2).any(|place| matches!(instruction.operand(place), "PR" | "UPR"));
             fixed.uniforms |= instruction.hides_descriptor();
-returns_by_convention |= instruction.mnemonic() == "RET" && is_conventional;
+            returns_by_convention |= instruction.mnemonic() == "RET" && is_conventional;
         }
         fixed.arguments |= !routine.is_kernel;
         fixed.everything |= !routine.is_kernel && !returns_by_convention;
@@ -100,7 +100,7 @@ returns_by_convention |= instruction.mnemonic() == "RET" && is_conventional;
                 }
                 RegisterClass::Predicate | RegisterClass::UniformPredicate => self.predicates,
                 RegisterClass::Uniform => self.uniforms,
-_ => false,
+                _ => false,
             }
     }
 }

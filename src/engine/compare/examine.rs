@@ -258,7 +258,9 @@ impl Module<'_> {
             }
             Self::Sass(image) => {
                 let (routine, body) = (
-                    routines.remove(&item.name)?,
+                    routines
+                        .remove(&item.name)
+                        .filter(|routine| item.size == 0 || !routine.instructions.is_empty())?,
                     image.functions.get(item.place)?,
                 );
                 let roots = [

@@ -12,11 +12,22 @@ fn a_toolkit_with_a_receipt_of_version_1_is_found_and_not_installed_again() {
     std::os::unix::fs::symlink(toolkit(NEWEST).join("nvidia"), packages).unwrap();
     let run = |arguments: &str| {
         let mut command = project.command(arguments);
-        command.env("XDG_DATA_HOME", project.path("data")).env("PATH", "").env_remove("FATSCOPE_TOOLKIT");
+        command
+            .env("XDG_DATA_HOME", project.path("data"))
+            .env("PATH", "")
+            .env_remove("FATSCOPE_TOOLKIT");
         crate::support::Run::of(&mut command).assert_status(0)
     };
     run(&format!("setup --yes --cuda {NEWEST}"));
-    assert_eq!(project.read(&format!("{folder}/fatscope-install.json")), receipt);
+    assert_eq!(
+        project.read(&format!("{folder}/fatscope-install.json")),
+        receipt
+    );
     let found = run("doctor --json").json();
-    assert!(items(&found, "toolkits").iter().any(|toolkit| toolkit["found_by"].to_string().contains("setup")), "{found}");
+    assert!(
+        items(&found, "toolkits")
+            .iter()
+            .any(|toolkit| toolkit["found_by"].to_string().contains("setup")),
+        "{found}"
+    );
 }
