@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use clap::builder::PossibleValue;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::analysis_args::{AnalyzeArgs, GrepArgs, SnapshotArgs, SweepArgs};
 use super::inspect_args::{
     CompatArgs, DiffArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs,
 };
@@ -56,6 +57,24 @@ pub(super) enum Command {
         after_help = "Example:\n  fatscope show app.o --function 'reduce<float>' --arch sm_90"
     )]
     Show(ShowArgs),
+    /// Say what each kernel is made of, what is slow in it, and on which line
+    #[command(
+        after_help = "Examples:\n  fatscope analyze gemm.cu --arch sm_90 --block 128\n  fatscope analyze libkernels.so --function softmax"
+    )]
+    Analyze(AnalyzeArgs),
+    /// Count instructions in every function of a library; exits with 1 if there are none
+    #[command(
+        after_help = "Examples:\n  fatscope grep HMMA libtorch_cuda.so --arch sm_90\n  fatscope grep @double,@spill dist/mylib.whl"
+    )]
+    Grep(GrepArgs),
+    /// Compare a kernel across the values of a macro, register limits, architectures or toolkits
+    #[command(
+        after_help = "Example:\n  fatscope sweep gemm.cu --vary TILE=16,32 --vary maxrregcount=64,none --diff 1,2"
+    )]
+    Sweep(SweepArgs),
+    /// Write a small baseline to commit, which `diff` takes as OLD
+    #[command(after_help = "Example:\n  fatscope snapshot build/libkernels.so -o kernels.snapshot")]
+    Snapshot(SnapshotArgs),
     /// Show where a file's bytes go
     #[command(after_help = "Example:\n  fatscope size libnccl.so.2 --by family --top 40")]
     Size(SizeArgs),
@@ -84,7 +103,8 @@ pub(super) enum Command {
     Run(RunArgs),
     /// Compare two binaries, libraries, wheels or sources, function by function
     #[command(
-        after_help = "Examples:\n  fatscope diff before.cubin after.cubin\n  fatscope diff old.whl new.whl --arch sm_90 --open"
+        after_help = "Examples:\n  fatscope diff before.cubin after.cubin\n  fatscope diff old.whl new.whl --arch sm_90 --open\n  \
+                      fatscope diff kernels.snapshot build/libkernels.so --fail-on spills --markdown"
     )]
     Diff(DiffArgs),
     /// Make a link set from a CMake build, or from an nvcc -dlink or nvlink command

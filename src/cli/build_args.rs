@@ -17,7 +17,7 @@ use crate::project::{
     self, LinkSet, Mode, Overrides, Project, ProjectError, Unapplied, Wish, nvcc,
 };
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Project options")]
 pub(super) struct BuildArgs {
     /// Compile sources as this build does: a build folder, compile_commands.json or build.ninja

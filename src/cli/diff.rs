@@ -1,34 +1,43 @@
 //! `fatscope diff`.
 
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::inspect_args::DiffArgs;
 use super::json::diff::DiffJson;
+use super::json::diff::Verdict;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::sources::Sources;
 use super::stdout::{self, Out};
 use super::{inputs, json, messages, open};
+use crate::api::Toolkit;
+use crate::engine::compare::Snapshot;
 use crate::engine::compare::{Comparison, Wish};
 use crate::engine::shipped::Need;
 use crate::inspect::{CodeFile, Fault};
+use crate::listing::markdown;
 use crate::listing::{Page, diff};
+use crate::model::Code;
 use crate::model::{CodeKind, Diagnostic, FileKind, Severity, text};
 use crate::project::SetInput;
-use crate::toolkit::{Context, Progress, Toolchain};
+use crate::toolkit::{Context, Toolchain};
 use crate::workbench::Start;
+use crate::{inspect, store};
+
+/// How much of a file tells whether it is a snapshot.
+const SNAPSHOT_START: u64 = 256;
+
+enum Side {
+    Code(Arc<CodeFile>),
+    Stored(Snapshot),
+}
 
 pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let (mut sources, mut diagnostics) = (Sources::new(&arguments.sources)?, Vec::new());
-    let need = Need {
-        architectures: arguments.arch.as_slice(),
-        ptx: !arguments.sass,
-        machine_code: !arguments.ptx,
-        ..Need::default()
-    };
     let paths = sources.files(arguments.old.iter().chain(&arguments.new));
-    if paths.len() != 2 {
+    if paths.len() < 2 || (paths.len() > 2 && !is_snapshot(&paths[0])) {
         return Err(Stop::usage(
             "diff takes two files",
             "name the old one, and the new one or its command",
@@ -41,43 +50,26 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     if arguments.open {
         return walk(&paths, wish, arguments);
     }
-    let mut opened = Vec::new();
-    for path in &paths {
-        let file = inputs::open(path)?;
-        diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
-        opened.extend(sources.binary_of(file, need, &mut diagnostics)?);
-    }
-    let Ok(files) = <[CodeFile; 2]>::try_from(opened) else {
+    let old = open_side(&paths[..1], arguments, &mut sources, &mut diagnostics)?;
+    let new = open_side(&paths[1..], arguments, &mut sources, &mut diagnostics)?;
+    let Some(sides) = old.zip(new).map(<[Side; 2]>::from) else {
         if arguments.json {
             json::print(&diagnostics, json::Nothing {})?;
         }
         messages::report(&diagnostics);
-        return Ok(Status::of(&diagnostics));
+        return Ok(Status::of(&diagnostics).max(Status::InputAtFault));
     };
-    let is_all_text = files
-        .iter()
-        .flat_map(|file| &file.entries)
-        .all(|entry| entry.kind == CodeKind::Ptx);
-    let toolchain = if is_all_text {
+    let is_text = |side: &Side| matches!(side, Side::Code(file) if file.entries.iter().all(|entry| entry.kind == CodeKind::Ptx));
+    let toolchain = if sides.iter().all(is_text) {
         Toolchain::empty()
     } else {
         Toolchain::find(&sources.toolkit)?
     };
-    let limits = Interrupt::listen()?.limits(arguments.sources.tools.timeout);
-    let spinner = messages::spinner();
-    let observer = |progress| {
-        if let Progress::Stage(stage) = progress {
-            spinner.set_message(text::printable(&stage).into_owned())
-        }
+    let toolkit = Toolkit {
+        toolchain: Arc::new(toolchain),
+        limits: Interrupt::listen()?.limits(arguments.sources.tools.timeout),
     };
-    let context = Context {
-        toolchain: &toolchain,
-        limits: &limits,
-        observer: &observer,
-    };
-    let compared = Comparison::new(files.map(Arc::new), wish, context);
-    limits.cancel.check()?;
-    let mut comparison = compared?;
+    let mut comparison = messages::with_stages(&toolkit, |context| compare(sides, wish, context))??;
     diagnostics.append(&mut comparison.scope.notes);
 
     let differing = comparison.worst_first();
@@ -86,24 +78,119 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     } else {
         arguments.top.min(differing.len())
     });
-    let drawn = match arguments.json {
+    let drawn = messages::with_stages(&toolkit, |context| match arguments.json {
         true => comparison.count_lines(arguments.top == 0, context),
         false => comparison.draw(shown, context),
-    };
-    limits.cancel.check()?;
-    spinner.finish_and_clear();
+    })?;
     // The verdicts stand without the lines.
     diagnostics.extend(drawn.err().map(|problem| Diagnostic {
         severity: Severity::Warning,
         ..problem
     }));
-    if arguments.json {
-        json::print(&diagnostics, DiffJson::from(&comparison))?;
+    let verdicts = Vec::from_iter(
+        arguments
+            .fail_on
+            .iter()
+            .map(|rule| (rule, rule.breaches(&comparison))),
+    );
+    diagnostics.extend(
+        verdicts
+            .iter()
+            .filter_map(|(rule, breaches)| rule.verdict(&comparison, breaches)),
+    );
+
+    let printed = if arguments.json {
+        let mut body = DiffJson::from(&comparison);
+        body.rules
+            .extend(verdicts.iter().map(|(rule, breaches)| Verdict {
+                rule: rule.to_string(),
+                breaches: breaches.len(),
+            }));
+        json::print(&diagnostics, body)
+    } else if arguments.markdown {
+        messages::code(markdown::comment(&comparison, shown, hidden.len(), &verdicts).as_bytes())
     } else {
-        Out::page(page(&comparison, shown, hidden.len()))?;
-    }
+        Out::page(page(&comparison, shown, hidden.len()))
+    };
     messages::report(&diagnostics);
-    Ok(Status::of(&diagnostics))
+    // A reader that has seen enough must not turn a broken rule into a pass.
+    match Status::of(&diagnostics) {
+        Status::Done => Ok(printed.map(|()| Status::Done)?),
+        status => Ok(status),
+    }
+}
+
+fn is_snapshot(path: &Path) -> bool {
+    let start = match inputs::is_dash(path) {
+        true => inputs::standard_input().ok().map(|bytes| {
+            bytes
+                .iter()
+                .copied()
+                .take(SNAPSHOT_START as usize)
+                .collect()
+        }),
+        false => store::read_start(path, SNAPSHOT_START).ok(),
+    };
+    start.is_some_and(|start: Vec<u8>| Snapshot::is_start(&start))
+}
+
+/// `None` if there is no code, for a reason that is among the diagnostics.
+fn open_side(
+    paths: &[PathBuf],
+    arguments: &DiffArgs,
+    sources: &mut Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Option<Side>, Stop> {
+    if let [path] = paths
+        && is_snapshot(path)
+    {
+        let unreadable = |error| {
+            Diagnostic::error(
+                Code::UnreadableFile,
+                format!("cannot read {}: {error}", path.display()),
+            )
+        };
+        let text = match inputs::is_dash(path) {
+            true => text::decode(&inputs::standard_input()?),
+            false => store::read_text(path).map_err(unreadable)?,
+        };
+        return Ok(Some(Side::Stored(Snapshot::parse(path, &text)?)));
+    }
+    let need = Need {
+        architectures: arguments.arch.as_slice(),
+        ptx: !arguments.sass,
+        machine_code: !arguments.ptx,
+        ..Need::default()
+    };
+    let mut files = Vec::new();
+    for file in inspect::open_all(paths, inputs::open) {
+        let file = file?;
+        diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
+        let Some(binary) = sources.binary_of(file, need, diagnostics)? else {
+            return Ok(None);
+        };
+        files.push(binary);
+    }
+    let empty = || {
+        Diagnostic::error(
+            Code::NoMatch,
+            format!("{} holds no device code", paths[0].display()),
+        )
+    };
+    Ok(Some(Side::Code(Arc::new(
+        CodeFile::joined(files).ok_or_else(empty)?,
+    ))))
+}
+
+fn compare(sides: [Side; 2], wish: Wish, context: Context) -> Result<Comparison, Diagnostic> {
+    if let [Side::Code(old), Side::Code(new)] = &sides {
+        return Comparison::new([old, new].map(Arc::clone), wish, context);
+    }
+    let [old, new] = sides.map(|side| match side {
+        Side::Code(file) => Snapshot::of(file, wish, context),
+        Side::Stored(snapshot) => Ok(snapshot),
+    });
+    Comparison::of_snapshots([old?, new?], wish, context)
 }
 
 fn page(comparison: &Comparison, shown: &[usize], hidden: usize) -> Page {
@@ -123,7 +210,10 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize) -> Page {
 /// Opens the workbench on the comparison.
 fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
     for path in paths {
-        if inputs::is_dash(path) || inputs::open(path)?.kind == FileKind::Source {
+        if inputs::is_dash(path)
+            || is_snapshot(path)
+            || inputs::open(path)?.kind == FileKind::Source
+        {
             let help = "to follow the edits of a source, open it alone and press b";
             return Err(Stop::usage("--open compares two binaries on disk", help));
         }

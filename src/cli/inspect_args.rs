@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::sources::SourceArgs;
+use crate::engine::compare::Rule;
 use crate::engine::shipped::Need;
 use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
@@ -159,12 +160,24 @@ pub(super) struct ExtractArgs {
 
 #[derive(Args)]
 pub(super) struct DiffArgs {
-    /// A binary, a PTX file or a source
+    /// A binary, a PTX file, a source, a folder or a snapshot
     #[arg(required_unless_present = "command")]
     pub old: Option<PathBuf>,
-    /// Another, or a command after --
+    /// Another, or a command after --. Against a snapshot of several files, all of them
     #[arg(required_unless_present = "command")]
-    pub new: Option<PathBuf>,
+    pub new: Vec<PathBuf>,
+    /// Exit with 1 on this: change, added, removed, or growth in registers, spills, stack, shared, size and
+    /// so on. Thresholds look like registers+4, size+5% or 'registers>64'
+    #[arg(
+        long,
+        value_name = "RULE",
+        value_delimiter = ',',
+        conflicts_with = "open"
+    )]
+    pub fail_on: Vec<Rule>,
+    /// Print a comment for a pull request
+    #[arg(long, conflicts_with_all = ["json", "open"])]
+    pub markdown: bool,
     /// Compare only the code for this architecture [default: all that both have]
     #[arg(long)]
     pub arch: Option<Arch>,

@@ -119,6 +119,19 @@ pub(super) struct Linking {
 }
 
 impl Linking {
+    /// For a command that takes only the compiler's options.
+    pub fn of(sources: &SourceArgs, arch: Option<Arch>) -> Self {
+        Self {
+            arch: Vec::from_iter(arch),
+            linker: None,
+            lto: false,
+            no_lto: false,
+            tools: sources.tools.clone(),
+            build: sources.build.clone(),
+            options: OptionArgs(sources.options.0.clone()),
+        }
+    }
+
     /// Each once, in the order given.
     pub fn architectures(&self) -> Vec<Arch> {
         let mut all = self.arch.clone();

@@ -8,8 +8,11 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::api::Toolkit;
+use crate::model::Cancelled;
 use crate::model::text::{printable, printable_lines};
 use crate::model::{Diagnostic, Location, Severity};
+use crate::toolkit::{Context, Progress};
 
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
@@ -96,6 +99,24 @@ fn with_location<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
 /// Shown only on a terminal.
 pub(super) fn spinner() -> ProgressBar {
     progress(ProgressBar::new_spinner(), "{spinner} {wide_msg} {elapsed}")
+}
+
+/// Runs `work` under a spinner that names its stages.
+pub(super) fn with_stages<T>(
+    toolkit: &Toolkit,
+    work: impl FnOnce(Context) -> T,
+) -> Result<T, Cancelled> {
+    let spinner = spinner();
+    let observer = |progress| {
+        if let Progress::Stage(stage) = progress {
+            spinner.set_message(printable(&stage).into_owned());
+        }
+    };
+    let result = work(Context {
+        observer: &observer,
+        ..toolkit.context()
+    });
+    toolkit.limits.cancel.check().map(|()| result)
 }
 
 pub(super) fn progress_bar(total: u64) -> ProgressBar {

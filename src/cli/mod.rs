@@ -1,5 +1,7 @@
 //! The command line: arguments in, text and JSON out.
 
+mod analysis_args;
+mod analyze;
 mod args;
 mod build_args;
 mod compat;
@@ -9,6 +11,7 @@ mod diff;
 mod doctor;
 mod extract;
 mod functions;
+mod grep;
 mod import;
 mod inputs;
 mod inspect_args;
@@ -16,6 +19,7 @@ mod json;
 mod link;
 mod link_args;
 mod list;
+mod machine_code;
 mod manual;
 mod messages;
 mod open;
@@ -28,8 +32,10 @@ mod setup;
 mod show;
 mod signals;
 mod size;
+mod snapshot;
 mod sources;
 mod stdout;
+mod sweep;
 mod tools;
 
 use std::process::ExitCode;
@@ -99,6 +105,10 @@ fn dispatch(arguments: Arguments) -> CommandResult {
         Some(Command::List(arguments)) => list::run(&arguments),
         Some(Command::Functions(arguments)) => functions::run(&arguments),
         Some(Command::Show(arguments)) => show::run(&arguments),
+        Some(Command::Analyze(arguments)) => analyze::run(&arguments),
+        Some(Command::Grep(arguments)) => grep::run(&arguments),
+        Some(Command::Sweep(arguments)) => sweep::run(&arguments),
+        Some(Command::Snapshot(arguments)) => snapshot::run(&arguments),
         Some(Command::Size(arguments)) => size::run(&arguments),
         Some(Command::Compat(arguments)) => compat::run(&arguments),
         Some(Command::Extract(arguments)) => extract::run(&arguments),

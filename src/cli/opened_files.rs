@@ -1,5 +1,6 @@
 //! What the commands that look into files share: opening them, progress, and the closing report.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::inspect_args::Report;
@@ -9,6 +10,7 @@ use super::{inputs, messages};
 use crate::engine::shipped::Need;
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::{self, CodeFile, Depth, Fault, ParallelScan};
+use crate::model::{Arch, text};
 use crate::model::{Cancel, Code, Diagnostic, Severity};
 use crate::toolkit::Choice;
 
@@ -115,12 +117,53 @@ impl OpenedFiles {
     /// Says that the functions of LTO-IR entries are missing from the answer, if they are.
     pub fn note_opaque_entries(&mut self, count: usize) {
         if count > 0 {
-            let entries = crate::model::text::count(count, "opaque entry");
+            let entries = text::count(count, "opaque entry");
             let message = format!("{entries} (LTO-IR or Tile IR) could not be looked into");
             let help = "`fatscope show FILE --entry N --ptx` has nvJitLink turn LTO-IR into PTX";
             self.diagnostics
                 .push(Diagnostic::new(Severity::Note, Code::OpaqueEntries, message).help(help));
         }
+    }
+
+    /// That there is no code of this form, or no such function in it.
+    pub fn no_match(
+        &self,
+        form: &str,
+        architectures: &[Arch],
+        function: Option<&str>,
+    ) -> Diagnostic {
+        let archs = text::list(architectures, 4);
+        let scope = if archs.is_empty() {
+            form.to_owned()
+        } else {
+            format!("{form} for {archs}")
+        };
+        let (message, help) = match function {
+            Some(wanted) => (
+                format!("no function in the {scope} matches `{wanted}`"),
+                "`fatscope functions FILE --match WORD` searches",
+            ),
+            None => (
+                format!("there is no {scope} to show"),
+                "`fatscope list FILE` shows the entries",
+            ),
+        };
+        let held: BTreeSet<_> = self
+            .files
+            .iter()
+            .flat_map(|file| &file.entries)
+            .map(|e| (e.kind, e.arch))
+            .collect();
+        let held = text::list(
+            held.into_iter()
+                .map(|(kind, arch)| format!("{kind} {arch}")),
+            16,
+        );
+        let mut diagnostic = Diagnostic::error(Code::NoMatch, message).help(help);
+        diagnostic
+            .notes
+            .extend((!held.is_empty()).then(|| format!("the input has {held}")));
+        diagnostic
     }
 
     pub fn conclude(&self) -> CommandResult {

@@ -179,9 +179,17 @@ fn locate(
             }
         }
     }
+    let form = if kinds.len() > 2 {
+        "code".to_owned()
+    } else {
+        kinds[0].to_string()
+    };
     Err(faults
         .first()
-        .map_or_else(|| no_match(opened, arguments, kinds), Fault::to_diagnostic)
+        .map_or_else(
+            || opened.no_match(&form, &arguments.filter.arch, arguments.function.as_deref()),
+            Fault::to_diagnostic,
+        )
         .into())
 }
 
@@ -240,44 +248,4 @@ fn ambiguous(opened: &OpenedFiles, wanted: &str, candidates: &[Match]) -> Diagno
         .notes
         .extend((hidden > 0).then(|| format!("and {} more", text::number(hidden))));
     diagnostic.help("add words to the name, or give one of the mangled names")
-}
-
-fn no_match(opened: &OpenedFiles, arguments: &ShowArgs, kinds: &[CodeKind]) -> Diagnostic {
-    let form = if kinds.len() > 2 {
-        "code".to_owned()
-    } else {
-        kinds[0].to_string()
-    };
-    let archs = text::list(&arguments.filter.arch, 4);
-    let scope = if archs.is_empty() {
-        form
-    } else {
-        format!("{form} for {archs}")
-    };
-    let (message, help) = match &arguments.function {
-        Some(wanted) => (
-            format!("no function in the {scope} matches `{wanted}`"),
-            "`fatscope functions FILE --match WORD` searches",
-        ),
-        None => (
-            format!("there is no {scope} to show"),
-            "`fatscope list FILE` shows the entries",
-        ),
-    };
-    let held: BTreeSet<_> = opened
-        .files
-        .iter()
-        .flat_map(|file| &file.entries)
-        .map(|e| (e.kind, e.arch))
-        .collect();
-    let held = text::list(
-        held.into_iter()
-            .map(|(kind, arch)| format!("{kind} {arch}")),
-        16,
-    );
-    let mut diagnostic = Diagnostic::error(Code::NoMatch, message).help(help);
-    diagnostic
-        .notes
-        .extend((!held.is_empty()).then(|| format!("the input has {held}")));
-    diagnostic
 }

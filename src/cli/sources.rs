@@ -13,6 +13,7 @@ use super::signals::Interrupt;
 use super::tools::Tools;
 use crate::engine::shipped::{Need, Recipe};
 use crate::inspect::CodeFile;
+use crate::model::Arch;
 use crate::model::{Cancel, Code, Diagnostic, FileKind, Severity, text};
 use crate::project::Project;
 use crate::toolkit::{Choice, Toolchain};
@@ -60,6 +61,29 @@ impl<'a> Sources<'a> {
         files
     }
 
+    /// How a source is compiled. This also chooses the toolkit for it.
+    pub fn recipe(
+        &mut self,
+        file: CodeFile,
+        arch: Option<Arch>,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Result<Recipe, Stop> {
+        let SourceArgs {
+            tools,
+            build,
+            options,
+        } = self.arguments;
+        let recipe = match &self.project {
+            Some(project) => build.recipe(project, &file.path, (arch, &options.0), diagnostics)?,
+            None => {
+                diagnostics.extend(build.without_project());
+                Recipe::lone(Arc::new(file), &options.0)
+            }
+        };
+        self.toolkit = tools.choice().or_beside(recipe.command.named_compiler());
+        Ok(recipe)
+    }
+
     /// `file` itself, unless it is a source. `None` for one that does not compile.
     pub fn binary_of(
         &mut self,
@@ -70,32 +94,17 @@ impl<'a> Sources<'a> {
         if file.kind != FileKind::Source {
             return Ok(Some(file));
         }
-        let SourceArgs {
-            tools,
-            build,
-            options,
-        } = self.arguments;
-        let recipe = match &self.project {
-            Some(project) => {
-                let arch = need.architectures.first().copied();
-                build.recipe(project, &file.path, (arch, &options.0), diagnostics)?
-            }
-            None if !has_compiler(&self.toolkit)? => {
-                let message = format!(
-                    "{} is a source, and there is no toolkit to compile it with",
-                    file.path.display()
-                );
-                let note = Diagnostic::new(Severity::Note, Code::MissingTool, message);
-                diagnostics
-                    .push(note.help("run `fatscope setup`, or name its build with --project"));
-                return Ok(Some(file));
-            }
-            None => {
-                diagnostics.extend(build.without_project());
-                Recipe::lone(Arc::new(file), &options.0)
-            }
-        };
-        self.toolkit = tools.choice().or_beside(recipe.command.named_compiler());
+        if self.project.is_none() && !has_compiler(&self.toolkit)? {
+            let message = format!(
+                "{} is a source, and there is no toolkit to compile it with",
+                file.path.display()
+            );
+            let note = Diagnostic::new(Severity::Note, Code::MissingTool, message);
+            diagnostics.push(note.help("run `fatscope setup`, or name its build with --project"));
+            return Ok(Some(file));
+        }
+        let recipe = self.recipe(file, need.architectures.first().copied(), diagnostics)?;
+        let tools = &self.arguments.tools;
         let interrupt = Interrupt::listen()?;
         let toolkit = tools.toolkit_of(&self.toolkit, &interrupt)?;
         self.cancel = Some(interrupt.cancel);

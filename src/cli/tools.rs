@@ -11,7 +11,7 @@ use crate::api::Toolkit;
 use crate::project::LinkSet;
 use crate::toolkit::{Choice, ToolError, Toolchain};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct Tools {
     /// The toolkit's folder or version, or `none` [default: the one with the newest linker]
     #[arg(

@@ -71,10 +71,7 @@ fn blocks(routine: &Routine) -> Vec<Block> {
     let mut blocks = Vec::new();
     for bounds in starts.windows(2) {
         let (last, next) = (&exits[bounds[1] - 1], bounds[1]);
-        let is_own = !routine
-            .labels_at(next)
-            .iter()
-            .any(|label| label.starts_function);
+        let is_own = !routine.starts_function(next);
         let onward =
             (is_own && last.as_ref().is_none_or(|exit| exit.falls_through)).then_some(next);
         let targets = last
@@ -96,7 +93,7 @@ fn blocks(routine: &Routine) -> Vec<Block> {
 }
 
 fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
-    let is_guarded = !matches!(instruction.guard(), "" | "@PT");
+    let is_guarded = instruction.is_guarded();
     let to = |targets: Vec<usize>, falls_through: bool| {
         Some(Exit {
             targets,
@@ -133,12 +130,7 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
         "CALL" if instruction.operand(0).starts_with(['R', 'U']) => None,
         // A call of a plain label is a long jump.
         "CALL" | "CAL" | "JCAL" => {
-            let is_label = |&at: &usize| {
-                !routine
-                    .labels_at(at)
-                    .iter()
-                    .any(|label| label.starts_function)
-            };
+            let is_label = |&at: &usize| !routine.starts_function(at);
             let jumps = Vec::from_iter(instruction.targets().filter(is_label));
             let comes_back = jumps.is_empty() || is_guarded;
             to(jumps, comes_back)
@@ -162,7 +154,7 @@ fn listed_targets(instruction: &Instruction) -> Vec<usize> {
         .collect()
 }
 
-fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
+pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
     let mut all = vec![Vec::new(); blocks.len()];
     for (from, block) in blocks.iter().enumerate() {
         block.successors.iter().for_each(|&to| all[to].push(from));
@@ -174,11 +166,7 @@ fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
 fn reachable(routine: &Routine) -> Vec<usize> {
     let starts_function = |block: &Block| {
         let first = block.instructions.start;
-        first == 0
-            || routine
-                .labels_at(first)
-                .iter()
-                .any(|label| label.starts_function)
+        first == 0 || routine.starts_function(first)
     };
     let mut is_reached = Vec::from_iter(routine.blocks.iter().map(starts_function));
     let mut pending = Vec::from_iter((0..is_reached.len()).filter(|&block| is_reached[block]));

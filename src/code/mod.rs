@@ -3,14 +3,23 @@
 
 mod banks;
 pub(crate) mod diff;
+pub(crate) mod findings;
 mod flow;
+mod opcodes;
+mod profile;
 pub(crate) mod ptx;
 mod registers;
 mod routine;
 pub(crate) mod sass;
+mod search;
+mod values;
 
 pub(crate) use banks::read_from_banks;
+pub(crate) use opcodes::{Class, describe};
+pub(crate) use profile::{LoopProfile, Mix, Profile};
 pub(crate) use routine::{
     Access, Block, Instruction, Label, Language, Loop, Meaning, Place, Register, RegisterClass,
     Routine, Term,
 };
+pub(crate) use search::Search;
+pub(crate) use values::Values;

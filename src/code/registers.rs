@@ -38,6 +38,7 @@ pub(super) fn named(word: &str, start: usize) -> Option<Term> {
 pub(super) fn describe(instruction: &mut Instruction) {
     let results = results(instruction);
     let mut terms = std::mem::take(&mut instruction.terms);
+    let mut has_unknown_width = false;
     for term in &mut terms {
         let mut operands = instruction.operands.iter();
         let Some(place) = operands.position(|operand| operand.contains(&term.range.start)) else {
@@ -65,9 +66,11 @@ pub(super) fn describe(instruction: &mut Instruction) {
                 false => value_width(
                     instruction,
                     values.count(),
+                    instruction.operand(place),
                     &instruction.text[term.range.end..],
                 ),
             };
+            has_unknown_width |= stated.is_none() && register.class == RegisterClass::General;
             // A run starts at a multiple of its length, or of 4.
             *width = stated.unwrap_or(match register.number % 4 {
                 0 => 4,
@@ -76,7 +79,7 @@ pub(super) fn describe(instruction: &mut Instruction) {
             });
         }
     }
-    instruction.terms = terms;
+    (instruction.terms, instruction.has_unknown_width) = (terms, has_unknown_width);
 }
 
 fn is_predicate(operand: &str) -> bool {
@@ -125,7 +128,7 @@ fn address_width(instruction: &Instruction, range: std::ops::Range<usize>) -> Op
 }
 
 /// `place` counts the operands that are no predicates. `after` is the text behind the register.
-fn value_width(instruction: &Instruction, place: usize, after: &str) -> Option<u32> {
+fn value_width(instruction: &Instruction, place: usize, operand: &str, after: &str) -> Option<u32> {
     let has = |modifier| instruction.has(modifier);
     let is_wide = |kind: &str| matches!(kind, "64" | "U64" | "S64" | "F64");
     let by_type = if has("128") {
@@ -169,14 +172,11 @@ fn value_width(instruction: &Instruction, place: usize, after: &str) -> Option<u
         | "USEL" | "IADD" | "IADD3" | "UIADD3" | "ISETP" | "UISETP" | "IMNMX" | "UIMNMX"
         | "MATCH" => Some(by_type),
         "HMMA" if has("16816") || has("1688") => matrix_width(instruction, place),
-        "DMMA" => Some(if has("884") || has("8x8x4") {
-            4 - 2 * u32::from(matches!(place, 1 | 2))
-        } else {
-            16
-        }),
-        mnemonic if mnemonic.ends_with("GMMA") || matches!(mnemonic, "LDTM" | "STTM") => {
-            Some(WIDEST)
+        "DMMA" | "IMMA" | "QMMA" => fragment_width(instruction, place),
+        mnemonic if mnemonic.ends_with("GMMA") => {
+            Some(group_width(instruction, place, operand).unwrap_or(WIDEST))
         }
+        "LDTM" | "STTM" => Some(tensor_memory_width(instruction).unwrap_or(WIDEST)),
         mnemonic => is_scalar(mnemonic).then_some(1),
     }
 }
@@ -190,6 +190,69 @@ fn matrix_width(instruction: &Instruction, place: usize) -> Option<u32> {
         2 => Some(if is_deep { 2 } else { 1 }),
         _ => Some(if instruction.has("F32") { 4 } else { 2 }),
     }
+}
+
+/// The M, N and K of a modifier such as `64x128x16` or `16832`.
+fn shape(instruction: &Instruction) -> Option<[u32; 3]> {
+    let shape = instruction
+        .modifiers()
+        .find(|own| own.starts_with(|first: char| first.is_ascii_digit()))?;
+    let extents = match shape
+        .strip_prefix("168")
+        .map(|k| (16, k))
+        .or(shape.strip_prefix("88").map(|k| (8, k)))
+    {
+        Some((m, k)) if !shape.contains('x') => vec![m, 8, k.parse().ok()?],
+        _ => shape
+            .split('x')
+            .map(|extent| extent.parse().ok())
+            .collect::<Option<_>>()?,
+    };
+    extents
+        .try_into()
+        .ok()
+        .filter(|all: &[u32; 3]| all.iter().all(|&extent| extent <= 256))
+}
+
+/// The operands are D, A, B and C, each spread over the 32 threads of a warp.
+fn fragment_width(instruction: &Instruction, place: usize) -> Option<u32> {
+    let [m, n, k] =
+        shape(instruction).filter(|_| !instruction.has("SP") && !instruction.has("SF"))?;
+    let (factor, sum) = match instruction.mnemonic() {
+        "DMMA" => (64, 64),
+        _ if instruction.has("S4") || instruction.has("U4") => (4, 32),
+        _ => (8, if instruction.has("F16") { 16 } else { 32 }),
+    };
+    let bits = match place {
+        1 => m * k * factor,
+        2 => k * n * factor,
+        _ => m * n * sum,
+    };
+    Some((bits / 1024).clamp(1, WIDEST))
+}
+
+/// Four warps share the sums. A is in registers, unless a descriptor stands in its place.
+fn group_width(instruction: &Instruction, place: usize, operand: &str) -> Option<u32> {
+    let [_, n, _] = shape(instruction)?;
+    let has_half_sums = instruction
+        .modifiers()
+        .find(|own| matches!(*own, "F16" | "F32"))
+        == Some("F16");
+    Some(match place {
+        _ if operand.starts_with('U') => 4,
+        1 => 4,
+        _ => n / if has_half_sums { 4 } else { 2 },
+    })
+}
+
+fn tensor_memory_width(instruction: &Instruction) -> Option<u32> {
+    let repeats = instruction
+        .modifiers()
+        .find_map(|own| own.strip_prefix('x')?.parse::<u8>().ok());
+    let each = [("16dp256bit", 4), ("16dp128bit", 2)]
+        .into_iter()
+        .find(|(shape, _)| instruction.has(shape));
+    Some(u32::from(repeats.unwrap_or(1)) * each.map_or(1, |(_, registers)| registers))
 }
 
 #[rustfmt::skip]

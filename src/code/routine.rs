@@ -50,8 +50,9 @@ pub(crate) struct Instruction {
     /// Its line, and then the lines of the calls that it was inlined through.
     pub places: Arc<[Place]>,
     /// Whether ptxas says that it spills or refills a register.
-    #[allow(dead_code, reason = "the remark is parsed off the text in any case")]
     pub is_spill: bool,
+    /// Whether the width of one of its registers is only the most that it can be.
+    pub has_unknown_width: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -143,11 +144,34 @@ impl Routine {
         &self.instructions[..self.instructions.len() - self.padding]
     }
 
+    pub fn block_index(&self, instruction: usize) -> usize {
+        self.blocks
+            .partition_point(|block| block.instructions.end <= instruction)
+    }
+
     pub fn block_at(&self, instruction: usize) -> Option<&Block> {
-        let place = self
-            .blocks
-            .partition_point(|block| block.instructions.end <= instruction);
-        self.blocks.get(place)
+        self.blocks.get(self.block_index(instruction))
+    }
+
+    pub fn starts_function(&self, instruction: usize) -> bool {
+        self.labels_at(instruction)
+            .iter()
+            .any(|label| label.starts_function)
+    }
+
+    /// The name and the instructions of the routine's own function, or of a callee inside it.
+    pub fn function_around(&self, instruction: usize) -> (&str, Range<usize>) {
+        let (before, after) = self
+            .labels
+            .split_at(self.labels.partition_point(|label| label.at <= instruction));
+        let first = before.iter().rfind(|label| label.starts_function);
+        let end = after
+            .iter()
+            .find(|label| label.starts_function)
+            .map_or(self.instructions.len(), |next| next.at);
+        first.map_or((&self.name, 0..end), |label| {
+            (label.function(), label.at..end)
+        })
     }
 
     pub fn labels_at(&self, instruction: usize) -> &[Label] {
@@ -159,6 +183,13 @@ impl Routine {
         self.loops.get(self.block_at(instruction)?.in_loop?)
     }
 
+    /// The last instruction that leads back to a loop's start.
+    pub fn closing_branch(&self, cycle: &Loop) -> usize {
+        let mut blocks = cycle.blocks.iter().map(|&block| &self.blocks[block]);
+        let last = blocks.rfind(|block| block.successors.contains(&cycle.header));
+        last.unwrap_or(&self.blocks[cycle.header]).instructions.end - 1
+    }
+
     /// The indices of a loop's instructions.
     pub fn inside<'a>(&'a self, cycle: &'a Loop) -> impl Iterator<Item = usize> + Clone + 'a {
         let blocks = cycle.blocks.iter();
@@ -166,10 +197,41 @@ impl Routine {
     }
 }
 
+impl Label {
+    /// A function that only one kernel calls is named `$kernel$function`.
+    pub fn function(&self) -> &str {
+        let inner = self
+            .name
+            .rsplit('$')
+            .next()
+            .filter(|_| self.name.starts_with('$'));
+        inner.unwrap_or(&self.name)
+    }
+}
+
 impl Instruction {
     /// `@!P0`, or nothing.
     pub fn guard(&self) -> &str {
         self.text[..self.opcode.start].trim_end()
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        !matches!(self.guard(), "" | "@PT")
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.mnemonic(), "CALL" | "CAL" | "JCAL")
+    }
+
+    /// The bytes that a load or a store moves for each thread.
+    pub fn bytes_moved(&self) -> u32 {
+        let stated =
+            self.modifiers()
+                .find_map(|modifier| match modifier.trim_start_matches(['U', 'S']) {
+                    bits @ ("8" | "16" | "64" | "128" | "256") => bits.parse::<u32>().ok(),
+                    _ => None,
+                });
+        stated.unwrap_or(32) / 8
     }
 
     /// The opcode without its modifiers.

@@ -60,6 +60,13 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
     routines
 }
 
+/// The instructions of a listing that has no sections, without their terms.
+pub(crate) fn bare_instructions(disassembly: &str) -> impl Iterator<Item = Instruction> {
+    disassembly
+        .lines()
+        .filter_map(|line| instruction(line.trim()))
+}
+
 /// A line such as `/*0040*/ @P0 LDG.E R0, [R4] ;`, as yet without its terms.
 fn instruction(line: &str) -> Option<Instruction> {
     let (address, rest) = line.strip_prefix("/*")?.split_once("*/")?;

@@ -2,9 +2,13 @@
 //! disassembly, comparisons and launches. It prints and draws nothing.
 
 #[cfg(feature = "cli")]
+pub(crate) mod analysis;
+#[cfg(feature = "cli")]
 pub(crate) mod compare;
 mod disassembly;
 mod emit;
+#[cfg(feature = "cli")]
+pub(crate) mod grep;
 #[cfg(feature = "cli")]
 pub(crate) mod launch;
 mod machine;
@@ -12,6 +16,8 @@ mod neighbours;
 mod preview;
 mod report;
 pub(crate) mod shipped;
+#[cfg(feature = "cli")]
+pub(crate) mod sweep;
 
 pub(crate) use disassembly::code_of;
 pub(crate) use emit::{Emit, EmitError, fatbin};

@@ -147,6 +147,22 @@ impl Report {
         &self.prepared.plan
     }
 
+    /// The same code with source lines. These would end up in what the user writes, so they are added in
+    /// a link of their own. Where that fails, it is the code as it is.
+    pub fn with_source_lines(&self, context: Context) -> Option<Arc<LinkedCode>> {
+        let own = self.product.clone()?;
+        if self.prepared.has_source_lines()
+            || self.prepared.compiled.is_empty()
+            || self.preview.is_some()
+        {
+            return Some(own);
+        }
+        let mut set = self.prepared.set_as_read();
+        set.options.add_lines();
+        let again = link_and_explain(&set, context, &|_| {}).ok();
+        again.and_then(|report| report.product).or(Some(own))
+    }
+
     /// Empty if the link failed.
     pub fn functions(&self) -> &[Function] {
         self.product

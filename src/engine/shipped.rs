@@ -15,6 +15,7 @@ use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
 /// A source with its command.
+#[derive(Clone)]
 pub(crate) struct Recipe {
     pub file: Arc<CodeFile>,
     pub command: CompileCommand,
@@ -47,6 +48,8 @@ pub(crate) struct Need<'a> {
     pub ptx: bool,
     /// Even if that takes a link.
     pub machine_code: bool,
+    /// With source lines, which change no instruction.
+    pub lines: bool,
 }
 
 impl Recipe {
@@ -135,6 +138,12 @@ impl Recipe {
         need: Need,
         context: Context,
     ) -> Result<(Option<CodeFile>, Vec<Diagnostic>), Diagnostic> {
+        if need.lines {
+            let of_link = self.link.iter_mut().map(|set| &mut set.options);
+            of_link
+                .chain([&mut self.command.options])
+                .for_each(Options::add_lines);
+        }
         compile::resolve_targets(&mut self.command, context)?;
         let (built, mut architectures) = (self.command.targets.architectures(), Vec::new());
         for &named in need.architectures {

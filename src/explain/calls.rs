@@ -6,7 +6,8 @@ use std::collections::{HashMap, HashSet};
 use super::facts::Facts;
 use super::source::{Mention, MentionKind};
 use crate::format::ptx;
-use crate::link::resolve::{ModuleSymbols, is_runtime_name};
+use crate::link::resolve::ModuleSymbols;
+use crate::model::name::is_runtime_name;
 use crate::model::{Function, name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,8 @@ mod calls;
 mod compiler;
 mod dropped;
 mod facts;
+#[cfg(feature = "cli")]
+pub(crate) mod findings;
 mod inputs;
 mod instances;
 mod linker;

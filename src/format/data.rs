@@ -47,6 +47,33 @@ impl Digest {
     }
 }
 
+impl Digest {
+    /// Only what it displays.
+    pub fn shortened(mut self) -> Self {
+        self.0[8..].fill(0);
+        self
+    }
+
+    /// Of what a shortened one displays.
+    pub fn parse(text: &str) -> Option<Self> {
+        let number = u64::from_str_radix(text, 16)
+            .ok()
+            .filter(|_| text.len() == 16)?;
+        Some(Self((u128::from(number) << 64).to_be_bytes()))
+    }
+}
+
+impl Datum<'_> {
+    /// Of what it is and where code finds it.
+    pub fn placed_digest(&self) -> Digest {
+        let (bank, start) = self
+            .in_bank
+            .as_ref()
+            .map_or((0, 0), |(bank, bytes)| (*bank, bytes.start));
+        Digest::of_parts([self.digest.as_ref(), &[bank], &start.to_le_bytes()]).shortened()
+    }
+}
+
 impl AsRef<[u8]> for Digest {
     fn as_ref(&self) -> &[u8] {
         &self.0

@@ -104,8 +104,30 @@ impl CodeFile {
 
     /// A source, with the entries of the files that were compiled from it.
     pub fn compiled_from(source: &Self, parts: Vec<Self>) -> Self {
-        let mut file = Self::empty(&source.path, FileKind::Source);
-        file.stamps.clone_from(&source.stamps);
+        let stamps = source.stamps.clone();
+        Self {
+            stamps,
+            ..Self::of_parts(&source.path, FileKind::Source, parts)
+        }
+    }
+
+    /// Several files as if they were the members of one archive. One file stays as it is.
+    pub fn joined(mut files: Vec<Self>) -> Option<Self> {
+        if files.len() < 2 {
+            return files.pop();
+        }
+        let label = text::list(files.iter().map(|file| file.path.display()), 3);
+        for file in &mut files {
+            let name = PathBuf::from(file.path.file_name().unwrap_or_default());
+            file.members
+                .iter_mut()
+                .for_each(|member| member.name = Some(member_label(&name, member.name.as_deref())));
+        }
+        Some(Self::of_parts(label.as_ref(), FileKind::Archive, files))
+    }
+
+    fn of_parts(path: &Path, kind: FileKind, parts: Vec<Self>) -> Self {
+        let mut file = Self::empty(path, kind);
         for part in parts {
             let (members, entries) = (file.members.len(), file.entries.len());
             let shifted = |range: &Range<usize>| range.start + entries..range.end + entries;

@@ -16,7 +16,7 @@ mod outcome;
 mod pick;
 mod plan;
 mod prepare;
-mod probe;
+pub(crate) mod probe;
 mod query;
 pub(crate) mod resolve;
 mod target;

@@ -10,7 +10,7 @@ const PREFIX: &str = "__fatscope_";
 
 const PTX_HEADER: &str = ".version 7.0\n.target sm_50\n.address_size 64\n";
 
-pub(super) fn is_generated(name: &str) -> bool {
+pub(crate) fn is_generated(name: &str) -> bool {
     name.starts_with(PREFIX)
 }
 

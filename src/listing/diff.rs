@@ -179,13 +179,12 @@ pub(crate) fn title(change: &Change, width: usize) -> String {
 }
 
 /// What a link has changed, function by function.
-pub(crate) fn of_link(comparison: &Comparison, shown: &[usize], width: usize) -> Page {
-    let mut page = Page::new(width);
+pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize]) {
     shown
         .iter()
-        .for_each(|&at| function(&mut page, &comparison.functions[at]));
+        .for_each(|&at| function(page, &comparison.functions[at]));
     page.row(Vec::new());
-    variables(&mut page, comparison);
+    variables(page, comparison);
     if let same @ 1.. = comparison
         .functions
         .iter()
@@ -197,7 +196,6 @@ pub(crate) fn of_link(comparison: &Comparison, shown: &[usize], width: usize) ->
             &format!("{} unchanged", text::count(same, "function")),
         );
     }
-    page
 }
 
 pub(crate) fn function(page: &mut Page, change: &Change) {

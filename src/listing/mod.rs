@@ -1,9 +1,11 @@
 //! Source, PTX, SASS and reports as rows of text with roles. The front ends choose the colours.
 
+pub(crate) mod analysis;
 mod architectures;
 mod code;
 pub(crate) mod diff;
 mod highlight;
+pub(crate) mod markdown;
 mod page;
 mod readable;
 mod rows;

@@ -32,6 +32,10 @@ impl Page {
         self.width
     }
 
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
     /// A blank line, unless this is the top.
     pub fn gap(&mut self) {
         self.lines.extend((!self.lines.is_empty()).then(Vec::new));

@@ -280,6 +280,18 @@ codes! {
     ToolCrashed = "tool-crashed",
     ToolTimedOut = "tool-timed-out",
     ToolFailed = "tool-failed",
+    SpillInLoop = "spill-in-loop",
+    LocalArray = "local-array",
+    AccidentalDouble = "accidental-double",
+    DivisionInLoop = "division-in-loop",
+    SlowPathInLoop = "slow-path-in-loop",
+    CallInLoop = "call-in-loop",
+    GenericAccess = "generic-access",
+    NarrowLoads = "narrow-loads",
+    NoSourceLines = "no-source-lines",
+    NotAnalyzed = "not-analyzed",
+    InvalidSnapshot = "invalid-snapshot",
+    RuleBroken = "rule-broken",
 }
 
 #[cfg(test)]

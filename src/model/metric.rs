@@ -18,6 +18,8 @@ pub(crate) struct Metric {
     /// Whether a set's figure is the sum over its functions, and not the most of any.
     pub adds_up: bool,
     pub of: fn(&Resources) -> Option<u32>,
+    /// For reading it back from a snapshot.
+    pub set: fn(&mut Resources, u32),
 }
 
 /// How little room a table may have, and still show a figure.
@@ -35,40 +37,49 @@ pub(crate) const METRICS: [Metric; 9] = [
     Metric {
         key: "registers", slug: "registers", heading: "regs", label: ("registers", ""),
         reach: Reach::Narrowest, gravity: 4, adds_up: false, of: |r| r.registers,
+        set: |r, n| r.registers = Some(n),
     },
     Metric {
         key: "stack", slug: "stack", heading: "stack", label: ("stack", " B"),
         reach: Reach::Brief, gravity: 5, adds_up: false, of: |r| r.stack,
+        set: |r, n| r.stack = Some(n),
     },
     Metric {
         key: "frame", slug: "frame", heading: "frame", label: ("own frame", " B"),
         reach: Reach::NoTable, gravity: 5, adds_up: false, of: |r| r.frame,
+        set: |r, n| r.frame = Some(n),
     },
     Metric {
         key: "spill_stores", slug: "spills", heading: "spill", label: ("spill stores", " B"),
         reach: Reach::Narrowest, gravity: Metric::SPILL, adds_up: true,
         of: |r| Some(r.spills?.stores),
+        set: |r, n| r.spills.get_or_insert_default().stores = n,
     },
     Metric {
         key: "spill_loads", slug: "refills", heading: "refill", label: ("spill loads", " B"),
         reach: Reach::NoTable, gravity: 6, adds_up: true, of: |r| Some(r.spills?.loads),
+        set: |r, n| r.spills.get_or_insert_default().loads = n,
     },
     Metric {
         key: "shared", slug: "shared", heading: "shared", label: ("shared memory", " B"),
         reach: Reach::Narrowest, gravity: 3, adds_up: false, of: |r| r.shared,
+        set: |r, n| r.shared = Some(n),
     },
     Metric {
         key: "constant", slug: "constant", heading: "const", label: ("constant bank", " B"),
         reach: Reach::Wide, gravity: 1, adds_up: false, of: |r| r.constant,
+        set: |r, n| r.constant = Some(n),
     },
     Metric {
         key: "code_size", slug: "size", heading: "code", label: ("code", " B"),
         reach: Reach::Brief, gravity: 2, adds_up: true, of: |r| r.code_size,
+        set: |r, n| r.code_size = Some(n),
     },
     Metric {
         key: "max_threads", slug: "threads", heading: "threads",
         label: ("launch bounds", " threads per block at most"),
         reach: Reach::Wide, gravity: 0, adds_up: false, of: |r| r.max_threads,
+        set: |r, n| r.max_threads = Some(n),
     },
 ];
 

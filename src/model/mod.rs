@@ -6,6 +6,7 @@ mod diagnostic;
 mod kind;
 mod metric;
 pub(crate) mod name;
+pub(crate) mod occupancy;
 pub(crate) mod options;
 pub(crate) mod shell;
 mod symbol;

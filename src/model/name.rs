@@ -301,6 +301,25 @@ pub(crate) fn parameter_types(name: &str) -> Vec<String> {
         .collect()
 }
 
+/// The driver provides these when the code is loaded.
+const RUNTIME_NAMES: [&str; 6] = [
+    "vprintf",
+    "malloc",
+    "free",
+    "__assertfail",
+    "__profile",
+    "vfprintf",
+];
+const RUNTIME_PREFIXES: [&str; 4] = ["__cuda_syscall", "cnp", "__cuda_sm", "__nv_reservedSMEM"];
+
+/// Whether no input has to define this name.
+pub(crate) fn is_runtime_name(name: &str) -> bool {
+    RUNTIME_NAMES.contains(&name)
+        || RUNTIME_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -228,6 +228,13 @@ impl Options {
         Ok(())
     }
 
+    /// Asks for source lines, unless debug information has them already.
+    pub fn add_lines(&mut self) {
+        if !self.has("debug") {
+            self.set("lineinfo", vec![String::new()]);
+        }
+    }
+
     pub fn values(&self, name: &str) -> &[String] {
         self.0.get(name).map_or(&[], Vec::as_slice)
     }

@@ -36,6 +36,10 @@ pub(crate) struct Function {
     pub extent: Range<usize>,
     /// Its index in a cubin's symbol table, by which nvdisasm selects it.
     pub symbol_index: Option<u32>,
+    /// The named barriers that it uses.
+    pub barriers: u32,
+    /// The offsets of the instructions that ptxas has marked as spills or refills.
+    pub spill_marks: Vec<u32>,
 }
 
 /// What a function uses. A figure that the code does not record is `None`.
@@ -56,7 +60,7 @@ pub(crate) struct Resources {
     pub spills: Option<Spills>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Spills {
     pub stores: u32,
     pub loads: u32,

@@ -1,5 +1,6 @@
 //! Reading a whole file whose path may come from another file.
 
+use std::io::Read;
 use std::path::Path;
 use std::{fs, io};
 
@@ -8,13 +9,8 @@ use crate::model::text;
 /// Of sources, headers and build files.
 const LARGEST_TEXT: u64 = 1 << 30;
 
-/// Refuses a pipe, which would wait for a writer, and a device, which may never end.
 pub(crate) fn read_at_most(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
-    let file = path.metadata()?;
-    if !file.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if file.len() > bytes {
+    if regular(path)?.len() > bytes {
         let why = format!("it is larger than {} MiB", bytes >> 20);
         return Err(io::Error::other(why));
     }
@@ -27,4 +23,19 @@ pub(crate) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
 
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| text::decode(&bytes))
+}
+
+/// Of a regular file, at most this many bytes.
+pub(crate) fn read_start(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
+    regular(path)?;
+    let mut start = Vec::new();
+    fs::File::open(path)?.take(bytes).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+/// Refuses a pipe, which would wait for a writer, and a device, which may never end.
+fn regular(path: &Path) -> io::Result<fs::Metadata> {
+    Some(path.metadata()?)
+        .filter(fs::Metadata::is_file)
+        .ok_or_else(|| io::Error::other("it is not a regular file"))
 }

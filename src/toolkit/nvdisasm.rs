@@ -5,12 +5,18 @@ use std::process::Command;
 
 use super::{Limits, ToolError, Toolchain, child};
 use crate::format::cubin::Cubin;
+use crate::model::Function;
 use crate::model::{Arch, text};
+use crate::store::Key;
 
 const TOOL: &str = "nvdisasm";
 
 const WORTH_TRIMMING: usize = 256 << 10;
 
+/// A whole library must not push everything else out of the cache.
+const LARGEST_CACHED: usize = 2 << 20;
+/// The bytes of machine code for one run.
+pub(crate) const BATCH: usize = 1 << 20;
 /// CUDA 13 dropped the architectures before this one.
 const OLDEST_IN_CUDA_13: u32 = 75;
 
@@ -92,4 +98,57 @@ fn too_old(arch: Arch) -> ToolError {
              `conda install -c conda-forge cuda-nvdisasm={needed}`"
         ),
     }
+}
+
+/// Like [`disassemble`], for code that is likely to be asked for again.
+pub(crate) fn disassemble_cached(
+    toolchain: &Toolchain,
+    cubin: &[u8],
+    arch: Arch,
+    only: &[u32],
+    flags: &[&str],
+    limits: &Limits,
+) -> Result<String, ToolError> {
+    let key = toolchain
+        .disassemblers()
+        .fold(Key::new("disassemble"), Key::with_tool);
+    let key = key.with(cubin).with(format!("{only:?} {flags:?}"));
+    if let Some(((), text)) = key.load() {
+        return Ok(text::decode(&text));
+    }
+    let text = disassemble(toolchain, cubin, arch, only, flags, limits)?;
+    if text.len() <= LARGEST_CACHED {
+        key.store(&(), text.as_bytes());
+    }
+    Ok(text)
+}
+
+/// Runs of functions that take some seconds each, and bounded memory.
+pub(crate) fn batches(functions: &[Function]) -> Vec<&[Function]> {
+    let mut filled = 0;
+    let batches = functions.chunk_by(|function, _| {
+        filled += function.extent.len();
+        let has_room = filled < BATCH;
+        filled *= usize::from(has_room);
+        has_room
+    });
+    batches.collect()
+}
+
+/// The text of each of these instruction words, of sm_70 or later, as lines with their offsets.
+pub(crate) fn name_words(
+    toolchain: &Toolchain,
+    words: &[u8],
+    arch: Arch,
+    limits: &Limits,
+) -> Result<String, ToolError> {
+    let target = arch.to_string().replace("sm_", "SM").replace('f', "");
+    run(
+        toolchain,
+        words,
+        arch,
+        &[],
+        &["--binary", &target, "--no-dataflow"],
+        limits,
+    )
 }

@@ -17,6 +17,18 @@ pub(in crate::cli) struct DiffJson<'a> {
     only_new: Vec<Form>,
     functions: Vec<Function<'a>>,
     variables: Vec<Row<'a>>,
+    pub rules: Vec<Verdict>,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct Verdict {
+    pub rule: String,
+    pub breaches: usize,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct SnapshotJson {
+    pub functions: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -86,6 +98,7 @@ impl<'a> From<&'a Comparison> for DiffJson<'a> {
                 .map(Function::from)
                 .collect(),
             variables: comparison.variables.iter().map(Row::from).collect(),
+            rules: Vec::new(),
         }
     }
 }

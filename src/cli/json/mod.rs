@@ -1,12 +1,14 @@
 //! The JSON that scripts read. These types are separate from the model so that refactoring cannot
 //! change it: add fields, never rename or remove one. `docs/json.md` lists them all.
 
+pub(super) mod analyze;
 pub(super) mod compat;
 pub(super) mod compile;
 pub(super) mod diff;
 pub(super) mod doctor;
 pub(super) mod extract;
 pub(super) mod functions;
+pub(super) mod grep;
 pub(super) mod import;
 pub(super) mod link;
 pub(super) mod list;

@@ -7,4 +7,4 @@ mod renaming;
 
 pub(crate) use data::draw_data;
 pub(crate) use draw::{Drawing, Edit, Line, draw, draw_whole};
-pub(crate) use renaming::{is_renaming, renames_any};
+pub(crate) use renaming::{canonical_text, is_renaming, renames_any};

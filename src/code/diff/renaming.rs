@@ -28,6 +28,23 @@ pub(crate) fn renames_any(old: &Routine, new: &Routine) -> bool {
         .any(|(before, after)| before.meaning != after.meaning)
 }
 
+/// Equal for two PTX routines exactly if one is a renaming of the other. Their parser numbers the
+/// registers in the order of their first use.
+pub(crate) fn canonical_text(routine: &Routine) -> String {
+    let mut text = routine.declared.join(" ");
+    for instruction in routine.body() {
+        text.extend(["\n", &shape(instruction)]);
+        for term in &instruction.terms {
+            match term.meaning {
+                Meaning::Register { register, .. } => text += &format!(" {}", register.number),
+                Meaning::Target(at) => text += &format!(" {at}"),
+                Meaning::Symbol => {}
+            }
+        }
+    }
+    text
+}
+
 /// The text without what a renaming can change.
 pub(super) fn shape(instruction: &Instruction) -> String {
     shape_of(instruction, 0..instruction.text.len())
@@ -77,7 +94,7 @@ impl Fixed {
         }
         let mut returns_by_convention = false;
         for instruction in routine.body() {
-            let is_call = matches!(instruction.mnemonic(), "CALL" | "CAL" | "JCAL");
+            let is_call = instruction.is_call();
             let is_conventional = instruction.has("ABS") || instruction.mnemonic() == "JCAL";
             fixed.arguments |= is_call && is_conventional;
             fixed.everything |=

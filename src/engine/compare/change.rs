@@ -84,6 +84,10 @@ impl Change {
             .expect("a change is made from at least one side")
     }
 
+    pub(super) fn is_partly_stored(&self) -> bool {
+        self.sides.iter().flatten().any(|item| item.is_stored)
+    }
+
     pub fn figures(&self) -> [Resources; 2] {
         self.sides
             .each_ref()

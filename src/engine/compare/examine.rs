@@ -16,9 +16,6 @@ use crate::link::parallel;
 use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::toolkit::{Context, nvdisasm};
 
-/// The machine code of one run of nvdisasm: some seconds, and bounded memory.
-const BATCH: usize = 1 << 20;
-
 /// One side of one function.
 struct Reading<'a> {
     routine: Routine,
@@ -48,7 +45,7 @@ pub(super) fn examine(
             0
         };
         batches
-            .entry((entries, *bytes / BATCH))
+            .entry((entries, *bytes / nvdisasm::BATCH))
             .or_default()
             .push(change);
     }
@@ -83,7 +80,8 @@ fn examine_batch(
         let items = Vec::from_iter(
             batch
                 .iter()
-                .filter_map(|change| change.sides[side].as_ref()),
+                .filter_map(|change| change.sides[side].as_ref())
+                .filter(|item| !item.is_stored),
         );
         (!items.is_empty())
             .then(|| Loaded::new(&files[side], &items, context))
@@ -110,7 +108,12 @@ fn examine_batch(
                     .ok_or_else(|| lost(item)),
             )
         });
-        let drawing = match (old.transpose()?, new.transpose()?) {
+        let (old, new) = (old.transpose()?, new.transpose()?);
+        if change.is_partly_stored() {
+            judge_by_data(change, old.or(new).as_ref());
+            continue;
+        }
+        let drawing = match (old, new) {
             (Some(old), Some(new)) => judge(change, &old, &new),
             (old, new) => {
                 let edit = if old.is_some() {
@@ -180,6 +183,27 @@ fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
     }
     drawing.append(data, "data that it can reach");
     drawing
+}
+
+/// For equal bytes, of which a snapshot has one side: whether the snapshot had all the data that they reach.
+fn judge_by_data(change: &mut Change, reading: Option<&Reading>) {
+    let stored = change.sides.iter().flatten().find(|item| item.is_stored);
+    let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
+        let from_banks = reading.data.iter().any(|datum| datum.in_bank.is_some());
+        !from_banks
+            || reading
+                .data
+                .iter()
+                .all(|datum| stored.data.contains(&datum.placed_digest()))
+    });
+    change.is_open = false;
+    match is_same {
+        true => {
+            (change.status, change.is_identical, change.lines) = (Status::Same, true, Some((0, 0)))
+        }
+        false if reading.is_some() => change.remarks.push("the data that it reaches differs"),
+        false => change.remarks.push("data that it may reach differs"),
+    }
 }
 
 fn lost(item: &Item) -> Diagnostic {

@@ -1,5 +1,6 @@
 //! Each function and variable of a file, as its name, its figures and its digests.
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -31,6 +32,12 @@ pub(crate) struct Item {
     pub(super) size: usize,
     pub resources: Resources,
     pub(super) digests: Digests,
+    /// Tells the fatbins of its file apart.
+    pub(super) fatbin: usize,
+    /// Whether it is from a snapshot, which has no code to read.
+    pub is_stored: bool,
+    /// For a snapshot: the data of its entry, if code can read any of that with no relocation.
+    pub(super) data: Arc<[Digest]>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -43,50 +50,82 @@ pub(super) struct Digests {
     pub surroundings: Digest,
 }
 
-pub(super) fn of_both(
-    files: &[Arc<CodeFile>; 2],
+impl Item {
+    /// A variable, in no file as yet.
+    pub(super) fn new(name: &str, (kind, arch): (CodeKind, Arch), digests: Digests) -> Self {
+        Self {
+            name: name.to_owned(),
+            key: Digest::of(&*name::stable(name)),
+            is_variable: true,
+            member: None,
+            entry: 0,
+            kind,
+            arch,
+            place: 0,
+            company: Digest::default(),
+            size: 0,
+            resources: Resources::default(),
+            digests,
+            fatbin: 0,
+            is_stored: false,
+            data: Arc::default(),
+        }
+    }
+}
+
+/// What the digests are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    /// To save reading code that is at hand.
+    Shortcut,
+    /// To stand in for code that will be gone.
+    Snapshot,
+}
+
+/// With one list for each file, in the order of the scope's sides.
+pub(super) fn of_files<const N: usize>(
+    files: [&CodeFile; N],
     scope: &Scope,
+    purpose: Use,
     context: Context,
-) -> Result<[Vec<Item>; 2], Diagnostic> {
+) -> Result<[Vec<Item>; N], Diagnostic> {
     // An entry that both files store alike is unpacked once.
     let known = Mutex::new(HashMap::<Digest, Arc<Vec<Item>>>::new());
     let known = || known.lock().unwrap_or_else(PoisonError::into_inner);
     let visit = |entry: EntryRef, unpacker: &mut Unpacker| -> Result<Vec<Item>, Diagnostic> {
         let stored = entry.stored_digest()?;
         let earlier = known().get(&stored).cloned();
-        let items = earlier.map_or_else(|| of_entry(entry, unpacker, context).map(Arc::new), Ok)?;
+        let items = earlier.map_or_else(
+            || of_entry(entry, unpacker, purpose, context).map(Arc::new),
+            Ok,
+        )?;
         known().insert(stored, Arc::clone(&items));
         let member = entry.member.name.as_deref().map(Arc::from);
         let place = |item: &Item| Item {
             entry: entry.index,
+            fatbin: entry.bundle.entries.start,
             arch: entry.arch,
             member: member.clone(),
             ..item.clone()
         };
         Ok(items.iter().map(place).collect())
     };
-    let mut sides = [Vec::new(), Vec::new()];
+    let mut sides = std::array::from_fn(|_| Vec::new());
     for (side, (file, all)) in files.iter().zip(&mut sides).enumerate() {
         context.stage(format!("reading {}", file.path.display()));
         let scan = ParallelScan::quiet(&context.limits.cancel);
         for items in scan.map(file, &scope.entries(side, file), visit)? {
             all.extend(items?);
         }
-        lend_figures(file, all);
+        lend_figures(all);
         all.retain(|item| scope.forms[side].contains(&(item.kind, item.arch)));
     }
     Ok(sides)
 }
 
 /// PTX has hardly any figures, so it gets those of the SASS beside it.
-fn lend_figures(file: &CodeFile, items: &mut [Item]) {
-    let key = |item: &Item| {
-        (
-            file.entry(item.entry).bundle.entries.start,
-            item.arch,
-            item.key,
-        )
-    };
+fn lend_figures(items: &mut [Item]) {
+    let key = |item: &Item| (item.fatbin, item.arch, item.key);
     let (sass, portable): (Vec<_>, Vec<_>) = items
         .iter_mut()
         .partition(|item| item.kind == CodeKind::Sass);
@@ -99,22 +138,10 @@ fn lend_figures(file: &CodeFile, items: &mut [Item]) {
 fn of_entry(
     entry: EntryRef,
     unpacker: &mut Unpacker,
+    purpose: Use,
     context: Context,
 ) -> Result<Vec<Item>, Diagnostic> {
-    let item = |name: &str, digests| Item {
-        name: name.to_owned(),
-        key: Digest::of(&*name::stable(name)),
-        is_variable: true,
-        member: None,
-        entry: entry.index,
-        kind: entry.kind,
-        arch: entry.arch,
-        place: 0,
-        company: Digest::default(),
-        size: 0,
-        resources: Resources::default(),
-        digests,
-    };
+    let item = |name: &str, digests| Item::new(name, (entry.kind, entry.arch), digests);
     let function = |place, function: &Function, digests| Item {
         is_variable: false,
         place,
@@ -159,12 +186,33 @@ fn of_entry(
             ));
         }
         items.extend(variables(&image.data));
+        if purpose == Use::Snapshot && !in_banks.is_empty() {
+            let data = Arc::from_iter(BTreeSet::from_iter(
+                image.data.iter().map(Datum::placed_digest),
+            ));
+            items
+                .iter_mut()
+                .for_each(|item| item.data = Arc::clone(&data));
+        }
     } else {
         let text = code_of(entry, None, context.toolchain, context.limits)?;
         let module = code::ptx::Module::new(&text);
         let surroundings = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
         for (place, own) in module.functions.iter().enumerate() {
-            let code = Digest::of(module.text_of(own));
+            let (code, surroundings) = match purpose {
+                Use::Shortcut => (Digest::of(module.text_of(own)), surroundings),
+                Use::Snapshot => {
+                    let routine = module.routine(own);
+                    let (_, reached) = data::reach(&module.data, &module.data_of(&routine));
+                    (
+                        Digest::of_parts([
+                            reached,
+                            Digest::of(code::diff::canonical_text(&routine)),
+                        ]),
+                        Digest::default(),
+                    )
+                }
+            };
             items.push(function(
                 place,
                 own,
@@ -177,9 +225,14 @@ fn of_entry(
         }
         items.extend(variables(&module.data));
     }
+    note_company(&mut items);
+    Ok(items)
+}
+
+/// For the items of one entry.
+pub(super) fn note_company(items: &mut [Item]) {
     let mut names = Vec::from_iter(items.iter().map(|item| item.key));
     names.sort_unstable();
     let company = Digest::of_parts(names);
     items.iter_mut().for_each(|item| item.company = company);
-    Ok(items)
 }

@@ -4,16 +4,19 @@ mod change;
 mod examine;
 mod items;
 mod pairing;
+mod rules;
 mod scope;
+mod snapshot;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(crate) use change::{Change, Status};
 pub(crate) use items::Item;
+pub(crate) use rules::{Breach, Rule};
 pub(crate) use scope::{Scope, Wish};
+pub(crate) use snapshot::Snapshot;
 
-use crate::format::data::Digest;
 use crate::inspect::{self, CodeFile};
 use crate::model::{CodeKind, Diagnostic, Function};
 use crate::toolkit::Context;
@@ -40,7 +43,35 @@ impl Comparison {
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let scope = Scope::of(&files, wish)?;
-        let sides = items::of_both(&files, &scope, context)?;
+        let sides = items::of_files(
+            [&files[0], &files[1]],
+            &scope,
+            items::Use::Shortcut,
+            context,
+        )?;
+        Self::of_items(files, scope, sides, context)
+    }
+
+    pub fn of_snapshots(
+        mut snapshots: [Snapshot; 2],
+        wish: Wish,
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
+        let scope = Scope::between(snapshots.each_ref().map(|side| &side.contents), wish)?;
+        for (side, forms) in snapshots.iter_mut().zip(&scope.forms) {
+            side.items
+                .retain(|item| forms.contains(&(item.kind, item.arch)));
+        }
+        let files = snapshots.each_ref().map(|side| Arc::clone(&side.file));
+        Self::of_items(files, scope, snapshots.map(|side| side.items), context)
+    }
+
+    fn of_items(
+        files: [Arc<CodeFile>; 2],
+        scope: Scope,
+        sides: [Vec<Item>; 2],
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
         let (mut variables, functions): (Vec<_>, Vec<_>) = pairing::pair(sides, &scope)
             .into_iter()
             .partition(|change| change.item().is_variable);
@@ -108,15 +139,11 @@ impl Comparison {
 
     /// Makes one row of a function's PTX and its SASS, where `keep` says which stands for both.
     fn fold(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
-        let key = |change: &Change| -> [Option<(usize, Digest)>; 2] {
-            [0, 1].map(|side| {
-                change.sides[side].as_ref().map(|item| {
-                    (
-                        self.files[side].entry(item.entry).bundle.entries.start,
-                        item.key,
-                    )
-                })
-            })
+        let key = |change: &Change| {
+            change
+                .sides
+                .each_ref()
+                .map(|side| side.as_ref().map(|item| (item.fatbin, item.key)))
         };
         let of_kind = |kind| {
             self.functions
@@ -151,7 +178,7 @@ impl Comparison {
     /// Gives these functions their lines and their drawings.
     pub fn draw(&mut self, places: &[usize], context: Context) -> Result<(), Diagnostic> {
         let mut chosen = pick(&mut self.functions, places);
-        chosen.retain(|change| change.status == Status::Changed);
+        chosen.retain(|change| change.status == Status::Changed && !change.is_partly_stored());
         examine::examine(&self.files, chosen, true, context)
     }
 
@@ -168,7 +195,8 @@ impl Comparison {
             (self.worst_first(), 0, std::collections::HashSet::new());
         places.retain(|&at| {
             let change = &self.functions[at];
-            if change.lines.is_some() || change.status == Status::Same {
+            if change.lines.is_some() || change.status == Status::Same || change.is_partly_stored()
+            {
                 return false;
             }
             for (side, item) in change.sides.iter().enumerate() {

@@ -1,8 +1,10 @@
 //! Which entries of two files are compared.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::format::data::Digest;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, text};
 
@@ -28,31 +30,83 @@ pub(crate) struct Scope {
     pub has_members: bool,
     /// On what was left out.
     pub notes: Vec<Diagnostic>,
+    pub has_unread_changes: bool,
+}
+
+/// What a file holds, as far as the scope depends on it.
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    pub path: PathBuf,
+    pub forms: BTreeSet<Form>,
+    pub has_members: bool,
+    /// Of the entries that cannot be looked into.
+    pub opaque: BTreeSet<Digest>,
+}
+
+impl Contents {
+    pub fn of(file: &CodeFile, wish: Wish) -> Self {
+        let is_opaque = |entry: &EntryRef| match entry.kind {
+            CodeKind::LtoIr => {
+                entry.size() > LARGEST_LTO_IR && readable_twins(*entry).next().is_none()
+            }
+            kind => !KINDS.contains(&kind),
+        };
+        let named =
+            shipped(file).filter(|entry| wish.arch.is_none_or(|named| named.selects(entry.arch)));
+        Self {
+            path: file.path.clone(),
+            forms: shipped(file)
+                .map(|entry| (entry.kind, entry.arch))
+                .collect(),
+            has_members: file.members.iter().any(|member| member.name.is_some()),
+            opaque: named
+                .filter(is_opaque)
+                .map(|entry| entry.stored_digest().unwrap_or_default().shortened())
+                .collect(),
+        }
+    }
 }
 
 impl Scope {
     pub(super) fn of(files: &[Arc<CodeFile>; 2], wish: Wish) -> Result<Self, Diagnostic> {
-        let held = files
-            .each_ref()
-            .map(|file| BTreeSet::from_iter(shipped(file).map(|entry| (entry.kind, entry.arch))));
-        let has_members = files
-            .iter()
-            .all(|file| file.members.iter().any(|member| member.name.is_some()));
-        let Some(mut scope) = Self::between(held, wish, has_members) else {
-            let [old, new] = files.each_ref().map(|file| file.path.display());
+        Self::between(
+            files
+                .each_ref()
+                .map(|file| Contents::of(file, wish))
+                .each_ref(),
+            wish,
+        )
+    }
+
+    pub(super) fn between(contents: [&Contents; 2], wish: Wish) -> Result<Self, Diagnostic> {
+        let has_members = contents.iter().all(|side| side.has_members);
+        let Some(mut scope) =
+            Self::of_forms(contents.map(|side| side.forms.clone()), wish, has_members)
+        else {
+            let [old, new] = contents.map(|side| side.path.display());
             let message = format!("{old} and {new} have no such code in common");
             return Err(Diagnostic::error(Code::NoMatch, message)
                 .help("`fatscope list` shows what each holds"));
         };
-        scope.notes.extend(unread(files, wish));
+        // Entries that cannot be looked into are owned up to, unless both have the very same.
+        if let count @ 1.. = contents[0]
+            .opaque
+            .symmetric_difference(&contents[1].opaque)
+            .count()
+        {
+            let message = format!(
+                "the files differ in {} (Tile IR or large LTO-IR), which cannot be looked into",
+                text::count(count, "opaque entry")
+            );
+            scope
+                .notes
+                .push(Diagnostic::warning(Code::OpaqueEntries, message));
+            scope.has_unread_changes = true;
+        }
         Ok(scope)
     }
 
-    pub(super) fn between(
-        mut held: [BTreeSet<Form>; 2],
-        wish: Wish,
-        has_members: bool,
-    ) -> Option<Self> {
+    fn of_forms(mut held: [BTreeSet<Form>; 2], wish: Wish, has_members: bool) -> Option<Self> {
         let is_wanted = |kind| {
             KINDS.contains(&kind)
                 && wish
@@ -100,6 +154,7 @@ impl Scope {
             unshared,
             has_members,
             notes,
+            has_unread_changes: false,
         })
     }
 
@@ -148,27 +203,4 @@ fn readable_twins(entry: EntryRef<'_>) -> impl Iterator<Item = EntryRef<'_>> {
     siblings.filter(move |other| {
         other.arch == entry.arch && matches!(other.kind, CodeKind::Sass | CodeKind::Ptx)
     })
-}
-
-/// Owns up to the entries that cannot be looked into, unless both files have the very same.
-fn unread(files: &[Arc<CodeFile>; 2], wish: Wish) -> Option<Diagnostic> {
-    let is_opaque = |entry: &EntryRef| match entry.kind {
-        CodeKind::LtoIr => entry.size() > LARGEST_LTO_IR && readable_twins(*entry).next().is_none(),
-        kind => !KINDS.contains(&kind),
-    };
-    let [old, new] = files.each_ref().map(|file| {
-        let named =
-            shipped(file).filter(|entry| wish.arch.is_none_or(|named| named.selects(entry.arch)));
-        BTreeSet::from_iter(
-            named
-                .filter(is_opaque)
-                .map(|entry| entry.stored_digest().ok()),
-        )
-    });
-    let count = old.symmetric_difference(&new).count();
-    let message = format!(
-        "the files differ in {} (Tile IR or large LTO-IR), which cannot be looked into",
-        text::count(count, "opaque entry")
-    );
-    (count > 0).then(|| Diagnostic::warning(Code::OpaqueEntries, message))
 }

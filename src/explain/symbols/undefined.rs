@@ -6,8 +6,9 @@ use super::missing::{Missing, names_of, pin_all};
 use super::{near_miss, providers};
 use crate::explain::facts::Facts;
 use crate::explain::source::MentionKind;
-use crate::link::resolve::{Knowledge, ModuleSymbols, is_runtime_name};
+use crate::link::resolve::{Knowledge, ModuleSymbols};
 use crate::link::{Pick, log};
+use crate::model::name::is_runtime_name;
 use crate::model::{Code, Diagnostic, Fix, Need};
 
 /// Past this, the rest of the names share one diagnostic: a whole library is missing.

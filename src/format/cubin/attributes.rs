@@ -20,6 +20,7 @@ pub(super) const PARAMETER_BANK: u8 = 0x0A;
 pub(super) const PARAMETER: u8 = 0x17;
 pub(super) const LARGE_PARAMETER: u8 = 0x45;
 
+pub(super) const BARRIERS: u8 = 0x4C;
 /// Pairs of a kind and an instruction's offset.
 pub(super) const ANNOTATIONS: u8 = 0x55;
 /// The threads of a block, and the size, the need and the limit of a cluster.

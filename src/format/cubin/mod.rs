@@ -98,7 +98,7 @@ impl<'a> Cubin<'a> {
         let mut entry = Entry::bare(CodeKind::Sass, self.arch(), payload);
         entry.version = Some(Version::new(1, self.abi().into()));
         entry.relocatable = is_relocatable(self.bytes);
-        entry.debug = self.section(b".debug_info").is_some();
+        entry.debug = self.is_debug();
         entry.options = self
             .tool_note()
             .map(|note| note.options)
@@ -115,6 +115,15 @@ impl<'a> Cubin<'a> {
             arch.suffix = Suffix::Specific;
         }
         arch
+    }
+
+    pub fn has_source_lines(&self) -> bool {
+        self.section(b".debug_line").is_some()
+    }
+
+    /// Whether it was built with `-G`.
+    pub fn is_debug(&self) -> bool {
+        self.section(b".debug_info").is_some()
     }
 
     /// The CUDA release that made it.

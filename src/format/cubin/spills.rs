@@ -46,3 +46,11 @@ pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) ->
     }
     is_known.then_some(spills)
 }
+
+/// The offsets of the instructions that are marked.
+pub(super) fn marks(annotations: &[u8]) -> impl Iterator<Item = u32> {
+    annotations
+        .chunks(8)
+        .filter(|mark| mark.u32_at(0) == SPILL_MARK)
+        .map(|mark| mark.u32_at(4))
+}

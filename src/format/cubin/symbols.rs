@@ -203,6 +203,9 @@ impl Functions {
                 callees: Vec::new(),
                 extent: start..start.saturating_add(section.bytes.len()),
                 symbol_index: symbol.map(|_| symbol_index),
+                // Old cubins have it here, and new ones as an attribute.
+                barriers: (section.header.sh_flags >> 20 & 0x1F) as u32,
+                spill_marks: Vec::new(),
             });
         }
         functions
@@ -273,12 +276,14 @@ pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
     for record in attributes::records(bytes) {
         let (ordinal, size) = (record.data.u16_at(4), record.data.u32_at(8));
         match record.id {
+            attributes::BARRIERS => function.barriers = u32::from(record.value & 0xFF),
             // An outline may run on into `.nv.compat`, which uses these numbers without data.
             _ if record.data.is_empty() => {}
             attributes::MAX_THREADS | attributes::REQUIRED_THREADS => {
                 let extents = [0, 4, 8].map(|at| record.data.u32_at(at));
                 function.resources.max_threads = extents.into_iter().reduce(u32::saturating_mul);
             }
+            attributes::ANNOTATIONS => function.spill_marks.extend(spills::marks(record.data)),
             attributes::PARAMETER => parameters.push((ordinal, size >> 18)),
             attributes::LARGE_PARAMETER => parameters.push((ordinal, size & 0xFFFF)),
             _ => {}

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Knowledge, ModuleSymbols, Resolution, is_runtime_name};
+use super::{Knowledge, ModuleSymbols, Resolution};
 use crate::format::ptx;
 use crate::inspect::{Purpose, choose};
 use crate::link::query::Query;
 use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
 use crate::link::{Module, Outcome, Pick, Prepared, log, parallel};
+use crate::model::name::is_runtime_name;
 use crate::model::{Arch, Linkage, Symbols, name};
 use crate::toolkit::Context;
 

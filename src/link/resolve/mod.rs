@@ -7,25 +7,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::{Function, Linkage, Need, Space, Symbols, Variable};
 
-/// The driver provides these when the code is loaded.
-const RUNTIME_NAMES: [&str; 6] = [
-    "vprintf",
-    "malloc",
-    "free",
-    "__assertfail",
-    "__profile",
-    "vfprintf",
-];
-const RUNTIME_PREFIXES: [&str; 4] = ["__cuda_syscall", "cnp", "__cuda_sm", "__nv_reservedSMEM"];
-
-/// Whether no input has to define this name.
-pub(crate) fn is_runtime_name(name: &str) -> bool {
-    RUNTIME_NAMES.contains(&name)
-        || RUNTIME_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-}
-
 /// What is known of one module's symbols.
 pub(crate) struct ModuleSymbols {
     pub module: usize,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::engine::Report;
-use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol, is_runtime_name};
+use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol};
 use crate::listing::{Listing, Page, Role};
+use crate::model::name::is_runtime_name;
 use crate::model::{Linkage, name, text};
 
 /// In the order of the page.

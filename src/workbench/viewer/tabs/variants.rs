@@ -9,6 +9,7 @@ use crate::engine::compare::Comparison;
 use crate::engine::{self, Report};
 use crate::format::cubin::Cubin;
 use crate::link::LinkedCode;
+use crate::listing::Page;
 use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
@@ -97,7 +98,9 @@ pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
         }
         let shown = comparison.worst_first();
         comparison.draw(&shown, context)?;
-        Ok(diff::of_link(&comparison, &shown, width).finish())
+        let mut page = Page::new(width);
+        diff::of_link(&mut page, &comparison, &shown);
+        Ok(page.finish())
     });
     let recipe = scene
         .functions
@@ -111,21 +114,12 @@ pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
     view.wanted = Wanted::document(format!("{against} {shows_sass}"), recipe).aimed_at(function);
 }
 
-/// Line information would end up in what the user writes, so it is added in a link of its own.
 pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted {
     let (current, name) = (Arc::clone(report), function.name.clone());
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let add_lines = |set: &mut LinkSet| set.options.set("lineinfo", vec![String::new()]);
-        let own = current
-            .product
-            .clone()
+        let product = current
+            .with_source_lines(Context::quiet(tools, limits))
             .ok_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed"))?;
-        // Where the same code cannot be made again, it is shown without its source.
-        let product = match current.prepared.has_source_lines() {
-            true => own,
-            false => relink(&current, Context::quiet(tools, limits), add_lines)
-                .map_or(own, |(_, product)| product),
-        };
         // A function with no code of its own lies inside a kernel that calls it.
         let mut functions = product.symbols.functions.iter();
         let home = functions

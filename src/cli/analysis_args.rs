@@ -1,0 +1,113 @@
+//! The arguments of the commands that read machine code for the user.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::inspect_args::Report;
+use crate::code::Search;
+use crate::engine::analysis::Launch;
+use crate::engine::sweep::Axis;
+use crate::model::Arch;
+
+#[derive(Args)]
+pub(super) struct LaunchArgs {
+    /// Threads in a block, for the occupancy [default: the launch bounds, else 256]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
+    block: Option<u32>,
+    /// Dynamic shared memory per block, for the occupancy
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    shared: u32,
+}
+
+impl From<&LaunchArgs> for Launch {
+    fn from(&LaunchArgs { block, shared }: &LaunchArgs) -> Self {
+        Self { block, shared }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct AnalyzeArgs {
+    /// A mangled name, a readable one, or words from either; all that it names best [default: all]
+    #[arg(long, short, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Only code for this architecture; sm_90 takes in sm_90a [default: all; of a source, one]
+    #[arg(long)]
+    pub arch: Vec<Arch>,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+    #[command(flatten)]
+    pub report: Report,
+}
+
+#[derive(Args)]
+pub(super) struct GrepArgs {
+    /// An opcode with any modifiers (LDG.128), a class (@tensor, @double, @spill), or several with commas
+    pub pattern: Search,
+    /// Only code for this architecture; sm_90 takes in sm_90a
+    #[arg(long)]
+    pub arch: Vec<Arch>,
+    /// Only names, readable or mangled, that have all these words, in any case
+    #[arg(
+        long = "match",
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub words: String,
+    /// Search the PTX, for a pattern such as ld.global.v4
+    #[arg(long)]
+    pub ptx: bool,
+    /// Print long template names whole
+    #[arg(long)]
+    pub wide: bool,
+    #[command(flatten)]
+    pub report: Report,
+}
+
+#[derive(Args)]
+pub(super) struct SweepArgs {
+    /// A macro, maxrregcount, arch or toolkit, with its values; several make every combination
+    #[arg(
+        long,
+        value_name = "NAME=A,B,C",
+        required = true,
+        allow_hyphen_values = true
+    )]
+    pub vary: Vec<Axis>,
+    /// A mangled name, a readable one, or words from either [default: every kernel]
+    #[arg(long, short, value_name = "NAME")]
+    pub function: Option<String>,
+    /// The GPU to build for, unless that varies
+    #[arg(long)]
+    pub arch: Option<Arch>,
+    /// Also show the lines that differ between two rows
+    #[arg(long, value_name = "N,M", value_parser = parse_rows, conflicts_with = "json")]
+    pub diff: Option<[usize; 2]>,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+    #[command(flatten)]
+    pub report: Report,
+}
+
+#[derive(Args)]
+pub(super) struct SnapshotArgs {
+    /// The text file to write, for `diff` to take as OLD
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Only code for this architecture [default: all]
+    #[arg(long)]
+    pub arch: Option<Arch>,
+    #[command(flatten)]
+    pub report: Report,
+}
+
+fn parse_rows(text: &str) -> Result<[usize; 2], &'static str> {
+    let rows = text
+        .split(',')
+        .map(|row| row.trim().parse::<usize>().ok()?.checked_sub(1));
+    let rows = rows
+        .collect::<Option<Vec<_>>>()
+        .and_then(|rows| rows.try_into().ok());
+    rows.ok_or("it takes the numbers of two rows, such as 1,3")
+}

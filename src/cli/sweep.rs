@@ -1,0 +1,111 @@
+//! `fatscope sweep`.
+
+use super::analysis_args::SweepArgs;
+use super::json::analyze::SweepJson;
+use super::result::{CommandResult, Status, Stop};
+use super::signals::Interrupt;
+use super::sources::Sources;
+use super::stdout::{self, Out};
+use super::{inputs, json, machine_code, messages};
+use crate::engine::analysis::Launch;
+use crate::engine::sweep::{self, Base, Built, Variant};
+use crate::listing::{self, Page};
+use crate::model::{Code, Diagnostic, FileKind, Severity};
+use crate::toolkit::Choice;
+
+pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
+    let mut diagnostics = Vec::new();
+    let (base, choice) = base(arguments, &mut diagnostics)?;
+    let toolkit = arguments
+        .report
+        .sources
+        .tools
+        .toolkit_of(&choice, &Interrupt::listen()?)?;
+    let function = arguments.function.as_deref();
+    let variants = messages::with_stages(&toolkit, |context| {
+        sweep::sweep(&base, arguments.arch, &arguments.vary, function, context)
+    })??;
+    let built = Vec::from_iter(variants.iter().flat_map(|variant| &variant.outcome));
+    match (
+        &built[..],
+        variants
+            .first()
+            .and_then(|first| first.outcome.as_ref().err()),
+    ) {
+        ([], Some(problem)) => return Err(problem.clone().into()),
+        ([first, rest @ ..], _)
+            if !rest.is_empty() && rest.iter().all(|other| other.cubin == first.cubin) =>
+        {
+            let note = Diagnostic::new(
+                Severity::Note,
+                Code::OptionNotApplied,
+                "every variant makes the same code",
+            );
+            diagnostics.push(note.help("a macro can vary only if the source reads it, and leaves its own value to an `#ifndef`"));
+        }
+        _ => {}
+    }
+    let launch = Launch::from(&arguments.launch);
+    if arguments.report.json {
+        json::print(&diagnostics, SweepJson::new(&variants, launch))?;
+    } else {
+        let mut page = Page::new(stdout::name_width(0));
+        listing::analysis::sweep(&mut page, &variants, launch);
+        if let Some([old, new]) = arguments.diff {
+            let pair = [row(&variants, old)?, row(&variants, new)?];
+            let (comparison, shown) =
+                messages::with_stages(&toolkit, |context| sweep::compare(pair, context))??;
+            page.heading(&format!(
+                "{} against {}",
+                variants[old].label(),
+                variants[new].label()
+            ));
+            listing::diff::of_link(&mut page, &comparison, &shown);
+        }
+        Out::page(page)?;
+    }
+    messages::report(&diagnostics);
+    Ok(Status::of(&diagnostics))
+}
+
+fn base(arguments: &SweepArgs, diagnostics: &mut Vec<Diagnostic>) -> Result<(Base, Choice), Stop> {
+    let report = &arguments.report;
+    if let Some(link) = machine_code::link_of(report, arguments.arch)? {
+        let choice = report
+            .sources
+            .tools
+            .choice()
+            .or_beside(link.gathered.set.build_compiler());
+        diagnostics.extend(link.gathered.notes);
+        return Ok((Base::Link(link.gathered.set), choice));
+    }
+    let mut sources = Sources::new(&report.sources)?;
+    let only = <[_; 1]>::try_from(sources.files(&report.files)).ok();
+    let file = only
+        .map(|[path]| inputs::open(&path))
+        .transpose()?
+        .filter(|file| file.kind == FileKind::Source);
+    let file = file.ok_or_else(|| {
+        Stop::usage(
+            "a sweep builds one source, or one link",
+            "finished code cannot vary: compare two binaries with `fatscope diff`",
+        )
+    })?;
+    let recipe = sources.recipe(file, arguments.arch, diagnostics)?;
+    Ok((Base::Source(Box::new(recipe)), sources.toolkit))
+}
+
+fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {
+    let missing = || {
+        Stop::usage(
+            format!("the sweep has no row {}", index + 1),
+            &format!("its rows are 1 to {}", variants.len()),
+        )
+    };
+    Ok(variants
+        .get(index)
+        .ok_or_else(missing)?
+        .outcome
+        .as_ref()
+        .map_err(Diagnostic::clone)?)
+}

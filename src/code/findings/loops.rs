@@ -1,0 +1,171 @@
+//! What is slow because it is in a loop: spills, divisions, slow paths and calls.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Finding, Operation, Pattern, is_library};
+use crate::code::{Loop, Meaning, Routine, Values};
+
+/// From the reciprocal of a divisor to the multiplication that gives the quotient.
+const DIVISION_STEPS: usize = 5;
+
+/// One for each loop, with the spills that are in no loop inside it.
+pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+    let (routine, mut by_loop) = (values.routine, BTreeMap::<usize, Vec<usize>>::new());
+    for block in &routine.blocks {
+        let spills = block
+            .instructions
+            .clone()
+            .filter(|&at| routine.instructions[at].is_spill && !is_cold[at]);
+        for (cycle, at) in spills.filter_map(|at| Some((block.in_loop?, at))) {
+            by_loop.entry(cycle).or_default().push(at);
+        }
+    }
+    let findings = by_loop.into_iter().map(|(cycle, at)| Finding {
+        pattern: Pattern::SpillInLoop(cycle),
+        at,
+    });
+    findings.collect()
+}
+
+/// Only in innermost loops: before an inner loop, the compiler divides to count its passes.
+pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+    let routine = values.routine;
+    let is_innermost = innermost(routine, is_cold);
+    let is_hot = |&at: &usize| {
+        let cycle = routine.block_at(at).and_then(|block| block.in_loop);
+        !is_cold[at] && cycle.is_some_and(|cycle| is_innermost[cycle])
+    };
+    let mut findings = Vec::new();
+    for (at, instruction) in routine.body().iter().enumerate() {
+        if instruction.mnemonic().ends_with("I2F") && instruction.has("RP") {
+            let pattern = || Pattern::SlowInLoop(Operation::IntegerDivision);
+            findings.extend(
+                quotients(values, at)
+                    .into_iter()
+                    .filter(is_hot)
+                    .map(|at| Finding::new(pattern(), at)),
+            );
+        } else if instruction.is_call() && is_hot(&at) {
+            let operation = callee(routine, at).and_then(operation);
+            findings.extend(
+                operation.map(|operation| Finding::new(Pattern::SlowInLoop(operation), at)),
+            );
+        }
+    }
+    findings
+}
+
+fn innermost(routine: &Routine, is_cold: &[bool]) -> Vec<bool> {
+    let is_own = |index: usize, cycle: &Loop| {
+        let mut blocks = cycle.blocks.iter().map(|&block| &routine.blocks[block]);
+        blocks.all(|block| block.in_loop == Some(index) || is_cold[block.instructions.start])
+    };
+    routine
+        .loops
+        .iter()
+        .enumerate()
+        .map(|(index, cycle)| is_own(index, cycle))
+        .collect()
+}
+
+/// A divisor's reciprocal is often made before the loop, and only the rest of the division is in it.
+fn quotients(values: &Values, start: usize) -> Vec<usize> {
+    let (mut current, mut found) = (vec![start], Vec::new());
+    for _ in 0..=DIVISION_STEPS {
+        let readers = current.iter().flat_map(|&at| {
+            let results = values.results(at).into_iter();
+            results.flat_map(move |register| values.readers(at, register).unwrap_or_default())
+        });
+        let mut next = Vec::new();
+        for at in HashSet::<usize>::from_iter(readers) {
+            let instruction = &values.routine.instructions[at];
+            match instruction.mnemonic().trim_start_matches('U') {
+                "IMAD" if instruction.has("HI") && instruction.operand(3).ends_with('Z') => {
+                    found.push(at)
+                }
+                "IMAD" | "MUFU" | "F2I" | "IADD" | "IADD3" | "VIADD" | "MOV" | "R2UR" => {
+                    next.push(at)
+                }
+                _ => {}
+            }
+        }
+        current = next;
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+fn callee(routine: &Routine, at: usize) -> Option<&str> {
+    let instruction = &routine.instructions[at];
+    let named = instruction.terms_of(0).next()?;
+    match named.meaning {
+        Meaning::Target(target) => routine
+            .starts_function(target)
+            .then(|| routine.function_around(target).0),
+        Meaning::Symbol => Some(&instruction.text[named.range.clone()]),
+        Meaning::Register { .. } => None,
+    }
+}
+
+fn operation(function: &str) -> Option<Operation> {
+    let has = |words: &[&str]| words.iter().any(|word| function.contains(word));
+    let divides = has(&["div", "rem", "rcp"]);
+    match is_library(function) {
+        true if divides && has(&["_u64", "_s64"]) => Some(Operation::LongDivision),
+        true if divides && has(&["f64", "dblrcp"]) => Some(Operation::DoubleDivision),
+        true if divides && has(&["f32"]) => Some(Operation::FloatDivision),
+        true if has(&["sqrt"]) && has(&["f32"]) => Some(Operation::FloatRoot),
+        true if has(&["accurate_pow"]) => Some(Operation::DoublePower),
+        _ => None,
+    }
+}
+
+/// Only calls that every pass makes: one on a rare path is out of line for a reason.
+pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+    let (routine, mut findings) = (values.routine, Vec::new());
+    let mut seen = HashSet::new();
+    for (at, instruction) in routine
+        .body()
+        .iter()
+        .enumerate()
+        .filter(|(at, own)| own.is_call() && !is_cold[*at])
+    {
+        let name = callee(routine, at);
+        // Final code also reaches printf and its kin through a pointer, but with an absolute call.
+        let is_users = match name {
+            Some(name) => !is_library(name) && !crate::model::name::is_runtime_name(name),
+            None => instruction.has("REL") && instruction.operand(0).starts_with('R'),
+        };
+        let cycle = routine
+            .loop_at(at)
+            .filter(|_| is_users && !instruction.is_guarded());
+        if cycle.is_some_and(|cycle| {
+            seen.insert((cycle.header, name)) && is_unavoidable(routine, cycle, at)
+        }) {
+            findings.push(Finding::new(
+                Pattern::CallInLoop(name.map(str::to_owned)),
+                at,
+            ));
+        }
+    }
+    findings
+}
+
+fn is_unavoidable(routine: &Routine, cycle: &Loop, at: usize) -> bool {
+    let (mut seen, mut pending) = (HashSet::from([routine.block_index(at)]), vec![cycle.header]);
+    while let Some(block) = pending.pop() {
+        if seen.insert(block) {
+            let successors = &routine.blocks[block].successors;
+            if successors.contains(&cycle.header) {
+                return false;
+            }
+            pending.extend(
+                successors
+                    .iter()
+                    .filter(|next| cycle.blocks.binary_search(next).is_ok()),
+            );
+        }
+    }
+    true
+}

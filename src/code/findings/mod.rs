@@ -1,0 +1,30 @@
+//! Patterns in SASS that usually cost time, and that a change to the source removes.
+//! Each rule gives its evidence. `explain` puts it into words, and may still decide on silence.
+
+mod cold;
+mod doubles;
+mod loops;
+mod memory;
+mod narrow_loads;
+mod pattern;
+
+pub(crate) use cold::{cold_instructions, is_library};
+pub(crate) use pattern::{Finding, Operation, Pattern};
+
+use super::Values;
+
+pub(crate) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+    let rules = [
+        loops::spills,
+        memory::local_arrays,
+        doubles::find,
+        loops::divisions,
+        loops::calls,
+        memory::generic_accesses,
+        narrow_loads::find,
+    ];
+    rules
+        .iter()
+        .flat_map(|rule| rule(values, is_cold))
+        .collect()
+}

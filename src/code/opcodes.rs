@@ -1,0 +1,307 @@
+//! What each SASS opcode does, in a few words, and its class.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Class {
+    Float,
+    Double,
+    Half,
+    Special,
+    Tensor,
+    Integer,
+    Conversion,
+    Move,
+    Global,
+    Shared,
+    Local,
+    Generic,
+    Constant,
+    Texture,
+    Warp,
+    Sync,
+    Control,
+    Other,
+}
+
+impl Class {
+    /// `Other` for an opcode that we do not know.
+    pub fn of(mnemonic: &str) -> Self {
+        look_up(mnemonic).map_or(Self::Other, |(class, ..)| class)
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        OPCODES.iter().map(|(class, _)| *class)
+    }
+
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::Half => "half",
+            Self::Special => "special",
+            Self::Tensor => "tensor",
+            Self::Integer => "integer",
+            Self::Conversion => "conversion",
+            Self::Move => "move",
+            Self::Global => "global",
+            Self::Shared => "shared",
+            Self::Local => "local",
+            Self::Generic => "generic",
+            Self::Constant => "constant",
+            Self::Texture => "texture",
+            Self::Warp => "warp",
+            Self::Sync => "sync",
+            Self::Control => "control",
+            Self::Other => "other",
+        }
+    }
+}
+
+pub(crate) fn describe(mnemonic: &str) -> Option<String> {
+    let (_, words, is_uniform) = look_up(mnemonic)?;
+    Some(match is_uniform {
+        true => format!("{words}, once for the warp"),
+        false => words.to_owned(),
+    })
+}
+
+/// With whether it is the uniform twin of one in the table.
+fn look_up(mnemonic: &str) -> Option<(Class, &'static str, bool)> {
+    static BY_NAME: LazyLock<HashMap<&str, (Class, &str)>> = LazyLock::new(|| {
+        let rows = OPCODES.iter().flat_map(|&(class, rows)| {
+            rows.iter()
+                .map(move |&(name, words)| (name, (class, words)))
+        });
+        rows.collect()
+    });
+    let plain = mnemonic.trim_end_matches("32I").trim_end_matches('_');
+    let own = BY_NAME.get(plain);
+    let &(class, words) = own.or_else(|| BY_NAME.get(plain.strip_prefix('U')?))?;
+    Some((class, words, own.is_none()))
+}
+
+#[rustfmt::skip]
+static OPCODES: [(Class, &[(&str, &str)]); 18] = [
+    (Class::Float, &[
+        ("FADD", "adds floats"),
+        ("FMUL", "multiplies floats"),
+        ("FFMA", "multiplies floats and adds a third"),
+        ("FMNMX", "takes the smaller or the larger float"),
+        ("FMNMX3", "takes the smallest or the largest of three floats"),
+        ("FSEL", "picks one of two floats by a predicate"),
+        ("FSET", "compares floats into a register"),
+        ("FSETP", "compares floats into a predicate"),
+        ("FCHK", "checks whether a division needs its slow path"),
+        ("FRND", "rounds to a whole number"),
+        ("FADD2", "adds two pairs of floats"),
+        ("FMUL2", "multiplies two pairs of floats"),
+        ("FFMA2", "multiplies and adds two pairs of floats"),
+        ("FSWZADD", "adds floats across a quad of threads"),
+        ("RRO", "reduces the range before a special function"),
+    ]),
+    (Class::Double, &[
+        ("DADD", "adds doubles"),
+        ("DMUL", "multiplies doubles"),
+        ("DFMA", "multiplies doubles and adds a third"),
+        ("DSETP", "compares doubles into a predicate"),
+        ("DSET", "compares doubles into a register"),
+        ("DMNMX", "takes the smaller or the larger double"),
+    ]),
+    (Class::Half, &[
+        ("HADD2", "adds pairs of halves; also widens a half"),
+        ("HMUL2", "multiplies pairs of halves"),
+        ("HFMA2", "multiplies and adds pairs of halves; also loads a constant"),
+        ("HMNMX2", "takes the smaller or the larger halves"),
+        ("HSET2", "compares halves into a register"),
+        ("HSETP2", "compares halves into predicates"),
+        ("FHADD", "adds a half to a float"),
+        ("FHFMA", "multiplies halves and adds a float"),
+    ]),
+    (Class::Special, &[
+        ("MUFU", "approximates a reciprocal, root, logarithm, power of 2, sine or cosine"),
+    ]),
+    (Class::Tensor, &[
+        ("HMMA", "multiplies matrices of halves on the tensor cores"),
+        ("IMMA", "multiplies matrices of integers on the tensor cores"),
+        ("DMMA", "multiplies matrices of doubles on the tensor cores"),
+        ("BMMA", "multiplies matrices of bits on the tensor cores"),
+        ("QMMA", "multiplies matrices of 8-bit floats on the tensor cores"),
+        ("OMMA", "multiplies matrices of 4-bit floats on the tensor cores"),
+        ("HGMMA", "multiplies matrices of halves, four warps together"),
+        ("IGMMA", "multiplies matrices of integers, four warps together"),
+        ("QGMMA", "multiplies matrices of 8-bit floats, four warps together"),
+        ("BGMMA", "multiplies matrices of bits, four warps together"),
+        ("UTCHMMA", "multiplies matrices of halves into tensor memory"),
+        ("UTCIMMA", "multiplies matrices of integers into tensor memory"),
+        ("UTCQMMA", "multiplies matrices of 8-bit floats into tensor memory"),
+        ("UTCOMMA", "multiplies matrices of 4-bit floats into tensor memory"),
+    ]),
+    (Class::Integer, &[
+        ("IADD", "adds integers"),
+        ("IADD3", "adds three integers"),
+        ("VIADD", "adds integers"),
+        ("IMAD", "multiplies integers and adds; also moves, shifts and makes addresses"),
+        ("IMUL", "multiplies integers"),
+        ("XMAD", "multiplies 16-bit integers and adds"),
+        ("IABS", "takes an integer's magnitude"),
+        ("IMNMX", "takes the smaller or the larger integer"),
+        ("VIMNMX", "takes the smaller or the larger integer"),
+        ("VIMNMX3", "takes the smallest or the largest of three integers"),
+        ("VIADDMNMX", "adds, then takes the smaller or the larger"),
+        ("ISETP", "compares integers into a predicate"),
+        ("ISET", "compares integers into a register"),
+        ("ICMP", "picks a value by an integer's sign"),
+        ("LEA", "shifts and adds, as for an address"),
+        ("ISCADD", "shifts and adds"),
+        ("LOP", "combines bits"),
+        ("LOP3", "combines the bits of three values by a truth table"),
+        ("SHF", "shifts across two registers"),
+        ("SHL", "shifts left"),
+        ("SHR", "shifts right"),
+        ("PRMT", "picks bytes from two registers"),
+        ("SGXT", "extends the sign of the low bits"),
+        ("BMSK", "makes a mask of bits"),
+        ("BREV", "reverses bits"),
+        ("BFE", "takes out a field of bits"),
+        ("BFI", "puts in a field of bits"),
+        ("FLO", "finds the highest set bit"),
+        ("POPC", "counts set bits"),
+        ("IDP", "takes a dot product of small integers"),
+        ("VABSDIFF", "takes the distance of integers"),
+        ("VABSDIFF4", "takes the distances of four bytes"),
+    ]),
+    (Class::Conversion, &[
+        ("F2F", "converts between sizes of float"),
+        ("F2FP", "converts floats and packs them"),
+        ("F2I", "converts a float to an integer"),
+        ("F2IP", "converts floats to packed integers"),
+        ("I2F", "converts an integer to a float"),
+        ("I2FP", "converts an integer to a float"),
+        ("I2I", "converts between sizes of integer"),
+        ("I2IP", "converts integers and packs them"),
+    ]),
+    (Class::Move, &[
+        ("MOV", "copies a value"),
+        ("MOVM", "transposes a small matrix across the warp"),
+        ("SEL", "picks one of two values by a predicate"),
+        ("S2R", "reads a special register, such as the thread's index"),
+        ("S2UR", "reads a special register for the whole warp"),
+        ("CS2R", "reads a clock, or zeroes two registers"),
+        ("CS2UR", "reads a clock for the whole warp"),
+        ("R2UR", "copies a register to a uniform one"),
+        ("P2R", "packs predicates into a register"),
+        ("R2P", "unpacks a register into predicates"),
+        ("P2UR", "packs predicates into a uniform register"),
+        ("UP2UR", "packs uniform predicates into a register"),
+        ("PLOP3", "combines three predicates by a truth table"),
+        ("PSETP", "combines predicates"),
+        ("LEPC", "reads its own address"),
+        ("B2R", "reads a barrier's result"),
+    ]),
+    (Class::Global, &[
+        ("LDG", "loads from global memory"),
+        ("STG", "stores to global memory"),
+        ("ATOMG", "changes global memory atomically"),
+        ("RED", "changes global memory atomically, with no result"),
+        ("REDG", "changes global memory atomically, with no result"),
+        ("LDGSTS", "copies global to shared memory in the background"),
+        ("UTMALDG", "copies a tile from global to shared memory"),
+        ("UTMASTG", "copies a tile from shared to global memory"),
+        ("UTMAREDG", "adds a tile of shared memory into global memory"),
+        ("UTMAPF", "fetches a tile into the cache"),
+        ("UBLKCP", "copies a block between global and shared memory"),
+        ("CCTL", "fetches, flushes or drops lines of the cache"),
+    ]),
+    (Class::Shared, &[
+        ("LDS", "loads from shared memory"),
+        ("STS", "stores to shared memory"),
+        ("ATOMS", "changes shared memory atomically"),
+        ("LDSM", "loads matrices from shared memory"),
+        ("STSM", "stores matrices to shared memory"),
+        ("STAS", "stores to another block's shared memory"),
+    ]),
+    (Class::Local, &[
+        ("LDL", "loads from the thread's local memory"),
+        ("STL", "stores to the thread's local memory"),
+    ]),
+    (Class::Generic, &[
+        ("LD", "loads through a pointer that may be global, shared or local"),
+        ("ST", "stores through a pointer that may be global, shared or local"),
+        ("ATOM", "changes memory atomically through a generic pointer"),
+        ("QSPC", "asks which memory a pointer is in"),
+    ]),
+    (Class::Constant, &[
+        ("LDC", "loads a constant or a parameter"),
+        ("ULDC", "loads a constant or a parameter for the whole warp"),
+        ("LDCU", "loads a constant or a parameter for the whole warp"),
+    ]),
+    (Class::Texture, &[
+        ("TEX", "samples a texture"),
+        ("TLD", "loads a texel"),
+        ("TLD4", "gathers four texels"),
+        ("TXD", "samples a texture with gradients"),
+        ("TXQ", "asks about a texture"),
+        ("SULD", "loads from a surface"),
+        ("SUST", "stores to a surface"),
+        ("SURED", "changes a surface atomically"),
+        ("SUATOM", "changes a surface atomically"),
+    ]),
+    (Class::Warp, &[
+        ("SHFL", "reads a register of another thread of the warp"),
+        ("VOTE", "gathers a predicate across the warp"),
+        ("VOTEU", "gathers a predicate across the warp"),
+        ("MATCH", "finds the threads that have the same value"),
+        ("REDUX", "reduces across the warp"),
+        ("CREDUX", "reduces across the warp"),
+        ("ELECT", "picks one thread of the warp"),
+    ]),
+    (Class::Sync, &[
+        ("BAR", "waits for, or signals, the block's other threads"),
+        ("WARPSYNC", "waits for threads of the warp"),
+        ("WARPGROUP", "orders the matrix work of four warps"),
+        ("MEMBAR", "orders this thread's accesses to memory"),
+        ("FENCE", "orders accesses made in the background"),
+        ("ERRBAR", "waits for errors of earlier accesses"),
+        ("DEPBAR", "waits for earlier instructions"),
+        ("LDGDEPBAR", "closes a group of background copies"),
+        ("SYNCS", "works on a barrier in shared memory"),
+        ("UCGABAR_ARV", "signals the cluster's barrier"),
+        ("UCGABAR_WAIT", "waits at the cluster's barrier"),
+        ("UTCBAR", "signals when tensor work has ended"),
+        ("NANOSLEEP", "sleeps"),
+    ]),
+    (Class::Control, &[
+        ("BRA", "branches"),
+        ("BRX", "branches through a table"),
+        ("BRXU", "branches through a table"),
+        ("JMP", "jumps"),
+        ("JMX", "jumps through a register"),
+        ("CALL", "calls a function"),
+        ("CAL", "calls a function"),
+        ("JCAL", "calls a function"),
+        ("RET", "returns"),
+        ("EXIT", "ends the thread"),
+        ("KILL", "ends the thread"),
+        ("BPT", "traps"),
+        ("BSSY", "notes where threads that part will meet again"),
+        ("BSYNC", "waits for the threads that parted"),
+        ("BREAK", "leaves a meeting point"),
+        ("BMOV", "saves or restores a meeting point"),
+        ("SSY", "notes where threads that part will meet again"),
+        ("SYNC", "waits for the threads that parted"),
+        ("PBK", "notes where a loop ends"),
+        ("BRK", "leaves a loop"),
+        ("YIELD", "lets other threads of the warp run"),
+        ("ENDCOLLECTIVE", "ends a step that threads take together"),
+    ]),
+    (Class::Other, &[
+        ("NOP", "does nothing"),
+        ("LDTM", "loads from tensor memory"),
+        ("STTM", "stores to tensor memory"),
+        ("USETMAXREG", "changes how many registers the warp has"),
+        ("ACQBULK", "waits for the kernel before this one"),
+        ("PREEXIT", "lets the next kernel start"),
+    ]),
+];

@@ -1,0 +1,194 @@
+//! What a SASS routine is made of: its mix, its loops, its lines. All counts are static.
+
+use std::collections::BTreeMap;
+
+use super::{Class, Instruction, Loop, Place, Routine};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Mix {
+    pub instructions: usize,
+    /// Without modifiers.
+    pub opcodes: BTreeMap<String, usize>,
+    /// The instructions that ptxas has marked, and the bytes that they store and load.
+    pub spills: usize,
+    pub spill_stores: u32,
+    pub spill_loads: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LoopProfile {
+    pub depth: usize,
+    pub offset: u32,
+    /// Of the branch that closes it.
+    pub place: Option<Place>,
+    pub mix: Mix,
+    /// Whether it is in a slow path of the math library.
+    pub is_cold: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Share {
+    pub instructions: usize,
+    pub spill_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LineProfile {
+    pub own: Share,
+    /// With what was inlined into it.
+    pub whole: Share,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Peak {
+    pub registers: u16,
+    pub offset: u32,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    pub mix: Mix,
+    pub loops: Vec<LoopProfile>,
+    pub lines: BTreeMap<Place, LineProfile>,
+    pub peak: Option<Peak>,
+}
+
+impl Mix {
+    pub fn of<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Self {
+        let (mut mix, mut opcodes) = (Self::default(), BTreeMap::<&str, usize>::new());
+        for instruction in instructions {
+            mix.instructions += 1;
+            *opcodes.entry(instruction.mnemonic()).or_default() += 1;
+            if instruction.is_spill {
+                mix.spills += 1;
+                let total = if instruction.mnemonic() == "STL" {
+                    &mut mix.spill_stores
+                } else {
+                    &mut mix.spill_loads
+                };
+                *total += instruction.bytes_moved();
+            }
+        }
+        mix.opcodes = opcodes
+            .into_iter()
+            .map(|(name, count)| (name.to_owned(), count))
+            .collect();
+        mix
+    }
+
+    pub fn of_loop(routine: &Routine, cycle: &Loop) -> Self {
+        Self::of(routine.inside(cycle).map(|at| &routine.instructions[at]))
+    }
+
+    pub fn count(&self, mnemonic: &str) -> usize {
+        self.opcodes.get(mnemonic).copied().unwrap_or(0)
+    }
+
+    /// The most frequent first, like the next.
+    pub fn by_opcode(&self) -> Vec<(&str, usize)> {
+        ranked(
+            self.opcodes
+                .iter()
+                .map(|(name, &count)| (name.as_str(), count)),
+        )
+    }
+
+    pub fn by_class(&self) -> Vec<(Class, usize)> {
+        let mut classes = BTreeMap::new();
+        for (name, count) in &self.opcodes {
+            *classes.entry(Class::of(name)).or_default() += count;
+        }
+        ranked(classes)
+    }
+
+    /// The loads and stores of local memory that are no spills.
+    pub fn other_local_accesses(&self) -> usize {
+        (self.count("LDL") + self.count("STL")).saturating_sub(self.spills)
+    }
+}
+
+fn ranked<T>(counts: impl IntoIterator<Item = (T, usize)>) -> Vec<(T, usize)> {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts
+}
+
+impl Share {
+    pub fn add(&mut self, instruction: &Instruction) {
+        self.instructions += 1;
+        self.spill_bytes += if instruction.is_spill {
+            instruction.bytes_moved()
+        } else {
+            0
+        };
+    }
+}
+
+impl Profile {
+    pub fn new(routine: &Routine, live: Option<&[u16]>, is_cold: &[bool]) -> Self {
+        let place_of = |at: usize| routine.instructions[at].places.first().cloned();
+        let describe = |cycle: &Loop| {
+            let header = routine.blocks[cycle.header].instructions.start;
+            LoopProfile {
+                depth: cycle.depth,
+                offset: routine.instructions[header].offset,
+                place: place_of(routine.closing_branch(cycle)),
+                mix: Mix::of_loop(routine, cycle),
+                is_cold: is_cold[header],
+            }
+        };
+        let peak = live.and_then(|live| {
+            (0..routine.body().len())
+                .rev()
+                .map(|at| (at, live[at]))
+                .max_by_key(|&(_, count)| count)
+        });
+        // The NOPs at the end only fill the section.
+        let end = routine
+            .instructions
+            .iter()
+            .rposition(|own| own.mnemonic() != "NOP")
+            .map_or(0, |last| last + 1);
+        Self {
+            mix: Mix::of(routine.instructions[..end].iter()),
+            loops: routine.loops.iter().map(describe).collect(),
+            lines: lines(routine),
+            peak: peak.map(|(at, registers)| Peak {
+                registers,
+                offset: routine.instructions[at].offset,
+                place: place_of(at),
+            }),
+        }
+    }
+
+    /// With no run to go by: the largest of the most deeply nested.
+    pub fn hottest_loop(&self) -> Option<&LoopProfile> {
+        let warm = self.loops.iter().filter(|cycle| !cycle.is_cold);
+        warm.max_by_key(|cycle| (cycle.depth, cycle.mix.instructions))
+    }
+}
+
+fn lines(routine: &Routine) -> BTreeMap<Place, LineProfile> {
+    let mut lines = BTreeMap::<Place, LineProfile>::new();
+    for run in routine
+        .body()
+        .chunk_by(|one, next| std::sync::Arc::ptr_eq(&one.places, &next.places))
+    {
+        let places = &run[0].places;
+        for (level, place) in places
+            .iter()
+            .enumerate()
+            .filter(|&(level, place)| !places[..level].contains(place))
+        {
+            let line = lines.entry(place.clone()).or_default();
+            for instruction in run {
+                line.whole.add(instruction);
+                if level == 0 {
+                    line.own.add(instruction);
+                }
+            }
+        }
+    }
+    lines
+}

@@ -1,0 +1,100 @@
+//! The sources that machine code names: which are the user's, and what their lines say.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use regex::Regex;
+
+use crate::code::{Instruction, Place, Routine};
+use crate::engine::Report;
+use crate::project::{self, includes};
+use crate::store;
+
+/// Toolkits' and the system's headers, also of a binary that was built on another machine.
+static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
+    let folders = r"^/usr/include/|/targets/[\w-]+/include/|/cuda[\d.-]*/(bin/\.\./+)?include/|/nvidia/\w+/(bin/\.\./+)?include/|/include/(crt|cccl)/";
+    let built_in = r"(^|/)(sm_\d+_\w+\.h(pp)?|__nv_nvrtc_builtin_header\.h)$";
+    Regex::new(&format!("{folders}|{built_in}")).expect("the pattern is valid")
+});
+
+struct Source {
+    /// Relative to the current folder, if it lies under that.
+    name: Arc<str>,
+    is_installed: bool,
+    lines: std::sync::OnceLock<Vec<String>>,
+}
+
+#[derive(Default)]
+pub(crate) struct SourceTexts<'a> {
+    /// Its texts are those that the code was made from, whatever is on disk by now.
+    report: Option<&'a Report>,
+    known: Mutex<HashMap<Arc<str>, Arc<Source>>>,
+}
+
+impl<'a> SourceTexts<'a> {
+    pub fn of(report: &'a Report) -> Self {
+        Self {
+            report: Some(report),
+            ..Self::default()
+        }
+    }
+
+    fn source(&self, file: &Arc<str>) -> Arc<Source> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let describe = || {
+            let path = Path::new(&**file);
+            let is_installed = INSTALLED.is_match(file)
+                || path.ancestors().skip(1).take(6).any(|folder| {
+                    folder.is_absolute() && includes::is_installed(folder, Path::new(""))
+                });
+            let name = project::shortest(path).to_string_lossy().into();
+            Arc::new(Source {
+                name,
+                is_installed,
+                lines: Default::default(),
+            })
+        };
+        Arc::clone(known.entry(Arc::clone(file)).or_insert_with(describe))
+    }
+
+    /// Drops the toolkit's headers from the start of each chain of places, unless nothing else is in it.
+    /// An intrinsic is better shown where it was called.
+    pub fn keep_to_the_users(&self, routine: &mut Routine) {
+        let mut last: Option<[Arc<[Place]>; 2]> = None;
+        for Instruction { places, .. } in &mut routine.instructions {
+            if last
+                .as_ref()
+                .is_none_or(|[before, _]| !Arc::ptr_eq(before, places))
+            {
+                let first = places
+                    .iter()
+                    .position(|place| !self.source(&place.file).is_installed);
+                let own = places[first.unwrap_or(0)..].iter().map(|place| Place {
+                    file: Arc::clone(&self.source(&place.file).name),
+                    line: place.line,
+                });
+                last = Some([Arc::clone(places), own.collect()]);
+            }
+            *places = last
+                .as_ref()
+                .map(|[_, own]| Arc::clone(own))
+                .unwrap_or_default();
+        }
+    }
+
+    pub fn line(&self, place: &Place) -> Option<String> {
+        let (source, path) = (self.source(&place.file), Path::new(&*place.file));
+        let lines = source.lines.get_or_init(|| {
+            let held = self
+                .report
+                .and_then(|report| report.text_of(path))
+                .map(str::to_owned);
+            let text = held
+                .or_else(|| store::read_text(path).ok())
+                .unwrap_or_default();
+            text.lines().map(str::to_owned).collect()
+        });
+        lines.get(place.line.checked_sub(1)?).cloned()
+    }
+}

@@ -1,0 +1,163 @@
+//! The functions of one cubin, from their bytes to what there is to say of them.
+
+use std::collections::HashMap;
+
+use super::SourceTexts;
+use crate::code::{self, Class, Profile, Routine, Values, findings};
+use crate::explain::findings::{Found, Subject};
+use crate::format::cubin::{self, Cubin};
+use crate::inspect::EntryRef;
+use crate::link::parallel;
+use crate::model::occupancy::{Demand, Occupancy, RESERVED_SHARED};
+use crate::model::{Arch, Code, Diagnostic, Function};
+use crate::toolkit::{Context, nvdisasm};
+
+/// The block size that is assumed of a kernel with no launch bounds.
+const USUAL_BLOCK: u32 = 256;
+
+/// How a kernel is taken to be launched.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Launch {
+    pub block: Option<u32>,
+    /// Dynamic shared memory, in bytes.
+    pub shared: u32,
+}
+
+pub(crate) struct Study {
+    pub function: Function,
+    pub arch: Arch,
+    pub profile: Profile,
+    pub findings: Vec<Found>,
+    /// Whether its spills can be told from its other accesses to local memory.
+    pub tells_spills: bool,
+    /// Unoptimized code gets no findings.
+    pub is_debug: bool,
+    /// Whether a link can no longer change what it takes of a multiprocessor.
+    is_settled: bool,
+    is_relocatable: bool,
+}
+
+impl Study {
+    pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
+        let resources = &self.function.resources;
+        // From sm_90 on, a linked kernel's shared memory starts with the reserved part.
+        let reserved = if self.arch.sm >= 90 && !self.is_relocatable {
+            RESERVED_SHARED
+        } else {
+            0
+        };
+        let shared = resources.shared?;
+        let demand = Demand {
+            threads: launch
+                .block
+                .or(resources.max_threads)
+                .unwrap_or(USUAL_BLOCK),
+            max_threads: resources.max_threads,
+            registers: resources.registers?,
+            shared: shared
+                .checked_sub(reserved)
+                .unwrap_or(shared)
+                .saturating_add(launch.shared),
+            barriers: self.function.barriers,
+        };
+        Occupancy::of(demand, self.arch).filter(|_| self.function.kernel && self.is_settled)
+    }
+}
+
+pub(crate) fn study_entry(
+    entry: EntryRef,
+    is_wanted: &(dyn Fn(&Function) -> bool + Sync),
+    sources: &SourceTexts,
+    context: Context,
+) -> Result<Vec<Study>, Diagnostic> {
+    study(&entry.bytes()?, entry.arch, is_wanted, sources, context)
+        .map_err(|problem| problem.about(&entry.file.path))
+}
+
+/// In the order of the cubin.
+pub(crate) fn study(
+    bytes: &[u8],
+    arch: Arch,
+    is_wanted: &(dyn Fn(&Function) -> bool + Sync),
+    sources: &SourceTexts,
+    context: Context,
+) -> Result<Vec<Study>, Diagnostic> {
+    let damaged =
+        |error: crate::format::FormatError| Diagnostic::error(Code::DamagedFile, error.to_string());
+    let cubin = Cubin::parse(bytes).map_err(damaged)?;
+    let mut functions = cubin.symbols().map_err(damaged)?.functions;
+    functions.retain(|function| function.symbol_index.is_some() && is_wanted(function));
+    let (is_debug, is_relocatable) = (cubin.is_debug(), cubin::is_relocatable(bytes) == Some(true));
+    let describe = |function: &Function, routine: &Routine| {
+        let (values, is_cold) = (Values::new(routine), findings::cold_instructions(routine));
+        let profile = Profile::new(routine, values.live_counts().as_deref(), &is_cold);
+        let found = if is_debug {
+            Vec::new()
+        } else {
+            findings::find(&values, &is_cold)
+        };
+        let subject = Subject {
+            function,
+            routine,
+            line_of: &|place| sources.line(place),
+        };
+        let is_alone = function.callees.is_empty()
+            && profile
+                .mix
+                .by_class()
+                .iter()
+                .all(|(class, _)| *class != Class::Shared);
+        Study {
+            function: function.clone(),
+            arch,
+            findings: subject.explain(found),
+            tells_spills: function.resources.spills.is_some()
+                && function.spill_marks.len() == profile.mix.spills,
+            is_debug,
+            is_settled: !is_relocatable || is_alone,
+            is_relocatable,
+            profile,
+        }
+    };
+    let batches = parallel(&nvdisasm::batches(&functions), |batch| {
+        let routines = routines(bytes, arch, batch, sources, context)?;
+        let by_name =
+            HashMap::<_, _>::from_iter(routines.iter().map(|routine| (&routine.name, routine)));
+        let studies = batch
+            .iter()
+            .filter_map(|function| Some(describe(function, by_name.get(&function.name)?)));
+        Ok(Vec::from_iter(studies))
+    });
+    let batches: Vec<_> = batches.into_iter().collect::<Result<_, Diagnostic>>()?;
+    Ok(batches.into_iter().flatten().collect())
+}
+
+/// With the user's source lines, where the cubin has any.
+pub(crate) fn routines(
+    bytes: &[u8],
+    arch: Arch,
+    functions: &[Function],
+    sources: &SourceTexts,
+    context: Context,
+) -> Result<Vec<Routine>, Diagnostic> {
+    let has_lines = Cubin::parse(bytes).is_ok_and(|cubin| cubin.has_source_lines());
+    let flags = Vec::from_iter(has_lines.then_some(nvdisasm::SOURCE_LINES));
+    let indices = Vec::from_iter(
+        functions
+            .iter()
+            .filter_map(|function| function.symbol_index),
+    );
+    let text = nvdisasm::disassemble_cached(
+        context.toolchain,
+        bytes,
+        arch,
+        &indices,
+        &flags,
+        context.limits,
+    )?;
+    let mut routines = code::sass::parse(&text);
+    routines
+        .iter_mut()
+        .for_each(|routine| sources.keep_to_the_users(routine));
+    Ok(routines)
+}

@@ -1,0 +1,227 @@
+//! What a build may not do to its code, for a guard in CI.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Change, Comparison, Status};
+use crate::model::{Code, Diagnostic, METRICS, Metric, name, text};
+
+/// The functions that one diagnostic names.
+const MOST_NAMED: usize = 10;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    /// As it was given.
+    text: String,
+    test: Test,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Test {
+    AnyChange,
+    Status(Status),
+    Figure(Metric, Allowance),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Allowance {
+    Growth(u32),
+    Percent(f64),
+    Ceiling(u32),
+}
+
+pub(crate) struct Breach {
+    /// `None` if it is of the files as a whole.
+    pub function: Option<usize>,
+    pub words: String,
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.replace(' ', "").to_ascii_lowercase();
+        let (name, rest) = text.split_at(text.find(['+', '>']).unwrap_or(text.len()));
+        let metric = METRICS
+            .into_iter()
+            .find(|metric| name == metric.slug || name == metric.key);
+        let allowance = match (rest.split_at_checked(1), rest.strip_suffix('%')) {
+            (None, _) => Some(Allowance::Growth(0)),
+            (Some(("+", _)), Some(share)) => share
+                .parse()
+                .ok()
+                .filter(|share: &f64| share.is_finite())
+                .map(Allowance::Percent),
+            (Some(("+", amount)), None) => amount.parse().ok().map(Allowance::Growth),
+            (Some((_, most)), _) => most.parse().ok().map(Allowance::Ceiling),
+        };
+        let test = match (&*text, metric.zip(allowance)) {
+            ("change", _) => Test::AnyChange,
+            ("added", _) => Test::Status(Status::Added),
+            ("removed", _) => Test::Status(Status::Removed),
+            (_, Some((metric, allowance))) => Test::Figure(metric, allowance),
+            _ => {
+                let figures = text::list(METRICS.map(|metric| metric.slug), METRICS.len());
+                return Err(format!(
+                    "a rule is change, added, removed, or one of {figures}, with a threshold as in registers+4, size+5% or 'registers>64'"
+                ));
+            }
+        };
+        Ok(Self { text, test })
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Rule {
+    /// The worst first.
+    pub fn breaches(&self, comparison: &Comparison) -> Vec<Breach> {
+        let mut places = Vec::from_iter(0..comparison.functions.len());
+        places.sort_by_cached_key(|&at| comparison.functions[at].rank());
+        let of_functions = places.into_iter().filter_map(|at| {
+            Some(Breach {
+                function: Some(at),
+                words: self.objection(&comparison.functions[at])?,
+            })
+        });
+        let of_files = self
+            .objections_to_the_whole(comparison)
+            .into_iter()
+            .map(|words| Breach {
+                function: None,
+                words,
+            });
+        of_files.chain(of_functions).collect()
+    }
+
+    fn objection(&self, change: &Change) -> Option<String> {
+        let (metric, allowance) = match self.test {
+            Test::AnyChange if change.is_quiet() => return None,
+            Test::AnyChange if change.status == Status::Same => {
+                return Some("its figures changed".to_owned());
+            }
+            Test::Status(status) if status != change.status => return None,
+            Test::AnyChange | Test::Status(_) => return Some(change.status.slug().to_owned()),
+            Test::Figure(metric, allowance) => (metric, allowance),
+        };
+        let ([old, new], label) = (
+            change.figures().map(|figures| (metric.of)(&figures)),
+            metric.label.0,
+        );
+        let has_code = change.figures()[1].code_size.is_some();
+        // A new function has nothing to grow from, but it may not start out with spills.
+        let old = old.or((change.status == Status::Added && metric.is_alarming()).then_some(0));
+        let is_broken = match (allowance, old, new) {
+            (_, Some(old), None) if has_code && metric.key == "stack" => {
+                return Some(format!("{label} {old} → unbounded"));
+            }
+            (Allowance::Ceiling(most), _, Some(new)) => new > most,
+            (Allowance::Growth(most), Some(old), Some(new)) => new.saturating_sub(old) > most,
+            (Allowance::Percent(most), Some(old), Some(new)) => {
+                f64::from(new) * 100.0 > f64::from(old) * (100.0 + most)
+            }
+            _ => false,
+        };
+        is_broken.then(|| format!("{label} {} → {}", text::figure(old), text::figure(new)))
+    }
+
+    fn objections_to_the_whole(&self, comparison: &Comparison) -> Vec<String> {
+        let scope = &comparison.scope;
+        let is_ruled_out = |status| {
+            matches!(self.test, Test::AnyChange)
+                || matches!(self.test, Test::Status(own) if own == status)
+        };
+        let mut all = Vec::new();
+        for (side, status) in [(0, Status::Removed), (1, Status::Added)]
+            .into_iter()
+            .filter(|&(_, status)| is_ruled_out(status))
+        {
+            let own = scope.unshared[side]
+                .iter()
+                .chain(scope.forms[side].difference(&scope.forms[1 - side]));
+            all.extend(
+                own.map(|(kind, arch)| format!("the {kind} for {arch} was {}", status.slug())),
+            );
+        }
+        if matches!(self.test, Test::AnyChange) {
+            all.extend(
+                scope
+                    .has_unread_changes
+                    .then(|| "opaque entries changed".to_owned()),
+            );
+            let variables = comparison.variables.iter();
+            all.extend(variables.map(|change| {
+                format!(
+                    "the variable {} for {}: {}",
+                    name::demangle(&change.item().name),
+                    change.item().arch,
+                    change.status.slug()
+                )
+            }));
+        }
+        all
+    }
+
+    /// An error if it is broken, or a warning if the files do not record what it is about.
+    pub fn verdict(&self, comparison: &Comparison, breaches: &[Breach]) -> Option<Diagnostic> {
+        if breaches.is_empty() {
+            return self.blind_spot(comparison);
+        }
+        let mut diagnostic = Diagnostic::error(
+            Code::RuleBroken,
+            format!(
+                "the rule `{self}` is broken in {}",
+                text::count(breaches.len(), "place")
+            ),
+        );
+        for breach in breaches.iter().take(MOST_NAMED) {
+            let item = breach.function.map(|at| comparison.functions[at].item());
+            diagnostic
+                .symbols
+                .extend(item.map(|item| item.name.clone()));
+            let lead = item.map(|item| {
+                format!(
+                    "{} for {}: ",
+                    name::shorten(&name::demangle(&item.name), 100),
+                    item.arch
+                )
+            });
+            diagnostic
+                .notes
+                .push(lead.unwrap_or_default() + &breach.words);
+        }
+        Some(diagnostic.help("if that is meant, take the new build as the baseline"))
+    }
+
+    fn blind_spot(&self, comparison: &Comparison) -> Option<Diagnostic> {
+        let Test::Figure(metric, _) = self.test else {
+            return None;
+        };
+        let changed = comparison
+            .functions
+            .iter()
+            .filter(|change| change.status == Status::Changed && metric.gravity > 0);
+        let unknown = changed.filter(|change| {
+            change
+                .figures()
+                .iter()
+                .any(|figures| (metric.of)(figures).is_none())
+        });
+        // PTX has no figures, but its function's SASS for some architecture may.
+        let has_sass = comparison.scope.forms[1]
+            .iter()
+            .any(|form| form.0 == crate::model::CodeKind::Sass);
+        let count = unknown
+            .filter(|change| !has_sass || change.figures()[1].code_size.is_some())
+            .count();
+        let message = format!(
+            "the rule `{self}` could not be checked on {}, for which that figure is not recorded",
+            text::count(count, "changed function")
+        );
+        (count > 0).then(|| Diagnostic::warning(Code::NotCompared, message))
+    }
+}

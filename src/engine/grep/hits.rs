@@ -1,0 +1,53 @@
+//! The question and the answer of a search.
+
+use crate::code::Search;
+use crate::inspect::Fault;
+use crate::inspect::index::{Name, Words};
+use crate::model::Function;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub search: &'a Search,
+    /// What a function's name must have.
+    pub words: &'a Words,
+}
+
+pub(crate) struct Hit {
+    pub entry: usize,
+    pub name: String,
+    pub count: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Hits {
+    pub hits: Vec<Hit>,
+    /// The entries that could not be read.
+    pub faults: Vec<Fault>,
+    /// For a search for spills: how many functions do not record theirs.
+    pub unmarked: usize,
+}
+
+impl Query<'_> {
+    pub(super) fn takes(&self, function: &Function) -> bool {
+        self.words.are_in(&Name::new(function.name.as_str().into()))
+    }
+
+    pub(super) fn lacks_marks(&self, function: &Function) -> bool {
+        self.search.wants_spills()
+            && function.resources.spills.is_none()
+            && function.resources.frame > Some(0)
+    }
+}
+
+impl Hits {
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.hits.extend(other.hits);
+        self.faults.extend(other.faults);
+        self.unmarked += other.unmarked;
+    }
+
+    pub(super) fn add(&mut self, entry: usize, name: String, count: usize) {
+        self.hits
+            .extend((count > 0).then_some(Hit { entry, name, count }));
+    }
+}

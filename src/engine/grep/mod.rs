@@ -1,0 +1,49 @@
+//! Counting the instructions of every function of a file that match a search.
+
+mod by_text;
+mod by_words;
+mod hits;
+mod words;
+
+use std::collections::BTreeMap;
+
+pub(crate) use hits::{Hit, Hits, Query};
+
+use crate::inspect::CodeFile;
+use crate::model::{Arch, CodeKind, Diagnostic};
+use crate::toolkit::{Context, ToolError};
+
+/// From here on an instruction is one word of 16 bytes.
+const FIRST_WITH_WORDS: u32 = 70;
+
+/// `entries` are SASS or PTX. The hits are in file order.
+pub(crate) fn grep(
+    file: &CodeFile,
+    entries: &[usize],
+    query: Query,
+    context: Context,
+) -> Result<Hits, Diagnostic> {
+    let mut groups: BTreeMap<(CodeKind, Arch), Vec<usize>> = BTreeMap::new();
+    for entry in entries.iter().map(|&entry| file.entry(entry)) {
+        groups
+            .entry((entry.kind, entry.arch))
+            .or_default()
+            .push(entry.index);
+    }
+    let mut all = Hits::default();
+    for ((kind, arch), entries) in groups {
+        let has_words = kind == CodeKind::Sass && arch.sm >= FIRST_WITH_WORDS;
+        all.absorb(
+            match has_words.then(|| by_words::count(file, &entries, arch, query, context)) {
+                Some(Ok(hits)) => hits,
+                // An nvdisasm that does not take bare words of this architecture may still read its cubins.
+                None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
+                    by_text::count(file, &entries, query, context)?
+                }
+                Some(Err(error)) => return Err(error.into()),
+            },
+        );
+    }
+    all.hits.sort_by_key(|hit| hit.entry);
+    Ok(all)
+}

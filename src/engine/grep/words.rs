@@ -1,0 +1,87 @@
+//! Instructions of sm_70 and later as 16-byte words, of which nvdisasm names each distinct one once.
+
+use std::collections::HashMap;
+
+use crate::code::{self, Instruction};
+use crate::link::parallel;
+use crate::model::Arch;
+use crate::toolkit::{Context, ToolError, nvdisasm};
+
+pub(super) const WORD: usize = 16;
+pub(super) const KEYS: usize = 1 << 13;
+/// The bits above these only time an instruction.
+const MEANINGFUL: u128 = (1 << 105) - 1;
+/// About a second's work for nvdisasm.
+const WORDS_PER_RUN: usize = 50_000;
+
+pub(super) fn words(code: &[u8]) -> impl Iterator<Item = u128> {
+    code.as_chunks::<WORD>()
+        .0
+        .iter()
+        .map(|&bytes| u128::from_le_bytes(bytes))
+}
+
+/// The bits that nearly fix the mnemonic. They narrow a search, and never answer it.
+pub(super) fn key(word: u128) -> usize {
+    (word & 0xFFF | (word >> 91 & 1) << 12) as usize
+}
+
+pub(super) fn meaning(word: u128) -> u128 {
+    word & MEANINGFUL
+}
+
+/// For each key, enough words to show every bit both set and clear, if it ever is. So two mnemonics
+/// that share a key both turn up.
+pub(super) struct Samples {
+    /// The bits that have been seen set, and those seen clear.
+    seen: Vec<(u128, u128)>,
+    pub words: Vec<u128>,
+}
+
+impl Default for Samples {
+    fn default() -> Self {
+        Self {
+            seen: vec![(0, 0); KEYS],
+            words: Vec::new(),
+        }
+    }
+}
+
+impl Samples {
+    pub fn add(&mut self, word: u128) {
+        let (set, clear) = &mut self.seen[key(word)];
+        if meaning((word & !*set) | (!word & !*clear)) != 0 {
+            (*set, *clear) = (*set | word, *clear | !word);
+            self.words.push(word);
+        }
+    }
+}
+
+/// `judge` of each word's instruction, by the word's meaning.
+pub(super) fn name<T: Send>(
+    words: &[u128],
+    arch: Arch,
+    judge: impl Fn(&Instruction) -> T + Sync,
+    context: Context,
+) -> Result<HashMap<u128, T>, ToolError> {
+    let runs = parallel(&Vec::from_iter(words.chunks(WORDS_PER_RUN)), |words| {
+        let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+        let text = nvdisasm::name_words(context.toolchain, &bytes, arch, context.limits)?;
+        let named = code::sass::bare_instructions(&text).filter_map(|instruction| {
+            Some((
+                meaning(*words.get(instruction.offset as usize / WORD)?),
+                judge(&instruction),
+            ))
+        });
+        let named = Vec::from_iter(named);
+        match named.len() == words.len() {
+            true => Ok(named),
+            false => Err(ToolError::Failed {
+                tool: "nvdisasm".to_owned(),
+                words: "it left out some instructions".to_owned(),
+            }),
+        }
+    });
+    let runs: Vec<_> = runs.into_iter().collect::<Result<_, _>>()?;
+    Ok(runs.into_iter().flatten().collect())
+}

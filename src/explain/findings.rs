@@ -1,0 +1,275 @@
+//! What is slow in a function, in words: the line, the evidence, and a change to try.
+//!
+//! The machine code decides that there is something to say. The source can only silence it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::facts::readable;
+use crate::code::findings::{Finding, Operation, Pattern};
+use crate::code::{Mix, Place, Routine};
+use crate::model::{Code, Diagnostic, Function, Location, Severity, text};
+
+const MOST_REGISTERS: u32 = 255;
+
+/// A floating constant with no suffix, or a macro, which may stand for one.
+static DOUBLE_CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
+    let number = r"(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+";
+    Regex::new(&format!(
+        r"(^|[^\w.])(?<word>{number}|[A-Z][A-Z_\d]+)($|[^\w.])"
+    ))
+    .expect("the pattern is valid")
+});
+
+pub(crate) struct Found {
+    pub diagnostic: Diagnostic,
+    /// Of the instructions that show it.
+    pub offsets: Vec<u32>,
+}
+
+pub(crate) struct Subject<'a> {
+    pub function: &'a Function,
+    pub routine: &'a Routine,
+
+    /// `None` if the source is not at hand.
+    pub line_of: &'a dyn Fn(&Place) -> Option<String>,
+}
+
+impl Subject<'_> {
+    /// One for each pattern and line.
+    pub fn explain(&self, findings: Vec<Finding>) -> Vec<Found> {
+        let mut merged: BTreeMap<(Pattern, Option<&Place>), Vec<usize>> = BTreeMap::new();
+        for mut finding in self.with_worst_spills_only(findings) {
+            if !self.is_contradicted(&finding) {
+                let place = self.place(finding.at[0]);
+                merged
+                    .entry((finding.pattern, place))
+                    .or_default()
+                    .append(&mut finding.at);
+            }
+        }
+        let found = merged.into_iter().map(|((pattern, place), at)| {
+            let mut diagnostic = self.word(&pattern, &at);
+            diagnostic.location = place.map(|place| self.location(place, &pattern));
+            diagnostic.symbols.push(self.function.name.clone());
+            let offsets = at.iter().map(|&at| self.routine.instructions[at].offset);
+            Found {
+                diagnostic,
+                offsets: offsets.collect(),
+            }
+        });
+        found.collect()
+    }
+
+    fn place(&self, at: usize) -> Option<&Place> {
+        self.routine.instructions[at].places.first()
+    }
+
+    fn location(&self, place: &Place, pattern: &Pattern) -> Location {
+        let text = (self.line_of)(place);
+        let constant = text
+            .as_deref()
+            .filter(|_| matches!(pattern, Pattern::Double { .. }))
+            .and_then(|line| {
+                let words = Vec::from_iter(
+                    DOUBLE_CONSTANT
+                        .captures_iter(line)
+                        .filter_map(|found| found.name("word")),
+                );
+                let word = words
+                    .iter()
+                    .min_by_key(|word| word.as_str().starts_with(char::is_alphabetic))?;
+                Some(line[..word.start()].chars().count() + 1)
+            });
+        Location {
+            column: constant,
+            text,
+            ..Location::line(Path::new(&*place.file), place.line)
+        }
+    }
+
+    /// All spills of a function have one cause. Its deepest loop stands for them, by the line that spills most.
+    fn with_worst_spills_only(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
+        let spills = findings.extract_if(.., |finding| {
+            matches!(finding.pattern, Pattern::SpillInLoop(_))
+        });
+        let worst = spills.max_by_key(|finding| {
+            (
+                self.routine.loop_at(finding.at[0]).map(|cycle| cycle.depth),
+                finding.at.len(),
+            )
+        });
+        if let Some(mut worst) = worst {
+            let mut bytes = BTreeMap::<_, u32>::new();
+            for &at in &worst.at {
+                *bytes.entry(self.place(at)).or_default() +=
+                    self.routine.instructions[at].bytes_moved();
+            }
+            worst
+                .at
+                .sort_by_key(|&at| std::cmp::Reverse(bytes[&self.place(at)]));
+            findings.push(worst);
+        }
+        findings
+    }
+
+    /// Whether the source shows that it was meant, or that it is a library's doing.
+    fn is_contradicted(&self, finding: &Finding) -> bool {
+        let lines = finding
+            .at
+            .iter()
+            .filter_map(|&at| (self.line_of)(self.place(at)?));
+        let lines = Vec::from_iter(
+            lines.map(|line| line.split("//").next().unwrap_or_default().to_owned()),
+        );
+        let any = |test: &dyn Fn(&str) -> bool| lines.iter().any(|line| test(line));
+        let has_word =
+            |line: &str, wanted: &str| super::source::words(line).any(|word| word == wanted);
+        match finding.pattern {
+            Pattern::Double { is_plain } if lines.is_empty() => !is_plain,
+            Pattern::Double { .. } => {
+                any(&|line| has_word(line, "double"))
+                    || !any(&|line| DOUBLE_CONSTANT.is_match(line))
+            }
+            _ if lines.is_empty() => false,
+            Pattern::SlowInLoop(Operation::FloatRoot) => !any(&|line| line.contains("sqrt")),
+            Pattern::SlowInLoop(Operation::DoublePower) => !any(&|line| line.contains("pow")),
+            Pattern::SlowInLoop(_) => !any(&|line| line.contains(['/', '%'])),
+            _ => false,
+        }
+    }
+
+    fn word(&self, pattern: &Pattern, at: &[usize]) -> Diagnostic {
+        let name = format!(
+            "`{}`",
+            readable(&crate::model::name::without_parameters(&self.function.name))
+        );
+        let mix = Mix::of(at.iter().map(|&at| &self.routine.instructions[at]));
+        let note = |code, message| Diagnostic::new(Severity::Note, code, message);
+        let diagnostic = match pattern {
+            &Pattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix),
+            Pattern::LocalArray => {
+                let frame = self.function.resources.frame.map(|bytes| format!("; its stack frame has {bytes} bytes"));
+                Diagnostic::warning(Code::LocalArray, format!("{name} keeps an array in local memory, which is as slow as global"))
+                    .note(format!("{} at an address that is known only at run time{}", counted(&mix), frame.unwrap_or_default()))
+                    .help("index it only with constants, by unrolling the loops over it; or move it to shared memory")
+            }
+            Pattern::Double { .. } => Diagnostic::warning(Code::AccidentalDouble, format!("{name} computes in double with values that are floats"))
+                .note(format!("{}: floats are widened, and no result stays a double", counted(&mix)))
+                .help("end each constant in `f`, as in `0.5f`; or write `double` on this line if it is meant"),
+            &Pattern::SlowInLoop(operation) => {
+                let (code, what, help) = slow_operation(operation);
+                note(code, format!("{name} has {what} in a loop")).help(help)
+            }
+            Pattern::CallInLoop(callee) => {
+                let (callee, help) = match callee {
+                    Some(callee) => (format!("`{}`", readable(callee)), "let it be inlined: remove `__noinline__`, define it in a header, or link with LTO"),
+                    None => ("through a pointer".to_owned(), "pass the function as a template argument, or call it by name"),
+                };
+                note(Code::CallInLoop, format!("{name} calls {callee} on every pass of a loop")).help(help)
+            }
+            Pattern::GenericAccess => note(Code::GenericAccess, format!("{name} goes through a pointer that may be global, shared or local"))
+                .note(format!("{}, where LDG, STG, LDS or STS would be quicker", counted(&mix)))
+                .help("pass the pointer as a parameter, or state its memory: `__builtin_assume(__isGlobal(p))`"),
+            Pattern::NarrowLoads { each, whole } => {
+                let wide = match whole { 16 => "float4", 8 => "float2", _ => "unsigned" };
+                note(Code::NarrowLoads, format!("{name} loads {whole} neighbouring bytes in pieces of {each}"))
+                    .note(format!("{}, at an index that is a multiple of {whole} bytes", counted(&mix)))
+                    .help(format!("if the array is aligned to {whole} bytes, load a `{wide}` or a struct with `alignas({whole})`"))
+            }
+        };
+        let first = &self.routine.instructions[at[0]];
+        let cycle = self.routine.loop_at(at[0]).map(|cycle| {
+            format!(
+                ", in a loop of {} at depth {}",
+                text::count(self.routine.inside(cycle).count(), "instruction"),
+                cycle.depth
+            )
+        });
+        diagnostic.note(format!(
+            "`{}` at {:#x}{}",
+            first.text,
+            first.offset,
+            cycle.unwrap_or_default()
+        ))
+    }
+
+    fn spills(&self, name: &str, cycle: usize, mix: &Mix) -> Diagnostic {
+        let resources = &self.function.resources;
+        let registers = resources.registers.unwrap_or(0);
+        let keep_fewer = "keep fewer values at once, with smaller tiles or less unrolling";
+        let (cause, help) = match resources.max_threads {
+            _ if registers >= MOST_REGISTERS - 1 => (
+                format!("it has {registers} registers, and no thread can have more"),
+                keep_fewer.to_owned(),
+            ),
+            Some(threads) => (
+                format!("it has {registers} registers, under launch bounds of {threads} threads"),
+                format!("ask for fewer threads or blocks in `__launch_bounds__`, or {keep_fewer}"),
+            ),
+            None => (
+                format!("it has {registers} registers"),
+                format!(
+                    "raise `--maxrregcount`, or state a small block with `__launch_bounds__(128, 1)`; or {keep_fewer}"
+                ),
+            ),
+        };
+        let message = format!(
+            "{name} spills registers in loop {}: {} bytes stored and {} loaded",
+            cycle + 1,
+            mix.spill_stores,
+            mix.spill_loads
+        );
+        Diagnostic::warning(Code::SpillInLoop, message)
+            .note(cause)
+            .help(help)
+    }
+}
+
+/// `3 LDL and 2 STL`.
+fn counted(mix: &Mix) -> String {
+    text::list(
+        mix.by_opcode()
+            .iter()
+            .map(|(opcode, count)| format!("{count} {opcode}")),
+        4,
+    )
+}
+
+fn slow_operation(operation: Operation) -> (Code, &'static str, &'static str) {
+    match operation {
+        Operation::IntegerDivision => (
+            Code::DivisionInLoop,
+            "an integer division by a variable",
+            "make the divisor a constant or a template argument; for a power of two, shift or mask",
+        ),
+        Operation::LongDivision => (
+            Code::DivisionInLoop,
+            "a 64-bit division by a variable",
+            "make the divisor a constant or a template argument; 32-bit integers divide several times as fast",
+        ),
+        Operation::FloatDivision => (
+            Code::DivisionInLoop,
+            "a precise float division",
+            "multiply by a reciprocal that is made before the loop, or use `__fdividef` if 2 ulp will do",
+        ),
+        Operation::DoubleDivision => (
+            Code::DivisionInLoop,
+            "a double division",
+            "multiply by a reciprocal that is made before the loop",
+        ),
+        Operation::FloatRoot => (
+            Code::SlowPathInLoop,
+            "a precise square root",
+            "use `x * rsqrtf(x)` for x above 0, or `--prec-sqrt 0`, if 2 ulp will do",
+        ),
+        Operation::DoublePower => (
+            Code::SlowPathInLoop,
+            "a call of the double `pow`",
+            "multiply out a small whole exponent, or use `powf`",
+        ),
+    }
+}

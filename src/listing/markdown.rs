@@ -1,0 +1,148 @@
+//! A comparison as a comment for a pull request. Whatever comes from a file is set as code.
+
+use std::fmt::Write;
+
+use super::diff;
+use crate::code::diff::Edit;
+use crate::engine::compare::{Breach, Change, Comparison, Rule};
+use crate::model::text;
+
+/// GitHub takes a comment of 65,536 characters.
+const ROOM: usize = 60_000;
+const MOST_LINES: usize = 80;
+const MOST_BREACHES: usize = 10;
+const LONGEST_NAME: usize = 100;
+
+/// `shown` are the first of the functions that differ.
+pub(crate) fn comment(
+    comparison: &Comparison,
+    shown: &[usize],
+    hidden: usize,
+    verdicts: &[(&Rule, Vec<Breach>)],
+) -> String {
+    let [old, new] = comparison
+        .files
+        .each_ref()
+        .map(|file| code(&file.path.to_string_lossy()));
+    let mut text = format!(
+        "### Device code: {}\n\n{old} against {new}. {}.\n",
+        diff::tally(comparison),
+        diff::reach(comparison)
+    );
+    for (rule, breaches) in verdicts {
+        let verdict = if breaches.is_empty() {
+            "holds"
+        } else {
+            "**is broken**"
+        };
+        _ = write!(text, "\n- The rule {} {verdict}.", code(&rule.to_string()));
+        for breach in breaches.iter().take(MOST_BREACHES) {
+            _ = match breach.function.map(|at| &comparison.functions[at]) {
+                Some(change) => write!(
+                    text,
+                    "\n  - {} for {}: {}",
+                    title(change),
+                    change.item().arch,
+                    breach.words
+                ),
+                None => write!(
+                    text,
+                    "\n  - {}",
+                    code(&text::truncate(&breach.words, 2 * LONGEST_NAME))
+                ),
+            };
+        }
+        if let rest @ 1.. = breaches.len().saturating_sub(MOST_BREACHES) {
+            _ = write!(text, "\n  - and {} more", text::number(rest));
+        }
+    }
+    text.extend((!verdicts.is_empty()).then_some('\n'));
+    text.extend(
+        (!shown.is_empty())
+            .then_some("\n| Function | Code | Status | Figures |\n| --- | --- | --- | --- |\n"),
+    );
+    let changes = shown.iter().map(|&at| &comparison.functions[at]);
+    let mut left = shown.len() + hidden;
+    for change in changes.clone() {
+        if text.len() < ROOM / 2 {
+            let (item, figures) = (change.item(), diff::deltas(&change.deltas(), false));
+            let figures =
+                Vec::from_iter(figures.iter().map(|span| span.text.trim_end())).join(", ");
+            _ = writeln!(
+                text,
+                "| {} | {} {} | {} | {figures} |",
+                title(change).replace('|', "\\|"),
+                item.kind,
+                item.arch,
+                change.status.slug()
+            );
+            left -= 1;
+        }
+    }
+    text.extend((left > 0).then(|| format!("\nAnd {} more.\n", text::number(left))));
+    for block in changes.filter_map(lines) {
+        if text.len() + block.len() < ROOM {
+            text += &block;
+        }
+    }
+    text
+}
+
+fn title(change: &Change) -> String {
+    code(&diff::title(change, LONGEST_NAME))
+}
+
+/// More backticks than `text` has in a row.
+fn fence(text: &str, least: usize) -> String {
+    let longest = text
+        .split(|letter| letter != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
+
+fn code(text: &str) -> String {
+    let (text, fence) = (text::printable(text), fence(text, 1));
+    let pad = if fence.len() > 1 || text.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+fn lines(change: &Change) -> Option<String> {
+    let drawing = change
+        .drawing
+        .as_ref()
+        .filter(|drawing| !drawing.lines.is_empty())?;
+    let mut body = String::new();
+    for line in drawing.lines.iter().take(MOST_LINES) {
+        let mark = match line.edit {
+            Edit::Same => " ",
+            Edit::Added => "+",
+            Edit::Removed => "-",
+            Edit::Gap => "@@",
+        };
+        _ = writeln!(
+            body,
+            "{mark} {}",
+            text::truncate(&text::printable(&line.text), 2 * LONGEST_NAME)
+        );
+    }
+    body.extend((drawing.lines.len() > MOST_LINES).then_some("@@ and more\n"));
+    let (fence, summary) = (
+        fence(&body, 3),
+        format!(
+            "+{} -{} lines for {}",
+            drawing.count(Edit::Added),
+            drawing.count(Edit::Removed),
+            change.item().arch
+        ),
+    );
+    Some(format!(
+        "\n{}\n\n<details><summary>{summary}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        title(change)
+    ))
+}
