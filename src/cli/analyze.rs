@@ -177,10 +177,7 @@ fn study<'a>(
 ) -> Result<(Studies<'a>, Vec<Diagnostic>), Stop> {
     let is_wanted = |function: &Function| match names {
         Some(names) => names.contains(function.name.as_str()),
-        None => {
-            !crate::code::findings::is_library(&function.name)
-                && !crate::link::probe::is_generated(&function.name)
-        }
+        None => analysis::is_users(function),
     };
     let done = AtomicUsize::new(0);
     let results = messages::with_stages(toolkit, |context| {

@@ -119,6 +119,9 @@ pub(super) struct ShowArgs {
     /// Show SASS [default: SASS where there is some and nvdisasm is at hand]
     #[arg(long)]
     pub sass: bool,
+    /// Show SASS with the source lines that it comes from
+    #[arg(long, conflicts_with = "ptx")]
+    pub source: bool,
     #[command(flatten)]
     pub report: Report,
 }

@@ -10,12 +10,16 @@ use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
+use crate::engine::analysis::{self, SourceTexts};
 use crate::engine::code_of;
 use crate::engine::shipped::Need;
 use crate::format::ptx;
 use crate::inspect::find::{self, Match};
 use crate::inspect::{EntryRef, Fault, Purpose, choose};
+use crate::listing;
+use crate::model::Severity;
 use crate::model::{Arch, Code, CodeKind, Diagnostic, name, text};
+use crate::toolkit::Context;
 use crate::toolkit::{Limits, Toolchain};
 
 /// Candidates listed for a name that several functions answer to.
@@ -28,6 +32,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
         one_is_enough: arguments.filter.entry.is_empty(),
         ptx: arguments.ptx || filtered.ptx,
         machine_code: !arguments.ptx && !filtered.ptx,
+        lines: arguments.source,
         ..filtered
     };
     let (opened, toolchain) = thread::scope(|scope| {
@@ -52,7 +57,16 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     let mut shown = Vec::new();
     for &(file, entry) in &places {
         let entry = opened.files[file].entry(entry);
-        match code(entry, function.as_deref(), &toolchain, &limits) {
+        let text = match arguments.source {
+            true => with_source(
+                entry,
+                function.as_deref(),
+                Context::quiet(&toolchain, &limits),
+                &mut problems,
+            ),
+            false => code(entry, function.as_deref(), &toolchain, &limits),
+        };
+        match text {
             Ok(text) if arguments.report.json => shown.push(((file, entry.index), text)),
             Ok(text) => {
                 let heading = format!("// {} of {}\n", entry.label(), entry.file.path.display());
@@ -116,6 +130,31 @@ pub(super) fn code(
     })
 }
 
+fn with_source(
+    entry: EntryRef,
+    function: Option<&str>,
+    context: Context,
+    notes: &mut Vec<Diagnostic>,
+) -> Result<String, Diagnostic> {
+    let (sources, mut functions) = (SourceTexts::default(), entry.symbols()?.functions);
+    functions.retain(|own| function.is_some_and(|wanted| own.name == wanted));
+    let routines = analysis::routines(&entry.bytes()?, entry.arch, &functions, &sources, context)?;
+    let mut instructions = routines.iter().flat_map(|routine| &routine.instructions);
+    if instructions.all(|own| own.places.is_empty())
+        && notes.iter().all(|note| note.code != Code::NoSourceLines)
+    {
+        let note = Diagnostic::new(
+            Severity::Note,
+            Code::NoSourceLines,
+            "this code records no source lines",
+        );
+        notes.push(note.help("build it with -lineinfo, which changes no instruction"));
+    }
+    Ok(listing::interleaved(&routines, &|place| {
+        sources.line(place)
+    }))
+}
+
 type Places = Vec<(usize, usize)>;
 
 /// The function's mangled name, if one was asked for, and the entries to show.
@@ -125,7 +164,7 @@ fn locate(
     toolchain: &Toolchain,
     faults: &mut Vec<Fault>,
 ) -> Result<(Option<String>, Places), Stop> {
-    let kinds: &[CodeKind] = match (arguments.ptx, arguments.sass) {
+    let kinds: &[CodeKind] = match (arguments.ptx, arguments.sass || arguments.source) {
         (true, _) => &[CodeKind::Ptx, CodeKind::LtoIr],
         (_, true) => &[CodeKind::Sass],
         _ if toolchain.disassemblers().next().is_none() => {

@@ -50,7 +50,7 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
         json::print(&diagnostics, SweepJson::new(&variants, launch))?;
     } else {
         let mut page = Page::new(stdout::name_width(0));
-        listing::analysis::sweep(&mut page, &variants, launch);
+        listing::analysis::sweep(&mut page, &variants, launch, None);
         if let Some([old, new]) = arguments.diff {
             let pair = [row(&variants, old)?, row(&variants, new)?];
             let (comparison, shown) =

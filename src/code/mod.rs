@@ -16,7 +16,7 @@ mod values;
 
 pub(crate) use banks::read_from_banks;
 pub(crate) use opcodes::{Class, describe};
-pub(crate) use profile::{LoopProfile, Mix, Profile};
+pub(crate) use profile::{LoopProfile, Mix, Profile, Share};
 pub(crate) use routine::{
     Access, Block, Instruction, Label, Language, Loop, Meaning, Place, Register, RegisterClass,
     Routine, Term,

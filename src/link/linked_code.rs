@@ -46,7 +46,11 @@ impl LinkedCode {
 
     /// Whether the two differ at most in their line numbers.
     pub fn has_same_code(&self, other: &Self) -> bool {
-        self.ptx == other.ptx && self.fingerprint == other.fingerprint
+        self.ptx == other.ptx && self.has_same_machine_code(other)
+    }
+
+    pub fn has_same_machine_code(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
     }
 
     /// Takes the cubin out of `reply`.

@@ -100,6 +100,7 @@ pub(crate) fn report(
         .occupancy(launch)
         .iter()
         .for_each(|occupancy| describe_occupancy(page, occupancy));
+    occupancy_by_block(page, study, launch);
     let classes = profile
         .mix
         .by_class()
@@ -288,8 +289,8 @@ pub(crate) fn table<'a>(page: &mut Page, studies: impl Iterator<Item = &'a Study
     );
 }
 
-/// Returns the line of each row, with the index of its variant.
-pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch) -> Vec<(usize, usize)> {
+/// `pinned` is the variant that others are compared with.
+pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinned: Option<usize>) {
     // An instance's arguments may be what varies, so a lone kernel has one table whatever its name.
     let mut tables: Vec<(String, Vec<(usize, &Study)>)> = Vec::new();
     let is_single = |variant: &Variant| {
@@ -315,7 +316,6 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch) -> Ve
             }
         }
     }
-    let mut lines = Vec::new();
     for (title, rows) in tables {
         let is_one_name = rows
             .iter()
@@ -328,9 +328,10 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch) -> Ve
             },
             page.width(),
         ));
-        lines.extend((page.len() + 1..).zip(rows.iter().map(|(index, _)| *index)));
+
         let row = |&(index, study): &(usize, &Study)| {
-            let label = format!("{:>2}  {}", index + 1, variants[index].label());
+            let mark = if pinned == Some(index) { '●' } else { ' ' };
+            let label = format!("{:>2}{mark} {}", index + 1, variants[index].label());
             Vec::from_iter([label].into_iter().chain(cells(study, launch)))
         };
         page.table(
@@ -338,6 +339,7 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch) -> Ve
             1,
             &Vec::from_iter(rows.iter().map(row)),
         );
+        page.offer(&Vec::from_iter(rows.iter().map(|(index, _)| *index)));
     }
     for (index, variant) in variants.iter().enumerate() {
         if let Err(problem) = &variant.outcome {
@@ -353,5 +355,20 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch) -> Ve
     }
     page.gap();
     page.paragraph(Role::Faint, "spill and shared are bytes; warps are per multiprocessor; loop is the instructions of the most deeply nested one.");
-    lines
+}
+
+fn occupancy_by_block(page: &mut Page, study: &Study, launch: Launch) {
+    let shares = [64, 128, 256, 512, 1024].into_iter().filter_map(|block| {
+        let own = study
+            .occupancy(Launch {
+                block: Some(block),
+                ..launch
+            })
+            .filter(|own| own.blocks > 0)?;
+        Some(format!(
+            "{block}: {}",
+            text::percent(own.warps.into(), own.most_warps.into())
+        ))
+    });
+    page.field("by block size", Vec::from_iter(shares).join("   "));
 }

@@ -5,9 +5,14 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::Listing;
+use super::Role;
+use super::analysis::loop_summary;
 use super::highlight::Language;
+use super::machine::{self, Laid, MachineCode};
 use super::rows::Style;
 use crate::code::Routine;
+use crate::code::{Mix, Place};
+use crate::model::text;
 
 /// Strings and line comments are matched too, so that a `/*` inside one opens nothing.
 static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,56 +45,90 @@ pub(super) fn ptx_rows(text: Arc<str>) -> Listing {
     code(text, Language::Ptx)
 }
 
-pub(crate) fn sass(routines: &[Routine]) -> Listing {
-    let (mut rows, mut anchors) = (Vec::new(), Vec::new());
-    for routine in routines {
+pub(crate) fn sass(routines: Vec<Routine>) -> Listing {
+    let (mut lines, mut anchors, mut laid) = (Vec::new(), Vec::new(), Vec::new());
+    for routine in routines
+        .into_iter()
+        .filter(|routine| !routine.instructions.is_empty())
+    {
+        let mut rows = Vec::new();
         for (at, instruction) in routine.instructions.iter().enumerate() {
             for label in routine.labels_at(at) {
                 if label.starts_function {
-                    rows.extend((!rows.is_empty()).then(String::new));
-                    // A function that only one kernel calls is named `$kernel$function`.
-                    let name = label
-                        .name
-                        .rsplit('$')
-                        .next()
-                        .filter(|_| label.name.starts_with('$'));
-                    anchors.push((name.unwrap_or(&label.name).to_owned(), rows.len()));
+                    lines.extend((!lines.is_empty()).then(String::new));
+                    anchors.push((label.function().to_owned(), lines.len()));
                 }
-                rows.push(format!("{}:", label.name));
+                lines.push(format!("{}:", label.name));
             }
-            let (guard, rest) = (
-                instruction.guard(),
-                &instruction.text[instruction.opcode.start..],
-            );
-            rows.push(format!(
-                "  /*{:04x}*/{guard:>7} {rest} ;",
-                instruction.offset
-            ));
+            rows.push(lines.len());
+            lines.push(machine::line(instruction));
         }
+        laid.push(Laid::new(routine, rows));
     }
-    let mut listing = code(rows.join("\n").into(), Language::Sass);
+    let mut listing = code(lines.join("\n").into(), Language::Sass);
+    laid.iter().for_each(|laid| annotate(&mut listing, laid));
     listing.anchors = anchors;
+    listing.machine = Some(MachineCode::new(laid, lines.len()));
     listing
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::listing::{Query, Role};
-
-    #[test]
-    fn a_block_comment_colours_its_later_lines() {
-        let listing = source("char *s = \"/*\";\nint a; /* one\ntwo */ int b;\r\n");
-        assert_eq!(listing.spans(1, 80)[0], Role::Type.span("int"));
-        assert_eq!(listing.spans(2, 80)[0], Role::Comment.span("two */"));
-        assert_eq!(listing.len(), 3);
+fn annotate(listing: &mut Listing, laid: &Laid) {
+    for (instruction, &row) in laid.routine.instructions.iter().zip(&laid.rows) {
+        if instruction.is_spill {
+            let word = if instruction.mnemonic() == "STL" {
+                "spill"
+            } else {
+                "refill"
+            };
+            listing.remarks.insert(row, Role::Warning.span(word));
+        }
+        listing
+            .calls
+            .extend(machine::callee(instruction).map(|name| (row, name.to_owned())));
     }
-
-    #[test]
-    fn search_ignores_case_until_a_capital_is_typed() {
-        let listing = source("Mul a\nadd\nmul \ta; mul a\n");
-        let lines = |text| listing.matching_lines(&Query::new(text).unwrap());
-        assert_eq!(lines("mul a"), [0, 2]);
-        assert_eq!(lines("Mul"), [0]);
+    for (number, cycle) in (1..).zip(&laid.routine.loops) {
+        let summary = loop_summary(&Mix::of_loop(&laid.routine, cycle));
+        let remark = Role::Type.span(format!("loop {number}: {summary}"));
+        listing
+            .remarks
+            .extend(laid.row_of_loop(cycle).map(|row| (row, remark)));
     }
+}
+
+/// SASS with each line of the source before the instructions that it makes.
+pub(crate) fn interleaved(
+    routines: &[Routine],
+    line_of: &dyn Fn(&Place) -> Option<String>,
+) -> String {
+    let mut lines = Vec::new();
+    for routine in routines {
+        let mut last = None;
+        for (at, instruction) in routine.instructions.iter().enumerate() {
+            lines.extend(
+                routine
+                    .labels_at(at)
+                    .iter()
+                    .map(|label| format!("{}:", label.name)),
+            );
+            if let Some(place) = instruction.places.first()
+                && last.replace(place) != Some(place)
+            {
+                let source = line_of(place).unwrap_or_default().replace('\t', " ");
+                lines.push(format!(
+                    "// {}:{}  {}",
+                    place.file,
+                    place.line,
+                    source.trim()
+                ));
+            }
+            let remark = if instruction.is_spill {
+                "  // spill"
+            } else {
+                ""
+            };
+            lines.push(machine::line(instruction) + remark);
+        }
+        lines.push(String::new());
+    }
+    Vec::from_iter(lines.iter().map(|line| text::printable(line.trim_end()))).join("\n")
 }

@@ -2,9 +2,11 @@
 
 pub(crate) mod analysis;
 mod architectures;
+mod arrows;
 mod code;
 pub(crate) mod diff;
 mod highlight;
+mod machine;
 pub(crate) mod markdown;
 mod page;
 mod readable;
@@ -12,7 +14,8 @@ mod rows;
 pub(crate) mod side_by_side;
 
 pub(crate) use architectures::architectures;
-pub(crate) use code::{sass, source};
+pub(crate) use code::{interleaved, sass, source};
+pub(crate) use machine::{Life, MachineCode};
 pub(crate) use page::Page;
 pub(crate) use readable::ptx;
 pub(crate) use rows::{Listing, Query, SideBySide};
@@ -36,8 +39,10 @@ pub(crate) enum Role {
     Warning,
     Error,
     Removed,
-    /// The operand that changed in a line of a diff.
+    /// The operand that changed in a line of a diff, or a register where it is read.
     Picked,
+    /// A register where it gets its value.
+    Written,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! Reports made of headings, fields and paragraphs, wrapped to a width.
 
+use std::collections::BTreeMap;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::rows::Style;
@@ -12,6 +14,7 @@ pub(crate) struct Page {
     width: usize,
     lines: Vec<Vec<Span>>,
     anchors: Vec<(String, usize)>,
+    choices: BTreeMap<usize, usize>,
 }
 
 impl Page {
@@ -20,6 +23,7 @@ impl Page {
             width: width.max(LABEL_WIDTH + 10),
             lines: Vec::new(),
             anchors: Vec::new(),
+            choices: BTreeMap::new(),
         }
     }
 
@@ -32,8 +36,10 @@ impl Page {
         self.width
     }
 
-    pub fn len(&self) -> usize {
-        self.lines.len()
+    /// Makes the last rows, one for each number, ones that a cursor can choose.
+    pub fn offer(&mut self, numbers: &[usize]) {
+        let rows = self.lines.len() - numbers.len()..;
+        self.choices.extend(rows.zip(numbers.iter().copied()));
     }
 
     /// A blank line, unless this is the top.
@@ -155,6 +161,7 @@ impl Page {
         }
         let mut listing = Listing::new(text.into(), Style::Marked(self.lines));
         listing.anchors = self.anchors;
+        listing.choices = self.choices;
         listing
     }
 }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use regex::{Regex, RegexBuilder};
 
 use super::highlight::{Language, highlight};
+use super::machine::MachineCode;
 use super::{Role, Span};
+use crate::code::Share;
 use crate::model::text;
 
 const TAB_WIDTH: usize = 4;
@@ -32,6 +34,12 @@ pub(crate) struct Listing {
     pub(super) calls: BTreeMap<usize, String>,
     /// Words for the right margin.
     pub(super) remarks: BTreeMap<usize, Span>,
+    /// For SASS.
+    pub machine: Option<MachineCode>,
+    /// For a source beside its code: what each row makes.
+    pub(super) shares: BTreeMap<usize, Share>,
+    /// For a report with a cursor: the rows that stand for something, with its number.
+    pub(super) choices: BTreeMap<usize, usize>,
     /// Shown in place of the text.
     pub columns: Option<Arc<SideBySide>>,
 }
@@ -81,6 +89,9 @@ impl Listing {
             origins: Vec::new(),
             calls: BTreeMap::new(),
             remarks: BTreeMap::new(),
+            machine: None,
+            shares: BTreeMap::new(),
+            choices: BTreeMap::new(),
             columns: None,
         }
     }
@@ -92,6 +103,34 @@ impl Listing {
     /// Code has line numbers and a cursor; a report only scrolls.
     pub fn is_code(&self) -> bool {
         matches!(self.style, Style::Code { .. })
+    }
+
+    pub fn has_cursor(&self) -> bool {
+        self.is_code() || !self.choices.is_empty()
+    }
+
+    pub fn choice_at(&self, row: usize) -> Option<usize> {
+        self.choices.get(&row).copied()
+    }
+
+    /// What stands to the left of a row, and does not scroll sideways.
+    pub fn gutter(&self, row: usize) -> Vec<Span> {
+        if self.shares.is_empty() {
+            return self
+                .machine
+                .iter()
+                .flat_map(|code| code.gutter(row))
+                .collect();
+        }
+        let share = self.shares.get(&row).copied().unwrap_or_default();
+        let cell = |count: usize| match count {
+            0 => " ".repeat(5),
+            _ => format!("{count:>5}"),
+        };
+        vec![
+            Role::Register.span(cell(share.instructions)),
+            Role::Warning.span(cell(share.spill_bytes as usize)),
+        ]
     }
 
     pub fn line(&self, index: usize) -> &str {
@@ -216,7 +255,7 @@ fn displayed(line: &str, language: Language, most: usize) -> String {
 pub(crate) struct SideBySide {
     pub sources: Vec<(PathBuf, Listing)>,
     pub ptx: Listing,
-    pub sass: Listing,
+    pub sass: Arc<Listing>,
     pub(super) instructions: Vec<Tie>,
 }
 

@@ -3,11 +3,15 @@
 //! The embedded PTX has lost its `.loc` lines, so the SASS is the link between the other two:
 //! nvdisasm gives each instruction both its source lines and its PTX line.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::MachineCode;
 use super::rows::Tie;
 use super::{Listing, SideBySide, code, readable};
 use crate::code::Routine;
+use crate::code::Share;
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 
@@ -28,17 +32,13 @@ impl SideBySide {
     /// One function twice: with the places of its source, and with those of its PTX.
     pub fn new(
         cubin: &Cubin,
-        with_source: &[Routine],
+        with_source: Vec<Routine>,
         with_ptx: &[Routine],
         is_users: &dyn Fn(&str) -> bool,
         text_of: &dyn Fn(&Path) -> Option<String>,
     ) -> Self {
-        let [source_places, ptx_places] = [with_source, with_ptx].map(|routines| {
-            routines
-                .iter()
-                .flat_map(|routine| &routine.instructions)
-                .map(|instruction| &*instruction.places)
-        });
+        let ptx_places = with_ptx.iter().flat_map(|routine| &routine.instructions);
+        let ptx_places = ptx_places.map(|instruction| &*instruction.places);
         let section = ptx_places
             .clone()
             .flatten()
@@ -67,26 +67,42 @@ impl SideBySide {
             })
         };
         let sass = code::sass(with_source);
-        let rows = (0..sass.len()).filter(|&row| sass.line(row).trim_start().starts_with("/*"));
+        let rows = sass.machine.iter().flat_map(MachineCode::instructions);
+        let mut shares = BTreeMap::<_, Share>::new();
+        let padding = sass
+            .machine
+            .as_ref()
+            .map(MachineCode::padding_rows)
+            .unwrap_or_default();
         let mut instructions = Vec::new();
-        for ((sass_row, chain), in_ptx) in rows.zip(source_places).zip(ptx_places) {
-            let mut chain = chain.to_vec();
+        for ((sass_row, instruction), in_ptx) in rows.zip(ptx_places) {
+            let mut chain = instruction.places.to_vec();
             // An intrinsic is better shown where it was called than in the toolkit's header.
             chain.sort_by_key(|place| !is_users(&place.file));
             let places = chain
                 .into_iter()
                 .filter_map(|place| Some((source_of(&place.file)?, place.line.checked_sub(1)?)));
+            let places = Vec::from_iter(places);
+            for &place in BTreeSet::from_iter(&places)
+                .into_iter()
+                .filter(|_| !padding.contains(&sass_row))
+            {
+                shares.entry(place).or_default().add(instruction);
+            }
             let ptx_row = in_ptx.first().and_then(|place| ptx_row(place.line));
             instructions.push(Tie {
                 sass_row,
                 ptx_row,
-                places: places.collect(),
+                places,
             });
+        }
+        for ((source, row), share) in shares {
+            sources[source].1.shares.insert(row, share);
         }
         Self {
             sources,
             ptx,
-            sass,
+            sass: Arc::new(sass),
             instructions,
         }
     }

@@ -92,7 +92,10 @@ impl App {
 
     pub fn is_animated(&self) -> bool {
         let workbench = &self.workbench;
-        workbench.is_starting() || workbench.link().is_busy() || workbench.viewer().is_loading()
+        workbench.is_starting()
+            || workbench.link().is_busy()
+            || workbench.viewer().is_loading()
+            || workbench.is_analyzing()
     }
 
     /// The panes that exist now, in the order of the Tab key.
@@ -199,6 +202,15 @@ impl App {
                 .sheet_mut()
                 .into_iter()
                 .for_each(Sheet::reverse),
+            Action::Next(landmark, forward) => {
+                workbench.go_to_next(landmark, forward);
+                self.focus = Pane::Viewer;
+            }
+            Action::LightRegister => workbench.light_register(),
+            Action::Sweep => {
+                self.dialog = dialog::sweep(workbench);
+                self.focus = Pane::Viewer;
+            }
             Action::Help => self.dialog = Some(dialog::help()),
             Action::Suspend => self.request = Some(Request::Suspend),
             Action::Edit => self.edit(),

@@ -2,6 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use crate::workbench::Landmark;
 use crate::workbench::{Motion, Tab};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,9 @@ pub(super) enum Action {
     Details,
     Sort,
     Reverse,
+    Next(Landmark, bool),
+    LightRegister,
+    Sweep,
     Help,
     Suspend,
     Quit,
@@ -69,6 +73,9 @@ pub(super) enum Scope {
     Diff,
     /// While the viewer shows one function of a comparison.
     Change,
+    /// While the viewer shows SASS.
+    Sass,
+    Sweep,
 }
 
 pub(super) struct Binding {
@@ -77,7 +84,7 @@ pub(super) struct Binding {
     pub action: Action,
     pub help: &'static str,
     /// The first that applies is shown.
-    pub hints: [Option<Hint>; 3],
+    pub hints: [Option<Hint>; 4],
 }
 
 #[derive(Clone, Copy)]
@@ -93,13 +100,16 @@ const fn key(keys: &'static str, action: Action, help: &'static str) -> Binding 
         keys,
         action,
         help,
-        hints: [None; 3],
+        hints: [None; 4],
     }
 }
 
 impl Binding {
     const fn hint(mut self, word: &'static str, scope: Scope, rank: u8) -> Self {
-        let place = self.hints[0].is_some() as usize + self.hints[1].is_some() as usize;
+        let mut place = 0;
+        while self.hints[place].is_some() {
+            place += 1;
+        }
         self.hints[place] = Some(Hint { word, scope, rank });
         self
     }
@@ -107,11 +117,12 @@ impl Binding {
 
 use Action as A;
 use Scope::{
-    Anywhere, Change, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project, Table, Trail,
+    Anywhere, Change, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project, Sass, Sweep,
+    Table, Trail,
 };
 
 #[rustfmt::skip]
-pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
+pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
     ("Inputs", &[
         key("space", A::ToggleInput, "Link or unlink the selected file")
             .hint("link/unlink", Inputs, 1),
@@ -131,6 +142,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
             .hint("all archs", Link, 8),
         key("P", A::CallUp(Tab::Loaded), "Load on the GPU, and show occupancy")
             .hint("on GPU", Link, 8),
+        key("V", A::Sweep, "Vary a macro, a limit or the target").hint("vary", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("I", A::Instantiate, "Instantiate a template kernel"),
         key("r", A::Relink, "Look for toolkits and link again"),
@@ -143,10 +155,18 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
         key("R", A::Raw, "Show PTX raw, or readable"),
         key("y", A::CopyPtx, "Copy the function's raw PTX"),
         key("b", A::Pin, "Pin or unpin the diff's baseline")
-            .hint("pin", Diff, 1)
+            .hint("pin", Diff, 1).hint("pin", Sweep, 1)
             .hint("pin to compare", File, 7),
         key("D", A::CompareLto, "Compare LTO on with LTO off").hint("LTO on/off", Diff, 1),
         key("v", A::DiffSass, "Diff the PTX, or the SASS").hint("PTX/SASS", Diff, 1),
+    ]),
+    ("SASS", &[
+        key("}", A::Next(Landmark::Loop, true), "Next loop").hint("loop", Sass, 2),
+        key("{", A::Next(Landmark::Loop, false), "Previous loop"),
+        key("m", A::Next(Landmark::Spill, true), "Next spill").hint("spill", Sass, 4),
+        key("M", A::Next(Landmark::Spill, false), "Previous spill"),
+        key("!", A::Next(Landmark::Finding, true), "Next finding").hint("finding", Sass, 2),
+        key("*", A::LightRegister, "Light a register's writers and readers").hint("register", Sass, 2),
     ]),
     ("Tables", &[
         key("s", A::Sort, "Sort, or group, by the next column")
@@ -169,10 +189,10 @@ pub(super) static GROUPS: [(&str, &[Binding]); 7] = [
             .hint("next", Matches, 1)
             .hint("next function", Change, 1),
         key("N", A::NextMatch(false), "The previous one"),
-        key("Enter", A::Enter, "Unfold, open, or follow a call")
+        key("Enter", A::Enter, "Open, or follow a call or a branch")
             .hint("go there", Problems, 1)
             .hint("open", Table(None), 1)
-            .hint("compile", Project, 0),
+            .hint("compile", Project, 0).hint("diff", Sweep, 0),
         key("Esc", A::Back, "End the search, stop a link, go back").hint("back", Trail, 1),
     ]),
     ("Move", &[

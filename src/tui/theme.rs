@@ -48,6 +48,7 @@ pub(super) fn style(role: Role) -> Style {
         Role::Error => ERROR,
         Role::Removed => PLAIN.fg(RED),
         Role::Picked => MATCH,
+        Role::Written => MATCH.fg(GREEN).add_modifier(Modifier::BOLD),
     }
 }
 

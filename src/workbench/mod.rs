@@ -4,8 +4,10 @@
 //! calls [`Workbench::settle`], which derives everything else and starts what work is due.
 
 mod commands;
+mod derived;
 mod files;
 mod functions;
+mod insights;
 mod node;
 mod problems;
 mod project;
@@ -27,10 +29,11 @@ pub(crate) use node::Part;
 pub(crate) use project::{Chosen, OpenProject, ProjectRow, ProjectStart};
 pub(crate) use scroll::{Motion, Scroll};
 pub(crate) use subject::{Subject, Tab};
-pub(crate) use tables::{Heading, Sheet};
+pub(crate) use tables::{Answer, Heading, Sheet};
 pub(crate) use tree::Row;
-pub(crate) use viewer::{Columns, Empty};
+pub(crate) use viewer::{Columns, Empty, Landmark, Reading};
 
+use self::insights::Insights;
 use crate::engine::compare::Wish;
 use crate::live::{Job, Jobs, LiveLink, Session};
 use crate::model::{Arch, Diagnostic};
@@ -77,6 +80,7 @@ pub(crate) struct Workbench {
     tree: Tree,
     functions: FunctionList,
     problems: Problems,
+    insights: Insights,
     viewer: Viewer,
     status: Option<Status>,
     /// Each ends with words for the status line.
@@ -101,6 +105,7 @@ impl Workbench {
             problems: Problems::new(start.notes),
             viewer: Viewer::new(start.compared),
             status: None,
+            insights: Insights::default(),
             errands: Vec::new(),
             jobs,
             has_landed: false,
@@ -125,6 +130,7 @@ impl Workbench {
         self.is_dirty = true;
         self.viewer.receive(self.session.receive().has_toolchain);
         self.files.receive();
+        self.insights.receive();
         if self.project.as_mut().is_some_and(OpenProject::receive) {
             self.follow_project();
         }
@@ -153,11 +159,13 @@ impl Workbench {
         self.files.tick();
         self.session.keep_linked(self.files.inputs());
         self.functions.follow(self.session.link_mut());
+        self.follow_insights();
         if std::mem::take(&mut self.is_dirty) {
             self.tree.rebuild(&self.files, self.session.link());
             let mut problems = self.session.problems();
             problems.extend(self.project.iter().flat_map(OpenProject::problems).cloned());
             problems.extend(self.files.problems(self.link().latest().is_some()));
+            problems.extend(self.insights.problems());
             self.problems.replace(problems);
         }
         if !self.has_landed && self.files.inputs().is_some() {
@@ -183,15 +191,21 @@ impl Workbench {
             functions: &self.functions,
             project: self.project.as_ref(),
             viewer: &self.viewer,
+            insights: &self.insights,
             is_starting: self.is_starting(),
         });
         self.viewer
             .present(view, self.session.toolchain(), &self.jobs);
+        self.viewer.follow_sass(self.insight_on_show().cloned());
     }
 
     /// Whether the files or the toolkits are still being looked at for the first time.
     pub fn is_starting(&self) -> bool {
         self.session.toolchain().is_none() || !self.has_landed
+    }
+
+    pub fn is_analyzing(&self) -> bool {
+        self.insights.is_busy()
     }
 
     pub fn inform(&mut self, text: impl Into<String>) {

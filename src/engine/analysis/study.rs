@@ -161,3 +161,8 @@ pub(crate) fn routines(
         .for_each(|routine| sources.keep_to_the_users(routine));
     Ok(routines)
 }
+
+/// Whether it is neither one of the math library's slow paths nor of our own making.
+pub(crate) fn is_users(function: &Function) -> bool {
+    !findings::is_library(&function.name) && !crate::link::probe::is_generated(&function.name)
+}

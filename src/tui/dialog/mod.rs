@@ -9,6 +9,7 @@ mod options;
 mod picker;
 mod save;
 mod search;
+mod sweep;
 mod trust;
 mod write;
 
@@ -24,6 +25,7 @@ pub(super) use options::options;
 pub(super) use picker::picker;
 pub(super) use save::{quit, save};
 pub(super) use search::{filter_project, search};
+pub(super) use sweep::sweep;
 pub(super) use trust::trust;
 pub(super) use write::write;
 

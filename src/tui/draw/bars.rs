@@ -263,6 +263,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         };
         words(text::truncate(&format!(" {}  ", status.text), width), style)
     });
+    let status = status.or_else(|| opcode_meaning(app, width));
     let mut at = status.as_ref().map_or(0, Span::width);
     frame.render_widget(status.unwrap_or_default(), area);
 
@@ -282,6 +283,8 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Scope::File => viewer.subject.node().is_some(),
         Scope::Fixable => app.workbench.offered_fix().is_some(),
         Scope::Trail => app.workbench.can_go_back(),
+        Scope::Sass => viewer.reading.code().is_some(),
+        Scope::Sweep => viewer.tab == Tab::Sweep,
         Scope::Diff => viewer.tab == Tab::Diff,
         Scope::Change => matches!(viewer.subject, Subject::Change(..)),
     };
@@ -318,4 +321,20 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         app.targets.push((place, Target::Action(action)));
         frame.render_widget(Line::from(spans.to_vec()), place);
     }
+}
+
+/// Always of one width, so that the hints beside it stay where they are.
+fn opcode_meaning(app: &App, width: usize) -> Option<Span<'static>> {
+    let viewer = app.workbench.viewer();
+    let row = viewer
+        .sass_cursor()
+        .filter(|_| app.focus == Pane::Viewer && viewer.is_in_sass())?;
+    let (meaning, room) = (
+        viewer.reading.code()?.meaning(row).unwrap_or_default(),
+        (width * 2 / 3).min(56),
+    );
+    Some(words(
+        format!(" {:<room$}", text::truncate(&meaning, room)),
+        theme::PLAIN,
+    ))
 }

@@ -6,9 +6,11 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
 use super::parts::{self, words};
+use crate::listing::Role;
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
 use crate::tui::target::Target;
 use crate::tui::theme;
+use crate::workbench::Reading;
 use crate::workbench::{Columns, Empty};
 
 /// In a narrower pane the source goes above the other two.
@@ -18,13 +20,18 @@ pub(super) fn draw(
     frame: &mut Frame,
     area: Rect,
     columns: &mut Columns,
+    reading: &Reading,
     targets: &mut Vec<(Rect, Target)>,
 ) {
     let areas = if area.width >= THREE_ABREAST {
-        Layout::horizontal([Fill(1); 3]).spacing(1).areas(area)
+        Layout::horizontal([Fill(6), Fill(4), Fill(6)])
+            .spacing(1)
+            .areas(area)
     } else {
         let [source, code] = Layout::vertical([Fill(2), Fill(3)]).areas(area);
-        let [ptx, sass] = Layout::horizontal([Fill(1); 2]).spacing(1).areas(code);
+        let [ptx, sass] = Layout::horizontal([Fill(2), Fill(3)])
+            .spacing(1)
+            .areas(code);
         [source, ptx, sass]
     };
     let file = columns
@@ -45,8 +52,10 @@ pub(super) fn draw(
             theme::FAINT
         };
         let rule = words("─".repeat(heading.width.into()), theme::FAINT);
+        let gutter = ["instr spill ", "", "live "][column];
+        let title = words(format!("{} ", titles[column]), style);
         frame.render_widget(
-            Line::from(vec![words(format!("{} ", titles[column]), style), rule]),
+            Line::from(vec![words(gutter, theme::FAINT), title, rule]),
             heading,
         );
         let Some(listing) = columns.texts.column(column, columns.lit.source) else {
@@ -59,20 +68,31 @@ pub(super) fn draw(
         targets.push((body, Target::Column(column, visible.clone())));
         for (line, row) in visible.enumerate() {
             let place = parts::row(body, line);
-            let number = if column == SOURCE {
-                format!("{:>4} ", row + 1)
-            } else {
-                String::new()
-            };
+
             let mut spans = listing.spans(row, body.width.into());
+            if column == SASS {
+                reading.light(row, &mut spans);
+            }
             if column != SOURCE {
                 spans
                     .iter_mut()
                     .for_each(|span| span.text = squeezed(&span.text));
             }
-            let mut text = theme::line(spans);
-            text.spans.insert(0, words(number, theme::FAINT));
-            frame.render_widget(text, place);
+            let number = (column == SOURCE).then(|| Role::Faint.span(format!("{:>5} ", row + 1)));
+            let text = theme::line(
+                listing
+                    .gutter(row)
+                    .into_iter()
+                    .chain(number)
+                    .chain(spans)
+                    .collect(),
+            );
+            frame.render_widget(&text, place);
+            if column == SASS {
+                let finding = reading.finding_at(row);
+                let remark = finding.as_ref().or(listing.remark_at(row));
+                parts::remarks(frame, place, text.width(), remark.into_iter());
+            }
             if column == columns.leader && row == columns.scrolls[column].cursor {
                 frame.buffer_mut().set_style(place, theme::SELECTED);
             } else if columns.lit.rows[column].binary_search(&row).is_ok() {

@@ -10,6 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 use unicode_width::UnicodeWidthStr;
 
+use crate::listing;
 use crate::listing::{Page, Role};
 use crate::model::text;
 use crate::tui::theme;
@@ -149,3 +150,17 @@ pub(in crate::tui) fn hint(key: &str, word: &str) -> [Span<'static>; 2] {
 
 /// Narrower windows show the lists or the viewer, whichever has the focus.
 pub(super) const TWO_COLUMNS: u16 = 100;
+
+/// Words to the right of a row's text, over its end if need be. Returns whether there were any.
+pub(super) fn remarks<'a>(
+    frame: &mut Frame,
+    row: Rect,
+    text_width: usize,
+    remarks: impl Iterator<Item = &'a listing::Span>,
+) -> bool {
+    let spans = remarks.map(|remark| words(format!(" {}", remark.text), theme::style(remark.role)));
+    let (line, width) = (Line::from_iter(spans), usize::from(row.width));
+    let from = (text_width + 1).min(width.saturating_sub(line.width()).max(width / 4));
+    frame.render_widget(&line, columns(row, from, width));
+    !line.spans.is_empty()
+}

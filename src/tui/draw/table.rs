@@ -11,6 +11,7 @@ use super::parts::{self, words};
 use crate::model::text;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
+use crate::workbench::Answer;
 use crate::workbench::{Empty, Heading, Sheet};
 
 /// Other columns give way before the names get narrower than this.
@@ -112,6 +113,9 @@ fn summary_line(sheet: &Sheet, width: usize) -> Line<'static> {
 }
 
 fn nothing(sheet: &Sheet) -> Empty {
+    if let Answer::Missing(why) = &sheet.source.answer {
+        return Empty::new("Looking for instructions", why);
+    }
     let (what, next) = match (
         sheet.source.indexed.index.is_complete(),
         sheet.filter.is_empty(),

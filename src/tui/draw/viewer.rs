@@ -13,6 +13,7 @@ use crate::model::{Metric, Reach, name, text};
 use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
+use crate::workbench::Reading;
 use crate::workbench::{Empty, Scroll, Subject, Tab, Workbench};
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
@@ -146,7 +147,9 @@ fn position(app: &App) -> Vec<Span<'static>> {
     let is_outdated = viewer.subject == Subject::Link
         && workbench.link().is_stale()
         && workbench.link().is_busy();
-    if is_outdated || viewer.is_loading() {
+    let awaits_analysis =
+        matches!(viewer.tab, Tab::Analysis | Tab::Sweep) && workbench.is_analyzing();
+    if is_outdated || awaits_analysis || viewer.is_loading() {
         let word = if viewer.listing().is_some() {
             "stale"
         } else {
@@ -194,7 +197,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
         Tab::Sass => "Disassembling…",
         Tab::Architectures => "Linking for each architecture…",
         Tab::Loaded => "Loading…",
-        Tab::Diff => "Comparing…",
+        Tab::Diff | Tab::Sweep => "Comparing…",
         _ => "Reading…",
     };
     if let Some(empty) = &viewer.empty {
@@ -203,10 +206,11 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     if let Some(sheet) = viewer.sheet_mut() {
         return super::table::draw(frame, (pane, area), sheet, focused, &mut app.targets);
     }
-    if let Some(columns) = viewer.columns_mut() {
-        return super::columns::draw(frame, area, columns, &mut app.targets);
+    let (document, columns, reading) = viewer.for_drawing();
+    if let Some(columns) = columns {
+        return super::columns::draw(frame, area, columns, reading, &mut app.targets);
     }
-    let Some(document) = viewer.document_mut() else {
+    let Some(document) = document else {
         return;
     };
     let (what, next) = match &document.content {
@@ -217,6 +221,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
                 .push((area, Target::Rows(Pane::Viewer, visible.clone())));
             let text = Text {
                 listing,
+                reading,
                 scroll: document.scroll,
                 query: query.as_ref(),
                 focused,
@@ -238,6 +243,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
 
 struct Text<'a> {
     listing: &'a Listing,
+    reading: &'a Reading,
     scroll: Scroll,
     query: Option<&'a Query>,
     focused: bool,
@@ -254,9 +260,22 @@ impl Text<'_> {
             };
             frame.render_widget(words(format!("{:>digits$} ", index + 1), style), area);
             area = parts::columns(area, digits + 2, area.width.into());
+        } else if self.listing.has_cursor() {
+            let mark = if index == self.scroll.cursor {
+                "▶"
+            } else {
+                ""
+            };
+            frame.render_widget(words(mark, theme::ACCENT), area);
+            area = parts::columns(area, 2, area.width.into());
         }
+        let gutter = theme::line(self.listing.gutter(index));
+        frame.render_widget(&gutter, area);
+        area = parts::columns(area, gutter.width(), area.width.into());
         let (left, width) = (self.scroll.left, usize::from(area.width));
-        let line = theme::line(self.listing.spans(index, left + width));
+        let mut spans = self.listing.spans(index, left + width);
+        self.reading.light(index, &mut spans);
+        let line = theme::line(spans);
         let plain = line.to_string();
         let scrolled = (
             0,
@@ -273,12 +292,12 @@ impl Text<'_> {
                 .buffer_mut()
                 .set_style(parts::columns(area, start, end - start), theme::MATCH);
         }
-        if let Some(remark) = self.listing.remark_at(index) {
-            let remark = words(format!(" {}", remark.text), theme::style(remark.role));
-            let from =
-                (plain.width().saturating_sub(left) + 1).min(width.saturating_sub(remark.width()));
-            frame.render_widget(remark, parts::columns(area, from, width));
-        } else if plain.width() > left + width && width > 0 {
+        let finding = self.reading.finding_at(index);
+        let remarks = self.listing.remark_at(index).into_iter().chain(&finding);
+        if !parts::remarks(frame, area, plain.width().saturating_sub(left), remarks)
+            && plain.width() > left + width
+            && width > 0
+        {
             frame.render_widget(words("…", theme::FAINT), parts::columns(area, width - 1, 1));
         }
     }

@@ -32,7 +32,13 @@ impl Workbench {
         {
             self.viewer
                 .go_to(Subject::Change(sheet.key.0.clone(), change), Tab::Diff);
-        } else if !self.follow_call()
+        } else if let Some(variant) = self.chosen_variant() {
+            match variant == self.viewer.sweep.pinned {
+                true => self.complain("This row is the baseline: b pins another"),
+                false => self.viewer.sweep.compared = Some(variant),
+            }
+        } else if !self.follow_branch()
+            && !self.follow_call()
             && !self.viewer.sheet_mut().is_some_and(|sheet| sheet.descend())
         {
             self.visit_row(false);
@@ -70,6 +76,7 @@ impl Workbench {
         let viewer = &mut self.viewer;
         (viewer.listing().is_some() && viewer.search.take().is_some())
             || viewer.sheet_mut().is_some_and(|sheet| sheet.back())
+            || self.undo_reading()
             || self.return_from_call()
             || self.viewer.retrace()
     }
@@ -118,6 +125,9 @@ impl Workbench {
         let Some(problem) = self.problems.selected().cloned() else {
             return false;
         };
+        if self.visit_finding(&problem) {
+            return true;
+        }
         if let Some(node) = problem
             .location
             .as_ref()

@@ -121,6 +121,9 @@ impl Workbench {
     }
 
     pub fn toggle_pin(&mut self) {
+        if let Some(variant) = self.chosen_variant() {
+            return self.viewer.sweep.pinned = variant;
+        }
         if let Some(node) = self.viewer.subject.node() {
             return self.toggle_pinned_file(node.file);
         }

@@ -1,5 +1,6 @@
 //! What the user can ask of the workbench. Each command changes its parts, and derives nothing.
 
+mod analysis;
 mod browse;
 mod export;
 mod handover;

@@ -11,7 +11,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 pub(crate) use indices::Indexed;
-pub(crate) use pinned::{Compared, Pinned};
+pub(crate) use pinned::Pinned;
 
 use super::node::FileId;
 use crate::engine::compare::Wish;

@@ -1,32 +1,20 @@
 //! The file that the others are compared with, and its comparison with the one in view.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use crate::engine::compare::{Comparison, Wish};
 use crate::inspect::CodeFile;
-use crate::live::{Job, Jobs};
+use crate::live::Jobs;
 use crate::model::{CodeKind, Diagnostic};
-use crate::toolkit::{Context, Progress, Toolchain};
+use crate::toolkit::Toolchain;
+use crate::workbench::derived::{Basis, Derived, State};
 use crate::workbench::node::FileId;
-
-pub(crate) enum Compared {
-    /// With what it is busy with.
-    Underway(String),
-    Done(Arc<Comparison>),
-    Failed(Box<Diagnostic>),
-}
 
 pub(crate) struct Pinned {
     file: FileId,
     wish: Wish,
-    attempt: Option<Attempt>,
-}
-
-struct Attempt {
-    files: [Arc<CodeFile>; 2],
-    toolchain: Arc<Toolchain>,
-    job: Job<Compared>,
-    state: Compared,
+    other: Weak<CodeFile>,
+    comparison: Derived<Comparison>,
 }
 
 impl Pinned {
@@ -34,7 +22,8 @@ impl Pinned {
         Self {
             file,
             wish,
-            attempt: None,
+            other: Weak::new(),
+            comparison: Derived::default(),
         }
     }
 
@@ -43,30 +32,26 @@ impl Pinned {
     }
 
     /// `None` unless it is of this very reading of the new file.
-    pub fn compared_with(&self, new: &Arc<CodeFile>) -> Option<&Compared> {
-        let attempt = self.attempt.as_ref()?;
-        Arc::ptr_eq(&attempt.files[1], new).then_some(&attempt.state)
+    pub fn compared_with(&self, new: &Arc<CodeFile>) -> Option<&State<Comparison>> {
+        self.comparison
+            .state()
+            .filter(|_| self.other.as_ptr() == Arc::as_ptr(new))
     }
 
     /// Goes from both PTX and SASS to SASS alone, or back.
     pub fn toggle_sass(&mut self) {
         self.wish.kind = (self.wish.kind != Some(CodeKind::Sass)).then_some(CodeKind::Sass);
-        self.attempt = None;
+        self.comparison = Derived::default();
     }
 
     pub(super) fn notes(&self) -> &[Diagnostic] {
-        match self.attempt.as_ref().map(|attempt| &attempt.state) {
-            Some(Compared::Done(comparison)) => &comparison.scope.notes,
-            _ => &[],
-        }
+        self.comparison
+            .done()
+            .map_or(&[], |comparison| &comparison.scope.notes)
     }
 
     pub(super) fn receive(&mut self) {
-        if let Some(attempt) = &mut self.attempt {
-            while let Some(state) = attempt.job.take() {
-                attempt.state = state;
-            }
-        }
+        self.comparison.receive();
     }
 
     pub(super) fn follow(
@@ -75,36 +60,11 @@ impl Pinned {
         toolchain: &Arc<Toolchain>,
         jobs: &Jobs,
     ) {
-        let is_current = self.attempt.as_ref().is_some_and(|attempt| {
-            let mut pairs = attempt.files.iter().zip(&files);
-            pairs.all(|(then, now)| Arc::ptr_eq(then, now))
-                && Arc::ptr_eq(&attempt.toolchain, toolchain)
-        });
-        if is_current {
-            return;
-        }
-
-        let (wish, pair, tools) = (self.wish, files.clone(), Arc::clone(toolchain));
-        let job = jobs.spawn(move |outbox| {
-            let context = Context {
-                toolchain: &tools,
-                limits: &outbox.limits,
-                observer: &|progress| {
-                    if let Progress::Stage(stage) = progress {
-                        outbox.send(Compared::Underway(stage));
-                    }
-                },
-            };
-            outbox.send(match Comparison::new(pair, wish, context) {
-                Ok(comparison) => Compared::Done(Arc::new(comparison)),
-                Err(problem) => Compared::Failed(Box::new(problem)),
+        let (basis, wish) = (files.iter().fold(Basis::default(), Basis::of), self.wish);
+        self.other = Arc::downgrade(&files[1]);
+        self.comparison
+            .follow(basis, (toolchain, jobs), move |context| {
+                Comparison::new(files, wish, context)
             });
-        });
-        self.attempt = Some(Attempt {
-            files,
-            toolchain: Arc::clone(toolchain),
-            job,
-            state: Compared::Underway(String::new()),
-        });
     }
 }

@@ -94,6 +94,10 @@ impl FunctionList {
         self.wanted_file = file;
     }
 
+    pub(super) fn choose(&mut self, function: String) {
+        self.chosen = Some(function);
+    }
+
     pub(super) fn await_instance(&mut self) {
         self.awaits_instance = true;
     }

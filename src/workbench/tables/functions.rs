@@ -1,8 +1,10 @@
 //! Every kernel and device function, with its resources.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::filter::{Filter, tally};
+use super::question::{self, Answer};
 use super::table::{Heading, Source, Spot, Table, heading};
 use crate::inspect::index::{Index, Row};
 use crate::inspect::order::Column;
@@ -19,6 +21,7 @@ pub(super) struct Functions {
     sorted: Option<Vec<u32>>,
     shown: Vec<u32>,
     filter: Filter,
+    is_counted: bool,
 }
 
 impl Functions {
@@ -49,12 +52,22 @@ impl Table for Functions {
             }
             places
         });
-        self.filter.set(source, filter);
+        self.filter.set(source, &question::split(filter).0);
+        self.is_counted = source.answer != Answer::Unasked;
+        let count = |row: &Row| {
+            source
+                .answer
+                .count(row.entry, &self.index.name(row.name).mangled)
+        };
         let passes = |&place: &u32| {
             let row = &self.index.rows[place as usize];
-            self.filter.passes(source, row.entry, row.name)
+            self.filter.passes(source, row.entry, row.name) && count(row) != Some(0)
         };
         self.shown = sorted.iter().copied().filter(passes).collect();
+        if self.is_counted && self.column.is_none() {
+            self.shown
+                .sort_by_cached_key(|&place| Reverse(count(&self.index.rows[place as usize])));
+        }
     }
 
     fn headings(&self) -> Vec<Heading> {
@@ -86,9 +99,11 @@ impl Table for Functions {
                 false => heading(title, width, is_figure, rank),
             }
         };
+        let count = self.is_counted.then(|| heading("found", 6, true, 0));
         Column::within(Reach::Wide)
             .enumerate()
             .map(describe)
+            .chain(count)
             .collect()
     }
 
@@ -118,7 +133,11 @@ impl Table for Functions {
             figure @ Some(1..) => Role::Plain.span(text::figure(figure)),
             figure => Role::Faint.span(text::figure(figure)),
         });
-        words.into_iter().chain(figures).collect()
+        let count = source
+            .answer
+            .count(row.entry, &self.index.name(row.name).mangled);
+        let count = count.map(|count| Role::Warning.span(count.to_string()));
+        words.into_iter().chain(figures).chain(count).collect()
     }
 
     fn summary(&self, _: &Source) -> String {
@@ -149,6 +168,8 @@ impl Table for Functions {
             Some(2) => None,
             Some(column) => Some((column + 1) % Column::within(Reach::Wide).count()),
         });
+        self.column
+            .take_if(|column| *column >= Column::within(Reach::Wide).count());
         self.sorted = None;
     }
 

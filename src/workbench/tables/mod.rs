@@ -4,15 +4,18 @@ mod changes;
 mod coverage;
 mod filter;
 mod functions;
+mod question;
 mod sizes;
 mod table;
 mod variables;
 
+pub(crate) use question::{Answer, Counts, Question};
 pub(crate) use table::{Heading, Source, Spot, Table};
 
 use super::node::Node;
 use super::scroll::{Motion, Scroll};
 use super::subject::{ChangeKey, Tab};
+use crate::inspect::index::Words;
 
 /// A table with its cursor and its filter.
 pub(crate) struct Sheet {
@@ -86,6 +89,20 @@ impl Sheet {
 
     pub fn cursor_row(&self) -> Option<usize> {
         Some(self.scroll.cursor).filter(|&row| row < self.table.len())
+    }
+
+    /// What the filter asks of the instructions.
+    pub(super) fn question(&self) -> Option<Question> {
+        let (words, pattern) = question::split(&self.filter);
+        let (pattern, words) = (
+            pattern.filter(|_| self.key.1 == Tab::Functions)?,
+            Words::new(&words),
+        );
+        let is_allowed = |&entry: &usize| words.allow(self.source.indexed.file.entries[entry].arch);
+        Some(Question {
+            search: pattern.parse(),
+            entries: self.source.entries().filter(is_allowed).collect(),
+        })
     }
 
     pub(super) fn spot(&self) -> Option<Spot> {

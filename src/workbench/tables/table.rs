@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::question::Answer;
 use crate::engine::compare::Comparison;
 use crate::listing::Span;
 use crate::model::Arch;
@@ -36,6 +37,8 @@ pub(crate) struct Source {
     pub gpu: Arch,
     /// With the pinned file, for the Diff tab.
     pub comparison: Option<Arc<Comparison>>,
+    /// To what the filter asks of the instructions.
+    pub answer: Answer,
 }
 
 impl Source {
@@ -48,6 +51,7 @@ impl Source {
         Arc::ptr_eq(&ours.index, &theirs.index)
             && Arc::ptr_eq(&ours.twins, &theirs.twins)
             && self.gpu == other.gpu
+            && self.answer == other.answer
             && self.comparison.as_ref().map(Arc::as_ptr)
                 == other.comparison.as_ref().map(Arc::as_ptr)
     }

@@ -70,6 +70,12 @@ impl Columns {
         }
     }
 
+    pub(super) fn lead_with_sass(&mut self, row: usize) {
+        self.leader = SASS;
+        self.scrolls[SASS].show(row);
+        self.move_cursor(Motion::To(row));
+    }
+
     /// Returns false at either edge.
     pub fn change_leader(&mut self, by: isize) -> bool {
         let exists = |&column: &usize| {

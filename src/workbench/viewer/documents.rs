@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::recipe::{Content, DocumentKey, Recipe, Start};
+use super::recipe::{Content, Recipe, Start};
 use crate::listing::Listing;
 use crate::live::{Job, Jobs};
 use crate::model::Diagnostic;
 use crate::toolkit::Toolchain;
+use crate::workbench::derived::Basis;
 use crate::workbench::node::Node;
 use crate::workbench::scroll::Scroll;
 use crate::workbench::subject::Tab;
@@ -28,7 +29,7 @@ pub(crate) struct Slot {
 pub(crate) struct Document {
     key: Slot,
     /// What `content` was made from.
-    version: Option<DocumentKey>,
+    version: Option<Basis>,
     /// `None` until it has been made once. An older one stays while the next is being made.
     pub content: Option<Result<Arc<Listing>, Diagnostic>>,
     pub scroll: Scroll,
@@ -40,7 +41,7 @@ pub(crate) struct Document {
 pub(super) struct Documents {
     /// The one on show is at the front.
     recent: VecDeque<Document>,
-    making: Option<(Slot, DocumentKey, Job<Content>)>,
+    making: Option<(Slot, Basis, Job<Content>)>,
 }
 
 impl Document {
@@ -49,7 +50,7 @@ impl Document {
     }
 
     /// Keeps the cursor at the same place in the same function, however far that has moved.
-    fn replace(&mut self, version: DocumentKey, content: Result<Listing, Diagnostic>) {
+    fn replace(&mut self, version: Basis, content: Result<Listing, Diagnostic>) {
         if let (Some(old), Ok(new)) = (self.listing(), &content)
             && let Some((function, old_start)) = old.function_at(self.scroll.cursor)
             && let Some(new_start) = new.first_line_of(function)
@@ -94,8 +95,7 @@ impl Documents {
             aimed_at: None,
         });
         let version = recipe.version.clone();
-        let is_underway =
-            |(k, v, _): &(Slot, DocumentKey, Job<Content>)| *k == key && *v == version;
+        let is_underway = |(k, v, _): &(Slot, Basis, Job<Content>)| *k == key && *v == version;
         if !self.making.as_ref().is_some_and(is_underway) {
             self.making = None;
         }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod documents;
+mod reading;
 mod recipe;
 mod search;
 pub(super) mod tabs;
@@ -11,14 +12,20 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(crate) use columns::Columns;
+pub(super) use reading::next_row;
+pub(crate) use reading::{Landmark, Reading};
 pub(crate) use view::Empty;
 
 use super::node::{FileId, Part};
 use super::scroll::{Motion, Scroll};
 use super::subject::{Subject, Tab};
+use super::tables::Question;
 use super::tables::{Sheet, Source};
+use crate::engine::analysis::Insight;
+use crate::engine::sweep::Axis;
 use crate::explain::KeptCall;
 use crate::listing::Listing;
+use crate::listing::side_by_side::SASS;
 use crate::live::Jobs;
 use crate::model::Arch;
 use crate::toolkit::Toolchain;
@@ -61,6 +68,19 @@ pub(crate) struct Viewer {
     pub(super) chosen_symbol: Option<String>,
     /// Those that the user named, for the tab that compares them.
     architectures: Vec<Arch>,
+    pub reading: Reading,
+    /// A function and an offset in it to go to, once its SASS is there.
+    pub(super) pending_address: Option<(String, u32)>,
+    pub sweep: SweepChoice,
+}
+
+/// What the Sweep tab varies, and the rows that it compares.
+#[derive(Default)]
+pub(crate) struct SweepChoice {
+    pub text: String,
+    pub axes: Vec<Axis>,
+    pub pinned: usize,
+    pub compared: Option<usize>,
 }
 
 impl Viewer {
@@ -89,6 +109,9 @@ impl Viewer {
             shows_raw_ptx: false,
             diffs_sass: false,
             chosen_symbol: None,
+            reading: Reading::default(),
+            pending_address: None,
+            sweep: SweepChoice::default(),
             architectures,
         }
     }
@@ -110,6 +133,16 @@ impl Viewer {
             self.listing()
                 .is_some_and(|listing| listing.columns.is_some())
         })
+    }
+
+    /// What the code on show is drawn from. Drawing settles its windows.
+    pub fn for_drawing(&mut self) -> (Option<&mut Document>, Option<&mut Columns>, &Reading) {
+        let (has_document, has_columns) = (self.document().is_some(), self.columns().is_some());
+        (
+            self.documents.current_mut().filter(|_| has_document),
+            self.columns.as_mut().filter(|_| has_columns),
+            &self.reading,
+        )
     }
 
     pub fn columns_mut(&mut self) -> Option<&mut Columns> {
@@ -168,6 +201,57 @@ impl Viewer {
 
     pub fn can_retrace(&self) -> bool {
         !self.trail.is_empty()
+            || self.reading.can_go_back()
+            || (self.tab == Tab::Sweep && self.sweep.compared.is_some())
+    }
+
+    /// What the filter of the table on show asks of the instructions.
+    pub(super) fn question(&self) -> Option<Question> {
+        let is_wanted = |sheet: &&Sheet| {
+            Some(&sheet.key.0) == self.subject.node()
+                && self.input_tab.is_none_or(|tab| tab == sheet.key.1)
+        };
+        self.sheets.front().filter(is_wanted)?.question()
+    }
+
+    /// The row of the SASS that the cursor is on, if SASS is on show.
+    pub fn sass_cursor(&self) -> Option<usize> {
+        self.reading.code()?;
+        match self.columns() {
+            Some(columns) => Some(columns.scrolls[SASS].cursor),
+            None => Some(self.document()?.scroll.cursor),
+        }
+    }
+
+    /// Whether the keys move in the SASS.
+    pub fn is_in_sass(&self) -> bool {
+        self.reading.code().is_some() && self.columns().is_none_or(|columns| columns.leader == SASS)
+    }
+
+    pub(super) fn show_in_sass(&mut self, row: usize) {
+        match self.columns_mut() {
+            Some(columns) => columns.lead_with_sass(row),
+            None => self.show_line(Some(row)),
+        }
+    }
+
+    /// `insight` must be of the code on show.
+    pub(super) fn follow_sass(&mut self, insight: Option<Arc<Insight>>) {
+        let sass = self
+            .columns()
+            .map(|columns| &columns.texts.sass)
+            .or(self.listing())
+            .cloned();
+        let is_ready = !self.is_loading();
+        self.reading.follow(sass, insight.filter(|_| is_ready));
+        if let Some((function, offset)) = self.pending_address.take_if(|_| is_ready)
+            && let Some(row) = self
+                .reading
+                .code()
+                .and_then(|code| code.row_of(&function, offset))
+        {
+            self.show_in_sass(row);
+        }
     }
 
     pub(super) fn retrace(&mut self) -> bool {
@@ -283,6 +367,7 @@ impl Viewer {
 
     /// Searches for `text`, and goes to its first match from `line` on.
     pub fn search_from(&mut self, text: &str, line: usize) {
+        self.reading.put_out();
         self.search = Search::new(text);
         self.refresh_search();
         let found = self
@@ -292,8 +377,13 @@ impl Viewer {
         self.show_line(found.or(Some(line)));
     }
 
-    /// With no search, this goes to the next function of a comparison.
+    /// With no search, this goes to the next use of a lit register, or function of a comparison.
     pub fn next_match(&mut self, forward: bool) {
+        if let Some((rows, cursor)) = self.reading.lit_rows().zip(self.sass_cursor()) {
+            return reading::next_row(rows, cursor, forward)
+                .into_iter()
+                .for_each(|row| self.show_in_sass(row));
+        }
         let (Some(search), Some(document)) = (&self.search, self.document()) else {
             return self.next_change(forward);
         };
@@ -340,7 +430,7 @@ impl Viewer {
             return;
         };
         match self.document_mut() {
-            Some(document) if listing.is_code() => document.scroll.apply(motion, listing.len()),
+            Some(document) if listing.has_cursor() => document.scroll.apply(motion, listing.len()),
             Some(document) => document.scroll.slide(motion, listing.len()),
             None => {}
         }

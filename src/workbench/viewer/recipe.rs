@@ -1,40 +1,18 @@
 //! How a document is made, and how to tell when it must be made again.
 
 use std::any::Any;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use crate::listing::Listing;
 use crate::model::Diagnostic;
 use crate::store::Stamp;
 use crate::toolkit::{Limits, Toolchain};
+use crate::workbench::derived::Basis;
 
 pub(super) type Content = Result<Listing, Diagnostic>;
 
-/// What a document is made from. Equal versions make equal documents.
-#[derive(Clone, Default)]
-pub(crate) struct DocumentKey {
-    /// Compared by identity. A weak reference keeps the address from being used again.
-    objects: Vec<Weak<dyn Any + Send + Sync>>,
-    stamp: Option<Stamp>,
-    width: usize,
-}
-
-impl PartialEq for DocumentKey {
-    fn eq(&self, other: &Self) -> bool {
-        let addresses = |version: &Self| -> Vec<*const ()> {
-            version
-                .objects
-                .iter()
-                .map(|object| object.as_ptr().cast())
-                .collect()
-        };
-        (self.stamp, self.width) == (other.stamp, other.width)
-            && addresses(self) == addresses(other)
-    }
-}
-
 pub(in crate::workbench) struct Recipe {
-    pub version: DocumentKey,
+    pub version: Basis,
     work: Work,
 }
 
@@ -73,12 +51,12 @@ impl Recipe {
     }
 
     fn new(work: Work) -> Self {
-        let version = DocumentKey::default();
+        let version = Basis::default();
         Self { version, work }
     }
 
     pub fn of<T: Any + Send + Sync>(mut self, object: &Arc<T>) -> Self {
-        self.version.objects.push(Arc::<T>::downgrade(object));
+        self.version = self.version.of(object);
         self
     }
 
@@ -88,7 +66,7 @@ impl Recipe {
     }
 
     pub fn for_width(mut self, width: usize) -> Self {
-        self.version.width = width;
+        self.version.detail = width.to_string();
         self
     }
 

@@ -7,9 +7,11 @@ use crate::engine::compare::Comparison;
 use crate::listing::{Page, diff};
 use crate::model::name;
 use crate::toolkit::Context;
-use crate::workbench::files::Compared;
+
+use super::scene::outcome;
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::{ChangeKey, Tab};
+use crate::workbench::tables::Answer;
 use crate::workbench::tables::Source;
 use crate::workbench::viewer::recipe::Recipe;
 use crate::workbench::viewer::view::{Empty, View, Wanted};
@@ -27,15 +29,10 @@ fn comparison<'a>(scene: &Scene<'a>, node: &Node) -> Result<&'a Arc<Comparison>,
         return Err(Empty::new(fault.to_diagnostic().message, ""));
     }
     let catalog = scene.files.get(node.file).and_then(|file| file.catalog());
-    match catalog.and_then(|new| pinned.compared_with(new)) {
-        Some(Compared::Done(comparison)) => Ok(comparison),
-        Some(Compared::Failed(problem)) => Err(Empty::new(
-            &problem.message,
-            problem.help.clone().unwrap_or_default(),
-        )),
-        Some(Compared::Underway(stage)) => Err(Empty::new("Comparing…", stage)),
-        None => Err(Empty::new("Comparing…", "")),
-    }
+    outcome(
+        catalog.and_then(|new| pinned.compared_with(new)),
+        "Comparing…",
+    )
 }
 
 pub(super) fn of_files(scene: &Scene, node: &Node, view: &mut View) {
@@ -62,6 +59,7 @@ pub(super) fn of_files(scene: &Scene, node: &Node, view: &mut View) {
             part: Part::Whole,
             gpu: scene.session.gpu(),
             comparison: Some(Arc::clone(comparison)),
+            answer: Answer::Unasked,
         });
     }
 }

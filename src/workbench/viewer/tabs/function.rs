@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::analysis;
 use super::input::entry_code;
 use super::link_overview::describe_function;
 use super::scene::Scene;
+use crate::inspect::EntryRef;
 use crate::inspect::index::Row;
 use crate::inspect::{Purpose, choose};
 use crate::listing::{Listing, Page, Role};
@@ -19,7 +21,7 @@ use crate::workbench::viewer::view::{View, Wanted};
 pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
     let mut view = View {
         title: name::demangle(function),
-        tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass],
+        tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass, Tab::Analysis],
         tab: scene.viewer.function_tab,
         banner: None,
         wanted: Wanted::empty(
@@ -48,14 +50,10 @@ pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
     } else {
         CodeKind::Sass
     };
-    let mut homes =
-        Vec::from_iter(homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize)));
-    homes.sort_by_key(|home| home.index.abs_diff(entry));
-    let own = homes
-        .first()
-        .filter(|home| (home.index, home.kind) == (entry, kind))
-        .copied();
-    match own.or_else(|| choose(homes, Purpose::Show(kind, Some(header.arch)))) {
+    match home(indexed, entry, function, kind) {
+        Some(_) if view.tab == Tab::Analysis => {
+            view.wanted = analysis::of_function(scene, function)
+        }
         Some(home) => {
             view.banner = Some(home.label());
             view.wanted = Wanted::document(
@@ -76,6 +74,24 @@ pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
         }
     }
     view
+}
+
+/// The entry of this kind that has the function: `entry` itself, or the one most like it.
+pub(in crate::workbench) fn home<'a>(
+    indexed: &'a Indexed,
+    entry: usize,
+    function: &str,
+    kind: CodeKind,
+) -> Option<EntryRef<'a>> {
+    let arch = indexed.file.entries.get(entry)?.arch;
+    let mut homes =
+        Vec::from_iter(homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize)));
+    homes.sort_by_key(|home| home.index.abs_diff(entry));
+    let own = homes
+        .first()
+        .filter(|home| (home.index, home.kind) == (entry, kind))
+        .copied();
+    own.or_else(|| choose(homes, Purpose::Show(kind, Some(arch))))
 }
 
 /// The rows of every entry that has the function.

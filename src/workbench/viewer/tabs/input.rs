@@ -13,6 +13,7 @@ use crate::model::{CodeKind, FileKind, text};
 use crate::toolkit::{Limits, Toolchain};
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::Tab;
+use crate::workbench::tables::Answer;
 use crate::workbench::tables::Source;
 use crate::workbench::viewer::recipe::Recipe;
 use crate::workbench::viewer::view::{View, Wanted};
@@ -91,6 +92,10 @@ fn readable(scene: &Scene, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
                     part: part.clone(),
                     gpu: scene.session.gpu(),
                     comparison: None,
+                    answer: match scene.viewer.question() {
+                        Some(_) => Answer::of(scene.insights.counts()),
+                        None => Answer::Unasked,
+                    },
                 });
             }
         }
@@ -173,7 +178,7 @@ pub(super) fn entry_code(
         let entry = shown.entry(index);
         let text = engine::code_of(entry, function.as_deref(), tools, limits)?;
         Ok(match entry.kind {
-            CodeKind::Sass => listing::sass(&crate::code::sass::parse(&text)),
+            CodeKind::Sass => listing::sass(crate::code::sass::parse(&text)),
             // A PTX file is shown as it was written, so that line numbers in messages hold.
             CodeKind::Ptx if !entry.has_header() => listing::ptx(&text, &[], true),
             _ => listing::ptx(&ptx::indent(&text), &[], is_raw),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::analysis;
 use super::scene::{Scene, source_file};
 use super::{link_overview, symbols, targets, variants};
 use crate::code;
@@ -10,11 +11,12 @@ use crate::link::{LinkedCode, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
 use crate::model::{Arch, CodeKind, Fix, Function, name};
 use crate::toolkit::{ToolError, nvdisasm};
+use crate::workbench::insights::SMALL_CUBIN;
 use crate::workbench::subject::Tab;
 use crate::workbench::viewer::recipe::Recipe;
 use crate::workbench::viewer::view::{View, Wanted};
 
-const TABS: [Tab; 7] = [
+const TABS: [Tab; 8] = [
     Tab::Overview,
     Tab::Source,
     Tab::Ptx,
@@ -22,10 +24,8 @@ const TABS: [Tab; 7] = [
     Tab::Log,
     Tab::Symbols,
     Tab::Diff,
+    Tab::Analysis,
 ];
-
-/// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
-const SMALL_CUBIN: usize = 512 << 10;
 
 pub(super) fn view(scene: &Scene) -> View {
     let function = scene.functions.selected();
@@ -93,6 +93,8 @@ pub(super) fn view(scene: &Scene) -> View {
             view.title = "On the GPU".to_owned();
             view.wanted = targets::on_gpu(report, product, width);
         }
+        (Tab::Analysis, _, Some(_)) => view.wanted = analysis::of_link(scene),
+        (Tab::Sweep, _, Some(_)) => analysis::sweep(scene, &mut view),
         (Tab::Diff, _, Some((report, _))) => variants::diff(scene, report, &mut view),
         (Tab::Ptx, _, Some((report, product))) => ptx(
             report,
@@ -329,8 +331,9 @@ fn sass(product: &Arc<LinkedCode>, arch: Arch, function: Option<&Function>) -> W
     let symbol_index = only.and_then(|function| function.symbol_index);
     let cubin = Arc::clone(&product.cubin);
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let sass = nvdisasm::disassemble(tools, &cubin, arch, symbol_index.as_slice(), &[], limits);
-        Ok(listing::sass(&code::sass::parse(&sass?)))
+        let sass =
+            nvdisasm::disassemble_cached(tools, &cubin, arch, symbol_index.as_slice(), &[], limits);
+        Ok(listing::sass(code::sass::parse(&sass?)))
     });
     let detail = only
         .map(|function| name::demangle(&function.name))

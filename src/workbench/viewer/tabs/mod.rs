@@ -1,5 +1,6 @@
 //! For each subject and tab, what the viewer shows.
 
+mod analysis;
 mod comparison;
 mod function;
 mod input;
@@ -11,6 +12,7 @@ mod symbols;
 mod targets;
 mod variants;
 
+pub(in crate::workbench) use function::home;
 pub(in crate::workbench) use scene::Scene;
 
 use super::view::View;

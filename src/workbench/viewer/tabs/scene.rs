@@ -1,16 +1,20 @@
 //! What the tabs are made from.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::listing;
 use crate::live::Session;
 use crate::model::{Code, Diagnostic};
 use crate::store::{self, Stamp};
+use crate::workbench::derived::State;
 use crate::workbench::files::OpenFiles;
 use crate::workbench::functions::FunctionList;
+use crate::workbench::insights::Insights;
 use crate::workbench::project::OpenProject;
 use crate::workbench::viewer::Viewer;
 use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::view::Empty;
 use crate::workbench::viewer::view::Wanted;
 
 /// The parts of the workbench, to be read only.
@@ -20,6 +24,7 @@ pub(in crate::workbench) struct Scene<'a> {
     pub functions: &'a FunctionList,
     pub project: Option<&'a OpenProject>,
     pub viewer: &'a Viewer,
+    pub insights: &'a Insights,
     pub is_starting: bool,
 }
 
@@ -35,4 +40,17 @@ pub(super) fn source_file(path: &Path) -> Wanted {
         }
     });
     Wanted::document(path.display(), recipe.stamped(Stamp::of(path)))
+}
+
+/// Fails with what to show in its place.
+pub(super) fn outcome<'a, T>(state: Option<&'a State<T>>, busy: &str) -> Result<&'a Arc<T>, Empty> {
+    match state {
+        Some(State::Done(result)) => Ok(result),
+        Some(State::Failed(problem)) => Err(Empty::new(
+            problem.placed_message(),
+            problem.help.clone().unwrap_or_default(),
+        )),
+        Some(State::Underway(stage)) => Err(Empty::new(busy, stage)),
+        None => Err(Empty::new(busy, "")),
+    }
 }

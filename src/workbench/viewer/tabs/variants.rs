@@ -180,7 +180,7 @@ pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted 
         };
         Ok(Listing::of_columns(SideBySide::new(
             &cubin,
-            &with_source?,
+            with_source?,
             &with_ptx?,
             &is_users,
             &text_of,

@@ -1,0 +1,142 @@
+//! The arrows beside SASS, from each branch to its target.
+
+use std::collections::BTreeMap;
+
+use super::{Role, Span};
+
+/// More than these cannot be followed by eye. A branch that gets none has only its direction.
+const LANES: usize = 5;
+
+#[derive(Clone, Copy, Default)]
+struct Row {
+    /// The innermost first.
+    lanes: [Option<(char, Role)>; LANES],
+    /// Beside the code.
+    tip: Option<(char, Role)>,
+}
+
+pub(super) struct Arrows {
+    rows: Vec<Row>,
+    lanes: usize,
+}
+
+/// The branches that come to one row from one side.
+struct Bundle {
+    target: usize,
+    sources: Vec<usize>,
+    first: usize,
+    last: usize,
+    role: Role,
+}
+
+impl Arrows {
+    /// `branches` are pairs of rows. Loops get their lanes first, and short arrows the inner ones.
+    pub fn new(rows: usize, branches: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut arrows = Self {
+            rows: vec![Row::default(); rows],
+            lanes: 0,
+        };
+        let mut bundles = bundles(branches);
+        bundles.sort_by_key(|bundle| (bundle.role == Role::Faint, bundle.last - bundle.first));
+        let mut taken: [BTreeMap<usize, usize>; LANES] = Default::default();
+        for bundle in bundles {
+            let is_free = |lane: &BTreeMap<usize, usize>| {
+                let nearest = lane.range(..=bundle.last).next_back();
+                nearest.is_none_or(|(_, &last)| last < bundle.first)
+            };
+            let lane = taken.iter().position(is_free);
+            if let Some(lane) = lane {
+                taken[lane].insert(bundle.first, bundle.last);
+                arrows.fill(lane, &bundle);
+            }
+            arrows.point(&bundle, lane.is_some());
+        }
+        arrows
+    }
+
+    fn fill(&mut self, lane: usize, bundle: &Bundle) {
+        self.lanes = self.lanes.max(lane + 1);
+        let lines = (bundle.first..bundle.last).map(|row| (row, '│'));
+        let joints = bundle.sources.iter().map(|&row| (row, '├'));
+        for (row, shape) in lines
+            .chain(joints)
+            .chain([(bundle.first, '╭'), (bundle.last, '╰')])
+        {
+            self.rows[row].lanes[lane] = Some((shape, bundle.role));
+        }
+    }
+
+    fn point(&mut self, bundle: &Bundle, has_lane: bool) {
+        self.rows[bundle.target]
+            .tip
+            .get_or_insert(('▶', bundle.role));
+        let tip = match (has_lane, bundle.target == bundle.first) {
+            (true, _) => '─',
+            (false, true) => '↑',
+            (false, false) => '↓',
+        };
+        for &source in &bundle.sources {
+            self.rows[source].tip = Some((tip, bundle.role));
+        }
+    }
+
+    pub fn spans(&self, row: usize) -> Vec<Span> {
+        let row = self.rows.get(row).copied().unwrap_or_default();
+        let (mut spans, mut crossing) = (Vec::new(), None);
+        for &cell in row.lanes[..self.lanes].iter().rev().chain([&row.tip]) {
+            let (shape, role) = cell.or(crossing).unwrap_or((' ', Role::Plain));
+            if matches!(shape, '╭' | '╰' | '├') {
+                crossing = Some(('─', role));
+            }
+            spans.push(role.span(shape));
+        }
+        spans
+    }
+}
+
+fn bundles(branches: impl Iterator<Item = (usize, usize)>) -> Vec<Bundle> {
+    let mut grouped = BTreeMap::<_, Vec<usize>>::new();
+    for (source, target) in branches {
+        grouped
+            .entry((target, source > target))
+            .or_default()
+            .push(source);
+    }
+    let bundle = |((target, goes_back), sources): ((usize, bool), Vec<usize>)| Bundle {
+        first: sources.iter().copied().fold(target, usize::min),
+        last: sources.iter().copied().fold(target, usize::max),
+        role: if goes_back { Role::Type } else { Role::Faint },
+        target,
+        sources,
+    };
+    grouped.into_iter().map(bundle).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(rows: usize, branches: &[(usize, usize)]) -> Vec<String> {
+        let arrows = Arrows::new(rows, branches.iter().copied());
+        let line = |row| {
+            arrows
+                .spans(row)
+                .into_iter()
+                .map(|span| span.text)
+                .collect()
+        };
+        (0..rows).map(line).collect()
+    }
+
+    #[test]
+    fn a_loop_lies_inside_the_branches_that_pass_it() {
+        let lines = drawn(6, &[(0, 5), (1, 5), (4, 2)]);
+        assert_eq!(lines, ["╭──", "├──", "│╭▶", "││ ", "│╰─", "╰─▶"]);
+    }
+
+    #[test]
+    fn a_branch_with_no_lane_keeps_its_direction() {
+        let nested = Vec::from_iter((0..=LANES).map(|row| (row, 20 - row)));
+        assert_eq!(drawn(21, &nested)[0].trim(), "↓");
+    }
+}

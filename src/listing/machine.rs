@@ -1,0 +1,220 @@
+//! SASS as rows that know their instructions: the gutter, the remarks, and where each row leads.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::arrows::Arrows;
+use super::{Role, Span};
+use crate::code::{self, Access, Instruction, Loop, Meaning, Routine, Values};
+use crate::model::name;
+
+pub(crate) struct MachineCode {
+    routines: Vec<Laid>,
+    arrows: Arrows,
+}
+
+/// A routine, with the place of its instructions in the listing.
+pub(super) struct Laid {
+    pub routine: Routine,
+    pub rows: Vec<usize>,
+    live: Option<Vec<u16>>,
+}
+
+/// Where one value of a register is written and read.
+pub(crate) struct Life {
+    pub name: String,
+    /// By row, the bytes of the line that name it.
+    pub uses: BTreeMap<usize, Vec<(Range<usize>, Access)>>,
+}
+
+pub(super) fn line(instruction: &Instruction) -> String {
+    let rest = &instruction.text[instruction.opcode.start..];
+    format!(
+        "  /*{:04x}*/{:>7} {rest} ;",
+        instruction.offset,
+        instruction.guard()
+    )
+}
+
+impl Laid {
+    pub fn new(routine: Routine, rows: Vec<usize>) -> Self {
+        let live = Values::new(&routine).live_counts();
+        Self {
+            routine,
+            rows,
+            live,
+        }
+    }
+
+    /// The row of the label before an instruction, or else its own.
+    fn landing(&self, at: usize) -> Option<usize> {
+        Some(self.rows.get(at)? - usize::from(!self.routine.labels_at(at).is_empty()))
+    }
+
+    pub fn row_of_loop(&self, cycle: &Loop) -> Option<usize> {
+        self.landing(self.routine.blocks[cycle.header].instructions.start)
+    }
+
+    fn branches(&self) -> impl Iterator<Item = (usize, usize)> {
+        let body = self.routine.body().iter().zip(&self.rows);
+        let branches = body.filter(|(own, _)| matches!(own.mnemonic(), "BRA" | "JMP"));
+        branches.filter_map(|(own, &row)| Some((row, self.landing(own.targets().next()?)?)))
+    }
+}
+
+impl MachineCode {
+    pub(super) fn new(routines: Vec<Laid>, rows: usize) -> Self {
+        let arrows = Arrows::new(rows, routines.iter().flat_map(Laid::branches));
+        Self { routines, arrows }
+    }
+
+    fn instruction(&self, row: usize) -> Option<(&Laid, usize, &Instruction)> {
+        let ends_before = |laid: &Laid| laid.rows.last().is_none_or(|&last| last < row);
+        let laid = self
+            .routines
+            .get(self.routines.partition_point(ends_before))?;
+        let at = laid.rows.binary_search(&row).ok()?;
+        Some((laid, at, &laid.routine.instructions[at]))
+    }
+
+    /// Every instruction with its row.
+    pub(super) fn instructions(&self) -> impl Iterator<Item = (usize, &Instruction)> {
+        let all = self.routines.iter();
+        all.flat_map(|laid| laid.rows.iter().copied().zip(&laid.routine.instructions))
+    }
+
+    /// The live registers, and the arrows.
+    pub(super) fn gutter(&self, row: usize) -> Vec<Span> {
+        let own = self
+            .instruction(row)
+            .filter(|(laid, at, _)| *at < laid.routine.body().len());
+        let live = own.and_then(|(laid, at, _)| Some(laid.live.as_ref()?[at].to_string()));
+        let mut spans = vec![Role::Register.span(format!("{:>3} ", live.unwrap_or_default()))];
+        spans.extend(self.arrows.spans(row));
+        spans
+    }
+
+    /// The function and the offset of a row's instruction.
+    pub fn address(&self, row: usize) -> Option<(&str, u32)> {
+        let (laid, _, instruction) = self.instruction(row)?;
+        Some((&laid.routine.name, instruction.offset))
+    }
+
+    pub fn row_of(&self, function: &str, offset: u32) -> Option<usize> {
+        let wanted = name::stable(function);
+        let laid = self
+            .routines
+            .iter()
+            .find(|laid| name::stable(&laid.routine.name) == wanted)?;
+        let instructions = &laid.routine.instructions;
+        let at = instructions.binary_search_by_key(&offset, |own| own.offset);
+        Some(laid.rows[at.ok()?])
+    }
+
+    /// `FFMA: multiplies and adds floats`.
+    pub fn meaning(&self, row: usize) -> Option<String> {
+        let mnemonic = self.instruction(row)?.2.mnemonic();
+        Some(format!("{mnemonic}: {}", code::describe(mnemonic)?))
+    }
+
+    /// Where a branch or a call leads, if that is in this listing.
+    pub fn target(&self, row: usize) -> Option<usize> {
+        let (laid, _, instruction) = self.instruction(row)?;
+        let outside = || self.row_of(callee(instruction)?, 0);
+        match instruction.targets().next() {
+            Some(target) => laid
+                .landing(target)
+                .filter(|_| instruction.mnemonic() != "RET"),
+            None => outside(),
+        }
+    }
+
+    pub fn loop_rows(&self) -> Vec<usize> {
+        let all = self.routines.iter();
+        all.flat_map(|laid| {
+            laid.routine
+                .loops
+                .iter()
+                .filter_map(|cycle| laid.row_of_loop(cycle))
+        })
+        .collect()
+    }
+
+    pub(super) fn padding_rows(&self) -> Vec<usize> {
+        let all = self.routines.iter();
+        all.flat_map(|laid| laid.rows[laid.routine.body().len()..].to_vec())
+            .collect()
+    }
+
+    pub fn spill_rows(&self) -> Vec<usize> {
+        let spills = self.instructions().filter(|(_, own)| own.is_spill);
+        spills.map(|(row, _)| row).collect()
+    }
+
+    /// Of the value in the `nth` register that a row names.
+    pub fn life(&self, row: usize, nth: usize) -> Option<Life> {
+        let (laid, at, instruction) = self.instruction(row)?;
+        let mut named = instruction
+            .terms
+            .iter()
+            .filter_map(|term| match term.meaning {
+                Meaning::Register {
+                    register, access, ..
+                } => Some((term, register, access)),
+                _ => None,
+            });
+        let (term, register, access) = named.nth(nth)?;
+        let name = instruction.text[term.range.clone()].to_owned();
+        let mut life = Life {
+            name,
+            uses: BTreeMap::new(),
+        };
+        let users = Values::new(&laid.routine).life_of(at, register, access);
+        for (users, access) in users.into_iter().zip([Access::Write, Access::Read]) {
+            for at in users {
+                let user = &laid.routine.instructions[at];
+                // The line ends with the text, and then a space and a semicolon.
+                let start = line(user).len() - 2 - user.text.len();
+                let terms = user
+                    .terms
+                    .iter()
+                    .filter(|term| term.registers(access).any(|own| own == register));
+                let marks =
+                    terms.map(|term| (start + term.range.start..start + term.range.end, access));
+                life.uses.entry(laid.rows[at]).or_default().extend(marks);
+            }
+        }
+        Some(life)
+    }
+}
+
+/// The function outside its routine that an instruction calls. Empty for a call through a pointer.
+pub(super) fn callee(instruction: &Instruction) -> Option<&str> {
+    let first = instruction
+        .terms_of(0)
+        .next()
+        .filter(|_| instruction.is_call())?;
+    match first.meaning {
+        Meaning::Symbol => Some(&instruction.text[first.range.clone()]),
+        Meaning::Register { .. } => Some(""),
+        Meaning::Target(_) => None,
+    }
+}
+
+impl Life {
+    /// Gives the register its mark in the spans of a row.
+    pub fn light(&self, row: usize, spans: &mut [Span]) {
+        let (Some(uses), mut start) = (self.uses.get(&row), 0) else {
+            return;
+        };
+        for span in spans {
+            let own = start..start + span.text.len();
+            start = own.end;
+            span.role = match uses.iter().find(|(range, _)| own.contains(&range.start)) {
+                Some((_, Access::Write)) => Role::Written,
+                Some((_, Access::Read)) => Role::Picked,
+                None => span.role,
+            };
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The part of a filter that asks for instructions: `op:HMMA`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::code::Search;
+use crate::workbench::derived::State;
+
+const PREFIX: &str = "op:";
+
+/// By entry and function, how many instructions match.
+pub(crate) type Counts = HashMap<usize, HashMap<String, usize>>;
+
+#[derive(Debug)]
+pub(crate) struct Question {
+    pub search: Result<Search, String>,
+    pub entries: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Answer {
+    #[default]
+    Unasked,
+    /// With why there is none yet.
+    Missing(String),
+    Counted(Arc<Counts>),
+}
+
+/// The words for the names, and the pattern.
+pub(super) fn split(filter: &str) -> (String, Option<String>) {
+    let (patterns, words): (Vec<_>, Vec<_>) = filter
+        .split_whitespace()
+        .partition(|word| word.starts_with(PREFIX));
+    let patterns = Vec::from_iter(patterns.iter().map(|word| &word[PREFIX.len()..]));
+    (
+        words.join(" "),
+        (!patterns.is_empty()).then(|| patterns.join(",")),
+    )
+}
+
+impl Answer {
+    pub fn of(state: Option<&State<Counts>>) -> Self {
+        match state {
+            Some(State::Done(counts)) => Self::Counted(Arc::clone(counts)),
+            Some(State::Failed(problem)) => Self::Missing(problem.message.clone()),
+            Some(State::Underway(stage)) if !stage.is_empty() => Self::Missing(format!("{stage}…")),
+            _ => Self::Missing("searching…".to_owned()),
+        }
+    }
+
+    /// `None` if nothing was asked.
+    pub(super) fn count(&self, entry: u32, name: &str) -> Option<usize> {
+        match self {
+            Self::Unasked => None,
+            Self::Missing(_) => Some(0),
+            Self::Counted(counts) => {
+                let count = counts.get(&(entry as usize)).and_then(|own| own.get(name));
+                Some(count.copied().unwrap_or(0))
+            }
+        }
+    }
+}
+
+impl PartialEq for Answer {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Unasked, Self::Unasked) => true,
+            (Self::Missing(one), Self::Missing(other)) => one == other,
+            (Self::Counted(one), Self::Counted(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+}

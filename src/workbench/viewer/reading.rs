@@ -1,0 +1,152 @@
+//! Reading SASS: the register that is lit, the branches that were followed, and the findings' rows.
+
+use std::sync::Arc;
+
+use crate::code::Access;
+use crate::engine::analysis::Insight;
+use crate::listing::{Life, Listing, MachineCode, Role, Span};
+use crate::model::text;
+
+/// What there is to jump to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Landmark {
+    Loop,
+    Spill,
+    Finding,
+}
+
+#[derive(Default)]
+pub(crate) struct Reading {
+    listing: Option<Arc<Listing>>,
+    insight: Option<Arc<Insight>>,
+    /// With the row and the number of the register there that it was asked of.
+    life: Option<(Life, (usize, usize))>,
+    /// The rows that branches were followed from.
+    trail: Vec<usize>,
+}
+
+impl Reading {
+    pub(super) fn follow(&mut self, listing: Option<Arc<Listing>>, insight: Option<Arc<Insight>>) {
+        if self.listing.as_ref().map(Arc::as_ptr) != listing.as_ref().map(Arc::as_ptr) {
+            *self = Self {
+                listing,
+                ..Self::default()
+            };
+        }
+        self.insight = insight;
+    }
+
+    pub fn code(&self) -> Option<&MachineCode> {
+        self.listing.as_ref()?.machine.as_ref()
+    }
+
+    pub fn can_go_back(&self) -> bool {
+        self.life.is_some() || !self.trail.is_empty()
+    }
+
+    pub fn light(&self, row: usize, spans: &mut [Span]) {
+        self.life
+            .iter()
+            .for_each(|(life, _)| life.light(row, spans));
+    }
+
+    pub fn finding_at(&self, row: usize) -> Option<Span> {
+        let (function, offset) = self.code()?.address(row)?;
+        let code = self.insight.as_ref()?.mark(function, offset)?;
+        Some(Role::Error.span(format!("◂ {}", code.slug())))
+    }
+
+    /// What the finding on this row says.
+    pub(in crate::workbench) fn message_at(&self, row: usize) -> Option<&str> {
+        let (function, offset) = self.code()?.address(row)?;
+        let mut findings = self.insight.as_ref()?.study(function)?.findings.iter();
+        Some(
+            &findings
+                .find(|found| found.offsets.contains(&offset))?
+                .diagnostic
+                .message,
+        )
+    }
+
+    pub(in crate::workbench) fn rows_of(&self, landmark: Landmark) -> Vec<usize> {
+        let Some(code) = self.code() else {
+            return Vec::new();
+        };
+        match landmark {
+            Landmark::Loop => code.loop_rows(),
+            Landmark::Spill => code.spill_rows(),
+            Landmark::Finding => {
+                let studies = self.insight.iter().flat_map(|insight| &insight.studies);
+                let all = studies
+                    .flat_map(|study| study.findings.iter().map(move |found| (study, found)));
+                all.filter_map(|(study, found)| {
+                    code.row_of(&study.function.name, *found.offsets.first()?)
+                })
+                .collect()
+            }
+        }
+    }
+
+    /// The rows of the lit register. `None` if there is none.
+    pub(super) fn lit_rows(&self) -> Option<Vec<usize>> {
+        Some(self.life.as_ref()?.0.uses.keys().copied().collect())
+    }
+
+    /// Lights the row's first register, or its next. After the last, none.
+    pub(in crate::workbench) fn light_next(&mut self, row: usize) -> Option<String> {
+        let nth = match self.life {
+            Some((_, (same, nth))) if same == row => nth + 1,
+            _ => 0,
+        };
+        self.life = self.code()?.life(row, nth).map(|life| (life, (row, nth)));
+        let (life, _) = self.life.as_ref()?;
+        let count = |wanted| {
+            let rows = life
+                .uses
+                .values()
+                .filter(|uses| uses.iter().any(|(_, access)| *access == wanted));
+            text::count(rows.count(), "place")
+        };
+        Some(format!(
+            "{} is written in {} and read in {}",
+            life.name,
+            count(Access::Write),
+            count(Access::Read)
+        ))
+    }
+
+    pub(in crate::workbench) fn put_out(&mut self) -> bool {
+        self.life.take().is_some()
+    }
+
+    pub(in crate::workbench) fn follow_branch(&mut self, row: usize) -> Option<usize> {
+        let target = self.code()?.target(row)?;
+        self.trail.push(row);
+        Some(target)
+    }
+
+    pub(in crate::workbench) fn come_back(&mut self) -> Option<usize> {
+        self.trail.pop()
+    }
+}
+
+/// The nearest of `rows` in that direction. It wraps around.
+pub(in crate::workbench) fn next_row(
+    mut rows: Vec<usize>,
+    cursor: usize,
+    forward: bool,
+) -> Option<usize> {
+    rows.sort_unstable();
+    match forward {
+        true => rows
+            .iter()
+            .find(|&&row| row > cursor)
+            .or(rows.first())
+            .copied(),
+        false => rows
+            .iter()
+            .rfind(|&&row| row < cursor)
+            .or(rows.last())
+            .copied(),
+    }
+}
