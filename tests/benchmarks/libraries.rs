@@ -7,14 +7,17 @@
 #[path = "../suite/support/installs.rs"]
 mod installs;
 
+use std::io::{BufRead, BufReader};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use installs::{NEWEST, PROGRAM, package};
 
 const RUNS: usize = 3;
+const LONG_KERNEL_STEPS: usize = 1900;
 
 const LIBRARIES: [(&str, &str); 2] = [
     ("torch==2.11.0", "torch/lib/libtorch_cuda.so"),
@@ -46,7 +49,95 @@ fn main() {
         }
     }
     diff(paths[0].to_str().unwrap(), &toolkit);
-    workbench(&paths[0]);
+    grep(&paths[0], &toolkit);
+    workbench(&paths[0], &toolkit);
+    analysis(&toolkit);
+}
+
+/// cuobjdump would take an hour, so its rate is that of the first half minute after its first line.
+fn grep(file: &Path, toolkit: &Path) {
+    let mut command = Command::new(toolkit.join("nvidia/cu13/bin/cuobjdump"));
+    command
+        .args(["-sass", "-arch", "sm_90"])
+        .arg(file)
+        .env("PATH", toolkit.join("nvidia/cu13/bin"));
+    let mut peer = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(peer.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap)
+        .filter(|line| line.contains(" ; ") && line.contains("/* 0x"));
+    lines.next();
+    let started = Instant::now();
+    let count = lines
+        .take_while(|_| started.elapsed().as_secs() < 30)
+        .count();
+    let rate = count as f64 / started.elapsed().as_secs_f64();
+    peer.kill().and_then(|()| peer.wait()).unwrap();
+    let whole = functions(file)
+        .iter()
+        .filter_map(|row| row["code_size"].as_u64())
+        .sum::<u64>()
+        / 16;
+    let file = file.to_str().unwrap();
+    let (time, memory) = best(PROGRAM, &["grep", "HMMA", "--arch", "sm_90"], file, toolkit);
+    let theirs = whole as f64 / rate;
+    println!(
+        "\n`grep HMMA`, {whole} instructions: {time:.1?}, {} MB; cuobjdump at {rate:.0} a second: {theirs:.0} s, {:.0}x",
+        memory / 1000,
+        theirs / time.as_secs_f64()
+    );
+}
+
+/// Of one kernel with as many lines as the longest in real libraries.
+fn analysis(toolkit: &Path) {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, cubin) = (
+        folder.path().join("long.cu"),
+        folder.path().join("long.cubin"),
+    );
+    let step = |n| {
+        format!(
+            "for (int i = 0; i < n; i++) {{ x = x * {n}.5f + p[i * {n}]; if (x > {n}) p[i] = x / n; }}\n"
+        )
+    };
+    let body = String::from_iter((1..=LONG_KERNEL_STEPS).map(step));
+    std::fs::write(
+        &source,
+        format!("__global__ void k(float *p, int n) {{ float x = 0;\n{body}*p = x; }}"),
+    )
+    .unwrap();
+    let mut nvcc = Command::new(toolkit.join("nvidia/cu13/bin/nvcc"));
+    assert!(
+        nvcc.args(["-cubin", "-lineinfo", "-arch=sm_90", "-o"])
+            .args([&cubin, &source])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let file = cubin.to_str().unwrap();
+    let theirs = best("nvdisasm", &["-c", "-gi"], file, toolkit);
+    println!(
+        "\n{} instructions:",
+        functions(&cubin)[0]["code_size"].as_u64().unwrap() / 16
+    );
+    print_row(
+        file,
+        "`analyze`, against nvdisasm",
+        theirs,
+        best(PROGRAM, &["analyze"], file, toolkit),
+    );
+    let mut screen = Screen::open(&cubin, toolkit);
+    screen.until_quiet(1000);
+    screen.keyboard.write_all(b"\r").unwrap();
+    screen.until_quiet(1000);
+    screen.time(
+        "scrolling its SASS",
+        &[["j"; 20], ["\x1b[6~"; 20], ["}"; 20]].concat(),
+    );
 }
 
 /// Against the time in which cuobjdump reads one copy.
@@ -64,14 +155,18 @@ fn print_row(file: &str, job: &str, theirs: (Duration, u64), ours: (Duration, u6
     println!("| {name} | {job} | {theirs} | {ours} | {ratio:.1} |");
 }
 
-/// The median sm_90 kernel in file order, so that neither tool gets an early exit.
-fn middle_kernel(file: &Path) -> String {
+fn functions(file: &Path) -> Vec<serde_json::Value> {
     let output = Command::new(PROGRAM)
         .args(["functions", "--json", "--arch", "90", "--kind", "sass"])
         .arg(file)
         .output();
     let listing: serde_json::Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
-    let rows = listing["functions"].as_array().unwrap().iter();
+    listing["functions"].as_array().unwrap().clone()
+}
+
+/// The median sm_90 kernel in file order, so that neither tool gets an early exit.
+fn middle_kernel(file: &Path) -> String {
+    let rows = functions(file).into_iter();
     let kernels: Vec<_> = rows
         .filter(|row| row["kernel"] == true && row["arch"] == "sm_90")
         .collect();
@@ -93,6 +188,8 @@ fn best(program: &str, arguments: &[&str], file: &str, toolkit: &Path) -> (Durat
         command
             .env("FATSCOPE_TOOLKIT", toolkit)
             .env("PATH", toolkit.join("nvidia/cu13/bin"));
+        let cache = tempfile::tempdir().unwrap();
+        command.env("XDG_CACHE_HOME", cache.path());
         let started = Instant::now();
         let output = command.output().expect("GNU time is installed");
         let (time, report) = (started.elapsed(), String::from_utf8_lossy(&output.stderr));
@@ -102,56 +199,77 @@ fn best(program: &str, arguments: &[&str], file: &str, toolkit: &Path) -> (Durat
     (0..RUNS).map(run).min().unwrap()
 }
 
-/// The time from a key to the first byte of the frame that answers it.
-fn workbench(file: &Path) {
-    let size = portable_pty::PtySize {
-        rows: 60,
-        cols: 200,
-        ..Default::default()
-    };
-    let pair = portable_pty::native_pty_system().openpty(size).unwrap();
-    let (mut reader, mut keyboard) = (
-        pair.master.try_clone_reader().unwrap(),
-        pair.master.take_writer().unwrap(),
-    );
-    let (sender, output) = std::sync::mpsc::channel();
-    std::thread::spawn(move || {
-        let mut buffer = [0; 1 << 16];
-        while let Ok(count @ 1..) = reader.read(&mut buffer) {
-            let _ = sender.send((
-                Instant::now(),
-                String::from_utf8_lossy(&buffer[..count]).into_owned(),
-            ));
-        }
-    });
-    let until_quiet = |pause| {
-        std::iter::from_fn(|| output.recv_timeout(Duration::from_millis(pause)).ok())
-            .collect::<Vec<_>>()
-    };
-
-    let mut command = portable_pty::CommandBuilder::new(PROGRAM);
-    command.arg(file);
-    let started = Instant::now();
-    let mut child = pair.slave.spawn_command(command).unwrap();
-    let frames = until_quiet(1500);
+fn workbench(file: &Path, toolkit: &Path) {
+    let mut screen = Screen::open(file, toolkit);
+    let frames = screen.until_quiet(1500);
     let first = frames
         .iter()
         .find(|(_, text)| text.contains("Inputs"))
         .unwrap()
         .0
-        - started;
+        - screen.started;
     println!(
         "\nWorkbench: first frame {first:.0?}, all functions {:.1?}",
-        frames.last().unwrap().0 - started
+        frames.last().unwrap().0 - screen.started
     );
+    screen.time("scrolling", &[["j"; 20], ["\x1b[6~"; 20]].concat());
+    screen.time(
+        "filtering",
+        &Vec::from_iter("/vectorized half\x7f\x7f\x7f\x7f".split_inclusive(|_| true)),
+    );
+}
 
-    let scrolling = [["j"; 20], ["\x1b[6~"; 20]].concat();
-    let typing = "/vectorized half\x7f\x7f\x7f\x7f".split_inclusive(|_| true);
-    for (what, keys) in [("scrolling", scrolling), ("filtering", typing.collect())] {
+/// The workbench in a terminal of 200 by 60, with the time of all that it writes.
+struct Screen {
+    started: Instant,
+    keyboard: Box<dyn Write + Send>,
+    output: Receiver<(Instant, String)>,
+    child: Box<dyn portable_pty::Child + Send + Sync>,
+}
+
+impl Screen {
+    fn open(file: &Path, toolkit: &Path) -> Self {
+        let size = portable_pty::PtySize {
+            rows: 60,
+            cols: 200,
+            ..Default::default()
+        };
+        let pair = portable_pty::native_pty_system().openpty(size).unwrap();
+        let (mut reader, (sender, output)) = (
+            pair.master.try_clone_reader().unwrap(),
+            std::sync::mpsc::channel(),
+        );
+        std::thread::spawn(move || {
+            let mut buffer = [0; 1 << 16];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                let _ = sender.send((
+                    Instant::now(),
+                    String::from_utf8_lossy(&buffer[..count]).into_owned(),
+                ));
+            }
+        });
+        let mut command = portable_pty::CommandBuilder::new(PROGRAM);
+        command.arg(file);
+        command.env("FATSCOPE_TOOLKIT", toolkit);
+        Self {
+            started: Instant::now(),
+            keyboard: pair.master.take_writer().unwrap(),
+            output,
+            child: pair.slave.spawn_command(command).unwrap(),
+        }
+    }
+
+    fn until_quiet(&self, milliseconds: u64) -> Vec<(Instant, String)> {
+        let pause = Duration::from_millis(milliseconds);
+        std::iter::from_fn(|| self.output.recv_timeout(pause).ok()).collect()
+    }
+
+    /// From each key to the first byte of the frame that answers it.
+    fn time(&mut self, what: &str, keys: &[&str]) {
         let press = |key: &&str| {
             let pressed = Instant::now();
-            keyboard.write_all(key.as_bytes()).unwrap();
-            until_quiet(150)[0].0 - pressed
+            self.keyboard.write_all(key.as_bytes()).unwrap();
+            self.until_quiet(150)[0].0 - pressed
         };
         let mut times: Vec<Duration> = keys.iter().map(press).collect();
         times.sort();
@@ -161,5 +279,10 @@ fn workbench(file: &Path) {
             times[times.len() - 1]
         );
     }
-    child.kill().unwrap();
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+    }
 }

@@ -97,7 +97,7 @@ pub fn ptx(bytes: &[u8]) {
 /// As PTX, and as the output of nvdisasm.
 #[cfg(feature = "cli")]
 fn routines(text: &str) {
-    use crate::code::{diff, ptx, sass};
+    use crate::code::{Language, Profile, Values, diff, findings, ptx, sass};
     let module = ptx::Module::new(text);
     let mut all = sass::parse(text);
     all.extend(
@@ -109,6 +109,11 @@ fn routines(text: &str) {
     );
     for (routine, next) in all.iter().zip(all.iter().cycle().skip(1)) {
         assert!(diff::is_renaming(routine, routine));
+        if routine.language == Language::Sass {
+            let (values, is_cold) = (Values::new(routine), findings::cold_instructions(routine));
+            Profile::new(routine, values.live_counts().as_deref(), &is_cold);
+            findings::find(&values, &is_cold);
+        }
         if !diff::is_renaming(routine, next) {
             diff::draw(routine, next);
         }
@@ -173,6 +178,21 @@ pub fn build_command(bytes: &[u8]) {
     for kernel in Outline::of(&text).kernels() {
         assert!(text.get(kernel.extent.clone()).is_some());
         kernel.sample_instance();
+    }
+}
+
+/// Also with its checksum made right, or nothing behind that would be reached.
+#[cfg(feature = "cli")]
+pub fn snapshot(bytes: &[u8]) {
+    use crate::engine::compare::Snapshot;
+    let text = text::decode(bytes);
+    let body = Vec::from_iter(text.lines().take_while(|line| !line.starts_with("end")));
+    let sum = crate::format::data::Digest::of_parts(body.iter().flat_map(|line| [*line, "\n"]));
+    for text in [format!("{}\nend\t{sum}", body.join("\n")), text.clone()] {
+        if let Ok(snapshot) = Snapshot::parse(NOWHERE.as_ref(), &text) {
+            let again = Snapshot::parse(NOWHERE.as_ref(), &snapshot.to_text()).unwrap();
+            assert_eq!(again.function_count(), snapshot.function_count());
+        }
     }
 }
 

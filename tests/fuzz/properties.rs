@@ -102,6 +102,12 @@ fn link_sets_survive_damage() {
 }
 
 #[test]
+#[cfg(feature = "cli")]
+fn snapshots_survive_damage() {
+    survives_damage(&["snapshot"], super::snapshot);
+}
+
+#[test]
 fn build_commands_survive_damage() {
     survives_damage(&["command", "ninja"], super::build_command);
 }

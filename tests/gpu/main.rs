@@ -7,6 +7,7 @@ mod device;
 mod launching;
 mod loading;
 mod matrix;
+mod occupancy;
 #[allow(dead_code, reason = "shared with the other tests")]
 #[path = "../suite/support/mod.rs"]
 mod support;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         loading::compat_agrees_with_the_driver_on_the_corpus,
         loading::the_gpu_is_the_default_and_doctor_shows_it,
         loading::a_key_loads_the_link_and_shows_its_occupancy,
+        occupancy::analyze_agrees_with_the_driver,
     ];
     let has_gpu =
         support::Project::on_gpu().json_whatever_the_status("doctor")["driver"].is_object();

@@ -1,5 +1,7 @@
 //! Tests of the real program, with NVIDIA's real libraries. One binary, so that it links once.
 
+mod analysis_screen;
+mod analyze;
 mod browse;
 mod builds;
 mod cases;
@@ -7,6 +9,8 @@ mod corpus;
 mod diff;
 mod edit_loop;
 mod faults;
+mod grep;
+mod guard;
 mod inspect;
 mod layers;
 mod library;

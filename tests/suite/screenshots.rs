@@ -30,9 +30,6 @@ fn regenerate() {
     terminal.wait_for("✓ linked");
     take(&project, &mut terminal, "workbench", DARK);
 
-    terminal.press("4").wait_for("/*0010*/");
-    take(&project, &mut terminal, "sass-light", LIGHT);
-
     terminal.press("3?").wait_for("Keys");
     take(&project, &mut terminal, "keys", DARK);
 
@@ -64,6 +61,15 @@ fn regenerate() {
         .press("6")
         .wait_for("Unresolved");
     take(&project, &mut terminal, "diagnosis", DARK);
+
+    project.copy("code");
+    let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);
+    terminal
+        .wait_for("spill-in-loop")
+        .press("4")
+        .wait_for("/*0010*/")
+        .press("}jjjjjj*");
+    take(&project, &mut terminal, "sass-light", LIGHT);
 
     let torch = library("torch==2.11.0", "torch/lib/libtorch_cuda.so");
     let mut terminal = Terminal::start(&project, &torch, SIZE);
@@ -129,10 +135,24 @@ fn regenerate_the_project() {
     terminal.wait_for("/*0010*/").press(&"j".repeat(19));
     take(&project, &mut terminal, "project", DARK);
 
-    project.edit("src/gemm.cuh", "kPerThread = 4", "kPerThread = 8");
     terminal
-        .wait_for("edited since the build")
-        .press("7")
-        .wait_for("changed");
+        .point_at("accidental-double", 0)
+        .press("\r")
+        .wait_for("◂ accidental-double");
+    take(&project, &mut terminal, "finding", DARK);
+    project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
+    terminal
+        .wait_while("accidental-double")
+        .press("7v")
+        .wait_for("F2F");
+    take(&project, &mut terminal, "finding-mended", DARK);
+    terminal
+        .press("v")
+        .point_at("float, 128, 8", 0)
+        .press("V\x15maxrregcount=32,64,none\r")
+        .wait_for("variant");
+    take(&project, &mut terminal, "sweep", DARK);
+    project.edit("src/gemm.cuh", "kPerThread = 4", "kPerThread = 8");
+    terminal.press("7").wait_for("Δ regs +").wait_for("changed");
     take(&project, &mut terminal, "project-diff", LIGHT);
 }

@@ -2,8 +2,6 @@
 
 #include <cub/block/block_reduce.cuh>
 
-constexpr float kEpsilon = 1e-6f;
-
 // Scales each row to a root mean square of 1. One block takes one row.
 template <int Threads>
 __global__ void rms_norm(float *rows, int n) {
@@ -14,7 +12,7 @@ __global__ void rms_norm(float *rows, int n) {
     float *row = rows + blockIdx.x * n, squares = 0;
     for (int i = threadIdx.x; i < n; i += Threads) squares += row[i] * row[i];
     squares = Reduce(storage).Sum(squares);
-    if (threadIdx.x == 0) scale = rsqrtf(squares / n + kEpsilon);
+    if (threadIdx.x == 0) scale = rsqrtf(squares / n + 1e-6);
     __syncthreads();
     for (int i = threadIdx.x; i < n; i += Threads) row[i] *= scale;
 }

@@ -1,0 +1,109 @@
+//! Reading SASS, findings, sweeps and the instruction filter in the workbench.
+
+use crate::support::terminal::{ESCAPE, Terminal};
+use crate::support::{Project, assert_has};
+
+const SIZE: (u16, u16) = (140, 40);
+
+fn spills() -> Project {
+    let project = Project::new();
+    project.copy("code");
+    project
+}
+
+/// The line of the SASS that the cursor is on, going by the count in the border.
+fn cursor_line(terminal: &mut Terminal) -> String {
+    let text = terminal.snapshot();
+    let row = &regex::Regex::new(r" (\d+)/\d+ ")
+        .unwrap()
+        .captures(&text)
+        .unwrap()[1];
+    let line = text
+        .lines()
+        .find(|line| line.contains(&format!("┃ {row:>3}  ")));
+    line.unwrap_or_else(|| panic!("{text}")).to_owned()
+}
+
+#[test]
+fn the_sass_of_a_binary_leads_to_its_loops_spills_registers_and_findings() {
+    let project = spills();
+    project.nvidia("nvcc", "-cubin -arch=sm_90 spills.cu");
+    let mut terminal = Terminal::start(&project, "spills.cubin", SIZE);
+    terminal
+        .wait_for("2 functions")
+        .press("/op:STL.64,@spill\r")
+        .wait_for("1 of 2 functions")
+        .wait_for("found");
+    terminal.press("\r").wait_for("/*0010*/").press("}");
+    assert_has(
+        &cursor_line(&mut terminal),
+        &["╭", "▶", "loop 1: ", "36 FFMA"],
+    );
+    assert_has(&cursor_line(terminal.press("m")), &["│", "[R1"]);
+    assert_has(&cursor_line(terminal.press("!")), &["◂ spill-in-loop"]);
+    terminal
+        .press("/FFMA\r")
+        .wait_for("FFMA: ")
+        .press("*")
+        .wait_for("is written in 1 place");
+    assert_has(&cursor_line(terminal.press("n")), &["STL"]);
+    let branch = cursor_line(terminal.press("/BRA\r"));
+    assert_has(&cursor_line(terminal.press("\r")), &["loop 1: "]);
+    assert_eq!(cursor_line(terminal.press(ESCAPE)), branch);
+    terminal
+        .press("4")
+        .wait_for("352 B stored")
+        .wait_for("limited by registers and threads");
+}
+
+#[test]
+fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
+    let project = spills();
+    let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);
+    terminal
+        .point_at("accidental-double", 0)
+        .press("\r")
+        .wait_for("◂ accidental-double");
+    assert_has(&terminal.snapshot(), &["instr spill", "% n] * 0.1;"]);
+    project.edit("spills.cu", "0.1;", "0.1f;");
+    terminal
+        .wait_while("accidental-double")
+        .wait_for("local-array")
+        .press("8")
+        .wait_for("the heaviest lines");
+}
+
+#[test]
+fn a_sweep_lists_its_variants_and_diffs_two() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "#ifndef N\n#define N 1\n#endif\n__global__ void k(int *p) { *p = N * 4096; }",
+    );
+    let mut terminal = Terminal::start(&project, "k.cu --arch 90", SIZE);
+    terminal
+        .wait_for("✓ linked")
+        .press("V\x15N\r")
+        .wait_for("it takes NAME=A,B,C");
+    terminal
+        .press("=2,3,5\r")
+        .wait_for("N=5")
+        .press("jjjb")
+        .wait_for("2● N=3");
+    terminal
+        .press("j\r")
+        .wait_for("N=5 against N=3")
+        .wait_for("0x5000");
+    terminal.press(ESCAPE).wait_for("2● N=3");
+}
+
+#[test]
+fn the_demo_has_a_finding_to_mend() {
+    let project = Project::new();
+    let mut terminal = Terminal::start(&project, "demo", SIZE);
+    terminal.wait_for("accidental-double").wait_for("norm.cuh:");
+    project.edit("fatscope-demo/project/src/norm.cuh", "1e-6)", "1e-6f)");
+    terminal
+        .wait_while("accidental-double")
+        .wait_for("✓ compiled");
+}

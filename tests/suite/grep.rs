@@ -1,0 +1,107 @@
+//! `grep`, against the listings of cuobjdump.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::support::{Project, assert_has, codes, items, text};
+
+/// By architecture and function.
+type Counts = BTreeMap<(String, String), u64>;
+
+fn listed(listing: &str, pattern: &str) -> Counts {
+    let line =
+        Regex::new(r"arch = (\w+)|Function : (\S+)|/\*[0-9a-f]{4,}\*/\s+(?:@\S+\s+)?([A-Z][\w.]*)")
+            .unwrap();
+    let (mut counts, mut place) = (Counts::new(), (String::new(), String::new()));
+    let wanted = Vec::from_iter(pattern.split('.'));
+    for found in line.captures_iter(listing) {
+        match [1, 2, 3].map(|group| found.get(group).map(|word| word.as_str())) {
+            [Some(arch), ..] => place.0 = arch.to_owned(),
+            [_, Some(name), _] => place.1 = name.to_owned(),
+            [.., opcode] => {
+                let parts = Vec::from_iter(opcode.unwrap().split('.'));
+                if parts[0] == wanted[0] && wanted[1..].iter().all(|part| parts[1..].contains(part))
+                {
+                    *counts.entry(place.clone()).or_default() += 1;
+                }
+            }
+        }
+    }
+    counts
+}
+
+fn counted(result: &Value) -> Counts {
+    let row = |row: &Value| {
+        (
+            (text(row, "arch").to_owned(), text(row, "name").to_owned()),
+            row["count"].as_u64().unwrap(),
+        )
+    };
+    items(result, "matches").iter().map(row).collect()
+}
+
+fn library(architectures: &[&str]) -> Project {
+    let project = Project::new();
+    let targets = architectures
+        .iter()
+        .map(|arch| format!("-gencode arch=compute_{arch},code=sm_{arch} "));
+    let flags = String::from_iter(targets) + "-gencode arch=compute_90,code=compute_90";
+    project
+        .copy("code")
+        .nvidia("nvcc", &format!("{flags} -lib slow.cu sound.cu -o k.a"));
+    project
+}
+
+#[test]
+fn counts_equal_those_in_the_listing_of_cuobjdump() {
+    let project = library(&["75", "86", "90a", "100f", "120"]);
+    let listing = project.nvidia("cuobjdump", "-sass k.a").stdout;
+    for pattern in [
+        "HMMA",
+        "STL",
+        "LDG.64",
+        "IMAD.WIDE.U32",
+        "F2F.F32",
+        "BRA",
+        "CALL.REL",
+        "NOP",
+    ] {
+        let mut ours = counted(&project.json(&format!("grep {pattern} k.a"), 0));
+        ours = ours
+            .into_iter()
+            .map(|((arch, name), count)| ((arch.replace('f', ""), name), count))
+            .collect();
+        assert_eq!(
+            ours,
+            listed(&listing.replace("sm_100f", "sm_100"), pattern),
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
+fn classes_spills_filters_and_ptx() {
+    let project = library(&["80", "90"]);
+    let names = |arguments: &str| {
+        let found = counted(&project.json(&format!("grep {arguments} k.a --arch 90"), 0));
+        Vec::from_iter(found.into_keys().map(|(_, name)| name)).join(" ")
+    };
+    assert_eq!(names("@spill"), "spill_in_loop");
+    assert_eq!(names("stl --match local"), "local_array");
+    assert_eq!(names("@tensor"), names("wmma.mma --ptx"));
+    assert_has(&names("@double"), &["accidental_double", "in_double"]);
+    assert_eq!(
+        project.json("grep UTCHMMA k.a", 1)["matches"],
+        serde_json::json!([])
+    );
+    assert_eq!(
+        codes(&project.json("grep HMMA k.a --arch 75", 1)),
+        ["no-match"]
+    );
+    assert_has(
+        &project.run("grep 'LDG.*' k.a").assert_status(2).stderr,
+        &["an opcode"],
+    );
+}
