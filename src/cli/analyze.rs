@@ -50,7 +50,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
             .iter()
             .map(|(entry, study)| Placed::new(Analyzed::new(study, launch), *entry));
         json::print(
-            &[&opened.diagnostics[..], &said, &findings].concat(),
+            &[&opened.diagnostics[..], &findings, &said].concat(),
             AnalyzeJson::new(rows.collect()),
         )?;
         findings.clear();

@@ -205,5 +205,15 @@ fn unescaped(path: &str) -> String {
             .iter()
             .fold(0, |value, digit| value * 8 + (digit - b'0'))]
     };
-    String::from_utf8_lossy(&ESCAPE.replace_all(path.as_bytes(), byte)).into_owned()
+    let decode =
+        |path: &str| String::from_utf8(ESCAPE.replace_all(path.as_bytes(), byte).into_owned());
+    // The assembler takes the last backslash in a file's name for the end of its folder.
+    let mended = || {
+        path.rsplit_once('/')
+            .map(|(folder, name)| format!("{folder}\\{name}"))
+    };
+    decode(path)
+        .ok()
+        .or_else(|| decode(&mended()?).ok())
+        .unwrap_or_else(|| path.to_owned())
 }

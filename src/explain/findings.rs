@@ -173,7 +173,7 @@ impl Subject<'_> {
             }
             Pattern::GenericAccess => note(Code::GenericAccess, format!("{name} goes through a pointer that may be global, shared or local"))
                 .note(format!("{}, where LDG, STG, LDS or STS would be quicker", counted(&mix)))
-                .help("pass the pointer as a parameter, or state its memory: `__builtin_assume(__isGlobal(p))`"),
+                .help("use one pointer for each memory; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`"),
             Pattern::NarrowLoads { each, whole } => {
                 let wide = match whole { 16 => "float4", 8 => "float2", _ => "unsigned" };
                 note(Code::NarrowLoads, format!("{name} loads {whole} neighbouring bytes in pieces of {each}"))

@@ -44,9 +44,9 @@ static FUNCTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
     {
         let text = sample.disassembled();
         let sections = text
-            .split("\t.section")
+            .split("\t.section\t")
             .skip(1)
-            .map(|section| format!(".section{section}"));
+            .map(|section| format!(".section\t{section}"));
         all.extend(sections.filter(|text| {
             text.contains("STO_CUDA_ENTRY") && !text.contains("CALL.ABS") && !text.contains("PR,")
         }));

@@ -14,7 +14,7 @@ fn spills() -> Project {
 /// The line of the SASS that the cursor is on, going by the count in the border.
 fn cursor_line(terminal: &mut Terminal) -> String {
     let text = terminal.snapshot();
-    let row = &regex::Regex::new(r" (\d+)/\d+ ")
+    let row = &regex::Regex::new(r" (\d+)/\d+ ┛")
         .unwrap()
         .captures(&text)
         .unwrap()[1];
@@ -47,7 +47,12 @@ fn the_sass_of_a_binary_leads_to_its_loops_spills_registers_and_findings() {
         .press("*")
         .wait_for("is written in 1 place");
     assert_has(&cursor_line(terminal.press("n")), &["STL"]);
-    let branch = cursor_line(terminal.press("/BRA\r"));
+    let branch = cursor_line(
+        terminal
+            .press("/@!P0 BRA\r")
+            .wait_for("match 1")
+            .press(ESCAPE),
+    );
     assert_has(&cursor_line(terminal.press("\r")), &["loop 1: "]);
     assert_eq!(cursor_line(terminal.press(ESCAPE)), branch);
     terminal
@@ -78,7 +83,7 @@ fn a_sweep_lists_its_variants_and_diffs_two() {
     let project = Project::new();
     project.write(
         "k.cu",
-        "#ifndef N\n#define N 1\n#endif\n__global__ void k(int *p) { *p = N * 4096; }",
+        "#ifndef N\n#define N 1\n#endif\n__global__ void k(int *p) { *p = N * 4096 + *p; }",
     );
     let mut terminal = Terminal::start(&project, "k.cu --arch 90", SIZE);
     terminal

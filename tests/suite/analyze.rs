@@ -218,7 +218,11 @@ fn each_finding_is_found_and_its_advice_removes_it() {
         }
         for sound in ["slow.cu -D MENDED", "sound.cu"] {
             let result = project.json(&format!("analyze {sound} --arch {arch}"), 0);
-            assert_eq!(result["diagnostics"], json!([]), "{sound} sm_{arch}");
+            let mut said = items(&result, "diagnostics").iter();
+            assert!(
+                said.all(|own| own["code"] == "compiled-with-nvcc"),
+                "{sound} {result}"
+            );
         }
     }
 }

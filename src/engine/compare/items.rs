@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use regex::Regex;
 
 use super::scope::Scope;
 use crate::code;
@@ -13,6 +16,10 @@ use crate::format::data::{self, Datum, Digest};
 use crate::inspect::{CodeFile, EntryRef, ParallelScan};
 use crate::model::{Arch, CodeKind, Diagnostic, Function, Resources, name};
 use crate::toolkit::Context;
+
+/// `nvcc -lib` names each member after its temporary file.
+static TEMPORARY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"tmpxft_[0-9a-f]+_[0-9a-f]+-\d+_").expect("the pattern is valid"));
 
 #[derive(Clone)]
 pub(crate) struct Item {
@@ -100,7 +107,11 @@ pub(super) fn of_files<const N: usize>(
             Ok,
         )?;
         known().insert(stored, Arc::clone(&items));
-        let member = entry.member.name.as_deref().map(Arc::from);
+        let member = entry
+            .member
+            .name
+            .as_deref()
+            .map(|name| Arc::from(TEMPORARY.replace_all(name, "")));
         let place = |item: &Item| Item {
             entry: entry.index,
             fatbin: entry.bundle.entries.start,

@@ -16,6 +16,9 @@ use crate::tui::theme;
 use crate::workbench::Reading;
 use crate::workbench::{Empty, Scroll, Subject, Tab, Workbench};
 
+/// What the tabs leave of the top border for the title.
+const TITLE_ROOM: usize = 13;
+
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Viewer;
     let width = usize::from(area.width.saturating_sub(4));
@@ -50,29 +53,39 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     content(frame, area, body, app);
 }
 
-/// All tabs with their keys; where that is too wide, the others by their keys alone.
+/// All tabs with their keys. Where that is too wide, the less used ones have their keys alone.
 fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> {
     let viewer = workbench.viewer();
-    let full_width: usize = viewer.tabs.iter().map(|tab| tab.title().len() + 4).sum();
+    let mut named = viewer.tabs.clone();
+    let needed = |named: &[Tab]| {
+        named.iter().map(|tab| tab.title().len()).sum::<usize>()
+            + 3 * viewer.tabs.len()
+            + TITLE_ROOM
+    };
+    let is_roomy = needed(&named) + named.len() <= width;
+    for spare in [Tab::Log, Tab::Symbols, Tab::Variables, Tab::Overview]
+        .iter()
+        .chain(viewer.tabs.iter().rev())
+    {
+        if needed(&named) > width {
+            named.retain(|tab| tab != spare || *tab == viewer.tab);
+        }
+    }
     let label = |(index, &tab): (usize, &Tab)| {
         let key = format!(" {} ", index + 1);
         let spans = if tab == viewer.tab {
             vec![words(format!("{key}{} ", tab.title()), theme::SELECTED)]
-        } else if full_width + 12 <= width {
+        } else {
+            let title = if named.contains(&tab) {
+                tab.title()
+            } else {
+                ""
+            };
             vec![
                 words(key, theme::FAINT),
-                words(format!("{} ", tab.title()), theme::PLAIN),
+                words(title, theme::PLAIN),
+                words(if is_roomy { " " } else { "" }, theme::PLAIN),
             ]
-        } else if full_width - viewer.tabs.len() + 12 <= width {
-            vec![words(key, theme::FAINT), words(tab.title(), theme::PLAIN)]
-        } else {
-            let room = (width.saturating_sub(20) / viewer.tabs.len()).saturating_sub(3);
-            let start: String = tab
-                .title()
-                .chars()
-                .take(if room >= 3 { room.min(4) } else { 0 })
-                .collect();
-            vec![words(key, theme::FAINT), words(start, theme::PLAIN)]
         };
         (tab, Line::from(spans))
     };
