@@ -14,6 +14,8 @@ use crate::code::{Mix, Place, Routine};
 use crate::model::{Code, Diagnostic, Function, Location, Severity, text};
 
 const MOST_REGISTERS: u32 = 255;
+/// A loop with more instructions than this for each spill hardly feels them.
+const SLIGHT_SPILLING: usize = 50;
 
 /// A floating constant with no suffix, or a macro, which may stand for one.
 static DOUBLE_CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
@@ -150,7 +152,7 @@ impl Subject<'_> {
         let mix = Mix::of(at.iter().map(|&at| &self.routine.instructions[at]));
         let note = |code, message| Diagnostic::new(Severity::Note, code, message);
         let diagnostic = match pattern {
-            &Pattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix),
+            &Pattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix, at.len()),
             Pattern::LocalArray => {
                 let frame = self.function.resources.frame.map(|bytes| format!("; its stack frame has {bytes} bytes"));
                 Diagnostic::warning(Code::LocalArray, format!("{name} keeps an array in local memory, which is as slow as global"))
@@ -197,7 +199,7 @@ impl Subject<'_> {
         ))
     }
 
-    fn spills(&self, name: &str, cycle: usize, mix: &Mix) -> Diagnostic {
+    fn spills(&self, name: &str, cycle: usize, mix: &Mix, count: usize) -> Diagnostic {
         let resources = &self.function.resources;
         let registers = resources.registers.unwrap_or(0);
         let keep_fewer = "keep fewer values at once, with smaller tiles or less unrolling";
@@ -223,7 +225,12 @@ impl Subject<'_> {
             mix.spill_stores,
             mix.spill_loads
         );
-        Diagnostic::warning(Code::SpillInLoop, message)
+        let length = self.routine.inside(&self.routine.loops[cycle]).count();
+        let severity = match length > count * SLIGHT_SPILLING {
+            true => Severity::Note,
+            false => Severity::Warning,
+        };
+        Diagnostic::new(severity, Code::SpillInLoop, message)
             .note(cause)
             .help(help)
     }

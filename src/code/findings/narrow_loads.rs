@@ -94,8 +94,12 @@ fn number(text: &str) -> Option<i64> {
 }
 
 fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<Finding> {
-    let alignment =
-        1 << pointer_zeros(values, *loads.values().min()?, base, DEEPEST)?.min(WIDEST.ilog2());
+    let zeros = pointer_zeros(values, *loads.values().min()?, base, DEEPEST)?;
+    // With no index, all threads read the same few values, such as a seed: that is no stream of data.
+    if zeros >= u32::BITS {
+        return None;
+    }
+    let alignment = 1 << zeros.min(WIDEST.ilog2());
     let sizes = [16, 8, 4]
         .into_iter()
         .filter(|&whole| whole > each && whole <= alignment);
