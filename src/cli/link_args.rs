@@ -54,6 +54,10 @@ pub(super) struct LinkArgs {
     /// Fail on warnings too, for example to keep a build fully LTO
     #[arg(long)]
     pub deny_warnings: bool,
+
+    /// If the link fails, write the fewest inputs that still fail to this new folder
+    #[arg(long, value_name = "DIR", conflicts_with = "watch")]
+    pub bug_report: Option<PathBuf>,
     /// Print one JSON object per link
     #[arg(long)]
     pub json: bool,

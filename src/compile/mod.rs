@@ -6,6 +6,7 @@ pub(crate) mod outline;
 pub(crate) mod preview;
 mod run;
 mod tools;
+mod type_of;
 mod with_nvcc;
 mod with_nvrtc;
 
@@ -35,7 +36,10 @@ static WORTH_TRYING_NVCC: LazyLock<Regex> = LazyLock::new(|| {
     let undefined = format!(r#"identifier "({macros}|{types})" is undefined"#);
     let standard_library = r#"namespace "std" has no member|must be a class or namespace name"#;
     let headers = r"(could not|cannot) open source file|#error directive.*(NVRTC|RTC)";
-    Regex::new(&format!("{undefined}|{standard_library}|{headers}")).expect("the pattern is valid")
+    Regex::new(&format!(
+        "{undefined}|{standard_library}|{headers}|__float128|128-bit"
+    ))
+    .expect("the pattern is valid")
 });
 
 /// They act when machine code is made, and PTX and bare LTO-IR do not record them.

@@ -25,6 +25,18 @@ impl CompileRun<'_> {
             Output::Ptx => vec![format!("-arch={virtual_arch}")],
             Output::Cubin => vec![format!("-arch={arch}")],
         });
+        // nvcc has the type unasked.
+        let mut texts = self
+            .includes
+            .headers
+            .iter()
+            .map(|header| &*header.text)
+            .chain([self.text]);
+        options.extend(
+            texts
+                .any(|text| text.contains("int128"))
+                .then(|| "--device-int128".to_owned()),
+        );
         let own_folders = self.command.include_folders();
         options.extend(
             own_folders

@@ -1,15 +1,19 @@
 //! The answers to what the rules of `explain` ask about files and tools.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::neighbours;
+use crate::compile::Compiled;
 use crate::explain::Lookup;
 use crate::format::cubin::Cubin;
+use crate::format::host::HostSymbol;
 use crate::format::ptx;
 use crate::inspect::{EntryRef, Member};
+use crate::link::{LinkedCode, Prepared, Reduced};
 use crate::link::{Module, Plan};
+use crate::model::Arch;
 use crate::model::{Symbols, Version};
+use crate::toolkit::linker::{LinkerInput, Reply};
 use crate::toolkit::{Context, Toolchain, worker};
 use crate::{project, store};
 
@@ -48,8 +52,39 @@ impl Lookup for Machine<'_> {
         Some(ptx::symbols(&module.sibling_ptx()?))
     }
 
-    fn host_symbols(&self, member: &Member) -> HashSet<String> {
-        member.host_names()
+    fn host_symbols(&self, member: &Member) -> Vec<HostSymbol> {
+        member.host_symbols()
+    }
+
+    fn offloads(&self, member: &Member, name: &str) -> bool {
+        member.offloads(name)
+    }
+
+    fn link_alone(
+        &self,
+        prepared: &Prepared,
+        input: &LinkerInput,
+        is_lto: bool,
+        arch: Arch,
+    ) -> Option<Reply> {
+        prepared.link_alone(input, is_lto, arch, self.0)
+    }
+
+    fn depends_on(
+        &self,
+        prepared: &Prepared,
+        options: &[(&'static str, Vec<String>)],
+        product: &LinkedCode,
+    ) -> bool {
+        prepared.depends_on(options, product, self.0)
+    }
+
+    fn reduce(&self, prepared: &Prepared, symptom: Option<&str>) -> Reduced {
+        prepared.reduce(symptom, self.0)
+    }
+
+    fn type_of(&self, source: &Compiled, function: &str) -> Option<Vec<String>> {
+        source.type_of(function, self.0)
     }
 
     fn release_of(&self, cubin: EntryRef) -> Option<Version> {

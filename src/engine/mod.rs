@@ -4,6 +4,8 @@
 #[cfg(feature = "cli")]
 pub(crate) mod analysis;
 #[cfg(feature = "cli")]
+pub(crate) mod bug_report;
+#[cfg(feature = "cli")]
 pub(crate) mod compare;
 mod disassembly;
 mod emit;

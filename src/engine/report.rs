@@ -87,7 +87,12 @@ pub(crate) fn link_and_explain(
     context.limits.cancel.check()?;
 
     let machine = Machine(context);
-    let facts = Facts::new(&prepared, outcome.as_ref(), &resolution, &machine);
+    let singly = outcome
+        .is_none()
+        .then(|| prepared.refusals_without_a_link(&resolution, context))
+        .unwrap_or_default();
+    let refused = outcome.as_ref().map_or(&singly, |outcome| &outcome.refused);
+    let facts = Facts::new(&prepared, outcome.as_ref(), refused, &resolution, &machine);
     let diagnostics = explain::diagnose(&facts, outcome.as_ref());
     let unresolved = explain::unresolved_names(&facts)
         .into_iter()

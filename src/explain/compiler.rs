@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::Lookup;
+use super::symbols::providers::DEVICE_SYNCHRONIZE;
 use crate::compile::{Compiled, needs_host_compiler};
 use crate::model::{Code, Diagnostic, Location, Severity, text};
 use crate::project;
@@ -182,7 +183,10 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
         let column = number("column").or_else(|| caret_column(&details, text.as_deref()?));
 
         let mut diagnostic = if message["severity"].eq_ignore_ascii_case("error") {
-            let help = format!("mend line {line} of {}", path.display());
+            let help = match message["text"].contains("\"cudaDeviceSynchronize") {
+                true => DEVICE_SYNCHRONIZE.help.to_owned(),
+                false => format!("mend line {line} of {}", path.display()),
+            };
             Diagnostic::error(Code::SourceCompileError, &message["text"]).help(help)
         } else {
             Diagnostic::warning(Code::SourceCompileWarning, &message["text"])

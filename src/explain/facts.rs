@@ -1,15 +1,20 @@
 //! Everything that the rules may go by, with the phrases that they share.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::source::{self, Mention, MentionKind};
 use crate::compile::Compiled;
+use crate::format::host::HostSymbol;
 use crate::inspect::{EntryRef, Member};
+use crate::link::Reduced;
 use crate::link::resolve::{Definition, ModuleSymbols, Resolution};
 use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, log};
+use crate::model::Arch;
+use crate::model::Function;
 use crate::model::{Diagnostic, FileKind, Location, Symbols, Version, name, text};
 use crate::toolkit::Toolchain;
+use crate::toolkit::linker::LinkerInput;
 use crate::toolkit::linker::Reply;
 
 /// Names in messages are cut to this, so that a template does not bury the sentence.
@@ -28,7 +33,28 @@ pub(crate) trait Lookup {
     fn providers(&self, plan: &Plan, names: &[&str]) -> Vec<Option<PathBuf>>;
     /// Those of the PTX beside the entry that is linked.
     fn sibling_symbols(&self, module: &Module) -> Option<Symbols>;
-    fn host_symbols(&self, member: &Member) -> HashSet<String>;
+    fn host_symbols(&self, member: &Member) -> Vec<HostSymbol>;
+    /// Whether clang's offloaded code in this member has the name.
+    fn offloads(&self, member: &Member, name: &str) -> bool;
+    /// The linker's answer to this input by itself.
+    fn link_alone(
+        &self,
+        prepared: &Prepared,
+        input: &LinkerInput,
+        is_lto: bool,
+        arch: Arch,
+    ) -> Option<Reply>;
+    /// Whether the link gives other machine code with these options.
+    fn depends_on(
+        &self,
+        prepared: &Prepared,
+        options: &[(&'static str, Vec<String>)],
+        product: &LinkedCode,
+    ) -> bool;
+    /// The fewest units that still give this line, or with none that still crash the linker.
+    fn reduce(&self, prepared: &Prepared, symptom: Option<&str>) -> Reduced;
+    /// The compiler's word on the types of a function's result and parameters.
+    fn type_of(&self, source: &Compiled, function: &str) -> Option<Vec<String>>;
     /// The CUDA release that made it.
     fn release_of(&self, cubin: EntryRef) -> Option<Version>;
 }
@@ -41,6 +67,8 @@ pub(crate) struct Facts<'a> {
     /// `None` if the link was not tried, or the linker gave no answer.
     pub reply: Option<&'a Reply>,
     pub product: Option<&'a LinkedCode>,
+    /// The units that the linker will not read, each with its answer.
+    pub refused: &'a [(usize, Reply)],
     pub log: String,
     pub lookup: &'a dyn Lookup,
     reader: source::Reader,
@@ -50,6 +78,7 @@ impl<'a> Facts<'a> {
     pub fn new(
         prepared: &'a Prepared,
         outcome: Option<&'a Outcome>,
+        refused: &'a [(usize, Reply)],
         resolution: &'a Resolution,
         lookup: &'a dyn Lookup,
     ) -> Self {
@@ -61,6 +90,7 @@ impl<'a> Facts<'a> {
             exports: resolution.exports(),
             reply,
             product: outcome.and_then(|outcome| outcome.product.as_deref()),
+            refused,
             log: reply.map(log::whole).unwrap_or_default(),
             lookup,
             reader: source::Reader::default(),
@@ -91,6 +121,45 @@ impl<'a> Facts<'a> {
 
     pub fn source(&self, holder: &ModuleSymbols) -> Option<&'a Compiled> {
         self.prepared.compiled_from(self.module(holder))
+    }
+
+    /// The first input of the link that has this function.
+    pub fn home_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
+        self.resolution
+            .linked()
+            .find(|holder| holder.symbols.functions.iter().any(|f| f.name == function))
+    }
+
+    /// The functions whose PTX has this text.
+    pub fn functions_with<'b>(&self, holder: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
+        let text = holder.ptx.as_deref().unwrap_or_default();
+        let has_it = |function: &&Function| {
+            text.get(function.extent.clone())
+                .is_some_and(|body| body.contains(wanted))
+        };
+        holder.symbols.functions.iter().filter(has_it).collect()
+    }
+
+    /// The first line of a source, its headers or a PTX file that has this text outside a comment.
+    pub fn line_with(&self, holder: &ModuleSymbols, wanted: &str) -> Option<Location> {
+        let own = holder
+            .ptx
+            .as_deref()
+            .filter(|_| self.module(holder).file.kind == FileKind::Ptx);
+        let sources = self.source(holder).into_iter().flat_map(Compiled::texts);
+        sources
+            .chain(own.map(|text| (self.path(holder), text)))
+            .find_map(|(path, text)| {
+                let is_code = |&at: &usize| {
+                    !text[..at]
+                        .rsplit('\n')
+                        .next()
+                        .unwrap_or_default()
+                        .contains("//")
+                };
+                let at = text.match_indices(wanted).map(|(at, _)| at).find(is_code)?;
+                Some(Location::at(path, text, at))
+            })
     }
 
     /// `, and rebuild x.o`; nothing for a source, which links again by itself.

@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::facts::Facts;
+use crate::inspect::Member;
 use crate::inspect::{CodeFile, Fault};
-use crate::link::{Conflict, Module, Pick, Plan, Prepared};
+use crate::link::resolve::Symbol;
+use crate::link::{Conflict, Module, Pick, Plan};
+use crate::model::Linkage;
 use crate::model::{
     Arch, Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Severity, Suffix, text,
 };
 
-pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
-    let plan = &prepared.plan;
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    let (prepared, plan) = (facts.prepared, facts.plan);
     let mut diagnostics: Vec<_> = prepared.all_faults().map(Fault::to_diagnostic).collect();
     diagnostics.extend(plan.files.iter().filter_map(|file| misleading_name(file)));
 
@@ -25,8 +29,20 @@ pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
     let severity = |usual| if nothing_left { Severity::Error } else { usual };
 
     let host_only = |file: &&CodeFile| {
-        file.kind != FileKind::Source && file.entries.is_empty() && file.faults.is_empty()
+        file.kind != FileKind::Source
+            && file.entries.is_empty()
+            && file.faults.is_empty()
+            && !file.members.iter().any(Member::has_clang_offload)
     };
+    for file in &plan.files {
+        let members = file
+            .members
+            .iter()
+            .filter(|member| member.has_clang_offload());
+        diagnostics.extend(members.map(|member| {
+            clang_offload(&file.label_of(member), severity(Severity::Warning)).about(&file.path)
+        }));
+    }
     for file in plan.files.iter().map(|file| &**file).filter(host_only) {
         let message = format!("{} holds no device code", file.path.display());
         let diagnostic = Diagnostic::new(severity(Severity::Note), Code::HostOnlyInput, message);
@@ -40,12 +56,19 @@ pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
             .iter()
             .map(|conflict| conflicting(conflict, plan)),
     );
-    for module in &plan.modules {
+    for (index, module) in plan.modules.iter().enumerate() {
         let diagnostic = match module.pick {
             // A damaged file may lack the very entry that would have fitted.
             _ if !module.file.faults.is_empty() => continue,
             Pick::Source | Pick::Entries(_) => continue,
-            Pick::NotRelocatable => not_relocatable(module, severity(Severity::Warning)),
+            Pick::NotRelocatable => match needs_no_link(facts, index).filter(|_| !nothing_left) {
+                Some(reason) => Diagnostic::new(
+                    Severity::Note,
+                    Code::NotRelocatable,
+                    format!("{} takes no part in the link: {reason}", module.label),
+                ),
+                None => not_relocatable(module, severity(Severity::Warning)),
+            },
             Pick::NeedsLto if is_driver => needs_nvjitlink(module, plan.arch),
             Pick::NeedsLto => needs_lto(module, plan.arch),
             Pick::NoFit => no_fit(module, plan),
@@ -118,6 +141,44 @@ fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
         }
     };
     diagnostic.fix(Fix::Lto(false))
+}
+
+/// Why nothing is lost with a final input, if its symbols show that.
+fn needs_no_link(facts: &Facts, module: usize) -> Option<&'static str> {
+    let holder = facts
+        .resolution
+        .holders
+        .iter()
+        .find(|holder| holder.module == module)?;
+    let own = facts.module(holder);
+    let host = facts
+        .lookup
+        .host_symbols(own.member().filter(|member| !member.sections.is_empty())?);
+    let has = |start: &str, is_defined| {
+        host.iter()
+            .any(|symbol| symbol.is_defined == is_defined && symbol.name.starts_with(start))
+    };
+    if own.file.kind.is_finished() {
+        Some("it is a finished binary, which loads its own code")
+    } else if has("__cudaRegisterLinkedBinary", true) {
+        Some("it is the result of an earlier device link")
+    } else if has("__cudaPushCallConfiguration", false) {
+        Some("it was built without -rdc, and launches its own kernels")
+    } else {
+        (holder.is_known()
+            && holder.definitions().all(|own| {
+                matches!(own.symbol, Symbol::Variable(_)) && own.linkage() != Linkage::Global
+            }))
+        .then_some("it has no kernel and no device variable")
+    }
+}
+
+pub(super) fn clang_offload(label: &str, severity: Severity) -> Diagnostic {
+    let message = format!(
+        "{label} keeps its device code in clang's offloading section, which CUDA's linkers skip"
+    );
+    Diagnostic::new(severity, Code::LlvmOffloadInput, message)
+.help("have clang write PTX, with --cuda-device-only -S, and link that; or leave the whole link to clang")
 }
 
 fn not_relocatable(module: &Module, severity: Severity) -> Diagnostic {

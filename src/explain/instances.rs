@@ -31,7 +31,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             .filter(|_| yields_nothing || (is_alone && has_none))
         {
             diagnostics.extend(without_kernels(compiled).map(|diagnostic| {
-                match yields_nothing && !compiled.command.is_from_build() {
+                match yields_nothing && has_none && !compiled.command.is_from_build() {
                     true => Diagnostic {
                         severity: Severity::Warning,
                         code: Code::SymbolOptimizedAway,

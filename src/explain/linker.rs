@@ -1,30 +1,45 @@
 //! The linker's own complaints. What no rule explains is shown in its words, never guessed at.
 
+use super::assembler;
 use super::facts::Facts;
 use super::refusals;
 use crate::link::{Outcome, Plan, Prepared, log};
+use crate::model::Fix;
 use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::model::{Arch, Backend, Code, Diagnostic, Severity, text};
+use crate::toolkit::ToolError;
 use crate::toolkit::linker::{Reply, Stage};
 use crate::toolkit::{architectures_of, packages};
 
 /// Whatever the linker said that `causes` do not account for.
-pub(super) fn explain(facts: &Facts, outcome: &Outcome, causes: &[Diagnostic]) -> Vec<Diagnostic> {
+pub(super) fn explain(
+    facts: &Facts,
+    outcome: Option<&Outcome>,
+    causes: &[Diagnostic],
+) -> Vec<Diagnostic> {
+    let refusals = facts.refused.iter().flat_map(|(unit, reply)| {
+        refusals::explain(facts, &facts.prepared.units[*unit], reply, causes)
+    });
+    let Some(outcome) = outcome else {
+        return refusals.collect();
+    };
     let reply = match &outcome.reply {
         Ok(reply) => reply,
+        Err(crash @ ToolError::Crashed { .. }) => {
+            return vec![narrowed(facts, crash.to_diagnostic(), None)];
+        }
         Err(failure) => return vec![failure.to_diagnostic()],
     };
-    let is_explained = |line: &str| causes.iter().any(|cause| accounts_for(cause, line));
+    let is_explained = |line: &str| {
+        assembler::is_explained(line, causes)
+            || causes.iter().any(|cause| accounts_for(cause, line))
+    };
     let warnings = log::lines(reply, Severity::Warning)
         .into_iter()
         .filter(|line| !is_explained(line));
     let mut diagnostics: Vec<_> = warnings.map(warning).collect();
-    if !outcome.refused.is_empty() {
-        let refusals = outcome
-            .refused
-            .iter()
-            .map(|(unit, reply)| refusals::explain(facts, &facts.prepared.units[*unit], reply));
-        diagnostics.extend(refusals.flatten());
+    if !facts.refused.is_empty() {
+        diagnostics.extend(refusals);
     } else if outcome.product.is_none() {
         let mut lines = log::lines(reply, Severity::Error);
         let has_cause = causes.iter().any(Diagnostic::is_error);
@@ -37,16 +52,55 @@ pub(super) fn explain(facts: &Facts, outcome: &Outcome, causes: &[Diagnostic]) -
             .refusal
             .is_some_and(|refusal| refusal.stage == Stage::Options);
         diagnostics.extend(
-            (!has_cause || !lines.is_empty() || stopped_at_options)
-                .then(|| failure(facts.prepared, reply, lines, outcome.unknown_option)),
+            (!has_cause || !lines.is_empty() || stopped_at_options).then(|| {
+                let symptom = lines.first().copied();
+                let failure = failure(facts.prepared, reply, lines, outcome.unknown_option);
+                match symptom
+                    .filter(|_| failure.code == Code::LinkerError && failure.input.is_none())
+                {
+                    Some(symptom) => narrowed(facts, failure, Some(symptom)),
+                    None => failure,
+                }
+            }),
         );
     }
     diagnostics
 }
 
+/// Names the fewest inputs that fail alike.
+fn narrowed(facts: &Facts, mut diagnostic: Diagnostic, symptom: Option<&str>) -> Diagnostic {
+    // In the caller's own process, one more link could take that down.
+    if facts.plan.is_unlinked() || facts.may_have_missed_errors() {
+        return diagnostic;
+    }
+    let (prepared, found) = (facts.prepared, facts.lookup.reduce(facts.prepared, symptom));
+    let modules = Vec::from_iter(
+        found
+            .units
+            .iter()
+            .map(|&unit| prepared.module_of(&prepared.units[unit])),
+    );
+    let labels = text::list(modules.iter().map(|module| &module.label), 12);
+    diagnostic
+        .notes
+        .push(match (found.is_smallest, modules.len()) {
+            (_, 1) => format!("{labels} fails like this by itself"),
+            (true, _) => format!("the smallest set that fails like this is {labels}"),
+            (false, count) => format!(
+                "the time ran out with these {count} inputs, which still fail like this: {labels}"
+            ),
+        });
+    diagnostic.input = modules
+        .last()
+        .filter(|_| found.is_smallest)
+        .map(|module| module.file.path.clone());
+    diagnostic.help("look for the cause there, or try another --toolkit; `link --bug-report DIR` writes these inputs to a folder for NVIDIA").fix(Fix::Report(found.units))
+}
+
 fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
     let names_it = |symbol: &String| line.contains(&format!("'{symbol}'"));
     let is_symptom = match cause.code {
+        Code::WeakDefinitionsDiffer => line.contains("merge_elf"),
         Code::MemoryLimitExceeded => line.contains("uses too much"),
         // The linker stumbles over these without naming the symbol.
         Code::SymbolKindMismatch | Code::MemorySpaceMismatch => {
@@ -58,7 +112,7 @@ fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
 }
 
 fn warning(line: &str) -> Diagnostic {
-    // Any recursion or virtual call gives this, and the Overview shows it beside the kernel.
+    // Any virtual call gives this, and the Overview shows it beside the kernel.
     let is_routine = line.contains("cannot be statically determined");
     Diagnostic::new(
         if is_routine {

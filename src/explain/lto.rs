@@ -2,19 +2,37 @@
 
 use std::collections::HashSet;
 
+use super::facts::Facts;
 use super::inputs::holdings;
+use crate::link::resolve::ModuleSymbols;
 use crate::link::{LinkedCode, Module, Plan, Prepared, PtxOrigin, Unit};
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, Severity, name, text};
 use crate::project::is_device_runtime;
 
-pub(super) fn explain(prepared: &Prepared, product: Option<&LinkedCode>) -> Vec<Diagnostic> {
-    let mut diagnostics = Vec::new();
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    let (prepared, mut diagnostics) = (facts.prepared, Vec::new());
     if prepared.plan.wants_lto {
         let mut seen = HashSet::new();
-        let opaque = prepared
-            .units
-            .iter()
-            .filter(|unit| unit.kind != CodeKind::LtoIr);
+        let needed = HashSet::<&str>::from_iter(
+            facts
+                .resolution
+                .linked()
+                .flat_map(ModuleSymbols::needs)
+                .map(|need| need.name.as_str()),
+        );
+        let is_all_known = facts.resolution.linked().all(ModuleSymbols::is_known);
+        let opaque = facts.resolution.linked().filter(|holder| !holder.is_lto);
+        // LTO loses nothing by an archive's member that nothing calls, or by a module with no code.
+        let opaque = opaque.filter(|holder| {
+            let is_member = facts
+                .module(holder)
+                .member()
+                .is_some_and(|member| member.name.is_some());
+            let is_called =
+                !is_all_known || holder.symbols.exported().any(|name| needed.contains(name));
+            is_called || !(is_member || holder.symbols.functions.is_empty())
+        });
+        let opaque = opaque.filter_map(|holder| prepared.units.get(holder.unit?));
         // While a source is broken, nothing tells whether the device runtime is needed.
         let opaque = opaque.filter(|unit| {
             prepared.is_ready() || !is_device_runtime(&prepared.module_of(unit).file.path)
@@ -22,7 +40,7 @@ pub(super) fn explain(prepared: &Prepared, product: Option<&LinkedCode>) -> Vec<
         let first_of_each = opaque.filter(|unit| seen.insert(&prepared.module_of(unit).label));
         diagnostics.extend(first_of_each.map(|unit| non_lto_input(prepared, unit)));
     }
-    diagnostics.extend(product.and_then(about_the_ptx));
+    diagnostics.extend(facts.product.and_then(about_the_ptx));
     diagnostics
 }
 

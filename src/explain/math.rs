@@ -106,7 +106,12 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
                  these options, or the others with them"
             ))
     });
-    let loss = (!lost.is_empty()).then(|| {
+    // Some of them act at compile time, or on nothing that this code has.
+    let matters = !lost.is_empty()
+        && facts
+            .product
+            .is_some_and(|product| facts.lookup.depends_on(facts.prepared, &lost, product));
+    let loss = matters.then(|| {
         let flags = lost
             .iter()
             .map(|(option, values)| format!("--{option} {}", values[0]))

@@ -1,9 +1,11 @@
 //! The verdict on a link, with one diagnostic per cause. The verdict is ours, not the linker's.
 //! The rules start no tool and read no file: what they lack, they ask of a [`Lookup`].
 
+mod assembler;
 mod build;
 mod calls;
 mod compiler;
+mod debug;
 mod dropped;
 mod facts;
 #[cfg(feature = "cli")]

@@ -1,9 +1,6 @@
 //! Inputs that the linker will not even read: too new for it, or not well formed.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use super::assembler::{self, Complaint};
 use super::facts::Facts;
 use crate::link::{Unit, log};
 use crate::model::{
@@ -21,12 +18,13 @@ const LTO_IR_VERSIONS: [(u16, Version); 5] = [
     (67, Version::new(13, 4)),
 ];
 
-static PTX_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"line (\d+); (?:error|fatal) *: (.*)").expect("the pattern is valid")
-});
-
 /// `reply` is the linker's answer to being given `unit`.
-pub(super) fn explain(facts: &Facts, unit: &Unit, reply: &Reply) -> Vec<Diagnostic> {
+pub(super) fn explain(
+    facts: &Facts,
+    unit: &Unit,
+    reply: &Reply,
+    causes: &[Diagnostic],
+) -> Vec<Diagnostic> {
     let (module, said) = (facts.prepared.module_of(unit), log::whole(reply));
     let made_by = made_by(facts, unit).filter(|(_, release)| *release > facts.plan.linker.version);
     let mut diagnostics = if made_by.is_some() || said.contains("newer version") {
@@ -45,13 +43,23 @@ pub(super) fn explain(facts: &Facts, unit: &Unit, reply: &Reply) -> Vec<Diagnost
                 .help("if a build is still writing it, let that finish; otherwise rebuild it"),
         ]
     } else {
-        let errors = PTX_ERROR
-            .captures_iter(&said)
-            .filter(|_| unit.kind == CodeKind::Ptx);
+        let all = Vec::from_iter(Complaint::all(&said).filter(|_| unit.kind == CodeKind::Ptx));
+        let (known, others): (Vec<&Complaint>, _) = all
+            .iter()
+            .partition(|complaint| assembler::is_explained(complaint.words, causes));
+        // A line that has a cause may bring further complaints.
+        let others = others
+            .into_iter()
+            .filter(|other| known.iter().all(|known| known.line != other.line));
+        let errors = Vec::from_iter(
+            others
+                .take(10)
+                .filter_map(|other| Some(ptx_error(facts, unit, other.line?, other.words))),
+        );
+        if errors.is_empty() && !known.is_empty() {
+            return errors;
+        }
         errors
-            .take(10)
-            .map(|found| ptx_error(facts, unit, found[1].parse().unwrap_or(1), &found[2]))
-            .collect()
     };
     if diagnostics.is_empty() {
         let message = format!("{} refuses {}", facts.plan.linker, module.label);

@@ -70,16 +70,9 @@ fn unnoticed_shared_memory(facts: &Facts) -> Vec<Diagnostic> {
         .collect()
 }
 
-fn home_of<'a>(facts: &'a Facts, function: &str) -> Option<&'a ModuleSymbols> {
-    facts
-        .resolution
-        .linked()
-        .find(|holder| holder.symbols.functions.iter().any(|f| f.name == function))
-}
-
 fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
     let (_, [kernel, limit, callee, needed]) = found.extract();
-    let (caller, home) = (home_of(facts, kernel)?, home_of(facts, callee)?);
+    let (caller, home) = (facts.home_of(kernel)?, facts.home_of(callee)?);
     let label = facts.label(home);
     let message = format!(
         "{} in {} may use {limit} registers, but calls {} in {label}, which uses {needed}",
@@ -161,7 +154,7 @@ fn too_much_memory(
             text::number(variable.size as usize)
         ));
     }
-    match kernel.and_then(|kernel| Some((kernel, home_of(facts, kernel)?))) {
+    match kernel.and_then(|kernel| Some((kernel, facts.home_of(kernel)?))) {
         Some((kernel, home)) => facts.pin(diagnostic, home, kernel, MentionKind::Definition),
         None => diagnostic,
     }

@@ -33,6 +33,11 @@ pub(crate) enum SectionKind {
 }
 
 impl Section {
+    /// Whether clang keeps device code here, for a linker of its own.
+    pub fn is_clang_offload(&self) -> bool {
+        self.name == ".llvm.offloading" || self.name.starts_with("__CLANG_OFFLOAD_BUNDLE__")
+    }
+
     pub fn role(&self) -> SectionKind {
         // A Windows image cuts names to 8 characters.
         match self.name.as_str() {
@@ -40,6 +45,18 @@ impl Section {
             "__nv_relfatbin" | "__nv_rel" => SectionKind::Relocatable,
             _ => SectionKind::Embedded,
         }
+    }
+}
+
+pub(crate) struct HostSymbol {
+    pub name: String,
+    pub is_defined: bool,
+    pub is_local: bool,
+}
+
+impl HostSymbol {
+    pub fn is_exported(&self) -> bool {
+        self.is_defined && !self.is_local
     }
 }
 
@@ -98,8 +115,22 @@ impl<'a> HostElf<'a> {
 
     /// The names that a shared library exports, or that an object defines.
     pub fn defined_names(&self) -> Result<Vec<String>> {
+        let symbols = self.symbols_in([SHT_DYNSYM, SHT_SYMTAB])?.into_iter();
+        Ok(symbols
+            .filter(HostSymbol::is_exported)
+            .map(|symbol| symbol.name)
+            .collect())
+    }
+
+    /// All that stripping has left.
+    pub fn symbols(&self) -> Result<Vec<HostSymbol>> {
+        self.symbols_in([SHT_SYMTAB, SHT_DYNSYM])
+    }
+
+    /// From the first of these tables that there is.
+    fn symbols_in(&self, kinds: [u32; 2]) -> Result<Vec<HostSymbol>> {
         let of_type = |kind| self.sections.iter().find(|section| section.sh_type == kind);
-        let Some(table) = of_type(SHT_DYNSYM).or_else(|| of_type(SHT_SYMTAB)) else {
+        let Some(table) = kinds.into_iter().find_map(of_type) else {
             return Ok(Vec::new());
         };
         let names = self.sections.get(table.sh_link as usize);
@@ -107,12 +138,15 @@ impl<'a> HostElf<'a> {
         let (symbols, names) = (self.bytes_of(table)?, self.bytes_of(names)?);
         let count = symbols.len() / goblin::elf::Sym::size(self.context.container);
         let symbols = Symtab::parse(&symbols, 0, count, self.context)?;
-        let defined = symbols
-            .iter()
-            .filter(|symbol| symbol.st_shndx != 0 && symbol.st_bind() != STB_LOCAL);
         let allowance = Allowance::for_size(self.region.len());
-        let name = |at| Ok(String::from_utf8_lossy(allowance.name(&names, at)?).into_owned());
-        defined.map(|symbol| name(symbol.st_name)).collect()
+        let read = |symbol: goblin::elf::Sym| {
+            Ok(HostSymbol {
+                name: String::from_utf8_lossy(allowance.name(&names, symbol.st_name)?).into_owned(),
+                is_defined: symbol.st_shndx != 0,
+                is_local: symbol.st_bind() == STB_LOCAL,
+            })
+        };
+        symbols.iter().map(read).collect()
     }
 
     fn bytes_of(&self, section: &SectionHeader) -> Result<Vec<u8>> {

@@ -15,7 +15,7 @@ pub(super) const CHUNK: u64 = 128 << 10;
 pub(super) const OVERLAP: u64 = 31;
 
 /// The places where `needle` stands.
-pub(super) fn find_all<'a>(
+pub(crate) fn find_all<'a>(
     region: &'a Region,
     within: Range<u64>,
     needle: &'a [u8],

@@ -1,6 +1,5 @@
 //! What a file holds: members, which hold bundles, which hold entries.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +9,9 @@ use super::{Cause, Fault};
 use crate::format::cubin::{self, Cubin, Doubt};
 use crate::format::data::Digest;
 use crate::format::fatbin::Entry;
+use crate::format::host::HostSymbol;
 use crate::format::host::{HostElf, Section, SectionKind};
+use crate::format::search;
 use crate::format::{FormatError, Region, Unpacker, ptx};
 use crate::model::{CodeKind, Compression, FileKind, Function, Symbols, text};
 use crate::store::Stamp;
@@ -55,15 +56,29 @@ pub(crate) struct Fatbin {
 }
 
 impl Member {
-    /// The host functions and variables that it defines, if it is an ELF file.
-    pub fn host_names(&self) -> HashSet<String> {
+    /// Empty unless it is an ELF file.
+    pub fn host_symbols(&self) -> Vec<HostSymbol> {
         let elf = HostElf::parse(&self.region)
             .ok()
             .filter(|_| !self.sections.is_empty());
-        elf.and_then(|elf| elf.defined_names().ok())
-            .into_iter()
-            .flatten()
-            .collect()
+        elf.and_then(|elf| elf.symbols().ok()).unwrap_or_default()
+    }
+
+    pub fn has_clang_offload(&self) -> bool {
+        self.sections.iter().any(Section::is_clang_offload)
+    }
+
+    /// Whether this name stands in its offloaded code. Cubins and bitcode both spell theirs out.
+    pub fn offloads(&self, name: &str) -> bool {
+        let mut sections = self
+            .sections
+            .iter()
+            .filter(|section| section.is_clang_offload());
+        sections.any(|section| {
+            search::find_all(&self.region, section.extent.clone(), name.as_bytes())
+                .next()
+                .is_some()
+        })
     }
 }
 

@@ -8,12 +8,10 @@ use std::path::{Path, PathBuf};
 use super::{CodeFile, EntryRef, Fault, ParallelScan};
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
+use crate::model::text;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
 use crate::platform;
 use crate::store::{SaveError, check_not_input};
-
-/// Leaves room in a file name for the number, the architecture and the extension.
-const LONGEST_STEM: usize = 150;
 
 /// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, counting each kind by itself.
 /// The count goes on through inputs that share a stem, so that no two entries share a name.
@@ -40,21 +38,7 @@ fn stem(entry: EntryRef) -> String {
         .name
         .as_deref()
         .filter(|_| entry.file.kind == FileKind::Wheel);
-    let stem = member
-        .map_or(&*entry.file.path, Path::new)
-        .file_stem()
-        .unwrap_or_default();
-    let harmless = |letter: char| {
-        if letter.is_alphanumeric() || "._-+ ".contains(letter) {
-            letter
-        } else {
-            '_'
-        }
-    };
-    let stem: String = stem.to_string_lossy().chars().map(harmless).collect();
-    stem[..stem.floor_char_boundary(LONGEST_STEM)]
-        .trim_start_matches(['.', '-'])
-        .to_owned()
+    text::harmless_stem(member.map_or(&*entry.file.path, Path::new))
 }
 
 fn extension(entry: EntryRef) -> &'static str {

@@ -18,8 +18,10 @@ mod plan;
 mod prepare;
 pub(crate) mod probe;
 mod query;
+mod reduce;
 pub(crate) mod resolve;
 mod target;
+mod trial;
 
 use rayon::prelude::*;
 
@@ -30,6 +32,7 @@ pub(crate) use pick::Pick;
 pub(crate) use plan::Plan;
 pub(crate) use prepare::{Conflict, Prepared, settle_device_runtime};
 pub(crate) use query::ptx_of_lto_ir;
+pub(crate) use reduce::Reduced;
 pub(crate) use symbols::symbols_of;
 pub(crate) use target::default_arch;
 pub(crate) use unit::Unit;

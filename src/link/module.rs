@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Pick, pick};
 use crate::format::host::SectionKind;
+use crate::inspect::Member;
 use crate::inspect::{Candidate, CodeFile, Purpose, choose};
 use crate::model::{Arch, CodeKind, FileKind};
 use crate::project::{CompileCommand, LinkSet, Mode, SetInput, Target};
@@ -34,6 +35,11 @@ impl Module {
         self.pick == Pick::Source
     }
 
+    /// The part of its file that holds it. `None` for a source.
+    pub fn member(&self) -> Option<&Member> {
+        Some(self.file.entry(self.offers.first()?.entry).member)
+    }
+
     /// The entries that go into the link.
     pub fn picked(&self) -> &[usize] {
         match &self.pick {
@@ -60,7 +66,7 @@ impl Module {
         self.form.map(|form| form.kind).or_else(of_entry)
     }
 
-    pub(super) fn has_lto_ir(&self) -> bool {
+    pub fn has_lto_ir(&self) -> bool {
         match &self.command {
             Some(command) => !command.is_from_build() || command.mode == Mode::Lto,
             None => self

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{LinkedCode, Prepared, Unit, cache, log, parallel, probe};
-use crate::model::CodeKind;
+use super::{LinkedCode, Prepared, cache, log, probe};
 use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::toolkit::linker::{LinkerInput, Output, Reply, Stage};
 use crate::toolkit::{Context, ToolError};
@@ -11,8 +10,6 @@ use crate::toolkit::{Context, ToolError};
 /// `-lineinfo` makes the cubin carry the PTX that was really assembled, and `-verbose` reports
 /// spills. Neither changes the machine code.
 const ANALYSIS_FLAGS: [&str; 2] = ["-lineinfo", "-verbose"];
-
-const MOST_RETRIED: usize = 32;
 
 pub(crate) struct Outcome {
     pub reply: Result<Reply, ToolError>,
@@ -93,7 +90,10 @@ impl Prepared {
         })
     }
 
-    fn inputs_with_probes(&self, context: Context) -> Result<Vec<LinkerInput>, ToolError> {
+    pub(super) fn inputs_with_probes(
+        &self,
+        context: Context,
+    ) -> Result<Vec<LinkerInput>, ToolError> {
         let mut inputs = self.inputs();
         if self.plan.lto && self.plan.set.options.has("keep-functions") {
             inputs.push(probe::keeper(
@@ -108,35 +108,12 @@ impl Prepared {
 
     /// The linker stops at the first input that it will not read, so the rest are offered singly.
     fn refused_units(&self, reply: &Reply, context: Context) -> Vec<(usize, Reply)> {
-        let unreadable = |reply: &Reply, unit: usize| {
-            let Unit { input, kind, .. } = &self.units[unit];
-            // LTO-IR that lacks only its last few bytes is not named.
-            let is_cut = *kind == CodeKind::LtoIr && reply.error_log.contains("end of file");
-            is_cut || reply.error_log.contains(&format!("{}: parse ", input.name))
-        };
         let first = match reply.refusal.map(|refusal| refusal.stage) {
             Some(Stage::Input(unit)) => Some(unit),
-            Some(Stage::Work) => (0..self.units.len()).find(|&unit| unreadable(reply, unit)),
+            Some(Stage::Work) => (0..self.units.len()).find(|&unit| self.cannot_parse(reply, unit)),
             _ => None,
         };
-        let suspects = Vec::from_iter(
-            first
-                .into_iter()
-                .flat_map(|first| (first..self.units.len()).take(MOST_RETRIED)),
-        );
-        let retry = |&unit: &usize| {
-            let Unit { input, kind, .. } = &self.units[unit];
-            let mut flags = vec![format!("-arch={}", self.plan.arch)];
-            flags.extend((*kind == CodeKind::LtoIr).then(|| "-lto".to_owned()));
-            let alone = self
-                .call_linker(&flags, std::slice::from_ref(input), context)
-                .ok()?;
-            let is_refused = alone
-                .refusal
-                .is_some_and(|refusal| refusal.stage == Stage::Input(0));
-            (is_refused || unreadable(&alone, unit)).then_some((unit, alone))
-        };
-        parallel(&suspects, retry).into_iter().flatten().collect()
+        self.refusals_among(first.unwrap_or(self.units.len())..self.units.len(), context)
     }
 
     /// What to hand to the user: linked with their options and no others.

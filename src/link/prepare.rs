@@ -45,6 +45,7 @@ impl Prepared {
             faults: Vec::new(),
             conflict: None,
         };
+        prepared.offer_misfits(context);
         // What a source needs of an archive is known only once it is compiled.
         prepared.compile_sources(is_for_reading, context);
         prepared.retain_modules(&members::needed(&prepared.plan, &prepared.units, context));

@@ -27,8 +27,15 @@ pub(crate) fn ptx_of_lto_ir(
     };
     query
         .everything()
-        .map(|text| ptx::indent(&text))
+        .map(|contents| ptx::indent(&contents.ptx))
         .map_err(|error| error.to_diagnostic())
+}
+
+/// What the linker makes of one module by itself.
+pub(super) struct Contents {
+    pub ptx: String,
+    /// The errors of the assembler, if it would not take that PTX.
+    pub complaints: String,
 }
 
 pub(super) struct Query<'a> {
@@ -41,7 +48,7 @@ pub(super) struct Query<'a> {
 
 impl Query<'_> {
     /// The module's PTX with every function kept. This does not scale to large libraries.
-    pub fn everything(&self) -> Result<String, ToolError> {
+    pub fn everything(&self) -> Result<Contents, ToolError> {
         let reply = if self.toolchain.nvjitlink()?.version >= KEEPS_FUNCTIONS_WITH_R {
             self.link(Vec::new(), &["-r", "-lineinfo"], Output::Cubin)?
         } else {
@@ -53,7 +60,29 @@ impl Query<'_> {
         let module = modules
             .into_iter()
             .rfind(|module| !probe::is_ptx_module(module));
-        module.ok_or_else(|| self.failure(&reply))
+        match module {
+            Some(ptx) => Ok(Contents {
+                ptx,
+                complaints: String::new(),
+            }),
+            None => self
+                .without_assembling(&reply)
+                .ok_or_else(|| self.failure(&reply)),
+        }
+    }
+
+    /// An instruction that this target lacks hides no symbol.
+    fn without_assembling(&self, failed: &Reply) -> Option<Contents> {
+        let complaints = Some(log::whole(failed)).filter(|log| log.contains("ptxas"))?;
+        let keeper = probe::keeper(self.target().ok()?, self.toolchain, self.limits).ok()?;
+        let reply = self
+            .link(vec![keeper], &[], Output::Ptx)
+            .ok()
+            .filter(log::succeeded)?;
+        Some(Contents {
+            ptx: text::decode(&reply.output),
+            complaints,
+        })
     }
 
     /// PTX with a body for each of these functions that the module defines.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::query::Contents;
 use super::query::Query;
 use super::resolve::Knowledge;
 use super::unit::lto_ir_input;
@@ -43,6 +44,7 @@ pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
                 },
             )
             .ok()
+            .map(|(symbols, _)| symbols)
         }
         _ => entry.symbols().ok(),
     }
@@ -54,7 +56,13 @@ pub(crate) fn symbols_of_unit(unit: &Unit, arch: Arch, context: Context) -> Opti
         limits: &limits,
         ..context
     };
-    let listed = || list(unit.input.clone(), unit.opaque_size, arch, context).ok();
+    let listed = || {
+        Some(
+            list(unit.input.clone(), unit.opaque_size, arch, context)
+                .ok()?
+                .0,
+        )
+    };
     unit.symbols.clone().or_else(listed)
 }
 
@@ -63,7 +71,7 @@ pub(super) fn list(
     size: u64,
     arch: Arch,
     context: Context,
-) -> Result<Symbols, Knowledge> {
+) -> Result<(Symbols, Contents), Knowledge> {
     if size > LARGEST_LISTED {
         return Err(Knowledge::Only(BTreeSet::new()));
     }
@@ -73,15 +81,15 @@ pub(super) fn list(
         toolchain: context.toolchain,
         limits: context.limits,
     };
-    let text = query
+    let contents = query
         .everything()
         .map_err(|error| Knowledge::Nothing(error.to_string()))?;
-    let mut symbols = ptx::symbols(&text);
+    let mut symbols = ptx::symbols(&contents.ptx);
     symbols
         .functions
         .retain(|function| !probe::is_generated(&function.name));
     symbols
         .undefined
         .retain(|need| !probe::is_generated(&need.name));
-    Ok(symbols)
+    Ok((symbols, contents))
 }

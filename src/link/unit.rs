@@ -21,11 +21,13 @@ pub(crate) struct Unit {
     pub symbols: Option<Symbols>,
     /// Its PTX: all of it, or what a cubin built with line information carries.
     pub ptx: Vec<Arc<str>>,
+    /// Whether it was built with `-G`.
+    pub is_debug: bool,
 }
 
 impl Unit {
     /// Where the link takes SASS, the PTX beside it in the fatbin is the same code.
-    pub(super) fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
+    pub(in crate::link) fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
         if !self.ptx.is_empty() {
             return self.ptx.clone();
         }
@@ -40,6 +42,7 @@ impl Unit {
             input,
             symbols: None,
             ptx: Vec::new(),
+            is_debug: false,
         }
     }
 
@@ -50,6 +53,7 @@ impl Unit {
             input: LinkerInput::ptx(name, &text),
             opaque_size: 0,
             symbols: Some(ptx::symbols(&text)),
+            is_debug: ptx::Header::of(&text).is_debug,
             ptx: vec![text.into()],
         }
     }
@@ -67,6 +71,7 @@ pub(super) fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Res
                 opaque_size: 0,
                 symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
                 ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
+                is_debug: cubin.is_debug(),
                 input: LinkerInput::new(name, InputKind::Cubin, bytes),
             }
         }

@@ -35,6 +35,8 @@ pub(crate) enum Fix {
     Instantiate(String),
     /// Options by name. No values unset one.
     Options(Vec<(&'static str, Vec<String>)>),
+    /// No cure: a folder for a bug report, with these units of the link.
+    Report(Vec<usize>),
 }
 
 impl fmt::Display for Fix {
@@ -43,6 +45,7 @@ impl fmt::Display for Fix {
         match self {
             Self::Link(path) => write!(f, "link {}", name(path)),
             Self::Unlink(path) => write!(f, "unlink {}", name(path)),
+            Self::Report(_) => f.write_str("write a bug report"),
             Self::Lto(on) => write!(f, "turn LTO {}", if *on { "on" } else { "off" }),
             Self::Arch(arch) => write!(f, "link for {arch}"),
             Self::Toolkit(root) => write!(f, "use the toolkit in {}", root.display()),
@@ -270,6 +273,23 @@ codes! {
     MathFlagsLost = "math-flags-lost",
     InputNewerThanLinker = "input-newer-than-linker",
     PtxSyntaxError = "ptx-syntax-error",
+    PtxTooOld = "ptx-too-old",
+    Ptx32Bit = "ptx-32-bit",
+    InstructionNotOnTarget = "instruction-not-on-target",
+    UnsynchronizedWarpInstruction = "unsynchronized-warp-instruction",
+    NeedsWholeProgram = "needs-whole-program",
+    PerformanceLoss = "performance-loss",
+    LaunchBoundsIgnored = "launch-bounds-ignored",
+    UnboundedStack = "unbounded-stack",
+    DebugInput = "debug-input",
+    WeakDefinitionsDiffer = "weak-definitions-differ",
+    SharedLibraryInput = "shared-library-input",
+    LlvmOffloadInput = "llvm-offload-input",
+    OptixCode = "optix-code",
+    DeviceSynchronizeRemoved = "device-synchronize-removed",
+    HostRuntimeCall = "host-runtime-call",
+    CompilerRuntimeCall = "compiler-runtime-call",
+    ArchNamespaceMismatch = "arch-namespace-mismatch",
     DeniedWarnings = "denied-warnings",
     NoKernel = "no-kernel",
     NoPtx = "no-ptx",
@@ -277,6 +297,7 @@ codes! {
     ApproximatePtx = "approximate-ptx",
     LinkerError = "linker-error",
     LinkerWarning = "linker-warning",
+    BugReport = "bug-report",
     ToolCrashed = "tool-crashed",
     ToolTimedOut = "tool-timed-out",
     ToolFailed = "tool-failed",

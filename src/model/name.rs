@@ -289,12 +289,17 @@ pub(crate) fn parameter_types(name: &str) -> Vec<String> {
     let list = whole
         .strip_prefix(&head)
         .and_then(|rest| rest.strip_prefix('(')?.strip_suffix(')'));
+    split_types(list.unwrap_or_default())
+}
+
+/// At the commas that are in no brackets.
+pub(crate) fn split_types(list: &str) -> Vec<String> {
     let mut depth = 0;
     let ends_one = |letter: char| {
         depth += i32::from("<([".contains(letter)) - i32::from(">)]".contains(letter));
         letter == ',' && depth == 0
     };
-    let types = list.unwrap_or_default().split(ends_one).map(str::trim);
+    let types = list.split(ends_one).map(str::trim);
     types
         .filter(|text| !text.is_empty())
         .map(str::to_owned)

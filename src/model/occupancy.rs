@@ -93,6 +93,11 @@ impl Multiprocessor {
     }
 }
 
+/// The most threads and the most blocks that one multiprocessor holds.
+pub(crate) fn capacity(arch: Arch) -> Option<(u32, u32)> {
+    Multiprocessor::of(arch).map(|unit| (unit.warps * WARP, unit.blocks))
+}
+
 impl Occupancy {
     /// `None` for an architecture whose limits we do not know.
     pub fn of(demand: Demand, arch: Arch) -> Option<Self> {

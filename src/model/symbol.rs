@@ -95,6 +95,18 @@ pub(crate) struct Variable {
     pub linkage: Linkage,
     pub space: Space,
     pub size: u64,
+    /// Of a weak one, its first value without the zeros at the end. `None` if that holds an address.
+    pub initial: Option<Vec<u8>>,
+}
+
+impl Variable {
+    pub fn initial_of(bytes: &[u8]) -> Vec<u8> {
+        let end = bytes
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map_or(0, |last| last + 1);
+        bytes[..end].to_vec()
+    }
 }
 
 /// A name that the code uses and leaves for another input to define.

@@ -133,6 +133,28 @@ pub(crate) fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
+/// The stem of a name from anywhere, as a part of a file name that leaves room for a number and an extension.
+pub(crate) fn harmless_stem(path: &Path) -> String {
+    const LONGEST: usize = 150;
+    let harmless = |letter: char| {
+        if letter.is_alphanumeric() || "._-+ ".contains(letter) {
+            letter
+        } else {
+            '_'
+        }
+    };
+    let stem: String = path
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .chars()
+        .map(harmless)
+        .collect();
+    stem[..stem.floor_char_boundary(LONGEST)]
+        .trim_start_matches(['.', '-'])
+        .to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,5 +9,5 @@ mod stamp;
 pub(crate) use cache::{Key, enable_cache};
 pub(crate) use dependencies::Dependencies;
 pub(crate) use read::{read_at_most, read_bytes, read_start, read_text};
-pub(crate) use save::{SaveError, check_not_input, save};
+pub(crate) use save::{SaveError, check_not_input, save, save_folder};
 pub(crate) use stamp::Stamp;

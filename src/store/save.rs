@@ -56,3 +56,28 @@ pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
         source,
     })
 }
+
+/// Makes a new folder, which appears only once `fill` has filled it.
+pub(crate) fn save_folder(
+    path: &Path,
+    fill: impl FnOnce(&Path) -> Result<(), SaveError>,
+) -> Result<(), SaveError> {
+    let failed = |source| SaveError::Io {
+        path: path.to_owned(),
+        source,
+    };
+    if path.symlink_metadata().is_ok() {
+        return Err(failed(io::Error::new(
+            io::ErrorKind::AlreadyExists,
+            "it exists already",
+        )));
+    }
+    let beside = std::path::absolute(path)
+        .map_err(failed)?
+        .with_file_name("");
+    let scratch = tempfile::tempdir_in(beside).map_err(failed)?;
+    let folder = scratch.path().join("folder");
+    fs::create_dir(&folder).map_err(failed)?;
+    fill(&folder)?;
+    fs::rename(folder, path).map_err(failed)
+}

@@ -89,6 +89,7 @@ fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, Stop> {
         further,
         json: arguments.json,
         deny_warnings: arguments.deny_warnings,
+        bug_report: arguments.bug_report.as_deref(),
         notes: Vec::new(),
     })
 }

@@ -27,6 +27,7 @@ pub(in crate::cli) struct OutputRequest<'a> {
     pub further: Vec<Arch>,
     pub json: bool,
     pub deny_warnings: bool,
+    pub bug_report: Option<&'a Path>,
     /// From gathering the inputs.
     pub notes: Vec<Diagnostic>,
 }
@@ -52,6 +53,12 @@ impl OutputRequest<'_> {
             Ok(bytes) => result = bytes,
             Err(Stop::Problem(problem)) => diagnostics.push(*problem),
             Err(stop) => return Err(stop),
+        }
+        if let (Some(folder), Some(failed)) = (
+            self.bug_report,
+            reports.iter().find(|report| !report.linked()),
+        ) {
+            diagnostics.push(engine::bug_report::write(failed, folder, context));
         }
         let status = Status::of(&diagnostics);
         let printed = result.as_deref().filter(|_| self.file.is_none());

@@ -126,10 +126,13 @@ pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
             && mention.has(&["__device__", "__constant__", "__global__"])
             && !mention.has(&["static", "inline"])
     };
-    let mentions = symbols
-        .iter()
-        .map(|symbol| reader.mentions(Path::new(""), text, &name::identifier(symbol)));
-    mentions.map(|all| all.iter().any(is_export)).collect()
+    let defines = |symbol: &&str| {
+        let mentions = reader.mentions(Path::new(""), text, &name::identifier(symbol));
+        mentions
+            .iter()
+            .any(|mention| is_export(mention) && mention.may_be(&name::demangle(symbol)))
+    };
+    symbols.iter().map(defines).collect()
 }
 
 fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> Mention {

@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
+use crate::explain::assembler::has_32_bit_addresses;
 use crate::explain::facts::{Facts, readable};
 use crate::explain::source::{Mention, MentionKind, words};
 use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
@@ -25,6 +26,12 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             else {
                 continue;
             };
+            if [needer, definition.holder]
+                .into_iter()
+                .any(has_32_bit_addresses)
+            {
+                continue;
+            }
             let pair = Pair {
                 facts,
                 siblings: &siblings,
@@ -176,26 +183,25 @@ impl Pair<'_> {
         self.siblings[holder.module].get_or_init(read).as_ref()
     }
 
-    /// `int` and `float` have one size, so only the sources tell them apart. A mangled name vouches
-    /// for the parameters, but not for the result.
+    /// `int` and `float` have one size, so only the sources tell them apart. Their text says when
+    /// the compiler is worth asking, and the compiler decides.
     fn of_source_types(&self) -> Option<Diagnostic> {
         let only = |holder, role| {
             let mut found = self.facts.mentions(holder, &self.need.name);
             found.retain(|mention| mention.role == role && mention.parameters.is_some());
             found.pop().filter(|_| found.is_empty())
         };
-        self.facts
-            .source(self.needer)
-            .and(self.facts.source(self.definition.holder))?;
+        let sources = [
+            self.facts.source(self.needer)?,
+            self.facts.source(self.definition.holder)?,
+        ];
         let (declared, defined) = (
             only(self.needer, MentionKind::Declaration)?,
             only(self.definition.holder, MentionKind::Definition)?,
         );
-        let (declared, defined) = (scalar_types(&declared), scalar_types(&defined));
-        let is_real = |word: &str| matches!(word, "float" | "double");
-        let (place, (ours, theirs)) = (declared.iter().zip(&defined).enumerate())
-            .filter_map(|(place, (ours, theirs))| Some((place, ((*ours)?, (*theirs)?))))
-            .find(|(_, (ours, theirs))| is_real(ours) != is_real(theirs))?;
+        first_clash(&written_types(&declared), &written_types(&defined))?;
+        let type_in = |source| self.facts.lookup.type_of(source, &self.need.name);
+        let (place, ours, theirs) = first_clash(&type_in(sources[0])?, &type_in(sources[1])?)?;
         let what = if place == 0 {
             "a result".to_owned()
         } else {
@@ -209,8 +215,17 @@ impl Pair<'_> {
     }
 }
 
-/// The result's type and then each parameter's, where it is a built-in number passed by value.
-fn scalar_types(mention: &Mention) -> Vec<Option<&'static str>> {
+/// The result's type and then each parameter's, as far as commas tell.
+fn written_types(mention: &Mention) -> Vec<String> {
+    let parameters = name::split_types(mention.parameters.as_deref().unwrap_or_default());
+    [vec![mention.head.clone()], parameters].concat()
+}
+
+/// The first place where one has an integer by value and the other a floating-point number.
+fn first_clash(
+    declared: &[String],
+    defined: &[String],
+) -> Option<(usize, &'static str, &'static str)> {
     let scalar = |text: &str| {
         let named = |&word: &&str| words(text).any(|other| other == word);
         ["float", "double", "long", "int", "unsigned"]
@@ -218,11 +233,11 @@ fn scalar_types(mention: &Mention) -> Vec<Option<&'static str>> {
             .find(named)
             .filter(|_| !text.contains(['*', '&', '[', '<', '>']))
     };
-    let parameters = mention.parameters.iter().flat_map(|list| list.split(','));
-    std::iter::once(mention.head.as_str())
-        .chain(parameters)
-        .map(scalar)
-        .collect()
+    let is_real = |word: &str| matches!(word, "float" | "double");
+    let pairs = declared.iter().zip(defined).enumerate();
+    pairs
+        .filter_map(|(place, (ours, theirs))| Some((place, scalar(ours)?, scalar(theirs)?)))
+        .find(|(_, ours, theirs)| is_real(ours) != is_real(theirs))
 }
 
 fn is_numba_convention(declared: &Prototype, defined: &Prototype) -> bool {

@@ -58,7 +58,7 @@ impl Missing<'_> {
 }
 
 pub(super) fn names_of(group: &[Missing]) -> String {
-    text::list(group.iter().map(|missing| readable(&missing.need.name)), 3)
+    text::list(group.iter().map(|missing| readable(&missing.need.name)), 6)
 }
 
 /// For one diagnostic that stands for several names.

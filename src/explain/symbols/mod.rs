@@ -1,10 +1,12 @@
 //! Rules about names: defined nowhere, defined twice, or not defined as they were declared.
 
+mod copies;
 mod duplicates;
+mod libraries;
 mod mismatch;
 mod missing;
 mod near_miss;
-mod providers;
+pub(super) mod providers;
 mod undefined;
 
 pub(crate) use undefined::unresolved_names;
@@ -18,6 +20,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         undefined::explain,
         duplicates::explain,
         mismatch::explain,
+        copies::explain,
+        libraries::explain,
         unchecked,
     ]
     .into_iter()

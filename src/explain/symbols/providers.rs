@@ -1,95 +1,172 @@
 //! The well-known libraries that provide a missing definition.
 
+use regex::RegexSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::missing::{Missing, names_of, pin_all};
 use crate::explain::facts::Facts;
+use crate::model::Arch;
 use crate::model::{Code, Diagnostic, Fix, name};
 
-pub(super) struct Provider {
-    /// Of the symbol, or of its readable form.
-    prefixes: &'static [&'static str],
+pub(in crate::explain) struct Provider {
+    code: Code,
+    /// For the start of the symbol, or of its readable form.
+    pattern: &'static str,
     pub what: &'static str,
-    help: &'static str,
+    pub help: &'static str,
+    /// A library that is too large to look into, but lies beside the folder of its headers.
+    library: Option<&'static str>,
 }
 
-const DEVICE_RUNTIME: &str = "the CUDA device runtime, cudadevrt";
+const fn provider(
+    code: Code,
+    pattern: &'static str,
+    what: &'static str,
+    help: &'static str,
+) -> Provider {
+    Provider {
+        code,
+        pattern,
+        what,
+        help,
+        library: None,
+    }
+}
 
-#[rustfmt::skip]
-const DEVICE_RUNTIME_PREFIXES: [&str; 16] = [
-    "__cudaCDP", "cudaCDP", "cudaLaunchDevice", "cudaGetParameterBuffer", "cudaCG", "cudaDevice",
-    "cudaStream", "cudaEvent", "cudaGraph", "cudaMem", "cudaMalloc", "cudaFree", "cudaGet",
-    "cudaPeek", "cudaFunc", "cudaOccupancy",
+pub(in crate::explain) const OPTIX: Provider = provider(
+    Code::OptixCode,
+    "_optix_",
+    "OptiX, which resolves it when it builds a pipeline",
+    "leave this input out and hand it to optixModuleCreate, or build it without the call",
+);
+
+pub(in crate::explain) const DEVICE_SYNCHRONIZE: Provider = provider(
+    Code::DeviceSynchronizeRemoved,
+    "(cudaDeviceSynchronize|__cudaDeviceSynchronizeDeprecationAvoidance)$",
+    "the old dynamic parallelism, which sm_90 and later do not have",
+    "take the call out: __syncthreads() waits for a block, and a launch into cudaStreamTailLaunch for child grids",
+);
+
+const C_LIBRARY: &str = concat!(
+    "(str(n?len|n?cmp|n?cpy|n?cat|r?chr|str|dup|n?casecmp|c?spn|tok|to(d|f|u?ll?))|mem(cmp|chr|move|cpy|set)|bcmp|bzero|",
+    "(v?(s|sn|f)?print|s?scan)f|f?puts|putchar|f(open|close|read|write|flush|putc|gets)|std(in|out|err)|",
+    "calloc|realloc|aligned_alloc|posix_memalign|abort|_?exit|atexit|s?rand|ato[ifl]|l{0,2}abs|qsort|bsearch|",
+    "is(alpha|digit|alnum|space|upper|lower)|to(upper|lower)|time|clock|getenv|errno|",
+    "__(assert_fail|errno_location|ctype_\\w+|isoc\\d+_\\w+|\\w+_chk)|",
+    "(a?(sin|cos|tan)h?|atan2|sincos|exp(2|10|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|hypot|fmod|erfc?|[lt]gamma|ldexp|frexp|l{0,2}round|c(abs|exp|sqrt))[fl]?)$",
+);
+
+static PROVIDERS: [Provider; 15] = [
+    DEVICE_SYNCHRONIZE,
+    provider(
+        Code::MissingCudadevrt,
+        "__cudaCDP|cuda(CDP|LaunchDevice|CG|Device|Stream|Event|Graph|Mem|Malloc|Free|Get|Peek|Func|Occupancy)",
+        "the CUDA device runtime, cudadevrt",
+        "add the toolkit's libcudadevrt.a to the inputs",
+    ),
+    Provider {
+        library: Some("libnvshmem_device.ltoir.fatbin"),
+        ..provider(
+            Code::MissingDefinition,
+            "nvshmem",
+            "NVSHMEM's device library",
+            "add libnvshmem_device.ltoir.fatbin to the inputs, or libnvshmem_device.a without LTO",
+        )
+    },
+    Provider {
+        library: Some("libnccl_device.ltoir"),
+        ..provider(
+            Code::MissingDefinition,
+            "nccl",
+            "NCCL's device library",
+            "add libnccl_device.ltoir to the inputs",
+        )
+    },
+    provider(
+        Code::MissingDefinition,
+        "cu(blas|fft|solver|rand)dx",
+        "NVIDIA's MathDx",
+        "add the library's fatbin, or the LTO-IR that libmathdx generates, to the inputs",
+    ),
+    provider(
+        Code::MissingDefinition,
+        "__nv_",
+        "libdevice, which is added at compile time",
+        "compile the caller with libdevice.10.bc as a lazy module (nvvmLazyAddModuleToProgram)",
+    ),
+    provider(
+        Code::MissingDefinition,
+        "NRT_|numba_",
+        "Numba's runtime",
+        "add the code that Numba links beside the kernel (its nrt.cu) to the inputs",
+    ),
+    OPTIX,
+    provider(
+        Code::HostRuntimeCall,
+        "std::|__cxa_|__gxx_|_Unwind_|__dso_handle|__dynamic_cast|_ZT[VI]N?(10__cxxabiv1|St)|_Z(nw|na|dl|da)",
+        "the host's C++ runtime, which has no device code",
+        "define each as an extern \"C\" __device__ function in a source of the link; use cuda::std in place of std, and no exceptions",
+    ),
+    provider(
+        Code::MissingDefinition,
+        "_ZTV",
+        "the file that defines its class's virtual functions",
+        "define every virtual function of the class as __device__, and link the file with the first of them",
+    ),
+    provider(
+        Code::HostRuntimeCall,
+        C_LIBRARY,
+        "the host's C library, which has no device code",
+        "define each as an extern \"C\" __device__ function in a source of the link",
+    ),
+    provider(
+        Code::CompilerRuntimeCall,
+        "__(mul|div)[hsdxt]c3$",
+        "the compiler's own runtime: it made the call up for a complex product or quotient",
+        "rebuild it with -fcx-limited-range, which computes them in line",
+    ),
+    provider(
+        Code::CompilerRuntimeCall,
+        "__kmpc_|__tgt_|_{0,2}omp_|__llvm_omp|GOMP_|GOACC_",
+        "the OpenMP runtime, which only its compiler's own link adds",
+        "leave this input out, and let clang link it with -fopenmp; or rebuild it without OpenMP",
+    ),
+    provider(
+        Code::CompilerRuntimeCall,
+        "__(stack_chk|[atm]san|ubsan|llvm_profile|llvm_gcov)_",
+        "the runtime of a check that the compiler added",
+        "rebuild it with -fno-stack-protector, and without sanitizers and profiling",
+    ),
+    provider(
+        Code::CompilerRuntimeCall,
+        "__(atomic|sync|aeabi)_|__[a-z]+([sdt]i|[hbsdxt]f)[234]?$",
+        "the compiler's own runtime: it made the call up for an operation that the GPU lacks",
+        "avoid that operation, such as 128-bit division, long double or a wide atomic; or define the helper as extern \"C\" __device__",
+    ),
 ];
 
-/// These are too large to look into, but lie beside the folder of their headers.
-const LTO_LIBRARIES: [(&str, &str); 2] = [
-    ("nvshmem", "libnvshmem_device.ltoir.fatbin"),
-    ("nccl", "libnccl_device.ltoir"),
-];
+static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSet::new(
+        PROVIDERS
+            .iter()
+            .map(|home| format!("(?-u)^(?:{})", home.pattern)),
+    )
+    .expect("the patterns are valid")
+});
 
-static PROVIDERS: [Provider; 9] = [
-    Provider {
-        prefixes: &DEVICE_RUNTIME_PREFIXES,
-        what: DEVICE_RUNTIME,
-        help: "add the toolkit's libcudadevrt.a to the inputs",
-    },
-    Provider {
-        prefixes: &["nvshmem"],
-        what: "NVSHMEM's device library",
-        help: "add libnvshmem_device.ltoir.fatbin to the inputs, or \
-               libnvshmem_device.a without LTO",
-    },
-    Provider {
-        prefixes: &["nccl"],
-        what: "NCCL's device library",
-        help: "add libnccl_device.ltoir to the inputs",
-    },
-    Provider {
-        prefixes: &["cublasdx", "cufftdx", "cusolverdx", "curanddx"],
-        what: "NVIDIA's MathDx",
-        help: "add the library's fatbin, or the LTO-IR that libmathdx generates, to the inputs",
-    },
-    Provider {
-        prefixes: &["__nv_"],
-        what: "libdevice, which is added at compile time",
-        help: "compile the caller with libdevice.10.bc as a lazy module \
-               (nvvmLazyAddModuleToProgram)",
-    },
-    Provider {
-        prefixes: &["NRT_", "numba_"],
-        what: "Numba's runtime",
-        help: "add the code that Numba links beside the kernel (its nrt.cu) to the inputs",
-    },
-    Provider {
-        prefixes: &["_optix_"],
-        what: "OptiX, which resolves it when it builds a pipeline",
-        help: "hand this code to optixModuleCreate: it cannot be linked outside OptiX",
-    },
-    Provider {
-        prefixes: &["_ZTV", "__cxa_pure_virtual"],
-        what: "the file that defines its class's virtual functions",
-        help: "define every virtual function of the class as __device__, and link \
-               the file with the first of them",
-    },
-    Provider {
-        prefixes: &["std::", "__cxa_", "__gxx_", "_Unwind_"],
-        what: "the host's C++ library, which has no device code",
-        help: "use its counterpart in cuda::std, and throw no exceptions in device code",
-    },
-];
-
-pub(super) fn of(symbol: &str) -> Option<&'static Provider> {
-    let readable = name::demangle(symbol);
-    let fits = |prefix: &&str| symbol.starts_with(prefix) || readable.starts_with(prefix);
-    PROVIDERS.iter().find(|home| home.prefixes.iter().any(fits))
+pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static Provider> {
+    let matches = [symbol, &name::demangle(symbol)].map(|text| PATTERNS.matches(text));
+    let mut fitting = (0..PROVIDERS.len())
+        .filter(|&index| matches.iter().any(|found| found.matched(index)))
+        .map(|index| &PROVIDERS[index]);
+    // Before sm_90, the device runtime has it.
+    fitting.find(|home| home.code != Code::DeviceSynchronizeRemoved || arch.sm >= 90)
 }
 
 impl Provider {
     fn beside_the_headers(&self, facts: &Facts) -> Option<PathBuf> {
-        let (_, file) = LTO_LIBRARIES
-            .iter()
-            .find(|(prefix, _)| self.prefixes == [*prefix])?;
+        let file = self.library?;
         let folders = facts
             .plan
             .options
@@ -108,24 +185,32 @@ impl Provider {
         paths.find(|path| is_absent(path) && facts.lookup.exists(path))
     }
 
+    pub fn diagnostic(&self, needers: &str, names: &str, facts: &Facts) -> Diagnostic {
+        let message = format!("{needers} needs {names}, from {}", self.what);
+        let diagnostic = Diagnostic::error(self.code, message).help(self.help);
+        match self.code {
+            Code::DeviceSynchronizeRemoved => diagnostic.note(format!(
+                "the link is for {}, where no library has it",
+                facts.plan.arch
+            )),
+            Code::MissingCudadevrt => {
+                diagnostic.note("a kernel that launches another, or calls the CUDA API, needs it")
+            }
+            _ => diagnostic,
+        }
+    }
+
     /// One diagnostic for all the names that this home would provide.
-    pub fn explain(&self, facts: &Facts, group: &[Missing]) -> Diagnostic {
+    pub(super) fn explain(&self, facts: &Facts, group: &[Missing]) -> Diagnostic {
         let mut needers: Vec<_> = group
             .iter()
             .flat_map(|missing| missing.needers.iter().copied())
             .collect();
         needers.sort_by_key(|holder| holder.module);
-        let message = format!(
-            "{} needs {}, from {}",
-            facts.labels(needers),
-            names_of(group),
-            self.what
-        );
-        let mut diagnostic = Diagnostic::error(Code::MissingDefinition, message).help(self.help);
-        let provider = if self.what == DEVICE_RUNTIME {
-            diagnostic.code = Code::MissingCudadevrt;
-            diagnostic =
-                diagnostic.note("a kernel that launches another, or calls the CUDA API, needs it");
+        let mut diagnostic = self.diagnostic(&facts.labels(needers), &names_of(group), facts);
+        let provider = if self.code == Code::DeviceSynchronizeRemoved {
+            None
+        } else if self.code == Code::MissingCudadevrt {
             let linker = facts.plan.linker.version;
             let mut toolkits = facts
                 .lookup

@@ -6,8 +6,10 @@ use super::missing::{Missing, names_of, pin_all};
 use super::{near_miss, providers};
 use crate::explain::facts::Facts;
 use crate::explain::source::MentionKind;
+use crate::inspect::Fault;
 use crate::link::resolve::{Knowledge, ModuleSymbols};
 use crate::link::{Pick, log};
+use crate::model::Severity;
 use crate::model::name::is_runtime_name;
 use crate::model::{Code, Diagnostic, Fix, Need};
 
@@ -67,11 +69,22 @@ fn may_be_hidden(facts: &Facts, name: &str) -> bool {
             .any(|m| m.role == MentionKind::Definition),
         (Knowledge::Nothing(_), _) => true,
     };
-    facts.prepared.all_faults().next().is_some() || facts.resolution.holders.iter().any(hides)
+    facts.resolution.holders.iter().any(hides)
 }
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let names = unresolved_names(facts);
+    // The assembler's rules speak of these.
+    let is_refused = |name: &&str| {
+        let logs = facts
+            .refused
+            .iter()
+            .map(|(_, reply)| &reply.error_log)
+            .chain(facts.resolution.linked().map(|holder| &holder.complaints));
+        logs.chain([&facts.log])
+            .any(|log| log.contains(&format!("Unsupported Function '{name}'")))
+    };
+    let names = BTreeSet::from_iter(names.into_iter().filter(|name| !is_refused(name)));
     let mut missing: BTreeMap<&str, Missing> = BTreeMap::new();
     for holder in facts.resolution.linked() {
         for need in holder
@@ -97,7 +110,10 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let explained = (diagnostics.len() < MOST_EXPLAINED)
             .then(|| surroundings.explain(&missing))
             .flatten();
-        match (explained, providers::of(&missing.need.name)) {
+        match (
+            explained,
+            providers::of(&missing.need.name, facts.plan.arch),
+        ) {
             (Some(diagnostic), _) => diagnostics.push(diagnostic),
             (None, Some(home)) => by_home
                 .entry(home.what)
@@ -118,9 +134,25 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         .take(MOST_EXPLAINED)
         .map(|missing| &*missing.need.name);
     let providers = facts.lookup.providers(facts.plan, &Vec::from_iter(sought));
-    let rest = homeless.split_off(providers.len());
-    diagnostics.extend(homeless.iter().zip(providers).map(|(missing, provider)| {
-        plainly_missing(facts, missing, provider, surroundings.likely_typo(missing))
+    let mut rest = homeless.split_off(providers.len());
+    let mut found = Vec::from_iter(homeless.into_iter().zip(providers));
+    if let Some(fault) = facts.prepared.all_faults().next() {
+        let doubtful = found
+            .extract_if(.., |(_, provider)| provider.is_none())
+            .map(|(missing, _)| missing);
+        diagnostics.extend(perhaps_unread(
+            facts,
+            &Vec::from_iter(doubtful.chain(rest.drain(..))),
+            fault,
+        ));
+    }
+    diagnostics.extend(found.into_iter().map(|(missing, provider)| {
+        plainly_missing(
+            facts,
+            &missing,
+            provider,
+            surroundings.likely_typo(&missing),
+        )
     }));
     diagnostics.extend((!rest.is_empty()).then(|| {
         let message = format!(
@@ -136,6 +168,24 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         )
     }));
     diagnostics
+}
+
+/// These may well be in the input that could not be read, so they are no fault of their own yet.
+fn perhaps_unread(facts: &Facts, group: &[Missing], fault: &Fault) -> Option<Diagnostic> {
+    let needers = facts.labels(group.first().map(Missing::first));
+    let message = format!(
+        "{needers} needs {}, which no readable input defines",
+        names_of(Some(group).filter(|group| !group.is_empty())?)
+    );
+    let help = format!(
+        "if {} is not where it is defined, add the input that has it",
+        fault.path.display()
+    );
+    Some(pin_all(
+        facts,
+        Diagnostic::new(Severity::Note, Code::MissingDefinition, message).help(help),
+        group,
+    ))
 }
 
 fn plainly_missing(

@@ -64,8 +64,17 @@ impl Cubin<'_> {
                 kernel: !is_variable && symbol.st_other & OTHER_KERNEL != 0,
             });
         } else if name != "_param" && name != "_SREG" {
+            let bytes = section
+                .and_then(|section| section.bytes.get(symbol.st_value as usize..))
+                .unwrap_or_default();
+            let bytes = &bytes[..bytes.len().min(symbol.st_size as usize)];
+            let is_weak = linkage(symbol) == Linkage::Weak;
+            table
+                .allowance
+                .spend(if is_weak { bytes.len() } else { 0 })?;
             to.variables.push(Variable {
                 name,
+                initial: is_weak.then(|| Variable::initial_of(bytes)),
                 linkage: linkage(symbol),
                 space,
                 size: symbol.st_size,

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::lexer::Lexer;
+use super::values;
 use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable};
 
 static CALL: LazyLock<Finder> = LazyLock::new(|| Finder::new("call"));
@@ -171,7 +172,11 @@ impl<'a> Scanner<'a> {
         loop {
             match self.next()? {
                 token @ ("," | ")") => {
-                    sizes.extend(std::mem::take(&mut size).bytes());
+                    let size = std::mem::take(&mut size);
+                    sizes.extend(
+                        size.bytes()
+                            .map(|bytes| if size.is_open { 0 } else { bytes }),
+                    );
                     if token == ")" {
                         return Ok(sizes);
                     }
@@ -184,16 +189,17 @@ impl<'a> Scanner<'a> {
     /// One statement can declare several: `.global .u32 a, b[4];`.
     fn variables(&mut self, prefix: Prefix, mut space: Space) -> Step<()> {
         let mut size = Size::default();
-        let mut name = None;
+        let (mut name, mut values) = (None, None);
         loop {
             match self.next()? {
+                "=" => values = Some(self.initializer()?),
                 ".attribute" if self.attribute()?.contains(&".managed") => space = Space::Managed,
                 "{" if !self.tokens.skip_block() => return Err("a variable"),
                 token @ ("," | ";") => {
                     if let Some(name) = name.take() {
-                        self.variable(prefix, name, space, size.bytes().unwrap_or(0));
+                        self.variable(prefix, name, space, &size, values.take());
                     }
-                    size.count = 1;
+                    (size.count, size.is_open) = (1, false);
                     if token == ";" {
                         return Ok(());
                     }
@@ -204,8 +210,35 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn variable(&mut self, prefix: Prefix, name: &str, space: Space, size: u64) {
-        let name = name.to_owned();
+    /// The text of what follows an `=`.
+    fn initializer(&mut self) -> Step<&'a str> {
+        let start = self.tokens.position();
+        while !matches!(self.tokens.peek(), Some("," | ";")) {
+            if self.next()? == "{" && !self.tokens.skip_block() {
+                return Err("a variable");
+            }
+        }
+        Ok(&self.text[start..self.tokens.position()])
+    }
+
+    fn variable(
+        &mut self,
+        prefix: Prefix,
+        name: &str,
+        space: Space,
+        shape: &Size,
+        values: Option<&str>,
+    ) {
+        let (name, mut size) = (name.to_owned(), shape.bytes().unwrap_or(0));
+        if shape.is_open {
+            let rows = values.map_or(0, values::count_outermost);
+            size = size.saturating_mul(rows);
+        }
+        let is_weak = prefix.linkage() == Linkage::Weak;
+        let initial = shape
+            .element
+            .filter(|_| is_weak)
+            .and_then(|width| values::bytes(values.unwrap_or_default(), width));
         if prefix.directive == ".extern" {
             self.symbols.undefined.push(Need {
                 name,
@@ -220,6 +253,7 @@ impl<'a> Scanner<'a> {
                 linkage: prefix.linkage(),
                 space,
                 size,
+                initial,
             });
         }
     }
@@ -240,6 +274,7 @@ impl<'a> Scanner<'a> {
 
     fn grow(&mut self, size: &mut Size, token: &str) -> Step<()> {
         match token {
+            "[" if self.tokens.eat("]") => size.is_open = true,
             "[" => size.count = size.count.saturating_mul(integer(self.next()?)),
             ".v2" => size.lanes = 2,
             ".v4" => size.lanes = 4,
@@ -253,8 +288,9 @@ impl<'a> Scanner<'a> {
 struct Size {
     element: Option<u64>,
     lanes: u64,
-    /// Zero for an array of unstated length.
     count: u64,
+    /// Whether it is an array of unstated length, of which `count` is one row.
+    is_open: bool,
 }
 
 impl Default for Size {
@@ -263,6 +299,7 @@ impl Default for Size {
             element: None,
             lanes: 1,
             count: 1,
+            is_open: false,
         }
     }
 }
@@ -285,11 +322,7 @@ fn type_size(token: &str) -> Option<u64> {
 }
 
 fn integer(token: &str) -> u64 {
-    let parsed = match token.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => token.parse(),
-    };
-    parsed.unwrap_or(0)
+    values::integer(token).unwrap_or(0)
 }
 
 pub(crate) fn is_identifier(token: &str) -> bool {

@@ -3,6 +3,7 @@
 mod declarations;
 mod layout;
 mod lexer;
+mod values;
 
 pub(crate) use declarations::{callee_of, is_identifier, symbols};
 pub(crate) use layout::{indent, indent_with_origins};
@@ -11,6 +12,7 @@ pub(crate) use lexer::Lexer;
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, text};
+use std::ops::Range;
 
 const HEADER_SAMPLE: u64 = 256 << 10;
 
@@ -22,21 +24,52 @@ pub(super) fn looks_like_ptx(text: &str) -> bool {
 
 pub(crate) fn describe(region: &Region) -> Result<Entry> {
     let sample = text::decode(&region.read_up_to(0, HEADER_SAMPLE)?);
-    let header: Vec<&str> = Lexer::new(&sample).take(12).collect();
-    let after = |directive: &str| {
-        let at = header.iter().position(|&token| token == directive)?;
-        header.get(at + 1)
-    };
-    let arch: Arch = match after(".target").map(|target| target.parse()) {
+    let header = Header::of(&sample);
+    let arch: Arch = match header.target.map(str::parse) {
         Some(Ok(arch)) => arch,
-        _ if header.len() <= 4 => return Err(FormatError::Unfinished("the PTX header")),
+        _ if Lexer::new(&sample).nth(4).is_none() => {
+            return Err(FormatError::Unfinished("the PTX header"));
+        }
         Some(Err(error)) => return Err(FormatError::malformed(format!("its .target {error}"))),
         None => return Err(FormatError::malformed("the PTX has no .target line")),
     };
     let mut entry = Entry::bare(CodeKind::Ptx, arch, Payload::plain(0, region.len()));
-    entry.version = after(".version").and_then(|version| version.parse().ok());
-    entry.debug = header.contains(&"debug");
+    entry.version = header.version.and_then(|version| version.parse().ok());
+    entry.debug = header.is_debug;
     Ok(entry)
+}
+
+/// The directives that a module starts with.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Header<'a> {
+    pub version: Option<&'a str>,
+    pub target: Option<&'a str>,
+    pub is_debug: bool,
+    pub is_32_bit: bool,
+}
+
+impl<'a> Header<'a> {
+    pub fn of(text: &'a str) -> Self {
+        let tokens: Vec<&str> = Lexer::new(text).take(12).collect();
+        let after = |directive: &str| {
+            let at = tokens.iter().position(|&token| token == directive)?;
+            tokens.get(at + 1).copied()
+        };
+        Self {
+            version: after(".version"),
+            target: after(".target"),
+            is_debug: tokens.windows(2).any(|pair| pair == [",", "debug"]),
+            is_32_bit: after(".address_size") == Some("32"),
+        }
+    }
+}
+
+/// Where the value of a directive of the header stands.
+pub(crate) fn header_value(text: &str, directive: &str) -> Option<Range<usize>> {
+    let mut tokens = Lexer::new(text);
+    tokens.by_ref().take(12).find(|&token| token == directive)?;
+    let value = tokens.next()?;
+    Some(tokens.position() - value.len()..tokens.position())
 }
 
 /// Fails if the text stops inside a function or a declaration, as a half-written file does.

@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use super::{Knowledge, ModuleSymbols, Resolution};
 use crate::format::ptx;
 use crate::inspect::{Purpose, choose};
+use crate::link::Unit;
 use crate::link::query::Query;
 use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
 use crate::link::{Module, Outcome, Pick, Prepared, log, parallel};
+use crate::model::CodeKind;
 use crate::model::name::is_runtime_name;
 use crate::model::{Arch, Linkage, Symbols, name};
 use crate::toolkit::Context;
@@ -39,7 +41,12 @@ impl Resolution {
         let holders = parallel(&places, |&(module, unit)| {
             holder(prepared, module, unit, context)
         });
-        Self { holders }
+        let mut resolution = Self {
+            holders,
+            clashes: Vec::new(),
+        };
+        resolution.clashes = resolution.differing_copies(prepared);
+        resolution
     }
 
     /// Optimizing even a few of a very large module's functions can take longer than the link, so
@@ -132,34 +139,44 @@ fn holder(
     unit: Option<usize>,
     context: Context,
 ) -> ModuleSymbols {
-    let (is_lto, found) = match unit.map(|unit| &prepared.units[unit]) {
-        Some(unit) => match &unit.symbols {
-            Some(symbols) => (false, Ok(symbols.clone())),
-            None => (
-                true,
-                list(
-                    unit.input.clone(),
-                    unit.opaque_size,
-                    prepared.plan.arch,
-                    context,
-                ),
-            ),
-        },
-        None => (
-            false,
-            outside_the_link(&prepared.plan.modules[module], prepared.plan.arch, context),
-        ),
+    let (own, mut contents) = (unit.map(|unit| &prepared.units[unit]), None);
+    let found = match own {
+        Some(Unit {
+            symbols: Some(symbols),
+            ..
+        }) => Ok(symbols.clone()),
+        Some(unit) => list(
+            unit.input.clone(),
+            unit.opaque_size,
+            prepared.plan.arch,
+            context,
+        )
+        .map(|(symbols, listed)| {
+            contents = Some(listed);
+            symbols
+        }),
+        None => outside_the_link(&prepared.plan.modules[module], prepared.plan.arch, context),
     };
     let (symbols, knowledge) = match found {
         Ok(symbols) => (symbols, Knowledge::Everything),
         Err(knowledge) => (Symbols::default(), knowledge),
     };
+    let (ptx, complaints) = match contents {
+        Some(contents) => (Some(contents.ptx.into()), contents.complaints),
+        None => (
+            own.filter(|unit| unit.kind == CodeKind::Ptx)
+                .and_then(|unit| unit.ptx.first().cloned()),
+            String::new(),
+        ),
+    };
     ModuleSymbols {
         module,
         unit,
-        is_lto,
+        is_lto: own.is_some_and(|unit| unit.kind == CodeKind::LtoIr),
         symbols,
         knowledge,
+        ptx,
+        complaints,
     }
 }
 

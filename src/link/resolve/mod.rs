@@ -1,11 +1,15 @@
 //! Who defines and who needs each name, worked out by ourselves: the linker's log blames the wrong
 //! file, stops at the first fault, and passes over several.
 
+mod copies;
 mod gather;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::model::{Function, Linkage, Need, Space, Symbols, Variable};
+
+pub(crate) use copies::{Clash, Difference};
 
 /// What is known of one module's symbols.
 pub(crate) struct ModuleSymbols {
@@ -15,6 +19,10 @@ pub(crate) struct ModuleSymbols {
     pub is_lto: bool,
     pub symbols: Symbols,
     pub knowledge: Knowledge,
+    /// What goes to the assembler: the unit itself, or what the linker makes of its LTO-IR alone.
+    pub ptx: Option<Arc<str>>,
+    /// Of LTO-IR: the assembler's errors about that PTX.
+    pub complaints: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +66,8 @@ impl<'a> Definition<'a> {
 pub(crate) struct Resolution {
     /// In link order.
     pub holders: Vec<ModuleSymbols>,
+    /// The weak symbols whose copies differ.
+    pub clashes: Vec<Clash>,
 }
 
 impl ModuleSymbols {
@@ -123,5 +133,41 @@ impl Resolution {
             }
         }
         reached
+    }
+}
+
+impl Resolution {
+    /// The functions on a cycle of calls that this one leads into, in the order in which they call.
+    pub fn cycle_from<'a>(&'a self, start: &'a str) -> Option<Vec<&'a str>> {
+        let mut callees: HashMap<&str, &[String]> = HashMap::new();
+        for function in self.linked().flat_map(|holder| &holder.symbols.functions) {
+            callees.entry(&function.name).or_insert(&function.callees);
+        }
+        let onward = |name| callees.get(name).copied().unwrap_or_default().iter();
+        let (mut path, mut is_on_path) =
+            (vec![(start, onward(start))], HashMap::from([(start, true)]));
+        while let Some((caller, pending)) = path.last_mut() {
+            let Some(next) = pending.next() else {
+                is_on_path.insert(caller, false);
+                path.pop();
+                continue;
+            };
+            match is_on_path.get(next.as_str()) {
+                Some(true) => {
+                    return Some(
+                        path.iter()
+                            .map(|(name, _)| *name)
+                            .skip_while(|name| name != next)
+                            .collect(),
+                    );
+                }
+                Some(false) => {}
+                None => {
+                    is_on_path.insert(next, true);
+                    path.push((next, onward(next)));
+                }
+            }
+        }
+        None
     }
 }

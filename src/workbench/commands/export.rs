@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::engine::Emit;
+use crate::engine::bug_report;
 use crate::inspect::{CodeFile, ParallelScan, extract};
 use crate::model::text;
 use crate::store;
@@ -57,6 +58,29 @@ impl Workbench {
                     folder.display()
                 )),
                 Err(problem) => Err(problem.message.clone()),
+            });
+        });
+        self.errands.push(job);
+    }
+
+    /// Into the first free folder `bug-report-N`, in the background.
+    pub(super) fn write_bug_report(&mut self) {
+        let (Some(report), Some(toolchain)) = (
+            self.session.link().latest().cloned(),
+            self.session.toolchain().cloned(),
+        ) else {
+            return;
+        };
+        self.inform("Writing a bug report…");
+        let job = self.jobs.spawn(move |outbox| {
+            let mut folders = (1..).map(|number| PathBuf::from(format!("bug-report-{number}")));
+            let folder = folders.find(|folder| !folder.exists()).unwrap_or_default();
+            let answer =
+                bug_report::write(&report, &folder, Context::quiet(&toolchain, &outbox.limits));
+            outbox.send(if answer.is_error() {
+                Err(answer.message)
+            } else {
+                Ok(answer.message)
             });
         });
         self.errands.push(job);

@@ -84,6 +84,7 @@ impl Workbench {
                     .for_each(|id| self.files.set_enabled(id, false));
             }
             Fix::Instantiate(instance) => self.instantiate(&instance),
+            Fix::Report(_) => return self.write_bug_report(),
             Fix::Lto(on) => self.session.set_mut().lto = Some(on),
             Fix::Linker(backend) => self.session.set_mut().backend = backend,
             Fix::Arch(arch) => self.session.set_mut().arch = Some(arch),

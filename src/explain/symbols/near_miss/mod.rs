@@ -1,13 +1,16 @@
 //! Why a definition that is nearly there does not count. Each rule is one cause, the surest first.
 
+mod foreign;
 mod hidden;
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
+use super::libraries;
 use super::missing::Missing;
 use crate::explain::facts::{Facts, readable};
 use crate::explain::source::MentionKind;
+use crate::format::host::HostSymbol;
 use crate::inspect::{CodeFile, Member};
 use crate::link::Pick;
 use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
@@ -32,8 +35,10 @@ impl<'a> Surroundings<'a> {
     }
 
     pub fn explain(&self, missing: &Missing) -> Option<Diagnostic> {
-        let rules: [Rule; 8] = [
+        let rules: [Rule; 10] = [
             Self::deleted_by_lto,
+            Self::in_clang_code,
+            Self::in_other_arch_namespace,
             Self::in_final_code,
             Self::not_exported,
             Self::on_the_host,
@@ -87,20 +92,26 @@ impl<'a> Surroundings<'a> {
             let files = self.facts.plan.files.iter().map(|file| &**file);
             files
                 .flat_map(|file| {
-                    file.members
-                        .iter()
-                        .map(move |member| (file, member, self.facts.lookup.host_symbols(member)))
+                    file.members.iter().map(move |member| {
+                        (file, member, {
+                            let exported = self
+                                .facts
+                                .lookup
+                                .host_symbols(member)
+                                .into_iter()
+                                .filter(HostSymbol::is_exported);
+                            exported.map(|symbol| symbol.name).collect()
+                        })
+                    })
                 })
                 .collect()
         });
         let is_needer = |member: &Member| {
-            let first_entries = missing.needers.iter().filter_map(|holder| {
-                let module = self.facts.module(holder);
-                Some(module.file.entry(module.offers.first()?.entry))
-            });
-            first_entries
-                .into_iter()
-                .any(|entry| std::ptr::eq(entry.member, member))
+            let mut members = missing
+                .needers
+                .iter()
+                .filter_map(|holder| self.facts.module(holder).member());
+            members.any(|own| std::ptr::eq(own, member))
         };
         let homes = tables
             .iter()
@@ -186,13 +197,29 @@ impl<'a> Surroundings<'a> {
         let mut suspects = self
             .left_out()
             .chain(self.facts.resolution.linked().filter(is_bare_ptx));
+        // An object would have a host stub of the name.
+        let is_object = |holder: &ModuleSymbols| {
+            self.facts
+                .module(holder)
+                .member()
+                .is_some_and(|member| !member.sections.is_empty())
+        };
         let home = suspects.find(|holder| {
-            holder.symbols.functions.is_empty() && holder.symbols.variables.is_empty()
+            !is_object(holder)
+                && holder.symbols.functions.is_empty()
+                && holder.symbols.variables.is_empty()
         })?;
         Some(self.not_relocatable(missing, home, "was probably in"))
     }
 
     fn not_relocatable(&self, missing: &Missing, home: &ModuleSymbols, verb: &str) -> Diagnostic {
+        if libraries::is_shared(self.facts, home) {
+            return libraries::only_in(
+                self.facts,
+                self.facts.path(home),
+                std::slice::from_ref(missing),
+            );
+        }
         let (facts, label) = (self.facts, self.facts.label(home));
         let message = format!(
             "{}, which {verb} {label}, but that was compiled without -rdc",
@@ -272,7 +299,8 @@ impl<'a> Surroundings<'a> {
             same_scope && name::without_parameters(other.name()).contains('<')
         });
         // A well-known library brings its own instances.
-        let is_nowhere = nearest.is_none() && super::providers::of(symbol).is_none();
+        let is_nowhere =
+            nearest.is_none() && super::providers::of(symbol, facts.plan.arch).is_none();
         if instance.contains('<') && !same_instance && (is_other_template || is_nowhere) {
             let message = format!(
                 "{}, but no input instantiates {instance}",
@@ -308,6 +336,9 @@ impl<'a> Surroundings<'a> {
         {
             return None;
         }
+        if self.is_meant_to_differ(missing, &other, same_scope) {
+            return None;
+        }
         let (label, found) = (facts.label(other.holder), readable(other.name()));
         let message = format!("{}, but {label} defines {found}", missing.demand(facts));
         let plain = |text: &str| {
@@ -337,6 +368,33 @@ impl<'a> Surroundings<'a> {
         )
     }
 
+    /// Whether a namesake is a function of its own, such as another class's method or an overload in use.
+    fn is_meant_to_differ(&self, missing: &Missing, other: &Definition, same_scope: bool) -> bool {
+        let innermost = |symbol: &str| {
+            name::family(&name::without_parameters(symbol))
+                .rsplit("::")
+                .nth(1)
+                .map(str::to_owned)
+        };
+        let scopes = innermost(&missing.need.name).zip(innermost(other.name()));
+        let is_method = |symbol: &str| symbol.starts_with("_ZNK");
+        let is_sibling = match scopes {
+            Some((ours, theirs)) => ours != theirs && !is_nested(&missing.need.name, other.name()),
+            None => is_method(&missing.need.name) != is_method(other.name()),
+        };
+        let uses_both = missing
+            .needers
+            .iter()
+            .any(|needer| needer.needs().any(|need| need.name == other.name()));
+        let is_nearby = || {
+            self.facts
+                .lookup
+                .providers(self.facts.plan, &[&missing.need.name])[0]
+                .is_some()
+        };
+        is_sibling || uses_both || (!same_scope && is_nearby())
+    }
+
     /// A note on a defined name that is a slip of the keyboard away.
     pub fn likely_typo(&self, missing: &Missing) -> Option<String> {
         let wanted = name::identifier(&missing.need.name).to_lowercase();
@@ -347,7 +405,9 @@ impl<'a> Surroundings<'a> {
             .get()?
             .iter()
             .map(|(identifier, found)| (distance(identifier), identifier, found));
-        let close = known.filter(|&(distance, ..)| distance <= wanted.len() / 5);
+        let close = known
+            .filter(|&(distance, ..)| distance <= wanted.len() / 5)
+            .filter(|(_, identifier, _)| **identifier != name::identifier(&missing.need.name));
         let other = close
             .min_by_key(|&(distance, identifier, _)| (distance, identifier))?
             .2
@@ -365,4 +425,14 @@ fn instantiation_help(instance: &str) -> String {
         "move the template's body into its header, or add an explicit \
          instantiation of {instance} beside the body"
     )
+}
+
+/// Whether the scope of one lies inside that of the other.
+fn is_nested(one: &str, other: &str) -> bool {
+    let scope = |symbol: &str| {
+        let family = name::family(&name::without_parameters(symbol));
+        family[..family.rfind("::").map_or(0, |at| at + 2)].to_owned()
+    };
+    let (one, other) = (scope(one), scope(other));
+    one.starts_with(&other) || other.starts_with(&one)
 }

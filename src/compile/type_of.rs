@@ -1,0 +1,53 @@
+//! Asking the compiler for the type of a function, which no symbol records in full.
+
+use std::sync::Arc;
+
+use super::{Compiled, Goal, compile};
+use crate::format::ptx;
+use crate::inspect::CodeFile;
+use crate::model::{name, text};
+use crate::toolkit::Context;
+use crate::toolkit::linker::Output;
+
+const PROBE: &str = "__fatscope_type";
+
+impl Compiled {
+    /// The type of its result and then that of each parameter, as this source sees them.
+    pub fn type_of(&self, symbol: &str, context: Context) -> Option<Vec<String>> {
+        let function = name::without_parameters(symbol);
+        // Only a plain name may go into generated code.
+        if !function
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "_:".contains(letter))
+        {
+            return None;
+        }
+        // The mangled name of this function spells them out.
+        let probe = format!("__device__ void {PROBE}(decltype(&::{function})) {{}}");
+        let source = CodeFile::source(
+            &self.file.path,
+            format!("{}\n{probe}\n", self.text).into_bytes(),
+        );
+        let context = Context::quiet(context.toolchain, context.limits);
+        let compiled = compile(
+            &Arc::new(source),
+            &self.command,
+            Goal::new(self.arch, Output::Ptx),
+            context,
+        )
+        .ok()?;
+        let functions = ptx::symbols(&text::decode(&compiled.output?)).functions;
+        let probe = functions
+            .iter()
+            .find(|function| function.name.contains(PROBE))?;
+        let pointer = name::parameter_types(&probe.name).pop()?;
+        let (result, list) = pointer.split_once(" (*)(")?;
+        Some(
+            [
+                vec![result.to_owned()],
+                name::split_types(list.strip_suffix(')')?),
+            ]
+            .concat(),
+        )
+    }
+}

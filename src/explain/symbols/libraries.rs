@@ -1,0 +1,71 @@
+//! Definitions that are only in a shared library, which no device link reaches.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::missing::{Missing, names_of};
+use crate::explain::facts::Facts;
+use crate::explain::source::MentionKind;
+use crate::link::resolve::ModuleSymbols;
+use crate::model::FileKind;
+use crate::model::{Code, Diagnostic};
+
+pub(super) fn is_shared(facts: &Facts, holder: &ModuleSymbols) -> bool {
+    facts.module(holder).file.kind == FileKind::SharedLibrary
+}
+
+/// A library's own relocatable copies may be linked with each other, but serve no other input.
+pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+    if !facts
+        .resolution
+        .linked()
+        .any(|holder| is_shared(facts, holder))
+    {
+        return Vec::new();
+    }
+    let mut by_library = BTreeMap::<_, Vec<Missing>>::new();
+    for needer in facts.resolution.linked() {
+        for need in needer.needs() {
+            let homes = facts
+                .exports
+                .get(need.name.as_str())
+                .map_or(&[][..], Vec::as_slice);
+            let is_out_of_reach = |home: &ModuleSymbols| {
+                is_shared(facts, home) && facts.path(home) != facts.path(needer)
+            };
+            if let Some(first) = homes
+                .first()
+                .filter(|_| homes.iter().all(|home| is_out_of_reach(home.holder)))
+            {
+                by_library
+                    .entry(facts.path(first.holder))
+                    .or_default()
+                    .push(Missing {
+                        need,
+                        needers: vec![needer],
+                    });
+            }
+        }
+    }
+    by_library
+        .into_iter()
+        .map(|(library, group)| only_in(facts, library, &group))
+        .collect()
+}
+
+pub(super) fn only_in(facts: &Facts, library: &Path, group: &[Missing]) -> Diagnostic {
+    let needers = facts.labels(group.iter().map(Missing::first));
+    let message = format!(
+        "{needers} needs {}, which only the shared library {} has",
+        names_of(group),
+        library.display()
+    );
+    let mut diagnostic = Diagnostic::error(Code::SharedLibraryInput, message)
+.note("device code does not link across shared libraries: nvlink ignores them, and a copy of their code would have variables of its own")
+.help("build the library as a static archive with -rdc=true and link that, or link its sources");
+    diagnostic
+        .symbols
+        .extend(group.iter().map(|missing| missing.need.name.clone()));
+    diagnostic.location = facts.line_of(group[0].first(), &group[0].need.name, MentionKind::Use);
+    diagnostic.about(library)
+}

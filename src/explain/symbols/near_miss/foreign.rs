@@ -1,0 +1,73 @@
+//! Definitions that are there, but were built in a way that does not go with the caller's.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Surroundings;
+use crate::explain::facts::readable;
+use crate::explain::inputs::clang_offload;
+use crate::explain::source::MentionKind;
+use crate::explain::symbols::missing::Missing;
+use crate::model::name;
+use crate::model::{Code, Diagnostic, Severity};
+
+/// Thrust's and CUB's inline namespace, such as `_V_300403_SM_800_900` or `THRUST_200500_900_NS`.
+static VERSIONED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(?:THRUST|CUB|_V)_(\d{6})\w*").expect("the pattern is valid"));
+
+impl Surroundings<'_> {
+    pub(super) fn in_clang_code(&self, missing: &Missing) -> Option<Diagnostic> {
+        let facts = self.facts;
+        let mut members = facts
+            .plan
+            .files
+            .iter()
+            .flat_map(|file| file.members.iter().map(move |member| (file, member)));
+        let (file, member) = members.find(|(_, member)| {
+            member.has_clang_offload() && facts.lookup.offloads(member, &missing.need.name)
+        })?;
+        let mut diagnostic = clang_offload(&file.label_of(member), Severity::Error);
+        diagnostic.message = format!("{}, but {}", missing.demand(facts), diagnostic.message);
+        Some(
+            missing
+                .pin(facts, diagnostic, MentionKind::Use)
+                .about(&file.path),
+        )
+    }
+
+    pub(super) fn in_other_arch_namespace(&self, missing: &Missing) -> Option<Diagnostic> {
+        let (facts, wanted) = (self.facts, name::demangle(&missing.need.name));
+        let ours = VERSIONED.captures(&wanted)?;
+        let is_twin = |symbol: &str| {
+            VERSIONED.replace_all(&name::demangle(symbol), "") == VERSIONED.replace_all(&wanted, "")
+        };
+        let other = self
+            .usable_namesakes(missing)
+            .find(|other| is_twin(other.name()))?;
+        let found = name::demangle(other.name());
+        let theirs = VERSIONED.captures(&found)?;
+        let (needer, home) = (facts.label(missing.first()), facts.label(other.holder));
+        let (how, help) = match ours[1] == theirs[1] {
+            true => (
+                "for different lists of architectures",
+                "build both for the same list of architectures",
+            ),
+            false => (
+                "with different versions of Thrust and CUB",
+                "build both with the same toolkit, and for the same list of architectures",
+            ),
+        };
+        let function = readable(&name::without_parameters(&missing.need.name));
+        let message = format!(
+            "{needer} needs {function}, which {home} defines, but the two were built {how}"
+        );
+        let diagnostic = Diagnostic::error(Code::ArchNamespaceMismatch, message)
+            .note(format!(
+                "Thrust and CUB name a namespace after both: {} in {needer}, and {} in {home}",
+                &ours[0], &theirs[0]
+            ))
+            .help(help);
+        Some(missing.pin(facts, diagnostic, MentionKind::Use))
+    }
+}

@@ -1,0 +1,152 @@
+//! Small extra links, which ask the linker what it takes and what it would do.
+
+use std::time::Duration;
+
+use super::resolve::{Knowledge, Resolution};
+use super::unit::unit_from_entry;
+use super::{LinkedCode, Pick, Prepared, Unit, log, parallel};
+use crate::format::cubin::Cubin;
+use crate::model::Arch;
+use crate::model::Backend;
+use crate::model::CodeKind;
+use crate::model::Version;
+use crate::model::options::LINKER_OPTIONS;
+use crate::model::options::Options;
+use crate::toolkit::linker::{LinkerInput, Reply, Stage};
+use crate::toolkit::{Context, Limits};
+
+/// The first nvJitLink with `-r`, under which a unit links without those that it calls.
+const LINKS_RELOCATABLY: Version = Version::new(13, 0);
+/// Looking for further faults must not hold up the report of the first.
+const SPARE_TIME: Duration = Duration::from_secs(3);
+const MOST_RETRIED: usize = 32;
+
+impl Prepared {
+    pub fn link_alone(
+        &self,
+        input: &LinkerInput,
+        is_lto: bool,
+        arch: Arch,
+        context: Context,
+    ) -> Option<Reply> {
+        let linker = &self.plan.linker;
+        let mut flags = vec![format!("-arch={arch}")];
+        flags.extend(is_lto.then(|| "-lto".to_owned()));
+        let has_r =
+            linker.backend == Some(Backend::NvJitLink) && linker.version >= LINKS_RELOCATABLY;
+        flags.extend(has_r.then(|| "-r".to_owned()));
+        self.call_linker(&flags, std::slice::from_ref(input), context)
+            .ok()
+    }
+
+    /// Of these units, those that the linker will not read, each with its answer.
+    pub(super) fn refusals_among(
+        &self,
+        units: impl Iterator<Item = usize>,
+        context: Context,
+    ) -> Vec<(usize, Reply)> {
+        let retry = |&unit: &usize| {
+            let Unit { input, kind, .. } = &self.units[unit];
+            let alone =
+                self.link_alone(input, *kind == CodeKind::LtoIr, self.plan.arch, context)?;
+            let is_refused = alone
+                .refusal
+                .is_some_and(|refusal| refusal.stage == Stage::Input(0));
+            (is_refused || self.cannot_parse(&alone, unit)).then_some((unit, alone))
+        };
+        parallel(&Vec::from_iter(units.take(MOST_RETRIED)), retry)
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub(super) fn cannot_parse(&self, reply: &Reply, unit: usize) -> bool {
+        let Unit { input, kind, .. } = &self.units[unit];
+        // LTO-IR that lacks only its last few bytes is not named.
+        let is_cut = *kind == CodeKind::LtoIr && reply.error_log.contains("end of file");
+        is_cut || reply.error_log.contains(&format!("{}: parse ", input.name))
+    }
+
+    /// For a set that cannot be linked as a whole. Listing has tried the LTO-IR already.
+    pub fn refusals_without_a_link(
+        &self,
+        resolution: &Resolution,
+        context: Context,
+    ) -> Vec<(usize, Reply)> {
+        let limits = Limits {
+            timeout: context.limits.timeout.min(SPARE_TIME),
+            ..context.limits.clone()
+        };
+        let doubtful = resolution
+            .linked()
+            .filter(|holder| !holder.is_lto || matches!(holder.knowledge, Knowledge::Nothing(_)));
+        let units = doubtful
+            .filter_map(|holder| holder.unit)
+            .filter(|_| self.conflict.is_none() && !self.plan.is_unlinked());
+        self.refusals_among(
+            units,
+            Context {
+                limits: &limits,
+                ..context
+            },
+        )
+    }
+
+    /// Our rules of what fits are the documented ones. A linker may take more, such as code for an
+    /// architecture that has been renamed.
+    pub(super) fn offer_misfits(&mut self, context: Context) {
+        let (target, modules) = (self.plan.arch, &self.plan.modules);
+        let misfits = Vec::from_iter(
+            (0..modules.len())
+                .filter(|&index| modules[index].pick == Pick::NoFit)
+                .take(MOST_RETRIED),
+        );
+        let taken = parallel(&misfits, |&index| {
+            let module = &modules[index];
+            let older = module.offers.iter().filter(|offer| {
+                offer.arch.sm < target.sm
+                    && matches!(offer.kind, CodeKind::Sass | CodeKind::Ptx)
+                    && !module.finals.contains(&offer.entry)
+            });
+            let entry = older
+                .max_by_key(|offer| (offer.arch, offer.kind == CodeKind::Ptx))?
+                .entry;
+            let unit = unit_from_entry(index, &module.label, module.file.entry(entry)).ok()?;
+            let reply = self
+                .link_alone(&unit.input, false, target, context)
+                .filter(log::succeeded)?;
+            // It passes over a fatbin with nothing that it likes.
+            let made = Cubin::parse(&reply.output)
+                .and_then(|cubin| cubin.symbols())
+                .ok()?;
+            let is_in_it = made.exported().next().is_some() || !made.functions.is_empty();
+            is_in_it.then_some((index, entry))
+        });
+        for (index, entry) in taken.into_iter().flatten() {
+            self.plan.modules[index].pick = Pick::Entries(vec![entry]);
+        }
+    }
+
+    /// Whether the link gives other machine code than `product` with these options.
+    pub fn depends_on(
+        &self,
+        options: &[(&'static str, Vec<String>)],
+        product: &LinkedCode,
+        context: Context,
+    ) -> bool {
+        let mut added = Options::default();
+        options
+            .iter()
+            .for_each(|(name, values)| added.set(name, values.clone()));
+        let flags = [self.analysis_flags(), added.flags(&LINKER_OPTIONS)].concat();
+        let reply = self
+            .inputs_with_probes(context)
+            .and_then(|inputs| self.call_linker(&flags, &inputs, context));
+        let code = reply.ok().and_then(|reply| {
+            Cubin::parse(&reply.output)
+                .and_then(|cubin| cubin.fingerprint())
+                .ok()
+        });
+        code.is_some_and(|code| code != product.fingerprint)
+    }
+}
