@@ -9,6 +9,7 @@ use super::link_args::Linking;
 use super::result::Stop;
 use crate::explain;
 use crate::format::MAX_ENTRY_SIZE;
+use crate::inspect::Search;
 use crate::inspect::{self, Cause, CodeFile, Fault};
 use crate::model::{Diagnostic, FileKind};
 use crate::project::{self, LinkSet, Project, SetInput, set_file};
@@ -120,9 +121,13 @@ pub(super) fn is_dash(path: &Path) -> bool {
 
 /// A file, or for `-` what comes on standard input.
 pub(super) fn open(path: &Path) -> Result<CodeFile, Fault> {
+    open_with(path, Search::default())
+}
+
+pub(super) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> {
     match is_dash(path) {
-        true => inspect::open_bytes(STANDARD_INPUT.as_ref(), standard_input()?),
-        false => inspect::open(path),
+        true => inspect::open_bytes_with(STANDARD_INPUT.as_ref(), standard_input()?, search),
+        false => inspect::open_with(path, search),
     }
 }
 

@@ -17,6 +17,10 @@ pub(super) struct Report {
     /// Binaries, sources, wheels or folders; or - for standard input
     #[arg(required_unless_present = "command", value_name = "FILE")]
     pub files: Vec<PathBuf>,
+
+    /// Search a program's data for bare and packed code even if it has fatbins
+    #[arg(long)]
+    pub deep: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

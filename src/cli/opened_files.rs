@@ -8,6 +8,7 @@ use super::result::{CommandResult, Status, Stop};
 use super::sources::Sources;
 use super::{inputs, messages};
 use crate::engine::shipped::Need;
+use crate::inspect::Search;
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::{self, CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Arch, text};
@@ -37,7 +38,12 @@ impl OpenedFiles {
             .any(is_slow)
             .then(|| messages::spinner().with_message("looking for device code"));
         let (mut files, mut diagnostics) = (Vec::new(), Vec::new());
-        let all = inspect::open_all(paths, inputs::open);
+        let search = if report.deep {
+            Search::Everywhere
+        } else {
+            Search::default()
+        };
+        let all = inspect::open_all(paths, &|path| inputs::open_with(path, search));
         drop(spinner);
         for opened in all {
             match opened {

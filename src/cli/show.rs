@@ -12,6 +12,7 @@ use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
 use crate::engine::analysis::{self, SourceTexts};
 use crate::engine::code_of;
+use crate::engine::embedded_ptx;
 use crate::engine::shipped::Need;
 use crate::format::ptx;
 use crate::inspect::find::{self, Match};
@@ -54,10 +55,19 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     let mut faults = Vec::new();
     let (function, places) = locate(&opened, arguments, &toolchain, &mut faults)?;
     let mut problems: Vec<Diagnostic> = faults.iter().map(Fault::to_diagnostic).collect();
-    let mut shown = Vec::new();
+    let (mut shown, mut without_ptx) = (Vec::new(), 0);
     for &(file, entry) in &places {
         let entry = opened.files[file].entry(entry);
         let text = match arguments.source {
+            _ if arguments.ptx && entry.kind == CodeKind::Sass => {
+                match embedded_ptx(entry, function.as_deref()).transpose() {
+                    Some(text) => text,
+                    None => {
+                        without_ptx += 1;
+                        continue;
+                    }
+                }
+            }
             true => with_source(
                 entry,
                 function.as_deref(),
@@ -82,10 +92,14 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
         }
         limits.cancel.check()?;
     }
+    if without_ptx == places.len() {
+        let problem = opened.no_match("PTX", &arguments.filter.arch, None);
+        problems.push(problem.note("a cubin keeps its PTX only if it is built with -lineinfo"));
+    }
     opened.diagnostics.extend(problems);
     let placed = shown.into_iter().map(|((file, entry), text)| {
         let entry = opened.files[file].entry(entry);
-        let kind = if entry.kind == CodeKind::Sass {
+        let kind = if entry.kind == CodeKind::Sass && !arguments.ptx {
             CodeKind::Sass
         } else {
             CodeKind::Ptx
@@ -165,7 +179,7 @@ fn locate(
     faults: &mut Vec<Fault>,
 ) -> Result<(Option<String>, Places), Stop> {
     let kinds: &[CodeKind] = match (arguments.ptx, arguments.sass || arguments.source) {
-        (true, _) => &[CodeKind::Ptx, CodeKind::LtoIr],
+        (true, _) => &[CodeKind::Ptx, CodeKind::LtoIr, CodeKind::Sass],
         (_, true) => &[CodeKind::Sass],
         _ if toolchain.disassemblers().next().is_none() => {
             &[CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr]
@@ -218,7 +232,7 @@ fn locate(
             }
         }
     }
-    let form = if kinds.len() > 2 {
+    let form = if kinds.len() > 2 && !arguments.ptx {
         "code".to_owned()
     } else {
         kinds[0].to_string()

@@ -3,6 +3,7 @@
 use anstyle::Style;
 
 use super::inspect_args::SizeArgs;
+use super::json::size::Repeated;
 use super::json::size::{File, Identical, Part};
 use super::json::{self, Files};
 use super::messages;
@@ -11,6 +12,7 @@ use super::result::CommandResult;
 use super::stdout::{self, Out};
 use crate::engine::shipped::Need;
 use crate::inspect::index::Index;
+use crate::inspect::repeats;
 use crate::inspect::size::{self, Axis};
 use crate::inspect::{CodeFile, Depth};
 use crate::model::{name, text};
@@ -88,14 +90,26 @@ fn measure<'a>(file: &'a CodeFile, index: &Index, axes: &[Axis], top: usize) -> 
         }
         (axis.slug(), parts)
     };
-    let identical = size::identical_entries(file)
+    let identical = repeats::identical_entries(file)
         .into_iter()
         .map(|twins| Identical {
             entries: twins.entries.iter().map(|entry| entry + 1).collect(),
             wasted: twins.wasted,
         });
+    let repeated = repeats::repeated_kernels(file, index)
+        .into_iter()
+        .map(|repeat| {
+            let name = index.name(repeat.name);
+            Repeated {
+                name: name.mangled.to_string(),
+                demangled: name.readable().to_owned(),
+                copies: repeat.copies,
+                wasted: repeat.wasted,
+            }
+        });
     File {
         path: json::path(&file.path),
+        repeated: repeated.collect(),
         size: size::total(file),
         unpacked: pieces.iter().map(|piece| piece.unpacked).sum(),
         by: axes.iter().map(parts).collect(),
@@ -142,6 +156,37 @@ fn print(
             cells,
         )?;
     }
+    let most = if arguments.top == 0 {
+        usize::MAX
+    } else {
+        arguments.top.min(5)
+    };
+    if !report.repeated.is_empty() {
+        let (kernels, wasted) = (
+            text::count(report.repeated.len(), "kernel"),
+            report.repeated.iter().map(|repeat| repeat.wasted).sum(),
+        );
+        out.line(Style::new(), "")?;
+        out.line(
+            messages::STRONG,
+            &format!(
+                "Repeated kernels: one copy each of {kernels} would save about {}",
+                text::size(wasted)
+            ),
+        )?;
+        let cells = |repeat: &Repeated| {
+            [
+                text::size(repeat.wasted),
+                repeat.copies.to_string(),
+                name::shorten(&repeat.demangled, width),
+            ]
+        };
+        out.table(
+            [">wasted", ">copies", "kernel"],
+            &report.repeated[..most.min(report.repeated.len())],
+            cells,
+        )?;
+    }
     if !report.identical.is_empty() {
         let wasted = text::size(report.identical.iter().map(|twins| twins.wasted).sum());
         let repeats = report
@@ -166,11 +211,6 @@ fn print(
                 first.arch.to_string(),
                 numbers,
             ]
-        };
-        let most = if arguments.top == 0 {
-            usize::MAX
-        } else {
-            arguments.top.min(5)
         };
         out.table(
             [">wasted", "kind", "arch", "entries"],

@@ -92,6 +92,31 @@ impl Out {
         Ok(())
     }
 
+    /// A small table with any number of columns, whose first row has the titles.
+    pub fn grid(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
+        let width = |column: usize| {
+            rows.iter()
+                .map(|row| width_of(&printable(&row[column])))
+                .max()
+                .unwrap_or(0)
+        };
+        let widths = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(width));
+        for (index, row) in rows.iter().enumerate() {
+            let pad = |(cell, width): (&String, &usize)| {
+                format!(
+                    "{cell}{}",
+                    " ".repeat(width + 2 - width_of(&printable(cell)))
+                )
+            };
+            let line = String::from_iter(row.iter().zip(&widths).map(pad));
+            self.line(
+                if index == 0 { FAINT } else { Style::new() },
+                line.trim_end(),
+            )?;
+        }
+        Ok(())
+    }
+
     pub fn finish(mut self) -> io::Result<()> {
         self.writer.flush()
     }

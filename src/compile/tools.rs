@@ -70,7 +70,7 @@ pub(crate) fn usual_arch(targets: &Targets) -> Option<(Arch, String)> {
         return Some((only, "it is the build's only one".to_owned()));
     }
     let gpu = driver::find().ok().map(|driver| &driver.gpu);
-    let runs = |arch: &&Arch| gpu.is_some_and(|gpu| arch.sass_fits(gpu.arch.gpu()));
+    let runs = |arch: &&Arch| gpu.is_some_and(|gpu| arch.sass_runs_on(gpu.arch));
     match all.iter().rfind(runs).zip(gpu) {
         Some((&arch, gpu)) => Some((
             arch,

@@ -36,6 +36,25 @@ pub(crate) fn code_of(
         CodeKind::LtoIr => link::ptx_of_lto_ir(entry, toolchain, limits)?,
         _ => entry.text()?,
     };
+    only(text, function, entry)
+}
+
+/// The PTX that a cubin with line information keeps. `None` if it has none, or not that function.
+pub(crate) fn embedded_ptx(
+    entry: EntryRef,
+    function: Option<&str>,
+) -> Result<Option<String>, Diagnostic> {
+    let bytes = entry.bytes()?;
+    let modules = Cubin::parse(&bytes)
+        .map_err(|error| entry.fault(error))?
+        .embedded_ptx();
+    let text = String::from_iter(modules.iter().map(|module| ptx::indent(module)));
+    Ok(only(text, function, entry)
+        .ok()
+        .filter(|text| !text.is_empty()))
+}
+
+fn only(text: String, function: Option<&str>, entry: EntryRef) -> Result<String, Diagnostic> {
     let Some(wanted) = function else {
         return Ok(text);
     };

@@ -21,7 +21,7 @@ pub(crate) mod shipped;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 
-pub(crate) use disassembly::code_of;
+pub(crate) use disassembly::{code_of, embedded_ptx};
 pub(crate) use emit::{Emit, EmitError, fatbin};
 pub(crate) use machine::Machine;
 pub(crate) use report::{Report, link_and_explain, link_for_each};

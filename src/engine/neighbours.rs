@@ -39,7 +39,10 @@ pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Op
 }
 
 fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<bool> {
-    let Some(file) = inspect::open(path).ok().filter(CodeFile::is_linkable) else {
+    let Some(file) = inspect::open_with(path, inspect::Search::Nowhere)
+        .ok()
+        .filter(CodeFile::is_linkable)
+    else {
         return Vec::new();
     };
     if file.kind == FileKind::Source {

@@ -11,6 +11,10 @@ pub(crate) struct Member {
     pub name: String,
     /// `None` in a thin archive, where the name is a path relative to the archive.
     pub bytes: Option<Region>,
+    /// Where its header starts.
+    pub offset: u64,
+    /// In a thin archive, if the name is that of another archive: the `offset` of the member there.
+    pub inner_offset: Option<u64>,
 }
 
 /// The members in file order, up to the first fault.
@@ -68,8 +72,20 @@ impl Walk<'_> {
 
         let is_table = matches!(&*name, "/" | "//" | "/SYM64/") || name.starts_with("/<");
         if self.thin && !is_table {
-            let name = self.gnu_name(&name)?;
-            self.members.push(Member { name, bytes: None });
+            let (name, inner) = name
+                .split_once(':')
+                .filter(|_| name.starts_with('/'))
+                .unwrap_or((&name, ""));
+            let (name, inner_offset) = (
+                self.gnu_name(name)?,
+                inner.trim_end_matches([' ', '/']).parse().ok(),
+            );
+            self.members.push(Member {
+                name,
+                bytes: None,
+                offset,
+                inner_offset,
+            });
             return Ok(start);
         }
         let bytes = self.region.slice(start, size, "a member")?;
@@ -78,10 +94,15 @@ impl Walk<'_> {
         } else if name == "/" && offset == MAGIC.len() as u64 {
             self.last_indexed = last_indexed_offset(&bytes)?;
         } else if let Some(length) = name.strip_prefix("#1/") {
-            self.members.push(bsd_member(length, &bytes)?);
+            self.members.push(bsd_member(length, &bytes, offset)?);
         } else if !is_table {
             let (name, bytes) = (self.gnu_name(&name)?, Some(bytes));
-            self.members.push(Member { name, bytes });
+            self.members.push(Member {
+                name,
+                bytes,
+                offset,
+                inner_offset: None,
+            });
         }
         Ok((start + size).next_multiple_of(2))
     }
@@ -105,13 +126,15 @@ impl Walk<'_> {
 }
 
 /// BSD puts a long name in front of the member's bytes.
-fn bsd_member(name_length: &str, bytes: &Region) -> Result<Member> {
+fn bsd_member(name_length: &str, bytes: &Region, offset: u64) -> Result<Member> {
     let length: u64 = name_length.parse().map_err(|_| corrupt())?;
     limits::check_name(length as usize)?;
     let name = bytes.read(0, length, "a member's name")?;
     Ok(Member {
         name: crate::model::text::decode(&name),
         bytes: Some(bytes.slice(length, bytes.len() - length, "a member")?),
+        offset,
+        inner_offset: None,
     })
 }
 

@@ -12,12 +12,14 @@ mod fields;
 mod frame;
 pub(crate) mod host;
 pub(crate) mod limits;
+pub(crate) mod loose;
 pub(crate) mod ltoir;
 mod payload;
 pub(crate) mod ptx;
 mod region;
 pub(crate) mod scan;
 pub(crate) mod search;
+pub(crate) mod stream;
 pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};

@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::io::{BufReader, ErrorKind, Read};
 
+use flate2::read::GzDecoder;
 use zstd::zstd_safe::{self, DCtx, ResetDirective};
 
 use super::limits::check_size;
 use super::region::resize;
+use super::stream;
 use super::{FormatError, Region, Result};
 use crate::model::Compression;
 
@@ -84,6 +86,7 @@ impl Payload {
                 let stored = BufReader::with_capacity(16 << 10, stored);
                 read(&mut zstd::Decoder::with_context(stored, context))
             }),
+            Compression::Gzip => read(&mut GzDecoder::new(stored)),
             Compression::Lz4 | Compression::Zlib => {
                 Ok(Unpacker::default().unpack(self, region)?.to_vec())
             }
@@ -144,14 +147,17 @@ impl Unpacker {
             )?;
             lz4_flex::block::decompress_into(&self.packed, &mut self.unpacked)
                 .map_err(corrupt("LZ4"))?
-        } else if payload.size > packed_size * CREDIBLE_RATIO {
+        } else if payload.compression == Compression::Gzip
+            || payload.size > packed_size * CREDIBLE_RATIO
+        {
             self.unpacked.clear();
-            let mut stream = zstd::Decoder::with_buffer(&*self.packed)?.take(payload.size + 1);
+            let mut stream =
+                stream::decoder(payload.compression, &*self.packed)?.take(payload.size + 1);
             stream
                 .read_to_end(&mut self.unpacked)
                 .map_err(|error| match error.kind() {
                     ErrorKind::OutOfMemory => error.into(),
-                    _ => corrupt("zstd")(error),
+                    _ => corrupt(payload.compression.slug())(error),
                 })?
         } else {
             if (self.unpacked.capacity() as u64) < payload.size {

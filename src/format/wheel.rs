@@ -1,20 +1,14 @@
 //! Python wheels, and zip files in general.
 
-use std::io::{self, BufReader, Read};
+use std::io::Read;
 
 use rayon::prelude::*;
+use zip::CompressionMethod;
 use zip::ZipArchive;
 
-use super::detect::{Content, detect};
 use super::region::Reader;
+use super::stream;
 use super::{FormatError, Region, Result, limits};
-
-/// Enough of a member to tell whether the rest is worth unpacking.
-const SAMPLE: u64 = 8 << 10;
-
-/// Larger members are unpacked into temporary files, which have no name and so cannot be left behind.
-const LARGEST_IN_MEMORY: u64 = 256 << 10;
-const LARGEST_MEMBER: u64 = 16 << 30;
 
 pub(crate) struct Member {
     pub name: String,
@@ -43,31 +37,35 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
 }
 
 fn unpack(archive: &mut ZipArchive<Reader>, index: usize) -> Result<Option<Region>> {
-    let mut file = archive.by_index(index).map_err(damaged)?;
-    let size = file.size();
-    let mut start = Vec::new();
-    file.by_ref()
-        .take(SAMPLE)
-        .read_to_end(&mut start)
-        .map_err(damaged)?;
-    if !detect(&Region::from_bytes(start.clone())).is_ok_and(Content::is_compiled_code) {
-        return Ok(None);
+    let stored = archive.by_index_raw(index).map_err(damaged)?;
+    let refusal = match stored.compression() {
+        _ if stored.encrypted() => Some("it is encrypted"),
+        CompressionMethod::STORE | CompressionMethod::DEFLATE => None,
+        CompressionMethod::BZIP2 => {
+            Some("it is packed with bzip2, and fatscope unpacks only deflate: unzip it first")
+        }
+        CompressionMethod::LZMA | CompressionMethod::XZ => {
+            Some("it is packed with LZMA, and fatscope unpacks only deflate: unzip it first")
+        }
+        CompressionMethod::ZSTD => {
+            Some("it is packed with zstd, and fatscope unpacks only deflate: unzip it first")
+        }
+        _ => Some("it is packed with another method than deflate: unzip it first"),
+    };
+    let (size, limit) = (stored.size(), stream::LARGEST_UNPACKED);
+    drop(stored);
+    if let Some(why) = refusal {
+        return Err(FormatError::Unsupported(why));
     }
-    if size > LARGEST_MEMBER {
-        let (what, limit) = ("the member", LARGEST_MEMBER);
-        return Err(FormatError::TooLarge { what, size, limit });
+    if size > limit {
+        return Err(FormatError::TooLarge {
+            what: "the member",
+            size,
+            limit,
+        });
     }
     // One byte more, so that the reader reaches the end and checks the checksum.
-    let mut whole = start.as_slice().chain(file).take(size + 1);
-    if size <= LARGEST_IN_MEMORY {
-        let mut bytes = Vec::new();
-        whole.read_to_end(&mut bytes).map_err(damaged)?;
-        return Ok(Some(Region::from_bytes(bytes)));
-    }
-    let mut unpacked = tempfile::tempfile()?;
-    io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked)?;
-    io::Seek::rewind(&mut unpacked)?;
-    Ok(Some(Region::from_file(unpacked)?))
+    stream::spool_code(archive.by_index(index).map_err(damaged)?.take(size + 1))
 }
 
 fn damaged(error: impl std::fmt::Display) -> FormatError {

@@ -237,6 +237,8 @@ pub(crate) enum Depth {
     Figures,
     /// The same, but slower, with the bytes that functions spill.
     Spills,
+    /// Figures, and everything of the relocatable copies that a driver may link.
+    Loading,
     Functions,
     Everything,
 }
@@ -354,16 +356,19 @@ impl<'a> EntryRef<'a> {
         if !matches!(self.kind, CodeKind::Sass | CodeKind::Ptx) {
             return Ok(Symbols::default());
         }
-        if let Some(functions) = self.outline(depth) {
-            return Ok(Symbols {
-                functions,
-                ..Symbols::default()
-            });
+        let depth = match depth {
+            Depth::Loading if self.is_spare_copy() => Depth::Everything,
+            Depth::Loading => Depth::Figures,
+            other => other,
+        };
+        if let Some(symbols) = self.outline(depth) {
+            return Ok(symbols);
         }
         let read = |bytes| match (self.kind, depth) {
             (CodeKind::Sass, Depth::Everything) => Cubin::parse(bytes)?.symbols(),
             (CodeKind::Sass, _) => Ok(Symbols {
                 functions: Cubin::parse(bytes)?.functions()?,
+                origin: cubin::origin(bytes),
                 ..Symbols::default()
             }),
             _ => Ok(ptx::symbols(&text::decode(bytes))),
@@ -374,7 +379,7 @@ impl<'a> EntryRef<'a> {
     }
 
     /// `None` if the whole entry has to be read, or may as well be.
-    fn outline(&self, depth: Depth) -> Option<Vec<Function>> {
+    fn outline(&self, depth: Depth) -> Option<Symbols> {
         if !matches!(depth, Depth::Figures | Depth::Spills) {
             return None;
         }
@@ -387,11 +392,16 @@ impl<'a> EntryRef<'a> {
             found = cubin::outline(start);
             !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
         };
-        self.unpack_until(&self.member.region, is_enough).ok()?;
+        let start = self.unpack_until(&self.member.region, is_enough).ok()?;
         let is_whole = |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
-        found
+        let functions = found
             .ok()
-            .filter(|all| depth == Depth::Figures || is_whole(all))
+            .filter(|all| depth == Depth::Figures || is_whole(all))?;
+        Some(Symbols {
+            functions,
+            origin: cubin::origin(&start),
+            ..Symbols::default()
+        })
     }
 
     /// The names alone. A cubin has them in its first few percent, so only that is unpacked.

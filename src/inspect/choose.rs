@@ -64,7 +64,11 @@ pub(crate) fn choose<T: Into<Candidate> + Copy>(
             (one.fits(target) && (lto || !is_lto_ir)).then_some(merit)
         }),
         Purpose::Load(gpu) => best(all, |one| {
-            let is_loadable = one.fits(gpu.gpu()) && one.kind != CodeKind::LtoIr;
+            let is_loadable = match one.kind {
+                CodeKind::Sass => one.arch.sass_runs_on(gpu),
+                CodeKind::Ptx => one.arch.ptx_runs_on(gpu),
+                _ => false,
+            };
             is_loadable.then_some((one.kind == CodeKind::Sass, one.arch))
         }),
         Purpose::Show(kind, near) => best(all, |one| {

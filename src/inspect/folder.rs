@@ -12,14 +12,13 @@ use crate::format::Region;
 use crate::format::detect::{Content, detect};
 use crate::platform;
 
+type Opener<'a> = dyn Fn(&Path) -> Result<CodeFile, Fault> + Sync + 'a;
+
 /// Opens files, and for a folder every file below it that has compiled device code.
-pub(crate) fn open_all(
-    paths: &[PathBuf],
-    open_file: fn(&Path) -> Result<CodeFile, Fault>,
-) -> Vec<Result<CodeFile, Fault>> {
+pub(crate) fn open_all(paths: &[PathBuf], open_file: &Opener) -> Vec<Result<CodeFile, Fault>> {
     let open_path = |path: &PathBuf| {
         if path.is_dir() {
-            open_folder(path)
+            open_folder(path, open_file)
         } else {
             vec![open_file(path)]
         }
@@ -34,20 +33,24 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
             .is_some_and(|e| e.eq_ignore_ascii_case("cu"))
     };
     let sources = walk(folder, 1).into_iter().filter(is_source);
-    let compiled = open_folder(folder)
+    let compiled = open_folder(folder, &open)
         .into_iter()
         .map(|opened| opened.map_or_else(|f| f.path, |f| f.path));
     sources.chain(compiled).collect()
 }
 
-fn open_folder(folder: &Path) -> Vec<Result<CodeFile, Fault>> {
+fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, Fault>> {
     let candidates = walk(folder, usize::MAX)
         .into_par_iter()
         .filter(|path| may_hold_code(path));
     let is_host_only = |file: &CodeFile| file.entries.is_empty() && file.faults.is_empty();
     candidates
         .map(|path| open(&path))
-        .filter(|opened| !opened.as_ref().is_ok_and(is_host_only))
+        .filter(|opened| {
+            !opened
+                .as_ref()
+                .map_or_else(Fault::is_foreign_file, is_host_only)
+        })
         .collect()
 }
 
@@ -79,6 +82,7 @@ fn may_hold_code(path: &Path) -> bool {
         .extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("whl"));
     let content = start.and_then(|start| detect(&start).ok());
-    content
-        .is_some_and(|content| content.is_compiled_code() || (content == Content::Zip && is_wheel))
+    content.is_some_and(|content| {
+        content.may_be_compiled_code() || (content == Content::Zip && is_wheel)
+    })
 }

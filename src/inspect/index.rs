@@ -1,14 +1,18 @@
 //! A table of every function in a file, small enough to keep for 130,000 of them.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use memchr::memmem::Finder;
 
+use super::EntryRef;
 use super::{CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name, text};
+use crate::model::{Need, Origin, Stub};
 
 /// How often a table that is still filling is handed out.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
@@ -121,6 +125,7 @@ pub(crate) struct Row {
     pub kernel: bool,
     pub linkage: Linkage,
     pub resources: Resources,
+    pub stub: Option<Stub>,
     /// The bytes of the entry that are its machine code or its text.
     pub bytes: u32,
 }
@@ -149,12 +154,52 @@ impl DataRow {
     }
 }
 
+/// What loading an entry depends on, besides its header.
+pub(crate) struct EntryFacts {
+    pub origin: Origin,
+    /// The first name that PTX uses and that neither it nor the driver defines.
+    pub lacks: Option<String>,
+    /// Of a relocatable copy.
+    pub symbols: Option<Symbols>,
+}
+
+impl EntryFacts {
+    fn of(entry: EntryRef, symbols: &Symbols, depth: Depth) -> Self {
+        let called = LazyCell::new(|| {
+            HashSet::<&String>::from_iter(
+                symbols
+                    .functions
+                    .iter()
+                    .flat_map(|function| &function.callees),
+            )
+        });
+        let is_used = |need: &&Need| need.variable.is_some() || called.contains(&need.name);
+        let lacking = symbols
+            .undefined
+            .iter()
+            .filter(|need| {
+                entry.kind == CodeKind::Ptx
+                    && need.is_required()
+                    && !name::is_runtime_name(&need.name)
+            })
+            .find(is_used);
+        let is_kept = entry.is_spare_copy() && matches!(depth, Depth::Loading | Depth::Everything);
+        Self {
+            origin: symbols.origin,
+            lacks: lacking.map(|need| need.name.clone()),
+            symbols: is_kept.then(|| symbols.clone()),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Index {
     pub names: Vec<Arc<Name>>,
     /// In file order.
     pub rows: Vec<Row>,
     pub data: Vec<DataRow>,
+    /// By the entry, for each that could be read.
+    pub entries: HashMap<usize, Arc<EntryFacts>>,
     /// The entries that could not be read.
     pub faults: Vec<Arc<Fault>>,
     /// The unpacked bytes that have been read, of those to read.
@@ -203,6 +248,13 @@ impl Index {
             || -> MutexGuard<Builder> { shared.lock().unwrap_or_else(PoisonError::into_inner) };
         scan.map(file, &request.entries, |entry, unpacker| {
             let symbols = entry.symbols_with(unpacker, request.depth);
+            let facts = symbols.as_ref().ok().map(|symbols| {
+                (
+                    entry.index,
+                    Arc::new(EntryFacts::of(entry, symbols, request.depth)),
+                )
+            });
+            builder().index.entries.extend(facts);
             let fresh = builder().add(entry.index as u32, entry.size(), symbols);
             fresh.iter().for_each(|name| (request.prepare)(name));
             if let Some(report) = request.snapshots {
@@ -274,6 +326,7 @@ impl Builder {
                 kernel: function.kernel,
                 linkage: function.linkage,
                 resources: function.resources,
+                stub: function.stub,
                 bytes: function.extent.len().try_into().unwrap_or(u32::MAX),
             });
         }

@@ -11,11 +11,12 @@ pub(crate) mod index;
 mod open;
 pub(crate) mod order;
 mod parallel_scan;
+pub(crate) mod repeats;
 pub(crate) mod size;
 
 pub(crate) use catalog::{CodeFile, Depth, EntryRef, Fatbin, Member};
 pub(crate) use choose::{Candidate, Purpose, choose};
 pub(crate) use fault::{Cause, Fault};
 pub(crate) use folder::{files_in, open_all};
-pub(crate) use open::{load, open, open_bytes};
+pub(crate) use open::{Search, load, open, open_bytes, open_bytes_with, open_with};
 pub(crate) use parallel_scan::ParallelScan;

@@ -1,16 +1,21 @@
 //! Building a file's catalog from its headers.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Cause, CodeFile, Fatbin, Fault, Member};
 use crate::format::cubin::Cubin;
+use crate::format::detect::HASH_LENGTH;
 use crate::format::detect::{Content, detect};
 use crate::format::fatbin::{self, Container, Entry};
 use crate::format::host::{HostElf, Section, SectionKind};
 use crate::format::limits::{MOST_FAULTS, check_count};
 use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
+use crate::format::{cubin, loose, stream};
+use crate::model::{CodeKind, Compression};
 use crate::model::{FileKind, text};
 use crate::store::Stamp;
 
@@ -19,9 +24,30 @@ const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h",
 /// Archives inside archives are rare; a thin archive that names itself would never end.
 const MAX_NESTING: usize = 4;
 
+/// An nvcc link leaves a cubin of less than this, with no function, in any program.
+const LARGEST_EMPTY_CUBIN: u64 = 4 << 10;
+
+/// Where to look for [loose code](crate::format::loose), which takes reading all of a program's data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Search {
+    /// No linker would find it.
+    Nowhere,
+    /// In each host file that has no other code.
+    #[default]
+    AsLastResort,
+    Everywhere,
+}
+
 /// Fails only if nothing of the file can be used. Lesser damage is in the catalog's `faults`.
 pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
-    let mut builder = Builder::new(path);
+    open_with(path, Search::default())
+}
+
+pub(crate) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> {
+    let mut builder = Builder {
+        search,
+        ..Builder::new(path)
+    };
     let region = builder.read_file(path);
     builder.finish(region)
 }
@@ -40,7 +66,21 @@ pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), Fault> {
 
 /// Like [`open`], for bytes that are in no file. `name` stands in for the path.
 pub(crate) fn open_bytes(name: &Path, bytes: Arc<Vec<u8>>) -> Result<CodeFile, Fault> {
-    let (builder, region) = (Builder::new(name), Region::from_bytes(bytes));
+    open_bytes_with(name, bytes, Search::default())
+}
+
+pub(crate) fn open_bytes_with(
+    name: &Path,
+    bytes: Arc<Vec<u8>>,
+    search: Search,
+) -> Result<CodeFile, Fault> {
+    let (builder, region) = (
+        Builder {
+            search,
+            ..Builder::new(name)
+        },
+        Region::from_bytes(bytes),
+    );
     if matches!(detect(&region), Ok(Content::Archive { thin: true })) {
         let why = "a thin archive holds only paths, so it has to be opened as a file";
         return builder.finish(Err(FormatError::Unsupported(why).into()));
@@ -50,6 +90,7 @@ pub(crate) fn open_bytes(name: &Path, bytes: Arc<Vec<u8>>) -> Result<CodeFile, F
 
 struct Builder {
     file: CodeFile,
+    search: Search,
 }
 
 type HostSection = Option<(Arc<str>, SectionKind)>;
@@ -58,6 +99,7 @@ impl Builder {
     fn new(path: &Path) -> Self {
         Self {
             file: CodeFile::empty(path, FileKind::Object),
+            search: Search::default(),
         }
     }
 
@@ -109,6 +151,9 @@ impl Builder {
         if content == Content::Zip && depth == 0 {
             return self.add_wheel(&region);
         }
+        if matches!(content, Content::Packed(_) | Content::Hashed) {
+            return self.add_wrapped(name, &region, content, depth);
+        }
         let entries = self.file.entries.len();
         let (kind, sections) = match self.add_code(name, &region, content) {
             Ok((kind, sections)) => (Ok(kind), sections),
@@ -123,6 +168,39 @@ impl Builder {
             entries: entries..self.file.entries.len(),
         });
         kind
+    }
+
+    /// The one file that is inside this one.
+    fn add_wrapped(
+        &mut self,
+        name: Option<&str>,
+        region: &Region,
+        content: Content,
+        depth: usize,
+    ) -> Result<FileKind, Cause> {
+        let inner = match content {
+            _ if depth >= MAX_NESTING => {
+                return Err(FormatError::Unsupported("it is packed too many times").into());
+            }
+            Content::Packed(codec) => {
+                stream::unpack(codec, region)?.ok_or(Cause::Foreign(match codec {
+                    Compression::Gzip => "a gzip file of something else than compiled code",
+                    _ => "a zstd file of something else than compiled code",
+                }))?
+            }
+            _ => region.slice(HASH_LENGTH, region.len() - HASH_LENGTH, "its code")?,
+        };
+        let (first, size) = (self.file.members.len(), inner.len());
+        let kind = self.add(name, inner, Path::new(""), depth + 1);
+        self.share_out(first, region.len(), size);
+        kind
+    }
+
+    /// Gives each member from `first` on its share of the bytes that `unpacked` bytes were stored in.
+    fn share_out(&mut self, first: usize, stored: u64, unpacked: u64) {
+        for inner in self.file.members.iter_mut().skip(first) {
+            inner.stored_size = share(stored, inner.stored_size, unpacked);
+        }
     }
 
     fn add_code(
@@ -140,12 +218,12 @@ impl Builder {
             Content::HostElf => {
                 let elf = HostElf::parse(region)?;
                 let sections = elf.sections()?;
-                self.add_sections(name, region, &sections);
+                self.add_host_code(name, region, &sections);
                 return Ok((elf.kind(), sections));
             }
             Content::Coff => {
                 let (kind, sections) = coff::read(region)?;
-                self.add_sections(name, region, &sections);
+                self.add_host_code(name, region, &sections);
                 return Ok((kind, sections));
             }
             Content::Cubin => {
@@ -189,9 +267,7 @@ impl Builder {
             if self.file.bundles.len() == first_bundle {
                 self.file.members.truncate(first_member);
             }
-            for inner in &mut self.file.members[first_member..] {
-                inner.stored_size = share(member.packed_size, inner.region.len(), size);
-            }
+            self.share_out(first_member, member.packed_size, size);
         }
         Ok(FileKind::Wheel)
     }
@@ -204,10 +280,17 @@ impl Builder {
         stored_in: &Path,
         depth: usize,
     ) -> Result<FileKind, Cause> {
-        if depth >= MAX_NESTING || (thin && depth > 0) {
+        if thin && depth > 0 {
+            return Err(FormatError::Unsupported(
+                "it is a thin archive inside another file, so its paths lead nowhere",
+            )
+            .into());
+        }
+        if depth >= MAX_NESTING {
             return Err(FormatError::Unsupported("its archives are nested too deeply").into());
         }
         let (members, cut) = archive::members(region, thin);
+        let mut nested = HashMap::new();
         for member in members {
             self.check_limits()?;
             let inner = match name {
@@ -217,6 +300,9 @@ impl Builder {
             let outside = stored_in.with_file_name(&member.name);
             let added = match member.bytes {
                 Some(bytes) => self.add(Some(&inner), bytes, stored_in, depth + 1),
+                None if member.inner_offset.is_some() => {
+                    self.add_nested(&inner, &outside, member.inner_offset, &mut nested)
+                }
                 None => (self.read_file(&outside))
                     .and_then(|bytes| self.add(Some(&inner), bytes, &outside, depth + 1)),
             };
@@ -233,6 +319,93 @@ impl Builder {
         } else {
             FileKind::Archive
         })
+    }
+
+    /// `ar T` lists each member of an archive that it is given.
+    fn add_nested(
+        &mut self,
+        name: &str,
+        path: &Path,
+        offset: Option<u64>,
+        known: &mut HashMap<PathBuf, Vec<archive::Member>>,
+    ) -> Result<FileKind, Cause> {
+        if !known.contains_key(path) {
+            known.insert(
+                path.to_owned(),
+                archive::members(&self.read_file(path)?, false).0,
+            );
+        }
+        let place = known[path].binary_search_by_key(&offset, |member| Some(member.offset));
+        let found = place
+            .ok()
+            .and_then(|place| Some((&known[path][place].name, known[path][place].bytes.clone()?)));
+        let (inner, bytes) = found.ok_or(FormatError::Unsupported(
+            "it has changed since the thin archive was made",
+        ))?;
+        self.add(Some(&format!("{name}({inner})")), bytes, path, 2)
+    }
+
+    fn add_host_code(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
+        let first_entry = self.file.entries.len();
+        self.add_sections(name, region, sections);
+        let is_empty = |entry: &Entry| {
+            entry.kind == CodeKind::Sass
+                && entry.size() < LARGEST_EMPTY_CUBIN
+                && entry.unpack(region).is_ok_and(|bytes| {
+                    cubin::function_names(&bytes).is_some_and(|names| names.is_empty())
+                })
+        };
+        let is_wanted = match self.search {
+            Search::Nowhere => false,
+            Search::AsLastResort => self.file.entries[first_entry..].iter().all(is_empty),
+            Search::Everywhere => true,
+        };
+        if is_wanted {
+            self.add_loose_code(region, sections, first_entry);
+        }
+    }
+
+    /// Between the entries from `first_entry` on, which are this member's.
+    fn add_loose_code(&mut self, region: &Region, sections: &[Section], first_entry: usize) {
+        let whole = [Section {
+            name: String::new(),
+            extent: 0..region.len(),
+            is_data: true,
+        }];
+        let taken = Vec::from_iter(
+            self.file.entries[first_entry..]
+                .iter()
+                .map(|entry| entry.extent.clone()),
+        );
+        let is_searched = |section: &&Section| {
+            section.role() == SectionKind::Embedded
+                && (section.is_data || section.is_clang_offload())
+                && !section.name.starts_with(".debug")
+        };
+        let mut at = 0;
+        for section in (if sections.is_empty() {
+            &whole[..]
+        } else {
+            sections
+        })
+        .iter()
+        .filter(is_searched)
+        {
+            at = section.extent.start.max(at);
+            let inside = taken
+                .iter()
+                .filter(|extent| section.extent.contains(&extent.start))
+                .cloned();
+            for next in inside.chain(std::iter::once(section.extent.end..section.extent.end)) {
+                for entry in loose::find(region, at..next.start.max(at)) {
+                    self.add_bundle(
+                        Some((section.name.as_str().into(), SectionKind::Embedded)),
+                        vec![entry],
+                    );
+                }
+                at = at.max(next.end);
+            }
+        }
     }
 
     fn add_sections(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {

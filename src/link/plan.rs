@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::module::{Module, Opened, modules_of};
 use super::{Pick, pick, target};
 use crate::compile;
+use crate::inspect::Search;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::LINKER_OPTIONS;
 use crate::model::{Arch, Backend, CodeKind, Options};
@@ -149,7 +150,7 @@ fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
         let stamp = Stamp::of(&input.path);
         let opened = match &input.held {
             Some(held) => Ok(Arc::clone(&held.file)),
-            None => inspect::open(&input.path).map(Arc::new),
+            None => inspect::open_with(&input.path, Search::Nowhere).map(Arc::new),
         };
         match opened {
             Ok(file) => {

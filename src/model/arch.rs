@@ -87,6 +87,20 @@ impl Arch {
         }
     }
 
+    /// Whether a GPU runs this machine code. A Jetson runs only its own, and no other GPU runs that,
+    /// although a linker mixes them.
+    pub(crate) fn sass_runs_on(self, gpu: Self) -> bool {
+        let is_jetson = |arch: Self| matches!(arch.sm, 32 | 53 | 62 | 72 | 87 | 101 | 110);
+        let is_later =
+            self.major() == gpu.major() && self.sm < gpu.sm && !is_jetson(self) && !is_jetson(gpu);
+        self.sm == gpu.sm || (is_later && self.suffix != Suffix::Specific)
+    }
+
+    /// Whether a driver compiles this PTX for a GPU.
+    pub(crate) fn ptx_runs_on(self, gpu: Self) -> bool {
+        self.portable_fits(gpu.gpu()) || (self.sm, gpu.sm) == (101, 110)
+    }
+
     fn same_family(self, other: Self) -> bool {
         // sm_101 is the old name of sm_110, and no member of the sm_100 family.
         let family = |sm: u32| if sm == 101 { 11 } else { sm / 10 };

@@ -215,6 +215,8 @@ codes! {
     NoMatch = "no-match",
     AmbiguousName = "ambiguous-name",
     NoCodeForGpu = "no-code-for-gpu",
+    UnknownOnGpu = "unknown-on-gpu",
+    StubKernels = "stub-kernels",
     OpaqueEntries = "opaque-entries",
     NotCompared = "not-compared",
     SpillsNotCounted = "spills-not-counted",

@@ -119,6 +119,8 @@ pub(crate) enum Compression {
     Lz4,
     Zstd,
     Zlib,
+    /// Only in a program's own data, never in a fatbin.
+    Gzip,
 }
 
 impl Compression {
@@ -128,6 +130,7 @@ impl Compression {
             Self::Lz4 => "lz4",
             Self::Zstd => "zstd",
             Self::Zlib => "zlib",
+            Self::Gzip => "gzip",
         }
     }
 }

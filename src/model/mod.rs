@@ -22,6 +22,6 @@ pub use kind::{Backend, CodeKind, FileKind};
 pub(crate) use metric::{Delta, METRICS, Metric, Reach};
 pub(crate) use options::Options;
 pub(crate) use symbol::{
-    Function, Linkage, Need, Prototype, Resources, Space, Spills, Symbols, Variable,
+    Function, Linkage, Need, Origin, Prototype, Resources, Space, Spills, Stub, Symbols, Variable,
 };
-pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda, ptx_for_cuda};
+pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda, ptx_for_arch, ptx_for_cuda};

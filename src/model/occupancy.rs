@@ -2,6 +2,7 @@
 //! Programming Guide, and a test holds the arithmetic to the toolkit's own calculator.
 
 use super::Arch;
+use super::Resources;
 
 const WARP: u32 = 32;
 const LARGEST_BLOCK: u32 = 1024;
@@ -91,6 +92,17 @@ impl Multiprocessor {
         };
         available.checked_div(barriers).unwrap_or(u32::MAX)
     }
+}
+
+/// The most threads that a block of this kernel can have, going by its registers and its launch bounds.
+pub(crate) fn largest_block(resources: &Resources) -> Option<u32> {
+    let per_warp = (resources.registers?.clamp(1, 1 << 16) * WARP).next_multiple_of(REGISTER_STEP);
+    let by_registers = REGISTERS_PER_QUARTER / per_warp * QUARTERS * WARP;
+    Some(
+        by_registers
+            .min(LARGEST_BLOCK)
+            .min(resources.max_threads.unwrap_or(u32::MAX)),
+    )
 }
 
 /// The most threads and the most blocks that one multiprocessor holds.

@@ -1,5 +1,7 @@
 //! What a piece of device code defines and needs.
 
+use super::{Arch, Version};
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 
@@ -8,9 +10,72 @@ pub(crate) struct Symbols {
     pub functions: Vec<Function>,
     pub variables: Vec<Variable>,
     pub undefined: Vec<Need>,
+    pub origin: Origin,
+}
+
+/// What code says of how it was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    /// The CUDA release that made a cubin.
+    pub toolkit: Option<Version>,
+    /// The architecture that a cubin's `__CUDA_ARCH__` stood for.
+    pub virtual_arch: Option<Arch>,
+    /// Whether a cubin comes from a device link. Older ones do not tell.
+    pub is_linked: Option<bool>,
+    /// Of PTX.
+    pub is_32_bit: bool,
+}
+
+/// A kernel that does no work, as one does whose body is under an `#if` for other GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stub {
+    Empty,
+    Trap,
+    /// It makes one call to the driver, for a message or an assertion. So do some real kernels.
+    Message,
+}
+
+impl Stub {
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Trap => "trap",
+            Self::Message => "message",
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Trap => "only traps",
+            Self::Message => "only a message",
+        }
+    }
 }
 
 impl Symbols {
+    /// The names of the roots, and of all that they call in these modules, directly or not.
+    pub fn reached_from<'a>(
+        modules: impl Iterator<Item = &'a Self>,
+        is_root: impl Fn(&Function) -> bool,
+    ) -> HashSet<&'a str> {
+        let (mut callees, mut pending) = (HashMap::<&str, Vec<&str>>::new(), Vec::new());
+        for function in modules.flat_map(|symbols| &symbols.functions) {
+            callees
+                .entry(&function.name)
+                .or_default()
+                .extend(function.callees.iter().map(String::as_str));
+            pending.extend(is_root(function).then_some(function.name.as_str()));
+        }
+        let mut reached = HashSet::new();
+        while let Some(name) = pending.pop() {
+            if reached.insert(name) {
+                pending.extend(callees.get(name).into_iter().flatten());
+            }
+        }
+        reached
+    }
+
     /// The names that other inputs can use.
     pub fn exported(&self) -> impl Iterator<Item = &str> {
         let functions = self.functions.iter().map(|f| (f.linkage, &f.name));
@@ -40,6 +105,7 @@ pub(crate) struct Function {
     pub barriers: u32,
     /// The offsets of the instructions that ptxas has marked as spills or refills.
     pub spill_marks: Vec<u32>,
+    pub stub: Option<Stub>,
 }
 
 /// What a function uses. A figure that the code does not record is `None`.
@@ -119,6 +185,13 @@ pub(crate) struct Need {
     pub weak: bool,
     /// Declared as a kernel, to be launched from device code.
     pub kernel: bool,
+}
+
+impl Need {
+    /// Whether something has to define it. An unsized `extern __shared__` array is the launch's.
+    pub fn is_required(&self) -> bool {
+        !self.weak && self.variable != Some((Space::Shared, 0))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! Two-part version numbers: of toolkits, of PTX, of entry formats.
 
+use super::{Arch, Suffix};
 use std::fmt;
 use std::str::FromStr;
 
@@ -82,6 +83,25 @@ pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
         _ => &[],
     };
     drivers.get(usize::from(cuda.minor)).copied()
+}
+
+/// The first PTX that may have this `.target`, by the release notes of the PTX manual.
+pub(crate) fn ptx_for_arch(arch: Arch) -> Option<Version> {
+    let (major, minor) = match (arch.sm, arch.suffix) {
+        (110, _) => (9, 0),
+        (103 | 121, _) | (_, Suffix::Family) => (8, 8),
+        (120, _) => (8, 7),
+        (100 | 101, _) => (8, 6),
+        (90, Suffix::Specific) => (8, 0),
+        (89 | 90, _) => (7, 8),
+        (87, _) => (7, 4),
+        (86, _) => (7, 1),
+        (80, _) => (7, 0),
+        (75, _) => (6, 3),
+        (70, _) => (5, 1),
+        _ => return None,
+    };
+    Some(Version::new(major, minor))
 }
 
 /// The newest PTX that a CUDA release reads.

@@ -241,7 +241,7 @@ impl Selection {
 
 /// `None` for a file with only host or final code. One that is not built yet is expected.
 pub(super) fn built_input(path: &Path) -> Option<SetInput> {
-    let only_needed = match inspect::open(path) {
+    let only_needed = match inspect::open_with(path, inspect::Search::Nowhere) {
         Ok(file) if file.kind == FileKind::Source => return None,
         Ok(file) => file.is_linkable().then_some(matches!(
             file.kind,

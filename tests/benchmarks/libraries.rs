@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use installs::{NEWEST, PROGRAM, package};
 
 const RUNS: usize = 3;
-const LONG_KERNEL_STEPS: usize = 1900;
+const LONG_KERNEL_LOOPS: usize = 60;
 
 const LIBRARIES: [(&str, &str); 2] = [
     ("torch==2.11.0", "torch/lib/libtorch_cuda.so"),
@@ -99,15 +99,19 @@ fn analysis(toolkit: &Path) {
         folder.path().join("long.cu"),
         folder.path().join("long.cubin"),
     );
-    let step = |n| {
+    let step = |n| format!("x = x * {n}.5f + p[{n}]; y = fmaxf(y * x, {n}); p[{n}] = x - y;\n");
+    let cycle = |_| {
         format!(
-            "for (int i = 0; i < n; i++) {{ x = x * {n}.5f + p[i * {n}]; if (x > {n}) p[i] = x / n; }}\n"
+            "#pragma unroll 1\nfor (int i = 0; i < n; i++, p += n) {{\n{}}}\n",
+            String::from_iter((1..=660).map(step))
         )
     };
-    let body = String::from_iter((1..=LONG_KERNEL_STEPS).map(step));
+    let body = String::from_iter((0..LONG_KERNEL_LOOPS).map(cycle));
     std::fs::write(
         &source,
-        format!("__global__ void k(float *p, int n) {{ float x = 0;\n{body}*p = x; }}"),
+        format!(
+            "__global__ void k(volatile float *p, int n) {{ float x = 0, y = 1;\n{body}*p = x; }}"
+        ),
     )
     .unwrap();
     let mut nvcc = Command::new(toolkit.join("nvidia/cu13/bin/nvcc"));

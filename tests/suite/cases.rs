@@ -122,9 +122,19 @@ fn judge(project: &Project, case: &Value, linker: &str) -> Option<String> {
     };
     let verdict_holds =
         result["linked"] == case["links"] && run.status == Some(i32::from(case["links"] != true));
-    let alarms = Vec::from_iter(items(&result, "diagnostics").iter().filter(|d| d["severity"] != "note").map(Value::to_string));
-let blames_another = strings(case, "must_not_name").iter().any(|name| alarms.iter().any(|alarm| alarm.contains(name)));
-let is_right = verdict_holds && !blames_another && found == expected && (cause == "none" || is_explained());
+    let alarms = Vec::from_iter(
+        items(&result, "diagnostics")
+            .iter()
+            .filter(|d| d["severity"] != "note")
+            .map(Value::to_string),
+    );
+    let blames_another = strings(case, "must_not_name")
+        .iter()
+        .any(|name| alarms.iter().any(|alarm| alarm.contains(name)));
+    let is_right = verdict_holds
+        && !blames_another
+        && found == expected
+        && (cause == "none" || is_explained());
     (!is_right).then(|| {
         format!(
             "`{arguments}` should give {expected:?}, but gave {}",

@@ -24,6 +24,7 @@ use serde::{Serialize, Serializer};
 
 use crate::compile::Built;
 use crate::inspect::EntryRef;
+use crate::model::occupancy;
 use crate::model::{self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, text};
 use crate::project::{Mode, Unapplied};
 
@@ -180,6 +181,7 @@ pub(super) struct Function<'a> {
     arch: Arch,
     #[serde(flatten)]
     figures: Figures,
+    largest_block: Option<u32>,
 }
 
 impl<'a> Function<'a> {
@@ -214,6 +216,7 @@ impl<'a> Function<'a> {
             kind: kind.slug(),
             arch,
             figures: Figures(*resources),
+            largest_block: occupancy::largest_block(resources).filter(|_| kernel),
         }
     }
 }

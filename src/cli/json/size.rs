@@ -12,6 +12,15 @@ pub(in crate::cli) struct File<'a> {
     pub unpacked: u64,
     pub by: BTreeMap<&'static str, Vec<Part>>,
     pub identical: Vec<Identical>,
+    pub repeated: Vec<Repeated>,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct Repeated {
+    pub name: String,
+    pub demangled: String,
+    pub copies: usize,
+    pub wasted: u64,
 }
 
 #[derive(Serialize)]

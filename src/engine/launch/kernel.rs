@@ -1,7 +1,7 @@
 //! Finding the kernel to launch, and the code to load for it.
 
 use crate::engine::Report;
-use crate::inspect::coverage::loaded_entries;
+use crate::inspect::coverage::loaded_entry;
 use crate::inspect::index::Name;
 use crate::inspect::{CodeFile, Depth, ParallelScan, find};
 use crate::link::LinkedCode;
@@ -49,8 +49,15 @@ impl Kernel {
         gpu: Arch,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let mut entries = loaded_entries(file, gpu);
-        entries.retain(|&entry| !file.entry(entry).is_spare_copy());
+        let loaded = file
+            .bundles
+            .iter()
+            .filter_map(|bundle| loaded_entry(file, bundle, gpu));
+        let entries = Vec::from_iter(
+            loaded
+                .filter(|entry| !entry.is_spare_copy())
+                .map(|entry| entry.index),
+        );
         if entries.is_empty() {
             let message = format!("{} has no code for {gpu}", file.path.display());
             let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message);

@@ -124,7 +124,7 @@ pub(crate) fn not_loaded(rejection: &Rejection, arch: Arch, driver: &Driver) -> 
             driver.newest_ptx(),
             driver.cuda
         )
-    } else if !arch.sass_fits(gpu.arch.gpu()) {
+    } else if !arch.sass_runs_on(gpu.arch) {
         format!("this GPU is {}: link for that architecture", gpu.arch)
     } else if words.contains("NOT_FOUND") {
         "link it with what it calls, and without --relocatable".to_owned()

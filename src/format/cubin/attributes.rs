@@ -21,6 +21,9 @@ pub(super) const PARAMETER: u8 = 0x17;
 pub(super) const LARGE_PARAMETER: u8 = 0x45;
 
 pub(super) const BARRIERS: u8 = 0x4C;
+/// The offsets of these instructions.
+pub(super) const EXITS: u8 = 0x1C;
+pub(super) const EXTERN_CALLS: u8 = 0x46;
 /// Pairs of a kind and an instruction's offset.
 pub(super) const ANNOTATIONS: u8 = 0x55;
 /// The threads of a block, and the size, the need and the limit of a cluster.

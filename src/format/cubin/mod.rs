@@ -3,9 +3,11 @@
 mod attributes;
 mod fingerprint;
 mod image;
+mod origin;
 mod outline;
 mod spills;
 mod start;
+mod stubs;
 mod symbols;
 mod trim;
 
@@ -16,6 +18,7 @@ use goblin::elf::{Elf, SectionHeader};
 
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use image::{Body, Image};
+pub(crate) use origin::origin;
 pub(crate) use outline::{Doubt, outline};
 pub(super) use start::is_cubin;
 pub(crate) use start::{arch_from_start, function_names, is_relocatable, tells_arch};
@@ -99,22 +102,23 @@ impl<'a> Cubin<'a> {
         entry.version = Some(Version::new(1, self.abi().into()));
         entry.relocatable = is_relocatable(self.bytes);
         entry.debug = self.is_debug();
-        entry.options = self
-            .tool_note()
-            .map(|note| note.options)
-            .unwrap_or_default()
-            .into();
+        entry.options = self.tool_options().unwrap_or_default().into();
         entry
     }
 
-    /// A cubin does not record the suffix `f`: only its fatbin entry does.
+    /// Of the suffix `f`, only the options in its tool note tell.
     pub fn arch(&self) -> Arch {
         let mut arch = start::arch_in_header(self.bytes);
         let mut compat = attributes::records(self.section(b".nv.compat").unwrap_or_default());
         if compat.any(|record| record.id == attributes::ARCH_SPECIFIC && record.value & 0xFF == 1) {
             arch.suffix = Suffix::Specific;
         }
-        arch
+        let noted = self
+            .section(b".note.nv.tkinfo")
+            .and_then(start::arch_in_tool_note);
+        noted
+            .filter(|noted| noted.sm == arch.sm && noted.suffix == Suffix::Family)
+            .unwrap_or(arch)
     }
 
     pub fn has_source_lines(&self) -> bool {
@@ -128,13 +132,7 @@ impl<'a> Cubin<'a> {
 
     /// The CUDA release that made it.
     pub fn toolkit(&self) -> Option<Version> {
-        if self.abi() <= 7 {
-            let number = u16::try_from(self.header.e_version).ok()?;
-            return (number >= 10).then(|| Version::new(number / 10, number % 10));
-        }
-        let note = self.tool_note()?;
-        let (_, release) = note.version.split_once("release ")?;
-        release.split(',').next()?.parse().ok()
+        origin(self.bytes).toolkit
     }
 
     /// The PTX modules that were assembled into it, which a build with line information keeps.
@@ -161,24 +159,11 @@ impl<'a> Cubin<'a> {
         section.map(|section| section.bytes)
     }
 
-    /// The first note holds a version, five string offsets, and then the strings.
-    fn tool_note(&self) -> Option<ToolNote> {
+    fn tool_options(&self) -> Option<String> {
         let note = self.section(b".note.nv.tkinfo")?;
         let body = note.get(12 + (note.u32_at(0) as usize).next_multiple_of(4)..)?;
-        let string = |index: usize| {
-            let bytes = body.c_string_at(24 + body.u32_at(4 + 4 * index) as usize);
-            String::from_utf8_lossy(bytes).trim().to_owned()
-        };
-        Some(ToolNote {
-            version: string(2),
-            options: string(4),
-        })
+        Some(origin::tool_string(body, 4))
     }
-}
-
-struct ToolNote {
-    version: String,
-    options: String,
 }
 
 fn section_bytes<'a>(bytes: &'a [u8], header: &SectionHeader) -> Result<&'a [u8]> {

@@ -29,12 +29,12 @@ pub(super) fn arch_in_header(start: &[u8]) -> Arch {
     )
 }
 
-fn has_old_abi(start: &[u8]) -> bool {
+pub(super) fn has_old_abi(start: &[u8]) -> bool {
     start.get(8).is_some_and(|&abi| abi <= 7)
 }
 
 /// CUDA 13 keeps the suffix out of the header, but its tool note quotes the command line.
-fn arch_in_tool_note(start: &[u8]) -> Option<Arch> {
+pub(super) fn arch_in_tool_note(start: &[u8]) -> Option<Arch> {
     let rest = &start[memmem::find(start, TOOL_OPTION)? + TOOL_OPTION.len()..];
     let word = &rest[..rest.iter().position(|byte| !byte.is_ascii_alphanumeric())?];
     str::from_utf8(word).ok()?.parse().ok()

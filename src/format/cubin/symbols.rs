@@ -5,6 +5,7 @@ use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
 use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes, spills};
+use super::{origin, stubs};
 use crate::format::Result;
 use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
@@ -29,7 +30,7 @@ impl Cubin<'_> {
             self.add_data_symbol(&table, index, &symbol, &mut symbols)?;
             functions.add_inner_callee(&table, index, &symbol)?;
         }
-        symbols.functions = functions.list;
+        (symbols.functions, symbols.origin) = (functions.list, origin(self.bytes));
         Ok(symbols)
     }
 
@@ -215,6 +216,7 @@ impl Functions {
                 // Old cubins have it here, and new ones as an attribute.
                 barriers: (section.header.sh_flags >> 20 & 0x1F) as u32,
                 spill_marks: Vec::new(),
+                stub: None,
             });
         }
         functions
@@ -300,6 +302,10 @@ pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
     }
     if let Some(prototype) = &mut function.prototype {
         parameters.sort_unstable();
+        function.stub = function
+            .resources
+            .code_size
+            .and_then(|size| stubs::of(bytes, size));
         prototype.parameters = parameters.iter().map(|&(_, size)| size.into()).collect();
     }
 }

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::header::Header;
 use super::lexer::Lexer;
+use super::stubs;
 use super::values;
 use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable};
 
@@ -34,6 +36,7 @@ pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
     symbols
         .undefined
         .retain(|need| seen.insert(need.name.clone()));
+    symbols.origin.is_32_bit = Header::of(text).is_32_bit;
     (symbols, unfinished)
 }
 
@@ -134,6 +137,14 @@ impl<'a> Scanner<'a> {
         function.extent = prefix.start..self.tokens.position();
         function.callees = callees(&self.text[body_start..function.extent.end]);
         self.shared_variables(body_start..function.extent.end);
+        function.stub = kernel
+            .then(|| {
+                stubs::of(
+                    &self.text[body_start..function.extent.end],
+                    &function.callees,
+                )
+            })
+            .flatten();
         self.symbols.functions.push(function);
         if closed { Ok(()) } else { Err("a function") }
     }

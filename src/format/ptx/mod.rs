@@ -1,18 +1,20 @@
 //! PTX text: its header and its declarations. Checking the instructions is left to ptxas.
 
 mod declarations;
+mod header;
 mod layout;
 mod lexer;
+mod stubs;
 mod values;
 
 pub(crate) use declarations::{callee_of, is_identifier, symbols};
+pub(crate) use header::{Header, header_value};
 pub(crate) use layout::{indent, indent_with_origins};
 pub(crate) use lexer::Lexer;
 
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, text};
-use std::ops::Range;
 
 const HEADER_SAMPLE: u64 = 256 << 10;
 
@@ -37,39 +39,6 @@ pub(crate) fn describe(region: &Region) -> Result<Entry> {
     entry.version = header.version.and_then(|version| version.parse().ok());
     entry.debug = header.is_debug;
     Ok(entry)
-}
-
-/// The directives that a module starts with.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Header<'a> {
-    pub version: Option<&'a str>,
-    pub target: Option<&'a str>,
-    pub is_debug: bool,
-    pub is_32_bit: bool,
-}
-
-impl<'a> Header<'a> {
-    pub fn of(text: &'a str) -> Self {
-        let tokens: Vec<&str> = Lexer::new(text).take(12).collect();
-        let after = |directive: &str| {
-            let at = tokens.iter().position(|&token| token == directive)?;
-            tokens.get(at + 1).copied()
-        };
-        Self {
-            version: after(".version"),
-            target: after(".target"),
-            is_debug: tokens.windows(2).any(|pair| pair == [",", "debug"]),
-            is_32_bit: after(".address_size") == Some("32"),
-        }
-    }
-}
-
-/// Where the value of a directive of the header stands.
-pub(crate) fn header_value(text: &str, directive: &str) -> Option<Range<usize>> {
-    let mut tokens = Lexer::new(text);
-    tokens.by_ref().take(12).find(|&token| token == directive)?;
-    let value = tokens.next()?;
-    Some(tokens.position() - value.len()..tokens.position())
 }
 
 /// Fails if the text stops inside a function or a declaration, as a half-written file does.

@@ -7,7 +7,7 @@ mod gather;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::model::{Function, Linkage, Need, Space, Symbols, Variable};
+use crate::model::{Function, Linkage, Need, Symbols, Variable};
 
 pub(crate) use copies::{Clash, Difference};
 
@@ -84,13 +84,12 @@ impl ModuleSymbols {
         })
     }
 
-    /// What it expects another input to define. An unsized `extern __shared__` array is not that.
+    /// What it expects another input to define.
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
-        let is_dynamic_shared = |need: &Need| need.variable == Some((Space::Shared, 0));
         self.symbols
             .undefined
             .iter()
-            .filter(move |need| !need.weak && !is_dynamic_shared(need))
+            .filter(|need| need.is_required())
     }
 }
 
@@ -117,22 +116,7 @@ impl Resolution {
 
     /// The functions that some kernel calls, directly or not, and the kernels themselves.
     pub fn reached_from(&self, is_root: impl Fn(&Function) -> bool) -> HashSet<&str> {
-        let mut callees: HashMap<&str, Vec<&str>> = HashMap::new();
-        let mut pending = Vec::new();
-        for function in self.linked().flat_map(|holder| &holder.symbols.functions) {
-            callees
-                .entry(&function.name)
-                .or_default()
-                .extend(function.callees.iter().map(String::as_str));
-            pending.extend(is_root(function).then_some(function.name.as_str()));
-        }
-        let mut reached = HashSet::new();
-        while let Some(name) = pending.pop() {
-            if reached.insert(name) {
-                pending.extend(callees.get(name).into_iter().flatten());
-            }
-        }
-        reached
+        Symbols::reached_from(self.linked().map(|holder| &holder.symbols), is_root)
     }
 }
 

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::inspect::coverage::Hosts;
 use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::size::{self, Twins};
+use crate::inspect::repeats;
+use crate::inspect::repeats::Twins;
 use crate::inspect::{CodeFile, Depth, ParallelScan};
 use crate::live::{Job, Jobs};
 use crate::workbench::node::FileId;
@@ -23,6 +25,7 @@ pub(crate) struct Indexed {
     pub file: Arc<CodeFile>,
     pub index: Arc<Index>,
     pub twins: Arc<Vec<Twins>>,
+    pub hosts: Arc<Hosts>,
 }
 
 #[derive(Default)]
@@ -59,6 +62,7 @@ impl Indices {
                 file: Arc::clone(file),
                 index: Arc::new(Index::pending()),
                 twins: Arc::default(),
+                hosts: Arc::default(),
             };
             self.0
                 .insert(id, (indexed, Some(start(Arc::clone(file), jobs))));
@@ -91,7 +95,7 @@ fn start(file: Arc<CodeFile>, jobs: &Jobs) -> Job<IndexEvent> {
         let scan = ParallelScan::quiet(&outbox.limits.cancel);
         if let Ok(index) = Index::build(&file, request, scan) {
             send(index);
-            outbox.send(IndexEvent::Twins(size::identical_entries(&file)));
+            outbox.send(IndexEvent::Twins(repeats::identical_entries(&file)));
         }
     })
 }

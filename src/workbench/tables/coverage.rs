@@ -5,6 +5,7 @@ use super::table::{Heading, Source, Spot, Table, heading};
 use crate::inspect::coverage::{Coverage, Kernel, Runs};
 use crate::listing::{Role, Span};
 use crate::model::{name, text};
+use crate::workbench::files::Indexed;
 
 #[derive(Default)]
 pub(super) struct Kernels {
@@ -27,12 +28,14 @@ impl Table for Kernels {
             .as_ref()
             .is_some_and(|old| old.is_same(source))
         {
-            self.coverage = Coverage::of(
-                &source.indexed.file,
-                &source.indexed.index,
-                source.entries(),
-                source.gpu,
-            );
+            let Indexed {
+                file, index, hosts, ..
+            } = &source.indexed;
+            // Half an index would call the unread entries damaged.
+            self.coverage = match index.is_complete() {
+                true => Coverage::of(file, index, hosts, source.entries(), source.gpu),
+                false => Coverage::default(),
+            };
             self.made_from = Some(source.clone());
         }
         self.filter.set(source, filter);
@@ -43,7 +46,10 @@ impl Table for Kernels {
     }
 
     fn headings(&self) -> Vec<Heading> {
-        let from_width = if self.coverage.count(Runs::Sass) == self.coverage.kernels.len() {
+        let is_plain = |kernel: &Kernel| {
+            kernel.runs == Runs::Sass && kernel.stub.is_none() && !kernel.is_relinked
+        };
+        let from_width = if self.coverage.kernels.iter().all(is_plain) {
             14
         } else {
             38
@@ -63,10 +69,11 @@ impl Table for Kernels {
         let kernel = self.kernel(row);
         let role = match kernel.runs {
             Runs::No => Role::Error,
-            Runs::Jit => Role::Warning,
+            Runs::Jit | Runs::Unknown => Role::Warning,
+            Runs::Sass if kernel.stub.is_some() => Role::Warning,
             Runs::Sass => Role::Good,
         };
-        let readable = name::shorten(source.indexed.index.name(kernel.name).readable(), width);
+        let readable = name::shorten(kernel.name(&source.indexed.index).readable(), width);
         vec![
             Role::Plain.span(readable),
             role.span(kernel.runs.title()),
@@ -79,7 +86,11 @@ impl Table for Kernels {
             0 => String::new(),
             count => format!("; {} unchecked", text::count(count, "opaque entry")),
         };
-        format!("On {}, {}{opaque}", source.gpu, self.coverage.summary())
+        format!(
+            "On {}, {}{opaque}",
+            source.gpu,
+            self.coverage.tally().summary()
+        )
     }
 
     fn whole_name(&self, source: &Source, row: usize) -> String {
@@ -87,7 +98,7 @@ impl Table for Kernels {
         format!(
             "{}: {}",
             kernel.how(&source.indexed.file),
-            source.indexed.index.name(kernel.name).readable()
+            kernel.name(&source.indexed.index).readable()
         )
     }
 

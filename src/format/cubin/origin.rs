@@ -1,0 +1,54 @@
+//! Who made a cubin, and from which virtual architecture. Its header or its notes tell, and both
+//! lie near its start.
+
+use memchr::memmem;
+
+use super::start::has_old_abi;
+use crate::format::fields::Fields;
+use crate::model::{Arch, Origin, Version};
+
+const OWNER: &[u8] = b"NVIDIA Corp\0";
+const TOOL_NOTE: u32 = 2000;
+const TARGET_NOTE: u32 = 1000;
+
+/// The strings of a tool's note follow a version and their five offsets.
+pub(super) fn tool_string(note: &[u8], index: usize) -> String {
+    String::from_utf8_lossy(note.c_string_at(24 + note.u32_at(4 + 4 * index) as usize))
+        .trim()
+        .to_owned()
+}
+
+pub(crate) fn origin(start: &[u8]) -> Origin {
+    let plausible = |sm: u32| (10..=999).contains(&sm).then_some(Arch::plain(sm));
+    if has_old_abi(start) {
+        let number = u16::try_from(start.u32_at(20))
+            .ok()
+            .filter(|&number| number >= 10);
+        return Origin {
+            toolkit: number.map(|number| Version::new(number / 10, number % 10)),
+            virtual_arch: plausible(start.u32_at(48) >> 16 & 0xFF),
+            ..Origin::default()
+        };
+    }
+    let mut origin = Origin::default();
+    for at in memmem::find_iter(start, OWNER).filter(|&at| at >= 12) {
+        let note = &start[at + OWNER.len()..];
+        match start.u32_at(at - 4) {
+            TOOL_NOTE if origin.is_linked.is_none() => {
+                let words = tool_string(note, 2);
+                origin.toolkit = words
+                    .split_once("release ")
+                    .and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
+                origin.is_linked = Some(tool_string(note, 1).contains("link"));
+            }
+            TARGET_NOTE => {
+                return Origin {
+                    virtual_arch: plausible(note.u16_at(2).into()),
+                    ..origin
+                };
+            }
+            _ => {}
+        }
+    }
+    origin
+}

@@ -1,0 +1,218 @@
+//! Cubins and PTX that a program keeps in its data with no fatbin around them, plain or packed.
+//! A find must parse from end to end: compilers are full of pieces of PTX.
+
+use std::io::{BufReader, Read, Seek};
+use std::ops::Range;
+
+use memchr::memmem::{self, Finder};
+
+use super::cubin::{self, Cubin};
+use super::fatbin::Entry;
+use super::fields::Fields;
+use super::limits::{MAX_ENTRY_SIZE, MOST_ENTRIES};
+use super::ptx::{self, Header, Lexer};
+use super::search::{CHUNK, matches, read_chunk};
+use super::{Payload, Region, frame, stream};
+use crate::model::{Arch, Compression, Version, text};
+
+const VERSION: &[u8] = b".version";
+/// Room for the comment that a compiler puts first, and for the directives after it.
+const PTX_HEAD: u64 = 1 << 10;
+
+type Reader = fn(&Region, Range<u64>, u64, &mut u64) -> Option<Entry>;
+const KINDS: [(&[u8], Reader); 4] = [
+    (b"\x7FELF\x02\x01", plain_cubin),
+    (VERSION, plain_ptx),
+    (b"\x1F\x8B\x08", |region, free, at, read| {
+        packed(Compression::Gzip, region, at..free.end, read)
+    }),
+    (&frame::MAGIC, |region, free, at, read| {
+        packed(Compression::Zstd, region, at..free.end, read)
+    }),
+];
+
+/// In file order.
+pub(crate) fn find(region: &Region, within: Range<u64>) -> Vec<Entry> {
+    let finders = KINDS.map(|(start, _)| Finder::new(start));
+    let (mut entries, mut buffer, mut free) = (Vec::new(), Vec::new(), within.clone());
+    // False starts can all lead into the same bytes.
+    let (mut wasted, most_wasted) = (0, (within.end - within.start) * 4 + (64 << 20));
+    let mut at = within.start;
+    while at < within.end && wasted < most_wasted && entries.len() <= MOST_ENTRIES {
+        let chunk = read_chunk(region, at..within.end, &mut buffer);
+        let of_kind = |kind: usize| {
+            matches(&finders[kind], chunk, at)
+                .into_iter()
+                .map(move |hit| (hit, kind))
+        };
+        let mut hits = Vec::from_iter((0..KINDS.len()).flat_map(of_kind));
+        hits.sort_unstable();
+        for (hit, kind) in hits {
+            let mut read = PTX_HEAD;
+            match (hit >= free.start && wasted < most_wasted)
+                .then(|| KINDS[kind].1(region, free.clone(), hit, &mut read))
+            {
+                Some(Some(entry)) => {
+                    free.start = entry.extent.end;
+                    entries.push(entry);
+                }
+                Some(None) => wasted += read,
+                None => {}
+            }
+        }
+        at = free.start.max(at + CHUNK);
+    }
+    entries
+}
+
+fn plain_cubin(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Option<Entry> {
+    let rest = region.slice(at, free.end - at, "a cubin").ok()?;
+    let header = rest
+        .read_up_to(0, 64)
+        .ok()
+        .filter(|header| cubin::is_cubin(header))?;
+    // Its two tables come last.
+    let end_of = |offset, count, size: u64| {
+        header
+            .u64_at(offset)
+            .saturating_add(u64::from(header.u16_at(count)) * size)
+    };
+    let bytes = rest
+        .read(
+            0,
+            end_of(0x28, 0x3C, 64).max(end_of(0x20, 0x38, 56)),
+            "a cubin",
+        )
+        .ok()?;
+    *read += bytes.len() as u64;
+    describe(&bytes, Payload::plain(at, bytes.len() as u64))
+}
+
+fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Option<Entry> {
+    let rest = region.slice(at, free.end - at, "PTX").ok()?;
+    if !starts_ptx(&rest.read_up_to(0, PTX_HEAD).ok()?) {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    let is_text = |byte: u8| byte >= b' ' || byte.is_ascii_whitespace();
+    // A string in C ends with a NUL. In other languages the next text may follow at once.
+    let end = loop {
+        let (from, more) = (
+            bytes.len(),
+            rest.read_up_to(
+                bytes.len() as u64,
+                CHUNK.min(PTX_HEAD.max(bytes.len() as u64)),
+            )
+            .ok()?,
+        );
+        bytes.extend(&more);
+        let from_line = from.saturating_sub(PTX_HEAD as usize).max(1);
+        let mut next =
+            memmem::find_iter(&bytes[from_line..], VERSION).map(|found| from_line + found);
+        let ends = [
+            more.iter()
+                .position(|&byte| !is_text(byte))
+                .map(|found| from + found),
+            next.find(|&found| starts_ptx(&bytes[found..])),
+            more.is_empty().then_some(from),
+        ];
+        if let Some(end) = ends.into_iter().flatten().min() {
+            break end;
+        }
+    };
+    *read += bytes.len() as u64;
+    let is_terminated = bytes.get(end) == Some(&0);
+    let text = bytes[..end].utf8_chunks().next()?.valid();
+    let length = match is_terminated && ptx::check_complete(text).is_ok() {
+        true => text.len(),
+        false => ptx::symbols(text).functions.last()?.extent.end,
+    };
+    let comment = leading_comment(region, free.start.max(at.saturating_sub(PTX_HEAD))..at)?;
+    describe(
+        &bytes[..length],
+        Payload::plain(at - comment, comment + length as u64),
+    )
+}
+
+/// The length of the lines of comment that `before` ends with.
+fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
+    let bytes = region
+        .read(before.start, before.end - before.start, "PTX")
+        .ok()?;
+    let string = bytes.rsplit(|&byte| byte == 0).next()?;
+    let is_comment = |start: &usize| {
+        str::from_utf8(&string[*start..])
+            .is_ok_and(|text| text.ends_with('\n') && Lexer::new(text).next().is_none())
+    };
+    Some(
+        memmem::find_iter(string, b"//")
+            .find(is_comment)
+            .map_or(0, |start| string.len() - start) as u64,
+    )
+}
+
+fn starts_ptx(bytes: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(PTX_HEAD as usize)]);
+    let header = Header::of(head.split('\0').next().unwrap_or_default());
+    header
+        .version
+        .is_some_and(|version| version.parse::<Version>().is_ok())
+        && header
+            .target
+            .is_some_and(|target| target.parse::<Arch>().is_ok())
+}
+
+fn packed(
+    compression: Compression,
+    region: &Region,
+    within: Range<u64>,
+    read: &mut u64,
+) -> Option<Entry> {
+    let mut stored = BufReader::new(
+        region
+            .slice(within.start, within.end - within.start, "a stream")
+            .ok()?
+            .reader(),
+    );
+    let (mut stream, mut bytes) = (stream::decoder(compression, &mut stored).ok()?, Vec::new());
+    stream
+        .by_ref()
+        .take(PTX_HEAD)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    if !cubin::is_cubin(&bytes) && !starts_ptx(&bytes) {
+        return None;
+    }
+    let whole = stream.take(MAX_ENTRY_SIZE).read_to_end(&mut bytes);
+    *read += bytes.len() as u64;
+    let packed_size = whole.and_then(|_| stored.stream_position()).ok()?;
+    describe(
+        &bytes,
+        Payload {
+            offset: within.start,
+            packed_size,
+            size: bytes.len() as u64,
+            compression,
+            obfuscated: false,
+        },
+    )
+}
+
+/// `None` unless it is whole, and has a function.
+fn describe(bytes: &[u8], payload: Payload) -> Option<Entry> {
+    if cubin::is_cubin(bytes) {
+        return Some(Cubin::parse(bytes).ok()?.describe(payload));
+    }
+    let text = text::decode(bytes);
+    let is_template = Lexer::new(&text).any(|token| matches!(token, "%s" | "%d" | "%u"));
+    let is_whole = !is_template
+        && ptx::check_complete(&text).is_ok()
+        && !ptx::symbols(&text).functions.is_empty();
+    let head = Region::from_bytes(bytes[..bytes.len().min(2 * PTX_HEAD as usize)].to_vec());
+    let entry = ptx::describe(&head).ok().filter(|_| is_whole)?;
+    Some(Entry {
+        version: entry.version,
+        debug: entry.debug,
+        ..Entry::bare(entry.kind, entry.arch, payload)
+    })
+}

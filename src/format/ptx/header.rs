@@ -1,0 +1,37 @@
+//! The directives that a module starts with.
+
+use std::ops::Range;
+
+use super::lexer::Lexer;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Header<'a> {
+    pub version: Option<&'a str>,
+    pub target: Option<&'a str>,
+    pub is_debug: bool,
+    pub is_32_bit: bool,
+}
+
+impl<'a> Header<'a> {
+    pub fn of(text: &'a str) -> Self {
+        let tokens: Vec<&str> = Lexer::new(text).take(12).collect();
+        let after = |directive: &str| {
+            let at = tokens.iter().position(|&token| token == directive)?;
+            tokens.get(at + 1).copied()
+        };
+        Self {
+            version: after(".version"),
+            target: after(".target"),
+            is_debug: tokens.windows(2).any(|pair| pair == [",", "debug"]),
+            is_32_bit: after(".address_size") == Some("32"),
+        }
+    }
+}
+
+/// Where the value of a directive of the header stands.
+pub(crate) fn header_value(text: &str, directive: &str) -> Option<Range<usize>> {
+    let mut tokens = Lexer::new(text);
+    tokens.by_ref().take(12).find(|&token| token == directive)?;
+    let value = tokens.next()?;
+    Some(tokens.position() - value.len()..tokens.position())
+}

@@ -1,0 +1,76 @@
+//! Kernels that do no work.
+
+use super::lexer::Lexer;
+use crate::model::Stub;
+
+/// Room for a message, with its comments and source lines.
+const LONGEST_STUB: usize = 4 << 10;
+/// All that setting up a message takes.
+const HARMLESS: [&str; 10] = [
+    "mov.", "cvta.", "add.", "ld.param", "st.param", "st.local", "call", "ret", "exit", "cvt.",
+];
+
+pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
+    if body.len() > LONGEST_STUB
+        || !callees
+            .iter()
+            .all(|callee| callee == "vprintf" || callee == "__assertfail")
+    {
+        return None;
+    }
+    let (mut tokens, mut traps) = (
+        Lexer::new(body),
+        callees.iter().any(|callee| callee == "__assertfail"),
+    );
+    while let Some(token) = tokens.next() {
+        match token {
+            "{" | "}" | ";" => continue,
+            ".loc" => {
+                tokens.skip_line();
+                continue;
+            }
+            _ if tokens.eat(":") => continue,
+            "trap" => traps = true,
+            ".callprototype" | ".calltargets" => return None,
+            _ if token.starts_with('.')
+                || HARMLESS.iter().any(|start| token.starts_with(start)) => {}
+            _ => return None,
+        }
+        tokens.find(|&token| token == ";");
+    }
+    Some(match callees.is_empty() {
+        _ if traps => Stub::Trap,
+        true => Stub::Empty,
+        false => Stub::Message,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_body_with_no_work_and_no_choice_is_a_stub() {
+        let stub = |body: &str| {
+            crate::format::ptx::symbols(&format!(".entry k() {{ {body} }}")).functions[0].stub
+        };
+        assert_eq!(stub(".loc 1 2 3\n$L: ret;"), Some(Stub::Empty));
+        assert_eq!(stub("trap; ret;"), Some(Stub::Trap));
+        assert_eq!(
+            stub("{ call.uni __assertfail, (a); } ret;"),
+            Some(Stub::Trap)
+        );
+        assert_eq!(
+            stub("call.uni (r), vprintf, (a, b); ret;"),
+            Some(Stub::Message)
+        );
+        for working in [
+            "@%p trap; ret;",
+            "st.global.u32 [%rd1], 1; ret;",
+            "call.uni f, ();",
+            "$L: bra $L;",
+        ] {
+            assert_eq!(stub(working), None, "{working}");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Files that are one gzip or zstd stream, and unpacking into a region.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use super::detect::{Content, detect};
+use super::{FormatError, Region, Result};
+use crate::model::Compression;
+
+/// Enough of a stream to tell whether the rest is worth unpacking.
+const SAMPLE: u64 = 8 << 10;
+/// Larger ones are unpacked into temporary files, which have no name and so cannot be left behind.
+const LARGEST_IN_MEMORY: u64 = 256 << 10;
+pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
+
+/// Takes no byte of `packed` past the end of the stream.
+pub(super) fn decoder<'a>(
+    codec: Compression,
+    packed: impl BufRead + 'a,
+) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match codec {
+        Compression::Gzip => Box::new(flate2::bufread::GzDecoder::new(packed)),
+        _ => Box::new(zstd::Decoder::with_buffer(packed)?.single_frame()),
+    })
+}
+
+/// `None` unless it holds compiled code.
+pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {
+    let packed = BufReader::new(region.reader());
+    match codec {
+        Compression::Gzip => spool_code(flate2::bufread::MultiGzDecoder::new(packed)),
+        _ => spool_code(zstd::Decoder::with_buffer(packed)?),
+    }
+}
+
+/// All of `stream`, if its start looks like compiled code.
+pub(super) fn spool_code(mut stream: impl Read) -> Result<Option<Region>> {
+    let mut start = Vec::new();
+    stream
+        .by_ref()
+        .take(SAMPLE)
+        .read_to_end(&mut start)
+        .map_err(broken)?;
+    if !detect(&Region::from_bytes(start.clone())).is_ok_and(Content::may_be_compiled_code) {
+        return Ok(None);
+    }
+    stream
+        .by_ref()
+        .take(LARGEST_IN_MEMORY)
+        .read_to_end(&mut start)
+        .map_err(broken)?;
+    if (start.len() as u64) < SAMPLE + LARGEST_IN_MEMORY {
+        return Ok(Some(Region::from_bytes(start)));
+    }
+    let mut unpacked = tempfile::tempfile()?;
+    let whole = start.as_slice().chain(stream).take(LARGEST_UNPACKED + 1);
+    let size = io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked).map_err(
+        |error| match error.raw_os_error() {
+            Some(_) => error.into(),
+            None => broken(error),
+        },
+    )?;
+    if size > LARGEST_UNPACKED {
+        return Err(FormatError::TooLarge {
+            what: "its content",
+            size,
+            limit: LARGEST_UNPACKED,
+        });
+    }
+    io::Seek::rewind(&mut unpacked)?;
+    Ok(Some(Region::from_file(unpacked)?))
+}
+
+fn broken(error: io::Error) -> FormatError {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => FormatError::Unfinished("its packed data"),
+        _ => FormatError::malformed(error.to_string()),
+    }
+}

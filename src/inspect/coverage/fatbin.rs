@@ -1,0 +1,175 @@
+//! One fatbin by itself. The driver loads one entry of it, and makes no second try.
+
+use std::collections::HashMap;
+
+use super::kernel::{Kernel, Reason, Runs};
+use crate::format::host::SectionKind;
+use crate::inspect::index::{Index, Row};
+use crate::inspect::{CodeFile, EntryRef, Fatbin, Purpose, choose};
+use crate::model::{
+    Arch, CodeKind, Compression, Stub, Version, cuda_for_ptx, occupancy, ptx_for_arch,
+};
+
+/// The first release that we know to write groups of entries. The driver for 13.0 cannot load them.
+const READS_GROUPS: Version = Version::new(13, 4);
+const READS_ZSTD: Version = Version::new(12, 4);
+
+pub(super) struct Loader<'a> {
+    pub file: &'a CodeFile,
+    pub index: &'a Index,
+    pub gpu: Arch,
+}
+
+/// The entry that the driver picks from a fatbin, or that a linker will pick from an object's.
+pub(crate) fn loaded_entry<'a>(
+    file: &'a CodeFile,
+    bundle: &Fatbin,
+    gpu: Arch,
+) -> Option<EntryRef<'a>> {
+    let entries = file.entries_in(bundle.entries.clone());
+    let awaits_link = bundle.role() == Some(SectionKind::Relocatable)
+        && !entries.clone().any(|entry| entry.is_spare_copy());
+    choose(
+        entries,
+        if awaits_link {
+            Purpose::Link {
+                target: gpu.gpu(),
+                lto: false,
+            }
+        } else {
+            Purpose::Load(gpu)
+        },
+    )
+}
+
+impl<'a> Loader<'a> {
+    pub fn rows(&self, bundle: &Fatbin) -> &'a [Row] {
+        &self.index.rows[self.index.rows_of(bundle.entries.clone())]
+    }
+
+    pub fn loaded(&self, bundle: &Fatbin) -> Option<EntryRef<'a>> {
+        loaded_entry(self.file, bundle, self.gpu)
+    }
+
+    /// Every kernel that any of its entries has.
+    pub fn kernels_of(&self, bundle: &Fatbin) -> Vec<Kernel> {
+        let (mut places, mut forms) = (HashMap::new(), Vec::<Vec<&Row>>::new());
+        for row in self.rows(bundle).iter().filter(|row| row.kernel) {
+            let place = *places.entry(row.name).or_insert(forms.len());
+            forms.resize(forms.len().max(place + 1), Vec::new());
+            forms[place].push(row);
+        }
+        let loaded = self.loaded(bundle);
+        forms.iter().map(|rows| self.judge(rows, loaded)).collect()
+    }
+
+    fn judge(&self, rows: &[&Row], loaded: Option<EntryRef>) -> Kernel {
+        let mut built_for = Vec::from_iter(
+            rows.iter()
+                .map(|row| self.file.entries[row.entry as usize].arch),
+        );
+        built_for.sort_unstable();
+        built_for.dedup();
+        let failing = Kernel {
+            name: rows[0].name,
+            host_name: None,
+            linkage: rows[0].linkage,
+            runs: Runs::No,
+            reason: None,
+            entry: rows[0].entry as usize,
+            built_for,
+            stub: None,
+            virtual_arch: None,
+            largest_block: None,
+            needs_cuda: None,
+            is_relinked: false,
+        };
+        let Some(entry) = loaded else { return failing };
+        let Some(facts) = self.index.entries.get(&entry.index) else {
+            return Kernel {
+                runs: Runs::Unknown,
+                reason: Some(Reason::Damaged),
+                ..failing
+            };
+        };
+        let Some(row) = rows.iter().find(|row| row.entry as usize == entry.index) else {
+            return failing.failing(Some(Reason::NotInLoadedEntry(entry.index)));
+        };
+        if let Some(refusal) = self.refusal(entry) {
+            return failing.failing(Some(refusal));
+        }
+        let is_sass = entry.kind == CodeKind::Sass;
+        // Only a different body for another architecture shows that a message stands in for one.
+        let is_larger = |other: &Row| {
+            other.stub.is_none()
+                && other
+                    .resources
+                    .code_size
+                    .is_none_or(|size| Some(size) >= row.resources.code_size)
+        };
+        let is_confirmed = |other: &&&Row| {
+            other.stub == Some(Stub::Trap)
+                || (is_larger(other) && self.file.entries[other.entry as usize].arch != entry.arch)
+        };
+        let stub = match row.stub {
+            Some(Stub::Message) => rows
+                .iter()
+                .find(is_confirmed)
+                .map(|other| other.stub.unwrap_or(Stub::Message)),
+            other => other,
+        };
+        Kernel {
+            runs: if is_sass { Runs::Sass } else { Runs::Jit },
+            entry: entry.index,
+            stub,
+            virtual_arch: if is_sass {
+                facts.origin.virtual_arch
+            } else {
+                Some(entry.arch)
+            },
+            largest_block: occupancy::largest_block(&row.resources)
+                .filter(|_| entry.bundle.role() != Some(SectionKind::Relocatable)),
+            needs_cuda: self.needs_cuda(entry),
+            ..failing
+        }
+    }
+
+    /// Why the driver would not compile this PTX.
+    pub fn refusal(&self, entry: EntryRef) -> Option<Reason> {
+        let facts = self
+            .index
+            .entries
+            .get(&entry.index)
+            .filter(|_| entry.kind == CodeKind::Ptx)?;
+        let is_linked_first = entry.is_relocatable() == Some(true);
+        match &facts.lacks {
+            Some(name) if !is_linked_first => Some(Reason::Undefined(name.clone())),
+            _ if facts.origin.is_32_bit && self.gpu.sm >= 90 => Some(Reason::NarrowAddresses),
+            _ => (entry.version? < ptx_for_arch(entry.arch)?).then_some(Reason::OldVersion),
+        }
+    }
+
+    /// SASS takes the first driver of its toolkit's major release, and PTX that of its own version.
+    pub fn needs_cuda(&self, entry: EntryRef) -> Option<Version> {
+        let to_run = match entry.kind {
+            CodeKind::Ptx => entry.version.map(cuda_for_ptx),
+            _ => self
+                .index
+                .entries
+                .get(&entry.index)?
+                .origin
+                .toolkit
+                .map(|toolkit| {
+                    if toolkit.major >= 11 {
+                        Version::new(toolkit.major, 0)
+                    } else {
+                        toolkit
+                    }
+                }),
+        };
+        let is_zstd = entry.payload.compression == Compression::Zstd && entry.has_header();
+        to_run
+            .max(is_zstd.then_some(READS_ZSTD))
+            .max(entry.part.is_some().then_some(READS_GROUPS))
+    }
+}

@@ -1,0 +1,152 @@
+//! The verdict on one kernel.
+
+use crate::inspect::CodeFile;
+use crate::inspect::index::{Index, Name};
+use crate::model::{Arch, Linkage, Stub, Version, driver_for_cuda, name, text};
+use std::sync::Arc;
+
+/// Ordered from the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Runs {
+    No,
+    /// The file does not tell.
+    Unknown,
+    /// The driver compiles its PTX when the program loads.
+    Jit,
+    Sass,
+}
+
+impl Runs {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::No => "no code",
+            Self::Unknown => "unknown",
+            Self::Jit => "PTX JIT",
+            Self::Sass => "SASS",
+        }
+    }
+
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::No => "none",
+            Self::Unknown => "unknown",
+            Self::Jit => "jit",
+            Self::Sass => "sass",
+        }
+    }
+}
+
+/// Why a kernel does not run, or may not, if that is not simply the architectures that it was built for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Reason {
+    #[error("not in #{}, the one entry that is loaded", .0 + 1)]
+    NotInLoadedEntry(usize),
+    #[error("its PTX needs {}, which nothing defines", name::demangle(.0))]
+    Undefined(String),
+    #[error("its PTX has 32-bit addresses")]
+    NarrowAddresses,
+    #[error("its PTX has a .version that is older than its .target")]
+    OldVersion,
+    #[error("the device link for {0} left it out")]
+    LeftOut(Arch),
+    #[error("the link at load time fails: {} has no code", name::demangle(.0))]
+    LinkFails(String),
+    #[error("the host launches it, and the device code has no such instance")]
+    NoInstance,
+    #[error("its entry is damaged")]
+    Damaged,
+    #[error("one copy has no code, and with no host symbols nothing tells if that one is launched")]
+    Stripped,
+}
+
+impl Reason {
+    /// `None` if building for the GPU will do.
+    pub fn cure(&self) -> Option<&'static str> {
+        match self {
+            Self::NotInLoadedEntry(_) => Some(
+                "give each module a fatbin of its own, and each kernel code in every architecture",
+            ),
+            Self::Undefined(_) => Some("link it with the code that it needs"),
+            Self::NarrowAddresses => Some("compile it with 64-bit addresses"),
+            Self::OldVersion => Some("raise its .version"),
+            Self::NoInstance => Some("keep __CUDA_ARCH__ out of a kernel's template arguments"),
+            Self::LeftOut(_) | Self::LinkFails(_) | Self::Damaged | Self::Stripped => None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Kernel {
+    /// In the index.
+    pub name: u32,
+    /// Its own name, if only the host knows it. Then `name` is that of another instance.
+    pub host_name: Option<Arc<Name>>,
+    pub linkage: Linkage,
+    pub runs: Runs,
+    pub reason: Option<Reason>,
+    /// The entry that it runs from; for one that does not run, the first that has it.
+    pub entry: usize,
+    /// Every architecture that has it.
+    pub built_for: Vec<Arch>,
+    pub stub: Option<Stub>,
+    /// The architecture that `__CUDA_ARCH__` stands for in the code that runs.
+    pub virtual_arch: Option<Arch>,
+    pub largest_block: Option<u32>,
+    /// The CUDA release that the driver must support.
+    pub needs_cuda: Option<Version>,
+    /// Whether the driver links it from relocatable copies when the program loads.
+    pub is_relinked: bool,
+}
+
+impl Kernel {
+    pub fn name<'a>(&'a self, index: &'a Index) -> &'a Name {
+        self.host_name
+            .as_deref()
+            .unwrap_or_else(|| index.name(self.name))
+    }
+
+    pub(super) fn failing(self, reason: Option<Reason>) -> Self {
+        Self {
+            runs: Runs::No,
+            reason,
+            stub: None,
+            virtual_arch: None,
+            largest_block: None,
+            needs_cuda: None,
+            is_relinked: false,
+            ..self
+        }
+    }
+
+    /// How it runs, or why not.
+    pub fn how(&self, file: &CodeFile) -> String {
+        if let Some(reason) = &self.reason {
+            return reason.to_string();
+        }
+        if self.runs == Runs::No {
+            return format!("only {}", text::list(&self.built_for, 3));
+        }
+        let arch = file.entries[self.entry].arch;
+        let mut words = format!("#{} {arch}", self.entry + 1);
+        words.extend(
+            self.virtual_arch
+                .filter(|own| own.sm != arch.sm)
+                .map(|own| format!(" from {}", own.compute_name())),
+        );
+        words.extend(self.is_relinked.then_some(", linked at load"));
+        words.extend(self.stub.map(|stub| format!(", {}", stub.title())));
+        words.extend(
+            self.needs_cuda
+                .filter(|_| self.runs == Runs::Jit)
+                .map(|cuda| format!(", {}", driver_in_words(cuda))),
+        );
+        words
+    }
+}
+
+pub(crate) fn driver_in_words(cuda: Version) -> String {
+    match driver_for_cuda(cuda) {
+        Some(driver) => format!("driver {driver}+ (CUDA {cuda})"),
+        None => format!("driver for CUDA {cuda}+"),
+    }
+}

@@ -1,0 +1,198 @@
+//! Which of a file's kernels run on a given GPU, and how. `docs/inspect.md` has the driver's rules.
+
+mod fatbin;
+mod host;
+mod kernel;
+mod relink;
+
+use std::collections::HashMap;
+use std::collections::HashSet;
+use std::ops::Range;
+
+pub(crate) use fatbin::loaded_entry;
+pub(crate) use host::Hosts;
+pub(crate) use kernel::{Kernel, Reason, Runs, driver_in_words};
+
+use super::index::Index;
+use super::{CodeFile, EntryRef};
+use crate::format::host::SectionKind;
+use crate::model::{Arch, CodeKind, Linkage, Version, text};
+use fatbin::Loader;
+
+#[derive(Default)]
+pub(crate) struct Coverage {
+    /// Those with no code first, and stubs before the others of their kind.
+    pub kernels: Vec<Kernel>,
+    /// Entries whose kernels cannot be listed: LTO-IR and Tile IR.
+    pub opaque_entries: usize,
+}
+
+/// How many kernels run in each way.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub sass: usize,
+    pub jit: usize,
+    pub none: usize,
+    pub unknown: usize,
+    pub stubs: usize,
+    /// The CUDA release that the driver must support for all that run.
+    pub needs_cuda: Option<Version>,
+}
+
+impl Coverage {
+    /// A kernel is one name in one member. `index` must have at least `Depth::Loading`.
+    pub fn of(
+        file: &CodeFile,
+        index: &Index,
+        hosts: &Hosts,
+        entries: Range<usize>,
+        gpu: Arch,
+    ) -> Self {
+        let (loader, mut kernels) = (Loader { file, index, gpu }, Vec::new());
+        let is_in_scope = |own: &Range<usize>| own.start < entries.end && entries.start < own.end;
+        for bundles in file.bundles.chunk_by(|a, b| a.member == b.member) {
+            let member = bundles[0].member;
+            if !is_in_scope(&file.members[member].entries) {
+                continue;
+            }
+            let mut copies: HashMap<u32, Vec<Kernel>> = HashMap::new();
+            let mut order = Vec::new();
+            for kernel in relink::kernels_of(&loader, bundles) {
+                order.extend((!copies.contains_key(&kernel.name)).then_some(kernel.name));
+                copies.entry(kernel.name).or_default().push(kernel);
+            }
+            let first = kernels.len();
+            kernels.extend(
+                order
+                    .into_iter()
+                    .filter_map(|name| merge(&loader, hosts, copies.remove(&name)?)),
+            );
+            let missing = hosts.missing_instances(&loader, member, &kernels[first..]);
+            kernels.extend(missing);
+        }
+        if entries != (0..file.entries.len()) {
+            let rows = &index.rows[index.rows_of(entries.clone())];
+            let inside = HashSet::<_>::from_iter(
+                rows.iter()
+                    .map(|row| (file.entry(row.entry as usize).bundle.member, row.name)),
+            );
+            kernels.retain(|kernel| {
+                inside.contains(&(file.entry(kernel.entry).bundle.member, kernel.name))
+            });
+        }
+        kernels.sort_by_key(|kernel| (kernel.runs, kernel.stub.is_none()));
+        let is_opaque = |entry: &EntryRef| {
+            !matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx) && !entry.is_spare_copy()
+        };
+        Self {
+            kernels,
+            opaque_entries: file.entries_in(entries).filter(is_opaque).count(),
+        }
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally::of(&self.kernels)
+    }
+}
+
+/// One verdict for a name that several fatbins of a member have.
+fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kernel> {
+    let mut built_for = Vec::from_iter(
+        copies
+            .iter()
+            .flat_map(|copy| copy.built_for.iter().copied()),
+    );
+    built_for.sort_unstable();
+    built_for.dedup();
+    let bundle = |copy: &Kernel| loader.file.entry(copy.entry).bundle;
+    let merit = |copy: &Kernel| {
+        (
+            copy.runs,
+            copy.stub.is_none(),
+            loader.file.entries[copy.entry].arch,
+        )
+    };
+    // A program that loads code by itself keeps a copy for each GPU, and picks one.
+    let is_registered = |copy: &Kernel| {
+        bundle(copy)
+            .role()
+            .is_some_and(|role| role != SectionKind::Embedded)
+    };
+    if !copies.iter().any(is_registered) {
+        return Some(Kernel {
+            built_for,
+            ..copies.into_iter().rev().max_by_key(merit)?
+        });
+    }
+    copies.retain(is_registered);
+    let worst =
+        (0..copies.len()).min_by_key(|&copy| (copies[copy].runs, copies[copy].stub.is_none()))?;
+    if worst == 0 {
+        let needs_cuda = copies
+            .iter()
+            .map(|copy| copy.needs_cuda)
+            .max()?
+            .filter(|_| copies[0].runs >= Runs::Jit);
+        let built_for = if copies[0].runs == Runs::No {
+            copies[0].built_for.clone()
+        } else {
+            built_for
+        };
+        return Some(Kernel {
+            built_for,
+            needs_cuda,
+            ..copies.swap_remove(0)
+        });
+    }
+    // Each copy with a host stub of its own is a kernel of its own. A weak stub launches the first.
+    let is_static = copies[worst].linkage == Linkage::Local;
+    let stubs = if is_static {
+        Some(copies.len())
+    } else {
+        hosts.stubs_of(loader, bundle(&copies[0]).member, copies[0].name)
+    };
+    Some(match stubs {
+        Some(1) => copies.swap_remove(0),
+        None if copies[worst].runs == Runs::No => Kernel {
+            runs: Runs::Unknown,
+            reason: Some(Reason::Stripped),
+            ..copies.swap_remove(worst)
+        },
+        _ => copies.swap_remove(worst),
+    })
+}
+
+impl Tally {
+    pub fn of<'a>(kernels: impl IntoIterator<Item = &'a Kernel>) -> Self {
+        let mut tally = Self::default();
+        for kernel in kernels {
+            *match kernel.runs {
+                Runs::No => &mut tally.none,
+                Runs::Unknown => &mut tally.unknown,
+                Runs::Jit => &mut tally.jit,
+                Runs::Sass => &mut tally.sass,
+            } += 1;
+            tally.stubs += usize::from(kernel.stub.is_some());
+            tally.needs_cuda = tally.needs_cuda.max(kernel.needs_cuda);
+        }
+        tally
+    }
+
+    pub fn total(&self) -> usize {
+        self.sass + self.jit + self.none + self.unknown
+    }
+
+    /// `12 kernels: 9 as SASS, 2 by JIT from PTX, 1 with no code`.
+    pub fn summary(&self) -> String {
+        let [sass, jit, none] = [self.sass, self.jit, self.none].map(text::number);
+        let mut words = format!(
+            "{}: {sass} as SASS, {jit} by JIT from PTX, {none} with no code",
+            text::count(self.total(), "kernel")
+        );
+        words.extend(
+            (self.unknown > 0).then(|| format!(", {} unknown", text::number(self.unknown))),
+        );
+        words.extend((self.stubs > 0).then(|| format!("; {}", text::count(self.stubs, "stub"))));
+        words
+    }
+}

@@ -1,0 +1,221 @@
+//! A program that was built with `-rdc` keeps a relocatable copy of each object beside what was linked
+//! from them. Where the linked fatbin has nothing that fits, the driver links those copies at load.
+
+use std::collections::{HashMap, HashSet};
+
+use super::fatbin::Loader;
+use super::kernel::{Kernel, Reason, Runs};
+use crate::format::host::SectionKind;
+use crate::inspect::{EntryRef, Fatbin, Purpose, choose};
+use crate::model::{Linkage, Symbols, name};
+
+/// The kernels of each of one member's fatbins, in order.
+pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
+    let is_copy = |bundle: &&Fatbin| {
+        loader
+            .file
+            .entries_in(bundle.entries.clone())
+            .any(|entry| entry.is_spare_copy())
+    };
+    let (copies, own): (Vec<&Fatbin>, Vec<&Fatbin>) = bundles.iter().partition(is_copy);
+    let links = links_of(loader, &own, &copies);
+    let mut kernels = Vec::new();
+    for (place, bundle) in own.iter().enumerate() {
+        kernels.extend(match links.get(&Some(place)) {
+            Some(members) => Link {
+                loader,
+                linked: Some(bundle),
+                members,
+                all: &copies,
+            }
+            .kernels(),
+            None => loader.kernels_of(bundle),
+        });
+    }
+    kernels.extend(links.get(&None).into_iter().flat_map(|members| {
+        Link {
+            loader,
+            linked: None,
+            members,
+            all: &copies,
+        }
+        .kernels()
+    }));
+    kernels
+}
+
+/// The copies, by the place of the fatbin that was linked from them: one that has a function of
+/// theirs, or else the likeliest.
+fn links_of<'a>(
+    loader: &Loader,
+    own: &[&Fatbin],
+    copies: &[&'a Fatbin],
+) -> HashMap<Option<usize>, Vec<&'a Fatbin>> {
+    let mut links: HashMap<_, Vec<_>> = HashMap::new();
+    if copies.is_empty() {
+        return links;
+    }
+    let is_linked = |place: usize| {
+        own[place]
+            .entries
+            .clone()
+            .find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked)
+    };
+    let finals = Vec::from_iter((0..own.len()).filter(|&place| {
+        own[place].role() == Some(SectionKind::Final) && is_linked(place) != Some(false)
+    }));
+    let mut homes = HashMap::new();
+    for &place in &finals {
+        homes.extend(
+            loader
+                .rows(own[place])
+                .iter()
+                .filter(|row| !loader.index.name(row.name).mangled.starts_with("__cuda"))
+                .map(|row| (row.name, place)),
+        );
+    }
+    let home_of = |copy: &Fatbin| {
+        loader
+            .rows(copy)
+            .iter()
+            .filter(|row| homes.contains_key(&row.name))
+            .min_by_key(|row| row.linkage == Linkage::Weak)
+            .map(|row| homes[&row.name])
+    };
+    let found = Vec::from_iter(copies.iter().map(|copy| home_of(copy)));
+    let bare = finals
+        .iter()
+        .copied()
+        .filter(|&place| is_linked(place) == Some(true) || loader.rows(own[place]).is_empty());
+    let usual =
+        found.iter().copied().flatten().next().or_else(|| {
+            bare.max_by_key(|&place| (is_linked(place), own[place].entries.is_empty()))
+        });
+    for (copy, home) in copies.iter().zip(found) {
+        links.entry(home.or(usual)).or_default().push(*copy);
+    }
+    links
+}
+
+struct Link<'a> {
+    loader: &'a Loader<'a>,
+    linked: Option<&'a Fatbin>,
+    members: &'a [&'a Fatbin],
+    /// The copies of all links, as one whose functions were inlined cannot be told to belong here.
+    all: &'a [&'a Fatbin],
+}
+
+impl Link<'_> {
+    fn kernels(&self) -> Vec<Kernel> {
+        let loader = self.loader;
+        let mut kernels = self
+            .linked
+            .map(|linked| loader.kernels_of(linked))
+            .unwrap_or_default();
+        let linked_names = HashSet::<u32>::from_iter(kernels.iter().map(|kernel| kernel.name));
+        let targets = Vec::from_iter(
+            self.linked
+                .into_iter()
+                .flat_map(|linked| loader.file.entries_in(linked.entries.clone())),
+        );
+        let was_taken = |copy: &Fatbin, target: &EntryRef| {
+            choose(
+                loader.file.entries_in(copy.entries.clone()),
+                Purpose::Link {
+                    target: target.arch,
+                    lto: true,
+                },
+            )
+            .is_some()
+        };
+        if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
+            // A linker also drops the kernels that the host never launches. That is no fault.
+            for copy in self.members.iter().filter(|copy| !was_taken(copy, &loaded)) {
+                let lost = loader
+                    .kernels_of(copy)
+                    .into_iter()
+                    .filter(|kernel| !linked_names.contains(&kernel.name));
+                kernels
+                    .extend(lost.map(|kernel| kernel.failing(Some(Reason::LeftOut(loaded.arch)))));
+            }
+            return kernels;
+        }
+        let mut relinked: HashMap<u32, Kernel> = HashMap::new();
+        let mut added = Vec::new();
+        for copy in self.members {
+            let was_never_linked = !targets.iter().any(|target| was_taken(copy, target));
+            for kernel in loader.kernels_of(copy) {
+                let is_new =
+                    !relinked.contains_key(&kernel.name) && !linked_names.contains(&kernel.name);
+                added.extend((is_new && was_never_linked).then_some(kernel.name));
+                let best = relinked
+                    .entry(kernel.name)
+                    .or_insert_with(|| kernel.clone());
+                if kernel.runs > best.runs {
+                    *best = kernel;
+                }
+            }
+        }
+        let (obstacle, chosen) = (
+            self.obstacle(),
+            self.members.iter().filter_map(|copy| loader.loaded(copy)),
+        );
+        let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
+        let mut at_load = |name| {
+            relinked
+                .remove(&name)
+                .map(|kernel| match (kernel.runs, &obstacle) {
+                    (Runs::No | Runs::Unknown, _) => kernel,
+                    (_, Some(obstacle)) => kernel.failing(Some(obstacle.clone())),
+                    (_, None) => Kernel {
+                        is_relinked: true,
+                        needs_cuda,
+                        ..kernel
+                    },
+                })
+        };
+        kernels = kernels
+            .into_iter()
+            .map(|kernel| at_load(kernel.name).unwrap_or(kernel))
+            .collect();
+        kernels.extend(added.into_iter().filter_map(at_load));
+        kernels
+    }
+
+    /// What fails the whole link: PTX that is refused, or a name whose copy has nothing that fits.
+    fn obstacle(&self) -> Option<Reason> {
+        let loader = self.loader;
+        let chosen = |copies: &'_ [&Fatbin]| {
+            Vec::from_iter(copies.iter().filter_map(|copy| loader.loaded(copy)))
+        };
+        if let Some(refusal) = chosen(self.members)
+            .into_iter()
+            .find_map(|entry| loader.refusal(entry))
+        {
+            return Some(refusal);
+        }
+        let symbols = |copies| {
+            Vec::<&Symbols>::from_iter(
+                chosen(copies)
+                    .iter()
+                    .filter_map(|entry| loader.index.entries.get(&entry.index)?.symbols.as_ref()),
+            )
+        };
+        let (own, all) = (symbols(self.members), symbols(self.all));
+        let defined = HashSet::<&str>::from_iter(all.iter().flat_map(|symbols| symbols.exported()));
+        let reached = Symbols::reached_from(all.iter().copied(), |function| function.kernel);
+        let needs = own
+            .iter()
+            .flat_map(|symbols| &symbols.undefined)
+            .filter(|need| {
+                need.is_required()
+                    && (need.variable.is_some() || reached.contains(need.name.as_str()))
+            });
+        let mut lacking = needs.filter(|need| {
+            !defined.contains(need.name.as_str()) && !name::is_runtime_name(&need.name)
+        });
+        lacking
+            .next()
+            .map(|need| Reason::LinkFails(need.name.clone()))
+    }
+}
