@@ -81,9 +81,7 @@ pub(crate) fn link_and_explain(
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
-    if let Some(outcome) = &outcome {
-        resolution.question_large_modules(&prepared, outcome, context);
-    }
+    resolution.question_large_modules(&prepared, outcome.as_ref(), context);
     context.limits.cancel.check()?;
 
     let machine = Machine(context);

@@ -25,16 +25,21 @@ pub(crate) fn ptx_of_lto_ir(
         toolchain,
         limits,
     };
-    query
-        .everything()
-        .map(|contents| ptx::indent(&contents.ptx))
-        .map_err(|error| error.to_diagnostic())
+    let Contents { ptx, complaints } = query.everything().map_err(|error| error.to_diagnostic())?;
+    if !complaints.is_empty() && ptx::symbols(&ptx).functions.is_empty() {
+        return Err(ToolError::Failed {
+            tool: "nvJitLink".to_owned(),
+            words: complaints,
+        }
+        .to_diagnostic());
+    }
+    Ok(ptx::indent(&ptx))
 }
 
 /// What the linker makes of one module by itself.
 pub(super) struct Contents {
     pub ptx: String,
-    /// The errors of the assembler, if it would not take that PTX.
+    /// The errors of the assembler. With any, `ptx` lacks the functions that no kernel calls.
     pub complaints: String,
 }
 
@@ -71,12 +76,11 @@ impl Query<'_> {
         }
     }
 
-    /// An instruction that this target lacks hides no symbol.
+    /// Of a module with an instruction that this target lacks, its kernels and what they reach.
     fn without_assembling(&self, failed: &Reply) -> Option<Contents> {
         let complaints = Some(log::whole(failed)).filter(|log| log.contains("ptxas"))?;
-        let keeper = probe::keeper(self.target().ok()?, self.toolchain, self.limits).ok()?;
         let reply = self
-            .link(vec![keeper], &[], Output::Ptx)
+            .link(Vec::new(), &[], Output::Ptx)
             .ok()
             .filter(log::succeeded)?;
         Some(Contents {

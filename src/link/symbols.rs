@@ -44,7 +44,7 @@ pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
                 },
             )
             .ok()
-            .map(|(symbols, _)| symbols)
+            .and_then(if_whole)
         }
         _ => entry.symbols().ok(),
     }
@@ -56,13 +56,7 @@ pub(crate) fn symbols_of_unit(unit: &Unit, arch: Arch, context: Context) -> Opti
         limits: &limits,
         ..context
     };
-    let listed = || {
-        Some(
-            list(unit.input.clone(), unit.opaque_size, arch, context)
-                .ok()?
-                .0,
-        )
-    };
+    let listed = || if_whole(list(unit.input.clone(), unit.opaque_size, arch, context).ok()?);
     unit.symbols.clone().or_else(listed)
 }
 
@@ -92,4 +86,8 @@ pub(super) fn list(
         .undefined
         .retain(|need| !probe::is_generated(&need.name));
     Ok((symbols, contents))
+}
+
+fn if_whole((symbols, contents): (Symbols, Contents)) -> Option<Symbols> {
+    contents.complaints.is_empty().then_some(symbols)
 }

@@ -8,6 +8,7 @@ use crate::compile::outline::Outline;
 use crate::format::cubin::{self, Cubin};
 use crate::format::{self, Region, Unpacker};
 use crate::inspect::coverage::Coverage;
+use crate::inspect::coverage::Hosts;
 use crate::inspect::index::{Index, Request};
 use crate::inspect::{self, Depth, ParallelScan, extract, size};
 use crate::model::{Arch, Cancel, Symbols, name, text};
@@ -48,7 +49,13 @@ pub fn fatbin(bytes: &[u8]) {
         advance: &|_| {},
     };
     let index = Index::build(&file, request, sweep).unwrap();
-    Coverage::of(&file, &index, 0..file.entries.len(), Arch::plain(90));
+    Coverage::of(
+        &file,
+        &index,
+        &Hosts::default(),
+        0..file.entries.len(),
+        Arch::plain(90),
+    );
     let stored: u64 = size::pieces(&file, &index)
         .iter()
         .map(|piece| piece.stored)

@@ -44,13 +44,17 @@ pub fn launch(image: &[u8], kernel: &str, values: &[i32]) -> Vec<i32> {
     stream.clone_dtoh(&buffer).unwrap()
 }
 
-/// One of the programs of the toolkit in use, or of another that was found.
-pub fn tool(project: &Project, name: &str, arguments: &str) -> Run {
+/// That of the toolkit in use, or of another that was found.
+pub fn nvcc(project: &Project) -> std::path::PathBuf {
     let doctor = project.json("doctor", 0);
     let mut parts = items(&doctor, "toolkits")
         .iter()
         .flat_map(|toolkit| items(toolkit, "parts"));
     let nvcc = parts.find(|part| part["name"] == "nvcc" && part["path"].is_string());
-    let nvcc = std::path::Path::new(text(nvcc.expect("these tests need nvcc"), "path"));
-    Run::of(&mut project.command_of(nvcc.with_file_name(name), arguments)).assert_status(0)
+    text(nvcc.expect("these tests need nvcc"), "path").into()
+}
+
+/// One of the programs beside that.
+pub fn tool(project: &Project, name: &str, arguments: &str) -> Run {
+    Run::of(&mut project.command_of(nvcc(project).with_file_name(name), arguments)).assert_status(0)
 }

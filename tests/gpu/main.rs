@@ -4,6 +4,7 @@
 //! the driver, whose linker refuses later code.
 
 mod device;
+mod generated;
 mod launching;
 mod loading;
 mod matrix;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         loading::the_gpu_is_the_default_and_doctor_shows_it,
         loading::a_key_loads_the_link_and_shows_its_occupancy,
         occupancy::analyze_agrees_with_the_driver,
+        generated::compat_agrees_with_real_launches,
     ];
     let has_gpu =
         support::Project::on_gpu().json_whatever_the_status("doctor")["driver"].is_object();

@@ -119,25 +119,23 @@ fn under_lto<'a>(facts: &'a Facts, holder: &'a ModuleSymbols) -> Vec<Complaint<'
         };
         return own.into_iter().filter(counts).collect();
     }
-    let is_only_suspect = facts
-        .resolution
-        .linked()
-        .filter(|other| other.is_lto && (!other.is_known() || !other.complaints.is_empty()))
-        .all(|other| other.unit == holder.unit)
-        && !holder.is_known();
     let is_unseen = |complaint: &Complaint| {
         facts
             .functions_with(holder, complaint.spelling())
             .is_empty()
     };
-    let is_own = |complaint: &Complaint| {
-        own.iter().any(|own| own.words == complaint.words) && is_unseen(complaint)
-    };
-    real.retain(|complaint| {
-        is_only_suspect
-            || is_own(complaint)
-            || (!own.is_empty() || Cause::of(complaint.words) == Some(Cause::WholeProgram))
-                && is_reached(complaint)
+    let has_it_alone = |complaint: &Complaint| own.iter().any(|own| own.words == complaint.words);
+    let mut unlisted = facts
+        .resolution
+        .linked()
+        .filter(|other| other.is_lto && !other.is_known());
+    let is_only_suspect = !holder.is_known() && unlisted.all(|other| other.unit == holder.unit);
+    real.retain(|complaint| match Cause::of(complaint.words) {
+        Some(Cause::WholeProgram) => is_reached(complaint),
+        _ => {
+            is_only_suspect
+                || (has_it_alone(complaint) && (is_unseen(complaint) || is_reached(complaint)))
+        }
     });
     real
 }

@@ -35,6 +35,8 @@ fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
         let label = facts.label(holder);
         let message = match &holder.knowledge {
             Knowledge::Everything => return None,
+_ if !holder.complaints.is_empty() && facts.product.is_none() => return None,
+_ if !holder.complaints.is_empty() => format!("{label} has unused code that the assembler refuses for {}, so it could not be listed", facts.plan.arch),
             Knowledge::Only(names) if names.is_empty() => {
                 format!("{label} is too large to list, and the link left no name in question")
             }

@@ -6,6 +6,7 @@ use super::{Knowledge, ModuleSymbols, Resolution};
 use crate::format::ptx;
 use crate::inspect::{Purpose, choose};
 use crate::link::Unit;
+use crate::link::probe;
 use crate::link::query::Query;
 use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
 use crate::link::{Module, Outcome, Pick, Prepared, log, parallel};
@@ -56,7 +57,7 @@ impl Resolution {
     pub fn question_large_modules(
         &mut self,
         prepared: &Prepared,
-        outcome: &Outcome,
+        outcome: Option<&Outcome>,
         context: Context,
     ) {
         let limits = query_limits(context.limits);
@@ -77,15 +78,13 @@ impl Resolution {
             .map(|need| &need.name)
             .filter(|name| !exports.contains_key(name.as_str()));
         let ptx = outcome
-            .product
-            .as_ref()
-            .and_then(|product| product.ptx.as_deref())
+            .and_then(|outcome| outcome.product.as_ref()?.ptx.as_deref())
             .unwrap_or_default();
         let has_indirect_call = ptx::has_indirect_call(ptx);
         let is_indirect = |name: &&String| has_indirect_call && ptx.contains(&format!(", {name};"));
         let undefined = outcome
-            .reply
-            .iter()
+            .into_iter()
+            .flat_map(|outcome| &outcome.reply)
             .flat_map(log::undefined_names)
             .map(name::identifier);
         let is_cheap = prepared.largest_lto_ir() <= LARGEST_ASKED_FREELY;
@@ -102,12 +101,11 @@ impl Resolution {
         let asked: BTreeSet<String> = lacking.chain(strong).take(MOST_NAMES_ASKED).collect();
         let names = Vec::from_iter(asked.iter().cloned());
 
-        for holder in self
-            .holders
-            .iter_mut()
-            .filter(is_large)
-            .filter(|_| !names.is_empty())
-        {
+        // With no link, only a module that the assembler refused is worth the time.
+        let is_due = |holder: &&mut ModuleSymbols| {
+            !names.is_empty() && (outcome.is_some() || !holder.complaints.is_empty())
+        };
+        for holder in self.holders.iter_mut().filter(is_large).filter(is_due) {
             let Some(unit) = holder.unit else { continue };
             let input = prepared.units[unit].input.clone();
             let query = Query {
@@ -118,12 +116,21 @@ impl Resolution {
             };
             match query.about(&names) {
                 Ok(text) => {
-                    let mut functions = ptx::symbols(&text).functions;
-                    functions.retain(|function| asked.contains(&function.name));
+                    let (mut functions, is_refused) =
+                        (ptx::symbols(&text).functions, !holder.complaints.is_empty());
+                    functions.retain(|function| {
+                        asked.contains(&function.name)
+                            || (is_refused && !probe::is_generated(&function.name))
+                    });
+                    holder.ptx = Some(text.into());
                     // Optimized as a whole program, they have lost their linkage.
-                    functions
-                        .iter_mut()
-                        .for_each(|function| function.linkage = Linkage::Weak);
+                    for function in &mut functions {
+                        function.linkage = if asked.contains(&function.name) {
+                            Linkage::Weak
+                        } else {
+                            Linkage::Local
+                        };
+                    }
                     (holder.symbols.functions, holder.knowledge) =
                         (functions, Knowledge::Only(asked.clone()));
                 }
@@ -158,6 +165,13 @@ fn holder(
         None => outside_the_link(&prepared.plan.modules[module], prepared.plan.arch, context),
     };
     let (symbols, knowledge) = match found {
+        Ok(symbols)
+            if contents
+                .as_ref()
+                .is_some_and(|own| !own.complaints.is_empty()) =>
+        {
+            (symbols, Knowledge::Only(BTreeSet::new()))
+        }
         Ok(symbols) => (symbols, Knowledge::Everything),
         Err(knowledge) => (Symbols::default(), knowledge),
     };

@@ -1,0 +1,327 @@
+//! Seeded programs of every kind that `compat` has a rule for, each launched for real.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use proptest::prelude::{Just, Strategy, prop_oneof};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::{collection, sample};
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::device;
+use crate::support::{Project, Run, items, text};
+
+const PROGRAMS: usize = 200;
+
+/// Each is a virtual architecture, and what is made of it.
+#[rustfmt::skip]
+const TARGETS: [(&str, &str); 12] = [
+    ("75", "sm_75"), ("80", "sm_80"), ("90", "sm_90"), ("90a", "sm_90a"), ("100", "sm_100"),
+    ("75", "sm_90"), ("80", "sm_90"),
+    ("75", "compute_75"), ("80", "compute_80"), ("90", "compute_90"), ("90a", "compute_90a"),
+    ("100", "compute_100"),
+];
+
+/// A kernel that works writes its `__CUDA_ARCH__`.
+const BODIES: [&str; 8] = [
+    "*out = __ARCH;",
+    "*out = __ARCH;",
+    "\n#if __CUDA_ARCH__ >= 900\n*out = __ARCH;\n#endif\n",
+    "\n#if __CUDA_ARCH__ >= 800\n*out = __ARCH;\n#else\n__trap();\n#endif\n",
+    "\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*out = __ARCH;\n#else\nprintf(\"no\\n\"); __trap();\n#endif\n",
+    "if (*out) __trap(); *out = __ARCH;",
+    "volatile int *p = out + 1; int v[90];
+    _Pragma(\"unroll\") for (int i = 0; i < 90; i++) v[i] = p[i];
+    _Pragma(\"unroll\") for (int i = 0; i < 90; i++) p[i] = v[89 - i];
+    *out = __ARCH;",
+    "*out = __ARCH + CALLEE;",
+];
+
+/// It prints the error of the launch, the error after it, what the kernel wrote, and the largest block.
+const MAIN: &str = r#"#include <cstdio>
+#include <cstdlib>
+#include <cuda_runtime.h>
+__attribute__((weak)) int launch_0(int *), launch_1(int *), launch_2(int *);
+int main(int, char **words) {
+    int (*launches[])(int *) = {launch_0, launch_1, launch_2}, *out = 0, written = 0;
+    cudaMalloc(&out, 4096);
+    cudaMemset(out, 0, 4096);
+    int block = launches[atoi(words[1])](out), launched = cudaGetLastError();
+    int finished = cudaMemcpy(&written, out, 4, cudaMemcpyDeviceToHost);
+    fprintf(stderr, "%d %d %d %d", launched, finished, written, block);
+}"#;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Naming {
+    Own,
+    Static,
+    Template,
+    WeakTemplate,
+    DependsOnArch,
+}
+
+#[derive(Clone, Debug)]
+struct Unit {
+    targets: Vec<(&'static str, &'static str)>,
+    body: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Program {
+    units: Vec<Unit>,
+    naming: Naming,
+    /// The target of the device link, if the units are relocatable.
+    link: Option<&'static str>,
+    is_stripped: bool,
+    flags: &'static str,
+}
+
+fn programs() -> impl Strategy<Value = Program> {
+    use Naming::{DependsOnArch, Own, Static, Template, WeakTemplate};
+    let unit = (sample::subsequence(&TARGETS[..], 1..=3), 0..BODIES.len())
+        .prop_map(|(targets, body)| Unit { targets, body });
+    let link = prop_oneof![
+        Just(None),
+        sample::select(&["sm_75", "sm_80", "sm_90"][..]).prop_map(Some)
+    ];
+    let naming =
+        sample::select(&[Own, Own, Own, Static, Template, WeakTemplate, DependsOnArch][..]);
+    let flags = sample::select(
+        &[
+            "",
+            "",
+            "-lineinfo",
+            "-Xfatbin -compress-all",
+            "--compress-mode=size",
+        ][..],
+    );
+    (
+        collection::vec(unit, 1..=3),
+        naming,
+        link,
+        proptest::bool::weighted(0.2),
+        flags,
+    )
+        .prop_map(|(units, naming, link, is_stripped, flags)| Program {
+            units,
+            naming,
+            link,
+            flags,
+            // Only the host's symbols show an instance that is missing.
+            is_stripped: is_stripped && naming != DependsOnArch,
+        })
+}
+
+impl Program {
+    /// As `compat` demangles it.
+    fn kernel(&self, unit: usize) -> String {
+        match self.naming {
+            Naming::Own => format!("own_{unit}"),
+            Naming::Static => "shared".to_owned(),
+            Naming::Template | Naming::WeakTemplate => "shared<1>".to_owned(),
+            Naming::DependsOnArch => format!("sized_{unit}<1>"),
+        }
+    }
+
+    fn source(&self, unit: usize) -> String {
+        let kernel = self.kernel(unit);
+        let (head, launched) = match self.naming {
+            Naming::Own => (String::new(), kernel.clone()),
+            Naming::Static => ("static".to_owned(), kernel.clone()),
+            Naming::DependsOnArch => (
+                "template <int>".to_owned(),
+                kernel.replace("<1>", "<__ARCH ? 2 : 1>"),
+            ),
+            _ => ("template <int>".to_owned(), kernel.clone()),
+        };
+        let has_own_body = matches!(self.naming, Naming::Own | Naming::DependsOnArch);
+        let body = BODIES[self.units[if has_own_body { unit } else { 0 }].body];
+        let callee = if self.link.is_some() {
+            self.units.len() - 1
+        } else {
+            unit
+        };
+        let name = kernel.trim_end_matches("<1>");
+        format!(
+            "#include <cstdio>
+#ifdef __CUDA_ARCH__
+#define __ARCH __CUDA_ARCH__
+#else
+#define __ARCH 0
+#endif
+#define CALLEE zero_{callee}(out)
+__device__ int zero_{callee}(int *);
+__noinline__ __device__ int zero_{unit}(int *out) {{ return out[100]; }}
+{head} __global__ void {name}(int *out) {{ {body} }}
+int launch_{unit}(int *out) {{
+    cudaFuncAttributes attributes = {{}};
+    cudaFuncGetAttributes(&attributes, {launched});
+    {launched}<<<1, 1>>>(out);
+    return attributes.maxThreadsPerBlock;
+}}"
+        )
+    }
+
+    /// False if nvcc refuses it, as it does a call into a unit with no code for the link.
+    fn build(&self, project: &Project, nvcc: &Path) -> bool {
+        let run = |arguments: String| {
+            Run::of(&mut project.command_of(nvcc, &arguments)).status == Some(0)
+        };
+        let mode = if self.link.is_some() { "-dc" } else { "-c" };
+        let stub = if self.naming == Naming::WeakTemplate {
+            "-static-global-template-stub=false"
+        } else {
+            ""
+        };
+        let mut objects = String::new();
+        for (number, unit) in self.units.iter().enumerate() {
+            project.write(&format!("{number}.cu"), self.source(number));
+            let targets = String::from_iter(
+                unit.targets
+                    .iter()
+                    .map(|(from, code)| format!(" -gencode arch=compute_{from},code={code}")),
+            );
+            objects += &format!(" {number}.o");
+            if !run(format!(
+                "-w {mode} {stub} {} {targets} {number}.cu",
+                self.flags
+            )) {
+                return false;
+            }
+        }
+        let strip = if self.is_stripped { "-Xlinker -s" } else { "" };
+        project.write("main.cpp", MAIN);
+        run(format!(
+            "-w -arch={} {strip} main.cpp {objects} -o app",
+            self.link.unwrap_or("sm_75")
+        ))
+    }
+}
+
+#[derive(Debug)]
+struct Launch {
+    is_refused: bool,
+    traps: bool,
+    written: u64,
+    largest_block: u64,
+}
+
+fn launch(project: &Project, unit: usize) -> Launch {
+    let run = Run::of(&mut project.command_of(project.path("app"), &unit.to_string()));
+    let numbers = Vec::from_iter(
+        run.stderr
+            .split(' ')
+            .map(|word| word.parse::<u64>().unwrap()),
+    );
+    // A trap can also be quick enough to fail the launch itself.
+    let traps = [numbers[0], numbers[1]]
+        .iter()
+        .any(|error| (710..720).contains(error));
+    Launch {
+        is_refused: numbers[0] != 0 && !traps,
+        traps,
+        written: numbers[2],
+        largest_block: numbers[3],
+    }
+}
+
+/// A row stands for all copies of its name, and describes one of them.
+fn agrees(row: &Value, launches: &[Launch]) -> bool {
+    let is_described = |launch: &Launch| {
+        let does_the_same = match row["stub"].as_str() {
+            Some("empty") => !launch.traps && launch.written == 0,
+            Some(_) => launch.traps,
+            None => {
+                launch.written > 0
+                    && row["virtual_arch"].as_str().is_none_or(|own| {
+                        own.starts_with(&format!("compute_{}", launch.written / 10))
+                    })
+            }
+        };
+        does_the_same
+            && row["largest_block"]
+                .as_u64()
+                .is_none_or(|block| block == launch.largest_block)
+    };
+    let is_refused = launches.iter().any(|launch| launch.is_refused);
+    match text(row, "status") {
+        "unknown" => true,
+        "none" => is_refused,
+        _ => !is_refused && launches.iter().any(is_described),
+    }
+}
+
+/// The status of each kernel, or what went wrong.
+fn check(program: &Program, nvcc: &Path) -> Option<Vec<Result<String, String>>> {
+    let project = Project::on_gpu();
+    if !program.build(&project, nvcc) {
+        return None;
+    }
+    let compat = project.json_whatever_the_status("compat app");
+    let mut launches: BTreeMap<String, Vec<Launch>> = BTreeMap::new();
+    for unit in 0..program.units.len() {
+        launches
+            .entry(program.kernel(unit))
+            .or_default()
+            .push(launch(&project, unit));
+    }
+    let verdicts = launches.iter().map(|(kernel, launches)| {
+        let rows = Vec::from_iter(
+            items(&compat, "kernels")
+                .iter()
+                .filter(|row| text(row, "demangled").starts_with(&format!("{kernel}("))),
+        );
+        let worst = rows
+            .iter()
+            .min_by_key(|row| (row["status"] != "none", row["stub"].is_null()));
+        match worst.filter(|row| agrees(row, launches)) {
+            Some(row) => Ok(format!(
+                "{} {}",
+                text(row, "status"),
+                row["stub"]
+                    .as_str()
+                    .unwrap_or(if row["linked_at_load"] == true {
+                        "linked at load"
+                    } else {
+                        ""
+                    })
+            )),
+            None => Err(format!(
+                "{program:?}\n  {kernel}: {launches:?}\n  {}",
+                serde_json::json!(rows)
+            )),
+        }
+    });
+    Some(verdicts.collect())
+}
+
+pub fn compat_agrees_with_real_launches() {
+    let seed = std::env::var("FATSCOPE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let mut runner = TestRunner::new(Config {
+        rng_seed: RngSeed::Fixed(seed),
+        ..Config::default()
+    });
+    let all =
+        Vec::from_iter((0..PROGRAMS).map(|_| programs().new_tree(&mut runner).unwrap().current()));
+    let nvcc = device::nvcc(&Project::on_gpu());
+    let results: Vec<_> = all
+        .par_iter()
+        .filter_map(|program| check(program, &nvcc))
+        .collect();
+    let (mut counts, mut disagreements) = (BTreeMap::<&str, usize>::new(), Vec::new());
+    for verdict in results.iter().flatten() {
+        match verdict {
+            Ok(status) => *counts.entry(status).or_default() += 1,
+            Err(story) => disagreements.push(story.as_str()),
+        }
+    }
+    println!(
+        "{} programs: {counts:?}, {} disagreements",
+        results.len(),
+        disagreements.len()
+    );
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
+    assert!(results.len() >= 100);
+}
