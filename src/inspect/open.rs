@@ -32,7 +32,7 @@ const LARGEST_EMPTY_CUBIN: u64 = 4 << 10;
 pub(crate) enum Search {
     /// No linker would find it.
     Nowhere,
-    /// In each host file that has no other code.
+    /// In each host file that has no fatbin with code.
     #[default]
     AsLastResort,
     Everywhere,
@@ -357,7 +357,10 @@ impl Builder {
         };
         let is_wanted = match self.search {
             Search::Nowhere => false,
-            Search::AsLastResort => self.file.entries[first_entry..].iter().all(is_empty),
+            Search::AsLastResort => self.file.entries[first_entry..]
+                .iter()
+                .filter(|entry| entry.has_header())
+                .all(is_empty),
             Search::Everywhere => true,
         };
         if is_wanted {

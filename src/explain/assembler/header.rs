@@ -73,7 +73,9 @@ fn oldest_for_target(facts: &Facts, text: &str) -> Option<Version> {
         .find(|version| {
             let input = LinkerInput::ptx(
                 "probe.ptx",
-                &format!(".version {version}\n.target {target}\n.address_size 64\n"),
+                &format!(
+                    ".version {version}\n.target {target}\n.address_size 64\n.entry k() {{ ret; }}"
+                ),
             );
             let reply = facts
                 .lookup

@@ -85,13 +85,13 @@ impl<'a> Loader<'a> {
             is_relinked: false,
         };
         let Some(entry) = loaded else { return failing };
-        let Some(facts) = self.index.entries.get(&entry.index) else {
+        if !self.index.entries.contains_key(&entry.index) {
             return Kernel {
                 runs: Runs::Unknown,
                 reason: Some(Reason::Damaged),
                 ..failing
             };
-        };
+        }
         let Some(row) = rows.iter().find(|row| row.entry as usize == entry.index) else {
             return failing.failing(Some(Reason::NotInLoadedEntry(entry.index)));
         };
@@ -122,16 +122,23 @@ impl<'a> Loader<'a> {
             runs: if is_sass { Runs::Sass } else { Runs::Jit },
             entry: entry.index,
             stub,
-            virtual_arch: if is_sass {
-                facts.origin.virtual_arch
-            } else {
-                Some(entry.arch)
-            },
+            virtual_arch: self.virtual_arch(entry),
             largest_block: occupancy::largest_block(&row.resources)
                 .filter(|_| entry.bundle.role() != Some(SectionKind::Relocatable)),
             needs_cuda: self.needs_cuda(entry),
             ..failing
         }
+    }
+
+    /// A linked cubin records only the oldest among its parts.
+    pub fn virtual_arch(&self, entry: EntryRef) -> Option<Arch> {
+        if entry.kind != CodeKind::Sass {
+            return Some(entry.arch);
+        }
+        let origin = self.index.entries.get(&entry.index)?.origin;
+        origin
+            .virtual_arch
+            .filter(|own| origin.is_linked != Some(true) || own.sm == entry.arch.sm)
     }
 
     /// Why the driver would not compile this PTX.

@@ -1,4 +1,4 @@
-//! Which of a file's kernels run on a given GPU, and how. `docs/inspect.md` has the driver's rules.
+//! Which of a file's kernels run on a given GPU, and how. `docs/compat.md` has the driver's rules.
 
 mod fatbin;
 mod host;

@@ -7,6 +7,7 @@ use super::fatbin::Loader;
 use super::kernel::{Kernel, Reason, Runs};
 use crate::format::host::SectionKind;
 use crate::inspect::{EntryRef, Fatbin, Purpose, choose};
+use crate::model::Arch;
 use crate::model::{Linkage, Symbols, name};
 
 /// The kernels of each of one member's fatbins, in order.
@@ -105,7 +106,7 @@ struct Link<'a> {
     all: &'a [&'a Fatbin],
 }
 
-impl Link<'_> {
+impl<'a> Link<'a> {
     fn kernels(&self) -> Vec<Kernel> {
         let loader = self.loader;
         let mut kernels = self
@@ -129,6 +130,21 @@ impl Link<'_> {
             .is_some()
         };
         if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
+            let origins = self.virtual_architectures(|copy| {
+                choose(
+                    loader.file.entries_in(copy.entries.clone()),
+                    Purpose::Link {
+                        target: loaded.arch.gpu(),
+                        lto: true,
+                    },
+                )
+            });
+            for kernel in kernels
+                .iter_mut()
+                .filter(|kernel| kernel.runs == Runs::Sass)
+            {
+                kernel.virtual_arch = origins.get(&kernel.name).copied().flatten();
+            }
             // A linker also drops the kernels that the host never launches. That is no fault.
             for copy in self.members.iter().filter(|copy| !was_taken(copy, &loaded)) {
                 let lost = loader
@@ -161,6 +177,7 @@ impl Link<'_> {
             self.members.iter().filter_map(|copy| loader.loaded(copy)),
         );
         let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
+        let origins = self.virtual_architectures(|copy| loader.loaded(copy));
         let mut at_load = |name| {
             relinked
                 .remove(&name)
@@ -170,6 +187,7 @@ impl Link<'_> {
                     (_, None) => Kernel {
                         is_relinked: true,
                         needs_cuda,
+                        virtual_arch: origins.get(&name).copied().flatten(),
                         ..kernel
                     },
                 })
@@ -180,6 +198,28 @@ impl Link<'_> {
             .collect();
         kernels.extend(added.into_iter().filter_map(at_load));
         kernels
+    }
+
+    /// For each kernel, that of the entry which the link takes of its copy. `None` if several copies differ.
+    fn virtual_architectures(
+        &self,
+        taken: impl Fn(&Fatbin) -> Option<EntryRef<'a>>,
+    ) -> HashMap<u32, Option<Arch>> {
+        let mut origins = HashMap::new();
+        for (copy, entry) in self
+            .members
+            .iter()
+            .filter_map(|copy| Some((copy, taken(copy)?)))
+        {
+            let own = self.loader.virtual_arch(entry);
+            for row in self.loader.rows(copy).iter().filter(|row| row.kernel) {
+                origins
+                    .entry(row.name)
+                    .and_modify(|known| *known = own.filter(|_| *known == own))
+                    .or_insert(own);
+            }
+        }
+        origins
     }
 
     /// What fails the whole link: PTX that is refused, or a name whose copy has nothing that fits.
