@@ -101,6 +101,7 @@ fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
     let names_it = |symbol: &String| line.contains(&format!("'{symbol}'"));
     let is_symptom = match cause.code {
         Code::WeakDefinitionsDiffer => line.contains("merge_elf"),
+        Code::Ptx32Bit => line.contains("Prototype doesn't match"),
         Code::MemoryLimitExceeded => line.contains("uses too much"),
         // The linker stumbles over these without naming the symbol.
         Code::SymbolKindMismatch | Code::MemorySpaceMismatch => {

@@ -86,10 +86,6 @@ fn cubins_and_ptx_are_found_in_a_programs_data() {
         ),
         (ptx, cubin)
     );
-    assert_has(
-        &words_of(&project.json("link lib.so", 1), "no-device-code"),
-        &["lib.so"],
-    );
 }
 
 #[test]

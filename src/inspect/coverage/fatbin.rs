@@ -100,16 +100,12 @@ impl<'a> Loader<'a> {
         }
         let is_sass = entry.kind == CodeKind::Sass;
         // Only a different body for another architecture shows that a message stands in for one.
-        let is_larger = |other: &Row| {
-            other.stub.is_none()
-                && other
-                    .resources
-                    .code_size
-                    .is_none_or(|size| Some(size) >= row.resources.code_size)
-        };
         let is_confirmed = |other: &&&Row| {
+            let own = &self.file.entries[other.entry as usize];
             other.stub == Some(Stub::Trap)
-                || (is_larger(other) && self.file.entries[other.entry as usize].arch != entry.arch)
+                || (other.stub.is_none()
+                    && own.arch != entry.arch
+                    && (own.kind == CodeKind::Sass || !is_sass))
         };
         let stub = match row.stub {
             Some(Stub::Message) => rows
