@@ -51,6 +51,8 @@ mod toolkit;
 mod project;
 
 mod compile;
+#[cfg(feature = "cli")]
+mod recording;
 
 mod link;
 

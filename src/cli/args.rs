@@ -111,6 +111,12 @@ pub(super) enum Command {
     #[command(after_help = "Examples:\n  fatscope import build/ -o app.toml\n  \
                             fatscope import -o app.toml -- nvcc -dlink -arch=sm_90 a.o -L. -lforces")]
     Import(ImportArgs),
+    /// Run a program, and keep its compiles and links as link sets (Linux only)
+    #[command(after_help = "Example:\n  fatscope record -o rec -- python train.py\n  fatscope rec")]
+    Record(RecordArgs),
+    /// Make every job of a recording again, and compare it with the program's; exits with 1 if one differs
+    #[command(after_help = "Example:\n  fatscope replay rec")]
+    Replay(ReplayArgs),
     /// Show the CUDA toolkits and the GPU, and what is missing
     #[command(after_help = "Example:\n  fatscope doctor")]
     Doctor(DoctorArgs),
@@ -132,7 +138,7 @@ pub(super) enum Command {
 #[derive(Args)]
 pub(super) struct WorkbenchArgs {
     /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels, folders, a link
-    /// set or a build
+    /// set, a build or a recording
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Take a source by itself, and look for no build above it
@@ -182,6 +188,42 @@ pub(super) struct ImportArgs {
     /// An nvcc or nvlink command, whose paths are relative to the current folder
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct RecordArgs {
+    /// A new or empty folder [default: the first free recording-N]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+
+    /// Run nothing, and finish the recording whose fatscope was stopped
+    #[arg(long, value_name = "DIR", conflicts_with = "command")]
+    pub from: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub tools: Tools,
+
+    /// The program and its arguments
+    #[arg(
+        trailing_var_arg = true,
+        required_unless_present = "from",
+        value_name = "COMMAND"
+    )]
+    pub command: Vec<std::ffi::OsString>,
+}
+
+#[derive(Args)]
+pub(super) struct ReplayArgs {
+    /// What `fatscope record` wrote
+    #[arg(value_name = "DIR")]
+    pub recording: PathBuf,
+
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub tools: Tools,
 }
 
 #[derive(Args)]

@@ -163,7 +163,7 @@ fn open_side(
         ..Need::default()
     };
     let mut files = Vec::new();
-    for file in inspect::open_all(paths, &inputs::open) {
+    for file in super::recording::open_all(paths, inspect::Search::default(), diagnostics)? {
         let file = file?;
         diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
         let Some(binary) = sources.binary_of(file, need, diagnostics)? else {

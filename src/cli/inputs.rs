@@ -34,6 +34,16 @@ pub(super) struct Gathered {
 /// Flags on the command line override what a set file or a build says.
 pub(super) fn gather(paths: &[PathBuf], linking: &Linking) -> Result<Gathered, Stop> {
     let paths = linking.build.files(paths);
+    if let Some(folder) = paths
+        .iter()
+        .find(|path| crate::recording::is_recording(path))
+    {
+        let help = "name one of the link sets in it, or replay all with `fatscope replay`";
+        return Err(Stop::usage(
+            format!("{} is a recording of many jobs", folder.display()),
+            help,
+        ));
+    }
     let is_origin = |path: &PathBuf| {
         !is_dash(path) && (project::is_project(path) || set_file::is_set_file(path))
     };

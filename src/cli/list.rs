@@ -8,15 +8,22 @@ use super::json::list::File;
 use super::json::{self, Files};
 use super::messages;
 use super::opened_files::OpenedFiles;
+use super::recording;
 use super::result::CommandResult;
 use super::stdout::Out;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Compression, FileKind, text};
+use crate::recording::{Recording, is_recording};
 
 /// An entry, and whether it is relocatable, which can take a look inside to tell.
 type Row<'a> = (EntryRef<'a>, Option<bool>);
 
 pub(super) fn run(arguments: &ListArgs) -> CommandResult {
+    if let [path] = &arguments.report.files[..]
+        && is_recording(path)
+    {
+        return recording::print(&Recording::open(path)?, arguments.report.json);
+    }
     let opened = OpenedFiles::open(&arguments.report, arguments.filter.need())?;
 
     let listings: Vec<_> = opened

@@ -26,6 +26,9 @@ mod open;
 mod open_project;
 mod opened_files;
 mod option_args;
+mod record;
+mod recording;
+mod replay;
 mod result;
 mod run;
 mod setup;
@@ -60,11 +63,15 @@ pub fn run_command_line() -> ExitCode {
         Ok(arguments) => arguments,
         Err(mistake) => return refuse(&mistake, wants_json),
     };
-    platform::allow_many_open_files();
+    // A recorded program would inherit the limit.
+    if !matches!(arguments.command, Some(Command::Record(_))) {
+        platform::allow_many_open_files();
+    }
     let status = match dispatch(arguments) {
         Ok(status) => status,
         Err(Stop::ClosedPipe) => Status::Done,
         Err(Stop::Interrupted) => Status::Interrupted,
+        Err(Stop::With(status)) => status,
         Err(Stop::Problem(diagnostic)) => {
             let diagnostics = [*diagnostic];
             if wants_json {
@@ -75,7 +82,7 @@ pub fn run_command_line() -> ExitCode {
         }
     };
     toolkit::dismiss_workers();
-    ExitCode::from(status as u8)
+    ExitCode::from(status.code())
 }
 
 /// `mistake` may also be the help or the version.
@@ -95,7 +102,7 @@ fn refuse(mistake: &clap::Error, wants_json: bool) -> ExitCode {
     } else {
         let _ = mistake.print();
     }
-    ExitCode::from(Status::UsageOrMissingTool as u8)
+    ExitCode::from(Status::UsageOrMissingTool.code())
 }
 
 fn dispatch(arguments: Arguments) -> CommandResult {
@@ -117,6 +124,8 @@ fn dispatch(arguments: Arguments) -> CommandResult {
         Some(Command::Run(arguments)) => run::run(&arguments),
         Some(Command::Diff(arguments)) => diff::run(&arguments),
         Some(Command::Import(arguments)) => import::run(&arguments),
+        Some(Command::Record(arguments)) => record::run(&arguments),
+        Some(Command::Replay(arguments)) => replay::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
         Some(Command::Setup(arguments)) => setup::run(&arguments),
         Some(Command::Completions(arguments)) => manual::completions(&arguments),

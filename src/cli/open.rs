@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::args::WorkbenchArgs;
 use super::link_args::Linking;
+use super::recording;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::{inputs, messages, open_project};
 use crate::inspect;
 use crate::model::{Code, Diagnostic};
 use crate::project::{SetInput, set_file};
+use crate::recording::{Recording, is_recording};
 use crate::store::Stamp;
 use crate::toolkit::{Choice, Toolchain};
 use crate::tui;
@@ -33,6 +35,14 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         let diagnostics: Vec<_> = faults.map(|fault| fault.to_diagnostic()).collect();
         messages::report(&diagnostics);
         return Ok(Status::of(&diagnostics));
+    }
+    if let [path] = &arguments.paths[..]
+        && is_recording(path)
+    {
+        return match has_terminal() {
+            true => recording::browse(Recording::open(path)?, &arguments.linking),
+            false => recording::print(&Recording::open(path)?, false),
+        };
     }
     if !has_terminal() {
         let help = "in a script, use `fatscope list` or `fatscope link`; see `fatscope --help`";

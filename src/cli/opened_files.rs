@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::inspect_args::Report;
+use super::messages;
 use super::result::{CommandResult, Status, Stop};
 use super::sources::Sources;
-use super::{inputs, messages};
 use crate::engine::shipped::Need;
 use crate::inspect::Search;
 use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::{self, CodeFile, Depth, Fault, ParallelScan};
+use crate::inspect::{CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Arch, text};
 use crate::model::{Cancel, Code, Diagnostic, Severity};
 use crate::toolkit::Choice;
@@ -43,7 +43,7 @@ impl OpenedFiles {
         } else {
             Search::default()
         };
-        let all = inspect::open_all(paths, &|path| inputs::open_with(path, search));
+        let all = super::recording::open_all(paths, search, &mut diagnostics)?;
         drop(spinner);
         for opened in all {
             match opened {

@@ -8,13 +8,25 @@ use crate::toolkit::ToolError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Status {
-    Done = 0,
-    InputAtFault = 1,
-    UsageOrMissingTool = 2,
-    Interrupted = 130,
+    Done,
+    InputAtFault,
+    UsageOrMissingTool,
+    Interrupted,
+    /// That of a program which we ran for the user.
+    Program(u8),
 }
 
 impl Status {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::InputAtFault => 1,
+            Self::UsageOrMissingTool => 2,
+            Self::Interrupted => 130,
+            Self::Program(code) => code,
+        }
+    }
+
     pub fn of(diagnostics: &[Diagnostic]) -> Self {
         let errors = diagnostics
             .iter()
@@ -39,6 +51,8 @@ pub(super) enum Stop {
     /// Whoever reads our output has seen enough.
     ClosedPipe,
     Interrupted,
+    /// All has been said.
+    With(Status),
 }
 
 pub(super) type CommandResult = Result<Status, Stop>;

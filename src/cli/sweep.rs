@@ -75,7 +75,8 @@ fn base(arguments: &SweepArgs, diagnostics: &mut Vec<Diagnostic>) -> Result<(Bas
             .sources
             .tools
             .choice()
-            .or_beside(link.gathered.set.build_compiler());
+            .or_beside(link.gathered.set.build_compiler())
+            .or_preferring(link.gathered.set.recorded_release());
         diagnostics.extend(link.gathered.notes);
         return Ok((Base::Link(link.gathered.set), choice));
     }

@@ -38,7 +38,13 @@ impl Tools {
 
     /// Unless the user has chosen one, that of the build which `set` is from.
     pub fn toolkit_for(&self, set: &LinkSet, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
-        self.toolkit_of(&self.choice().or_beside(set.build_compiler()), interrupt)
+        self.toolkit_of(
+            &self
+                .choice()
+                .or_beside(set.build_compiler())
+                .or_preferring(set.recorded_release()),
+            interrupt,
+        )
     }
 
     pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {

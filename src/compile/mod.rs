@@ -1,5 +1,6 @@
 //! A command and a source to device code: with NVRTC where that will do, and else with nvcc.
 
+mod as_recorded;
 mod built;
 mod goal;
 pub(crate) mod outline;
@@ -15,6 +16,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+pub(crate) use as_recorded::compiler_of;
 pub(crate) use built::{Built, Cause, Ingredients, Verdict, fingerprint};
 pub(crate) use goal::Goal;
 pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
@@ -74,6 +76,18 @@ pub(crate) struct Compiled {
     pub system_folders: Vec<PathBuf>,
     /// Why a compiler that was needed gave no answer.
     pub failure: Option<ToolError>,
+    /// Of a recorded source.
+    pub fidelity: Option<Fidelity>,
+}
+
+/// How the code that a source gives here stands to what it gave in the recorded program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fidelity {
+    EqualBytes,
+    SameCode,
+    Differs,
+    /// The source or its options are no longer the program's.
+    Changed,
 }
 
 /// Whether NVRTC's log says that the source has host code.
@@ -104,10 +118,13 @@ pub(crate) fn compile(
         lowered: Vec::new(),
         system_folders: Vec::new(),
         failure: None,
+        fidelity: None,
     };
     compiled.command.options.set("instantiate", job.instances());
     let mut reported = Vec::new();
-    if !command.is_from_build() {
+    if let Some(source) = command.recorded() {
+        reported = compiled.take(job.as_recorded(source));
+    } else if !command.is_from_build() {
         let attempt = context
             .toolchain
             .compiler_for(goal.linker)
@@ -121,8 +138,9 @@ pub(crate) fn compile(
         reported = compiled.take(attempt);
     }
     let log = &compiled.log;
-    let needs_nvcc =
-        compiled.output.is_none() && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log));
+    let needs_nvcc = compiled.output.is_none()
+        && command.recorded().is_none()
+        && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log));
     if command.is_from_build() || needs_nvcc {
         let name = file.path.file_name().unwrap_or_default();
         context.stage(format!("compiling {} with nvcc", name.display()));

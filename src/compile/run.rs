@@ -67,7 +67,9 @@ impl<'a> CompileRun<'a> {
                 .any(|text| words(text).any(|word| Some(word) == name))
         };
         let mut instances = self.command.options.values("instantiate").to_vec();
-        instances.retain(|instance| !self.goal.has_company || is_own(instance));
+        instances.retain(|instance| {
+            !self.goal.has_company || self.command.recorded().is_some() || is_own(instance)
+        });
         instances
     }
 

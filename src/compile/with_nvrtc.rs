@@ -15,16 +15,10 @@ pub(super) fn include_flag(folder: &Path) -> String {
 
 impl CompileRun<'_> {
     pub fn with_nvrtc(&self, compiler: &Compiler) -> Result<Compilation, ToolError> {
-        let (arch, virtual_arch) = (self.goal.arch, self.goal.arch.compute_name());
         let mut options = self.command.flags();
         // It does unasked what these allow.
         options.retain(|option| !option.starts_with("--expt-"));
         options.extend((self.command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
-        options.extend(match self.goal.output {
-            Output::LtoIr => vec!["-dlto".to_owned(), format!("-arch={virtual_arch}")],
-            Output::Ptx => vec![format!("-arch={virtual_arch}")],
-            Output::Cubin => vec![format!("-arch={arch}")],
-        });
         // nvcc has the type unasked.
         let mut texts = self
             .includes
@@ -37,6 +31,22 @@ impl CompileRun<'_> {
                 .any(|text| text.contains("int128"))
                 .then(|| "--device-int128".to_owned()),
         );
+        self.with_nvrtc_words(compiler, options, None)
+    }
+
+    /// Adds the target and the folders. With no `name`, the source goes by its path.
+    pub(super) fn with_nvrtc_words(
+        &self,
+        compiler: &Compiler,
+        mut options: Vec<String>,
+        name: Option<&String>,
+    ) -> Result<Compilation, ToolError> {
+        let (arch, virtual_arch) = (self.goal.arch, self.goal.arch.compute_name());
+        options.extend(match self.goal.output {
+            Output::LtoIr => vec!["-dlto".to_owned(), format!("-arch={virtual_arch}")],
+            Output::Ptx => vec![format!("-arch={virtual_arch}")],
+            Output::Cubin => vec![format!("-arch={arch}")],
+        });
         let own_folders = self.command.include_folders();
         options.extend(
             own_folders
@@ -60,7 +70,9 @@ impl CompileRun<'_> {
         }
         let program = Program {
             prelude: String::new(),
-            name: text::operand(&self.file.path),
+            name: name
+                .cloned()
+                .unwrap_or_else(|| text::operand(&self.file.path)),
             text: self.text.to_owned(),
             headers,
             options,

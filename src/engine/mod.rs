@@ -16,6 +16,7 @@ pub(crate) mod launch;
 mod machine;
 mod neighbours;
 mod preview;
+mod replay;
 mod report;
 pub(crate) mod shipped;
 #[cfg(feature = "cli")]
@@ -24,4 +25,5 @@ pub(crate) mod sweep;
 pub(crate) use disassembly::{code_of, embedded_ptx};
 pub(crate) use emit::{Emit, EmitError, fatbin};
 pub(crate) use machine::Machine;
+pub(crate) use replay::Replay;
 pub(crate) use report::{Report, link_and_explain, link_for_each};

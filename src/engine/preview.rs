@@ -53,6 +53,7 @@ impl Report {
             log: preview.log.clone(),
             elapsed,
             built: None,
+            replay: None,
             preview: Some(Arc::new(preview)),
         })
     }

@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Machine;
+use super::replay::{self, Replay};
 use crate::compile::Built;
 use crate::compile::outline::Outline;
 use crate::compile::preview::Preview;
@@ -33,6 +34,8 @@ pub(crate) struct Report {
     pub elapsed: Duration,
     /// How it compares with what the build has made, if it is from a build.
     pub built: Option<Built>,
+    /// How it compares with what a recorded program got.
+    pub replay: Option<Replay>,
     /// With this, only that kernel is new, and it is not yet nvcc's.
     pub preview: Option<Arc<Preview>>,
 }
@@ -60,6 +63,7 @@ pub(crate) fn link_and_explain(
         log: whole_log(&prepared, outcome),
         elapsed: started.elapsed(),
         built: None,
+        replay: None,
         preview: None,
     };
 
@@ -91,12 +95,15 @@ pub(crate) fn link_and_explain(
         .unwrap_or_default();
     let refused = outcome.as_ref().map_or(&singly, |outcome| &outcome.refused);
     let facts = Facts::new(&prepared, outcome.as_ref(), refused, &resolution, &machine);
-    let diagnostics = explain::diagnose(&facts, outcome.as_ref());
+    let mut diagnostics = explain::diagnose(&facts, outcome.as_ref());
     let unresolved = explain::unresolved_names(&facts)
         .into_iter()
         .map(str::to_owned)
         .collect();
     let is_sound = !diagnostics.iter().any(Diagnostic::is_error);
+    let (replay, remarks) = replay::judge(&prepared, is_sound, context).unzip();
+    diagnostics.extend(remarks.unwrap_or_default());
+    diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
     let kept_calls = if is_sound {
         explain::kept_calls(&facts)
     } else {
@@ -109,6 +116,7 @@ pub(crate) fn link_and_explain(
     context.limits.cancel.check()?;
     Ok(Report {
         built,
+        replay,
         kept_calls,
         resolution,
         unresolved,

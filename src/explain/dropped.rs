@@ -7,6 +7,7 @@ use super::source::MentionKind;
 use crate::link::LinkedCode;
 use crate::link::resolve::{Knowledge, ModuleSymbols};
 use crate::model::{Code, Diagnostic, Fix, Linkage, name, text};
+use crate::model::{FileKind, Severity};
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {
@@ -78,12 +79,22 @@ fn empty(facts: &Facts, holder: &ModuleSymbols, product: &LinkedCode) -> Option<
     let label = facts.label(holder);
     let message =
         format!("nothing of {label} is in the result: it yields no kernel, function or variable");
+    // nvcc makes an empty module of any file of host code. Only in bare LTO-IR may code have been lost.
+    let is_suspect = matches!(
+        facts.module(holder).file.kind,
+        FileKind::LtoIr | FileKind::Source
+    );
+    let severity = if is_suspect {
+        Severity::Warning
+    } else {
+        Severity::Note
+    };
     let help = match facts.source(holder) {
         Some(_) => "inline and static functions make no code until a kernel calls them".to_owned(),
         None => used_list_help(facts, holder),
     };
     Some(
-        Diagnostic::warning(Code::SymbolOptimizedAway, message)
+        Diagnostic::new(severity, Code::SymbolOptimizedAway, message)
             .help(help)
             .about(facts.path(holder)),
     )

@@ -12,7 +12,7 @@ use super::fields::Fields;
 use super::limits::{MAX_ENTRY_SIZE, MOST_ENTRIES};
 use super::ptx::{self, Header, Lexer};
 use super::search::{CHUNK, matches, read_chunk};
-use super::{Payload, Region, frame, stream};
+use super::{Payload, Region, frame};
 use crate::model::{Arch, Compression, Version, text};
 
 const VERSION: &[u8] = b".version";
@@ -174,7 +174,10 @@ fn packed(
             .ok()?
             .reader(),
     );
-    let (mut stream, mut bytes) = (stream::decoder(compression, &mut stored).ok()?, Vec::new());
+    let (mut stream, mut bytes) = (
+        super::payload::decoder(compression, &mut stored).ok()?,
+        Vec::new(),
+    );
     stream
         .by_ref()
         .take(PTX_HEAD)

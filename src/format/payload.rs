@@ -1,6 +1,7 @@
 //! An entry's stored bytes, unpacked on demand.
 
 use std::cell::RefCell;
+use std::io::{self, BufRead};
 use std::io::{BufReader, ErrorKind, Read};
 
 use flate2::read::GzDecoder;
@@ -8,7 +9,6 @@ use zstd::zstd_safe::{self, DCtx, ResetDirective};
 
 use super::limits::check_size;
 use super::region::resize;
-use super::stream;
 use super::{FormatError, Region, Result};
 use crate::model::Compression;
 
@@ -151,8 +151,7 @@ impl Unpacker {
             || payload.size > packed_size * CREDIBLE_RATIO
         {
             self.unpacked.clear();
-            let mut stream =
-                stream::decoder(payload.compression, &*self.packed)?.take(payload.size + 1);
+            let mut stream = decoder(payload.compression, &*self.packed)?.take(payload.size + 1);
             stream
                 .read_to_end(&mut self.unpacked)
                 .map_err(|error| match error.kind() {
@@ -187,4 +186,15 @@ fn corrupt<E: std::fmt::Display>(codec: &str) -> impl Fn(E) -> FormatError {
 
 fn zstd_error(code: zstd_safe::ErrorCode) -> FormatError {
     corrupt("zstd")(zstd_safe::get_error_name(code))
+}
+
+/// Takes no byte of `packed` past the end of the stream.
+pub(super) fn decoder<'a>(
+    codec: Compression,
+    packed: impl BufRead + 'a,
+) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match codec {
+        Compression::Gzip => Box::new(flate2::bufread::GzDecoder::new(packed)),
+        _ => Box::new(zstd::Decoder::with_buffer(packed)?.single_frame()),
+    })
 }

@@ -1,6 +1,6 @@
 //! Files that are one gzip or zstd stream, and unpacking into a region.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
 use super::detect::{Content, detect};
 use super::{FormatError, Region, Result};
@@ -11,17 +11,6 @@ const SAMPLE: u64 = 8 << 10;
 /// Larger ones are unpacked into temporary files, which have no name and so cannot be left behind.
 const LARGEST_IN_MEMORY: u64 = 256 << 10;
 pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
-
-/// Takes no byte of `packed` past the end of the stream.
-pub(super) fn decoder<'a>(
-    codec: Compression,
-    packed: impl BufRead + 'a,
-) -> io::Result<Box<dyn Read + 'a>> {
-    Ok(match codec {
-        Compression::Gzip => Box::new(flate2::bufread::GzDecoder::new(packed)),
-        _ => Box::new(zstd::Decoder::with_buffer(packed)?.single_frame()),
-    })
-}
 
 /// `None` unless it holds compiled code.
 pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {

@@ -141,6 +141,17 @@ impl CodeFile {
         Some(Self::of_parts(label.as_ref(), FileKind::Archive, files))
     }
 
+    /// Files as the members of an archive that does not exist, under these names.
+    pub fn of_members(path: &Path, files: Vec<(String, Self)>) -> Self {
+        let renamed = files.into_iter().map(|(name, mut file)| {
+            file.members
+                .iter_mut()
+                .for_each(|member| member.name = Some(name.clone()));
+            file
+        });
+        Self::of_parts(path, FileKind::Archive, renamed.collect())
+    }
+
     fn of_parts(path: &Path, kind: FileKind, parts: Vec<Self>) -> Self {
         let mut file = Self::empty(path, kind);
         for part in parts {

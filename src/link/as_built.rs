@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{LinkedCode, Plan, Prepared};
 use crate::compile::{Built, Ingredients};
 use crate::inspect::CodeFile;
+use crate::model::FileKind;
 use crate::model::{CodeKind, Options};
 use crate::project::GivenHeaders;
 use crate::project::{Held, LinkSet};
@@ -24,7 +25,7 @@ impl Prepared {
                 .find(|compiled| compiled.file.path == input.path);
             let opened = self.plan.files.iter().find(|file| file.path == input.path);
             input.held = match source {
-                Some(compiled) => Some(Held {
+                Some(compiled) if compiled.file.kind == FileKind::Source => Some(Held {
                     file: Arc::new(CodeFile::source(
                         &input.path,
                         compiled.text.clone().into_bytes(),
@@ -32,7 +33,7 @@ impl Prepared {
                     headers: compiled.headers.clone().into(),
                     given_headers: compiled.command.given_headers.clone(),
                 }),
-                None => opened.map(|file| Held {
+                _ => opened.map(|file| Held {
                     file: Arc::clone(file),
                     headers: Arc::default(),
                     given_headers: GivenHeaders::new(),

@@ -18,6 +18,7 @@ mod plan;
 mod prepare;
 pub(crate) mod probe;
 mod query;
+pub(crate) mod recorded;
 mod reduce;
 pub(crate) mod resolve;
 mod target;

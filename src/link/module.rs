@@ -82,6 +82,9 @@ impl Module {
             Some(command) if is_unlinked => {
                 self.form = Some(command.targets.way_to(CodeKind::Sass, arch))
             }
+            Some(command) if command.recorded().is_some() => {
+                self.form = Some(pick::form_of(command, arch, lto))
+            }
             Some(command) if command.mode == Mode::WholeProgram => self.pick = Pick::NotRelocatable,
             Some(command) => self.form = Some(pick::form_of(command, arch, lto)),
         }
@@ -91,6 +94,12 @@ impl Module {
 pub(super) type Opened = (Arc<SetInput>, Arc<CodeFile>);
 
 pub(super) fn modules_of((input, file): &Opened, set: &LinkSet) -> Vec<Module> {
+    // The PTX of a recorded ptxas is its source.
+    let is_source = file.kind == FileKind::Source
+        || input
+            .command
+            .as_ref()
+            .is_some_and(|command| command.recorded().is_some());
     let module = |label, entries: Range<usize>, pick| Module {
         file: Arc::clone(file),
         input: Arc::clone(input),
@@ -103,10 +112,10 @@ pub(super) fn modules_of((input, file): &Opened, set: &LinkSet) -> Vec<Module> {
             .filter(|&entry| file.entry(entry).is_final())
             .collect(),
         pick,
-        command: (file.kind == FileKind::Source).then(|| set.command_for(input)),
+        command: is_source.then(|| set.command_for(input)),
         form: None,
     };
-    if file.kind == FileKind::Source {
+    if is_source {
         return vec![module(file.path.display().to_string(), 0..0, Pick::Source)];
     }
     // Beside its relocatable code, a library's final code is only what was linked from it.

@@ -18,7 +18,16 @@ pub(crate) enum Pick {
 
 /// What to compile a source to: of all that its build makes, what the linker would take.
 pub(super) fn form_of(command: &CompileCommand, target: Arch, lto: bool) -> Target {
-    let targets = &command.targets.listed;
+    let recorded = Vec::from_iter(
+        command
+            .recorded()
+            .map(|source| Target::new(source.kind, source.arch)),
+    );
+    let targets = if recorded.is_empty() {
+        &command.targets.listed
+    } else {
+        &recorded
+    };
     let offers = Vec::from_iter(targets.iter().enumerate().map(|(entry, target)| Candidate {
         entry,
         kind: target.kind,

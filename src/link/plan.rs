@@ -34,11 +34,26 @@ pub(crate) struct Plan {
 impl Plan {
     /// Fails if the linker, or a build's compiler, is not there.
     pub fn new(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
+        // A link that a program had the driver make opens also where there is no GPU.
+        let is_moved = set.recorded.is_some()
+            && set.backend == Backend::Driver
+            && context.toolchain.linker(set.backend).is_err();
+        let set = &LinkSet {
+            backend: if is_moved {
+                Backend::NvJitLink
+            } else {
+                set.backend
+            },
+            ..set.clone()
+        };
         let unlinked = set.unlinked_source().map(|input| set.command_for(input));
         let linker = match &unlinked {
             Some(command) => LinkerLibrary {
                 backend: None,
-                library: compile::nvcc_of(command, None, context)?.library(),
+                library: match command.recorded() {
+                    Some(source) => compile::compiler_of(source, context)?,
+                    None => compile::nvcc_of(command, None, context)?.library(),
+                },
             },
             None => context.toolchain.linker(set.backend)?,
         };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::recorded;
 use super::unit::{Unit, unit_from_entry};
 use super::{Module, Pick, Plan, members, parallel, probe};
 use crate::compile::{Compiled, Goal, compile};
@@ -215,11 +216,7 @@ fn compile_module(
     let module = &plan.modules[index];
     let mut command = module.command.clone().unwrap_or_default();
     let form = module.form.unwrap_or(Target::new(CodeKind::Ptx, plan.arch));
-    let output = match form.kind {
-        CodeKind::LtoIr => Output::LtoIr,
-        CodeKind::Sass => Output::Cubin,
-        _ => Output::Ptx,
-    };
+    let output = recorded::output_of(form.kind);
     // As in the build, a fatbin's header carries the source's options to the link.
     let is_packed = command.is_from_build() && output != Output::Cubin;
     let held = module.input.held.as_ref();
@@ -240,11 +237,14 @@ fn compile_module(
         } else {
             &[]
         },
-        is_for_reading: is_for_reading && output == Output::Cubin,
+        is_for_reading: is_for_reading
+            && output == Output::Cubin
+            && (command.recorded().is_none() || plan.is_unlinked()),
         held_headers: held.map_or(&[], |held| &held.headers),
         ..Goal::new(form.arch, output)
     };
-    let compiled = compile(&module.file, &command, goal, context)?;
+    let mut compiled = compile(&module.file, &command, goal, context)?;
+    recorded::settle(plan, module, &mut compiled, context);
     let Some(bytes) = &compiled.output else {
         return Ok((compiled, None));
     };

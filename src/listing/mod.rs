@@ -10,6 +10,7 @@ mod machine;
 pub(crate) mod markdown;
 mod page;
 mod readable;
+pub(crate) mod recording;
 mod rows;
 pub(crate) mod side_by_side;
 

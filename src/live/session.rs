@@ -205,8 +205,11 @@ impl Session {
     }
 
     /// Takes the toolkit of a build's compiler, unless the user has chosen one.
-    pub fn use_toolkit_of(&mut self, compiler: Option<PathBuf>) {
-        let toolkit = self.toolkit.or_beside(compiler);
+    pub fn use_toolkit_of(&mut self, set: &LinkSet) {
+        let toolkit = self
+            .toolkit
+            .or_beside(set.build_compiler())
+            .or_preferring(set.recorded_release());
         if toolkit != self.toolkit {
             self.toolchain = None;
             self.use_toolkit(toolkit);

@@ -315,6 +315,12 @@ codes! {
     NotAnalyzed = "not-analyzed",
     InvalidSnapshot = "invalid-snapshot",
     RuleBroken = "rule-broken",
+    InvalidRecording = "invalid-recording",
+    IncompleteRecording = "incomplete-recording",
+    NothingRecorded = "nothing-recorded",
+    Replayed = "replayed",
+    ReplayDiffers = "replay-differs",
+    SourceNotUsed = "source-not-used",
 }
 
 #[cfg(test)]

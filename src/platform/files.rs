@@ -63,3 +63,12 @@ pub(crate) fn allow_many_open_files() {
     limit.current = limit.current.map(|current| current.max(allowed));
     let _ = setrlimit(Resource::Nofile, limit);
 }
+
+/// A file system can be mounted so that nothing on it may be run.
+pub(crate) fn allows_programs(folder: &Path) -> bool {
+    rustix::fs::statvfs(folder).is_ok_and(|system| {
+        !system
+            .f_flag
+            .contains(rustix::fs::StatVfsMountFlags::NOEXEC)
+    })
+}

@@ -3,13 +3,17 @@
 //! `names` knows Linux and Windows. The calls in `files` and `processes` are written for Unix.
 
 mod files;
+#[cfg(feature = "cli")]
+mod guest;
 mod names;
 mod processes;
 
 pub(crate) use files::{
-    Change, allow_many_open_files, cache_folder, identity, last_change, link_to, read_exact_at,
-    settings_folder, temporary_file_in, toolkits_folder,
+    Change, allow_many_open_files, allows_programs, cache_folder, identity, last_change, link_to,
+    read_exact_at, settings_folder, temporary_file_in, toolkits_folder,
 };
+#[cfg(feature = "cli")]
+pub(crate) use guest::SignalRelay;
 pub(crate) use names::{NAMES, Names};
 pub(crate) use processes::{
     claim_stdout, close_outputs, give_own_group, kill_with_descendants, limit_memory,

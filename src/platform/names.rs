@@ -16,6 +16,7 @@ pub(crate) struct Names {
     pub cudadevrt: &'static str,
     pub nvcc: &'static str,
     pub nvdisasm: &'static str,
+    pub ptxas: &'static str,
     pub driver: &'static str,
 }
 
@@ -45,6 +46,7 @@ impl Names {
         cudadevrt: "libcudadevrt.a",
         nvcc: "bin/nvcc",
         nvdisasm: "bin/nvdisasm",
+        ptxas: "bin/ptxas",
         driver: "libcuda.so",
     };
 
@@ -60,6 +62,7 @@ impl Names {
         cudadevrt: "cudadevrt.lib",
         nvcc: "bin/nvcc.exe",
         nvdisasm: "bin/nvdisasm.exe",
+        ptxas: "bin/ptxas.exe",
         driver: "nvcuda.dll",
     };
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::nvcc::Spec;
 use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
+use super::recorded::RecordedSource;
 use crate::model::options::{Setting, Takes};
 use crate::model::{CodeKind, Options, shell};
 
@@ -46,6 +48,8 @@ pub(crate) enum Compiler {
     #[default]
     Quickest,
     ToolkitNvcc,
+    /// NVRTC or ptxas, with exactly the words that are passed on.
+    Recorded(Arc<RecordedSource>),
     /// A build's own, which needs the user's trust.
     Named {
         launcher: Vec<String>,
@@ -238,7 +242,17 @@ impl CompileCommand {
 
     /// Whether it stands for a build's command, and so must be compiled exactly so.
     pub fn is_from_build(&self) -> bool {
-        self.compiler != Compiler::Quickest
+        matches!(
+            self.compiler,
+            Compiler::ToolkitNvcc | Compiler::Named { .. }
+        )
+    }
+
+    pub fn recorded(&self) -> Option<&RecordedSource> {
+        match &self.compiler {
+            Compiler::Recorded(source) => Some(source),
+            _ => None,
+        }
     }
 
     /// Whether the two make the same code.

@@ -120,7 +120,12 @@ impl LinkSet {
         set.arch = set.arch.or(link.targets.architectures().pop());
         set.lto = set.lto.or(self.device_link.is_some().then_some(link.lto));
         for input in &mut set.inputs {
-            let Some(command) = input.command.as_mut().map(Arc::make_mut) else {
+            let Some(command) = input
+                .command
+                .as_mut()
+                .filter(|command| command.is_from_build())
+                .map(Arc::make_mut)
+            else {
                 continue;
             };
             command.environment.retain(|(_, value)| !value.is_empty());

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::command::GivenHeaders;
+use super::recorded::Recorded;
 use super::{CompileCommand, DeviceLink, Mode};
 use crate::inspect::CodeFile;
+use crate::model::Version;
+use crate::model::options::LINKER_OPTIONS;
 use crate::model::options::{Setting, Takes};
 use crate::model::{Arch, Backend, Options, text};
 
@@ -20,6 +23,7 @@ pub(crate) struct LinkSet {
     pub options: Options,
     /// The build's link that this replays. It decides what the fields above leave open.
     pub device_link: Option<Arc<DeviceLink>>,
+    pub recorded: Option<Arc<Recorded>>,
 }
 
 /// What the command line says, which wins over a set file and over a build.
@@ -114,6 +118,7 @@ impl LinkSet {
     pub fn commands(&self) -> impl Iterator<Item = &CompileCommand> {
         self.enabled_inputs()
             .filter_map(|input| input.command.as_deref())
+            .filter(|command| command.is_from_build())
     }
 
     /// The build's own nvcc, if a source has one.
@@ -121,11 +126,30 @@ impl LinkSet {
         self.commands().find_map(CompileCommand::named_compiler)
     }
 
+    /// The release of the tool that a recorded program used.
+    pub fn recorded_release(&self) -> Option<Version> {
+        self.recorded.as_ref()?.version
+    }
+
     /// The one place where the layers meet: the build, the set, and the input's own options.
     pub fn command_for(&self, input: &SetInput) -> CompileCommand {
         let lone = CompileCommand::lone(&input.path);
         let base = input.command.as_deref().unwrap_or(&lone);
-        base.overlaid(&self.options.overlaid(&input.options))
+        let mut options = self.options.clone();
+        // The program gave these to its linker alone. Lines that are asked for on top reach the source.
+        if let Some(recorded) = self
+            .recorded
+            .as_ref()
+            .filter(|_| base.recorded().is_some() && self.unlinked_source().is_none())
+        {
+            let is_added =
+                |name| name == "lineinfo" && !recorded.flags.iter().any(|flag| flag == "-lineinfo");
+            LINKER_OPTIONS
+                .iter()
+                .filter(|option| !is_added(option.name))
+                .for_each(|option| options.set(option.name, Vec::new()));
+        }
+        base.overlaid(&options.overlaid(&input.options))
     }
 
     /// The only input, if the build's compiler finishes it with no link.
@@ -133,7 +157,9 @@ impl LinkSet {
         let mut inputs = self.enabled_inputs();
         let only = inputs.next().filter(|_| inputs.next().is_none())?;
         let asks_for_link = self.lto.is_some() || self.device_link.is_some();
-        match only.command.as_ref()?.mode {
+        let command = only.command.as_ref()?;
+        match command.mode {
+            _ if command.recorded().is_some() => (!asks_for_link).then_some(only),
             Mode::WholeProgram => Some(only),
             Mode::Relocatable => (!asks_for_link).then_some(only),
             Mode::Lto => None,

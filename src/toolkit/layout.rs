@@ -26,6 +26,7 @@ pub(crate) struct ToolkitFolder {
     pub nvfatbin: Option<PathBuf>,
     pub nvcc: Option<PathBuf>,
     pub nvdisasm: Option<PathBuf>,
+    pub ptxas: Option<PathBuf>,
     pub cudadevrt: Option<PathBuf>,
     /// Empty unless they hold the runtime's headers, such as `cuda_fp16.h`.
     pub includes: Vec<PathBuf>,
@@ -108,6 +109,7 @@ impl ToolkitFolder {
             nvfatbin: under(&libraries, &[names.nvfatbin]).pop(),
             nvcc: program(names.nvcc),
             nvdisasm: program(names.nvdisasm),
+            ptxas: program(names.ptxas),
             cudadevrt: under(&libraries, &[names.cudadevrt]).into_iter().next(),
             includes,
         }

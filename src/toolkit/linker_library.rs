@@ -9,7 +9,7 @@ use crate::model::Backend;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LinkerLibrary {
-    /// `None` stands for the nvcc that finishes a whole program, with no link.
+    /// `None` stands for the compiler that finishes a whole program, with no link.
     pub backend: Option<Backend>,
     /// The driver's version is the CUDA release that it supports.
     pub library: Library,
@@ -17,7 +17,13 @@ pub(crate) struct LinkerLibrary {
 
 impl LinkerLibrary {
     pub fn name(&self) -> &'static str {
-        self.backend.map_or("nvcc", Backend::name)
+        let file = self.path.file_name().unwrap_or_default().to_string_lossy();
+        match self.backend {
+            Some(backend) => backend.name(),
+            None if file.contains("nvrtc") => "NVRTC",
+            None if file.starts_with("ptxas") => "ptxas",
+            None => "nvcc",
+        }
     }
 
     /// Has workers wait for the next link, and for the listing of symbols beside it. They only load

@@ -18,6 +18,9 @@ pub(crate) mod nvfatbin;
 mod nvjitlink;
 pub(crate) mod nvrtc;
 pub(crate) mod packages;
+pub(crate) mod ptxas;
+#[cfg(feature = "cli")]
+pub(crate) mod recorder;
 mod serve;
 mod toolchain;
 mod warm_workers;

@@ -98,6 +98,20 @@ pub(crate) const RELEASES: [Release; 5] = [
     choices = text::list(RELEASES.iter().map(|release| release.version), RELEASES.len()))]
 pub(crate) struct UnknownRelease(String);
 
+/// Whether `setup` brings this release of the linker, or else of the compilers.
+pub(crate) fn has_tool(version: Version, is_linker: bool) -> bool {
+    let wanted = format!("=={version}.");
+    let has_compiler = |release: &Release| {
+        release
+            .packages
+            .iter()
+            .any(|pin| pin.contains("nvrtc") && pin.contains(&wanted))
+    };
+    RELEASES
+        .iter()
+        .any(|release| release.version == version && (is_linker || has_compiler(release)))
+}
+
 /// The newest release that `wanted` names, or the newest of all.
 pub(crate) fn release(wanted: Option<&str>) -> Result<&'static Release, UnknownRelease> {
     let is_wanted =

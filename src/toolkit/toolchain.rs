@@ -16,6 +16,8 @@ pub(crate) enum Choice {
     Folder(PathBuf),
     /// That of a build's nvcc if it has a linker, and else the newest.
     Beside(PathBuf),
+    /// That of a recorded program if it is there, and else the newest.
+    Preferring(Version),
     /// `12`, `12.4` or `12.4.127`.
     Version(String),
     /// Use no toolkit.
@@ -26,7 +28,17 @@ impl Choice {
     /// What the user chose, or else the toolkit of the build's own compiler.
     pub fn or_beside(&self, nvcc: Option<PathBuf>) -> Self {
         match (self, nvcc) {
-            (Self::Newest | Self::Beside(_), Some(nvcc)) => Self::Beside(nvcc),
+            (Self::Newest | Self::Beside(_) | Self::Preferring(_), Some(nvcc)) => {
+                Self::Beside(nvcc)
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// What the user chose, or else the release that a recorded program used.
+    pub fn or_preferring(&self, release: Option<Version>) -> Self {
+        match (self, release) {
+            (Self::Newest | Self::Preferring(_), Some(release)) => Self::Preferring(release),
             _ => self.clone(),
         }
     }
@@ -86,6 +98,10 @@ impl Toolchain {
                     own => newest(toolchain.discovered().iter()).or(own),
                 }
             }
+            Choice::Preferring(release) => toolchain
+                .with_version(&release.to_string())
+                .ok()
+                .or_else(|| newest(toolchain.discovered().iter())),
             Choice::Version(wanted) => Some(toolchain.with_version(wanted)?),
         };
         Ok(toolchain)

@@ -4,6 +4,7 @@ mod app;
 mod dialog;
 mod draw;
 mod editor;
+mod job_list;
 mod keys;
 mod mouse;
 mod target;
@@ -16,8 +17,11 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, select};
 
 use crate::platform::signal::{CONTINUE, INTERRUPT, SUSPEND};
+use crate::recording::{Entry, Recording};
+use crate::workbench::job_list::JobList;
 use crate::workbench::{Start, Workbench};
 use app::{App, Request};
+use job_list::{JobScreen, Wish};
 use terminal::Screen;
 
 /// How often a spinner and an elapsed time are drawn. With neither on screen, nothing wakes us.
@@ -29,16 +33,76 @@ pub(crate) fn run(
     greeting: Option<String>,
     signals: &Receiver<i32>,
 ) -> io::Result<()> {
+    let (mut app, wakes) = begin(start, greeting);
+    // Dropped before `app`, so that the terminal is back while the jobs wind down.
+    let mut screen = Screen::open()?;
+    drive(&mut screen, &mut app, &wakes, &continuations()?, signals)
+}
+
+/// The list of a recording's jobs. `open` says how the workbench starts on one, or why it does not.
+pub(crate) fn run_recording(
+    recording: Recording,
+    open: &dyn Fn(&Recording, &Entry) -> Result<Start, String>,
+    signals: &Receiver<i32>,
+) -> io::Result<()> {
+    let mut jobs = JobScreen::new(JobList::new(recording));
+    let (mut screen, continued) = (Screen::open()?, continuations()?);
+    loop {
+        screen.draw(|frame| jobs.draw(frame))?;
+        let (timer, mut wish) = (
+            jobs.list
+                .deadline()
+                .map_or_else(crossbeam_channel::never, crossbeam_channel::at),
+            None,
+        );
+        select! {
+            recv(screen.input()) -> batch => {
+                wish = batch.map_err(io::Error::other)??.into_iter().find_map(|event| jobs.handle(event));
+                if let Some(Wish::Suspend) = wish {
+                    screen.lend(|| signal_hook::low_level::raise(SUSPEND))??;
+                }
+                screen.resume_input();
+            }
+            recv(continued) -> _ => screen.lend(|| ())?,
+            recv(signals) -> _ => return Ok(()),
+            recv(timer) -> _ => {}
+        }
+        match (wish, jobs.list.selected()) {
+            (Some(Wish::Quit), _) => return Ok(()),
+            (Some(Wish::Open), Some(entry)) => match open(jobs.list.recording().0, entry) {
+                Ok(start) => {
+                    let (mut app, wakes) =
+                        begin(start, Some("q goes back to the recording".to_owned()));
+                    drive(&mut screen, &mut app, &wakes, &continued, signals)?;
+                    if !app.wants_quit {
+                        return Ok(());
+                    }
+                }
+                Err(why) => jobs.complaint = Some(why),
+            },
+            _ => {}
+        }
+        jobs.list.refresh();
+    }
+}
+
+fn begin(start: Start, greeting: Option<String>) -> (App, Receiver<()>) {
     let (mut workbench, wakes) = Workbench::new(start);
     greeting
         .into_iter()
         .for_each(|words| workbench.inform(words));
-    let mut app = App::new(workbench);
-    // Dropped before `app`, so that the terminal is back while the jobs wind down.
-    let mut screen = Screen::open()?;
-    let continued = continuations()?;
+    (App::new(workbench), wakes)
+}
+
+fn drive(
+    screen: &mut Screen,
+    app: &mut App,
+    wakes: &Receiver<()>,
+    continued: &Receiver<i32>,
+    signals: &Receiver<i32>,
+) -> io::Result<()> {
     loop {
-        screen.draw(&mut app)?;
+        screen.draw(|frame| draw::frame(frame, app))?;
         let animation = app.is_animated().then(|| Instant::now() + ANIMATION);
         let deadline = app.workbench.deadline().into_iter().chain(animation).min();
         let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
@@ -50,7 +114,7 @@ pub(crate) fn run(
                 }
                 if let Some(request) = app.request.take() {
                     let was_editing = matches!(request, Request::Edit(_));
-                    fulfil(request, &mut screen, &mut app.workbench)?;
+                    fulfil(request, screen, &mut app.workbench)?;
                     // A Ctrl-C that was meant for the editor reached us too.
                     if was_editing && signals.try_iter().any(|signal| signal != INTERRUPT) {
                         return Ok(());

@@ -14,8 +14,7 @@ use crossterm::{cursor, execute, style::Print};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
-use super::app::App;
-use super::{draw, theme};
+use super::theme;
 
 /// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
@@ -67,10 +66,10 @@ impl Screen {
         let _ = self.resume.send(());
     }
 
-    pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+    pub fn draw(&mut self, draw: impl FnOnce(&mut ratatui::Frame)) -> io::Result<()> {
         let has_colour = self.has_colour;
         self.terminal.draw(|frame| {
-            draw::frame(frame, app);
+            draw(frame);
             if !has_colour {
                 theme::remove_colours(frame.buffer_mut());
             }

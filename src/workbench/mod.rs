@@ -8,6 +8,7 @@ mod derived;
 mod files;
 mod functions;
 mod insights;
+pub(crate) mod job_list;
 mod node;
 mod problems;
 mod project;

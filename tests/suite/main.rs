@@ -22,6 +22,7 @@ mod names;
 mod options;
 mod outputs;
 mod project_screen;
+mod record;
 mod released;
 mod screen;
 mod screenshots;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::cli::json;
+use crate::engine::Replay;
 use crate::engine::Report;
 use crate::explain;
 use crate::model::{Arch, Version};
@@ -39,6 +40,8 @@ struct Target<'a> {
     elapsed_ms: u128,
     #[serde(skip_serializing_if = "Option::is_none")]
     build: Option<json::Build>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -92,6 +95,7 @@ impl<'a> From<&'a Report> for Target<'a> {
             kept_calls: report.kept_calls.iter().map(KeptCall::from).collect(),
             log: &report.log,
             elapsed_ms: report.elapsed.as_millis(),
+            replay: report.replay.map(Replay::slug),
             build: plan
                 .build_mode()
                 .map(|mode| json::Build::new(mode, report.built.as_ref(), &report.unapplied())),

@@ -40,7 +40,7 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
         .linking
         .tools
         .toolkit_for(&gathered.set, &interrupt)?;
-    if gathered.set.unlinked_source().is_none() {
+    if gathered.set.unlinked_source().is_none() && gathered.set.recorded.is_none() {
         toolkit.toolchain.linker(gathered.set.backend)?;
     }
     if arguments.watch {

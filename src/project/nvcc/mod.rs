@@ -1,6 +1,6 @@
 //! The one reader of nvcc's and nvlink's words. It opens options files, and runs nothing.
 
-pub(super) mod harmless;
+pub(crate) mod harmless;
 mod line;
 mod table;
 mod targets;

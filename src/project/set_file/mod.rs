@@ -2,9 +2,10 @@
 //!
 //! A set may come from a stranger, so it can name no toolkit and pass only harmless compiler flags.
 
+mod mistake;
+mod recorded;
 mod write;
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,23 +17,16 @@ use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
 use crate::store;
 
-#[cfg(any(test, fuzzing))]
-pub(crate) use write::edit;
-pub(crate) use write::save;
+pub(crate) use mistake::Mistake;
+use mistake::mistake;
+pub(crate) use write::{edit, save};
 
-const VERSION: i64 = 1;
-const KEYS: &str = "version, arch, lto, linker, inputs and options";
+/// Version 2 adds what a recording needs. A set without that is still written as version 1.
+const VERSIONS: [i64; 2] = [1, 2];
+const KEYS: &str = "version, arch, lto, linker, inputs, options and recorded";
 const LARGEST: u64 = 16 << 20;
 /// Without its extension, a larger file is not even tried.
 const LARGEST_UNNAMED: u64 = 64 << 10;
-
-/// A mistake, with where it is in the text.
-#[derive(Debug)]
-pub(crate) struct Mistake(Option<Range<usize>>, String);
-
-fn mistake<T>(span: Option<Range<usize>>, what: impl Into<String>) -> Result<T, Mistake> {
-    Err(Mistake(span, what.into()))
-}
 
 /// By its name, or failing that by having the two keys that every set has.
 pub(crate) fn is_set_file(path: &Path) -> bool {
@@ -75,18 +69,18 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
     let document =
         Document::parse(text).map_err(|error| Mistake(error.span(), error.message().to_owned()))?;
     match document.get("version") {
-        Some(item) if item.as_integer() == Some(VERSION) => {}
+        Some(item)
+            if item
+                .as_integer()
+                .is_some_and(|version| VERSIONS.contains(&version)) => {}
         Some(item) => {
             return mistake(
                 item.span(),
-                format!("this fatscope reads link sets of version {VERSION}"),
+                "this fatscope reads link sets of version 1 and 2",
             );
         }
         None => {
-            return mistake(
-                None,
-                format!("this is no link set: it has no `version = {VERSION}`"),
-            );
+            return mistake(None, "this is no link set: it has no `version = 1`");
         }
     }
     let mut set = LinkSet::default();
@@ -107,6 +101,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
                 let named = known.find(|backend| item.as_str() == Some(backend.slug()));
                 set.backend = named.ok_or_else(|| wrong("\"nvjitlink\" or \"driver\""))?;
             }
+            "recorded" => set.recorded = Some(Arc::new(recorded::parse_job(item, base)?)),
             "inputs" => {
                 let values = item
                     .as_array()
@@ -153,10 +148,17 @@ fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
         }
         input.options = parse_options(
             table,
-            &["path", "enabled", "only-needed", "nvcc"],
+            &["path", "enabled", "only-needed", "nvcc", "recorded"],
             COMPILER_OPTIONS.iter().collect(),
             base,
         )?;
+        if let Some(recorded) = table.get("recorded") {
+            input.command = Some(Arc::new(recorded::parse_source(
+                recorded,
+                &input.path,
+                base,
+            )?));
+        }
         if let Some(words) = table.get("nvcc") {
             let command = parse_command(words, path.as_ref(), base);
             input.command = Some(Arc::new(command.map_err(|why| Mistake(words.span(), why))?));

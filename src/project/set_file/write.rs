@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 
-use super::{Mistake, VERSION, folder_of, input_path, parse};
+use super::recorded;
+use super::{Mistake, VERSIONS, folder_of, input_path, parse};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
 use crate::project::{LinkSet, SetInput, nvcc::harmless};
@@ -43,7 +44,18 @@ pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String,
     };
     let mut document: DocumentMut = old_text.parse().unwrap_or_default();
     let root = document.as_table_mut();
-    put(root, "version", Some(VERSION.into()));
+    let is_recorded = set.recorded.is_some()
+        || set.inputs.iter().any(|input| {
+            input
+                .command
+                .as_ref()
+                .is_some_and(|command| command.recorded().is_some())
+        });
+    put(
+        root,
+        "version",
+        Some(VERSIONS[usize::from(is_recorded)].into()),
+    );
     if set.arch != old.arch {
         put(root, "arch", set.arch.map(|arch| arch.to_string().into()));
     }
@@ -63,6 +75,13 @@ pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String,
             .as_table_like_mut()
     {
         put_options(table, &set.options, &old.options, base);
+    }
+    match &set.recorded {
+        _ if set.recorded == old.recorded => {}
+        Some(job) => {
+            root["recorded"] = recorded::job_table(job, &|path| relative(path, base)).into()
+        }
+        None => drop(root.remove("recorded")),
     }
     Ok(document.to_string())
 }
@@ -167,7 +186,15 @@ fn input_value(input: &SetInput, base: &Path) -> Value {
         input.only_needed.then(|| true.into()),
     );
     put_options(&mut table, &input.options, &Options::default(), base);
-    if let Some(command) = &input.command {
+    if let Some(command) = &input.command
+        && let Some(source) = command.recorded()
+    {
+        put(
+            &mut table,
+            "recorded",
+            Some(recorded::source_table(command, source, &|path| relative(path, base)).into()),
+        );
+    } else if let Some(command) = &input.command {
         let words = command.words(|path| relative(&command.directory.join(path), base));
         put(&mut table, "nvcc", Some(Array::from_iter(words).into()));
     }

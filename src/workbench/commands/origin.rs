@@ -43,6 +43,7 @@ impl Workbench {
     ) {
         self.project = None;
         self.files.replace_all(&set.inputs);
+        self.session.use_toolkit_of(&set);
         self.session.take_set_file(path, stamp, set);
     }
 
@@ -161,7 +162,7 @@ impl Workbench {
         {
             self.viewer.link_tab = Tab::Ptx;
         }
-        self.session.use_toolkit_of(set.build_compiler());
+        self.session.use_toolkit_of(&set);
         self.files.replace_all(&set.inputs);
         self.session.set_mut().device_link = set.device_link;
         self.is_dirty = true;

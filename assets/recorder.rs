@@ -1,0 +1,914 @@
+//! The library that `fatscope record` has the loader put into a program, through `LD_AUDIT`.
+//!
+//! It points the symbols of NVIDIA's compilers, linkers and driver at thunks, which append each call
+//! to a journal. `src/recording/journal.rs` reads that. It uses no C library, heap, lock or
+//! thread-local storage, keeps no descriptor open, and ignores its own failures, so that the program
+//! cannot tell that it is there.
+#![no_std]
+#![no_builtins]
+
+use core::arch::asm;
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use core::{ptr, slice};
+
+/// The integer arguments of a call. No wrapped function has more, or any other kind.
+type Arguments = [usize; 8];
+type Function =
+    unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> usize;
+
+/// What a function's arguments mean.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// Only called by us.
+    Helper,
+    CreateLink,
+    CreateDriverLink,
+    CreateProgram,
+    CreateModules,
+    AddData,
+    AddFile,
+    AddName,
+    AddModule,
+    Complete,
+    CompleteDriverLink,
+    Compile,
+    /// It has a helper of its name and `Size`.
+    Get,
+    Destroy,
+    DestroyDriverLink,
+    Load,
+    LoadFile,
+    LookUp,
+    Open,
+}
+
+#[rustfmt::skip]
+const FUNCTIONS: [(&str, Shape); 57] = {
+    use Shape::*;
+    [
+        ("nvJitLinkCreate", CreateLink), ("nvJitLinkAddData", AddData), ("nvJitLinkAddFile", AddFile),
+        ("nvJitLinkComplete", Complete), ("nvJitLinkDestroy", Destroy), ("nvJitLinkVersion", Helper),
+        ("nvJitLinkGetLinkedCubin", Get), ("nvJitLinkGetLinkedCubinSize", Helper),
+        ("nvJitLinkGetLinkedPtx", Get), ("nvJitLinkGetLinkedPtxSize", Helper),
+        ("nvJitLinkGetLinkedLTOIR", Get), ("nvJitLinkGetLinkedLTOIRSize", Helper),
+        ("nvJitLinkGetErrorLog", Helper), ("nvJitLinkGetErrorLogSize", Helper),
+        ("nvJitLinkGetInfoLog", Helper), ("nvJitLinkGetInfoLogSize", Helper),
+
+        ("nvrtcCreateProgram", CreateProgram), ("nvrtcAddNameExpression", AddName),
+        ("nvrtcCompileProgram", Compile), ("nvrtcDestroyProgram", Destroy), ("nvrtcVersion", Helper),
+        ("nvrtcGetCUBIN", Get), ("nvrtcGetCUBINSize", Helper), ("nvrtcGetPTX", Get), ("nvrtcGetPTXSize", Helper),
+        ("nvrtcGetLTOIR", Get), ("nvrtcGetLTOIRSize", Helper),
+        ("nvrtcGetProgramLog", Helper), ("nvrtcGetProgramLogSize", Helper),
+
+        ("nvvmCreateProgram", CreateModules), ("nvvmAddModuleToProgram", AddModule),
+        ("nvvmLazyAddModuleToProgram", AddModule), ("nvvmCompileProgram", Compile),
+        ("nvvmDestroyProgram", Destroy), ("nvvmVersion", Helper),
+        ("nvvmGetCompiledResult", Get), ("nvvmGetCompiledResultSize", Helper),
+        ("nvvmGetProgramLog", Helper), ("nvvmGetProgramLogSize", Helper),
+
+        ("cuLinkCreate", CreateDriverLink), ("cuLinkAddData", AddData), ("cuLinkAddFile", AddFile),
+        ("cuLinkComplete", CompleteDriverLink), ("cuLinkDestroy", DestroyDriverLink),
+        ("cuModuleLoadData", Load), ("cuModuleLoadDataEx", Load), ("cuModuleLoadFatBinary", Load),
+        ("cuLibraryLoadData", Load), ("cuModuleLoad", LoadFile), ("cuLibraryLoadFromFile", LoadFile),
+        ("cuGetProcAddress", LookUp), ("cuDriverGetVersion", Helper),
+
+        ("open", Open), ("open64", Open), ("fopen", Open), ("fopen64", Open), ("__open_2", Open),
+    ]
+};
+
+const LIBRARY_NAMES: [&str; 4] = ["libnvJitLink", "libnvrtc", "libnvvm", "libcuda.so"];
+const JOURNAL_VARIABLE: &[u8] = b"FATSCOPE_JOURNAL=";
+
+// The journal ---------------------------------------------------------------------------------------
+
+const MAGIC: usize = 0x0001_6C6E_726A_F5FA;
+const HEAD_WORDS: usize = 9;
+const MOST_FIELDS: usize = 64;
+const LONGEST_PATH: usize = 4096;
+
+/// Copied, as programs overwrite their environment.
+static mut JOURNAL: [u8; LONGEST_PATH] = [0; LONGEST_PATH];
+
+/// Bytes that only the kernel reads, so that a bad pointer fails the write and not the program.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Field {
+    start: usize,
+    length: usize,
+}
+
+impl Field {
+    const NONE: Self = Self::at(0, 0);
+
+    const fn at(start: usize, length: usize) -> Self {
+        Self {
+            start,
+            length: if start == 0 { 0 } else { length },
+        }
+    }
+
+    fn of<T>(items: &[T]) -> Self {
+        Self::at(items.as_ptr() as usize, size_of_val(items))
+    }
+
+    fn string(start: usize) -> Self {
+        Self::of(string(start))
+    }
+}
+
+/// One record is one write to a file that is open for appending, which keeps records apart.
+fn append(event: &str, handle: usize, number: usize, fields: &[Field]) {
+    let mut head = [0; HEAD_WORDS + MOST_FIELDS + 1];
+    let mut parts = [Field::NONE; MOST_FIELDS + 3];
+    let (mut count, mut total) = (0, 0);
+    let fields = [Field::of(event.as_bytes())]
+        .into_iter()
+        .chain(fields.iter().copied());
+    for ((field, length), part) in fields.zip(&mut head[HEAD_WORDS..]).zip(&mut parts[1..]) {
+        (*length, *part) = (field.length, field);
+        (count, total) = (count + 1, field.length.wrapping_add(total));
+    }
+    let mut time = [0_usize; 2];
+    system(CLOCK, [1, time.as_mut_ptr() as usize]);
+    let total = total.wrapping_add(8 * (HEAD_WORDS + count + 1));
+    let ids = [PROCESS, PARENT, THREAD].map(|call| system(call, []));
+    let nanoseconds = time[0] * 1_000_000_000 + time[1];
+    let words = [
+        MAGIC,
+        total,
+        ids[0],
+        ids[1],
+        ids[2],
+        nanoseconds,
+        handle,
+        number,
+        count,
+    ];
+    head.iter_mut()
+        .zip(words)
+        .for_each(|(place, word)| *place = word);
+    let tail = [total ^ MAGIC];
+    parts[0] = Field::at(head.as_ptr() as usize, 8 * (HEAD_WORDS + count));
+    parts
+        .iter_mut()
+        .skip(count + 1)
+        .take(1)
+        .for_each(|part| *part = Field::of(&tail));
+
+    // Past `ulimit -f`, a write raises a signal that would end the program.
+    let (too_large, mut mask, no_wait) = (1_usize << 24, 0_usize, [0_usize; 2]);
+    let too_large = &raw const too_large as usize;
+    with_file(&raw const JOURNAL as usize, WRITE_AT_END, |file| {
+        system(SIGNAL_MASK, [0, too_large, &raw mut mask as usize, 8]);
+        if system(WRITE_PARTS, [file, parts.as_ptr() as usize, count + 2]).cast_signed()
+            == TOO_LARGE
+        {
+            system(TAKE_SIGNAL, [too_large, 0, no_wait.as_ptr() as usize, 8]);
+        }
+        system(SIGNAL_MASK, [2, &raw const mask as usize, 0, 8]);
+    });
+}
+
+/// A list of any length, which belongs to this thread's next call.
+fn append_list(event: &str, mut items: impl Iterator<Item = Field>) {
+    loop {
+        let mut fields = [Field::NONE; MOST_FIELDS];
+        let count = fields
+            .iter_mut()
+            .zip(&mut items)
+            .map(|(place, item)| *place = item)
+            .count();
+        match fields.get(..count) {
+            Some(fields @ [_, ..]) => append(event, 0, 0, fields),
+            _ => return,
+        }
+    }
+}
+
+/// With the path and the content of a regular file, or with no content if it cannot be read.
+fn append_file(event: &str, handle: usize, path: usize) {
+    let is_read = with_file(path, READ_WITHOUT_WAITING, |file| {
+        let size = system(SEEK, [file, 0, 2]);
+        with_memory(size, file, |content| {
+            append(event, handle, 1, &[Field::string(path), content])
+        });
+    });
+    if !is_read {
+        append(event, handle, 0, &[Field::string(path)]);
+    }
+}
+
+fn append_folder() {
+    let mut path = [0_u8; LONGEST_PATH];
+    system(
+        CURRENT_FOLDER,
+        [path.as_mut_ptr() as usize, LONGEST_PATH - 1],
+    );
+    append("folder", 0, 0, &[Field::string(path.as_ptr() as usize)]);
+}
+
+// The calls -----------------------------------------------------------------------------------------
+
+/// One loaded copy of a library.
+struct Library {
+    base: AtomicUsize,
+    path: AtomicUsize,
+    functions: [AtomicUsize; FUNCTIONS.len()],
+}
+
+static LIBRARIES: [Library; 64] = [const {
+    Library {
+        base: AtomicUsize::new(0),
+        path: AtomicUsize::new(0),
+        functions: [const { AtomicUsize::new(0) }; FUNCTIONS.len()],
+    }
+}; 64];
+
+impl Library {
+    /// Calls the helper with this name and ending. `None` if there is none, or it fails.
+    fn ask(&self, name: &str, ending: &str, first: usize, second: usize) -> Option<()> {
+        let place = FUNCTIONS
+            .iter()
+            .position(|(own, _)| own.strip_prefix(name) == Some(ending))?;
+        let address =
+            Some(self.functions.get(place)?.load(SeqCst)).filter(|&address| address != 0)?;
+        (call(address, [first, second, 0, 0, 0, 0, 0, 0]) as u32 == 0).then_some(())
+    }
+
+    fn size_of(&self, getter: &str, handle: usize) -> Option<usize> {
+        let mut size = 0_usize;
+        self.ask(getter, "Size", handle, &raw mut size as usize)?;
+        Some(size)
+    }
+
+    fn append_identity(&self, name: &str) {
+        let mut version = [0_u32; 2];
+        let [major, minor] = version.each_mut().map(|part| ptr::from_mut(part) as usize);
+        let tool = ["nvJitLink", "nvrtc", "nvvm"]
+            .into_iter()
+            .find(|tool| name.starts_with(tool));
+        self.ask(tool.unwrap_or("cuDriverGet"), "Version", major, minor);
+        append(
+            "library",
+            0,
+            0,
+            &[Field::string(self.path.load(SeqCst)), Field::of(&version)],
+        );
+    }
+
+    /// Many programs never ask for their logs.
+    fn append_logs(&self, handle: usize, name: &str) {
+        let logs = FUNCTIONS
+            .iter()
+            .filter(|(own, _)| own.ends_with("Log") && own.get(..4) == name.get(..4));
+        for (getter, _) in logs {
+            let size = self.size_of(getter, handle).filter(|&size| size > 1);
+            with_memory(size.map_or(0, |size| size + 1), usize::MAX, |buffer| {
+                if buffer.length > 0 && self.ask(getter, "", handle, buffer.start).is_some() {
+                    append("log", handle, 0, &[Field::string(buffer.start)]);
+                }
+            });
+        }
+    }
+}
+
+fn call(address: usize, [a, b, c, d, e, f, g, h]: Arguments) -> usize {
+    // SAFETY: it is the address of a loaded function of the table. One that takes fewer arguments
+    // ignores the rest, on both processors.
+    unsafe { core::mem::transmute::<usize, Function>(address)(a, b, c, d, e, f, g, h) }
+}
+
+/// Writes the inputs before the call, so that a crash inside it loses nothing.
+fn before(library: &Library, name: &str, shape: Shape, [a, b, c, d, e, f, ..]: Arguments) -> bool {
+    let list = |start: usize, count: usize| {
+        (0..count as u32 as usize).map(move |index| Field::string(word(start, index)))
+    };
+    let announce = |handle, fields: &[Field]| append(name, handle, 0, fields);
+    if matches!(
+        shape,
+        Shape::CreateLink | Shape::CreateDriverLink | Shape::CreateProgram | Shape::CreateModules
+    ) {
+        library.append_identity(name);
+    }
+    match shape {
+        Shape::CreateLink => {
+            append_list("options", list(c, b));
+            announce(0, &[]);
+        }
+        Shape::CreateDriverLink => announce(
+            0,
+            &[
+                Field::at(b, 4 * (a as u32 as usize)),
+                Field::at(c, 8 * (a as u32 as usize)),
+            ],
+        ),
+        Shape::CreateProgram => {
+            append_list(
+                "headers",
+                list(f, d).zip(list(e, d)).flat_map(<[Field; 2]>::from),
+            );
+            announce(0, &[Field::string(c), Field::string(b)]);
+        }
+        Shape::CreateModules => announce(0, &[]),
+        Shape::AddData => announce(a, &[Field::string(e), Field::at(c, d)]),
+        Shape::AddModule => announce(a, &[Field::string(d), Field::at(b, c)]),
+        Shape::AddFile => append_file(name, a, c),
+        Shape::AddName => announce(a, &[Field::string(b)]),
+        Shape::Complete | Shape::CompleteDriverLink => announce(a, &[]),
+        Shape::Compile => {
+            append_folder();
+            append_list("options", list(c, b));
+            announce(a, &[]);
+        }
+        Shape::Destroy => append("destroy", word(a, 0), 0, &[]),
+        Shape::DestroyDriverLink => append("destroy", a, 0, &[]),
+        Shape::Load => match loose_code(b) {
+            Some(code) => announce(0, &[Field::NONE, code]),
+            None => return false,
+        },
+        Shape::LoadFile => append_file(name, 0, b),
+        Shape::Get | Shape::LookUp | Shape::Open | Shape::Helper => {}
+    }
+    true
+}
+
+fn after(library: &Library, name: &str, shape: Shape, [a, b, c, d, ..]: Arguments, result: usize) {
+    let status = result as u32 as usize;
+    let answer = |handle| append("return", handle, status, &[]);
+    match shape {
+        Shape::CreateLink | Shape::CreateProgram | Shape::CreateModules => answer(word(a, 0)),
+        Shape::CreateDriverLink => answer(word(d, 0)),
+        Shape::Complete | Shape::Compile | Shape::AddData | Shape::AddFile => {
+            if status != 0 || matches!(shape, Shape::Complete | Shape::Compile) {
+                library.append_logs(a, name);
+            }
+            answer(a);
+        }
+        Shape::AddName | Shape::AddModule | Shape::Load | Shape::LoadFile => answer(a),
+        Shape::CompleteDriverLink => {
+            answer(a);
+            if status == 0 {
+                append("output", a, 0, &[Field::at(word(b, 0), word(c, 0))]);
+            }
+        }
+        Shape::Get if status == 0 => append(
+            "output",
+            a,
+            0,
+            &[Field::at(b, library.size_of(name, a).unwrap_or(0))],
+        ),
+        // The CUDA runtime and Python reach the driver this way.
+        Shape::LookUp if status == 0 && word(b, 0) != 0 => {
+            let thunk =
+                place_of(string(a)).and_then(|function| thunk_for(word(b, 0), function, library));
+            // SAFETY: the driver has just written a pointer there.
+            thunk
+                .into_iter()
+                .for_each(|thunk| unsafe { (b as *mut usize).write(thunk) });
+        }
+        // Headers on disk pass through no function of NVRTC's own.
+        Shape::Open => {
+            let was_read = match name.starts_with('f') {
+                true => result != 0 && string(b).starts_with(b"r"),
+                false => result as i32 >= 0 && b & 3 == 0,
+            };
+            if was_read
+                && ![&b"/proc/"[..], b"/sys/", b"/dev/"]
+                    .iter()
+                    .any(|start| string(a).starts_with(start))
+            {
+                append_file("file", 0, a);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A bare cubin or PTX, which may have been made in this run. A load states no length. Fatbins come
+/// from libraries, and are most of all bytes.
+fn loose_code(start: usize) -> Option<Field> {
+    let number = |at: usize, size: usize| {
+        (0..size).rev().fold(0, |sum, index| {
+            sum << 8 | usize::from(byte(start + at + index))
+        })
+    };
+    if start == 0 || matches!(byte(start), 0x50 | 0xB1) {
+        return None;
+    }
+    if byte(start) != 0x7F {
+        return Some(Field::string(start));
+    }
+    // Both tables of a cubin come last.
+    let end = (number(0x28, 8) + 64 * number(0x3C, 2)).max(number(0x20, 8) + 56 * number(0x38, 2));
+    (number(1, 4) == 0x0246_4C45).then_some(Field::at(start, end))
+}
+
+// The thunks ----------------------------------------------------------------------------------------
+
+/// A real address, its place in `FUNCTIONS`, and its `Library`.
+static SLOTS: [[AtomicUsize; 3]; THUNKS.len() * 16] =
+    [const { [const { AtomicUsize::new(0) }; 3] }; THUNKS.len() * 16];
+static SLOTS_TAKEN: AtomicUsize = AtomicUsize::new(0);
+
+#[allow(clippy::too_many_arguments, reason = "it stands in for any function")]
+extern "C" fn thunk<const ROW: usize, const COLUMN: usize>(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+    g: usize,
+    h: usize,
+) -> usize {
+    dispatch(ROW * 16 + COLUMN, &[a, b, c, d, e, f, g, h])
+}
+
+macro_rules! thunks {
+    ($($row:literal)*) => { [$(thunks!(@ $row: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)),*] };
+    (@ $row:literal: $($column:literal)*) => { [$(thunk::<$row, $column>),*] };
+}
+
+/// Each release of nvJitLink adds eight names to wrap.
+const THUNKS: [[Function; 16]; 24] =
+    thunks!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+
+#[inline(never)]
+fn dispatch(slot: usize, arguments: &Arguments) -> usize {
+    let [real, function, library] = SLOTS[slot % SLOTS.len()]
+        .each_ref()
+        .map(|part| part.load(SeqCst));
+    let (name, shape) = FUNCTIONS[function % FUNCTIONS.len()];
+    // SAFETY: `thunk_for` stored the address of one of `LIBRARIES` before it gave this thunk out.
+    let library = unsafe { &*(library as *const Library) };
+    let is_recorded = before(library, name, shape, *arguments);
+    let result = call(real, *arguments);
+    if is_recorded {
+        after(library, name, shape, *arguments, result);
+    }
+    result
+}
+
+/// `None` if it is not to be wrapped, is a thunk already, or no thunk is left.
+fn thunk_for(real: usize, function: usize, library: &Library) -> Option<usize> {
+    let thunks = THUNKS.as_flattened();
+    if FUNCTIONS.get(function)?.1 == Shape::Helper
+        || thunks.iter().any(|&thunk| thunk as usize == real)
+    {
+        return None;
+    }
+    let wanted = [real, function, ptr::from_ref(library) as usize];
+    let is_it = |slot: &[AtomicUsize; 3]| {
+        slot.iter()
+            .zip(wanted)
+            .all(|(part, value)| part.load(SeqCst) == value)
+    };
+    let slot = SLOTS
+        .iter()
+        .position(is_it)
+        .unwrap_or_else(|| SLOTS_TAKEN.fetch_add(1, SeqCst));
+    SLOTS
+        .get(slot)?
+        .iter()
+        .zip(wanted)
+        .for_each(|(part, value)| part.store(value, SeqCst));
+    Some(*thunks.get(slot)? as usize)
+}
+
+/// C++ calls names such as `__nvJitLinkCreate_13_5` and `cuLinkCreate_v2`.
+fn place_of(symbol: &[u8]) -> Option<usize> {
+    let bare = symbol
+        .strip_prefix(b"__")
+        .filter(|rest| rest.starts_with(b"nv"))
+        .unwrap_or(symbol);
+    let is_suffix = |rest: &[u8]| {
+        rest.is_empty()
+            || (rest[0] == b'_' && rest.iter().all(|letter| b"_v0123456789".contains(letter)))
+    };
+    FUNCTIONS
+        .iter()
+        .position(|(name, _)| bare.strip_prefix(name.as_bytes()).is_some_and(is_suffix))
+}
+
+// The loader's hooks --------------------------------------------------------------------------------
+
+#[repr(C)]
+struct LinkMap {
+    base: usize,
+    path: usize,
+    dynamic: usize,
+}
+
+#[repr(C)]
+struct Symbol {
+    name: u32,
+    kind: [u8; 2],
+    section: u16,
+    value: usize,
+    size: usize,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_version(_: u32) -> u32 {
+    1
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_objopen(map: &LinkMap, _: isize, _: usize) -> u32 {
+    const BINDS_TO: u32 = 1;
+    const BINDS_FROM: u32 = 2;
+    let name = file_name(string(map.path));
+    if LIBRARY_NAMES
+        .iter()
+        .any(|start| name.starts_with(start.as_bytes()))
+        && !name.starts_with(b"libnvrtc-builtins")
+    {
+        append("loaded", 0, 0, &[Field::of(name)]);
+        redirect(map);
+    }
+    match name {
+        _ if name.starts_with(b"libc.so") => BINDS_TO,
+        _ if name.starts_with(b"libnvrtc") => BINDS_FROM,
+        _ => 0,
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_symbind64(
+    symbol: &Symbol,
+    _: u32,
+    _: usize,
+    _: usize,
+    flags: &mut u32,
+    name: usize,
+) -> usize {
+    const WITHOUT_PLT_HOOKS: u32 = 3;
+    const FROM_DLSYM: u32 = 8;
+    *flags |= WITHOUT_PLT_HOOKS;
+    let opener = FUNCTIONS
+        .iter()
+        .position(|&(own, shape)| shape == Shape::Open && own.as_bytes() == string(name));
+    let thunk = opener
+        .filter(|_| *flags & FROM_DLSYM == 0)
+        .and_then(|function| thunk_for(symbol.value, function, &LIBRARIES[0]));
+    thunk.unwrap_or(symbol.value)
+}
+
+/// Rewrites the library's dynamic symbols, so that every kind of lookup finds the thunks.
+fn redirect(map: &LinkMap) -> Option<()> {
+    const NAMES: usize = 5;
+    const SYMBOLS: usize = 6;
+    let claims = |library: &&Library| {
+        library
+            .base
+            .compare_exchange(0, map.base, SeqCst, SeqCst)
+            .is_ok()
+            || library.base.load(SeqCst) == map.base
+    };
+    let library = LIBRARIES.iter().find(claims)?;
+    library.path.store(map.path, SeqCst);
+    library
+        .functions
+        .iter()
+        .for_each(|function| function.store(0, SeqCst));
+    let (names, table, count) = (
+        table_of(map, NAMES)?,
+        table_of(map, SYMBOLS)?,
+        symbol_count(map)?,
+    );
+
+    let start = table & !(PAGE_SIZE.load(SeqCst) - 1);
+    let (length, protection) = (
+        table + count * size_of::<Symbol>() - start,
+        protection_at(map, table)?,
+    );
+    if system(PROTECT, [start, length, protection | WRITABLE]) != 0 {
+        return None;
+    }
+    // SAFETY: this is the library's symbol table, now writable, and nothing is bound to it yet.
+    let symbols = unsafe { slice::from_raw_parts_mut(table as *mut Symbol, count) };
+    for symbol in symbols.iter_mut().filter(|symbol| symbol.section != 0) {
+        let real = map.base.wrapping_add(symbol.value);
+        if let Some(function) = place_of(string(names + symbol.name as usize)) {
+            library.functions.get(function)?.store(real, SeqCst);
+            symbol.value = thunk_for(real, function, library)
+                .unwrap_or(real)
+                .wrapping_sub(map.base);
+        }
+    }
+    system(PROTECT, [start, length, protection]);
+    Some(())
+}
+
+/// Some loaders have added the base to these addresses by now, and some have not.
+fn table_of(map: &LinkMap, tag: usize) -> Option<usize> {
+    let entries = (0..).map(|index| {
+        [
+            word(map.dynamic, 2 * index),
+            word(map.dynamic, 2 * index + 1),
+        ]
+    });
+    let [_, address] = entries
+        .take_while(|entry| entry[0] != 0)
+        .find(|entry| entry[0] == tag)?;
+    Some(if address < map.base {
+        map.base + address
+    } else {
+        address
+    })
+}
+
+/// Only the hash tables tell.
+fn symbol_count(map: &LinkMap) -> Option<usize> {
+    const HASH: usize = 4;
+    const GNU_HASH: usize = 0x6FFF_FEF5;
+    if let Some(table) = table_of(map, HASH) {
+        return Some(half_word(table, 1));
+    }
+    let table = table_of(map, GNU_HASH)?;
+    let (bucket_count, first, buckets) = (
+        half_word(table, 0),
+        half_word(table, 1),
+        table + 16 + 8 * half_word(table, 2),
+    );
+    let last_chain = (0..bucket_count)
+        .map(|index| half_word(buckets, index))
+        .max()
+        .filter(|&last| last >= first)?;
+    (last_chain..)
+        .find(|index| half_word(buckets, bucket_count + index - first) & 1 == 1)
+        .map(|last| last + 1)
+}
+
+/// By the program header of the segment that holds the address.
+fn protection_at(map: &LinkMap, address: usize) -> Option<usize> {
+    let mut headers = (0..half_word(map.base, 14) & 0xFFFF)
+        .map(|index| map.base + word(map.base, 4) + 56 * index);
+    let holds_it = |&header: &usize| {
+        half_word(header, 0) == 1
+            && (address - map.base).wrapping_sub(word(header, 2)) < word(header, 5)
+    };
+    let flags = half_word(headers.find(holds_it)?, 1);
+    Some(flags >> 2 & 1 | flags & 2 | (flags & 1) << 2)
+}
+
+// The start and the end of a process ----------------------------------------------------------------
+
+static PAGE_SIZE: AtomicUsize = AtomicUsize::new(4096);
+/// The path that ptxas or nvlink is going to write.
+static OUTPUT: AtomicUsize = AtomicUsize::new(0);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START: extern "C" fn(i32, usize, usize) = start;
+
+extern "C" fn start(_: i32, arguments: usize, environment: usize) {
+    let journal =
+        strings(environment).find_map(|entry| string(entry).strip_prefix(JOURNAL_VARIABLE));
+    for (index, &letter) in journal
+        .unwrap_or_default()
+        .iter()
+        .enumerate()
+        .take(LONGEST_PATH - 1)
+    {
+        // SAFETY: no other thread exists yet, and the last byte stays a NUL.
+        unsafe {
+            (&raw mut JOURNAL)
+                .cast::<u8>()
+                .add(index)
+                .write_volatile(letter)
+        };
+    }
+    // Only on a boundary of a page does this succeed.
+    let here = &raw const PAGE_SIZE as usize & !0xFFFF;
+    let size = (12..=16)
+        .map(|bits| 1 << bits)
+        .find(|size| system(ADVISE, [here + size, 0, 0]) == 0);
+    PAGE_SIZE.store(size.unwrap_or(4096), SeqCst);
+
+    let mut program = [0_u8; LONGEST_PATH];
+    system(
+        READ_LINK,
+        [
+            HERE,
+            c"/proc/self/exe".as_ptr() as usize,
+            program.as_mut_ptr() as usize,
+            LONGEST_PATH - 1,
+        ],
+    );
+    append("started", 0, 0, &[Field::string(program.as_ptr() as usize)]);
+    let name = file_name(string(word(arguments, 0)));
+    if let Some(tool) = ["ptxas", "nvlink"]
+        .into_iter()
+        .find(|tool| name.starts_with(tool.as_bytes()))
+    {
+        append_command(tool, arguments + 8);
+    }
+}
+
+/// The files that it names are temporary, so they are copied now.
+fn append_command(tool: &str, arguments: usize) {
+    append_list("options", strings(arguments).map(Field::string));
+    append(tool, 0, 0, &[]);
+    let mut previous: &[u8] = b"";
+    for argument in strings(arguments) {
+        let (text, last) = (
+            string(argument),
+            core::mem::replace(&mut previous, string(argument)),
+        );
+        if matches!(last, b"-o" | b"--output-file") {
+            OUTPUT.store(argument, SeqCst);
+        } else if let Some(path) = text
+            .strip_prefix(b"--output-file=")
+            .or(text.strip_prefix(b"-o="))
+        {
+            OUTPUT.store(path.as_ptr() as usize, SeqCst);
+        } else if let Some(library) = text.strip_prefix(b"-l").filter(|_| tool == "nvlink") {
+            append_library(library, arguments);
+        } else if !text.starts_with(b"-") && last != b"--register-link-binaries" {
+            append_file("file", 0, argument);
+        }
+    }
+}
+
+fn append_library(name: &[u8], arguments: usize) {
+    let mut folders =
+        strings(arguments).filter_map(|argument| string(argument).strip_prefix(b"-L"));
+    folders.any(|folder| {
+        let mut path = [0_u8; LONGEST_PATH];
+        let parts = [folder, b"/lib", name, b".a"];
+        path[..LONGEST_PATH - 1]
+            .iter_mut()
+            .zip(parts.into_iter().flatten())
+            .for_each(|(place, letter)| *place = *letter);
+        let path = path.as_ptr() as usize;
+        with_file(path, READ_WITHOUT_WAITING, |_| {
+            append_file("archive", 0, path)
+        })
+    });
+}
+
+/// The loader calls this for each object when the process exits.
+#[unsafe(no_mangle)]
+extern "C" fn la_objclose(_: usize) -> u32 {
+    match OUTPUT.swap(0, SeqCst) {
+        0 => {}
+        path => append_file("exit", 0, path),
+    }
+    0
+}
+
+// Memory that is the program's ----------------------------------------------------------------------
+
+/// These three are given only what the loader has mapped, or what the program passes to a function
+/// that is about to read it too. An array at null reads as zeros.
+fn byte(address: usize) -> u8 {
+    // SAFETY: as said above.
+    unsafe { (address as *const u8).read_volatile() }
+}
+
+fn half_word(array: usize, index: usize) -> usize {
+    // SAFETY: as said above.
+    unsafe { (array as *const u32).add(index).read_unaligned() as usize }
+}
+
+fn word(array: usize, index: usize) -> usize {
+    // SAFETY: as said above.
+    if array == 0 {
+        0
+    } else {
+        unsafe { (array as *const usize).add(index).read_unaligned() }
+    }
+}
+
+fn string(start: usize) -> &'static [u8] {
+    if start == 0 {
+        return &[];
+    }
+    let length = (0..).take_while(|&index| byte(start + index) != 0).count();
+    // SAFETY: these bytes have just been read, and are used only during the call that they belong to.
+    unsafe { slice::from_raw_parts(start as *const u8, length) }
+}
+
+/// Of an array that ends with null.
+fn strings(array: usize) -> impl Iterator<Item = usize> {
+    (0..)
+        .map(move |index| word(array, index))
+        .take_while(|&start| start != 0)
+}
+
+fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&letter| letter == b'/').next().unwrap_or(path)
+}
+
+// The kernel ----------------------------------------------------------------------------------------
+
+const fn number(x86_64: usize, aarch64: usize) -> usize {
+    if cfg!(target_arch = "x86_64") {
+        x86_64
+    } else {
+        aarch64
+    }
+}
+
+const OPEN: usize = number(257, 56);
+const CLOSE: usize = number(3, 57);
+const SEEK: usize = number(8, 62);
+const WRITE_PARTS: usize = number(20, 66);
+const READ_LINK: usize = number(267, 78);
+const CURRENT_FOLDER: usize = number(79, 17);
+const MAP: usize = number(9, 222);
+const UNMAP: usize = number(11, 215);
+const PROTECT: usize = number(10, 226);
+const ADVISE: usize = number(28, 233);
+const PROCESS: usize = number(39, 172);
+const PARENT: usize = number(110, 173);
+const THREAD: usize = number(186, 178);
+const CLOCK: usize = number(228, 113);
+const SIGNAL_MASK: usize = number(14, 135);
+const TAKE_SIGNAL: usize = number(128, 137);
+
+const HERE: usize = (-100_isize).cast_unsigned();
+const TOO_LARGE: isize = -27;
+const WRITABLE: usize = 2;
+/// Both close on `exec`. The journal is never created here, so its removal ends the recording.
+const WRITE_AT_END: usize = 0o2_002_001;
+const READ_WITHOUT_WAITING: usize = 0o2_004_000;
+
+/// False if it does not open.
+fn with_file(path: usize, flags: usize, work: impl FnOnce(usize)) -> bool {
+    let file = system(OPEN, [HERE, path, flags]);
+    if file.cast_signed() >= 0 {
+        work(file);
+        system(CLOSE, [file]);
+    }
+    file.cast_signed() >= 0
+}
+
+/// A private mapping of a file, or with none of zeros. It is empty if it cannot be made.
+fn with_memory(size: usize, file: usize, work: impl FnOnce(Field)) {
+    let flags = if file == usize::MAX { 0x22 } else { 0x02 };
+    let start = system(MAP, [0, size, 1 | WRITABLE, flags, file, 0]);
+    if start.cast_signed() < 0 {
+        return work(Field::NONE);
+    }
+    work(Field::at(start, size));
+    system(UNMAP, [start, size]);
+}
+
+fn system<const N: usize>(call: usize, given: [usize; N]) -> usize {
+    let [a, b, c, d, e, f] = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
+    let result;
+    // SAFETY: each caller passes buffers of the sizes that it states, and unmaps only its own memory.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        asm!("syscall", inlateout("rax") call => result, in("rdi") a, in("rsi") b, in("rdx") c,
+            in("r10") d, in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
+    }
+    // SAFETY: the same.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        asm!("svc 0", in("x8") call, inlateout("x0") a => result, in("x1") b, in("x2") c,
+            in("x3") d, in("x4") e, in("x5") f, options(nostack));
+    }
+    result
+}
+
+// What the compiler expects of a C library ----------------------------------------------------------
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, count: usize) -> *mut u8 {
+    // SAFETY: the compiler passes two ranges of this size.
+    (0..count).for_each(|index| unsafe { to.add(index).write_volatile(*from.add(index)) });
+    to
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn memset(to: *mut u8, value: i32, count: usize) -> *mut u8 {
+    // SAFETY: the compiler passes a range of this size.
+    (0..count).for_each(|index| unsafe { to.add(index).write_volatile(value as u8) });
+    to
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn memcmp(one: usize, other: usize, count: usize) -> i32 {
+    let mut differences =
+        (0..count).map(|index| i32::from(byte(one + index)) - i32::from(byte(other + index)));
+    differences.find(|&difference| difference != 0).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bcmp(one: usize, other: usize, count: usize) -> i32 {
+    memcmp(one, other, count)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rust_eh_personality() {}
+
+/// No index above can be out of range, so nothing comes here.
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}

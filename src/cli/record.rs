@@ -1,0 +1,251 @@
+//! `fatscope record`. Whatever goes wrong here, the program runs on and keeps its exit status.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use anstyle::Style;
+
+use super::args::RecordArgs;
+use super::result::{CommandResult, Status, Stop};
+use super::signals::Interrupt;
+use super::{messages, replay};
+use crate::format::{Region, search};
+use crate::listing;
+use crate::model::{Code, Diagnostic, Severity, text};
+use crate::platform::SignalRelay;
+use crate::project::{Ending, Tool};
+use crate::recording::{Kind, Recording, Survey, Writer, journal_of};
+use crate::store::SaveError;
+use crate::toolkit::recorder::Recorder;
+use crate::toolkit::{Choice, Toolchain};
+
+/// How often the journal is read while the program runs.
+const PAUSE: Duration = Duration::from_millis(100);
+const MOST_EXPLAINED: usize = 5;
+/// Every program that has nvJitLink built in has this text.
+const MARK_OF_NVJITLINK: &[u8] = b"NVJITLINK_ERROR_INTERNAL";
+
+pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
+    let mut unused = (1..)
+        .map(|number| PathBuf::from(format!("recording-{number}")))
+        .filter(|folder| !folder.exists());
+    let folder = arguments
+        .output
+        .clone()
+        .or_else(|| unused.next())
+        .unwrap_or_default();
+    let (mut writer, status, written) = match (&arguments.from, arguments.command.split_first()) {
+        (Some(old), _) => (
+            Writer::create(
+                &folder,
+                &Recording::open(old)?.program,
+                Some(&journal_of(old)),
+            )?,
+            0,
+            Ok(()),
+        ),
+        (None, Some((program, words))) => watch(&folder, program, words)?,
+        (None, None) => {
+            return Err(Stop::usage(
+                "there is no program to record",
+                "name it after --",
+            ));
+        }
+    };
+    match written.and_then(|()| writer.catch_up(true)) {
+        Ok(()) => drop(fs::remove_file(journal_of(&folder))),
+        Err(error) if arguments.from.is_some() => return Err(error.into()),
+        Err(error) => {
+            messages::report(&[
+                Diagnostic::warning(Code::IncompleteRecording, error.to_string())
+                    .note("the program ran on, and was not changed"),
+            ])
+        }
+    }
+    let survey = writer.into_survey();
+    match Recording::open(&folder) {
+        Ok(recording) => conclude(&recording, &survey, status, arguments),
+        Err(problem) => messages::report(&[problem]),
+    }
+    Ok(Status::Program(status))
+}
+
+/// Runs the program to its end, and writes its jobs meanwhile.
+fn watch(
+    folder: &Path,
+    program: &OsString,
+    words: &[OsString],
+) -> Result<(Writer, u8, Result<(), SaveError>), Stop> {
+    let relay = SignalRelay::new()?;
+    let recorder =
+        Recorder::install().map_err(|error| Diagnostic::error(Code::Usage, error.to_string()))?;
+    let (name, was_there) = (
+        Path::new(program)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy(),
+        folder.exists(),
+    );
+    let mut writer = Writer::create(folder, &name, None)?;
+    let child = match recorder.start(program, words, &journal_of(folder)) {
+        Ok(child) => child,
+        Err(error) => {
+            // It has only what has just been put there.
+            let _ = fs::read_dir(folder).map(|files| {
+                files
+                    .flatten()
+                    .try_for_each(|file| fs::remove_file(file.path()))
+            });
+            let _ = (!was_there).then(|| fs::remove_dir(folder));
+            messages::report(&[Diagnostic::error(
+                Code::Usage,
+                format!("cannot run {}: {error}", program.display()),
+            )]);
+            return Err(Stop::With(Status::Program(
+                if error.kind() == io::ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                },
+            )));
+        }
+    };
+    let (running, ended) = crossbeam_channel::bounded::<()>(0);
+    let (status, written) = thread::scope(|scope| {
+        let writing = scope.spawn(|| {
+            while ended
+                .recv_timeout(PAUSE)
+                .is_err_and(|error| error.is_timeout())
+            {
+                writer.catch_up(false)?;
+            }
+            Ok(())
+        });
+        let status = relay.wait_for(child);
+        drop(running);
+        (status, writing.join().unwrap_or(Ok(())))
+    });
+    Ok((writer, status?, written))
+}
+
+fn conclude(recording: &Recording, survey: &Survey, status: u8, arguments: &RecordArgs) {
+    let rows = recording.rows();
+    let entries = rows.iter().map(|row| &recording.entries[row.entry]);
+    // Libraries probe their compiler with sources that may fail.
+    let matters = |kind| kind == Kind::Link || status != 0;
+    let mut failures = Vec::from_iter(entries.filter(|entry| {
+        matches!(entry.status, Ending::Failed | Ending::Crashed)
+            && entry.set.is_some()
+            && matters(entry.kind)
+    }));
+    failures.drain(..failures.len().saturating_sub(MOST_EXPLAINED));
+    let interrupt = (!failures.is_empty())
+        .then(|| Interrupt::listen().ok())
+        .flatten();
+    for (entry, interrupt) in failures
+        .into_iter()
+        .zip(std::iter::repeat(interrupt.as_ref()).map_while(|own| own))
+    {
+        let path = recording.path(&entry.set).unwrap_or_default();
+        messages::status(
+            messages::BAD,
+            "\nfatscope:",
+            format!(
+                " this {} {}: {}\n",
+                entry.kind.slug(),
+                entry.status.slug(),
+                path.display()
+            ),
+        );
+        let own = entry
+            .version
+            .filter(|_| entry.tool == Tool::NvJitLink && arguments.from.is_none())
+            .and_then(|version| survey.linkers.get(&version));
+        let choice = toolkit_for(arguments.tools.choice().or_preferring(entry.version), own);
+        let report = arguments
+            .tools
+            .toolkit_of(&choice, interrupt)
+            .map_err(|error| error.to_diagnostic())
+            .and_then(|toolkit| replay::one(&path, toolkit.context()));
+        messages::report(&report.map_or_else(|problem| vec![problem], |report| report.diagnostics));
+    }
+
+    messages::report(&recording.notes);
+    if survey.torn_records > 0 {
+        let message = format!(
+            "{} of the journal could not be read, so some jobs may lack inputs",
+            text::count(survey.torn_records, "record")
+        );
+        messages::report(&[Diagnostic::warning(Code::IncompleteRecording, message)
+            .note("a full disk or a killed process tears one")]);
+    }
+    if recording
+        .entries
+        .iter()
+        .all(|entry| entry.kind == Kind::Load)
+    {
+        messages::report(&[why_nothing(recording, survey)]);
+    }
+    messages::status(
+        messages::GOOD,
+        "recorded",
+        format!(" {}", listing::recording::summary(recording, &rows)),
+    );
+    if !rows.is_empty() {
+        let words = format!(
+            "`fatscope {}` opens it. It holds sources, headers and their paths, but no environment",
+            recording.folder.display()
+        );
+        messages::status(Style::new(), "  ", words);
+    }
+}
+
+/// With no such release installed, the linker that the user's program has just loaded explains it.
+fn toolkit_for(choice: Choice, programs_own: Option<&String>) -> Choice {
+    let Choice::Preferring(release) = choice else {
+        return choice;
+    };
+    let is_installed = Toolchain::find(&choice).is_ok_and(|found| {
+        found
+            .nvjitlink()
+            .is_ok_and(|linker| linker.version == release)
+    });
+    let root = programs_own
+        .and_then(|library| Path::new(library).ancestors().nth(2))
+        .filter(|_| !is_installed);
+    root.map(|root| Choice::Folder(root.to_owned()))
+        .filter(|own| Toolchain::find(own).is_ok())
+        .unwrap_or(choice)
+}
+
+fn why_nothing(recording: &Recording, survey: &Survey) -> Diagnostic {
+    let has_linker_built_in = |path: &&String| {
+        let region = fs::metadata(path)
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .and_then(|_| fs::File::open(path).and_then(Region::from_file).ok());
+        region.is_some_and(|region| {
+            search::find_all(&region, 0..region.len(), MARK_OF_NVJITLINK)
+                .next()
+                .is_some()
+        })
+    };
+    let diagnostic = Diagnostic::new(
+        Severity::Warning,
+        Code::NothingRecorded,
+        "no compile and no link was recorded",
+    );
+    let caches = "if its cache was warm, point CUPY_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR or NUMBA_CACHE_DIR at an empty folder";
+    let ours = std::env::current_exe().ok();
+    match survey.programs.iter().filter(|path| Some(Path::new(path)) != ours.as_deref()).find(has_linker_built_in) {
+Some(program) => diagnostic.note(format!("{program} has a static nvJitLink built in, whose calls cannot be seen")).help("link it against libnvJitLink.so"),
+None if survey.programs.is_empty() => diagnostic.note("the loader did not bring the recording library in: the program may be static or setuid, or the disk may be full"),
+None if survey.has_cuda || !recording.entries.is_empty() => diagnostic.note("the program loaded CUDA, and had all its code ready").help(caches),
+None => diagnostic
+.note("no process that was seen loaded NVRTC, nvJitLink, libNVVM or the driver")
+.note("a child with a cleared environment is not seen, as under `env -i` or sudo, or in a container")
+.help(format!("record the process that does the work; {caches}")),
+}
+}

@@ -1,0 +1,110 @@
+//! A source with the compiler and the words that a recorded program used.
+
+use super::goal::Goal;
+use super::run::CompileRun;
+use crate::project::{Mode, RecordedSource, Tool};
+use crate::toolkit::linker::Output;
+use crate::toolkit::nvrtc::Compilation;
+use crate::toolkit::{Compiler, Context, Library, LinkerLibrary, ToolError, ptxas};
+
+/// The recorded release of NVRTC, if it is there and the linker reads its code.
+fn nvrtc_for(
+    source: &RecordedSource,
+    linker: Option<&LinkerLibrary>,
+    context: Context,
+) -> Result<Compiler, ToolError> {
+    let readable = source
+        .version
+        .filter(|&version| linker.is_none_or(|linker| version <= linker.version));
+    let exact = readable.and_then(|version| context.toolchain.compiler_of(version));
+    exact.map_or_else(|| context.toolchain.compiler_for(linker), Ok)
+}
+
+pub(crate) fn compiler_of(source: &RecordedSource, context: Context) -> Result<Library, ToolError> {
+    match source.tool {
+        Tool::Ptxas => ptxas::find(context.toolchain, source.version, context.limits),
+        _ => Ok(nvrtc_for(source, None, context)?.library),
+    }
+}
+
+impl CompileRun<'_> {
+    /// With the compiler's name.
+    pub fn as_recorded(&self, source: &RecordedSource) -> Result<(String, Compilation), ToolError> {
+        let (
+            command,
+            Goal {
+                arch,
+                output,
+                linker,
+                is_for_reading,
+                ..
+            },
+        ) = (self.command, self.goal);
+        let path = self.file.path.display().to_string();
+        let mut words = command.passed_on.clone();
+        let has_lines = words.iter().any(|word| {
+            matches!(
+                word.trim_start_matches('-'),
+                "lineinfo" | "generate-line-info" | "G" | "g" | "device-debug"
+            )
+        });
+        let adds_lines = !has_lines && (is_for_reading || command.options.has("lineinfo"));
+        words.extend(adds_lines.then(|| "-lineinfo".to_owned()));
+        if source.tool == Tool::Ptxas {
+            let tool = compiler_of(source, self.context)?;
+            words.extend(
+                command
+                    .options
+                    .values("maxrregcount")
+                    .iter()
+                    .map(|most| format!("-maxrregcount={most}")),
+            );
+            words.extend(command.options.values("Xptxas").iter().cloned());
+            let place = words
+                .iter()
+                .position(|word| word == RecordedSource::ARCH_PLACE)
+                .unwrap_or(0);
+            words.retain(|word| word != RecordedSource::ARCH_PLACE);
+            words.insert(place, format!("-arch={arch}"));
+            let key = tool
+                .key("assemble")
+                .with(format!("{words:?} {path}"))
+                .with(self.text);
+            let made = self.cached(key, || {
+                ptxas::assemble(&tool, &path, self.text, &words, self.context.limits)
+            })?;
+            return Ok((format!("ptxas {}", tool.version), made));
+        }
+
+        let compiler = nvrtc_for(source, linker, self.context)?;
+        words.extend(
+            command
+                .flags()
+                .into_iter()
+                .filter(|flag| flag != "-lineinfo"),
+        );
+        words.extend(
+            command
+                .pre_includes
+                .iter()
+                .map(|header| format!("--pre-include={header}")),
+        );
+        let is_relocatable = words
+            .iter()
+            .any(|word| word.contains("rdc") || word.contains("relocatable"));
+        words.extend(
+            (command.mode == Mode::Lto && output != Output::LtoIr && !is_relocatable)
+                .then(|| "-rdc=true".to_owned()),
+        );
+        // The name goes into the code. Lines that are made for reading must lead to the file.
+        let keeps_name =
+            source.code.is_some() && !adds_lines && !is_for_reading && source.is_unedited();
+        let mut made =
+            self.with_nvrtc_words(&compiler, words, keeps_name.then_some(&source.name))?;
+        if keeps_name && !source.name.is_empty() {
+            made.log = format!("\n{}", made.log)
+                .replace(&format!("\n{}(", source.name), &format!("\n{path}("));
+        }
+        Ok((format!("NVRTC {}", compiler.library.version), made))
+    }
+}

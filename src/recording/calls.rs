@@ -1,0 +1,339 @@
+//! From records to jobs. Handles are used again, a fork may finish its parent's job, and a process may
+//! end inside any call.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::job::{Job, Kind, Named};
+use super::journal::Record;
+use crate::model::{Arch, Suffix, Version};
+use crate::project::{Ending, Tool};
+
+/// What tells why little or nothing was recorded.
+#[derive(Default)]
+pub(crate) struct Survey {
+    /// The programs that were started with the recording library in them.
+    pub programs: BTreeSet<String>,
+    /// Whether any of them loaded one of NVIDIA's compilers, linkers or the driver.
+    pub has_cuda: bool,
+    /// The file of each release of nvJitLink that was used. These are not stored.
+    pub linkers: BTreeMap<Version, String>,
+    pub torn_records: usize,
+}
+
+/// What a thread has said ahead of its next call, and the call that it is in.
+#[derive(Default)]
+struct Thread {
+    options: Vec<String>,
+    headers: Vec<Named>,
+    folder: String,
+    version: Option<Version>,
+    call: Option<Call>,
+}
+
+struct Call {
+    job: usize,
+    since: u64,
+    creates: bool,
+    /// Whether its success is that of the job.
+    decides: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Calls {
+    pub survey: Survey,
+    threads: HashMap<(u64, u64), Thread>,
+    /// By the process and the handle.
+    handles: HashMap<(u64, u64), usize>,
+    jobs: BTreeMap<usize, Job>,
+    next_job: usize,
+    /// In the order of their ends.
+    pub finished: Vec<Job>,
+}
+
+impl Calls {
+    pub fn take(&mut self, mut record: Record) {
+        let mut thread = self
+            .threads
+            .remove(&(record.process, record.thread))
+            .unwrap_or_default();
+        let texts = |record: &Record| {
+            Vec::from_iter((0..record.fields.len()).map(|field| record.text(field)))
+        };
+        match &*record.event.clone() {
+            "started" => self
+                .survey
+                .programs
+                .extend((self.survey.programs.len() < 100).then(|| record.text(0))),
+            "loaded" => self.survey.has_cuda = true,
+            "library" => thread.version = self.version_in(&mut record),
+            "folder" => thread.folder = record.text(0),
+            "options" => thread.options.extend(texts(&record)),
+            "headers" => thread
+                .headers
+                .extend((0..record.fields.len() / 2).map(|pair| named(&mut record, 2 * pair))),
+            "file" | "archive" => self.add_file(&thread, &mut record),
+            "log" => self
+                .job_in(&thread)
+                .into_iter()
+                .for_each(|job| job.log += &record.text(0)),
+            "return" | "exit" => self.end_call(thread.call.take(), &mut record),
+            "output" => self.add_output(&mut record),
+            "destroy" => self
+                .handles
+                .remove(&(record.process, record.handle))
+                .into_iter()
+                .for_each(|job| self.finish(job)),
+            _ => thread.call = self.start_call(&mut thread, &mut record),
+        }
+        // Threads come and go, so only one with something pending is kept.
+        let is_idle = matches!(
+            &*record.event,
+            "return" | "exit" | "started" | "loaded" | "destroy" | "output"
+        ) && thread.call.is_none();
+        if !is_idle {
+            self.threads.insert((record.process, record.thread), thread);
+        }
+    }
+
+    fn version_in(&mut self, record: &mut Record) -> Option<Version> {
+        let (path, numbers) = (record.text(0), record.take(1));
+        let number = |at: usize| Some(u32::from_le_bytes(*numbers.get(at..)?.first_chunk()?));
+        let version = match (number(0)?, number(4)?) {
+            (0, _) => return None,
+            // The driver has one number for both.
+            (both @ 1000.., _) => Version::new((both / 1000) as u16, (both % 1000 / 10) as u16),
+            (major, minor) => Version::new(major as u16, minor as u16),
+        };
+        if path.contains("nvJitLink") {
+            self.survey.linkers.insert(version, path);
+        }
+        Some(version)
+    }
+
+    fn job_in(&mut self, thread: &Thread) -> Option<&mut Job> {
+        self.jobs.get_mut(&thread.call.as_ref()?.job)
+    }
+
+    fn add(&mut self, job: Job) -> usize {
+        self.next_job += 1;
+        self.jobs.insert(self.next_job, job);
+        self.next_job
+    }
+
+    /// A fork goes on with a copy of its parent's job.
+    fn job_of(&mut self, record: &Record) -> Option<usize> {
+        if let Some(&own) = self.handles.get(&(record.process, record.handle)) {
+            return Some(own);
+        }
+        let elder = || {
+            self.handles
+                .iter()
+                .filter(|((_, handle), job)| {
+                    *handle == record.handle && self.jobs.contains_key(job)
+                })
+                .map(|(_, job)| job)
+                .max()
+        };
+        let parents = self
+            .handles
+            .get(&(record.parent, record.handle))
+            .or_else(elder)?;
+        let job = self.add(Job {
+            process: record.process,
+            ..self.jobs.get(parents)?.clone()
+        });
+        self.handles.insert((record.process, record.handle), job);
+        Some(job)
+    }
+
+    fn start_call(&mut self, thread: &mut Thread, record: &mut Record) -> Option<Call> {
+        let (kind, tool) = match &*record.event {
+            "nvJitLinkCreate" => (Kind::Link, Tool::NvJitLink),
+            "cuLinkCreate" => (Kind::Link, Tool::Driver),
+            "nvlink" => (Kind::Link, Tool::Nvlink),
+            "nvrtcCreateProgram" => (Kind::Compile, Tool::Nvrtc),
+            "nvvmCreateProgram" => (Kind::Compile, Tool::Nvvm),
+            "ptxas" => (Kind::Compile, Tool::Ptxas),
+            event if event.contains("Load") => (Kind::Load, Tool::Driver),
+            _ => return self.continue_job(thread, record),
+        };
+        let mut job = Job::new(kind, tool, record.process, record.nanoseconds);
+        (job.options, job.given_headers) = (
+            std::mem::take(&mut thread.options),
+            std::mem::take(&mut thread.headers),
+        );
+        // libNVVM's own version is that of its interface.
+        job.version = thread.version.take().filter(|_| tool != Tool::Nvvm);
+        match (kind, tool) {
+            (Kind::Link, Tool::Driver) => {
+                job.options = driver_options(&record.take(0), &record.take(1))
+            }
+            (Kind::Load, _) | (_, Tool::Nvrtc) => job.inputs.push(named(record, 0)),
+            _ => {}
+        }
+        let creates = record.event.contains("Create");
+        Some(Call {
+            job: self.add(job),
+            since: record.nanoseconds,
+            creates,
+            decides: !creates,
+        })
+    }
+
+    fn continue_job(&mut self, thread: &mut Thread, record: &mut Record) -> Option<Call> {
+        let options = std::mem::take(&mut thread.options);
+        let number = self.job_of(record)?;
+        let job = self.jobs.get_mut(&number)?;
+        let decides = record.event.contains("Comp");
+        match &*record.event {
+            "nvrtcAddNameExpression" => job.instances.push(record.text(0)),
+            _ if !decides => job.inputs.push(named(record, 0)),
+            _ if job.kind == Kind::Compile => {
+                (job.options, job.folder) = (options, std::mem::take(&mut thread.folder))
+            }
+            _ => {}
+        }
+        Some(Call {
+            job: number,
+            since: record.nanoseconds,
+            creates: false,
+            decides,
+        })
+    }
+
+    fn add_file(&mut self, thread: &Thread, record: &mut Record) {
+        // NVRTC may read its headers on a thread of its own.
+        let others = self
+            .threads
+            .iter()
+            .filter(|((process, _), _)| *process == record.process)
+            .filter_map(|(_, other)| other.call.as_ref());
+        let compiling = others
+            .filter(|call| call.decides)
+            .map(|call| call.job)
+            .find(|job| {
+                self.jobs
+                    .get(job)
+                    .is_some_and(|job| job.tool == Tool::Nvrtc)
+            });
+        let number = thread.call.as_ref().map(|call| call.job).or(compiling);
+        let Some(job) = number
+            .and_then(|number| self.jobs.get_mut(&number))
+            .filter(|_| record.number == 1)
+        else {
+            return;
+        };
+        let file = named(record, 0);
+        if job.tool != Tool::Nvrtc {
+            job.libraries
+                .extend((record.event == "archive").then_some(job.inputs.len()));
+            job.inputs.push(file);
+        } else if !file.bytes.contains(&0) && !file.name.contains("/ComputeCache") {
+            job.read_headers.push(file);
+        }
+    }
+
+    fn end_call(&mut self, call: Option<Call>, record: &mut Record) {
+        let Some((call, job)) = call.and_then(|call| {
+            let job = self.jobs.get_mut(&call.job)?;
+            Some((call, job))
+        }) else {
+            return;
+        };
+        job.spent = job
+            .spent
+            .saturating_add(record.nanoseconds.saturating_sub(call.since));
+        let has_failed = match record.event == "exit" {
+            true => {
+                job.output = Some(Arc::new(record.take(1))).filter(|output| !output.is_empty());
+                job.output.is_none()
+            }
+            false => record.number != 0,
+        };
+        if has_failed || call.decides {
+            job.ending = if has_failed {
+                Ending::Failed
+            } else {
+                Ending::Ok
+            };
+        }
+        let is_over = has_failed || job.kind == Kind::Load || job.output.is_some();
+        if call.creates
+            && !has_failed
+            && let Some(earlier) = self
+                .handles
+                .insert((record.process, record.handle), call.job)
+        {
+            self.finish(earlier);
+        }
+        if is_over {
+            self.finish(call.job);
+        }
+    }
+
+    fn add_output(&mut self, record: &mut Record) {
+        let output = record.take(0);
+        if let Some(number) = self.job_of(record)
+            && let Some(job) = self.jobs.get_mut(&number)
+            && !output.is_empty()
+        {
+            job.output = Some(Arc::new(output));
+            self.finish(number);
+        }
+    }
+
+    fn finish(&mut self, job: usize) {
+        self.finished.extend(self.jobs.remove(&job));
+    }
+
+    /// A call that has not returned by now never will.
+    pub fn finish_all(&mut self) {
+        for call in self.threads.drain().filter_map(|(_, thread)| thread.call) {
+            self.jobs
+                .get_mut(&call.job)
+                .into_iter()
+                .for_each(|job| job.ending = Ending::Crashed);
+        }
+        self.finished
+            .extend(std::mem::take(&mut self.jobs).into_values());
+    }
+}
+
+fn named(record: &mut Record, first: usize) -> Named {
+    Named {
+        name: record.text(first),
+        bytes: Arc::new(record.take(first + 1)),
+    }
+}
+
+/// Those of `CUjit_option` that change the code, in nvJitLink's spelling.
+fn driver_options(keys: &[u8], values: &[u8]) -> Vec<String> {
+    let keys = keys
+        .as_chunks()
+        .0
+        .iter()
+        .map(|key| u32::from_le_bytes(*key));
+    let values = values
+        .as_chunks()
+        .0
+        .iter()
+        .map(|value| u64::from_le_bytes(*value) as u32);
+    let spell = |(key, value): (u32, u32)| {
+        Some(match (key, value) {
+            (0, 1..) => format!("-maxrregcount={value}"),
+            (7, ..4) => format!("-O{value}"),
+            (9, _) => format!(
+                "-arch={}",
+                Arch::of(
+                    value & 0xFFFF,
+                    *[Suffix::None, Suffix::Specific, Suffix::Family].get(value as usize >> 16)?
+                )
+            ),
+            (11, 1..) => "-g".to_owned(),
+            (13, 1..) => "-lineinfo".to_owned(),
+            _ => return None,
+        })
+    };
+    keys.zip(values).filter_map(spell).collect()
+}

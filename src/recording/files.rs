@@ -1,0 +1,169 @@
+//! The files of a recording. Equal bytes are stored once, and every name is made harmless.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use blake3::Hash;
+
+use super::job::Named;
+use crate::format::Region;
+use crate::format::detect::{Content, detect};
+use crate::model::text;
+use crate::store::SaveError;
+
+pub(super) type Saved<T> = Result<T, SaveError>;
+
+pub(super) struct Files {
+    pub folder: PathBuf,
+    code: HashMap<Hash, PathBuf>,
+    /// All that has been written under a name that it does not choose.
+    placed: HashMap<PathBuf, Hash>,
+}
+
+pub(super) fn short(hash: &Hash) -> String {
+    hash.to_hex()[..10].to_owned()
+}
+
+/// A relative path that stays inside its folder, or `None`.
+pub(super) fn plain_path(name: &str) -> Option<&Path> {
+    let is_plain = |part: Component| {
+        matches!(part, Component::Normal(part) if part.len() <= 255) || part == Component::CurDir
+    };
+    let path = Path::new(name);
+    (path.file_name().is_some()
+        && name.len() < 2048
+        && !name.contains(text::is_control)
+        && !name.contains('\\')
+        && path.components().all(is_plain))
+    .then_some(path)
+}
+
+/// Where a path of the program's lies in a copy of its disk, going by its spelling alone.
+pub(super) fn mirrored(folder: &str, path: &str) -> PathBuf {
+    let mut parts = PathBuf::new();
+    for part in Path::new(folder).join(path).components() {
+        match part {
+            Component::Normal(name) => parts.push(name),
+            Component::ParentDir => drop(parts.pop()),
+            _ => {}
+        }
+    }
+    parts
+}
+
+impl Files {
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            code: HashMap::new(),
+            placed: HashMap::new(),
+        }
+    }
+
+    pub fn has(&self, bytes: &[u8]) -> bool {
+        self.code.contains_key(&blake3::hash(bytes))
+    }
+
+    /// It is named for what it holds: programs misstate that.
+    pub fn store(&mut self, name: &str, bytes: &[u8]) -> Saved<PathBuf> {
+        let hash = blake3::hash(bytes);
+        if let Some(known) = self.code.get(&hash) {
+            return Ok(known.clone());
+        }
+        let extension = match detect(&Region::from_bytes(
+            bytes[..bytes.len().min(4 << 10)].to_vec(),
+        )) {
+            Ok(Content::Cubin) => "cubin",
+            Ok(Content::Ptx) => "ptx",
+            Ok(Content::LtoIr) => "ltoir",
+            Ok(Content::Fatbin) => "fatbin",
+            Ok(Content::HostElf) => "o",
+            Ok(Content::Archive { .. }) => "a",
+            Ok(Content::Source | Content::OtherText) => "txt",
+            _ => "bin",
+        };
+        let path =
+            self.folder
+                .join("files")
+                .join(format!("{}-{}.{extension}", stem(name), short(&hash)));
+        self.write(
+            &path,
+            if extension == "ptx" {
+                bytes.strip_suffix(&[0]).unwrap_or(bytes)
+            } else {
+                bytes
+            },
+        )?;
+        self.code.insert(hash, path.clone());
+        Ok(path)
+    }
+
+    /// The first copy of the program's disk in which none of these has other content, with them in it.
+    pub fn mirror(
+        &mut self,
+        folder: &str,
+        headers: &[Named],
+    ) -> Saved<(PathBuf, Vec<(PathBuf, Hash)>)> {
+        let is_plain =
+            |(path, _): &(PathBuf, &Named)| plain_path(&path.to_string_lossy()).is_some();
+        let headers = Vec::from_iter(
+            headers
+                .iter()
+                .map(|header| (mirrored(folder, &header.name), header))
+                .filter(is_plain),
+        );
+        let hashes = Vec::from_iter(
+            headers
+                .iter()
+                .map(|(_, header)| blake3::hash(&header.bytes)),
+        );
+        let agrees = |disk: &PathBuf| {
+            headers.iter().zip(&hashes).all(|((path, _), hash)| {
+                self.placed
+                    .get(&disk.join(path))
+                    .is_none_or(|known| known == hash)
+            })
+        };
+        let disk = (1..)
+            .map(|number| self.folder.join(format!("disk-{number}")))
+            .find(agrees)
+            .unwrap_or_default();
+        let placed = headers
+            .iter()
+            .map(|(path, header)| self.place(disk.join(path), &header.bytes));
+        Ok((disk.clone(), placed.collect::<Saved<_>>()?))
+    }
+
+    /// The first bytes for a path are the ones that stay.
+    pub fn place(&mut self, path: PathBuf, bytes: &[u8]) -> Saved<(PathBuf, Hash)> {
+        if !self.placed.contains_key(&path) {
+            self.write(&path, bytes)?;
+            self.placed.insert(path.clone(), blake3::hash(bytes));
+        }
+        Ok((path.clone(), self.placed[&path]))
+    }
+
+    /// Nothing names a file until it is whole, so this need not wait for the disk.
+    pub fn write(&self, path: &Path, bytes: &[u8]) -> Saved<()> {
+        let written = fs::write(path, bytes).or_else(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, bytes))
+            }
+            _ => Err(error),
+        });
+        written.map_err(|source| {
+            let _ = fs::remove_file(path);
+            SaveError::Io {
+                path: path.to_owned(),
+                source,
+            }
+        })
+    }
+}
+
+pub(super) fn stem(name: &str) -> String {
+    let stem = text::harmless_stem(Path::new(name)).replace(' ', "_");
+    let stem = stem[..stem.floor_char_boundary(40)].trim_matches(['_', '.', '-']);
+    if stem.is_empty() { "unnamed" } else { stem }.to_owned()
+}

@@ -1,0 +1,79 @@
+//! One link, compile or load, as it is put together from its calls.
+
+use std::sync::Arc;
+
+use crate::model::Version;
+use crate::project::{Ending, Tool};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Link,
+    Compile,
+    Load,
+}
+
+impl Kind {
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Link => "link",
+            Self::Compile => "compile",
+            Self::Load => "load",
+        }
+    }
+}
+
+/// Bytes that the program passed or read. The name is the program's, and is never used as a path.
+#[derive(Clone)]
+pub(super) struct Named {
+    pub name: String,
+    pub bytes: Arc<Vec<u8>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Job {
+    pub kind: Kind,
+    pub tool: Tool,
+    pub version: Option<Version>,
+    pub process: u64,
+    pub started: u64,
+    /// The nanoseconds inside NVIDIA's functions.
+    pub spent: u64,
+    pub ending: Ending,
+    pub options: Vec<String>,
+    /// Of a compile, the source.
+    pub inputs: Vec<Named>,
+    /// Those of nvlink's inputs that `-l` named, by their place.
+    pub libraries: Vec<usize>,
+    pub given_headers: Vec<Named>,
+    /// By the path under which the compiler opened them.
+    pub read_headers: Vec<Named>,
+    pub instances: Vec<String>,
+    /// The current folder.
+    pub folder: String,
+    pub log: String,
+    pub output: Option<Arc<Vec<u8>>>,
+}
+
+impl Job {
+    pub fn new(kind: Kind, tool: Tool, process: u64, started: u64) -> Self {
+        Self {
+            kind,
+            tool,
+            version: None,
+            process,
+            started,
+            spent: 0,
+            ending: Ending::Unfinished,
+            options: Vec::new(),
+            inputs: Vec::new(),
+            libraries: Vec::new(),
+            given_headers: Vec::new(),
+            read_headers: Vec::new(),
+            instances: Vec::new(),
+            folder: String::new(),
+            log: String::new(),
+            output: None,
+        }
+    }
+}

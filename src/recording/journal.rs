@@ -1,0 +1,136 @@
+//! Reading the records that `assets/recorder.rs` appends. A full disk or a killed process can tear one,
+//! with whole ones after it.
+
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use crate::format::MAX_ENTRY_SIZE;
+
+/// Its last two bytes are the version.
+const MAGIC: u64 = 0x0001_6C6E_726A_F5FA;
+const HEAD_WORDS: usize = 9;
+const MOST_FIELDS: u64 = 65;
+
+pub(super) struct Record {
+    pub process: u64,
+    pub parent: u64,
+    pub thread: u64,
+    pub nanoseconds: u64,
+    pub handle: u64,
+    /// The status of a call, or whether a file could be read.
+    pub number: u64,
+    pub event: String,
+    pub fields: Vec<Vec<u8>>,
+}
+
+impl Record {
+    pub fn take(&mut self, field: usize) -> Vec<u8> {
+        self.fields
+            .get_mut(field)
+            .map(std::mem::take)
+            .unwrap_or_default()
+    }
+
+    pub fn text(&self, field: usize) -> String {
+        String::from_utf8_lossy(self.fields.get(field).map_or(&[], Vec::as_slice)).into_owned()
+    }
+}
+
+pub(super) struct Journal<R> {
+    file: BufReader<R>,
+    at: u64,
+    /// The stretches that were no whole record.
+    pub torn: usize,
+}
+
+impl<R: Read + Seek> Journal<R> {
+    pub fn new(file: R) -> Self {
+        Self {
+            file: BufReader::with_capacity(64 << 10, file),
+            at: 0,
+            torn: 0,
+        }
+    }
+
+    /// The next record within the first `length` bytes. Unless the journal `is_over`, one that runs past
+    /// them may still be being written.
+    pub fn next(&mut self, length: u64, is_over: bool) -> io::Result<Option<Record>> {
+        while self.at < length {
+            let left = length - self.at;
+            let mut bytes = Vec::new();
+            self.file
+                .by_ref()
+                .take(left.min(16))
+                .read_to_end(&mut bytes)?;
+            let claimed = (word(&bytes, 0) == Some(MAGIC))
+                .then(|| word(&bytes, 1))
+                .flatten()
+                .filter(|size| (80..=MAX_ENTRY_SIZE).contains(size));
+            if !is_over && (left < 16 || claimed.is_some_and(|size| size > left)) {
+                self.file.seek(SeekFrom::Start(self.at))?;
+                return Ok(None);
+            }
+            // The end is checked first, so that a false start costs no reading.
+            if let Some(size) = claimed.filter(|&size| size <= left)
+                && self.ends_as_claimed(size)?
+            {
+                self.file.by_ref().take(size - 16).read_to_end(&mut bytes)?;
+                self.at += size;
+                match parse(&bytes) {
+                    Some(record) => return Ok(Some(record)),
+                    None => self.torn += 1,
+                }
+            } else {
+                self.torn += 1;
+                self.skip_to_magic(length)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn ends_as_claimed(&mut self, size: u64) -> io::Result<bool> {
+        let (mut tail, rest) = ([0; 8], (size - 16).cast_signed());
+        self.file.seek_relative(rest - 8)?;
+        self.file.read_exact(&mut tail)?;
+        self.file.seek_relative(-rest)?;
+        Ok(u64::from_le_bytes(tail) == size ^ MAGIC)
+    }
+
+    fn skip_to_magic(&mut self, length: u64) -> io::Result<()> {
+        self.at += 1;
+        while self.at < length {
+            self.file.seek(SeekFrom::Start(self.at))?;
+            let window = self.file.fill_buf()?;
+            let found = memchr::memmem::find(window, &MAGIC.to_le_bytes());
+            self.at += found.unwrap_or(window.len().saturating_sub(7).max(1)) as u64;
+            if found.is_some() {
+                break;
+            }
+        }
+        self.file.seek(SeekFrom::Start(self.at)).map(drop)
+    }
+}
+
+fn word(bytes: &[u8], index: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(8 * index..)?.first_chunk()?))
+}
+
+fn parse(bytes: &[u8]) -> Option<Record> {
+    let count = word(bytes, 8).filter(|count| (1..=MOST_FIELDS).contains(count))? as usize;
+    let (mut rest, mut fields) = (bytes.get(8 * (HEAD_WORDS + count)..)?, Vec::new());
+    for field in 0..count {
+        let (own, after) =
+            rest.split_at_checked(word(bytes, HEAD_WORDS + field)?.try_into().ok()?)?;
+        fields.push(own.to_vec());
+        rest = after;
+    }
+    Some(Record {
+        process: word(bytes, 2)?,
+        parent: word(bytes, 3)?,
+        thread: word(bytes, 4)?,
+        nanoseconds: word(bytes, 5)?,
+        handle: word(bytes, 6)?,
+        number: word(bytes, 7)?,
+        event: String::from_utf8(fields.remove(0)).ok()?,
+        fields,
+    })
+}

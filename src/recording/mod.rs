@@ -1,0 +1,17 @@
+//! A running program's links and compiles: from the recording library's journal to a folder of link
+//! sets, and back from that folder. `docs/recording.md` describes it.
+
+mod calls;
+mod compiles;
+mod files;
+mod index;
+mod job;
+mod journal;
+mod links;
+mod open;
+mod writer;
+
+pub(crate) use calls::Survey;
+pub(crate) use index::{Entry, Kind};
+pub(crate) use open::{Recording, Row, is_recording};
+pub(crate) use writer::{Writer, journal_of};

@@ -1,0 +1,184 @@
+//! Reading a recording. It is someone else's file: its paths must stay inside it.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::files::plain_path;
+use super::index::{Entry, Header, INDEX, Kind, VERSION};
+use super::writer::journal_of;
+use crate::inspect::{self, CodeFile, Fault};
+use crate::model::{Code, Diagnostic, text};
+use crate::store::{self, Stamp};
+
+pub(crate) fn is_recording(path: &Path) -> bool {
+    path.join(INDEX).is_file()
+}
+
+pub(crate) struct Recording {
+    pub folder: PathBuf,
+    pub program: String,
+    /// In the order of their starts.
+    pub entries: Vec<Entry>,
+    /// Whether its program is still running.
+    pub is_live: bool,
+    /// On what it lacks.
+    pub notes: Vec<Diagnostic>,
+    stamp: Stamp,
+}
+
+/// A job with its repeats.
+pub(crate) struct Row {
+    /// The index of the first.
+    pub entry: usize,
+    pub title: String,
+    pub count: usize,
+    pub elapsed_ms: f64,
+    /// What sets it apart from the last row of the same title and tool.
+    pub difference: Option<&'static str>,
+}
+
+impl Recording {
+    pub fn open(folder: &Path) -> Result<Self, Diagnostic> {
+        let (path, stamp) = (folder.join(INDEX), Stamp::of(&folder.join(INDEX)));
+        let invalid = |why: String| {
+            Diagnostic::error(
+                Code::InvalidRecording,
+                format!("cannot read {}: {why}", path.display()),
+            )
+            .about(folder)
+        };
+        let is_live = is_being_written(folder);
+        let text = store::read_text(&path).map_err(|error| invalid(error.to_string()))?;
+        let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+        let header: Header = serde_json::from_str(lines.next().unwrap_or_default())
+            .map_err(|_| invalid("it does not start as a recording does".to_owned()))?;
+        if header.fatscope_recording != VERSION {
+            let why = format!(
+                "it has version {}, and this fatscope reads version {VERSION}",
+                header.fatscope_recording
+            );
+            return Err(invalid(why).help("update fatscope"));
+        }
+        let stays_inside = |entry: &Entry| {
+            [&entry.set, &entry.output, &entry.log]
+                .into_iter()
+                .flatten()
+                .all(|path| plain_path(path).is_some())
+        };
+        let mut entries = Vec::from_iter(
+            lines
+                .clone()
+                .filter_map(|line| serde_json::from_str(line).ok())
+                .filter(stays_inside),
+        );
+        entries.sort_by(|a, b| a.started_ms.total_cmp(&b.started_ms));
+
+        let warn =
+            |message: String| Diagnostic::warning(Code::IncompleteRecording, message).about(folder);
+        let mut notes = Vec::new();
+        if let damaged @ 1.. = lines.count() - entries.len()
+            && !is_live
+        {
+            notes.push(warn(format!(
+                "{} of {} cannot be read",
+                text::count(damaged, "line"),
+                path.display()
+            )));
+        }
+        if !is_live && journal_of(folder).exists() {
+            let help = format!(
+                "make a whole one from its journal: fatscope record --from {} -o NEW",
+                folder.display()
+            );
+            notes.push(
+                warn(format!(
+                    "{} was not finished, and may lack the last jobs",
+                    folder.display()
+                ))
+                .help(help),
+            );
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            program: header.program,
+            entries,
+            is_live,
+            notes,
+            stamp,
+        })
+    }
+
+    pub fn has_changed(&self) -> bool {
+        Stamp::of(&self.folder.join(INDEX)) != self.stamp
+            || self.is_live != is_being_written(&self.folder)
+    }
+
+    pub fn path(&self, inside: &Option<String>) -> Option<PathBuf> {
+        Some(self.folder.join(inside.as_ref()?))
+    }
+
+    pub fn rows(&self) -> Vec<Row> {
+        let (mut rows, mut places, mut namesakes) =
+            (Vec::<Row>::new(), HashMap::new(), HashMap::new());
+        for (index, entry) in self.entries.iter().enumerate() {
+            let place = *places
+                .entry((&entry.inputs_hash, &entry.options_hash, entry.status))
+                .or_insert(rows.len());
+            if place == rows.len() {
+                let title = entry.title();
+                let difference = namesakes
+                    .insert((title.clone(), entry.tool, entry.kind), entry)
+                    .map(|earlier| match () {
+                        () if earlier.arch != entry.arch => "other architecture",
+                        () if earlier.inputs_hash == entry.inputs_hash => "other options",
+                        () if earlier.options_hash == entry.options_hash => "other code",
+                        () => "other code and options",
+                    });
+                rows.push(Row {
+                    entry: index,
+                    title,
+                    count: 0,
+                    elapsed_ms: 0.0,
+                    difference,
+                });
+            }
+            rows[place].count += 1;
+            rows[place].elapsed_ms += entry.elapsed_ms;
+        }
+        rows
+    }
+
+    /// The code that the program could run, each under the title of its job: every cubin that it
+    /// made, and all that it loaded.
+    pub fn code(&self) -> Vec<Result<CodeFile, Fault>> {
+        let mut seen = std::collections::HashSet::new();
+        let runs = |entry: &&Entry| {
+            entry.kind == Kind::Load
+                || entry
+                    .output
+                    .as_ref()
+                    .is_some_and(|path| path.ends_with(".cubin"))
+        };
+        let distinct = self
+            .entries
+            .iter()
+            .filter(runs)
+            .filter(|entry| seen.insert(&entry.output));
+        let (mut parts, mut faults) = (Vec::new(), Vec::new());
+        for (entry, path) in distinct.filter_map(|entry| Some((entry, self.path(&entry.output)?))) {
+            match inspect::open(&path) {
+                Ok(file) => parts.push((entry.title(), file)),
+                Err(fault) => faults.push(Err(fault)),
+            }
+        }
+        faults.insert(0, Ok(CodeFile::of_members(&self.folder, parts)));
+        faults
+    }
+}
+
+fn is_being_written(folder: &Path) -> bool {
+    is_recording(folder)
+        && journal_of(folder).exists()
+        && File::open(folder.join(INDEX)).is_ok_and(|index| index.try_lock_shared().is_err())
+}

@@ -1,0 +1,452 @@
+//! Turning the journal into link sets and an index, while the program runs or afterwards.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use blake3::Hash;
+
+use super::calls::{Calls, Survey};
+use super::compiles::{self, Made, Words};
+use super::files::{Files, Saved, short, stem};
+use super::index::{Entry, Header, INDEX, VERSION};
+use super::job::{Job, Kind, Named};
+use super::journal::Journal;
+use super::links;
+use crate::format::cubin;
+use crate::inspect::{self, CodeFile, Depth, Search};
+use crate::model::{Arch, Backend, CodeKind, name};
+use crate::project::{Ending, LinkSet, Recorded, SetInput, Tool, is_device_runtime, set_file};
+use crate::store::SaveError;
+
+const MOST_KERNELS_NAMED: usize = 8;
+
+const README: &str =
+    "This is a recording by `fatscope record`. Open it with `fatscope` and the path of this folder.
+
+It holds what the program handed to NVIDIA's compilers and linkers, and what it got back: sources,
+the headers that they read with their paths, options, logs and compiled code. Some of that may be
+NVIDIA's own code, under NVIDIA's licence. Of the program it holds the name, and neither the
+arguments nor the environment.
+";
+
+/// It exists while the program runs, and stays if not all of it could be turned into sets.
+pub(crate) fn journal_of(folder: &Path) -> PathBuf {
+    folder.join("journal")
+}
+
+pub(crate) struct Writer {
+    files: Files,
+    index: File,
+    journal: Journal<File>,
+    journal_path: PathBuf,
+    calls: Calls,
+    first_moment: Option<u64>,
+    /// The source that gave each of these bytes.
+    sources: HashMap<Hash, SetInput>,
+    /// By the hashes of a job's inputs and options, and its ending.
+    known: HashMap<(String, String, Ending), Entry>,
+}
+
+/// What a job's code says of itself.
+#[derive(Default)]
+struct Contents {
+    kind: Option<CodeKind>,
+    arch: Option<Arch>,
+    kernels: Vec<String>,
+}
+
+impl Writer {
+    /// In a folder that is new or empty. With no `journal`, it gets one of its own.
+    pub fn create(folder: &Path, program: &str, journal: Option<&Path>) -> Saved<Self> {
+        let failed = |source| SaveError::Io {
+            path: folder.to_owned(),
+            source,
+        };
+        let given = journal
+            .map(File::open)
+            .transpose()
+            .map_err(|source| SaveError::Io {
+                path: journal.unwrap_or(folder).to_owned(),
+                source,
+            })?;
+        fs::create_dir_all(folder).map_err(failed)?;
+        if fs::read_dir(folder).map_err(failed)?.next().is_some() {
+            return Err(failed(io::Error::other(
+                "it is not empty, and nothing in it is ever replaced",
+            )));
+        }
+        let mut index = File::create_new(folder.join(INDEX)).map_err(failed)?;
+        append(
+            &mut index,
+            &Header {
+                fatscope_recording: VERSION,
+                program: program.to_owned(),
+            },
+        )
+        .map_err(failed)?;
+        let (files, journal_path) = (
+            Files::new(folder),
+            journal.map_or_else(|| journal_of(folder), Path::to_owned),
+        );
+        files.write(&folder.join("README.txt"), README.as_bytes())?;
+        let journal = given
+            .map_or_else(|| File::create_new(&journal_path), Ok)
+            .map_err(failed)?;
+        // The lock tells a reader that the recording is still being made.
+        let _ = index.try_lock();
+        Ok(Self {
+            files,
+            index,
+            journal: Journal::new(journal),
+            journal_path,
+            calls: Calls::default(),
+            first_moment: None,
+            sources: HashMap::new(),
+            known: HashMap::new(),
+        })
+    }
+
+    /// Writes the jobs that have ended since the last call.
+    pub fn catch_up(&mut self, is_over: bool) -> Saved<()> {
+        let path = self.journal_path.clone();
+        let failed = |source| SaveError::Io {
+            path: path.clone(),
+            source,
+        };
+        let length = fs::metadata(&path).map_err(failed)?.len();
+        while let Some(record) = self.journal.next(length, is_over).map_err(failed)? {
+            self.first_moment.get_or_insert(record.nanoseconds);
+            self.calls.take(record);
+            self.write_finished()?;
+        }
+        if is_over {
+            self.calls.finish_all();
+        }
+        self.write_finished()
+    }
+
+    pub fn into_survey(self) -> Survey {
+        Survey {
+            torn_records: self.journal.torn,
+            ..self.calls.survey
+        }
+    }
+
+    fn write_finished(&mut self) -> Saved<()> {
+        for job in std::mem::take(&mut self.calls.finished) {
+            if self.is_worth_keeping(&job) {
+                let entry = self.entry_of(&job)?;
+                append(&mut self.index, &entry).map_err(|source| SaveError::Io {
+                    path: self.files.folder.join(INDEX),
+                    source,
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_worth_keeping(&self, job: &Job) -> bool {
+        let is_linkable = |input: &Named| {
+            !is_device_runtime(input.name.as_ref())
+                && open(&input.bytes).is_some_and(|file| file.is_linkable())
+        };
+        match (job.kind, job.tool, job.inputs.first()) {
+            // As of `ptxas --version`.
+            (_, Tool::Ptxas | Tool::Nvlink, None) => false,
+            (_, _, None) => job.ending != Ending::Unfinished,
+            (Kind::Load, _, Some(code)) => {
+                cubin::is_relocatable(&code.bytes).is_none() || !self.files.has(&code.bytes)
+            }
+            // nvcc runs it for every program, also with nothing to link.
+            (_, Tool::Nvlink, _) => job.inputs.iter().any(is_linkable),
+            (_, Tool::Nvvm, _) => !job.options.is_empty() || job.ending != Ending::Unfinished,
+            _ => true,
+        }
+    }
+
+    fn entry_of(&mut self, job: &Job) -> Saved<Entry> {
+        let hash_of = |parts: &mut dyn Iterator<Item = &[u8]>| {
+            short(
+                &parts
+                    .fold(blake3::Hasher::new(), |mut hasher, part| {
+                        hasher.update(blake3::hash(part).as_bytes());
+                        hasher
+                    })
+                    .finalize(),
+            )
+        };
+        let code = job
+            .inputs
+            .iter()
+            .chain(&job.given_headers)
+            .chain(&job.read_headers)
+            .map(|input| &input.bytes[..]);
+        let is_lasting =
+            |word: &&String| !matches!(job.tool, Tool::Ptxas | Tool::Nvlink) || !word.contains('/');
+        let version = job.tool.with(job.version);
+        let words = job
+            .options
+            .iter()
+            .filter(is_lasting)
+            .chain(&job.instances)
+            .chain([&version])
+            .map(String::as_bytes);
+        let key = (
+            hash_of(&mut { code }),
+            hash_of(&mut words.chain([job.kind.slug().as_bytes()])),
+            job.ending,
+        );
+        if !self.known.contains_key(&key) {
+            let entry = self.write_job(job, &key)?;
+            self.known.insert(key.clone(), entry);
+        } else if let Some(output) = &job.output {
+            // A repeat need not give the same bytes.
+            self.files.store(&self.known[&key].name, output)?;
+        }
+        let milliseconds = |nanoseconds: u64| (nanoseconds / 1000) as f64 / 1000.0;
+        Ok(Entry {
+            process: job.process,
+            started_ms: milliseconds(job.started.saturating_sub(self.first_moment.unwrap_or(0))),
+            elapsed_ms: milliseconds(job.spent),
+            ..self.known[&key].clone()
+        })
+    }
+
+    fn write_job(&mut self, job: &Job, key: &(String, String, Ending)) -> Saved<Entry> {
+        let output = job.output.as_ref().or(job
+            .inputs
+            .first()
+            .filter(|_| job.kind == Kind::Load)
+            .map(|code| &code.bytes));
+        let contents = output.map(contents_of).unwrap_or_default();
+        let source_name = |input: &Named| {
+            self.sources
+                .get(&blake3::hash(&input.bytes))?
+                .command
+                .as_ref()?
+                .recorded()
+                .map(|source| source.name.clone())
+        };
+        let names = job
+            .inputs
+            .iter()
+            .map(|input| source_name(input).unwrap_or_else(|| input.name.clone()));
+        let name = { names }
+            .find(|name| !name.is_empty())
+            .unwrap_or_else(|| "unnamed".to_owned());
+        let name = name.rsplit('/').next().unwrap_or_default().to_owned();
+        let label = stem(
+            &contents
+                .kernels
+                .first()
+                .map_or_else(|| name.clone(), |kernel| name::identifier(kernel)),
+        );
+        let stored = output
+            .map(|bytes| self.files.store(&label, bytes))
+            .transpose()?;
+        let log = (!job.log.trim().is_empty())
+            .then(|| {
+                self.files
+                    .store(&format!("{label}-log"), job.log.as_bytes())
+            })
+            .transpose()?;
+        let version = job.version.or_else(|| {
+            cubin::origin(output.filter(|_| matches!(job.tool, Tool::Ptxas | Tool::Nvlink))?)
+                .toolkit
+        });
+        let recorded = Recorded {
+            tool: job.tool,
+            version,
+            ending: job.ending,
+            output: stored.clone(),
+            flags: Vec::new(),
+            left_out: Vec::new(),
+        };
+        let set = match (job.kind, job.tool) {
+            (Kind::Link, _) => Some(self.link_set(job, recorded, contents.arch)?),
+            (Kind::Compile, Tool::Nvrtc | Tool::Ptxas) => {
+                self.compile_set(job, recorded, &contents)?
+            }
+            _ => None,
+        };
+        if set.is_none() {
+            job.inputs
+                .iter()
+                .chain(&job.given_headers)
+                .try_for_each(|input| self.files.store(&input.name, &input.bytes).map(drop))?;
+        }
+        let set_name = format!(
+            "{:04}-{}-{label}.toml",
+            self.known.len() + 1,
+            job.kind.slug()
+        );
+        if let Some(set) = &set {
+            let text = set_file::edit("", set, &self.files.folder).unwrap_or_default();
+            self.files
+                .write(&self.files.folder.join(&set_name), text.as_bytes())?;
+        }
+        let inside = |path: PathBuf| {
+            path.strip_prefix(&self.files.folder)
+                .ok()
+                .map(|path| path.display().to_string())
+        };
+        Ok(Entry {
+            kind: job.kind,
+            tool: job.tool,
+            version,
+            status: job.ending,
+            process: 0,
+            started_ms: 0.0,
+            elapsed_ms: 0.0,
+            arch: set.as_ref().and_then(|set| set.arch).or(contents.arch),
+            name,
+            kernel_count: contents.kernels.len(),
+            kernels: contents
+                .kernels
+                .into_iter()
+                .take(MOST_KERNELS_NAMED)
+                .collect(),
+            set: set.map(|_| set_name),
+            output: stored.and_then(inside),
+            log: log.and_then(inside),
+            inputs_hash: key.0.clone(),
+            options_hash: key.1.clone(),
+        })
+    }
+
+    fn link_set(
+        &mut self,
+        job: &Job,
+        mut recorded: Recorded,
+        made_for: Option<Arch>,
+    ) -> Saved<LinkSet> {
+        let mut set = LinkSet {
+            backend: if job.tool == Tool::Driver {
+                Backend::Driver
+            } else {
+                Backend::NvJitLink
+            },
+            ..LinkSet::default()
+        };
+        recorded.left_out = links::apply(job.tool, &job.options, &mut set);
+        set.arch = set.arch.or(made_for);
+        for (place, input) in job.inputs.iter().enumerate() {
+            let is_code = |file: CodeFile| !file.entries.is_empty() || !file.faults.is_empty();
+            let text = input.bytes.strip_suffix(&[0]).unwrap_or(&input.bytes);
+            let source = [&input.bytes[..], text]
+                .into_iter()
+                .find_map(|bytes| self.sources.get(&blake3::hash(bytes)));
+            match source {
+                Some(source) => set.inputs.push(source.clone()),
+                None if job.tool == Tool::Nvlink && !open(&input.bytes).is_some_and(is_code) => {}
+                None => {
+                    let is_runtime = is_device_runtime(input.name.as_ref());
+                    // Its name is how the device runtime is known.
+                    let path = match is_runtime {
+                        true => {
+                            self.files
+                                .place(
+                                    self.files
+                                        .folder
+                                        .join("files")
+                                        .join(short(&blake3::hash(&input.bytes)))
+                                        .join("libcudadevrt.a"),
+                                    &input.bytes,
+                                )?
+                                .0
+                        }
+                        false => self.files.store(&input.name, &input.bytes)?,
+                    };
+                    set.inputs.push(SetInput {
+                        only_needed: job.libraries.contains(&place)
+                            || (is_runtime && job.tool != Tool::NvJitLink),
+                        ..SetInput::new(path)
+                    });
+                }
+            }
+        }
+        recorded
+            .flags
+            .extend(set.arch.map(|arch| format!("-arch={arch}")));
+        recorded
+            .flags
+            .extend((set.lto == Some(true)).then(|| "-lto".to_owned()));
+        recorded
+            .flags
+            .extend(set.options.flags(&crate::model::options::LINKER_OPTIONS));
+        Ok(LinkSet {
+            recorded: Some(Arc::new(recorded)),
+            ..set
+        })
+    }
+
+    fn compile_set(
+        &mut self,
+        job: &Job,
+        mut recorded: Recorded,
+        contents: &Contents,
+    ) -> Saved<Option<LinkSet>> {
+        let (words, code) = (Words::of(job), recorded.output.clone());
+        let made = code
+            .as_deref()
+            .zip(contents.kind.zip(contents.arch))
+            .map(|(path, (kind, arch))| Made { path, kind, arch });
+        let Some(input) = compiles::input_of(job, &words, made, recorded.version, &mut self.files)?
+        else {
+            return Ok(None);
+        };
+        if let Some(output) = job
+            .output
+            .as_ref()
+            .filter(|_| job.tool == Tool::Nvrtc && contents.kind.is_some())
+        {
+            let text = output
+                .strip_suffix(&[0])
+                .filter(|_| contents.kind == Some(CodeKind::Ptx));
+            self.sources
+                .insert(blake3::hash(text.unwrap_or(output)), input.clone());
+        }
+        recorded.left_out = words.left_out;
+        let arch = input
+            .command
+            .as_ref()
+            .and_then(|command| Some(command.recorded()?.arch));
+        Ok(Some(LinkSet {
+            arch,
+            inputs: vec![input],
+            recorded: Some(Arc::new(recorded)),
+            ..LinkSet::default()
+        }))
+    }
+}
+
+fn open(bytes: &Arc<Vec<u8>>) -> Option<CodeFile> {
+    inspect::open_bytes_with("code".as_ref(), Arc::clone(bytes), Search::Nowhere).ok()
+}
+
+fn contents_of(bytes: &Arc<Vec<u8>>) -> Contents {
+    let Some(file) = open(bytes).filter(|file| !file.entries.is_empty()) else {
+        return Contents::default();
+    };
+    let symbols = file
+        .entry(0)
+        .symbols_with(&mut Default::default(), Depth::Functions)
+        .unwrap_or_default();
+    let kernels = symbols
+        .functions
+        .into_iter()
+        .filter(|function| function.kernel)
+        .map(|function| function.name);
+    Contents {
+        kind: Some(file.entries[0].kind),
+        arch: Some(file.entries[0].arch),
+        kernels: kernels.collect(),
+    }
+}
+
+fn append(index: &mut File, line: &impl serde::Serialize) -> io::Result<()> {
+    index.write_all((serde_json::to_string(line)? + "\n").as_bytes())
+}

@@ -1,0 +1,122 @@
+//! The list of a recording's jobs, from which one is opened.
+
+use std::time::{Duration, Instant};
+
+use super::scroll::{Motion, Scroll};
+use crate::inspect::index::Words;
+use crate::recording::{Entry, Recording, Row};
+
+/// How often a recording that is still being made is looked at.
+const PAUSE: Duration = Duration::from_millis(250);
+
+pub(crate) struct JobList {
+    recording: Recording,
+    rows: Vec<Row>,
+    /// The places of the rows that pass the filter, in their order on screen.
+    shown: Vec<usize>,
+    filter: String,
+    is_by_time: bool,
+    pub scroll: Scroll,
+}
+
+impl JobList {
+    pub fn new(recording: Recording) -> Self {
+        let mut list = Self {
+            rows: recording.rows(),
+            recording,
+            shown: Vec::new(),
+            filter: String::new(),
+            is_by_time: false,
+            scroll: Scroll::default(),
+        };
+        list.arrange();
+        list
+    }
+
+    pub fn recording(&self) -> (&Recording, &[Row]) {
+        (&self.recording, &self.rows)
+    }
+
+    pub fn len(&self) -> usize {
+        self.shown.len()
+    }
+
+    pub fn row(&self, place: usize) -> &Row {
+        &self.rows[self.shown[place]]
+    }
+
+    pub fn selected(&self) -> Option<&Entry> {
+        Some(&self.recording.entries[self.rows[*self.shown.get(self.scroll.cursor)?].entry])
+    }
+
+    pub fn filter(&self) -> &str {
+        &self.filter
+    }
+
+    pub fn is_by_time(&self) -> bool {
+        self.is_by_time
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.recording.is_live.then(|| Instant::now() + PAUSE)
+    }
+
+    pub fn refresh(&mut self) {
+        if self.recording.has_changed()
+            && let Ok(recording) = Recording::open(&self.recording.folder)
+        {
+            let selected = self
+                .selected()
+                .map(|entry| (entry.inputs_hash.clone(), entry.options_hash.clone()));
+            (self.rows, self.recording) = (recording.rows(), recording);
+            self.arrange();
+            let is_it = |place: &usize| {
+                let entry = &self.recording.entries[self.row(*place).entry];
+                selected.as_ref().is_some_and(|(inputs, options)| {
+                    (inputs, options) == (&entry.inputs_hash, &entry.options_hash)
+                })
+            };
+            self.scroll.cursor = (0..self.len()).find(is_it).unwrap_or(0);
+        }
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        self.scroll.apply(motion, self.shown.len());
+    }
+
+    pub fn toggle_order(&mut self) {
+        (self.is_by_time, self.scroll) = (!self.is_by_time, Scroll::default());
+        self.arrange();
+    }
+
+    pub fn set_filter(&mut self, text: String) {
+        (self.filter, self.scroll) = (text, Scroll::default());
+        self.arrange();
+    }
+
+    fn arrange(&mut self) {
+        let words = Words::literal(&self.filter);
+        let passes = |&place: &usize| {
+            let (row, entry) = (
+                &self.rows[place],
+                &self.recording.entries[self.rows[place].entry],
+            );
+            let text = || {
+                format!(
+                    "{} {} {} {} {}",
+                    row.title,
+                    entry.name,
+                    entry.kind.slug(),
+                    entry.tool.name(),
+                    entry.status.slug()
+                )
+            };
+            self.filter.is_empty() || words.are_in_text(&text().to_lowercase())
+        };
+        self.shown = (0..self.rows.len()).filter(passes).collect();
+        if self.is_by_time {
+            self.shown
+                .sort_by(|&a, &b| self.rows[b].elapsed_ms.total_cmp(&self.rows[a].elapsed_ms));
+        }
+    }
+}
