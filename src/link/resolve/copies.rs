@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{Definition, ModuleSymbols, Resolution, Symbol};
+use super::{Clash, Definition, Difference, ModuleSymbols, Resolution, Symbol};
 use crate::format::ptx::{self, Header, Lexer};
 use crate::link::Prepared;
 use crate::model::Linkage;
@@ -16,22 +16,6 @@ use crate::model::name;
 
 /// What `--use_fast_math` and `-fmad=false` leave in an opcode.
 const MATH_MODES: [&str; 5] = [".ftz", ".approx", ".full", "mul.rn", "add.rn"];
-
-pub(crate) struct Clash {
-    pub name: String,
-    /// Indices of holders: the one whose copy serves all, and one with another copy.
-    pub holders: [usize; 2],
-    pub difference: Difference,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Difference {
-    KernelParameters,
-    Prototype,
-    Size,
-    Value,
-    Code,
-}
 
 /// A module's PTX, with the place of each function.
 struct Text {

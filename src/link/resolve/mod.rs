@@ -9,7 +9,22 @@ use std::sync::Arc;
 
 use crate::model::{Function, Linkage, Need, Symbols, Variable};
 
-pub(crate) use copies::{Clash, Difference};
+/// Two copies of one inline function or variable that differ.
+pub(crate) struct Clash {
+    pub name: String,
+    /// Indices of holders: the one whose copy serves all, and one with another copy.
+    pub holders: [usize; 2],
+    pub difference: Difference,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Difference {
+    KernelParameters,
+    Prototype,
+    Size,
+    Value,
+    Code,
+}
 
 /// What is known of one module's symbols.
 pub(crate) struct ModuleSymbols {
