@@ -10,6 +10,7 @@ use super::result::{CommandResult, Status};
 use super::stdout::Out;
 use super::{json, messages};
 use crate::model::{Cancel, Code, Diagnostic, Severity, text};
+use crate::platform::NAMES;
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, ToolkitFolder, nvcc};
@@ -134,9 +135,14 @@ fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
         Err(error) => diagnostics.push(warn(error)),
     }
     match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
-        Ok(_) if which::which("g++").is_err() => {
-            let message = "sources with host code need g++ beside nvcc, and it is not on PATH";
-            diagnostics.push(Diagnostic::warning(Code::MissingTool, message).help("install g++"));
+        Ok(_) if which::which(NAMES.host_compiler).is_err() => {
+            let message = format!(
+                "sources with host code need {} beside nvcc, and it is not on PATH",
+                NAMES.host_compiler
+            );
+            diagnostics.push(
+                Diagnostic::warning(Code::MissingTool, message).help(NAMES.host_compiler_advice),
+            );
         }
         Ok(_) => {}
         Err(error) => diagnostics.push(warn(error)),

@@ -56,10 +56,13 @@ use result::{CommandResult, Status, Stop};
 /// The `fatscope` program.
 pub fn run_command_line() -> ExitCode {
     api::isolate();
+    platform::with_deep_stack(run)
+}
 
+fn run() -> ExitCode {
     let mut own_words = std::env::args_os().take_while(|word| word != "--");
     let wants_json = own_words.any(|word| word == "--json");
-    let arguments = match Arguments::try_parse() {
+    let arguments = match Arguments::try_parse_from(wild::args_os()) {
         Ok(arguments) => arguments,
         Err(mistake) => return refuse(&mistake, wants_json),
     };

@@ -78,9 +78,9 @@ fn watch(
     program: &OsString,
     words: &[OsString],
 ) -> Result<(Writer, u8, Result<(), SaveError>), Stop> {
-    let relay = SignalRelay::new()?;
     let recorder =
         Recorder::install().map_err(|error| Diagnostic::error(Code::Usage, error.to_string()))?;
+    let relay = SignalRelay::new()?;
     let (name, was_there) = (
         Path::new(program)
             .file_name()
@@ -225,7 +225,7 @@ fn why_nothing(recording: &Recording, survey: &Survey) -> Diagnostic {
         let region = fs::metadata(path)
             .ok()
             .filter(fs::Metadata::is_file)
-            .and_then(|_| fs::File::open(path).and_then(Region::from_file).ok());
+            .and_then(|_| Region::open(path.as_ref()).ok());
         region.is_some_and(|region| {
             search::find_all(&region, 0..region.len(), MARK_OF_NVJITLINK)
                 .next()

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use super::goal::Goal;
 use super::outline::words;
 use crate::inspect::CodeFile;
+use crate::platform::RealPath;
 use crate::project::CompileCommand;
 use crate::project::includes::{self, Header, Includes};
 use crate::store::{self, Dependencies, Key, Stamp};
@@ -151,7 +152,7 @@ impl<'a> CompileRun<'a> {
         reported: &[ReadHeader],
         system_folders: &[PathBuf],
     ) -> Vec<PathBuf> {
-        let real = |path: &Path| path.canonicalize().ok();
+        let real = |path: &Path| path.real_path().ok();
         let mut headers = Vec::from_iter(
             self.includes
                 .headers

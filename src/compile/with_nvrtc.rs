@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::run::{CompileRun, under_name};
 use crate::model::text;
+use crate::platform;
 use crate::project::Mode;
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{self, Compilation, Program};
@@ -57,7 +58,13 @@ impl CompileRun<'_> {
 
         // An odd header goes in cleaned, from memory, under its own name.
         let mut headers = Vec::new();
-        for header in self.includes.headers.iter().filter(|h| h.is_odd) {
+        let is_unopenable = |name: &String| platform::narrow(name) != name.as_bytes();
+        let from_memory = self
+            .includes
+            .headers
+            .iter()
+            .filter(|header| header.is_odd || header.spellings.iter().any(is_unopenable));
+        for header in from_memory {
             let text = under_name(&header.path, &header.text);
             headers.extend(
                 header

@@ -13,6 +13,7 @@ use crate::link::{LinkedCode, Prepared, Reduced};
 use crate::link::{Module, Plan};
 use crate::model::Arch;
 use crate::model::{Symbols, Version};
+use crate::platform::RealPath;
 use crate::toolkit::linker::{LinkerInput, Reply};
 use crate::toolkit::{Context, Toolchain, worker};
 use crate::{project, store};
@@ -33,7 +34,7 @@ impl Lookup for Machine<'_> {
     }
 
     fn real_path(&self, path: &Path) -> PathBuf {
-        path.canonicalize().unwrap_or_default()
+        path.real_path().unwrap_or_default()
     }
 
     fn text_of(&self, path: &Path) -> String {

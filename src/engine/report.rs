@@ -15,6 +15,7 @@ use crate::explain::{self, Facts, KeptCall};
 use crate::link::resolve::Resolution;
 use crate::link::{LinkedCode, Outcome, Plan, Prepared, log, parallel};
 use crate::model::{Arch, Diagnostic, Function, Location, Severity, name};
+use crate::platform::RealPath;
 use crate::project::{LinkSet, Unapplied};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Progress, ToolError};
@@ -216,12 +217,12 @@ impl Report {
             .compiled
             .iter()
             .flat_map(|compiled| compiled.texts());
-        let real = path.canonicalize().ok();
+        let real = path.real_path().ok();
         let is_it = |other: &Path| {
             other == path
                 || (other.file_name() == path.file_name()
                     && real.is_some()
-                    && other.canonicalize().ok() == real)
+                    && other.real_path().ok() == real)
         };
         previewed
             .chain(compiled)

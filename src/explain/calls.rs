@@ -45,7 +45,13 @@ impl Reason {
     pub fn in_words(&self) -> String {
         match self {
             Self::NonLtoInput(input) => {
-                format!("no LTO-IR in {}", input.rsplit('/').next().unwrap_or(input))
+                format!(
+                    "no LTO-IR in {}",
+                    input
+                        .rsplit(std::path::is_separator)
+                        .next()
+                        .unwrap_or(input)
+                )
             }
             Self::Noinline => "declared __noinline__".to_owned(),
             Self::Recursive => "recursive".to_owned(),

@@ -9,6 +9,7 @@ use super::Lookup;
 use super::symbols::providers::DEVICE_SYNCHRONIZE;
 use crate::compile::{Compiled, needs_host_compiler};
 use crate::model::{Code, Diagnostic, Location, Severity, text};
+use crate::platform::NAMES;
 use crate::project;
 use crate::toolkit::ToolError;
 
@@ -122,12 +123,12 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
             None => unsupported,
         };
     }
-    let mut diagnostic = if log.contains("host compiler") {
+    let mut diagnostic = if log.contains("host compiler") || log.contains("Cannot find compiler") {
         let message = format!(
             "{compiler} needs a host C++ compiler for {}",
             source.display()
         );
-        Diagnostic::error(Code::MissingTool, message).help("install g++, and put it on PATH")
+        Diagnostic::error(Code::MissingTool, message).help(NAMES.host_compiler_advice)
     } else {
         let message = format!("{compiler} could not compile {}", source.display());
         Diagnostic::error(Code::SourceCompileError, message).help("mend what the compiler names")

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::limits::check_size;
 use super::{FormatError, Result};
-use crate::platform;
+use crate::platform::LongRead;
 
 /// Up to this size, one read is cheaper than many, and keeps no descriptor open.
 const SMALL_FILE: u64 = 64 << 10;
@@ -23,19 +24,23 @@ pub(crate) struct Region {
 
 #[derive(Clone)]
 enum Store {
-    File(Arc<File>),
+    File(Arc<LongRead>),
     Memory(Arc<Vec<u8>>),
 }
 
 impl Region {
-    pub fn from_file(file: File) -> io::Result<Self> {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Self::from_file(File::open(path)?, Some(path))
+    }
+
+    pub(super) fn from_file(file: File, path: Option<&Path>) -> io::Result<Self> {
         let len = file.metadata()?.len();
         if len <= SMALL_FILE {
             let mut bytes = Vec::new();
             file.take(SMALL_FILE).read_to_end(&mut bytes)?;
             return Ok(Self::from_bytes(bytes));
         }
-        let store = Store::File(Arc::new(file));
+        let store = Store::File(Arc::new(LongRead::new(file, path)?));
         Ok(Self {
             store,
             start: 0,
@@ -121,7 +126,7 @@ impl Region {
         let at = self.start + offset;
         match &self.store {
             Store::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Store::File(file) => match platform::read_exact_at(file, buffer, at) {
+            Store::File(file) => match file.read_exact_at(buffer, at) {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(FormatError::Unfinished(what));
                 }

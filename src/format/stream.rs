@@ -56,7 +56,7 @@ pub(super) fn spool_code(mut stream: impl Read) -> Result<Option<Region>> {
         });
     }
     io::Seek::rewind(&mut unpacked)?;
-    Ok(Some(Region::from_file(unpacked)?))
+    Ok(Some(Region::from_file(unpacked, None)?))
 }
 
 fn broken(error: io::Error) -> FormatError {

@@ -101,8 +101,10 @@ fn with_content<T>(
 /// [`super::save`] it does not wait for the disk, which thousands of files could not afford.
 fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = platform::temporary_file_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    platform::patiently(|| {
+        let mut file = platform::temporary_file_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    })
 }

@@ -1,7 +1,6 @@
 //! Finding the device code in a folder.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -62,8 +61,7 @@ fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
         .into_iter();
     let mut seen = HashSet::new();
     let is_new_file = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|m| m.is_file() && seen.insert(platform::identity(&m)))
+        path.is_file() && platform::state_of(path).is_ok_and(|file| seen.insert(file.identity))
     };
     let entries = tree
         .filter_entry(|entry| entry.file_name() != ".git")
@@ -75,7 +73,7 @@ fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
 }
 
 fn may_hold_code(path: &Path) -> bool {
-    let start = File::open(path).and_then(Region::from_file).ok();
+    let start = Region::open(path).ok();
     let start =
         start.and_then(|region| region.slice(0, region.len().min(8 << 10), "its start").ok());
     let is_wheel = path

@@ -1,7 +1,6 @@
 //! Building a file's catalog from its headers.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -133,7 +132,7 @@ impl Builder {
         if !kind.is_file() {
             return Err(Cause::Special);
         }
-        Ok(Region::from_file(File::open(path)?)?)
+        Ok(Region::open(path)?)
     }
 
     /// Adds `region` as a member, or its members if it is an archive. `stored_in` is its file.

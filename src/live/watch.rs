@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use super::jobs::{Job, Jobs};
+use crate::platform;
+use crate::platform::RealPath;
 use crate::store::Stamp;
 
 /// How long files must be left alone before a burst of saves counts as over.
@@ -62,7 +64,7 @@ impl Watcher {
                 (Ok(event), Ok(interests)) if !event.need_rescan() => event
                     .paths
                     .iter()
-                    .filter_map(|path| interests.get(path).copied())
+                    .filter_map(|path| interests.get(&*platform::folded(path)).copied())
                     .max(),
                 _ => Some(Notice::Folder),
             };
@@ -232,7 +234,7 @@ impl Watcher {
         for path in files {
             add_interests(&self.base.join(path), &mut interests);
             // A symbolic link is edited at its target.
-            if let Ok(target) = path.canonicalize() {
+            if let Ok(target) = path.real_path() {
                 add_interests(&target, &mut interests);
             }
         }
@@ -283,8 +285,7 @@ impl Watcher {
 
 /// The file and the folders above it, each by the name that events in its parent will carry.
 fn add_interests(file: &Path, interests: &mut Interests) {
-    let as_reported =
-        |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let as_reported = |path: &Path| Some(path.parent()?.real_path().ok()?.join(path.file_name()?));
     let reachable = file
         .ancestors()
         .filter_map(|path| Some((path, as_reported(path)?)));
@@ -301,6 +302,8 @@ fn add_interests(file: &Path, interests: &mut Interests) {
 }
 
 fn note_interest(interests: &mut Interests, path: PathBuf, notice: Notice) {
-    let known = interests.entry(path).or_insert(notice);
+    let known = interests
+        .entry(platform::folded(&path).into_owned())
+        .or_insert(notice);
     *known = notice.max(*known);
 }

@@ -3,11 +3,15 @@
 //! Past the shell there is the host compiler, which reads any word that starts with `@` as a file of
 //! further options.
 
+use crate::platform::NAMES;
 use std::path::Path;
 
 /// Whether this text, between double quotes, reaches the next program as it is.
 fn stays_quoted(text: &str) -> bool {
-    !text.contains(['$', '`', '"', '\\']) && !text.contains(char::is_control)
+    // A last backslash would take the closing quote for text.
+    !text.contains(NAMES.special_in_quotes)
+        && !text.ends_with('\\')
+        && !text.contains(char::is_control)
 }
 
 /// Whether a source may be named to nvcc. Its name becomes the start of other files' names.
@@ -27,10 +31,13 @@ pub(crate) fn is_plain_value(path: &Path) -> bool {
 /// Whether `NAME` or `NAME=VALUE` stays one definition, even where its quotes end nvcc's.
 pub(crate) fn is_plain_definition(definition: &str) -> bool {
     let is_named = definition.starts_with(|first: char| first.is_alphabetic() || first == '_');
-    let can_split = definition.contains([';', '&', '|', '<', '>', '*', '?', '['])
+    let can_split = definition.contains(NAMES.special_outside_quotes)
         || definition.contains(char::is_whitespace);
     let has_quotes = definition.contains('"');
-    is_named && stays_quoted(&definition.replace('"', "")) && !(has_quotes && can_split)
+    is_named
+        && !definition.contains('\\')
+        && stays_quoted(&definition.replace('"', ""))
+        && !(has_quotes && can_split)
 }
 
 /// Whether a word means nothing to a shell, also outside any quotes.

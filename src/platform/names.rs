@@ -1,4 +1,4 @@
-//! What NVIDIA's files are called on each system, and where they are kept. All are glob patterns.
+//! What things are called on each system, and where they are kept. NVIDIA's files are glob patterns.
 
 pub(crate) struct Names {
     /// Where system packages and NVIDIA's installers put a toolkit.
@@ -6,7 +6,7 @@ pub(crate) struct Names {
     /// The variable that lists where the loader looks for libraries.
     pub library_path: &'static str,
     /// Where pip's `nvidia` folder is in a Python environment.
-    pub site_packages: &'static str,
+    pub site_packages: &'static [&'static str],
     /// Under a toolkit's prefix.
     pub library_folders: &'static [&'static str],
     pub nvjitlink: &'static str,
@@ -18,10 +18,29 @@ pub(crate) struct Names {
     pub nvdisasm: &'static str,
     pub ptxas: &'static str,
     pub driver: &'static str,
+    /// The system's name, if NVIDIA makes no tools for it.
+    pub without_nvidia: Option<&'static str>,
+    /// The tags of NVIDIA's wheels for pip, and the platform's name for uv.
+    pub wheel_tags: &'static [&'static str],
+    pub uv_platform: &'static str,
+    pub pythons: &'static [&'static str],
+    /// The one that nvcc runs unasked, and how to get it.
+    pub host_compiler: &'static str,
+    pub host_compiler_advice: &'static str,
+    /// The variables that name the temporary folder.
+    pub temporary: &'static [&'static str],
+    /// What nvcc's shell acts on between double quotes, and also outside them.
+    pub special_in_quotes: &'static [char],
+    pub special_outside_quotes: &'static [char],
+    pub editor: &'static str,
+    /// Whether the terminal reports the mouse as records, not as escape sequences.
+    pub has_console_records: bool,
 }
 
 pub(crate) static NAMES: &Names = if cfg!(windows) {
     &Names::WINDOWS
+} else if cfg!(target_os = "macos") {
+    &Names::MACOS
 } else {
     &Names::LINUX
 };
@@ -37,7 +56,7 @@ impl Names {
             "/usr",
         ],
         library_path: "LD_LIBRARY_PATH",
-        site_packages: "lib*/python3*/*-packages/nvidia",
+        site_packages: &["lib*/python3*/*-packages/nvidia"],
         library_folders: &["lib64", "lib", "lib/*-linux-gnu", ""],
         nvjitlink: "libnvJitLink.so.1[0-9]",
         nvrtc: "libnvrtc.so.1[2-9]",
@@ -48,12 +67,46 @@ impl Names {
         nvdisasm: "bin/nvdisasm",
         ptxas: "bin/ptxas",
         driver: "libcuda.so",
+        without_nvidia: None,
+        wheel_tags: match cfg!(target_arch = "aarch64") {
+            true => &[
+                "manylinux2014_aarch64",
+                "manylinux_2_17_aarch64",
+                "manylinux_2_27_aarch64",
+            ],
+            false => &[
+                "manylinux2014_x86_64",
+                "manylinux_2_17_x86_64",
+                "manylinux_2_27_x86_64",
+            ],
+        },
+        uv_platform: match cfg!(target_arch = "aarch64") {
+            true => "aarch64-manylinux_2_28",
+            false => "x86_64-manylinux_2_28",
+        },
+        pythons: &["python3", "python"],
+        host_compiler: "g++",
+        host_compiler_advice: "install g++, and put it on PATH",
+        temporary: &["TMPDIR"],
+        special_in_quotes: &['$', '`', '"', '\\'],
+        special_outside_quotes: &[';', '&', '|', '<', '>', '*', '?', '['],
+        editor: "vi",
+        has_console_records: false,
+    };
+
+    const MACOS: Self = Self {
+        without_nvidia: Some("macOS"),
+        ..Self::LINUX
     };
 
     pub const WINDOWS: Self = Self {
         system_roots: &["C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"],
         library_path: "PATH",
-        site_packages: "Lib/site-packages/nvidia",
+        site_packages: &[
+            "Lib/site-packages/nvidia",
+            "site-packages/nvidia",
+            "Python3*/site-packages/nvidia",
+        ],
         library_folders: &["bin/x86_64", "bin/x64", "bin", "lib/x64", "lib"],
         nvjitlink: "nvJitLink_1[2-9]0_0.dll",
         nvrtc: "nvrtc64_1[2-9]0_0.dll",
@@ -64,5 +117,17 @@ impl Names {
         nvdisasm: "bin/nvdisasm.exe",
         ptxas: "bin/ptxas.exe",
         driver: "nvcuda.dll",
+        without_nvidia: None,
+        wheel_tags: &["win_amd64"],
+        uv_platform: "x86_64-pc-windows-msvc",
+        // `python3` is often only a way to the Store.
+        pythons: &["python", "py"],
+        host_compiler: "cl",
+        host_compiler_advice: "install Visual Studio's C++ tools, and start fatscope from their x64 Native Tools Command Prompt",
+        temporary: &["TMP", "TEMP"],
+        special_in_quotes: &['%', '!', '"'],
+        special_outside_quotes: &[';', '&', '|', '<', '>', '*', '?', '^'],
+        editor: "notepad",
+        has_console_records: true,
     };
 }

@@ -7,6 +7,7 @@ use super::build::{Origin, Unit, tidy};
 use super::nvcc::Invocation;
 use super::{CompileCommand, Project, ProjectError, includes, shortest};
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
+use crate::platform::RealPath;
 use crate::store::{self};
 
 /// What the user may say, beside a file, about which of its commands they mean.
@@ -67,14 +68,14 @@ impl Unit {
 impl Project {
     /// The units that compile `file`, under whatever name.
     pub fn units_of(&self, file: &Path) -> Vec<usize> {
-        let (spelled, real) = (tidy(file), file.canonicalize().ok());
+        let (spelled, real) = (tidy(file), file.real_path().ok());
         let names = [
             spelled.file_name(),
             real.as_deref().and_then(Path::file_name),
         ];
         let is_it = |source: &Path| {
             names.contains(&source.file_name())
-                && (source == spelled || (real.is_some() && source.canonicalize().ok() == real))
+                && (source == spelled || (real.is_some() && source.real_path().ok() == real))
         };
         let units = self.steps.units.iter().enumerate();
         units
@@ -199,7 +200,7 @@ impl Project {
 
     /// Namesakes are tried first, and then the nearest.
     fn includer_of(&self, header: &Path, wish: Wish) -> Option<usize> {
-        let (real, units) = (header.canonicalize().ok()?, &self.steps.units);
+        let (real, units) = (header.real_path().ok()?, &self.steps.units);
         let mut order = Vec::from_iter(0..units.len());
         order.retain(|&index| wish.target.is_none_or(|name| units[index].answers_to(name)));
         order.sort_by_cached_key(|&index| {

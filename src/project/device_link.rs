@@ -8,6 +8,7 @@ use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
 use crate::model::options::{COMPILER_OPTIONS, Setting};
 use crate::model::{CodeKind, Options};
 use crate::platform::NAMES;
+use crate::platform::RealPath;
 
 /// Nearly every device link names some of these, and needs none.
 #[rustfmt::skip]
@@ -49,7 +50,7 @@ fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
     }
     let directory = super::build::tidy(&invocation.directory);
     let nvcc = which::which_in(&invocation.program, std::env::var_os("PATH"), directory).ok()?;
-    let root = nvcc.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
+    let root = nvcc.real_path().ok()?.ancestors().nth(2)?.to_owned();
     let own_target = format!("targets/{}-linux/lib", std::env::consts::ARCH);
     let folders = NAMES.library_folders.iter().copied().chain([&*own_target]);
     folders
@@ -172,9 +173,10 @@ impl DeviceLink {
                 Word::File(name) => self.files.push(directory.join(name)),
                 Word::Option(spec, names) if spec.effect == Effect::Library => {
                     for name in nvcc::paths(names) {
+                        let files = [format!("lib{name}.a"), format!("{name}.lib")];
                         let mut paths = folders
                             .iter()
-                            .map(|folder| folder.join(format!("lib{name}.a")));
+                            .flat_map(|folder| files.each_ref().map(|file| folder.join(file)));
                         match paths.find(|path| path.is_file() || is_built_here(path)) {
                             Some(path) => self.files.push(path),
                             None if SYSTEM_LIBRARIES.contains(&&*name) => {}

@@ -12,6 +12,8 @@ pub(crate) enum ProjectError {
     Unreadable { path: PathBuf, source: io::Error },
     #[error("{} holds no compile_commands.json, build.ninja or CMake build", .0.display())]
     NoBuild(PathBuf),
+    #[error("{} is a build for {}, whose files cannot be read", .0.display(), .1)]
+    OtherGenerator(PathBuf, String),
     #[error("{} {problem}", location.path.display())]
     Malformed { location: Location, problem: String },
     #[error("{} has no command that compiles or links CUDA", .0.display())]
@@ -85,6 +87,10 @@ impl From<ProjectError> for Diagnostic {
                 "name a build folder, a compile_commands.json or a build.ninja",
             )
             .about(path),
+            E::OtherGenerator(..) => with(
+                Code::InvalidProject,
+                "configure a second folder for Ninja, as with `cmake -G Ninja -B build-ninja`",
+            ),
             E::NoBuild(_) => with(
                 Code::InvalidProject,
                 "configure it first, as with `cmake -B build`; for a Makefile, paste its \

@@ -13,6 +13,7 @@ use regex::Regex;
 
 use super::CompileCommand;
 use crate::model::text;
+use crate::platform::RealPath;
 use crate::store::{self, Stamp};
 
 /// `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` with no name.
@@ -184,7 +185,7 @@ pub(super) fn reaches(
             .flat_map(|directive| search.resolve(directive, &beside, &mut |_| {}))
         {
             let Some(real) = path
-                .canonicalize()
+                .real_path()
                 .ok()
                 .filter(|real| seen.insert(real.clone()))
             else {
@@ -298,7 +299,7 @@ impl Scanner<'_> {
     }
 
     fn add(&mut self, path: PathBuf, spelling: &str) {
-        let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let identity = path.real_path().unwrap_or_else(|_| path.clone());
         if let Some(&index) = self.identities.get(&identity) {
             return self.found.headers[index].add_spelling(spelling);
         }

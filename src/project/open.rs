@@ -8,6 +8,7 @@ use super::ProjectError;
 use super::build::{Line, Origin, Step, Steps, database, make, ninja, tidy};
 use super::nvcc::{self, Invocation};
 use crate::model::text;
+use crate::platform::RealPath;
 use crate::store::{self, Stamp};
 
 const DATABASE: &str = "compile_commands.json";
@@ -166,10 +167,7 @@ impl Project {
 
     /// The folder that trust is given to.
     pub fn folder(&self) -> PathBuf {
-        let real = self
-            .path
-            .canonicalize()
-            .unwrap_or_else(|_| tidy(&self.path));
+        let real = self.path.real_path().unwrap_or_else(|_| tidy(&self.path));
         match real.is_dir() {
             true => real,
             false => real.parent().unwrap_or(&real).to_owned(),
@@ -218,10 +216,7 @@ impl Project {
 }
 
 fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
-    let real = path
-        .is_symlink()
-        .then(|| path.canonicalize().ok())
-        .flatten();
+    let real = path.is_symlink().then(|| path.real_path().ok()).flatten();
     let folder = Path::new(".").join(real.as_deref().unwrap_or(path).with_file_name(""));
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let name = path.file_name().unwrap_or_default();
@@ -281,8 +276,15 @@ fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError
         steps.links.retain(is_of_own_configuration);
     } else if folder.join(NINJA).is_file() && !generator.contains("Makefiles") {
         ninja::read(&folder.join(NINJA), None, steps)?;
-    } else if folder.join(make::LIST_OF_TARGETS).is_file() {
+    } else if folder.join(make::LIST_OF_TARGETS).is_file()
+        && !generator.starts_with("Visual Studio")
+    {
         make::read(folder, cached("CMAKE_CACHEFILE_DIR"), steps)?;
+    } else if generator.starts_with("Visual Studio") && !folder.join(DATABASE).is_file() {
+        return Err(ProjectError::OtherGenerator(
+            folder.to_owned(),
+            generator.to_owned(),
+        ));
     }
     Ok(steps.read.len() > 1)
 }

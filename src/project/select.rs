@@ -250,10 +250,15 @@ pub(super) fn built_input(path: &Path) -> Option<SetInput> {
         Err(fault) if fault.is_foreign_file() => return None,
         Err(_) => {
             let name = path.file_name()?.to_string_lossy();
-            let is_host_object = [".c.o", ".cc.o", ".cpp.o", ".cxx.o"]
+            let source = name
+                .strip_suffix(".o")
+                .or(name.strip_suffix(".obj"))
+                .unwrap_or_default();
+            let is_host_object = [".c", ".cc", ".cpp", ".cxx"]
                 .iter()
-                .any(|ending| name.ends_with(ending));
-            (!is_host_object && !name.contains(".so")).then_some(name.ends_with(".a"))?
+                .any(|ending| source.ends_with(ending));
+            (!is_host_object && !name.contains(".so"))
+                .then_some(name.ends_with(".a") || name.ends_with(".lib"))?
         }
     };
     Some(SetInput {

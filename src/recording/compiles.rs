@@ -133,7 +133,13 @@ pub(super) fn input_of(
         .folder
         .join("sources")
         .join(short(&blake3::hash(&source.bytes)));
-    let (path, sum) = files.place(home.join(format!("{name}.{extension}")), &source.bytes)?;
+    // CuPy compiles nothing at all to learn the PTX version. An empty file would count as unfinished.
+    let text: &[u8] = if source.bytes.is_empty() {
+        b"// The program's source was empty.\n"
+    } else {
+        &source.bytes
+    };
+    let (path, sum) = files.place(home.join(format!("{name}.{extension}")), text)?;
     sums.push((path.clone(), sum));
     let line = |(path, sum): &(PathBuf, blake3::Hash)| {
         format!(

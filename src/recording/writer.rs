@@ -362,7 +362,7 @@ impl Writer {
                     };
                     set.inputs.push(SetInput {
                         only_needed: job.libraries.contains(&place)
-                            || (is_runtime && job.tool != Tool::NvJitLink),
+                            || (is_runtime && job.tool == Tool::Nvlink),
                         ..SetInput::new(path)
                     });
                 }

@@ -61,7 +61,10 @@ impl Key {
         let (checksum, body) = stored.split_first_chunk()?;
         let body = (blake3::hash(body) == *checksum).then_some(body)?;
         let (head, bytes) = body.split_at(memchr::memchr(b'\n', body)? + 1);
-        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::options()
+            .write(true)
+            .open(path)
+            .and_then(|file| file.set_modified(SystemTime::now()));
         Some((serde_json::from_slice(head).ok()?, bytes.to_vec()))
     }
 

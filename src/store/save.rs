@@ -8,6 +8,8 @@ use atomic_write_file::AtomicWriteFile;
 
 use crate::model::{Code, Diagnostic};
 use crate::platform;
+use crate::platform::FileState;
+use crate::platform::RealPath;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SaveError {
@@ -28,11 +30,11 @@ pub(crate) fn check_not_input<'a>(
     path: &Path,
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<(), SaveError> {
-    let identity = |path: &Path| path.metadata().ok().map(|file| platform::identity(&file));
-    let target = identity(path);
-    let is_target = |input: &Path| identity(input) == target;
+    let identity = |file: io::Result<FileState>| Some(file.ok()?.identity);
+    let target = identity(platform::state_of(path));
+    let is_target = |input: &Path| identity(platform::state_of(input)) == target;
     // A terminal is both, and takes no harm.
-    let is_piped_in = path.is_file() && is_target(platform::STANDARD_INPUT.as_ref());
+    let is_piped_in = path.is_file() && identity(platform::state_of_standard_input()) == target;
     if target.is_some() && (is_piped_in || inputs.into_iter().any(is_target)) {
         return Err(SaveError::IsInput(path.to_owned()));
     }
@@ -42,16 +44,14 @@ pub(crate) fn check_not_input<'a>(
 /// Replaces the file at `path`, or the one that it links to, in one step.
 pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
     let write = || {
-        // A device or a pipe cannot be replaced, only written to.
-        if path.exists() && !path.is_file() {
+        if platform::is_device(path) {
             return fs::write(path, bytes);
         }
-        let mut file =
-            AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
+        let mut file = AtomicWriteFile::open(path.real_path().unwrap_or_else(|_| path.to_owned()))?;
         file.write_all(bytes)?;
         file.commit()
     };
-    write().map_err(|source| SaveError::Io {
+    platform::patiently(write).map_err(|source| SaveError::Io {
         path: path.to_owned(),
         source,
     })
@@ -79,5 +79,5 @@ pub(crate) fn save_folder(
     let folder = scratch.path().join("folder");
     fs::create_dir(&folder).map_err(failed)?;
     fill(&folder)?;
-    fs::rename(folder, path).map_err(failed)
+    platform::patiently(|| fs::rename(&folder, path)).map_err(failed)
 }

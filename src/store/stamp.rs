@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::platform::{self, Change};
+use crate::platform::{self, FileState};
 
 /// File times come from a clock that can lag by a timer tick.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -12,23 +12,12 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stamp {
     Missing,
-    Present {
-        identity: (u64, u64),
-        size: u64,
-        changed: Change,
-    },
+    Present(FileState),
 }
 
 impl Stamp {
     pub fn of(path: &Path) -> Self {
-        match path.metadata() {
-            Ok(metadata) => Self::Present {
-                identity: platform::identity(&metadata),
-                size: metadata.len(),
-                changed: platform::last_change(&metadata),
-            },
-            Err(_) => Self::Missing,
-        }
+        platform::state_of(path).map_or(Self::Missing, Self::Present)
     }
 
     /// For a file that we learn of only after another program has read it, starting at `start`.
@@ -41,10 +30,10 @@ impl Stamp {
         };
         let doubtful = seconds(start - CLOCK_TICK)..=seconds(SystemTime::now());
         match Self::of(path) {
-            Self::Present {
+            Self::Present(FileState {
                 changed: (whole, nanos),
                 ..
-            } if doubtful.contains(&(whole as f64 + nanos as f64 / 1e9)) => Self::Missing,
+            }) if doubtful.contains(&(whole as f64 + nanos as f64 / 1e9)) => Self::Missing,
             stamp => stamp,
         }
     }

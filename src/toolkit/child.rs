@@ -1,6 +1,7 @@
 //! Running a child process that can be cancelled, timed out, and never outlives us.
 
 use std::io::{Read, Write};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::thread;
@@ -11,6 +12,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use super::ToolError;
 use crate::model::{Cancel, Cancelled};
 use crate::platform;
+use crate::platform::{Family, NAMES};
 
 /// How often a waiting thread looks at its cancel flag.
 const PATIENCE: Duration = Duration::from_millis(10);
@@ -69,7 +71,7 @@ pub(super) struct Output {
     pub stderr: String,
 }
 
-/// Runs `command` to its end with `input` on its standard input. Death by a signal is an error;
+/// Runs `command` to its end with `input` on its standard input. A crash is an error;
 /// what an exit status means is for the caller to judge.
 pub(super) fn run(
     tool: &str,
@@ -85,9 +87,9 @@ pub(super) fn run(
         stdout,
         stderr,
     };
-    match output.status.code() {
-        Some(_) => Ok(output),
-        None => Err(crash(tool, output.status, output.stderr)),
+    match platform::crash_of(output.status) {
+        None => Ok(output),
+        Some(_) => Err(crash(tool, output.status, output.stderr)),
     }
 }
 
@@ -95,6 +97,7 @@ pub(super) fn run(
 pub(super) struct Running {
     tool: String,
     child: Child,
+    family: Family,
     /// Removed once the child is gone.
     scratch: Option<tempfile::TempDir>,
 }
@@ -105,11 +108,11 @@ impl Running {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        platform::give_own_group(&mut command);
-        #[cfg(target_os = "linux")]
-        die_with_parent(&mut command);
+        let (child, family) =
+            platform::start_child(&mut command).map_err(ToolError::start(tool))?;
         Ok(Self {
-            child: command.spawn().map_err(ToolError::start(tool))?,
+            child,
+            family,
             tool: tool.to_owned(),
             scratch: None,
         })
@@ -118,7 +121,7 @@ impl Running {
     /// With a temporary folder of its own.
     pub fn start_with_scratch(tool: &str, mut command: Command) -> Result<Self, ToolError> {
         let folder = scratch_folder(tool)?;
-        command.env("TMPDIR", folder.path());
+        set_temporary_folder(&mut command, folder.path());
         let mut running = Self::start(tool, command)?;
         running.scratch = Some(folder);
         Ok(running)
@@ -140,7 +143,7 @@ impl Running {
         limits: &Limits,
     ) -> Result<(Vec<u8>, String), ToolError> {
         if let Some(bytes) = limits.memory {
-            platform::limit_memory(&self.child, bytes);
+            platform::limit_memory(&self.child, &self.family, bytes);
         }
         let child = &mut self.child;
         let (stdin, stdout, stderr) =
@@ -153,9 +156,10 @@ impl Running {
             let stdout = scope.spawn(move || drain(stdout, reading_stdout));
             let stderr = scope.spawn(move || drain(stderr, reading_stderr));
             self.await_closing(&closed, limits)
-                .inspect_err(|_| platform::kill_with_descendants(&self.child))?;
+                .inspect_err(|_| self.family.kill(&self.child))?;
             let [stdout, stderr] = [stdout, stderr].map(|reader| reader.join().unwrap_or_default());
-            Ok((stdout, String::from_utf8_lossy(&stderr).into_owned()))
+            let stderr = String::from_utf8_lossy(&stderr).into_owned();
+            Ok((stdout, platform::with_line_feeds(stderr)))
         })
     }
 
@@ -181,27 +185,20 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         if self.is_alive() {
-            platform::kill_with_descendants(&self.child);
+            self.family.kill(&self.child);
             let _ = self.child.wait();
         }
     }
 }
 
-/// Has the kernel kill the child when the thread that started it ends. This would be in `platform`
-/// if it needed no `unsafe`.
-#[cfg(target_os = "linux")]
-fn die_with_parent(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
-
-    use rustix::process::{Signal, set_parent_process_death_signal};
-    // SAFETY: the closure runs between fork and exec, and makes one async-signal-safe call.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+pub(super) fn set_temporary_folder(command: &mut Command, folder: &Path) {
+    command.envs(NAMES.temporary.iter().map(|name| (name, folder)));
 }
 
 pub(super) fn crash(tool: &str, status: ExitStatus, stderr: String) -> ToolError {
     ToolError::Crashed {
         tool: tool.to_owned(),
-        how: status.to_string(),
+        how: platform::crash_of(status).unwrap_or_else(|| status.to_string()),
         stderr,
     }
 }

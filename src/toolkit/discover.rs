@@ -11,7 +11,9 @@ use std::time::Duration;
 use super::layout::{Origin, expand};
 use super::{Limits, ToolkitFolder, child, install};
 use crate::model::{Cancel, text};
+use crate::platform;
 use crate::platform::NAMES;
+use crate::platform::RealPath;
 
 /// Every toolkit on this machine, each once, the more deliberately chosen ones first.
 pub(super) fn discover() -> Vec<ToolkitFolder> {
@@ -19,10 +21,7 @@ pub(super) fn discover() -> Vec<ToolkitFolder> {
     let mut seen_parts = HashSet::new();
     let mut toolkits = Vec::new();
     for (root, origin) in roots() {
-        if root
-            .canonicalize()
-            .is_ok_and(|real| seen_roots.insert(real))
-        {
+        if root.real_path().is_ok_and(|real| seen_roots.insert(real)) {
             toolkits.extend(ToolkitFolder::all_in(&root, origin));
         }
     }
@@ -47,17 +46,24 @@ fn roots() -> Vec<(PathBuf, Origin)> {
     add(Origin::Python, paths_in("VIRTUAL_ENV"));
     add(Origin::Python, paths_in("PYTHONPATH"));
     add(Origin::Python, python_prefixes());
+    add(Origin::Beside, Vec::from_iter(own_prefix()));
 
     let programs = ["nvcc", "nvdisasm"].map(which::which_all);
     let programs = programs.into_iter().flatten().flatten();
-    let real_programs = programs.filter_map(|program| program.canonicalize().ok());
+    let real_programs = programs.filter_map(|program| program.real_path().ok());
     add(
         Origin::Variable("PATH"),
         real_programs.filter_map(|p| prefix_of(&p)).collect(),
     );
     let library_folders = paths_in(NAMES.library_path);
-    let library_roots = library_folders.iter().filter_map(|folder| folder.parent());
-    let library_roots = library_roots.map(Path::to_owned).collect();
+    let root_of = |folder: &PathBuf| {
+        let is_nested = folder.ends_with("bin/x64") || folder.ends_with("bin/x86_64");
+        folder
+            .ancestors()
+            .nth(1 + usize::from(is_nested))
+            .map(Path::to_owned)
+    };
+    let library_roots = library_folders.iter().filter_map(root_of).collect();
     add(Origin::Variable(NAMES.library_path), library_roots);
 
     add(Origin::System, expand(Path::new("/"), NAMES.system_roots));
@@ -69,31 +75,47 @@ fn paths_in(variable: &str) -> Vec<PathBuf> {
     env::split_paths(&env::var_os(variable).unwrap_or_default()).collect()
 }
 
-/// `/opt/x` for `/opt/x/bin/program`.
+/// `/opt/x` for `/opt/x/bin/program`. On Windows a Python may be at the top of its prefix.
 fn prefix_of(program: &Path) -> Option<PathBuf> {
-    program.ancestors().nth(2).map(Path::to_owned)
+    let folder = program.parent()?;
+    let holds_programs = |above: &&Path| above.ends_with("bin") || above.ends_with("Scripts");
+    let programs = folder.ancestors().take(2).find(holds_programs);
+    Some(programs.and_then(Path::parent).unwrap_or(folder).to_owned())
+}
+
+/// The environment that pip, uv or pipx has installed this program in, with its extras.
+fn own_prefix() -> Option<PathBuf> {
+    let program = env::current_exe().ok()?.real_path().ok()?;
+    // A lone download must not make a toolkit of whatever lies beside it.
+    prefix_of(&program).filter(|prefix| Some(&**prefix) != program.parent())
 }
 
 /// The environment of the Python on `PATH`, and the user's own packages.
 fn python_prefixes() -> Vec<PathBuf> {
-    let Ok(python) = which::which("python3").or_else(|_| which::which("python")) else {
-        return Vec::new();
-    };
-    let prefix = if is_script(&python) {
-        ask_for_prefix(&python)
-    } else {
-        prefix_of(&python)
-    };
+    let python = NAMES
+        .pythons
+        .iter()
+        .find_map(|name| which::which(name).ok());
+    let prefix = python.and_then(|python| match is_script(&python) {
+        true => ask_for_prefix(&python),
+        false => prefix_of(&python),
+    });
     // Debian's pip installs for /usr/bin/python3 under /usr/local.
     let local = prefix.as_ref().map(|prefix| prefix.join("local"));
-    let user = env::home_dir().map(|home| home.join(".local"));
-    [prefix, local, user].into_iter().flatten().collect()
+    [prefix, local]
+        .into_iter()
+        .flatten()
+        .chain(platform::own_python_prefixes())
+        .collect()
 }
 
 fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
     let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"#!"
+    (read.is_ok() && start == *b"#!")
+        || program
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("bat"))
 }
 
 /// Only a version manager's shim knows which Python it stands for.

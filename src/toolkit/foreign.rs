@@ -78,8 +78,17 @@ pub(super) struct CStrings {
 
 impl CStrings {
     pub fn new<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
-        let without_nuls = |text: &String| CString::new(text.replace('\0', " "));
-        let strings: Vec<_> = texts.into_iter().flat_map(without_nuls).collect();
+        Self::from_bytes(texts.into_iter().map(|text| text.clone().into_bytes()))
+    }
+
+    pub fn from_bytes(texts: impl Iterator<Item = Vec<u8>>) -> Self {
+        let without_nuls = |mut text: Vec<u8>| {
+            text.iter_mut()
+                .filter(|byte| **byte == 0)
+                .for_each(|byte| *byte = b' ');
+            CString::new(text)
+        };
+        let strings: Vec<_> = texts.flat_map(without_nuls).collect();
         Self {
             pointers: strings.iter().map(|string| string.as_ptr()).collect(),
             _strings: strings,

@@ -12,6 +12,7 @@ use super::packages::Release;
 use super::{Limits, Origin, ToolError, ToolkitFolder, child};
 use crate::model::{Cancel, text};
 use crate::platform;
+use crate::platform::NAMES;
 
 /// Written last, before the folder gets its name. Its `version` is that of this layout.
 const RECEIPT: &str = "fatscope-install.json";
@@ -20,6 +21,8 @@ const RECEIPT: &str = "fatscope-install.json";
 pub(crate) enum InstallError {
     #[error("there is no home folder to install into; set XDG_DATA_HOME")]
     NoHome,
+    #[error("NVIDIA makes no toolkit for {0}, so fatscope can only inspect here")]
+    NoSystem(&'static str),
     #[error("neither uv nor pip was found, and NVIDIA's packages install through one of them")]
     NoInstaller,
     #[error("cannot write to {}: {source}", path.display())]
@@ -58,6 +61,9 @@ pub(super) fn installed() -> Vec<PathBuf> {
 
 impl Installation {
     pub fn of(release: &'static Release) -> Result<Self, InstallError> {
+        if let Some(system) = NAMES.without_nvidia {
+            return Err(InstallError::NoSystem(system));
+        }
         let parent = platform::toolkits_folder().ok_or(InstallError::NoHome)?;
         Ok(Self::under(&parent, release))
     }
@@ -128,7 +134,7 @@ impl Installation {
         command.args(self.release.packages);
         // Its downloads then count as progress, and go when the staging folder does. Away from the
         // current folder, no project's settings or modules can act on the install.
-        command.env("TMPDIR", temporary).current_dir(temporary);
+        child::set_temporary_folder(command.current_dir(temporary), temporary);
         let limits = Limits::new(cancel.clone(), Duration::MAX);
         let output = child::run(installer, command, &[], &limits)?;
         if !output.status.success() {
@@ -148,7 +154,7 @@ impl Installation {
         if self.folder.exists() {
             fs::remove_dir_all(&self.folder)?;
         }
-        fs::rename(target, &self.folder)
+        platform::patiently(|| fs::rename(target, &self.folder))
     }
 }
 
@@ -157,21 +163,32 @@ pub(crate) fn installer_name() -> Option<&'static str> {
     installer().map(|(name, _)| name)
 }
 
+/// The packages are for this program's processor, whichever Python fetches them.
 fn installer() -> Option<(&'static str, Command)> {
-    let pip_flags = ["install", "--no-compile", "--no-input", "--no-user"];
-    let candidates: [(&str, &str, &[&str], &[&str]); 4] = [
-        ("uv", "uv", &["pip"], &["install", "--no-cache"]),
-        ("pip", "pip3", &[], &pip_flags),
-        ("pip", "pip", &[], &pip_flags),
-        ("pip", "python3", &["-m", "pip"], &pip_flags),
-    ];
-    candidates
-        .into_iter()
-        .find_map(|(name, program, lead, flags)| {
-            let mut command = Command::new(which::which(program).ok()?);
-            command.args(lead).args(flags);
-            Some((name, command))
-        })
+    let found = |program: &str| which::which(program).ok().map(Command::new);
+    if let Some(mut uv) = found("uv") {
+        uv.args([
+            "pip",
+            "install",
+            "--no-cache",
+            "--python-platform",
+            NAMES.uv_platform,
+        ]);
+        return Some(("uv", uv));
+    }
+    let mut pip = found("pip3").or_else(|| found("pip")).or_else(|| {
+        let mut python = NAMES.pythons.iter().find_map(|name| found(name))?;
+        python.args(["-m", "pip"]);
+        Some(python)
+    })?;
+    pip.args(["install", "--no-compile", "--no-input", "--no-user"]);
+    pip.args(
+        NAMES
+            .wheel_tags
+            .iter()
+            .map(|tag| format!("--platform={tag}")),
+    );
+    Some(("pip", pip))
 }
 
 fn has_linker(folder: &Path) -> bool {

@@ -1,18 +1,18 @@
 //! What one folder holds of a toolkit. Looks at names and symbol tables, and runs nothing.
 
 use std::fmt;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::format::host::HostElf;
 use crate::format::{Region, search};
 use crate::model::Version;
+use crate::platform::RealPath;
 use crate::platform::{NAMES, Names};
 use crate::store::Key;
 
 /// The prefixes, under a root, that have `bin`, `include` or a library folder: NVIDIA's installer
 /// and conda first, then pip's packages (`nvidia/cu13`, or `nvidia/<component>` for CUDA 12).
-const PREFIXES: [&str; 2] = ["targets/*", ""];
+const PREFIXES: [&str; 3] = ["targets/*", "Library", ""];
 /// Every release of nvJitLink adds an entry point of this name, followed by `<major>_<minor>`.
 const VERSIONED_ENTRY: &str = "__nvJitLinkCreate_";
 
@@ -56,7 +56,7 @@ impl ToolkitFolder {
         let mut prefixes = expand(root, &PREFIXES);
         prefixes.retain(|prefix| !is_for_another_processor(prefix));
         let mut toolkits = vec![gather(root, &prefixes)];
-        let mut pip_folders = expand(root, &["nvidia", names.site_packages]);
+        let mut pip_folders = expand(root, &[&["nvidia"], names.site_packages].concat());
         pip_folders.extend(root.ends_with("nvidia").then(|| root.to_owned()));
         for nvidia in &pip_folders {
             let root = nvidia.parent().unwrap_or(root);
@@ -69,6 +69,8 @@ impl ToolkitFolder {
                 }
             }
             toolkits.push(gather(root, &components));
+            // Triton brings a ptxas of its own, which the replay of its compiles needs.
+            toolkits.push(gather(root, &expand(root, &["triton/backends/nvidia"])));
         }
         toolkits.retain(|toolkit| toolkit.parts().iter().any(Option::is_some));
         toolkits
@@ -92,7 +94,10 @@ impl ToolkitFolder {
         };
         // conda links nvcc into `targets`, where it would not find its own tools.
         let program = |name| under(prefixes, &[name]).pop();
-        let mut includes = under(prefixes, &["include", "include/cccl"]);
+        let mut includes = under(
+            prefixes,
+            &["include", "include/cccl", "include/targets/x64"],
+        );
         if !includes
             .iter()
             .any(|folder| folder.join("cuda_fp16.h").is_file())
@@ -116,26 +121,32 @@ impl ToolkitFolder {
     }
 
     /// The files by which two finds are told to be the same toolkit.
-    pub(super) fn parts(&self) -> [Option<PathBuf>; 4] {
+    pub(super) fn parts(&self) -> [Option<PathBuf>; 5] {
         let linker = self.linker.as_ref().map(|library| &library.path);
         let nvrtc = self.nvrtc.as_ref().map(|library| &library.path);
-        let parts = [linker, nvrtc, self.nvcc.as_ref(), self.nvdisasm.as_ref()];
-        parts.map(|part| part?.canonicalize().ok())
+        let parts = [
+            linker,
+            nvrtc,
+            self.nvcc.as_ref(),
+            self.nvdisasm.as_ref(),
+            self.ptxas.as_ref(),
+        ];
+        parts.map(|part| part?.real_path().ok())
     }
 
     /// A folder for `--toolkit` that leads to this toolkit, even if `root` holds several.
     pub fn linker_root(&self) -> &Path {
-        let prefix = self
+        let above = self
             .linker
-            .as_ref()
-            .and_then(|linker| linker.path.ancestors().nth(2));
+            .iter()
+            .flat_map(|linker| linker.path.ancestors().skip(2).take(2));
         let is_unified_pip_prefix = |prefix: &&Path| {
             prefix
                 .parent()
                 .is_some_and(|parent| parent.ends_with("nvidia"))
                 && !prefix.ends_with("nvjitlink")
         };
-        prefix.filter(is_unified_pip_prefix).unwrap_or(&self.root)
+        { above }.find(is_unified_pip_prefix).unwrap_or(&self.root)
     }
 
     /// The linker's version, or failing that the compiler's.
@@ -177,7 +188,7 @@ pub(super) fn expand(base: &Path, patterns: &[&str]) -> Vec<PathBuf> {
 /// The entry points tell the version without loading 100 MB, and also for 12.1, which has no
 /// function to ask.
 fn linker_version(path: &Path) -> Option<Version> {
-    let region = Region::from_file(File::open(path).ok()?).ok()?;
+    let region = Region::open(path).ok()?;
     let names = match HostElf::parse(&region) {
         Ok(elf) => elf.defined_names().ok()?,
         Err(_) => search::strings_starting(&region, VERSIONED_ENTRY),
@@ -192,7 +203,7 @@ fn linker_version(path: &Path) -> Option<Version> {
 /// NVRTC's companion library, whose name is the only place that shows the minor version.
 pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &Names) -> Option<Library> {
     let major = version_in_name(nvrtc)?.major;
-    let real = nvrtc.canonicalize().ok()?;
+    let real = nvrtc.real_path().ok()?;
     let files = expand(real.parent()?, &[names.nvrtc_builtins]).into_iter();
     let versioned = files.filter_map(|path| {
         let version = version_in_name(&path).filter(|version| version.major == major)?;
@@ -218,6 +229,7 @@ pub(crate) enum Origin {
     Variable(&'static str),
     Conda,
     Python,
+    Beside,
     System,
     Setup,
 }
@@ -229,6 +241,7 @@ impl fmt::Display for Origin {
             Self::Variable(name) => name,
             Self::Conda => "the conda environment",
             Self::Python => "the Python environment",
+            Self::Beside => "the environment of fatscope itself",
             Self::System => "the system",
             Self::Setup => "fatscope setup",
         })

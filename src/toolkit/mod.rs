@@ -12,6 +12,7 @@ pub(crate) mod install;
 mod layout;
 pub(crate) mod linker;
 mod linker_library;
+mod narrow_paths;
 pub(crate) mod nvcc;
 pub(crate) mod nvdisasm;
 pub(crate) mod nvfatbin;

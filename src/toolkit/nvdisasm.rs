@@ -7,6 +7,7 @@ use super::{Limits, ToolError, Toolchain, child};
 use crate::format::cubin::Cubin;
 use crate::model::Function;
 use crate::model::{Arch, text};
+use crate::platform;
 use crate::store::Key;
 
 const TOOL: &str = "nvdisasm";
@@ -64,7 +65,7 @@ fn run(
     for program in toolchain.disassemblers() {
         let output = child::run(TOOL, command(program, &file, only, flags), &[], limits)?;
         if output.status.success() {
-            return Ok(text::decode(&output.stdout));
+            return Ok(platform::with_line_feeds(text::decode(&output.stdout)));
         }
         first_refusal.get_or_insert(output.stderr);
     }

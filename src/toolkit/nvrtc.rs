@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::foreign::{CStrings, Destroy, Handle, Loaded};
 use super::linker::Output;
+use super::narrow_paths::NarrowPaths;
 use super::worker::{self, Answer, Handled, Task};
 use super::{Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
@@ -176,7 +177,8 @@ fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
     let precompiling = (!source.prelude.is_empty())
         .then(|| precompiling_option(api, is_warm_up))
         .flatten();
-    let options = CStrings::new(source.options.iter().chain(&precompiling));
+    let paths = NarrowPaths::of(&source.name, source.options.iter().chain(&precompiling));
+    let options = CStrings::from_bytes(paths.options.iter().cloned());
     let instances = CStrings::new(&source.instances);
     let mut program: Handle = ptr::null_mut();
 
@@ -210,12 +212,17 @@ fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
             let getter = format!("nvrtcGet{what}");
             api.fetch(program, &format!("{getter}Size"), &getter)
         };
-        let log = text::decode(&fetch("ProgramLog")?);
+        let log = text::decode(&paths.restored(fetch("ProgramLog")?));
         let output = fetch(match source.output {
             Output::Cubin => "CUBIN",
             Output::Ptx => "PTX",
             Output::LtoIr => "LTOIR",
         })?;
+        let output = if source.output == Output::Ptx {
+            paths.restored(output)
+        } else {
+            output
+        };
         let lower = api.function::<Lower>("nvrtcGetLoweredName")?;
         let lowered = Vec::from_iter(instances.pointers().iter().map_while(|&instance| {
             let mut symbol = ptr::null();

@@ -37,15 +37,9 @@ pub(crate) fn enable() {
         return;
     }
     ROLE.get_or_init(|| ProcessKind::Worker);
-    let served = serve().inspect_err(|error| eprintln!("fatscope worker: {error}"));
-    // SAFETY: neither call takes live data. Exit handlers are skipped because the driver's would
-    // wait for an endless kernel, so what kernels have printed is flushed by hand.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        // The parent need not wait while our memory is freed.
-        platform::close_outputs();
-        libc::_exit(served.is_err().into())
-    }
+    let served =
+        platform::with_deep_stack(serve).inspect_err(|error| eprintln!("fatscope worker: {error}"));
+    platform::end_at_once(served.is_err().into())
 }
 
 fn serve() -> io::Result<()> {

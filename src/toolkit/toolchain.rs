@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 use super::discover::discover;
 use super::{Library, LinkerLibrary, Origin, ToolError, ToolkitFolder, driver, packages};
 use crate::model::{Arch, Backend, Suffix, Version, text};
+use crate::platform::NAMES;
+use crate::platform::RealPath;
 
 /// What `--toolkit` asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,7 +90,7 @@ impl Toolchain {
             Choice::Newest => newest(toolchain.discovered().iter()),
             Choice::Folder(folder) => Some(in_folder(folder)?),
             Choice::Beside(nvcc) => {
-                let real = nvcc.canonicalize().unwrap_or_default();
+                let real = nvcc.real_path().unwrap_or_default();
                 match real
                     .ancestors()
                     .nth(2)
@@ -220,6 +222,13 @@ impl Toolchain {
     }
 
     pub fn missing(&self, need: &str) -> ToolError {
+        if let Some(system) = NAMES.without_nvidia {
+            return ToolError::Missing {
+                problem: format!("{need}, and NVIDIA makes none for {system}"),
+                fix: "do this on Linux or Windows; here fatscope lists, extracts and shows PTX"
+                    .to_owned(),
+            };
+        }
         let (state, fix) = match &self.choice {
             Choice::Nothing => ("--toolkit none rules it out", "leave out --toolkit none"),
             _ => (

@@ -50,9 +50,9 @@ impl Purpose {
         Self {
             library: Stamp::of(library),
             warmth,
-            folder: std::fs::metadata(".")
+            folder: platform::state_of(".".as_ref())
                 .ok()
-                .map(|folder| platform::identity(&folder)),
+                .map(|folder| folder.identity),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::model::Location;
+use crate::platform::{self, NAMES};
 
 /// Waits for it to end. Fails with words for the status line.
 pub(super) fn open(location: &Location) -> Result<(), String> {
@@ -12,13 +13,14 @@ pub(super) fn open(location: &Location) -> Result<(), String> {
             .ok()
             .filter(|value| !value.trim().is_empty())
     });
-    let words = shlex::split(named.as_deref().unwrap_or("vi")).unwrap_or_default();
+    let words = platform::split_words(named.as_deref().unwrap_or(NAMES.editor)).unwrap_or_default();
     let (program, arguments) = words.split_first().ok_or("$EDITOR is not a command")?;
     // Behind `./`, a name that starts with `-` or `+` is no option.
     let (path, line) = (Path::new(".").join(&location.path), location.line);
     let with_line = format!("{}:{line}", path.display());
 
-    let mut command = Command::new(program);
+    // On Windows `code` is `code.cmd`.
+    let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
     command.args(arguments);
     match Path::new(program)
         .file_stem()
@@ -26,6 +28,8 @@ pub(super) fn open(location: &Location) -> Result<(), String> {
     {
         Some("code" | "codium" | "cursor") => command.args(["--goto", &with_line]),
         Some("subl" | "zed" | "hx") => command.arg(with_line),
+        Some("notepad") => command.arg(path),
+        Some("notepad++") => command.arg(format!("-n{line}")).arg(path),
         _ => command.arg(format!("+{line}")).arg(path),
     };
     command

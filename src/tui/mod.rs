@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, select};
 
-use crate::platform::signal::{CONTINUE, INTERRUPT, SUSPEND};
+use crate::platform::{Stop, signal};
 use crate::recording::{Entry, Recording};
 use crate::workbench::job_list::JobList;
 use crate::workbench::{Start, Workbench};
@@ -31,22 +31,28 @@ const ANIMATION: Duration = Duration::from_millis(100);
 pub(crate) fn run(
     start: Start,
     greeting: Option<String>,
-    signals: &Receiver<i32>,
+    signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     let (mut app, wakes) = begin(start, greeting);
     // Dropped before `app`, so that the terminal is back while the jobs wind down.
     let mut screen = Screen::open()?;
-    drive(&mut screen, &mut app, &wakes, &continuations()?, signals)
+    drive(
+        &mut screen,
+        &mut app,
+        &wakes,
+        &signal::continuations()?,
+        signals,
+    )
 }
 
 /// The list of a recording's jobs. `open` says how the workbench starts on one, or why it does not.
 pub(crate) fn run_recording(
     recording: Recording,
     open: &dyn Fn(&Recording, &Entry) -> Result<Start, String>,
-    signals: &Receiver<i32>,
+    signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
-    let (mut screen, continued) = (Screen::open()?, continuations()?);
+    let (mut screen, continued) = (Screen::open()?, signal::continuations()?);
     loop {
         screen.draw(|frame| jobs.draw(frame))?;
         let (timer, mut wish) = (
@@ -59,7 +65,7 @@ pub(crate) fn run_recording(
             recv(screen.input()) -> batch => {
                 wish = batch.map_err(io::Error::other)??.into_iter().find_map(|event| jobs.handle(event));
                 if let Some(Wish::Suspend) = wish {
-                    screen.lend(|| signal_hook::low_level::raise(SUSPEND))??;
+                    screen.lend(signal::suspend)??;
                 }
                 screen.resume_input();
             }
@@ -98,8 +104,8 @@ fn drive(
     screen: &mut Screen,
     app: &mut App,
     wakes: &Receiver<()>,
-    continued: &Receiver<i32>,
-    signals: &Receiver<i32>,
+    continued: &Receiver<()>,
+    signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     loop {
         screen.draw(|frame| draw::frame(frame, app))?;
@@ -116,7 +122,7 @@ fn drive(
                     let was_editing = matches!(request, Request::Edit(_));
                     fulfil(request, screen, &mut app.workbench)?;
                     // A Ctrl-C that was meant for the editor reached us too.
-                    if was_editing && signals.try_iter().any(|signal| signal != INTERRUPT) {
+                    if was_editing && signals.try_iter().any(|stop| stop != Stop::Interrupt) {
                         return Ok(());
                     }
                 }
@@ -137,7 +143,7 @@ fn drive(
 
 fn fulfil(request: Request, screen: &mut Screen, workbench: &mut Workbench) -> io::Result<()> {
     match request {
-        Request::Suspend => screen.lend(|| signal_hook::low_level::raise(SUSPEND))?,
+        Request::Suspend => screen.lend(signal::suspend)?,
         Request::Copy(text) => screen.copy(&text),
         Request::Edit(location) => {
             if let Err(why) = screen.lend(|| editor::open(&location))? {
@@ -146,16 +152,4 @@ fn fulfil(request: Request, screen: &mut Screen, workbench: &mut Workbench) -> i
             Ok(())
         }
     }
-}
-
-/// Yields each time that this process goes on after having been stopped.
-fn continuations() -> io::Result<Receiver<i32>> {
-    let mut incoming = signal_hook::iterator::Signals::new([CONTINUE])?;
-    let (sender, continued) = crossbeam_channel::unbounded();
-    std::thread::spawn(move || {
-        incoming
-            .forever()
-            .try_for_each(|signal| sender.send(signal))
-    });
-    Ok(continued)
 }

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
+use crossterm::event::EnableMouseCapture;
 use crossterm::event::{
     self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event,
 };
@@ -15,6 +16,7 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
 use super::theme;
+use crate::platform::NAMES;
 
 /// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
@@ -119,13 +121,11 @@ fn read_batch() -> io::Result<Vec<Event>> {
 fn enter() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     let clear = terminal::Clear(terminal::ClearType::All);
-    execute!(
-        io::stdout(),
-        EnterAlternateScreen,
-        clear,
-        Print(ENABLE_MOUSE),
-        EnableBracketedPaste
-    )
+    execute!(io::stdout(), EnterAlternateScreen, clear)?;
+    match NAMES.has_console_records {
+        true => execute!(io::stdout(), EnableMouseCapture),
+        false => execute!(io::stdout(), Print(ENABLE_MOUSE), EnableBracketedPaste),
+    }
 }
 
 /// Errors are dropped: they mean that the terminal is gone.

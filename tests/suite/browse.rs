@@ -61,10 +61,7 @@ fn coverage_follows_the_chosen_gpu() {
     terminal.press("6").wait_for("4 as SASS");
     assert_snapshot!(
         "coverage",
-        terminal
-            .press("a120\r")
-            .wait_for("1 with no code")
-            .snapshot()
+        terminal.press("a120\r").wait_for("4 by JIT").snapshot()
     );
 }
 

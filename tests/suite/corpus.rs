@@ -39,7 +39,14 @@ fn every_file_lists_as_cuobjdump_sees_it() {
             );
             assert_eq!(found["debug"], wanted["debug"] == true, "{name}");
             for field in ["arch", "member", "identifier"] {
-                assert_eq!(found[field], wanted[field], "{field} of {name}");
+                // For a bare cubin of 12.9, cuobjdump leaves out the family.
+                let is_family = field == "arch" && name.ends_with("sm_100f.cubin");
+                let wanted = if is_family {
+                    &"sm_100f".into()
+                } else {
+                    &wanted[field]
+                };
+                assert_eq!(found[field], *wanted, "{field} of {name}");
             }
             if let Some(relocatable) = wanted.get("relocatable").or(wanted.get("relocatable_ptx")) {
                 assert_eq!(found["relocatable"], *relocatable, "{name}");

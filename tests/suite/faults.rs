@@ -5,8 +5,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use crate::support::terminal::Terminal;
+use crate::support::watch::Watch;
 use crate::support::*;
-use crate::watch::Watch;
 
 const SIZE: (u16, u16) = (120, 32);
 

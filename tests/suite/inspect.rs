@@ -351,14 +351,15 @@ fn compat_follows_the_suffix_rules() {
             "{file} on {gpu}"
         );
     }
-    // A library's relocatable copy has PTX, but the driver never sees it.
-    let library = project.json("compat libboth.so --arch sm_120", 1);
+    // The driver links a library's relocatable copies at load, if nothing else fits.
+    let library = project.json("compat libboth.so --arch sm_120", 0);
+    let apply = items(&library, "kernels")
+        .iter()
+        .find(|kernel| kernel["name"] == "apply")
+        .unwrap();
     assert_eq!(
-        (
-            &library["kernels"][0]["name"],
-            &library["kernels"][1]["needs_cuda"]
-        ),
-        (&"apply".into(), &"13.4".into())
+        (&apply["linked_at_load"], text(apply, "needs_cuda")),
+        (&true.into(), "13.4")
     );
 }
 

@@ -117,14 +117,14 @@ fn the_ptx_of_a_mixed_set_is_that_of_the_real_link() {
 }
 
 #[test]
-fn each_non_lto_member_gets_its_own_warning() {
+fn a_non_lto_member_gets_a_warning_if_it_is_called() {
     let project = corpus();
     project.write("k.cu", "__global__ void k() {}");
     let result = project.json("link k.cu librdc.a", 0);
-    assert_eq!(codes(&result), ["non-lto-input"; 2]);
+    assert_eq!(codes(&result), ["non-lto-input"]);
     assert_has(
         &words_of(&result, "non-lto-input"),
-        &["librdc.a(caller.rdc.o)", "librdc.a(callee.rdc.o)", "SASS"],
+        &["librdc.a(callee.rdc.o)", "SASS"],
     );
 }
 

@@ -1,4 +1,7 @@
 //! Tests of the real program, with NVIDIA's real libraries. One binary, so that it links once.
+//! They lean on Linux. `tests/ports` has those for every system.
+
+#![cfg(target_os = "linux")]
 
 mod analysis_screen;
 mod analyze;

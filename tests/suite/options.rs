@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::support::builds::{FLAGS, SOURCE, nvcc};
 use crate::support::terminal::Terminal;
+use crate::support::watch::Watch;
 use crate::support::*;
-use crate::watch::Watch;
 
 const HUNGRY: &str = "extern \"C\" __global__ void k(volatile float *p) {
     float v[48];

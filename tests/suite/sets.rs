@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::support::terminal::Terminal;
+use crate::support::watch::Watch;
 use crate::support::*;
-use crate::watch::Watch;
 
 const KERNEL: &str = "__global__ void k(int *p) { *p = VALUE; }\n";
 
@@ -65,7 +65,7 @@ fn a_set_of_format_version_1_links() {
 fn a_mistake_names_its_line() {
     let project = project_with_set();
     for (old, new, line) in [
-        ("version = 1", "version = 2", 2),
+        ("version = 1", "version = 99", 2),
         ("\"sm_80\"", "80.5", 3),
         ("arch =", "toolkit =", 3),
         ("define =", "ccbin =", 6),

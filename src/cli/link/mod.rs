@@ -21,7 +21,9 @@ use crate::store;
 use crate::toolkit::{Context, Progress};
 
 /// Extensions that promise something which no link makes.
-const FOREIGN_EXTENSIONS: [&str; 8] = ["o", "a", "so", "cu", "cuh", "h", "cpp", "toml"];
+const FOREIGN_EXTENSIONS: [&str; 12] = [
+    "o", "obj", "a", "lib", "so", "dll", "exe", "cu", "cuh", "h", "cpp", "toml",
+];
 
 pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
     let mut request = request(arguments)?;

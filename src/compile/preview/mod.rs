@@ -13,6 +13,7 @@ use regex::Regex;
 use super::with_nvrtc::include_flag;
 use super::{fingerprint, nvcc_of};
 use crate::model::{Arch, CodeKind, name};
+use crate::platform::RealPath;
 use crate::project::{CompileCommand, Mode, includes};
 use crate::store::{self, Key};
 use crate::toolkit::linker::Output;
@@ -59,7 +60,7 @@ struct Draft {
 }
 
 fn distrust_key(source: &Path) -> Key {
-    let real = source.canonicalize().unwrap_or_else(|_| source.to_owned());
+    let real = source.real_path().unwrap_or_else(|_| source.to_owned());
     Key::new("preview differed").with(real.as_os_str().as_encoded_bytes())
 }
 

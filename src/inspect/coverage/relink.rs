@@ -130,14 +130,13 @@ impl<'a> Link<'a> {
             .is_some()
         };
         if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
+            // The result does not say whether the link was for sm_90 or sm_90a.
+            let targets = [Arch::plain(loaded.arch.sm), loaded.arch.gpu()];
             let origins = self.virtual_architectures(|copy| {
-                choose(
-                    loader.file.entries_in(copy.entries.clone()),
-                    Purpose::Link {
-                        target: loaded.arch.gpu(),
-                        lto: true,
-                    },
-                )
+                let entries = || loader.file.entries_in(copy.entries.clone());
+                let taken =
+                    targets.map(|target| choose(entries(), Purpose::Link { target, lto: true }));
+                taken.into_iter().flatten().collect()
             });
             for kernel in kernels
                 .iter_mut()
@@ -177,7 +176,7 @@ impl<'a> Link<'a> {
             self.members.iter().filter_map(|copy| loader.loaded(copy)),
         );
         let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
-        let origins = self.virtual_architectures(|copy| loader.loaded(copy));
+        let origins = self.virtual_architectures(|copy| Vec::from_iter(loader.loaded(copy)));
         let mut at_load = |name| {
             relinked
                 .remove(&name)
@@ -200,16 +199,16 @@ impl<'a> Link<'a> {
         kernels
     }
 
-    /// For each kernel, that of the entry which the link takes of its copy. `None` if several copies differ.
+    /// For each kernel, that of the entries which the link may take of its copies. `None` if they differ.
     fn virtual_architectures(
         &self,
-        taken: impl Fn(&Fatbin) -> Option<EntryRef<'a>>,
+        taken: impl Fn(&Fatbin) -> Vec<EntryRef<'a>>,
     ) -> HashMap<u32, Option<Arch>> {
         let mut origins = HashMap::new();
         for (copy, entry) in self
             .members
             .iter()
-            .filter_map(|copy| Some((copy, taken(copy)?)))
+            .flat_map(|copy| taken(copy).into_iter().map(move |entry| (copy, entry)))
         {
             let own = self.loader.virtual_arch(entry);
             for row in self.loader.rows(copy).iter().filter(|row| row.kernel) {

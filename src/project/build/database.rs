@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{Line, Origin, Step, Steps, Unit, compiles_cuda, target_of, tidy};
 use crate::model::Location;
+use crate::platform;
 use crate::project::ProjectError;
 
 #[derive(Deserialize)]
@@ -95,7 +96,7 @@ impl Reader<'_> {
         let output = entry.output.as_deref().or_else(|| line.word_after("-o"));
         let object = line
             .word_after("-o")
-            .filter(|name| !name.contains(['"', '\'', '\\']));
+            .filter(|name| platform::split_words(name).is_some_and(|words| words == [*name]));
         let (source, object) = (directory.join(file), object.or(output));
         let object = object.map(|name| tidy(&directory.join(name)));
         let step = Step {

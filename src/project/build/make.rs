@@ -115,6 +115,9 @@ fn unit_of(step: Step) -> Option<Unit> {
     let words = step.words().ok()?;
     let place = words.iter().rposition(|word| word == "-o")?;
     let directory = match &words[..] {
+        [cd, drive, folder, ..] if cd == "cd" && drive.eq_ignore_ascii_case("/d") => {
+            step.directory.join(folder)
+        }
         [cd, folder, ..] if cd == "cd" => step.directory.join(folder),
         _ => step.directory.clone(),
     };

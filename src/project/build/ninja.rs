@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::{Line, Origin, Step, Steps, Unit, compiles_cuda, target_of, tidy};
 use crate::model::Location;
+use crate::platform;
 use crate::project::ProjectError;
 
 /// Files can include each other, and variables double each other, without end.
@@ -276,7 +277,7 @@ impl Reader<'_> {
         };
         let (outputs, inputs) = paths(&outputs).zip(paths(inputs)).ok_or(ENDLESS)?;
         for (name, paths) in [("in", &inputs), ("in_newline", &inputs), ("out", &outputs)] {
-            let quoted = shlex::try_join(paths.iter().map(String::as_str));
+            let quoted = platform::join_words(paths.iter().map(String::as_str));
             own.insert(name.to_owned(), quoted.unwrap_or_default());
         }
         let command = Edge { own, rule, scope }
@@ -310,7 +311,10 @@ impl Reader<'_> {
                 object: Some(place(output)),
                 step: step(),
             });
-        } else if output.extension().is_some_and(|extension| extension == "a") {
+        } else if output
+            .extension()
+            .is_some_and(|extension| extension == "a" || extension == "lib")
+        {
             let members = inputs.iter().map(|name| place(name.as_ref())).collect();
             self.steps.archives.insert(place(output), members);
         } else if *rule_name == "CUSTOM_COMMAND" && command.contains("nvcc") {

@@ -1,5 +1,6 @@
 //! The shell line around a compiler's words.
 
+use crate::platform;
 use std::path::{Path, PathBuf};
 
 /// They only save a build time, and do not know the outputs that we ask for.
@@ -10,7 +11,18 @@ const INPUT_EXTENSIONS: [&str; 14] = [
 ];
 
 pub(crate) fn split(line: &str) -> Result<Vec<String>, WordError> {
-    shlex::split(&line.replace('\r', "")).ok_or_else(|| WordError::OpenQuote("the command".into()))
+    platform::split_words(&without_cmd(line).replace('\r', ""))
+        .ok_or_else(|| WordError::OpenQuote("the command".into()))
+}
+
+/// CMake wraps several commands in `cmd.exe /C "…"`, which drops only the outer quotes.
+fn without_cmd(line: &str) -> &str {
+    let wrapped = line
+        .split_once(" /C \"")
+        .filter(|(program, _)| stem_of(program) == "cmd");
+    wrapped
+        .and_then(|(_, inner)| inner.trim_end().strip_suffix('"'))
+        .unwrap_or(line)
 }
 
 pub(super) fn stem_of(word: &str) -> String {

@@ -14,6 +14,7 @@ pub(super) use table::{Effect, Spec};
 pub(crate) use targets::{Target, Targets};
 
 use crate::model::text;
+use crate::platform;
 use crate::store::{self, Stamp};
 use line::{CACHES, assignment, is_input, simple_commands, stem_of};
 
@@ -124,7 +125,9 @@ impl Invocation {
             .filter(|(place, _)| *place != own)
         {
             match command[..] {
-                ["cd", folder] if place < own => invocation.directory.push(folder),
+                ["cd", folder] | ["cd", "/d" | "/D", folder] if place < own => {
+                    invocation.directory.push(folder)
+                }
                 _ => invocation.unapplied.push(Unapplied::new(
                     command.join(" "),
                     "only the compiler's own command is run",
@@ -144,7 +147,8 @@ impl Invocation {
             let Some(value) = value.or_else(|| std::env::var(name).ok()) else {
                 continue;
             };
-            let words = shlex::split(&value).ok_or(WordError::OpenQuote(name.to_owned()))?;
+            let words =
+                platform::split_words(&value).ok_or(WordError::OpenQuote(name.to_owned()))?;
             let words = self.read_arguments(words)?;
             let place = if is_first { 0 } else { self.words.len() };
             self.words.splice(place..place, words);
@@ -261,7 +265,9 @@ impl Invocation {
         self.files().filter(move |file| {
             let extension = Path::new(file).extension().unwrap_or_default();
             match language {
-                Some("cu" | "cuda") => !["o", "a", "so"].iter().any(|binary| extension == *binary),
+                Some("cu" | "cuda") => !["o", "obj", "a", "lib", "so"]
+                    .iter()
+                    .any(|binary| extension == *binary),
                 Some(_) => false,
                 None => extension.eq_ignore_ascii_case("cu"),
             }

@@ -15,6 +15,7 @@ use super::nvcc::{Invocation, Word, harmless};
 use super::{CompileCommand, Compiler, LinkSet, SetInput};
 use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
+use crate::platform::RealPath;
 use crate::store;
 
 pub(crate) use mistake::Mistake;
@@ -57,7 +58,7 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
 
 /// Paths are relative to the file itself, not to a link to it.
 fn folder_of(path: &Path) -> PathBuf {
-    let target = path.is_symlink().then(|| path.canonicalize().ok());
+    let target = path.is_symlink().then(|| path.real_path().ok());
     target
         .flatten()
         .as_deref()

@@ -10,6 +10,8 @@ use super::recorded;
 use super::{Mistake, VERSIONS, folder_of, input_path, parse};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
+use crate::platform;
+use crate::platform::RealPath;
 use crate::project::{LinkSet, SetInput, nvcc::harmless};
 use crate::store::{self, SaveError};
 
@@ -207,7 +209,7 @@ fn input_value(input: &SetInput, base: &Path) -> Value {
 
 fn relative(path: &Path, base: &Path) -> String {
     // Folders are resolved, so that `..` means what the file system means by it.
-    let real = |folder: &Path| Path::new(".").join(folder).canonicalize().ok();
+    let real = |folder: &Path| Path::new(".").join(folder).real_path().ok();
     let resolved = || {
         let target: PathBuf = real(path.parent()?)?.join(path.file_name()?);
         pathdiff::diff_paths(target, real(base)?)
@@ -224,6 +226,6 @@ fn relative(path: &Path, base: &Path) -> String {
     if found.as_os_str().is_empty() {
         ".".to_owned()
     } else {
-        found.display().to_string()
+        platform::portable(&found)
     }
 }

@@ -47,6 +47,9 @@ pub(crate) struct Gpu {
 /// The driver, if it has a GPU. It is asked once.
 pub(crate) fn find() -> Result<&'static Driver, ToolError> {
     let found = FOUND.get_or_init(|| {
+        if let Some(system) = NAMES.without_nvidia {
+            return Err(format!("NVIDIA makes no driver for {system}"));
+        }
         let limits = Limits::new(Cancel::default(), STARTING_TIME);
 
         match worker::call(TOOL, &Describe, &[], &limits) {

@@ -17,6 +17,7 @@ pub(crate) use run::{Request, Source};
 use super::{Library, Limits, LinkerLibrary, ToolError, Toolchain, child};
 use crate::model::{Arch, CodeKind, Version, text};
 use crate::platform::NAMES;
+use crate::platform::RealPath;
 use crate::store::{Key, Stamp};
 
 /// What nvcc, its profile and the host's preprocessor take from the environment.
@@ -163,7 +164,7 @@ impl Nvcc {
     fn beside(&self, name: &str) -> PathBuf {
         let program = &self.launch.program;
         program
-            .canonicalize()
+            .real_path()
             .as_ref()
             .unwrap_or(program)
             .with_file_name(name)
@@ -172,14 +173,15 @@ impl Nvcc {
     /// The folders of its own headers.
     pub fn include_folders(&self) -> impl Iterator<Item = PathBuf> {
         let folders = ["../include", "../targets"].into_iter();
-        folders.filter_map(|name| self.beside(name).canonicalize().ok())
+        folders.filter_map(|name| self.beside(name).real_path().ok())
     }
 
     /// The start of a cache key: every program that takes part, and the variables that they obey.
     pub fn key(&self, purpose: &str) -> Key {
         let mut key = self.library().key(purpose).with(format!("{self:?}"));
         let host_compiler = self.launch.host_compiler.clone().or_else(|| {
-            which::which(env::var_os("NVCC_CCBIN").unwrap_or_else(|| "gcc".into())).ok()
+            which::which(env::var_os("NVCC_CCBIN").unwrap_or_else(|| NAMES.host_compiler.into()))
+                .ok()
         });
         let launcher = self.launch.launcher.first().map(PathBuf::from);
         for tool in STAGES

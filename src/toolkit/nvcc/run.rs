@@ -1,12 +1,15 @@
 //! One compile by nvcc, with every path kept away from its shell: see `model::shell`.
 
 use std::collections::BTreeMap;
+use std::path::MAIN_SEPARATOR;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{Nvcc, markers};
 use crate::model::{shell, text};
 use crate::platform;
+use crate::platform::NAMES;
+use crate::platform::RealPath;
 use crate::toolkit::nvrtc::Compilation;
 use crate::toolkit::{Limits, ToolError, child};
 
@@ -34,7 +37,7 @@ type Alias = (String, String);
 impl Nvcc {
     /// Whether a source may be compiled where it is. nvcc also passes on its resolved path.
     pub fn can_name(&self, source: &Path) -> bool {
-        let real = self.launch.directory.join(source).canonicalize();
+        let real = self.launch.directory.join(source).real_path();
         let is_word = !source.to_string_lossy().starts_with(['@', '-']);
         is_word
             && shell::is_plain_source(source)
@@ -45,14 +48,12 @@ impl Nvcc {
     pub fn compile(&self, request: &Request, limits: &Limits) -> Result<Compilation, ToolError> {
         let tool = format!("nvcc {}", self.version);
         let folder = child::scratch_folder(&tool)?;
-        let scratch = folder
-            .path()
-            .canonicalize()
-            .map_err(ToolError::start(&tool))?;
+        let scratch = folder.path().real_path().map_err(ToolError::start(&tool))?;
         if !shell::is_plain_value(&scratch) {
             let words = format!(
-                "it would pass the temporary folder {} through a shell; set TMPDIR to another",
-                scratch.display()
+                "it would pass the temporary folder {} through a shell; set {} to another",
+                scratch.display(),
+                NAMES.temporary[0]
             );
             return Err(ToolError::Failed { tool, words });
         }
@@ -62,10 +63,8 @@ impl Nvcc {
             .map_err(ToolError::start(&tool))?;
 
         let mut command = self.launch.command();
-        command
-            .env("TMPDIR", &scratch)
-            .args(self.host_compiler_flag())
-            .args(&request.flags);
+        child::set_temporary_folder(&mut command, &scratch);
+        command.args(self.host_compiler_flag()).args(&request.flags);
         command
             .args(["-x", "cu", "--keep", "--keep-dir"])
             .arg(&kept);
@@ -109,7 +108,10 @@ impl Nvcc {
             fs::write(path, text)?;
         }
         if !request.headers.is_empty() {
-            aliases.push((format!("{}/", given.display()), String::new()));
+            aliases.extend(
+                ['/', MAIN_SEPARATOR]
+                    .map(|end| (format!("{}{end}", given.display()), String::new())),
+            );
             words.extend(["-I".into(), given]);
         }
         for (index, (flag, path)) in request.paths.iter().enumerate() {

@@ -9,6 +9,7 @@ use super::chrome::{self, List};
 use super::{Dialog, Reaction};
 use crate::model::options::{Setting, Takes};
 use crate::model::text;
+use crate::platform;
 use crate::tui::draw::parts::{self, words};
 use crate::tui::keys::{self, Action};
 use crate::tui::theme;
@@ -35,10 +36,12 @@ pub(in crate::tui) fn options() -> Box<dyn Dialog> {
 
 /// As a shell would want them, so that one may hold spaces.
 fn joined(values: &[String]) -> String {
-    let quoted = values.iter().map(|value| match shlex::try_quote(value) {
-        Ok(quoted) if value.contains([' ', '\'', '"', '\\']) => quoted.into_owned(),
-        _ => value.clone(),
-    });
+    let quoted = values
+        .iter()
+        .map(|value| match platform::join_words([value.as_str()]) {
+            Some(quoted) if value.contains([' ', '\'', '"', '\\']) => quoted,
+            _ => value.clone(),
+        });
     quoted.collect::<Vec<_>>().join(" ")
 }
 
@@ -70,7 +73,7 @@ impl Options {
 
     fn finish_editing(&mut self, typed: &str, workbench: &mut Workbench) -> Result<(), String> {
         let setting = self.selected();
-        let words = shlex::split(typed).ok_or("a quote is not closed")?;
+        let words = platform::split_words(typed).ok_or("a quote is not closed")?;
         if setting.takes == Takes::Number && words.len() > 1 {
             return Err(format!("{} takes one number", setting.name));
         }

@@ -1,6 +1,7 @@
 //! Opening a file. The typed path is the whole state: up to its last slash it names the folder
 //! that is listed, and the rest filters that list.
 
+use std::path::is_separator;
 use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyCode, KeyEvent};
@@ -48,7 +49,7 @@ pub(in crate::tui) fn picker(workbench: &Workbench) -> Box<dyn Dialog> {
 }
 
 fn split(typed: &str) -> (&str, &str) {
-    typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1))
+    typed.split_at(typed.rfind(is_separator).map_or(0, |slash| slash + 1))
 }
 
 /// With `~/` as a shell would have it.
@@ -94,7 +95,7 @@ fn matching<'a>(items: &'a std::io::Result<Vec<Item>>, typed: &str) -> Vec<&'a I
 impl Picker {
     fn completed(&self, item: &Item) -> String {
         let folder = &self.listed.0;
-        let (above, last) = split(folder.strip_suffix('/').unwrap_or(folder));
+        let (above, last) = split(folder.strip_suffix(is_separator).unwrap_or(folder));
         match (item.name.as_str(), last) {
             (PARENT, "" | "." | PARENT | "~") => format!("{folder}../"),
             (PARENT, _) => above.to_owned(),
@@ -125,7 +126,9 @@ impl Dialog for Picker {
                 self.follow_input();
             }
             // A path from the root or the home folder replaces the folder that was offered.
-            (KeyCode::Char(start @ ('/' | '~')), _) if self.input.value().ends_with('/') => {
+            (KeyCode::Char(start @ ('/' | '~')), _)
+                if self.input.value().ends_with(is_separator) =>
+            {
                 self.input = Input::new(start.into());
                 self.follow_input();
             }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::model::{CodeKind, FileKind, Location, name};
+use crate::platform::RealPath;
 use crate::workbench::Workbench;
 use crate::workbench::node::{Node, Part};
 use crate::workbench::scroll::Motion;
@@ -164,8 +165,8 @@ impl Workbench {
         if let Some(file) = self.files.find(&location.path) {
             return Some(Node::whole(file.id));
         }
-        let real = location.path.canonicalize().ok()?;
-        let is_it = |header: &&PathBuf| header.canonicalize().is_ok_and(|other| other == real);
+        let real = location.path.real_path().ok()?;
+        let is_it = |header: &&PathBuf| header.real_path().is_ok_and(|other| other == real);
         let listed = self.files.list().iter().find_map(|file| {
             let header = self
                 .session

@@ -2,6 +2,7 @@
 
 use crate::format::ptx;
 use crate::model::{FileKind, Location, text};
+use crate::platform;
 use crate::project::{self, LinkSet, SetInput};
 use crate::workbench::Workbench;
 use crate::workbench::node::Part;
@@ -72,10 +73,10 @@ impl Workbench {
             .or_else(by_file)
             .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
         // A shell acts on a pasted control character even between quotes.
-        let command = shlex::try_join(words.iter().map(String::as_str)).ok();
+        let command = platform::join_words(words.iter().map(String::as_str));
         command
-            .filter(|command| text::printable(command) == *command)
-            .ok_or("A name has control characters, so the command is not safe to paste")
+            .filter(|command| text::printable(command) == *command).filter(|_| words.iter().all(|word| platform::can_be_pasted(word)))
+            .ok_or("A name has characters that a shell would act on, so the command is not safe to paste")
     }
 
     /// The file and the line that an editor should open.

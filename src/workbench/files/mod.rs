@@ -19,6 +19,7 @@ use crate::explain;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::live::{Job, Jobs, Watcher};
 use crate::model::Diagnostic;
+use crate::platform::RealPath;
 use crate::project::SetInput;
 use crate::store::Stamp;
 use crate::toolkit::Toolchain;
@@ -125,8 +126,8 @@ impl OpenFiles {
                 .iter()
                 .filter(|file| file.path.file_name() == path.file_name())
         };
-        let real = path.canonicalize().ok();
-        let same_file = |file: &&OpenFile| real.is_some() && file.path.canonicalize().ok() == real;
+        let real = path.real_path().ok();
+        let same_file = |file: &&OpenFile| real.is_some() && file.path.real_path().ok() == real;
         same_name()
             .find(|file| file.path == path)
             .or_else(|| same_name().find(same_file))

@@ -70,12 +70,13 @@ fn no_files_import_each_other_in_a_circle() {
 
 #[test]
 fn no_layer_does_what_it_must_never_do() {
-    let reading_or_running = r"\b(fs|process|env)::|\bFile::|\bContext\b|\.(canonicalize|exists|is_file|is_dir|metadata|read_dir)\(\)";
+    let reading_or_running = r"\b(fs|process|env)::|\bFile::|\bContext\b|\.(real_path|exists|is_file|is_dir|metadata|read_dir)\(\)";
     let rules: [(&str, fn(&str) -> bool); 4] = [
         ("ratatui|crossterm", |module| layer_of(module) != "tui"),
-        ("std::os::|rustix::", |module| {
-            layer_of(module) != "platform" && module != "toolkit::child"
-        }),
+        (
+            r"std::os::|rustix::|libc::|signal_hook|windows_sys|shlex::|canonicalize|cfg!?\((unix|windows|target_)",
+            |module| layer_of(module) != "platform",
+        ),
         (reading_or_running, |module| {
             matches!(layer_of(module), "code" | "explain" | "listing")
         }),

@@ -22,6 +22,11 @@ pub fn data_home() -> PathBuf {
 
 /// The folder of a pinned toolkit. `fatscope setup` installs it, once and under its own lock.
 pub fn toolkit(version: &str) -> PathBuf {
+    // Wine has no pip, so `.ci/cross` has installed it from outside.
+    if let Some(folder) = std::env::var_os("FATSCOPE_TEST_TOOLKIT").filter(|_| version == NEWEST) {
+        return folder.into();
+    }
+
     let mut setup = Command::new(PROGRAM);
     succeed(
         setup

@@ -5,7 +5,10 @@ mod installs;
 pub mod kinds;
 pub mod made_up;
 pub mod picture;
+#[cfg_attr(windows, path = "processes_on_windows.rs")]
+mod processes;
 pub mod terminal;
+pub mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +18,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use installs::*;
+#[allow(
+    unused_imports,
+    reason = "not every target that shares this looks at processes"
+)]
+pub use processes::*;
 
 pub const ALL_TOOLKITS: [&str; 5] = ["12.1", "12.4", "12.9", "13.0", NEWEST];
 
@@ -27,9 +35,8 @@ pub fn nvidia_tool(name: &str) -> PathBuf {
 }
 
 pub fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures")
-        .join(path)
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    std::path::absolute(fixtures.join(path)).unwrap()
 }
 
 /// An empty current folder and home, and an environment that leads to no toolkit but the chosen.
@@ -67,7 +74,15 @@ impl Project {
 
     fn create(toolkit: PathBuf) -> Self {
         Self::with_variables(vec![
-            ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
+            (
+                "PATH",
+                if cfg!(windows) {
+                    ""
+                } else {
+                    "/usr/local/bin:/usr/bin:/bin"
+                }
+                .into(),
+            ),
             ("FATSCOPE_TOOLKIT", toolkit),
             // A GPU would change the default architecture.
             ("CUDA_VISIBLE_DEVICES", "".into()),
@@ -79,8 +94,31 @@ impl Project {
         for folder in ["work", "home", "tmp"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
-        variables.push(("HOME", root.path().join("home")));
-        variables.push(("TMPDIR", root.path().join("tmp")));
+        let (homes, temporaries): (&[&str], &[&str]) = match cfg!(windows) {
+            true => (
+                &["USERPROFILE", "APPDATA", "LOCALAPPDATA"],
+                &["TMP", "TEMP"],
+            ),
+            false => (&["HOME"], &["TMPDIR"]),
+        };
+        variables.extend(homes.iter().map(|&name| (name, root.path().join("home"))));
+        variables.extend(
+            temporaries
+                .iter()
+                .map(|&name| (name, root.path().join("tmp"))),
+        );
+        // No program starts without these on Windows, under Wine or under qemu.
+        let needed = [
+            "SystemRoot",
+            "WINEDEBUG",
+            "WINEDLLOVERRIDES",
+            "LC_ALL",
+            "QEMU_LD_PREFIX",
+        ];
+        let needed = needed
+            .into_iter()
+            .filter(|&name| cfg!(windows) || name.starts_with("QEMU"));
+        variables.extend(needed.filter_map(|name| Some((name, std::env::var_os(name)?.into()))));
         Self { root, variables }
     }
 
@@ -253,67 +291,6 @@ pub fn assert_has(haystack: &str, needles: &[&str]) {
     for needle in needles {
         assert!(haystack.contains(needle), "no `{needle}` in:\n{haystack}");
     }
-}
-
-/// The ids of a process's children, less the one that looks for a GPU.
-pub fn children_of(parent: u32) -> Vec<u32> {
-    let tasks = fs::read_dir(format!("/proc/{parent}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let lists: String = tasks
-        .filter_map(|task| fs::read_to_string(task.path().join("children")).ok())
-        .collect();
-    lists
-        .split_whitespace()
-        .filter(|id| {
-            let words =
-                |id: &dyn std::fmt::Display| fs::read_to_string(format!("/proc/{id}/cmdline")).ok();
-            // Until it has started, a child has the words of its parent.
-            words(id).is_some_and(|own| {
-                !own.is_empty() && !own.contains("the driver") && Some(own) != words(&parent)
-            })
-        })
-        .filter_map(|id| id.parse().ok())
-        .collect()
-}
-
-/// A line of the kernel's account of a process, such as `VmRSS`, without its unit.
-pub fn process_status(process: u32, field: &str) -> Option<String> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix(&format!("{field}:")))?;
-    line.split_whitespace().next().map(str::to_owned)
-}
-
-/// The clock ticks for which a process has computed.
-pub fn ticks_of(process: u32) -> u64 {
-    let figures = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
-    let times = figures.split(' ').skip(13).take(2);
-    times.map(|ticks| ticks.parse::<u64>().unwrap()).sum()
-}
-
-/// The child that is at work, as opposed to those that wait for some.
-pub fn busy_child_of(parent: u32) -> u32 {
-    wait_until("a busy worker", || {
-        children_of(parent)
-            .into_iter()
-            .find(|&child| ticks_of(child) > 30)
-    })
-}
-
-pub fn wait_for_the_end_of(process: u32) {
-    wait_until("a process to end", || {
-        process_status(process, "State")
-            .is_none_or(|state| state == "Z")
-            .then_some(())
-    });
-}
-
-pub fn signal(process: u32, name: &str) {
-    let mut kill = Command::new("sh");
-    Run::of(kill.args(["-c", &format!("kill -s {name} {process}")])).assert_status(0);
 }
 
 #[track_caller]

@@ -193,10 +193,27 @@ impl Terminal {
         time.replace(&self.text(), "   $1 [time]").into_owned()
     }
 
+    /// For a console that passes the text on, but garbles the picture.
+    #[allow(dead_code, reason = "only the tests of other systems use it")]
+    pub fn wait_for_output(&mut self, words: &str) -> &mut Self {
+        wait_until(words, || {
+            self.wait("output", |_| true)
+                .sent()
+                .contains(words)
+                .then_some(())
+        });
+        self
+    }
+
+    pub fn wait_for_exit(&mut self) -> u32 {
+        wait_until("the program to end", || self.child.0.try_wait().unwrap()).exit_code()
+    }
+
     /// Waits for the program to end, and checks that it has given the terminal back.
+    #[cfg(unix)]
     #[track_caller]
     pub fn finish(&mut self) -> u32 {
-        let status = wait_until("the program to end", || self.child.0.try_wait().unwrap());
+        let status = self.wait_for_exit();
         self.wait("the last output", |_| true);
         let screen = self.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
@@ -206,7 +223,7 @@ impl Terminal {
             modes.contains("ICANON") && modes.contains("ECHO "),
             "{modes}"
         );
-        status.exit_code()
+        status
     }
 }
 

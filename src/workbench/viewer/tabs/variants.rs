@@ -12,6 +12,7 @@ use crate::link::LinkedCode;
 use crate::listing::Page;
 use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Code, Diagnostic, Function, name};
+use crate::platform::RealPath;
 use crate::project::LinkSet;
 use crate::store;
 use crate::toolkit::{Context, nvdisasm};
@@ -168,7 +169,7 @@ pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted 
         let is_users = |path: &str| {
             let (path, real) = (
                 Path::new(path),
-                Path::new(path).canonicalize().unwrap_or_default(),
+                Path::new(path).real_path().unwrap_or_default(),
             );
             !system
                 .iter()

@@ -1,0 +1,26 @@
+//! What macOS adds to `unix`. NVIDIA makes no tools for it, so it only inspects.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use super::unix::Family;
+
+pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> {
+    Family::start(command)
+}
+
+/// macOS cannot limit another process.
+pub(crate) fn limit_memory(_: &Child, _: &Family, _bytes: u64) {}
+
+pub(crate) fn own_program() -> Command {
+    Command::new(std::env::current_exe().unwrap_or_default())
+}
+
+pub(crate) fn loaded_library(_name: &str) -> Option<PathBuf> {
+    None
+}
+
+pub(crate) fn allows_programs(_folder: &Path) -> bool {
+    true
+}

@@ -1,0 +1,473 @@
+//! Windows. `unix` and `linux` say what each item is for.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::fs::{FileExt, OpenOptionsExt};
+use std::os::windows::io::{AsHandle, AsRawHandle, HandleOrNull, OwnedHandle};
+use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+use std::{env, io, panic, ptr, thread};
+
+use etcetera::BaseStrategy;
+use tempfile::NamedTempFile;
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
+use windows_sys::Win32::Globalization::{CP_ACP, WC_NO_BEST_FIT_CHARS, WideCharToMultiByte};
+use windows_sys::Win32::Storage::FileSystem as files;
+use windows_sys::Win32::System::Diagnostics::Debug as errors;
+use windows_sys::Win32::System::{Console, JobObjects as jobs, LibraryLoader, Threading};
+
+use super::common::FileState;
+pub(crate) use super::windows_words::{join_words, split_words};
+
+/// In UTF-16 units.
+const LONGEST_PATH: usize = 32_768;
+
+fn checked(succeeded: i32) -> io::Result<()> {
+    (succeeded != 0)
+        .then_some(())
+        .ok_or_else(io::Error::last_os_error)
+}
+
+fn wide(text: &str) -> Vec<u16> {
+    text.encode_utf16().chain([0]).collect()
+}
+
+/// What `fill` writes, given the room for it. It returns the length, or 0 if it fails.
+fn path_from(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<OsString> {
+    let mut buffer = vec![0; LONGEST_PATH];
+    let length = fill(buffer.as_mut_ptr(), LONGEST_PATH as u32) as usize;
+    buffer
+        .get(..length)
+        .filter(|path| !path.is_empty())
+        .map(OsString::from_wide)
+}
+
+/// A handle with no access is in no other program's way.
+pub(crate) fn state_of(path: &Path) -> io::Result<FileState> {
+    let mut options = File::options();
+    options
+        .access_mode(0)
+        .custom_flags(files::FILE_FLAG_BACKUP_SEMANTICS);
+    state_of_open(&options.open(path)?)
+}
+
+pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
+    state_of_open(&io::stdin())
+}
+
+fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
+    const TICKS_A_SECOND: i64 = 10_000_000;
+    const SECONDS_FROM_1601_TO_1970: i64 = 11_644_473_600;
+    let mut about = files::BY_HANDLE_FILE_INFORMATION::default();
+    let mut times = files::FILE_BASIC_INFO::default();
+    let (handle, size) = (file.as_raw_handle(), size_of_val(&times) as u32);
+    // SAFETY: the handle is open, and each call fills the structure that is declared for it.
+    unsafe {
+        checked(files::GetFileInformationByHandle(handle, &mut about))?;
+        let times = ptr::from_mut(&mut times).cast();
+        checked(files::GetFileInformationByHandleEx(
+            handle,
+            files::FileBasicInfo,
+            times,
+            size,
+        ))?;
+    }
+    let joined = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+    // FAT keeps no time of change.
+    let ticks = if times.ChangeTime == 0 {
+        times.LastWriteTime
+    } else {
+        times.ChangeTime
+    };
+    Ok(FileState {
+        identity: (
+            about.dwVolumeSerialNumber.into(),
+            joined(about.nFileIndexHigh, about.nFileIndexLow),
+        ),
+        size: joined(about.nFileSizeHigh, about.nFileSizeLow),
+        changed: (
+            ticks / TICKS_A_SECOND - SECONDS_FROM_1601_TO_1970,
+            ticks % TICKS_A_SECOND * 100,
+        ),
+    })
+}
+
+/// An open handle would keep a build from replacing the file, so it is open only around reads.
+pub(crate) enum LongRead {
+    Nameless(Arc<File>),
+    Named {
+        path: PathBuf,
+        state: FileState,
+        lent: Mutex<Weak<File>>,
+    },
+}
+
+/// Keeps `file` open for the reads of the next moment.
+fn lend(file: &Arc<File>) -> Weak<File> {
+    const MOMENT: Duration = Duration::from_millis(30);
+    static OPEN: Mutex<Vec<Arc<File>>> = Mutex::new(Vec::new());
+    let open = || OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut all = open();
+    if all.is_empty() {
+        thread::spawn(move || {
+            thread::sleep(MOMENT);
+            open().clear();
+        });
+    }
+    all.push(Arc::clone(file));
+    Arc::downgrade(file)
+}
+
+impl LongRead {
+    pub fn new(file: File, path: Option<&Path>) -> io::Result<Self> {
+        let file = Arc::new(file);
+        let Some(path) = path else {
+            return Ok(Self::Nameless(file));
+        };
+        Ok(Self::Named {
+            path: std::path::absolute(path)?,
+            state: state_of_open(&*file)?,
+            lent: Mutex::new(lend(&file)),
+        })
+    }
+
+    fn file(&self) -> io::Result<Arc<File>> {
+        let (path, state, lent) = match self {
+            Self::Nameless(file) => return Ok(Arc::clone(file)),
+            Self::Named { path, state, lent } => (path, state, lent),
+        };
+        let mut lent = lent.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = lent.upgrade() {
+            return Ok(file);
+        }
+        let file = Arc::new(File::open(path)?);
+        if state_of_open(&*file)? != *state {
+            // To the reader, this is a file that a build has begun to write again.
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        *lent = lend(&file);
+        Ok(file)
+    }
+
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let (file, mut done) = (self.file()?, 0);
+        while done < buffer.len() {
+            match file.seek_read(&mut buffer[done..], offset + done as u64)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                count => done += count,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `NUL`, `CON` and named pipes.
+pub(crate) fn is_device(path: &Path) -> bool {
+    let full = std::path::absolute(path).unwrap_or_default();
+    full.as_os_str().as_encoded_bytes().starts_with(br"\\.\") || path.is_dir()
+}
+
+/// A rename fails for as long as an editor or a virus scanner is reading its target.
+pub(crate) fn patiently<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let is_busy = |error: &io::Error| {
+        let code = error.raw_os_error().map(i32::cast_unsigned);
+        matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
+    };
+    for pause in [10, 40, 100, 250, 600, 1000] {
+        match replace() {
+            Err(error) if is_busy(&error) => thread::sleep(Duration::from_millis(pause)),
+            result => return result,
+        }
+    }
+    replace()
+}
+
+pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::new_in(folder)
+}
+
+/// A symbolic link would need a privilege.
+pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
+    match target.is_file() {
+        true => fs::copy(target, link).map(drop),
+        false => junction::create(target, link),
+    }
+}
+
+pub(crate) fn folded(path: &Path) -> Cow<'_, Path> {
+    PathBuf::from(path.to_string_lossy().to_lowercase()).into()
+}
+
+pub(crate) fn portable(path: &Path) -> String {
+    path.display().to_string().replace('\\', "/")
+}
+
+/// NVRTC reads paths in the ANSI code page. A short name is ASCII, but not every drive keeps them.
+pub(crate) fn narrow(path: &str) -> Vec<u8> {
+    if path.is_ascii() {
+        return path.into();
+    }
+    let short_name = |part: &Path| {
+        let long = wide(part.to_str()?);
+        // SAFETY: `long` ends in a NUL, and `short` has that much room.
+        let short = path_from(|short, room| unsafe {
+            files::GetShortPathNameW(long.as_ptr(), short, room)
+        })?;
+        let rest = Path::new(path).strip_prefix(part).ok()?;
+        Some(PathBuf::from_iter(
+            Path::new(&short).components().chain(rest.components()),
+        ))
+    };
+    // Its last parts may be yet to be made.
+    let shortened = Path::new(path)
+        .ancestors()
+        .find_map(short_name)
+        .unwrap_or_else(|| path.into());
+    let letters = Vec::from_iter(shortened.to_string_lossy().encode_utf16());
+    let mut bytes = vec![0; 3 * letters.len()];
+    // SAFETY: both buffers have the lengths that are given.
+    let length = unsafe {
+        WideCharToMultiByte(
+            CP_ACP,
+            WC_NO_BEST_FIT_CHARS,
+            letters.as_ptr(),
+            letters.len() as i32,
+            bytes.as_mut_ptr(),
+            bytes.len() as i32,
+            ptr::null(),
+            ptr::null_mut(),
+        )
+    };
+    bytes.truncate(length as usize);
+    // The flag is refused where the code page is UTF-8.
+    if bytes.is_empty() { path.into() } else { bytes }
+}
+
+pub(crate) fn with_line_feeds(printed: String) -> String {
+    printed.replace("\r\n", "\n")
+}
+
+/// An XDG variable counts here too, as scripts and CI jobs are shared between systems.
+fn own_folder(variable: &str) -> Option<PathBuf> {
+    let folder = env::var_os(variable).map(PathBuf::from);
+    Some(
+        folder
+            .filter(|folder| folder.is_absolute())?
+            .join("fatscope"),
+    )
+}
+
+/// Not the roaming folder, which is copied at every login.
+fn local_folder() -> Option<PathBuf> {
+    Some(
+        etcetera::choose_base_strategy()
+            .ok()?
+            .cache_dir()
+            .join("fatscope"),
+    )
+}
+
+pub(crate) fn toolkits_folder() -> Option<PathBuf> {
+    Some(
+        own_folder("XDG_DATA_HOME")
+            .or_else(local_folder)?
+            .join("toolkits"),
+    )
+}
+
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    own_folder("XDG_CACHE_HOME").or_else(|| Some(local_folder()?.join("cache")))
+}
+
+pub(crate) fn settings_folder() -> Option<PathBuf> {
+    own_folder("XDG_CONFIG_HOME").or_else(local_folder)
+}
+
+/// uv and pipx copy a program out of its environment here, so its own path does not lead there.
+pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
+    const PLACES: [(&str, &str); 7] = [
+        ("APPDATA", "Python"),
+        ("UV_TOOL_DIR", "fatscope"),
+        ("APPDATA", r"uv\tools\fatscope"),
+        ("APPDATA", r"uv\data\tools\fatscope"),
+        ("PIPX_HOME", r"venvs\fatscope"),
+        ("USERPROFILE", r"pipx\venvs\fatscope"),
+        ("LOCALAPPDATA", r"pipx\pipx\venvs\fatscope"),
+    ];
+    let place = |(variable, rest)| Some(Path::new(&env::var_os(variable)?).join(rest));
+    PLACES.into_iter().filter_map(place).collect()
+}
+
+pub(crate) fn allow_many_open_files() {}
+
+pub(crate) fn allows_programs(_folder: &Path) -> bool {
+    true
+}
+
+/// cmd and PowerShell act on these between double quotes.
+#[cfg(feature = "cli")]
+pub(crate) fn can_be_pasted(word: &str) -> bool {
+    !word.contains(['%', '$', '`', '"', '“', '”', '„'])
+}
+
+/// A job, whose processes end when its handle is closed: at the latest, when we do.
+pub(crate) struct Family(OwnedHandle);
+
+impl Family {
+    fn limit(&self, memory: Option<u64>) -> io::Result<()> {
+        let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+            | jobs::JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
+            | memory.map_or(0, |_| jobs::JOB_OBJECT_LIMIT_PROCESS_MEMORY);
+        limits.ProcessMemoryLimit = memory.unwrap_or(0) as usize;
+        // SAFETY: the job is open, and `limits` is the structure of this class.
+        checked(unsafe {
+            jobs::SetInformationJobObject(
+                self.0.as_raw_handle(),
+                jobs::JobObjectExtendedLimitInformation,
+                ptr::from_ref(&limits).cast(),
+                size_of_val(&limits) as u32,
+            )
+        })
+    }
+
+    pub fn kill(&self, _: &Child) {
+        // SAFETY: the job is open.
+        unsafe { jobs::TerminateJobObject(self.0.as_raw_handle(), 1) };
+    }
+}
+
+pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> {
+    // SAFETY: both arguments may be null, and the new handle has no other owner.
+    let job =
+        unsafe { HandleOrNull::from_raw_handle(jobs::CreateJobObjectW(ptr::null(), ptr::null())) };
+    let family = Family(job.try_into().map_err(|_| io::Error::last_os_error())?);
+    family.limit(None)?;
+    let mut child = command
+        .creation_flags(Threading::CREATE_NEW_PROCESS_GROUP)
+        .spawn()?;
+    // SAFETY: both handles are open.
+    let joined = checked(unsafe {
+        jobs::AssignProcessToJobObject(family.0.as_raw_handle(), child.as_raw_handle())
+    });
+    // One that has ended already cannot join, and need not.
+    if joined.is_err() && child.try_wait()?.is_none() {
+        child.kill()?;
+        joined?;
+    }
+    Ok((child, family))
+}
+
+pub(crate) fn limit_memory(_: &Child, family: &Family, bytes: u64) {
+    let _ = family.limit(Some(bytes));
+}
+
+/// A crash is an exit code here, from the range of exceptions. NVIDIA's tools refuse with -1.
+pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
+    let code = status.code()?.cast_unsigned();
+    let name = match code {
+        0xC000_0005 => "access violation",
+        0xC000_00FD => "stack overflow",
+        0xC000_0409 => "abort",
+        0x8000_0000..0xF000_0000 => "exception",
+        _ => return None,
+    };
+    Some(format!("{name}: {code:#X}"))
+}
+
+/// A main thread has only one or two megabytes.
+pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    thread::scope(|scope| {
+        let deep = thread::Builder::new()
+            .stack_size(64 << 20)
+            .spawn_scoped(scope, work);
+        let ended = deep.expect("a new process can start a thread").join();
+        ended.unwrap_or_else(|reason| panic::resume_unwind(reason))
+    })
+}
+
+pub(crate) fn own_program() -> Command {
+    Command::new(env::current_exe().unwrap_or_default())
+}
+
+pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
+    // SAFETY: the name ends in a NUL.
+    let module = unsafe { LibraryLoader::GetModuleHandleW(wide(name).as_ptr()) };
+    let module = Some(module).filter(|module| !module.is_null())?;
+    // SAFETY: no library is ever unloaded, and `path` has that much room.
+    let path =
+        path_from(|path, room| unsafe { LibraryLoader::GetModuleFileNameW(module, path, room) });
+    path.map(PathBuf::from)
+}
+
+/// NVIDIA's libraries each have a C runtime of their own, which takes the handle when it loads.
+pub(crate) fn claim_stdout() -> io::Result<File> {
+    let claimed = io::stdout().as_handle().try_clone_to_owned()?;
+    // SAFETY: standard error stays open, and the other call takes only flags.
+    unsafe {
+        checked(Console::SetStdHandle(
+            Console::STD_OUTPUT_HANDLE,
+            io::stderr().as_raw_handle(),
+        ))?;
+        // A crash must not wait in a message box.
+        errors::SetErrorMode(errors::SEM_FAILCRITICALERRORS | errors::SEM_NOGPFAULTERRORBOX);
+    }
+    Ok(claimed.into())
+}
+
+/// Even `_exit` would let each library clean up.
+pub(crate) fn end_at_once(status: u8) -> ! {
+    // SAFETY: neither call takes live data.
+    unsafe { Threading::TerminateProcess(Threading::GetCurrentProcess(), status.into()) };
+    std::process::abort()
+}
+
+#[cfg(feature = "cli")]
+pub(crate) mod signal {
+    use std::io;
+    use std::sync::{Mutex, PoisonError};
+
+    use crossbeam_channel::Receiver;
+    use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
+
+    use crate::platform::common::Stop;
+
+    type Listener = Box<dyn FnMut(Stop) + Send>;
+
+    static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
+
+    /// On a thread of its own. If the console is being closed, we end when this returns.
+    extern "system" fn handle(event: u32) -> i32 {
+        if let Some(hear) = &mut *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) {
+            hear(match event {
+                CTRL_C_EVENT => Stop::Interrupt,
+                other => Stop::End(other.cast_signed()),
+            });
+        }
+        1
+    }
+
+    pub(crate) fn on_stop(hear: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
+        *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(hear));
+        // SAFETY: `handle` has the signature of a handler, and lives as long as the process.
+        super::checked(unsafe { SetConsoleCtrlHandler(Some(handle), 1) })
+    }
+
+    pub(crate) fn obey(_: Stop) {
+        super::end_at_once(130)
+    }
+
+    /// No shell here can take a program back up.
+    pub(crate) fn suspend() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn continuations() -> io::Result<Receiver<()>> {
+        Ok(crossbeam_channel::never())
+    }
+}

@@ -1,0 +1,77 @@
+//! Command lines as Windows programs read them: a backslash is special only before a double quote.
+
+use std::iter;
+
+/// `None` if a quote is not closed.
+pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
+    let (mut words, mut word) = (Vec::new(), None::<String>);
+    let (mut letters, mut is_quoted) = (line.chars().peekable(), false);
+    while let Some(letter) = letters.next() {
+        if letter.is_ascii_whitespace() && !is_quoted {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match letter {
+            '\\' => {
+                let count = 1 + iter::from_fn(|| letters.next_if_eq(&'\\')).count();
+                let is_before_quote = letters.peek() == Some(&'"');
+                let kept = if is_before_quote { count / 2 } else { count };
+                word.extend(iter::repeat_n('\\', kept));
+                word.extend(letters.next_if(|_| is_before_quote && count % 2 == 1));
+            }
+            '"' if is_quoted && letters.next_if_eq(&'"').is_some() => word.push('"'),
+            '"' => is_quoted = !is_quoted,
+            _ => word.push(letter),
+        }
+    }
+    words.extend(word);
+    (!is_quoted).then_some(words)
+}
+
+/// The reverse of [`split_words`].
+pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    Some(Vec::from_iter(words.into_iter().map(quoted)).join(" "))
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || r"\/:._-+=".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    let with_backslashes_doubled = |part: &str| {
+        let last_run = &part[part.trim_end_matches('\\').len()..];
+        format!("{part}{last_run}")
+    };
+    let parts = Vec::from_iter(word.split('"').map(with_backslashes_doubled));
+    format!("\"{}\"", parts.join("\\\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backslash_is_kept_unless_it_is_before_a_quote() {
+        let line = r#"nvcc sub\a.obj -I"C:\My Code\\" -DN=\"x\" \\host\b "" it's"#;
+        let words = [
+            "nvcc",
+            r"sub\a.obj",
+            r"-IC:\My Code\",
+            "-DN=\"x\"",
+            r"\\host\b",
+            "",
+            "it's",
+        ];
+        assert_eq!(split_words(line).unwrap(), words);
+        assert_eq!(split_words("a \"b"), None);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn joined_words_split_again(words in proptest::collection::vec(r#"[a \\"&é]{0,6}"#, 0..4)) {
+            let line = join_words(words.iter().map(String::as_str)).unwrap();
+            assert_eq!(split_words(&line).unwrap(), words);
+        }
+    }
+}

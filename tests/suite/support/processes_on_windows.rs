@@ -1,0 +1,28 @@
+//! Looking at the processes of a running program, on Windows.
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::wait_until;
+
+fn now() -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+    system
+}
+
+pub fn children_of(parent: u32) -> Vec<u32> {
+    let system = now();
+    let all = system.processes().values();
+    let children = all.filter(|process| process.parent() == Some(Pid::from_u32(parent)));
+    let workers = children.filter(|process| process.name() == "fatscope.exe");
+    workers.map(|process| process.pid().as_u32()).collect()
+}
+
+pub fn wait_for_the_end_of(process: u32) {
+    wait_until("a process to end", || {
+        now()
+            .process(Pid::from_u32(process))
+            .is_none()
+            .then_some(())
+    });
+}
