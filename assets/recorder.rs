@@ -509,8 +509,9 @@ struct Symbol {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn la_version(_: u32) -> u32 {
-    1
+extern "C" fn la_version(loaders: u32) -> u32 {
+    // On aarch64, a loader of version 2 refuses 1. They differ in nothing that is used here.
+    loaders.min(2)
 }
 
 #[unsafe(no_mangle)]

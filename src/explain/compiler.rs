@@ -63,12 +63,20 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
             diagnostics = vec![Diagnostic::error(Code::MissingTool, message).help(help)];
         }
         // nvcc was only a second opinion here, and NVRTC's errors stand.
-        Some(ToolError::Missing { .. }) if has_error && !needs_host_compiler(&compiled.log) => {
-            let note = "if this compiles with nvcc, install nvcc: fatscope then falls back to it";
+        Some(ToolError::Missing { problem, fix })
+            if has_error && !needs_host_compiler(&compiled.log) =>
+        {
+            let note = match problem.contains("host C++ compiler") {
+                true => {
+                    format!("if this compiles with nvcc, {fix}: fatscope then falls back to it")
+                }
+                false => "if this compiles with nvcc, install nvcc: fatscope then falls back to it"
+                    .to_owned(),
+            };
             diagnostics
                 .iter_mut()
                 .take(1)
-                .for_each(|first| first.notes.push(note.to_owned()));
+                .for_each(|first| first.notes.push(note.clone()));
         }
         Some(failure) => {
             let while_compiling = format!("while compiling {}", source.display());
@@ -123,7 +131,7 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
             None => unsupported,
         };
     }
-    let mut diagnostic = if log.contains("host compiler") || log.contains("Cannot find compiler") {
+    let mut diagnostic = if log.contains("host compiler") {
         let message = format!(
             "{compiler} needs a host C++ compiler for {}",
             source.display()

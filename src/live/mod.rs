@@ -2,6 +2,7 @@
 //!
 //! One thread owns a [`Session`]. Jobs and watchers run on others, and only wake that one.
 
+mod interests;
 mod jobs;
 mod link;
 mod session;

@@ -4,16 +4,17 @@
 //! it. Each file also has a stamp from when it was read, which catches what happened before its
 //! folder was watched, or while that folder did not exist.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
+use super::interests::{self, Interests, Notice, add_interests, note_interest};
 use super::jobs::{Job, Jobs};
 use crate::platform;
-use crate::platform::RealPath;
 use crate::store::Stamp;
 
 /// How long files must be left alone before a burst of saves counts as over.
@@ -21,20 +22,6 @@ const QUIET_PERIOD: Duration = Duration::from_millis(25);
 
 /// Long enough for the few events of one save.
 const FIRST_WAIT: Duration = Duration::from_millis(2);
-/// Used only when the system has no watches to give.
-const POLL_INTERVAL: Duration = Duration::from_millis(400);
-
-/// A build can move or remove a folder this far above a file, with no event nearer to it.
-const LEVELS_ABOVE: usize = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Notice {
-    /// Something happened on the way to a file, which may or may not affect it.
-    Folder,
-    File,
-}
-
-type Interests = HashMap<PathBuf, Notice>;
 
 pub(crate) struct Watcher {
     notices: Job<Notice>,
@@ -50,8 +37,11 @@ pub(crate) struct Watcher {
     /// When the files will have been left alone for the quiet period.
     calm: Instant,
     is_eager: bool,
-    /// Why we have to poll, and when next.
-    polling: Option<(String, Instant)>,
+    /// Runs once a folder cannot be watched.
+    poller: Option<Job<()>>,
+    /// Why, unless that is the nature of the system or the folder.
+    refusal: Option<String>,
+    jobs: Jobs,
 }
 
 impl Watcher {
@@ -64,7 +54,7 @@ impl Watcher {
                 (Ok(event), Ok(interests)) if !event.need_rescan() => event
                     .paths
                     .iter()
-                    .filter_map(|path| interests.get(&*platform::folded(path)).copied())
+                    .filter_map(|path| interests.get(path).copied())
                     .max(),
                 _ => Some(Notice::Folder),
             };
@@ -86,7 +76,9 @@ impl Watcher {
             burst_start: Instant::now(),
             calm: Instant::now(),
             is_eager: false,
-            polling: None,
+            poller: None,
+            refusal: None,
+            jobs: jobs.clone(),
         }
     }
 
@@ -142,11 +134,12 @@ impl Watcher {
     /// Returns whether a watched file has changed.
     pub fn receive(&mut self) -> bool {
         let notices = BTreeSet::from_iter(std::iter::from_fn(|| self.notices.take()));
+        let is_polled = std::iter::from_fn(|| self.poller.as_ref()?.take()).count() > 0;
         let is_saved = notices.contains(&Notice::File);
         if is_saved {
             self.note_change();
         }
-        (notices.contains(&Notice::Folder) && self.renew()) || is_saved
+        ((is_polled || notices.contains(&Notice::Folder)) && self.renew()) || is_saved
     }
 
     /// Returns whether a file differs from its stamp.
@@ -162,17 +155,12 @@ impl Watcher {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.due.or(self.polling.as_ref().map(|(_, next)| *next))
+        self.due
     }
 
     /// Whether files have changed and then been left alone. True once per burst.
     pub fn has_settled(&mut self) -> bool {
-        let now = Instant::now();
-        if let Some((_, next)) = self.polling.as_mut().filter(|(_, next)| *next <= now) {
-            *next = now + POLL_INTERVAL;
-            self.check_stamps();
-        }
-        self.due.take_if(|due| *due <= now).is_some()
+        self.due.take_if(|due| *due <= Instant::now()).is_some()
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -196,7 +184,7 @@ impl Watcher {
     }
 
     pub fn polling_reason(&self) -> Option<&str> {
-        self.polling.as_ref().map(|(reason, _)| reason.as_str())
+        self.refusal.as_deref()
     }
 
     fn check_stamps(&mut self) -> bool {
@@ -230,13 +218,9 @@ impl Watcher {
         &self,
         files: impl Iterator<Item = &'a PathBuf>,
     ) -> (Interests, BTreeSet<PathBuf>) {
-        let mut interests = Interests::new();
+        let (mut interests, mut passed) = (Interests::new(), HashSet::new());
         for path in files {
-            add_interests(&self.base.join(path), &mut interests);
-            // A symbolic link is edited at its target.
-            if let Ok(target) = path.real_path() {
-                add_interests(&target, &mut interests);
-            }
+            add_interests(&self.base.join(path), &mut interests, &mut passed);
         }
         let folders: BTreeSet<PathBuf> = interests
             .keys()
@@ -265,14 +249,20 @@ impl Watcher {
 
     fn start_watching(&mut self, folder: &Path) {
         let refusal = match &mut self.system {
-            Ok(system) => (system.watch(folder, RecursiveMode::NonRecursive).err())
-                .filter(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch))
-                .map(|error| error.to_string()),
+            _ if !platform::reports_changes(folder) => None,
+            Ok(system) => match system.watch(folder, RecursiveMode::NonRecursive) {
+                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
+                    Some(error.to_string())
+                }
+                // One that may be entered, but not read.
+                Err(_) if folder.is_dir() => None,
+                _ => return,
+            },
             Err(error) => Some(error.to_string()),
         };
-        if let Some(reason) = refusal {
-            self.polling = Some((reason, Instant::now() + POLL_INTERVAL));
-        }
+        self.refusal = refusal.or(self.refusal.take());
+        self.poller
+            .get_or_insert_with(|| interests::poll(Arc::clone(&self.interests), &self.jobs));
     }
 
     fn unwatch(&mut self, folder: &Path) {
@@ -281,29 +271,4 @@ impl Watcher {
             let _ = system.unwatch(folder);
         }
     }
-}
-
-/// The file and the folders above it, each by the name that events in its parent will carry.
-fn add_interests(file: &Path, interests: &mut Interests) {
-    let as_reported = |path: &Path| Some(path.parent()?.real_path().ok()?.join(path.file_name()?));
-    let reachable = file
-        .ancestors()
-        .filter_map(|path| Some((path, as_reported(path)?)));
-    let matters =
-        |(level, (path, _)): &(usize, (&Path, PathBuf))| *level < LEVELS_ABOVE || path.is_symlink();
-    for (_, (path, reported)) in reachable.enumerate().filter(matters) {
-        let notice = if path == file {
-            Notice::File
-        } else {
-            Notice::Folder
-        };
-        note_interest(interests, reported, notice);
-    }
-}
-
-fn note_interest(interests: &mut Interests, path: PathBuf, notice: Notice) {
-    let known = interests
-        .entry(platform::folded(&path).into_owned())
-        .or_insert(notice);
-    *known = notice.max(*known);
 }

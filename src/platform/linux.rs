@@ -49,3 +49,20 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
 pub(crate) fn allows_programs(folder: &Path) -> bool {
     statvfs(folder).is_ok_and(|system| !system.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
+
+/// Whether a watch hears of every change. It does not of those that another machine makes.
+#[cfg(feature = "cli")]
+pub(crate) fn reports_changes(folder: &Path) -> bool {
+    // NFS, SMB2, CIFS, 9P (WSL's drives), FUSE, Ceph, Lustre and GPFS.
+    const SHARED: [u32; 8] = [
+        0x6969,
+        0xFE53_4D42,
+        0xFF53_4D42,
+        0x0102_1997,
+        0x6573_5546,
+        0x00C3_6400,
+        0x0BD0_0BD0,
+        0x4750_4653,
+    ];
+    !rustix::fs::statfs(folder).is_ok_and(|system| SHARED.contains(&(system.f_type as u32)))
+}

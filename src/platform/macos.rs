@@ -24,3 +24,8 @@ pub(crate) fn loaded_library(_name: &str) -> Option<PathBuf> {
 pub(crate) fn allows_programs(_folder: &Path) -> bool {
     true
 }
+
+#[cfg(feature = "cli")]
+pub(crate) fn reports_changes(_folder: &Path) -> bool {
+    true
+}

@@ -1,8 +1,7 @@
 //! What Linux and macOS share.
 
-use std::borrow::Cow;
 use std::fs::{File, Metadata, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
@@ -46,6 +45,13 @@ pub(crate) fn is_device(path: &Path) -> bool {
     path.exists() && !path.is_file()
 }
 
+/// In one step, keeping its permissions.
+pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+    file.write_all(bytes)?;
+    file.commit()
+}
+
 /// For a rename, which no reader can hold up here.
 pub(crate) fn patiently<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     replace()
@@ -62,11 +68,6 @@ pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Equal for two spellings that the system takes for one name.
-pub(crate) fn folded(path: &Path) -> Cow<'_, Path> {
-    path.into()
-}
-
 /// As it is written into a file that may travel to another system.
 pub(crate) fn portable(path: &Path) -> String {
     path.display().to_string()
@@ -75,6 +76,11 @@ pub(crate) fn portable(path: &Path) -> String {
 /// As NVRTC has to be given a path.
 pub(crate) fn narrow(path: &str) -> Vec<u8> {
     path.into()
+}
+
+/// What NVRTC takes these bytes of a source for.
+pub(crate) fn as_nvrtc_reads(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
 }
 
 /// What a tool has printed, with line feeds alone.

@@ -1,8 +1,8 @@
 //! Windows. `unix` and `linux` say what each item is for.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::windows::ffi::OsStringExt;
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsHandle, AsRawHandle, HandleOrNull, OwnedHandle};
@@ -16,7 +16,7 @@ use std::{env, io, panic, ptr, thread};
 use etcetera::BaseStrategy;
 use tempfile::NamedTempFile;
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
-use windows_sys::Win32::Globalization::{CP_ACP, WC_NO_BEST_FIT_CHARS, WideCharToMultiByte};
+use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar, WideCharToMultiByte};
 use windows_sys::Win32::Storage::FileSystem as files;
 use windows_sys::Win32::System::Diagnostics::Debug as errors;
 use windows_sys::Win32::System::{Console, JobObjects as jobs, LibraryLoader, Threading};
@@ -169,7 +169,18 @@ impl LongRead {
 /// `NUL`, `CON` and named pipes.
 pub(crate) fn is_device(path: &Path) -> bool {
     let full = std::path::absolute(path).unwrap_or_default();
-    full.as_os_str().as_encoded_bytes().starts_with(br"\\.\") || path.is_dir()
+    full.as_os_str().as_encoded_bytes().starts_with(br"\\.\")
+        || path.as_os_str().eq_ignore_ascii_case("nul")
+        || path.is_dir()
+}
+
+pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    patiently(|| {
+        let mut file = temporary_file_in(&std::path::absolute(path)?.with_file_name(""))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        Ok(file.persist(path).map(drop)?)
+    })
 }
 
 /// A rename fails for as long as an editor or a virus scanner is reading its target.
@@ -199,19 +210,18 @@ pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
-pub(crate) fn folded(path: &Path) -> Cow<'_, Path> {
-    PathBuf::from(path.to_string_lossy().to_lowercase()).into()
+/// A watch would hold its folder open, and so be in the way of a clean build.
+#[cfg(feature = "cli")]
+pub(crate) fn reports_changes(_folder: &Path) -> bool {
+    false
 }
 
 pub(crate) fn portable(path: &Path) -> String {
     path.display().to_string().replace('\\', "/")
 }
 
-/// NVRTC reads paths in the ANSI code page. A short name is ASCII, but not every drive keeps them.
+/// NVRTC reads paths in the ANSI code page. For letters that it lacks there may be a short name.
 pub(crate) fn narrow(path: &str) -> Vec<u8> {
-    if path.is_ascii() {
-        return path.into();
-    }
     let short_name = |part: &Path| {
         let long = wide(part.to_str()?);
         // SAFETY: `long` ends in a NUL, and `short` has that much room.
@@ -224,28 +234,45 @@ pub(crate) fn narrow(path: &str) -> Vec<u8> {
         ))
     };
     // Its last parts may be yet to be made.
-    let shortened = Path::new(path)
-        .ancestors()
-        .find_map(short_name)
-        .unwrap_or_else(|| path.into());
-    let letters = Vec::from_iter(shortened.to_string_lossy().encode_utf16());
-    let mut bytes = vec![0; 3 * letters.len()];
-    // SAFETY: both buffers have the lengths that are given.
+    let shortened = || in_code_page(Path::new(path).ancestors().find_map(short_name)?.to_str()?);
+    in_code_page(path)
+        .or_else(shortened)
+        .unwrap_or_else(|| path.into())
+}
+
+fn in_code_page(text: &str) -> Option<Vec<u8>> {
+    let (letters, mut bytes) = (wide(text), vec![0; 2 * text.len() + 1]);
+    // SAFETY: `letters` ends in a NUL, and `bytes` has the length that is given.
     let length = unsafe {
         WideCharToMultiByte(
             CP_ACP,
-            WC_NO_BEST_FIT_CHARS,
+            0,
             letters.as_ptr(),
-            letters.len() as i32,
+            -1,
             bytes.as_mut_ptr(),
             bytes.len() as i32,
             ptr::null(),
             ptr::null_mut(),
         )
     };
-    bytes.truncate(length as usize);
-    // The flag is refused where the code page is UTF-8.
-    if bytes.is_empty() { path.into() } else { bytes }
+    bytes.truncate((length as usize).checked_sub(1)?);
+    (as_nvrtc_reads(&bytes) == text).then_some(bytes)
+}
+
+pub(crate) fn as_nvrtc_reads(bytes: &[u8]) -> String {
+    let (mut letters, count) = (vec![0; bytes.len()], bytes.len() as i32);
+    // SAFETY: both buffers have the length that is given.
+    let length = unsafe {
+        MultiByteToWideChar(
+            CP_ACP,
+            0,
+            bytes.as_ptr(),
+            count,
+            letters.as_mut_ptr(),
+            count,
+        )
+    };
+    String::from_utf16_lossy(&letters[..length as usize])
 }
 
 pub(crate) fn with_line_feeds(printed: String) -> String {

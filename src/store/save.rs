@@ -4,8 +4,6 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
-
 use crate::model::{Code, Diagnostic};
 use crate::platform;
 use crate::platform::FileState;
@@ -45,13 +43,11 @@ pub(crate) fn check_not_input<'a>(
 pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
     let write = || {
         if platform::is_device(path) {
-            return fs::write(path, bytes);
+            return fs::File::options().write(true).open(path)?.write_all(bytes);
         }
-        let mut file = AtomicWriteFile::open(path.real_path().unwrap_or_else(|_| path.to_owned()))?;
-        file.write_all(bytes)?;
-        file.commit()
+        platform::replace_file(&path.real_path().unwrap_or_else(|_| path.to_owned()), bytes)
     };
-    platform::patiently(write).map_err(|source| SaveError::Io {
+    write().map_err(|source| SaveError::Io {
         path: path.to_owned(),
         source,
     })

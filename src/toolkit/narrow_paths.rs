@@ -1,6 +1,4 @@
-//! NVRTC's options, with each path in a spelling that it can open. Only on Windows is that another.
-
-use std::path::Path;
+//! Paths in a spelling that NVRTC can open. Only on Windows is that another.
 
 use crate::platform;
 
@@ -14,51 +12,71 @@ const BEFORE_A_PATH: [&str; 7] = [
     "--use-pch=",
 ];
 
+/// Each spelling that NVRTC got, with the path that it stands for.
 #[derive(Default)]
-pub(super) struct NarrowPaths {
-    pub options: Vec<Vec<u8>>,
-    /// Each spelling that NVRTC got, with the path that it stands for.
-    respelled: Vec<(Vec<u8>, String)>,
-}
+pub(super) struct NarrowPaths(Vec<(Vec<u8>, String)>);
 
 impl NarrowPaths {
-    pub fn of<'a>(source: &str, options: impl Iterator<Item = &'a String>) -> Self {
-        let mut paths = Self::default();
-        // The source keeps its name, under which NVRTC could not find what is beside it.
-        let beside = Path::new(source)
-            .parent()
-            .and_then(Path::to_str)
-            .unwrap_or_default();
-        if platform::narrow(beside) != beside.as_bytes() {
-            paths.add("-I", beside);
-        }
-        for option in options {
-            let split = |flag| Some((flag, option.strip_prefix(flag)?));
-            let (flag, path) = BEFORE_A_PATH
-                .into_iter()
-                .find_map(split)
-                .unwrap_or((option, ""));
-            paths.add(flag, path);
-        }
-        paths
-    }
-
-    fn add(&mut self, flag: &str, path: &str) {
+    pub fn path(&mut self, path: &str) -> Vec<u8> {
         let narrow = platform::narrow(path);
-        self.options.push([flag.as_bytes(), &narrow].concat());
         if narrow != path.as_bytes() {
-            self.respelled.push((narrow, path.to_owned()));
+            self.0.push((narrow.clone(), path.to_owned()));
+        }
+        // What is found beside a source is named after its folder.
+        if let Some((folder, _)) = path
+            .rsplit_once(std::path::is_separator)
+            .filter(|_| narrow != path.as_bytes())
+        {
+            self.path(folder);
+        }
+        narrow
+    }
+
+    pub fn option(&mut self, option: &str) -> Vec<u8> {
+        let split = |flag| Some((flag, option.strip_prefix(flag)?));
+        match BEFORE_A_PATH.into_iter().find_map(split) {
+            Some((flag, path)) => [flag.as_bytes(), &self.path(path)].concat(),
+            None => option.into(),
         }
     }
 
-    /// A log or PTX, with the paths as the user knows them.
-    pub fn restored(&self, mut text: Vec<u8>) -> Vec<u8> {
-        for (narrow, path) in &self.respelled {
-            let places = Vec::from_iter(memchr::memmem::find_iter(&text, narrow));
-            for at in places.into_iter().rev() {
-                text.splice(at..at + narrow.len(), path.bytes());
+    /// A source, with the paths of its `#line` directives.
+    pub fn text(&mut self, text: &str) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(text.len());
+        for line in text.split_inclusive('\n') {
+            let quoted = line
+                .strip_prefix("#line ")
+                .and_then(|rest| rest.split('"').nth(1));
+            match quoted
+                .filter(|path| platform::narrow(path) != path.as_bytes())
+                .and_then(|path| Some((path, line.split_once(path)?)))
+            {
+                Some((path, (before, after))) => {
+                    let narrow = self.path(&path.replace(r"\\", "/"));
+                    bytes.extend(before.bytes());
+                    bytes.extend(
+                        narrow
+                            .iter()
+                            .map(|&byte| if byte == b'\\' { b'/' } else { byte }),
+                    );
+                    bytes.extend(after.bytes());
+                }
+                None => bytes.extend_from_slice(line.as_bytes()),
             }
         }
-        text
+        bytes
+    }
+
+    /// A log, with the paths as the user knows them.
+    pub fn restored(&self, mut log: Vec<u8>) -> Vec<u8> {
+        let mut longest_first = Vec::from_iter(&self.0);
+        longest_first.sort_by_key(|(narrow, _)| std::cmp::Reverse(narrow.len()));
+        for (narrow, path) in longest_first {
+            let places = Vec::from_iter(memchr::memmem::find_iter(&log, narrow));
+            for at in places.into_iter().rev() {
+                log.splice(at..at + narrow.len(), path.bytes());
+            }
+        }
+        log
     }
 }

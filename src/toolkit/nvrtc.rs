@@ -16,6 +16,7 @@ use super::narrow_paths::NarrowPaths;
 use super::worker::{self, Answer, Handled, Task};
 use super::{Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
+use crate::platform;
 use crate::platform::NAMES;
 
 type Strings = *const *const c_char;
@@ -171,14 +172,31 @@ fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
     let api = Loaded::open(&request.library)?;
 
     let source = &request.program;
-    let main = CStrings::new([&format!("{}{}", source.prelude, source.text), &source.name]);
-    let header_names = CStrings::new(source.headers.iter().map(|(name, _)| name));
-    let header_texts = CStrings::new(source.headers.iter().map(|(_, text)| text));
+
+    let mut paths = NarrowPaths::default();
+    let main = [
+        paths.text(&format!("{}{}", source.prelude, source.text)),
+        paths.path(&source.name),
+    ];
+    let main = CStrings::from_bytes(main.into_iter());
+    let header_names = CStrings::from_bytes(
+        source
+            .headers
+            .iter()
+            .map(|(name, _)| platform::as_nvrtc_reads(name.as_bytes()).into_bytes()),
+    );
+    let header_texts =
+        CStrings::from_bytes(source.headers.iter().map(|(_, text)| paths.text(text)));
     let precompiling = (!source.prelude.is_empty())
         .then(|| precompiling_option(api, is_warm_up))
         .flatten();
-    let paths = NarrowPaths::of(&source.name, source.options.iter().chain(&precompiling));
-    let options = CStrings::from_bytes(paths.options.iter().cloned());
+    let options = CStrings::from_bytes(
+        source
+            .options
+            .iter()
+            .chain(&precompiling)
+            .map(|option| paths.option(option)),
+    );
     let instances = CStrings::new(&source.instances);
     let mut program: Handle = ptr::null_mut();
 
@@ -218,11 +236,7 @@ fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
             Output::Ptx => "PTX",
             Output::LtoIr => "LTOIR",
         })?;
-        let output = if source.output == Output::Ptx {
-            paths.restored(output)
-        } else {
-            output
-        };
+
         let lower = api.function::<Lower>("nvrtcGetLoweredName")?;
         let lowered = Vec::from_iter(instances.pointers().iter().map_while(|&instance| {
             let mut symbol = ptr::null();

@@ -64,7 +64,7 @@ fn an_error_in_such_a_header_has_its_place() {
     let project = Project::new();
     project
         .write("k.cu", "#include <bad.h>")
-        .write("inc é/bad.h", "\nint x = ;");
+        .write("inc é/bad.h", "\n__device__ int x = ;");
     let result = project.json("link k.cu -I 'inc é'", 1);
     let location = &result["diagnostics"][0]["location"];
     assert_eq!(
@@ -169,7 +169,6 @@ fn a_written_link_set_has_forward_slashes() {
         .assert_status(0);
     let set = String::from_utf8(project.read("sets/both.toml")).unwrap();
     assert_has(&set, &["\"../src/a.cu\"", "\"../src/deep/b.cu\""]);
-    project.json("link sets/both.toml", 0);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Workers, watching, and the workbench.
 
 use std::fs;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use crate::support::terminal::Terminal;
 use crate::support::watch::Watch;
@@ -29,17 +29,35 @@ fn the_compiler_has_a_deep_stack() {
 #[test]
 fn a_crashed_worker_is_told_from_a_refusal() {
     let project = Project::new();
-    // This overflows the compiler's stack.
-    let nested = format!(
-        "__device__ int x = {}1{};",
-        "(".repeat(1 << 20),
-        ")".repeat(1 << 20)
-    );
     project
-        .write("deep.cu", nested)
-        .write("wrong.cu", "int x = ;");
-    assert_eq!(codes(&project.json("link deep.cu", 1)), ["tool-crashed"]);
-    assert_eq!(codes(&project.json("link wrong.cu", 1)), ["compile-error"]);
+        .write("k.cu", ENDLESS_SOURCE)
+        .write("wrong.cu", "__device__ int x = ;");
+    let mut command = project.command("link k.cu --arch sm_90 --json --timeout 60");
+    let program = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    crash(lasting_worker(&program));
+    let result = serde_json::from_slice(&program.wait_with_output().unwrap().stdout).unwrap();
+    let how = if cfg!(windows) {
+        "access violation"
+    } else {
+        "SIGABRT"
+    };
+    assert_has(&words_of(&result, "tool-crashed"), &[how]);
+    assert_eq!(
+        codes(&project.json("link wrong.cu", 1)),
+        ["source-compile-error"]
+    );
+}
+
+fn lasting_worker(program: &Child) -> u32 {
+    wait_until("a worker that stays", || {
+        let first = *children_of(program.id()).first()?;
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        children_of(program.id()).contains(&first).then_some(first)
+    })
 }
 
 #[test]
@@ -61,11 +79,7 @@ fn a_busy_worker_dies_with_its_parent() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let worker = wait_until("a worker that stays", || {
-        let first = *children_of(program.id()).first()?;
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        children_of(program.id()).contains(&first).then_some(first)
-    });
+    let worker = lasting_worker(&program);
     program.kill().unwrap();
     program.wait().unwrap();
     wait_for_the_end_of(worker);
@@ -115,7 +129,12 @@ fn a_watched_build_can_be_rebuilt_and_cleaned() {
     wait_until("the file to be replaced", replace);
     until("k2");
     wait_until("the folder to go", || {
-        fs::remove_dir_all(project.path("build")).ok()
+        {
+            // Unlike `remove_dir_all`, this fails if something holds one of them.
+            let _ = fs::remove_file(project.path("build/objects/k.ptx"));
+            let _ = fs::remove_dir(project.path("build/objects"));
+            fs::remove_dir(project.path("build")).ok()
+        }
     });
     watch.until(|result| !codes(result).is_empty() && result["linked"] != true);
     wait_until("the folder to come back", || {

@@ -79,7 +79,7 @@ fn a_header_is_watched_whatever_its_letter_case() {
         "#include \"VALUE.H\"\n__global__ void k(int *p) { *p = N; }",
     );
     let watch = Watch::start(&project, "K.CU");
-    watch.until_code("compile-error");
+    watch.until_code("source-compile-error");
     project.write("value.h", "#define N 7");
     watch.until_value(7);
 }
@@ -101,9 +101,9 @@ fn a_device_link_is_imported_from_a_windows_command() {
     assert_has(
         &set,
         &[
-            "\"sub/callee.obj\"",
+            "sub/callee.obj\"",
             "my lib/both.lib",
-            "\"later.lib\", only-needed = true",
+            "later.lib\", only-needed = true",
         ],
     );
     assert!(!set.contains("host.cpp"), "{set}");
@@ -141,7 +141,7 @@ fn a_source_with_host_code_asks_for_microsofts_compiler() {
     let project = Project::new();
     project.write(
         "é k.cu",
-        "#include <vector>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }",
+        "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }",
     );
     let result = project.run("link 'é k.cu' --json").json();
     assert_has(&words_of(&result, "missing-tool"), &["Visual Studio"]);

@@ -13,6 +13,9 @@ use crate::platform::RealPath;
 use crate::toolkit::nvrtc::Compilation;
 use crate::toolkit::{Limits, ToolError, child};
 
+/// As nvcc says it on Windows.
+const NO_HOST_COMPILER: &str = "Cannot find compiler";
+
 #[derive(Debug)]
 pub(crate) enum Source {
     /// One for which [`Nvcc::can_name`] holds.
@@ -71,6 +74,14 @@ impl Nvcc {
         command.arg("-o").arg(&output).args(operands);
         let finished = child::run(&tool, command, &[], limits)?;
 
+        if text::decode(&finished.stdout).contains(NO_HOST_COMPILER)
+            || finished.stderr.contains(NO_HOST_COMPILER)
+        {
+            return Err(ToolError::Missing {
+                problem: format!("{tool} needs a host C++ compiler"),
+                fix: NAMES.host_compiler_advice.to_owned(),
+            });
+        }
         let restore = |text: &str| {
             let aliases = aliases.iter();
             aliases.fold(text.to_owned(), |text, (alias, path)| {

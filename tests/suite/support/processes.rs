@@ -66,3 +66,8 @@ pub fn signal(process: u32, name: &str) {
     let mut kill = Command::new("sh");
     Run::of(kill.args(["-c", &format!("kill -s {name} {process}")])).assert_status(0);
 }
+
+#[allow(dead_code, reason = "only the tests for every system use it")]
+pub fn crash(process: u32) {
+    signal(process, "ABRT");
+}

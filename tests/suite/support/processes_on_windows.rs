@@ -1,6 +1,9 @@
 //! Looking at the processes of a running program, on Windows.
 
+use std::ptr::{null, null_mut};
+
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use windows_sys::Win32::System::Threading::{CreateRemoteThread, OpenProcess, PROCESS_ALL_ACCESS};
 
 use super::wait_until;
 
@@ -25,4 +28,13 @@ pub fn wait_for_the_end_of(process: u32) {
             .is_none()
             .then_some(())
     });
+}
+
+/// Has the process jump to address 0.
+pub fn crash(process: u32) {
+    // SAFETY: the thread that has no code is in the other process.
+    unsafe {
+        let handle = OpenProcess(PROCESS_ALL_ACCESS, 0, process);
+        assert!(!CreateRemoteThread(handle, null(), 0, None, null(), 0, null_mut()).is_null());
+    }
 }

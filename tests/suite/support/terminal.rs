@@ -196,12 +196,14 @@ impl Terminal {
     /// For a console that passes the text on, but garbles the picture.
     #[allow(dead_code, reason = "only the tests of other systems use it")]
     pub fn wait_for_output(&mut self, words: &str) -> &mut Self {
-        wait_until(words, || {
-            self.wait("output", |_| true)
-                .sent()
-                .contains(words)
-                .then_some(())
-        });
+        let deadline = Instant::now() + PATIENCE / 4;
+        while !self.wait("output", |_| true).sent().contains(words) {
+            assert!(
+                Instant::now() < deadline,
+                "no `{words}` in {:?}",
+                self.sent()
+            );
+        }
         self
     }
 

@@ -1,0 +1,85 @@
+//! The names at which a change may affect a file, and polling them where they cannot be watched.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::jobs::{Job, Jobs};
+use crate::platform::{self, RealPath};
+
+/// As many symbolic links as Linux follows.
+const MOST_LINKS: usize = 40;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(40);
+/// The pause is this many times as long as a pass, so that polling takes little of a core.
+const REST: u32 = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Notice {
+    /// Something happened on the way to a file, which may or may not affect it.
+    Folder,
+    File,
+}
+
+pub(super) type Interests = HashMap<PathBuf, Notice>;
+
+/// The file, and each folder and symbolic link on the way to it, by the name that events in its
+/// parent will carry. `passed` has the folders that have been added already.
+pub(super) fn add_interests(file: &Path, interests: &mut Interests, passed: &mut HashSet<PathBuf>) {
+    let mut pending = vec![(file.to_owned(), Notice::File)];
+    let mut links_left = MOST_LINKS;
+    while let Some((path, notice)) = pending.pop() {
+        let Some(parent) = path.parent() else {
+            continue;
+        };
+        if notice == Notice::Folder && !passed.insert(path.clone()) {
+            continue;
+        }
+        pending.push((parent.to_owned(), Notice::Folder));
+        if let (Ok(folder), Some(name)) = (parent.real_path(), path.file_name()) {
+            note_interest(interests, folder.join(name), notice);
+            // Its target counts even while it does not exist.
+            if let Ok(target) = path.read_link()
+                && links_left > 0
+            {
+                links_left -= 1;
+                pending.push((folder.join(target), notice));
+            }
+        }
+    }
+}
+
+pub(super) fn note_interest(interests: &mut Interests, path: PathBuf, notice: Notice) {
+    let known = interests.entry(path).or_insert(notice);
+    *known = notice.max(*known);
+}
+
+/// Yields whenever something of interest is not as it was on the pass before.
+pub(super) fn poll(interests: Arc<Mutex<Interests>>, jobs: &Jobs) -> Job<()> {
+    let look_at = |(path, notice): (PathBuf, Notice)| {
+        // A folder's times change with everything in it.
+        let state = platform::state_of(&path)
+            .ok()
+            .map(|state| (state.identity, (notice == Notice::File).then_some(state)));
+        (path, state)
+    };
+    jobs.spawn(move |outbox| {
+        let mut earlier = HashMap::new();
+        while outbox.limits.cancel.check().is_ok() {
+            let started = Instant::now();
+            let wanted = interests.lock().map(|all| all.clone()).unwrap_or_default();
+            let now = HashMap::<_, _>::from_iter(wanted.into_iter().map(look_at));
+            if now != earlier {
+                outbox.send(());
+            }
+            earlier = now;
+            let next = Instant::now() + started.elapsed() * REST;
+            thread::sleep(SHORTEST_PAUSE);
+            while Instant::now() < next && outbox.limits.cancel.check().is_ok() {
+                thread::sleep(SHORTEST_PAUSE);
+            }
+        }
+    })
+}
