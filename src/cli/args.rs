@@ -17,8 +17,8 @@ use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
 use crate::model::{Arch, Backend, Reach};
 
-/// A terminal workbench for CUDA device code: look inside fatbins, link them with NVIDIA's
-/// linker, and watch the optimized PTX change as you save.
+/// A terminal workbench for CUDA device code. It shows the code that a project, a library or a
+/// running program really ships, and says what is wrong or slow in it.
 #[derive(Parser)]
 #[command(
     name = "fatscope",
@@ -123,6 +123,9 @@ pub(super) enum Command {
     /// Install NVIDIA's linker and compiler into your data folder
     #[command(after_help = "Example:\n  fatscope setup --cuda 12.4")]
     Setup(SetupArgs),
+    /// Show the size of the cache, or clear it
+    #[command(after_help = "Example:\n  fatscope cache --clear")]
+    Cache(CacheArgs),
     /// Print the script that completes commands in a shell
     #[command(after_help = "Example:\n  fatscope completions fish > \
                             ~/.config/fish/completions/fatscope.fish")]
@@ -230,6 +233,16 @@ pub(super) struct ReplayArgs {
 pub(super) struct DoctorArgs {
     #[command(flatten)]
     pub tools: Tools,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct CacheArgs {
+    /// Remove every kept result and index
+    #[arg(long)]
+    pub clear: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

@@ -11,6 +11,7 @@ use super::stdout::Out;
 use super::{json, messages};
 use crate::model::{Cancel, Code, Diagnostic, Severity, text};
 use crate::platform::NAMES;
+use crate::store::CacheUse;
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, ToolkitFolder, nvcc};
@@ -38,6 +39,7 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     } else {
         print(&toolkits)?;
         print_gpus()?;
+        super::cache::print()?;
         messages::report(&diagnostics);
         if diagnostics.is_empty() {
             messages::status(messages::GOOD, "Nothing is missing.", "");
@@ -64,6 +66,7 @@ fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> Doctor
             newest_ptx: driver.newest_ptx(),
         }),
         gpus: gpus.collect(),
+        cache: CacheUse::measure(),
     }
 }
 
@@ -167,7 +170,7 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
         )?;
         out.line(
             Style::new(),
-            "LD_LIBRARY_PATH, the system's folders and fatscope's own.",
+            "the library path, the system's folders and fatscope's own.",
         )?;
         out.line(Style::new(), "")?;
     }
@@ -186,7 +189,7 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
             let (style, place) = match &part.path {
                 Some(path) => (
                     Style::new(),
-                    path.strip_prefix(&format!("{}/", toolkit.root))
+                    path.strip_prefix(&format!("{}{}", toolkit.root, std::path::MAIN_SEPARATOR))
                         .unwrap_or(path),
                 ),
                 None => (messages::FAINT, "missing"),

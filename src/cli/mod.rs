@@ -4,6 +4,7 @@ mod analysis_args;
 mod analyze;
 mod args;
 mod build_args;
+mod cache;
 mod compat;
 mod compile;
 mod demo;
@@ -12,6 +13,7 @@ mod doctor;
 mod extract;
 mod functions;
 mod grep;
+mod help;
 mod import;
 mod inputs;
 mod inspect_args;
@@ -44,7 +46,7 @@ mod tools;
 use std::process::ExitCode;
 
 use anstyle::Style;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use crate::api;
 use crate::model::{Code, Diagnostic, text};
@@ -62,7 +64,7 @@ pub fn run_command_line() -> ExitCode {
 fn run() -> ExitCode {
     let mut own_words = std::env::args_os().take_while(|word| word != "--");
     let wants_json = own_words.any(|word| word == "--json");
-    let arguments = match Arguments::try_parse_from(wild::args_os()) {
+    let arguments = match parse() {
         Ok(arguments) => arguments,
         Err(mistake) => return refuse(&mistake, wants_json),
     };
@@ -86,6 +88,12 @@ fn run() -> ExitCode {
     };
     toolkit::dismiss_workers();
     ExitCode::from(status.code())
+}
+
+fn parse() -> Result<Arguments, clap::Error> {
+    let mut program = help::grouped(Arguments::command());
+    let matches = program.try_get_matches_from_mut(wild::args_os())?;
+    Arguments::from_arg_matches(&matches).map_err(|mistake| mistake.format(&mut program))
 }
 
 /// `mistake` may also be the help or the version.
@@ -130,6 +138,7 @@ fn dispatch(arguments: Arguments) -> CommandResult {
         Some(Command::Record(arguments)) => record::run(&arguments),
         Some(Command::Replay(arguments)) => replay::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
+        Some(Command::Cache(arguments)) => cache::run(&arguments),
         Some(Command::Setup(arguments)) => setup::run(&arguments),
         Some(Command::Completions(arguments)) => manual::completions(&arguments),
         Some(Command::Man(arguments)) => manual::man(&arguments),

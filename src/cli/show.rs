@@ -10,6 +10,7 @@ use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
+use crate::engine::Labels;
 use crate::engine::analysis::{self, SourceTexts};
 use crate::engine::code_of;
 use crate::engine::embedded_ptx;
@@ -135,7 +136,7 @@ pub(super) fn code(
     spinner.iter().for_each(|spinner| {
         spinner.set_message(format!("working on {}", text::printable(&entry.label())))
     });
-    let text = code_of(entry, function, toolchain, limits)?;
+    let text = code_of(entry, function, Labels::Exact, toolchain, limits)?;
     // Embedded PTX is as much use indented, and a function's own text is not a module anyway.
     Ok(if entry.kind == CodeKind::Ptx && entry.has_header() {
         ptx::indent(&text)

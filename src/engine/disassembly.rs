@@ -5,12 +5,23 @@ use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::link;
 use crate::model::{Code, CodeKind, Diagnostic, Function, name};
+use crate::toolkit::Context;
 use crate::toolkit::{Limits, Toolchain, nvdisasm};
+
+/// How the labels of one function's SASS are numbered.
+#[derive(Clone, Copy)]
+pub(crate) enum Labels {
+    /// As when nvdisasm is asked for that function alone.
+    Exact,
+    /// Also as in a run with its neighbours.
+    Any,
+}
 
 /// SASS as nvdisasm prints it, PTX as it is stored, or for LTO-IR the PTX that nvJitLink makes.
 pub(crate) fn code_of(
     entry: EntryRef,
     function: Option<&str>,
+    labels: Labels,
     toolchain: &Toolchain,
     limits: &Limits,
 ) -> Result<String, Diagnostic> {
@@ -23,7 +34,11 @@ pub(crate) fn code_of(
                 .map(|wanted| named(&functions, wanted, entry))
                 .transpose()?;
             let symbol_index = only.and_then(|function| function.symbol_index);
-            let sass = nvdisasm::disassemble(
+            let disassemble = match labels {
+                Labels::Exact => nvdisasm::disassemble_cached,
+                Labels::Any => nvdisasm::disassemble_soonest,
+            };
+            let sass = disassemble(
                 toolchain,
                 &bytes,
                 entry.arch,
@@ -37,6 +52,25 @@ pub(crate) fn code_of(
         _ => entry.text()?,
     };
     only(text, function, entry)
+}
+
+/// Has the SASS of these functions of a cubin ready, for [`Labels::Any`]. A failure shows when one is asked for.
+pub(crate) fn disassemble_ahead(cubin: &[u8], names: &[&str], context: Context) -> Option<()> {
+    let parsed = Cubin::parse(cubin).ok()?;
+    let all = parsed.functions().ok()?;
+    let wanted = Vec::from_iter(
+        names
+            .iter()
+            .filter_map(|&name| all.iter().find(|function| function.name == name)),
+    );
+    nvdisasm::disassemble_ahead(
+        context.toolchain,
+        cubin,
+        parsed.arch(),
+        &wanted,
+        context.limits,
+    )
+    .ok()
 }
 
 /// The PTX that a cubin with line information keeps. `None` if it has none, or not that function.

@@ -22,7 +22,7 @@ pub(crate) mod shipped;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 
-pub(crate) use disassembly::{code_of, embedded_ptx};
+pub(crate) use disassembly::{Labels, code_of, disassemble_ahead, embedded_ptx};
 pub(crate) use emit::{Emit, EmitError, fatbin};
 pub(crate) use machine::Machine;
 pub(crate) use replay::Replay;

@@ -1,5 +1,6 @@
 //! Telling files apart by their content.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -37,14 +38,15 @@ pub(crate) enum Content {
     OtherText,
     /// The first bytes of a signature that we know, and no more.
     Fragment,
+    /// It starts with zeros, as a file does whose content a crash has lost.
+    Zeroed,
     /// Something that people mistake for device code, with its name.
     Foreign(&'static str),
     Unknown,
 }
 
 impl Content {
-    /// Whether it is worth opening when it is merely found in a folder or a wheel.
-    pub fn may_be_compiled_code(self) -> bool {
+    fn may_be_compiled_code(self) -> bool {
         use Content::{Archive, Coff, Cubin, Fatbin, Hashed, HostElf, LtoIr, Packed, Ptx};
         matches!(
             self,
@@ -113,7 +115,7 @@ pub(crate) fn detect(region: &Region) -> Result<Content> {
         return Ok(Content::Coff);
     }
     if head.starts_with(&[0; 8]) {
-        return Ok(Content::Unknown);
+        return Ok(Content::Zeroed);
     }
 
     let sample = text::decode(&region.read_up_to(0, TEXT_SAMPLE)?);
@@ -126,4 +128,43 @@ pub(crate) fn detect(region: &Region) -> Result<Content> {
     } else {
         Content::OtherText
     })
+}
+
+/// How much [`is_worth_opening`] has to see.
+pub(crate) const FIRST_LOOK: u64 = 8 << 10;
+
+/// For a file that is merely found in a folder, a wheel or a packed stream.
+pub(crate) fn is_worth_opening(start: &[u8], name: &Path) -> bool {
+    let Ok(content) = detect(&Region::from_bytes(start.to_vec())) else {
+        return true;
+    };
+    let is_text = matches!(content, Content::Source | Content::OtherText);
+    // The first word comes after the licence, however long that is.
+    let is_undecided = is_text
+        && start.len() as u64 >= FIRST_LOOK
+        && ptx::Lexer::new(&text::decode(start)).nth(1).is_none();
+    let is_blank = matches!(
+        content,
+        Content::Empty | Content::Fragment | Content::Zeroed
+    );
+    content.may_be_compiled_code()
+        || is_undecided
+        || (names_device_code(name) && !is_text)
+        || (is_named_as_compiled(name) && is_blank)
+}
+
+/// Whether its name promises device code, so that it may not be passed over in silence.
+pub(crate) fn names_device_code(name: &Path) -> bool {
+    has_extension(name, &["ptx", "cubin", "fatbin", "ltoir", "whl"])
+}
+
+pub(crate) fn is_named_as_compiled(name: &Path) -> bool {
+    names_device_code(name) || has_extension(name, &["o", "obj", "a", "lib", "so", "dll", "pyd"])
+}
+
+fn has_extension(name: &Path, known: &[&str]) -> bool {
+    let extension = name.extension().unwrap_or_default();
+    known
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
 }

@@ -123,7 +123,7 @@ fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Opti
     *read += bytes.len() as u64;
     let is_terminated = bytes.get(end) == Some(&0);
     let text = bytes[..end].utf8_chunks().next()?.valid();
-    let length = match is_terminated && ptx::check_complete(text).is_ok() {
+    let length = match is_terminated && ptx::checked_symbols(text.as_bytes()).is_ok() {
         true => text.len(),
         false => ptx::symbols(text).functions.last()?.extent.end,
     };
@@ -209,7 +209,7 @@ fn describe(bytes: &[u8], payload: Payload) -> Option<Entry> {
     let text = text::decode(bytes);
     let is_template = Lexer::new(&text).any(|token| matches!(token, "%s" | "%d" | "%u"));
     let is_whole = !is_template
-        && ptx::check_complete(&text).is_ok()
+        && ptx::checked_symbols(text.as_bytes()).is_ok()
         && !ptx::symbols(&text).functions.is_empty();
     let head = Region::from_bytes(bytes[..bytes.len().min(2 * PTX_HEAD as usize)].to_vec());
     let entry = ptx::describe(&head).ok().filter(|_| is_whole)?;

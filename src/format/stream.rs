@@ -1,13 +1,12 @@
 //! Files that are one gzip or zstd stream, and unpacking into a region.
 
 use std::io::{self, BufReader, Read};
+use std::path::Path;
 
-use super::detect::{Content, detect};
+use super::detect::{FIRST_LOOK, is_worth_opening};
 use super::{FormatError, Region, Result};
 use crate::model::Compression;
 
-/// Enough of a stream to tell whether the rest is worth unpacking.
-const SAMPLE: u64 = 8 << 10;
 /// Larger ones are unpacked into temporary files, which have no name and so cannot be left behind.
 const LARGEST_IN_MEMORY: u64 = 256 << 10;
 pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
@@ -16,20 +15,22 @@ pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
 pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {
     let packed = BufReader::new(region.reader());
     match codec {
-        Compression::Gzip => spool_code(flate2::bufread::MultiGzDecoder::new(packed)),
-        _ => spool_code(zstd::Decoder::with_buffer(packed)?),
+        Compression::Gzip => {
+            spool_code(flate2::bufread::MultiGzDecoder::new(packed), Path::new(""))
+        }
+        _ => spool_code(zstd::Decoder::with_buffer(packed)?, Path::new("")),
     }
 }
 
 /// All of `stream`, if its start looks like compiled code.
-pub(super) fn spool_code(mut stream: impl Read) -> Result<Option<Region>> {
+pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Region>> {
     let mut start = Vec::new();
     stream
         .by_ref()
-        .take(SAMPLE)
+        .take(FIRST_LOOK)
         .read_to_end(&mut start)
         .map_err(broken)?;
-    if !detect(&Region::from_bytes(start.clone())).is_ok_and(Content::may_be_compiled_code) {
+    if !is_worth_opening(&start, name) {
         return Ok(None);
     }
     stream
@@ -37,14 +38,14 @@ pub(super) fn spool_code(mut stream: impl Read) -> Result<Option<Region>> {
         .take(LARGEST_IN_MEMORY)
         .read_to_end(&mut start)
         .map_err(broken)?;
-    if (start.len() as u64) < SAMPLE + LARGEST_IN_MEMORY {
+    if (start.len() as u64) < FIRST_LOOK + LARGEST_IN_MEMORY {
         return Ok(Some(Region::from_bytes(start)));
     }
-    let mut unpacked = tempfile::tempfile()?;
+    let mut unpacked = tempfile::tempfile().map_err(FormatError::NoRoom)?;
     let whole = start.as_slice().chain(stream).take(LARGEST_UNPACKED + 1);
     let size = io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked).map_err(
         |error| match error.raw_os_error() {
-            Some(_) => error.into(),
+            Some(_) => FormatError::NoRoom(error),
             None => broken(error),
         },
     )?;

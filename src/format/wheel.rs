@@ -1,6 +1,7 @@
 //! Python wheels, and zip files in general.
 
 use std::io::Read;
+use std::path::Path;
 
 use rayon::prelude::*;
 use zip::CompressionMethod;
@@ -26,7 +27,7 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
         let packed_size = archive
             .by_index_raw(index)
             .map_or(0, |file| file.compressed_size());
-        let bytes = unpack(archive, index).transpose()?;
+        let bytes = unpack(archive, index, name.as_ref()).transpose()?;
         Some(Member {
             name,
             packed_size,
@@ -36,7 +37,7 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     Ok(members.flatten().collect())
 }
 
-fn unpack(archive: &mut ZipArchive<Reader>, index: usize) -> Result<Option<Region>> {
+fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result<Option<Region>> {
     let stored = archive.by_index_raw(index).map_err(damaged)?;
     let refusal = match stored.compression() {
         _ if stored.encrypted() => Some("it is encrypted"),
@@ -65,7 +66,10 @@ fn unpack(archive: &mut ZipArchive<Reader>, index: usize) -> Result<Option<Regio
         });
     }
     // One byte more, so that the reader reaches the end and checks the checksum.
-    stream::spool_code(archive.by_index(index).map_err(damaged)?.take(size + 1))
+    stream::spool_code(
+        archive.by_index(index).map_err(damaged)?.take(size + 1),
+        name,
+    )
 }
 
 fn damaged(error: impl std::fmt::Display) -> FormatError {

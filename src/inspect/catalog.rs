@@ -382,7 +382,7 @@ impl<'a> EntryRef<'a> {
                 origin: cubin::origin(bytes),
                 ..Symbols::default()
             }),
-            _ => Ok(ptx::symbols(&text::decode(bytes))),
+            _ => ptx::checked_symbols(bytes),
         };
         self.unpack_with(&self.member.region, unpacker)
             .and_then(read)
@@ -441,6 +441,11 @@ impl<'a> EntryRef<'a> {
         let error = match error {
             FormatError::Truncated { what, .. } if self.has_header() => {
                 FormatError::Malformed(format!("{what} lies outside its entry"))
+            }
+            FormatError::Unfinished(what)
+                if self.has_header() && self.kind == CodeKind::Ptx && what != "an entry" =>
+            {
+                FormatError::Malformed(format!("its PTX ends in the middle of {what}"))
             }
             other => other,
         };

@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::format::FormatError;
+use crate::format::detect::names_device_code;
 use crate::model::{Code, Diagnostic};
+use crate::platform;
 
 const KNOWN_KINDS: &str =
     "fatscope reads fatbins, cubins, PTX, LTO-IR, objects, archives, libraries and CUDA sources";
@@ -60,6 +62,12 @@ impl Fault {
         }
     }
 
+    /// Whether a file that was merely found may be left out without a word.
+    pub fn is_beside_the_point(&self) -> bool {
+        let name = self.member.as_deref().map_or(&*self.path, Path::new);
+        self.is_foreign_file() && !names_device_code(name)
+    }
+
     /// Whether the file is sound, but not something that holds device code.
     pub fn is_foreign_file(&self) -> bool {
         matches!(self.cause, Cause::Unknown | Cause::Foreign(_))
@@ -97,6 +105,10 @@ impl Fault {
                     format!("{place} is too large{at}: {cause}"),
                 )
                 .help("no compiler makes such a file, so it is probably damaged: rebuild it")
+            }
+            Cause::Format(FormatError::NoRoom(_)) => {
+                Diagnostic::error(Code::CannotWrite, format!("cannot read {place}: {cause}"))
+                    .help(platform::advice_on_temporary_folder())
             }
             Cause::Format(FormatError::Unsupported(_)) => Diagnostic::error(
                 Code::UnknownFileType,

@@ -1,15 +1,16 @@
 //! Finding the device code in a folder.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{CodeFile, Fault, open};
-use crate::format::Region;
-use crate::format::detect::{Content, detect};
+use crate::format::detect::{FIRST_LOOK, is_named_as_compiled, is_worth_opening};
 use crate::platform;
+use crate::store;
 
 type Opener<'a> = dyn Fn(&Path) -> Result<CodeFile, Fault> + Sync + 'a;
 
@@ -31,7 +32,7 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
         path.extension()
             .is_some_and(|e| e.eq_ignore_ascii_case("cu"))
     };
-    let sources = walk(folder, 1).into_iter().filter(is_source);
+    let sources = walk(folder, 1).into_iter().flatten().filter(is_source);
     let compiled = open_folder(folder, &open)
         .into_iter()
         .map(|opened| opened.map_or_else(|f| f.path, |f| f.path));
@@ -39,48 +40,55 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, Fault>> {
-    let candidates = walk(folder, usize::MAX)
-        .into_par_iter()
-        .filter(|path| may_hold_code(path));
     let is_host_only = |file: &CodeFile| file.entries.is_empty() && file.faults.is_empty();
-    candidates
-        .map(|path| open(&path))
+    let visit = |found: Result<PathBuf, Fault>| match found {
+        Ok(path) => may_hold_code(&path).then(|| open(&path)),
+        Err(fault) => Some(Err(fault)),
+    };
+    let opened = walk(folder, usize::MAX).into_par_iter().filter_map(visit);
+    opened
         .filter(|opened| {
             !opened
                 .as_ref()
-                .map_or_else(Fault::is_foreign_file, is_host_only)
+                .map_or_else(Fault::is_beside_the_point, is_host_only)
         })
         .collect()
 }
 
-/// In name order. A library counts once, however many links lead to it.
-fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
+/// In name order, with the folders that cannot be read. A library counts once, however many links
+/// lead to it. Links to folders are not followed.
+fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, Fault>> {
     let tree = WalkDir::new(folder)
         .max_depth(depth)
         .sort_by_file_name()
         .into_iter();
-    let mut seen = HashSet::new();
-    let is_new_file = |path: &PathBuf| {
-        path.is_file() && platform::state_of(path).is_ok_and(|file| seen.insert(file.identity))
+    let unreadable = |path: &Path, error: io::Error| Fault {
+        path: path.to_owned(),
+        member: None,
+        offset: None,
+        cause: error.into(),
     };
-    let entries = tree
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .flatten();
-    entries
-        .map(walkdir::DirEntry::into_path)
-        .filter(is_new_file)
+    let mut seen = HashSet::new();
+    let new_file = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                return Some(Err(unreadable(&path, error.into_io_error()?)));
+            }
+        };
+        match platform::state_of(&path) {
+            Ok(file) => (path.is_file() && seen.insert(file.identity)).then_some(Ok(path)),
+            Err(_) if path.is_symlink() && !is_named_as_compiled(&path) => None,
+            Err(error) => Some(Err(unreadable(&path, error))),
+        }
+    };
+    tree.filter_entry(|entry| entry.file_name() != ".git")
+        .filter_map(new_file)
         .collect()
 }
 
+/// One that cannot be read may, and opening it says why.
 fn may_hold_code(path: &Path) -> bool {
-    let start = Region::open(path).ok();
-    let start =
-        start.and_then(|region| region.slice(0, region.len().min(8 << 10), "its start").ok());
-    let is_wheel = path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("whl"));
-    let content = start.and_then(|start| detect(&start).ok());
-    content.is_some_and(|content| {
-        content.may_be_compiled_code() || (content == Content::Zip && is_wheel)
-    })
+    store::read_start(path, FIRST_LOOK).map_or(true, |start| is_worth_opening(&start, path))
 }

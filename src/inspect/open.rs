@@ -8,14 +8,16 @@ use std::sync::Arc;
 use super::{Cause, CodeFile, Fatbin, Fault, Member};
 use crate::format::cubin::Cubin;
 use crate::format::detect::HASH_LENGTH;
+use crate::format::detect::is_named_as_compiled;
+use crate::format::detect::names_device_code;
 use crate::format::detect::{Content, detect};
 use crate::format::fatbin::{self, Container, Entry};
 use crate::format::host::{HostElf, Section, SectionKind};
 use crate::format::limits::{MOST_FAULTS, check_count};
 use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
 use crate::format::{cubin, loose, stream};
+use crate::model::FileKind;
 use crate::model::{CodeKind, Compression};
-use crate::model::{FileKind, text};
 use crate::store::Stamp;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
@@ -234,7 +236,7 @@ impl Builder {
             }
             Content::Ptx => {
                 let entry = ptx::describe(region)?;
-                ptx::check_complete(&text::decode(&region.read_all()?))?;
+                ptx::checked_symbols(&region.read_all()?)?;
                 (FileKind::Ptx, entry)
             }
             Content::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
@@ -245,6 +247,9 @@ impl Builder {
             }
             Content::Empty => return Err(Cause::Empty),
             Content::Fragment => return Err(FormatError::Unfinished("its signature").into()),
+            Content::Zeroed if is_named_as_compiled(name.map_or(&self.file.path, Path::new)) => {
+                return Err(FormatError::Malformed("it starts with zeros".to_owned()).into());
+            }
             Content::Foreign(what) => return Err(Cause::Foreign(what)),
             _ => return Err(Cause::Unknown),
         };
@@ -259,7 +264,10 @@ impl Builder {
             let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
             let added = (member.bytes.map_err(Cause::from))
                 .and_then(|bytes| self.add(Some(&member.name), bytes, Path::new(""), 1));
-            if let Err(cause @ Cause::Format(_)) = added {
+            if let Err(cause) = added
+                && (names_device_code(member.name.as_ref())
+                    || !matches!(cause, Cause::Unknown | Cause::Foreign(_)))
+            {
                 self.report(Some(&member.name), None, cause);
             }
             // Dropping a host-only library frees the space that it was unpacked into.

@@ -6,6 +6,7 @@ use crate::engine::analysis::{Launch, Study};
 use crate::engine::sweep::Variant;
 use crate::model::occupancy::Occupancy;
 use crate::model::{Metric, Reach, name, text};
+use unicode_width::UnicodeWidthStr;
 
 const MOST_OPCODES: usize = 12;
 const MOST_ROWS: usize = 12;
@@ -200,11 +201,7 @@ fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<Stri
     heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.whole.instructions));
     heaviest.truncate(MOST_ROWS);
     heaviest.sort_by_key(|(place, _)| *place);
-    let Some(width) = heaviest
-        .iter()
-        .map(|(place, _)| short(place).chars().count())
-        .max()
-    else {
+    let Some(width) = heaviest.iter().map(|(place, _)| short(place).width()).max() else {
         return;
     };
     page.gap();

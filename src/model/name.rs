@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use regex::Regex;
+use unicode_width::UnicodeWidthStr;
 
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
@@ -95,9 +96,10 @@ fn module_id(symbol: &str) -> Option<Range<usize>> {
     })
 }
 
-/// Fits a readable name into `width` characters, giving up the most deeply nested parts first.
+/// Fits a readable name into `width` columns, giving up the most deeply nested parts first.
 pub(crate) fn shorten(readable: &str, width: usize) -> String {
-    let fits = |text: &str| text.chars().nth(width).is_none();
+    let fits =
+        |text: &str| text.len() <= width || (text.len() <= 16 * width && text.width() <= width);
     if fits(readable) {
         return readable.to_owned();
     }

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
 /// Bytes as text, whatever byte order mark they start with, and without closing NULs.
 pub(crate) fn decode(bytes: &[u8]) -> String {
@@ -53,12 +54,35 @@ pub(crate) fn truncate(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
+    let kept = fitting(text.graphemes(true), width);
+    String::from_iter(kept.chain((width > 0).then_some("…")))
+}
+
+/// Like [`truncate`], for names that differ at their ends.
+pub(crate) fn truncate_start(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let kept: usize = fitting(text.graphemes(true).rev(), width)
+        .map(str::len)
+        .sum();
+    format!(
+        "{}{}",
+        if width > 0 { "…" } else { "" },
+        &text[text.len() - kept..]
+    )
+}
+
+/// As many as leave one of `width` columns free.
+fn fitting<'a>(
+    graphemes: impl Iterator<Item = &'a str>,
+    width: usize,
+) -> impl Iterator<Item = &'a str> {
     let mut used = 0;
-    let kept = text.chars().take_while(|letter| {
-        used += letter.width().unwrap_or(1);
+    graphemes.take_while(move |grapheme| {
+        used += grapheme.width();
         used < width
-    });
-    kept.chain((width > 0).then_some('…')).collect()
+    })
 }
 
 /// `412 B`, `2.1 KB`, `456 MB`: decimal units, as file managers and pip show them.
@@ -173,5 +197,16 @@ mod tests {
         assert_eq!(count(1933, "entry"), "1,933 entries");
         assert_eq!(list(["a", "b", "c"], 3), "a, b and c");
         assert_eq!(list(["a", "b", "c", "d"], 2), "a, b and 2 more");
+    }
+
+    proptest::proptest! {
+    #[test]
+    fn text_is_cut_between_graphemes_and_fits(text in "(a|漢|e\u{301}|❤\u{fe0f}|1\u{fe0f}|👩\u{200d}🔬|🇩🇪){0,12}", width in 0..20_usize) {
+     for cut in [truncate(&text, width), truncate_start(&text, width)] {
+      assert!(cut.width() <= width);
+      let whole = Vec::from_iter(text.graphemes(true));
+      assert!(cut.graphemes(true).all(|part| part == "…" || whole.contains(&part)));
+     }
+    }
     }
 }

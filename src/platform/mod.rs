@@ -34,4 +34,4 @@ pub(crate) use common::SignalRelay;
 pub(crate) use common::{FileState, RealPath, Stop};
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub(crate) use guest::SignalRelay;
-pub(crate) use names::{NAMES, Names};
+pub(crate) use names::{NAMES, Names, advice_on_temporary_folder};

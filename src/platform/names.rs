@@ -131,3 +131,10 @@ impl Names {
         has_console_records: true,
     };
 }
+
+pub(crate) fn advice_on_temporary_folder() -> String {
+    format!(
+        "make that folder or room in it, or name another in {}",
+        NAMES.temporary[0]
+    )
+}

@@ -215,6 +215,12 @@ pub(crate) mod signal {
         low_level::raise(SIGTSTP)
     }
 
+    /// Whether the shell has the terminal, so that a change to its modes would stop us.
+    pub(crate) fn is_in_background() -> bool {
+        let owner = rustix::termios::tcgetpgrp(io::stdout());
+        owner.is_ok_and(|owner| owner != rustix::process::getpgrp())
+    }
+
     /// Yields each time that this process goes on after having been stopped.
     pub(crate) fn continuations() -> io::Result<Receiver<()>> {
         let mut incoming = Signals::new([SIGCONT])?;

@@ -494,6 +494,10 @@ pub(crate) mod signal {
         Ok(())
     }
 
+    pub(crate) fn is_in_background() -> bool {
+        false
+    }
+
     pub(crate) fn continuations() -> io::Result<Receiver<()>> {
         Ok(crossbeam_channel::never())
     }

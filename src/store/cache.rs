@@ -1,6 +1,6 @@
-//! Results of NVIDIA's tools, kept on disk under a hash of everything that went into them.
+//! Results of NVIDIA's tools and indices of files, kept on disk under a hash of everything that went into them.
 //!
-//! Nothing here can fail a link: an entry that cannot be read or written is simply not there.
+//! Nothing here can fail a command: an entry that cannot be read or written is simply not there.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -12,13 +12,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Stamp;
+use super::read::read_at_most;
 use crate::platform;
 
 /// The format's version. Another release's entries are in another folder, and never read.
 const FORMAT: &str = "v3";
 
 /// Entries are spread over 16 folders, so that pruning after a write lists only a few.
-const FOLDER_LIMIT: u64 = (1 << 30) / 16;
+const FOLDER_LIMIT: u64 = CACHE_LIMIT / 16;
+pub(crate) const CACHE_LIMIT: u64 = 1 << 30;
 
 static IS_ENABLED: AtomicBool = AtomicBool::new(false);
 
@@ -54,29 +56,47 @@ impl Key {
         Some(folder.join(FORMAT).join(&name[..1]).join(name.as_str()))
     }
 
+    /// Whether there is a cache, and it lacks this entry.
+    #[cfg(feature = "cli")]
+    pub fn is_wanted(&self) -> bool {
+        self.path().is_some_and(|path| !path.exists())
+    }
+
     /// An entry is a checksum, a line of JSON, and raw bytes.
     pub fn load<T: DeserializeOwned>(&self) -> Option<(T, Vec<u8>)> {
         let path = self.path()?;
-        let stored = fs::read(&path).ok()?;
+        let mut stored = read_at_most(&path, FOLDER_LIMIT).ok()?;
         let (checksum, body) = stored.split_first_chunk()?;
         let body = (blake3::hash(body) == *checksum).then_some(body)?;
         let (head, bytes) = body.split_at(memchr::memchr(b'\n', body)? + 1);
+        let (head, start) = (
+            serde_json::from_slice(head).ok()?,
+            stored.len() - bytes.len(),
+        );
         let _ = File::options()
             .write(true)
             .open(path)
             .and_then(|file| file.set_modified(SystemTime::now()));
-        Some((serde_json::from_slice(head).ok()?, bytes.to_vec()))
+        stored.drain(..start);
+        Some((head, stored))
     }
 
     pub fn store(&self, head: &impl Serialize, bytes: &[u8]) -> Option<()> {
         let path = self.path()?;
         let folder = path.parent()?;
-        let body = [&serde_json::to_vec(head).ok()?, &b"\n"[..], bytes].concat();
+        let head = serde_json::to_vec(head)
+            .ok()
+            .filter(|_| (bytes.len() as u64) < FOLDER_LIMIT * 7 / 8)?;
+        let checksum = blake3::Hasher::new()
+            .update(&head)
+            .update(b"\n")
+            .update(bytes)
+            .finalize();
         fs::create_dir_all(folder).ok()?;
         let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
-        file.write_all(blake3::hash(&body).as_bytes())
-            .and_then(|()| file.write_all(&body))
-            .ok()?;
+        for part in [checksum.as_bytes(), &head[..], b"\n", bytes] {
+            file.write_all(part).ok()?;
+        }
         file.persist(&path).ok()?;
         prune(folder)
     }

@@ -206,7 +206,12 @@ pub(super) fn crash(tool: &str, status: ExitStatus, stderr: String) -> ToolError
 /// A folder for a child's files. We own it, so a killed child leaves nothing behind.
 pub(super) fn scratch_folder(tool: &str) -> Result<tempfile::TempDir, ToolError> {
     let folder = tempfile::Builder::new().prefix("fatscope-").tempdir();
-    folder.map_err(ToolError::start(tool))
+    folder.map_err(ToolError::scratch(tool))
+}
+
+/// For after a tool has failed, with its files still there: it would blame anything but the disk.
+pub(super) fn check_room(tool: &str, folder: &Path) -> Result<(), ToolError> {
+    std::fs::write(folder.join("room"), [0; 64 << 10]).map_err(ToolError::scratch(tool))
 }
 
 fn feed(pipe: Option<impl Write>, parts: &[&[u8]]) {

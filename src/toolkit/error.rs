@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::model::{Cancelled, Code, Diagnostic, text};
+use crate::platform;
 
 /// A tool's verdict on its input, such as a compile error, is data and not one of these.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +15,8 @@ pub(crate) enum ToolError {
     NoGpu(String),
     #[error("cannot run {tool}: {source}")]
     Start { tool: String, source: io::Error },
+    #[error("{tool} needs the temporary folder {}: {source}", std::env::temp_dir().display())]
+    Scratch { tool: String, source: io::Error },
     #[error("cannot load {tool}: {why}")]
     Load { tool: String, why: String },
     #[error("{tool} crashed ({how})")]
@@ -36,10 +39,18 @@ impl ToolError {
         |source| Self::Start { tool, source }
     }
 
+    pub(super) fn scratch(tool: &str) -> impl FnOnce(io::Error) -> Self {
+        let tool = tool.to_owned();
+        |source| Self::Scratch { tool, source }
+    }
+
     pub fn to_diagnostic(&self) -> Diagnostic {
         let error = |code| Diagnostic::error(code, self.to_string());
         match self {
             Self::Missing { fix, .. } => error(Code::MissingTool).help(fix),
+            Self::Scratch { .. } => {
+                error(Code::CannotWrite).help(platform::advice_on_temporary_folder())
+            }
             Self::NoGpu(_) => error(Code::NoGpu).help(
                 "use a machine with an NVIDIA GPU; inspecting, and linking with \
                  nvJitLink, need none",

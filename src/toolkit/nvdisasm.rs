@@ -11,6 +11,8 @@ use crate::platform;
 use crate::store::Key;
 
 const TOOL: &str = "nvdisasm";
+/// The comment before each section of its output starts like this.
+const SECTION_RULE: &str = "\n//--------------------- ";
 
 const WORTH_TRIMMING: usize = 256 << 10;
 
@@ -59,7 +61,7 @@ fn run(
     // It reads only from a file that it can seek in.
     let scratch = child::scratch_folder(TOOL)?;
     let file = scratch.path().join("code.cubin");
-    std::fs::write(&file, cubin).map_err(ToolError::start(TOOL))?;
+    std::fs::write(&file, cubin).map_err(ToolError::scratch(TOOL))?;
 
     let mut first_refusal = None;
     for program in toolchain.disassemblers() {
@@ -110,10 +112,7 @@ pub(crate) fn disassemble_cached(
     flags: &[&str],
     limits: &Limits,
 ) -> Result<String, ToolError> {
-    let key = toolchain
-        .disassemblers()
-        .fold(Key::new("disassemble"), Key::with_tool);
-    let key = key.with(cubin).with(format!("{only:?} {flags:?}"));
+    let key = key_of(toolchain, cubin).with(format!("{only:?} {flags:?}"));
     if let Some(((), text)) = key.load() {
         return Ok(text::decode(&text));
     }
@@ -122,6 +121,76 @@ pub(crate) fn disassemble_cached(
         key.store(&(), text.as_bytes());
     }
     Ok(text)
+}
+
+fn key_of(toolchain: &Toolchain, cubin: &[u8]) -> Key {
+    toolchain
+        .disassemblers()
+        .fold(Key::new("disassemble"), Key::with_tool)
+        .with(cubin)
+}
+
+fn key_ahead(of_cubin: &Key, index: u32) -> Key {
+    of_cubin.clone().with(format!("ahead {index}"))
+}
+
+/// Like [`disassemble_cached`], but its labels may have the numbers from a run with other functions.
+pub(crate) fn disassemble_soonest(
+    toolchain: &Toolchain,
+    cubin: &[u8],
+    arch: Arch,
+    only: &[u32],
+    flags: &[&str],
+    limits: &Limits,
+) -> Result<String, ToolError> {
+    if let (&[index], []) = (only, flags)
+        && let Some(((), text)) = key_ahead(&key_of(toolchain, cubin), index).load()
+    {
+        return Ok(text::decode(&text));
+    }
+    disassemble_cached(toolchain, cubin, arch, only, flags, limits)
+}
+
+/// Has as many of these functions as make one batch ready for [`disassemble_soonest`].
+pub(crate) fn disassemble_ahead(
+    toolchain: &Toolchain,
+    cubin: &[u8],
+    arch: Arch,
+    functions: &[&Function],
+    limits: &Limits,
+) -> Result<(), ToolError> {
+    let (of_cubin, mut room, mut due) = (key_of(toolchain, cubin), BATCH / 2, Vec::new());
+    for function in functions {
+        let Some(index) = function.symbol_index else {
+            continue;
+        };
+        if function.extent.len() <= room
+            && !due.contains(&(index, &function.name))
+            && key_ahead(&of_cubin, index).is_wanted()
+        {
+            room -= function.extent.len();
+            due.push((index, &function.name));
+        }
+    }
+    if due.is_empty() {
+        return Ok(());
+    }
+    let indices = Vec::from_iter(due.iter().map(|(index, _)| *index));
+    let text = disassemble(toolchain, cubin, arch, &indices, &[], limits)?;
+    for (index, name) in due {
+        let mut sections = text.split(SECTION_RULE);
+        let own = sections.find(|section| {
+            section
+                .split_whitespace()
+                .next()
+                .and_then(|title| title.strip_prefix(".text."))
+                == Some(name)
+        });
+        own.and_then(|own| {
+            key_ahead(&of_cubin, index).store(&(), format!("{SECTION_RULE}{own}").as_bytes())
+        });
+    }
+    Ok(())
 }
 
 /// Runs of functions that take some seconds each, and bounded memory.

@@ -47,13 +47,16 @@ pub(crate) fn assemble(
 ) -> Result<Compilation, ToolError> {
     let tool = format!("ptxas {}", ptxas.version);
     let folder = child::scratch_folder(&tool)?;
-    fs::write(folder.path().join("input.ptx"), ptx).map_err(ToolError::start(&tool))?;
+    fs::write(folder.path().join("input.ptx"), ptx).map_err(ToolError::scratch(&tool))?;
     let mut command = Command::new(&ptxas.path);
     command
         .current_dir(folder.path())
         .args(flags)
         .args(["input.ptx", "-o", "output"]);
     let finished = child::run(&tool, command, &[], limits)?;
+    if !finished.status.success() {
+        child::check_room(&tool, folder.path())?;
+    }
     Ok(Compilation {
         output: fs::read(folder.path().join("output"))
             .ok()

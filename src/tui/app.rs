@@ -135,6 +135,14 @@ impl App {
                     Reaction::Stay => {}
                     Reaction::Close => self.dialog = None,
                     Reaction::Quit => self.wants_quit = true,
+                    Reaction::Perform(action) => {
+                        self.dialog = None;
+                        self.perform(action);
+                    }
+                    Reaction::Reveal => {
+                        self.dialog = None;
+                        self.focus = Pane::Viewer;
+                    }
                 }
             }
             (_, Some(Action::Tab)) if !self.has_landed => self.early_tab = Some(key.code),
@@ -210,6 +218,12 @@ impl App {
             Action::Sweep => {
                 self.dialog = dialog::sweep(workbench);
                 self.focus = Pane::Viewer;
+            }
+            Action::Palette => self.dialog = Some(dialog::palette(workbench)),
+            Action::GoTo => self.dialog = Some(dialog::go_to(workbench)),
+            Action::Show(tab) => {
+                workbench.viewer_mut().choose_tab(tab);
+                self.reveal_viewer();
             }
             Action::Help => self.dialog = Some(dialog::help()),
             Action::Suspend => self.request = Some(Request::Suspend),

@@ -47,6 +47,9 @@ pub(super) enum Action {
     LightRegister,
     Sweep,
     Help,
+    Palette,
+    GoTo,
+    Show(Tab),
     Suspend,
     Quit,
 }
@@ -71,7 +74,7 @@ pub(super) enum Scope {
     /// While a problem offers a fix.
     Fixable,
     Diff,
-    /// While the viewer shows one function of a comparison.
+    /// While the viewer shows one function of a table.
     Change,
     /// While the viewer shows SASS.
     Sass,
@@ -128,8 +131,8 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
             .hint("link/unlink", Inputs, 1),
         key("o", A::Open, "Open another file").hint("open file", Anywhere, 3),
         key("d Del", A::CloseInput, "Close the selected file").hint("close", Inputs, 5),
-        key("K", A::ShiftInput(-1), "Move it up in the link order"),
-        key("J", A::ShiftInput(1), "Move it down"),
+        key("K", A::ShiftInput(-1), "Move the file up in the link order"),
+        key("J", A::ShiftInput(1), "Move the file down in the link order"),
     ]),
     ("Link", &[
         key("a", A::Architecture, "Choose the architecture, or the GPU")
@@ -182,13 +185,14 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
         key("1-9", A::Tab, "Go to that tab").hint("tab", Anywhere, 7),
         key("]", A::CycleTab(1), "Next tab"),
         key("[", A::CycleTab(-1), "Previous tab"),
+        key("Ctrl-p", A::GoTo, "Go to any kernel, source or symbol").hint("go to", Anywhere, 3),
         key("/", A::Search, "Search the text, or filter a list")
             .hint("filter", Project, 1)
             .hint("search", Anywhere, 2),
-        key("n", A::NextMatch(true), "Next match, or changed function")
+        key("n", A::NextMatch(true), "Next match, or next function")
             .hint("next", Matches, 1)
             .hint("next function", Change, 1),
-        key("N", A::NextMatch(false), "The previous one"),
+        key("N", A::NextMatch(false), "Previous match, or function"),
         key("Enter", A::Enter, "Open, or follow a call or a branch")
             .hint("go there", Problems, 1)
             .hint("open", Table(None), 1)
@@ -208,6 +212,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
         key("G End", A::Move(Motion::End), "To the end"),
     ]),
     ("Program", &[
+        key(":", A::Palette, "Find an action by its name").hint("actions", Anywhere, 0),
         key("?", A::Help, "This help").hint("help", Anywhere, 0),
         key("Ctrl-z", A::Suspend, "Suspend"),
         key("q Ctrl-c", A::Quit, "Quit").hint("quit", Anywhere, 0),

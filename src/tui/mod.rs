@@ -35,7 +35,7 @@ pub(crate) fn run(
 ) -> io::Result<()> {
     let (mut app, wakes) = begin(start, greeting);
     // Dropped before `app`, so that the terminal is back while the jobs wind down.
-    let mut screen = Screen::open()?;
+    let mut screen = Screen::open(signals)?;
     drive(
         &mut screen,
         &mut app,
@@ -52,7 +52,7 @@ pub(crate) fn run_recording(
     signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
-    let (mut screen, continued) = (Screen::open()?, signal::continuations()?);
+    let (mut screen, continued) = (Screen::open(signals)?, signal::continuations()?);
     loop {
         screen.draw(|frame| jobs.draw(frame))?;
         let (timer, mut wish) = (

@@ -17,6 +17,7 @@ use ratatui::backend::CrosstermBackend;
 
 use super::theme;
 use crate::platform::NAMES;
+use crate::platform::{Stop, signal};
 
 /// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
@@ -26,16 +27,22 @@ const LARGEST_BATCH: usize = 64;
 /// Given no time at all, crossterm would not even look for them.
 const GLANCE: Duration = Duration::from_micros(100);
 
+/// Long enough for a signal that came together with the one to continue.
+const SIGNAL_DELAY: Duration = Duration::from_millis(100);
+
 pub(super) struct Screen {
     /// Never dropped: its drop prints, and so panics, if the terminal has been closed.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     input: Receiver<io::Result<Vec<Event>>>,
     resume: Sender<()>,
     has_colour: bool,
+    stops: Receiver<Stop>,
+    /// Whether we were asked to end while the shell had the terminal.
+    is_lost: bool,
 }
 
 impl Screen {
-    pub fn open() -> io::Result<Self> {
+    pub fn open(stops: &Receiver<Stop>) -> io::Result<Self> {
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             leave();
@@ -49,6 +56,8 @@ impl Screen {
             terminal: ManuallyDrop::new(new_terminal()?),
             input,
             resume,
+            stops: stops.clone(),
+            is_lost: false,
             has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
         };
         enter()?;
@@ -69,6 +78,9 @@ impl Screen {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut ratatui::Frame)) -> io::Result<()> {
+        if self.is_lost {
+            return Ok(());
+        }
         let has_colour = self.has_colour;
         self.terminal.draw(|frame| {
             draw(frame);
@@ -81,11 +93,27 @@ impl Screen {
 
     /// Gives the terminal back while `other` runs.
     pub fn lend<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
-        leave();
+        if self.await_foreground()? {
+            leave();
+        }
         let result = other();
-        enter()?;
-        *self.terminal = new_terminal()?;
+        if self.await_foreground()? {
+            enter()?;
+            *self.terminal = new_terminal()?;
+        }
         Ok(result)
+    }
+
+    /// After `bg` we stop again. After `kill %1` this returns false, and the terminal is left alone.
+    fn await_foreground(&mut self) -> io::Result<bool> {
+        while !self.is_lost && signal::is_in_background() {
+            thread::sleep(SIGNAL_DELAY);
+            self.is_lost = !self.stops.is_empty();
+            if !self.is_lost && signal::is_in_background() {
+                signal::suspend()?;
+            }
+        }
+        Ok(!self.is_lost)
     }
 
     /// Through the terminal, so that it works over SSH. The terminal may refuse, and never says.
@@ -99,7 +127,9 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        leave();
+        if !self.is_lost {
+            leave();
+        }
     }
 }
 

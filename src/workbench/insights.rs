@@ -23,7 +23,7 @@ pub(super) const SMALL_CUBIN: usize = 512 << 10;
 /// Passing a function, or typing on, is no reason to start a tool.
 const HESITATION: Duration = Duration::from_millis(150);
 
-type Means<'a> = (&'a Arc<Toolchain>, &'a Jobs);
+pub(super) type Means<'a> = (&'a Arc<Toolchain>, &'a Jobs);
 
 #[derive(Default)]
 pub(crate) struct Insights {

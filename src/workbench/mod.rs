@@ -3,6 +3,7 @@
 //! One thread owns a [`Workbench`]. It passes on each wake and each of the user's commands, then
 //! calls [`Workbench::settle`], which derives everything else and starts what work is due.
 
+mod ahead;
 mod commands;
 mod derived;
 mod files;
@@ -23,7 +24,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-pub(crate) use commands::Extraction;
+pub(crate) use commands::{Destination, Extraction};
 pub(crate) use files::OpenFile;
 pub(crate) use functions::LinkedRow;
 pub(crate) use node::Part;
@@ -41,6 +42,7 @@ use crate::model::{Arch, Diagnostic};
 use crate::project::{LinkSet, Overrides, SetInput};
 use crate::store::Stamp;
 use crate::toolkit::Choice;
+use ahead::Ahead;
 use files::OpenFiles;
 use functions::FunctionList;
 use node::Node;
@@ -82,6 +84,7 @@ pub(crate) struct Workbench {
     functions: FunctionList,
     problems: Problems,
     insights: Insights,
+    ahead: Ahead,
     viewer: Viewer,
     status: Option<Status>,
     /// Each ends with words for the status line.
@@ -107,6 +110,7 @@ impl Workbench {
             viewer: Viewer::new(start.compared),
             status: None,
             insights: Insights::default(),
+            ahead: Ahead::default(),
             errands: Vec::new(),
             jobs,
             has_landed: false,
@@ -132,6 +136,7 @@ impl Workbench {
         self.viewer.receive(self.session.receive().has_toolchain);
         self.files.receive();
         self.insights.receive();
+        self.ahead.receive();
         if self.project.as_mut().is_some_and(OpenProject::receive) {
             self.follow_project();
         }
@@ -198,6 +203,35 @@ impl Workbench {
         self.viewer
             .present(view, self.session.toolchain(), &self.jobs);
         self.viewer.follow_sass(self.insight_on_show().cloned());
+        self.look_ahead();
+    }
+
+    fn look_ahead(&mut self) {
+        let (viewer, link) = (&self.viewer, self.session.link());
+        let Some(toolchain) = self.session.toolchain().filter(|_| !link.is_busy()) else {
+            return self.ahead.stop();
+        };
+        let (means, shows_sass) = (
+            (toolchain, &self.jobs),
+            matches!(viewer.tab, Tab::Sass | Tab::Analysis),
+        );
+        // A table that is only glanced at starts nothing.
+        let browsed = viewer.sheet().filter(|sheet| {
+            viewer.tab == Tab::Functions && (sheet.scroll.cursor > 0 || !sheet.filter.is_empty())
+        });
+        let table = browsed.or(viewer.table_behind().filter(|_| shows_sass));
+        let result = link.last_good().and_then(|report| report.product.as_ref());
+        if let Some(sheet) = table.filter(|sheet| sheet.source.indexed.index.is_complete()) {
+            self.ahead.follow_table(sheet, means);
+        } else if let Some(code) = result.filter(|_| shows_sass && viewer.subject == Subject::Link)
+        {
+            let name = |row: &LinkedRow| self.functions.all()[row.function()].name.as_str();
+            let listed = Vec::from_iter(self.functions.rows().iter().map(name));
+            self.ahead
+                .follow_result(code, &listed, self.functions.cursor(), means);
+        } else {
+            self.ahead.stop();
+        }
     }
 
     /// Whether the files or the toolkits are still being looked at for the first time.

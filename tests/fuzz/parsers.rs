@@ -88,7 +88,7 @@ pub fn cubin(bytes: &[u8]) {
 pub fn ptx(bytes: &[u8]) {
     let text = text::decode(bytes);
     let _ = format::ptx::describe(&Region::from_bytes(bytes.to_vec()));
-    let _ = format::ptx::check_complete(&text);
+    let _ = format::ptx::checked_symbols(text.as_bytes());
     let symbols = format::ptx::symbols(&text);
     check_symbols(&symbols, text.len());
     for function in symbols.functions.iter().take(2) {

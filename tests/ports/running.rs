@@ -3,10 +3,8 @@
 use std::fs;
 use std::process::{Child, Stdio};
 
-use crate::support::terminal::Terminal;
 use crate::support::watch::Watch;
 use crate::support::*;
-use crate::two_sources;
 
 fn kernel(value: u32) -> String {
     format!("__global__ void k(int *p) {{ *p = {value}; }}\n")
@@ -144,17 +142,18 @@ fn a_watched_build_can_be_rebuilt_and_cleaned() {
     until("k3");
 }
 
-/// Wine's console garbles the picture, so this goes by what the keys do.
+/// Wine has no pseudo-console that passes keys on.
+#[cfg(unix)]
 #[test]
 fn the_workbench_links_and_takes_keys() {
-    let project = two_sources();
-    let mut terminal = Terminal::start(&project, "a.cu b.cu", (200, 50));
-    terminal.wait_for_output("scale").press("\x13");
-    terminal.wait_for_output("a.toml").press("\r");
+    let project = crate::two_sources();
+    let mut terminal = terminal::Terminal::start(&project, "a.cu b.cu", (200, 50));
+    terminal.wait_for("scale").press("\x13");
+    terminal.wait_for("a.toml").press("\r");
     wait_until("the saved set", || {
         project.path("a.toml").exists().then_some(())
     });
     terminal.press("q");
-    assert_eq!(terminal.wait_for_exit(), 0);
+    assert_eq!(terminal.finish(), 0);
     project.json("link a.toml", 0);
 }

@@ -1,9 +1,16 @@
 //! What only Windows has.
 
+use std::ffi::CString;
 use std::fs;
+use std::io::Read;
+use std::os::windows::io::FromRawHandle;
+use std::os::windows::process::CommandExt;
 use std::time::Duration;
 
 use serde_json::json;
+use windows_sys::Win32::Storage::FileSystem::PIPE_ACCESS_DUPLEX;
+use windows_sys::Win32::System::Pipes::CreateNamedPipeA;
+use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 use crate::discovery::{environment_at, found_by, found_with, linker_in};
 use crate::support::watch::Watch;
@@ -151,4 +158,63 @@ fn a_source_with_host_code_asks_for_microsofts_compiler() {
 fn recording_says_that_it_is_for_linux() {
     let refusal = Project::new().run("record -- cmd").assert_status(2);
     assert_has(&refusal.stderr, &["only on Linux"]);
+}
+
+/// The two ends of a pipe that passes for a terminal, as those of Git Bash do.
+fn terminal_pipe(name: &str) -> (fs::File, fs::File) {
+    let name = format!(r"\\.\pipe\msys-{}-pty0-{name}", std::process::id());
+    let in_c = CString::new(name.clone()).unwrap();
+    // SAFETY: the name ends in a NUL, and the new handle has no other owner.
+    let ours = unsafe {
+        fs::File::from_raw_handle(CreateNamedPipeA(
+            in_c.as_ptr().cast(),
+            PIPE_ACCESS_DUPLEX,
+            0,
+            1,
+            1 << 16,
+            1 << 16,
+            0,
+            std::ptr::null(),
+        ))
+    };
+    (
+        ours,
+        fs::File::options()
+            .read(true)
+            .write(true)
+            .open(name)
+            .unwrap(),
+    )
+}
+
+#[test]
+fn the_workbench_draws_a_link_and_follows_a_save() {
+    let project = two_sources();
+    let ((_keyboard, input), (mut screen, output)) =
+        (terminal_pipe("from-master"), terminal_pipe("to-master"));
+    let mut program = project
+        .command("a.cu b.cu")
+        .stdin(input)
+        .stdout(output)
+        .creation_flags(CREATE_NO_WINDOW)
+        .spawn()
+        .unwrap();
+    let (sender, frames) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let size = std::num::NonZeroU16::new(300).unwrap();
+        let (mut parser, mut buffer) = (vt100::Parser::new(size, size, 0), [0; 1 << 16]);
+        while let Ok(count @ 1..) = screen.read(&mut buffer) {
+            parser.process(&buffer[..count]);
+            let _ = sender.send(parser.screen().contents());
+        }
+    });
+    let shows = |words: &str| {
+        std::iter::from_fn(|| frames.recv_timeout(PATIENCE / 2).ok())
+            .any(|text| text.contains(words))
+    };
+    let has_linked = shows("add.f32");
+    project.edit("b.cu", "2 * x", "8 * x");
+    let has_followed = has_linked && shows("0f41000000");
+    program.kill().and_then(|()| program.wait()).unwrap();
+    assert_eq!((has_linked, has_followed), (true, true));
 }

@@ -5,12 +5,19 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::model::{Arch, Version};
+use crate::store::CacheUse;
 
 #[derive(Serialize)]
 pub(in crate::cli) struct DoctorJson<'a> {
     pub toolkits: Vec<Found<'a>>,
     pub driver: Option<DriverJson>,
     pub gpus: Vec<GpuJson>,
+    pub cache: CacheUse,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct CacheJson {
+    pub cache: CacheUse,
 }
 
 #[derive(Serialize)]

@@ -147,7 +147,7 @@ pub(crate) fn routines(
             .iter()
             .filter_map(|function| function.symbol_index),
     );
-    let text = nvdisasm::disassemble_cached(
+    let text = nvdisasm::disassemble_soonest(
         context.toolchain,
         bytes,
         arch,

@@ -8,6 +8,7 @@ use super::change::{Change, Status};
 use super::items::Item;
 use crate::code::diff::{self, Drawing, Edit};
 use crate::code::{self, Routine};
+use crate::engine::disassembly::Labels;
 use crate::engine::disassembly::code_of;
 use crate::format::cubin::{Body, Cubin};
 use crate::format::data::{self, Datum, Digest};
@@ -228,7 +229,13 @@ impl Loaded {
     fn new(file: &CodeFile, items: &[&Item], context: Context) -> Result<Self, Diagnostic> {
         let entry = file.entry(items[0].entry);
         if entry.kind != CodeKind::Sass {
-            let text = Some(code_of(entry, None, context.toolchain, context.limits)?);
+            let text = Some(code_of(
+                entry,
+                None,
+                Labels::Exact,
+                context.toolchain,
+                context.limits,
+            )?);
             return Ok(Self {
                 bytes: Vec::new(),
                 text,

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::scope::Scope;
 use crate::code;
+use crate::engine::disassembly::Labels;
 use crate::engine::disassembly::code_of;
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
@@ -206,7 +207,13 @@ fn of_entry(
                 .for_each(|item| item.data = Arc::clone(&data));
         }
     } else {
-        let text = code_of(entry, None, context.toolchain, context.limits)?;
+        let text = code_of(
+            entry,
+            None,
+            Labels::Exact,
+            context.toolchain,
+            context.limits,
+        )?;
         let module = code::ptx::Module::new(&text);
         let surroundings = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
         for (place, own) in module.functions.iter().enumerate() {

@@ -14,9 +14,12 @@ pub(crate) use lexer::Lexer;
 
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result, limits};
+use crate::model::Symbols;
 use crate::model::{Arch, CodeKind, text};
 
 const HEADER_SAMPLE: u64 = 256 << 10;
+/// Of a disk. Fewer zeros at the end are padding.
+const SMALLEST_BLOCK: usize = 512;
 
 pub(super) fn looks_like_ptx(text: &str) -> bool {
     let first = Lexer::new(text).next();
@@ -41,12 +44,20 @@ pub(crate) fn describe(region: &Region) -> Result<Entry> {
     Ok(entry)
 }
 
-/// Fails if the text stops inside a function or a declaration, as a half-written file does.
-pub(crate) fn check_complete(text: &str) -> Result<()> {
-    let (symbols, unfinished) = declarations::scan(text);
-    let mut functions = symbols.functions.iter();
-    functions.try_for_each(|function| limits::check_name(function.name.len()))?;
-    unfinished.map_or(Ok(()), |what| Err(FormatError::Unfinished(what)))
+/// Fails if the text stops inside a function or a declaration, as a half-written file does, or has
+/// zeros where a crash or a full disk has lost a part.
+pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
+    let text = text::decode(bytes);
+    let padding = bytes.iter().rev().take_while(|&&byte| byte == 0).count();
+    if text.contains('\0') || padding >= SMALLEST_BLOCK {
+        return Err(FormatError::malformed("a part of its PTX is only zeros"));
+    }
+    let (symbols, unfinished) = declarations::scan(&text);
+    symbols
+        .functions
+        .iter()
+        .try_for_each(|function| limits::check_name(function.name.len()))?;
+    unfinished.map_or(Ok(symbols), |what| Err(FormatError::Unfinished(what)))
 }
 
 /// A call through a pointer comes with its prototype, or with its possible targets.

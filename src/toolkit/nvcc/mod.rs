@@ -124,6 +124,7 @@ impl Launch {
         let output = child::run(&tool, command, &[], limits)?;
         let answer = text::decode(&output.stdout) + &output.stderr;
         if !output.status.success() {
+            child::check_room(&tool, child::scratch_folder(&tool)?.path())?;
             let words = answer.lines().rfind(|line| !line.trim().is_empty());
             let words = words.unwrap_or("it says nothing").to_owned();
             return Err(ToolError::Failed { tool, words });

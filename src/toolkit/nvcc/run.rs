@@ -63,7 +63,7 @@ impl Nvcc {
         let (output, kept) = (scratch.join("out"), scratch.join("kept"));
         let (operands, aliases) = self
             .stage(request, &scratch, &kept)
-            .map_err(ToolError::start(&tool))?;
+            .map_err(ToolError::scratch(&tool))?;
 
         let mut command = self.launch.command();
         child::set_temporary_folder(&mut command, &scratch);
@@ -73,6 +73,9 @@ impl Nvcc {
             .arg(&kept);
         command.arg("-o").arg(&output).args(operands);
         let finished = child::run(&tool, command, &[], limits)?;
+        if !finished.status.success() {
+            child::check_room(&tool, &scratch)?;
+        }
 
         if text::decode(&finished.stdout).contains(NO_HOST_COMPILER)
             || finished.stderr.contains(NO_HOST_COMPILER)

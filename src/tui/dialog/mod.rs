@@ -2,6 +2,7 @@
 
 mod chrome;
 mod extract;
+mod finder;
 mod help;
 mod instantiate;
 mod menu;
@@ -18,6 +19,7 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
 pub(super) use extract::extract;
+pub(super) use finder::{go_to, palette};
 pub(super) use help::help;
 pub(super) use instantiate::instantiate;
 pub(super) use menu::{architectures, toolkits};
@@ -29,6 +31,7 @@ pub(super) use sweep::sweep;
 pub(super) use trust::trust;
 pub(super) use write::write;
 
+use super::keys::Action;
 use crate::workbench::Workbench;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +39,10 @@ pub(super) enum Reaction {
     Stay,
     Close,
     Quit,
+    /// Close, and then act as if its key was pressed.
+    Perform(Action),
+    /// Close, and give the focus to the viewer.
+    Reveal,
 }
 
 pub(super) trait Dialog {

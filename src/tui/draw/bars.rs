@@ -10,6 +10,7 @@ use super::parts::{self, words};
 use crate::compile::{Built, Cause, Verdict};
 use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
+use crate::toolkit::driver;
 use crate::tui::app::App;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::target::{Pane, Target};
@@ -100,11 +101,7 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         } else {
             open.project().path.display().to_string()
         };
-        phrases.push(phrase(
-            2,
-            theme::STRONG,
-            super::project::keep_end(&place, 32),
-        ));
+        phrases.push(phrase(2, theme::STRONG, text::truncate_start(&place, 32)));
         phrases.extend(
             open.project()
                 .configuration
@@ -286,11 +283,36 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Scope::Sass => viewer.reading.code().is_some(),
         Scope::Sweep => viewer.tab == Tab::Sweep,
         Scope::Diff => viewer.tab == Tab::Diff,
-        Scope::Change => matches!(viewer.subject, Subject::Change(..)),
+        Scope::Change => {
+            matches!(viewer.subject, Subject::Change(..)) || viewer.table_behind().is_some()
+        }
     };
-    let is_idle = |action| {
-        matches!(action, Action::ToggleLto | Action::CompareLto)
-            && (app.workbench.session().is_unlinked() || !app.workbench.files().has_link())
+    let (workbench, panes) = (&app.workbench, app.panes());
+    let is_idle = |action| match action {
+        Action::ToggleLto | Action::CompareLto => {
+            workbench.session().is_unlinked() || !workbench.files().has_link()
+        }
+        Action::Pane(_) => panes.len() < 2,
+        Action::Tab => viewer.tabs.len() < 2,
+        Action::Search => {
+            app.focus != Pane::Project && viewer.listing().is_none() && viewer.sheet().is_none()
+        }
+        Action::GoTo => workbench.files().list().is_empty() && workbench.project().is_none(),
+        Action::ToggleInput | Action::CloseInput => workbench.files().list().is_empty(),
+        Action::Write | Action::Sweep => workbench
+            .link()
+            .latest()
+            .is_none_or(|report| !report.linked()),
+        Action::CallUp(Tab::Loaded) => driver::found().is_none(),
+        Action::Edit => workbench
+            .link()
+            .latest()
+            .is_none_or(|report| report.prepared.compiled.is_empty()),
+        Action::Next(landmark, _) => viewer.reading.rows_of(landmark).is_empty(),
+        Action::Enter | Action::Details => {
+            viewer.sheet().is_some_and(|sheet| sheet.table.len() == 0) && app.focus == Pane::Viewer
+        }
+        _ => false,
     };
     let offered = keys::bindings()
         .filter(|binding| !is_idle(binding.action))

@@ -3,6 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
 use crate::explain::KeptCall;
@@ -122,7 +123,7 @@ fn nothing_linked(app: &App) -> Empty {
 /// Leaves out whole figures, since one that is cut would read as another number.
 fn describe_change(figures: &[listing::Span], width: usize) -> Line<'static> {
     let mut line = theme::line([&[Role::Faint.span("  Δ ")], figures].concat());
-    while line.spans.len() > 2 && line.to_string().trim_end().chars().count() > width {
+    while line.spans.len() > 2 && line.to_string().trim_end().width() > width {
         line.spans.pop();
     }
     line
@@ -195,7 +196,7 @@ fn instance_label(number: usize, own: &str, room: usize) -> String {
     let (spaced, tight) = (format!("  {own}"), format!("  {}", own.replace(", ", ",")));
     let fitting = [spaced, tight.clone()]
         .into_iter()
-        .find(|label| label.chars().count() <= room);
+        .find(|label| label.width() <= room);
     fitting.unwrap_or_else(|| {
         let mark = format!(" #{number}");
         text::truncate(&tight, room.saturating_sub(mark.len())) + &mark

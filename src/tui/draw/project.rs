@@ -59,7 +59,10 @@ fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> 
         }
         ProjectRow::Source(group, place) => {
             let (unit, label) = &open.tree().groups[group].sources[place];
-            let name = words(keep_end(label, width.saturating_sub(7)), theme::PLAIN);
+            let name = words(
+                text::truncate_start(label, width.saturating_sub(7)),
+                theme::PLAIN,
+            );
             parts::spread(
                 vec![words("    ", theme::PLAIN), name],
                 mark(open.chosen_unit() == Some(*unit)),
@@ -67,10 +70,4 @@ fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> 
             )
         }
     }
-}
-
-/// Generated sources differ at their ends.
-pub(super) fn keep_end(label: &str, width: usize) -> String {
-    let reversed: String = label.chars().rev().collect();
-    text::truncate(&reversed, width).chars().rev().collect()
 }

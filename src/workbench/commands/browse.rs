@@ -155,7 +155,7 @@ impl Workbench {
         true
     }
 
-    fn visit(&mut self, node: Node) {
+    pub(super) fn visit(&mut self, node: Node) {
         self.tree.select(node.clone());
         self.viewer.look_at(Subject::Input(node));
     }

@@ -2,10 +2,12 @@
 
 mod analysis;
 mod browse;
+mod destinations;
 mod export;
 mod handover;
 mod inputs;
 mod link;
 mod origin;
 
+pub(crate) use destinations::Destination;
 pub(crate) use export::Extraction;

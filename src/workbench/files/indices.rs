@@ -9,6 +9,7 @@ use crate::inspect::repeats;
 use crate::inspect::repeats::Twins;
 use crate::inspect::{CodeFile, Depth, ParallelScan};
 use crate::live::{Job, Jobs};
+use crate::model::{Cancel, Cancelled};
 use crate::workbench::node::FileId;
 
 /// A file this small is indexed unasked, so that its entries have labels.
@@ -29,18 +30,24 @@ pub(crate) struct Indexed {
 }
 
 #[derive(Default)]
-pub(super) struct Indices(HashMap<FileId, (Indexed, Option<Job<IndexEvent>>)>);
+pub(super) struct Indices {
+    known: HashMap<FileId, (Indexed, Option<Job<IndexEvent>>)>,
+    /// The files that are not in view are read together, and handed over together.
+    others: Option<Job<Vec<(FileId, Indexed)>>>,
+    /// Whether large files are read unasked too.
+    pub wants_all: bool,
+}
 
 impl Indices {
     pub fn get(&self, id: FileId) -> Option<&Indexed> {
-        self.0.get(&id).map(|(indexed, _)| indexed)
+        self.known.get(&id).map(|(indexed, _)| indexed)
     }
 
-    fn is_busy(&self) -> bool {
-        self.0.values().any(|(_, job)| job.is_some())
+    pub fn is_busy(&self) -> bool {
+        self.others.is_some() || self.known.values().any(|(_, job)| job.is_some())
     }
 
-    /// Drops what is out of date, and starts on the file in view, or else on the next small one.
+    /// Drops what is out of date, and starts on the file in view, or else on the small ones.
     pub fn follow<'a>(
         &mut self,
         catalogs: impl Iterator<Item = (FileId, &'a Arc<CodeFile>)> + Clone,
@@ -48,29 +55,36 @@ impl Indices {
         jobs: &Jobs,
     ) {
         let current: HashMap<FileId, _> = catalogs.clone().collect();
-        self.0.retain(|id, (indexed, _)| {
+        self.known.retain(|id, (indexed, _)| {
             current
                 .get(id)
                 .is_some_and(|now| Arc::ptr_eq(now, &indexed.file))
         });
-        let is_idle = !self.is_busy();
-        let unread = catalogs.filter(|(id, _)| !self.0.contains_key(id));
-        let due =
-            unread.filter(|(id, file)| in_view == Some(*id) || (is_idle && file.size < SMALL_FILE));
-        if let Some((id, file)) = due.min_by_key(|(id, _)| in_view != Some(*id)) {
+        let unread = Vec::from_iter(catalogs.filter(|(id, _)| !self.known.contains_key(id)));
+        if let Some(&(id, file)) = unread.iter().find(|(id, _)| in_view == Some(*id)) {
             let indexed = Indexed {
                 file: Arc::clone(file),
                 index: Arc::new(Index::pending()),
                 twins: Arc::default(),
                 hosts: Arc::default(),
             };
-            self.0
+            self.known
                 .insert(id, (indexed, Some(start(Arc::clone(file), jobs))));
+        } else if !self.is_busy() {
+            let due = unread
+                .into_iter()
+                .filter(|(_, file)| self.wants_all || file.size < SMALL_FILE);
+            let due = Vec::from_iter(due.map(|(id, file)| (id, Arc::clone(file))));
+            self.others =
+                (!due.is_empty()).then(|| jobs.run(|limits| read_all(due, &limits.cancel)));
         }
     }
 
     pub fn receive(&mut self) {
-        for (indexed, job) in self.0.values_mut() {
+        for (id, indexed) in Job::finished(&mut self.others).unwrap_or_default() {
+            self.known.entry(id).or_insert((indexed, None));
+        }
+        for (indexed, job) in self.known.values_mut() {
             while let Some(event) = job.as_ref().and_then(Job::take) {
                 match event {
                     // Workers hand in their snapshots in any order.
@@ -86,16 +100,40 @@ impl Indices {
 fn start(file: Arc<CodeFile>, jobs: &Jobs) -> Job<IndexEvent> {
     jobs.spawn(move |outbox| {
         let send = |index| outbox.send(IndexEvent::Rows(index));
-        let request = Request {
-            entries: (0..file.entries.len()).collect(),
-            depth: Depth::Everything,
-            prepare: |name: &Name| _ = (name.family(), name.searchable()),
-            snapshots: Some(&send),
-        };
-        let scan = ParallelScan::quiet(&outbox.limits.cancel);
-        if let Ok(index) = Index::build(&file, request, scan) {
+        if let Ok(index) = read(&file, Some(&send), &outbox.limits.cancel) {
             send(index);
             outbox.send(IndexEvent::Twins(repeats::identical_entries(&file)));
         }
     })
+}
+
+fn read_all(files: Vec<(FileId, Arc<CodeFile>)>, cancel: &Cancel) -> Vec<(FileId, Indexed)> {
+    let indexed = |(id, file): (FileId, Arc<CodeFile>)| {
+        let index = Arc::new(read(&file, None, cancel).ok()?);
+        let (twins, hosts) = (Arc::new(repeats::identical_entries(&file)), Arc::default());
+        Some((
+            id,
+            Indexed {
+                file,
+                index,
+                twins,
+                hosts,
+            },
+        ))
+    };
+    files.into_iter().map_while(indexed).collect()
+}
+
+fn read(
+    file: &CodeFile,
+    snapshots: Option<&(dyn Fn(Index) + Sync)>,
+    cancel: &Cancel,
+) -> Result<Index, Cancelled> {
+    let request = Request {
+        entries: (0..file.entries.len()).collect(),
+        depth: Depth::Everything,
+        prepare: |name: &Name| _ = (name.family(), name.searchable()),
+        snapshots,
+    };
+    Index::build(file, request, ParallelScan::quiet(cancel))
 }

@@ -4,6 +4,7 @@ mod indices;
 mod pinned;
 
 use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -165,13 +166,10 @@ impl OpenFiles {
         let stated = stated
             .iter()
             .map(|input| (input.clone(), Some(input.enabled)));
-        let mut earlier = std::mem::take(&mut self.list);
+        let earlier = std::mem::take(&mut self.list).into_iter();
+        let mut earlier = HashMap::<_, _>::from_iter(earlier.map(|file| (file.path.clone(), file)));
         for (input, choice) in stated.chain(self.additional.clone()) {
-            match earlier
-                .iter()
-                .position(|file| file.path == input.path)
-                .map(|place| earlier.remove(place))
-            {
+            match earlier.remove(&input.path) {
                 Some(file) => self.list.push(OpenFile {
                     stated: input,
                     choice: choice.or(file.choice),
@@ -235,8 +233,10 @@ impl OpenFiles {
         let Some(readings) = Job::finished(&mut self.reading) else {
             return;
         };
-        for reading in readings {
-            let Some(file) = self.list.iter_mut().find(|file| file.id == reading.id) else {
+        let mut readings =
+            HashMap::<_, _>::from_iter(readings.into_iter().map(|reading| (reading.id, reading)));
+        for file in &mut self.list {
+            let Some(reading) = readings.remove(&file.id) else {
                 continue;
             };
             file.stamps = match &reading.content {
@@ -269,6 +269,15 @@ impl OpenFiles {
             .iter()
             .filter_map(|file| Some((file.id, file.catalog()?)));
         self.indices.follow(catalogs, in_view, &self.jobs);
+    }
+
+    /// Has every file indexed, however large.
+    pub fn index_all(&mut self) {
+        self.indices.wants_all = true;
+    }
+
+    pub fn is_indexing(&self) -> bool {
+        self.indices.is_busy()
     }
 
     pub fn pinned(&self) -> Option<&Pinned> {

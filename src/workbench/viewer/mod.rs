@@ -16,10 +16,12 @@ pub(super) use reading::next_row;
 pub(crate) use reading::{Landmark, Reading};
 pub(crate) use view::Empty;
 
+use super::node::Node;
 use super::node::{FileId, Part};
 use super::scroll::{Motion, Scroll};
 use super::subject::{Subject, Tab};
 use super::tables::Question;
+use super::tables::Spot;
 use super::tables::{Sheet, Source};
 use crate::engine::analysis::Insight;
 use crate::engine::sweep::Axis;
@@ -377,7 +379,7 @@ impl Viewer {
         self.show_line(found.or(Some(line)));
     }
 
-    /// With no search, this goes to the next use of a lit register, or function of a comparison.
+    /// With no search, this goes to the next use of a lit register, or function of a table.
     pub fn next_match(&mut self, forward: bool) {
         if let Some((rows, cursor)) = self.reading.lit_rows().zip(self.sass_cursor()) {
             return reading::next_row(rows, cursor, forward)
@@ -404,6 +406,33 @@ impl Viewer {
             sheet.move_cursor(Motion::Rows(if forward { 1 } else { -1 }));
             *shown = sheet.change().unwrap_or_else(|| shown.clone());
         }
+        if self.table_behind().is_some()
+            && let Some(sheet) = self.sheets.front_mut()
+        {
+            sheet.move_cursor(Motion::Rows(if forward { 1 } else { -1 }));
+            if let Some(Spot {
+                entry,
+                function: Some(name),
+            }) = sheet.spot()
+            {
+                self.subject = Subject::Function(
+                    Node {
+                        file: sheet.key.0.file,
+                        part: Part::Entry(entry),
+                    },
+                    name,
+                );
+            }
+        }
+    }
+
+    /// The table that the function on show was opened from.
+    pub fn table_behind(&self) -> Option<&Sheet> {
+        let Subject::Function(_, shown) = &self.subject else {
+            return None;
+        };
+        let sheet = self.sheets.front()?;
+        (sheet.spot()?.function.as_ref() == Some(shown)).then_some(sheet)
     }
 
     fn show_line(&mut self, line: Option<usize>) {

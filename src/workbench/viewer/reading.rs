@@ -68,7 +68,7 @@ impl Reading {
         )
     }
 
-    pub(in crate::workbench) fn rows_of(&self, landmark: Landmark) -> Vec<usize> {
+    pub fn rows_of(&self, landmark: Landmark) -> Vec<usize> {
         let Some(code) = self.code() else {
             return Vec::new();
         };

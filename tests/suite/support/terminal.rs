@@ -193,29 +193,12 @@ impl Terminal {
         time.replace(&self.text(), "   $1 [time]").into_owned()
     }
 
-    /// For a console that passes the text on, but garbles the picture.
-    #[allow(dead_code, reason = "only the tests of other systems use it")]
-    pub fn wait_for_output(&mut self, words: &str) -> &mut Self {
-        let deadline = Instant::now() + PATIENCE / 4;
-        while !self.wait("output", |_| true).sent().contains(words) {
-            assert!(
-                Instant::now() < deadline,
-                "no `{words}` in {:?}",
-                self.sent()
-            );
-        }
-        self
-    }
-
-    pub fn wait_for_exit(&mut self) -> u32 {
-        wait_until("the program to end", || self.child.0.try_wait().unwrap()).exit_code()
-    }
-
     /// Waits for the program to end, and checks that it has given the terminal back.
     #[cfg(unix)]
     #[track_caller]
     pub fn finish(&mut self) -> u32 {
-        let status = self.wait_for_exit();
+        let status =
+            wait_until("the program to end", || self.child.0.try_wait().unwrap()).exit_code();
         self.wait("the last output", |_| true);
         let screen = self.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());

@@ -176,7 +176,13 @@ pub(super) fn entry_code(
     let (shown, function, entry) = (Arc::clone(file), function.cloned(), &file.entries[index]);
     let make = move |tools: &Toolchain, limits: &Limits| {
         let entry = shown.entry(index);
-        let text = engine::code_of(entry, function.as_deref(), tools, limits)?;
+        let text = engine::code_of(
+            entry,
+            function.as_deref(),
+            engine::Labels::Any,
+            tools,
+            limits,
+        )?;
         Ok(match entry.kind {
             CodeKind::Sass => listing::sass(crate::code::sass::parse(&text)),
             // A PTX file is shown as it was written, so that line numbers in messages hold.

@@ -331,8 +331,14 @@ fn sass(product: &Arc<LinkedCode>, arch: Arch, function: Option<&Function>) -> W
     let symbol_index = only.and_then(|function| function.symbol_index);
     let cubin = Arc::clone(&product.cubin);
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let sass =
-            nvdisasm::disassemble_cached(tools, &cubin, arch, symbol_index.as_slice(), &[], limits);
+        let sass = nvdisasm::disassemble_soonest(
+            tools,
+            &cubin,
+            arch,
+            symbol_index.as_slice(),
+            &[],
+            limits,
+        );
         Ok(listing::sass(code::sass::parse(&sass?)))
     });
     let detail = only

@@ -1,0 +1,98 @@
+//! The program's own `--help`, with the commands grouped by job.
+
+use clap::Command;
+
+/// Each command with an example's arguments, and a few words on it.
+type Group = (
+    &'static str,
+    &'static [(&'static str, &'static str, &'static str)],
+);
+
+#[rustfmt::skip]
+const GROUPS: [Group; 7] = [
+    ("Open the workbench", &[
+        ("demo", "", "a sample project"),
+        ("", "src/gemm.cu", "a source, a build, a binary or a recording"),
+        ("", "-- nvcc -O3 train.cu", "a command of a Makefile"),
+    ]),
+    ("Look into a binary", &[
+        ("list", "libforces.a", "its LTO-IR, SASS and PTX entries"),
+        ("functions", "lib.so --match gemm", "its functions, with their figures"),
+        ("show", "lib.so -f softmax", "one function's SASS or PTX"),
+        ("size", "lib.so --by family", "where its bytes go"),
+        ("compat", "lib.whl --arch sm_120", "whether every kernel runs on a GPU"),
+        ("extract", "lib.so -o entries/", "its entries, as files"),
+    ]),
+    ("Find what is slow", &[
+        ("analyze", "gemm.cu", "loops, spills, occupancy and findings"),
+        ("grep", "HMMA lib.so", "which functions have an instruction"),
+        ("sweep", "gemm.cu --vary N=16,32", "one kernel across variants"),
+    ]),
+    ("Compare, and guard in CI", &[
+        ("diff", "old.so new.so", "what changed, function by function"),
+        ("snapshot", "lib.so -o k.snapshot", "a baseline to commit"),
+    ]),
+    ("Compile and link", &[
+        ("compile", "k.cu -o k.cubin", "one source"),
+        ("link", "a.cu b.o", "link, and explain a failure"),
+        ("run", "k.cu --arg 'f32[8]'", "link, and launch on the GPU"),
+        ("import", "build/ -o app.toml", "a build's device link, as a link set"),
+    ]),
+    ("Follow a running program", &[
+        ("record", "-- python train.py", "keep its compiles and links (Linux)"),
+        ("replay", "recording-1", "make them again, and compare"),
+    ]),
+    ("Set up", &[
+        ("doctor", "", "the toolkits, the GPU, and what is missing"),
+        ("setup", "--cuda 12.9", "install NVIDIA's compiler and linker"),
+        ("cache", "--clear", "show the cache's size, or clear it"),
+        ("completions", "fish", "a script for a shell"),
+        ("man", "", "the man page"),
+    ]),
+];
+
+pub(super) fn grouped(program: Command) -> Command {
+    let (heading, literal) = (
+        *program.get_styles().get_header(),
+        *program.get_styles().get_literal(),
+    );
+    let mut template = "{about-with-newline}\n{usage-heading} fatscope [OPTIONS] [PATH]... | fatscope <COMMAND> [--help]\n".to_owned();
+    for (job, commands) in GROUPS {
+        template += &format!("\n{heading}{job}:{heading:#}\n");
+        for (name, arguments, words) in commands {
+            let (lead, room) = if name.is_empty() {
+                ("fatscope", 24)
+            } else {
+                (*name, 32 - name.len())
+            };
+            template += &format!("  {literal}{lead}{literal:#} {arguments:<room$} {words}\n");
+        }
+    }
+    template +=
+        &format!("\n{heading}Options of the workbench:{heading:#}\n{{positionals}}\n{{options}}\n");
+    program.help_template(template)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::cli::args::Arguments;
+
+    #[test]
+    fn every_command_is_in_a_group_with_an_example_that_parses() {
+        let (program, mut grouped) = (Arguments::command(), BTreeSet::new());
+        for (name, arguments, _) in GROUPS.iter().flat_map(|(_, commands)| *commands) {
+            let words = shlex::split(&format!("fatscope {name} {arguments}")).unwrap();
+            program.clone().try_get_matches_from(words).unwrap();
+            grouped.extend(Some(*name).filter(|name| !name.is_empty()));
+        }
+        assert_eq!(
+            grouped,
+            program.get_subcommands().map(Command::get_name).collect()
+        );
+    }
+}

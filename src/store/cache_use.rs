@@ -1,0 +1,61 @@
+//! How much the cache holds, and emptying it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::cache::CACHE_LIMIT;
+use super::save::SaveError;
+use crate::platform;
+
+/// The files of every release's entries. The recording library beside them may be in use.
+fn entries() -> impl Iterator<Item = (PathBuf, u64)> {
+    let is_format = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() != 1
+            || name
+                .strip_prefix('v')
+                .is_some_and(|number| number.parse::<u32>().is_ok())
+    };
+    let walks = platform::cache_folder()
+        .into_iter()
+        .flat_map(move |folder| {
+            walkdir::WalkDir::new(folder)
+                .into_iter()
+                .filter_entry(is_format)
+        });
+    let files = walks.flatten().filter(|entry| entry.file_type().is_file());
+    files.filter_map(|file| Some((file.path().to_owned(), file.metadata().ok()?.len())))
+}
+
+#[derive(Serialize)]
+pub(crate) struct CacheUse {
+    pub path: Option<String>,
+    pub entries: usize,
+    pub size: u64,
+    pub limit: u64,
+}
+
+impl CacheUse {
+    pub fn measure() -> Self {
+        let sizes = Vec::from_iter(entries().map(|(_, size)| size));
+        Self {
+            path: platform::cache_folder().map(|folder| folder.display().to_string()),
+            entries: sizes.len(),
+            size: sizes.iter().sum(),
+            limit: CACHE_LIMIT,
+        }
+    }
+}
+
+/// Removes all that it can. Fails with the first entry that stays.
+pub(crate) fn clear_cache() -> Result<(), SaveError> {
+    let failures = entries().filter_map(|(path, _)| {
+        let source = fs::remove_file(&path)
+            .err()
+            .filter(|error| error.kind() != std::io::ErrorKind::NotFound)?;
+        Some(SaveError::Io { path, source })
+    });
+    failures.reduce(|first, _| first).map_or(Ok(()), Err)
+}

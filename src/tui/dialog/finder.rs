@@ -1,0 +1,201 @@
+//! Finding something by typing words of its name: an action, or a place in the code.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use ratatui::widgets::{Paragraph, Wrap};
+use tui_input::Input;
+
+use super::chrome::{self, List};
+use super::{Dialog, Reaction};
+use crate::inspect::index::Words;
+use crate::model::name;
+use crate::tui::draw::parts::{self, words};
+use crate::tui::keys::{self, Action};
+use crate::tui::theme;
+use crate::workbench::{Destination, Workbench};
+
+const ROWS: usize = 16;
+/// Under the list, for the selected name where it is cut.
+const NAME_ROWS: usize = 3;
+
+struct Found<T> {
+    name: String,
+    /// Its key, or what it is and where.
+    remark: String,
+    value: T,
+}
+
+struct Finder<T> {
+    title: &'static str,
+    width: usize,
+    input: Input,
+    list: List,
+    found: Vec<Found<T>>,
+    /// Whether more may turn up with no key.
+    is_partial: bool,
+    find: fn(&Workbench, &str) -> Vec<Found<T>>,
+    take: fn(&mut Workbench, T) -> Reaction,
+}
+
+pub(in crate::tui) fn palette(workbench: &Workbench) -> Box<dyn Dialog> {
+    Finder::open(("Actions", 64), workbench, actions, |_, action| {
+        Reaction::Perform(action)
+    })
+}
+
+pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
+    workbench.prepare_destinations();
+    let find = |workbench: &Workbench, text: &str| {
+        let found = workbench.destinations(text).into_iter();
+        found
+            .map(|(name, remark, value)| Found {
+                name,
+                remark,
+                value,
+            })
+            .collect()
+    };
+    let take = |workbench: &mut Workbench, destination: Destination| {
+        workbench.go_to(destination);
+        Reaction::Reveal
+    };
+    Finder::open(
+        ("Go to a kernel, source or symbol", 110),
+        workbench,
+        find,
+        take,
+    )
+}
+
+/// Those whose name has the words come before those whose hint or group has them.
+fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
+    let mut all = Vec::new();
+    for (group, bindings) in &keys::GROUPS {
+        for binding in bindings
+            .iter()
+            .filter(|binding| !matches!(binding.action, Action::Tab | Action::Palette))
+        {
+            let hints = Vec::from_iter(binding.hints.iter().flatten().map(|hint| hint.word));
+            let found = Found {
+                name: binding.help.to_owned(),
+                remark: binding.keys.to_owned(),
+                value: binding.action,
+            };
+            all.push((found, format!("{group} {}", hints.join(" "))));
+        }
+    }
+    for (number, &tab) in (1..).zip(&workbench.viewer().tabs) {
+        let (name, remark) = (format!("Show the {} tab", tab.title()), format!("{number}"));
+        all.push((
+            Found {
+                name,
+                remark,
+                value: Action::Show(tab),
+            },
+            String::new(),
+        ));
+    }
+    let wanted = Words::literal(text);
+    let has_words = |text: &str| wanted.are_in_text(&text.to_ascii_lowercase());
+    all.retain(|(found, more)| has_words(&format!("{} {more} {}", found.name, found.remark)));
+    all.sort_by_key(|(found, _)| !has_words(&found.name));
+    all.into_iter().map(|(found, _)| found).collect()
+}
+
+impl<T: 'static> Finder<T> {
+    fn open(
+        (title, width): (&'static str, usize),
+        workbench: &Workbench,
+        find: fn(&Workbench, &str) -> Vec<Found<T>>,
+        take: fn(&mut Workbench, T) -> Reaction,
+    ) -> Box<dyn Dialog> {
+        Box::new(Self {
+            title,
+            width,
+            input: Input::default(),
+            list: List::default(),
+            found: find(workbench, ""),
+            is_partial: true,
+            find,
+            take,
+        })
+    }
+}
+
+impl<T> Dialog for Finder<T> {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        let cursor = self.list.scroll.cursor;
+        match key.code {
+            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Enter if cursor < self.found.len() => {
+                return (self.take)(workbench, self.found.swap_remove(cursor).value);
+            }
+            _ if self.list.navigate(key, self.found.len()) => {}
+            _ if chrome::edit(&mut self.input, key) => {
+                self.found = (self.find)(workbench, self.input.value());
+                self.list = List::default();
+            }
+            _ => {}
+        }
+        Reaction::Stay
+    }
+
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+        let key = self.list.click(position);
+        self.press(key, workbench)
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
+        let is_reading = workbench.files().is_indexing() || workbench.link().is_busy();
+        if std::mem::replace(&mut self.is_partial, is_reading) || is_reading {
+            self.found = (self.find)(workbench, self.input.value());
+        }
+        let inner = chrome::popup(frame, body, self.title, (self.width, 1 + ROWS));
+        chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
+        let (mut rows, width) = (chrome::below(inner, 1), usize::from(inner.width));
+        if self.found.is_empty() {
+            let remark = if is_reading {
+                "Nothing yet. The files are still being read."
+            } else {
+                "Nothing has all these words. Try fewer."
+            };
+            frame.render_widget(words(remark, theme::FAINT), rows);
+        }
+        let room = |found: &Found<T>| width.saturating_sub(found.remark.len().min(width / 2) + 2);
+        if let Some(cut) = self
+            .found
+            .get(self.list.scroll.cursor)
+            .filter(|found| found.name.len() > room(found))
+        {
+            rows.height = rows.height.saturating_sub(NAME_ROWS as u16);
+            let whole = Paragraph::new(words(
+                name::shorten(&cut.name, NAME_ROWS * width * 9 / 10),
+                theme::FAINT,
+            ));
+            frame.render_widget(
+                whole.wrap(Wrap { trim: true }),
+                chrome::below(inner, 1 + rows.height),
+            );
+        }
+        self.list.draw(frame, rows, self.found.len(), |index| {
+            let found = &self.found[index];
+            let remark = crate::model::text::truncate(&found.remark, width / 2);
+            parts::spread(
+                vec![words(name::shorten(&found.name, room(found)), theme::PLAIN)],
+                vec![words(remark, theme::ACCENT)],
+                width,
+            )
+        });
+        chrome::hints(
+            frame,
+            footer,
+            &[
+                ("↑↓", "move"),
+                ("type", "to filter"),
+                ("Enter", "choose"),
+                ("Esc", "close"),
+            ],
+        );
+    }
+}

@@ -1,0 +1,102 @@
+//! Disassembling the neighbours of the selected function, so that the next one is there at once.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::derived::{Basis, Derived};
+use super::insights::{Means, SMALL_CUBIN};
+use super::tables::Sheet;
+use crate::engine;
+use crate::link::LinkedCode;
+use crate::model::CodeKind;
+
+/// The neighbours stay the same within this many rows, so that a step does not stop their batch.
+const STRIDE: usize = 8;
+
+/// What is on show goes first, and scrolling past a row is no reason to start a tool.
+const HESITATION: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(super) struct Ahead(Derived<()>);
+
+/// Mostly below, where people go next.
+fn around(cursor: usize, len: usize) -> [Range<usize>; 2] {
+    let first = cursor / STRIDE * STRIDE;
+    [
+        first.min(len)..(first + 2 * STRIDE).min(len),
+        first.saturating_sub(STRIDE / 2).min(len)..first.min(len),
+    ]
+}
+
+impl Ahead {
+    pub fn receive(&mut self) {
+        self.0.receive();
+    }
+
+    pub fn stop(&mut self) {
+        self.0.stop();
+    }
+
+    pub fn follow_table(&mut self, sheet: &Sheet, means: Means) {
+        let file = &sheet.source.indexed.file;
+        let rows = around(sheet.scroll.cursor, sheet.table.len())
+            .into_iter()
+            .flatten();
+        let mut batches: Vec<(usize, Vec<Arc<str>>)> = Vec::new();
+        for spot in rows.filter_map(|row| sheet.table.spot(&sheet.source, row)) {
+            let Some(name) = spot
+                .function
+                .filter(|_| file.entries[spot.entry].kind == CodeKind::Sass)
+            else {
+                continue;
+            };
+            match batches.iter_mut().find(|(entry, _)| *entry == spot.entry) {
+                Some((_, names)) => names.push(name),
+                None => batches.push((spot.entry, vec![name])),
+            }
+        }
+        let (basis, file) = (
+            Basis::new(format!("{batches:?}")).of(file),
+            Arc::clone(file),
+        );
+        self.0.follow(basis, means, move |context| {
+            thread::sleep(HESITATION);
+            for (entry, names) in batches {
+                context.limits.cancel.check()?;
+                let names = Vec::from_iter(names.iter().map(|name| &**name));
+                engine::disassemble_ahead(&file.entry(entry).bytes()?, &names, context);
+            }
+            Ok(())
+        });
+    }
+
+    /// `listed` are the result's functions as they are listed, and `cursor` is among them.
+    pub fn follow_result(
+        &mut self,
+        code: &Arc<LinkedCode>,
+        listed: &[&str],
+        cursor: usize,
+        means: Means,
+    ) {
+        if code.cubin.len() <= SMALL_CUBIN {
+            return self.stop();
+        }
+        let rows = around(cursor, listed.len()).into_iter().flatten();
+        let names = Vec::from_iter(rows.map(|row| listed[row].to_owned()));
+        let (basis, cubin) = (
+            Basis::new(format!("{names:?}")).of(code),
+            Arc::clone(&code.cubin),
+        );
+        self.0.follow(basis, means, move |context| {
+            thread::sleep(HESITATION);
+            engine::disassemble_ahead(
+                &cubin,
+                &Vec::from_iter(names.iter().map(String::as_str)),
+                context,
+            );
+            Ok(())
+        });
+    }
+}
