@@ -27,6 +27,8 @@ struct Table<'a> {
     index: &'a Index,
     functions: Vec<u32>,
     variables: Vec<&'a DataRow>,
+    /// For each name, whether it has the words.
+    wanted: Vec<bool>,
 }
 
 pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
@@ -122,7 +124,11 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
 
 impl<'a> Table<'a> {
     fn new(file: &'a CodeFile, index: &'a Index, words: &Words, arguments: &FunctionsArgs) -> Self {
-        let wanted: Vec<bool> = index.names.iter().map(|name| words.are_in(name)).collect();
+        let wanted: Vec<bool> = index
+            .names
+            .par_iter()
+            .map(|name| words.are_in(name))
+            .collect();
         let rows = (0..)
             .zip(&index.rows)
             .filter(|(_, row)| wanted[row.name as usize]);
@@ -140,6 +146,7 @@ impl<'a> Table<'a> {
             index,
             functions,
             variables,
+            wanted,
         }
     }
 
@@ -182,7 +189,10 @@ impl<'a> Table<'a> {
             .index
             .names
             .par_iter()
-            .map(|name| name::shorten(name.readable(), width))
+            .zip(&self.wanted)
+            .map(|(name, &is_wanted)| {
+                name::shorten(if is_wanted { name.readable() } else { "" }, width)
+            })
             .collect();
         match count {
             0 => Ok(()),

@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, Write};
 
 use anstyle::{AnsiColor, Style};
 use rayon::prelude::*;
-use unicode_width::UnicodeWidthStr;
 
 use super::messages::{FAINT, STRONG};
 use crate::listing::{Page, Role, Span};
+use crate::model::text;
 use crate::model::text::printable;
 
 const ROWS_AT_ONCE: usize = 8192;
@@ -96,7 +96,7 @@ impl Out {
     pub fn grid(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
         let width = |column: usize| {
             rows.iter()
-                .map(|row| width_of(&printable(&row[column])))
+                .map(|row| text::width(&printable(&row[column])))
                 .max()
                 .unwrap_or(0)
         };
@@ -105,7 +105,7 @@ impl Out {
             let pad = |(cell, width): (&String, &usize)| {
                 format!(
                     "{cell}{}",
-                    " ".repeat(width + 2 - width_of(&printable(cell)))
+                    " ".repeat(width + 2 - text::width(&printable(cell)))
                 )
             };
             let line = String::from_iter(row.iter().zip(&widths).map(pad));
@@ -137,7 +137,7 @@ impl<const N: usize> Columns<'_, N> {
                 true => 0,
                 false => self.widths[index]
                     .max(title.len())
-                    .saturating_sub(width_of(&cell)),
+                    .saturating_sub(text::width(&cell)),
             };
             let spaces = |count| std::iter::repeat_n(' ', count);
             text.extend(spaces(if is_right { padding } else { 0 }));
@@ -153,16 +153,8 @@ fn widths_of<const N: usize>(cells: &[impl AsRef<str>; N]) -> [usize; N] {
     array::from_fn(|index| match cells[index].as_ref() {
         // The last column is never padded, and may be very long.
         last if index + 1 == N => last.len(),
-        cell => width_of(cell),
+        cell => text::width(cell),
     })
-}
-
-fn width_of(text: &str) -> usize {
-    if text.is_ascii() {
-        text.len()
-    } else {
-        text.width()
-    }
 }
 
 /// How wide a name may be in a table whose other columns take `others`.

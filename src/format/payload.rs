@@ -68,6 +68,10 @@ impl Payload {
                     (bytes.len() as u64 * 9 / 8 + 1).next_multiple_of(STEP) - bytes.len() as u64
                 };
                 let wanted = step.min(self.size - bytes.len() as u64);
+                // Or it would grow, and be copied, in small steps.
+                bytes
+                    .try_reserve(wanted as usize)
+                    .map_err(io::Error::from)?;
                 let count = stream
                     .take(wanted)
                     .read_to_end(&mut bytes)

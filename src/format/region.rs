@@ -1,10 +1,12 @@
 //! Bounds-checked access to bytes, in a file or in memory.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::Weak;
 
 use super::limits::check_size;
 use super::{FormatError, Result};
@@ -126,7 +128,7 @@ impl Region {
         let at = self.start + offset;
         match &self.store {
             Store::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Store::File(file) => match file.read_exact_at(buffer, at) {
+            Store::File(file) => match read_near(file, buffer, at, self.start + self.len) {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(FormatError::Unfinished(what));
                 }
@@ -196,4 +198,26 @@ pub(super) fn extent(
 ) -> Result<Range<usize>> {
     check_bounds(offset, len, bytes.len() as u64, what)?;
     Ok(offset as usize..(offset + len) as usize)
+}
+
+/// Headers lie together, and are read a few bytes at a time. One call gets several.
+fn read_near(file: &Arc<LongRead>, buffer: &mut [u8], at: u64, end: u64) -> io::Result<()> {
+    const NEAR: usize = 512;
+    thread_local! { static LAST: RefCell<(Weak<LongRead>, u64, Vec<u8>)> = RefCell::default(); }
+    if buffer.len() > NEAR / 2 {
+        return file.read_exact_at(buffer, at);
+    }
+    LAST.with_borrow_mut(|(owner, start, bytes)| {
+        let is_held = owner.as_ptr() == Arc::as_ptr(file)
+            && *start <= at
+            && at + buffer.len() as u64 <= *start + bytes.len() as u64;
+        if !is_held {
+            bytes.resize(NEAR.min((end - at) as usize), 0);
+            *owner = Weak::new();
+            file.read_exact_at(bytes, at)?;
+            (*owner, *start) = (Arc::downgrade(file), at);
+        }
+        buffer.copy_from_slice(&bytes[(at - *start) as usize..][..buffer.len()]);
+        Ok(())
+    })
 }

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::index::{Name, Words};
+use super::kept::Kept;
 use super::{CodeFile, Fault, ParallelScan};
 use crate::model::{Cancelled, name};
 
 /// A function, and the entries that have it, as indices of a file and of an entry in it.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Match {
     pub name: Name,
     pub places: Vec<(usize, usize)>,
@@ -16,6 +19,25 @@ pub(crate) struct Match {
 
 /// The functions that `wanted` names best, among the given entries of each file.
 pub(crate) fn functions(
+    files: &[(&CodeFile, Vec<usize>)],
+    wanted: &str,
+    scan: ParallelScan,
+    faults: &mut Vec<Fault>,
+) -> Result<Vec<Match>, Cancelled> {
+    let kept = match files {
+        [(file, entries)] => Kept::of(file, entries, &format!("find {wanted}")),
+        _ => None,
+    };
+    if let Some(found) = kept.as_ref().and_then(Kept::load) {
+        return Ok(found);
+    }
+    let found = search(files, wanted, scan, faults)?;
+    kept.filter(|_| faults.is_empty())
+        .inspect(|kept| kept.store(&found));
+    Ok(found)
+}
+
+fn search(
     files: &[(&CodeFile, Vec<usize>)],
     wanted: &str,
     scan: ParallelScan,

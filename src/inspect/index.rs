@@ -8,8 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use memchr::memmem::Finder;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::EntryRef;
+use super::kept::Kept;
 use super::{CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name, text};
 use crate::model::{Need, Origin, Stub};
@@ -23,6 +26,23 @@ pub(crate) struct Name {
     readable: OnceLock<Box<str>>,
     family: OnceLock<Box<str>>,
     searchable: OnceLock<Box<str>>,
+}
+
+/// With its readable form if that has been made, as demangling is slow.
+impl Serialize for Name {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.mangled, self.readable.get()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (mangled, readable): (_, Option<Box<str>>) = Deserialize::deserialize(deserializer)?;
+        Ok(Self {
+            readable: readable.map(OnceLock::from).unwrap_or_default(),
+            ..Self::new(mangled)
+        })
+    }
 }
 
 impl Name {
@@ -48,9 +68,9 @@ impl Name {
     /// Both spellings in lower case.
     pub fn searchable(&self) -> &str {
         self.searchable.get_or_init(|| {
-            format!("{} {}", self.readable(), self.mangled)
-                .to_ascii_lowercase()
-                .into()
+            let mut both = [self.readable(), " ", &self.mangled].concat();
+            both.make_ascii_lowercase();
+            both.into()
         })
     }
 }
@@ -118,7 +138,7 @@ impl Words {
 }
 
 /// One function in one entry.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub entry: u32,
     pub name: u32,
@@ -131,7 +151,7 @@ pub(crate) struct Row {
 }
 
 /// A variable, or a name that the entry leaves undefined.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct DataRow {
     pub entry: u32,
     pub name: u32,
@@ -155,6 +175,7 @@ impl DataRow {
 }
 
 /// What loading an entry depends on, besides its header.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct EntryFacts {
     pub origin: Origin,
     /// The first name that PTX uses and that neither it nor the driver defines.
@@ -192,7 +213,7 @@ impl EntryFacts {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Index {
     pub names: Vec<Arc<Name>>,
     /// In file order.
@@ -201,6 +222,7 @@ pub(crate) struct Index {
     /// By the entry, for each that could be read.
     pub entries: HashMap<usize, Arc<EntryFacts>>,
     /// The entries that could not be read.
+    #[serde(skip)]
     pub faults: Vec<Arc<Fault>>,
     /// The unpacked bytes that have been read, of those to read.
     pub progress: (u64, u64),
@@ -210,7 +232,7 @@ pub(crate) struct Index {
 pub(crate) struct Request<'a> {
     pub entries: Vec<usize>,
     pub depth: Depth,
-    /// Called on each new name by the worker that meets it, to make its readable forms in parallel.
+    /// Called on each name, to make its readable forms in parallel.
     pub prepare: fn(&Name),
     /// Gets the table so far, now and then.
     pub snapshots: Option<&'a (dyn Fn(Index) + Sync)>,
@@ -218,7 +240,7 @@ pub(crate) struct Request<'a> {
 
 struct Builder {
     index: Index,
-    ids: HashMap<Arc<str>, u32>,
+    ids: foldhash::HashMap<Arc<str>, u32>,
     last_snapshot: Instant,
 }
 
@@ -231,6 +253,31 @@ impl Index {
         request
             .entries
             .retain(|&entry| matches!(file.entries[entry].kind, CodeKind::Sass | CodeKind::Ptx));
+        let kept = Kept::of(
+            file,
+            &request.entries,
+            &format!("index {:?}", request.depth),
+        );
+        let prepare = |index: &Self| {
+            index
+                .names
+                .par_iter()
+                .for_each(|name| (request.prepare)(name))
+        };
+        if let Some(index) = kept.as_ref().and_then(Kept::load::<Self>) {
+            (scan.advance)(index.progress.1);
+            prepare(&index);
+            return Ok(index);
+        }
+        let index = Self::read(file, &request, scan)?;
+        // By now the buffers for unpacking are gone, so the two never add up.
+        prepare(&index);
+        kept.filter(|_| index.faults.is_empty())
+            .inspect(|kept| kept.store(&index));
+        Ok(index)
+    }
+
+    fn read(file: &CodeFile, request: &Request, scan: ParallelScan) -> Result<Self, Cancelled> {
         let total = request
             .entries
             .iter()
@@ -241,7 +288,7 @@ impl Index {
                 progress: (0, total),
                 ..Self::default()
             },
-            ids: HashMap::new(),
+            ids: Default::default(),
             last_snapshot: Instant::now(),
         });
         let builder =
@@ -256,8 +303,8 @@ impl Index {
             });
             builder().index.entries.extend(facts);
             let fresh = builder().add(entry.index as u32, entry.size(), symbols);
-            fresh.iter().for_each(|name| (request.prepare)(name));
             if let Some(report) = request.snapshots {
+                fresh.iter().for_each(|name| (request.prepare)(name));
                 let snapshot = builder().snapshot();
                 snapshot.map(Self::sorted).into_iter().for_each(report);
             }

@@ -8,6 +8,7 @@ mod fault;
 pub(crate) mod find;
 mod folder;
 pub(crate) mod index;
+mod kept;
 mod open;
 pub(crate) mod order;
 mod parallel_scan;

@@ -1,6 +1,8 @@
 //! Building a file's catalog from its headers.
 
+use rayon::prelude::*;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,6 +26,10 @@ const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h",
 
 /// Archives inside archives are rare; a thin archive that names itself would never end.
 const MAX_NESTING: usize = 4;
+
+/// Each may reach the limits by itself, before they are checked.
+const SECTIONS_AT_ONCE: usize = 16;
+const WORTH_THREADS: u64 = 16 << 20;
 
 /// An nvcc link leaves a cubin of less than this, with no function, in any program.
 const LARGEST_EMPTY_CUBIN: u64 = 4 << 10;
@@ -428,23 +434,33 @@ impl Builder {
                 containers,
             );
         }
-        let mut read_to = 0;
-        for section in sections {
+        // Sections that overlap would otherwise be read many times over.
+        let extents = sections.iter().scan(0, |read_to, section| {
+            let extent = section.extent.start.max(*read_to)..section.extent.end;
+            *read_to = extent.end.max(*read_to);
+            Some((section, extent))
+        });
+        let may_hold_code = |(section, _): &(&Section, _)| {
+            section.is_data || section.role() != SectionKind::Embedded
+        };
+        let read = |(section, extent): &(&Section, Range<u64>)| match section.role() {
+            SectionKind::Embedded => scan::hidden_containers(region, extent.clone()),
+            SectionKind::Final | SectionKind::Relocatable => {
+                fatbin::read_containers(region, extent.clone())
+            }
+        };
+        for batch in Vec::from_iter(extents.filter(may_hold_code)).chunks(SECTIONS_AT_ONCE) {
+            let all: Vec<_> = match region.len() > WORTH_THREADS {
+                true => batch.par_iter().map(read).collect(),
+                false => batch.iter().map(read).collect(),
+            };
+            for ((section, _), containers) in batch.iter().zip(all) {
+                let place = (section.name.as_str().into(), section.role());
+                self.add_containers(name, region, Some(place), containers);
+            }
             if self.check_limits().is_err() {
                 break;
             }
-            // Sections that overlap would otherwise be read many times over.
-            let extent = section.extent.start.max(read_to)..section.extent.end;
-            read_to = read_to.max(extent.end);
-            let containers = match section.role() {
-                SectionKind::Embedded if !section.is_data => continue,
-                SectionKind::Embedded => scan::hidden_containers(region, extent),
-                SectionKind::Final | SectionKind::Relocatable => {
-                    fatbin::read_containers(region, extent)
-                }
-            };
-            let place = (section.name.as_str().into(), section.role());
-            self.add_containers(name, region, Some(place), containers);
         }
     }
 

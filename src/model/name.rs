@@ -1,5 +1,6 @@
 //! Readable forms of mangled C++ names.
 
+use super::text;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
@@ -7,7 +8,6 @@ use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use regex::Regex;
-use unicode_width::UnicodeWidthStr;
 
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
@@ -98,14 +98,15 @@ fn module_id(symbol: &str) -> Option<Range<usize>> {
 
 /// Fits a readable name into `width` columns, giving up the most deeply nested parts first.
 pub(crate) fn shorten(readable: &str, width: usize) -> String {
+    // No character takes more than four bytes, and the width of a long name is slow to work out.
     let fits =
-        |text: &str| text.len() <= width || (text.len() <= 16 * width && text.width() <= width);
+        |text: &str| text.len() <= width || (text.len() <= 4 * width && text::width(text) <= width);
     if fits(readable) {
         return readable.to_owned();
     }
     let readable = without_unnamed_namespaces(readable);
     if readable.starts_with('(') {
-        return super::text::truncate(&readable, width);
+        return text::truncate(&readable, width);
     }
     let no_parameters = elide(&readable, ('(', ')'), 0, Some('…'));
     let attempts = [
@@ -129,14 +130,14 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
         // The first template arguments tell instances apart, so a cut list beats an empty one.
         let arguments_start = text.find('<').unwrap_or(usize::MAX);
         if depth == 1 && arguments_start.saturating_add(12) < width {
-            return super::text::truncate(&text, width);
+            return text::truncate(&text, width);
         }
     }
     let mut text = text.as_str();
     while let Some((_, rest)) = text.split_once("::").filter(|_| !fits(text)) {
         text = rest;
     }
-    super::text::truncate(text, width)
+    text::truncate(text, width)
 }
 
 /// `f<(unsigned int)8>` becomes `f<8>`.

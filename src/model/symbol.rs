@@ -1,11 +1,12 @@
 //! What a piece of device code defines and needs.
 
 use super::{Arch, Version};
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Symbols {
     pub functions: Vec<Function>,
     pub variables: Vec<Variable>,
@@ -14,7 +15,7 @@ pub(crate) struct Symbols {
 }
 
 /// What code says of how it was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     /// The CUDA release that made a cubin.
     pub toolkit: Option<Version>,
@@ -27,7 +28,7 @@ pub(crate) struct Origin {
 }
 
 /// A kernel that does no work, as one does whose body is under an `#if` for other GPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Stub {
     Empty,
     Trap,
@@ -87,7 +88,7 @@ impl Symbols {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Function {
     pub name: String,
     pub kernel: bool,
@@ -109,7 +110,7 @@ pub(crate) struct Function {
 }
 
 /// What a function uses. A figure that the code does not record is `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Resources {
     pub registers: Option<u32>,
     /// Bytes of stack, callees included once linked. Recursion leaves it unknown.
@@ -126,14 +127,14 @@ pub(crate) struct Resources {
     pub spills: Option<Spills>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Spills {
     pub stores: u32,
     pub loads: u32,
 }
 
 /// The sizes in bytes of a function's parameters and result.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Prototype {
     pub parameters: Vec<u64>,
     /// Zero for a function without a result.
@@ -155,7 +156,7 @@ impl fmt::Display for Prototype {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Variable {
     pub name: String,
     pub linkage: Linkage,
@@ -176,7 +177,7 @@ impl Variable {
 }
 
 /// A name that the code uses and leaves for another input to define.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Need {
     pub name: String,
     /// The declared space and size, if it is a variable.
@@ -194,7 +195,7 @@ impl Need {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Linkage {
     #[default]
     Global,
@@ -214,7 +215,7 @@ impl Linkage {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Space {
     Global,
     Constant,

@@ -49,8 +49,23 @@ pub(crate) fn operand(path: &Path) -> String {
     format!("{lead}{name}")
 }
 
+/// In columns.
+pub(crate) fn width(text: &str) -> usize {
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.width()
+    }
+}
+
 /// Cuts text to `width` columns, ending in `…` if anything is lost.
 pub(crate) fn truncate(text: &str, width: usize) -> String {
+    if let Some(start) = text
+        .get(..=width)
+        .filter(|start| width > 0 && start.is_ascii())
+    {
+        return format!("{}…", &start[..width - 1]);
+    }
     if text.width() <= width {
         return text.to_owned();
     }

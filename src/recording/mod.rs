@@ -4,6 +4,9 @@
 mod calls;
 mod compiles;
 mod files;
+#[cfg(any(test, fuzzing))]
+#[path = "../../tests/fuzz/journal.rs"]
+pub(crate) mod fuzzing;
 mod index;
 mod job;
 mod journal;

@@ -50,6 +50,10 @@ impl Key {
         self
     }
 
+    pub fn has_cache() -> bool {
+        IS_ENABLED.load(Ordering::Relaxed)
+    }
+
     fn path(&self) -> Option<PathBuf> {
         let folder = platform::cache_folder().filter(|_| IS_ENABLED.load(Ordering::Relaxed))?;
         let name = self.0.finalize().to_hex();

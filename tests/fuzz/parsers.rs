@@ -101,6 +101,41 @@ pub fn ptx(bytes: &[u8]) {
     assert_eq!(indented.matches('\n').count(), origins.len());
 }
 
+/// The output of nvdisasm.
+#[cfg(feature = "cli")]
+pub fn sass(bytes: &[u8]) {
+    routines(&text::decode(bytes));
+}
+
+/// Bare and packed code among a program's data, and files that are one stream.
+pub fn streams(bytes: &[u8]) {
+    let region = Region::from_bytes(bytes.to_vec());
+    for entry in format::loose::find(&region, 0..region.len()) {
+        assert!(entry.extent.end <= region.len());
+        let _ = entry.unpack(&region);
+    }
+    let _ = inspect::open_bytes_with(
+        NOWHERE.as_ref(),
+        bytes.to_vec().into(),
+        inspect::Search::Everywhere,
+    );
+}
+
+/// `compile_commands.json`.
+pub fn database(bytes: &[u8]) {
+    let (text, mut steps) = (text::decode(bytes).replace('/', "_"), Steps::default());
+    let _ = database::parse(&text, &Path::new(NOWHERE).join("build"), &mut steps);
+    for unit in steps.units.iter().take(4) {
+        let _ = unit.step.invocation();
+    }
+}
+
+/// A recording's journal, as far as the jobs that it tells of.
+#[cfg(feature = "cli")]
+pub fn journal(bytes: &[u8]) {
+    crate::recording::fuzzing::read_jobs(bytes);
+}
+
 /// As PTX, and as the output of nvdisasm.
 #[cfg(feature = "cli")]
 fn routines(text: &str) {

@@ -136,3 +136,16 @@ fn a_cut_file_is_never_whole() {
     });
     outcome.unwrap();
 }
+
+#[test]
+#[cfg(feature = "cli")]
+fn sass_and_journals_survive_damage() {
+    survives_damage(&["sass"], super::sass);
+    survives_damage(&["journal"], super::journal);
+}
+
+#[test]
+fn streams_and_databases_survive_damage() {
+    survives_damage(&["streams", "gz", "zst"], super::streams);
+    survives_damage(&["database"], super::database);
+}

@@ -42,7 +42,11 @@ pub(super) fn arch_in_tool_note(start: &[u8]) -> Option<Arch> {
 
 /// Whether more bytes would change what [`arch_from_start`] says.
 pub(crate) fn tells_arch(start: &[u8]) -> bool {
-    !is_cubin(start) || has_old_abi(start) || arch_in_tool_note(start).is_some()
+    // No earlier architecture has a suffix.
+    !is_cubin(start)
+        || has_old_abi(start)
+        || arch_in_header(start).sm < 90
+        || arch_in_tool_note(start).is_some()
 }
 
 pub(crate) fn arch_from_start(start: &[u8]) -> Option<Arch> {

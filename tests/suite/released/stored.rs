@@ -31,3 +31,31 @@ fn a_toolkit_with_a_receipt_of_version_1_is_found_and_not_installed_again() {
         "{found}"
     );
 }
+
+#[test]
+fn a_recording_of_version_1_replays() {
+    let recording = fixture("stored/recording-v1");
+    let replay = Project::new()
+        .run(&format!("replay '{}'", recording.display()))
+        .assert_status(0);
+    assert!(
+        replay.stdout.contains("3 jobs: 3 equal"),
+        "{}",
+        replay.stdout
+    );
+}
+
+#[test]
+fn a_journal_of_version_1_is_finished_into_the_same_jobs() {
+    let project = Project::new();
+    let index = std::fs::read_to_string(fixture("stored/recording-v1/recording.jsonl")).unwrap();
+    project.write("old/recording.jsonl", index.lines().next().unwrap());
+    project.write(
+        "old/journal",
+        std::fs::read(fixture("stored/journal-v1.journal")).unwrap(),
+    );
+    project.run("record --from old -o new").assert_status(0);
+    let jobs = project.json("list new", 0);
+    let kinds = Vec::from_iter(items(&jobs, "jobs").iter().map(|job| &job["kind"]));
+    assert_eq!(kinds, ["compile", "compile", "link"]);
+}
