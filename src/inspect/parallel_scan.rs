@@ -40,7 +40,9 @@ impl<'a> ParallelScan<'a> {
         visit: impl Fn(EntryRef, &mut Unpacker) -> T + Sync,
     ) -> Result<Vec<T>, Cancelled> {
         let is_large = |&place: &usize| file.entries[indices[place]].payload.size > LARGE_ENTRY;
-        let (large, small): (Vec<_>, Vec<_>) = (0..indices.len()).partition(is_large);
+        let (mut large, small): (Vec<_>, Vec<_>) = (0..indices.len()).partition(is_large);
+        // With the largest first, a buffer is made only once.
+        large.sort_by_key(|&place| std::cmp::Reverse(file.entries[indices[place]].payload.size));
         let queues = [large, small].map(|places| (places, AtomicUsize::new(0)));
         let work = |worker: usize| {
             let (mut unpacker, mut results) = (Unpacker::default(), Vec::new());

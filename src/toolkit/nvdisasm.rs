@@ -123,9 +123,11 @@ pub(crate) fn disassemble_cached(
     Ok(text)
 }
 
+/// Looking for further disassemblers would take longer than all the rest of a hit.
 fn key_of(toolchain: &Toolchain, cubin: &[u8]) -> Key {
     toolchain
         .disassemblers()
+        .take(1)
         .fold(Key::new("disassemble"), Key::with_tool)
         .with(cubin)
 }
