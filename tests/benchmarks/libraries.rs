@@ -45,7 +45,22 @@ fn main() {
         ];
         for (job, theirs, ours) in jobs {
             let theirs = best("cuobjdump", theirs, file, &toolkit);
-            print_row(file, job, theirs, best(PROGRAM, ours, file, &toolkit));
+            let first = runs(PROGRAM, ours, file, &toolkit, None);
+            print_row(file, job, theirs, first[0]);
+            let again = |arguments: &[&str]| {
+                let cache = tempfile::tempdir().unwrap();
+                runs(PROGRAM, arguments, file, &toolkit, Some(cache.path()))[0]
+            };
+            match ours[0] {
+                "list" => print_row(file, "The slowest of those runs", theirs, first[RUNS - 1]),
+                "functions" => print_row(
+                    file,
+                    "With `--match`, a second time",
+                    theirs,
+                    again(&["functions", "--match", "softmax"]),
+                ),
+                _ => print_row(file, "A second time", theirs, again(ours)),
+            }
         }
     }
     diff(paths[0].to_str().unwrap(), &toolkit);
@@ -182,6 +197,17 @@ fn middle_kernel(file: &Path) -> String {
 
 /// The shortest wall time, with that run's peak memory in kB.
 fn best(program: &str, arguments: &[&str], file: &str, toolkit: &Path) -> (Duration, u64) {
+    runs(program, arguments, file, toolkit, None)[0]
+}
+
+/// The quickest first. With no `cache`, each has an empty one.
+fn runs(
+    program: &str,
+    arguments: &[&str],
+    file: &str,
+    toolkit: &Path,
+    cache: Option<&Path>,
+) -> Vec<(Duration, u64)> {
     let run = |_| {
         let mut command = Command::new("/usr/bin/time");
         command
@@ -192,15 +218,17 @@ fn best(program: &str, arguments: &[&str], file: &str, toolkit: &Path) -> (Durat
         command
             .env("FATSCOPE_TOOLKIT", toolkit)
             .env("PATH", toolkit.join("nvidia/cu13/bin"));
-        let cache = tempfile::tempdir().unwrap();
-        command.env("XDG_CACHE_HOME", cache.path());
+        let empty = tempfile::tempdir().unwrap();
+        command.env("XDG_CACHE_HOME", cache.unwrap_or(empty.path()));
         let started = Instant::now();
         let output = command.output().expect("GNU time is installed");
         let (time, report) = (started.elapsed(), String::from_utf8_lossy(&output.stderr));
         assert!(output.status.success(), "{command:?}: {report}");
         (time, report.lines().last().unwrap().parse().unwrap())
     };
-    (0..RUNS).map(run).min().unwrap()
+    let mut all = Vec::from_iter((0..RUNS).map(run));
+    all.sort();
+    all
 }
 
 fn workbench(file: &Path, toolkit: &Path) {
@@ -225,6 +253,7 @@ fn workbench(file: &Path, toolkit: &Path) {
 
 /// The workbench in a terminal of 200 by 60, with the time of all that it writes.
 struct Screen {
+    _cache: tempfile::TempDir,
     started: Instant,
     keyboard: Box<dyn Write + Send>,
     output: Receiver<(Instant, String)>,
@@ -254,8 +283,11 @@ impl Screen {
         });
         let mut command = portable_pty::CommandBuilder::new(PROGRAM);
         command.arg(file);
+        let cache = tempfile::tempdir().unwrap();
+        command.env("XDG_CACHE_HOME", cache.path());
         command.env("FATSCOPE_TOOLKIT", toolkit);
         Self {
+            _cache: cache,
             started: Instant::now(),
             keyboard: pair.master.take_writer().unwrap(),
             output,

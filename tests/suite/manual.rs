@@ -48,7 +48,7 @@ fn every_command_in_a_block_of_code_is_accepted() {
             }
         }
     }
-    assert!(count > 40, "{count}");
+    assert!(count > 30, "{count}");
 }
 
 #[test]

@@ -21,7 +21,7 @@ static PYTHON: LazyLock<String> = LazyLock::new(|| {
         .to_owned()
 });
 
-fn project() -> Project {
+pub fn project() -> Project {
     let project = Project::new();
     project.copy("programs");
     project
@@ -45,7 +45,7 @@ fn recorder(project: &Project, program: &str) -> Command {
     command
 }
 
-fn record(project: &Project, program: &str, status: i32) -> Run {
+pub fn record(project: &Project, program: &str, status: i32) -> Run {
     Run::of(&mut recorder(project, program)).assert_status(status)
 }
 

@@ -1,7 +1,7 @@
 //! Regenerates `screenshots/` from the real program:
 //! `cargo test --release screenshots -- --ignored`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::support::picture::{self, DARK, LIGHT, Palette};
 use crate::support::terminal::{ESCAPE, Terminal};
@@ -9,12 +9,30 @@ use crate::support::{Project, Run, package};
 
 const SIZE: (u16, u16) = (124, 34);
 
+fn stored(file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("screenshots")
+        .join(file)
+}
+
+fn render(project: &Project, terminal: &Terminal, palette: Palette, zoom: f32, target: &Path) {
+    project.write(".picture.svg", picture::svg(terminal.screen(), palette));
+    let mut convert = project.command_of(
+        "rsvg-convert",
+        &format!("--zoom {zoom} .picture.svg --output"),
+    );
+    Run::of(convert.arg(target)).assert_status(0);
+}
+
 fn take(project: &Project, terminal: &mut Terminal, name: &str, palette: Palette) {
     terminal.snapshot();
-    project.write(".picture.svg", picture::svg(terminal.screen(), palette));
-    let target = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("screenshots/{name}.png"));
-    let mut convert = project.command_of("rsvg-convert", "--zoom 1.5 .picture.svg --output");
-    Run::of(convert.arg(target)).assert_status(0);
+    render(
+        project,
+        terminal,
+        palette,
+        1.5,
+        &stored(&format!("{name}.png")),
+    );
 }
 
 fn library(requirement: &str, file: &str) -> String {
@@ -78,6 +96,10 @@ fn regenerate() {
         .press("s/softmax half sm_90\r")
         .wait_for(" of 130,498");
     take(&project, &mut terminal, "functions", DARK);
+    terminal
+        .press("\x10layer_norm sm_90")
+        .wait_for("kernel, sm_90");
+    take(&project, &mut terminal, "go-to", DARK);
 
     let nccl = library("nvidia-nccl-cu13==2.32.7", "nvidia/nccl/lib/libnccl.so.2");
     let mut terminal = Terminal::start(&project, &nccl, (SIZE.0, 24));
@@ -115,9 +137,8 @@ fn regenerate_the_import() {
     take(&project, &mut terminal, "import", DARK);
 }
 
-#[test]
-#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
-fn regenerate_the_project() {
+/// The demo's project, built, and open on a template kernel.
+fn built_demo(size: (u16, u16)) -> (Project, Terminal) {
     let project = Project::new();
     project.run("demo ..").assert_status(0);
     let folder = project.path("");
@@ -127,11 +148,18 @@ fn regenerate_the_project() {
     let cmake = project.cmake();
     cmake("-G Ninja -B build");
     cmake("--build build");
-    let mut terminal = Terminal::start(&project, "src/gemm.cuh", (150, 34));
+    let mut terminal = Terminal::start(&project, "src/gemm.cuh", size);
     terminal
         .wait_for("Trust this project?")
         .press("y")
         .wait_for("equals the built object");
+    (project, terminal)
+}
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_the_project() {
+    let (project, mut terminal) = built_demo((150, 34));
     terminal.wait_for("/*0010*/").press(&"j".repeat(19));
     take(&project, &mut terminal, "project", DARK);
 
@@ -155,4 +183,65 @@ fn regenerate_the_project() {
     project.edit("src/gemm.cuh", "kPerThread = 4", "kPerThread = 8");
     terminal.press("7").wait_for("Δ regs +").wait_for("changed");
     take(&project, &mut terminal, "project-diff", LIGHT);
+}
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert, ImageMagick and the DejaVu fonts"]
+fn regenerate_the_animation() {
+    let (project, mut terminal) = built_demo((140, 26));
+    let mut frames = Vec::new();
+    let mut frame = |terminal: &Terminal, hundredths: u32, caption: &str| {
+        let file = format!(".frame-{}.png", frames.len());
+        render(&project, terminal, DARK, 1.0, &project.path(&file));
+        frames.push(format!("( -delay {hundredths} {file} -flatten -splice 0x34 -annotate +0+8 '{caption}' +repage )"));
+    };
+    terminal
+        .point_at("accidental-double", 0)
+        .press("\r")
+        .wait_for("◂ accidental-double")
+        .snapshot();
+    frame(
+        &terminal,
+        350,
+        "A finding, on its line and its instructions",
+    );
+    project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
+    terminal.wait_for("preview in");
+    frame(
+        &terminal,
+        200,
+        "In the editor, 1e-6 becomes 1e-6f. On the save, a preview comes first",
+    );
+    terminal.wait_while("accidental-double").snapshot();
+    frame(
+        &terminal,
+        250,
+        "Then the code from nvcc, and the finding is gone",
+    );
+    terminal.press("7v").wait_for("F2F").snapshot();
+    frame(&terminal, 400, "The diff has the instructions that went");
+    let style = "-background #16181d -fill #d7dae0 -font DejaVu-Sans -pointsize 18 -gravity south";
+    let arguments = format!(
+        "{} {} -loop 0 -layers optimize",
+        style.replace('#', "\\#"),
+        frames.join(" ")
+    );
+    Run::of(
+        project
+            .command_of("convert", &arguments)
+            .arg(stored("save-loop.gif")),
+    )
+    .assert_status(0);
+}
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_the_recording() {
+    let project = crate::record::project();
+    let programs = "link_ok.py link_ok.py link_ok.py nvrtc_headers.py link_missing.py";
+    project.write("train.py", format!("import subprocess, sys\nfor name in '{programs}'.split():\n    subprocess.run([sys.executable, name, 'out.cubin'])\n"));
+    crate::record::record(&project, "PYTHON train.py", 0);
+    let mut terminal = Terminal::start(&project, "rec", (SIZE.0, 16));
+    terminal.wait_for("failed");
+    take(&project, &mut terminal, "recording", DARK);
 }
