@@ -90,10 +90,10 @@ pub(crate) fn link_and_explain(
     context.limits.cancel.check()?;
 
     let machine = Machine(context);
-    let singly = outcome
-        .is_none()
-        .then(|| prepared.refusals_without_a_link(&resolution, context))
-        .unwrap_or_default();
+    let singly = match outcome {
+        None => prepared.refusals_without_a_link(&resolution, context),
+        Some(_) => Vec::new(),
+    };
     let refused = outcome.as_ref().map_or(&singly, |outcome| &outcome.refused);
     let facts = Facts::new(&prepared, outcome.as_ref(), refused, &resolution, &machine);
     let mut diagnostics = explain::diagnose(&facts, outcome.as_ref());

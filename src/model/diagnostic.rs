@@ -187,6 +187,7 @@ macro_rules! codes {
     ($($name:ident = $slug:literal,)*) => {
         /// The stable name of a cause. Scripts match on these: add to them, never rename.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[allow(clippy::enum_variant_names, reason = "a variant is spelled as its code is")]
         pub(crate) enum Code {
             $($name,)*
         }

@@ -61,7 +61,6 @@ impl Key {
     }
 
     /// Whether there is a cache, and it lacks this entry.
-    #[cfg(feature = "cli")]
     pub fn is_wanted(&self) -> bool {
         self.path().is_some_and(|path| !path.exists())
     }

@@ -1,6 +1,6 @@
 //! What is worked out about the code in the background: its analysis, a sweep, a search of its instructions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
@@ -165,7 +165,7 @@ impl Insights {
             for hit in grep::grep(&file, &entries, query, context)?.hits {
                 counts
                     .entry(hit.entry)
-                    .or_insert_with(HashMap::new)
+                    .or_default()
                     .insert(hit.name, hit.count);
             }
             Ok(counts)

@@ -148,6 +148,7 @@ fn built_demo(size: (u16, u16)) -> (Project, Terminal) {
     let cmake = project.cmake();
     cmake("-G Ninja -B build");
     cmake("--build build");
+    drop(cmake);
     let mut terminal = Terminal::start(&project, "src/gemm.cuh", size);
     terminal
         .wait_for("Trust this project?")

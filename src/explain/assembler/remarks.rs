@@ -57,7 +57,7 @@ fn short_names<'a>(functions: impl IntoIterator<Item = &'a str>) -> String {
 
 /// One for each remark and input.
 fn losses(facts: &Facts, log: &str) -> Vec<Diagnostic> {
-    let mut groups: BTreeMap<(&str, Option<usize>), (&ModuleSymbols, Vec<&str>)> = BTreeMap::new();
+    let mut groups: BTreeMap<_, (&ModuleSymbols, Vec<&str>)> = BTreeMap::new();
     for found in LOSS.captures_iter(log) {
         let words = found.name("words").map_or("", |words| words.as_str());
         let named = found.name("function").map(|function| function.as_str());

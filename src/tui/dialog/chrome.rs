@@ -57,7 +57,7 @@ pub(super) fn field(frame: &mut Frame, area: Rect, prompt: &str, input: &Input) 
 
 /// A list that remembers where it was drawn, for the mouse.
 #[derive(Default)]
-pub(super) struct List {
+pub(in crate::tui) struct List {
     pub scroll: Scroll,
     drawn: (Rect, Range<usize>),
 }

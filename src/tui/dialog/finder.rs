@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use ratatui::widgets::{Paragraph, Wrap};
 use tui_input::Input;
 
@@ -141,9 +141,8 @@ impl<T> Dialog for Finder<T> {
         Reaction::Stay
     }
 
-    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
-        let key = self.list.click(position);
-        self.press(key, workbench)
+    fn list(&mut self) -> Option<&mut List> {
+        Some(&mut self.list)
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::chrome::{self, List};
@@ -206,9 +206,8 @@ impl<T: Clone> Dialog for Menu<T> {
         Reaction::Stay
     }
 
-    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
-        let key = self.list.click(position);
-        self.press(key, workbench)
+    fn list(&mut self) -> Option<&mut List> {
+        Some(&mut self.list)
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {

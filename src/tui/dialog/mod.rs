@@ -51,8 +51,16 @@ pub(super) trait Dialog {
     /// Over `body`, with its own hints in `footer`.
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench);
 
-    fn click(&mut self, _position: Position, workbench: &mut Workbench) -> Reaction {
-        self.press(KeyCode::Esc.into(), workbench)
+    /// The list in which a click chooses a row. Any other click is an Esc.
+    fn list(&mut self) -> Option<&mut chrome::List> {
+        None
+    }
+
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+        let key = self
+            .list()
+            .map_or(KeyCode::Esc.into(), |list| list.click(position));
+        self.press(key, workbench)
     }
 
     fn takes_text(&self) -> bool {

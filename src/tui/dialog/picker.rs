@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::chrome::{self, List};
@@ -139,9 +139,8 @@ impl Dialog for Picker {
         Reaction::Stay
     }
 
-    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
-        let key = self.list.click(position);
-        self.press(key, workbench)
+    fn list(&mut self) -> Option<&mut List> {
+        Some(&mut self.list)
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {

@@ -71,7 +71,8 @@ fn no_files_import_each_other_in_a_circle() {
 #[test]
 fn no_layer_does_what_it_must_never_do() {
     let reading_or_running = r"\b(fs|process|env)::|\bFile::|\bContext\b|\.(real_path|exists|is_file|is_dir|metadata|read_dir)\(\)";
-    let rules: [(&str, fn(&str) -> bool); 4] = [
+    type Applies = fn(&str) -> bool;
+    let rules: [(&str, Applies); 4] = [
         ("ratatui|crossterm", |module| layer_of(module) != "tui"),
         (
             r"std::os::|rustix::|libc::|signal_hook|windows_sys|shlex::|canonicalize|cfg!?\((unix|windows|target_)",
