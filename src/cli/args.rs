@@ -279,7 +279,11 @@ impl ValueEnum for Column {
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(self.slug().into())
+        let aliases = match self {
+            Self::Figure(metric) => metric.names().to_vec(),
+            _ => Vec::new(),
+        };
+        Some(PossibleValue::new(self.slug()).aliases(aliases))
     }
 }
 

@@ -29,6 +29,10 @@ use crate::{inspect, store};
 /// How much of a file tells whether it is a snapshot.
 const SNAPSHOT_START: u64 = 256;
 
+/// Past this many in all, each function shows only a sample, so that the summary stays in reach.
+const MANY_LINES: usize = 1000;
+const SAMPLE_LINES: usize = 8;
+
 enum Side {
     Code(Arc<CodeFile>),
     Stored(Snapshot),
@@ -110,7 +114,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     } else if arguments.markdown {
         messages::code(markdown::comment(&comparison, shown, hidden.len(), &verdicts).as_bytes())
     } else {
-        Out::page(page(&comparison, shown, hidden.len()))
+        Out::page(page(&comparison, shown, hidden.len(), arguments.full))
     };
     messages::report(&diagnostics);
     // A reader that has seen enough must not turn a broken rule into a pass.
@@ -193,15 +197,25 @@ fn compare(sides: [Side; 2], wish: Wish, context: Context) -> Result<Comparison,
     Comparison::of_snapshots([old?, new?], wish, context)
 }
 
-fn page(comparison: &Comparison, shown: &[usize], hidden: usize) -> Page {
+fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) -> Page {
     let mut page = Page::new(stdout::name_width(0));
     let [old, new] = comparison.files.each_ref().map(|file| file.path.display());
     page.heading(&format!("{old} against {new}"));
     diff::summary(&mut page, comparison, shown, hidden);
+    let drawings = shown
+        .iter()
+        .flat_map(|&at| &comparison.functions[at].drawing);
+    let is_long = !is_full
+        && shown.len() > 1
+        && drawings.map(|drawing| drawing.lines.len()).sum::<usize>() > MANY_LINES;
     for change in shown.iter().map(|&at| &comparison.functions[at]) {
         // The summary has said all of one that only came or went.
         if change.sides.iter().all(Option::is_some) || shown.len() + hidden == 1 {
-            diff::function(&mut page, change);
+            diff::function_up_to(
+                &mut page,
+                change,
+                if is_long { SAMPLE_LINES } else { usize::MAX },
+            );
         }
     }
     page
@@ -214,7 +228,10 @@ fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
             || is_snapshot(path)
             || inputs::open(path)?.kind == FileKind::Source
         {
-            let help = "to follow the edits of a source, open it alone and press b";
+            let help = match is_snapshot(path) {
+                true => "a snapshot holds no code to walk through: leave --open out",
+                false => "to follow the edits of a source, open it alone and press b",
+            };
             return Err(Stop::usage("--open compares two binaries on disk", help));
         }
     }

@@ -197,6 +197,9 @@ pub(super) struct DiffArgs {
     /// Functions to show of those that differ, the worst first; 0 shows all
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub top: usize,
+    /// Print every changed line, even if there are thousands
+    #[arg(long)]
+    pub full: bool,
     /// Walk through the comparison of two binaries in the workbench
     #[arg(long, conflicts_with = "json")]
     pub open: bool,

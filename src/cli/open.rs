@@ -1,8 +1,10 @@
 //! `fatscope PATH...`: starting the workbench.
 
+use clap::CommandFactory;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use super::args::Arguments;
 use super::args::WorkbenchArgs;
 use super::link_args::Linking;
 use super::recording;
@@ -24,6 +26,20 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         return Err(Stop::usage(
             "the workbench cannot watch standard input",
             help,
+        ));
+    }
+    if let Some(command) = arguments
+        .paths
+        .first()
+        .and_then(|first| mistyped_command(first))
+    {
+        let message = format!(
+            "there is no file and no command `{}`",
+            arguments.paths[0].display()
+        );
+        return Err(Stop::usage(
+            message,
+            &format!("did you mean `fatscope {command}`?"),
         ));
     }
     // One missing file may be about to be built. If all are, it is a slip of the keyboard.
@@ -55,6 +71,19 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         None,
         &Interrupt::listen()?,
     )
+}
+
+fn mistyped_command(word: &Path) -> Option<String> {
+    let typed = word
+        .to_str()
+        .filter(|_| word.extension().is_none() && !word.exists())?;
+    let program = Arguments::command();
+    let distance = |name: &&str| strsim::damerau_levenshtein(name, typed);
+    let nearest = program
+        .get_subcommands()
+        .map(clap::Command::get_name)
+        .min_by_key(distance)?;
+    (distance(&nearest) <= 1 + nearest.len() / 6).then(|| nearest.to_owned())
 }
 
 pub(super) fn has_terminal() -> bool {

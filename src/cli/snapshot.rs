@@ -63,7 +63,7 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
             messages::GOOD,
             "wrote",
             format!(
-                " {} to {}",
+                " {} to {}, counting each once for every kind and architecture",
                 text::count(count, "function"),
                 arguments.output.display()
             ),

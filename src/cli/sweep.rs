@@ -9,7 +9,9 @@ use super::stdout::{self, Out};
 use super::{inputs, json, machine_code, messages};
 use crate::engine::analysis::Launch;
 use crate::engine::sweep::{self, Base, Built, Variant};
+use crate::format::cubin::Cubin;
 use crate::listing::{self, Page};
+use crate::model::Resources;
 use crate::model::{Code, Diagnostic, FileKind, Severity};
 use crate::toolkit::Choice;
 
@@ -34,14 +36,17 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     ) {
         ([], Some(problem)) => return Err(problem.clone().into()),
         ([first, rest @ ..], _)
-            if !rest.is_empty() && rest.iter().all(|other| other.cubin == first.cubin) =>
+            if !rest.is_empty()
+                && rest
+                    .iter()
+                    .all(|other| has_same_code(&other.cubin, &first.cubin)) =>
         {
             let note = Diagnostic::new(
                 Severity::Note,
                 Code::OptionNotApplied,
                 "every variant makes the same code",
             );
-            diagnostics.push(note.help("a macro can vary only if the source reads it, and leaves its own value to an `#ifndef`"));
+            diagnostics.push(note.help("a macro can vary only if the source reads it, and leaves its own value to an `#ifndef`; `__launch_bounds__` wins over a register limit"));
         }
         _ => {}
     }
@@ -109,4 +114,17 @@ fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {
         .outcome
         .as_ref()
         .map_err(Diagnostic::clone)?)
+}
+
+/// A cubin also quotes the options that it was made with.
+fn has_same_code(one: &[u8], other: &[u8]) -> bool {
+    fn code(bytes: &[u8]) -> Option<Vec<(Resources, Option<&[u8]>)>> {
+        let functions = Cubin::parse(bytes)
+            .and_then(|cubin| cubin.functions())
+            .ok()?;
+        Some(Vec::from_iter(functions.into_iter().map(|function| {
+            (function.resources, bytes.get(function.extent))
+        })))
+    }
+    one == other || code(one).is_some_and(|own| Some(own) == code(other))
 }

@@ -49,6 +49,8 @@ pub(crate) struct Instruction {
     pub terms: Vec<Term>,
     /// Its line, and then the lines of the calls that it was inlined through.
     pub places: Arc<[Place]>,
+    /// Whether it is from one of the toolkit's headers, which `places` may have dropped.
+    pub is_from_toolkit: bool,
     /// Whether ptxas says that it spills or refills a register.
     pub is_spill: bool,
     /// Whether the width of one of its registers is only the most that it can be.

@@ -1,5 +1,6 @@
 //! The search for a missing definition among the files near a link.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -20,22 +21,28 @@ const LARGEST_NEIGHBOUR: u64 = 16 << 20;
 
 /// For each name, a file that defines it: one that is open but not linked, or one beside an input.
 pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Option<PathBuf>> {
-    let mut found = vec![None; names.len()];
-    let started = Instant::now();
-    for path in candidates(&plan.set) {
-        if found.iter().all(Option::is_some) || started.elapsed() > SEARCH_TIME {
+    let (mut offers, started) = (Vec::new(), Instant::now());
+    for path in candidates(&plan.set)
+        .into_iter()
+        .take_while(|_| started.elapsed() < SEARCH_TIME)
+    {
+        let defined = defines(&path, names, plan.arch, context);
+        let count = defined.iter().filter(|&&is_there| is_there).count();
+        offers.push((Reverse(count), path, defined));
+        if count == names.len() {
             break;
         }
-        for (slot, is_there) in found
-            .iter_mut()
-            .zip(defines(&path, names, plan.arch, context))
-        {
-            if is_there {
-                slot.get_or_insert_with(|| path.clone());
-            }
-        }
     }
-    found
+    // One file for all beats two that may then define some of them twice.
+    offers.sort_by_key(|(count, ..)| *count);
+    let provider = |place| {
+        offers
+            .iter()
+            .find(|(.., defined)| defined.get(place) == Some(&true))
+    };
+    (0..names.len())
+        .map(|place| Some(provider(place)?.1.clone()))
+        .collect()
 }
 
 fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<bool> {

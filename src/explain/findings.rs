@@ -139,6 +139,8 @@ impl Subject<'_> {
             _ if lines.is_empty() => false,
             Pattern::SlowInLoop(Operation::FloatRoot) => !any(&|line| line.contains("sqrt")),
             Pattern::SlowInLoop(Operation::DoublePower) => !any(&|line| line.contains("pow")),
+            // The arguments of a launch from the device go through a pointer of the runtime.
+            Pattern::GenericAccess => lines.iter().all(|line| line.contains("<<<")),
             Pattern::SlowInLoop(_) => !any(&|line| line.contains(['/', '%'])),
             _ => false,
         }
@@ -161,7 +163,7 @@ impl Subject<'_> {
             }
             Pattern::Double { .. } => Diagnostic::warning(Code::AccidentalDouble, format!("{name} computes in double with values that are floats"))
                 .note(format!("{}: floats are widened, and no result stays a double", counted(&mix)))
-                .help("end each constant in `f`, as in `0.5f`; or write `double` on this line if it is meant"),
+                .help("end each constant in `f`, as in `0.5f`; or write `double` on its line if it is meant"),
             &Pattern::SlowInLoop(operation) => {
                 let (code, what, help) = slow_operation(operation);
                 note(code, format!("{name} has {what} in a loop")).help(help)

@@ -55,7 +55,11 @@ impl Content {
     }
 }
 
-const SIGNATURES: [(&[u8], Content); 15] = [
+const SIGNATURES: [(&[u8], Content); 16] = [
+    (
+        b"fatscope snapshot ",
+        Content::Foreign("a snapshot, which only `diff` reads"),
+    ),
     (fatbin::SIGNATURE.split_at(4).0, Content::Fatbin),
     (&ltoir::MAGIC, Content::LtoIr),
     (b"\x7FELF", Content::HostElf),

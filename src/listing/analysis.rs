@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 12;
 pub(crate) const STATIC_COUNTS: &str =
     "Counts are static: they say what the code holds, not how often it runs or how long it takes.";
 
-/// `156 instructions · 36 FFMA · 12 global loads · 46 spills`.
+/// `156 instructions · 36 FFMA · 12 global loads · 46 spill instructions`.
 pub(super) fn loop_summary(mix: &Mix) -> String {
     let is_work = |opcode: &str| {
         matches!(
@@ -29,7 +29,7 @@ pub(super) fn loop_summary(mix: &Mix) -> String {
         (mix.count("LDG") + mix.count("LDGSTS"), "global load"),
         (mix.count("LDS") + mix.count("LDSM"), "shared load"),
         (mix.count("CALL"), "call"),
-        (mix.spills, "spill"),
+        (mix.spills, "spill instruction"),
     ];
     let mut parts = vec![text::count(mix.instructions, "instruction")];
     parts.extend(main.map(|(opcode, count)| format!("{count} {opcode}")));

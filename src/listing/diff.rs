@@ -171,7 +171,10 @@ pub(crate) fn title(change: &Change, width: usize) -> String {
         .member
         .as_deref()
         .map(|member| format!(" in {}", member.rsplit('/').next().unwrap_or(member)));
-    let member = member.unwrap_or_default();
+    // The name tells more.
+    let member = member
+        .filter(|member| member.len() * 3 <= width)
+        .unwrap_or_default();
     name::shorten(
         &name::demangle(&item.name),
         width.saturating_sub(member.len()).max(20),
@@ -198,7 +201,23 @@ pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize])
     }
 }
 
+/// Machine code is compared through the PTX of its architecture, where there is some.
+pub(crate) fn form(change: &Change) -> String {
+    let item = change.item();
+    let has_sass = item.kind == CodeKind::Ptx && item.resources.registers.is_some();
+    format!(
+        "{}{} {}",
+        item.kind,
+        if has_sass { "+SASS" } else { "" },
+        item.arch
+    )
+}
+
 pub(crate) fn function(page: &mut Page, change: &Change) {
+    function_up_to(page, change, usize::MAX);
+}
+
+pub(crate) fn function_up_to(page: &mut Page, change: &Change, most_lines: usize) {
     let item = change.item();
     page.gap();
     page.anchor(&item.name);
@@ -217,7 +236,7 @@ pub(crate) fn function(page: &mut Page, change: &Change) {
             Role::Removed.span(format!(" -{removed}")),
         ]);
     }
-    heading.push(Role::Faint.span(format!("  {} {}", item.kind, item.arch)));
+    heading.push(Role::Faint.span(format!("  {}", form(change))));
     page.row(heading);
     page.flow(deltas(&change.deltas(), false));
     change
@@ -225,8 +244,21 @@ pub(crate) fn function(page: &mut Page, change: &Change) {
         .iter()
         .for_each(|remark| page.paragraph(Role::Warning, remark));
     let mut polish = Polish::default();
-    for line in change.drawing.iter().flat_map(|drawing| &drawing.lines) {
+    let lines = change
+        .drawing
+        .as_ref()
+        .map_or(&[][..], |drawing| &drawing.lines);
+    for line in lines.iter().take(most_lines) {
         page.row(spans(line, &mut polish));
+    }
+    if let rest @ 1.. = lines.len().saturating_sub(most_lines) {
+        page.paragraph(
+            Role::Faint,
+            &format!(
+                "and {}: --full prints them, and --open walks through them",
+                text::count(rest, "more line")
+            ),
+        );
     }
 }
 

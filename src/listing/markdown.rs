@@ -65,15 +65,14 @@ pub(crate) fn comment(
     let mut left = shown.len() + hidden;
     for change in changes.clone() {
         if text.len() < ROOM / 2 {
-            let (item, figures) = (change.item(), diff::deltas(&change.deltas(), false));
+            let figures = diff::deltas(&change.deltas(), false);
             let figures =
                 Vec::from_iter(figures.iter().map(|span| span.text.trim_end())).join(", ");
             _ = writeln!(
                 text,
-                "| {} | {} {} | {} | {figures} |",
+                "| {} | {} | {} | {figures} |",
                 title(change).replace('|', "\\|"),
-                item.kind,
-                item.arch,
+                diff::form(change),
                 change.status.slug()
             );
             left -= 1;

@@ -8,7 +8,7 @@ use crate::project::Ending;
 use crate::recording::{Kind, Recording, Row};
 
 pub(crate) const HEADINGS: [&str; 8] = [
-    "at", "job", "tool", "arch", "status", "times", "time", "what",
+    "at", "job", "tool", "arch", "status", "count", "time", "what",
 ];
 
 fn duration(milliseconds: f64) -> String {

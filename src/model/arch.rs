@@ -126,9 +126,11 @@ impl Arch {
     pub(crate) fn products(self) -> &'static str {
         match self.sm {
             35 | 37 => "Kepler: K40, K80",
-            50 | 52 | 53 => "Maxwell: GTX 900, M40",
+            50 | 52 => "Maxwell: GTX 900, M40",
+            53 => "Maxwell: Jetson Nano, TX1",
             60 => "Pascal: P100",
-            61 | 62 => "Pascal: GTX 10, P40",
+            61 => "Pascal: GTX 10, P40",
+            62 => "Pascal: Jetson TX2",
             70 => "Volta: V100",
             72 => "Volta: Jetson Xavier",
             75 => "Turing: T4, RTX 20",

@@ -244,6 +244,7 @@ codes! {
     Usage = "usage",
     CannotWrite = "cannot-write",
     CannotWatch = "cannot-watch",
+    UnknownGpu = "unknown-gpu",
     SourceCompileError = "source-compile-error",
     SourceCompileWarning = "source-compile-warning",
     CompiledWithNvcc = "compiled-with-nvcc",

@@ -109,6 +109,11 @@ impl Metric {
         Self::within(reach).map(|metric| text::figure((metric.of)(resources)))
     }
 
+    /// Flags take it by any name that it has on screen or in JSON.
+    pub fn names(&self) -> [&'static str; 3] {
+        [self.slug, self.heading, self.key]
+    }
+
     /// Whether any amount of it is bad news.
     pub fn is_alarming(&self) -> bool {
         self.gravity == Self::SPILL

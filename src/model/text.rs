@@ -10,9 +10,15 @@ use unicode_width::UnicodeWidthStr;
 
 /// Bytes as text, whatever byte order mark they start with, and without closing NULs.
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    let mut text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
-    text.truncate(text.trim_end_matches('\0').len());
-    text
+    decoded(bytes).into_owned()
+}
+
+/// Like [`decode`], with no copy where none is needed.
+pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, str> {
+    match encoding_rs::UTF_8.decode(bytes).0 {
+        Cow::Borrowed(text) => text.trim_end_matches('\0').into(),
+        Cow::Owned(text) => text.trim_end_matches('\0').to_owned().into(),
+    }
 }
 
 /// One line that is safe to send to a terminal.
@@ -86,6 +92,19 @@ pub(crate) fn truncate_start(text: &str, width: usize) -> String {
         if width > 0 { "…" } else { "" },
         &text[text.len() - kept..]
     )
+}
+
+/// Fills at most `rows` rows of `width` columns to their ends. Only the last can lose anything.
+pub(crate) fn fold(mut text: &str, width: usize, rows: usize) -> Vec<String> {
+    let mut folded = Vec::new();
+    while folded.len() + 1 < rows && text.width() > width {
+        let (row, rest) =
+            text.split_at(fitting(text.graphemes(true), width + 1).map(str::len).sum());
+        folded.push(row.to_owned());
+        text = rest;
+    }
+    folded.extend((rows > 0).then(|| truncate(text, width)));
+    folded
 }
 
 /// As many as leave one of `width` columns free.

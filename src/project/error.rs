@@ -153,7 +153,7 @@ impl From<ProjectError> for Diagnostic {
                 Code::ImportFailed,
                 &format!(
                     "its sources need none: open it with `fatscope {0}`, or name one as in \
-                     `fatscope compile SOURCE --project {0}`",
+                     `fatscope analyze SOURCE --project {0}`",
                     folder.display()
                 ),
             ),

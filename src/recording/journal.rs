@@ -98,7 +98,7 @@ impl<R: Read + Seek> Journal<R> {
     fn skip_to_magic(&mut self, length: u64) -> io::Result<()> {
         self.at += 1;
         while self.at < length {
-            self.file.seek(SeekFrom::Start(self.at))?;
+            self.rewind()?;
             let window = self.file.fill_buf()?;
             let found = memchr::memmem::find(window, &MAGIC.to_le_bytes());
             self.at += found.unwrap_or(window.len().saturating_sub(7).max(1)) as u64;
@@ -106,7 +106,14 @@ impl<R: Read + Seek> Journal<R> {
                 break;
             }
         }
-        self.file.seek(SeekFrom::Start(self.at)).map(drop)
+        self.rewind()
+    }
+
+    /// Goes to `at`. Unlike a plain seek, this keeps what has been read ahead.
+    fn rewind(&mut self) -> io::Result<()> {
+        let position = self.file.stream_position()?;
+        self.file
+            .seek_relative(self.at.cast_signed() - position.cast_signed())
     }
 }
 

@@ -27,6 +27,8 @@ pub(super) struct App {
     pub targets: Vec<(Rect, Target)>,
     pub started: Instant,
     pub wants_quit: bool,
+    /// Whether quitting goes back to a list of jobs.
+    pub is_in_recording: bool,
     /// Something that needs the terminal itself.
     pub request: Option<Request>,
     has_landed: bool,
@@ -50,6 +52,7 @@ impl App {
             targets: Vec::new(),
             started: Instant::now(),
             wants_quit: false,
+            is_in_recording: false,
             request: None,
             has_landed: false,
             early_tab: None,
@@ -172,7 +175,9 @@ impl App {
                 self.focus = Pane::Viewer;
             }
             Action::NextMatch(forward) => workbench.viewer_mut().next_match(forward),
-            Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_) if !has_inputs => {}
+            Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_) if !has_inputs => {
+                workbench.complain("The build decides what is compiled here")
+            }
             // Acting on a row that is not in focus would be a surprise, so the first press goes there.
             Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_)
                 if self.focus != Pane::Inputs =>

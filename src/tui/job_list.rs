@@ -12,6 +12,8 @@ use super::keys::{self, Action};
 use super::theme;
 use crate::listing::Role;
 use crate::listing::recording::{HEADINGS, cells, summary};
+use crate::model::text;
+use crate::workbench::Empty;
 use crate::workbench::Motion;
 use crate::workbench::job_list::JobList;
 
@@ -26,6 +28,8 @@ const COLUMNS: [(usize, bool); 7] = [
     (7, false),
 ];
 const WIDE: u16 = 100;
+/// Under the list, for the selected job in full.
+const DETAIL_ROWS: usize = 2;
 
 pub(super) enum Wish {
     Open,
@@ -77,7 +81,13 @@ impl JobScreen {
             (KeyCode::Backspace, _) if self.is_typing => drop(filter.pop()),
             (KeyCode::Enter, _) if self.is_typing => self.is_typing = false,
             (_, Some(Action::Back)) => (self.is_typing, filter) = (false, String::new()),
-            (_, Some(Action::Search)) => self.is_typing = true,
+            (_, Some(Action::Search | Action::GoTo)) => self.is_typing = true,
+            (_, Some(Action::Help | Action::Palette)) => {
+                self.complaint = Some(
+                    "Here are only Enter, s, / and q. In an open job, : and ? list the rest"
+                        .to_owned(),
+                )
+            }
             (_, Some(Action::Move(motion))) => self.list.move_cursor(motion),
             (_, Some(Action::Sort)) => self.list.toggle_order(),
             (_, Some(Action::Enter | Action::Right)) => return Some(Wish::Open),
@@ -136,7 +146,9 @@ impl JobScreen {
             () if recording.is_live => {
                 "Nothing has been compiled or linked yet. This list fills as the program runs."
             }
-            () => "The program compiled and linked nothing.",
+            () => {
+                "The program compiled and linked nothing. If its caches were warm, empty them and record again."
+            }
         };
 
         let pane = parts::pane(
@@ -156,10 +168,26 @@ impl JobScreen {
             ),
             parts::row(inside, 0),
         );
-        let visible = self
-            .list
-            .scroll
-            .window(len, usize::from(inside.height).saturating_sub(1));
+        let detail = (self.list.scroll.cursor < len && inside.height > 8).then(|| {
+            let [_, _, tool, .., what] = cells(
+                self.list.recording().0,
+                self.list.row(self.list.scroll.cursor),
+            );
+            text::fold(
+                &format!("{}: {}", tool.text, what.text),
+                inside.width.into(),
+                DETAIL_ROWS,
+            )
+        });
+        let rows = usize::from(inside.height)
+            .saturating_sub(1 + detail.as_ref().map_or(0, |_| DETAIL_ROWS));
+        for (offset, line) in detail.into_iter().flatten().enumerate() {
+            frame.render_widget(
+                words(line, theme::FAINT),
+                parts::row(inside, 1 + rows + offset),
+            );
+        }
+        let visible = self.list.scroll.window(len, rows);
         for (offset, place) in visible.clone().enumerate() {
             let row = line(
                 cells(self.list.recording().0, self.list.row(place)),
@@ -173,7 +201,7 @@ impl JobScreen {
             );
         }
         if len == 0 {
-            frame.render_widget(words(nothing, theme::FAINT), parts::row(inside, 2));
+            parts::empty_state(frame, inside, &Empty::new(nothing, ""));
         }
         parts::scrollbar(frame, body, &visible, len);
         frame.render_widget(self.footer(), footer);
@@ -192,6 +220,7 @@ impl JobScreen {
             ("q", "quit"),
         ]
         .into_iter()
+        .filter(|(key, _)| *key == "q" || !self.list.recording().1.is_empty())
         .flat_map(|(key, word)| parts::hint(key, word));
         let filter = (!self.list.filter().is_empty() || self.is_typing)
             .then(|| words(format!(" /{} ", self.list.filter()), theme::MATCH));
@@ -216,5 +245,9 @@ fn line(cells: [crate::listing::Span; 8], width: u16) -> Line<'static> {
         };
         (!gives_way || width >= WIDE).then(|| words(text, theme::style(cell.role)))
     });
-    spans.collect()
+    parts::spread(
+        spans.collect(),
+        Vec::new(),
+        usize::from(width).saturating_sub(4),
+    )
 }

@@ -2,7 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use crate::toolkit::driver;
 use crate::workbench::Landmark;
+use crate::workbench::Workbench;
 use crate::workbench::{Motion, Tab};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,7 +147,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
             .hint("all archs", Link, 8),
         key("P", A::CallUp(Tab::Loaded), "Load on the GPU, and show occupancy")
             .hint("on GPU", Link, 8),
-        key("V", A::Sweep, "Vary a macro, a limit or the target").hint("vary", Sweep, 1).hint("sweep", Link, 8),
+        key("V", A::Sweep, "Sweep a macro, a limit or the target").hint("sweep", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("I", A::Instantiate, "Instantiate a template kernel"),
         key("r", A::Relink, "Look for toolkits and link again"),
@@ -221,6 +223,36 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
 
 pub(super) fn bindings() -> impl Iterator<Item = &'static Binding> {
     GROUPS.iter().flat_map(|(_, bindings)| *bindings)
+}
+
+/// Whether it could only complain, or do nothing, with what is open now.
+pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
+    let (viewer, files, report) = (
+        workbench.viewer(),
+        workbench.files(),
+        workbench.link().latest(),
+    );
+    let is_linked = report.is_some_and(|report| report.linked());
+    match action {
+        A::ToggleLto | A::CompareLto => workbench.session().is_unlinked() || !files.has_link(),
+        A::Tab | A::CycleTab(_) => viewer.tabs.len() < 2,
+        A::GoTo => files.list().is_empty() && workbench.project().is_none(),
+        A::ToggleInput | A::CloseInput | A::ShiftInput(_) => {
+            files.list().is_empty() || workbench.session().is_unlinked()
+        }
+        A::Write | A::Sweep | A::CallUp(Tab::Architectures) => !is_linked,
+        A::CallUp(Tab::Loaded) => !is_linked || driver::found().is_none(),
+        A::Options | A::Save => !files.has_link(),
+        A::Edit | A::Instantiate => report.is_none_or(|report| report.prepared.compiled.is_empty()),
+        A::Fix => workbench.offered_fix().is_none(),
+        A::Next(landmark, _) => viewer.reading.rows_of(landmark).is_empty(),
+        A::LightRegister => viewer.reading.code().is_none(),
+        A::Sort | A::Reverse | A::Details => {
+            viewer.sheet().is_none_or(|sheet| sheet.table.len() == 0)
+        }
+        A::Extract => viewer.subject.node().is_none(),
+        _ => false,
+    }
 }
 
 pub(super) fn action_for(key: KeyEvent) -> Option<Action> {

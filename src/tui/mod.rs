@@ -79,6 +79,7 @@ pub(crate) fn run_recording(
                 Ok(start) => {
                     let (mut app, wakes) =
                         begin(start, Some("q goes back to the recording".to_owned()));
+                    app.is_in_recording = true;
                     drive(&mut screen, &mut app, &wakes, &continued, signals)?;
                     if !app.wants_quit {
                         return Ok(());

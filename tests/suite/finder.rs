@@ -33,9 +33,7 @@ fn an_action_is_found_by_name_shows_its_key_and_acts() {
     assert!(row.contains(" L ┃"), "{row}");
     terminal.press("\r").wait_for("LTO off");
     terminal.press(":sass tab\r").wait_for("EXIT");
-    terminal
-        .press(":zzz")
-        .wait_for("Nothing has all these words");
+    terminal.press(":zzz").wait_for("Nothing matches");
 }
 
 #[test]
@@ -64,7 +62,7 @@ fn the_search_reaches_into_a_library_whose_neighbours_are_then_disassembled_ahea
         .wait_for("saxpy")
         .press(GO_TO)
         .press("saxpy")
-        .wait_for("kernel, sm_90, libboth.so");
+        .wait_for("kernel, sm_90");
     terminal
         .press("\r")
         .wait_for("FFMA")
@@ -89,4 +87,37 @@ fn the_search_reaches_into_a_library_whose_neighbours_are_then_disassembled_ahea
         .wait_for("reverse(float*)")
         .press("n")
         .wait_for("FFMA");
+}
+
+#[test]
+fn choosing_a_gpu_for_a_library_shows_what_runs_on_it() {
+    let project = Project::new();
+    project.copy("corpus/13.4");
+    let mut terminal = Terminal::start(&project, "libboth.so", (130, 30));
+    terminal
+        .wait_for("saxpy")
+        .press(":arch compat\r")
+        .wait_for("Architecture")
+        .press("120\r")
+        .wait_for("On sm_120");
+}
+
+#[test]
+fn a_mistyped_command_is_named() {
+    let refusal = Project::without_toolkit()
+        .run("anlyze a.cu")
+        .assert_status(2);
+    assert_has(&refusal.stderr, &["did you mean `fatscope analyze`"]);
+}
+
+#[test]
+fn a_figure_goes_by_its_heading_and_its_json_name_too() {
+    let project = Project::without_toolkit();
+    project.copy("corpus/13.4");
+    let sorted = |name: &str| project.json(&format!("functions libboth.so --sort {name}"), 0);
+    assert_eq!(sorted("regs"), sorted("registers"));
+    assert_eq!(sorted("code_size"), sorted("size"));
+    project
+        .run("diff libboth.so libboth.so --fail-on regs+4,spill")
+        .assert_status(0);
 }

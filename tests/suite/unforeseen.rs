@@ -213,3 +213,22 @@ fn a_copy_that_has_inlined_its_callee_is_no_other_copy() {
         assert!(codes(&project.json(&format!("link a.cu b.cu {lto}"), 0)).is_empty());
     }
 }
+
+#[test]
+fn the_neighbour_that_defines_all_that_is_missing_is_offered_for_all() {
+    let project = Project::new();
+    project.write("a.cu", "extern \"C\" __device__ float wind(float);\nextern __device__ float gravity;\n__global__ void k(float *p) { *p = wind(gravity); }");
+    project.write(
+        "b.cu",
+        "__device__ double gravity;\n__device__ float wind(float x) { return x; }",
+    );
+    project.write(
+        "g.cu",
+        "__device__ float gravity;\nextern \"C\" __device__ float wind(float x) { return x; }",
+    );
+    let advice = words_of(&project.json("link a.cu", 1), "missing-definition");
+    assert!(
+        advice.contains("g.cu") && !advice.contains("b.cu"),
+        "{advice}"
+    );
+}

@@ -12,6 +12,7 @@ use crate::engine::shipped::Need;
 use crate::inspect::Depth;
 use crate::inspect::coverage::{Coverage, Hosts};
 use crate::model::Diagnostic;
+use crate::model::{Arch, Code, Severity};
 use crate::toolkit::{ToolError, driver};
 use check::Check;
 
@@ -46,6 +47,27 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
         }));
     }
 
+    let is_held = |gpu: Arch| {
+        files
+            .iter()
+            .flat_map(|file| &file.entries)
+            .any(|entry| entry.arch.sm == gpu.sm)
+    };
+    for gpu in gpus
+        .iter()
+        .filter(|&&gpu| local.is_none() && gpu.products().is_empty() && !is_held(gpu))
+    {
+        let note = Diagnostic::new(
+            Severity::Note,
+            Code::UnknownGpu,
+            format!(
+                "fatscope knows of no GPU that is {gpu}, and applies the rules of the known ones"
+            ),
+        );
+        opened
+            .diagnostics
+            .push(note.help("check the number; a new GPU also needs a driver that is as new"));
+    }
     let first_gpu = checks.iter().step_by(gpus.len());
     for rule in [Check::gap, Check::doubt, Check::stubs] {
         opened.diagnostics.extend(checks.iter().filter_map(rule));

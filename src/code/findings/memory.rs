@@ -16,10 +16,13 @@ pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 }
 
 /// Only in a kernel's own code: a function that was not inlined cannot know its caller's pointers.
-/// Atomics and volatile accesses are generic by the libraries' design.
+/// Atomics, volatile accesses and the toolkit's own, as in `wmma`, are generic by the libraries' design.
 pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let is_generic = |own: &Instruction| {
-        matches!(own.mnemonic(), "LD" | "ST") && !own.has("STRONG") && !own.has("MMIO")
+        matches!(own.mnemonic(), "LD" | "ST")
+            && !own.has("STRONG")
+            && !own.has("MMIO")
+            && !own.is_from_toolkit
     };
     let (routine, mut findings) = (
         values.routine,

@@ -62,7 +62,12 @@ impl<'a> SourceTexts<'a> {
     /// An intrinsic is better shown where it was called.
     pub fn keep_to_the_users(&self, routine: &mut Routine) {
         let mut last: Option<[Arc<[Place]>; 2]> = None;
-        for Instruction { places, .. } in &mut routine.instructions {
+        for Instruction {
+            places,
+            is_from_toolkit,
+            ..
+        } in &mut routine.instructions
+        {
             if last
                 .as_ref()
                 .is_none_or(|[before, _]| !Arc::ptr_eq(before, places))
@@ -76,10 +81,12 @@ impl<'a> SourceTexts<'a> {
                 });
                 last = Some([Arc::clone(places), own.collect()]);
             }
+            let before = places.len();
             *places = last
                 .as_ref()
                 .map(|[_, own]| Arc::clone(own))
                 .unwrap_or_default();
+            *is_from_toolkit = places.len() < before;
         }
     }
 

@@ -44,7 +44,7 @@ impl FromStr for Rule {
         let (name, rest) = text.split_at(text.find(['+', '>']).unwrap_or(text.len()));
         let metric = METRICS
             .into_iter()
-            .find(|metric| name == metric.slug || name == metric.key);
+            .find(|metric| metric.names().contains(&name));
         let allowance = match (rest.split_at_checked(1), rest.strip_suffix('%')) {
             (None, _) => Some(Allowance::Growth(0)),
             (Some(("+", _)), Some(share)) => share

@@ -121,6 +121,7 @@ pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Loc
 /// For each symbol, whether this source seems to define it for others to use.
 pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
     let reader = Reader::default();
+    let has_c_linkage = text.contains("\"C\"");
     let is_export = |mention: &Mention| {
         mention.role == MentionKind::Definition
             && mention.has(&["__device__", "__constant__", "__global__"])
@@ -130,6 +131,9 @@ pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
         let mentions = reader.mentions(Path::new(""), text, &name::identifier(symbol));
         mentions
             .iter()
+            .filter(|mention| {
+                name::is_mangled(symbol) || mention.parameters.is_none() || has_c_linkage
+            })
             .any(|mention| is_export(mention) && mention.may_be(&name::demangle(symbol)))
     };
     symbols.iter().map(defines).collect()

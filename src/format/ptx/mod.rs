@@ -47,7 +47,7 @@ pub(crate) fn describe(region: &Region) -> Result<Entry> {
 /// Fails if the text stops inside a function or a declaration, as a half-written file does, or has
 /// zeros where a crash or a full disk has lost a part.
 pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
-    let text = text::decode(bytes);
+    let text = text::decoded(bytes);
     let padding = bytes.iter().rev().take_while(|&&byte| byte == 0).count();
     if text.contains('\0') || padding >= SMALLEST_BLOCK {
         return Err(FormatError::malformed("a part of its PTX is only zeros"));

@@ -124,7 +124,7 @@ impl Kernel {
             return reason.to_string();
         }
         if self.runs == Runs::No {
-            return format!("only {}", text::list(&self.built_for, 3));
+            return format!("only {}", text::list(&self.built_for, 24));
         }
         let arch = file.entries[self.entry].arch;
         let mut words = format!("#{} {arch}", self.entry + 1);

@@ -3,16 +3,18 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use ratatui::widgets::{Paragraph, Wrap};
+use ratatui::text::Text;
 use tui_input::Input;
 
 use super::chrome::{self, List};
 use super::{Dialog, Reaction};
 use crate::inspect::index::Words;
-use crate::model::name;
+use crate::model::options::Setting;
+use crate::model::{name, text};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::keys::{self, Action};
 use crate::tui::theme;
+use crate::workbench::Tab;
 use crate::workbench::{Destination, Workbench};
 
 const ROWS: usize = 16;
@@ -68,7 +70,8 @@ pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
     )
 }
 
-/// Those whose name has the words come before those whose hint or group has them.
+/// Those whose name has the words come before those whose hint or group has them, and of
+/// those the ones that apply now.
 fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
     let mut all = Vec::new();
     for (group, bindings) in &keys::GROUPS {
@@ -82,7 +85,14 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
                 remark: binding.keys.to_owned(),
                 value: binding.action,
             };
-            all.push((found, format!("{group} {}", hints.join(" "))));
+            all.push((
+                found,
+                format!(
+                    "{group} {} {}",
+                    hints.join(" "),
+                    other_words(binding.action)
+                ),
+            ));
         }
     }
     for (number, &tab) in (1..).zip(&workbench.viewer().tabs) {
@@ -93,14 +103,39 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
                 remark,
                 value: Action::Show(tab),
             },
-            String::new(),
+            other_words(Action::Show(tab)),
         ));
     }
     let wanted = Words::literal(text);
     let has_words = |text: &str| wanted.are_in_text(&text.to_ascii_lowercase());
     all.retain(|(found, more)| has_words(&format!("{} {more} {}", found.name, found.remark)));
-    all.sort_by_key(|(found, _)| !has_words(&found.name));
+    all.sort_by_key(|(found, _)| {
+        (
+            !has_words(&found.name),
+            keys::is_idle(found.value, workbench),
+        )
+    });
     all.into_iter().map(|(found, _)| found).collect()
+}
+
+/// What the command line and the diagnostics call it.
+fn other_words(action: Action) -> String {
+    let words = match action {
+        Action::Options => {
+            return Vec::from_iter(Setting::all().map(|option| format!("--{}", option.name)))
+                .join(" ")
+                + " registers flags";
+        }
+        Action::Sweep => "--vary maxrregcount registers",
+        Action::Architecture => "--arch compat",
+        Action::Show(Tab::Gpu) => "compat",
+        Action::Show(Tab::Analysis) => "analyze findings occupancy spills",
+        Action::Show(Tab::Functions) | Action::Search => "grep",
+        Action::Show(Tab::Variables) => "variables",
+        Action::Toolkit => "--linker",
+        _ => "",
+    };
+    words.to_owned()
 }
 
 impl<T: 'static> Finder<T> {
@@ -157,7 +192,7 @@ impl<T> Dialog for Finder<T> {
             let remark = if is_reading {
                 "Nothing yet. The files are still being read."
             } else {
-                "Nothing has all these words. Try fewer."
+                "Nothing matches. Try other words, or fewer."
             };
             frame.render_widget(words(remark, theme::FAINT), rows);
         }
@@ -168,18 +203,17 @@ impl<T> Dialog for Finder<T> {
             .filter(|found| found.name.len() > room(found))
         {
             rows.height = rows.height.saturating_sub(NAME_ROWS as u16);
-            let whole = Paragraph::new(words(
-                name::shorten(&cut.name, NAME_ROWS * width * 9 / 10),
-                theme::FAINT,
-            ));
-            frame.render_widget(
-                whole.wrap(Wrap { trim: true }),
-                chrome::below(inner, 1 + rows.height),
+            let whole = text::fold(
+                &name::shorten(&cut.name, NAME_ROWS * width),
+                width,
+                NAME_ROWS,
             );
+            let whole = Text::from_iter(whole.into_iter().map(|line| words(line, theme::FAINT)));
+            frame.render_widget(whole, chrome::below(inner, 1 + rows.height));
         }
         self.list.draw(frame, rows, self.found.len(), |index| {
             let found = &self.found[index];
-            let remark = crate::model::text::truncate(&found.remark, width / 2);
+            let remark = text::truncate(&found.remark, width / 2);
             parts::spread(
                 vec![words(name::shorten(&found.name, room(found)), theme::PLAIN)],
                 vec![words(remark, theme::ACCENT)],

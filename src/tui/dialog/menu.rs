@@ -44,7 +44,14 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
         let releases = packages::RELEASES
             .iter()
             .flat_map(|release| architectures_of(release.version));
+        let catalogs = workbench
+            .files()
+            .list()
+            .iter()
+            .filter_map(|file| file.catalog());
+        let held = catalogs.flat_map(|file| file.entries.iter().map(|entry| entry.arch));
         known = releases
+            .chain(held)
             .filter(|arch| arch.suffix == Suffix::None)
             .collect();
     }

@@ -10,7 +10,6 @@ use super::parts::{self, words};
 use crate::compile::{Built, Cause, Verdict};
 use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
-use crate::toolkit::driver;
 use crate::tui::app::App;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::target::{Pane, Target};
@@ -122,7 +121,9 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             None => format!("{} (auto)", plan.arch),
         };
         phrases.push(phrase(0, theme::STRONG, arch).on_click(Action::Architecture));
-        let lto = if let Some(mode) = plan.build_mode().filter(|_| !plan.lto) {
+        let lto = if plan.set.recorded.is_some() && plan.is_unlinked() {
+            phrase(1, theme::PLAIN, "a recorded compile")
+        } else if let Some(mode) = plan.build_mode().filter(|_| !plan.lto) {
             phrase(1, theme::PLAIN, mode.words())
         } else if plan.lto {
             phrase(1, theme::GOOD, "LTO")
@@ -289,30 +290,14 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
     };
     let (workbench, panes) = (&app.workbench, app.panes());
     let is_idle = |action| match action {
-        Action::ToggleLto | Action::CompareLto => {
-            workbench.session().is_unlinked() || !workbench.files().has_link()
-        }
         Action::Pane(_) => panes.len() < 2,
-        Action::Tab => viewer.tabs.len() < 2,
         Action::Search => {
             app.focus != Pane::Project && viewer.listing().is_none() && viewer.sheet().is_none()
         }
-        Action::GoTo => workbench.files().list().is_empty() && workbench.project().is_none(),
-        Action::ToggleInput | Action::CloseInput => workbench.files().list().is_empty(),
-        Action::Write | Action::Sweep => workbench
-            .link()
-            .latest()
-            .is_none_or(|report| !report.linked()),
-        Action::CallUp(Tab::Loaded) => driver::found().is_none(),
-        Action::Edit => workbench
-            .link()
-            .latest()
-            .is_none_or(|report| report.prepared.compiled.is_empty()),
-        Action::Next(landmark, _) => viewer.reading.rows_of(landmark).is_empty(),
-        Action::Enter | Action::Details => {
+        Action::Enter => {
             viewer.sheet().is_some_and(|sheet| sheet.table.len() == 0) && app.focus == Pane::Viewer
         }
-        _ => false,
+        other => keys::is_idle(other, workbench),
     };
     let offered = keys::bindings()
         .filter(|binding| !is_idle(binding.action))
@@ -322,7 +307,12 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
                 .into_iter()
                 .flatten()
                 .find(|hint| applies(hint.scope))?;
-            let spans = parts::hint(binding.keys.split(' ').next()?, hint.word);
+            let word = if binding.action == Action::Quit && app.is_in_recording {
+                "jobs"
+            } else {
+                hint.word
+            };
+            let spans = parts::hint(binding.keys.split(' ').next()?, word);
             Some((hint.rank, binding.action, spans))
         });
     let mut hints: Vec<_> = offered.collect();
@@ -355,6 +345,10 @@ fn opcode_meaning(app: &App, width: usize) -> Option<Span<'static>> {
         viewer.reading.code()?.meaning(row).unwrap_or_default(),
         (width * 2 / 3).min(56),
     );
+    // A narrow window has no room to keep for nothing.
+    if meaning.is_empty() && width < usize::from(parts::TWO_COLUMNS) {
+        return None;
+    }
     Some(words(
         format!(" {:<room$}", text::truncate(&meaning, room)),
         theme::PLAIN,

@@ -15,6 +15,7 @@ use crate::tui::theme;
 pub(super) struct Problems {
     lines: Vec<(usize, Vec<Span>)>,
     pub height: u16,
+    is_cut: bool,
 }
 
 impl Problems {
@@ -48,16 +49,19 @@ impl Problems {
                 used <= most
             });
         let first = above.last().unwrap_or(cursor);
-        let lines: Vec<_> = (first..problems.len())
-            .flat_map(lines_of)
-            .take(most)
-            .collect();
+        let mut all = (first..problems.len()).flat_map(lines_of);
+        let lines: Vec<_> = all.by_ref().take(most).collect();
+        let is_cut = all.next().is_some();
         let height = if lines.is_empty() {
             0
         } else {
             lines.len() as u16 + 2
         };
-        Self { lines, height }
+        Self {
+            lines,
+            height,
+            is_cut,
+        }
     }
 
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &mut App) {
@@ -73,6 +77,9 @@ impl Problems {
         if last - first + 1 < count {
             let range = format!(" {}-{} of {count} ", first + 1, last + 1);
             block = block.title_bottom(Line::from(words(range, theme::FAINT)).right_aligned());
+        }
+        if self.is_cut && !focused {
+            block = block.title_bottom(words(" Shift-Tab to read on ", theme::FAINT));
         }
         let inner = block.inner(area);
         frame.render_widget(block, area);
@@ -114,7 +121,7 @@ fn describe(
         page.hanging(
             Role::Faint.span("      │ "),
             Role::Plain,
-            &text::truncate(text.trim(), width),
+            &text::truncate(text.trim(), if is_expanded { 4 * width } else { width }),
         );
     }
     for note in problem.notes.iter().filter(|_| is_expanded) {

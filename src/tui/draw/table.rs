@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
-use ratatui::widgets::{Paragraph, Wrap};
+use ratatui::text::Text;
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
@@ -24,7 +24,11 @@ pub(super) fn draw(
     focused: bool,
     targets: &mut Vec<(Rect, Target)>,
 ) {
-    let preview_height = if area.height >= 20 { 3 } else { 0 };
+    let preview_height = match area.height {
+        40.. => 5,
+        16.. => 3,
+        _ => 0,
+    };
     let [summary, titles, body, preview] =
         Layout::vertical([Length(1), Length(1), Fill(1), Length(preview_height)]).areas(area);
     frame.render_widget(summary_line(sheet, area.width.into()), summary);
@@ -76,15 +80,17 @@ pub(super) fn draw(
         frame.buffer_mut().set_style(bar, theme::UNSELECTED);
     }
     if let Some(row) = sheet.cursor_row() {
-        let name = text::truncate(
-            &sheet.table.whole_name(&sheet.source, row),
-            2 * usize::from(area.width),
+        let (width, rows) = (
+            usize::from(area.width),
+            usize::from(preview.height.saturating_sub(1)),
         );
-        let lines = vec![
-            Line::from(words("─".repeat(area.width.into()), theme::FAINT)),
-            words(name, theme::FAINT).into(),
-        ];
-        frame.render_widget(Paragraph::new(lines).wrap(Wrap { trim: false }), preview);
+        let name = text::printable(&sheet.table.whole_name(&sheet.source, row)).into_owned();
+        let rule = "─".repeat(width);
+        let lines = [rule].into_iter().chain(text::fold(&name, width, rows));
+        frame.render_widget(
+            Text::from_iter(lines.map(|line| words(line, theme::FAINT))),
+            preview,
+        );
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::format::fatbin::Entry;
 use crate::inspect::index::{Name, Words};
+use crate::model::Arch;
 use crate::model::{CodeKind, name};
 use crate::project;
 use crate::workbench::files::Indexed;
@@ -45,11 +47,22 @@ impl Workbench {
             .iter()
             .filter(|file| !file.is_enabled() || self.functions.all().is_empty());
         for file in unlinked {
+            // With one file open, its name would only take room from the others.
+            let label = if self.files.list().len() > 1 {
+                format!(", {}", file.name())
+            } else {
+                String::new()
+            };
+            let query = Query {
+                words: &words,
+                wanted: &wanted,
+                gpu: self.session.set().arch,
+            };
             found.extend(
                 self.files
                     .indexed(file.id)
                     .into_iter()
-                    .flat_map(|indexed| in_file(file.id, &file.name(), indexed, &words, &wanted)),
+                    .flat_map(|indexed| in_file(file.id, &label, indexed, query)),
             );
         }
         found.sort_by_cached_key(|(readable, ..)| distance(&name::family(readable), &wanted));
@@ -188,19 +201,24 @@ fn distance(family: &str, wanted: &str) -> u8 {
     }
 }
 
-/// Each name once: a function in the newest machine code that has it.
-fn in_file(
-    file: FileId,
-    label: &str,
-    indexed: &Indexed,
-    words: &Words,
-    wanted: &str,
-) -> Vec<Candidate> {
+#[derive(Clone, Copy)]
+struct Query<'a> {
+    words: &'a Words,
+    /// As typed, in lower case.
+    wanted: &'a str,
+    gpu: Option<Arch>,
+}
+
+/// Each name once: a function in the machine code for the chosen GPU, or else in the newest.
+fn in_file(file: FileId, label: &str, indexed: &Indexed, query: Query) -> Vec<Candidate> {
+    let Query { words, wanted, gpu } = query;
     let (index, entries) = (&indexed.index, &indexed.file.entries);
     let merit = |entry: u32| {
+        let Entry { kind, arch, .. } = entries[entry as usize];
         (
-            entries[entry as usize].kind == CodeKind::Sass,
-            entries[entry as usize].arch,
+            kind == CodeKind::Sass,
+            gpu.is_some_and(|gpu| arch.sass_runs_on(gpu)),
+            arch,
         )
     };
     // For each name, its entry and whether it is a kernel. A variable is neither.
@@ -216,7 +234,7 @@ fn in_file(
         .map(|row| (row.name, row.entry, None));
     for (name, entry, is_kernel) in functions
         .chain(variables)
-        .filter(|&(_, entry, _)| words.allow(merit(entry).1))
+        .filter(|&(_, entry, _)| words.allow(merit(entry).2))
     {
         let home = &mut homes[name as usize];
         if home.is_none_or(|(known, _)| merit(known) < merit(entry)) {
@@ -231,7 +249,7 @@ fn in_file(
     let mut matching = Vec::from_iter(housed.filter(|(name, _)| words.are_in(name)));
     matching.sort_by_cached_key(|(name, _)| distance(name.family(), wanted));
     let describe = |(name, (entry, is_kernel)): (&Arc<Name>, (u32, Option<bool>))| {
-        let (readable, (is_sass, arch)) = (name.readable().to_owned(), merit(entry));
+        let (readable, (is_sass, _, arch)) = (name.readable().to_owned(), merit(entry));
         let node = Node {
             file,
             part: Part::Entry(entry as usize),
@@ -242,11 +260,11 @@ fn in_file(
             if is_sass { Tab::Sass } else { Tab::Ptx },
         );
         match is_kernel {
-            Some(true) => (readable, format!("kernel, {arch}, {label}"), function),
-            Some(false) => (readable, format!("function, {arch}, {label}"), function),
+            Some(true) => (readable, format!("kernel, {arch}{label}"), function),
+            Some(false) => (readable, format!("function, {arch}{label}"), function),
             None => (
                 readable,
-                format!("variable, {label}"),
+                format!("variable{label}"),
                 Destination::Variable(file, name.mangled.to_string()),
             ),
         }

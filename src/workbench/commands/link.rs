@@ -15,8 +15,12 @@ impl Workbench {
     /// For the link, and for the table of what runs on that GPU.
     pub fn choose_arch(&mut self, arch: Option<Arch>) {
         self.session.set_mut().arch = arch;
-        if self.files.has_link() && self.viewer.tab != Tab::Gpu {
-            self.show_effect();
+        if self.viewer.tab == Tab::Gpu {
+            return;
+        }
+        self.show_effect();
+        if !self.files.has_link() && self.project.is_none() {
+            self.viewer.input_tab = Some(Tab::Gpu);
         }
     }
 
@@ -25,6 +29,10 @@ impl Workbench {
         if self.session.is_unlinked() {
             return self
                 .complain("The build compiles this source with no link, so there is no LTO");
+        }
+        if !self.files.has_link() {
+            return self
+                .complain("Nothing is linked, so there is no LTO. Space links the selected file");
         }
         let by_default = self
             .session
