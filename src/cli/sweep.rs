@@ -118,12 +118,15 @@ fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {
 
 /// A cubin also quotes the options that it was made with.
 fn has_same_code(one: &[u8], other: &[u8]) -> bool {
-    fn code(bytes: &[u8]) -> Option<Vec<(Resources, Option<&[u8]>)>> {
+    fn code(bytes: &[u8]) -> Option<Vec<(Resources, &[u8])>> {
         let functions = Cubin::parse(bytes)
             .and_then(|cubin| cubin.functions())
             .ok()?;
         Some(Vec::from_iter(functions.into_iter().map(|function| {
-            (function.resources, bytes.get(function.extent))
+            (
+                function.resources,
+                bytes.get(function.extent).unwrap_or_default(),
+            )
         })))
     }
     one == other || code(one).is_some_and(|own| Some(own) == code(other))

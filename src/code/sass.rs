@@ -144,9 +144,16 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
             .iter_mut()
             .rev()
             .take(RETURN_ADDRESS_REACH);
-        if let Some(setter) =
-            earlier.find(|setter| setter.mnemonic() == "MOV" && setter.operand(1) == address)
-        {
+        let sets_it = |setter: &&mut Instruction| {
+            let is_unmarked = || {
+                setter
+                    .terms
+                    .iter()
+                    .all(|term| term.range.end <= setter.operands[1].start)
+            };
+            setter.mnemonic() == "MOV" && setter.operand(1) == address && is_unmarked()
+        };
+        if let Some(setter) = earlier.find(sets_it) {
             let range = setter.operands[1].clone();
             setter.terms.push(Term {
                 range,

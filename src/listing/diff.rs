@@ -171,9 +171,9 @@ pub(crate) fn title(change: &Change, width: usize) -> String {
         .member
         .as_deref()
         .map(|member| format!(" in {}", member.rsplit('/').next().unwrap_or(member)));
-    // The name tells more.
+    // In a narrow column, the name tells more.
     let member = member
-        .filter(|member| member.len() * 3 <= width)
+        .filter(|member| width >= 60 || member.len() * 3 <= width)
         .unwrap_or_default();
     name::shorten(
         &name::demangle(&item.name),

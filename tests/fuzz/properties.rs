@@ -149,3 +149,11 @@ fn streams_and_databases_survive_damage() {
     survives_damage(&["streams", "gz", "zst"], super::streams);
     survives_damage(&["database"], super::database);
 }
+
+/// Found by fuzzing: two calls return to the same address.
+#[test]
+#[cfg(feature = "cli")]
+fn a_return_address_is_marked_once() {
+    let call = "/*0010*/ CALL.REL `(f) ;\n/*0020*/ NOP ;\n";
+    super::sass(format!(".section .text.k\n/*0000*/ MOV R6, 0x20 ;\n{call}{call}").as_bytes());
+}

@@ -145,7 +145,8 @@ impl Project {
 
     /// Copies the files of a folder of fixtures.
     pub fn copy(&self, folder: &str) -> &Self {
-        for file in fs::read_dir(fixture(folder)).unwrap().flatten() {
+        let files = fs::read_dir(fixture(folder)).unwrap().flatten();
+        for file in files.filter(|file| file.path().is_file()) {
             self.write(
                 file.file_name().to_str().unwrap(),
                 fs::read(file.path()).unwrap(),
