@@ -212,13 +212,7 @@ impl<'a> Reader<'a> {
     /// A line for the name and for each parameter, so that a diff can point at one.
     fn read_head(&mut self) {
         let head = Vec::from_iter(self.tokens.by_ref().take_while(|&token| token != "{"));
-        let end = head
-            .iter()
-            .rposition(|&token| token == ")")
-            .map_or(head.len(), |at| at + 1);
-        let parameters = head[..end].split_inclusive(|&token| matches!(token, "(" | ")" | ","));
-        let directives = head[end..].chunk_by(|_, next| !next.starts_with('.'));
-        for piece in parameters.chain(directives) {
+        for piece in head.split_inclusive(|&token| matches!(token, "(" | ")" | ",")) {
             self.declare(piece);
             self.add(piece);
         }

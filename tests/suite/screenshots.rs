@@ -107,14 +107,11 @@ fn regenerate() {
     terminal.press("5s").wait_for("identical");
     take(&project, &mut terminal, "size", LIGHT);
 
-    let older = library(
-        "nvidia-curand==10.4.0.35",
-        "nvidia/cu13/lib/libcurand.so.10",
-    );
-    let newer = library(
-        "nvidia-curand==10.4.1.81",
-        "nvidia/cu13/lib/libcurand.so.10",
-    );
+    let [older, newer] = ["10.4.0.35", "10.4.1.81"].map(|version| {
+        let folder = package(&format!("nvidia-curand=={version}")).join("nvidia/cu13/lib");
+        std::os::unix::fs::symlink(folder, project.path(version)).unwrap();
+        format!("{version}/libcurand.so.10")
+    });
     let mut terminal = Terminal::start(
         &project,
         &format!("diff {older} {newer} --arch sm_90 --open"),
@@ -172,11 +169,10 @@ fn regenerate_the_project() {
     project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
     terminal
         .wait_while("accidental-double")
-        .press("7v")
-        .wait_for("F2F");
+        .press("7")
+        .wait_for("- cvt");
     take(&project, &mut terminal, "finding-mended", DARK);
     terminal
-        .press("v")
         .point_at("float, 128, 8", 0)
         .press("V\x15maxrregcount=32,64,none\r")
         .wait_for("variant");
@@ -201,6 +197,8 @@ fn regenerate_the_animation() {
         .press("\r")
         .wait_for("◂ accidental-double")
         .snapshot();
+    // As a person reads, a worker gets ready for the preview.
+    std::thread::sleep(std::time::Duration::from_secs(15));
     frame(
         &terminal,
         350,
@@ -219,7 +217,7 @@ fn regenerate_the_animation() {
         250,
         "Then the code from nvcc, and the finding is gone",
     );
-    terminal.press("7v").wait_for("F2F").snapshot();
+    terminal.press("7").wait_for("- cvt").snapshot();
     frame(&terminal, 400, "The diff has the instructions that went");
     let style = "-background #16181d -fill #d7dae0 -font DejaVu-Sans -pointsize 18 -gravity south";
     let arguments = format!(

@@ -215,7 +215,10 @@ impl<T> Dialog for Finder<T> {
             let found = &self.found[index];
             let remark = text::truncate(&found.remark, width / 2);
             parts::spread(
-                vec![words(name::shorten(&found.name, room(found)), theme::PLAIN)],
+                vec![words(
+                    name::shorten(&name::without_casts(&found.name), room(found)),
+                    theme::PLAIN,
+                )],
                 vec![words(remark, theme::ACCENT)],
                 width,
             )

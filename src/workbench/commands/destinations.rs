@@ -36,9 +36,13 @@ impl Workbench {
         self.files.index_all();
     }
 
-    /// Those whose own name is what was typed come first, then those whose name starts so.
+    /// Those whose own name is the first word come first, then those whose name starts so.
     pub fn destinations(&self, text: &str) -> Vec<Candidate> {
-        let (words, wanted) = (Words::new(text), text.trim().to_ascii_lowercase());
+        let words = Words::new(text);
+        let first = text
+            .split_whitespace()
+            .find(|word| !word.starts_with("sm_"));
+        let wanted = first.unwrap_or_default().to_ascii_lowercase();
         let mut found = self.in_the_link(&words);
         found.extend(self.among_the_files(&words));
         let unlinked = self
@@ -204,7 +208,7 @@ fn distance(family: &str, wanted: &str) -> u8 {
 #[derive(Clone, Copy)]
 struct Query<'a> {
     words: &'a Words,
-    /// As typed, in lower case.
+    /// The first of them, in lower case.
     wanted: &'a str,
     gpu: Option<Arch>,
 }
