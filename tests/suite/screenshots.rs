@@ -205,7 +205,7 @@ fn regenerate_the_animation() {
         "A finding, on its line and its instructions",
     );
     project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
-    terminal.wait_for("preview in");
+    terminal.wait_for("preview in").wait_for("1e-6f);");
     frame(
         &terminal,
         200,
