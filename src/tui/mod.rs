@@ -64,8 +64,10 @@ pub(crate) fn run_recording(
         select! {
             recv(screen.input()) -> batch => {
                 wish = batch.map_err(io::Error::other)??.into_iter().find_map(|event| jobs.handle(event));
-                if let Some(Wish::Suspend) = wish {
-                    screen.lend(signal::suspend)??;
+                match wish {
+                    Some(Wish::Quit) => return Ok(()),
+                    Some(Wish::Suspend) => screen.lend(signal::suspend)??,
+                    _ => {}
                 }
                 screen.resume_input();
             }
@@ -73,9 +75,8 @@ pub(crate) fn run_recording(
             recv(signals) -> _ => return Ok(()),
             recv(timer) -> _ => {}
         }
-        match (wish, jobs.list.selected()) {
-            (Some(Wish::Quit), _) => return Ok(()),
-            (Some(Wish::Open), Some(entry)) => match open(jobs.list.recording().0, entry) {
+        if let (Some(Wish::Open), Some(entry)) = (wish, jobs.list.selected()) {
+            match open(jobs.list.recording().0, entry) {
                 Ok(start) => {
                     let (mut app, wakes) =
                         begin(start, Some("q goes back to the recording".to_owned()));
@@ -84,10 +85,10 @@ pub(crate) fn run_recording(
                     if !app.wants_quit {
                         return Ok(());
                     }
+                    screen.resume_input();
                 }
                 Err(why) => jobs.complaint = Some(why),
-            },
-            _ => {}
+            }
         }
         jobs.list.refresh();
     }
@@ -127,6 +128,10 @@ fn drive(
                         return Ok(());
                     }
                 }
+                // What is typed after `q` belongs to the shell.
+                if app.wants_quit {
+                    return Ok(());
+                }
                 screen.resume_input();
             }
             recv(wakes) -> _ => app.workbench.receive(),
@@ -134,9 +139,6 @@ fn drive(
             recv(continued) -> _ => screen.lend(|| ())?,
             recv(signals) -> _ => return Ok(()),
             recv(timer) -> _ => {}
-        }
-        if app.wants_quit {
-            return Ok(());
         }
         app.settle();
     }

@@ -20,6 +20,7 @@ pub struct Terminal {
     output: Receiver<Vec<u8>>,
     parser: vt100::Parser,
     sent: Vec<u8>,
+    awaits_answer: bool,
 }
 
 fn pty_size((cols, rows): (u16, u16)) -> PtySize {
@@ -93,6 +94,7 @@ impl Terminal {
             master: pair.master,
             output,
             sent: Vec::new(),
+            awaits_answer: false,
             parser: vt100::Parser::new(nonzero(size.1), nonzero(size.0), 0),
         }
     }
@@ -133,6 +135,7 @@ impl Terminal {
     pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self.keyboard.flush().unwrap();
+        self.awaits_answer = true;
         self
     }
 
@@ -170,8 +173,7 @@ impl Terminal {
         let deadline = Instant::now() + PATIENCE;
         // A frame can arrive in pieces, so the screen counts only once it has come to rest.
         loop {
-            let rest = Duration::from_millis(30);
-            while let Ok(bytes) = self.output.recv_timeout(rest) {
+            while let Some(bytes) = self.next_output() {
                 self.parser.process(&bytes);
                 self.sent.extend(bytes);
             }
@@ -184,6 +186,15 @@ impl Terminal {
                 self.text()
             );
         }
+    }
+
+    /// On a busy machine, the silence after a key is not yet rest.
+    fn next_output(&mut self) -> Option<Vec<u8>> {
+        let silence = match std::mem::take(&mut self.awaits_answer) {
+            true => Duration::from_secs(2),
+            false => Duration::from_millis(30),
+        };
+        self.output.recv_timeout(silence).ok()
     }
 
     /// The screen once no work is under way, with what varies between runs made constant.
