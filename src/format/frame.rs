@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::fatbin::{Container, Entry};
 use super::fields::Fields;
-use super::{MAX_ENTRY_SIZE, Payload, Region, cubin};
+use super::{MAX_ENTRY_SIZE, Payload, Region, Unpacker, cubin};
 use crate::model::{CodeKind, Compression};
 
 pub(super) const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
@@ -30,13 +30,14 @@ pub(super) fn packed_cubin(
         compression: Compression::Zstd,
         obfuscated: false,
     };
-    let head = payload
-        .unpack_until(region, |start| {
+    let mut unpacker = Unpacker::default();
+    let head = unpacker
+        .unpack_until(&payload, region, |start| {
             cubin::tells_arch(start) || start.len() > LONGEST_START
         })
         .ok()?;
-    let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(&head)?, payload);
-    entry.relocatable = cubin::is_relocatable(&head);
+    let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(head)?, payload);
+    entry.relocatable = cubin::is_relocatable(head);
     Some(Container {
         extent: within.start..end,
         entries: vec![entry],

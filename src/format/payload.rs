@@ -48,55 +48,6 @@ impl Payload {
         }
     }
 
-    /// The start of the unpacked bytes, as far as `is_enough` needs it, at less cost than all.
-    pub fn unpack_until(
-        &self,
-        region: &Region,
-        mut is_enough: impl FnMut(&[u8]) -> bool,
-    ) -> Result<Vec<u8>> {
-        self.check_readable()?;
-        let stored = region
-            .slice(self.offset, self.packed_size, "an entry")?
-            .reader();
-        let mut read = |stream: &mut dyn Read| {
-            let mut bytes = Vec::new();
-            // Steps grow with what has been read, so that asking again stays linear overall.
-            loop {
-                let step = if bytes.is_empty() {
-                    64
-                } else {
-                    (bytes.len() as u64 * 9 / 8 + 1).next_multiple_of(STEP) - bytes.len() as u64
-                };
-                let wanted = step.min(self.size - bytes.len() as u64);
-                // Or it would grow, and be copied, in small steps.
-                bytes
-                    .try_reserve(wanted as usize)
-                    .map_err(io::Error::from)?;
-                let count = stream
-                    .take(wanted)
-                    .read_to_end(&mut bytes)
-                    .map_err(corrupt("packed"))?;
-                if count == 0 || is_enough(&bytes) {
-                    return Ok(bytes);
-                }
-            }
-        };
-        match self.compression {
-            Compression::None => read(&mut { stored }),
-            Compression::Zstd => ZSTD.with_borrow_mut(|context| {
-                context
-                    .reset(ResetDirective::SessionOnly)
-                    .map_err(zstd_error)?;
-                let stored = BufReader::with_capacity(16 << 10, stored);
-                read(&mut zstd::Decoder::with_context(stored, context))
-            }),
-            Compression::Gzip => read(&mut GzDecoder::new(stored)),
-            Compression::Lz4 | Compression::Zlib => {
-                Ok(Unpacker::default().unpack(self, region)?.to_vec())
-            }
-        }
-    }
-
     fn check_readable(&self) -> Result<()> {
         if self.obfuscated {
             return Err(FormatError::Unsupported("its payload is obfuscated"));
@@ -129,6 +80,66 @@ impl Unpacker {
             self.holds = Some((region.clone(), *payload));
         }
         Ok(&self.unpacked)
+    }
+
+    /// The start of the unpacked bytes, as far as `is_enough` needs it, at less cost than all.
+    pub fn unpack_until(
+        &mut self,
+        payload: &Payload,
+        region: &Region,
+        is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Result<&[u8]> {
+        payload.check_readable()?;
+        let stored = region
+            .slice(payload.offset, payload.packed_size, "an entry")?
+            .reader();
+        match payload.compression {
+            Compression::None => self.fill_until(payload, stored, is_enough),
+            Compression::Zstd => ZSTD.with_borrow_mut(|context| {
+                context
+                    .reset(ResetDirective::SessionOnly)
+                    .map_err(zstd_error)?;
+                let stored = BufReader::with_capacity(16 << 10, stored);
+                let stream = zstd::Decoder::with_context(stored, context);
+                self.fill_until(payload, stream, is_enough)
+            }),
+            Compression::Gzip => self.fill_until(payload, GzDecoder::new(stored), is_enough),
+            Compression::Lz4 | Compression::Zlib => self.unpack(payload, region).map(drop),
+        }?;
+        Ok(&self.unpacked)
+    }
+
+    fn fill_until(
+        &mut self,
+        payload: &Payload,
+        mut stream: impl Read,
+        mut is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Result<()> {
+        self.holds = None;
+        let bytes = &mut self.unpacked;
+        bytes.clear();
+        loop {
+            // Steps grow with what has been read, so that asking again stays linear overall.
+            let goal = match bytes.len() as u64 {
+                0 => 64,
+                read => (read * 9 / 8 + 1).next_multiple_of(STEP),
+            };
+            let wanted = goal.min(payload.size) - bytes.len() as u64;
+            if goal > STEP && payload.size <= payload.packed_size * CREDIBLE_RATIO {
+                // Growing in steps would leave a copy behind at each. Untouched pages cost nothing.
+                let _ = bytes.try_reserve_exact(payload.size as usize - bytes.len());
+            }
+            bytes
+                .try_reserve(wanted as usize)
+                .map_err(io::Error::from)?;
+            let count = (&mut stream)
+                .take(wanted)
+                .read_to_end(bytes)
+                .map_err(corrupt("packed"))?;
+            if count == 0 || is_enough(bytes) {
+                return Ok(());
+            }
+        }
     }
 
     /// The bytes that were unpacked last.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::fault::member_label;
 use super::{Cause, Fault};
-use crate::format::cubin::{self, Cubin, Doubt};
+use crate::format::cubin::{self, Cubin, Doubt, Outliner};
 use crate::format::data::Digest;
 use crate::format::fatbin::Entry;
 use crate::format::host::HostSymbol;
@@ -298,8 +298,9 @@ impl<'a> EntryRef<'a> {
             (_, Some(SectionKind::Relocatable)) => Some(true),
             (CodeKind::Sass | CodeKind::Ptx, Some(SectionKind::Final)) => Some(false),
             (CodeKind::Sass, _) if self.relocatable.is_none() => {
-                let head = self.unpack_until(&self.member.region, |_| true);
-                cubin::is_relocatable(&head.ok()?)
+                let mut unpacker = Unpacker::default();
+                let head = self.unpack_until(&self.member.region, &mut unpacker, |_| true);
+                cubin::is_relocatable(head.ok()?)
             }
             _ => self.relocatable,
         }
@@ -372,7 +373,7 @@ impl<'a> EntryRef<'a> {
             Depth::Loading => Depth::Figures,
             other => other,
         };
-        if let Some(symbols) = self.outline(depth) {
+        if let Some(symbols) = self.outline(unpacker, depth) {
             return Ok(symbols);
         }
         let read = |bytes| match (self.kind, depth) {
@@ -390,7 +391,7 @@ impl<'a> EntryRef<'a> {
     }
 
     /// `None` if the whole entry has to be read, or may as well be.
-    fn outline(&self, depth: Depth) -> Option<Symbols> {
+    fn outline(&self, unpacker: &mut Unpacker, depth: Depth) -> Option<Symbols> {
         if !matches!(depth, Depth::Figures | Depth::Spills) {
             return None;
         }
@@ -398,19 +399,21 @@ impl<'a> EntryRef<'a> {
         if self.kind != CodeKind::Sass || !is_streamed || self.size() < WORTH_OUTLINING {
             return None;
         }
-        let mut found = Err(Doubt::TooShort);
+        let (mut outliner, mut found) = (Outliner::default(), Err(Doubt::TooShort));
         let is_enough = |start: &[u8]| {
-            found = cubin::outline(start);
+            found = outliner.outline(start);
             !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
         };
-        let start = self.unpack_until(&self.member.region, is_enough).ok()?;
+        let start = self
+            .unpack_until(&self.member.region, unpacker, is_enough)
+            .ok()?;
         let is_whole = |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
         let functions = found
             .ok()
             .filter(|all| depth == Depth::Figures || is_whole(all))?;
         Some(Symbols {
             functions,
-            origin: cubin::origin(&start),
+            origin: cubin::origin(start),
             ..Symbols::default()
         })
     }
@@ -423,7 +426,7 @@ impl<'a> EntryRef<'a> {
                 names = cubin::function_names(start);
                 names.is_some()
             };
-            self.unpack_until(&self.member.region, is_enough)
+            self.unpack_until(&self.member.region, unpacker, is_enough)
                 .map_err(|error| self.fault(error))?;
             if let Some(names) = names {
                 return Ok(names);

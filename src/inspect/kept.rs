@@ -60,7 +60,9 @@ impl Kept {
     }
 
     pub fn store(&self, value: &impl Serialize) {
-        if let Ok(bytes) = postcard::to_stdvec(value) {
+        // Growing to tens of megabytes would take twice the time and memory.
+        let size = postcard::experimental::serialized_size(value);
+        if let Ok(bytes) = size.and_then(|size| postcard::to_io(value, Vec::with_capacity(size))) {
             self.key.store(&self.content, &bytes);
         }
     }

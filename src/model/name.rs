@@ -151,16 +151,16 @@ pub(crate) fn without_casts(readable: &str) -> String {
 pub(crate) fn without_namespaces(text: &str) -> String {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let mut kept = String::with_capacity(text.len());
-    let mut pieces = text.split("::");
-    kept.extend(pieces.next());
-    for piece in pieces {
+    let mut from = 0;
+    for at in memchr::memmem::find_iter(text.as_bytes(), "::") {
+        kept += &text[from..at];
+        from = at + 2;
         match kept.ends_with(is_word) {
             true => kept.truncate(kept.trim_end_matches(is_word).len()),
             false => kept += "::",
         }
-        kept += piece;
     }
-    kept
+    kept + &text[from..]
 }
 
 /// Several times as fast as `str::replace`, which shows when a large library is listed.

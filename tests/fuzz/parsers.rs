@@ -67,7 +67,7 @@ pub fn cubin(bytes: &[u8]) {
     let _ = (
         cubin::function_names(bytes),
         cubin::arch_from_start(bytes),
-        cubin::outline(bytes),
+        cubin::Outliner::default().outline(bytes),
     );
     let Ok(cubin) = Cubin::parse(bytes) else {
         return;

@@ -1,9 +1,9 @@
 //! A cubin's code and data as digests that hold across builds: whatever the order of its parts, its
 //! line tables, and the ids in its names.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use foldhash::{HashMap, HashMapExt};
 use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::STT_SECTION;
 

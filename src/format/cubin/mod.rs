@@ -19,7 +19,7 @@ use goblin::elf::{Elf, SectionHeader};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use image::{Body, Image};
 pub(crate) use origin::origin;
-pub(crate) use outline::{Doubt, outline};
+pub(crate) use outline::{Doubt, Outliner};
 pub(super) use start::is_cubin;
 pub(crate) use start::{arch_from_start, function_names, is_relocatable, tells_arch};
 

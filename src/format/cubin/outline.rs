@@ -3,8 +3,9 @@
 //! The tables are found by their order and their content, which NVIDIA does not promise. So every
 //! kernel must be accounted for in each of them, or else the whole cubin is read as usual.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use goblin::elf::sym::STT_FUNC;
 use goblin::elf::{Sym, Symtab};
 use memchr::memmem;
@@ -28,36 +29,61 @@ pub(crate) enum Doubt {
     Unusual,
 }
 
-/// The kernels, without their callees and with `extent` only a length. The spills of one that has
-/// any are unknown, as their sizes are in the code.
-pub(crate) fn outline(start: &[u8]) -> Result<Vec<Function>, Doubt> {
-    let tables = start.get(HEADER_SIZE as usize..).ok_or(Doubt::TooShort)?;
-    if is_relocatable(start) != Some(false) {
-        return Err(Doubt::Unusual);
+/// Is given ever longer starts of one cubin.
+#[derive(Default)]
+pub(crate) struct Outliner {
+    section_names: Search,
+    symbol_names: Search,
+}
+
+/// For the end of a table, going on where it stopped: names take megabytes.
+#[derive(Default)]
+struct Search {
+    from: usize,
+}
+
+impl Search {
+    fn find(&mut self, bytes: &[u8], end: &[u8]) -> Result<usize, Doubt> {
+        let rest = bytes.get(self.from..).unwrap_or_default();
+        let found = memmem::find(rest, end);
+        self.from += found.unwrap_or(rest.len().saturating_sub(end.len()));
+        found.map(|_| self.from).ok_or(Doubt::TooShort)
     }
-    let section_names_end = memmem::find(tables.get(1..).unwrap_or_default(), TABLE_START);
-    let (section_names, rest) =
-        tables.split_at(section_names_end.map_or(tables.len(), |at| at + 1));
-    let (names, symbols, rest) = symbol_table(start, start.len() - rest.len())?;
-    let has_second_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
-    let sections = (!has_second_copy).then(|| start.u16_at(SECTION_COUNT).into());
-    let mut kernels =
-        Kernels::of(names, &symbols, arch_in_header(start).sm).ok_or(Doubt::Unusual)?;
-    let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
-    if dynamic > 0 && arch_in_header(start).sm >= 90 {
-        // Which kernels have such a section is not known, unless all do.
-        if dynamic != kernels.list.len() || memmem::find(names, RESERVED_SYMBOL).is_none() {
+}
+
+impl Outliner {
+    /// The kernels, without their callees and with `extent` only a length. The spills of one that has
+    /// any are unknown, as their sizes are in the code.
+    pub fn outline(&mut self, start: &[u8]) -> Result<Vec<Function>, Doubt> {
+        let tables = start.get(HEADER_SIZE as usize..).ok_or(Doubt::TooShort)?;
+        if is_relocatable(start) != Some(false) {
             return Err(Doubt::Unusual);
         }
-        for kernel in &mut kernels.list {
-            kernel.resources.shared = Some(RESERVED_SHARED);
+        let after_first = tables.get(1..).unwrap_or_default();
+        let length = self.section_names.find(after_first, TABLE_START)? + 1;
+        let (section_names, rest) = tables.split_at(length);
+        let names = &rest[..=self.symbol_names.find(rest, b"\0\0")?];
+        let (symbols, rest) = symbol_table(start, names, start.len() - rest.len() + names.len())?;
+        let has_second_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
+        let sections = (!has_second_copy).then(|| start.u16_at(SECTION_COUNT).into());
+        let mut kernels =
+            Kernels::of(names, &symbols, arch_in_header(start).sm).ok_or(Doubt::Unusual)?;
+        let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
+        if dynamic > 0 && arch_in_header(start).sm >= 90 {
+            // Which kernels have such a section is not known, unless all do.
+            if dynamic != kernels.list.len() || memmem::find(names, RESERVED_SYMBOL).is_none() {
+                return Err(Doubt::Unusual);
+            }
+            for kernel in &mut kernels.list {
+                kernel.resources.shared = Some(RESERVED_SHARED);
+            }
         }
+        if kernels.list.len() != memmem::find_iter(section_names, b"\0.text.").count() {
+            return Err(Doubt::Unusual);
+        }
+        kernels.read_attributes(rest, names, &symbols)?;
+        Ok(kernels.list)
     }
-    if kernels.list.len() != memmem::find_iter(section_names, b"\0.text.").count() {
-        return Err(Doubt::Unusual);
-    }
-    kernels.read_attributes(rest, names, &symbols)?;
-    Ok(kernels.list)
 }
 
 /// How many kernels use only dynamic shared memory: such a section comes after the code, and has
@@ -86,13 +112,12 @@ fn is_kernel(symbol: &Sym) -> bool {
     symbol.st_type() == STT_FUNC && symbol.st_other & OTHER_KERNEL != 0 && symbol.st_shndx != 0
 }
 
-/// The symbol names, the symbols after them, and what follows those.
-type SymbolTable<'a> = (&'a [u8], Vec<Sym>, &'a [u8]);
-
-/// `at` is where the names start.
-fn symbol_table(start: &[u8], at: usize) -> Result<SymbolTable<'_>, Doubt> {
-    let length = memmem::find(&start[at..], b"\0\0").ok_or(Doubt::TooShort)? + 1;
-    let (names, end) = (&start[at..at + length], at + length);
+/// The symbols after their `names`, which stop at `end`, and what follows them.
+fn symbol_table<'a>(
+    start: &'a [u8],
+    names: &[u8],
+    end: usize,
+) -> Result<(Vec<Sym>, &'a [u8]), Doubt> {
     let padding = start[end..].iter().position(|&byte| byte != 0);
     // The first symbol is all zeros, so this is the second.
     let second = (end + padding.ok_or(Doubt::TooShort)?) / 8 * 8;
@@ -106,7 +131,7 @@ fn symbol_table(start: &[u8], at: usize) -> Result<SymbolTable<'_>, Doubt> {
         .position(|record| !is_symbol(record))
         .ok_or(Doubt::TooShort)?;
     let symbols = Symtab::parse(table, 0, count, ELF64).map_err(|_| Doubt::Unusual)?;
-    Ok((names, symbols.to_vec(), &table[count * SYMBOL_SIZE..]))
+    Ok((symbols.to_vec(), &table[count * SYMBOL_SIZE..]))
 }
 
 struct Kernels<'a> {
@@ -128,8 +153,8 @@ impl<'a> Kernels<'a> {
         let mut kernels = Self {
             sm,
             list: Vec::new(),
-            by_symbol: HashMap::new(),
-            by_name: HashMap::new(),
+            by_symbol: HashMap::default(),
+            by_name: HashMap::default(),
         };
         for (place, (index, symbol)) in found.into_iter().enumerate() {
             let (name, size) = (
@@ -224,12 +249,15 @@ mod tests {
         for name in ["12.1.sm_70", "12.1.sm_90", "13.4.sm_120", "dynamic.sm_100"] {
             let bytes = std::fs::read(format!("tests/fixtures/outline/{name}.cubin")).unwrap();
             let whole = figures(Cubin::parse(&bytes).unwrap().functions().unwrap());
-            let outlines = (0..bytes.len()).filter_map(|length| outline(&bytes[..length]).ok());
+            let mut outliner = Outliner::default();
+            let outlines =
+                (0..bytes.len()).filter_map(|length| outliner.outline(&bytes[..length]).ok());
             let outlines: Vec<_> = outlines.map(figures).collect();
             assert!(outlines.len() > bytes.len() / 3, "{name}");
             assert!(outlines.iter().all(|part| *part == whole), "{name}");
         }
         let with_static = std::fs::read("tests/fixtures/corpus/13.4/kernels.sm_90.cubin").unwrap();
-        assert!(matches!(outline(&with_static), Err(Doubt::Unusual)));
+        let outline = Outliner::default().outline(&with_static);
+        assert!(matches!(outline, Err(Doubt::Unusual)));
     }
 }

@@ -79,14 +79,15 @@ impl Entry {
     }
 
     /// The start of the unpacked bytes, as far as `is_enough` needs it.
-    pub fn unpack_until(
+    pub fn unpack_until<'a>(
         &self,
         region: &Region,
+        unpacker: &'a mut Unpacker,
         is_enough: impl FnMut(&[u8]) -> bool,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<&'a [u8]> {
         match self.part {
-            Some(_) => self.unpack(region),
-            None => self.payload.unpack_until(region, is_enough),
+            Some(_) => self.unpack_with(region, unpacker),
+            None => unpacker.unpack_until(&self.payload, region, is_enough),
         }
     }
 
