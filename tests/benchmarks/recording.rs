@@ -39,6 +39,9 @@ fn main() {
             .args(["-c", include_str!("many_links.py")])
             .arg(&linker)
             .arg(links.to_string());
+        // Otherwise only the unrecorded program gives its heap back after each link, and is the slower.
+        command.env("MALLOC_TRIM_THRESHOLD_", "1000000000");
+        command.env("MALLOC_MMAP_THRESHOLD_", "33554432");
         timed(command.current_dir(&folder))
     };
     let pairs =
@@ -49,7 +52,7 @@ fn main() {
         times[RUNS / 2]
     });
     let added = 100.0 * (recorded.as_secs_f64() / alone.as_secs_f64() - 1.0);
-    println!("100 links: {alone:.0?} alone, {recorded:.0?} recorded, {added:+.1}%");
+    println!("100 links: {alone:.1?} alone, {recorded:.1?} recorded, {added:+.1}%");
 
     let recording = run(10_000, Some("long".to_owned()));
     let listing = timed(

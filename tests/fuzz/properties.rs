@@ -157,3 +157,12 @@ fn a_return_address_is_marked_once() {
     let call = "/*0010*/ CALL.REL `(f) ;\n/*0020*/ NOP ;\n";
     super::sass(format!(".section .text.k\n/*0000*/ MOV R6, 0x20 ;\n{call}{call}").as_bytes());
 }
+
+/// Found by fuzzing: two instructions that read alike, of which one has a term more.
+#[test]
+#[cfg(feature = "cli")]
+fn instructions_of_one_shape_may_differ_in_their_terms() {
+    let two = ".section .text.k\n/*0000*/ MOV R6, (a b) ;\n/*0010*/ RET ;\n";
+    let one = ".section .text.k\n/*0000*/ MOV R6, (ab) ;\n/*0010*/ EXIT ;\n";
+    super::sass([two, one].concat().as_bytes());
+}

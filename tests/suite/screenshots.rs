@@ -197,25 +197,17 @@ fn regenerate_the_animation() {
         .press("\r")
         .wait_for("◂ accidental-double")
         .snapshot();
-    // As a person reads, a worker gets ready for the preview.
-    std::thread::sleep(std::time::Duration::from_secs(15));
     frame(
         &terminal,
         350,
         "A finding, on its line and its instructions",
     );
     project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
-    terminal.wait_for("preview in").wait_for("1e-6f);");
-    frame(
-        &terminal,
-        200,
-        "In the editor, 1e-6 becomes 1e-6f. On the save, a preview comes first",
-    );
     terminal.wait_while("accidental-double").snapshot();
     frame(
         &terminal,
-        250,
-        "Then the code from nvcc, and the finding is gone",
+        350,
+        "In the editor, 1e-6 becomes 1e-6f. After the save, the finding is gone",
     );
     terminal.press("7").wait_for("- cvt").snapshot();
     frame(&terminal, 400, "The diff has the instructions that went");

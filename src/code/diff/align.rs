@@ -30,8 +30,9 @@ type Origin = Option<(usize, usize)>;
 pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
     let bodies = [old.body(), new.body()];
     let origins = bodies.map(origins);
-    let shapes =
-        bodies.map(|body| Vec::from_iter(body.iter().map(|instruction| hash(shape(instruction)))));
+    // Terms are paired by their index, and odd text can give one shape to more or fewer of them.
+    let shape_key = |instruction: &Instruction| hash((shape(instruction), instruction.terms.len()));
+    let shapes = bodies.map(|body| Vec::from_iter(body.iter().map(shape_key)));
     let ancestries = [0, 1]
         .map(|side| with_sources(&with_sources(&shapes[side], &origins[side]), &origins[side]));
     let opcodes = bodies

@@ -48,9 +48,12 @@ impl<'a> SourceTexts<'a> {
                 || path.ancestors().skip(1).take(6).any(|folder| {
                     folder.is_absolute() && includes::is_installed(folder, Path::new(""))
                 });
-            let name = project::shortest(path).to_string_lossy().into();
+            let name = match path.is_absolute() {
+                true => project::shortest(&project::build::tidy(path)),
+                false => path.to_owned(),
+            };
             Arc::new(Source {
-                name,
+                name: name.to_string_lossy().into(),
                 is_installed,
                 lines: Default::default(),
             })
