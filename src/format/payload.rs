@@ -48,6 +48,10 @@ impl Payload {
         }
     }
 
+    fn has_credible_size(&self) -> bool {
+        self.size <= self.packed_size * CREDIBLE_RATIO
+    }
+
     fn check_readable(&self) -> Result<()> {
         if self.obfuscated {
             return Err(FormatError::Unsupported("its payload is obfuscated"));
@@ -125,7 +129,7 @@ impl Unpacker {
                 read => (read * 9 / 8 + 1).next_multiple_of(STEP),
             };
             let wanted = goal.min(payload.size) - bytes.len() as u64;
-            if goal > STEP && payload.size <= payload.packed_size * CREDIBLE_RATIO {
+            if goal > STEP && payload.has_credible_size() {
                 // Growing in steps would leave a copy behind at each. Untouched pages cost nothing.
                 let _ = bytes.try_reserve_exact(payload.size as usize - bytes.len());
             }
@@ -162,9 +166,7 @@ impl Unpacker {
             )?;
             lz4_flex::block::decompress_into(&self.packed, &mut self.unpacked)
                 .map_err(corrupt("LZ4"))?
-        } else if payload.compression == Compression::Gzip
-            || payload.size > packed_size * CREDIBLE_RATIO
-        {
+        } else if payload.compression == Compression::Gzip || !payload.has_credible_size() {
             self.unpacked.clear();
             let mut stream = decoder(payload.compression, &*self.packed)?.take(payload.size + 1);
             stream

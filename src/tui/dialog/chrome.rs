@@ -32,6 +32,13 @@ pub(super) fn popup(
     inner
 }
 
+pub(super) const FILTERED_LIST_HINTS: &[(&str, &str)] = &[
+    ("↑↓", "move"),
+    ("type", "to filter"),
+    ("Enter", "choose"),
+    ("Esc", "close"),
+];
+
 pub(super) fn hints(frame: &mut Frame, footer: Rect, hints: &[(&str, &str)]) {
     let spans = hints.iter().flat_map(|(key, word)| parts::hint(key, word));
     frame.render_widget(spans.collect::<Line>(), footer);

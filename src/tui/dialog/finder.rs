@@ -223,15 +223,6 @@ impl<T> Dialog for Finder<T> {
                 width,
             )
         });
-        chrome::hints(
-            frame,
-            footer,
-            &[
-                ("↑↓", "move"),
-                ("type", "to filter"),
-                ("Enter", "choose"),
-                ("Esc", "close"),
-            ],
-        );
+        chrome::hints(frame, footer, chrome::FILTERED_LIST_HINTS);
     }
 }

@@ -243,15 +243,6 @@ impl<T: Clone> Dialog for Menu<T> {
                     inner.width.into(),
                 )
             });
-        chrome::hints(
-            frame,
-            footer,
-            &[
-                ("↑↓", "move"),
-                ("type", "to filter"),
-                ("Enter", "choose"),
-                ("Esc", "close"),
-            ],
-        );
+        chrome::hints(frame, footer, chrome::FILTERED_LIST_HINTS);
     }
 }
