@@ -14,10 +14,12 @@ pub(crate) mod order;
 mod parallel_scan;
 pub(crate) mod repeats;
 pub(crate) mod size;
+mod symbols;
 
-pub(crate) use catalog::{CodeFile, Depth, EntryRef, Fatbin, Member};
+pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, Member};
 pub(crate) use choose::{Candidate, Purpose, choose};
 pub(crate) use fault::{Cause, Fault};
 pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::{Search, load, open, open_bytes, open_bytes_with, open_with};
 pub(crate) use parallel_scan::ParallelScan;
+pub(crate) use symbols::Depth;

@@ -12,6 +12,7 @@ mod job;
 mod journal;
 mod links;
 mod open;
+mod sets;
 mod writer;
 
 pub(crate) use calls::Survey;

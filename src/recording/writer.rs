@@ -4,21 +4,16 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use blake3::Hash;
 
 use super::calls::{Calls, Survey};
-use super::compiles::{self, Made, Words};
 use super::files::{Files, Saved, short, stem};
 use super::index::{Entry, Header, INDEX, VERSION};
 use super::job::{Job, Kind, Named};
 use super::journal::Journal;
-use super::links;
+use super::sets::{Sets, contents_of, open};
 use crate::format::cubin;
-use crate::inspect::{self, CodeFile, Depth, Search};
-use crate::model::{Arch, Backend, CodeKind, name};
-use crate::project::{Ending, LinkSet, Recorded, SetInput, Tool, is_device_runtime, set_file};
+use crate::model::name;
+use crate::project::{Ending, Recorded, Tool, is_device_runtime, set_file};
 use crate::store::SaveError;
 
 const MOST_KERNELS_NAMED: usize = 8;
@@ -44,18 +39,9 @@ pub(crate) struct Writer {
     journal_path: PathBuf,
     calls: Calls,
     first_moment: Option<u64>,
-    /// The source that gave each of these bytes.
-    sources: HashMap<Hash, SetInput>,
+    sets: Sets,
     /// By the hashes of a job's inputs and options, and its ending.
     known: HashMap<(String, String, Ending), Entry>,
-}
-
-/// What a job's code says of itself.
-#[derive(Default)]
-struct Contents {
-    kind: Option<CodeKind>,
-    arch: Option<Arch>,
-    kernels: Vec<String>,
 }
 
 impl Writer {
@@ -104,7 +90,7 @@ impl Writer {
             journal_path,
             calls: Calls::default(),
             first_moment: None,
-            sources: HashMap::new(),
+            sets: Sets::default(),
             known: HashMap::new(),
         })
     }
@@ -222,18 +208,11 @@ impl Writer {
             .filter(|_| job.kind == Kind::Load)
             .map(|code| &code.bytes));
         let contents = output.map(contents_of).unwrap_or_default();
-        let source_name = |input: &Named| {
-            self.sources
-                .get(&blake3::hash(&input.bytes))?
-                .command
-                .as_ref()?
-                .recorded()
-                .map(|source| source.name.clone())
-        };
-        let names = job
-            .inputs
-            .iter()
-            .map(|input| source_name(input).unwrap_or_else(|| input.name.clone()));
+        let names = job.inputs.iter().map(|input| {
+            self.sets
+                .source_name(input)
+                .unwrap_or_else(|| input.name.clone())
+        });
         let name = { names }
             .find(|name| !name.is_empty())
             .unwrap_or_else(|| "unnamed".to_owned());
@@ -266,9 +245,15 @@ impl Writer {
             left_out: Vec::new(),
         };
         let set = match (job.kind, job.tool) {
-            (Kind::Link, _) => Some(self.link_set(job, recorded, contents.arch)?),
+            (Kind::Link, _) => {
+                Some(
+                    self.sets
+                        .link_set(job, recorded, contents.arch, &mut self.files)?,
+                )
+            }
             (Kind::Compile, Tool::Nvrtc | Tool::Ptxas) => {
-                self.compile_set(job, recorded, &contents)?
+                self.sets
+                    .compile_set(job, recorded, &contents, &mut self.files)?
             }
             _ => None,
         };
@@ -315,135 +300,6 @@ impl Writer {
             inputs_hash: key.0.clone(),
             options_hash: key.1.clone(),
         })
-    }
-
-    fn link_set(
-        &mut self,
-        job: &Job,
-        mut recorded: Recorded,
-        made_for: Option<Arch>,
-    ) -> Saved<LinkSet> {
-        let mut set = LinkSet {
-            backend: if job.tool == Tool::Driver {
-                Backend::Driver
-            } else {
-                Backend::NvJitLink
-            },
-            ..LinkSet::default()
-        };
-        recorded.left_out = links::apply(job.tool, &job.options, &mut set);
-        set.arch = set.arch.or(made_for);
-        for (place, input) in job.inputs.iter().enumerate() {
-            let is_code = |file: CodeFile| !file.entries.is_empty() || !file.faults.is_empty();
-            let text = input.bytes.strip_suffix(&[0]).unwrap_or(&input.bytes);
-            let source = [&input.bytes[..], text]
-                .into_iter()
-                .find_map(|bytes| self.sources.get(&blake3::hash(bytes)));
-            match source {
-                Some(source) => set.inputs.push(source.clone()),
-                None if job.tool == Tool::Nvlink && !open(&input.bytes).is_some_and(is_code) => {}
-                None => {
-                    let is_runtime = is_device_runtime(input.name.as_ref());
-                    // Its name is how the device runtime is known.
-                    let path = match is_runtime {
-                        true => {
-                            self.files
-                                .place(
-                                    self.files
-                                        .folder
-                                        .join("files")
-                                        .join(short(&blake3::hash(&input.bytes)))
-                                        .join("libcudadevrt.a"),
-                                    &input.bytes,
-                                )?
-                                .0
-                        }
-                        false => self.files.store(&input.name, &input.bytes)?,
-                    };
-                    set.inputs.push(SetInput {
-                        only_needed: job.libraries.contains(&place)
-                            || (is_runtime && job.tool == Tool::Nvlink),
-                        ..SetInput::new(path)
-                    });
-                }
-            }
-        }
-        recorded
-            .flags
-            .extend(set.arch.map(|arch| format!("-arch={arch}")));
-        recorded
-            .flags
-            .extend((set.lto == Some(true)).then(|| "-lto".to_owned()));
-        recorded
-            .flags
-            .extend(set.options.flags(&crate::model::options::LINKER_OPTIONS));
-        Ok(LinkSet {
-            recorded: Some(Arc::new(recorded)),
-            ..set
-        })
-    }
-
-    fn compile_set(
-        &mut self,
-        job: &Job,
-        mut recorded: Recorded,
-        contents: &Contents,
-    ) -> Saved<Option<LinkSet>> {
-        let (words, code) = (Words::of(job), recorded.output.clone());
-        let made = code
-            .as_deref()
-            .zip(contents.kind.zip(contents.arch))
-            .map(|(path, (kind, arch))| Made { path, kind, arch });
-        let Some(input) = compiles::input_of(job, &words, made, recorded.version, &mut self.files)?
-        else {
-            return Ok(None);
-        };
-        if let Some(output) = job
-            .output
-            .as_ref()
-            .filter(|_| job.tool == Tool::Nvrtc && contents.kind.is_some())
-        {
-            let text = output
-                .strip_suffix(&[0])
-                .filter(|_| contents.kind == Some(CodeKind::Ptx));
-            self.sources
-                .insert(blake3::hash(text.unwrap_or(output)), input.clone());
-        }
-        recorded.left_out = words.left_out;
-        let arch = input
-            .command
-            .as_ref()
-            .and_then(|command| Some(command.recorded()?.arch));
-        Ok(Some(LinkSet {
-            arch,
-            inputs: vec![input],
-            recorded: Some(Arc::new(recorded)),
-            ..LinkSet::default()
-        }))
-    }
-}
-
-fn open(bytes: &Arc<Vec<u8>>) -> Option<CodeFile> {
-    inspect::open_bytes_with("code".as_ref(), Arc::clone(bytes), Search::Nowhere).ok()
-}
-
-fn contents_of(bytes: &Arc<Vec<u8>>) -> Contents {
-    let Some(file) = open(bytes).filter(|file| !file.entries.is_empty()) else {
-        return Contents::default();
-    };
-    let symbols = file
-        .entry(0)
-        .symbols_with(&mut Default::default(), Depth::Functions)
-        .unwrap_or_default();
-    let kernels = symbols
-        .functions
-        .into_iter()
-        .filter(|function| function.kernel)
-        .map(|function| function.name);
-    Contents {
-        kind: Some(file.entries[0].kind),
-        arch: Some(file.entries[0].arch),
-        kernels: kernels.collect(),
     }
 }
 

@@ -1,0 +1,105 @@
+//! An entry's symbols, from no more of its bytes than they need.
+
+use super::Fault;
+use super::catalog::EntryRef;
+use crate::format::cubin::{self, Cubin, Doubt, Outliner};
+use crate::format::{Unpacker, ptx};
+use crate::model::{CodeKind, Compression, Function, Symbols};
+
+/// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
+const WORTH_OUTLINING: u64 = 256 << 10;
+
+/// How much of an entry's symbols to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    /// Of each function only the name, the linkage and the resources.
+    Figures,
+    /// The same, but slower, with the bytes that functions spill.
+    Spills,
+    /// Figures, and everything of the relocatable copies that a driver may link.
+    Loading,
+    Functions,
+    Everything,
+}
+
+impl EntryRef<'_> {
+    /// Empty for opaque kinds.
+    pub fn symbols(&self) -> Result<Symbols, Fault> {
+        self.symbols_with(&mut Unpacker::default(), Depth::Everything)
+    }
+
+    pub fn symbols_with(&self, unpacker: &mut Unpacker, depth: Depth) -> Result<Symbols, Fault> {
+        if !matches!(self.kind, CodeKind::Sass | CodeKind::Ptx) {
+            return Ok(Symbols::default());
+        }
+        let depth = match depth {
+            Depth::Loading if self.is_spare_copy() => Depth::Everything,
+            Depth::Loading => Depth::Figures,
+            other => other,
+        };
+        if let Some(symbols) = self.outline(unpacker, depth) {
+            return Ok(symbols);
+        }
+        let read = |bytes| match (self.kind, depth) {
+            (CodeKind::Sass, Depth::Everything) => Cubin::parse(bytes)?.symbols(),
+            (CodeKind::Sass, _) => Ok(Symbols {
+                functions: Cubin::parse(bytes)?.functions()?,
+                origin: cubin::origin(bytes),
+                ..Symbols::default()
+            }),
+            _ => ptx::checked_symbols(bytes),
+        };
+        self.unpack_with(&self.member.region, unpacker)
+            .and_then(read)
+            .map_err(|error| self.fault(error))
+    }
+
+    /// `None` if the whole entry has to be read, or may as well be.
+    fn outline(&self, unpacker: &mut Unpacker, depth: Depth) -> Option<Symbols> {
+        if !matches!(depth, Depth::Figures | Depth::Spills) {
+            return None;
+        }
+        let is_streamed = self.payload.compression == Compression::Zstd && self.part.is_none();
+        if self.kind != CodeKind::Sass || !is_streamed || self.size() < WORTH_OUTLINING {
+            return None;
+        }
+        let (mut outliner, mut found) = (Outliner::default(), Err(Doubt::TooShort));
+        let is_enough = |start: &[u8]| {
+            found = outliner.outline(start);
+            !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
+        };
+        let start = self
+            .unpack_until(&self.member.region, unpacker, is_enough)
+            .ok()?;
+        let is_whole = |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
+        let functions = found
+            .ok()
+            .filter(|all| depth == Depth::Figures || is_whole(all))?;
+        Some(Symbols {
+            functions,
+            origin: cubin::origin(start),
+            ..Symbols::default()
+        })
+    }
+
+    /// The names alone. A cubin has them in its first few percent, so only that is unpacked.
+    pub fn function_names(&self, unpacker: &mut Unpacker) -> Result<Vec<String>, Fault> {
+        if self.kind == CodeKind::Sass && self.part.is_none() {
+            let mut names = None;
+            let is_enough = |start: &[u8]| {
+                names = cubin::function_names(start);
+                names.is_some()
+            };
+            self.unpack_until(&self.member.region, unpacker, is_enough)
+                .map_err(|error| self.fault(error))?;
+            if let Some(names) = names {
+                return Ok(names);
+            }
+        }
+        let functions = self.symbols_with(unpacker, Depth::Functions)?.functions;
+        Ok(functions
+            .into_iter()
+            .map(|function| function.name)
+            .collect())
+    }
+}

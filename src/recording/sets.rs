@@ -1,0 +1,158 @@
+//! A recorded job as a link set, in which a recorded source stands in for the code that it gave.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use blake3::Hash;
+
+use super::compiles::{self, Made, Words};
+use super::files::{Files, Saved, short};
+use super::job::{Job, Named};
+use super::links;
+use crate::inspect::{self, CodeFile, Depth, Search};
+use crate::model::{Arch, Backend, CodeKind};
+use crate::project::{LinkSet, Recorded, SetInput, Tool, is_device_runtime};
+
+/// What a job's code says of itself.
+#[derive(Default)]
+pub(super) struct Contents {
+    pub kind: Option<CodeKind>,
+    pub arch: Option<Arch>,
+    pub kernels: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Sets {
+    /// The source that gave each of these bytes.
+    sources: HashMap<Hash, SetInput>,
+}
+
+impl Sets {
+    pub fn source_name(&self, input: &Named) -> Option<String> {
+        let source = self.sources.get(&blake3::hash(&input.bytes))?;
+        Some(source.command.as_ref()?.recorded()?.name.clone())
+    }
+
+    pub fn link_set(
+        &self,
+        job: &Job,
+        mut recorded: Recorded,
+        made_for: Option<Arch>,
+        files: &mut Files,
+    ) -> Saved<LinkSet> {
+        let mut set = LinkSet {
+            backend: if job.tool == Tool::Driver {
+                Backend::Driver
+            } else {
+                Backend::NvJitLink
+            },
+            ..LinkSet::default()
+        };
+        recorded.left_out = links::apply(job.tool, &job.options, &mut set);
+        set.arch = set.arch.or(made_for);
+        for (place, input) in job.inputs.iter().enumerate() {
+            let is_code = |file: CodeFile| !file.entries.is_empty() || !file.faults.is_empty();
+            let text = input.bytes.strip_suffix(&[0]).unwrap_or(&input.bytes);
+            let source = [&input.bytes[..], text]
+                .into_iter()
+                .find_map(|bytes| self.sources.get(&blake3::hash(bytes)));
+            match source {
+                Some(source) => set.inputs.push(source.clone()),
+                None if job.tool == Tool::Nvlink && !open(&input.bytes).is_some_and(is_code) => {}
+                None => {
+                    let is_runtime = is_device_runtime(input.name.as_ref());
+                    // Its name is how the device runtime is known.
+                    let path = match is_runtime {
+                        true => {
+                            let hash = short(&blake3::hash(&input.bytes));
+                            let path = files.folder.join("files").join(hash).join("libcudadevrt.a");
+                            files.place(path, &input.bytes)?.0
+                        }
+                        false => files.store(&input.name, &input.bytes)?,
+                    };
+                    set.inputs.push(SetInput {
+                        only_needed: job.libraries.contains(&place)
+                            || (is_runtime && job.tool == Tool::Nvlink),
+                        ..SetInput::new(path)
+                    });
+                }
+            }
+        }
+        recorded
+            .flags
+            .extend(set.arch.map(|arch| format!("-arch={arch}")));
+        recorded
+            .flags
+            .extend((set.lto == Some(true)).then(|| "-lto".to_owned()));
+        recorded
+            .flags
+            .extend(set.options.flags(&crate::model::options::LINKER_OPTIONS));
+        Ok(LinkSet {
+            recorded: Some(Arc::new(recorded)),
+            ..set
+        })
+    }
+
+    pub fn compile_set(
+        &mut self,
+        job: &Job,
+        mut recorded: Recorded,
+        contents: &Contents,
+        files: &mut Files,
+    ) -> Saved<Option<LinkSet>> {
+        let (words, code) = (Words::of(job), recorded.output.clone());
+        let made = code
+            .as_deref()
+            .zip(contents.kind.zip(contents.arch))
+            .map(|(path, (kind, arch))| Made { path, kind, arch });
+        let Some(input) = compiles::input_of(job, &words, made, recorded.version, files)? else {
+            return Ok(None);
+        };
+        if let Some(output) = job
+            .output
+            .as_ref()
+            .filter(|_| job.tool == Tool::Nvrtc && contents.kind.is_some())
+        {
+            let text = output
+                .strip_suffix(&[0])
+                .filter(|_| contents.kind == Some(CodeKind::Ptx));
+            self.sources
+                .insert(blake3::hash(text.unwrap_or(output)), input.clone());
+        }
+        recorded.left_out = words.left_out;
+        let arch = input
+            .command
+            .as_ref()
+            .and_then(|command| Some(command.recorded()?.arch));
+        Ok(Some(LinkSet {
+            arch,
+            inputs: vec![input],
+            recorded: Some(Arc::new(recorded)),
+            ..LinkSet::default()
+        }))
+    }
+}
+
+pub(super) fn open(bytes: &Arc<Vec<u8>>) -> Option<CodeFile> {
+    inspect::open_bytes_with("code".as_ref(), Arc::clone(bytes), Search::Nowhere).ok()
+}
+
+pub(super) fn contents_of(bytes: &Arc<Vec<u8>>) -> Contents {
+    let Some(file) = open(bytes).filter(|file| !file.entries.is_empty()) else {
+        return Contents::default();
+    };
+    let symbols = file
+        .entry(0)
+        .symbols_with(&mut Default::default(), Depth::Functions)
+        .unwrap_or_default();
+    let kernels = symbols
+        .functions
+        .into_iter()
+        .filter(|function| function.kernel)
+        .map(|function| function.name);
+    Contents {
+        kind: Some(file.entries[0].kind),
+        arch: Some(file.entries[0].arch),
+        kernels: kernels.collect(),
+    }
+}
