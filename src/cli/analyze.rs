@@ -16,9 +16,9 @@ use crate::api::Toolkit;
 use crate::engine::analysis::{self, Launch, SourceTexts, Study};
 use crate::engine::shipped::Need;
 use crate::inspect::{self, EntryRef, Fault, find};
-use crate::link::parallel;
 use crate::listing::{self, Page, Role};
 use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, name, text};
+use crate::platform::parallel;
 
 /// More functions than these get a row each, in place of a report.
 const MOST_REPORTS: usize = 8;
@@ -181,7 +181,7 @@ fn study<'a>(
     };
     let done = AtomicUsize::new(0);
     let results = messages::with_stages(toolkit, |context| {
-        parallel(entries, |&entry| {
+        parallel::map(entries, |&entry| {
             context.limits.cancel.check()?;
             let done = done.fetch_add(1, Ordering::Relaxed);
             context.stage(format!(

@@ -11,8 +11,8 @@ use super::signals::Interrupt;
 use super::stdout::Out;
 use super::{json, messages};
 use crate::engine::{self, Replay, Report};
-use crate::link::parallel;
 use crate::model::{Code, Diagnostic, text};
+use crate::platform::parallel;
 use crate::project::set_file;
 use crate::recording::Recording;
 use crate::toolkit::Context;
@@ -51,7 +51,7 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
         }
     }
     let bar = messages::progress_bar(entries.len() as u64).with_message("Replaying");
-    let results = parallel(&entries, |(entry, set)| {
+    let results = parallel::map(&entries, |(entry, set)| {
         let path = recording.folder.join(set);
         let report = interrupt
             .cancel

@@ -13,9 +13,10 @@ use crate::compile::outline::Outline;
 use crate::compile::preview::Preview;
 use crate::explain::{self, Facts, KeptCall};
 use crate::link::resolve::Resolution;
-use crate::link::{LinkedCode, Outcome, Plan, Prepared, log, parallel};
+use crate::link::{LinkedCode, Outcome, Plan, Prepared, log};
 use crate::model::{Arch, Diagnostic, Function, Location, Severity, name};
 use crate::platform::RealPath;
+use crate::platform::parallel;
 use crate::project::{LinkSet, Unapplied};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Progress, ToolError};
@@ -69,7 +70,7 @@ pub(crate) fn link_and_explain(
     };
 
     let (outcome, mut resolution) = thread::scope(|scope| {
-        let resolving = scope.spawn(|| Resolution::new(&prepared, context));
+        let resolving = parallel::spawn(scope, || Resolution::new(&prepared, context));
         let outcome = prepared.is_ready().then(|| prepared.link(context));
         let is_slow_to_check = !resolving.is_finished() || prepared.has_large_lto_ir();
         if is_slow_to_check && !prepared.plan.is_unlinked() {
@@ -151,7 +152,7 @@ pub(crate) fn link_for_each(
         };
         link_and_explain(&set, context, &|_| {})
     };
-    parallel(architectures, link).into_iter().collect()
+    parallel::map(architectures, link).into_iter().collect()
 }
 
 impl Report {

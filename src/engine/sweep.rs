@@ -8,9 +8,9 @@ use super::analysis::{self, SourceTexts, Study};
 use super::shipped::{Need, Recipe};
 use crate::inspect::index::Name;
 use crate::inspect::{self, EntryRef, Purpose, choose, find};
-use crate::link::parallel;
 use crate::model::options::Setting;
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, Options, shell, text};
+use crate::platform::parallel;
 use crate::project::LinkSet;
 use crate::toolkit::{Choice, Context, Toolchain};
 
@@ -105,7 +105,7 @@ pub(crate) fn sweep(
         all = extended.collect();
     }
     context.stage(format!("building {}", text::count(all.len(), "variant")));
-    let outcomes = parallel(&all, |settings| {
+    let outcomes = parallel::map(&all, |settings| {
         build(
             base,
             arch,

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::symbols::{symbols_of, symbols_of_unit};
-use super::{Module, Pick, Plan, Unit, parallel};
+use super::{Module, Pick, Plan, Unit};
 use crate::inspect::{Purpose, choose};
 use crate::model::Symbols;
+use crate::platform::parallel;
 use crate::project::is_device_runtime;
 use crate::toolkit::Context;
 
@@ -22,7 +23,7 @@ pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bo
     }
     context.stage("choosing archive members");
     let units = HashMap::<_, _>::from_iter(compiled.iter().map(|unit| (unit.module, unit)));
-    let symbols = parallel(
+    let symbols = parallel::map(
         &Vec::from_iter(plan.modules.iter().enumerate()),
         |&(index, module)| {
             if !possible[index] {

@@ -6,11 +6,12 @@ use rayon::prelude::*;
 
 use super::recorded;
 use super::unit::{Unit, unit_from_entry};
-use super::{Module, Pick, Plan, members, parallel, probe};
+use super::{Module, Pick, Plan, members, probe};
 use crate::compile::{Compiled, Goal, compile};
 use crate::format::{cubin, fatbin, ptx};
 use crate::inspect::{self, Fault};
 use crate::model::{Backend, CodeKind, text};
+use crate::platform::parallel;
 use crate::project::{LinkSet, SetInput, Target, is_device_runtime};
 use crate::toolkit::Context;
 use crate::toolkit::linker::{InputKind, LinkerInput, Output};
@@ -64,7 +65,7 @@ impl Prepared {
             let labels = sources.iter().map(|&index| &plan.modules[index].label);
             context.stage(format!("compiling {}", text::list(labels, 2)));
         }
-        for part in parallel(&sources, |&index| {
+        for part in parallel::map(&sources, |&index| {
             compile_module(plan, index, is_for_reading, context)
         }) {
             match part {

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use super::{Prepared, log, parallel};
+use super::{Prepared, log};
 use crate::model::CodeKind;
 use crate::model::Severity;
+use crate::platform::parallel;
 use crate::toolkit::linker::Reply;
 use crate::toolkit::{Context, Limits, ToolError};
 
@@ -84,7 +85,7 @@ fn smallest(
     fails: &(dyn Fn(&Vec<usize>) -> bool + Sync),
     is_over: &dyn Fn() -> bool,
 ) -> Vec<usize> {
-    let (mut parts, at_once) = (2, rayon::current_num_threads());
+    let (mut parts, at_once) = (2, parallel::cores());
     while kept.len() > 1 && !is_over() {
         let chunks = Vec::from_iter(
             kept.chunks(kept.len().div_ceil(parts))
@@ -99,7 +100,12 @@ fn smallest(
             .chunks(at_once)
             .enumerate()
             .find_map(|(batch, trials)| {
-                Some(batch * at_once + parallel(trials, fails).iter().position(|&failed| failed)?)
+                Some(
+                    batch * at_once
+                        + parallel::map(trials, fails)
+                            .iter()
+                            .position(|&failed| failed)?,
+                )
             });
         match failing {
             Some(found) => {

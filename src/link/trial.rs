@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::resolve::{Knowledge, Resolution};
 use super::unit::unit_from_entry;
-use super::{LinkedCode, Pick, Prepared, Unit, log, parallel};
+use super::{LinkedCode, Pick, Prepared, Unit, log};
 use crate::format::cubin::Cubin;
 use crate::model::Arch;
 use crate::model::Backend;
@@ -12,6 +12,7 @@ use crate::model::CodeKind;
 use crate::model::Version;
 use crate::model::options::LINKER_OPTIONS;
 use crate::model::options::Options;
+use crate::platform::parallel;
 use crate::toolkit::linker::{LinkerInput, Reply, Stage};
 use crate::toolkit::{Context, Limits};
 
@@ -54,7 +55,7 @@ impl Prepared {
                 .is_some_and(|refusal| refusal.stage == Stage::Input(0));
             (is_refused || self.cannot_parse(&alone, unit)).then_some((unit, alone))
         };
-        parallel(&Vec::from_iter(units.take(MOST_RETRIED)), retry)
+        parallel::map(&Vec::from_iter(units.take(MOST_RETRIED)), retry)
             .into_iter()
             .flatten()
             .collect()
@@ -101,7 +102,7 @@ impl Prepared {
                 .filter(|&index| modules[index].pick == Pick::NoFit)
                 .take(MOST_RETRIED),
         );
-        let taken = parallel(&misfits, |&index| {
+        let taken = parallel::map(&misfits, |&index| {
             let module = &modules[index];
             let older = module.offers.iter().filter(|offer| {
                 offer.arch.sm < target.sm

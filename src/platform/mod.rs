@@ -17,6 +17,7 @@ mod common;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod guest;
 mod names;
+pub(crate) mod parallel;
 #[cfg(any(windows, test))]
 mod windows_words;
 

@@ -7,9 +7,9 @@ use crate::code::{self, Class, Profile, Routine, Values, findings};
 use crate::explain::findings::{Found, Subject};
 use crate::format::cubin::{self, Cubin};
 use crate::inspect::EntryRef;
-use crate::link::parallel;
 use crate::model::occupancy::{Demand, Occupancy, RESERVED_SHARED};
 use crate::model::{Arch, Code, Diagnostic, Function};
+use crate::platform::parallel;
 use crate::toolkit::{Context, nvdisasm};
 
 /// The block size that is assumed of a kernel with no launch bounds.
@@ -119,7 +119,7 @@ pub(crate) fn study(
             profile,
         }
     };
-    let batches = parallel(&nvdisasm::batches(&functions), |batch| {
+    let batches = parallel::map(&nvdisasm::batches(&functions), |batch| {
         let routines = routines(bytes, arch, batch, sources, context)?;
         let by_name =
             HashMap::<_, _>::from_iter(routines.iter().map(|routine| (&routine.name, routine)));

@@ -13,8 +13,8 @@ use crate::engine::disassembly::code_of;
 use crate::format::cubin::{Body, Cubin};
 use crate::format::data::{self, Datum, Digest};
 use crate::inspect::CodeFile;
-use crate::link::parallel;
 use crate::model::{Code, CodeKind, Diagnostic, text};
+use crate::platform::parallel;
 use crate::toolkit::{Context, nvdisasm};
 
 /// One side of one function.
@@ -51,7 +51,7 @@ pub(super) fn examine(
             .push(change);
     }
     let (done, has_failed) = (AtomicUsize::new(0), std::sync::OnceLock::new());
-    parallel(
+    parallel::map(
         &Vec::from_iter(batches.into_values().map(Mutex::new)),
         |batch| {
             let mut batch = batch.lock().unwrap_or_else(PoisonError::into_inner);
@@ -88,8 +88,8 @@ fn examine_batch(
             .then(|| Loaded::new(&files[side], &items, context))
             .transpose()
     };
-    let (old, new) = rayon::join(|| load(0), || load(1));
-    let mut loaded = [old?, new?];
+    let mut sides = parallel::map(&[0, 1], |&side| load(side));
+    let mut loaded = [sides.remove(0)?, sides.remove(0)?];
     let mut routines = loaded.each_mut().map(|side| {
         side.as_mut()
             .map(|side| std::mem::take(&mut side.routines))

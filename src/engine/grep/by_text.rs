@@ -6,8 +6,8 @@ use super::{Hits, Query};
 use crate::code::{self, Routine};
 use crate::format::cubin::Cubin;
 use crate::inspect::{CodeFile, EntryRef, Fault};
-use crate::link::parallel;
 use crate::model::{CodeKind, Function, text};
+use crate::platform::parallel;
 use crate::toolkit::{Context, ToolError, nvdisasm};
 
 pub(super) fn count(
@@ -17,7 +17,7 @@ pub(super) fn count(
     context: Context,
 ) -> Result<Hits, ToolError> {
     let (done, has_failed) = (AtomicUsize::new(0), std::sync::OnceLock::new());
-    let results = parallel(entries, |&entry| {
+    let results = parallel::map(entries, |&entry| {
         let (entry, mut hits) = (file.entry(entry), Hits::default());
         let done = done.fetch_add(1, Ordering::Relaxed);
         context.stage(format!(

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use crate::code::{self, Instruction};
-use crate::link::parallel;
 use crate::model::Arch;
+use crate::platform::parallel;
 use crate::toolkit::{Context, ToolError, nvdisasm};
 
 pub(super) const WORD: usize = 16;
@@ -64,7 +64,7 @@ pub(super) fn name<T: Send>(
     judge: impl Fn(&Instruction) -> T + Sync,
     context: Context,
 ) -> Result<HashMap<u128, T>, ToolError> {
-    let runs = parallel(&Vec::from_iter(words.chunks(WORDS_PER_RUN)), |words| {
+    let runs = parallel::map(&Vec::from_iter(words.chunks(WORDS_PER_RUN)), |words| {
         let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
         let text = nvdisasm::name_words(context.toolchain, &bytes, arch, context.limits)?;
         let named = code::sass::bare_instructions(&text).filter_map(|instruction| {

@@ -9,10 +9,11 @@ use crate::link::Unit;
 use crate::link::probe;
 use crate::link::query::Query;
 use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
-use crate::link::{Module, Outcome, Pick, Prepared, log, parallel};
+use crate::link::{Module, Outcome, Pick, Prepared, log};
 use crate::model::CodeKind;
 use crate::model::name::is_runtime_name;
 use crate::model::{Arch, Linkage, Symbols, name};
+use crate::platform::parallel;
 use crate::toolkit::Context;
 
 /// Past this, asking about a function can cost as much as the link itself.
@@ -39,7 +40,7 @@ impl Resolution {
         let mut places: Vec<_> = in_link.chain(outside).collect();
         places.sort_unstable();
 
-        let holders = parallel(&places, |&(module, unit)| {
+        let holders = parallel::map(&places, |&(module, unit)| {
             holder(prepared, module, unit, context)
         });
         let mut resolution = Self {
