@@ -24,8 +24,6 @@ pub(crate) mod resolve;
 mod target;
 mod trial;
 
-use rayon::prelude::*;
-
 pub(crate) use linked_code::{LinkedCode, PtxOrigin};
 pub(crate) use module::Module;
 pub(crate) use outcome::Outcome;
@@ -37,13 +35,3 @@ pub(crate) use reduce::Reduced;
 pub(crate) use symbols::symbols_of;
 pub(crate) use target::default_arch;
 pub(crate) use unit::Unit;
-
-/// Maps on threads of its own, one per core: the work is waiting for children, which would hold up
-/// the shared pool.
-pub(crate) fn parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let map = || items.par_iter().with_max_len(1).map(&work).collect();
-    match rayon::ThreadPoolBuilder::new().build() {
-        Ok(pool) => pool.install(map),
-        Err(_) => map(),
-    }
-}
