@@ -1,4 +1,4 @@
-//! GPU architectures, and which code fits which target.
+//! GPU architectures, and the rules for which code is compatible with which target.
 
 use std::fmt;
 use std::str::FromStr;
@@ -18,20 +18,20 @@ pub struct Arch {
     pub(crate) suffix: Suffix,
 }
 
-/// The letter behind an architecture's number. The most portable comes first.
+/// The letter after an architecture's number. The variants are ordered from most to least portable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Suffix {
-    /// Code that later GPUs can run or compile too.
+    /// The code has no suffix, so later GPUs can run or compile it too.
     None,
-    /// `f`: this and the later GPUs of one family.
+    /// With `f`, the code runs on this GPU and on the later GPUs of its family.
     Family,
-    /// `a`: exactly this GPU.
+    /// With `a`, the code runs only on this GPU.
     Specific,
 }
 
 impl Arch {
-    /// From a compute capability: `Arch::new(9, 0)` is `sm_90`. A minor number has one digit.
+    /// Converts a compute capability: `Arch::new(9, 0)` is `sm_90`. The minor number has one digit.
     pub const fn new(major: u8, minor: u8) -> Option<Self> {
         match (major, minor) {
             (1..=99, 0..=9) => Some(Self::plain(major as u32 * 10 + minor as u32)),
@@ -39,23 +39,23 @@ impl Arch {
         }
     }
 
-    /// The same number with this letter.
+    /// Returns the same architecture with another suffix.
     #[must_use]
     pub const fn with_suffix(self, suffix: Suffix) -> Self {
         Self { suffix, ..self }
     }
 
-    /// The 9 of `sm_90a`.
+    /// Returns the 9 of `sm_90a`.
     pub const fn major(self) -> u32 {
         self.sm / 10
     }
 
-    /// The 0 of `sm_90a`.
+    /// Returns the 0 of `sm_90a`.
     pub const fn minor(self) -> u32 {
         self.sm % 10
     }
 
-    /// The `a` of `sm_90a`.
+    /// Returns the `a` of `sm_90a`.
     pub const fn suffix(self) -> Suffix {
         self.suffix
     }
@@ -68,17 +68,17 @@ impl Arch {
         Self::of(sm, Suffix::None)
     }
 
-    /// The virtual architecture's name, as compilers want it.
+    /// Returns the name of the virtual architecture, such as `compute_90`.
     pub(crate) fn compute_name(self) -> String {
         self.to_string().replacen("sm", "compute", 1)
     }
 
-    /// Whether machine code built for `self` can be linked for `target`.
+    /// Checks that SASS built for `self` can be linked for `target`.
     pub(crate) fn sass_fits(self, target: Self) -> bool {
         self.portable_fits(target) && self.shares_machine_code_with(target)
     }
 
-    /// Whether PTX or LTO-IR built for `self` can be compiled for `target`.
+    /// Checks that PTX or LTO-IR built for `self` can be compiled for `target`.
     pub(crate) fn portable_fits(self, target: Self) -> bool {
         match self.suffix {
             Suffix::None => self.sm <= target.sm,
@@ -87,8 +87,8 @@ impl Arch {
         }
     }
 
-    /// Whether a GPU runs this machine code. A Jetson runs only its own, and no other GPU runs that,
-    /// although a linker mixes them.
+    /// Checks that `gpu` runs SASS built for `self`. A Jetson runs only its own SASS, which no
+    /// other GPU runs, although the linker accepts the mix.
     pub(crate) fn sass_runs_on(self, gpu: Self) -> bool {
         let is_jetson = |arch: Self| matches!(arch.sm, 32 | 53 | 62 | 72 | 87 | 101 | 110);
         let is_later =
@@ -96,13 +96,13 @@ impl Arch {
         self.sm == gpu.sm || (is_later && self.suffix != Suffix::Specific)
     }
 
-    /// Whether a driver compiles this PTX for a GPU.
+    /// Checks that the driver can JIT-compile PTX built for `self` on `gpu`.
     pub(crate) fn ptx_runs_on(self, gpu: Self) -> bool {
         self.portable_fits(gpu.gpu()) || (self.sm, gpu.sm) == (101, 110)
     }
 
     fn same_family(self, other: Self) -> bool {
-        // sm_101 is the old name of sm_110, and no member of the sm_100 family.
+        // sm_101 is the old name of sm_110, and is not in the sm_100 family.
         let family = |sm: u32| if sm == 101 { 11 } else { sm / 10 };
         family(self.sm) == family(other.sm)
     }
@@ -112,17 +112,17 @@ impl Arch {
         self.sm == target.sm || (self.same_family(target) && target.sm != 107)
     }
 
-    /// The GPU of this number, which also runs the code with a suffix that was built for it.
+    /// Adds the suffix `a`, which gives the target that accepts all the code that this GPU runs.
     pub(crate) fn gpu(self) -> Self {
         Self::of(self.sm, Suffix::Specific)
     }
 
-    /// As a filter, `sm_90` takes in `sm_90a`, and `sm_90a` only itself.
+    /// Applies `self` as a filter: `sm_90` also matches `sm_90a`, and `sm_90a` matches only itself.
     pub(crate) fn selects(self, built_for: Self) -> bool {
         self == built_for || (self.suffix == Suffix::None && self.sm == built_for.sm)
     }
 
-    /// A few well-known products, to help people find their GPU.
+    /// Names a few well-known products, to help people find their GPU.
     pub(crate) fn products(self) -> &'static str {
         match self.sm {
             35 | 37 => "Kepler: K40, K80",
@@ -173,7 +173,7 @@ impl<'de> Deserialize<'de> for Arch {
     }
 }
 
-/// Text that names no architecture.
+/// The error for text that is not the name of an architecture.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not an architecture; write it like sm_90, sm_90a or sm_100f")]
 pub struct ParseArchError(String);

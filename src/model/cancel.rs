@@ -1,11 +1,11 @@
-//! Asking background work to stop.
+//! Cancellation of background work.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Code, Diagnostic};
 
-/// A flag shared between whoever starts a job and the job itself.
+/// A flag with which the owner of a job asks the job to stop.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cancel(Arc<AtomicBool>);
 

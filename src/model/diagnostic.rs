@@ -1,4 +1,4 @@
-//! What fatscope has to say about a file or a link.
+//! The errors, warnings and notes that fatscope reports about a file or a link.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,15 +14,15 @@ pub(crate) struct Diagnostic {
     pub message: String,
     pub notes: Vec<String>,
     pub help: Option<String>,
-    /// The input that it is about.
+    /// The input file that the diagnostic is about.
     pub input: Option<PathBuf>,
     pub location: Option<Location>,
-    /// The mangled names that it is about.
+    /// The mangled names that the diagnostic is about.
     pub symbols: Vec<String>,
     pub fix: Option<Fix>,
 }
 
-/// A change to the link set that mends the fault. It is offered, and never made unasked.
+/// A change to the link set that fixes the problem. It is applied only if the user accepts it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Fix {
     Link(PathBuf),
@@ -31,11 +31,11 @@ pub(crate) enum Fix {
     Arch(Arch),
     Toolkit(PathBuf),
     Linker(Backend),
-    /// A guess at a kernel's instance, for the user to correct.
+    /// Instantiates a template kernel, with guessed arguments that the user can correct.
     Instantiate(String),
-    /// Options by name. No values unset one.
+    /// Sets options by name. An empty list of values unsets the option.
     Options(Vec<(&'static str, Vec<String>)>),
-    /// No cure: a folder for a bug report, with these units of the link.
+    /// No fix is known, so this writes a bug report with the linker modules at these indices.
     Report(Vec<usize>),
 }
 
@@ -64,16 +64,16 @@ impl fmt::Display for Fix {
     }
 }
 
-/// Ordered from the most to the least pressing.
+/// How serious a diagnostic is. The variants are ordered from most to least serious.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Severity {
-    /// There is no result.
+    /// The operation failed and has no result.
     Error,
     /// There is a result, but probably not the one that was meant.
     Warning,
-    /// Worth knowing.
+    /// The diagnostic is only for information.
     Note,
 }
 
@@ -130,7 +130,7 @@ impl Diagnostic {
         self
     }
 
-    /// For where only the message is shown, which should still say where to look.
+    /// Prefixes the message with its location, for views that show nothing but the message.
     pub fn placed_message(&self) -> String {
         match &self.location {
             Some(location) => format!("{location}: {}", self.message),
@@ -154,7 +154,7 @@ impl Severity {
 }
 
 impl Location {
-    /// The place of a byte offset in a file's text.
+    /// Converts a byte offset in a file's text to a line and a column.
     pub fn at(path: &Path, text: &str, offset: usize) -> Self {
         let before = &text[..text.floor_char_boundary(offset)];
         let line_start = before.rfind('\n').map_or(0, |end| end + 1);
@@ -185,7 +185,7 @@ impl fmt::Display for Location {
 
 macro_rules! codes {
     ($($name:ident = $slug:literal,)*) => {
-        /// The stable name of a cause. Scripts match on these: add to them, never rename.
+        /// The stable identifier of a kind of diagnostic, which scripts can match on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[allow(clippy::enum_variant_names, reason = "a variant is spelled as its code is")]
         pub(crate) enum Code {

@@ -2,24 +2,24 @@
 
 use std::fmt;
 
-/// What one entry holds.
+/// The kind of device code that one entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum CodeKind {
-    /// Input for link-time optimization. Its body is opaque.
+    /// LTO-IR is the input for link-time optimization. Its body is opaque.
     LtoIr,
-    /// Machine code: a cubin.
+    /// SASS is the machine code in a cubin.
     Sass,
-    /// Virtual assembly, as text.
+    /// PTX is the virtual assembly language, stored as text.
     Ptx,
-    /// Tile IR, which is listed but cannot be linked.
+    /// Tile IR is listed but cannot be linked.
     TileIr,
-    /// A fatbin entry kind that we cannot name, with its number.
+    /// The fatbin entry has a kind number that fatscope does not know.
     Unknown(u16),
 }
 
 impl CodeKind {
-    /// The word used in JSON and on the command line.
+    /// Returns the name used in JSON and on the command line.
     pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::LtoIr => "ltoir",
@@ -43,23 +43,23 @@ impl fmt::Display for CodeKind {
     }
 }
 
-/// What a file or an archive member is, judged by its content.
+/// The type of a file or an archive member, as detected from its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FileKind {
-    /// A container of entries.
+    /// A fatbin, which is a container of entries.
     Fatbin,
-    /// Machine code for one architecture.
+    /// A cubin, which holds machine code for one architecture.
     Cubin,
     /// A PTX module.
     Ptx,
     /// An LTO-IR module.
     LtoIr,
-    /// CUDA C++.
+    /// A CUDA C++ source file.
     Source,
     /// A host object, ELF or COFF.
     Object,
-    /// A host library.
+    /// A host shared library.
     SharedLibrary,
     /// A host program.
     Executable,
@@ -72,7 +72,7 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    /// The word used in JSON.
+    /// Returns the name used in JSON.
     pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::Fatbin => "fatbin",
@@ -89,12 +89,12 @@ impl FileKind {
         }
     }
 
-    /// Whether the file is one piece of code, with no container around it.
+    /// Returns true for one piece of code with no container around it.
     pub(crate) fn is_bare_code(self) -> bool {
         matches!(self, Self::Cubin | Self::Ptx | Self::LtoIr)
     }
 
-    /// Whether this is the end product of a build, rather than something made to be linked.
+    /// Returns true for the end product of a build, and false for an input to a linker.
     pub(crate) fn is_finished(self) -> bool {
         matches!(self, Self::SharedLibrary | Self::Executable | Self::Wheel)
     }
@@ -119,7 +119,7 @@ pub(crate) enum Compression {
     Lz4,
     Zstd,
     Zlib,
-    /// Only in a program's own data, never in a fatbin.
+    /// gzip occurs only in a program's own data, never in a fatbin.
     Gzip,
 }
 
@@ -135,14 +135,14 @@ impl Compression {
     }
 }
 
-/// Which of NVIDIA's linkers to use.
+/// Selects one of NVIDIA's linkers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Backend {
-    /// The toolkit's linker. It needs no GPU.
+    /// nvJitLink is the toolkit's linker. It needs no GPU.
     #[default]
     NvJitLink,
-    /// The driver's `cuLink`. It needs a GPU and no toolkit, and has no LTO.
+    /// `cuLink` is the driver's linker. It needs a GPU and no toolkit, and does not support LTO.
     Driver,
 }
 
@@ -156,7 +156,7 @@ impl Backend {
         }
     }
 
-    /// The word used on the command line and in link sets.
+    /// Returns the name used on the command line and in link sets.
     pub(crate) fn slug(self) -> &'static str {
         match self {
             Self::NvJitLink => "nvjitlink",

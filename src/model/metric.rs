@@ -1,34 +1,34 @@
-//! The figures of a function. Tables, sorting, changes and JSON are all made from this one list.
+//! The resource metrics of a function. Tables, sorting, diffs and JSON all derive from one list.
 
 use super::{Resources, text};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Metric {
-    /// Its field in JSON.
+    /// The name of the metric's JSON field.
     pub key: &'static str,
-    /// What `--sort` calls it.
+    /// The name that `--sort` accepts.
     pub slug: &'static str,
     pub heading: &'static str,
-    /// Its name and its unit in a report.
+    /// The name and the unit that reports show.
     pub label: (&'static str, &'static str),
     pub reach: Reach,
-    /// How much it matters when it grows: regressions are ranked by this. 0 for one that is
-    /// neither better nor worse for growing.
+    /// Regressions are ranked by this weight. It is 0 if a higher value is neither better nor
+    /// worse.
     pub gravity: u8,
-    /// Whether a set's figure is the sum over its functions, and not the most of any.
+    /// The total over several functions is their sum if this is set, and otherwise their maximum.
     pub adds_up: bool,
     pub of: fn(&Resources) -> Option<u32>,
-    /// For reading it back from a snapshot.
+    /// Restores the metric when a snapshot is read.
     pub set: fn(&mut Resources, u32),
 }
 
-/// How little room a table may have, and still show a figure.
+/// The narrowest table layout that still has a column for a metric.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
     Narrowest,
     Brief,
     Wide,
-    /// Only reports and JSON have it.
+    /// The metric appears only in reports and JSON.
     NoTable,
 }
 
@@ -83,7 +83,7 @@ pub(crate) const METRICS: [Metric; 9] = [
     },
 ];
 
-/// A figure that both of two versions record, and that differs.
+/// A metric that two versions of a function both record, with different values.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Delta {
     pub metric: Metric,
@@ -94,7 +94,7 @@ pub(crate) struct Delta {
 impl Metric {
     const SPILL: u8 = 7;
 
-    /// Those that a table with this much room shows.
+    /// Returns the metrics that a table of this width shows.
     pub fn within(reach: Reach) -> impl Iterator<Item = Self> + Clone {
         METRICS
             .into_iter()
@@ -109,12 +109,12 @@ impl Metric {
         Self::within(reach).map(|metric| text::figure((metric.of)(resources)))
     }
 
-    /// Flags take it by any name that it has on screen or in JSON.
+    /// Returns every name that flags accept: the metric's own, its heading and its JSON key.
     pub fn names(&self) -> [&'static str; 3] {
         [self.slug, self.heading, self.key]
     }
 
-    /// Whether any amount of it is bad news.
+    /// Returns true if any value above zero deserves a warning.
     pub fn is_alarming(&self) -> bool {
         self.gravity == Self::SPILL
     }
@@ -129,7 +129,7 @@ impl Metric {
 }
 
 impl Delta {
-    /// The gravest first.
+    /// Returns the metrics that changed, the most important first.
     pub fn between(old: &Resources, new: &Resources) -> Vec<Self> {
         let mut deltas = Vec::new();
         for metric in METRICS {

@@ -12,40 +12,41 @@ use regex::Regex;
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
 
-/// A short name can refer back to its own parts until it reads as gigabytes. Real ones reach 25 KB.
-const LONGEST_DEMANGLED: usize = 256 << 10;
+/// Back-references let a short name demangle to gigabytes. Real names reach 25 KB.
+const MAX_DEMANGLED_LENGTH: usize = 256 << 10;
 const UNNAMED_NAMESPACE: &str = "(anonymous namespace)::";
 
 pub(crate) fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z")
 }
 
-/// The full signature, or the name itself if it is not mangled.
+/// Returns the full signature, or the name itself if it is not mangled.
 pub(crate) fn demangle(name: &str) -> String {
     demangle_with(name, DemangleOptions::new().no_return_type())
 }
 
-/// The qualified name with its template arguments, without parameters.
+/// Returns the qualified name with its template arguments but without parameters.
 pub(crate) fn without_parameters(name: &str) -> String {
     demangle_with(name, DemangleOptions::new().no_return_type().no_params())
 }
 
-/// The name as it is written at its definition: no namespace, template arguments or parameters.
+/// Returns the bare name, without namespace, template arguments or parameters.
 pub(crate) fn identifier(name: &str) -> String {
     let family = family(&without_parameters(name));
     family.rsplit("::").next().unwrap_or_default().to_owned()
 }
 
-/// What all instances of a template share: a readable name without its template arguments and
-/// its parameters.
+/// Strips template arguments and parameters from a demangled name, which leaves the part that all
+/// instances of a template share.
 pub(crate) fn family(readable: &str) -> String {
     let plain = without_unnamed_namespaces(&elide(readable, ('<', '>'), 0, None));
     let plain = elide(&plain, ('(', ')'), 0, None);
     plain.trim_end_matches(" const").to_owned()
 }
 
-/// A symbol without what changes from build to build: module ids, and the numbers that compilers
-/// and linkers add to keep names apart. It is for comparing, and no longer demangles.
+/// Removes the parts of a symbol that change between builds: module ids, and the numbers that
+/// compilers and linkers add to make names unique. The result is for comparison and cannot be
+/// demangled.
 pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
     let bare = without_internal_prefix(without_shared_wrapping(symbol));
     let unnumbered = bare.trim_end_matches(|last: char| last.is_ascii_digit());
@@ -54,40 +55,40 @@ pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
         _ if is_made_up(bare) => unnumbered,
         _ => bare,
     };
-    let mut kept = String::new();
+    let mut result = String::new();
     while let Some(id) = module_id(rest) {
-        kept.extend([&rest[..id.start], "<local>"]);
+        result.extend([&rest[..id.start], "<local>"]);
         rest = &rest[id.end..];
     }
-    if kept.is_empty() {
+    if result.is_empty() {
         rest.into()
     } else {
-        (kept + rest).into()
+        (result + rest).into()
     }
 }
 
-/// Whether a compiler named it, as it does a string literal.
+/// Returns true for a name that the compiler generated, such as that of a string literal.
 pub(crate) fn is_made_up(symbol: &str) -> bool {
     ["$str", "_$_str", "__unnamed_"]
         .iter()
         .any(|start| symbol.starts_with(start))
 }
 
-/// The first namespace such as `31_INTERNAL_a819d0e8_4_a_cu_1f2e3d4c`, with its length.
+/// Finds the first namespace like `31_INTERNAL_a819d0e8_4_a_cu_1f2e3d4c`, including its length
+/// prefix.
 fn module_id(symbol: &str) -> Option<Range<usize>> {
     static ID: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?-u)\d\d(_INTERNAL_|_GLOBAL__N_)(?:_?[0-9a-f]{8}_(\d+)_)?")
             .expect("the pattern is valid")
     });
     let found = ID.captures(symbol)?;
-    let (start, file_name) = (
-        found.get(1)?.start(),
-        found
-            .get(2)
-            .map_or(Ok(0), |length| length.as_str().parse())
-            .ok()?,
-    );
-    // The name before it can end in a digit, so the length of the file's name tells how many are ours.
+    let start = found.get(1)?.start();
+    let file_name = found
+        .get(2)
+        .map_or(Ok(0), |length| length.as_str().parse())
+        .ok()?;
+    // The previous name can end in a digit, so the file name's length decides where the prefix
+    // starts.
     (2..=3).find_map(|digits| {
         let first = start.checked_sub(digits)?;
         let end = start + symbol.get(first..start)?.parse::<usize>().ok()?;
@@ -96,9 +97,9 @@ fn module_id(symbol: &str) -> Option<Range<usize>> {
     })
 }
 
-/// Fits a readable name into `width` columns, giving up the most deeply nested parts first.
+/// Fits a demangled name into `width` columns, dropping the most deeply nested parts first.
 pub(crate) fn shorten(readable: &str, width: usize) -> String {
-    // No character takes more than four bytes, and the width of a long name is slow to work out.
+    // No character takes more than four bytes, and the width of a long name is slow to compute.
     let fits =
         |text: &str| text.len() <= width || (text.len() <= 4 * width && text::width(text) <= width);
     if fits(readable) {
@@ -127,7 +128,7 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
                 return text;
             }
         }
-        // The first template arguments tell instances apart, so a cut list beats an empty one.
+        // The first template arguments distinguish instances, so truncate the list but keep it.
         let arguments_start = text.find('<').unwrap_or(usize::MAX);
         if depth == 1 && arguments_start.saturating_add(12) < width {
             return text::truncate(&text, width);
@@ -140,42 +141,44 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
     text::truncate(text, width)
 }
 
-/// `f<(unsigned int)8>` becomes `f<8>`.
+/// Turns `f<(unsigned int)8>` into `f<8>`.
 pub(crate) fn without_casts(readable: &str) -> String {
     static CAST: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\([\w: ]+\)(-?\d)").expect("the pattern is valid"));
     CAST.replace_all(readable, "$1").into_owned()
 }
 
-/// `a::f<b::T>` becomes `f<T>`.
+/// Turns `a::f<b::T>` into `f<T>`.
 pub(crate) fn without_namespaces(text: &str) -> String {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let mut kept = String::with_capacity(text.len());
+    let mut result = String::with_capacity(text.len());
     let mut from = 0;
     for at in memchr::memmem::find_iter(text.as_bytes(), "::") {
-        kept += &text[from..at];
+        result += &text[from..at];
         from = at + 2;
-        match kept.ends_with(is_word) {
-            true => kept.truncate(kept.trim_end_matches(is_word).len()),
-            false => kept += "::",
+        match result.ends_with(is_word) {
+            true => result.truncate(result.trim_end_matches(is_word).len()),
+            false => result += "::",
         }
     }
-    kept + &text[from..]
+    result + &text[from..]
 }
 
-/// Several times as fast as `str::replace`, which shows when a large library is listed.
+/// This is several times as fast as `str::replace`, which matters when listing a large library.
 fn without_unnamed_namespaces(text: &str) -> String {
-    let (mut kept, mut from) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut from = 0;
     for at in memchr::memmem::find_iter(text.as_bytes(), UNNAMED_NAMESPACE) {
-        kept.push_str(&text[from..at]);
+        result.push_str(&text[from..at]);
         from = at + UNNAMED_NAMESPACE.len();
     }
-    kept + &text[from..]
+    result + &text[from..]
 }
 
-/// Drops what brackets enclose below `keep_depth`. With no `mark` the brackets go too.
+/// Replaces bracketed text nested deeper than `keep_depth` with `mark`, or removes it with its
+/// brackets.
 fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Option<char>) -> String {
-    let mut kept = String::new();
+    let mut result = String::new();
     let (mut depth, mut from) = (0, 0);
     for at in memchr::memchr2_iter(open as u8, close as u8, text.as_bytes()) {
         let is_opening = text.as_bytes()[at] == open as u8;
@@ -183,8 +186,8 @@ fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Optio
         if is_opening && !before.ends_with("operator") {
             depth += 1;
             if depth == keep_depth + 1 {
-                kept.push_str(&text[from..at]);
-                kept.extend(mark.into_iter().flat_map(|mark| [open, mark, close]));
+                result.push_str(&text[from..at]);
+                result.extend(mark.into_iter().flat_map(|mark| [open, mark, close]));
             }
         } else if !is_opening && depth > 0 {
             depth -= 1;
@@ -194,9 +197,9 @@ fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Optio
         }
     }
     if depth <= keep_depth {
-        kept.push_str(&text[from..]);
+        result.push_str(&text[from..]);
     }
-    kept
+    result
 }
 
 fn demangle_with(name: &str, options: DemangleOptions) -> String {
@@ -204,12 +207,12 @@ fn demangle_with(name: &str, options: DemangleOptions) -> String {
     let options = options.recursion_limit(RECURSION_LIMIT);
     let mangled = without_internal_prefix(without_shared_wrapping(name));
     // The demangler also reads bare types, and would turn a C function `f` into `float`.
-    let is_worth_trying = is_mangled(mangled) && mangled.len() <= LONGEST_DEMANGLED;
-    let readable = is_worth_trying
+    let can_demangle = is_mangled(mangled) && mangled.len() <= MAX_DEMANGLED_LENGTH;
+    let readable = can_demangle
         .then(|| Symbol::new_with_options(mangled.as_bytes(), &parse_options).ok())
         .flatten()
         .and_then(|symbol| {
-            let mut text = Bounded(String::new());
+            let mut text = BoundedString(String::new());
             symbol.structured_demangle(&mut text, &options).ok()?;
             Some(text.0)
         });
@@ -219,18 +222,18 @@ fn demangle_with(name: &str, options: DemangleOptions) -> String {
     }
 }
 
-struct Bounded(String);
+struct BoundedString(String);
 
-impl fmt::Write for Bounded {
+impl fmt::Write for BoundedString {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        (self.0.len() <= LONGEST_DEMANGLED)
+        (self.0.len() <= MAX_DEMANGLED_LENGTH)
             .then_some(())
             .ok_or(fmt::Error)
     }
 }
 
-/// A cubin calls a function's `__shared__` variable `$__<name>__<number>`.
+/// In a cubin, a function's `__shared__` variable is named `$__<name>__<number>`.
 fn without_shared_wrapping(name: &str) -> &str {
     let inner = name
         .strip_prefix("$__")
@@ -265,28 +268,28 @@ fn without_numba_tags(readable: String) -> String {
 }
 
 /// The compiler puts static device functions into a namespace `_INTERNAL_<module id>`, which also
-/// shows where a template's argument names one.
+/// appears in template arguments that name such a function.
 fn without_internal_namespace(readable: String) -> String {
     let Some(first) = memchr::memmem::find(readable.as_bytes(), b"_INTERNAL_") else {
         return readable;
     };
-    let mut kept = readable[..first].to_owned();
+    let mut result = readable[..first].to_owned();
     for part in readable[first..].split("_INTERNAL_").skip(1) {
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let starts_name = !kept.ends_with(is_word);
+        let starts_name = !result.ends_with(is_word);
         match part
             .trim_start_matches(is_word)
             .strip_prefix("::")
             .filter(|_| starts_name)
         {
-            Some(rest) => kept += rest,
-            None => kept.extend(["_INTERNAL_", part]),
+            Some(rest) => result += rest,
+            None => result.extend(["_INTERNAL_", part]),
         }
     }
-    kept
+    result
 }
 
-/// The types between a function's parentheses. Empty for a name that is not mangled.
+/// Returns a function's parameter types, or nothing if the name is not mangled.
 pub(crate) fn parameter_types(name: &str) -> Vec<String> {
     let (whole, head) = (demangle(name), without_parameters(name));
     let list = whole
@@ -295,7 +298,7 @@ pub(crate) fn parameter_types(name: &str) -> Vec<String> {
     split_types(list.unwrap_or_default())
 }
 
-/// At the commas that are in no brackets.
+/// Splits a list of types at the commas that are outside all brackets.
 pub(crate) fn split_types(list: &str) -> Vec<String> {
     let mut depth = 0;
     let ends_one = |letter: char| {
@@ -309,7 +312,7 @@ pub(crate) fn split_types(list: &str) -> Vec<String> {
         .collect()
 }
 
-/// The driver provides these when the code is loaded.
+/// The driver defines these symbols when it loads the code.
 const RUNTIME_NAMES: [&str; 6] = [
     "vprintf",
     "malloc",
@@ -320,7 +323,7 @@ const RUNTIME_NAMES: [&str; 6] = [
 ];
 const RUNTIME_PREFIXES: [&str; 4] = ["__cuda_syscall", "cnp", "__cuda_sm", "__nv_reservedSMEM"];
 
-/// Whether no input has to define this name.
+/// Returns true for a symbol that the driver defines, so that no input has to.
 pub(crate) fn is_runtime_name(name: &str) -> bool {
     RUNTIME_NAMES.contains(&name)
         || RUNTIME_PREFIXES

@@ -1,26 +1,27 @@
-//! How many blocks of a kernel one multiprocessor holds at once. The limits are those of the CUDA
-//! Programming Guide, and a test holds the arithmetic to the toolkit's own calculator.
+//! Computes how many blocks of a kernel are resident on one multiprocessor. The limits come from
+//! the CUDA Programming Guide, and a test compares the results with the toolkit's occupancy
+//! calculator.
 
 use super::Arch;
 use super::Resources;
 
-const WARP: u32 = 32;
-const LARGEST_BLOCK: u32 = 1024;
-/// Each quarter of a multiprocessor has its own registers, and gives them to a warp in steps.
-const QUARTERS: u32 = 4;
-const REGISTERS_PER_QUARTER: u32 = 16_384;
+const WARP_SIZE: u32 = 32;
+const MAX_BLOCK_SIZE: u32 = 1024;
+/// Each partition of a multiprocessor has its own registers, and allocates them in fixed steps.
+const PARTITIONS: u32 = 4;
+const REGISTERS_PER_PARTITION: u32 = 16_384;
 const REGISTER_STEP: u32 = 256;
-/// From sm_80 on, the system takes this much shared memory of each block.
+/// From sm_80 on, the system reserves this many bytes of shared memory for each block.
 pub(crate) const RESERVED_SHARED: u32 = 1024;
 
-/// What one block asks for.
+/// The resources that one thread block needs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Demand {
     pub threads: u32,
-    /// From its launch bounds.
+    /// The limit that the kernel's launch bounds set.
     pub max_threads: Option<u32>,
     pub registers: u32,
-    /// Static and dynamic, without what the system reserves.
+    /// The bytes of static and dynamic shared memory, excluding what the system reserves.
     pub shared: u32,
     pub barriers: u32,
 }
@@ -28,12 +29,12 @@ pub(crate) struct Demand {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Occupancy {
     pub block: u32,
-    /// 0 if the kernel cannot be launched like this.
+    /// The number of resident blocks, which is 0 if the kernel cannot be launched like this.
     pub blocks: u32,
     pub warps: u32,
     pub most_warps: u32,
     pub limited_by: Vec<&'static str>,
-    /// What it would have to give up for one more block. Where both are given, it takes both.
+    /// The kernel must save this much to fit one more block. If both are set, it must save both.
     pub registers_to_gain: Option<u32>,
     pub shared_to_gain: Option<u32>,
 }
@@ -67,8 +68,8 @@ impl Multiprocessor {
     }
 
     fn blocks_by_registers(&self, registers: u32, warps: u32) -> u32 {
-        let per_warp = (registers.clamp(1, 1 << 16) * WARP).next_multiple_of(REGISTER_STEP);
-        REGISTERS_PER_QUARTER / per_warp * QUARTERS / warps
+        let per_warp = (registers.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
+        REGISTERS_PER_PARTITION / per_warp * PARTITIONS / warps
     }
 
     fn reserved(&self) -> u32 {
@@ -94,58 +95,69 @@ impl Multiprocessor {
     }
 }
 
-/// The most threads that a block of this kernel can have, going by its registers and its launch bounds.
+/// Returns the largest block size that the kernel's registers and launch bounds allow.
 pub(crate) fn largest_block(resources: &Resources) -> Option<u32> {
-    let per_warp = (resources.registers?.clamp(1, 1 << 16) * WARP).next_multiple_of(REGISTER_STEP);
-    let by_registers = REGISTERS_PER_QUARTER / per_warp * QUARTERS * WARP;
+    let per_warp =
+        (resources.registers?.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
+    let by_registers = REGISTERS_PER_PARTITION / per_warp * PARTITIONS * WARP_SIZE;
     Some(
         by_registers
-            .min(LARGEST_BLOCK)
+            .min(MAX_BLOCK_SIZE)
             .min(resources.max_threads.unwrap_or(u32::MAX)),
     )
 }
 
-/// The most threads and the most blocks that one multiprocessor holds.
+/// Returns the maximum numbers of resident threads and of resident blocks per multiprocessor.
 pub(crate) fn capacity(arch: Arch) -> Option<(u32, u32)> {
-    Multiprocessor::of(arch).map(|unit| (unit.warps * WARP, unit.blocks))
+    Multiprocessor::of(arch)
+        .map(|limits_of_sm| (limits_of_sm.warps * WARP_SIZE, limits_of_sm.blocks))
 }
 
 impl Occupancy {
-    /// `None` for an architecture whose limits we do not know.
+    /// Returns `None` for an architecture whose limits are unknown.
     pub fn of(demand: Demand, arch: Arch) -> Option<Self> {
-        let unit = Multiprocessor::of(arch)?;
-        let warps = demand.threads.div_ceil(WARP).max(1);
+        let limits_of_sm = Multiprocessor::of(arch)?;
+        let warps = demand.threads.div_ceil(WARP_SIZE).max(1);
         let is_allowed = demand.threads
             <= demand
                 .max_threads
-                .unwrap_or(LARGEST_BLOCK)
-                .min(LARGEST_BLOCK);
+                .unwrap_or(MAX_BLOCK_SIZE)
+                .min(MAX_BLOCK_SIZE);
         let limits = [
             (
                 "registers",
-                unit.blocks_by_registers(demand.registers, warps),
+                limits_of_sm.blocks_by_registers(demand.registers, warps),
             ),
-            ("shared", unit.blocks_by_shared(demand.shared)),
-            ("threads", if is_allowed { unit.warps / warps } else { 0 }),
-            ("blocks", unit.blocks),
-            ("barriers", unit.blocks_by_barriers(demand.barriers)),
+            ("shared", limits_of_sm.blocks_by_shared(demand.shared)),
+            (
+                "threads",
+                if is_allowed {
+                    limits_of_sm.warps / warps
+                } else {
+                    0
+                },
+            ),
+            ("blocks", limits_of_sm.blocks),
+            ("barriers", limits_of_sm.blocks_by_barriers(demand.barriers)),
         ];
         let blocks = limits.iter().map(|limit| limit.1).min()?;
-        let tight = limits.iter().filter(|limit| limit.1 == blocks);
+        let limiting = limits.iter().filter(|limit| limit.1 == blocks);
         let mut occupancy = Self {
             block: demand.threads,
             blocks,
             warps: blocks * warps,
-            most_warps: unit.warps,
-            limited_by: tight.map(|limit| limit.0).collect(),
+            most_warps: limits_of_sm.warps,
+            limited_by: limiting.map(|limit| limit.0).collect(),
             registers_to_gain: None,
             shared_to_gain: None,
         };
         if limits[2..].iter().all(|limit| limit.1 > blocks) {
-            let is_enough = |&registers: &u32| unit.blocks_by_registers(registers, warps) > blocks;
+            let is_enough =
+                |&registers: &u32| limits_of_sm.blocks_by_registers(registers, warps) > blocks;
             let registers = (1..=demand.registers.min(256)).rfind(is_enough)?;
-            let room = unit.shared / (blocks + 1) / unit.shared_step() * unit.shared_step();
-            let excess = demand.shared.saturating_sub(room - unit.reserved());
+            let room = limits_of_sm.shared / (blocks + 1) / limits_of_sm.shared_step()
+                * limits_of_sm.shared_step();
+            let excess = demand.shared.saturating_sub(room - limits_of_sm.reserved());
             occupancy.registers_to_gain =
                 Some(demand.registers - registers).filter(|&less| less > 0);
             occupancy.shared_to_gain = Some(excess).filter(|&less| less > 0);

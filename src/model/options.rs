@@ -1,5 +1,5 @@
-//! The compiler's options and nvJitLink's documented ones. One table feeds the command line
-//! and the workbench.
+//! The documented options of the compiler and of nvJitLink. The command line and the workbench are
+//! both generated from these tables.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use super::{Version, text};
 
 #[derive(Debug)]
 pub(crate) struct Setting {
-    /// Ours, as in `--name`.
+    /// The name of fatscope's own flag, `--name`.
     pub name: &'static str,
-    /// NVIDIA's spelling, to which a value is appended.
+    /// The flag as NVIDIA's tools spell it. The value is appended to it.
     pub flag: &'static str,
     pub takes: Takes,
-    /// The first release that we know to accept it.
+    /// The first CUDA release that is known to accept the option.
     pub since: Version,
     pub about: &'static str,
 }
@@ -22,7 +22,7 @@ pub(crate) enum Takes {
     Nothing,
     Number,
     OneOf(&'static [&'static str]),
-    /// Any text, any number of times. The word names the value in help.
+    /// The option takes any text and can be repeated. The string is the placeholder in the help.
     Words(&'static str),
 }
 
@@ -106,7 +106,7 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
         "Print the linker's log"),
 ];
 
-/// Ours, and not passed on.
+/// fatscope implements these options itself, and does not pass them to NVIDIA's tools.
 #[rustfmt::skip]
 pub(crate) static OWN_OPTIONS: [Setting; 2] = [
     option("keep-functions", "--keep-functions", Takes::Nothing, (12, 0),
@@ -123,7 +123,7 @@ impl Setting {
             .chain(&OWN_OPTIONS)
     }
 
-    /// Those that act on a source that is compiled by itself.
+    /// Returns the options that apply when a source is compiled without a link.
     pub fn for_compiling() -> impl Iterator<Item = &'static Self> {
         let shared = [
             "ftz",
@@ -143,7 +143,7 @@ impl Setting {
         COMPILER_OPTIONS.iter().chain(linker)
     }
 
-    /// Whether nvcc takes it when it compiles a source.
+    /// Returns true if nvcc accepts the option when it compiles a source.
     pub fn acts_on_compiler(&self) -> bool {
         let tuning = [
             "Ofc",
@@ -154,13 +154,13 @@ impl Setting {
         tuning.contains(&self.name) || Self::for_compiling().any(|own| own.name == self.name)
     }
 
-    /// The options that everyone knows by one letter keep it.
+    /// Returns the short form of an option that NVIDIA spells with one letter, such as `-I`.
     pub fn letter(&self) -> Option<char> {
         let mut letters = self.flag.strip_prefix('-')?.chars();
         letters.next().filter(|_| letters.next().is_none())
     }
 
-    /// As on our command line.
+    /// Formats the option as fatscope's command line spells it.
     pub fn spelling(&self) -> String {
         match self.letter() {
             Some(letter) => format!("-{letter}, --{}", self.name),
@@ -168,7 +168,7 @@ impl Setting {
         }
     }
 
-    /// The value as the linker wants it, which takes 0 and 1 but not `true`.
+    /// Validates a value and converts it for the linker, which takes 0 and 1 but not `true`.
     pub fn parse(&self, value: &str) -> Result<String, String> {
         let value = match value {
             "true" if self.takes == BIT => "1",
@@ -188,12 +188,12 @@ impl Setting {
     }
 }
 
-/// The options that are set, by name. One that takes nothing has a single empty value.
+/// The options that are set, by name. An option without a value is stored as one empty string.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Options(BTreeMap<&'static str, Vec<String>>);
 
 impl Options {
-    /// No values unset the option.
+    /// An empty list of values unsets the option.
     pub fn set(&mut self, name: &'static str, values: Vec<String>) {
         if values.is_empty() {
             self.0.remove(name);
@@ -202,7 +202,8 @@ impl Options {
         }
     }
 
-    /// Sets one of the `known` options by its name. A list grows, and a switch takes true or false.
+    /// Sets one of the `known` options by name. A list is appended to, and a switch takes true or
+    /// false.
     pub fn add(
         &mut self,
         known: impl Iterator<Item = &'static Setting>,
@@ -228,7 +229,7 @@ impl Options {
         Ok(())
     }
 
-    /// Asks for source lines, unless debug information has them already.
+    /// Turns on `-lineinfo`, unless debug information already provides line numbers.
     pub fn add_lines(&mut self) {
         if !self.has("debug") {
             self.set("lineinfo", vec![String::new()]);
@@ -243,7 +244,7 @@ impl Options {
         self.0.contains_key(name)
     }
 
-    /// These options, and the math modes that `--use-fast-math` stands for where none is set.
+    /// Adds the math modes that `--use-fast-math` implies, unless they are set explicitly.
     pub fn with_implied(&self) -> Self {
         let mut all = self.clone();
         if self.has("use-fast-math") {
@@ -254,13 +255,13 @@ impl Options {
         all
     }
 
-    /// These with `other` on top: lists grow, and single values are replaced.
+    /// Applies `other` on top of these options: lists are appended, and single values are replaced.
     pub fn overlaid(&self, other: &Self) -> Self {
         let mut all = self.clone();
         for setting in Setting::all().filter(|setting| other.has(setting.name)) {
             let values = all.0.entry(setting.name).or_default();
             values.retain(|_| matches!(setting.takes, Takes::Words(_)));
-            // A build often gives its compiler and its device link the same options for the assembler.
+            // A build often passes the same ptxas options to its compiler and to its device link.
             if setting.name != "Xptxas" || values != other.values(setting.name) {
                 values.extend_from_slice(other.values(setting.name));
             }
@@ -268,17 +269,19 @@ impl Options {
         all
     }
 
-    /// Those that are set, in the order of the tables.
+    /// Returns the options that are set, in table order.
     pub fn settings(&self) -> impl Iterator<Item = &'static Setting> {
         Setting::all().filter(|setting| self.has(setting.name))
     }
 
-    /// Those of one table, in NVIDIA's spelling.
+    /// Formats the options of one table as flags for NVIDIA's tools.
     pub fn flags(&self, table: &'static [Setting]) -> Vec<String> {
-        let flags_of = |option: &'static Setting| {
-            let values = self.values(option.name).iter();
-            values.map(|value| format!("{}{value}", option.flag))
-        };
-        table.iter().flat_map(flags_of).collect()
+        let mut flags = Vec::new();
+        for option in table {
+            for value in self.values(option.name) {
+                flags.push(format!("{}{value}", option.flag));
+            }
+        }
+        flags
     }
 }

@@ -1,34 +1,34 @@
-//! What may be handed to nvcc, which builds shell commands with its arguments in double quotes.
+//! Checks which arguments are safe for nvcc, which runs shell commands with them in double quotes.
 //!
-//! Past the shell there is the host compiler, which reads any word that starts with `@` as a file of
-//! further options.
+//! The shell then runs the host compiler, which reads any argument that starts with `@` as a file
+//! of further options.
 
 use crate::platform::NAMES;
 use std::path::Path;
 
-/// Whether this text, between double quotes, reaches the next program as it is.
+/// Checks that this text, between double quotes, reaches the next program unchanged.
 fn stays_quoted(text: &str) -> bool {
-    // A last backslash would take the closing quote for text.
+    // A trailing backslash would escape the closing quote.
     !text.contains(NAMES.special_in_quotes)
         && !text.ends_with('\\')
         && !text.contains(char::is_control)
 }
 
-/// Whether a source may be named to nvcc. Its name becomes the start of other files' names.
+/// Checks that a source's path is safe for nvcc, which derives other file names from it.
 pub(crate) fn is_plain_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.to_str().is_some_and(stays_quoted) && !name.starts_with(['@', '-'])
 }
 
-/// Whether a path may be an option's value, which nvcc splits at commas and whose apostrophes it
-/// mangles. gcc takes a leading `=` for its system root.
+/// Checks that a path is safe as an option's value. nvcc splits values at commas and mangles
+/// apostrophes, and gcc expands a leading `=` to its sysroot.
 pub(crate) fn is_plain_value(path: &Path) -> bool {
     path.to_str().is_some_and(|text| {
         stays_quoted(text) && !text.contains([',', '\'']) && !text.starts_with(['@', '-', '='])
     })
 }
 
-/// Whether `NAME` or `NAME=VALUE` stays one definition, even where its quotes end nvcc's.
+/// Checks that `NAME` or `NAME=VALUE` stays one definition, even if its quotes close nvcc's.
 pub(crate) fn is_plain_definition(definition: &str) -> bool {
     let is_named = definition.starts_with(|first: char| first.is_alphabetic() || first == '_');
     let can_split = definition.contains(NAMES.special_outside_quotes)
@@ -40,7 +40,7 @@ pub(crate) fn is_plain_definition(definition: &str) -> bool {
         && !(has_quotes && can_split)
 }
 
-/// Whether a word means nothing to a shell, also outside any quotes.
+/// Checks that an argument has no shell metacharacters, so that it is safe even without quotes.
 pub(crate) fn is_inert(word: &str) -> bool {
     word.chars()
         .all(|letter| letter.is_ascii_alphanumeric() || "-=_+.,: ".contains(letter))

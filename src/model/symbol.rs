@@ -1,4 +1,4 @@
-//! What a piece of device code defines and needs.
+//! The symbols that a piece of device code defines and references.
 
 use super::{Arch, Version};
 use serde::{Deserialize, Serialize};
@@ -14,25 +14,26 @@ pub(crate) struct Symbols {
     pub origin: Origin,
 }
 
-/// What code says of how it was made.
+/// What a cubin or a PTX module records about how it was built.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     /// The CUDA release that made a cubin.
     pub toolkit: Option<Version>,
-    /// The architecture that a cubin's `__CUDA_ARCH__` stood for.
+    /// The value of `__CUDA_ARCH__` when the cubin was compiled.
     pub virtual_arch: Option<Arch>,
-    /// Whether a cubin comes from a device link. Older ones do not tell.
+    /// This is true if the cubin comes from a device link. Older cubins do not record it.
     pub is_linked: Option<bool>,
-    /// Of PTX.
+    /// This is true for PTX with 32-bit addresses.
     pub is_32_bit: bool,
 }
 
-/// A kernel that does no work, as one does whose body is under an `#if` for other GPUs.
+/// How a kernel does no work, typically because its body is under an `#if` for other GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Stub {
     Empty,
     Trap,
-    /// It makes one call to the driver, for a message or an assertion. So do some real kernels.
+    /// The kernel makes one call to print a message or to assert. Some real kernels do only that
+    /// too.
     Message,
 }
 
@@ -55,18 +56,21 @@ impl Stub {
 }
 
 impl Symbols {
-    /// The names of the roots, and of all that they call in these modules, directly or not.
+    /// Returns the names of the root functions and of all that they call, directly or indirectly.
     pub fn reached_from<'a>(
         modules: impl Iterator<Item = &'a Self>,
         is_root: impl Fn(&Function) -> bool,
     ) -> HashSet<&'a str> {
-        let (mut callees, mut pending) = (HashMap::<&str, Vec<&str>>::new(), Vec::new());
+        let mut callees: HashMap<&str, Vec<&str>> = HashMap::new();
+        let mut pending = Vec::new();
         for function in modules.flat_map(|symbols| &symbols.functions) {
             callees
                 .entry(&function.name)
                 .or_default()
                 .extend(function.callees.iter().map(String::as_str));
-            pending.extend(is_root(function).then_some(function.name.as_str()));
+            if is_root(function) {
+                pending.push(function.name.as_str());
+            }
         }
         let mut reached = HashSet::new();
         while let Some(name) = pending.pop() {
@@ -77,7 +81,7 @@ impl Symbols {
         reached
     }
 
-    /// The names that other inputs can use.
+    /// Returns the names that other inputs can link against.
     pub fn exported(&self) -> impl Iterator<Item = &str> {
         let functions = self.functions.iter().map(|f| (f.linkage, &f.name));
         let variables = self.variables.iter().map(|v| (v.linkage, &v.name));
@@ -94,36 +98,37 @@ pub(crate) struct Function {
     pub kernel: bool,
     pub linkage: Linkage,
     pub resources: Resources,
-    /// Known for PTX functions and for kernels in a cubin.
+    /// The prototype is known for PTX functions and for kernels in a cubin.
     pub prototype: Option<Prototype>,
-    /// The names of the functions that it calls directly.
+    /// The names of the functions that this one calls directly.
     pub callees: Vec<String>,
-    /// Where its text or machine code lies in the entry.
+    /// The byte range of the function's PTX text or machine code in the entry.
     pub extent: Range<usize>,
-    /// Its index in a cubin's symbol table, by which nvdisasm selects it.
+    /// The index in the cubin's symbol table, by which nvdisasm selects the function.
     pub symbol_index: Option<u32>,
-    /// The named barriers that it uses.
+    /// The number of named barriers that the function uses.
     pub barriers: u32,
-    /// The offsets of the instructions that ptxas has marked as spills or refills.
+    /// The offsets of the instructions that ptxas has marked as spill stores or spill loads.
     pub spill_marks: Vec<u32>,
     pub stub: Option<Stub>,
 }
 
-/// What a function uses. A figure that the code does not record is `None`.
+/// The resources that a function uses. A metric that the code does not record is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Resources {
     pub registers: Option<u32>,
-    /// Bytes of stack, callees included once linked. Recursion leaves it unknown.
+    /// The bytes of stack, which include callees after a link. Recursion leaves the size unknown.
     pub stack: Option<u32>,
-    /// Bytes of stack for this function alone.
+    /// The bytes of stack for this function alone.
     pub frame: Option<u32>,
     pub shared: Option<u32>,
-    /// Constant bank 0, which holds a kernel's parameters.
+    /// The size of constant bank 0, which holds a kernel's parameters.
     pub constant: Option<u32>,
     pub code_size: Option<u32>,
-    /// The most threads per block that its launch bounds allow.
+    /// The maximum threads per block that the launch bounds allow.
     pub max_threads: Option<u32>,
-    /// From the assembler's log, or from the marks that a recent one leaves in the cubin.
+    /// Spills are read from the log of ptxas, or from the marks that a recent ptxas puts in the
+    /// cubin.
     pub spills: Option<Spills>,
 }
 
@@ -137,11 +142,11 @@ pub(crate) struct Spills {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Prototype {
     pub parameters: Vec<u64>,
-    /// Zero for a function without a result.
+    /// The size is zero for a function that returns `void`.
     pub result: u64,
 }
 
-/// `(8 B, 4 B) -> 4 B`.
+/// Formats a prototype like `(8 B, 4 B) -> 4 B`.
 impl fmt::Display for Prototype {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sizes: Vec<String> = self
@@ -162,7 +167,7 @@ pub(crate) struct Variable {
     pub linkage: Linkage,
     pub space: Space,
     pub size: u64,
-    /// Of a weak one, its first value without the zeros at the end. `None` if that holds an address.
+    /// A weak variable's initializer, without trailing zeros. It is `None` if it holds an address.
     pub initial: Option<Vec<u8>>,
 }
 
@@ -176,20 +181,21 @@ impl Variable {
     }
 }
 
-/// A name that the code uses and leaves for another input to define.
+/// A symbol that the code references and that another input must define.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Need {
     pub name: String,
-    /// The declared space and size, if it is a variable.
+    /// The declared memory space and size, if the symbol is a variable.
     pub variable: Option<(Space, u64)>,
     pub prototype: Option<Prototype>,
     pub weak: bool,
-    /// Declared as a kernel, to be launched from device code.
+    /// The symbol is declared as a kernel, to be launched from device code.
     pub kernel: bool,
 }
 
 impl Need {
-    /// Whether something has to define it. An unsized `extern __shared__` array is the launch's.
+    /// Weak references need no definition, and the launch allocates an unsized `extern __shared__`
+    /// array.
     pub fn is_required(&self) -> bool {
         !self.weak && self.variable != Some((Space::Shared, 0))
     }
@@ -199,9 +205,9 @@ impl Need {
 pub(crate) enum Linkage {
     #[default]
     Global,
-    /// Templates and inline functions, of which the linker keeps one copy.
+    /// Templates and inline functions are weak, and the linker keeps one copy.
     Weak,
-    /// `static`, or in an unnamed namespace.
+    /// The symbol is `static`, or in an unnamed namespace.
     Local,
 }
 

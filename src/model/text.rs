@@ -1,4 +1,4 @@
-//! Putting figures and untrusted text into words for people.
+//! Formats numbers and untrusted text for display.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -8,12 +8,12 @@ use std::time::Duration;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Bytes as text, whatever byte order mark they start with, and without closing NULs.
+/// Decodes bytes according to their byte order mark, and drops trailing NULs.
 pub(crate) fn decode(bytes: &[u8]) -> String {
     decoded(bytes).into_owned()
 }
 
-/// Like [`decode`], with no copy where none is needed.
+/// Works like [`decode`], but avoids the copy where possible.
 pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, str> {
     match encoding_rs::UTF_8.decode(bytes).0 {
         Cow::Borrowed(text) => text.trim_end_matches('\0').into(),
@@ -21,17 +21,17 @@ pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// One line that is safe to send to a terminal.
+/// Replaces control characters, so that the text is one line that is safe for a terminal.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     replace_controls(text, &[])
 }
 
-/// Like [`printable`], for text that has lines and tabs of its own.
+/// Works like [`printable`], but keeps newlines and tabs.
 pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
     replace_controls(text, &['\n', '\t'])
 }
 
-/// Whether a terminal would act on it, or reorder the text around it.
+/// Returns true for a character that a terminal would act on, or that reorders the text around it.
 pub(crate) fn is_control(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -48,14 +48,14 @@ fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
     }
 }
 
-/// A path that no program takes for an option.
+/// Formats a path so that no program mistakes it for an option.
 pub(crate) fn operand(path: &Path) -> String {
     let name = path.to_string_lossy();
     let lead = if name.starts_with('-') { "./" } else { "" };
     format!("{lead}{name}")
 }
 
-/// In columns.
+/// Returns the width of the text in terminal columns.
 pub(crate) fn width(text: &str) -> usize {
     if text.is_ascii() {
         text.len()
@@ -75,16 +75,16 @@ pub(crate) fn truncate(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
-    let kept = fitting(text.graphemes(true), width);
-    String::from_iter(kept.chain((width > 0).then_some("…")))
+    let kept = take_fitting(text.graphemes(true), width);
+    kept.chain((width > 0).then_some("…")).collect()
 }
 
-/// Like [`truncate`], for names that differ at their ends.
+/// Works like [`truncate`], but keeps the end of the text.
 pub(crate) fn truncate_start(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
-    let kept: usize = fitting(text.graphemes(true).rev(), width)
+    let kept: usize = take_fitting(text.graphemes(true).rev(), width)
         .map(str::len)
         .sum();
     format!(
@@ -94,21 +94,26 @@ pub(crate) fn truncate_start(text: &str, width: usize) -> String {
     )
 }
 
-/// Fills at most `rows` rows of `width` columns to their ends. Only the last can lose anything.
+/// Wraps text into at most `rows` full rows of `width` columns, and truncates the last row.
 pub(crate) fn fold(mut text: &str, width: usize, rows: usize) -> Vec<String> {
     let mut folded = Vec::new();
     while folded.len() + 1 < rows && text.width() > width {
-        let (row, rest) =
-            text.split_at(fitting(text.graphemes(true), width + 1).map(str::len).sum());
+        let (row, rest) = text.split_at(
+            take_fitting(text.graphemes(true), width + 1)
+                .map(str::len)
+                .sum(),
+        );
         folded.push(row.to_owned());
         text = rest;
     }
-    folded.extend((rows > 0).then(|| truncate(text, width)));
+    if rows > 0 {
+        folded.push(truncate(text, width));
+    }
     folded
 }
 
-/// As many as leave one of `width` columns free.
-fn fitting<'a>(
+/// Takes as many graphemes as fit in `width` columns with one column to spare.
+fn take_fitting<'a>(
     graphemes: impl Iterator<Item = &'a str>,
     width: usize,
 ) -> impl Iterator<Item = &'a str> {
@@ -119,7 +124,7 @@ fn fitting<'a>(
     })
 }
 
-/// `412 B`, `2.1 KB`, `456 MB`: decimal units, as file managers and pip show them.
+/// Formats a size like `412 B` or `2.1 KB`, in the decimal units of file managers and pip.
 pub(crate) fn size(bytes: u64) -> String {
     if bytes < 1000 {
         return format!("{bytes} B");
@@ -135,7 +140,7 @@ pub(crate) fn size(bytes: u64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
-/// A number with thousands separators.
+/// Formats a number with thousands separators.
 pub(crate) fn number(value: usize) -> String {
     match value {
         ..1000 => value.to_string(),
@@ -143,7 +148,7 @@ pub(crate) fn number(value: usize) -> String {
     }
 }
 
-/// `1 entry`, `1,933 entries`.
+/// Formats a count with its noun, like `1 entry` or `1,933 entries`.
 pub(crate) fn count(value: usize, noun: &str) -> String {
     let noun = match (value, noun.strip_suffix('y')) {
         (1, _) => noun.to_owned(),
@@ -160,15 +165,15 @@ pub(crate) fn duration(time: Duration) -> String {
     }
 }
 
-/// A figure, or a dash where the code does not hold it.
+/// Formats a value, or a dash if there is none.
 pub(crate) fn figure(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-/// `a, b and c`, or `a, b and 7 more` past `most` items.
-pub(crate) fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+/// Formats `a, b and c`, or `a, b and 7 more` if there are more than `limit` items.
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>, limit: usize) -> String {
     let mut items = items.into_iter();
-    let mut words: Vec<_> = items.by_ref().take(most).map(|x| x.to_string()).collect();
+    let mut words: Vec<_> = items.by_ref().take(limit).map(|x| x.to_string()).collect();
     match items.count() {
         0 => {}
         rest => words.push(format!("{} more", number(rest))),
@@ -180,7 +185,7 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -
     }
 }
 
-/// A bar of `width` cells that is `part` over `whole` full.
+/// Draws a bar of `width` cells, filled to the fraction `part / whole`.
 pub(crate) fn bar(part: u64, whole: u64, width: usize) -> String {
     let eighths = (part as f64 / whole.max(1) as f64 * (8 * width) as f64).ceil() as usize;
     let end = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
@@ -191,10 +196,10 @@ pub(crate) fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
-/// The stem of a name from anywhere, as a part of a file name that leaves room for a number and an extension.
+/// Makes an untrusted path's stem safe for a file name, with room for a number and an extension.
 pub(crate) fn harmless_stem(path: &Path) -> String {
-    const LONGEST: usize = 150;
-    let harmless = |letter: char| {
+    const MAX_LENGTH: usize = 150;
+    let sanitize = |letter: char| {
         if letter.is_alphanumeric() || "._-+ ".contains(letter) {
             letter
         } else {
@@ -206,9 +211,9 @@ pub(crate) fn harmless_stem(path: &Path) -> String {
         .unwrap_or_default()
         .to_string_lossy()
         .chars()
-        .map(harmless)
+        .map(sanitize)
         .collect();
-    stem[..stem.floor_char_boundary(LONGEST)]
+    stem[..stem.floor_char_boundary(MAX_LENGTH)]
         .trim_start_matches(['.', '-'])
         .to_owned()
 }
@@ -224,7 +229,7 @@ mod tests {
     }
 
     #[test]
-    fn figures_read_naturally() {
+    fn numbers_read_naturally() {
         assert_eq!(size(412), "412 B");
         assert_eq!(size(2_140), "2.1 KB");
         assert_eq!(size(999_900), "1.0 MB");

@@ -1,4 +1,4 @@
-//! Two-part version numbers: of toolkits, of PTX, of entry formats.
+//! Two-part version numbers of toolkits, PTX and entry formats.
 
 use super::{Arch, Suffix};
 use std::fmt;
@@ -18,7 +18,7 @@ impl Version {
         Self { major, minor }
     }
 
-    /// Whether `wanted` names this version: `12`, `12.4` and `12.4.127` all name 12.4.
+    /// Checks that `wanted` selects this version: `12`, `12.4` and `12.4.127` all select 12.4.
     pub fn is_named_by(self, wanted: &str) -> bool {
         wanted.parse() == Ok(self) || wanted.parse() == Ok(self.major)
     }
@@ -61,19 +61,19 @@ impl TryFrom<String> for Version {
     }
 }
 
-/// The oldest CUDA release whose driver and linker read this PTX version.
+/// Returns the oldest CUDA release whose driver and linker accept this PTX version.
 pub(crate) fn cuda_for_ptx(ptx: Version) -> Version {
     match (ptx.major, ptx.minor) {
         (..=5, _) => Version::new(8, 0),
         (6, minor @ ..=2) => Version::new(9, minor),
         (6, minor) => Version::new(10, minor - 3),
-        // 12.6 brought no new PTX.
+        // CUDA 12.6 introduced no new PTX version.
         (8, minor @ 6..) => Version::new(12, minor.saturating_add(1)),
         (major, minor) => Version::new(major.saturating_add(4), minor),
     }
 }
 
-/// The first Linux driver of a CUDA release, where we know it.
+/// Returns the first Linux driver of a CUDA release, if it is known.
 pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
     let drivers: &[u32] = match cuda.major {
         10 => &[410, 418, 440],
@@ -85,7 +85,7 @@ pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
     drivers.get(usize::from(cuda.minor)).copied()
 }
 
-/// The first PTX that may have this `.target`, by the release notes of the PTX manual.
+/// Returns the first PTX version that allows this `.target`, according to the PTX release notes.
 pub(crate) fn ptx_for_arch(arch: Arch) -> Option<Version> {
     let (major, minor) = match (arch.sm, arch.suffix) {
         (110, _) => (9, 0),
@@ -104,7 +104,7 @@ pub(crate) fn ptx_for_arch(arch: Arch) -> Option<Version> {
     Some(Version::new(major, minor))
 }
 
-/// The newest PTX that a CUDA release reads.
+/// Returns the newest PTX version that a CUDA release accepts.
 pub(crate) fn ptx_for_cuda(cuda: Version) -> Version {
     let major = cuda.major.saturating_sub(4);
     let candidates = (0..=cuda.minor)
