@@ -1,4 +1,4 @@
-//! What a file holds: members, which hold bundles, which hold entries.
+//! The catalog of a file: it has members, which hold fatbins, which hold entries.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -20,40 +20,40 @@ pub(crate) struct CodeFile {
     pub path: PathBuf,
     pub kind: FileKind,
     pub size: u64,
-    /// An archive's members. Any other file has one, without a name.
+    /// The members of an archive. Any other file has one unnamed member.
     pub members: Vec<Member>,
     pub bundles: Vec<Fatbin>,
-    /// In file order.
+    /// The entries of all members, in file order.
     pub entries: Vec<Entry>,
-    /// Damage that left the rest readable.
+    /// The errors in parts of the file. The rest of it is still readable.
     pub faults: Vec<Fault>,
-    /// Every file that was read for this one, as it was then: itself, and a thin archive's members.
+    /// The stamps of the files that were read: the file itself, and a thin archive's members.
     pub stamps: Vec<(PathBuf, Stamp)>,
 }
 
 pub(crate) struct Member {
     pub name: Option<String>,
-    /// `None` for a member that is nothing we know.
+    /// The kind is `None` if the member's format is unknown.
     pub kind: Option<FileKind>,
     pub region: Region,
-    /// The bytes that it takes in a wheel, where it is compressed; else the size of `region`.
+    /// The compressed size for a member of a wheel, and otherwise the size of `region`.
     pub stored_size: u64,
-    /// A host file's sections.
+    /// The sections, if the member is a host file.
     pub sections: Vec<Section>,
-    /// Indices into the file's `entries`.
+    /// The member's range in the file's `entries`.
     pub entries: Range<usize>,
 }
 
 /// One module in all the forms that it was built in: a fatbin container, or a bare file.
 pub(crate) struct Fatbin {
     pub member: usize,
-    /// The host section that holds it, and what that section is for.
+    /// The name and the kind of the host section that holds the fatbin.
     pub section: Option<(Arc<str>, SectionKind)>,
     pub entries: Range<usize>,
 }
 
 impl Member {
-    /// Empty unless it is an ELF file.
+    /// Returns no symbols unless the member is an ELF file.
     pub fn host_symbols(&self) -> Vec<HostSymbol> {
         let elf = HostElf::parse(&self.region)
             .ok()
@@ -65,7 +65,7 @@ impl Member {
         self.sections.iter().any(Section::is_clang_offload)
     }
 
-    /// Whether this name stands in its offloaded code. Cubins and bitcode both spell theirs out.
+    /// Searches the Clang offload sections for a name. Cubins and bitcode both store names as text.
     pub fn offloads(&self, name: &str) -> bool {
         let mut sections = self
             .sections
@@ -99,7 +99,7 @@ impl CodeFile {
         }
     }
 
-    /// Text that is known to be a source, whatever it looks like.
+    /// Wraps text that is known to be a source, without detecting its type.
     pub fn source(name: &Path, text: Vec<u8>) -> Self {
         let mut file = Self::empty(name, FileKind::Source);
         file.size = text.len() as u64;
@@ -114,7 +114,7 @@ impl CodeFile {
         file
     }
 
-    /// A source, with the entries of the files that were compiled from it.
+    /// Builds a source's catalog from the entries of the files that were compiled from it.
     pub fn compiled_from(source: &Self, parts: Vec<Self>) -> Self {
         let stamps = source.stamps.clone();
         Self {
@@ -123,7 +123,7 @@ impl CodeFile {
         }
     }
 
-    /// Several files as if they were the members of one archive. One file stays as it is.
+    /// Combines several files as if they were the members of one archive. One file stays as it is.
     pub fn joined(mut files: Vec<Self>) -> Option<Self> {
         if files.len() < 2 {
             return files.pop();
@@ -131,19 +131,19 @@ impl CodeFile {
         let label = text::list(files.iter().map(|file| file.path.display()), 3);
         for file in &mut files {
             let name = PathBuf::from(file.path.file_name().unwrap_or_default());
-            file.members
-                .iter_mut()
-                .for_each(|member| member.name = Some(member_label(&name, member.name.as_deref())));
+            for member in &mut file.members {
+                member.name = Some(member_label(&name, member.name.as_deref()));
+            }
         }
         Some(Self::of_parts(label.as_ref(), FileKind::Archive, files))
     }
 
-    /// Files as the members of an archive that does not exist, under these names.
+    /// Combines files into an archive that exists only in memory, with the given member names.
     pub fn of_members(path: &Path, files: Vec<(String, Self)>) -> Self {
         let renamed = files.into_iter().map(|(name, mut file)| {
-            file.members
-                .iter_mut()
-                .for_each(|member| member.name = Some(name.clone()));
+            for member in &mut file.members {
+                member.name = Some(name.clone());
+            }
             file
         });
         Self::of_parts(path, FileKind::Archive, renamed.collect())
@@ -172,14 +172,14 @@ impl CodeFile {
         file
     }
 
-    /// Whether it was given as bytes, or is a copy that no longer follows its file.
+    /// Returns true if the content was given as bytes or copied, so that no file on disk backs it.
     pub fn is_in_memory(&self) -> bool {
         self.stamps.is_empty()
     }
 
-    /// Whether it was made to be linked, as opposed to being the end product of a build.
+    /// Returns true for an input to a linker, and false for the end product of a build.
     pub fn is_linkable(&self) -> bool {
-        let is_open = |bundle: &Fatbin| {
+        let is_relocatable = |bundle: &Fatbin| {
             let mut entries = self.entries_in(bundle.entries.clone());
             let is_code = |entry: EntryRef| {
                 matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx | CodeKind::LtoIr)
@@ -190,7 +190,7 @@ impl CodeFile {
         !self.kind.is_finished()
             && (self.kind == FileKind::Source
                 || is_half_written
-                || self.bundles.iter().any(is_open))
+                || self.bundles.iter().any(is_relocatable))
     }
 
     pub fn entry(&self, index: usize) -> EntryRef<'_> {
@@ -213,12 +213,12 @@ impl CodeFile {
         self.entries_in(0..self.entries.len())
     }
 
-    /// The file, or `lib.a(member.o)`.
+    /// Returns the file's path, or `lib.a(member.o)` for an archive member.
     pub fn label_of(&self, member: &Member) -> String {
         member_label(&self.path, member.name.as_deref())
     }
 
-    /// A fault of the file as a whole.
+    /// Makes an error about the file as a whole.
     pub fn fault(&self, cause: Cause) -> Fault {
         Fault {
             path: self.path.clone(),
@@ -228,7 +228,7 @@ impl CodeFile {
         }
     }
 
-    /// The text of a source or a PTX file.
+    /// Reads the text of a source or a PTX file.
     pub fn text(&self) -> Result<String, Fault> {
         let bytes = self.members.first().map(|member| member.region.read_all());
         let bytes = bytes
@@ -238,7 +238,7 @@ impl CodeFile {
     }
 }
 
-/// An entry together with where it sits, which is all that reading it takes.
+/// An entry with its file, member and fatbin, which is everything needed to read it.
 #[derive(Clone, Copy)]
 pub(crate) struct EntryRef<'a> {
     pub file: &'a CodeFile,
@@ -257,13 +257,13 @@ impl std::ops::Deref for EntryRef<'_> {
 }
 
 impl<'a> EntryRef<'a> {
-    /// Where its header starts in the file that stores it.
+    /// Returns the offset of the entry's header in the file that stores it.
     pub fn offset(&self) -> u64 {
         self.member.region.start() + self.entry.extent.start
     }
 
-    /// Whether a linker would skip it. Whole-program PTX does link, unless a host object marks the
-    /// whole bundle as final.
+    /// Returns true for non-relocatable code, which a linker skips. Whole-program PTX does link,
+    /// unless a host object marks its whole fatbin as non-relocatable.
     pub fn is_final(&self) -> bool {
         self.bundle
             .role()
@@ -275,8 +275,8 @@ impl<'a> EntryRef<'a> {
         self.bundle.section.as_ref().map(|(name, _)| &**name)
     }
 
-    /// Whether it is meant for the device linker, rather than final. A cubin outside the usual
-    /// sections has to be looked into. Bare PTX serves as either, and gives `None`.
+    /// Returns true if the entry is meant for the device linker. A cubin outside the usual sections
+    /// has to be unpacked to find out. Bare PTX can be used either way, and gives `None`.
     pub fn is_relocatable(&self) -> Option<bool> {
         match (self.kind, self.bundle.role()) {
             (_, Some(SectionKind::Relocatable)) => Some(true),
@@ -290,13 +290,13 @@ impl<'a> EntryRef<'a> {
         }
     }
 
-    /// Whether it is relocatable code that a library keeps beside what was linked from it.
+    /// Returns true for relocatable code that a library stores beside the code linked from it.
     pub fn is_spare_copy(&self) -> bool {
         self.member.kind.is_some_and(FileKind::is_finished)
             && self.bundle.role() == Some(SectionKind::Relocatable)
     }
 
-    /// In words, given the answer of [`Self::is_relocatable`].
+    /// Turns the result of [`Self::is_relocatable`] into a label for tables.
     pub fn stage(&self, relocatable: Option<bool>) -> &'static str {
         match relocatable {
             Some(true) if self.is_spare_copy() => "relocatable copy",
@@ -306,7 +306,7 @@ impl<'a> EntryRef<'a> {
         }
     }
 
-    /// `#12 SASS sm_90`, with its member.
+    /// Returns a label like `#12 SASS sm_90 in a.o`.
     pub fn label(&self) -> String {
         let member = self.member.name.as_ref().map(|name| format!(" in {name}"));
         format!(
@@ -327,7 +327,7 @@ impl<'a> EntryRef<'a> {
         Ok(text::decode(&self.bytes()?))
     }
 
-    /// Equal for two entries that are stored alike. It unpacks only an entry of a group.
+    /// Hashes the entry as it is stored. Only an entry of a compressed group has to be unpacked.
     pub fn stored_digest(&self) -> Result<Digest, Fault> {
         let (payload, region) = (&self.payload, &self.member.region);
         let bytes = match self.part {
@@ -337,14 +337,15 @@ impl<'a> EntryRef<'a> {
         bytes.map(Digest::of).map_err(|error| self.fault(error))
     }
 
-    /// The entry in a fatbin of its own, if it came from one and has its own header.
+    /// Wraps the entry in a fatbin of its own, if it came from a fatbin and has its own header.
     pub fn as_fatbin(&self) -> Result<Option<Vec<u8>>, Fault> {
         self.wrap(&self.member.region)
             .map_err(|error| self.fault(error))
     }
 
     pub fn fault(&self, error: FormatError) -> Fault {
-        // The fatbin vouches for the entry's size, so what points past its end is damage, not a cut.
+        // The fatbin header gives the entry's size, so a read past its end is damage, not
+        // truncation.
         let error = match error {
             FormatError::Truncated { what, .. } if self.has_header() => {
                 FormatError::Malformed(format!("{what} lies outside its entry"))

@@ -1,4 +1,4 @@
-//! Which of several entries serves a purpose best. Nothing else ranks entries.
+//! Picks the entry that best serves a purpose. This is the only place that ranks entries.
 
 use std::cmp::Reverse;
 
@@ -7,18 +7,18 @@ use crate::model::{Arch, CodeKind};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
-    /// As nvJitLink does: LTO-IR if LTO is on, then code for this very GPU before code for an
-    /// older one, and among those SASS before PTX.
+    /// Picks as nvJitLink does: LTO-IR if LTO is on, then code for the exact target before code for
+    /// an older one, and then SASS before PTX.
     Link { target: Arch, lto: bool },
-    /// As the driver does on this GPU: the newest SASS that fits, or else the newest PTX.
+    /// Picks as the driver does on this GPU: the newest compatible SASS, or else the newest PTX.
     Load(Arch),
-    /// Code of this kind: for this architecture or the nearest, and with none the newest.
+    /// Picks code of this kind for the nearest architecture, or the newest if none is given.
     Show(CodeKind, Option<Arch>),
-    /// The one that tells most cheaply what its module defines and needs for this target.
+    /// Picks the entry from which the module's symbols for this target are cheapest to read.
     Symbols(Arch),
 }
 
-/// What a choice goes by.
+/// The properties of an entry that the choice depends on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Candidate {
     /// The entry's index in its file.
@@ -51,36 +51,37 @@ impl Candidate {
     }
 }
 
-/// Of equals, the first.
+/// If several entries are equally good, the first one wins.
 pub(crate) fn choose<T: Into<Candidate> + Copy>(
     entries: impl IntoIterator<Item = T>,
     purpose: Purpose,
 ) -> Option<T> {
     let all = entries.into_iter();
     match purpose {
-        Purpose::Link { target, lto } => best(all, |one| {
-            let (is_lto_ir, is_sass) = (one.kind == CodeKind::LtoIr, one.kind == CodeKind::Sass);
-            let merit = (is_lto_ir, one.arch.sm == target.sm, is_sass, one.arch);
-            (one.fits(target) && (lto || !is_lto_ir)).then_some(merit)
+        Purpose::Link { target, lto } => best(all, |entry| {
+            let (is_lto_ir, is_sass) =
+                (entry.kind == CodeKind::LtoIr, entry.kind == CodeKind::Sass);
+            let rank = (is_lto_ir, entry.arch.sm == target.sm, is_sass, entry.arch);
+            (entry.fits(target) && (lto || !is_lto_ir)).then_some(rank)
         }),
-        Purpose::Load(gpu) => best(all, |one| {
-            let is_loadable = match one.kind {
-                CodeKind::Sass => one.arch.sass_runs_on(gpu),
-                CodeKind::Ptx => one.arch.ptx_runs_on(gpu),
+        Purpose::Load(gpu) => best(all, |entry| {
+            let is_loadable = match entry.kind {
+                CodeKind::Sass => entry.arch.sass_runs_on(gpu),
+                CodeKind::Ptx => entry.arch.ptx_runs_on(gpu),
                 _ => false,
             };
-            is_loadable.then_some((one.kind == CodeKind::Sass, one.arch))
+            is_loadable.then_some((entry.kind == CodeKind::Sass, entry.arch))
         }),
-        Purpose::Show(kind, near) => best(all, |one| {
-            let distance = near.map(|near| (one.arch.sm.abs_diff(near.sm), one.arch != near));
-            (one.kind == kind).then_some((Reverse(distance), one.arch, !one.is_spare_copy))
+        Purpose::Show(kind, near) => best(all, |entry| {
+            let distance = near.map(|near| (entry.arch.sm.abs_diff(near.sm), entry.arch != near));
+            (entry.kind == kind).then_some((Reverse(distance), entry.arch, !entry.is_spare_copy))
         }),
-        Purpose::Symbols(target) => best(all, |one| {
-            let has_tables = matches!(one.kind, CodeKind::Sass | CodeKind::Ptx);
-            let cost = (one.arch.sm.abs_diff(target.sm), one.size);
-            (has_tables || one.kind == CodeKind::LtoIr).then_some((
+        Purpose::Symbols(target) => best(all, |entry| {
+            let has_tables = matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx);
+            let cost = (entry.arch.sm.abs_diff(target.sm), entry.size);
+            (has_tables || entry.kind == CodeKind::LtoIr).then_some((
                 has_tables,
-                one.fits(target),
+                entry.fits(target),
                 Reverse(cost),
             ))
         }),
@@ -89,12 +90,10 @@ pub(crate) fn choose<T: Into<Candidate> + Copy>(
 
 fn best<T: Into<Candidate> + Copy, M: Ord + Copy>(
     entries: impl Iterator<Item = T>,
-    merit: impl Fn(Candidate) -> Option<M>,
+    rank: impl Fn(Candidate) -> Option<M>,
 ) -> Option<T> {
-    let rated = entries.filter_map(|entry| Some((Reverse(merit(entry.into())?), entry)));
-    rated
-        .min_by_key(|(merit, _)| *merit)
-        .map(|(_, entry)| entry)
+    let rated = entries.filter_map(|entry| Some((Reverse(rank(entry.into())?), entry)));
+    rated.min_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
 }
 
 #[cfg(test)]
@@ -104,7 +103,7 @@ mod tests {
     /// `entries` and `expected` are written like `sass:90a`.
     fn check(entries: &str, target: &str, lto: bool, expected: Option<&str>) {
         let words: Vec<&str> = entries.split(' ').collect();
-        let offer = |(entry, word): (usize, &&str)| {
+        let candidate = |(entry, word): (usize, &&str)| {
             let (slug, arch) = word.split_once(':').unwrap();
             let kinds = [CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr];
             Candidate {
@@ -115,15 +114,15 @@ mod tests {
                 is_spare_copy: false,
             }
         };
-        let offers: Vec<Candidate> = words.iter().enumerate().map(offer).collect();
+        let candidates: Vec<Candidate> = words.iter().enumerate().map(candidate).collect();
         let picked = choose(
-            offers,
+            candidates,
             Purpose::Link {
                 target: target.parse().unwrap(),
                 lto,
             },
         )
-        .map(|offer| words[offer.entry]);
+        .map(|candidate| words[candidate.entry]);
         assert_eq!(picked, expected, "{entries} for {target}");
     }
 

@@ -1,4 +1,4 @@
-//! Writing entries out as files.
+//! Writes entries out as files.
 
 use std::collections::HashMap;
 use std::fs;
@@ -13,13 +13,13 @@ use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
 use crate::platform;
 use crate::store::{SaveError, check_not_input};
 
-/// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, counting each kind by itself.
-/// The count goes on through inputs that share a stem, so that no two entries share a name.
+/// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, with one counter per kind.
+/// Inputs that share a stem share the counters, so that no two entries get the same name.
 #[derive(Default)]
 pub(crate) struct Namer(HashMap<(String, &'static str), usize>);
 
 impl Namer {
-    /// A name for each of the file's entries.
+    /// Returns a file name for each of the file's entries.
     pub fn names(&mut self, file: &CodeFile) -> Vec<String> {
         let name = |entry: EntryRef| {
             let (stem, extension) = (stem(entry), extension(entry));
@@ -31,7 +31,7 @@ impl Namer {
     }
 }
 
-/// Only a wheel lends a name from inside the file, and of that only harmless characters.
+/// The stem comes from the input's path or, in a wheel, from the sanitized name of the member.
 fn stem(entry: EntryRef) -> String {
     let member = entry
         .member

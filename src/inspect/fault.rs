@@ -1,4 +1,4 @@
-//! What can be wrong with a file, and how to say it.
+//! Errors in input files, and their diagnostics.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,11 +12,11 @@ const KNOWN_KINDS: &str =
     "fatscope reads fatbins, cubins, PTX, LTO-IR, objects, archives, libraries and CUDA sources";
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", self.place())]
+#[error("{}: {cause}", self.label())]
 pub(crate) struct Fault {
     pub path: PathBuf,
     pub member: Option<String>,
-    /// In the file, where the fault spoils only a part of it.
+    /// The offset in the file, if the error affects only a part of it.
     pub offset: Option<u64>,
     pub cause: Cause,
 }
@@ -50,8 +50,8 @@ impl From<Fault> for Diagnostic {
 }
 
 impl Fault {
-    /// `lib.a(member.o)`, as linkers write it.
-    fn place(&self) -> String {
+    /// Formats the location as linkers do: `lib.a(member.o)`.
+    fn label(&self) -> String {
         member_label(&self.path, self.member.as_deref())
     }
 
@@ -62,61 +62,61 @@ impl Fault {
         }
     }
 
-    /// Whether a file that was merely found may be left out without a word.
+    /// Returns true if a file found by searching a folder can be skipped silently.
     pub fn is_beside_the_point(&self) -> bool {
         let name = self.member.as_deref().map_or(&*self.path, Path::new);
         self.is_foreign_file() && !names_device_code(name)
     }
 
-    /// Whether the file is sound, but not something that holds device code.
+    /// Returns true if the file is undamaged, but in a format that holds no device code.
     pub fn is_foreign_file(&self) -> bool {
         matches!(self.cause, Cause::Unknown | Cause::Foreign(_))
     }
 
     pub fn to_diagnostic(&self) -> Diagnostic {
-        let (place, cause) = (self.place(), &self.cause);
+        let (label, cause) = (self.label(), &self.cause);
         let at = self.offset.map(|offset| format!(" at offset {offset:#x}"));
         let at = at.unwrap_or_default();
         let diagnostic = match cause {
             _ if self.is_missing_file() => {
-                Diagnostic::error(Code::UnreadableFile, format!("{place} does not exist"))
+                Diagnostic::error(Code::UnreadableFile, format!("{label} does not exist"))
                     .help("check the path, or build the file first")
             }
             Cause::Folder | Cause::Special | Cause::Format(FormatError::Io(_)) => {
                 Diagnostic::error(
                     Code::UnreadableFile,
-                    format!("cannot read {place}: {cause}"),
+                    format!("cannot read {label}: {cause}"),
                 )
             }
             Cause::Unknown | Cause::Foreign(_) => Diagnostic::error(
                 Code::UnknownFileType,
-                format!("cannot use {place}: {cause}"),
+                format!("cannot use {label}: {cause}"),
             )
             .help(foreign_help(cause)),
             Cause::Empty
             | Cause::Format(FormatError::Truncated { .. } | FormatError::Unfinished(_)) => {
-                let message = format!("{place} is incomplete{at}: {cause}");
+                let message = format!("{label} is incomplete{at}: {cause}");
                 Diagnostic::error(Code::IncompleteFile, message)
                     .help("if a build is still writing it, let that finish; otherwise rebuild it")
             }
             Cause::Format(FormatError::TooLarge { .. } | FormatError::TooMany { .. }) => {
                 Diagnostic::error(
                     Code::LimitExceeded,
-                    format!("{place} is too large{at}: {cause}"),
+                    format!("{label} is too large{at}: {cause}"),
                 )
                 .help("no compiler makes such a file, so it is probably damaged: rebuild it")
             }
             Cause::Format(FormatError::NoRoom(_)) => {
-                Diagnostic::error(Code::CannotWrite, format!("cannot read {place}: {cause}"))
+                Diagnostic::error(Code::CannotWrite, format!("cannot read {label}: {cause}"))
                     .help(platform::advice_on_temporary_folder())
             }
             Cause::Format(FormatError::Unsupported(_)) => Diagnostic::error(
                 Code::UnknownFileType,
-                format!("cannot read {place}{at}: {cause}"),
+                format!("cannot read {label}{at}: {cause}"),
             ),
             Cause::Format(FormatError::Malformed(_)) => Diagnostic::error(
                 Code::DamagedFile,
-                format!("{place} is damaged{at}: {cause}"),
+                format!("{label} is damaged{at}: {cause}"),
             )
             .help("rebuild it, or fetch it again"),
         };

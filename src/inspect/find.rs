@@ -1,4 +1,4 @@
-//! Finding a function by whatever name a person has for it, without indexing the file.
+//! Finds a function by any form of its name, without indexing the file.
 
 use std::collections::BTreeMap;
 
@@ -10,30 +10,31 @@ use super::kept::Kept;
 use super::{CodeFile, Fault, ParallelScan};
 use crate::model::{Cancelled, name};
 
-/// A function, and the entries that have it, as indices of a file and of an entry in it.
+/// A function that was found, with the (file, entry) indices of the entries that contain it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Match {
     pub name: Name,
     pub places: Vec<(usize, usize)>,
 }
 
-/// The functions that `wanted` names best, among the given entries of each file.
+/// Returns the functions that best match `wanted`, among the given entries of each file.
 pub(crate) fn functions(
     files: &[(&CodeFile, Vec<usize>)],
     wanted: &str,
     scan: ParallelScan,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Match>, Cancelled> {
-    let kept = match files {
+    let cache = match files {
         [(file, entries)] => Kept::of(file, entries, &format!("find {wanted}")),
         _ => None,
     };
-    if let Some(found) = kept.as_ref().and_then(Kept::load) {
+    if let Some(found) = cache.as_ref().and_then(Kept::load) {
         return Ok(found);
     }
     let found = search(files, wanted, scan, faults)?;
-    kept.filter(|_| faults.is_empty())
-        .inspect(|kept| kept.store(&found));
+    if let Some(cache) = cache.filter(|_| faults.is_empty()) {
+        cache.store(&found);
+    }
     Ok(found)
 }
 
@@ -43,7 +44,7 @@ fn search(
     scan: ParallelScan,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Match>, Cancelled> {
-    // A mangled name matches itself or nothing, so the others need not be kept.
+    // A mangled name matches only itself, so all other names can be dropped early.
     let is_mangled = wanted.starts_with("_Z") && name::demangle(wanted) != wanted;
     let mut places: BTreeMap<String, Vec<(usize, usize)>> = BTreeMap::new();
     for (file_index, (file, entries)) in files.iter().enumerate() {
@@ -54,9 +55,11 @@ fn search(
         })?;
         for (&entry, names) in entries.iter().zip(lists) {
             match names {
-                Ok(names) => names
-                    .into_iter()
-                    .for_each(|name| places.entry(name).or_default().push((file_index, entry))),
+                Ok(names) => {
+                    for name in names {
+                        places.entry(name).or_default().push((file_index, entry));
+                    }
+                }
                 Err(fault) => faults.push(fault),
             }
         }
@@ -68,21 +71,22 @@ fn search(
     Ok(found.map(|(name, places)| Match { name, places }).collect())
 }
 
-/// Those that `wanted` names best.
+/// Keeps the items whose names best match `wanted`.
 pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, wanted: &str) -> Vec<(Name, T)> {
     if let Some(exact) = all.iter().position(|(name, _)| &*name.mangled == wanted) {
         return vec![all.swap_remove(exact)];
     }
-    let (words, compact) = (Words::new(wanted), without_spaces(wanted));
-    let grade = |item: (Name, T)| Some((closeness(&item.0, &compact, &words)?, item));
-    let graded: Vec<_> = all.into_par_iter().filter_map(grade).collect();
-    let best = graded.iter().map(|(grade, _)| *grade).min();
-    let winners = graded.into_iter().filter(|(grade, _)| Some(*grade) == best);
+    let words = Words::new(wanted);
+    let compact = without_spaces(wanted);
+    let score = |item: (Name, T)| Some((closeness(&item.0, &compact, &words)?, item));
+    let scored: Vec<_> = all.into_par_iter().filter_map(score).collect();
+    let best = scored.iter().map(|(score, _)| *score).min();
+    let winners = scored.into_iter().filter(|(score, _)| Some(*score) == best);
     winners.map(|(_, item)| item).collect()
 }
 
-/// Lower is closer: the whole signature, then the name without parameters, with or without its
-/// namespace and template arguments, then any name that has the words.
+/// Scores a match, lower being closer: the whole signature, then the name without parameters (with
+/// or without its namespace and template arguments), then any name that contains the words.
 fn closeness(name: &Name, compact: &str, words: &Words) -> Option<u8> {
     let ends_with_it = |text: &str| {
         text.strip_suffix(compact)

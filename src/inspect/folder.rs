@@ -1,4 +1,4 @@
-//! Finding the device code in a folder.
+//! Finds the device code in a folder.
 
 use std::collections::HashSet;
 use std::io;
@@ -14,7 +14,7 @@ use crate::store;
 
 type Opener<'a> = dyn Fn(&Path) -> Result<CodeFile, Fault> + Sync + 'a;
 
-/// Opens files, and for a folder every file below it that has compiled device code.
+/// Opens the given files. For a folder, it opens every file below it that has compiled device code.
 pub(crate) fn open_all(paths: &[PathBuf], open_file: &Opener) -> Vec<Result<CodeFile, Fault>> {
     let open_path = |path: &PathBuf| {
         if path.is_dir() {
@@ -26,7 +26,7 @@ pub(crate) fn open_all(paths: &[PathBuf], open_file: &Opener) -> Vec<Result<Code
     paths.par_iter().flat_map_iter(open_path).collect()
 }
 
-/// What there is to look at in a folder: its CUDA sources, and the compiled code below it.
+/// Lists a folder's own CUDA sources, and the files with compiled code anywhere below it.
 pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
     let is_source = |path: &PathBuf| {
         path.extension()
@@ -55,8 +55,8 @@ fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, Fault>> {
         .collect()
 }
 
-/// In name order, with the folders that cannot be read. A library counts once, however many links
-/// lead to it. Links to folders are not followed.
+/// Lists files in name order, with an error for each unreadable folder. A file with several links
+/// is listed once, and links to folders are not followed.
 fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, Fault>> {
     let tree = WalkDir::new(folder)
         .max_depth(depth)
@@ -88,7 +88,7 @@ fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, Fault>> {
         .collect()
 }
 
-/// One that cannot be read may, and opening it says why.
+/// An unreadable file counts as a candidate, so that opening it reports the error.
 fn may_hold_code(path: &Path) -> bool {
     store::read_start(path, FIRST_LOOK).map_or(true, |start| is_worth_opening(&start, path))
 }

@@ -1,4 +1,4 @@
-//! A table of every function in a file, small enough to keep for 130,000 of them.
+//! A table of every function in a file, compact enough for 130,000 functions.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -17,10 +17,10 @@ use super::{CodeFile, Depth, Fault, ParallelScan};
 use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name, text};
 use crate::model::{Need, Origin, Stub};
 
-/// How often a table that is still filling is handed out.
+/// A partial index is reported this often while it is being built.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
 
-/// A name that many rows share. Its readable forms are made when first asked for.
+/// A mangled name that many rows share. Its demangled forms are computed on first use.
 pub(crate) struct Name {
     pub mangled: Arc<str>,
     readable: OnceLock<Box<str>>,
@@ -28,7 +28,7 @@ pub(crate) struct Name {
     searchable: OnceLock<Box<str>>,
 }
 
-/// With its readable form if that has been made, as demangling is slow.
+/// The demangled form is stored too if it has been computed, because demangling is slow.
 impl Serialize for Name {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (&self.mangled, self.readable.get()).serialize(serializer)
@@ -65,7 +65,7 @@ impl Name {
             .get_or_init(|| name::family(self.readable()).into())
     }
 
-    /// Both spellings in lower case.
+    /// Returns the demangled and the mangled name together, in lower case.
     pub fn searchable(&self) -> &str {
         self.searchable.get_or_init(|| {
             let mut both = [self.readable(), " ", &self.mangled].concat();
@@ -75,8 +75,8 @@ impl Name {
     }
 }
 
-/// Words that must all occur in a name, in any order and any case. `sm_90` stands for the
-/// architecture instead.
+/// A filter of words that must all occur in a name, in any order and any case. A word like `sm_90`
+/// filters by architecture instead.
 #[derive(Clone, Default)]
 pub(crate) struct Words {
     finders: Vec<Finder<'static>>,
@@ -95,7 +95,7 @@ impl Words {
         words
     }
 
-    /// With no word taken for an architecture.
+    /// Makes a filter that treats every word as text, even `sm_90`.
     pub fn literal(text: &str) -> Self {
         let lower = text.to_ascii_lowercase();
         Self {
@@ -126,7 +126,7 @@ impl Words {
                 .any(|arch| arch.selects(built_for))
     }
 
-    /// Whether whatever these match, `wider` matches too.
+    /// Returns true if `wider` matches every name that this filter matches.
     pub fn narrow(&self, wider: &Self) -> bool {
         let is_implied = |old: &Finder| {
             self.finders
@@ -146,7 +146,7 @@ pub(crate) struct Row {
     pub linkage: Linkage,
     pub resources: Resources,
     pub stub: Option<Stub>,
-    /// The bytes of the entry that are its machine code or its text.
+    /// The size of the function's machine code or PTX text.
     pub bytes: u32,
 }
 
@@ -155,14 +155,14 @@ pub(crate) struct Row {
 pub(crate) struct DataRow {
     pub entry: u32,
     pub name: u32,
-    /// `None` if it is undefined.
+    /// The linkage is `None` for an undefined symbol.
     pub linkage: Option<Linkage>,
-    /// `None` for a function.
+    /// The memory space and the size, or `None` for a function.
     pub variable: Option<(Space, u64)>,
 }
 
 impl DataRow {
-    /// Its linkage, space and size in words.
+    /// Formats the linkage, the memory space and the size as table cells.
     pub fn cells(&self) -> [String; 3] {
         let linkage = self.linkage.map_or("undefined", Linkage::slug);
         let space = self.variable.map_or("function", |(space, _)| space.slug());
@@ -174,25 +174,24 @@ impl DataRow {
     }
 }
 
-/// What loading an entry depends on, besides its header.
+/// The facts beyond its header that decide whether the driver can load an entry.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct EntryFacts {
     pub origin: Origin,
-    /// The first name that PTX uses and that neither it nor the driver defines.
+    /// The first symbol that the PTX uses and that neither it nor the driver defines.
     pub lacks: Option<String>,
-    /// Of a relocatable copy.
+    /// The symbols are stored only for a relocatable copy.
     pub symbols: Option<Symbols>,
 }
 
 impl EntryFacts {
     fn of(entry: EntryRef, symbols: &Symbols, depth: Depth) -> Self {
-        let called = LazyCell::new(|| {
-            HashSet::<&String>::from_iter(
-                symbols
-                    .functions
-                    .iter()
-                    .flat_map(|function| &function.callees),
-            )
+        let called = LazyCell::new(|| -> HashSet<&String> {
+            symbols
+                .functions
+                .iter()
+                .flat_map(|function| &function.callees)
+                .collect()
         });
         let is_used = |need: &&Need| need.variable.is_some() || called.contains(&need.name);
         let lacking = symbols
@@ -204,11 +203,12 @@ impl EntryFacts {
                     && !name::is_runtime_name(&need.name)
             })
             .find(is_used);
-        let is_kept = entry.is_spare_copy() && matches!(depth, Depth::Loading | Depth::Everything);
+        let keep_symbols =
+            entry.is_spare_copy() && matches!(depth, Depth::Loading | Depth::Everything);
         Self {
             origin: symbols.origin,
             lacks: lacking.map(|need| need.name.clone()),
-            symbols: is_kept.then(|| symbols.clone()),
+            symbols: keep_symbols.then(|| symbols.clone()),
         }
     }
 }
@@ -216,29 +216,29 @@ impl EntryFacts {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Index {
     pub names: Vec<Arc<Name>>,
-    /// In file order.
+    /// The functions, in file order.
     pub rows: Vec<Row>,
     pub data: Vec<DataRow>,
-    /// By the entry, for each that could be read.
+    /// Maps the index of each readable entry to its facts.
     pub entries: HashMap<usize, Arc<EntryFacts>>,
-    /// The entries that could not be read.
+    /// The errors of the entries that could not be read.
     #[serde(skip)]
     pub faults: Vec<Arc<Fault>>,
-    /// The unpacked bytes that have been read, of those to read.
+    /// The number of unpacked bytes read so far, and the total to read.
     pub progress: (u64, u64),
 }
 
-/// What to index.
+/// Says which entries to index, and in how much detail.
 pub(crate) struct Request<'a> {
     pub entries: Vec<usize>,
     pub depth: Depth,
-    /// Called on each name, to make its readable forms in parallel.
+    /// This is called on each name, so that names are demangled in parallel.
     pub prepare: fn(&Name),
-    /// Gets the table so far, now and then.
+    /// This is called periodically with the partial index.
     pub snapshots: Option<&'a (dyn Fn(Index) + Sync)>,
 }
 
-struct Builder {
+struct IndexBuilder {
     index: Index,
     ids: foldhash::HashMap<Arc<str>, u32>,
     last_snapshot: Instant,
@@ -253,7 +253,7 @@ impl Index {
         request
             .entries
             .retain(|&entry| matches!(file.entries[entry].kind, CodeKind::Sass | CodeKind::Ptx));
-        let kept = Kept::of(
+        let cache = Kept::of(
             file,
             &request.entries,
             &format!("index {:?}", request.depth),
@@ -264,16 +264,17 @@ impl Index {
                 .par_iter()
                 .for_each(|name| (request.prepare)(name))
         };
-        if let Some(index) = kept.as_ref().and_then(Kept::load::<Self>) {
+        if let Some(index) = cache.as_ref().and_then(Kept::load::<Self>) {
             (scan.advance)(index.progress.1);
             prepare(&index);
             return Ok(index);
         }
         let index = Self::read(file, &request, scan)?;
-        // By now the buffers for unpacking are gone, so the two never add up.
+        // The unpack buffers are freed by now, so demangling does not add to their peak memory.
         prepare(&index);
-        kept.filter(|_| index.faults.is_empty())
-            .inspect(|kept| kept.store(&index));
+        if let Some(cache) = cache.filter(|_| index.faults.is_empty()) {
+            cache.store(&index);
+        }
         Ok(index)
     }
 
@@ -283,7 +284,7 @@ impl Index {
             .iter()
             .map(|&entry| file.entries[entry].size())
             .sum();
-        let shared = Mutex::new(Builder {
+        let shared = Mutex::new(IndexBuilder {
             index: Self {
                 progress: (0, total),
                 ..Self::default()
@@ -291,8 +292,9 @@ impl Index {
             ids: Default::default(),
             last_snapshot: Instant::now(),
         });
-        let builder =
-            || -> MutexGuard<Builder> { shared.lock().unwrap_or_else(PoisonError::into_inner) };
+        let builder = || -> MutexGuard<IndexBuilder> {
+            shared.lock().unwrap_or_else(PoisonError::into_inner)
+        };
         scan.map(file, &request.entries, |entry, unpacker| {
             let symbols = entry.symbols_with(unpacker, request.depth);
             let facts = symbols.as_ref().ok().map(|symbols| {
@@ -302,9 +304,9 @@ impl Index {
                 )
             });
             builder().index.entries.extend(facts);
-            let fresh = builder().add(entry.index as u32, entry.size(), symbols);
+            let new_names = builder().add(entry.index as u32, entry.size(), symbols);
             if let Some(report) = request.snapshots {
-                fresh.iter().for_each(|name| (request.prepare)(name));
+                new_names.iter().for_each(|name| (request.prepare)(name));
                 let snapshot = builder().snapshot();
                 snapshot.map(Self::sorted).into_iter().for_each(report);
             }
@@ -312,7 +314,7 @@ impl Index {
         Ok(std::mem::take(&mut builder().index).sorted())
     }
 
-    /// An index of which nothing has been read yet.
+    /// Returns an empty index that counts as incomplete.
     pub fn pending() -> Self {
         Self {
             progress: (0, 1),
@@ -335,7 +337,7 @@ impl Index {
         &self.names[id as usize]
     }
 
-    /// The indices of the rows of these entries.
+    /// Returns the range of `rows` that belongs to these entries.
     pub fn rows_of(&self, entries: Range<usize>) -> Range<usize> {
         let first_of = |entry| {
             self.rows
@@ -344,7 +346,7 @@ impl Index {
         first_of(entries.start)..first_of(entries.end)
     }
 
-    /// Entries have no names, so one goes by its largest kernel: `gemm +12`.
+    /// Entries have no names, so this labels one by its largest kernel: `gemm +12`.
     pub fn label_of(&self, entry: usize) -> Option<String> {
         let rows = &self.rows[self.rows_of(entry..entry + 1)];
         let main = rows.iter().max_by_key(|row| (row.kernel, row.bytes))?;
@@ -356,7 +358,7 @@ impl Index {
     }
 }
 
-impl Builder {
+impl IndexBuilder {
     /// Returns the names that are new.
     fn add(&mut self, entry: u32, size: u64, symbols: Result<Symbols, Fault>) -> Vec<Arc<Name>> {
         self.index.progress.0 += size;
@@ -377,7 +379,7 @@ impl Builder {
                 bytes: function.extent.len().try_into().unwrap_or(u32::MAX),
             });
         }
-        // String literals and the like have names that no one declared.
+        // String literals and similar data have compiler-generated names.
         let is_declared =
             |name: &str| !name.starts_with(['$', '.']) && !name.starts_with("__unnamed_");
         let defined = symbols
@@ -406,7 +408,8 @@ impl Builder {
         if let Some(&id) = self.ids.get(mangled) {
             return id;
         }
-        let (id, mangled) = (self.index.names.len() as u32, Arc::<str>::from(mangled));
+        let id = self.index.names.len() as u32;
+        let mangled = Arc::<str>::from(mangled);
         self.index
             .names
             .push(Arc::new(Name::new(Arc::clone(&mangled))));

@@ -1,7 +1,7 @@
-//! What has been worked out from a large file's entries, in the cache.
+//! Caches the results computed from a large file's entries.
 //!
-//! A stamp finds it, and a hash of the entries confirms it: a write through a mapping, or a file
-//! system with a coarse clock, can leave even the time of change as it was.
+//! The file's stamp is the key, and a hash of the entries confirms a hit. A write through a
+//! mapping, or a file system with a coarse clock, can leave even the change time as it was.
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -11,9 +11,9 @@ use xxhash_rust::xxh3::Xxh3;
 use super::catalog::CodeFile;
 use crate::store::Key;
 
-/// Fewer unpacked bytes than this are read again as quickly.
-const WORTH_KEEPING: u64 = 16 << 20;
-/// Small enough to stay in the processor's cache between the read and the hash.
+/// Below this unpacked size, reading the entries again is as fast as the cache.
+const MIN_CACHED_SIZE: u64 = 16 << 20;
+/// A chunk is small enough to stay in the CPU cache between the read and the hash.
 const CHUNK: usize = 128 << 10;
 
 pub(super) struct Kept {
@@ -22,18 +22,18 @@ pub(super) struct Kept {
 }
 
 impl Kept {
-    /// Make it before reading the entries, so that a change meanwhile shows the next time.
-    /// `None` if there is nothing to gain.
+    /// Call this before reading the entries, so that a change during the read is noticed next time.
+    /// Returns `None` if caching would gain nothing.
     pub fn of(file: &CodeFile, entries: &[usize], purpose: &str) -> Option<Self> {
         let size: u64 = entries
             .iter()
             .map(|&entry| file.entries[entry].size())
             .sum();
-        if size < WORTH_KEEPING || file.is_in_memory() || !Key::has_cache() {
+        if size < MIN_CACHED_SIZE || file.is_in_memory() || !Key::has_cache() {
             return None;
         }
         let stamps = Vec::from_iter(file.stamps.iter().map(|(_, stamp)| stamp));
-        // The layout is that of this very program.
+        // The serialized layout is valid only for this build of fatscope.
         let key = Key::new(purpose)
             .with_tool(&std::env::current_exe().ok()?)
             .with(format!("{stamps:?} {entries:?}"));
@@ -42,10 +42,9 @@ impl Kept {
             |buffer, &entry| hash_of(file, entry, buffer),
         );
         let mut all = Xxh3::new();
-        hashes
-            .collect::<Option<Vec<u128>>>()?
-            .iter()
-            .for_each(|hash| all.update(&hash.to_le_bytes()));
+        for hash in hashes.collect::<Option<Vec<u128>>>()? {
+            all.update(&hash.to_le_bytes());
+        }
         Some(Self {
             key,
             content: all.digest128().to_string(),
@@ -60,7 +59,7 @@ impl Kept {
     }
 
     pub fn store(&self, value: &impl Serialize) {
-        // Growing to tens of megabytes would take twice the time and memory.
+        // Growing a vector to tens of megabytes would take twice the time and memory.
         let size = postcard::experimental::serialized_size(value);
         if let Ok(bytes) = size.and_then(|size| postcard::to_io(value, Vec::with_capacity(size))) {
             self.key.store(&self.content, &bytes);

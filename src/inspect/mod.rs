@@ -1,4 +1,4 @@
-//! Files to a catalog of their device code. Needs no toolkit, and reads payloads only on demand.
+//! Builds catalogs of the device code in files. It needs no toolkit, and reads payloads on demand.
 
 mod catalog;
 mod choose;

@@ -1,4 +1,4 @@
-//! Building a file's catalog from its headers.
+//! Builds a file's catalog from its headers.
 
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -27,41 +27,41 @@ const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h",
 /// Archives inside archives are rare; a thin archive that names itself would never end.
 const MAX_NESTING: usize = 4;
 
-/// Each may reach the limits by itself, before they are checked.
-const SECTIONS_AT_ONCE: usize = 16;
-const WORTH_THREADS: u64 = 16 << 20;
+/// Batches are small, because each section can reach the limits before they are checked.
+const SECTIONS_PER_BATCH: usize = 16;
+const MIN_PARALLEL_SIZE: u64 = 16 << 20;
 
-/// An nvcc link leaves a cubin of less than this, with no function, in any program.
+/// nvcc's link step adds a cubin with no functions, smaller than this, to every program.
 const LARGEST_EMPTY_CUBIN: u64 = 4 << 10;
 
-/// Where to look for [loose code](crate::format::loose), which takes reading all of a program's data.
+/// Where to search for [loose code](crate::format::loose). A search reads all of a program's data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Search {
-    /// No linker would find it.
+    /// Loose code is ignored, as it is by linkers.
     Nowhere,
-    /// In each host file that has no fatbin with code.
+    /// Only host files that have no fatbin with code are searched.
     #[default]
     AsLastResort,
     Everywhere,
 }
 
-/// Fails only if nothing of the file can be used. Lesser damage is in the catalog's `faults`.
+/// Fails only if no part of the file is usable. Lesser damage is listed in the catalog's `faults`.
 pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
     open_with(path, Search::default())
 }
 
 pub(crate) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> {
-    let mut builder = Builder {
+    let mut builder = CatalogBuilder {
         search,
-        ..Builder::new(path)
+        ..CatalogBuilder::new(path)
     };
     let region = builder.read_file(path);
     builder.finish(region)
 }
 
-/// Like [`open`], but reads the whole file first, so that no later change to it has any effect.
+/// Works like [`open`], but reads the whole file first, so that later changes have no effect.
 pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), Fault> {
-    let mut builder = Builder::new(path);
+    let mut builder = CatalogBuilder::new(path);
     let bytes = builder
         .read_file(path)
         .and_then(|region| Ok(region.read_all()?));
@@ -71,7 +71,7 @@ pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), Fault> {
     Ok((file, bytes))
 }
 
-/// Like [`open`], for bytes that are in no file. `name` stands in for the path.
+/// Works like [`open`] for bytes in memory. `name` is used as the path.
 pub(crate) fn open_bytes(name: &Path, bytes: Arc<Vec<u8>>) -> Result<CodeFile, Fault> {
     open_bytes_with(name, bytes, Search::default())
 }
@@ -81,13 +81,11 @@ pub(crate) fn open_bytes_with(
     bytes: Arc<Vec<u8>>,
     search: Search,
 ) -> Result<CodeFile, Fault> {
-    let (builder, region) = (
-        Builder {
-            search,
-            ..Builder::new(name)
-        },
-        Region::from_bytes(bytes),
-    );
+    let builder = CatalogBuilder {
+        search,
+        ..CatalogBuilder::new(name)
+    };
+    let region = Region::from_bytes(bytes);
     if matches!(detect(&region), Ok(Content::Archive { thin: true })) {
         let why = "a thin archive holds only paths, so it has to be opened as a file";
         return builder.finish(Err(FormatError::Unsupported(why).into()));
@@ -95,14 +93,14 @@ pub(crate) fn open_bytes_with(
     builder.finish(Ok(region))
 }
 
-struct Builder {
+struct CatalogBuilder {
     file: CodeFile,
     search: Search,
 }
 
 type HostSection = Option<(Arc<str>, SectionKind)>;
 
-impl Builder {
+impl CatalogBuilder {
     fn new(path: &Path) -> Self {
         Self {
             file: CodeFile::empty(path, FileKind::Object),
@@ -132,7 +130,7 @@ impl Builder {
 
     fn read_file(&mut self, path: &Path) -> Result<Region, Cause> {
         self.file.stamps.push((path.to_owned(), Stamp::of(path)));
-        // Opening a pipe would wait for a writer, so look before opening.
+        // Opening a pipe would wait for a writer, so check the file type first.
         let kind = path.metadata()?.file_type();
         if kind.is_dir() {
             return Err(Cause::Folder);
@@ -177,7 +175,7 @@ impl Builder {
         kind
     }
 
-    /// The one file that is inside this one.
+    /// Adds the single file that a compressed or hash-prefixed file contains.
     fn add_wrapped(
         &mut self,
         name: Option<&str>,
@@ -199,12 +197,12 @@ impl Builder {
         };
         let (first, size) = (self.file.members.len(), inner.len());
         let kind = self.add(name, inner, Path::new(""), depth + 1);
-        self.share_out(first, region.len(), size);
+        self.apportion_size(first, region.len(), size);
         kind
     }
 
-    /// Gives each member from `first` on its share of the bytes that `unpacked` bytes were stored in.
-    fn share_out(&mut self, first: usize, stored: u64, unpacked: u64) {
+    /// Divides `stored` bytes among the members from `first` on, in proportion to their sizes.
+    fn apportion_size(&mut self, first: usize, stored: u64, unpacked: u64) {
         for inner in self.file.members.iter_mut().skip(first) {
             inner.stored_size = share(stored, inner.stored_size, unpacked);
         }
@@ -247,7 +245,7 @@ impl Builder {
             }
             Content::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
             Content::Source if name.is_none() => return Ok((FileKind::Source, Vec::new())),
-            // Plain C++ has no telling word, so here alone the name decides.
+            // Plain C++ has no distinctive keyword, so only here does the file name decide.
             Content::OtherText if name.is_none() && has_source_extension(&self.file.path) => {
                 return Ok((FileKind::Source, Vec::new()));
             }
@@ -259,7 +257,7 @@ impl Builder {
             Content::Foreign(what) => return Err(Cause::Foreign(what)),
             _ => return Err(Cause::Unknown),
         };
-        self.add_bundle(None, vec![entry]);
+        self.add_fatbin(None, vec![entry]);
         Ok((kind, Vec::new()))
     }
 
@@ -280,7 +278,7 @@ impl Builder {
             if self.file.bundles.len() == first_bundle {
                 self.file.members.truncate(first_member);
             }
-            self.share_out(first_member, member.packed_size, size);
+            self.apportion_size(first_member, member.packed_size, size);
         }
         Ok(FileKind::Wheel)
     }
@@ -302,7 +300,7 @@ impl Builder {
         if depth >= MAX_NESTING {
             return Err(FormatError::Unsupported("its archives are nested too deeply").into());
         }
-        let (members, cut) = archive::members(region, thin);
+        let (members, truncation) = archive::members(region, thin);
         let mut nested = HashMap::new();
         for member in members {
             self.check_limits()?;
@@ -324,7 +322,7 @@ impl Builder {
                 self.report(Some(&inner), None, cause);
             }
         }
-        if let Some((offset, error)) = cut {
+        if let Some((offset, error)) = truncation {
             self.report(name, Some(region.start() + offset), error.into());
         }
         Ok(if thin {
@@ -334,7 +332,7 @@ impl Builder {
         })
     }
 
-    /// `ar T` lists each member of an archive that it is given.
+    /// Adds a member of a nested archive, which `ar T` lists member by member.
     fn add_nested(
         &mut self,
         name: &str,
@@ -381,32 +379,30 @@ impl Builder {
         }
     }
 
-    /// Between the entries from `first_entry` on, which are this member's.
+    /// Searches the gaps between this member's entries, which start at index `first_entry`.
     fn add_loose_code(&mut self, region: &Region, sections: &[Section], first_entry: usize) {
         let whole = [Section {
             name: String::new(),
             extent: 0..region.len(),
             is_data: true,
         }];
-        let taken = Vec::from_iter(
-            self.file.entries[first_entry..]
-                .iter()
-                .map(|entry| entry.extent.clone()),
-        );
+        let own_entries = &self.file.entries[first_entry..];
+        let taken: Vec<_> = own_entries
+            .iter()
+            .map(|entry| entry.extent.clone())
+            .collect();
         let is_searched = |section: &&Section| {
             section.role() == SectionKind::Embedded
                 && (section.is_data || section.is_clang_offload())
                 && !section.name.starts_with(".debug")
         };
         let mut at = 0;
-        for section in (if sections.is_empty() {
-            &whole[..]
+        let sections = if sections.is_empty() {
+            &whole
         } else {
             sections
-        })
-        .iter()
-        .filter(is_searched)
-        {
+        };
+        for section in sections.iter().filter(is_searched) {
             at = section.extent.start.max(at);
             let inside = taken
                 .iter()
@@ -414,7 +410,7 @@ impl Builder {
                 .cloned();
             for next in inside.chain(std::iter::once(section.extent.end..section.extent.end)) {
                 for entry in loose::find(region, at..next.start.max(at)) {
-                    self.add_bundle(
+                    self.add_fatbin(
                         Some((section.name.as_str().into(), SectionKind::Embedded)),
                         vec![entry],
                     );
@@ -449,8 +445,8 @@ impl Builder {
                 fatbin::read_containers(region, extent.clone())
             }
         };
-        for batch in Vec::from_iter(extents.filter(may_hold_code)).chunks(SECTIONS_AT_ONCE) {
-            let all: Vec<_> = match region.len() > WORTH_THREADS {
+        for batch in Vec::from_iter(extents.filter(may_hold_code)).chunks(SECTIONS_PER_BATCH) {
+            let all: Vec<_> = match region.len() > MIN_PARALLEL_SIZE {
                 true => batch.par_iter().map(read).collect(),
                 false => batch.iter().map(read).collect(),
             };
@@ -475,12 +471,12 @@ impl Builder {
             for (offset, error) in container.faults {
                 self.report(name, Some(region.start() + offset), error.into());
             }
-            self.add_bundle(section.clone(), container.entries);
+            self.add_fatbin(section.clone(), container.entries);
         }
     }
 
-    /// For the member that is being read, and will be pushed next.
-    fn add_bundle(&mut self, section: HostSection, entries: Vec<Entry>) {
+    /// Adds a fatbin to the member that is being read, which has not been pushed yet.
+    fn add_fatbin(&mut self, section: HostSection, entries: Vec<Entry>) {
         let first = self.file.entries.len();
         self.file.entries.extend(entries);
         self.file.bundles.push(Fatbin {

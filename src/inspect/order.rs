@@ -1,4 +1,4 @@
-//! Sorting the function table.
+//! Sorts the function table.
 
 use super::CodeFile;
 use super::index::Index;
@@ -15,7 +15,7 @@ pub(crate) enum Column {
 impl Column {
     pub const WORDS: [Self; 3] = [Self::Name, Self::Arch, Self::Kind];
 
-    /// Those of a table with this much room, in their order.
+    /// Returns the columns of a table of this width, in order.
     pub fn within(reach: Reach) -> impl Iterator<Item = Self> {
         Self::WORDS
             .into_iter()
@@ -31,14 +31,14 @@ impl Column {
         }
     }
 
-    /// Sorts indices of rows: names and architectures rising, figures largest first.
-    pub fn sort(self, places: &mut [u32], file: &CodeFile, index: &Index) {
+    /// Sorts row indices: names and architectures ascending, and metrics descending.
+    pub fn sort(self, rows: &mut [u32], file: &CodeFile, index: &Index) {
         let ranks = match self {
             Self::Name => name_ranks(index),
             _ => Vec::new(),
         };
-        places.sort_by_cached_key(|&place| {
-            let row = &index.rows[place as usize];
+        rows.sort_by_cached_key(|&row_index| {
+            let row = &index.rows[row_index as usize];
             let arch = file.entries[row.entry as usize].arch;
             let arch = arch.sm.saturating_mul(4).saturating_add(arch.suffix as u32);
             match self {
@@ -49,20 +49,20 @@ impl Column {
                     u32::from(row.resources.code_size.is_none()),
                 ),
                 Self::Figure(metric) => {
-                    (metric.of)(&row.resources).map_or((1, 0), |figure| (0, u32::MAX - figure))
+                    (metric.of)(&row.resources).map_or((1, 0), |value| (0, u32::MAX - value))
                 }
             }
         });
     }
 }
 
-/// Each name's place in alphabetical order.
+/// Returns each name's position in alphabetical order.
 fn name_ranks(index: &Index) -> Vec<u32> {
     let mut ids: Vec<u32> = (0..index.names.len() as u32).collect();
     ids.sort_unstable_by_key(|&id| index.name(id).readable());
     let mut ranks = vec![0; ids.len()];
-    (0..)
-        .zip(ids)
-        .for_each(|(rank, id)| ranks[id as usize] = rank);
+    for (rank, id) in (0..).zip(ids) {
+        ranks[id as usize] = rank;
+    }
     ranks
 }

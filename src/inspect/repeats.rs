@@ -1,4 +1,4 @@
-//! What a file stores more than once: whole entries, and kernels.
+//! Finds the entries and the kernels that a file stores more than once.
 
 use std::collections::HashMap;
 
@@ -7,32 +7,35 @@ use super::{CodeFile, EntryRef};
 use crate::format::host::SectionKind;
 use crate::format::share;
 
-/// Entries that are stored more than once.
+/// A set of identical entries.
 pub(crate) struct Twins {
     pub entries: Vec<usize>,
-    /// The stored bytes of all but one.
+    /// The stored size of all copies but one.
     pub wasted: u64,
 }
 
-/// The most wasteful first. Only entries whose sizes agree are read.
+/// Returns the sets that waste the most bytes first. Only entries with equal sizes are read.
 pub(crate) fn identical_entries(file: &CodeFile) -> Vec<Twins> {
-    let mut alike: HashMap<_, Vec<EntryRef>> = HashMap::new();
+    let mut same_size: HashMap<_, Vec<EntryRef>> = HashMap::new();
     for entry in file.all_entries() {
         let packed_size = entry.part.is_none().then_some(entry.payload.packed_size);
-        alike
+        same_size
             .entry((entry.kind, entry.arch, entry.size(), packed_size))
             .or_default()
             .push(entry);
     }
     let mut same: HashMap<_, Vec<usize>> = HashMap::new();
-    for (key, entries) in alike.into_iter().filter(|(_, entries)| entries.len() > 1) {
+    for (key, entries) in same_size
+        .into_iter()
+        .filter(|(_, entries)| entries.len() > 1)
+    {
         for entry in entries {
             if let Ok(digest) = entry.stored_digest() {
                 same.entry((key, digest)).or_default().push(entry.index);
             }
         }
     }
-    let twins = same
+    let duplicates = same
         .into_values()
         .filter(|entries| entries.len() > 1)
         .map(|entries| Twins {
@@ -42,26 +45,28 @@ pub(crate) fn identical_entries(file: &CodeFile) -> Vec<Twins> {
                 .sum(),
             entries,
         });
-    let mut twins: Vec<Twins> = twins.collect();
-    twins.sort_by_key(|twins| (std::cmp::Reverse(twins.wasted), twins.entries[0]));
-    twins
+    let mut duplicates: Vec<Twins> = duplicates.collect();
+    duplicates
+        .sort_by_key(|duplicates| (std::cmp::Reverse(duplicates.wasted), duplicates.entries[0]));
+    duplicates
 }
 
-/// A kernel that several fatbins have, as one from a header does.
+/// A kernel that appears in several fatbins, typically because it is defined in a header.
 pub(crate) struct Repeat {
     pub name: u32,
-    /// The most that any one architecture has.
+    /// The highest number of copies for any one architecture.
     pub copies: usize,
-    /// The stored bytes of all but one, over all architectures.
+    /// The stored size of all copies but one, summed over all architectures.
     pub wasted: u64,
 }
 
-/// The most wasteful first. Copies have the same name, kind, architecture and size.
+/// Returns the most wasteful kernels first. Copies have the same name, kind, architecture and size.
 pub(crate) fn repeated_kernels(file: &CodeFile, index: &Index) -> Vec<Repeat> {
     let mut copies: HashMap<_, (usize, u64)> = HashMap::new();
     for row in index.rows.iter().filter(|row| row.kernel) {
         let entry = file.entry(row.entry as usize);
-        // PTX numbers its labels by the place in the module.
+        // The size of PTX is ignored, because its label numbers depend on the position in the
+        // module.
         let size = row.resources.code_size.unwrap_or(0);
         let (count, wasted) = copies
             .entry((
@@ -72,11 +77,9 @@ pub(crate) fn repeated_kernels(file: &CodeFile, index: &Index) -> Vec<Repeat> {
                 entry.bundle.role() == Some(SectionKind::Relocatable),
             ))
             .or_default();
-        *wasted += if *count > 0 {
-            share(entry.packed_size(), row.bytes.into(), entry.size())
-        } else {
-            0
-        };
+        if *count > 0 {
+            *wasted += share(entry.packed_size(), row.bytes.into(), entry.size());
+        }
         *count += 1;
     }
     let mut repeats: HashMap<u32, Repeat> = HashMap::new();
@@ -86,9 +89,10 @@ pub(crate) fn repeated_kernels(file: &CodeFile, index: &Index) -> Vec<Repeat> {
             copies: 0,
             wasted: 0,
         });
-        (repeat.copies, repeat.wasted) = (repeat.copies.max(count), repeat.wasted + wasted);
+        repeat.copies = repeat.copies.max(count);
+        repeat.wasted += wasted;
     }
-    let mut repeats = Vec::from_iter(repeats.into_values());
+    let mut repeats: Vec<_> = repeats.into_values().collect();
     repeats.sort_by_key(|repeat| {
         (
             std::cmp::Reverse(repeat.wasted),

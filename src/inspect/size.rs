@@ -1,4 +1,4 @@
-//! Where a file's bytes go. Every byte belongs to exactly one piece, so any grouping adds up.
+//! Breaks down a file's size. Every byte belongs to exactly one piece, so any grouping adds up.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -22,7 +22,7 @@ pub(crate) enum Axis {
 }
 
 impl Axis {
-    /// In the order in which drilling down uses them.
+    /// Drilling down uses the groupings in this order.
     pub const ALL: [Self; 7] = [
         Self::Arch,
         Self::Kind,
@@ -49,25 +49,25 @@ impl Axis {
 #[derive(Clone, Copy)]
 pub(crate) struct Piece {
     member: Option<u32>,
-    what: What,
+    kind: PieceKind,
     /// An entry is packed as a whole, so a function's stored size is its share of that.
     pub stored: u64,
     pub unpacked: u64,
 }
 
 #[derive(Clone, Copy)]
-enum What {
-    /// With no name, the rest of the entry: symbols, constants, debug information.
+enum PieceKind {
+    /// This is a function or, without a name, the entry's symbols, constants and debug information.
     Code {
         entry: u32,
         name: Option<u32>,
     },
-    /// What a host section holds besides entries.
+    /// These are the bytes of a host section that belong to no entry.
     Section(u32),
     Framing,
 }
 
-/// What the pieces of one group have in common.
+/// The value that all pieces of one group share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Key<'a> {
     Arch(Arch),
@@ -82,7 +82,7 @@ pub(crate) struct Group {
     pub label: String,
     pub stored: u64,
     pub unpacked: u64,
-    /// Indices into the pieces that were grouped.
+    /// The indices of the group's pieces.
     pub pieces: Vec<u32>,
 }
 
@@ -91,23 +91,23 @@ const FRAMING: Key = Key::Text("(headers, tables, padding and other files)");
 const ENTRY_REST: Key = Key::Text("(symbols, constants and debug data)");
 
 impl Piece {
-    /// Its entry, and its function if it is one.
+    /// Returns the index of the piece's entry, and the name id if the piece is a function.
     pub fn code(&self) -> Option<(usize, Option<u32>)> {
-        match self.what {
-            What::Code { entry, name } => Some((entry as usize, name)),
+        match self.kind {
+            PieceKind::Code { entry, name } => Some((entry as usize, name)),
             _ => None,
         }
     }
 
     fn key<'a>(&self, axis: Axis, file: &'a CodeFile, index: &'a Index) -> Key<'a> {
         let member = self.member.map(|member| &file.members[member as usize]);
-        match (axis, self.what) {
+        match (axis, self.kind) {
             (Axis::Member, _) => self.member.map_or(FRAMING, Key::Member),
-            (_, What::Framing) => FRAMING,
-            (Axis::Section, What::Section(section)) => {
+            (_, PieceKind::Framing) => FRAMING,
+            (Axis::Section, PieceKind::Section(section)) => {
                 member.map_or(HOST, |m| Key::Text(&m.sections[section as usize].name))
             }
-            (_, What::Section(section)) => {
+            (_, PieceKind::Section(section)) => {
                 let holds_only_fatbins = |member: &Member| {
                     member.sections[section as usize].role() != SectionKind::Embedded
                 };
@@ -117,7 +117,7 @@ impl Piece {
                     HOST
                 }
             }
-            (_, What::Code { entry, name }) => code_key(axis, file, entry, name, index),
+            (_, PieceKind::Code { entry, name }) => code_key(axis, file, entry, name, index),
         }
     }
 }
@@ -142,7 +142,7 @@ fn code_key<'a>(
     }
 }
 
-/// The size of the file; for a thin archive, with the members that it points to.
+/// Returns the size of the file. For a thin archive, this includes the members that it points to.
 pub(crate) fn total(file: &CodeFile) -> u64 {
     let outside = file
         .members
@@ -151,16 +151,16 @@ pub(crate) fn total(file: &CodeFile) -> u64 {
     file.size + outside.map(|member| member.stored_size).sum::<u64>()
 }
 
-/// The pieces of the whole file. Their stored sizes add up to [`total`].
+/// Splits the whole file into pieces, whose stored sizes add up to [`total`].
 pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (number, member) in file.members.iter().enumerate() {
         let first = pieces.len();
-        add_member(file, index, member, &mut |what, stored, unpacked| {
+        add_member(file, index, member, &mut |kind, stored, unpacked| {
             let stored = share(member.stored_size, stored, member.region.len());
             pieces.push(Piece {
                 member: Some(number as u32),
-                what,
+                kind,
                 stored,
                 unpacked,
             });
@@ -171,7 +171,7 @@ pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
     pieces
 }
 
-/// The indices of the pieces that belong to these entries, or to this member.
+/// Returns the indices of the pieces that belong to these entries, or to this member.
 pub(crate) fn select(
     pieces: &[Piece],
     entries: Option<Range<usize>>,
@@ -193,22 +193,24 @@ pub(crate) fn select(
         .collect()
 }
 
-/// Gives whatever the pieces from `first` on leave of `whole` a piece of its own.
+/// Adds a piece for the part of `whole` that the pieces from `first` on do not cover.
 fn add_rest(pieces: &mut Vec<Piece>, first: usize, member: Option<u32>, whole: u64) {
     let rest = whole.saturating_sub(pieces[first..].iter().map(|piece| piece.stored).sum());
-    pieces.extend((rest > 0).then_some(Piece {
-        member,
-        what: What::Framing,
-        stored: rest,
-        unpacked: rest,
-    }));
+    if rest > 0 {
+        pieces.push(Piece {
+            member,
+            kind: PieceKind::Framing,
+            stored: rest,
+            unpacked: rest,
+        });
+    }
 }
 
 fn add_member(
     file: &CodeFile,
     index: &Index,
     member: &Member,
-    add: &mut dyn FnMut(What, u64, u64),
+    add: &mut dyn FnMut(PieceKind, u64, u64),
 ) {
     let mut left_in_section: Vec<u64> = member
         .sections
@@ -228,12 +230,12 @@ fn add_member(
         }
     }
     for (section, left) in (0..).zip(left_in_section).filter(|&(_, left)| left > 0) {
-        add(What::Section(section), left, left);
+        add(PieceKind::Section(section), left, left);
     }
 }
 
-fn add_entry(entry: EntryRef, index: &Index, add: &mut dyn FnMut(What, u64, u64)) {
-    let code = |name| What::Code {
+fn add_entry(entry: EntryRef, index: &Index, add: &mut dyn FnMut(PieceKind, u64, u64)) {
+    let code = |name| PieceKind::Code {
         entry: entry.index as u32,
         name,
     };

@@ -1,4 +1,4 @@
-//! An entry's symbols, from no more of its bytes than they need.
+//! Reads an entry's symbols, unpacking as few of its bytes as possible.
 
 use super::Fault;
 use super::catalog::EntryRef;
@@ -7,23 +7,23 @@ use crate::format::{Unpacker, ptx};
 use crate::model::{CodeKind, Compression, Function, Symbols};
 
 /// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
-const WORTH_OUTLINING: u64 = 256 << 10;
+const MIN_OUTLINE_SIZE: u64 = 256 << 10;
 
 /// How much of an entry's symbols to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Depth {
-    /// Of each function only the name, the linkage and the resources.
+    /// Reads only each function's name, linkage and resource usage.
     Figures,
-    /// The same, but slower, with the bytes that functions spill.
+    /// Also reads the bytes that functions spill, which is slower.
     Spills,
-    /// Figures, and everything of the relocatable copies that a driver may link.
+    /// Reads resource usage, and all symbols of the relocatable copies that the driver may link.
     Loading,
     Functions,
     Everything,
 }
 
 impl EntryRef<'_> {
-    /// Empty for opaque kinds.
+    /// Returns no symbols for opaque kinds of code, such as LTO-IR.
     pub fn symbols(&self) -> Result<Symbols, Fault> {
         self.symbols_with(&mut Unpacker::default(), Depth::Everything)
     }
@@ -54,13 +54,13 @@ impl EntryRef<'_> {
             .map_err(|error| self.fault(error))
     }
 
-    /// `None` if the whole entry has to be read, or may as well be.
+    /// Reads symbols from a cubin's start. Returns `None` if that fails or would save nothing.
     fn outline(&self, unpacker: &mut Unpacker, depth: Depth) -> Option<Symbols> {
         if !matches!(depth, Depth::Figures | Depth::Spills) {
             return None;
         }
         let is_streamed = self.payload.compression == Compression::Zstd && self.part.is_none();
-        if self.kind != CodeKind::Sass || !is_streamed || self.size() < WORTH_OUTLINING {
+        if self.kind != CodeKind::Sass || !is_streamed || self.size() < MIN_OUTLINE_SIZE {
             return None;
         }
         let (mut outliner, mut found) = (Outliner::default(), Err(Doubt::TooShort));
@@ -71,10 +71,11 @@ impl EntryRef<'_> {
         let start = self
             .unpack_until(&self.member.region, unpacker, is_enough)
             .ok()?;
-        let is_whole = |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
+        let has_spill_counts =
+            |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
         let functions = found
             .ok()
-            .filter(|all| depth == Depth::Figures || is_whole(all))?;
+            .filter(|all| depth == Depth::Figures || has_spill_counts(all))?;
         Some(Symbols {
             functions,
             origin: cubin::origin(start),
@@ -82,7 +83,7 @@ impl EntryRef<'_> {
         })
     }
 
-    /// The names alone. A cubin has them in its first few percent, so only that is unpacked.
+    /// Reads only the names. A cubin has them in its first few percent, so only that is unpacked.
     pub fn function_names(&self, unpacker: &mut Unpacker) -> Result<Vec<String>, Fault> {
         if self.kind == CodeKind::Sass && self.part.is_none() {
             let mut names = None;

@@ -1,4 +1,5 @@
-//! One fatbin by itself. The driver loads one entry of it, and makes no second try.
+//! Coverage of a single fatbin. The driver loads one entry of it, and does not fall back to
+//! another.
 
 use std::collections::HashMap;
 
@@ -10,7 +11,7 @@ use crate::model::{
     Arch, CodeKind, Compression, Stub, Version, cuda_for_ptx, occupancy, ptx_for_arch,
 };
 
-/// The first release that we know to write groups of entries. The driver for 13.0 cannot load them.
+/// The first CUDA release known to write groups of entries. The driver for 13.0 cannot load them.
 const READS_GROUPS: Version = Version::new(13, 4);
 const READS_ZSTD: Version = Version::new(12, 4);
 
@@ -20,18 +21,19 @@ pub(super) struct Loader<'a> {
     pub gpu: Arch,
 }
 
-/// The entry that the driver picks from a fatbin, or that a linker will pick from an object's.
+/// Returns the entry that the driver picks from a fatbin, or that a linker will pick from an
+/// object.
 pub(crate) fn loaded_entry<'a>(
     file: &'a CodeFile,
     bundle: &Fatbin,
     gpu: Arch,
 ) -> Option<EntryRef<'a>> {
     let entries = file.entries_in(bundle.entries.clone());
-    let awaits_link = bundle.role() == Some(SectionKind::Relocatable)
+    let is_unlinked = bundle.role() == Some(SectionKind::Relocatable)
         && !entries.clone().any(|entry| entry.is_spare_copy());
     choose(
         entries,
-        if awaits_link {
+        if is_unlinked {
             Purpose::Link {
                 target: gpu.gpu(),
                 lto: false,
@@ -51,7 +53,7 @@ impl<'a> Loader<'a> {
         loaded_entry(self.file, bundle, self.gpu)
     }
 
-    /// Every kernel that any of its entries has.
+    /// Returns the status of every kernel that appears in any entry of the fatbin.
     pub fn kernels_of(&self, bundle: &Fatbin) -> Vec<Kernel> {
         let (mut places, mut forms) = (HashMap::new(), Vec::<Vec<&Row>>::new());
         for row in self.rows(bundle).iter().filter(|row| row.kernel) {
@@ -60,14 +62,17 @@ impl<'a> Loader<'a> {
             forms[place].push(row);
         }
         let loaded = self.loaded(bundle);
-        forms.iter().map(|rows| self.judge(rows, loaded)).collect()
+        forms
+            .iter()
+            .map(|rows| self.kernel_status(rows, loaded))
+            .collect()
     }
 
-    fn judge(&self, rows: &[&Row], loaded: Option<EntryRef>) -> Kernel {
-        let mut built_for = Vec::from_iter(
-            rows.iter()
-                .map(|row| self.file.entries[row.entry as usize].arch),
-        );
+    fn kernel_status(&self, rows: &[&Row], loaded: Option<EntryRef>) -> Kernel {
+        let mut built_for: Vec<_> = rows
+            .iter()
+            .map(|row| self.file.entries[row.entry as usize].arch)
+            .collect();
         built_for.sort_unstable();
         built_for.dedup();
         let failing = Kernel {
@@ -99,7 +104,7 @@ impl<'a> Loader<'a> {
             return failing.failing(Some(refusal));
         }
         let is_sass = entry.kind == CodeKind::Sass;
-        // Only a different body for another architecture shows that a message stands in for one.
+        // A kernel that only prints is a stub only if another architecture has a different body.
         let is_confirmed = |other: &&&Row| {
             let own = &self.file.entries[other.entry as usize];
             other.stub == Some(Stub::Trap)
@@ -126,7 +131,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// A linked cubin records only the oldest among its parts.
+    /// A linked cubin records only the oldest virtual architecture among its inputs.
     pub fn virtual_arch(&self, entry: EntryRef) -> Option<Arch> {
         if entry.kind != CodeKind::Sass {
             return Some(entry.arch);
@@ -137,7 +142,7 @@ impl<'a> Loader<'a> {
             .filter(|own| origin.is_linked != Some(true) || own.sm == entry.arch.sm)
     }
 
-    /// Why the driver would not compile this PTX.
+    /// Returns the reason why the driver would reject this PTX, if there is one.
     pub fn refusal(&self, entry: EntryRef) -> Option<Reason> {
         let facts = self
             .index
@@ -152,7 +157,8 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// SASS takes the first driver of its toolkit's major release, and PTX that of its own version.
+    /// Returns the CUDA release that the driver must support. SASS needs its toolkit's major
+    /// release, and PTX the release of its own version.
     pub fn needs_cuda(&self, entry: EntryRef) -> Option<Version> {
         let to_run = match entry.kind {
             CodeKind::Ptx => entry.version.map(cuda_for_ptx),

@@ -1,4 +1,4 @@
-//! What the host's symbol table says of the kernels that a program launches.
+//! Uses the host's symbol table to find out which kernels a program launches.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,22 +8,24 @@ use super::kernel::{Kernel, Reason};
 use crate::inspect::index::Name;
 use crate::model::{CodeKind, name};
 
-/// nvcc launches an instance of a template through a function of this name and the kernel's own.
+/// nvcc launches a template instance through a function named with this prefix and the kernel's
+/// name.
 const WRAPPER: &str = "__wrapper__device_stub_";
 
-/// The tables of a file's members, each read when it is first asked for.
+/// The host symbol tables of a file's members. Each is read on first use.
 #[derive(Default)]
-pub(crate) struct Hosts(Mutex<HashMap<usize, Arc<Table>>>);
+pub(crate) struct Hosts(Mutex<HashMap<usize, Arc<StubTable>>>);
 
 #[derive(Default)]
-struct Table {
-    /// For each name in the index, how many host functions have it. Empty if it was stripped.
+struct StubTable {
+    /// Maps each name id to the number of host stubs with that name. It is empty for a stripped
+    /// file.
     stubs: HashMap<u32, usize>,
     wrappers: Vec<String>,
 }
 
 impl Hosts {
-    fn table(&self, loader: &Loader, member: usize) -> Arc<Table> {
+    fn table(&self, loader: &Loader, member: usize) -> Arc<StubTable> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         Arc::clone(known.entry(member).or_insert_with(|| {
             let (member, index) = (&loader.file.members[member], loader.index);
@@ -33,12 +35,11 @@ impl Hosts {
                 return Arc::default();
             }
             let rows = &index.rows[index.rows_of(member.entries.clone())];
-            let ids = HashMap::<&str, u32>::from_iter(
-                rows.iter()
-                    .filter(|row| row.kernel)
-                    .map(|row| (&*index.name(row.name).mangled, row.name)),
-            );
-            let mut table = Table::default();
+            let kernels = rows.iter().filter(|row| row.kernel);
+            let ids: HashMap<&str, u32> = kernels
+                .map(|row| (&*index.name(row.name).mangled, row.name))
+                .collect();
+            let mut table = StubTable::default();
             for symbol in symbols {
                 match ids.get(symbol.name.as_str()) {
                     Some(&id) => *table.stubs.entry(id).or_default() += 1,
@@ -50,12 +51,13 @@ impl Hosts {
         }))
     }
 
-    /// `None` if the table does not tell.
+    /// Counts a kernel's host stubs. Returns `None` if the symbol table lists none.
     pub(super) fn stubs_of(&self, loader: &Loader, member: usize, name: u32) -> Option<usize> {
         self.table(loader, member).stubs.get(&name).copied()
     }
 
-    /// The instances that only the host has, as when a template argument depends on `__CUDA_ARCH__`.
+    /// Finds instances that only the host has, as when a template argument depends on
+    /// `__CUDA_ARCH__`.
     pub(super) fn missing_instances(
         &self,
         loader: &Loader,
@@ -75,20 +77,18 @@ impl Hosts {
             return Vec::new();
         }
         let rows = &index.rows[index.rows_of(file.members[member].entries.clone())];
-        let names = HashSet::<u32>::from_iter(rows.iter().map(|row| row.name));
-        let mut instances = HashSet::<String>::from_iter(
-            names
-                .iter()
-                .map(|&id| name::without_parameters(&index.name(id).mangled)),
-        );
-        let families = HashMap::<&str, &Kernel>::from_iter(
-            kernels
-                .iter()
-                .map(|kernel| (index.name(kernel.name).family(), kernel)),
-        );
+        let names: HashSet<u32> = rows.iter().map(|row| row.name).collect();
+        let mut instances: HashSet<String> = names
+            .iter()
+            .map(|&id| name::without_parameters(&index.name(id).mangled))
+            .collect();
+        let families: HashMap<&str, &Kernel> = kernels
+            .iter()
+            .map(|kernel| (index.name(kernel.name).family(), kernel))
+            .collect();
         let missing = table.wrappers.iter().filter_map(|wrapper| {
             let instance = name::without_parameters(wrapper).replacen(WRAPPER, "", 1);
-            // Host and device have different names for lambdas and for what is private to a file.
+            // Host and device code use different names for lambdas and for file-local types.
             let is_comparable = !instance.contains(['{', '\''])
                 && !["__nv_", "anonymous", "_GLOBAL_", "_Z"]
                     .iter()
@@ -110,7 +110,7 @@ impl Hosts {
     }
 }
 
-/// `_Z27__wrapper__device_stub_tileILi16E…` becomes `_Z4tileILi16E…`.
+/// Turns `_Z27__wrapper__device_stub_tileILi16E…` into `_Z4tileILi16E…`.
 fn without_wrapper(symbol: &str) -> Option<String> {
     let (before, after) = symbol.split_once(WRAPPER)?;
     let (start, length) = before.split_at_checked(before.len().checked_sub(2)?)?;

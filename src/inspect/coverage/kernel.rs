@@ -1,15 +1,15 @@
-//! The verdict on one kernel.
+//! Whether and how one kernel runs on a GPU.
 
 use crate::inspect::CodeFile;
 use crate::inspect::index::{Index, Name};
 use crate::model::{Arch, Linkage, Stub, Version, driver_for_cuda, name, text};
 use std::sync::Arc;
 
-/// Ordered from the worst to the best.
+/// How a kernel runs on a GPU. The variants are ordered from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Runs {
     No,
-    /// The file does not tell.
+    /// The file does not contain enough information to decide.
     Unknown,
     /// The driver compiles its PTX when the program loads.
     Jit,
@@ -36,7 +36,7 @@ impl Runs {
     }
 }
 
-/// Why a kernel does not run, or may not, if that is not simply the architectures that it was built for.
+/// Why a kernel does not run, or may not, when the cause is not just a missing architecture.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Reason {
     #[error("not in #{}, the one entry that is loaded", .0 + 1)]
@@ -60,7 +60,7 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    /// `None` if building for the GPU will do.
+    /// Returns `None` if building for the GPU is enough to fix the problem.
     pub fn cure(&self) -> Option<&'static str> {
         match self {
             Self::NotInLoadedEntry(_) => Some(
@@ -77,24 +77,24 @@ impl Reason {
 
 #[derive(Clone)]
 pub(crate) struct Kernel {
-    /// In the index.
+    /// The id of the kernel's name in the index.
     pub name: u32,
-    /// Its own name, if only the host knows it. Then `name` is that of another instance.
+    /// This is set if only the host has the kernel. Then `name` refers to another instance.
     pub host_name: Option<Arc<Name>>,
     pub linkage: Linkage,
     pub runs: Runs,
     pub reason: Option<Reason>,
-    /// The entry that it runs from; for one that does not run, the first that has it.
+    /// The entry that the kernel runs from or, if it does not run, the first entry that has it.
     pub entry: usize,
-    /// Every architecture that has it.
+    /// All architectures that the kernel was built for.
     pub built_for: Vec<Arch>,
     pub stub: Option<Stub>,
-    /// The architecture that `__CUDA_ARCH__` stands for in the code that runs.
+    /// The value of `__CUDA_ARCH__` in the code that runs.
     pub virtual_arch: Option<Arch>,
     pub largest_block: Option<u32>,
     /// The CUDA release that the driver must support.
     pub needs_cuda: Option<Version>,
-    /// Whether the driver links it from relocatable copies when the program loads.
+    /// This is true if the driver links the kernel from relocatable copies at load time.
     pub is_relinked: bool,
 }
 
@@ -118,7 +118,7 @@ impl Kernel {
         }
     }
 
-    /// How it runs, or why not.
+    /// Describes how the kernel runs, or why it does not.
     pub fn how(&self, file: &CodeFile) -> String {
         if let Some(reason) = &self.reason {
             return reason.to_string();
@@ -127,20 +127,20 @@ impl Kernel {
             return format!("only {}", text::list(&self.built_for, 24));
         }
         let arch = file.entries[self.entry].arch;
-        let mut words = format!("#{} {arch}", self.entry + 1);
-        words.extend(
-            self.virtual_arch
-                .filter(|own| own.sm != arch.sm)
-                .map(|own| format!(" from {}", own.compute_name())),
-        );
-        words.extend(self.is_relinked.then_some(", linked at load"));
-        words.extend(self.stub.map(|stub| format!(", {}", stub.title())));
-        words.extend(
-            self.needs_cuda
-                .filter(|_| self.runs == Runs::Jit)
-                .map(|cuda| format!(", {}", driver_in_words(cuda))),
-        );
-        words
+        let mut text = format!("#{} {arch}", self.entry + 1);
+        if let Some(other) = self.virtual_arch.filter(|other| other.sm != arch.sm) {
+            text += &format!(" from {}", other.compute_name());
+        }
+        if self.is_relinked {
+            text += ", linked at load";
+        }
+        if let Some(stub) = self.stub {
+            text += &format!(", {}", stub.title());
+        }
+        if let Some(cuda) = self.needs_cuda.filter(|_| self.runs == Runs::Jit) {
+            text += &format!(", {}", driver_in_words(cuda));
+        }
+        text
     }
 }
 

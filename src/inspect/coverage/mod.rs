@@ -1,4 +1,4 @@
-//! Which of a file's kernels run on a given GPU, and how. `docs/compat.md` has the driver's rules.
+//! Finds which of a file's kernels run on a GPU, and how. `docs/compat.md` has the driver's rules.
 
 mod fatbin;
 mod host;
@@ -21,13 +21,13 @@ use fatbin::Loader;
 
 #[derive(Default)]
 pub(crate) struct Coverage {
-    /// Those with no code first, and stubs before the others of their kind.
+    /// Kernels with no code come first, and stubs come before other kernels that run the same way.
     pub kernels: Vec<Kernel>,
-    /// Entries whose kernels cannot be listed: LTO-IR and Tile IR.
+    /// The number of LTO-IR and Tile IR entries, whose kernels cannot be listed.
     pub opaque_entries: usize,
 }
 
-/// How many kernels run in each way.
+/// The number of kernels that run in each way.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tally {
     pub sass: usize,
@@ -35,12 +35,13 @@ pub(crate) struct Tally {
     pub none: usize,
     pub unknown: usize,
     pub stubs: usize,
-    /// The CUDA release that the driver must support for all that run.
+    /// The CUDA release that the driver must support for all of these kernels to run.
     pub needs_cuda: Option<Version>,
 }
 
 impl Coverage {
-    /// A kernel is one name in one member. `index` must have at least `Depth::Loading`.
+    /// Counts each name once per member. `index` must have been built with at least
+    /// `Depth::Loading`.
     pub fn of(
         file: &CodeFile,
         index: &Index,
@@ -48,7 +49,8 @@ impl Coverage {
         entries: Range<usize>,
         gpu: Arch,
     ) -> Self {
-        let (loader, mut kernels) = (Loader { file, index, gpu }, Vec::new());
+        let loader = Loader { file, index, gpu };
+        let mut kernels = Vec::new();
         let is_in_scope = |own: &Range<usize>| own.start < entries.end && entries.start < own.end;
         for bundles in file.bundles.chunk_by(|a, b| a.member == b.member) {
             let member = bundles[0].member;
@@ -58,24 +60,28 @@ impl Coverage {
             let mut copies: HashMap<u32, Vec<Kernel>> = HashMap::new();
             let mut order = Vec::new();
             for kernel in relink::kernels_of(&loader, bundles) {
-                order.extend((!copies.contains_key(&kernel.name)).then_some(kernel.name));
+                if !copies.contains_key(&kernel.name) {
+                    order.push(kernel.name);
+                }
                 copies.entry(kernel.name).or_default().push(kernel);
             }
             let first = kernels.len();
-            kernels.extend(
-                order
-                    .into_iter()
-                    .filter_map(|name| merge(&loader, hosts, copies.remove(&name)?)),
-            );
+            for name in order {
+                kernels.extend(merge(
+                    &loader,
+                    hosts,
+                    copies.remove(&name).unwrap_or_default(),
+                ));
+            }
             let missing = hosts.missing_instances(&loader, member, &kernels[first..]);
             kernels.extend(missing);
         }
         if entries != (0..file.entries.len()) {
             let rows = &index.rows[index.rows_of(entries.clone())];
-            let inside = HashSet::<_>::from_iter(
-                rows.iter()
-                    .map(|row| (file.entry(row.entry as usize).bundle.member, row.name)),
-            );
+            let inside: HashSet<_> = rows
+                .iter()
+                .map(|row| (file.entry(row.entry as usize).bundle.member, row.name))
+                .collect();
             kernels.retain(|kernel| {
                 inside.contains(&(file.entry(kernel.entry).bundle.member, kernel.name))
             });
@@ -95,17 +101,16 @@ impl Coverage {
     }
 }
 
-/// One verdict for a name that several fatbins of a member have.
+/// Merges the results for a kernel that appears in several fatbins of one member.
 fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kernel> {
-    let mut built_for = Vec::from_iter(
-        copies
-            .iter()
-            .flat_map(|copy| copy.built_for.iter().copied()),
-    );
+    let mut built_for: Vec<_> = copies
+        .iter()
+        .flat_map(|copy| copy.built_for.iter().copied())
+        .collect();
     built_for.sort_unstable();
     built_for.dedup();
     let bundle = |copy: &Kernel| loader.file.entry(copy.entry).bundle;
-    let merit = |copy: &Kernel| {
+    let rank = |copy: &Kernel| {
         (
             copy.runs,
             copy.stub.is_none(),
@@ -121,7 +126,7 @@ fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kern
     if !copies.iter().any(is_registered) {
         return Some(Kernel {
             built_for,
-            ..copies.into_iter().rev().max_by_key(merit)?
+            ..copies.into_iter().rev().max_by_key(rank)?
         });
     }
     copies.retain(is_registered);
@@ -144,7 +149,7 @@ fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kern
             ..copies.swap_remove(0)
         });
     }
-    // Each copy with a host stub of its own is a kernel of its own. A weak stub launches the first.
+    // Each copy with its own host stub is a separate kernel. A weak stub launches the first copy.
     let is_static = copies[worst].linkage == Linkage::Local;
     let stubs = if is_static {
         Some(copies.len())
@@ -182,17 +187,19 @@ impl Tally {
         self.sass + self.jit + self.none + self.unknown
     }
 
-    /// `12 kernels: 9 as SASS, 2 by JIT from PTX, 1 with no code`.
+    /// Formats a line like `12 kernels: 9 as SASS, 2 by JIT from PTX, 1 with no code`.
     pub fn summary(&self) -> String {
         let [sass, jit, none] = [self.sass, self.jit, self.none].map(text::number);
-        let mut words = format!(
+        let mut summary = format!(
             "{}: {sass} as SASS, {jit} by JIT from PTX, {none} with no code",
             text::count(self.total(), "kernel")
         );
-        words.extend(
-            (self.unknown > 0).then(|| format!(", {} unknown", text::number(self.unknown))),
-        );
-        words.extend((self.stubs > 0).then(|| format!("; {}", text::count(self.stubs, "stub"))));
-        words
+        if self.unknown > 0 {
+            summary += &format!(", {} unknown", text::number(self.unknown));
+        }
+        if self.stubs > 0 {
+            summary += &format!("; {}", text::count(self.stubs, "stub"));
+        }
+        summary
     }
 }

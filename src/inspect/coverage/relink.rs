@@ -1,5 +1,5 @@
-//! A program that was built with `-rdc` keeps a relocatable copy of each object beside what was linked
-//! from them. Where the linked fatbin has nothing that fits, the driver links those copies at load.
+//! A program built with `-rdc` stores a relocatable copy of each object beside the linked code. If
+//! the linked fatbin has no compatible entry, the driver links those copies at load time.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use crate::inspect::{EntryRef, Fatbin, Purpose, choose};
 use crate::model::Arch;
 use crate::model::{Linkage, Symbols, name};
 
-/// The kernels of each of one member's fatbins, in order.
+/// Returns the kernels of all fatbins of one member, in order.
 pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
     let is_copy = |bundle: &&Fatbin| {
         loader
@@ -23,7 +23,7 @@ pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
     let mut kernels = Vec::new();
     for (place, bundle) in own.iter().enumerate() {
         kernels.extend(match links.get(&Some(place)) {
-            Some(members) => Link {
+            Some(members) => DeviceLink {
                 loader,
                 linked: Some(bundle),
                 members,
@@ -34,7 +34,7 @@ pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
         });
     }
     kernels.extend(links.get(&None).into_iter().flat_map(|members| {
-        Link {
+        DeviceLink {
             loader,
             linked: None,
             members,
@@ -45,8 +45,8 @@ pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
     kernels
 }
 
-/// The copies, by the place of the fatbin that was linked from them: one that has a function of
-/// theirs, or else the likeliest.
+/// Groups the copies by the index of the fatbin that was linked from them. That is the fatbin that
+/// has one of their functions, or else the most likely one.
 fn links_of<'a>(
     loader: &Loader,
     own: &[&Fatbin],
@@ -62,12 +62,14 @@ fn links_of<'a>(
             .clone()
             .find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked)
     };
-    let finals = Vec::from_iter((0..own.len()).filter(|&place| {
-        own[place].role() == Some(SectionKind::Final) && is_linked(place) != Some(false)
-    }));
-    let mut homes = HashMap::new();
-    for &place in &finals {
-        homes.extend(
+    let linked_fatbins: Vec<_> = (0..own.len())
+        .filter(|&place| {
+            own[place].role() == Some(SectionKind::Final) && is_linked(place) != Some(false)
+        })
+        .collect();
+    let mut linked_into = HashMap::new();
+    for &place in &linked_fatbins {
+        linked_into.extend(
             loader
                 .rows(own[place])
                 .iter()
@@ -75,50 +77,47 @@ fn links_of<'a>(
                 .map(|row| (row.name, place)),
         );
     }
-    let home_of = |copy: &Fatbin| {
+    let linked_fatbin_of = |copy: &Fatbin| {
         loader
             .rows(copy)
             .iter()
-            .filter(|row| homes.contains_key(&row.name))
+            .filter(|row| linked_into.contains_key(&row.name))
             .min_by_key(|row| row.linkage == Linkage::Weak)
-            .map(|row| homes[&row.name])
+            .map(|row| linked_into[&row.name])
     };
-    let found = Vec::from_iter(copies.iter().map(|copy| home_of(copy)));
-    let bare = finals
+    let found: Vec<_> = copies.iter().map(|copy| linked_fatbin_of(copy)).collect();
+    let bare = linked_fatbins
         .iter()
         .copied()
         .filter(|&place| is_linked(place) == Some(true) || loader.rows(own[place]).is_empty());
-    let usual =
+    let fallback =
         found.iter().copied().flatten().next().or_else(|| {
             bare.max_by_key(|&place| (is_linked(place), own[place].entries.is_empty()))
         });
     for (copy, home) in copies.iter().zip(found) {
-        links.entry(home.or(usual)).or_default().push(*copy);
+        links.entry(home.or(fallback)).or_default().push(*copy);
     }
     links
 }
 
-struct Link<'a> {
+struct DeviceLink<'a> {
     loader: &'a Loader<'a>,
     linked: Option<&'a Fatbin>,
     members: &'a [&'a Fatbin],
-    /// The copies of all links, as one whose functions were inlined cannot be told to belong here.
+    /// The copies of all links. A copy whose functions were all inlined cannot be assigned to one.
     all: &'a [&'a Fatbin],
 }
 
-impl<'a> Link<'a> {
+impl<'a> DeviceLink<'a> {
     fn kernels(&self) -> Vec<Kernel> {
         let loader = self.loader;
         let mut kernels = self
             .linked
             .map(|linked| loader.kernels_of(linked))
             .unwrap_or_default();
-        let linked_names = HashSet::<u32>::from_iter(kernels.iter().map(|kernel| kernel.name));
-        let targets = Vec::from_iter(
-            self.linked
-                .into_iter()
-                .flat_map(|linked| loader.file.entries_in(linked.entries.clone())),
-        );
+        let linked_names: HashSet<u32> = kernels.iter().map(|kernel| kernel.name).collect();
+        let linked_entries = self.linked.map_or(0..0, |linked| linked.entries.clone());
+        let targets: Vec<_> = loader.file.entries_in(linked_entries).collect();
         let was_taken = |copy: &Fatbin, target: &EntryRef| {
             choose(
                 loader.file.entries_in(copy.entries.clone()),
@@ -130,7 +129,7 @@ impl<'a> Link<'a> {
             .is_some()
         };
         if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
-            // The result does not say whether the link was for sm_90 or sm_90a.
+            // A linked cubin does not record whether the link was for sm_90 or sm_90a.
             let targets = [Arch::plain(loaded.arch.sm), loaded.arch.gpu()];
             let origins = self.virtual_architectures(|copy| {
                 let entries = || loader.file.entries_in(copy.entries.clone());
@@ -144,7 +143,7 @@ impl<'a> Link<'a> {
             {
                 kernel.virtual_arch = origins.get(&kernel.name).copied().flatten();
             }
-            // A linker also drops the kernels that the host never launches. That is no fault.
+            // A linker also drops the kernels that the host never launches, which is not an error.
             for copy in self.members.iter().filter(|copy| !was_taken(copy, &loaded)) {
                 let lost = loader
                     .kernels_of(copy)
@@ -162,7 +161,9 @@ impl<'a> Link<'a> {
             for kernel in loader.kernels_of(copy) {
                 let is_new =
                     !relinked.contains_key(&kernel.name) && !linked_names.contains(&kernel.name);
-                added.extend((is_new && was_never_linked).then_some(kernel.name));
+                if is_new && was_never_linked {
+                    added.push(kernel.name);
+                }
                 let best = relinked
                     .entry(kernel.name)
                     .or_insert_with(|| kernel.clone());
@@ -171,18 +172,16 @@ impl<'a> Link<'a> {
                 }
             }
         }
-        let (obstacle, chosen) = (
-            self.obstacle(),
-            self.members.iter().filter_map(|copy| loader.loaded(copy)),
-        );
+        let link_error = self.link_error();
+        let chosen = self.members.iter().filter_map(|copy| loader.loaded(copy));
         let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
         let origins = self.virtual_architectures(|copy| Vec::from_iter(loader.loaded(copy)));
         let mut at_load = |name| {
             relinked
                 .remove(&name)
-                .map(|kernel| match (kernel.runs, &obstacle) {
+                .map(|kernel| match (kernel.runs, &link_error) {
                     (Runs::No | Runs::Unknown, _) => kernel,
-                    (_, Some(obstacle)) => kernel.failing(Some(obstacle.clone())),
+                    (_, Some(link_error)) => kernel.failing(Some(link_error.clone())),
                     (_, None) => Kernel {
                         is_relinked: true,
                         needs_cuda,
@@ -199,7 +198,8 @@ impl<'a> Link<'a> {
         kernels
     }
 
-    /// For each kernel, that of the entries which the link may take of its copies. `None` if they differ.
+    /// Maps each kernel to the virtual architecture of the entries that the link may take, or to
+    /// `None` if they differ.
     fn virtual_architectures(
         &self,
         taken: impl Fn(&Fatbin) -> Vec<EntryRef<'a>>,
@@ -221,8 +221,9 @@ impl<'a> Link<'a> {
         origins
     }
 
-    /// What fails the whole link: PTX that is refused, or a name whose copy has nothing that fits.
-    fn obstacle(&self) -> Option<Reason> {
+    /// Finds what fails the whole link: rejected PTX, or a symbol whose copy has no compatible
+    /// code.
+    fn link_error(&self) -> Option<Reason> {
         let loader = self.loader;
         let chosen = |copies: &'_ [&Fatbin]| {
             Vec::from_iter(copies.iter().filter_map(|copy| loader.loaded(copy)))
@@ -233,15 +234,15 @@ impl<'a> Link<'a> {
         {
             return Some(refusal);
         }
-        let symbols = |copies| {
-            Vec::<&Symbols>::from_iter(
-                chosen(copies)
-                    .iter()
-                    .filter_map(|entry| loader.index.entries.get(&entry.index)?.symbols.as_ref()),
-            )
+        let symbols = |copies| -> Vec<&Symbols> {
+            chosen(copies)
+                .iter()
+                .filter_map(|entry| loader.index.entries.get(&entry.index)?.symbols.as_ref())
+                .collect()
         };
-        let (own, all) = (symbols(self.members), symbols(self.all));
-        let defined = HashSet::<&str>::from_iter(all.iter().flat_map(|symbols| symbols.exported()));
+        let own = symbols(self.members);
+        let all = symbols(self.all);
+        let defined: HashSet<&str> = all.iter().flat_map(|symbols| symbols.exported()).collect();
         let reached = Symbols::reached_from(all.iter().copied(), |function| function.kernel);
         let needs = own
             .iter()
