@@ -1,4 +1,4 @@
-//! The library that `fatscope record` has the loader put into a program, through `LD_AUDIT`.
+//! The `LD_AUDIT` library that `fatscope record` injects into a program.
 //!
 //! It points the symbols of NVIDIA's compilers, linkers and driver at thunks, which append each call
 //! to a journal. `src/recording/journal.rs` reads that. It uses no C library, heap, lock or
@@ -11,15 +11,15 @@ use core::arch::asm;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use core::{ptr, slice};
 
-/// The integer arguments of a call. No wrapped function has more, or any other kind.
+/// The arguments of a call. Every wrapped function has at most eight, all integers or pointers.
 type Arguments = [usize; 8];
 type Function =
     unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> usize;
 
-/// What a function's arguments mean.
+/// Says how to interpret a function's arguments.
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
-    /// Only called by us.
+enum Signature {
+    /// The recorder calls this function itself, and does not wrap it.
     Helper,
     CreateLink,
     CreateDriverLink,
@@ -32,7 +32,7 @@ enum Shape {
     Complete,
     CompleteDriverLink,
     Compile,
-    /// It has a helper of its name and `Size`.
+    /// The function has a helper with the same name plus `Size`.
     Get,
     Destroy,
     DestroyDriverLink,
@@ -43,8 +43,8 @@ enum Shape {
 }
 
 #[rustfmt::skip]
-const FUNCTIONS: [(&str, Shape); 57] = {
-    use Shape::*;
+const FUNCTIONS: [(&str, Signature); 57] = {
+    use Signature::*;
     [
         ("nvJitLinkCreate", CreateLink), ("nvJitLinkAddData", AddData), ("nvJitLinkAddFile", AddFile),
         ("nvJitLinkComplete", Complete), ("nvJitLinkDestroy", Destroy), ("nvJitLinkVersion", Helper),
@@ -83,13 +83,14 @@ const JOURNAL_VARIABLE: &[u8] = b"FATSCOPE_JOURNAL=";
 
 const MAGIC: usize = 0x0001_6C6E_726A_F5FA;
 const HEAD_WORDS: usize = 9;
-const MOST_FIELDS: usize = 64;
-const LONGEST_PATH: usize = 4096;
+const MAX_FIELDS: usize = 64;
+const PATH_MAX: usize = 4096;
 
-/// Copied, as programs overwrite their environment.
-static mut JOURNAL: [u8; LONGEST_PATH] = [0; LONGEST_PATH];
+/// The journal's path is copied here, because programs may overwrite their environment.
+static mut JOURNAL: [u8; PATH_MAX] = [0; PATH_MAX];
 
-/// Bytes that only the kernel reads, so that a bad pointer fails the write and not the program.
+/// An `iovec`. Only the kernel reads its bytes, so a bad pointer fails the write and not the
+/// program.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Field {
@@ -116,10 +117,10 @@ impl Field {
     }
 }
 
-/// One record is one write to a file that is open for appending, which keeps records apart.
+/// Appends a record with one write to a file in append mode, so that records never interleave.
 fn append(event: &str, handle: usize, number: usize, fields: &[Field]) {
-    let mut head = [0; HEAD_WORDS + MOST_FIELDS + 1];
-    let mut parts = [Field::NONE; MOST_FIELDS + 3];
+    let mut head = [0; HEAD_WORDS + MAX_FIELDS + 1];
+    let mut parts = [Field::NONE; MAX_FIELDS + 3];
     let (mut count, mut total) = (0, 0);
     let fields = [Field::of(event.as_bytes())]
         .into_iter()
@@ -129,9 +130,9 @@ fn append(event: &str, handle: usize, number: usize, fields: &[Field]) {
         (count, total) = (count + 1, field.length.wrapping_add(total));
     }
     let mut time = [0_usize; 2];
-    system(CLOCK, [1, time.as_mut_ptr() as usize]);
+    syscall(CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]);
     let total = total.wrapping_add(8 * (HEAD_WORDS + count + 1));
-    let ids = [PROCESS, PARENT, THREAD].map(|call| system(call, []));
+    let ids = [GETPID, GETPPID, GETTID].map(|call| syscall(call, []));
     let nanoseconds = time[0] * 1_000_000_000 + time[1];
     let words = [
         MAGIC,
@@ -144,35 +145,29 @@ fn append(event: &str, handle: usize, number: usize, fields: &[Field]) {
         number,
         count,
     ];
-    head.iter_mut()
-        .zip(words)
-        .for_each(|(place, word)| *place = word);
+    for (place, word) in head.iter_mut().zip(words) { *place = word; }
     let tail = [total ^ MAGIC];
     parts[0] = Field::at(head.as_ptr() as usize, 8 * (HEAD_WORDS + count));
-    parts
-        .iter_mut()
-        .skip(count + 1)
-        .take(1)
-        .for_each(|part| *part = Field::of(&tail));
+    if let Some(part) = parts.get_mut(count + 1) { *part = Field::of(&tail); }
 
-    // Past `ulimit -f`, a write raises a signal that would end the program.
-    let (too_large, mut mask, no_wait) = (1_usize << 24, 0_usize, [0_usize; 2]);
-    let too_large = &raw const too_large as usize;
-    with_file(&raw const JOURNAL as usize, WRITE_AT_END, |file| {
-        system(SIGNAL_MASK, [0, too_large, &raw mut mask as usize, 8]);
-        if system(WRITE_PARTS, [file, parts.as_ptr() as usize, count + 2]).cast_signed()
-            == TOO_LARGE
+    // A write beyond `ulimit -f` raises SIGXFSZ, which would end the program.
+    let (sigxfsz, mut mask, no_wait) = (1_usize << 24, 0_usize, [0_usize; 2]);
+    let sigxfsz = &raw const sigxfsz as usize;
+    with_file(&raw const JOURNAL as usize, APPEND_FLAGS, |file| {
+        syscall(SIGPROCMASK, [0, sigxfsz, &raw mut mask as usize, 8]);
+        if syscall(WRITEV, [file, parts.as_ptr() as usize, count + 2]).cast_signed()
+            == EFBIG
         {
-            system(TAKE_SIGNAL, [too_large, 0, no_wait.as_ptr() as usize, 8]);
+            syscall(SIGTIMEDWAIT, [sigxfsz, 0, no_wait.as_ptr() as usize, 8]);
         }
-        system(SIGNAL_MASK, [2, &raw const mask as usize, 0, 8]);
+        syscall(SIGPROCMASK, [2, &raw const mask as usize, 0, 8]);
     });
 }
 
-/// A list of any length, which belongs to this thread's next call.
+/// Appends a list of any length, which the reader attaches to this thread's next call.
 fn append_list(event: &str, mut items: impl Iterator<Item = Field>) {
     loop {
-        let mut fields = [Field::NONE; MOST_FIELDS];
+        let mut fields = [Field::NONE; MAX_FIELDS];
         let count = fields
             .iter_mut()
             .zip(&mut items)
@@ -185,10 +180,10 @@ fn append_list(event: &str, mut items: impl Iterator<Item = Field>) {
     }
 }
 
-/// With the path and the content of a regular file, or with no content if it cannot be read.
+/// Appends the path and the content of a regular file, or only the path if it cannot be read.
 fn append_file(event: &str, handle: usize, path: usize) {
-    let is_read = with_file(path, READ_WITHOUT_WAITING, |file| {
-        let size = system(SEEK, [file, 0, 2]);
+    let is_read = with_file(path, READ_FLAGS, |file| {
+        let size = syscall(LSEEK, [file, 0, 2]);
         with_memory(size, file, |content| {
             append(event, handle, 1, &[Field::string(path), content])
         });
@@ -199,10 +194,10 @@ fn append_file(event: &str, handle: usize, path: usize) {
 }
 
 fn append_folder() {
-    let mut path = [0_u8; LONGEST_PATH];
-    system(
-        CURRENT_FOLDER,
-        [path.as_mut_ptr() as usize, LONGEST_PATH - 1],
+    let mut path = [0_u8; PATH_MAX];
+    syscall(
+        GETCWD,
+        [path.as_mut_ptr() as usize, PATH_MAX - 1],
     );
     append("folder", 0, 0, &[Field::string(path.as_ptr() as usize)]);
 }
@@ -225,8 +220,8 @@ static LIBRARIES: [Library; 64] = [const {
 }; 64];
 
 impl Library {
-    /// Calls the helper with this name and ending. `None` if there is none, or it fails.
-    fn ask(&self, name: &str, ending: &str, first: usize, second: usize) -> Option<()> {
+    /// Calls the helper named `name` plus `ending`. Returns `None` if it is missing or fails.
+    fn call_helper(&self, name: &str, ending: &str, first: usize, second: usize) -> Option<()> {
         let place = FUNCTIONS
             .iter()
             .position(|(own, _)| own.strip_prefix(name) == Some(ending))?;
@@ -237,7 +232,7 @@ impl Library {
 
     fn size_of(&self, getter: &str, handle: usize) -> Option<usize> {
         let mut size = 0_usize;
-        self.ask(getter, "Size", handle, &raw mut size as usize)?;
+        self.call_helper(getter, "Size", handle, &raw mut size as usize)?;
         Some(size)
     }
 
@@ -247,7 +242,7 @@ impl Library {
         let tool = ["nvJitLink", "nvrtc", "nvvm"]
             .into_iter()
             .find(|tool| name.starts_with(tool));
-        self.ask(tool.unwrap_or("cuDriverGet"), "Version", major, minor);
+        self.call_helper(tool.unwrap_or("cuDriverGet"), "Version", major, minor);
         append(
             "library",
             0,
@@ -256,7 +251,7 @@ impl Library {
         );
     }
 
-    /// Many programs never ask for their logs.
+    /// Fetches and records the logs, because many programs never ask for them.
     fn append_logs(&self, handle: usize, name: &str) {
         let logs = FUNCTIONS
             .iter()
@@ -264,7 +259,7 @@ impl Library {
         for (getter, _) in logs {
             let size = self.size_of(getter, handle).filter(|&size| size > 1);
             with_memory(size.map_or(0, |size| size + 1), usize::MAX, |buffer| {
-                if buffer.length > 0 && self.ask(getter, "", handle, buffer.start).is_some() {
+                if buffer.length > 0 && self.call_helper(getter, "", handle, buffer.start).is_some() {
                     append("log", handle, 0, &[Field::string(buffer.start)]);
                 }
             });
@@ -273,101 +268,99 @@ impl Library {
 }
 
 fn call(address: usize, [a, b, c, d, e, f, g, h]: Arguments) -> usize {
-    // SAFETY: it is the address of a loaded function of the table. One that takes fewer arguments
-    // ignores the rest, on both processors.
+    // SAFETY: `address` is a loaded function from `FUNCTIONS`. On x86-64 and aarch64, a function
+    // that takes fewer arguments ignores the rest.
     unsafe { core::mem::transmute::<usize, Function>(address)(a, b, c, d, e, f, g, h) }
 }
 
 /// Writes the inputs before the call, so that a crash inside it loses nothing.
-fn before(library: &Library, name: &str, shape: Shape, [a, b, c, d, e, f, ..]: Arguments) -> bool {
+fn before(library: &Library, name: &str, signature: Signature, [a, b, c, d, e, f, ..]: Arguments) -> bool {
     let list = |start: usize, count: usize| {
         (0..count as u32 as usize).map(move |index| Field::string(word(start, index)))
     };
-    let announce = |handle, fields: &[Field]| append(name, handle, 0, fields);
+    let log_call = |handle, fields: &[Field]| append(name, handle, 0, fields);
     if matches!(
-        shape,
-        Shape::CreateLink | Shape::CreateDriverLink | Shape::CreateProgram | Shape::CreateModules
+        signature,
+        Signature::CreateLink | Signature::CreateDriverLink | Signature::CreateProgram | Signature::CreateModules
     ) {
         library.append_identity(name);
     }
-    match shape {
-        Shape::CreateLink => {
+    match signature {
+        Signature::CreateLink => {
             append_list("options", list(c, b));
-            announce(0, &[]);
+            log_call(0, &[]);
         }
-        Shape::CreateDriverLink => announce(
+        Signature::CreateDriverLink => log_call(
             0,
             &[
                 Field::at(b, 4 * (a as u32 as usize)),
                 Field::at(c, 8 * (a as u32 as usize)),
             ],
         ),
-        Shape::CreateProgram => {
+        Signature::CreateProgram => {
             append_list(
                 "headers",
                 list(f, d).zip(list(e, d)).flat_map(<[Field; 2]>::from),
             );
-            announce(0, &[Field::string(c), Field::string(b)]);
+            log_call(0, &[Field::string(c), Field::string(b)]);
         }
-        Shape::CreateModules => announce(0, &[]),
-        Shape::AddData => announce(a, &[Field::string(e), Field::at(c, d)]),
-        Shape::AddModule => announce(a, &[Field::string(d), Field::at(b, c)]),
-        Shape::AddFile => append_file(name, a, c),
-        Shape::AddName => announce(a, &[Field::string(b)]),
-        Shape::Complete | Shape::CompleteDriverLink => announce(a, &[]),
-        Shape::Compile => {
+        Signature::CreateModules => log_call(0, &[]),
+        Signature::AddData => log_call(a, &[Field::string(e), Field::at(c, d)]),
+        Signature::AddModule => log_call(a, &[Field::string(d), Field::at(b, c)]),
+        Signature::AddFile => append_file(name, a, c),
+        Signature::AddName => log_call(a, &[Field::string(b)]),
+        Signature::Complete | Signature::CompleteDriverLink => log_call(a, &[]),
+        Signature::Compile => {
             append_folder();
             append_list("options", list(c, b));
-            announce(a, &[]);
+            log_call(a, &[]);
         }
-        Shape::Destroy => append("destroy", word(a, 0), 0, &[]),
-        Shape::DestroyDriverLink => append("destroy", a, 0, &[]),
-        Shape::Load => match loose_code(b) {
-            Some(code) => announce(0, &[Field::NONE, code]),
+        Signature::Destroy => append("destroy", word(a, 0), 0, &[]),
+        Signature::DestroyDriverLink => append("destroy", a, 0, &[]),
+        Signature::Load => match bare_code(b) {
+            Some(code) => log_call(0, &[Field::NONE, code]),
             None => return false,
         },
-        Shape::LoadFile => append_file(name, 0, b),
-        Shape::Get | Shape::LookUp | Shape::Open | Shape::Helper => {}
+        Signature::LoadFile => append_file(name, 0, b),
+        Signature::Get | Signature::LookUp | Signature::Open | Signature::Helper => {}
     }
     true
 }
 
-fn after(library: &Library, name: &str, shape: Shape, [a, b, c, d, ..]: Arguments, result: usize) {
+fn after(library: &Library, name: &str, signature: Signature, [a, b, c, d, ..]: Arguments, result: usize) {
     let status = result as u32 as usize;
-    let answer = |handle| append("return", handle, status, &[]);
-    match shape {
-        Shape::CreateLink | Shape::CreateProgram | Shape::CreateModules => answer(word(a, 0)),
-        Shape::CreateDriverLink => answer(word(d, 0)),
-        Shape::Complete | Shape::Compile | Shape::AddData | Shape::AddFile => {
-            if status != 0 || matches!(shape, Shape::Complete | Shape::Compile) {
+    let log_return = |handle| append("return", handle, status, &[]);
+    match signature {
+        Signature::CreateLink | Signature::CreateProgram | Signature::CreateModules => log_return(word(a, 0)),
+        Signature::CreateDriverLink => log_return(word(d, 0)),
+        Signature::Complete | Signature::Compile | Signature::AddData | Signature::AddFile => {
+            if status != 0 || matches!(signature, Signature::Complete | Signature::Compile) {
                 library.append_logs(a, name);
             }
-            answer(a);
+            log_return(a);
         }
-        Shape::AddName | Shape::AddModule | Shape::Load | Shape::LoadFile => answer(a),
-        Shape::CompleteDriverLink => {
-            answer(a);
+        Signature::AddName | Signature::AddModule | Signature::Load | Signature::LoadFile => log_return(a),
+        Signature::CompleteDriverLink => {
+            log_return(a);
             if status == 0 {
                 append("output", a, 0, &[Field::at(word(b, 0), word(c, 0))]);
             }
         }
-        Shape::Get if status == 0 => append(
+        Signature::Get if status == 0 => append(
             "output",
             a,
             0,
             &[Field::at(b, library.size_of(name, a).unwrap_or(0))],
         ),
-        // The CUDA runtime and Python reach the driver this way.
-        Shape::LookUp if status == 0 && word(b, 0) != 0 => {
+        // The CUDA runtime and Python reach the driver through `cuGetProcAddress`.
+        Signature::LookUp if status == 0 && word(b, 0) != 0 => {
             let thunk =
-                place_of(string(a)).and_then(|function| thunk_for(word(b, 0), function, library));
-            // SAFETY: the driver has just written a pointer there.
-            thunk
-                .into_iter()
-                .for_each(|thunk| unsafe { (b as *mut usize).write(thunk) });
-        }
-        // Headers on disk pass through no function of NVRTC's own.
-        Shape::Open => {
+                function_index(string(a)).and_then(|function| thunk_for(word(b, 0), function, library));
+            if let Some(thunk) = thunk {
+// SAFETY: the driver has just written a pointer there.
+unsafe { (b as *mut usize).write(thunk) }; } }
+        // Headers on disk are not passed to any NVRTC function, so its opens are recorded.
+        Signature::Open => {
             let was_read = match name.starts_with('f') {
                 true => result != 0 && string(b).starts_with(b"r"),
                 false => result as i32 >= 0 && b & 3 == 0,
@@ -384,9 +377,10 @@ fn after(library: &Library, name: &str, shape: Shape, [a, b, c, d, ..]: Argument
     }
 }
 
-/// A bare cubin or PTX, which may have been made in this run. A load states no length. Fatbins come
-/// from libraries, and are most of all bytes.
-fn loose_code(start: usize) -> Option<Field> {
+/// Measures a bare cubin or PTX, since a load call gives no length. Such code may have been
+/// generated in this run. Fatbins are skipped: they come from libraries, and would be most of the
+/// journal.
+fn bare_code(start: usize) -> Option<Field> {
     let number = |at: usize, size: usize| {
         (0..size).rev().fold(0, |sum, index| {
             sum << 8 | usize::from(byte(start + at + index))
@@ -398,14 +392,14 @@ fn loose_code(start: usize) -> Option<Field> {
     if byte(start) != 0x7F {
         return Some(Field::string(start));
     }
-    // Both tables of a cubin come last.
+    // A cubin ends with its section header table and its program header table.
     let end = (number(0x28, 8) + 64 * number(0x3C, 2)).max(number(0x20, 8) + 56 * number(0x38, 2));
     (number(1, 4) == 0x0246_4C45).then_some(Field::at(start, end))
 }
 
 // The thunks ----------------------------------------------------------------------------------------
 
-/// A real address, its place in `FUNCTIONS`, and its `Library`.
+/// Each slot holds a function's real address, its index in `FUNCTIONS`, and its `Library`.
 static SLOTS: [[AtomicUsize; 3]; THUNKS.len() * 16] =
     [const { [const { AtomicUsize::new(0) }; 3] }; THUNKS.len() * 16];
 static SLOTS_TAKEN: AtomicUsize = AtomicUsize::new(0);
@@ -438,45 +432,42 @@ fn dispatch(slot: usize, arguments: &Arguments) -> usize {
     let [real, function, library] = SLOTS[slot % SLOTS.len()]
         .each_ref()
         .map(|part| part.load(SeqCst));
-    let (name, shape) = FUNCTIONS[function % FUNCTIONS.len()];
+    let (name, signature) = FUNCTIONS[function % FUNCTIONS.len()];
     // SAFETY: `thunk_for` stored the address of one of `LIBRARIES` before it gave this thunk out.
     let library = unsafe { &*(library as *const Library) };
-    let is_recorded = before(library, name, shape, *arguments);
+    let is_recorded = before(library, name, signature, *arguments);
     let result = call(real, *arguments);
     if is_recorded {
-        after(library, name, shape, *arguments, result);
+        after(library, name, signature, *arguments, result);
     }
     result
 }
 
-/// `None` if it is not to be wrapped, is a thunk already, or no thunk is left.
+/// Returns `None` if the function is a helper or already a thunk, or if no thunk is left.
 fn thunk_for(real: usize, function: usize, library: &Library) -> Option<usize> {
     let thunks = THUNKS.as_flattened();
-    if FUNCTIONS.get(function)?.1 == Shape::Helper
+    if FUNCTIONS.get(function)?.1 == Signature::Helper
         || thunks.iter().any(|&thunk| thunk as usize == real)
     {
         return None;
     }
     let wanted = [real, function, ptr::from_ref(library) as usize];
-    let is_it = |slot: &[AtomicUsize; 3]| {
+    let is_match = |slot: &[AtomicUsize; 3]| {
         slot.iter()
             .zip(wanted)
             .all(|(part, value)| part.load(SeqCst) == value)
     };
     let slot = SLOTS
         .iter()
-        .position(is_it)
+        .position(is_match)
         .unwrap_or_else(|| SLOTS_TAKEN.fetch_add(1, SeqCst));
-    SLOTS
-        .get(slot)?
-        .iter()
-        .zip(wanted)
-        .for_each(|(part, value)| part.store(value, SeqCst));
+    for (part, value) in SLOTS.get(slot)?.iter().zip(wanted) { part.store(value, SeqCst); }
     Some(*thunks.get(slot)? as usize)
 }
 
-/// C++ calls names such as `__nvJitLinkCreate_13_5` and `cuLinkCreate_v2`.
-fn place_of(symbol: &[u8]) -> Option<usize> {
+/// Finds a symbol in `FUNCTIONS`, allowing for names like `__nvJitLinkCreate_13_5` and
+/// `cuLinkCreate_v2`.
+fn function_index(symbol: &[u8]) -> Option<usize> {
     let bare = symbol
         .strip_prefix(b"__")
         .filter(|rest| rest.starts_with(b"nv"))
@@ -510,7 +501,7 @@ struct Symbol {
 
 #[unsafe(no_mangle)]
 extern "C" fn la_version(loaders: u32) -> u32 {
-    // On aarch64, a loader of version 2 refuses 1. They differ in nothing that is used here.
+    // On aarch64, a version 2 loader rejects version 1. The differences do not matter here.
     loaders.min(2)
 }
 
@@ -548,7 +539,7 @@ extern "C" fn la_symbind64(
     *flags |= WITHOUT_PLT_HOOKS;
     let opener = FUNCTIONS
         .iter()
-        .position(|&(own, shape)| shape == Shape::Open && own.as_bytes() == string(name));
+        .position(|&(own, signature)| signature == Signature::Open && own.as_bytes() == string(name));
     let thunk = opener
         .filter(|_| *flags & FROM_DLSYM == 0)
         .and_then(|function| thunk_for(symbol.value, function, &LIBRARIES[0]));
@@ -557,51 +548,44 @@ extern "C" fn la_symbind64(
 
 /// Rewrites the library's dynamic symbols, so that every kind of lookup finds the thunks.
 fn redirect(map: &LinkMap) -> Option<()> {
-    const NAMES: usize = 5;
-    const SYMBOLS: usize = 6;
-    let claims = |library: &&Library| {
+    const DT_STRTAB: usize = 5;
+    const DT_SYMTAB: usize = 6;
+    let try_claim = |library: &&Library| {
         library
             .base
             .compare_exchange(0, map.base, SeqCst, SeqCst)
             .is_ok()
             || library.base.load(SeqCst) == map.base
     };
-    let library = LIBRARIES.iter().find(claims)?;
+    let library = LIBRARIES.iter().find(try_claim)?;
     library.path.store(map.path, SeqCst);
-    library
-        .functions
-        .iter()
-        .for_each(|function| function.store(0, SeqCst));
-    let (names, table, count) = (
-        table_of(map, NAMES)?,
-        table_of(map, SYMBOLS)?,
-        symbol_count(map)?,
-    );
+    for function in &library.functions { function.store(0, SeqCst); }
+    let names = table_of(map, DT_STRTAB)?;
+let table = table_of(map, DT_SYMTAB)?;
+let count = symbol_count(map)?;
 
     let start = table & !(PAGE_SIZE.load(SeqCst) - 1);
-    let (length, protection) = (
-        table + count * size_of::<Symbol>() - start,
-        protection_at(map, table)?,
-    );
-    if system(PROTECT, [start, length, protection | WRITABLE]) != 0 {
+    let length = table + count * size_of::<Symbol>() - start;
+let protection = protection_at(map, table)?;
+    if syscall(MPROTECT, [start, length, protection | PROT_WRITE]) != 0 {
         return None;
     }
     // SAFETY: this is the library's symbol table, now writable, and nothing is bound to it yet.
     let symbols = unsafe { slice::from_raw_parts_mut(table as *mut Symbol, count) };
     for symbol in symbols.iter_mut().filter(|symbol| symbol.section != 0) {
         let real = map.base.wrapping_add(symbol.value);
-        if let Some(function) = place_of(string(names + symbol.name as usize)) {
+        if let Some(function) = function_index(string(names + symbol.name as usize)) {
             library.functions.get(function)?.store(real, SeqCst);
             symbol.value = thunk_for(real, function, library)
                 .unwrap_or(real)
                 .wrapping_sub(map.base);
         }
     }
-    system(PROTECT, [start, length, protection]);
+    syscall(MPROTECT, [start, length, protection]);
     Some(())
 }
 
-/// Some loaders have added the base to these addresses by now, and some have not.
+/// Looks up an address in the dynamic section. Only some loaders have added the base to it by now.
 fn table_of(map: &LinkMap, tag: usize) -> Option<usize> {
     let entries = (0..).map(|index| {
         [
@@ -619,37 +603,35 @@ fn table_of(map: &LinkMap, tag: usize) -> Option<usize> {
     })
 }
 
-/// Only the hash tables tell.
+/// Counts the dynamic symbols from a hash table, because ELF records their number nowhere else.
 fn symbol_count(map: &LinkMap) -> Option<usize> {
     const HASH: usize = 4;
     const GNU_HASH: usize = 0x6FFF_FEF5;
     if let Some(table) = table_of(map, HASH) {
-        return Some(half_word(table, 1));
+        return Some(read_u32(table, 1));
     }
     let table = table_of(map, GNU_HASH)?;
-    let (bucket_count, first, buckets) = (
-        half_word(table, 0),
-        half_word(table, 1),
-        table + 16 + 8 * half_word(table, 2),
-    );
+    let bucket_count = read_u32(table, 0);
+let first = read_u32(table, 1);
+let buckets = table + 16 + 8 * read_u32(table, 2);
     let last_chain = (0..bucket_count)
-        .map(|index| half_word(buckets, index))
+        .map(|index| read_u32(buckets, index))
         .max()
         .filter(|&last| last >= first)?;
     (last_chain..)
-        .find(|index| half_word(buckets, bucket_count + index - first) & 1 == 1)
+        .find(|index| read_u32(buckets, bucket_count + index - first) & 1 == 1)
         .map(|last| last + 1)
 }
 
-/// By the program header of the segment that holds the address.
+/// Reads the protection flags from the program header of the segment that holds the address.
 fn protection_at(map: &LinkMap, address: usize) -> Option<usize> {
-    let mut headers = (0..half_word(map.base, 14) & 0xFFFF)
+    let mut headers = (0..read_u32(map.base, 14) & 0xFFFF)
         .map(|index| map.base + word(map.base, 4) + 56 * index);
-    let holds_it = |&header: &usize| {
-        half_word(header, 0) == 1
+    let contains_address = |&header: &usize| {
+        read_u32(header, 0) == 1
             && (address - map.base).wrapping_sub(word(header, 2)) < word(header, 5)
     };
-    let flags = half_word(headers.find(holds_it)?, 1);
+    let flags = read_u32(headers.find(contains_address)?, 1);
     Some(flags >> 2 & 1 | flags & 2 | (flags & 1) << 2)
 }
 
@@ -670,7 +652,7 @@ extern "C" fn start(_: i32, arguments: usize, environment: usize) {
         .unwrap_or_default()
         .iter()
         .enumerate()
-        .take(LONGEST_PATH - 1)
+        .take(PATH_MAX - 1)
     {
         // SAFETY: no other thread exists yet, and the last byte stays a NUL.
         unsafe {
@@ -680,21 +662,21 @@ extern "C" fn start(_: i32, arguments: usize, environment: usize) {
                 .write_volatile(letter)
         };
     }
-    // Only on a boundary of a page does this succeed.
+    // `madvise` succeeds only on a page boundary, which reveals the page size.
     let here = &raw const PAGE_SIZE as usize & !0xFFFF;
     let size = (12..=16)
         .map(|bits| 1 << bits)
-        .find(|size| system(ADVISE, [here + size, 0, 0]) == 0);
+        .find(|size| syscall(MADVISE, [here + size, 0, 0]) == 0);
     PAGE_SIZE.store(size.unwrap_or(4096), SeqCst);
 
-    let mut program = [0_u8; LONGEST_PATH];
-    system(
-        READ_LINK,
+    let mut program = [0_u8; PATH_MAX];
+    syscall(
+        READLINKAT,
         [
-            HERE,
+            AT_FDCWD,
             c"/proc/self/exe".as_ptr() as usize,
             program.as_mut_ptr() as usize,
-            LONGEST_PATH - 1,
+            PATH_MAX - 1,
         ],
     );
     append("started", 0, 0, &[Field::string(program.as_ptr() as usize)]);
@@ -707,16 +689,14 @@ extern "C" fn start(_: i32, arguments: usize, environment: usize) {
     }
 }
 
-/// The files that it names are temporary, so they are copied now.
+/// Records a ptxas or nvlink command. Its input files are temporary, so they are copied now.
 fn append_command(tool: &str, arguments: usize) {
     append_list("options", strings(arguments).map(Field::string));
     append(tool, 0, 0, &[]);
     let mut previous: &[u8] = b"";
     for argument in strings(arguments) {
-        let (text, last) = (
-            string(argument),
-            core::mem::replace(&mut previous, string(argument)),
-        );
+        let text = string(argument);
+let last = core::mem::replace(&mut previous, text);
         if matches!(last, b"-o" | b"--output-file") {
             OUTPUT.store(argument, SeqCst);
         } else if let Some(path) = text
@@ -736,14 +716,14 @@ fn append_library(name: &[u8], arguments: usize) {
     let mut folders =
         strings(arguments).filter_map(|argument| string(argument).strip_prefix(b"-L"));
     folders.any(|folder| {
-        let mut path = [0_u8; LONGEST_PATH];
+        let mut path = [0_u8; PATH_MAX];
         let parts = [folder, b"/lib", name, b".a"];
-        path[..LONGEST_PATH - 1]
+        path[..PATH_MAX - 1]
             .iter_mut()
             .zip(parts.into_iter().flatten())
             .for_each(|(place, letter)| *place = *letter);
         let path = path.as_ptr() as usize;
-        with_file(path, READ_WITHOUT_WAITING, |_| {
+        with_file(path, READ_FLAGS, |_| {
             append_file("archive", 0, path)
         })
     });
@@ -759,22 +739,22 @@ extern "C" fn la_objclose(_: usize) -> u32 {
     0
 }
 
-// Memory that is the program's ----------------------------------------------------------------------
+// Reading the program's memory ----------------------------------------------------------------------
 
-/// These three are given only what the loader has mapped, or what the program passes to a function
-/// that is about to read it too. An array at null reads as zeros.
+/// `byte`, `read_u32` and `word` are given only memory that the loader has mapped, or that the
+/// program passes to a function that is about to read it too. `word` reads a null array as zeros.
 fn byte(address: usize) -> u8 {
-    // SAFETY: as said above.
+    // SAFETY: the address is mapped, as the comment on `byte` explains.
     unsafe { (address as *const u8).read_volatile() }
 }
 
-fn half_word(array: usize, index: usize) -> usize {
-    // SAFETY: as said above.
+fn read_u32(array: usize, index: usize) -> usize {
+    // SAFETY: the address is mapped, as the comment on `byte` explains.
     unsafe { (array as *const u32).add(index).read_unaligned() as usize }
 }
 
 fn word(array: usize, index: usize) -> usize {
-    // SAFETY: as said above.
+    // SAFETY: the address is mapped, as the comment on `byte` explains.
     if array == 0 {
         0
     } else {
@@ -791,7 +771,7 @@ fn string(start: usize) -> &'static [u8] {
     unsafe { slice::from_raw_parts(start as *const u8, length) }
 }
 
-/// Of an array that ends with null.
+/// Iterates over a null-terminated array of C strings.
 fn strings(array: usize) -> impl Iterator<Item = usize> {
     (0..)
         .map(move |index| word(array, index))
@@ -802,7 +782,7 @@ fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&letter| letter == b'/').next().unwrap_or(path)
 }
 
-// The kernel ----------------------------------------------------------------------------------------
+// System calls --------------------------------------------------------------------------------------
 
 const fn number(x86_64: usize, aarch64: usize) -> usize {
     if cfg!(target_arch = "x86_64") {
@@ -812,52 +792,54 @@ const fn number(x86_64: usize, aarch64: usize) -> usize {
     }
 }
 
-const OPEN: usize = number(257, 56);
+const OPENAT: usize = number(257, 56);
 const CLOSE: usize = number(3, 57);
-const SEEK: usize = number(8, 62);
-const WRITE_PARTS: usize = number(20, 66);
-const READ_LINK: usize = number(267, 78);
-const CURRENT_FOLDER: usize = number(79, 17);
-const MAP: usize = number(9, 222);
-const UNMAP: usize = number(11, 215);
-const PROTECT: usize = number(10, 226);
-const ADVISE: usize = number(28, 233);
-const PROCESS: usize = number(39, 172);
-const PARENT: usize = number(110, 173);
-const THREAD: usize = number(186, 178);
-const CLOCK: usize = number(228, 113);
-const SIGNAL_MASK: usize = number(14, 135);
-const TAKE_SIGNAL: usize = number(128, 137);
+const LSEEK: usize = number(8, 62);
+const WRITEV: usize = number(20, 66);
+const READLINKAT: usize = number(267, 78);
+const GETCWD: usize = number(79, 17);
+const MMAP: usize = number(9, 222);
+const MUNMAP: usize = number(11, 215);
+const MPROTECT: usize = number(10, 226);
+const MADVISE: usize = number(28, 233);
+const GETPID: usize = number(39, 172);
+const GETPPID: usize = number(110, 173);
+const GETTID: usize = number(186, 178);
+const CLOCK_GETTIME: usize = number(228, 113);
+const SIGPROCMASK: usize = number(14, 135);
+const SIGTIMEDWAIT: usize = number(128, 137);
 
-const HERE: usize = (-100_isize).cast_unsigned();
-const TOO_LARGE: isize = -27;
-const WRITABLE: usize = 2;
-/// Both close on `exec`. The journal is never created here, so its removal ends the recording.
-const WRITE_AT_END: usize = 0o2_002_001;
-const READ_WITHOUT_WAITING: usize = 0o2_004_000;
+const AT_FDCWD: usize = (-100_isize).cast_unsigned();
+const EFBIG: isize = -27;
+const PROT_WRITE: usize = 2;
+/// Both sets of flags have `O_CLOEXEC`. The journal is never created here, so removing it ends
+/// recording.
+const APPEND_FLAGS: usize = 0o2_002_001;
+const READ_FLAGS: usize = 0o2_004_000;
 
-/// False if it does not open.
+/// Returns false if the file cannot be opened.
 fn with_file(path: usize, flags: usize, work: impl FnOnce(usize)) -> bool {
-    let file = system(OPEN, [HERE, path, flags]);
+    let file = syscall(OPENAT, [AT_FDCWD, path, flags]);
     if file.cast_signed() >= 0 {
         work(file);
-        system(CLOSE, [file]);
+        syscall(CLOSE, [file]);
     }
     file.cast_signed() >= 0
 }
 
-/// A private mapping of a file, or with none of zeros. It is empty if it cannot be made.
+/// Maps `file` privately, or zeros if `file` is `usize::MAX`. On failure, `work` gets an empty
+/// field.
 fn with_memory(size: usize, file: usize, work: impl FnOnce(Field)) {
     let flags = if file == usize::MAX { 0x22 } else { 0x02 };
-    let start = system(MAP, [0, size, 1 | WRITABLE, flags, file, 0]);
+    let start = syscall(MMAP, [0, size, 1 | PROT_WRITE, flags, file, 0]);
     if start.cast_signed() < 0 {
         return work(Field::NONE);
     }
     work(Field::at(start, size));
-    system(UNMAP, [start, size]);
+    syscall(MUNMAP, [start, size]);
 }
 
-fn system<const N: usize>(call: usize, given: [usize; N]) -> usize {
+fn syscall<const N: usize>(call: usize, given: [usize; N]) -> usize {
     let [a, b, c, d, e, f] = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     let result;
     // SAFETY: each caller passes buffers of the sizes that it states, and unmaps only its own memory.
@@ -866,7 +848,7 @@ fn system<const N: usize>(call: usize, given: [usize; N]) -> usize {
         asm!("syscall", inlateout("rax") call => result, in("rdi") a, in("rsi") b, in("rdx") c,
             in("r10") d, in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
     }
-    // SAFETY: the same.
+    // SAFETY: the reason given for x86-64 applies here too.
     #[cfg(target_arch = "aarch64")]
     unsafe {
         asm!("svc 0", in("x8") call, inlateout("x0") a => result, in("x1") b, in("x2") c,
@@ -906,7 +888,7 @@ extern "C" fn bcmp(one: usize, other: usize, count: usize) -> i32 {
 #[unsafe(no_mangle)]
 extern "C" fn rust_eh_personality() {}
 
-/// No index above can be out of range, so nothing comes here.
+/// No index in this file can be out of range, so this handler is never reached.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     loop {

@@ -1,29 +1,30 @@
-//! The types in which every system answers.
+//! Types that are the same on every operating system.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FileState {
-    /// The same for every name of one file.
+    /// The identity is the same for every link to one file.
     pub identity: (u64, u64),
     pub size: u64,
-    /// Seconds and nanoseconds since 1970. Unlike the modification time, no editor or archiver
-    /// sets this one back.
+    /// The status change time, in seconds and nanoseconds since 1970. Unlike the modification time,
+    /// no editor or archiver can set it back.
     pub changed: (i64, i64),
 }
 
 /// A request to end the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
-    /// Ctrl-C.
+    /// The user pressed Ctrl-C.
     Interrupt,
-    /// With the system's number for it.
+    /// Another signal or console event arrived, with this number.
     End(i32),
 }
 
 pub(crate) trait RealPath {
-    /// Like `canonicalize`, in a spelling that globs, NVIDIA's tools and people can use.
+    /// Works like `canonicalize`, but avoids the Windows prefix that globs and NVIDIA's tools
+    /// reject.
     fn real_path(&self) -> io::Result<PathBuf>;
 }
 

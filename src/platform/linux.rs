@@ -1,4 +1,4 @@
-//! What Linux adds to `unix`.
+//! The Linux-specific additions to `unix`.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -30,14 +30,14 @@ pub(crate) fn limit_memory(child: &Child, _: &Family, bytes: u64) {
     let _ = process::prlimit(Some(Pid::from_child(child)), Resource::Data, limit);
 }
 
-/// This program, by a path that stays good after an upgrade has replaced the file.
+/// Runs fatscope itself, by a path that stays valid after an upgrade has replaced the file.
 pub(crate) fn own_program() -> Command {
     let mut command = Command::new("/proc/self/exe");
     command.arg0("fatscope");
     command
 }
 
-/// The real path of the loaded library whose file name starts like this.
+/// Returns the real path of the loaded library whose file name starts with `name`.
 pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
     let mappings = fs::read_to_string("/proc/self/maps").ok()?;
     let needle = format!("/{name}");
@@ -45,15 +45,15 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
     Some(line[line.find('/')?..].into())
 }
 
-/// A file system can be mounted so that nothing on it may be run.
+/// Returns false if the folder's file system is mounted with `noexec`.
 pub(crate) fn allows_programs(folder: &Path) -> bool {
     statvfs(folder).is_ok_and(|system| !system.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
 
-/// Whether a watch hears of every change. It does not of those that another machine makes.
+/// Returns false for a network file system, where a watcher misses changes by other machines.
 #[cfg(feature = "cli")]
 pub(crate) fn reports_changes(folder: &Path) -> bool {
-    // NFS, SMB2, CIFS, 9P (WSL's drives), FUSE, Ceph, Lustre and GPFS.
+    // These are the magic numbers of NFS, SMB2, CIFS, 9P (WSL), FUSE, Ceph, Lustre and GPFS.
     const SHARED: [u32; 8] = [
         0x6969,
         0xFE53_4D42,

@@ -1,4 +1,4 @@
-//! What macOS adds to `unix`. NVIDIA makes no tools for it, so it only inspects.
+//! The macOS-specific additions to `unix`. NVIDIA has no tools for macOS, so only inspection works.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> 
     Family::start(command)
 }
 
-/// macOS cannot limit another process.
+/// macOS cannot limit the memory of another process.
 pub(crate) fn limit_memory(_: &Child, _: &Family, _bytes: u64) {}
 
 pub(crate) fn own_program() -> Command {

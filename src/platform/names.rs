@@ -1,13 +1,13 @@
-//! What things are called on each system, and where they are kept. NVIDIA's files are glob patterns.
+//! File names and locations on each operating system. NVIDIA's files are given as glob patterns.
 
 pub(crate) struct Names {
-    /// Where system packages and NVIDIA's installers put a toolkit.
+    /// System packages and NVIDIA's installers put a toolkit in these folders.
     pub system_roots: &'static [&'static str],
-    /// The variable that lists where the loader looks for libraries.
+    /// The environment variable that holds the dynamic loader's search path.
     pub library_path: &'static str,
-    /// Where pip's `nvidia` folder is in a Python environment.
+    /// The locations of pip's `nvidia` folder, relative to a Python environment.
     pub site_packages: &'static [&'static str],
-    /// Under a toolkit's prefix.
+    /// The library folders, relative to a toolkit's prefix.
     pub library_folders: &'static [&'static str],
     pub nvjitlink: &'static str,
     pub nvrtc: &'static str,
@@ -24,16 +24,16 @@ pub(crate) struct Names {
     pub wheel_tags: &'static [&'static str],
     pub uv_platform: &'static str,
     pub pythons: &'static [&'static str],
-    /// The one that nvcc runs unasked, and how to get it.
+    /// The default host compiler of nvcc.
     pub host_compiler: &'static str,
     pub host_compiler_advice: &'static str,
-    /// The variables that name the temporary folder.
+    /// The environment variables that name the temporary folder.
     pub temporary: &'static [&'static str],
-    /// What nvcc's shell acts on between double quotes, and also outside them.
+    /// The shell that nvcc uses interprets these characters even between double quotes.
     pub special_in_quotes: &'static [char],
     pub special_outside_quotes: &'static [char],
     pub editor: &'static str,
-    /// Whether the terminal reports the mouse as records, not as escape sequences.
+    /// This is true if the terminal reports the mouse as console records, not as escape sequences.
     pub has_console_records: bool,
 }
 
@@ -120,7 +120,7 @@ impl Names {
         without_nvidia: None,
         wheel_tags: &["win_amd64"],
         uv_platform: "x86_64-pc-windows-msvc",
-        // `python3` is often only a way to the Store.
+        // `python3` is often only a shortcut to the Microsoft Store.
         pythons: &["python", "py"],
         host_compiler: "cl",
         host_compiler_advice: "install Visual Studio's C++ tools, and start fatscope from their x64 Native Tools Command Prompt",

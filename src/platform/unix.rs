@@ -1,4 +1,4 @@
-//! What Linux and macOS share.
+//! The code that Linux and macOS share.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Write};
@@ -27,7 +27,7 @@ pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
     state_of("/dev/stdin".as_ref())
 }
 
-/// A file that is read for as long as it is on screen.
+/// A file that stays open for reading as long as it is on screen.
 pub(crate) struct LongRead(File);
 
 impl LongRead {
@@ -40,24 +40,24 @@ impl LongRead {
     }
 }
 
-/// A device or a pipe cannot be replaced, only written to.
+/// Returns true for a device or a pipe, which can be written to but not replaced.
 pub(crate) fn is_device(path: &Path) -> bool {
     path.exists() && !path.is_file()
 }
 
-/// In one step, keeping its permissions.
+/// Replaces a file atomically, and keeps its permissions.
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
     file.write_all(bytes)?;
     file.commit()
 }
 
-/// For a rename, which no reader can hold up here.
+/// Runs a rename once. Unlike on Windows, no reader can block it.
 pub(crate) fn patiently<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     replace()
 }
 
-/// With the permissions of an ordinary new file, as it is meant to be kept.
+/// Creates a temporary file with ordinary permissions, because it will be renamed and kept.
 pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
@@ -68,50 +68,50 @@ pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// As it is written into a file that may travel to another system.
+/// Formats a path for a file that may be read on another operating system.
 pub(crate) fn portable(path: &Path) -> String {
     path.display().to_string()
 }
 
-/// As NVRTC has to be given a path.
+/// Encodes a path as NVRTC expects it.
 pub(crate) fn narrow(path: &str) -> Vec<u8> {
     path.into()
 }
 
-/// What NVRTC takes these bytes of a source for.
+/// Decodes bytes of a source as NVRTC does.
 pub(crate) fn as_nvrtc_reads(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// What a tool has printed, with line feeds alone.
+/// Converts the line endings of a tool's output to line feeds.
 pub(crate) fn with_line_feeds(printed: String) -> String {
     printed
 }
 
-/// Where `fatscope setup` keeps its toolkits.
+/// Returns the folder in which `fatscope setup` installs toolkits.
 pub(crate) fn toolkits_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;
     Some(folders.data_dir().join("fatscope/toolkits"))
 }
 
-/// Where results are kept between runs. Deleting it loses nothing.
+/// Returns the folder for cached results, which can be deleted at any time.
 pub(crate) fn cache_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;
     Some(folders.cache_dir().join("fatscope"))
 }
 
-/// Where the user's answers are kept.
+/// Returns the folder that stores the user's answers.
 pub(crate) fn settings_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;
     Some(folders.config_dir().join("fatscope"))
 }
 
-/// Where pip installs for this user, outside any environment.
+/// Returns the prefixes under which pip installs for this user, outside any virtual environment.
 pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
     Vec::from_iter(std::env::home_dir().map(|home| home.join(".local")))
 }
 
-/// A folder can hold more libraries than the customary limit of 1,024 open files.
+/// Raises the usual limit of 1,024 open files, because a folder can hold more libraries than that.
 pub(crate) fn allow_many_open_files() {
     const WANTED: u64 = 65_536;
     let mut limit = getrlimit(Resource::Nofile);
@@ -120,23 +120,23 @@ pub(crate) fn allow_many_open_files() {
     let _ = setrlimit(Resource::Nofile, limit);
 }
 
-/// The words of a command, as the system's shell takes them. `None` if a quote is not closed.
+/// Splits a command line into arguments as the shell does. Returns `None` for an unclosed quote.
 pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
     shlex::split(line)
 }
 
-/// The reverse of [`split_words`].
+/// Quotes and joins arguments, so that [`split_words`] gives them back.
 pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
     shlex::try_join(words).ok()
 }
 
-/// Whether quotes keep a shell from acting on anything in a pasted word.
+/// Checks that quoting stops the shell from interpreting anything in a pasted argument.
 #[cfg(feature = "cli")]
 pub(crate) fn can_be_pasted(_word: &str) -> bool {
     true
 }
 
-/// A child, with all that it starts. It gets no Ctrl-C of ours.
+/// A child process and its descendants. Ctrl-C in fatscope's terminal does not reach them.
 pub(crate) struct Family;
 
 impl Family {
@@ -144,39 +144,39 @@ impl Family {
         Ok((command.process_group(0).spawn()?, Self))
     }
 
-    /// The child must not have been waited for, or its id could be another's by now.
+    /// The child must not have been waited for, or its id could belong to another process by now.
     pub fn kill(&self, child: &Child) {
         let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
     }
 }
 
-/// How a child crashed. `None` if it chose its own status.
+/// Describes how a child crashed. Returns `None` if it exited normally, with any status.
 pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
     status.code().is_none().then(|| status.to_string())
 }
 
-/// NVIDIA's compilers recurse deeply. A main thread's stack is enough for them here.
+/// NVIDIA's compilers recurse deeply. On Unix, the main thread's stack is large enough for them.
 pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     work()
 }
 
-/// For a worker: takes standard output, and sends what others print there to standard error.
+/// Reserves standard output for a worker's replies, and redirects other output to standard error.
 pub(crate) fn claim_stdout() -> io::Result<File> {
     let claimed = io::stdout().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdout(io::stderr())?;
     Ok(claimed.into())
 }
 
-/// Skips the exit handlers, as the driver's would wait for an endless kernel.
+/// Exits without running exit handlers, because the driver's would wait for an endless kernel.
 pub(crate) fn end_at_once(status: u8) -> ! {
-    // SAFETY: it takes no live data, and flushes what kernels have printed.
+    // SAFETY: `fflush` accepts null, and then flushes all streams, including kernel output.
     unsafe { libc::fflush(std::ptr::null_mut()) };
-    // The parent need not wait while our memory is freed.
+    // Closing the pipes lets the parent continue while this process's memory is freed.
     if let Ok(nothing) = File::options().write(true).open("/dev/null") {
         let _ = rustix::stdio::dup2_stdout(&nothing);
         let _ = rustix::stdio::dup2_stderr(&nothing);
     }
-    // SAFETY: it takes no live data.
+    // SAFETY: `_exit` takes no pointers.
     unsafe { libc::_exit(status.into()) }
 }
 
@@ -191,19 +191,21 @@ pub(crate) mod signal {
 
     use crate::platform::common::Stop;
 
-    /// From now on, a request to end is only passed to `hear`.
-    pub(crate) fn on_stop(mut hear: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
+    /// Calls `handler` for each later stop signal, instead of ending the program.
+    pub(crate) fn on_stop(mut handler: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
         let mut incoming = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
         thread::spawn(move || {
-            incoming.forever().for_each(|signal| match signal {
-                SIGINT => hear(Stop::Interrupt),
-                other => hear(Stop::End(other)),
-            })
+            for signal in incoming.forever() {
+                handler(match signal {
+                    SIGINT => Stop::Interrupt,
+                    other => Stop::End(other),
+                });
+            }
         });
         Ok(())
     }
 
-    /// Ends the program as the request would have, unheard.
+    /// Ends the program as the signal would have without a handler.
     pub(crate) fn obey(stop: Stop) {
         let _ = low_level::emulate_default_handler(match stop {
             Stop::Interrupt => SIGINT,
@@ -215,13 +217,13 @@ pub(crate) mod signal {
         low_level::raise(SIGTSTP)
     }
 
-    /// Whether the shell has the terminal, so that a change to its modes would stop us.
+    /// Returns true if the shell owns the terminal, so that changing its modes would stop fatscope.
     pub(crate) fn is_in_background() -> bool {
         let owner = rustix::termios::tcgetpgrp(io::stdout());
         owner.is_ok_and(|owner| owner != rustix::process::getpgrp())
     }
 
-    /// Yields each time that this process goes on after having been stopped.
+    /// Returns a channel that receives a message each time that this process resumes after a stop.
     pub(crate) fn continuations() -> io::Result<Receiver<()>> {
         let mut incoming = Signals::new([SIGCONT])?;
         let (sender, continued) = crossbeam_channel::unbounded();

@@ -1,4 +1,4 @@
-//! Windows. `unix` and `linux` say what each item is for.
+//! The Windows implementation. `unix` and `linux` document what each item is for.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -24,8 +24,8 @@ use windows_sys::Win32::System::{Console, JobObjects as jobs, LibraryLoader, Thr
 use super::common::FileState;
 pub(crate) use super::windows_words::{join_words, split_words};
 
-/// In UTF-16 units.
-const LONGEST_PATH: usize = 32_768;
+/// The length is counted in UTF-16 units.
+const MAX_PATH_LENGTH: usize = 32_768;
 
 fn checked(succeeded: i32) -> io::Result<()> {
     (succeeded != 0)
@@ -37,17 +37,17 @@ fn wide(text: &str) -> Vec<u16> {
     text.encode_utf16().chain([0]).collect()
 }
 
-/// What `fill` writes, given the room for it. It returns the length, or 0 if it fails.
+/// Calls `fill` with a buffer and its capacity. `fill` returns the path's length, or 0 on failure.
 fn path_from(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<OsString> {
-    let mut buffer = vec![0; LONGEST_PATH];
-    let length = fill(buffer.as_mut_ptr(), LONGEST_PATH as u32) as usize;
+    let mut buffer = vec![0; MAX_PATH_LENGTH];
+    let length = fill(buffer.as_mut_ptr(), MAX_PATH_LENGTH as u32) as usize;
     buffer
         .get(..length)
         .filter(|path| !path.is_empty())
         .map(OsString::from_wide)
 }
 
-/// A handle with no access is in no other program's way.
+/// The file is opened without access rights, so that the handle blocks no other program.
 pub(crate) fn state_of(path: &Path) -> io::Result<FileState> {
     let mut options = File::options();
     options
@@ -63,12 +63,12 @@ pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
 fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
     const TICKS_A_SECOND: i64 = 10_000_000;
     const SECONDS_FROM_1601_TO_1970: i64 = 11_644_473_600;
-    let mut about = files::BY_HANDLE_FILE_INFORMATION::default();
+    let mut info = files::BY_HANDLE_FILE_INFORMATION::default();
     let mut times = files::FILE_BASIC_INFO::default();
     let (handle, size) = (file.as_raw_handle(), size_of_val(&times) as u32);
     // SAFETY: the handle is open, and each call fills the structure that is declared for it.
     unsafe {
-        checked(files::GetFileInformationByHandle(handle, &mut about))?;
+        checked(files::GetFileInformationByHandle(handle, &mut info))?;
         let times = ptr::from_mut(&mut times).cast();
         checked(files::GetFileInformationByHandleEx(
             handle,
@@ -78,7 +78,7 @@ fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
         ))?;
     }
     let joined = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-    // FAT keeps no time of change.
+    // FAT does not store a change time.
     let ticks = if times.ChangeTime == 0 {
         times.LastWriteTime
     } else {
@@ -86,10 +86,10 @@ fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
     };
     Ok(FileState {
         identity: (
-            about.dwVolumeSerialNumber.into(),
-            joined(about.nFileIndexHigh, about.nFileIndexLow),
+            info.dwVolumeSerialNumber.into(),
+            joined(info.nFileIndexHigh, info.nFileIndexLow),
         ),
-        size: joined(about.nFileSizeHigh, about.nFileSizeLow),
+        size: joined(info.nFileSizeHigh, info.nFileSizeLow),
         changed: (
             ticks / TICKS_A_SECOND - SECONDS_FROM_1601_TO_1970,
             ticks % TICKS_A_SECOND * 100,
@@ -103,19 +103,19 @@ pub(crate) enum LongRead {
     Named {
         path: PathBuf,
         state: FileState,
-        lent: Mutex<Weak<File>>,
+        handle: Mutex<Weak<File>>,
     },
 }
 
-/// Keeps `file` open for the reads of the next moment.
-fn lend(file: &Arc<File>) -> Weak<File> {
-    const MOMENT: Duration = Duration::from_millis(30);
+/// Keeps `file` open for a short time, so that a burst of reads shares one handle.
+fn keep_open_briefly(file: &Arc<File>) -> Weak<File> {
+    const OPEN_TIME: Duration = Duration::from_millis(30);
     static OPEN: Mutex<Vec<Arc<File>>> = Mutex::new(Vec::new());
     let open = || OPEN.lock().unwrap_or_else(PoisonError::into_inner);
     let mut all = open();
     if all.is_empty() {
         thread::spawn(move || {
-            thread::sleep(MOMENT);
+            thread::sleep(OPEN_TIME);
             open().clear();
         });
     }
@@ -132,25 +132,29 @@ impl LongRead {
         Ok(Self::Named {
             path: std::path::absolute(path)?,
             state: state_of_open(&*file)?,
-            lent: Mutex::new(lend(&file)),
+            handle: Mutex::new(keep_open_briefly(&file)),
         })
     }
 
     fn file(&self) -> io::Result<Arc<File>> {
-        let (path, state, lent) = match self {
+        let (path, state, handle) = match self {
             Self::Nameless(file) => return Ok(Arc::clone(file)),
-            Self::Named { path, state, lent } => (path, state, lent),
+            Self::Named {
+                path,
+                state,
+                handle,
+            } => (path, state, handle),
         };
-        let mut lent = lent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(file) = lent.upgrade() {
+        let mut handle = handle.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = handle.upgrade() {
             return Ok(file);
         }
         let file = Arc::new(File::open(path)?);
         if state_of_open(&*file)? != *state {
-            // To the reader, this is a file that a build has begun to write again.
+            // The file has changed, so report it like a file that a build is still writing.
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        *lent = lend(&file);
+        *handle = keep_open_briefly(&file);
         Ok(file)
     }
 
@@ -166,7 +170,7 @@ impl LongRead {
     }
 }
 
-/// `NUL`, `CON` and named pipes.
+/// Recognizes `NUL`, `CON` and named pipes.
 pub(crate) fn is_device(path: &Path) -> bool {
     let full = std::path::absolute(path).unwrap_or_default();
     full.as_os_str().as_encoded_bytes().starts_with(br"\\.\")
@@ -183,7 +187,7 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     })
 }
 
-/// A rename fails for as long as an editor or a virus scanner is reading its target.
+/// Retries a rename, which fails while an editor or a virus scanner is reading its target.
 pub(crate) fn patiently<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let is_busy = |error: &io::Error| {
         let code = error.raw_os_error().map(i32::cast_unsigned);
@@ -202,7 +206,7 @@ pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     NamedTempFile::new_in(folder)
 }
 
-/// A symbolic link would need a privilege.
+/// Copies a file or makes a junction, because a symbolic link would need a privilege.
 pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
     match target.is_file() {
         true => fs::copy(target, link).map(drop),
@@ -210,7 +214,7 @@ pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
-/// A watch would hold its folder open, and so be in the way of a clean build.
+/// A watcher would hold its folder open, and so stop a clean build from deleting it.
 #[cfg(feature = "cli")]
 pub(crate) fn reports_changes(_folder: &Path) -> bool {
     false
@@ -220,20 +224,21 @@ pub(crate) fn portable(path: &Path) -> String {
     path.display().to_string().replace('\\', "/")
 }
 
-/// NVRTC reads paths in the ANSI code page. For letters that it lacks there may be a short name.
+/// NVRTC reads paths in the ANSI code page. A path with other characters may have an 8.3 short
+/// name.
 pub(crate) fn narrow(path: &str) -> Vec<u8> {
     let short_name = |part: &Path| {
         let long = wide(part.to_str()?);
-        // SAFETY: `long` ends in a NUL, and `short` has that much room.
-        let short = path_from(|short, room| unsafe {
-            files::GetShortPathNameW(long.as_ptr(), short, room)
+        // SAFETY: `long` ends in a NUL, and `short` has the given capacity.
+        let short = path_from(|short, capacity| unsafe {
+            files::GetShortPathNameW(long.as_ptr(), short, capacity)
         })?;
         let rest = Path::new(path).strip_prefix(part).ok()?;
         Some(PathBuf::from_iter(
             Path::new(&short).components().chain(rest.components()),
         ))
     };
-    // Its last parts may be yet to be made.
+    // The last components of the path may not exist yet.
     let shortened = || in_code_page(Path::new(path).ancestors().find_map(short_name)?.to_str()?);
     in_code_page(path)
         .or_else(shortened)
@@ -279,8 +284,9 @@ pub(crate) fn with_line_feeds(printed: String) -> String {
     printed.replace("\r\n", "\n")
 }
 
-/// An XDG variable counts here too, as scripts and CI jobs are shared between systems.
-fn own_folder(variable: &str) -> Option<PathBuf> {
+/// XDG variables are honored on Windows too, because scripts and CI jobs are shared between
+/// systems.
+fn xdg_folder(variable: &str) -> Option<PathBuf> {
     let folder = env::var_os(variable).map(PathBuf::from);
     Some(
         folder
@@ -289,7 +295,7 @@ fn own_folder(variable: &str) -> Option<PathBuf> {
     )
 }
 
-/// Not the roaming folder, which is copied at every login.
+/// The roaming folder is avoided, because it is copied at every login.
 fn local_folder() -> Option<PathBuf> {
     Some(
         etcetera::choose_base_strategy()
@@ -301,21 +307,21 @@ fn local_folder() -> Option<PathBuf> {
 
 pub(crate) fn toolkits_folder() -> Option<PathBuf> {
     Some(
-        own_folder("XDG_DATA_HOME")
+        xdg_folder("XDG_DATA_HOME")
             .or_else(local_folder)?
             .join("toolkits"),
     )
 }
 
 pub(crate) fn cache_folder() -> Option<PathBuf> {
-    own_folder("XDG_CACHE_HOME").or_else(|| Some(local_folder()?.join("cache")))
+    xdg_folder("XDG_CACHE_HOME").or_else(|| Some(local_folder()?.join("cache")))
 }
 
 pub(crate) fn settings_folder() -> Option<PathBuf> {
-    own_folder("XDG_CONFIG_HOME").or_else(local_folder)
+    xdg_folder("XDG_CONFIG_HOME").or_else(local_folder)
 }
 
-/// uv and pipx copy a program out of its environment here, so its own path does not lead there.
+/// uv and pipx copy the executable out of its environment, so its own path does not lead there.
 pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
     const PLACES: [(&str, &str); 7] = [
         ("APPDATA", "Python"),
@@ -336,13 +342,13 @@ pub(crate) fn allows_programs(_folder: &Path) -> bool {
     true
 }
 
-/// cmd and PowerShell act on these between double quotes.
+/// cmd and PowerShell interpret these characters between double quotes.
 #[cfg(feature = "cli")]
 pub(crate) fn can_be_pasted(word: &str) -> bool {
     !word.contains(['%', '$', '`', '"', '“', '”', '„'])
 }
 
-/// A job, whose processes end when its handle is closed: at the latest, when we do.
+/// A job object. Its processes end when its handle is closed, at the latest when fatscope exits.
 pub(crate) struct Family(OwnedHandle);
 
 impl Family {
@@ -382,7 +388,7 @@ pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> 
     let joined = checked(unsafe {
         jobs::AssignProcessToJobObject(family.0.as_raw_handle(), child.as_raw_handle())
     });
-    // One that has ended already cannot join, and need not.
+    // A child that has already exited cannot join the job, and does not need to.
     if joined.is_err() && child.try_wait()?.is_none() {
         child.kill()?;
         joined?;
@@ -394,7 +400,7 @@ pub(crate) fn limit_memory(_: &Child, family: &Family, bytes: u64) {
     let _ = family.limit(Some(bytes));
 }
 
-/// A crash is an exit code here, from the range of exceptions. NVIDIA's tools refuse with -1.
+/// A crash is an exit code in the range of exceptions. NVIDIA's tools report errors with -1.
 pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
     let code = status.code()?.cast_unsigned();
     let name = match code {
@@ -407,7 +413,7 @@ pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
     Some(format!("{name}: {code:#X}"))
 }
 
-/// A main thread has only one or two megabytes.
+/// Runs `work` on a new thread, because the main thread has only one or two megabytes of stack.
 pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
         let deep = thread::Builder::new()
@@ -426,13 +432,15 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
     // SAFETY: the name ends in a NUL.
     let module = unsafe { LibraryLoader::GetModuleHandleW(wide(name).as_ptr()) };
     let module = Some(module).filter(|module| !module.is_null())?;
-    // SAFETY: no library is ever unloaded, and `path` has that much room.
-    let path =
-        path_from(|path, room| unsafe { LibraryLoader::GetModuleFileNameW(module, path, room) });
+    // SAFETY: no library is ever unloaded, and `path` has the given capacity.
+    let path = path_from(|path, capacity| unsafe {
+        LibraryLoader::GetModuleFileNameW(module, path, capacity)
+    });
     path.map(PathBuf::from)
 }
 
-/// NVIDIA's libraries each have a C runtime of their own, which takes the handle when it loads.
+/// Each of NVIDIA's libraries has its own C runtime, which copies the standard handles when it
+/// loads.
 pub(crate) fn claim_stdout() -> io::Result<File> {
     let claimed = io::stdout().as_handle().try_clone_to_owned()?;
     // SAFETY: standard error stays open, and the other call takes only flags.
@@ -447,9 +455,9 @@ pub(crate) fn claim_stdout() -> io::Result<File> {
     Ok(claimed.into())
 }
 
-/// Even `_exit` would let each library clean up.
+/// Terminates the process, because even `_exit` would run each library's cleanup.
 pub(crate) fn end_at_once(status: u8) -> ! {
-    // SAFETY: neither call takes live data.
+    // SAFETY: neither call takes a pointer.
     unsafe { Threading::TerminateProcess(Threading::GetCurrentProcess(), status.into()) };
     std::process::abort()
 }
@@ -468,10 +476,10 @@ pub(crate) mod signal {
 
     static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
 
-    /// On a thread of its own. If the console is being closed, we end when this returns.
+    /// Windows calls this on a new thread. If the console is closing, the process ends on return.
     extern "system" fn handle(event: u32) -> i32 {
-        if let Some(hear) = &mut *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) {
-            hear(match event {
+        if let Some(handler) = &mut *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) {
+            handler(match event {
                 CTRL_C_EVENT => Stop::Interrupt,
                 other => Stop::End(other.cast_signed()),
             });
@@ -479,8 +487,8 @@ pub(crate) mod signal {
         1
     }
 
-    pub(crate) fn on_stop(hear: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
-        *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(hear));
+    pub(crate) fn on_stop(handler: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
+        *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(handler));
         // SAFETY: `handle` has the signature of a handler, and lives as long as the process.
         super::checked(unsafe { SetConsoleCtrlHandler(Some(handle), 1) })
     }
@@ -489,7 +497,7 @@ pub(crate) mod signal {
         super::end_at_once(130)
     }
 
-    /// No shell here can take a program back up.
+    /// Does nothing, because no Windows shell can resume a suspended program.
     pub(crate) fn suspend() -> io::Result<()> {
         Ok(())
     }

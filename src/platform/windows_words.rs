@@ -1,11 +1,14 @@
-//! Command lines as Windows programs read them: a backslash is special only before a double quote.
+//! Splits and quotes command lines as Windows does: a backslash is special only before a double
+//! quote.
 
 use std::iter;
 
-/// `None` if a quote is not closed.
+/// Returns `None` if a quote is not closed.
 pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
-    let (mut words, mut word) = (Vec::new(), None::<String>);
-    let (mut letters, mut is_quoted) = (line.chars().peekable(), false);
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut letters = line.chars().peekable();
+    let mut is_quoted = false;
     while let Some(letter) = letters.next() {
         if letter.is_ascii_whitespace() && !is_quoted {
             words.extend(word.take());
@@ -29,9 +32,9 @@ pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
     (!is_quoted).then_some(words)
 }
 
-/// The reverse of [`split_words`].
+/// Quotes and joins arguments, so that [`split_words`] gives them back.
 pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    Some(Vec::from_iter(words.into_iter().map(quoted)).join(" "))
+    Some(words.into_iter().map(quoted).collect::<Vec<_>>().join(" "))
 }
 
 fn quoted(word: &str) -> String {
@@ -43,7 +46,7 @@ fn quoted(word: &str) -> String {
         let last_run = &part[part.trim_end_matches('\\').len()..];
         format!("{part}{last_run}")
     };
-    let parts = Vec::from_iter(word.split('"').map(with_backslashes_doubled));
+    let parts: Vec<_> = word.split('"').map(with_backslashes_doubled).collect();
     format!("\"{}\"", parts.join("\\\""))
 }
 
