@@ -1,4 +1,5 @@
-//! `ar` archives, GNU, BSD and thin. goblin wants the whole file in memory and knows no thin ones.
+//! Reads GNU, BSD and thin `ar` archives. goblin needs the whole file in memory and has no thin
+//! ones.
 
 use super::limits::{self, Allowance};
 use super::{FormatError, Region, Result};
@@ -9,17 +10,17 @@ const HEADER_SIZE: u64 = 60;
 
 pub(crate) struct Member {
     pub name: String,
-    /// `None` in a thin archive, where the name is a path relative to the archive.
+    /// The bytes are `None` in a thin archive, where the name is a path relative to the archive.
     pub bytes: Option<Region>,
-    /// Where its header starts.
+    /// The offset of the member's header.
     pub offset: u64,
-    /// In a thin archive, if the name is that of another archive: the `offset` of the member there.
+    /// If a thin archive's member names another archive, this is its `offset` in that archive.
     pub inner_offset: Option<u64>,
 }
 
-/// The members in file order, up to the first fault.
+/// Returns the members in file order up to the first error, and that error with its offset.
 pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64, FormatError)>) {
-    let mut walk = Walk {
+    let mut reader = ArchiveReader {
         region,
         thin,
         long_names: Vec::new(),
@@ -29,21 +30,21 @@ pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64,
     };
     let mut at = MAGIC.len() as u64;
     while at < region.len() {
-        match walk.read_member(at) {
+        match reader.read_member(at) {
             Ok(next) => at = next,
-            Err(fault) => return (walk.members, Some((at, fault))),
+            Err(error) => return (reader.members, Some((at, error))),
         }
     }
-    // An archive cut between two members looks whole, but for its symbol index.
-    let fault = (walk.last_indexed >= region.len()).then(|| FormatError::Truncated {
+    // If an archive is truncated between two members, only its symbol index shows it.
+    let error = (reader.last_indexed >= region.len()).then(|| FormatError::Truncated {
         what: "a member that its index lists",
-        needed: walk.last_indexed + HEADER_SIZE,
+        needed: reader.last_indexed + HEADER_SIZE,
         available: region.len(),
     });
-    (walk.members, fault.map(|fault| (region.len(), fault)))
+    (reader.members, error.map(|error| (region.len(), error)))
 }
 
-struct Walk<'a> {
+struct ArchiveReader<'a> {
     region: &'a Region,
     thin: bool,
     long_names: Vec<u8>,
@@ -53,8 +54,8 @@ struct Walk<'a> {
     members: Vec<Member>,
 }
 
-impl Walk<'_> {
-    /// Returns where the next header starts.
+impl ArchiveReader<'_> {
+    /// Returns the offset of the next header.
     fn read_member(&mut self, offset: u64) -> Result<u64> {
         limits::check_count(self.members.len() + 1, "members")?;
         let header = self.region.read(offset, HEADER_SIZE, "a member's header")?;
@@ -76,10 +77,8 @@ impl Walk<'_> {
                 .split_once(':')
                 .filter(|_| name.starts_with('/'))
                 .unwrap_or((&name, ""));
-            let (name, inner_offset) = (
-                self.gnu_name(name)?,
-                inner.trim_end_matches([' ', '/']).parse().ok(),
-            );
+            let name = self.gnu_name(name)?;
+            let inner_offset = inner.trim_end_matches([' ', '/']).parse().ok();
             self.members.push(Member {
                 name,
                 bytes: None,
@@ -96,10 +95,9 @@ impl Walk<'_> {
         } else if let Some(length) = name.strip_prefix("#1/") {
             self.members.push(bsd_member(length, &bytes, offset)?);
         } else if !is_table {
-            let (name, bytes) = (self.gnu_name(&name)?, Some(bytes));
             self.members.push(Member {
-                name,
-                bytes,
+                name: self.gnu_name(&name)?,
+                bytes: Some(bytes),
                 offset,
                 inner_offset: None,
             });
@@ -138,7 +136,7 @@ fn bsd_member(name_length: &str, bytes: &Region, offset: u64) -> Result<Member> 
     })
 }
 
-/// The index is a big-endian count and as many member offsets, in rising order.
+/// The symbol index is a big-endian count, followed by that many member offsets in ascending order.
 fn last_indexed_offset(index: &Region) -> Result<u64> {
     let word = |at: u64| -> Result<u64> {
         let bytes = index.read_up_to(at, 4)?.try_into().unwrap_or_default();

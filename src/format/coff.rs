@@ -1,17 +1,18 @@
-//! Windows executables, DLLs and objects: their sections.
+//! Reads the section tables of Windows executables, DLLs and objects.
 
 use super::fields::Fields;
 use super::host::Section;
 use super::{FormatError, Region, Result};
 use crate::model::FileKind;
 
-/// x86-64, Arm64 and x86.
+/// These are the machine types of x86-64, Arm64 and x86.
 const MACHINES: [u16; 3] = [0x8664, 0xAA64, 0x014C];
 const IS_DLL: u16 = 0x2000;
 const IS_CODE: u32 = 0x20;
 const SECTION_HEADER: u64 = 40;
 
-/// Whether `head`, of at least 64 bytes where the file has them, starts an image or an object.
+/// Checks for a PE image or a COFF object. `head` is the file's first 64 bytes, or all if it is
+/// shorter.
 pub(super) fn is_coff(region: &Region, head: &[u8]) -> bool {
     let has_pe_signature = || {
         region
@@ -22,12 +23,12 @@ pub(super) fn is_coff(region: &Region, head: &[u8]) -> bool {
     (head.starts_with(b"MZ") && has_pe_signature()) || is_plain_object || is_big_object(head)
 }
 
-/// What `/bigobj` makes. Import stubs share the signature, and have version 0.
+/// Recognizes the output of `/bigobj`. Import stubs have the same signature, but version 0.
 fn is_big_object(head: &[u8]) -> bool {
     head.starts_with(&[0, 0, 0xFF, 0xFF, 2, 0])
 }
 
-/// The sections that have bytes in the file, in file order.
+/// Returns the file's kind, and the sections that have bytes in the file, in file order.
 pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
     let head = region.read_up_to(0, 64)?;
     let is_image = head.starts_with(b"MZ");

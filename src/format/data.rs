@@ -1,30 +1,30 @@
-//! The data that code can reach, in a form that compares across builds.
+//! The data that code can reach, in a form that can be compared across builds.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
-/// Half of a BLAKE3 hash, since a library takes several for each of 100,000 functions.
+/// Half of a BLAKE3 hash. A library needs several for each of 100,000 functions, so size matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Digest([u8; 16]);
 
 /// A variable, a string literal, or a piece of a constant bank.
 pub(crate) struct Datum<'a> {
     pub name: String,
-    /// Whether someone declared it, and the host can read and write it.
+    /// This is true for a variable that the program declares, which the host can read and write.
     pub is_variable: bool,
     pub content: Content<'a>,
-    /// Of its name, its size, its initial value, and the names of what it points to.
+    /// A hash of the name, the size, the initial value, and the names of what the item points to.
     pub digest: Digest,
-    /// The indices of the data that it points to.
+    /// The indices of the items that this one points to.
     pub pointers: Vec<usize>,
-    /// The bank and the bytes by which code reads it with no relocation.
+    /// The constant bank and byte range through which code reads the item without a relocation.
     pub in_bank: Option<(u8, Range<u64>)>,
 }
 
 pub(crate) enum Content<'a> {
     Declaration(&'a str),
-    /// With its size and its pointers in words.
+    /// The raw bytes, with `remarks` that describe their size and their pointers.
     Bytes {
         bytes: &'a [u8],
         remarks: Vec<String>,
@@ -36,25 +36,23 @@ impl Digest {
         Self::of_parts([bytes])
     }
 
-    /// The parts are not kept apart, so all but one must have a fixed length.
+    /// The parts are hashed without separators, so all but one must have a fixed length.
     pub fn of_parts(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        let (mut hasher, mut bytes) = (blake3::Hasher::new(), [0; 16]);
-        parts
-            .into_iter()
-            .for_each(|part| _ = hasher.update(part.as_ref()));
+        let mut hasher = blake3::Hasher::new();
+        for part in parts {
+            hasher.update(part.as_ref());
+        }
+        let mut bytes = [0; 16];
         hasher.finalize_xof().fill(&mut bytes);
         Self(bytes)
     }
-}
-
-impl Digest {
-    /// Only what it displays.
+    /// Keeps only the eight bytes that `Display` prints.
     pub fn shortened(mut self) -> Self {
         self.0[8..].fill(0);
         self
     }
 
-    /// Of what a shortened one displays.
+    /// Parses the text that `Display` prints, which gives a shortened digest.
     pub fn parse(text: &str) -> Option<Self> {
         let number = u64::from_str_radix(text, 16)
             .ok()
@@ -64,7 +62,7 @@ impl Digest {
 }
 
 impl Datum<'_> {
-    /// Of what it is and where code finds it.
+    /// Hashes the item together with its address in a constant bank.
     pub fn placed_digest(&self) -> Digest {
         let (bank, start) = self
             .in_bank
@@ -88,13 +86,15 @@ impl fmt::Display for Digest {
     }
 }
 
-/// All that can be reached from `roots`, in the order in which it is first met, and a digest of it
-/// that also tells which of them each root and each pointer leads to.
+/// Returns the items reachable from `roots` in breadth-first order, and a digest of them that also
+/// covers which item each root and each pointer leads to.
 pub(crate) fn reach<'d, 'a>(
     data: &'d [Datum<'a>],
     roots: &[usize],
 ) -> (Vec<&'d Datum<'a>>, Digest) {
-    let (mut places, mut reached, mut summary) = (HashMap::new(), Vec::new(), Vec::new());
+    let mut places = HashMap::new();
+    let mut reached = Vec::new();
+    let mut summary = Vec::new();
     let mut pending = std::collections::VecDeque::from(roots.to_vec());
     while let Some(index) = pending.pop_front() {
         let place = *places.entry(index).or_insert(reached.len());
@@ -102,12 +102,9 @@ pub(crate) fn reach<'d, 'a>(
         if place == reached.len() {
             let datum = &data[index];
             summary.extend(datum.digest.0);
-            summary.extend(
-                datum
-                    .in_bank
-                    .iter()
-                    .flat_map(|(_, bytes)| bytes.start.to_le_bytes()),
-            );
+            if let Some((_, bytes)) = &datum.in_bank {
+                summary.extend(bytes.start.to_le_bytes());
+            }
             pending.extend(&datum.pointers);
             reached.push(datum);
         }

@@ -1,4 +1,4 @@
-//! Telling files apart by their content.
+//! Detects the type of a file from its content.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -13,7 +13,7 @@ use crate::model::text;
 pub(crate) const HASH_LENGTH: u64 = 40;
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
-/// Room for a long licence comment before the first telling word.
+/// The sample leaves room for a long licence comment before the first keyword.
 const TEXT_SAMPLE: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,18 +29,18 @@ pub(crate) enum Content {
     Archive {
         thin: bool,
     },
-    /// One gzip or zstd stream.
+    /// The file is one gzip or zstd stream.
     Packed(Compression),
-    /// A file of CuPy's cache: a hash in hex digits, and then code.
+    /// The file is from CuPy's cache: a hash in hex digits, followed by code.
     Hashed,
-    /// Text with CUDA keywords or preprocessor lines.
+    /// The file is text with CUDA keywords or preprocessor lines.
     Source,
     OtherText,
-    /// The first bytes of a signature that we know, and no more.
+    /// The file ends in the middle of a known signature.
     Fragment,
-    /// It starts with zeros, as a file does whose content a crash has lost.
+    /// The file starts with zeros, as files do whose content was lost in a crash.
     Zeroed,
-    /// Something that people mistake for device code, with its name.
+    /// The file is in the named format, which people mistake for device code.
     Foreign(&'static str),
     Unknown,
 }
@@ -134,16 +134,16 @@ pub(crate) fn detect(region: &Region) -> Result<Content> {
     })
 }
 
-/// How much [`is_worth_opening`] has to see.
+/// The number of leading bytes that [`is_worth_opening`] needs.
 pub(crate) const FIRST_LOOK: u64 = 8 << 10;
 
-/// For a file that is merely found in a folder, a wheel or a packed stream.
+/// Decides whether to open a file that was found in a folder, a wheel or a compressed stream.
 pub(crate) fn is_worth_opening(start: &[u8], name: &Path) -> bool {
     let Ok(content) = detect(&Region::from_bytes(start.to_vec())) else {
         return true;
     };
     let is_text = matches!(content, Content::Source | Content::OtherText);
-    // The first word comes after the licence, however long that is.
+    // A licence comment can be so long that the sample ends before the first token.
     let is_undecided = is_text
         && start.len() as u64 >= FIRST_LOOK
         && ptx::Lexer::new(&text::decode(start)).nth(1).is_none();
@@ -157,7 +157,8 @@ pub(crate) fn is_worth_opening(start: &[u8], name: &Path) -> bool {
         || (is_named_as_compiled(name) && is_blank)
 }
 
-/// Whether its name promises device code, so that it may not be passed over in silence.
+/// Returns true if the extension promises device code, so that the file must not be skipped
+/// silently.
 pub(crate) fn names_device_code(name: &Path) -> bool {
     has_extension(name, &["ptx", "cubin", "fatbin", "ltoir", "whl"])
 }

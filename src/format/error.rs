@@ -1,10 +1,10 @@
-//! Why bytes could not be read as what they claim to be.
+//! The errors of the binary format parsers.
 
 use std::io;
 
 pub(crate) type Result<T> = std::result::Result<T, FormatError>;
 
-/// Offsets count from the start of the bytes that the parser was given.
+/// Why bytes could not be parsed. Offsets count from the start of the parser's input.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FormatError {
     #[error("it ends after {available} bytes, but {what} runs to byte {needed}")]

@@ -1,11 +1,11 @@
-//! Little-endian numbers and C strings at an offset, which read as zero or empty past the end.
+//! Reads little-endian numbers and C strings at an offset.
 
-/// Little-endian fields of a header. A field past the end reads as zero, which every caller
+/// Reads the fields of a header. A field past the end reads as zero or empty, which every caller
 /// treats as absent.
 pub(super) trait Fields {
     fn array_at<const N: usize>(&self, at: usize) -> [u8; N];
 
-    /// The bytes from `at` up to the next NUL.
+    /// Returns the bytes from `at` up to the next NUL.
     fn c_string_at(&self, at: usize) -> &[u8];
 
     fn u16_at(&self, at: usize) -> u16 {

@@ -1,4 +1,4 @@
-//! Cubins stored as bare zstd frames, as cuBLASLt keeps several hundred.
+//! Finds cubins stored as bare zstd frames. cuBLASLt has several hundred of them.
 
 use std::ops::Range;
 
@@ -8,21 +8,22 @@ use super::{MAX_ENTRY_SIZE, Payload, Region, Unpacker, cubin};
 use crate::model::{CodeKind, Compression};
 
 pub(super) const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
-const LONGEST_HEADER: u64 = 18;
-/// The note that names the architecture comes after the string tables, and well within this.
-const LONGEST_START: usize = 16 << 20;
+const MAX_FRAME_HEADER: u64 = 18;
+/// The note that names the architecture follows the string tables, well within this many bytes.
+const MAX_CUBIN_START: usize = 16 << 20;
 const RLE_BLOCK: u32 = 1;
 
-/// The frame at the start of `within`, if it holds a cubin. Its blocks are added to `walked`.
+/// Reads the frame at the start of `within`, if it holds a cubin. Its blocks are counted in
+/// `blocks_read`.
 pub(super) fn packed_cubin(
     region: &Region,
     within: Range<u64>,
-    walked: &mut usize,
+    blocks_read: &mut usize,
 ) -> Option<Container> {
-    let header = region.read_up_to(within.start, LONGEST_HEADER).ok()?;
+    let header = region.read_up_to(within.start, MAX_FRAME_HEADER).ok()?;
     let size = zstd::zstd_safe::get_frame_content_size(&header).ok()??;
-    let end =
-        frame_end(region, &header, within.clone(), walked).filter(|_| size <= MAX_ENTRY_SIZE)?;
+    let end = frame_end(region, &header, within.clone(), blocks_read)
+        .filter(|_| size <= MAX_ENTRY_SIZE)?;
     let payload = Payload {
         offset: within.start,
         packed_size: end - within.start,
@@ -33,7 +34,7 @@ pub(super) fn packed_cubin(
     let mut unpacker = Unpacker::default();
     let head = unpacker
         .unpack_until(&payload, region, |start| {
-            cubin::tells_arch(start) || start.len() > LONGEST_START
+            cubin::tells_arch(start) || start.len() > MAX_CUBIN_START
         })
         .ok()?;
     let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(head)?, payload);
@@ -50,7 +51,7 @@ fn frame_end(
     region: &Region,
     header: &[u8],
     within: Range<u64>,
-    walked: &mut usize,
+    blocks_read: &mut usize,
 ) -> Option<u64> {
     let descriptor = *header.get(4)?;
     let single_segment = u64::from(descriptor & 0x20 != 0);
@@ -62,9 +63,11 @@ fn frame_end(
     loop {
         let mut bytes = [0; 4];
         region.read_into(at, &mut bytes[..3], "a block").ok()?;
-        *walked += 1;
+        *blocks_read += 1;
         let block = bytes.u32_at(0);
-        let (is_last, kind, size) = (block & 1 == 1, (block >> 1) & 3, block >> 3);
+        let is_last = block & 1 == 1;
+        let kind = (block >> 1) & 3;
+        let size = block >> 3;
         at += 3 + u64::from(if kind == RLE_BLOCK { 1 } else { size });
         if is_last {
             return Some(at + checksum).filter(|&end| end <= within.end);

@@ -1,4 +1,4 @@
-//! Host ELF files: their sections and symbol names, read without loading the rest.
+//! Reads the sections and symbol names of host ELF files, without loading the rest.
 
 use std::ops::Range;
 
@@ -17,29 +17,29 @@ use crate::model::FileKind;
 pub(crate) struct Section {
     pub name: String,
     pub extent: Range<u64>,
-    /// As opposed to host machine code and the tables of linkers and debuggers.
+    /// This is false for host machine code and for the tables of linkers and debuggers.
     pub is_data: bool,
 }
 
-/// What a section's fatbins are for.
+/// What the fatbins in a host section are used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SectionKind {
-    /// Linked code, which the CUDA runtime loads.
+    /// The section holds linked code, which the CUDA runtime loads.
     Final,
-    /// Code compiled with `-rdc` or `-dlto`, which the device linker reads.
+    /// The section holds code compiled with `-rdc` or `-dlto`, which the device linker reads.
     Relocatable,
-    /// Any other section: the program loads such fatbins by itself.
+    /// In any other section, fatbins are data that the program loads by itself.
     Embedded,
 }
 
 impl Section {
-    /// Whether clang keeps device code here, for a linker of its own.
+    /// Returns true if clang stores device code in this section for its own linker.
     pub fn is_clang_offload(&self) -> bool {
         self.name == ".llvm.offloading" || self.name.starts_with("__CLANG_OFFLOAD_BUNDLE__")
     }
 
     pub fn role(&self) -> SectionKind {
-        // A Windows image cuts names to 8 characters.
+        // A Windows image truncates section names to 8 characters.
         match self.name.as_str() {
             ".nv_fatbin" | ".nv_fatb" => SectionKind::Final,
             "__nv_relfatbin" | "__nv_rel" => SectionKind::Relocatable,
@@ -90,13 +90,14 @@ impl<'a> HostElf<'a> {
         }
     }
 
-    /// The sections that have bytes in the file, in file order.
+    /// Returns the sections that have bytes in the file, in file order.
     pub fn sections(&self) -> Result<Vec<Section>> {
         let names = match self.sections.get(names_index(&self.header, &self.sections)) {
             Some(table) => self.bytes_of(table)?,
             None => Vec::new(),
         };
-        let (mut sections, allowance) = (Vec::new(), Allowance::for_size(self.region.len()));
+        let allowance = Allowance::for_size(self.region.len());
+        let mut sections = Vec::new();
         for header in &self.sections {
             if !matches!(header.sh_type, SHT_NULL | SHT_NOBITS) && header.sh_size > 0 {
                 let (start, size) = (header.sh_offset, header.sh_size);
@@ -113,7 +114,7 @@ impl<'a> HostElf<'a> {
         Ok(sections)
     }
 
-    /// The names that a shared library exports, or that an object defines.
+    /// Returns the names that a shared library exports, or that an object defines.
     pub fn defined_names(&self) -> Result<Vec<String>> {
         let symbols = self.symbols_in([SHT_DYNSYM, SHT_SYMTAB])?.into_iter();
         Ok(symbols
@@ -122,12 +123,12 @@ impl<'a> HostElf<'a> {
             .collect())
     }
 
-    /// All that stripping has left.
+    /// Returns the full symbol table, or the dynamic symbols if the file is stripped.
     pub fn symbols(&self) -> Result<Vec<HostSymbol>> {
         self.symbols_in([SHT_SYMTAB, SHT_DYNSYM])
     }
 
-    /// From the first of these tables that there is.
+    /// Reads the first of these symbol tables that the file has.
     fn symbols_in(&self, kinds: [u32; 2]) -> Result<Vec<HostSymbol>> {
         let of_type = |kind| self.sections.iter().find(|section| section.sh_type == kind);
         let Some(table) = kinds.into_iter().find_map(of_type) else {
@@ -180,7 +181,7 @@ fn section_headers(region: &Region, header: &Header, context: Ctx) -> Result<Vec
     }
 }
 
-/// The index of the section that holds the section names.
+/// Returns the index of the section that holds the section names.
 pub(super) fn names_index(header: &Header, sections: &[SectionHeader]) -> usize {
     match (u32::from(header.e_shstrndx), sections.first()) {
         (SHN_XINDEX, Some(first)) => first.sh_link as usize,

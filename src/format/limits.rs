@@ -1,15 +1,15 @@
-//! How large a file's parts may be. `docs/limits.md` states these beside what people really bring.
+//! Limits on the sizes of a file's parts. `docs/limits.md` compares them with real files.
 
 use std::cell::Cell;
 
 use super::fields::Fields;
 use super::{FormatError, Result};
 
-/// The most bytes that one entry may take, packed or unpacked.
+/// The maximum size of one entry, packed or unpacked.
 pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
-/// Each of entries, fatbins and archive members, in one file.
+/// The limit applies separately to the entries, the fatbins and the archive members of one file.
 pub(crate) const MOST_ENTRIES: usize = 1 << 20;
-/// After this much damage, the rest of a file is not worth reading.
+/// After this many errors, the rest of a file is not read.
 pub(crate) const MOST_FAULTS: usize = 1000;
 pub(super) const LONGEST_NAME: usize = 2 << 20;
 
@@ -37,15 +37,15 @@ pub(super) fn check_name(length: usize) -> Result<()> {
     Ok(())
 }
 
-/// Any number of records can point at the same bytes, so that a small file would take long to
-/// read, and fill the memory. This bounds what all of them together may point at.
+/// Limits the total bytes that a file's records may refer to. Any number of records can point at
+/// the same bytes, so a small file could otherwise take long to read and fill the memory.
 pub(super) struct Allowance {
     limit: u64,
     spent: Cell<u64>,
 }
 
 impl Allowance {
-    /// Real files come to less than twice their size.
+    /// The records of real files refer to less than twice the file's size.
     pub fn for_size(size: u64) -> Self {
         Self {
             limit: size.saturating_mul(16).saturating_add(8 << 20),
@@ -63,7 +63,7 @@ impl Allowance {
         Ok(())
     }
 
-    /// The name at this offset of a string table.
+    /// Reads the name at this offset of a string table, and charges for its length.
     pub fn name<'a>(&self, table: &'a [u8], at: usize) -> Result<&'a [u8]> {
         let name = table.c_string_at(at);
         check_name(name.len())?;

@@ -1,5 +1,5 @@
-//! Cubins and PTX that a program keeps in its data with no fatbin around them, plain or packed.
-//! A find must parse from end to end: compilers are full of pieces of PTX.
+//! Finds loose code: cubins and PTX, plain or compressed, that a program stores in its data without
+//! a fatbin. A match must parse from end to end, because compilers contain many fragments of PTX.
 
 use std::io::{BufReader, Read, Seek};
 use std::ops::Range;
@@ -16,7 +16,7 @@ use super::{Payload, Region, frame};
 use crate::model::{Arch, Compression, Version, text};
 
 const VERSION: &[u8] = b".version";
-/// Room for the comment that a compiler puts first, and for the directives after it.
+/// This many bytes cover a compiler's leading comment and the directives after it.
 const PTX_HEAD: u64 = 1 << 10;
 
 type Reader = fn(&Region, Range<u64>, u64, &mut u64) -> Option<Entry>;
@@ -31,33 +31,34 @@ const KINDS: [(&[u8], Reader); 4] = [
     }),
 ];
 
-/// In file order.
+/// Returns the loose code within a range, in file order.
 pub(crate) fn find(region: &Region, within: Range<u64>) -> Vec<Entry> {
     let finders = KINDS.map(|(start, _)| Finder::new(start));
-    let (mut entries, mut buffer, mut free) = (Vec::new(), Vec::new(), within.clone());
-    // False starts can all lead into the same bytes.
-    let (mut wasted, most_wasted) = (0, (within.end - within.start) * 4 + (64 << 20));
+    let mut entries = Vec::new();
+    let mut buffer = Vec::new();
+    let mut free = within.clone();
+    // Many false matches can lead into the same bytes, so the work wasted on them is limited.
+    let max_wasted = (within.end - within.start) * 4 + (64 << 20);
+    let mut wasted = 0;
     let mut at = within.start;
-    while at < within.end && wasted < most_wasted && entries.len() <= MOST_ENTRIES {
+    while at < within.end && wasted < max_wasted && entries.len() <= MOST_ENTRIES {
         let chunk = read_chunk(region, at..within.end, &mut buffer);
-        let of_kind = |kind: usize| {
-            matches(&finders[kind], chunk, at)
-                .into_iter()
-                .map(move |hit| (hit, kind))
-        };
-        let mut hits = Vec::from_iter((0..KINDS.len()).flat_map(of_kind));
+        let mut hits = Vec::new();
+        for (kind, finder) in finders.iter().enumerate() {
+            hits.extend(matches(finder, chunk, at).iter().map(|&hit| (hit, kind)));
+        }
         hits.sort_unstable();
         for (hit, kind) in hits {
+            if hit < free.start || wasted >= max_wasted {
+                continue;
+            }
             let mut read = PTX_HEAD;
-            match (hit >= free.start && wasted < most_wasted)
-                .then(|| KINDS[kind].1(region, free.clone(), hit, &mut read))
-            {
-                Some(Some(entry)) => {
+            match KINDS[kind].1(region, free.clone(), hit, &mut read) {
+                Some(entry) => {
                     free.start = entry.extent.end;
                     entries.push(entry);
                 }
-                Some(None) => wasted += read,
-                None => {}
+                None => wasted += read,
             }
         }
         at = free.start.max(at + CHUNK);
@@ -71,7 +72,7 @@ fn plain_cubin(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Op
         .read_up_to(0, 64)
         .ok()
         .filter(|header| cubin::is_cubin(header))?;
-    // Its two tables come last.
+    // A cubin ends with its section header table and its program header table.
     let end_of = |offset, count, size: u64| {
         header
             .u64_at(offset)
@@ -95,16 +96,11 @@ fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Opti
     }
     let mut bytes = Vec::new();
     let is_text = |byte: u8| byte >= b' ' || byte.is_ascii_whitespace();
-    // A string in C ends with a NUL. In other languages the next text may follow at once.
+    // A C string ends with a NUL. In other languages, the next string may follow immediately.
     let end = loop {
-        let (from, more) = (
-            bytes.len(),
-            rest.read_up_to(
-                bytes.len() as u64,
-                CHUNK.min(PTX_HEAD.max(bytes.len() as u64)),
-            )
-            .ok()?,
-        );
+        let from = bytes.len();
+        let step = CHUNK.min(PTX_HEAD.max(from as u64));
+        let more = rest.read_up_to(from as u64, step).ok()?;
         bytes.extend(&more);
         let from_line = from.saturating_sub(PTX_HEAD as usize).max(1);
         let mut next =
@@ -134,7 +130,7 @@ fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Opti
     )
 }
 
-/// The length of the lines of comment that `before` ends with.
+/// Returns the length of the comment lines at the end of `before`.
 fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
     let bytes = region
         .read(before.start, before.end - before.start, "PTX")
@@ -168,16 +164,10 @@ fn packed(
     within: Range<u64>,
     read: &mut u64,
 ) -> Option<Entry> {
-    let mut stored = BufReader::new(
-        region
-            .slice(within.start, within.end - within.start, "a stream")
-            .ok()?
-            .reader(),
-    );
-    let (mut stream, mut bytes) = (
-        super::payload::decoder(compression, &mut stored).ok()?,
-        Vec::new(),
-    );
+    let rest = region.slice(within.start, within.end - within.start, "a stream");
+    let mut stored = BufReader::new(rest.ok()?.reader());
+    let mut stream = super::payload::decoder(compression, &mut stored).ok()?;
+    let mut bytes = Vec::new();
     stream
         .by_ref()
         .take(PTX_HEAD)
@@ -201,18 +191,18 @@ fn packed(
     )
 }
 
-/// `None` unless it is whole, and has a function.
+/// Returns `None` unless the bytes are a valid cubin, or complete PTX that defines a function.
 fn describe(bytes: &[u8], payload: Payload) -> Option<Entry> {
     if cubin::is_cubin(bytes) {
         return Some(Cubin::parse(bytes).ok()?.describe(payload));
     }
     let text = text::decode(bytes);
     let is_template = Lexer::new(&text).any(|token| matches!(token, "%s" | "%d" | "%u"));
-    let is_whole = !is_template
+    let is_complete = !is_template
         && ptx::checked_symbols(text.as_bytes()).is_ok()
         && !ptx::symbols(&text).functions.is_empty();
     let head = Region::from_bytes(bytes[..bytes.len().min(2 * PTX_HEAD as usize)].to_vec());
-    let entry = ptx::describe(&head).ok().filter(|_| is_whole)?;
+    let entry = ptx::describe(&head).ok().filter(|_| is_complete)?;
     Some(Entry {
         version: entry.version,
         debug: entry.debug,

@@ -1,4 +1,4 @@
-//! The plain header of an LTO-IR file. The body is opaque and stays unread.
+//! Reads the plain header of an LTO-IR file. The body is opaque and is never read.
 
 use super::fatbin::Entry;
 use super::fields::Fields;

@@ -1,5 +1,5 @@
-//! Bytes to structure. No parser here trusts a size or an offset that it reads, and none knows
-//! a file's name: errors carry offsets, and `inspect` adds the rest.
+//! Parsers for binary formats. None trusts a size or an offset that it reads, and none knows a
+//! file's name: errors carry offsets, and `inspect` adds the rest.
 
 pub(crate) mod archive;
 pub(crate) mod coff;
@@ -27,7 +27,7 @@ pub(crate) use limits::MAX_ENTRY_SIZE;
 pub(crate) use payload::{Payload, Unpacker};
 pub(crate) use region::Region;
 
-/// `total` times `part` over `whole`, rounded down.
+/// Computes `total * part / whole`, rounded down.
 pub(crate) fn share(total: u64, part: u64, whole: u64) -> u64 {
     (u128::from(total) * u128::from(part.min(whole)) / u128::from(whole.max(1))) as u64
 }

@@ -1,4 +1,4 @@
-//! An entry's stored bytes, unpacked on demand.
+//! Unpacks an entry's stored bytes on demand.
 
 use std::cell::RefCell;
 use std::io::{self, BufRead};
@@ -15,9 +15,10 @@ use crate::model::Compression;
 /// No LZ4 block expands further than this.
 const LZ4_MAX_RATIO: u64 = 255;
 
-/// Real entries reach about 200. A size that is claimed beyond this has to be shown by the data.
-const CREDIBLE_RATIO: u64 = 256;
-/// How much is unpacked at a time when only the start is wanted: one block of zstd.
+/// Real entries compress by up to about 200. Memory for a larger claimed size is not reserved up
+/// front.
+const MAX_TRUSTED_RATIO: u64 = 256;
+/// When only the start of a payload is needed, it is unpacked in steps of one zstd block.
 const STEP: u64 = 128 << 10;
 
 thread_local! {
@@ -25,11 +26,11 @@ thread_local! {
     static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
-/// Where a payload lies in a region, and how it is packed.
+/// The location of a payload in a region, and its compression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Payload {
     pub offset: u64,
-    /// Without padding, which would break LZ4.
+    /// The size excludes padding, which would break LZ4.
     pub packed_size: u64,
     pub size: u64,
     pub compression: Compression,
@@ -48,8 +49,8 @@ impl Payload {
         }
     }
 
-    fn has_credible_size(&self) -> bool {
-        self.size <= self.packed_size * CREDIBLE_RATIO
+    fn has_plausible_size(&self) -> bool {
+        self.size <= self.packed_size * MAX_TRUSTED_RATIO
     }
 
     fn check_readable(&self) -> Result<()> {
@@ -63,30 +64,30 @@ impl Payload {
     }
 }
 
-/// Buffers for unpacking many payloads in turn. Fresh memory for each would cost as much in page
-/// faults as the unpacking itself.
+/// Reusable buffers for unpacking many payloads in turn. Fresh memory for each would cost as much
+/// in page faults as the unpacking itself.
 #[derive(Default)]
 pub(crate) struct Unpacker {
     packed: Vec<u8>,
     unpacked: Vec<u8>,
-    /// The payload that `unpacked` holds, which a group's members share.
-    holds: Option<(Region, Payload)>,
+    /// The payload that is now in `unpacked`. The members of a group reuse it.
+    cached: Option<(Region, Payload)>,
 }
 
 impl Unpacker {
     pub fn unpack(&mut self, payload: &Payload, region: &Region) -> Result<&[u8]> {
-        let is_held = |(held_region, held): &(Region, Payload)| {
+        let is_cached = |(held_region, held): &(Region, Payload)| {
             held == payload && held_region.is_same(region)
         };
-        if !self.holds.as_ref().is_some_and(is_held) {
-            self.holds = None;
+        if !self.cached.as_ref().is_some_and(is_cached) {
+            self.cached = None;
             self.fill(payload, region)?;
-            self.holds = Some((region.clone(), *payload));
+            self.cached = Some((region.clone(), *payload));
         }
         Ok(&self.unpacked)
     }
 
-    /// The start of the unpacked bytes, as far as `is_enough` needs it, at less cost than all.
+    /// Unpacks only the start of a payload, until `is_enough` returns true.
     pub fn unpack_until(
         &mut self,
         payload: &Payload,
@@ -119,18 +120,20 @@ impl Unpacker {
         mut stream: impl Read,
         mut is_enough: impl FnMut(&[u8]) -> bool,
     ) -> Result<()> {
-        self.holds = None;
+        self.cached = None;
         let bytes = &mut self.unpacked;
         bytes.clear();
         loop {
-            // Steps grow with what has been read, so that asking again stays linear overall.
+            // Steps grow with what has been read, so that the calls of `is_enough` take linear time
+            // in total.
             let goal = match bytes.len() as u64 {
                 0 => 64,
                 read => (read * 9 / 8 + 1).next_multiple_of(STEP),
             };
             let wanted = goal.min(payload.size) - bytes.len() as u64;
-            if goal > STEP && payload.has_credible_size() {
-                // Growing in steps would leave a copy behind at each. Untouched pages cost nothing.
+            if goal > STEP && payload.has_plausible_size() {
+                // Reserving everything now avoids a copy at each step. Untouched pages cost
+                // nothing.
                 let _ = bytes.try_reserve_exact(payload.size as usize - bytes.len());
             }
             bytes
@@ -146,7 +149,7 @@ impl Unpacker {
         }
     }
 
-    /// The bytes that were unpacked last.
+    /// Returns the bytes that were unpacked last.
     pub fn into_bytes(self) -> Vec<u8> {
         self.unpacked
     }
@@ -166,7 +169,7 @@ impl Unpacker {
             )?;
             lz4_flex::block::decompress_into(&self.packed, &mut self.unpacked)
                 .map_err(corrupt("LZ4"))?
-        } else if payload.compression == Compression::Gzip || !payload.has_credible_size() {
+        } else if payload.compression == Compression::Gzip || !payload.has_plausible_size() {
             self.unpacked.clear();
             let mut stream = decoder(payload.compression, &*self.packed)?.take(payload.size + 1);
             stream
@@ -177,7 +180,8 @@ impl Unpacker {
                 })?
         } else {
             if (self.unpacked.capacity() as u64) < payload.size {
-                // Reserved pages cost nothing until they are written, and a refusal must not abort.
+                // Reserved pages cost nothing until they are written, and a failed allocation must
+                // not abort.
                 self.unpacked = Vec::new();
                 self.unpacked
                     .try_reserve_exact(payload.size as usize)
@@ -205,7 +209,7 @@ fn zstd_error(code: zstd_safe::ErrorCode) -> FormatError {
     corrupt("zstd")(zstd_safe::get_error_name(code))
 }
 
-/// Takes no byte of `packed` past the end of the stream.
+/// The decoder consumes no byte of `packed` past the end of the stream.
 pub(super) fn decoder<'a>(
     codec: Compression,
     packed: impl BufRead + 'a,

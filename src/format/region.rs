@@ -12,11 +12,11 @@ use super::limits::check_size;
 use super::{FormatError, Result};
 use crate::platform::LongRead;
 
-/// Up to this size, one read is cheaper than many, and keeps no descriptor open.
+/// A file up to this size is read whole, which is cheaper and keeps no descriptor open.
 const SMALL_FILE: u64 = 64 << 10;
 
-/// A window on a file. Positioned reads keep memory low and, unlike a mapping, survive a compiler
-/// truncating the file meanwhile.
+/// A range of bytes in a file or in memory. Positioned reads keep memory use low and, unlike a
+/// mapping, survive a compiler that truncates the file meanwhile.
 #[derive(Clone)]
 pub(crate) struct Region {
     store: Store,
@@ -72,7 +72,7 @@ impl Region {
         same_store && self.start == other.start
     }
 
-    /// Where this window begins in its file.
+    /// Returns the offset of this region in its file.
     pub fn start(&self) -> u64 {
         self.start
     }
@@ -92,7 +92,7 @@ impl Region {
         Ok(bytes)
     }
 
-    /// Like [`Self::read`], into a buffer that is used again.
+    /// Works like [`Self::read`], but reuses a buffer.
     pub fn read_to(
         &self,
         offset: u64,
@@ -117,10 +117,10 @@ impl Region {
         self.read(0, self.len, "the file")
     }
 
-    /// Reads `most` bytes, or as many as there are.
-    pub fn read_up_to(&self, offset: u64, most: u64) -> Result<Vec<u8>> {
+    /// Reads `limit` bytes, or fewer at the end of the region.
+    pub fn read_up_to(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
         let offset = offset.min(self.len);
-        self.read(offset, most.min(self.len - offset), "a header")
+        self.read(offset, limit.min(self.len - offset), "a header")
     }
 
     pub fn read_into(&self, offset: u64, buffer: &mut [u8], what: &'static str) -> Result<()> {
@@ -128,7 +128,7 @@ impl Region {
         let at = self.start + offset;
         match &self.store {
             Store::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Store::File(file) => match read_near(file, buffer, at, self.start + self.len) {
+            Store::File(file) => match read_buffered(file, buffer, at, self.start + self.len) {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(FormatError::Unfinished(what));
                 }
@@ -139,7 +139,7 @@ impl Region {
     }
 }
 
-/// A region as a stream, for libraries that want one.
+/// Adapts a region to `Read` and `Seek`, for libraries that need a stream.
 #[derive(Clone)]
 pub(crate) struct Reader {
     region: Region,
@@ -170,7 +170,7 @@ impl Seek for Reader {
     }
 }
 
-/// With too little memory this is an error, and does not abort the program.
+/// Resizes a buffer, and returns an error instead of aborting if memory runs out.
 pub(super) fn resize(buffer: &mut Vec<u8>, len: u64) -> io::Result<()> {
     buffer.try_reserve_exact((len as usize).saturating_sub(buffer.len()))?;
     buffer.resize(len as usize, 0);
@@ -189,7 +189,7 @@ fn check_bounds(offset: u64, len: u64, available: u64, what: &'static str) -> Re
     Ok(())
 }
 
-/// The range of `len` bytes at `offset`, if `bytes` has them.
+/// Returns the range of `len` bytes at `offset`, after checking that it lies inside `bytes`.
 pub(super) fn extent(
     bytes: &[u8],
     offset: u64,
@@ -200,19 +200,19 @@ pub(super) fn extent(
     Ok(offset as usize..(offset + len) as usize)
 }
 
-/// Headers lie together, and are read a few bytes at a time. One call gets several.
-fn read_near(file: &Arc<LongRead>, buffer: &mut [u8], at: u64, end: u64) -> io::Result<()> {
-    const NEAR: usize = 512;
+/// Serves small reads from a read-ahead buffer, because headers lie close together.
+fn read_buffered(file: &Arc<LongRead>, buffer: &mut [u8], at: u64, end: u64) -> io::Result<()> {
+    const READ_AHEAD: usize = 512;
     thread_local! { static LAST: RefCell<(Weak<LongRead>, u64, Vec<u8>)> = RefCell::default(); }
-    if buffer.len() > NEAR / 2 {
+    if buffer.len() > READ_AHEAD / 2 {
         return file.read_exact_at(buffer, at);
     }
     LAST.with_borrow_mut(|(owner, start, bytes)| {
-        let is_held = owner.as_ptr() == Arc::as_ptr(file)
+        let is_buffered = owner.as_ptr() == Arc::as_ptr(file)
             && *start <= at
             && at + buffer.len() as u64 <= *start + bytes.len() as u64;
-        if !is_held {
-            bytes.resize(NEAR.min((end - at) as usize), 0);
+        if !is_buffered {
+            bytes.resize(READ_AHEAD.min((end - at) as usize), 0);
             *owner = Weak::new();
             file.read_exact_at(bytes, at)?;
             (*owner, *start) = (Arc::downgrade(file), at);

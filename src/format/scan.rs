@@ -1,4 +1,4 @@
-//! Searching a region for device code that no table points to.
+//! Searches a region for device code that no table points to.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -14,14 +14,15 @@ use super::{Region, frame};
 
 const NEARBY: u64 = 4 << 10;
 
-/// What one thread searches at a time.
+/// Each thread searches this many bytes at a time.
 const STRIPE: u64 = 8 << 20;
 
-/// The code that a library keeps among its data and loads by itself: fatbins, and cubins packed
-/// with zstd that have no fatbin around them.
+/// Finds the code that a library stores in its data and loads by itself: fatbins, and
+/// zstd-compressed cubins without a fatbin.
 pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
     let stripes = (within.end.saturating_sub(within.start)).div_ceil(STRIPE);
-    // Stripes that begin inside one container can count its payloads too, hence the margin.
+    // A stripe that begins inside a container can count its payloads again, so the limit has a
+    // margin.
     let found = AtomicUsize::new(0);
     let search = |stripe: usize| {
         if found.load(Relaxed) > 2 * MOST_ENTRIES {
@@ -41,37 +42,41 @@ pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Cont
         .into_par_iter()
         .flat_map_iter(search)
         .collect();
-    // A stripe that begins inside a container takes its payloads for bare frames.
+    // A stripe that begins inside a container mistakes its payloads for bare frames.
     containers.dedup_by(|later, earlier| later.extent.start < earlier.extent.end);
     containers
 }
 
-/// The containers that begin in the first stripe of `rest`. Their insides are never read, which
+/// Finds the containers that begin in the first stripe of `rest`. Their contents are skipped, which
 /// saves most of the reading in a library that is mostly device code.
 fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
-    let (fatbins, frames) = (Finder::new(&fatbin::SIGNATURE), Finder::new(&frame::MAGIC));
-    let (mut containers, mut buffer) = (Vec::new(), Vec::new());
-    let (mut at, mut step, end) = (rest.start, CHUNK, rest.end.min(rest.start + STRIPE));
-    // False starts can all lead into one long chain of entries or blocks.
+    let fatbins = Finder::new(&fatbin::SIGNATURE);
+    let frames = Finder::new(&frame::MAGIC);
+    let end = rest.end.min(rest.start + STRIPE);
+    let mut containers = Vec::new();
+    let mut buffer = Vec::new();
+    let mut at = rest.start;
+    let mut step = CHUNK;
+    // Many false matches can lead into one long chain of entries or blocks.
     let mut wasted = 0;
     while at < end {
         let length = step.min(end - at);
         let chunk = read_chunk(region, at..rest.end.min(at + length + OVERLAP), &mut buffer);
         let mut hits = [matches(&fatbins, chunk, at), matches(&frames, chunk, at)].concat();
         hits.sort_unstable();
-        let (chunk_end, mut read_to) = (at + length, at);
+        let chunk_end = at + length;
+        let mut read_to = at;
         for hit in hits.into_iter().filter(|&hit| hit < chunk_end) {
-            let is_worth_reading = hit >= read_to && wasted <= MOST_ENTRIES;
-            let read = || {
-                fatbin::read_intact_container(region, hit, &mut wasted)
+            if hit >= read_to
+                && wasted <= MOST_ENTRIES
+                && let Some(container) = fatbin::read_intact_container(region, hit, &mut wasted)
                     .or_else(|| frame::packed_cubin(region, hit..rest.end, &mut wasted))
-            };
-            if let Some(container) = is_worth_reading.then(read).flatten() {
+            {
                 read_to = container.extent.end;
                 containers.push(container);
             }
         }
-        // After one container the next is usually near.
+        // The next container usually follows closely.
         (at, step) = if read_to > chunk_end {
             (read_to, NEARBY)
         } else {

@@ -1,4 +1,4 @@
-//! Finding bytes in a region, a chunk at a time.
+//! Searches a region for bytes, a chunk at a time.
 
 use std::ops::Range;
 
@@ -8,19 +8,20 @@ use super::Region;
 use super::fields::Fields;
 use crate::model::text;
 
-/// Small enough to stay in the processor's cache between the read and the search.
+/// A chunk is small enough to stay in the CPU cache between the read and the search.
 pub(super) const CHUNK: u64 = 128 << 10;
 
-/// The longest needle, less one: what a chunk must read of the next.
+/// Chunks overlap by the length of the longest needle minus one.
 pub(super) const OVERLAP: u64 = 31;
 
-/// The places where `needle` stands.
+/// Returns the offsets at which `needle` occurs.
 pub(crate) fn find_all<'a>(
     region: &'a Region,
     within: Range<u64>,
     needle: &'a [u8],
 ) -> impl Iterator<Item = u64> + 'a {
-    let (finder, mut buffer) = (Finder::new(needle), Vec::new());
+    let finder = Finder::new(needle);
+    let mut buffer = Vec::new();
     let starts = within.clone().step_by(CHUNK as usize);
     starts.flat_map(move |start| {
         let chunk = read_chunk(region, start..within.end, &mut buffer);
@@ -28,7 +29,7 @@ pub(crate) fn find_all<'a>(
     })
 }
 
-/// Empty if it cannot be read.
+/// Returns an empty chunk if the read fails.
 pub(super) fn read_chunk<'a>(
     region: &Region,
     rest: Range<u64>,
@@ -41,7 +42,7 @@ pub(super) fn read_chunk<'a>(
     }
 }
 
-/// Those that begin in the overlap belong to the next chunk.
+/// Returns the matches in a chunk. Those that begin in the overlap belong to the next chunk.
 pub(super) fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
     let indices = finder.find_iter(chunk).map(|index| index as u64);
     indices
@@ -50,7 +51,7 @@ pub(super) fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
         .collect()
 }
 
-/// Every short, NUL-terminated string that starts like this.
+/// Returns every short, NUL-terminated string that begins with `start`.
 pub(crate) fn strings_starting(region: &Region, start: &str) -> Vec<String> {
     let read = |at| Some(text::decode(region.read_up_to(at, 64).ok()?.c_string_at(0)));
     let places = find_all(region, 0..region.len(), start.as_bytes());

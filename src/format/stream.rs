@@ -1,4 +1,4 @@
-//! Files that are one gzip or zstd stream, and unpacking into a region.
+//! Unpacks gzip and zstd streams into regions.
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
@@ -7,11 +7,11 @@ use super::detect::{FIRST_LOOK, is_worth_opening};
 use super::{FormatError, Region, Result};
 use crate::model::Compression;
 
-/// Larger ones are unpacked into temporary files, which have no name and so cannot be left behind.
-const LARGEST_IN_MEMORY: u64 = 256 << 10;
+/// Larger streams are unpacked into anonymous temporary files, which cannot be left behind.
+const MAX_IN_MEMORY: u64 = 256 << 10;
 pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
 
-/// `None` unless it holds compiled code.
+/// Returns `None` unless the stream holds compiled code.
 pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {
     let packed = BufReader::new(region.reader());
     match codec {
@@ -22,23 +22,23 @@ pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Regio
     }
 }
 
-/// All of `stream`, if its start looks like compiled code.
+/// Reads all of `stream` into a region, if its start looks like compiled code.
 pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Region>> {
     let mut start = Vec::new();
     stream
         .by_ref()
         .take(FIRST_LOOK)
         .read_to_end(&mut start)
-        .map_err(broken)?;
+        .map_err(stream_error)?;
     if !is_worth_opening(&start, name) {
         return Ok(None);
     }
     stream
         .by_ref()
-        .take(LARGEST_IN_MEMORY)
+        .take(MAX_IN_MEMORY)
         .read_to_end(&mut start)
-        .map_err(broken)?;
-    if (start.len() as u64) < FIRST_LOOK + LARGEST_IN_MEMORY {
+        .map_err(stream_error)?;
+    if (start.len() as u64) < FIRST_LOOK + MAX_IN_MEMORY {
         return Ok(Some(Region::from_bytes(start)));
     }
     let mut unpacked = tempfile::tempfile().map_err(FormatError::NoRoom)?;
@@ -46,7 +46,7 @@ pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Re
     let size = io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked).map_err(
         |error| match error.raw_os_error() {
             Some(_) => FormatError::NoRoom(error),
-            None => broken(error),
+            None => stream_error(error),
         },
     )?;
     if size > LARGEST_UNPACKED {
@@ -60,7 +60,7 @@ pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Re
     Ok(Some(Region::from_file(unpacked, None)?))
 }
 
-fn broken(error: io::Error) -> FormatError {
+fn stream_error(error: io::Error) -> FormatError {
     match error.kind() {
         io::ErrorKind::UnexpectedEof => FormatError::Unfinished("its packed data"),
         _ => FormatError::malformed(error.to_string()),

@@ -1,4 +1,4 @@
-//! Python wheels, and zip files in general.
+//! Reads Python wheels and other zip files.
 
 use std::io::Read;
 use std::path::Path;
@@ -17,7 +17,7 @@ pub(crate) struct Member {
     pub bytes: Result<Region>,
 }
 
-/// The members that may hold compiled device code, unpacked, in file order.
+/// Unpacks the members that may hold compiled device code, in file order.
 pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     let archive = ZipArchive::new(region.reader()).map_err(damaged)?;
     limits::check_count(archive.len(), "members")?;
@@ -39,7 +39,7 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
 
 fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result<Option<Region>> {
     let stored = archive.by_index_raw(index).map_err(damaged)?;
-    let refusal = match stored.compression() {
+    let unsupported = match stored.compression() {
         _ if stored.encrypted() => Some("it is encrypted"),
         CompressionMethod::STORE | CompressionMethod::DEFLATE => None,
         CompressionMethod::BZIP2 => {
@@ -55,7 +55,7 @@ fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result
     };
     let (size, limit) = (stored.size(), stream::LARGEST_UNPACKED);
     drop(stored);
-    if let Some(why) = refusal {
+    if let Some(why) = unsupported {
         return Err(FormatError::Unsupported(why));
     }
     if size > limit {
@@ -65,7 +65,7 @@ fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result
             limit,
         });
     }
-    // One byte more, so that the reader reaches the end and checks the checksum.
+    // Reading one byte more makes the reader reach the end and verify the checksum.
     stream::spool_code(
         archive.by_index(index).map_err(damaged)?.take(size + 1),
         name,

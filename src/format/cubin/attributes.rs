@@ -2,31 +2,32 @@
 
 use crate::format::fields::Fields;
 
-/// In `.nv.compat`.
+/// This attribute is in `.nv.compat`.
 pub(super) const ARCH_SPECIFIC: u8 = 0x09;
 
-/// In `.nv.info`, each with a symbol index and a value.
+/// These three attributes are in `.nv.info`. Each has a symbol index and a value.
 pub(super) const FRAME_SIZE: u8 = 0x11;
 pub(super) const STACK_SIZE: u8 = 0x12;
 pub(super) const REGISTERS: u8 = 0x2F;
 
-/// Per function.
+/// The remaining attributes are in `.nv.info.<function>`.
 pub(super) const MAX_THREADS: u8 = 0x05;
 pub(super) const REQUIRED_THREADS: u8 = 0x10;
-/// Each function's records start with this one.
+/// Each function's records start with this attribute.
 pub(super) const API_VERSION: u8 = 0x37;
-/// With a section symbol, and the offset and the size of the parameters in it.
+/// This record has a section symbol, and the offset and the size of the parameters in that section.
 pub(super) const PARAMETER_BANK: u8 = 0x0A;
 pub(super) const PARAMETER: u8 = 0x17;
 pub(super) const LARGE_PARAMETER: u8 = 0x45;
 
 pub(super) const BARRIERS: u8 = 0x4C;
-/// The offsets of these instructions.
+/// These two records list the offsets of the exit instructions and of the external calls.
 pub(super) const EXITS: u8 = 0x1C;
 pub(super) const EXTERN_CALLS: u8 = 0x46;
-/// Pairs of a kind and an instruction's offset.
+/// This record lists pairs of a kind and an instruction's offset.
 pub(super) const ANNOTATIONS: u8 = 0x55;
-/// The threads of a block, and the size, the need and the limit of a cluster.
+/// These give the block size, the cluster size, whether a cluster is required, and its maximum
+/// size.
 pub(super) const OF_A_LAUNCH: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
 
 const FORMAT_WITH_DATA: u8 = 4;
@@ -45,7 +46,7 @@ impl Record<'_> {
     }
 }
 
-/// Stops at a record that runs past the section.
+/// Iterates over the records, and stops at one that runs past the section.
 pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = Record<'_>> {
     std::iter::from_fn(move || {
         let (head, rest) = bytes.split_first_chunk::<4>()?;

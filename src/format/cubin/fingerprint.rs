@@ -1,4 +1,4 @@
-//! Whether two cubins hold the same code, whatever their line tables and the order of their parts.
+//! Compares the code of two cubins, ignoring their line tables and the order of their sections.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,8 @@ use crate::format::Result;
 use crate::format::data::Digest;
 use crate::model::name;
 
-/// Each function and each datum, by its readable name, which NVRTC and nvcc agree on.
+/// A hash of each function and data item, keyed by its demangled name, on which NVRTC and nvcc
+/// agree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fingerprint(Vec<(String, Digest)>);
 
@@ -16,10 +17,10 @@ impl Cubin<'_> {
         let image = self.image()?;
         let mut parts = Vec::new();
         for body in &image.functions {
-            let figures = Digest::of(format!("{:?}", body.function.resources));
+            let resources = Digest::of(format!("{:?}", body.function.resources));
             parts.push((
                 name::demangle(&body.function.name),
-                Digest::of_parts([body.code, body.relocations, figures]),
+                Digest::of_parts([body.code, body.relocations, resources]),
             ));
         }
         for datum in &image.data {
@@ -34,7 +35,7 @@ impl Cubin<'_> {
 }
 
 impl Fingerprint {
-    /// The names of the functions and the data that differ, or that only one has.
+    /// Returns the names of the functions and the data that differ, or that only one cubin has.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
         let (own, others) = (BTreeSet::from_iter(&self.0), BTreeSet::from_iter(&other.0));
         own.symmetric_difference(&others)
@@ -42,7 +43,7 @@ impl Fingerprint {
             .collect()
     }
 
-    /// The hash of one function, by its mangled name.
+    /// Returns the hash of the function with this mangled name.
     pub fn of_function(&self, symbol: &str) -> Option<Digest> {
         let wanted = name::demangle(symbol);
         let place = self.0.partition_point(|(name, _)| *name < wanted);

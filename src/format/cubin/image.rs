@@ -1,5 +1,5 @@
-//! A cubin's code and data as digests that hold across builds: whatever the order of its parts, its
-//! line tables, and the ids in its names.
+//! Hashes a cubin's code and data so that the hashes are stable across builds. They do not depend
+//! on the order of its sections, its line tables, or the module ids in its names.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ use crate::format::data::{Content, Datum, Digest};
 use crate::format::fields::Fields;
 use crate::model::{Function, name};
 
-/// It holds the addresses of variables and functions.
+/// Constant bank 4 holds the addresses of variables and functions.
 const ADDRESS_BANK: u8 = 4;
 const ADDRESS_SIZE: u64 = 8;
 
@@ -26,44 +26,45 @@ pub(crate) struct Image<'a> {
 pub(crate) struct Body {
     pub function: Function,
     pub code: Digest,
-    /// Of its length, and the bits that time its instructions. No renaming changes these.
+    /// A hash of the code's length and its scheduling bits, which register renaming does not
+    /// change.
     pub schedule: Digest,
     pub relocations: Digest,
-    /// Of its parameters, its memory, and the bounds on its launch.
+    /// A hash of the function's parameters, memory use and launch bounds.
     pub attributes: Digest,
-    /// The data that its relocations name, and its own constants.
+    /// The indices of the data that the function's relocations name, and of its own constants.
     pub roots: Vec<usize>,
 }
 
 struct Relocation {
     offset: u64,
-    /// Its kind, its symbol and its addend.
-    words: String,
+    /// The relocation's symbol, addend and type, as text.
+    description: String,
     symbol: usize,
 }
 
-/// Where a datum lies.
-struct Piece {
+/// The location of one data item.
+struct DataRange {
     section: usize,
     bytes: Range<u64>,
     symbol: Option<usize>,
 }
 
-struct Layout<'c, 'a> {
+struct DataLayout<'c, 'a> {
     cubin: &'c Cubin<'a>,
     table: SymbolTable<'a>,
-    /// By the section that they apply to, in rising order.
+    /// The relocations of each section, sorted by offset.
     relocations: HashMap<usize, Vec<Relocation>>,
-    pieces: Vec<Piece>,
-    /// The pieces that each symbol stands for.
+    pieces: Vec<DataRange>,
+    /// Maps each symbol index to the pieces that it covers.
     pieces_of: HashMap<usize, Range<usize>>,
 }
 
 impl<'a> Cubin<'a> {
     pub fn image(&self) -> Result<Image<'a>> {
-        let layout = Layout::of(self)?;
+        let layout = DataLayout::of(self)?;
         let data = layout.pieces.iter().map(|piece| layout.datum(piece));
-        // What belongs to a function has the index of its code as its `sh_info`.
+        // A section that belongs to a function has the index of the function's code in `sh_info`.
         let mut own_data: HashMap<usize, Vec<usize>> = HashMap::new();
         for (index, piece) in layout.pieces.iter().enumerate() {
             let section = &self.sections[piece.section];
@@ -78,9 +79,9 @@ impl<'a> Cubin<'a> {
             .sections
             .iter()
             .filter(|section| section.name.starts_with(b".nv.info."));
-        let infos = HashMap::<_, _>::from_iter(
-            infos.map(|info| (info.header.sh_info as usize, info.bytes)),
-        );
+        let infos: HashMap<_, _> = infos
+            .map(|info| (info.header.sh_info as usize, info.bytes))
+            .collect();
 
         let sm = self.arch().sm;
         let code = self
@@ -100,7 +101,7 @@ impl<'a> Cubin<'a> {
                     relocations: Digest::of_parts(
                         relocations
                             .iter()
-                            .map(|own| format!("{} {};", own.offset, own.words)),
+                            .map(|item| format!("{} {};", item.offset, item.description)),
                     ),
                     attributes: attributes_of(
                         &function,
@@ -117,38 +118,41 @@ impl<'a> Cubin<'a> {
     }
 }
 
-/// From sm_70 on, bits 105 and up of each instruction. Before, a word ahead of every three or seven.
+/// Hashes the scheduling bits. From sm_70 on, they are bits 105 and up of each instruction. Older
+/// code has a control word before every three or seven instructions.
 fn schedule(code: &[u8], sm: u32) -> Digest {
     let mut bits = Vec::with_capacity(code.len() / 4 + 8);
     bits.extend(code.len().to_le_bytes());
     if sm >= 70 {
-        code.chunks_exact(16)
-            .for_each(|word| bits.extend([word[13] >> 1, word[14], word[15]]));
+        for word in code.chunks_exact(16) {
+            bits.extend([word[13] >> 1, word[14], word[15]]);
+        }
     } else {
-        code.chunks_exact(if sm >= 50 { 32 } else { 64 })
-            .for_each(|group| bits.extend(&group[..8]));
+        for group in code.chunks_exact(if sm >= 50 { 32 } else { 64 }) {
+            bits.extend(&group[..8]);
+        }
     }
     Digest::of(bits)
 }
 
-/// Registers and stack are left out: a renaming can change the one, and a callee both.
+/// Omits registers and stack: renaming can change the register count, and a callee can change both.
 fn attributes_of(function: &Function, info: &[u8]) -> Digest {
-    let figures = &function.resources;
+    let resources = &function.resources;
     let launch =
         attributes::records(info).filter(|record| attributes::OF_A_LAUNCH.contains(&record.id));
-    let mut launch = Vec::from_iter(launch.map(|record| (record.id, record.data)));
+    let mut launch: Vec<_> = launch.map(|record| (record.id, record.data)).collect();
     launch.sort_unstable();
     let all = (
         function.kernel,
-        function.prototype.as_ref().map(|own| &own.parameters),
-        figures.shared,
-        figures.frame,
+        function.prototype.as_ref().map(|item| &item.parameters),
+        resources.shared,
+        resources.frame,
         launch,
     );
     Digest::of(format!("{all:?}"))
 }
 
-/// Bank 0 only reserves room for a kernel's parameters.
+/// Returns the number of a constant bank, except bank 0, which only reserves room for parameters.
 fn bank_of(section: &Section) -> Option<u8> {
     let rest = str::from_utf8(
         section
@@ -160,7 +164,7 @@ fn bank_of(section: &Section) -> Option<u8> {
     rest.ok()?.parse().ok().filter(|&bank| bank != 0)
 }
 
-impl<'c, 'a> Layout<'c, 'a> {
+impl<'c, 'a> DataLayout<'c, 'a> {
     fn of(cubin: &'c Cubin<'a>) -> Result<Self> {
         let table = SymbolTable::of(cubin)?;
         let mut layout = Self {
@@ -186,17 +190,16 @@ impl<'c, 'a> Layout<'c, 'a> {
                 layout.divide(index, in_section.remove(&index).unwrap_or_default());
             }
         }
-        layout
-            .relocations
-            .values_mut()
-            .for_each(|all| all.sort_by(|a, b| (a.offset, &a.words).cmp(&(b.offset, &b.words))));
+        for all in layout.relocations.values_mut() {
+            all.sort_by(|a, b| (a.offset, &a.description).cmp(&(b.offset, &b.description)));
+        }
         Ok(layout)
     }
 
     fn read_relocations(&mut self, section: &Section) -> Result<()> {
         let target = section.header.sh_info as usize;
-        let matters = |target: &Section| is_data(target) || target.name.starts_with(b".text.");
-        if !self.cubin.sections.get(target).is_some_and(matters) {
+        let is_relevant = |target: &Section| is_data(target) || target.name.starts_with(b".text.");
+        if !self.cubin.sections.get(target).is_some_and(is_relevant) {
             return Ok(());
         }
         let size = if section.header.sh_type == SHT_REL {
@@ -207,7 +210,7 @@ impl<'c, 'a> Layout<'c, 'a> {
         for record in section.bytes.chunks_exact(size) {
             let symbol = record.u32_at(12) as usize;
             let name = name::stable(&self.table.name_at(symbol)?).into_owned();
-            let words = format!(
+            let description = format!(
                 "{name}{:+} (kind {})",
                 record.u64_at(16).cast_signed(),
                 record.u32_at(8)
@@ -217,16 +220,17 @@ impl<'c, 'a> Layout<'c, 'a> {
                 .or_default()
                 .push(Relocation {
                     offset: record.u64_at(0),
-                    words,
+                    description,
                     symbol,
                 });
         }
         Ok(())
     }
 
-    /// A piece for each variable, and for each stretch of bytes that none claims.
+    /// Splits a section into a piece for each variable, and one for each gap between variables.
     fn divide(&mut self, section: usize, mut symbols: Vec<(usize, goblin::elf::Sym)>) {
-        let (first, mut covered) = (self.pieces.len(), 0);
+        let first = self.pieces.len();
+        let mut covered = 0;
         symbols.sort_by_key(|(_, symbol)| symbol.st_value);
         for &(index, symbol) in symbols
             .iter()
@@ -237,7 +241,7 @@ impl<'c, 'a> Layout<'c, 'a> {
             covered = covered.max(bytes.end);
             self.pieces_of
                 .insert(index, self.pieces.len()..self.pieces.len() + 1);
-            self.pieces.push(Piece {
+            self.pieces.push(DataRange {
                 section,
                 bytes,
                 symbol: Some(index),
@@ -253,15 +257,15 @@ impl<'c, 'a> Layout<'c, 'a> {
     }
 
     fn add_unclaimed(&mut self, section: usize, bytes: Range<u64>) {
-        let own = &self.cubin.sections[section];
-        let end = bytes.end.min(own.bytes.len() as u64);
-        let step = if bank_of(own) == Some(ADDRESS_BANK) {
+        let item = &self.cubin.sections[section];
+        let end = bytes.end.min(item.bytes.len() as u64);
+        let step = if bank_of(item) == Some(ADDRESS_BANK) {
             ADDRESS_SIZE
         } else {
             end.max(1)
         };
         for start in (bytes.start..end).step_by(step as usize) {
-            self.pieces.push(Piece {
+            self.pieces.push(DataRange {
                 section,
                 bytes: start..end.min(start + step),
                 symbol: None,
@@ -274,18 +278,18 @@ impl<'c, 'a> Layout<'c, 'a> {
             .relocations
             .get(&section)
             .map_or(&[][..], Vec::as_slice);
-        let before = |offset| all.partition_point(|own| own.offset < offset);
+        let before = |offset| all.partition_point(|item| item.offset < offset);
         &all[before(bytes.start)..before(bytes.end)]
     }
 
     fn targets(&self, relocations: &[Relocation]) -> Vec<usize> {
         let pieces = relocations
             .iter()
-            .filter_map(|own| self.pieces_of.get(&own.symbol));
+            .filter_map(|item| self.pieces_of.get(&item.symbol));
         pieces.flat_map(Range::clone).collect()
     }
 
-    fn datum(&self, piece: &Piece) -> Result<Datum<'a>> {
+    fn datum(&self, piece: &DataRange) -> Result<Datum<'a>> {
         let section = &self.cubin.sections[piece.section];
         let bank = bank_of(section);
         let name = match (piece.symbol, bank) {
@@ -306,25 +310,28 @@ impl<'c, 'a> Layout<'c, 'a> {
             piece.bytes.end - piece.bytes.start,
             if is_shared { "shared" } else { space }
         )];
-        remarks.extend(relocations.iter().map(|own| {
+        remarks.extend(relocations.iter().map(|item| {
             format!(
                 "+{:#x} points to {}",
-                own.offset - piece.bytes.start,
-                own.words
+                item.offset - piece.bytes.start,
+                item.description
             )
         }));
-        let is_for_all = section.header.sh_info == 0 && !is_shared;
+        let is_module_wide = section.header.sh_info == 0 && !is_shared;
         Ok(Datum {
             digest: Digest::of_parts([
                 Digest::of(format!("{}{remarks:?}", name::stable(&name))).as_ref(),
                 bytes,
             ]),
-            is_variable: piece.symbol.is_some() && is_for_all && !name::is_made_up(&name),
+            is_variable: piece.symbol.is_some() && is_module_wide && !name::is_made_up(&name),
             content: Content::Bytes { bytes, remarks },
             pointers: self.targets(relocations),
-            // Until it is linked, code names a constant through a relocation.
+            // Relocatable code refers to a constant through a relocation, not by its address in the
+            // bank.
             in_bank: bank
-                .filter(|_| is_for_all && super::is_relocatable(self.cubin.bytes) == Some(false))
+                .filter(|_| {
+                    is_module_wide && super::is_relocatable(self.cubin.bytes) == Some(false)
+                })
                 .map(|bank| (bank, piece.bytes.clone())),
             name,
         })

@@ -1,4 +1,5 @@
-//! Cubins: ELF files of GPU machine code, in both of NVIDIA's ABIs. `docs/formats.md` has the layout.
+//! Parses cubins, the ELF files of GPU machine code, in both ABIs. `docs/formats.md` has the
+//! layout.
 
 mod attributes;
 mod fingerprint;
@@ -37,7 +38,7 @@ const ELF64: Ctx = Ctx {
     le: Endian::Little,
 };
 
-/// In relocatable cubins these stand for `SHT_NOBITS`: global, local, shared, reserved shared.
+/// Relocatable cubins use these types like `SHT_NOBITS`: global, local, shared and reserved shared.
 const TYPES_WITHOUT_BYTES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000A, 0x7000_0015];
 
 pub(crate) struct Cubin<'a> {
@@ -49,12 +50,13 @@ pub(crate) struct Cubin<'a> {
 struct Section<'a> {
     name: &'a [u8],
     header: SectionHeader,
-    /// Empty for sections that only reserve memory.
+    /// The bytes are empty for a section that only reserves memory.
     bytes: &'a [u8],
 }
 
 impl<'a> Cubin<'a> {
-    /// Checks that every table and section lies inside `bytes`: nvJitLink can hang on a cut cubin.
+    /// Checks that every table and section lies inside `bytes`. nvJitLink can hang on a truncated
+    /// cubin.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         extent(bytes, 0, HEADER_SIZE, "the ELF header")?;
         let header = Elf::parse_header(bytes)?;
@@ -96,7 +98,7 @@ impl<'a> Cubin<'a> {
         })
     }
 
-    /// The cubin as an entry, for one that has no fatbin header to describe it.
+    /// Makes an entry for a cubin that has no fatbin header.
     pub fn describe(&self, payload: Payload) -> Entry {
         let mut entry = Entry::bare(CodeKind::Sass, self.arch(), payload);
         entry.version = Some(Version::new(1, self.abi().into()));
@@ -106,7 +108,7 @@ impl<'a> Cubin<'a> {
         entry
     }
 
-    /// Of the suffix `f`, only the options in its tool note tell.
+    /// The suffix `f` is recorded only in the options of the cubin's tool note.
     pub fn arch(&self) -> Arch {
         let mut arch = start::arch_in_header(self.bytes);
         let mut compat = attributes::records(self.section(b".nv.compat").unwrap_or_default());
@@ -125,17 +127,17 @@ impl<'a> Cubin<'a> {
         self.section(b".debug_line").is_some()
     }
 
-    /// Whether it was built with `-G`.
+    /// Returns true if the cubin was built with `-G`.
     pub fn is_debug(&self) -> bool {
         self.section(b".debug_info").is_some()
     }
 
-    /// The CUDA release that made it.
+    /// Returns the CUDA release that built the cubin.
     pub fn toolkit(&self) -> Option<Version> {
         origin(self.bytes).toolkit
     }
 
-    /// The PTX modules that were assembled into it, which a build with line information keeps.
+    /// Returns the PTX modules that the cubin was assembled from, which `-lineinfo` embeds.
     pub fn embedded_ptx(&self) -> Vec<String> {
         let sections = self.sections.iter();
         sections
@@ -144,7 +146,7 @@ impl<'a> Cubin<'a> {
             .collect()
     }
 
-    /// The embedded PTX in the section of this name. Empty if there is none.
+    /// Returns the embedded PTX in the named section, or an empty string if there is none.
     pub fn embedded_ptx_named(&self, section: &str) -> String {
         String::from_utf8_lossy(self.section(section.as_bytes()).unwrap_or_default())
             .replace('\0', "\n")

@@ -1,5 +1,5 @@
-//! Who made a cubin, and from which virtual architecture. Its header or its notes tell, and both
-//! lie near its start.
+//! Reads which toolkit built a cubin, and from which virtual architecture. Both are in its header
+//! or its notes, near its start.
 
 use memchr::memmem;
 
@@ -11,7 +11,7 @@ const OWNER: &[u8] = b"NVIDIA Corp\0";
 const TOOL_NOTE: u32 = 2000;
 const TARGET_NOTE: u32 = 1000;
 
-/// The strings of a tool's note follow a version and their five offsets.
+/// The strings of a tool note follow a version and their five offsets.
 pub(super) fn tool_string(note: &[u8], index: usize) -> String {
     String::from_utf8_lossy(note.c_string_at(24 + note.u32_at(4 + 4 * index) as usize))
         .trim()
@@ -35,8 +35,8 @@ pub(crate) fn origin(start: &[u8]) -> Origin {
         let note = &start[at + OWNER.len()..];
         match start.u32_at(at - 4) {
             TOOL_NOTE if origin.is_linked.is_none() => {
-                let words = tool_string(note, 2);
-                origin.toolkit = words
+                let version_text = tool_string(note, 2);
+                origin.toolkit = version_text
                     .split_once("release ")
                     .and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
                 origin.is_linked = Some(tool_string(note, 1).contains("link"));

@@ -1,4 +1,5 @@
-//! A final cubin's function figures from its first tenth, without the section table at its end.
+//! Reads the resource usage of a non-relocatable cubin's kernels from its first tenth, without the
+//! section table at its end.
 //!
 //! The tables are found by their order and their content, which NVIDIA does not promise. So every
 //! kernel must be accounted for in each of them, or else the whole cubin is read as usual.
@@ -17,32 +18,32 @@ use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
 use crate::model::{Function, Resources};
 
-/// Where the ELF header has it.
+/// The offset of `e_shnum` in the ELF header.
 const SECTION_COUNT: usize = 60;
-/// From `sm_90` on, each section of shared memory starts with these bytes, for the system.
+/// From `sm_90` on, the system reserves this many bytes at the start of each shared memory section.
 const RESERVED_SHARED: u32 = 1024;
 const RESERVED_SYMBOL: &[u8] = b".nv.reservedSmem.offset0";
 
 pub(crate) enum Doubt {
-    /// More bytes may settle it.
+    /// The outline needs more bytes.
     TooShort,
     Unusual,
 }
 
-/// Is given ever longer starts of one cubin.
+/// Outlines one cubin, and is called repeatedly with longer and longer prefixes of it.
 #[derive(Default)]
 pub(crate) struct Outliner {
-    section_names: Search,
-    symbol_names: Search,
+    section_names: TableEndSearch,
+    symbol_names: TableEndSearch,
 }
 
-/// For the end of a table, going on where it stopped: names take megabytes.
+/// A search for the end of a table. It resumes where it stopped, because names take megabytes.
 #[derive(Default)]
-struct Search {
+struct TableEndSearch {
     from: usize,
 }
 
-impl Search {
+impl TableEndSearch {
     fn find(&mut self, bytes: &[u8], end: &[u8]) -> Result<usize, Doubt> {
         let rest = bytes.get(self.from..).unwrap_or_default();
         let found = memmem::find(rest, end);
@@ -52,8 +53,8 @@ impl Search {
 }
 
 impl Outliner {
-    /// The kernels, without their callees and with `extent` only a length. The spills of one that has
-    /// any are unknown, as their sizes are in the code.
+    /// Returns the kernels without their callees, and with only a length in `extent`. If a kernel
+    /// spills, the amount is unknown, because the sizes are encoded in its instructions.
     pub fn outline(&mut self, start: &[u8]) -> Result<Vec<Function>, Doubt> {
         let tables = start.get(HEADER_SIZE as usize..).ok_or(Doubt::TooShort)?;
         if is_relocatable(start) != Some(false) {
@@ -64,8 +65,8 @@ impl Outliner {
         let (section_names, rest) = tables.split_at(length);
         let names = &rest[..=self.symbol_names.find(rest, b"\0\0")?];
         let (symbols, rest) = symbol_table(start, names, start.len() - rest.len() + names.len())?;
-        let has_second_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
-        let sections = (!has_second_copy).then(|| start.u16_at(SECTION_COUNT).into());
+        let has_mercury_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
+        let sections = (!has_mercury_copy).then(|| start.u16_at(SECTION_COUNT).into());
         let mut kernels =
             Kernels::of(names, &symbols, arch_in_header(start).sm).ok_or(Doubt::Unusual)?;
         let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
@@ -86,11 +87,12 @@ impl Outliner {
     }
 }
 
-/// How many kernels use only dynamic shared memory: such a section comes after the code, and has
-/// no symbol. `None` if any uses static memory, whose size only the section table has. The section
-/// names are no help, as they list one for every kernel.
+/// Counts the kernels that use only dynamic shared memory, whose sections follow the code and have
+/// no symbol. Returns `None` if any kernel uses static shared memory, whose size is only in the
+/// section table. Section names do not help, because they list one for every kernel.
 ///
-/// `sections` is their number, unless the last ones are the second copy, which has no symbols here.
+/// `sections` is the number of sections. It is `None` if the last ones are the Mercury copy, which
+/// has no symbols in this table.
 fn dynamic_shared_sections(
     names: &[u8],
     symbols: &[Sym],
@@ -112,7 +114,8 @@ fn is_kernel(symbol: &Sym) -> bool {
     symbol.st_type() == STT_FUNC && symbol.st_other & OTHER_KERNEL != 0 && symbol.st_shndx != 0
 }
 
-/// The symbols after their `names`, which stop at `end`, and what follows them.
+/// Parses the symbol table that follows `names`, which stop at `end`. Also returns the bytes after
+/// it.
 fn symbol_table<'a>(
     start: &'a [u8],
     names: &[u8],
@@ -136,7 +139,7 @@ fn symbol_table<'a>(
 
 struct Kernels<'a> {
     sm: u32,
-    /// In the order of their sections.
+    /// The kernels, in the order of their sections.
     list: Vec<Function>,
     by_symbol: HashMap<u32, usize>,
     by_name: HashMap<&'a [u8], usize>,
@@ -157,10 +160,8 @@ impl<'a> Kernels<'a> {
             by_name: HashMap::default(),
         };
         for (place, (index, symbol)) in found.into_iter().enumerate() {
-            let (name, size) = (
-                allowance.name(names, symbol.st_name).ok()?,
-                symbol.st_size.try_into().ok()?,
-            );
+            let name = allowance.name(names, symbol.st_name).ok()?;
+            let size = symbol.st_size.try_into().ok()?;
             kernels.by_symbol.insert(index, place);
             kernels.by_name.insert(name, place);
             kernels.list.push(Function {
@@ -181,12 +182,14 @@ impl<'a> Kernels<'a> {
         Some(kernels).filter(|kernels| !kernels.list.is_empty())
     }
 
-    /// `.nv.info` and each kernel's own such section lie end to end, somewhere in `rest`.
+    /// Reads `.nv.info` and the `.nv.info.<kernel>` sections, which lie back to back somewhere in
+    /// `rest`.
     fn read_attributes(&mut self, rest: &[u8], names: &[u8], symbols: &[Sym]) -> Result<(), Doubt> {
         let mut candidates = memmem::find_iter(rest, &attributes::REGISTERS_RECORD);
         let first = candidates.find(|&at| self.by_symbol.contains_key(&rest.u32_at(at + 4)));
         let rest = &rest[first.ok_or(Doubt::TooShort)?..];
-        let (mut section_starts, mut end) = (Vec::new(), 0);
+        let mut section_starts = Vec::new();
+        let mut end = 0;
         for record in attributes::records(rest).take_while(attributes::Record::is_well_formed) {
             if record.id == attributes::API_VERSION {
                 section_starts.push(end);
@@ -197,7 +200,7 @@ impl<'a> Kernels<'a> {
             }
             end += 4 + record.data.len();
         }
-        // Unless something else follows the records, they may go on.
+        // The records may continue beyond the prefix, unless something else follows them.
         attributes::records(&rest[end..])
             .next()
             .ok_or(Doubt::TooShort)?;
@@ -209,12 +212,15 @@ impl<'a> Kernels<'a> {
             self.apply_section(&rest[bounds[0]..bounds[1]], names, symbols)
                 .ok_or(Doubt::Unusual)?;
         }
-        let is_whole = |r: &Resources| r.registers.and(r.frame).and(r.constant).is_some();
-        let all_whole = self.list.iter().all(|kernel| is_whole(&kernel.resources));
-        all_whole.then_some(()).ok_or(Doubt::Unusual)
+        let is_complete = |r: &Resources| r.registers.and(r.frame).and(r.constant).is_some();
+        let all_complete = self
+            .list
+            .iter()
+            .all(|kernel| is_complete(&kernel.resources));
+        all_complete.then_some(()).ok_or(Doubt::Unusual)
     }
 
-    /// A kernel's section is known by the record of its parameters, which end its constant bank.
+    /// The parameter record names the kernel's constant bank, which ends with the parameters.
     fn apply_section(&mut self, section: &[u8], names: &[u8], symbols: &[Sym]) -> Option<()> {
         let bank =
             attributes::records(section).find(|record| record.id == attributes::PARAMETER_BANK)?;
@@ -239,7 +245,7 @@ mod tests {
     use super::*;
     use crate::format::cubin::Cubin;
 
-    /// At any length it gives the true figures, or none.
+    /// For a prefix of any length, the outline is either correct or an error.
     #[test]
     fn an_outline_equals_the_whole() {
         let figures = |functions: Vec<Function>| -> Vec<_> {

@@ -1,20 +1,21 @@
-//! The bytes that a function spills and refills, counted as ptxas counts them.
+//! Counts the bytes of a function's spill stores and spill loads, as ptxas does.
 
 use super::attributes;
 use crate::format::fields::Fields;
 use crate::model::{Resources, Spills};
 
-/// The first ptxas that we know to mark each such instruction, as its API version.
+/// The API version of the first ptxas that is known to mark spill instructions.
 const MARKS_SPILLS: u32 = 129;
 const MARKED_FROM_SM: u32 = 75;
 const SPILL_MARK: u32 = 1;
 
-/// The low 12 bits of `STL` and `LDL`, and the sizes that bits 73 to 75 stand for.
+/// These are the low 12 bits of `STL` and `LDL`, and the sizes that bits 73 to 75 encode.
 const STORE: u16 = 0x387;
 const LOAD: u16 = 0x983;
 const SIZES: [u32; 7] = [1, 1, 2, 2, 4, 8, 16];
 
-/// `info` has the function's attributes. `None` if they and `code` do not tell.
+/// `info` holds the function's attributes. Returns `None` if they and `code` do not show the
+/// spills.
 pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) -> Option<Spills> {
     let mut spills = Spills {
         stores: 0,
@@ -47,7 +48,7 @@ pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) ->
     is_known.then_some(spills)
 }
 
-/// The offsets of the instructions that are marked.
+/// Returns the offsets of the instructions that are marked as spills.
 pub(super) fn marks(annotations: &[u8]) -> impl Iterator<Item = u32> {
     annotations
         .chunks(8)

@@ -1,5 +1,5 @@
-//! What the first bytes of a cubin tell. Its section table comes last, and unpacking that far
-//! costs ten to twenty times as much.
+//! Reads facts from the first bytes of a cubin. Its section table comes last, and unpacking that
+//! far costs ten to twenty times as much.
 
 use goblin::elf::header::ET_REL;
 use memchr::memmem;
@@ -33,16 +33,16 @@ pub(super) fn has_old_abi(start: &[u8]) -> bool {
     start.get(8).is_some_and(|&abi| abi <= 7)
 }
 
-/// CUDA 13 keeps the suffix out of the header, but its tool note quotes the command line.
+/// CUDA 13 omits the suffix from the header, but its tool note quotes the command line.
 pub(super) fn arch_in_tool_note(start: &[u8]) -> Option<Arch> {
     let rest = &start[memmem::find(start, TOOL_OPTION)? + TOOL_OPTION.len()..];
     let word = &rest[..rest.iter().position(|byte| !byte.is_ascii_alphanumeric())?];
     str::from_utf8(word).ok()?.parse().ok()
 }
 
-/// Whether more bytes would change what [`arch_from_start`] says.
+/// Returns true if more bytes would not change the result of [`arch_from_start`].
 pub(crate) fn tells_arch(start: &[u8]) -> bool {
-    // No earlier architecture has a suffix.
+    // No architecture before sm_90 has a suffix.
     !is_cubin(start)
         || has_old_abi(start)
         || arch_in_header(start).sm < 90
@@ -58,8 +58,8 @@ pub(crate) fn arch_from_start(start: &[u8]) -> Option<Arch> {
     )
 }
 
-/// The functions' names, once `start` reaches past the section names. `None` until then, and for
-/// a cubin that is laid out otherwise.
+/// Returns the function names once `start` reaches past the section names. Returns `None` before
+/// that, and for a cubin with a different layout.
 pub(crate) fn function_names(start: &[u8]) -> Option<Vec<String>> {
     let tables = start
         .get(HEADER_SIZE as usize..)
@@ -81,7 +81,7 @@ pub(in crate::format) fn is_cubin(head: &[u8]) -> bool {
     head.starts_with(b"\x7FELF") && head.u16_at(18) == EM_CUDA
 }
 
-/// `None` if `head` is not the start of a cubin.
+/// Returns `None` if `head` is not the start of a cubin.
 pub(crate) fn is_relocatable(head: &[u8]) -> Option<bool> {
     is_cubin(head).then(|| head.u16_at(16) == ET_REL)
 }

@@ -1,24 +1,26 @@
-//! Kernels that do no work, told by where they exit. Their size is no guide: an empty kernel is
-//! as large as one of a line.
+//! Detects kernels that do no work, by where they exit. Size does not help, because an empty kernel
+//! is as large as a one-line kernel.
 
 use super::attributes::{self, EXITS, EXTERN_CALLS};
 use crate::format::fields::Fields;
 use crate::model::Stub;
 
-/// Only the stack pointer is set before it.
+/// An empty kernel only sets the stack pointer before it exits.
 const FIRST_EXIT: u32 = 0x10;
 const INSTRUCTION: u32 = 0x10;
-/// Room for a message. A larger kernel with no exit loops for ever on purpose.
-const LARGEST_STUB: u32 = 1024;
+/// This size leaves room to print a message. A larger kernel with no exit loops forever on purpose.
+const MAX_STUB_SIZE: u32 = 1024;
 
-/// `info` has a kernel's attributes.
+/// `info` holds the kernel's attributes.
 pub(super) fn of(info: &[u8], code_size: u32) -> Option<Stub> {
-    if code_size > LARGEST_STUB {
+    if code_size > MAX_STUB_SIZE {
         return None;
     }
-    let offsets = |id| {
+    let offsets = |id| -> Vec<u32> {
         let records = attributes::records(info).filter(move |record| record.id == id);
-        Vec::from_iter(records.flat_map(|record| record.data.chunks(4).map(|word| word.u32_at(0))))
+        records
+            .flat_map(|record| record.data.chunks(4).map(|word| word.u32_at(0)))
+            .collect()
     };
     match (&offsets(EXITS)[..], &offsets(EXTERN_CALLS)[..]) {
         ([], _) => Some(Stub::Trap),

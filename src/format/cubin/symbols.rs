@@ -1,4 +1,4 @@
-//! A cubin's functions with their resources, its variables, and what it leaves undefined.
+//! Reads a cubin's functions with their resource usage, its variables, and its undefined symbols.
 
 use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
@@ -11,32 +11,33 @@ use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
 use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols, Variable};
 
-/// What `STT_OBJECT` is called in relocatable cubins.
+/// Relocatable cubins use this type in place of `STT_OBJECT`.
 const STT_CUDA_OBJECT: u8 = 13;
 const OTHER_MANAGED: u8 = 0x04;
 pub(super) const OTHER_KERNEL: u8 = 0x10;
 const OTHER_SPACE: u8 = 0xE0;
 const UNKNOWN_STACK: u32 = u32::MAX;
 
-/// Bookkeeping of the linker and the driver, which no user declared.
+/// Symbols with these prefixes belong to the linker and the driver, not to the user.
 const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSMEM"];
 
 impl Cubin<'_> {
     pub fn symbols(&self) -> Result<Symbols> {
         let table = SymbolTable::of(self)?;
-        let mut functions = Functions::of(self, &table)?;
+        let mut functions = FunctionTable::of(self, &table)?;
         let mut symbols = Symbols::default();
         for (index, symbol) in table.symbols.iter().enumerate() {
             self.add_data_symbol(&table, index, &symbol, &mut symbols)?;
             functions.add_inner_callee(&table, index, &symbol)?;
         }
-        (symbols.functions, symbols.origin) = (functions.list, origin(self.bytes));
+        symbols.functions = functions.list;
+        symbols.origin = origin(self.bytes);
         Ok(symbols)
     }
 
-    /// Quicker than [`Self::symbols`], and without the callees that have no section of their own.
+    /// This is faster than [`Self::symbols`], but omits callees that have no section of their own.
     pub fn functions(&self) -> Result<Vec<Function>> {
-        Ok(Functions::of(self, &SymbolTable::of(self)?)?.list)
+        Ok(FunctionTable::of(self, &SymbolTable::of(self)?)?.list)
     }
 
     fn add_data_symbol(
@@ -88,7 +89,7 @@ impl Cubin<'_> {
 pub(super) struct SymbolTable<'a> {
     pub symbols: Symtab<'a>,
     names: &'a [u8],
-    /// Section indices that do not fit a symbol's 16 bits.
+    /// The section indices that do not fit in a symbol's 16 bits.
     wide_indices: &'a [u8],
     pub allowance: Allowance,
 }
@@ -115,7 +116,7 @@ impl<'a> SymbolTable<'a> {
         self.allowance.name(self.names, symbol.st_name).map(owned)
     }
 
-    /// Empty if there is no such symbol.
+    /// Returns an empty name if there is no such symbol.
     pub fn name_at(&self, index: usize) -> Result<String> {
         self.symbols
             .get(index)
@@ -131,14 +132,14 @@ impl<'a> SymbolTable<'a> {
     }
 }
 
-/// The functions, reachable by the two kinds of index that other sections use.
-struct Functions {
+/// The functions, indexed by section and by symbol, which is how other sections refer to them.
+struct FunctionTable {
     list: Vec<Function>,
     by_section: Vec<Option<usize>>,
     by_symbol: Vec<Option<usize>>,
 }
 
-impl Functions {
+impl FunctionTable {
     fn of(cubin: &Cubin, table: &SymbolTable) -> Result<Self> {
         let mut functions = Self::from_text_sections(cubin, table);
         for section in &cubin.sections {
@@ -213,7 +214,7 @@ impl Functions {
                 callees: Vec::new(),
                 extent: start..start.saturating_add(section.bytes.len()),
                 symbol_index: symbol.map(|_| symbol_index),
-                // Old cubins have it here, and new ones as an attribute.
+                // Old cubins have the barrier count in these flags, and new ones in an attribute.
                 barriers: (section.header.sh_flags >> 20 & 0x1F) as u32,
                 spill_marks: Vec::new(),
                 stub: None,
@@ -222,7 +223,8 @@ impl Functions {
         functions
     }
 
-    /// Takes the figures that `section` holds. Prefixes leave out the `.nv.merc.` copies.
+    /// Applies the metrics in a function's section. Matching by prefix skips the `.nv.merc.`
+    /// copies.
     fn apply(&mut self, section: &Section) {
         let Some(&Some(index)) = self.by_section.get(section.header.sh_info as usize) else {
             return;
@@ -251,7 +253,8 @@ impl Functions {
         }
     }
 
-    /// Pairs of symbol indices. A pair `(0, -n)` opens list n, and list 1 holds the direct calls.
+    /// The graph is pairs of symbol indices. `(0, -n)` starts list n, and list 1 has the direct
+    /// calls.
     fn apply_call_graph(&mut self, bytes: &[u8], table: &SymbolTable) -> Result<()> {
         let mut list = 0;
         for pair in bytes.chunks_exact(8) {
@@ -270,7 +273,8 @@ impl Functions {
 }
 
 pub(super) fn apply_module_attribute(function: &mut Function, record: &attributes::Record) {
-    let (resources, value) = (&mut function.resources, record.data.u32_at(4));
+    let resources = &mut function.resources;
+    let value = record.data.u32_at(4);
     match record.id {
         _ if record.data.len() != 8 => {}
         attributes::REGISTERS if function.kernel || resources.registers == Some(0) => {
@@ -322,7 +326,7 @@ pub(super) fn linkage(symbol: &Sym) -> Linkage {
     }
 }
 
-/// Relocatable cubins record the space in the symbol, final ones only by the section.
+/// Relocatable cubins record the memory space in the symbol, and others only in the section name.
 fn space(symbol: &Sym, section_name: &[u8]) -> Space {
     match symbol.st_other & OTHER_SPACE {
         _ if symbol.st_other & OTHER_MANAGED != 0 => Space::Managed,

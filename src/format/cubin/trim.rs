@@ -1,5 +1,5 @@
-//! Emptying the functions that nvdisasm is not asked about. It studies every function's attributes
-//! and relocations whichever one it prints, which doubles its time on a large cubin.
+//! Empties the functions that nvdisasm is not asked about. It analyzes every function's attributes
+//! and relocations, whichever one it prints, and that doubles its time on a large cubin.
 
 use goblin::elf::section_header::SHT_SYMTAB;
 
@@ -9,7 +9,7 @@ use crate::format::fields::Fields;
 const SECTION_HEADER: usize = 64;
 
 impl Cubin<'_> {
-    /// A copy in which only the functions with these symbol indices have any size. No offset
+    /// Returns a copy in which only the functions with these symbol indices have a size. No offset
     /// moves, and no byte of those functions changes.
     pub fn with_only(&self, symbol_indices: &[u32]) -> Vec<u8> {
         let is_other_code = |index: usize| {
@@ -23,10 +23,9 @@ impl Cubin<'_> {
         };
         let mut bytes = self.bytes.to_vec();
         let mut clear = |at: usize, length: usize| {
-            bytes
-                .get_mut(at..at + length)
-                .into_iter()
-                .for_each(|field| field.fill(0))
+            if let Some(field) = bytes.get_mut(at..at + length) {
+                field.fill(0);
+            }
         };
         for (index, section) in self.sections.iter().enumerate() {
             let describes_code =

@@ -1,4 +1,4 @@
-//! Walking containers entry by entry, and finding the way again after damage.
+//! Walks fatbin containers entry by entry, and resynchronizes after damage.
 
 use std::ops::Range;
 
@@ -10,16 +10,16 @@ use crate::format::{FormatError, Region, Result, search};
 
 const CONTAINER_HEADER: u64 = 16;
 
-/// A container's readable entries, and the damage between them.
+/// The readable entries of one fatbin container, and the errors between them.
 pub(crate) struct Container {
     pub extent: Range<u64>,
     pub entries: Vec<Entry>,
-    /// Each with the offset of the entry that it spoils.
+    /// Each error comes with the offset of the entry that it affects.
     pub faults: Vec<(u64, FormatError)>,
 }
 
-/// Reads the containers that fill `within`, end to end or with zeros between them. It stops
-/// just past the limits, for the caller to refuse.
+/// Reads the containers that fill `within`, back to back or with zeros between them. It stops just
+/// past the limits, so that the caller notices and rejects the file.
 pub(crate) fn read_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
     let mut containers = Vec::new();
     let (mut at, mut entries, mut faults) = (within.start, 0, 0);
@@ -28,8 +28,8 @@ pub(crate) fn read_containers(region: &Region, within: Range<u64>) -> Vec<Contai
         let container = match next_nonzero(region, at..within.end) {
             Ok(None) => break,
             Ok(Some(start)) => read_container(region, start, within.end)
-                .unwrap_or_else(|fault| skip_damage(region, start..within.end, fault)),
-            Err(fault) => Container::spoiled(at..within.end, fault),
+                .unwrap_or_else(|error| skip_damage(region, start..within.end, error)),
+            Err(error) => Container::damaged(at..within.end, error),
         };
         at = container.extent.end;
         entries += container.entries.len();
@@ -39,15 +39,16 @@ pub(crate) fn read_containers(region: &Region, within: Range<u64>) -> Vec<Contai
     containers
 }
 
-/// The container at `offset`, if its entries fill it exactly. That rules out chance matches.
-/// Otherwise the entries that were read in vain are added to `wasted`.
+/// Reads the container at `offset` only if its entries fill it exactly, which rules out chance
+/// matches. On failure, the number of entries that were read is added to `wasted`.
 pub(in crate::format) fn read_intact_container(
     region: &Region,
     offset: u64,
     wasted: &mut usize,
 ) -> Option<Container> {
     let end = container_end(region, offset).ok()?;
-    let (mut at, mut entries) = (offset + CONTAINER_HEADER, Vec::new());
+    let mut at = offset + CONTAINER_HEADER;
+    let mut entries = Vec::new();
     while at < end && entries.len() <= MOST_ENTRIES {
         at = read_entry(region, at, end, &mut entries)
             .inspect_err(|_| *wasted += entries.len())
@@ -62,18 +63,18 @@ pub(in crate::format) fn read_intact_container(
 }
 
 impl Container {
-    fn spoiled(extent: Range<u64>, fault: FormatError) -> Self {
+    fn damaged(extent: Range<u64>, error: FormatError) -> Self {
         Self {
-            faults: vec![(extent.start, fault)],
+            faults: vec![(extent.start, error)],
             entries: Vec::new(),
             extent,
         }
     }
 }
 
-fn skip_damage(region: &Region, rest: Range<u64>, fault: FormatError) -> Container {
+fn skip_damage(region: &Region, rest: Range<u64>, error: FormatError) -> Container {
     let next = search::find_all(region, rest.start + 1..rest.end, &SIGNATURE).next();
-    Container::spoiled(rest.start..next.unwrap_or(rest.end), fault)
+    Container::damaged(rest.start..next.unwrap_or(rest.end), error)
 }
 
 fn next_nonzero(region: &Region, mut within: Range<u64>) -> Result<Option<u64>> {
@@ -113,37 +114,37 @@ fn read_container(region: &Region, offset: u64, limit: u64) -> Result<Container>
     {
         match read_entry(region, at, end, &mut container.entries) {
             Ok(next) => at = next,
-            Err(fault) => {
+            Err(error) => {
                 // Running into the next container means that this one's size is wrong.
                 if container_end(region, at).is_ok() {
-                    let fault = FormatError::malformed("the fatbin claims more than it holds");
-                    container.faults.push((offset, fault));
+                    let error = FormatError::malformed("the fatbin claims more than it holds");
+                    container.faults.push((offset, error));
                     container.extent.end = at;
                     return Ok(container);
                 }
                 let Some(next) = next_entry(region, at + 8..end) else {
                     if claimed_end <= limit {
-                        container.faults.push((at, fault));
+                        container.faults.push((at, error));
                     }
                     break;
                 };
-                container.faults.push((at, fault));
+                container.faults.push((at, error));
                 at = next;
             }
         }
     }
     if claimed_end > limit {
-        let fault = FormatError::Truncated {
+        let error = FormatError::Truncated {
             what: "the fatbin",
             needed: claimed_end,
             available: limit,
         };
-        container.faults.push((at, fault));
+        container.faults.push((at, error));
     }
     Ok(container)
 }
 
-/// Finds the next sound entry after a damaged one, by the constant 0x0101 in its header.
+/// Finds the next valid entry after a damaged one, by the constant 0x0101 in its header.
 fn next_entry(region: &Region, within: Range<u64>) -> Option<u64> {
     let is_entry = |mark: u64| {
         let at = mark - 2;

@@ -1,4 +1,4 @@
-//! The header of one entry, or of a group.
+//! Parses the header of a fatbin entry, or of a group of entries that are compressed together.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 
 const MIN_ENTRY_HEADER: usize = 64;
 const MAX_ENTRY_HEADER: u64 = 8 << 20;
-/// Enough for nearly every header with its strings, so that one read serves.
+/// This size covers nearly every header with its strings, so that one read is enough.
 const USUAL_ENTRY_HEADER: u64 = 256;
 
 const KIND_PTX: u16 = 0x01;
@@ -27,7 +27,7 @@ const FLAG_OBFUSCATED: u64 = 0x1_0000;
 const FLAG_ARCH_SPECIFIC: u64 = 0x10_0000;
 const FLAG_FAMILY_SPECIFIC: u64 = 0x20_0000;
 
-/// The first bytes of the header at `offset`, its payload, and where the entry ends.
+/// Returns the first bytes of the header at `offset`, its payload, and the end of the entry.
 pub(super) fn read_start(
     region: &Region,
     offset: u64,

@@ -10,7 +10,7 @@ use crate::model::{Arch, CodeKind, Version};
 pub(super) use container::read_intact_container;
 pub(crate) use container::{Container, read_containers};
 
-/// The magic number, version 1 and header size 16.
+/// A fatbin starts with the magic number, version 1 and header size 16.
 pub(crate) const SIGNATURE: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
 
 /// One piece of device code, as its header describes it.
@@ -18,24 +18,24 @@ pub(crate) const SIGNATURE: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
 pub(crate) struct Entry {
     pub kind: CodeKind,
     pub arch: Arch,
-    /// PTX: the ISA version. Others: the version of their own format.
+    /// This is the ISA version for PTX, and the format's own version for other kinds.
     pub version: Option<Version>,
-    /// Options recorded for the assembler (PTX) or the optimizer (LTO-IR).
+    /// The options that were recorded for ptxas (PTX) or for the optimizer (LTO-IR).
     pub options: Box<str>,
     /// The source's name, in builds with debug or line information.
     pub identifier: Box<str>,
     pub debug: bool,
-    /// `None` where the header does not tell.
+    /// This is `None` if the header does not say whether the code is relocatable.
     pub relocatable: Option<bool>,
-    /// The bytes that it takes in its region, header included. A group's members share theirs.
+    /// The entry's byte range in its region, header included. A group's members share one range.
     pub extent: Range<u64>,
     pub payload: Payload,
-    /// For a member of a group: its part of the unpacked payload.
+    /// For a member of a group, this is its range in the unpacked payload.
     pub part: Option<Range<u64>>,
 }
 
 impl Entry {
-    /// Code that has no fatbin header around it.
+    /// Makes an entry for code that has no fatbin header.
     pub fn bare(kind: CodeKind, arch: Arch, payload: Payload) -> Self {
         Self {
             kind,
@@ -51,13 +51,13 @@ impl Entry {
         }
     }
 
-    /// The size after unpacking.
+    /// Returns the unpacked size.
     pub fn size(&self) -> u64 {
         let part = self.part.as_ref();
         part.map_or(self.payload.size, |part| part.end - part.start)
     }
 
-    /// The size in the file. A group is packed as one, so each member gets its share.
+    /// Returns the stored size. A group is compressed as a whole, so each member gets its share.
     pub fn packed_size(&self) -> u64 {
         super::share(self.payload.packed_size, self.size(), self.payload.size)
     }
@@ -78,7 +78,7 @@ impl Entry {
         Ok(&bytes[part.start as usize..part.end as usize])
     }
 
-    /// The start of the unpacked bytes, as far as `is_enough` needs it.
+    /// Unpacks only the start of the entry, until `is_enough` returns true.
     pub fn unpack_until<'a>(
         &self,
         region: &Region,
@@ -91,13 +91,13 @@ impl Entry {
         }
     }
 
-    /// Whether a fatbin's header describes it, and not its own content.
+    /// Returns true if the entry comes from a fatbin, and false for bare code.
     pub fn has_header(&self) -> bool {
         self.extent.start != self.payload.offset
     }
 
-    /// A container with only this entry, unchanged: the one form in which obfuscated LTO-IR
-    /// links. `None` if the entry has no header of its own.
+    /// Copies the entry unchanged into a container of its own, the only form in which obfuscated
+    /// LTO-IR links. Returns `None` if the entry has no header of its own.
     pub fn wrap(&self, region: &Region) -> Result<Option<Vec<u8>>> {
         if self.part.is_some() || !self.has_header() {
             return Ok(None);
