@@ -93,7 +93,7 @@ fn open(arguments: &AnalyzeArgs) -> Result<OpenedFiles, Stop> {
     };
     for index in 0..arguments.arch.len().max(1) {
         set.arch = arguments.arch.get(index).copied().or(set.arch);
-        let (report, _) = link::with_progress(set, &toolkit)?;
+        let report = link::with_progress(set, &toolkit)?;
         match report.product {
             Some(product) => opened.files.push(inspect::open_bytes(
                 "the link".as_ref(),

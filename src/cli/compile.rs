@@ -1,6 +1,6 @@
 //! `fatscope compile`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anstyle::Style;
@@ -13,7 +13,7 @@ use super::signals::Interrupt;
 use super::sources::SourceArgs;
 use super::{inputs, json, link, messages};
 use crate::engine::Emit;
-use crate::engine::shipped::{Recipe, Shipped};
+use crate::engine::shipped::Recipe;
 use crate::inspect::CodeFile;
 use crate::model::{Code, Diagnostic, FileKind, text};
 use crate::project::Mode;
@@ -49,7 +49,11 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     toolkit.limits.cancel.check()?;
     let compiled = compiled?;
     diagnostics.extend(compiled.diagnostics.iter().cloned());
-    diagnostics.extend(file.and_then(|file| write(&compiled, file).err()));
+    if let (Some(file), Some(code)) = (file, &compiled.code)
+        && let Err(error) = store::save(file, code)
+    {
+        diagnostics.push(error.to_diagnostic());
+    }
 
     let (status, code, arch) = (
         Status::of(&diagnostics),
@@ -152,13 +156,4 @@ fn source(path: &Path) -> Result<Arc<CodeFile>, Diagnostic> {
             .about(&file.path));
     }
     Ok(Arc::new(file))
-}
-
-fn write(compiled: &Shipped, file: &Path) -> Result<(), Diagnostic> {
-    let Some(code) = &compiled.code else {
-        return Ok(());
-    };
-    store::check_not_input(file, compiled.read.iter().map(PathBuf::as_path))
-        .and_then(|()| store::save(file, code))
-        .map_err(|error| error.to_diagnostic())
 }

@@ -1,6 +1,5 @@
 //! `fatscope demo`: a small project that is built into the program.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::args::DemoArgs;
@@ -141,10 +140,5 @@ fn write_if_missing(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
     if path.symlink_metadata().is_ok() {
         return Ok(());
     }
-    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-    made.map_err(|source| SaveError::Io {
-        path: path.to_owned(),
-        source,
-    })?;
-    store::save(path, bytes)
+    store::save_in_folder(path, bytes)
 }

@@ -20,19 +20,12 @@ pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
         .iter()
         .map(|file| arguments.filter.select(file))
         .collect();
-    let inputs: Vec<_> = opened.files.iter().map(|file| file.path.clone()).collect();
     let (mut written, mut problems) = (Vec::new(), Vec::new());
     let mut namer = Namer::default();
     opened.with_progress(&chosen, |scan| {
         for (place, (file, entries)) in opened.files.iter().zip(&chosen).enumerate() {
-            let results = extract::write(
-                file,
-                entries,
-                &namer.names(file),
-                &arguments.output,
-                &inputs,
-                scan,
-            )?;
+            let results =
+                extract::write(file, entries, &namer.names(file), &arguments.output, scan)?;
             for (&entry, result) in entries.iter().zip(results) {
                 match result {
                     Ok(path) => written.push((place, entry, path.display().to_string())),

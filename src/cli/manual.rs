@@ -1,13 +1,14 @@
 //! `fatscope completions` and `fatscope man`, made from the definition of the arguments.
 
-use std::fs;
+use std::path::Path;
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
 
 use super::args::{Arguments, CompletionsArgs, ManArgs};
 use super::messages;
-use super::result::{CommandResult, Status};
-use crate::store::SaveError;
+use super::result::{CommandResult, Status, Stop};
+use crate::store;
 
 pub(super) fn completions(arguments: &CompletionsArgs) -> CommandResult {
     // Into memory first, as the generator panics on a closed pipe.
@@ -25,14 +26,26 @@ pub(super) fn completions(arguments: &CompletionsArgs) -> CommandResult {
 pub(super) fn man(arguments: &ManArgs) -> CommandResult {
     let command = Arguments::command();
     if let Some(folder) = &arguments.output {
-        let written =
-            fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
-        let path = folder.clone();
-        written.map_err(|source| SaveError::Io { path, source })?;
+        let mut command = command.disable_help_subcommand(true);
+        command.build();
+        write_pages(&command, folder)?;
     } else {
         let mut page = Vec::new();
-        clap_mangen::Man::new(command).render(&mut page)?;
+        Man::new(command).render(&mut page)?;
         messages::code(&page)?;
     }
     Ok(Status::Done)
+}
+
+fn write_pages(command: &Command, folder: &Path) -> Result<(), Stop> {
+    for subcommand in command.get_subcommands().filter(|sub| !sub.is_hide_set()) {
+        write_pages(subcommand, folder)?;
+    }
+    let manual = Man::new(command.clone());
+    let mut page = Vec::new();
+    manual.render(&mut page)?;
+    Ok(store::save_in_folder(
+        &folder.join(manual.get_filename()),
+        &page,
+    )?)
 }

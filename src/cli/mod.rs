@@ -62,6 +62,7 @@ pub fn run_command_line() -> ExitCode {
 }
 
 fn run() -> ExitCode {
+    crate::store::protect_inputs();
     let mut own_words = std::env::args_os().take_while(|word| word != "--");
     let wants_json = own_words.any(|word| word == "--json");
     let arguments = match parse() {

@@ -55,7 +55,7 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
         }
     };
     match written.and_then(|()| writer.catch_up(true)) {
-        Ok(()) => drop(fs::remove_file(journal_of(&folder))),
+        Ok(()) => writer.remove_journal(),
         Err(error) if arguments.from.is_some() => return Err(error.into()),
         Err(error) => {
             messages::report(&[
@@ -81,24 +81,15 @@ fn watch(
     let recorder =
         Recorder::install().map_err(|error| Diagnostic::error(Code::Usage, error.to_string()))?;
     let relay = SignalRelay::new()?;
-    let (name, was_there) = (
-        Path::new(program)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy(),
-        folder.exists(),
-    );
+    let name = Path::new(program)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
     let mut writer = Writer::create(folder, &name, None)?;
     let child = match recorder.start(program, words, &journal_of(folder)) {
         Ok(child) => child,
         Err(error) => {
-            // It has only what has just been put there.
-            let _ = fs::read_dir(folder).map(|files| {
-                files
-                    .flatten()
-                    .try_for_each(|file| fs::remove_file(file.path()))
-            });
-            let _ = (!was_there).then(|| fs::remove_dir(folder));
+            writer.discard();
             messages::report(&[Diagnostic::error(
                 Code::Usage,
                 format!("cannot run {}: {error}", program.display()),

@@ -81,7 +81,7 @@ fn attempt(
         let gpu = set.arch.unwrap_or(driver::find()?.gpu.arch);
         Kernel::in_file(&file, wanted, gpu, context)
     } else {
-        let (report, _) = link::with_progress(&set, &toolkit)?;
+        let report = link::with_progress(&set, &toolkit)?;
         diagnostics.extend(report.diagnostics.iter().cloned());
         let Some(product) = &report.product else {
             return Ok(Ran::default());

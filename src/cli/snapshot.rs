@@ -22,12 +22,7 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
         ..Need::default()
     };
     let mut opened = OpenedFiles::open(&arguments.report, need)?;
-    let read = opened
-        .files
-        .iter()
-        .flat_map(|file| &file.stamps)
-        .map(|(path, _)| path.as_path());
-    store::check_not_input(&arguments.output, read)?;
+    store::check_output(&arguments.output)?;
     let file = CodeFile::joined(std::mem::take(&mut opened.files));
     let mut functions = None;
     // A baseline that lacks a damaged part would pass what it should not.

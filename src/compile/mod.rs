@@ -198,6 +198,9 @@ impl Compiled {
                 self.output = compilation.output;
                 self.log = compilation.log;
                 self.lowered = compilation.lowered;
+                for header in &compilation.headers {
+                    store::register_input(&header.path);
+                }
                 compilation.headers
             }
             Err(failure) => {

@@ -1,8 +1,6 @@
 //! Writes entries out as files.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{CodeFile, EntryRef, Fault, ParallelScan};
@@ -10,8 +8,7 @@ use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
 use crate::model::text;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
-use crate::platform;
-use crate::store::{SaveError, check_not_input};
+use crate::store;
 
 /// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, with one counter per kind.
 /// Inputs that share a stem share the counters, so that no two entries get the same name.
@@ -58,18 +55,11 @@ pub(crate) fn write(
     chosen: &[usize],
     names: &[String],
     folder: &Path,
-    inputs: &[PathBuf],
     scan: ParallelScan,
 ) -> Result<Vec<Result<PathBuf, Diagnostic>>, Cancelled> {
     scan.map(file, chosen, |entry, unpacker| {
         let path = folder.join(&names[entry.index]);
-        let saved = with_content(entry, unpacker, |bytes| {
-            check_not_input(&path, inputs.iter().map(PathBuf::as_path))?;
-            replace(folder, &path, bytes).map_err(|source| SaveError::Io {
-                path: path.clone(),
-                source,
-            })
-        });
+        let saved = with_content(entry, unpacker, |bytes| store::save_in_folder(&path, bytes));
         saved?.map_err(|error| error.to_diagnostic())?;
         Ok(path)
     })
@@ -95,16 +85,4 @@ fn with_content<T>(
     let is_padded_text = entry.kind == CodeKind::Ptx && entry.has_header();
     let end = memchr::memchr(0, bytes).filter(|_| is_padded_text);
     Ok(consume(&bytes[..end.unwrap_or(bytes.len())]))
-}
-
-/// In one step, and replacing a symbolic link rather than following it out of the folder. Unlike
-/// [`super::save`] it does not wait for the disk, which thousands of files could not afford.
-fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    fs::create_dir_all(folder)?;
-    platform::patiently(|| {
-        let mut file = platform::temporary_file_in(folder)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
-    })
 }

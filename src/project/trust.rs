@@ -165,10 +165,14 @@ impl Trusted {
     }
 
     fn load() -> io::Result<Self> {
-        let trusted: Self = match store::read_text(&Self::path()?) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-            text => serde_json::from_str(&text?)?,
-        };
+        Self::parse(&store::read_text(&Self::path()?)?)
+    }
+
+    fn parse(text: &str) -> io::Result<Self> {
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        let trusted: Self = serde_json::from_str(text)?;
         match trusted.version {
             VERSION => Ok(trusted),
             _ => Err(io::Error::other("it is from a newer fatscope")),
@@ -204,18 +208,15 @@ impl Project {
 
     /// A settings file that cannot be read is left as it is.
     pub fn remember_trust(&self, review: &Review) -> Result<(), SaveError> {
-        let path = Trusted::path().unwrap_or_default();
-        let text = Trusted::load().and_then(|mut trusted| {
+        let path = Trusted::path().map_err(SaveError::at("trust.json".as_ref()))?;
+        store::create_parent_folder(&path)?;
+        store::update(&path, |old| {
+            let mut trusted = Trusted::parse(old)?;
             trusted.version = VERSION;
             trusted
                 .folders
                 .insert(self.folder().display().to_string(), review.clone());
-            std::fs::create_dir_all(path.with_file_name(""))?;
             Ok(serde_json::to_string_pretty(&trusted)? + "\n")
-        });
-        match text {
-            Ok(text) => store::save(&path, text.as_bytes()),
-            Err(source) => Err(SaveError::Io { path, source }),
-        }
+        })
     }
 }

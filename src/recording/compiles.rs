@@ -117,7 +117,11 @@ pub(super) fn input_of(
             .update(blake3::hash(header.name.as_bytes()).as_bytes())
             .update(blake3::hash(&header.bytes).as_bytes())
     });
-    let given_folder = files.folder.join("headers").join(short(&hasher.finalize()));
+    let given_folder = files
+        .folder
+        .path
+        .join("headers")
+        .join(short(&hasher.finalize()));
     let (disk, mut sums) = files.mirror(&job.folder, &job.read_headers)?;
     for (path, header) in &given {
         sums.push(files.place(given_folder.join(path), &header.bytes)?);
@@ -131,6 +135,7 @@ pub(super) fn input_of(
     };
     let home = files
         .folder
+        .path
         .join("sources")
         .join(short(&blake3::hash(&source.bytes)));
     // CuPy compiles nothing at all to learn the PTX version. An empty file would count as unfinished.
@@ -145,7 +150,9 @@ pub(super) fn input_of(
         format!(
             "{}  ../../{}\n",
             sum.to_hex(),
-            path.strip_prefix(&files.folder).unwrap_or(path).display()
+            path.strip_prefix(&files.folder.path)
+                .unwrap_or(path)
+                .display()
         )
     };
     let list = String::from_iter(sums.iter().map(line));

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
 
 use blake3::Hash;
 
@@ -10,12 +9,12 @@ use super::job::Named;
 use crate::format::Region;
 use crate::format::detect::{Content, detect};
 use crate::model::text;
-use crate::store::SaveError;
+use crate::store::{OutputFolder, SaveError};
 
 pub(super) type Saved<T> = Result<T, SaveError>;
 
 pub(super) struct Files {
-    pub folder: PathBuf,
+    pub folder: OutputFolder,
     code: HashMap<Hash, PathBuf>,
     /// All that has been written under a name that it does not choose.
     placed: HashMap<PathBuf, Hash>,
@@ -53,9 +52,9 @@ pub(super) fn mirrored(folder: &str, path: &str) -> PathBuf {
 }
 
 impl Files {
-    pub fn new(folder: &Path) -> Self {
+    pub fn new(folder: OutputFolder) -> Self {
         Self {
-            folder: folder.to_owned(),
+            folder,
             code: HashMap::new(),
             placed: HashMap::new(),
         }
@@ -83,11 +82,12 @@ impl Files {
             Ok(Content::Source | Content::OtherText) => "txt",
             _ => "bin",
         };
-        let path =
-            self.folder
-                .join("files")
-                .join(format!("{}-{}.{extension}", stem(name), short(&hash)));
-        self.write(
+        let path = self.folder.path.join("files").join(format!(
+            "{}-{}.{extension}",
+            stem(name),
+            short(&hash)
+        ));
+        self.folder.write(
             &path,
             if extension == "ptx" {
                 bytes.strip_suffix(&[0]).unwrap_or(bytes)
@@ -126,7 +126,7 @@ impl Files {
             })
         };
         let disk = (1..)
-            .map(|number| self.folder.join(format!("disk-{number}")))
+            .map(|number| self.folder.path.join(format!("disk-{number}")))
             .find(agrees)
             .unwrap_or_default();
         let placed = headers
@@ -138,27 +138,10 @@ impl Files {
     /// The first bytes for a path are the ones that stay.
     pub fn place(&mut self, path: PathBuf, bytes: &[u8]) -> Saved<(PathBuf, Hash)> {
         if !self.placed.contains_key(&path) {
-            self.write(&path, bytes)?;
+            self.folder.write(&path, bytes)?;
             self.placed.insert(path.clone(), blake3::hash(bytes));
         }
         Ok((path.clone(), self.placed[&path]))
-    }
-
-    /// Nothing names a file until it is whole, so this need not wait for the disk.
-    pub fn write(&self, path: &Path, bytes: &[u8]) -> Saved<()> {
-        let written = fs::write(path, bytes).or_else(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, bytes))
-            }
-            _ => Err(error),
-        });
-        written.map_err(|source| {
-            let _ = fs::remove_file(path);
-            SaveError::Io {
-                path: path.to_owned(),
-                source,
-            }
-        })
     }
 }
 

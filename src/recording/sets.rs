@@ -65,7 +65,12 @@ impl Sets {
                     let path = match is_runtime {
                         true => {
                             let hash = short(&blake3::hash(&input.bytes));
-                            let path = files.folder.join("files").join(hash).join("libcudadevrt.a");
+                            let path = files
+                                .folder
+                                .path
+                                .join("files")
+                                .join(hash)
+                                .join("libcudadevrt.a");
                             files.place(path, &input.bytes)?.0
                         }
                         false => files.store(&input.name, &input.bytes)?,

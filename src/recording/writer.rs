@@ -14,7 +14,7 @@ use super::sets::{Sets, contents_of, open};
 use crate::format::cubin;
 use crate::model::name;
 use crate::project::{Ending, Recorded, Tool, is_device_runtime, set_file};
-use crate::store::SaveError;
+use crate::store::{OutputFolder, SaveError};
 
 const MOST_KERNELS_NAMED: usize = 8;
 
@@ -27,9 +27,11 @@ NVIDIA's own code, under NVIDIA's licence. Of the program it holds the name, and
 arguments nor the environment.
 ";
 
+const JOURNAL: &str = "journal";
+
 /// It exists while the program runs, and stays if not all of it could be turned into sets.
 pub(crate) fn journal_of(folder: &Path) -> PathBuf {
-    folder.join("journal")
+    folder.join(JOURNAL)
 }
 
 pub(crate) struct Writer {
@@ -47,24 +49,11 @@ pub(crate) struct Writer {
 impl Writer {
     /// In a folder that is new or empty. With no `journal`, it gets one of its own.
     pub fn create(folder: &Path, program: &str, journal: Option<&Path>) -> Saved<Self> {
-        let failed = |source| SaveError::Io {
-            path: folder.to_owned(),
-            source,
-        };
         let given = journal
-            .map(File::open)
-            .transpose()
-            .map_err(|source| SaveError::Io {
-                path: journal.unwrap_or(folder).to_owned(),
-                source,
-            })?;
-        fs::create_dir_all(folder).map_err(failed)?;
-        if fs::read_dir(folder).map_err(failed)?.next().is_some() {
-            return Err(failed(io::Error::other(
-                "it is not empty, and nothing in it is ever replaced",
-            )));
-        }
-        let mut index = File::create_new(folder.join(INDEX)).map_err(failed)?;
+            .map(|path| File::open(path).map_err(SaveError::at(path)))
+            .transpose()?;
+        let output = OutputFolder::create(folder)?;
+        let mut index = output.create_file(INDEX)?;
         append(
             &mut index,
             &Header {
@@ -72,19 +61,14 @@ impl Writer {
                 program: program.to_owned(),
             },
         )
-        .map_err(failed)?;
-        let (files, journal_path) = (
-            Files::new(folder),
-            journal.map_or_else(|| journal_of(folder), Path::to_owned),
-        );
-        files.write(&folder.join("README.txt"), README.as_bytes())?;
-        let journal = given
-            .map_or_else(|| File::create_new(&journal_path), Ok)
-            .map_err(failed)?;
+        .map_err(SaveError::at(folder))?;
+        output.write(&folder.join("README.txt"), README.as_bytes())?;
+        let journal_path = journal.map_or_else(|| journal_of(folder), Path::to_owned);
+        let journal = given.map_or_else(|| output.create_file(JOURNAL), Ok)?;
         // The lock tells a reader that the recording is still being made.
         let _ = index.try_lock();
         Ok(Self {
-            files,
+            files: Files::new(output),
             index,
             journal: Journal::new(journal),
             journal_path,
@@ -98,10 +82,7 @@ impl Writer {
     /// Writes the jobs that have ended since the last call.
     pub fn catch_up(&mut self, is_over: bool) -> Saved<()> {
         let path = self.journal_path.clone();
-        let failed = |source| SaveError::Io {
-            path: path.clone(),
-            source,
-        };
+        let failed = SaveError::at(&path);
         let length = fs::metadata(&path).map_err(failed)?.len();
         while let Some(record) = self.journal.next(length, is_over).map_err(failed)? {
             self.first_moment.get_or_insert(record.nanoseconds);
@@ -112,6 +93,16 @@ impl Writer {
             self.calls.finish_all();
         }
         self.write_finished()
+    }
+
+    /// Call this once every job has been written.
+    pub fn remove_journal(&self) {
+        self.files.folder.remove_file(JOURNAL);
+    }
+
+    /// Removes the recording of a program that did not start.
+    pub fn discard(self) {
+        self.files.folder.discard();
     }
 
     pub fn into_survey(self) -> Survey {
@@ -125,10 +116,8 @@ impl Writer {
         for job in std::mem::take(&mut self.calls.finished) {
             if self.is_worth_keeping(&job) {
                 let entry = self.entry_of(&job)?;
-                append(&mut self.index, &entry).map_err(|source| SaveError::Io {
-                    path: self.files.folder.join(INDEX),
-                    source,
-                })?;
+                append(&mut self.index, &entry)
+                    .map_err(SaveError::at(&self.files.folder.path.join(INDEX)))?;
             }
         }
         Ok(())
@@ -269,12 +258,13 @@ impl Writer {
             job.kind.slug()
         );
         if let Some(set) = &set {
-            let text = set_file::edit("", set, &self.files.folder).unwrap_or_default();
+            let text = set_file::edit("", set, &self.files.folder.path).unwrap_or_default();
             self.files
-                .write(&self.files.folder.join(&set_name), text.as_bytes())?;
+                .folder
+                .write(&self.files.folder.path.join(&set_name), text.as_bytes())?;
         }
         let inside = |path: PathBuf| {
-            path.strip_prefix(&self.files.folder)
+            path.strip_prefix(&self.files.folder.path)
                 .ok()
                 .map(|path| path.display().to_string())
         };

@@ -4,6 +4,9 @@ mod cache;
 #[cfg(feature = "cli")]
 mod cache_use;
 mod dependencies;
+mod inputs;
+#[cfg(feature = "cli")]
+mod output_folder;
 mod read;
 mod save;
 mod stamp;
@@ -12,6 +15,13 @@ pub(crate) use cache::{Key, enable_cache};
 #[cfg(feature = "cli")]
 pub(crate) use cache_use::{CacheUse, clear_cache};
 pub(crate) use dependencies::Dependencies;
+#[cfg(feature = "cli")]
+pub(crate) use inputs::protect_inputs;
+pub(crate) use inputs::register_input;
+#[cfg(feature = "cli")]
+pub(crate) use output_folder::OutputFolder;
 pub(crate) use read::{read_at_most, read_bytes, read_start, read_text};
-pub(crate) use save::{SaveError, check_not_input, save, save_folder};
+pub(crate) use save::{
+    SaveError, check_output, create_parent_folder, save, save_folder, save_in_folder, update,
+};
 pub(crate) use stamp::Stamp;

@@ -4,12 +4,14 @@ use std::io::Read;
 use std::path::Path;
 use std::{fs, io};
 
+use super::inputs::register_input;
 use crate::model::text;
 
 /// Of sources, headers and build files.
 const LARGEST_TEXT: u64 = 1 << 30;
 
 pub(crate) fn read_at_most(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
+    register_input(path);
     if regular(path)?.len() > bytes {
         let why = format!("it is larger than {} MiB", bytes >> 20);
         return Err(io::Error::other(why));
@@ -25,7 +27,7 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| text::decode(&bytes))
 }
 
-/// Of a regular file, at most this many bytes.
+/// Reads enough to tell what kind of file this is, which does not make it an input.
 pub(crate) fn read_start(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
     regular(path)?;
     let mut start = Vec::new();

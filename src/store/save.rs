@@ -1,13 +1,12 @@
-//! Writing results without ever leaving half a file, or harming an input.
+//! The only code that writes the user's files. It never leaves half a file or replaces an input.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::model::{Code, Diagnostic};
-use crate::platform;
-use crate::platform::FileState;
-use crate::platform::RealPath;
+use super::inputs::is_input;
+use crate::model::{Code, Diagnostic, text};
+use crate::platform::{self, RealPath};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SaveError {
@@ -18,22 +17,22 @@ pub(crate) enum SaveError {
 }
 
 impl SaveError {
+    /// Returns a function for `map_err` that blames `path`.
+    pub fn at(path: &Path) -> impl Fn(io::Error) -> Self + Copy {
+        move |source| Self::Io {
+            path: path.to_owned(),
+            source,
+        }
+    }
+
     pub fn to_diagnostic(&self) -> Diagnostic {
         Diagnostic::error(Code::CannotWrite, self.to_string()).help("choose another path")
     }
 }
 
-/// Fails if `path` is one of `inputs` under any name, or the file on standard input.
-pub(crate) fn check_not_input<'a>(
-    path: &Path,
-    inputs: impl IntoIterator<Item = &'a Path>,
-) -> Result<(), SaveError> {
-    let identity = |file: io::Result<FileState>| Some(file.ok()?.identity);
-    let target = identity(platform::state_of(path));
-    let is_target = |input: &Path| identity(platform::state_of(input)) == target;
-    // A terminal is both, and takes no harm.
-    let is_piped_in = path.is_file() && identity(platform::state_of_standard_input()) == target;
-    if target.is_some() && (is_piped_in || inputs.into_iter().any(is_target)) {
+/// Every write makes this check. Call it directly only to fail before a long job.
+pub(crate) fn check_output(path: &Path) -> Result<(), SaveError> {
+    if is_input(path) {
         return Err(SaveError::IsInput(path.to_owned()));
     }
     Ok(())
@@ -41,16 +40,52 @@ pub(crate) fn check_not_input<'a>(
 
 /// Replaces the file at `path`, or the one that it links to, in one step.
 pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
-    let write = || {
-        if platform::is_device(path) {
-            return fs::File::options().write(true).open(path)?.write_all(bytes);
-        }
-        platform::replace_file(&path.real_path().unwrap_or_else(|_| path.to_owned()), bytes)
-    };
-    write().map_err(|source| SaveError::Io {
-        path: path.to_owned(),
-        source,
+    check_output(path)?;
+    replace(path, bytes).map_err(SaveError::at(path))
+}
+
+/// Replaces a text file with an edited version of itself. The file may be an input, so `edit` must
+/// fail on text that is not in its own format. A missing file counts as empty.
+pub(crate) fn update(
+    path: &Path,
+    edit: impl FnOnce(&str) -> io::Result<String>,
+) -> Result<(), SaveError> {
+    let mut old = String::new();
+    if path.is_file() {
+        old = text::decode(&fs::read(path).map_err(SaveError::at(path))?);
+    }
+    // An empty file is valid in every format, so `edit` cannot tell whose it is.
+    if old.trim().is_empty() {
+        check_output(path)?;
+    }
+    edit(&old)
+        .and_then(|new| replace(path, new.as_bytes()))
+        .map_err(SaveError::at(path))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if platform::is_device(path) {
+        return File::options().write(true).open(path)?.write_all(bytes);
+    }
+    platform::replace_file(&path.real_path().unwrap_or_else(|_| path.to_owned()), bytes)
+}
+
+pub(crate) fn create_parent_folder(path: &Path) -> Result<(), SaveError> {
+    fs::create_dir_all(path.with_file_name("")).map_err(SaveError::at(path))
+}
+
+/// Writes one of many files in a folder, which is created if needed. Unlike [`save`], it replaces a
+/// symbolic link instead of following it out of the folder, and does not wait for the disk.
+pub(crate) fn save_in_folder(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
+    check_output(path)?;
+    create_parent_folder(path)?;
+    platform::patiently(|| {
+        let mut file = platform::temporary_file_in(&path.with_file_name("."))?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
     })
+    .map_err(SaveError::at(path))
 }
 
 /// Makes a new folder, which appears only once `fill` has filled it.
@@ -58,15 +93,9 @@ pub(crate) fn save_folder(
     path: &Path,
     fill: impl FnOnce(&Path) -> Result<(), SaveError>,
 ) -> Result<(), SaveError> {
-    let failed = |source| SaveError::Io {
-        path: path.to_owned(),
-        source,
-    };
+    let failed = SaveError::at(path);
     if path.symlink_metadata().is_ok() {
-        return Err(failed(io::Error::new(
-            io::ErrorKind::AlreadyExists,
-            "it exists already",
-        )));
+        return Err(failed(io::Error::other("it exists already")));
     }
     let beside = std::path::absolute(path)
         .map_err(failed)?

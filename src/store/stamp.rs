@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::inputs::register_input;
 use crate::platform::{self, FileState};
 
 /// File times come from a clock that can lag by a timer tick.
@@ -16,7 +17,9 @@ pub(crate) enum Stamp {
 }
 
 impl Stamp {
+    /// A stamped file is an input, also if a cached result spares the read.
     pub fn of(path: &Path) -> Self {
+        register_input(path);
         platform::state_of(path).map_or(Self::Missing, Self::Present)
     }
 

@@ -73,6 +73,8 @@ fn entries_are_labelled_previewed_and_extracted() {
         .press("jx\r")
         .wait_for("Wrote extracted/libboth.1.sm_90.cubin");
     assert_eq!(project.read("extracted/libboth.1.sm_90.cubin").len(), 9544);
+    terminal.press("x\r").wait_for("Enter again");
+    terminal.press("\r").wait_while("Enter again");
     terminal.press("ocallee.lto.fatbin\r").wait_for("✓ linked");
     terminal
         .press("j3")

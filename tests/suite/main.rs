@@ -27,6 +27,7 @@ mod manual;
 mod names;
 mod options;
 mod outputs;
+mod overwriting;
 mod project_screen;
 mod record;
 mod released;

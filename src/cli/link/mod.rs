@@ -4,8 +4,7 @@ mod output_request;
 mod watch;
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
 
 pub(super) use output_request::OutputRequest;
 
@@ -30,12 +29,7 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
     let gathered = inputs::gather(&arguments.inputs, &arguments.linking)?;
     request.notes.clone_from(&gathered.notes);
     if let Some(file) = request.file {
-        // Also those that a set names, and has switched off.
-        let inputs = gathered.set.inputs.iter().map(|input| input.path.as_path());
-        store::check_not_input(
-            file,
-            inputs.chain(arguments.inputs.iter().map(PathBuf::as_path)),
-        )?;
+        store::check_output(file)?;
     }
     let interrupt = Interrupt::listen()?;
     let toolkit = arguments
@@ -112,27 +106,21 @@ pub(super) fn check_destination(
 }
 
 pub(super) fn once(set: &LinkSet, toolkit: &Toolkit, request: &OutputRequest) -> CommandResult {
-    let (report, read) = with_progress(set, toolkit)?;
-    request.deliver(&report, &read, toolkit.context())
+    let report = with_progress(set, toolkit)?;
+    request.deliver(&report, toolkit.context())
 }
 
-/// Links under a spinner. Also gives every file that the link depends on.
-pub(super) fn with_progress(
-    set: &LinkSet,
-    toolkit: &Toolkit,
-) -> Result<(Report, Vec<PathBuf>), Stop> {
-    let (spinner, read) = (messages::spinner(), Mutex::new(Vec::new()));
-    let observer = |progress| match (progress, read.lock()) {
-        (Progress::Stage(stage), _) => spinner.set_message(text::printable(&stage).into_owned()),
-        (Progress::Read(stamps), Ok(mut read)) => {
-            read.extend(stamps.into_iter().map(|(path, _)| path))
+/// Links under a spinner.
+pub(super) fn with_progress(set: &LinkSet, toolkit: &Toolkit) -> Result<Report, Stop> {
+    let spinner = messages::spinner();
+    let observer = |progress| {
+        if let Progress::Stage(stage) = progress {
+            spinner.set_message(text::printable(&stage).into_owned());
         }
-        _ => {}
     };
     let context = Context {
         observer: &observer,
         ..toolkit.context()
     };
-    let report = engine::link_and_explain(set, context, &|_| {})?;
-    Ok((report, read.into_inner().unwrap_or_default()))
+    Ok(engine::link_and_explain(set, context, &|_| {})?)
 }

@@ -1,6 +1,6 @@
 //! Making what was asked for from a finished link, and reporting on it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anstyle::Style;
 
@@ -33,13 +33,7 @@ pub(in crate::cli) struct OutputRequest<'a> {
 }
 
 impl OutputRequest<'_> {
-    /// `read` is every file that the link depends on, none of which may be written over.
-    pub(super) fn deliver(
-        &self,
-        first: &Report,
-        read: &[PathBuf],
-        context: Context,
-    ) -> CommandResult {
+    pub(super) fn deliver(&self, first: &Report, context: Context) -> CommandResult {
         let further = engine::link_for_each(&first.plan().set, &self.further, context)?;
         let reports: Vec<&Report> = [first].into_iter().chain(&further).collect();
         let mut diagnostics = [&first.diagnostics[..], &self.notes].concat();
@@ -49,7 +43,7 @@ impl OutputRequest<'_> {
             }
         }
         let mut result = None;
-        match self.produce(&reports, read, context) {
+        match self.produce(&reports, context) {
             Ok(bytes) => result = bytes,
             Err(Stop::Problem(problem)) => diagnostics.push(*problem),
             Err(stop) => return Err(stop),
@@ -93,12 +87,7 @@ impl OutputRequest<'_> {
     }
 
     /// Makes the result, and writes it if it goes to a file.
-    fn produce(
-        &self,
-        reports: &[&Report],
-        read: &[PathBuf],
-        context: Context,
-    ) -> Result<Option<Vec<u8>>, Stop> {
+    fn produce(&self, reports: &[&Report], context: Context) -> Result<Option<Vec<u8>>, Stop> {
         let products = reports.iter().map(|report| report.product.as_ref());
         let Some(products) = products.collect::<Option<Vec<_>>>() else {
             return Ok(None);
@@ -127,7 +116,6 @@ impl OutputRequest<'_> {
             },
         };
         if let Some(file) = self.file {
-            store::check_not_input(file, read.iter().map(PathBuf::as_path))?;
             store::save(file, &bytes)?;
         }
         Ok(Some(bytes))

@@ -1,6 +1,5 @@
 //! `fatscope link --watch`.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crossbeam_channel::select;
@@ -56,14 +55,13 @@ pub(super) fn watch(
         }
         if session.receive().has_linked {
             let link = session.link();
-            let read: Vec<PathBuf> = link.watched_files().map(Path::to_owned).collect();
             if let Some(report) = link.latest() {
-                request.deliver(report, &read, toolkit.context())?;
+                request.deliver(report, toolkit.context())?;
             } else if let Some(obstacle) = link.obstacle() {
                 complain(obstacle.to_diagnostic())?;
             }
             messages::report(link.watch_warning().as_slice());
-            let files = text::count(read.len(), "file");
+            let files = text::count(link.watched_files().count(), "file");
             messages::status(
                 messages::FAINT,
                 "watching",

@@ -47,13 +47,18 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
         Diagnostic::error(Code::UnreadableFile, message).about(path)
     })?;
     let text = text::decode(&bytes);
-    parse(&text, &folder_of(path)).map_err(|Mistake(span, what)| {
+    let set = parse(&text, &folder_of(path)).map_err(|Mistake(span, what)| {
         let location = Location::at(path, &text, span.map_or(0, |span| span.start));
         let help = format!("mend line {} of {}", location.line, path.display());
         let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).help(help);
         diagnostic.location = Some(location);
         diagnostic.about(path)
-    })
+    })?;
+    // An input that is switched off is never read, but is an input all the same.
+    for input in &set.inputs {
+        store::register_input(&input.path);
+    }
+    Ok(set)
 }
 
 /// Paths are relative to the file itself, not to a link to it.

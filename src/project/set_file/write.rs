@@ -16,26 +16,21 @@ use crate::project::{LinkSet, SetInput, nvcc::harmless};
 use crate::store::{self, SaveError};
 
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
-    let refusal = |source| SaveError::Io {
-        path: path.to_owned(),
-        source,
-    };
+    let refusal = SaveError::at(path);
     let set = &set
         .portable()
         .map_err(|why| refusal(io::Error::other(why)))?;
     for value in set.options.values("Xptxas") {
         harmless::check_assembler_option(value).map_err(|why| refusal(io::Error::other(why)))?;
     }
-    let old = match path.is_file() {
-        true => store::read_text(path).map_err(refusal)?,
-        false => String::new(),
-    };
-    let why = "it is no sound link set, and what is in it would be lost";
-    let mut new = edit(&old, set, &folder_of(path)).map_err(|_| refusal(io::Error::other(why)))?;
-    if old.contains("\r\n") {
-        new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
-    }
-    store::save(path, new.as_bytes())
+    store::update(path, |old| {
+        let why = "it is not a valid link set, and its content would be lost";
+        let new = edit(old, set, &folder_of(path)).map_err(|_| io::Error::other(why))?;
+        if old.contains("\r\n") {
+            return Ok(new.lines().flat_map(|line| [line, "\r\n"]).collect());
+        }
+        Ok(new)
+    })
 }
 
 /// `old_text`, changed to hold `set`. Paths are written relative to `base`.

@@ -5,6 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
+use super::replace::ReplaceConfirmation;
 use super::{Dialog, Reaction, chrome};
 use crate::model::text;
 use crate::tui::draw::parts::{self, words};
@@ -14,6 +15,8 @@ use crate::workbench::{Extraction, Workbench};
 struct Extract {
     what: Extraction,
     input: Input,
+    objection: &'static str,
+    confirmation: ReplaceConfirmation,
 }
 
 pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
@@ -22,7 +25,12 @@ pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialo
         return None;
     };
     let input = Input::new("extracted".to_owned());
-    Some(Box::new(Extract { what, input }))
+    Some(Box::new(Extract {
+        what,
+        input,
+        objection: "",
+        confirmation: ReplaceConfirmation::default(),
+    }))
 }
 
 impl Dialog for Extract {
@@ -30,10 +38,18 @@ impl Dialog for Extract {
         match key.code {
             KeyCode::Esc => {}
             KeyCode::Enter => {
-                workbench.extract(self.what.clone(), super::picker::expand(self.input.value()))
+                let folder = super::picker::expand(self.input.value());
+                let existing = self.what.existing_file(&folder);
+                if existing.is_some_and(|path| self.confirmation.must_ask(&path)) {
+                    self.objection = "Such files exist. Press Enter again to replace them.";
+                    return Reaction::Stay;
+                }
+                workbench.extract(self.what.clone(), folder);
             }
             _ => {
                 chrome::edit(&mut self.input, key);
+                self.objection = "";
+                self.confirmation = ReplaceConfirmation::default();
                 return Reaction::Stay;
             }
         }
@@ -53,6 +69,7 @@ impl Dialog for Extract {
             text::count(entries.len(), "entry")
         );
         frame.render_widget(words(what, theme::PLAIN), parts::row(inner, 0));
+        frame.render_widget(words(self.objection, theme::WARNING), parts::row(inner, 1));
         chrome::field(frame, parts::row(inner, 2), "> ", &self.input);
         chrome::hints(frame, footer, &[("Enter", "extract"), ("Esc", "close")]);
     }

@@ -8,6 +8,7 @@ mod instantiate;
 mod menu;
 mod options;
 mod picker;
+mod replace;
 mod save;
 mod search;
 mod sweep;

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::widgets::{Paragraph, Wrap};
 use tui_input::Input;
 
+use super::replace::{self, ReplaceConfirmation};
 use super::{Dialog, Reaction, chrome};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
@@ -16,6 +17,7 @@ struct Save {
     input: Option<Input>,
     then: Reaction,
     objection: String,
+    confirmation: ReplaceConfirmation,
 }
 
 pub(in crate::tui) fn save(workbench: &Workbench) -> Box<dyn Dialog> {
@@ -23,6 +25,7 @@ pub(in crate::tui) fn save(workbench: &Workbench) -> Box<dyn Dialog> {
         input: Some(suggestion(workbench)),
         then: Reaction::Close,
         objection: String::new(),
+        confirmation: ReplaceConfirmation::default(),
     })
 }
 
@@ -31,6 +34,7 @@ pub(in crate::tui) fn quit() -> Box<dyn Dialog> {
         input: None,
         then: Reaction::Quit,
         objection: String::new(),
+        confirmation: ReplaceConfirmation::default(),
     })
 }
 
@@ -48,12 +52,21 @@ impl Dialog for Save {
             }
             (None, _) => {}
             (Some(input), KeyCode::Enter) => {
-                match workbench.save_set(super::picker::expand(input.value())) {
+                let path = super::picker::expand(input.value());
+                if !workbench.is_open_set_file(&path) && self.confirmation.must_ask(&path) {
+                    self.objection = replace::QUESTION.to_owned();
+                    return Reaction::Stay;
+                }
+                match workbench.save_set(path) {
                     Ok(()) => return self.then,
                     Err(objection) => self.objection = objection,
                 }
             }
-            (Some(input), _) => drop(chrome::edit(input, key)),
+            (Some(input), _) => {
+                chrome::edit(input, key);
+                self.objection.clear();
+                self.confirmation = ReplaceConfirmation::default();
+            }
         }
         Reaction::Stay
     }

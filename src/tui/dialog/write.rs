@@ -1,6 +1,6 @@
 //! Asking where to write the result. The extension chooses the form.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use tui_input::Input;
 
+use super::replace::{self, ReplaceConfirmation};
 use super::{Dialog, Reaction, chrome};
 use crate::engine::Emit;
 use crate::tui::draw::parts::{self, words};
@@ -19,8 +20,7 @@ struct Write {
     /// The form for a name whose extension does not tell.
     emit: Emit,
     objection: Option<String>,
-    /// The existing file that the user has been warned about.
-    to_replace: Option<PathBuf>,
+    confirmation: ReplaceConfirmation,
 }
 
 pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
@@ -38,7 +38,7 @@ pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
         input: Input::new(path.display().to_string()),
         emit,
         objection: None,
-        to_replace: None,
+        confirmation: ReplaceConfirmation::default(),
     }))
 }
 
@@ -47,9 +47,8 @@ impl Write {
         let path = super::picker::expand(self.input.value());
         if let Err(reason) = workbench.check_output(&path) {
             self.objection = Some(reason);
-        } else if path.exists() && self.to_replace.as_ref() != Some(&path) {
-            self.objection = Some("That file exists. Press Enter again to replace it.".to_owned());
-            self.to_replace = Some(path);
+        } else if self.confirmation.must_ask(&path) {
+            self.objection = Some(replace::QUESTION.to_owned());
         } else {
             workbench.write_output(self.emit, path);
             return Reaction::Close;
@@ -75,7 +74,8 @@ impl Dialog for Write {
             _ => drop(chrome::edit(&mut self.input, key)),
         }
         self.emit = Emit::for_path(Path::new(self.input.value())).unwrap_or(self.emit);
-        (self.objection, self.to_replace) = (None, None);
+        self.objection = None;
+        self.confirmation = ReplaceConfirmation::default();
         Reaction::Stay
     }
 

@@ -19,6 +19,17 @@ pub(crate) struct Extraction {
     pub entries: Range<usize>,
 }
 
+impl Extraction {
+    /// The first file in `folder` that extracting would replace.
+    pub fn existing_file(&self, folder: &Path) -> Option<PathBuf> {
+        let names = extract::Namer::default().names(&self.file);
+        let mut paths = names[self.entries.clone()]
+            .iter()
+            .map(|name| folder.join(name));
+        paths.find(|path| path.is_file())
+    }
+}
+
 impl Workbench {
     /// The entries under what the viewer shows, or else under the cursor in the tree.
     pub fn selected_entries(&self) -> Option<Extraction> {
@@ -33,12 +44,6 @@ impl Workbench {
     }
 
     pub fn extract(&mut self, Extraction { file, entries }: Extraction, folder: PathBuf) {
-        let inputs: Vec<PathBuf> = self
-            .files
-            .list()
-            .iter()
-            .map(|file| file.path.clone())
-            .collect();
         self.inform(format!("Extracting into {}…", folder.display()));
         let job = self.jobs.spawn(move |outbox| {
             let (chosen, names) = (
@@ -46,7 +51,7 @@ impl Workbench {
                 extract::Namer::default().names(&file),
             );
             let scan = ParallelScan::quiet(&outbox.limits.cancel);
-            let Ok(results) = extract::write(&file, &chosen, &names, &folder, &inputs, scan) else {
+            let Ok(results) = extract::write(&file, &chosen, &names, &folder, scan) else {
                 return;
             };
             let written: Result<Vec<PathBuf>, _> = results.into_iter().collect();
@@ -119,13 +124,7 @@ impl Workbench {
 
     pub fn check_output(&self, path: &Path) -> Result<(), String> {
         self.check_result()?;
-        let open = self.files.list().iter().map(|file| file.path.as_path());
-        store::check_not_input(
-            path,
-            open.chain(self.session.link().watched_files())
-                .chain(self.session.set_file()),
-        )
-        .map_err(|e| e.to_string())
+        store::check_output(path).map_err(|error| error.to_string())
     }
 
     /// Writes in the background, and reports on the status line.

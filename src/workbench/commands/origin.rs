@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::platform::RealPath;
 use crate::project::{LinkSet, Mode, Selection, SetInput, set_file};
 use crate::store::Stamp;
 use crate::workbench::Workbench;
@@ -52,6 +53,11 @@ impl Workbench {
         self.session.is_edited()
             && (self.files.has_link() || self.session.set_file().is_some())
             && self.project.is_none()
+    }
+
+    pub fn is_open_set_file(&self, path: &Path) -> bool {
+        let open = self.session.set_file();
+        open.is_some_and(|open| open.real_path().ok() == path.real_path().ok())
     }
 
     pub fn suggested_set_file(&self) -> PathBuf {

@@ -71,8 +71,13 @@ fn no_files_import_each_other_in_a_circle() {
 #[test]
 fn no_layer_does_what_it_must_never_do() {
     let reading_or_running = r"\b(fs|process|env)::|\bFile::|\bContext\b|\.(real_path|exists|is_file|is_dir|metadata|read_dir)\(\)";
+    let writing = r"fs::(\{[^}]*\b)?(write|copy|rename|hard_link|create_dir|remove_|set_permissions)|File::(create|options)|OpenOptions|DirBuilder|persist\w*\(|generate_to|replace_file|temporary_file_in|link_to\(";
     type Applies = fn(&str) -> bool;
-    let rules: [(&str, Applies); 4] = [
+    let rules: [(&str, Applies); 5] = [
+        // `toolkit` writes only scratch folders and the toolkits that it installs.
+        (writing, |module| {
+            !matches!(layer_of(module), "platform" | "store" | "toolkit")
+        }),
         ("ratatui|crossterm", |module| layer_of(module) != "tui"),
         (
             r"std::os::|rustix::|libc::|signal_hook|windows_sys|shlex::|canonicalize|cfg!?\((unix|windows|target_)",

@@ -1,0 +1,47 @@
+//! The files that this process has read, none of which an output may replace.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use crate::platform;
+
+/// Paths are kept instead of identities, because an editor's save gives a file a new identity.
+static INPUTS: OnceLock<Mutex<BTreeSet<PathBuf>>> = OnceLock::new();
+
+/// Starts to record reads. Only the program calls this: in a process that uses the library, an
+/// earlier job's input may well be a later job's output.
+#[cfg(feature = "cli")]
+pub(crate) fn protect_inputs() {
+    INPUTS.get_or_init(Mutex::default);
+}
+
+/// Reading or stamping a file through `store` registers it. Call this for a file that only a child
+/// process reads.
+pub(crate) fn register_input(path: &Path) {
+    if let Some(mut inputs) = inputs()
+        && !inputs.contains(path)
+    {
+        inputs.insert(path.to_owned());
+    }
+}
+
+/// Whether `path` is, under any name, a registered file or the file on standard input.
+pub(super) fn is_input(path: &Path) -> bool {
+    // A terminal can be both input and output, and takes no harm.
+    if !path.is_file() {
+        return false;
+    }
+    let (Ok(target), Some(inputs)) = (platform::state_of(path), inputs()) else {
+        return false;
+    };
+    let states = inputs.iter().map(|input| platform::state_of(input));
+    states
+        .chain([platform::state_of_standard_input()])
+        .flatten()
+        .any(|input| input.identity == target.identity)
+}
+
+fn inputs() -> Option<MutexGuard<'static, BTreeSet<PathBuf>>> {
+    Some(INPUTS.get()?.lock().unwrap_or_else(PoisonError::into_inner))
+}
