@@ -193,6 +193,11 @@ impl Session {
         self.toolchain.as_ref()
     }
 
+    /// Whether the search for toolkits or for a GPU is still running.
+    pub fn is_searching(&self) -> bool {
+        self.toolkit_search.is_some() || self.gpu_search.is_some()
+    }
+
     /// Looks for toolkits again, which also links again.
     pub fn find_toolkit(&mut self) {
         let choice = self.toolkit.clone();

@@ -93,14 +93,6 @@ impl App {
         }
     }
 
-    pub fn is_animated(&self) -> bool {
-        let workbench = &self.workbench;
-        workbench.is_starting()
-            || workbench.link().is_busy()
-            || workbench.viewer().is_loading()
-            || workbench.is_analyzing()
-    }
-
     /// The panes that exist now, in the order of the Tab key.
     pub fn panes(&self) -> Vec<Pane> {
         let (workbench, mut panes) = (&self.workbench, vec![Pane::Viewer]);

@@ -63,7 +63,8 @@ pub(crate) fn run_recording(
         );
         select! {
             recv(screen.input()) -> batch => {
-                wish = batch.map_err(io::Error::other)??.into_iter().find_map(|event| jobs.handle(event));
+                let events = screen.accept(batch.map_err(io::Error::other)??);
+                wish = events.into_iter().find_map(|event| jobs.handle(event));
                 match wish {
                     Some(Wish::Quit) => return Ok(()),
                     Some(Wish::Suspend) => screen.lend(signal::suspend)??,
@@ -111,12 +112,12 @@ fn drive(
 ) -> io::Result<()> {
     loop {
         screen.draw(|frame| draw::frame(frame, app))?;
-        let animation = app.is_animated().then(|| Instant::now() + ANIMATION);
+        let animation = app.workbench.activity().map(|_| Instant::now() + ANIMATION);
         let deadline = app.workbench.deadline().into_iter().chain(animation).min();
         let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
         select! {
             recv(screen.input()) -> batch => {
-                for event in batch.map_err(io::Error::other)?? {
+                for event in screen.accept(batch.map_err(io::Error::other)??) {
                     app.handle(event);
                     app.settle();
                 }

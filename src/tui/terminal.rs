@@ -8,10 +8,11 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 use crossterm::event::EnableMouseCapture;
 use crossterm::event::{
-    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event,
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event, KeyCode,
+    KeyEvent, KeyModifiers,
 };
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
-use crossterm::{cursor, execute, style::Print};
+use crossterm::{cursor, execute, queue, style::Print};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
@@ -21,6 +22,8 @@ use crate::platform::{Stop, signal};
 
 /// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+
+const REPAINT_KEY: Event = Event::Key(KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL));
 
 /// Keys that are already waiting are handled before the next frame, up to this many.
 const LARGEST_BATCH: usize = 64;
@@ -36,6 +39,7 @@ pub(super) struct Screen {
     input: Receiver<io::Result<Vec<Event>>>,
     resume: Sender<()>,
     has_colour: bool,
+    needs_repaint: bool,
     stops: Receiver<Stop>,
     /// Whether we were asked to end while the shell had the terminal.
     is_lost: bool,
@@ -58,6 +62,7 @@ impl Screen {
             resume,
             stops: stops.clone(),
             is_lost: false,
+            needs_repaint: false,
             has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
         };
         enter()?;
@@ -73,6 +78,13 @@ impl Screen {
         &self.input
     }
 
+    /// Takes Ctrl-l out of a batch. That key has the next frame drawn from scratch.
+    pub fn accept(&mut self, mut batch: Vec<Event>) -> Vec<Event> {
+        self.needs_repaint |= batch.contains(&REPAINT_KEY);
+        batch.retain(|event| *event != REPAINT_KEY);
+        batch
+    }
+
     pub fn resume_input(&self) {
         let _ = self.resume.send(());
     }
@@ -81,14 +93,24 @@ impl Screen {
         if self.is_lost {
             return Ok(());
         }
-        let has_colour = self.has_colour;
+        let needs_repaint = std::mem::take(&mut self.needs_repaint);
+        if needs_repaint {
+            *self.terminal = new_terminal()?;
+        }
+        // A terminal that knows synchronized updates never shows half a frame.
+        let output = self.terminal.backend_mut();
+        queue!(output, terminal::BeginSynchronizedUpdate)?;
+        if needs_repaint {
+            let erase = terminal::Clear(terminal::ClearType::FromCursorDown);
+            queue!(output, cursor::MoveTo(0, 0), erase)?;
+        }
         self.terminal.draw(|frame| {
             draw(frame);
-            if !has_colour {
+            if !self.has_colour {
                 theme::remove_colours(frame.buffer_mut());
             }
         })?;
-        Ok(())
+        execute!(self.terminal.backend_mut(), terminal::EndSynchronizedUpdate)
     }
 
     /// Gives the terminal back while `other` runs.

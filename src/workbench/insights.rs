@@ -58,7 +58,10 @@ impl Insights {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.of_link.is_underway() || self.of_function.is_underway() || self.sweep.is_underway()
+        self.of_link.is_underway()
+            || self.of_function.is_underway()
+            || self.sweep.is_underway()
+            || self.counts.is_underway()
     }
 
     /// While a link runs, the machine is left to it.

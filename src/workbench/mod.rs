@@ -43,7 +43,7 @@ use crate::project::{LinkSet, Overrides, SetInput};
 use crate::store::Stamp;
 use crate::toolkit::Choice;
 use ahead::Ahead;
-use files::OpenFiles;
+use files::{OpenFiles, Pinned};
 use functions::FunctionList;
 use node::Node;
 use problems::Problems;
@@ -237,6 +237,26 @@ impl Workbench {
     /// Whether the files or the toolkits are still being looked at for the first time.
     pub fn is_starting(&self) -> bool {
         self.session.toolchain().is_none() || !self.has_landed
+    }
+
+    /// Names the pending work that will change the screen. With `None`, only the user or a file can.
+    pub fn activity(&self) -> Option<&'static str> {
+        let is_reading = self.is_starting()
+            || self.deadline().is_some()
+            || self.session.is_searching()
+            || self.files.is_reading()
+            || self.project.as_ref().is_some_and(OpenProject::is_reading);
+        if is_reading {
+            Some("reading")
+        } else if self.files.pinned().is_some_and(Pinned::is_comparing) {
+            Some("comparing")
+        } else if self.insights.is_busy() {
+            Some("analyzing")
+        } else if self.link().is_busy() || self.viewer.is_loading() || !self.errands.is_empty() {
+            Some("working")
+        } else {
+            None
+        }
     }
 
     pub fn is_analyzing(&self) -> bool {

@@ -54,8 +54,8 @@ fn main() {
         let _ = std::fs::remove_dir_all(project.path("../home/.cache"));
         let (started, mut terminal) = (Instant::now(), open("dense.cu"));
         terminal
-            .wait_for("equals the built object")
-            .wait_for("/*0010*/");
+            .wait_during_work("equals the built object")
+            .wait_during_work("/*0010*/");
         started.elapsed()
     });
     report("Source to shipped code on screen, cold", build, cold);
@@ -93,7 +93,7 @@ fn saves(project: &Project, mut terminal: Terminal, file: &str, expression: &str
                 expression
             };
             project.edit(&format!("project/src/{file}"), old, &edited);
-            terminal.wait_for("preview: by NVRTC");
+            terminal.wait_during_work("preview: by NVRTC");
         });
         assert!(
             !terminal
@@ -108,7 +108,7 @@ fn saves(project: &Project, mut terminal: Terminal, file: &str, expression: &str
 fn until_drawn(project: &Project, words: &str) -> Duration {
     median(|_| {
         let (started, mut terminal) = (Instant::now(), Terminal::start(project, "build", SIZE));
-        terminal.wait_for(words);
+        terminal.wait_during_work(words);
         started.elapsed()
     })
 }

@@ -1,7 +1,7 @@
 //! Workers, watching, and the workbench.
 
 use std::fs;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use crate::support::watch::Watch;
 use crate::support::*;
@@ -30,13 +30,13 @@ fn a_crashed_worker_is_told_from_a_refusal() {
     project
         .write("k.cu", ENDLESS_SOURCE)
         .write("wrong.cu", "__device__ int x = ;");
-    let mut command = project.command("link k.cu --arch sm_90 --json --timeout 60");
+    let mut command = project.command("link k.cu --arch sm_90 --json");
     let program = command
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    crash(lasting_worker(&program));
+    crash(busy_child_of(program.id()));
     let result = serde_json::from_slice(&program.wait_with_output().unwrap().stdout).unwrap();
     let how = if cfg!(windows) {
         "access violation"
@@ -48,14 +48,6 @@ fn a_crashed_worker_is_told_from_a_refusal() {
         codes(&project.json("link wrong.cu", 1)),
         ["source-compile-error"]
     );
-}
-
-fn lasting_worker(program: &Child) -> u32 {
-    wait_until("a worker that stays", || {
-        let first = *children_of(program.id()).first()?;
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        children_of(program.id()).contains(&first).then_some(first)
-    })
 }
 
 #[test]
@@ -77,7 +69,7 @@ fn a_busy_worker_dies_with_its_parent() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let worker = lasting_worker(&program);
+    let worker = busy_child_of(program.id());
     program.kill().unwrap();
     program.wait().unwrap();
     wait_for_the_end_of(worker);

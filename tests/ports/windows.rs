@@ -5,7 +5,6 @@ use std::fs;
 use std::io::Read;
 use std::os::windows::io::FromRawHandle;
 use std::os::windows::process::CommandExt;
-use std::time::Duration;
 
 use serde_json::json;
 use windows_sys::Win32::Storage::FileSystem::PIPE_ACCESS_DUPLEX;
@@ -68,10 +67,10 @@ fn a_save_waits_for_a_reader() {
         .command("link a.cu b.cu -o out.cubin")
         .spawn()
         .unwrap();
-    let is_saving = || (project.path("").read_dir().unwrap().count() > 3).then_some(());
-    let started = std::time::Instant::now();
-    while is_saving().is_none() && started.elapsed() < Duration::from_secs(1) {}
-    std::thread::sleep(Duration::from_millis(100));
+    wait_until("the new file beside the old one", || {
+        let is_saving = project.path("").read_dir().unwrap().count() > 3;
+        (is_saving || link.try_wait().unwrap().is_some()).then_some(())
+    });
     drop(reader);
     assert!(link.wait().unwrap().success());
     assert!(project.read("out.cubin").starts_with(b"\x7fELF"));

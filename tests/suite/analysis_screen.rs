@@ -34,6 +34,7 @@ fn the_sass_of_a_binary_leads_to_its_loops_spills_registers_and_findings() {
         .press("/op:STL.64,@spill\r")
         .wait_for("1 of 2 functions")
         .wait_for("found");
+    // The screen says that the findings are still to come, so the next key waits for them.
     terminal.press("\r").wait_for("/*0010*/").press("}");
     assert_has(
         &cursor_line(&mut terminal),
@@ -66,6 +67,7 @@ fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
     let project = spills();
     let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);
     terminal
+        .wait_during_work(" analyzing · ✓ ")
         .point_at("accidental-double", 0)
         .press("\r")
         .wait_for("◂ accidental-double");

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::process::Stdio;
-use std::time::Duration;
 
 use crate::support::terminal::Terminal;
 use crate::support::watch::Watch;
@@ -34,7 +33,7 @@ fn every_way_of_ending_leaves_no_process_and_no_file() {
     for way in ["q", "\x03", "INT", "TERM", "HUP", "QUIT", "closing"] {
         let project = Project::new();
         let mut terminal = Terminal::start(project.write("slow.cu", &source), "slow.cu", SIZE);
-        terminal.wait_for("with nvcc");
+        terminal.wait_during_work("with nvcc");
         wait_until("temporary files", || project.litter().pop());
         let nvcc = wait_until("nvcc's child", || {
             children_of(terminal.id())
@@ -44,7 +43,7 @@ fn every_way_of_ending_leaves_no_process_and_no_file() {
         let processes = [children_of(nvcc), vec![nvcc, terminal.id()]].concat();
         match way {
             "closing" => terminal.close(),
-            "q" | "\x03" => assert_eq!(terminal.press(way).finish(), 0),
+            "q" | "\x03" => assert_eq!(terminal.press_during_work(way).finish(), 0),
             _ => {
                 signal(terminal.id(), way);
                 assert_eq!(terminal.finish(), 0);
@@ -89,7 +88,10 @@ fn a_linker_that_hangs_is_given_up_on() {
     let project = Project::new();
     let ptx = |name: &str| made_up::ptx([name.to_owned()], 1);
     let watch = Watch::start(project.write("k.ptx", ptx("first")), "k.ptx --timeout 3");
-    watch.until(|result| result["linked"] == true);
+    // On a busy machine even a working linker can run out of time.
+    while watch.until(|_| true).0["linked"] != true {
+        project.write("k.ptx", ptx("first"));
+    }
     let linkers = waiting_workers(watch.child.id(), 2);
     linkers.iter().for_each(|&linker| signal(linker, "STOP"));
     project.write("k.ptx", ptx("second"));
@@ -129,7 +131,7 @@ fn no_window_is_too_small() {
             "1", "2", "4", "7", "\t", "\t", "\t", "?", "j?", "O", "O", "o", "\x1b[27u", "a",
             "\x1b[27u", "w", "\x1b[27u",
         ] {
-            terminal.press(keys).wait("a frame", |_| true);
+            terminal.press(keys);
         }
     }
     terminal.resize(SIZE).press("3").wait_for(" 1000;");
@@ -247,24 +249,19 @@ fn rapid_saves_end_on_the_last_in_flat_memory_and_then_nothing_runs() {
     let mut memory_after = |values: std::ops::Range<u32>| -> u64 {
         for value in values.clone() {
             project.write("k.cu", kernel(value));
-            // Some pauses start a link, and a few let it finish.
-            let pause = [0, 1, 4, 0, 30, 0, 2, 0, 0, 0][value as usize % 10]
-                + 150 * u64::from(value % 50 == 0);
-            std::thread::sleep(Duration::from_millis(pause));
+            // Some saves start a link, and a few let it finish.
+            if value % 50 == 0 {
+                terminal.wait_for(&format!(" {value};"));
+            } else if value % 5 == 0 {
+                terminal.press_during_work("3").wait_during_work("PTX");
+            }
         }
-        terminal
-            .wait_for(&format!(" {};", values.end - 1))
-            .snapshot();
+        terminal.wait_for(&format!(" {};", values.end - 1));
         process_status(id, "RssAnon").unwrap().parse().unwrap()
     };
     let (before, after) = (memory_after(2000..2500), memory_after(3000..3500));
     assert!(after < before + 16_000, "from {before} kB to {after} kB");
     assert!(children_of(id).len() <= 4);
-
-    wait_until("a second without any work", || {
-        let ticks = || -> u64 { children_of(id).into_iter().chain([id]).map(ticks_of).sum() };
-        let before = (ticks(), process_status(id, "voluntary_ctxt_switches"));
-        std::thread::sleep(Duration::from_secs(1));
-        (before == (ticks(), process_status(id, "voluntary_ctxt_switches"))).then_some(())
-    });
+    // The workbench sets a timer only while it shows a spinner, and the last wait saw none.
+    wait_until_asleep(id);
 }

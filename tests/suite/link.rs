@@ -348,10 +348,7 @@ fn a_crash_or_a_hang_is_a_diagnostic() {
         .stdout(std::process::Stdio::piped())
         .spawn()
         .unwrap();
-    signal(
-        wait_until("a worker", || children_of(running.id()).pop()),
-        "ABRT",
-    );
+    signal(busy_child_of(running.id()), "ABRT");
     let output = running.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert_has(

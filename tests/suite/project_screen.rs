@@ -1,14 +1,19 @@
 //! A project in the workbench.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use crate::support::builds::{FLAGS, SOURCE};
 use crate::support::terminal::{ESCAPE, Terminal};
 use crate::support::*;
 
 const SIZE: (u16, u16) = (150, 36);
 
-/// Host code that keeps nvcc busy for some seconds, and that a preview leaves out.
-const SLOW_HOST_CODE: &str = "#include <regex>\n#include <future>\n#include <filesystem>
-bool matches(const std::string &text) { return std::regex_match(text, std::regex(\"a+\")); }\n";
+/// A host compiler that holds up nvcc for as long as the file `hold` exists.
+const HELD_COMPILER: &str = r#"#!/bin/sh
+case "$*" in *k.cu*) while [ -e hold ]; do sleep 0.05; done ;; esac
+exec g++ "$@"
+"#;
 
 #[test]
 fn the_tree_is_filtered_and_only_what_is_chosen_is_compiled() {
@@ -94,28 +99,31 @@ fn a_preview_is_marked_and_replaced_and_not_repeated_once_it_differed() {
     let project = Project::new();
     let kernel = "#ifdef __CUDACC_RTC__\n#define OFFSET 0\n#else\n#define OFFSET 0 // real\n#endif
         __global__ void k(int *p) { *p = 77710 + OFFSET; }";
-    project.write("k.cu", format!("{SLOW_HOST_CODE}{kernel}"));
-    project.database(&[project.entry("k.cu", "$NVCC -arch=sm_90 -c k.cu")]);
+    project.write("k.cu", kernel).write("g++", HELD_COMPILER);
+    fs::set_permissions(project.path("g++"), fs::Permissions::from_mode(0o755)).unwrap();
+    let command = format!("$NVCC -ccbin {:?} -arch=sm_90 -c k.cu", project.path("g++"));
+    project.database(&[project.entry("k.cu", &command)]);
+    let save_and_hold = |old, new| project.write("hold", "").edit("k.cu", old, new);
+    let release = || fs::remove_file(project.path("hold")).unwrap();
     let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
     terminal
         .wait_for("✓ compiled")
         .press("3")
         .wait_for("77710;");
 
-    project.edit("k.cu", "77710", "77720");
+    save_and_hold("77710", "77720");
     terminal
-        .wait_for("preview: by NVRTC")
-        .press("w")
-        .wait_for("so it is not written");
-    assert_has(&terminal.text(), &["77720;"]);
-    assert!(
-        !terminal
-            .wait_for("✓ compiled")
-            .text()
-            .contains("preview-differed")
-    );
+        .wait_during_work("preview: by NVRTC")
+        .press_during_work("w")
+        .wait_during_work("so it is not written")
+        .wait_during_work("77720;");
+    release();
+    terminal.wait_for("✓ compiled");
+    assert!(!terminal.text().contains("preview-differed"));
 
-    project.edit("k.cu", "0 // real", "1");
+    save_and_hold("0 // real", "1");
+    terminal.wait_during_work("preview: by NVRTC");
+    release();
     terminal
         .wait_for("preview-differed")
         .wait_for("77721;")
@@ -124,8 +132,10 @@ fn a_preview_is_marked_and_replaced_and_not_repeated_once_it_differed() {
 
     let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
     terminal.wait_for("✓ compiled").press("3");
-    project.edit("k.cu", "77720", "77730");
-    terminal.wait_for("with nvcc").wait_for("77731;");
+    save_and_hold("77720", "77730");
+    terminal.wait_during_work("with nvcc");
+    release();
+    terminal.wait_for("77731;");
     assert!(!terminal.sent().contains("NVRTC"));
 }
 
@@ -142,7 +152,9 @@ fn a_newer_save_stops_a_long_compile() {
         .wait_for("77701;");
     project.write("k.cu", ENDLESS_SOURCE);
     assert_has(
-        &terminal.wait_for("s · compiling k.cu with nvcc").text(),
+        &terminal
+            .wait_during_work("s · compiling k.cu with nvcc")
+            .text(),
         &["77701;", "stale"],
     );
     project.write("k.cu", sound(77702));

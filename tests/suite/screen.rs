@@ -229,7 +229,7 @@ fn without_a_toolkit_inspection_works_and_the_link_pane_says_what_to_do() {
 fn a_tab_may_be_chosen_before_the_files_are_read() {
     let project = Project::without_toolkit();
     let mut terminal = Terminal::start(project.copy("corpus/13.4"), "libboth.so", WIDE);
-    terminal.press("5").wait_for("by arch");
+    terminal.press_during_work("5").wait_for("by arch");
 }
 
 #[test]
@@ -282,13 +282,13 @@ fn a_running_link_can_be_stopped_and_a_signal_restores_the_terminal() {
     let project = Project::new();
     let mut terminal = Terminal::start(project.write("slow.cu", ENDLESS_SOURCE), "slow.cu", WIDE);
     terminal
-        .wait_for("compiling slow.cu")
-        .press(ESCAPE)
+        .wait_during_work("compiling slow.cu")
+        .press_during_work(ESCAPE)
         .wait_for("link stopped");
     wait_until("the worker to die", || {
         children_of(terminal.id()).is_empty().then_some(())
     });
-    terminal.press("r").wait_for("compiling slow.cu");
+    terminal.press("r").wait_during_work("compiling slow.cu");
     signal(terminal.id(), "TERM");
     terminal.finish();
     assert!(project.litter().is_empty());

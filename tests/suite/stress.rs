@@ -187,12 +187,8 @@ fn a_suspended_workbench_ends_when_it_is_told_to() {
     let workbench = children_of(shell.id())[0];
     shell.press("\x1a").wait_for("Stopped").press("kill %1\r");
     wait_for_the_end_of(workbench);
-    assert!(
-        !shell
-            .wait("the prompt", |_| true)
-            .screen()
-            .alternate_screen()
-    );
+    shell.press("echo $((6 * 7))done\r").wait_for("42done");
+    assert!(!shell.screen().alternate_screen());
 }
 
 #[test]

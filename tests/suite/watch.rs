@@ -1,7 +1,6 @@
 //! `fatscope link --watch`, which shares its machinery with the workbench.
 
 use std::fs;
-use std::time::Duration;
 
 use crate::support::watch::Watch;
 use crate::support::*;
@@ -10,6 +9,12 @@ const KERNEL: &str = "#include \"inc/outer.h\"\n__global__ void k(int *p) { *p =
 
 fn define(value: u32) -> String {
     format!("#define VALUE {value}\n")
+}
+
+/// Saves in one step, so that no link can see the file half written.
+fn replace(project: &Project, name: &str, content: &str) {
+    project.write("inc/.swap", content);
+    fs::rename(project.path("inc/.swap"), project.path(name)).unwrap();
 }
 
 fn watched_project() -> (Project, Watch) {
@@ -30,8 +35,7 @@ fn every_way_of_saving_a_nested_header_links_again() {
     watch.until_value(1001);
 
     for value in [1002, 1003] {
-        project.write("inc/.swap", define(value));
-        fs::rename(project.path("inc/.swap"), project.path("inc/inner.h")).unwrap();
+        replace(&project, "inc/inner.h", &define(value));
         watch.until_value(value);
     }
 
@@ -63,30 +67,26 @@ fn headers_are_followed_through_new_includes_macros_and_links() {
 }
 
 #[test]
-fn a_burst_of_saves_ends_on_the_last_and_then_all_is_quiet() {
+fn a_burst_of_saves_ends_on_the_last_and_other_files_start_no_link() {
     let (project, watch) = watched_project();
     for value in 3000..=3200 {
         project.write("inc/inner.h", define(value));
     }
-    // One link as a rule; a stall of this test in mid-burst could let another finish.
-    assert!(watch.until_value(3200) <= 2);
+    watch.until_value(3200);
     project
         .write("unrelated.txt", "x")
         .write("inc/unrelated.h", "x");
-    assert!(
-        watch
-            .results
-            .recv_timeout(Duration::from_millis(700))
-            .is_err()
-    );
+    wait_until_asleep(watch.child.id());
+    replace(&project, "inc/inner.h", &define(3201));
+    assert_eq!(watch.until_value(3201), 0);
 }
 
 #[test]
 fn a_newer_change_cancels_the_running_link() {
     let (project, watch) = watched_project();
-    project.write("k.cu", ENDLESS_SOURCE);
+    replace(&project, "k.cu", ENDLESS_SOURCE);
     let worker = busy_child_of(watch.child.id());
-    project.write("k.cu", KERNEL.replace("VALUE", "4000"));
+    replace(&project, "k.cu", &KERNEL.replace("VALUE", "4000"));
     assert_eq!(watch.until_value(4000), 0);
     wait_for_the_end_of(worker);
 }

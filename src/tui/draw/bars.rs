@@ -63,6 +63,7 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
     }
     let right = (usize::from(area.width) + 2).saturating_sub(width_of(&groups[2]));
     let starts = [1, 1 + width_of(&groups[0]), right];
+    let room = (right + 1).saturating_sub(starts[1] + width_of(&groups[1]));
     for (group, mut at) in groups.into_iter().zip(starts) {
         for (index, phrase) in group.into_iter().enumerate() {
             if index > 0 {
@@ -75,6 +76,17 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
             frame.render_widget(words(&phrase.text, phrase.style), place);
             at += phrase.text.width();
         }
+    }
+    // Other pending work is named in the gap before the link's state, so that no phrase moves.
+    let workbench = &app.workbench;
+    let has_spinner = workbench.link().is_busy() || workbench.is_starting();
+    if let Some(activity) = workbench.activity().filter(|_| !has_spinner) {
+        let mut label = format!("{} {activity}{SEPARATOR}", parts::spinner(app.started));
+        if label.width() > room {
+            label = format!("{} ", parts::spinner(app.started));
+        }
+        let place = parts::columns(area, right.saturating_sub(label.width()), label.width());
+        frame.render_widget(words(label, theme::ACCENT), place);
     }
 }
 

@@ -104,14 +104,15 @@ fn width_of(metric: &Metric) -> usize {
 fn nothing_linked(app: &App) -> Empty {
     let link = app.workbench.link();
     let is_unlinked = app.workbench.session().is_unlinked();
+    let is_busy = link.is_busy() || app.workbench.is_starting();
     let (what, next) = match link.latest() {
-        _ if app.is_animated() && is_unlinked => ("Compiling…", ""),
+        _ if is_busy && is_unlinked => ("Compiling…", ""),
         Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
             ("No kernel has code yet", "Press I to instantiate one.")
         }
         Some(report) if is_unlinked && report.linked() => ("No kernels", "This source has none."),
         _ if is_unlinked => ("Not compiled", "Press r, or save a file, to compile."),
-        _ if app.is_animated() => ("Linking…", ""),
+        _ if is_busy => ("Linking…", ""),
         Some(report) if report.linked() => ("No functions", "Add a kernel to the set."),
         Some(_) => ("The link failed", "See the problems below."),
         None if link.obstacle().is_some() => ("No linker", "See the problems below."),

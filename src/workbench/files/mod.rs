@@ -276,6 +276,10 @@ impl OpenFiles {
         self.indices.wants_all = true;
     }
 
+    pub(super) fn is_reading(&self) -> bool {
+        self.reading.is_some() || self.is_indexing()
+    }
+
     pub fn is_indexing(&self) -> bool {
         self.indices.is_busy()
     }

@@ -38,6 +38,10 @@ impl Pinned {
             .filter(|_| self.other.as_ptr() == Arc::as_ptr(new))
     }
 
+    pub fn is_comparing(&self) -> bool {
+        self.comparison.is_underway()
+    }
+
     /// Goes from both PTX and SASS to SASS alone, or back.
     pub fn toggle_sass(&mut self) {
         self.wish.kind = (self.wish.kind != Some(CodeKind::Sass)).then_some(CodeKind::Sass);

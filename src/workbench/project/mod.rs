@@ -205,6 +205,10 @@ impl OpenProject {
     }
 
     /// Returns whether the build has been read again, and is sound.
+    pub(super) fn is_reading(&self) -> bool {
+        self.reading.is_some()
+    }
+
     pub(super) fn receive(&mut self) -> bool {
         match Job::finished(&mut self.reading) {
             None => return false,

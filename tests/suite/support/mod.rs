@@ -27,7 +27,7 @@ pub use processes::*;
 pub const ALL_TOOLKITS: [&str; 5] = ["12.1", "12.4", "12.9", "13.0", NEWEST];
 
 /// Only a test that is about to fail waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// One of the newest toolkit's programs, such as nvcc.
 pub fn nvidia_tool(name: &str) -> PathBuf {

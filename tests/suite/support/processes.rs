@@ -54,6 +54,23 @@ pub fn busy_child_of(parent: u32) -> u32 {
     })
 }
 
+/// Waits until every thread of a process and of its children is blocked.
+pub fn wait_until_asleep(process: u32) {
+    wait_until("every thread to sleep", || {
+        let mut threads = children_of(process)
+            .into_iter()
+            .chain([process])
+            .flat_map(|id| fs::read_dir(format!("/proc/{id}/task")))
+            .flatten()
+            .flatten();
+        let is_asleep = threads.all(|thread| {
+            fs::read_to_string(thread.path().join("status"))
+                .is_ok_and(|status| status.contains("(sleeping)"))
+        });
+        is_asleep.then_some(())
+    });
+}
+
 pub fn wait_for_the_end_of(process: u32) {
     wait_until("a process to end", || {
         process_status(process, "State")

@@ -9,7 +9,11 @@ use super::wait_until;
 
 fn now() -> System {
     let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().with_cpu(),
+    );
     system
 }
 
@@ -19,6 +23,17 @@ pub fn children_of(parent: u32) -> Vec<u32> {
     let children = all.filter(|process| process.parent() == Some(Pid::from_u32(parent)));
     let workers = children.filter(|process| process.name() == "fatscope.exe");
     workers.map(|process| process.pid().as_u32()).collect()
+}
+
+/// The child that is at work, as opposed to those that wait for some.
+pub fn busy_child_of(parent: u32) -> u32 {
+    wait_until("a busy worker", || {
+        let system = now();
+        children_of(parent).into_iter().find(|&child| {
+            let process = system.process(Pid::from_u32(child));
+            process.is_some_and(|process| process.accumulated_cpu_time() > 1000)
+        })
+    })
 }
 
 pub fn wait_for_the_end_of(process: u32) {

@@ -1,9 +1,14 @@
 //! The real program in a pseudo-terminal.
+//!
+//! No wait depends on time. The workbench marks the end of each frame, shows a spinner while any work
+//! is pending, and repaints on Ctrl-l, which proves that it has handled the keys sent before that.
+//! Keys and waits let pending work end first, except `press_during_work` and `wait_during_work`.
 
+use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::num::NonZeroU16;
-use std::sync::mpsc::{self, Receiver};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Instant;
 
 use base64::prelude::*;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
@@ -13,6 +18,13 @@ use super::{PATIENCE, PROGRAM, Project, wait_until};
 
 pub const ESCAPE: &str = "\x1b[27u";
 
+const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
+const CTRL_L: &[u8] = b"\x0c";
+const REPAINT: &[u8] = b"\x1b[1;1H\x1b[J";
+const ALTERNATE_SCREEN: &[u8] = b"\x1b[?1049h";
+const FRAME_START: &[u8] = b"\x1b[?2026h";
+const FRAME_END: &[u8] = b"\x1b[?2026l";
+
 pub struct Terminal {
     child: Process,
     master: Box<dyn MasterPty + Send>,
@@ -20,7 +32,12 @@ pub struct Terminal {
     output: Receiver<Vec<u8>>,
     parser: vt100::Parser,
     sent: Vec<u8>,
-    awaits_answer: bool,
+    unparsed: VecDeque<u8>,
+    is_in_frame: bool,
+    /// Whether the screen may not yet show the effect of a key or a resize.
+    has_unconfirmed_input: bool,
+    /// A shell would take Ctrl-l for itself and draws no frames, so a wait there only looks at the text.
+    is_shell: bool,
 }
 
 fn pty_size((cols, rows): (u16, u16)) -> PtySize {
@@ -55,7 +72,9 @@ impl Terminal {
     pub fn in_a_shell(project: &Project, size: (u16, u16)) -> Self {
         let mut command = CommandBuilder::new("bash");
         command.args(["--norc", "-i"]);
-        Self::of(command, project, size, &[("FATSCOPE", PROGRAM)])
+        let mut terminal = Self::of(command, project, size, &[("FATSCOPE", PROGRAM)]);
+        terminal.is_shell = true;
+        terminal
     }
 
     fn of(
@@ -94,7 +113,10 @@ impl Terminal {
             master: pair.master,
             output,
             sent: Vec::new(),
-            awaits_answer: false,
+            unparsed: VecDeque::new(),
+            is_in_frame: false,
+            has_unconfirmed_input: false,
+            is_shell: false,
             parser: vt100::Parser::new(nonzero(size.1), nonzero(size.0), 0),
         }
     }
@@ -132,11 +154,20 @@ impl Terminal {
         wait_until("the program to end", || self.child.0.try_wait().unwrap());
     }
 
+    #[track_caller]
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-        self.keyboard.flush().unwrap();
-        self.awaits_answer = true;
+        self.wait_until_idle().press_during_work(keys)
+    }
+
+    pub fn press_during_work(&mut self, keys: &str) -> &mut Self {
+        self.send(keys.as_bytes());
+        self.has_unconfirmed_input = true;
         self
+    }
+
+    fn send(&mut self, bytes: &[u8]) {
+        self.keyboard.write_all(bytes).unwrap();
+        self.keyboard.flush().unwrap();
     }
 
     /// Sends a mouse button (0 is left, 65 the wheel going down) at the first place that shows `words`.
@@ -153,6 +184,7 @@ impl Terminal {
     }
 
     pub fn resize(&mut self, size: (u16, u16)) -> &mut Self {
+        self.wait_until_idle().has_unconfirmed_input = true;
         self.parser.set_size(nonzero(size.1), nonzero(size.0));
         self.master.resize(pty_size(size)).unwrap();
         self
@@ -169,37 +201,72 @@ impl Terminal {
     }
 
     #[track_caller]
+    pub fn wait_until_idle(&mut self) -> &mut Self {
+        self.wait("work to end", |_| true)
+    }
+
+    /// Waits for a screen that satisfies `is_done` and shows no pending work.
+    #[track_caller]
     pub fn wait(&mut self, what: &str, is_done: impl Fn(&str) -> bool) -> &mut Self {
+        let is_shell = self.is_shell;
+        self.wait_for_frame(what, |text| {
+            (is_shell || !text.contains(SPINNER)) && is_done(text)
+        })
+    }
+
+    /// Stops at the first frame that shows `words`, whatever is still running.
+    #[track_caller]
+    pub fn wait_during_work(&mut self, words: &str) -> &mut Self {
+        self.wait_for_frame(&format!("`{words}`"), |text| text.contains(words))
+    }
+
+    #[track_caller]
+    fn wait_for_frame(&mut self, what: &str, is_done: impl Fn(&str) -> bool) -> &mut Self {
         let deadline = Instant::now() + PATIENCE;
-        // A frame can arrive in pieces, so the screen counts only once it has come to rest.
+        let mut awaits_repaint = false;
         loop {
-            while let Some(bytes) = self.next_output() {
-                self.parser.process(&bytes);
-                self.sent.extend(bytes);
+            let is_workbench = self.screen().alternate_screen() && !self.is_shell;
+            if is_workbench && std::mem::take(&mut self.has_unconfirmed_input) {
+                self.send(CTRL_L);
+                awaits_repaint = true;
             }
-            if is_done(&self.text()) {
+            let is_whole = !awaits_repaint && (!self.is_in_frame || self.is_shell);
+            if is_whole && is_done(&self.text()) {
                 return self;
             }
-            assert!(
-                Instant::now() < deadline,
-                "gave up waiting for {what}:\n{}",
-                self.text()
-            );
+            match self.read_frame(deadline) {
+                Ok(was_repainted) => awaits_repaint &= !was_repainted,
+                Err(why) => panic!("gave up waiting for {what} ({why}):\n{}", self.text()),
+            }
         }
     }
 
-    /// On a busy machine, the silence after a key is not yet rest.
-    fn next_output(&mut self) -> Option<Vec<u8>> {
-        let silence = match std::mem::take(&mut self.awaits_answer) {
-            true => Duration::from_secs(2),
-            false => Duration::from_millis(30),
-        };
-        self.output.recv_timeout(silence).ok()
+    /// Parses up to the end of a frame, or all that has come. Returns whether that held a repaint.
+    fn read_frame(&mut self, deadline: Instant) -> Result<bool, RecvTimeoutError> {
+        if self.unparsed.is_empty() {
+            let left = deadline.checked_duration_since(Instant::now());
+            let left = left.ok_or(RecvTimeoutError::Timeout)?;
+            self.unparsed.extend(self.output.recv_timeout(left)?);
+        }
+        let start = self.sent.len();
+        let mut was_repainted = false;
+        while let Some(byte) = self.unparsed.pop_front() {
+            self.sent.push(byte);
+            was_repainted |= self.sent.ends_with(REPAINT);
+            if self.sent.ends_with(FRAME_START) || self.sent.ends_with(ALTERNATE_SCREEN) {
+                self.is_in_frame = true;
+            } else if self.sent.ends_with(FRAME_END) {
+                self.is_in_frame = false;
+                break;
+            }
+        }
+        self.parser.process(&self.sent[start..]);
+        Ok(was_repainted)
     }
 
     /// The screen once no work is under way, with what varies between runs made constant.
     pub fn snapshot(&mut self) -> String {
-        self.wait("work to end", |text| !text.contains(['◐', '◓', '◑', '◒']));
+        self.wait_until_idle();
         let time = Regex::new(r" +(✓ linked in) [\d.]+ m?s").unwrap();
         time.replace(&self.text(), "   $1 [time]").into_owned()
     }
@@ -210,7 +277,8 @@ impl Terminal {
     pub fn finish(&mut self) -> u32 {
         let status =
             wait_until("the program to end", || self.child.0.try_wait().unwrap()).exit_code();
-        self.wait("the last output", |_| true);
+        let deadline = Instant::now() + PATIENCE;
+        while self.read_frame(deadline).is_ok() {}
         let screen = self.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
