@@ -9,8 +9,6 @@ use crate::model::{Arch, CodeKind, name};
 
 #[derive(Serialize)]
 pub(in crate::cli) struct DiffJson<'a> {
-    kind: &'static str,
-    arch: [Arch; 2],
     summary: Summary,
     compared: Vec<Form>,
     only_old: Vec<Form>,
@@ -70,14 +68,12 @@ struct Function<'a> {
 
 impl<'a> From<&'a Comparison> for DiffJson<'a> {
     fn from(comparison: &'a Comparison) -> Self {
-        let (scope, (kind, arch)) = (&comparison.scope, comparison.scope.main());
+        let scope = &comparison.scope;
         let form = |&(kind, arch): &(CodeKind, Arch)| Form {
             kind: kind.slug(),
             arch,
         };
         Self {
-            kind: kind.slug(),
-            arch,
             summary: Summary {
                 changed: comparison.count(Status::Changed),
                 added: comparison.count(Status::Added),
