@@ -13,11 +13,12 @@ use super::signals::Interrupt;
 use super::stdout::{self, Out};
 use super::{link, machine_code, messages};
 use crate::api::Toolkit;
+use crate::engine::DeviceCode;
 use crate::engine::analysis::{self, Launch, SourceTexts, Study};
 use crate::engine::shipped::Need;
 use crate::inspect::{self, EntryRef, Fault, find};
 use crate::listing::{self, Page, Role};
-use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, name, text};
+use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, text};
 use crate::platform::parallel;
 
 /// More functions than these get a row each, in place of a report.
@@ -189,7 +190,8 @@ fn study<'a>(
                 text::number(done + 1),
                 text::number(entries.len())
             ));
-            analysis::study_entry(entry, &is_wanted, sources, context)
+            analysis::study(&DeviceCode::of_entry(entry), &is_wanted, sources, context)
+                .map_err(|problem| problem.about(&entry.file.path))
         })
     })?;
     let (mut studies, mut problems) = (Vec::new(), Vec::new());
@@ -203,24 +205,19 @@ fn study<'a>(
     Ok((studies, problems))
 }
 
-/// Warnings first. One that several architectures share is told once.
+/// Each finding names its file, and its architecture if there are several.
 fn findings(studies: &Studies) -> Vec<Diagnostic> {
-    let (mut all, mut seen) = (Vec::new(), HashSet::new());
     let has_several = studies
         .iter()
         .any(|(_, study)| study.arch != studies[0].1.arch);
-    for (entry, study) in studies {
-        for mut diagnostic in study.findings.iter().map(|found| found.diagnostic.clone()) {
-            let place = diagnostic.location.as_ref().map(ToString::to_string);
-            if seen.insert((diagnostic.code, place, name::demangle(&study.function.name))) {
-                diagnostic
-                    .notes
-                    .extend(has_several.then(|| format!("this is the code for {}", study.arch)));
-                all.push(diagnostic.about(&entry.file.path));
-            }
+    let mut all = Vec::new();
+    for (index, mut finding) in analysis::distinct_findings(studies.iter().map(|(_, own)| own)) {
+        let (entry, study) = &studies[index];
+        if has_several {
+            finding = finding.note(format!("this is the code for {}", study.arch));
         }
+        all.push(finding.about(&entry.file.path));
     }
-    all.sort_by_key(|diagnostic| diagnostic.severity);
     all
 }
 

@@ -10,10 +10,8 @@ use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
-use crate::engine::Labels;
-use crate::engine::analysis::{self, SourceTexts};
-use crate::engine::code_of;
-use crate::engine::embedded_ptx;
+use crate::engine::DeviceCode;
+use crate::engine::analysis::SourceTexts;
 use crate::engine::shipped::Need;
 use crate::format::ptx;
 use crate::inspect::find::{self, Match};
@@ -21,8 +19,7 @@ use crate::inspect::{EntryRef, Fault, Purpose, choose};
 use crate::listing;
 use crate::model::Severity;
 use crate::model::{Arch, Code, CodeKind, Diagnostic, name, text};
-use crate::toolkit::Context;
-use crate::toolkit::{Limits, Toolchain};
+use crate::toolkit::{Context, Toolchain};
 
 /// Candidates listed for a name that several functions answer to.
 const MOST_CANDIDATES: usize = 30;
@@ -53,6 +50,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     opened.cancel = interrupt.cancel.clone();
     let limits = interrupt.limits(tools.timeout);
 
+    let context = Context::quiet(&toolchain, &limits);
     let mut faults = Vec::new();
     let (function, places) = locate(&opened, arguments, &toolchain, &mut faults)?;
     let mut problems: Vec<Diagnostic> = faults.iter().map(Fault::to_diagnostic).collect();
@@ -61,7 +59,10 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
         let entry = opened.files[file].entry(entry);
         let text = match arguments.source {
             _ if arguments.ptx && entry.kind == CodeKind::Sass => {
-                match embedded_ptx(entry, function.as_deref()).transpose() {
+                match DeviceCode::of_entry(entry)
+                    .embedded_ptx(function.as_deref())
+                    .transpose()
+                {
                     Some(text) => text,
                     None => {
                         without_ptx += 1;
@@ -69,13 +70,8 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
                     }
                 }
             }
-            true => with_source(
-                entry,
-                function.as_deref(),
-                Context::quiet(&toolchain, &limits),
-                &mut problems,
-            ),
-            false => code(entry, function.as_deref(), &toolchain, &limits),
+            true => with_source(entry, function.as_deref(), context, &mut problems),
+            false => code(entry, function.as_deref(), context),
         };
         match text {
             Ok(text) if arguments.report.json => shown.push(((file, entry.index), text)),
@@ -126,17 +122,12 @@ fn finish(opened: &OpenedFiles, code: Vec<Placed<Shown>>, arguments: &ShowArgs) 
     opened.conclude()
 }
 
-pub(super) fn code(
-    entry: EntryRef,
-    function: Option<&str>,
-    toolchain: &Toolchain,
-    limits: &Limits,
-) -> Result<String, Diagnostic> {
+fn code(entry: EntryRef, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
     let spinner = (entry.kind != CodeKind::Ptx).then(messages::spinner);
     spinner.iter().for_each(|spinner| {
         spinner.set_message(format!("working on {}", text::printable(&entry.label())))
     });
-    let text = code_of(entry, function, Labels::Exact, toolchain, limits)?;
+    let text = DeviceCode::of_entry(entry).text(function, context)?;
     // Embedded PTX is as much use indented, and a function's own text is not a module anyway.
     Ok(if entry.kind == CodeKind::Ptx && entry.has_header() {
         ptx::indent(&text)
@@ -151,9 +142,12 @@ fn with_source(
     context: Context,
     notes: &mut Vec<Diagnostic>,
 ) -> Result<String, Diagnostic> {
-    let (sources, mut functions) = (SourceTexts::default(), entry.symbols()?.functions);
-    functions.retain(|own| function.is_some_and(|wanted| own.name == wanted));
-    let routines = analysis::routines(&entry.bytes()?, entry.arch, &functions, &sources, context)?;
+    let code = DeviceCode::of_entry(entry);
+    let mut routines = code.routines(&code.select(function)?, context)?;
+    let sources = SourceTexts::default();
+    for routine in &mut routines {
+        sources.keep_to_the_users(routine);
+    }
     let mut instructions = routines.iter().flat_map(|routine| &routine.instructions);
     if instructions.all(|own| own.places.is_empty())
         && notes.iter().all(|note| note.code != Code::NoSourceLines)

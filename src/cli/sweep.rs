@@ -7,11 +7,10 @@ use super::signals::Interrupt;
 use super::sources::Sources;
 use super::stdout::{self, Out};
 use super::{inputs, json, machine_code, messages};
+use crate::engine::DeviceCode;
 use crate::engine::analysis::Launch;
 use crate::engine::sweep::{self, Base, Built, Variant};
-use crate::format::cubin::Cubin;
 use crate::listing::{self, Page};
-use crate::model::Resources;
 use crate::model::{Code, Diagnostic, FileKind, Severity};
 use crate::toolkit::Choice;
 
@@ -37,9 +36,10 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
         ([], Some(problem)) => return Err(problem.clone().into()),
         ([first, rest @ ..], _)
             if !rest.is_empty()
-                && rest
-                    .iter()
-                    .all(|other| has_same_code(&other.cubin, &first.cubin)) =>
+                && rest.iter().all(|other| {
+                    DeviceCode::of_cubin(&other.cubin)
+                        .has_same_code(&DeviceCode::of_cubin(&first.cubin))
+                }) =>
         {
             let note = Diagnostic::new(
                 Severity::Note,
@@ -114,20 +114,4 @@ fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {
         .outcome
         .as_ref()
         .map_err(Diagnostic::clone)?)
-}
-
-/// A cubin also quotes the options that it was made with.
-fn has_same_code(one: &[u8], other: &[u8]) -> bool {
-    fn code(bytes: &[u8]) -> Option<Vec<(Resources, &[u8])>> {
-        let functions = Cubin::parse(bytes)
-            .and_then(|cubin| cubin.functions())
-            .ok()?;
-        Some(Vec::from_iter(functions.into_iter().map(|function| {
-            (
-                function.resources,
-                bytes.get(function.extent).unwrap_or_default(),
-            )
-        })))
-    }
-    one == other || code(one).is_some_and(|own| Some(own) == code(other))
 }

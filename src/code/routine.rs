@@ -22,6 +22,8 @@ pub(crate) struct Routine {
     pub labels: Vec<Label>,
     /// In PTX, how each register was declared, by its number.
     pub declared: Vec<String>,
+    /// In SASS, the lines of the embedded PTX, each with the index of its first instruction.
+    pub ptx_lines: Vec<(usize, Place)>,
     pub blocks: Vec<Block>,
     /// Each loop comes before those inside it.
     pub loops: Vec<Loop>,
@@ -136,6 +138,7 @@ impl Routine {
             padding: 0,
             labels: Vec::new(),
             declared: Vec::new(),
+            ptx_lines: Vec::new(),
             blocks: Vec::new(),
             loops: Vec::new(),
         }
@@ -144,6 +147,14 @@ impl Routine {
     /// The instructions without the padding.
     pub fn body(&self) -> &[Instruction] {
         &self.instructions[..self.instructions.len() - self.padding]
+    }
+
+    /// The line of the embedded PTX that an instruction was made from.
+    pub fn ptx_line(&self, instruction: usize) -> Option<&Place> {
+        let after = self
+            .ptx_lines
+            .partition_point(|(first, _)| *first <= instruction);
+        self.ptx_lines[..after].last().map(|(_, place)| place)
     }
 
     pub fn block_index(&self, instruction: usize) -> usize {

@@ -9,6 +9,8 @@ use regex::{Regex, bytes};
 use super::{Instruction, Label, Language, Meaning, Place, Routine, Term, flow, registers};
 
 const SPILL_REMARK: &str = "(*\"SpillRefill\"*)";
+/// nvdisasm names this section as the file of a PTX line.
+const EMBEDDED_PTX: &str = "nv_debug_ptx_txt";
 /// How far before a call its return address may be set.
 const RETURN_ADDRESS_REACH: usize = 32;
 
@@ -38,6 +40,12 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
         };
         if let Some(comment) = line.strip_prefix("//##") {
             places.read(comment);
+            if let Some(place) = places
+                .coming
+                .pop_if(|place| place.file.contains(EMBEDDED_PTX))
+            {
+                routine.ptx_lines.push((routine.instructions.len(), place));
+            }
         } else if let Some(instruction) = instruction(line) {
             routine.instructions.push(Instruction {
                 places: places.take(),

@@ -1,7 +1,6 @@
 //! A command and a source to device code: with NVRTC where that will do, and else with nvcc.
 
 mod as_recorded;
-mod built;
 mod goal;
 pub(crate) mod outline;
 pub(crate) mod preview;
@@ -17,7 +16,6 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 pub(crate) use as_recorded::compiler_of;
-pub(crate) use built::{Built, Cause, Ingredients, Verdict, fingerprint};
 pub(crate) use goal::Goal;
 pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
 

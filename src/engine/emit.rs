@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use super::DeviceCode;
 use crate::link::{LinkedCode, Prepared};
 use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::toolkit::linker::Output;
-use crate::toolkit::{Context, ToolError, nvdisasm, nvfatbin};
+use crate::toolkit::{Context, ToolError, nvfatbin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Emit {
@@ -26,6 +27,8 @@ pub(crate) enum EmitError {
     NotAllLtoIr(String),
     #[error("{0} cannot write linked LTO-IR: that takes nvJitLink 13.4 or newer")]
     NoLtoIrOutput(String),
+    #[error("{}", .0.message)]
+    NoSass(Box<Diagnostic>),
     #[error(transparent)]
     Tool(#[from] ToolError),
 }
@@ -49,6 +52,7 @@ impl EmitError {
                 Code::UnsupportedOption,
                 "run `fatscope setup` for the newest linker",
             ),
+            Self::NoSass(problem) => return Diagnostic::clone(problem),
             Self::Tool(error) => return error.to_diagnostic(),
         };
         Diagnostic::error(code, self.to_string()).help(help)
@@ -116,11 +120,10 @@ impl Prepared {
             Emit::LtoIr => self.lto_ir(context),
             Emit::Sass => {
                 let cubin = self.plain(Output::Cubin, context)?;
-                let (tools, arch) = (context.toolchain, self.plan.arch);
-                Ok(
-                    nvdisasm::disassemble(tools, &cubin, arch, &[], &[], context.limits)?
-                        .into_bytes(),
-                )
+                let sass = DeviceCode::of_cubin(&cubin).text(None, context);
+                Ok(sass
+                    .map_err(|problem| EmitError::NoSass(problem.into()))?
+                    .into_bytes())
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::neighbours;
+use super::{DeviceCode, neighbours};
 use crate::compile::Compiled;
 use crate::explain::Lookup;
 use crate::format::cubin::Cubin;
@@ -77,7 +77,10 @@ impl Lookup for Machine<'_> {
         options: &[(&'static str, Vec<String>)],
         product: &LinkedCode,
     ) -> bool {
-        prepared.depends_on(options, product, self.0)
+        let other = prepared.link_with_options(options, self.0);
+        other.is_some_and(|cubin| {
+            !DeviceCode::of_cubin(&cubin).has_same_code(&DeviceCode::of_result(product))
+        })
     }
 
     fn reduce(&self, prepared: &Prepared, symptom: Option<&str>) -> Reduced {

@@ -5,9 +5,10 @@
 pub(crate) mod analysis;
 #[cfg(feature = "cli")]
 pub(crate) mod bug_report;
+mod built;
 #[cfg(feature = "cli")]
 pub(crate) mod compare;
-mod disassembly;
+mod device_code;
 mod emit;
 #[cfg(feature = "cli")]
 pub(crate) mod grep;
@@ -22,7 +23,8 @@ pub(crate) mod shipped;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 
-pub(crate) use disassembly::{Labels, code_of, disassemble_ahead, embedded_ptx};
+pub(crate) use built::{Built, Cause, Verdict};
+pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};
 pub(crate) use emit::{Emit, EmitError, fatbin};
 pub(crate) use machine::Machine;
 pub(crate) use replay::Replay;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Report;
+use super::{DeviceCode, Report};
 use crate::compile::preview::{Preview, Subject};
 use crate::link::LinkedCode;
 use crate::link::resolve::Resolution;
@@ -65,8 +65,10 @@ impl Report {
             .iter()
             .all(|(path, text)| self.text_of(path) == Some(text));
         if let Some(product) = self.product.as_ref().filter(|_| is_comparable)
-            && !preview.check(&product.cubin)
+            && DeviceCode::of_result(product)
+                .contradicts(&DeviceCode::of_cubin(&preview.cubin), &preview.kernel)
         {
+            preview.distrust_source();
             self.diagnostics.push(differed(preview));
         }
     }

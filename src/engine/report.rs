@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::Built;
 use super::Machine;
 use super::replay::{self, Replay};
-use crate::compile::Built;
 use crate::compile::outline::Outline;
 use crate::compile::preview::Preview;
 use crate::explain::{self, Facts, KeptCall};

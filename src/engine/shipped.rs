@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Machine;
-use crate::compile::{self, Built, Compiled, Goal, Ingredients};
+use super::built::{Built, Ingredients};
+use super::{DeviceCode, Machine};
+use crate::compile::{self, Compiled, Goal};
 use crate::engine;
 use crate::explain;
 use crate::inspect::{self, CodeFile};
@@ -99,7 +100,12 @@ impl Recipe {
                 files: shipped.read.iter().map(PathBuf::as_path).collect(),
                 has_own_options: self.has_own_options,
             };
-            shipped.built = Some(Built::compare(cubin, arch, object, &ingredients));
+            shipped.built = Some(Built::compare(
+                &DeviceCode::of_cubin(cubin),
+                arch,
+                object,
+                &ingredients,
+            ));
         }
         Ok(shipped)
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::DeviceCode;
 use super::analysis::{self, SourceTexts, Study};
 use super::shipped::{Need, Recipe};
 use crate::inspect::index::Name;
@@ -143,7 +144,7 @@ fn build(
         ..context
     };
     let arch = value("arch").and_then(|name| name.parse().ok()).or(arch);
-    let (cubin, arch) = match base {
+    let cubin = match base {
         Base::Source(recipe) => compile(Recipe::clone(recipe), arch, settings, context)?,
         Base::Link(set) => link(set.clone(), arch, settings, context)?,
     };
@@ -169,7 +170,12 @@ fn build(
             .iter()
             .any(|(name, _)| *name.mangled == function.name)
     };
-    let studies = analysis::study(&cubin, arch, &is_wanted, &SourceTexts::default(), context)?;
+    let studies = analysis::study(
+        &DeviceCode::of_cubin(&cubin),
+        &is_wanted,
+        &SourceTexts::default(),
+        context,
+    )?;
     Ok(Built { cubin, studies })
 }
 
@@ -216,7 +222,7 @@ fn compile(
     arch: Option<Arch>,
     settings: &[(String, String)],
     context: Context,
-) -> Result<(Vec<u8>, Arch), Diagnostic> {
+) -> Result<Vec<u8>, Diagnostic> {
     if let Some(set) = recipe.link.take() {
         return link(set, arch, settings, context);
     }
@@ -233,7 +239,7 @@ fn compile(
         .as_ref()
         .and_then(|file| choose(file.all_entries(), Purpose::Show(CodeKind::Sass, arch)));
     let entry = entry.ok_or_else(|| first_error(diagnostics))?;
-    Ok((entry.bytes()?, entry.arch))
+    Ok(entry.bytes()?)
 }
 
 fn link(
@@ -241,7 +247,7 @@ fn link(
     arch: Option<Arch>,
     settings: &[(String, String)],
     context: Context,
-) -> Result<(Vec<u8>, Arch), Diagnostic> {
+) -> Result<Vec<u8>, Diagnostic> {
     check_toolkit(set.commands().next().is_some(), settings)?;
     set.arch = arch.or(set.arch);
     vary(&mut set.options, settings, true);
@@ -254,7 +260,7 @@ fn link(
     }
     let report = super::link_and_explain(&set, context, &|_| {})?;
     match &report.product {
-        Some(product) => Ok((product.cubin.to_vec(), report.plan().arch)),
+        Some(product) => Ok(product.cubin.to_vec()),
         None => Err(first_error(report.diagnostics)),
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod detect;
 mod error;
 pub(crate) mod fatbin;
 mod fields;
+mod fingerprint;
 mod frame;
 pub(crate) mod host;
 pub(crate) mod limits;
@@ -23,6 +24,7 @@ pub(crate) mod stream;
 pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};
+pub(crate) use fingerprint::Fingerprint;
 pub(crate) use limits::MAX_ENTRY_SIZE;
 pub(crate) use payload::{Payload, Unpacker};
 pub(crate) use region::Region;

@@ -1,12 +1,11 @@
-//! A result's own inputs: to link them again as they were read, and to hold it against the build.
+//! A result's own inputs: to link them again as they were read.
 
 use std::sync::Arc;
 
-use super::{LinkedCode, Plan, Prepared};
-use crate::compile::{Built, Ingredients};
+use super::{Plan, Prepared};
 use crate::inspect::CodeFile;
+use crate::model::CodeKind;
 use crate::model::FileKind;
-use crate::model::{CodeKind, Options};
 use crate::project::GivenHeaders;
 use crate::project::{Held, LinkSet};
 use crate::toolkit::{Context, ToolError};
@@ -60,26 +59,5 @@ impl Prepared {
     pub fn has_source_lines(&self) -> bool {
         let kinds = self.plan.modules.iter().filter_map(|module| module.form);
         !self.compiled.is_empty() && { kinds }.all(|form| form.kind == CodeKind::Sass)
-    }
-
-    /// `None` if no build says what it makes of this.
-    pub fn compare_with_build(&self, product: &LinkedCode) -> Option<Built> {
-        let (plan, set) = (&self.plan, &self.plan.set);
-        let object = match plan.unlinked_command() {
-            Some(command) => command.object.as_ref()?,
-            None => set.device_link.as_ref()?.output.as_ref()?,
-        };
-        let texts = self.compiled.iter().flat_map(|compiled| compiled.texts());
-        let opened = plan.files.iter().map(|file| file.path.as_path());
-        let ingredients = Ingredients {
-            files: texts.map(|(path, _)| path).chain(opened).collect(),
-            has_own_options: set.options != Options::default() || set.lto.is_some(),
-        };
-        Some(Built::compare(
-            &product.cubin,
-            plan.arch,
-            object,
-            &ingredients,
-        ))
     }
 }

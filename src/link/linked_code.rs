@@ -1,11 +1,11 @@
 //! What a successful link made: its cubin, its functions and its optimized PTX.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::{Prepared, cache, log, probe};
-use crate::format::cubin::{Cubin, Fingerprint};
-use crate::format::{FormatError, ptx};
+use crate::format::cubin::Cubin;
+use crate::format::{Fingerprint, FormatError, ptx};
 use crate::model::{CodeKind, Function, Symbols, text};
 use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Context, ToolError};
@@ -23,6 +23,8 @@ pub(crate) struct LinkedCode {
     pub optimized: HashSet<String>,
     /// Kernels first. A function with no `code_size` has PTX but no machine code of its own.
     pub functions: Vec<Function>,
+    /// The same inputs built again with source lines, once a view has needed them.
+    pub with_source_lines: Mutex<Option<Arc<Self>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,18 +41,9 @@ impl LinkedCode {
     /// Of a compiler's own cubin, with what its assembler said.
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
         let cubin = Cubin::parse(&bytes)?;
-        let (symbols, fingerprint) = (cubin.symbols()?, cubin.fingerprint()?);
+        let (symbols, fingerprint) = (cubin.symbols()?, Fingerprint::of_cubin(&cubin)?);
         let ptx = (cubin.embedded_ptx().pop(), PtxOrigin::RealLink);
         Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, log))
-    }
-
-    /// Whether the two differ at most in their line numbers.
-    pub fn has_same_code(&self, other: &Self) -> bool {
-        self.ptx == other.ptx && self.has_same_machine_code(other)
-    }
-
-    pub fn has_same_machine_code(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint
     }
 
     /// Takes the cubin out of `reply`.
@@ -64,7 +57,7 @@ impl LinkedCode {
             |error| prepared.linker_failure(format!("its output is unreadable: {error}"));
         let cubin = Cubin::parse(&bytes).map_err(unreadable)?;
         let symbols = cubin.symbols().map_err(unreadable)?;
-        let fingerprint = cubin.fingerprint().map_err(unreadable)?;
+        let fingerprint = Fingerprint::of_cubin(&cubin).map_err(unreadable)?;
 
         let ptx = if prepared.plan.lto {
             optimized_ptx(prepared, &cubin, &symbols, context)?
@@ -102,6 +95,7 @@ impl LinkedCode {
             ptx_origin,
             optimized,
             functions,
+            with_source_lines: Mutex::default(),
         }
     }
 }

@@ -3,9 +3,9 @@
 use super::query::Query;
 use super::{Module, Plan};
 use crate::compile::{Compiled, Fidelity, Goal, compile};
+use crate::format::Fingerprint;
 use crate::format::cubin::Cubin;
-use crate::format::ptx::Lexer;
-use crate::model::{Arch, CodeKind, name, text};
+use crate::model::{Arch, CodeKind, text};
 use crate::project::{CompileCommand, RecordedSource};
 use crate::store;
 use crate::toolkit::Context;
@@ -68,50 +68,30 @@ fn use_recorded(compiled: &mut Compiled, source: &RecordedSource, code: Vec<u8>)
     }
 }
 
+/// Compares fingerprints, like `DeviceCode::has_same_code`, but also looks into LTO-IR.
 pub(crate) fn compare(kind: CodeKind, arch: Arch, both: [&[u8]; 2], context: Context) -> Fidelity {
-    let is_same = match kind {
-        _ if both[0] == both[1]
-            || (kind == CodeKind::Ptx && text::decode(both[0]) == text::decode(both[1])) =>
-        {
-            return Fidelity::EqualBytes;
-        }
-        CodeKind::Sass => are_equal(both.map(|bytes| {
-            Cubin::parse(bytes)
-                .and_then(|cubin| cubin.fingerprint())
-                .ok()
-        })),
-        CodeKind::LtoIr => are_equal(both.map(|bytes| {
-            let input = LinkerInput::new("input", InputKind::LtoIr, bytes.to_vec());
+    let [one, other] = both;
+    if one == other || (kind == CodeKind::Ptx && text::decode(one) == text::decode(other)) {
+        return Fidelity::EqualBytes;
+    }
+    match both.map(|bytes| fingerprint(kind, arch, bytes, context)) {
+        [Some(one), Some(other)] if one == other => Fidelity::SameCode,
+        _ => Fidelity::Differs,
+    }
+}
+
+fn fingerprint(kind: CodeKind, arch: Arch, bytes: &[u8], context: Context) -> Option<Fingerprint> {
+    match kind {
+        CodeKind::Sass => Fingerprint::of_cubin(&Cubin::parse(bytes).ok()?).ok(),
+        CodeKind::LtoIr => {
             let query = Query {
-                input,
+                input: LinkerInput::new("input", InputKind::LtoIr, bytes.to_vec()),
                 arch,
                 toolchain: context.toolchain,
                 limits: context.limits,
             };
-            Some(statements(&query.everything().ok()?.ptx))
-        })),
-        _ => are_equal(both.map(|bytes| Some(statements(&text::decode(bytes))))),
-    };
-    if is_same {
-        Fidelity::SameCode
-    } else {
-        Fidelity::Differs
-    }
-}
-
-fn are_equal<T: PartialEq>([one, other]: [Option<T>; 2]) -> bool {
-    one.is_some() && one == other
-}
-
-/// Without what names a file, a line or the compiler's release.
-fn statements(ptx: &str) -> Vec<String> {
-    let (mut lexer, mut tokens) = (Lexer::new(ptx), Vec::new());
-    while let Some(token) = lexer.next() {
-        match token {
-            ".loc" | ".file" | ".version" => lexer.skip_line(),
-            ".section" => break,
-            _ => tokens.push(name::stable(token).into_owned()),
+            Some(Fingerprint::of_ptx(&query.everything().ok()?.ptx))
         }
+        _ => Some(Fingerprint::of_ptx(&text::decode(bytes))),
     }
-    tokens
 }

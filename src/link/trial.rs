@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::resolve::{Knowledge, Resolution};
 use super::unit::unit_from_entry;
-use super::{LinkedCode, Pick, Prepared, Unit, log};
+use super::{Pick, Prepared, Unit, log};
 use crate::format::cubin::Cubin;
 use crate::model::Arch;
 use crate::model::Backend;
@@ -128,13 +128,12 @@ impl Prepared {
         }
     }
 
-    /// Whether the link gives other machine code than `product` with these options.
-    pub fn depends_on(
+    /// The cubin that the link gives with these options added, or `None` if it fails.
+    pub fn link_with_options(
         &self,
         options: &[(&'static str, Vec<String>)],
-        product: &LinkedCode,
         context: Context,
-    ) -> bool {
+    ) -> Option<Vec<u8>> {
         let mut added = Options::default();
         options
             .iter()
@@ -143,11 +142,6 @@ impl Prepared {
         let reply = self
             .inputs_with_probes(context)
             .and_then(|inputs| self.call_linker(&flags, &inputs, context));
-        let code = reply.ok().and_then(|reply| {
-            Cubin::parse(&reply.output)
-                .and_then(|cubin| cubin.fingerprint())
-                .ok()
-        });
-        code.is_some_and(|code| code != product.fingerprint)
+        Some(reply.ok().filter(log::succeeded)?.output)
     }
 }

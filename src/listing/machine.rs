@@ -140,12 +140,6 @@ impl MachineCode {
         .collect()
     }
 
-    pub(super) fn padding_rows(&self) -> Vec<usize> {
-        let all = self.routines.iter();
-        all.flat_map(|laid| laid.rows[laid.routine.body().len()..].to_vec())
-            .collect()
-    }
-
     pub fn spill_rows(&self) -> Vec<usize> {
         let spills = self.instructions().filter(|(_, own)| own.is_spill);
         spills.map(|(row, _)| row).collect()

@@ -12,7 +12,6 @@ use super::rows::Tie;
 use super::{Listing, SideBySide, code, readable};
 use crate::code::Routine;
 use crate::code::Share;
-use crate::format::cubin::Cubin;
 use crate::format::ptx;
 
 /// The three columns.
@@ -29,22 +28,13 @@ pub(crate) struct Lit {
 }
 
 impl SideBySide {
-    /// One function twice: with the places of its source, and with those of its PTX.
-    pub fn new(
-        cubin: &Cubin,
-        with_source: Vec<Routine>,
-        with_ptx: &[Routine],
-        is_users: &dyn Fn(&str) -> bool,
-        text_of: &dyn Fn(&Path) -> Option<String>,
-    ) -> Self {
-        let ptx_places = with_ptx.iter().flat_map(|routine| &routine.instructions);
-        let ptx_places = ptx_places.map(|instruction| &*instruction.places);
-        let section = ptx_places
-            .clone()
-            .flatten()
-            .next()
-            .map_or("", |place| &place.file);
-        let (indented, raw_lines) = ptx::indent_with_origins(&cubin.embedded_ptx_named(section));
+    /// `ptx` is the embedded text that the routine's PTX lines refer to.
+    pub fn new(routine: Routine, ptx: &str, text_of: &dyn Fn(&Path) -> Option<String>) -> Self {
+        let ptx_lines: Vec<_> = (0..routine.instructions.len())
+            .map(|index| routine.ptx_line(index).map(|place| place.line))
+            .collect();
+        let body_length = routine.body().len();
+        let (indented, raw_lines) = ptx::indent_with_origins(ptx);
         let ptx = readable::ptx(&indented, &[], false);
         let ptx_row = |line: usize| {
             let indented_line = raw_lines
@@ -66,30 +56,21 @@ impl SideBySide {
                 Some(sources.len() - 1)
             })
         };
-        let sass = code::sass(with_source);
+        let sass = code::sass(vec![routine]);
         let rows = sass.machine.iter().flat_map(MachineCode::instructions);
         let mut shares = BTreeMap::<_, Share>::new();
-        let padding = sass
-            .machine
-            .as_ref()
-            .map(MachineCode::padding_rows)
-            .unwrap_or_default();
         let mut instructions = Vec::new();
-        for ((sass_row, instruction), in_ptx) in rows.zip(ptx_places) {
-            let mut chain = instruction.places.to_vec();
-            // An intrinsic is better shown where it was called than in the toolkit's header.
-            chain.sort_by_key(|place| !is_users(&place.file));
-            let places = chain
-                .into_iter()
-                .filter_map(|place| Some((source_of(&place.file)?, place.line.checked_sub(1)?)));
-            let places = Vec::from_iter(places);
-            for &place in BTreeSet::from_iter(&places)
-                .into_iter()
-                .filter(|_| !padding.contains(&sass_row))
-            {
-                shares.entry(place).or_default().add(instruction);
+        for ((sass_row, instruction), ptx_line) in rows.zip(ptx_lines) {
+            let chain = instruction.places.iter();
+            let places: Vec<_> = chain
+                .filter_map(|place| Some((source_of(&place.file)?, place.line.checked_sub(1)?)))
+                .collect();
+            if instructions.len() < body_length {
+                for &place in places.iter().collect::<BTreeSet<_>>() {
+                    shares.entry(place).or_default().add(instruction);
+                }
             }
-            let ptx_row = in_ptx.first().and_then(|place| ptx_row(place.line));
+            let ptx_row = ptx_line.and_then(ptx_row);
             instructions.push(Tie {
                 sass_row,
                 ptx_row,

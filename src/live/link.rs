@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::jobs::{Job, Jobs, Outbox};
 use super::watch::Watcher;
-use crate::engine::{self, Report};
+use crate::engine::{self, DeviceCode, Report};
 use crate::model::{Cancel, Code, Diagnostic, name};
 use crate::project::LinkSet;
 use crate::store::Stamp;
@@ -211,7 +211,10 @@ impl LiveLink {
         if let Some(report) = result.as_ref().ok().filter(|report| report.linked()) {
             let differs = |earlier: &Arc<Report>| {
                 let both = earlier.product.as_ref().zip(report.product.as_ref());
-                both.is_none_or(|(old, new)| !old.has_same_code(new))
+                both.is_none_or(|(old, new)| {
+                    old.ptx != new.ptx
+                        || !DeviceCode::of_result(old).has_same_code(&DeviceCode::of_result(new))
+                })
             };
             let earlier = self.last_good.replace(Arc::clone(report));
             self.previous = earlier.filter(differs).or(self.previous.take());

@@ -5,7 +5,7 @@
 //! waits for a slot, so nesting cannot deadlock and one background job cannot starve another.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
@@ -40,6 +40,21 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) 
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     results.sort_unstable_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Like [`map`], but no further item is started once one has failed.
+pub(crate) fn try_map<T: Sync, R: Send, E: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    let has_failed = AtomicBool::new(false);
+    let results = map(items, |item| {
+        if has_failed.load(Ordering::Relaxed) {
+            return None;
+        }
+        Some(work(item).inspect_err(|_| has_failed.store(true, Ordering::Relaxed)))
+    });
+    results.into_iter().flatten().collect()
 }
 
 /// Starts a thread that runs beside this one even if no slot is free, and shares its slots.

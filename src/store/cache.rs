@@ -60,11 +60,6 @@ impl Key {
         Some(folder.join(FORMAT).join(&name[..1]).join(name.as_str()))
     }
 
-    /// Whether there is a cache, and it lacks this entry.
-    pub fn is_wanted(&self) -> bool {
-        self.path().is_some_and(|path| !path.exists())
-    }
-
     /// An entry is a checksum, a line of JSON, and raw bytes.
     pub fn load<T: DeserializeOwned>(&self) -> Option<(T, Vec<u8>)> {
         let path = self.path()?;

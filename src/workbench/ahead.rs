@@ -1,14 +1,14 @@
 //! Disassembling the neighbours of the selected function, so that the next one is there at once.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
 use super::derived::{Basis, Derived};
-use super::insights::{Means, SMALL_CUBIN};
+use super::insights::Means;
 use super::tables::Sheet;
-use crate::engine;
+use crate::engine::{CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::link::LinkedCode;
 use crate::model::CodeKind;
 
@@ -19,7 +19,11 @@ const STRIDE: usize = 8;
 const HESITATION: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
-pub(super) struct Ahead(Derived<()>);
+pub(super) struct Ahead {
+    work: Derived<()>,
+    /// The last cursor among a result's functions, and the result in which it moved there.
+    last_move: Option<(usize, Weak<LinkedCode>)>,
+}
 
 /// Mostly below, where people go next.
 fn around(cursor: usize, len: usize) -> [Range<usize>; 2] {
@@ -32,11 +36,11 @@ fn around(cursor: usize, len: usize) -> [Range<usize>; 2] {
 
 impl Ahead {
     pub fn receive(&mut self) {
-        self.0.receive();
+        self.work.receive();
     }
 
     pub fn stop(&mut self) {
-        self.0.stop();
+        self.work.stop();
     }
 
     pub fn follow_table(&mut self, sheet: &Sheet, means: Means) {
@@ -61,12 +65,13 @@ impl Ahead {
             Basis::new(format!("{batches:?}")).of(file),
             Arc::clone(file),
         );
-        self.0.follow(basis, means, move |context| {
+        self.work.follow(basis, means, move |context| {
             thread::sleep(HESITATION);
             for (entry, names) in batches {
                 context.limits.cancel.check()?;
-                let names = Vec::from_iter(names.iter().map(|name| &**name));
-                engine::disassemble_ahead(&file.entry(entry).bytes()?, &names, context);
+                let code = DeviceCode::of_entry(file.entry(entry)).used_for(CodeUsage::Browsing);
+                // A failure is reported when one of the functions is shown.
+                _ = code.prefetch(&names, context);
             }
             Ok(())
         });
@@ -80,23 +85,19 @@ impl Ahead {
         cursor: usize,
         means: Means,
     ) {
-        if code.cubin.len() <= SMALL_CUBIN {
+        // A save alone is no sign that the user will look at other functions.
+        self.last_move.take_if(|(row, _)| *row != cursor);
+        let (_, browsed) = self.last_move.get_or_insert((cursor, Arc::downgrade(code)));
+        if code.cubin.len() <= SMALL_CUBIN || browsed.as_ptr() != Arc::as_ptr(code) {
             return self.stop();
         }
         let rows = around(cursor, listed.len()).into_iter().flatten();
-        let names = Vec::from_iter(rows.map(|row| listed[row].to_owned()));
-        let (basis, cubin) = (
-            Basis::new(format!("{names:?}")).of(code),
-            Arc::clone(&code.cubin),
-        );
-        self.0.follow(basis, means, move |context| {
+        let names: Vec<String> = rows.map(|row| listed[row].to_owned()).collect();
+        let basis = Basis::new(format!("{names:?}")).of(code);
+        let code = Arc::clone(code);
+        self.work.follow(basis, means, move |context| {
             thread::sleep(HESITATION);
-            engine::disassemble_ahead(
-                &cubin,
-                &Vec::from_iter(names.iter().map(String::as_str)),
-                context,
-            );
-            Ok(())
+            Ok(DeviceCode::of_result(&code).prefetch(&names, context)?)
         });
     }
 }

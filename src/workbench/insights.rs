@@ -1,16 +1,15 @@
 //! What is worked out about the code in the background: its analysis, a sweep, a search of its instructions.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
 use super::derived::{Basis, Derived, State};
 use super::tables::{Counts, Question};
-use crate::engine::Report;
-use crate::engine::analysis::Insight;
+use crate::engine::analysis::{Insight, distinct_findings};
 use crate::engine::grep::{self, Query};
 use crate::engine::sweep::{self, Axis, Base, Variant};
+use crate::engine::{Report, SMALL_CUBIN};
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::link::LinkedCode;
@@ -18,8 +17,6 @@ use crate::live::Jobs;
 use crate::model::{Code, CodeKind, Diagnostic};
 use crate::toolkit::{Context, Toolchain};
 
-/// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
-pub(super) const SMALL_CUBIN: usize = 512 << 10;
 /// Passing a function, or typing on, is no reason to start a tool.
 const HESITATION: Duration = Duration::from_millis(150);
 
@@ -202,22 +199,11 @@ impl Insights {
         self.counts.state()
     }
 
-    /// The link's findings. What the instances of a template share is told once.
     pub(super) fn problems(&self) -> Vec<Diagnostic> {
         let studies = self
             .last_of_link()
-            .into_iter()
-            .flat_map(|insight| &insight.studies);
-        let all = studies
-            .flat_map(|study| &study.findings)
-            .map(|found| &found.diagnostic);
-        let mut seen = HashSet::new();
-        let is_new = |finding: &&Diagnostic| match &finding.location {
-            Some(place) if finding.code != Code::SpillInLoop => {
-                seen.insert((finding.code, place.to_string()))
-            }
-            _ => true,
-        };
-        all.filter(is_new).cloned().collect()
+            .map_or(&[][..], |insight| &insight.studies);
+        let findings = distinct_findings(studies).into_iter();
+        findings.map(|(_, finding)| finding).collect()
     }
 }

@@ -22,7 +22,7 @@ use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
-use crate::compile::Built;
+use crate::engine::Built;
 use crate::inspect::EntryRef;
 use crate::model::occupancy;
 use crate::model::{self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, text};

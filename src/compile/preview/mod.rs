@@ -1,7 +1,7 @@
 //! A quick look at one kernel of a build's source, by NVRTC, while nvcc is still at work.
 //!
 //! It is made from a slice of the text with stand-ins for the host's headers, so it can be wrong.
-//! Whoever shows one marks it, and has it [checked](Preview::check) against nvcc's code.
+//! Whoever shows one marks it, and checks it against nvcc's code.
 
 mod slice;
 
@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::nvcc_of;
 use super::with_nvrtc::include_flag;
-use super::{fingerprint, nvcc_of};
 use crate::model::{Arch, CodeKind, name};
 use crate::platform::RealPath;
 use crate::project::{CompileCommand, Mode, includes};
@@ -171,15 +171,10 @@ impl Subject<'_> {
 }
 
 impl Preview {
-    /// Whether nvcc's `cubin`, made from the same texts, bears it out. If not, that source gets no
-    /// further previews, also in later runs.
-    pub fn check(&self, cubin: &[u8]) -> bool {
-        let hash = |cubin| fingerprint(cubin)?.of_function(&self.kernel);
-        // An edit may have removed the instance that was in view.
-        let agrees = hash(cubin).is_none_or(|real| Some(real) == hash(&self.cubin));
-        if let Some((source, _)) = self.texts.first().filter(|_| !agrees) {
+    /// Turns previews off for this source, also in later runs.
+    pub fn distrust_source(&self) {
+        if let Some((source, _)) = self.texts.first() {
             distrust_key(source).store(&(), &[]);
         }
-        agrees
     }
 }

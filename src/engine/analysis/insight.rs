@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::source_lines::code_with_source_lines;
 use super::sources::SourceTexts;
-use super::study::{Study, is_users, study, study_entry};
+use super::study::{Study, is_users, study};
 use crate::code::Place;
-use crate::engine::Report;
+use crate::engine::{CodeUsage, DeviceCode, Report};
 use crate::inspect::EntryRef;
-use crate::link::LinkedCode;
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::toolkit::Context;
 
@@ -53,7 +53,8 @@ impl Insight {
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let sources = SourceTexts::default();
-        let studies = study_entry(entry, &|own| own.name == function, &sources, context)?;
+        let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
+        let studies = study(&code, &|own| own.name == function, &sources, context)?;
         Ok(Self::new(studies, &sources))
     }
 
@@ -69,34 +70,24 @@ impl Insight {
             Some(only) => name::stable(&function.name) == *only,
             None => is_users(function),
         };
-        let read = |code: &LinkedCode| {
-            study(
-                &code.cubin,
-                report.plan().arch,
-                &is_wanted,
-                &sources,
-                context,
-            )
-        };
-        let Some(shipped) = &report.product else {
+        let Some(result) = &report.product else {
             return Ok(Self::default());
         };
-        let mut studies = (!needs_lines).then(|| read(shipped)).transpose()?;
-        if studies
-            .as_ref()
-            .is_none_or(|all| all.iter().any(|study| !study.findings.is_empty()))
-        {
-            let lined = report
-                .with_source_lines(context)
-                .filter(|lined| lined.has_same_machine_code(shipped));
-            if let Some(lined) = lined.filter(|lined| !Arc::ptr_eq(lined, shipped)) {
-                studies = Some(read(&lined)?);
+        let code = DeviceCode::of_result(result);
+        let mut studies = Vec::new();
+        if !needs_lines {
+            studies = study(&code, &is_wanted, &sources, context)?;
+        }
+        if needs_lines || studies.iter().any(|study| !study.findings.is_empty()) {
+            let with_lines = code_with_source_lines(report, context).filter(|other| {
+                !Arc::ptr_eq(other, result) && DeviceCode::of_result(other).has_same_code(&code)
+            });
+            if needs_lines || with_lines.is_some() {
+                let code = DeviceCode::of_result(with_lines.as_ref().unwrap_or(result));
+                studies = study(&code, &is_wanted, &sources, context)?;
             }
         }
-        Ok(Self::new(
-            studies.map_or_else(|| read(shipped), Ok)?,
-            &sources,
-        ))
+        Ok(Self::new(studies, &sources))
     }
 
     pub fn study(&self, function: &str) -> Option<&Study> {

@@ -1,9 +1,13 @@
 //! Reading machine code for the user: each function's profile, occupancy and findings.
 
+mod findings;
 mod insight;
+mod source_lines;
 mod sources;
 mod study;
 
+pub(crate) use findings::distinct_findings;
 pub(crate) use insight::Insight;
+pub(crate) use source_lines::routine_with_ptx;
 pub(crate) use sources::SourceTexts;
-pub(crate) use study::{Launch, Study, is_users, routines, study, study_entry};
+pub(crate) use study::{Launch, Study, is_users, study};

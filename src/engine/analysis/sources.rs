@@ -93,16 +93,17 @@ impl<'a> SourceTexts<'a> {
         }
     }
 
+    pub fn text(&self, path: &Path) -> Option<String> {
+        match self.report.and_then(|report| report.text_of(path)) {
+            Some(text) => Some(text.to_owned()),
+            None => store::read_text(path).ok(),
+        }
+    }
+
     pub fn line(&self, place: &Place) -> Option<String> {
-        let (source, path) = (self.source(&place.file), Path::new(&*place.file));
+        let source = self.source(&place.file);
         let lines = source.lines.get_or_init(|| {
-            let held = self
-                .report
-                .and_then(|report| report.text_of(path))
-                .map(str::to_owned);
-            let text = held
-                .or_else(|| store::read_text(path).ok())
-                .unwrap_or_default();
+            let text = self.text(Path::new(&*place.file)).unwrap_or_default();
             text.lines().map(str::to_owned).collect()
         });
         lines.get(place.line.checked_sub(1)?).cloned()

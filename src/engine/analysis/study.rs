@@ -1,16 +1,12 @@
 //! The functions of one cubin, from their bytes to what there is to say of them.
 
-use std::collections::HashMap;
-
 use super::SourceTexts;
-use crate::code::{self, Class, Profile, Routine, Values, findings};
+use crate::code::{Class, Profile, Values, findings};
+use crate::engine::DeviceCode;
 use crate::explain::findings::{Found, Subject};
-use crate::format::cubin::{self, Cubin};
-use crate::inspect::EntryRef;
 use crate::model::occupancy::{Demand, Occupancy, RESERVED_SHARED};
-use crate::model::{Arch, Code, Diagnostic, Function};
-use crate::platform::parallel;
-use crate::toolkit::{Context, nvdisasm};
+use crate::model::{Arch, Diagnostic, Function};
+use crate::toolkit::Context;
 
 /// The block size that is assumed of a kernel with no launch bounds.
 const USUAL_BLOCK: u32 = 256;
@@ -64,31 +60,25 @@ impl Study {
     }
 }
 
-pub(crate) fn study_entry(
-    entry: EntryRef,
-    is_wanted: &(dyn Fn(&Function) -> bool + Sync),
-    sources: &SourceTexts,
-    context: Context,
-) -> Result<Vec<Study>, Diagnostic> {
-    study(&entry.bytes()?, entry.arch, is_wanted, sources, context)
-        .map_err(|problem| problem.about(&entry.file.path))
-}
-
 /// In the order of the cubin.
 pub(crate) fn study(
-    bytes: &[u8],
-    arch: Arch,
+    code: &DeviceCode,
     is_wanted: &(dyn Fn(&Function) -> bool + Sync),
     sources: &SourceTexts,
     context: Context,
 ) -> Result<Vec<Study>, Diagnostic> {
-    let damaged =
-        |error: crate::format::FormatError| Diagnostic::error(Code::DamagedFile, error.to_string());
-    let cubin = Cubin::parse(bytes).map_err(damaged)?;
-    let mut functions = cubin.symbols().map_err(damaged)?.functions;
+    let arch = code.arch()?;
+    let (mut functions, is_debug, is_relocatable) = code.read_cubin(|cubin| {
+        Ok((
+            cubin.symbols()?.functions,
+            cubin.is_debug(),
+            cubin.is_relocatable(),
+        ))
+    })?;
     functions.retain(|function| function.symbol_index.is_some() && is_wanted(function));
-    let (is_debug, is_relocatable) = (cubin.is_debug(), cubin::is_relocatable(bytes) == Some(true));
-    let describe = |function: &Function, routine: &Routine| {
+    let studies = code.map_routines(&functions, context, |function, mut routine| {
+        sources.keep_to_the_users(&mut routine);
+        let routine = &routine;
         let (values, is_cold) = (Values::new(routine), findings::cold_instructions(routine));
         let profile = Profile::new(routine, values.live_counts().as_deref(), &is_cold);
         let found = if is_debug {
@@ -118,48 +108,8 @@ pub(crate) fn study(
             is_relocatable,
             profile,
         }
-    };
-    let batches = parallel::map(&nvdisasm::batches(&functions), |batch| {
-        let routines = routines(bytes, arch, batch, sources, context)?;
-        let by_name =
-            HashMap::<_, _>::from_iter(routines.iter().map(|routine| (&routine.name, routine)));
-        let studies = batch
-            .iter()
-            .filter_map(|function| Some(describe(function, by_name.get(&function.name)?)));
-        Ok(Vec::from_iter(studies))
     });
-    let batches: Vec<_> = batches.into_iter().collect::<Result<_, Diagnostic>>()?;
-    Ok(batches.into_iter().flatten().collect())
-}
-
-/// With the user's source lines, where the cubin has any.
-pub(crate) fn routines(
-    bytes: &[u8],
-    arch: Arch,
-    functions: &[Function],
-    sources: &SourceTexts,
-    context: Context,
-) -> Result<Vec<Routine>, Diagnostic> {
-    let has_lines = Cubin::parse(bytes).is_ok_and(|cubin| cubin.has_source_lines());
-    let flags = Vec::from_iter(has_lines.then_some(nvdisasm::SOURCE_LINES));
-    let indices = Vec::from_iter(
-        functions
-            .iter()
-            .filter_map(|function| function.symbol_index),
-    );
-    let text = nvdisasm::disassemble_soonest(
-        context.toolchain,
-        bytes,
-        arch,
-        &indices,
-        &flags,
-        context.limits,
-    )?;
-    let mut routines = code::sass::parse(&text);
-    routines
-        .iter_mut()
-        .for_each(|routine| sources.keep_to_the_users(routine));
-    Ok(routines)
+    Ok(studies?)
 }
 
 /// Whether it is neither one of the math library's slow paths nor of our own making.

@@ -8,14 +8,13 @@ use super::change::{Change, Status};
 use super::items::Item;
 use crate::code::diff::{self, Drawing, Edit};
 use crate::code::{self, Routine};
-use crate::engine::disassembly::Labels;
-use crate::engine::disassembly::code_of;
-use crate::format::cubin::{Body, Cubin};
+use crate::engine::{CodeUsage, DeviceCode};
+use crate::format::cubin::{Body, Image};
 use crate::format::data::{self, Datum, Digest};
 use crate::inspect::CodeFile;
 use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::platform::parallel;
-use crate::toolkit::{Context, nvdisasm};
+use crate::toolkit::Context;
 
 /// One side of one function.
 struct Reading<'a> {
@@ -25,112 +24,95 @@ struct Reading<'a> {
     body: Option<&'a Body>,
 }
 
-pub(super) fn examine(
-    files: &[Arc<CodeFile>; 2],
-    changes: Vec<&mut Change>,
-    keeps_drawings: bool,
-    context: Context,
-) -> Result<(), Diagnostic> {
-    let total = changes.len();
-    let mut batches: BTreeMap<_, Vec<&mut Change>> = BTreeMap::new();
-    let mut filled: HashMap<_, usize> = HashMap::new();
-    for change in changes {
-        let entries = change
-            .sides
-            .each_ref()
-            .map(|side| Some(side.as_ref()?.entry));
-        let (item, bytes) = (change.item(), filled.entry(entries).or_default());
-        *bytes += if item.kind == CodeKind::Sass {
-            item.size
-        } else {
-            0
-        };
-        batches
-            .entry((entries, *bytes / nvdisasm::BATCH))
-            .or_default()
-            .push(change);
-    }
-    let (done, has_failed) = (AtomicUsize::new(0), std::sync::OnceLock::new());
-    parallel::map(
-        &Vec::from_iter(batches.into_values().map(Mutex::new)),
-        |batch| {
-            let mut batch = batch.lock().unwrap_or_else(PoisonError::into_inner);
-            let done = done.fetch_add(batch.len(), Ordering::Relaxed);
-            context.stage(format!(
-                "reading the code of {} of {}",
-                text::number(done + 1),
-                text::count(total, "function")
-            ));
-            if has_failed.get().is_none()
-                && let Err(problem) = examine_batch(files, &mut batch, keeps_drawings, context)
-            {
-                let _ = has_failed.set(problem);
-            }
-        },
-    );
-    has_failed.into_inner().map_or(Ok(()), Err)
+pub(super) struct Examiner<'a> {
+    pub files: [Arc<CodeFile>; 2],
+    pub usage: CodeUsage,
+    pub keeps_drawings: bool,
+    pub context: Context<'a>,
 }
 
-fn examine_batch(
-    files: &[Arc<CodeFile>; 2],
-    batch: &mut [&mut Change],
-    keeps_drawings: bool,
-    context: Context,
-) -> Result<(), Diagnostic> {
-    let load = |side: usize| {
-        let items = Vec::from_iter(
-            batch
-                .iter()
-                .filter_map(|change| change.sides[side].as_ref())
-                .filter(|item| !item.is_stored),
-        );
-        (!items.is_empty())
-            .then(|| Loaded::new(&files[side], &items, context))
-            .transpose()
-    };
-    let mut sides = parallel::map(&[0, 1], |&side| load(side));
-    let mut loaded = [sides.remove(0)?, sides.remove(0)?];
-    let mut routines = loaded.each_mut().map(|side| {
-        side.as_mut()
-            .map(|side| std::mem::take(&mut side.routines))
-            .unwrap_or_default()
-    });
-    let [old, new] = loaded
-        .each_ref()
-        .map(|side| side.as_ref().map(Loaded::module).transpose());
-    let modules = [old?, new?];
-    for change in batch {
-        context.limits.cancel.check()?;
-        let [old, new] = [0, 1].map(|side| {
-            let (module, item) = modules[side].as_ref().zip(change.sides[side].as_ref())?;
-            Some(
-                module
-                    .read(item, &mut routines[side])
-                    .ok_or_else(|| lost(item)),
-            )
-        });
-        let (old, new) = (old.transpose()?, new.transpose()?);
-        if change.is_partly_stored() {
-            judge_by_data(change, old.or(new).as_ref());
-            continue;
+impl Examiner<'_> {
+    pub fn examine(&self, changes: Vec<&mut Change>) -> Result<(), Diagnostic> {
+        let total = text::count(changes.len(), "function");
+        let mut by_entries: BTreeMap<_, Vec<&mut Change>> = BTreeMap::new();
+        for change in changes {
+            let entries = change
+                .sides
+                .each_ref()
+                .map(|side| Some(side.as_ref()?.entry));
+            by_entries.entry(entries).or_default().push(change);
         }
-        let drawing = match (old, new) {
-            (Some(old), Some(new)) => judge(change, &old, &new),
-            (old, new) => {
-                let edit = if old.is_some() {
-                    Edit::Removed
-                } else {
-                    Edit::Added
-                };
-                old.or(new)
-                    .map(|only| diff::draw_whole(&only.routine, edit))
-                    .unwrap_or_default()
-            }
-        };
-        change.lines = Some((drawing.count(Edit::Added), drawing.count(Edit::Removed)));
-        change.drawing = keeps_drawings.then_some(drawing);
+        let batches = by_entries.into_values().flat_map(|changes| {
+            DeviceCode::batches(changes, |change| match change.item().kind {
+                CodeKind::Sass => change.item().size,
+                _ => 0,
+            })
+        });
+        let batches: Vec<_> = batches.map(Mutex::new).collect();
+        let done = AtomicUsize::new(0);
+        parallel::try_map(&batches, |batch| {
+            let mut batch = batch.lock().unwrap_or_else(PoisonError::into_inner);
+            let number = text::number(done.fetch_add(batch.len(), Ordering::Relaxed) + 1);
+            self.context
+                .stage(format!("reading the code of {number} of {total}"));
+            self.examine_batch(&mut batch)
+        })?;
+        Ok(())
     }
-    Ok(())
+
+    /// On each side, all functions of the batch are in one entry.
+    fn examine_batch(&self, batch: &mut [&mut Change]) -> Result<(), Diagnostic> {
+        let mut routines = [HashMap::new(), HashMap::new()];
+        let mut loaded = parallel::try_map(&[0, 1], |&side| self.load(side, batch))?;
+        let mut modules = Vec::new();
+        for (side, routines) in loaded.iter_mut().zip(&mut routines) {
+            modules.push(side.as_mut().map(|side| side.open(routines)).transpose()?);
+        }
+        for change in batch {
+            self.context.limits.cancel.check()?;
+            let [old, new] = [0, 1].map(|side| {
+                let (module, item) = modules[side].as_ref().zip(change.sides[side].as_ref())?;
+                Some(
+                    module
+                        .read(item, &mut routines[side])
+                        .ok_or_else(|| lost(item)),
+                )
+            });
+            let drawing = match (old.transpose()?, new.transpose()?) {
+                (old, new) if change.is_partly_stored() => {
+                    judge_by_data(change, old.or(new).as_ref());
+                    continue;
+                }
+                (Some(old), Some(new)) => judge(change, &old, &new),
+                (Some(old), None) => diff::draw_whole(&old.routine, Edit::Removed),
+                (None, Some(new)) => diff::draw_whole(&new.routine, Edit::Added),
+                (None, None) => Drawing::default(),
+            };
+            change.lines = Some((drawing.count(Edit::Added), drawing.count(Edit::Removed)));
+            change.drawing = self.keeps_drawings.then_some(drawing);
+        }
+        Ok(())
+    }
+
+    /// `None` if this side has no code: it lacks the functions, or is a snapshot.
+    fn load(&self, side: usize, batch: &[&mut Change]) -> Result<Option<Loaded<'_>>, Diagnostic> {
+        let items = batch
+            .iter()
+            .filter_map(|change| change.sides[side].as_ref());
+        let Some(first) = items.clone().find(|item| !item.is_stored) else {
+            return Ok(None);
+        };
+        let code = DeviceCode::of_entry(self.files[side].entry(first.entry)).used_for(self.usage);
+        if first.kind != CodeKind::Sass {
+            return Ok(Some(Loaded::Ptx(code.text(None, self.context)?)));
+        }
+        let all = code.functions()?;
+        let wanted: Vec<_> = items
+            .filter_map(|item| all.get(item.place).cloned())
+            .collect();
+        let routines = code.routines(&wanted, self.context)?;
+        Ok(Some(Loaded::Sass(code, routines)))
+    }
 }
 
 fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
@@ -213,69 +195,27 @@ fn lost(item: &Item) -> Diagnostic {
         .help("if its file has changed meanwhile, try again")
 }
 
-/// An entry's bytes or text, with the routines of the wanted functions if it is a cubin.
-struct Loaded {
-    bytes: Vec<u8>,
-    text: Option<String>,
-    routines: HashMap<String, Routine>,
+/// The text of an entry, or a cubin with the routines of the wanted functions.
+enum Loaded<'a> {
+    Sass(DeviceCode<'a>, Vec<Routine>),
+    Ptx(String),
 }
 
 enum Module<'a> {
-    Sass(crate::format::cubin::Image<'a>),
+    Sass(Image<'a>),
     Ptx(code::ptx::Module<'a>),
 }
 
-impl Loaded {
-    fn new(file: &CodeFile, items: &[&Item], context: Context) -> Result<Self, Diagnostic> {
-        let entry = file.entry(items[0].entry);
-        if entry.kind != CodeKind::Sass {
-            let text = Some(code_of(
-                entry,
-                None,
-                Labels::Exact,
-                context.toolchain,
-                context.limits,
-            )?);
-            return Ok(Self {
-                bytes: Vec::new(),
-                text,
-                routines: HashMap::new(),
-            });
+impl Loaded<'_> {
+    /// Moves a cubin's routines into `by_name`.
+    fn open(&mut self, by_name: &mut HashMap<String, Routine>) -> Result<Module<'_>, Diagnostic> {
+        match self {
+            Self::Ptx(text) => Ok(Module::Ptx(code::ptx::Module::new(text))),
+            Self::Sass(code, routines) => {
+                by_name.extend(routines.drain(..).map(|own| (own.name.clone(), own)));
+                Ok(Module::Sass(code.read_cubin(|cubin| cubin.image())?))
+            }
         }
-        let bytes = entry.bytes()?;
-        let functions = Cubin::parse(&bytes)
-            .and_then(|cubin| cubin.functions())
-            .map_err(|error| entry.fault(error))?;
-        let indices: Option<Vec<u32>> = items
-            .iter()
-            .map(|item| functions.get(item.place)?.symbol_index)
-            .collect();
-        let sass = nvdisasm::disassemble(
-            context.toolchain,
-            &bytes,
-            entry.arch,
-            &indices.unwrap_or_default(),
-            &[],
-            context.limits,
-        )?;
-        let routines = code::sass::parse(&sass)
-            .into_iter()
-            .map(|routine| (routine.name.clone(), routine));
-        Ok(Self {
-            routines: routines.collect(),
-            bytes,
-            text: None,
-        })
-    }
-
-    fn module(&self) -> Result<Module<'_>, Diagnostic> {
-        if let Some(text) = &self.text {
-            return Ok(Module::Ptx(code::ptx::Module::new(text)));
-        }
-        let image = Cubin::parse(&self.bytes).and_then(|cubin| cubin.image());
-        image
-            .map(Module::Sass)
-            .map_err(|error| Diagnostic::error(Code::DamagedFile, error.to_string()))
     }
 }
 

@@ -9,8 +9,7 @@ use regex::Regex;
 
 use super::scope::Scope;
 use crate::code;
-use crate::engine::disassembly::Labels;
-use crate::engine::disassembly::code_of;
+use crate::engine::DeviceCode;
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
 use crate::format::data::{self, Datum, Digest};
@@ -184,18 +183,12 @@ fn of_entry(
             Vec::from_iter((0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some()));
         let (_, surroundings) = data::reach(&image.data, &in_banks);
         for (place, body) in image.functions.iter().enumerate() {
-            let (_, reached) = data::reach(&image.data, &body.roots);
-            let fixed =
-                Digest::of_parts([body.schedule, body.relocations, body.attributes, reached]);
-            items.push(function(
-                place,
-                &body.function,
-                Digests {
-                    code: body.code,
-                    fixed,
-                    surroundings,
-                },
-            ));
+            let digests = Digests {
+                code: body.code,
+                fixed: image.fixed_digest(body),
+                surroundings,
+            };
+            items.push(function(place, &body.function, digests));
         }
         items.extend(variables(&image.data));
         if purpose == Use::Snapshot && !in_banks.is_empty() {
@@ -207,13 +200,7 @@ fn of_entry(
                 .for_each(|item| item.data = Arc::clone(&data));
         }
     } else {
-        let text = code_of(
-            entry,
-            None,
-            Labels::Exact,
-            context.toolchain,
-            context.limits,
-        )?;
+        let text = DeviceCode::of_entry(entry).text(None, context)?;
         let module = code::ptx::Module::new(&text);
         let surroundings = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
         for (place, own) in module.functions.iter().enumerate() {

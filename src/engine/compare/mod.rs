@@ -17,9 +17,12 @@ pub(crate) use rules::{Breach, Rule};
 pub(crate) use scope::{Scope, Wish};
 pub(crate) use snapshot::Snapshot;
 
+use super::CodeUsage;
 use crate::inspect::{self, CodeFile};
 use crate::model::{CodeKind, Diagnostic, Function};
 use crate::toolkit::Context;
+use examine::Examiner;
+use scope::Contents;
 
 /// The machine code that is disassembled only to count its lines, about a minute's work.
 const LINE_BUDGET: usize = 16 << 20;
@@ -34,6 +37,7 @@ pub(crate) struct Comparison {
     pub functions: Vec<Change>,
     /// Only those that differ.
     pub variables: Vec<Change>,
+    usage: CodeUsage,
 }
 
 impl Comparison {
@@ -42,14 +46,20 @@ impl Comparison {
         wish: Wish,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let scope = Scope::of(&files, wish)?;
-        let sides = items::of_files(
-            [&files[0], &files[1]],
-            &scope,
-            items::Use::Shortcut,
-            context,
-        )?;
-        Self::of_items(files, scope, sides, context)
+        Self::of_files(files, wish, CodeUsage::Scan, context)
+    }
+
+    fn of_files(
+        files: [Arc<CodeFile>; 2],
+        wish: Wish,
+        usage: CodeUsage,
+        context: Context,
+    ) -> Result<Self, Diagnostic> {
+        let contents = files.each_ref().map(|file| Contents::of(file, wish));
+        let scope = Scope::between(contents.each_ref(), wish)?;
+        let both = files.each_ref().map(|file| &**file);
+        let sides = items::of_files(both, &scope, items::Use::Shortcut, context)?;
+        Self::of_items(files, scope, sides, usage, context)
     }
 
     pub fn of_snapshots(
@@ -63,13 +73,20 @@ impl Comparison {
                 .retain(|item| forms.contains(&(item.kind, item.arch)));
         }
         let files = snapshots.each_ref().map(|side| Arc::clone(&side.file));
-        Self::of_items(files, scope, snapshots.map(|side| side.items), context)
+        Self::of_items(
+            files,
+            scope,
+            snapshots.map(|side| side.items),
+            CodeUsage::Scan,
+            context,
+        )
     }
 
     fn of_items(
         files: [Arc<CodeFile>; 2],
         scope: Scope,
         sides: [Vec<Item>; 2],
+        usage: CodeUsage,
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let (mut variables, functions): (Vec<_>, Vec<_>) = pairing::pair(sides, &scope)
@@ -81,6 +98,7 @@ impl Comparison {
             scope,
             functions,
             variables,
+            usage,
         };
         comparison.settle(|kind| kind != CodeKind::Sass, context)?;
         comparison.fold(|ptx, _| (ptx.status != Status::Same).then_some(CodeKind::Ptx));
@@ -103,7 +121,12 @@ impl Comparison {
     ) -> Result<Self, Diagnostic> {
         let [old, new] = code
             .map(|bytes| inspect::open_bytes("the result".as_ref(), bytes.into()).map(Arc::new));
-        let mut comparison = Self::new([old?, new?], Wish::default(), context)?;
+        let mut comparison = Self::of_files(
+            [old?, new?],
+            Wish::default(),
+            CodeUsage::BuildResult,
+            context,
+        )?;
         let figures = functions.map(|all| {
             HashMap::<_, _>::from_iter(all.iter().map(|one| (&one.name, one.resources)))
         });
@@ -130,11 +153,12 @@ impl Comparison {
         is_due: impl Fn(CodeKind) -> bool,
         context: Context,
     ) -> Result<(), Diagnostic> {
+        let examiner = self.examiner(false, context);
         let open = self
             .functions
             .iter_mut()
             .filter(|change| change.is_open && is_due(change.item().kind));
-        examine::examine(&self.files, open.collect(), false, context)
+        examiner.examine(open.collect())
     }
 
     /// Makes one row of a function's PTX and its SASS, where `keep` says which stands for both.
@@ -177,15 +201,16 @@ impl Comparison {
 
     /// Gives these functions their lines and their drawings.
     pub fn draw(&mut self, places: &[usize], context: Context) -> Result<(), Diagnostic> {
+        let examiner = self.examiner(true, context);
         let mut chosen = pick(&mut self.functions, places);
         chosen.retain(|change| change.status == Status::Changed && !change.is_partly_stored());
-        examine::examine(&self.files, chosen, true, context)
+        examiner.examine(chosen)
     }
 
     /// One function with its drawing, for a comparison that is shared.
     pub fn drawn(&self, place: usize, context: Context) -> Result<Change, Diagnostic> {
         let mut change = self.functions[place].clone();
-        examine::examine(&self.files, vec![&mut change], true, context)?;
+        self.examiner(true, context).examine(vec![&mut change])?;
         Ok(change)
     }
 
@@ -212,12 +237,17 @@ impl Comparison {
             }
             is_unbounded || spent <= LINE_BUDGET || change.item().kind != CodeKind::Sass
         });
-        examine::examine(
-            &self.files,
-            pick(&mut self.functions, &places),
-            false,
+        self.examiner(false, context)
+            .examine(pick(&mut self.functions, &places))
+    }
+
+    fn examiner<'a>(&self, keeps_drawings: bool, context: Context<'a>) -> Examiner<'a> {
+        Examiner {
+            files: self.files.clone(),
+            usage: self.usage,
+            keeps_drawings,
             context,
-        )
+        }
     }
 
     pub fn count(&self, status: Status) -> usize {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use crate::format::data::Digest;
 use crate::inspect::{CodeFile, EntryRef};
@@ -68,16 +67,6 @@ impl Contents {
 }
 
 impl Scope {
-    pub(super) fn of(files: &[Arc<CodeFile>; 2], wish: Wish) -> Result<Self, Diagnostic> {
-        Self::between(
-            files
-                .each_ref()
-                .map(|file| Contents::of(file, wish))
-                .each_ref(),
-            wish,
-        )
-    }
-
     pub(super) fn between(contents: [&Contents; 2], wish: Wish) -> Result<Self, Diagnostic> {
         let has_members = contents.iter().all(|side| side.has_members);
         let Some(mut scope) =
@@ -156,20 +145,6 @@ impl Scope {
             notes,
             has_unread_changes: false,
         })
-    }
-
-    /// The first of PTX, SASS and LTO-IR that is compared, and its newest architecture on each side.
-    pub fn main(&self) -> (CodeKind, [Arch; 2]) {
-        let newest = |side: usize, kind| {
-            self.forms[side]
-                .iter()
-                .rfind(|form| form.0 == kind)
-                .map(|form| form.1)
-        };
-        let found = KINDS
-            .into_iter()
-            .find_map(|kind| Some((kind, [newest(0, kind)?, newest(1, kind)?])));
-        found.expect("a scope is never empty")
     }
 
     /// Also the SASS beside PTX, which has its figures.

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Hits, Query};
 use crate::code::{self, Routine};
-use crate::format::cubin::Cubin;
-use crate::inspect::{CodeFile, EntryRef, Fault};
-use crate::model::{CodeKind, Function, text};
+use crate::engine::device_code::{CodeUsage, DeviceCode, DisassemblyError};
+use crate::inspect::{CodeFile, EntryRef};
+use crate::model::{CodeKind, text};
 use crate::platform::parallel;
-use crate::toolkit::{Context, ToolError, nvdisasm};
+use crate::toolkit::{Context, ToolError};
 
 pub(super) fn count(
     file: &CodeFile,
@@ -16,9 +16,10 @@ pub(super) fn count(
     query: Query,
     context: Context,
 ) -> Result<Hits, ToolError> {
-    let (done, has_failed) = (AtomicUsize::new(0), std::sync::OnceLock::new());
-    let results = parallel::map(entries, |&entry| {
-        let (entry, mut hits) = (file.entry(entry), Hits::default());
+    let done = AtomicUsize::new(0);
+    let results = parallel::try_map(entries, |&entry| {
+        context.limits.cancel.check()?;
+        let entry = file.entry(entry);
         let done = done.fetch_add(1, Ordering::Relaxed);
         context.stage(format!(
             "reading {} {}: entry {} of {}",
@@ -27,19 +28,19 @@ pub(super) fn count(
             text::number(done + 1),
             text::number(entries.len())
         ));
-        if has_failed.get().is_none() && context.limits.cancel.check().is_ok() {
-            match search_entry(entry, query, &mut hits, context) {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) => _ = has_failed.set(error),
-                Err(fault) => hits.faults.push(fault),
-            }
+        let mut hits = Hits::default();
+        match search_entry(entry, query, &mut hits, context) {
+            Ok(()) => {}
+            Err(DisassemblyError::Damaged(fault)) => hits.faults.push(fault),
+            Err(DisassemblyError::Tool(error)) => return Err(error),
         }
-        hits
-    });
-    context.limits.cancel.check()?;
+        Ok(hits)
+    })?;
     let mut all = Hits::default();
-    results.into_iter().for_each(|hits| all.absorb(hits));
-    has_failed.into_inner().map_or(Ok(all), Err)
+    for hits in results {
+        all.absorb(hits);
+    }
+    Ok(all)
 }
 
 fn search_entry(
@@ -47,48 +48,30 @@ fn search_entry(
     query: Query,
     hits: &mut Hits,
     context: Context,
-) -> Result<Result<(), ToolError>, Fault> {
-    let mut add = |routine: Routine| {
-        let count = routine
+) -> Result<(), DisassemblyError> {
+    let count_matches = |routine: Routine| {
+        let matching = routine
             .instructions
             .iter()
-            .filter(|instruction| query.search.matches(instruction))
-            .count();
-        hits.add(entry.index, routine.name, count);
+            .filter(|own| query.search.matches(own));
+        (matching.count(), routine.name)
     };
-    if entry.kind == CodeKind::Ptx {
+    let counts = if entry.kind == CodeKind::Ptx {
         let text = entry.text()?;
         let module = code::ptx::Module::new(&text);
-        module
-            .functions
-            .iter()
-            .filter(|function| query.takes(function))
-            .for_each(|function| add(module.routine(function)));
-        return Ok(Ok(()));
+        let wanted = module.functions.iter().filter(|own| query.takes(own));
+        wanted
+            .map(|own| count_matches(module.routine(own)))
+            .collect()
+    } else {
+        let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Scan);
+        let mut wanted = code.functions()?;
+        wanted.retain(|own| own.symbol_index.is_some() && query.takes(own));
+        hits.unmarked += wanted.iter().filter(|own| query.lacks_marks(own)).count();
+        code.map_routines(&wanted, context, |_, routine| count_matches(routine))?
+    };
+    for (count, name) in counts {
+        hits.add(entry.index, name, count);
     }
-    let bytes = entry.bytes()?;
-    let mut functions: Vec<Function> = Cubin::parse(&bytes)
-        .and_then(|cubin| cubin.functions())
-        .map_err(|error| entry.fault(error))?;
-    functions.retain(|function| function.symbol_index.is_some() && query.takes(function));
-    let searched = nvdisasm::batches(&functions)
-        .into_iter()
-        .try_for_each(|batch| {
-            let indices = Vec::from_iter(batch.iter().filter_map(|function| function.symbol_index));
-            let text = nvdisasm::disassemble(
-                context.toolchain,
-                &bytes,
-                entry.arch,
-                &indices,
-                &[],
-                context.limits,
-            )?;
-            code::sass::parse(&text).into_iter().for_each(&mut add);
-            Ok(())
-        });
-    hits.unmarked += functions
-        .iter()
-        .filter(|function| query.lacks_marks(function))
-        .count();
-    Ok(searched)
+    Ok(())
 }

@@ -66,7 +66,7 @@ pub(super) fn name<T: Send>(
 ) -> Result<HashMap<u128, T>, ToolError> {
     let runs = parallel::map(&Vec::from_iter(words.chunks(WORDS_PER_RUN)), |words| {
         let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
-        let text = nvdisasm::name_words(context.toolchain, &bytes, arch, context.limits)?;
+        let text = nvdisasm::name_words(&bytes, arch, context)?;
         let named = code::sass::bare_instructions(&text).filter_map(|instruction| {
             Some((
                 meaning(*words.get(instruction.offset as usize / WORD)?),

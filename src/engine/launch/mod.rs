@@ -2,10 +2,12 @@
 
 mod argument;
 mod kernel;
+mod occupancy;
 mod scalar;
 mod signature;
 mod verdict;
 
 pub(crate) use argument::Argument;
 pub(crate) use kernel::Kernel;
-pub(crate) use verdict::{Ran, not_loaded, run};
+pub(crate) use occupancy::{LoadedKernels, load_kernels};
+pub(crate) use verdict::{Ran, run};

@@ -10,7 +10,7 @@ use goblin::elf::sym::STT_SECTION;
 use super::symbols::{self, SymbolTable};
 use super::{Cubin, Section, attributes};
 use crate::format::Result;
-use crate::format::data::{Content, Datum, Digest};
+use crate::format::data::{self, Content, Datum, Digest};
 use crate::format::fields::Fields;
 use crate::model::{Function, name};
 
@@ -115,6 +115,14 @@ impl<'a> Cubin<'a> {
             functions: functions.collect(),
             data: data.collect::<Result<_>>()?,
         })
+    }
+}
+
+impl Image<'_> {
+    /// A digest of all in a function that renaming its registers cannot change. Snapshots store it.
+    pub fn fixed_digest(&self, body: &Body) -> Digest {
+        let (_, reached) = data::reach(&self.data, &body.roots);
+        Digest::of_parts([body.schedule, body.relocations, body.attributes, reached])
     }
 }
 

@@ -2,7 +2,6 @@
 //! layout.
 
 mod attributes;
-mod fingerprint;
 mod image;
 mod origin;
 mod outline;
@@ -17,7 +16,6 @@ use goblin::elf::header::Header;
 use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader};
 
-pub(crate) use fingerprint::Fingerprint;
 pub(crate) use image::{Body, Image};
 pub(crate) use origin::origin;
 pub(crate) use outline::{Doubt, Outliner};
@@ -121,6 +119,10 @@ impl<'a> Cubin<'a> {
         noted
             .filter(|noted| noted.sm == arch.sm && noted.suffix == Suffix::Family)
             .unwrap_or(arch)
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        is_relocatable(self.bytes) == Some(true)
     }
 
     pub fn has_source_lines(&self) -> bool {

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, words};
-use crate::compile::{Built, Cause, Verdict};
+use crate::engine::{Built, Cause, Verdict};
 use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
 use crate::tui::app::App;

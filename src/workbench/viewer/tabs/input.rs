@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::scene::{Scene, source_file};
 use super::{comparison, input_overview};
-use crate::engine;
+use crate::engine::{CodeUsage, DeviceCode};
 use crate::format::ptx;
 use crate::inspect::{CodeFile, Purpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
-use crate::toolkit::{Limits, Toolchain};
+use crate::toolkit::{Context, Limits, Toolchain};
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::Tab;
 use crate::workbench::tables::Answer;
@@ -176,15 +176,14 @@ pub(super) fn entry_code(
     let (shown, function, entry) = (Arc::clone(file), function.cloned(), &file.entries[index]);
     let make = move |tools: &Toolchain, limits: &Limits| {
         let entry = shown.entry(index);
-        let text = engine::code_of(
-            entry,
-            function.as_deref(),
-            engine::Labels::Any,
-            tools,
-            limits,
-        )?;
+        let context = Context::quiet(tools, limits);
+        let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
+        if entry.kind == CodeKind::Sass {
+            let functions = code.select(function.as_deref())?;
+            return Ok(listing::sass(code.routines(&functions, context)?));
+        }
+        let text = code.text(function.as_deref(), context)?;
         Ok(match entry.kind {
-            CodeKind::Sass => listing::sass(crate::code::sass::parse(&text)),
             // A PTX file is shown as it was written, so that line numbers in messages hold.
             CodeKind::Ptx if !entry.has_header() => listing::ptx(&text, &[], true),
             _ => listing::ptx(&ptx::indent(&text), &[], is_raw),

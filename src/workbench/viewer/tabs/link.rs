@@ -5,13 +5,11 @@ use std::sync::Arc;
 use super::analysis;
 use super::scene::{Scene, source_file};
 use super::{link_overview, symbols, targets, variants};
-use crate::code;
-use crate::engine::Report;
+use crate::engine::{DeviceCode, Report, SMALL_CUBIN};
 use crate::link::{LinkedCode, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
-use crate::model::{Arch, CodeKind, Fix, Function, name};
-use crate::toolkit::{ToolError, nvdisasm};
-use crate::workbench::insights::SMALL_CUBIN;
+use crate::model::{CodeKind, Fix, Function, name};
+use crate::toolkit::{Context, ToolError};
 use crate::workbench::subject::Tab;
 use crate::workbench::viewer::recipe::Recipe;
 use crate::workbench::viewer::view::{View, Wanted};
@@ -103,9 +101,7 @@ pub(super) fn view(scene: &Scene) -> View {
             scene.viewer.shows_raw_ptx,
             &mut view,
         ),
-        (Tab::Sass, _, Some((report, product))) => {
-            view.wanted = sass(product, report.plan().arch, function)
-        }
+        (Tab::Sass, _, Some((_, product))) => view.wanted = sass(product, function),
         _ => {}
     }
     view
@@ -320,7 +316,7 @@ fn ptx(
     view.wanted = Wanted::document(format!("inputs {is_raw}"), recipe.of(product)).aimed_at(name);
 }
 
-fn sass(product: &Arc<LinkedCode>, arch: Arch, function: Option<&Function>) -> Wanted {
+fn sass(product: &Arc<LinkedCode>, function: Option<&Function>) -> Wanted {
     if product.symbols.functions.is_empty() {
         return Wanted::empty(
             "The linked cubin has no code",
@@ -328,18 +324,16 @@ fn sass(product: &Arc<LinkedCode>, arch: Arch, function: Option<&Function>) -> W
         );
     }
     let only = function.filter(|_| product.cubin.len() > SMALL_CUBIN);
-    let symbol_index = only.and_then(|function| function.symbol_index);
-    let cubin = Arc::clone(&product.cubin);
+    let symbol = only
+        .filter(|own| own.symbol_index.is_some())
+        .map(|own| own.name.clone());
+    let result = Arc::clone(product);
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let sass = nvdisasm::disassemble_soonest(
-            tools,
-            &cubin,
-            arch,
-            symbol_index.as_slice(),
-            &[],
-            limits,
-        );
-        Ok(listing::sass(code::sass::parse(&sass?)))
+        let code = DeviceCode::of_result(&result);
+        let functions = code.select(symbol.as_deref())?;
+        Ok(listing::sass(
+            code.routines(&functions, Context::quiet(tools, limits))?,
+        ))
     });
     let detail = only
         .map(|function| name::demangle(&function.name))

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::compile::{Compiled, Verdict};
-use crate::engine::Report;
+use crate::compile::Compiled;
+use crate::engine::{Report, Verdict};
 use crate::link::{Module, Pick};
 use crate::listing::{Listing, Page, Role};
 use crate::model::{CodeKind, Function, METRICS, name, text};

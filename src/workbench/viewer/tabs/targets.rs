@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scene::Scene;
-use crate::engine::{self, Report, launch};
+use crate::engine::launch::{LoadedKernels, load_kernels};
+use crate::engine::{self, Report};
 use crate::link::{LinkedCode, Plan};
 use crate::listing::{self, Listing, Page, Role};
-use crate::model::{Arch, Diagnostic, Function, name, text};
+use crate::model::{Arch, name, text};
 use crate::project::Targets;
 use crate::toolkit::Context;
-use crate::toolkit::driver::load::{self, BLOCK_SIZES, Figures};
-use crate::toolkit::driver::{self, Driver};
-use crate::toolkit::linker::Output;
 use crate::workbench::viewer::recipe::Recipe;
 use crate::workbench::viewer::view::Wanted;
 
@@ -53,86 +51,50 @@ fn compared(plan: &Plan, named: &[Arch]) -> Vec<Arch> {
 }
 
 pub(super) fn on_gpu(report: &Arc<Report>, product: &Arc<LinkedCode>, width: usize) -> Wanted {
-    let (current, linked) = (Arc::clone(report), Arc::clone(product));
+    let current = Arc::clone(report);
     let recipe = Recipe::with_tools(move |tools, limits| {
-        loading(&current, &linked, Context::quiet(tools, limits), width)
+        let loaded = load_kernels(&current, Context::quiet(tools, limits))?;
+        Ok(loaded_page(loaded, width))
     });
     Wanted::document("", recipe.of(product).for_width(width))
 }
 
-fn loading(
-    report: &Report,
-    product: &LinkedCode,
-    context: Context,
-    width: usize,
-) -> Result<Listing, Diagnostic> {
-    let kernels: Vec<&Function> = product
-        .symbols
-        .functions
-        .iter()
-        .filter(|f| f.kernel)
-        .collect();
-    let attempt = driver::find().and_then(|driver| {
-        let cubin = report.prepared.plain(Output::Cubin, context)?;
-        let names = kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        Ok((driver, load::load(&cubin, names, context.limits)?))
-    });
-    let (driver, loading) = attempt?;
-    let explain = |rejection| launch::not_loaded(&rejection, report.plan().arch, driver);
-    let loaded = loading.map_err(explain)?;
-
+fn loaded_page(LoadedKernels { driver, kernels }: LoadedKernels, width: usize) -> Listing {
+    let most = u64::from(driver.gpu.threads_per_multiprocessor);
     let mut page = Page::new(width);
     page.heading(&format!("Loaded on the {}", driver.gpu.name));
-    page.paragraph(
-        Role::Faint,
-        &format!("{}. Nothing was launched.", driver.summary()),
-    );
-    for (kernel, figures) in kernels.into_iter().zip(loaded) {
-        page.heading(&name::shorten(&name::demangle(&kernel.name), width));
-        match figures.map_err(explain) {
-            Ok(figures) => describe(&mut page, &figures, driver),
+    let summary = format!("{}. Nothing was launched.", driver.summary());
+    page.paragraph(Role::Faint, &summary);
+    for (symbol, metrics) in kernels {
+        page.heading(&name::shorten(&name::demangle(&symbol), width));
+        let kernel = match metrics {
+            Ok(kernel) => kernel,
             Err(problem) => {
                 page.paragraph(Role::Error, &problem.message);
                 page.field("help", problem.help.unwrap_or_default());
+                continue;
+            }
+        };
+        let uses = format!(
+            "{} registers, {} B local, {} B shared",
+            kernel.registers, kernel.local, kernel.shared
+        );
+        page.field("uses", uses);
+        let block = format!(
+            "at most {} threads; the driver suggests {}",
+            kernel.max_threads, kernel.best_block
+        );
+        page.field("block", block);
+        page.field("occupancy", text::percent(kernel.best_active.into(), most));
+        for (block, active) in LoadedKernels::BLOCK_SIZES.into_iter().zip(kernel.active) {
+            if block <= kernel.max_threads {
+                page.row(vec![
+                    Role::Faint.span(format!("{block:>6} threads ")),
+                    Role::Type.span(text::bar(active.into(), most, 20)),
+                    Role::Plain.span(format!(" {:>6}", text::percent(active.into(), most))),
+                ]);
             }
         }
     }
-    Ok(page.finish())
-}
-
-fn describe(page: &mut Page, figures: &Figures, driver: &Driver) {
-    let most = u64::from(driver.gpu.threads_per_multiprocessor);
-    let Figures {
-        registers,
-        local,
-        shared,
-        max_threads,
-        best_block,
-        ..
-    } = figures;
-    page.field(
-        "uses",
-        format!("{registers} registers, {local} B local, {shared} B shared"),
-    );
-    page.field(
-        "block",
-        format!("at most {max_threads} threads; the driver suggests {best_block}"),
-    );
-    page.field("occupancy", text::percent(figures.best_active.into(), most));
-    for (block, &active) in BLOCK_SIZES
-        .iter()
-        .zip(&figures.active)
-        .filter(|(block, _)| *block <= max_threads)
-    {
-        let (bar, share) = (
-            text::bar(active.into(), most, 20),
-            text::percent(active.into(), most),
-        );
-        let label = Role::Faint.span(format!("{block:>6} threads "));
-        page.row(vec![
-            label,
-            Role::Type.span(bar),
-            Role::Plain.span(format!(" {share:>6}")),
-        ]);
-    }
+    page.finish()
 }

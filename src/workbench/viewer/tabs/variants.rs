@@ -1,21 +1,17 @@
 //! The views that need another link of the same set: the diff, and source beside code.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::scene::Scene;
-use crate::code;
+use crate::engine::analysis::{SourceTexts, routine_with_ptx};
 use crate::engine::compare::Comparison;
 use crate::engine::{self, Report};
-use crate::format::cubin::Cubin;
 use crate::link::LinkedCode;
 use crate::listing::Page;
 use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Code, Diagnostic, Function, name};
-use crate::platform::RealPath;
 use crate::project::LinkSet;
-use crate::store;
-use crate::toolkit::{Context, nvdisasm};
+use crate::toolkit::Context;
 use crate::workbench::functions::Baseline;
 use crate::workbench::viewer::recipe::Recipe;
 use crate::workbench::viewer::view::{View, Wanted};
@@ -118,74 +114,10 @@ pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
 pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted {
     let (current, name) = (Arc::clone(report), function.name.clone());
     let recipe = Recipe::with_tools(move |tools, limits| {
-        let product = current
-            .with_source_lines(Context::quiet(tools, limits))
-            .ok_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed"))?;
-        // A function with no code of its own lies inside a kernel that calls it.
-        let mut functions = product.symbols.functions.iter();
-        let home = functions
-            .clone()
-            .find(|f| f.name == name)
-            .or_else(|| {
-                functions
-                    .clone()
-                    .find(|f| name::demangle(&f.name) == name::demangle(&name))
-            })
-            .or_else(|| functions.find(|f| f.callees.contains(&name)));
-        let no_code = || {
-            Diagnostic::error(Code::NoKernel, "This function has no machine code")
-                .help("Add a kernel that calls it, or press 3 for its PTX.")
-        };
-        let index = home
-            .and_then(|function| function.symbol_index)
-            .ok_or_else(no_code)?;
-        let disassemble = |lines| {
-            nvdisasm::disassemble(
-                tools,
-                &product.cubin,
-                current.plan().arch,
-                &[index],
-                &[lines],
-                limits,
-            )
-            .map(|sass| code::sass::parse(&sass))
-        };
-        let (with_source, with_ptx) = rayon::join(
-            || disassemble(nvdisasm::SOURCE_LINES),
-            || disassemble(nvdisasm::PTX_LINES),
-        );
-        let cubin = Cubin::parse(&product.cubin)
-            .map_err(|error| Diagnostic::error(Code::DamagedFile, error.to_string()))?;
-        let of_compilers = current
-            .prepared
-            .compiled
-            .iter()
-            .flat_map(|compiled| compiled.system_folders.clone());
-        let mut system = tools
-            .compiler()
-            .map(|compiler| compiler.includes)
-            .unwrap_or_default();
-        system.extend(of_compilers);
-        let is_users = |path: &str| {
-            let (path, real) = (
-                Path::new(path),
-                Path::new(path).real_path().unwrap_or_default(),
-            );
-            !system
-                .iter()
-                .any(|folder| path.starts_with(folder) || real.starts_with(folder))
-        };
-        let text_of = |path: &Path| {
-            let held = current.text_of(path).map(str::to_owned);
-            held.or_else(|| store::read_text(path).ok())
-        };
-        Ok(Listing::of_columns(SideBySide::new(
-            &cubin,
-            with_source?,
-            &with_ptx?,
-            &is_users,
-            &text_of,
-        )))
+        let (routine, ptx) = routine_with_ptx(&current, &name, Context::quiet(tools, limits))?;
+        let sources = SourceTexts::of(&current);
+        let columns = SideBySide::new(routine, &ptx, &|path| sources.text(path));
+        Ok(Listing::of_columns(columns))
     });
     let recipe = report.product.iter().fold(recipe, Recipe::of);
     Wanted::document(name::demangle(&function.name), recipe)

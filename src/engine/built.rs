@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::format::cubin::{Cubin, Fingerprint};
+use super::DeviceCode;
 use crate::inspect::{self, Fault};
-use crate::model::{Arch, CodeKind, name, text};
+use crate::link::{LinkedCode, Prepared};
+use crate::model::{Arch, CodeKind, Options, name, text};
 use crate::project::shortest;
 
 #[derive(Clone, Debug)]
@@ -38,9 +39,37 @@ pub(crate) struct Ingredients<'a> {
     pub has_own_options: bool,
 }
 
+impl Prepared {
+    /// `None` if no build says what it makes of this.
+    pub fn compare_with_build(&self, product: &LinkedCode) -> Option<Built> {
+        let (plan, set) = (&self.plan, &self.plan.set);
+        let object = match plan.unlinked_command() {
+            Some(command) => command.object.as_ref()?,
+            None => set.device_link.as_ref()?.output.as_ref()?,
+        };
+        let texts = self.compiled.iter().flat_map(|compiled| compiled.texts());
+        let opened = plan.files.iter().map(|file| file.path.as_path());
+        let ingredients = Ingredients {
+            files: texts.map(|(path, _)| path).chain(opened).collect(),
+            has_own_options: set.options != Options::default() || set.lto.is_some(),
+        };
+        Some(Built::compare(
+            &DeviceCode::of_result(product),
+            plan.arch,
+            object,
+            &ingredients,
+        ))
+    }
+}
+
 impl Built {
-    pub fn compare(cubin: &[u8], arch: Arch, object: &Path, ingredients: &Ingredients) -> Self {
-        let verdict = match least_differences(cubin, arch, object) {
+    pub fn compare(
+        code: &DeviceCode,
+        arch: Arch,
+        object: &Path,
+        ingredients: &Ingredients,
+    ) -> Self {
+        let verdict = match least_differences(code, arch, object) {
             Err(fault) if fault.is_missing_file() => Verdict::NotBuilt,
             Err(fault) => Verdict::Unknown(fault.to_diagnostic().message),
             Ok(None) => Verdict::Unknown(format!("it has no machine code for {arch}")),
@@ -96,31 +125,24 @@ impl fmt::Display for Built {
     }
 }
 
-pub(crate) fn fingerprint(cubin: &[u8]) -> Option<Fingerprint> {
-    Cubin::parse(cubin)
-        .and_then(|cubin| cubin.fingerprint())
-        .ok()
-}
-
 /// A program holds the cubins of all its sources, of which the most alike is the one meant.
 fn least_differences(
-    cubin: &[u8],
+    ours: &DeviceCode,
     arch: Arch,
     object: &Path,
 ) -> Result<Option<Vec<String>>, Fault> {
-    let (file, Some(ours)) = (inspect::open(object)?, fingerprint(cubin)) else {
-        return Ok(None);
-    };
+    let file = inspect::open(object)?;
     let mut least: Option<Vec<String>> = None;
     // `arch=compute_100f,code=sm_100` is filed as sm_100f.
     for entry in file
         .all_entries()
         .filter(|entry| entry.kind == CodeKind::Sass && arch.selects(entry.arch))
     {
-        let bytes = entry.bytes()?;
-        let theirs = Cubin::parse(&bytes).and_then(|cubin| cubin.fingerprint());
-        let theirs = theirs.map_err(|error| entry.fault(error))?;
-        let names = ours.differences(&theirs);
+        let theirs = DeviceCode::of_entry(entry);
+        if ours.has_same_code(&theirs) {
+            return Ok(Some(Vec::new()));
+        }
+        let names = ours.fingerprint()?.differences(theirs.fingerprint()?);
         if least.as_ref().is_none_or(|least| names.len() < least.len()) {
             least = Some(names.into_iter().map(str::to_owned).collect());
         }

@@ -1,0 +1,47 @@
+//! The findings of many functions, without repeats.
+
+use std::collections::HashMap;
+
+use super::Study;
+use crate::model::{Code, Diagnostic, name, text};
+
+/// Reports each problem once, with warnings first, beside the index of the study that shows it.
+///
+/// One edit fixes a line for every architecture, template instance and caller, so these share one
+/// finding. Spills depend on the whole function, and so count per function, as do findings with no line.
+pub(crate) fn distinct_findings<'a>(
+    studies: impl IntoIterator<Item = &'a Study>,
+) -> Vec<(usize, Diagnostic)> {
+    let mut distinct: Vec<(usize, Diagnostic)> = Vec::new();
+    let mut seen = HashMap::new();
+    for (index, study) in studies.into_iter().enumerate() {
+        let symbol = &study.function.name;
+        for finding in study.findings.iter().map(|found| &found.diagnostic) {
+            let line = finding.location.as_ref().map(ToString::to_string);
+            let is_per_function = line.is_none() || finding.code == Code::SpillInLoop;
+            let function = is_per_function.then(|| name::demangle(symbol));
+            let first = *seen
+                .entry((finding.code, line, function))
+                .or_insert(distinct.len());
+            match distinct.get_mut(first) {
+                None => distinct.push((index, finding.clone())),
+                Some((_, kept)) if is_per_function || kept.symbols.contains(symbol) => {}
+                Some((_, kept)) => kept.symbols.push(symbol.clone()),
+            }
+        }
+    }
+    for (_, finding) in &mut distinct {
+        if let [_, others @ ..] = &finding.symbols[..]
+            && !others.is_empty()
+        {
+            let names = others
+                .iter()
+                .map(|own| name::shorten(&name::without_parameters(own), 60));
+            finding
+                .notes
+                .push(format!("also in {}", text::list(names, 3)));
+        }
+    }
+    distinct.sort_by_key(|(_, finding)| finding.severity);
+    distinct
+}

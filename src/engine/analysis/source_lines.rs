@@ -1,0 +1,60 @@
+//! A result's machine code with its source lines, which can take a second link.
+
+use std::sync::{Arc, PoisonError};
+
+use super::SourceTexts;
+use crate::code::Routine;
+use crate::engine::{DeviceCode, Report};
+use crate::link::LinkedCode;
+use crate::model::{Code, Diagnostic, name};
+use crate::toolkit::Context;
+
+/// The second link runs once for a result, so that all views read the same cubin.
+pub(super) fn code_with_source_lines(report: &Report, context: Context) -> Option<Arc<LinkedCode>> {
+    let own = report.product.as_ref()?;
+    let mut known = own
+        .with_source_lines
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    if known.is_none() {
+        *known = report
+            .with_source_lines(context)
+            .filter(|other| !Arc::ptr_eq(other, own));
+    }
+    Some(Arc::clone(known.as_ref().unwrap_or(own)))
+}
+
+/// One function of a result with its source and PTX lines, and the PTX that those lines refer to.
+pub(crate) fn routine_with_ptx(
+    report: &Report,
+    symbol: &str,
+    context: Context,
+) -> Result<(Routine, String), Diagnostic> {
+    let no_code = || {
+        Diagnostic::error(Code::NoKernel, "This function has no machine code")
+            .help("Add a kernel that calls it, or press 3 for its PTX.")
+    };
+    let result = code_with_source_lines(report, context).ok_or_else(no_code)?;
+    let all = &result.symbols.functions;
+    let readable = name::demangle(symbol);
+    // A function with no code of its own lies inside a kernel that calls it.
+    let function = (all.iter().find(|own| own.name == symbol))
+        .or_else(|| all.iter().find(|own| name::demangle(&own.name) == readable))
+        .or_else(|| {
+            all.iter()
+                .find(|own| own.callees.iter().any(|callee| callee == symbol))
+        })
+        .filter(|own| own.symbol_index.is_some())
+        .ok_or_else(no_code)?;
+
+    let code = DeviceCode::of_result(&result);
+    let mut routines = code.routines(std::slice::from_ref(function), context)?;
+    let mut routine = routines.pop().ok_or_else(no_code)?;
+    SourceTexts::of(report).keep_to_the_users(&mut routine);
+    let section = routine
+        .ptx_lines
+        .first()
+        .map_or("", |(_, place)| &place.file);
+    let ptx = code.read_cubin(|cubin| Ok(cubin.embedded_ptx_named(section)))?;
+    Ok((routine, ptx))
+}

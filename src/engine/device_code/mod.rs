@@ -1,0 +1,271 @@
+//! One piece of device code, from a binary's entry or from a compile or link: its text, its
+//! disassembly, and the test for equal code.
+
+#[cfg(feature = "cli")]
+mod routines;
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use crate::format::cubin::Cubin;
+use crate::format::{Fingerprint, FormatError, ptx};
+use crate::inspect::{EntryRef, Fault};
+use crate::link::{self, LinkedCode};
+use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
+use crate::store::Key;
+use crate::toolkit::{Context, ToolError, nvdisasm};
+
+/// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
+pub(crate) const SMALL_CUBIN: usize = 512 << 10;
+/// Longer disassembly is not cached, so that one library cannot push everything else out.
+const LARGEST_CACHED: usize = 2 << 20;
+
+/// A view that is cheap to make. Views of equal bytes share their cached disassembly.
+pub(crate) struct DeviceCode<'a> {
+    origin: CodeOrigin<'a>,
+    usage: CodeUsage,
+    unpacked: OnceLock<Vec<u8>>,
+    fingerprint: OnceLock<Cow<'a, Fingerprint>>,
+}
+
+#[derive(Clone, Copy)]
+enum CodeOrigin<'a> {
+    Entry(EntryRef<'a>),
+    Cubin(&'a [u8]),
+}
+
+/// How code is read, which decides what nvdisasm is asked for and where its output is cached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CodeUsage {
+    /// A whole library is read once, so line information is left out and nothing is cached.
+    Scan,
+    /// Each function is read once, with its source lines, and is cached on disk.
+    Analysis,
+    /// Several views read a function, with its source and PTX lines, so it also stays in memory.
+    Browsing,
+    /// Like `Browsing`, but all functions will be needed, so a small cubin is disassembled whole.
+    BuildResult,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DisassemblyError {
+    #[error(transparent)]
+    Damaged(#[from] Fault),
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+}
+
+impl From<DisassemblyError> for Diagnostic {
+    fn from(error: DisassemblyError) -> Self {
+        match error {
+            DisassemblyError::Damaged(fault) => fault.into(),
+            DisassemblyError::Tool(error) => error.into(),
+        }
+    }
+}
+
+impl<'a> DeviceCode<'a> {
+    pub fn of_entry(entry: EntryRef<'a>) -> Self {
+        Self::new(CodeOrigin::Entry(entry))
+    }
+
+    pub fn of_cubin(cubin: &'a [u8]) -> Self {
+        Self::new(CodeOrigin::Cubin(cubin))
+    }
+
+    pub fn of_result(result: &'a LinkedCode) -> Self {
+        Self {
+            fingerprint: Cow::Borrowed(&result.fingerprint).into(),
+            ..Self::of_cubin(&result.cubin).used_for(CodeUsage::BuildResult)
+        }
+    }
+
+    fn new(origin: CodeOrigin<'a>) -> Self {
+        Self {
+            origin,
+            usage: CodeUsage::Analysis,
+            unpacked: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+        }
+    }
+
+    pub fn used_for(self, usage: CodeUsage) -> Self {
+        Self { usage, ..self }
+    }
+
+    /// Whether `diff` would call every function and variable identical: the instructions,
+    /// relocations, resources, launch attributes and data. Line tables and module ids are ignored.
+    /// Code that cannot be read equals nothing.
+    pub fn has_same_code(&self, other: &DeviceCode) -> bool {
+        matches!((self.fingerprint(), other.fingerprint()), (Ok(own), Ok(other)) if own == other)
+    }
+
+    /// The test of [`Self::has_same_code`] for an `excerpt` that holds only one kernel of this code:
+    /// whether that kernel or a variable of both differs. A kernel that is gone contradicts nothing.
+    pub fn contradicts(&self, excerpt: &DeviceCode, kernel: &str) -> bool {
+        let (Ok(own), Ok(other)) = (self.fingerprint(), excerpt.fingerprint()) else {
+            return true;
+        };
+        own.of_function(kernel).is_some_and(|digest| {
+            other.of_function(kernel) != Some(digest) || other.has_conflicting_variable(own)
+        })
+    }
+
+    /// What [`Self::has_same_code`] compares. It also tells which functions and variables differ.
+    pub fn fingerprint(&self) -> Result<&Fingerprint, Fault> {
+        if let Some(known) = self.fingerprint.get() {
+            return Ok(known);
+        }
+        let fingerprint = match self.kind() {
+            CodeKind::Sass => self.read_cubin(|cubin| Fingerprint::of_cubin(&cubin))?,
+            CodeKind::Ptx => Fingerprint::of_ptx(&text::decode(self.bytes()?)),
+            _ => Fingerprint::of_opaque(self.bytes()?),
+        };
+        Ok(self.fingerprint.get_or_init(|| Cow::Owned(fingerprint)))
+    }
+
+    fn kind(&self) -> CodeKind {
+        match self.origin {
+            CodeOrigin::Entry(entry) => entry.kind,
+            CodeOrigin::Cubin(_) => CodeKind::Sass,
+        }
+    }
+
+    pub fn arch(&self) -> Result<Arch, Fault> {
+        match self.origin {
+            CodeOrigin::Entry(entry) => Ok(entry.arch),
+            CodeOrigin::Cubin(_) => self.read_cubin(|cubin| Ok(cubin.arch())),
+        }
+    }
+
+    /// An entry is unpacked on the first call.
+    fn bytes(&self) -> Result<&[u8], Fault> {
+        match (self.origin, self.unpacked.get()) {
+            (CodeOrigin::Cubin(bytes), _) => Ok(bytes),
+            (_, Some(bytes)) => Ok(bytes),
+            (CodeOrigin::Entry(entry), None) => {
+                let bytes = entry.bytes()?;
+                Ok(self.unpacked.get_or_init(|| bytes))
+            }
+        }
+    }
+
+    /// Parses the code as a cubin for `read`, and names the file in any error.
+    pub(super) fn read_cubin<'s, T>(
+        &'s self,
+        read: impl FnOnce(Cubin<'s>) -> Result<T, FormatError>,
+    ) -> Result<T, Fault> {
+        let result = Cubin::parse(self.bytes()?).and_then(read);
+        result.map_err(|error| match self.origin {
+            CodeOrigin::Entry(entry) => entry.fault(error),
+            CodeOrigin::Cubin(_) => Fault {
+                path: "the result".into(),
+                member: None,
+                offset: None,
+                cause: error.into(),
+            },
+        })
+    }
+
+    /// The functions of a cubin, in the order of its sections.
+    pub fn functions(&self) -> Result<Vec<Function>, Fault> {
+        self.read_cubin(|cubin| cubin.functions())
+    }
+
+    /// SASS exactly as nvdisasm prints it, PTX as it is stored, or the PTX that nvJitLink makes of
+    /// LTO-IR. `None` means all functions.
+    pub fn text(&self, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
+        let ptx = match self.origin {
+            CodeOrigin::Entry(entry) if entry.kind == CodeKind::LtoIr => {
+                link::ptx_of_lto_ir(entry, context.toolchain, context.limits)?
+            }
+            CodeOrigin::Entry(entry) if entry.kind != CodeKind::Sass => entry.text()?,
+            _ => return Ok(self.disassemble(&self.select(function)?, &[], context)?),
+        };
+        self.cut_ptx(ptx, function)
+    }
+
+    /// The PTX that a cubin with line information embeds. `None` if it has none for `function`.
+    pub fn embedded_ptx(&self, function: Option<&str>) -> Result<Option<String>, Diagnostic> {
+        let modules = self.read_cubin(|cubin| Ok(cubin.embedded_ptx()))?;
+        let ptx = modules.iter().map(|module| ptx::indent(module)).collect();
+        let text = self.cut_ptx(ptx, function).ok();
+        Ok(text.filter(|text| !text.is_empty()))
+    }
+
+    /// The function of a cubin that has this name, or all of its functions.
+    pub fn select(&self, function: Option<&str>) -> Result<Vec<Function>, Diagnostic> {
+        let all = self.functions()?;
+        match function {
+            Some(name) => Ok(vec![self.find(&all, name)?.clone()]),
+            None => Ok(all),
+        }
+    }
+
+    fn cut_ptx(&self, ptx: String, function: Option<&str>) -> Result<String, Diagnostic> {
+        let Some(name) = function else {
+            return Ok(ptx);
+        };
+        let functions = ptx::symbols(&ptx).functions;
+        let extent = self.find(&functions, name)?.extent.clone();
+        Ok(format!("{}\n", &ptx[extent]))
+    }
+
+    fn find<'f>(&self, all: &'f [Function], wanted: &str) -> Result<&'f Function, Diagnostic> {
+        let spellings = [
+            str::to_owned,
+            name::demangle,
+            name::without_parameters,
+            name::identifier,
+        ];
+        for spell in spellings {
+            if let Some(found) = all.iter().find(|own| spell(&own.name) == wanted) {
+                return Ok(found);
+            }
+        }
+        let error = |holder: &str| {
+            let message = format!("{holder} has no function `{wanted}`");
+            Diagnostic::error(Code::NoMatch, message)
+        };
+        Err(match self.origin {
+            CodeOrigin::Entry(entry) => error(&entry.label()).about(&entry.file.path),
+            CodeOrigin::Cubin(_) => error("the result"),
+        })
+    }
+
+    /// Runs nvdisasm once for these functions, unless its output is in the disk cache.
+    fn disassemble(
+        &self,
+        functions: &[Function],
+        flags: &[&str],
+        context: Context,
+    ) -> Result<String, DisassemblyError> {
+        // Without a list of symbols nvdisasm prints all functions, also those that have no symbol.
+        let is_whole = functions.len() == self.functions()?.len();
+        let symbols: Option<Vec<u32>> = functions.iter().map(|own| own.symbol_index).collect();
+        let symbols = symbols.filter(|_| !is_whole).unwrap_or_default();
+
+        let key = match self.usage {
+            CodeUsage::Scan => None,
+            _ => Some(
+                self.cache_key(context)?
+                    .with(format!("{symbols:?} {flags:?}")),
+            ),
+        };
+        if let Some(((), cached)) = key.as_ref().and_then(Key::load) {
+            return Ok(text::decode(&cached));
+        }
+        let sass = nvdisasm::disassemble(self.bytes()?, self.arch()?, &symbols, flags, context)?;
+        if let Some(key) = key.filter(|_| sass.len() <= LARGEST_CACHED) {
+            key.store(&(), sass.as_bytes());
+        }
+        Ok(sass)
+    }
+
+    /// Only the first nvdisasm counts, as the search for others takes longer than a cache hit.
+    fn cache_key(&self, context: Context) -> Result<Key, Fault> {
+        let first = context.toolchain.disassemblers().take(1);
+        let key = first.fold(Key::new("disassemble"), Key::with_tool);
+        Ok(key.with(self.bytes()?))
+    }
+}

@@ -1,0 +1,200 @@
+//! A cubin's functions as routines. Each is disassembled once, however many views and threads ask.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use super::{CodeUsage, DeviceCode, DisassemblyError, SMALL_CUBIN};
+use crate::code::{self, Routine};
+use crate::format::data::Digest;
+use crate::model::Function;
+use crate::platform::parallel;
+use crate::toolkit::{Context, nvdisasm};
+
+/// One run of nvdisasm gets this many bytes of machine code, which bounds its time and its memory.
+const BATCH_SIZE: usize = 1 << 20;
+/// One generation of the memory cache holds the disassembly of this many bytes of machine code.
+const GENERATION_SIZE: usize = 1 << 20;
+
+/// The disassembly of one function. The thread that disassembles it holds the lock meanwhile.
+type CacheSlot = Arc<Mutex<Option<String>>>;
+/// A digest of the cubin and of nvdisasm's path, and the extent of the function.
+type SlotKey = (Digest, (usize, usize));
+
+static MEMORY_CACHE: LazyLock<Mutex<MemoryCache>> = LazyLock::new(Mutex::default);
+
+/// A function is dropped when it has not been used for a whole generation.
+#[derive(Default)]
+struct MemoryCache {
+    current: HashMap<SlotKey, CacheSlot>,
+    previous: HashMap<SlotKey, CacheSlot>,
+    current_size: usize,
+}
+
+impl MemoryCache {
+    /// The slots are in the order of the cubin. All threads lock them in that order.
+    fn slots<'f>(
+        &mut self,
+        cubin: Digest,
+        functions: &'f [Function],
+    ) -> BTreeMap<(usize, usize), (&'f Function, CacheSlot)> {
+        if self.current_size > GENERATION_SIZE {
+            self.previous = std::mem::take(&mut self.current);
+            self.current_size = 0;
+        }
+        let mut slots = BTreeMap::new();
+        for function in functions {
+            let key = (cubin, extent_of(function));
+            let slot = self.current.entry(key).or_insert_with(|| {
+                self.current_size += function.extent.len();
+                self.previous.remove(&key).unwrap_or_default()
+            });
+            slots.insert(key.1, (function, Arc::clone(slot)));
+        }
+        slots
+    }
+}
+
+fn extent_of(function: &Function) -> (usize, usize) {
+    (function.extent.start, function.extent.end)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl DeviceCode<'_> {
+    /// The routines of these functions, from at most one run of nvdisasm.
+    pub fn routines(
+        &self,
+        functions: &[Function],
+        context: Context,
+    ) -> Result<Vec<Routine>, DisassemblyError> {
+        let sass = match self.usage {
+            _ if functions.is_empty() => String::new(),
+            CodeUsage::Scan | CodeUsage::Analysis => {
+                self.disassemble(functions, self.line_flags()?, context)?
+            }
+            CodeUsage::BuildResult if self.bytes()?.len() <= SMALL_CUBIN => {
+                self.disassemble_shared(&self.functions()?, functions, context)?
+            }
+            _ => self.disassemble_shared(functions, functions, context)?,
+        };
+        Ok(code::sass::parse(&sass))
+    }
+
+    /// Visits any number of functions in parallel batches, and holds no routine beyond its batch.
+    pub fn map_routines<T: Send>(
+        &self,
+        functions: &[Function],
+        context: Context,
+        visit: impl Fn(&Function, Routine) -> T + Sync,
+    ) -> Result<Vec<T>, DisassemblyError> {
+        let batches = Self::batches(functions.iter().cloned(), |own| own.extent.len());
+        let results = parallel::try_map(&batches, |batch| {
+            let by_name: HashMap<_, _> = batch.iter().map(|own| (&own.name, own)).collect();
+            let routines = self.routines(batch, context)?.into_iter();
+            let visited =
+                routines.filter_map(|routine| Some(visit(by_name.get(&routine.name)?, routine)));
+            Ok::<Vec<T>, DisassemblyError>(visited.collect())
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// Splits the functions of one cubin into groups that each suit one run of nvdisasm.
+    pub fn batches<T>(
+        functions: impl IntoIterator<Item = T>,
+        code_size: impl Fn(&T) -> usize,
+    ) -> Vec<Vec<T>> {
+        let mut batches: Vec<Vec<T>> = Vec::new();
+        let mut filled = 0;
+        for function in functions {
+            let size = code_size(&function);
+            match batches.last_mut().filter(|_| filled < BATCH_SIZE) {
+                Some(batch) => batch.push(function),
+                None => {
+                    batches.push(vec![function]);
+                    filled = 0;
+                }
+            }
+            filled += size;
+        }
+        batches
+    }
+
+    /// Disassembles as many of these functions as fit half a batch, before a view asks for them.
+    pub fn prefetch(
+        &self,
+        names: &[impl AsRef<str>],
+        context: Context,
+    ) -> Result<(), DisassemblyError> {
+        let all = self.functions()?;
+        let mut room = BATCH_SIZE / 2;
+        let mut wanted = Vec::new();
+        for name in names {
+            if let Some(function) = all.iter().find(|own| own.name == name.as_ref())
+                && function.extent.len() <= room
+            {
+                room -= function.extent.len();
+                wanted.push(function.clone());
+            }
+        }
+        self.disassemble_shared(&wanted, &[], context).map(drop)
+    }
+
+    fn line_flags(&self) -> Result<&'static [&'static str], DisassemblyError> {
+        Ok(match self.usage {
+            CodeUsage::Scan => &[],
+            _ if !self.read_cubin(|cubin| Ok(cubin.has_source_lines()))? => &[],
+            CodeUsage::Analysis => &[nvdisasm::SOURCE_LINES],
+            _ => &[nvdisasm::SOURCE_LINES, nvdisasm::PTX_LINES],
+        })
+    }
+
+    /// Puts `functions` into the memory cache, and returns the text of those that are `wanted`.
+    fn disassemble_shared(
+        &self,
+        functions: &[Function],
+        wanted: &[Function],
+        context: Context,
+    ) -> Result<String, DisassemblyError> {
+        let tool = Digest::of(format!("{:?}", context.toolchain.disassemblers().next()));
+        let cubin = Digest::of_parts([tool.as_ref(), self.bytes()?]);
+        let slots = lock(&MEMORY_CACHE).slots(cubin, functions);
+        self.fill(slots.values(), context)?;
+
+        let mut sass = String::new();
+        for function in wanted {
+            if let Some((_, slot)) = slots.get(&extent_of(function)) {
+                sass.extend(lock(slot).as_deref());
+            }
+        }
+        Ok(sass)
+    }
+
+    /// Waits for the slots that other threads are filling, and fills the rest in one run.
+    fn fill<'s>(
+        &self,
+        slots: impl Iterator<Item = &'s (&'s Function, CacheSlot)>,
+        context: Context,
+    ) -> Result<(), DisassemblyError> {
+        let locked = slots.map(|(function, slot)| (*function, lock(slot)));
+        let (missing, mut empty_slots): (Vec<Function>, Vec<_>) = locked
+            .filter(|(_, slot)| slot.is_none())
+            .map(|(function, slot)| (function.clone(), slot))
+            .unzip();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let sass = self.disassemble(&missing, self.line_flags()?, context)?;
+        // A linked cubin can have several static functions of one name.
+        let mut sections: HashMap<&str, Vec<&str>> = HashMap::new();
+        for (name, text) in nvdisasm::function_sections(&sass) {
+            sections.entry(name).or_default().push(text);
+        }
+        for (function, slot) in missing.iter().zip(&mut empty_slots).rev() {
+            let text = sections.get_mut(&*function.name).and_then(Vec::pop);
+            **slot = Some(format!("{}\n", text.unwrap_or_default()));
+        }
+        Ok(())
+    }
+}

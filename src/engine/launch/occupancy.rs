@@ -1,0 +1,39 @@
+//! Loading a result onto this machine's GPU, to hear what the driver says of its kernels.
+
+use super::verdict::not_loaded;
+use crate::engine::Report;
+use crate::model::Diagnostic;
+use crate::toolkit::Context;
+use crate::toolkit::driver::load::{self, Figures};
+use crate::toolkit::driver::{self, Driver};
+use crate::toolkit::linker::Output;
+
+pub(crate) struct LoadedKernels {
+    pub driver: &'static Driver,
+    /// Each kernel's symbol, with its metrics or the reason why the driver has none.
+    pub kernels: Vec<(String, Result<Figures, Diagnostic>)>,
+}
+
+impl LoadedKernels {
+    /// The block sizes that each kernel's `active` threads are given for.
+    pub const BLOCK_SIZES: [u32; 5] = load::BLOCK_SIZES;
+}
+
+/// Nothing is launched.
+pub(crate) fn load_kernels(report: &Report, context: Context) -> Result<LoadedKernels, Diagnostic> {
+    let driver = driver::find()?;
+    let cubin = report.prepared.plain(Output::Cubin, context)?;
+    let functions = report
+        .product
+        .iter()
+        .flat_map(|code| &code.symbols.functions);
+    let symbols: Vec<String> = functions
+        .filter(|own| own.kernel)
+        .map(|own| own.name.clone())
+        .collect();
+    let explain = |rejection| not_loaded(&rejection, report.plan().arch, driver);
+    let answers = load::load(&cubin, symbols.clone(), context.limits)?.map_err(explain)?;
+    let metrics = answers.into_iter().map(|answer| answer.map_err(explain));
+    let kernels = symbols.into_iter().zip(metrics).collect();
+    Ok(LoadedKernels { driver, kernels })
+}

@@ -1,0 +1,95 @@
+//! What counts when two pieces of device code are tested for equality.
+
+use std::collections::BTreeSet;
+
+use super::Result;
+use super::cubin::Cubin;
+use super::data::Digest;
+use super::ptx::Lexer;
+use crate::model::name;
+
+/// A digest of each function and datum, sorted by its readable name, which NVRTC and nvcc agree on.
+/// Line tables, module ids and the order of sections do not change it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fingerprint {
+    parts: Vec<(String, Digest)>,
+    /// The declared variables again, without their addresses.
+    variables: Vec<(String, Digest)>,
+}
+
+impl Fingerprint {
+    /// It is made of the digests that `diff` compares.
+    pub fn of_cubin(cubin: &Cubin) -> Result<Self> {
+        let image = cubin.image()?;
+        let mut parts = Vec::new();
+        for body in &image.functions {
+            let resources = Digest::of(format!("{:?}", body.function.resources));
+            let digest = Digest::of_parts([body.code, image.fixed_digest(body), resources]);
+            parts.push((name::demangle(&body.function.name), digest));
+        }
+        let mut variables = Vec::new();
+        for datum in &image.data {
+            let name = name::stable(&name::demangle(&datum.name)).into_owned();
+            if datum.is_variable {
+                variables.push((name.clone(), datum.digest));
+            }
+            parts.push((name, datum.placed_digest()));
+        }
+        parts.sort_unstable();
+        variables.sort_unstable();
+        Ok(Self { parts, variables })
+    }
+
+    /// It covers all tokens except the debug information and the PTX version.
+    pub fn of_ptx(ptx: &str) -> Self {
+        let mut lexer = Lexer::new(ptx);
+        let mut tokens = String::new();
+        while let Some(token) = lexer.next() {
+            match token {
+                ".loc" | ".file" | ".version" => lexer.skip_line(),
+                ".section" => {
+                    lexer.find(|&token| token == "{");
+                    lexer.skip_block();
+                }
+                _ => tokens.extend([&*name::stable(token), "\n"]),
+            }
+        }
+        Self::of_opaque(tokens.as_bytes())
+    }
+
+    /// Every byte counts.
+    pub fn of_opaque(bytes: &[u8]) -> Self {
+        Self {
+            parts: vec![(String::new(), Digest::of(bytes))],
+            variables: Vec::new(),
+        }
+    }
+
+    /// The names of the functions and the data that differ, or that only one has.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let own: BTreeSet<_> = self.parts.iter().collect();
+        let others = other.parts.iter().collect();
+        let differing = own.symmetric_difference(&others);
+        differing.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// The digest of one function, by its mangled name.
+    pub fn of_function(&self, symbol: &str) -> Option<Digest> {
+        let wanted = name::demangle(symbol);
+        named(&self.parts, &wanted).next()
+    }
+
+    /// Whether a variable that both define has another size or initial value.
+    pub fn has_conflicting_variable(&self, other: &Self) -> bool {
+        self.variables.iter().any(|(name, digest)| {
+            let namesakes: Vec<Digest> = named(&other.variables, name).collect();
+            !namesakes.is_empty() && !namesakes.contains(digest)
+        })
+    }
+}
+
+fn named<'a>(sorted: &'a [(String, Digest)], wanted: &'a str) -> impl Iterator<Item = Digest> {
+    let first = sorted.partition_point(|(name, _)| name.as_str() < wanted);
+    let namesakes = sorted[first..].iter();
+    namesakes.map_while(move |(name, digest)| (name == wanted).then_some(*digest))
+}
