@@ -37,6 +37,8 @@ mod platform;
 
 mod model;
 
+mod source;
+
 mod store;
 
 mod format;

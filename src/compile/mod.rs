@@ -2,7 +2,6 @@
 
 mod as_recorded;
 mod goal;
-pub(crate) mod outline;
 pub(crate) mod preview;
 mod run;
 mod tools;
@@ -20,8 +19,9 @@ pub(crate) use goal::Goal;
 pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
 
 use crate::inspect::{CodeFile, Fault};
-use crate::model::Arch;
+use crate::model::{Arch, CodeKind};
 use crate::project::{CompileCommand, Unapplied};
+use crate::source::{MacroTable, ScannedSource};
 use crate::store;
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{Compilation, ReadHeader};
@@ -215,5 +215,21 @@ impl Compiled {
             .iter()
             .map(|(path, text)| (path.as_path(), text.as_str()));
         std::iter::once((self.file.path.as_path(), self.text.as_str())).chain(headers)
+    }
+
+    /// Returns what the compiler saw of each of [`Self::texts`], as far as can be known.
+    pub fn scan(&self) -> Vec<ScannedSource> {
+        let command = &self.command;
+        let target = command.targets.way_to(CodeKind::Sass, self.arch);
+        let definitions = command.options.values("define");
+        let mut macros = MacroTable::for_device(target.virtual_arch, definitions);
+        let may_define = |word: &String| {
+            ["-D", "define", "include"]
+                .iter()
+                .any(|flag| word.contains(flag))
+        };
+        macros.is_complete =
+            command.pre_includes.is_empty() && !command.passed_on.iter().any(may_define);
+        ScannedSource::translation_unit(&self.texts().collect::<Vec<_>>(), macros)
     }
 }

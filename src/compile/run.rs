@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::goal::Goal;
-use super::outline::words;
 use crate::inspect::CodeFile;
 use crate::platform::RealPath;
 use crate::project::CompileCommand;
 use crate::project::includes::{self, Header, Includes};
+use crate::source::words;
 use crate::store::{self, Dependencies, Key, Stamp};
 use crate::toolkit::nvrtc::{Compilation, ReadHeader};
 use crate::toolkit::{Context, Progress, ToolError};

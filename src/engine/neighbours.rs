@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::explain;
 use crate::inspect::{self, CodeFile, Purpose, choose};
 use crate::link::{self, Plan};
 use crate::model::{Arch, FileKind};
 use crate::project::LinkSet;
+use crate::source;
 use crate::toolkit::Context;
 
 /// The search for a neighbour is a courtesy, and must not hold up the verdict.
@@ -53,7 +53,7 @@ fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<boo
         return Vec::new();
     };
     if file.kind == FileKind::Source {
-        return explain::seems_to_export(&file.text().unwrap_or_default(), names);
+        return source::seems_to_export(&file.text().unwrap_or_default(), names);
     }
     let mut exported = BTreeSet::new();
     for bundle in &file.bundles {

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant, SystemTime};
 use super::Built;
 use super::Machine;
 use super::replay::{self, Replay};
-use crate::compile::outline::Outline;
 use crate::compile::preview::Preview;
 use crate::explain::{self, Facts, KeptCall};
 use crate::link::resolve::Resolution;
@@ -18,6 +17,7 @@ use crate::model::{Arch, Diagnostic, Function, Location, Severity, name};
 use crate::platform::RealPath;
 use crate::platform::parallel;
 use crate::project::{LinkSet, Unapplied};
+use crate::source::{self, ScannedSource};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Progress, ToolError};
 
@@ -190,13 +190,13 @@ impl Report {
             .compiled
             .iter()
             .flat_map(|compiled| compiled.texts());
-        texts.find_map(|(path, text)| explain::definition_in(path, text, symbol))
+        texts.find_map(|(path, text)| source::definition_in(path, text, symbol))
     }
 
     /// The first kernel of the result that this source or header seems to define.
     pub fn first_kernel_of(&self, file: &Path) -> Option<String> {
-        let (outline, functions) = (
-            Outline::of(self.text_of(file)?),
+        let (kernels, functions) = (
+            ScannedSource::new(self.text_of(file)?).kernels(),
             &self.product.as_ref()?.functions,
         );
         let identifiers = Vec::from_iter(
@@ -204,7 +204,7 @@ impl Report {
                 .iter()
                 .map(|function| name::identifier(&function.name)),
         );
-        let mut defined = outline.kernels().flat_map(|kernel| &kernel.names);
+        let mut defined = kernels.iter().flat_map(|kernel| &kernel.names);
         let place = defined.find_map(|name| identifiers.iter().position(|own| own == name))?;
         Some(functions[place].name.clone())
     }

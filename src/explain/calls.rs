@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::facts::Facts;
-use super::source::{Mention, MentionKind};
 use crate::format::ptx;
 use crate::link::resolve::ModuleSymbols;
 use crate::model::name::is_runtime_name;
 use crate::model::{Function, name};
+use crate::source::{Mention, MentionKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeptCall {

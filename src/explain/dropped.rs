@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::facts::{Facts, readable};
-use super::source::MentionKind;
 use crate::link::LinkedCode;
 use crate::link::resolve::{Knowledge, ModuleSymbols};
 use crate::model::{Code, Diagnostic, Fix, Linkage, name, text};
 use crate::model::{FileKind, Severity};
+use crate::source::MentionKind;
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {

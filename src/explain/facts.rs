@@ -1,11 +1,12 @@
 //! Everything that the rules may go by, with the phrases that they share.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::source::{self, Mention, MentionKind};
 use crate::compile::Compiled;
 use crate::format::host::HostSymbol;
+use crate::format::ptx;
 use crate::inspect::{EntryRef, Member};
 use crate::link::Reduced;
 use crate::link::resolve::{Definition, ModuleSymbols, Resolution};
@@ -13,6 +14,7 @@ use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, log};
 use crate::model::Arch;
 use crate::model::Function;
 use crate::model::{Diagnostic, FileKind, Location, Symbols, Version, name, text};
+use crate::source::{self, Mention, MentionKind, ScannedSource};
 use crate::toolkit::Toolchain;
 use crate::toolkit::linker::LinkerInput;
 use crate::toolkit::linker::Reply;
@@ -71,7 +73,8 @@ pub(crate) struct Facts<'a> {
     pub refused: &'a [(usize, Reply)],
     pub log: String,
     pub lookup: &'a dyn Lookup,
-    reader: source::Reader,
+    /// The scans of each module's source and headers, made on first use.
+    scans: Vec<OnceCell<Vec<ScannedSource>>>,
 }
 
 impl<'a> Facts<'a> {
@@ -93,7 +96,12 @@ impl<'a> Facts<'a> {
             refused,
             log: reply.map(log::whole).unwrap_or_default(),
             lookup,
-            reader: source::Reader::default(),
+            scans: prepared
+                .plan
+                .modules
+                .iter()
+                .map(|_| OnceCell::new())
+                .collect(),
         }
     }
 
@@ -135,7 +143,7 @@ impl<'a> Facts<'a> {
         let text = holder.ptx.as_deref().unwrap_or_default();
         let has_it = |function: &&Function| {
             text.get(function.extent.clone())
-                .is_some_and(|body| body.contains(wanted))
+                .is_some_and(|body| ptx::find(body, wanted).is_some())
         };
         holder.symbols.functions.iter().filter(has_it).collect()
     }
@@ -146,20 +154,13 @@ impl<'a> Facts<'a> {
             .ptx
             .as_deref()
             .filter(|_| self.module(holder).file.kind == FileKind::Ptx);
-        let sources = self.source(holder).into_iter().flat_map(Compiled::texts);
-        sources
-            .chain(own.map(|text| (self.path(holder), text)))
-            .find_map(|(path, text)| {
-                let is_code = |&at: &usize| {
-                    !text[..at]
-                        .rsplit('\n')
-                        .next()
-                        .unwrap_or_default()
-                        .contains("//")
-                };
-                let at = text.match_indices(wanted).map(|(at, _)| at).find(is_code)?;
-                Some(Location::at(path, text, at))
-            })
+        if let Some(text) = own {
+            let at = ptx::find(text, wanted)?;
+            return Some(Location::at(self.path(holder), text, at));
+        }
+        self.source(holder)?
+            .texts()
+            .find_map(|(path, text)| Some(Location::at(path, text, source::find(text, wanted)?)))
     }
 
     /// `, and rebuild x.o`; nothing for a source, which links again by itself.
@@ -176,10 +177,14 @@ impl<'a> Facts<'a> {
             return Vec::new();
         };
         let identifier = name::identifier(symbol);
-        compiled
-            .texts()
-            .flat_map(|(path, text)| self.reader.mentions(path, text, &identifier))
-            .collect()
+        let mut mentions = Vec::new();
+        for (index, (path, text)) in compiled.texts().enumerate() {
+            if text.contains(&*identifier) {
+                let scans = self.scans[holder.module].get_or_init(|| compiled.scan());
+                mentions.extend(scans[index].mentions(path, text, &identifier));
+            }
+        }
+        mentions
     }
 
     /// The line that has the symbol in this role, or failing that in any, of a source or a PTX file.
@@ -191,19 +196,10 @@ impl<'a> Facts<'a> {
     ) -> Option<Location> {
         if self.module(holder).file.kind == FileKind::Ptx {
             let text = self.prepared.units[holder.unit?].ptx.first()?;
-            let mut lines = text
-                .lines()
-                .enumerate()
-                .filter(|(_, line)| !line.trim_start().starts_with("//"));
-            let (index, line) =
-                lines.find(|(_, line)| source::words(line).any(|word| word == symbol))?;
-            let column = line.find(symbol).map(|at| line[..at].chars().count() + 1);
-            return Some(Location {
-                path: self.path(holder).to_owned(),
-                line: index + 1,
-                column,
-                text: Some(line.to_owned()),
-            });
+            let mut tokens = ptx::Lexer::new(text);
+            tokens.find(|&token| token == symbol)?;
+            let at = tokens.position() - symbol.len();
+            return Some(Location::at(self.path(holder), text, at));
         }
         let mentions = self.mentions(holder, symbol).into_iter();
         mentions

@@ -12,6 +12,7 @@ use super::facts::readable;
 use crate::code::findings::{Finding, Operation, Pattern};
 use crate::code::{Mix, Place, Routine};
 use crate::model::{Code, Diagnostic, Function, Location, Severity, text};
+use crate::source;
 
 const MOST_REGISTERS: u32 = 255;
 /// A loop with more instructions than this for each spill hardly feels them.
@@ -124,12 +125,9 @@ impl Subject<'_> {
             .at
             .iter()
             .filter_map(|&at| (self.line_of)(self.place(at)?));
-        let lines = Vec::from_iter(
-            lines.map(|line| line.split("//").next().unwrap_or_default().to_owned()),
-        );
+        let lines = Vec::from_iter(lines.map(|line| source::ScannedSource::new(&line).code));
         let any = |test: &dyn Fn(&str) -> bool| lines.iter().any(|line| test(line));
-        let has_word =
-            |line: &str, wanted: &str| super::source::words(line).any(|word| word == wanted);
+        let has_word = |line: &str, wanted: &str| source::words(line).any(|word| word == wanted);
         match finding.pattern {
             Pattern::Double { is_plain } if lines.is_empty() => !is_plain,
             Pattern::Double { .. } => {

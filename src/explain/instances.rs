@@ -2,7 +2,6 @@
 
 use super::facts::Facts;
 use crate::compile::Compiled;
-use crate::compile::outline::Outline;
 use crate::model::{Code, Diagnostic, Fix, Location, Severity, text};
 
 /// Its compiled code says that a source has no kernel; its text only says why.
@@ -48,20 +47,17 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 /// A guess at an instance of each kernel that a source or its headers define, with its place.
 pub(crate) fn sample_instances(compiled: &Compiled) -> Vec<(String, Location)> {
     let mut samples = Vec::new();
-    for (path, text) in compiled
-        .texts()
-        .filter(|(_, text)| text.contains("__global__"))
-    {
-        let outline = Outline::of(text);
-        let unasked = outline
-            .kernels()
-            .filter(|kernel| kernel.template_parameters.is_some() || kernel.has("static"));
-        samples.extend(unasked.filter_map(|kernel| {
-            Some((
-                kernel.sample_instance()?,
-                Location::at(path, text, kernel.extent.start),
-            ))
-        }));
+    for ((path, text), scanned) in compiled.texts().zip(compiled.scan()) {
+        if !scanned.code.contains("__global__") {
+            continue;
+        }
+        for kernel in scanned.kernels() {
+            if (kernel.template_parameters.is_some() || kernel.has("static"))
+                && let Some(sample) = kernel.sample_instance()
+            {
+                samples.push((sample, Location::at(path, text, kernel.extent.start)));
+            }
+        }
     }
     samples
 }

@@ -17,7 +17,6 @@ mod lto;
 mod math;
 mod refusals;
 mod resources;
-mod source;
 mod symbols;
 mod verdict;
 
@@ -27,6 +26,5 @@ pub(crate) use compiler::explain as explain_compilation;
 pub(crate) use facts::{Facts, Lookup};
 pub(crate) use inputs::misleading_name;
 pub(crate) use instances::{sample_instances, without_kernels};
-pub(crate) use source::{definition_in, seems_to_export};
 pub(crate) use symbols::unresolved_names;
 pub(crate) use verdict::diagnose;

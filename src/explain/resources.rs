@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::facts::{Facts, readable};
-use super::source::MentionKind;
 use crate::link::resolve::ModuleSymbols;
 use crate::model::{Code, CodeKind, Diagnostic, Fix, Space, Suffix, name, text};
+use crate::source::MentionKind;
 
 const STATIC_SHARED_LIMIT: u64 = 48 << 10;
 

@@ -1,8 +1,6 @@
 //! Listings of source, PTX and SASS, with the place of each function.
 
-use std::sync::{Arc, LazyLock};
-
-use regex::Regex;
+use std::sync::Arc;
 
 use super::Listing;
 use super::Role;
@@ -13,19 +11,11 @@ use super::rows::Style;
 use crate::code::Routine;
 use crate::code::{Mix, Place};
 use crate::model::text;
-
-/// Strings and line comments are matched too, so that a `/*` inside one opens nothing.
-static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"//.*|"(?:[^"\\\n]|\\.)*"|(?s:/\*.*?(?:\*/|\z))"#;
-    Regex::new(pattern).expect("the pattern is valid")
-});
+use crate::source;
 
 fn code(text: Arc<str>, language: Language) -> Listing {
     let block_comments = match language {
-        Language::Cuda => (COMMENT_OR_STRING.find_iter(&text))
-            .filter(|found| found.as_str().contains('\n'))
-            .map(|found| found.range())
-            .collect(),
+        Language::Cuda => source::block_comments(&text),
         Language::Ptx | Language::Sass => Vec::new(),
     };
     Listing::new(

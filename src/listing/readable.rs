@@ -41,6 +41,7 @@ pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
         calls: Vec::new(),
         polish: Polish::default(),
     };
+    let code = ptx::code_only(raw);
     let mut anchors = Vec::new();
     let mut upcoming = functions.iter().peekable();
     let mut current: Option<&Function> = None;
@@ -66,7 +67,7 @@ pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
             }
         }
         let statement = line.trim_start();
-        let is_call = statement
+        let is_call = code[offset_of(line)..][..line.len()]
             .split_whitespace()
             .take(2)
             .any(|word| word == "call" || word == "call.uni");
@@ -74,7 +75,7 @@ pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
             rewriter.add(number, line, is_raw);
             continue;
         };
-        let rest = &raw[offset_of(line)..];
+        let rest = &code[offset_of(line)..];
         let whole = &rest[..rest.find(';').map_or(line.len(), |end| end + 1)];
         rewriter.calls.push((
             rewriter.origins.len(),

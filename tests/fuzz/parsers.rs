@@ -4,7 +4,6 @@
 
 use std::path::Path;
 
-use crate::compile::outline::Outline;
 use crate::format::cubin::{self, Cubin};
 use crate::format::{self, Region, Unpacker};
 use crate::inspect::coverage::Coverage;
@@ -15,6 +14,7 @@ use crate::model::{Arch, Cancel, Symbols, name, text};
 use crate::project::build::{Steps, database, make, ninja};
 use crate::project::set_file;
 use crate::project::{Import, Project};
+use crate::source::ScannedSource;
 
 /// No parser is led to a real file.
 const NOWHERE: &str = "nowhere";
@@ -217,7 +217,7 @@ pub fn build_command(bytes: &[u8]) {
             .first()
             .map(|link| project.select_link(link));
     }
-    for kernel in Outline::of(&text).kernels() {
+    for kernel in ScannedSource::new(&text).kernels() {
         assert!(text.get(kernel.extent.clone()).is_some());
         kernel.sample_instance();
     }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use crate::compile::outline::{self, Item, Outline, words};
 use crate::compile::run::under_name;
 use crate::project::includes::Header;
+use crate::source::{self, ScannedSource, SourceItem, words};
 
 /// What host headers would have declared.
 const STAND_INS: &str = include_str!("../../../assets/preview/stand_ins.cuh");
@@ -41,7 +41,8 @@ pub(super) struct Slice {
 struct File<'a> {
     path: &'a Path,
     text: &'a str,
-    outline: Outline,
+    scanned: ScannedSource,
+    items: Vec<SourceItem>,
 }
 
 /// `None` if no file defines a kernel of this name.
@@ -53,15 +54,22 @@ pub(super) fn slice(
 ) -> Option<Slice> {
     let texts =
         std::iter::once(source).chain(headers.iter().map(|header| (&*header.path, &*header.text)));
-    let files = Vec::from_iter(texts.map(|(path, text)| File {
-        path,
-        text,
-        outline: Outline::of(text),
-    }));
-    let is_wanted = |item: &Item| item.has_body && item.names.iter().any(|name| name == kernel);
+    let mut files = Vec::new();
+    for (path, text) in texts {
+        let scanned = ScannedSource::new(text);
+        let items = scanned.items();
+        files.push(File {
+            path,
+            text,
+            scanned,
+            items,
+        });
+    }
+    let is_wanted =
+        |item: &SourceItem| item.has_body && item.names.iter().any(|name| name == kernel);
     files
         .iter()
-        .flat_map(|file| &file.outline.items)
+        .flat_map(|file| &file.items)
         .find(|item| is_wanted(item))?;
 
     let named = reach(&files, instance);
@@ -89,13 +97,13 @@ fn header_name(index: usize) -> String {
     format!("fatscope-header-{index}")
 }
 
-impl Item {
+impl SourceItem {
     /// A macro among its specifiers may stand for `__device__`.
     fn may_run_on_device(&self) -> bool {
         let marks = ["__device__", "__global__", "constexpr", "consteval"];
         let specifiers = words(&self.specifiers).rev().skip(1);
         !self.is_function || { specifiers }
-            .any(|word| marks.contains(&word) || outline::is_macro_name(word))
+            .any(|word| marks.contains(&word) || source::is_macro_name(word))
     }
 
     /// Nothing names an operator or a `using namespace`.
@@ -119,13 +127,8 @@ fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
         Vec::from_iter(words(instance)),
     );
     for file in files {
-        for item in file
-            .outline
-            .items
-            .iter()
-            .filter(|item| item.may_run_on_device())
-        {
-            let code = &file.outline.code[item.extent.clone()];
+        for item in file.items.iter().filter(|item| item.may_run_on_device()) {
+            let code = &file.scanned.code[item.extent.clone()];
             // `using namespace` asks for no header by itself.
             let is_root = item.is_always_needed() && item.is_function;
             pending.extend(words(code).filter(|_| is_root));
@@ -134,7 +137,7 @@ fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
             }
         }
         for directive in file
-            .outline
+            .scanned
             .directives
             .iter()
             .map(|range| &file.text[range.clone()])
@@ -168,19 +171,11 @@ impl File<'_> {
         foreign: &mut BTreeSet<String>,
     ) -> String {
         let mut kept = self.text.to_owned();
-        for item in self
-            .outline
-            .items
-            .iter()
-            .filter(|item| !item.is_kept(named))
-        {
-            kept.replace_range(
-                item.extent.clone(),
-                &outline::blank(&self.text[item.extent.clone()]),
-            );
+        for item in self.items.iter().filter(|item| !item.is_kept(named)) {
+            source::blank(&mut kept, item.extent.clone());
         }
         // Directives stay, also inside what was blanked. The last goes first, as lengths change.
-        for range in self.outline.directives.iter().rev() {
+        for range in self.scanned.directives.iter().rev() {
             let directive = &self.text[range.clone()];
             let included = directive.split(['"', '<', '>']).nth(1);
             let replacement = match included.filter(|_| words(directive).next() == Some("include"))

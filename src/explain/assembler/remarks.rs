@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::MentionKind;
 use crate::format::ptx::Lexer;
 use crate::link::resolve::ModuleSymbols;
 use crate::model::{Code, Diagnostic, Fix};
 use crate::model::{name, occupancy, text};
 use crate::project::is_device_runtime;
+use crate::source::MentionKind;
 
 static LOSS: LazyLock<Regex> = LazyLock::new(|| {
     let function = r"(?: (?:in|for) (?:the )?function '(?<function>[^']+)'.*)?";

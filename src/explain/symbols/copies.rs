@@ -1,10 +1,10 @@
 //! Copies of an inline function, a template or an inline variable that differ. The first serves all.
 
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::MentionKind;
 use crate::link::resolve::{Clash, Difference};
 use crate::model::text;
 use crate::model::{Code, Diagnostic, Severity};
+use crate::source::MentionKind;
 
 /// One for each pair of inputs.
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {

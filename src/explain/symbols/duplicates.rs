@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::MentionKind;
 use crate::link::resolve::{Definition, Knowledge, ModuleSymbols, Symbol};
 use crate::model::{Code, Diagnostic, Fix, Linkage, text};
+use crate::source::MentionKind;
 
 /// Two inputs, and the names that both define.
 struct Clash<'a> {

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::missing::{Missing, names_of};
 use crate::explain::facts::Facts;
-use crate::explain::source::MentionKind;
 use crate::link::resolve::ModuleSymbols;
 use crate::model::FileKind;
 use crate::model::{Code, Diagnostic};
+use crate::source::MentionKind;
 
 pub(super) fn is_shared(facts: &Facts, holder: &ModuleSymbols) -> bool {
     facts.module(holder).file.kind == FileKind::SharedLibrary

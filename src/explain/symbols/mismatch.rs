@@ -6,11 +6,11 @@ use std::collections::HashSet;
 
 use crate::explain::assembler::has_32_bit_addresses;
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::{Mention, MentionKind, words};
 use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
 use crate::model::{
     Code, Diagnostic, Function, Linkage, Need, Prototype, Space, Symbols, Variable, name,
 };
+use crate::source::{Mention, MentionKind, words};
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();

@@ -1,9 +1,9 @@
 //! A name that nothing defines, and the phrases for it.
 
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::MentionKind;
 use crate::link::resolve::ModuleSymbols;
 use crate::model::{Diagnostic, Need, name, text};
+use crate::source::MentionKind;
 
 /// One name, and who needs it.
 pub(super) struct Missing<'a> {

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::missing::{Missing, names_of, pin_all};
 use super::{near_miss, providers};
 use crate::explain::facts::Facts;
-use crate::explain::source::MentionKind;
 use crate::inspect::Fault;
 use crate::link::resolve::{Knowledge, ModuleSymbols};
 use crate::link::{Pick, log};
 use crate::model::Severity;
 use crate::model::name::is_runtime_name;
 use crate::model::{Code, Diagnostic, Fix, Need};
+use crate::source::MentionKind;
 
 /// Past this, the rest of the names share one diagnostic: a whole library is missing.
 const MOST_EXPLAINED: usize = 25;

@@ -1,5 +1,7 @@
 //! Giving embedded PTX back the indentation that it lost.
 
+use super::lexer::code_only;
+
 /// Indents by nesting, and drops the blank lines that stand where comments and `.loc` lines were.
 /// Debug sections whose content was blanked go too. No statement changes.
 pub(crate) fn indent(text: &str) -> String {
@@ -10,22 +12,23 @@ pub(crate) fn indent(text: &str) -> String {
 pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
     let mut origins = Vec::new();
     let mut out = String::with_capacity(text.len() + text.len() / 8);
+    let code = code_only(text);
     let mut lines = text
         .lines()
         .map(str::trim)
+        .zip(code.lines().map(str::trim))
         .enumerate()
-        .filter(|(_, line)| !line.is_empty());
+        .filter(|(_, (line, _))| !line.is_empty());
     let (mut braces, mut parentheses) = (0_usize, 0_usize);
     let mut previous = "";
-    while let Some((number, line)) = lines.next() {
+    while let Some((number, (line, code))) = lines.next() {
         if braces == 0
-            && line.starts_with(".section")
-            && is_hollow(lines.clone().map(|(_, line)| line))
+            && code.starts_with(".section")
+            && is_hollow(lines.clone().map(|(_, (line, _))| line))
         {
-            lines.find(|(_, line)| line.ends_with('}'));
+            lines.find(|(_, (_, code))| code.ends_with('}'));
             continue;
         }
-        let code = line.split("//").next().unwrap_or_default().trim_end();
         let is_label = code.ends_with(':');
         if stands_apart(code, previous, braces) && !out.is_empty() {
             out.push('\n');

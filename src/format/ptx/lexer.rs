@@ -2,6 +2,8 @@
 
 use memchr::memmem;
 
+use crate::source;
+
 #[derive(Clone)]
 pub(crate) struct Lexer<'a> {
     text: &'a str,
@@ -33,7 +35,15 @@ impl<'a> Lexer<'a> {
 
     /// Moves to the end of the line, for the directives that have no semicolon.
     pub fn skip_line(&mut self) {
-        self.skip_past(b"\n");
+        let bytes = self.text.as_bytes();
+        while let Some(found) = memchr::memchr3(b'\n', b'/', b'"', &bytes[self.at..]) {
+            self.at += found;
+            if matches!(bytes[self.at..], [b'\n', ..] | [b'/', b'/', ..]) {
+                return self.skip_past(b"\n");
+            }
+            self.step();
+        }
+        self.at = bytes.len();
     }
 
     /// After a `{`, moves past its partner. Returns false if there is none.
@@ -42,12 +52,10 @@ impl<'a> Lexer<'a> {
         let mut depth = 1_usize;
         // Bodies are nearly all of a module, so they are searched rather than split into tokens.
         while let Some(found) = memchr::memchr3(b'{', b'}', b'/', &bytes[self.at..]) {
-            self.at += found;
-            if self.skip_comment() {
+            if !self.advance_to(self.at + found) {
                 continue;
             }
-            self.at += 1;
-            match bytes[self.at - 1] {
+            match self.step() {
                 b'{' => depth += 1,
                 b'}' if depth == 1 => return true,
                 b'}' => depth -= 1,
@@ -58,29 +66,47 @@ impl<'a> Lexer<'a> {
         false
     }
 
-    /// Moves to the next place outside a comment where `finder` matches. Returns false at the end.
+    /// Moves to the next place outside comments and strings where `finder` matches. Returns false at the end.
     pub fn seek(&mut self, finder: &memmem::Finder) -> bool {
         let bytes = self.text.as_bytes();
-        'search: while let Some(found) = finder.find(&bytes[self.at..]) {
-            let hit = self.at + found;
-            while let Some(slash) = memchr::memchr(b'/', &bytes[self.at..hit]) {
-                self.at += slash;
-                if !self.skip_comment() {
-                    self.at += 1;
-                } else if self.at > hit {
-                    continue 'search;
-                }
+        while let Some(found) = finder.find(&bytes[self.at..]) {
+            if self.advance_to(self.at + found) {
+                return true;
             }
-            self.at = hit;
-            return true;
         }
         false
+    }
+
+    /// Moves to `goal`. If a comment or a string covers it, moves past that and returns false.
+    fn advance_to(&mut self, goal: usize) -> bool {
+        while let Some(found) = memchr::memchr2(b'/', b'"', &self.text.as_bytes()[self.at..goal]) {
+            self.at += found;
+            self.step();
+            if self.at > goal {
+                return false;
+            }
+        }
+        self.at = goal;
+        true
     }
 
     /// Whether the next byte goes on with a word.
     pub fn is_inside_word(&self) -> bool {
         let before = self.text.as_bytes()[..self.at].last();
         before.copied().is_some_and(is_word_byte)
+    }
+
+    /// Moves past a comment, a string or else one byte, and returns the first byte of that.
+    /// As in ptxas, a string has no escapes and may span lines.
+    fn step(&mut self) -> u8 {
+        let first = self.text.as_bytes()[self.at];
+        if !self.skip_comment() {
+            self.at += 1;
+            if first == b'"' {
+                self.skip_past(b"\"");
+            }
+        }
+        first
     }
 
     fn skip_comment(&mut self) -> bool {
@@ -104,6 +130,27 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// Finds `wanted` outside comments and strings.
+pub(crate) fn find(text: &str, wanted: &str) -> Option<usize> {
+    let mut lexer = Lexer::new(text);
+    lexer.seek(&memmem::Finder::new(wanted)).then_some(lexer.at)
+}
+
+/// Blanks the comments and the strings byte for byte, for readers that go by lines.
+pub(crate) fn code_only(text: &str) -> String {
+    let mut code = text.to_owned();
+    let mut lexer = Lexer::new(text);
+    while let Some(found) = memchr::memchr2(b'/', b'"', &text.as_bytes()[lexer.at..]) {
+        let start = lexer.at + found;
+        lexer.at = start;
+        lexer.step();
+        if lexer.at > start + 1 {
+            source::blank(&mut code, start..lexer.at);
+        }
+    }
+    code
+}
+
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%' | b'.') || !byte.is_ascii()
 }
@@ -121,10 +168,7 @@ impl<'a> Iterator for Lexer<'a> {
             }
         }
         let start = self.at;
-        self.at += 1;
-        if bytes[start] == b'"' {
-            self.skip_past(b"\"");
-        } else if is_word_byte(bytes[start]) {
+        if is_word_byte(self.step()) {
             // Directives may be written without spaces between them, as in `.param.u64`.
             let is_directive = bytes[start] == b'.';
             let continues = |&&byte: &&u8| is_word_byte(byte) && !(is_directive && byte == b'.');

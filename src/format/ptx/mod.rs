@@ -10,7 +10,7 @@ mod values;
 pub(crate) use declarations::{callee_of, is_identifier, symbols};
 pub(crate) use header::{Header, header_value};
 pub(crate) use layout::{indent, indent_with_origins};
-pub(crate) use lexer::Lexer;
+pub(crate) use lexer::{Lexer, code_only, find};
 
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result, limits};
@@ -62,7 +62,7 @@ pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
 
 /// A call through a pointer comes with its prototype, or with its possible targets.
 pub(crate) fn has_indirect_call(text: &str) -> bool {
-    text.contains(".callprototype") || text.contains(".calltargets")
+    find(text, ".callprototype").is_some() || find(text, ".calltargets").is_some()
 }
 
 /// The tokens of each of a kernel's parameters. Empty if the text does not define it.

@@ -1,7 +1,7 @@
 //! Short labels that tell the instances of one template apart.
 
-use crate::compile::outline::split_list;
 use crate::model::name;
+use crate::source::split_list;
 
 /// What the instances of a family share, and what each has of its own.
 #[derive(Debug, PartialEq, Eq)]

@@ -22,7 +22,7 @@ fn table() -> BTreeMap<&'static str, BTreeSet<&'static str>> {
         let layer = names(cells[1]).next().unwrap();
         let is_allowed = |earlier: &&str| {
             let is_named = names(cells[3]).any(|name| name == *earlier);
-            let is_common = matches!(*earlier, "platform" | "model");
+            let is_common = matches!(*earlier, "platform" | "model" | "source");
             is_common || is_named != cells[3].contains("All above")
         };
         let allowed = table.keys().copied().filter(is_allowed).collect();
@@ -84,7 +84,7 @@ fn no_layer_does_what_it_must_never_do() {
             |module| layer_of(module) != "platform",
         ),
         (reading_or_running, |module| {
-            matches!(layer_of(module), "code" | "explain" | "listing")
+            matches!(layer_of(module), "source" | "code" | "explain" | "listing")
         }),
         ("Command::new", |module| {
             !matches!(layer_of(module), "platform" | "toolkit" | "tui")

@@ -7,10 +7,10 @@ use regex::Regex;
 use super::Surroundings;
 use crate::explain::facts::readable;
 use crate::explain::inputs::clang_offload;
-use crate::explain::source::MentionKind;
 use crate::explain::symbols::missing::Missing;
 use crate::model::name;
 use crate::model::{Code, Diagnostic, Severity};
+use crate::source::MentionKind;
 
 /// Thrust's and CUB's inline namespace, such as `_V_300403_SM_800_900` or `THRUST_200500_900_NS`.
 static VERSIONED: LazyLock<Regex> =

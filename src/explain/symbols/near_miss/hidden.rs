@@ -1,9 +1,9 @@
 //! Definitions that are there, but that no other input can see.
 
 use super::{Missing, Surroundings, instantiation_help};
-use crate::explain::source::{Mention, MentionKind, words};
 use crate::link::resolve::{Definition, ModuleSymbols};
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, name};
+use crate::source::{Mention, MentionKind, is_macro_name, words};
 
 impl Surroundings<'_> {
     pub(super) fn not_exported(&self, missing: &Missing) -> Option<Diagnostic> {
@@ -113,7 +113,7 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, 
         "__shared__",
     ]);
     // A macro in capitals may well stand for __device__.
-    let has_macro = words(&mention.head).any(|word| word.len() > 1 && word == word.to_uppercase());
+    let has_macro = words(&mention.head).any(is_macro_name);
     let is_variable = missing.need.variable.is_some();
     Some(match () {
         () if !is_for_device && !has_macro => {

@@ -9,12 +9,12 @@ use std::collections::{HashMap, HashSet};
 use super::libraries;
 use super::missing::Missing;
 use crate::explain::facts::{Facts, readable};
-use crate::explain::source::MentionKind;
 use crate::format::host::HostSymbol;
 use crate::inspect::{CodeFile, Member};
 use crate::link::Pick;
 use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
 use crate::model::{Code, CodeKind, Diagnostic, Fix, Linkage, name};
+use crate::source::MentionKind;
 
 /// What else the inputs hold. Each part is gathered only if some name turns out to be missing.
 pub(super) struct Surroundings<'a> {

@@ -1,28 +1,26 @@
 //! Finding a name in source text. An unused inline or static function leaves no symbol, and no
-//! symbol has a line, so the text is all there is to go by. This is a reader of habits, not a parser.
+//! symbol has a line, so the text is all there is to go by.
 
-mod scanned;
-
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::path::Path;
 
 use memchr::memmem;
 
-pub(super) use scanned::words;
-
+use super::ScannedSource;
+use super::lexer::{group, words};
 use crate::model::{Location, name};
-use scanned::{Scanned, statement_before};
+
+/// Each mention costs a pass over the text, so only the first ones are reported.
+const MOST_MENTIONS: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum MentionKind {
+pub(crate) enum MentionKind {
     Definition,
     Declaration,
     Use,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Mention {
+pub(crate) struct Mention {
     pub role: MentionKind,
     pub location: Location,
     /// The specifiers and the type in front of the name.
@@ -81,46 +79,71 @@ impl Mention {
     }
 }
 
-/// Finds names in texts, each of which it scans only once. The texts must outlive it.
-#[derive(Default)]
-pub(super) struct Reader(RefCell<HashMap<usize, Scanned>>);
-
-impl Reader {
-    /// Every place where `identifier` stands in the code, in order.
+impl ScannedSource {
+    /// Returns the places where `identifier` stands in the code of this scan of `text`, in order.
     pub fn mentions(&self, path: &Path, text: &str, identifier: &str) -> Vec<Mention> {
-        if identifier.is_empty() || !text.contains(identifier) {
-            return Vec::new();
-        }
-        let mut known = self.0.borrow_mut();
-        let scanned = known
-            .entry(text.as_ptr().addr())
-            .or_insert_with(|| Scanned::of(text));
-        let code = &scanned.code;
+        let code = &self.code;
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let whole_words = memmem::find_iter(code.as_bytes(), identifier).filter(|&at| {
-            !code[..at].ends_with(is_word) && !code[at + identifier.len()..].starts_with(is_word)
+            !identifier.is_empty()
+                && !code[..at].ends_with(is_word)
+                && !code[at + identifier.len()..].starts_with(is_word)
         });
         whole_words
-            .take(50)
-            .map(|at| mention(Location::at(path, text, at), scanned, at, identifier.len()))
+            .take(MOST_MENTIONS)
+            .map(|at| mention(Location::at(path, text, at), self, at, identifier.len()))
             .collect()
+    }
+
+    /// Returns the text before each brace that is open at `at`, the outermost first.
+    fn enclosing_heads(&self, at: usize) -> Vec<&str> {
+        let mut open = Vec::new();
+        let before = &self.code.as_bytes()[..at];
+        for brace in memchr::memchr2_iter(b'{', b'}', before) {
+            match before[brace] {
+                b'{' => open.push(brace),
+                _ => _ = open.pop(),
+            }
+        }
+        open.iter().map(|&at| self.statement_before(at)).collect()
+    }
+
+    fn statement_before(&self, at: usize) -> &str {
+        let before = &self.code[..at];
+        let start = before.rfind([';', '{', '}']).map_or(0, |end| end + 1);
+        before[start..].trim()
+    }
+
+    /// People shorten `__device__ __forceinline__` with a macro.
+    fn with_macros_expanded(&self, head: &str) -> String {
+        let mut expanded = String::new();
+        let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        for piece in head.split_inclusive(is_separator) {
+            let word = piece.trim_end_matches(is_separator);
+            let body = self.macro_bodies.get(word).map(|body| body.trim());
+            let is_plain = |body: &&str| !body.is_empty() && !body.starts_with('(');
+            expanded += body.filter(is_plain).unwrap_or(word);
+            expanded += &piece[word.len()..];
+        }
+        expanded
     }
 }
 
 /// The line that defines this function, going by its name.
 pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Location> {
     let readable = name::demangle(symbol);
-    let mut mentions = Reader::default()
-        .mentions(path, text, &name::identifier(symbol))
-        .into_iter();
+    let identifier = name::identifier(symbol);
+    text.find(&*identifier)?;
+    let mentions = ScannedSource::new(text).mentions(path, text, &identifier);
     mentions
+        .into_iter()
         .find(|mention| mention.role == MentionKind::Definition && mention.may_be(&readable))
         .map(|mention| mention.location)
 }
 
 /// For each symbol, whether this source seems to define it for others to use.
 pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
-    let reader = Reader::default();
+    let scanned = std::cell::LazyCell::new(|| ScannedSource::new(text));
     let has_c_linkage = text.contains("\"C\"");
     let is_export = |mention: &Mention| {
         mention.role == MentionKind::Definition
@@ -128,20 +151,22 @@ pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
             && !mention.has(&["static", "inline"])
     };
     let defines = |symbol: &&str| {
-        let mentions = reader.mentions(Path::new(""), text, &name::identifier(symbol));
-        mentions
-            .iter()
-            .filter(|mention| {
-                name::is_mangled(symbol) || mention.parameters.is_none() || has_c_linkage
-            })
-            .any(|mention| is_export(mention) && mention.may_be(&name::demangle(symbol)))
+        let identifier = name::identifier(symbol);
+        text.contains(&*identifier)
+            && scanned
+                .mentions(Path::new(""), text, &identifier)
+                .iter()
+                .filter(|mention| {
+                    name::is_mangled(symbol) || mention.parameters.is_none() || has_c_linkage
+                })
+                .any(|mention| is_export(mention) && mention.may_be(&name::demangle(symbol)))
     };
     symbols.iter().map(defines).collect()
 }
 
-fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> Mention {
+fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize) -> Mention {
     let code = &scanned.code;
-    let head = statement_before(code, at);
+    let head = scanned.statement_before(at);
     let around = scanned.enclosing_heads(at);
     let is_class = |head: &&str| {
         !head.contains('(') && words(head).any(|word| matches!(word, "struct" | "class"))
@@ -161,9 +186,9 @@ fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> M
             .filter(|_| is_class(head) || head.contains("namespace"))
             .map(str::to_owned)
     };
-    let after = skip_group(code[at + length..].trim_start(), '<', '>')
-        .map_or(&code[at + length..], |(_, rest)| rest);
-    let call = skip_group(after.trim_start(), '(', ')');
+    let after =
+        group(&code[at + length..], '<', '>').map_or(&code[at + length..], |(_, rest)| rest);
+    let call = group(after, '(', ')');
     let ending = call
         .map_or(after, |(_, rest)| rest)
         .chars()
@@ -195,17 +220,6 @@ fn mention(location: Location, scanned: &Scanned, at: usize, length: usize) -> M
     }
 }
 
-/// What the brackets at the start of `text` enclose, and what follows them.
-fn skip_group(text: &str, open: char, close: char) -> Option<(&str, &str)> {
-    let inside = text.strip_prefix(open)?;
-    let mut depth = 1;
-    let end = inside.find(|letter: char| {
-        depth += i32::from(letter == open) - i32::from(letter == close);
-        depth == 0 || letter == ';'
-    })?;
-    (depth == 0).then(|| (&inside[..end], &inside[end + 1..]))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -215,7 +229,7 @@ mod tests {
         let text = "// f(é) {\nextern \"C\" __device__ int f(int);\nextern __device__ int f;\n\
                     namespace { template <class T> static T f(T x) noexcept { return f<T>(x); } }\n\
                     __constant__ int f[2] = {1, 2}; int off = f(1);";
-        let found = Reader::default().mentions(Path::new("a.cu"), text, "f");
+        let found = ScannedSource::new(text).mentions(Path::new("a.cu"), text, "f");
         let roles: Vec<_> = found.iter().map(|m| (m.role, m.location.line)).collect();
         use MentionKind::{Declaration, Definition, Use};
         assert_eq!(

@@ -1,20 +1,12 @@
 //! The declarations of a source at namespace scope, by its brackets and semicolons.
-//!
-//! This reads habits and is no parser. It may only suggest, or make what is checked afterwards.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use super::ScannedSource;
+use super::lexer::{group, is_macro_name, split_list, words};
 
-static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    let comment = r"//(?:\\\r?\n|.)*|(?s:/\*.*?\*/)";
-    let literal = r#""(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\[^'\n]*|\\')'"#;
-    Regex::new(&format!("{comment}|{literal}")).expect("the pattern is valid")
-});
-
-static DIRECTIVE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^[ \t]*#(?:\\\r?\n|.)*").expect("the pattern is valid"));
+/// No program nests its namespaces deeper, and a file that does must not make each item slow.
+const DEEPEST_SCOPE: usize = 32;
 
 /// Words with parentheses that stand in front of a function's name.
 #[rustfmt::skip]
@@ -25,14 +17,7 @@ const ATTRIBUTES: [&str; 8] = [
 
 const TYPE_KEYWORDS: [&str; 4] = ["struct", "class", "union", "enum"];
 
-pub(crate) struct Outline {
-    /// The text without its comments, literals and directives. Offsets and lines hold.
-    pub code: String,
-    pub directives: Vec<Range<usize>>,
-    pub items: Vec<Item>,
-}
-
-pub(crate) struct Item {
+pub(crate) struct SourceItem {
     pub extent: Range<usize>,
     /// What others call it by. An enumeration has many names, and an operator none.
     pub names: Vec<String>,
@@ -45,123 +30,65 @@ pub(crate) struct Item {
     pub scope: String,
 }
 
-pub(crate) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    let parts = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    parts.filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()))
-}
-
-pub(super) fn blank(text: &str) -> String {
-    let bytes = text.bytes();
-    bytes
-        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
-        .collect()
-}
-
-/// What the brackets at the start of `text` enclose, and what follows them.
-fn group(text: &str, open: char, close: char) -> Option<(&str, &str)> {
-    let inside = text.trim_start().strip_prefix(open)?;
-    let (mut depth, mut parentheses) = (1, 0);
-    let end = inside.find(|letter: char| {
-        // `>` in parentheses compares.
-        parentheses +=
-            i32::from(open == '<' && letter == '(') - i32::from(open == '<' && letter == ')');
-        if parentheses == 0 {
-            depth += i32::from(letter == open) - i32::from(letter == close);
-        }
-        depth == 0
-    })?;
-    Some((&inside[..end], &inside[end + 1..]))
-}
-
-/// The parts of a list, split at the commas outside all brackets.
-pub(crate) fn split_list(list: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    let parts = list.split(move |letter: char| {
-        depth += i32::from("<([{".contains(letter)) - i32::from(">)]}".contains(letter));
-        letter == ',' && depth == 0
-    });
-    parts.map(str::trim).filter(|part| !part.is_empty())
-}
-
-pub(super) fn is_macro_name(word: &str) -> bool {
-    word.len() > 1 && !word.contains(char::is_lowercase)
-}
-
-impl Outline {
-    pub fn of(text: &str) -> Self {
-        let bare = NOT_CODE.replace_all(text, |found: &Captures| blank(&found[0]));
-        let directives = DIRECTIVE
-            .find_iter(&bare)
-            .map(|found| found.range())
-            .collect();
-        let code = DIRECTIVE
-            .replace_all(&bare, |found: &Captures| blank(&found[0]))
-            .into_owned();
-        let items = items_of(&code);
-        Self {
-            code,
-            directives,
-            items,
-        }
+impl ScannedSource {
+    pub fn kernels(&self) -> Vec<SourceItem> {
+        let mut items = self.items();
+        items.retain(|item| item.has_body && item.has("__global__"));
+        items
     }
 
-    pub fn kernels(&self) -> impl Iterator<Item = &Item> {
-        self.items
-            .iter()
-            .filter(|item| item.has_body && item.has("__global__"))
-    }
-}
-
-fn items_of(code: &str) -> Vec<Item> {
-    let (mut items, mut namespaces) = (Vec::new(), Vec::<String>::new());
-    let (mut start, mut depth) = (0, 0usize);
-    for (at, mark) in code.match_indices(['{', '}', '(', ')', ';']) {
-        let head = code[start..at].trim_start();
-        let opens_scope =
-            || head.trim_end() == "extern" || words(head).take(2).any(|word| word == "namespace");
-        let ends_item = match (mark, depth) {
-            ("{", 0) if opens_scope() => {
-                let name = head
-                    .split_once("namespace")
-                    .map_or("", |(_, name)| name.trim());
-                namespaces.push(if name.is_empty() {
-                    String::new()
-                } else {
-                    format!("{name}::")
-                });
-                start = at + 1;
-                false
-            }
-            ("}", 0) => {
+    pub fn items(&self) -> Vec<SourceItem> {
+        let mut items = Vec::new();
+        let mut namespaces = Vec::new();
+        let (mut start, mut depth) = (0, 0_usize);
+        // The text before an item's first brace tells whether a closing brace ends the item.
+        let mut is_function = None;
+        for (at, mark) in self.code.match_indices(['{', '}', '(', ')', ';']) {
+            let head = &self.code[start..at];
+            let is_first_brace = mark == "{" && depth == 0 && is_function.is_none();
+            if is_first_brace && let Some(scope) = opened_scope(head) {
+                namespaces.push(scope);
+            } else if mark == "}" && depth == 0 {
                 namespaces.pop();
-                start = at + 1;
-                false
+            } else {
+                if is_first_brace {
+                    is_function = Some(SourceItem::of(head, 0..0, "").is_function);
+                }
+                match mark {
+                    "{" | "(" => depth += 1,
+                    "}" | ")" => depth = depth.saturating_sub(1),
+                    _ => {}
+                }
+                if depth > 0 || !(mark == ";" || (mark == "}" && is_function == Some(true))) {
+                    continue;
+                }
+                let text = head.trim_start();
+                let scope = namespaces[..namespaces.len().min(DEEPEST_SCOPE)].concat();
+                items.push(SourceItem::of(text, at - text.len()..at + 1, &scope));
             }
-            ("{" | "(", _) => {
-                depth += 1;
-                false
-            }
-            (";", _) => depth == 0,
-            _ => {
-                depth = depth.saturating_sub(1);
-                mark == "}" && depth == 0 && Item::of(head, 0..0, "").is_function
-            }
-        };
-        if ends_item {
-            items.push(Item::of(
-                head,
-                at - head.len()..at + 1,
-                &namespaces.concat(),
-            ));
             start = at + 1;
+            is_function = None;
         }
+        items
     }
-    items
 }
 
-impl Item {
+/// Returns the qualifier, such as `a::`, that a namespace or a linkage block with this head adds.
+fn opened_scope(head: &str) -> Option<String> {
+    if matches!(head.trim(), "extern" | "extern_C") {
+        return Some(String::new());
+    }
+    words(head).take(2).find(|&word| word == "namespace")?;
+    Some(match head.split_once("namespace")?.1.trim() {
+        "" => String::new(),
+        name => format!("{name}::"),
+    })
+}
+
+impl SourceItem {
     fn of(text: &str, extent: Range<usize>, scope: &str) -> Self {
         let template = text
+            .trim_start()
             .strip_prefix("template")
             .and_then(|rest| group(rest, '<', '>'));
         let declaration = template.map_or(text, |(_, rest)| rest);
@@ -183,7 +110,7 @@ impl Item {
             extent,
             names,
             is_function,
-            has_body: !body.is_empty(),
+            has_body: head.len() < declaration.len(),
             template_parameters: template.map(|(parameters, _)| parameters.to_owned()),
             scope: scope.to_owned(),
             specifiers: bare.clone(),
@@ -226,8 +153,8 @@ fn up_to_name(head: &str) -> (String, bool) {
     let (mut bare, mut rest) = (String::new(), head);
     while let Some(at) = rest.find(['(', '<', '=', '[', ':']) {
         bare += &rest[..at];
+        let last = words(&rest[..at]).next_back().unwrap_or_default();
         rest = &rest[at..];
-        let last = words(&bare).next_back().unwrap_or_default();
         let skipped = if last == "operator" {
             return (bare, true);
         } else if let Some(after) = rest.strip_prefix("::") {
@@ -272,17 +199,25 @@ mod tests {
             using Real = float;
             __device__ Pair operator+(Pair a, Pair b) { return a; }
             std::vector<int> host(int);"#;
-        let outline = Outline::of(text);
+        let source = ScannedSource::new(text);
+        let items = source.items();
         let wanted = ["gemm", "table", "Pair", "Point", "RED", "Real", "", "host"];
-        assert_eq!(outline.items.len(), wanted.len());
-        for (item, name) in outline.items.iter().zip(wanted) {
+        assert_eq!(items.len(), wanted.len());
+        for (item, name) in items.iter().zip(wanted) {
             assert_eq!(
                 item.names.iter().any(|own| own == name),
                 !name.is_empty(),
                 "{name}"
             );
         }
-        let kernel = outline.kernels().next().unwrap();
+        let kernel = &source.kernels()[0];
         assert_eq!(kernel.sample_instance().unwrap(), "a::gemm<float, 32>");
+    }
+
+    #[test]
+    fn a_bare_carriage_return_ends_a_comment_and_a_directive() {
+        let text = "// a\r#if 0\r__global__ void a() {}\r#endif\r__global__ void b() {}";
+        let kernels = ScannedSource::new(text).kernels();
+        assert!(matches!(&kernels[..], [only] if only.names == ["b"]));
     }
 }

@@ -1,0 +1,14 @@
+//! The one scanner of C++ source text. It is not a parser: what it finds may word and place a
+//! diagnostic, or make something that is checked afterwards, but never decides a verdict.
+
+mod lexer;
+mod macros;
+mod mentions;
+mod outline;
+mod scan;
+
+pub(crate) use lexer::{blank, block_comments, find, is_macro_name, split_list, words};
+pub(crate) use macros::MacroTable;
+pub(crate) use mentions::{Mention, MentionKind, definition_in, seems_to_export};
+pub(crate) use outline::SourceItem;
+pub(crate) use scan::ScannedSource;
