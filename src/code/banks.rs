@@ -1,22 +1,22 @@
-//! Which bytes of the constant banks a SASS routine can read.
+//! Finds which bytes of the constant banks a SASS routine can read.
 
 use std::ops::{Range, RangeInclusive};
 
 use super::{Access, Instruction, Meaning, Register, Routine};
 use crate::format::data::Datum;
 
-/// How many instructions an index is followed back through.
-const DEEPEST: usize = 6;
-const WIDEST_READ: u64 = 16;
+/// An index register is traced back through at most this many instructions.
+const MAX_TRACE_DEPTH: usize = 6;
+const MAX_READ_SIZE: u64 = 16;
 
-/// The indices of the data that it can read with no relocation to tell.
+/// Returns the indices of the data items that the routine can read without a relocation.
 pub(crate) fn read_from_banks(routine: &Routine, data: &[Datum]) -> Vec<usize> {
     let mut reads = reads(routine);
     reads.sort_by_key(|(bank, bytes)| (*bank, *bytes.start(), *bytes.end()));
     reads.dedup();
     let is_read = |(bank, bytes): &(u8, Range<u64>)| {
-        reads.iter().any(|(own, read)| {
-            own == bank && *read.start() < bytes.end && bytes.start <= *read.end()
+        reads.iter().any(|(other, read)| {
+            other == bank && *read.start() < bytes.end && bytes.start <= *read.end()
         })
     };
     (0..data.len())
@@ -24,15 +24,16 @@ pub(crate) fn read_from_banks(routine: &Routine, data: &[Datum]) -> Vec<usize> {
         .collect()
 }
 
-/// Each read as its bank and its bytes. One whose index has no plain bound can reach any.
+/// Returns the bank and the byte range of each read. An index with no known bound can reach any
+/// byte.
 fn reads(routine: &Routine) -> Vec<(u8, RangeInclusive<u64>)> {
     let mut reads = Vec::new();
     for (at, instruction) in routine.instructions.iter().enumerate() {
-        for place in 0..instruction.operands.len() {
-            let Some((bank @ 1.., address)) = constant(instruction.operand(place)) else {
+        for operand_index in 0..instruction.operands.len() {
+            let Some((bank @ 1.., address)) = constant(instruction.operand(operand_index)) else {
                 continue;
             };
-            let start = sum(routine, at, place, address, DEEPEST);
+            let start = sum(routine, at, operand_index, address, MAX_TRACE_DEPTH);
             let bytes = start.map_or(0..=u64::MAX, |(low, high)| {
                 low..=high + size(instruction) - 1
             });
@@ -42,7 +43,7 @@ fn reads(routine: &Routine) -> Vec<(u8, RangeInclusive<u64>)> {
     reads
 }
 
-/// The two parts of `c[0x3][R0+0x10]`.
+/// Splits an operand like `c[0x3][R0+0x10]` into its bank and its address.
 fn constant(operand: &str) -> Option<(u8, &str)> {
     let (bank, address) = operand.split_once("c[0x")?.1.split_once(']')?;
     let address = address.trim_start().strip_prefix('[')?.split(']').next()?;
@@ -53,7 +54,7 @@ fn size(instruction: &Instruction) -> u64 {
     let is_wide =
         instruction.has("64") || instruction.has("WIDE") || instruction.mnemonic().starts_with('D');
     if instruction.has("128") {
-        WIDEST_READ
+        MAX_READ_SIZE
     } else if is_wide {
         8
     } else {
@@ -63,16 +64,16 @@ fn size(instruction: &Instruction) -> u64 {
 
 type Bounds = Option<(u64, u64)>;
 
-/// Of numbers and at most one register with `+` between them, in an operand of instruction `at`.
-fn sum(routine: &Routine, at: usize, place: usize, text: &str, depth: usize) -> Bounds {
+/// Bounds a sum of numbers and at most one register, in an operand of instruction `at`.
+fn sum(routine: &Routine, at: usize, operand_index: usize, text: &str, depth: usize) -> Bounds {
     let register = routine.instructions[at]
-        .terms_of(place)
+        .terms_of(operand_index)
         .find_map(|term| match term.meaning {
             Meaning::Register { register, .. } => Some(register),
             _ => None,
         });
     text.split('+').try_fold((0, 0), |(low, high), part| {
-        let (least, most) = match part.strip_prefix("0x") {
+        let (min, max) = match part.strip_prefix("0x") {
             Some(digits) => u32::from_str_radix(digits, 16)
                 .ok()
                 .map(|value| (value.into(), value.into()))?,
@@ -82,25 +83,32 @@ fn sum(routine: &Routine, at: usize, place: usize, text: &str, depth: usize) -> 
             }
             None => return None,
         };
-        Some((low + least, high + most))
+        Some((low + min, high + max))
     })
 }
 
-/// From the instruction of the same block that last wrote it.
+/// Bounds a register's value by the last instruction that wrote it in the same block.
 fn value_of(routine: &Routine, before: usize, register: Register, depth: usize) -> Bounds {
     let earlier = routine.block_at(before)?.instructions.start..before;
     let writes = |&at: &usize| {
         routine.instructions[at]
             .registers(Access::Write)
-            .any(|own| own == register)
+            .any(|other| other == register)
     };
     let at = earlier.rev().take(200).find(writes)?;
     let writer = &routine.instructions[at];
-    let operand = |place: usize| sum(routine, at, place, writer.operand(place), depth);
-    let add = |one: Bounds, other: Bounds| one.zip(other).map(|(a, b)| (a.0 + b.0, a.1 + b.1));
-    let scale = |(low, high): (u64, u64), (least, most)| {
-        Some((low.checked_mul(least)?, high.checked_mul(most)?))
+    let operand = |operand_index: usize| {
+        sum(
+            routine,
+            at,
+            operand_index,
+            writer.operand(operand_index),
+            depth,
+        )
     };
+    let add = |one: Bounds, other: Bounds| one.zip(other).map(|(a, b)| (a.0 + b.0, a.1 + b.1));
+    let scale =
+        |(low, high): (u64, u64), (min, max)| Some((low.checked_mul(min)?, high.checked_mul(max)?));
     let bounds = match writer.text[writer.opcode.clone()].trim_start_matches('U') {
         _ if !writer.guard().is_empty() => None,
         "MOV" | "MOV32I" => operand(1),
@@ -111,12 +119,12 @@ fn value_of(routine: &Routine, before: usize, register: Register, depth: usize) 
             add(product, operand(3))
         }
         "SHF.L.U32" => operand(2)
-            .filter(|&(_, most)| most < 32)
-            .and_then(|(least, most)| scale(operand(1)?, (1 << least, 1 << most))),
+            .filter(|&(_, max)| max < 32)
+            .and_then(|(min, max)| scale(operand(1)?, (1 << min, 1 << max))),
         "VIADD" => add(operand(1), operand(2)),
         "IADD3" if writer.operands.len() == 4 => add(add(operand(1), operand(2)), operand(3)),
         _ => None,
     };
-    // Past this the sum has wrapped around.
+    // A sum above 32 bits has wrapped around.
     bounds.filter(|&(_, high)| high <= u32::MAX.into())
 }

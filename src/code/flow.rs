@@ -1,4 +1,4 @@
-//! Blocks and loops.
+//! Builds a routine's control flow graph: its basic blocks and its loops.
 
 use std::collections::HashSet;
 
@@ -7,11 +7,11 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::{Block, Instruction, Language, Loop, Meaning, Routine};
 
-/// No compiler nests deeper, and each level costs a pass over its blocks.
-const DEEPEST_LOOP: usize = 64;
+/// No compiler nests loops deeper than this, and each level costs a pass over its blocks.
+const MAX_LOOP_DEPTH: usize = 64;
 
 /// Where control can go after an instruction that ends a block.
-struct Exit {
+struct BlockExit {
     targets: Vec<usize>,
     falls_through: bool,
 }
@@ -29,7 +29,7 @@ pub(super) fn connect(routine: &mut Routine) {
         for &block in &cycle.blocks {
             routine.blocks[block].in_loop = Some(routine.loops.len());
         }
-        if cycle.depth < DEEPEST_LOOP {
+        if cycle.depth < MAX_LOOP_DEPTH {
             pending.extend(cycles(
                 &routine.blocks,
                 &cycle.blocks,
@@ -42,17 +42,14 @@ pub(super) fn connect(routine: &mut Routine) {
 }
 
 fn blocks(routine: &Routine) -> Vec<Block> {
-    let instructions = routine.instructions.iter();
-    let exits = Vec::from_iter(instructions.map(|instruction| exit(routine, instruction)));
+    let instructions = &routine.instructions;
+    let exits: Vec<_> = instructions.iter().map(|it| exit(routine, it)).collect();
     let mut starts = vec![0, exits.len()];
-    // Debug information has labels that no instruction names. A jump table names its branch.
-    let named =
-        HashSet::<usize>::from_iter(routine.instructions.iter().flat_map(Instruction::targets));
+    // Labels that only debug information uses start no block. A jump table names its own branch.
+    let named: HashSet<usize> = instructions.iter().flat_map(Instruction::targets).collect();
     let is_switch = |at: usize| {
-        routine
-            .instructions
-            .get(at)
-            .is_some_and(|own| matches!(own.mnemonic(), "BRX" | "BRXU" | "JMX" | "JMXU"))
+        let mnemonic = instructions.get(at).map(Instruction::mnemonic);
+        matches!(mnemonic, Some("BRX" | "BRXU" | "JMX" | "JMXU"))
     };
     let labels = routine
         .labels
@@ -60,27 +57,30 @@ fn blocks(routine: &Routine) -> Vec<Block> {
         .filter(|label| label.starts_function || named.contains(&label.at) || is_switch(label.at));
     starts.extend(labels.map(|label| label.at));
     for (index, exit) in exits.iter().enumerate() {
-        starts.extend(
-            exit.iter()
-                .flat_map(|exit| exit.targets.iter().copied().chain([index + 1])),
-        );
+        if let Some(exit) = exit {
+            starts.extend(&exit.targets);
+            starts.push(index + 1);
+        }
     }
     starts.sort_unstable();
     starts.dedup();
 
     let mut blocks = Vec::new();
     for bounds in starts.windows(2) {
-        let (last, next) = (&exits[bounds[1] - 1], bounds[1]);
-        let is_own = !routine.starts_function(next);
-        let onward =
-            (is_own && last.as_ref().is_none_or(|exit| exit.falls_through)).then_some(next);
+        let next = bounds[1];
+        let last = &exits[next - 1];
+        let in_same_function = !routine.starts_function(next);
+        let fall_through = (in_same_function
+            && last.as_ref().is_none_or(|exit| exit.falls_through))
+        .then_some(next);
         let targets = last
             .iter()
             .flat_map(|exit| exit.targets.iter().copied())
-            .chain(onward);
+            .chain(fall_through);
         let inside = targets.filter(|&target| target < exits.len());
-        let mut successors =
-            Vec::from_iter(inside.filter_map(|target| starts.binary_search(&target).ok()));
+        let mut successors: Vec<_> = inside
+            .filter_map(|target| starts.binary_search(&target).ok())
+            .collect();
         successors.sort_unstable();
         successors.dedup();
         blocks.push(Block {
@@ -92,10 +92,10 @@ fn blocks(routine: &Routine) -> Vec<Block> {
     blocks
 }
 
-fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
+fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
     let is_guarded = instruction.is_guarded();
     let to = |targets: Vec<usize>, falls_through: bool| {
-        Some(Exit {
+        Some(BlockExit {
             targets,
             falls_through,
         })
@@ -104,7 +104,7 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
     if routine.language == Language::Ptx {
         return match instruction.mnemonic() {
             "bra" => to(targets(), is_guarded),
-            // It names the list of its targets.
+            // `brx` names a `.branchtargets` list, which holds its targets.
             "brx" => {
                 let lists = instruction
                     .targets()
@@ -115,7 +115,7 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
             _ => None,
         };
     }
-    // A predicate, a mask or a condition code can stand before the target.
+    // A predicate, a mask or a condition code can precede the target.
     let is_conditional = is_guarded
         || instruction.operands.len() > 1
         || instruction.has("DIV")
@@ -126,12 +126,14 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
         "SYNC" | "BRK" | "CONT" => to(targets(), is_guarded),
         "EXIT" | "KILL" => to(Vec::new(), is_guarded || !instruction.operands.is_empty()),
         "RET" => to(Vec::new(), is_conditional),
-        // As in nvdisasm's graph, a call through a register ends no block.
+        // As in nvdisasm's graph, an indirect call does not end a block.
         "CALL" if instruction.operand(0).starts_with(['R', 'U']) => None,
-        // A call of a plain label is a long jump.
+        // A call to a label that starts no function is a long jump.
         "CALL" | "CAL" | "JCAL" => {
-            let is_label = |&at: &usize| !routine.starts_function(at);
-            let jumps = Vec::from_iter(instruction.targets().filter(is_label));
+            let jumps: Vec<_> = instruction
+                .targets()
+                .filter(|&at| !routine.starts_function(at))
+                .collect();
             let comes_back = jumps.is_empty() || is_guarded;
             to(jumps, comes_back)
         }
@@ -139,7 +141,7 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<Exit> {
     }
 }
 
-/// Those in nvdisasm's remark, without the base that the table's entries are added to.
+/// Returns the targets that nvdisasm's comment lists, without the jump table's base address.
 fn listed_targets(instruction: &Instruction) -> Vec<usize> {
     let remark = instruction.text.find("(*").unwrap_or(0);
     let listed = instruction
@@ -157,19 +159,21 @@ fn listed_targets(instruction: &Instruction) -> Vec<usize> {
 pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
     let mut all = vec![Vec::new(); blocks.len()];
     for (from, block) in blocks.iter().enumerate() {
-        block.successors.iter().for_each(|&to| all[to].push(from));
+        for &to in &block.successors {
+            all[to].push(from);
+        }
     }
     all
 }
 
-/// The blocks that can run, in rising order. The padding's branch to itself is not among them.
+/// Returns the reachable blocks in ascending order. This excludes the padding's branch to itself.
 fn reachable(routine: &Routine) -> Vec<usize> {
     let starts_function = |block: &Block| {
         let first = block.instructions.start;
         first == 0 || routine.starts_function(first)
     };
-    let mut is_reached = Vec::from_iter(routine.blocks.iter().map(starts_function));
-    let mut pending = Vec::from_iter((0..is_reached.len()).filter(|&block| is_reached[block]));
+    let mut is_reached: Vec<_> = routine.blocks.iter().map(starts_function).collect();
+    let mut pending: Vec<_> = (0..is_reached.len()).filter(|&at| is_reached[at]).collect();
     while let Some(block) = pending.pop() {
         for &next in &routine.blocks[block].successors {
             if !std::mem::replace(&mut is_reached[next], true) {
@@ -182,7 +186,8 @@ fn reachable(routine: &Routine) -> Vec<usize> {
         .collect()
 }
 
-/// The largest cycles among these blocks once the edges back to `header` are cut, the last first.
+/// Finds the outermost loops among these blocks, ignoring edges back to `header`. The last comes
+/// first.
 fn cycles(blocks: &[Block], among: &[usize], header: Option<usize>, depth: usize) -> Vec<Loop> {
     let edges = among
         .iter()

@@ -1,5 +1,5 @@
 //! SASS and PTX as data: routines, instructions, operands, blocks and loops, and their exact diff.
-//! All of it is pure. Nothing here reads a file or runs a tool, and nothing else parses a body.
+//! Nothing here reads a file or runs a tool, and no other module parses a function body.
 
 mod banks;
 pub(crate) mod diff;

@@ -1,4 +1,4 @@
-//! What each SASS opcode does, in a few words, and its class.
+//! The class and a short description of each SASS opcode.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -26,7 +26,7 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    /// `Other` for an opcode that we do not know.
+    /// Returns `Other` for an unknown opcode.
     pub fn of(mnemonic: &str) -> Self {
         look_up(mnemonic).map_or(Self::Other, |(class, ..)| class)
     }
@@ -60,26 +60,26 @@ impl Class {
 }
 
 pub(crate) fn describe(mnemonic: &str) -> Option<String> {
-    let (_, words, is_uniform) = look_up(mnemonic)?;
+    let (_, description, is_uniform) = look_up(mnemonic)?;
     Some(match is_uniform {
-        true => format!("{words}, once for the warp"),
-        false => words.to_owned(),
+        true => format!("{description}, once for the warp"),
+        false => description.to_owned(),
     })
 }
 
-/// With whether it is the uniform twin of one in the table.
+/// Also returns whether the mnemonic is the uniform (`U`) variant of an opcode in the table.
 fn look_up(mnemonic: &str) -> Option<(Class, &'static str, bool)> {
     static BY_NAME: LazyLock<HashMap<&str, (Class, &str)>> = LazyLock::new(|| {
         let rows = OPCODES.iter().flat_map(|&(class, rows)| {
             rows.iter()
-                .map(move |&(name, words)| (name, (class, words)))
+                .map(move |&(name, description)| (name, (class, description)))
         });
         rows.collect()
     });
     let plain = mnemonic.trim_end_matches("32I").trim_end_matches('_');
-    let own = BY_NAME.get(plain);
-    let &(class, words) = own.or_else(|| BY_NAME.get(plain.strip_prefix('U')?))?;
-    Some((class, words, own.is_none()))
+    let exact = BY_NAME.get(plain);
+    let &(class, description) = exact.or_else(|| BY_NAME.get(plain.strip_prefix('U')?))?;
+    Some((class, description, exact.is_none()))
 }
 
 #[rustfmt::skip]

@@ -1,4 +1,4 @@
-//! What a SASS routine is made of: its mix, its loops, its lines. All counts are static.
+//! Static counts for a SASS routine: its instruction mix, its loops and its source lines.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,10 @@ use super::{Class, Instruction, Loop, Place, Routine};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Mix {
     pub instructions: usize,
-    /// Without modifiers.
+    /// The count of each mnemonic, without modifiers.
     pub opcodes: BTreeMap<String, usize>,
-    /// The instructions that ptxas has marked, and the bytes that they store and load.
+    /// The number of instructions that ptxas marked as spills, and the bytes that they store and
+    /// load.
     pub spills: usize,
     pub spill_stores: u32,
     pub spill_loads: u32,
@@ -19,10 +20,10 @@ pub(crate) struct Mix {
 pub(crate) struct LoopProfile {
     pub depth: usize,
     pub offset: u32,
-    /// Of the branch that closes it.
+    /// The source line of the loop's backward branch.
     pub place: Option<Place>,
     pub mix: Mix,
-    /// Whether it is in a slow path of the math library.
+    /// This is true for a loop in a slow path of the math library.
     pub is_cold: bool,
 }
 
@@ -35,7 +36,7 @@ pub(crate) struct Share {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LineProfile {
     pub own: Share,
-    /// With what was inlined into it.
+    /// The cost of the line including the code that was inlined into it.
     pub whole: Share,
 }
 
@@ -56,7 +57,8 @@ pub(crate) struct Profile {
 
 impl Mix {
     pub fn of<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Self {
-        let (mut mix, mut opcodes) = (Self::default(), BTreeMap::<&str, usize>::new());
+        let mut mix = Self::default();
+        let mut opcodes: BTreeMap<&str, usize> = BTreeMap::new();
         for instruction in instructions {
             mix.instructions += 1;
             *opcodes.entry(instruction.mnemonic()).or_default() += 1;
@@ -85,7 +87,7 @@ impl Mix {
         self.opcodes.get(mnemonic).copied().unwrap_or(0)
     }
 
-    /// The most frequent first, like the next.
+    /// Returns the count of each opcode, the most frequent first.
     pub fn by_opcode(&self) -> Vec<(&str, usize)> {
         ranked(
             self.opcodes
@@ -102,14 +104,14 @@ impl Mix {
         ranked(classes)
     }
 
-    /// The loads and stores of local memory that are no spills.
+    /// Counts the loads and stores of local memory that are not spills.
     pub fn other_local_accesses(&self) -> usize {
         (self.count("LDL") + self.count("STL")).saturating_sub(self.spills)
     }
 }
 
 fn ranked<T>(counts: impl IntoIterator<Item = (T, usize)>) -> Vec<(T, usize)> {
-    let mut counts = Vec::from_iter(counts);
+    let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     counts
 }
@@ -117,11 +119,9 @@ fn ranked<T>(counts: impl IntoIterator<Item = (T, usize)>) -> Vec<(T, usize)> {
 impl Share {
     pub fn add(&mut self, instruction: &Instruction) {
         self.instructions += 1;
-        self.spill_bytes += if instruction.is_spill {
-            instruction.bytes_moved()
-        } else {
-            0
-        };
+        if instruction.is_spill {
+            self.spill_bytes += instruction.bytes_moved();
+        }
     }
 }
 
@@ -144,7 +144,7 @@ impl Profile {
                 .map(|at| (at, live[at]))
                 .max_by_key(|&(_, count)| count)
         });
-        // The NOPs at the end only fill the section.
+        // The trailing NOPs are only padding.
         let end = routine
             .instructions
             .iter()
@@ -162,7 +162,7 @@ impl Profile {
         }
     }
 
-    /// With no run to go by: the largest of the most deeply nested.
+    /// Guesses the hottest loop without running the code: the largest of the most deeply nested.
     pub fn hottest_loop(&self) -> Option<&LoopProfile> {
         let warm = self.loops.iter().filter(|cycle| !cycle.is_cold);
         warm.max_by_key(|cycle| (cycle.depth, cycle.mix.instructions))

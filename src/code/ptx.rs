@@ -1,4 +1,4 @@
-//! A PTX module to routines, and to the data that they can name.
+//! Parses a PTX module into routines, and into the data that they can refer to.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use crate::format::data::{Content, Datum, Digest};
 use crate::format::ptx::{self, Lexer};
 use crate::model::{Function, name};
 
-/// These have no semicolon.
+/// These directives end at the line's end, without a semicolon.
 const LINE_DIRECTIVES: [&str; 6] = [".loc", ".file", ".version", ".target", ".address_size", "#"];
 const LOCAL_SPACES: [&str; 5] = [".param", ".local", ".shared", ".const", ".global"];
 #[rustfmt::skip]
@@ -35,8 +35,9 @@ impl<'a> Module<'a> {
         let outside = starts
             .zip(ends)
             .flat_map(|(start, end)| declarations(&text[start..end]));
-        let declared =
-            Vec::from_iter(outside.filter_map(|whole| Some((whole, variable_names(whole)?))));
+        let declared: Vec<_> = outside
+            .filter_map(|whole| Some((whole, variable_names(whole)?)))
+            .collect();
         let mut by_name = HashMap::new();
         for (index, (_, names)) in declared.iter().enumerate() {
             by_name.extend(names.iter().map(|&name| (name, index)));
@@ -58,12 +59,12 @@ impl<'a> Module<'a> {
     }
 
     pub fn routine(&self, function: &Function) -> Routine {
-        let mut reader = Reader::new(self.text_of(function), function);
-        reader.read();
-        reader.finish()
+        let mut parser = RoutineParser::new(self.text_of(function), function);
+        parser.read();
+        parser.finish()
     }
 
-    /// The indices of the data that it names, once for each time.
+    /// Returns the index of a data item for each time that the routine refers to it.
     pub fn data_of(&self, routine: &Routine) -> Vec<usize> {
         let mut named = Vec::new();
         for instruction in &routine.instructions {
@@ -79,9 +80,11 @@ impl<'a> Module<'a> {
     }
 }
 
-/// The statements between two functions.
+/// Splits the text between two functions into statements.
 fn declarations(text: &str) -> Vec<&str> {
-    let (mut tokens, mut found, mut start) = (Lexer::new(text), Vec::new(), None);
+    let mut tokens = Lexer::new(text);
+    let mut found = Vec::new();
+    let mut start = None;
     while let Some(token) = tokens.next() {
         match token {
             _ if start.is_none() && LINE_DIRECTIVES.contains(&token) => tokens.skip_line(),
@@ -89,61 +92,57 @@ fn declarations(text: &str) -> Vec<&str> {
                 tokens.skip_block();
                 start.take_if(|&mut start: &mut usize| text[start..].starts_with(".section"));
             }
-            ";" => found.extend(
-                start
-                    .take()
-                    .map(|start| &text[start..tokens.position() - 1]),
-            ),
+            ";" => {
+                if let Some(start) = start.take() {
+                    found.push(&text[start..tokens.position() - 1]);
+                }
+            }
             _ => _ = start.get_or_insert(tokens.position() - token.len()),
         }
     }
     found
 }
 
-/// `None` if the statement declares a function, or nothing.
+/// Returns `None` if the statement declares a function, or nothing.
 fn variable_names(statement: &str) -> Option<Vec<&str>> {
-    let head = Vec::from_iter(Lexer::new(statement).take_while(|&token| token != "="));
+    let head: Vec<_> = Lexer::new(statement).take_while(|&it| it != "=").collect();
     let is_function = head
         .iter()
         .any(|token| matches!(*token, ".func" | ".entry"));
-    let mut names = Vec::from_iter(
-        head.iter()
-            .copied()
-            .filter(|token| ptx::is_identifier(token)),
-    );
-    // `.alias a, b` says what `a` is.
-    names.truncate(if head.contains(&".alias") {
-        1
-    } else {
-        usize::MAX
-    });
+    let mut names = head.clone();
+    names.retain(|token| ptx::is_identifier(token));
+    // `.alias a, b` declares only `a`.
+    if head.contains(&".alias") {
+        names.truncate(1);
+    }
     (!is_function && !names.is_empty()).then_some(names)
 }
 
 fn datum<'a>(statement: &'a str, own_name: &str, by_name: &HashMap<&str, usize>) -> Datum<'a> {
-    let (mut spelled, mut pointers) = (String::with_capacity(statement.len()), Vec::new());
+    let mut normalized = String::with_capacity(statement.len());
+    let mut pointers = Vec::new();
     for token in Lexer::new(statement) {
         if ptx::is_identifier(token) {
-            spelled += &name::stable(token);
+            normalized += &name::stable(token);
             pointers.extend(by_name.get(token).filter(|_| token != own_name));
         } else {
-            spelled += token;
+            normalized += token;
         }
     }
     Datum {
         name: own_name.to_owned(),
         is_variable: !name::is_made_up(own_name) && !statement.starts_with(".extern"),
         content: Content::Declaration(statement),
-        digest: Digest::of(spelled),
+        digest: Digest::of(normalized),
         pointers,
         in_bank: None,
     }
 }
 
-/// What a name stands for between a pair of braces.
+/// What a name refers to within one scope.
 #[derive(Clone, Copy)]
 enum Binding<'a> {
-    /// With how it was declared. `%r<9>` stands for all that start with `%r`.
+    /// The name is declared with this type. `%r<9>` declares all names that start with `%r`.
     Declared(&'a str),
     Label(usize),
 }
@@ -152,20 +151,20 @@ enum Binding<'a> {
 struct Scope<'a> {
     outer: Option<usize>,
     names: HashMap<&'a str, Binding<'a>>,
-    families: HashMap<&'a str, &'a str>,
+    register_ranges: HashMap<&'a str, &'a str>,
 }
 
-struct Reader<'a> {
+struct RoutineParser<'a> {
     text: &'a str,
     tokens: Lexer<'a>,
     routine: Routine,
     scopes: Vec<Scope<'a>>,
     scope: usize,
-    /// For each instruction its scope and its names, which may be of labels that come later.
+    /// Each instruction's scope and names. They are resolved last, because a label may come later.
     uses: Vec<(usize, Vec<Range<usize>>)>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> RoutineParser<'a> {
     fn new(text: &'a str, function: &Function) -> Self {
         let routine = Routine {
             is_kernel: function.kernel,
@@ -199,7 +198,7 @@ impl<'a> Reader<'a> {
                 _ if self.is_at_colon() => self.add_label(token),
                 _ => {
                     let rest = self.tokens.by_ref().take_while(|&token| token != ";");
-                    let statement = Vec::from_iter(std::iter::once(token).chain(rest));
+                    let statement: Vec<_> = std::iter::once(token).chain(rest).collect();
                     self.declare(&statement);
                     if token != ".reg" {
                         self.add(&statement);
@@ -209,16 +208,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A line for the name and for each parameter, so that a diff can point at one.
+    /// Adds the name and each parameter as separate lines, so that a diff can point at one.
     fn read_head(&mut self) {
-        let head = Vec::from_iter(self.tokens.by_ref().take_while(|&token| token != "{"));
+        let head: Vec<_> = self.tokens.by_ref().take_while(|&it| it != "{").collect();
         for piece in head.split_inclusive(|&token| matches!(token, "(" | ")" | ",")) {
             self.declare(piece);
             self.add(piece);
         }
     }
 
-    /// Not at the `::` of `ld.shared::cta`.
+    /// Checks for a label's colon, as opposed to the `::` of `ld.shared::cta`.
     fn is_at_colon(&self) -> bool {
         let mut ahead = self.tokens.clone();
         ahead.next() == Some(":") && ahead.next() != Some(":")
@@ -238,31 +237,27 @@ impl<'a> Reader<'a> {
     }
 
     fn declare(&mut self, statement: &[&'a str]) {
-        let directives = Vec::from_iter(
-            statement
-                .iter()
-                .copied()
-                .take_while(|token| !ptx::is_identifier(token)),
-        );
+        let first_name = statement.iter().position(|token| ptx::is_identifier(token));
+        let directives = &statement[..first_name.unwrap_or(statement.len())];
         let is_register = directives.contains(&".reg");
         if !is_register && !directives.iter().any(|token| LOCAL_SPACES.contains(token)) {
             return;
         }
-        // The declarations of all but registers are statements, and compared as such.
+        // Only registers need their type here. Other declarations are compared as statements.
         let kind = directives
             .last()
             .copied()
             .filter(|_| is_register)
             .unwrap_or_default();
         let scope = &mut self.scopes[self.scope];
-        let head = Vec::from_iter(statement.iter().copied().take_while(|&token| token != "="));
+        let head = statement.split(|&it| it == "=").next().unwrap_or_default();
         for (place, &name) in head
             .iter()
             .enumerate()
             .filter(|(_, token)| ptx::is_identifier(token))
         {
             if head.get(place + 1) == Some(&"<") {
-                scope.families.insert(name, kind);
+                scope.register_ranges.insert(name, kind);
             } else {
                 scope.names.insert(name, Binding::Declared(kind));
             }
@@ -271,14 +266,16 @@ impl<'a> Reader<'a> {
 
     fn add(&mut self, statement: &[&'a str]) {
         let start_of = |token: &str| token.as_ptr().addr() - self.text.as_ptr().addr();
-        let (mut text, mut names, mut previous_end) = (String::new(), Vec::new(), usize::MAX);
+        let mut text = String::new();
+        let mut names = Vec::new();
+        let mut previous_end = usize::MAX;
         for &token in statement {
-            let is_apart = start_of(token) > previous_end && !matches!(token, "," | ")");
-            if is_apart && !text.ends_with(['(', '@', '!']) {
+            let has_gap = start_of(token) > previous_end && !matches!(token, "," | ")");
+            if has_gap && !text.ends_with(['(', '@', '!']) {
                 text.push(' ');
             }
             if ptx::is_identifier(token) {
-                // `%v.x` is a part of the register `%v`.
+                // `%v.x` is a component of the register `%v`.
                 names.push(text.len()..text.len() + token.find('.').unwrap_or(token.len()));
             }
             text += token;
@@ -344,26 +341,26 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// With the scope that binds it.
+/// Resolves a name, and returns its binding with the index of the scope that declares it.
 fn look_up<'a>(scopes: &[Scope<'a>], innermost: usize, name: &str) -> Option<(usize, Binding<'a>)> {
-    // No compiler nests deeper, and a file that does must not make each name slow.
-    const DEEPEST: usize = 64;
+    // No compiler nests scopes deeper than this, and a file that does must not slow every lookup.
+    const MAX_SCOPE_DEPTH: usize = 64;
     let stem = name
         .trim_end_matches(|last: char| last.is_ascii_digit())
         .len();
     let chain = std::iter::successors(Some(innermost), |&scope| scopes[scope].outer);
-    chain.take(DEEPEST).chain([0]).find_map(|index| {
+    chain.take(MAX_SCOPE_DEPTH).chain([0]).find_map(|index| {
         let scope = &scopes[index];
-        let in_family = || {
+        let in_range = || {
             (stem..name.len())
                 .take(20)
-                .find_map(|end| scope.families.get(&name[..end]))
+                .find_map(|end| scope.register_ranges.get(&name[..end]))
         };
         let binding = scope
             .names
             .get(name)
             .copied()
-            .or_else(|| in_family().map(|kind| Binding::Declared(kind)));
+            .or_else(|| in_range().map(|kind| Binding::Declared(kind)));
         Some((index, binding?))
     })
 }

@@ -1,5 +1,6 @@
-//! Which registers a SASS instruction reads and writes. Its text names only the first of a run:
-//! `LDG.E.128 R4` also writes R5 to R7. A test holds these rules to nvdisasm's life ranges.
+//! Finds which registers a SASS instruction reads and writes. Its text names only the first of a
+//! range: `LDG.E.128 R4` also writes R5 to R7. A test checks these rules against nvdisasm's life
+//! ranges.
 
 use super::{Access, Instruction, Meaning, Register, RegisterClass, Term};
 
@@ -11,10 +12,10 @@ const PREFIXES: [(&str, RegisterClass); 5] = [
     ("B", RegisterClass::Barrier),
 ];
 
-/// No operand takes more.
-const WIDEST: u32 = 128;
+/// No operand takes more registers than this.
+const MAX_WIDTH: u32 = 128;
 
-/// The register that a word such as `R4.64` starts with, as if it were read alone.
+/// Parses the register at the start of a word like `R4.64`, as a read of that one register.
 pub(super) fn named(word: &str, start: usize) -> Option<Term> {
     let name = word.split('.').next()?;
     let (prefix, digits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
@@ -34,14 +35,15 @@ pub(super) fn named(word: &str, start: usize) -> Option<Term> {
     })
 }
 
-/// Gives each register of the operands its width and its access.
+/// Sets the width and the access of each register in the operands.
 pub(super) fn describe(instruction: &mut Instruction) {
     let results = results(instruction);
     let mut terms = std::mem::take(&mut instruction.terms);
     let mut has_unknown_width = false;
     for term in &mut terms {
         let mut operands = instruction.operands.iter();
-        let Some(place) = operands.position(|operand| operand.contains(&term.range.start)) else {
+        let Some(position) = operands.position(|operand| operand.contains(&term.range.start))
+        else {
             continue;
         };
         let Meaning::Register {
@@ -52,26 +54,27 @@ pub(super) fn describe(instruction: &mut Instruction) {
         else {
             continue;
         };
-        let is_address = instruction.operand(place).contains('[');
-        if place < results && !is_address {
+        let is_address = instruction.operand(position).contains('[');
+        if position < results && !is_address {
             *access = Access::Write;
         }
         if matches!(
             register.class,
             RegisterClass::General | RegisterClass::Uniform
         ) {
-            let values = (0..place).filter(|&earlier| !is_predicate(instruction.operand(earlier)));
+            let values =
+                (0..position).filter(|&earlier| !is_predicate(instruction.operand(earlier)));
             let stated = match is_address {
                 true => address_width(instruction, term.range.clone()),
                 false => value_width(
                     instruction,
                     values.count(),
-                    instruction.operand(place),
+                    instruction.operand(position),
                     &instruction.text[term.range.end..],
                 ),
             };
             has_unknown_width |= stated.is_none() && register.class == RegisterClass::General;
-            // A run starts at a multiple of its length, or of 4.
+            // A register range starts at a multiple of its length, or of 4.
             *width = stated.unwrap_or(match register.number % 4 {
                 0 => 4,
                 2 => 2,
@@ -79,7 +82,8 @@ pub(super) fn describe(instruction: &mut Instruction) {
             });
         }
     }
-    (instruction.terms, instruction.has_unknown_width) = (terms, has_unknown_width);
+    instruction.terms = terms;
+    instruction.has_unknown_width = has_unknown_width;
 }
 
 fn is_predicate(operand: &str) -> bool {
@@ -87,11 +91,11 @@ fn is_predicate(operand: &str) -> bool {
     matches!(name.as_bytes(), [b'P', b'0'..=b'9' | b'T', ..])
 }
 
-/// How many operands, from the first on, are written.
+/// Returns how many leading operands the instruction writes.
 fn results(instruction: &Instruction) -> usize {
     let predicates_from = |first: usize| {
         (first..first + 2)
-            .take_while(|&place| is_predicate(instruction.operand(place)))
+            .take_while(|&position| is_predicate(instruction.operand(position)))
             .count()
     };
     match instruction.mnemonic() {
@@ -108,10 +112,8 @@ fn results(instruction: &Instruction) -> usize {
 }
 
 fn address_width(instruction: &Instruction, range: std::ops::Range<usize>) -> Option<u32> {
-    let (before, after) = (
-        &instruction.text[..range.start],
-        &instruction.text[range.end..],
-    );
+    let before = &instruction.text[..range.start];
+    let after = &instruction.text[range.end..];
     match instruction.mnemonic() {
         _ if after.starts_with(".64") => Some(2),
         _ if after.starts_with(".U32") => Some(1),
@@ -127,8 +129,14 @@ fn address_width(instruction: &Instruction, range: std::ops::Range<usize>) -> Op
     }
 }
 
-/// `place` counts the operands that are no predicates. `after` is the text behind the register.
-fn value_width(instruction: &Instruction, place: usize, operand: &str, after: &str) -> Option<u32> {
+/// `position` counts only the operands that are not predicates. `after` is the text after the
+/// register.
+fn value_width(
+    instruction: &Instruction,
+    position: usize,
+    operand: &str,
+    after: &str,
+) -> Option<u32> {
     let has = |modifier| instruction.has(modifier);
     let is_wide = |kind: &str| matches!(kind, "64" | "U64" | "S64" | "F64");
     let by_type = if has("128") {
@@ -140,20 +148,20 @@ fn value_width(instruction: &Instruction, place: usize, operand: &str, after: &s
     match instruction.mnemonic() {
         _ if after.starts_with(".64") || after.starts_with(".F32x2") => Some(2),
         "IMAD" | "UIMAD" => {
-            two_if(has("WIDE") && place == 0 || (has("WIDE") || has("HI")) && place == 3)
+            two_if(has("WIDE") && position == 0 || (has("WIDE") || has("HI")) && position == 3)
         }
         "DADD" | "DMUL" | "DFMA" | "DSETP" | "DMNMX" | "LEPC" | "RET" | "CALL" | "BRX" | "BRXU"
         | "JMX" => Some(2),
         "CS2R" | "CS2UR" => two_if(!has("32")),
-        "FADD2" | "FMUL2" | "FFMA2" => two_if(place == 0),
+        "FADD2" | "FMUL2" | "FFMA2" => two_if(position == 0),
         "F2F" => {
             let mut types = instruction
                 .modifiers()
                 .filter(|kind| kind.ends_with(|last: char| last.is_ascii_digit()));
-            two_if(types.nth(place).is_none_or(is_wide))
+            two_if(types.nth(position).is_none_or(is_wide))
         }
         "F2I" | "I2F" | "UI2F" | "UF2I" => {
-            let is_float = instruction.mnemonic().ends_with('F') == (place == 0);
+            let is_float = instruction.mnemonic().ends_with('F') == (position == 0);
             two_if(if is_float {
                 has("F64")
             } else {
@@ -171,20 +179,20 @@ fn value_width(instruction: &Instruction, place: usize, operand: &str, after: &s
         | "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" | "FRND" | "MOV" | "UMOV" | "SEL"
         | "USEL" | "IADD" | "IADD3" | "UIADD3" | "ISETP" | "UISETP" | "IMNMX" | "UIMNMX"
         | "MATCH" => Some(by_type),
-        "HMMA" if has("16816") || has("1688") => matrix_width(instruction, place),
-        "DMMA" | "IMMA" | "QMMA" => fragment_width(instruction, place),
+        "HMMA" if has("16816") || has("1688") => matrix_width(instruction, position),
+        "DMMA" | "IMMA" | "QMMA" => fragment_width(instruction, position),
         mnemonic if mnemonic.ends_with("GMMA") => {
-            Some(group_width(instruction, place, operand).unwrap_or(WIDEST))
+            Some(group_width(instruction, position, operand).unwrap_or(MAX_WIDTH))
         }
-        "LDTM" | "STTM" => Some(tensor_memory_width(instruction).unwrap_or(WIDEST)),
+        "LDTM" | "STTM" => Some(tensor_memory_width(instruction).unwrap_or(MAX_WIDTH)),
         mnemonic => is_scalar(mnemonic).then_some(1),
     }
 }
 
 /// The operands are D, A, B and C.
-fn matrix_width(instruction: &Instruction, place: usize) -> Option<u32> {
+fn matrix_width(instruction: &Instruction, position: usize) -> Option<u32> {
     let is_deep = instruction.has("16816") || instruction.has("TF32");
-    match place {
+    match position {
         _ if instruction.has("SP") => None,
         1 => Some(if is_deep { 4 } else { 2 }),
         2 => Some(if is_deep { 2 } else { 1 }),
@@ -192,11 +200,11 @@ fn matrix_width(instruction: &Instruction, place: usize) -> Option<u32> {
     }
 }
 
-/// The M, N and K of a modifier such as `64x128x16` or `16832`.
+/// Parses M, N and K from a modifier such as `64x128x16` or `16832`.
 fn shape(instruction: &Instruction) -> Option<[u32; 3]> {
     let shape = instruction
         .modifiers()
-        .find(|own| own.starts_with(|first: char| first.is_ascii_digit()))?;
+        .find(|modifier| modifier.starts_with(|first: char| first.is_ascii_digit()))?;
     let extents = match shape
         .strip_prefix("168")
         .map(|k| (16, k))
@@ -215,7 +223,7 @@ fn shape(instruction: &Instruction) -> Option<[u32; 3]> {
 }
 
 /// The operands are D, A, B and C, each spread over the 32 threads of a warp.
-fn fragment_width(instruction: &Instruction, place: usize) -> Option<u32> {
+fn fragment_width(instruction: &Instruction, position: usize) -> Option<u32> {
     let [m, n, k] =
         shape(instruction).filter(|_| !instruction.has("SP") && !instruction.has("SF"))?;
     let (factor, sum) = match instruction.mnemonic() {
@@ -223,22 +231,22 @@ fn fragment_width(instruction: &Instruction, place: usize) -> Option<u32> {
         _ if instruction.has("S4") || instruction.has("U4") => (4, 32),
         _ => (8, if instruction.has("F16") { 16 } else { 32 }),
     };
-    let bits = match place {
+    let bits = match position {
         1 => m * k * factor,
         2 => k * n * factor,
         _ => m * n * sum,
     };
-    Some((bits / 1024).clamp(1, WIDEST))
+    Some((bits / 1024).clamp(1, MAX_WIDTH))
 }
 
-/// Four warps share the sums. A is in registers, unless a descriptor stands in its place.
-fn group_width(instruction: &Instruction, place: usize, operand: &str) -> Option<u32> {
+/// Four warps share the accumulators. A is in registers, unless a descriptor takes its place.
+fn group_width(instruction: &Instruction, position: usize, operand: &str) -> Option<u32> {
     let [_, n, _] = shape(instruction)?;
     let has_half_sums = instruction
         .modifiers()
-        .find(|own| matches!(*own, "F16" | "F32"))
+        .find(|modifier| matches!(*modifier, "F16" | "F32"))
         == Some("F16");
-    Some(match place {
+    Some(match position {
         _ if operand.starts_with('U') => 4,
         1 => 4,
         _ => n / if has_half_sums { 4 } else { 2 },
@@ -248,7 +256,7 @@ fn group_width(instruction: &Instruction, place: usize, operand: &str) -> Option
 fn tensor_memory_width(instruction: &Instruction) -> Option<u32> {
     let repeats = instruction
         .modifiers()
-        .find_map(|own| own.strip_prefix('x')?.parse::<u8>().ok());
+        .find_map(|modifier| modifier.strip_prefix('x')?.parse::<u8>().ok());
     let each = [("16dp256bit", 4), ("16dp128bit", 2)]
         .into_iter()
         .find(|(shape, _)| instruction.has(shape));

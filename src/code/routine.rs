@@ -1,4 +1,4 @@
-//! One function's code.
+//! The parsed code of one function.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,53 +9,55 @@ pub(crate) enum Language {
     Ptx,
 }
 
-/// In SASS this is a whole section, with the callees that the compiler put inside it.
+/// The instructions of one function. In SASS this is a whole section, including the callees that
+/// the compiler put inside it.
 #[derive(Clone, Debug)]
 pub(crate) struct Routine {
     pub name: String,
     pub language: Language,
     pub is_kernel: bool,
     pub instructions: Vec<Instruction>,
-    /// How many of the last instructions only fill the section: NOPs and a branch to itself.
+    /// The number of trailing instructions that only pad the section: NOPs and a branch to itself.
     pub padding: usize,
-    /// In the order of their places.
+    /// The labels, sorted by position.
     pub labels: Vec<Label>,
-    /// In PTX, how each register was declared, by its number.
+    /// In PTX, the declared type of each register, indexed by its number.
     pub declared: Vec<String>,
     /// In SASS, the lines of the embedded PTX, each with the index of its first instruction.
     pub ptx_lines: Vec<(usize, Place)>,
     pub blocks: Vec<Block>,
-    /// Each loop comes before those inside it.
+    /// The loops, with each outer loop before its inner loops.
     pub loops: Vec<Loop>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Label {
     pub name: String,
-    /// The index of the instruction that follows it.
+    /// The index of the instruction that follows the label.
     pub at: usize,
     pub starts_function: bool,
 }
 
-/// In PTX also a declaration, or a piece of the function's head.
+/// One instruction. In PTX, declarations and the parts of the function's signature count too.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Instruction {
-    /// Its address, in SASS.
+    /// The instruction's address, in SASS.
     pub offset: u32,
-    /// On one line, without comments and the closing semicolon. The ranges below are of this.
+    /// The text on one line, without comments and the semicolon. The ranges below index into it.
     pub text: String,
-    /// With its modifiers. What stands before it is the guard.
+    /// The opcode with its modifiers. Any text before it is the guard predicate.
     pub opcode: Range<usize>,
     pub operands: Vec<Range<usize>>,
-    /// The words that stand for something, in the order of the text.
+    /// The registers, labels and symbols in the operands, in text order.
     pub terms: Vec<Term>,
-    /// Its line, and then the lines of the calls that it was inlined through.
+    /// The instruction's source line, followed by the call sites that it was inlined through.
     pub places: Arc<[Place]>,
-    /// Whether it is from one of the toolkit's headers, which `places` may have dropped.
+    /// This is true for code from a toolkit header, whose lines may have been dropped from
+    /// `places`.
     pub is_from_toolkit: bool,
-    /// Whether ptxas says that it spills or refills a register.
+    /// This is true if ptxas marked the instruction as a spill store or a spill load.
     pub is_spill: bool,
-    /// Whether the width of one of its registers is only the most that it can be.
+    /// This is true if the width of one of its registers is only an upper bound.
     pub has_unknown_width: bool,
 }
 
@@ -73,16 +75,15 @@ pub(crate) struct Term {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Meaning {
-    /// `width` counts it and those after it that go with it. Where that is not known, it is the
-    /// most that there can be.
+    /// The term names `width` consecutive registers. An unknown width is set to its upper bound.
     Register {
         register: Register,
         width: u32,
         access: Access,
     },
-    /// The index of an instruction.
+    /// The term is a branch target, with this instruction index.
     Target(usize),
-    /// A function or a variable outside the routine.
+    /// The term names a function or a variable outside the routine.
     Symbol,
 }
 
@@ -105,26 +106,26 @@ pub(crate) enum RegisterClass {
     Predicate,
     UniformPredicate,
     Barrier,
-    /// A register of PTX, or any other name that its function declares.
+    /// The name is a PTX register, or anything else that the function declares.
     Declared,
 }
 
-/// Instructions that run from the first to the last.
+/// A basic block: instructions that always run from the first to the last.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub instructions: Range<usize>,
     pub successors: Vec<usize>,
-    /// The innermost loop that it is in.
+    /// The index of the innermost loop that contains the block.
     pub in_loop: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Loop {
-    /// The block that it is entered by.
+    /// The block through which control enters the loop.
     pub header: usize,
-    /// In rising order, with those of the loops inside it.
+    /// The loop's blocks in ascending order, including those of inner loops.
     pub blocks: Vec<usize>,
-    /// 1 for an outermost loop.
+    /// The depth is 1 for an outermost loop.
     pub depth: usize,
 }
 
@@ -144,7 +145,7 @@ impl Routine {
         }
     }
 
-    /// The instructions without the padding.
+    /// Returns the instructions without the padding.
     pub fn body(&self) -> &[Instruction] {
         &self.instructions[..self.instructions.len() - self.padding]
     }
@@ -172,7 +173,8 @@ impl Routine {
             .any(|label| label.starts_function)
     }
 
-    /// The name and the instructions of the routine's own function, or of a callee inside it.
+    /// Returns the name and the range of the function that contains an instruction, which is the
+    /// routine's own function or a callee inside it.
     pub fn function_around(&self, instruction: usize) -> (&str, Range<usize>) {
         let (before, after) = self
             .labels
@@ -196,14 +198,14 @@ impl Routine {
         self.loops.get(self.block_at(instruction)?.in_loop?)
     }
 
-    /// The last instruction that leads back to a loop's start.
+    /// Returns the last instruction that branches back to a loop's header.
     pub fn closing_branch(&self, cycle: &Loop) -> usize {
         let mut blocks = cycle.blocks.iter().map(|&block| &self.blocks[block]);
         let last = blocks.rfind(|block| block.successors.contains(&cycle.header));
         last.unwrap_or(&self.blocks[cycle.header]).instructions.end - 1
     }
 
-    /// The indices of a loop's instructions.
+    /// Returns the indices of a loop's instructions.
     pub fn inside<'a>(&'a self, cycle: &'a Loop) -> impl Iterator<Item = usize> + Clone + 'a {
         let blocks = cycle.blocks.iter();
         blocks.flat_map(|&block| self.blocks[block].instructions.clone())
@@ -223,7 +225,7 @@ impl Label {
 }
 
 impl Instruction {
-    /// `@!P0`, or nothing.
+    /// Returns the guard predicate, such as `@!P0`, or an empty string.
     pub fn guard(&self) -> &str {
         self.text[..self.opcode.start].trim_end()
     }
@@ -236,7 +238,7 @@ impl Instruction {
         matches!(self.mnemonic(), "CALL" | "CAL" | "JCAL")
     }
 
-    /// The bytes that a load or a store moves for each thread.
+    /// Returns the bytes that a load or a store moves per thread.
     pub fn bytes_moved(&self) -> u32 {
         let stated =
             self.modifiers()
@@ -247,7 +249,7 @@ impl Instruction {
         stated.unwrap_or(32) / 8
     }
 
-    /// The opcode without its modifiers.
+    /// Returns the opcode without its modifiers.
     pub fn mnemonic(&self) -> &str {
         let opcode = &self.text[self.opcode.clone()];
         opcode
@@ -260,19 +262,19 @@ impl Instruction {
     }
 
     pub fn has(&self, modifier: &str) -> bool {
-        self.modifiers().any(|own| own == modifier)
+        self.modifiers().any(|other| other == modifier)
     }
 
-    /// Whether it accesses global memory in the way of sm_8x, where the text lacks `desc[UR4]`.
+    /// Returns true for a global access on sm_8x, whose text omits the `desc[UR4]` that it reads.
     pub fn hides_descriptor(&self) -> bool {
         let is_wide = self.text.contains(".64]") || self.text.contains(".64+");
         is_wide && !self.text.contains("desc[")
     }
 
-    /// Empty if there is none.
-    pub fn operand(&self, place: usize) -> &str {
+    /// Returns an empty string if there is no such operand.
+    pub fn operand(&self, index: usize) -> &str {
         self.operands
-            .get(place)
+            .get(index)
             .map_or("", |range| &self.text[range.clone()])
     }
 
@@ -283,7 +285,7 @@ impl Instruction {
             .filter(move |term| range.contains(&term.range.start))
     }
 
-    /// Every register that it reads, or that it writes.
+    /// Returns every register that the instruction reads, or that it writes.
     pub fn registers(&self, wanted: Access) -> impl Iterator<Item = Register> {
         self.terms
             .iter()
@@ -306,7 +308,9 @@ impl Instruction {
             0
         };
         let opcode = start..word_end(start);
-        let (mut operands, mut from, mut depth) = (Vec::new(), opcode.end, 0_usize);
+        let mut operands = Vec::new();
+        let mut from = opcode.end;
+        let mut depth = 0_usize;
         for (at, byte) in text.bytes().chain([b',']).enumerate().skip(opcode.end) {
             match byte {
                 b'[' | b'(' | b'{' => depth += 1,

@@ -1,4 +1,4 @@
-//! nvdisasm's output to routines.
+//! Parses the output of nvdisasm into routines.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,18 +11,18 @@ use super::{Instruction, Label, Language, Meaning, Place, Routine, Term, flow, r
 const SPILL_REMARK: &str = "(*\"SpillRefill\"*)";
 /// nvdisasm names this section as the file of a PTX line.
 const EMBEDDED_PTX: &str = "nv_debug_ptx_txt";
-/// How far before a call its return address may be set.
-const RETURN_ADDRESS_REACH: usize = 32;
+/// A call's return address is set at most this many instructions before the call.
+const MAX_RETURN_ADDRESS_DISTANCE: usize = 32;
 
-static PLACE: LazyLock<Regex> =
+static SOURCE_LINE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""([^"]+)", line (\d+)"#).expect("the pattern is valid"));
 static ESCAPE: LazyLock<bytes::Regex> =
     LazyLock::new(|| bytes::Regex::new(r"\\([0-3][0-7]{2})").expect("the pattern is valid"));
 
-/// One routine for each section of code. Lines that make no sense are passed over.
+/// Returns one routine for each code section. Unrecognized lines are skipped.
 pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
     let mut routines: Vec<Routine> = Vec::new();
-    let mut places = Places::default();
+    let mut places = LineTracker::default();
     for line in disassembly.lines().map(str::trim) {
         if let Some(section) = line
             .strip_prefix(".section")
@@ -68,18 +68,18 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
     routines
 }
 
-/// The instructions of a listing that has no sections, without their terms.
+/// Parses the instructions of a listing that has no sections, without their terms.
 pub(crate) fn bare_instructions(disassembly: &str) -> impl Iterator<Item = Instruction> {
     disassembly
         .lines()
         .filter_map(|line| instruction(line.trim()))
 }
 
-/// A line such as `/*0040*/ @P0 LDG.E R0, [R4] ;`, as yet without its terms.
+/// Parses a line like `/*0040*/ @P0 LDG.E R0, [R4] ;`. The terms are filled in later.
 fn instruction(line: &str) -> Option<Instruction> {
     let (address, rest) = line.strip_prefix("/*")?.split_once("*/")?;
     let offset = u32::from_str_radix(address, 16).ok()?;
-    // Before sm_70, braces stand around two instructions that issue together.
+    // Before sm_70, braces enclose two instructions that issue together.
     let rest = rest
         .trim_start_matches([' ', '{'])
         .trim_end_matches([' ', '}', ';']);
@@ -96,7 +96,7 @@ fn instruction(line: &str) -> Option<Instruction> {
 }
 
 fn finish(routine: &mut Routine) {
-    let labels = HashMap::from_iter(routine.labels.iter().map(|label| (&*label.name, label.at)));
+    let labels = routine.labels.iter().map(|it| (&*it.name, it.at)).collect();
     for instruction in &mut routine.instructions {
         instruction.terms = terms(instruction, &labels);
         registers::describe(instruction);
@@ -110,8 +110,10 @@ fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Term> 
     let text = &instruction.text;
     let mut terms = Vec::new();
     for range in words(text).filter(|range| range.start != instruction.opcode.start) {
-        let (before, word) = (&text[..range.start], &text[range.clone()]);
-        // nvdisasm puts every name into parentheses, so a variable called R1 is no register.
+        let before = &text[..range.start];
+        let word = &text[range.clone()];
+        // nvdisasm puts every name in parentheses, so a variable called R1 is not taken for a
+        // register.
         let is_name = before.matches('(').count() > before.matches(')').count();
         if !is_name {
             terms.extend(registers::named(word, range.start));
@@ -141,7 +143,8 @@ fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Before a call within the section, a plain number says where to return. It moves with the code.
+/// A call within the section loads its return address as a plain number. This marks the number as a
+/// branch target, because it changes when code moves.
 fn mark_return_addresses(instructions: &mut [Instruction]) {
     for after in 1..instructions.len() {
         if instructions[after - 1].mnemonic() != "CALL" {
@@ -151,8 +154,8 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
         let mut earlier = instructions[..after]
             .iter_mut()
             .rev()
-            .take(RETURN_ADDRESS_REACH);
-        let sets_it = |setter: &&mut Instruction| {
+            .take(MAX_RETURN_ADDRESS_DISTANCE);
+        let sets_address = |setter: &&mut Instruction| {
             let is_unmarked = || {
                 setter
                     .terms
@@ -161,7 +164,7 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
             };
             setter.mnemonic() == "MOV" && setter.operand(1) == address && is_unmarked()
         };
-        if let Some(setter) = earlier.find(sets_it) {
+        if let Some(setter) = earlier.find(sets_address) {
             let range = setter.operands[1].clone();
             setter.terms.push(Term {
                 range,
@@ -180,23 +183,23 @@ fn padding(instructions: &[Instruction]) -> usize {
     instructions.len() - last - usize::from(!spins)
 }
 
-/// The places in the `//##` comments, which hold until the next ones.
+/// Tracks the source lines in the `//##` comments, which apply until the next such comments.
 #[derive(Default)]
-struct Places {
+struct LineTracker {
     current: Arc<[Place]>,
-    coming: Vec<Place>,
+    pending: Vec<Place>,
     files: HashMap<String, Arc<str>>,
 }
 
-impl Places {
+impl LineTracker {
     fn read(&mut self, comment: &str) {
-        for found in PLACE.captures_iter(comment) {
+        for found in SOURCE_LINE.captures_iter(comment) {
             let (_, [path, line]) = found.extract();
             let file = self
                 .files
                 .entry(path.to_owned())
                 .or_insert_with(|| unescaped(path).into());
-            self.coming.extend(line.parse().map(|line| Place {
+            self.pending.extend(line.parse().map(|line| Place {
                 file: Arc::clone(file),
                 line,
             }));
@@ -204,16 +207,16 @@ impl Places {
     }
 
     fn take(&mut self) -> Arc<[Place]> {
-        if !self.coming.is_empty() {
-            // Each comment names a line and its caller, with which the next one starts.
-            self.coming.dedup();
-            self.current = std::mem::take(&mut self.coming).into();
+        if !self.pending.is_empty() {
+            // Each comment names a line and its call site, which the next comment repeats.
+            self.pending.dedup();
+            self.current = std::mem::take(&mut self.pending).into();
         }
         Arc::clone(&self.current)
     }
 }
 
-/// The compiler writes each byte of an accented letter in a path as an octal escape.
+/// Decodes a path, in which the compiler writes each non-ASCII byte as an octal escape.
 fn unescaped(path: &str) -> String {
     let byte = |found: &bytes::Captures| {
         [found[1]
@@ -222,13 +225,13 @@ fn unescaped(path: &str) -> String {
     };
     let decode =
         |path: &str| String::from_utf8(ESCAPE.replace_all(path.as_bytes(), byte).into_owned());
-    // The assembler takes the last backslash in a file's name for the end of its folder.
-    let mended = || {
+    // ptxas mistakes the last backslash in a file's name for the end of its folder.
+    let with_backslash = || {
         path.rsplit_once('/')
             .map(|(folder, name)| format!("{folder}\\{name}"))
     };
     decode(path)
         .ok()
-        .or_else(|| decode(&mended()?).ok())
+        .or_else(|| decode(&with_backslash()?).ok())
         .unwrap_or_else(|| path.to_owned())
 }

@@ -1,16 +1,16 @@
-//! Which instructions a search asks for.
+//! Search patterns that match instructions by opcode or by class.
 
 use std::str::FromStr;
 
 use super::{Class, Instruction};
 use crate::model::text;
 
-/// Any of several opcodes with modifiers, or of classes.
+/// A list of opcodes with modifiers, or of classes. An instruction must match any one of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Search(Vec<Wanted>);
+pub(crate) struct Search(Vec<Alternative>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Wanted {
+enum Alternative {
     Opcode {
         mnemonic: String,
         modifiers: Vec<String>,
@@ -30,11 +30,13 @@ impl FromStr for Search {
     }
 }
 
-fn wanted(word: &str) -> Result<Wanted, String> {
+fn wanted(word: &str) -> Result<Alternative, String> {
     if let Some(name) = word.strip_prefix('@') {
         let class = Class::all().find(|class| class.slug().eq_ignore_ascii_case(name));
-        let spill = name.eq_ignore_ascii_case("spill").then_some(Wanted::Spill);
-        return class.map(Wanted::Class).or(spill).ok_or_else(|| {
+        let spill = name
+            .eq_ignore_ascii_case("spill")
+            .then_some(Alternative::Spill);
+        return class.map(Alternative::Class).or(spill).ok_or_else(|| {
             let names = Class::all()
                 .map(Class::slug)
                 .chain(["spill"])
@@ -48,9 +50,9 @@ fn wanted(word: &str) -> Result<Wanted, String> {
                 .chars()
                 .all(|letter| letter.is_ascii_alphanumeric() || "_:".contains(letter))
     };
-    match Vec::from_iter(word.split('.')).split_first() {
+    match word.split('.').collect::<Vec<_>>().split_first() {
         Some((mnemonic, modifiers)) if is_name(mnemonic) && modifiers.iter().all(is_name) => {
-            Ok(Wanted::Opcode {
+            Ok(Alternative::Opcode {
                 mnemonic: (*mnemonic).to_owned(),
                 modifiers: modifiers
                     .iter()
@@ -66,12 +68,14 @@ fn wanted(word: &str) -> Result<Wanted, String> {
 }
 
 impl Search {
-    /// Whether some instruction with this mnemonic could match by its text.
+    /// Returns true if some instruction with this mnemonic could match by its text.
     pub fn may_match(&self, mnemonic: &str) -> bool {
         self.0.iter().any(|wanted| match wanted {
-            Wanted::Opcode { mnemonic: own, .. } => own.eq_ignore_ascii_case(mnemonic),
-            Wanted::Class(class) => Class::of(mnemonic) == *class,
-            Wanted::Spill => false,
+            Alternative::Opcode {
+                mnemonic: other, ..
+            } => other.eq_ignore_ascii_case(mnemonic),
+            Alternative::Class(class) => Class::of(mnemonic) == *class,
+            Alternative::Spill => false,
         })
     }
 
@@ -79,31 +83,31 @@ impl Search {
         let has = |wanted: &String| {
             instruction
                 .modifiers()
-                .any(|own| own.eq_ignore_ascii_case(wanted))
+                .any(|other| other.eq_ignore_ascii_case(wanted))
         };
         self.0.iter().any(|wanted| match wanted {
-            Wanted::Opcode {
+            Alternative::Opcode {
                 mnemonic,
                 modifiers,
             } => mnemonic.eq_ignore_ascii_case(instruction.mnemonic()) && modifiers.iter().all(has),
-            Wanted::Class(class) => Class::of(instruction.mnemonic()) == *class,
-            Wanted::Spill => instruction.is_spill,
+            Alternative::Class(class) => Class::of(instruction.mnemonic()) == *class,
+            Alternative::Spill => instruction.is_spill,
         })
     }
 
     pub fn wants_spills(&self) -> bool {
-        self.0.contains(&Wanted::Spill)
+        self.0.contains(&Alternative::Spill)
     }
 
-    /// Whether it asks for more than spills.
+    /// Returns true if the search asks for anything besides spills.
     pub fn reads_text(&self) -> bool {
-        self.0.iter().any(|wanted| *wanted != Wanted::Spill)
+        self.0.iter().any(|wanted| *wanted != Alternative::Spill)
     }
 
-    /// The mnemonics that are not SASS's as far as we know.
+    /// Returns the mnemonics in the search that are not known SASS opcodes.
     pub fn unknown_mnemonics(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|wanted| match wanted {
-            Wanted::Opcode { mnemonic, .. } => super::describe(&mnemonic.to_ascii_uppercase())
+            Alternative::Opcode { mnemonic, .. } => super::describe(&mnemonic.to_ascii_uppercase())
                 .is_none()
                 .then_some(&**mnemonic),
             _ => None,

@@ -1,23 +1,23 @@
-//! Where the values in SASS registers live: from the instructions that write them to those that read them.
+//! Liveness analysis and def-use chains for SASS registers.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{Access, Instruction, Register, RegisterClass, Routine, flow};
 
-/// Compilers' code settles in a few.
-const MOST_PASSES: usize = 200;
-/// How many instructions one question may look at, so that many of them stay linear.
-const REACH: usize = 4000;
+/// Liveness converges in a few passes on compiler output.
+const MAX_PASSES: usize = 200;
+/// One query visits at most this many instructions, so that many queries take linear time in total.
+const MAX_VISITS: usize = 4000;
 const STACK_POINTER: u32 = 1;
-/// What a function that keeps to the calling convention may overwrite.
-const SCRATCH: [std::ops::Range<u32>; 2] = [0..1, 3..16];
+/// The calling convention lets a callee overwrite these registers.
+const CALLER_SAVED: [std::ops::Range<u32>; 2] = [0..1, 3..16];
 const FIRST_ARGUMENT: u32 = 4;
 
-/// General registers, and then uniform ones.
+/// A bit set of the general registers, followed by the uniform registers.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Set([u128; 4]);
+struct RegisterSet([u128; 4]);
 
-impl Set {
+impl RegisterSet {
     fn of(registers: impl Iterator<Item = Register>) -> Self {
         let mut set = Self::default();
         for (word, bit) in registers.filter_map(Self::place) {
@@ -65,18 +65,18 @@ fn general(number: u32) -> Register {
 
 /// A call that ends a block.
 struct Call {
-    /// Its first block, if it lies in this routine.
+    /// The callee's first block, if the callee is in this routine.
     callee: Option<usize>,
-    overwritten: Set,
+    overwritten: RegisterSet,
 }
 
 pub(crate) struct Values<'a> {
     pub routine: &'a Routine,
     predecessors: Vec<Vec<usize>>,
-    /// By the index of the instruction.
+    /// The calls, keyed by instruction index.
     calls: HashMap<usize, Call>,
-    live_in: Vec<Set>,
-    is_settled: bool,
+    live_in: Vec<RegisterSet>,
+    has_converged: bool,
 }
 
 impl<'a> Values<'a> {
@@ -85,80 +85,81 @@ impl<'a> Values<'a> {
             routine,
             predecessors: flow::predecessors(&routine.blocks),
             calls: calls(routine),
-            live_in: vec![Set::default(); routine.blocks.len()],
-            is_settled: false,
+            live_in: vec![RegisterSet::default(); routine.blocks.len()],
+            has_converged: false,
         };
-        let effects = Vec::from_iter(routine.blocks.iter().map(|block| {
-            let instructions = routine.instructions[block.instructions.clone()]
+        let mut effects = Vec::new();
+        for block in &routine.blocks {
+            let mut read = RegisterSet::default();
+            let mut killed = RegisterSet::default();
+            for instruction in routine.instructions[block.instructions.clone()]
                 .iter()
-                .rev();
-            instructions.fold(
-                (Set::default(), Set::default()),
-                |(read, ended), instruction| {
-                    (
-                        live_before(instruction, read),
-                        ended.with(overwritten(instruction)),
-                    )
-                },
-            )
-        }));
-        values.is_settled = (0..MOST_PASSES).any(|_| {
-            let mut is_settled = true;
-            for (block, &(read, ended)) in effects.iter().enumerate().rev() {
-                let live = values.live_out(block).without(ended).with(read);
-                is_settled &= std::mem::replace(&mut values.live_in[block], live) == live;
+                .rev()
+            {
+                read = live_before(instruction, read);
+                killed = killed.with(overwritten(instruction));
             }
-            is_settled
+            effects.push((read, killed));
+        }
+        values.has_converged = (0..MAX_PASSES).any(|_| {
+            let mut has_converged = true;
+            for (block, &(read, killed)) in effects.iter().enumerate().rev() {
+                let live = values.live_out(block).without(killed).with(read);
+                has_converged &= std::mem::replace(&mut values.live_in[block], live) == live;
+            }
+            has_converged
         });
         values
     }
 
-    /// With the effect of a call that ends it.
-    fn live_out(&self, block: usize) -> Set {
+    /// Returns the registers that are live after a block, including the effect of a call that ends
+    /// it.
+    fn live_out(&self, block: usize) -> RegisterSet {
         let block = &self.routine.blocks[block];
         let after = block
             .successors
             .iter()
-            .fold(Set::default(), |live, &next| live.with(self.live_in[next]));
+            .fold(RegisterSet::default(), |live, &next| {
+                live.with(self.live_in[next])
+            });
         match self.calls.get(&(block.instructions.end - 1)) {
             Some(call) => after.without(call.overwritten).with(self.arguments(call)),
             None => after,
         }
     }
 
-    fn arguments(&self, call: &Call) -> Set {
+    fn arguments(&self, call: &Call) -> RegisterSet {
         call.callee
             .map(|block| self.live_in[block])
             .unwrap_or_default()
     }
 
-    /// For each instruction, the general registers that hold a value or get one, as nvdisasm counts
-    /// them. `None` if we do not know how many registers some instruction touches.
+    /// Counts the general registers that are live or written at each instruction, as nvdisasm does.
+    /// Returns `None` if the register width of some instruction is unknown.
     pub fn live_counts(&self) -> Option<Vec<u16>> {
         let instructions = &self.routine.instructions;
-        if !self.is_settled
+        if !self.has_converged
             || instructions
                 .iter()
                 .any(|instruction| instruction.has_unknown_width)
         {
             return None;
         }
-        let (mut counts, always) = (
-            vec![0; instructions.len()],
-            Set::of([general(STACK_POINTER)].into_iter()),
-        );
+        let always = RegisterSet::of([general(STACK_POINTER)].into_iter());
+        let mut counts = vec![0; instructions.len()];
         for (index, block) in self.routine.blocks.iter().enumerate() {
             let mut live = self.live_out(index);
             for at in block.instructions.clone().rev() {
                 live = live_before(&instructions[at], live);
-                let written = Set::of(instructions[at].registers(Access::Write));
+                let written = RegisterSet::of(instructions[at].registers(Access::Write));
                 counts[at] = live.with(written).with(always).general();
             }
         }
         Some(counts)
     }
 
-    /// What an instruction gives a value. Of a call, all that it may.
+    /// Returns the registers that an instruction writes. For a call, these are all that it may
+    /// overwrite.
     pub fn results(&self, at: usize) -> Vec<Register> {
         match self.calls.get(&at) {
             Some(call) => (0..255)
@@ -171,7 +172,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// Whether it writes the register, and whether that ends the value before.
+    /// Returns whether the instruction may write the register, and whether it always does.
     fn writes(&self, at: usize, register: Register) -> (bool, bool) {
         let instruction = &self.routine.instructions[at];
         let writes = match instruction.is_call() {
@@ -181,7 +182,7 @@ impl<'a> Values<'a> {
                 .is_some_and(|call| call.overwritten.has(register)),
             false => instruction
                 .registers(Access::Write)
-                .any(|own| own == register),
+                .any(|other| other == register),
         };
         (writes, writes && !instruction.is_guarded())
     }
@@ -198,66 +199,76 @@ impl<'a> Values<'a> {
         is_passed
             || instruction
                 .registers(Access::Read)
-                .any(|own| own == register)
+                .any(|other| other == register)
     }
 
-    /// The instructions whose value instruction `at` may find in this register. `None` if that may
-    /// come from the caller, or from too far.
+    /// Returns the instructions whose result can reach instruction `at` in this register. Returns
+    /// `None` if the value may come from the caller, or from too far away.
     pub fn writers(&self, at: usize, register: Register) -> Option<Vec<usize>> {
-        let (found, is_whole) = self.writers_within(at, register, REACH);
-        is_whole.then_some(found)
+        let (found, is_complete) = self.writers_within(at, register, MAX_VISITS);
+        is_complete.then_some(found)
     }
 
     fn writers_within(
         &self,
         at: usize,
         register: Register,
-        mut reach: usize,
+        mut budget: usize,
     ) -> (Vec<usize>, bool) {
-        let (blocks, mut found, mut is_whole) = (&self.routine.blocks, Vec::new(), true);
-        let (mut pending, mut seen) = (vec![(self.routine.block_index(at), at)], HashSet::new());
+        let blocks = &self.routine.blocks;
+        let mut found = Vec::new();
+        let mut is_complete = true;
+        let mut pending = vec![(self.routine.block_index(at), at)];
+        let mut seen = HashSet::new();
         'blocks: while let Some((block, end)) = pending.pop() {
             for earlier in (blocks[block].instructions.start..end).rev() {
-                let Some(left) = reach.checked_sub(1) else {
+                let Some(left) = budget.checked_sub(1) else {
                     return (found, false);
                 };
-                reach = left;
+                budget = left;
                 let (writes, ends) = self.writes(earlier, register);
-                found.extend((writes && !found.contains(&earlier)).then_some(earlier));
+                if writes && !found.contains(&earlier) {
+                    found.push(earlier);
+                }
                 if ends {
                     continue 'blocks;
                 }
             }
-            is_whole &= !self.predecessors[block].is_empty();
+            is_complete &= !self.predecessors[block].is_empty();
             let unseen = self.predecessors[block]
                 .iter()
                 .filter(|&&before| seen.insert(before));
             pending.extend(unseen.map(|&before| (before, blocks[before].instructions.end)));
         }
-        (found, is_whole)
+        (found, is_complete)
     }
 
-    /// The instructions that may read what `at` puts into this register. `None` if they are too far.
+    /// Returns the instructions that may read what `at` writes to this register, or `None` if too
+    /// far away.
     pub fn readers(&self, at: usize, register: Register) -> Option<Vec<usize>> {
-        self.readers_within(at, register, REACH)
+        self.readers_within(at, register, MAX_VISITS)
     }
 
     fn readers_within(
         &self,
         at: usize,
         register: Register,
-        mut reach: usize,
+        mut budget: usize,
     ) -> Option<Vec<usize>> {
-        let (blocks, mut found) = (&self.routine.blocks, Vec::new());
-        let (mut pending, mut seen) =
-            (vec![(self.routine.block_index(at), at + 1)], HashSet::new());
-        // What is passed by convention is read unseen, so a register that seems dead may not be.
-        let is_tracked =
-            Set::place(register).is_some() && self.routine.is_kernel && self.calls.is_empty();
+        let blocks = &self.routine.blocks;
+        let mut found = Vec::new();
+        let mut pending = vec![(self.routine.block_index(at), at + 1)];
+        let mut seen = HashSet::new();
+        // Calls and returns read registers implicitly, so a register that seems dead may not be.
+        let is_tracked = RegisterSet::place(register).is_some()
+            && self.routine.is_kernel
+            && self.calls.is_empty();
         'blocks: while let Some((block, start)) = pending.pop() {
             for later in start..blocks[block].instructions.end {
-                reach = reach.checked_sub(1)?;
-                found.extend(self.reads(later, register).then_some(later));
+                budget = budget.checked_sub(1)?;
+                if self.reads(later, register) {
+                    found.push(later);
+                }
                 if self.writes(later, register).1 {
                     continue 'blocks;
                 }
@@ -275,17 +286,17 @@ impl<'a> Values<'a> {
         Some(found)
     }
 
-    /// The writers and the readers of the value that instruction `at` has in this register.
+    /// Returns the writers and the readers of the value that instruction `at` has in this register.
     pub fn life_of(&self, at: usize, register: Register, access: Access) -> [Vec<usize>; 2] {
-        let mut reach = self.routine.instructions.len() * 2;
+        let mut budget = self.routine.instructions.len() * 2;
         let writers = match access {
             Access::Write => vec![at],
-            Access::Read => self.writers_within(at, register, reach).0,
+            Access::Read => self.writers_within(at, register, budget).0,
         };
-        reach = REACH.max(reach / writers.len().max(1));
+        budget = MAX_VISITS.max(budget / writers.len().max(1));
         let readers = writers
             .iter()
-            .filter_map(|&writer| self.readers_within(writer, register, reach));
+            .filter_map(|&writer| self.readers_within(writer, register, budget));
         let readers = readers
             .flatten()
             .chain((access == Access::Read).then_some(at))
@@ -294,29 +305,30 @@ impl<'a> Values<'a> {
     }
 }
 
-/// A guarded write may leave the old value.
-fn overwritten(instruction: &Instruction) -> Set {
-    Set::of(
+/// Returns the registers that are always written. A guarded write may leave the old value.
+fn overwritten(instruction: &Instruction) -> RegisterSet {
+    RegisterSet::of(
         instruction
             .registers(Access::Write)
             .filter(|_| !instruction.is_guarded()),
     )
 }
 
-fn live_before(instruction: &Instruction, after: Set) -> Set {
+fn live_before(instruction: &Instruction, after: RegisterSet) -> RegisterSet {
     after
         .without(overwritten(instruction))
-        .with(Set::of(instruction.registers(Access::Read)))
+        .with(RegisterSet::of(instruction.registers(Access::Read)))
 }
 
 fn calls(routine: &Routine) -> HashMap<usize, Call> {
-    let by_convention = Set::of(SCRATCH.into_iter().flatten().map(general));
-    let (mut calls, mut known) = (HashMap::new(), HashMap::new());
+    let by_convention = RegisterSet::of(CALLER_SAVED.into_iter().flatten().map(general));
+    let mut calls = HashMap::new();
+    let mut known = HashMap::new();
     for (at, instruction) in routine
         .instructions
         .iter()
         .enumerate()
-        .filter(|(_, own)| own.is_call())
+        .filter(|(_, other)| other.is_call())
     {
         let target = instruction.targets().next();
         if target.is_some_and(|target| !routine.starts_function(target)) {
@@ -325,8 +337,8 @@ fn calls(routine: &Routine) -> HashMap<usize, Call> {
         let inner = target.filter(|&target| target > 0 && target < routine.instructions.len());
         let overwritten = inner.map_or(by_convention, |start| {
             *known.entry(start).or_insert_with(|| {
-                let own = routine.instructions[routine.function_around(start).1].iter();
-                Set::of(own.flat_map(|own| own.registers(Access::Write)))
+                let other = routine.instructions[routine.function_around(start).1].iter();
+                RegisterSet::of(other.flat_map(|other| other.registers(Access::Write)))
             })
         });
         let callee = inner.map(|start| routine.block_index(start));

@@ -1,4 +1,4 @@
-//! Lining up two routines, so that one added instruction reads as one line.
+//! Aligns two routines, so that one added instruction shows as one line of the diff.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -9,38 +9,38 @@ use similar::{Algorithm, DiffOp};
 use super::renaming::shape;
 use crate::code::{Access, Instruction, Meaning, Routine};
 
-/// Past this the alignment is coarser, never wrong.
+/// After this time the alignment becomes coarser, but it is never wrong.
 const TIME_PER_FUNCTION: Duration = Duration::from_secs(2);
 
-/// Two instructions that stand for each other.
+/// An old and a new instruction that correspond to each other.
 pub(super) struct Pair {
     pub old: usize,
     pub new: usize,
-    /// Otherwise they only have the same opcode.
+    /// If this is false, the two instructions share only their opcode.
     pub has_same_shape: bool,
-    /// The indices of the terms whose values come from elsewhere, or that lead elsewhere.
+    /// The indices of the terms that read a different value, or that branch to a different target.
     pub rewired: Vec<usize>,
 }
 
-/// The instruction that last wrote a register, going by the order of the text, and which of its
-/// results that is.
-type Origin = Option<(usize, usize)>;
+/// The instruction that last wrote a register in text order, and which of its results that is.
+type Definition = Option<(usize, usize)>;
 
-/// In rising order.
+/// Returns the pairs in ascending order.
 pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
     let bodies = [old.body(), new.body()];
     let origins = bodies.map(origins);
-    // Terms are paired by their index, and odd text can give one shape to more or fewer of them.
+    // Terms are paired by index, and malformed text can give equal shapes different term counts.
     let shape_key = |instruction: &Instruction| hash((shape(instruction), instruction.terms.len()));
-    let shapes = bodies.map(|body| Vec::from_iter(body.iter().map(shape_key)));
+    let shapes: [Vec<_>; 2] = bodies.map(|body| body.iter().map(shape_key).collect());
     let ancestries = [0, 1]
         .map(|side| with_sources(&with_sources(&shapes[side], &origins[side]), &origins[side]));
-    let opcodes = bodies
-        .map(|body| Vec::from_iter(body.iter().map(|instruction| hash(instruction.mnemonic()))));
+    let opcodes: [Vec<_>; 2] =
+        bodies.map(|body| body.iter().map(|it| hash(it.mnemonic())).collect());
 
-    // Each round works on the gaps that the stricter one before it has left.
+    // Each round aligns the gaps that the previous, stricter round has left.
     let deadline = Some(Instant::now() + TIME_PER_FUNCTION);
-    let (mut gaps, mut pairs) = (vec![(0..bodies[0].len(), 0..bodies[1].len())], Vec::new());
+    let mut gaps = vec![(0..bodies[0].len(), 0..bodies[1].len())];
+    let mut pairs = Vec::new();
     for [old_keys, new_keys] in [&ancestries, &shapes, &opcodes] {
         for (before, after) in std::mem::take(&mut gaps) {
             for operation in similar::capture_diff_deadline(
@@ -66,7 +66,7 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
     pairs.sort_unstable();
 
     let is_alike = |&(before, after): &(usize, usize)| shapes[0][before] == shapes[1][after];
-    let alike = Vec::from_iter(pairs.iter().copied().filter(is_alike));
+    let alike: Vec<_> = pairs.iter().copied().filter(is_alike).collect();
     let describe = |pair: (usize, usize)| {
         let (before, after) = (&bodies[0][pair.0], &bodies[1][pair.1]);
         let terms = (0..before.terms.len()).filter(|_| is_alike(&pair));
@@ -74,11 +74,9 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
             terms.filter(
                 |&term| match (before.terms[term].meaning, after.terms[term].meaning) {
                     (Meaning::Target(from), Meaning::Target(to)) => {
-                        !lead_to_one_place(&alike, from, to)
+                        !is_same_target(&alike, from, to)
                     }
-                    _ => {
-                        !hold_one_value(&alike, origins[0][pair.0][term], origins[1][pair.1][term])
-                    }
+                    _ => !is_same_value(&alike, origins[0][pair.0][term], origins[1][pair.1][term]),
                 },
             );
         Pair {
@@ -95,8 +93,8 @@ fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
-/// For each term of each instruction.
-fn origins(body: &[Instruction]) -> Vec<Vec<Origin>> {
+/// Returns the definition that each term of each instruction reads.
+fn origins(body: &[Instruction]) -> Vec<Vec<Definition>> {
     let mut writers = HashMap::new();
     let mut all = Vec::with_capacity(body.len());
     for (at, instruction) in body.iter().enumerate() {
@@ -118,9 +116,9 @@ fn origins(body: &[Instruction]) -> Vec<Vec<Origin>> {
     all
 }
 
-/// Keys that also tell apart equal instructions whose operands come from unequal ones.
-fn with_sources(keys: &[u64], origins: &[Vec<Origin>]) -> Vec<u64> {
-    let mix = |own: u64, origins: &Vec<Origin>| {
+/// Mixes in the keys of each instruction's inputs, to distinguish otherwise equal instructions.
+fn with_sources(keys: &[u64], origins: &[Vec<Definition>]) -> Vec<u64> {
+    let mix = |own: u64, origins: &Vec<Definition>| {
         origins
             .iter()
             .flatten()
@@ -132,12 +130,12 @@ fn with_sources(keys: &[u64], origins: &[Vec<Origin>]) -> Vec<u64> {
         .collect()
 }
 
-fn lead_to_one_place(alike: &[(usize, usize)], old: usize, new: usize) -> bool {
+fn is_same_target(alike: &[(usize, usize)], old: usize, new: usize) -> bool {
     alike.partition_point(|pair| pair.0 < old) == alike.partition_point(|pair| pair.1 < new)
 }
 
-/// A value that only an added or a changed line makes is no change of the line that uses it.
-fn hold_one_value(alike: &[(usize, usize)], old: Origin, new: Origin) -> bool {
+/// A use does not count as changed just because its value comes from an added or a changed line.
+fn is_same_value(alike: &[(usize, usize)], old: Definition, new: Definition) -> bool {
     let Some(((old, old_result), (new, new_result))) = old.zip(new) else {
         return true;
     };

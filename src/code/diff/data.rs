@@ -1,4 +1,4 @@
-//! The initial values of data, as the lines of a diff.
+//! Formats the initial values of data as the lines of a diff.
 
 use std::collections::HashSet;
 
@@ -7,17 +7,17 @@ use similar::{Algorithm, ChangeTag};
 use super::draw::{Drawing, Edit, Line};
 use crate::format::data::{Content, Datum};
 
-/// A longer table is shown by its hash, since every function that reaches it gets a copy.
-const LONGEST_SHOWN: usize = 16 << 10;
+/// A longer table is shown as its hash, because every function that reaches it gets a copy.
+const MAX_SHOWN_SIZE: usize = 16 << 10;
 const BYTES_PER_LINE: usize = 16;
 const VALUES_PER_LINE: usize = 8;
 
-/// The lines that differ between two lists of data.
+/// Returns the lines that differ between two lists of data.
 pub(crate) fn draw_data(old: &[&Datum], new: &[&Datum]) -> Drawing {
     let [old, new] = [(old, new), (new, old)].map(|(own, other)| {
-        let known = HashSet::<_>::from_iter(other.iter().map(|datum| datum.digest));
+        let known: HashSet<_> = other.iter().map(|datum| datum.digest).collect();
         let differing = own.iter().filter(|datum| !known.contains(&datum.digest));
-        Vec::from_iter(differing.flat_map(|datum| lines(datum)))
+        differing.flat_map(|datum| lines(datum)).collect::<Vec<_>>()
     });
     let operations = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
     let changes = operations
@@ -36,27 +36,26 @@ pub(crate) fn draw_data(old: &[&Datum], new: &[&Datum]) -> Drawing {
 fn lines(datum: &Datum) -> Vec<String> {
     let name = crate::model::name::stable(&datum.name);
     match &datum.content {
-        Content::Declaration(text) if text.len() <= LONGEST_SHOWN => {
+        Content::Declaration(text) if text.len() <= MAX_SHOWN_SIZE => {
             let (head, values) = text.split_once('=').unwrap_or((text, ""));
-            let head = Vec::from_iter(head.split_whitespace())
-                .join(" ")
-                .replace(&datum.name, &name);
-            let values = Vec::from_iter(
-                values
-                    .trim_matches([' ', '{', '}'])
-                    .split_terminator(',')
-                    .map(str::trim),
-            );
+            let head: Vec<_> = head.split_whitespace().collect();
+            let head = head.join(" ").replace(&datum.name, &name);
+            let values = values.trim_matches([' ', '{', '}']).split_terminator(',');
+            let values: Vec<_> = values.map(str::trim).collect();
             let rows = values.chunks(VALUES_PER_LINE).enumerate();
             let rows = rows.map(|(row, values)| {
                 format!("{name}[{}] = {}", row * VALUES_PER_LINE, values.join(", "))
             });
             std::iter::once(head).chain(rows).collect()
         }
-        Content::Bytes { bytes, remarks } if bytes.len() <= LONGEST_SHOWN => {
+        Content::Bytes { bytes, remarks } if bytes.len() <= MAX_SHOWN_SIZE => {
             let rows = bytes.chunks(BYTES_PER_LINE).enumerate();
             let rows = rows.map(|(row, bytes)| {
-                format!("{name}+{:#x} = {}", row * BYTES_PER_LINE, spelled(bytes))
+                format!(
+                    "{name}+{:#x} = {}",
+                    row * BYTES_PER_LINE,
+                    format_bytes(bytes)
+                )
             });
             remarks
                 .iter()
@@ -71,8 +70,8 @@ fn lines(datum: &Datum) -> Vec<String> {
     }
 }
 
-/// As text if it is some, and else as 32-bit words.
-fn spelled(bytes: &[u8]) -> String {
+/// Formats bytes as a string if they are printable, and otherwise as 32-bit words.
+fn format_bytes(bytes: &[u8]) -> String {
     let text = bytes.strip_suffix(b"\0").unwrap_or(bytes);
     if text.len() > 3
         && text
@@ -81,7 +80,6 @@ fn spelled(bytes: &[u8]) -> String {
     {
         return format!("\"{}\"", bytes.escape_ascii());
     }
-    let word =
-        |bytes: &[u8]| String::from_iter(bytes.iter().rev().map(|byte| format!("{byte:02x}")));
-    Vec::from_iter(bytes.chunks(4).map(word)).join(" ")
+    let hex = |word: &[u8]| word.iter().rev().map(|it| format!("{it:02x}")).collect();
+    bytes.chunks(4).map(hex).collect::<Vec<String>>().join(" ")
 }

@@ -1,4 +1,4 @@
-//! Two aligned routines as the lines of a diff.
+//! Turns two aligned routines into the lines of a diff.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::renaming::{Renaming, shape_of};
 use crate::code::{Instruction, Meaning, Routine};
 use crate::model::text;
 
-/// Unchanged lines that are kept around each change.
+/// This many unchanged lines are shown around each change.
 const CONTEXT: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub(crate) enum Edit {
     Same,
     Added,
     Removed,
-    /// Lines have been left out here. The text says where the next ones are.
+    /// Lines are omitted here. The text says where the following lines are.
     Gap,
 }
 
@@ -23,7 +23,7 @@ pub(crate) enum Edit {
 pub(crate) struct Line {
     pub edit: Edit,
     pub text: String,
-    /// The parts that differ from those of its counterpart, in order.
+    /// The ranges of `text` that differ from the paired line, in order.
     pub picked: Vec<Range<usize>>,
 }
 
@@ -44,8 +44,9 @@ impl Line {
 
 impl Drawing {
     pub fn append(&mut self, other: Self, title: &str) {
-        self.lines
-            .extend((!other.lines.is_empty()).then(|| Line::new(Edit::Gap, title)));
+        if !other.lines.is_empty() {
+            self.lines.push(Line::new(Edit::Gap, title));
+        }
         self.lines.extend(other.lines);
     }
 
@@ -54,7 +55,7 @@ impl Drawing {
     }
 }
 
-/// For a routine that only one side has.
+/// Makes the diff of a routine that only one side has.
 pub(crate) fn draw_whole(routine: &Routine, edit: Edit) -> Drawing {
     Drawing {
         lines: routine
@@ -65,14 +66,14 @@ pub(crate) fn draw_whole(routine: &Routine, edit: Edit) -> Drawing {
     }
 }
 
-/// For two routines that are no renaming of each other. At least one line differs.
+/// Makes the diff of two routines that differ by more than a renaming. At least one line differs.
 pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
     let mut pairs = align(old, new);
-    let is_whole = [old, new]
+    let all_paired = [old, new]
         .iter()
         .all(|side| side.body().len() == pairs.len());
-    if is_whole && pairs.iter().all(is_unchanged) {
-        // Going by the order of the text, all values agree. The renaming knows better.
+    if all_paired && pairs.iter().all(is_unchanged) {
+        // The alignment follows text order and found no change, so ask the exact check for it.
         let mut renaming = Renaming::new(old, new);
         for pair in &mut pairs {
             pair.rewired =
@@ -80,7 +81,7 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
         }
     }
 
-    // Each line, with the instruction of `new` that it stands at.
+    // Each step is paired with the index in `new` at which it is shown.
     let mut steps: Vec<(usize, Step)> = Vec::new();
     let mut next = (0, 0);
     for pair in pairs.iter().map(Some).chain([None]) {
@@ -95,12 +96,13 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
 
     let is_change =
         |(_, step): &(usize, Step)| !matches!(step, Step::Paired(pair) if is_unchanged(pair));
-    let (mut lines, mut was_shown) = (Vec::new(), true);
+    let mut lines = Vec::new();
+    let mut was_shown = true;
     for (place, (at, step)) in steps.iter().enumerate() {
         let near = &steps[place.saturating_sub(CONTEXT)..steps.len().min(place + CONTEXT + 1)];
         let is_shown = near.iter().any(is_change);
         if is_shown && !was_shown {
-            lines.push(Line::new(Edit::Gap, whereabouts(new, *at)));
+            lines.push(Line::new(Edit::Gap, loop_heading(new, *at)));
         }
         if is_shown {
             add_step(&mut lines, [old, new], *at, step);
@@ -120,7 +122,7 @@ fn is_unchanged(pair: &Pair) -> bool {
     pair.has_same_shape && pair.rewired.is_empty()
 }
 
-fn whereabouts(routine: &Routine, at: usize) -> String {
+fn loop_heading(routine: &Routine, at: usize) -> String {
     routine.loop_at(at).map_or_else(String::new, |cycle| {
         let size = text::count(routine.inside(cycle).count(), "instruction");
         format!("in a loop of {size}, at depth {}", cycle.depth)
@@ -131,7 +133,7 @@ fn add_step(lines: &mut Vec<Line>, [old, new]: [&Routine; 2], at: usize, step: &
     if let Step::Removed(at) = *step {
         return lines.push(Line::new(Edit::Removed, &old.instructions[at].text));
     }
-    // The labels of line tables mean nothing to a reader.
+    // Labels that only the line tables use are hidden.
     let labels = new.labels_at(at).iter().filter(|label| {
         at > 0 && !label.name.starts_with("$L__tmp") && !label.name.starts_with("$L__func")
     });
@@ -171,7 +173,7 @@ fn changed(
     );
     for term in pair.rewired.iter().map(|&term| &own.terms[term]) {
         line.picked.push(term.range.clone());
-        // Its label may have the same name on both sides.
+        // Show the target instruction, because the label may have the same name on both sides.
         if let Meaning::Target(at) = term.meaning
             && pair.rewired.len() == 1
             && let Some(next) = routine.instructions.get(at)

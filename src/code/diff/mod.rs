@@ -1,4 +1,5 @@
-//! Comparing two routines. [`is_renaming`] is the verdict, and is exact; [`draw`] only shows it.
+//! Compares two routines. [`is_renaming`] decides exactly if they are equal, and [`draw`] shows the
+//! diff.
 
 mod align;
 mod data;

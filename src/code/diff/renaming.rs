@@ -1,4 +1,4 @@
-//! Whether one routine is the other under a one-to-one renaming of its registers and labels.
+//! Checks whether two routines are equal under a one-to-one renaming of registers and labels.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -15,7 +15,7 @@ pub(crate) fn is_renaming(old: &Routine, new: &Routine) -> bool {
         })
 }
 
-/// For two routines of which one is a renaming of the other.
+/// Given two routines that are equal under a renaming, checks whether anything is in fact renamed.
 pub(crate) fn renames_any(old: &Routine, new: &Routine) -> bool {
     let [before, after] = [old, new].map(|routine| {
         routine
@@ -28,8 +28,8 @@ pub(crate) fn renames_any(old: &Routine, new: &Routine) -> bool {
         .any(|(before, after)| before.meaning != after.meaning)
 }
 
-/// Equal for two PTX routines exactly if one is a renaming of the other. Their parser numbers the
-/// registers in the order of their first use.
+/// Returns text that is equal for two PTX routines exactly if one is a renaming of the other. This
+/// works because the parser numbers registers in the order of their first use.
 pub(crate) fn canonical_text(routine: &Routine) -> String {
     let mut text = routine.declared.join(" ");
     for instruction in routine.body() {
@@ -45,13 +45,14 @@ pub(crate) fn canonical_text(routine: &Routine) -> String {
     text
 }
 
-/// The text without what a renaming can change.
+/// Returns the instruction's text without the parts that a renaming can change.
 pub(super) fn shape(instruction: &Instruction) -> String {
     shape_of(instruction, 0..instruction.text.len())
 }
 
 pub(super) fn shape_of(instruction: &Instruction, part: Range<usize>) -> String {
-    let (text, mut from) = (&instruction.text, part.start);
+    let text = &instruction.text;
+    let mut from = part.start;
     let mut shape = String::with_capacity(part.len());
     for term in instruction
         .terms
@@ -73,43 +74,43 @@ pub(super) fn shape_of(instruction: &Instruction, part: Range<usize>) -> String 
     shape
 }
 
-/// The registers that mean something without being named, and so cannot be renamed.
+/// The registers that are used implicitly, and so cannot be renamed.
 #[derive(Default)]
-struct Fixed {
-    /// The stack pointer, and those that can hold arguments and results.
+struct PinnedRegisters {
+    /// This pins the stack pointer, and the registers that can hold arguments and results.
     arguments: bool,
-    /// `PR` is all predicates as one number.
+    /// `PR` accesses all predicates as one number.
     predicates: bool,
-    /// On sm_8x, each global access reads a pair of uniform registers that its text leaves out.
+    /// On sm_8x, each global access reads a pair of uniform registers that its text omits.
     uniforms: bool,
-    /// Functions of one cubin that call each other may agree on any registers.
+    /// Functions of one cubin that call each other may pass values in any registers.
     everything: bool,
 }
 
-impl Fixed {
+impl PinnedRegisters {
     fn of(routine: &Routine) -> Self {
-        let mut fixed = Self::default();
+        let mut pinned = Self::default();
         if routine.language == Language::Ptx {
-            return fixed;
+            return pinned;
         }
         let mut returns_by_convention = false;
         for instruction in routine.body() {
             let is_call = instruction.is_call();
             let is_conventional = instruction.has("ABS") || instruction.mnemonic() == "JCAL";
-            fixed.arguments |= is_call && is_conventional;
-            fixed.everything |=
+            pinned.arguments |= is_call && is_conventional;
+            pinned.everything |=
                 is_call && !is_conventional && instruction.targets().next().is_none();
-            fixed.predicates |=
-                (0..2).any(|place| matches!(instruction.operand(place), "PR" | "UPR"));
-            fixed.uniforms |= instruction.hides_descriptor();
+            pinned.predicates |=
+                (0..2).any(|index| matches!(instruction.operand(index), "PR" | "UPR"));
+            pinned.uniforms |= instruction.hides_descriptor();
             returns_by_convention |= instruction.mnemonic() == "RET" && is_conventional;
         }
-        fixed.arguments |= !routine.is_kernel;
-        fixed.everything |= !routine.is_kernel && !returns_by_convention;
-        fixed
+        pinned.arguments |= !routine.is_kernel;
+        pinned.everything |= !routine.is_kernel && !returns_by_convention;
+        pinned
     }
 
-    fn holds(&self, register: Register) -> bool {
+    fn contains(&self, register: Register) -> bool {
         self.everything
             || match register.class {
                 RegisterClass::General => {
@@ -122,10 +123,10 @@ impl Fixed {
     }
 }
 
-/// The renaming that the instructions so far call for.
+/// The register mapping that the instructions seen so far require.
 pub(super) struct Renaming<'a> {
     declared: [&'a [String]; 2],
-    fixed: Fixed,
+    pinned: PinnedRegisters,
     new_of: HashMap<Register, Register>,
     old_of: HashMap<Register, Register>,
 }
@@ -134,22 +135,23 @@ impl<'a> Renaming<'a> {
     pub fn new(old: &'a Routine, new: &'a Routine) -> Self {
         Self {
             declared: [&old.declared, &new.declared],
-            fixed: Fixed::of(old),
+            pinned: PinnedRegisters::of(old),
             new_of: HashMap::new(),
             old_of: HashMap::new(),
         }
     }
 
-    /// The indices of the terms that do not fit it, of two instructions of one shape.
+    /// Given two instructions of the same shape, returns the indices of the terms that break the
+    /// mapping.
     pub fn objections(&mut self, old: &Instruction, new: &Instruction) -> Vec<usize> {
         let pairs = old.terms.iter().zip(&new.terms).enumerate();
         pairs
-            .filter(|(_, (before, after))| !self.admits(before, after))
-            .map(|(place, _)| place)
+            .filter(|(_, (before, after))| !self.accepts(before, after))
+            .map(|(index, _)| index)
             .collect()
     }
 
-    fn admits(&mut self, old: &Term, new: &Term) -> bool {
+    fn accepts(&mut self, old: &Term, new: &Term) -> bool {
         match (old.meaning, new.meaning) {
             (
                 Meaning::Register {
@@ -172,7 +174,7 @@ impl<'a> Renaming<'a> {
     }
 
     fn bind(&mut self, from: Register, to: Register) -> bool {
-        let is_free = from == to || !(self.fixed.holds(from) || self.fixed.holds(to));
+        let is_free = from == to || !(self.pinned.contains(from) || self.pinned.contains(to));
         is_free
             && *self.new_of.entry(from).or_insert(to) == to
             && *self.old_of.entry(to).or_insert(from) == from

@@ -1,11 +1,11 @@
-//! The code of the math library's slow paths. It has local arrays, doubles and loops of its own, which
-//! hardly ever run, and which nobody can change.
+//! Finds the slow paths of the math library. They have their own local arrays, doubles and loops,
+//! which rarely run and which the user cannot change.
 
 use crate::code::Routine;
 
-/// Above this, `sinf` and its kin reduce their argument in a long path that is inlined.
-const LARGEST_PLAIN_ANGLE: &str = "105615";
-const LONGEST_REDUCTION: usize = 250;
+/// Above this value, `sinf` and related functions reduce their argument in a long inlined path.
+const MAX_FAST_PATH_ANGLE: &str = "105615";
+const MAX_REDUCTION_LENGTH: usize = 250;
 
 pub(crate) fn is_library(function: &str) -> bool {
     ["__internal_", "__cuda_sm", "__nv_"]
@@ -13,7 +13,7 @@ pub(crate) fn is_library(function: &str) -> bool {
         .any(|start| function.starts_with(start))
 }
 
-/// For each instruction.
+/// Returns, for each instruction, whether it is in a slow path.
 pub(crate) fn cold_instructions(routine: &Routine) -> Vec<bool> {
     let instructions = &routine.instructions;
     let mut is_cold = vec![false; instructions.len()];
@@ -25,9 +25,9 @@ pub(crate) fn cold_instructions(routine: &Routine) -> Vec<bool> {
     }
     if instructions
         .iter()
-        .any(|own| own.mnemonic() == "FSETP" && own.text.contains(LARGEST_PLAIN_ANGLE))
+        .any(|own| own.mnemonic() == "FSETP" && own.text.contains(MAX_FAST_PATH_ANGLE))
     {
-        // The reduction ends by turning a 64-bit integer into a double.
+        // The reduction ends by converting a 64-bit integer to a double.
         let is_end = |&at: &usize| {
             instructions[at].mnemonic() == "I2F"
                 && instructions[at].has("F64")
@@ -43,9 +43,9 @@ pub(crate) fn cold_instructions(routine: &Routine) -> Vec<bool> {
     is_cold
 }
 
-/// Behind the nearest branch that can pass over its end.
+/// The reduction starts after the nearest branch that can jump past its end.
 fn reduction_start(routine: &Routine, end: usize) -> usize {
-    let earliest = end.saturating_sub(LONGEST_REDUCTION);
+    let earliest = end.saturating_sub(MAX_REDUCTION_LENGTH);
     let passes_over = |&at: &usize| {
         let instruction = &routine.instructions[at];
         instruction.mnemonic() == "BRA" && instruction.targets().any(|target| target > end)

@@ -1,90 +1,92 @@
-//! Double arithmetic that only a constant without its `f` has brought about.
+//! Finds double-precision arithmetic that is caused only by a constant without the suffix `f`.
 //!
-//! From each widened float, this follows the values both ways. If any double comes from memory or a
-//! parameter, leaves, or is carried around a loop, then doubles were meant.
+//! The rule follows values forwards and backwards from each widened float. If any double comes from
+//! memory or a parameter, escapes, or is carried around a loop, then the doubles are intentional.
 
 use std::collections::{BTreeSet, HashSet};
 
 use super::{Finding, Pattern};
 use crate::code::{Access, Class, Instruction, RegisterClass, Values};
 
-/// No one expression takes more instructions.
-const LARGEST_WEB: usize = 400;
-/// More operations than these are a library function.
-const MOST_PLAIN: usize = 8;
+/// No single expression takes more instructions than this.
+const MAX_EXPRESSION_SIZE: usize = 400;
+/// More operations per result than this indicate a library function.
+const MAX_USER_OPERATIONS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
-    /// It makes a double of a float or an integer.
+enum Role {
+    /// The instruction converts a float or an integer to a double.
     Source,
-    /// It makes something else of a double.
+    /// The instruction converts a double to another type.
     Sink,
     Arithmetic,
-    /// It moves or alters a half of a double, or is a slow path.
-    Plumbing,
+    /// The instruction moves or alters one half of a double, or calls a slow path.
+    Transfer,
     Constant,
 }
 
 pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
-    let (mut seen, mut findings) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut findings = Vec::new();
     for (at, instruction) in values.routine.body().iter().enumerate() {
         if instruction.text[instruction.opcode.clone()].starts_with("F2F.F64.F32")
             && !is_cold[at]
             && !seen.contains(&at)
         {
-            let mut web = Web {
+            let mut expression = DoubleExpression {
                 values,
                 is_cold,
                 members: BTreeSet::from([at]),
             };
-            let is_closed = web.grow(at).is_some();
-            findings.extend(is_closed.then(|| web.finding()).flatten());
-            seen.extend(web.members);
+            if expression.grow(at).is_some() {
+                findings.extend(expression.finding());
+            }
+            seen.extend(expression.members);
         }
     }
     findings
 }
 
-/// The instructions that one computation in double is made of.
-struct Web<'a> {
+/// The instructions of one double-precision computation.
+struct DoubleExpression<'a> {
     values: &'a Values<'a>,
     is_cold: &'a [bool],
     members: BTreeSet<usize>,
 }
 
-impl Web<'_> {
+impl DoubleExpression<'_> {
     fn instruction(&self, at: usize) -> &Instruction {
         &self.values.routine.instructions[at]
     }
 
-    /// `None` for one that takes a double in or out.
-    fn part(&self, at: usize) -> Option<Part> {
+    /// Returns `None` for an instruction through which a double enters or escapes.
+    fn role(&self, at: usize) -> Option<Role> {
         let instruction = self.instruction(at);
         let reads = || instruction.registers(Access::Read).next().is_some();
         let opcode = &instruction.text[instruction.opcode.clone()];
         match Class::of(instruction.mnemonic()) {
             Class::Conversion if opcode.starts_with("F2F.F64") || opcode.starts_with("I2F") => {
-                Some(Part::Source)
+                Some(Role::Source)
             }
-            Class::Conversion => Some(Part::Sink),
+            Class::Conversion => Some(Role::Sink),
             _ if instruction.text.contains("c[0x0]") => None,
-            Class::Double => Some(Part::Arithmetic),
+            Class::Double => Some(Role::Arithmetic),
             Class::Constant | Class::Move | Class::Integer | Class::Half
                 if !reads() && !opcode.starts_with("S2") =>
             {
-                Some(Part::Constant)
+                Some(Role::Constant)
             }
             Class::Move | Class::Integer | Class::Float | Class::Special
                 if reads() || opcode.starts_with("MUFU") =>
             {
-                Some(Part::Plumbing)
+                Some(Role::Transfer)
             }
             _ if instruction.is_call()
                 && instruction
                     .targets()
                     .any(|target| self.is_cold.get(target) == Some(&true)) =>
             {
-                Some(Part::Plumbing)
+                Some(Role::Transfer)
             }
             _ => None,
         }
@@ -112,23 +114,24 @@ impl Web<'_> {
         Some(readers.collect::<Option<Vec<_>>>()?.concat())
     }
 
-    /// `None` if doubles were meant, or it cannot be told.
+    /// Adds all connected instructions. Returns `None` if the doubles are intentional, or may be.
     fn grow(&mut self, start: usize) -> Option<()> {
         let mut pending = vec![start];
         while let Some(at) = pending.pop() {
-            let (part, mut neighbours) = (self.part(at)?, Vec::new());
-            if !matches!(part, Part::Source | Part::Constant) {
+            let role = self.role(at)?;
+            let mut neighbours = Vec::new();
+            if !matches!(role, Role::Source | Role::Constant) {
                 neighbours = self.inputs(at)?;
                 let is_carried = |&input: &usize| {
                     input >= at
-                        && self.part(input) != Some(Part::Constant)
+                        && self.role(input) != Some(Role::Constant)
                         && self.values.routine.loop_at(at).is_some()
                 };
                 if neighbours.iter().any(is_carried) {
                     return None;
                 }
             }
-            if !matches!(part, Part::Sink | Part::Constant) {
+            if !matches!(role, Role::Sink | Role::Constant) {
                 neighbours.extend(self.outputs(at)?);
             }
             pending.extend(
@@ -136,15 +139,16 @@ impl Web<'_> {
                     .into_iter()
                     .filter(|&next| self.members.insert(next)),
             );
-            if self.members.len() > LARGEST_WEB {
+            if self.members.len() > MAX_EXPRESSION_SIZE {
                 return None;
             }
         }
         Some(())
     }
 
-    /// Whether a constant comes in with this operation, and whether an earlier one feeds it.
-    fn feeding(&self, at: usize) -> (bool, bool) {
+    /// Returns whether this operation has a constant operand, and whether an earlier operation
+    /// feeds it.
+    fn input_kinds(&self, at: usize) -> (bool, bool) {
         let instruction = self.instruction(at);
         let is_literal = |place: usize| {
             let operand = instruction.operand(place).trim_start_matches(['-', '|']);
@@ -153,40 +157,40 @@ impl Web<'_> {
         // The compiler writes `2.0 * x` as `x + x`.
         let doubles = instruction.mnemonic() == "DADD"
             && instruction.operand(1).split('.').next() == instruction.operand(2).split('.').next();
-        let parts = Vec::from_iter(
-            self.inputs(at)
-                .into_iter()
-                .flatten()
-                .filter_map(|input| self.part(input)),
-        );
+        let inputs = self.inputs(at).unwrap_or_default();
+        let roles: Vec<_> = inputs.iter().filter_map(|&it| self.role(it)).collect();
         let has_constant = doubles
             || (1..instruction.operands.len()).any(is_literal)
-            || parts.contains(&Part::Constant);
+            || roles.contains(&Role::Constant);
         (
             has_constant,
-            parts.contains(&Part::Arithmetic) || parts.contains(&Part::Plumbing),
+            roles.contains(&Role::Arithmetic) || roles.contains(&Role::Transfer),
         )
     }
 
-    /// Two floats are combined in double only on purpose, so each first operation must have a constant.
+    /// Combining two floats as doubles is always deliberate, so each first operation must have a
+    /// constant.
     fn finding(&self) -> Option<Finding> {
-        let of_part = |part| {
+        let with_role = |role| {
             self.members
                 .iter()
                 .copied()
-                .filter(move |&at| self.part(at) == Some(part))
+                .filter(move |&at| self.role(at) == Some(role))
         };
-        let operations = Vec::from_iter(of_part(Part::Arithmetic));
-        let feeding = Vec::from_iter(operations.iter().map(|&at| self.feeding(at)));
-        let first = feeding.iter().position(|&(has_constant, _)| has_constant)?;
+        let operations: Vec<_> = with_role(Role::Arithmetic).collect();
+        let input_kinds: Vec<_> = operations.iter().map(|&at| self.input_kinds(at)).collect();
+        let first = input_kinds
+            .iter()
+            .position(|&(has_constant, _)| has_constant)?;
         let is_library =
             |at: usize| self.instruction(at).is_call() || self.instruction(at).mnemonic() == "MUFU";
-        let is_plain = operations.len() <= MOST_PLAIN * of_part(Part::Sink).count().max(1)
-            && !of_part(Part::Plumbing).any(is_library);
+        let is_plain = operations.len()
+            <= MAX_USER_OPERATIONS * with_role(Role::Sink).count().max(1)
+            && !with_role(Role::Transfer).any(is_library);
         let mut at = operations;
         at.swap(0, first);
-        at.extend(of_part(Part::Source).chain(of_part(Part::Sink)));
-        (!feeding.contains(&(false, false))).then_some(Finding {
+        at.extend(with_role(Role::Source).chain(with_role(Role::Sink)));
+        (!input_kinds.contains(&(false, false))).then_some(Finding {
             pattern: Pattern::Double { is_plain },
             at,
         })

@@ -1,16 +1,17 @@
-//! What is slow because it is in a loop: spills, divisions, slow paths and calls.
+//! Finds what is slow because it is in a loop: spills, divisions, slow paths and calls.
 
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Finding, Operation, Pattern, is_library};
 use crate::code::{Loop, Meaning, Routine, Values};
 
-/// From the reciprocal of a divisor to the multiplication that gives the quotient.
+/// At most this many instructions lie between a divisor's reciprocal and the quotient's multiply.
 const DIVISION_STEPS: usize = 5;
 
-/// One for each loop, with the spills that are in no loop inside it.
+/// Returns one finding per loop, with the spills that are not in one of its inner loops.
 pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
-    let (routine, mut by_loop) = (values.routine, BTreeMap::<usize, Vec<usize>>::new());
+    let routine = values.routine;
+    let mut by_loop: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for block in &routine.blocks {
         let spills = block
             .instructions
@@ -27,7 +28,7 @@ pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     findings.collect()
 }
 
-/// Only in innermost loops: before an inner loop, the compiler divides to count its passes.
+/// Checks only innermost loops, because the compiler divides to get an inner loop's trip count.
 pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let routine = values.routine;
     let is_innermost = innermost(routine, is_cold);
@@ -38,18 +39,15 @@ pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (at, instruction) in routine.body().iter().enumerate() {
         if instruction.mnemonic().ends_with("I2F") && instruction.has("RP") {
-            let pattern = || Pattern::SlowInLoop(Operation::IntegerDivision);
-            findings.extend(
-                quotients(values, at)
-                    .into_iter()
-                    .filter(is_hot)
-                    .map(|at| Finding::new(pattern(), at)),
-            );
-        } else if instruction.is_call() && is_hot(&at) {
-            let operation = callee(routine, at).and_then(operation);
-            findings.extend(
-                operation.map(|operation| Finding::new(Pattern::SlowInLoop(operation), at)),
-            );
+            for at in quotients(values, at).into_iter().filter(is_hot) {
+                let pattern = Pattern::SlowInLoop(Operation::IntegerDivision);
+                findings.push(Finding::new(pattern, at));
+            }
+        } else if instruction.is_call()
+            && is_hot(&at)
+            && let Some(operation) = callee(routine, at).and_then(operation)
+        {
+            findings.push(Finding::new(Pattern::SlowInLoop(operation), at));
         }
     }
     findings
@@ -68,16 +66,18 @@ fn innermost(routine: &Routine, is_cold: &[bool]) -> Vec<bool> {
         .collect()
 }
 
-/// A divisor's reciprocal is often made before the loop, and only the rest of the division is in it.
+/// Follows a reciprocal to its quotients, because it is often computed before the loop that
+/// divides.
 fn quotients(values: &Values, start: usize) -> Vec<usize> {
-    let (mut current, mut found) = (vec![start], Vec::new());
+    let mut current = vec![start];
+    let mut found = Vec::new();
     for _ in 0..=DIVISION_STEPS {
         let readers = current.iter().flat_map(|&at| {
             let results = values.results(at).into_iter();
             results.flat_map(move |register| values.readers(at, register).unwrap_or_default())
         });
         let mut next = Vec::new();
-        for at in HashSet::<usize>::from_iter(readers) {
+        for at in readers.collect::<HashSet<_>>() {
             let instruction = &values.routine.instructions[at];
             match instruction.mnemonic().trim_start_matches('U') {
                 "IMAD" if instruction.has("HI") && instruction.operand(3).ends_with('Z') => {
@@ -121,9 +121,10 @@ fn operation(function: &str) -> Option<Operation> {
     }
 }
 
-/// Only calls that every pass makes: one on a rare path is out of line for a reason.
+/// Reports only calls that every iteration makes. A call on a rare path is out of line on purpose.
 pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
-    let (routine, mut findings) = (values.routine, Vec::new());
+    let routine = values.routine;
+    let mut findings = Vec::new();
     let mut seen = HashSet::new();
     for (at, instruction) in routine
         .body()
@@ -132,7 +133,8 @@ pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
         .filter(|(at, own)| own.is_call() && !is_cold[*at])
     {
         let name = callee(routine, at);
-        // Final code also reaches printf and its kin through a pointer, but with an absolute call.
+        // Non-relocatable code also calls `printf` and the like indirectly, but with an absolute
+        // call.
         let is_users = match name {
             Some(name) => !is_library(name) && !crate::model::name::is_runtime_name(name),
             None => instruction.has("REL") && instruction.operand(0).starts_with('R'),
@@ -153,7 +155,8 @@ pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 }
 
 fn is_unavoidable(routine: &Routine, cycle: &Loop, at: usize) -> bool {
-    let (mut seen, mut pending) = (HashSet::from([routine.block_index(at)]), vec![cycle.header]);
+    let mut seen = HashSet::from([routine.block_index(at)]);
+    let mut pending = vec![cycle.header];
     while let Some(block) = pending.pop() {
         if seen.insert(block) {
             let successors = &routine.blocks[block].successors;

@@ -1,9 +1,9 @@
-//! Accesses to a slower memory than need be, or to one that the compiler could not tell.
+//! Finds arrays in local memory, and accesses whose memory space the compiler could not infer.
 
 use super::{Finding, Pattern};
 use crate::code::{Instruction, Values};
 
-/// What lies at a fixed place of the stack is a spill, an argument or a saved register.
+/// Only indexed accesses count. A fixed stack slot holds a spill, an argument or a saved register.
 pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let is_indexed = |instruction: &Instruction| {
         let address = instruction.text.rsplit('[').next().unwrap_or_default();
@@ -15,8 +15,8 @@ pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     gather(values, is_cold, Pattern::LocalArray, is_indexed)
 }
 
-/// Only in a kernel's own code: a function that was not inlined cannot know its caller's pointers.
-/// Atomics, volatile accesses and the toolkit's own, as in `wmma`, are generic by the libraries' design.
+/// Checks only a kernel's own code, since a function that is not inlined cannot know its caller's
+/// pointers. Atomics, volatile accesses and toolkit code such as `wmma` are generic by design.
 pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let is_generic = |own: &Instruction| {
         matches!(own.mnemonic(), "LD" | "ST")
@@ -24,10 +24,8 @@ pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding
             && !own.has("MMIO")
             && !own.is_from_toolkit
     };
-    let (routine, mut findings) = (
-        values.routine,
-        gather(values, is_cold, Pattern::GenericAccess, is_generic),
-    );
+    let routine = values.routine;
+    let mut findings = gather(values, is_cold, Pattern::GenericAccess, is_generic);
     let end = routine.function_around(0).1.end;
     findings.retain_mut(|finding| {
         finding.at.retain(|&at| routine.is_kernel && at < end);
@@ -36,7 +34,7 @@ pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding
     findings
 }
 
-/// All in one finding, the most deeply nested first.
+/// Collects all matching instructions into one finding, the most deeply nested first.
 fn gather(
     values: &Values,
     is_cold: &[bool],
@@ -44,9 +42,11 @@ fn gather(
     shows: impl Fn(&Instruction) -> bool,
 ) -> Vec<Finding> {
     let routine = values.routine;
-    let mut at = Vec::from_iter(
-        (0..routine.body().len()).filter(|&at| !is_cold[at] && shows(&routine.instructions[at])),
-    );
+    let mut at: Vec<_> = (0..routine.body().len()).collect();
+    at.retain(|&at| !is_cold[at] && shows(&routine.instructions[at]));
     at.sort_by_key(|&at| std::cmp::Reverse(routine.loop_at(at).map(|cycle| cycle.depth)));
-    Vec::from_iter((!at.is_empty()).then_some(Finding { pattern, at }))
+    if at.is_empty() {
+        return Vec::new();
+    }
+    vec![Finding { pattern, at }]
 }

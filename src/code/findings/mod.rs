@@ -1,5 +1,5 @@
-//! Patterns in SASS that usually cost time, and that a change to the source removes.
-//! Each rule gives its evidence. `explain` puts it into words, and may still decide on silence.
+//! Finds patterns in SASS that usually cost time, and that a change to the source removes. Each
+//! rule returns its evidence. `explain` writes the message, and may still suppress the finding.
 
 mod cold;
 mod doubles;

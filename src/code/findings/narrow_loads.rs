@@ -1,22 +1,23 @@
-//! Neighbouring loads from global memory that one wider load could replace.
+//! Finds adjacent loads from global memory that one wider load could replace.
 //!
-//! A wide load must be aligned, so this takes only addresses that are a pointer among the parameters
-//! plus an index that is known to be a multiple of its size. A stencil's neighbours are not.
+//! A wide load must be aligned, so the address must be a pointer parameter plus an index that is
+//! known to be a multiple of the load's size. The neighbours in a stencil do not qualify.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Finding, Pattern};
 use crate::code::{Access, Instruction, Meaning, Register, RegisterClass, Values};
 
-const WIDEST: u32 = 16;
-/// How many instructions an address is followed back through.
-const DEEPEST: usize = 6;
+const MAX_LOAD_SIZE: u32 = 16;
+/// An address is traced back through at most this many instructions.
+const MAX_TRACE_DEPTH: usize = 6;
 
-/// The loads through one pointer, by their offsets.
+/// Maps the offset of each load through one pointer to its instruction index.
 type Loads = BTreeMap<i64, usize>;
 
 pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
-    let (routine, mut groups) = (values.routine, Vec::new());
+    let routine = values.routine;
+    let mut groups = Vec::new();
     for block in &routine.blocks {
         let mut open: HashMap<(Register, &str, u32), Loads> = HashMap::new();
         for at in block.instructions.clone().filter(|&at| !is_cold[at]) {
@@ -26,12 +27,12 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
                     .or_default()
                     .insert(offset, at);
             }
-            // A store may change what a later load finds.
+            // A store may change what a later load reads.
             let is_barrier = matches!(
                 instruction.mnemonic(),
                 "STG" | "ST" | "ATOMG" | "RED" | "REDG" | "BAR" | "MEMBAR"
             );
-            let is_over = |&(base, guard, _): &(Register, &str, u32), _: &mut Loads| {
+            let is_invalidated = |&(base, guard, _): &(Register, &str, u32), _: &mut Loads| {
                 let mut written = instruction.registers(Access::Write);
                 is_barrier
                     || written.any(|own| {
@@ -40,21 +41,20 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
                                 && guard.ends_with(&format!("P{}", own.number)))
                     })
             };
-            groups.extend(open.extract_if(is_over));
+            groups.extend(open.extract_if(is_invalidated));
         }
         groups.extend(open);
     }
     groups.retain(|(_, loads)| loads.len() > 1);
-    let mut findings = Vec::from_iter(
-        groups
-            .into_iter()
-            .filter_map(|((base, _, each), loads)| widest(values, base, each, &loads)),
-    );
+    let mut findings: Vec<_> = groups
+        .into_iter()
+        .filter_map(|((base, _, each), loads)| widest(values, base, each, &loads))
+        .collect();
     findings.sort_by_key(|finding| finding.at[0]);
     findings
 }
 
-/// Of a plain load such as `LDG.E R0, desc[UR4][R2.64+0x8]`.
+/// Returns the base register and the offset of a plain load like `LDG.E R0, desc[UR4][R2.64+0x8]`.
 fn address(instruction: &Instruction) -> Option<(Register, i64)> {
     if instruction.mnemonic() != "LDG"
         || instruction.has("STRONG")
@@ -94,12 +94,13 @@ fn number(text: &str) -> Option<i64> {
 }
 
 fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<Finding> {
-    let zeros = pointer_zeros(values, *loads.values().min()?, base, DEEPEST)?;
-    // With no index, all threads read the same few values, such as a seed: that is no stream of data.
+    let zeros = pointer_zeros(values, *loads.values().min()?, base, MAX_TRACE_DEPTH)?;
+    // With no index, all threads read the same few values, such as a seed, so width does not
+    // matter.
     if zeros >= u32::BITS {
         return None;
     }
-    let alignment = 1 << zeros.min(WIDEST.ilog2());
+    let alignment = 1 << zeros.min(MAX_LOAD_SIZE.ilog2());
     let sizes = [16, 8, 4]
         .into_iter()
         .filter(|&whole| whole > each && whole <= alignment);
@@ -121,7 +122,7 @@ fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<F
     })
 }
 
-/// The one instruction that gives this register its value.
+/// Returns the instruction that defines this register, if there is exactly one.
 fn writer<'a>(
     values: &Values<'a>,
     at: usize,
@@ -133,10 +134,12 @@ fn writer<'a>(
     Some((only, &values.routine.instructions[only]))
 }
 
-/// How many low bits are zero in what has been added to a parameter. `None` for any other pointer.
+/// Counts the known low zero bits of the offset added to a pointer parameter. Other pointers give
+/// `None`.
 fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -> Option<u32> {
     let (at, instruction) = writer(values, at, register)?;
-    let (places, depth) = (value_places(instruction), depth.checked_sub(1)?);
+    let places = value_operands(instruction);
+    let depth = depth.checked_sub(1)?;
     let index = |place: usize| {
         places
             .get(place)
@@ -168,8 +171,8 @@ fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -
     }
 }
 
-/// The places of the operands that are no predicates.
-fn value_places(instruction: &Instruction) -> Vec<usize> {
+/// Returns the indices of the operands that are not predicates.
+fn value_operands(instruction: &Instruction) -> Vec<usize> {
     let is_value = |&place: &usize| {
         !instruction
             .operand(place)
@@ -183,7 +186,7 @@ fn shift(instruction: &Instruction, place: usize) -> u32 {
     number(instruction.operand(place)).map_or(0, |bits| bits.clamp(0, 32) as u32)
 }
 
-/// How many low bits of an operand are sure to be zero.
+/// Counts the low bits of an operand that are known to be zero.
 fn index_zeros(values: &Values, at: usize, place: usize, depth: usize) -> u32 {
     let user = &values.routine.instructions[at];
     if user.operand(place).ends_with("RZ") {
@@ -198,7 +201,7 @@ fn index_zeros(values: &Values, at: usize, place: usize, depth: usize) -> u32 {
     let Some((at, instruction)) = register.and_then(|register| writer(values, at, register)) else {
         return 0;
     };
-    let places = value_places(instruction);
+    let places = value_operands(instruction);
     let zeros = |place: usize| {
         places.get(place).map_or(u32::BITS, |&place| {
             index_zeros(values, at, place, depth - 1)
@@ -213,7 +216,7 @@ fn index_zeros(values: &Values, at: usize, place: usize, depth: usize) -> u32 {
         "SHF" if instruction.has("L") => shifted(2),
         "LEA" => shifted(3).min(zeros(2)),
         "IADD3" | "IADD" | "VIADD" => zeros(1).min(zeros(2)).min(zeros(3)),
-        // An idiom for a small constant, whose low half is the last operand.
+        // This idiom loads a small constant, whose low half is the last operand.
         "HFMA2"
             if instruction.text.contains("-RZ, RZ, 0,")
                 || instruction.text.contains("-RZ, -RZ, 0,") =>

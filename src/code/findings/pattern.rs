@@ -1,27 +1,29 @@
-//! What a rule can find.
+//! The performance problems that the rules can find.
 
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub pattern: Pattern,
-    /// The indices of the instructions that show it. The first stands for it.
+    /// The indices of the instructions that show the problem. The first gives the finding's
+    /// location.
     pub at: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pattern {
-    /// With the index of the loop.
+    /// The loop with this index contains spills.
     SpillInLoop(usize),
     LocalArray,
     /// Floats are widened, combined with a constant, and narrowed again.
     Double {
-        /// Otherwise it holds a library function, whose constants are not the user's.
+        /// This is false if the code includes a library function, whose constants are not the
+        /// user's.
         is_plain: bool,
     },
     SlowInLoop(Operation),
-    /// With the callee, unless it goes through a pointer.
+    /// A loop calls the named function, or makes an indirect call.
     CallInLoop(Option<String>),
     GenericAccess,
-    /// The bytes of one load, and of all.
+    /// Loads of `each` bytes could be merged into one load of `whole` bytes.
     NarrowLoads {
         each: u32,
         whole: u32,
