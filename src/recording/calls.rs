@@ -1,5 +1,5 @@
-//! From records to jobs. Handles are used again, a fork may finish its parent's job, and a process may
-//! end inside any call.
+//! Assembles journal records into jobs. Handles are reused, a forked process may finish its
+//! parent's job, and a process may exit inside any call.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -9,45 +9,45 @@ use super::journal::Record;
 use crate::model::{Arch, Suffix, Version};
 use crate::project::{Ending, Tool};
 
-/// What tells why little or nothing was recorded.
+/// Facts that explain why little or nothing was recorded.
 #[derive(Default)]
 pub(crate) struct Survey {
-    /// The programs that were started with the recording library in them.
+    /// The programs that were started with the recording library loaded.
     pub programs: BTreeSet<String>,
-    /// Whether any of them loaded one of NVIDIA's compilers, linkers or the driver.
+    /// This is true if any of them loaded one of NVIDIA's compilers or linkers, or the driver.
     pub has_cuda: bool,
-    /// The file of each release of nvJitLink that was used. These are not stored.
+    /// The path of each nvJitLink release that was used. The paths are not stored in the recording.
     pub linkers: BTreeMap<Version, String>,
     pub torn_records: usize,
 }
 
-/// What a thread has said ahead of its next call, and the call that it is in.
+/// The arguments that a thread has logged for its next call, and the call that it is in.
 #[derive(Default)]
-struct Thread {
+struct ThreadState {
     options: Vec<String>,
     headers: Vec<Named>,
     folder: String,
     version: Option<Version>,
-    call: Option<Call>,
+    call: Option<PendingCall>,
 }
 
-struct Call {
+struct PendingCall {
     job: usize,
-    since: u64,
+    started_at: u64,
     creates: bool,
-    /// Whether its success is that of the job.
-    decides: bool,
+    /// This is true if the call's status is also the status of the job.
+    completes_job: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Calls {
     pub survey: Survey,
-    threads: HashMap<(u64, u64), Thread>,
-    /// By the process and the handle.
+    threads: HashMap<(u64, u64), ThreadState>,
+    /// Maps a process id and a handle to a job.
     handles: HashMap<(u64, u64), usize>,
     jobs: BTreeMap<usize, Job>,
     next_job: usize,
-    /// In the order of their ends.
+    /// The finished jobs, in the order in which they ended.
     pub finished: Vec<Job>,
 }
 
@@ -57,36 +57,34 @@ impl Calls {
             .threads
             .remove(&(record.process, record.thread))
             .unwrap_or_default();
-        let texts = |record: &Record| {
-            Vec::from_iter((0..record.fields.len()).map(|field| record.text(field)))
-        };
         match &*record.event.clone() {
-            "started" => self
-                .survey
-                .programs
-                .extend((self.survey.programs.len() < 100).then(|| record.text(0))),
+            "started" if self.survey.programs.len() >= 100 => {}
+            "started" => _ = self.survey.programs.insert(record.text(0)),
             "loaded" => self.survey.has_cuda = true,
             "library" => thread.version = self.version_in(&mut record),
             "folder" => thread.folder = record.text(0),
-            "options" => thread.options.extend(texts(&record)),
+            "options" => thread
+                .options
+                .extend((0..record.fields.len()).map(|field| record.text(field))),
             "headers" => thread
                 .headers
                 .extend((0..record.fields.len() / 2).map(|pair| named(&mut record, 2 * pair))),
             "file" | "archive" => self.add_file(&thread, &mut record),
-            "log" => self
-                .job_in(&thread)
-                .into_iter()
-                .for_each(|job| job.log += &record.text(0)),
+            "log" => {
+                if let Some(job) = self.job_in(&thread) {
+                    job.log += &record.text(0);
+                }
+            }
             "return" | "exit" => self.end_call(thread.call.take(), &mut record),
             "output" => self.add_output(&mut record),
-            "destroy" => self
-                .handles
-                .remove(&(record.process, record.handle))
-                .into_iter()
-                .for_each(|job| self.finish(job)),
+            "destroy" => {
+                if let Some(job) = self.handles.remove(&(record.process, record.handle)) {
+                    self.finish(job);
+                }
+            }
             _ => thread.call = self.start_call(&mut thread, &mut record),
         }
-        // Threads come and go, so only one with something pending is kept.
+        // Threads come and go, so only those with something pending are remembered.
         let is_idle = matches!(
             &*record.event,
             "return" | "exit" | "started" | "loaded" | "destroy" | "output"
@@ -97,11 +95,12 @@ impl Calls {
     }
 
     fn version_in(&mut self, record: &mut Record) -> Option<Version> {
-        let (path, numbers) = (record.text(0), record.take(1));
+        let path = record.text(0);
+        let numbers = record.take(1);
         let number = |at: usize| Some(u32::from_le_bytes(*numbers.get(at..)?.first_chunk()?));
         let version = match (number(0)?, number(4)?) {
             (0, _) => return None,
-            // The driver has one number for both.
+            // The driver encodes the major and the minor version in one number.
             (both @ 1000.., _) => Version::new((both / 1000) as u16, (both % 1000 / 10) as u16),
             (major, minor) => Version::new(major as u16, minor as u16),
         };
@@ -111,7 +110,7 @@ impl Calls {
         Some(version)
     }
 
-    fn job_in(&mut self, thread: &Thread) -> Option<&mut Job> {
+    fn job_in(&mut self, thread: &ThreadState) -> Option<&mut Job> {
         self.jobs.get_mut(&thread.call.as_ref()?.job)
     }
 
@@ -121,12 +120,13 @@ impl Calls {
         self.next_job
     }
 
-    /// A fork goes on with a copy of its parent's job.
+    /// Finds the job of a record's handle. A forked process continues with a copy of its parent's
+    /// job.
     fn job_of(&mut self, record: &Record) -> Option<usize> {
         if let Some(&own) = self.handles.get(&(record.process, record.handle)) {
             return Some(own);
         }
-        let elder = || {
+        let newest_with_handle = || {
             self.handles
                 .iter()
                 .filter(|((_, handle), job)| {
@@ -135,19 +135,19 @@ impl Calls {
                 .map(|(_, job)| job)
                 .max()
         };
-        let parents = self
+        let inherited = self
             .handles
             .get(&(record.parent, record.handle))
-            .or_else(elder)?;
+            .or_else(newest_with_handle)?;
         let job = self.add(Job {
             process: record.process,
-            ..self.jobs.get(parents)?.clone()
+            ..self.jobs.get(inherited)?.clone()
         });
         self.handles.insert((record.process, record.handle), job);
         Some(job)
     }
 
-    fn start_call(&mut self, thread: &mut Thread, record: &mut Record) -> Option<Call> {
+    fn start_call(&mut self, thread: &mut ThreadState, record: &mut Record) -> Option<PendingCall> {
         let (kind, tool) = match &*record.event {
             "nvJitLinkCreate" => (Kind::Link, Tool::NvJitLink),
             "cuLinkCreate" => (Kind::Link, Tool::Driver),
@@ -159,11 +159,9 @@ impl Calls {
             _ => return self.continue_job(thread, record),
         };
         let mut job = Job::new(kind, tool, record.process, record.nanoseconds);
-        (job.options, job.given_headers) = (
-            std::mem::take(&mut thread.options),
-            std::mem::take(&mut thread.headers),
-        );
-        // libNVVM's own version is that of its interface.
+        job.options = std::mem::take(&mut thread.options);
+        job.given_headers = std::mem::take(&mut thread.headers);
+        // libNVVM reports the version of its API, not of the toolkit.
         job.version = thread.version.take().filter(|_| tool != Tool::Nvvm);
         match (kind, tool) {
             (Kind::Link, Tool::Driver) => {
@@ -173,36 +171,41 @@ impl Calls {
             _ => {}
         }
         let creates = record.event.contains("Create");
-        Some(Call {
+        Some(PendingCall {
             job: self.add(job),
-            since: record.nanoseconds,
+            started_at: record.nanoseconds,
             creates,
-            decides: !creates,
+            completes_job: !creates,
         })
     }
 
-    fn continue_job(&mut self, thread: &mut Thread, record: &mut Record) -> Option<Call> {
+    fn continue_job(
+        &mut self,
+        thread: &mut ThreadState,
+        record: &mut Record,
+    ) -> Option<PendingCall> {
         let options = std::mem::take(&mut thread.options);
         let number = self.job_of(record)?;
         let job = self.jobs.get_mut(&number)?;
-        let decides = record.event.contains("Comp");
+        let completes_job = record.event.contains("Comp");
         match &*record.event {
             "nvrtcAddNameExpression" => job.instances.push(record.text(0)),
-            _ if !decides => job.inputs.push(named(record, 0)),
+            _ if !completes_job => job.inputs.push(named(record, 0)),
             _ if job.kind == Kind::Compile => {
-                (job.options, job.folder) = (options, std::mem::take(&mut thread.folder))
+                job.options = options;
+                job.folder = std::mem::take(&mut thread.folder);
             }
             _ => {}
         }
-        Some(Call {
+        Some(PendingCall {
             job: number,
-            since: record.nanoseconds,
+            started_at: record.nanoseconds,
             creates: false,
-            decides,
+            completes_job,
         })
     }
 
-    fn add_file(&mut self, thread: &Thread, record: &mut Record) {
+    fn add_file(&mut self, thread: &ThreadState, record: &mut Record) {
         // NVRTC may read its headers on a thread of its own.
         let others = self
             .threads
@@ -210,7 +213,7 @@ impl Calls {
             .filter(|((process, _), _)| *process == record.process)
             .filter_map(|(_, other)| other.call.as_ref());
         let compiling = others
-            .filter(|call| call.decides)
+            .filter(|call| call.completes_job)
             .map(|call| call.job)
             .find(|job| {
                 self.jobs
@@ -226,15 +229,16 @@ impl Calls {
         };
         let file = named(record, 0);
         if job.tool != Tool::Nvrtc {
-            job.libraries
-                .extend((record.event == "archive").then_some(job.inputs.len()));
+            if record.event == "archive" {
+                job.libraries.push(job.inputs.len());
+            }
             job.inputs.push(file);
         } else if !file.bytes.contains(&0) && !file.name.contains("/ComputeCache") {
             job.read_headers.push(file);
         }
     }
 
-    fn end_call(&mut self, call: Option<Call>, record: &mut Record) {
+    fn end_call(&mut self, call: Option<PendingCall>, record: &mut Record) {
         let Some((call, job)) = call.and_then(|call| {
             let job = self.jobs.get_mut(&call.job)?;
             Some((call, job))
@@ -243,7 +247,7 @@ impl Calls {
         };
         job.spent = job
             .spent
-            .saturating_add(record.nanoseconds.saturating_sub(call.since));
+            .saturating_add(record.nanoseconds.saturating_sub(call.started_at));
         let has_failed = match record.event == "exit" {
             true => {
                 job.output = Some(Arc::new(record.take(1))).filter(|output| !output.is_empty());
@@ -251,7 +255,7 @@ impl Calls {
             }
             false => record.number != 0,
         };
-        if has_failed || call.decides {
+        if has_failed || call.completes_job {
             job.ending = if has_failed {
                 Ending::Failed
             } else {
@@ -287,13 +291,12 @@ impl Calls {
         self.finished.extend(self.jobs.remove(&job));
     }
 
-    /// A call that has not returned by now never will.
+    /// Ends all jobs. A call that has not returned by now counts as a crash.
     pub fn finish_all(&mut self) {
         for call in self.threads.drain().filter_map(|(_, thread)| thread.call) {
-            self.jobs
-                .get_mut(&call.job)
-                .into_iter()
-                .for_each(|job| job.ending = Ending::Crashed);
+            if let Some(job) = self.jobs.get_mut(&call.job) {
+                job.ending = Ending::Crashed;
+            }
         }
         self.finished
             .extend(std::mem::take(&mut self.jobs).into_values());
@@ -307,7 +310,7 @@ fn named(record: &mut Record, first: usize) -> Named {
     }
 }
 
-/// Those of `CUjit_option` that change the code, in nvJitLink's spelling.
+/// Converts the `CUjit_option` values that affect the code to nvJitLink flags.
 fn driver_options(keys: &[u8], values: &[u8]) -> Vec<String> {
     let keys = keys
         .as_chunks()
@@ -319,7 +322,7 @@ fn driver_options(keys: &[u8], values: &[u8]) -> Vec<String> {
         .0
         .iter()
         .map(|value| u64::from_le_bytes(*value) as u32);
-    let spell = |(key, value): (u32, u32)| {
+    let to_flag = |(key, value): (u32, u32)| {
         Some(match (key, value) {
             (0, 1..) => format!("-maxrregcount={value}"),
             (7, ..4) => format!("-O{value}"),
@@ -335,5 +338,5 @@ fn driver_options(keys: &[u8], values: &[u8]) -> Vec<String> {
             _ => return None,
         })
     };
-    keys.zip(values).filter_map(spell).collect()
+    keys.zip(values).filter_map(to_flag).collect()
 }

@@ -1,4 +1,4 @@
-//! A recorded compile as an input of a link set: its source, its headers, and the compiler's words.
+//! Converts a recorded compile to an input of a link set, with its source, headers and options.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use super::job::Job;
 use crate::model::{Arch, CodeKind, Version};
 use crate::project::{RecordedSource, SetInput, Tool};
 
-const DEFAULT_OF_NVRTC: Arch = Arch::plain(75);
+const NVRTC_DEFAULT_ARCH: Arch = Arch::plain(75);
 
-/// These change no code, and some would write files.
-const IDLE: [&str; 8] = [
+/// These options do not affect the code, and some of them would write files.
+const IGNORED: [&str; 8] = [
     "no-cache",
     "pch",
     "create-pch",
@@ -21,7 +21,7 @@ const IDLE: [&str; 8] = [
     "time",
     "m64",
 ];
-/// Their value may be the next word.
+/// These options may have their value in the next argument.
 #[rustfmt::skip]
 const WITH_VALUE: [&str; 22] = [
     "I", "include-path", "D", "define-macro", "U", "undefine-macro", "include", "pre-include", "arch", "gpu-architecture", "gpu-name",
@@ -40,65 +40,71 @@ pub(super) struct Words {
 
 impl Words {
     pub fn of(job: &Job) -> Self {
-        let (mut words, mut all) = (Self::default(), job.options.iter().map(|word| word.trim()));
-        while let Some(word) = all.next() {
-            let word =
-                match WITH_VALUE.contains(&word.trim_start_matches('-')) && word.starts_with('-') {
-                    true if word.len() == 2 && job.tool == Tool::Nvrtc => {
-                        format!("{word}{}", all.next().unwrap_or_default())
-                    }
-                    true => format!("{word}={}", all.next().unwrap_or_default()),
-                    false => word.to_owned(),
-                };
-            let (name, value) = word
+        let mut options = Self::default();
+        let mut all = job.options.iter().map(|argument| argument.trim());
+        while let Some(argument) = all.next() {
+            let argument = match WITH_VALUE.contains(&argument.trim_start_matches('-'))
+                && argument.starts_with('-')
+            {
+                true if argument.len() == 2 && job.tool == Tool::Nvrtc => {
+                    format!("{argument}{}", all.next().unwrap_or_default())
+                }
+                true => format!("{argument}={}", all.next().unwrap_or_default()),
+                false => argument.to_owned(),
+            };
+            let (name, value) = argument
                 .trim_start_matches('-')
                 .split_once(['=', ' '])
-                .unwrap_or((word.trim_start_matches('-'), ""));
+                .unwrap_or((argument.trim_start_matches('-'), ""));
             match name {
-                _ if !word.starts_with('-') && job.tool == Tool::Ptxas => {}
-                _ if word.starts_with("-I") => words
+                _ if !argument.starts_with('-') && job.tool == Tool::Ptxas => {}
+                _ if argument.starts_with("-I") => options
                     .folders
-                    .push(word[2..].trim_start_matches([' ', '=']).to_owned()),
-                "include-path" => words.folders.push(value.to_owned()),
-                "include" | "pre-include" => words.pre_includes.push(value.to_owned()),
+                    .push(argument[2..].trim_start_matches([' ', '=']).to_owned()),
+                "include-path" => options.folders.push(value.to_owned()),
+                "include" | "pre-include" => options.pre_includes.push(value.to_owned()),
                 "arch" | "gpu-architecture" | "gpu-name" => {
-                    words.arch = value.parse().ok();
-                    // A cubin quotes the words of ptxas, in their order.
-                    words.passed_on.extend(
-                        (job.tool == Tool::Ptxas).then(|| RecordedSource::ARCH_PLACE.to_owned()),
-                    );
-                    words.kind = words
+                    options.arch = value.parse().ok();
+                    // A cubin records the arguments of ptxas, so their order has to be preserved.
+                    if job.tool == Tool::Ptxas {
+                        options
+                            .passed_on
+                            .push(RecordedSource::ARCH_PLACE.to_owned());
+                    }
+                    options.kind = options
                         .kind
                         .or((!value.starts_with("compute")).then_some(CodeKind::Sass));
                 }
-                "dlto" | "dlink-time-opt" => words.kind = Some(CodeKind::LtoIr),
+                "dlto" | "dlink-time-opt" => options.kind = Some(CodeKind::LtoIr),
                 "m64" | "m" | "machine" if job.tool == Tool::Ptxas => {
-                    words.passed_on.push("-m64".to_owned())
+                    options.passed_on.push("-m64".to_owned())
                 }
                 "o" | "output-file" | "m" | "machine" => {}
                 "c" | "compile-only" if job.tool == Tool::Ptxas => {
-                    words.passed_on.push("-c".to_owned())
+                    options.passed_on.push("-c".to_owned())
                 }
-                _ if IDLE.iter().any(|idle| name.starts_with(idle)) => {}
-                _ if RecordedSource::allows(job.tool, &word) => words.passed_on.push(word),
-                _ => words.left_out.push(word),
+                _ if IGNORED.iter().any(|ignored| name.starts_with(ignored)) => {}
+                _ if RecordedSource::allows(job.tool, &argument) => {
+                    options.passed_on.push(argument)
+                }
+                _ => options.left_out.push(argument),
             }
         }
-        words
+        options
     }
 }
 
-/// What came of a compile.
+/// The code that a recorded compile produced.
 pub(super) struct Made<'a> {
     pub path: &'a Path,
     pub kind: CodeKind,
     pub arch: Arch,
 }
 
-/// `None` if a header in memory has a name that no file in a folder can have.
+/// Returns `None` if an in-memory header has a name that cannot be a file inside a folder.
 pub(super) fn input_of(
     job: &Job,
-    words: &Words,
+    options: &Words,
     made: Option<Made>,
     version: Option<Version>,
     files: &mut Files,
@@ -112,11 +118,10 @@ pub(super) fn input_of(
         return Ok(None);
     };
     let mut hasher = blake3::Hasher::new();
-    given.iter().for_each(|(_, header)| {
-        _ = hasher
-            .update(blake3::hash(header.name.as_bytes()).as_bytes())
-            .update(blake3::hash(&header.bytes).as_bytes())
-    });
+    for (_, header) in &given {
+        hasher.update(blake3::hash(header.name.as_bytes()).as_bytes());
+        hasher.update(blake3::hash(&header.bytes).as_bytes());
+    }
     let given_folder = files
         .folder
         .path
@@ -133,18 +138,19 @@ pub(super) fn input_of(
     } else {
         stem(&source.name)
     };
-    let home = files
+    let source_folder = files
         .folder
         .path
         .join("sources")
         .join(short(&blake3::hash(&source.bytes)));
-    // CuPy compiles nothing at all to learn the PTX version. An empty file would count as unfinished.
+    // CuPy compiles an empty source to learn the PTX version, but an empty file counts as
+    // incomplete.
     let text: &[u8] = if source.bytes.is_empty() {
         b"// The program's source was empty.\n"
     } else {
         &source.bytes
     };
-    let (path, sum) = files.place(home.join(format!("{name}.{extension}")), text)?;
+    let (path, sum) = files.place(source_folder.join(format!("{name}.{extension}")), text)?;
     sums.push((path.clone(), sum));
     let line = |(path, sum): &(PathBuf, blake3::Hash)| {
         format!(
@@ -155,27 +161,25 @@ pub(super) fn input_of(
                 .display()
         )
     };
-    let list = String::from_iter(sums.iter().map(line));
+    let list: String = sums.iter().map(line).collect();
     let (list_path, _) = files.place(
-        home.join(format!("{}.sums", short(&blake3::hash(list.as_bytes())))),
+        source_folder.join(format!("{}.sums", short(&blake3::hash(list.as_bytes())))),
         list.as_bytes(),
     )?;
 
-    // NVRTC looks beside the source's name too.
+    // NVRTC also searches the folder in the source's name.
     let beside = Path::new(&source.name)
         .with_file_name("")
         .display()
         .to_string();
     let on_disk = [&beside]
         .into_iter()
-        .chain(&words.folders)
+        .chain(&options.folders)
         .map(|folder| disk.join(mirrored(&job.folder, folder)));
-    let mut folders = Vec::from_iter(
-        (!given.is_empty())
-            .then_some(given_folder)
-            .into_iter()
-            .chain(on_disk),
-    );
+    let mut folders: Vec<_> = on_disk.collect();
+    if !given.is_empty() {
+        folders.insert(0, given_folder);
+    }
     folders.retain(|folder| sums.iter().any(|(path, _)| path.starts_with(folder)));
     let locate = |header: &String| {
         let all = folders
@@ -187,14 +191,14 @@ pub(super) fn input_of(
             .map(|path| path.display().to_string())
     };
 
-    let arch = words
+    let arch = options
         .arch
         .or(made.as_ref().map(|made| made.arch))
-        .unwrap_or(DEFAULT_OF_NVRTC);
+        .unwrap_or(NVRTC_DEFAULT_ARCH);
     let kind = made
         .as_ref()
         .map(|made| made.kind)
-        .or(words.kind)
+        .or(options.kind)
         .unwrap_or(CodeKind::Ptx);
     let recorded = RecordedSource {
         tool: job.tool,
@@ -209,8 +213,8 @@ pub(super) fn input_of(
         code: made.map(|made| made.path.to_owned()),
         sums: Some(list_path),
     };
-    let mut command = recorded.command(&path, words.passed_on.clone());
-    command.pre_includes = words.pre_includes.iter().filter_map(locate).collect();
+    let mut command = recorded.command(&path, options.passed_on.clone());
+    command.pre_includes = options.pre_includes.iter().filter_map(locate).collect();
     command.options.set(
         "include",
         folders

@@ -1,4 +1,4 @@
-//! The files of a recording. Equal bytes are stored once, and every name is made harmless.
+//! Stores the files of a recording. Equal content is stored once, and every name is sanitized.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -16,7 +16,7 @@ pub(super) type Saved<T> = Result<T, SaveError>;
 pub(super) struct Files {
     pub folder: OutputFolder,
     code: HashMap<Hash, PathBuf>,
-    /// All that has been written under a name that it does not choose.
+    /// The files that were written under a given path, as opposed to a name made from their hash.
     placed: HashMap<PathBuf, Hash>,
 }
 
@@ -24,7 +24,7 @@ pub(super) fn short(hash: &Hash) -> String {
     hash.to_hex()[..10].to_owned()
 }
 
-/// A relative path that stays inside its folder, or `None`.
+/// Accepts only a relative path that stays inside its folder.
 pub(super) fn plain_path(name: &str) -> Option<&Path> {
     let is_plain = |part: Component| {
         matches!(part, Component::Normal(part) if part.len() <= 255) || part == Component::CurDir
@@ -38,7 +38,7 @@ pub(super) fn plain_path(name: &str) -> Option<&Path> {
     .then_some(path)
 }
 
-/// Where a path of the program's lies in a copy of its disk, going by its spelling alone.
+/// Maps a path of the recorded program into a mirror of its disk, without resolving links.
 pub(super) fn mirrored(folder: &str, path: &str) -> PathBuf {
     let mut parts = PathBuf::new();
     for part in Path::new(folder).join(path).components() {
@@ -64,7 +64,8 @@ impl Files {
         self.code.contains_key(&blake3::hash(bytes))
     }
 
-    /// It is named for what it holds: programs misstate that.
+    /// Stores bytes with an extension detected from their content, because programs misstate the
+    /// type.
     pub fn store(&mut self, name: &str, bytes: &[u8]) -> Saved<PathBuf> {
         let hash = blake3::hash(bytes);
         if let Some(known) = self.code.get(&hash) {
@@ -99,7 +100,7 @@ impl Files {
         Ok(path)
     }
 
-    /// The first copy of the program's disk in which none of these has other content, with them in it.
+    /// Writes headers into the first disk mirror that has no conflicting content at their paths.
     pub fn mirror(
         &mut self,
         folder: &str,
@@ -107,17 +108,15 @@ impl Files {
     ) -> Saved<(PathBuf, Vec<(PathBuf, Hash)>)> {
         let is_plain =
             |(path, _): &(PathBuf, &Named)| plain_path(&path.to_string_lossy()).is_some();
-        let headers = Vec::from_iter(
-            headers
-                .iter()
-                .map(|header| (mirrored(folder, &header.name), header))
-                .filter(is_plain),
-        );
-        let hashes = Vec::from_iter(
-            headers
-                .iter()
-                .map(|(_, header)| blake3::hash(&header.bytes)),
-        );
+        let headers: Vec<_> = headers
+            .iter()
+            .map(|header| (mirrored(folder, &header.name), header))
+            .filter(is_plain)
+            .collect();
+        let hashes: Vec<_> = headers
+            .iter()
+            .map(|(_, header)| blake3::hash(&header.bytes))
+            .collect();
         let agrees = |disk: &PathBuf| {
             headers.iter().zip(&hashes).all(|((path, _), hash)| {
                 self.placed
@@ -135,7 +134,7 @@ impl Files {
         Ok((disk.clone(), placed.collect::<Saved<_>>()?))
     }
 
-    /// The first bytes for a path are the ones that stay.
+    /// Writes a file at `path`, unless one has been written there before.
     pub fn place(&mut self, path: PathBuf, bytes: &[u8]) -> Saved<(PathBuf, Hash)> {
         if !self.placed.contains_key(&path) {
             self.folder.write(&path, bytes)?;

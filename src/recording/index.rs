@@ -1,4 +1,4 @@
-//! The list of a recording's jobs: a line of JSON for each, after one with the version. It is only
+//! The index of a recording: a JSON line with the version, and then one line per job. It is only
 //! appended to, so it can be read while the program runs.
 
 use serde::{Deserialize, Serialize};
@@ -24,27 +24,27 @@ pub(crate) struct Entry {
     pub version: Option<Version>,
     pub status: Ending,
     pub process: u64,
-    /// Since the program's start.
+    /// The time since the program started.
     pub started_ms: f64,
-    /// Inside NVIDIA's functions.
+    /// The time spent inside NVIDIA's functions.
     pub elapsed_ms: f64,
     pub arch: Option<Arch>,
-    /// Of its source, or of its first input.
+    /// The name of the job's source, or of its first input.
     pub name: String,
-    /// The first few, mangled, and the number of all.
+    /// The mangled names of the first few kernels. `kernel_count` counts all of them.
     pub kernels: Vec<String>,
     pub kernel_count: usize,
-    /// Paths inside the recording.
+    /// These three paths are relative to the recording's folder.
     pub set: Option<String>,
     pub output: Option<String>,
     pub log: Option<String>,
-    /// Equal for two jobs with the same code, and with the same options.
+    /// These hashes are equal for two jobs with the same code, and with the same options.
     pub inputs_hash: String,
     pub options_hash: String,
 }
 
 impl Entry {
-    /// Its kernels, or else its name.
+    /// Returns the first kernel's name with the number of the others, or else the job's name.
     pub fn title(&self) -> String {
         let Some(first) = self.kernels.first() else {
             return self.name.clone();

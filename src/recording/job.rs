@@ -1,4 +1,4 @@
-//! One link, compile or load, as it is put together from its calls.
+//! One recorded link, compile or load, as it is assembled from its calls.
 
 use std::sync::Arc;
 
@@ -37,19 +37,19 @@ pub(super) struct Job {
     pub version: Option<Version>,
     pub process: u64,
     pub started: u64,
-    /// The nanoseconds inside NVIDIA's functions.
+    /// The nanoseconds spent inside NVIDIA's functions.
     pub spent: u64,
     pub ending: Ending,
     pub options: Vec<String>,
-    /// Of a compile, the source.
+    /// For a compile, the only input is the source.
     pub inputs: Vec<Named>,
-    /// Those of nvlink's inputs that `-l` named, by their place.
+    /// The indices of the nvlink inputs that were named with `-l`.
     pub libraries: Vec<usize>,
     pub given_headers: Vec<Named>,
-    /// By the path under which the compiler opened them.
+    /// The headers from disk, named by the paths under which the compiler opened them.
     pub read_headers: Vec<Named>,
     pub instances: Vec<String>,
-    /// The current folder.
+    /// The program's working directory.
     pub folder: String,
     pub log: String,
     pub output: Option<Arc<Vec<u8>>>,

@@ -1,14 +1,14 @@
-//! Reading the records that `assets/recorder.rs` appends. A full disk or a killed process can tear one,
-//! with whole ones after it.
+//! Reads the records that `assets/recorder.rs` appends. A full disk or a killed process can leave a
+//! partial record, with complete ones after it.
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use crate::format::MAX_ENTRY_SIZE;
 
-/// Its last two bytes are the version.
+/// The last two bytes of the magic number are the format version.
 const MAGIC: u64 = 0x0001_6C6E_726A_F5FA;
 const HEAD_WORDS: usize = 9;
-const MOST_FIELDS: u64 = 65;
+const MAX_FIELDS: u64 = 65;
 
 pub(super) struct Record {
     pub process: u64,
@@ -38,7 +38,7 @@ impl Record {
 pub(super) struct Journal<R> {
     file: BufReader<R>,
     at: u64,
-    /// The stretches that were no whole record.
+    /// The number of byte ranges that were not a complete record.
     pub torn: usize,
 }
 
@@ -51,8 +51,8 @@ impl<R: Read + Seek> Journal<R> {
         }
     }
 
-    /// The next record within the first `length` bytes. Unless the journal `is_over`, one that runs past
-    /// them may still be being written.
+    /// Reads the next record within the first `length` bytes. Until the journal `is_over`, a record
+    /// that runs past them may still be in the middle of being written.
     pub fn next(&mut self, length: u64, is_over: bool) -> io::Result<Option<Record>> {
         while self.at < length {
             let left = length - self.at;
@@ -69,7 +69,7 @@ impl<R: Read + Seek> Journal<R> {
                 self.file.seek(SeekFrom::Start(self.at))?;
                 return Ok(None);
             }
-            // The end is checked first, so that a false start costs no reading.
+            // The trailer is checked first, so that a false match costs no reading.
             if let Some(size) = claimed.filter(|&size| size <= left)
                 && self.ends_as_claimed(size)?
             {
@@ -109,7 +109,7 @@ impl<R: Read + Seek> Journal<R> {
         self.rewind()
     }
 
-    /// Goes to `at`. Unlike a plain seek, this keeps what has been read ahead.
+    /// Seeks to `at`. Unlike a plain seek, this keeps the read buffer.
     fn rewind(&mut self) -> io::Result<()> {
         let position = self.file.stream_position()?;
         self.file
@@ -122,8 +122,9 @@ fn word(bytes: &[u8], index: usize) -> Option<u64> {
 }
 
 fn parse(bytes: &[u8]) -> Option<Record> {
-    let count = word(bytes, 8).filter(|count| (1..=MOST_FIELDS).contains(count))? as usize;
-    let (mut rest, mut fields) = (bytes.get(8 * (HEAD_WORDS + count)..)?, Vec::new());
+    let count = word(bytes, 8).filter(|count| (1..=MAX_FIELDS).contains(count))? as usize;
+    let mut rest = bytes.get(8 * (HEAD_WORDS + count)..)?;
+    let mut fields = Vec::new();
     for field in 0..count {
         let (own, after) =
             rest.split_at_checked(word(bytes, HEAD_WORDS + field)?.try_into().ok()?)?;

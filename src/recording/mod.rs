@@ -1,5 +1,5 @@
-//! A running program's links and compiles: from the recording library's journal to a folder of link
-//! sets, and back from that folder. `docs/recording.md` describes it.
+//! Records a running program's links and compiles. It turns the recording library's journal into a
+//! folder of link sets, and reads that folder back. `docs/recording.md` describes it.
 
 mod calls;
 mod compiles;

@@ -1,4 +1,4 @@
-//! Reading a recording. It is someone else's file: its paths must stay inside it.
+//! Reads a recording. It may come from someone else, so its paths must stay inside its folder.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,29 +18,30 @@ pub(crate) fn is_recording(path: &Path) -> bool {
 pub(crate) struct Recording {
     pub folder: PathBuf,
     pub program: String,
-    /// In the order of their starts.
+    /// The jobs, in the order in which they started.
     pub entries: Vec<Entry>,
-    /// Whether its program is still running.
+    /// This is true while the recorded program is still running.
     pub is_live: bool,
-    /// On what it lacks.
+    /// Warnings about what is missing from the recording.
     pub notes: Vec<Diagnostic>,
     stamp: Stamp,
 }
 
-/// A job with its repeats.
+/// A job, grouped with its identical repeats.
 pub(crate) struct Row {
-    /// The index of the first.
+    /// The index of the first of these jobs.
     pub entry: usize,
     pub title: String,
     pub count: usize,
     pub elapsed_ms: f64,
-    /// What sets it apart from the last row of the same title and tool.
+    /// How this row differs from the previous row with the same title and tool.
     pub difference: Option<&'static str>,
 }
 
 impl Recording {
     pub fn open(folder: &Path) -> Result<Self, Diagnostic> {
-        let (path, stamp) = (folder.join(INDEX), Stamp::of(&folder.join(INDEX)));
+        let path = folder.join(INDEX);
+        let stamp = Stamp::of(&path);
         let invalid = |why: String| {
             Diagnostic::error(
                 Code::InvalidRecording,
@@ -66,12 +67,11 @@ impl Recording {
                 .flatten()
                 .all(|path| plain_path(path).is_some())
         };
-        let mut entries = Vec::from_iter(
-            lines
-                .clone()
-                .filter_map(|line| serde_json::from_str(line).ok())
-                .filter(stays_inside),
-        );
+        let mut entries: Vec<_> = lines
+            .clone()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .filter(stays_inside)
+            .collect();
         entries.sort_by(|a, b| a.started_ms.total_cmp(&b.started_ms));
 
         let warn =
@@ -119,15 +119,16 @@ impl Recording {
     }
 
     pub fn rows(&self) -> Vec<Row> {
-        let (mut rows, mut places, mut namesakes) =
-            (Vec::<Row>::new(), HashMap::new(), HashMap::new());
+        let mut rows: Vec<Row> = Vec::new();
+        let mut places = HashMap::new();
+        let mut last_with_title = HashMap::new();
         for (index, entry) in self.entries.iter().enumerate() {
             let place = *places
                 .entry((&entry.inputs_hash, &entry.options_hash, entry.status))
                 .or_insert(rows.len());
             if place == rows.len() {
                 let title = entry.title();
-                let difference = namesakes
+                let difference = last_with_title
                     .insert((title.clone(), entry.tool, entry.kind), entry)
                     .map(|earlier| match () {
                         () if earlier.arch != entry.arch => "other architecture",
@@ -149,8 +150,8 @@ impl Recording {
         rows
     }
 
-    /// The code that the program could run, each under the title of its job: every cubin that it
-    /// made, and all that it loaded.
+    /// Returns the code that the program could run: every cubin that it built, and everything that
+    /// it loaded. Each is a member named after its job.
     pub fn code(&self) -> Vec<Result<CodeFile, Fault>> {
         let mut seen = std::collections::HashSet::new();
         let runs = |entry: &&Entry| {

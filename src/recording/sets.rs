@@ -1,4 +1,5 @@
-//! A recorded job as a link set, in which a recorded source stands in for the code that it gave.
+//! Converts a recorded job to a link set, in which a recorded source replaces the code built from
+//! it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use crate::inspect::{self, CodeFile, Depth, Search};
 use crate::model::{Arch, Backend, CodeKind};
 use crate::project::{LinkSet, Recorded, SetInput, Tool, is_device_runtime};
 
-/// What a job's code says of itself.
+/// The facts that are read from the code of a job.
 #[derive(Default)]
 pub(super) struct Contents {
     pub kind: Option<CodeKind>,
@@ -23,7 +24,7 @@ pub(super) struct Contents {
 
 #[derive(Default)]
 pub(super) struct Sets {
-    /// The source that gave each of these bytes.
+    /// Maps the hash of compiled code to the source that produced it.
     sources: HashMap<Hash, SetInput>,
 }
 
@@ -61,7 +62,7 @@ impl Sets {
                 None if job.tool == Tool::Nvlink && !open(&input.bytes).is_some_and(is_code) => {}
                 None => {
                     let is_runtime = is_device_runtime(input.name.as_ref());
-                    // Its name is how the device runtime is known.
+                    // The device runtime is recognized by its file name, so the name is kept.
                     let path = match is_runtime {
                         true => {
                             let hash = short(&blake3::hash(&input.bytes));
@@ -83,12 +84,12 @@ impl Sets {
                 }
             }
         }
-        recorded
-            .flags
-            .extend(set.arch.map(|arch| format!("-arch={arch}")));
-        recorded
-            .flags
-            .extend((set.lto == Some(true)).then(|| "-lto".to_owned()));
+        if let Some(arch) = set.arch {
+            recorded.flags.push(format!("-arch={arch}"));
+        }
+        if set.lto == Some(true) {
+            recorded.flags.push("-lto".to_owned());
+        }
         recorded
             .flags
             .extend(set.options.flags(&crate::model::options::LINKER_OPTIONS));
@@ -105,7 +106,8 @@ impl Sets {
         contents: &Contents,
         files: &mut Files,
     ) -> Saved<Option<LinkSet>> {
-        let (words, code) = (Words::of(job), recorded.output.clone());
+        let words = Words::of(job);
+        let code = recorded.output.clone();
         let made = code
             .as_deref()
             .zip(contents.kind.zip(contents.arch))

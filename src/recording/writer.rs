@@ -1,4 +1,4 @@
-//! Turning the journal into link sets and an index, while the program runs or afterwards.
+//! Turns the journal into link sets and an index, while the program runs or afterwards.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -16,7 +16,7 @@ use crate::model::name;
 use crate::project::{Ending, Recorded, Tool, is_device_runtime, set_file};
 use crate::store::{OutputFolder, SaveError};
 
-const MOST_KERNELS_NAMED: usize = 8;
+const MAX_KERNEL_NAMES: usize = 8;
 
 const README: &str =
     "This is a recording by `fatscope record`. Open it with `fatscope` and the path of this folder.
@@ -29,7 +29,7 @@ arguments nor the environment.
 
 const JOURNAL: &str = "journal";
 
-/// It exists while the program runs, and stays if not all of it could be turned into sets.
+/// The journal exists while the program runs, and remains if it could not be converted completely.
 pub(crate) fn journal_of(folder: &Path) -> PathBuf {
     folder.join(JOURNAL)
 }
@@ -40,14 +40,15 @@ pub(crate) struct Writer {
     journal: Journal<File>,
     journal_path: PathBuf,
     calls: Calls,
-    first_moment: Option<u64>,
+    start_time: Option<u64>,
     sets: Sets,
-    /// By the hashes of a job's inputs and options, and its ending.
+    /// The jobs written so far, keyed by the hashes of their inputs and options, and by their
+    /// status.
     known: HashMap<(String, String, Ending), Entry>,
 }
 
 impl Writer {
-    /// In a folder that is new or empty. With no `journal`, it gets one of its own.
+    /// Starts a recording in a new or empty folder. If no `journal` is given, one is created there.
     pub fn create(folder: &Path, program: &str, journal: Option<&Path>) -> Saved<Self> {
         let given = journal
             .map(|path| File::open(path).map_err(SaveError::at(path)))
@@ -73,7 +74,7 @@ impl Writer {
             journal: Journal::new(journal),
             journal_path,
             calls: Calls::default(),
-            first_moment: None,
+            start_time: None,
             sets: Sets::default(),
             known: HashMap::new(),
         })
@@ -85,7 +86,7 @@ impl Writer {
         let failed = SaveError::at(&path);
         let length = fs::metadata(&path).map_err(failed)?.len();
         while let Some(record) = self.journal.next(length, is_over).map_err(failed)? {
-            self.first_moment.get_or_insert(record.nanoseconds);
+            self.start_time.get_or_insert(record.nanoseconds);
             self.calls.take(record);
             self.write_finished()?;
         }
@@ -129,13 +130,13 @@ impl Writer {
                 && open(&input.bytes).is_some_and(|file| file.is_linkable())
         };
         match (job.kind, job.tool, job.inputs.first()) {
-            // As of `ptxas --version`.
+            // A run without inputs, such as `ptxas --version`, is not a job.
             (_, Tool::Ptxas | Tool::Nvlink, None) => false,
             (_, _, None) => job.ending != Ending::Unfinished,
             (Kind::Load, _, Some(code)) => {
                 cubin::is_relocatable(&code.bytes).is_none() || !self.files.has(&code.bytes)
             }
-            // nvcc runs it for every program, also with nothing to link.
+            // nvcc runs nvlink for every program, even with nothing to link.
             (_, Tool::Nvlink, _) => job.inputs.iter().any(is_linkable),
             (_, Tool::Nvvm, _) => !job.options.is_empty() || job.ending != Ending::Unfinished,
             _ => true,
@@ -144,14 +145,11 @@ impl Writer {
 
     fn entry_of(&mut self, job: &Job) -> Saved<Entry> {
         let hash_of = |parts: &mut dyn Iterator<Item = &[u8]>| {
-            short(
-                &parts
-                    .fold(blake3::Hasher::new(), |mut hasher, part| {
-                        hasher.update(blake3::hash(part).as_bytes());
-                        hasher
-                    })
-                    .finalize(),
-            )
+            let mut hasher = blake3::Hasher::new();
+            for part in parts {
+                hasher.update(blake3::hash(part).as_bytes());
+            }
+            short(&hasher.finalize())
         };
         let code = job
             .inputs
@@ -159,13 +157,13 @@ impl Writer {
             .chain(&job.given_headers)
             .chain(&job.read_headers)
             .map(|input| &input.bytes[..]);
-        let is_lasting =
+        let is_stable =
             |word: &&String| !matches!(job.tool, Tool::Ptxas | Tool::Nvlink) || !word.contains('/');
         let version = job.tool.with(job.version);
         let words = job
             .options
             .iter()
-            .filter(is_lasting)
+            .filter(is_stable)
             .chain(&job.instances)
             .chain([&version])
             .map(String::as_bytes);
@@ -178,13 +176,13 @@ impl Writer {
             let entry = self.write_job(job, &key)?;
             self.known.insert(key.clone(), entry);
         } else if let Some(output) = &job.output {
-            // A repeat need not give the same bytes.
+            // A repeated job may produce different bytes.
             self.files.store(&self.known[&key].name, output)?;
         }
         let milliseconds = |nanoseconds: u64| (nanoseconds / 1000) as f64 / 1000.0;
         Ok(Entry {
             process: job.process,
-            started_ms: milliseconds(job.started.saturating_sub(self.first_moment.unwrap_or(0))),
+            started_ms: milliseconds(job.started.saturating_sub(self.start_time.unwrap_or(0))),
             elapsed_ms: milliseconds(job.spent),
             ..self.known[&key].clone()
         })
@@ -247,10 +245,9 @@ impl Writer {
             _ => None,
         };
         if set.is_none() {
-            job.inputs
-                .iter()
-                .chain(&job.given_headers)
-                .try_for_each(|input| self.files.store(&input.name, &input.bytes).map(drop))?;
+            for input in job.inputs.iter().chain(&job.given_headers) {
+                self.files.store(&input.name, &input.bytes)?;
+            }
         }
         let set_name = format!(
             "{:04}-{}-{label}.toml",
@@ -282,7 +279,7 @@ impl Writer {
             kernels: contents
                 .kernels
                 .into_iter()
-                .take(MOST_KERNELS_NAMED)
+                .take(MAX_KERNEL_NAMES)
                 .collect(),
             set: set.map(|_| set_name),
             output: stored.and_then(inside),
