@@ -7,7 +7,7 @@ use crate::inspect::Fault;
 use crate::model::{Arch, FileKind, Severity};
 use crate::toolkit::ToolError;
 
-/// Why there is no result.
+/// The reason why an operation failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -17,18 +17,18 @@ pub enum Error {
     WrongKind {
         /// The path, or the name that came with the bytes.
         name: String,
-        /// What the constructor stands for.
+        /// The kind that the constructor expects.
         expected: FileKind,
-        /// What the content shows.
+        /// The kind that was detected from the content.
         found: FileKind,
     },
-    /// An input is missing, damaged, or no device code.
+    /// An input is missing or damaged, or is not device code.
     #[error("{0}")]
     Input(Box<Diagnostic>),
     /// There is no option of this name, or it does not take this value.
     #[error("{0}")]
     Option(String),
-    /// One of NVIDIA's tools, or the GPU, is missing or gave no answer.
+    /// One of NVIDIA's tools, or the GPU, is missing or failed to respond.
     #[error("{0}")]
     Tool(Box<Diagnostic>),
     /// A source has errors.
@@ -37,27 +37,27 @@ pub enum Error {
     Compile {
         /// The source's name.
         name: String,
-        /// One for each of the compiler's messages.
+        /// One diagnostic for each of the compiler's messages.
         diagnostics: Vec<Diagnostic>,
-        /// The compiler's own words.
+        /// The compiler's unmodified output.
         log: String,
     },
     /// The code of a failed link was asked for.
     #[error("the link for {arch} failed{}", errors(diagnostics))]
     #[non_exhaustive]
     Link {
-        /// The target.
+        /// The target architecture.
         arch: Arch,
-        /// Errors first.
+        /// The link's diagnostics, with errors first.
         diagnostics: Vec<Diagnostic>,
     },
     /// Results could not be saved or loaded.
     #[error("cannot use {} for link results: {cause}", path.display())]
     #[non_exhaustive]
     Storage {
-        /// The file.
+        /// The path of the results file.
         path: PathBuf,
-        /// Of kind `InvalidData` if the file is damaged, or from a later release.
+        /// The error has the kind `InvalidData` if the file is damaged, or from a later release.
         cause: std::io::Error,
     },
 }
@@ -67,7 +67,7 @@ fn errors(diagnostics: &[Diagnostic]) -> String {
     errors.map(|error| format!("\n{error}")).collect()
 }
 
-// These are no `From`s, which would be public.
+// These conversions do not implement `From`, which would make them public.
 impl Error {
     pub(super) fn input(fault: &Fault) -> Self {
         Self::Input(Box::new(Diagnostic::of(&fault.to_diagnostic())))

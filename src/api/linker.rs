@@ -10,7 +10,7 @@ use crate::model::{Arch, Backend, Code};
 use crate::project::{LinkSet, SetInput};
 use crate::toolkit::nvfatbin;
 
-/// Any mix of code and sources, to be linked for any architecture. It needs no GPU and no context.
+/// Links any mix of compiled code and sources for any architecture. It needs no GPU and no context.
 ///
 /// LTO is on if an input has LTO-IR or is a source. Each architecture is linked once: later calls
 /// give the same result, until the set is changed.
@@ -40,7 +40,7 @@ pub struct Linker {
 }
 
 impl Linker {
-    /// With no inputs yet.
+    /// Creates a linker with no inputs.
     pub fn new(toolkit: &Toolkit) -> Self {
         Self {
             toolkit: toolkit.clone(),
@@ -49,7 +49,7 @@ impl Linker {
         }
     }
 
-    /// Adds compiled code. Of a fatbin or an object, the entry that best fits the target is taken.
+    /// Adds compiled code. From a fatbin or an object, the entry that best fits the target is used.
     #[must_use]
     pub fn code(self, code: ObjectCode) -> Self {
         self.changed(|set| set.inputs.push(SetInput::held(code.file)))
@@ -74,13 +74,13 @@ impl Linker {
         self.changed(|set| set.lto = Some(on))
     }
 
-    /// Chooses the linker. The driver's uses the first GPU's primary context.
+    /// Chooses the linker. The driver's linker uses the first GPU's primary context.
     #[must_use]
     pub fn backend(self, backend: Backend) -> Self {
         self.changed(|set| set.backend = backend)
     }
 
-    /// Sets an option. One that may be repeated gets one more value.
+    /// Sets an option, or appends a value to an option that may be repeated.
     #[must_use]
     pub fn with(self, option: impl Into<LinkOption>) -> Self {
         let (name, value) = option.into().spelled();
@@ -103,7 +103,8 @@ impl Linker {
         self
     }
 
-    /// A failed link is a result too, with its diagnostics. An error means that there is no linker.
+    /// Links for `arch`. A failed link is an `Ok` result with diagnostics. `Err` means that no
+    /// linker could be run.
     pub fn link(&self, arch: Arch) -> Result<LinkResult, Error> {
         if let Some(known) = self.cache().get(arch) {
             return Ok(known.clone());
@@ -115,9 +116,13 @@ impl Linker {
         let report =
             engine::link_and_explain(&set, self.toolkit.context(), &|_| {}).map_err(Error::tool)?;
         let result = LinkResult::of(&report, self.toolkit.context()).map_err(Error::tool)?;
-        // These may pass, so the next call tries again.
-        let passing = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
-        if !report.diagnostics.iter().any(|d| passing.contains(&d.code)) {
+        // These failures may be temporary, so they are not cached.
+        let transient = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
+        if !report
+            .diagnostics
+            .iter()
+            .any(|d| transient.contains(&d.code))
+        {
             self.cache().insert(result.clone());
         }
         Ok(result)
@@ -137,7 +142,7 @@ impl Linker {
         ObjectCode::from_fatbin(("linked.fatbin", bytes.map_err(Error::tool)?))
     }
 
-    /// Those of every architecture so far.
+    /// Returns the results of every architecture that has been linked so far.
     pub fn results(&self) -> LinkResults {
         self.cache().clone()
     }

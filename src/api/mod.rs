@@ -1,5 +1,5 @@
 //! The public library. Its types are separate from the model, so that refactoring cannot change
-//! them: add to them, never rename or remove.
+//! them.
 
 mod error;
 mod linker;

@@ -12,7 +12,7 @@ use crate::model::{Cancel, FileKind, Symbols};
 
 /// Where code comes from: a `Path`, or a pair of a name and bytes.
 ///
-/// A bare string is neither, so that PTX text is never taken for a path.
+/// A bare string is not accepted, so that PTX text is never mistaken for a path.
 #[derive(Clone, Debug)]
 pub struct Origin {
     name: PathBuf,
@@ -68,42 +68,43 @@ pub struct ObjectCode {
     pub(crate) file: Arc<CodeFile>,
     name: String,
     bytes: Arc<Vec<u8>>,
-    /// Name expressions, each with its symbol.
+    /// Pairs of a name expression and its mangled name.
     pub(super) lowered: Vec<(String, String)>,
 }
 
 impl ObjectCode {
-    /// Code of any kind, known by its content. Libraries, executables and wheels are read too.
+    /// Reads code of any kind, detected from its content. It also reads libraries, executables and
+    /// wheels.
     pub fn detect(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), None)
     }
 
-    /// Machine code. To be linked, it must be relocatable.
+    /// Reads a cubin. To be linked, it must be relocatable.
     pub fn from_cubin(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), Some(FileKind::Cubin))
     }
 
-    /// PTX, with or without a closing NUL.
+    /// Reads PTX, with or without a trailing NUL.
     pub fn from_ptx(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), Some(FileKind::Ptx))
     }
 
-    /// Bare LTO-IR, as NVRTC and libNVVM give it.
+    /// Reads bare LTO-IR, as NVRTC and libNVVM produce it.
     pub fn from_lto_ir(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), Some(FileKind::LtoIr))
     }
 
-    /// A fatbin, whatever its entries are.
+    /// Reads a fatbin with entries of any kind.
     pub fn from_fatbin(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), Some(FileKind::Fatbin))
     }
 
-    /// A host object.
+    /// Reads a host object.
     pub fn from_object(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), Some(FileKind::Object))
     }
 
-    /// A static library. A thin one has to come from a path.
+    /// Reads a static library. A thin archive has to come from a path.
     pub fn from_archive(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), Some(FileKind::Archive))
     }
@@ -114,7 +115,8 @@ impl ObjectCode {
             None => inspect::load(&name),
         };
         let (file, bytes) = read.map_err(|fault| Error::input(&fault))?;
-        let (name, found) = (name.display().to_string(), file.kind);
+        let name = name.display().to_string();
+        let found = file.kind;
         match (expected, found) {
             (Some(FileKind::Archive), FileKind::ThinArchive) => {}
             (Some(expected), _) if expected != found => {
@@ -142,27 +144,27 @@ impl ObjectCode {
         })
     }
 
-    /// The path or the name that it was given, which diagnostics use.
+    /// Returns the path or the name that the code was given, which diagnostics use.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// All of it, as it was given.
+    /// Returns the bytes exactly as they were given.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// What its content shows it to be.
+    /// Returns the kind of file, as detected from its content.
     pub fn kind(&self) -> FileKind {
         self.file.kind
     }
 
-    /// In file order.
+    /// Returns the entries in file order.
     pub fn entries(&self) -> Vec<Entry> {
         self.file.all_entries().map(Entry::of).collect()
     }
 
-    /// The cubin, PTX or LTO-IR of the entry with this [`index`](Entry::index), unpacked.
+    /// Unpacks the cubin, PTX or LTO-IR of the entry with this [`index`](Entry::index).
     pub fn entry_bytes(&self, index: usize) -> Result<Vec<u8>, Error> {
         if index >= self.file.entries.len() {
             let message = format!("{} has no entry {index}", self.name);
@@ -176,19 +178,21 @@ impl ObjectCode {
             .map_err(|fault| Error::input(&fault))
     }
 
-    /// The symbol of a [`name_expression`](crate::Program::name_expression) of its source.
+    /// Returns the mangled name for a [`name_expression`](crate::Program::name_expression) of the
+    /// source.
     ///
-    /// Only NVRTC tells it. For a source with host code, look in [`functions`](Self::functions).
+    /// Only NVRTC reports these names. For a source with host code, use
+    /// [`functions`](Self::functions).
     pub fn lowered_name(&self, expression: &str) -> Option<&str> {
         let found = self.lowered.iter().find(|(own, _)| own == expression);
         found.map(|(_, symbol)| symbol.as_str())
     }
 
-    /// Those of each entry in turn. LTO-IR is opaque, and adds none.
+    /// Returns the functions of all entries, in file order. LTO-IR is opaque, and contributes none.
     pub fn functions(&self) -> Result<Vec<Function>, Error> {
         let never = Cancel::default();
         let scan = ParallelScan::quiet(&never);
-        let all = Vec::from_iter(0..self.file.entries.len());
+        let all: Vec<_> = (0..self.file.entries.len()).collect();
         let lists = scan.map(&self.file, &all, |entry, unpacker| {
             let describe = |symbols: Symbols| -> Vec<Function> {
                 let functions = symbols.functions.iter();

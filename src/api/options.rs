@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
-/// What a [`Program`](crate::Program) is compiled with. A [`Linker`](crate::Linker) takes these too,
-/// and gives them to each of its sources.
+/// An option for compiling a [`Program`](crate::Program). A [`Linker`](crate::Linker) takes these
+/// too, and passes them to each of its sources.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CompileOption {
-    /// One more folder to look for headers in.
+    /// Adds a folder to the include path.
     Include(PathBuf),
-    /// One more macro: `NAME` or `NAME=VALUE`.
+    /// Defines a macro, as `NAME` or `NAME=VALUE`.
     Define(String),
-    /// The C++ standard.
+    /// Selects the C++ standard.
     Standard(Standard),
-    /// Approximate math. It implies `FlushToZero`, and turns the two precise modes off.
+    /// Enables fast math, which implies `FlushToZero` and turns the two precise modes off.
     FastMath(bool),
     /// With nvcc: lets device code call the host's `constexpr` functions.
     RelaxedConstexpr(bool),
@@ -23,27 +23,27 @@ pub enum CompileOption {
     FlushToZero(bool),
     /// Fuses multiplies and adds.
     FusedMultiplyAdd(bool),
-    /// Precise float division.
+    /// Uses precise float division.
     PreciseDivision(bool),
-    /// Precise float square root.
+    /// Uses precise float square root.
     PreciseSquareRoot(bool),
     /// Keeps line information.
     LineInfo(bool),
-    /// Makes debug information.
+    /// Generates debug information.
     Debug(bool),
-    /// The most registers per thread.
+    /// Limits the number of registers per thread.
     MaxRegisters(u16),
-    /// One more option for the PTX assembler.
+    /// Passes an option to ptxas.
     Ptxas(String),
 }
 
-/// What a [`Linker`](crate::Linker) links with.
+/// An option for a [`Linker`](crate::Linker).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LinkOption {
-    /// For the link and all its sources.
+    /// Applies a compile option to the link and to all of its sources.
     Compile(CompileOption),
-    /// Whether LTO optimizes.
+    /// Turns optimization under LTO on or off.
     Optimize(bool),
     /// Trades optimization for the speed of the link.
     FastCompile(FastCompile),
@@ -55,11 +55,11 @@ pub enum LinkOption {
     DropUnusedVariables(bool),
     /// Stops LTO from removing external functions.
     KeepFunctions(bool),
-    /// Threads for optimization; 0 is all.
+    /// Sets the number of threads for optimization. 0 uses all cores.
     SplitCompile(u16),
-    /// Threads for a more aggressive split, which may change the code.
+    /// Sets the number of threads for a more aggressive split, which may change the code.
     SplitCompileExtended(u16),
-    /// The density of cases, in percent, that makes a switch a jump table.
+    /// Sets the case density, in percent, at which a switch becomes a jump table.
     JumpTableDensity(u16),
     /// Uses the newest optimizer on every architecture.
     NvvmLatest(bool),
@@ -69,7 +69,7 @@ pub enum LinkOption {
     Relocatable(bool),
     /// Puts timings in the log.
     Time(bool),
-    /// Has the linker say more in the log.
+    /// Makes the linker's log more detailed.
     Verbose(bool),
 }
 
@@ -85,7 +85,7 @@ pub enum Standard {
     Cpp23,
 }
 
-/// How much optimization to give up.
+/// How much optimization to trade for a faster link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
@@ -102,7 +102,7 @@ impl From<CompileOption> for LinkOption {
 }
 
 impl CompileOption {
-    /// Its name and its value in `model::options`.
+    /// Returns the option's name in `model::options`, and its value as text.
     pub(super) fn spelled(self) -> (&'static str, String) {
         match self {
             Self::Include(folder) => ("include", folder.display().to_string()),
@@ -178,6 +178,6 @@ mod tests {
         let untyped = Setting::all()
             .map(|setting| setting.name)
             .filter(|name| !options.has(name));
-        assert_eq!(Vec::from_iter(untyped), ["instantiate"]);
+        assert_eq!(untyped.collect::<Vec<_>>(), ["instantiate"]);
     }
 }

@@ -44,7 +44,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Quoted includes are looked for beside `name`, as if that were its path.
+    /// Creates a program from text. Quoted includes are resolved as if `name` were its path.
     pub fn new(name: impl AsRef<Path>, source: impl Into<String>) -> Self {
         Self::of(CodeFile::source(name.as_ref(), source.into().into_bytes()))
     }
@@ -70,7 +70,7 @@ impl Program {
         }
     }
 
-    /// Sets an option. One that may be repeated gets one more value.
+    /// Sets an option, or appends a value to an option that may be repeated.
     #[must_use]
     pub fn with(self, option: CompileOption) -> Self {
         let (name, value) = option.spelled();
@@ -78,7 +78,7 @@ impl Program {
             .expect("a typed option is a known one")
     }
 
-    /// Has `#include` find this text under `name`, before any file.
+    /// Adds an in-memory header, which `#include` finds under `name` before any file.
     ///
     /// The name is a relative path with no `..` in it.
     pub fn header(mut self, name: &str, text: impl Into<String>) -> Result<Self, Error> {
@@ -92,7 +92,7 @@ impl Program {
         Ok(self)
     }
 
-    /// Makes the code of a template kernel, such as `gemm<float, 128>`.
+    /// Instantiates a template kernel, such as `gemm<float, 128>`.
     ///
     /// [`ObjectCode::lowered_name`] then gives its symbol.
     #[must_use]
@@ -117,7 +117,7 @@ impl Program {
         self.to_code(toolkit, arch, Output::Ptx)
     }
 
-    /// Compiles to LTO-IR. An nvcc before 12.9 gives it inside a fatbin.
+    /// Compiles to LTO-IR. Before CUDA 12.9, nvcc wraps it in a fatbin.
     pub fn to_lto_ir(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
         self.to_code(toolkit, arch, Output::LtoIr)
     }

@@ -1,4 +1,4 @@
-//! Plain descriptions: of a problem, an entry, a function.
+//! The plain data types of the public library: diagnostics, entries and functions.
 
 use std::fmt;
 
@@ -7,25 +7,25 @@ use serde::{Deserialize, Serialize};
 use crate::inspect::EntryRef;
 use crate::model::{self, Arch, CodeKind, Severity, name, text};
 
-/// One cause of a failure, or one thing to know about a result. It displays as rustc's do.
+/// An error, a warning or a note about a result. It is displayed in the style of rustc.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// An error means that there is no result.
+    /// With the severity `Error`, there is no result.
     pub severity: Severity,
     /// A stable name, such as `missing-definition`. `docs/diagnostics.md` lists them.
     pub code: String,
-    /// What is wrong. It starts with the file and the line, if they are known.
+    /// The description of the problem, which starts with the file and the line if they are known.
     pub message: String,
-    /// Further facts.
+    /// Further details of the problem.
     pub notes: Vec<String>,
-    /// What to change.
+    /// A suggestion of what to change.
     pub help: Option<String>,
-    /// The name of the input that it is about.
+    /// The name of the input that the diagnostic is about.
     pub input: Option<String>,
-    /// The mangled names that it is about.
+    /// The mangled names that the diagnostic is about.
     pub symbols: Vec<String>,
-    /// The line that it is about.
+    /// The source line that the diagnostic is about.
     #[serde(default)]
     pub location: Option<Location>,
 }
@@ -36,9 +36,9 @@ pub struct Diagnostic {
 pub struct Location {
     /// The path, or the name that came with the text.
     pub file: String,
-    /// From 1.
+    /// The line number, counted from 1.
     pub line: usize,
-    /// From 1, if it is known.
+    /// The column number, counted from 1, if it is known.
     pub column: Option<usize>,
 }
 
@@ -82,15 +82,15 @@ impl fmt::Display for Diagnostic {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
-    /// Its place in the file, for [`entry_bytes`](crate::ObjectCode::entry_bytes).
+    /// The entry's position in the file, for [`entry_bytes`](crate::ObjectCode::entry_bytes).
     pub index: usize,
-    /// What it holds.
+    /// The kind of code that the entry holds.
     pub kind: CodeKind,
-    /// What it was built for.
+    /// The architecture that the entry was built for.
     pub arch: Arch,
-    /// The archive member that holds it.
+    /// The name of the archive member that holds the entry.
     pub member: Option<String>,
-    /// In bytes, unpacked.
+    /// The unpacked size in bytes.
     pub size: u64,
 }
 
@@ -106,36 +106,36 @@ impl Entry {
     }
 }
 
-/// A kernel or a device function. Sizes are in bytes, and `None` where the code does not tell.
+/// A kernel or a device function. Sizes are in bytes, and `None` if the code does not record them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Function {
     /// The symbol, by which the driver finds a kernel.
     pub name: String,
-    /// Whether the host can launch it.
+    /// This is true for a kernel, and false for a device function.
     pub kernel: bool,
-    /// What it was built for.
+    /// The architecture that the function was built for.
     pub arch: Arch,
-    /// Per thread.
+    /// The number of registers per thread.
     pub registers: Option<u32>,
-    /// Per thread. Once it is linked, its callees count too.
+    /// The stack size per thread, which includes callees once the code is linked.
     pub stack: Option<u32>,
-    /// Per thread, for this function alone.
+    /// The stack size per thread for this function alone.
     #[serde(default)]
     pub frame: Option<u32>,
-    /// As `ptxas -v` counts them. Old cubins do not record them.
+    /// The bytes of spill stores, as `ptxas -v` counts them. Old cubins do not record them.
     pub spill_stores: Option<u32>,
-    /// The bytes that are loaded back.
+    /// The bytes of spill loads.
     #[serde(default)]
     pub spill_loads: Option<u32>,
-    /// Static shared memory per block.
+    /// The size of the static shared memory per block.
     pub shared: Option<u32>,
-    /// `None` for PTX.
+    /// The size of the machine code, which is `None` for PTX.
     pub code_size: Option<u32>,
-    /// Of constant bank 0, which holds a kernel's parameters.
+    /// The size of constant bank 0, which holds a kernel's parameters.
     #[serde(default)]
     pub constant: Option<u32>,
-    /// The most threads per block that its launch bounds allow.
+    /// The maximum threads per block that the launch bounds allow.
     #[serde(default)]
     pub max_threads: Option<u32>,
 }
@@ -159,7 +159,7 @@ impl Function {
         }
     }
 
-    /// The C++ signature, or the name itself if it is not mangled.
+    /// Returns the C++ signature, or the name itself if it is not mangled.
     pub fn demangled(&self) -> String {
         name::demangle(&self.name)
     }

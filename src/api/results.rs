@@ -1,4 +1,4 @@
-//! What links made, and the file that keeps it. `docs/library.md` describes the format.
+//! The results of links, and the file that stores them. `docs/library.md` describes the format.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -23,7 +23,7 @@ use crate::toolkit::{Context, ToolError};
 const VERSION: u32 = 1;
 const INDEX: &str = "results.json";
 
-/// The outcome of one link, sound or not. Clones share it.
+/// The outcome of one link, successful or not. Clones share the data.
 #[derive(Clone, PartialEq, Eq)]
 pub struct LinkResult(Arc<Record>);
 
@@ -61,17 +61,17 @@ impl LinkResult {
         })))
     }
 
-    /// The target.
+    /// Returns the target architecture.
     pub fn arch(&self) -> Arch {
         self.0.arch
     }
 
-    /// fatscope's verdict, which is stricter than the linker's.
+    /// Returns true if the link succeeded. fatscope's checks are stricter than the linker's.
     pub fn is_linked(&self) -> bool {
         self.0.linked
     }
 
-    /// The code, ready for `cuModuleLoadData`; or an [`Error::Link`] that says why there is none.
+    /// Returns the code, ready for `cuModuleLoadData`, or an [`Error::Link`] if the link failed.
     pub fn cubin(&self) -> Result<&[u8], Error> {
         let failure = || Error::Link {
             arch: self.arch(),
@@ -82,22 +82,22 @@ impl LinkResult {
             .ok_or_else(failure)
     }
 
-    /// The optimized PTX. `None` without LTO, or if the link failed.
+    /// Returns the optimized PTX, or `None` without LTO or if the link failed.
     pub fn ptx(&self) -> Option<&str> {
         self.0.ptx.as_deref()
     }
 
-    /// Kernels first. Empty if the link failed.
+    /// Returns the linked functions with kernels first, or none if the link failed.
     pub fn functions(&self) -> &[Function] {
         &self.0.functions
     }
 
-    /// Errors first.
+    /// Returns the diagnostics, with errors first.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.0.diagnostics
     }
 
-    /// Everything that NVIDIA's tools said.
+    /// Returns all the output of NVIDIA's tools.
     pub fn log(&self) -> &str {
         &self.0.log
     }
@@ -118,12 +118,12 @@ impl fmt::Debug for LinkResult {
 pub struct LinkResults(BTreeMap<Arch, LinkResult>);
 
 impl LinkResults {
-    /// The result for exactly this architecture.
+    /// Returns the result for exactly this architecture.
     pub fn get(&self, arch: Arch) -> Option<&LinkResult> {
         self.0.get(&arch)
     }
 
-    /// From the oldest architecture to the newest.
+    /// Iterates from the oldest architecture to the newest.
     pub fn iter(&self) -> impl Iterator<Item = &LinkResult> {
         self.0.values()
     }
@@ -132,7 +132,7 @@ impl LinkResults {
         self.0.insert(result.arch(), result);
     }
 
-    /// Replaces the file in one step. It is a zip file, and later releases will load it.
+    /// Replaces the file atomically. It is a zip file that later releases can load.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         let bytes = self.pack().map_err(storage_error(path))?;
@@ -171,7 +171,8 @@ impl LinkResults {
         }
         let mut zip = ZipArchive::new(File::open(path)?).map_err(invalid)?;
         let mut read = |name: &str| {
-            let (member, mut bytes) = (zip.by_name(name).map_err(invalid)?, Vec::new());
+            let member = zip.by_name(name).map_err(invalid)?;
+            let mut bytes = Vec::new();
             member
                 .take(MAX_ENTRY_SIZE)
                 .read_to_end(&mut bytes)

@@ -1,4 +1,4 @@
-//! Finding NVIDIA's tools, and choosing how they are run.
+//! Finds NVIDIA's tools, and configures how they are run.
 
 use std::fmt;
 use std::path::Path;
@@ -26,7 +26,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 ///   them by itself, except a wrong prototype where an input holds SASS and no PTX.
 /// - The libraries stay loaded, at about 100 MB each.
 ///
-/// With it, sound results are also cached on disk, in the folder that the `fatscope` program uses.
+/// With it, successful results are also cached on disk, in the folder that the `fatscope` program
+/// uses.
 ///
 /// ```standalone_crate
 /// use fatscope::{Linker, Program, Toolkit};
@@ -45,11 +46,12 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// ```
 pub fn isolate() {
     toolkit::enable_workers();
-    // Without workers we do not see the errors on standard error, so a result may be unsound.
+    // Only workers capture the errors on standard error, so only their results are safe to cache.
     store::enable_cache();
 }
 
-/// NVIDIA's linker and compilers. Looking for them takes a moment, so keep one, and clone it.
+/// NVIDIA's linker and compilers. Finding them takes a moment, so create one `Toolkit` and clone
+/// it.
 #[derive(Clone)]
 pub struct Toolkit {
     pub(crate) toolchain: Arc<Toolchain>,
@@ -57,14 +59,15 @@ pub struct Toolkit {
 }
 
 impl Toolkit {
-    /// The one that `FATSCOPE_TOOLKIT` names, or else the newest on this machine.
+    /// Finds the toolkit that `FATSCOPE_TOOLKIT` names, or else the newest on this machine.
     ///
-    /// Finding none is no error, as the driver's linker needs none.
+    /// It is not an error if there is none, because the driver's linker needs no toolkit.
     pub fn find() -> Result<Self, Error> {
         Self::named(std::env::var_os("FATSCOPE_TOOLKIT").unwrap_or_default())
     }
 
-    /// The one in a toolkit root, a conda prefix or pip's target folder, or of a version like `12.4`.
+    /// Finds the toolkit in a CUDA root, conda prefix or pip target folder, or by a version like
+    /// `12.4`.
     pub fn named(folder_or_version: impl AsRef<Path>) -> Result<Self, Error> {
         let toolchain = Toolchain::find(&Choice::from(folder_or_version.as_ref()));
         Ok(Self {
@@ -75,7 +78,7 @@ impl Toolkit {
 
     /// Installs a release such as `13.5` under `folder`, unless it is there, as `fatscope setup` does.
     ///
-    /// This runs pip or uv, downloads up to 250 MB, and stands for accepting NVIDIA's licence.
+    /// This runs pip or uv, downloads up to 250 MB, and implies that you accept NVIDIA's licence.
     pub fn install(release: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let failure = |cause: &dyn fmt::Display| {
             let diagnostic = model::Diagnostic::error(Code::MissingTool, cause.to_string());
