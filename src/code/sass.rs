@@ -41,7 +41,7 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
         if let Some(comment) = line.strip_prefix("//##") {
             places.read(comment);
             if let Some(place) = places
-                .coming
+                .pending
                 .pop_if(|place| place.file.contains(EMBEDDED_PTX))
             {
                 routine.ptx_lines.push((routine.instructions.len(), place));
