@@ -89,8 +89,7 @@ const PATH_MAX: usize = 4096;
 /// The journal's path is copied here, because programs may overwrite their environment.
 static mut JOURNAL: [u8; PATH_MAX] = [0; PATH_MAX];
 
-/// An `iovec`. Only the kernel reads its bytes, so a bad pointer fails the write and not the
-/// program.
+/// An `iovec`. Only the kernel reads its bytes, so a bad pointer fails the write, not the program.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Field {
@@ -465,8 +464,7 @@ fn thunk_for(real: usize, function: usize, library: &Library) -> Option<usize> {
     Some(*thunks.get(slot)? as usize)
 }
 
-/// Finds a symbol in `FUNCTIONS`, allowing for names like `__nvJitLinkCreate_13_5` and
-/// `cuLinkCreate_v2`.
+/// Finds a symbol in `FUNCTIONS`, also as `__nvJitLinkCreate_13_5` or `cuLinkCreate_v2`.
 fn function_index(symbol: &[u8]) -> Option<usize> {
     let bare = symbol
         .strip_prefix(b"__")
@@ -812,8 +810,7 @@ const SIGTIMEDWAIT: usize = number(128, 137);
 const AT_FDCWD: usize = (-100_isize).cast_unsigned();
 const EFBIG: isize = -27;
 const PROT_WRITE: usize = 2;
-/// Both sets of flags have `O_CLOEXEC`. The journal is never created here, so removing it ends
-/// recording.
+/// Both flag sets have `O_CLOEXEC`. Neither has `O_CREAT`, so deleting the journal ends recording.
 const APPEND_FLAGS: usize = 0o2_002_001;
 const READ_FLAGS: usize = 0o2_004_000;
 
@@ -827,8 +824,7 @@ fn with_file(path: usize, flags: usize, work: impl FnOnce(usize)) -> bool {
     file.cast_signed() >= 0
 }
 
-/// Maps `file` privately, or zeros if `file` is `usize::MAX`. On failure, `work` gets an empty
-/// field.
+/// Maps `file` privately, or zeros if `file` is `usize::MAX`. A failure gives an empty field.
 fn with_memory(size: usize, file: usize, work: impl FnOnce(Field)) {
     let flags = if file == usize::MAX { 0x22 } else { 0x02 };
     let start = syscall(MMAP, [0, size, 1 | PROT_WRITE, flags, file, 0]);

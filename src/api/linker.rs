@@ -103,8 +103,7 @@ impl Linker {
         self
     }
 
-    /// Links for `arch`. A failed link is an `Ok` result with diagnostics. `Err` means that no
-    /// linker could be run.
+    /// A failed link is an `Ok` result with diagnostics. `Err` means that no linker could be run.
     pub fn link(&self, arch: Arch) -> Result<LinkResult, Error> {
         if let Some(known) = self.cache().get(arch) {
             return Ok(known.clone());

@@ -1,5 +1,4 @@
-//! The public library. Its types are separate from the model, so that refactoring cannot change
-//! them.
+//! The public library. It has its own types, so that refactoring the model cannot change them.
 
 mod error;
 mod linker;

@@ -73,8 +73,7 @@ pub struct ObjectCode {
 }
 
 impl ObjectCode {
-    /// Reads code of any kind, detected from its content. It also reads libraries, executables and
-    /// wheels.
+    /// Reads any kind of code, detected by content, including libraries, executables and wheels.
     pub fn detect(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), None)
     }
@@ -178,8 +177,7 @@ impl ObjectCode {
             .map_err(|fault| Error::input(&fault))
     }
 
-    /// Returns the mangled name for a [`name_expression`](crate::Program::name_expression) of the
-    /// source.
+    /// Returns the mangled name for a [`name_expression`](crate::Program::name_expression).
     ///
     /// Only NVRTC reports these names. For a source with host code, use
     /// [`functions`](Self::functions).

@@ -138,13 +138,8 @@ impl Program {
             };
             let name = self.file.path.with_extension(extension);
             let mut code = ObjectCode::detect((name.display().to_string(), bytes))?;
-            let expressions = compiled
-                .command
-                .options
-                .values("instantiate")
-                .iter()
-                .cloned();
-            code.lowered = expressions.zip(compiled.lowered).collect();
+            let expressions = compiled.command.options.values("instantiate");
+            code.lowered = expressions.iter().cloned().zip(compiled.lowered).collect();
             return Ok(code);
         }
         let diagnostics = explain::explain_compilation(&compiled, &Machine(toolkit.context()));

@@ -26,8 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 ///   them by itself, except a wrong prototype where an input holds SASS and no PTX.
 /// - The libraries stay loaded, at about 100 MB each.
 ///
-/// With it, successful results are also cached on disk, in the folder that the `fatscope` program
-/// uses.
+/// With it, successful results are also cached on disk, in the `fatscope` program's cache folder.
 ///
 /// ```standalone_crate
 /// use fatscope::{Linker, Program, Toolkit};
@@ -50,8 +49,7 @@ pub fn isolate() {
     store::enable_cache();
 }
 
-/// NVIDIA's linker and compilers. Finding them takes a moment, so create one `Toolkit` and clone
-/// it.
+/// NVIDIA's linker and compilers. Finding them takes a moment, so create this once and clone it.
 #[derive(Clone)]
 pub struct Toolkit {
     pub(crate) toolchain: Arc<Toolchain>,
@@ -66,8 +64,7 @@ impl Toolkit {
         Self::named(std::env::var_os("FATSCOPE_TOOLKIT").unwrap_or_default())
     }
 
-    /// Finds the toolkit in a CUDA root, conda prefix or pip target folder, or by a version like
-    /// `12.4`.
+    /// Finds a toolkit by its root, conda prefix or pip target folder, or by a version like `12.4`.
     pub fn named(folder_or_version: impl AsRef<Path>) -> Result<Self, Error> {
         let toolchain = Toolchain::find(&Choice::from(folder_or_version.as_ref()));
         Ok(Self {

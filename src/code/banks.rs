@@ -24,8 +24,7 @@ pub(crate) fn read_from_banks(routine: &Routine, data: &[Datum]) -> Vec<usize> {
         .collect()
 }
 
-/// Returns the bank and the byte range of each read. An index with no known bound can reach any
-/// byte.
+/// Returns the bank and byte range of each read. An index with no known bound can reach any byte.
 fn reads(routine: &Routine) -> Vec<(u8, RangeInclusive<u64>)> {
     let mut reads = Vec::new();
     for (at, instruction) in routine.instructions.iter().enumerate() {

@@ -144,16 +144,17 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
 /// Returns the targets that nvdisasm's comment lists, without the jump table's base address.
 fn listed_targets(instruction: &Instruction) -> Vec<usize> {
     let remark = instruction.text.find("(*").unwrap_or(0);
-    let listed = instruction
+    let mut targets = Vec::new();
+    for term in instruction
         .terms
         .iter()
-        .filter(|term| term.range.start > remark);
-    listed
-        .filter_map(|term| match term.meaning {
-            Meaning::Target(at) => Some(at),
-            _ => None,
-        })
-        .collect()
+        .filter(|it| it.range.start > remark)
+    {
+        if let Meaning::Target(at) = term.meaning {
+            targets.push(at);
+        }
+    }
+    targets
 }
 
 pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
@@ -186,8 +187,7 @@ fn reachable(routine: &Routine) -> Vec<usize> {
         .collect()
 }
 
-/// Finds the outermost loops among these blocks, ignoring edges back to `header`. The last comes
-/// first.
+/// Finds the outermost loops among these blocks, last first, ignoring edges back to `header`.
 fn cycles(blocks: &[Block], among: &[usize], header: Option<usize>, depth: usize) -> Vec<Loop> {
     let edges = among
         .iter()

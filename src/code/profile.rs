@@ -9,8 +9,7 @@ pub(crate) struct Mix {
     pub instructions: usize,
     /// The count of each mnemonic, without modifiers.
     pub opcodes: BTreeMap<String, usize>,
-    /// The number of instructions that ptxas marked as spills, and the bytes that they store and
-    /// load.
+    /// The number of instructions that ptxas marked as spills, and the bytes that they move.
     pub spills: usize,
     pub spill_stores: u32,
     pub spill_loads: u32,
@@ -145,11 +144,11 @@ impl Profile {
                 .max_by_key(|&(_, count)| count)
         });
         // The trailing NOPs are only padding.
-        let end = routine
+        let last = routine
             .instructions
             .iter()
-            .rposition(|own| own.mnemonic() != "NOP")
-            .map_or(0, |last| last + 1);
+            .rposition(|it| it.mnemonic() != "NOP");
+        let end = last.map_or(0, |last| last + 1);
         Self {
             mix: Mix::of(routine.instructions[..end].iter()),
             loops: routine.loops.iter().map(describe).collect(),

@@ -129,8 +129,7 @@ fn address_width(instruction: &Instruction, range: std::ops::Range<usize>) -> Op
     }
 }
 
-/// `position` counts only the operands that are not predicates. `after` is the text after the
-/// register.
+/// `position` counts only non-predicate operands. `after` is the text after the register.
 fn value_width(
     instruction: &Instruction,
     position: usize,

@@ -52,8 +52,7 @@ pub(crate) struct Instruction {
     pub terms: Vec<Term>,
     /// The instruction's source line, followed by the call sites that it was inlined through.
     pub places: Arc<[Place]>,
-    /// This is true for code from a toolkit header, whose lines may have been dropped from
-    /// `places`.
+    /// This is true for code from a toolkit header, whose lines may be missing from `places`.
     pub is_from_toolkit: bool,
     /// This is true if ptxas marked the instruction as a spill store or a spill load.
     pub is_spill: bool,
@@ -215,12 +214,10 @@ impl Routine {
 impl Label {
     /// A function that only one kernel calls is named `$kernel$function`.
     pub fn function(&self) -> &str {
-        let inner = self
-            .name
-            .rsplit('$')
-            .next()
-            .filter(|_| self.name.starts_with('$'));
-        inner.unwrap_or(&self.name)
+        match self.name.rsplit_once('$') {
+            Some((_, inner)) if self.name.starts_with('$') => inner,
+            _ => &self.name,
+        }
     }
 }
 

@@ -112,8 +112,7 @@ fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Term> 
     for range in words(text).filter(|range| range.start != instruction.opcode.start) {
         let before = &text[..range.start];
         let word = &text[range.clone()];
-        // nvdisasm puts every name in parentheses, so a variable called R1 is not taken for a
-        // register.
+        // nvdisasm puts every name in parentheses, so a variable called R1 is not a register.
         let is_name = before.matches('(').count() > before.matches(')').count();
         if !is_name {
             terms.extend(registers::named(word, range.start));
@@ -156,13 +155,12 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
             .rev()
             .take(MAX_RETURN_ADDRESS_DISTANCE);
         let sets_address = |setter: &&mut Instruction| {
-            let is_unmarked = || {
-                setter
+            setter.mnemonic() == "MOV"
+                && setter.operand(1) == address
+                && setter
                     .terms
                     .iter()
                     .all(|term| term.range.end <= setter.operands[1].start)
-            };
-            setter.mnemonic() == "MOV" && setter.operand(1) == address && is_unmarked()
         };
         if let Some(setter) = earlier.find(sets_address) {
             let range = setter.operands[1].clone();

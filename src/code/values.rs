@@ -112,8 +112,7 @@ impl<'a> Values<'a> {
         values
     }
 
-    /// Returns the registers that are live after a block, including the effect of a call that ends
-    /// it.
+    /// Returns the registers live after a block, including the effect of a call that ends it.
     fn live_out(&self, block: usize) -> RegisterSet {
         let block = &self.routine.blocks[block];
         let after = block
@@ -138,11 +137,7 @@ impl<'a> Values<'a> {
     /// Returns `None` if the register width of some instruction is unknown.
     pub fn live_counts(&self) -> Option<Vec<u16>> {
         let instructions = &self.routine.instructions;
-        if !self.has_converged
-            || instructions
-                .iter()
-                .any(|instruction| instruction.has_unknown_width)
-        {
+        if !self.has_converged || instructions.iter().any(|it| it.has_unknown_width) {
             return None;
         }
         let always = RegisterSet::of([general(STACK_POINTER)].into_iter());
@@ -158,8 +153,7 @@ impl<'a> Values<'a> {
         Some(counts)
     }
 
-    /// Returns the registers that an instruction writes. For a call, these are all that it may
-    /// overwrite.
+    /// Returns the registers that an instruction writes, or that a call may overwrite.
     pub fn results(&self, at: usize) -> Vec<Register> {
         match self.calls.get(&at) {
             Some(call) => (0..255)
@@ -243,8 +237,7 @@ impl<'a> Values<'a> {
         (found, is_complete)
     }
 
-    /// Returns the instructions that may read what `at` writes to this register, or `None` if too
-    /// far away.
+    /// Finds the instructions that may read what `at` writes here, or `None` if they are too far.
     pub fn readers(&self, at: usize, register: Register) -> Option<Vec<usize>> {
         self.readers_within(at, register, MAX_VISITS)
     }

@@ -1,5 +1,4 @@
-//! Reads GNU, BSD and thin `ar` archives. goblin needs the whole file in memory and has no thin
-//! ones.
+//! Reads GNU, BSD and thin `ar` archives. goblin loads the whole file and cannot read thin ones.
 
 use super::limits::{self, Allowance};
 use super::{FormatError, Region, Result};

@@ -11,8 +11,7 @@ const IS_DLL: u16 = 0x2000;
 const IS_CODE: u32 = 0x20;
 const SECTION_HEADER: u64 = 40;
 
-/// Checks for a PE image or a COFF object. `head` is the file's first 64 bytes, or all if it is
-/// shorter.
+/// Checks for a PE image or a COFF object. `head` is the start of the file, up to 64 bytes.
 pub(super) fn is_coff(region: &Region, head: &[u8]) -> bool {
     let has_pe_signature = || {
         region
@@ -40,18 +39,12 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
     let header = region.read(start, 20, "the COFF header")?;
     let wide = u64::from;
     let (table, count, strings) = if is_big_object(&head) {
-        (
-            56,
-            wide(head.u32_at(44)),
-            wide(head.u32_at(48)) + 20 * wide(head.u32_at(52)),
-        )
+        let strings = wide(head.u32_at(48)) + 20 * wide(head.u32_at(52));
+        (56, wide(head.u32_at(44)), strings)
     } else {
         let table = start + 20 + u64::from(header.u16_at(16));
-        (
-            table,
-            header.u16_at(2).into(),
-            wide(header.u32_at(8)) + 18 * wide(header.u32_at(12)),
-        )
+        let strings = wide(header.u32_at(8)) + 18 * wide(header.u32_at(12));
+        (table, header.u16_at(2).into(), strings)
     };
 
     // An object ends with its string table, which starts with its own size.

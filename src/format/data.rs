@@ -64,10 +64,7 @@ impl Digest {
 impl Datum<'_> {
     /// Hashes the item together with its address in a constant bank.
     pub fn placed_digest(&self) -> Digest {
-        let (bank, start) = self
-            .in_bank
-            .as_ref()
-            .map_or((0, 0), |(bank, bytes)| (*bank, bytes.start));
+        let (bank, Range { start, .. }) = self.in_bank.clone().unwrap_or_default();
         Digest::of_parts([self.digest.as_ref(), &[bank], &start.to_le_bytes()]).shortened()
     }
 }

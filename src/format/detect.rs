@@ -157,8 +157,7 @@ pub(crate) fn is_worth_opening(start: &[u8], name: &Path) -> bool {
         || (is_named_as_compiled(name) && is_blank)
 }
 
-/// Returns true if the extension promises device code, so that the file must not be skipped
-/// silently.
+/// Returns true if the extension promises device code, so the file must not be skipped silently.
 pub(crate) fn names_device_code(name: &Path) -> bool {
     has_extension(name, &["ptx", "cubin", "fatbin", "ltoir", "whl"])
 }

@@ -1,7 +1,6 @@
 //! Reads little-endian numbers and C strings at an offset.
 
-/// Reads the fields of a header. A field past the end reads as zero or empty, which every caller
-/// treats as absent.
+/// Reads header fields. A field past the end reads as zero or empty, which callers treat as absent.
 pub(super) trait Fields {
     fn array_at<const N: usize>(&self, at: usize) -> [u8; N];
 

@@ -13,8 +13,7 @@ const MAX_FRAME_HEADER: u64 = 18;
 const MAX_CUBIN_START: usize = 16 << 20;
 const RLE_BLOCK: u32 = 1;
 
-/// Reads the frame at the start of `within`, if it holds a cubin. Its blocks are counted in
-/// `blocks_read`.
+/// Reads the frame that starts `within`, if it holds a cubin, and counts the blocks that it reads.
 pub(super) fn packed_cubin(
     region: &Region,
     within: Range<u64>,

@@ -167,12 +167,8 @@ fn section_headers(region: &Region, header: &Header, context: Ctx) -> Result<Vec
     let read = |count: u64| -> Result<Vec<SectionHeader>> {
         let size = count.saturating_mul(entry_size);
         let table = region.read(header.e_shoff, size, "the section table")?;
-        Ok(SectionHeader::parse_from(
-            &table,
-            0,
-            count as usize,
-            context,
-        )?)
+        let headers = SectionHeader::parse_from(&table, 0, count as usize, context)?;
+        Ok(headers)
     };
     match header.e_shnum {
         // Past 65,279 sections, the count moves into the first section header.

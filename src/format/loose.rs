@@ -78,13 +78,8 @@ fn plain_cubin(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Op
             .u64_at(offset)
             .saturating_add(u64::from(header.u16_at(count)) * size)
     };
-    let bytes = rest
-        .read(
-            0,
-            end_of(0x28, 0x3C, 64).max(end_of(0x20, 0x38, 56)),
-            "a cubin",
-        )
-        .ok()?;
+    let size = end_of(0x28, 0x3C, 64).max(end_of(0x20, 0x38, 56));
+    let bytes = rest.read(0, size, "a cubin").ok()?;
     *read += bytes.len() as u64;
     describe(&bytes, Payload::plain(at, bytes.len() as u64))
 }
@@ -140,22 +135,17 @@ fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
         str::from_utf8(&string[*start..])
             .is_ok_and(|text| text.ends_with('\n') && Lexer::new(text).next().is_none())
     };
-    Some(
-        memmem::find_iter(string, b"//")
-            .find(is_comment)
-            .map_or(0, |start| string.len() - start) as u64,
-    )
+    let start = memmem::find_iter(string, b"//").find(is_comment);
+    Some(start.map_or(0, |start| string.len() - start) as u64)
 }
 
 fn starts_ptx(bytes: &[u8]) -> bool {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(PTX_HEAD as usize)]);
     let header = Header::of(head.split('\0').next().unwrap_or_default());
-    header
+    let has_version = header
         .version
-        .is_some_and(|version| version.parse::<Version>().is_ok())
-        && header
-            .target
-            .is_some_and(|target| target.parse::<Arch>().is_ok())
+        .is_some_and(|it| it.parse::<Version>().is_ok());
+    has_version && header.target.is_some_and(|it| it.parse::<Arch>().is_ok())
 }
 
 fn packed(

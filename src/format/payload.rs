@@ -15,8 +15,7 @@ use crate::model::Compression;
 /// No LZ4 block expands further than this.
 const LZ4_MAX_RATIO: u64 = 255;
 
-/// Real entries compress by up to about 200. Memory for a larger claimed size is not reserved up
-/// front.
+/// Real entries compress by up to about 200. A size claimed beyond that is not reserved up front.
 const MAX_TRUSTED_RATIO: u64 = 256;
 /// When only the start of a payload is needed, it is unpacked in steps of one zstd block.
 const STEP: u64 = 128 << 10;
@@ -124,16 +123,14 @@ impl Unpacker {
         let bytes = &mut self.unpacked;
         bytes.clear();
         loop {
-            // Steps grow with what has been read, so that the calls of `is_enough` take linear time
-            // in total.
+            // Steps grow with what has been read, so all calls of `is_enough` take linear time.
             let goal = match bytes.len() as u64 {
                 0 => 64,
                 read => (read * 9 / 8 + 1).next_multiple_of(STEP),
             };
             let wanted = goal.min(payload.size) - bytes.len() as u64;
             if goal > STEP && payload.has_plausible_size() {
-                // Reserving everything now avoids a copy at each step. Untouched pages cost
-                // nothing.
+                // Reserving it all now avoids a copy at each step. Untouched pages cost nothing.
                 let _ = bytes.try_reserve_exact(payload.size as usize - bytes.len());
             }
             bytes
@@ -180,8 +177,7 @@ impl Unpacker {
                 })?
         } else {
             if (self.unpacked.capacity() as u64) < payload.size {
-                // Reserved pages cost nothing until they are written, and a failed allocation must
-                // not abort.
+                // Reserved pages are free until written, and a failed allocation must not abort.
                 self.unpacked = Vec::new();
                 self.unpacked
                     .try_reserve_exact(payload.size as usize)

@@ -21,21 +21,15 @@ const STRIPE: u64 = 8 << 20;
 /// zstd-compressed cubins without a fatbin.
 pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
     let stripes = (within.end.saturating_sub(within.start)).div_ceil(STRIPE);
-    // A stripe that begins inside a container can count its payloads again, so the limit has a
-    // margin.
+    // A stripe that begins inside a container can count its payloads again, hence the margin.
     let found = AtomicUsize::new(0);
     let search = |stripe: usize| {
         if found.load(Relaxed) > 2 * MOST_ENTRIES {
             return Vec::new();
         }
         let containers = search_stripe(region, within.start + stripe as u64 * STRIPE..within.end);
-        found.fetch_add(
-            containers
-                .iter()
-                .map(|container| container.entries.len())
-                .sum(),
-            Relaxed,
-        );
+        let entries = containers.iter().map(|it| it.entries.len()).sum();
+        found.fetch_add(entries, Relaxed);
         containers
     };
     let mut containers: Vec<Container> = (0..stripes as usize)

@@ -25,19 +25,13 @@ pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Regio
 /// Reads all of `stream` into a region, if its start looks like compiled code.
 pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Region>> {
     let mut start = Vec::new();
-    stream
-        .by_ref()
-        .take(FIRST_LOOK)
-        .read_to_end(&mut start)
-        .map_err(stream_error)?;
+    let mut first_bytes = stream.by_ref().take(FIRST_LOOK);
+    first_bytes.read_to_end(&mut start).map_err(stream_error)?;
     if !is_worth_opening(&start, name) {
         return Ok(None);
     }
-    stream
-        .by_ref()
-        .take(MAX_IN_MEMORY)
-        .read_to_end(&mut start)
-        .map_err(stream_error)?;
+    let mut next_bytes = stream.by_ref().take(MAX_IN_MEMORY);
+    next_bytes.read_to_end(&mut start).map_err(stream_error)?;
     if (start.len() as u64) < FIRST_LOOK + MAX_IN_MEMORY {
         return Ok(Some(Region::from_bytes(start)));
     }

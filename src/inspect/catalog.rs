@@ -67,14 +67,9 @@ impl Member {
 
     /// Searches the Clang offload sections for a name. Cubins and bitcode both store names as text.
     pub fn offloads(&self, name: &str) -> bool {
-        let mut sections = self
-            .sections
-            .iter()
-            .filter(|section| section.is_clang_offload());
-        sections.any(|section| {
-            search::find_all(&self.region, section.extent.clone(), name.as_bytes())
-                .next()
-                .is_some()
+        self.sections.iter().any(|section| {
+            let mut hits = search::find_all(&self.region, section.extent.clone(), name.as_bytes());
+            section.is_clang_offload() && hits.next().is_some()
         })
     }
 }
@@ -344,8 +339,7 @@ impl<'a> EntryRef<'a> {
     }
 
     pub fn fault(&self, error: FormatError) -> Fault {
-        // The fatbin header gives the entry's size, so a read past its end is damage, not
-        // truncation.
+        // The fatbin gives the entry's size, so a read past its end is damage, not truncation.
         let error = match error {
             FormatError::Truncated { what, .. } if self.has_header() => {
                 FormatError::Malformed(format!("{what} lies outside its entry"))

@@ -30,12 +30,11 @@ impl Namer {
 
 /// The stem comes from the input's path or, in a wheel, from the sanitized name of the member.
 fn stem(entry: EntryRef) -> String {
-    let member = entry
-        .member
-        .name
-        .as_deref()
-        .filter(|_| entry.file.kind == FileKind::Wheel);
-    text::harmless_stem(member.map_or(&*entry.file.path, Path::new))
+    let path = match &entry.member.name {
+        Some(name) if entry.file.kind == FileKind::Wheel => Path::new(name),
+        _ => &entry.file.path,
+    };
+    text::harmless_stem(path)
 }
 
 fn extension(entry: EntryRef) -> &'static str {

@@ -119,11 +119,7 @@ impl Words {
     }
 
     pub fn allow(&self, built_for: Arch) -> bool {
-        self.architectures.is_empty()
-            || self
-                .architectures
-                .iter()
-                .any(|arch| arch.selects(built_for))
+        self.architectures.is_empty() || self.architectures.iter().any(|it| it.selects(built_for))
     }
 
     /// Returns true if `wider` matches every name that this filter matches.
@@ -279,11 +275,8 @@ impl Index {
     }
 
     fn read(file: &CodeFile, request: &Request, scan: ParallelScan) -> Result<Self, Cancelled> {
-        let total = request
-            .entries
-            .iter()
-            .map(|&entry| file.entries[entry].size())
-            .sum();
+        let size_of = |&entry: &usize| file.entries[entry].size();
+        let total = request.entries.iter().map(size_of).sum();
         let shared = Mutex::new(IndexBuilder {
             index: Self {
                 progress: (0, total),
@@ -297,13 +290,10 @@ impl Index {
         };
         scan.map(file, &request.entries, |entry, unpacker| {
             let symbols = entry.symbols_with(unpacker, request.depth);
-            let facts = symbols.as_ref().ok().map(|symbols| {
-                (
-                    entry.index,
-                    Arc::new(EntryFacts::of(entry, symbols, request.depth)),
-                )
-            });
-            builder().index.entries.extend(facts);
+            if let Ok(symbols) = &symbols {
+                let facts = Arc::new(EntryFacts::of(entry, symbols, request.depth));
+                builder().index.entries.insert(entry.index, facts);
+            }
             let new_names = builder().add(entry.index as u32, entry.size(), symbols);
             if let Some(report) = request.snapshots {
                 new_names.iter().for_each(|name| (request.prepare)(name));

@@ -65,8 +65,7 @@ pub(crate) fn repeated_kernels(file: &CodeFile, index: &Index) -> Vec<Repeat> {
     let mut copies: HashMap<_, (usize, u64)> = HashMap::new();
     for row in index.rows.iter().filter(|row| row.kernel) {
         let entry = file.entry(row.entry as usize);
-        // The size of PTX is ignored, because its label numbers depend on the position in the
-        // module.
+        // The size of PTX is ignored, because its label numbers vary from module to module.
         let size = row.resources.code_size.unwrap_or(0);
         let (count, wasted) = copies
             .entry((

@@ -144,11 +144,10 @@ fn code_key<'a>(
 
 /// Returns the size of the file. For a thin archive, this includes the members that it points to.
 pub(crate) fn total(file: &CodeFile) -> u64 {
-    let outside = file
-        .members
-        .iter()
-        .filter(|_| file.kind == FileKind::ThinArchive);
-    file.size + outside.map(|member| member.stored_size).sum::<u64>()
+    if file.kind != FileKind::ThinArchive {
+        return file.size;
+    }
+    file.size + file.members.iter().map(|it| it.stored_size).sum::<u64>()
 }
 
 /// Splits the whole file into pieces, whose stored sizes add up to [`total`].
@@ -212,11 +211,8 @@ fn add_member(
     member: &Member,
     add: &mut dyn FnMut(PieceKind, u64, u64),
 ) {
-    let mut left_in_section: Vec<u64> = member
-        .sections
-        .iter()
-        .map(|s| s.extent.end - s.extent.start)
-        .collect();
+    let extents = member.sections.iter().map(|section| &section.extent);
+    let mut left_in_section: Vec<u64> = extents.map(|it| it.end - it.start).collect();
     for entry in file.entries_in(member.entries.clone()) {
         add_entry(entry, index, add);
         let section = member

@@ -98,9 +98,6 @@ impl EntryRef<'_> {
             }
         }
         let functions = self.symbols_with(unpacker, Depth::Functions)?.functions;
-        Ok(functions
-            .into_iter()
-            .map(|function| function.name)
-            .collect())
+        Ok(functions.into_iter().map(|it| it.name).collect())
     }
 }

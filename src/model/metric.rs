@@ -12,8 +12,7 @@ pub(crate) struct Metric {
     /// The name and the unit that reports show.
     pub label: (&'static str, &'static str),
     pub reach: Reach,
-    /// Regressions are ranked by this weight. It is 0 if a higher value is neither better nor
-    /// worse.
+    /// Regressions are ranked by this weight. It is 0 if growth is neither better nor worse.
     pub gravity: u8,
     /// The total over several functions is their sum if this is set, and otherwise their maximum.
     pub adds_up: bool,

@@ -69,13 +69,11 @@ pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
 
 /// Returns true for a name that the compiler generated, such as that of a string literal.
 pub(crate) fn is_made_up(symbol: &str) -> bool {
-    ["$str", "_$_str", "__unnamed_"]
-        .iter()
-        .any(|start| symbol.starts_with(start))
+    let prefixes = ["$str", "_$_str", "__unnamed_"];
+    prefixes.iter().any(|start| symbol.starts_with(start))
 }
 
-/// Finds the first namespace like `31_INTERNAL_a819d0e8_4_a_cu_1f2e3d4c`, including its length
-/// prefix.
+/// Finds the first namespace like `31_INTERNAL_a819d0e8_4_a_cu_1f2e3d4c`, with its length prefix.
 fn module_id(symbol: &str) -> Option<Range<usize>> {
     static ID: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?-u)\d\d(_INTERNAL_|_GLOBAL__N_)(?:_?[0-9a-f]{8}_(\d+)_)?")
@@ -87,8 +85,7 @@ fn module_id(symbol: &str) -> Option<Range<usize>> {
         .get(2)
         .map_or(Ok(0), |length| length.as_str().parse())
         .ok()?;
-    // The previous name can end in a digit, so the file name's length decides where the prefix
-    // starts.
+    // The previous name can end in a digit, so use the file name's length to find the prefix.
     (2..=3).find_map(|digits| {
         let first = start.checked_sub(digits)?;
         let end = start + symbol.get(first..start)?.parse::<usize>().ok()?;
@@ -175,8 +172,7 @@ fn without_unnamed_namespaces(text: &str) -> String {
     result + &text[from..]
 }
 
-/// Replaces bracketed text nested deeper than `keep_depth` with `mark`, or removes it with its
-/// brackets.
+/// Replaces bracketed text deeper than `keep_depth` with `mark`, or removes it with its brackets.
 fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Option<char>) -> String {
     let mut result = String::new();
     let (mut depth, mut from) = (0, 0);
@@ -227,9 +223,10 @@ struct BoundedString(String);
 impl fmt::Write for BoundedString {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        (self.0.len() <= MAX_DEMANGLED_LENGTH)
-            .then_some(())
-            .ok_or(fmt::Error)
+        if self.0.len() > MAX_DEMANGLED_LENGTH {
+            return Err(fmt::Error);
+        }
+        Ok(())
     }
 }
 
@@ -277,13 +274,9 @@ fn without_internal_namespace(readable: String) -> String {
     for part in readable[first..].split("_INTERNAL_").skip(1) {
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let starts_name = !result.ends_with(is_word);
-        match part
-            .trim_start_matches(is_word)
-            .strip_prefix("::")
-            .filter(|_| starts_name)
-        {
-            Some(rest) => result += rest,
-            None => result.extend(["_INTERNAL_", part]),
+        match part.trim_start_matches(is_word).strip_prefix("::") {
+            Some(rest) if starts_name => result += rest,
+            _ => result.extend(["_INTERNAL_", part]),
         }
     }
     result
@@ -325,10 +318,7 @@ const RUNTIME_PREFIXES: [&str; 4] = ["__cuda_syscall", "cnp", "__cuda_sm", "__nv
 
 /// Returns true for a symbol that the driver defines, so that no input has to.
 pub(crate) fn is_runtime_name(name: &str) -> bool {
-    RUNTIME_NAMES.contains(&name)
-        || RUNTIME_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+    RUNTIME_NAMES.contains(&name) || RUNTIME_PREFIXES.iter().any(|it| name.starts_with(it))
 }
 
 #[cfg(test)]

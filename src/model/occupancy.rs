@@ -100,45 +100,29 @@ pub(crate) fn largest_block(resources: &Resources) -> Option<u32> {
     let per_warp =
         (resources.registers?.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
     let by_registers = REGISTERS_PER_PARTITION / per_warp * PARTITIONS * WARP_SIZE;
-    Some(
-        by_registers
-            .min(MAX_BLOCK_SIZE)
-            .min(resources.max_threads.unwrap_or(u32::MAX)),
-    )
+    let by_bounds = resources.max_threads.unwrap_or(MAX_BLOCK_SIZE);
+    Some(by_registers.min(by_bounds).min(MAX_BLOCK_SIZE))
 }
 
 /// Returns the maximum numbers of resident threads and of resident blocks per multiprocessor.
 pub(crate) fn capacity(arch: Arch) -> Option<(u32, u32)> {
-    Multiprocessor::of(arch)
-        .map(|limits_of_sm| (limits_of_sm.warps * WARP_SIZE, limits_of_sm.blocks))
+    Multiprocessor::of(arch).map(|sm| (sm.warps * WARP_SIZE, sm.blocks))
 }
 
 impl Occupancy {
     /// Returns `None` for an architecture whose limits are unknown.
     pub fn of(demand: Demand, arch: Arch) -> Option<Self> {
-        let limits_of_sm = Multiprocessor::of(arch)?;
+        let sm = Multiprocessor::of(arch)?;
         let warps = demand.threads.div_ceil(WARP_SIZE).max(1);
-        let is_allowed = demand.threads
-            <= demand
-                .max_threads
-                .unwrap_or(MAX_BLOCK_SIZE)
-                .min(MAX_BLOCK_SIZE);
+        let by_bounds = demand.max_threads.unwrap_or(MAX_BLOCK_SIZE);
+        let is_allowed = demand.threads <= by_bounds.min(MAX_BLOCK_SIZE);
+        let by_registers = sm.blocks_by_registers(demand.registers, warps);
         let limits = [
-            (
-                "registers",
-                limits_of_sm.blocks_by_registers(demand.registers, warps),
-            ),
-            ("shared", limits_of_sm.blocks_by_shared(demand.shared)),
-            (
-                "threads",
-                if is_allowed {
-                    limits_of_sm.warps / warps
-                } else {
-                    0
-                },
-            ),
-            ("blocks", limits_of_sm.blocks),
-            ("barriers", limits_of_sm.blocks_by_barriers(demand.barriers)),
+            ("registers", by_registers),
+            ("shared", sm.blocks_by_shared(demand.shared)),
+            ("threads", if is_allowed { sm.warps / warps } else { 0 }),
+            ("blocks", sm.blocks),
+            ("barriers", sm.blocks_by_barriers(demand.barriers)),
         ];
         let blocks = limits.iter().map(|limit| limit.1).min()?;
         let limiting = limits.iter().filter(|limit| limit.1 == blocks);
@@ -146,18 +130,16 @@ impl Occupancy {
             block: demand.threads,
             blocks,
             warps: blocks * warps,
-            most_warps: limits_of_sm.warps,
+            most_warps: sm.warps,
             limited_by: limiting.map(|limit| limit.0).collect(),
             registers_to_gain: None,
             shared_to_gain: None,
         };
         if limits[2..].iter().all(|limit| limit.1 > blocks) {
-            let is_enough =
-                |&registers: &u32| limits_of_sm.blocks_by_registers(registers, warps) > blocks;
+            let is_enough = |&registers: &u32| sm.blocks_by_registers(registers, warps) > blocks;
             let registers = (1..=demand.registers.min(256)).rfind(is_enough)?;
-            let room = limits_of_sm.shared / (blocks + 1) / limits_of_sm.shared_step()
-                * limits_of_sm.shared_step();
-            let excess = demand.shared.saturating_sub(room - limits_of_sm.reserved());
+            let room = sm.shared / (blocks + 1) / sm.shared_step() * sm.shared_step();
+            let excess = demand.shared.saturating_sub(room - sm.reserved());
             occupancy.registers_to_gain =
                 Some(demand.registers - registers).filter(|&less| less > 0);
             occupancy.shared_to_gain = Some(excess).filter(|&less| less > 0);

@@ -202,8 +202,7 @@ impl Options {
         }
     }
 
-    /// Sets one of the `known` options by name. A list is appended to, and a switch takes true or
-    /// false.
+    /// Sets one of the `known` options by name. Lists are appended to; switches take true or false.
     pub fn add(
         &mut self,
         known: impl Iterator<Item = &'static Setting>,

@@ -1,7 +1,6 @@
 //! Checks which arguments are safe for nvcc, which runs shell commands with them in double quotes.
 //!
-//! The shell then runs the host compiler, which reads any argument that starts with `@` as a file
-//! of further options.
+//! The host compiler, in turn, reads any argument that starts with `@` as a file of options.
 
 use crate::platform::NAMES;
 use std::path::Path;

@@ -32,8 +32,7 @@ pub(crate) struct Origin {
 pub(crate) enum Stub {
     Empty,
     Trap,
-    /// The kernel makes one call to print a message or to assert. Some real kernels do only that
-    /// too.
+    /// The kernel only makes one call, to print or to assert. Some real kernels do the same.
     Message,
 }
 
@@ -127,8 +126,7 @@ pub(crate) struct Resources {
     pub code_size: Option<u32>,
     /// The maximum threads per block that the launch bounds allow.
     pub max_threads: Option<u32>,
-    /// Spills are read from the log of ptxas, or from the marks that a recent ptxas puts in the
-    /// cubin.
+    /// Spills are read from the log of ptxas, or from the marks that a recent ptxas leaves.
     pub spills: Option<Spills>,
 }
 
@@ -149,11 +147,7 @@ pub(crate) struct Prototype {
 /// Formats a prototype like `(8 B, 4 B) -> 4 B`.
 impl fmt::Display for Prototype {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sizes: Vec<String> = self
-            .parameters
-            .iter()
-            .map(|size| format!("{size} B"))
-            .collect();
+        let sizes: Vec<_> = self.parameters.iter().map(|n| format!("{n} B")).collect();
         match self.result {
             0 => write!(f, "({}) -> void", sizes.join(", ")),
             size => write!(f, "({}) -> {size} B", sizes.join(", ")),
@@ -173,11 +167,8 @@ pub(crate) struct Variable {
 
 impl Variable {
     pub fn initial_of(bytes: &[u8]) -> Vec<u8> {
-        let end = bytes
-            .iter()
-            .rposition(|&byte| byte != 0)
-            .map_or(0, |last| last + 1);
-        bytes[..end].to_vec()
+        let last = bytes.iter().rposition(|&byte| byte != 0);
+        bytes[..last.map_or(0, |last| last + 1)].to_vec()
     }
 }
 
@@ -194,8 +185,7 @@ pub(crate) struct Need {
 }
 
 impl Need {
-    /// Weak references need no definition, and the launch allocates an unsized `extern __shared__`
-    /// array.
+    /// Weak references and unsized `extern __shared__` arrays need no definition.
     pub fn is_required(&self) -> bool {
         !self.weak && self.variable != Some((Space::Shared, 0))
     }

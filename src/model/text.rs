@@ -199,23 +199,11 @@ pub(crate) fn percent(part: u64, whole: u64) -> String {
 /// Makes an untrusted path's stem safe for a file name, with room for a number and an extension.
 pub(crate) fn harmless_stem(path: &Path) -> String {
     const MAX_LENGTH: usize = 150;
-    let sanitize = |letter: char| {
-        if letter.is_alphanumeric() || "._-+ ".contains(letter) {
-            letter
-        } else {
-            '_'
-        }
-    };
-    let stem: String = path
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .chars()
-        .map(sanitize)
-        .collect();
-    stem[..stem.floor_char_boundary(MAX_LENGTH)]
-        .trim_start_matches(['.', '-'])
-        .to_owned()
+    let is_safe = |letter: char| letter.is_alphanumeric() || "._-+ ".contains(letter);
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = stem.replace(|letter| !is_safe(letter), "_");
+    let stem = &stem[..stem.floor_char_boundary(MAX_LENGTH)];
+    stem.trim_start_matches(['.', '-']).to_owned()
 }
 
 #[cfg(test)]

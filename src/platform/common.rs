@@ -23,8 +23,7 @@ pub(crate) enum Stop {
 }
 
 pub(crate) trait RealPath {
-    /// Works like `canonicalize`, but avoids the Windows prefix that globs and NVIDIA's tools
-    /// reject.
+    /// Works like `canonicalize`, but without the Windows prefix that globs and tools reject.
     fn real_path(&self) -> io::Result<PathBuf>;
 }
 

@@ -1,7 +1,6 @@
 //! Everything that differs between operating systems. No other module may use `std::os`.
 //!
-//! `linux` and `macos` each extend `unix`, and `windows` stands alone. All three export the same
-//! items.
+//! `linux` and `macos` each extend `unix`, and `windows` stands alone. All export the same items.
 
 #![allow(unsafe_code)]
 

@@ -224,8 +224,7 @@ pub(crate) fn portable(path: &Path) -> String {
     path.display().to_string().replace('\\', "/")
 }
 
-/// NVRTC reads paths in the ANSI code page. A path with other characters may have an 8.3 short
-/// name.
+/// NVRTC reads paths in the ANSI code page. Other characters need the 8.3 short name, if any.
 pub(crate) fn narrow(path: &str) -> Vec<u8> {
     let short_name = |part: &Path| {
         let long = wide(part.to_str()?);
@@ -284,8 +283,7 @@ pub(crate) fn with_line_feeds(printed: String) -> String {
     printed.replace("\r\n", "\n")
 }
 
-/// XDG variables are honored on Windows too, because scripts and CI jobs are shared between
-/// systems.
+/// XDG variables apply on Windows too, because scripts and CI jobs are shared between systems.
 fn xdg_folder(variable: &str) -> Option<PathBuf> {
     let folder = env::var_os(variable).map(PathBuf::from);
     Some(
@@ -439,8 +437,7 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
     path.map(PathBuf::from)
 }
 
-/// Each of NVIDIA's libraries has its own C runtime, which copies the standard handles when it
-/// loads.
+/// Each NVIDIA library has its own C runtime, which copies the standard handles when it loads.
 pub(crate) fn claim_stdout() -> io::Result<File> {
     let claimed = io::stdout().as_handle().try_clone_to_owned()?;
     // SAFETY: standard error stays open, and the other call takes only flags.

@@ -1,5 +1,4 @@
-//! Splits and quotes command lines as Windows does: a backslash is special only before a double
-//! quote.
+//! Splits and quotes Windows command lines, where a backslash is special only before a quote.
 
 use std::iter;
 

@@ -120,25 +120,18 @@ impl Calls {
         self.next_job
     }
 
-    /// Finds the job of a record's handle. A forked process continues with a copy of its parent's
-    /// job.
+    /// Finds the job of a record's handle. A forked process gets a copy of its parent's job.
     fn job_of(&mut self, record: &Record) -> Option<usize> {
         if let Some(&own) = self.handles.get(&(record.process, record.handle)) {
             return Some(own);
         }
-        let newest_with_handle = || {
-            self.handles
-                .iter()
-                .filter(|((_, handle), job)| {
-                    *handle == record.handle && self.jobs.contains_key(job)
-                })
-                .map(|(_, job)| job)
-                .max()
-        };
-        let inherited = self
+        let newest_with_handle = self
             .handles
-            .get(&(record.parent, record.handle))
-            .or_else(newest_with_handle)?;
+            .iter()
+            .filter(|((_, handle), job)| *handle == record.handle && self.jobs.contains_key(job))
+            .map(|(_, job)| job);
+        let of_parent = self.handles.get(&(record.parent, record.handle));
+        let inherited = of_parent.or_else(|| newest_with_handle.max())?;
         let job = self.add(Job {
             process: record.process,
             ..self.jobs.get(inherited)?.clone()
@@ -312,16 +305,9 @@ fn named(record: &mut Record, first: usize) -> Named {
 
 /// Converts the `CUjit_option` values that affect the code to nvJitLink flags.
 fn driver_options(keys: &[u8], values: &[u8]) -> Vec<String> {
-    let keys = keys
-        .as_chunks()
-        .0
-        .iter()
-        .map(|key| u32::from_le_bytes(*key));
-    let values = values
-        .as_chunks()
-        .0
-        .iter()
-        .map(|value| u64::from_le_bytes(*value) as u32);
+    let keys = keys.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+    let values = values.as_chunks().0.iter();
+    let values = values.map(|value| u64::from_le_bytes(*value) as u32);
     let to_flag = |(key, value): (u32, u32)| {
         Some(match (key, value) {
             (0, 1..) => format!("-maxrregcount={value}"),

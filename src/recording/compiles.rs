@@ -143,8 +143,7 @@ pub(super) fn input_of(
         .path
         .join("sources")
         .join(short(&blake3::hash(&source.bytes)));
-    // CuPy compiles an empty source to learn the PTX version, but an empty file counts as
-    // incomplete.
+    // CuPy compiles an empty source to learn the PTX version, but empty files count as incomplete.
     let text: &[u8] = if source.bytes.is_empty() {
         b"// The program's source was empty.\n"
     } else {

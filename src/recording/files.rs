@@ -64,8 +64,7 @@ impl Files {
         self.code.contains_key(&blake3::hash(bytes))
     }
 
-    /// Stores bytes with an extension detected from their content, because programs misstate the
-    /// type.
+    /// Stores bytes with an extension detected from their content, since programs misstate it.
     pub fn store(&mut self, name: &str, bytes: &[u8]) -> Saved<PathBuf> {
         let hash = blake3::hash(bytes);
         if let Some(known) = self.code.get(&hash) {

@@ -20,8 +20,7 @@ pub(super) fn apply(tool: Tool, arguments: &[String], set: &mut LinkSet) -> Vec<
             }
             "arch" => set.arch = value.parse().ok(),
             "lto" | "dlto" => set.lto = Some(true),
-            // `-ptx` follows from the kind of the recorded output, and `-no-cache` is always
-            // passed.
+            // `-ptx` follows from the kind of the output, and `-no-cache` is always passed.
             "ptx" | "no-cache" => {}
             // The other arguments of nvlink name files, or are for the host.
             _ if add_option(argument, set).is_some() || tool == Tool::Nvlink => {}

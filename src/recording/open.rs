@@ -155,11 +155,8 @@ impl Recording {
     pub fn code(&self) -> Vec<Result<CodeFile, Fault>> {
         let mut seen = std::collections::HashSet::new();
         let runs = |entry: &&Entry| {
-            entry.kind == Kind::Load
-                || entry
-                    .output
-                    .as_ref()
-                    .is_some_and(|path| path.ends_with(".cubin"))
+            let output = entry.output.as_deref().unwrap_or_default();
+            entry.kind == Kind::Load || output.ends_with(".cubin")
         };
         let distinct = self
             .entries

@@ -1,5 +1,4 @@
-//! Converts a recorded job to a link set, in which a recorded source replaces the code built from
-//! it.
+//! Converts a recorded job to a link set, in which a recorded source replaces its compiled code.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -152,14 +151,10 @@ pub(super) fn contents_of(bytes: &Arc<Vec<u8>>) -> Contents {
         .entry(0)
         .symbols_with(&mut Default::default(), Depth::Functions)
         .unwrap_or_default();
-    let kernels = symbols
-        .functions
-        .into_iter()
-        .filter(|function| function.kernel)
-        .map(|function| function.name);
+    let kernels = symbols.functions.into_iter().filter(|it| it.kernel);
     Contents {
         kind: Some(file.entries[0].kind),
         arch: Some(file.entries[0].arch),
-        kernels: kernels.collect(),
+        kernels: kernels.map(|kernel| kernel.name).collect(),
     }
 }

@@ -42,8 +42,7 @@ pub(crate) struct Writer {
     calls: Calls,
     start_time: Option<u64>,
     sets: Sets,
-    /// The jobs written so far, keyed by the hashes of their inputs and options, and by their
-    /// status.
+    /// The jobs written so far, keyed by their input hash, their option hash and their status.
     known: HashMap<(String, String, Ending), Entry>,
 }
 

@@ -1,5 +1,4 @@
-//! Compares two routines. [`is_renaming`] decides exactly if they are equal, and [`draw`] shows the
-//! diff.
+//! Compares two routines. [`is_renaming`] is the exact test, and [`draw`] only shows the diff.
 
 mod align;
 mod data;

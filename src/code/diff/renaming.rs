@@ -141,8 +141,7 @@ impl<'a> Renaming<'a> {
         }
     }
 
-    /// Given two instructions of the same shape, returns the indices of the terms that break the
-    /// mapping.
+    /// For two instructions of equal shape, lists the indices of the terms that break the mapping.
     pub fn objections(&mut self, old: &Instruction, new: &Instruction) -> Vec<usize> {
         let pairs = old.terms.iter().zip(&new.terms).enumerate();
         pairs

@@ -146,8 +146,7 @@ impl DoubleExpression<'_> {
         Some(())
     }
 
-    /// Returns whether this operation has a constant operand, and whether an earlier operation
-    /// feeds it.
+    /// Returns whether the operation has a constant operand, and whether another one feeds it.
     fn input_kinds(&self, at: usize) -> (bool, bool) {
         let instruction = self.instruction(at);
         let is_literal = |place: usize| {
@@ -168,8 +167,7 @@ impl DoubleExpression<'_> {
         )
     }
 
-    /// Combining two floats as doubles is always deliberate, so each first operation must have a
-    /// constant.
+    /// Combining two floats as doubles is deliberate, so each first operation must have a constant.
     fn finding(&self) -> Option<Finding> {
         let with_role = |role| {
             self.members

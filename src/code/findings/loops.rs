@@ -58,16 +58,11 @@ fn innermost(routine: &Routine, is_cold: &[bool]) -> Vec<bool> {
         let mut blocks = cycle.blocks.iter().map(|&block| &routine.blocks[block]);
         blocks.all(|block| block.in_loop == Some(index) || is_cold[block.instructions.start])
     };
-    routine
-        .loops
-        .iter()
-        .enumerate()
-        .map(|(index, cycle)| is_own(index, cycle))
-        .collect()
+    let loops = routine.loops.iter().enumerate();
+    loops.map(|(index, cycle)| is_own(index, cycle)).collect()
 }
 
-/// Follows a reciprocal to its quotients, because it is often computed before the loop that
-/// divides.
+/// Follows a reciprocal to its quotients, since it is often computed before the loop that divides.
 fn quotients(values: &Values, start: usize) -> Vec<usize> {
     let mut current = vec![start];
     let mut found = Vec::new();
@@ -133,8 +128,7 @@ pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
         .filter(|(at, own)| own.is_call() && !is_cold[*at])
     {
         let name = callee(routine, at);
-        // Non-relocatable code also calls `printf` and the like indirectly, but with an absolute
-        // call.
+        // Non-relocatable code calls `printf` and the like indirectly too, but by absolute call.
         let is_users = match name {
             Some(name) => !is_library(name) && !crate::model::name::is_runtime_name(name),
             None => instruction.has("REL") && instruction.operand(0).starts_with('R'),

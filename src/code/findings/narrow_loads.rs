@@ -62,14 +62,11 @@ fn address(instruction: &Instruction) -> Option<(Register, i64)> {
     {
         return None;
     }
-    let inside = instruction
-        .operand(1)
-        .rsplit('[')
-        .next()?
-        .strip_suffix(']')?;
+    let operand = instruction.operand(1);
+    let inside = operand.rsplit('[').next()?.strip_suffix(']')?;
     let offset = inside
         .split_once('+')
-        .map_or(Some(0), |(_, offset)| number(offset))?;
+        .map_or(Some(0), |(_, it)| number(it))?;
     let base = registers(instruction, 1).last()?;
     (base.class == RegisterClass::General).then_some((base, offset))
 }
@@ -84,19 +81,14 @@ fn registers(instruction: &Instruction, operand: usize) -> impl Iterator<Item = 
 }
 
 fn number(text: &str) -> Option<i64> {
-    let magnitude =
-        i64::from(u32::from_str_radix(text.trim_start_matches('-').strip_prefix("0x")?, 16).ok()?);
-    Some(if text.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
-    })
+    let digits = text.trim_start_matches('-').strip_prefix("0x")?;
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    Some(sign * i64::from(u32::from_str_radix(digits, 16).ok()?))
 }
 
 fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<Finding> {
     let zeros = pointer_zeros(values, *loads.values().min()?, base, MAX_TRACE_DEPTH)?;
-    // With no index, all threads read the same few values, such as a seed, so width does not
-    // matter.
+    // Without an index, all threads read the same few values, such as a seed: that is not a stream.
     if zeros >= u32::BITS {
         return None;
     }
@@ -134,8 +126,7 @@ fn writer<'a>(
     Some((only, &values.routine.instructions[only]))
 }
 
-/// Counts the known low zero bits of the offset added to a pointer parameter. Other pointers give
-/// `None`.
+/// Counts the low zero bits of the offset added to a pointer parameter. Other pointers give `None`.
 fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -> Option<u32> {
     let (at, instruction) = writer(values, at, register)?;
     let places = value_operands(instruction);

@@ -3,8 +3,7 @@
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub pattern: Pattern,
-    /// The indices of the instructions that show the problem. The first gives the finding's
-    /// location.
+    /// The indices of the instructions that show the problem. The first one gives its location.
     pub at: Vec<usize>,
 }
 
@@ -15,8 +14,7 @@ pub(crate) enum Pattern {
     LocalArray,
     /// Floats are widened, combined with a constant, and narrowed again.
     Double {
-        /// This is false if the code includes a library function, whose constants are not the
-        /// user's.
+        /// This is false if a library function is involved, whose constants are not the user's.
         is_plain: bool,
     },
     SlowInLoop(Operation),

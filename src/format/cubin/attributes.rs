@@ -26,8 +26,7 @@ pub(super) const EXITS: u8 = 0x1C;
 pub(super) const EXTERN_CALLS: u8 = 0x46;
 /// This record lists pairs of a kind and an instruction's offset.
 pub(super) const ANNOTATIONS: u8 = 0x55;
-/// These give the block size, the cluster size, whether a cluster is required, and its maximum
-/// size.
+/// These give the block size, the cluster size, whether a cluster is required, and its size limit.
 pub(super) const OF_A_LAUNCH: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
 
 const FORMAT_WITH_DATA: u8 = 4;
@@ -51,12 +50,8 @@ pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = Record<'_>> {
     std::iter::from_fn(move || {
         let (head, rest) = bytes.split_first_chunk::<4>()?;
         let value = head.u16_at(2);
-        let length = if head[0] == FORMAT_WITH_DATA {
-            value
-        } else {
-            0
-        };
-        let (data, rest) = rest.split_at_checked(length.into())?;
+        let has_data = head[0] == FORMAT_WITH_DATA;
+        let (data, rest) = rest.split_at_checked(if has_data { value.into() } else { 0 })?;
         bytes = rest;
         Some(Record {
             format: head[0],

@@ -26,8 +26,7 @@ pub(crate) struct Image<'a> {
 pub(crate) struct Body {
     pub function: Function,
     pub code: Digest,
-    /// A hash of the code's length and its scheduling bits, which register renaming does not
-    /// change.
+    /// A hash of the code's length and scheduling bits, which register renaming does not change.
     pub schedule: Digest,
     pub relocations: Digest,
     /// A hash of the function's parameters, memory use and launch bounds.
@@ -162,14 +161,9 @@ fn attributes_of(function: &Function, info: &[u8]) -> Digest {
 
 /// Returns the number of a constant bank, except bank 0, which only reserves room for parameters.
 fn bank_of(section: &Section) -> Option<u8> {
-    let rest = str::from_utf8(
-        section
-            .name
-            .strip_prefix(b".nv.constant")?
-            .split(|&byte| byte == b'.')
-            .next()?,
-    );
-    rest.ok()?.parse().ok().filter(|&bank| bank != 0)
+    let suffix = section.name.strip_prefix(b".nv.constant")?;
+    let digits = str::from_utf8(suffix.split(|&byte| byte == b'.').next()?).ok()?;
+    digits.parse().ok().filter(|&bank| bank != 0)
 }
 
 impl<'c, 'a> DataLayout<'c, 'a> {
@@ -210,11 +204,8 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         if !self.cubin.sections.get(target).is_some_and(is_relevant) {
             return Ok(());
         }
-        let size = if section.header.sh_type == SHT_REL {
-            16
-        } else {
-            24
-        };
+        let has_addend = section.header.sh_type != SHT_REL;
+        let size = if has_addend { 24 } else { 16 };
         for record in section.bytes.chunks_exact(size) {
             let symbol = record.u32_at(12) as usize;
             let name = name::stable(&self.table.name_at(symbol)?).into_owned();
@@ -334,8 +325,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
             is_variable: piece.symbol.is_some() && is_module_wide && !name::is_made_up(&name),
             content: Content::Bytes { bytes, remarks },
             pointers: self.targets(relocations),
-            // Relocatable code refers to a constant through a relocation, not by its address in the
-            // bank.
+            // Relocatable code refers to a constant by a relocation, not by its address.
             in_bank: bank
                 .filter(|_| {
                     is_module_wide && super::is_relocatable(self.cubin.bytes) == Some(false)

@@ -1,5 +1,4 @@
-//! Parses cubins, the ELF files of GPU machine code, in both ABIs. `docs/formats.md` has the
-//! layout.
+//! Parses cubins, the ELF files of GPU code, in both ABIs. `docs/formats.md` has the layout.
 
 mod attributes;
 mod image;
@@ -53,8 +52,7 @@ struct Section<'a> {
 }
 
 impl<'a> Cubin<'a> {
-    /// Checks that every table and section lies inside `bytes`. nvJitLink can hang on a truncated
-    /// cubin.
+    /// Checks that all tables and sections are in bounds: nvJitLink can hang on a truncated cubin.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         extent(bytes, 0, HEADER_SIZE, "the ELF header")?;
         let header = Elf::parse_header(bytes)?;

@@ -114,8 +114,7 @@ fn is_kernel(symbol: &Sym) -> bool {
     symbol.st_type() == STT_FUNC && symbol.st_other & OTHER_KERNEL != 0 && symbol.st_shndx != 0
 }
 
-/// Parses the symbol table that follows `names`, which stop at `end`. Also returns the bytes after
-/// it.
+/// Parses the symbol table after `names`, which stop at `end`, and also returns the rest.
 fn symbol_table<'a>(
     start: &'a [u8],
     names: &[u8],
@@ -182,8 +181,7 @@ impl<'a> Kernels<'a> {
         Some(kernels).filter(|kernels| !kernels.list.is_empty())
     }
 
-    /// Reads `.nv.info` and the `.nv.info.<kernel>` sections, which lie back to back somewhere in
-    /// `rest`.
+    /// Reads `.nv.info` and each `.nv.info.<kernel>`, which lie back to back somewhere in `rest`.
     fn read_attributes(&mut self, rest: &[u8], names: &[u8], symbols: &[Sym]) -> Result<(), Doubt> {
         let mut candidates = memmem::find_iter(rest, &attributes::REGISTERS_RECORD);
         let first = candidates.find(|&at| self.by_symbol.contains_key(&rest.u32_at(at + 4)));
@@ -231,12 +229,8 @@ impl<'a> Kernels<'a> {
         let size = u32::from(bank.data.u16_at(4)) + u32::from(bank.data.u16_at(6));
         apply_function_attributes(kernel, section);
         kernel.resources.spills = spills::count(section, &[], self.sm, &kernel.resources);
-        kernel
-            .resources
-            .constant
-            .replace(size)
-            .is_none()
-            .then_some(())
+        let previous = kernel.resources.constant.replace(size);
+        previous.is_none().then_some(())
     }
 }
 

@@ -14,8 +14,7 @@ const STORE: u16 = 0x387;
 const LOAD: u16 = 0x983;
 const SIZES: [u32; 7] = [1, 1, 2, 2, 4, 8, 16];
 
-/// `info` holds the function's attributes. Returns `None` if they and `code` do not show the
-/// spills.
+/// `info` holds the function's attributes. Returns `None` if the spills cannot be determined.
 pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) -> Option<Spills> {
     let mut spills = Spills {
         stores: 0,

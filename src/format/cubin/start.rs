@@ -19,14 +19,10 @@ pub(super) fn arch_in_header(start: &[u8]) -> Arch {
     } else {
         ((flags >> 8) & 0xFF, flags & 8 != 0)
     };
-    Arch::of(
-        sm,
-        if specific {
-            Suffix::Specific
-        } else {
-            Suffix::None
-        },
-    )
+    match specific {
+        true => Arch::of(sm, Suffix::Specific),
+        false => Arch::plain(sm),
+    }
 }
 
 pub(super) fn has_old_abi(start: &[u8]) -> bool {
@@ -51,11 +47,8 @@ pub(crate) fn tells_arch(start: &[u8]) -> bool {
 
 pub(crate) fn arch_from_start(start: &[u8]) -> Option<Arch> {
     let in_header = is_cubin(start).then(|| arch_in_header(start))?;
-    Some(
-        arch_in_tool_note(start)
-            .filter(|noted| noted.sm == in_header.sm)
-            .unwrap_or(in_header),
-    )
+    let noted = arch_in_tool_note(start).filter(|noted| noted.sm == in_header.sm);
+    Some(noted.unwrap_or(in_header))
 }
 
 /// Returns the function names once `start` reaches past the section names. Returns `None` before
@@ -66,11 +59,8 @@ pub(crate) fn function_names(start: &[u8]) -> Option<Vec<String>> {
         .filter(|rest| rest.starts_with(TABLE_START))?;
     let names = &tables[..=memmem::find(&tables[1..], TABLE_START)?];
     let starts = memmem::find_iter(names, b"\0.text.").map(|at| at + 7);
-    Some(
-        starts
-            .map(|at| String::from_utf8_lossy(names.c_string_at(at)).into_owned())
-            .collect(),
-    )
+    let functions = starts.map(|at| String::from_utf8_lossy(names.c_string_at(at)).into_owned());
+    Some(functions.collect())
 }
 
 pub(super) const HEADER_SIZE: u64 = 64;

@@ -223,8 +223,7 @@ impl FunctionTable {
         functions
     }
 
-    /// Applies the metrics in a function's section. Matching by prefix skips the `.nv.merc.`
-    /// copies.
+    /// Applies the metrics in a function's section. The prefixes exclude the `.nv.merc.` copies.
     fn apply(&mut self, section: &Section) {
         let Some(&Some(index)) = self.by_section.get(section.header.sh_info as usize) else {
             return;
@@ -253,8 +252,7 @@ impl FunctionTable {
         }
     }
 
-    /// The graph is pairs of symbol indices. `(0, -n)` starts list n, and list 1 has the direct
-    /// calls.
+    /// Reads pairs of symbol indices. `(0, -n)` starts list n, and list 1 has the direct calls.
     fn apply_call_graph(&mut self, bytes: &[u8], table: &SymbolTable) -> Result<()> {
         let mut list = 0;
         for pair in bytes.chunks_exact(8) {

@@ -13,12 +13,9 @@ impl Cubin<'_> {
     /// moves, and no byte of those functions changes.
     pub fn with_only(&self, symbol_indices: &[u32]) -> Vec<u8> {
         let is_other_code = |index: usize| {
-            let section = self
-                .sections
-                .get(index)
-                .filter(|section| section.name.starts_with(b".text."));
-            section.is_some_and(|section| {
-                !symbol_indices.contains(&(section.header.sh_info & 0xFF_FFFF))
+            self.sections.get(index).is_some_and(|section| {
+                section.name.starts_with(b".text.")
+                    && !symbol_indices.contains(&(section.header.sh_info & 0xFF_FFFF))
             })
         };
         let mut bytes = self.bytes.to_vec();

@@ -1,5 +1,4 @@
-//! Coverage of a single fatbin. The driver loads one entry of it, and does not fall back to
-//! another.
+//! Coverage of a single fatbin. The driver loads one entry of it, and never tries another.
 
 use std::collections::HashMap;
 
@@ -21,8 +20,7 @@ pub(super) struct Loader<'a> {
     pub gpu: Arch,
 }
 
-/// Returns the entry that the driver picks from a fatbin, or that a linker will pick from an
-/// object.
+/// Returns the entry that the driver picks from a fatbin, or that a linker picks from an object.
 pub(crate) fn loaded_entry<'a>(
     file: &'a CodeFile,
     bundle: &Fatbin,
@@ -162,19 +160,10 @@ impl<'a> Loader<'a> {
     pub fn needs_cuda(&self, entry: EntryRef) -> Option<Version> {
         let to_run = match entry.kind {
             CodeKind::Ptx => entry.version.map(cuda_for_ptx),
-            _ => self
-                .index
-                .entries
-                .get(&entry.index)?
-                .origin
-                .toolkit
-                .map(|toolkit| {
-                    if toolkit.major >= 11 {
-                        Version::new(toolkit.major, 0)
-                    } else {
-                        toolkit
-                    }
-                }),
+            _ => match self.index.entries.get(&entry.index)?.origin.toolkit {
+                Some(toolkit) if toolkit.major >= 11 => Some(Version::new(toolkit.major, 0)),
+                older => older,
+            },
         };
         let is_zstd = entry.payload.compression == Compression::Zstd && entry.has_header();
         to_run

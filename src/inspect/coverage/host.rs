@@ -8,8 +8,7 @@ use super::kernel::{Kernel, Reason};
 use crate::inspect::index::Name;
 use crate::model::{CodeKind, name};
 
-/// nvcc launches a template instance through a function named with this prefix and the kernel's
-/// name.
+/// nvcc launches a template instance through a function whose name has this prefix.
 const WRAPPER: &str = "__wrapper__device_stub_";
 
 /// The host symbol tables of a file's members. Each is read on first use.
@@ -18,8 +17,7 @@ pub(crate) struct Hosts(Mutex<HashMap<usize, Arc<StubTable>>>);
 
 #[derive(Default)]
 struct StubTable {
-    /// Maps each name id to the number of host stubs with that name. It is empty for a stripped
-    /// file.
+    /// Maps each name id to its number of host stubs. It is empty for a stripped file.
     stubs: HashMap<u32, usize>,
     wrappers: Vec<String>,
 }
@@ -56,8 +54,7 @@ impl Hosts {
         self.table(loader, member).stubs.get(&name).copied()
     }
 
-    /// Finds instances that only the host has, as when a template argument depends on
-    /// `__CUDA_ARCH__`.
+    /// Finds instances that only the host has, as when a template argument uses `__CUDA_ARCH__`.
     pub(super) fn missing_instances(
         &self,
         loader: &Loader,

@@ -40,8 +40,7 @@ pub(crate) struct Tally {
 }
 
 impl Coverage {
-    /// Counts each name once per member. `index` must have been built with at least
-    /// `Depth::Loading`.
+    /// Counts each name once per member. `index` must be built with at least `Depth::Loading`.
     pub fn of(
         file: &CodeFile,
         index: &Index,

@@ -221,8 +221,7 @@ impl<'a> DeviceLink<'a> {
         origins
     }
 
-    /// Finds what fails the whole link: rejected PTX, or a symbol whose copy has no compatible
-    /// code.
+    /// Finds what fails the whole link: rejected PTX, or a symbol with no compatible code.
     fn link_error(&self) -> Option<Reason> {
         let loader = self.loader;
         let chosen = |copies: &'_ [&Fatbin]| {
