@@ -85,7 +85,7 @@ impl Program {
         let mut parts = Path::new(name).components();
         if name.is_empty() || !parts.all(|part| matches!(part, Component::Normal(_))) {
             return Err(Error::Option(format!(
-                "`{name}` is no name for a header: give a relative path with no `..`"
+                "`{name}` is not a valid header name: use a relative path without `..`"
             )));
         }
         self.headers.insert(name.to_owned(), text.into());

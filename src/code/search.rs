@@ -61,7 +61,7 @@ fn wanted(word: &str) -> Result<Alternative, String> {
             })
         }
         _ => Err(
-            "it takes an opcode with any modifiers, such as LDG.128, or a class, such as @tensor"
+            "expected an opcode with optional modifiers, such as LDG.128, or a class like @tensor"
                 .to_owned(),
         ),
     }

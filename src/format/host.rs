@@ -135,7 +135,8 @@ impl<'a> HostElf<'a> {
             return Ok(Vec::new());
         };
         let names = self.sections.get(table.sh_link as usize);
-        let names = names.ok_or_else(|| FormatError::malformed("its symbols have no names"))?;
+        let names =
+            names.ok_or_else(|| FormatError::malformed("its symbol table has no string table"))?;
         let (symbols, names) = (self.bytes_of(table)?, self.bytes_of(names)?);
         let count = symbols.len() / goblin::elf::Sym::size(self.context.container);
         let symbols = Symtab::parse(&symbols, 0, count, self.context)?;

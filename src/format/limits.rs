@@ -57,7 +57,7 @@ impl Allowance {
         let (size, limit) = (self.spent.get().saturating_add(bytes as u64), self.limit);
         self.spent.set(size);
         if size > limit {
-            let what = "the sum of its names and sections";
+            let what = "the total of its names and sections";
             return Err(FormatError::TooLarge { what, size, limit });
         }
         Ok(())

@@ -139,7 +139,7 @@ impl Unpacker {
             let count = (&mut stream)
                 .take(wanted)
                 .read_to_end(bytes)
-                .map_err(corrupt("packed"))?;
+                .map_err(corrupt("compressed"))?;
             if count == 0 || is_enough(bytes) {
                 return Ok(());
             }

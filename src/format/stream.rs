@@ -56,7 +56,7 @@ pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Re
 
 fn stream_error(error: io::Error) -> FormatError {
     match error.kind() {
-        io::ErrorKind::UnexpectedEof => FormatError::Unfinished("its packed data"),
+        io::ErrorKind::UnexpectedEof => FormatError::Unfinished("its compressed data"),
         _ => FormatError::malformed(error.to_string()),
     }
 }

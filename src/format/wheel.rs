@@ -43,15 +43,15 @@ fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result
         _ if stored.encrypted() => Some("it is encrypted"),
         CompressionMethod::STORE | CompressionMethod::DEFLATE => None,
         CompressionMethod::BZIP2 => {
-            Some("it is packed with bzip2, and fatscope unpacks only deflate: unzip it first")
+            Some("it uses bzip2, and fatscope supports only deflate: unzip it first")
         }
         CompressionMethod::LZMA | CompressionMethod::XZ => {
-            Some("it is packed with LZMA, and fatscope unpacks only deflate: unzip it first")
+            Some("it uses LZMA, and fatscope supports only deflate: unzip it first")
         }
         CompressionMethod::ZSTD => {
-            Some("it is packed with zstd, and fatscope unpacks only deflate: unzip it first")
+            Some("it uses zstd, and fatscope supports only deflate: unzip it first")
         }
-        _ => Some("it is packed with another method than deflate: unzip it first"),
+        _ => Some("it uses a compression method other than deflate: unzip it first"),
     };
     let (size, limit) = (stored.size(), stream::LARGEST_UNPACKED);
     drop(stored);

@@ -29,7 +29,7 @@ pub(crate) enum Cause {
     Folder,
     #[error("it is not a regular file")]
     Special,
-    #[error("its content is no kind of device code")]
+    #[error("the file contains no CUDA device code")]
     Unknown,
     #[error("it is {0}")]
     Foreign(&'static str),
@@ -104,7 +104,7 @@ impl Fault {
                     Code::LimitExceeded,
                     format!("{label} is too large{at}: {cause}"),
                 )
-                .help("no compiler makes such a file, so it is probably damaged: rebuild it")
+                .help("no compiler produces such a file, so it is probably corrupt: rebuild it")
             }
             Cause::Format(FormatError::NoRoom(_)) => {
                 Diagnostic::error(Code::CannotWrite, format!("cannot read {label}: {cause}"))

@@ -185,12 +185,14 @@ impl CatalogBuilder {
     ) -> Result<FileKind, Cause> {
         let inner = match content {
             _ if depth >= MAX_NESTING => {
-                return Err(FormatError::Unsupported("it is packed too many times").into());
+                return Err(
+                    FormatError::Unsupported("it has too many layers of compression").into(),
+                );
             }
             Content::Packed(codec) => {
                 stream::unpack(codec, region)?.ok_or(Cause::Foreign(match codec {
-                    Compression::Gzip => "a gzip file of something else than compiled code",
-                    _ => "a zstd file of something else than compiled code",
+                    Compression::Gzip => "a gzip file that contains no compiled code",
+                    _ => "a zstd file that contains no compiled code",
                 }))?
             }
             _ => region.slice(HASH_LENGTH, region.len() - HASH_LENGTH, "its code")?,
@@ -293,7 +295,7 @@ impl CatalogBuilder {
     ) -> Result<FileKind, Cause> {
         if thin && depth > 0 {
             return Err(FormatError::Unsupported(
-                "it is a thin archive inside another file, so its paths lead nowhere",
+                "it is a thin archive inside another file, so its member paths cannot be resolved",
             )
             .into());
         }

@@ -63,7 +63,7 @@ pub(crate) static COMPILER_OPTIONS: [Setting; 6] = [
 #[rustfmt::skip]
 pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
     option("maxrregcount", "-maxrregcount=", Takes::Number, (12, 0),
-        "Most registers per thread"),
+        "Maximum registers per thread"),
     option("opt-level", "-O", Takes::OneOf(&["0", "3"]), (12, 3),
         "Optimization level under LTO"),
     option("Ofc", "-Ofc=", Takes::OneOf(&["min", "mid", "max"]), (12, 8),
@@ -91,7 +91,7 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
     option("split-compile", "-split-compile=", Takes::Number, (12, 3),
         "Threads for optimization; 0 is all"),
     option("split-compile-extended", "-split-compile-extended=", Takes::Number, (12, 4),
-        "The same, more aggressive; may change the code"),
+        "A more aggressive split; may change the code"),
     option("jump-table-density", "-jump-table-density=", Takes::Number, (12, 4),
         "Case density, in percent, that makes a switch a jump table"),
     option("nvvm-latest", "-nvvm-latest", Takes::Nothing, (13, 5),
@@ -112,7 +112,7 @@ pub(crate) static OWN_OPTIONS: [Setting; 2] = [
     option("keep-functions", "--keep-functions", Takes::Nothing, (12, 0),
         "Add a small kernel that stops LTO from removing external functions"),
     option("instantiate", "--instantiate=", Takes::Words("KERNEL<ARGUMENTS>"), (12, 0),
-        "Make the code of a template kernel, such as 'gemm<float, 128>'"),
+        "Instantiate a template kernel, such as 'gemm<float, 128>'"),
 ];
 
 impl Setting {
@@ -215,7 +215,7 @@ impl Options {
             .find(|setting| setting.name == name)
             .ok_or_else(|| {
                 let names = text::list(known.iter().map(|setting| setting.name), known.len());
-                format!("`{name}` is no option here: those are {names}")
+                format!("unknown option `{name}`; the valid options are {names}")
             })?;
         let values = match (setting.takes, value) {
             (Takes::Nothing, "true") => vec![String::new()],

@@ -134,7 +134,7 @@ impl Names {
 
 pub(crate) fn advice_on_temporary_folder() -> String {
     format!(
-        "make that folder or room in it, or name another in {}",
+        "create that folder, free some space in it, or set {} to another folder",
         NAMES.temporary[0]
     )
 }

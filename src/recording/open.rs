@@ -53,7 +53,7 @@ impl Recording {
         let text = store::read_text(&path).map_err(|error| invalid(error.to_string()))?;
         let mut lines = text.lines().filter(|line| !line.trim().is_empty());
         let header: Header = serde_json::from_str(lines.next().unwrap_or_default())
-            .map_err(|_| invalid("it does not start as a recording does".to_owned()))?;
+            .map_err(|_| invalid("its first line is not a valid recording header".to_owned()))?;
         if header.fatscope_recording != VERSION {
             let why = format!(
                 "it has version {}, and this fatscope reads version {VERSION}",
@@ -88,12 +88,12 @@ impl Recording {
         }
         if !is_live && journal_of(folder).exists() {
             let help = format!(
-                "make a whole one from its journal: fatscope record --from {} -o NEW",
+                "rebuild the recording from its journal: fatscope record --from {} -o NEW",
                 folder.display()
             );
             notes.push(
                 warn(format!(
-                    "{} was not finished, and may lack the last jobs",
+                    "{} is incomplete, and its last jobs may be missing",
                     folder.display()
                 ))
                 .help(help),

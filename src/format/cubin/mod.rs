@@ -63,13 +63,13 @@ impl<'a> Cubin<'a> {
         extent(bytes, header.e_shoff, section_table, "the section table")?;
         if header.e_phnum > 0 {
             let program_table = u64::from(header.e_phnum) * 56;
-            extent(bytes, header.e_phoff, program_table, "the program table")?;
+            extent(bytes, header.e_phoff, program_table, "the program headers")?;
         }
         let headers =
             SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), ELF64)?;
         let names = match headers.get(host::names_index(&header, &headers)) {
             Some(table) => section_bytes(bytes, table)?,
-            None => return Err(FormatError::malformed("its sections have no names")),
+            None => return Err(FormatError::malformed("it has no section name table")),
         };
         let allowance = Allowance::for_size(bytes.len() as u64);
         let section = |header: SectionHeader| {

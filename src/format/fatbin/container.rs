@@ -94,7 +94,7 @@ fn next_nonzero(region: &Region, mut within: Range<u64>) -> Result<Option<u64>> 
 fn container_end(region: &Region, offset: u64) -> Result<u64> {
     let header = region.read(offset, CONTAINER_HEADER, "a fatbin header")?;
     if !header.starts_with(&SIGNATURE) {
-        return Err(FormatError::malformed("no fatbin header starts there"));
+        return Err(FormatError::malformed("expected a fatbin header"));
     }
     Ok((offset + CONTAINER_HEADER).saturating_add(header.u64_at(8)))
 }
@@ -117,7 +117,7 @@ fn read_container(region: &Region, offset: u64, limit: u64) -> Result<Container>
             Err(error) => {
                 // Running into the next container means that this one's size is wrong.
                 if container_end(region, at).is_ok() {
-                    let error = FormatError::malformed("the fatbin claims more than it holds");
+                    let error = FormatError::malformed("the fatbin's size field is too large");
                     container.faults.push((offset, error));
                     container.extent.end = at;
                     return Ok(container);

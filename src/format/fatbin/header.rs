@@ -41,7 +41,7 @@ pub(super) fn read_start(
         return Err(FormatError::malformed("the entry's header is corrupt"));
     }
     if end > limit.min(region.len()) {
-        return Err(FormatError::malformed("the entry runs past its fatbin"));
+        return Err(FormatError::malformed("the entry extends past its fatbin"));
     }
     header.truncate(header_size as usize);
     let payload = read_payload(&header, offset + header_size, stored_size)?;
@@ -82,7 +82,9 @@ fn read_payload(header: &[u8], offset: u64, stored_size: u64) -> Result<Payload>
         payload.size = header.u64_at(0x38);
     }
     if payload.packed_size > stored_size {
-        return Err(FormatError::malformed("the entry's sizes disagree"));
+        return Err(FormatError::malformed(
+            "the entry's compressed size is too large",
+        ));
     }
     limits::check_size(payload.size, "the entry")?;
     Ok(payload)

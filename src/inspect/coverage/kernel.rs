@@ -39,9 +39,9 @@ impl Runs {
 /// Why a kernel does not run, or may not, when the cause is not just a missing architecture.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Reason {
-    #[error("not in #{}, the one entry that is loaded", .0 + 1)]
+    #[error("not in #{}, the only entry that the driver loads", .0 + 1)]
     NotInLoadedEntry(usize),
-    #[error("its PTX needs {}, which nothing defines", name::demangle(.0))]
+    #[error("its PTX has an undefined reference to {}", name::demangle(.0))]
     Undefined(String),
     #[error("its PTX has 32-bit addresses")]
     NarrowAddresses,
@@ -55,7 +55,7 @@ pub(crate) enum Reason {
     NoInstance,
     #[error("its entry is damaged")]
     Damaged,
-    #[error("one copy has no code, and with no host symbols nothing tells if that one is launched")]
+    #[error("one copy has no code for this GPU, and the stripped host may launch that copy")]
     Stripped,
 }
 
@@ -64,9 +64,9 @@ impl Reason {
     pub fn cure(&self) -> Option<&'static str> {
         match self {
             Self::NotInLoadedEntry(_) => Some(
-                "give each module a fatbin of its own, and each kernel code in every architecture",
+                "put each module in its own fatbin, and build each kernel for every architecture",
             ),
-            Self::Undefined(_) => Some("link it with the code that it needs"),
+            Self::Undefined(_) => Some("link it with the code that defines the symbol"),
             Self::NarrowAddresses => Some("compile it with 64-bit addresses"),
             Self::OldVersion => Some("raise its .version"),
             Self::NoInstance => Some("keep __CUDA_ARCH__ out of a kernel's template arguments"),
