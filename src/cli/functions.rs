@@ -1,7 +1,6 @@
 //! `fatscope functions`.
 
-use std::borrow::Cow;
-use std::{array, io};
+use std::io;
 
 use rayon::prelude::*;
 
@@ -13,20 +12,21 @@ use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, Out};
 use crate::engine::shipped::Need;
-use crate::inspect::index::{DataRow, Index, Name, Row, Words};
+use crate::inspect::index::{Index, Words};
 use crate::inspect::order::Column;
-use crate::inspect::{CodeFile, Depth, EntryRef};
-use crate::model::{Code, CodeKind, Diagnostic, METRICS, Reach, Severity, name, text};
+use crate::inspect::{CodeFile, Depth};
+use crate::listing::table;
+use crate::model::{Code, CodeKind, Diagnostic, Severity, name, text};
 
 /// Up to this many bytes of entries, spills are counted unasked.
 const QUICK_TO_READ_WHOLE: u64 = 1 << 30;
 
 /// The rows of one file that are to be shown.
-struct Table<'a> {
+struct SelectedRows<'a> {
     file: &'a CodeFile,
     index: &'a Index,
     functions: Vec<u32>,
-    variables: Vec<&'a DataRow>,
+    variables: Vec<u32>,
     /// For each name, whether it has the words.
     wanted: Vec<bool>,
 }
@@ -86,19 +86,11 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         .files
         .iter()
         .zip(&indices)
-        .map(|(file, index)| Table::new(file, index, &words, arguments));
-    let tables: Vec<Table> = tables.collect();
+        .map(|(file, index)| SelectedRows::new(file, index, &words, arguments));
+    let tables: Vec<SelectedRows> = tables.collect();
     if arguments.report.json {
-        let functions = Streamed(
-            tables
-                .iter()
-                .flat_map(|table| table.functions().map(function_json)),
-        );
-        let variables = Streamed(
-            tables
-                .iter()
-                .flat_map(|table| table.variables().map(variable_json)),
-        );
+        let functions = Streamed(tables.iter().flat_map(SelectedRows::functions));
+        let variables = Streamed(tables.iter().flat_map(SelectedRows::variables));
         let variables = arguments.variables.then_some(variables);
         json::print(
             &opened.diagnostics,
@@ -122,7 +114,7 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
     opened.conclude()
 }
 
-impl<'a> Table<'a> {
+impl<'a> SelectedRows<'a> {
     fn new(file: &'a CodeFile, index: &'a Index, words: &Words, arguments: &FunctionsArgs) -> Self {
         let wanted: Vec<bool> = index
             .names
@@ -136,10 +128,8 @@ impl<'a> Table<'a> {
         if let Some(column) = arguments.sort {
             column.sort(&mut functions, file, index);
         }
-        let variables = index
-            .data
-            .iter()
-            .filter(|row| wanted[row.name as usize])
+        let variables = (0..index.data.len() as u32)
+            .filter(|&place| wanted[index.data[place as usize].name as usize])
             .collect();
         Self {
             file,
@@ -150,28 +140,38 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn functions(&self) -> impl Iterator<Item = (&'a Row, &'a Name, EntryRef<'a>)> + Clone {
-        let rows = self
-            .functions
-            .iter()
-            .map(|&place| &self.index.rows[place as usize]);
-        rows.map(|row| {
-            (
-                row,
-                self.index.name(row.name),
-                self.file.entry(row.entry as usize),
-            )
+    fn functions(&self) -> impl Iterator<Item = Placed<'a, json::Function<'a>>> + Clone {
+        self.functions.iter().map(|&place| {
+            let row = &self.index.rows[place as usize];
+            let name = self.index.name(row.name);
+            let entry = self.file.entry(row.entry as usize);
+            let function = json::Function::new(
+                &name.mangled,
+                name.readable().into(),
+                (row.kernel, row.linkage),
+                &row.resources,
+                entry.arch,
+            );
+            Placed::new(function, entry)
         })
     }
 
-    fn variables(&self) -> impl Iterator<Item = (&'a DataRow, &'a Name, EntryRef<'a>)> + Clone {
-        let rows = self.variables.iter().copied();
-        rows.map(|row| {
-            (
-                row,
-                self.index.name(row.name),
-                self.file.entry(row.entry as usize),
-            )
+    fn variables(&self) -> impl Iterator<Item = Placed<'a, Variable<'a>>> + Clone {
+        self.variables.iter().map(|&place| {
+            let row = &self.index.data[place as usize];
+            let name = self.index.name(row.name);
+            let entry = self.file.entry(row.entry as usize);
+            let variable = Variable {
+                name: &name.mangled,
+                demangled: name.readable(),
+                defined: row.linkage.is_some(),
+                linkage: row.linkage.map(|linkage| linkage.slug()),
+                space: row.variable.map(|(space, _)| space.slug()),
+                size: row.variable.map(|(_, size)| size),
+                kind: entry.kind.slug(),
+                arch: entry.arch,
+            };
+            Placed::new(variable, entry)
         })
     }
 
@@ -185,6 +185,7 @@ impl<'a> Table<'a> {
             messages::STRONG,
             &format!("{}: {}", self.file.path.display(), text::count(count, noun)),
         )?;
+        // Many rows share a name, so each is shortened once.
         let short_names: Vec<String> = self
             .index
             .names
@@ -194,92 +195,17 @@ impl<'a> Table<'a> {
                 name::shorten(if is_wanted { name.readable() } else { "" }, width)
             })
             .collect();
-        match count {
-            0 => Ok(()),
-            _ if variables => self.print_variables(out, &short_names),
-            _ => self.print_functions(out, &short_names),
+        let name = |id: u32, _| short_names[id as usize].clone();
+        if variables {
+            out.table(
+                table::variables(self.file, self.index, &self.variables, name),
+                width,
+            )
+        } else {
+            out.table(
+                table::functions(self.file, self.index, &self.functions, name),
+                width,
+            )
         }
     }
-
-    /// An entry's number, member, kind and architecture.
-    fn places(&self) -> Vec<[String; 4]> {
-        let cells = |entry: EntryRef| {
-            let member = entry.member.name.clone().unwrap_or_default();
-            [
-                (entry.index + 1).to_string(),
-                member,
-                entry.kind.to_string(),
-                entry.arch.to_string(),
-            ]
-        };
-        self.file.all_entries().map(cells).collect()
-    }
-
-    fn print_variables(&self, out: &mut Out, names: &[String]) -> io::Result<()> {
-        let places = self.places();
-        let titles = [
-            ">#", "member", "kind", "arch", "linkage", "space", ">size", "name",
-        ];
-        out.table(titles, &self.variables, |row| {
-            let [number, member, kind, arch] = places[row.entry as usize].each_ref().map(Cow::from);
-            let [state, space, size] = row.cells().map(Cow::from);
-            let name = Cow::from(&names[row.name as usize]);
-            [number, member, kind, arch, state, space, size, name]
-        })
-    }
-
-    fn print_functions(&self, out: &mut Out, names: &[String]) -> io::Result<()> {
-        const WORDS: [&str; 5] = [">#", "member", "kind", "arch", ""];
-        const COLUMNS: usize = WORDS.len() + METRICS.len() + 1;
-        let places = self.places();
-        let headings = METRICS.map(|metric| format!(">{}", metric.heading));
-        let mut titles = WORDS.into_iter().chain(headings.iter().map(String::as_str));
-        let titles: [&str; COLUMNS] = array::from_fn(|_| titles.next().unwrap_or("name"));
-        out.table(titles, &self.functions, |&place| {
-            let row = &self.index.rows[place as usize];
-            let role = if row.kernel { "kernel" } else { "device" };
-            let figures = METRICS
-                .iter()
-                .map(|metric| match (metric.of)(&row.resources) {
-                    _ if metric.reach == Reach::NoTable => "".into(),
-                    Some(figure) => figure.to_string().into(),
-                    None => "-".into(),
-                });
-            let words = places[row.entry as usize].iter().map(Cow::from);
-            let mut cells = words.chain([role.into()]).chain(figures);
-            array::from_fn(|_| cells.next().unwrap_or(Cow::from(&names[row.name as usize])))
-        })
-    }
-}
-
-fn function_json<'a>(
-    (row, name, entry): (&Row, &'a Name, EntryRef<'a>),
-) -> Placed<'a, json::Function<'a>> {
-    let traits = (row.kernel, row.linkage);
-    Placed::new(
-        json::Function::new(
-            &name.mangled,
-            name.readable().into(),
-            traits,
-            &row.resources,
-            entry.arch,
-        ),
-        entry,
-    )
-}
-
-fn variable_json<'a>(
-    (row, name, entry): (&DataRow, &'a Name, EntryRef<'a>),
-) -> Placed<'a, Variable<'a>> {
-    let variable = Variable {
-        name: &name.mangled,
-        demangled: name.readable(),
-        defined: row.linkage.is_some(),
-        linkage: row.linkage.map(|linkage| linkage.slug()),
-        space: row.variable.map(|(space, _)| space.slug()),
-        size: row.variable.map(|(_, size)| size),
-        kind: entry.kind.slug(),
-        arch: entry.arch,
-    };
-    Placed::new(variable, entry)
 }

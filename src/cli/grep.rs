@@ -14,6 +14,7 @@ use crate::engine::grep::{self, Hit, Query};
 use crate::engine::shipped::Need;
 use crate::inspect::index::Words;
 use crate::inspect::{CodeFile, EntryRef, Fault};
+use crate::listing::Table;
 use crate::model::{Code, CodeKind, Diagnostic, Severity, name, text};
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
@@ -144,20 +145,19 @@ fn print(out: &mut Out, file: &CodeFile, hits: &mut [Hit], width: usize) -> std:
             text::count(hits.len(), "function")
         ),
     )?;
-    let rows = Vec::from_par_iter(hits.par_iter().map(|hit| {
-        let entry = file.entry(hit.entry);
-        let member = entry.member.name.clone().unwrap_or_default();
-        [
-            hit.count.to_string(),
-            (hit.entry + 1).to_string(),
-            member,
-            entry.arch.to_string(),
-            name::shorten(&name::demangle(&hit.name), width),
-        ]
-    }));
-    out.table(
-        [">count", ">#", "member", "arch", "name"],
-        &rows,
-        Clone::clone,
-    )
+    let table = Table::new(hits)
+        .number("count", |hit| hit.count)
+        .number("#", |hit| hit.entry + 1)
+        .text("member", |hit| {
+            file.entry(hit.entry)
+                .member
+                .name
+                .as_deref()
+                .unwrap_or_default()
+        })
+        .text("arch", |hit| file.entries[hit.entry].arch)
+        .name("name", |hit, width| {
+            name::shorten(&name::demangle(&hit.name), width)
+        });
+    out.table(table, width)
 }

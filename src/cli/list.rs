@@ -12,6 +12,7 @@ use super::recording;
 use super::result::CommandResult;
 use super::stdout::Out;
 use crate::inspect::{CodeFile, EntryRef};
+use crate::listing::Table;
 use crate::model::{Compression, FileKind, text};
 use crate::recording::{Recording, is_recording};
 
@@ -85,37 +86,31 @@ fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<(
         messages::STRONG,
         &format!("{path}: {}, {size}, {content}", file.kind),
     )?;
-    if rows.is_empty() {
-        return Ok(());
-    }
-    let titles = [
-        ">#", "kind", "arch", "stage", ">size", ">stored", "codec", "version", "member", "section",
-        ">offset", "options",
-    ];
-    out.table(titles, rows, cells)
-}
-
-fn cells(&(entry, relocatable): &Row) -> [String; 12] {
-    let (stored, codec) = match entry.payload.compression {
-        Compression::None => (String::new(), ""),
-        codec => (text::size(entry.packed_size()), codec.slug()),
-    };
-    [
-        (entry.index + 1).to_string(),
-        entry.kind.to_string(),
-        entry.arch.to_string(),
-        entry.stage(relocatable).to_owned(),
-        text::size(entry.size()),
-        stored,
-        codec.to_owned(),
-        entry.version.map(String::from).unwrap_or_default(),
-        entry.member.name.clone().unwrap_or_default(),
-        entry.section().unwrap_or_default().to_owned(),
-        if entry.file.kind.is_bare_code() {
-            String::new()
-        } else {
-            format!("{:#x}", entry.offset())
-        },
-        entry.options.to_string(),
-    ]
+    let table = Table::new(rows)
+        .number("#", |(entry, _)| entry.index + 1)
+        .text("kind", |(entry, _)| entry.kind)
+        .text("arch", |(entry, _)| entry.arch)
+        .text("stage", |(entry, relocatable)| entry.stage(*relocatable))
+        .number("size", |(entry, _)| text::size(entry.size()))
+        .number("stored", |(entry, _)| match entry.payload.compression {
+            Compression::None => String::new(),
+            _ => text::size(entry.packed_size()),
+        })
+        .text("codec", |(entry, _)| match entry.payload.compression {
+            Compression::None => "",
+            codec => codec.slug(),
+        })
+        .text("version", |(entry, _)| {
+            entry.version.map(String::from).unwrap_or_default()
+        })
+        .text("member", |(entry, _)| {
+            entry.member.name.as_deref().unwrap_or_default()
+        })
+        .text("section", |(entry, _)| entry.section().unwrap_or_default())
+        .number("offset", |(entry, _)| match file.kind.is_bare_code() {
+            true => String::new(),
+            false => format!("{:#x}", entry.offset()),
+        })
+        .text("options", |(entry, _)| &entry.options);
+    out.table(table, 0)
 }

@@ -11,7 +11,7 @@ use super::signals::Interrupt;
 use super::stdout::Out;
 use super::{json, messages};
 use crate::inspect::{self, CodeFile, Fault, Search};
-use crate::listing::recording::{HEADINGS, cells, summary};
+use crate::listing::recording::{summary, table};
 use crate::model::{Code, Diagnostic};
 use crate::project::{SetInput, set_file};
 use crate::recording::{Entry, Recording, is_recording};
@@ -68,16 +68,8 @@ pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
                 summary(recording, &rows)
             ),
         )?;
-        let titles = HEADINGS.map(|title| {
-            if matches!(title, "at" | "times" | "time") {
-                format!(">{title}")
-            } else {
-                title.to_owned()
-            }
-        });
-        out.table(titles.each_ref().map(String::as_str), &rows, |row| {
-            cells(recording, row).map(|cell| cell.text)
-        })?;
+        let all: Vec<u32> = (0..rows.len() as u32).collect();
+        out.table(table(recording, &rows, &all), usize::MAX)?;
         out.finish()?;
     }
     messages::report(&recording.notes);

@@ -11,6 +11,7 @@ use super::signals::Interrupt;
 use super::stdout::Out;
 use super::{json, messages};
 use crate::engine::{self, Replay, Report};
+use crate::listing::Table;
 use crate::model::{Code, Diagnostic, text};
 use crate::platform::parallel;
 use crate::project::set_file;
@@ -89,9 +90,10 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
         )?;
     } else {
         let (mut out, mut counts) = (Out::new(), BTreeMap::<Replay, usize>::new());
-        out.table(["set", "replay"], &rows, |((_, set), replay)| {
-            [*set, replay.words()]
-        })?;
+        let table = Table::new(&rows)
+            .text("set", |((_, set), _)| set)
+            .text("replay", |(_, replay)| replay.words());
+        out.table(table, 0)?;
         replays
             .iter()
             .for_each(|&replay| *counts.entry(replay).or_default() += 1);

@@ -3,18 +3,18 @@
 use anstyle::Style;
 
 use super::inspect_args::SizeArgs;
-use super::json::size::Repeated;
-use super::json::size::{File, Identical, Part};
+use super::json::size::{File, Identical, Part, Repeated};
 use super::json::{self, Files};
-use super::messages;
+use super::messages::STRONG;
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use super::stdout::{self, Out};
 use crate::engine::shipped::Need;
 use crate::inspect::index::Index;
-use crate::inspect::repeats;
-use crate::inspect::size::{self, Axis};
+use crate::inspect::repeats::{self, Repeat, Twins};
+use crate::inspect::size::{self, Axis, Group};
 use crate::inspect::{CodeFile, Depth};
+use crate::listing::{Table, table};
 use crate::model::{name, text};
 
 const BAR_WIDTH: usize = 20;
@@ -46,177 +46,144 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
     };
     let indices = opened.index(select, Depth::Figures, |name| _ = name.family())?;
 
-    let files = opened
-        .files
-        .iter()
-        .zip(&indices)
-        .map(|(file, index)| measure(file, index, axes, arguments.top));
+    let files = opened.files.iter().zip(&indices);
+    let reports = files.map(|(file, index)| SizeReport::new(file, index, axes, arguments.top));
     if arguments.report.json {
-        json::print(
-            &opened.diagnostics,
-            Files {
-                files: files.collect(),
-            },
-        )?;
+        let files = reports.map(SizeReport::into_json).collect();
+        json::print(&opened.diagnostics, Files { files })?;
     } else {
         let mut out = Out::new();
-        for (report, file) in files.zip(&opened.files) {
-            print(&mut out, &report, file, axes, arguments)?;
+        for report in reports {
+            report.print(&mut out, arguments)?;
         }
         out.finish()?;
     }
     opened.conclude()
 }
 
-fn measure<'a>(file: &'a CodeFile, index: &Index, axes: &[Axis], top: usize) -> File<'a> {
-    let pieces = size::pieces(file, index);
-    let all = size::select(&pieces, None, None);
-    let parts = |&axis: &Axis| {
-        let groups = size::group(file, index, &pieces, &all, axis).into_iter();
-        let mut parts: Vec<Part> = groups
-            .map(|g| Part {
-                name: g.label,
-                stored: g.stored,
-                unpacked: g.unpacked,
-            })
-            .collect();
-        if top > 0 && parts.len() > top + 1 {
-            let rest = parts.split_off(top);
-            parts.push(Part {
-                name: format!("({} others)", text::number(rest.len())),
-                stored: rest.iter().map(|part| part.stored).sum(),
-                unpacked: rest.iter().map(|part| part.unpacked).sum(),
-            });
+struct SizeReport<'a> {
+    file: &'a CodeFile,
+    index: &'a Index,
+    unpacked: u64,
+    groups: Vec<(Axis, Vec<Group>)>,
+    identical: Vec<Twins>,
+    repeated: Vec<Repeat>,
+}
+
+impl<'a> SizeReport<'a> {
+    /// The groups after the `top` largest are summed into one. 0 keeps all.
+    fn new(file: &'a CodeFile, index: &'a Index, axes: &[Axis], top: usize) -> Self {
+        let pieces = size::pieces(file, index);
+        let all = size::select(&pieces, None, None);
+        let mut by_axis = Vec::new();
+        for &axis in axes {
+            let mut groups = size::group(file, index, &pieces, &all, axis);
+            if top > 0 && groups.len().saturating_sub(1) > top {
+                let rest = groups.split_off(top);
+                groups.push(Group {
+                    label: format!("({} others)", text::number(rest.len())),
+                    stored: rest.iter().map(|group| group.stored).sum(),
+                    unpacked: rest.iter().map(|group| group.unpacked).sum(),
+                    pieces: Vec::new(),
+                });
+            }
+            by_axis.push((axis, groups));
         }
-        (axis.slug(), parts)
-    };
-    let identical = repeats::identical_entries(file)
-        .into_iter()
-        .map(|twins| Identical {
+        Self {
+            file,
+            index,
+            unpacked: pieces.iter().map(|piece| piece.unpacked).sum(),
+            groups: by_axis,
+            identical: repeats::identical_entries(file),
+            repeated: repeats::repeated_kernels(file, index),
+        }
+    }
+
+    fn into_json(self) -> File<'a> {
+        let by = self.groups.into_iter().map(|(axis, groups)| {
+            let parts = groups.into_iter().map(|group| Part {
+                name: group.label,
+                stored: group.stored,
+                unpacked: group.unpacked,
+            });
+            (axis.slug(), parts.collect())
+        });
+        let identical = self.identical.iter().map(|twins| Identical {
             entries: twins.entries.iter().map(|entry| entry + 1).collect(),
             wasted: twins.wasted,
         });
-    let repeated = repeats::repeated_kernels(file, index)
-        .into_iter()
-        .map(|repeat| {
-            let name = index.name(repeat.name);
-            Repeated {
-                name: name.mangled.to_string(),
-                demangled: name.readable().to_owned(),
-                copies: repeat.copies,
-                wasted: repeat.wasted,
-            }
+        let repeated = self.repeated.iter().map(|repeat| Repeated {
+            name: self.index.name(repeat.name).mangled.to_string(),
+            demangled: self.index.name(repeat.name).readable().to_owned(),
+            copies: repeat.copies,
+            wasted: repeat.wasted,
         });
-    File {
-        path: json::path(&file.path),
-        repeated: repeated.collect(),
-        size: size::total(file),
-        unpacked: pieces.iter().map(|piece| piece.unpacked).sum(),
-        by: axes.iter().map(parts).collect(),
-        identical: identical.collect(),
-    }
-}
-
-fn print(
-    out: &mut Out,
-    report: &File,
-    file: &CodeFile,
-    axes: &[Axis],
-    arguments: &SizeArgs,
-) -> std::io::Result<()> {
-    let (stored, unpacked) = (text::size(report.size), text::size(report.unpacked));
-    out.line(
-        messages::STRONG,
-        &format!("{}: {stored}, or {unpacked} unpacked", report.path),
-    )?;
-    let width = stdout::name_width(50);
-    for axis in axes {
-        let parts = &report.by[axis.slug()];
-        if arguments.by.is_empty() && *axis == Axis::Member && parts.len() == 1 {
-            continue;
+        File {
+            path: json::path(&self.file.path),
+            size: size::total(self.file),
+            unpacked: self.unpacked,
+            by: by.collect(),
+            identical: identical.collect(),
+            repeated: repeated.collect(),
         }
-        let largest = parts.iter().map(|part| part.stored).max().unwrap_or(0);
-        let cells = |part: &Part| {
-            let (bar, share) = (
-                text::bar(part.stored, largest, BAR_WIDTH),
-                text::percent(part.stored, report.size),
-            );
-            [
-                text::size(part.stored),
-                share,
-                bar,
-                text::size(part.unpacked),
-                name::shorten(&part.name, width),
-            ]
-        };
-        out.line(Style::new(), "")?;
-        out.table(
-            [">stored", ">share", "", ">unpacked", axis.slug()],
-            parts,
-            cells,
-        )?;
     }
-    let most = if arguments.top == 0 {
-        usize::MAX
-    } else {
-        arguments.top.min(5)
-    };
-    if !report.repeated.is_empty() {
-        let (kernels, wasted) = (
-            text::count(report.repeated.len(), "kernel"),
-            report.repeated.iter().map(|repeat| repeat.wasted).sum(),
-        );
-        out.line(Style::new(), "")?;
-        out.line(
-            messages::STRONG,
-            &format!(
-                "Repeated kernels: one copy each of {kernels} would save about {}",
-                text::size(wasted)
-            ),
-        )?;
-        let cells = |repeat: &Repeated| {
-            [
-                text::size(repeat.wasted),
-                repeat.copies.to_string(),
-                name::shorten(&repeat.demangled, width),
-            ]
+
+    fn print(&self, out: &mut Out, arguments: &SizeArgs) -> std::io::Result<()> {
+        let Self {
+            file,
+            index,
+            identical,
+            repeated,
+            ..
+        } = self;
+        let stored = text::size(size::total(file));
+        let unpacked = text::size(self.unpacked);
+        let title = format!("{}: {stored}, or {unpacked} unpacked", file.path.display());
+        out.line(STRONG, &title)?;
+        let width = stdout::name_width(50);
+        for (axis, groups) in &self.groups {
+            if arguments.by.is_empty() && *axis == Axis::Member && groups.len() == 1 {
+                continue;
+            }
+            let all: Vec<u32> = (0..groups.len() as u32).collect();
+            let table = table::sizes(groups, &all, axis.slug().into(), BAR_WIDTH, |_| None);
+            out.line(Style::new(), "")?;
+            out.table(table, width)?;
+        }
+        let most = match arguments.top {
+            0 => usize::MAX,
+            top => top.min(5),
         };
-        out.table(
-            [">wasted", ">copies", "kernel"],
-            &report.repeated[..most.min(report.repeated.len())],
-            cells,
-        )?;
+        if !repeated.is_empty() {
+            let kernels = text::count(repeated.len(), "kernel");
+            let wasted = text::size(repeated.iter().map(|repeat| repeat.wasted).sum());
+            let title =
+                format!("Repeated kernels: one copy each of {kernels} would save about {wasted}");
+            let table = Table::new(&repeated[..most.min(repeated.len())])
+                .number("wasted", |repeat| text::size(repeat.wasted))
+                .number("copies", |repeat| repeat.copies)
+                .name("kernel", |repeat, width| {
+                    name::shorten(index.name(repeat.name).readable(), width)
+                });
+            out.line(Style::new(), "")?;
+            out.line(STRONG, &title)?;
+            out.table(table, width)?;
+        }
+        if !identical.is_empty() {
+            let copies = text::number(identical.iter().map(|twins| twins.entries.len() - 1).sum());
+            let wasted = text::size(identical.iter().map(|twins| twins.wasted).sum());
+            let title = format!("Identical entries: {copies} could go, and save {wasted}");
+            let table = Table::new(&identical[..most.min(identical.len())])
+                .number("wasted", |twins| text::size(twins.wasted))
+                .text("kind", |twins| file.entries[twins.entries[0]].kind)
+                .text("arch", |twins| file.entries[twins.entries[0]].arch)
+                .text("entries", |twins| {
+                    text::list(twins.entries.iter().map(|at| format!("#{}", at + 1)), 6)
+                });
+            out.line(Style::new(), "")?;
+            out.line(STRONG, &title)?;
+            out.table(table, width)?;
+        }
+        out.line(Style::new(), "")
     }
-    if !report.identical.is_empty() {
-        let wasted = text::size(report.identical.iter().map(|twins| twins.wasted).sum());
-        let repeats = report
-            .identical
-            .iter()
-            .map(|twins| twins.entries.len() - 1)
-            .sum();
-        out.line(Style::new(), "")?;
-        out.line(
-            messages::STRONG,
-            &format!(
-                "Identical entries: {} could go, and save {wasted}",
-                text::number(repeats)
-            ),
-        )?;
-        let cells = |twins: &Identical| {
-            let first = &file.entries[twins.entries[0] - 1];
-            let numbers = text::list(twins.entries.iter().map(|number| format!("#{number}")), 6);
-            [
-                text::size(twins.wasted),
-                first.kind.to_string(),
-                first.arch.to_string(),
-                numbers,
-            ]
-        };
-        out.table(
-            [">wasted", "kind", "arch", "entries"],
-            &report.identical[..most.min(report.identical.len())],
-            cells,
-        )?;
-    }
-    out.line(Style::new(), "")
 }

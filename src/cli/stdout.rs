@@ -1,17 +1,17 @@
 //! Lines and tables on standard output.
 
-use std::array;
 use std::io::{self, BufWriter, Write};
+use std::iter::zip;
 
 use anstyle::{AnsiColor, Style};
 use rayon::prelude::*;
 
 use super::messages::{FAINT, STRONG};
-use crate::listing::{Page, Role, Span};
-use crate::model::text;
+use crate::listing::{Page, Role, Span, Table};
 use crate::model::text::printable;
 
-const ROWS_AT_ONCE: usize = 8192;
+const ROWS_PER_TASK: usize = 128;
+const TASKS_AT_ONCE: usize = 64;
 
 /// Buffered standard output.
 pub(super) struct Out {
@@ -58,61 +58,26 @@ impl Out {
         writeln!(self.writer)
     }
 
-    /// Aligned columns, with the `cells` of each row. A title that starts with `>` sets its column
-    /// right. A column with nothing in it is left out. The cells are made twice, in parallel, so
-    /// that no copy of a large table is kept.
-    pub fn table<T: Sync, S: AsRef<str>, const N: usize>(
-        &mut self,
-        titles: [&str; N],
-        rows: &[T],
-        cells: impl Fn(&T) -> [S; N] + Sync,
-    ) -> io::Result<()> {
-        let widths = rows.par_iter().map(|row| widths_of(&cells(row)));
-        let widest =
-            |one: [usize; N], other: [usize; N]| array::from_fn(|at| one[at].max(other[at]));
-        let columns = Columns {
-            titles,
-            widths: widths.reduce(|| [0; N], widest),
+    /// The cells are formatted twice, in parallel, so that no copy of a large table is kept.
+    pub fn table<R: Sync>(&mut self, table: Table<R>, name_width: usize) -> io::Result<()> {
+        let tasks: Vec<_> = (0..table.len())
+            .step_by(ROWS_PER_TASK)
+            .map(|start| start..table.len().min(start + ROWS_PER_TASK))
+            .collect();
+        let widths = tasks
+            .par_iter()
+            .map(|rows| table.measure(rows.clone()))
+            .reduce_with(|one, other| zip(one, other).map(|(a, b)| a.max(b)).collect());
+        let Some(widths) = widths else {
+            return Ok(());
         };
-        let mut heading = String::new();
-        columns.append(
-            &titles.map(|title| title.trim_start_matches('>')),
-            &mut heading,
-        );
-        self.line(FAINT, heading.trim_end())?;
-        for batch in rows.chunks(ROWS_AT_ONCE) {
-            let lines = batch.par_iter().fold(String::new, |mut text, row| {
-                columns.append(&cells(row), &mut text);
-                text
-            });
-            for text in lines.collect::<Vec<_>>() {
+        let layout = table.layout(widths, name_width);
+        self.line(FAINT, &layout.heading())?;
+        for batch in tasks.chunks(TASKS_AT_ONCE) {
+            let texts = batch.par_iter().map(|rows| layout.lines(rows.clone()));
+            for text in texts.collect::<Vec<_>>() {
                 self.writer.write_all(text.as_bytes())?;
             }
-        }
-        Ok(())
-    }
-
-    /// A small table with any number of columns, whose first row has the titles.
-    pub fn grid(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
-        let width = |column: usize| {
-            rows.iter()
-                .map(|row| text::width(&printable(&row[column])))
-                .max()
-                .unwrap_or(0)
-        };
-        let widths = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(width));
-        for (index, row) in rows.iter().enumerate() {
-            let pad = |(cell, width): (&String, &usize)| {
-                format!(
-                    "{cell}{}",
-                    " ".repeat(width + 2 - text::width(&printable(cell)))
-                )
-            };
-            let line = String::from_iter(row.iter().zip(&widths).map(pad));
-            self.line(
-                if index == 0 { FAINT } else { Style::new() },
-                line.trim_end(),
-            )?;
         }
         Ok(())
     }
@@ -120,41 +85,6 @@ impl Out {
     pub fn finish(mut self) -> io::Result<()> {
         self.writer.flush()
     }
-}
-
-struct Columns<'a, const N: usize> {
-    titles: [&'a str; N],
-    widths: [usize; N],
-}
-
-impl<const N: usize> Columns<'_, N> {
-    fn append(&self, cells: &[impl AsRef<str>; N], text: &mut String) {
-        for index in (0..N).filter(|&index| self.widths[index] > 0) {
-            let cell = printable(cells[index].as_ref());
-            let title = self.titles[index].trim_start_matches('>');
-            let is_right = title != self.titles[index];
-            let padding = match index + 1 == N && !is_right {
-                true => 0,
-                false => self.widths[index]
-                    .max(title.len())
-                    .saturating_sub(text::width(&cell)),
-            };
-            let spaces = |count| std::iter::repeat_n(' ', count);
-            text.extend(spaces(if is_right { padding } else { 0 }));
-            text.push_str(&cell);
-            text.extend(spaces(2 + if is_right { 0 } else { padding }));
-        }
-        text.truncate(text.trim_end_matches(' ').len());
-        text.push('\n');
-    }
-}
-
-fn widths_of<const N: usize>(cells: &[impl AsRef<str>; N]) -> [usize; N] {
-    array::from_fn(|index| match cells[index].as_ref() {
-        // The last column is never padded, and may be very long.
-        last if index + 1 == N => last.len(),
-        cell => text::width(cell),
-    })
 }
 
 /// How wide a name may be in a table whose other columns take `others`.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::EntryRef;
 use super::kept::Kept;
 use super::{CodeFile, Depth, Fault, ParallelScan};
-use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name, text};
+use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name};
 use crate::model::{Need, Origin, Stub};
 
 /// A partial index is reported this often while it is being built.
@@ -155,19 +155,6 @@ pub(crate) struct DataRow {
     pub linkage: Option<Linkage>,
     /// The memory space and the size, or `None` for a function.
     pub variable: Option<(Space, u64)>,
-}
-
-impl DataRow {
-    /// Formats the linkage, the memory space and the size as table cells.
-    pub fn cells(&self) -> [String; 3] {
-        let linkage = self.linkage.map_or("undefined", Linkage::slug);
-        let space = self.variable.map_or("function", |(space, _)| space.slug());
-        [
-            linkage.to_owned(),
-            space.to_owned(),
-            text::figure(self.variable.map(|(_, size)| size)),
-        ]
-    }
 }
 
 /// The facts beyond its header that decide whether the driver can load an entry.

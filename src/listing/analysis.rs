@@ -1,11 +1,11 @@
 //! A function's profile, occupancy and findings as a report, and many of them as a table.
 
-use super::{Page, Role};
+use super::{Page, Role, Table};
 use crate::code::{Class, LoopProfile, Mix, Place};
 use crate::engine::analysis::{Launch, Study};
 use crate::engine::sweep::Variant;
 use crate::model::occupancy::Occupancy;
-use crate::model::{Metric, Reach, name, text};
+use crate::model::{Reach, name, text};
 use unicode_width::UnicodeWidthStr;
 
 const MOST_OPCODES: usize = 12;
@@ -247,43 +247,36 @@ pub(crate) fn findings(page: &mut Page, study: &Study) {
     }
 }
 
-fn titles(words: &[&'static str]) -> Vec<&'static str> {
-    let figures = Metric::headings(Reach::Narrowest).chain(["warps", "instr", "loop", "findings"]);
-    words.iter().copied().chain(figures).collect()
-}
-
-fn cells(study: &Study, launch: Launch) -> impl Iterator<Item = String> {
-    Metric::cells(Reach::Narrowest, &study.function.resources).chain([
-        text::figure(
-            study
-                .occupancy(launch)
-                .map(|own| format!("{}/{}", own.warps, own.most_warps)),
-        ),
-        study.profile.mix.instructions.to_string(),
-        text::figure(
-            study
-                .profile
-                .hottest_loop()
-                .map(|cycle| cycle.mix.instructions),
-        ),
-        study.findings.len().to_string(),
-    ])
+fn with_metrics<'a, R: Sync>(
+    table: Table<'a, R>,
+    study: fn(&'a R) -> &'a Study,
+    launch: Launch,
+) -> Table<'a, R> {
+    table
+        .metrics(Reach::Narrowest, move |row, metric| {
+            (metric.of)(&study(row).function.resources)
+        })
+        .number("warps", move |row| {
+            let occupancy = study(row).occupancy(launch);
+            text::figure(occupancy.map(|own| format!("{}/{}", own.warps, own.most_warps)))
+        })
+        .number("instr", move |row| study(row).profile.mix.instructions)
+        .number("loop", move |row| {
+            let hottest = study(row).profile.hottest_loop();
+            text::figure(hottest.map(|cycle| cycle.mix.instructions))
+        })
+        .number("findings", move |row| study(row).findings.len())
 }
 
 pub(crate) fn table<'a>(page: &mut Page, studies: impl Iterator<Item = &'a Study>, launch: Launch) {
     let width = page.width().saturating_sub(64).max(30);
-    let row = |study: &Study| {
-        let words = [
-            name::shorten(&name::demangle(&study.function.name), width),
-            study.arch.to_string(),
-        ];
-        Vec::from_iter(words.into_iter().chain(cells(study, launch)))
-    };
-    page.table(
-        &titles(&["function", "arch"]),
-        2,
-        &Vec::from_iter(studies.map(row)),
-    );
+    let studies: Vec<_> = studies.collect();
+    let table = Table::new(&studies)
+        .text("function", |study| {
+            name::shorten(&name::demangle(&study.function.name), width)
+        })
+        .text("arch", |study| study.arch);
+    page.table(with_metrics(table, |study| study, launch));
 }
 
 /// `pinned` is the variant that others are compared with.
@@ -326,16 +319,11 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
             page.width(),
         ));
 
-        let row = |&(index, study): &(usize, &Study)| {
+        let table = Table::new(&rows).text(" #  variant", |&(index, _)| {
             let mark = if pinned == Some(index) { '●' } else { ' ' };
-            let label = format!("{:>2}{mark} {}", index + 1, variants[index].label());
-            Vec::from_iter([label].into_iter().chain(cells(study, launch)))
-        };
-        page.table(
-            &titles(&[" #  variant"]),
-            1,
-            &Vec::from_iter(rows.iter().map(row)),
-        );
+            format!("{:>2}{mark} {}", index + 1, variants[index].label())
+        });
+        page.table(with_metrics(table, |(_, study)| study, launch));
         page.offer(&Vec::from_iter(rows.iter().map(|(index, _)| *index)));
     }
     for (index, variant) in variants.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::readable::Polish;
-use super::{Page, Role, Span};
+use super::{Page, Role, Span, Table};
 use crate::code::diff::{Edit, Line};
 use crate::engine::compare::{Change, Comparison, Status};
 use crate::model::{Arch, CodeKind, Delta, Reach, name, text};
@@ -113,22 +113,18 @@ pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize],
     let architectures =
         BTreeSet::from_iter(comparison.functions.iter().map(|change| change.item().arch));
     if architectures.len() > 1 && scope.forms[0] == scope.forms[1] {
-        let row = |&arch: &Arch| {
-            let own = comparison
-                .functions
-                .iter()
-                .filter(move |change| change.item().arch == arch);
-            let counts = STATUSES.map(|status| {
-                text::number(own.clone().filter(|change| change.status == status).count())
+        let architectures: Vec<Arch> = architectures.into_iter().collect();
+        let mut table = Table::new(&architectures).text("arch", |arch| arch);
+        for status in STATUSES {
+            table = table.number(status.slug(), move |&arch| {
+                let changes = comparison.functions.iter();
+                let own =
+                    changes.filter(|change| change.item().arch == arch && change.status == status);
+                text::number(own.count())
             });
-            [&[arch.to_string()][..], &counts].concat()
-        };
+        }
         page.row(Vec::new());
-        page.table(
-            &[&["arch"][..], &STATUSES.map(Status::slug)].concat(),
-            1,
-            &Vec::from_iter(architectures.iter().map(row)),
-        );
+        page.table(table);
     }
     if shown.len() + hidden > 1 {
         page.heading("Worst first");

@@ -13,6 +13,7 @@ mod readable;
 pub(crate) mod recording;
 mod rows;
 pub(crate) mod side_by_side;
+pub(crate) mod table;
 
 pub(crate) use architectures::architectures;
 pub(crate) use code::{interleaved, sass, source};
@@ -20,6 +21,7 @@ pub(crate) use machine::{Life, MachineCode};
 pub(crate) use page::Page;
 pub(crate) use readable::ptx;
 pub(crate) use rows::{Listing, Query, SideBySide};
+pub(crate) use table::{Table, TableColumn};
 
 /// What a piece of text is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,10 @@ pub(crate) struct Span {
 }
 
 impl Role {
+    pub fn faint_unless(matters: bool) -> Self {
+        if matters { Self::Plain } else { Self::Faint }
+    }
+
     pub fn span(self, text: impl Into<String>) -> Span {
         Span {
             text: text.into(),

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::rows::Style;
-use super::{Listing, Role, Span};
+use super::table::COLUMN_GAP;
+use super::{Listing, Role, Span, Table};
 use crate::model::text;
 
 const LABEL_WIDTH: usize = 15;
@@ -121,31 +122,17 @@ impl Page {
         }
     }
 
-    /// Rows in aligned columns under faint titles. Columns from `first_figure` on are set right.
-    pub fn table(&mut self, titles: &[&str], first_figure: usize, rows: &[Vec<String>]) {
-        let titles: Vec<String> = titles.iter().map(ToString::to_string).collect();
-        let all = || std::iter::once(&titles).chain(rows);
-        let width_of = |column: usize| all().filter_map(|row| Some(row.get(column)?.width())).max();
-        let mut widths: Vec<usize> = (0..titles.len()).filter_map(width_of).collect();
-        // The first column gives way, as it holds the names.
-        let rest: usize = widths.iter().skip(1).map(|width| width + 2).sum();
-        if let Some(first) = widths.first_mut() {
-            *first = (*first).min(self.width.saturating_sub(rest).max(12));
+    /// The first column holds the names, and is cut if the table is too wide.
+    pub fn table<R: Sync>(&mut self, table: Table<R>) {
+        let rows = 0..table.len();
+        let mut layout = table.layout(table.measure(rows.clone()), self.width);
+        if let [(_, first), others @ ..] = &mut layout.columns[..] {
+            let taken = others.iter().map(|(_, width)| width + COLUMN_GAP).sum();
+            *first = self.width.saturating_sub(taken).max(12).min(*first);
         }
-        for (index, row) in all().enumerate() {
-            let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
-                let cell = text::truncate(&text::printable(cell), width);
-                let padding = " ".repeat(width - cell.width());
-                if column >= first_figure {
-                    padding + &cell
-                } else {
-                    cell + &padding
-                }
-            };
-            let cells: Vec<String> = row.iter().zip(&widths).enumerate().map(cell).collect();
-            let role = if index == 0 { Role::Faint } else { Role::Plain };
-            self.lines
-                .push(vec![role.span(cells.join("  ").trim_end())]);
+        self.lines.push(vec![Role::Faint.span(layout.heading())]);
+        for line in layout.lines(rows).lines() {
+            self.lines.push(vec![Role::Plain.span(line)]);
         }
     }
 

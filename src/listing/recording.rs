@@ -2,44 +2,55 @@
 
 use std::time::Duration;
 
-use super::{Role, Span};
+use super::{Role, Table};
 use crate::model::text;
 use crate::project::Ending;
 use crate::recording::{Kind, Recording, Row};
-
-pub(crate) const HEADINGS: [&str; 8] = [
-    "at", "job", "tool", "arch", "status", "count", "time", "what",
-];
 
 fn duration(milliseconds: f64) -> String {
     text::duration(Duration::try_from_secs_f64(milliseconds / 1000.0).unwrap_or_default())
 }
 
-pub(crate) fn cells(recording: &Recording, row: &Row) -> [Span; 8] {
-    let entry = &recording.entries[row.entry];
-    let status = match entry.status {
-        Ending::Ok => Role::Good,
-        Ending::Unfinished => Role::Warning,
-        _ => Role::Error,
-    };
-    let difference = row
-        .difference
-        .map(|words| format!("  (again, with {words})"))
-        .unwrap_or_default();
-    [
-        Role::Faint.span(format!("{:.1} s", entry.started_ms / 1000.0)),
-        Role::Plain.span(entry.kind.slug()),
-        Role::Faint.span(entry.tool.with(entry.version)),
-        Role::Plain.span(text::figure(entry.arch)),
-        status.span(entry.status.slug()),
-        Role::Warning.span(if row.count > 1 {
-            format!("{}×", row.count)
-        } else {
-            String::new()
-        }),
-        Role::Plain.span(duration(row.elapsed_ms)),
-        Role::Strong.span(text::truncate(&row.title, 200) + &difference),
-    ]
+pub(crate) fn table<'a>(
+    recording: &'a Recording,
+    rows: &'a [Row],
+    shown: &'a [u32],
+) -> Table<'a, Row> {
+    let job = |row: &Row| &recording.entries[row.entry];
+    Table::of_selection(rows, shown)
+        .number("at", move |row| {
+            format!("{:.1} s", job(row).started_ms / 1000.0)
+        })
+        .on_screen(7, 1, |_| Role::Faint)
+        .text("job", move |row| job(row).kind.slug())
+        .on_screen(7, 0, |_| Role::Plain)
+        .text("tool", move |row| job(row).tool.with(job(row).version))
+        .on_screen(14, 1, |_| Role::Faint)
+        .text("arch", move |row| text::figure(job(row).arch))
+        .on_screen(7, 0, |_| Role::Plain)
+        .text("status", move |row| job(row).status.slug())
+        .on_screen(10, 0, move |row| match job(row).status {
+            Ending::Ok => Role::Good,
+            Ending::Unfinished => Role::Warning,
+            _ => Role::Error,
+        })
+        .number("count", |row| match row.count {
+            ..=1 => String::new(),
+            count => format!("{count}×"),
+        })
+        .on_screen(5, 0, |_| Role::Warning)
+        .number("time", |row| duration(row.elapsed_ms))
+        .on_screen(7, 0, |_| Role::Plain)
+        .name("what", |row, _| description(row))
+        .on_screen(0, 0, |_| Role::Strong)
+}
+
+pub(crate) fn description(row: &Row) -> String {
+    let title = text::truncate(&row.title, 200);
+    match row.difference {
+        Some(difference) => format!("{title}  (again, with {difference})"),
+        None => title,
+    }
 }
 
 /// `2 compiles in 80 ms, 1 link in 21 ms; 1 failed; repeats took 40 ms`.

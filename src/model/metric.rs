@@ -1,6 +1,6 @@
 //! The resource metrics of a function. Tables, sorting, diffs and JSON all derive from one list.
 
-use super::{Resources, text};
+use super::Resources;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Metric {
@@ -98,14 +98,6 @@ impl Metric {
         METRICS
             .into_iter()
             .filter(move |metric| metric.reach <= reach)
-    }
-
-    pub fn headings(reach: Reach) -> impl Iterator<Item = &'static str> {
-        Self::within(reach).map(|metric| metric.heading)
-    }
-
-    pub fn cells(reach: Reach, resources: &Resources) -> impl Iterator<Item = String> {
-        Self::within(reach).map(|metric| text::figure((metric.of)(resources)))
     }
 
     /// Returns every name that flags accept: the metric's own, its heading and its JSON key.

@@ -5,29 +5,17 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Layout;
 use ratatui::text::{Line, Span};
-use unicode_width::UnicodeWidthStr;
 
 use super::draw::parts::{self, words};
+use super::draw::table::ScreenLayout;
 use super::keys::{self, Action};
 use super::theme;
-use crate::listing::Role;
-use crate::listing::recording::{HEADINGS, cells, summary};
+use crate::listing::recording::{description, summary};
 use crate::model::text;
 use crate::workbench::Empty;
 use crate::workbench::Motion;
 use crate::workbench::job_list::JobList;
 
-/// Of all columns but the last. Those marked give way in a narrow window.
-const COLUMNS: [(usize, bool); 7] = [
-    (7, true),
-    (7, false),
-    (14, true),
-    (7, false),
-    (10, false),
-    (5, false),
-    (7, false),
-];
-const WIDE: u16 = 100;
 /// Under the list, for the selected job in full.
 const DETAIL_ROWS: usize = 2;
 
@@ -161,24 +149,15 @@ impl JobScreen {
         );
         let (inside, len) = (pane.inner(body), self.list.len());
         frame.render_widget(pane, body);
-        frame.render_widget(
-            line(
-                HEADINGS.map(|heading| Role::Faint.span(heading)),
-                area.width,
-            ),
-            parts::row(inside, 0),
-        );
-        let detail = (self.list.scroll.cursor < len && inside.height > 8).then(|| {
-            let [_, _, tool, .., what] = cells(
-                self.list.recording().0,
-                self.list.row(self.list.scroll.cursor),
-            );
-            text::fold(
-                &format!("{}: {}", tool.text, what.text),
-                inside.width.into(),
-                DETAIL_ROWS,
-            )
-        });
+        let detail = self
+            .list
+            .selected()
+            .filter(|_| inside.height > 8)
+            .map(|job| {
+                let what = description(self.list.row(self.list.scroll.cursor));
+                let line = format!("{}: {what}", job.tool.with(job.version));
+                text::fold(&line, inside.width.into(), DETAIL_ROWS)
+            });
         let rows = usize::from(inside.height)
             .saturating_sub(1 + detail.as_ref().map_or(0, |_| DETAIL_ROWS));
         for (offset, line) in detail.into_iter().flatten().enumerate() {
@@ -188,16 +167,15 @@ impl JobScreen {
             );
         }
         let visible = self.list.scroll.window(len, rows);
-        for (offset, place) in visible.clone().enumerate() {
-            let row = line(
-                cells(self.list.recording().0, self.list.row(place)),
-                area.width,
-            );
+        let layout = ScreenLayout::new(self.list.columns(), inside.width.into(), 2);
+        frame.render_widget(layout.heading(), parts::row(inside, 0));
+        for (offset, row) in visible.clone().enumerate() {
+            let selection = parts::selection(row == self.list.scroll.cursor, false);
             parts::list_row(
                 frame,
                 parts::row(inside, offset + 1),
-                row,
-                parts::selection(place == self.list.scroll.cursor, false),
+                layout.row(row),
+                selection,
             );
         }
         if len == 0 {
@@ -232,22 +210,4 @@ impl JobScreen {
                 .collect(),
         }
     }
-}
-
-fn line(cells: [crate::listing::Span; 8], width: u16) -> Line<'static> {
-    let spans = cells.into_iter().enumerate().filter_map(|(column, cell)| {
-        let (room, gives_way) = COLUMNS.get(column).copied().unwrap_or_default();
-        let padding = " ".repeat(room.saturating_sub(cell.text.width()));
-        let text = if matches!(column, 0 | 5 | 6) {
-            format!("{padding}{}  ", cell.text)
-        } else {
-            format!("{}{padding}  ", cell.text)
-        };
-        (!gives_way || width >= WIDE).then(|| words(text, theme::style(cell.role)))
-    });
-    parts::spread(
-        spans.collect(),
-        Vec::new(),
-        usize::from(width).saturating_sub(4),
-    )
 }

@@ -247,9 +247,7 @@ pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
         A::Fix => workbench.offered_fix().is_none(),
         A::Next(landmark, _) => viewer.reading.rows_of(landmark).is_empty(),
         A::LightRegister => viewer.reading.code().is_none(),
-        A::Sort | A::Reverse | A::Details => {
-            viewer.sheet().is_none_or(|sheet| sheet.table.len() == 0)
-        }
+        A::Sort | A::Reverse | A::Details => viewer.sheet().is_none_or(|sheet| sheet.len() == 0),
         A::Extract => viewer.subject.node().is_none(),
         _ => false,
     }

@@ -45,11 +45,11 @@ impl Ahead {
 
     pub fn follow_table(&mut self, sheet: &Sheet, means: Means) {
         let file = &sheet.source.indexed.file;
-        let rows = around(sheet.scroll.cursor, sheet.table.len())
+        let rows = around(sheet.scroll.cursor, sheet.len())
             .into_iter()
             .flatten();
         let mut batches: Vec<(usize, Vec<Arc<str>>)> = Vec::new();
-        for spot in rows.filter_map(|row| sheet.table.spot(&sheet.source, row)) {
+        for spot in rows.filter_map(|row| sheet.spot_at(row)) {
             let Some(name) = spot
                 .function
                 .filter(|_| file.entries[spot.entry].kind == CodeKind::Sass)

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::scroll::{Motion, Scroll};
 use crate::inspect::index::Words;
+use crate::listing::{self, TableColumn};
 use crate::recording::{Entry, Recording, Row};
 
 /// How often a recording that is still being made is looked at.
@@ -13,7 +14,7 @@ pub(crate) struct JobList {
     recording: Recording,
     rows: Vec<Row>,
     /// The places of the rows that pass the filter, in their order on screen.
-    shown: Vec<usize>,
+    shown: Vec<u32>,
     filter: String,
     is_by_time: bool,
     pub scroll: Scroll,
@@ -42,11 +43,21 @@ impl JobList {
     }
 
     pub fn row(&self, place: usize) -> &Row {
-        &self.rows[self.shown[place]]
+        &self.rows[self.shown[place] as usize]
+    }
+
+    pub fn columns(&self) -> Vec<TableColumn<'_>> {
+        let table = listing::recording::table(&self.recording, &self.rows, &self.shown);
+        let mut columns = table.into_screen_columns();
+        // A job's description is a sentence, which reads best at the end of the row.
+        columns.rotate_left(1);
+        columns
     }
 
     pub fn selected(&self) -> Option<&Entry> {
-        Some(&self.recording.entries[self.rows[*self.shown.get(self.scroll.cursor)?].entry])
+        Some(
+            &self.recording.entries[self.rows[*self.shown.get(self.scroll.cursor)? as usize].entry],
+        )
     }
 
     pub fn filter(&self) -> &str {
@@ -96,27 +107,23 @@ impl JobList {
 
     fn arrange(&mut self) {
         let words = Words::literal(&self.filter);
-        let passes = |&place: &usize| {
-            let (row, entry) = (
-                &self.rows[place],
-                &self.recording.entries[self.rows[place].entry],
-            );
-            let text = || {
-                format!(
-                    "{} {} {} {} {}",
-                    row.title,
-                    entry.name,
-                    entry.kind.slug(),
-                    entry.tool.name(),
-                    entry.status.slug()
-                )
-            };
-            self.filter.is_empty() || words.are_in_text(&text().to_lowercase())
-        };
-        self.shown = (0..self.rows.len()).filter(passes).collect();
+        self.shown.clear();
+        for (place, row) in (0..).zip(&self.rows) {
+            let job = &self.recording.entries[row.entry];
+            let fields = [
+                &row.title,
+                &job.name,
+                job.kind.slug(),
+                job.tool.name(),
+                job.status.slug(),
+            ];
+            if self.filter.is_empty() || words.are_in_text(&fields.join(" ").to_lowercase()) {
+                self.shown.push(place);
+            }
+        }
         if self.is_by_time {
-            self.shown
-                .sort_by(|&a, &b| self.rows[b].elapsed_ms.total_cmp(&self.rows[a].elapsed_ms));
+            let time = |&place: &u32| self.rows[place as usize].elapsed_ms;
+            self.shown.sort_by(|a, b| time(b).total_cmp(&time(a)));
         }
     }
 }

@@ -31,7 +31,7 @@ pub(crate) use node::Part;
 pub(crate) use project::{Chosen, OpenProject, ProjectRow, ProjectStart};
 pub(crate) use scroll::{Motion, Scroll};
 pub(crate) use subject::{Subject, Tab};
-pub(crate) use tables::{Answer, Heading, Sheet};
+pub(crate) use tables::{Answer, Sheet};
 pub(crate) use tree::Row;
 pub(crate) use viewer::{Columns, Empty, Landmark, Reading};
 

@@ -8,9 +8,9 @@ use anstyle::Style;
 use super::check::Check;
 use crate::cli::messages;
 use crate::cli::stdout::{self, Out};
-use crate::inspect::coverage::{Kernel, Runs, Tally, driver_in_words};
-
-use crate::model::{name, text};
+use crate::inspect::coverage::{Runs, Tally, driver_in_words};
+use crate::listing::{Table, table};
+use crate::model::text;
 
 /// Kernels listed per status, without `--all`.
 const SAMPLE: usize = 10;
@@ -28,25 +28,25 @@ pub(super) fn print(checks: &[Check], gpus: usize, all: bool) -> io::Result<()> 
 }
 
 fn matrix(out: &mut Out, checks: &[Check], gpus: usize) -> io::Result<()> {
-    let heading = checks.iter().take(gpus).map(|check| check.gpu.to_string());
-    let mut rows = vec![Vec::from_iter([String::new()].into_iter().chain(heading))];
+    let mut rows: Vec<(String, Vec<Tally>)> = Vec::new();
     for file in checks.chunks(gpus) {
-        let own = file.iter().map(|check| cell(&check.coverage.tally()));
-        rows.push(
-            [file[0].file.path.display().to_string()]
-                .into_iter()
-                .chain(own)
-                .collect(),
-        );
-        let libraries = Vec::from_iter(file.iter().map(Check::libraries));
+        let tallies = file.iter().map(|check| check.coverage.tally());
+        rows.push((file[0].file.path.display().to_string(), tallies.collect()));
+        let libraries: Vec<_> = file.iter().map(Check::libraries).collect();
         for name in BTreeSet::from_iter(libraries.iter().flat_map(BTreeMap::keys)) {
-            let cells = libraries
+            let tallies = libraries
                 .iter()
-                .map(|own| cell(&own.get(name).copied().unwrap_or_default()));
-            rows.push([format!("  {name}")].into_iter().chain(cells).collect());
+                .map(|own| own.get(name).copied().unwrap_or_default());
+            rows.push((format!("  {name}"), tallies.collect()));
         }
     }
-    out.grid(&rows)?;
+    let mut table = Table::new(&rows).text("", |(name, _)| name);
+    for (gpu, check) in checks.iter().take(gpus).enumerate() {
+        table = table.text(check.gpu.to_string(), move |(_, tallies)| {
+            cell(&tallies[gpu])
+        });
+    }
+    out.table(table, 0)?;
     out.line(Style::new(), "")
 }
 
@@ -96,40 +96,22 @@ fn kernels(out: &mut Out, check: &Check, all: bool) -> io::Result<()> {
         ),
     )?;
 
-    let sample = |group: &'_ [Kernel]| match (group[0].runs, group[0].stub) {
-        _ if all || kernels.len() <= SAMPLE => group.len(),
-        (Runs::Sass, None) => 0,
-        _ => group.len().min(SAMPLE),
-    };
-    let groups = kernels.chunk_by(|a, b| (a.runs, a.stub.is_some()) == (b.runs, b.stub.is_some()));
-    let shown: Vec<&Kernel> = groups.flat_map(|group| &group[..sample(group)]).collect();
+    let mut shown = Vec::new();
+    let mut start = 0;
+    for group in kernels.chunk_by(|a, b| (a.runs, a.stub.is_some()) == (b.runs, b.stub.is_some())) {
+        let count = match (group[0].runs, group[0].stub) {
+            _ if all || kernels.len() <= SAMPLE => group.len(),
+            (Runs::Sass, None) => 0,
+            _ => group.len().min(SAMPLE),
+        };
+        shown.extend(start..start + count as u32);
+        start += group.len() as u32;
+    }
     if shown.is_empty() {
         return Ok(());
     }
-    let width = stdout::name_width(62);
-    let cells = |kernel: &&Kernel| {
-        [
-            kernel.runs.title().to_owned(),
-            kernel.how(check.file),
-            kernel
-                .largest_block
-                .map(|threads| threads.to_string())
-                .unwrap_or_default(),
-            check
-                .file
-                .entry(kernel.entry)
-                .member
-                .name
-                .clone()
-                .unwrap_or_default(),
-            name::shorten(kernel.name(check.index).readable(), width),
-        ]
-    };
-    out.table(
-        ["runs as", "from", ">largest block", "member", "kernel"],
-        &shown,
-        cells,
-    )?;
+    let table = table::coverage(check.file, check.index, kernels, &shown);
+    out.table(table, stdout::name_width(62))?;
     match kernels.len() - shown.len() {
         0 => Ok(()),
         rest => out.line(

@@ -307,7 +307,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
             app.focus != Pane::Project && viewer.listing().is_none() && viewer.sheet().is_none()
         }
         Action::Enter => {
-            viewer.sheet().is_some_and(|sheet| sheet.table.len() == 0) && app.focus == Pane::Viewer
+            viewer.sheet().is_some_and(|sheet| sheet.len() == 0) && app.focus == Pane::Viewer
         }
         other => keys::is_idle(other, workbench),
     };

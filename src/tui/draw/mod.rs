@@ -7,7 +7,7 @@ mod linked;
 pub(super) mod parts;
 mod problems;
 mod project;
-mod table;
+pub(super) mod table;
 mod viewer;
 
 use ratatui::Frame;

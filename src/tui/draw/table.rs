@@ -3,16 +3,15 @@
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::text::Line;
-use ratatui::text::Text;
-use unicode_width::UnicodeWidthStr;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span, Text};
 
 use super::parts::{self, words};
+use crate::listing::TableColumn;
 use crate::model::text;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::Answer;
-use crate::workbench::{Empty, Heading, Sheet};
+use crate::workbench::{Answer, Empty, Sheet};
 
 /// Other columns give way before the names get narrower than this.
 const NARROWEST_NAME: usize = 34;
@@ -32,49 +31,29 @@ pub(super) fn draw(
     let [summary, titles, body, preview] =
         Layout::vertical([Length(1), Length(1), Fill(1), Length(preview_height)]).areas(area);
     frame.render_widget(summary_line(sheet, area.width.into()), summary);
-    if sheet.table.len() == 0 {
+    if sheet.len() == 0 {
         return parts::empty_state(frame, body, &nothing(sheet));
     }
 
-    let headings = sheet.table.headings();
-    let widths = widths(&headings, area.width.into());
-    let (mut at, mut bar) = (0, 0..0);
-    for (column, heading) in headings
-        .iter()
-        .enumerate()
-        .filter(|&(column, _)| widths[column] > 0)
-    {
-        let place = parts::columns(titles, at, widths[column]);
-        frame.render_widget(
-            words(fit(&heading.title, widths[column], heading), theme::FAINT),
-            place,
-        );
-        targets.push((place, Target::Heading(column)));
-        if heading.title.is_empty() {
-            bar = at..at + widths[column];
-        }
-        at += widths[column] + 1;
-    }
-
-    let visible = sheet.scroll.window(sheet.table.len(), body.height.into());
-    parts::scrollbar(frame, pane, &visible, sheet.table.len());
+    let visible = sheet.scroll.window(sheet.len(), body.height.into());
+    parts::scrollbar(frame, pane, &visible, sheet.len());
     targets.push((body, Target::Rows(Pane::Viewer, visible.clone())));
+
+    let layout = ScreenLayout::new(sheet.columns(), area.width.into(), 1);
+    frame.render_widget(layout.heading(), titles);
+    let (mut at, mut bar) = (0, 0..0);
+    for (index, column) in layout.shown() {
+        let width = column.screen_width;
+        targets.push((parts::columns(titles, at, width), Target::Heading(index)));
+        if column.title.is_empty() {
+            bar = at..at + width;
+        }
+        at += width + 1;
+    }
     for (line, row) in visible.enumerate() {
-        let cells = sheet
-            .table
-            .cells(&sheet.source, row, widths[0])
-            .into_iter()
-            .zip(&headings)
-            .zip(&widths);
-        let spans = (cells.filter(|(_, width)| **width > 0)).map(|((cell, heading), &width)| {
-            words(
-                fit(&cell.text, width, heading) + " ",
-                theme::style(cell.role),
-            )
-        });
         let selection = parts::selection(focused, true).filter(|_| row == sheet.scroll.cursor);
         let place = parts::row(body, line);
-        parts::list_row(frame, place, spans.collect(), selection);
+        parts::list_row(frame, place, layout.row(row), selection);
         // Reversed with its row, a full bar would look empty.
         let bar = parts::columns(place, bar.start, bar.len());
         frame.buffer_mut().set_style(bar, theme::UNSELECTED);
@@ -84,7 +63,7 @@ pub(super) fn draw(
             usize::from(area.width),
             usize::from(preview.height.saturating_sub(1)),
         );
-        let name = text::printable(&sheet.table.whole_name(&sheet.source, row)).into_owned();
+        let name = text::printable(&sheet.whole_name(row)).into_owned();
         let rule = "─".repeat(width);
         let lines = [rule].into_iter().chain(text::fold(&name, width, rows));
         frame.render_widget(
@@ -111,11 +90,7 @@ fn summary_line(sheet: &Sheet, width: usize) -> Line<'static> {
         ));
         right.push(words(text::bar(done, total, 10), theme::ACCENT));
     }
-    parts::spread(
-        vec![words(sheet.table.summary(&sheet.source), theme::STRONG)],
-        right,
-        width,
-    )
+    parts::spread(vec![words(sheet.summary(), theme::STRONG)], right, width)
 }
 
 fn nothing(sheet: &Sheet) -> Empty {
@@ -139,31 +114,54 @@ fn nothing(sheet: &Sheet) -> Empty {
     Empty::new(what, next)
 }
 
-/// 0 for a column that is left out. The first takes the rest.
-fn widths(headings: &[Heading], total: usize) -> Vec<usize> {
-    let mut widths: Vec<usize> = headings.iter().map(|heading| heading.width).collect();
-    let rest = |widths: &[usize]| {
-        total.saturating_sub(widths.iter().filter(|&&w| w > 0).map(|w| w + 1).sum())
-    };
-    for rank in (1..=4).rev() {
-        if rest(&widths) < NARROWEST_NAME {
-            let dropped = widths
-                .iter_mut()
-                .zip(headings)
-                .filter(|(_, heading)| heading.rank == rank);
-            dropped.for_each(|(width, _)| *width = 0);
-        }
-    }
-    widths[0] = rest(&widths);
-    widths
+/// The columns of a table on the screen, fitted to a width.
+pub(in crate::tui) struct ScreenLayout<'a> {
+    columns: Vec<TableColumn<'a>>,
+    gap: usize,
 }
 
-fn fit(cell: &str, width: usize, heading: &Heading) -> String {
-    let cell = text::truncate(&text::printable(cell), width);
-    let padding = " ".repeat(width.saturating_sub(cell.width()));
-    if heading.is_figure {
-        padding + &cell
-    } else {
-        cell + &padding
+impl<'a> ScreenLayout<'a> {
+    /// The name column takes the room that the others leave. A dropped column gets the width 0.
+    pub fn new(mut columns: Vec<TableColumn<'a>>, total: usize, gap: usize) -> Self {
+        let rest = |columns: &[TableColumn]| {
+            let shown = columns.iter().filter(|column| column.screen_width > 0);
+            total.saturating_sub(shown.map(|column| column.screen_width + gap).sum())
+        };
+        for rank in (1..=4).rev() {
+            if rest(&columns) < NARROWEST_NAME {
+                for column in columns.iter_mut().filter(|column| column.rank == rank) {
+                    column.screen_width = 0;
+                }
+            }
+        }
+        if let Some(name) = columns.iter().position(|column| column.is_name) {
+            columns[name].screen_width = rest(&columns);
+        }
+        Self { columns, gap }
+    }
+
+    fn shown(&self) -> impl Iterator<Item = (usize, &TableColumn<'a>)> {
+        let columns = self.columns.iter().enumerate();
+        columns.filter(|(_, column)| column.screen_width > 0)
+    }
+
+    pub fn heading(&self) -> Line<'static> {
+        self.shown()
+            .map(|(_, column)| self.span(column, &column.title, theme::FAINT))
+            .collect()
+    }
+
+    pub fn row(&self, row: usize) -> Line<'static> {
+        let cells = self.shown().map(|(_, column)| {
+            let cell = column.cell(row, column.screen_width);
+            self.span(column, &cell, theme::style(column.role(row)))
+        });
+        cells.collect()
+    }
+
+    fn span(&self, column: &TableColumn, cell: &str, style: Style) -> Span<'static> {
+        let mut text = String::new();
+        column.align(cell, column.screen_width, &mut text);
+        words(text + &" ".repeat(self.gap), style)
     }
 }

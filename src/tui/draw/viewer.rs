@@ -178,7 +178,7 @@ fn position(app: &App) -> Vec<Span<'static>> {
         .and_then(|sheet| Some((sheet, sheet.cursor_row()?)))
     {
         return vec![words(
-            format!(" {}/{} ", row + 1, sheet.table.len()),
+            format!(" {}/{} ", row + 1, sheet.len()),
             theme::FAINT,
         )];
     }

@@ -3,40 +3,32 @@
 use std::sync::Arc;
 
 use super::filter::tally;
-use super::table::{Heading, Source, Spot, Table, heading};
+use super::table::{SheetRows, Source, Spot};
 use crate::engine::compare::{Change, Comparison, Status};
 use crate::inspect::index::Words;
-use crate::listing::{Role, Span, diff};
-use crate::model::{Delta, Metric, Reach, name};
-use crate::workbench::subject::ChangeKey;
+use crate::listing::{Role, Table, TableColumn, diff};
+use crate::model::{Metric, Reach, name};
 
 #[derive(Default)]
 pub(super) struct Changes {
     comparison: Option<Arc<Comparison>>,
     /// Each function's place in the comparison, with its title in lower case.
     differing: Vec<(usize, String)>,
-    shown: Vec<ChangeKey>,
 }
 
-impl Changes {
-    fn row(&self, row: usize) -> Option<&Change> {
-        self.comparison
-            .as_ref()?
-            .functions
-            .get(self.shown[row].place)
-    }
+fn changes(source: &Source) -> &[Change] {
+    source
+        .comparison
+        .as_ref()
+        .map_or(&[], |comparison| &comparison.functions)
 }
 
-impl Table for Changes {
-    fn refresh(&mut self, source: &Source, filter: &str) {
+impl SheetRows for Changes {
+    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
         let Some(comparison) = &source.comparison else {
-            return;
+            return Vec::new();
         };
-        if !self
-            .comparison
-            .as_ref()
-            .is_some_and(|old| Arc::ptr_eq(old, comparison))
-        {
+        if self.comparison.as_ref().map(Arc::as_ptr) != Some(Arc::as_ptr(comparison)) {
             let places = comparison.worst_first().into_iter();
             self.differing = places
                 .map(|place| (place, searchable(&comparison.functions[place])))
@@ -44,93 +36,62 @@ impl Table for Changes {
             self.comparison = Some(Arc::clone(comparison));
         }
         let words = Words::new(filter);
-        self.shown.clear();
+        let mut shown = Vec::new();
         for (place, text) in &self.differing {
-            let item = comparison.functions[*place].item();
-            if words.are_in_text(text) && words.allow(item.arch) {
-                self.shown.push(ChangeKey {
-                    place: *place,
-                    name: item.name.clone(),
-                    arch: item.arch,
-                });
+            if words.are_in_text(text) && words.allow(comparison.functions[*place].item().arch) {
+                shown.push(*place as u32);
             }
         }
+        shown
     }
 
-    fn headings(&self) -> Vec<Heading> {
-        let words = [
-            heading("name", 0, false, 0),
-            heading("arch", 7, false, 0),
-            heading("status", 7, false, 0),
-        ];
-        let figures = Metric::within(Reach::Wide).map(|metric| {
-            heading(
-                metric.heading,
-                metric.heading.len().max(5) + 1,
-                true,
-                metric.reach as u8 + 1,
-            )
-        });
-        words.into_iter().chain(figures).collect()
-    }
-
-    fn len(&self) -> usize {
-        self.shown.len()
-    }
-
-    fn cells(&self, _: &Source, row: usize, width: usize) -> Vec<Span> {
-        let Some(change) = self.row(row) else {
-            return Vec::new();
-        };
-        let status = match change.status {
-            Status::Changed => Role::Warning,
-            Status::Added => Role::Good,
-            Status::Removed => Role::Removed,
-            Status::Same => Role::Faint,
-        };
-        let mut cells = vec![
-            Role::Plain.span(diff::title(change, width)),
-            Role::Type.span(change.item().arch.to_string()),
-            status.span(change.status.slug()),
-        ];
-        let deltas = change.deltas();
+    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+        let mut table = Table::of_selection(changes(source), shown)
+            .text("arch", |change| change.item().arch)
+            .on_screen(7, 0, |_| Role::Type)
+            .text("status", |change| change.status.slug())
+            .on_screen(7, 0, |change| match change.status {
+                Status::Changed => Role::Warning,
+                Status::Added => Role::Good,
+                Status::Removed => Role::Removed,
+                Status::Same => Role::Faint,
+            });
         for metric in Metric::within(Reach::Wide) {
-            let delta = deltas
-                .iter()
-                .find(|delta| delta.metric.heading == metric.heading);
-            cells.push(delta.map_or_else(|| Role::Faint.span("·"), growth));
+            let delta = move |change: &Change| {
+                let mut deltas = change.deltas().into_iter();
+                deltas.find(|delta| delta.metric.key == metric.key)
+            };
+            let width = metric.heading.len().max(5) + 1;
+            table = table
+                .number(metric.heading, move |change| {
+                    delta(change).map_or("·".to_owned(), |delta| format!("{:+}", delta.growth()))
+                })
+                .on_screen(width, metric.reach as u8 + 1, move |change| {
+                    delta(change).as_ref().map_or(Role::Faint, diff::role_of)
+                });
         }
-        cells
+        let table = table.name("name", diff::title);
+        table.on_screen(0, 0, |_| Role::Plain).into_screen_columns()
     }
 
-    fn summary(&self, _: &Source) -> String {
+    fn summary(&self, _: &Source, shown: usize) -> String {
         match &self.comparison {
-            Some(comparison) if self.shown.len() == self.differing.len() => diff::tally(comparison),
-            _ => tally(self.shown.len(), self.differing.len(), "difference"),
+            Some(comparison) if shown == self.differing.len() => diff::tally(comparison),
+            _ => tally(shown, self.differing.len(), "difference"),
         }
     }
 
-    fn whole_name(&self, _: &Source, row: usize) -> String {
-        self.row(row)
-            .map(|change| diff::title(change, usize::MAX))
-            .unwrap_or_default()
-    }
-
-    /// In the new file.
-    fn spot(&self, _: &Source, row: usize) -> Option<Spot> {
-        let item = self.row(row)?.sides[1].as_ref()?;
+    /// The function's place in the new file.
+    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
+        let item = changes(source)[place].sides[1].as_ref()?;
         Some(Spot {
             entry: item.entry,
             function: Some(item.name.as_str().into()),
         })
     }
 
-    fn change(&self, row: usize) -> Option<ChangeKey> {
-        self.shown.get(row).cloned()
-    }
-
-    fn identity(&self, row: usize) -> u64 {
-        self.shown[row].place as u64
+    fn identity(&self, _: &Source, place: usize) -> u64 {
+        place as u64
     }
 }
 
@@ -143,8 +104,4 @@ fn searchable(change: &Change) -> String {
         change.status.slug()
     )
     .to_ascii_lowercase()
-}
-
-fn growth(delta: &Delta) -> Span {
-    diff::role_of(delta).span(format!("{:+}", delta.growth()))
 }

@@ -1,32 +1,25 @@
 //! How each kernel runs on the chosen GPU.
 
 use super::filter::Filter;
-use super::table::{Heading, Source, Spot, Table, heading};
-use crate::inspect::coverage::{Coverage, Kernel, Runs};
-use crate::listing::{Role, Span};
-use crate::model::{name, text};
+use super::table::{SheetRows, Source, Spot};
+use crate::inspect::coverage::Coverage;
+use crate::listing::{TableColumn, table};
+use crate::model::text;
 use crate::workbench::files::Indexed;
 
 #[derive(Default)]
 pub(super) struct Kernels {
     made_from: Option<Source>,
     coverage: Coverage,
-    shown: Vec<usize>,
     filter: Filter,
 }
 
-impl Kernels {
-    fn kernel(&self, row: usize) -> &Kernel {
-        &self.coverage.kernels[self.shown[row]]
-    }
-}
-
-impl Table for Kernels {
-    fn refresh(&mut self, source: &Source, filter: &str) {
-        if !self
+impl SheetRows for Kernels {
+    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
+        if self
             .made_from
             .as_ref()
-            .is_some_and(|old| old.is_same(source))
+            .is_none_or(|old| !old.is_same(source))
         {
             let Indexed {
                 file, index, hosts, ..
@@ -39,49 +32,19 @@ impl Table for Kernels {
             self.made_from = Some(source.clone());
         }
         self.filter.set(source, filter);
-        let kernels = self.coverage.kernels.iter().enumerate();
-        let passing = kernels
-            .filter(|(_, kernel)| self.filter.passes(source, kernel.entry as u32, kernel.name));
-        self.shown = passing.map(|(place, _)| place).collect();
+        (0..)
+            .zip(&self.coverage.kernels)
+            .filter(|(_, kernel)| self.filter.passes(source, kernel.entry as u32, kernel.name))
+            .map(|(place, _)| place)
+            .collect()
     }
 
-    fn headings(&self) -> Vec<Heading> {
-        let is_plain = |kernel: &Kernel| {
-            kernel.runs == Runs::Sass && kernel.stub.is_none() && !kernel.is_relinked
-        };
-        let from_width = if self.coverage.kernels.iter().all(is_plain) {
-            14
-        } else {
-            38
-        };
-        vec![
-            heading("kernel", 0, false, 0),
-            heading("runs as", 8, false, 0),
-            heading("from", from_width, false, 1),
-        ]
+    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+        let Indexed { file, index, .. } = &source.indexed;
+        table::coverage(file, index, &self.coverage.kernels, shown).into_screen_columns()
     }
 
-    fn len(&self) -> usize {
-        self.shown.len()
-    }
-
-    fn cells(&self, source: &Source, row: usize, width: usize) -> Vec<Span> {
-        let kernel = self.kernel(row);
-        let role = match kernel.runs {
-            Runs::No => Role::Error,
-            Runs::Jit | Runs::Unknown => Role::Warning,
-            Runs::Sass if kernel.stub.is_some() => Role::Warning,
-            Runs::Sass => Role::Good,
-        };
-        let readable = name::shorten(kernel.name(&source.indexed.index).readable(), width);
-        vec![
-            Role::Plain.span(readable),
-            role.span(kernel.runs.title()),
-            Role::Faint.span(kernel.how(&source.indexed.file)),
-        ]
-    }
-
-    fn summary(&self, source: &Source) -> String {
+    fn summary(&self, source: &Source, _: usize) -> String {
         let opaque = match self.coverage.opaque_entries {
             0 => String::new(),
             count => format!("; {} unchecked", text::count(count, "opaque entry")),
@@ -93,20 +56,16 @@ impl Table for Kernels {
         )
     }
 
-    fn whole_name(&self, source: &Source, row: usize) -> String {
-        let kernel = self.kernel(row);
-        format!(
-            "{}: {}",
-            kernel.how(&source.indexed.file),
-            kernel.name(&source.indexed.index).readable()
-        )
+    fn name_prefix(&self, source: &Source, place: usize) -> String {
+        self.coverage.kernels[place].how(&source.indexed.file) + ": "
     }
 
-    fn spot(&self, source: &Source, row: usize) -> Option<Spot> {
-        Some(source.spot(self.kernel(row).entry as u32, Some(self.kernel(row).name)))
+    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
+        let kernel = &self.coverage.kernels[place];
+        Some(source.spot(kernel.entry as u32, Some(kernel.name)))
     }
 
-    fn identity(&self, row: usize) -> u64 {
-        self.kernel(row).name.into()
+    fn identity(&self, _: &Source, place: usize) -> u64 {
+        self.coverage.kernels[place].name.into()
     }
 }

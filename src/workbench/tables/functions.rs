@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::filter::{Filter, tally};
 use super::question::{self, Answer};
-use super::table::{Heading, Source, Spot, Table, heading};
+use super::table::{SheetRows, Source, Spot};
 use crate::inspect::index::{Index, Row};
 use crate::inspect::order::Column;
-use crate::listing::{Role, Span};
-use crate::model::{Metric, Reach, name, text};
+use crate::listing::{Role, TableColumn, table};
+use crate::model::Reach;
 
 #[derive(Default)]
 pub(super) struct Functions {
@@ -19,19 +19,18 @@ pub(super) struct Functions {
     reversed: bool,
     /// All rows in scope, sorted. Dropped when the order or the index changes.
     sorted: Option<Vec<u32>>,
-    shown: Vec<u32>,
     filter: Filter,
-    is_counted: bool,
 }
 
-impl Functions {
-    fn row(&self, row: usize) -> &Row {
-        &self.index.rows[self.shown[row] as usize]
-    }
+/// How many of the function's instructions the filter's `op:` pattern matches, if it has one.
+fn matches(source: &Source, row: &Row) -> Option<usize> {
+    source
+        .answer
+        .count(row.entry, &source.indexed.index.name(row.name).mangled)
 }
 
-impl Table for Functions {
-    fn refresh(&mut self, source: &Source, filter: &str) {
+impl SheetRows for Functions {
+    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
         if !Arc::ptr_eq(&self.index, &source.indexed.index) {
             (self.index, self.sorted) = (Arc::clone(&source.indexed.index), None);
         }
@@ -53,111 +52,52 @@ impl Table for Functions {
             places
         });
         self.filter.set(source, &question::split(filter).0);
-        self.is_counted = source.answer != Answer::Unasked;
-        let count = |row: &Row| {
-            source
-                .answer
-                .count(row.entry, &self.index.name(row.name).mangled)
-        };
-        let passes = |&place: &u32| {
+        let mut shown = sorted.clone();
+        shown.retain(|&place| {
             let row = &self.index.rows[place as usize];
-            self.filter.passes(source, row.entry, row.name) && count(row) != Some(0)
-        };
-        self.shown = sorted.iter().copied().filter(passes).collect();
-        if self.is_counted && self.column.is_none() {
-            self.shown
-                .sort_by_cached_key(|&place| Reverse(count(&self.index.rows[place as usize])));
-        }
-    }
-
-    fn headings(&self) -> Vec<Heading> {
-        let describe = |(place, column): (usize, Column)| {
-            let (title, width, rank) = match column {
-                Column::Name => ("name", 0, 0),
-                Column::Arch => ("arch", 7, 0),
-                Column::Kind => ("kind", 6, 0),
-                Column::Figure(metric) => {
-                    let width = (metric.heading.len() + 1).max(if metric.adds_up { 7 } else { 0 });
-                    (metric.heading, width, metric.reach as u8 + 1)
-                }
-            };
-            let is_figure = matches!(column, Column::Figure(_));
-            match self.column == Some(place) {
-                true => heading(
-                    &format!(
-                        "{title}{}",
-                        if is_figure != self.reversed {
-                            '▾'
-                        } else {
-                            '▴'
-                        }
-                    ),
-                    width,
-                    is_figure,
-                    0,
-                ),
-                false => heading(title, width, is_figure, rank),
-            }
-        };
-        let count = self.is_counted.then(|| heading("found", 6, true, 0));
-        Column::within(Reach::Wide)
-            .enumerate()
-            .map(describe)
-            .chain(count)
-            .collect()
-    }
-
-    fn len(&self) -> usize {
-        self.shown.len()
-    }
-
-    fn cells(&self, source: &Source, row: usize, width: usize) -> Vec<Span> {
-        let row = self.row(row);
-        let entry = source.indexed.file.entry(row.entry as usize);
-        let kind = match (entry.is_spare_copy(), row.kernel) {
-            (true, _) => "copy".to_owned(),
-            (false, false) => "device".to_owned(),
-            (false, true) => entry.kind.to_string(),
-        };
-        let name_role = if row.kernel && !entry.is_spare_copy() {
-            Role::Plain
-        } else {
-            Role::Faint
-        };
-        let words = [
-            name_role.span(name::shorten(self.index.name(row.name).readable(), width)),
-            Role::Type.span(entry.arch.to_string()),
-            Role::Faint.span(kind),
-        ];
-        let figures = Metric::within(Reach::Wide).map(|metric| match (metric.of)(&row.resources) {
-            figure @ Some(1..) => Role::Plain.span(text::figure(figure)),
-            figure => Role::Faint.span(text::figure(figure)),
+            self.filter.passes(source, row.entry, row.name) && matches(source, row) != Some(0)
         });
-        let count = source
-            .answer
-            .count(row.entry, &self.index.name(row.name).mangled);
-        let count = count.map(|count| Role::Warning.span(count.to_string()));
-        words.into_iter().chain(figures).chain(count).collect()
+        if source.answer != Answer::Unasked && self.column.is_none() {
+            shown.sort_by_cached_key(|&place| {
+                Reverse(matches(source, &self.index.rows[place as usize]))
+            });
+        }
+        shown
     }
 
-    fn summary(&self, _: &Source) -> String {
-        tally(
-            self.shown.len(),
-            self.sorted.as_ref().map_or(0, Vec::len),
-            "function",
-        )
+    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+        let name = |name, width| source.short_name(name, width);
+        let mut table = table::functions(&source.indexed.file, &self.index, shown, name);
+        if source.answer != Answer::Unasked {
+            table = table
+                .number("found", |row| matches(source, row).unwrap_or(0))
+                .on_screen(6, 0, |_| Role::Warning);
+        }
+        let mut columns = table.into_screen_columns();
+        if let Some(sorted) = self.column {
+            let sorted = &mut columns[sorted];
+            sorted.title.push(if sorted.is_number == self.reversed {
+                '▴'
+            } else {
+                '▾'
+            });
+            sorted.rank = 0;
+        }
+        columns
     }
 
-    fn whole_name(&self, _: &Source, row: usize) -> String {
-        self.index.name(self.row(row).name).readable().to_owned()
+    fn summary(&self, _: &Source, shown: usize) -> String {
+        tally(shown, self.sorted.as_ref().map_or(0, Vec::len), "function")
     }
 
-    fn spot(&self, source: &Source, row: usize) -> Option<Spot> {
-        Some(source.spot(self.row(row).entry, Some(self.row(row).name)))
+    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
+        let row = &self.index.rows[place];
+        Some(source.spot(row.entry, Some(row.name)))
     }
 
-    fn identity(&self, row: usize) -> u64 {
-        u64::from(self.row(row).entry) << 32 | u64::from(self.row(row).name)
+    fn identity(&self, _: &Source, place: usize) -> u64 {
+        let row = &self.index.rows[place];
+        u64::from(row.entry) << 32 | u64::from(row.name)
     }
 
     /// Stepping starts at the registers, which is what people sort by most.

@@ -1,4 +1,4 @@
-//! The viewer's tables. Each keeps only row numbers, and words the few rows that are on screen.
+//! The viewer's tables. Each keeps row numbers, and formats only the rows that are on screen.
 
 mod changes;
 mod coverage;
@@ -10,40 +10,39 @@ mod table;
 mod variables;
 
 pub(crate) use question::{Answer, Counts, Question};
-pub(crate) use table::{Heading, Source, Spot, Table};
+pub(crate) use table::{Source, Spot};
 
 use super::node::Node;
 use super::scroll::{Motion, Scroll};
 use super::subject::{ChangeKey, Tab};
 use crate::inspect::index::Words;
+use crate::listing::TableColumn;
+use table::SheetRows;
 
 /// A table with its cursor and its filter.
 pub(crate) struct Sheet {
     pub(super) key: (Node, Tab),
     pub source: Source,
-    pub table: Box<dyn Table>,
+    rows: Box<dyn SheetRows>,
+    shown: Vec<u32>,
     pub scroll: Scroll,
     pub filter: String,
 }
 
-fn new_table(tab: Tab) -> Box<dyn Table> {
-    match tab {
-        Tab::Diff => Box::<changes::Changes>::default(),
-        Tab::Size => Box::<sizes::Sizes>::default(),
-        Tab::Gpu => Box::<coverage::Kernels>::default(),
-        Tab::Variables => Box::<variables::Variables>::default(),
-        _ => Box::<functions::Functions>::default(),
-    }
-}
-
 impl Sheet {
     pub(super) fn new(key: (Node, Tab), source: Source) -> Self {
-        let mut table = new_table(key.1);
-        table.refresh(&source, "");
+        let mut rows: Box<dyn SheetRows> = match key.1 {
+            Tab::Diff => Box::<changes::Changes>::default(),
+            Tab::Size => Box::<sizes::Sizes>::default(),
+            Tab::Gpu => Box::<coverage::Kernels>::default(),
+            Tab::Variables => Box::<variables::Variables>::default(),
+            _ => Box::<functions::Functions>::default(),
+        };
         Self {
             key,
+            shown: rows.select(&source, ""),
+            rows,
             source,
-            table,
             scroll: Scroll::default(),
             filter: String::new(),
         }
@@ -55,17 +54,40 @@ impl Sheet {
             return;
         }
         let cursor = self.scroll.cursor;
-        let selected = (1..self.table.len())
+        let selected = (1..self.len())
             .contains(&cursor)
-            .then(|| self.table.identity(cursor));
+            .then(|| self.identity(cursor));
         self.source = source;
-        self.table.refresh(&self.source, &self.filter);
-        if let Some(row) = selected
-            .and_then(|id| (0..self.table.len()).find(|&row| self.table.identity(row) == id))
+        self.shown = self.rows.select(&self.source, &self.filter);
+        if let Some(row) =
+            selected.and_then(|id| (0..self.len()).find(|&row| self.identity(row) == id))
         {
             self.scroll
                 .jump(row, cursor.saturating_sub(self.scroll.top));
         }
+    }
+
+    fn identity(&self, row: usize) -> u64 {
+        self.rows.identity(&self.source, self.shown[row] as usize)
+    }
+
+    pub fn len(&self) -> usize {
+        self.shown.len()
+    }
+
+    pub fn columns(&self) -> Vec<TableColumn<'_>> {
+        self.rows.columns(&self.source, &self.shown)
+    }
+
+    pub fn summary(&self) -> String {
+        self.rows.summary(&self.source, self.len())
+    }
+
+    pub fn whole_name(&self, row: usize) -> String {
+        let prefix = self
+            .rows
+            .name_prefix(&self.source, self.shown[row] as usize);
+        prefix + &self.columns()[0].cell(row, usize::MAX)
     }
 
     pub fn set_filter(&mut self, text: &str) {
@@ -74,21 +96,21 @@ impl Sheet {
     }
 
     pub fn order_by(&mut self, heading: Option<usize>) {
-        self.table.order_by(heading);
+        self.rows.order_by(heading);
         self.restart_at(0);
     }
 
     pub fn reverse(&mut self) {
-        self.table.reverse();
+        self.rows.reverse();
         self.restart_at(0);
     }
 
     pub fn move_cursor(&mut self, motion: Motion) {
-        self.scroll.apply(motion, self.table.len());
+        self.scroll.apply(motion, self.len());
     }
 
     pub fn cursor_row(&self) -> Option<usize> {
-        Some(self.scroll.cursor).filter(|&row| row < self.table.len())
+        Some(self.scroll.cursor).filter(|&row| row < self.len())
     }
 
     /// What the filter asks of the instructions.
@@ -106,17 +128,27 @@ impl Sheet {
     }
 
     pub(super) fn spot(&self) -> Option<Spot> {
-        self.table.spot(&self.source, self.cursor_row()?)
+        self.spot_at(self.scroll.cursor)
     }
 
+    pub(super) fn spot_at(&self, row: usize) -> Option<Spot> {
+        self.rows.spot(&self.source, *self.shown.get(row)? as usize)
+    }
+
+    /// The function under the cursor, if the table is a comparison.
     pub(super) fn change(&self) -> Option<ChangeKey> {
-        self.table.change(self.cursor_row()?)
+        let place = *self.shown.get(self.scroll.cursor)? as usize;
+        let item = self.source.comparison.as_ref()?.functions[place].item();
+        Some(ChangeKey {
+            place,
+            name: item.name.clone(),
+            arch: item.arch,
+        })
     }
 
     pub(super) fn descend(&mut self) -> bool {
-        let descended = self
-            .cursor_row()
-            .is_some_and(|row| self.table.descend(&self.source, row));
+        let place = self.shown.get(self.scroll.cursor);
+        let descended = place.is_some_and(|&place| self.rows.descend(&self.source, place as usize));
         if descended {
             self.set_filter("");
         }
@@ -126,7 +158,7 @@ impl Sheet {
     /// Clears the filter, or else goes up a level. Returns whether there was either.
     pub(super) fn back(&mut self) -> bool {
         let row = if self.filter.is_empty() {
-            self.table.ascend()
+            self.rows.ascend()
         } else {
             Some(0)
         };
@@ -138,7 +170,7 @@ impl Sheet {
     }
 
     fn restart_at(&mut self, row: usize) {
-        self.table.refresh(&self.source, &self.filter);
+        self.shown = self.rows.select(&self.source, &self.filter);
         self.scroll.jump(row, 3);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::table::{Heading, Source, Spot, Table, heading};
+use super::table::{SheetRows, Source, Spot};
 use crate::inspect::index::Words;
 use crate::inspect::size::{self, Axis, Group, Piece};
-use crate::listing::{Role, Span};
+use crate::listing::{TableColumn, table};
 use crate::model::{name, text};
 use crate::workbench::node::Part;
 
@@ -27,7 +27,6 @@ pub(super) struct Sizes {
     groups: Vec<Group>,
     /// Each group's label in lower case.
     searchable: Vec<String>,
-    shown: Vec<usize>,
 }
 
 impl Default for Sizes {
@@ -39,7 +38,6 @@ impl Default for Sizes {
             pieces: Vec::new(),
             groups: Vec::new(),
             searchable: Vec::new(),
-            shown: Vec::new(),
         }
     }
 }
@@ -78,119 +76,72 @@ impl Sizes {
         self.made_from = Some(source.clone());
     }
 
-    fn total(&self, figure: fn(&Group) -> u64) -> u64 {
-        self.groups.iter().map(figure).sum()
+    /// The first entry that this group's entry is a copy of.
+    fn original(&self, source: &Source, group: &Group) -> Option<usize> {
+        if self.axis != Axis::Entry {
+            return None;
+        }
+        let (entry, _) = self.code_of(group).next()?;
+        let mut twins = source.indexed.twins.iter();
+        Some(
+            twins
+                .find(|twins| twins.entries[1..].contains(&entry))?
+                .entries[0],
+        )
     }
 
-    fn row(&self, row: usize) -> &Group {
-        &self.groups[self.shown[row]]
-    }
-
-    /// The first entry that this row's entry is a copy of.
-    fn original(&self, source: &Source, row: usize) -> Option<usize> {
-        let entry = self
-            .spot(source, row)
-            .filter(|_| self.axis == Axis::Entry)?
-            .entry;
-        let twins = source
-            .indexed
-            .twins
-            .iter()
-            .find(|twins| twins.entries[1..].contains(&entry))?;
-        Some(twins.entries[0])
+    /// The entry of each piece of code in the group, and its function if it has one.
+    fn code_of(&self, group: &Group) -> impl Iterator<Item = (usize, Option<u32>)> {
+        let pieces = group.pieces.iter();
+        pieces.filter_map(|&piece| self.pieces[piece as usize].code())
     }
 }
 
-impl Table for Sizes {
-    fn refresh(&mut self, source: &Source, filter: &str) {
-        if !self
+impl SheetRows for Sizes {
+    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
+        if self
             .made_from
             .as_ref()
-            .is_some_and(|old| old.is_same(source))
+            .is_none_or(|old| !old.is_same(source))
         {
             self.regroup(source);
         }
         let words = Words::literal(filter);
-        self.shown = (0..self.groups.len())
-            .filter(|&group| words.are_in_text(&self.searchable[group]))
-            .collect();
+        (0..self.groups.len() as u32)
+            .filter(|&group| words.are_in_text(&self.searchable[group as usize]))
+            .collect()
     }
 
-    fn headings(&self) -> Vec<Heading> {
-        vec![
-            heading(&format!("by {}", self.axis.slug()), 0, false, 0),
-            heading("stored", 8, true, 0),
-            heading("share", 6, true, 2),
-            heading("", BAR_WIDTH, false, 1),
-            heading("unpacked", 8, true, 1),
-        ]
+    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+        let title = format!("by {}", self.axis.slug());
+        let original = |group: &Group| self.original(source, group);
+        table::sizes(&self.groups, shown, title, BAR_WIDTH, original).into_screen_columns()
     }
 
-    fn len(&self) -> usize {
-        self.shown.len()
-    }
-
-    fn cells(&self, source: &Source, row: usize, width: usize) -> Vec<Span> {
-        let group = self.row(row);
-        let label = match self.original(source, row) {
-            Some(original) => {
-                Role::Warning.span(format!("same as #{}: {}", original + 1, group.label))
-            }
-            None if group.label.starts_with('(') && !group.label.starts_with("(anon") => {
-                Role::Faint.span(&group.label)
-            }
-            None => Role::Plain.span(name::shorten(&group.label, width)),
-        };
-        vec![
-            label,
-            Role::Plain.span(text::size(group.stored)),
-            Role::Faint.span(text::percent(
-                group.stored,
-                self.total(|group| group.stored),
-            )),
-            Role::Type.span(text::bar(group.stored, self.groups[0].stored, BAR_WIDTH)),
-            Role::Faint.span(text::size(group.unpacked)),
-        ]
-    }
-
-    fn summary(&self, source: &Source) -> String {
+    fn summary(&self, source: &Source, _: usize) -> String {
         let trail: String = self
             .path
             .iter()
             .map(|step| name::shorten(&step.label, 28) + " › ")
             .collect();
-        let (stored, unpacked) = (
-            self.total(|group| group.stored),
-            self.total(|group| group.unpacked),
-        );
+        let stored = text::size(self.groups.iter().map(|group| group.stored).sum());
+        let unpacked = text::size(self.groups.iter().map(|group| group.unpacked).sum());
+        let mut summary = format!("{trail}{stored}, or {unpacked} unpacked");
         let twins = &source.indexed.twins;
-        let repeats: usize = twins.iter().map(|twins| twins.entries.len() - 1).sum();
-        let wasted = text::size(twins.iter().map(|twins| twins.wasted).sum());
-        let is_top = self.path.is_empty() && source.part == Part::Whole;
-        let remark = (is_top && repeats > 0).then(|| {
-            format!(
+        if self.path.is_empty() && source.part == Part::Whole && !twins.is_empty() {
+            let repeats = twins.iter().map(|twins| twins.entries.len() - 1).sum();
+            let wasted = text::size(twins.iter().map(|twins| twins.wasted).sum());
+            summary += &format!(
                 "; {} take {wasted}",
                 text::count(repeats, "identical entry")
-            )
-        });
-        format!(
-            "{trail}{}, or {} unpacked{}",
-            text::size(stored),
-            text::size(unpacked),
-            remark.unwrap_or_default()
-        )
-    }
-
-    fn whole_name(&self, _: &Source, row: usize) -> String {
-        self.row(row).label.clone()
+            );
+        }
+        summary
     }
 
     /// A function if the row is one; else the entry of its first piece.
-    fn spot(&self, source: &Source, row: usize) -> Option<Spot> {
-        let pieces = &self.row(row).pieces;
-        let mut code = pieces
-            .iter()
-            .filter_map(|&piece| self.pieces[piece as usize].code());
+    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
+        let mut code = self.code_of(&self.groups[place]);
         let (entry, name) = code.next()?;
         Some(source.spot(
             entry as u32,
@@ -198,8 +149,8 @@ impl Table for Sizes {
         ))
     }
 
-    fn identity(&self, row: usize) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.row(row).label)
+    fn identity(&self, _: &Source, place: usize) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.groups[place].label)
     }
 
     fn order_by(&mut self, _: Option<usize>) {
@@ -219,8 +170,8 @@ impl Table for Sizes {
     }
 
     /// Opens the row by the first axis that splits it.
-    fn descend(&mut self, source: &Source, row: usize) -> bool {
-        let group = self.row(row);
+    fn descend(&mut self, source: &Source, place: usize) -> bool {
+        let group = &self.groups[place];
         let mut axes = Axis::ALL.into_iter();
         let Some(next) = axes.find(|&axis| self.group(source, &group.pieces, axis).len() > 1)
         else {
@@ -229,7 +180,7 @@ impl Table for Sizes {
         let step = Step {
             axis: self.axis,
             label: group.label.clone(),
-            row: self.shown[row],
+            row: place,
         };
         self.path.push(step);
         (self.axis, self.made_from) = (next, None);

@@ -4,30 +4,10 @@ use std::sync::Arc;
 
 use super::question::Answer;
 use crate::engine::compare::Comparison;
-use crate::listing::Span;
-use crate::model::Arch;
+use crate::listing::TableColumn;
+use crate::model::{Arch, name};
 use crate::workbench::files::Indexed;
 use crate::workbench::node::Part;
-use crate::workbench::subject::ChangeKey;
-
-pub(crate) struct Heading {
-    pub title: String,
-    /// 0 for the one column that takes the rest.
-    pub width: usize,
-    pub is_figure: bool,
-    /// In a narrow pane the higher ranks go first.
-    pub rank: u8,
-}
-
-pub(super) fn heading(title: &str, width: usize, is_figure: bool, rank: u8) -> Heading {
-    let title = title.to_owned();
-    Heading {
-        title,
-        width,
-        is_figure,
-        rank,
-    }
-}
 
 /// What a table is made from.
 #[derive(Clone)]
@@ -56,6 +36,10 @@ impl Source {
                 == other.comparison.as_ref().map(Arc::as_ptr)
     }
 
+    pub(super) fn short_name(&self, name: u32, width: usize) -> String {
+        name::shorten(self.indexed.index.name(name).readable(), width)
+    }
+
     pub(super) fn spot(&self, entry: u32, name: Option<u32>) -> Spot {
         Spot {
             entry: entry as usize,
@@ -71,32 +55,28 @@ pub(crate) struct Spot {
     pub function: Option<Arc<str>>,
 }
 
-pub(crate) trait Table {
-    /// Derives the rows again, from a newer source or after a change of filter or order.
-    fn refresh(&mut self, source: &Source, filter: &str);
-    fn headings(&self) -> Vec<Heading>;
-    fn len(&self) -> usize;
-    /// One per heading. `width` is that of the column that takes the rest.
-    fn cells(&self, source: &Source, row: usize, width: usize) -> Vec<Span>;
-    /// A line above the rows.
-    fn summary(&self, source: &Source) -> String;
-    /// The row's name in full, for under the rows.
-    fn whole_name(&self, source: &Source, row: usize) -> String;
-    fn spot(&self, source: &Source, row: usize) -> Option<Spot>;
-    /// The function that a row of a comparison is about.
-    fn change(&self, _row: usize) -> Option<ChangeKey> {
-        None
-    }
+/// The rows of one kind of table. A `place` is an index into all of them, shown or not.
+pub(super) trait SheetRows {
+    /// The places of the rows to show, in their order.
+    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32>;
+    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>>;
+    /// The line above the rows, of which `shown` pass the filter.
+    fn summary(&self, source: &Source, shown: usize) -> String;
+    fn spot(&self, source: &Source, place: usize) -> Option<Spot>;
+    /// A number that tells this row from all others, also in a newer source.
+    fn identity(&self, source: &Source, place: usize) -> u64;
 
-    /// Tells a row from all others, across refreshes.
-    fn identity(&self, row: usize) -> u64;
+    /// What stands before the row's full name, under the table.
+    fn name_prefix(&self, _source: &Source, _place: usize) -> String {
+        String::new()
+    }
 
     /// Sorts or groups by the column under this heading, or by the next one.
     fn order_by(&mut self, _heading: Option<usize>) {}
     fn reverse(&mut self) {}
 
     /// Returns whether there was a level below this row.
-    fn descend(&mut self, _source: &Source, _row: usize) -> bool {
+    fn descend(&mut self, _source: &Source, _place: usize) -> bool {
         false
     }
 

@@ -3,105 +3,52 @@
 use std::cmp::Reverse;
 
 use super::filter::{Filter, tally};
-use super::table::{Heading, Source, Spot, Table, heading};
-use crate::inspect::index::DataRow;
-use crate::listing::{Role, Span};
-use crate::model::name;
+use super::table::{SheetRows, Source, Spot};
+use crate::listing::{TableColumn, table};
 
 #[derive(Default)]
 pub(super) struct Variables {
-    shown: Vec<DataRow>,
     in_scope: usize,
     filter: Filter,
 }
 
-impl Table for Variables {
-    fn refresh(&mut self, source: &Source, filter: &str) {
+impl SheetRows for Variables {
+    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
         self.filter.set(source, filter);
+        let row = |place: u32| &source.indexed.index.data[place as usize];
         let scope = source.entries();
-        let rows = source
-            .indexed
-            .index
-            .data
-            .iter()
-            .filter(|row| scope.contains(&(row.entry as usize)));
-        self.in_scope = rows.clone().count();
-        self.shown = rows
-            .filter(|row| self.filter.passes(source, row.entry, row.name))
-            .copied()
+        let mut shown: Vec<u32> = (0..source.indexed.index.data.len() as u32)
+            .filter(|&place| scope.contains(&(row(place).entry as usize)))
             .collect();
-        // Undefined names first, then the largest.
-        self.shown.sort_by_key(|row| {
-            (
-                row.linkage.is_some(),
-                Reverse(row.variable.map(|(_, size)| size)),
-            )
+        self.in_scope = shown.len();
+        shown.retain(|&place| {
+            self.filter
+                .passes(source, row(place).entry, row(place).name)
         });
+        // Undefined names come first, and then the largest.
+        shown.sort_by_key(|&place| {
+            let size = row(place).variable.map(|(_, size)| size);
+            (row(place).linkage.is_some(), Reverse(size))
+        });
+        shown
     }
 
-    fn headings(&self) -> Vec<Heading> {
-        let words = [
-            ("name", 0),
-            ("arch", 7),
-            ("kind", 4),
-            ("linkage", 9),
-            ("space", 8),
-        ];
-        let words = words.map(|(title, width)| heading(title, width, false, 0));
-        words
-            .into_iter()
-            .chain([heading("size", 8, true, 0)])
-            .collect()
+    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+        let name = |name, width| source.short_name(name, width);
+        table::variables(&source.indexed.file, &source.indexed.index, shown, name)
+            .into_screen_columns()
     }
 
-    fn len(&self) -> usize {
-        self.shown.len()
+    fn summary(&self, _: &Source, shown: usize) -> String {
+        tally(shown, self.in_scope, "symbol") + ": variables, and what is left undefined"
     }
 
-    fn cells(&self, source: &Source, place: usize, width: usize) -> Vec<Span> {
-        let row = &self.shown[place];
-        let [linkage, space, size] = row.cells();
-        vec![
-            Role::Plain.span(name::shorten(&self.whole_name(source, place), width)),
-            Role::Type.span(
-                source.indexed.file.entries[row.entry as usize]
-                    .arch
-                    .to_string(),
-            ),
-            Role::Faint.span(
-                source.indexed.file.entries[row.entry as usize]
-                    .kind
-                    .to_string(),
-            ),
-            if row.linkage.is_some() {
-                Role::Faint
-            } else {
-                Role::Warning
-            }
-            .span(linkage),
-            Role::Faint.span(space),
-            Role::Plain.span(size),
-        ]
+    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
+        Some(source.spot(source.indexed.index.data[place].entry, None))
     }
 
-    fn summary(&self, _: &Source) -> String {
-        tally(self.shown.len(), self.in_scope, "symbol") + ": variables, and what is left undefined"
-    }
-
-    fn whole_name(&self, source: &Source, row: usize) -> String {
-        source
-            .indexed
-            .index
-            .name(self.shown[row].name)
-            .readable()
-            .to_owned()
-    }
-
-    fn spot(&self, source: &Source, row: usize) -> Option<Spot> {
-        Some(source.spot(self.shown[row].entry, None))
-    }
-
-    fn identity(&self, row: usize) -> u64 {
-        u64::from(self.shown[row].entry) << 32 | u64::from(self.shown[row].name)
+    fn identity(&self, source: &Source, place: usize) -> u64 {
+        let row = &source.indexed.index.data[place];
+        u64::from(row.entry) << 32 | u64::from(row.name)
     }
 }

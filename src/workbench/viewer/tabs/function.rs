@@ -10,8 +10,8 @@ use super::scene::Scene;
 use crate::inspect::EntryRef;
 use crate::inspect::index::Row;
 use crate::inspect::{Purpose, choose};
-use crate::listing::{Listing, Page, Role};
-use crate::model::{CodeKind, Diagnostic, Metric, Reach, name};
+use crate::listing::{Listing, Page, Role, Table};
+use crate::model::{CodeKind, Diagnostic, Reach, name};
 use crate::workbench::files::Indexed;
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::Tab;
@@ -118,26 +118,22 @@ fn details(
     let functions = entry.symbols()?.functions;
     let mut page = Page::new(width);
 
-    let row = |row: &Row| {
-        let (home, r) = (indexed.file.entry(row.entry as usize), &row.resources);
-        let mark = if home.index == entry.index {
-            "● "
-        } else {
-            "  "
-        };
-        let copy = if home.is_spare_copy() { ", copy" } else { "" };
-        std::iter::once(format!("{mark}{}{copy}", home.label()))
-            .chain(Metric::cells(Reach::Wide, r))
-            .collect()
-    };
     let mut homes: Vec<_> = homes(indexed, wanted).collect();
     homes.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
     page.heading("On each architecture");
-    page.table(
-        &Vec::from_iter(["  entry"].into_iter().chain(Metric::headings(Reach::Wide))),
-        1,
-        &homes.into_iter().map(row).collect::<Vec<_>>(),
-    );
+    let table = Table::new(&homes)
+        .text("  entry", |row| {
+            let home = indexed.file.entry(row.entry as usize);
+            let mark = if home.index == entry.index {
+                '●'
+            } else {
+                ' '
+            };
+            let copy = if home.is_spare_copy() { ", copy" } else { "" };
+            format!("{mark} {}{copy}", home.label())
+        })
+        .metrics(Reach::Wide, |row, metric| (metric.of)(&row.resources));
+    page.table(table);
 
     if let Some(function) = functions.iter().find(|function| function.name == wanted) {
         describe_function(&mut page, function);

@@ -6,10 +6,8 @@ use std::path::PathBuf;
 
 use crate::format::cubin::Cubin;
 use crate::inspect::{CodeFile, EntryRef};
-use crate::listing::{Listing, Page, Role};
-use crate::model::{
-    CodeKind, Compression, Diagnostic, FileKind, Metric, Reach, Symbols, name, text,
-};
+use crate::listing::{Listing, Page, Role, Table};
+use crate::model::{CodeKind, Compression, Diagnostic, FileKind, Reach, Symbols, name, text};
 use crate::workbench::node::Part;
 
 pub(super) fn page(
@@ -52,25 +50,15 @@ fn summarize(page: &mut Page, file: &CodeFile, scope: Range<usize>) {
         *packed += entry.packed_size();
         *unpacked += entry.size();
     }
-    let mut rows = Vec::new();
-    for ((kind, arch), (count, packed, unpacked)) in groups {
-        let words = [
-            kind.to_string(),
-            arch.to_string(),
-            arch.products().to_owned(),
-        ];
-        let figures = [
-            text::number(count),
-            text::size(packed),
-            text::size(unpacked),
-        ];
-        rows.push([words, figures].concat());
-    }
-    page.table(
-        &["kind", "arch", "", "entries", "stored", "unpacked"],
-        3,
-        &rows,
-    );
+    let rows: Vec<_> = groups.into_iter().collect();
+    let table = Table::new(&rows)
+        .text("kind", |((kind, _), _)| kind)
+        .text("arch", |((_, arch), _)| arch)
+        .text("", |((_, arch), _)| arch.products())
+        .number("entries", |(_, (count, _, _))| text::number(*count))
+        .number("stored", |(_, (_, packed, _))| text::size(*packed))
+        .number("unpacked", |(_, (_, _, unpacked))| text::size(*unpacked));
+    page.table(table);
 }
 
 fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
@@ -124,58 +112,40 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
 }
 
 fn list_symbols(page: &mut Page, symbols: &Symbols) {
-    let mut section = |noun, titles: &[&str], first_figure, rows: Vec<Vec<String>>| {
-        if !rows.is_empty() {
-            page.heading(&text::count(rows.len(), noun));
-            page.table(titles, first_figure, &rows);
-        }
-    };
-    let functions = symbols.functions.iter().map(|function| {
-        let kind = if function.kernel { "kernel" } else { "device" };
-        let words = [name::demangle(&function.name), kind.to_owned()];
-        words
-            .into_iter()
-            .chain(Metric::cells(Reach::Brief, &function.resources))
-            .collect()
-    });
-    section(
-        "function",
-        &Vec::from_iter(
-            ["name", ""]
-                .into_iter()
-                .chain(Metric::headings(Reach::Brief)),
-        ),
-        2,
-        functions.collect(),
-    );
-    let variables = symbols.variables.iter().map(|variable| {
-        let words = [variable.space.slug(), variable.linkage.slug()].map(str::to_owned);
-        [
-            &[name::demangle(&variable.name)][..],
-            &words,
-            &[text::size(variable.size)],
-        ]
-        .concat()
-    });
-    section(
-        "variable",
-        &["name", "space", "linkage", "size"],
-        3,
-        variables.collect(),
-    );
-    let undefined = symbols.undefined.iter().map(|need| {
-        let kind = match (need.variable, &need.prototype) {
-            (Some((space, size)), _) => format!("{} variable, {}", space.slug(), text::size(size)),
-            (None, Some(prototype)) => format!("function {prototype}"),
-            (None, None) => "function".to_owned(),
-        };
-        let weak = if need.weak { "weak " } else { "" };
-        vec![name::demangle(&need.name), format!("{weak}{kind}")]
-    });
-    section(
-        "undefined symbol",
-        &["name", "declared as"],
-        2,
-        undefined.collect(),
-    );
+    let functions = Table::new(&symbols.functions)
+        .text("name", |function| name::demangle(&function.name))
+        .text(
+            "",
+            |function| if function.kernel { "kernel" } else { "device" },
+        )
+        .metrics(Reach::Brief, |function, metric| {
+            (metric.of)(&function.resources)
+        });
+    section(page, "function", functions);
+    let variables = Table::new(&symbols.variables)
+        .text("name", |variable| name::demangle(&variable.name))
+        .text("space", |variable| variable.space.slug())
+        .text("linkage", |variable| variable.linkage.slug())
+        .number("size", |variable| text::size(variable.size));
+    section(page, "variable", variables);
+    let undefined = Table::new(&symbols.undefined)
+        .text("name", |need| name::demangle(&need.name))
+        .text("declared as", |need| {
+            let weak = if need.weak { "weak " } else { "" };
+            match (need.variable, &need.prototype) {
+                (Some((space, size)), _) => {
+                    format!("{weak}{} variable, {}", space.slug(), text::size(size))
+                }
+                (None, Some(prototype)) => format!("{weak}function {prototype}"),
+                (None, None) => format!("{weak}function"),
+            }
+        });
+    section(page, "undefined symbol", undefined);
+}
+
+fn section<R: Sync>(page: &mut Page, noun: &str, table: Table<R>) {
+    if table.len() > 0 {
+        page.heading(&text::count(table.len(), noun));
+        page.table(table);
+    }
 }

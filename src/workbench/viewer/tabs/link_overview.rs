@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::compile::Compiled;
 use crate::engine::{Report, Verdict};
 use crate::link::{Module, Pick};
-use crate::listing::{Listing, Page, Role};
+use crate::listing::{Listing, Page, Role, Table};
 use crate::model::{CodeKind, Function, METRICS, name, text};
 use crate::project::Mode;
 
@@ -60,10 +60,10 @@ pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -
     }
 
     page.heading("What went in");
-    let row =
-        |(index, module): (usize, &Module)| vec![module.label.clone(), contribution(report, index)];
-    let rows: Vec<_> = plan.modules.iter().enumerate().map(row).collect();
-    page.table(&["input", "used as"], 2, &rows);
+    let table = Table::new(&plan.modules)
+        .text("input", |module| &module.label)
+        .text("used as", |module| contribution(report, module));
+    page.table(table);
     page.finish()
 }
 
@@ -96,8 +96,7 @@ fn describe_command(page: &mut Page, compiled: &Compiled) {
     }
 }
 
-fn contribution(report: &Report, index: usize) -> String {
-    let module = &report.plan().modules[index];
+fn contribution(report: &Report, module: &Module) -> String {
     match &module.pick {
         Pick::Source => {
             let compiled = report.prepared.compiled_from(module);
