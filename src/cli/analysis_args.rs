@@ -7,7 +7,7 @@ use clap::Args;
 use super::inspect_args::Report;
 use crate::code::Search;
 use crate::engine::analysis::Launch;
-use crate::engine::sweep::Axis;
+use crate::engine::sweep::SweepAxis;
 use crate::model::Arch;
 
 #[derive(Args)]
@@ -67,14 +67,14 @@ pub(super) struct GrepArgs {
 
 #[derive(Args)]
 pub(super) struct SweepArgs {
-    /// A macro, maxrregcount, arch or toolkit, with its values; several make every combination
+    /// A macro, an option, lto, arch or toolkit, with its values; -DNAME is always a macro; several make every combination
     #[arg(
         long,
         value_name = "NAME=A,B,C",
         required = true,
         allow_hyphen_values = true
     )]
-    pub vary: Vec<Axis>,
+    pub vary: Vec<SweepAxis>,
     /// A mangled name, a readable one, or words from either [default: every kernel]
     #[arg(long, short, value_name = "NAME")]
     pub function: Option<String>,

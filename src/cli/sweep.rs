@@ -46,7 +46,7 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
                 Code::OptionNotApplied,
                 "every variant makes the same code",
             );
-            diagnostics.push(note.help("a macro can vary only if the source reads it, and leaves its own value to an `#ifndef`; `__launch_bounds__` wins over a register limit"));
+            diagnostics.push(note.help("a macro can vary only if the source reads it, and leaves its own value to an `#ifndef`; `__launch_bounds__` wins over a register limit; no option changes an input that is SASS already"));
         }
         _ => {}
     }

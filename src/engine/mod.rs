@@ -8,7 +8,7 @@ pub(crate) mod bug_report;
 mod built;
 #[cfg(feature = "cli")]
 pub(crate) mod compare;
-mod device_code;
+#[cfg(feature = "cli")]
 mod emit;
 #[cfg(feature = "cli")]
 pub(crate) mod grep;
@@ -22,6 +22,8 @@ mod report;
 pub(crate) mod shipped;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
+#[cfg(feature = "cli")]
+mod sweep_axis;
 
 pub(crate) use built::{Built, Cause, Verdict};
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};

@@ -1,28 +1,21 @@
-//! One source or link, built once for each value of a macro, a register limit, an architecture or a toolkit.
+//! One source or link, built once for each value of a macro, an option, an architecture or a toolkit.
 
 use std::path::Path;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use super::DeviceCode;
 use super::analysis::{self, SourceTexts, Study};
 use super::shipped::{Need, Recipe};
+pub(crate) use super::sweep_axis::SweepAxis;
+use super::sweep_axis::{AxisValue, BuildChange};
 use crate::inspect::index::Name;
 use crate::inspect::{self, EntryRef, Purpose, choose, find};
-use crate::model::options::Setting;
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, Options, shell, text};
+use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, text};
 use crate::platform::parallel;
-use crate::project::LinkSet;
+use crate::project::{Compiler, LinkSet, SetInput};
 use crate::toolkit::{Choice, Context, Toolchain};
 
 const MOST_VARIANTS: usize = 256;
-
-/// `TILE=16,32`: a name and its values.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Axis {
-    pub name: String,
-    values: Vec<String>,
-}
 
 /// What is built.
 pub(crate) enum Base {
@@ -31,8 +24,8 @@ pub(crate) enum Base {
 }
 
 pub(crate) struct Variant {
-    /// The name and the value of each axis.
-    pub settings: Vec<(String, String)>,
+    /// The value of each axis.
+    pub settings: Vec<AxisValue>,
     pub outcome: Result<Built, Diagnostic>,
 }
 
@@ -41,44 +34,11 @@ pub(crate) struct Built {
     pub studies: Vec<Study>,
 }
 
-impl FromStr for Axis {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let usage = "it takes NAME=A,B,C, where NAME is a macro, maxrregcount, arch or toolkit";
-        let (name, values) = text.trim().split_once('=').ok_or(usage)?;
-        let name = name
-            .strip_prefix("-D")
-            .unwrap_or(name.trim_start_matches('-'));
-        let values = Vec::from_iter(values.split(',').map(|value| value.trim().to_owned()));
-        for value in &values {
-            match name {
-                _ if value.is_empty() => return Err(format!("{name} has an empty value")),
-                "arch" => _ = value.parse::<Arch>().map_err(|error| error.to_string())?,
-                "maxrregcount" if value != "none" => {
-                    Options::default().add(Setting::all(), name, value)?
-                }
-                "toolkit" | "maxrregcount" => {}
-                _ if crate::format::ptx::is_identifier(name)
-                    && shell::is_plain_definition(&format!("{name}={value}")) => {}
-                _ => return Err(usage.to_owned()),
-            }
-        }
-        Ok(Self {
-            name: name.to_owned(),
-            values,
-        })
-    }
-}
-
 impl Variant {
     pub fn label(&self) -> String {
-        Vec::from_iter(
-            self.settings
-                .iter()
-                .map(|(name, value)| format!("{name}={value}")),
-        )
-        .join(" ")
+        let values = self.settings.iter();
+        let labels = values.map(|value| format!("{}={}", value.name, value.text));
+        labels.collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -86,22 +46,22 @@ impl Variant {
 pub(crate) fn sweep(
     base: &Base,
     arch: Option<Arch>,
-    axes: &[Axis],
+    axes: &[SweepAxis],
     function: Option<&str>,
     context: Context,
 ) -> Result<Vec<Variant>, Diagnostic> {
     let mut all = vec![Vec::new()];
     for axis in axes {
-        if all.len() * axis.values.len() > MOST_VARIANTS {
+        if all.len() * axis.0.len() > MOST_VARIANTS {
             return Err(Diagnostic::error(
                 Code::LimitExceeded,
                 format!("a sweep can have {MOST_VARIANTS} variants at most"),
             ));
         }
         let extended = all.iter().flat_map(|earlier: &Vec<_>| {
-            axis.values
+            axis.0
                 .iter()
-                .map(move |value| [&earlier[..], &[(axis.name.clone(), value.clone())]].concat())
+                .map(move |value| [&earlier[..], std::slice::from_ref(value)].concat())
         });
         all = extended.collect();
     }
@@ -125,25 +85,25 @@ pub(crate) fn sweep(
 
 fn build(
     base: &Base,
-    arch: Option<Arch>,
-    settings: &[(String, String)],
+    mut arch: Option<Arch>,
+    settings: &[AxisValue],
     function: Option<&str>,
     context: Context,
 ) -> Result<Built, Diagnostic> {
-    let value = |wanted| {
-        settings
-            .iter()
-            .rfind(|(name, _)| name == wanted)
-            .map(|(_, value)| value)
-    };
-    let own_tools = value("toolkit")
-        .map(|name| Toolchain::find(&Choice::from(Path::new(name))))
-        .transpose()?;
+    let mut own_tools = None;
+    for value in settings {
+        match value.change {
+            BuildChange::Arch(named) => arch = Some(named),
+            BuildChange::Toolkit => {
+                own_tools = Some(Toolchain::find(&Choice::from(Path::new(&value.text)))?);
+            }
+            _ => {}
+        }
+    }
     let context = Context {
         toolchain: own_tools.as_ref().unwrap_or(context.toolchain),
         ..context
     };
-    let arch = value("arch").and_then(|name| name.parse().ok()).or(arch);
     let cubin = match base {
         Base::Source(recipe) => compile(Recipe::clone(recipe), arch, settings, context)?,
         Base::Link(set) => link(set.clone(), arch, settings, context)?,
@@ -179,28 +139,13 @@ fn build(
     Ok(Built { cubin, studies })
 }
 
-/// A value takes the place of what these options say of its name. With `is_top`, it is also stated.
-fn vary(options: &mut Options, settings: &[(String, String)], is_top: bool) {
-    for (name, value) in settings {
-        match name.as_str() {
-            "arch" | "toolkit" => {}
-            "maxrregcount" => options.set(
-                "maxrregcount",
-                Vec::from_iter((is_top && value != "none").then(|| value.clone())),
-            ),
-            _ => {
-                let mut definitions = options.values("define").to_vec();
-                definitions.retain(|definition| definition.split('=').next() != Some(name));
-                definitions.extend(is_top.then(|| format!("{name}={value}")));
-                options.set("define", definitions);
-            }
-        }
-    }
-}
-
 /// A build names its own compiler, so another toolkit would change nothing there.
-fn check_toolkit(is_from_build: bool, settings: &[(String, String)]) -> Result<(), Diagnostic> {
-    match is_from_build && settings.iter().any(|(name, _)| name == "toolkit") {
+fn check_toolkit(is_from_build: bool, settings: &[AxisValue]) -> Result<(), Diagnostic> {
+    match is_from_build
+        && settings
+            .iter()
+            .any(|value| matches!(value.change, BuildChange::Toolkit))
+    {
         true => Err(Diagnostic::error(
             Code::Usage,
             "a build's commands name their own compiler, so the toolkit cannot vary",
@@ -220,14 +165,29 @@ fn first_error(diagnostics: Vec<Diagnostic>) -> Diagnostic {
 fn compile(
     mut recipe: Recipe,
     arch: Option<Arch>,
-    settings: &[(String, String)],
+    settings: &[AxisValue],
     context: Context,
 ) -> Result<Vec<u8>, Diagnostic> {
     if let Some(set) = recipe.link.take() {
         return link(set, arch, settings, context);
     }
+    if settings.iter().any(AxisValue::needs_link) {
+        let mut input = SetInput::held(recipe.file);
+        input.command = Some(Arc::new(recipe.command));
+        let mut set = LinkSet::default();
+        if let Some(command) = input
+            .command
+            .take_if(|command| command.compiler == Compiler::Quickest)
+        {
+            set.options = command.options.clone();
+        }
+        set.inputs.push(input);
+        return link(set, arch, settings, context);
+    }
     check_toolkit(recipe.command.is_from_build(), settings)?;
-    vary(&mut recipe.command.options, settings, true);
+    for value in settings {
+        value.apply_to(&mut recipe.command.options);
+    }
     let need = Need {
         architectures: arch.as_slice(),
         one_is_enough: true,
@@ -245,18 +205,24 @@ fn compile(
 fn link(
     mut set: LinkSet,
     arch: Option<Arch>,
-    settings: &[(String, String)],
+    settings: &[AxisValue],
     context: Context,
 ) -> Result<Vec<u8>, Diagnostic> {
     check_toolkit(set.commands().next().is_some(), settings)?;
     set.arch = arch.or(set.arch);
-    vary(&mut set.options, settings, true);
-    for input in &mut set.inputs {
-        vary(&mut input.options, settings, false);
-        input
-            .command
-            .iter_mut()
-            .for_each(|command| vary(&mut Arc::make_mut(command).options, settings, false));
+    for value in settings {
+        value.apply_to_set(&mut set);
+    }
+    if let Some(value) = settings.iter().find(|value| value.needs_link())
+        && set.unlinked_source().is_some()
+    {
+        let message = format!(
+            "`{}` cannot vary: the build does not link this source",
+            value.name
+        );
+        return Err(
+            Diagnostic::error(Code::Usage, message).help("sweep the source without its project")
+        );
     }
     let report = super::link_and_explain(&set, context, &|_| {})?;
     match &report.product {

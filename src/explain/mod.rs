@@ -18,6 +18,7 @@ mod math;
 mod refusals;
 mod resources;
 mod symbols;
+mod unused_options;
 mod verdict;
 
 pub(crate) use build::{arch_not_in_build, not_applied, suggest_project};

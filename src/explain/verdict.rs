@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::facts::Facts;
-use super::{assembler, debug};
+use super::{assembler, debug, unused_options};
 use super::{build, compiler, dropped, inputs, instances, linker, lto, math, resources, symbols};
 use crate::link::Outcome;
 use crate::model::{Code, Diagnostic};
@@ -59,6 +59,7 @@ pub(crate) fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnost
     all.extend(opaque);
     all.extend(build::explain(facts.prepared));
     all.extend(instances::explain(facts));
+    all.extend(unused_options::explain(facts));
 
     let mut seen = HashSet::new();
     all.retain(|diagnostic| {

@@ -116,6 +116,11 @@ pub(crate) static OWN_OPTIONS: [Setting; 2] = [
 ];
 
 impl Setting {
+    /// Checks whether the option can only be on or off.
+    pub fn is_switch(&self) -> bool {
+        self.takes == Takes::Nothing || self.takes == BIT
+    }
+
     pub fn all() -> impl Iterator<Item = &'static Self> {
         COMPILER_OPTIONS
             .iter()
@@ -190,15 +195,19 @@ impl Setting {
 
 /// The options that are set, by name. An option without a value is stored as one empty string.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Options(BTreeMap<&'static str, Vec<String>>);
+pub(crate) struct Options {
+    by_name: BTreeMap<&'static str, Vec<String>>,
+    /// Whether `lineinfo` comes from [`Self::add_lines`] and not from the user.
+    pub has_added_lines: bool,
+}
 
 impl Options {
     /// An empty list of values unsets the option.
     pub fn set(&mut self, name: &'static str, values: Vec<String>) {
         if values.is_empty() {
-            self.0.remove(name);
+            self.by_name.remove(name);
         } else {
-            self.0.insert(name, values);
+            self.by_name.insert(name, values);
         }
     }
 
@@ -230,17 +239,18 @@ impl Options {
 
     /// Turns on `-lineinfo`, unless debug information already provides line numbers.
     pub fn add_lines(&mut self) {
-        if !self.has("debug") {
+        if !self.has("debug") && !self.has("lineinfo") {
+            self.has_added_lines = true;
             self.set("lineinfo", vec![String::new()]);
         }
     }
 
     pub fn values(&self, name: &str) -> &[String] {
-        self.0.get(name).map_or(&[], Vec::as_slice)
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.by_name.contains_key(name)
     }
 
     /// Adds the math modes that `--use-fast-math` implies, unless they are set explicitly.
@@ -248,7 +258,9 @@ impl Options {
         let mut all = self.clone();
         if self.has("use-fast-math") {
             for (name, value) in [("ftz", "1"), ("prec-div", "0"), ("prec-sqrt", "0")] {
-                all.0.entry(name).or_insert_with(|| vec![value.to_owned()]);
+                all.by_name
+                    .entry(name)
+                    .or_insert_with(|| vec![value.to_owned()]);
             }
         }
         all
@@ -258,7 +270,7 @@ impl Options {
     pub fn overlaid(&self, other: &Self) -> Self {
         let mut all = self.clone();
         for setting in Setting::all().filter(|setting| other.has(setting.name)) {
-            let values = all.0.entry(setting.name).or_default();
+            let values = all.by_name.entry(setting.name).or_default();
             values.retain(|_| matches!(setting.takes, Takes::Words(_)));
             // A build often passes the same ptxas options to its compiler and to its device link.
             if setting.name != "Xptxas" || values != other.values(setting.name) {

@@ -8,7 +8,7 @@ use super::derived::{Basis, Derived, State};
 use super::tables::{Counts, Question};
 use crate::engine::analysis::{Insight, distinct_findings};
 use crate::engine::grep::{self, Query};
-use crate::engine::sweep::{self, Axis, Base, Variant};
+use crate::engine::sweep::{self, Base, SweepAxis, Variant};
 use crate::engine::{Report, SMALL_CUBIN};
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
@@ -116,7 +116,7 @@ impl Insights {
 
     pub(super) fn vary(
         &mut self,
-        wanted: Option<(&Arc<Report>, &[Axis])>,
+        wanted: Option<(&Arc<Report>, &[SweepAxis])>,
         function: Option<&str>,
         means: Means,
     ) {

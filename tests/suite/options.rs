@@ -356,3 +356,83 @@ fn another_processors_folder_of_a_toolkit_is_passed_over() {
         &[&own],
     );
 }
+
+#[test]
+fn an_option_that_cannot_change_sass_is_named_with_its_input() {
+    let project = Project::new();
+    project.write("k.cu", HUNGRY);
+    project.write("other.cu", "__global__ void other(int *p) { *p = 1; }");
+    project.nvidia("nvcc", "-cubin -rdc=true -lineinfo -arch=sm_90 k.cu");
+    let link = |more: &str| project.json(&format!("link k.cubin --arch sm_90 {more}"), 0);
+    let alone = link("--maxrregcount 32 --ftz 1 --Xptxas=-O1 -D N --keep-functions");
+    assert_has(
+        &alone["diagnostics"].to_string(),
+        &[
+            "k.cubin: --maxrregcount 32",
+            "--ftz 1",
+            "--Xptxas -O1",
+            "--define",
+            "--keep-functions",
+        ],
+    );
+    let mixed = words_of(
+        &link("other.cu --maxrregcount 32 -D N"),
+        "option-not-applied",
+    );
+    assert!(
+        mixed.contains("to k.cubin: --maxrregcount") && !mixed.contains("other.cu"),
+        "{mixed}"
+    );
+
+    let satisfied = link("--maxrregcount 200 --lineinfo --kernels-used k");
+    assert_eq!(items(&satisfied, "diagnostics"), &[] as &[Value]);
+}
+
+#[test]
+fn a_sweep_varies_options_and_takes_none_for_a_macro() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__global__ void k(float *p) {
+            p[0] = p[1] * p[2] + p[3] / p[4] * p[5];
+        #if debug
+            p[9] = p[8];
+        #endif
+        }",
+    );
+    project.write(
+        "caller.cu",
+        "__device__ int twice(int); __global__ void k(int *p) { *p = twice(*p); }",
+    );
+    project.write("callee.cu", "__device__ int twice(int x) { return 2 * x; }");
+    for (arguments, setting) in [
+        ("k.cu --vary=--fmad=false,true", ["fma", "true"]),
+        (
+            "k.cu --use-fast-math --vary --use_fast_math",
+            ["use-fast-math", "on"],
+        ),
+        ("k.cu --vary -Ddebug=0,1", ["-Ddebug", "1"]),
+        ("k.cu --vary opt-level=0,3", ["opt-level", "3"]),
+        ("caller.cu callee.cu --vary lto=on,off", ["lto", "off"]),
+    ] {
+        let result = project.json(&format!("sweep {arguments} --arch sm_90"), 0);
+        let rows = items(&result, "variants");
+        assert_eq!(rows[1]["settings"][setting[0]], setting[1], "{arguments}");
+        assert_ne!(
+            first(&rows[0], "opcodes"),
+            first(&rows[1], "opcodes"),
+            "{arguments}"
+        );
+    }
+    for axis in [
+        "fma=2,3",
+        "lto=thin,full",
+        "--restrict=on,off",
+        "rdc=true,false",
+        "TILE",
+    ] {
+        project
+            .run(&format!("sweep k.cu --vary={axis}"))
+            .assert_status(2);
+    }
+}

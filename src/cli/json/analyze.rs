@@ -110,7 +110,7 @@ impl<'a> SweepJson<'a> {
             settings: variant
                 .settings
                 .iter()
-                .map(|(name, value)| (&**name, &**value))
+                .map(|value| (&*value.name, &*value.text))
                 .collect(),
             error: variant
                 .outcome

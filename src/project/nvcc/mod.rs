@@ -10,6 +10,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use line::{WordError, is_command, is_driver, split};
+pub(crate) use table::our_name_of;
 pub(super) use table::{Effect, Spec};
 pub(crate) use targets::{Target, Targets};
 

@@ -241,3 +241,17 @@ pub(super) fn look_up(word: &str) -> Option<(&'static Spec, Option<&str>)> {
     let can_join = "DILUl".contains(letter) || ("Omt".contains(letter) && is_number);
     Some((named(letter).filter(|_| can_join)?, Some(rest)))
 }
+
+/// Translates one of nvcc's names, given without dashes, to our name for that option.
+pub(crate) fn our_name_of(name: &str) -> Option<&'static str> {
+    let mut specs = TABLE.iter();
+    match specs
+        .find(|spec| spec.long == name || spec.short == name)?
+        .effect
+    {
+        Typed(ours) => Some(ours),
+        Lto => Some("lto"),
+        Architecture => Some("arch"),
+        _ => None,
+    }
+}

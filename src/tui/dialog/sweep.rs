@@ -11,7 +11,7 @@ use crate::tui::theme;
 use crate::workbench::Workbench;
 
 const FIRST_OFFER: &str = "maxrregcount=32,64,128";
-const EXAMPLES: &str = "TILE=16,32   maxrregcount=32,none   arch=sm_80,sm_90   toolkit=12.9,13.4";
+const EXAMPLES: &str = "TILE=16,32   fma=0,1   lto=on,off   arch=sm_80,sm_90   toolkit=12.9,13.4";
 
 struct Sweep {
     input: Input,

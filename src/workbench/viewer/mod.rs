@@ -24,7 +24,7 @@ use super::tables::Question;
 use super::tables::Spot;
 use super::tables::{Sheet, Source};
 use crate::engine::analysis::Insight;
-use crate::engine::sweep::Axis;
+use crate::engine::sweep::SweepAxis;
 use crate::explain::KeptCall;
 use crate::listing::Listing;
 use crate::listing::side_by_side::SASS;
@@ -80,7 +80,7 @@ pub(crate) struct Viewer {
 #[derive(Default)]
 pub(crate) struct SweepChoice {
     pub text: String,
-    pub axes: Vec<Axis>,
+    pub axes: Vec<SweepAxis>,
     pub pinned: usize,
     pub compared: Option<usize>,
 }

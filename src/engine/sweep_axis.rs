@@ -1,0 +1,177 @@
+//! What one axis of a sweep varies, and how each of its values changes a build.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::model::options::{Setting, Takes};
+use crate::model::{Arch, Options, shell};
+use crate::project::{LinkSet, nvcc};
+use crate::source;
+
+const USAGE: &str = "it takes NAME=A,B,C, where NAME is a macro, an option, lto, arch or toolkit";
+
+/// A name and its values, as in `TILE=16,32`.
+#[derive(Clone, Debug)]
+pub(crate) struct SweepAxis(pub(super) Vec<AxisValue>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct AxisValue {
+    pub name: String,
+    /// The value as the user typed it.
+    pub text: String,
+    pub(super) change: BuildChange,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum BuildChange {
+    Arch(Arch),
+    Toolkit,
+    Lto(bool),
+    /// Sets the option to this value, or unsets it. A macro is a value of `define`.
+    Option(&'static Setting, Option<String>),
+}
+
+impl FromStr for SweepAxis {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (typed, list) = text.trim().split_once('=').unwrap_or((text.trim(), ""));
+        let option = option_name(typed);
+        let macro_name = typed.strip_prefix("-D").unwrap_or(typed);
+        if option.is_none() && (macro_name.starts_with('-') || typed == "rdc") {
+            return Err(format!("a sweep cannot vary the option `{typed}`"));
+        }
+        let setting = Setting::all().find(|setting| Some(setting.name) == option);
+        let is_switch = option == Some("lto") || setting.is_some_and(|own| own.is_switch());
+        let texts: Vec<&str> = match list {
+            "" if is_switch => vec!["off", "on"],
+            "" => return Err(USAGE.to_owned()),
+            _ if option == Some("instantiate") => source::split_list(list).collect(),
+            _ => list.split(',').map(str::trim).collect(),
+        };
+        // A macro keeps its `-D` only where its name alone would mean an option.
+        let name = match option_name(macro_name) {
+            Some(_) => option.unwrap_or(typed),
+            None => option.unwrap_or(macro_name),
+        };
+        let mut values = Vec::new();
+        for text in texts {
+            let change = match (option, setting) {
+                _ if text.is_empty() => return Err(format!("{name} has an empty value")),
+                (_, Some(setting)) => BuildChange::Option(setting, option_value(setting, text)?),
+                (Some("arch"), _) => {
+                    BuildChange::Arch(text.parse::<Arch>().map_err(|error| error.to_string())?)
+                }
+                (Some("lto"), _) => BuildChange::Lto(is_on(name, text)?),
+                (Some(_), _) => BuildChange::Toolkit,
+                (None, _) if source::words(macro_name).eq([macro_name]) => {
+                    let define = Setting::all().find(|setting| setting.name == "define");
+                    let define = define.ok_or(USAGE)?;
+                    let definition = option_value(define, &format!("{macro_name}={text}"))?;
+                    BuildChange::Option(define, definition)
+                }
+                (None, _) => return Err(format!("`{typed}` is neither an option nor a macro")),
+            };
+            values.push(AxisValue {
+                name: name.to_owned(),
+                text: text.to_owned(),
+                change,
+            });
+        }
+        Ok(Self(values))
+    }
+}
+
+/// Returns our name of the option that `typed` spells in our way, nvcc's or nvJitLink's.
+/// Without a dash, a single letter or a name in capitals is a macro.
+fn option_name(typed: &str) -> Option<&'static str> {
+    let bare = typed.trim_start_matches('-');
+    if bare == typed && (bare.len() == 1 || source::is_macro_name(bare)) {
+        return None;
+    }
+    let dashed = bare.replace('_', "-");
+    let setting = Setting::all().find(|setting| {
+        setting.flag.trim_matches(['-', '=']) == bare
+            || (setting.name.eq_ignore_ascii_case(&dashed) && !typed.starts_with("-D"))
+    });
+    let own = ["arch", "toolkit", "lto"]
+        .into_iter()
+        .find(|&own| own == bare);
+    own.or(setting.map(|setting| setting.name))
+        .or_else(|| nvcc::our_name_of(&dashed))
+}
+
+fn option_value(setting: &Setting, text: &str) -> Result<Option<String>, String> {
+    let name = setting.name;
+    Ok(match setting.takes {
+        Takes::Nothing => is_on(name, text)?.then(String::new),
+        _ if text == "none" => None,
+        _ if setting.is_switch() => Some(u8::from(is_on(name, text)?).to_string()),
+        _ if name == "define" && !shell::is_plain_definition(text) => {
+            return Err(format!("`{text}` is not a valid macro definition"));
+        }
+        _ => Some(setting.parse(text)?),
+    })
+}
+
+fn is_on(name: &str, text: &str) -> Result<bool, String> {
+    match text {
+        "on" | "1" | "true" | "yes" => Ok(true),
+        "off" | "0" | "false" | "no" | "none" => Ok(false),
+        _ => Err(format!("{name} takes on or off")),
+    }
+}
+
+impl AxisValue {
+    pub(super) fn needs_link(&self) -> bool {
+        match self.change {
+            BuildChange::Lto(_) => true,
+            BuildChange::Option(setting, _) => !setting.acts_on_compiler(),
+            BuildChange::Arch(_) | BuildChange::Toolkit => false,
+        }
+    }
+
+    /// Removes what the value replaces from every layer of the set, and states it on top.
+    pub(super) fn apply_to_set(&self, set: &mut LinkSet) {
+        if let BuildChange::Lto(is_on) = self.change {
+            set.lto = Some(is_on);
+        }
+        if let Some(link) = &mut set.device_link {
+            self.remove_from(&mut Arc::make_mut(link).options);
+        }
+        for input in &mut set.inputs {
+            self.remove_from(&mut input.options);
+            if let Some(command) = &mut input.command {
+                self.remove_from(&mut Arc::make_mut(command).options);
+            }
+        }
+        self.apply_to(&mut set.options);
+    }
+
+    pub(super) fn apply_to(&self, options: &mut Options) {
+        self.remove_from(options);
+        if let BuildChange::Option(setting, Some(value)) = &self.change {
+            let mut values = options.values(setting.name).to_vec();
+            // The first header folder wins, and otherwise the last value does.
+            let place = if setting.name == "include" {
+                0
+            } else {
+                values.len()
+            };
+            values.insert(place, value.clone());
+            options.set(setting.name, values);
+        }
+    }
+
+    /// Other macros, header folders and options of the assembler stay.
+    fn remove_from(&self, options: &mut Options) {
+        let BuildChange::Option(setting, value) = &self.change else {
+            return;
+        };
+        let key = value.as_ref().and_then(|value| value.split('=').next());
+        let is_additive = matches!(setting.name, "define" | "include" | "Xptxas");
+        let mut values = options.values(setting.name).to_vec();
+        values.retain(|old| is_additive && old.split('=').next() != key);
+        options.set(setting.name, values);
+    }
+}
