@@ -9,6 +9,8 @@ mod built;
 #[cfg(feature = "cli")]
 pub(crate) mod compare;
 #[cfg(feature = "cli")]
+pub(crate) mod compat;
+mod device_code;
 mod emit;
 #[cfg(feature = "cli")]
 pub(crate) mod grep;

@@ -1,20 +1,18 @@
 //! `fatscope compat`.
 
-mod check;
 mod text;
 
 use super::inspect_args::CompatArgs;
-use super::json::compat::CompatJson;
+use super::json::compat::{CompatJson, KernelJson, Summary};
 use super::json::{self, Streamed};
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
+use crate::engine::compat::{self, GpuCheck};
 use crate::engine::shipped::Need;
 use crate::inspect::Depth;
 use crate::inspect::coverage::{Coverage, Hosts};
 use crate::model::Diagnostic;
-use crate::model::{Arch, Code, Severity};
 use crate::toolkit::{ToolError, driver};
-use check::Check;
 
 pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
     let (gpus, local) = match &arguments.arch[..] {
@@ -36,49 +34,21 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
     };
     let mut opened = OpenedFiles::open(&arguments.report, need)?;
     let indices = opened.index(opened_files::all_entries, Depth::Loading, |_| {})?;
-    let (files, mut checks) = (std::mem::take(&mut opened.files), Vec::new());
+    let files = std::mem::take(&mut opened.files);
+    let mut checks = Vec::new();
     for (file, index) in files.iter().zip(&indices) {
         let hosts = Hosts::default();
-        checks.extend(gpus.iter().map(|&gpu| Check {
+        checks.extend(gpus.iter().map(|&gpu| GpuCheck {
             file,
             index,
             gpu,
             coverage: Coverage::of(file, index, &hosts, 0..file.entries.len(), gpu),
         }));
     }
-
-    let is_held = |gpu: Arch| {
-        files
-            .iter()
-            .flat_map(|file| &file.entries)
-            .any(|entry| entry.arch.sm == gpu.sm)
-    };
-    for gpu in gpus
-        .iter()
-        .filter(|&&gpu| local.is_none() && gpu.products().is_empty() && !is_held(gpu))
-    {
-        let note = Diagnostic::new(
-            Severity::Note,
-            Code::UnknownGpu,
-            format!(
-                "fatscope knows of no GPU that is {gpu}, and applies the rules of the known ones"
-            ),
-        );
-        opened
-            .diagnostics
-            .push(note.help("check the number; a new GPU also needs a driver that is as new"));
-    }
+    opened
+        .diagnostics
+        .extend(compat::diagnose(&checks, gpus.len(), local));
     let first_gpu = checks.iter().step_by(gpus.len());
-    for rule in [Check::gap, Check::doubt, Check::stubs] {
-        opened.diagnostics.extend(checks.iter().filter_map(rule));
-    }
-    opened
-        .diagnostics
-        .extend(first_gpu.clone().filter_map(Check::unlinked));
-    opened
-        .diagnostics
-        .extend(checks.iter().filter_map(|check| check.too_new_for(local?)));
-    opened.diagnostics.dedup();
     opened.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
 
     if arguments.report.json {
@@ -87,11 +57,11 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
                 .coverage
                 .kernels
                 .iter()
-                .map(|kernel| check.json(kernel))
+                .map(|kernel| KernelJson::new(check, kernel))
         });
         let body = CompatJson {
             compatible: !opened.diagnostics.iter().any(Diagnostic::is_error),
-            files: checks.iter().map(Check::summary).collect(),
+            files: checks.iter().map(Summary::new).collect(),
             kernels: Streamed(kernels),
         };
         json::print(&opened.diagnostics, body)?;

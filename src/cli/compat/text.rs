@@ -5,9 +5,9 @@ use std::io;
 
 use anstyle::Style;
 
-use super::check::Check;
 use crate::cli::messages;
 use crate::cli::stdout::{self, Out};
+use crate::engine::compat::GpuCheck;
 use crate::inspect::coverage::{Runs, Tally, driver_in_words};
 use crate::listing::{Table, table};
 use crate::model::text;
@@ -16,7 +16,7 @@ use crate::model::text;
 const SAMPLE: usize = 10;
 
 /// `checks` has each file for each of `gpus` GPUs.
-pub(super) fn print(checks: &[Check], gpus: usize, all: bool) -> io::Result<()> {
+pub(super) fn print(checks: &[GpuCheck], gpus: usize, all: bool) -> io::Result<()> {
     let mut out = Out::new();
     if gpus > 1 || checks.iter().any(|check| !check.libraries().is_empty()) {
         matrix(&mut out, checks, gpus)?;
@@ -27,12 +27,12 @@ pub(super) fn print(checks: &[Check], gpus: usize, all: bool) -> io::Result<()> 
     out.finish()
 }
 
-fn matrix(out: &mut Out, checks: &[Check], gpus: usize) -> io::Result<()> {
+fn matrix(out: &mut Out, checks: &[GpuCheck], gpus: usize) -> io::Result<()> {
     let mut rows: Vec<(String, Vec<Tally>)> = Vec::new();
     for file in checks.chunks(gpus) {
         let tallies = file.iter().map(|check| check.coverage.tally());
         rows.push((file[0].file.path.display().to_string(), tallies.collect()));
-        let libraries: Vec<_> = file.iter().map(Check::libraries).collect();
+        let libraries: Vec<_> = file.iter().map(GpuCheck::libraries).collect();
         for name in BTreeSet::from_iter(libraries.iter().flat_map(BTreeMap::keys)) {
             let tallies = libraries
                 .iter()
@@ -75,7 +75,7 @@ fn cell(tally: &Tally) -> String {
     }
 }
 
-fn kernels(out: &mut Out, check: &Check, all: bool) -> io::Result<()> {
+fn kernels(out: &mut Out, check: &GpuCheck, all: bool) -> io::Result<()> {
     let (tally, kernels) = (check.coverage.tally(), &check.coverage.kernels);
     let driver = tally
         .needs_cuda

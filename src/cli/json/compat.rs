@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::inspect::coverage::Tally;
-use crate::model::driver_for_cuda;
-use crate::model::{Arch, Version};
+use super::Placed;
+use crate::engine::compat::GpuCheck;
+use crate::inspect::coverage::{Kernel, Runs, Tally};
+use crate::model::{Arch, Stub, Version, driver_for_cuda};
 
 #[derive(Serialize)]
 pub(in crate::cli) struct CompatJson<'a, K> {
@@ -17,18 +18,18 @@ pub(in crate::cli) struct CompatJson<'a, K> {
 
 #[derive(Serialize)]
 pub(in crate::cli) struct Summary<'a> {
-    pub path: Cow<'a, str>,
-    pub gpu: Arch,
+    path: Cow<'a, str>,
+    gpu: Arch,
     #[serde(flatten)]
-    pub counts: Counts,
-    pub libraries: Vec<Library<'a>>,
+    counts: Counts,
+    libraries: Vec<Library<'a>>,
 }
 
 #[derive(Serialize)]
 pub(in crate::cli) struct Library<'a> {
-    pub member: &'a str,
+    member: &'a str,
     #[serde(flatten)]
-    pub counts: Counts,
+    counts: Counts,
 }
 
 #[derive(Serialize)]
@@ -66,17 +67,57 @@ impl From<Tally> for Counts {
 
 #[derive(Serialize)]
 pub(in crate::cli) struct KernelJson<'a> {
-    pub name: &'a str,
-    pub demangled: &'a str,
-    pub gpu: Arch,
-    pub status: &'static str,
-    pub reason: Option<String>,
-    pub arch: Option<Arch>,
-    pub virtual_arch: Option<String>,
-    pub built_for: &'a [Arch],
-    pub stub: Option<&'static str>,
-    pub largest_block: Option<u32>,
-    pub linked_at_load: bool,
-    pub needs_cuda: Option<Version>,
-    pub needs_driver: Option<u32>,
+    name: &'a str,
+    demangled: &'a str,
+    gpu: Arch,
+    status: &'static str,
+    reason: Option<String>,
+    arch: Option<Arch>,
+    virtual_arch: Option<String>,
+    built_for: &'a [Arch],
+    stub: Option<&'static str>,
+    largest_block: Option<u32>,
+    linked_at_load: bool,
+    needs_cuda: Option<Version>,
+    needs_driver: Option<u32>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(check: &GpuCheck<'a>) -> Self {
+        let libraries = check
+            .libraries()
+            .into_iter()
+            .map(|(member, tally)| Library {
+                member,
+                counts: tally.into(),
+            });
+        Self {
+            path: super::path(&check.file.path),
+            gpu: check.gpu,
+            counts: Counts::from(check.coverage.tally()),
+            libraries: libraries.collect(),
+        }
+    }
+}
+
+impl<'a> KernelJson<'a> {
+    pub fn new(check: &GpuCheck<'a>, kernel: &'a Kernel) -> Placed<'a, Self> {
+        let (name, entry) = (kernel.name(check.index), check.file.entry(kernel.entry));
+        let item = Self {
+            name: &name.mangled,
+            demangled: name.readable(),
+            gpu: check.gpu,
+            status: kernel.runs.slug(),
+            reason: kernel.reason.as_ref().map(ToString::to_string),
+            arch: (kernel.runs >= Runs::Jit).then_some(entry.arch),
+            virtual_arch: kernel.virtual_arch.map(Arch::compute_name),
+            built_for: &kernel.built_for,
+            stub: kernel.stub.map(Stub::slug),
+            largest_block: kernel.largest_block,
+            linked_at_load: kernel.is_relinked,
+            needs_cuda: kernel.needs_cuda,
+            needs_driver: kernel.needs_cuda.and_then(driver_for_cuda),
+        };
+        Placed::new(item, entry)
+    }
 }

@@ -1,24 +1,52 @@
-//! One file against one GPU: its diagnostics and its JSON.
+//! The verdicts on whether the kernels of a file run on a GPU.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cli::json::compat::{Counts, KernelJson, Library, Summary};
-use crate::cli::json::{self, Placed};
 use crate::inspect::CodeFile;
-use crate::inspect::coverage::Reason;
-use crate::inspect::coverage::{Coverage, Kernel, Runs, Tally};
+use crate::inspect::coverage::{Coverage, Kernel, Reason, Runs, Tally};
 use crate::inspect::index::Index;
-use crate::model::{Arch, Code, Diagnostic, FileKind, Severity, Stub, driver_for_cuda, name, text};
+use crate::model::{Arch, Code, Diagnostic, FileKind, Severity, Stub, name, text};
 use crate::toolkit::driver::Driver;
 
-pub(super) struct Check<'a> {
+/// One file checked against one GPU.
+pub(crate) struct GpuCheck<'a> {
     pub file: &'a CodeFile,
     pub index: &'a Index,
     pub gpu: Arch,
     pub coverage: Coverage,
 }
 
-impl<'a> Check<'a> {
+/// `checks` has each file for each of `gpus` GPUs. `driver` is given if the GPU is this machine's.
+pub(crate) fn diagnose(
+    checks: &[GpuCheck],
+    gpus: usize,
+    driver: Option<&Driver>,
+) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    for gpu in checks.iter().take(gpus).map(|check| check.gpu) {
+        let mut entries = checks.iter().flat_map(|check| &check.file.entries);
+        if driver.is_none()
+            && gpu.products().is_empty()
+            && !entries.any(|entry| entry.arch.sm == gpu.sm)
+        {
+            let message = format!(
+                "fatscope knows of no GPU that is {gpu}, and applies the rules of the known ones"
+            );
+            let note = Diagnostic::new(Severity::Note, Code::UnknownGpu, message);
+            diagnostics
+                .push(note.help("check the number; a new GPU also needs a driver that is as new"));
+        }
+    }
+    for rule in [GpuCheck::gap, GpuCheck::doubt, GpuCheck::stubs] {
+        diagnostics.extend(checks.iter().filter_map(rule));
+    }
+    diagnostics.extend(checks.iter().step_by(gpus).filter_map(GpuCheck::unlinked));
+    diagnostics.extend(checks.iter().filter_map(|check| check.too_new_for(driver?)));
+    diagnostics.dedup();
+    diagnostics
+}
+
+impl<'a> GpuCheck<'a> {
     /// Of a wheel, each library that has kernels.
     pub fn libraries(&self) -> BTreeMap<&'a str, Tally> {
         let mut by_library: BTreeMap<&str, Vec<&Kernel>> = BTreeMap::new();
@@ -72,7 +100,7 @@ impl<'a> Check<'a> {
             .take(3)
     }
 
-    pub fn gap(&self) -> Option<Diagnostic> {
+    fn gap(&self) -> Option<Diagnostic> {
         let (path, gpu, tally) = (self.file.path.display(), self.gpu, self.coverage.tally());
         if tally.total() == 0 {
             let message = format!("{path} has no kernel in SASS or PTX, so nothing was checked");
@@ -103,7 +131,7 @@ impl<'a> Check<'a> {
         Some(diagnostic.about(&self.file.path))
     }
 
-    pub fn doubt(&self) -> Option<Diagnostic> {
+    fn doubt(&self) -> Option<Diagnostic> {
         let unknown = Some(self.coverage.tally().unknown).filter(|&count| count > 0)?;
         let message = format!(
             "{} does not tell whether {} can run on {}",
@@ -117,7 +145,7 @@ impl<'a> Check<'a> {
     }
 
     /// Many are meant, so they fail nothing.
-    pub fn stubs(&self) -> Option<Diagnostic> {
+    fn stubs(&self) -> Option<Diagnostic> {
         let mut stubs = Vec::from_iter(
             self.coverage
                 .kernels
@@ -144,7 +172,7 @@ impl<'a> Check<'a> {
     }
 
     /// Relocatable code counts, as it will run, but not as it is.
-    pub fn unlinked(&self) -> Option<Diagnostic> {
+    fn unlinked(&self) -> Option<Diagnostic> {
         let entries: BTreeSet<usize> = self
             .coverage
             .kernels
@@ -163,7 +191,7 @@ impl<'a> Check<'a> {
             })
     }
 
-    pub fn too_new_for(&self, driver: &Driver) -> Option<Diagnostic> {
+    fn too_new_for(&self, driver: &Driver) -> Option<Diagnostic> {
         let needed = self
             .coverage
             .tally()
@@ -181,38 +209,5 @@ impl<'a> Check<'a> {
                 .help(help)
                 .about(&self.file.path),
         )
-    }
-
-    pub fn summary(&self) -> Summary<'a> {
-        let libraries = self.libraries().into_iter().map(|(member, tally)| Library {
-            member,
-            counts: tally.into(),
-        });
-        Summary {
-            path: json::path(&self.file.path),
-            gpu: self.gpu,
-            counts: Counts::from(self.coverage.tally()),
-            libraries: libraries.collect(),
-        }
-    }
-
-    pub fn json(&self, kernel: &'a Kernel) -> Placed<'a, KernelJson<'a>> {
-        let (name, entry) = (kernel.name(self.index), self.file.entry(kernel.entry));
-        let item = KernelJson {
-            name: &name.mangled,
-            demangled: name.readable(),
-            gpu: self.gpu,
-            status: kernel.runs.slug(),
-            reason: kernel.reason.as_ref().map(ToString::to_string),
-            arch: (kernel.runs >= Runs::Jit).then_some(entry.arch),
-            virtual_arch: kernel.virtual_arch.map(Arch::compute_name),
-            built_for: &kernel.built_for,
-            stub: kernel.stub.map(Stub::slug),
-            largest_block: kernel.largest_block,
-            linked_at_load: kernel.is_relinked,
-            needs_cuda: kernel.needs_cuda,
-            needs_driver: kernel.needs_cuda.and_then(driver_for_cuda),
-        };
-        Placed::new(item, entry)
     }
 }
