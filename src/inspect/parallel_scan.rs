@@ -1,17 +1,17 @@
 //! Visiting many entries in parallel, in bounded memory.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use super::{CodeFile, EntryRef};
 use crate::format::Unpacker;
 use crate::model::{Cancel, Cancelled};
+use crate::platform::parallel;
 
-/// Each worker keeps a buffer as large as its largest entry. Only two take entries above this size,
-/// so that memory does not grow with the number of cores.
+/// Each worker keeps a buffer as large as its largest entry. So entries above this size go only to
+/// as many workers as fit into the budget, and always to two.
 const LARGE_ENTRY: u64 = 6 << 20;
-const LARGE_WORKERS: usize = 2;
-const MOST_WORKERS: usize = 12;
+const LARGE_BUDGET: u64 = 256 << 20;
+const MOST_WORKERS: usize = 32;
 
 /// How a long pass over entries is followed and stopped.
 #[derive(Clone, Copy)]
@@ -39,14 +39,22 @@ impl<'a> ParallelScan<'a> {
         indices: &[usize],
         visit: impl Fn(EntryRef, &mut Unpacker) -> T + Sync,
     ) -> Result<Vec<T>, Cancelled> {
-        let is_large = |&place: &usize| file.entries[indices[place]].payload.size > LARGE_ENTRY;
-        let (mut large, small): (Vec<_>, Vec<_>) = (0..indices.len()).partition(is_large);
+        let size_at = |place: usize| file.entries[indices[place]].payload.size;
+        let (mut large, small): (Vec<_>, Vec<_>) =
+            (0..indices.len()).partition(|&place| size_at(place) > LARGE_ENTRY);
         // With the largest first, a buffer is made only once.
-        large.sort_by_key(|&place| std::cmp::Reverse(file.entries[indices[place]].payload.size));
+        large.sort_by_key(|&place| std::cmp::Reverse(size_at(place)));
+        let mut total = 0_u64;
+        let fitting = large.iter().take_while(|&&place| {
+            total = total.saturating_add(size_at(place));
+            total <= LARGE_BUDGET
+        });
+        let large_workers = fitting.count().max(2);
         let queues = [large, small].map(|places| (places, AtomicUsize::new(0)));
-        let work = |worker: usize| {
+        let count = parallel::cores().min(MOST_WORKERS).min(indices.len());
+        let results = parallel::map(&(0..count).collect::<Vec<_>>(), |&worker| {
             let (mut unpacker, mut results) = (Unpacker::default(), Vec::new());
-            for (places, next) in &queues[usize::from(worker >= LARGE_WORKERS)..] {
+            for (places, next) in &queues[usize::from(worker >= large_workers)..] {
                 while let Some(&place) = places.get(next.fetch_add(1, Ordering::Relaxed))
                     && self.cancel.check().is_ok()
                 {
@@ -56,23 +64,8 @@ impl<'a> ParallelScan<'a> {
                 }
             }
             results
-        };
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let mut results = thread::scope(|scope| {
-            let helpers = 1..cores.min(MOST_WORKERS).min(indices.len());
-            let helpers: Vec<_> = helpers
-                .map(|worker| scope.spawn(move || work(worker)))
-                .collect();
-            let mut results = work(0);
-            for helper in helpers {
-                results.extend(
-                    helper
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                );
-            }
-            results
         });
+        let mut results: Vec<_> = results.into_iter().flatten().collect();
         self.cancel.check()?;
         results.sort_unstable_by_key(|&(place, _)| place);
         Ok(results.into_iter().map(|(_, result)| result).collect())

@@ -65,8 +65,43 @@ fn main() {
     }
     diff(paths[0].to_str().unwrap(), &toolkit);
     grep(&paths[0], &toolkit);
+    cores(paths[0].to_str().unwrap(), &toolkit);
     workbench(&paths[0], &toolkit);
     analysis(&toolkit);
+}
+
+/// Runs `grep` and `diff` on 2, 4 and 16 cores, as far as the machine has them.
+fn cores(file: &str, toolkit: &Path) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let (_, list) = status.split_once("Cpus_allowed_list:").unwrap();
+    let mut allowed = Vec::new();
+    for range in list.split_whitespace().next().unwrap().split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let numbers = first.parse::<u32>().unwrap()..=last.parse().unwrap();
+        allowed.extend(numbers.map(|core| core.to_string()));
+    }
+    let taskset = which::which("taskset").expect("taskset is installed");
+    println!(
+        "\n| Job | 2 cores | 4 cores | 16 cores | 16 against 4 |\n| --- | --- | --- | --- | --- |"
+    );
+    for job in [["grep", "HMMA"], ["diff", file]] {
+        let results = [2, 4, 16].map(|count| {
+            let cores = allowed.get(..count)?.join(",");
+            let arguments = ["-c", &cores, PROGRAM, job[0], "--arch", "sm_90", job[1]];
+            Some(best(taskset.to_str().unwrap(), &arguments, file, toolkit))
+        });
+        let cells = results.map(|result| match result {
+            Some((time, kb)) => format!("{:.2} s, {} MB", time.as_secs_f64(), kb / 1000),
+            None => "too few cores".to_owned(),
+        });
+        let ratio = match results {
+            [_, Some((four, _)), Some((sixteen, _))] => {
+                format!("{:.1}", four.div_duration_f64(sixteen))
+            }
+            _ => "-".to_owned(),
+        };
+        println!("| `{}` | {} | {ratio} |", job[0], cells.join(" | "));
+    }
 }
 
 /// cuobjdump would take an hour, so its rate is that of the first half minute after its first line.

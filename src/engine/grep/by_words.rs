@@ -1,8 +1,9 @@
 //! The quick way, in two passes over the machine code. The first finds the keys that occur, of which
 //! nvdisasm names samples. The second takes only the words whose key could match, and has each named.
 
-use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
+
+use foldhash::HashMap;
 
 use super::words::{self, KEYS, Samples, WORD, key, meaning};
 use super::{Hits, Query};
@@ -23,6 +24,15 @@ struct Candidates {
 struct Distinct {
     numbers: HashMap<u128, u32>,
     words: Vec<u128>,
+}
+
+impl Distinct {
+    fn number_of(&mut self, word: u128) -> u32 {
+        *self.numbers.entry(meaning(word)).or_insert_with(|| {
+            self.words.push(word);
+            self.words.len() as u32 - 1
+        })
+    }
 }
 
 /// What the first pass learns of an entry.
@@ -156,7 +166,7 @@ fn candidate_keys(
 ) -> Result<Vec<bool>, ToolError> {
     let mut is_candidate = vec![false; KEYS];
     if query.search.reads_text() {
-        let mut first = HashMap::new();
+        let mut first = HashMap::default();
         for (word, mnemonic) in words::name(
             &samples.words,
             arch,
@@ -177,7 +187,7 @@ fn candidates(
     is_candidate: &[bool],
     distinct: &Mutex<Distinct>,
 ) -> Result<Vec<Candidates>, Fault> {
-    let mut all = Vec::new();
+    let (mut all, mut own) = (Vec::new(), Distinct::default());
     each_function(entry, unpacker, query, |function, code| {
         let mut marked = if query.search.wants_spills() {
             function.spill_marks
@@ -188,15 +198,8 @@ fn candidates(
         let is_open = |&(at, word): &(usize, u128)| {
             is_candidate[key(word)] && marked.binary_search(&((at * WORD) as u32)).is_err()
         };
-        let open = Vec::from_iter(words::words(code).enumerate().filter(is_open));
-        let Distinct { numbers, words } =
-            &mut *distinct.lock().unwrap_or_else(PoisonError::into_inner);
-        let numbered = open.into_iter().map(|(_, word)| {
-            *numbers.entry(meaning(word)).or_insert_with(|| {
-                words.push(word);
-                words.len() as u32 - 1
-            })
-        });
+        let open = words::words(code).enumerate().filter(is_open);
+        let numbered = open.map(|(_, word)| own.number_of(word));
         all.push(Candidates {
             name: function.name,
             words: numbered.collect(),
@@ -204,5 +207,16 @@ fn candidates(
         });
     })?;
     all.retain(|function| function.spills > 0 || !function.words.is_empty());
+    // The lock is held only for the entry's distinct words, so that workers seldom wait for it.
+    let shared_numbers: Vec<u32> = {
+        let mut shared = distinct.lock().unwrap_or_else(PoisonError::into_inner);
+        own.words
+            .iter()
+            .map(|&word| shared.number_of(word))
+            .collect()
+    };
+    for number in all.iter_mut().flat_map(|function| &mut function.words) {
+        *number = shared_numbers[*number as usize];
+    }
     Ok(all)
 }

@@ -1,6 +1,6 @@
 //! Instructions of sm_70 and later as 16-byte words, of which nvdisasm names each distinct one once.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::code::{self, Instruction};
 use crate::model::Arch;
@@ -12,7 +12,9 @@ pub(super) const KEYS: usize = 1 << 13;
 /// The bits above these only time an instruction.
 const MEANINGFUL: u128 = (1 << 105) - 1;
 /// About a second's work for nvdisasm.
-const WORDS_PER_RUN: usize = 50_000;
+const MOST_WORDS_PER_RUN: usize = 50_000;
+/// Fewer words than this are not worth another start of nvdisasm.
+const FEWEST_WORDS_PER_RUN: usize = 4_000;
 
 pub(super) fn words(code: &[u8]) -> impl Iterator<Item = u128> {
     code.as_chunks::<WORD>()
@@ -64,7 +66,11 @@ pub(super) fn name<T: Send>(
     judge: impl Fn(&Instruction) -> T + Sync,
     context: Context,
 ) -> Result<HashMap<u128, T>, ToolError> {
-    let runs = parallel::map(&Vec::from_iter(words.chunks(WORDS_PER_RUN)), |words| {
+    // The runs are of one size, and as many as keep every core busy to the end.
+    let rounds = words.len().div_ceil(MOST_WORDS_PER_RUN * parallel::cores());
+    let per_run = words.len().div_ceil(rounds.max(1) * parallel::cores());
+    let chunks: Vec<_> = words.chunks(per_run.max(FEWEST_WORDS_PER_RUN)).collect();
+    let runs = parallel::map(&chunks, |words| {
         let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
         let text = nvdisasm::name_words(&bytes, arch, context)?;
         let named = code::sass::bare_instructions(&text).filter_map(|instruction| {
