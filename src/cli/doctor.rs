@@ -138,7 +138,7 @@ fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
         Err(error) => diagnostics.push(warn(error)),
     }
     match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
-        Ok(_) if which::which(NAMES.host_compiler).is_err() => {
+        Ok(_) if crate::platform::find_program(NAMES.host_compiler).is_none() => {
             let message = format!(
                 "sources with host code need {} beside nvcc, and it is not on PATH",
                 NAMES.host_compiler

@@ -17,6 +17,7 @@ pub(crate) fn nvcc_of(
         let nvcc = nvcc::find(context.toolchain, linker, context.limits)?;
         return Ok(nvcc.running_in(&command.directory));
     };
+    command.check_trust().map_err(ToolError::Untrusted)?;
     let locate = |name: &String| -> Result<PathBuf, ToolError> {
         command.locate(name).ok_or_else(|| ToolError::Missing {
             problem: format!(

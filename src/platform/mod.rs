@@ -18,6 +18,7 @@ mod common;
 mod guest;
 mod names;
 pub(crate) mod parallel;
+mod search_path;
 #[cfg(any(windows, test))]
 mod windows_words;
 
@@ -36,3 +37,7 @@ pub(crate) use common::{FileState, RealPath, Stop};
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub(crate) use guest::SignalRelay;
 pub(crate) use names::{NAMES, Names, advice_on_temporary_folder};
+pub(crate) use search_path::{
+    CODE_SEARCH_VARIABLES, absolute_entries, drop_relative_search_entries, find_program,
+    set_search_path,
+};

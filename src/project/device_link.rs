@@ -49,7 +49,8 @@ fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
         return None;
     }
     let directory = super::build::tidy(&invocation.directory);
-    let nvcc = which::which_in(&invocation.program, std::env::var_os("PATH"), directory).ok()?;
+    let search = std::env::join_paths(crate::platform::absolute_entries("PATH")).ok();
+    let nvcc = which::which_in(&invocation.program, search, directory).ok()?;
     let root = nvcc.real_path().ok()?.ancestors().nth(2)?.to_owned();
     let own_target = format!("targets/{}-linux/lib", std::env::consts::ARCH);
     let folders = NAMES.library_folders.iter().copied().chain([&*own_target]);

@@ -11,6 +11,7 @@ mod import;
 pub(crate) mod includes;
 pub(crate) mod nvcc;
 mod open;
+mod programs;
 mod recorded;
 mod select;
 mod set;
@@ -27,4 +28,4 @@ pub(crate) use open::{Project, builds_above, builds_in, is_cmake_folder, is_proj
 pub(crate) use recorded::{Ending, Recorded, RecordedSource, Tool};
 pub(crate) use select::Selection;
 pub(crate) use set::{Held, LinkSet, Overrides, SetInput};
-pub(crate) use trust::Review;
+pub(crate) use trust::{Review, take_trust_refusal};

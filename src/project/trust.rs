@@ -1,21 +1,26 @@
 //! What a project's commands would run, and whether the user has agreed to that.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{CompileCommand, Compiler, Project};
-use crate::model::{Code, Diagnostic, text};
+use super::programs::{self, CodeLocation};
+use super::{CompileCommand, Project};
+use crate::model::{Code, Diagnostic, shell, text};
 use crate::platform;
 use crate::store::{self, SaveError};
 
 const VERSION: u32 = 1;
-/// Enough for all of a script, and quick for a compiler.
-const FINGERPRINTED: u64 = 1 << 20;
+
+/// The build folders whose commands need trust in this process, each with the answer given here.
+/// `--trust` and a pasted command add none.
+static ANSWERS: Mutex<BTreeMap<String, Review>> = Mutex::new(BTreeMap::new());
+static HAS_REFUSED: AtomicBool = AtomicBool::new(false);
 
 /// The programs and the unusual words of some commands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +28,11 @@ pub(crate) struct Review {
     /// By path, with a fingerprint: another file in the same place is another program.
     programs: BTreeMap<String, String>,
     flags: BTreeSet<String>,
+    /// The fingerprints of all code that the programs lead to. Older trust files lack them.
+    reachable: Option<BTreeMap<String, String>>,
+    /// The reachable files that differ from the last answer and are not among the programs.
+    #[serde(skip)]
+    changed: Vec<String>,
 }
 
 /// The user's settings file.
@@ -33,106 +43,105 @@ struct Trusted {
 }
 
 impl CompileCommand {
-    /// The compiler and its launcher, as they are named.
-    pub fn programs(&self) -> impl Iterator<Item = &String> {
-        let named = match &self.compiler {
-            Compiler::Named { launcher, program } => [launcher.first(), Some(program)],
-            _ => [None; 2],
-        };
-        named.into_iter().flatten().chain(&self.host_compiler)
-    }
-
-    /// The build's own nvcc.
-    pub fn named_compiler(&self) -> Option<PathBuf> {
-        match &self.compiler {
-            Compiler::Named { program, .. } => self.locate(program),
-            _ => None,
+    /// Call this before each run, since a program can change after the user has agreed to it. Fails
+    /// with the programs and flags that no answer covers.
+    pub fn check_trust(&self) -> Result<(), Vec<String>> {
+        let answers = all_answers();
+        if answers.is_empty() {
+            return Ok(());
         }
+        let needed = Review::of([self]);
+        let differences = answers.iter().map(|answer| answer.lacks(&needed));
+        let fewest = differences.min_by_key(Vec::len).unwrap_or_default();
+        if fewest.is_empty() {
+            return Ok(());
+        }
+        HAS_REFUSED.store(true, Ordering::Relaxed);
+        Err(fewest)
     }
 
-    /// The file that a program's name leads to, for this command.
-    pub fn locate(&self, name: &str) -> Option<PathBuf> {
-        let own_path = self.environment.iter().rfind(|(name, _)| name == "PATH");
-        let search = own_path
-            .map(|(_, value)| value.into())
-            .or_else(|| std::env::var_os("PATH"));
-        let directory = super::build::tidy(&self.directory);
-        // `-ccbin` may name the folder that holds the host compiler.
-        let in_folder = directory.join(name).join("gcc");
-        let name = if in_folder.is_file() {
-            &in_folder
-        } else {
-            Path::new(name)
-        };
-        which::which_in(name, search, directory).ok()
+    fn unusual_words(&self) -> Vec<String> {
+        let mut words = self.unusual.clone();
+        for (name, value) in &self.environment {
+            // The flags in these two have been read, and the variables emptied.
+            let is_read = matches!(name.as_str(), "NVCC_PREPEND_FLAGS" | "NVCC_APPEND_FLAGS");
+            if !is_read || !value.is_empty() {
+                words.push(format!("{name}={value}"));
+            }
+        }
+        if self.launcher().len() > 1 {
+            words.push(self.launcher().join(" "));
+        }
+        // nvcc puts the host compiler's name into a shell command as it is.
+        if let Some(name) = &self.host_compiler
+            && !shell::is_plain_value(name.as_ref())
+        {
+            words.push(format!("-ccbin={name}"));
+        }
+        words
     }
 }
 
-fn fingerprint(program: &Path) -> io::Result<String> {
-    let (file, mut start) = (File::open(program)?, Vec::new());
-    let size = file.metadata()?.len();
-    file.take(FINGERPRINTED).read_to_end(&mut start)?;
-    Ok(format!("{size}-{}", &blake3::hash(&start).to_hex()[..32]))
+/// Returns true once after [`CompileCommand::check_trust`] has failed on any thread.
+pub(crate) fn take_trust_refusal() -> bool {
+    HAS_REFUSED.swap(false, Ordering::Relaxed)
 }
 
-/// A program's path if it exists, or else its name.
-type Programs = BTreeSet<Result<PathBuf, String>>;
+fn answers_given_here() -> MutexGuard<'static, BTreeMap<String, Review>> {
+    ANSWERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-fn risks_of(command: &CompileCommand) -> (Programs, BTreeSet<String>) {
-    let programs = command
-        .programs()
-        .map(|name| command.locate(name).ok_or_else(|| name.clone()));
-    let mut flags = BTreeSet::from_iter(command.unusual.iter().cloned());
-    let variables = command
-        .environment
-        .iter()
-        .filter(|(_, value)| !value.is_empty());
-    flags.extend(variables.map(|(name, value)| format!("{name}={value}")));
-    if let Compiler::Named { launcher, .. } = &command.compiler {
-        flags.extend((launcher.len() > 1).then(|| launcher.join(" ")));
-    }
-    // This one goes into nvcc's shell as it is.
-    let host_compiler = command.host_compiler.iter();
-    let odd = host_compiler.filter(|name| !crate::model::shell::is_plain_value(name.as_ref()));
-    flags.extend(odd.map(|name| format!("-ccbin={name}")));
-    (programs.collect(), flags)
+/// The trust file is read each time, as the user may have answered in another terminal.
+fn all_answers() -> Vec<Review> {
+    let given_here = answers_given_here().clone();
+    let stored: Vec<Review> = given_here
+        .keys()
+        .filter_map(|folder| Trusted::answer_for(folder))
+        .collect();
+    stored.into_iter().chain(given_here.into_values()).collect()
 }
 
 impl Review {
-    pub fn of<'a>(commands: impl Iterator<Item = &'a CompileCommand>) -> Self {
-        Self::of_risks(commands.map(risks_of))
-    }
-
-    fn of_risks(risks: impl Iterator<Item = (Programs, BTreeSet<String>)>) -> Self {
-        let (mut programs, mut review) = (Programs::new(), Self::default());
-        for (own_programs, flags) in risks {
-            programs.extend(own_programs);
-            review.flags.extend(flags);
+    fn of<'a>(commands: impl IntoIterator<Item = &'a CompileCommand>) -> Self {
+        let commands: Vec<&CompileCommand> = commands.into_iter().collect();
+        let locations: BTreeSet<CodeLocation> = commands
+            .par_iter()
+            .flat_map_iter(|command| command.code_locations())
+            .collect();
+        Self {
+            programs: programs::fingerprint_named(&locations),
+            flags: commands
+                .iter()
+                .flat_map(|command| command.unusual_words())
+                .collect(),
+            reachable: Some(programs::fingerprint_reachable(locations)),
+            changed: Vec::new(),
         }
-        review
-            .programs
-            .extend(programs.into_iter().map(|program| match program {
-                Ok(path) => (
-                    path.display().to_string(),
-                    fingerprint(&path).unwrap_or_default(),
-                ),
-                Err(name) => (name, String::new()),
-            }));
-        review
     }
 
     pub fn programs(&self) -> impl Iterator<Item = &String> {
-        self.programs.keys()
+        self.programs.keys().chain(&self.changed)
     }
 
     pub fn flags(&self) -> impl ExactSizeIterator<Item = &String> {
         self.flags.iter()
     }
 
-    pub fn covers(&self, other: &Self) -> bool {
-        let mut programs = other.programs.iter();
-        other.flags.is_subset(&self.flags)
-            && programs.all(|(path, print)| self.programs.get(path) == Some(print))
+    /// The flags and paths of `needed` that this answer does not cover.
+    fn lacks(&self, needed: &Self) -> Vec<String> {
+        let mut lacking: BTreeSet<&String> = needed.flags.difference(&self.flags).collect();
+        let reachable = self.reachable.as_ref().zip(needed.reachable.as_ref());
+        for (agreed, current) in reachable
+            .into_iter()
+            .chain([(&self.programs, &needed.programs)])
+        {
+            lacking.extend(
+                current
+                    .keys()
+                    .filter(|path| agreed.get(*path) != current.get(*path)),
+            );
+        }
+        lacking.into_iter().cloned().collect()
     }
 
     /// For where nobody can be asked.
@@ -159,13 +168,15 @@ impl Review {
 
 impl Trusted {
     fn path() -> io::Result<PathBuf> {
-        let folder =
-            platform::settings_folder().ok_or(io::Error::other("there is no home folder"))?;
+        let folder = platform::settings_folder()
+            .filter(|folder| folder.is_absolute())
+            .ok_or(io::Error::other("there is no home folder"))?;
         Ok(folder.join("trust.json"))
     }
 
-    fn load() -> io::Result<Self> {
-        Self::parse(&store::read_text(&Self::path()?)?)
+    fn answer_for(folder: &str) -> Option<Review> {
+        let text = store::read_text(&Self::path().ok()?).ok()?;
+        Self::parse(&text).ok()?.folders.remove(folder)
     }
 
     fn parse(text: &str) -> io::Result<Self> {
@@ -187,35 +198,53 @@ impl Project {
         &self,
         commands: impl Iterator<Item = &'a CompileCommand>,
     ) -> Option<Review> {
-        let commands = Vec::from_iter(commands);
-        let needed = Review::of(commands.iter().copied());
-        let folder = self.folder().display().to_string();
-        let agreed = Trusted::load()
-            .ok()
-            .and_then(|mut trusted| trusted.folders.remove(&folder));
         // Whoever types a command means it.
-        if self.is_pasted() || agreed.unwrap_or_default().covers(&needed) {
+        if self.is_pasted() {
+            return None;
+        }
+        let folder = self.folder().display().to_string();
+        let given_here = answers_given_here()
+            .entry(folder.clone())
+            .or_default()
+            .clone();
+        let stored = Trusted::answer_for(&folder).unwrap_or_default();
+        let commands: Vec<&CompileCommand> = commands.collect();
+        let needed = Review::of(commands.iter().copied());
+        let is_stored = stored.lacks(&needed).is_empty();
+        if given_here.lacks(&needed).is_empty() || (is_stored && stored.reachable.is_some()) {
             return None;
         }
         let units = self.steps.units.par_iter();
-        let all: Vec<_> = units
-            .filter_map(|unit| Some(risks_of(&unit.read(true).ok()?.0)))
+        let others: Vec<CompileCommand> = units
+            .filter_map(|unit| Some(unit.read(true).ok()?.0))
             .collect();
-        Some(Review::of_risks(
-            all.into_iter().chain(commands.into_iter().map(risks_of)),
-        ))
+        let mut review = Review::of(others.iter().chain(commands));
+        if is_stored {
+            // An older release's answer stays valid, and gains the fingerprints that it lacks.
+            let reachable = review.reachable;
+            let _ = self.remember_trust(&Review {
+                reachable,
+                ..stored
+            });
+            return None;
+        }
+        let mut changed = stored.lacks(&review);
+        changed.retain(|item| !review.programs.contains_key(item) && !review.flags.contains(item));
+        review.changed = changed;
+        Some(review)
     }
 
-    /// A settings file that cannot be read is left as it is.
+    /// The answer holds in this process even if storing it fails. A trust file that cannot be read
+    /// is left as it is.
     pub fn remember_trust(&self, review: &Review) -> Result<(), SaveError> {
+        let folder = self.folder().display().to_string();
+        answers_given_here().insert(folder.clone(), review.clone());
         let path = Trusted::path().map_err(SaveError::at("trust.json".as_ref()))?;
         store::create_parent_folder(&path)?;
         store::update(&path, |old| {
             let mut trusted = Trusted::parse(old)?;
             trusted.version = VERSION;
-            trusted
-                .folders
-                .insert(self.folder().display().to_string(), review.clone());
+            trusted.folders.insert(folder, review.clone());
             Ok(serde_json::to_string_pretty(&trusted)? + "\n")
         })
     }

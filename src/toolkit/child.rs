@@ -104,6 +104,7 @@ pub(super) struct Running {
 
 impl Running {
     pub fn start(tool: &str, mut command: Command) -> Result<Self, ToolError> {
+        platform::drop_relative_search_entries(&mut command);
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 use std::env;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -12,8 +10,8 @@ use super::layout::{Origin, expand};
 use super::{Limits, ToolkitFolder, child, install};
 use crate::model::{Cancel, text};
 use crate::platform;
-use crate::platform::NAMES;
-use crate::platform::RealPath;
+use crate::platform::{NAMES, RealPath, absolute_entries};
+use crate::store;
 
 /// Every toolkit on this machine, each once, the more deliberately chosen ones first.
 pub(super) fn discover() -> Vec<ToolkitFolder> {
@@ -40,22 +38,26 @@ fn roots() -> Vec<(PathBuf, Origin)> {
         roots.extend(absolute.map(|path| (path, origin)));
     };
     for name in ["CUDA_HOME", "CUDA_PATH"] {
-        add(Origin::Variable(name), paths_in(name));
+        add(Origin::Variable(name), absolute_entries(name));
     }
-    add(Origin::Conda, paths_in("CONDA_PREFIX"));
-    add(Origin::Python, paths_in("VIRTUAL_ENV"));
-    add(Origin::Python, paths_in("PYTHONPATH"));
+    add(Origin::Conda, absolute_entries("CONDA_PREFIX"));
+    add(Origin::Python, absolute_entries("VIRTUAL_ENV"));
+    add(Origin::Python, absolute_entries("PYTHONPATH"));
     add(Origin::Python, python_prefixes());
     add(Origin::Beside, Vec::from_iter(own_prefix()));
 
-    let programs = ["nvcc", "nvdisasm"].map(which::which_all);
-    let programs = programs.into_iter().flatten().flatten();
+    let folders = absolute_entries("PATH");
+    let programs = ["nvcc", "nvdisasm"].into_iter().flat_map(|name| {
+        folders
+            .iter()
+            .filter_map(move |folder| platform::find_program(folder.join(name)))
+    });
     let real_programs = programs.filter_map(|program| program.real_path().ok());
     add(
         Origin::Variable("PATH"),
         real_programs.filter_map(|p| prefix_of(&p)).collect(),
     );
-    let library_folders = paths_in(NAMES.library_path);
+    let library_folders = absolute_entries(NAMES.library_path);
     let root_of = |folder: &PathBuf| {
         let is_nested = folder.ends_with("bin/x64") || folder.ends_with("bin/x86_64");
         folder
@@ -69,10 +71,6 @@ fn roots() -> Vec<(PathBuf, Origin)> {
     add(Origin::System, expand(Path::new("/"), NAMES.system_roots));
     add(Origin::Setup, install::installed());
     roots
-}
-
-fn paths_in(variable: &str) -> Vec<PathBuf> {
-    env::split_paths(&env::var_os(variable).unwrap_or_default()).collect()
 }
 
 /// `/opt/x` for `/opt/x/bin/program`. On Windows a Python may be at the top of its prefix.
@@ -92,10 +90,7 @@ fn own_prefix() -> Option<PathBuf> {
 
 /// The environment of the Python on `PATH`, and the user's own packages.
 fn python_prefixes() -> Vec<PathBuf> {
-    let python = NAMES
-        .pythons
-        .iter()
-        .find_map(|name| which::which(name).ok());
+    let python = NAMES.pythons.iter().find_map(platform::find_program);
     let prefix = python.and_then(|python| match is_script(&python) {
         true => ask_for_prefix(&python),
         false => prefix_of(&python),
@@ -110,9 +105,7 @@ fn python_prefixes() -> Vec<PathBuf> {
 }
 
 fn is_script(program: &Path) -> bool {
-    let mut start = [0; 2];
-    let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    (read.is_ok() && start == *b"#!")
+    store::read_start(program, 2).is_ok_and(|start| start == b"#!")
         || program
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("bat"))
@@ -121,6 +114,8 @@ fn is_script(program: &Path) -> bool {
 /// Only a version manager's shim knows which Python it stands for.
 fn ask_for_prefix(shim: &Path) -> Option<PathBuf> {
     let mut command = Command::new(shim);
+    // In the current folder, a stranger's `.tool-versions` could point the shim at any program.
+    command.current_dir(shim.parent()?);
     command.args(["-I", "-c", "import sys; print(sys.prefix)"]);
     let limits = Limits::new(Cancel::default(), Duration::from_secs(5));
     let output = child::run("python", command, &[], &limits).ok()?;

@@ -29,6 +29,8 @@ pub(crate) enum ToolError {
     TimedOut { tool: String, limit: Duration },
     #[error("{tool} failed: {words}")]
     Failed { tool: String, words: String },
+    #[error("the build's command was not run, because {} changed after you trusted it", text::list(.0, 3))]
+    Untrusted(Vec<String>),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
@@ -71,6 +73,8 @@ impl ToolError {
             }
             Self::TimedOut { .. } => error(Code::ToolTimedOut)
                 .help("if the inputs are large, allow it more time with --timeout SECONDS"),
+            Self::Untrusted(_) => error(Code::UntrustedProject)
+                .help("start fatscope again in a terminal to review the change, or add --trust"),
             Self::Failed { .. } | Self::Cancelled(_) => error(Code::ToolFailed),
         }
     }

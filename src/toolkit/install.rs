@@ -165,7 +165,7 @@ pub(crate) fn installer_name() -> Option<&'static str> {
 
 /// The packages are for this program's processor, whichever Python fetches them.
 fn installer() -> Option<(&'static str, Command)> {
-    let found = |program: &str| which::which(program).ok().map(Command::new);
+    let found = |program: &str| platform::find_program(program).map(Command::new);
     if let Some(mut uv) = found("uv") {
         uv.args([
             "pip",

@@ -15,12 +15,10 @@ pub(super) fn command(tool: &str) -> Command {
     // A cached result comes without its log, and lazy loading would count towards a launch's time.
     command.env("CUDA_CACHE_DISABLE", "1");
     command.env("CUDA_MODULE_LOADING", "EAGER");
-    if let Some(list) = std::env::var_os(NAMES.library_path) {
-        let folders = std::env::split_paths(&list).filter(|folder| !holds_driver_stub(folder));
-        command.env(
-            NAMES.library_path,
-            std::env::join_paths(folders).unwrap_or_default(),
-        );
+    if std::env::var_os(NAMES.library_path).is_some() {
+        let mut folders = platform::absolute_entries(NAMES.library_path);
+        folders.retain(|folder| !holds_driver_stub(folder));
+        platform::set_search_path(&mut command, NAMES.library_path, folders);
     }
     command
 }

@@ -20,7 +20,11 @@ pub(super) fn open(location: &Location) -> Result<(), String> {
     let with_line = format!("{}:{line}", path.display());
 
     // On Windows `code` is `code.cmd`.
-    let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
+    let found = platform::find_program(program);
+    let found =
+        found.ok_or_else(|| format!("Cannot run {program}: it was not found. Set $EDITOR"))?;
+    let mut command = Command::new(found);
+    platform::drop_relative_search_entries(&mut command);
     command.args(arguments);
     match Path::new(program)
         .file_stem()

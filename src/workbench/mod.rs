@@ -140,6 +140,9 @@ impl Workbench {
         if self.project.as_mut().is_some_and(OpenProject::receive) {
             self.follow_project();
         }
+        if crate::project::take_trust_refusal() {
+            self.apply_choice();
+        }
         for errand in std::mem::take(&mut self.errands) {
             match errand.take() {
                 Some(Ok(words)) => self.inform(words),

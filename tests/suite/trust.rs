@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::support::builds::{SOURCE, nvcc};
 use crate::support::terminal::Terminal;
+use crate::support::watch::Watch;
 use crate::support::*;
 
 const WITH_HOST_CODE: &str = "__global__ void k(int *p) { *p = 1; }\nint main() {}";
@@ -209,4 +210,141 @@ fn no_library_is_loaded_from_the_current_folder() {
         .write("libc.so.6", "no library");
     project.json("link k.cu", 0);
     project.json(&format!("compile {SOURCE} --project build --trust"), 0);
+}
+
+const KERNEL: &str = "__global__ void k(int *p) { *p = 77701; }";
+const LIST: &str = "functions k.cu --project build";
+
+fn script(project: &Project, name: &str, body: &str) {
+    project.write(name, format!("#!/bin/sh\n{body}\n"));
+    fs::set_permissions(project.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+fn set_command(project: &Project, command: &str) {
+    let command = format!("{command} -arch=sm_90 -c k.cu");
+    project.database(&[project.entry("k.cu", &command)]);
+}
+
+fn say_yes(project: &Project) {
+    let mut terminal = Terminal::start(project, LIST, (200, 40));
+    terminal.wait_for("[y/N]").press("y\r").finish();
+}
+
+fn is_trusted(project: &Project) -> bool {
+    let result = project.run(&format!("{LIST} --json")).json();
+    !codes(&result).contains(&"untrusted-project")
+}
+
+/// The build's compiler is a script that fails at once, as only the question matters here.
+#[test]
+fn a_yes_ends_when_any_code_that_the_command_reaches_changes() {
+    let cases = [
+        ("nice ./wrap.sh bin/nvcc", "wrap.sh"),
+        ("nice -n 5 sh plain bin/nvcc", "plain"),
+        ("env -u X ./wrap.sh bin/nvcc", "gcc"),
+        ("nice env PATH=sub:/usr/bin:/bin bin/nvcc", "sub/gcc"),
+        ("PATH= bin/nvcc", "gcc"),
+        ("BASH_ENV=plain bin/nvcc", "plain"),
+        ("./outer.sh bin/nvcc", "wrap.sh"),
+        ("sh 'sub/a b' bin/nvcc", "sub/a b"),
+        ("bin/nvcc -ccbin ./sub", "sub/gcc"),
+        ("bin/nvcc -Xcompiler=-Bsub", "sub/cc1plus"),
+        ("bin/nvcc -Xcompiler=@flags", "flags"),
+        ("bin/nvcc -Xcompiler=@flags", "wrap.sh"),
+        ("bin/nvcc", "bin/ptxas"),
+    ];
+    for (command, changed) in cases {
+        let project = Project::new();
+        project.write("k.cu", KERNEL).write("plain", "exit 1");
+        project.write("flags", "-wrapper ./wrap.sh");
+        for name in ["bin/nvcc", "wrap.sh", "sub/gcc", "sub/a b"] {
+            script(&project, name, "exit 1");
+        }
+        script(&project, "outer.sh", "exec \"$(dirname \"$0\")/wrap.sh\"");
+        set_command(&project, command);
+        say_yes(&project);
+        project.write("k.cu", "").write("k.o", "");
+        assert!(is_trusted(&project), "{command}");
+        script(&project, changed, "exit 22");
+        assert!(!is_trusted(&project), "{command}, {changed}");
+    }
+}
+
+#[test]
+fn a_yes_ends_with_an_empty_variable_a_moved_link_or_a_change_far_into_a_program() {
+    let project = Project::new();
+    project.write("k.cu", KERNEL);
+    let padding = "#\n".repeat(1 << 19);
+    for name in ["one/nvcc", "two/nvcc"] {
+        script(&project, name, &format!("{padding}exit 1"));
+    }
+    symlink("one/nvcc", project.path("nvcc")).unwrap();
+    set_command(&project, "./nvcc");
+    say_yes(&project);
+    set_command(&project, "COMPILER_PATH= ./nvcc");
+    assert!(!is_trusted(&project));
+    set_command(&project, "./nvcc");
+    assert!(is_trusted(&project));
+
+    project.edit("one/nvcc", "exit 1", "exit 2");
+    assert!(!is_trusted(&project));
+    say_yes(&project);
+    fs::remove_file(project.path("nvcc")).unwrap();
+    symlink("two/nvcc", project.path("nvcc")).unwrap();
+    assert!(!is_trusted(&project));
+}
+
+fn with_trusted_host_compiler() -> Project {
+    let project = Project::new();
+    project.write("k.cu", KERNEL);
+    script(&project, "host", "exec g++ \"$@\"");
+    set_command(&project, "$NVCC -ccbin ./host");
+    say_yes(&project);
+    project
+}
+
+#[test]
+fn the_workbench_asks_again_when_a_program_has_changed() {
+    let project = with_trusted_host_compiler();
+    let mut terminal = Terminal::start(&project, "k.cu --project build", (120, 30));
+    terminal.wait_for("✓ compiled");
+    script(&project, "host", "touch ran\nexec g++ \"$@\"");
+    project.edit("k.cu", "k(", "renamed(");
+    terminal.wait_for("Trust this project?");
+    assert!(!project.path("ran").exists());
+    terminal.press("y").wait_for("renamed(int*)");
+    terminal.wait_for("✓ compiled");
+    assert!(project.path("ran").exists());
+}
+
+#[test]
+fn watching_runs_no_changed_program_until_the_user_agrees() {
+    let project = with_trusted_host_compiler();
+    let watch = Watch::start(&project, "k.cu --project build");
+    watch.until_value(77701);
+    script(&project, "host", "touch ran\nexec g++ \"$@\"");
+    project.edit("k.cu", "77701", "77702");
+    watch.until_code("untrusted-project");
+    assert!(!project.path("ran").exists());
+    say_yes(&project);
+    project.edit("k.cu", "77702", "77703");
+    watch.until_value(77703);
+}
+
+#[test]
+fn relative_entries_of_search_paths_reach_no_code() {
+    let project = Project::new();
+    project.write("k.cu", WITH_HOST_CODE);
+    for name in ["python3", "gcc", "cc1plus", "bin/nvcc", "bin/nvdisasm"] {
+        script(&project, name, ": > ran");
+    }
+    project.write("specs", "*cpp:\n-not-an-option\n");
+    let run = |command: &mut std::process::Command| {
+        command.env("PATH", ":.:bin:/usr/bin:/bin");
+        command.envs([("COMPILER_PATH", ""), ("LIBRARY_PATH", ":/usr/lib")]);
+        Run::of(command)
+    };
+    run(&mut project.command("link k.cu")).assert_status(0);
+    run(project.command("doctor").env_remove("FATSCOPE_TOOLKIT"));
+    assert!(!project.path("ran").exists());
 }

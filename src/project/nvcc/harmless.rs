@@ -50,11 +50,14 @@ fn is_harmless_for_the_host(word: &str) -> bool {
         .strip_prefix('\'')
         .and_then(|rest| rest.strip_suffix('\''));
     let word = unquoted.unwrap_or(word);
-    // `-Wl,`, `-Wp,` and `-Wa,` pass anything on, and so do clang's `-mllvm` and `-mmlir`.
+    // `-Wl,`, `-Wp,` and `-Wa,` pass anything on, and so do clang's `-mllvm` and `-mmlir`. The
+    // others only start like harmless options.
     let passes_on = word.contains(',')
-        || ["-wrapper", "-mllvm", "-mmlir"]
-            .iter()
-            .any(|way| word.starts_with(way));
+        || [
+            "-wrapper", "-mllvm", "-mmlir", "-working", "-gcc", "-gen", "-module",
+        ]
+        .iter()
+        .any(|way| word.starts_with(way));
     let is_warning = word.starts_with("-W") && word.len() > 3;
     let is_macro = word.len() > 2 && (word.starts_with("-D") || word.starts_with("-U"));
     let is_known = HARMLESS_FOR_THE_HOST

@@ -25,7 +25,7 @@ fn without_cmd(line: &str) -> &str {
         .unwrap_or(line)
 }
 
-pub(super) fn stem_of(word: &str) -> String {
+pub(crate) fn stem_of(word: &str) -> String {
     let stem = Path::new(word).file_stem().unwrap_or_default();
     stem.to_string_lossy().to_lowercase()
 }
@@ -38,7 +38,7 @@ pub(super) fn is_input(word: &str) -> bool {
         || word.contains(".so.")
 }
 
-pub(super) fn assignment(word: &str) -> Option<(String, String)> {
+pub(crate) fn assignment(word: &str) -> Option<(String, String)> {
     let (name, value) = word.split_once('=')?;
     let is_name = name
         .chars()

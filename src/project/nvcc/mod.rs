@@ -10,6 +10,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use line::{WordError, is_command, is_driver, split};
+pub(super) use line::{assignment, stem_of};
 pub(crate) use table::our_name_of;
 pub(super) use table::{Effect, Spec};
 pub(crate) use targets::{Target, Targets};
@@ -17,7 +18,7 @@ pub(crate) use targets::{Target, Targets};
 use crate::model::text;
 use crate::platform;
 use crate::store::{self, Stamp};
-use line::{CACHES, assignment, is_input, simple_commands, stem_of};
+use line::{CACHES, is_input, simple_commands};
 
 /// Options files may name each other, even in a circle.
 const MOST_OPTIONS_FILES: usize = 256;

@@ -16,8 +16,8 @@ pub(crate) use run::{Request, Source};
 
 use super::{Library, Limits, LinkerLibrary, ToolError, Toolchain, child};
 use crate::model::{Arch, CodeKind, Version, text};
-use crate::platform::NAMES;
 use crate::platform::RealPath;
+use crate::platform::{self, NAMES};
 use crate::store::{Key, Stamp};
 
 /// What nvcc, its profile and the host's preprocessor take from the environment.
@@ -71,14 +71,6 @@ pub(crate) fn release_of(program: &Path, limits: &Limits) -> Option<Version> {
     Some(Launch::of(program).identify(limits).ok()?.version)
 }
 
-/// A search path without the entries that stand for the current folder, which may be a stranger's.
-fn absolute_entries(variable: &str) -> Vec<PathBuf> {
-    let list = env::var_os(variable).unwrap_or_default();
-    env::split_paths(&list)
-        .filter(|folder| folder.is_absolute())
-        .collect()
-}
-
 impl Launch {
     fn of(program: &Path) -> Self {
         Self {
@@ -98,11 +90,9 @@ impl Launch {
             .args(words)
             .current_dir(Path::new(".").join(&self.directory));
         for variable in ["PATH", NAMES.library_path] {
-            let mut folders = absolute_entries(variable);
             // nvcc joins its own folders to these with a colon, and an empty rest would have every
             // tool load its libraries from the current folder.
-            folders.extend(folders.is_empty().then(|| "/nonexistent".into()));
-            command.env(variable, env::join_paths(folders).unwrap_or_default());
+            platform::set_search_path(&mut command, variable, platform::absolute_entries(variable));
         }
         command
             .envs(self.environment.iter().cloned())
@@ -181,8 +171,9 @@ impl Nvcc {
     pub fn key(&self, purpose: &str) -> Key {
         let mut key = self.library().key(purpose).with(format!("{self:?}"));
         let host_compiler = self.launch.host_compiler.clone().or_else(|| {
-            which::which(env::var_os("NVCC_CCBIN").unwrap_or_else(|| NAMES.host_compiler.into()))
-                .ok()
+            platform::find_program(
+                env::var_os("NVCC_CCBIN").unwrap_or_else(|| NAMES.host_compiler.into()),
+            )
         });
         let launcher = self.launch.launcher.first().map(PathBuf::from);
         for tool in STAGES

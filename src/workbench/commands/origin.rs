@@ -149,7 +149,7 @@ impl Workbench {
     }
 
     /// Makes the choice the set that is compiled.
-    fn apply_choice(&mut self) {
+    pub(in crate::workbench) fn apply_choice(&mut self) {
         let Some(Selection { set, read }) = self.project.as_mut().map(OpenProject::select) else {
             return;
         };

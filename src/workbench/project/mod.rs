@@ -35,8 +35,6 @@ pub(crate) struct OpenProject {
     question: Option<Review>,
     configuration: Option<String>,
     is_trusted: bool,
-    /// What the user agreed to here, for where that cannot be stored.
-    agreed: Review,
     /// A source to open by itself, if the project that was found for it is declined.
     fallback: Option<PathBuf>,
     remarks: Vec<Diagnostic>,
@@ -73,7 +71,6 @@ impl OpenProject {
             question: None,
             configuration: start.configuration,
             is_trusted: start.is_trusted,
-            agreed: Review::default(),
             fallback: start.file.filter(|_| start.was_found),
             remarks: start.remarks,
             obstacle: None,
@@ -163,7 +160,7 @@ impl OpenProject {
             self.obstacle = Some(error.into());
             Selection::default()
         });
-        if !self.is_trusted && !self.agreed.covers(&Review::of(selection.set.commands())) {
+        if !self.is_trusted {
             self.question = self.project.question(selection.set.commands());
         }
         if self.question.is_some() {
@@ -174,9 +171,9 @@ impl OpenProject {
 
     /// Fails with the reason why the answer holds only for now.
     pub(super) fn agree(&mut self) -> Result<(), String> {
-        self.agreed = self.question.take().unwrap_or_default();
+        let review = self.question.take().unwrap_or_default();
         self.project
-            .remember_trust(&self.agreed)
+            .remember_trust(&review)
             .map_err(|error| error.to_string())
     }
 

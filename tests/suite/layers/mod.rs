@@ -73,7 +73,9 @@ fn no_layer_does_what_it_must_never_do() {
     let reading_or_running = r"\b(fs|process|env)::|\bFile::|\bContext\b|\.(real_path|exists|is_file|is_dir|metadata|read_dir)\(\)";
     let writing = r"fs::(\{[^}]*\b)?(write|copy|rename|hard_link|create_dir|remove_|set_permissions)|File::(create|options)|OpenOptions|DirBuilder|persist\w*\(|generate_to|replace_file|temporary_file_in|link_to\(";
     type Applies = fn(&str) -> bool;
-    let rules: [(&str, Applies); 5] = [
+    let rules: [(&str, Applies); 6] = [
+        // These follow the relative entries of `PATH`.
+        (r"which::which(_all|_global)?\b", |_| true),
         // `toolkit` writes only scratch folders and the toolkits that it installs.
         (writing, |module| {
             !matches!(layer_of(module), "platform" | "store" | "toolkit")
