@@ -200,8 +200,13 @@ impl LiveLink {
             return false;
         };
 
+        // A run that could not start may have read nothing, so the earlier files stay watched.
+        let has_changed = match &result {
+            Ok(_) => self.watcher.watch(run.read),
+            Err(_) => self.watcher.watch_also(run.read.into_iter().collect()),
+        };
         // A result from files that changed while it was made is never shown.
-        if self.watcher.watch(run.read) {
+        if has_changed {
             return false;
         }
         let result = result.map(Arc::new);

@@ -263,7 +263,7 @@ fn a_yes_ends_when_any_code_that_the_command_reaches_changes() {
         script(&project, "outer.sh", "exec \"$(dirname \"$0\")/wrap.sh\"");
         set_command(&project, command);
         say_yes(&project);
-        project.write("k.cu", "").write("k.o", "");
+        project.write("k.o", "").edit("k.cu", "77701", "77702");
         assert!(is_trusted(&project), "{command}");
         script(&project, changed, "exit 22");
         assert!(!is_trusted(&project), "{command}, {changed}");
