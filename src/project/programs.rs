@@ -20,9 +20,10 @@ const DATA_EXTENSIONS: [&str; 8] = ["cu", "cuh", "h", "hpp", "o", "obj", "d", "l
 const FOLDER_OPTIONS: [&str; 3] = ["-B", "--prefix", "--gcc-toolchain"];
 /// What nvcc and fatscope run from an nvcc's toolkit, as patterns below the toolkit's root.
 #[rustfmt::skip]
-const TOOLKIT_PARTS: [&str; 9] = [
+const TOOLKIT_PARTS: [&str; 11] = [
     "bin/nvcc.profile", "bin/ptxas*", "bin/fatbinary*", "bin/cudafe++*", "bin/nvdisasm*", "bin/gcc",
     "nvvm/bin/cicc*", "lib*/libnv[Jrf]*.so*", "targets/*/lib/libnv[Jrf]*.so*",
+    "libnv[Jrf]*.so*", "nvidia/*/*/*",
 ];
 
 /// A place from which a command takes code to run.

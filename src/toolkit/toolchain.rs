@@ -91,11 +91,10 @@ impl Toolchain {
             Choice::Folder(folder) => Some(in_folder(folder)?),
             Choice::Beside(nvcc) => {
                 let real = nvcc.real_path().unwrap_or_default();
-                match real
-                    .ancestors()
-                    .nth(2)
-                    .and_then(|root| in_folder(root).ok())
-                {
+                // The folder above a wrapper script is the project's, and not a toolkit.
+                let is_in_toolkit = real.ends_with(NAMES.nvcc);
+                let root = real.ancestors().nth(2).filter(|_| is_in_toolkit);
+                match root.and_then(|root| in_folder(root).ok()) {
                     Some(own) if own.linker.is_some() => Some(own),
                     own => newest(toolchain.discovered().iter()).or(own),
                 }
