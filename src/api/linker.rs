@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::LinkOption;
 use super::{Error, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
-use crate::engine;
+use crate::engine::{self, BuildOptions, BuildRequest};
 use crate::model::options::Setting;
 use crate::model::{Arch, Backend, Code};
 use crate::project::{LinkSet, SetInput};
@@ -112,8 +112,12 @@ impl Linker {
             arch: Some(arch),
             ..self.set.clone()
         };
-        let report =
-            engine::link_and_explain(&set, self.toolkit.context(), &|_| {}).map_err(Error::tool)?;
+        let report = engine::build(
+            &BuildRequest::link(set),
+            BuildOptions::default(),
+            self.toolkit.context(),
+        )
+        .map_err(Error::tool)?;
         let result = LinkResult::of(&report, self.toolkit.context()).map_err(Error::tool)?;
         // These failures may be temporary, so they are not cached.
         let transient = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];

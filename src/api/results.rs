@@ -12,7 +12,7 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::{Diagnostic, Error, Function};
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::format::MAX_ENTRY_SIZE;
 use crate::format::cubin::Cubin;
 use crate::model::Arch;
@@ -46,13 +46,13 @@ struct Index<T> {
 }
 
 impl LinkResult {
-    pub(super) fn of(report: &Report, context: Context) -> Result<Self, ToolError> {
-        let (arch, product) = (report.plan().arch, report.product.as_deref());
-        let cubin = product.map(|_| report.prepared.plain(Output::Cubin, context));
+    pub(super) fn of(report: &BuildOutput, context: Context) -> Result<Self, ToolError> {
+        let (arch, product) = (report.arch, report.product.as_deref());
+        let cubin = product.map(|_| report.plain(Output::Cubin, context));
         let functions = product.iter().flat_map(|product| &product.functions);
         Ok(Self(Arc::new(Record {
             arch,
-            linked: report.linked(),
+            linked: report.is_successful(),
             ptx: product.and_then(|product| Some(product.ptx.as_ref()?.to_string())),
             functions: functions.map(|f| Function::of(f, arch)).collect(),
             diagnostics: report.diagnostics.iter().map(Diagnostic::of).collect(),

@@ -7,16 +7,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::analysis_args::AnalyzeArgs;
 use super::json::analyze::{AnalyzeJson, Analyzed};
 use super::json::{self, Placed};
+use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
 use super::stdout::{self, Out};
-use super::{link, machine_code, messages};
 use crate::api::Toolkit;
+use crate::engine::CodeRequirements;
 use crate::engine::DeviceCode;
 use crate::engine::analysis::{self, Launch, SourceTexts, Study};
-use crate::engine::shipped::Need;
-use crate::inspect::{self, EntryRef, Fault, find};
+use crate::engine::inputs::InputUse;
+use crate::inspect::{EntryRef, Fault, find};
 use crate::listing::{self, Page, Role};
 use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, text};
 use crate::platform::parallel;
@@ -72,51 +73,18 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
 }
 
 fn open(arguments: &AnalyzeArgs) -> Result<OpenedFiles, Stop> {
-    let need = Need {
+    let need = CodeRequirements {
         architectures: &arguments.arch,
         one_is_enough: true,
         machine_code: true,
         lines: true,
-        ..Need::default()
+        ..CodeRequirements::default()
     };
-    let Some(mut link) = machine_code::link_of(&arguments.report, arguments.arch.first().copied())?
-    else {
-        return OpenedFiles::open(&arguments.report, need);
-    };
-    let (tools, set) = (&arguments.report.sources.tools, &mut link.gathered.set);
-    set.options.add_lines();
-    let toolkit = tools.toolkit_for(set, &Interrupt::listen()?)?;
-    let mut opened = OpenedFiles {
-        files: Vec::new(),
-        diagnostics: link.gathered.notes,
-        cancel: Default::default(),
-        toolkit: toolkit.toolchain.choice().clone(),
-    };
-    for index in 0..arguments.arch.len().max(1) {
-        set.arch = arguments.arch.get(index).copied().or(set.arch);
-        let report = link::with_progress(set, &toolkit)?;
-        match report.product {
-            Some(product) => opened.files.push(inspect::open_bytes(
-                "the link".as_ref(),
-                Arc::clone(&product.cubin),
-            )?),
-            None if link.is_optional => {
-                let mut apart = OpenedFiles::open(&arguments.report, need)?;
-                let note = Diagnostic::new(
-                    Severity::Note,
-                    Code::NotAnalyzed,
-                    "these files do not link together, so each is taken by itself",
-                );
-                apart
-                    .diagnostics
-                    .push(note.help("`fatscope link` says why"));
-                return Ok(apart);
-            }
-            None => {}
-        }
-        opened.diagnostics.extend(report.diagnostics);
-    }
-    Ok(opened)
+    OpenedFiles::open_for(
+        &arguments.report,
+        InputUse::Analysis { may_link: true },
+        need,
+    )
 }
 
 type Names = Option<HashSet<Arc<str>>>;

@@ -1,4 +1,4 @@
-//! The arguments. They are a contract with scripts: add to them, never rename.
+//! The subcommands and their arguments.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -144,9 +144,6 @@ pub(super) struct WorkbenchArgs {
     /// set, a build or a recording
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Take a source by itself, and look for no build above it
-    #[arg(long, conflicts_with = "project")]
-    pub no_project: bool,
     #[command(flatten)]
     pub linking: Linking,
 }

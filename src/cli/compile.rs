@@ -1,21 +1,19 @@
 //! `fatscope compile`.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anstyle::Style;
 
-use super::build_args::pasted_sources;
 use super::json::compile::CompileJson;
 use super::link_args::CompileArgs;
+use super::resolve::resolve;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::sources::SourceArgs;
-use super::{inputs, json, link, messages};
-use crate::engine::Emit;
-use crate::engine::shipped::Recipe;
+use super::{json, link, messages};
+use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
+use crate::engine::{self, BuildOptions, BuildRequest, Emit};
 use crate::inspect::CodeFile;
-use crate::model::{Code, Diagnostic, FileKind, text};
+use crate::model::{Code, Diagnostic, text};
 use crate::project::Mode;
 use crate::store;
 use crate::toolkit::linker::Output;
@@ -27,52 +25,57 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         .filter(|path| !inputs::is_dash(path));
     let (emit, form) = form(arguments, file)?;
     link::check_destination(Some(emit), file, arguments.json)?;
-    let mut diagnostics = Vec::new();
-    let mut recipe = recipe(arguments, &mut diagnostics)?;
-    let (tools, mode) = (&arguments.sources.tools, recipe.command.mode);
-    if recipe.command.is_from_build() && form == Output::LtoIr && mode != Mode::Lto {
-        let message = format!(
-            "the build makes no LTO-IR of {}",
-            recipe.file.path.display()
-        );
+    let (resolved, request) = request(arguments, form)?;
+    let mut commands = request.set.commands();
+    if form == Output::LtoIr && commands.any(|command| command.mode != Mode::Lto) {
         return Err(Stop::usage(
-            message,
-            "ask for a .cubin or .ptx, or leave out the project",
+            format!(
+                "the build makes no LTO-IR of {}",
+                request.set.inputs[0].path.display()
+            ),
+            "ask for a .cubin or .ptx, or add --no-project",
         ));
     }
-    let choice = tools.choice().or_beside(recipe.command.named_compiler());
-    let toolkit = tools.toolkit_of(&choice, &Interrupt::listen()?)?;
-
-    let spinner = messages::spinner().with_message("compiling");
-    let compiled = recipe.make(arguments.arch, form, toolkit.context());
-    spinner.finish_and_clear();
-    toolkit.limits.cancel.check()?;
-    let compiled = compiled?;
-    diagnostics.extend(compiled.diagnostics.iter().cloned());
-    if let (Some(file), Some(code)) = (file, &compiled.code)
+    let tools = &arguments.sources.tools;
+    let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
+    let options = BuildOptions {
+        output: form,
+        is_for_reading: false,
+        ..BuildOptions::default()
+    };
+    let output = messages::with_stages(&toolkit, |context| {
+        engine::build(&request, options, context)
+    })??;
+    let code = match output.compiled() {
+        Some(compiled) => compiled.output.clone(),
+        None if output.is_successful() => Some(output.plain(form, toolkit.context())?),
+        None => None,
+    };
+    let code = code.as_deref();
+    let mut diagnostics = [resolved.notes, output.diagnostics.clone()].concat();
+    if let (Some(file), Some(code)) = (file, code)
         && let Err(error) = store::save(file, code)
     {
         diagnostics.push(error.to_diagnostic());
     }
 
-    let (status, code, arch) = (
-        Status::of(&diagnostics),
-        compiled.code.as_deref(),
-        compiled.arch,
-    );
-    let from_build = recipe.command.is_from_build().then_some(mode);
+    let status = Status::of(&diagnostics);
+    let arch = output.arch;
+    let compiler = match (output.is_compile(), output.sources().first()) {
+        (false, Some(first)) => format!("{} and {}", first.compiler, output.tool),
+        _ => output.tool.to_string(),
+    };
     let printed = code.filter(|_| file.is_none());
     if arguments.json {
         let body = CompileJson {
             compiled: code.is_some(),
             arch,
             kind: emit.extension(),
-            compiler: &compiled.compiler,
+            compiler: &compiler,
             size: code.map(<[u8]>::len),
             ptx: printed.map(text::decode),
-            log: &compiled.log,
-            build: from_build
-                .map(|mode| json::Build::new(mode, compiled.built.as_ref(), &compiled.unapplied)),
+            log: &output.log,
+            build: json::Build::of(&output),
         };
         json::print(&diagnostics, body)?;
         return Ok(status);
@@ -84,41 +87,51 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         let place = file
             .map(|file| format!(" in {}", file.display()))
             .unwrap_or_default();
-        let mode = from_build
-            .map(|mode| format!(" · {}", mode.words()))
-            .unwrap_or_default();
-        let facts = format!(
-            " {arch}{mode} · {} · {size} of {form}{place}",
-            compiled.compiler
-        );
+        let mode = output.mode().unwrap_or_default().words();
+        let facts = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
         messages::status(messages::GOOD, "compiled", facts);
-        compiled
-            .built
-            .iter()
-            .for_each(|built| messages::status(Style::new(), "  ", built));
+        if let Some(built) = &output.built {
+            messages::status(Style::new(), "  ", built);
+        }
     }
     Ok(status)
 }
 
-fn recipe(arguments: &CompileArgs, notes: &mut Vec<Diagnostic>) -> Result<Recipe, Stop> {
-    let SourceArgs { build, options, .. } = &arguments.sources;
-    let (project, mut paths) = (build.open()?, build.files(&arguments.source));
-    if paths.is_empty() {
-        paths = pasted_sources(project.as_ref());
-    }
-    match (&paths[..], project) {
-        ([path], Some(project)) => {
-            build.recipe(&project, path, (arguments.arch, &options.0), notes)
+/// A lone source is compiled as relocatable code.
+fn request(arguments: &CompileArgs, form: Output) -> Result<(ResolvedInputs, BuildRequest), Stop> {
+    let sources = &arguments.sources;
+    let needs_machine_code = form == Output::Cubin;
+    let options =
+        sources.input_options(InputUse::Inspection { needs_machine_code }, arguments.arch);
+    let paths = sources.build.files(&arguments.source);
+    let mut resolved = resolve(&paths, &options)?;
+    let count = resolved.groups.len();
+    let only = resolved.groups.pop().filter(|_| count == 1);
+    let mut request = match only.and_then(|mut group| group.pop()) {
+        Some(ResolvedInput::Build(_, request)) => request,
+        // Any text on standard input is a source here.
+        Some(ResolvedInput::Binary(Err(fault)))
+            if fault.is_foreign_file() && paths.iter().any(|path| inputs::is_dash(path)) =>
+        {
+            let text = inputs::standard_input()?.to_vec();
+            options.lone_request(CodeFile::source(&fault.path, text))
         }
-        ([path], None) => {
-            notes.extend(build.without_project());
-            Ok(Recipe::lone(source(path)?, &options.0))
+        Some(ResolvedInput::Binary(file)) => {
+            let file = file?;
+            let message = format!("{} is {}, not a source", file.path.display(), file.kind);
+            let error = Diagnostic::error(Code::WrongFileType, message).about(&file.path);
+            return Err(error.help("`fatscope link` takes compiled code").into());
         }
-        _ => Err(Stop::usage(
-            format!("compile takes one source, and there are {}", paths.len()),
-            "name the one that you mean, in front of any --",
-        )),
-    }
+        None => {
+            let message = "compile takes exactly one source";
+            return Err(Stop::usage(
+                message,
+                "name the one that you mean, in front of any --",
+            ));
+        }
+    };
+    request.prefers_whole_program = false;
+    Ok((resolved, request))
 }
 
 fn form(arguments: &CompileArgs, file: Option<&Path>) -> Result<(Emit, Output), Stop> {
@@ -129,31 +142,11 @@ fn form(arguments: &CompileArgs, file: Option<&Path>) -> Result<(Emit, Output), 
         Some(emit @ Emit::LtoIr) => Ok((emit, Output::LtoIr)),
         Some(emit @ Emit::Ptx) => Ok((emit, Output::Ptx)),
         Some(emit @ Emit::Cubin) => Ok((emit, Output::Cubin)),
-        None if file.is_some_and(|file| file.extension().is_none()) => {
-            Ok((Emit::LtoIr, Output::LtoIr))
-        }
+        None if file.is_some_and(|file| file.extension().is_none()) => Ok((Emit::Ptx, Output::Ptx)),
         _ => Err(Stop::usage(
             "compile makes LTO-IR, PTX or a cubin",
             "end the name in .ltoir, .ptx or .cubin, or say which with --emit; \
              `fatscope link` makes the rest",
         )),
     }
-}
-
-fn source(path: &Path) -> Result<Arc<CodeFile>, Diagnostic> {
-    let file = match inputs::open(path) {
-        // Here any text is a source, whatever its name.
-        Err(fault) if fault.is_foreign_file() && inputs::is_dash(path) => {
-            CodeFile::source(&fault.path, inputs::standard_input()?.to_vec())
-        }
-        opened => opened?,
-    };
-    if file.kind != FileKind::Source {
-        let message = format!("{} is {}, and no source", file.path.display(), file.kind);
-        let diagnostic = Diagnostic::error(Code::WrongFileType, message);
-        return Err(diagnostic
-            .help("`fatscope link` takes compiled code")
-            .about(&file.path));
-    }
-    Ok(Arc::new(file))
 }

@@ -69,20 +69,14 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         let mut linking = arguments.linking;
         linking.build.project = Some(project.join("build"));
         linking.build.trust |= is_ours;
-        return open::workbench(&[kernel], &linking, false, Some(greeting), &interrupt);
+        return open::workbench(&[kernel], &linking, Some(greeting), &interrupt);
     }
     if open::has_terminal() {
         let greeting = format!(
             "Edit {} and save",
             arguments.dir.join("physics.cuh").display()
         );
-        return open::workbench(
-            &inputs,
-            &arguments.linking,
-            false,
-            Some(greeting),
-            &interrupt,
-        );
+        return open::workbench(&inputs, &arguments.linking, Some(greeting), &interrupt);
     }
     let place = arguments.dir.display();
     messages::status(
@@ -94,8 +88,8 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         emit: Some(Emit::Ptx),
         ..OutputRequest::default()
     };
-    let set = super::inputs::gather(&inputs, &arguments.linking)?.set;
-    link::once(&set, &tools.toolkit(&interrupt)?, &request)
+    let (_, build) = arguments.linking.resolve(&inputs)?;
+    link::once(&build, &tools.toolkit(&interrupt)?, &request)
 }
 
 /// Writes the commands that CMake would, so that the demo needs no CMake. Returns whether the build

@@ -7,24 +7,26 @@ use std::sync::Arc;
 use super::inspect_args::DiffArgs;
 use super::json::diff::DiffJson;
 use super::json::diff::Verdict;
+use super::opened_files::OpenedFiles;
+use super::resolve::resolve;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::sources::Sources;
 use super::stdout::{self, Out};
-use super::{inputs, json, messages, open};
+use super::{json, messages, open};
 use crate::api::Toolkit;
+use crate::engine::CodeRequirements;
 use crate::engine::compare::Snapshot;
 use crate::engine::compare::{Comparison, Wish};
-use crate::engine::shipped::Need;
-use crate::inspect::{CodeFile, Fault};
+use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
+use crate::inspect::CodeFile;
 use crate::listing::markdown;
 use crate::listing::{Page, diff};
 use crate::model::Code;
 use crate::model::{CodeKind, Diagnostic, FileKind, Severity, text};
 use crate::project::SetInput;
+use crate::store;
 use crate::toolkit::{Context, Toolchain};
 use crate::workbench::Start;
-use crate::{inspect, store};
 
 /// How much of a file tells whether it is a snapshot.
 const SNAPSHOT_START: u64 = 256;
@@ -39,9 +41,23 @@ enum Side {
 }
 
 pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
-    let (mut sources, mut diagnostics) = (Sources::new(&arguments.sources)?, Vec::new());
-    let paths = sources.files(arguments.old.iter().chain(&arguments.new));
-    if paths.len() < 2 || (paths.len() > 2 && !is_snapshot(&paths[0])) {
+    let sources = &arguments.sources;
+    let paths = sources
+        .build
+        .files(arguments.old.iter().chain(&arguments.new));
+    let mut binaries = paths.clone();
+    binaries.retain(|path| !is_snapshot(path));
+    let needs_machine_code = !arguments.ptx;
+    let options =
+        sources.input_options(InputUse::Inspection { needs_machine_code }, arguments.arch);
+    let mut resolved = resolve(&binaries, &options)?;
+    let count = resolved.groups.len() + paths.len() - binaries.len();
+    let is_snapshot = |index| {
+        paths
+            .get(index)
+            .is_some_and(|path| !binaries.contains(path))
+    };
+    if count < 2 || (count > 2 && (!is_snapshot(0) || paths.len() - binaries.len() > 1)) {
         return Err(Stop::usage(
             "diff takes two files",
             "name the old one, and the new one or its command",
@@ -54,8 +70,17 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     if arguments.open {
         return walk(&paths, wish, arguments);
     }
-    let old = open_side(&paths[..1], arguments, &mut sources, &mut diagnostics)?;
-    let new = open_side(&paths[1..], arguments, &mut sources, &mut diagnostics)?;
+    let mut opened = OpenedFiles::new(&mut resolved);
+    let mut groups = resolved.groups.into_iter();
+    let old = match is_snapshot(0) {
+        true => Some(read_snapshot(&paths[0])?),
+        false => open_side(groups.next().into_iter().flatten(), arguments, &mut opened)?,
+    };
+    let new = match is_snapshot(1) {
+        true => Some(read_snapshot(&paths[1])?),
+        false => open_side(groups.flatten(), arguments, &mut opened)?,
+    };
+    let mut diagnostics = opened.diagnostics;
     let Some(sides) = old.zip(new).map(<[Side; 2]>::from) else {
         if arguments.json {
             json::print(&diagnostics, json::Nothing {})?;
@@ -67,7 +92,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let toolchain = if sides.iter().all(is_text) {
         Toolchain::empty()
     } else {
-        Toolchain::find(&sources.toolkit)?
+        Toolchain::find(&opened.toolkit)?
     };
     let toolkit = Toolkit {
         toolchain: Arc::new(toolchain),
@@ -138,52 +163,36 @@ fn is_snapshot(path: &Path) -> bool {
     start.is_some_and(|start: Vec<u8>| Snapshot::is_start(&start))
 }
 
-/// `None` if there is no code, for a reason that is among the diagnostics.
+fn read_snapshot(path: &Path) -> Result<Side, Stop> {
+    let text = match inputs::is_dash(path) {
+        true => text::decode(&inputs::standard_input()?),
+        false => store::read_text(path).map_err(|error| {
+            let message = format!("cannot read {}: {error}", path.display());
+            Diagnostic::error(Code::UnreadableFile, message)
+        })?,
+    };
+    Ok(Side::Stored(Snapshot::parse(path, &text)?))
+}
+
+/// Returns `None` if an input has no code, for a reason that is among the diagnostics.
 fn open_side(
-    paths: &[PathBuf],
+    inputs: impl Iterator<Item = ResolvedInput>,
     arguments: &DiffArgs,
-    sources: &mut Sources,
-    diagnostics: &mut Vec<Diagnostic>,
+    opened: &mut OpenedFiles,
 ) -> Result<Option<Side>, Stop> {
-    if let [path] = paths
-        && is_snapshot(path)
-    {
-        let unreadable = |error| {
-            Diagnostic::error(
-                Code::UnreadableFile,
-                format!("cannot read {}: {error}", path.display()),
-            )
-        };
-        let text = match inputs::is_dash(path) {
-            true => text::decode(&inputs::standard_input()?),
-            false => store::read_text(path).map_err(unreadable)?,
-        };
-        return Ok(Some(Side::Stored(Snapshot::parse(path, &text)?)));
-    }
-    let need = Need {
+    let required = CodeRequirements {
         architectures: arguments.arch.as_slice(),
         ptx: !arguments.sass,
         machine_code: !arguments.ptx,
-        ..Need::default()
+        ..CodeRequirements::default()
     };
-    let mut files = Vec::new();
-    for file in super::recording::open_all(paths, inspect::Search::default(), diagnostics)? {
-        let file = file?;
-        diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
-        let Some(binary) = sources.binary_of(file, need, diagnostics)? else {
-            return Ok(None);
-        };
-        files.push(binary);
+    let is_complete = opened.add(inputs, required, &arguments.sources.tools)?;
+    let file = CodeFile::joined(std::mem::take(&mut opened.files));
+    if is_complete && file.is_none() {
+        let message = "a folder or recording to compare holds no device code";
+        return Err(Diagnostic::error(Code::NoMatch, message).into());
     }
-    let empty = || {
-        Diagnostic::error(
-            Code::NoMatch,
-            format!("{} holds no device code", paths[0].display()),
-        )
-    };
-    Ok(Some(Side::Code(Arc::new(
-        CodeFile::joined(files).ok_or_else(empty)?,
-    ))))
+    Ok(file.filter(|_| is_complete).map(Arc::new).map(Side::Code))
 }
 
 fn compare(sides: [Side; 2], wish: Wish, context: Context) -> Result<Comparison, Diagnostic> {
@@ -223,6 +232,12 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
 
 /// Opens the workbench on the comparison.
 fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
+    if paths.len() < 2 {
+        return Err(Stop::usage(
+            "--open compares two binaries on disk",
+            "name both",
+        ));
+    }
     for path in paths {
         if inputs::is_dash(path)
             || is_snapshot(path)
@@ -241,14 +256,15 @@ fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
             "leave it out to print the comparison",
         ));
     }
-    let start = Start {
-        files: Vec::from_iter(
-            paths
-                .iter()
-                .map(|path| (SetInput::new(path.clone()), Some(false))),
-        ),
-        diff: Some(wish),
+    let files = paths.iter().map(|path| SetInput::new(path.clone()));
+    let inputs = ResolvedInputs {
+        files: files.map(|input| (input, Some(false))).collect(),
         toolkit: arguments.sources.tools.choice(),
+        ..ResolvedInputs::default()
+    };
+    let start = Start {
+        inputs,
+        diff: Some(wish),
         timeout: arguments.sources.tools.timeout,
         ..Start::default()
     };

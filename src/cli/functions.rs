@@ -11,7 +11,7 @@ use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, Out};
-use crate::engine::shipped::Need;
+use crate::engine::CodeRequirements;
 use crate::inspect::index::{Index, Words};
 use crate::inspect::order::Column;
 use crate::inspect::{CodeFile, Depth};
@@ -32,7 +32,7 @@ struct SelectedRows<'a> {
 }
 
 pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
-    let need = Need {
+    let need = CodeRequirements {
         machine_code: true,
         ..arguments.filter.need()
     };

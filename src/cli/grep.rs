@@ -10,19 +10,19 @@ use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Status};
 use super::signals::Interrupt;
 use super::stdout::{self, Out};
+use crate::engine::CodeRequirements;
 use crate::engine::grep::{self, Hit, Query};
-use crate::engine::shipped::Need;
 use crate::inspect::index::Words;
 use crate::inspect::{CodeFile, EntryRef, Fault};
 use crate::listing::Table;
 use crate::model::{Code, CodeKind, Diagnostic, Severity, name, text};
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
-    let need = Need {
+    let need = CodeRequirements {
         architectures: &arguments.arch,
         ptx: arguments.ptx,
         machine_code: !arguments.ptx,
-        ..Need::default()
+        ..CodeRequirements::default()
     };
     let mut opened = OpenedFiles::open(&arguments.report, need)?;
     let toolkit = arguments

@@ -1,17 +1,14 @@
 //! `fatscope import`.
 
-use std::path::Path;
-
 use super::args::ImportArgs;
 use super::json::import::ImportJson;
 use super::result::{CommandResult, Status, Stop};
 use super::{json, messages};
+use crate::engine;
 use crate::explain;
-use crate::link;
-use crate::model::{Code, Diagnostic, text};
-use crate::project::{Import, LinkSet, Project, ProjectError, set_file};
-use crate::store;
-use crate::toolkit::{Context, Limits, Toolchain, nvcc};
+use crate::model::{Diagnostic, text};
+use crate::project::{LinkSet, Project, set_file};
+use crate::toolkit::{Context, Limits, Toolchain};
 
 pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
     let (toolchain, limits) = (Toolchain::find(&arguments.tools.choice())?, Limits::none());
@@ -26,53 +23,12 @@ pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
             ));
         }
     };
-    let project = project.map_err(failure)?;
-    let mut import = match project.is_pasted() && project.steps.links.is_empty() {
-        true => Import::default(),
-        false => objects(&project, arguments.target.as_deref(), context)?,
-    };
-    // The same program, wherever each copy lies.
-    let own = nvcc::find(&toolchain, toolchain.nvjitlink().ok().as_ref(), &limits);
-    let own = own
-        .ok()
-        .and_then(|own| store::read_bytes(&own.library().path).ok());
-    let is_own = |path: &Path| own.is_some() && store::read_bytes(path).ok() == own;
-    project
-        .import_sources(&mut import, &is_own)
-        .map_err(failure)?;
+    let project = project?;
+    let mut import = engine::import(&project, arguments.target.as_deref(), context)?;
     import.notes.extend(explain::not_applied(&import.unapplied));
     import.set.arch = arguments.arch.or(import.set.arch);
     set_file::save(&import.set, &arguments.output)?;
     report(&import.set, &import.notes, arguments)
-}
-
-/// The link of what a build has made, which runs none of its commands.
-pub(super) fn objects(
-    project: &Project,
-    target: Option<&str>,
-    context: Context,
-) -> Result<Import, Diagnostic> {
-    let link = project.link_of(target).map_err(failure)?;
-    let mut import = project.import_objects(link).map_err(failure)?;
-    link::settle_device_runtime(&mut import.set, context);
-    Ok(import)
-}
-
-/// Scripts know every fault of a build that is imported by one code.
-pub(super) fn failure(error: ProjectError) -> Diagnostic {
-    let is_usage = matches!(
-        error,
-        ProjectError::SeveralLinks { .. } | ProjectError::NoSuch { .. }
-    );
-    let diagnostic = Diagnostic::from(error);
-    Diagnostic {
-        code: if is_usage {
-            diagnostic.code
-        } else {
-            Code::ImportFailed
-        },
-        ..diagnostic
-    }
 }
 
 fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> CommandResult {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::sources::SourceArgs;
+use super::build_args::SourceArgs;
+use crate::engine::CodeRequirements;
 use crate::engine::compare::Rule;
-use crate::engine::shipped::Need;
 use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
 use crate::inspect::{CodeFile, EntryRef};
@@ -44,14 +44,14 @@ pub(super) struct EntryFilter {
 
 impl EntryFilter {
     /// What a source has to be compiled to for this to find anything.
-    pub fn need(&self) -> Need<'_> {
-        Need {
+    pub fn need(&self) -> CodeRequirements<'_> {
+        CodeRequirements {
             architectures: &self.arch,
             ptx: self
                 .kind
                 .iter()
                 .any(|kind| kind.eq_ignore_ascii_case("ptx")),
-            ..Need::default()
+            ..CodeRequirements::default()
         }
     }
 

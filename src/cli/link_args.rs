@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::build_args::BuildArgs;
+use super::build_args::{BuildArgs, SourceArgs};
 use super::option_args::OptionArgs;
+use super::resolve::resolve;
 use super::result::Stop;
-use super::sources::SourceArgs;
 use super::tools::{Tools, parse_seconds};
-use crate::engine::Emit;
+use crate::engine::inputs::{InputOptions, InputUse, ResolvedInputs};
 use crate::engine::launch::Argument;
+use crate::engine::{BuildRequest, Emit};
 use crate::model::{Arch, Backend};
 use crate::project::Overrides;
 
@@ -123,17 +124,18 @@ pub(super) struct Linking {
 }
 
 impl Linking {
-    /// For a command that takes only the compiler's options.
-    pub fn of(sources: &SourceArgs, arch: Option<Arch>) -> Self {
-        Self {
-            arch: Vec::from_iter(arch),
-            linker: None,
-            lto: false,
-            no_lto: false,
-            tools: sources.tools.clone(),
-            build: sources.build.clone(),
-            options: OptionArgs(sources.options.0.clone()),
-        }
+    pub fn input_options(&self, usage: InputUse) -> InputOptions {
+        self.build
+            .input_options(usage, &self.tools, self.overrides())
+    }
+
+    /// Resolves the inputs of a link, and returns them with their request.
+    pub fn resolve(&self, paths: &[PathBuf]) -> Result<(ResolvedInputs, BuildRequest), Stop> {
+        let options = self.input_options(InputUse::Link);
+        let resolved = resolve(&self.build.files(paths), &options)?;
+        let request = resolved.only_request().cloned();
+        let request = request.ok_or_else(|| Stop::usage("the link has no input", "name one"))?;
+        Ok((resolved, request))
     }
 
     /// Each once, in the order given.

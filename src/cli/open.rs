@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 use super::args::Arguments;
 use super::args::WorkbenchArgs;
 use super::link_args::Linking;
+use super::messages;
 use super::recording;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::{inputs, messages, open_project};
+use crate::engine::inputs::{self, InputUse, resolve_inputs};
 use crate::inspect;
 use crate::model::{Code, Diagnostic};
-use crate::project::{SetInput, set_file};
 use crate::recording::{Recording, is_recording};
-use crate::store::Stamp;
 use crate::toolkit::{Choice, Toolchain};
 use crate::tui;
 use crate::workbench::Start;
@@ -67,7 +66,6 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
     workbench(
         &arguments.paths,
         &arguments.linking,
-        !arguments.no_project,
         None,
         &Interrupt::listen()?,
     )
@@ -90,11 +88,9 @@ pub(super) fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// `looks_around` lets a source or a folder lead to a build that the user did not name.
 pub(super) fn workbench(
     paths: &[PathBuf],
     linking: &Linking,
-    looks_around: bool,
     greeting: Option<String>,
     interrupt: &Interrupt,
 ) -> CommandResult {
@@ -102,35 +98,14 @@ pub(super) fn workbench(
     if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
         Toolchain::find(&toolkit)?;
     }
-    let mut start = Start {
-        overrides: linking.overrides(),
+    let options = linking.input_options(InputUse::Workbench);
+    let start = Start {
+        inputs: resolve_inputs(&linking.build.files(paths), &options)?,
+        overrides: options.overrides,
         compared: linking.architectures(),
-        toolkit,
+        diff: None,
         timeout: linking.tools.timeout,
-        ..Start::default()
     };
-    let mut paths = linking.build.files(paths);
-    start.project = open_project::find(&mut paths, linking, looks_around, &mut start.notes)?;
-    if start.project.is_none() {
-        let (sets, files): (Vec<_>, Vec<_>) = paths
-            .into_iter()
-            .partition(|path| set_file::is_set_file(path));
-        paths = files;
-        start.set_file = match <[PathBuf; 1]>::try_from(sets) {
-            Ok([path]) => Some((Stamp::of(&path), set_file::load(&path)?, path)),
-            Err(none) if none.is_empty() => None,
-            Err(_) => {
-                return Err(Stop::usage(
-                    "there is more than one link set",
-                    "name one at a time",
-                ));
-            }
-        };
-    }
-    let named = paths.iter().flat_map(|path| files_at(path));
-    start.files = named
-        .map(|(path, choice)| (SetInput::new(path), choice))
-        .collect();
     show(start, greeting, interrupt)
 }
 
@@ -138,21 +113,4 @@ pub(super) fn show(start: Start, greeting: Option<String>, interrupt: &Interrupt
     tui::run(start, greeting, &interrupt.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
     Ok(Status::Done)
-}
-
-/// Each file, with whether it is linked if its content is not to decide that.
-///
-/// Of a folder, only the files directly in it are linked, and not those built from a source there.
-fn files_at(path: &Path) -> Vec<(PathBuf, Option<bool>)> {
-    if !path.is_dir() {
-        return vec![(path.to_owned(), None)];
-    }
-    let files = inspect::files_in(path);
-    let mut stems = std::collections::HashSet::new();
-    let choose = |file: PathBuf| {
-        let is_first =
-            file.parent() == Some(path) && stems.insert(file.file_prefix().map(ToOwned::to_owned));
-        (file, (!is_first).then_some(false))
-    };
-    files.into_iter().map(choose).collect()
 }

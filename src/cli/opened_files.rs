@@ -1,13 +1,16 @@
 //! What the commands that look into files share: opening them, progress, and the closing report.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::inspect_args::Report;
 use super::messages;
+use super::resolve::resolve;
 use super::result::{CommandResult, Status, Stop};
-use super::sources::Sources;
-use crate::engine::shipped::Need;
+use super::signals::Interrupt;
+use super::tools::Tools;
+use crate::engine::inputs::{InputUse, ResolvedInput, ResolvedInputs};
+use crate::engine::{BuildRequest, CodeRequirements, build_binary};
 use crate::inspect::Search;
 use crate::inspect::index::{Index, Name, Request};
 use crate::inspect::{CodeFile, Depth, Fault, ParallelScan};
@@ -27,47 +30,119 @@ pub(super) struct OpenedFiles {
 }
 
 impl OpenedFiles {
-    /// `need` is what to make of a source among the files.
-    pub fn open(report: &Report, need: Need) -> Result<Self, Stop> {
-        let mut sources = Sources::new(&report.sources)?;
-        let paths = &sources.files(&report.files);
-        let is_slow =
-            |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|e| e == "whl");
-        let spinner = paths
-            .iter()
-            .any(is_slow)
-            .then(|| messages::spinner().with_message("looking for device code"));
-        let (mut files, mut diagnostics) = (Vec::new(), Vec::new());
-        let search = if report.deep {
-            Search::Everywhere
-        } else {
-            Search::default()
-        };
-        let all = super::recording::open_all(paths, search, &mut diagnostics)?;
-        drop(spinner);
-        for opened in all {
-            match opened {
-                Ok(file) => {
-                    diagnostics.extend(file.faults.iter().map(Fault::to_diagnostic));
-                    files.extend(sources.binary_of(file, need, &mut diagnostics)?);
-                }
-                Err(fault) => diagnostics.push(fault.to_diagnostic()),
-            }
+    /// Opens each file by itself. `required` says what to make of a source among them.
+    pub fn open(report: &Report, required: CodeRequirements) -> Result<Self, Stop> {
+        let needs_machine_code = required.machine_code;
+        Self::open_for(
+            report,
+            InputUse::Inspection { needs_machine_code },
+            required,
+        )
+    }
+
+    pub fn open_for(
+        report: &Report,
+        usage: InputUse,
+        required: CodeRequirements,
+    ) -> Result<Self, Stop> {
+        let sources = &report.sources;
+        let mut options = sources.input_options(usage, required.architectures.first().copied());
+        if report.deep {
+            options.search = Search::Everywhere;
         }
-        if files.is_empty() && diagnostics.is_empty() {
+        let mut resolved = resolve(&sources.build.files(&report.files), &options)?;
+        let mut opened = Self::new(&mut resolved);
+        opened.add(
+            resolved.groups.into_iter().flatten(),
+            required,
+            &sources.tools,
+        )?;
+        if opened.files.is_empty() && resolved.is_link_optional {
+            opened = Self::open_for(report, InputUse::Analysis { may_link: false }, required)?;
+            let message = "these files do not link together, so each is analyzed by itself";
+            let note = Diagnostic::new(Severity::Note, Code::NotAnalyzed, message);
+            opened
+                .diagnostics
+                .push(note.help("`fatscope link` says why"));
+        }
+        if opened.files.is_empty() && opened.diagnostics.is_empty() {
             let message = "no file there holds compiled device code";
-            diagnostics.push(Diagnostic::new(
-                Severity::Note,
-                Code::HostOnlyInput,
-                message,
-            ));
+            let note = Diagnostic::new(Severity::Note, Code::HostOnlyInput, message);
+            opened.diagnostics.push(note);
         }
-        Ok(Self {
-            files,
-            diagnostics,
-            cancel: sources.cancel.unwrap_or_default(),
-            toolkit: sources.toolkit,
-        })
+        Ok(opened)
+    }
+
+    /// Starts with the notes and the toolkit of the resolved inputs, and no file.
+    pub fn new(resolved: &mut ResolvedInputs) -> Self {
+        Self {
+            files: Vec::new(),
+            diagnostics: std::mem::take(&mut resolved.notes),
+            cancel: Cancel::default(),
+            toolkit: resolved.toolkit.clone(),
+        }
+    }
+
+    /// Adds the binaries, and builds the requests. Returns false if an input gave no file.
+    pub fn add(
+        &mut self,
+        inputs: impl IntoIterator<Item = ResolvedInput>,
+        required: CodeRequirements,
+        tools: &Tools,
+    ) -> Result<bool, Stop> {
+        let mut is_complete = true;
+        let mut built = Vec::new();
+        for input in inputs {
+            let file = match input {
+                ResolvedInput::Binary(Ok(file)) => {
+                    let faults = file.faults.iter().map(Fault::to_diagnostic);
+                    self.diagnostics.extend(faults);
+                    Some(file)
+                }
+                ResolvedInput::Binary(Err(fault)) => {
+                    self.diagnostics.push(fault.to_diagnostic());
+                    None
+                }
+                // Two sources of one device link stand for the same code.
+                ResolvedInput::Build(_, request) if built.contains(&request) => continue,
+                ResolvedInput::Build(path, request) => {
+                    let file = self.build(&path, &request, required, tools)?;
+                    built.push(request);
+                    file
+                }
+            };
+            is_complete &= file.is_some();
+            self.files.extend(file);
+        }
+        Ok(is_complete)
+    }
+
+    fn build(
+        &mut self,
+        path: &Path,
+        request: &BuildRequest,
+        required: CodeRequirements,
+        tools: &Tools,
+    ) -> Result<Option<CodeFile>, Stop> {
+        let interrupt = Interrupt::listen()?;
+        let toolkit = tools.toolkit_of(&self.toolkit, &interrupt)?;
+        self.cancel = interrupt.cancel;
+        let is_lone_source = request.is_compile() && request.prefers_whole_program;
+        if is_lone_source && toolkit.toolchain.compiler().is_err() {
+            let message = format!(
+                "{} is a source, and there is no toolkit to compile it with",
+                path.display()
+            );
+            let note = Diagnostic::new(Severity::Note, Code::MissingTool, message);
+            let help = "run `fatscope setup`, or name its build with --project";
+            self.diagnostics.push(note.help(help));
+            return Ok(Some(CodeFile::source(path, Vec::new())));
+        }
+        let (binary, diagnostics) = messages::with_stages(&toolkit, |context| {
+            build_binary(request, path, required, context)
+        })??;
+        self.diagnostics.extend(diagnostics);
+        Ok(binary)
     }
 
     /// Runs `work` under a progress bar, which counts the unpacked bytes of the chosen entries.

@@ -10,7 +10,7 @@ use super::result::{CommandResult, Status};
 use super::signals::Interrupt;
 use super::stdout::Out;
 use super::{json, messages};
-use crate::engine::{self, Replay, Report};
+use crate::engine::{self, BuildOutput, BuildRequest, Replay};
 use crate::listing::Table;
 use crate::model::{Code, Diagnostic, text};
 use crate::platform::parallel;
@@ -30,9 +30,9 @@ struct ReplayJson<'a> {
     jobs: Vec<Replayed<'a>>,
 }
 
-pub(super) fn one(set: &Path, context: Context) -> Result<Report, Diagnostic> {
-    engine::link_and_explain(&set_file::load(set)?, context, &|_| {})
-        .map_err(|error| error.to_diagnostic())
+pub(super) fn one(set: &Path, context: Context) -> Result<BuildOutput, Diagnostic> {
+    let request = BuildRequest::link(set_file::load(set)?);
+    Ok(engine::build(&request, Default::default(), context)?)
 }
 
 pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {

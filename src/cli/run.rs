@@ -9,7 +9,8 @@ use super::link_args::RunArgs;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::stdout::{self, Out};
-use super::{inputs, json, link, messages};
+use super::{json, link, messages};
+use crate::engine::inputs;
 use crate::engine::launch::{self, Kernel, Ran};
 use crate::inspect::CodeFile;
 use crate::model::{Diagnostic, name, text};
@@ -66,22 +67,19 @@ fn attempt(
     found: &mut Option<Kernel>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Result<Ran, Stop> {
-    let inputs::Gathered { set, notes, .. } =
-        inputs::gather(&arguments.inputs, &arguments.linking)?;
-    diagnostics.extend(notes);
-    let toolkit = arguments
-        .linking
-        .tools
-        .toolkit_for(&set, &Interrupt::listen()?)?;
+    let (resolved, request) = arguments.linking.resolve(&arguments.inputs)?;
+    diagnostics.extend(resolved.notes);
+    let tools = &arguments.linking.tools;
+    let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
     let (wanted, context) = (arguments.kernel.as_deref(), toolkit.context());
-    let kernel = if let Some(file) = finished_binary(&set) {
+    let kernel = if let Some(file) = finished_binary(&request.set) {
         if let Some(fault) = file.faults.first() {
             return Err(fault.to_diagnostic().into());
         }
-        let gpu = set.arch.unwrap_or(driver::find()?.gpu.arch);
+        let gpu = request.set.arch.unwrap_or(driver::find()?.gpu.arch);
         Kernel::in_file(&file, wanted, gpu, context)
     } else {
-        let report = link::with_progress(&set, &toolkit)?;
+        let report = link::with_progress(&request, &toolkit)?;
         diagnostics.extend(report.diagnostics.iter().cloned());
         let Some(product) = &report.product else {
             return Ok(Ran::default());
@@ -106,9 +104,7 @@ fn attempt(
 
 /// The only input, if it has been linked already.
 fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
-    let [input] = set.enabled_inputs().collect::<Vec<_>>()[..] else {
-        return None;
-    };
+    let input = set.only_input()?;
     let path = if input.held.is_some() {
         "-".as_ref()
     } else {

@@ -10,9 +10,9 @@ use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
+use crate::engine::CodeRequirements;
 use crate::engine::DeviceCode;
 use crate::engine::analysis::SourceTexts;
-use crate::engine::shipped::Need;
 use crate::format::ptx;
 use crate::inspect::find::{self, Match};
 use crate::inspect::{EntryRef, Fault, Purpose, choose};
@@ -27,7 +27,7 @@ const MOST_CANDIDATES: usize = 30;
 pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     // Looking for toolkits takes as long as opening a large library, so the two overlap.
     let (tools, filtered) = (&arguments.report.sources.tools, arguments.filter.need());
-    let need = Need {
+    let need = CodeRequirements {
         one_is_enough: arguments.filter.entry.is_empty(),
         ptx: arguments.ptx || filtered.ptx,
         machine_code: !arguments.ptx && !filtered.ptx,

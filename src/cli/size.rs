@@ -9,7 +9,7 @@ use super::messages::STRONG;
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use super::stdout::{self, Out};
-use crate::engine::shipped::Need;
+use crate::engine::CodeRequirements;
 use crate::inspect::index::Index;
 use crate::inspect::repeats::{self, Repeat, Twins};
 use crate::inspect::size::{self, Axis, Group};
@@ -27,7 +27,7 @@ const DEFAULT_AXES: [Axis; 5] = [
 ];
 
 pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
-    let mut opened = OpenedFiles::open(&arguments.report, Need::default())?;
+    let mut opened = OpenedFiles::open(&arguments.report, CodeRequirements::default())?;
     let axes = if arguments.by.is_empty() {
         &DEFAULT_AXES[..]
     } else {

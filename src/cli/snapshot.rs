@@ -6,20 +6,21 @@ use super::analysis_args::SnapshotArgs;
 use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, Status};
 use super::signals::Interrupt;
-use super::{inputs, json, messages};
+use super::{json, messages};
+use crate::engine::CodeRequirements;
 use crate::engine::compare::{Snapshot, Wish};
-use crate::engine::shipped::Need;
+use crate::engine::inputs;
 use crate::inspect::CodeFile;
 use crate::model::{Code, Diagnostic, text};
 use crate::store;
 
 pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
     // As `diff` takes a source.
-    let need = Need {
+    let need = CodeRequirements {
         architectures: arguments.arch.as_slice(),
         ptx: true,
         machine_code: true,
-        ..Need::default()
+        ..CodeRequirements::default()
     };
     let mut opened = OpenedFiles::open(&arguments.report, need)?;
     store::check_output(&arguments.output)?;

@@ -2,29 +2,38 @@
 
 use super::analysis_args::SweepArgs;
 use super::json::analyze::SweepJson;
+use super::resolve::resolve;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
-use super::sources::Sources;
 use super::stdout::{self, Out};
-use super::{inputs, json, machine_code, messages};
+use super::{json, messages};
 use crate::engine::DeviceCode;
 use crate::engine::analysis::Launch;
-use crate::engine::sweep::{self, Base, Built, Variant};
+use crate::engine::inputs::{InputUse, ResolvedInput};
+use crate::engine::sweep::{self, Built, Variant};
 use crate::listing::{self, Page};
-use crate::model::{Code, Diagnostic, FileKind, Severity};
-use crate::toolkit::Choice;
+use crate::model::{Code, Diagnostic, Severity};
 
 pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
-    let mut diagnostics = Vec::new();
-    let (base, choice) = base(arguments, &mut diagnostics)?;
-    let toolkit = arguments
-        .report
-        .sources
+    let sources = &arguments.report.sources;
+    let options = sources.input_options(InputUse::Analysis { may_link: true }, arguments.arch);
+    let resolved = resolve(&sources.build.files(&arguments.report.files), &options)?;
+    if let Some(ResolvedInput::Binary(Err(fault))) = resolved.groups.iter().flatten().next() {
+        return Err(fault.to_diagnostic().into());
+    }
+    let base = resolved.only_request().ok_or_else(|| {
+        Stop::usage(
+            "a sweep builds one source, or one link",
+            "finished code cannot vary: compare two binaries with `fatscope diff`",
+        )
+    })?;
+    let mut diagnostics = resolved.notes.clone();
+    let toolkit = sources
         .tools
-        .toolkit_of(&choice, &Interrupt::listen()?)?;
+        .toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
     let function = arguments.function.as_deref();
     let variants = messages::with_stages(&toolkit, |context| {
-        sweep::sweep(&base, arguments.arch, &arguments.vary, function, context)
+        sweep::sweep(base, &arguments.vary, function, context)
     })??;
     let built = Vec::from_iter(variants.iter().flat_map(|variant| &variant.outcome));
     match (
@@ -71,34 +80,6 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     }
     messages::report(&diagnostics);
     Ok(Status::of(&diagnostics))
-}
-
-fn base(arguments: &SweepArgs, diagnostics: &mut Vec<Diagnostic>) -> Result<(Base, Choice), Stop> {
-    let report = &arguments.report;
-    if let Some(link) = machine_code::link_of(report, arguments.arch)? {
-        let choice = report
-            .sources
-            .tools
-            .choice()
-            .or_beside(link.gathered.set.build_compiler())
-            .or_preferring(link.gathered.set.recorded_release());
-        diagnostics.extend(link.gathered.notes);
-        return Ok((Base::Link(link.gathered.set), choice));
-    }
-    let mut sources = Sources::new(&report.sources)?;
-    let only = <[_; 1]>::try_from(sources.files(&report.files)).ok();
-    let file = only
-        .map(|[path]| inputs::open(&path))
-        .transpose()?
-        .filter(|file| file.kind == FileKind::Source);
-    let file = file.ok_or_else(|| {
-        Stop::usage(
-            "a sweep builds one source, or one link",
-            "finished code cannot vary: compare two binaries with `fatscope diff`",
-        )
-    })?;
-    let recipe = sources.recipe(file, arguments.arch, diagnostics)?;
-    Ok((Base::Source(Box::new(recipe)), sources.toolkit))
 }
 
 fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {

@@ -8,7 +8,6 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::signals::Interrupt;
 use crate::api::Toolkit;
-use crate::project::LinkSet;
 use crate::toolkit::{Choice, ToolError, Toolchain};
 
 #[derive(Args, Clone)]
@@ -34,17 +33,6 @@ impl Tools {
 
     pub fn toolkit(&self, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
         self.toolkit_of(&self.choice(), interrupt)
-    }
-
-    /// Unless the user has chosen one, that of the build which `set` is from.
-    pub fn toolkit_for(&self, set: &LinkSet, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
-        self.toolkit_of(
-            &self
-                .choice()
-                .or_beside(set.build_compiler())
-                .or_preferring(set.recorded_release()),
-            interrupt,
-        )
     }
 
     pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {

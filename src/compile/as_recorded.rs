@@ -30,52 +30,18 @@ pub(crate) fn compiler_of(source: &RecordedSource, context: Context) -> Result<L
 impl CompileRun<'_> {
     /// With the compiler's name.
     pub fn as_recorded(&self, source: &RecordedSource) -> Result<(String, Compilation), ToolError> {
-        let (
-            command,
-            Goal {
-                arch,
-                output,
-                linker,
-                is_for_reading,
-                ..
-            },
-        ) = (self.command, self.goal);
-        let path = self.file.path.display().to_string();
-        let mut words = command.passed_on.clone();
-        let has_lines = words.iter().any(|word| {
-            matches!(
-                word.trim_start_matches('-'),
-                "lineinfo" | "generate-line-info" | "G" | "g" | "device-debug"
-            )
-        });
-        let adds_lines = !has_lines && (is_for_reading || command.options.has("lineinfo"));
-        words.extend(adds_lines.then(|| "-lineinfo".to_owned()));
         if source.tool == Tool::Ptxas {
-            let tool = compiler_of(source, self.context)?;
-            words.extend(
-                command
-                    .options
-                    .values("maxrregcount")
-                    .iter()
-                    .map(|most| format!("-maxrregcount={most}")),
-            );
-            words.extend(command.options.values("Xptxas").iter().cloned());
-            let place = words
-                .iter()
-                .position(|word| word == RecordedSource::ARCH_PLACE)
-                .unwrap_or(0);
-            words.retain(|word| word != RecordedSource::ARCH_PLACE);
-            words.insert(place, format!("-arch={arch}"));
-            let key = tool
-                .key("assemble")
-                .with(format!("{words:?} {path}"))
-                .with(self.text);
-            let made = self.cached(key, || {
-                ptxas::assemble(&tool, &path, self.text, &words, self.context.limits)
-            })?;
-            return Ok((format!("ptxas {}", tool.version), made));
+            return self.with_ptxas(source.version);
         }
-
+        let command = self.command;
+        let Goal {
+            output,
+            linker,
+            is_for_reading,
+            ..
+        } = self.goal;
+        let path = self.file.path.display().to_string();
+        let (mut words, adds_lines) = self.arguments_with_lines();
         let compiler = nvrtc_for(source, linker, self.context)?;
         words.extend(
             command

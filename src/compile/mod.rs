@@ -8,6 +8,7 @@ mod tools;
 mod type_of;
 mod with_nvcc;
 mod with_nvrtc;
+mod with_ptxas;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -19,7 +20,7 @@ pub(crate) use goal::Goal;
 pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
 
 use crate::inspect::{CodeFile, Fault};
-use crate::model::{Arch, CodeKind};
+use crate::model::{Arch, CodeKind, FileKind};
 use crate::project::{CompileCommand, Unapplied};
 use crate::source::{MacroTable, ScannedSource};
 use crate::store;
@@ -122,6 +123,8 @@ pub(crate) fn compile(
     let mut reported = Vec::new();
     if let Some(source) = command.recorded() {
         reported = compiled.take(job.as_recorded(source));
+    } else if file.kind == FileKind::Ptx {
+        reported = compiled.take(job.with_ptxas(None));
     } else if !command.is_from_build() {
         let attempt = context
             .toolchain

@@ -20,6 +20,12 @@ impl CompileRun<'_> {
         // It does unasked what these allow.
         options.retain(|option| !option.starts_with("--expt-"));
         options.extend((self.command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        if self.goal.is_for_reading {
+            if !self.command.options.has("debug") && !self.command.options.has("lineinfo") {
+                options.push("-lineinfo".to_owned());
+            }
+            options.push("--ptxas-options=-v".to_owned());
+        }
         // nvcc has the type unasked.
         let mut texts = self
             .includes

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Report;
+use super::BuildOutput;
 use crate::link::{Prepared, log};
 use crate::model::CodeKind;
 use crate::model::options::LINKER_OPTIONS;
@@ -16,15 +16,14 @@ use crate::toolkit::linker::InputKind;
 const SET_FILE: &str = "link.toml";
 
 /// Writes the fewest units that fail, or all if the fault has a cause. The answer says how that went.
-pub(crate) fn write(report: &Report, folder: &Path, context: Context) -> Diagnostic {
-    let prepared = &report.prepared;
-    if !prepared.is_ready() || prepared.plan.is_unlinked() {
+pub(crate) fn write(report: &BuildOutput, folder: &Path, context: Context) -> Diagnostic {
+    let Some(prepared) = report.link().filter(|link| link.is_ready()) else {
         return Diagnostic::new(
             Severity::Note,
             Code::BugReport,
             "no bug report was written, as the linker was never reached",
         );
-    }
+    };
     let reduced = report
         .diagnostics
         .iter()

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::DeviceCode;
 use crate::inspect::{self, Fault};
-use crate::link::{LinkedCode, Prepared};
-use crate::model::{Arch, CodeKind, Options, name, text};
+use crate::model::{Arch, CodeKind, name, text};
 use crate::project::shortest;
 
 #[derive(Clone, Debug)]
@@ -32,49 +31,21 @@ pub(crate) enum Cause {
     Unexplained,
 }
 
-/// What went into our code.
-pub(crate) struct Ingredients<'a> {
-    pub files: Vec<&'a Path>,
-    /// Whether the user has added to the build's options.
-    pub has_own_options: bool,
-}
-
-impl Prepared {
-    /// `None` if no build says what it makes of this.
-    pub fn compare_with_build(&self, product: &LinkedCode) -> Option<Built> {
-        let (plan, set) = (&self.plan, &self.plan.set);
-        let object = match plan.unlinked_command() {
-            Some(command) => command.object.as_ref()?,
-            None => set.device_link.as_ref()?.output.as_ref()?,
-        };
-        let texts = self.compiled.iter().flat_map(|compiled| compiled.texts());
-        let opened = plan.files.iter().map(|file| file.path.as_path());
-        let ingredients = Ingredients {
-            files: texts.map(|(path, _)| path).chain(opened).collect(),
-            has_own_options: set.options != Options::default() || set.lto.is_some(),
-        };
-        Some(Built::compare(
-            &DeviceCode::of_result(product),
-            plan.arch,
-            object,
-            &ingredients,
-        ))
-    }
-}
-
 impl Built {
+    /// `files` went into the code, and `has_own_options` says whether the user added to the build's.
     pub fn compare(
         code: &DeviceCode,
         arch: Arch,
         object: &Path,
-        ingredients: &Ingredients,
+        files: &[&Path],
+        has_own_options: bool,
     ) -> Self {
         let verdict = match least_differences(code, arch, object) {
             Err(fault) if fault.is_missing_file() => Verdict::NotBuilt,
             Err(fault) => Verdict::Unknown(fault.to_diagnostic().message),
             Ok(None) => Verdict::Unknown(format!("it has no machine code for {arch}")),
             Ok(Some(names)) if names.is_empty() => Verdict::Equal,
-            Ok(Some(names)) => Verdict::Differs(names, cause(object, ingredients)),
+            Ok(Some(names)) => Verdict::Differs(names, cause(object, files, has_own_options)),
         };
         let object = shortest(object);
         Self { object, verdict }
@@ -153,12 +124,12 @@ fn least_differences(
     }
 }
 
-fn cause(object: &Path, ingredients: &Ingredients) -> Cause {
+fn cause(object: &Path, files: &[&Path], has_own_options: bool) -> Cause {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    let newest = ingredients.files.iter().max_by_key(|file| modified(file));
+    let newest = files.iter().max_by_key(|file| modified(file));
     match newest.filter(|file| modified(file) > modified(object)) {
         Some(file) => Cause::Edited(shortest(file)),
-        None if ingredients.has_own_options => Cause::OwnOptions,
+        None if has_own_options => Cause::OwnOptions,
         None => Cause::Unexplained,
     }
 }

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::DeviceCode;
-use crate::link::{LinkedCode, Prepared};
+use super::{BuildOutput, DeviceCode};
 use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Context, ToolError, nvfatbin};
@@ -92,26 +91,21 @@ impl Emit {
 }
 
 /// One fatbin with the cubin of each of these links.
-pub(crate) fn fatbin(links: &[&Prepared], context: Context) -> Result<Vec<u8>, ToolError> {
+pub(crate) fn fatbin(links: &[&BuildOutput], context: Context) -> Result<Vec<u8>, ToolError> {
     let cubins = links.iter().map(|link| link.plain(Output::Cubin, context));
     let cubins: Vec<Vec<u8>> = cubins.collect::<Result<_, _>>()?;
-    let architectures = links.iter().map(|link| link.plan.arch);
+    let architectures = links.iter().map(|link| link.arch);
     let entries: Vec<_> = architectures
         .zip(cubins.iter().map(Vec::as_slice))
         .collect();
     nvfatbin::pack(context.toolchain, &entries, context.limits)
 }
 
-impl Prepared {
+impl BuildOutput {
     /// All but PTX comes from a second link, which has none of the flags added for analysis.
-    pub fn emit(
-        &self,
-        emit: Emit,
-        product: &LinkedCode,
-        context: Context,
-    ) -> Result<Vec<u8>, EmitError> {
+    pub fn emit(&self, emit: Emit, context: Context) -> Result<Vec<u8>, EmitError> {
         match emit {
-            Emit::Ptx => match self.ptx_of(product) {
+            Emit::Ptx => match self.ptx() {
                 text if text.is_empty() => Err(EmitError::NoPtx),
                 text => Ok(text.into_bytes()),
             },
@@ -128,29 +122,23 @@ impl Prepared {
         }
     }
 
-    /// The optimized PTX, or with LTO off the inputs' own.
-    pub fn ptx_of(&self, product: &LinkedCode) -> String {
-        let optimized = product.ptx.as_deref();
-        optimized.map_or_else(|| self.inputs_ptx(), str::to_owned)
-    }
-
     fn lto_ir(&self, context: Context) -> Result<Vec<u8>, EmitError> {
-        if !self.plan.lto {
-            return Err(EmitError::LtoIsOff(self.plan.lto_state()));
+        let link = self
+            .link()
+            .ok_or(EmitError::LtoIsOff("off, as there is no link"))?;
+        if !link.plan.lto {
+            return Err(EmitError::LtoIsOff(link.plan.lto_state()));
         }
-
-        let others = self
+        let others = link
             .units
             .iter()
             .filter(|unit| unit.kind != CodeKind::LtoIr);
-        match text::list(others.map(|unit| &self.module_of(unit).label), 3) {
+        match text::list(others.map(|unit| &link.module_of(unit).label), 3) {
             none if none.is_empty() => {
                 self.plain(Output::LtoIr, context)
                     .map_err(|error| match error {
                         // It lacks the function that hands it out.
-                        ToolError::Load { .. } => {
-                            EmitError::NoLtoIrOutput(self.plan.linker.to_string())
-                        }
+                        ToolError::Load { .. } => EmitError::NoLtoIrOutput(self.tool.to_string()),
                         other => other.into(),
                     })
             }

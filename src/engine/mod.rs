@@ -5,6 +5,7 @@
 pub(crate) mod analysis;
 #[cfg(feature = "cli")]
 pub(crate) mod bug_report;
+mod build;
 mod built;
 #[cfg(feature = "cli")]
 pub(crate) mod compare;
@@ -14,22 +15,28 @@ mod device_code;
 mod emit;
 #[cfg(feature = "cli")]
 pub(crate) mod grep;
+mod import;
+#[cfg(feature = "cli")]
+pub(crate) mod inputs;
 #[cfg(feature = "cli")]
 pub(crate) mod launch;
 mod machine;
 mod neighbours;
 mod preview;
 mod replay;
-mod report;
-pub(crate) mod shipped;
+mod replay_verdict;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 #[cfg(feature = "cli")]
 mod sweep_axis;
 
+pub(crate) use build::{
+    BuildKind, BuildOptions, BuildOutput, BuildRequest, CodeRequirements, build, build_binary,
+    build_for_each, build_with_early_result, toolkit_for,
+};
 pub(crate) use built::{Built, Cause, Verdict};
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};
 pub(crate) use emit::{Emit, EmitError, fatbin};
+pub(crate) use import::import;
 pub(crate) use machine::Machine;
-pub(crate) use replay::Replay;
-pub(crate) use report::{Report, link_and_explain, link_for_each};
+pub(crate) use replay_verdict::Replay;

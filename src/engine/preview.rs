@@ -1,27 +1,26 @@
 //! A preview in the form of a result, so that every view can show it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{DeviceCode, Report};
+use super::{BuildOutput, DeviceCode};
 use crate::compile::preview::{Preview, Subject};
 use crate::link::LinkedCode;
-use crate::link::resolve::Resolution;
 use crate::model::{Code, Diagnostic, Severity, name};
 
-impl Report {
+impl BuildOutput {
     /// What a preview of this kernel would be of, if its source is finished with no link.
     pub fn subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
-        let product = self.product.as_ref()?;
+        let product = self.product.as_ref().filter(|_| self.is_compile())?;
+        let module = self.modules().first()?;
         product
             .functions
             .iter()
             .find(|function| function.kernel && function.name == kernel)?;
         Some(Subject {
-            source: &self.plan().modules.first()?.file.path,
-            command: self.plan().unlinked_command()?,
-            arch: self.plan().arch,
+            source: &module.file.path,
+            command: module.command.as_ref().filter(|own| own.is_from_build())?,
+            arch: self.arch,
             kernel,
             uses_dynamic_shared: product
                 .ptx
@@ -43,18 +42,13 @@ impl Report {
             .functions
             .iter_mut()
             .find(|function| function.name == preview.kernel)? = fresh;
+        let request = self.request.clone();
         Some(Self {
-            prepared: Arc::clone(&self.prepared),
             product: Some(Arc::new(product)),
-            resolution: Resolution::default(),
-            unresolved: HashSet::new(),
-            kept_calls: Vec::new(),
-            diagnostics: Vec::new(),
             log: preview.log.clone(),
             elapsed,
-            built: None,
-            replay: None,
             preview: Some(Arc::new(preview)),
+            ..Self::new(request, self.steps.clone(), self.tool.clone(), self.arch)
         })
     }
 

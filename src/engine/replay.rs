@@ -1,5 +1,6 @@
 //! A recorded job's replay, held against what the program got.
 
+use super::{BuildOutput, Replay};
 use crate::compile::Fidelity;
 use crate::link::{Prepared, recorded};
 use crate::model::{Code, CodeKind, Diagnostic, Severity, text};
@@ -7,76 +8,32 @@ use crate::project::{Ending, Recorded, Tool};
 use crate::toolkit::{Context, packages};
 use crate::{inspect, store};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Replay {
-    EqualBytes,
-    SameCode,
-    /// It fails, as it did in the program.
-    FailsAlike,
-    /// The program has no result to compare with.
-    NoResult,
-    Changed,
-    Differs,
-}
-
-impl Replay {
-    pub fn slug(self) -> &'static str {
-        match self {
-            Self::EqualBytes => "equal",
-            Self::SameCode => "same-code",
-            Self::FailsAlike => "fails-alike",
-            Self::NoResult => "no-result",
-            Self::Changed => "changed",
-            Self::Differs => "differs",
-        }
-    }
-
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::EqualBytes => "the same bytes as the program's",
-            Self::SameCode => "the same code as the program's",
-            Self::FailsAlike => "fails, as in the program",
-            Self::NoResult => "no result of the program's to compare with",
-            Self::Changed => "changed since it was recorded",
-            Self::Differs => "not what the program got",
-        }
-    }
-}
-
-/// `None` for a set that is from no recording.
-pub(super) fn judge(
-    prepared: &Prepared,
-    is_sound: bool,
-    context: Context,
-) -> Option<(Replay, Vec<Diagnostic>)> {
-    let (plan, job) = (&prepared.plan, prepared.plan.set.recorded.as_ref()?);
-    let is_edited = prepared
-        .compiled
-        .iter()
-        .any(|compiled| compiled.fidelity == Some(Fidelity::Changed));
-    let fidelity = match () {
-        () if is_edited || (!plan.is_unlinked() && plan.flags() != job.flags) => {
-            Some(Fidelity::Changed)
-        }
-        () if plan.is_unlinked() => prepared
-            .compiled
-            .first()
-            .and_then(|compiled| compiled.fidelity),
-        () => compare_output(prepared, job, context),
+/// Adds the verdict of the replay to the output of a recorded job.
+pub(super) fn judge(output: &mut BuildOutput, context: Context) {
+    let Some(job) = output.request.set.recorded.clone() else {
+        return;
+    };
+    let mut fidelities = output.sources().iter().map(|source| source.fidelity);
+    let is_edited = fidelities.any(|fidelity| fidelity == Some(Fidelity::Changed));
+    let fidelity = match output.link() {
+        _ if is_edited => Some(Fidelity::Changed),
+        None => output.compiled().and_then(|source| source.fidelity),
+        Some(link) if link.plan.flags() != job.flags => Some(Fidelity::Changed),
+        Some(link) => compare_output(link, &job, context),
     };
     let replay = match (fidelity, job.ending) {
         (Some(Fidelity::Changed), _) => Replay::Changed,
-        (_, Ending::Failed | Ending::Crashed) if !is_sound => Replay::FailsAlike,
+        (_, Ending::Failed | Ending::Crashed) if !output.is_successful() => Replay::FailsAlike,
         (_, Ending::Failed) | (Some(Fidelity::Differs), _) => Replay::Differs,
         (Some(Fidelity::EqualBytes), _) => Replay::EqualBytes,
         (Some(Fidelity::SameCode), _) => Replay::SameCode,
         (None, _) => Replay::NoResult,
     };
-    let mut diagnostics = vec![verdict(prepared, job, replay)];
-    let unused = prepared
-        .compiled
+    let mut diagnostics = vec![verdict(output, &job, replay)];
+    let unused = output
+        .sources()
         .iter()
-        .filter(|compiled| compiled.fidelity == Some(Fidelity::Differs) && !plan.is_unlinked());
+        .filter(|compiled| compiled.fidelity == Some(Fidelity::Differs) && !output.is_compile());
     diagnostics.extend(unused.filter_map(|compiled| {
         let (source, path) = (compiled.command.recorded()?, &compiled.file.path);
         let message = format!(
@@ -94,7 +51,9 @@ pub(super) fn judge(
                 .about(path),
         )
     }));
-    Some((replay, diagnostics))
+    output.replay = Some(replay);
+    output.diagnostics.append(&mut diagnostics);
+    output.diagnostics.sort_by_key(|one| one.severity);
 }
 
 /// `None` if the program has no output.
@@ -113,9 +72,9 @@ fn compare_output(prepared: &Prepared, job: &Recorded, context: Context) -> Opti
     }))
 }
 
-fn verdict(prepared: &Prepared, job: &Recorded, replay: Replay) -> Diagnostic {
-    let (here, theirs) = (&prepared.plan.linker, job.tool.with(job.version));
-    let what = if prepared.plan.is_unlinked() {
+fn verdict(output: &BuildOutput, job: &Recorded, replay: Replay) -> Diagnostic {
+    let (here, theirs) = (&output.tool, job.tool.with(job.version));
+    let what = if output.is_compile() {
         "compile"
     } else {
         "link"
@@ -142,8 +101,12 @@ fn verdict(prepared: &Prepared, job: &Recorded, replay: Replay) -> Diagnostic {
             text::list(&job.left_out, 6)
         ));
     }
-    let is_same_tool = here.name() == job.tool.name();
-    if is_same_tool && job.version.is_none_or(|version| version == here.version) {
+    let is_same_tool = here.name == job.tool.name();
+    if is_same_tool
+        && job
+            .version
+            .is_none_or(|version| version == here.library.version)
+    {
         let paths = "its bytes differ in what names a file or a line";
         return diagnostic.note(if replay == Replay::SameCode { paths } else { "the tool is the same: the set's inputs may have been changed, or the code holds a header's path" });
     }

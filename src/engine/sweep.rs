@@ -1,27 +1,19 @@
 //! One source or link, built once for each value of a macro, an option, an architecture or a toolkit.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::DeviceCode;
 use super::analysis::{self, SourceTexts, Study};
-use super::shipped::{Need, Recipe};
 pub(crate) use super::sweep_axis::SweepAxis;
 use super::sweep_axis::{AxisValue, BuildChange};
+use super::{BuildOptions, BuildRequest};
+use crate::inspect::find;
 use crate::inspect::index::Name;
-use crate::inspect::{self, EntryRef, Purpose, choose, find};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, text};
+use crate::model::{Code, Diagnostic, Function, text};
 use crate::platform::parallel;
-use crate::project::{Compiler, LinkSet, SetInput};
 use crate::toolkit::{Choice, Context, Toolchain};
 
 const MOST_VARIANTS: usize = 256;
-
-/// What is built.
-pub(crate) enum Base {
-    Source(Box<Recipe>),
-    Link(LinkSet),
-}
 
 pub(crate) struct Variant {
     /// The value of each axis.
@@ -44,8 +36,7 @@ impl Variant {
 
 /// Every combination of the axes' values, the last axis changing fastest. With no `function`, every kernel.
 pub(crate) fn sweep(
-    base: &Base,
-    arch: Option<Arch>,
+    base: &BuildRequest,
     axes: &[SweepAxis],
     function: Option<&str>,
     context: Context,
@@ -69,7 +60,6 @@ pub(crate) fn sweep(
     let outcomes = parallel::map(&all, |settings| {
         build(
             base,
-            arch,
             settings,
             function,
             Context::quiet(context.toolchain, context.limits),
@@ -84,16 +74,30 @@ pub(crate) fn sweep(
 }
 
 fn build(
-    base: &Base,
-    mut arch: Option<Arch>,
+    base: &BuildRequest,
     settings: &[AxisValue],
     function: Option<&str>,
     context: Context,
 ) -> Result<Built, Diagnostic> {
+    let mut request = base.clone();
+    let is_from_build = base.set.commands().next().is_some();
     let mut own_tools = None;
     for value in settings {
+        value.apply_to_set(&mut request.set);
+        if value.needs_link(is_from_build) {
+            request = BuildRequest::link(request.set);
+            if request.is_compile() {
+                return Err(cannot_vary(value, "the build does not link this source"));
+            }
+        }
         match value.change {
-            BuildChange::Arch(named) => arch = Some(named),
+            BuildChange::Arch(named) => request.set.arch = Some(named),
+            BuildChange::Toolkit if is_from_build => {
+                return Err(cannot_vary(
+                    value,
+                    "a build's commands name their own compiler",
+                ));
+            }
             BuildChange::Toolkit => {
                 own_tools = Some(Toolchain::find(&Choice::from(Path::new(&value.text)))?);
             }
@@ -104,12 +108,12 @@ fn build(
         toolchain: own_tools.as_ref().unwrap_or(context.toolchain),
         ..context
     };
-    let cubin = match base {
-        Base::Source(recipe) => compile(Recipe::clone(recipe), arch, settings, context)?,
-        Base::Link(set) => link(set.clone(), arch, settings, context)?,
+    let output = super::build(&request, BuildOptions::default(), context)?;
+    let Some(product) = &output.product else {
+        return Err(first_error(output.diagnostics));
     };
-    let file = inspect::open_bytes("the result".as_ref(), Arc::new(cubin.clone()))?;
-    let functions = file.entry(0).symbols()?.functions.into_iter();
+    let cubin = product.cubin.to_vec();
+    let functions = product.symbols.functions.iter();
     let named =
         Vec::from_iter(functions.map(|own| (Name::new(own.name.as_str().into()), own.kernel)));
     let wanted = match function {
@@ -139,20 +143,9 @@ fn build(
     Ok(Built { cubin, studies })
 }
 
-/// A build names its own compiler, so another toolkit would change nothing there.
-fn check_toolkit(is_from_build: bool, settings: &[AxisValue]) -> Result<(), Diagnostic> {
-    match is_from_build
-        && settings
-            .iter()
-            .any(|value| matches!(value.change, BuildChange::Toolkit))
-    {
-        true => Err(Diagnostic::error(
-            Code::Usage,
-            "a build's commands name their own compiler, so the toolkit cannot vary",
-        )
-        .help("sweep the source without its project")),
-        false => Ok(()),
-    }
+fn cannot_vary(value: &AxisValue, reason: &str) -> Diagnostic {
+    let message = format!("`{}` cannot vary: {reason}", value.name);
+    Diagnostic::error(Code::Usage, message).help("sweep the source by itself, with --no-project")
 }
 
 fn first_error(diagnostics: Vec<Diagnostic>) -> Diagnostic {
@@ -160,75 +153,6 @@ fn first_error(diagnostics: Vec<Diagnostic>) -> Diagnostic {
         .into_iter()
         .min_by_key(|diagnostic| diagnostic.severity);
     first.unwrap_or_else(|| Diagnostic::error(Code::NoKernel, "it makes no machine code"))
-}
-
-fn compile(
-    mut recipe: Recipe,
-    arch: Option<Arch>,
-    settings: &[AxisValue],
-    context: Context,
-) -> Result<Vec<u8>, Diagnostic> {
-    if let Some(set) = recipe.link.take() {
-        return link(set, arch, settings, context);
-    }
-    if settings.iter().any(AxisValue::needs_link) {
-        let mut input = SetInput::held(recipe.file);
-        input.command = Some(Arc::new(recipe.command));
-        let mut set = LinkSet::default();
-        if let Some(command) = input
-            .command
-            .take_if(|command| command.compiler == Compiler::Quickest)
-        {
-            set.options = command.options.clone();
-        }
-        set.inputs.push(input);
-        return link(set, arch, settings, context);
-    }
-    check_toolkit(recipe.command.is_from_build(), settings)?;
-    for value in settings {
-        value.apply_to(&mut recipe.command.options);
-    }
-    let need = Need {
-        architectures: arch.as_slice(),
-        one_is_enough: true,
-        machine_code: true,
-        ..Need::default()
-    };
-    let (file, diagnostics) = recipe.into_binary(need, context)?;
-    let entry: Option<EntryRef> = file
-        .as_ref()
-        .and_then(|file| choose(file.all_entries(), Purpose::Show(CodeKind::Sass, arch)));
-    let entry = entry.ok_or_else(|| first_error(diagnostics))?;
-    Ok(entry.bytes()?)
-}
-
-fn link(
-    mut set: LinkSet,
-    arch: Option<Arch>,
-    settings: &[AxisValue],
-    context: Context,
-) -> Result<Vec<u8>, Diagnostic> {
-    check_toolkit(set.commands().next().is_some(), settings)?;
-    set.arch = arch.or(set.arch);
-    for value in settings {
-        value.apply_to_set(&mut set);
-    }
-    if let Some(value) = settings.iter().find(|value| value.needs_link())
-        && set.unlinked_source().is_some()
-    {
-        let message = format!(
-            "`{}` cannot vary: the build does not link this source",
-            value.name
-        );
-        return Err(
-            Diagnostic::error(Code::Usage, message).help("sweep the source without its project")
-        );
-    }
-    let report = super::link_and_explain(&set, context, &|_| {})?;
-    match &report.product {
-        Some(product) => Ok(product.cubin.to_vec()),
-        None => Err(first_error(report.diagnostics)),
-    }
 }
 
 /// What differs between two variants, in the functions that were swept.

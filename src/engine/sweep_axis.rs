@@ -123,10 +123,13 @@ fn is_on(name: &str, text: &str) -> Result<bool, String> {
 }
 
 impl AxisValue {
-    pub(super) fn needs_link(&self) -> bool {
+    pub(super) fn needs_link(&self, is_from_build: bool) -> bool {
         match self.change {
             BuildChange::Lto(_) => true,
-            BuildChange::Option(setting, _) => !setting.acts_on_compiler(),
+            BuildChange::Option(setting, _) if is_from_build => !setting.acts_on_compiler(),
+            BuildChange::Option(setting, _) => {
+                Setting::for_compiling().all(|own| own.name != setting.name)
+            }
             BuildChange::Arch(_) | BuildChange::Toolkit => false,
         }
     }
@@ -148,7 +151,7 @@ impl AxisValue {
         self.apply_to(&mut set.options);
     }
 
-    pub(super) fn apply_to(&self, options: &mut Options) {
+    fn apply_to(&self, options: &mut Options) {
         self.remove_from(options);
         if let BuildChange::Option(setting, Some(value)) = &self.change {
             let mut values = options.values(setting.name).to_vec();

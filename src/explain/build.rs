@@ -3,47 +3,52 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::link::Prepared;
+use crate::compile::Compiled;
+use crate::link::{self, Prepared};
 use crate::model::{Arch, Backend, Code, CodeKind, Diagnostic, Severity, text};
-use crate::project::{Targets, Unapplied};
+use crate::project::{LinkSet, Targets, Unapplied};
 
-pub(super) fn explain(prepared: &Prepared) -> Vec<Diagnostic> {
-    let (plan, set) = (&prepared.plan, &prepared.plan.set);
-    let mut unapplied = Vec::from_iter(
-        set.device_link
-            .iter()
-            .flat_map(|link| link.unapplied.clone()),
-    );
-    if plan.is_unlinked() {
-        let settings = set
-            .options
-            .settings()
-            .filter(|setting| !setting.acts_on_compiler());
-        let mut names = Vec::from_iter(settings.map(|setting| setting.name));
-        names.extend((set.lto == Some(true)).then_some("lto"));
-        names.extend((set.backend != Backend::default()).then_some("linker"));
-        let reason = "the build compiles this source as a whole program, with no link";
-        unapplied.extend(
-            names
-                .iter()
-                .map(|name| Unapplied::new(format!("--{name}"), reason)),
-        );
+pub(super) fn explain_compile(set: &LinkSet, sources: &[Compiled]) -> Vec<Diagnostic> {
+    let settings = set.options.settings();
+    let for_linker = settings.filter(|setting| !setting.acts_on_compiler());
+    let mut names: Vec<&str> = for_linker.map(|setting| setting.name).collect();
+    if set.lto == Some(true) {
+        names.push("lto");
     }
-    for instance in set.options.values("instantiate") {
-        let mut commands = prepared.compiled.iter().map(|compiled| &compiled.command);
-        if !commands.any(|command| command.options.values("instantiate").contains(instance)) {
-            unapplied.push(Unapplied::new(
-                format!("--instantiate {instance}"),
-                "no source has a kernel of that name",
-            ));
-        }
+    if set.backend != Backend::default() {
+        names.push("linker");
+    }
+    let mut unapplied = unknown_instances(set, sources);
+    for name in names {
+        let reason = "the build compiles this source as a whole program, with no link";
+        unapplied.push(Unapplied::new(format!("--{name}"), reason));
+    }
+    not_applied(&unapplied)
+}
+
+pub(super) fn explain_link(prepared: &Prepared) -> Vec<Diagnostic> {
+    let plan = &prepared.plan;
+    let mut unapplied = unknown_instances(&plan.set, &prepared.compiled);
+    if let Some(link) = &plan.set.device_link {
+        unapplied.extend(link.unapplied.iter().cloned());
     }
     let mut diagnostics = not_applied(&unapplied);
-    diagnostics.extend(
-        plan.build_targets()
-            .and_then(|targets| arch_not_in_build(targets, plan.arch)),
-    );
+    if let Some(targets) = link::build_targets(&plan.set, &plan.modules) {
+        diagnostics.extend(arch_not_in_build(targets, plan.arch));
+    }
     diagnostics
+}
+
+fn unknown_instances(set: &LinkSet, sources: &[Compiled]) -> Vec<Unapplied> {
+    let mut unapplied = Vec::new();
+    for instance in set.options.values("instantiate") {
+        let mut options = sources.iter().map(|source| &source.command.options);
+        if !options.any(|options| options.values("instantiate").contains(instance)) {
+            let reason = "no source has a kernel of that name";
+            unapplied.push(Unapplied::new(format!("--instantiate {instance}"), reason));
+        }
+    }
+    unapplied
 }
 
 /// One note for each reason. Options that never touch device code are not worth one.

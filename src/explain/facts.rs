@@ -1,20 +1,16 @@
 //! Everything that the rules may go by, with the phrases that they share.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::ModuleFacts;
 use crate::compile::Compiled;
 use crate::format::host::HostSymbol;
-use crate::format::ptx;
 use crate::inspect::{EntryRef, Member};
 use crate::link::Reduced;
-use crate::link::resolve::{Definition, ModuleSymbols, Resolution};
+use crate::link::resolve::{Definition, Resolution};
 use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, log};
-use crate::model::Arch;
-use crate::model::Function;
-use crate::model::{Diagnostic, FileKind, Location, Symbols, Version, name, text};
-use crate::source::{self, Mention, MentionKind, ScannedSource};
+use crate::model::{Arch, Symbols, Version, name};
 use crate::toolkit::Toolchain;
 use crate::toolkit::linker::LinkerInput;
 use crate::toolkit::linker::Reply;
@@ -64,7 +60,6 @@ pub(crate) trait Lookup {
 pub(crate) struct Facts<'a> {
     pub prepared: &'a Prepared,
     pub plan: &'a Plan,
-    pub resolution: &'a Resolution,
     pub exports: HashMap<&'a str, Vec<Definition<'a>>>,
     /// `None` if the link was not tried, or the linker gave no answer.
     pub reply: Option<&'a Reply>,
@@ -73,8 +68,7 @@ pub(crate) struct Facts<'a> {
     pub refused: &'a [(usize, Reply)],
     pub log: String,
     pub lookup: &'a dyn Lookup,
-    /// The scans of each module's source and headers, made on first use.
-    scans: Vec<OnceCell<Vec<ScannedSource>>>,
+    modules: ModuleFacts<'a>,
 }
 
 impl<'a> Facts<'a> {
@@ -86,125 +80,24 @@ impl<'a> Facts<'a> {
         lookup: &'a dyn Lookup,
     ) -> Self {
         let reply = outcome.and_then(|outcome| outcome.reply.as_ref().ok());
+        let plan = &prepared.plan;
+        let mut modules =
+            ModuleFacts::new(&plan.modules, &prepared.compiled, resolution, plan.arch);
+        modules.is_lto = plan.lto;
+        if reply.is_some_and(|reply| reply.refusal.is_none()) {
+            modules.passing_linker = Some(&plan.linker);
+        }
         Self {
             prepared,
-            plan: &prepared.plan,
-            resolution,
+            plan,
             exports: resolution.exports(),
             reply,
             product: outcome.and_then(|outcome| outcome.product.as_deref()),
             refused,
             log: reply.map(log::whole).unwrap_or_default(),
             lookup,
-            scans: prepared
-                .plan
-                .modules
-                .iter()
-                .map(|_| OnceCell::new())
-                .collect(),
+            modules,
         }
-    }
-
-    pub fn module(&self, holder: &ModuleSymbols) -> &'a Module {
-        &self.plan.modules[holder.module]
-    }
-
-    pub fn label(&self, holder: &ModuleSymbols) -> &'a str {
-        &self.module(holder).label
-    }
-
-    pub fn path(&self, holder: &ModuleSymbols) -> &'a Path {
-        &self.module(holder).file.path
-    }
-
-    /// `a.o, b.o and c.o`, each once.
-    pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
-        let mut labels: Vec<&str> = holders
-            .into_iter()
-            .map(|holder| self.label(holder))
-            .collect();
-        labels.dedup();
-        text::list(labels, 3)
-    }
-
-    pub fn source(&self, holder: &ModuleSymbols) -> Option<&'a Compiled> {
-        self.prepared.compiled_from(self.module(holder))
-    }
-
-    /// The first input of the link that has this function.
-    pub fn home_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
-        self.resolution
-            .linked()
-            .find(|holder| holder.symbols.functions.iter().any(|f| f.name == function))
-    }
-
-    /// The functions whose PTX has this text.
-    pub fn functions_with<'b>(&self, holder: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
-        let text = holder.ptx.as_deref().unwrap_or_default();
-        let has_it = |function: &&Function| {
-            text.get(function.extent.clone())
-                .is_some_and(|body| ptx::find(body, wanted).is_some())
-        };
-        holder.symbols.functions.iter().filter(has_it).collect()
-    }
-
-    /// The first line of a source, its headers or a PTX file that has this text outside a comment.
-    pub fn line_with(&self, holder: &ModuleSymbols, wanted: &str) -> Option<Location> {
-        let own = holder
-            .ptx
-            .as_deref()
-            .filter(|_| self.module(holder).file.kind == FileKind::Ptx);
-        if let Some(text) = own {
-            let at = ptx::find(text, wanted)?;
-            return Some(Location::at(self.path(holder), text, at));
-        }
-        self.source(holder)?
-            .texts()
-            .find_map(|(path, text)| Some(Location::at(path, text, source::find(text, wanted)?)))
-    }
-
-    /// `, and rebuild x.o`; nothing for a source, which links again by itself.
-    pub fn then_rebuild(&self, holder: &ModuleSymbols) -> String {
-        match self.module(holder).is_source() {
-            true => String::new(),
-            false => format!(", and rebuild {}", self.label(holder)),
-        }
-    }
-
-    /// Where a source and its headers have this symbol's identifier.
-    pub(super) fn mentions(&self, holder: &ModuleSymbols, symbol: &str) -> Vec<Mention> {
-        let Some(compiled) = self.source(holder) else {
-            return Vec::new();
-        };
-        let identifier = name::identifier(symbol);
-        let mut mentions = Vec::new();
-        for (index, (path, text)) in compiled.texts().enumerate() {
-            if text.contains(&*identifier) {
-                let scans = self.scans[holder.module].get_or_init(|| compiled.scan());
-                mentions.extend(scans[index].mentions(path, text, &identifier));
-            }
-        }
-        mentions
-    }
-
-    /// The line that has the symbol in this role, or failing that in any, of a source or a PTX file.
-    pub(super) fn line_of(
-        &self,
-        holder: &ModuleSymbols,
-        symbol: &str,
-        role: MentionKind,
-    ) -> Option<Location> {
-        if self.module(holder).file.kind == FileKind::Ptx {
-            let text = self.prepared.units[holder.unit?].ptx.first()?;
-            let mut tokens = ptx::Lexer::new(text);
-            tokens.find(|&token| token == symbol)?;
-            let at = tokens.position() - symbol.len();
-            return Some(Location::at(self.path(holder), text, at));
-        }
-        let mentions = self.mentions(holder, symbol).into_iter();
-        mentions
-            .min_by_key(|mention| mention.role != role)
-            .map(|mention| mention.location)
     }
 
     /// Without a worker, what nvJitLink says only on standard error does not reach us.
@@ -214,29 +107,15 @@ impl<'a> Facts<'a> {
 
     /// Whether the linker's return code was zero.
     pub fn linker_passed(&self) -> bool {
-        self.reply.is_some_and(|reply| reply.refusal.is_none())
+        self.passing_linker.is_some()
     }
+}
 
-    /// Points a diagnostic at a symbol in an input, and owns up if we are stricter than the linker.
-    pub(super) fn pin(
-        &self,
-        mut diagnostic: Diagnostic,
-        holder: &ModuleSymbols,
-        symbol: &str,
-        role: MentionKind,
-    ) -> Diagnostic {
-        diagnostic.location = diagnostic
-            .location
-            .or_else(|| self.line_of(holder, symbol, role));
-        diagnostic.symbols.push(symbol.to_owned());
-        if diagnostic.is_error() && self.linker_passed() {
-            let linker = &self.plan.linker;
-            let note = format!(
-                "{linker} itself returns success for this link, and would have let it pass"
-            );
-            diagnostic = diagnostic.note(note);
-        }
-        diagnostic.about(self.path(holder))
+impl<'a> std::ops::Deref for Facts<'a> {
+    type Target = ModuleFacts<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.modules
     }
 }
 

@@ -70,7 +70,7 @@ pub(super) fn explain(
 /// Names the fewest inputs that fail alike.
 fn narrowed(facts: &Facts, mut diagnostic: Diagnostic, symptom: Option<&str>) -> Diagnostic {
     // In the caller's own process, one more link could take that down.
-    if facts.plan.is_unlinked() || facts.may_have_missed_errors() {
+    if facts.may_have_missed_errors() {
         return diagnostic;
     }
     let (prepared, found) = (facts.prepared, facts.lookup.reduce(facts.prepared, symptom));

@@ -143,7 +143,7 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
     let (what, needed) = made_by.unzip();
     let what = what.unwrap_or_else(|| format!("{} from a newer CUDA", unit.kind));
     let message = format!("{label} holds {what}, which is too new for {linker}");
-    if linker.backend == Some(Backend::Driver) {
+    if linker.backend == Backend::Driver {
         let version = linker.version;
         let help = format!(
             "rebuild {label} with CUDA {version} or older, or link with --linker nvjitlink"

@@ -2,27 +2,38 @@
 
 use std::collections::HashSet;
 
-use super::facts::Facts;
+use super::{Facts, Lookup, ModuleFacts, misleading_name};
 use super::{assembler, debug, unused_options};
 use super::{build, compiler, dropped, inputs, instances, linker, lto, math, resources, symbols};
 use crate::link::Outcome;
 use crate::model::{Code, Diagnostic};
+use crate::project::LinkSet;
 
-pub(crate) fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
-    // With no link, a name that is missing is the compiler's to report, or is for a later link.
-    let rules: &[fn(&Facts) -> Vec<Diagnostic>] = match facts.plan.is_unlinked() {
-        true => &[assembler::remarks],
-        false => &[
-            symbols::explain,
-            resources::explain,
-            math::explain,
-            dropped::explain,
-            assembler::explain,
-            assembler::remarks,
-            debug::explain,
-        ],
-    };
-    let causes: Vec<Diagnostic> = rules.iter().flat_map(|rule| rule(facts)).collect();
+pub(crate) fn diagnose_compile(
+    facts: &ModuleFacts,
+    set: &LinkSet,
+    lookup: &dyn Lookup,
+) -> Vec<Diagnostic> {
+    let mut all = assembler::remarks(facts, "");
+    for source in facts.sources {
+        all.extend(misleading_name(&source.file));
+        all.extend(compiler::explain(source, lookup));
+    }
+    all.extend(build::explain_compile(set, facts.sources));
+    sorted_without_repeats(all)
+}
+
+pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
+    let causes = [
+        symbols::explain(facts),
+        resources::explain(facts),
+        math::explain(facts),
+        dropped::explain(facts),
+        assembler::explain(facts),
+        assembler::remarks(facts, &facts.log),
+        debug::explain(facts),
+    ]
+    .concat();
 
     let mut all = inputs::explain(facts);
     // A final input that has broken the link needs no warning that it might.
@@ -46,8 +57,7 @@ pub(crate) fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnost
             .iter()
             .flat_map(|compiled| compiler::explain(compiled, facts.lookup)),
     );
-    let linked = outcome.filter(|outcome| !facts.plan.is_unlinked() || outcome.reply.is_err());
-    let unexplained = linker::explain(facts, linked, &causes);
+    let unexplained = linker::explain(facts, outcome, &causes);
     all.extend(causes.into_iter().chain(unexplained));
     // That an input has no LTO-IR does not matter if it has no place in the link.
     let covers = |cause: &Diagnostic, warning: &Diagnostic| {
@@ -57,10 +67,13 @@ pub(crate) fn diagnose(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnost
     let mut opaque = lto::explain(facts);
     opaque.retain(|warning| !all.iter().any(|cause| covers(cause, warning)));
     all.extend(opaque);
-    all.extend(build::explain(facts.prepared));
+    all.extend(build::explain_link(facts.prepared));
     all.extend(instances::explain(facts));
     all.extend(unused_options::explain(facts));
+    sorted_without_repeats(all)
+}
 
+fn sorted_without_repeats(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
     all.retain(|diagnostic| {
         seen.insert((

@@ -110,12 +110,8 @@ impl CodeFile {
     }
 
     /// Builds a source's catalog from the entries of the files that were compiled from it.
-    pub fn compiled_from(source: &Self, parts: Vec<Self>) -> Self {
-        let stamps = source.stamps.clone();
-        Self {
-            stamps,
-            ..Self::of_parts(&source.path, FileKind::Source, parts)
-        }
+    pub fn compiled_from(source: &Path, parts: Vec<Self>) -> Self {
+        Self::of_parts(source, FileKind::Source, parts)
     }
 
     /// Combines several files as if they were the members of one archive. One file stays as it is.

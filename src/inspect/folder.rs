@@ -15,15 +15,11 @@ use crate::store;
 type Opener<'a> = dyn Fn(&Path) -> Result<CodeFile, Fault> + Sync + 'a;
 
 /// Opens the given files. For a folder, it opens every file below it that has compiled device code.
-pub(crate) fn open_all(paths: &[PathBuf], open_file: &Opener) -> Vec<Result<CodeFile, Fault>> {
-    let open_path = |path: &PathBuf| {
-        if path.is_dir() {
-            open_folder(path, open_file)
-        } else {
-            vec![open_file(path)]
-        }
-    };
-    paths.par_iter().flat_map_iter(open_path).collect()
+pub(crate) fn open_all(path: &Path, open_file: &Opener) -> Vec<Result<CodeFile, Fault>> {
+    match path.is_dir() {
+        true => open_folder(path, open_file),
+        false => vec![open_file(path)],
+    }
 }
 
 /// Lists a folder's own CUDA sources, and the files with compiled code anywhere below it.

@@ -3,8 +3,8 @@
 //! [`Plan`] decides which code goes in, [`Prepared`] holds it compiled and checked, and
 //! [`Outcome`] is the linker's answer.
 
-mod as_built;
 mod cache;
+mod inputs;
 mod linked_code;
 mod module;
 mod symbols;
@@ -24,6 +24,7 @@ pub(crate) mod resolve;
 mod target;
 mod trial;
 
+pub(crate) use inputs::{OpenedInputs, compile_source, hold_inputs};
 pub(crate) use linked_code::{LinkedCode, PtxOrigin};
 pub(crate) use module::Module;
 pub(crate) use outcome::Outcome;
@@ -33,5 +34,5 @@ pub(crate) use prepare::{Conflict, Prepared, settle_device_runtime};
 pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use reduce::Reduced;
 pub(crate) use symbols::symbols_of;
-pub(crate) use target::default_arch;
+pub(crate) use target::{build_targets, choose_arch};
 pub(crate) use unit::Unit;

@@ -76,12 +76,9 @@ impl Module {
         }
     }
 
-    pub(super) fn settle(&mut self, arch: Arch, lto: bool, is_unlinked: bool) {
+    pub(super) fn settle(&mut self, arch: Arch, lto: bool) {
         match &self.command {
             None => self.pick = pick::pick(&self.offers, &self.finals, arch, lto),
-            Some(command) if is_unlinked => {
-                self.form = Some(command.targets.way_to(CodeKind::Sass, arch))
-            }
             Some(command) if command.recorded().is_some() => {
                 self.form = Some(pick::form_of(command, arch, lto))
             }
@@ -91,9 +88,11 @@ impl Module {
     }
 }
 
-pub(super) type Opened = (Arc<SetInput>, Arc<CodeFile>);
-
-pub(super) fn modules_of((input, file): &Opened, set: &LinkSet) -> Vec<Module> {
+pub(super) fn modules_of(
+    input: &Arc<SetInput>,
+    file: &Arc<CodeFile>,
+    set: &LinkSet,
+) -> Vec<Module> {
     // The PTX of a recorded ptxas is its source.
     let is_source = file.kind == FileKind::Source
         || input

@@ -24,9 +24,6 @@ pub(crate) struct Outcome {
 impl Prepared {
     /// The link to look at. Its cubin has extra sections, and is not for writing.
     pub fn link(&self, context: Context) -> Outcome {
-        if self.plan.is_unlinked() {
-            return self.without_link();
-        }
         context.stage("linking");
         let inputs = self.inputs_with_probes(context);
         let mut reply =
@@ -50,25 +47,6 @@ impl Prepared {
             product,
             refused,
             unknown_option,
-        }
-    }
-
-    fn without_link(&self) -> Outcome {
-        let cubin = self.units.first().map(|unit| unit.input.bytes.to_vec());
-        let logs = Vec::from_iter(self.compiled.iter().map(|compiled| compiled.log.as_str()));
-        let (reply, product) = match LinkedCode::of_cubin(cubin.unwrap_or_default(), &logs.concat())
-        {
-            Ok(product) => (Ok(Reply::default()), Some(Arc::new(product))),
-            Err(error) => (
-                Err(self.linker_failure(format!("its output is unreadable: {error}"))),
-                None,
-            ),
-        };
-        Outcome {
-            reply,
-            product,
-            refused: Vec::new(),
-            unknown_option: None,
         }
     }
 
@@ -118,16 +96,6 @@ impl Prepared {
 
     /// What to hand to the user: linked with their options and no others.
     pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
-        if self.compiled.iter().any(|compiled| compiled.is_for_reading) {
-            return self.recompiled_plainly(context)?.plain(output, context);
-        }
-        if self.plan.is_unlinked() {
-            return Ok(self
-                .units
-                .iter()
-                .flat_map(|unit| unit.input.bytes.to_vec())
-                .collect());
-        }
         let (flags, inputs) = (self.plan.flags(), self.inputs_with_probes(context)?);
         let reply = cache::link(&self.plan.linker, &flags, &inputs, output, context.limits)?;
         if !log::succeeded(&reply) {

@@ -1,18 +1,13 @@
 //! Deciding what a link is made of, from headers alone.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::module::{Module, Opened, modules_of};
-use super::{Pick, pick, target};
-use crate::compile;
-use crate::inspect::Search;
-use crate::inspect::{self, CodeFile, Fault};
+use super::{Module, OpenedInputs, Pick, pick, target};
+use crate::inspect::{CodeFile, Fault};
 use crate::model::options::LINKER_OPTIONS;
 use crate::model::{Arch, Backend, CodeKind, Options};
-use crate::project::{CompileCommand, LinkSet, Mode, Targets};
-use crate::store::Stamp;
-use crate::toolkit::{Context, LinkerLibrary, Progress, ToolError};
+use crate::project::LinkSet;
+use crate::toolkit::{Context, LinkerLibrary, ToolError};
 
 pub(crate) struct Plan {
     pub set: LinkSet,
@@ -46,35 +41,15 @@ impl Plan {
             },
             ..set.clone()
         };
-        let unlinked = set.unlinked_source().map(|input| set.command_for(input));
-        let linker = match &unlinked {
-            Some(command) => LinkerLibrary {
-                backend: None,
-                library: match command.recorded() {
-                    Some(source) => compile::compiler_of(source, context)?,
-                    None => compile::nvcc_of(command, None, context)?.library(),
-                },
-            },
-            None => context.toolchain.linker(set.backend)?,
-        };
-        let (opened, unreadable) = open_inputs(set, context);
-        let mut modules: Vec<Module> = opened
-            .iter()
-            .flat_map(|input| modules_of(input, set))
-            .collect();
-        for command in modules
-            .iter_mut()
-            .filter_map(|module| module.command.as_mut())
-        {
-            compile::resolve_targets(command, context)?;
-        }
+        let linker = context.toolchain.linker(set.backend)?;
+        let mut inputs = OpenedInputs::open(set, context)?;
+        let modules = &mut inputs.modules;
         let stated_lto = set.lto.or(set.device_link.as_ref().map(|link| link.lto));
         let wants_lto = set.backend != Backend::Driver
-            && unlinked.is_none()
             && stated_lto.unwrap_or_else(|| modules.iter().any(Module::has_lto_ir));
-        let (arch, arch_reason) = target::settle(set, &modules, wants_lto, &linker);
-        for module in &mut modules {
-            module.settle(arch, wants_lto, unlinked.is_some());
+        let (arch, arch_reason) = target::choose_arch(set, modules, wants_lto, &linker);
+        for module in modules {
+            module.settle(arch, wants_lto);
         }
         let mut plan = Self {
             set: set.clone(),
@@ -84,9 +59,9 @@ impl Plan {
             arch_reason,
             wants_lto,
             lto: false,
-            files: opened.into_iter().map(|(_, file)| file).collect(),
-            unreadable,
-            modules,
+            files: inputs.files,
+            unreadable: inputs.unreadable,
+            modules: inputs.modules,
         };
         plan.settle_lto();
         Ok(plan)
@@ -96,32 +71,6 @@ impl Plan {
     pub(super) fn settle_lto(&mut self) {
         let mut kinds = self.modules.iter().map(Module::picked_kind);
         self.lto = self.wants_lto && kinds.any(|kind| kind == Some(CodeKind::LtoIr));
-    }
-
-    /// Whether its one source is finished by the build's compiler, with no link.
-    pub fn is_unlinked(&self) -> bool {
-        self.linker.backend.is_none()
-    }
-
-    /// The command of a source that is not linked.
-    pub fn unlinked_command(&self) -> Option<&CompileCommand> {
-        let only = self.modules.first().filter(|_| self.is_unlinked());
-        only?.command.as_ref()
-    }
-
-    /// How the build makes this code, if it is from one.
-    pub fn build_mode(&self) -> Option<Mode> {
-        let first = self.set.commands().next()?;
-        Some(match self.is_unlinked() {
-            true => first.mode,
-            false if self.lto => Mode::Lto,
-            false => Mode::Relocatable,
-        })
-    }
-
-    /// The architectures that the build has, if this is from one.
-    pub fn build_targets(&self) -> Option<&Targets> {
-        target::of_build(&self.set, &self.modules)
     }
 
     /// The compiled modules that have no code for `arch`.
@@ -136,7 +85,6 @@ impl Plan {
     pub fn lto_state(&self) -> &'static str {
         match (self.lto, self.set.lto) {
             _ if self.set.backend == Backend::Driver => "off, as the driver's linker has none",
-            _ if self.is_unlinked() => "off, as there is no link",
             (true, None) if self.set.device_link.is_some() => "on, as in the build",
             (false, None) if self.set.device_link.is_some() && !self.wants_lto => {
                 "off, as in the build"
@@ -156,28 +104,4 @@ impl Plan {
         flags.extend(self.options.with_implied().flags(&LINKER_OPTIONS));
         flags
     }
-}
-
-fn open_inputs(set: &LinkSet, context: Context) -> (Vec<Opened>, Vec<Fault>) {
-    let (mut files, mut unreadable) = (Vec::new(), Vec::new());
-    let mut stamps: Vec<(PathBuf, Stamp)> = Vec::new();
-    for input in set.enabled_inputs() {
-        let stamp = Stamp::of(&input.path);
-        let opened = match &input.held {
-            Some(held) => Ok(Arc::clone(&held.file)),
-            None => inspect::open_with(&input.path, Search::Nowhere).map(Arc::new),
-        };
-        match opened {
-            Ok(file) => {
-                stamps.extend(file.stamps.iter().cloned());
-                files.push((Arc::new(input.clone()), file));
-            }
-            Err(fault) => {
-                stamps.push((input.path.clone(), stamp));
-                unreadable.push(fault);
-            }
-        }
-    }
-    (context.observer)(Progress::Read(stamps));
-    (files, unreadable)
 }

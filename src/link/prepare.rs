@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::recorded;
 use super::unit::{Unit, unit_from_entry};
-use super::{Module, Pick, Plan, members, probe};
-use crate::compile::{Compiled, Goal, compile};
+use super::{Module, Pick, Plan, compile_source, members, probe};
+use crate::compile::{Compiled, Goal};
 use crate::format::{cubin, fatbin, ptx};
 use crate::inspect::{self, Fault};
 use crate::model::{Backend, CodeKind, text};
@@ -34,12 +34,8 @@ pub(crate) enum Conflict {
 }
 
 impl Prepared {
-    pub fn new(plan: Plan, context: Context) -> Self {
-        Self::compiled_for(plan, true, context)
-    }
-
     /// `is_for_reading` lets a build's sources be compiled with lines.
-    pub(super) fn compiled_for(plan: Plan, is_for_reading: bool, context: Context) -> Self {
+    pub fn new(plan: Plan, is_for_reading: bool, context: Context) -> Self {
         let mut prepared = Self {
             plan,
             compiled: Vec::new(),
@@ -119,7 +115,7 @@ impl Prepared {
 
     fn find_conflict(&self, context: Context) -> Option<Conflict> {
         let plan = &self.plan;
-        if plan.linker.backend == Some(Backend::Driver) {
+        if plan.linker.backend == Backend::Driver {
             return (plan.set.lto == Some(true)).then_some(Conflict::LtoWithDriver);
         }
         let is_asked = plan.lto && plan.options.has("relocatable");
@@ -215,17 +211,13 @@ fn compile_module(
     context: Context,
 ) -> Result<(Compiled, Option<Unit>), Fault> {
     let module = &plan.modules[index];
-    let mut command = module.command.clone().unwrap_or_default();
+    let command = module.command.clone().unwrap_or_default();
     let form = module.form.unwrap_or(Target::new(CodeKind::Ptx, plan.arch));
     let output = recorded::output_of(form.kind);
     // As in the build, a fatbin's header carries the source's options to the link.
     let is_packed = command.is_from_build() && output != Output::Cubin;
-    let held = module.input.held.as_ref();
-    command
-        .given_headers
-        .extend(held.into_iter().flat_map(|held| held.given_headers.clone()));
     let goal = Goal {
-        linker: Some(&plan.linker).filter(|_| !plan.is_unlinked()),
+        linker: Some(&plan.linker),
         link_options: Some(&plan.options),
         has_company: plan
             .modules
@@ -238,14 +230,10 @@ fn compile_module(
         } else {
             &[]
         },
-        is_for_reading: is_for_reading
-            && output == Output::Cubin
-            && (command.recorded().is_none() || plan.is_unlinked()),
-        held_headers: held.map_or(&[], |held| &held.headers),
+        is_for_reading: is_for_reading && output == Output::Cubin && command.recorded().is_none(),
         ..Goal::new(form.arch, output)
     };
-    let mut compiled = compile(&module.file, &command, goal, context)?;
-    recorded::settle(plan, module, &mut compiled, context);
+    let compiled = compile_source(module, goal, context)?;
     let Some(bytes) = &compiled.output else {
         return Ok((compiled, None));
     };
@@ -286,7 +274,7 @@ pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
         ..SetInput::new(path.clone())
     });
     let is_wanted = Plan::new(set, context).is_ok_and(|plan| {
-        let plan = Prepared::new(plan, context).plan;
+        let plan = Prepared::new(plan, true, context).plan;
         !plan.unreadable.is_empty() || plan.modules.iter().any(|module| module.file.path == path)
     });
     if !is_wanted {

@@ -1,15 +1,15 @@
 //! A recorded source in a link. While it is unchanged, the linker gets the program's own bytes.
 
+use super::Module;
 use super::query::Query;
-use super::{Module, Plan};
 use crate::compile::{Compiled, Fidelity, Goal, compile};
 use crate::format::Fingerprint;
 use crate::format::cubin::Cubin;
 use crate::model::{Arch, CodeKind, text};
 use crate::project::{CompileCommand, RecordedSource};
 use crate::store;
-use crate::toolkit::Context;
 use crate::toolkit::linker::{InputKind, LinkerInput, Output};
+use crate::toolkit::{Context, LinkerLibrary};
 
 pub(crate) fn output_of(kind: CodeKind) -> Output {
     match kind {
@@ -21,8 +21,8 @@ pub(crate) fn output_of(kind: CodeKind) -> Output {
 
 /// Holds the source against the recorded code, and puts that in its place if it is to be linked.
 pub(super) fn settle(
-    plan: &Plan,
     module: &Module,
+    linker: Option<&LinkerLibrary>,
     compiled: &mut Compiled,
     context: Context,
 ) -> Option<()> {
@@ -34,7 +34,7 @@ pub(super) fn settle(
     let adds_lines = options.has("lineinfo");
     options.set("lineinfo", Vec::new());
     let is_as_made = module.form.is_some_and(|form| {
-        form.arch == source.arch && (plan.is_unlinked() || form.kind == source.kind)
+        form.arch == source.arch && (linker.is_none() || form.kind == source.kind)
     });
     if options != original.options || !is_as_made || !source.is_unedited() {
         compiled.fidelity = Some(Fidelity::Changed);
@@ -42,10 +42,10 @@ pub(super) fn settle(
     }
     let recorded = store::read_bytes(source.code.as_ref()?).ok()?;
     let goal = Goal {
-        linker: Some(&plan.linker).filter(|_| !plan.is_unlinked()),
+        linker,
         ..Goal::new(source.arch, output_of(source.kind))
     };
-    let again = match plan.is_unlinked() || adds_lines {
+    let again = match linker.is_none() || adds_lines {
         true => compile(&module.file, original, goal, context).ok()?.output,
         false => compiled.output.clone(),
     };
@@ -53,7 +53,7 @@ pub(super) fn settle(
         compare(source.kind, source.arch, [&recorded, &again], context)
     });
     compiled.fidelity = Some(fidelity);
-    if !plan.is_unlinked() && (fidelity == Fidelity::Differs || !adds_lines) {
+    if linker.is_some() && (fidelity == Fidelity::Differs || !adds_lines) {
         use_recorded(compiled, source, recorded);
     }
     Some(())

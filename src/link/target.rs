@@ -13,14 +13,8 @@ use crate::toolkit::driver::{self, Gpu};
 /// Every supported toolkit knows it.
 const DEFAULT: Arch = Arch::plain(90);
 
-/// For a source by itself: this machine's GPU, if `tool` knows it.
-pub(crate) fn default_arch(tool: &Library) -> Arch {
-    let gpu = driver::find().ok().map(|driver| &driver.gpu);
-    likeliest(&[], false, &tool.architectures(), gpu).0
-}
-
 /// Those of the build's link, or else of its first source.
-pub(super) fn of_build<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'a Targets> {
+pub(crate) fn build_targets<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'a Targets> {
     let of_link = set.device_link.iter().map(|link| &link.targets);
     let of_sources = modules
         .iter()
@@ -29,20 +23,20 @@ pub(super) fn of_build<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'
 }
 
 /// The architecture, with the reason for it if the user named none.
-pub(super) fn settle(
+pub(crate) fn choose_arch(
     set: &LinkSet,
     modules: &[Module],
     lto: bool,
-    linker: &Library,
+    tool: &Library,
 ) -> (Arch, Option<String>) {
-    let built = of_build(set, modules);
+    let built = build_targets(set, modules);
     if let Some(named) = set.arch {
         let spelled = built.and_then(|targets| targets.spelling_of(named));
         return (spelled.unwrap_or(named), None);
     }
     let (arch, reason) = built.and_then(compile::usual_arch).unwrap_or_else(|| {
         let gpu = driver::find().ok().map(|driver| &driver.gpu);
-        likeliest(modules, lto, &linker.architectures(), gpu)
+        likeliest(modules, lto, &tool.architectures(), gpu)
     });
     (arch, Some(reason))
 }

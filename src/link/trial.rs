@@ -33,8 +33,7 @@ impl Prepared {
         let linker = &self.plan.linker;
         let mut flags = vec![format!("-arch={arch}")];
         flags.extend(is_lto.then(|| "-lto".to_owned()));
-        let has_r =
-            linker.backend == Some(Backend::NvJitLink) && linker.version >= LINKS_RELOCATABLY;
+        let has_r = linker.backend == Backend::NvJitLink && linker.version >= LINKS_RELOCATABLY;
         flags.extend(has_r.then(|| "-r".to_owned()));
         self.call_linker(&flags, std::slice::from_ref(input), context)
             .ok()
@@ -83,7 +82,7 @@ impl Prepared {
             .filter(|holder| !holder.is_lto || matches!(holder.knowledge, Knowledge::Nothing(_)));
         let units = doubtful
             .filter_map(|holder| holder.unit)
-            .filter(|_| self.conflict.is_none() && !self.plan.is_unlinked());
+            .filter(|_| self.conflict.is_none());
         self.refusals_among(
             units,
             Context {

@@ -4,25 +4,23 @@ use std::collections::{BTreeSet, HashMap};
 use std::iter::zip;
 
 use super::{Page, Role, Table};
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::model::{Reach, Resources, name, text};
 
 /// Kernels that get a table of their own.
 const MOST_KERNELS: usize = 200;
 
-pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
+pub(crate) fn architectures(reports: &[&BuildOutput], width: usize) -> Page {
     let mut page = Page::new(width);
     page.heading("The set");
     let totals = Table::new(reports)
-        .text("arch", |report| report.plan().arch)
-        .text("link", |report| {
-            if report.linked() {
-                "✓ links"
-            } else {
-                "✗ fails"
-            }
+        .text("arch", |report| report.arch)
+        .text("link", |report| match report.is_successful() {
+            true if report.is_compile() => "✓ compiles",
+            true => "✓ links",
+            false => "✗ fails",
         })
-        .text("LTO", |report| if report.plan().lto { "on" } else { "off" })
+        .text("LTO", |report| if report.is_lto() { "on" } else { "off" })
         .metrics(Reach::Brief, |report, metric| {
             metric.total(
                 report
@@ -38,13 +36,13 @@ pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
     );
     for report in reports {
         if let Some(error) = report.diagnostics.iter().find(|d| d.is_error()) {
-            let lead = Role::Error.span(format!("{:<9}", report.plan().arch));
+            let lead = Role::Error.span(format!("{:<9}", report.arch));
             page.hanging(lead, Role::Plain, &error.placed_message());
         }
     }
 
     let by_name = |report| -> HashMap<&str, &Resources> {
-        let kernels = Report::functions(report)
+        let kernels = BuildOutput::functions(report)
             .iter()
             .filter(|function| function.kernel);
         kernels
@@ -56,7 +54,7 @@ pub(crate) fn architectures(reports: &[&Report], width: usize) -> Page {
     for kernel in names.iter().take(MOST_KERNELS).filter(|_| names.len() > 1) {
         page.heading(&name::shorten(&name::demangle(kernel), width));
         let rows: Vec<_> = zip(reports, &kernels)
-            .filter_map(|(report, kernels)| Some((report.plan().arch, *kernels.get(kernel)?)))
+            .filter_map(|(report, kernels)| Some((report.arch, *kernels.get(kernel)?)))
             .collect();
         let table = Table::new(&rows)
             .text("arch", |(arch, _)| arch)

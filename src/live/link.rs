@@ -8,31 +8,30 @@ use std::time::{Duration, Instant};
 
 use super::jobs::{Job, Jobs, Outbox};
 use super::watch::Watcher;
-use crate::engine::{self, DeviceCode, Report};
+use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode};
 use crate::model::{Cancel, Code, Diagnostic, name};
-use crate::project::LinkSet;
 use crate::store::Stamp;
-use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain, nvrtc};
+use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain};
 
 const SETTLING_ON_A_KERNEL: Duration = Duration::from_millis(150);
 
 enum LinkEvent {
     Progress(Progress),
     /// The linker is content, but our own checks have not ended.
-    Unchecked(Report),
-    Preview(Report),
-    Finished(Result<Report, ToolError>),
+    Unchecked(BuildOutput),
+    Preview(BuildOutput),
+    Finished(Result<BuildOutput, ToolError>),
 }
 
 pub(crate) struct LiveLink {
-    request: Option<(LinkSet, Arc<Toolchain>)>,
+    request: Option<(BuildRequest, Arc<Toolchain>)>,
     watcher: Watcher,
     run: Option<Run>,
     headers: HashMap<PathBuf, Vec<PathBuf>>,
-    latest: Option<Result<Arc<Report>, ToolError>>,
-    last_good: Option<Arc<Report>>,
+    latest: Option<Result<Arc<BuildOutput>, ToolError>>,
+    last_good: Option<Arc<BuildOutput>>,
     /// The last sound link before that whose code differed.
-    previous: Option<Arc<Report>>,
+    previous: Option<Arc<BuildOutput>>,
     /// Whether `latest` is the answer for the set and the files as they are now.
     is_current: bool,
     /// The kernel in view, which is the one to preview.
@@ -46,8 +45,8 @@ pub(crate) struct Run {
     pub started: Instant,
     pub stage: String,
     read: BTreeMap<PathBuf, Stamp>,
-    unchecked: Option<Arc<Report>>,
-    preview: Option<Arc<Report>>,
+    unchecked: Option<Arc<BuildOutput>>,
+    preview: Option<Arc<BuildOutput>>,
 }
 
 impl LiveLink {
@@ -69,23 +68,23 @@ impl LiveLink {
     }
 
     /// Links `set` from now on, unless that is what is being linked already.
-    pub(super) fn follow(&mut self, set: &LinkSet, toolchain: &Arc<Toolchain>) {
-        let is_same = |(old_set, old_tools): &(LinkSet, Arc<Toolchain>)| {
-            old_set.links_like(set) && Arc::ptr_eq(old_tools, toolchain)
-        };
-        if !self.request.as_ref().is_some_and(is_same) {
-            self.request = Some((set.clone(), Arc::clone(toolchain)));
+    pub(super) fn follow(&mut self, request: &BuildRequest, toolchain: &Arc<Toolchain>) {
+        let is_same = self.request.as_ref().is_some_and(|(old, old_tools)| {
+            old.builds_like(request) && Arc::ptr_eq(old_tools, toolchain)
+        });
+        if !is_same {
+            self.request = Some((request.clone(), Arc::clone(toolchain)));
             self.restart();
         }
     }
 
     fn restart(&mut self) {
-        let Some((set, toolchain)) = self.request.clone() else {
+        let Some((request, toolchain)) = self.request.clone() else {
             return;
         };
         self.cancel();
         self.watcher.reset();
-        if set.enabled_inputs().next().is_none() {
+        if request.set.enabled_inputs().next().is_none() {
             (self.latest, self.last_good) = (None, None);
 
             self.watcher.watch(BTreeMap::new());
@@ -95,10 +94,10 @@ impl LiveLink {
         let earlier = self
             .last_good
             .clone()
-            .filter(|earlier| earlier.plan().set.links_like(&set));
+            .filter(|earlier| earlier.request.builds_like(&request));
         let previewed = earlier.zip(self.aim.clone());
         let job = self.jobs.spawn(move |outbox| {
-            let result = run(&set, previewed.as_ref(), &toolchain, outbox);
+            let result = run(&request, previewed.as_ref(), &toolchain, outbox);
             // The link started early, and counts only if no further save cancels it in time.
             thread::sleep(calm.saturating_duration_since(Instant::now()));
             outbox.send(LinkEvent::Finished(result));
@@ -136,7 +135,7 @@ impl LiveLink {
             .last_good
             .clone()
             .zip(self.aim.clone())
-            .filter(|(report, _)| report.plan().is_unlinked());
+            .filter(|(report, _)| report.is_compile());
         if let (Some((report, kernel)), Some((_, toolchain))) = (ready, self.request.clone()) {
             self.warming = Some(self.jobs.spawn(move |outbox| {
                 // Moving down the list is no reason to prepare for every kernel on the way.
@@ -195,7 +194,7 @@ impl LiveLink {
         }
     }
 
-    fn finish(&mut self, result: Result<Report, ToolError>) -> bool {
+    fn finish(&mut self, result: Result<BuildOutput, ToolError>) -> bool {
         let Some(run) = self.run.take() else {
             return false;
         };
@@ -211,10 +210,10 @@ impl LiveLink {
         }
         let result = result.map(Arc::new);
         if let (Ok(report), Some((_, toolchain))) = (&result, &self.request) {
-            prepare_next(report, toolchain);
+            report.prepare_next(toolchain);
         }
-        if let Some(report) = result.as_ref().ok().filter(|report| report.linked()) {
-            let differs = |earlier: &Arc<Report>| {
+        if let Some(report) = result.as_ref().ok().filter(|report| report.is_successful()) {
+            let differs = |earlier: &Arc<BuildOutput>| {
                 let both = earlier.product.as_ref().zip(report.product.as_ref());
                 both.is_none_or(|(old, new)| {
                     old.ptx != new.ptx
@@ -254,7 +253,7 @@ impl LiveLink {
     }
 
     /// The last link that ran to its end, sound or not.
-    pub fn latest(&self) -> Option<&Arc<Report>> {
+    pub fn latest(&self) -> Option<&Arc<BuildOutput>> {
         self.latest.as_ref()?.as_ref().ok()
     }
 
@@ -264,20 +263,20 @@ impl LiveLink {
     }
 
     /// The result to show, which may still await its verdict: see [`Self::is_checking`].
-    pub fn last_good(&self) -> Option<&Arc<Report>> {
+    pub fn last_good(&self) -> Option<&Arc<BuildOutput>> {
         let unchecked = self.run.as_ref().and_then(|run| run.unchecked.as_ref());
         unchecked.or(self.preview()).or(self.last_good.as_ref())
     }
 
     /// While nvcc is at work, and its kernel is the one in view.
-    pub fn preview(&self) -> Option<&Arc<Report>> {
+    pub fn preview(&self) -> Option<&Arc<BuildOutput>> {
         let report = self.run.as_ref()?.preview.as_ref()?;
         let (kernel, aim) = (&report.preview.as_ref()?.kernel, self.aim.as_ref()?);
         (kernel == aim || name::demangle(kernel) == name::demangle(aim)).then_some(report)
     }
 
     /// What the result on show is compared with.
-    pub fn previous(&self) -> Option<&Arc<Report>> {
+    pub fn previous(&self) -> Option<&Arc<BuildOutput>> {
         if self.is_checking() {
             self.last_good.as_ref()
         } else {
@@ -291,7 +290,7 @@ impl LiveLink {
 
     /// Whether `last_good` no longer stands for the set and its files.
     pub fn is_stale(&self) -> bool {
-        let latest_is_good = self.latest().is_some_and(|report| report.linked());
+        let latest_is_good = self.latest().is_some_and(|report| report.is_successful());
         self.last_good.is_some() && !self.is_checking() && !(self.is_current && latest_is_good)
     }
 
@@ -314,11 +313,11 @@ impl LiveLink {
 
 /// One link, and beside it a preview of one kernel of the earlier result.
 fn run(
-    set: &LinkSet,
-    previewed: Option<&(Arc<Report>, String)>,
+    request: &BuildRequest,
+    previewed: Option<&(Arc<BuildOutput>, String)>,
     toolchain: &Toolchain,
     outbox: &Outbox<LinkEvent>,
-) -> Result<Report, ToolError> {
+) -> Result<BuildOutput, ToolError> {
     let context = Context {
         toolchain,
         limits: &outbox.limits,
@@ -340,27 +339,14 @@ fn run(
     };
     thread::scope(|scope| {
         let previewing = scope.spawn(show_preview);
-        let mut result = engine::link_and_explain(set, context, &|early| {
-            outbox.send(LinkEvent::Unchecked(early))
-        });
+        let mut result =
+            engine::build_with_early_result(request, Default::default(), context, &|early| {
+                outbox.send(LinkEvent::Unchecked(early))
+            });
         own_limits.cancel.cancel();
         if let (Ok(report), Ok(Some(preview))) = (&mut result, previewing.join()) {
             report.check_preview(&preview);
         }
         result
     })
-}
-
-/// Starts the workers that the next save will need.
-fn prepare_next(report: &Report, toolchain: &Toolchain) {
-    let linker = &report.plan().linker;
-    if report.plan().is_unlinked() {
-        return;
-    }
-    if !report.prepared.compiled.is_empty()
-        && let Ok(compiler) = toolchain.compiler_for(Some(linker))
-    {
-        nvrtc::keep_ready(&compiler.library);
-    }
-    linker.keep_ready();
 }

@@ -7,6 +7,8 @@ use std::time::Instant;
 use super::jobs::{Job, Jobs};
 use super::link::LiveLink;
 use super::watch::Watcher;
+use crate::engine::inputs::OpenedSet;
+use crate::engine::{BuildRequest, toolkit_for};
 use crate::model::{Arch, Backend, Diagnostic};
 use crate::project::{LinkSet, Overrides, SetInput, set_file};
 use crate::store::Stamp;
@@ -22,6 +24,8 @@ pub(crate) struct Session {
     /// What the command line lays over a set file, each time that is read.
     overrides: Overrides,
     stored: Option<StoredSet>,
+    /// Whether a lone, complete input is compiled with no link. `link --watch` always links.
+    pub prefers_whole_program: bool,
     /// Watches what says what to link: a set file, or the files of a build.
     origin: Watcher,
     link: LiveLink,
@@ -60,6 +64,7 @@ impl Session {
             saved: None,
             overrides,
             stored: None,
+            prefers_whole_program: true,
             origin: Watcher::new(jobs),
             link: LiveLink::new(jobs),
             toolkit,
@@ -106,7 +111,7 @@ impl Session {
             self.set.inputs = inputs;
             self.saved.get_or_insert_with(|| self.set.clone());
             if let Some(toolchain) = &self.toolchain {
-                self.link.follow(&self.set, toolchain);
+                self.link.follow(&self.request(), toolchain);
             }
         }
         self.link.tick();
@@ -138,9 +143,25 @@ impl Session {
         &mut self.link
     }
 
-    /// Whether the set is one source that its build compiles with no link.
-    pub fn is_unlinked(&self) -> bool {
+    fn request(&self) -> BuildRequest {
+        BuildRequest {
+            prefers_whole_program: self.prefers_whole_program && self.stored.is_none(),
+            ..BuildRequest::link(self.set.clone())
+        }
+    }
+
+    /// Returns whether the set is one source that its build compiles with no link.
+    pub fn never_links(&self) -> bool {
         self.set.unlinked_source().is_some()
+    }
+
+    /// Returns whether the code comes from a compiler alone. A lone input counts as a compile until
+    /// it turns out to need a link.
+    pub fn is_compile(&self) -> bool {
+        let latest = self.link.latest();
+        self.never_links()
+            || (self.request().may_be_whole_program()
+                && latest.is_none_or(|output| output.is_compile()))
     }
 
     /// Each stamp is from before its file was read, or after it was written.
@@ -156,7 +177,12 @@ impl Session {
         Some(&self.stored.as_ref()?.path)
     }
 
-    pub fn take_set_file(&mut self, path: PathBuf, stamp: Stamp, content: LinkSet) {
+    pub fn take_set_file(&mut self, opened: OpenedSet) {
+        let OpenedSet {
+            path,
+            stamp,
+            set: content,
+        } = opened;
         self.follow_origin([(path.clone(), stamp)]);
         (self.saved, self.set) = (None, self.overrides.applied_to(content.clone()));
         self.stored = Some(StoredSet {
@@ -211,10 +237,7 @@ impl Session {
 
     /// Takes the toolkit of a build's compiler, unless the user has chosen one.
     pub fn use_toolkit_of(&mut self, set: &LinkSet) {
-        let toolkit = self
-            .toolkit
-            .or_beside(set.build_compiler())
-            .or_preferring(set.recorded_release());
+        let toolkit = toolkit_for(&self.toolkit, set);
         if toolkit != self.toolkit {
             self.toolchain = None;
             self.use_toolkit(toolkit);
@@ -233,7 +256,7 @@ impl Session {
     pub fn gpu(&self) -> Arch {
         self.set
             .arch
-            .or_else(|| Some(self.link.latest()?.plan().arch))
+            .or_else(|| Some(self.link.latest()?.arch))
             .or_else(|| Some(driver::found()?.gpu.arch))
             .unwrap_or(DEFAULT_GPU)
     }

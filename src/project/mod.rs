@@ -3,6 +3,7 @@
 //! This layer only reads. It runs no program, and writes nothing into a build.
 
 pub(crate) mod build;
+mod choice;
 mod choose;
 mod command;
 mod device_link;
@@ -18,6 +19,7 @@ mod set;
 pub(crate) mod set_file;
 mod trust;
 
+pub(crate) use choice::ProjectChoice;
 pub(crate) use choose::{Wish, choice_note};
 pub(crate) use command::{CompileCommand, Compiler, GivenHeaders, Mode};
 pub(crate) use device_link::{DeviceLink, is_device_runtime};

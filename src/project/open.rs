@@ -96,7 +96,7 @@ pub(crate) fn shortest(path: &Path) -> PathBuf {
     }
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }
 

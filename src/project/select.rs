@@ -7,12 +7,13 @@ use std::sync::Arc;
 use super::build::{Step, Unit, tidy};
 use super::error::Part;
 use super::nvcc::Invocation;
+use super::open::modified;
 use super::{
-    CompileCommand, DeviceLink, LinkSet, Mode, Project, ProjectError, SetInput, is_device_runtime,
-    shortest,
+    CompileCommand, DeviceLink, LinkSet, Mode, Project, ProjectError, SetInput, choice_note,
+    is_device_runtime, shortest,
 };
 use crate::inspect;
-use crate::model::FileKind;
+use crate::model::{Code, Diagnostic, FileKind, text};
 use crate::store::Stamp;
 
 /// The work for one choice. Its commands may run only once the user trusts them.
@@ -21,12 +22,19 @@ pub(crate) struct Selection {
     pub set: LinkSet,
     /// Options files, which belong to the build as much as its own files do.
     pub read: Vec<(PathBuf, Stamp)>,
+    /// These say where the set may differ from the sources.
+    pub notes: Vec<Diagnostic>,
 }
 
 impl Unit {
     /// Where a build names no targets, this is all that tells its programs apart.
     fn object_folder(&self) -> Option<&Path> {
         self.object.as_deref()?.parent()
+    }
+
+    fn is_newer_than_object(&self) -> bool {
+        let built = self.object.as_deref().and_then(modified);
+        built.is_some() && modified(&self.source) > built
     }
 
     fn check_present(&self, command: &CompileCommand) -> Result<(), ProjectError> {
@@ -175,14 +183,27 @@ impl Project {
     /// A device link of what the build has made.
     pub fn select_built(&self, step: &Step) -> Result<Selection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
-        Ok(Selection {
-            set: LinkSet {
-                inputs: self.import_objects(step)?.set.inputs,
-                device_link: Some(Arc::new(link)),
-                ..LinkSet::default()
-            },
-            read: invocation.options_files,
-        })
+        let message = "this is the link of the built objects: no source is compiled";
+        let mut notes = vec![choice_note(message.to_owned())];
+        let makers = self.makers();
+        let units = link.files.iter().filter_map(|file| makers(file));
+        let units = units.flat_map(|(units, _)| units);
+        let edited: Vec<_> = units.filter(|unit| unit.is_newer_than_object()).collect();
+        if !edited.is_empty() {
+            let names = edited
+                .iter()
+                .map(|unit| shortest(&unit.source).display().to_string());
+            let message = format!("the objects are older than {}", text::list(names, 3));
+            let warning = Diagnostic::warning(Code::ProjectChoice, message);
+            notes.push(warning.help("run the build again, or link from the sources"));
+        }
+        let set = LinkSet {
+            inputs: self.import_objects(step)?.set.inputs,
+            device_link: Some(Arc::new(link)),
+            ..LinkSet::default()
+        };
+        let read = invocation.options_files;
+        Ok(Selection { set, read, notes })
     }
 
     /// A device link, with sources in place of the objects that the build makes of them.
@@ -218,14 +239,6 @@ impl Project {
 }
 
 impl Selection {
-    pub fn absorb(&mut self, other: Self) {
-        self.read.extend(other.read);
-        for input in other.set.inputs {
-            let is_new = self.set.inputs.iter().all(|known| known.path != input.path);
-            self.set.inputs.extend(is_new.then_some(input));
-        }
-    }
-
     fn add_source(&mut self, unit: &Unit, only_needed: bool) -> Result<(), ProjectError> {
         let (command, invocation) = unit.read(true)?;
         unit.check_present(&command)?;

@@ -152,10 +152,22 @@ impl LinkSet {
         base.overlaid(&options.overlaid(&input.options))
     }
 
+    pub fn only_input(&self) -> Option<&SetInput> {
+        let mut inputs = self.enabled_inputs();
+        inputs.next().filter(|_| inputs.next().is_none())
+    }
+
+    /// Returns whether the set has an option that only a linker takes.
+    pub fn has_link_options(&self) -> bool {
+        let is_for_compiler = |name| Setting::for_compiling().any(|own| own.name == name);
+        self.lto.is_some()
+            || self.backend != Backend::default()
+            || !self.options.settings().all(|set| is_for_compiler(set.name))
+    }
+
     /// The only input, if the build's compiler finishes it with no link.
     pub fn unlinked_source(&self) -> Option<&SetInput> {
-        let mut inputs = self.enabled_inputs();
-        let only = inputs.next().filter(|_| inputs.next().is_none())?;
+        let only = self.only_input()?;
         let asks_for_link = self.lto.is_some() || self.device_link.is_some();
         let command = only.command.as_ref()?;
         match command.mode {

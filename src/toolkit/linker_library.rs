@@ -9,27 +9,16 @@ use crate::model::Backend;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LinkerLibrary {
-    /// `None` stands for the compiler that finishes a whole program, with no link.
-    pub backend: Option<Backend>,
+    pub backend: Backend,
     /// The driver's version is the CUDA release that it supports.
     pub library: Library,
 }
 
 impl LinkerLibrary {
-    pub fn name(&self) -> &'static str {
-        let file = self.path.file_name().unwrap_or_default().to_string_lossy();
-        match self.backend {
-            Some(backend) => backend.name(),
-            None if file.contains("nvrtc") => "NVRTC",
-            None if file.starts_with("ptxas") => "ptxas",
-            None => "nvcc",
-        }
-    }
-
     /// Has workers wait for the next link, and for the listing of symbols beside it. They only load
     /// the library: a first link could make a second one crash.
     pub fn keep_ready(&self) {
-        if self.backend == Some(Backend::NvJitLink) {
+        if self.backend == Backend::NvJitLink {
             let load = nvjitlink::Load(self.path.clone().into());
             worker::keep_ready(self.to_string(), &self.path, &load, 2);
         }
@@ -53,16 +42,10 @@ impl LinkerLibrary {
             Vec::from_iter(inputs.iter().map(|input| input.bytes.as_slice())),
         );
         let answer: Answer<Reply> = match self.backend {
-            Some(Backend::NvJitLink) => {
+            Backend::NvJitLink => {
                 worker::call(&tool, &nvjitlink::Request::new(self, order), &bytes, limits)?
             }
-            Some(Backend::Driver) => {
-                worker::call(&tool, &driver::link::Request(order), &bytes, limits)?
-            }
-            None => {
-                let words = "this source is compiled with no link".to_owned();
-                return Err(ToolError::Failed { tool, words });
-            }
+            Backend::Driver => worker::call(&tool, &driver::link::Request(order), &bytes, limits)?,
         };
 
         Ok(Reply {
@@ -84,6 +67,6 @@ impl std::ops::Deref for LinkerLibrary {
 /// `nvJitLink 13.5`, `driver 13.0`.
 impl fmt::Display for LinkerLibrary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name(), self.version)
+        write!(f, "{} {}", self.backend.name(), self.version)
     }
 }

@@ -148,7 +148,7 @@ impl Toolchain {
             error
         })?;
         Ok(LinkerLibrary {
-            backend: Some(backend),
+            backend: backend,
             library,
         })
     }
@@ -250,7 +250,7 @@ impl Toolchain {
         let mut releases = packages::RELEASES.iter();
         // Plain `setup` would install one that is too new for most drivers.
         if let ToolError::Missing { fix, .. } = &mut error
-            && linker.backend == Some(Backend::Driver)
+            && linker.backend == Backend::Driver
             && let Some(release) = releases.find(|release| release.version <= linker.version)
         {
             *fix = fix.replace("setup`", &format!("setup --cuda {}`", release.version));

@@ -99,7 +99,7 @@ impl App {
         panes.extend(workbench.project().is_some().then_some(Pane::Project));
         // A project's one source is in its tree already.
         let has_inputs = workbench.project().is_none()
-            || (!workbench.session().is_unlinked() && !workbench.files().list().is_empty());
+            || (!workbench.session().never_links() && !workbench.files().list().is_empty());
         panes.extend(has_inputs.then_some(Pane::Inputs));
         panes.extend(self.workbench.files().has_link().then_some(Pane::Linked));
         panes.extend((!self.workbench.problems().list().is_empty()).then_some(Pane::Problems));
@@ -396,14 +396,14 @@ impl App {
             return tree.set_filter("");
         }
         if self.focus == Pane::Viewer
-            && workbench.session().is_unlinked()
+            && workbench.session().never_links()
             && workbench.viewer().subject != Subject::Link
         {
             return workbench.look_at_link();
         }
         if workbench.link().running().is_some() {
             workbench.session_mut().link_mut().cancel();
-            workbench.inform(match workbench.session().is_unlinked() {
+            workbench.inform(match workbench.session().is_compile() {
                 true => "The compile was stopped. Press r, or save a file, to compile again",
                 false => "The link was stopped. Press r, or save a file, to link again",
             });

@@ -232,18 +232,18 @@ pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
         workbench.files(),
         workbench.link().latest(),
     );
-    let is_linked = report.is_some_and(|report| report.linked());
+    let is_linked = report.is_some_and(|report| report.is_successful());
     match action {
-        A::ToggleLto | A::CompareLto => workbench.session().is_unlinked() || !files.has_link(),
+        A::ToggleLto | A::CompareLto => workbench.session().never_links() || !files.has_link(),
         A::Tab | A::CycleTab(_) => viewer.tabs.len() < 2,
         A::GoTo => files.list().is_empty() && workbench.project().is_none(),
         A::ToggleInput | A::CloseInput | A::ShiftInput(_) => {
-            files.list().is_empty() || workbench.session().is_unlinked()
+            files.list().is_empty() || workbench.session().never_links()
         }
         A::Write | A::Sweep | A::CallUp(Tab::Architectures) => !is_linked,
         A::CallUp(Tab::Loaded) => !is_linked || driver::found().is_none(),
         A::Options | A::Save => !files.has_link(),
-        A::Edit | A::Instantiate => report.is_none_or(|report| report.prepared.compiled.is_empty()),
+        A::Edit | A::Instantiate => report.is_none_or(|report| report.sources().is_empty()),
         A::Fix => workbench.offered_fix().is_none(),
         A::Next(landmark, _) => viewer.reading.rows_of(landmark).is_empty(),
         A::LightRegister => viewer.reading.code().is_none(),

@@ -8,8 +8,8 @@ use super::derived::{Basis, Derived, State};
 use super::tables::{Counts, Question};
 use crate::engine::analysis::{Insight, distinct_findings};
 use crate::engine::grep::{self, Query};
-use crate::engine::sweep::{self, Base, SweepAxis, Variant};
-use crate::engine::{Report, SMALL_CUBIN};
+use crate::engine::sweep::{self, SweepAxis, Variant};
+use crate::engine::{BuildOutput, SMALL_CUBIN};
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::link::LinkedCode;
@@ -74,7 +74,7 @@ impl Insights {
     /// Of a large result, only `selected` is studied.
     pub(super) fn study_link(
         &mut self,
-        report: &Arc<Report>,
+        report: &Arc<BuildOutput>,
         selected: Option<&str>,
         needs_lines: bool,
         means: Means,
@@ -87,7 +87,7 @@ impl Insights {
             .map(str::to_owned);
         let is_same = self.studied.as_ptr() == Arc::as_ptr(product);
         let needs_lines =
-            (needs_lines || (is_same && self.needs_lines)) && !report.prepared.has_source_lines();
+            (needs_lines || (is_same && self.needs_lines)) && !report.has_source_lines();
         (self.studied, self.needs_lines) = (Arc::downgrade(product), needs_lines);
         let (basis, report) = (
             Basis::new(format!("{only:?} {needs_lines}")).of(product),
@@ -116,7 +116,7 @@ impl Insights {
 
     pub(super) fn vary(
         &mut self,
-        wanted: Option<(&Arc<Report>, &[SweepAxis])>,
+        wanted: Option<(&Arc<BuildOutput>, &[SweepAxis])>,
         function: Option<&str>,
         means: Means,
     ) {
@@ -131,10 +131,8 @@ impl Insights {
         );
         self.sweep.follow(basis, means, move |context| {
             hesitate(context)?;
-            let base = Base::Link(report.prepared.set_as_read());
             sweep::sweep(
-                &base,
-                Some(report.plan().arch),
+                &report.request_as_read(),
                 &axes,
                 function.as_deref(),
                 context,

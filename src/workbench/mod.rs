@@ -19,7 +19,6 @@ mod tables;
 mod tree;
 mod viewer;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -28,7 +27,7 @@ pub(crate) use commands::{Destination, Extraction};
 pub(crate) use files::OpenFile;
 pub(crate) use functions::LinkedRow;
 pub(crate) use node::Part;
-pub(crate) use project::{Chosen, OpenProject, ProjectRow, ProjectStart};
+pub(crate) use project::{OpenProject, ProjectRow};
 pub(crate) use scroll::{Motion, Scroll};
 pub(crate) use subject::{Subject, Tab};
 pub(crate) use tables::{Answer, Sheet};
@@ -37,11 +36,10 @@ pub(crate) use viewer::{Columns, Empty, Landmark, Reading};
 
 use self::insights::Insights;
 use crate::engine::compare::Wish;
+use crate::engine::inputs::ResolvedInputs;
 use crate::live::{Job, Jobs, LiveLink, Session};
-use crate::model::{Arch, Diagnostic};
-use crate::project::{LinkSet, Overrides, SetInput};
-use crate::store::Stamp;
-use crate::toolkit::Choice;
+use crate::model::Arch;
+use crate::project::Overrides;
 use ahead::Ahead;
 use files::{OpenFiles, Pinned};
 use functions::FunctionList;
@@ -54,19 +52,12 @@ use viewer::tabs::{self, Scene};
 /// What the workbench starts with.
 #[derive(Default)]
 pub(crate) struct Start {
-    /// Each with whether it is in the link, or `None` to let its content decide.
-    pub files: Vec<(SetInput, Option<bool>)>,
-    /// The set file, as it was before it was read.
-    pub set_file: Option<(Stamp, LinkSet, PathBuf)>,
-    pub project: Option<ProjectStart>,
+    pub inputs: ResolvedInputs,
     pub overrides: Overrides,
-    /// From looking for a project.
-    pub notes: Vec<Diagnostic>,
     /// The architectures that the user named.
     pub compared: Vec<Arch>,
     /// Whether to open on the comparison of the first two files, and of what in them.
     pub diff: Option<Wish>,
-    pub toolkit: Choice,
     pub timeout: Duration,
 }
 
@@ -100,13 +91,14 @@ impl Workbench {
     /// Call [`Self::receive`] whenever the receiver yields.
     pub fn new(start: Start) -> (Self, Receiver<()>) {
         let (jobs, wakes) = Jobs::new(start.timeout);
+        let inputs = start.inputs;
         let mut workbench = Self {
-            session: Session::new(&jobs, start.toolkit, None, start.overrides),
-            files: OpenFiles::new(&jobs, start.files),
+            session: Session::new(&jobs, inputs.toolkit, None, start.overrides),
+            files: OpenFiles::new(&jobs, inputs.files),
             project: None,
             tree: Tree::default(),
             functions: FunctionList::default(),
-            problems: Problems::new(start.notes),
+            problems: Problems::new(inputs.notes),
             viewer: Viewer::new(start.compared),
             status: None,
             insights: Insights::default(),
@@ -116,8 +108,8 @@ impl Workbench {
             has_landed: false,
             is_dirty: true,
         };
-        match (start.set_file, start.project) {
-            (Some((stamp, set, path)), _) => workbench.take_set_file(path, stamp, set),
+        match (inputs.set_file, inputs.project) {
+            (Some(opened), _) => workbench.take_set_file(opened),
             (_, Some(project)) => workbench.open_project(project),
             _ => workbench.files.replace_all(&[]),
         }

@@ -89,7 +89,7 @@ fn a_sweep_lists_its_variants_and_diffs_two() {
     );
     let mut terminal = Terminal::start(&project, "k.cu --arch 90", SIZE);
     terminal
-        .wait_for("✓ linked")
+        .wait_for("✓ compiled")
         .press("V\x15N\r")
         .wait_for("it takes NAME=A,B,C");
     terminal

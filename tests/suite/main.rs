@@ -31,6 +31,7 @@ mod overwriting;
 mod project_screen;
 mod record;
 mod released;
+mod same_answer;
 mod scanners;
 mod screen;
 mod screenshots;

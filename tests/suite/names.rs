@@ -99,7 +99,7 @@ fn a_copied_command_links_the_same_and_runs_nothing_else() {
     let arguments = format!("-DN=4242 -- {}", shlex::try_quote(name).unwrap());
     let mut terminal = Terminal::start(&project, &arguments, SIZE);
     terminal
-        .wait_for("✓ linked")
+        .wait_for("✓ compiled")
         .press("y")
         .wait_for("clipboard");
     assert_has(&terminal.clipboard(), &[".entry _Z1kPi", "4242"]);
@@ -112,7 +112,7 @@ fn a_copied_command_links_the_same_and_runs_nothing_else() {
 
     let mut terminal = Terminal::start(&project, "-DN=1 'tab\t.cu'", SIZE);
     terminal
-        .wait_for("✓ linked")
+        .wait_for("✓ compiled")
         .press("Y")
         .wait_for("not safe to paste");
 }

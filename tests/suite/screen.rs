@@ -210,7 +210,7 @@ fn enter_on_a_problem_goes_to_its_line() {
     project.edit("physics.cuh", "0.75f", "bouncy");
     let mut terminal = Terminal::start(&project, DEMO, WIDE);
     terminal
-        .wait_for("The link failed")
+        .wait_for("The compile failed")
         .press("\t\t\t\r")
         .wait_for(" 5/");
     assert_has(&terminal.text(), &["constexpr float kGravity"]);

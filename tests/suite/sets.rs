@@ -173,5 +173,5 @@ fn a_pasted_command_is_imported() {
     );
 
     let refused = project.run("import -o other.toml -- gcc step.o");
-    assert_has(&refused.assert_status(1).stderr, &["import-failed"]);
+    assert_has(&refused.assert_status(1).stderr, &["invalid-project"]);
 }

@@ -117,7 +117,10 @@ fn the_workbench_asks_and_a_no_opens_the_source_by_itself() {
     terminal
         .wait_for("Trust this project?")
         .wait_for("tools/nvcc");
-    terminal.press("\rn").wait_for("✓ linked").wait_for("lone");
+    terminal
+        .press("\rn")
+        .wait_for("✓ compiled")
+        .wait_for("lone");
     assert!(!project.path("ran").exists());
 
     let mut terminal = Terminal::start(&project, "callee.cu", (120, 30));

@@ -7,8 +7,8 @@ use super::json::compat::{CompatJson, KernelJson, Summary};
 use super::json::{self, Streamed};
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
+use crate::engine::CodeRequirements;
 use crate::engine::compat::{self, GpuCheck};
-use crate::engine::shipped::Need;
 use crate::inspect::Depth;
 use crate::inspect::coverage::{Coverage, Hosts};
 use crate::model::Diagnostic;
@@ -27,10 +27,10 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
         }
         named => (named.to_vec(), None),
     };
-    let need = Need {
+    let need = CodeRequirements {
         architectures: &arguments.arch,
         whole_fatbin: true,
-        ..Need::default()
+        ..CodeRequirements::default()
     };
     let mut opened = OpenedFiles::open(&arguments.report, need)?;
     let indices = opened.index(opened_files::all_entries, Depth::Loading, |_| {})?;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::cli::json;
+use crate::engine::BuildOutput;
 use crate::engine::Replay;
-use crate::engine::Report;
 use crate::explain;
 use crate::model::{Arch, Version};
 
@@ -60,8 +60,8 @@ struct KeptCall<'a> {
 }
 
 impl<'a> LinkJson<'a> {
-    pub fn new(reports: &[&'a Report], sass: Option<Cow<'a, str>>) -> Self {
-        let linked = reports.iter().all(|report| report.linked());
+    pub fn new(reports: &[&'a BuildOutput], sass: Option<Cow<'a, str>>) -> Self {
+        let linked = reports.iter().all(|report| report.is_successful());
         let several = reports.iter().filter(|_| reports.len() > 1);
         Self {
             first: Target {
@@ -74,31 +74,29 @@ impl<'a> LinkJson<'a> {
     }
 }
 
-impl<'a> From<&'a Report> for Target<'a> {
-    fn from(report: &'a Report) -> Self {
-        let (plan, product) = (report.plan(), report.product.as_deref());
+impl<'a> From<&'a BuildOutput> for Target<'a> {
+    fn from(report: &'a BuildOutput) -> Self {
+        let product = report.product.as_deref();
         let functions = product.iter().flat_map(|product| &product.functions);
         Self {
-            linked: report.linked(),
-            arch: plan.arch,
-            arch_reason: plan.arch_reason.as_deref(),
-            lto: plan.lto,
+            linked: report.is_successful(),
+            arch: report.arch,
+            arch_reason: report.arch_reason.as_deref(),
+            lto: report.is_lto(),
             linker: Linker {
-                name: plan.linker.name(),
-                version: plan.linker.version,
-                path: json::path(&plan.linker.path),
+                name: report.tool.name,
+                version: report.tool.library.version,
+                path: json::path(&report.tool.library.path),
             },
             ptx: product.and_then(|product| product.ptx.as_deref()),
             functions: functions
-                .map(|function| json::Function::linked(function, plan.arch))
+                .map(|function| json::Function::linked(function, report.arch))
                 .collect(),
             kept_calls: report.kept_calls.iter().map(KeptCall::from).collect(),
             log: &report.log,
             elapsed_ms: report.elapsed.as_millis(),
             replay: report.replay.map(Replay::slug),
-            build: plan
-                .build_mode()
-                .map(|mode| json::Build::new(mode, report.built.as_ref(), &report.unapplied())),
+            build: json::Build::of(report),
         }
     }
 }

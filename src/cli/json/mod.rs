@@ -1,5 +1,5 @@
 //! The JSON that scripts read. These types are separate from the model so that refactoring cannot
-//! change it: add fields, never rename or remove one. `docs/json.md` lists them all.
+//! change it. `docs/json.md` lists every field.
 
 pub(super) mod analyze;
 pub(super) mod compat;
@@ -22,11 +22,10 @@ use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
-use crate::engine::Built;
+use crate::engine::BuildOutput;
 use crate::inspect::EntryRef;
 use crate::model::occupancy;
 use crate::model::{self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, text};
-use crate::project::{Mode, Unapplied};
 
 const SCHEMA: u32 = 1;
 
@@ -271,17 +270,20 @@ struct NotApplied {
 }
 
 impl Build {
-    pub fn new(mode: Mode, built: Option<&Built>, unapplied: &[Unapplied]) -> Self {
-        let not_applied = unapplied.iter().map(|unapplied| NotApplied {
-            option: unapplied.option.clone(),
+    /// Returns `None` if the code is not from a build.
+    pub fn of(output: &BuildOutput) -> Option<Self> {
+        output.request.set.commands().next()?;
+        let built = output.built.as_ref();
+        let not_applied = output.unapplied().into_iter().map(|unapplied| NotApplied {
+            option: unapplied.option,
             reason: unapplied.reason,
         });
-        Self {
-            mode: mode.slug(),
+        Some(Self {
+            mode: output.mode()?.slug(),
             object: built.map(|built| built.object.display().to_string()),
-            comparison: built.map(Built::slug),
-            message: built.map(Built::to_string),
+            comparison: built.map(|built| built.slug()),
+            message: built.map(ToString::to_string),
             not_applied: not_applied.collect(),
-        }
+        })
     }
 }

@@ -9,15 +9,12 @@ use std::path::Path;
 pub(super) use output_request::OutputRequest;
 
 use super::link_args::LinkArgs;
+use super::messages;
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
-use super::{inputs, messages};
 use crate::api::Toolkit;
-use crate::engine::{self, Emit, Report};
-use crate::model::text;
-use crate::project::LinkSet;
+use crate::engine::{self, BuildOutput, BuildRequest, Emit, inputs};
 use crate::store;
-use crate::toolkit::{Context, Progress};
 
 /// Extensions that promise something which no link makes.
 const FOREIGN_EXTENSIONS: [&str; 12] = [
@@ -26,8 +23,8 @@ const FOREIGN_EXTENSIONS: [&str; 12] = [
 
 pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
     let mut request = request(arguments)?;
-    let gathered = inputs::gather(&arguments.inputs, &arguments.linking)?;
-    request.notes.clone_from(&gathered.notes);
+    let (resolved, build) = arguments.linking.resolve(&arguments.inputs)?;
+    request.notes.clone_from(&resolved.notes);
     if let Some(file) = request.file {
         store::check_output(file)?;
     }
@@ -35,14 +32,14 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
     let toolkit = arguments
         .linking
         .tools
-        .toolkit_for(&gathered.set, &interrupt)?;
-    if gathered.set.unlinked_source().is_none() && gathered.set.recorded.is_none() {
-        toolkit.toolchain.linker(gathered.set.backend)?;
+        .toolkit_of(&resolved.toolkit, &interrupt)?;
+    if !build.is_compile() && build.set.recorded.is_none() {
+        toolkit.toolchain.linker(build.set.backend)?;
     }
     if arguments.watch {
-        watch::watch(gathered, arguments, &toolkit, &request, &interrupt)
+        watch::watch((resolved, build), arguments, &toolkit, &request, &interrupt)
     } else {
-        once(&gathered.set, &toolkit, &request)
+        once(&build, &toolkit, &request)
     }
 }
 
@@ -105,22 +102,21 @@ pub(super) fn check_destination(
     }
 }
 
-pub(super) fn once(set: &LinkSet, toolkit: &Toolkit, request: &OutputRequest) -> CommandResult {
-    let report = with_progress(set, toolkit)?;
-    request.deliver(&report, toolkit.context())
+pub(super) fn once(
+    build: &BuildRequest,
+    toolkit: &Toolkit,
+    request: &OutputRequest,
+) -> CommandResult {
+    request.deliver(&with_progress(build, toolkit)?, toolkit.context())
 }
 
-/// Links under a spinner.
-pub(super) fn with_progress(set: &LinkSet, toolkit: &Toolkit) -> Result<Report, Stop> {
-    let spinner = messages::spinner();
-    let observer = |progress| {
-        if let Progress::Stage(stage) = progress {
-            spinner.set_message(text::printable(&stage).into_owned());
-        }
-    };
-    let context = Context {
-        observer: &observer,
-        ..toolkit.context()
-    };
-    Ok(engine::link_and_explain(set, context, &|_| {})?)
+/// Builds under a spinner.
+pub(super) fn with_progress(
+    request: &BuildRequest,
+    toolkit: &Toolkit,
+) -> Result<BuildOutput, Stop> {
+    let output = messages::with_stages(toolkit, |context| {
+        engine::build(request, Default::default(), context)
+    });
+    Ok(output??)
 }

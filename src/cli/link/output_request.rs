@@ -8,7 +8,7 @@ use crate::cli::json::link::LinkJson;
 use crate::cli::result::{CommandResult, Status, Stop};
 use crate::cli::stdout::{self, Out};
 use crate::cli::{json, messages};
-use crate::engine::{self, Emit, EmitError, Report};
+use crate::engine::{self, BuildOutput, Emit, EmitError};
 use crate::listing;
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
 use crate::project::Mode;
@@ -33,9 +33,9 @@ pub(in crate::cli) struct OutputRequest<'a> {
 }
 
 impl OutputRequest<'_> {
-    pub(super) fn deliver(&self, first: &Report, context: Context) -> CommandResult {
-        let further = engine::link_for_each(&first.plan().set, &self.further, context)?;
-        let reports: Vec<&Report> = [first].into_iter().chain(&further).collect();
+    pub(super) fn deliver(&self, first: &BuildOutput, context: Context) -> CommandResult {
+        let further = engine::build_for_each(&first.request, &self.further, context)?;
+        let reports: Vec<&BuildOutput> = [first].into_iter().chain(&further).collect();
         let mut diagnostics = [&first.diagnostics[..], &self.notes].concat();
         for diagnostic in further.iter().flat_map(|report| &report.diagnostics) {
             if !diagnostics.contains(diagnostic) {
@@ -50,7 +50,7 @@ impl OutputRequest<'_> {
         }
         if let (Some(folder), Some(failed)) = (
             self.bug_report,
-            reports.iter().find(|report| !report.linked()),
+            reports.iter().find(|report| !report.is_successful()),
         ) {
             diagnostics.push(engine::bug_report::write(failed, folder, context));
         }
@@ -71,14 +71,15 @@ impl OutputRequest<'_> {
         }
         if LOGGING_OPTIONS
             .iter()
-            .any(|name| first.plan().options.has(name))
+            .any(|name| first.request.set.linker_options().has(name))
         {
             reports
                 .iter()
                 .for_each(|report| messages::status(Style::new(), "", &report.log));
         }
         messages::report(&diagnostics);
-        let is_withheld = status != Status::Done && reports.iter().all(|report| report.linked());
+        let is_withheld =
+            status != Status::Done && reports.iter().all(|report| report.is_successful());
         reports
             .iter()
             .for_each(|report| summarize(report, is_withheld));
@@ -87,11 +88,10 @@ impl OutputRequest<'_> {
     }
 
     /// Makes the result, and writes it if it goes to a file.
-    fn produce(&self, reports: &[&Report], context: Context) -> Result<Option<Vec<u8>>, Stop> {
-        let products = reports.iter().map(|report| report.product.as_ref());
-        let Some(products) = products.collect::<Option<Vec<_>>>() else {
+    fn produce(&self, reports: &[&BuildOutput], context: Context) -> Result<Option<Vec<u8>>, Stop> {
+        if !reports.iter().all(|report| report.is_successful()) {
             return Ok(None);
-        };
+        }
         let warnings = reports
             .iter()
             .map(|report| report.count(Severity::Warning))
@@ -104,11 +104,8 @@ impl OutputRequest<'_> {
         }
         let bytes = match self.emit {
             None => return Ok(None),
-            Some(Emit::Fatbin) => {
-                let links: Vec<_> = reports.iter().map(|report| &*report.prepared).collect();
-                engine::fatbin(&links, context)?
-            }
-            Some(emit) => match reports[0].prepared.emit(emit, products[0], context) {
+            Some(Emit::Fatbin) => engine::fatbin(reports, context)?,
+            Some(emit) => match reports[0].emit(emit, context) {
                 Ok(bytes) => bytes,
                 Err(EmitError::Tool(error)) => return Err(error.into()),
                 Err(EmitError::NoPtx) if self.file.is_none() => return Ok(None),
@@ -121,13 +118,13 @@ impl OutputRequest<'_> {
         Ok(Some(bytes))
     }
 
-    fn add_remarks(&self, report: &Report, result: Option<&[u8]>, status: Status) {
-        let (plan, arch) = (report.plan(), report.plan().arch);
+    fn add_remarks(&self, report: &BuildOutput, result: Option<&[u8]>, status: Status) {
+        let arch = report.arch;
         let remark = |words: String| messages::status(Style::new(), "  ", words);
-        if let Some(reason) = plan
+        if let Some(reason) = report
             .arch_reason
             .as_ref()
-            .filter(|_| !plan.modules.is_empty())
+            .filter(|_| !report.modules().is_empty())
         {
             remark(format!(
                 "{arch} was chosen because {reason}; --arch names another"
@@ -138,8 +135,7 @@ impl OutputRequest<'_> {
             .iter()
             .for_each(|built| remark(built.to_string()));
         if status == Status::Done
-            && !plan.lto
-            && !plan.is_unlinked()
+            && let Some(plan) = report.plan().filter(|plan| !plan.lto)
             && self.emit == Some(Emit::Ptx)
         {
             let shown = match result {
@@ -159,24 +155,20 @@ impl OutputRequest<'_> {
 }
 
 /// `is_withheld`: it linked, but its result could not or may not be given.
-fn summarize(report: &Report, is_withheld: bool) {
-    let (plan, time) = (report.plan(), text::duration(report.elapsed));
-    let lto = plan
-        .build_mode()
-        .map_or(if plan.lto { "LTO" } else { "LTO off" }, Mode::words);
-    let mut facts = format!(" {} · {lto} · {} · {time}", plan.arch, plan.linker);
+fn summarize(report: &BuildOutput, is_withheld: bool) {
+    let time = text::duration(report.elapsed);
+    let lto = report
+        .mode()
+        .map_or(if report.is_lto() { "LTO" } else { "LTO off" }, Mode::words);
+    let mut facts = format!(" {} · {lto} · {} · {time}", report.arch, report.tool);
     for severity in [Severity::Error, Severity::Warning] {
         if let count @ 1.. = report.count(severity) {
             facts += &format!(" · {}", text::count(count, severity.slug()));
         }
     }
-    match (report.linked(), is_withheld) {
-        (true, false) if plan.is_unlinked() => messages::status(messages::GOOD, "compiled", facts),
-        (false, _) if plan.is_unlinked() => {
-            messages::status(messages::BAD, "compile failed", facts)
-        }
-        (true, false) => messages::status(messages::GOOD, "linked", facts),
-        (true, true) => messages::status(messages::BAD, "no output", facts),
-        (false, _) => messages::status(messages::BAD, "link failed", facts),
+    match report.is_successful() {
+        true if is_withheld => messages::status(messages::BAD, "no output", facts),
+        true => messages::status(messages::GOOD, report.verdict(), facts),
+        false => messages::status(messages::BAD, report.verdict(), facts),
     }
 }

@@ -6,17 +6,18 @@ use crossbeam_channel::select;
 
 use super::OutputRequest;
 use crate::api::Toolkit;
-use crate::cli::inputs::{self, Gathered};
 use crate::cli::link_args::LinkArgs;
 use crate::cli::result::{CommandResult, Status, Stop};
 use crate::cli::signals::Interrupt;
 use crate::cli::{json, messages};
+use crate::engine::BuildRequest;
+use crate::engine::inputs::ResolvedInputs;
 use crate::live::{Jobs, Session};
 use crate::model::{Diagnostic, text};
 use crate::project::Overrides;
 
 pub(super) fn watch(
-    gathered: Gathered,
+    inputs: (ResolvedInputs, BuildRequest),
     arguments: &LinkArgs,
     toolkit: &Toolkit,
     request: &OutputRequest,
@@ -27,9 +28,10 @@ pub(super) fn watch(
         toolkit.toolchain.choice().clone(),
         Arc::clone(&toolkit.toolchain),
     );
-    // Gathering has applied the command line already.
+    // The request has the command line already.
     let mut session = Session::new(&jobs, choice, Some(toolchain), Overrides::default());
-    follow(&mut session, gathered);
+    session.prefers_whole_program = false;
+    follow(&mut session, inputs);
     let complain = |mistake: Diagnostic| match request.json {
         true => json::print(&[mistake], json::link::Unlinked { linked: false }),
         false => {
@@ -47,8 +49,8 @@ pub(super) fn watch(
             recv(timer) -> _ => {}
         }
         if session.origin_has_changed() {
-            match inputs::gather(&arguments.inputs, &arguments.linking) {
-                Ok(gathered) => follow(&mut session, gathered),
+            match arguments.linking.resolve(&arguments.inputs) {
+                Ok(inputs) => follow(&mut session, inputs),
                 Err(Stop::Problem(mistake)) => complain(*mistake)?,
                 Err(stop) => return Err(stop),
             }
@@ -72,9 +74,9 @@ pub(super) fn watch(
     }
 }
 
-fn follow(session: &mut Session, gathered: Gathered) {
-    let inputs = gathered.set.inputs.clone();
-    *session.set_mut() = gathered.set;
+fn follow(session: &mut Session, (resolved, request): (ResolvedInputs, BuildRequest)) {
+    let inputs = request.set.inputs.clone();
+    *session.set_mut() = request.set;
     session.keep_linked(Some(inputs));
-    session.follow_origin(gathered.file.into_iter().chain(gathered.project_files));
+    session.follow_origin(resolved.origin_files);
 }

@@ -7,7 +7,7 @@ use super::source_lines::code_with_source_lines;
 use super::sources::SourceTexts;
 use super::study::{Study, is_users, study};
 use crate::code::Place;
-use crate::engine::{CodeUsage, DeviceCode, Report};
+use crate::engine::{BuildOutput, CodeUsage, DeviceCode};
 use crate::inspect::EntryRef;
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::toolkit::Context;
@@ -60,7 +60,7 @@ impl Insight {
 
     /// Source lines may take a second link, so they are got only for findings, or with `needs_lines`.
     pub fn of_link(
-        report: &Report,
+        report: &BuildOutput,
         only: Option<&str>,
         needs_lines: bool,
         context: Context,

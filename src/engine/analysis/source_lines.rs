@@ -4,13 +4,16 @@ use std::sync::{Arc, PoisonError};
 
 use super::SourceTexts;
 use crate::code::Routine;
-use crate::engine::{DeviceCode, Report};
+use crate::engine::{BuildOutput, DeviceCode};
 use crate::link::LinkedCode;
 use crate::model::{Code, Diagnostic, name};
 use crate::toolkit::Context;
 
 /// The second link runs once for a result, so that all views read the same cubin.
-pub(super) fn code_with_source_lines(report: &Report, context: Context) -> Option<Arc<LinkedCode>> {
+pub(super) fn code_with_source_lines(
+    report: &BuildOutput,
+    context: Context,
+) -> Option<Arc<LinkedCode>> {
     let own = report.product.as_ref()?;
     let mut known = own
         .with_source_lines
@@ -26,7 +29,7 @@ pub(super) fn code_with_source_lines(report: &Report, context: Context) -> Optio
 
 /// One function of a result with its source and PTX lines, and the PTX that those lines refer to.
 pub(crate) fn routine_with_ptx(
-    report: &Report,
+    report: &BuildOutput,
     symbol: &str,
     context: Context,
 ) -> Result<(Routine, String), Diagnostic> {

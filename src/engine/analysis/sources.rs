@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex::Regex;
 
 use crate::code::{Instruction, Place, Routine};
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::project::{self, includes};
 use crate::store;
 
@@ -28,12 +28,12 @@ struct Source {
 #[derive(Default)]
 pub(crate) struct SourceTexts<'a> {
     /// Its texts are those that the code was made from, whatever is on disk by now.
-    report: Option<&'a Report>,
+    report: Option<&'a BuildOutput>,
     known: Mutex<HashMap<Arc<str>, Arc<Source>>>,
 }
 
 impl<'a> SourceTexts<'a> {
-    pub fn of(report: &'a Report) -> Self {
+    pub fn of(report: &'a BuildOutput) -> Self {
         Self {
             report: Some(report),
             ..Self::default()

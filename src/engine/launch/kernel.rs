@@ -1,10 +1,10 @@
 //! Finding the kernel to launch, and the code to load for it.
 
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::inspect::coverage::loaded_entry;
 use crate::inspect::index::Name;
 use crate::inspect::{CodeFile, Depth, ParallelScan, find};
-use crate::link::LinkedCode;
+use crate::link::{LinkedCode, Prepared};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
 use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
@@ -23,21 +23,21 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// With no name, the only kernel.
     pub fn in_link(
-        report: &Report,
+        report: &BuildOutput,
         product: &LinkedCode,
         wanted: Option<&str>,
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let function = choose(&product.symbols.functions, wanted)?.clone();
-        let image = report.prepared.plain(Output::Cubin, context);
+        let image = report.plain(Output::Cubin, context);
         Ok(Self {
             function,
             image: image?,
-            arch: report.plan().arch,
+            arch: report.arch,
             ptx: format!(
                 "{}\n{}",
                 product.ptx.as_deref().unwrap_or_default(),
-                report.prepared.inputs_ptx()
+                report.link().map(Prepared::inputs_ptx).unwrap_or_default()
             ),
         })
     }

@@ -1,7 +1,7 @@
 //! Loading a result onto this machine's GPU, to hear what the driver says of its kernels.
 
 use super::verdict::not_loaded;
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::model::Diagnostic;
 use crate::toolkit::Context;
 use crate::toolkit::driver::load::{self, Figures};
@@ -20,9 +20,12 @@ impl LoadedKernels {
 }
 
 /// Nothing is launched.
-pub(crate) fn load_kernels(report: &Report, context: Context) -> Result<LoadedKernels, Diagnostic> {
+pub(crate) fn load_kernels(
+    report: &BuildOutput,
+    context: Context,
+) -> Result<LoadedKernels, Diagnostic> {
     let driver = driver::find()?;
-    let cubin = report.prepared.plain(Output::Cubin, context)?;
+    let cubin = report.plain(Output::Cubin, context)?;
     let functions = report
         .product
         .iter()
@@ -31,7 +34,7 @@ pub(crate) fn load_kernels(report: &Report, context: Context) -> Result<LoadedKe
         .filter(|own| own.kernel)
         .map(|own| own.name.clone())
         .collect();
-    let explain = |rejection| not_loaded(&rejection, report.plan().arch, driver);
+    let explain = |rejection| not_loaded(&rejection, report.arch, driver);
     let answers = load::load(&cubin, symbols.clone(), context.limits)?.map_err(explain)?;
     let metrics = answers.into_iter().map(|answer| answer.map_err(explain));
     let kernels = symbols.into_iter().zip(metrics).collect();

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::explain::facts::{Facts, readable};
+use crate::explain::ModuleFacts;
+use crate::explain::facts::readable;
 use crate::format::ptx::Lexer;
 use crate::link::resolve::ModuleSymbols;
 use crate::model::{Code, Diagnostic, Fix};
@@ -30,14 +31,10 @@ static STACK: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-pub(in crate::explain) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(in crate::explain) fn explain(facts: &ModuleFacts, linker_log: &str) -> Vec<Diagnostic> {
     // A source that came as machine code was assembled by its compiler.
-    let logs = facts
-        .prepared
-        .compiled
-        .iter()
-        .map(|compiled| &*compiled.log);
-    let log = Vec::from_iter(logs.chain([&*facts.log])).join("\n");
+    let logs = facts.sources.iter().map(|source| &*source.log);
+    let log = Vec::from_iter(logs.chain([linker_log])).join("\n");
     [
         losses(facts, &log),
         ignored_bounds(facts, &log),
@@ -56,7 +53,7 @@ fn short_names<'a>(functions: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// One for each remark and input.
-fn losses(facts: &Facts, log: &str) -> Vec<Diagnostic> {
+fn losses(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     let mut groups: BTreeMap<_, (&ModuleSymbols, Vec<&str>)> = BTreeMap::new();
     for found in LOSS.captures_iter(log) {
         let words = found.name("words").map_or("", |words| words.as_str());
@@ -91,7 +88,7 @@ fn instruction_in(words: &str) -> &str {
 }
 
 /// The functions with this instruction: of several, those that call out of what the assembler sees.
-fn suspects<'a>(facts: &Facts<'a>, instruction: &str) -> Vec<(&'a ModuleSymbols, &'a str)> {
+fn suspects<'a>(facts: &ModuleFacts<'a>, instruction: &str) -> Vec<(&'a ModuleSymbols, &'a str)> {
     let mut all = Vec::new();
     for holder in facts.resolution.linked() {
         all.extend(
@@ -112,7 +109,7 @@ fn suspects<'a>(facts: &Facts<'a>, instruction: &str) -> Vec<(&'a ModuleSymbols,
 
 /// A function of another input that this one reaches, and that LTO does not bring in.
 fn foreign_callee<'a>(
-    facts: &Facts<'a>,
+    facts: &ModuleFacts<'a>,
     holder: &'a ModuleSymbols,
     function: &str,
 ) -> Option<(&'a str, &'a ModuleSymbols)> {
@@ -128,7 +125,12 @@ fn foreign_callee<'a>(
         })
 }
 
-fn loss(facts: &Facts, holder: &ModuleSymbols, functions: &[&str], words: &str) -> Diagnostic {
+fn loss(
+    facts: &ModuleFacts,
+    holder: &ModuleSymbols,
+    functions: &[&str],
+    words: &str,
+) -> Diagnostic {
     let message = format!(
         "{} of {} loses an optimization: {words}",
         short_names(functions.iter().copied()),
@@ -149,7 +151,7 @@ fn loss(facts: &Facts, holder: &ModuleSymbols, functions: &[&str], words: &str) 
     ));
     let lacking = [holder, home]
         .into_iter()
-        .filter(|own| !own.is_lto && (facts.plan.lto || !facts.module(own).has_lto_ir()));
+        .filter(|own| !own.is_lto && (facts.is_lto || !facts.module(own).has_lto_ir()));
     let diagnostic = match facts.labels(lacking) {
         none if none.is_empty() => diagnostic
             .help("link with --lto, which inlines the call")
@@ -162,7 +164,7 @@ fn loss(facts: &Facts, holder: &ModuleSymbols, functions: &[&str], words: &str) 
 }
 
 /// One for each input and each set of bounds.
-fn ignored_bounds(facts: &Facts, log: &str) -> Vec<Diagnostic> {
+fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     let mut groups = BTreeMap::<_, (&ModuleSymbols, Vec<&str>)>::new();
     for (_, [what, kernel]) in BOUNDS.captures_iter(log).map(|found| found.extract()) {
         if let Some(holder) = facts.home_of(kernel) {
@@ -174,7 +176,7 @@ fn ignored_bounds(facts: &Facts, log: &str) -> Vec<Diagnostic> {
                 .push(kernel);
         }
     }
-    let arch = facts.plan.arch;
+    let arch = facts.arch;
     let diagnostics =
         groups
             .into_iter()
@@ -245,7 +247,7 @@ fn bounds_of(holder: &ModuleSymbols, kernel: &str) -> (Option<u32>, Option<u32>)
 }
 
 /// A call through a pointer gets the same remark, so it takes a cycle in the calls as well.
-fn recursion(facts: &Facts, log: &str) -> Vec<Diagnostic> {
+fn recursion(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     let logged = STACK
         .captures_iter(log)
         .map(|found| found.extract::<1>().1[0]);

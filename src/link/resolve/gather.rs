@@ -1,6 +1,7 @@
 //! Getting each module's symbols: from its own tables, or for LTO-IR by asking the linker.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use super::{Knowledge, ModuleSymbols, Resolution};
 use crate::format::ptx;
@@ -21,6 +22,23 @@ const LARGEST_ASKED_FREELY: u64 = 4 << 20;
 const MOST_NAMES_ASKED: usize = 400;
 
 impl Resolution {
+    /// Holds the symbols of one cubin that was compiled with no link.
+    pub fn of_module(symbols: Symbols, ptx: Option<Arc<str>>) -> Self {
+        let holder = ModuleSymbols {
+            module: 0,
+            unit: Some(0),
+            is_lto: false,
+            symbols,
+            knowledge: Knowledge::Everything,
+            ptx,
+            complaints: String::new(),
+        };
+        Self {
+            holders: vec![holder],
+            clashes: Vec::new(),
+        }
+    }
+
     pub fn new(prepared: &Prepared, context: Context) -> Self {
         let limits = query_limits(context.limits);
         let context = Context {

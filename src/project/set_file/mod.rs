@@ -22,8 +22,8 @@ pub(crate) use mistake::Mistake;
 use mistake::mistake;
 pub(crate) use write::{edit, save};
 
-/// Version 2 adds what a recording needs. A set without that is still written as version 1.
-const VERSIONS: [i64; 2] = [1, 2];
+/// The version that is written. Version 1 is the same without the `recorded` tables.
+const VERSION: i64 = 2;
 const KEYS: &str = "version, arch, lto, linker, inputs, options and recorded";
 const LARGEST: u64 = 16 << 20;
 /// Without its extension, a larger file is not even tried.
@@ -78,7 +78,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
         Some(item)
             if item
                 .as_integer()
-                .is_some_and(|version| VERSIONS.contains(&version)) => {}
+                .is_some_and(|version| (1..=VERSION).contains(&version)) => {}
         Some(item) => {
             return mistake(
                 item.span(),
@@ -86,7 +86,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
             );
         }
         None => {
-            return mistake(None, "this is no link set: it has no `version = 1`");
+            return mistake(None, "this is no link set: it has no `version = 2`");
         }
     }
     let mut set = LinkSet::default();

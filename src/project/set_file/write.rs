@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::recorded;
-use super::{Mistake, VERSIONS, folder_of, input_path, parse};
+use super::{Mistake, VERSION, folder_of, input_path, parse};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
 use crate::platform;
@@ -41,18 +41,7 @@ pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String,
     };
     let mut document: DocumentMut = old_text.parse().unwrap_or_default();
     let root = document.as_table_mut();
-    let is_recorded = set.recorded.is_some()
-        || set.inputs.iter().any(|input| {
-            input
-                .command
-                .as_ref()
-                .is_some_and(|command| command.recorded().is_some())
-        });
-    put(
-        root,
-        "version",
-        Some(VERSIONS[usize::from(is_recorded)].into()),
-    );
+    put(root, "version", Some(VERSION.into()));
     if set.arch != old.arch {
         put(root, "arch", set.arch.map(|arch| arch.to_string().into()));
     }

@@ -91,7 +91,7 @@ impl Driver {
 
     pub fn linker(&self) -> LinkerLibrary {
         LinkerLibrary {
-            backend: Some(Backend::Driver),
+            backend: Backend::Driver,
             library: Library {
                 path: self.path.clone(),
                 version: self.cuda,

@@ -33,7 +33,7 @@ struct Menu<T> {
 }
 
 pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
-    let plan = workbench.link().latest().map(|report| report.plan());
+    let latest = workbench.link().latest();
     let linker = workbench.session().linker();
     let mut known: BTreeSet<Arch> = linker
         .iter()
@@ -61,13 +61,13 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
             .set()
             .arch
             .into_iter()
-            .chain(plan.map(|plan| plan.arch)),
+            .chain(latest.map(|output| output.arch)),
     );
 
-    let built = plan.and_then(|plan| Some(plan.build_targets()?.architectures()));
+    let built = latest.and_then(|output| Some(output.build_targets()?.architectures()));
     known.extend(built.iter().flatten());
-    let reason =
-        plan.and_then(|plan| Some(format!("{}: {}", plan.arch, plan.arch_reason.as_ref()?)));
+    let reason = latest
+        .and_then(|output| Some(format!("{}: {}", output.arch, output.arch_reason.as_ref()?)));
     let automatic = Item {
         label: "automatic".to_owned(),
         detail: reason.unwrap_or_else(|| "one that the inputs fit".to_owned()),
@@ -75,6 +75,7 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
         value: None,
     };
     let item = |arch: Arch| {
+        let plan = latest.and_then(|output| output.plan());
         let misfits = plan.iter().flat_map(|plan| plan.misfits(arch));
         let names: BTreeSet<_> = misfits
             .filter_map(|module| module.file.path.file_name())

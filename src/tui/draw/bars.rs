@@ -10,11 +10,12 @@ use super::parts::{self, words};
 use crate::engine::{Built, Cause, Verdict};
 use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
 use crate::model::{Backend, Severity, text};
+use crate::project::ProjectChoice;
 use crate::tui::app::App;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::{Chosen, Subject, Tab, Workbench};
+use crate::workbench::{Subject, Tab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
@@ -121,42 +122,41 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         );
         let target = open
             .chosen()
-            .map(Chosen::target)
+            .map(ProjectChoice::target)
             .filter(|name| !name.is_empty());
         phrases.extend(target.map(|name| phrase(5, theme::PLAIN, text::truncate(name, 24))));
     }
     if let Some(report) = workbench.link().latest() {
-        let plan = report.plan();
         let arch = match workbench.session().set().arch {
-            _ if plan.build_targets().is_some() => plan.arch.to_string(),
+            _ if report.build_targets().is_some() => report.arch.to_string(),
             Some(arch) => arch.to_string(),
-            None => format!("{} (auto)", plan.arch),
+            None => format!("{} (auto)", report.arch),
         };
         phrases.push(phrase(0, theme::STRONG, arch).on_click(Action::Architecture));
-        let lto = if plan.set.recorded.is_some() && plan.is_unlinked() {
+        let lto = if report.request.set.recorded.is_some() && report.is_compile() {
             phrase(1, theme::PLAIN, "a recorded compile")
-        } else if let Some(mode) = plan.build_mode().filter(|_| !plan.lto) {
+        } else if let Some(mode) = report.mode().filter(|_| !report.is_lto()) {
             phrase(1, theme::PLAIN, mode.words())
-        } else if plan.lto {
+        } else if report.is_lto() {
             phrase(1, theme::GOOD, "LTO")
         } else {
             phrase(1, theme::WARNING, "LTO off")
         };
         // With no input to go by, LTO is neither on nor off.
-        phrases.extend((!plan.modules.is_empty()).then(|| lto.on_click(Action::ToggleLto)));
+        phrases.extend((!report.modules().is_empty()).then(|| lto.on_click(Action::ToggleLto)));
         let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS, &OWN_OPTIONS]
-            .map(|table| plan.set.options.flags(table))
+            .map(|table| report.request.set.options.flags(table))
             .concat();
         let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
         phrases.extend(flags.map(|flags| phrase(5, theme::PLAIN, flags).on_click(Action::Options)));
     }
-    if workbench.session().is_unlinked()
+    if workbench.session().never_links()
         || (workbench.project().is_some() && !workbench.files().has_link())
     {
         let compiler = workbench
             .link()
             .latest()
-            .map(|report| report.plan().linker.to_string());
+            .map(|report| report.tool.to_string());
         phrases.extend(compiler.map(|compiler| phrase(4, theme::PLAIN, compiler)));
         return phrases;
     }
@@ -164,13 +164,21 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         Backend::NvJitLink => "no toolkit",
         Backend::Driver => "no GPU",
     };
-    let linker = workbench
-        .session()
-        .toolchain()
-        .map(|_| match workbench.session().linker() {
-            Some(linker) => phrase(2, theme::PLAIN, linker.to_string()),
-            None => phrase(2, theme::WARNING, lack),
-        });
+    let tool = match workbench
+        .link()
+        .latest()
+        .filter(|report| report.is_compile())
+    {
+        Some(report) => Some(report.tool.to_string()),
+        None => workbench
+            .session()
+            .linker()
+            .map(|linker| linker.to_string()),
+    };
+    let linker = workbench.session().toolchain().map(|_| match tool {
+        Some(tool) => phrase(2, theme::PLAIN, tool),
+        None => phrase(2, theme::WARNING, lack),
+    });
     phrases.extend(linker.map(|linker| linker.on_click(Action::Toolkit)));
     phrases
 }
@@ -201,16 +209,12 @@ fn state(app: &App) -> Vec<Phrase> {
         _ if !workbench.files().has_link() => {
             phrases.push(phrase(0, theme::FAINT, "nothing linked"))
         }
-        _ if !link.is_current() && workbench.session().is_unlinked() => {
+        _ if !link.is_current() && workbench.session().is_compile() => {
             phrases.push(phrase(0, theme::WARNING, "compile stopped"))
         }
         _ if !link.is_current() => phrases.push(phrase(0, theme::WARNING, "link stopped")),
-        (_, Some(report)) if report.linked() => {
-            let done = if workbench.session().is_unlinked() {
-                "compiled"
-            } else {
-                "linked"
-            };
+        (_, Some(report)) if report.is_successful() => {
+            let done = report.verdict();
             let rank = if report.built.is_some() { 4 } else { 0 };
             phrases.push(phrase(
                 rank,
@@ -219,10 +223,12 @@ fn state(app: &App) -> Vec<Phrase> {
             ));
             phrases.extend(report.built.as_ref().map(comparison));
         }
-        _ if workbench.session().is_unlinked() => {
-            phrases.push(phrase(0, theme::ERROR, "✗ compile failed"))
+        (_, None) if workbench.session().is_compile() => {
+            phrases.push(phrase(0, theme::ERROR, "✗ cannot compile"))
         }
-        (_, Some(_)) => phrases.push(phrase(0, theme::ERROR, "✗ link failed")),
+        (_, Some(report)) => {
+            phrases.push(phrase(0, theme::ERROR, format!("✗ {}", report.verdict())))
+        }
         (_, None) => phrases.push(phrase(0, theme::ERROR, "✗ cannot link")),
     }
     for (severity, style) in [

@@ -64,7 +64,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
         .link()
         .latest()
         .filter(|_| file.is_enabled())
-        .map(|report| report.plan());
+        .and_then(|report| report.plan());
     let modules = plan.iter().flat_map(|plan| &plan.modules);
     let modules: Vec<&Module> = modules
         .filter(|module| module.file.path == file.path)

@@ -30,7 +30,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         .iter()
         .map(|metric| format!("{:>1$}", metric.heading, width_of(metric)))
         .collect();
-    let title = match (is_stale, app.workbench.session().is_unlinked()) {
+    let title = match (is_stale, app.workbench.session().is_compile()) {
         (true, _) => "Stale",
         (_, true) => "Kernels",
         _ => "Linked",
@@ -103,17 +103,22 @@ fn width_of(metric: &Metric) -> usize {
 
 fn nothing_linked(app: &App) -> Empty {
     let link = app.workbench.link();
-    let is_unlinked = app.workbench.session().is_unlinked();
+    let is_compile = app.workbench.session().is_compile();
     let is_busy = link.is_busy() || app.workbench.is_starting();
     let (what, next) = match link.latest() {
-        _ if is_busy && is_unlinked => ("Compiling…", ""),
+        _ if is_busy && is_compile => ("Compiling…", ""),
         Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
             ("No kernel has code yet", "Press I to instantiate one.")
         }
-        Some(report) if is_unlinked && report.linked() => ("No kernels", "This source has none."),
-        _ if is_unlinked => ("Not compiled", "Press r, or save a file, to compile."),
+        Some(report) if is_compile && report.is_successful() => {
+            ("No kernels", "This source has none.")
+        }
+        _ if is_compile => ("Not compiled", "Press r, or save a file, to compile."),
         _ if is_busy => ("Linking…", ""),
-        Some(report) if report.linked() => ("No functions", "Add a kernel to the set."),
+        Some(report) if report.is_successful() => ("No functions", "Add a kernel to the set."),
+        Some(report) if report.has_failed_to_compile() => {
+            ("The compile failed", "See the problems below.")
+        }
         Some(_) => ("The link failed", "See the problems below."),
         None if link.obstacle().is_some() => ("No linker", "See the problems below."),
         None => ("Not linked", "Press r to link."),

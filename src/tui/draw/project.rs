@@ -6,10 +6,11 @@ use ratatui::text::Line;
 
 use super::parts::{self, words};
 use crate::model::text;
+use crate::project::ProjectChoice;
 use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::{Chosen, Empty, OpenProject, ProjectRow};
+use crate::workbench::{Empty, OpenProject, ProjectRow};
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Project;
@@ -52,7 +53,7 @@ fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> 
         ProjectRow::Group(index, is_unfolded) => {
             let group = &open.tree().groups[index];
             let fold = words(if is_unfolded { "▾ " } else { "▸ " }, theme::FAINT);
-            let is_chosen = matches!(open.chosen(), Some(Chosen::Link(name) | Chosen::Built(name)) if *name == group.name);
+            let is_chosen = matches!(open.chosen(), Some(ProjectChoice::Link(name) | ProjectChoice::Built(name)) if *name == group.name);
             let link = group.has_link.then(|| words("device link", theme::FAINT));
             let tags = link.into_iter().chain(mark(is_chosen)).collect();
             parts::spread(vec![fold, words(&group.name, theme::STRONG)], tags, width)

@@ -96,9 +96,9 @@ fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
     let (viewer, link) = (workbench.viewer(), workbench.link());
     let shows_result = viewer.subject == Subject::Link
         && !matches!(viewer.tab, Tab::Log | Tab::Symbols | Tab::Architectures);
-    let has_failed = link.latest().is_none_or(|report| !report.linked());
+    let has_failed = link.latest().is_none_or(|report| !report.is_successful());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
-    let what = if workbench.session().is_unlinked() {
+    let what = if workbench.session().is_compile() {
         "compile"
     } else {
         "link"

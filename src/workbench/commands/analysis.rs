@@ -140,7 +140,7 @@ impl Workbench {
             .selected()
             .map(|function| function.name.as_str());
         let shows = |tab| viewer.subject == Subject::Link && viewer.link_tab == tab;
-        match link.latest().filter(|report| report.linked()) {
+        match link.latest().filter(|report| report.is_successful()) {
             None => self.insights.forget_link(),
             Some(_) if link.is_busy() => self.insights.yield_to_link(),
             Some(report) => {

@@ -97,10 +97,7 @@ impl Workbench {
                 Destination::Linked,
             );
         }
-        let report = self
-            .link()
-            .latest()
-            .filter(|report| !report.plan().is_unlinked());
+        let report = self.link().latest().filter(|report| !report.is_compile());
         for holder in report.iter().flat_map(|report| report.resolution.linked()) {
             let needed = holder.needs().map(|need| need.name.as_str());
             for symbol in holder.symbols.exported().chain(needed) {

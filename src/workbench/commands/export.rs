@@ -138,15 +138,11 @@ impl Workbench {
         ) else {
             return;
         };
-        let Some(product) = report.product.as_ref().map(Arc::clone) else {
-            return;
-        };
         self.inform(format!("Writing {}…", path.display()));
         let job = self.jobs.spawn(move |outbox| {
             let context = Context::quiet(&toolchain, &outbox.limits);
             let bytes = report
-                .prepared
-                .emit(emit, &product, context)
+                .emit(emit, context)
                 .map_err(|error| error.to_string());
             let written = bytes.and_then(|bytes| {
                 store::save(&path, &bytes).map_err(|error| error.to_string())?;

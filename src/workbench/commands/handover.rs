@@ -3,10 +3,10 @@
 use crate::format::ptx;
 use crate::model::{FileKind, Location, text};
 use crate::platform;
+use crate::project::ProjectChoice;
 use crate::project::{self, LinkSet, SetInput};
 use crate::workbench::Workbench;
 use crate::workbench::node::Part;
-use crate::workbench::project::Chosen;
 use crate::workbench::subject::Tab;
 
 impl Workbench {
@@ -17,7 +17,7 @@ impl Workbench {
             .link()
             .last_good()
             .filter(|report| report.preview.is_none())?;
-        let text = report.prepared.ptx_of(report.product.as_ref()?);
+        let text = report.ptx();
         let name = &self.functions.selected()?.name;
         let function = ptx::symbols(&text)
             .functions
@@ -26,7 +26,7 @@ impl Workbench {
         Some(format!("{}\n", &text[function.extent]))
     }
 
-    /// The `fatscope link` command that does the same, quoted for a shell.
+    /// The command that makes the same code, quoted for a shell.
     pub fn command_to_copy(&self) -> Result<String, &'static str> {
         // Settings for single inputs have no flags, so then the set's file stands for them.
         let by_file = || {
@@ -63,13 +63,28 @@ impl Workbench {
             for (flag, name) in named.into_iter().filter(|(_, name)| !name.is_empty()) {
                 words.extend([flag, name].map(str::to_owned));
             }
-            if let Chosen::Source { path, .. } = chosen {
-                words.push(text::operand(&project::shortest(path)));
+            match chosen {
+                ProjectChoice::Source { path, .. } => {
+                    words.push(text::operand(&project::shortest(path)))
+                }
+                ProjectChoice::Built(_) => words.push("--built-objects".to_owned()),
+                ProjectChoice::Link(_) => {}
+            }
+            Some(words)
+        };
+        let by_inputs = || {
+            let mut words = self.session.set().command_line()?;
+            if self.session.is_compile() {
+                words.splice(1..2, ["show", "--ptx"].map(str::to_owned));
+            }
+            let only = self.session.set().only_input();
+            if only.is_some_and(|input| project::builds_above(&input.path).next().is_some()) {
+                words.push("--no-project".to_owned());
             }
             Some(words)
         };
         let words = by_project()
-            .or_else(|| self.session.set().command_line())
+            .or_else(by_inputs)
             .or_else(by_file)
             .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
         // A shell acts on a pasted control character even between quotes.
@@ -109,7 +124,7 @@ impl Workbench {
             .session
             .link()
             .latest()
-            .is_some_and(|report| !report.linked());
+            .is_some_and(|report| !report.is_successful());
         (at_problem.then(problem).flatten())
             .or_else(in_view)
             .or_else(|| has_failed.then(problem).flatten())

@@ -26,7 +26,7 @@ impl Workbench {
 
     /// Switches LTO to the opposite of what it is, by choice or by default.
     pub fn toggle_lto(&mut self) {
-        if self.session.is_unlinked() {
+        if self.session.never_links() {
             return self
                 .complain("The build compiles this source with no link, so there is no LTO");
         }
@@ -38,7 +38,7 @@ impl Workbench {
             .session
             .link()
             .latest()
-            .is_none_or(|report| report.plan().wants_lto);
+            .is_none_or(|report| report.plan().is_some_and(|plan| plan.wants_lto));
         self.session.set_mut().lto = Some(!self.session.set().lto.unwrap_or(by_default));
         self.show_effect();
     }
@@ -111,7 +111,7 @@ impl Workbench {
             .link()
             .latest()
             .into_iter()
-            .flat_map(|report| &report.prepared.compiled);
+            .flat_map(|report| report.sources());
         let samples = compiled.flat_map(explain::sample_instances);
         samples
             .map(|(sample, place)| (sample, place.text.unwrap_or_default().trim().to_owned()))
@@ -153,7 +153,7 @@ impl Workbench {
     }
 
     pub fn toggle_lto_comparison(&mut self) {
-        if self.session.is_unlinked() {
+        if self.session.never_links() {
             return self
                 .complain("The build compiles this source with no link, so there is no LTO");
         }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::engine::inputs::{ChosenProject, OpenedSet};
 use crate::platform::RealPath;
-use crate::project::{LinkSet, Mode, Selection, SetInput, set_file};
-use crate::store::Stamp;
+use crate::project::{Mode, ProjectChoice, Selection, SetInput, set_file};
 use crate::workbench::Workbench;
-use crate::workbench::project::{Chosen, Declined, OpenProject, ProjectStart};
+use crate::workbench::project::{Declined, OpenProject};
 use crate::workbench::subject::Tab;
 
 impl Workbench {
@@ -27,25 +27,19 @@ impl Workbench {
 
     /// What the command line added no longer applies.
     fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
-        let stamp = Stamp::of(&path);
-        let set = set_file::load(&path).map_err(|mistake| mistake.placed_message())?;
+        let opened = OpenedSet::open(path).map_err(|mistake| mistake.placed_message())?;
         self.session.drop_overrides();
         self.files.additional_mut().clear();
-        self.take_set_file(path, stamp, set);
+        self.take_set_file(opened);
         self.show_effect();
         Ok(())
     }
 
-    pub(in crate::workbench) fn take_set_file(
-        &mut self,
-        path: PathBuf,
-        stamp: Stamp,
-        set: LinkSet,
-    ) {
+    pub(in crate::workbench) fn take_set_file(&mut self, opened: OpenedSet) {
         self.project = None;
-        self.files.replace_all(&set.inputs);
-        self.session.use_toolkit_of(&set);
-        self.session.take_set_file(path, stamp, set);
+        self.files.replace_all(&opened.set.inputs);
+        self.session.use_toolkit_of(&opened.set);
+        self.session.take_set_file(opened);
     }
 
     /// Whether quitting would lose changes that were made here.
@@ -80,7 +74,7 @@ impl Workbench {
         }
     }
 
-    pub(in crate::workbench) fn open_project(&mut self, start: ProjectStart) {
+    pub(in crate::workbench) fn open_project(&mut self, start: ChosenProject) {
         if start.was_found {
             self.inform(format!(
                 "Took the build in {}",
@@ -111,7 +105,7 @@ impl Workbench {
             return false;
         };
         let file = match &chosen {
-            Chosen::Source { path, .. } => Some(path.clone()),
+            ProjectChoice::Source { path, .. } => Some(path.clone()),
             _ => None,
         };
         self.choose(chosen, file);
@@ -131,7 +125,7 @@ impl Workbench {
         true
     }
 
-    fn choose(&mut self, chosen: Chosen, file: Option<PathBuf>) {
+    fn choose(&mut self, chosen: ProjectChoice, file: Option<PathBuf>) {
         if !self
             .project
             .as_mut()
@@ -150,7 +144,8 @@ impl Workbench {
 
     /// Makes the choice the set that is compiled.
     pub(in crate::workbench) fn apply_choice(&mut self) {
-        let Some(Selection { set, read }) = self.project.as_mut().map(OpenProject::select) else {
+        let Some(Selection { set, read, .. }) = self.project.as_mut().map(OpenProject::select)
+        else {
             return;
         };
         self.session.follow_origin_also(read);

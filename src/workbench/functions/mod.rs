@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use rows::LinkedRow;
 
 use super::scroll::{Motion, Scroll};
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::explain::KeptCall;
 use crate::live::LiveLink;
 use crate::model::{Function, name};
@@ -20,7 +20,7 @@ pub(crate) enum Baseline {
     /// The last link whose code differed.
     #[default]
     Previous,
-    Pinned(Arc<Report>),
+    Pinned(Arc<BuildOutput>),
     /// The same set, linked without LTO.
     WithoutLto,
 }
@@ -33,7 +33,7 @@ pub(crate) struct FunctionList {
     chosen: Option<String>,
     baseline: Baseline,
     /// The report and the baseline that `rows` were made from.
-    listed: [Option<Arc<Report>>; 2],
+    listed: [Option<Arc<BuildOutput>>; 2],
     /// For each call that was followed: the function and the place that it was followed from.
     call_trail: Vec<(Option<String>, Scroll)>,
     /// The file whose first kernel is to be selected, once there is a result.
@@ -81,7 +81,7 @@ impl FunctionList {
     }
 
     /// The link to compare with, unless it has yet to be made.
-    pub(super) fn baseline_report(&self) -> Option<&Arc<Report>> {
+    pub(super) fn baseline_report(&self) -> Option<&Arc<BuildOutput>> {
         self.listed[1].as_ref()
     }
 
@@ -163,7 +163,7 @@ impl FunctionList {
             Baseline::WithoutLto => None,
         };
         let now = [link.last_good().cloned(), baseline.cloned()];
-        let address = |report: &Option<Arc<Report>>| report.as_ref().map(Arc::as_ptr);
+        let address = |report: &Option<Arc<BuildOutput>>| report.as_ref().map(Arc::as_ptr);
         if now.iter().map(address).eq(self.listed.iter().map(address)) {
             return false;
         }
@@ -210,7 +210,7 @@ impl FunctionList {
     }
 }
 
-fn first_added(old: &Report, new: &Report) -> Option<String> {
+fn first_added(old: &BuildOutput, new: &BuildOutput) -> Option<String> {
     let readable = |function: &Function| name::demangle(&function.name);
     let known = HashSet::<String>::from_iter(old.product.as_ref()?.functions.iter().map(readable));
     let mut functions = new.product.as_ref()?.functions.iter();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::instances;
 use crate::code::diff::{Edit, draw, draw_data, is_renaming};
 use crate::code::ptx::Module;
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::format::data;
 use crate::listing::{Role, Span, diff};
 use crate::model::{Delta, Function, name};
@@ -39,7 +39,7 @@ impl LinkedRow {
     }
 }
 
-pub(super) fn rows_of(report: &Report, baseline: Option<&Report>) -> Vec<LinkedRow> {
+pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> Vec<LinkedRow> {
     let functions = report.functions();
     let mut changes = baseline.map(|old| changes(old, report)).unwrap_or_default();
     let mut calls_of: HashMap<&str, Vec<usize>> = HashMap::new();
@@ -90,7 +90,7 @@ fn families(functions: &[Function]) -> Vec<Vec<usize>> {
 }
 
 /// What has changed, by the index of each function that has.
-fn changes(old: &Report, new: &Report) -> HashMap<usize, Vec<Span>> {
+fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
     let (Some(before), Some(after)) = (&old.product, &new.product) else {
         return HashMap::new();
     };
@@ -117,7 +117,7 @@ fn changes(old: &Report, new: &Report) -> HashMap<usize, Vec<Span>> {
                 change.push(Role::Type.span(format!("+{added} -{removed} lines")))
             }
             // A link moves addresses about in functions that nobody touched.
-            None if change.is_empty() && new.plan().is_unlinked() && is_recoded(function) => {
+            None if change.is_empty() && new.is_compile() && is_recoded(function) => {
                 change.push(Role::Type.span("other code"))
             }
             None => {}
@@ -129,8 +129,8 @@ fn changes(old: &Report, new: &Report) -> HashMap<usize, Vec<Span>> {
 
 /// The lines of PTX added and removed: in all functions if that is quick, else in the recoded ones.
 fn line_counts(
-    old: &Report,
-    new: &Report,
+    old: &BuildOutput,
+    new: &BuildOutput,
     is_recoded: &dyn Fn(&Function) -> bool,
 ) -> HashMap<String, (usize, usize)> {
     let texts = [old, new].map(|report| report.product.as_ref()?.ptx.as_deref());

@@ -1,34 +1,21 @@
 //! The open project: what is chosen in it, the question of trust, and following its build.
 
-mod chosen;
 mod tree;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use tree::{ProjectRow, ProjectTree};
 
+use crate::engine::inputs::ChosenProject;
 use crate::live::{Job, Jobs};
 use crate::model::{Code, Diagnostic, Severity};
-use crate::project::{Project, Review, Selection, Wish, choice_note};
-pub(crate) use chosen::Chosen;
-
-pub(crate) struct ProjectStart {
-    pub project: Project,
-    /// The one that the user named.
-    pub configuration: Option<String>,
-    pub is_trusted: bool,
-    /// Whether it was looked for, and not named.
-    pub was_found: bool,
-    pub chosen: Option<Chosen>,
-    /// The source or header that the user named.
-    pub file: Option<PathBuf>,
-    pub remarks: Vec<Diagnostic>,
-}
+use crate::project::{Project, ProjectChoice, Review, Selection, Wish};
 
 pub(crate) struct OpenProject {
     project: Project,
     tree: ProjectTree,
-    chosen: Option<Chosen>,
+    /// There are several only if the user named several sources.
+    choices: Vec<ProjectChoice>,
     /// The index of the chosen source.
     chosen_unit: Option<usize>,
     /// What the user has to agree to before the choice is compiled.
@@ -38,6 +25,7 @@ pub(crate) struct OpenProject {
     /// A source to open by itself, if the project that was found for it is declined.
     fallback: Option<PathBuf>,
     remarks: Vec<Diagnostic>,
+    selection_notes: Vec<Diagnostic>,
     /// Why the choice cannot be compiled.
     obstacle: Option<Diagnostic>,
     /// What is wrong with the build's files. The last sound reading stays in force meanwhile.
@@ -53,12 +41,12 @@ pub(super) enum Declined {
 }
 
 impl OpenProject {
-    pub(super) fn new(start: ProjectStart) -> Self {
+    pub(super) fn new(start: ChosenProject) -> Self {
         let mut tree = ProjectTree::default();
         tree.fill(&start.project);
         if let Some(unit) = start
-            .chosen
-            .as_ref()
+            .choices
+            .first()
             .and_then(|chosen| chosen.index_in(&start.project))
         {
             tree.reveal(unit);
@@ -66,13 +54,14 @@ impl OpenProject {
         Self {
             project: start.project,
             tree,
-            chosen: start.chosen,
+            choices: start.choices,
             chosen_unit: None,
             question: None,
             configuration: start.configuration,
             is_trusted: start.is_trusted,
             fallback: start.file.filter(|_| start.was_found),
             remarks: start.remarks,
+            selection_notes: Vec::new(),
             obstacle: None,
             mistake: None,
             reading: None,
@@ -91,8 +80,8 @@ impl OpenProject {
         &mut self.tree
     }
 
-    pub fn chosen(&self) -> Option<&Chosen> {
-        self.chosen.as_ref()
+    pub fn chosen(&self) -> Option<&ProjectChoice> {
+        self.choices.first()
     }
 
     pub fn chosen_unit(&self) -> Option<usize> {
@@ -110,19 +99,20 @@ impl OpenProject {
     pub(super) fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
         self.remarks
             .iter()
+            .chain(&self.selection_notes)
             .chain(&self.obstacle)
             .chain(&self.mistake)
     }
 
     /// What the row under the cursor stands for. A group that stands for nothing is folded or unfolded.
-    pub(super) fn enter_row(&mut self) -> Option<Chosen> {
+    pub(super) fn enter_row(&mut self) -> Option<ProjectChoice> {
         match self.tree.current()? {
-            ProjectRow::Source(group, place) => Some(Chosen::unit(
+            ProjectRow::Source(group, place) => Some(ProjectChoice::unit(
                 &self.project,
                 self.tree.groups[group].sources[place].0,
             )),
             ProjectRow::Group(group, _) if self.tree.groups[group].has_link => {
-                Some(Chosen::Link(self.tree.groups[group].name.clone()))
+                Some(ProjectChoice::Link(self.tree.groups[group].name.clone()))
             }
             ProjectRow::Group(_, is_unfolded) => {
                 self.tree.set_unfolded(!is_unfolded);
@@ -132,19 +122,20 @@ impl OpenProject {
     }
 
     /// Goes to the source that this file is, or is included by.
-    pub(super) fn reveal_file(&mut self, path: &Path) -> Option<Chosen> {
+    pub(super) fn reveal_file(&mut self, path: &Path) -> Option<ProjectChoice> {
         let own = self.project.units_of(path).first().copied();
         let unit = own.or_else(|| self.project.unit_for(path, Wish::default()).ok())?;
         self.tree.reveal(unit);
-        Some(Chosen::unit(&self.project, unit))
+        Some(ProjectChoice::unit(&self.project, unit))
     }
 
     /// Returns false if that is being compiled already.
-    pub(super) fn choose(&mut self, chosen: Chosen) -> bool {
-        if self.chosen.as_ref() == Some(&chosen) && self.obstacle.is_none() {
+    pub(super) fn choose(&mut self, chosen: ProjectChoice) -> bool {
+        if self.choices == [chosen.clone()] && self.obstacle.is_none() {
             return false;
         }
-        (self.chosen, self.fallback) = (Some(chosen), None);
+        self.choices = vec![chosen];
+        self.fallback = None;
         self.remarks.clear();
         true
     }
@@ -152,14 +143,17 @@ impl OpenProject {
     /// The set that the choice stands for. It is empty while the user has to be asked first.
     pub(super) fn select(&mut self) -> Selection {
         (self.obstacle, self.question, self.chosen_unit) = (None, None, None);
-        let Some(chosen) = &self.chosen else {
-            return Selection::default();
-        };
-        self.chosen_unit = chosen.index_in(&self.project);
-        let mut selection = chosen.select(&self.project).unwrap_or_else(|error| {
-            self.obstacle = Some(error.into());
-            Selection::default()
-        });
+        self.chosen_unit = self
+            .chosen()
+            .and_then(|first| first.index_in(&self.project));
+        let mut selection = self
+            .project
+            .select_all(&self.choices)
+            .unwrap_or_else(|error| {
+                self.obstacle = Some(error.into());
+                Selection::default()
+            });
+        self.selection_notes = std::mem::take(&mut selection.notes);
         if !self.is_trusted {
             self.question = self.project.question(selection.set.commands());
         }
@@ -182,12 +176,10 @@ impl OpenProject {
         if let Some(source) = self.fallback.take() {
             return Declined::Source(source);
         }
-        let Some(Chosen::Link(target)) = self.chosen.take() else {
+        let Some(ProjectChoice::Link(target)) = std::mem::take(&mut self.choices).pop() else {
             return Declined::Nothing;
         };
-        let message = "this is the link of the built objects: no source is compiled";
-        self.remarks = vec![choice_note(message.to_owned())];
-        self.chosen = Some(Chosen::Built(target));
+        self.choices = vec![ProjectChoice::Built(target)];
         Declined::BuiltObjects
     }
 
@@ -219,8 +211,8 @@ impl OpenProject {
             }
         }
         let unit = self
-            .chosen
-            .as_ref()
+            .choices
+            .first()
             .and_then(|chosen| chosen.index_in(&self.project));
         if let (false, Some(unit)) = (self.tree.fill(&self.project), unit) {
             self.tree.reveal(unit);

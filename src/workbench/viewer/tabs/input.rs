@@ -119,11 +119,7 @@ fn readable(scene: &Scene, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
 /// sibling in the same fatbin, or the one nearest to the link's architecture.
 fn code(scene: &Scene, file: &Arc<CodeFile>, scope: Range<usize>, kind: CodeKind, view: &mut View) {
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
-    let link_arch = scene
-        .session
-        .link()
-        .latest()
-        .map(|report| report.plan().arch);
+    let link_arch = scene.session.link().latest().map(|report| report.arch);
     let near = selected.map(|entry| entry.arch).or(link_arch);
     let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
     let is_selected = |index| selected.is_some_and(|entry| entry.index == index);

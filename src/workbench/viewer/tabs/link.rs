@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::analysis;
 use super::scene::{Scene, source_file};
 use super::{link_overview, symbols, targets, variants};
-use crate::engine::{DeviceCode, Report, SMALL_CUBIN};
+use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
 use crate::link::{LinkedCode, PtxOrigin, Unit};
 use crate::listing::{self, Page, Role};
 use crate::model::{CodeKind, Fix, Function, name};
@@ -52,7 +52,7 @@ pub(super) fn view(scene: &Scene) -> View {
     let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
     match (view.tab, latest, good) {
         (Tab::Source | Tab::Ptx | Tab::Sass, _, Some((report, product)))
-            if product.functions.is_empty() && !report.prepared.compiled.is_empty() =>
+            if product.functions.is_empty() && !report.sources().is_empty() =>
         {
             without_code(report, &mut view);
         }
@@ -108,7 +108,7 @@ pub(super) fn view(scene: &Scene) -> View {
 }
 
 /// A source that makes no code is shown as text, with the reason.
-fn without_code(report: &Report, view: &mut View) {
+fn without_code(report: &BuildOutput, view: &mut View) {
     let template = report
         .diagnostics
         .iter()
@@ -118,12 +118,7 @@ fn without_code(report: &Report, view: &mut View) {
         None => "This source makes no device code".into(),
     });
     let defining = template.and_then(|problem| Some(&problem.location.as_ref()?.path));
-    if let Some(path) = defining.or(report
-        .prepared
-        .compiled
-        .first()
-        .map(|first| &first.file.path))
-    {
+    if let Some(path) = defining.or(report.sources().first().map(|first| &first.file.path)) {
         view.title = path.file_name().unwrap_or_default().display().to_string();
         view.wanted = source_file(path);
     }
@@ -152,6 +147,7 @@ fn nothing_yet(scene: &Scene) -> Wanted {
         let stage = link.running().filter(|_| scene.project.is_some());
         return match stage {
             Some(run) => Wanted::empty("Compiling…", &run.stage),
+            None if scene.session.is_compile() => Wanted::empty("Compiling…", ""),
             None => Wanted::empty("Linking…", ""),
         };
     }
@@ -159,7 +155,7 @@ fn nothing_yet(scene: &Scene) -> Wanted {
         let next = "The driver's linker needs one. Press T to link with a toolkit.";
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
-    if let Some(obstacle) = link.obstacle().filter(|_| scene.session.is_unlinked()) {
+    if let Some(obstacle) = link.obstacle().filter(|_| scene.session.never_links()) {
         return Wanted::empty(
             format!("Nothing is compiled: {obstacle}"),
             "Press r to try again.",
@@ -172,7 +168,7 @@ fn nothing_yet(scene: &Scene) -> Wanted {
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
     match link.latest() {
-        Some(_) if scene.session.is_unlinked() => Wanted::empty(
+        Some(report) if report.has_failed_to_compile() => Wanted::empty(
             "It did not compile",
             "Enter on a problem below goes to its line. Mend it and save: it compiles again by itself.",
         ),
@@ -190,7 +186,7 @@ fn nothing_yet(scene: &Scene) -> Wanted {
     }
 }
 
-fn log(report: &Arc<Report>, width: usize) -> Wanted {
+fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
     if report.log.is_empty() {
         return Wanted::empty(
             "NVIDIA's tools said nothing",
@@ -210,7 +206,7 @@ fn log(report: &Arc<Report>, width: usize) -> Wanted {
 }
 
 /// Beside its code if there is code and a disassembler; else the source alone.
-fn source(scene: &Scene, report: &Arc<Report>, function: Option<&Function>) -> Wanted {
+fn source(scene: &Scene, report: &Arc<BuildOutput>, function: Option<&Function>) -> Wanted {
     let can_disassemble = scene
         .session
         .toolchain()
@@ -225,8 +221,7 @@ fn source(scene: &Scene, report: &Arc<Report>, function: Option<&Function>) -> W
     let definition = function.and_then(|function| report.definition_of(&function.name));
     let first = || {
         report
-            .plan()
-            .modules
+            .modules()
             .iter()
             .find(|module| module.is_source())
             .map(|module| module.file.path.clone())
@@ -241,7 +236,7 @@ fn source(scene: &Scene, report: &Arc<Report>, function: Option<&Function>) -> W
 }
 
 fn ptx(
-    report: &Arc<Report>,
+    report: &Arc<BuildOutput>,
     product: &Arc<LinkedCode>,
     function: Option<&Function>,
     is_raw: bool,
@@ -271,7 +266,13 @@ fn ptx(
         return;
     }
 
-    let prepared = Arc::clone(&report.prepared);
+    let Some(prepared) = report.link() else {
+        view.wanted = Wanted::empty(
+            "The cubin has no PTX of this function",
+            "Press 4 for the SASS.",
+        );
+        return;
+    };
     let home = prepared
         .units
         .iter()
@@ -288,7 +289,7 @@ fn ptx(
             "the toolkit".to_owned(),
         ),
     };
-    let lto_state = if report.plan().lto {
+    let lto_state = if report.is_lto() {
         "Not optimized by LTO"
     } else {
         "LTO is off"
@@ -310,8 +311,10 @@ fn ptx(
         .iter()
         .map(|unit| unit.input.bytes.len() as u64)
         .sum();
+    let shown = Arc::clone(report);
     let recipe = Recipe::sized(size, move || {
-        Ok(listing::ptx(&prepared.inputs_ptx(), &[], is_raw))
+        let text = shown.link().map(|link| link.inputs_ptx());
+        Ok(listing::ptx(&text.unwrap_or_default(), &[], is_raw))
     });
     view.wanted = Wanted::document(format!("inputs {is_raw}"), recipe.of(product)).aimed_at(name);
 }

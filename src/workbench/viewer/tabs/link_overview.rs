@@ -3,35 +3,31 @@
 use std::collections::BTreeMap;
 
 use crate::compile::Compiled;
-use crate::engine::{Report, Verdict};
+use crate::engine::{BuildOutput, Verdict};
 use crate::link::{Module, Pick};
 use crate::listing::{Listing, Page, Role, Table};
 use crate::model::{CodeKind, Function, METRICS, name, text};
 use crate::project::Mode;
 
-pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -> Listing {
+pub(super) fn page(report: &BuildOutput, function: Option<&Function>, width: usize) -> Listing {
     let mut page = Page::new(width);
     if let Some(function) = function {
         describe_function(&mut page, function);
     }
-    let plan = report.plan();
-    page.heading(if plan.is_unlinked() {
+    page.heading(if report.is_compile() {
         "Compile"
     } else {
         "Link"
     });
-    let reason = plan
+    let reason = report
         .arch_reason
         .as_ref()
         .map(|reason| format!(", chosen because {reason}"));
     page.field(
         "architecture",
-        format!("{}{}", plan.arch, reason.unwrap_or_default()),
+        format!("{}{}", report.arch, reason.unwrap_or_default()),
     );
-    page.field(
-        "mode",
-        plan.build_mode().map(Mode::words).unwrap_or_default(),
-    );
+    page.field("mode", report.mode().map(Mode::words).unwrap_or_default());
     if let Some(built) = &report.built {
         let role = if built.verdict == Verdict::Equal {
             Role::Good
@@ -40,27 +36,28 @@ pub(super) fn page(report: &Report, function: Option<&Function>, width: usize) -
         };
         page.field_as(role, "the build", &built.to_string());
     }
-    if !plan.is_unlinked() {
+    if let Some(plan) = report.plan() {
         page.field("LTO", plan.lto_state());
         page.field("linker", &plan.linker);
         page.field("loaded from", plan.linker.path.display());
         page.field("options", plan.flags().join(" "));
+    } else if report.request.set.commands().next().is_none() {
+        page.field("compiler", &report.tool);
     }
     page.field("time", text::duration(report.elapsed));
     for compiled in report
-        .prepared
-        .compiled
+        .sources()
         .iter()
         .filter(|compiled| compiled.command.is_from_build())
     {
         describe_command(&mut page, compiled);
     }
-    if plan.is_unlinked() {
+    if report.is_compile() {
         return page.finish();
     }
 
     page.heading("What went in");
-    let table = Table::new(&plan.modules)
+    let table = Table::new(report.modules())
         .text("input", |module| &module.label)
         .text("used as", |module| contribution(report, module));
     page.table(table);
@@ -96,10 +93,10 @@ fn describe_command(page: &mut Page, compiled: &Compiled) {
     }
 }
 
-fn contribution(report: &Report, module: &Module) -> String {
+fn contribution(report: &BuildOutput, module: &Module) -> String {
     match &module.pick {
         Pick::Source => {
-            let compiled = report.prepared.compiled_from(module);
+            let compiled = report.link().and_then(|link| link.compiled_from(module));
             let form = module.picked_kind().unwrap_or(CodeKind::Ptx);
             match compiled.filter(|compiled| compiled.output.is_some()) {
                 Some(compiled) => format!("{form} from {}", compiled.compiler),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::engine::Report;
+use crate::engine::BuildOutput;
 use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol};
 use crate::listing::{Listing, Page, Role};
 use crate::model::name::is_runtime_name;
@@ -24,8 +24,8 @@ struct Parties {
     users: Vec<String>,
 }
 
-pub(super) fn page(report: &Report, width: usize) -> Listing {
-    let label = |holder: &ModuleSymbols| &report.plan().modules[holder.module].label;
+pub(super) fn page(report: &BuildOutput, width: usize) -> Listing {
+    let label = |holder: &ModuleSymbols| &report.modules()[holder.module].label;
     let mut names: BTreeMap<&str, Parties> = BTreeMap::new();
     for holder in report.resolution.linked() {
         for definition in holder

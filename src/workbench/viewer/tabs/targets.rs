@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::scene::Scene;
 use crate::engine::launch::{LoadedKernels, load_kernels};
-use crate::engine::{self, Report};
-use crate::link::{LinkedCode, Plan};
+use crate::engine::{self, BuildOutput};
+use crate::link::LinkedCode;
 use crate::listing::{self, Listing, Page, Role};
 use crate::model::{Arch, name, text};
 use crate::project::Targets;
@@ -17,40 +17,39 @@ use crate::workbench::viewer::view::Wanted;
 /// One of each generation that people deploy on.
 const COMMON: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
-pub(super) fn architectures(scene: &Scene, report: &Arc<Report>) -> Wanted {
+pub(super) fn architectures(scene: &Scene, report: &Arc<BuildOutput>) -> Wanted {
     let (current, width) = (Arc::clone(report), scene.viewer.width);
-    let architectures = compared(report.plan(), &scene.viewer.architectures);
+    let architectures = compared(report, &scene.viewer.architectures);
     let recipe = Recipe::with_tools(move |tools, limits| {
         let context = Context::quiet(tools, limits);
-        let reports =
-            engine::link_for_each(&current.prepared.set_as_read(), &architectures, context)?;
+        let reports = engine::build_for_each(&current.request_as_read(), &architectures, context)?;
         Ok(listing::architectures(&Vec::from_iter(&reports), width).finish())
     });
     Wanted::document("", recipe.of(report).for_width(width))
 }
 
 /// Those that the user named, or else the common ones and those that the inputs were built for.
-fn compared(plan: &Plan, named: &[Arch]) -> Vec<Arch> {
+fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
     let mut all = BTreeSet::from_iter(named.iter().copied());
-    let built = plan
+    let built = output
         .build_targets()
         .map(Targets::architectures)
         .unwrap_or_default();
     if all.len() < 2 && built.len() > 1 {
         all.extend(built);
     } else if all.len() < 2 {
-        let offers = plan.modules.iter().flat_map(|module| &module.offers);
-        let known = plan.linker.architectures();
+        let offers = output.modules().iter().flat_map(|module| &module.offers);
+        let known = output.tool.library.architectures();
         let candidates = offers
             .map(|offer| offer.arch)
             .chain(COMMON.map(Arch::plain));
         all = candidates.filter(|arch| known.contains(arch)).collect();
     }
-    all.insert(plan.arch);
+    all.insert(output.arch);
     all.into_iter().collect()
 }
 
-pub(super) fn on_gpu(report: &Arc<Report>, product: &Arc<LinkedCode>, width: usize) -> Wanted {
+pub(super) fn on_gpu(report: &Arc<BuildOutput>, product: &Arc<LinkedCode>, width: usize) -> Wanted {
     let current = Arc::clone(report);
     let recipe = Recipe::with_tools(move |tools, limits| {
         let loaded = load_kernels(&current, Context::quiet(tools, limits))?;

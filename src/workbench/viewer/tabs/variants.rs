@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::scene::Scene;
 use crate::engine::analysis::{SourceTexts, routine_with_ptx};
 use crate::engine::compare::Comparison;
-use crate::engine::{self, Report};
+use crate::engine::{self, BuildOutput};
 use crate::link::LinkedCode;
 use crate::listing::Page;
 use crate::listing::{Listing, SideBySide, diff};
@@ -18,13 +18,13 @@ use crate::workbench::viewer::view::{View, Wanted};
 
 /// Links `report`'s set again, for the same target, with one change.
 fn relink(
-    report: &Report,
+    report: &BuildOutput,
     context: Context,
     change: impl FnOnce(&mut LinkSet),
-) -> Result<(Arc<Report>, Arc<LinkedCode>), Diagnostic> {
-    let mut set = report.prepared.set_as_read();
-    change(&mut set);
-    let other = engine::link_and_explain(&set, context, &|_| {})?;
+) -> Result<(Arc<BuildOutput>, Arc<LinkedCode>), Diagnostic> {
+    let mut request = report.request_as_read();
+    change(&mut request.set);
+    let other = engine::build(&request, Default::default(), context)?;
     match other.product.clone() {
         Some(product) => Ok((Arc::new(other), product)),
         None => Err(other
@@ -35,7 +35,7 @@ fn relink(
     }
 }
 
-pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
+pub(super) fn diff(scene: &Scene, report: &Arc<BuildOutput>, view: &mut View) {
     let (shows_sass, width) = (scene.viewer.diffs_sass, scene.viewer.width);
     let against = match (
         scene.functions.baseline(),
@@ -43,14 +43,14 @@ pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
     ) {
         (Baseline::WithoutLto, _) => "What LTO changes",
         (Baseline::Pinned(_), _) => "Against the pinned link",
-        (Baseline::Previous, Some(_)) if scene.session.is_unlinked() => {
+        (Baseline::Previous, Some(_)) if scene.session.is_compile() => {
             "Against the previous compile"
         }
         (Baseline::Previous, Some(_)) => "Against the previous link",
         (Baseline::Previous, None) => {
             let next = "Save an edit, and what it changed appears here.\nb pins this link as \
                         the baseline. D shows what LTO changes.";
-            let next = if scene.session.is_unlinked() {
+            let next = if scene.session.never_links() {
                 "Save an edit, and what it changed appears here.\nb pins this code as the baseline."
             } else {
                 next
@@ -74,9 +74,9 @@ pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
             Some(old) => (old, Arc::clone(&current)),
             None => (with_lto(false)?, with_lto(true)?),
         };
-        let code = |report: &Report| match &report.product {
+        let code = |report: &BuildOutput| match &report.product {
             Some(linked) if shows_sass => linked.cubin.to_vec(),
-            Some(linked) => report.prepared.ptx_of(linked).into_bytes(),
+            Some(_) => report.ptx().into_bytes(),
             None => Vec::new(),
         };
         let code = [code(&old), code(&new)];
@@ -111,7 +111,7 @@ pub(super) fn diff(scene: &Scene, report: &Arc<Report>, view: &mut View) {
     view.wanted = Wanted::document(format!("{against} {shows_sass}"), recipe).aimed_at(function);
 }
 
-pub(super) fn side_by_side(report: &Arc<Report>, function: &Function) -> Wanted {
+pub(super) fn side_by_side(report: &Arc<BuildOutput>, function: &Function) -> Wanted {
     let (current, name) = (Arc::clone(report), function.name.clone());
     let recipe = Recipe::with_tools(move |tools, limits| {
         let (routine, ptx) = routine_with_ptx(&current, &name, Context::quiet(tools, limits))?;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::project::{Project, ProjectError, Selection};
+use super::{Project, ProjectError, Selection};
 
 /// By names, so that it outlasts a new configuration.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Chosen {
+pub(crate) enum ProjectChoice {
     Source {
         path: PathBuf,
         target: String,
@@ -19,7 +19,7 @@ pub(crate) enum Chosen {
     Built(String),
 }
 
-impl Chosen {
+impl ProjectChoice {
     pub fn unit(project: &Project, index: usize) -> Self {
         let units = &project.steps.units;
         let (path, target) = (
@@ -37,7 +37,7 @@ impl Chosen {
         }
     }
 
-    pub(super) fn index_in(&self, project: &Project) -> Option<usize> {
+    pub fn index_in(&self, project: &Project) -> Option<usize> {
         let Self::Source {
             path,
             target,
@@ -58,7 +58,7 @@ impl Chosen {
         target
     }
 
-    pub(super) fn select(&self, project: &Project) -> Result<Selection, ProjectError> {
+    fn select(&self, project: &Project) -> Result<Selection, ProjectError> {
         match self {
             Self::Link(target) => project.select_link(project.link_of(Some(target))?),
             Self::Built(target) => project.select_built(project.link_of(Some(target))?),
@@ -66,5 +66,30 @@ impl Chosen {
                 project.select(self.index_in(project).ok_or_else(|| project.lacks(path))?)
             }
         }
+    }
+}
+
+impl Project {
+    /// Joins the sets of several choices into one.
+    pub fn select_all(&self, choices: &[ProjectChoice]) -> Result<Selection, ProjectError> {
+        let Some((first, rest)) = choices.split_first() else {
+            return Ok(Selection::default());
+        };
+        let mut selection = first.select(self)?;
+        for choice in rest {
+            let other = choice.select(self)?;
+            selection.read.extend(other.read);
+            for input in other.set.inputs {
+                if selection
+                    .set
+                    .inputs
+                    .iter()
+                    .all(|own| own.path != input.path)
+                {
+                    selection.set.inputs.push(input);
+                }
+            }
+        }
+        Ok(selection)
     }
 }

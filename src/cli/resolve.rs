@@ -1,0 +1,78 @@
+//! Resolving a subcommand's inputs, and asking before a build's commands run.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use super::messages;
+use super::result::Stop;
+use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve_inputs};
+use crate::model::text;
+use crate::project::{Review, choice_note};
+
+/// Returns only if the requests may be built. The notes say which build was used, and how.
+pub(super) fn resolve(paths: &[PathBuf], options: &InputOptions) -> Result<ResolvedInputs, Stop> {
+    let is_slow = |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|e| e == "whl");
+    let spinner = paths
+        .iter()
+        .any(is_slow)
+        .then(|| messages::spinner().with_message("looking for device code"));
+    let mut resolved = resolve_inputs(paths, options)?;
+    drop(spinner);
+    if let Some(chosen) = &mut resolved.project {
+        if let Some(review) = resolved.untrusted.take() {
+            ask_for_trust(chosen, &review)?;
+        }
+        if chosen.was_found {
+            let message = format!("using the build in {}", chosen.project.path.display());
+            resolved
+                .notes
+                .push(choice_note(message).help(WITHOUT_BUILD));
+        }
+        resolved.notes.append(&mut chosen.remarks);
+    }
+    Ok(resolved)
+}
+
+const WITHOUT_BUILD: &str = "--no-project compiles a source by itself, without its build's flags";
+
+fn ask_for_trust(chosen: &ChosenProject, review: &Review) -> Result<(), Stop> {
+    let project = &chosen.project;
+    let mut refusal = review.refusal(project);
+    if chosen.was_found {
+        refusal = refusal.note(WITHOUT_BUILD);
+    } else if chosen.file.is_none() && !project.steps.links.is_empty() {
+        refusal = refusal
+            .note("--built-objects links the build's objects, and runs none of its commands");
+    }
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Err(refusal.into());
+    }
+    let folder = project.folder().display().to_string();
+    messages::status(
+        messages::STRONG,
+        "",
+        format!(
+            "The commands of {} can run anything.",
+            text::printable(&folder)
+        ),
+    );
+    let lines = review.programs().map(|program| ("program", program));
+    for (label, word) in lines.chain(review.flags().map(|flag| ("unusual", flag))) {
+        messages::status(
+            messages::FAINT,
+            &format!("  {label:<9}"),
+            text::printable(word),
+        );
+    }
+    if !messages::confirm("Run them, now and later? [y/N] ") {
+        return Err(refusal.into());
+    }
+    if let Err(error) = project.remember_trust(review) {
+        messages::status(
+            messages::STRONG,
+            "note",
+            format!(": you will be asked again, as fatscope {error}"),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! Assembling a PTX file with ptxas.
+
+use super::run::CompileRun;
+use crate::model::Version;
+use crate::project::RecordedSource;
+use crate::toolkit::nvrtc::Compilation;
+use crate::toolkit::{ToolError, ptxas};
+
+impl CompileRun<'_> {
+    /// Returns the command's own arguments, and whether `-lineinfo` was added to them.
+    pub(super) fn arguments_with_lines(&self) -> (Vec<String>, bool) {
+        let mut arguments = self.command.passed_on.clone();
+        let has_lines = arguments.iter().any(|argument| {
+            let name = argument.trim_start_matches('-');
+            matches!(
+                name,
+                "lineinfo" | "generate-line-info" | "G" | "g" | "device-debug"
+            )
+        });
+        let wants_lines = self.goal.is_for_reading || self.command.options.has("lineinfo");
+        if wants_lines && !has_lines {
+            arguments.push("-lineinfo".to_owned());
+        }
+        (arguments, wants_lines && !has_lines)
+    }
+
+    /// Returns the assembler's name with its result. It prefers the ptxas of `release`.
+    pub fn with_ptxas(&self, release: Option<Version>) -> Result<(String, Compilation), ToolError> {
+        let limits = self.context.limits;
+        let tool = ptxas::find(self.context.toolchain, release, limits)?;
+        let (mut arguments, _) = self.arguments_with_lines();
+        for limit in self.command.options.values("maxrregcount") {
+            arguments.push(format!("-maxrregcount={limit}"));
+        }
+        arguments.extend_from_slice(self.command.options.values("Xptxas"));
+        let is_placeholder = |argument: &String| argument == RecordedSource::ARCH_PLACE;
+        let place = arguments.iter().position(is_placeholder).unwrap_or(0);
+        arguments.retain(|argument| !is_placeholder(argument));
+        arguments.insert(place, format!("-arch={}", self.goal.arch));
+        let path = self.file.path.display().to_string();
+        let key = tool.key("assemble").with(format!("{arguments:?} {path}"));
+        let made = self.cached(key.with(self.text), || {
+            ptxas::assemble(&tool, &path, self.text, &arguments, limits)
+        })?;
+        Ok((format!("ptxas {}", tool.version), made))
+    }
+}

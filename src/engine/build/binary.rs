@@ -1,0 +1,143 @@
+//! Building a request into the binary that a command such as `functions` looks into.
+
+use std::path::Path;
+
+use super::{BuildOptions, BuildOutput, BuildRequest, build};
+use crate::compile;
+use crate::explain;
+use crate::inspect::{self, CodeFile};
+use crate::model::{Arch, CodeKind, Diagnostic};
+use crate::project::{CompileCommand, Mode, Target, Targets};
+use crate::toolkit::Context;
+use crate::toolkit::linker::Output;
+
+/// The forms of code that a command needs from a source.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CodeRequirements<'a> {
+    /// Empty means the architectures of the build.
+    pub architectures: &'a [Arch],
+    /// If no architecture is named, the build's usual one is enough.
+    pub one_is_enough: bool,
+    /// The fatbin keeps every target of the build, named or not.
+    pub whole_fatbin: bool,
+    pub ptx: bool,
+    /// SASS is needed, even if that takes a link.
+    pub machine_code: bool,
+    /// The SASS needs source lines, which change no instruction.
+    pub lines: bool,
+}
+
+/// Returns the binary under the name `path`, with the diagnostics of making it. It is `None` if no
+/// part could be built.
+pub(crate) fn build_binary(
+    request: &BuildRequest,
+    path: &Path,
+    required: CodeRequirements,
+    context: Context,
+) -> Result<(Option<CodeFile>, Vec<Diagnostic>), Diagnostic> {
+    let mut request = request.clone();
+    if required.lines {
+        request.set.options.add_lines();
+    }
+    let command = request.set.commands().next().cloned();
+    let mut command: CompileCommand = command.unwrap_or_default();
+    compile::resolve_targets(&mut command, context)?;
+    let architectures = architectures(&command.targets, required);
+    let plain = BuildOptions {
+        is_for_reading: false,
+        ..BuildOptions::default()
+    };
+
+    let mut parts: Vec<(BuildOutput, Output)> = Vec::new();
+    let mut diagnostics = Vec::new();
+    if command.is_from_build() && request.is_compile() {
+        let options = BuildOptions {
+            fatbin_targets: &fatbin_targets(&command.targets, &architectures, required),
+            ..plain
+        };
+        let request = request.for_arch(architectures.first().copied());
+        parts.push((build(&request, options, context)?, Output::Cubin));
+        for &arch in architectures.iter().filter(|_| !required.whole_fatbin) {
+            diagnostics.extend(explain::arch_not_in_build(&command.targets, arch));
+        }
+    } else {
+        for index in 0..architectures.len().max(1) {
+            let mut request = request.for_arch(architectures.get(index).copied());
+            let cubin = build(&request, plain, context)?;
+            // The PTX must be compiled in the same mode as the cubin.
+            let mode = cubin.mode().filter(|_| required.ptx && cubin.is_compile());
+            parts.push((cubin, Output::Cubin));
+            if let Some(mode) = mode {
+                request.prefers_whole_program = mode == Mode::WholeProgram;
+                let output = Output::Ptx;
+                let ptx = build(&request, BuildOptions { output, ..plain }, context)?;
+                parts.push((ptx, output));
+            }
+        }
+    }
+
+    let mut files = Vec::new();
+    for (part, form) in parts {
+        let code = match (&part.product, part.compiled()) {
+            (Some(product), _) if required.lines => Some(product.cubin.to_vec()),
+            (_, Some(compiled)) => compiled.output.clone(),
+            (Some(_), None) => Some(part.plain(form, context)?),
+            (None, None) => None,
+        };
+        if let Some(code) = code {
+            files.push(inspect::open_bytes(path, code.into())?);
+        }
+        for diagnostic in part.diagnostics {
+            if !diagnostics.contains(&diagnostic) {
+                diagnostics.push(diagnostic);
+            }
+        }
+    }
+    diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
+    let binary = (!files.is_empty()).then(|| CodeFile::compiled_from(path, files));
+    Ok((binary, diagnostics))
+}
+
+/// An empty list leaves the choice to the compiler or the linker.
+fn architectures(targets: &Targets, required: CodeRequirements) -> Vec<Arch> {
+    let built = targets.architectures();
+    if required.architectures.is_empty() && required.one_is_enough {
+        let usual = compile::usual_arch(targets);
+        return usual.into_iter().map(|(arch, _)| arch).collect();
+    } else if required.architectures.is_empty() {
+        return built;
+    }
+    let mut architectures = Vec::new();
+    for &named in required.architectures {
+        architectures.extend(built.iter().filter(|&&arch| named.selects(arch)));
+        if !built.iter().any(|&arch| named.selects(arch)) {
+            architectures.push(named);
+        }
+    }
+    architectures
+}
+
+/// Returns the build's targets for these architectures, and any required ones that it lacks.
+fn fatbin_targets(
+    targets: &Targets,
+    architectures: &[Arch],
+    required: CodeRequirements,
+) -> Vec<Target> {
+    let mut packed = targets.listed.clone();
+    if required.whole_fatbin {
+        return packed;
+    }
+    packed.retain(|target| architectures.contains(&target.arch));
+    for &arch in architectures {
+        let is_absent = !packed.iter().any(|target| target.arch == arch);
+        let needs_sass = is_absent || required.machine_code;
+        let needs_ptx = required.ptx && required.one_is_enough;
+        for (kind, is_needed) in [(CodeKind::Sass, needs_sass), (CodeKind::Ptx, needs_ptx)] {
+            let target = targets.way_to(kind, arch);
+            if is_needed && !packed.contains(&target) {
+                packed.push(target);
+            }
+        }
+    }
+    packed
+}

@@ -1,0 +1,176 @@
+//! A compile of one input, with no linker.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::output::BuildSteps;
+use super::{BuildOptions, BuildOutput, BuildRequest, ToolRelease};
+use crate::compile::{self, Goal};
+use crate::engine::Machine;
+use crate::explain::{self, ModuleFacts};
+use crate::inspect::{self, Fault};
+use crate::link::resolve::Resolution;
+use crate::link::{self, LinkedCode, OpenedInputs};
+use crate::model::{CodeKind, FileKind};
+use crate::project::{CompileCommand, Mode, Target, Tool};
+use crate::toolkit::linker::Output;
+use crate::toolkit::{Context, ToolError, ptxas};
+
+/// A compiler that prints one of these has met a symbol which only a device link can resolve.
+const NEEDS_LINK: [&str; 4] = [
+    "Unresolved extern",
+    "separate compilation",
+    "-rdc",
+    "is treated as a static definition",
+];
+
+/// The options that ptxas takes. A PTX file with any other goes to the linker, where it can act.
+const ASSEMBLER_OPTIONS: [&str; 3] = ["maxrregcount", "Xptxas", "lineinfo"];
+
+pub(super) fn compile(
+    request: &BuildRequest,
+    options: BuildOptions,
+    context: Context,
+) -> Result<BuildOutput, ToolError> {
+    let inputs = OpenedInputs::open(&request.set, context)?;
+    compile_inputs(request, inputs, options, context)
+}
+
+/// Returns `None` if the input is not a complete program: it is compiled code other than PTX, has no
+/// kernel, or needs another file. PTX that ptxas rejects is left to the link, which explains why.
+pub(super) fn compile_whole_program(
+    request: &BuildRequest,
+    options: BuildOptions,
+    context: Context,
+) -> Option<BuildOutput> {
+    let set = &request.set;
+    let mut inputs = OpenedInputs::open(set, context).ok()?;
+    let module = inputs.modules.first_mut()?;
+    let is_ptx = module.file.kind == FileKind::Ptx;
+    let mut settings = set.options.settings();
+    let fits_ptxas = settings.all(|setting| ASSEMBLER_OPTIONS.contains(&setting.name));
+    if !(module.is_source() || (is_ptx && fits_ptxas)) || !module.file.faults.is_empty() {
+        return None;
+    }
+    module.command = Some(CompileCommand {
+        mode: Mode::WholeProgram,
+        ..set.command_for(&module.input)
+    });
+    let output = compile_inputs(request, inputs, options, context).ok()?;
+    let compiled = output.compiled()?;
+    let is_complete = match &compiled.output {
+        Some(code) => has_kernel(code) != Some(false),
+        None => !is_ptx,
+    };
+    let needs_link = NEEDS_LINK.iter().any(|text| compiled.log.contains(text));
+    (is_complete && !needs_link).then_some(output)
+}
+
+fn compile_inputs(
+    request: &BuildRequest,
+    mut inputs: OpenedInputs,
+    options: BuildOptions,
+    context: Context,
+) -> Result<BuildOutput, ToolError> {
+    let started = Instant::now();
+    let set = &request.set;
+    let command = set.only_input().map(|input| set.command_for(input));
+    let command = command.unwrap_or_default();
+    // The code of a lone source must be readable by the toolkit's linker.
+    let is_lone = !command.is_from_build() && command.recorded().is_none();
+    let linker = context.toolchain.nvjitlink().ok().filter(|_| is_lone);
+    let is_ptx = inputs.files.iter().any(|file| file.kind == FileKind::Ptx);
+    let (name, library) = match command.recorded() {
+        Some(source) => (source.tool.name(), compile::compiler_of(source, context)?),
+        None if !is_lone => ("nvcc", compile::nvcc_of(&command, None, context)?.library()),
+        None if is_ptx => {
+            let library = ptxas::find(context.toolchain, None, context.limits)?;
+            (Tool::Ptxas.name(), library)
+        }
+        None => {
+            let compiler = context.toolchain.compiler_for(linker.as_ref())?;
+            (Tool::Nvrtc.name(), compiler.library)
+        }
+    };
+    let (arch, arch_reason) = link::choose_arch(set, &inputs.modules, false, &library);
+    let goal = Goal {
+        linker: linker.as_ref(),
+        packed: options.fatbin_targets,
+        is_for_reading: options.is_for_reading,
+        ..Goal::new(arch, options.output)
+    };
+    let mut compiled = None;
+    if let Some(module) = inputs.modules.first_mut() {
+        context.stage(format!("compiling {}", module.label));
+        module.form = Some(Target::new(CodeKind::Sass, arch));
+        match link::compile_source(module, goal, context) {
+            Ok(source) => compiled = Some(source),
+            Err(fault) => inputs.unreadable.push(fault),
+        }
+    }
+    if let Some(source) = compiled.as_mut().filter(|_| goal.output == Output::Ptx) {
+        source
+            .output
+            .as_mut()
+            .map(|ptx| ptx.pop_if(|end| *end == 0));
+    }
+    let mut tool = ToolRelease { name, library };
+    if is_lone && compiled.as_ref().is_some_and(|source| source.used_nvcc) {
+        tool.name = "nvcc";
+        tool.library = compile::nvcc_of(&command, linker.as_ref(), context)?.library();
+    }
+    let faults = inputs.unreadable.iter().map(Fault::to_diagnostic).collect();
+    let steps = BuildSteps::Compile(Arc::new(inputs), compiled.map(Arc::new));
+    let mut output = BuildOutput::new(request.clone(), steps, tool, arch);
+    output.arch_reason = arch_reason;
+    output.diagnostics = faults;
+    explain_output(&mut output, goal, context);
+    output.elapsed = started.elapsed();
+    Ok(output)
+}
+
+/// Reads the cubin, if the compile made one, and adds the diagnostics.
+fn explain_output(output: &mut BuildOutput, goal: Goal, context: Context) {
+    let BuildSteps::Compile(inputs, Some(compiled)) = output.steps.clone() else {
+        return;
+    };
+    let is_cubin = goal.output == Output::Cubin && goal.packed.is_empty();
+    if let Some(cubin) = compiled.output.clone().filter(|_| is_cubin) {
+        match LinkedCode::of_cubin(cubin, &compiled.log) {
+            Ok(code) => {
+                output.resolution = Resolution::of_module(code.symbols.clone(), code.ptx.clone());
+                output.product = Some(Arc::new(code));
+            }
+            Err(error) => {
+                let tool = output.tool.to_string();
+                let words = format!("its output is unreadable: {error}");
+                let failure = ToolError::Failed { tool, words };
+                output.diagnostics.push(failure.to_diagnostic());
+            }
+        }
+    }
+    let sources = std::slice::from_ref(&*compiled);
+    let facts = ModuleFacts::new(&inputs.modules, sources, &output.resolution, output.arch);
+    let set = &output.request.set;
+    let mut diagnostics = explain::diagnose_compile(&facts, set, &Machine(context));
+    if compiled.output.as_deref().and_then(has_kernel) == Some(false) {
+        diagnostics.extend(explain::without_kernels(&compiled));
+    }
+    if compiled.command.is_from_build() && goal.packed.is_empty() {
+        let targets = &compiled.command.targets;
+        diagnostics.extend(explain::arch_not_in_build(targets, output.arch));
+    }
+    output.diagnostics.append(&mut diagnostics);
+    if output.diagnostics.iter().any(|problem| problem.is_error()) {
+        output.product = None;
+    }
+}
+
+/// Returns `None` if the code does not tell, as LTO-IR does not.
+fn has_kernel(code: &[u8]) -> Option<bool> {
+    let file = inspect::open_bytes("".as_ref(), code.to_vec().into()).ok()?;
+    let mut entries = file.all_entries();
+    let entry = entries.find(|entry| entry.kind != CodeKind::LtoIr)?;
+    let functions = entry.symbols().ok()?.functions;
+    Some(functions.iter().any(|function| function.kernel))
+}

@@ -1,0 +1,89 @@
+//! A link from its inputs to its verdict.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use super::output::BuildSteps;
+use super::{BuildOptions, BuildOutput, BuildRequest, ToolRelease};
+use crate::engine::Machine;
+use crate::explain::{self, Facts};
+use crate::link::resolve::Resolution;
+use crate::link::{Outcome, Plan, Prepared, log};
+use crate::model::Diagnostic;
+use crate::platform::parallel;
+use crate::toolkit::{Context, ToolError};
+
+/// Symbols are resolved beside the link. If the linker succeeds first, `on_unchecked` gets its
+/// result at once, without a verdict.
+pub(super) fn link(
+    request: &BuildRequest,
+    options: BuildOptions,
+    context: Context,
+    on_unchecked: &dyn Fn(BuildOutput),
+) -> Result<BuildOutput, ToolError> {
+    let started = Instant::now();
+    let plan = Plan::new(&request.set, context)?;
+    let prepared = Arc::new(Prepared::new(plan, options.is_for_reading, context));
+    let (outcome, mut resolution) = thread::scope(|scope| {
+        let resolving = parallel::spawn(scope, || Resolution::new(&prepared, context));
+        let outcome = prepared.is_ready().then(|| prepared.link(context));
+        if !resolving.is_finished() || prepared.has_large_lto_ir() {
+            context.stage("checking");
+            let early = unchecked_output(request, &prepared, outcome.as_ref(), started);
+            if early.is_successful() {
+                on_unchecked(early);
+            }
+        }
+        match resolving.join() {
+            Ok(resolution) => (outcome, resolution),
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
+    });
+    let outcome = outcome.as_ref();
+    resolution.question_large_modules(&prepared, outcome, context);
+    context.limits.cancel.check()?;
+
+    let refused = match outcome {
+        Some(outcome) => &outcome.refused,
+        None => &prepared.refusals_without_a_link(&resolution, context),
+    };
+    let machine = Machine(context);
+    let facts = Facts::new(&prepared, outcome, refused, &resolution, &machine);
+    let mut output = unchecked_output(request, &prepared, outcome, started);
+    output.diagnostics = explain::diagnose_link(&facts, outcome);
+    let unresolved = explain::unresolved_names(&facts);
+    output.unresolved = unresolved.into_iter().map(str::to_owned).collect();
+    if output.diagnostics.iter().any(Diagnostic::is_error) {
+        output.product = None;
+    } else {
+        output.kept_calls = explain::kept_calls(&facts);
+    }
+    output.resolution = resolution;
+    output.elapsed = started.elapsed();
+    Ok(output)
+}
+
+fn unchecked_output(
+    request: &BuildRequest,
+    prepared: &Arc<Prepared>,
+    outcome: Option<&Outcome>,
+    started: Instant,
+) -> BuildOutput {
+    let plan = &prepared.plan;
+    let tool = ToolRelease {
+        name: plan.linker.backend.name(),
+        library: plan.linker.library.clone(),
+    };
+    let steps = BuildSteps::Link(Arc::clone(prepared));
+    let mut output = BuildOutput::new(request.clone(), steps, tool, plan.arch);
+    output.arch_reason.clone_from(&plan.arch_reason);
+    output.product = outcome.and_then(|outcome| outcome.product.clone());
+    output.elapsed = started.elapsed();
+    match outcome.map(|outcome| &outcome.reply) {
+        Some(Ok(reply)) => output.log += &log::whole(reply),
+        Some(Err(ToolError::Crashed { stderr, .. })) => output.log += stderr,
+        _ => {}
+    }
+    output
+}

@@ -1,0 +1,13 @@
+//! The one path from a request to device code, for the workbench and for every subcommand.
+
+mod binary;
+mod compiling;
+mod linking;
+mod output;
+mod request;
+mod run;
+
+pub(crate) use binary::{CodeRequirements, build_binary};
+pub(crate) use output::{BuildOutput, ToolRelease};
+pub(crate) use request::{BuildKind, BuildOptions, BuildRequest, toolkit_for};
+pub(crate) use run::{build, build_for_each, build_with_early_result};

@@ -1,0 +1,264 @@
+//! What a compile or a link made, with its verdict.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::BuildRequest;
+use crate::compile::Compiled;
+use crate::compile::preview::Preview;
+use crate::engine::{Built, Replay};
+use crate::explain::KeptCall;
+use crate::inspect::CodeFile;
+use crate::link::resolve::Resolution;
+use crate::link::{self, LinkedCode, Module, OpenedInputs, Plan, Prepared};
+use crate::model::{Arch, CodeKind, Diagnostic, Function, Location, Severity, name};
+use crate::platform::RealPath;
+use crate::project::{Mode, Targets, Unapplied};
+use crate::source::{self, ScannedSource};
+use crate::toolkit::Library;
+
+pub(crate) struct BuildOutput {
+    pub request: BuildRequest,
+    pub(in crate::engine) steps: BuildSteps,
+    /// The linker of a link, or the compiler of a compile.
+    pub tool: ToolRelease,
+    pub arch: Arch,
+    /// Why that architecture was chosen, if the user named none.
+    pub arch_reason: Option<String>,
+    /// The cubin, which is present only if there is no error.
+    pub product: Option<Arc<LinkedCode>>,
+    pub resolution: Resolution,
+    /// The symbols that the link needs and that no input defines.
+    pub unresolved: HashSet<String>,
+    pub kept_calls: Vec<KeptCall>,
+    /// The errors come first.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Everything that NVIDIA's tools printed.
+    pub log: String,
+    pub elapsed: Duration,
+    /// How the code compares with the build's own object, if it is from a build.
+    pub built: Option<Built>,
+    /// How the code compares with what a recorded program got.
+    pub replay: Option<Replay>,
+    /// If this is set, only that kernel is new, and nvcc has not compiled it yet.
+    pub preview: Option<Arc<Preview>>,
+}
+
+/// The intermediate results behind a [`BuildOutput`].
+#[derive(Clone)]
+pub(in crate::engine) enum BuildSteps {
+    /// The compile is `None` if its source could not be read.
+    Compile(Arc<OpenedInputs>, Option<Arc<Compiled>>),
+    Link(Arc<Prepared>),
+}
+
+/// One of NVIDIA's tools, shown as in `nvJitLink 13.5`.
+#[derive(Clone)]
+pub(crate) struct ToolRelease {
+    pub name: &'static str,
+    pub library: Library,
+}
+
+impl fmt::Display for ToolRelease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.library.version)
+    }
+}
+
+impl BuildOutput {
+    /// Starts an output with no code, and with the compilers' logs.
+    pub(in crate::engine) fn new(
+        request: BuildRequest,
+        steps: BuildSteps,
+        tool: ToolRelease,
+        arch: Arch,
+    ) -> Self {
+        let mut output = Self {
+            request,
+            steps,
+            tool,
+            arch,
+            arch_reason: None,
+            product: None,
+            resolution: Resolution::default(),
+            unresolved: HashSet::new(),
+            kept_calls: Vec::new(),
+            diagnostics: Vec::new(),
+            log: String::new(),
+            elapsed: Duration::ZERO,
+            built: None,
+            replay: None,
+            preview: None,
+        };
+        let logs = output.sources().iter().map(|source| source.log.trim_end());
+        let logs = logs.filter(|log| !log.is_empty());
+        output.log = logs.flat_map(|log| [log, "\n"]).collect();
+        output
+    }
+
+    /// Returns `None` for a compile.
+    pub fn link(&self) -> Option<&Prepared> {
+        match &self.steps {
+            BuildSteps::Compile(..) => None,
+            BuildSteps::Link(prepared) => Some(prepared),
+        }
+    }
+
+    /// Returns `None` for a compile.
+    pub fn plan(&self) -> Option<&Plan> {
+        Some(&self.link()?.plan)
+    }
+
+    /// Returns `None` for a link.
+    pub fn compiled(&self) -> Option<&Compiled> {
+        self.sources().first().filter(|_| self.is_compile())
+    }
+
+    pub fn is_compile(&self) -> bool {
+        self.link().is_none()
+    }
+
+    pub fn is_lto(&self) -> bool {
+        self.plan().is_some_and(|plan| plan.lto)
+    }
+
+    pub fn sources(&self) -> &[Compiled] {
+        match &self.steps {
+            BuildSteps::Compile(_, Some(compiled)) => std::slice::from_ref(compiled),
+            BuildSteps::Compile(_, None) => &[],
+            BuildSteps::Link(prepared) => &prepared.compiled,
+        }
+    }
+
+    pub fn modules(&self) -> &[Module] {
+        match &self.steps {
+            BuildSteps::Compile(inputs, _) => &inputs.modules,
+            BuildSteps::Link(prepared) => &prepared.plan.modules,
+        }
+    }
+
+    pub fn files(&self) -> &[Arc<CodeFile>] {
+        match &self.steps {
+            BuildSteps::Compile(inputs, _) => &inputs.files,
+            BuildSteps::Link(prepared) => &prepared.plan.files,
+        }
+    }
+
+    /// Returns the request for the same architecture, with each input as it was read.
+    pub fn request_as_read(&self) -> BuildRequest {
+        let mut request = self.request.for_arch(Some(self.arch));
+        link::hold_inputs(&mut request.set, self.sources(), self.files());
+        request
+    }
+
+    /// Returns whether there is a cubin and no error.
+    pub fn is_successful(&self) -> bool {
+        self.product.is_some()
+    }
+
+    /// A link that stopped at a source's errors counts as a failed compile.
+    pub fn has_failed_to_compile(&self) -> bool {
+        let has_broken_source = self.sources().iter().any(|source| source.output.is_none());
+        !self.is_successful() && (self.is_compile() || has_broken_source)
+    }
+
+    pub fn verdict(&self) -> &'static str {
+        match (self.is_successful(), self.is_compile()) {
+            (true, true) => "compiled",
+            (true, false) => "linked",
+            _ if self.has_failed_to_compile() => "compile failed",
+            _ => "link failed",
+        }
+    }
+
+    /// Returns `None` for a link whose sources are not from a build.
+    pub fn mode(&self) -> Option<Mode> {
+        let first = self.request.set.commands().next().map(|first| first.mode);
+        match self.plan() {
+            None => self.compiled().map(|source| source.command.mode).or(first),
+            Some(plan) if plan.lto => first.and(Some(Mode::Lto)),
+            Some(_) => first.and(Some(Mode::Relocatable)),
+        }
+    }
+
+    /// Returns the architectures of the build, if the code is from one.
+    pub fn build_targets(&self) -> Option<&Targets> {
+        link::build_targets(&self.request.set, self.modules())
+    }
+
+    /// Returns whether the cubin has the lines of every source already.
+    pub fn has_source_lines(&self) -> bool {
+        let mut forms = self.modules().iter().filter_map(|module| module.form);
+        !self.sources().is_empty() && forms.all(|form| form.kind == CodeKind::Sass)
+    }
+
+    /// The list is empty if there is no cubin.
+    pub fn functions(&self) -> &[Function] {
+        self.product.as_ref().map_or(&[], |code| &code.functions)
+    }
+
+    /// Returns the PTX that was assembled, or for a link with LTO off the inputs' own.
+    pub fn ptx(&self) -> String {
+        match self.product.as_ref().and_then(|code| code.ptx.as_deref()) {
+            Some(ptx) => ptx.to_owned(),
+            None => self.link().map(Prepared::inputs_ptx).unwrap_or_default(),
+        }
+    }
+
+    /// The line of a source or a header that defines this function, going by its name.
+    pub fn definition_of(&self, symbol: &str) -> Option<Location> {
+        let mut texts = self.sources().iter().flat_map(|compiled| compiled.texts());
+        texts.find_map(|(path, text)| source::definition_in(path, text, symbol))
+    }
+
+    /// The first kernel of the result that this source or header seems to define.
+    pub fn first_kernel_of(&self, file: &Path) -> Option<String> {
+        let kernels = ScannedSource::new(self.text_of(file)?).kernels();
+        let mut by_identifier = HashMap::new();
+        for function in self.functions() {
+            let identifier = name::identifier(&function.name);
+            by_identifier.entry(identifier).or_insert(&function.name);
+        }
+        let mut defined = kernels.iter().flat_map(|kernel| &kernel.names);
+        defined.find_map(|name| by_identifier.get(name).map(ToString::to_string))
+    }
+
+    /// The text that a source or a header had for this result.
+    pub fn text_of(&self, path: &Path) -> Option<&str> {
+        let previewed = self.preview.iter().flat_map(|preview| &preview.texts);
+        let previewed = previewed.map(|(path, text)| (path.as_path(), text.as_str()));
+        let compiled = self.sources().iter().flat_map(|compiled| compiled.texts());
+        let real = path.real_path().ok();
+        let is_it = |other: &Path| {
+            other == path
+                || (other.file_name() == path.file_name()
+                    && real.is_some()
+                    && other.real_path().ok() == real)
+        };
+        previewed
+            .chain(compiled)
+            .find(|(other, _)| is_it(other))
+            .map(|(_, text)| text)
+    }
+
+    /// Lists each option of the build that does not act here, once.
+    pub fn unapplied(&self) -> Vec<Unapplied> {
+        let links = self.request.set.device_link.iter();
+        let of_link = links.flat_map(|link| &link.unapplied);
+        let commands = self.sources().iter().map(|source| &source.command);
+        let of_sources = commands.flat_map(|command| &command.unapplied);
+        let mut seen = HashSet::new();
+        let all = of_sources.chain(of_link);
+        all.filter(|one| seen.insert(&one.option))
+            .cloned()
+            .collect()
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        let diagnostics = self.diagnostics.iter();
+        diagnostics.filter(|one| one.severity == severity).count()
+    }
+}

@@ -1,0 +1,135 @@
+//! Choosing between a compile and a link, and checking the result against its origin.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::{BuildOptions, BuildOutput, BuildRequest, compiling, linking};
+use crate::engine::{Built, DeviceCode, replay};
+use crate::link::LinkedCode;
+use crate::model::{Arch, Options};
+use crate::platform::parallel;
+use crate::project::Tool;
+use crate::store::Stamp;
+use crate::toolkit::linker::Output;
+use crate::toolkit::{Context, Progress, ToolError, Toolchain, nvrtc};
+
+/// Fails only if a tool is missing or the work is cancelled. A failed compile or link is an output
+/// with errors.
+pub(crate) fn build(
+    request: &BuildRequest,
+    options: BuildOptions,
+    context: Context,
+) -> Result<BuildOutput, ToolError> {
+    build_with_early_result(request, options, context, &|_| {})
+}
+
+/// Like [`build`]. `on_unchecked` gets the result of a link whose symbol checks are still running.
+pub(crate) fn build_with_early_result(
+    request: &BuildRequest,
+    options: BuildOptions,
+    context: Context,
+    on_unchecked: &dyn Fn(BuildOutput),
+) -> Result<BuildOutput, ToolError> {
+    let whole_program = match request.may_be_whole_program() {
+        true => compiling::compile_whole_program(request, options, context),
+        false => None,
+    };
+    let mut output = match whole_program {
+        Some(output) => output,
+        None if request.is_compile() => compiling::compile(request, options, context)?,
+        None => linking::link(request, options, context, on_unchecked)?,
+    };
+    context.limits.cancel.check()?;
+    replay::judge(&mut output, context);
+    output.built = compare_with_build(&output, context);
+    context.limits.cancel.check()?;
+    Ok(output)
+}
+
+/// Builds the request for each of these architectures, in their order.
+pub(crate) fn build_for_each(
+    request: &BuildRequest,
+    architectures: &[Arch],
+    context: Context,
+) -> Result<Vec<BuildOutput>, ToolError> {
+    let outputs = parallel::map(architectures, |&arch| {
+        build(&request.for_arch(Some(arch)), Default::default(), context)
+    });
+    outputs.into_iter().collect()
+}
+
+/// Returns `None` if no build names an object for this code. The object is watched too, so that a
+/// rebuild shows.
+fn compare_with_build(output: &BuildOutput, context: Context) -> Option<Built> {
+    let set = &output.request.set;
+    let object = match output.compiled() {
+        Some(compiled) => compiled.command.object.as_ref()?,
+        None => set.device_link.as_ref()?.output.as_ref()?,
+    };
+    let started = SystemTime::now();
+    let texts = output.sources().iter().flat_map(|source| source.texts());
+    let opened = output.files().iter().map(|file| file.path.as_path());
+    let files: Vec<_> = texts.map(|(path, _)| path).chain(opened).collect();
+    let has_own_options = set.options != Options::default() || set.lto.is_some();
+    let code = DeviceCode::of_result(output.product.as_ref()?);
+    let built = Built::compare(&code, output.arch, object, &files, has_own_options);
+    let stamp = Stamp::as_of(&built.object, started);
+    (context.observer)(Progress::Read(vec![(built.object.clone(), stamp)]));
+    Some(built)
+}
+
+impl BuildOutput {
+    /// Starts the workers that building the same request again will need.
+    pub fn prepare_next(&self, toolchain: &Toolchain) {
+        let Some(plan) = self.plan() else {
+            if self.request.may_be_whole_program() && self.tool.name == Tool::Nvrtc.name() {
+                nvrtc::keep_ready(&self.tool.library);
+            }
+            return;
+        };
+        if !self.sources().is_empty()
+            && let Ok(compiler) = toolchain.compiler_for(Some(&plan.linker))
+        {
+            nvrtc::keep_ready(&compiler.library);
+        }
+        plan.linker.keep_ready();
+    }
+
+    /// Returns the same code with source lines, or the code as it is if they cannot be added. A link
+    /// gets them in a second run, since they would otherwise end up in what the user writes.
+    pub fn with_source_lines(&self, context: Context) -> Option<Arc<LinkedCode>> {
+        let own = self.product.clone()?;
+        if self.has_source_lines() || self.sources().is_empty() || self.preview.is_some() {
+            return Some(own);
+        }
+        let mut request = self.request_as_read();
+        request.set.options.add_lines();
+        let again = build(&request, BuildOptions::default(), context).ok();
+        again.and_then(|output| output.product).or(Some(own))
+    }
+
+    /// Returns the code to hand to the user, made with their options and no others.
+    pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
+        if self.sources().iter().any(|source| source.is_for_reading) {
+            let options = BuildOptions {
+                output,
+                is_for_reading: false,
+                ..BuildOptions::default()
+            };
+            let again = build(&self.request_as_read(), options, context)?;
+            return again.plain(output, context);
+        }
+        let code = match self.link() {
+            Some(link) if link.is_ready() => return link.plain(output, context),
+            Some(_) => None,
+            None => self.compiled().and_then(|source| source.output.clone()),
+        };
+        code.ok_or_else(|| {
+            let error = self.diagnostics.iter().find(|problem| problem.is_error());
+            ToolError::Failed {
+                tool: self.tool.to_string(),
+                words: error.map(|error| error.message.clone()).unwrap_or_default(),
+            }
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Finding the build that the inputs belong to, and choosing its sources or its device link.
+
+use std::path::{Path, PathBuf};
+
+use super::{ChosenProject, InputOptions, InputUse};
+use crate::model::{Diagnostic, Severity};
+use crate::project::{self, Project, ProjectChoice, ProjectError};
+
+/// A folder with one of these is a project's root, and not just any folder with a build in it.
+const BUILD_SCRIPTS: [&str; 4] = ["CMakeLists.txt", "setup.py", "meson.build", "Makefile"];
+
+/// The workbench does not compile a device link of more sources than this before it is chosen.
+const FEW_SOURCES: usize = 16;
+
+/// Returns the nearest build above the first source that compiles or includes all of them. `notes`
+/// gets the builds that cannot be read.
+pub(super) fn above(
+    sources: &[PathBuf],
+    options: &InputOptions,
+    notes: &mut Vec<Diagnostic>,
+) -> Option<Project> {
+    for path in project::builds_above(sources.first()?) {
+        let opened = options.open_project(&path).and_then(|project| {
+            for source in sources {
+                match project.unit_for(source, options.wish()) {
+                    Ok(_) | Err(ProjectError::Several { .. }) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(project)
+        });
+        match opened {
+            Ok(project) => return Some(project),
+            Err(ProjectError::NoCuda(_) | ProjectError::NotIn { .. }) => {}
+            Err(error) => notes.push(as_note(error)),
+        }
+    }
+    None
+}
+
+/// Returns the build in a project's root folder.
+pub(super) fn inside(folder: &Path, options: &InputOptions) -> Option<Project> {
+    let mut builds = Vec::new();
+    if project::is_project(folder) {
+        builds.push(folder.to_owned());
+    }
+    if BUILD_SCRIPTS.iter().any(|name| folder.join(name).is_file()) {
+        builds.extend(project::builds_in(folder));
+    }
+    let mut builds = builds.iter();
+    builds.find_map(|path| options.open_project(path).ok())
+}
+
+fn as_note(error: ProjectError) -> Diagnostic {
+    Diagnostic {
+        severity: Severity::Note,
+        ..error.into()
+    }
+}
+
+impl ChosenProject {
+    pub(super) fn new(project: Project, was_found: bool, options: &InputOptions) -> Self {
+        Self {
+            project,
+            configuration: options.configuration.clone(),
+            is_trusted: options.is_trusted,
+            was_found,
+            choices: Vec::new(),
+            file: None,
+            remarks: Vec::new(),
+        }
+    }
+
+    /// Chooses the command that compiles `file`, and returns the index of its translation unit. Of
+    /// several commands the workbench takes the first, since its tree shows the others.
+    pub(super) fn choose_source(
+        &mut self,
+        file: &Path,
+        options: &InputOptions,
+    ) -> Result<usize, ProjectError> {
+        let project = &self.project;
+        let unit = match project.unit_for(file, options.wish()) {
+            Err(several @ ProjectError::Several { .. }) if options.usage == InputUse::Workbench => {
+                let help = "this is the first: choose another in the tree, or with --target";
+                self.remarks.push(as_note(several).help(help));
+                project.units_of(file)[0]
+            }
+            other => other?,
+        };
+        self.remarks.extend(project.remarks_on(unit, file));
+        self.choices.push(ProjectChoice::unit(project, unit));
+        self.file.get_or_insert_with(|| file.to_owned());
+        Ok(unit)
+    }
+
+    /// With no source named, chooses the only source or the device link. Only the workbench can
+    /// open with no choice.
+    pub(super) fn choose_default(&mut self, options: &InputOptions) -> Result<(), ProjectError> {
+        let (project, target) = (&self.project, options.target.as_deref());
+        let units = &project.steps.units;
+        let is_workbench = options.usage == InputUse::Workbench;
+        let is_too_large = is_workbench && target.is_none() && units.len() > FEW_SOURCES;
+        let choice = match (project.only_unit(target), project.link_of(target), target) {
+            (Some(unit), ..) if !options.uses_built_objects => ProjectChoice::unit(project, unit),
+            (_, Ok(link), _) if options.uses_built_objects || is_too_large => {
+                ProjectChoice::Built(link.target.clone())
+            }
+            (_, Ok(link), _) => ProjectChoice::Link(link.target.clone()),
+            (_, Err(error), _) if !is_workbench || options.uses_built_objects => return Err(error),
+            (_, Err(_), None) => return Ok(()),
+            (_, Err(_), Some(target)) => {
+                let first = units.iter().position(|unit| unit.step.target == target);
+                ProjectChoice::unit(project, first.ok_or_else(|| project.lacks_target(target))?)
+            }
+        };
+        self.choices.push(choice);
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! The one path from the paths on a command line to work, for the workbench and every subcommand.
+
+mod find_project;
+mod options;
+mod resolve;
+mod resolved;
+mod standard_input;
+
+pub(crate) use options::{InputOptions, InputUse};
+pub(crate) use resolve::resolve_inputs;
+pub(crate) use resolved::{ChosenProject, OpenedSet, ResolvedInput, ResolvedInputs};
+pub(crate) use standard_input::{is_dash, open, standard_input};

@@ -1,0 +1,73 @@
+//! The options that decide what the named paths stand for.
+
+use std::path::{Path, PathBuf};
+
+use crate::inspect::Search;
+use crate::model::{Code, Diagnostic};
+use crate::project::{Overrides, Project, ProjectError, Wish};
+use crate::toolkit::Choice;
+
+/// What the caller does with its inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum InputUse {
+    /// The workbench opens them together, and lets the user change the choice later.
+    Workbench,
+    /// They are linked together.
+    Link,
+    /// Each stands for the code that the workbench shows of it. With `may_link`, files that can be
+    /// linked together are one link.
+    Analysis { may_link: bool },
+    /// Each is taken by itself, and a source stands for its object file. With `needs_machine_code`,
+    /// a source whose object has only LTO-IR stands for its device link.
+    Inspection { needs_machine_code: bool },
+}
+
+#[derive(Clone)]
+pub(crate) struct InputOptions {
+    pub usage: InputUse,
+    /// The build that `--project` names.
+    pub project: Option<PathBuf>,
+    /// The nvcc command that follows `--`.
+    pub command: Option<Vec<String>>,
+    /// Whether a source or a folder may lead to a build that the user did not name.
+    pub finds_project: bool,
+    /// Whether a build's device link takes its built objects in place of its sources.
+    pub uses_built_objects: bool,
+    /// Whether the build's commands may run without a question.
+    pub is_trusted: bool,
+    pub target: Option<String>,
+    pub configuration: Option<String>,
+    pub overrides: Overrides,
+    pub toolkit: Choice,
+    pub search: Search,
+}
+
+impl InputOptions {
+    /// Opens the project that `--project` or a pasted command names.
+    pub(super) fn named_project(&self) -> Result<Option<Project>, Diagnostic> {
+        match (&self.project, &self.command) {
+            (Some(_), Some(_)) => Err(usage_error(
+                "--project cannot be combined with a command after --",
+                "leave out --project, or the command",
+            )),
+            (Some(path), None) => Ok(Some(self.open_project(path)?)),
+            (None, Some(words)) => Ok(Some(Project::pasted(words)?)),
+            (None, None) => Ok(None),
+        }
+    }
+
+    pub(super) fn open_project(&self, path: &Path) -> Result<Project, ProjectError> {
+        Project::open(path, self.configuration.as_deref())
+    }
+
+    pub(super) fn wish(&self) -> Wish<'_> {
+        Wish {
+            target: self.target.as_deref(),
+            arch: self.overrides.arch,
+        }
+    }
+}
+
+pub(super) fn usage_error(message: impl Into<String>, help: &str) -> Diagnostic {
+    Diagnostic::error(Code::Usage, message).help(help)
+}

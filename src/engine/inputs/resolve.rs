@@ -1,0 +1,316 @@
+//! Turning paths into binaries to read and requests to build.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::options::usage_error;
+use super::standard_input::open_with;
+use super::{ChosenProject, InputOptions, InputUse, OpenedSet, ResolvedInput, ResolvedInputs};
+use super::{find_project, is_dash, open};
+use crate::engine::{BuildKind, BuildRequest, toolkit_for};
+use crate::explain;
+use crate::inspect::{self, CodeFile, Fault};
+use crate::model::{CodeKind, Diagnostic, FileKind};
+use crate::project::{self, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied, set_file};
+use crate::recording::{Recording, is_recording};
+
+/// Runs no program. Options on the command line override those of a link set or a build.
+pub(crate) fn resolve_inputs(
+    paths: &[PathBuf],
+    options: &InputOptions,
+) -> Result<ResolvedInputs, Diagnostic> {
+    let named = options.named_project()?;
+    let mut resolved = ResolvedInputs::default();
+    let is_together = match options.usage {
+        InputUse::Workbench | InputUse::Link => true,
+        InputUse::Analysis { may_link: true } => resolved.is_link(paths, named.as_ref()),
+        InputUse::Analysis { .. } | InputUse::Inspection { .. } => false,
+    };
+    match is_together {
+        true => resolved.take_together(paths.to_vec(), named, options)?,
+        false => resolved.take_separately(paths.to_vec(), named, options)?,
+    }
+    resolved.toolkit = options.toolkit.clone();
+    let mut commands = Vec::new();
+    for input in resolved.groups.iter().flatten() {
+        if let ResolvedInput::Build(_, request) = input {
+            resolved.toolkit = toolkit_for(&resolved.toolkit, &request.set);
+            commands.extend(request.set.commands());
+        }
+    }
+    let Some(chosen) = &resolved.project else {
+        resolved.notes.extend(unused_project_options(options));
+        return Ok(resolved);
+    };
+    if options.uses_built_objects && (chosen.file.is_some() || !is_together) {
+        let message = "--built-objects applies to the device link of a build, not to a source";
+        return Err(usage_error(
+            message,
+            "name the build alone, or the source's object file",
+        ));
+    }
+    if !options.is_trusted && !commands.is_empty() {
+        resolved.untrusted = chosen.project.question(commands.into_iter());
+    }
+    Ok(resolved)
+}
+
+impl ResolvedInputs {
+    /// A link set and a build are links. So are several files that can all be linked, and code that
+    /// only a linker can turn into SASS.
+    fn is_link(&mut self, paths: &[PathBuf], named: Option<&Project>) -> bool {
+        if paths.iter().any(|path| is_origin(path)) {
+            return true;
+        } else if paths.is_empty() {
+            return named.is_some_and(|project| project.steps.units.is_empty());
+        }
+        let mut has_own_code = true;
+        for path in paths {
+            let is_slow = path.is_dir() || path.extension().is_some_and(|end| end == "whl");
+            let file = if is_slow { None } else { open(path).ok() };
+            let Some(file) = file.filter(CodeFile::is_linkable) else {
+                return false;
+            };
+            let has_sass = file.entries.iter().any(|one| one.kind == CodeKind::Sass);
+            has_own_code &= has_sass || matches!(file.kind, FileKind::Source | FileKind::Ptx);
+        }
+        self.is_link_optional = has_own_code && paths.len() > 1 && named.is_none();
+        self.is_link_optional || !has_own_code
+    }
+
+    fn take_together(
+        &mut self,
+        paths: Vec<PathBuf>,
+        mut project: Option<Project>,
+        options: &InputOptions,
+    ) -> Result<(), Diagnostic> {
+        let is_workbench = options.usage == InputUse::Workbench;
+        if let Some(folder) = paths
+            .iter()
+            .find(|path| !is_workbench && is_recording(path))
+        {
+            let message = format!("{} is a recording of many jobs", folder.display());
+            let help = "name one of the link sets in it, or replay all with `fatscope replay`";
+            return Err(usage_error(message, help));
+        }
+        let mut files = Vec::new();
+        let mut may_search = options.finds_project && project.is_none();
+        for path in paths {
+            if !is_origin(&path) {
+                files.push(path);
+                continue;
+            } else if project.is_some() || self.set_file.is_some() {
+                let message = "there is more than one link set or build";
+                return Err(usage_error(message, "name one at a time"));
+            }
+            may_search = false;
+            match project::is_project(&path).then(|| options.open_project(&path)) {
+                None => self.set_file = Some(OpenedSet::open(path)?),
+                // A build folder without CUDA sources is still a folder of binaries.
+                Some(Err(ProjectError::NoCuda(_))) if is_workbench && path.is_dir() => {
+                    files.push(path)
+                }
+                Some(opened) => project = Some(opened?),
+            }
+        }
+        if may_search && files.len() < 2 {
+            let path = files.first().map_or(Path::new("."), PathBuf::as_path);
+            if is_source(path) {
+                project = find_project::above(&files, options, &mut self.notes);
+            } else {
+                project = find_project::inside(path, options);
+                files.retain(|_| project.is_none());
+            }
+        }
+        if let Some(project) = project {
+            let mut chosen = ChosenProject::new(project, may_search, options);
+            for source in files.extract_if(.., |path| is_source(path)) {
+                chosen.choose_source(&source, options)?;
+            }
+            if chosen.choices.is_empty() {
+                chosen.choose_default(options)?;
+            }
+            self.project = Some(chosen);
+        }
+        for path in files {
+            if is_dash(&path) {
+                let input = SetInput::held(Arc::new(open(&path)?));
+                self.files.push((input, None));
+            } else if is_workbench && path.is_dir() {
+                self.files.extend(files_in_folder(&path));
+            } else {
+                self.files.push((SetInput::new(path), None));
+            }
+        }
+        // The workbench makes its request itself, after each change of the choice.
+        if !is_workbench {
+            self.request_link(options)?;
+        }
+        Ok(())
+    }
+
+    fn request_link(&mut self, options: &InputOptions) -> Result<(), Diagnostic> {
+        let mut set = LinkSet::default();
+        if let Some(opened) = &self.set_file {
+            self.origin_files.push((opened.path.clone(), opened.stamp));
+            set = opened.set.clone();
+        } else if let Some(chosen) = &self.project {
+            let selection = chosen.project.select_all(&chosen.choices)?;
+            self.origin_files = [chosen.project.steps.read.clone(), selection.read].concat();
+            self.notes.extend(selection.notes);
+            set = selection.set;
+        }
+        let named = self.files.iter().map(|(input, _)| input.clone());
+        set.inputs.extend(named);
+        let request = BuildRequest::link(options.overrides.applied_to(set));
+        let path = match request.set.only_input() {
+            Some(only) if request.is_compile() => only.path.clone(),
+            _ => "the link".into(),
+        };
+        self.groups = vec![vec![ResolvedInput::Build(path, request)]];
+        Ok(())
+    }
+
+    fn take_separately(
+        &mut self,
+        mut paths: Vec<PathBuf>,
+        mut project: Option<Project>,
+        options: &InputOptions,
+    ) -> Result<(), Diagnostic> {
+        // The sources of a pasted command stand in where none of them is named.
+        if let Some(pasted) = project.as_ref().filter(|project| project.is_pasted())
+            && paths.iter().all(|path| pasted.units_of(path).is_empty())
+        {
+            let units = pasted.steps.units.iter();
+            paths.extend(units.map(|unit| project::shortest(&unit.source)));
+        }
+        let opened = paths.par_iter().map(|path| open_group(path, options));
+        let opened: Vec<_> = opened.collect::<Result<_, _>>()?;
+
+        let may_search = options.finds_project && project.is_none();
+        if may_search {
+            let files = opened.iter().flat_map(|(files, _)| files).flatten();
+            let sources =
+                files.filter(|file| file.kind == FileKind::Source && !file.is_in_memory());
+            let sources: Vec<PathBuf> = sources.map(|file| file.path.clone()).collect();
+            project = find_project::above(&sources, options, &mut self.notes);
+        }
+        self.project = project.map(|project| ChosenProject::new(project, may_search, options));
+        for (files, notes) in opened {
+            self.notes.extend(notes);
+            let inputs = files.into_iter().map(|file| self.input_of(file, options));
+            let inputs = inputs.collect::<Result<_, _>>()?;
+            self.groups.push(inputs);
+        }
+        Ok(())
+    }
+
+    fn input_of(
+        &mut self,
+        file: Result<CodeFile, Fault>,
+        options: &InputOptions,
+    ) -> Result<ResolvedInput, ProjectError> {
+        let is_analysis = matches!(options.usage, InputUse::Analysis { .. });
+        let file = match file {
+            Ok(file) if file.kind == FileKind::Source => file,
+            Ok(file) if file.kind == FileKind::Ptx && is_analysis => file,
+            binary => return Ok(ResolvedInput::Binary(binary)),
+        };
+        let path = file.path.clone();
+        let is_in_build = file.kind == FileKind::Source && !file.is_in_memory();
+        let Some(chosen) = self.project.as_mut().filter(|_| is_in_build) else {
+            return Ok(ResolvedInput::Build(path, options.lone_request(file)));
+        };
+        let unit = chosen.choose_source(&path, options)?;
+        let mut set = chosen.project.select_object(unit)?.set;
+        let has_only_lto_ir = set
+            .commands()
+            .any(|command| command.mode == Mode::Lto && !command.targets.has(CodeKind::Sass));
+        let mut kind = BuildKind::Compile;
+        let needs_link = match options.usage {
+            InputUse::Inspection { needs_machine_code } => needs_machine_code && has_only_lto_ir,
+            _ => true,
+        };
+        if needs_link {
+            (set, kind) = (chosen.project.select(unit)?.set, BuildKind::Link);
+        }
+        let request = BuildRequest {
+            set: options.overrides.applied_to(set),
+            kind,
+            prefers_whole_program: false,
+        };
+        Ok(ResolvedInput::Build(path, request))
+    }
+}
+
+impl InputOptions {
+    /// Makes the request for a source or a PTX file that no build names.
+    pub fn lone_request(&self, file: CodeFile) -> BuildRequest {
+        let kind = match file.kind {
+            FileKind::Source => BuildKind::Compile,
+            _ => BuildKind::Link,
+        };
+        let set = LinkSet {
+            inputs: vec![SetInput::held(Arc::new(file))],
+            ..LinkSet::default()
+        };
+        BuildRequest {
+            set: self.overrides.applied_to(set),
+            kind,
+            prefers_whole_program: true,
+        }
+    }
+}
+
+/// Returns whether the path is a link set or a build, which names further inputs.
+fn is_origin(path: &Path) -> bool {
+    !is_dash(path) && (project::is_project(path) || set_file::is_set_file(path))
+}
+
+fn is_source(path: &Path) -> bool {
+    !is_dash(path) && open(path).is_ok_and(|file| file.kind == FileKind::Source)
+}
+
+type OpenedGroup = (Vec<Result<CodeFile, Fault>>, Vec<Diagnostic>);
+
+/// A folder stands for the binaries below it, and a recording for the code that its program ran.
+fn open_group(path: &Path, options: &InputOptions) -> Result<OpenedGroup, Diagnostic> {
+    if is_recording(path) {
+        let recording = Recording::open(path)?;
+        return Ok((recording.code(), recording.notes));
+    }
+    let files = inspect::open_all(path, &|path| open_with(path, options.search));
+    Ok((files, Vec::new()))
+}
+
+/// Only the files directly in the folder are linked, and not those built from a source there.
+fn files_in_folder(folder: &Path) -> Vec<(SetInput, Option<bool>)> {
+    let mut stems = HashSet::new();
+    let mut files = Vec::new();
+    for file in inspect::files_in(folder) {
+        let stem = file.file_prefix().map(ToOwned::to_owned);
+        let may_link = file.parent() == Some(folder) && stems.insert(stem);
+        files.push((SetInput::new(file), (!may_link).then_some(false)));
+    }
+    files
+}
+
+fn unused_project_options(options: &InputOptions) -> Vec<Diagnostic> {
+    let reason = "it applies to a build, and no build was named or found";
+    let mut unapplied = Vec::new();
+    for (flag, value) in [
+        ("--target", &options.target),
+        ("--config", &options.configuration),
+    ] {
+        if let Some(value) = value {
+            unapplied.push(Unapplied::new(format!("{flag} {value}"), reason));
+        }
+    }
+    if options.uses_built_objects {
+        unapplied.push(Unapplied::new("--built-objects", reason));
+    }
+    explain::not_applied(&unapplied)
+}

@@ -1,0 +1,37 @@
+//! How the replay of a recorded job compares with what the program got.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Replay {
+    EqualBytes,
+    SameCode,
+    /// It fails, as it did in the program.
+    FailsAlike,
+    /// The program has no result to compare with.
+    NoResult,
+    Changed,
+    Differs,
+}
+
+impl Replay {
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::EqualBytes => "equal",
+            Self::SameCode => "same-code",
+            Self::FailsAlike => "fails-alike",
+            Self::NoResult => "no-result",
+            Self::Changed => "changed",
+            Self::Differs => "differs",
+        }
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::EqualBytes => "the same bytes as the program's",
+            Self::SameCode => "the same code as the program's",
+            Self::FailsAlike => "fails, as in the program",
+            Self::NoResult => "no result of the program's to compare with",
+            Self::Changed => "changed since it was recorded",
+            Self::Differs => "not what the program got",
+        }
+    }
+}

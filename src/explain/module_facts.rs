@@ -1,0 +1,169 @@
+//! What is known of each compiled module, whether or not it is linked.
+
+use std::cell::OnceCell;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::compile::Compiled;
+use crate::format::ptx;
+use crate::link::Module;
+use crate::link::resolve::{ModuleSymbols, Resolution};
+use crate::model::{Arch, Diagnostic, FileKind, Function, Location, name, text};
+use crate::source::{self, Mention, MentionKind, ScannedSource};
+use crate::toolkit::LinkerLibrary;
+
+pub(crate) struct ModuleFacts<'a> {
+    modules: &'a [Module],
+    pub sources: &'a [Compiled],
+    pub resolution: &'a Resolution,
+    pub arch: Arch,
+    pub is_lto: bool,
+    /// The linker, if there was a link and it returned success.
+    pub passing_linker: Option<&'a LinkerLibrary>,
+    /// The scans of each module's source and headers, made on first use.
+    scans: Vec<OnceCell<Vec<ScannedSource>>>,
+}
+
+impl<'a> ModuleFacts<'a> {
+    pub fn new(
+        modules: &'a [Module],
+        sources: &'a [Compiled],
+        resolution: &'a Resolution,
+        arch: Arch,
+    ) -> Self {
+        Self {
+            modules,
+            sources,
+            resolution,
+            arch,
+            is_lto: false,
+            passing_linker: None,
+            scans: modules.iter().map(|_| OnceCell::new()).collect(),
+        }
+    }
+
+    pub fn module(&self, holder: &ModuleSymbols) -> &'a Module {
+        &self.modules[holder.module]
+    }
+
+    pub fn label(&self, holder: &ModuleSymbols) -> &'a str {
+        &self.module(holder).label
+    }
+
+    pub fn path(&self, holder: &ModuleSymbols) -> &'a Path {
+        &self.module(holder).file.path
+    }
+
+    /// `a.o, b.o and c.o`, each once.
+    pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
+        let mut labels: Vec<&str> = holders
+            .into_iter()
+            .map(|holder| self.label(holder))
+            .collect();
+        labels.dedup();
+        text::list(labels, 3)
+    }
+
+    pub fn source(&self, holder: &ModuleSymbols) -> Option<&'a Compiled> {
+        let module = self.module(holder);
+        let mut sources = self.sources.iter().filter(|_| module.is_source());
+        sources.find(|source| Arc::ptr_eq(&source.file, &module.file))
+    }
+
+    /// The first input of the link that has this function.
+    pub fn home_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
+        self.resolution
+            .linked()
+            .find(|holder| holder.symbols.functions.iter().any(|f| f.name == function))
+    }
+
+    /// The functions whose PTX has this text.
+    pub fn functions_with<'b>(&self, holder: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
+        let text = holder.ptx.as_deref().unwrap_or_default();
+        let has_it = |function: &&Function| {
+            text.get(function.extent.clone())
+                .is_some_and(|body| ptx::find(body, wanted).is_some())
+        };
+        holder.symbols.functions.iter().filter(has_it).collect()
+    }
+
+    /// The first line of a source, its headers or a PTX file that has this text outside a comment.
+    pub fn line_with(&self, holder: &ModuleSymbols, wanted: &str) -> Option<Location> {
+        let own = holder
+            .ptx
+            .as_deref()
+            .filter(|_| self.module(holder).file.kind == FileKind::Ptx);
+        if let Some(text) = own {
+            let at = ptx::find(text, wanted)?;
+            return Some(Location::at(self.path(holder), text, at));
+        }
+        self.source(holder)?
+            .texts()
+            .find_map(|(path, text)| Some(Location::at(path, text, source::find(text, wanted)?)))
+    }
+
+    /// `, and rebuild x.o`; nothing for a source, which links again by itself.
+    pub fn then_rebuild(&self, holder: &ModuleSymbols) -> String {
+        match self.module(holder).is_source() {
+            true => String::new(),
+            false => format!(", and rebuild {}", self.label(holder)),
+        }
+    }
+
+    /// Where a source and its headers have this symbol's identifier.
+    pub(super) fn mentions(&self, holder: &ModuleSymbols, symbol: &str) -> Vec<Mention> {
+        let Some(compiled) = self.source(holder) else {
+            return Vec::new();
+        };
+        let identifier = name::identifier(symbol);
+        let mut mentions = Vec::new();
+        for (index, (path, text)) in compiled.texts().enumerate() {
+            if text.contains(&*identifier) {
+                let scans = self.scans[holder.module].get_or_init(|| compiled.scan());
+                mentions.extend(scans[index].mentions(path, text, &identifier));
+            }
+        }
+        mentions
+    }
+
+    /// The line that has the symbol in this role, or failing that in any, of a source or a PTX file.
+    pub(super) fn line_of(
+        &self,
+        holder: &ModuleSymbols,
+        symbol: &str,
+        role: MentionKind,
+    ) -> Option<Location> {
+        if self.module(holder).file.kind == FileKind::Ptx {
+            let text = holder.ptx.as_ref()?;
+            let mut tokens = ptx::Lexer::new(text);
+            tokens.find(|&token| token == symbol)?;
+            let at = tokens.position() - symbol.len();
+            return Some(Location::at(self.path(holder), text, at));
+        }
+        let mentions = self.mentions(holder, symbol).into_iter();
+        mentions
+            .min_by_key(|mention| mention.role != role)
+            .map(|mention| mention.location)
+    }
+
+    /// Points a diagnostic at a symbol in an input, and owns up if we are stricter than the linker.
+    pub(super) fn pin(
+        &self,
+        mut diagnostic: Diagnostic,
+        holder: &ModuleSymbols,
+        symbol: &str,
+        role: MentionKind,
+    ) -> Diagnostic {
+        diagnostic.location = diagnostic
+            .location
+            .or_else(|| self.line_of(holder, symbol, role));
+        diagnostic.symbols.push(symbol.to_owned());
+        if let Some(linker) = self.passing_linker.filter(|_| diagnostic.is_error()) {
+            let note = format!(
+                "{linker} itself returns success for this link, and would have let it pass"
+            );
+            diagnostic = diagnostic.note(note);
+        }
+        diagnostic.about(self.path(holder))
+    }
+}

@@ -1,0 +1,90 @@
+//! The inputs of a compile or a link: opening them, compiling a source, and holding them as read.
+
+use std::sync::Arc;
+
+use super::module::{Module, modules_of};
+use super::recorded;
+use crate::compile::{self, Compiled, Goal};
+use crate::inspect::{self, CodeFile, Fault, Search};
+use crate::model::FileKind;
+use crate::project::{GivenHeaders, Held, LinkSet};
+use crate::store::Stamp;
+use crate::toolkit::{Context, Progress, ToolError};
+
+/// The enabled inputs of a set, in order.
+#[derive(Default)]
+pub(crate) struct OpenedInputs {
+    pub files: Vec<Arc<CodeFile>>,
+    pub unreadable: Vec<Fault>,
+    pub modules: Vec<Module>,
+}
+
+impl OpenedInputs {
+    /// Fails if a build's compiler is needed to spell out its architectures, and is missing.
+    pub fn open(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
+        let mut inputs = Self::default();
+        let mut stamps = Vec::new();
+        for input in set.enabled_inputs() {
+            let stamp = Stamp::of(&input.path);
+            let opened = match &input.held {
+                Some(held) => Ok(Arc::clone(&held.file)),
+                None => inspect::open_with(&input.path, Search::Nowhere).map(Arc::new),
+            };
+            match opened {
+                Ok(file) => {
+                    stamps.extend(file.stamps.iter().cloned());
+                    let input = Arc::new(input.clone());
+                    inputs.modules.extend(modules_of(&input, &file, set));
+                    inputs.files.push(file);
+                }
+                Err(fault) => {
+                    stamps.push((input.path.clone(), stamp));
+                    inputs.unreadable.push(fault);
+                }
+            }
+        }
+        (context.observer)(Progress::Read(stamps));
+        for module in &mut inputs.modules {
+            if let Some(command) = &mut module.command {
+                compile::resolve_targets(command, context)?;
+            }
+        }
+        Ok(inputs)
+    }
+}
+
+/// Compiles a module with its command, and with the headers that its input holds in memory.
+pub(crate) fn compile_source<'a>(
+    module: &'a Module,
+    mut goal: Goal<'a>,
+    context: Context,
+) -> Result<Compiled, Fault> {
+    let mut command = module.command.clone().unwrap_or_default();
+    if let Some(held) = &module.input.held {
+        command.given_headers.extend(held.given_headers.clone());
+        goal.held_headers = &held.headers;
+    }
+    let mut compiled = compile::compile(&module.file, &command, goal, context)?;
+    recorded::settle(module, goal.linker, &mut compiled, context);
+    Ok(compiled)
+}
+
+/// Makes each input of `set` stand for the content that was read, whatever is on disk by now.
+pub(crate) fn hold_inputs(set: &mut LinkSet, sources: &[Compiled], files: &[Arc<CodeFile>]) {
+    for input in &mut set.inputs {
+        let source = sources.iter().find(|source| source.file.path == input.path);
+        let opened = files.iter().find(|file| file.path == input.path);
+        input.held = match source {
+            Some(source) if source.file.kind == FileKind::Source => Some(Held {
+                file: Arc::new(CodeFile::source(&input.path, source.text.clone().into())),
+                headers: source.headers.clone().into(),
+                given_headers: source.command.given_headers.clone(),
+            }),
+            _ => opened.map(|file| Held {
+                file: Arc::clone(file),
+                headers: Arc::default(),
+                given_headers: GivenHeaders::new(),
+            }),
+        };
+    }
+}
