@@ -4,8 +4,9 @@ use super::goal::Goal;
 use super::run::CompileRun;
 use crate::project::{Mode, RecordedSource, Tool};
 use crate::toolkit::linker::Output;
-use crate::toolkit::nvrtc::Compilation;
-use crate::toolkit::{Compiler, Context, Library, LinkerLibrary, ToolError, ptxas};
+use crate::toolkit::{
+    Compilation, Compiler, CompilerSetup, Context, Library, LinkerLibrary, ToolError, ptxas,
+};
 
 /// The recorded release of NVRTC, if it is there and the linker reads its code.
 fn nvrtc_for(

@@ -2,6 +2,7 @@
 
 mod as_recorded;
 mod goal;
+mod lookups;
 pub(crate) mod preview;
 mod run;
 mod tools;
@@ -10,6 +11,7 @@ mod with_nvcc;
 mod with_nvrtc;
 mod with_ptxas;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -21,17 +23,17 @@ pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
 
 use crate::inspect::{CodeFile, Fault};
 use crate::model::{Arch, CodeKind, FileKind};
-use crate::project::{CompileCommand, Unapplied};
+use crate::platform::RealPath;
+use crate::project::{CompileCommand, Compiler, Unapplied};
 use crate::source::{MacroTable, ScannedSource};
 use crate::store;
 use crate::toolkit::linker::Output;
-use crate::toolkit::nvrtc::{Compilation, ReadHeader};
-use crate::toolkit::{Context, ToolError};
+use crate::toolkit::{Compilation, Context, Progress, ToolError};
 use run::CompileRun;
 
 /// NVRTC's complaints that nvcc may not share: a header that it lacks or that refuses it, or a
 /// name that nvcc declares unasked.
-static WORTH_TRYING_NVCC: LazyLock<Regex> = LazyLock::new(|| {
+static LIMIT_OF_NVRTC: LazyLock<Regex> = LazyLock::new(|| {
     let macros = r"M_[A-Z0-9_]+|INFINITY|NAN|NULL|HUGE_VALF?|[A-Z]+_(MAX|MIN|EPSILON)";
     let types = r"u?int(8|16|32|64|ptr)_t|uint|ushort|ulong|cuda[A-Z]\w+";
     let undefined = format!(r#"identifier "({macros}|{types})" is undefined"#);
@@ -41,6 +43,11 @@ static WORTH_TRYING_NVCC: LazyLock<Regex> = LazyLock::new(|| {
         "{undefined}|{standard_library}|{headers}|__float128|128-bit"
     ))
     .expect("the pattern is valid")
+});
+
+/// An error of the front end that NVRTC and nvcc share, with its line.
+static FRONT_END_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^\S.*?\((\d+)\): (?:catastrophic )?error.*").expect("the pattern is valid")
 });
 
 /// They act when machine code is made, and PTX and bare LTO-IR do not record them.
@@ -94,6 +101,18 @@ pub(crate) fn needs_host_compiler(log: &str) -> bool {
     log.contains("allowed in JIT mode")
 }
 
+fn is_limit_of_nvrtc(log: &str) -> bool {
+    needs_host_compiler(log) || LIMIT_OF_NVRTC.is_match(log)
+}
+
+/// Whether NVRTC stopped only at a call that needs a link, or at the name of an instance.
+fn fails_with_any_compiler(log: &str) -> bool {
+    match FRONT_END_ERROR.find(log) {
+        Some(first) => first.as_str().starts_with("__nv_name_map"),
+        None => log.contains("Unresolved extern"),
+    }
+}
+
 /// Fails only if the source cannot be read.
 pub(crate) fn compile(
     file: &Arc<CodeFile>,
@@ -120,43 +139,20 @@ pub(crate) fn compile(
         fidelity: None,
     };
     compiled.command.options.set("instantiate", job.instances());
-    let mut reported = Vec::new();
-    if let Some(source) = command.recorded() {
-        reported = compiled.take(job.as_recorded(source));
-    } else if file.kind == FileKind::Ptx {
-        reported = compiled.take(job.with_ptxas(None));
-    } else if !command.is_from_build() {
-        let attempt = context
-            .toolchain
-            .compiler_for(goal.linker)
-            .and_then(|compiler| {
-                compiled.system_folders.clone_from(&compiler.includes);
-                Ok((
-                    format!("NVRTC {}", compiler.library.version),
-                    job.with_nvrtc(&compiler)?,
-                ))
-            });
-        reported = compiled.take(attempt);
+    match &command.compiler {
+        Compiler::Recorded(source) => compiled.take(job.as_recorded(source)),
+        _ if file.kind == FileKind::Ptx => compiled.take(job.with_ptxas(None)),
+        Compiler::ToolkitNvcc | Compiler::Named { .. } => compiled.run_nvcc(&job),
+        Compiler::Quickest => compiled.run_nvrtc_or_nvcc(&job),
     }
-    let log = &compiled.log;
-    let needs_nvcc = compiled.output.is_none()
-        && command.recorded().is_none()
-        && (needs_host_compiler(log) || WORTH_TRYING_NVCC.is_match(log));
-    if command.is_from_build() || needs_nvcc {
-        let name = file.path.file_name().unwrap_or_default();
-        context.stage(format!("compiling {} with nvcc", name.display()));
-        let attempt = nvcc_of(&command, goal.linker, context).and_then(|nvcc| {
-            compiled.system_folders.extend(nvcc.include_folders());
-            Ok((format!("nvcc {}", nvcc.version), job.with_nvcc(&nvcc)?))
-        });
-        compiled.used_nvcc = attempt.is_ok();
-        reported = compiled.take(attempt);
-    }
-    for path in job.announce_headers(&reported, &compiled.system_folders) {
-        let text = store::read_text(&path).unwrap_or_default();
-        compiled.headers.push((path, text));
-    }
+    let headers = compiled.headers.iter().map(|(path, _)| path.clone());
+    (context.observer)(Progress::Headers(file.path.clone(), headers.collect()));
     Ok(compiled)
+}
+
+fn error_lines(log: &str) -> Vec<&str> {
+    let errors = FRONT_END_ERROR.captures_iter(log);
+    errors.map(|error| error.extract::<1>().1[0]).collect()
 }
 
 /// `command`, with the options that cannot act on this goal moved to its `unapplied`.
@@ -191,22 +187,80 @@ fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
 }
 
 impl Compiled {
-    /// Returns the headers that the compiler reported.
-    fn take(&mut self, attempt: Result<(String, Compilation), ToolError>) -> Vec<ReadHeader> {
+    fn run_nvrtc_or_nvcc(&mut self, job: &CompileRun) {
+        let nvrtc = job.context.toolchain.compiler_for(job.goal.linker);
+        let attempt = nvrtc.and_then(|compiler| {
+            self.system_folders.clone_from(&compiler.includes);
+            let name = format!("NVRTC {}", compiler.library.version);
+            Ok((name, job.with_nvrtc(&compiler)?))
+        });
+        self.take(attempt);
+        if self.output.is_some() && job.nvrtc_may_misread(&self.headers) {
+            self.output = None;
+            return self.run_nvcc(job);
+        }
+        if self.output.is_some() || self.failure.is_some() || fails_with_any_compiler(&self.log) {
+            return;
+        }
+        let nvrtc = self.compiler.clone();
+        let nvrtc_log = self.log.clone();
+        self.run_nvcc(job);
+        if self.output.is_some() || is_limit_of_nvrtc(&nvrtc_log) {
+            return;
+        }
+        // NVRTC quotes lines as they were written, so its errors stand unless nvcc finds others.
+        let nvcc_errors = error_lines(&self.log);
+        let has_no_verdict = nvcc_errors.is_empty() && !self.log.contains("ptxas ");
+        if has_no_verdict || nvcc_errors == error_lines(&nvrtc_log) {
+            self.compiler = nvrtc;
+            self.log = nvrtc_log;
+            self.used_nvcc = false;
+        }
+        self.failure
+            .take_if(|_| job.context.limits.cancel.check().is_ok());
+    }
+
+    fn run_nvcc(&mut self, job: &CompileRun) {
+        let name = self.file.path.file_name().unwrap_or_default().display();
+        // The workbench shows the stage, so a mistake is on screen before nvcc has confirmed it.
+        let error = FRONT_END_ERROR.find(&self.log);
+        match error.filter(|_| !is_limit_of_nvrtc(&self.log)) {
+            Some(error) => job
+                .context
+                .stage(format!("checking with nvcc: {}", error.as_str())),
+            None => job.context.stage(format!("compiling {name} with nvcc")),
+        }
+        let attempt = nvcc_of(job.command, job.goal.linker, job.context).and_then(|nvcc| {
+            self.system_folders.extend(nvcc.include_folders());
+            Ok((format!("nvcc {}", nvcc.version), job.with_nvcc(&nvcc)?))
+        });
+        self.used_nvcc = attempt.is_ok();
+        self.take(attempt);
+    }
+
+    fn take(&mut self, attempt: Result<(String, Compilation), ToolError>) {
         match attempt {
             Ok((compiler, compilation)) => {
                 self.compiler = compiler;
                 self.output = compilation.output;
                 self.log = compilation.log;
                 self.lowered = compilation.lowered;
-                for header in &compilation.headers {
-                    store::register_input(&header.path);
-                }
-                compilation.headers
+                self.add_headers(&compilation.headers.unwrap_or_default());
             }
-            Err(failure) => {
-                self.failure = Some(failure);
-                Vec::new()
+            Err(failure) => self.failure = Some(failure),
+        }
+    }
+
+    /// Adds the reported headers that the scan did not find.
+    fn add_headers(&mut self, reported: &[PathBuf]) {
+        let mut known: HashSet<PathBuf> = self
+            .texts()
+            .filter_map(|(path, _)| path.real_path().ok())
+            .collect();
+        for path in reported.iter().filter_map(|path| path.real_path().ok()) {
+            if known.insert(path.clone()) {
+                let text = store::read_text(&path).unwrap_or_default();
+                self.headers.push((path, text));
             }
         }
     }

@@ -1,18 +1,28 @@
 //! One source's run through the cache, with all that it depends on.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use super::goal::Goal;
+use super::lookups::HeaderLookups;
 use crate::inspect::CodeFile;
-use crate::platform::RealPath;
 use crate::project::CompileCommand;
 use crate::project::includes::{self, Header, Includes};
 use crate::source::words;
 use crate::store::{self, Dependencies, Key, Stamp};
-use crate::toolkit::nvrtc::{Compilation, ReadHeader};
-use crate::toolkit::{Context, Progress, ToolError};
+use crate::toolkit::{Compilation, CompilerSetup, Context, Progress, ToolError};
+
+/// What the cache stores beside a compiler's output.
+#[derive(Serialize, Deserialize)]
+struct CachedCompile {
+    log: String,
+    own_headers: Option<Vec<PathBuf>>,
+    lowered: Vec<String>,
+    dependencies: Dependencies,
+    watched: Vec<PathBuf>,
+}
 
 pub(super) struct CompileRun<'a> {
     pub file: &'a CodeFile,
@@ -21,7 +31,6 @@ pub(super) struct CompileRun<'a> {
     pub goal: Goal<'a>,
     pub includes: Includes,
     pub context: Context<'a>,
-    started: SystemTime,
 }
 
 impl<'a> CompileRun<'a> {
@@ -32,7 +41,6 @@ impl<'a> CompileRun<'a> {
         goal: Goal<'a>,
         context: Context<'a>,
     ) -> Self {
-        let started = SystemTime::now();
         let includes = includes::scan(&file.path, text, command, goal.held_headers);
         (context.observer)(Progress::Read(includes.stamps.clone()));
         Self {
@@ -42,7 +50,6 @@ impl<'a> CompileRun<'a> {
             goal,
             includes,
             context,
-            started,
         }
     }
 
@@ -84,120 +91,102 @@ impl<'a> CompileRun<'a> {
         headers.find(|header| !store::read_text(&header.path).is_ok_and(|text| text == header.text))
     }
 
-    /// `key` covers the compiler, its options and the source. This adds every header that our scan
-    /// found, and checks the others that the compiler reported against what they were.
+    /// Runs `compile`, unless the cache has its result and nothing that it depends on has changed.
+    /// `key` covers the compiler and the source. Of the reported headers, the user's are returned.
     pub fn cached(
         &self,
         mut key: Key,
+        setup: impl Fn() -> CompilerSetup,
         compile: impl FnOnce() -> Result<Compilation, ToolError>,
     ) -> Result<Compilation, ToolError> {
-        key = key.with(format!("{:?}", std::env::current_dir()));
+        let source_bytes = store::read_bytes(&self.file.path).ok();
+        let first_setup = setup();
+        self.watch(&first_setup.watched_files);
+        let directory = std::env::current_dir();
+        key = key.with(format!("{directory:?} {:?}", first_setup.description));
+        // With these in the key, each state of the user's headers has an entry of its own.
         for header in &self.includes.headers {
             key = key
                 .with(header.path.as_os_str().as_encoded_bytes())
                 .with(&header.text);
         }
-        if let Some(((log, headers, lowered, others), output)) =
-            key.load::<(_, _, _, Dependencies)>()
-            && others.are_current()
-        {
-            let output = Some(output);
-            return Ok(Compilation {
-                output,
-                log,
-                headers,
-                lowered,
-            });
+        if let Some(compilation) = self.load(&key) {
+            return Ok(compilation);
         }
-        let compilation = compile()?;
-        // A name that a macro computes may lead elsewhere tomorrow. Only the compiler's list shows it.
-        let is_listed = !self.includes.has_computed_name
-            || (self.command.is_from_build() && !compilation.headers.is_empty());
+
+        let mut lookups = self.own_lookups(&first_setup);
+        (self.context.observer)(Progress::Read(lookups.watched()));
+        // Contents show an edit that comes too soon after another to change a file's times.
+        let before = lookups.dependencies();
+        let started = SystemTime::now();
+        let mut compilation = compile()?;
+        let may_be_cached = compilation.output.is_some() && Key::has_cache();
+        if !may_be_cached && compilation.headers.is_none() {
+            return Ok(compilation);
+        }
+        let reported = compilation.headers.as_deref();
+        lookups.add_report(reported, &self.command.directory, started);
+        let watched = lookups.watched();
+        (self.context.observer)(Progress::Read(watched.clone()));
+        if let Some(headers) = &mut compilation.headers {
+            headers.retain(|header| !lookups.is_installed(header));
+        }
+
         let mut stamps = self.includes.stamps.iter().chain(&self.file.stamps);
-        if let Some(output) = &compilation.output
-            && is_listed
+        if let Some(output) = compilation.output.as_ref().filter(|_| may_be_cached)
+            && let Some(dependencies) = lookups.dependencies()
+            && before.is_some_and(|before| before.are_current())
             && stamps.all(|(path, stamp)| Stamp::of(path) == *stamp)
-            && self.outdated_header().is_none()
-            && let Some(others) = Dependencies::of(
-                self.unscanned(&compilation.headers)
-                    .map(|header| &header.path),
-                self.started,
-            )
+            && store::read_bytes(&self.file.path).ok() == source_bytes
+            && setup().description == first_setup.description
         {
-            key.store(
-                &(
-                    &compilation.log,
-                    &compilation.headers,
-                    &compilation.lowered,
-                    others,
-                ),
-                output,
-            );
+            let entry = CachedCompile {
+                log: compilation.log.clone(),
+                own_headers: compilation.headers.clone(),
+                lowered: compilation.lowered.clone(),
+                dependencies,
+                watched: watched.into_iter().map(|(path, _)| path).collect(),
+            };
+            key.store(&entry, output);
         }
         Ok(compilation)
     }
 
-    fn unscanned<'b>(&self, reported: &'b [ReadHeader]) -> impl Iterator<Item = &'b ReadHeader> {
-        let scanned = self.includes.headers.iter().map(|header| &header.path);
-        let scanned: HashSet<&Path> = scanned.map(PathBuf::as_path).collect();
-        reported
-            .iter()
-            .filter(move |header| !scanned.contains(&*header.path))
+    fn load(&self, key: &Key) -> Option<Compilation> {
+        let (entry, output) = key.load::<CachedCompile>()?;
+        self.watch(&entry.watched);
+        entry.dependencies.are_current().then_some(Compilation {
+            output: Some(output),
+            log: entry.log,
+            headers: entry.own_headers,
+            lowered: entry.lowered,
+        })
     }
 
-    /// Adds, to the headers that our scan found, those of the user's that the compiler reported.
-    /// Returns the added ones.
-    pub fn announce_headers(
-        &self,
-        reported: &[ReadHeader],
-        system_folders: &[PathBuf],
-    ) -> Vec<PathBuf> {
-        let real = |path: &Path| path.real_path().ok();
-        let mut headers = Vec::from_iter(
-            self.includes
-                .headers
-                .iter()
-                .map(|header| header.path.clone()),
-        );
-        let mut known: HashSet<PathBuf> = headers
-            .iter()
-            .chain([&self.file.path])
-            .filter_map(|path| real(path))
-            .collect();
-        let source = real(&self.file.path).unwrap_or_default();
-        let (installed, own): (Vec<_>, Vec<_>) = (self.command.include_folders().iter())
-            .filter_map(|folder| real(folder))
-            .partition(|folder| includes::is_installed(folder, &source));
-        let installed = Vec::from_iter(
-            system_folders
-                .iter()
-                .filter_map(|folder| real(folder))
-                .chain(installed),
-        );
-        let is_under = |path: &Path, folders: &[PathBuf]| {
-            folders.iter().any(|folder| path.starts_with(folder))
-        };
-
-        let mut added = Vec::new();
-        for header in self.unscanned(reported) {
-            // A toolkit may be a tree of links, whose targets lie elsewhere.
-            let folder = header.path.parent().and_then(real).unwrap_or_default();
-            if let Some(path) = real(&header.path)
-                && !is_under(&folder, &installed)
-                && !is_under(&path, &installed)
-                && (!header.is_system || is_under(&path, &own))
-                && known.insert(path.clone())
-            {
-                added.push(path);
-            }
-        }
-        let stamps = added
-            .iter()
-            .map(|path| (path.clone(), Stamp::as_of(path, self.started)));
+    fn watch(&self, paths: &[PathBuf]) {
+        let stamps = paths.iter().map(|path| (path.clone(), Stamp::of(path)));
         (self.context.observer)(Progress::Read(stamps.collect()));
-        headers.extend(added.iter().cloned());
-        (self.context.observer)(Progress::Headers(self.file.path.to_owned(), headers));
-        added
+    }
+
+    /// Returns the lookups that the user's own files ask for.
+    fn own_lookups(&self, setup: &CompilerSetup) -> HeaderLookups {
+        let command = self.command;
+        let mut lookups = HeaderLookups::new(setup, &self.file.path);
+        for name in &command.pre_includes {
+            lookups.add_text(&command.directory, &format!("#include \"{name}\""));
+        }
+        let mut folders = vec![self.file.path.with_file_name("")];
+        folders.push(command.directory.join(&command.operand).with_file_name(""));
+        folders.dedup();
+        for folder in &folders {
+            lookups.add_text(folder, self.text);
+        }
+        // A header that the compiler gets from memory may count as lying beside the source.
+        for header in self.includes.headers.iter().filter(|header| header.is_odd) {
+            lookups.add_text(&header.path.with_file_name(""), &header.text);
+            lookups.add_text(&folders[0], &header.text);
+        }
+        lookups
     }
 }
 

@@ -6,10 +6,9 @@ use super::run::{CompileRun, under_name};
 use crate::model::{CodeKind, Version, shell, text};
 use crate::project::{Mode, Target};
 use crate::store;
-use crate::toolkit::ToolError;
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvcc::{Nvcc, Request, Source};
-use crate::toolkit::nvrtc::Compilation;
+use crate::toolkit::{Compilation, CompilerSetup, ToolError};
 
 /// The first nvcc that we know to write LTO-IR with no fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
@@ -39,7 +38,11 @@ impl CompileRun<'_> {
             .key("compile")
             .with(format!("{request:?}"))
             .with(self.text);
-        self.cached(key, || {
+        let describe = || {
+            let reported = nvcc.setup(&request, self.context.limits);
+            reported.unwrap_or_else(|| self.guessed_setup(nvcc))
+        };
+        self.cached(key, describe, || {
             match self
                 .outdated_header()
                 .filter(|_| !self.goal.held_headers.is_empty())
@@ -51,6 +54,20 @@ impl CompileRun<'_> {
                 None => nvcc.compile(&request, self.context.limits),
             }
         })
+    }
+
+    /// Returns enough to tell the user's headers from the others, but not to cache the result.
+    fn guessed_setup(&self, nvcc: &Nvcc) -> CompilerSetup {
+        let mut system_folders: Vec<PathBuf> = nvcc.include_folders().collect();
+        system_folders.extend(["/usr/include", "/usr/lib"].map(PathBuf::from));
+        if let Some(list) = std::env::var_os("INCLUDE") {
+            system_folders.extend(std::env::split_paths(&list));
+        }
+        CompilerSetup {
+            folders: self.command.include_folders(),
+            system_folders,
+            ..CompilerSetup::default()
+        }
     }
 
     /// What a build passes on has been through the user's trust. The typed options have not.

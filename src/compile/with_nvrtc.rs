@@ -1,14 +1,15 @@
 //! A command in NVRTC's terms.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::run::{CompileRun, under_name};
 use crate::model::text;
 use crate::platform;
 use crate::project::Mode;
+use crate::store::{self, Key};
 use crate::toolkit::linker::Output;
-use crate::toolkit::nvrtc::{self, Compilation, Program};
-use crate::toolkit::{Compiler, ToolError};
+use crate::toolkit::nvrtc::{self, Program};
+use crate::toolkit::{Compilation, Compiler, CompilerSetup, ToolError};
 
 pub(super) fn include_flag(folder: &Path) -> String {
     format!("-I{}", folder.display())
@@ -39,6 +40,22 @@ impl CompileRun<'_> {
                 .then(|| "--device-int128".to_owned()),
         );
         self.with_nvrtc_words(compiler, options, None)
+    }
+
+    /// Whether NVRTC may have taken a header from memory in place of another of the same name, or
+    /// run together the lines of one that the scan missed. `read` starts with the scanned headers.
+    pub fn nvrtc_may_misread(&self, read: &[(PathBuf, String)]) -> bool {
+        let scanned = &self.includes.headers;
+        for header in scanned.iter().filter(|header| header.is_odd) {
+            let others = scanned.iter().filter(|other| other.path != header.path);
+            let mut names = others.flat_map(|other| &other.spellings);
+            if names.any(|name| header.spellings.contains(name)) {
+                return true;
+            }
+        }
+        read.iter().skip(scanned.len()).any(|(path, _)| {
+            store::read_bytes(path).is_ok_and(|bytes| text::has_bare_carriage_return(&bytes))
+        })
     }
 
     /// Adds the target and the folders. With no `name`, the source goes by its path.
@@ -92,10 +109,23 @@ impl CompileRun<'_> {
             instances: self.instances(),
             output: self.goal.output,
         };
-        let (library, trace_headers) = (&compiler.library, self.includes.has_computed_name);
+        let library = &compiler.library;
         let key = library.key("compile").with(format!("{program:?}"));
-        self.cached(key, || {
-            nvrtc::compile(library, program, trace_headers, self.context.limits)
+        let describe = || {
+            let mut setup = CompilerSetup::from_options(&program.options);
+            setup
+                .folders
+                .retain(|folder| !compiler.includes.contains(folder));
+            setup.system_folders.clone_from(&compiler.includes);
+            // NVRTC looks beside a recorded name too.
+            setup
+                .folders
+                .extend(name.map(|name| Path::new(name).with_file_name("")));
+            setup
+        };
+        self.cached(key, describe, || {
+            let trace_headers = self.includes.is_partial && Key::has_cache();
+            nvrtc::compile(library, program.clone(), trace_headers, self.context.limits)
         })
     }
 }

@@ -3,8 +3,7 @@
 use super::run::CompileRun;
 use crate::model::Version;
 use crate::project::RecordedSource;
-use crate::toolkit::nvrtc::Compilation;
-use crate::toolkit::{ToolError, ptxas};
+use crate::toolkit::{Compilation, CompilerSetup, ToolError, ptxas};
 
 impl CompileRun<'_> {
     /// Returns the command's own arguments, and whether `-lineinfo` was added to them.
@@ -39,9 +38,11 @@ impl CompileRun<'_> {
         arguments.insert(place, format!("-arch={}", self.goal.arch));
         let path = self.file.path.display().to_string();
         let key = tool.key("assemble").with(format!("{arguments:?} {path}"));
-        let made = self.cached(key.with(self.text), || {
-            ptxas::assemble(&tool, &path, self.text, &arguments, limits)
-        })?;
+        let made = self.cached(
+            key.with(self.text),
+            || CompilerSetup::from_options(&arguments),
+            || ptxas::assemble(&tool, &path, self.text, &arguments, limits),
+        )?;
         Ok((format!("ptxas {}", tool.version), made))
     }
 }

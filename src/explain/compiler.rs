@@ -90,7 +90,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
             && !compiled.command.is_from_build() =>
         {
             let message = format!(
-                "{} has host code or host headers, so {} compiled it in place of NVRTC",
+                "{} has host code or other code that NVRTC rejects, so {} compiled it",
                 source.display(),
                 compiled.compiler
             );

@@ -1,6 +1,7 @@
 //! Links that have been made before.
 
 use super::log;
+use crate::store;
 use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Limits, LinkerLibrary, ToolError};
 
@@ -13,6 +14,10 @@ pub(super) fn link(
     output: Output,
     limits: &Limits,
 ) -> Result<Reply, ToolError> {
+    // An option for the assembler can name a file, whose content is not in the key.
+    if !store::files_named_in(&flags.join(" "), "".as_ref()).is_empty() {
+        return linker.link(flags, inputs, output, limits);
+    }
     let mut key = linker
         .key("link")
         .with([output as u8])

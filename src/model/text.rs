@@ -15,10 +15,20 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
 
 /// Works like [`decode`], but avoids the copy where possible.
 pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, str> {
-    match encoding_rs::UTF_8.decode(bytes).0 {
+    let text: Cow<str> = match encoding_rs::UTF_8.decode(bytes).0 {
         Cow::Borrowed(text) => text.trim_end_matches('\0').into(),
         Cow::Owned(text) => text.trim_end_matches('\0').to_owned().into(),
+    };
+    if !has_bare_carriage_return(text.as_bytes()) {
+        return text;
     }
+    let pieces = text.split("\r\n").map(|piece| piece.replace('\r', "\n"));
+    pieces.collect::<Vec<_>>().join("\r\n").into()
+}
+
+/// Whether some line ends in a carriage return alone. [`decode`] makes that a line feed.
+pub(crate) fn has_bare_carriage_return(bytes: &[u8]) -> bool {
+    memchr::memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'))
 }
 
 /// Replaces control characters, so that the text is one line that is safe for a terminal.

@@ -1,7 +1,6 @@
-//! Finding the headers that a source may include, and every path at which one is looked for.
+//! Finding the user's headers that a source may include, before any compiler has run.
 //!
-//! A compiler says what it read, but not where it looked in vain, and nothing once it has failed.
-//! Conditions are not evaluated, so this may find more than the compiler reads.
+//! Conditions are not evaluated and macros are only guessed at, so no cached result rests on this.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,10 +17,24 @@ use crate::store::{self, Stamp};
 
 /// `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` with no name.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    let directive = r"(?:#|%:)[ \t]*(?:include|import)|__has_include";
+    let directive = r"(?:#|%:)(?:[ \t]|\\\r?\n|/\*.*?\*/)*(?:include|import)|__has_include";
     let opening = format!(r"(?:{directive})(?<next>_next)?(?:[ \t(]|\\\r?\n|/\*.*?\*/)*");
     let name = r#"(?:"(?<quoted>[^"\n]+)"|<(?<angled>[^>\n]+)>|[A-Z_a-z])"#;
     Regex::new(&format!("{opening}{name}")).expect("the pattern is valid")
+});
+
+/// A directive in which `__has_include` can act, with the parameters of a macro that it defines.
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"(?:#|%:)\s*(?:if|elif|define\s+(?<macro>\w+)(?<parameters>\(.*?\))?)(?<body>.*)";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// `__has_include`, or a library's name for it such as `_CCCL_HAS_INCLUDE`, with its argument.
+static HEADER_TEST: LazyLock<Regex> = LazyLock::new(|| {
+    let argument = r#"(?<open>\s*\(\s*(?:"(?<quoted>[^"]+)"|<(?<angled>[^>]+)>)?)?"#;
+    Regex::new(&format!(r"(?-u:\b_\w*(?i:has_include)\w*){argument}"))
+        .expect("the pattern is valid")
 });
 
 /// A macro that stands for a header's name, in a file or on the command line.
@@ -39,8 +52,8 @@ pub(crate) struct Includes {
     pub headers: Vec<Header>,
     /// Every path that was tried, found or not.
     pub stamps: Vec<(PathBuf, Stamp)>,
-    /// Whether some include takes its name from a macro, which only the compiler can follow.
-    pub has_computed_name: bool,
+    /// Whether some include leads beyond `headers`, or takes its name from a macro.
+    pub is_partial: bool,
 }
 
 pub(crate) struct Header {
@@ -48,7 +61,8 @@ pub(crate) struct Header {
     /// Each way in which an `#include` names it.
     pub spellings: Vec<String>,
     pub text: String,
-    /// NVRTC rejects a byte order mark and a closing NUL, and takes only paths in UTF-8.
+    /// NVRTC rejects a byte order mark and a closing NUL, ends no line at a bare carriage return,
+    /// and takes only paths in UTF-8.
     pub is_odd: bool,
     pub is_utf_16: bool,
     /// Whether it exists only in memory.
@@ -63,7 +77,7 @@ impl Header {
     }
 }
 
-enum Directive {
+pub(crate) enum Directive {
     Quoted(String),
     Angled(String),
     /// Goes on from where its own file was found, so any folder may serve it.
@@ -89,7 +103,7 @@ pub(crate) fn is_installed(folder: &Path, source: &Path) -> bool {
         || (folder.ends_with("cccl") && folder.parent().is_some_and(is_toolkits))
 }
 
-fn directives(text: &str) -> Rc<[Directive]> {
+pub(crate) fn directives(text: &str) -> Rc<[Directive]> {
     let found = INCLUDE.captures_iter(text).map(|found| {
         let (quoted, angled) = (found.name("quoted"), found.name("angled"));
         match quoted.or(angled).map(|name| name.as_str().to_owned()) {
@@ -100,6 +114,38 @@ fn directives(text: &str) -> Rc<[Directive]> {
         }
     });
     found.collect()
+}
+
+/// Returns the names that `text` gives to `__has_include`, or `None` if a macro builds one.
+pub(crate) fn tested_names(text: &str) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    if !text.contains("has_include") && !text.contains("HAS_INCLUDE") {
+        return Some(names);
+    }
+    let text = text.replace("\\\r\n", "").replace("\\\n", "");
+    for line in text.lines().filter_map(|line| CONDITION.captures(line)) {
+        let defined = line.name("macro").map(|name| name.as_str());
+        let parameters = line.name("parameters").map(|list| list.as_str());
+        let body = line["body"].trim();
+        // The uses of a library's name for the test are found where they are.
+        let passes_on = parameters.is_some_and(|list| body == format!("__has_include{list}"));
+        if passes_on && defined.is_some_and(|name| HEADER_TEST.is_match(name)) {
+            continue;
+        }
+        for test in HEADER_TEST.captures_iter(body) {
+            let is_defined_test = body[..test.get(0)?.start()]
+                .trim_end_matches([' ', '('])
+                .ends_with("defined");
+            if is_defined_test || (defined.is_none() && test.name("open").is_none()) {
+                continue;
+            }
+            // A macro can put its arguments into the name, and can be used in any folder.
+            let quoted = test.name("quoted").filter(|_| defined.is_none());
+            let angled = test.name("angled").filter(|_| parameters.is_none());
+            names.push(quoted.or(angled)?.as_str().to_owned());
+        }
+    }
+    Some(names)
 }
 
 fn macro_names(text: &str) -> Vec<String> {
@@ -272,7 +318,7 @@ impl Scanner<'_> {
     fn follow(&mut self, directive: &Directive, beside: &Path) {
         let (Directive::Quoted(name) | Directive::Angled(name) | Directive::Next(name)) = directive
         else {
-            self.found.has_computed_name = true;
+            self.found.is_partial = true;
             for name in self.macro_names.clone() {
                 self.follow(&Directive::Quoted(name), beside);
             }
@@ -293,6 +339,7 @@ impl Scanner<'_> {
                 self.found.stamps.push((path.to_owned(), Stamp::of(path)));
             }
         });
+        self.found.is_partial |= found.is_empty();
         for path in found {
             self.add(path, name);
         }
@@ -315,6 +362,7 @@ impl Scanner<'_> {
             is_odd: held.is_some()
                 || marked_as.is_some()
                 || bytes.ends_with(&[0])
+                || text::has_bare_carriage_return(&bytes)
                 || path.to_str().is_none(),
             is_given: false,
             is_utf_16: marked_as.is_some_and(|(encoding, _)| encoding != UTF_8),

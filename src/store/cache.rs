@@ -22,6 +22,11 @@ const FORMAT: &str = "v3";
 const FOLDER_LIMIT: u64 = CACHE_LIMIT / 16;
 pub(crate) const CACHE_LIMIT: u64 = 1 << 30;
 
+/// The names of the variables that NVIDIA's compilers and linkers read start with these.
+const TOOL_VARIABLES: [&str; 7] = [
+    "NV_", "NVRTC_", "NVVM_", "LIBNVVM_", "LLVM_", "EDG_", "PTXAS_",
+];
+
 static IS_ENABLED: AtomicBool = AtomicBool::new(false);
 
 /// Until this is called, nothing is kept and nothing is found.
@@ -39,9 +44,16 @@ impl Key {
             .with(env!("CARGO_PKG_VERSION"))
     }
 
-    /// A tool is known by its file, so that an upgrade in place is a new tool.
+    /// A tool is known by its file, so that an upgrade in place is a new tool, and by the
+    /// environment variables that it may obey.
     pub fn with_tool(self, tool: &Path) -> Self {
-        self.with(format!("{tool:?} {:?}", Stamp::of(tool)))
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        variables.retain(|(name, _)| {
+            let name = name.to_string_lossy();
+            TOOL_VARIABLES.iter().any(|start| name.starts_with(start))
+        });
+        variables.sort();
+        self.with(format!("{tool:?} {:?} {variables:?}", Stamp::of(tool)))
     }
 
     pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {

@@ -14,7 +14,7 @@ mod stamp;
 pub(crate) use cache::{Key, enable_cache};
 #[cfg(feature = "cli")]
 pub(crate) use cache_use::{CacheUse, clear_cache};
-pub(crate) use dependencies::Dependencies;
+pub(crate) use dependencies::{Dependencies, files_named_in, option_words};
 #[cfg(feature = "cli")]
 pub(crate) use inputs::protect_inputs;
 pub(crate) use inputs::register_input;

@@ -9,6 +9,9 @@ use crate::platform::{self, FileState};
 /// File times come from a clock that can lag by a timer tick.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
+/// Some file systems keep whole seconds, and FAT only every other one.
+const COARSE_TICK: Duration = Duration::from_secs(2);
+
 /// A file's identity, size and times. Take it before reading, so that a later write always shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stamp {
@@ -31,13 +34,19 @@ impl Stamp {
                 .unwrap_or_default()
                 .as_secs_f64()
         };
-        let doubtful = seconds(start - CLOCK_TICK)..=seconds(SystemTime::now());
-        match Self::of(path) {
-            Self::Present(FileState {
-                changed: (whole, nanos),
-                ..
-            }) if doubtful.contains(&(whole as f64 + nanos as f64 / 1e9)) => Self::Missing,
-            stamp => stamp,
+        let stamp = Self::of(path);
+        let Self::Present(FileState {
+            changed: (whole, nanos),
+            ..
+        }) = stamp
+        else {
+            return stamp;
+        };
+        let tick = if nanos == 0 { COARSE_TICK } else { CLOCK_TICK };
+        let doubtful = seconds(start - tick)..=seconds(SystemTime::now());
+        if doubtful.contains(&(whole as f64 + nanos as f64 / 1e9)) {
+            return Self::Missing;
         }
+        stamp
     }
 }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod child;
+mod compilation;
 mod context;
 mod discover;
 pub(crate) mod driver;
@@ -29,6 +30,7 @@ pub(crate) mod worker;
 mod worker_command;
 
 pub(crate) use child::Limits;
+pub(crate) use compilation::{Compilation, CompilerSetup};
 pub(crate) use context::{Context, Progress};
 pub(crate) use error::ToolError;
 pub(crate) use layout::{Library, Origin, ToolkitFolder};

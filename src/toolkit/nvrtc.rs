@@ -14,7 +14,7 @@ use super::foreign::{CStrings, Destroy, Handle, Loaded};
 use super::linker::Output;
 use super::narrow_paths::NarrowPaths;
 use super::worker::{self, Answer, Handled, Task};
-use super::{Library, Limits, ToolError, child, layout};
+use super::{Compilation, Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
 use crate::platform;
 use crate::platform::NAMES;
@@ -56,25 +56,6 @@ pub(crate) struct Program {
     pub output: Output,
 }
 
-/// What a compiler made of one source.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Compilation {
-    /// `None` if the source has errors.
-    pub output: Option<Vec<u8>>,
-    pub log: String,
-    /// The headers that it says it read. Not every compiler says.
-    pub headers: Vec<ReadHeader>,
-    /// The symbol of each instance. Only NVRTC says.
-    pub lowered: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ReadHeader {
-    pub path: PathBuf,
-    /// Whether it was found in a folder of system headers, if the compiler says.
-    pub is_system: bool,
-}
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
     pub library: OsString,
@@ -90,23 +71,24 @@ pub(crate) fn compile(
 ) -> Result<Compilation, ToolError> {
     let tool = format!("NVRTC {}", nvrtc.version);
     let is_traced = trace_headers && nvrtc.version >= TRACES_HEADERS;
+    // Without a temporary folder there is no report, which only keeps the result out of the cache.
     let scratch = is_traced
-        .then(|| child::scratch_folder(&tool))
-        .transpose()?;
+        .then(|| child::scratch_folder(&tool).ok())
+        .flatten();
     let trace = scratch.as_ref().map(|folder| folder.path().join("trace"));
     if let Some(trace) = &trace {
         program
             .options
             .push(format!("--fdevice-time-trace={}", trace.display()));
     }
-    let answer: Answer<(bool, String, Vec<String>)> =
-        worker::call(&tool, &request(nvrtc, program), &[], limits)?;
+    let request = request(nvrtc, program);
+    let answer: Answer<(bool, String, Vec<String>)> = worker::call(&tool, &request, &[], limits)?;
     let (succeeded, log, lowered) = answer.body;
-    let headers = trace.and_then(|trace| traced_headers(&trace.with_extension("json")));
+    let headers = trace.and_then(|trace| traced_headers(&trace, &request.program));
     Ok(Compilation {
         output: succeeded.then_some(answer.output),
         log: log + &answer.stderr,
-        headers: headers.unwrap_or_default(),
+        headers,
         lowered,
     })
 }
@@ -140,16 +122,22 @@ fn request(nvrtc: &Library, program: Program) -> Request {
     }
 }
 
-fn traced_headers(trace: &Path) -> Option<Vec<ReadHeader>> {
-    let trace: serde_json::Value = serde_json::from_slice(&std::fs::read(trace).ok()?).ok()?;
-    let events = trace["traceEvents"].as_array()?.iter();
-    let headers = events.filter(|event| event["name"] == "Processing Header File");
-    let paths = headers.filter_map(|event| event["args"]["detail"].as_str());
-    let read = paths.map(|path| ReadHeader {
-        path: path.into(),
-        is_system: false,
-    });
-    Some(read.collect())
+/// Returns the headers that were read from disk. NVRTC writes no trace after an error.
+fn traced_headers(trace: &Path, program: &Program) -> Option<Vec<PathBuf>> {
+    let trace = std::fs::read(trace.with_extension("json")).ok()?;
+    let trace: serde_json::Value = serde_json::from_slice(&trace).ok()?;
+    let mut headers = Vec::new();
+    for event in trace["traceEvents"].as_array()? {
+        if event["name"] == "Processing Header File" {
+            let path = Path::new(event["args"]["detail"].as_str()?);
+            let is_in_memory = path.ends_with("__nv_nvrtc_builtin_header.h")
+                || program.headers.iter().any(|(name, _)| path.ends_with(name));
+            if !is_in_memory || path.exists() {
+                headers.push(path.to_owned());
+            }
+        }
+    }
+    Some(headers)
 }
 
 /// A precompiled header serves only the process that made it. A waiting worker that has headers to

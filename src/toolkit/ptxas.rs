@@ -4,10 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use super::child::{self, Limits};
+use super::compilation::Compilation;
 use super::error::ToolError;
 use super::layout::Library;
 use super::nvcc::release_of;
-use super::nvrtc::Compilation;
 use super::toolchain::Toolchain;
 use crate::model::{Version, text};
 

@@ -10,6 +10,7 @@ mod builds;
 mod cache;
 mod cases;
 mod compat;
+mod compile_cache;
 mod corpus;
 mod diff;
 mod edit_loop;

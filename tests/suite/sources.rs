@@ -166,3 +166,52 @@ fn files_as_people_save_them_link_like_clean_ones() {
         clean["ptx"]
     );
 }
+
+#[test]
+fn nvcc_takes_over_whenever_nvrtc_refuses() {
+    let project = Project::new();
+    let kernel = "__global__ void k(float *x) { *x = pow(*x, 2.2); }\n";
+    project.write("k.cu", kernel);
+    let result = project.json("link k.cu", 0);
+    assert_has(&words_of(&result, "compiled-with-nvcc"), &["k.cu"]);
+
+    // Only the real mistake is reported, and only once.
+    project.write("k.cu", format!("{kernel}__device__ int v = typo;\n"));
+    let failed = project.json("link k.cu", 1);
+    assert_eq!(codes(&failed), ["source-compile-error"]);
+    assert_has(&words_of(&failed, "source-compile-error"), &["typo"]);
+}
+
+#[test]
+fn a_bare_carriage_return_ends_a_line() {
+    let project = Project::new();
+    let files = [
+        ("a/x.h", "// a\n#include \"cfg.h\"\n"),
+        ("a/cfg.h", "// a\n#define A 1000\n"),
+        ("b/x.h", "// b\n#include \"cfg.h\"\n"),
+        ("b/cfg.h", "// b\n#define B 200\n"),
+        ("c.h", "// c\n#undef C\n#define C 30\n"),
+    ];
+    for (name, text) in files {
+        project.write(name, text.replace('\n', "\r"));
+    }
+    let cases = [
+        ("#include \"a/x.h\"", "A", " 1000;"),
+        ("#include \"a/x.h\"\n#include \"b/x.h\"", "A + B", " 1200;"),
+        ("#define C 7\n#define Q(x) #x\n#include Q(c.h)", "C", " 30;"),
+    ];
+    for (includes, value, stored) in cases {
+        let source = format!("// k\n{includes}\n__global__ void k(int *p) {{ *p = {value}; }}\n");
+        project.write("k.cu", source.replace('\n', "\r"));
+        assert_has(
+            &project.run("compile k.cu").assert_status(0).stdout,
+            &[stored],
+        );
+    }
+
+    project.run("compile k.cu -o k.cubin").assert_status(0);
+    project.run("snapshot k.cubin -o lf.txt").assert_status(0);
+    let snapshot = String::from_utf8(project.read("lf.txt")).unwrap();
+    project.write("cr.txt", snapshot.replace('\n', "\r"));
+    project.run("diff cr.txt k.cubin").assert_status(0);
+}

@@ -2,43 +2,32 @@
 //! file would cost a second run of it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use memchr::memmem;
 
-use crate::toolkit::nvrtc::ReadHeader;
-
-/// Of every architecture's pass. The paths are as the preprocessor spelled them.
-pub(super) fn headers_read(kept: &Path) -> Vec<ReadHeader> {
-    let mut headers = BTreeMap::new();
+/// Returns those of every architecture's pass, with their paths as the preprocessor spelled them.
+pub(super) fn headers_read(kept: &Path) -> BTreeSet<String> {
+    let mut headers = BTreeSet::new();
     let files = kept.read_dir().into_iter().flatten().flatten();
     for file in files.filter(|file| file.file_name().as_encoded_bytes().ends_with(b".ii")) {
         let text = fs::read(file.path()).unwrap_or_default();
         headers.extend(markers(&text, "\n# 1 \"").filter_map(|marker| entered(&marker)));
-        headers.extend(markers(&text, "\n#line 1 \"").filter_map(|marker| entered_by_cl(&marker)));
+        // Microsoft's preprocessor has no flags.
+        for marker in markers(&text, "\n#line 1 \"") {
+            headers.extend(entered(&format!("{} 1", marker.trim_end())));
+        }
     }
-    let headers = headers.into_iter();
     headers
-        .map(|(path, is_system)| ReadHeader { path, is_system })
-        .collect()
 }
 
-/// `name" 1 3`: the flag 1 says that the file is entered, and 3 that it is a system header.
-fn entered(marker: &str) -> Option<(PathBuf, bool)> {
+/// In `name" 1 3`, the flag 1 says that the file is entered.
+fn entered(marker: &str) -> Option<String> {
     let (name, flags) = marker.rsplit_once('"')?;
     let path = name.replace("\\\"", "\"").replace("\\\\", "\\");
-    (flags.starts_with(" 1") && !name.starts_with('<')).then(|| (path.into(), flags.contains('3')))
-}
-
-/// Microsoft's preprocessor has no flags.
-fn entered_by_cl(marker: &str) -> Option<(PathBuf, bool)> {
-    let is_system = ["Microsoft Visual Studio", "Windows Kits"]
-        .iter()
-        .any(|name| marker.contains(name));
-    let (path, _) = entered(&format!("{} 1", marker.trim_end()))?;
-    Some((path, is_system))
+    (flags.starts_with(" 1") && !name.starts_with('<')).then_some(path)
 }
 
 /// The rest of each line that has this start.
@@ -58,18 +47,7 @@ mod tests {
         let kept = tempfile::tempdir().unwrap();
         let text = "\n# 1 \"/usr/a.h\" 1 3\n# 1 \"k.cu\" 2\n#line 1 \"C:\\\\my\\\\b.h\"\r\n";
         fs::write(kept.path().join("k.cpp1.ii"), text).unwrap();
-        let mut read = Vec::from_iter(
-            headers_read(kept.path())
-                .iter()
-                .map(|header| (header.path.display().to_string(), header.is_system)),
-        );
-        read.sort();
-        assert_eq!(
-            read,
-            [
-                ("/usr/a.h".to_owned(), true),
-                (r"C:\my\b.h".to_owned(), false)
-            ]
-        );
+        let read: Vec<String> = headers_read(kept.path()).into_iter().collect();
+        assert_eq!(read, ["/usr/a.h", r"C:\my\b.h"]);
     }
 }

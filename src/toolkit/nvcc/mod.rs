@@ -2,6 +2,7 @@
 
 mod markers;
 mod run;
+mod setup;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -19,17 +20,6 @@ use crate::model::{Arch, CodeKind, Version, text};
 use crate::platform::RealPath;
 use crate::platform::{self, NAMES};
 use crate::store::{Key, Stamp};
-
-/// What nvcc, its profile and the host's preprocessor take from the environment.
-#[rustfmt::skip]
-const OBEYED_VARIABLES: [&str; 17] = [
-    "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "NV_NVVM_VERSION", "CUDAFE_FLAGS",
-    "NVVM_FLAGS", "PTXAS_FLAGS", "INCLUDES", "SYSTEM_INCLUDES", "CICC_PATH", "NVVMIR_LIBRARY_DIR",
-    "CUDA_ROOT", "CPATH", "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH", "SOURCE_DATE_EPOCH",
-];
-
-/// The tools that nvcc runs, from its own folder.
-const STAGES: [&str; 4] = ["nvcc.profile", "ptxas", "fatbinary", "../nvvm/bin/cicc"];
 
 static IMAGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"kind=(elf|ptx|nvvm),sm=(\w+)").expect("the pattern is valid"));
@@ -167,24 +157,9 @@ impl Nvcc {
         folders.filter_map(|name| self.beside(name).real_path().ok())
     }
 
-    /// The start of a cache key: every program that takes part, and the variables that they obey.
+    /// Returns the start of a cache key. [`Self::setup`] has the rest of what decides a compile.
     pub fn key(&self, purpose: &str) -> Key {
-        let mut key = self.library().key(purpose).with(format!("{self:?}"));
-        let host_compiler = self.launch.host_compiler.clone().or_else(|| {
-            platform::find_program(
-                env::var_os("NVCC_CCBIN").unwrap_or_else(|| NAMES.host_compiler.into()),
-            )
-        });
-        let launcher = self.launch.launcher.first().map(PathBuf::from);
-        for tool in STAGES
-            .map(|name| self.beside(name))
-            .iter()
-            .chain(&host_compiler)
-            .chain(&launcher)
-        {
-            key = key.with_tool(tool);
-        }
-        key.with(format!("{:?}", OBEYED_VARIABLES.map(env::var_os)))
+        self.library().key(purpose).with(format!("{self:?}"))
     }
 
     fn host_compiler_flag(&self) -> Option<String> {

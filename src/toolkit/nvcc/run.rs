@@ -5,16 +5,20 @@ use std::path::MAIN_SEPARATOR;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use regex::Regex;
+
 use super::{Nvcc, markers};
 use crate::model::{shell, text};
 use crate::platform;
 use crate::platform::NAMES;
 use crate::platform::RealPath;
-use crate::toolkit::nvrtc::Compilation;
-use crate::toolkit::{Limits, ToolError, child};
+use crate::toolkit::{Compilation, Limits, ToolError, child};
 
 /// As nvcc says it on Windows.
 const NO_HOST_COMPILER: &str = "Cannot find compiler";
+
+/// The file that a [`Source::Text`] is written to.
+pub(super) const COPY_NAME: &str = "source.cu";
 
 #[derive(Debug)]
 pub(crate) enum Source {
@@ -37,6 +41,25 @@ pub(crate) struct Request {
 /// A link's path, and the path that it stands for.
 type Alias = (String, String);
 
+/// A run of nvcc that has ended, with its files still there.
+struct FinishedRun {
+    _folder: tempfile::TempDir,
+    scratch: PathBuf,
+    aliases: Vec<Alias>,
+    succeeded: bool,
+    log: String,
+}
+
+impl FinishedRun {
+    /// Replaces each link in the temporary folder with the path that it stands for.
+    fn restore(&self, text: &str) -> String {
+        let aliases = self.aliases.iter();
+        aliases.fold(text.to_owned(), |text, (alias, path)| {
+            text.replace(alias, path)
+        })
+    }
+}
+
 impl Nvcc {
     /// Whether a source may be compiled where it is. nvcc also passes on its resolved path.
     pub fn can_name(&self, source: &Path) -> bool {
@@ -49,6 +72,39 @@ impl Nvcc {
 
     /// Runs the device side only, and writes only into a folder of ours.
     pub fn compile(&self, request: &Request, limits: &Limits) -> Result<Compilation, ToolError> {
+        let run = self.run(request, &request.flags, limits)?;
+        let names = markers::headers_read(&run.scratch.join("kept"));
+        let on_disk = names
+            .iter()
+            .filter(|name| !Path::new(name).starts_with(run.scratch.join("given")));
+        let headers = on_disk.map(|name| self.launch.directory.join(run.restore(name)));
+        let output = fs::read(run.scratch.join("out")).ok();
+        Ok(Compilation {
+            output: output.filter(|_| run.succeeded),
+            log: run.restore(&run.log),
+            headers: (!names.is_empty()).then(|| headers.collect()),
+            lowered: Vec::new(),
+        })
+    }
+
+    /// Returns what nvcc prints with one more flag, in a form that is the same on every run.
+    pub(super) fn report(&self, request: &Request, flag: &str, limits: &Limits) -> Option<String> {
+        let mut flags = request.flags.clone();
+        flags.retain(|flag| !flag.starts_with("--threads"));
+        flags.push(flag.to_owned());
+        let run = self.run(request, &flags, limits).ok()?;
+        let scratch = regex::escape(&run.scratch.to_string_lossy());
+        let temporary_file = Regex::new(&format!(r#"@?{scratch}[^\s"']*"#)).ok()?;
+        let report = run.restore(&run.log);
+        Some(temporary_file.replace_all(&report, "").into_owned())
+    }
+
+    fn run(
+        &self,
+        request: &Request,
+        flags: &[String],
+        limits: &Limits,
+    ) -> Result<FinishedRun, ToolError> {
         let tool = format!("nvcc {}", self.version);
         let folder = child::scratch_folder(&tool)?;
         let scratch = folder.path().real_path().map_err(ToolError::start(&tool))?;
@@ -67,7 +123,7 @@ impl Nvcc {
 
         let mut command = self.launch.command();
         child::set_temporary_folder(&mut command, &scratch);
-        command.args(self.host_compiler_flag()).args(&request.flags);
+        command.args(self.host_compiler_flag()).args(flags);
         command
             .args(["-x", "cu", "--keep", "--keep-dir"])
             .arg(&kept);
@@ -77,32 +133,19 @@ impl Nvcc {
             child::check_room(&tool, &scratch)?;
         }
 
-        if text::decode(&finished.stdout).contains(NO_HOST_COMPILER)
-            || finished.stderr.contains(NO_HOST_COMPILER)
-        {
+        let log = finished.stderr + &text::decode(&finished.stdout);
+        if log.contains(NO_HOST_COMPILER) {
             return Err(ToolError::Missing {
                 problem: format!("{tool} needs a host C++ compiler"),
                 fix: NAMES.host_compiler_advice.to_owned(),
             });
         }
-        let restore = |text: &str| {
-            let aliases = aliases.iter();
-            aliases.fold(text.to_owned(), |text, (alias, path)| {
-                text.replace(alias, path)
-            })
-        };
-        let mut headers = markers::headers_read(&kept);
-        for header in &mut headers {
-            header.path = self
-                .launch
-                .directory
-                .join(restore(&header.path.to_string_lossy()));
-        }
-        Ok(Compilation {
-            output: fs::read(output).ok().filter(|_| finished.status.success()),
-            log: restore(&(finished.stderr + &text::decode(&finished.stdout))),
-            headers,
-            lowered: Vec::new(),
+        Ok(FinishedRun {
+            _folder: folder,
+            scratch,
+            aliases,
+            succeeded: finished.status.success(),
+            log,
         })
     }
 
@@ -147,7 +190,7 @@ impl Nvcc {
         words.push(match &request.source {
             Source::File(path) => path.clone(),
             Source::Text(text) => {
-                let copy = scratch.join("source.cu");
+                let copy = scratch.join(COPY_NAME);
                 fs::write(&copy, text)?;
                 copy
             }

@@ -1,0 +1,245 @@
+//! Every path at which a compiler may have looked for a header.
+//!
+//! A compiler reports its search path and the files that it read, but not where it looked in vain.
+//! So each name in those files is tried in every folder, whatever their order and whatever `#if`
+//! says. That finds more paths than the compiler tried, and never fewer.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use regex::Regex;
+
+use crate::platform::RealPath;
+use crate::project::includes::{self, Directive};
+use crate::store::{self, Dependencies, Stamp};
+use crate::toolkit::CompilerSetup;
+
+/// With these, the code depends on the clock or on a file that is not a header.
+static UNTRACKED_INPUT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"__(?:DATE|TIME|TIMESTAMP)__|#[ \t]*embed[ \t]|__has_embed[ \t]*\(")
+        .expect("the pattern is valid")
+});
+
+pub(super) struct HeaderLookups {
+    folders: Vec<PathBuf>,
+    /// The real paths of the folders of the toolkit, the system and packages.
+    installed_folders: Vec<PathBuf>,
+    /// The folders of the files that take a header's name from a macro.
+    computing_folders: BTreeSet<PathBuf>,
+    /// The files that have been scanned, by the real path of their folder and their name.
+    scanned: HashSet<PathBuf>,
+    real_folders: HashMap<PathBuf, Option<PathBuf>>,
+    pending: Vec<PathBuf>,
+    read: Vec<PathBuf>,
+    /// Each path that has been tried, with its stamp from when the compiler started.
+    tried: BTreeMap<PathBuf, Stamp>,
+    watched: BTreeSet<PathBuf>,
+    /// When the compiler started, once it has.
+    started: Option<SystemTime>,
+    /// Whether a file of the user's or of a package takes a header's name from a macro.
+    needs_report: bool,
+    toolkit_folders: Vec<PathBuf>,
+    follows_installed: bool,
+    is_complete: bool,
+}
+
+impl HeaderLookups {
+    pub fn new(setup: &CompilerSetup, source: &Path) -> Self {
+        let source = source.real_path().unwrap_or_default();
+        let toolkit_folders = real_paths(&setup.system_folders);
+        let mut installed_folders = real_paths(&setup.folders);
+        installed_folders.retain(|folder| includes::is_installed(folder, &source));
+        installed_folders.extend(toolkit_folders.iter().cloned());
+        let description = setup.description.as_deref();
+        Self {
+            folders: [&setup.folders[..], &setup.system_folders].concat(),
+            installed_folders,
+            computing_folders: BTreeSet::new(),
+            scanned: HashSet::new(),
+            real_folders: HashMap::new(),
+            pending: Vec::new(),
+            read: Vec::new(),
+            tried: BTreeMap::new(),
+            watched: BTreeSet::new(),
+            started: None,
+            needs_report: false,
+            toolkit_folders,
+            follows_installed: false,
+            is_complete: description.is_some_and(|options| {
+                !UNTRACKED_INPUT.is_match(options) && !options.contains("__has_include")
+            }),
+        }
+    }
+
+    /// Adds what a text in `folder` includes, and what the user's headers among that include.
+    pub fn add_text(&mut self, folder: &Path, text: &str) {
+        self.scan(folder, text);
+        self.scan_pending();
+    }
+
+    /// Adds what a compiler reported that started at `started` in `directory`. Without a report,
+    /// every header that could have been read counts as read.
+    pub fn add_report(&mut self, read: Option<&[PathBuf]>, directory: &Path, started: SystemTime) {
+        self.started = Some(started);
+        let Some(read) = read else {
+            self.follows_installed = true;
+            let found = self.tried.keys().filter(|path| path.is_file());
+            self.pending.extend(found.cloned());
+            self.scan_pending();
+            self.is_complete &= !self.needs_report;
+            return;
+        };
+        for path in read {
+            self.is_complete &= self.try_path(path);
+        }
+        self.pending.extend_from_slice(read);
+        self.scan_pending();
+
+        // The name that a macro or `-include` gave is the path of a file that was read, less one of
+        // the folders. The compiler may have resolved the links in that folder's path.
+        let mut folders = self.folders.clone();
+        folders.extend(std::mem::take(&mut self.computing_folders));
+        folders.push(directory.to_owned());
+        let prefixes = [self.folders.clone(), real_paths(&self.folders)].concat();
+        let mut names = BTreeSet::new();
+        for path in read {
+            names.extend(prefixes.iter().filter_map(|at| path.strip_prefix(at).ok()));
+        }
+        for folder in &folders {
+            for name in &names {
+                self.try_name(folder, name);
+            }
+        }
+    }
+
+    /// Whether `path` belongs to the toolkit, the system or a package.
+    pub fn is_installed(&mut self, path: &Path) -> bool {
+        // A toolkit may be a tree of links, whose targets lie elsewhere.
+        let is_inside = |real: Option<PathBuf>, folders: &[PathBuf]| {
+            real.is_some_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
+        };
+        let folder = self.real_folder(path.parent().unwrap_or(path));
+        is_inside(folder, &self.installed_folders)
+            || is_inside(path.real_path().ok(), &self.installed_folders)
+    }
+
+    /// Returns the user's headers, and the paths at which a header would change their includes.
+    pub fn watched(&self) -> Vec<(PathBuf, Stamp)> {
+        let stamp = |path| self.tried.get(path).copied().unwrap_or(Stamp::Missing);
+        let paths = self.watched.iter().filter(|path| !path.is_dir());
+        paths.map(|path| (path.clone(), stamp(path))).collect()
+    }
+
+    /// Returns `None` if something is unaccounted for, or has changed since it was tried.
+    pub fn dependencies(&self) -> Option<Dependencies> {
+        if !self.is_complete {
+            return None;
+        }
+        let probed = self.tried.keys().chain(&self.folders).cloned().collect();
+        let dependencies = Dependencies::record(self.read.clone(), probed)?;
+        // A folder's stamp changes with every file in it.
+        let mut tried = self.tried.iter();
+        tried
+            .all(|(path, stamp)| Stamp::of(path) == *stamp || path.is_dir())
+            .then_some(dependencies)
+    }
+
+    fn scan_pending(&mut self) {
+        while let Some(path) = self.pending.pop() {
+            let folder = path.parent().unwrap_or(&path);
+            // A link's quoted includes are looked for beside the link, so each link counts.
+            let real_folder = self.real_folder(folder).unwrap_or_default();
+            let name = path.file_name().unwrap_or_default();
+            if self.scanned.insert(real_folder.join(name)) {
+                if !self.is_installed(&path) {
+                    self.watched.insert(path.clone());
+                }
+                self.scan(folder, &store::read_text(&path).unwrap_or_default());
+                self.read.push(path);
+            }
+        }
+    }
+
+    fn scan(&mut self, folder: &Path, text: &str) {
+        let real_folder = self.real_folder(folder).unwrap_or_default();
+        let is_inside = |folders: &[PathBuf]| folders.iter().any(|at| real_folder.starts_with(at));
+        let is_own = !is_inside(&self.installed_folders);
+        // Thrust computes the names of its own headers.
+        let is_toolkits = is_inside(&self.toolkit_folders);
+        let tested = includes::tested_names(text);
+        self.is_complete &= tested.is_some() && !UNTRACKED_INPUT.is_match(text);
+        for name in tested.unwrap_or_default() {
+            for candidate in self.folders_for(Some(folder)) {
+                if !self.try_name(&candidate, name.as_ref()) && is_own {
+                    self.watched.insert(candidate.join(&name));
+                }
+            }
+        }
+        for directive in includes::directives(text).iter() {
+            match directive {
+                Directive::Angled(name) => self.follow(name, None, is_own),
+                Directive::Quoted(name) | Directive::Next(name) => {
+                    self.follow(name, Some(folder), is_own);
+                }
+                Directive::Computed => {
+                    self.needs_report |= !is_toolkits;
+                    self.computing_folders.insert(folder.to_owned());
+                }
+            }
+        }
+    }
+
+    fn follow(&mut self, name: &str, beside: Option<&Path>, is_watched: bool) {
+        for folder in self.folders_for(beside) {
+            let path = folder.join(name);
+            if self.try_name(&folder, name.as_ref()) {
+                if self.follows_installed || (is_watched && !self.is_installed(&path)) {
+                    self.pending.push(path);
+                }
+            } else if is_watched && !self.is_installed(&folder.join("*")) {
+                self.watched.insert(path);
+            }
+        }
+    }
+
+    fn folders_for(&self, beside: Option<&Path>) -> Vec<PathBuf> {
+        let beside = beside.map(Path::to_owned);
+        beside.into_iter().chain(self.folders.clone()).collect()
+    }
+
+    /// Returns whether `folder` has a file of this name. One missing folder on the way stands for
+    /// all the names below it.
+    fn try_name(&mut self, folder: &Path, name: &Path) -> bool {
+        let mut path = folder.to_owned();
+        let mut parts = name.components().peekable();
+        while let Some(part) = parts.next() {
+            path.push(part);
+            if parts.peek().is_some() && self.real_folder(&path).is_none() {
+                break;
+            }
+        }
+        self.try_path(&path)
+    }
+
+    /// Returns whether there is a file at `path`.
+    fn try_path(&mut self, path: &Path) -> bool {
+        let started = self.started;
+        let stamp = self.tried.entry(path.to_owned()).or_insert_with(|| {
+            started.map_or_else(|| Stamp::of(path), |started| Stamp::as_of(path, started))
+        });
+        *stamp != Stamp::Missing && path.is_file()
+    }
+
+    fn real_folder(&mut self, folder: &Path) -> Option<PathBuf> {
+        let known = self.real_folders.entry(folder.to_owned());
+        let real = known.or_insert_with(|| Path::new(".").join(folder).real_path().ok());
+        real.clone()
+    }
+}
+
+fn real_paths(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let real = folders.iter().filter_map(|folder| folder.real_path().ok());
+    real.collect()
+}

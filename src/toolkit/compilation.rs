@@ -1,0 +1,59 @@
+//! What every compiler is set up to do, and what it made of one source.
+
+use std::path::{Path, PathBuf};
+
+use crate::store::files_named_in;
+
+/// What decides a compile besides the source and its headers.
+#[derive(Default)]
+pub(crate) struct CompilerSetup {
+    /// The commands and programs in full. `None` means that they depend on something unknown, so
+    /// the result must not be cached.
+    pub description: Option<String>,
+    /// The header folders that the command names, in any order.
+    pub folders: Vec<PathBuf>,
+    /// The header folders that come with the compiler.
+    pub system_folders: Vec<PathBuf>,
+    /// The wrappers and options files that went into the description.
+    pub watched_files: Vec<PathBuf>,
+}
+
+impl CompilerSetup {
+    /// Describes NVRTC or ptxas, which run no other program and search only the folders named.
+    pub fn from_options(options: &[String]) -> Self {
+        let mut setup = Self::default();
+        let mut words = options.iter();
+        let mut uses_precompiled_headers = false;
+        while let Some(word) = words.next() {
+            let folder = ["-I=", "-I", "--include-path=", "--include-path"]
+                .iter()
+                .find_map(|flag| word.strip_prefix(flag));
+            match folder {
+                Some("") => setup.folders.extend(words.next().map(PathBuf::from)),
+                Some(folder) => setup.folders.push(folder.into()),
+                None if word.starts_with("-D") || word.contains("-include") => {}
+                None => {
+                    uses_precompiled_headers |= word.contains("-pch");
+                    let files = files_named_in(word, Path::new(""));
+                    setup.watched_files.extend(files);
+                }
+            }
+        }
+        if setup.watched_files.is_empty() && !uses_precompiled_headers {
+            setup.description = Some(options.join("\n"));
+        }
+        setup
+    }
+}
+
+/// What a compiler made of one source.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Compilation {
+    /// `None` if the source has errors.
+    pub output: Option<Vec<u8>>,
+    pub log: String,
+    /// The headers that the compiler read from disk, or `None` if it did not report them.
+    pub headers: Option<Vec<PathBuf>>,
+    /// The symbol of each instance, which only NVRTC reports.
+    pub lowered: Vec<String>,
+}
