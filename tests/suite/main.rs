@@ -12,6 +12,7 @@ mod cases;
 mod compat;
 mod compile_cache;
 mod corpus;
+mod device_code;
 mod diff;
 mod edit_loop;
 mod faults;

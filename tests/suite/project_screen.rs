@@ -140,6 +140,28 @@ fn a_preview_is_marked_and_replaced_and_not_repeated_once_it_differed() {
 }
 
 #[test]
+fn a_preview_with_other_data_than_nvccs_is_reported() {
+    let project = Project::new();
+    let kernel = "#ifdef __CUDACC_RTC__\n#define FIRST 0\n#else\n#define FIRST 0 // real\n#endif
+        __constant__ int table[2] = {FIRST, 2};
+        __global__ void k(int *p) { *p = table[*p]; }";
+    project.write("k.cu", kernel).write("g++", HELD_COMPILER);
+    fs::set_permissions(project.path("g++"), fs::Permissions::from_mode(0o755)).unwrap();
+    let command = format!("$NVCC -ccbin {:?} -arch=sm_90 -c k.cu", project.path("g++"));
+    project.database(&[project.entry("k.cu", &command)]);
+    let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
+    terminal.wait_for("✓ compiled");
+
+    for (old, new, differs) in [("2}", "3}", false), ("0 // real", "1", true)] {
+        project.write("hold", "").edit("k.cu", old, new);
+        terminal.wait_during_work("preview: by NVRTC");
+        fs::remove_file(project.path("hold")).unwrap();
+        let screen = terminal.wait_for("✓ compiled").text();
+        assert_eq!(screen.contains("preview-differed"), differs, "{screen}");
+    }
+}
+
+#[test]
 fn a_newer_save_stops_a_long_compile() {
     let project = Project::new();
     let sound = |value: u32| format!("__global__ void k(int *p) {{ *p = {value}; }}");

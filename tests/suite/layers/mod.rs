@@ -49,6 +49,20 @@ fn a_layer_imports_only_what_its_row_names() {
 }
 
 #[test]
+fn only_device_code_and_the_word_lookup_of_grep_run_nvdisasm() {
+    let sources = Sources::read();
+    let imports = sources.imports();
+    let callers = imports.iter().filter(|(_, to)| *to == "toolkit::nvdisasm");
+    let callers: Vec<&str> = callers.map(|(from, _)| *from).collect();
+    let allowed = [
+        "engine::device_code",
+        "engine::device_code::routines",
+        "engine::grep::words",
+    ];
+    assert_eq!(callers, allowed);
+}
+
+#[test]
 fn no_files_import_each_other_in_a_circle() {
     let sources = Sources::read();
     let graph = DiGraphMap::<&str, ()>::from_edges(sources.imports());
