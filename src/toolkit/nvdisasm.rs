@@ -9,9 +9,6 @@ use crate::model::{Arch, text};
 use crate::platform;
 
 const TOOL: &str = "nvdisasm";
-/// The comment before each section of its output starts like this.
-const SECTION_RULE: &str = "\n//--------------------- ";
-
 const WORTH_TRIMMING: usize = 256 << 10;
 
 /// CUDA 13 dropped the architectures before this one.
@@ -97,14 +94,6 @@ fn too_old(arch: Arch) -> ToolError {
              `conda install -c conda-forge cuda-nvdisasm={needed}`"
         ),
     }
-}
-
-/// Splits the output of [`disassemble`] into the name and the text of each function.
-pub(crate) fn function_sections(sass: &str) -> impl Iterator<Item = (&str, &str)> {
-    sass.split(SECTION_RULE).filter_map(|section| {
-        let title = section.split_whitespace().next()?;
-        Some((title.strip_prefix(".text.")?, section.split_once('\n')?.1))
-    })
 }
 
 /// The text of each of these instruction words, of sm_70 or later, as lines with their offsets.

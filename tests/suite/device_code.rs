@@ -25,8 +25,10 @@ __device__ int unused = GLOBAL;
 __global__ void __cluster_dims__(CLUSTER, 1, 1) k(float *p) { *p = table[threadIdx.x & 3]; }";
 
 /// Makes `cuda`, a toolkit whose nvdisasm adds a line to `runs` and then runs the real one.
+/// The disk cache is made unusable, so that it hides no run.
 fn log_nvdisasm(project: &Project) {
     complete_toolkit(&project.path("../cuda"));
+    project.write("../home/.cache", "");
     let script = format!(
         "#!/bin/sh\necho \"$@\" >> {:?}\nexec {:?} \"$@\"\n",
         project.path("../runs"),
@@ -57,7 +59,7 @@ fn a_save_runs_nvdisasm_at_most_twice_on_any_tab() {
         project.write("k.cu", format!("{other}\n{blank}{kernel}"));
     };
     save(2);
-    let arguments = "k.cu --arch 90 --toolkit ../cuda --no-cache";
+    let arguments = "k.cu --arch 90 --toolkit ../cuda";
     let mut terminal = Terminal::start(&project, arguments, SIZE);
     terminal.wait_for("k.cu:2").press("7v");
 
@@ -79,10 +81,11 @@ fn a_save_runs_nvdisasm_at_most_twice_on_any_tab() {
 fn the_views_of_a_binarys_function_share_one_run() {
     let project = Project::new();
     log_nvdisasm(&project);
-    project.copy("corpus/13.4");
-    let arguments = "callee.lineinfo.sm_90.cubin --toolkit ../cuda --no-cache";
-    let mut terminal = Terminal::start(&project, arguments, SIZE);
-    terminal.press("2").wait_until_idle();
+    project
+        .write("k.cu", VARIED)
+        .nvidia("nvcc", "-cubin -lineinfo -arch=sm_90 k.cu");
+    let mut terminal = Terminal::start(&project, "k.cubin --toolkit ../cuda", SIZE);
+    terminal.wait_for("1 function");
     terminal.press("\r").wait_for("/*0000*/");
     terminal.press("4").wait_for("instructions");
     assert_eq!(take_runs(&project).len(), 1);

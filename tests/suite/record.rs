@@ -257,6 +257,21 @@ fn with_calls(rest: &str) -> Project {
 }
 
 #[test]
+fn a_replay_with_other_launch_bounds_differs() {
+    let project = with_calls("finish(start(1))");
+    project.edit("calls.py", "k%d() {", "k%d() .reqntid 32, 2, 1 {");
+    record(&project, "python3 calls.py", 0);
+    let link = format!("link {}", last_set(&project, "rec"));
+    assert_eq!(project.json(&link, 0)["replay"], "equal");
+
+    let files = fs::read_dir(project.path("rec/files")).unwrap();
+    let mut paths = files.map(|file| file.unwrap().path());
+    let ptx = paths.find(|path| path.extension().is_some_and(|own| own == "ptx"));
+    project.edit(ptx.unwrap().to_str().unwrap(), "32, 2, 1", "2, 32, 1");
+    assert_eq!(project.json(&link, 0)["replay"], "differs");
+}
+
+#[test]
 fn threads_forks_and_children_are_kept_apart_and_repeats_are_grouped() {
     let project = with_calls(
         "

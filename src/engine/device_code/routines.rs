@@ -12,11 +12,11 @@ use crate::toolkit::{Context, nvdisasm};
 
 /// One run of nvdisasm gets this many bytes of machine code, which bounds its time and its memory.
 const BATCH_SIZE: usize = 1 << 20;
-/// One generation of the memory cache holds the disassembly of this many bytes of machine code.
+/// One generation of the memory cache holds the routines of this many bytes of machine code.
 const GENERATION_SIZE: usize = 1 << 20;
 
-/// The disassembly of one function. The thread that disassembles it holds the lock meanwhile.
-type CacheSlot = Arc<Mutex<Option<String>>>;
+/// The thread that disassembles a function holds the lock of its slot meanwhile.
+type CacheSlot = Arc<Mutex<Option<Routine>>>;
 /// A digest of the cubin and of nvdisasm's path, and the extent of the function.
 type SlotKey = (Digest, (usize, usize));
 
@@ -69,17 +69,13 @@ impl DeviceCode<'_> {
         functions: &[Function],
         context: Context,
     ) -> Result<Vec<Routine>, DisassemblyError> {
-        let sass = match self.usage {
-            _ if functions.is_empty() => String::new(),
-            CodeUsage::Scan | CodeUsage::Analysis => {
-                self.disassemble(functions, self.line_flags()?, context)?
-            }
+        match self.usage {
+            CodeUsage::Scan | CodeUsage::Analysis => self.read_routines(functions, context),
             CodeUsage::BuildResult if self.bytes()?.len() <= SMALL_CUBIN => {
-                self.disassemble_shared(&self.functions()?, functions, context)?
+                self.shared_routines(&self.functions()?, functions, context)
             }
-            _ => self.disassemble_shared(functions, functions, context)?,
-        };
-        Ok(code::sass::parse(&sass))
+            _ => self.shared_routines(functions, functions, context),
+        }
     }
 
     /// Visits any number of functions in parallel batches, and holds no routine beyond its batch.
@@ -138,63 +134,77 @@ impl DeviceCode<'_> {
                 wanted.push(function.clone());
             }
         }
-        self.disassemble_shared(&wanted, &[], context).map(drop)
+        self.shared_routines(&wanted, &[], context).map(drop)
     }
 
-    fn line_flags(&self) -> Result<&'static [&'static str], DisassemblyError> {
-        Ok(match self.usage {
-            CodeUsage::Scan => &[],
-            _ if !self.read_cubin(|cubin| Ok(cubin.has_source_lines()))? => &[],
-            CodeUsage::Analysis => &[nvdisasm::SOURCE_LINES],
-            _ => &[nvdisasm::SOURCE_LINES, nvdisasm::PTX_LINES],
-        })
-    }
-
-    /// Puts `functions` into the memory cache, and returns the text of those that are `wanted`.
-    fn disassemble_shared(
+    /// Puts `functions` into the memory cache, and returns those of them that are `wanted`.
+    fn shared_routines(
         &self,
         functions: &[Function],
         wanted: &[Function],
         context: Context,
-    ) -> Result<String, DisassemblyError> {
+    ) -> Result<Vec<Routine>, DisassemblyError> {
         let tool = Digest::of(format!("{:?}", context.toolchain.disassemblers().next()));
         let cubin = Digest::of_parts([tool.as_ref(), self.bytes()?]);
         let slots = lock(&MEMORY_CACHE).slots(cubin, functions);
-        self.fill(slots.values(), context)?;
 
-        let mut sass = String::new();
-        for function in wanted {
-            if let Some((_, slot)) = slots.get(&extent_of(function)) {
-                sass.extend(lock(slot).as_deref());
-            }
-        }
-        Ok(sass)
-    }
-
-    /// Waits for the slots that other threads are filling, and fills the rest in one run.
-    fn fill<'s>(
-        &self,
-        slots: impl Iterator<Item = &'s (&'s Function, CacheSlot)>,
-        context: Context,
-    ) -> Result<(), DisassemblyError> {
-        let locked = slots.map(|(function, slot)| (*function, lock(slot)));
-        let (missing, mut empty_slots): (Vec<Function>, Vec<_>) = locked
+        // Locking waits for the slots that other threads are filling.
+        let locked = slots
+            .values()
+            .map(|(function, slot)| (*function, lock(slot)));
+        let (missing, empty_slots): (Vec<Function>, Vec<_>) = locked
             .filter(|(_, slot)| slot.is_none())
             .map(|(function, slot)| (function.clone(), slot))
             .unzip();
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let sass = self.disassemble(&missing, self.line_flags()?, context)?;
         // A linked cubin can have several static functions of one name.
-        let mut sections: HashMap<&str, Vec<&str>> = HashMap::new();
-        for (name, text) in nvdisasm::function_sections(&sass) {
-            sections.entry(name).or_default().push(text);
+        let mut by_name: HashMap<String, Vec<Routine>> = HashMap::new();
+        for routine in self.read_routines(&missing, context)? {
+            by_name
+                .entry(routine.name.clone())
+                .or_default()
+                .push(routine);
         }
-        for (function, slot) in missing.iter().zip(&mut empty_slots).rev() {
-            let text = sections.get_mut(&*function.name).and_then(Vec::pop);
-            **slot = Some(format!("{}\n", text.unwrap_or_default()));
+        for (function, mut slot) in missing.iter().zip(empty_slots).rev() {
+            *slot = by_name.get_mut(&function.name).and_then(Vec::pop);
         }
-        Ok(())
+
+        let wanted = wanted.iter().filter_map(|own| slots.get(&extent_of(own)));
+        Ok(wanted.filter_map(|(_, slot)| lock(slot).clone()).collect())
+    }
+
+    fn read_routines(
+        &self,
+        functions: &[Function],
+        context: Context,
+    ) -> Result<Vec<Routine>, DisassemblyError> {
+        if functions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let with_lines = match self.usage {
+            CodeUsage::Scan => None,
+            _ => self.read_cubin(|cubin| cubin.functions_with_source_lines())?,
+        };
+        let flags: &[&str] = match (&with_lines, self.usage) {
+            (None, _) => &[],
+            (_, CodeUsage::Analysis) => &[nvdisasm::SOURCE_LINES],
+            _ => &[nvdisasm::SOURCE_LINES, nvdisasm::PTX_LINES],
+        };
+        let mut routines = code::sass::parse(&self.disassemble(functions, flags, context)?);
+        if let Some(names) = with_lines {
+            restore_first_lines(routines.iter_mut().filter(|own| names.contains(&own.name)));
+        }
+        Ok(routines)
+    }
+}
+
+/// nvdisasm does not repeat a source line, even in the next function. So a function that starts on
+/// the line where the previous one ended, as instances of a template can, is printed without it.
+fn restore_first_lines<'a>(routines: impl Iterator<Item = &'a mut Routine>) {
+    let mut last = Arc::default();
+    for instruction in routines.flat_map(|routine| &mut routine.instructions) {
+        if instruction.places.is_empty() {
+            instruction.places = last;
+        }
+        last = Arc::clone(&instruction.places);
     }
 }

@@ -10,6 +10,8 @@ mod stubs;
 mod symbols;
 mod trim;
 
+use std::collections::HashSet;
+
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::Header;
 use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
@@ -123,8 +125,20 @@ impl<'a> Cubin<'a> {
         is_relocatable(self.bytes) == Some(true)
     }
 
-    pub fn has_source_lines(&self) -> bool {
-        self.section(b".debug_line").is_some()
+    /// The names of the functions that the table of source lines covers. `None` if there is no table.
+    pub fn functions_with_source_lines(&self) -> Result<Option<HashSet<String>>> {
+        if self.section(b".debug_line").is_none() {
+            return Ok(None);
+        }
+        let table = symbols::SymbolTable::of(self)?;
+        let mut names = HashSet::new();
+        for (section, record_size) in [(".rel.debug_line", 16), (".rela.debug_line", 24)] {
+            let records = self.section(section.as_bytes()).unwrap_or_default();
+            for record in records.chunks_exact(record_size) {
+                names.insert(table.name_at(record.u32_at(12) as usize)?);
+            }
+        }
+        Ok(Some(names))
     }
 
     /// Returns true if the cubin was built with `-G`.

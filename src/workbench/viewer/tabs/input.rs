@@ -173,7 +173,12 @@ pub(super) fn entry_code(
     let make = move |tools: &Toolchain, limits: &Limits| {
         let entry = shown.entry(index);
         let context = Context::quiet(tools, limits);
-        let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
+        // Only this view reads a whole entry, so its routines need not stay in memory.
+        let usage = match function {
+            Some(_) => CodeUsage::Browsing,
+            None => CodeUsage::Analysis,
+        };
+        let code = DeviceCode::of_entry(entry).used_for(usage);
         if entry.kind == CodeKind::Sass {
             let functions = code.select(function.as_deref())?;
             return Ok(listing::sass(code.routines(&functions, context)?));
