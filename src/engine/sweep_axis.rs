@@ -11,7 +11,7 @@ use crate::source;
 const USAGE: &str = "it takes NAME=A,B,C, where NAME is a macro, an option, lto, arch or toolkit";
 
 /// A name and its values, as in `TILE=16,32`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SweepAxis(pub(super) Vec<AxisValue>);
 
 #[derive(Clone, Debug)]
@@ -20,6 +20,12 @@ pub(crate) struct AxisValue {
     /// The value as the user typed it.
     pub text: String,
     pub(super) change: BuildChange,
+}
+
+impl PartialEq for AxisValue {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.text == other.text
+    }
 }
 
 #[derive(Clone, Debug)]

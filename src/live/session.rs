@@ -45,12 +45,6 @@ struct StoredSet {
     mistake: Option<Diagnostic>,
 }
 
-/// What the jobs have brought.
-pub(crate) struct News {
-    pub has_toolchain: bool,
-    pub has_linked: bool,
-}
-
 impl Session {
     /// Without a toolchain, it looks for one and for the GPU.
     pub fn new(
@@ -81,23 +75,18 @@ impl Session {
         session
     }
 
-    /// Call after each wake.
-    pub fn receive(&mut self) -> News {
+    /// Takes in what the jobs have sent. Returns whether a build has finished.
+    pub fn receive(&mut self) -> bool {
         self.origin.receive();
         Job::finished(&mut self.gpu_search);
-        let found = Job::finished(&mut self.toolkit_search);
-        let has_toolchain = found.is_some();
-        if let Some(found) = found {
+        if let Some(found) = Job::finished(&mut self.toolkit_search) {
             let (toolchain, failure) = match found {
                 Ok(toolchain) => (toolchain, None),
                 Err(failure) => (Toolchain::empty(), Some(failure)),
             };
             (self.toolchain, self.toolkit_failure) = (Some(Arc::new(toolchain)), failure);
         }
-        News {
-            has_toolchain,
-            has_linked: self.link.receive(),
-        }
+        self.link.receive()
     }
 
     /// True once after each burst of saves to the set file or the build's files.

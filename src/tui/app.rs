@@ -228,7 +228,7 @@ impl App {
             Action::Save => self.dialog = Some(dialog::save(workbench)),
             Action::CopyPtx => self.copy_ptx(),
             Action::CopyCommand => self.copy_command(),
-            Action::Raw => workbench.viewer_mut().shows_raw_ptx ^= true,
+            Action::Raw => workbench.viewer_mut().toggle_raw_ptx(),
             Action::Pin => workbench.toggle_pin(),
             Action::CompareLto => {
                 workbench.toggle_lto_comparison();
@@ -309,7 +309,7 @@ impl App {
             .and_then(|digit| digit.to_digit(10))
             .unwrap_or(1);
         let viewer = self.workbench.viewer_mut();
-        if let Some(&tab) = viewer.tabs.get(number as usize - 1) {
+        if let Some(&tab) = viewer.tabs().get(number as usize - 1) {
             viewer.choose_tab(tab);
             self.reveal_viewer();
         }
@@ -325,7 +325,7 @@ impl App {
 
     /// The list whose selection the viewer shows.
     fn source_pane(&self) -> Pane {
-        match self.workbench.viewer().subject {
+        match self.workbench.viewer().subject() {
             Subject::Link if self.workbench.files().has_link() => Pane::Linked,
             _ if self.panes().contains(&Pane::Inputs) => Pane::Inputs,
             _ => Pane::Project,
@@ -397,7 +397,7 @@ impl App {
         }
         if self.focus == Pane::Viewer
             && workbench.session().never_links()
-            && workbench.viewer().subject != Subject::Link
+            && !workbench.viewer().shows_link()
         {
             return workbench.look_at_link();
         }

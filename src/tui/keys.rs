@@ -235,7 +235,7 @@ pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
     let is_linked = report.is_some_and(|report| report.is_successful());
     match action {
         A::ToggleLto | A::CompareLto => workbench.session().never_links() || !files.has_link(),
-        A::Tab | A::CycleTab(_) => viewer.tabs.len() < 2,
+        A::Tab | A::CycleTab(_) => viewer.tabs().len() < 2,
         A::GoTo => files.list().is_empty() && workbench.project().is_none(),
         A::ToggleInput | A::CloseInput | A::ShiftInput(_) => {
             files.list().is_empty() || workbench.session().never_links()
@@ -245,10 +245,10 @@ pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
         A::Options | A::Save => !files.has_link(),
         A::Edit | A::Instantiate => report.is_none_or(|report| report.sources().is_empty()),
         A::Fix => workbench.offered_fix().is_none(),
-        A::Next(landmark, _) => viewer.reading.rows_of(landmark).is_empty(),
-        A::LightRegister => viewer.reading.code().is_none(),
+        A::Next(landmark, _) => viewer.reading().rows_of(landmark).is_empty(),
+        A::LightRegister => viewer.reading().code().is_none(),
         A::Sort | A::Reverse | A::Details => viewer.sheet().is_none_or(|sheet| sheet.len() == 0),
-        A::Extract => viewer.subject.node().is_none(),
+        A::Extract => viewer.subject().node().is_none(),
         _ => false,
     }
 }

@@ -1,12 +1,10 @@
 //! Disassembling the neighbours of the selected function, so that the next one is there at once.
 
 use std::ops::Range;
-use std::sync::{Arc, Weak};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::derived::{Basis, Derived};
-use super::insights::Means;
+use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
 use super::tables::Sheet;
 use crate::engine::{CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::link::LinkedCode;
@@ -16,13 +14,17 @@ use crate::model::CodeKind;
 const STRIDE: usize = 8;
 
 /// What is on show goes first, and scrolling past a row is no reason to start a tool.
-const HESITATION: Duration = Duration::from_millis(200);
+const DEBOUNCE: Duration = Duration::from_millis(200);
+
+/// The names of functions, grouped by their entry.
+type Batches = Vec<(usize, Vec<Arc<str>>)>;
 
 #[derive(Default)]
 pub(super) struct Ahead {
-    work: Derived<()>,
+    /// The key is the file or the result, and the functions.
+    work: BackgroundValue<(ObjectId, Batches), ()>,
     /// The last cursor among a result's functions, and the result in which it moved there.
-    last_move: Option<(usize, Weak<LinkedCode>)>,
+    last_move: Option<(usize, ObjectId)>,
 }
 
 /// Mostly below, where people go next.
@@ -43,12 +45,12 @@ impl Ahead {
         self.work.stop();
     }
 
-    pub fn follow_table(&mut self, sheet: &Sheet, means: Means) {
+    pub fn follow_table(&mut self, sheet: &Sheet, runner: JobRunner) {
         let file = &sheet.source.indexed.file;
         let rows = around(sheet.scroll.cursor, sheet.len())
             .into_iter()
             .flatten();
-        let mut batches: Vec<(usize, Vec<Arc<str>>)> = Vec::new();
+        let mut batches = Batches::new();
         for spot in rows.filter_map(|row| sheet.spot_at(row)) {
             let Some(name) = spot
                 .function
@@ -61,12 +63,10 @@ impl Ahead {
                 None => batches.push((spot.entry, vec![name])),
             }
         }
-        let (basis, file) = (
-            Basis::new(format!("{batches:?}")).of(file),
-            Arc::clone(file),
-        );
-        self.work.follow(basis, means, move |context| {
-            thread::sleep(HESITATION);
+        let key = (ObjectId::of(file), batches.clone());
+        let file = Arc::clone(file);
+        self.work.request(key, runner, move |context| {
+            debounce(DEBOUNCE, context)?;
             for (entry, names) in batches {
                 context.limits.cancel.check()?;
                 let code = DeviceCode::of_entry(file.entry(entry)).used_for(CodeUsage::Browsing);
@@ -83,20 +83,20 @@ impl Ahead {
         code: &Arc<LinkedCode>,
         listed: &[&str],
         cursor: usize,
-        means: Means,
+        runner: JobRunner,
     ) {
         // A save alone is no sign that the user will look at other functions.
         self.last_move.take_if(|(row, _)| *row != cursor);
-        let (_, browsed) = self.last_move.get_or_insert((cursor, Arc::downgrade(code)));
-        if code.cubin.len() <= SMALL_CUBIN || browsed.as_ptr() != Arc::as_ptr(code) {
+        let (_, browsed) = self.last_move.get_or_insert((cursor, ObjectId::of(code)));
+        if code.cubin.len() <= SMALL_CUBIN || *browsed != ObjectId::of(code) {
             return self.stop();
         }
         let rows = around(cursor, listed.len()).into_iter().flatten();
-        let names: Vec<String> = rows.map(|row| listed[row].to_owned()).collect();
-        let basis = Basis::new(format!("{names:?}")).of(code);
+        let names: Vec<Arc<str>> = rows.map(|row| listed[row].into()).collect();
+        let key = (ObjectId::of(code), vec![(0, names.clone())]);
         let code = Arc::clone(code);
-        self.work.follow(basis, means, move |context| {
-            thread::sleep(HESITATION);
+        self.work.request(key, runner, move |context| {
+            debounce(DEBOUNCE, context)?;
             Ok(DeviceCode::of_result(&code).prefetch(&names, context)?)
         });
     }

@@ -1,11 +1,10 @@
 //! What is worked out about the code in the background: its analysis, a sweep, a search of its instructions.
 
-use std::sync::{Arc, Weak};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::derived::{Basis, Derived, State};
-use super::tables::{Counts, Question};
+use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
+use super::tables::{Answer, Counts, Question};
 use crate::engine::analysis::{Insight, distinct_findings};
 use crate::engine::grep::{self, Query};
 use crate::engine::sweep::{self, SweepAxis, Variant};
@@ -13,31 +12,29 @@ use crate::engine::{BuildOutput, SMALL_CUBIN};
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::link::LinkedCode;
-use crate::live::Jobs;
 use crate::model::{Code, CodeKind, Diagnostic};
-use crate::toolkit::{Context, Toolchain};
 
 /// Passing a function, or typing on, is no reason to start a tool.
-const HESITATION: Duration = Duration::from_millis(150);
-
-pub(super) type Means<'a> = (&'a Arc<Toolchain>, &'a Jobs);
+const DEBOUNCE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
 pub(crate) struct Insights {
-    of_link: Derived<Insight>,
-    /// The last that was finished, with the code that it is of.
-    shown: Option<(Arc<Insight>, Weak<LinkedCode>)>,
-    studied: Weak<LinkedCode>,
-    needs_lines: bool,
-    of_function: Derived<Insight>,
-    sweep: Derived<Vec<Variant>>,
-    counts: Derived<Counts>,
+    of_link: BackgroundValue<LinkAnalysisKey, Insight>,
+    /// The key is the file, the entry and the function.
+    of_function: BackgroundValue<(ObjectId, usize, Arc<str>), Insight>,
+    sweep: BackgroundValue<SweepKey, Vec<Variant>>,
+    counts: BackgroundValue<(ObjectId, Question), Counts>,
 }
 
-fn hesitate(context: Context) -> Result<(), Diagnostic> {
-    thread::sleep(HESITATION);
-    Ok(context.limits.cancel.check()?)
+#[derive(Clone, PartialEq)]
+pub(super) struct LinkAnalysisKey {
+    code: ObjectId,
+    only_function: Option<String>,
+    needs_lines: bool,
 }
+
+/// The result that is varied, the axes, and the function to show.
+type SweepKey = (ObjectId, Vec<SweepAxis>, Option<String>);
 
 impl Insights {
     pub(super) fn receive(&mut self) {
@@ -45,20 +42,13 @@ impl Insights {
         self.of_function.receive();
         self.sweep.receive();
         self.counts.receive();
-        match self.of_link.state() {
-            Some(State::Done(insight)) => {
-                self.shown = Some((Arc::clone(insight), self.studied.clone()))
-            }
-            Some(State::Failed(_)) => self.shown = None,
-            _ => {}
-        }
     }
 
     pub fn is_busy(&self) -> bool {
-        self.of_link.is_underway()
-            || self.of_function.is_underway()
-            || self.sweep.is_underway()
-            || self.counts.is_underway()
+        self.of_link.is_running()
+            || self.of_function.is_running()
+            || self.sweep.is_running()
+            || self.counts.is_running()
     }
 
     /// While a link runs, the machine is left to it.
@@ -68,7 +58,7 @@ impl Insights {
     }
 
     pub(super) fn forget_link(&mut self) {
-        (self.of_link, self.shown, self.needs_lines) = Default::default();
+        self.of_link = BackgroundValue::default();
     }
 
     /// Of a large result, only `selected` is studied.
@@ -77,7 +67,7 @@ impl Insights {
         report: &Arc<BuildOutput>,
         selected: Option<&str>,
         needs_lines: bool,
-        means: Means,
+        runner: JobRunner,
     ) {
         let Some(product) = &report.product else {
             return self.forget_link();
@@ -85,16 +75,19 @@ impl Insights {
         let only = selected
             .filter(|_| product.cubin.len() > SMALL_CUBIN)
             .map(str::to_owned);
-        let is_same = self.studied.as_ptr() == Arc::as_ptr(product);
-        let needs_lines =
-            (needs_lines || (is_same && self.needs_lines)) && !report.has_source_lines();
-        (self.studied, self.needs_lines) = (Arc::downgrade(product), needs_lines);
-        let (basis, report) = (
-            Basis::new(format!("{only:?} {needs_lines}")).of(product),
-            Arc::clone(report),
-        );
-        self.of_link.follow(basis, means, move |context| {
-            hesitate(context)?;
+        // Once the source lines have been asked for, leaving the tab does not drop them.
+        let code = ObjectId::of(product);
+        let earlier = self.of_link.key();
+        let had_lines = earlier.is_some_and(|key| key.code == code && key.needs_lines);
+        let needs_lines = (needs_lines || had_lines) && !report.has_source_lines();
+        let key = LinkAnalysisKey {
+            code,
+            only_function: only.clone(),
+            needs_lines,
+        };
+        let report = Arc::clone(report);
+        self.of_link.request(key, runner, move |context| {
+            debounce(DEBOUNCE, context)?;
             Insight::of_link(&report, only.as_deref(), needs_lines, context)
         });
     }
@@ -102,14 +95,15 @@ impl Insights {
     pub(super) fn study_function(
         &mut self,
         wanted: Option<(&Arc<CodeFile>, usize, &Arc<str>)>,
-        means: Means,
+        runner: JobRunner,
     ) {
         let Some((file, entry, name)) = wanted else {
-            return self.of_function = Derived::default();
+            return self.of_function = BackgroundValue::default();
         };
-        let basis = Basis::new(format!("{entry} {name}")).of(file);
-        let (file, name) = (Arc::clone(file), Arc::clone(name));
-        self.of_function.follow(basis, means, move |context| {
+        let key = (ObjectId::of(file), entry, Arc::clone(name));
+        let file = Arc::clone(file);
+        let name = Arc::clone(name);
+        self.of_function.request(key, runner, move |context| {
             Insight::of_function(file.entry(entry), &name, context)
         });
     }
@@ -118,19 +112,17 @@ impl Insights {
         &mut self,
         wanted: Option<(&Arc<BuildOutput>, &[SweepAxis])>,
         function: Option<&str>,
-        means: Means,
+        runner: JobRunner,
     ) {
         let Some((report, axes)) = wanted else {
             return self.sweep.stop();
         };
-        let basis = Basis::new(format!("{axes:?} {function:?}")).of(report);
-        let (report, axes, function) = (
-            Arc::clone(report),
-            axes.to_vec(),
-            function.map(str::to_owned),
-        );
-        self.sweep.follow(basis, means, move |context| {
-            hesitate(context)?;
+        let axes = axes.to_vec();
+        let function = function.map(str::to_owned);
+        let key = (ObjectId::of(report), axes.clone(), function.clone());
+        let report = Arc::clone(report);
+        self.sweep.request(key, runner, move |context| {
+            debounce(DEBOUNCE, context)?;
             sweep::sweep(
                 &report.request_as_read(),
                 &axes,
@@ -140,19 +132,18 @@ impl Insights {
         });
     }
 
-    pub(super) fn count(&mut self, wanted: Option<(&Arc<CodeFile>, Question)>, means: Means) {
+    pub(super) fn count(&mut self, wanted: Option<(&Arc<CodeFile>, Question)>, runner: JobRunner) {
         let Some((file, question)) = wanted else {
             return self.counts.stop();
         };
-        let (basis, file) = (
-            Basis::new(format!("{question:?}")).of(file),
-            Arc::clone(file),
-        );
-        self.counts.follow(basis, means, move |context| {
+        let key = (ObjectId::of(file), question.clone());
+        let file = Arc::clone(file);
+        self.counts.request(key, runner, move |context| {
             let search = question
-                .search
-                .map_err(|why| Diagnostic::error(Code::Usage, why))?;
-            hesitate(context)?;
+                .pattern
+                .parse()
+                .map_err(|why: String| Diagnostic::error(Code::Usage, why))?;
+            debounce(DEBOUNCE, context)?;
             let query = Query {
                 search: &search,
                 words: &Words::default(),
@@ -170,31 +161,39 @@ impl Insights {
         });
     }
 
-    pub(super) fn of_link(&self) -> Option<&State<Insight>> {
-        self.of_link.state()
+    pub(super) fn of_link(&self) -> &BackgroundValue<LinkAnalysisKey, Insight> {
+        &self.of_link
     }
 
     /// The last that was finished, which stays while the next is made.
     pub(super) fn last_of_link(&self) -> Option<&Arc<Insight>> {
-        Some(&self.shown.as_ref()?.0)
+        self.of_link.last()?.1.as_ref().ok()
     }
 
     /// Only if it is of this very code.
     pub(super) fn about(&self, product: &Arc<LinkedCode>) -> Option<&Arc<Insight>> {
-        let (insight, code) = self.shown.as_ref()?;
-        (code.as_ptr() == Arc::as_ptr(product)).then_some(insight)
+        let (key, insight) = self.of_link.last()?;
+        insight
+            .as_ref()
+            .ok()
+            .filter(|_| key.code == ObjectId::of(product))
     }
 
-    pub(super) fn of_function(&self) -> Option<&State<Insight>> {
-        self.of_function.state()
+    pub(super) fn of_function(&self) -> &BackgroundValue<(ObjectId, usize, Arc<str>), Insight> {
+        &self.of_function
     }
 
-    pub(super) fn sweep(&self) -> Option<&State<Vec<Variant>>> {
-        self.sweep.state()
+    pub(super) fn sweep(&self) -> &BackgroundValue<SweepKey, Vec<Variant>> {
+        &self.sweep
     }
 
-    pub(super) fn counts(&self) -> Option<&State<Counts>> {
-        self.counts.state()
+    pub(super) fn answer(&self) -> Answer {
+        match (self.counts.outcome(), self.counts.stage()) {
+            (Some(Ok(counts)), _) => Answer::Counted(Arc::clone(counts)),
+            (Some(Err(problem)), _) => Answer::Missing(problem.message.clone()),
+            (None, "") => Answer::Missing("searching…".to_owned()),
+            (None, stage) => Answer::Missing(format!("{stage}…")),
+        }
     }
 
     pub(super) fn problems(&self) -> Vec<Diagnostic> {

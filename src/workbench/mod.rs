@@ -4,8 +4,8 @@
 //! calls [`Workbench::settle`], which derives everything else and starts what work is due.
 
 mod ahead;
+mod background;
 mod commands;
-mod derived;
 mod files;
 mod functions;
 mod insights;
@@ -41,13 +41,14 @@ use crate::live::{Job, Jobs, LiveLink, Session};
 use crate::model::Arch;
 use crate::project::Overrides;
 use ahead::Ahead;
+use background::JobRunner;
 use files::{OpenFiles, Pinned};
 use functions::FunctionList;
 use node::Node;
 use problems::Problems;
 use tree::Tree;
 use viewer::Viewer;
-use viewer::tabs::{self, Scene};
+use viewer::tabs::{self, ViewContext};
 
 /// What the workbench starts with.
 #[derive(Default)]
@@ -116,7 +117,7 @@ impl Workbench {
         if let (Some(wish), [old, new]) = (start.diff, workbench.files.list()) {
             workbench.tree.select(Node::whole(new.id));
             workbench.files.pin(Some(old.id), wish);
-            workbench.viewer.input_tab = Some(Tab::Diff);
+            workbench.viewer.set_input_tab(Some(Tab::Diff));
         }
         workbench.settle();
         (workbench, wakes)
@@ -125,7 +126,8 @@ impl Workbench {
     /// Takes in what the jobs and the watchers have brought.
     pub fn receive(&mut self) {
         self.is_dirty = true;
-        self.viewer.receive(self.session.receive().has_toolchain);
+        self.session.receive();
+        self.viewer.receive();
         self.files.receive();
         self.insights.receive();
         self.ahead.receive();
@@ -180,13 +182,19 @@ impl Workbench {
 
     fn present(&mut self) {
         self.files
-            .index(self.viewer.subject.node().map(|node| node.file));
+            .index(self.viewer.subject().node().map(|node| node.file));
         if let (Some(new), Some(toolchain)) =
             (self.viewer.compared_file(), self.session.toolchain())
         {
-            self.files.compare(new, toolchain);
+            self.files.compare(
+                new,
+                JobRunner {
+                    toolchain,
+                    jobs: &self.jobs,
+                },
+            );
         }
-        let view = tabs::view(&Scene {
+        let view = tabs::view(&ViewContext {
             session: &self.session,
             files: &self.files,
             functions: &self.functions,
@@ -206,24 +214,24 @@ impl Workbench {
         let Some(toolchain) = self.session.toolchain().filter(|_| !link.is_busy()) else {
             return self.ahead.stop();
         };
-        let (means, shows_sass) = (
-            (toolchain, &self.jobs),
-            matches!(viewer.tab, Tab::Sass | Tab::Analysis),
-        );
+        let runner = JobRunner {
+            toolchain,
+            jobs: &self.jobs,
+        };
+        let shows_sass = matches!(viewer.tab(), Tab::Sass | Tab::Analysis);
         // A table that is only glanced at starts nothing.
         let browsed = viewer.sheet().filter(|sheet| {
-            viewer.tab == Tab::Functions && (sheet.scroll.cursor > 0 || !sheet.filter.is_empty())
+            viewer.tab() == Tab::Functions && (sheet.scroll.cursor > 0 || !sheet.filter.is_empty())
         });
         let table = browsed.or(viewer.table_behind().filter(|_| shows_sass));
         let result = link.last_good().and_then(|report| report.product.as_ref());
         if let Some(sheet) = table.filter(|sheet| sheet.source.indexed.index.is_complete()) {
-            self.ahead.follow_table(sheet, means);
-        } else if let Some(code) = result.filter(|_| shows_sass && viewer.subject == Subject::Link)
-        {
+            self.ahead.follow_table(sheet, runner);
+        } else if let Some(code) = result.filter(|_| shows_sass && viewer.shows_link()) {
             let name = |row: &LinkedRow| self.functions.all()[row.function()].name.as_str();
             let listed = Vec::from_iter(self.functions.rows().iter().map(name));
             self.ahead
-                .follow_result(code, &listed, self.functions.cursor(), means);
+                .follow_result(code, &listed, self.functions.cursor(), runner);
         } else {
             self.ahead.stop();
         }

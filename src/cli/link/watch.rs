@@ -55,7 +55,7 @@ pub(super) fn watch(
                 Err(stop) => return Err(stop),
             }
         }
-        if session.receive().has_linked {
+        if session.receive() {
             let link = session.link();
             if let Some(report) = link.latest() {
                 request.deliver(report, toolkit.context())?;

@@ -95,7 +95,7 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
             ));
         }
     }
-    for (number, &tab) in (1..).zip(&workbench.viewer().tabs) {
+    for (number, &tab) in (1..).zip(workbench.viewer().tabs()) {
         let (name, remark) = (format!("Show the {} tab", tab.title()), format!("{number}"));
         all.push((
             Found {

@@ -23,7 +23,7 @@ pub(in crate::tui) fn sweep(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
         workbench.complain("A sweep builds sources or a link, and there is neither");
         return None;
     }
-    let last = &workbench.viewer().sweep.text;
+    let last = &workbench.viewer().sweep().text;
     let input = Input::from(if last.is_empty() { FIRST_OFFER } else { last });
     Some(Box::new(Sweep {
         input,

@@ -24,7 +24,7 @@ struct Write {
 }
 
 pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
-    let emit = if workbench.viewer().tab == Tab::Sass {
+    let emit = if workbench.viewer().tab() == Tab::Sass {
         Emit::Cubin
     } else {
         Emit::Ptx

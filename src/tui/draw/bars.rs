@@ -290,20 +290,20 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Scope::Inputs => app.focus == Pane::Inputs,
         Scope::Problems => app.focus == Pane::Problems,
         Scope::Link => app.workbench.files().has_link(),
-        Scope::Matches => viewer.search.is_some() && viewer.listing().is_some(),
+        Scope::Matches => viewer.search().is_some() && viewer.listing().is_some(),
         Scope::Table(tab) => {
             app.focus == Pane::Viewer
                 && viewer.sheet().is_some()
-                && tab.is_none_or(|tab| tab == viewer.tab)
+                && tab.is_none_or(|tab| tab == viewer.tab())
         }
-        Scope::File => viewer.subject.node().is_some(),
+        Scope::File => viewer.subject().node().is_some(),
         Scope::Fixable => app.workbench.offered_fix().is_some(),
         Scope::Trail => app.workbench.can_go_back(),
-        Scope::Sass => viewer.reading.code().is_some(),
-        Scope::Sweep => viewer.tab == Tab::Sweep,
-        Scope::Diff => viewer.tab == Tab::Diff,
+        Scope::Sass => viewer.reading().code().is_some(),
+        Scope::Sweep => viewer.tab() == Tab::Sweep,
+        Scope::Diff => viewer.tab() == Tab::Diff,
         Scope::Change => {
-            matches!(viewer.subject, Subject::Change(..)) || viewer.table_behind().is_some()
+            matches!(viewer.subject(), Subject::Change(..)) || viewer.table_behind().is_some()
         }
     };
     let (workbench, panes) = (&app.workbench, app.panes());
@@ -357,10 +357,10 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
 fn opcode_meaning(app: &App, width: usize) -> Option<Span<'static>> {
     let viewer = app.workbench.viewer();
     let row = viewer
-        .sass_cursor()
-        .filter(|_| app.focus == Pane::Viewer && viewer.is_in_sass())?;
+        .focused_sass_row()
+        .filter(|_| app.focus == Pane::Viewer)?;
     let (meaning, room) = (
-        viewer.reading.code()?.meaning(row).unwrap_or_default(),
+        viewer.reading().code()?.meaning(row).unwrap_or_default(),
         (width * 2 / 3).min(56),
     );
     // A narrow window has no room to keep for nothing.

@@ -11,7 +11,7 @@ use crate::model::{CodeKind, FileKind, text};
 use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::{Empty, OpenFile, Part, Row, Subject, Workbench};
+use crate::workbench::{Empty, OpenFile, Part, Row, Workbench};
 
 /// `[x] `.
 const CHECKBOX_WIDTH: usize = 4;
@@ -39,7 +39,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let Some(file) = workbench.files().get(row.node.file) else {
             continue;
         };
-        let is_on_show = workbench.viewer().subject != Subject::Link;
+        let is_on_show = !workbench.viewer().shows_link();
         let selection = parts::selection(focused, is_on_show)
             .filter(|_| index == workbench.tree().scroll.cursor);
         parts::list_row(

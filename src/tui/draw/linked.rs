@@ -12,7 +12,7 @@ use crate::model::{Fix, Function, Metric, Reach, name, text};
 use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::{Empty, LinkedRow, Subject};
+use crate::workbench::{Empty, LinkedRow};
 
 const ROOM_FOR_ALL_COLUMNS: u16 = 72;
 
@@ -52,7 +52,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     app.targets
         .push((inner, Target::Rows(Pane::Linked, visible.clone())));
     let workbench = &app.workbench;
-    let selection = parts::selection(focused, workbench.viewer().subject == Subject::Link);
+    let selection = parts::selection(focused, workbench.viewer().shows_link());
     for (line, index) in visible.enumerate() {
         let (row, width) = (
             &workbench.functions().rows()[index],

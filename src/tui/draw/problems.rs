@@ -24,7 +24,7 @@ impl Problems {
         let fixable = app.workbench.offered_fix().map(|(place, _)| place);
         let problems = app.workbench.problems().list();
         // With no result to look at, the problems are the thing to read.
-        let has_room = focused || app.workbench.viewer().empty.is_some();
+        let has_room = focused || app.workbench.viewer().empty().is_some();
         let share = if has_room {
             body.height * 3 / 5
         } else {

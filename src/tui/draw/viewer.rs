@@ -14,7 +14,7 @@ use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::Reading;
-use crate::workbench::{Empty, Scroll, Subject, Tab, Workbench};
+use crate::workbench::{Empty, Scroll, Tab, Workbench};
 
 /// What the tabs leave of the top border for the title.
 const TITLE_ROOM: usize = 13;
@@ -22,17 +22,20 @@ const TITLE_ROOM: usize = 13;
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Viewer;
     let width = usize::from(area.width.saturating_sub(4));
-    if std::mem::replace(&mut app.workbench.viewer_mut().width, width) != width {
+    if app.workbench.viewer_mut().set_width(width) {
         app.workbench.settle();
     }
     let tabs = tab_labels(&app.workbench, width);
     let tabs_width = tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
     let title = name::shorten(
-        &app.workbench.viewer().title,
+        app.workbench.viewer().title(),
         width.saturating_sub(tabs_width + 2),
     );
     let block = parts::pane(&title, focused)
-        .title_bottom(Line::from(words(summary(&app.workbench), theme::FAINT)))
+        .title_bottom(Line::from(words(
+            summary(&app.workbench, width),
+            theme::FAINT,
+        )))
         .title_bottom(Line::from(position(app)).right_aligned());
     let inner = block.inner(area);
     frame.render_widget(block, area);
@@ -47,7 +50,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         frame.render_widget(label, place);
     }
 
-    let banners = banners(&app.workbench);
+    let banners = banners(&app.workbench, width);
     let [top, body] = Layout::vertical([Length(banners.len() as u16), Fill(1)]).areas(inner);
     frame.render_widget(Paragraph::new(banners), top);
     content(frame, area, body, app);
@@ -56,24 +59,24 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 /// All tabs with their keys. Where that is too wide, the less used ones have their keys alone.
 fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> {
     let viewer = workbench.viewer();
-    let mut named = viewer.tabs.clone();
+    let mut named = viewer.tabs().to_vec();
     let needed = |named: &[Tab]| {
         named.iter().map(|tab| tab.title().len()).sum::<usize>()
-            + 3 * viewer.tabs.len()
+            + 3 * viewer.tabs().len()
             + TITLE_ROOM
     };
     let is_roomy = needed(&named) + named.len() <= width;
     for spare in [Tab::Log, Tab::Symbols, Tab::Variables, Tab::Overview]
         .iter()
-        .chain(viewer.tabs.iter().rev())
+        .chain(viewer.tabs().iter().rev())
     {
         if needed(&named) > width {
-            named.retain(|tab| tab != spare || *tab == viewer.tab);
+            named.retain(|tab| tab != spare || *tab == viewer.tab());
         }
     }
     let label = |(index, &tab): (usize, &Tab)| {
         let key = format!(" {} ", index + 1);
-        let spans = if tab == viewer.tab {
+        let spans = if tab == viewer.tab() {
             vec![words(format!("{key}{} ", tab.title()), theme::SELECTED)]
         } else {
             let title = if named.contains(&tab) {
@@ -89,13 +92,13 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
         };
         (tab, Line::from(spans))
     };
-    viewer.tabs.iter().enumerate().map(label).collect()
+    viewer.tabs().iter().enumerate().map(label).collect()
 }
 
-fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
+fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
     let (viewer, link) = (workbench.viewer(), workbench.link());
-    let shows_result = viewer.subject == Subject::Link
-        && !matches!(viewer.tab, Tab::Log | Tab::Symbols | Tab::Architectures);
+    let shows_result = viewer.shows_link()
+        && !matches!(viewer.tab(), Tab::Log | Tab::Symbols | Tab::Architectures);
     let has_failed = link.latest().is_none_or(|report| !report.is_successful());
     let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
     let what = if workbench.session().is_compile() {
@@ -110,9 +113,8 @@ fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
         )
     });
     let banner = viewer
-        .banner
-        .as_ref()
-        .map(|banner| words(text::truncate(banner, viewer.width), theme::WARNING));
+        .banner()
+        .map(|banner| words(text::truncate(banner, width), theme::WARNING));
     let preview = link.preview().filter(|_| shows_result);
     let preview = preview.map(|_| {
         words(
@@ -129,11 +131,11 @@ fn banners(workbench: &Workbench) -> Vec<Line<'static>> {
 }
 
 /// The selected function's figures, which a narrow window has no other room for.
-fn summary(workbench: &Workbench) -> String {
+fn summary(workbench: &Workbench, width: usize) -> String {
     let function = workbench
         .functions()
         .selected()
-        .filter(|_| workbench.viewer().subject == Subject::Link);
+        .filter(|_| workbench.viewer().shows_link());
     let Some(resources) = function.map(|function| function.resources) else {
         return String::new();
     };
@@ -142,7 +144,7 @@ fn summary(workbench: &Workbench) -> String {
         Some(format!(" {figure}{} {} ", metric.label.1, metric.heading))
     });
     let whole = known.collect::<Vec<_>>().join("·");
-    if whole.width() + 10 <= workbench.viewer().width {
+    if whole.width() + 10 <= width {
         whole
     } else {
         String::new()
@@ -151,17 +153,16 @@ fn summary(workbench: &Workbench) -> String {
 
 fn position(app: &App) -> Vec<Span<'static>> {
     let (workbench, viewer) = (&app.workbench, app.workbench.viewer());
-    if viewer.subject == Subject::Link && workbench.link().is_checking() {
+    if viewer.shows_link() && workbench.link().is_checking() {
         return vec![words(
             format!(" {} checking ", parts::spinner(app.started)),
             theme::WARNING,
         )];
     }
-    let is_outdated = viewer.subject == Subject::Link
-        && workbench.link().is_stale()
-        && workbench.link().is_busy();
+    let is_outdated =
+        viewer.shows_link() && workbench.link().is_stale() && workbench.link().is_busy();
     let awaits_analysis =
-        matches!(viewer.tab, Tab::Analysis | Tab::Sweep) && workbench.is_analyzing();
+        matches!(viewer.tab(), Tab::Analysis | Tab::Sweep) && workbench.is_analyzing();
     if is_outdated || awaits_analysis || viewer.is_loading() {
         let word = if viewer.listing().is_some() {
             "stale"
@@ -186,7 +187,7 @@ fn position(app: &App) -> Vec<Span<'static>> {
         return Vec::new();
     };
     let cursor = document.scroll.cursor;
-    vec![match &viewer.search {
+    vec![match viewer.search() {
         Some(search) if search.lines.is_empty() => words(" no match ", theme::ERROR),
         Some(search) => {
             let reached = search.lines.partition_point(|&line| line <= cursor);
@@ -205,15 +206,15 @@ fn position(app: &App) -> Vec<Span<'static>> {
 fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Viewer;
     let viewer = app.workbench.viewer_mut();
-    let query = viewer.search.as_ref().map(|search| search.query.clone());
-    let busy = match viewer.tab {
+    let query = viewer.search().map(|search| search.query.clone());
+    let busy = match viewer.tab() {
         Tab::Sass => "Disassembling…",
         Tab::Architectures => "Linking for each architecture…",
         Tab::Loaded => "Loading…",
         Tab::Diff | Tab::Sweep => "Comparing…",
         _ => "Reading…",
     };
-    if let Some(empty) = &viewer.empty {
+    if let Some(empty) = viewer.empty() {
         return parts::empty_state(frame, area, empty);
     }
     if let Some(sheet) = viewer.sheet_mut() {
@@ -226,14 +227,14 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     let Some(document) = document else {
         return;
     };
-    let (what, next) = match &document.content {
+    let (what, next) = match document.content().cloned() {
         Some(Ok(listing)) => {
             let visible = document.scroll.window(listing.len(), area.height.into());
             parts::scrollbar(frame, pane, &visible, listing.len());
             app.targets
                 .push((area, Target::Rows(Pane::Viewer, visible.clone())));
             let text = Text {
-                listing,
+                listing: &listing,
                 reading,
                 scroll: document.scroll,
                 query: query.as_ref(),
@@ -244,7 +245,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
                 .for_each(|(line, index)| text.draw_row(frame, parts::row(area, line), index));
         }
         Some(Err(problem)) => (
-            problem.message.clone(),
+            problem.message,
             [&problem.notes[..], problem.help.as_slice()]
                 .concat()
                 .join("\n"),

@@ -5,35 +5,32 @@ use std::sync::Arc;
 use crate::engine::analysis::Insight;
 use crate::model::CodeKind;
 use crate::model::{Diagnostic, name};
+use crate::workbench::background::JobRunner;
 use crate::workbench::node::{Node, Part};
 use crate::workbench::viewer::tabs;
-use crate::workbench::viewer::{Landmark, SweepChoice, next_row};
+use crate::workbench::viewer::{Landmark, PendingJump, SweepChoice};
 use crate::workbench::{Subject, Tab, Workbench};
 
 const NO_SASS: &str = "That works in SASS: go to the SASS tab first";
 
 impl Workbench {
     pub fn go_to_next(&mut self, landmark: Landmark, forward: bool) {
-        let Some(cursor) = self.viewer.sass_cursor() else {
+        if self.viewer.sass_cursor().is_none() {
             return self.complain(NO_SASS);
-        };
-        let Some(row) = next_row(self.viewer.reading.rows_of(landmark), cursor, forward) else {
+        }
+        let Some(row) = self.viewer.go_to_landmark(landmark, forward) else {
             return self.complain(match landmark {
                 Landmark::Loop => "This code has no loop",
                 Landmark::Spill => "No spill is recorded in this code",
                 Landmark::Finding if self.insights.is_busy() => "The analysis is not done yet",
-                Landmark::Finding if matches!(self.viewer.subject, Subject::Input(_)) => {
+                Landmark::Finding if matches!(self.viewer.subject(), Subject::Input(_)) => {
                     "Open one function from the Functions tab to see its findings"
                 }
                 Landmark::Finding => "This code has no finding",
             });
         };
-        self.viewer.show_in_sass(row);
-        if let Some(message) = self
-            .viewer
-            .reading
-            .message_at(row)
-            .filter(|_| landmark == Landmark::Finding)
+        if landmark == Landmark::Finding
+            && let Some(message) = self.viewer.reading().message_at(row)
         {
             self.inform(message.to_owned());
         }
@@ -43,36 +40,8 @@ impl Workbench {
         let Some(cursor) = self.viewer.sass_cursor() else {
             return self.complain(NO_SASS);
         };
-        self.viewer.search = None;
-        self.viewer.show_in_sass(cursor);
-        let words = self.viewer.reading.light_next(cursor);
+        let words = self.viewer.light_register(cursor);
         self.inform(words.unwrap_or_else(|| "No register is lit".to_owned()));
-    }
-
-    /// Returns false if the cursor is on no branch.
-    pub(super) fn follow_branch(&mut self) -> bool {
-        let cursor = self
-            .viewer
-            .sass_cursor()
-            .filter(|_| self.viewer.is_in_sass());
-        let target = cursor.and_then(|row| self.viewer.reading.follow_branch(row));
-        // Or the first Esc would end the search that led here.
-        self.viewer.search.take_if(|_| target.is_some());
-        target
-            .inspect(|&row| self.viewer.show_in_sass(row))
-            .is_some()
-    }
-
-    /// Puts out a register, returns from a branch, or leaves a sweep's diff.
-    pub(super) fn undo_reading(&mut self) -> bool {
-        let viewer = &mut self.viewer;
-        viewer.reading.put_out()
-            || viewer
-                .reading
-                .come_back()
-                .inspect(|&row| viewer.show_in_sass(row))
-                .is_some()
-            || (viewer.tab == Tab::Sweep && viewer.sweep.compared.take().is_some())
     }
 
     /// Shows the instructions of a problem that is a finding. Returns false for any other.
@@ -98,7 +67,8 @@ impl Workbench {
         } else {
             Tab::Sass
         });
-        self.viewer.pending_address = Some((function, offset));
+        self.viewer
+            .jump_when_ready(Some(PendingJump::Address(function, offset)));
         true
     }
 
@@ -111,7 +81,7 @@ impl Workbench {
         if axes.is_empty() {
             return Err("name what to vary, and its values".to_owned());
         }
-        self.viewer.sweep = SweepChoice {
+        *self.viewer.sweep_mut() = SweepChoice {
             text: text.to_owned(),
             axes,
             ..SweepChoice::default()
@@ -125,7 +95,7 @@ impl Workbench {
         let document = self
             .viewer
             .document()
-            .filter(|_| self.viewer.tab == Tab::Sweep)?;
+            .filter(|_| self.viewer.tab() == Tab::Sweep)?;
         document.listing()?.choice_at(document.scroll.cursor)
     }
 
@@ -134,18 +104,23 @@ impl Workbench {
         let Some(toolchain) = self.session.toolchain() else {
             return;
         };
-        let (means, viewer, link) = ((toolchain, &self.jobs), &self.viewer, self.session.link());
+        let runner = JobRunner {
+            toolchain,
+            jobs: &self.jobs,
+        };
+        let viewer = &self.viewer;
+        let link = self.session.link();
         let selected = self
             .functions
             .selected()
             .map(|function| function.name.as_str());
-        let shows = |tab| viewer.subject == Subject::Link && viewer.link_tab == tab;
+        let shows = |tab| viewer.shows_link() && viewer.link_tab() == tab;
         match link.latest().filter(|report| report.is_successful()) {
             None => self.insights.forget_link(),
             Some(_) if link.is_busy() => self.insights.yield_to_link(),
             Some(report) => {
                 self.insights
-                    .study_link(report, selected, shows(Tab::Analysis), means);
+                    .study_link(report, selected, shows(Tab::Analysis), runner);
                 // An instance's arguments may be what varies.
                 let is_own = |function: &&str| {
                     report.product.iter().any(|code| {
@@ -156,18 +131,18 @@ impl Workbench {
                     })
                 };
                 let function = selected.filter(is_own).map(name::identifier);
-                let wanted = shows(Tab::Sweep).then_some((report, &viewer.sweep.axes[..]));
-                self.insights.vary(wanted, function.as_deref(), means);
+                let wanted = shows(Tab::Sweep).then_some((report, &viewer.sweep().axes[..]));
+                self.insights.vary(wanted, function.as_deref(), runner);
             }
         }
-        let function = match &viewer.subject {
+        let function = match viewer.subject() {
             Subject::Function(
                 Node {
                     file,
                     part: Part::Entry(entry),
                 },
                 function,
-            ) if matches!(viewer.function_tab, Tab::Sass | Tab::Analysis) => {
+            ) if matches!(viewer.function_tab(), Tab::Sass | Tab::Analysis) => {
                 self.files.indexed(*file).and_then(|indexed| {
                     let home = tabs::home(indexed, *entry, function, CodeKind::Sass)?;
                     Some((&indexed.file, home.index, function))
@@ -175,24 +150,24 @@ impl Workbench {
             }
             _ => None,
         };
-        self.insights.study_function(function, means);
+        self.insights.study_function(function, runner);
         let file = viewer
-            .subject
+            .subject()
             .node()
             .and_then(|node| self.files.indexed(node.file));
         self.insights.count(
             file.map(|indexed| &indexed.file).zip(viewer.question()),
-            means,
+            runner,
         );
     }
 
     /// The analysis of the very code that is on show.
     pub(in crate::workbench) fn insight_on_show(&self) -> Option<&Arc<Insight>> {
-        match self.viewer.subject {
+        match self.viewer.subject() {
             Subject::Link => self
                 .insights
                 .about(self.link().last_good()?.product.as_ref()?),
-            _ => self.insights.of_function()?.done(),
+            _ => self.insights.of_function().value(),
         }
     }
 }

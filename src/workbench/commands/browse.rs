@@ -9,6 +9,7 @@ use crate::workbench::node::{Node, Part};
 use crate::workbench::scroll::Motion;
 use crate::workbench::subject::{Subject, Tab};
 use crate::workbench::tables::Spot;
+use crate::workbench::viewer::PendingJump;
 
 impl Workbench {
     pub fn look_at_link(&mut self) {
@@ -22,7 +23,8 @@ impl Workbench {
     }
 
     pub fn move_in_linked(&mut self, motion: Motion) {
-        self.viewer.pending_call = self.functions.move_cursor(motion);
+        let call = self.functions.move_cursor(motion);
+        self.viewer.jump_when_ready(call.map(PendingJump::Call));
         self.look_at_link();
     }
 
@@ -34,11 +36,11 @@ impl Workbench {
             self.viewer
                 .go_to(Subject::Change(sheet.key.0.clone(), change), Tab::Diff);
         } else if let Some(variant) = self.chosen_variant() {
-            match variant == self.viewer.sweep.pinned {
+            match variant == self.viewer.sweep().pinned {
                 true => self.complain("This row is the baseline: b pins another"),
-                false => self.viewer.sweep.compared = Some(variant),
+                false => self.viewer.sweep_mut().compared = Some(variant),
             }
-        } else if !self.follow_branch()
+        } else if !self.viewer.follow_branch()
             && !self.follow_call()
             && !self.viewer.sheet_mut().is_some_and(|sheet| sheet.descend())
         {
@@ -74,12 +76,7 @@ impl Workbench {
 
     /// Undoes the last step: a search, a filter, a level of a table, a jump. False if there is none.
     pub fn go_back(&mut self) -> bool {
-        let viewer = &mut self.viewer;
-        (viewer.listing().is_some() && viewer.search.take().is_some())
-            || viewer.sheet_mut().is_some_and(|sheet| sheet.back())
-            || self.undo_reading()
-            || self.return_from_call()
-            || self.viewer.retrace()
+        self.viewer.undo_step() || self.return_from_call() || self.viewer.retrace()
     }
 
     pub fn can_go_back(&self) -> bool {
@@ -95,14 +92,14 @@ impl Workbench {
             return false;
         };
         let (from, in_text) = (document.scroll, listing.first_line_of(&callee));
-        let is_linked = self.viewer.subject == Subject::Link
-            && self.functions.all().iter().any(|f| f.name == callee);
+        let is_linked =
+            self.viewer.shows_link() && self.functions.all().iter().any(|f| f.name == callee);
         // Or the first Esc would end the search that led here.
-        self.viewer.search = None;
+        self.viewer.end_search();
         if is_linked || in_text.is_some() {
             self.functions
                 .follow_call(is_linked.then_some(callee), from);
-            self.viewer.pending_line = in_text;
+            self.viewer.jump_when_ready(in_text.map(PendingJump::Line));
         } else {
             self.complain(match callee.as_str() {
                 "" => "This call goes through a pointer".to_owned(),
@@ -116,8 +113,9 @@ impl Workbench {
     }
 
     fn return_from_call(&mut self) -> bool {
-        self.viewer.pending_scroll = self.functions.return_from_call();
-        self.viewer.pending_scroll.is_some()
+        let scroll = self.functions.return_from_call();
+        self.viewer.jump_when_ready(scroll.map(PendingJump::Scroll));
+        scroll.is_some()
     }
 
     /// Shows the line, the symbol or the input that the selected problem is about. Returns whether
@@ -129,27 +127,22 @@ impl Workbench {
         if self.visit_finding(&problem) {
             return true;
         }
-        if let Some(node) = problem
-            .location
-            .as_ref()
-            .and_then(|location| self.node_of(location))
+        if let Some(location) = &problem.location
+            && let Some(node) = self.node_of(location)
         {
             let catalog = self.files.get(node.file).and_then(|file| file.catalog());
             let is_ptx = catalog.is_some_and(|catalog| catalog.kind == FileKind::Ptx);
-            self.viewer.input_tab = Some(if is_ptx { Tab::Ptx } else { Tab::Source });
-            self.viewer.pending_line = problem
-                .location
-                .map(|location| location.line.saturating_sub(1));
+            self.viewer
+                .set_input_tab(Some(if is_ptx { Tab::Ptx } else { Tab::Source }));
+            let line = location.line.saturating_sub(1);
+            self.viewer.jump_when_ready(Some(PendingJump::Line(line)));
             self.visit(node);
         } else if let Some(symbol) = problem.symbols.first() {
-            self.viewer.chosen_symbol = Some(symbol.clone());
-            self.viewer.link_tab = Tab::Symbols;
-            self.look_at_link();
+            self.viewer.go_to_symbol(symbol.clone());
         } else if let Some(file) = problem.input.and_then(|path| self.files.find(&path)) {
             self.visit(Node::whole(file.id));
         } else {
-            self.viewer.link_tab = Tab::Log;
-            self.look_at_link();
+            self.call_up(Tab::Log);
             return self.session.link().latest().is_some();
         }
         true

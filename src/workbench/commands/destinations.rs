@@ -154,21 +154,18 @@ impl Workbench {
             Destination::Linked(function) => {
                 self.functions.choose(function);
                 let shows_code = matches!(
-                    self.viewer.link_tab,
+                    self.viewer.link_tab(),
                     Tab::Source | Tab::Ptx | Tab::Sass | Tab::Analysis
                 );
                 self.call_up(if shows_code {
-                    self.viewer.link_tab
+                    self.viewer.link_tab()
                 } else {
                     Tab::Sass
                 });
             }
-            Destination::Symbol(symbol) => {
-                self.viewer.chosen_symbol = Some(symbol);
-                self.call_up(Tab::Symbols);
-            }
+            Destination::Symbol(symbol) => self.viewer.go_to_symbol(symbol),
             Destination::Input(node) => {
-                self.viewer.input_tab = None;
+                self.viewer.set_input_tab(None);
                 self.visit(node);
             }
             Destination::Source(path) => _ = self.choose_file(&path),

@@ -35,7 +35,7 @@ impl Workbench {
     pub fn selected_entries(&self) -> Option<Extraction> {
         let node = self
             .viewer
-            .subject
+            .subject()
             .node()
             .or_else(|| Some(&self.tree.current()?.node))?;
         let file = Arc::clone(self.files.get(node.file)?.catalog()?);

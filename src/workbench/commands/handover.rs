@@ -98,7 +98,7 @@ impl Workbench {
     pub fn place_to_edit(&self, at_problem: bool) -> Option<Location> {
         let problem = || self.problems.selected()?.location.clone();
         let in_view = || {
-            let node = self.viewer.subject.node()?;
+            let node = self.viewer.subject().node()?;
             let file = self.files.get(node.file)?;
             let path = match &node.part {
                 Part::Header(path) => path,
@@ -108,7 +108,7 @@ impl Workbench {
             let document = self
                 .viewer
                 .document()
-                .filter(|_| matches!(self.viewer.tab, Tab::Source | Tab::Ptx));
+                .filter(|_| matches!(self.viewer.tab(), Tab::Source | Tab::Ptx));
             Some(Location::line(
                 path,
                 document.map_or(0, |document| document.scroll.cursor) + 1,

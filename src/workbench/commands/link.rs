@@ -9,18 +9,18 @@ use crate::toolkit::Choice;
 use crate::workbench::Workbench;
 use crate::workbench::functions::Baseline;
 use crate::workbench::node::FileId;
-use crate::workbench::subject::{Subject, Tab};
+use crate::workbench::subject::Tab;
 
 impl Workbench {
     /// For the link, and for the table of what runs on that GPU.
     pub fn choose_arch(&mut self, arch: Option<Arch>) {
         self.session.set_mut().arch = arch;
-        if self.viewer.tab == Tab::Gpu {
+        if self.viewer.tab() == Tab::Gpu {
             return;
         }
         self.show_effect();
         if !self.files.has_link() && self.project.is_none() {
-            self.viewer.input_tab = Some(Tab::Gpu);
+            self.viewer.set_input_tab(Some(Tab::Gpu));
         }
     }
 
@@ -131,9 +131,9 @@ impl Workbench {
 
     pub fn toggle_pin(&mut self) {
         if let Some(variant) = self.chosen_variant() {
-            return self.viewer.sweep.pinned = variant;
+            return self.viewer.sweep_mut().pinned = variant;
         }
-        if let Some(node) = self.viewer.subject.node() {
+        if let Some(node) = self.viewer.subject().node() {
             return self.toggle_pinned_file(node.file);
         }
         let (baseline, words) = match (self.functions.baseline(), self.session.link().last_good()) {
@@ -157,7 +157,7 @@ impl Workbench {
             return self
                 .complain("The build compiles this source with no link, so there is no LTO");
         }
-        let is_on_show = self.viewer.subject == Subject::Link && self.viewer.tab == Tab::Diff;
+        let is_on_show = self.viewer.shows_link() && self.viewer.tab() == Tab::Diff;
         self.functions
             .set_baseline(match self.functions.baseline() {
                 Baseline::WithoutLto if is_on_show => Baseline::Previous,
@@ -181,7 +181,8 @@ impl Workbench {
             .pinned()
             .is_some_and(|pinned| pinned.file() == id);
         self.files.pin((!was_pinned).then_some(id), Wish::default());
-        self.viewer.input_tab = (!was_pinned).then_some(Tab::Diff);
+        self.viewer
+            .set_input_tab((!was_pinned).then_some(Tab::Diff));
         self.is_dirty = true;
         self.inform(match was_pinned {
             true => "Unpinned",
@@ -190,9 +191,9 @@ impl Workbench {
     }
 
     pub fn toggle_sass_diff(&mut self) {
-        match (self.viewer.subject.node(), self.files.pinned_mut()) {
+        match (self.viewer.subject().node(), self.files.pinned_mut()) {
             (Some(_), Some(pinned)) => pinned.toggle_sass(),
-            _ => self.viewer.diffs_sass ^= true,
+            _ => self.viewer.toggle_sass_diff(),
         }
     }
 }

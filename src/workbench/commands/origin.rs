@@ -81,7 +81,7 @@ impl Workbench {
                 start.project.path.display()
             ));
         }
-        self.viewer.link_tab = Tab::Source;
+        self.viewer.set_link_tab(Tab::Source);
         self.functions.await_kernel_of(start.file.clone());
         self.project = Some(OpenProject::new(start));
         self.follow_project();
@@ -94,7 +94,7 @@ impl Workbench {
             .iter()
             .flat_map(|open| &open.project().steps.read);
         self.session.follow_origin(read.cloned());
-        let subject = self.viewer.subject.clone();
+        let subject = self.viewer.subject().clone();
         self.apply_choice();
         self.viewer.look_at(subject);
     }
@@ -158,10 +158,10 @@ impl Workbench {
             self.functions.forget();
         }
         // Lines for LTO-IR would take a second compile of every source.
-        if self.viewer.link_tab == Tab::Source
+        if self.viewer.link_tab() == Tab::Source
             && set.commands().any(|command| command.mode == Mode::Lto)
         {
-            self.viewer.link_tab = Tab::Ptx;
+            self.viewer.set_link_tab(Tab::Ptx);
         }
         self.session.use_toolkit_of(&set);
         self.files.replace_all(&set.inputs);
@@ -191,7 +191,7 @@ impl Workbench {
                     .additional_mut()
                     .insert(0, (SetInput::new(source), None));
                 self.files.replace_all(&[]);
-                self.viewer.link_tab = Tab::Ptx;
+                self.viewer.set_link_tab(Tab::Ptx);
                 self.inform("Opened by itself, without its build's flags");
             }
             Declined::BuiltObjects => {}

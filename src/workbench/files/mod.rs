@@ -14,6 +14,7 @@ use rayon::prelude::*;
 pub(crate) use indices::Indexed;
 pub(crate) use pinned::Pinned;
 
+use super::background::JobRunner;
 use super::node::FileId;
 use crate::engine::compare::Wish;
 use crate::explain;
@@ -23,7 +24,6 @@ use crate::model::Diagnostic;
 use crate::platform::RealPath;
 use crate::project::SetInput;
 use crate::store::Stamp;
-use crate::toolkit::Toolchain;
 use indices::Indices;
 
 struct Reading {
@@ -297,7 +297,7 @@ impl OpenFiles {
     }
 
     /// Keeps the comparison of the pinned file with this one up to date.
-    pub(super) fn compare(&mut self, new: FileId, toolchain: &Arc<Toolchain>) {
+    pub(super) fn compare(&mut self, new: FileId, runner: JobRunner) {
         let catalog = |id| self.get(id)?.catalog().cloned();
         let old = self
             .pinned
@@ -305,7 +305,7 @@ impl OpenFiles {
             .filter(|pinned| pinned.file() != new)
             .and_then(|pinned| catalog(pinned.file()));
         if let (Some(old), Some(new), Some(pinned)) = (old, catalog(new), &mut self.pinned) {
-            pinned.follow([old, new], toolchain, &self.jobs);
+            pinned.follow([old, new], runner);
         }
     }
 

@@ -1,20 +1,20 @@
 //! The file that the others are compared with, and its comparison with the one in view.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use crate::engine::compare::{Comparison, Wish};
 use crate::inspect::CodeFile;
-use crate::live::Jobs;
 use crate::model::{CodeKind, Diagnostic};
-use crate::toolkit::Toolchain;
-use crate::workbench::derived::{Basis, Derived, State};
+use crate::workbench::background::{BackgroundValue, JobRunner, ObjectId};
 use crate::workbench::node::FileId;
+
+/// The key is the old and the new file, and what is compared in them.
+type FileComparison = BackgroundValue<([ObjectId; 2], Wish), Comparison>;
 
 pub(crate) struct Pinned {
     file: FileId,
     wish: Wish,
-    other: Weak<CodeFile>,
-    comparison: Derived<Comparison>,
+    comparison: FileComparison,
 }
 
 impl Pinned {
@@ -22,8 +22,7 @@ impl Pinned {
         Self {
             file,
             wish,
-            other: Weak::new(),
-            comparison: Derived::default(),
+            comparison: BackgroundValue::default(),
         }
     }
 
@@ -32,25 +31,23 @@ impl Pinned {
     }
 
     /// `None` unless it is of this very reading of the new file.
-    pub fn compared_with(&self, new: &Arc<CodeFile>) -> Option<&State<Comparison>> {
-        self.comparison
-            .state()
-            .filter(|_| self.other.as_ptr() == Arc::as_ptr(new))
+    pub fn compared_with(&self, new: &Arc<CodeFile>) -> Option<&FileComparison> {
+        let ([_, compared], _) = self.comparison.key()?;
+        (*compared == ObjectId::of(new)).then_some(&self.comparison)
     }
 
     pub fn is_comparing(&self) -> bool {
-        self.comparison.is_underway()
+        self.comparison.is_running()
     }
 
     /// Goes from both PTX and SASS to SASS alone, or back.
     pub fn toggle_sass(&mut self) {
         self.wish.kind = (self.wish.kind != Some(CodeKind::Sass)).then_some(CodeKind::Sass);
-        self.comparison = Derived::default();
     }
 
     pub(super) fn notes(&self) -> &[Diagnostic] {
         self.comparison
-            .done()
+            .value()
             .map_or(&[], |comparison| &comparison.scope.notes)
     }
 
@@ -58,17 +55,11 @@ impl Pinned {
         self.comparison.receive();
     }
 
-    pub(super) fn follow(
-        &mut self,
-        files: [Arc<CodeFile>; 2],
-        toolchain: &Arc<Toolchain>,
-        jobs: &Jobs,
-    ) {
-        let (basis, wish) = (files.iter().fold(Basis::default(), Basis::of), self.wish);
-        self.other = Arc::downgrade(&files[1]);
-        self.comparison
-            .follow(basis, (toolchain, jobs), move |context| {
-                Comparison::new(files, wish, context)
-            });
+    pub(super) fn follow(&mut self, files: [Arc<CodeFile>; 2], runner: JobRunner) {
+        let wish = self.wish;
+        let key = (files.each_ref().map(ObjectId::of), wish);
+        self.comparison.request(key, runner, move |context| {
+            Comparison::new(files, wish, context)
+        });
     }
 }

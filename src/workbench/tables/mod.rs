@@ -122,7 +122,7 @@ impl Sheet {
         );
         let is_allowed = |&entry: &usize| words.allow(self.source.indexed.file.entries[entry].arch);
         Some(Question {
-            search: pattern.parse(),
+            pattern,
             entries: self.source.entries().filter(is_allowed).collect(),
         })
     }

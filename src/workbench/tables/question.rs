@@ -3,17 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::code::Search;
-use crate::workbench::derived::State;
-
 const PREFIX: &str = "op:";
 
 /// By entry and function, how many instructions match.
 pub(crate) type Counts = HashMap<usize, HashMap<String, usize>>;
 
-#[derive(Debug)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Question {
-    pub search: Result<Search, String>,
+    pub pattern: String,
     pub entries: Vec<usize>,
 }
 
@@ -39,15 +36,6 @@ pub(super) fn split(filter: &str) -> (String, Option<String>) {
 }
 
 impl Answer {
-    pub fn of(state: Option<&State<Counts>>) -> Self {
-        match state {
-            Some(State::Done(counts)) => Self::Counted(Arc::clone(counts)),
-            Some(State::Failed(problem)) => Self::Missing(problem.message.clone()),
-            Some(State::Underway(stage)) if !stage.is_empty() => Self::Missing(format!("{stage}…")),
-            _ => Self::Missing("searching…".to_owned()),
-        }
-    }
-
     /// `None` if nothing was asked.
     pub(super) fn count(&self, entry: u32, name: &str) -> Option<usize> {
         match self {

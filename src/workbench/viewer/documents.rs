@@ -1,57 +1,160 @@
-//! The listings that the viewer shows: made in the background, kept with their scroll position.
+//! The listings that the viewer shows, how each is made, and the most recent ones with their scroll position.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
 
-use super::recipe::{Content, Recipe, Start};
-use crate::listing::Listing;
-use crate::live::{Job, Jobs};
+use crate::listing::{Listing, Page};
+use crate::live::Jobs;
 use crate::model::Diagnostic;
-use crate::toolkit::Toolchain;
-use crate::workbench::derived::Basis;
+use crate::store::Stamp;
+use crate::toolkit::{Context, Toolchain};
+use crate::workbench::background::{BackgroundValue, JobRunner, ObjectId};
 use crate::workbench::node::Node;
 use crate::workbench::scroll::Scroll;
 use crate::workbench::subject::Tab;
 
 /// Enough to flip between tabs and functions without waiting, and few enough to bound memory.
-const KEPT: usize = 12;
+const CACHED_DOCUMENTS: usize = 12;
 
-/// Names a document across changes to what it is made from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+/// A document with a smaller input than this is made at once, so that the screen shows no blank.
+const QUICK_INPUT: u64 = 256 << 10;
+
+/// Stands in for the toolchain until the search for toolkits has ended.
+static NO_TOOLS: LazyLock<Arc<Toolchain>> = LazyLock::new(|| Arc::new(Toolchain::empty()));
+
+/// Where the viewer shows a document.
+#[derive(PartialEq)]
+pub(super) struct DocumentPlace {
     /// `None` for the link.
     pub node: Option<Node>,
     pub tab: Tab,
-    /// Tells apart several documents of one tab, such as single functions.
-    pub detail: String,
+    pub is_raw_ptx: bool,
+}
+
+/// Tells apart the documents of one tab.
+#[derive(PartialEq)]
+pub(super) enum DocumentTopic {
+    Whole,
+    File(PathBuf),
+    Entry(usize),
+    Function(String),
+    /// The PTX of a link's inputs, in place of that of its result.
+    InputsPtx,
+    /// A function of a comparison, by its place there.
+    Change(usize),
+    /// The diff of two variants of a sweep.
+    Variants(usize, usize),
+    Diff {
+        against: &'static str,
+        in_sass: bool,
+    },
+}
+
+/// What a document is made from. It is made again when any of this changes.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct DocumentInputs {
+    pub objects: Vec<ObjectId>,
+    pub stamp: Option<Stamp>,
+    pub width: usize,
+    /// A number for any other input, such as the pinned row of a sweep.
+    pub setting: usize,
+}
+
+type ListingResult = Result<Listing, Diagnostic>;
+
+pub(in crate::workbench) struct DocumentRequest {
+    topic: DocumentTopic,
+    pub(super) inputs: DocumentInputs,
+    /// The function to scroll to.
+    pub(super) aim: Option<String>,
+    /// The bytes that `make` reads. `None` means that it runs a tool.
+    input_size: Option<u64>,
+    make: Box<dyn FnOnce(Context) -> ListingResult + Send>,
+}
+
+impl DocumentRequest {
+    /// The caller adds the inputs.
+    pub(super) fn new(make: impl FnOnce(Context) -> ListingResult + Send + 'static) -> Self {
+        Self {
+            topic: DocumentTopic::Whole,
+            inputs: DocumentInputs::default(),
+            aim: None,
+            input_size: None,
+            make: Box::new(make),
+        }
+    }
+
+    /// A listing that is made from `source`.
+    pub(super) fn of<T: Send + Sync + 'static>(
+        source: &Arc<T>,
+        make: impl FnOnce(&T, Context) -> ListingResult + Send + 'static,
+    ) -> Self {
+        let shared = Arc::clone(source);
+        Self::new(move |context| make(&shared, context)).depends_on(Some(source))
+    }
+
+    /// A report on `source`, wrapped to `width`.
+    pub(super) fn page<T: Send + Sync + 'static>(
+        source: &Arc<T>,
+        width: usize,
+        fill: impl FnOnce(&mut Page, &T, Context) -> Result<(), Diagnostic> + Send + 'static,
+    ) -> Self {
+        let mut request = Self::of(source, move |source, context| {
+            let mut page = Page::new(width);
+            fill(&mut page, source, context)?;
+            Ok(page.finish())
+        });
+        request.inputs.width = width;
+        request
+    }
+
+    pub(super) fn depends_on<T: Send + Sync + 'static>(mut self, object: Option<&Arc<T>>) -> Self {
+        self.inputs.objects.extend(object.map(ObjectId::of));
+        self
+    }
+
+    /// Says that making it runs no tool, and reads about this many bytes.
+    pub(super) fn without_tools(self, bytes: u64) -> Self {
+        let input_size = Some(bytes);
+        Self { input_size, ..self }
+    }
+
+    pub(super) fn about(self, topic: DocumentTopic) -> Self {
+        Self { topic, ..self }
+    }
+
+    pub(super) fn aimed_at(self, function: Option<&str>) -> Self {
+        let aim = function.map(str::to_owned);
+        Self { aim, ..self }
+    }
 }
 
 pub(crate) struct Document {
-    key: Slot,
-    /// What `content` was made from.
-    version: Option<Basis>,
-    /// `None` until it has been made once. An older one stays while the next is being made.
-    pub content: Option<Result<Arc<Listing>, Diagnostic>>,
+    /// This stays the same when the inputs change.
+    id: (DocumentPlace, DocumentTopic),
+    content: BackgroundValue<DocumentInputs, Listing>,
     pub scroll: Scroll,
     /// The function that it was last scrolled to.
     pub(super) aimed_at: Option<String>,
 }
 
-#[derive(Default)]
-pub(super) struct Documents {
-    /// The one on show is at the front.
-    recent: VecDeque<Document>,
-    making: Option<(Slot, Basis, Job<Content>)>,
-}
-
 impl Document {
-    pub fn listing(&self) -> Option<&Arc<Listing>> {
-        self.content.as_ref()?.as_ref().ok()
+    /// `None` until it has been made once. The old content stays while the new one is made.
+    pub fn content(&self) -> Option<&Result<Arc<Listing>, Diagnostic>> {
+        Some(self.content.last()?.1)
     }
 
-    /// Keeps the cursor at the same place in the same function, however far that has moved.
-    fn replace(&mut self, version: Basis, content: Result<Listing, Diagnostic>) {
-        if let (Some(old), Ok(new)) = (self.listing(), &content)
+    pub fn listing(&self) -> Option<&Arc<Listing>> {
+        self.content()?.as_ref().ok()
+    }
+
+    /// Keeps the cursor at the same place in the same function, however far `change` moves that.
+    fn update(&mut self, change: impl FnOnce(&mut BackgroundValue<DocumentInputs, Listing>)) {
+        let old = self.listing().cloned();
+        change(&mut self.content);
+        if let (Some(old), Some(new)) = (old, self.listing())
+            && !Arc::ptr_eq(&old, new)
             && let Some((function, old_start)) = old.function_at(self.scroll.cursor)
             && let Some(new_start) = new.first_line_of(function)
         {
@@ -59,75 +162,69 @@ impl Document {
             self.scroll.cursor = self.scroll.cursor.saturating_add_signed(moved);
             self.scroll.top = self.scroll.top.saturating_add_signed(moved);
         }
-        self.version = Some(version);
-        self.content = Some(content.map(Arc::new));
     }
 }
 
+/// The current document is at the front. No other is being made.
+#[derive(Default)]
+pub(super) struct Documents(VecDeque<Document>);
+
 impl Documents {
     pub fn current(&self) -> Option<&Document> {
-        self.recent.front()
+        self.0.front()
     }
 
     pub fn current_mut(&mut self) -> Option<&mut Document> {
-        self.recent.front_mut()
+        self.0.front_mut()
     }
 
-    pub fn is_making(&self) -> bool {
-        self.making.is_some()
+    pub fn is_loading(&self) -> bool {
+        self.current()
+            .is_some_and(|document| document.content.is_running())
     }
 
-    /// Makes `key` the current document, and has it made if it is not up to date.
+    /// Makes the requested document the current one, and has it made if it is not up to date.
     pub fn show(
         &mut self,
-        key: Slot,
-        recipe: Recipe,
+        place: DocumentPlace,
+        request: DocumentRequest,
         toolchain: Option<&Arc<Toolchain>>,
         jobs: &Jobs,
     ) {
-        let known = self.recent.iter().position(|document| document.key == key);
-        let document = known.and_then(|index| self.recent.remove(index));
-        let mut document = document.unwrap_or_else(|| Document {
-            key: key.clone(),
-            version: None,
-            content: None,
+        let id = (place, request.topic);
+        let index = self.0.iter().position(|document| document.id == id);
+        if index != Some(0) {
+            self.stop_loading();
+        }
+        let cached = index.and_then(|index| self.0.remove(index));
+        let mut document = cached.unwrap_or_else(|| Document {
+            id,
+            content: BackgroundValue::default(),
             scroll: Scroll::default(),
             aimed_at: None,
         });
-        let version = recipe.version.clone();
-        let is_underway = |(k, v, _): &(Slot, Basis, Job<Content>)| *k == key && *v == version;
-        if !self.making.as_ref().is_some_and(is_underway) {
-            self.making = None;
-        }
-        if document.version.as_ref() != Some(&version) && self.making.is_none() {
-            match recipe.start(toolchain) {
-                Start::Done(content) => document.replace(version, *content),
-                Start::Later => {}
-                Start::Background(work) => self.making = Some((key, version, jobs.run(work))),
-            }
-        }
-        self.recent.push_front(document);
-        self.recent.truncate(KEPT);
+        let runner = JobRunner {
+            toolchain: toolchain.unwrap_or(&NO_TOOLS),
+            jobs,
+        };
+        document.update(|content| match request.input_size {
+            Some(..QUICK_INPUT) => content.compute_now(request.inputs, runner, request.make),
+            None if toolchain.is_none() => content.stop(),
+            _ => content.request(request.inputs, runner, request.make),
+        });
+        self.0.push_front(document);
+        self.0.truncate(CACHED_DOCUMENTS);
     }
 
-    pub fn stop_making(&mut self) {
-        self.making = None;
+    pub fn stop_loading(&mut self) {
+        if let Some(document) = self.current_mut() {
+            document.content.stop();
+        }
     }
 
     pub fn receive(&mut self) {
-        if let Some(content) = self.making.as_ref().and_then(|(.., job)| job.take())
-            && let Some((key, version, _)) = self.making.take()
-            && let Some(document) = self.recent.iter_mut().find(|document| document.key == key)
-        {
-            document.replace(version, content);
+        if let Some(document) = self.current_mut() {
+            document.update(BackgroundValue::receive);
         }
-    }
-
-    /// Has every document made afresh, as after a change of toolkit.
-    pub fn invalidate(&mut self) {
-        self.making = None;
-        self.recent
-            .iter_mut()
-            .for_each(|document| document.version = None);
     }
 }

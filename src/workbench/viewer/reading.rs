@@ -93,7 +93,7 @@ impl Reading {
     }
 
     /// Lights the row's first register, or its next. After the last, none.
-    pub(in crate::workbench) fn light_next(&mut self, row: usize) -> Option<String> {
+    pub(super) fn light_next(&mut self, row: usize) -> Option<String> {
         let nth = match self.life {
             Some((_, (same, nth))) if same == row => nth + 1,
             _ => 0,
@@ -115,38 +115,17 @@ impl Reading {
         ))
     }
 
-    pub(in crate::workbench) fn put_out(&mut self) -> bool {
+    pub(super) fn put_out(&mut self) -> bool {
         self.life.take().is_some()
     }
 
-    pub(in crate::workbench) fn follow_branch(&mut self, row: usize) -> Option<usize> {
+    pub(super) fn follow_branch(&mut self, row: usize) -> Option<usize> {
         let target = self.code()?.target(row)?;
         self.trail.push(row);
         Some(target)
     }
 
-    pub(in crate::workbench) fn come_back(&mut self) -> Option<usize> {
+    pub(super) fn come_back(&mut self) -> Option<usize> {
         self.trail.pop()
-    }
-}
-
-/// The nearest of `rows` in that direction. It wraps around.
-pub(in crate::workbench) fn next_row(
-    mut rows: Vec<usize>,
-    cursor: usize,
-    forward: bool,
-) -> Option<usize> {
-    rows.sort_unstable();
-    match forward {
-        true => rows
-            .iter()
-            .find(|&&row| row > cursor)
-            .or(rows.first())
-            .copied(),
-        false => rows
-            .iter()
-            .rfind(|&&row| row < cursor)
-            .or(rows.last())
-            .copied(),
     }
 }

@@ -1,6 +1,6 @@
 //! What the viewer can be asked to show.
 
-use super::recipe::Recipe;
+use super::documents::DocumentRequest;
 use crate::workbench::subject::Tab;
 use crate::workbench::tables::Source;
 
@@ -8,12 +8,7 @@ use crate::workbench::tables::Source;
 pub(in crate::workbench) enum Wanted {
     Empty(Empty),
     Table(Source),
-    Document {
-        detail: String,
-        recipe: Recipe,
-        /// The function to scroll to.
-        aim: Option<String>,
-    },
+    Document(DocumentRequest),
 }
 
 /// Why there is nothing to show, and what to do about it.
@@ -33,22 +28,6 @@ impl Empty {
 impl Wanted {
     pub fn empty(what: impl Into<String>, next: impl Into<String>) -> Self {
         Self::Empty(Empty::new(what, next))
-    }
-
-    pub fn document(detail: impl ToString, recipe: Recipe) -> Self {
-        let detail = detail.to_string();
-        Self::Document {
-            detail,
-            recipe,
-            aim: None,
-        }
-    }
-
-    pub fn aimed_at(mut self, function: Option<&str>) -> Self {
-        if let Self::Document { aim, .. } = &mut self {
-            *aim = function.map(str::to_owned);
-        }
-        self
     }
 }
 

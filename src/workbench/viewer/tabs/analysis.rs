@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use super::scene::{Scene, outcome};
+use super::context::{ViewContext, outcome};
 use crate::engine::analysis::{Insight, Launch};
-use crate::engine::sweep::{self, Variant};
-use crate::listing::{self, Page, Role};
+use crate::engine::sweep;
+use crate::listing::{self, Role};
 use crate::model::Diagnostic;
-use crate::toolkit::Context;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
-pub(super) fn of_link(scene: &Scene) -> Wanted {
+pub(super) fn of_link(scene: &ViewContext) -> Wanted {
     let Some(function) = scene.functions.selected() else {
         return Wanted::empty("There is no function to analyze", "Add a kernel.");
     };
@@ -23,7 +22,7 @@ pub(super) fn of_link(scene: &Scene) -> Wanted {
     })
 }
 
-pub(super) fn of_function(scene: &Scene, function: &str) -> Wanted {
+pub(super) fn of_function(scene: &ViewContext, function: &str) -> Wanted {
     let insight = outcome(scene.insights.of_function(), "Analyzing…");
     insight.map_or_else(Wanted::Empty, |insight| {
         report(insight, function, scene.viewer.width)
@@ -35,68 +34,51 @@ fn report(insight: &Arc<Insight>, function: &str, width: usize) -> Wanted {
         let next = "It lies inside the kernels that call it, or none does. Select a kernel.";
         return Wanted::empty("This function has no machine code of its own", next);
     }
-    let (shown, name) = (Arc::clone(insight), function.to_owned());
-    let recipe = Recipe::quick(move || {
-        let mut page = Page::new(width);
-        if let Some(study) = shown.study(&name) {
-            listing::analysis::report(&mut page, study, Launch::default(), &|place| {
-                shown.line(place)
-            });
-            listing::analysis::findings(&mut page, study);
+    let name = function.to_owned();
+    let request = DocumentRequest::page(insight, width, move |page, insight, _| {
+        if let Some(study) = insight.study(&name) {
+            listing::analysis::report(page, study, Launch::default(), &|place| insight.line(place));
+            listing::analysis::findings(page, study);
         }
         page.gap();
         page.paragraph(Role::Faint, listing::analysis::STATIC_COUNTS);
-        Ok(page.finish())
+        Ok(())
     });
-    Wanted::document(function, recipe.of(insight).for_width(width))
+    let topic = DocumentTopic::Function(function.to_owned());
+    Wanted::Document(request.about(topic).without_tools(0))
 }
 
-pub(super) fn sweep(scene: &Scene, view: &mut View) {
+pub(super) fn sweep(scene: &ViewContext, view: &mut View) {
     let (choice, width) = (&scene.viewer.sweep, scene.viewer.width);
     let variants = match outcome(scene.insights.sweep(), "Building the variants…") {
         Ok(variants) => variants,
         Err(empty) => return view.wanted = Wanted::Empty(empty),
     };
-    let (shown, pinned) = (Arc::clone(variants), choice.pinned);
-    view.wanted = match choice
+    let pinned = choice.pinned;
+    let Some(compared) = choice
         .compared
-        .and_then(|new| variants.get(pinned).zip(variants.get(new)).zip(Some(new)))
-    {
-        Some(((old, new), index)) => {
-            view.banner = Some(format!("{} against {}", new.label(), old.label()));
-            let recipe = Recipe::with_tools(move |tools, limits| {
-                let page = difference(
-                    [&shown[pinned], &shown[index]],
-                    width,
-                    Context::quiet(tools, limits),
-                );
-                page.map(Page::finish)
-            });
-            Wanted::document(
-                format!("{pinned} {index}"),
-                recipe.of(variants).for_width(width),
-            )
-        }
-        None => {
-            let mut recipe = Recipe::quick(move || {
-                let mut page = Page::new(width.saturating_sub(2));
-                listing::analysis::sweep(&mut page, &shown, Launch::default(), Some(pinned));
-                Ok(page.finish())
-            });
-            recipe.version.detail = format!("{width} {pinned}");
-            Wanted::document("", recipe.of(variants))
-        }
+        .filter(|&compared| compared.max(pinned) < variants.len())
+    else {
+        // Two columns are left for the cursor.
+        let width = width.saturating_sub(2);
+        let mut request = DocumentRequest::page(variants, width, move |page, variants, _| {
+            listing::analysis::sweep(page, variants, Launch::default(), Some(pinned));
+            Ok(())
+        });
+        request.inputs.setting = pinned;
+        return view.wanted = Wanted::Document(request.without_tools(0));
     };
-}
-
-fn difference(
-    [old, new]: [&Variant; 2],
-    width: usize,
-    context: Context,
-) -> Result<Page, Diagnostic> {
-    let [old, new] = [old, new].map(|variant| variant.outcome.as_ref().map_err(Diagnostic::clone));
-    let (comparison, shown) = sweep::compare([old?, new?], context)?;
-    let mut page = Page::new(width);
-    listing::diff::of_link(&mut page, &comparison, &shown);
-    Ok(page)
+    view.banner = Some(format!(
+        "{} against {}",
+        variants[compared].label(),
+        variants[pinned].label()
+    ));
+    let request = DocumentRequest::page(variants, width, move |page, variants, context| {
+        let [old, new] =
+            [pinned, compared].map(|at| variants[at].outcome.as_ref().map_err(Diagnostic::clone));
+        let (comparison, shown) = sweep::compare([old?, new?], context)?;
+        listing::diff::of_link(page, &comparison, &shown);
+        Ok(())
+    });
+    view.wanted = Wanted::Document(request.about(DocumentTopic::Variants(pinned, compared)));
 }

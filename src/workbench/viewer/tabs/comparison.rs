@@ -2,22 +2,18 @@
 
 use std::sync::Arc;
 
-use super::scene::Scene;
+use super::context::{ViewContext, outcome};
 use crate::engine::compare::Comparison;
-use crate::listing::{Page, diff};
+use crate::listing::diff;
 use crate::model::name;
-use crate::toolkit::Context;
-
-use super::scene::outcome;
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::{ChangeKey, Tab};
-use crate::workbench::tables::Answer;
-use crate::workbench::tables::Source;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::tables::{Answer, Source};
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{Empty, View, Wanted};
 
 /// Fails with what to show in its place.
-fn comparison<'a>(scene: &Scene<'a>, node: &Node) -> Result<&'a Arc<Comparison>, Empty> {
+fn comparison<'a>(scene: &ViewContext<'a>, node: &Node) -> Result<&'a Arc<Comparison>, Empty> {
     let Some(pinned) = scene.files.pinned() else {
         return Err(Empty::new("No file is pinned", "Press b on the old one."));
     };
@@ -29,13 +25,13 @@ fn comparison<'a>(scene: &Scene<'a>, node: &Node) -> Result<&'a Arc<Comparison>,
         return Err(Empty::new(fault.to_diagnostic().message, ""));
     }
     let catalog = scene.files.get(node.file).and_then(|file| file.catalog());
-    outcome(
-        catalog.and_then(|new| pinned.compared_with(new)),
-        "Comparing…",
-    )
+    match catalog.and_then(|new| pinned.compared_with(new)) {
+        Some(comparison) => outcome(comparison, "Comparing…"),
+        None => Err(Empty::new("Comparing…", "")),
+    }
 }
 
-pub(super) fn of_files(scene: &Scene, node: &Node, view: &mut View) {
+pub(super) fn of_files(scene: &ViewContext, node: &Node, view: &mut View) {
     let comparison = match comparison(scene, node) {
         Ok(comparison) => comparison,
         Err(empty) => return view.wanted = Wanted::Empty(empty),
@@ -46,13 +42,12 @@ pub(super) fn of_files(scene: &Scene, node: &Node, view: &mut View) {
         diff::reach(comparison)
     ));
     if comparison.functions.iter().all(|change| change.is_quiet()) {
-        let (shown, width) = (Arc::clone(comparison), scene.viewer.width);
-        let recipe = Recipe::quick(move || {
-            let mut page = Page::new(width);
-            diff::summary(&mut page, &shown, &[], 0);
-            Ok(page.finish())
+        let width = scene.viewer.width;
+        let request = DocumentRequest::page(comparison, width, |page, comparison, _| {
+            diff::summary(page, comparison, &[], 0);
+            Ok(())
         });
-        view.wanted = Wanted::document("", recipe.of(comparison).for_width(width));
+        view.wanted = Wanted::Document(request.without_tools(0));
     } else if let Some(indexed) = scene.files.indexed(node.file).cloned() {
         view.wanted = Wanted::Table(Source {
             indexed,
@@ -64,7 +59,7 @@ pub(super) fn of_files(scene: &Scene, node: &Node, view: &mut View) {
     }
 }
 
-pub(super) fn of_function(scene: &Scene, node: &Node, key: &ChangeKey) -> View {
+pub(super) fn of_function(scene: &ViewContext, node: &Node, key: &ChangeKey) -> View {
     View {
         title: name::demangle(&key.name),
         tabs: vec![Tab::Diff],
@@ -88,14 +83,9 @@ fn drawing(comparison: &Arc<Comparison>, key: &ChangeKey, width: usize) -> Wante
             "Press Esc to go back.",
         );
     };
-    let shown = Arc::clone(comparison);
-    let recipe = Recipe::with_tools(move |tools, limits| {
-        let mut page = Page::new(width);
-        diff::function(
-            &mut page,
-            &shown.drawn(place, Context::quiet(tools, limits))?,
-        );
-        Ok(page.finish())
+    let request = DocumentRequest::page(comparison, width, move |page, comparison, context| {
+        diff::function(page, &comparison.drawn(place, context)?);
+        Ok(())
     });
-    Wanted::document(place, recipe.of(comparison).for_width(width))
+    Wanted::Document(request.about(DocumentTopic::Change(place)))
 }

@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::analysis;
+use super::context::ViewContext;
 use super::input::entry_code;
 use super::link_overview::describe_function;
-use super::scene::Scene;
 use crate::inspect::EntryRef;
 use crate::inspect::index::Row;
 use crate::inspect::{Purpose, choose};
-use crate::listing::{Listing, Page, Role, Table};
+use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Diagnostic, Reach, name};
 use crate::workbench::files::Indexed;
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::Tab;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
-pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
+pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> View {
     let mut view = View {
         title: name::demangle(function),
         tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass, Tab::Analysis],
@@ -37,11 +37,14 @@ pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
         return view;
     };
     if view.tab == Tab::Overview {
-        let (shown, wanted, width) = (indexed.clone(), Arc::clone(function), scene.viewer.width);
-        let recipe = Recipe::sized(header.size(), move || {
-            details(&shown, entry, &wanted, width)
+        let shown = indexed.clone();
+        let name = Arc::clone(function);
+        let width = scene.viewer.width;
+        let request = DocumentRequest::page(&indexed.index, width, move |page, _, _| {
+            details(page, &shown, entry, &name)
         });
-        view.wanted = Wanted::document(function, recipe.of(&indexed.index).for_width(width));
+        let topic = DocumentTopic::Function(function.to_string());
+        view.wanted = Wanted::Document(request.about(topic).without_tools(header.size()));
         return view;
     }
 
@@ -56,15 +59,8 @@ pub(super) fn view(scene: &Scene, node: &Node, function: &Arc<str>) -> View {
         }
         Some(home) => {
             view.banner = Some(home.label());
-            view.wanted = Wanted::document(
-                format!("{function} {}", scene.viewer.shows_raw_ptx),
-                entry_code(
-                    &indexed.file,
-                    home.index,
-                    Some(function),
-                    scene.viewer.shows_raw_ptx,
-                ),
-            );
+            let is_raw = scene.viewer.shows_raw_ptx;
+            view.wanted = entry_code(&indexed.file, home.index, Some(function), is_raw);
         }
         None => {
             view.wanted = Wanted::empty(
@@ -109,15 +105,13 @@ fn homes<'a>(indexed: &'a Indexed, function: &str) -> impl Iterator<Item = &'a R
 }
 
 fn details(
+    page: &mut Page,
     indexed: &Indexed,
     entry: usize,
     wanted: &str,
-    width: usize,
-) -> Result<Listing, Diagnostic> {
+) -> Result<(), Diagnostic> {
     let entry = indexed.file.entry(entry);
     let functions = entry.symbols()?.functions;
-    let mut page = Page::new(width);
-
     let mut homes: Vec<_> = homes(indexed, wanted).collect();
     homes.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
     page.heading("On each architecture");
@@ -136,7 +130,7 @@ fn details(
     page.table(table);
 
     if let Some(function) = functions.iter().find(|function| function.name == wanted) {
-        describe_function(&mut page, function);
+        describe_function(page, function);
     }
     let callers = functions
         .iter()
@@ -149,5 +143,5 @@ fn details(
             caller,
         );
     }
-    Ok(page.finish())
+    Ok(())
 }

@@ -3,19 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::scene::{Scene, source_file};
+use super::context::{ViewContext, source_file};
 use super::{comparison, input_overview};
 use crate::engine::{CodeUsage, DeviceCode};
 use crate::format::ptx;
 use crate::inspect::{CodeFile, Purpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
-use crate::toolkit::{Context, Limits, Toolchain};
 use crate::workbench::node::{Node, Part};
 use crate::workbench::subject::Tab;
-use crate::workbench::tables::Answer;
-use crate::workbench::tables::Source;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::tables::{Answer, Source};
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
 const BINARY_TABS: [Tab; 7] = [
@@ -31,7 +29,7 @@ const BINARY_TABS: [Tab; 7] = [
 /// nvdisasm takes about a second and a half per megabyte.
 const LARGEST_WHOLE_CUBIN: u64 = 8 << 20;
 
-pub(super) fn view(scene: &Scene, node: &Node) -> View {
+pub(super) fn view(scene: &ViewContext, node: &Node) -> View {
     let file = scene.files.get(node.file);
     let mut view = View {
         title: file.map(|file| file.name()).unwrap_or_default(),
@@ -53,7 +51,7 @@ pub(super) fn view(scene: &Scene, node: &Node) -> View {
     view
 }
 
-fn readable(scene: &Scene, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
+fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
     let part = &node.part;
     let scope = part.entries(file);
     let only_entry = (scope.len() == 1).then(|| file.entry(scope.start));
@@ -93,7 +91,7 @@ fn readable(scene: &Scene, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
                     gpu: scene.session.gpu(),
                     comparison: None,
                     answer: match scene.viewer.question() {
-                        Some(_) => Answer::of(scene.insights.counts()),
+                        Some(_) => scene.insights.answer(),
                         None => Answer::Unasked,
                     },
                 });
@@ -103,21 +101,29 @@ fn readable(scene: &Scene, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
         Tab::Ptx => code(scene, file, scope, CodeKind::Ptx, view),
         Tab::Sass => code(scene, file, scope, CodeKind::Sass, view),
         _ => {
-            let (shown, part, width) = (Arc::clone(file), part.clone(), scene.viewer.width);
+            let part = part.clone();
             let headers = scene.session.link().headers_of(&file.path).to_vec();
-            let detail = headers.len();
+            let header_count = headers.len();
             let size = only_entry.map_or(0, |entry| entry.size());
-            let recipe = Recipe::sized(size, move || {
-                input_overview::page(&shown, &part, &headers, width)
-            });
-            view.wanted = Wanted::document(detail, recipe.of(file).for_width(width));
+            let mut request =
+                DocumentRequest::page(file, scene.viewer.width, move |page, file, _| {
+                    input_overview::fill(page, file, &part, &headers)
+                });
+            request.inputs.setting = header_count;
+            view.wanted = Wanted::Document(request.without_tools(size));
         }
     }
 }
 
 /// Shows the entry of this kind that the selection stands for: the one that is selected, its
 /// sibling in the same fatbin, or the one nearest to the link's architecture.
-fn code(scene: &Scene, file: &Arc<CodeFile>, scope: Range<usize>, kind: CodeKind, view: &mut View) {
+fn code(
+    scene: &ViewContext,
+    file: &Arc<CodeFile>,
+    scope: Range<usize>,
+    kind: CodeKind,
+    view: &mut View,
+) {
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
     let link_arch = scene.session.link().latest().map(|report| report.arch);
     let near = selected.map(|entry| entry.arch).or(link_arch);
@@ -156,10 +162,7 @@ fn code(scene: &Scene, file: &Arc<CodeFile>, scope: Range<usize>, kind: CodeKind
             )
         }),
     };
-    view.wanted = Wanted::document(
-        format!("{} {}", entry.index, scene.viewer.shows_raw_ptx),
-        entry_code(file, entry.index, None, scene.viewer.shows_raw_ptx),
-    );
+    view.wanted = entry_code(file, entry.index, None, scene.viewer.shows_raw_ptx);
 }
 
 /// The code of an entry, or of one function in it.
@@ -168,11 +171,13 @@ pub(super) fn entry_code(
     index: usize,
     function: Option<&Arc<str>>,
     is_raw: bool,
-) -> Recipe {
-    let (shown, function, entry) = (Arc::clone(file), function.cloned(), &file.entries[index]);
-    let make = move |tools: &Toolchain, limits: &Limits| {
-        let entry = shown.entry(index);
-        let context = Context::quiet(tools, limits);
+) -> Wanted {
+    let topic = function.map_or(DocumentTopic::Entry(index), |name| {
+        DocumentTopic::Function(name.to_string())
+    });
+    let function = function.cloned();
+    let mut request = DocumentRequest::of(file, move |file, context| {
+        let entry = file.entry(index);
         // Only this view reads a whole entry, so its routines need not stay in memory.
         let usage = match function {
             Some(_) => CodeUsage::Browsing,
@@ -189,12 +194,10 @@ pub(super) fn entry_code(
             CodeKind::Ptx if !entry.has_header() => listing::ptx(&text, &[], true),
             _ => listing::ptx(&ptx::indent(&text), &[], is_raw),
         })
-    };
-    let recipe = match entry.kind {
-        CodeKind::Ptx => Recipe::sized(entry.size(), move || {
-            make(&Toolchain::empty(), &Limits::none())
-        }),
-        _ => Recipe::with_tools(make),
-    };
-    recipe.of(file)
+    });
+    request.inputs.setting = index;
+    if file.entries[index].kind == CodeKind::Ptx {
+        request = request.without_tools(file.entries[index].size());
+    }
+    Wanted::Document(request.about(topic))
 }

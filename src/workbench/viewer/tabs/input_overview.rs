@@ -6,17 +6,16 @@ use std::path::PathBuf;
 
 use crate::format::cubin::Cubin;
 use crate::inspect::{CodeFile, EntryRef};
-use crate::listing::{Listing, Page, Role, Table};
+use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Compression, Diagnostic, FileKind, Reach, Symbols, name, text};
 use crate::workbench::node::Part;
 
-pub(super) fn page(
+pub(super) fn fill(
+    page: &mut Page,
     file: &CodeFile,
     part: &Part,
     headers: &[PathBuf],
-    width: usize,
-) -> Result<Listing, Diagnostic> {
-    let mut page = Page::new(width);
+) -> Result<(), Diagnostic> {
     let scope = part.entries(file);
     if let Some(member) = part.member(file) {
         page.heading("Member");
@@ -35,10 +34,10 @@ pub(super) fn page(
     match scope.len() {
         0 if file.kind == FileKind::Source => {}
         0 => page.field("device code", "none"),
-        1 => describe_entry(&mut page, file.entry(scope.start))?,
-        _ => summarize(&mut page, file, scope),
+        1 => describe_entry(page, file.entry(scope.start))?,
+        _ => summarize(page, file, scope),
     }
-    Ok(page.finish())
+    Ok(())
 }
 
 fn summarize(page: &mut Page, file: &CodeFile, scope: Range<usize>) {

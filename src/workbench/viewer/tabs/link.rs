@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::analysis;
-use super::scene::{Scene, source_file};
+use super::context::{ViewContext, source_file};
 use super::{link_overview, symbols, targets, variants};
 use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
 use crate::link::{LinkedCode, PtxOrigin, Unit};
-use crate::listing::{self, Page, Role};
+use crate::listing::{self, Role};
 use crate::model::{CodeKind, Fix, Function, name};
-use crate::toolkit::{Context, ToolError};
+use crate::toolkit::ToolError;
 use crate::workbench::subject::Tab;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
 const TABS: [Tab; 8] = [
@@ -25,7 +25,7 @@ const TABS: [Tab; 8] = [
     Tab::Analysis,
 ];
 
-pub(super) fn view(scene: &Scene) -> View {
+pub(super) fn view(scene: &ViewContext) -> View {
     let function = scene.functions.selected();
     let mut view = View {
         title: function.map_or_else(
@@ -58,27 +58,30 @@ pub(super) fn view(scene: &Scene) -> View {
         }
         (Tab::Log, Some(report), _) => view.wanted = log(report, width),
         (Tab::Symbols, Some(report), _) => {
-            let shown = Arc::clone(report);
             let size = report
                 .resolution
                 .holders
                 .iter()
                 .map(|holder| holder.symbols.functions.len() as u64 * 1000)
                 .sum();
-            let recipe = Recipe::sized(size, move || Ok(symbols::page(&shown, width)));
-            view.wanted = Wanted::document("", recipe.of(report).for_width(width))
-                .aimed_at(scene.viewer.chosen_symbol.as_deref());
+            let request = DocumentRequest::page(report, width, |page, report, _| {
+                symbols::fill(page, report);
+                Ok(())
+            });
+            let symbol = scene.viewer.chosen_symbol.as_deref();
+            view.wanted = Wanted::Document(request.without_tools(size).aimed_at(symbol));
         }
         (Tab::Overview, Some(latest), _) => {
             let report = good.map_or(latest, |(report, _)| report);
-            let (shown, function) = (Arc::clone(report), function.cloned());
-            let detail = function
-                .as_ref()
-                .map(|f| f.name.clone())
-                .unwrap_or_default();
-            let recipe =
-                Recipe::quick(move || Ok(link_overview::page(&shown, function.as_ref(), width)));
-            view.wanted = Wanted::document(detail, recipe.of(report).for_width(width));
+            let topic = function.map_or(DocumentTopic::Whole, |own| {
+                DocumentTopic::Function(own.name.clone())
+            });
+            let function = function.cloned();
+            let request = DocumentRequest::page(report, width, move |page, report, _| {
+                link_overview::fill(page, report, function.as_ref());
+                Ok(())
+            });
+            view.wanted = Wanted::Document(request.about(topic).without_tools(0));
         }
         (Tab::Source, Some(latest), good) => {
             view.wanted = source(scene, good.map_or(latest, |(report, _)| report), function)
@@ -124,7 +127,7 @@ fn without_code(report: &BuildOutput, view: &mut View) {
     }
 }
 
-fn nothing_yet(scene: &Scene) -> Wanted {
+fn nothing_yet(scene: &ViewContext) -> Wanted {
     let link = scene.session.link();
     if let Some(open) = scene.project.filter(|_| scene.files.list().is_empty()) {
         return match open.obstacle() {
@@ -193,20 +196,17 @@ fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
             "What they print appears here, unchanged.",
         );
     }
-    let shown = Arc::clone(report);
-    let recipe = Recipe::sized(report.log.len() as u64, move || {
-        let mut page = Page::new(width);
-        shown
-            .log
-            .lines()
-            .for_each(|line| page.paragraph(Role::Plain, &line.replace('\t', "    ")));
-        Ok(page.finish())
+    let request = DocumentRequest::page(report, width, |page, report, _| {
+        for line in report.log.lines() {
+            page.paragraph(Role::Plain, &line.replace('\t', "    "));
+        }
+        Ok(())
     });
-    Wanted::document("", recipe.of(report).for_width(width))
+    Wanted::Document(request.without_tools(report.log.len() as u64))
 }
 
 /// Beside its code if there is code and a disassembler; else the source alone.
-fn source(scene: &Scene, report: &Arc<BuildOutput>, function: Option<&Function>) -> Wanted {
+fn source(scene: &ViewContext, report: &Arc<BuildOutput>, function: Option<&Function>) -> Wanted {
     let can_disassemble = scene
         .session
         .toolchain()
@@ -258,11 +258,12 @@ fn ptx(
                 Some("Optimized without the non-LTO inputs: approximate".into())
             }
         };
-        let (text, marked) = (Arc::clone(text), Arc::clone(report));
-        let recipe = Recipe::sized(text.len() as u64, move || {
-            Ok(listing::ptx(&text, &marked.kept_calls, is_raw))
+        let text = Arc::clone(text);
+        let size = text.len() as u64;
+        let request = DocumentRequest::of(report, move |report, _| {
+            Ok(listing::ptx(&text, &report.kept_calls, is_raw))
         });
-        view.wanted = Wanted::document(is_raw, recipe.of(report)).aimed_at(name);
+        view.wanted = Wanted::Document(request.without_tools(size).aimed_at(name));
         return;
     }
 
@@ -312,11 +313,12 @@ fn ptx(
         .map(|unit| unit.input.bytes.len() as u64)
         .sum();
     let shown = Arc::clone(report);
-    let recipe = Recipe::sized(size, move || {
+    let request = DocumentRequest::new(move |_| {
         let text = shown.link().map(|link| link.inputs_ptx());
         Ok(listing::ptx(&text.unwrap_or_default(), &[], is_raw))
     });
-    view.wanted = Wanted::document(format!("inputs {is_raw}"), recipe.of(product)).aimed_at(name);
+    let request = request.without_tools(size).depends_on(Some(product));
+    view.wanted = Wanted::Document(request.about(DocumentTopic::InputsPtx).aimed_at(name));
 }
 
 fn sass(product: &Arc<LinkedCode>, function: Option<&Function>) -> Wanted {
@@ -330,16 +332,17 @@ fn sass(product: &Arc<LinkedCode>, function: Option<&Function>) -> Wanted {
     let symbol = only
         .filter(|own| own.symbol_index.is_some())
         .map(|own| own.name.clone());
-    let result = Arc::clone(product);
-    let recipe = Recipe::with_tools(move |tools, limits| {
-        let code = DeviceCode::of_result(&result);
+    let request = DocumentRequest::of(product, move |result, context| {
+        let code = DeviceCode::of_result(result);
         let functions = code.select(symbol.as_deref())?;
-        Ok(listing::sass(
-            code.routines(&functions, Context::quiet(tools, limits))?,
-        ))
+        Ok(listing::sass(code.routines(&functions, context)?))
     });
-    let detail = only
-        .map(|function| name::demangle(&function.name))
-        .unwrap_or_default();
-    Wanted::document(detail, recipe.of(product)).aimed_at(function.map(|f| f.name.as_str()))
+    let topic = only.map_or(DocumentTopic::Whole, |own| {
+        DocumentTopic::Function(name::demangle(&own.name))
+    });
+    Wanted::Document(
+        request
+            .about(topic)
+            .aimed_at(function.map(|own| own.name.as_str())),
+    )
 }

@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use crate::compile::Compiled;
 use crate::engine::{BuildOutput, Verdict};
 use crate::link::{Module, Pick};
-use crate::listing::{Listing, Page, Role, Table};
+use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Function, METRICS, name, text};
 use crate::project::Mode;
 
-pub(super) fn page(report: &BuildOutput, function: Option<&Function>, width: usize) -> Listing {
-    let mut page = Page::new(width);
+pub(super) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Function>) {
     if let Some(function) = function {
-        describe_function(&mut page, function);
+        describe_function(page, function);
     }
     page.heading(if report.is_compile() {
         "Compile"
@@ -50,10 +49,10 @@ pub(super) fn page(report: &BuildOutput, function: Option<&Function>, width: usi
         .iter()
         .filter(|compiled| compiled.command.is_from_build())
     {
-        describe_command(&mut page, compiled);
+        describe_command(page, compiled);
     }
     if report.is_compile() {
-        return page.finish();
+        return;
     }
 
     page.heading("What went in");
@@ -61,7 +60,6 @@ pub(super) fn page(report: &BuildOutput, function: Option<&Function>, width: usi
         .text("input", |module| &module.label)
         .text("used as", |module| contribution(report, module));
     page.table(table);
-    page.finish()
 }
 
 fn describe_command(page: &mut Page, compiled: &Compiled) {

@@ -2,23 +2,23 @@
 
 mod analysis;
 mod comparison;
+mod context;
 mod function;
 mod input;
 mod input_overview;
 mod link;
 mod link_overview;
-mod scene;
 mod symbols;
 mod targets;
 mod variants;
 
+pub(in crate::workbench) use context::ViewContext;
 pub(in crate::workbench) use function::home;
-pub(in crate::workbench) use scene::Scene;
 
 use super::view::View;
 use crate::workbench::subject::Subject;
 
-pub(in crate::workbench) fn view(scene: &Scene) -> View {
+pub(in crate::workbench) fn view(scene: &ViewContext) -> View {
     match &scene.viewer.subject {
         Subject::Input(node) => input::view(scene, node),
         Subject::Function(node, name) => function::view(scene, node, name),

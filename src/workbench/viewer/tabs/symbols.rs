@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::engine::BuildOutput;
 use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol};
-use crate::listing::{Listing, Page, Role};
+use crate::listing::{Page, Role};
 use crate::model::name::is_runtime_name;
 use crate::model::{Linkage, name, text};
 
@@ -24,7 +24,7 @@ struct Parties {
     users: Vec<String>,
 }
 
-pub(super) fn page(report: &BuildOutput, width: usize) -> Listing {
+pub(super) fn fill(page: &mut Page, report: &BuildOutput) {
     let label = |holder: &ModuleSymbols| &report.modules()[holder.module].label;
     let mut names: BTreeMap<&str, Parties> = BTreeMap::new();
     for holder in report.resolution.linked() {
@@ -87,14 +87,12 @@ pub(super) fn page(report: &BuildOutput, width: usize) -> Listing {
         };
         groups.entry(standing).or_default().push((name, parties));
     }
-    let mut page = Page::new(width);
     if groups.is_empty() {
         page.paragraph(Role::Faint, "No input defines or needs any name.");
     }
     groups
         .into_iter()
-        .for_each(|(standing, names)| describe(&mut page, standing, &names));
-    page.finish()
+        .for_each(|(standing, names)| describe(page, standing, &names));
 }
 
 fn describe(page: &mut Page, standing: Standing, names: &[(&str, Parties)]) {

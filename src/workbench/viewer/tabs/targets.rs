@@ -3,29 +3,29 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::scene::Scene;
+use super::context::ViewContext;
 use crate::engine::launch::{LoadedKernels, load_kernels};
 use crate::engine::{self, BuildOutput};
 use crate::link::LinkedCode;
-use crate::listing::{self, Listing, Page, Role};
+use crate::listing::{self, Page, Role};
 use crate::model::{Arch, name, text};
 use crate::project::Targets;
-use crate::toolkit::Context;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::documents::DocumentRequest;
 use crate::workbench::viewer::view::Wanted;
 
 /// One of each generation that people deploy on.
 const COMMON: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
-pub(super) fn architectures(scene: &Scene, report: &Arc<BuildOutput>) -> Wanted {
-    let (current, width) = (Arc::clone(report), scene.viewer.width);
+pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> Wanted {
+    let width = scene.viewer.width;
     let architectures = compared(report, &scene.viewer.architectures);
-    let recipe = Recipe::with_tools(move |tools, limits| {
-        let context = Context::quiet(tools, limits);
-        let reports = engine::build_for_each(&current.request_as_read(), &architectures, context)?;
-        Ok(listing::architectures(&Vec::from_iter(&reports), width).finish())
+    let request = DocumentRequest::page(report, width, move |page, report, context| {
+        let reports =
+            engine::build_for_each(&report.request_as_read(), &architectures, context)?;
+        *page = listing::architectures(&Vec::from_iter(&reports), width);
+        Ok(())
     });
-    Wanted::document("", recipe.of(report).for_width(width))
+    Wanted::Document(request)
 }
 
 /// Those that the user named, or else the common ones and those that the inputs were built for.
@@ -51,21 +51,20 @@ fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
 
 pub(super) fn on_gpu(report: &Arc<BuildOutput>, product: &Arc<LinkedCode>, width: usize) -> Wanted {
     let current = Arc::clone(report);
-    let recipe = Recipe::with_tools(move |tools, limits| {
-        let loaded = load_kernels(&current, Context::quiet(tools, limits))?;
-        Ok(loaded_page(loaded, width))
+    let request = DocumentRequest::page(product, width, move |page, _, context| {
+        describe_loaded(page, load_kernels(&current, context)?);
+        Ok(())
     });
-    Wanted::document("", recipe.of(product).for_width(width))
+    Wanted::Document(request)
 }
 
-fn loaded_page(LoadedKernels { driver, kernels }: LoadedKernels, width: usize) -> Listing {
+fn describe_loaded(page: &mut Page, LoadedKernels { driver, kernels }: LoadedKernels) {
     let most = u64::from(driver.gpu.threads_per_multiprocessor);
-    let mut page = Page::new(width);
     page.heading(&format!("Loaded on the {}", driver.gpu.name));
     let summary = format!("{}. Nothing was launched.", driver.summary());
     page.paragraph(Role::Faint, &summary);
     for (symbol, metrics) in kernels {
-        page.heading(&name::shorten(&name::demangle(&symbol), width));
+        page.heading(&name::shorten(&name::demangle(&symbol), page.width()));
         let kernel = match metrics {
             Ok(kernel) => kernel,
             Err(problem) => {
@@ -95,5 +94,4 @@ fn loaded_page(LoadedKernels { driver, kernels }: LoadedKernels, width: usize) -
             }
         }
     }
-    page.finish()
 }

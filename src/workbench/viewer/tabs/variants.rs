@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use super::scene::Scene;
+use super::context::ViewContext;
 use crate::engine::analysis::{SourceTexts, routine_with_ptx};
 use crate::engine::compare::Comparison;
 use crate::engine::{self, BuildOutput};
 use crate::link::LinkedCode;
-use crate::listing::Page;
 use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
 use crate::toolkit::Context;
 use crate::workbench::functions::Baseline;
-use crate::workbench::viewer::recipe::Recipe;
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
 /// Links `report`'s set again, for the same target, with one change.
@@ -35,7 +34,7 @@ fn relink(
     }
 }
 
-pub(super) fn diff(scene: &Scene, report: &Arc<BuildOutput>, view: &mut View) {
+pub(super) fn diff(scene: &ViewContext, report: &Arc<BuildOutput>, view: &mut View) {
     let (shows_sass, width) = (scene.viewer.diffs_sass, scene.viewer.width);
     let against = match (
         scene.functions.baseline(),
@@ -62,12 +61,9 @@ pub(super) fn diff(scene: &Scene, report: &Arc<BuildOutput>, view: &mut View) {
         "{against}, in {}",
         if shows_sass { "SASS" } else { "PTX" }
     ));
-    let (current, baseline) = (
-        Arc::clone(report),
-        scene.functions.baseline_report().cloned(),
-    );
-    let recipe = Recipe::with_tools(move |tools, limits| {
-        let context = Context::quiet(tools, limits);
+    let current = Arc::clone(report);
+    let baseline = scene.functions.baseline_report().cloned();
+    let request = DocumentRequest::page(report, width, move |page, _, context| {
         let with_lto =
             |on| relink(&current, context, |set| set.lto = Some(on)).map(|(report, _)| report);
         let (old, new) = match baseline {
@@ -95,30 +91,27 @@ pub(super) fn diff(scene: &Scene, report: &Arc<BuildOutput>, view: &mut View) {
         }
         let shown = comparison.worst_first();
         comparison.draw(&shown, context)?;
-        let mut page = Page::new(width);
-        diff::of_link(&mut page, &comparison, &shown);
-        Ok(page.finish())
+        diff::of_link(page, &comparison, &shown);
+        Ok(())
     });
-    let recipe = scene
-        .functions
-        .baseline_report()
-        .into_iter()
-        .fold(recipe.of(report).for_width(width), Recipe::of);
-    let function = scene
-        .functions
-        .selected()
-        .map(|function| function.name.as_str());
-    view.wanted = Wanted::document(format!("{against} {shows_sass}"), recipe).aimed_at(function);
+    let request = request
+        .depends_on(scene.functions.baseline_report())
+        .about(DocumentTopic::Diff {
+            against,
+            in_sass: shows_sass,
+        })
+        .aimed_at(scene.functions.selected().map(|own| own.name.as_str()));
+    view.wanted = Wanted::Document(request);
 }
 
 pub(super) fn side_by_side(report: &Arc<BuildOutput>, function: &Function) -> Wanted {
     let (current, name) = (Arc::clone(report), function.name.clone());
-    let recipe = Recipe::with_tools(move |tools, limits| {
-        let (routine, ptx) = routine_with_ptx(&current, &name, Context::quiet(tools, limits))?;
+    let request = DocumentRequest::new(move |context| {
+        let (routine, ptx) = routine_with_ptx(&current, &name, context)?;
         let sources = SourceTexts::of(&current);
         let columns = SideBySide::new(routine, &ptx, &|path| sources.text(path));
         Ok(Listing::of_columns(columns))
     });
-    let recipe = report.product.iter().fold(recipe, Recipe::of);
-    Wanted::document(name::demangle(&function.name), recipe)
+    let topic = DocumentTopic::Function(name::demangle(&function.name));
+    Wanted::Document(request.depends_on(report.product.as_ref()).about(topic))
 }

@@ -7,18 +7,17 @@ use crate::listing;
 use crate::live::Session;
 use crate::model::{Code, Diagnostic};
 use crate::store::{self, Stamp};
-use crate::workbench::derived::State;
+use crate::workbench::background::BackgroundValue;
 use crate::workbench::files::OpenFiles;
 use crate::workbench::functions::FunctionList;
 use crate::workbench::insights::Insights;
 use crate::workbench::project::OpenProject;
 use crate::workbench::viewer::Viewer;
-use crate::workbench::viewer::recipe::Recipe;
-use crate::workbench::viewer::view::Empty;
-use crate::workbench::viewer::view::Wanted;
+use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::view::{Empty, Wanted};
 
 /// The parts of the workbench, to be read only.
-pub(in crate::workbench) struct Scene<'a> {
+pub(in crate::workbench) struct ViewContext<'a> {
     pub session: &'a Session,
     pub files: &'a OpenFiles,
     pub functions: &'a FunctionList,
@@ -32,25 +31,32 @@ pub(in crate::workbench) struct Scene<'a> {
 pub(super) fn source_file(path: &Path) -> Wanted {
     let owned = path.to_owned();
     let size = path.metadata().map_or(0, |metadata| metadata.len());
-    let recipe = Recipe::sized(size, move || match store::read_text(&owned) {
+    let mut request = DocumentRequest::new(move |_| match store::read_text(&owned) {
         Ok(text) => Ok(listing::source(&text)),
         Err(error) => {
             let message = format!("cannot read {}: {error}", owned.display());
             Err(Diagnostic::error(Code::UnreadableFile, message))
         }
     });
-    Wanted::document(path.display(), recipe.stamped(Stamp::of(path)))
+    request.inputs.stamp = Some(Stamp::of(path));
+    Wanted::Document(
+        request
+            .without_tools(size)
+            .about(DocumentTopic::File(path.to_owned())),
+    )
 }
 
 /// Fails with what to show in its place.
-pub(super) fn outcome<'a, T>(state: Option<&'a State<T>>, busy: &str) -> Result<&'a Arc<T>, Empty> {
-    match state {
-        Some(State::Done(result)) => Ok(result),
-        Some(State::Failed(problem)) => Err(Empty::new(
+pub(super) fn outcome<'a, K: Clone + PartialEq, T: Send + Sync + 'static>(
+    value: &'a BackgroundValue<K, T>,
+    busy: &str,
+) -> Result<&'a Arc<T>, Empty> {
+    match value.outcome() {
+        Some(Ok(result)) => Ok(result),
+        Some(Err(problem)) => Err(Empty::new(
             problem.placed_message(),
             problem.help.clone().unwrap_or_default(),
         )),
-        Some(State::Underway(stage)) => Err(Empty::new(busy, stage)),
-        None => Err(Empty::new(busy, "")),
+        None => Err(Empty::new(busy, value.stage())),
     }
 }

@@ -1,0 +1,277 @@
+//! Searching, scrolling and jumping in what the viewer shows.
+
+use std::sync::Arc;
+
+use super::{Landmark, Viewer};
+use crate::engine::analysis::Insight;
+use crate::explain::KeptCall;
+use crate::listing::Query;
+use crate::listing::side_by_side::SASS;
+use crate::workbench::background::ObjectId;
+use crate::workbench::node::{Node, Part};
+use crate::workbench::scroll::{Motion, Scroll};
+use crate::workbench::subject::{Subject, Tab};
+
+pub(crate) struct TextSearch {
+    pub query: Query,
+    /// The lines of `listing` that match.
+    pub lines: Vec<usize>,
+    listing: Option<ObjectId>,
+}
+
+/// A place to go to once the document is there.
+pub(in crate::workbench) enum PendingJump {
+    Line(usize),
+    Call(KeptCall),
+    Scroll(Scroll),
+    /// A function, and an offset in its SASS.
+    Address(String, u32),
+}
+
+/// The nearest of `rows` beyond the cursor in that direction. It wraps around.
+fn next_row(rows: &[usize], cursor: usize, forward: bool) -> Option<usize> {
+    let rows = rows.iter().copied();
+    if forward {
+        rows.min_by_key(|&row| (row <= cursor, row))
+    } else {
+        rows.max_by_key(|&row| (row < cursor, row))
+    }
+}
+
+impl Viewer {
+    pub(in crate::workbench) fn jump_when_ready(&mut self, jump: Option<PendingJump>) {
+        self.pending_jump = jump;
+    }
+
+    /// Scrolls to `function` if that is new, and makes the pending jump.
+    pub(super) fn aim(&mut self, function: Option<String>) {
+        let Some(document) = self.documents.current_mut() else {
+            return;
+        };
+        let Some(listing) = document.listing().cloned() else {
+            return;
+        };
+        if document.aimed_at != function
+            && let Some(line) = function
+                .as_ref()
+                .and_then(|name| listing.first_line_of(name))
+        {
+            document.scroll.jump(line, 0);
+            document.aimed_at = function;
+        }
+        match self.pending_jump.take() {
+            Some(PendingJump::Line(line)) => document.scroll.show(line),
+            Some(PendingJump::Scroll(scroll)) => document.scroll = scroll,
+            Some(PendingJump::Call(call)) => {
+                self.show_line(listing.line_of_call(&call.caller, &call.callee.unwrap_or_default()))
+            }
+            for_sass => self.pending_jump = for_sass,
+        }
+    }
+
+    /// `insight` must be of the code on show.
+    pub(in crate::workbench) fn follow_sass(&mut self, insight: Option<Arc<Insight>>) {
+        let beside_source = self.columns().map(|columns| &columns.texts.sass);
+        let sass = beside_source.or(self.listing()).cloned();
+        let is_ready = !self.is_loading();
+        self.reading.follow(sass, insight.filter(|_| is_ready));
+        if is_ready && let Some(PendingJump::Address(function, offset)) = &self.pending_jump {
+            self.show_in_sass(
+                self.reading
+                    .code()
+                    .and_then(|code| code.row_of(function, *offset)),
+            );
+            self.pending_jump = None;
+        }
+    }
+
+    pub fn search(&self) -> Option<&TextSearch> {
+        self.search.as_ref()
+    }
+
+    /// Returns whether there was a search.
+    pub(in crate::workbench) fn end_search(&mut self) -> bool {
+        self.search.take().is_some()
+    }
+
+    /// Searches for `text`, and goes to its first match from `line` on.
+    pub fn search_from(&mut self, text: &str, line: usize) {
+        self.reading.put_out();
+        self.search = Query::new(text).map(|query| TextSearch {
+            query,
+            lines: Vec::new(),
+            listing: None,
+        });
+        self.refresh_search();
+        let matches = self.search.iter().flat_map(|search| &search.lines).copied();
+        self.show_line(
+            matches
+                .min_by_key(|&found| (found < line, found))
+                .or(Some(line)),
+        );
+    }
+
+    pub(super) fn refresh_search(&mut self) {
+        let listing = self.listing().cloned();
+        let id = listing.as_ref().map(ObjectId::of);
+        if let Some(search) = self.search.as_mut().filter(|search| search.listing != id) {
+            search.lines =
+                listing.map_or(Vec::new(), |listing| listing.matching_lines(&search.query));
+            search.listing = id;
+        }
+    }
+
+    /// With no search, this goes to the next use of a highlighted register, or function of a table.
+    pub fn next_match(&mut self, forward: bool) {
+        if let Some((rows, cursor)) = self.reading.lit_rows().zip(self.sass_cursor()) {
+            self.show_in_sass(next_row(&rows, cursor, forward));
+        } else if let (Some(search), Some(document)) = (&self.search, self.document()) {
+            self.show_line(next_row(&search.lines, document.scroll.cursor, forward));
+        } else {
+            self.next_function(Motion::Rows(if forward { 1 } else { -1 }));
+        }
+    }
+
+    /// Moves in the table that the subject was opened from, and shows the function there.
+    fn next_function(&mut self, motion: Motion) {
+        if let Subject::Change(node, shown) = &mut self.subject
+            && let Some(sheet) = self
+                .sheets
+                .iter_mut()
+                .find(|sheet| sheet.key == (node.clone(), Tab::Diff))
+        {
+            sheet.move_cursor(motion);
+            *shown = sheet.change().unwrap_or_else(|| shown.clone());
+        } else if self.table_behind().is_some()
+            && let Some(sheet) = self.sheets.front_mut()
+        {
+            sheet.move_cursor(motion);
+            if let Some(spot) = sheet.spot()
+                && let Some(name) = spot.function
+            {
+                let part = Part::Entry(spot.entry);
+                self.subject = Subject::Function(
+                    Node {
+                        part,
+                        ..sheet.key.0
+                    },
+                    name,
+                );
+            }
+        }
+    }
+
+    fn show_line(&mut self, line: Option<usize>) {
+        if let (Some(document), Some(line)) = (self.document_mut(), line) {
+            document.scroll.show(line);
+        }
+    }
+
+    fn show_in_sass(&mut self, row: Option<usize>) {
+        match (self.columns_mut(), row) {
+            (Some(columns), Some(row)) => columns.lead_with_sass(row),
+            _ => self.show_line(row),
+        }
+    }
+
+    /// The row of the SASS that the cursor is on, if SASS is on show.
+    pub fn sass_cursor(&self) -> Option<usize> {
+        self.reading.code()?;
+        match self.columns() {
+            Some(columns) => Some(columns.scrolls[SASS].cursor),
+            None => Some(self.document()?.scroll.cursor),
+        }
+    }
+
+    /// Like [`Self::sass_cursor`], but only if the keys move in the SASS.
+    pub fn focused_sass_row(&self) -> Option<usize> {
+        let is_focused = self.columns().is_none_or(|columns| columns.leader == SASS);
+        self.sass_cursor().filter(|_| is_focused)
+    }
+
+    /// Returns the row that it went to.
+    pub(in crate::workbench) fn go_to_landmark(
+        &mut self,
+        landmark: Landmark,
+        forward: bool,
+    ) -> Option<usize> {
+        let row = next_row(
+            &self.reading.rows_of(landmark),
+            self.sass_cursor()?,
+            forward,
+        );
+        self.show_in_sass(row);
+        row
+    }
+
+    /// Highlights the next register of this row, and returns where it is used.
+    pub(in crate::workbench) fn light_register(&mut self, row: usize) -> Option<String> {
+        self.search = None;
+        self.show_in_sass(Some(row));
+        self.reading.light_next(row)
+    }
+
+    /// Returns false if the cursor is on no branch.
+    pub(in crate::workbench) fn follow_branch(&mut self) -> bool {
+        let target = self
+            .focused_sass_row()
+            .and_then(|row| self.reading.follow_branch(row));
+        if target.is_some() {
+            // Otherwise the first Esc would end the search that led here.
+            self.search = None;
+        }
+        self.show_in_sass(target);
+        target.is_some()
+    }
+
+    /// Ends a search, a filter, a level of a table, a highlight, a followed branch or a sweep's diff.
+    /// Returns false if there is none.
+    pub(in crate::workbench) fn undo_step(&mut self) -> bool {
+        if (self.listing().is_some() && self.end_search())
+            || self.sheet_mut().is_some_and(|sheet| sheet.back())
+            || self.reading.put_out()
+        {
+            return true;
+        }
+        let branch = self.reading.come_back();
+        self.show_in_sass(branch);
+        branch.is_some() || (self.tab == Tab::Sweep && self.sweep.compared.take().is_some())
+    }
+
+    pub fn can_retrace(&self) -> bool {
+        !self.trail.is_empty()
+            || self.reading.can_go_back()
+            || (self.tab == Tab::Sweep && self.sweep.compared.is_some())
+    }
+
+    pub fn scroll(&mut self, motion: Motion) {
+        if let Some(sheet) = self.sheet_mut() {
+            return sheet.move_cursor(motion);
+        }
+        if let Some(columns) = self.columns_mut() {
+            return columns.move_cursor(motion);
+        }
+        let Some(listing) = self.listing().cloned() else {
+            return;
+        };
+        match self.document_mut() {
+            Some(document) if listing.has_cursor() => document.scroll.apply(motion, listing.len()),
+            Some(document) => document.scroll.slide(motion, listing.len()),
+            None => {}
+        }
+    }
+
+    /// Returns false if the text is as far left as it goes.
+    pub fn scroll_sideways(&mut self, by: isize) -> bool {
+        if let Some(columns) = self.columns_mut() {
+            return columns.change_leader(by.signum());
+        }
+        let is_code = self.listing().is_some_and(|listing| listing.is_code());
+        let Some(document) = self.document_mut().filter(|_| is_code) else {
+            return false;
+        };
+        let before = document.scroll.left;
+        document.scroll.left = before.saturating_add_signed(by);
+        document.scroll.left != before
+    }
+}
