@@ -130,6 +130,9 @@ impl App {
                     Reaction::Stay => {}
                     Reaction::Close => self.dialog = None,
                     Reaction::Quit => self.wants_quit = true,
+                    Reaction::SaveAndQuit => {
+                        self.dialog = Some(dialog::save(&self.workbench, Reaction::Quit))
+                    }
                     Reaction::Perform(action) => {
                         self.dialog = None;
                         self.perform(action);
@@ -225,7 +228,7 @@ impl App {
             Action::Help => self.dialog = Some(dialog::help()),
             Action::Suspend => self.request = Some(Request::Suspend),
             Action::Edit => self.edit(),
-            Action::Save => self.dialog = Some(dialog::save(workbench)),
+            Action::Save => self.dialog = Some(dialog::save(workbench, Reaction::Close)),
             Action::CopyPtx => self.copy_ptx(),
             Action::CopyCommand => self.copy_command(),
             Action::Raw => workbench.viewer_mut().toggle_raw_ptx(),
@@ -237,7 +240,7 @@ impl App {
             Action::DiffSass => workbench.toggle_sass_diff(),
             // Ctrl-C at the question is an answer too.
             Action::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
-                self.dialog = Some(dialog::quit())
+                self.dialog = Some(Box::new(dialog::QuitQuestion))
             }
             Action::Quit => self.wants_quit = true,
         }

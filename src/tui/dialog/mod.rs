@@ -8,7 +8,7 @@ mod instantiate;
 mod menu;
 mod options;
 mod picker;
-mod replace;
+mod prompt;
 mod save;
 mod search;
 mod sweep;
@@ -26,7 +26,7 @@ pub(super) use instantiate::instantiate;
 pub(super) use menu::{architectures, toolkits};
 pub(super) use options::options;
 pub(super) use picker::picker;
-pub(super) use save::{quit, save};
+pub(super) use save::{QuitQuestion, save};
 pub(super) use search::{filter_project, search};
 pub(super) use sweep::sweep;
 pub(super) use trust::trust;
@@ -40,6 +40,7 @@ pub(super) enum Reaction {
     Stay,
     Close,
     Quit,
+    SaveAndQuit,
     /// Close, and then act as if its key was pressed.
     Perform(Action),
     /// Close, and give the focus to the viewer.

@@ -3,98 +3,66 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use ratatui::widgets::{Paragraph, Wrap};
-use tui_input::Input;
 
-use super::replace::{self, ReplaceConfirmation};
+use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION};
 use super::{Dialog, Reaction, chrome};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
-struct Save {
-    /// `None` while only asking whether to save.
-    input: Option<Input>,
+struct SaveForm {
     then: Reaction,
-    objection: String,
-    confirmation: ReplaceConfirmation,
 }
 
-pub(in crate::tui) fn save(workbench: &Workbench) -> Box<dyn Dialog> {
-    Box::new(Save {
-        input: Some(suggestion(workbench)),
-        then: Reaction::Close,
-        objection: String::new(),
-        confirmation: ReplaceConfirmation::default(),
-    })
+/// `then` is what follows a successful save.
+pub(in crate::tui) fn save(workbench: &Workbench, then: Reaction) -> Box<dyn Dialog> {
+    Prompt::open(SaveForm { then }, workbench.suggested_set_file().display())
 }
 
-pub(in crate::tui) fn quit() -> Box<dyn Dialog> {
-    Box::new(Save {
-        input: None,
-        then: Reaction::Quit,
-        objection: String::new(),
-        confirmation: ReplaceConfirmation::default(),
-    })
-}
+impl PromptForm for SaveForm {
+    const TITLE: &str = "Save the link set";
+    const HINTS: &[(&str, &str)] = &[("Enter", "save"), ("Esc", "close")];
 
-fn suggestion(workbench: &Workbench) -> Input {
-    Input::new(workbench.suggested_set_file().display().to_string())
-}
-
-impl Dialog for Save {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
-        match (&mut self.input, key.code) {
-            (_, KeyCode::Esc) => return Reaction::Close,
-            (None, KeyCode::Char('q' | 'n')) => return Reaction::Quit,
-            (None, KeyCode::Char('s' | 'y') | KeyCode::Enter) => {
-                self.input = Some(suggestion(workbench))
-            }
-            (None, _) => {}
-            (Some(input), KeyCode::Enter) => {
-                let path = super::picker::expand(input.value());
-                if !workbench.is_open_set_file(&path) && self.confirmation.must_ask(&path) {
-                    self.objection = replace::QUESTION.to_owned();
-                    return Reaction::Stay;
-                }
-                match workbench.save_set(path) {
-                    Ok(()) => return self.then,
-                    Err(objection) => self.objection = objection,
-                }
-            }
-            (Some(input), _) => {
-                chrome::edit(input, key);
-                self.objection.clear();
-                self.confirmation = ReplaceConfirmation::default();
-            }
+    fn submit(
+        &self,
+        text: &str,
+        last_error: &str,
+        workbench: &mut Workbench,
+    ) -> Result<Reaction, String> {
+        let path = super::picker::expand(text);
+        if path.is_file() && !workbench.is_open_set_file(&path) && last_error != REPLACE_QUESTION {
+            return Err(REPLACE_QUESTION.to_owned());
         }
-        Reaction::Stay
+        workbench.save_set(path).map(|()| self.then)
+    }
+}
+
+pub(in crate::tui) struct QuitQuestion;
+
+impl Dialog for QuitQuestion {
+    fn press(&mut self, key: KeyEvent, _: &mut Workbench) -> Reaction {
+        match key.code {
+            KeyCode::Esc => Reaction::Close,
+            KeyCode::Char('q' | 'n') => Reaction::Quit,
+            KeyCode::Char('s' | 'y') | KeyCode::Enter => Reaction::SaveAndQuit,
+            _ => Reaction::Stay,
+        }
     }
 
     fn takes_text(&self) -> bool {
-        self.input.is_some()
+        false
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
-        let inner = chrome::popup(frame, body, "Save the link set", (64, 3));
-        let Some(input) = &self.input else {
-            frame.render_widget(
-                words("The link set has changes that are not saved.", theme::PLAIN),
-                parts::row(inner, 0),
-            );
-            let choices = [
-                ("s", "save and quit"),
-                ("q", "quit without saving"),
-                ("Esc", "stay"),
-            ];
-            chrome::hints(frame, parts::row(inner, 2), &choices);
-            return chrome::hints(frame, footer, &choices);
-        };
-        chrome::field(frame, parts::row(inner, 0), "> ", input);
-        frame.render_widget(
-            Paragraph::new(words(&self.objection, theme::WARNING)).wrap(Wrap { trim: true }),
-            chrome::below(inner, 1),
-        );
-        chrome::hints(frame, footer, &[("Enter", "save"), ("Esc", "close")]);
+        let inner = chrome::popup(frame, body, SaveForm::TITLE, (64, 3));
+        let warning = words("The link set has changes that are not saved.", theme::PLAIN);
+        frame.render_widget(warning, parts::row(inner, 0));
+        let choices = [
+            ("s", "save and quit"),
+            ("q", "quit without saving"),
+            ("Esc", "stay"),
+        ];
+        chrome::hints(frame, parts::row(inner, 2), &choices);
+        chrome::hints(frame, footer, &choices);
     }
 }

@@ -1,0 +1,86 @@
+//! A dialog that asks for one line of text.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::{Paragraph, Wrap};
+use tui_input::Input;
+
+use super::{Dialog, Reaction, chrome};
+use crate::tui::draw::parts::{self, words};
+use crate::tui::theme;
+use crate::workbench::Workbench;
+
+pub(super) const REPLACE_QUESTION: &str = "That file exists. Press Enter again to replace it.";
+
+/// What a prompt asks for, and what it does with the answer.
+pub(super) trait PromptForm: 'static {
+    const TITLE: &str;
+    const HINTS: &[(&str, &str)];
+    const WIDTH: usize = 64;
+
+    /// An error is shown under the text. `last_error` is the one on show, which a second Enter may overrule.
+    fn submit(
+        &self,
+        text: &str,
+        last_error: &str,
+        workbench: &mut Workbench,
+    ) -> Result<Reaction, String>;
+
+    /// The line above the text.
+    fn caption(&self) -> Option<Line<'static>> {
+        None
+    }
+
+    /// Runs after each key other than Enter and Esc.
+    fn after_key(&mut self, _key: KeyCode, _input: &mut Input) {}
+}
+
+pub(super) struct Prompt<F> {
+    form: F,
+    input: Input,
+    error: String,
+}
+
+impl<F: PromptForm> Prompt<F> {
+    pub fn open(form: F, text: impl ToString) -> Box<dyn Dialog> {
+        Box::new(Self {
+            form,
+            input: Input::new(text.to_string()),
+            error: String::new(),
+        })
+    }
+}
+
+impl<F: PromptForm> Dialog for Prompt<F> {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+        let last_error = std::mem::take(&mut self.error);
+        match key.code {
+            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Enter => match self.form.submit(self.input.value(), &last_error, workbench) {
+                Ok(reaction) => return reaction,
+                Err(error) => self.error = error,
+            },
+            other => {
+                chrome::edit(&mut self.input, key);
+                self.form.after_key(other, &mut self.input);
+            }
+        }
+        Reaction::Stay
+    }
+
+    fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
+        let caption = self.form.caption();
+        let height = 3 + usize::from(caption.is_some());
+        let mut area = chrome::popup(frame, body, F::TITLE, (F::WIDTH, height));
+        if let Some(caption) = caption {
+            frame.render_widget(caption, parts::row(area, 0));
+            area = chrome::below(area, 1);
+        }
+        chrome::field(frame, parts::row(area, 0), "> ", &self.input);
+        let error = Paragraph::new(words(&self.error, theme::WARNING)).wrap(Wrap { trim: true });
+        frame.render_widget(error, chrome::below(area, 1));
+        chrome::hints(frame, footer, F::HINTS);
+    }
+}
