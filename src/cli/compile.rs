@@ -1,7 +1,5 @@
 //! `fatscope compile`.
 
-use std::path::Path;
-
 use anstyle::Style;
 
 use super::json::compile::CompileJson;
@@ -16,18 +14,28 @@ use crate::inspect::CodeFile;
 use crate::model::{Code, Diagnostic, text};
 use crate::project::Mode;
 use crate::store;
-use crate::toolkit::linker::Output;
 
 pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let file = arguments
         .output
         .as_deref()
         .filter(|path| !inputs::is_dash(path));
-    let (emit, form) = form(arguments, file)?;
+    let by_name = match file.filter(|file| file.extension().is_some()) {
+        Some(file) => Emit::for_path(file),
+        None => Some(Emit::Ptx),
+    };
+    let emit = arguments.emit.or(by_name);
+    let Some((emit, form)) = emit.zip(emit.and_then(Emit::compiler_output)) else {
+        return Err(Stop::usage(
+            "compile makes LTO-IR, PTX or a cubin",
+            "end the name in .ltoir, .ptx or .cubin, or say which with --emit; \
+             `fatscope link` makes the rest",
+        ));
+    };
     link::check_destination(Some(emit), file, arguments.json)?;
-    let (resolved, request) = request(arguments, form)?;
+    let (resolved, request) = request(arguments, emit)?;
     let mut commands = request.set.commands();
-    if form == Output::LtoIr && commands.any(|command| command.mode != Mode::Lto) {
+    if emit == Emit::LtoIr && commands.any(|command| command.mode != Mode::Lto) {
         return Err(Stop::usage(
             format!(
                 "the build makes no LTO-IR of {}",
@@ -98,9 +106,9 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
 }
 
 /// A lone source is compiled as relocatable code.
-fn request(arguments: &CompileArgs, form: Output) -> Result<(ResolvedInputs, BuildRequest), Stop> {
+fn request(arguments: &CompileArgs, emit: Emit) -> Result<(ResolvedInputs, BuildRequest), Stop> {
     let sources = &arguments.sources;
-    let needs_machine_code = form == Output::Cubin;
+    let needs_machine_code = emit == Emit::Cubin;
     let options =
         sources.input_options(InputUse::Inspection { needs_machine_code }, arguments.arch);
     let paths = sources.build.files(&arguments.source);
@@ -132,21 +140,4 @@ fn request(arguments: &CompileArgs, form: Output) -> Result<(ResolvedInputs, Bui
     };
     request.prefers_whole_program = false;
     Ok((resolved, request))
-}
-
-fn form(arguments: &CompileArgs, file: Option<&Path>) -> Result<(Emit, Output), Stop> {
-    let emit = arguments
-        .emit
-        .or_else(|| file.map_or(Some(Emit::Ptx), Emit::for_path));
-    match emit {
-        Some(emit @ Emit::LtoIr) => Ok((emit, Output::LtoIr)),
-        Some(emit @ Emit::Ptx) => Ok((emit, Output::Ptx)),
-        Some(emit @ Emit::Cubin) => Ok((emit, Output::Cubin)),
-        None if file.is_some_and(|file| file.extension().is_none()) => Ok((Emit::Ptx, Output::Ptx)),
-        _ => Err(Stop::usage(
-            "compile makes LTO-IR, PTX or a cubin",
-            "end the name in .ltoir, .ptx or .cubin, or say which with --emit; \
-             `fatscope link` makes the rest",
-        )),
-    }
 }

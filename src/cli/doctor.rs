@@ -9,12 +9,10 @@ use super::json::doctor::{DoctorJson, DriverJson, Found, GpuJson, Part};
 use super::result::{CommandResult, Status};
 use super::stdout::Out;
 use super::{json, messages};
-use crate::model::{Cancel, Code, Diagnostic, Severity, text};
-use crate::platform::NAMES;
+use crate::engine::environment;
+use crate::model::{Cancel, text};
 use crate::store::CacheUse;
-use crate::toolkit::driver::{self, Driver};
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Choice, Library, Limits, ToolError, Toolchain, ToolkitFolder, nvcc};
+use crate::toolkit::{Choice, Library, Limits, Toolchain, ToolkitFolder};
 
 pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let limits = Limits::new(Cancel::default(), arguments.tools.timeout);
@@ -30,12 +28,12 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let describe = |toolkit| describe(toolkit, in_use == Some(toolkit), &limits);
     let toolkits: Vec<Found> = toolchain.toolkits().map(describe).collect();
     let diagnostics = refusal.map_or_else(
-        || shortcomings(&toolchain, &limits),
+        || environment::missing_tools(&toolchain, &limits),
         |refusal| vec![refusal],
     );
 
     if arguments.json {
-        json::print(&diagnostics, body(toolkits, driver::find().ok()))?;
+        json::print(&diagnostics, body(toolkits))?;
     } else {
         print(&toolkits)?;
         print_gpus()?;
@@ -48,10 +46,11 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     Ok(Status::of(&diagnostics))
 }
 
-fn body<'a>(toolkits: Vec<Found<'a>>, driver: Option<&'static Driver>) -> DoctorJson<'a> {
+fn body<'a>(toolkits: Vec<Found<'a>>) -> DoctorJson<'a> {
+    let driver = environment::find_driver().ok();
     let gpus = driver
         .into_iter()
-        .flat_map(Driver::gpus)
+        .flat_map(|driver| driver.gpus())
         .map(|gpu| GpuJson {
             name: &gpu.name,
             arch: gpu.arch,
@@ -85,7 +84,11 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
         )
     };
     let program = |name, path: Option<&'a Path>| {
-        part(name, path, path.and_then(|p| nvcc::release_of(p, limits)))
+        part(
+            name,
+            path,
+            path.and_then(|p| environment::program_release(p, limits)),
+        )
     };
     Found {
         root: json::path(&toolkit.root),
@@ -109,55 +112,6 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
             part("cudadevrt", toolkit.cudadevrt.as_deref(), None),
         ],
     }
-}
-
-/// Only a missing or broken linker is an error: without the others, less works.
-fn shortcomings(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
-    let loaded = toolchain
-        .nvjitlink()
-        .and_then(|linker| linker.link(&["-arch=sm_90".into()], &[], Output::Cubin, limits));
-    if let Err(error) = loaded {
-        return vec![
-            error
-                .to_diagnostic()
-                .note("listing and reading PTX work without it"),
-        ];
-    }
-    let warn = |error: ToolError| Diagnostic {
-        severity: Severity::Warning,
-        ..error.to_diagnostic()
-    };
-    let mut diagnostics = Vec::new();
-    match toolchain.compiler() {
-        Ok(compiler) if compiler.includes.is_empty() => {
-            diagnostics.push(warn(
-                toolchain.missing("including cuda_fp16.h or CUB needs the toolkit's headers"),
-            ));
-        }
-        Ok(_) => {}
-        Err(error) => diagnostics.push(warn(error)),
-    }
-    match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
-        Ok(_) if crate::platform::find_program(NAMES.host_compiler).is_none() => {
-            let message = format!(
-                "sources with host code need {} beside nvcc, and it is not on PATH",
-                NAMES.host_compiler
-            );
-            diagnostics.push(
-                Diagnostic::warning(Code::MissingTool, message).help(NAMES.host_compiler_advice),
-            );
-        }
-        Ok(_) => {}
-        Err(error) => diagnostics.push(warn(error)),
-    }
-    diagnostics.extend(toolchain.packer().err().map(|error| Diagnostic {
-        severity: Severity::Note,
-        ..error.to_diagnostic()
-    }));
-    if toolchain.disassemblers().next().is_none() {
-        diagnostics.push(warn(toolchain.missing("showing SASS needs nvdisasm")));
-    }
-    diagnostics
 }
 
 fn print(toolkits: &[Found]) -> std::io::Result<()> {
@@ -203,7 +157,7 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
 
 fn print_gpus() -> std::io::Result<()> {
     let mut out = Out::new();
-    match driver::find() {
+    match environment::find_driver() {
         Ok(driver) => {
             out.line(messages::GOOD, &driver.summary())?;
             for (index, gpu) in driver.gpus().enumerate() {

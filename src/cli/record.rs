@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use anstyle::Style;
 
@@ -11,12 +11,11 @@ use super::args::RecordArgs;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::{messages, replay};
-use crate::format::{Region, search};
 use crate::listing;
 use crate::model::{Code, Diagnostic, Severity, text};
 use crate::platform::SignalRelay;
 use crate::project::{Ending, Tool};
-use crate::recording::{Kind, Recording, Survey, Writer, journal_of};
+use crate::recording::{Kind, Recording, Survey, Writer, has_static_nvjitlink, journal_of};
 use crate::store::SaveError;
 use crate::toolkit::recorder::Recorder;
 use crate::toolkit::{Choice, Toolchain};
@@ -24,8 +23,6 @@ use crate::toolkit::{Choice, Toolchain};
 /// How often the journal is read while the program runs.
 const PAUSE: Duration = Duration::from_millis(100);
 const MOST_EXPLAINED: usize = 5;
-/// Every program that has nvJitLink built in has this text.
-const MARK_OF_NVJITLINK: &[u8] = b"NVJITLINK_ERROR_INTERNAL";
 
 pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
     let mut unused = (1..)
@@ -212,17 +209,6 @@ fn toolkit_for(choice: Choice, programs_own: Option<&String>) -> Choice {
 }
 
 fn why_nothing(recording: &Recording, survey: &Survey) -> Diagnostic {
-    let has_linker_built_in = |path: &&String| {
-        let region = fs::metadata(path)
-            .ok()
-            .filter(fs::Metadata::is_file)
-            .and_then(|_| Region::open(path.as_ref()).ok());
-        region.is_some_and(|region| {
-            search::find_all(&region, 0..region.len(), MARK_OF_NVJITLINK)
-                .next()
-                .is_some()
-        })
-    };
     let diagnostic = Diagnostic::new(
         Severity::Warning,
         Code::NothingRecorded,
@@ -230,7 +216,7 @@ fn why_nothing(recording: &Recording, survey: &Survey) -> Diagnostic {
     );
     let caches = "if its cache was warm, point CUPY_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR or NUMBA_CACHE_DIR at an empty folder";
     let ours = std::env::current_exe().ok();
-    match survey.programs.iter().filter(|path| Some(Path::new(path)) != ours.as_deref()).find(has_linker_built_in) {
+    match survey.programs.iter().filter(|path| Some(Path::new(path)) != ours.as_deref()).find(|path| has_static_nvjitlink(path.as_ref())) {
 Some(program) => diagnostic.note(format!("{program} has a static nvJitLink built in, whose calls cannot be seen")).help("link it against libnvJitLink.so"),
 None if survey.programs.is_empty() => diagnostic.note("the loader did not bring the recording library in: the program may be static or setuid, or the disk may be full"),
 None if survey.has_cuda || !recording.entries.is_empty() => diagnostic.note("the program loaded CUDA, and had all its code ready").help(caches),

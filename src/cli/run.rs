@@ -10,13 +10,12 @@ use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::stdout::{self, Out};
 use super::{json, link, messages};
+use crate::engine::environment;
 use crate::engine::inputs;
 use crate::engine::launch::{self, Kernel, Ran};
 use crate::inspect::CodeFile;
-use crate::model::{Diagnostic, name, text};
+use crate::model::{Diagnostic, LaunchShape, name, text};
 use crate::project::LinkSet;
-use crate::toolkit::driver;
-use crate::toolkit::driver::launch::Shape;
 
 /// Values shown of each buffer, without `--all`.
 const SAMPLE: usize = 256;
@@ -34,7 +33,7 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
     };
     diagnostics.extend(ran.diagnostics.iter().cloned());
     // Whatever else is wrong, someone with no GPU should not mend it in vain.
-    let driver = driver::find().map_err(|error| error.to_diagnostic());
+    let driver = environment::find_driver().map_err(|error| error.to_diagnostic());
     diagnostics.extend(
         driver
             .clone()
@@ -76,7 +75,10 @@ fn attempt(
         if let Some(fault) = file.faults.first() {
             return Err(fault.to_diagnostic().into());
         }
-        let gpu = request.set.arch.unwrap_or(driver::find()?.gpu.arch);
+        let gpu = request
+            .set
+            .arch
+            .unwrap_or(environment::find_driver()?.gpu.arch);
         Kernel::in_file(&file, wanted, gpu, context)
     } else {
         let report = link::with_progress(&request, &toolkit)?;
@@ -87,7 +89,7 @@ fn attempt(
         Kernel::in_link(&report, product, wanted, context)
     };
     toolkit.limits.cancel.check()?;
-    let shape = Shape {
+    let shape = LaunchShape {
         grid: arguments.grid,
         block: arguments.block,
         shared: arguments.shared,

@@ -13,7 +13,6 @@ use super::signals::Interrupt;
 use crate::engine::CodeRequirements;
 use crate::engine::DeviceCode;
 use crate::engine::analysis::SourceTexts;
-use crate::format::ptx;
 use crate::inspect::find::{self, Match};
 use crate::inspect::{EntryRef, Fault, Purpose, choose};
 use crate::listing;
@@ -127,13 +126,7 @@ fn code(entry: EntryRef, function: Option<&str>, context: Context) -> Result<Str
     spinner.iter().for_each(|spinner| {
         spinner.set_message(format!("working on {}", text::printable(&entry.label())))
     });
-    let text = DeviceCode::of_entry(entry).text(function, context)?;
-    // Embedded PTX is as much use indented, and a function's own text is not a module anyway.
-    Ok(if entry.kind == CodeKind::Ptx && entry.has_header() {
-        ptx::indent(&text)
-    } else {
-        text
-    })
+    DeviceCode::of_entry(entry).readable_text(function, context)
 }
 
 fn with_source(

@@ -4,9 +4,7 @@ use super::goal::Goal;
 use super::run::CompileRun;
 use crate::project::{Mode, RecordedSource, Tool};
 use crate::toolkit::linker::Output;
-use crate::toolkit::{
-    Compilation, Compiler, CompilerSetup, Context, Library, LinkerLibrary, ToolError, ptxas,
-};
+use crate::toolkit::{Compilation, Compiler, Context, Library, LinkerLibrary, ToolError, ptxas};
 
 /// The recorded release of NVRTC, if it is there and the linker reads its code.
 fn nvrtc_for(

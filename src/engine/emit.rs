@@ -77,6 +77,16 @@ impl Emit {
         }
     }
 
+    /// Returns `None` for a form that only a link makes.
+    pub fn compiler_output(self) -> Option<Output> {
+        match self {
+            Self::Ptx => Some(Output::Ptx),
+            Self::Cubin => Some(Output::Cubin),
+            Self::LtoIr => Some(Output::LtoIr),
+            Self::Sass | Self::Fatbin => None,
+        }
+    }
+
     pub fn is_text(self) -> bool {
         matches!(self, Self::Ptx | Self::Sass)
     }

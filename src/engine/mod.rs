@@ -13,6 +13,7 @@ pub(crate) mod compare;
 pub(crate) mod compat;
 mod device_code;
 mod emit;
+pub(crate) mod environment;
 #[cfg(feature = "cli")]
 pub(crate) mod grep;
 mod import;
@@ -31,8 +32,8 @@ pub(crate) mod sweep;
 mod sweep_axis;
 
 pub(crate) use build::{
-    BuildKind, BuildOptions, BuildOutput, BuildRequest, CodeRequirements, build, build_binary,
-    build_for_each, build_with_early_result, toolkit_for,
+    BuildKind, BuildOptions, BuildOutput, BuildRequest, CodeRequirements, InputProblem,
+    LinkedInput, build, build_binary, build_for_each, build_with_early_result, toolkit_for,
 };
 pub(crate) use built::{Built, Cause, Verdict};
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};

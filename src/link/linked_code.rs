@@ -37,6 +37,17 @@ pub(crate) enum PtxOrigin {
     LtoInputsAlone,
 }
 
+impl PtxOrigin {
+    /// Returns what a reader must know if the PTX is not what the cubin was assembled from.
+    pub fn caveat(self) -> Option<&'static str> {
+        match self {
+            Self::RealLink => None,
+            Self::KeptFunctions => Some("No kernel calls these, so the cubin keeps none of them"),
+            Self::LtoInputsAlone => Some("Optimized without the non-LTO inputs: approximate"),
+        }
+    }
+}
+
 impl LinkedCode {
     /// Of a compiler's own cubin, with what its assembler said.
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {

@@ -3,9 +3,11 @@
 pub(crate) mod analysis;
 mod architectures;
 mod arrows;
+pub(crate) mod build_overview;
 mod code;
 pub(crate) mod diff;
 mod highlight;
+pub(crate) mod link_symbols;
 mod machine;
 pub(crate) mod markdown;
 mod page;

@@ -4,6 +4,7 @@ mod arch;
 mod cancel;
 mod diagnostic;
 mod kind;
+mod launch;
 mod metric;
 pub(crate) mod name;
 pub(crate) mod occupancy;
@@ -19,6 +20,7 @@ pub use diagnostic::Severity;
 pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location};
 pub(crate) use kind::Compression;
 pub use kind::{Backend, CodeKind, FileKind};
+pub(crate) use launch::LaunchShape;
 pub(crate) use metric::{Delta, METRICS, Metric, Reach};
 pub(crate) use options::Options;
 pub(crate) use symbol::{

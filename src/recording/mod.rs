@@ -13,9 +13,11 @@ mod journal;
 mod links;
 mod open;
 mod sets;
+mod static_linker;
 mod writer;
 
 pub(crate) use calls::Survey;
 pub(crate) use index::{Entry, Kind};
 pub(crate) use open::{Recording, Row, is_recording};
+pub(crate) use static_linker::has_static_nvjitlink;
 pub(crate) use writer::{Writer, journal_of};

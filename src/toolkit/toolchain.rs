@@ -147,10 +147,7 @@ impl Toolchain {
             }
             error
         })?;
-        Ok(LinkerLibrary {
-            backend: backend,
-            library,
-        })
+        Ok(LinkerLibrary { backend, library })
     }
 
     pub fn nvjitlink(&self) -> Result<LinkerLibrary, ToolError> {

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use crate::toolkit::driver;
+use crate::engine::environment::known_gpu;
 use crate::workbench::Landmark;
 use crate::workbench::Workbench;
 use crate::workbench::{Motion, Tab};
@@ -241,7 +241,7 @@ pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
             files.list().is_empty() || workbench.session().never_links()
         }
         A::Write | A::Sweep | A::CallUp(Tab::Architectures) => !is_linked,
-        A::CallUp(Tab::Loaded) => !is_linked || driver::found().is_none(),
+        A::CallUp(Tab::Loaded) => !is_linked || known_gpu().is_none(),
         A::Options | A::Save => !files.has_link(),
         A::Edit | A::Instantiate => report.is_none_or(|report| report.sources().is_empty()),
         A::Fix => workbench.offered_fix().is_none(),

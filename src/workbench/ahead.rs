@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
 use super::tables::Sheet;
-use crate::engine::{CodeUsage, DeviceCode, SMALL_CUBIN};
-use crate::link::LinkedCode;
+use crate::engine::{BuildOutput, CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::model::CodeKind;
 
 /// The neighbours stay the same within this many rows, so that a step does not stop their batch.
@@ -80,11 +79,14 @@ impl Ahead {
     /// `listed` are the result's functions as they are listed, and `cursor` is among them.
     pub fn follow_result(
         &mut self,
-        code: &Arc<LinkedCode>,
+        output: &BuildOutput,
         listed: &[&str],
         cursor: usize,
         runner: JobRunner,
     ) {
+        let Some(code) = &output.product else {
+            return self.stop();
+        };
         // A save alone is no sign that the user will look at other functions.
         self.last_move.take_if(|(row, _)| *row != cursor);
         let (_, browsed) = self.last_move.get_or_insert((cursor, ObjectId::of(code)));

@@ -11,7 +11,6 @@ use crate::engine::sweep::{self, SweepAxis, Variant};
 use crate::engine::{BuildOutput, SMALL_CUBIN};
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
-use crate::link::LinkedCode;
 use crate::model::{Code, CodeKind, Diagnostic};
 
 /// Passing a function, or typing on, is no reason to start a tool.
@@ -171,7 +170,8 @@ impl Insights {
     }
 
     /// Only if it is of this very code.
-    pub(super) fn about(&self, product: &Arc<LinkedCode>) -> Option<&Arc<Insight>> {
+    pub(super) fn about(&self, output: &BuildOutput) -> Option<&Arc<Insight>> {
+        let product = output.product.as_ref()?;
         let (key, insight) = self.of_link.last()?;
         insight
             .as_ref()

@@ -224,7 +224,7 @@ impl Workbench {
             viewer.tab() == Tab::Functions && (sheet.scroll.cursor > 0 || !sheet.filter.is_empty())
         });
         let table = browsed.or(viewer.table_behind().filter(|_| shows_sass));
-        let result = link.last_good().and_then(|report| report.product.as_ref());
+        let result = link.last_good();
         if let Some(sheet) = table.filter(|sheet| sheet.source.indexed.index.is_complete()) {
             self.ahead.follow_table(sheet, runner);
         } else if let Some(code) = result.filter(|_| shows_sass && viewer.shows_link()) {

@@ -46,7 +46,7 @@ fn corpus(kind: CodeKind) -> Vec<Sample> {
     let folder = other
         .clone()
         .unwrap_or_else(|| "tests/fixtures/corpus".into());
-    let opened = inspect::open_all(&[folder], &inspect::open)
+    let opened = inspect::open_all(&folder, &inspect::open)
         .into_iter()
         .flatten()
         .map(Arc::new);

@@ -9,10 +9,11 @@ use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use crate::engine::CodeRequirements;
 use crate::engine::compat::{self, GpuCheck};
+use crate::engine::environment;
 use crate::inspect::Depth;
 use crate::inspect::coverage::{Coverage, Hosts};
 use crate::model::Diagnostic;
-use crate::toolkit::{ToolError, driver};
+use crate::toolkit::ToolError;
 
 pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
     let (gpus, local) = match &arguments.arch[..] {
@@ -22,7 +23,7 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
                     .to_diagnostic()
                     .help("name the GPU to check with --arch")
             };
-            let driver = driver::find().map_err(hint)?;
+            let driver = environment::find_driver().map_err(hint)?;
             (vec![driver.gpu.arch], Some(driver))
         }
         named => (named.to_vec(), None),

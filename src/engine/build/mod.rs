@@ -2,12 +2,14 @@
 
 mod binary;
 mod compiling;
+mod linked_input;
 mod linking;
 mod output;
 mod request;
 mod run;
 
 pub(crate) use binary::{CodeRequirements, build_binary};
+pub(crate) use linked_input::{InputProblem, LinkedInput};
 pub(crate) use output::{BuildOutput, ToolRelease};
 pub(crate) use request::{BuildKind, BuildOptions, BuildRequest, toolkit_for};
 pub(crate) use run::{build, build_for_each, build_with_early_result};

@@ -11,6 +11,7 @@ use crate::compile::Compiled;
 use crate::compile::preview::Preview;
 use crate::engine::{Built, Replay};
 use crate::explain::KeptCall;
+use crate::format::ptx;
 use crate::inspect::CodeFile;
 use crate::link::resolve::Resolution;
 use crate::link::{self, LinkedCode, Module, OpenedInputs, Plan, Prepared};
@@ -206,6 +207,13 @@ impl BuildOutput {
             Some(ptx) => ptx.to_owned(),
             None => self.link().map(Prepared::inputs_ptx).unwrap_or_default(),
         }
+    }
+
+    pub fn function_ptx(&self, name: &str) -> Option<String> {
+        let text = self.ptx();
+        let functions = ptx::symbols(&text).functions;
+        let function = functions.into_iter().find(|own| own.name == name)?;
+        Some(format!("{}\n", &text[function.extent]))
     }
 
     /// The line of a source or a header that defines this function, going by its name.

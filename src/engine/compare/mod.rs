@@ -4,6 +4,7 @@ mod change;
 mod examine;
 mod items;
 mod pairing;
+mod ptx_lines;
 mod rules;
 mod scope;
 mod snapshot;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use change::{Change, Status};
 pub(crate) use items::Item;
+pub(crate) use ptx_lines::changed_ptx_lines;
 pub(crate) use rules::{Breach, Rule};
 pub(crate) use scope::{Scope, Wish};
 pub(crate) use snapshot::Snapshot;

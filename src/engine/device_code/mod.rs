@@ -11,7 +11,7 @@ use crate::format::cubin::Cubin;
 use crate::format::{Fingerprint, FormatError, ptx};
 use crate::inspect::{EntryRef, Fault};
 use crate::link::{self, LinkedCode};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
+use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, Version, name, text};
 use crate::store::Key;
 use crate::toolkit::{Context, ToolError, nvdisasm};
 
@@ -183,6 +183,27 @@ impl<'a> DeviceCode<'a> {
             _ => return Ok(self.disassemble(&self.select(function)?, &[], context)?),
         };
         self.cut_ptx(ptx, function)
+    }
+
+    /// Like [`Self::text`], but embedded PTX is indented. A PTX file stays as it was written, so
+    /// that the line numbers in messages hold.
+    pub fn readable_text(
+        &self,
+        function: Option<&str>,
+        context: Context,
+    ) -> Result<String, Diagnostic> {
+        let text = self.text(function, context)?;
+        Ok(match self.origin {
+            CodeOrigin::Entry(entry) if entry.kind == CodeKind::Ptx && entry.has_header() => {
+                ptx::indent(&text)
+            }
+            _ => text,
+        })
+    }
+
+    /// Returns the CUDA release that assembled a cubin, if it records one.
+    pub fn toolkit_release(&self) -> Result<Option<Version>, Fault> {
+        self.read_cubin(|cubin| Ok(cubin.toolkit()))
     }
 
     /// The PTX that a cubin with line information embeds. `None` if it has none for `function`.

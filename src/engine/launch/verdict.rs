@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::{Argument, Kernel, signature};
+use crate::model::LaunchShape;
 use crate::model::{Arch, Code, Diagnostic, name, text};
-use crate::toolkit::driver::launch::{self, Failure, Finished, Shape};
+use crate::toolkit::driver::launch::{self, Failure, Finished};
 use crate::toolkit::driver::load::Rejection;
 use crate::toolkit::driver::{self, Driver};
 use crate::toolkit::{Limits, ToolError};
@@ -22,7 +23,7 @@ pub(crate) struct Ran {
 /// Launches only if the arguments suit the kernel.
 pub(crate) fn run(
     kernel: &Kernel,
-    shape: &Shape,
+    shape: &LaunchShape,
     arguments: &[Argument],
     limits: &Limits,
 ) -> Result<Ran, ToolError> {
@@ -69,7 +70,7 @@ impl Ran {
     }
 }
 
-fn explain(failure: Failure, kernel: &Kernel, shape: &Shape, driver: &Driver) -> Diagnostic {
+fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driver) -> Diagnostic {
     let name = name::shorten(&name::demangle(&kernel.function.name), 100);
     let mut diagnostic = match failure {
         Failure::NotLoaded(rejection) => not_loaded(&rejection, kernel.arch, driver),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::load::{Kernel, Module, Rejection};
 use super::{TOOL, context};
+use crate::model::LaunchShape;
 use crate::toolkit::worker::{self, Answer, Handled, Task};
 use crate::toolkit::{Limits, ToolError};
 
@@ -17,19 +18,10 @@ use crate::toolkit::{Limits, ToolError};
 /// the buffer aligned as `cudaMalloc` would.
 const GUARD: [u8; 1024] = [0xA5; 1024];
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Shape {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    /// Bytes of dynamic shared memory.
-    pub shared: u32,
-    pub time_limit: Duration,
-}
-
 #[derive(Serialize, Deserialize)]
 pub(in crate::toolkit) struct Order {
     kernel: String,
-    shape: Shape,
+    shape: LaunchShape,
     /// For each argument, whether it is a buffer.
     is_buffer: Vec<bool>,
 }
@@ -67,7 +59,7 @@ pub(crate) struct Launch {
 pub(crate) fn launch(
     image: &[u8],
     kernel: &str,
-    shape: &Shape,
+    shape: &LaunchShape,
     arguments: &[Argument],
     limits: &Limits,
 ) -> Result<Launch, ToolError> {
@@ -151,7 +143,7 @@ fn upload(bytes: &[u8]) -> Result<CUdeviceptr, DriverError> {
 
 fn time_launch(
     kernel: Kernel,
-    shape: &Shape,
+    shape: &LaunchShape,
     values: &mut [Vec<u64>],
 ) -> Result<Duration, Failure> {
     let pointers = values.iter_mut().map(|value| value.as_mut_ptr().cast());

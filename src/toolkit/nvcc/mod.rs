@@ -5,7 +5,6 @@ mod run;
 mod setup;
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;

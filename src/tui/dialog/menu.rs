@@ -9,8 +9,9 @@ use tui_input::Input;
 
 use super::chrome::{self, List};
 use super::{Dialog, Reaction};
+use crate::engine::environment::known_gpu;
 use crate::model::{Arch, Backend, Suffix, text};
-use crate::toolkit::{Choice, architectures_of, driver, packages};
+use crate::toolkit::{Choice, architectures_of, packages};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
 use crate::workbench::Workbench;
@@ -83,8 +84,8 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
         let names = text::list(names.into_iter().map(|name| name.display()), 1);
         Item {
             label: arch.to_string(),
-            detail: match driver::found().filter(|driver| driver.gpu.arch == arch) {
-                Some(driver) => format!("this machine's {}", driver.gpu.name),
+            detail: match known_gpu().filter(|gpu| gpu.arch == arch) {
+                Some(gpu) => format!("this machine's {}", gpu.name),
                 None => arch.products().to_owned(),
             },
             caveat: if built.as_ref().is_some_and(|built| !built.contains(&arch)) {
@@ -129,7 +130,7 @@ pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dial
     let driver = Item {
         label: "driver".to_owned(),
         detail: "the GPU driver's own linker, with no LTO".to_owned(),
-        caveat: driver::found().map_or("no GPU", |_| "").to_owned(),
+        caveat: known_gpu().map_or("no GPU", |_| "").to_owned(),
         value: None,
     };
     let items = [newest].into_iter().chain(found).chain([driver]).collect();

@@ -5,8 +5,8 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::parts::{self, words};
-use crate::inspect::{CodeFile, Member};
-use crate::link::{Module, Pick, Plan};
+use crate::engine::{InputProblem, LinkedInput};
+use crate::inspect::CodeFile;
 use crate::model::{CodeKind, FileKind, text};
 use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
@@ -60,26 +60,16 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 }
 
 fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> Line<'static> {
-    let plan = workbench
-        .link()
-        .latest()
-        .filter(|_| file.is_enabled())
-        .and_then(|report| report.plan());
-    let modules = plan.iter().flat_map(|plan| &plan.modules);
-    let modules: Vec<&Module> = modules
-        .filter(|module| module.file.path == file.path)
-        .collect();
+    let output = workbench.link().latest().filter(|_| file.is_enabled());
+    let linked = output.and_then(|output| output.linked_input(&file.path));
+    let linked = linked.as_ref();
 
     let lead = match (row.depth, file.is_enabled()) {
         (0, true) => words("[x] ", theme::GOOD),
         (0, false) => words("[ ] ", theme::FAINT),
         (depth, _) => Span::raw(" ".repeat(CHECKBOX_WIDTH + 2 * depth)),
     };
-    let is_picked = |entry| {
-        modules
-            .iter()
-            .any(|module| module.picked().contains(&entry))
-    };
+    let is_picked = |entry| linked.is_some_and(|input| input.uses_entry(entry));
     let marker = match (row.unfolded, &row.node.part) {
         (Some(true), _) => words("▾ ", theme::FAINT),
         (Some(false), _) => words("▸ ", theme::FAINT),
@@ -96,7 +86,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
         }
         (&Part::Entry(index), Some(catalog)) => {
             let entry = catalog.entry(index);
-            let style = if is_picked(index) || plan.is_none() {
+            let style = if is_picked(index) || linked.is_none() {
                 theme::PLAIN
             } else {
                 theme::FAINT
@@ -127,12 +117,15 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
         (&Part::Member(index), Some(catalog)) => {
             let member = &catalog.members[index];
             let name = words(member.name.as_deref().unwrap_or_default(), theme::PLAIN);
-            (name, member_tags(catalog, member, plan, &modules))
+            let mut tags = vec![words(
+                contents(catalog, member.entries.clone()),
+                theme::FAINT,
+            )];
+            let problem = linked.and_then(|input| input.problem(Some(&member.entries)));
+            tags.extend(problem.map(problem_tag));
+            (name, tags)
         }
-        _ => (
-            words(file.name(), theme::STRONG),
-            file_tags(file, plan, &modules),
-        ),
+        _ => (words(file.name(), theme::STRONG), file_tags(file, linked)),
     };
     // The name matters more than what is said about it.
     let room = width.saturating_sub(lead.width() + marker.width() + name.width().min(26) + 1);
@@ -143,7 +136,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
     parts::spread(vec![lead, marker, name], tags, width)
 }
 
-fn file_tags(file: &OpenFile, plan: Option<&Plan>, modules: &[&Module]) -> Vec<Span<'static>> {
+fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>> {
     let Some(catalog) = file.catalog() else {
         return vec![match file.fault() {
             Some(fault) if fault.is_missing_file() => words("✗ missing", theme::ERROR),
@@ -151,55 +144,25 @@ fn file_tags(file: &OpenFile, plan: Option<&Plan>, modules: &[&Module]) -> Vec<S
             None => words("reading…", theme::FAINT),
         }];
     };
-    let content = match (catalog.kind, plan) {
-        (FileKind::Source, Some(_)) => {
-            let form = modules.first().and_then(|module| module.picked_kind());
-            form.map_or_else(
-                || "source".to_owned(),
-                |kind| format!("source → {}", short_name(kind)),
-            )
-        }
+    let content = match (catalog.kind, linked.and_then(LinkedInput::compiled_to)) {
+        (FileKind::Source, Some(kind)) => format!("source → {}", short_name(kind)),
         (FileKind::Source, None) => "source".to_owned(),
         _ => contents(catalog, 0..catalog.entries.len()),
     };
     let remark = if !catalog.faults.is_empty() {
         Some(words(" ✗ damaged", theme::ERROR))
-    } else if plan.is_none() && !file.linkable && !catalog.entries.is_empty() {
+    } else if linked.is_none() && !file.linkable && !catalog.entries.is_empty() {
         Some(words(" final", theme::FAINT))
-    } else if modules.is_empty() && plan.is_some_and(|plan| is_passed_over(file, plan)) {
+    } else if linked.is_some_and(LinkedInput::is_unused) {
         Some(words(" unused", theme::FAINT))
     } else {
-        plan.and_then(|plan| trouble(plan, modules))
+        linked
+            .and_then(|input| input.problem(None))
+            .map(problem_tag)
     };
     [words(content, theme::FAINT)]
         .into_iter()
         .chain(remark)
-        .collect()
-}
-
-fn is_passed_over(file: &OpenFile, plan: &Plan) -> bool {
-    plan.set
-        .enabled_inputs()
-        .any(|input| input.only_needed && input.path == file.path)
-}
-
-fn member_tags(
-    catalog: &CodeFile,
-    member: &Member,
-    plan: Option<&Plan>,
-    modules: &[&Module],
-) -> Vec<Span<'static>> {
-    let is_inside = |module: &&Module| {
-        module
-            .offers
-            .iter()
-            .any(|offer| member.entries.contains(&offer.entry))
-    };
-    let own: Vec<&Module> = modules.iter().copied().filter(is_inside).collect();
-    let content = words(contents(catalog, member.entries.clone()), theme::FAINT);
-    [content]
-        .into_iter()
-        .chain(plan.and_then(|plan| trouble(plan, &own)))
         .collect()
 }
 
@@ -229,22 +192,11 @@ fn short_name(kind: CodeKind) -> String {
     }
 }
 
-/// The worst that the plan has to say about these modules.
-fn trouble(plan: &Plan, modules: &[&Module]) -> Option<Span<'static>> {
-    let any = |pick: Pick| modules.iter().any(|module| module.pick == pick);
-    let is_opaque = |module: &&Module| {
-        module
-            .picked_kind()
-            .is_some_and(|kind| kind != CodeKind::LtoIr)
-    };
-    if any(Pick::NoFit) {
-        Some(words(format!(" ✗ no {}", plan.arch), theme::ERROR))
-    } else if any(Pick::NeedsLto) {
-        Some(words(" ✗ needs LTO", theme::ERROR))
-    } else if any(Pick::NotRelocatable) {
-        Some(words(" ! final", theme::WARNING))
-    } else {
-        (plan.wants_lto && modules.iter().any(is_opaque))
-            .then(|| words(" ! no LTO", theme::WARNING))
+fn problem_tag(problem: InputProblem) -> Span<'static> {
+    match problem {
+        InputProblem::NoCodeFor(arch) => words(format!(" ✗ no {arch}"), theme::ERROR),
+        InputProblem::NeedsLto => words(" ✗ needs LTO", theme::ERROR),
+        InputProblem::NotRelocatable => words(" ! final", theme::WARNING),
+        InputProblem::NoLtoIr => words(" ! no LTO", theme::WARNING),
     }
 }

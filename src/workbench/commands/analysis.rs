@@ -164,9 +164,7 @@ impl Workbench {
     /// The analysis of the very code that is on show.
     pub(in crate::workbench) fn insight_on_show(&self) -> Option<&Arc<Insight>> {
         match self.viewer.subject() {
-            Subject::Link => self
-                .insights
-                .about(self.link().last_good()?.product.as_ref()?),
+            Subject::Link => self.insights.about(self.link().last_good()?),
             _ => self.insights.of_function().value(),
         }
     }

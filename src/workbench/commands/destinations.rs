@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::format::fatbin::Entry;
 use crate::inspect::index::{Name, Words};
 use crate::model::Arch;
 use crate::model::{CodeKind, name};
@@ -212,7 +211,8 @@ fn in_file(file: FileId, label: &str, indexed: &Indexed, query: Query) -> Vec<Ca
     let Query { words, wanted, gpu } = query;
     let (index, entries) = (&indexed.index, &indexed.file.entries);
     let merit = |entry: u32| {
-        let Entry { kind, arch, .. } = entries[entry as usize];
+        let kind = entries[entry as usize].kind;
+        let arch = entries[entry as usize].arch;
         (
             kind == CodeKind::Sass,
             gpu.is_some_and(|gpu| arch.sass_runs_on(gpu)),

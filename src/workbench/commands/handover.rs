@@ -1,6 +1,5 @@
 //! Handing text or a place to another program.
 
-use crate::format::ptx;
 use crate::model::{FileKind, Location, text};
 use crate::platform;
 use crate::project::ProjectChoice;
@@ -17,13 +16,7 @@ impl Workbench {
             .link()
             .last_good()
             .filter(|report| report.preview.is_none())?;
-        let text = report.ptx();
-        let name = &self.functions.selected()?.name;
-        let function = ptx::symbols(&text)
-            .functions
-            .into_iter()
-            .find(|function| function.name == *name)?;
-        Some(format!("{}\n", &text[function.extent]))
+        report.function_ptx(&self.functions.selected()?.name)
     }
 
     /// The command that makes the same code, quoted for a shell.

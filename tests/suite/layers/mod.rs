@@ -63,6 +63,29 @@ fn only_device_code_and_the_word_lookup_of_grep_run_nvdisasm() {
 }
 
 #[test]
+fn the_front_ends_reach_nvidias_tools_only_through_the_engine() {
+    let bindings = [
+        "driver",
+        "linker",
+        "nvcc",
+        "nvdisasm",
+        "nvfatbin",
+        "nvjitlink",
+        "nvrtc",
+        "ptxas",
+        "worker",
+    ];
+    let sources = Sources::read();
+    let mut wrong = sources.imports();
+    wrong.retain(|(module, imported)| {
+        let tool = imported.strip_prefix("toolkit::").map(layer_of);
+        matches!(layer_of(module), "workbench" | "tui" | "cli")
+            && tool.is_some_and(|tool| bindings.contains(&tool))
+    });
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
 fn no_files_import_each_other_in_a_circle() {
     let sources = Sources::read();
     let graph = DiGraphMap::<&str, ()>::from_edges(sources.imports());

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::context::{ViewContext, source_file};
 use super::{comparison, input_overview};
 use crate::engine::{CodeUsage, DeviceCode};
-use crate::format::ptx;
 use crate::inspect::{CodeFile, Purpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
@@ -188,12 +187,9 @@ pub(super) fn entry_code(
             let functions = code.select(function.as_deref())?;
             return Ok(listing::sass(code.routines(&functions, context)?));
         }
-        let text = code.text(function.as_deref(), context)?;
-        Ok(match entry.kind {
-            // A PTX file is shown as it was written, so that line numbers in messages hold.
-            CodeKind::Ptx if !entry.has_header() => listing::ptx(&text, &[], true),
-            _ => listing::ptx(&ptx::indent(&text), &[], is_raw),
-        })
+        let text = code.readable_text(function.as_deref(), context)?;
+        let is_ptx_file = entry.kind == CodeKind::Ptx && !entry.has_header();
+        Ok(listing::ptx(&text, &[], is_raw || is_ptx_file))
     });
     request.inputs.setting = index;
     if file.entries[index].kind == CodeKind::Ptx {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::format::cubin::Cubin;
+use crate::engine::DeviceCode;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Compression, Diagnostic, FileKind, Reach, Symbols, name, text};
@@ -84,29 +84,20 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
     if !entry.file.kind.is_bare_code() {
         page.field("offset", format!("{:#x}", entry.offset()));
     }
-    let symbols = match entry.kind {
-        CodeKind::Sass => entry.bytes().and_then(|bytes| {
-            let cubin = Cubin::parse(&bytes).map_err(|error| entry.fault(error))?;
-            page.field(
-                "made by",
-                cubin
-                    .toolkit()
-                    .map(|v| format!("CUDA {v}"))
-                    .unwrap_or_default(),
-            );
-            cubin.symbols().map_err(|error| entry.fault(error))
-        }),
-        CodeKind::Ptx => entry.symbols(),
-        _ => {
-            page.heading("Contents");
-            page.paragraph(
-                Role::Faint,
-                "Opaque. For LTO-IR, the PTX tab shows what nvJitLink makes of it.",
-            );
-            return Ok(());
-        }
-    };
-    list_symbols(page, &symbols?);
+    if entry.kind == CodeKind::Sass
+        && let Some(release) = DeviceCode::of_entry(entry).toolkit_release()?
+    {
+        page.field("made by", format!("CUDA {release}"));
+    }
+    if matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx) {
+        list_symbols(page, &entry.symbols()?);
+    } else {
+        page.heading("Contents");
+        page.paragraph(
+            Role::Faint,
+            "Opaque. For LTO-IR, the PTX tab shows what nvJitLink makes of it.",
+        );
+    }
     Ok(())
 }
 

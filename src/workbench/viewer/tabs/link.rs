@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::analysis;
 use super::context::{ViewContext, source_file};
-use super::{link_overview, symbols, targets, variants};
+use super::{targets, variants};
 use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
-use crate::link::{LinkedCode, PtxOrigin, Unit};
-use crate::listing::{self, Role};
-use crate::model::{CodeKind, Fix, Function, name};
+use crate::listing::{self, Role, build_overview, link_symbols};
+use crate::model::{Fix, Function, name};
 use crate::toolkit::ToolError;
 use crate::workbench::subject::Tab;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
@@ -49,10 +48,9 @@ pub(super) fn view(scene: &ViewContext) -> View {
     }
     let (latest, width) = (scene.session.link().latest(), scene.viewer.width);
     let good = scene.session.link().last_good();
-    let good = good.and_then(|report| Some((report, report.product.as_ref()?)));
     match (view.tab, latest, good) {
-        (Tab::Source | Tab::Ptx | Tab::Sass, _, Some((report, product)))
-            if product.functions.is_empty() && !report.sources().is_empty() =>
+        (Tab::Source | Tab::Ptx | Tab::Sass, _, Some(report))
+            if report.functions().is_empty() && !report.sources().is_empty() =>
         {
             without_code(report, &mut view);
         }
@@ -65,46 +63,40 @@ pub(super) fn view(scene: &ViewContext) -> View {
                 .map(|holder| holder.symbols.functions.len() as u64 * 1000)
                 .sum();
             let request = DocumentRequest::page(report, width, |page, report, _| {
-                symbols::fill(page, report);
+                link_symbols::fill(page, report);
                 Ok(())
             });
             let symbol = scene.viewer.chosen_symbol.as_deref();
             view.wanted = Wanted::Document(request.without_tools(size).aimed_at(symbol));
         }
         (Tab::Overview, Some(latest), _) => {
-            let report = good.map_or(latest, |(report, _)| report);
+            let report = good.unwrap_or(latest);
             let topic = function.map_or(DocumentTopic::Whole, |own| {
                 DocumentTopic::Function(own.name.clone())
             });
             let function = function.cloned();
             let request = DocumentRequest::page(report, width, move |page, report, _| {
-                link_overview::fill(page, report, function.as_ref());
+                build_overview::fill(page, report, function.as_ref());
                 Ok(())
             });
             view.wanted = Wanted::Document(request.about(topic).without_tools(0));
         }
         (Tab::Source, Some(latest), good) => {
-            view.wanted = source(scene, good.map_or(latest, |(report, _)| report), function)
+            view.wanted = source(scene, good.unwrap_or(latest), function)
         }
         (Tab::Architectures, Some(report), _) => {
             view.title = "Architectures".to_owned();
             view.wanted = targets::architectures(scene, report);
         }
-        (Tab::Loaded, _, Some((report, product))) => {
+        (Tab::Loaded, _, Some(report)) => {
             view.title = "On the GPU".to_owned();
-            view.wanted = targets::on_gpu(report, product, width);
+            view.wanted = targets::on_gpu(report, width);
         }
         (Tab::Analysis, _, Some(_)) => view.wanted = analysis::of_link(scene),
         (Tab::Sweep, _, Some(_)) => analysis::sweep(scene, &mut view),
-        (Tab::Diff, _, Some((report, _))) => variants::diff(scene, report, &mut view),
-        (Tab::Ptx, _, Some((report, product))) => ptx(
-            report,
-            product,
-            function,
-            scene.viewer.shows_raw_ptx,
-            &mut view,
-        ),
-        (Tab::Sass, _, Some((_, product))) => view.wanted = sass(product, function),
+        (Tab::Diff, _, Some(report)) => variants::diff(scene, report, &mut view),
+        (Tab::Ptx, _, Some(report)) => ptx(report, function, scene.viewer.shows_raw_ptx, &mut view),
+        (Tab::Sass, _, Some(report)) => view.wanted = sass(report, function),
         _ => {}
     }
     view
@@ -235,29 +227,14 @@ fn source(scene: &ViewContext, report: &Arc<BuildOutput>, function: Option<&Func
     }
 }
 
-fn ptx(
-    report: &Arc<BuildOutput>,
-    product: &Arc<LinkedCode>,
-    function: Option<&Function>,
-    is_raw: bool,
-    view: &mut View,
-) {
+fn ptx(report: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, view: &mut View) {
     let name = function.map(|function| function.name.as_str());
-    let defines = |unit: &&Unit| {
-        let mut functions = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
-        functions.any(|defined| Some(defined.name.as_str()) == name)
+    let Some(product) = &report.product else {
+        return;
     };
     let is_optimized = name.is_none_or(|name| product.optimized.contains(name));
     if let Some(text) = product.ptx.as_ref().filter(|_| is_optimized) {
-        view.banner = match product.ptx_origin {
-            PtxOrigin::RealLink => None,
-            PtxOrigin::KeptFunctions => {
-                Some("No kernel calls these, so the cubin keeps none of them".into())
-            }
-            PtxOrigin::LtoInputsAlone => {
-                Some("Optimized without the non-LTO inputs: approximate".into())
-            }
-        };
+        view.banner = product.ptx_origin.caveat().map(str::to_owned);
         let text = Arc::clone(text);
         let size = text.len() as u64;
         let request = DocumentRequest::of(report, move |report, _| {
@@ -267,35 +244,20 @@ fn ptx(
         return;
     }
 
-    let Some(prepared) = report.link() else {
+    let Some(found) = report.input_ptx(name) else {
         view.wanted = Wanted::empty(
             "The cubin has no PTX of this function",
             "Press 4 for the SASS.",
         );
         return;
     };
-    let home = prepared
-        .units
-        .iter()
-        .find(defines)
-        .map(|unit| (unit, prepared.module_of(unit)));
-    let has_ptx = |unit: &Unit| {
-        let mut offers = prepared.module_of(unit).offers.iter();
-        !unit.ptx.is_empty() || offers.any(|offer| offer.kind == CodeKind::Ptx)
-    };
-    let (is_available, origin) = match home {
-        Some((unit, module)) => (has_ptx(unit), module.label.clone()),
-        None => (
-            name.is_none() && prepared.units.iter().any(has_ptx),
-            "the toolkit".to_owned(),
-        ),
-    };
+    let origin = found.input.unwrap_or("the toolkit");
     let lto_state = if report.is_lto() {
         "Not optimized by LTO"
     } else {
         "LTO is off"
     };
-    if !is_available {
+    if !found.has_ptx {
         let what = match name {
             Some(_) => format!("{lto_state}: this function comes from {origin} with no PTX"),
             None => format!("{lto_state}, and no input has PTX"),
@@ -303,31 +265,27 @@ fn ptx(
         view.wanted = Wanted::empty(what, "Press 4 for the linked SASS.");
         return;
     }
-    view.banner = Some(match home {
+    view.banner = Some(match found.input {
         Some(_) => format!("{lto_state}: this is the PTX of {origin}, from before the link"),
         None => format!("{lto_state}: this is the inputs' own PTX"),
     });
-    let size = prepared
-        .units
-        .iter()
-        .map(|unit| unit.input.bytes.len() as u64)
-        .sum();
     let shown = Arc::clone(report);
     let request = DocumentRequest::new(move |_| {
         let text = shown.link().map(|link| link.inputs_ptx());
         Ok(listing::ptx(&text.unwrap_or_default(), &[], is_raw))
     });
-    let request = request.without_tools(size).depends_on(Some(product));
+    let request = request.without_tools(found.size).depends_on(Some(product));
     view.wanted = Wanted::Document(request.about(DocumentTopic::InputsPtx).aimed_at(name));
 }
 
-fn sass(product: &Arc<LinkedCode>, function: Option<&Function>) -> Wanted {
-    if product.symbols.functions.is_empty() {
+fn sass(report: &BuildOutput, function: Option<&Function>) -> Wanted {
+    let product = report.product.as_ref();
+    let Some(product) = product.filter(|code| !code.symbols.functions.is_empty()) else {
         return Wanted::empty(
             "The linked cubin has no code",
             "The linker keeps only what a kernel reaches. Add a kernel, or press 3 for the PTX.",
         );
-    }
+    };
     let only = function.filter(|_| product.cubin.len() > SMALL_CUBIN);
     let symbol = only
         .filter(|own| own.symbol_index.is_some())

@@ -7,8 +7,6 @@ mod function;
 mod input;
 mod input_overview;
 mod link;
-mod link_overview;
-mod symbols;
 mod targets;
 mod variants;
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::context::ViewContext;
 use crate::engine::launch::{LoadedKernels, load_kernels};
 use crate::engine::{self, BuildOutput};
-use crate::link::LinkedCode;
 use crate::listing::{self, Page, Role};
 use crate::model::{Arch, name, text};
 use crate::project::Targets;
@@ -20,8 +19,7 @@ pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> W
     let width = scene.viewer.width;
     let architectures = compared(report, &scene.viewer.architectures);
     let request = DocumentRequest::page(report, width, move |page, report, context| {
-        let reports =
-            engine::build_for_each(&report.request_as_read(), &architectures, context)?;
+        let reports = engine::build_for_each(&report.request_as_read(), &architectures, context)?;
         *page = listing::architectures(&Vec::from_iter(&reports), width);
         Ok(())
     });
@@ -49,10 +47,9 @@ fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
     all.into_iter().collect()
 }
 
-pub(super) fn on_gpu(report: &Arc<BuildOutput>, product: &Arc<LinkedCode>, width: usize) -> Wanted {
-    let current = Arc::clone(report);
-    let request = DocumentRequest::page(product, width, move |page, _, context| {
-        describe_loaded(page, load_kernels(&current, context)?);
+pub(super) fn on_gpu(report: &Arc<BuildOutput>, width: usize) -> Wanted {
+    let request = DocumentRequest::page(report, width, |page, report, context| {
+        describe_loaded(page, load_kernels(report, context)?);
         Ok(())
     });
     Wanted::Document(request)

@@ -6,7 +6,6 @@ use super::context::ViewContext;
 use crate::engine::analysis::{SourceTexts, routine_with_ptx};
 use crate::engine::compare::Comparison;
 use crate::engine::{self, BuildOutput};
-use crate::link::LinkedCode;
 use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Code, Diagnostic, Function, name};
 use crate::project::LinkSet;
@@ -20,18 +19,15 @@ fn relink(
     report: &BuildOutput,
     context: Context,
     change: impl FnOnce(&mut LinkSet),
-) -> Result<(Arc<BuildOutput>, Arc<LinkedCode>), Diagnostic> {
+) -> Result<Arc<BuildOutput>, Diagnostic> {
     let mut request = report.request_as_read();
     change(&mut request.set);
     let other = engine::build(&request, Default::default(), context)?;
-    match other.product.clone() {
-        Some(product) => Ok((Arc::new(other), product)),
-        None => Err(other
-            .diagnostics
-            .into_iter()
-            .next()
-            .unwrap_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed"))),
+    if other.is_successful() {
+        return Ok(Arc::new(other));
     }
+    let first = other.diagnostics.into_iter().next();
+    Err(first.unwrap_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed")))
 }
 
 pub(super) fn diff(scene: &ViewContext, report: &Arc<BuildOutput>, view: &mut View) {
@@ -64,8 +60,7 @@ pub(super) fn diff(scene: &ViewContext, report: &Arc<BuildOutput>, view: &mut Vi
     let current = Arc::clone(report);
     let baseline = scene.functions.baseline_report().cloned();
     let request = DocumentRequest::page(report, width, move |page, _, context| {
-        let with_lto =
-            |on| relink(&current, context, |set| set.lto = Some(on)).map(|(report, _)| report);
+        let with_lto = |on| relink(&current, context, |set| set.lto = Some(on));
         let (old, new) = match baseline {
             Some(old) => (old, Arc::clone(&current)),
             None => (with_lto(false)?, with_lto(true)?),

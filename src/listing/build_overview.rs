@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::{Page, Role, Table};
 use crate::compile::Compiled;
 use crate::engine::{BuildOutput, Verdict};
 use crate::link::{Module, Pick};
-use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Function, METRICS, name, text};
 use crate::project::Mode;
 
-pub(super) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Function>) {
+pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Function>) {
     if let Some(function) = function {
         describe_function(page, function);
     }
@@ -114,7 +114,7 @@ fn contribution(report: &BuildOutput, module: &Module) -> String {
     }
 }
 
-pub(super) fn describe_function(page: &mut Page, function: &Function) {
+pub(crate) fn describe_function(page: &mut Page, function: &Function) {
     let (resources, readable) = (&function.resources, name::demangle(&function.name));
 
     page.heading(if function.kernel {

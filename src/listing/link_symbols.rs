@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::{Page, Role};
 use crate::engine::BuildOutput;
 use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol};
-use crate::listing::{Page, Role};
 use crate::model::name::is_runtime_name;
 use crate::model::{Linkage, name, text};
 
@@ -24,7 +24,7 @@ struct Parties {
     users: Vec<String>,
 }
 
-pub(super) fn fill(page: &mut Page, report: &BuildOutput) {
+pub(crate) fn fill(page: &mut Page, report: &BuildOutput) {
     let label = |holder: &ModuleSymbols| &report.modules()[holder.module].label;
     let mut names: BTreeMap<&str, Parties> = BTreeMap::new();
     for holder in report.resolution.linked() {

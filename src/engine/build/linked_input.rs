@@ -1,0 +1,111 @@
+//! What a link took from each of its inputs.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::BuildOutput;
+use crate::link::{Module, Pick, Plan};
+use crate::model::{Arch, CodeKind};
+
+/// The part that one file plays in a link.
+pub(crate) struct LinkedInput<'a> {
+    plan: &'a Plan,
+    path: &'a Path,
+    modules: Vec<&'a Module>,
+}
+
+/// Why an input is left out of a link, or out of its optimization.
+pub(crate) enum InputProblem {
+    NoCodeFor(Arch),
+    NeedsLto,
+    NotRelocatable,
+    NoLtoIr,
+}
+
+/// The PTX that an input had before a link that did not optimize it.
+pub(crate) struct InputPtx<'a> {
+    /// The label of the input that defines the function.
+    pub input: Option<&'a str>,
+    pub has_ptx: bool,
+    /// The size of all the linker's inputs, in bytes.
+    pub size: u64,
+}
+
+impl BuildOutput {
+    /// Returns `None` for a compile.
+    pub fn linked_input<'a>(&'a self, path: &'a Path) -> Option<LinkedInput<'a>> {
+        let plan = self.plan()?;
+        let modules = plan.modules.iter().filter(|own| own.file.path == path);
+        Some(LinkedInput {
+            plan,
+            path,
+            modules: modules.collect(),
+        })
+    }
+
+    /// Looks for the PTX of one function, or of any. Returns `None` for a compile.
+    pub fn input_ptx(&self, function: Option<&str>) -> Option<InputPtx<'_>> {
+        let link = self.link()?;
+        let mut found = InputPtx {
+            input: None,
+            has_ptx: false,
+            size: 0,
+        };
+        for unit in &link.units {
+            let module = link.module_of(unit);
+            let mut defined = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
+            let has_ptx =
+                !unit.ptx.is_empty() || module.offers.iter().any(|own| own.kind == CodeKind::Ptx);
+            found.size += unit.input.bytes.len() as u64;
+            if function.is_none() {
+                found.has_ptx |= has_ptx;
+            } else if found.input.is_none() && defined.any(|own| Some(&*own.name) == function) {
+                found.input = Some(&module.label);
+                found.has_ptx = has_ptx;
+            }
+        }
+        Some(found)
+    }
+}
+
+impl LinkedInput<'_> {
+    pub fn uses_entry(&self, entry: usize) -> bool {
+        self.modules.iter().any(|own| own.picked().contains(&entry))
+    }
+
+    /// Returns the kind of code that a source was compiled to.
+    pub fn compiled_to(&self) -> Option<CodeKind> {
+        self.modules.first()?.picked_kind()
+    }
+
+    /// Returns whether this is a library from which the link needed nothing.
+    pub fn is_unused(&self) -> bool {
+        let mut inputs = self.plan.set.enabled_inputs();
+        self.modules.is_empty() && inputs.any(|input| input.only_needed && input.path == self.path)
+    }
+
+    /// Returns the worst problem of the file, or of the member that has these entries.
+    pub fn problem(&self, member: Option<&Range<usize>>) -> Option<InputProblem> {
+        let mut modules = self.modules.clone();
+        if let Some(entries) = member {
+            modules.retain(|own| {
+                own.offers
+                    .iter()
+                    .any(|offer| entries.contains(&offer.entry))
+            });
+        }
+        let has = |pick: Pick| modules.iter().any(|module| module.pick == pick);
+        let mut kinds = modules.iter().filter_map(|module| module.picked_kind());
+        if has(Pick::NoFit) {
+            Some(InputProblem::NoCodeFor(self.plan.arch))
+        } else if has(Pick::NeedsLto) {
+            Some(InputProblem::NeedsLto)
+        } else if has(Pick::NotRelocatable) {
+            Some(InputProblem::NotRelocatable)
+        } else if self.plan.wants_lto && kinds.any(|kind| kind != CodeKind::LtoIr) {
+            Some(InputProblem::NoLtoIr)
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Counting the lines of PTX that changed between two results, quickly enough for every save.
+
+use std::collections::HashMap;
+
+use crate::code::diff::{Edit, draw, draw_data, is_renaming};
+use crate::code::ptx::Module;
+use crate::engine::BuildOutput;
+use crate::format::data;
+use crate::model::{Function, name};
+
+/// Up to this much PTX, the lines that changed are counted after every link.
+const QUICK_TO_COMPARE: usize = 128 << 10;
+
+/// The lines of PTX added and removed: in all functions if that is quick, else in the recoded ones.
+pub(crate) fn changed_ptx_lines(
+    old: &BuildOutput,
+    new: &BuildOutput,
+    is_recoded: &dyn Fn(&Function) -> bool,
+) -> HashMap<String, (usize, usize)> {
+    let texts = [old, new].map(|report| report.product.as_ref()?.ptx.as_deref());
+    let [Some(before), Some(after)] = texts else {
+        return HashMap::new();
+    };
+    let is_quick = before.len().max(after.len()) < QUICK_TO_COMPARE && new.preview.is_none();
+    let [before, after] = [before, after].map(Module::new);
+    let earlier = HashMap::<_, _>::from_iter(
+        before
+            .functions
+            .iter()
+            .map(|function| (name::stable(&function.name), function)),
+    );
+    let (mut counts, mut spent) = (HashMap::new(), 0);
+    for function in after
+        .functions
+        .iter()
+        .filter(|function| is_quick || is_recoded(function))
+    {
+        spent += function.extent.len();
+        let Some(old) = earlier
+            .get(&name::stable(&function.name))
+            .filter(|_| spent < QUICK_TO_COMPARE)
+        else {
+            continue;
+        };
+        let (old, new) = (before.routine(old), after.routine(function));
+        let reached = [(&before, &old), (&after, &new)]
+            .map(|(module, routine)| data::reach(&module.data, &module.data_of(routine)).0);
+        let mut drawing = draw_data(&reached[0], &reached[1]);
+        if !is_renaming(&old, &new) {
+            drawing.append(draw(&old, &new), "");
+        }
+        counts.extend((!drawing.lines.is_empty()).then(|| {
+            (
+                function.name.clone(),
+                (drawing.count(Edit::Added), drawing.count(Edit::Removed)),
+            )
+        }));
+    }
+    counts
+}

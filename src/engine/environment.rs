@@ -1,0 +1,73 @@
+//! What this machine has: its driver and GPUs, and the tools that its toolkit lacks.
+
+use std::path::Path;
+
+use crate::model::{Code, Diagnostic, Severity, Version};
+use crate::platform::NAMES;
+use crate::toolkit::driver::{self, Driver, Gpu};
+use crate::toolkit::linker::Output;
+use crate::toolkit::{Limits, ToolError, Toolchain, nvcc};
+
+/// Loads the driver on the first call, which can take a moment.
+pub(crate) fn find_driver() -> Result<&'static Driver, ToolError> {
+    driver::find()
+}
+
+/// Returns the GPU in use if the driver has been loaded. This never waits.
+pub(crate) fn known_gpu() -> Option<&'static Gpu> {
+    Some(&driver::found()?.gpu)
+}
+
+/// Asks one of the toolkit's programs for its CUDA release.
+pub(crate) fn program_release(program: &Path, limits: &Limits) -> Option<Version> {
+    nvcc::release_of(program, limits)
+}
+
+/// Only a missing or broken linker is an error: without the others, less works.
+pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
+    let loaded = toolchain
+        .nvjitlink()
+        .and_then(|linker| linker.link(&["-arch=sm_90".into()], &[], Output::Cubin, limits));
+    if let Err(error) = loaded {
+        return vec![
+            error
+                .to_diagnostic()
+                .note("listing and reading PTX work without it"),
+        ];
+    }
+    let warn = |error: ToolError| Diagnostic {
+        severity: Severity::Warning,
+        ..error.to_diagnostic()
+    };
+    let mut diagnostics = Vec::new();
+    match toolchain.compiler() {
+        Ok(compiler) if compiler.includes.is_empty() => {
+            diagnostics.push(warn(
+                toolchain.missing("including cuda_fp16.h or CUB needs the toolkit's headers"),
+            ));
+        }
+        Ok(_) => {}
+        Err(error) => diagnostics.push(warn(error)),
+    }
+    match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
+        Ok(_) if crate::platform::find_program(NAMES.host_compiler).is_none() => {
+            let message = format!(
+                "sources with host code need {} beside nvcc, and it is not on PATH",
+                NAMES.host_compiler
+            );
+            diagnostics.push(
+                Diagnostic::warning(Code::MissingTool, message).help(NAMES.host_compiler_advice),
+            );
+        }
+        Ok(_) => {}
+        Err(error) => diagnostics.push(warn(error)),
+    }
+    diagnostics.extend(toolchain.packer().err().map(|error| Diagnostic {
+        severity: Severity::Note,
+        ..error.to_diagnostic()
+    }));
+    if toolchain.disassemblers().next().is_none() {
+        diagnostics.push(warn(toolchain.missing("showing SASS needs nvdisasm")));
+    }
+    diagnostics
+}

@@ -1,0 +1,16 @@
+//! Recognizing a program whose links cannot be recorded.
+
+use std::path::Path;
+
+use crate::format::{Region, search};
+
+/// Every program that links nvJitLink statically contains this text.
+const MARK_OF_NVJITLINK: &[u8] = b"NVJITLINK_ERROR_INTERNAL";
+
+pub(crate) fn has_static_nvjitlink(program: &Path) -> bool {
+    program.is_file()
+        && Region::open(program).is_ok_and(|region| {
+            let mut found = search::find_all(&region, 0..region.len(), MARK_OF_NVJITLINK);
+            found.next().is_some()
+        })
+}
