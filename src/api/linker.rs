@@ -2,8 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::LinkOption;
-use super::{Error, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
+use super::{Error, LinkOption, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
 use crate::engine::{self, BuildOptions, BuildRequest};
 use crate::model::options::Setting;
 use crate::model::{Arch, Backend, Code};
@@ -112,20 +111,15 @@ impl Linker {
             arch: Some(arch),
             ..self.set.clone()
         };
-        let report = engine::build(
-            &BuildRequest::link(set),
-            BuildOptions::default(),
-            self.toolkit.context(),
-        )
-        .map_err(Error::tool)?;
-        let result = LinkResult::of(&report, self.toolkit.context()).map_err(Error::tool)?;
+        let request = BuildRequest::link(set);
+        let context = self.toolkit.context();
+        let report =
+            engine::build(&request, BuildOptions::default(), context).map_err(Error::tool)?;
+        let result = LinkResult::of(&report, context).map_err(Error::tool)?;
         // These failures may be temporary, so they are not cached.
         let transient = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
-        if !report
-            .diagnostics
-            .iter()
-            .any(|d| transient.contains(&d.code))
-        {
+        let mut codes = report.diagnostics.iter().map(|d| d.code);
+        if !codes.any(|code| transient.contains(&code)) {
             self.cache().insert(result.clone());
         }
         Ok(result)
@@ -137,10 +131,10 @@ impl Linker {
         for &arch in architectures {
             results.insert(self.link(arch)?);
         }
-        let cubins = results
-            .iter()
-            .map(|result| Ok((result.arch(), result.cubin()?)));
-        let cubins: Vec<_> = cubins.collect::<Result<_, Error>>()?;
+        let mut cubins = Vec::new();
+        for result in results.iter() {
+            cubins.push((result.arch(), result.cubin()?));
+        }
         let bytes = nvfatbin::pack(&self.toolkit.toolchain, &cubins, &self.toolkit.limits);
         ObjectCode::from_fatbin(("linked.fatbin", bytes.map_err(Error::tool)?))
     }

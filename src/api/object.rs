@@ -4,11 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Diagnostic;
-use super::{Entry, Error, Function};
+use super::{Diagnostic, Entry, Error, Function};
 use crate::inspect::{self, CodeFile, Depth, ParallelScan};
-use crate::model::{self, Code};
-use crate::model::{Cancel, FileKind, Symbols};
+use crate::model::{self, Cancel, Code, FileKind};
 
 /// Where code comes from: a `Path`, or a pair of a name and bytes.
 ///
@@ -134,9 +132,8 @@ impl ObjectCode {
         if let Some(fault) = file.faults.first() {
             return Err(Error::input(fault));
         }
-        let file = Arc::new(file);
         Ok(Self {
-            file,
+            file: Arc::new(file),
             name,
             bytes,
             lowered: Vec::new(),
@@ -167,14 +164,11 @@ impl ObjectCode {
     pub fn entry_bytes(&self, index: usize) -> Result<Vec<u8>, Error> {
         if index >= self.file.entries.len() {
             let message = format!("{} has no entry {index}", self.name);
-            return Err(Error::Input(Box::new(Diagnostic::of(
-                &model::Diagnostic::error(Code::NoMatch, message),
-            ))));
+            let error = model::Diagnostic::error(Code::NoMatch, message);
+            return Err(Error::Input(Box::new(Diagnostic::of(&error))));
         }
-        self.file
-            .entry(index)
-            .bytes()
-            .map_err(|fault| Error::input(&fault))
+        let bytes = self.file.entry(index).bytes();
+        bytes.map_err(|fault| Error::input(&fault))
     }
 
     /// Returns the mangled name for a [`name_expression`](crate::Program::name_expression).
@@ -192,11 +186,11 @@ impl ObjectCode {
         let scan = ParallelScan::quiet(&never);
         let all: Vec<_> = (0..self.file.entries.len()).collect();
         let lists = scan.map(&self.file, &all, |entry, unpacker| {
-            let describe = |symbols: Symbols| -> Vec<Function> {
-                let functions = symbols.functions.iter();
-                functions.map(|f| Function::of(f, entry.arch)).collect()
-            };
-            entry.symbols_with(unpacker, Depth::Spills).map(describe)
+            let symbols = entry.symbols_with(unpacker, Depth::Spills)?;
+            let functions = symbols.functions.iter();
+            Ok(functions
+                .map(|f| Function::of(f, entry.arch))
+                .collect::<Vec<_>>())
         });
         let mut functions = Vec::new();
         for list in lists.unwrap_or_default() {

@@ -1,20 +1,17 @@
 //! A source with its options.
 
 use std::fmt;
-use std::path::Component;
-use std::path::Path;
+use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::CompileOption;
-use super::{Diagnostic, Error, ObjectCode, Toolkit};
+use super::{CompileOption, Diagnostic, Error, ObjectCode, Toolkit};
 use crate::compile::{self, Compiled, Goal};
 use crate::engine::Machine;
 use crate::explain;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::options::Setting;
 use crate::model::{Arch, FileKind, Options};
-use crate::project::CompileCommand;
-use crate::project::GivenHeaders;
+use crate::project::{CompileCommand, GivenHeaders};
 use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
@@ -105,10 +102,8 @@ impl Program {
     ///
     /// A switch takes `"true"` or `"false"`. An option that may be repeated gets one more value.
     pub fn option(mut self, name: &str, value: &str) -> Result<Self, Error> {
-        let known = Setting::for_compiling();
-        self.options
-            .add(known, name, value)
-            .map_err(Error::Option)?;
+        let added = self.options.add(Setting::for_compiling(), name, value);
+        added.map_err(Error::Option)?;
         Ok(self)
     }
 

@@ -44,16 +44,14 @@ pub struct Location {
 
 impl Diagnostic {
     pub(super) fn of(diagnostic: &model::Diagnostic) -> Self {
+        let input = diagnostic.input.as_ref();
         Self {
             severity: diagnostic.severity,
             code: diagnostic.code.slug().to_owned(),
             message: diagnostic.placed_message(),
             notes: diagnostic.notes.clone(),
             help: diagnostic.help.clone(),
-            input: diagnostic
-                .input
-                .as_ref()
-                .map(|path| path.display().to_string()),
+            input: input.map(|path| path.display().to_string()),
             symbols: diagnostic.symbols.clone(),
             location: diagnostic.location.as_ref().map(|location| Location {
                 file: location.path.display().to_string(),
@@ -66,7 +64,8 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (severity, code) = (self.severity.slug(), text::printable(&self.code));
+        let severity = self.severity.slug();
+        let code = text::printable(&self.code);
         write!(f, "{severity}[{code}]: {}", text::printable(&self.message))?;
         for note in &self.notes {
             write!(f, "\n  note: {}", text::printable(note))?;

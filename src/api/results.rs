@@ -47,7 +47,8 @@ struct Index<T> {
 
 impl LinkResult {
     pub(super) fn of(report: &BuildOutput, context: Context) -> Result<Self, ToolError> {
-        let (arch, product) = (report.arch, report.product.as_deref());
+        let arch = report.arch;
+        let product = report.product.as_deref();
         let cubin = product.map(|_| report.plain(Output::Cubin, context));
         let functions = product.iter().flat_map(|product| &product.functions);
         Ok(Self(Arc::new(Record {
@@ -73,13 +74,13 @@ impl LinkResult {
 
     /// Returns the code, ready for `cuModuleLoadData`, or an [`Error::Link`] if the link failed.
     pub fn cubin(&self) -> Result<&[u8], Error> {
-        let failure = || Error::Link {
+        if self.is_linked() {
+            return Ok(&self.0.cubin);
+        }
+        Err(Error::Link {
             arch: self.arch(),
             diagnostics: self.0.diagnostics.clone(),
-        };
-        self.is_linked()
-            .then_some(&*self.0.cubin)
-            .ok_or_else(failure)
+        })
     }
 
     /// Returns the optimized PTX, or `None` without LTO or if the link failed.
@@ -171,21 +172,17 @@ impl LinkResults {
         }
         let mut zip = ZipArchive::new(File::open(path)?).map_err(invalid)?;
         let mut read = |name: &str| {
-            let member = zip.by_name(name).map_err(invalid)?;
+            let mut member = zip.by_name(name).map_err(invalid)?.take(MAX_ENTRY_SIZE);
             let mut bytes = Vec::new();
-            member
-                .take(MAX_ENTRY_SIZE)
-                .read_to_end(&mut bytes)
-                .map_err(invalid)?;
+            member.read_to_end(&mut bytes).map_err(invalid)?;
             io::Result::Ok(bytes)
         };
         let index: Index<serde_json::Value> =
             serde_json::from_slice(&read(INDEX)?).map_err(invalid)?;
         if index.version != VERSION {
             let found = index.version;
-            return Err(invalid(format!(
-                "it has version {found}, and this release reads {VERSION}"
-            )));
+            let message = format!("it has version {found}, and this release reads {VERSION}");
+            return Err(invalid(message));
         }
         let mut results = Self::default();
         for mut record in Vec::<Record>::deserialize(index.results).map_err(invalid)? {
