@@ -48,13 +48,8 @@ pub(super) struct GrepArgs {
     #[arg(long)]
     pub arch: Vec<Arch>,
     /// Only names, readable or mangled, that have all these words, in any case
-    #[arg(
-        long = "match",
-        value_name = "TEXT",
-        default_value = "",
-        hide_default_value = true
-    )]
-    pub words: String,
+    #[arg(long = "match", value_name = "TEXT")]
+    pub words: Option<String>,
     /// Search the PTX, for a pattern such as ld.global.v4
     #[arg(long)]
     pub ptx: bool,
@@ -103,11 +98,8 @@ pub(super) struct SnapshotArgs {
 }
 
 fn parse_rows(text: &str) -> Result<[usize; 2], &'static str> {
-    let rows = text
-        .split(',')
-        .map(|row| row.trim().parse::<usize>().ok()?.checked_sub(1));
-    let rows = rows
-        .collect::<Option<Vec<_>>>()
-        .and_then(|rows| rows.try_into().ok());
-    rows.ok_or("it takes the numbers of two rows, such as 1,3")
+    let index = |row: &str| row.trim().parse::<usize>().ok()?.checked_sub(1);
+    let rows = text.split_once(',');
+    rows.and_then(|(old, new)| Some([index(old)?, index(new)?]))
+        .ok_or("it takes the numbers of two rows, such as 1,3")
 }

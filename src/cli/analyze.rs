@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::analysis_args::AnalyzeArgs;
+use super::inspect_args::is_selected;
 use super::json::analyze::{AnalyzeJson, Analyzed};
 use super::json::{self, Placed};
 use super::messages;
-use super::opened_files::OpenedFiles;
+use super::opened_files::{self, EntryPosition, OpenedFiles};
 use super::result::{CommandResult, Stop};
 use super::signals::Interrupt;
 use super::stdout::{self, Out};
 use crate::api::Toolkit;
-use crate::engine::CodeRequirements;
-use crate::engine::DeviceCode;
 use crate::engine::analysis::{self, Launch, SourceTexts, Study};
 use crate::engine::inputs::InputUse;
-use crate::inspect::{EntryRef, Fault, find};
+use crate::engine::{CodeRequirements, DeviceCode};
+use crate::inspect::{EntryRef, Fault};
 use crate::listing::{self, Page, Role};
 use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, text};
 use crate::platform::parallel;
@@ -28,19 +28,20 @@ const MOST_REPORTS: usize = 8;
 const MOST_FINDINGS: usize = 40;
 
 pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
-    let mut opened = open(arguments)?;
-    let toolkit = arguments
-        .report
-        .sources
-        .tools
-        .toolkit_of(&opened.toolkit, &Interrupt::listen()?)?;
+    let need = CodeRequirements {
+        architectures: &arguments.arch,
+        one_is_enough: true,
+        machine_code: true,
+        lines: true,
+        ..CodeRequirements::default()
+    };
+    let usage = InputUse::Analysis { may_link: true };
+    let mut opened = OpenedFiles::open_for(&arguments.report, usage, need)?;
+    let tools = &arguments.report.sources.tools;
+    let toolkit = tools.toolkit_of(&opened.toolkit, &Interrupt::listen()?)?;
     opened.cancel = toolkit.limits.cancel.clone();
     let (places, names) = locate(&mut opened, arguments)?;
-    let entries = Vec::from_iter(
-        places
-            .iter()
-            .map(|&(file, entry)| opened.files[file].entry(entry)),
-    );
+    let entries: Vec<_> = places.iter().map(|&place| opened.entry(place)).collect();
     let sources = SourceTexts::default();
     let (studies, mut said) = study(&entries, names.as_ref(), &sources, &toolkit)?;
     said.extend(remarks(&studies));
@@ -51,40 +52,20 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
         let rows = studies
             .iter()
             .map(|(entry, study)| Placed::new(Analyzed::new(study, launch), *entry));
-        json::print(
-            &[&opened.diagnostics[..], &findings, &said].concat(),
-            AnalyzeJson::new(rows.collect()),
-        )?;
+        let diagnostics = [&opened.diagnostics[..], &findings, &said].concat();
+        json::print(&diagnostics, AnalyzeJson::new(rows.collect()))?;
         findings.clear();
     } else if !studies.is_empty() {
         Out::page(page(&studies, launch, &sources))?;
     }
     if let hidden @ 1.. = findings.len().saturating_sub(MOST_FINDINGS) {
         findings.truncate(MOST_FINDINGS);
-        let note = Diagnostic::new(
-            Severity::Note,
-            Code::NotAnalyzed,
-            format!("{} are not shown", text::count(hidden, "more finding")),
-        );
+        let message = format!("{} are not shown", text::count(hidden, "more finding"));
+        let note = Diagnostic::new(Severity::Note, Code::NotAnalyzed, message);
         findings.push(note.help("narrow it down with --function or --arch, or add --json"));
     }
     opened.diagnostics.extend(findings.into_iter().chain(said));
     opened.conclude()
-}
-
-fn open(arguments: &AnalyzeArgs) -> Result<OpenedFiles, Stop> {
-    let need = CodeRequirements {
-        architectures: &arguments.arch,
-        one_is_enough: true,
-        machine_code: true,
-        lines: true,
-        ..CodeRequirements::default()
-    };
-    OpenedFiles::open_for(
-        &arguments.report,
-        InputUse::Analysis { may_link: true },
-        need,
-    )
 }
 
 type Names = Option<HashSet<Arc<str>>>;
@@ -93,43 +74,26 @@ type Names = Option<HashSet<Arc<str>>>;
 fn locate(
     opened: &mut OpenedFiles,
     arguments: &AnalyzeArgs,
-) -> Result<(Vec<(usize, usize)>, Names), Stop> {
+) -> Result<(Vec<EntryPosition>, Names), Stop> {
     let is_chosen = |entry: &EntryRef| {
-        let is_named =
-            arguments.arch.is_empty() || arguments.arch.iter().any(|arch| arch.selects(entry.arch));
-        entry.kind == CodeKind::Sass && is_named && !entry.is_spare_copy()
+        entry.kind == CodeKind::Sass
+            && is_selected(&arguments.arch, entry.arch)
+            && !entry.is_spare_copy()
     };
-    let chosen = Vec::from_iter(opened.files.iter().map(|file| {
-        Vec::from_iter(
-            file.all_entries()
-                .filter(is_chosen)
-                .map(|entry| entry.index),
-        )
-    }));
-    let mut places = Vec::from_iter(
-        (0..)
-            .zip(&chosen)
-            .flat_map(|(file, entries)| entries.iter().map(move |&entry| (file, entry))),
-    );
-    let (mut names, mut faults) = (None, Vec::new());
+    let select = |file| opened_files::select_entries(file, is_chosen);
+    let chosen: Vec<_> = opened.files.iter().map(select).collect();
+    let mut places = opened_files::positions(&chosen);
+    let mut names = None;
     if let Some(wanted) = &arguments.function {
-        let files = Vec::from_iter(opened.files.iter().zip(chosen.clone()));
-        let found = opened.with_progress(&chosen, |scan| {
-            find::functions(&files, wanted, scan, &mut faults)
-        })?;
-        let homes = HashSet::<_>::from_iter(found.iter().flat_map(|one| &one.places));
+        let mut faults = Vec::new();
+        let found = opened.find_functions(&chosen, wanted, &mut faults)?;
+        let homes: HashSet<_> = found.iter().flat_map(|one| &one.places).collect();
         places.retain(|place| homes.contains(place));
-        names = Some(
-            found
-                .iter()
-                .map(|one| Arc::clone(&one.name.mangled))
-                .collect(),
-        );
+        names = Some(found.iter().map(|one| one.name.mangled.clone()).collect());
+        let problems = faults.iter().map(Fault::to_diagnostic);
+        opened.diagnostics.extend(problems);
     }
-    opened
-        .diagnostics
-        .extend(faults.iter().map(Fault::to_diagnostic));
-    if places.is_empty() && !opened.diagnostics.iter().any(Diagnostic::is_error) {
+    if places.is_empty() && !opened.has_errors() {
         let problem = opened.no_match("SASS", &arguments.arch, arguments.function.as_deref());
         opened.diagnostics.push(problem);
     }
@@ -149,20 +113,18 @@ fn study<'a>(
         None => analysis::is_users(function),
     };
     let done = AtomicUsize::new(0);
+    let total = text::number(entries.len());
     let results = messages::with_stages(toolkit, |context| {
         parallel::map(entries, |&entry| {
             context.limits.cancel.check()?;
-            let done = done.fetch_add(1, Ordering::Relaxed);
-            context.stage(format!(
-                "analyzing entry {} of {}",
-                text::number(done + 1),
-                text::number(entries.len())
-            ));
+            let number = text::number(done.fetch_add(1, Ordering::Relaxed) + 1);
+            context.stage(format!("analyzing entry {number} of {total}"));
             analysis::study(&DeviceCode::of_entry(entry), &is_wanted, sources, context)
                 .map_err(|problem| problem.about(&entry.file.path))
         })
     })?;
-    let (mut studies, mut problems) = (Vec::new(), Vec::new());
+    let mut studies = Vec::new();
+    let mut problems = Vec::new();
     for (&entry, result) in entries.iter().zip(results) {
         match result {
             Ok(own) => studies.extend(own.into_iter().map(|study| (entry, study))),
@@ -192,22 +154,16 @@ fn findings(studies: &Studies) -> Vec<Diagnostic> {
 fn remarks(studies: &Studies) -> Option<Diagnostic> {
     let note = |code, message| Diagnostic::new(Severity::Note, code, message);
     if studies.iter().any(|(_, study)| study.is_debug) {
-        return Some(note(
-            Code::NotAnalyzed,
-            "code that was built with -G is not optimized, so it gets no findings",
-        ));
+        let message = "code that was built with -G is not optimized, so it gets no findings";
+        return Some(note(Code::NotAnalyzed, message));
     }
-    let is_unplaced = studies
-        .iter()
-        .flat_map(|(_, study)| &study.findings)
-        .any(|found| found.diagnostic.location.is_none());
-    is_unplaced.then(|| {
-        note(
-            Code::NoSourceLines,
-            "some findings have no line, as their code records none",
-        )
-        .help("build it with -lineinfo, which changes no instruction")
-    })
+    let mut findings = studies.iter().flat_map(|(_, study)| &study.findings);
+    if findings.all(|found| found.diagnostic.location.is_some()) {
+        return None;
+    }
+    let message = "some findings have no line, as their code records none";
+    let help = "build it with -lineinfo, which changes no instruction";
+    Some(note(Code::NoSourceLines, message).help(help))
 }
 
 fn page(studies: &Studies, launch: Launch, sources: &SourceTexts) -> Page {
@@ -216,14 +172,12 @@ fn page(studies: &Studies, launch: Launch, sources: &SourceTexts) -> Page {
     if studies.len() > MOST_REPORTS {
         listing::analysis::table(&mut page, all, launch);
         page.gap();
-        page.paragraph(
-            Role::Faint,
-            "--function NAME gives the loops, the lines and the occupancy of one.",
-        );
+        let hint = "--function NAME gives the loops, the lines and the occupancy of one.";
+        page.paragraph(Role::Faint, hint);
     } else {
-        all.for_each(|study| {
-            listing::analysis::report(&mut page, study, launch, &|place| sources.line(place))
-        });
+        for study in all {
+            listing::analysis::report(&mut page, study, launch, &|place| sources.line(place));
+        }
         page.gap();
     }
     page.paragraph(Role::Faint, listing::analysis::STATIC_COUNTS);

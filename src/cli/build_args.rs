@@ -12,7 +12,7 @@ use crate::inspect::Search;
 use crate::model::Arch;
 use crate::project::{Overrides, nvcc};
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Project options")]
 pub(super) struct BuildArgs {
     /// Compile sources as this build does: a build folder, compile_commands.json or build.ninja
@@ -41,15 +41,9 @@ pub(super) struct BuildArgs {
 impl BuildArgs {
     /// What follows `--`, if it is a command. Otherwise it is more files.
     fn pasted(&self) -> Option<Vec<String>> {
-        let words = Vec::from_iter(
-            self.command
-                .iter()
-                .map(|word| word.to_string_lossy().into_owned()),
-        );
-        let are_files = self
-            .command
-            .iter()
-            .all(|word| Path::new(word).exists() || word == "-");
+        let command = &self.command;
+        let words: Vec<_> = command.iter().map(|w| w.display().to_string()).collect();
+        let are_files = command.iter().all(|w| Path::new(w).exists() || w == "-");
         (!are_files && nvcc::is_command(&words)).then_some(words)
     }
 

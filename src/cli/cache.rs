@@ -1,51 +1,37 @@
 //! `fatscope cache`.
 
 use super::args::CacheArgs;
-use super::json::{self, doctor::CacheJson};
-use super::messages;
 use super::result::{CommandResult, Status};
 use super::stdout::Out;
+use super::{json, messages};
 use crate::model::text;
 use crate::store::{self, CacheUse};
 
 pub(super) fn run(arguments: &CacheArgs) -> CommandResult {
     if arguments.clear {
-        let before = CacheUse::measure();
+        let size = text::size(CacheUse::measure().size);
         store::clear_cache()?;
-        messages::status(
-            messages::GOOD,
-            "cleared",
-            format!(" {}", text::size(before.size)),
-        );
+        messages::status(messages::GOOD, "cleared", format!(" {size}"));
     }
-    match arguments.json {
-        true => json::print(
-            &[],
-            CacheJson {
-                cache: CacheUse::measure(),
-            },
-        )?,
-        false => print()?,
+    if arguments.json {
+        json::print_field(&[], "cache", CacheUse::measure())?;
+    } else {
+        print()?;
     }
     Ok(Status::Done)
 }
 
 pub(super) fn print() -> std::io::Result<()> {
-    let (cache, mut out) = (CacheUse::measure(), Out::new());
-    let line = match &cache.path {
-        Some(path) => format!(
-            "Cache: {} of at most {}, in {path}",
-            text::size(cache.size),
-            text::size(cache.limit)
-        ),
-        None => "Cache: none, as there is no home folder".to_owned(),
-    };
-    out.line(messages::STRONG, &line)?;
+    let cache = CacheUse::measure();
+    let size = text::size(cache.size);
+    let limit = text::size(cache.limit);
+    let mut out = Out::new();
+    match &cache.path {
+        Some(path) => out.heading(&format!("Cache: {size} of at most {limit}, in {path}"))?,
+        None => out.heading("Cache: none, as there is no home folder")?,
+    }
     if cache.entries > 0 {
-        out.line(
-            anstyle::Style::new(),
-            "  `fatscope cache --clear` empties it, which costs only time",
-        )?;
+        out.plain("  `fatscope cache --clear` empties it, which costs only time")?;
     }
     out.finish()
 }

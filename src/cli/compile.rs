@@ -16,10 +16,8 @@ use crate::project::Mode;
 use crate::store;
 
 pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
-    let file = arguments
-        .output
-        .as_deref()
-        .filter(|path| !inputs::is_dash(path));
+    let destination = arguments.output.as_deref();
+    let file = destination.filter(|path| !inputs::is_dash(path));
     let by_name = match file.filter(|file| file.extension().is_some()) {
         Some(file) => Emit::for_path(file),
         None => Some(Emit::Ptx),
@@ -36,13 +34,10 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let (resolved, request) = request(arguments, emit)?;
     let mut commands = request.set.commands();
     if emit == Emit::LtoIr && commands.any(|command| command.mode != Mode::Lto) {
-        return Err(Stop::usage(
-            format!(
-                "the build makes no LTO-IR of {}",
-                request.set.inputs[0].path.display()
-            ),
-            "ask for a .cubin or .ptx, or add --no-project",
-        ));
+        let source = request.set.inputs[0].path.display();
+        let message = format!("the build makes no LTO-IR of {source}");
+        let help = "ask for a .cubin or .ptx, or add --no-project";
+        return Err(Stop::usage(message, help));
     }
     let tools = &arguments.sources.tools;
     let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
@@ -88,13 +83,14 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         json::print(&diagnostics, body)?;
         return Ok(status);
     }
-    printed.map(messages::code).transpose()?;
+    if let Some(code) = printed {
+        messages::code(code)?;
+    }
     messages::report(&diagnostics);
     if let Some(code) = code.filter(|_| status == Status::Done) {
-        let (size, form) = (text::size(code.len() as u64), emit.extension());
-        let place = file
-            .map(|file| format!(" in {}", file.display()))
-            .unwrap_or_default();
+        let size = text::size(code.len() as u64);
+        let form = emit.extension();
+        let place = file.map_or(String::new(), |file| format!(" in {}", file.display()));
         let mode = output.mode().unwrap_or_default().words();
         let facts = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
         messages::status(messages::GOOD, "compiled", facts);
@@ -131,11 +127,8 @@ fn request(arguments: &CompileArgs, emit: Emit) -> Result<(ResolvedInputs, Build
             return Err(error.help("`fatscope link` takes compiled code").into());
         }
         None => {
-            let message = "compile takes exactly one source";
-            return Err(Stop::usage(
-                message,
-                "name the one that you mean, in front of any --",
-            ));
+            let help = "name the one that you mean, in front of any --";
+            return Err(Stop::usage("compile takes exactly one source", help));
         }
     };
     request.prefers_whole_program = false;

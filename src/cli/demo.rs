@@ -1,6 +1,6 @@
 //! `fatscope demo`: a small project that is built into the program.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::args::DemoArgs;
 use super::link::{self, OutputRequest};
@@ -8,6 +8,7 @@ use super::result::CommandResult;
 use super::signals::Interrupt;
 use super::{messages, open, setup};
 use crate::engine::Emit;
+use crate::project::is_cmake_folder;
 use crate::store::{self, SaveError};
 use crate::toolkit::{Choice, Toolchain, packages};
 
@@ -38,10 +39,13 @@ const PROJECT_FLAGS: &str = "-DNDEBUG -std=c++17 -gencode=arch=compute_80,code=[
                              -gencode=arch=compute_90,code=[compute_90,sm_90] -O3 --use_fast_math";
 
 pub(super) fn run(arguments: DemoArgs) -> CommandResult {
-    write_missing(&arguments.dir)?;
-    let inputs: Vec<PathBuf> = FILES[..INPUTS]
+    let dir = &arguments.dir;
+    for (name, bytes) in FILES {
+        write_if_missing(&dir.join(name), bytes)?;
+    }
+    let inputs: Vec<_> = FILES[..INPUTS]
         .iter()
-        .map(|(name, _)| arguments.dir.join(name))
+        .map(|(name, _)| dir.join(name))
         .collect();
 
     let tools = &arguments.linking.tools;
@@ -49,11 +53,8 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     let is_lacking = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
     let mut installation = None;
     if is_lacking && tools.choice() == Choice::Newest {
-        messages::status(
-            messages::STRONG,
-            "The demo needs NVIDIA's linker and compiler, and they were not found.",
-            "\n",
-        );
+        let heading = "The demo needs NVIDIA's linker and compiler, and they were not found.";
+        messages::status(messages::STRONG, heading, "\n");
         installation = setup::offer(&packages::RELEASES[0], arguments.yes)?;
     }
     let interrupt = Interrupt::listen()?;
@@ -61,7 +62,7 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         setup::install(&installation, &interrupt)?;
     }
 
-    let project = arguments.dir.join("project");
+    let project = dir.join("project");
     let is_ours = configure(&project, &Toolchain::find(&tools.choice())?)?;
     if let Some(is_ours) = is_ours.filter(|_| open::has_terminal() && !arguments.link) {
         let kernel = project.join("src/gemm.cuh");
@@ -72,61 +73,42 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         return open::workbench(&[kernel], &linking, Some(greeting), &interrupt);
     }
     if open::has_terminal() {
-        let greeting = format!(
-            "Edit {} and save",
-            arguments.dir.join("physics.cuh").display()
-        );
+        let greeting = format!("Edit {} and save", dir.join("physics.cuh").display());
         return open::workbench(&inputs, &arguments.linking, Some(greeting), &interrupt);
     }
-    let place = arguments.dir.display();
-    messages::status(
-        messages::STRONG,
-        "note",
-        format!(": the demo is in {place}; with no terminal, it is linked once\n"),
-    );
+    let dir = dir.display();
+    messages::note(format!(
+        "the demo is in {dir}; with no terminal, it is linked once\n"
+    ));
     let request = OutputRequest {
         emit: Some(Emit::Ptx),
         ..OutputRequest::default()
     };
     let (_, build) = arguments.linking.resolve(&inputs)?;
-    link::once(&build, &tools.toolkit(&interrupt)?, &request)
+    let toolkit = tools.toolkit_of(&tools.choice(), &interrupt)?;
+    link::once(&build, &toolkit, &request)
 }
 
 /// Writes the commands that CMake would, so that the demo needs no CMake. Returns whether the build
 /// holds only those, or `None` if there is no nvcc for them.
 fn configure(project: &Path, toolchain: &Toolchain) -> Result<Option<bool>, SaveError> {
-    let Some(nvcc) = toolchain
-        .toolkits()
-        .find_map(|toolkit| toolkit.nvcc.as_ref())
-    else {
+    let Some(nvcc) = toolchain.toolkits().find_map(|t| t.nvcc.as_ref()) else {
         return Ok(None);
     };
     let entries = ["dense.cu", "blur.cu"].map(|name| {
-        let (source, object) = (
-            format!("../src/{name}"),
-            format!("CMakeFiles/layers.dir/src/{name}.o"),
-        );
+        let source = format!("../src/{name}");
+        let object = format!("CMakeFiles/layers.dir/src/{name}.o");
         let line = format!("{PROJECT_FLAGS} -c {source} -o {object}");
         let program = nvcc.to_string_lossy();
-        let words = Vec::from_iter([&*program].into_iter().chain(line.split(' ')));
+        let words: Vec<_> = [&*program].into_iter().chain(line.split(' ')).collect();
         serde_json::json!({"directory": ".", "file": source, "arguments": words})
     });
-    let (build, text) = (
-        project.join("build"),
-        format!("{:#}\n", serde_json::json!(entries)),
-    );
+    let build = project.join("build");
+    let text = format!("{:#}\n", serde_json::json!(entries));
     let database = build.join("compile_commands.json");
     write_if_missing(&database, text.as_bytes())?;
     let is_unchanged = store::read_text(&database).is_ok_and(|found| found == text);
-    Ok(Some(
-        is_unchanged && !crate::project::is_cmake_folder(&build),
-    ))
-}
-
-fn write_missing(folder: &Path) -> Result<(), SaveError> {
-    FILES
-        .iter()
-        .try_for_each(|(name, bytes)| write_if_missing(&folder.join(name), bytes))
+    Ok(Some(is_unchanged && !is_cmake_folder(&build)))
 }
 
 /// Never touches a file that is there: it may hold the user's edits.

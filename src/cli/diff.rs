@@ -1,12 +1,10 @@
 //! `fatscope diff`.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::inspect_args::DiffArgs;
-use super::json::diff::DiffJson;
-use super::json::diff::Verdict;
+use super::json::diff::{DiffJson, Verdict};
 use super::opened_files::OpenedFiles;
 use super::resolve::resolve;
 use super::result::{CommandResult, Status, Stop};
@@ -15,21 +13,18 @@ use super::stdout::{self, Out};
 use super::{json, messages, open};
 use crate::api::Toolkit;
 use crate::engine::CodeRequirements;
-use crate::engine::compare::Snapshot;
-use crate::engine::compare::{Comparison, Wish};
+use crate::engine::compare::{Comparison, Snapshot, Wish};
 use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
 use crate::inspect::CodeFile;
-use crate::listing::markdown;
-use crate::listing::{Page, diff};
-use crate::model::Code;
-use crate::model::{CodeKind, Diagnostic, FileKind, Severity, text};
+use crate::listing::{Page, diff, markdown};
+use crate::model::{Code, CodeKind, Diagnostic, FileKind, Severity, text};
 use crate::project::SetInput;
 use crate::store;
 use crate::toolkit::{Context, Toolchain};
 use crate::workbench::Start;
 
 /// How much of a file tells whether it is a snapshot.
-const SNAPSHOT_START: u64 = 256;
+const SNAPSHOT_START: usize = 256;
 
 /// Past this many in all, each function shows only a sample, so that the summary stays in reach.
 const MANY_LINES: usize = 1000;
@@ -40,28 +35,28 @@ enum Side {
     Stored(Snapshot),
 }
 
+impl Side {
+    fn is_ptx_only(&self) -> bool {
+        matches!(self, Self::Code(file) if file.entries.iter().all(|e| e.kind == CodeKind::Ptx))
+    }
+}
+
 pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let sources = &arguments.sources;
-    let paths = sources
-        .build
-        .files(arguments.old.iter().chain(&arguments.new));
+    let named = arguments.old.iter().chain(&arguments.new);
+    let paths = sources.build.files(named);
     let mut binaries = paths.clone();
     binaries.retain(|path| !is_snapshot(path));
     let needs_machine_code = !arguments.ptx;
     let options =
         sources.input_options(InputUse::Inspection { needs_machine_code }, arguments.arch);
     let mut resolved = resolve(&binaries, &options)?;
-    let count = resolved.groups.len() + paths.len() - binaries.len();
-    let is_snapshot = |index| {
-        paths
-            .get(index)
-            .is_some_and(|path| !binaries.contains(path))
-    };
-    if count < 2 || (count > 2 && (!is_snapshot(0) || paths.len() - binaries.len() > 1)) {
-        return Err(Stop::usage(
-            "diff takes two files",
-            "name the old one, and the new one or its command",
-        ));
+    let snapshots = paths.len() - binaries.len();
+    let count = resolved.groups.len() + snapshots;
+    let snapshot_at = |index: usize| paths.get(index).filter(|path| !binaries.contains(path));
+    if count < 2 || (count > 2 && (snapshot_at(0).is_none() || snapshots > 1)) {
+        let help = "name the old one, and the new one or its command";
+        return Err(Stop::usage("diff takes two files", help));
     }
     let wish = Wish {
         arch: arguments.arch,
@@ -72,13 +67,13 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     }
     let mut opened = OpenedFiles::new(&mut resolved);
     let mut groups = resolved.groups.into_iter();
-    let old = match is_snapshot(0) {
-        true => Some(read_snapshot(&paths[0])?),
-        false => open_side(groups.next().into_iter().flatten(), arguments, &mut opened)?,
+    let old = match snapshot_at(0) {
+        Some(path) => Some(read_snapshot(path)?),
+        None => open_side(groups.next().into_iter().flatten(), arguments, &mut opened)?,
     };
-    let new = match is_snapshot(1) {
-        true => Some(read_snapshot(&paths[1])?),
-        false => open_side(groups.flatten(), arguments, &mut opened)?,
+    let new = match snapshot_at(1) {
+        Some(path) => Some(read_snapshot(path)?),
+        None => open_side(groups.flatten(), arguments, &mut opened)?,
     };
     let mut diagnostics = opened.diagnostics;
     let Some(sides) = old.zip(new).map(<[Side; 2]>::from) else {
@@ -88,25 +83,23 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         messages::report(&diagnostics);
         return Ok(Status::of(&diagnostics).max(Status::InputAtFault));
     };
-    let is_text = |side: &Side| matches!(side, Side::Code(file) if file.entries.iter().all(|entry| entry.kind == CodeKind::Ptx));
-    let toolchain = if sides.iter().all(is_text) {
+    let toolchain = if sides.iter().all(Side::is_ptx_only) {
         Toolchain::empty()
     } else {
         Toolchain::find(&opened.toolkit)?
     };
     let toolkit = Toolkit {
         toolchain: Arc::new(toolchain),
-        limits: Interrupt::listen()?.limits(arguments.sources.tools.timeout),
+        limits: Interrupt::listen()?.limits(sources.tools.timeout),
     };
     let mut comparison = messages::with_stages(&toolkit, |context| compare(sides, wish, context))??;
     diagnostics.append(&mut comparison.scope.notes);
 
     let differing = comparison.worst_first();
-    let (shown, hidden) = differing.split_at(if arguments.top == 0 {
-        differing.len()
-    } else {
-        arguments.top.min(differing.len())
-    });
+    let (shown, hidden) = match arguments.top {
+        0 => (&differing[..], &[][..]),
+        top => differing.split_at(top.min(differing.len())),
+    };
     let drawn = messages::with_stages(&toolkit, |context| match arguments.json {
         true => comparison.count_lines(arguments.top == 0, context),
         false => comparison.draw(shown, context),
@@ -116,17 +109,12 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         severity: Severity::Warning,
         ..problem
     }));
-    let verdicts = Vec::from_iter(
-        arguments
-            .fail_on
-            .iter()
-            .map(|rule| (rule, rule.breaches(&comparison))),
-    );
-    diagnostics.extend(
-        verdicts
-            .iter()
-            .filter_map(|(rule, breaches)| rule.verdict(&comparison, breaches)),
-    );
+    let mut verdicts = Vec::new();
+    for rule in &arguments.fail_on {
+        let breaches = rule.breaches(&comparison);
+        diagnostics.extend(rule.verdict(&comparison, &breaches));
+        verdicts.push((rule, breaches));
+    }
 
     let printed = if arguments.json {
         let mut body = DiffJson::from(&comparison);
@@ -150,17 +138,12 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
 }
 
 fn is_snapshot(path: &Path) -> bool {
-    let start = match inputs::is_dash(path) {
-        true => inputs::standard_input().ok().map(|bytes| {
-            bytes
-                .iter()
-                .copied()
-                .take(SNAPSHOT_START as usize)
-                .collect()
-        }),
-        false => store::read_start(path, SNAPSHOT_START).ok(),
-    };
-    start.is_some_and(|start: Vec<u8>| Snapshot::is_start(&start))
+    if !inputs::is_dash(path) {
+        return store::read_start(path, SNAPSHOT_START as u64)
+            .is_ok_and(|start| Snapshot::is_start(&start));
+    }
+    inputs::standard_input()
+        .is_ok_and(|bytes| Snapshot::is_start(&bytes[..bytes.len().min(SNAPSHOT_START)]))
 }
 
 fn read_snapshot(path: &Path) -> Result<Side, Stop> {
@@ -211,20 +194,15 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
     let [old, new] = comparison.files.each_ref().map(|file| file.path.display());
     page.heading(&format!("{old} against {new}"));
     diff::summary(&mut page, comparison, shown, hidden);
-    let drawings = shown
-        .iter()
-        .flat_map(|&at| &comparison.functions[at].drawing);
-    let is_long = !is_full
-        && shown.len() > 1
-        && drawings.map(|drawing| drawing.lines.len()).sum::<usize>() > MANY_LINES;
-    for change in shown.iter().map(|&at| &comparison.functions[at]) {
+    let changes = shown.iter().map(|&index| &comparison.functions[index]);
+    let drawings = changes.clone().flat_map(|change| &change.drawing);
+    let line_count: usize = drawings.map(|drawing| drawing.lines.len()).sum();
+    let is_long = !is_full && shown.len() > 1 && line_count > MANY_LINES;
+    let max_lines = if is_long { SAMPLE_LINES } else { usize::MAX };
+    for change in changes {
         // The summary has said all of one that only came or went.
         if change.sides.iter().all(Option::is_some) || shown.len() + hidden == 1 {
-            diff::function_up_to(
-                &mut page,
-                change,
-                if is_long { SAMPLE_LINES } else { usize::MAX },
-            );
+            diff::function_up_to(&mut page, change, max_lines);
         }
     }
     page
@@ -232,29 +210,21 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
 
 /// Opens the workbench on the comparison.
 fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
+    let refuse = |help| Err(Stop::usage("--open compares two binaries on disk", help));
     if paths.len() < 2 {
-        return Err(Stop::usage(
-            "--open compares two binaries on disk",
-            "name both",
-        ));
+        return refuse("name both");
     }
     for path in paths {
-        if inputs::is_dash(path)
-            || is_snapshot(path)
-            || inputs::open(path)?.kind == FileKind::Source
-        {
-            let help = match is_snapshot(path) {
-                true => "a snapshot holds no code to walk through: leave --open out",
-                false => "to follow the edits of a source, open it alone and press b",
-            };
-            return Err(Stop::usage("--open compares two binaries on disk", help));
+        if is_snapshot(path) {
+            return refuse("a snapshot holds no code to walk through: leave --open out");
+        }
+        if inputs::is_dash(path) || inputs::open(path)?.kind == FileKind::Source {
+            return refuse("to follow the edits of a source, open it alone and press b");
         }
     }
     if !open::has_terminal() {
-        return Err(Stop::usage(
-            "--open needs a terminal",
-            "leave it out to print the comparison",
-        ));
+        let help = "leave it out to print the comparison";
+        return Err(Stop::usage("--open needs a terminal", help));
     }
     let files = paths.iter().map(|path| SetInput::new(path.clone()));
     let inputs = ResolvedInputs {

@@ -1,6 +1,6 @@
 //! `fatscope doctor`.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anstyle::Style;
 
@@ -19,18 +19,15 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     // Someone whose --toolkit is wrong needs to see the others most of all.
     let (toolchain, refusal) = match Toolchain::find(&arguments.tools.choice()) {
         Ok(toolchain) => (toolchain, None),
-        Err(error) => (
-            Toolchain::find(&Choice::Newest)?,
-            Some(error.to_diagnostic()),
-        ),
+        Err(error) => (Toolchain::find(&Choice::Newest)?, Some(error)),
     };
     let in_use = toolchain.primary().filter(|_| refusal.is_none());
     let describe = |toolkit| describe(toolkit, in_use == Some(toolkit), &limits);
     let toolkits: Vec<Found> = toolchain.toolkits().map(describe).collect();
-    let diagnostics = refusal.map_or_else(
-        || environment::missing_tools(&toolchain, &limits),
-        |refusal| vec![refusal],
-    );
+    let diagnostics = match refusal {
+        Some(error) => vec![error.to_diagnostic()],
+        None => environment::missing_tools(&toolchain, &limits),
+    };
 
     if arguments.json {
         json::print(&diagnostics, body(toolkits))?;
@@ -48,15 +45,13 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
 
 fn body<'a>(toolkits: Vec<Found<'a>>) -> DoctorJson<'a> {
     let driver = environment::find_driver().ok();
-    let gpus = driver
-        .into_iter()
-        .flat_map(|driver| driver.gpus())
-        .map(|gpu| GpuJson {
-            name: &gpu.name,
-            arch: gpu.arch,
-            memory: gpu.memory,
-            multiprocessors: gpu.multiprocessors,
-        });
+    let gpus = driver.into_iter().flat_map(|driver| driver.gpus());
+    let gpus = gpus.map(|gpu| GpuJson {
+        name: &gpu.name,
+        arch: gpu.arch,
+        memory: gpu.memory,
+        multiprocessors: gpu.multiprocessors,
+    });
     DoctorJson {
         toolkits,
         driver: driver.map(|driver| DriverJson {
@@ -76,20 +71,15 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
         path: path.map(json::path),
     };
     let library = |name, library: &'a Option<Library>| {
-        let library = library.as_ref();
-        part(
-            name,
-            library.map(|library| &*library.path),
-            library.map(|library| library.version),
-        )
+        let path = library.as_ref().map(|library| &*library.path);
+        part(name, path, library.as_ref().map(|library| library.version))
     };
     let program = |name, path: Option<&'a Path>| {
-        part(
-            name,
-            path,
-            path.and_then(|p| environment::program_release(p, limits)),
-        )
+        let version = path.and_then(|path| environment::program_release(path, limits));
+        part(name, path, version)
     };
+    let mut includes = toolkit.includes.iter().map(PathBuf::as_path);
+    let headers = includes.find(|folder| folder.join("cuda_fp16.h").exists());
     Found {
         root: json::path(&toolkit.root),
         found_by: toolkit.origin.to_string(),
@@ -100,15 +90,7 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
             part("nvFatbin", toolkit.nvfatbin.as_deref(), None),
             program("nvcc", toolkit.nvcc.as_deref()),
             program("nvdisasm", toolkit.nvdisasm.as_deref()),
-            part(
-                "headers",
-                toolkit
-                    .includes
-                    .iter()
-                    .find(|f| f.join("cuda_fp16.h").exists())
-                    .map(|f| &**f),
-                None,
-            ),
+            part("headers", headers, None),
             part("cudadevrt", toolkit.cudadevrt.as_deref(), None),
         ],
     }
@@ -117,40 +99,28 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
 fn print(toolkits: &[Found]) -> std::io::Result<()> {
     let mut out = Out::new();
     if toolkits.is_empty() {
-        out.line(messages::STRONG, "No CUDA toolkit was found.")?;
-        out.line(
-            Style::new(),
-            "Looked in CUDA_HOME, CUDA_PATH, the conda and Python environments, PATH,",
-        )?;
-        out.line(
-            Style::new(),
-            "the library path, the system's folders and fatscope's own.",
-        )?;
-        out.line(Style::new(), "")?;
+        out.heading("No CUDA toolkit was found.")?;
+        out.plain("Looked in CUDA_HOME, CUDA_PATH, the conda and Python environments, PATH,")?;
+        out.plain("the library path, the system's folders and fatscope's own.")?;
+        out.plain("")?;
     }
     for toolkit in toolkits {
-        let (style, mark) = if toolkit.in_use {
-            (messages::GOOD, ", in use")
+        let Found { root, found_by, .. } = toolkit;
+        if toolkit.in_use {
+            out.line(messages::GOOD, &format!("{root} (from {found_by}, in use)"))?;
         } else {
-            (messages::STRONG, "")
-        };
-        out.line(
-            style,
-            &format!("{} (from {}{mark})", toolkit.root, toolkit.found_by),
-        )?;
+            out.heading(&format!("{root} (from {found_by})"))?;
+        }
+        let prefix = format!("{root}{MAIN_SEPARATOR}");
         for part in &toolkit.parts {
             let version = part.version.map(String::from).unwrap_or_default();
             let (style, place) = match &part.path {
-                Some(path) => (
-                    Style::new(),
-                    path.strip_prefix(&format!("{}{}", toolkit.root, std::path::MAIN_SEPARATOR))
-                        .unwrap_or(path),
-                ),
+                Some(path) => (Style::new(), path.strip_prefix(&prefix).unwrap_or(path)),
                 None => (messages::FAINT, "missing"),
             };
             out.line(style, &format!("  {:<10} {version:<5} {place}", part.name))?;
         }
-        out.line(Style::new(), "")?;
+        out.plain("")?;
     }
     out.finish()
 }
@@ -161,26 +131,20 @@ fn print_gpus() -> std::io::Result<()> {
         Ok(driver) => {
             out.line(messages::GOOD, &driver.summary())?;
             for (index, gpu) in driver.gpus().enumerate() {
-                let (name, arch, memory) = (&gpu.name, gpu.arch, text::size(gpu.memory));
-                let (count, mark) = (
-                    gpu.multiprocessors,
-                    if index == 0 { ", in use" } else { "" },
-                );
-                out.line(
-                    Style::new(),
-                    &format!("  {name}: {arch}, {count} multiprocessors, {memory}{mark}"),
-                )?;
+                let memory = text::size(gpu.memory);
+                let mark = if index == 0 { ", in use" } else { "" };
+                out.plain(&format!(
+                    "  {}: {}, {} multiprocessors, {memory}{mark}",
+                    gpu.name, gpu.arch, gpu.multiprocessors
+                ))?;
             }
         }
         Err(error) => {
             let why = error.to_string().replacen("there is no usable", "No", 1);
-            out.line(messages::STRONG, &why)?;
-            out.line(
-                Style::new(),
-                "  only `run`, loading, and --linker driver need one",
-            )?;
+            out.heading(&why)?;
+            out.plain("  only `run`, loading, and --linker driver need one")?;
         }
     }
-    out.line(Style::new(), "")?;
+    out.plain("")?;
     out.finish()
 }

@@ -1,13 +1,13 @@
 //! `fatscope functions`.
 
 use std::io;
+use std::iter::zip;
 
 use rayon::prelude::*;
 
 use super::inspect_args::FunctionsArgs;
 use super::json::functions::{FunctionsJson, Variable};
 use super::json::{self, Placed, Streamed};
-use super::messages;
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, Out};
@@ -16,7 +16,7 @@ use crate::inspect::index::{Index, Words};
 use crate::inspect::order::Column;
 use crate::inspect::{CodeFile, Depth};
 use crate::listing::table;
-use crate::model::{Code, CodeKind, Diagnostic, Severity, name, text};
+use crate::model::{Code, CodeKind, name, text};
 
 /// Up to this many bytes of entries, spills are counted unasked.
 const QUICK_TO_READ_WHOLE: u64 = 1 << 30;
@@ -37,77 +37,54 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         ..arguments.filter.need()
     };
     let mut opened = OpenedFiles::open(&arguments.report, need)?;
-    let words = Words::new(&arguments.words);
+    let words = Words::new(arguments.words.as_deref().unwrap_or_default());
     let select = |file: &CodeFile| {
         let mut entries = arguments.filter.select(file);
         entries.retain(|&entry| words.allow(file.entries[entry].arch));
         entries
     };
-    let sizes = opened.files.iter().flat_map(|file| {
-        select(file)
-            .into_iter()
-            .map(|entry| file.entries[entry].size())
-    });
+    let mut total_size = 0;
+    let mut opaque_entries = 0;
+    for file in &opened.files {
+        for entry in select(file).into_iter().map(|index| &file.entries[index]) {
+            total_size += entry.size();
+            opaque_entries += usize::from(!matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx));
+        }
+    }
     let is_about_spills = arguments.spills
         || matches!(arguments.sort, Some(Column::Figure(metric)) if metric.key.starts_with("spill"));
     let depth = match arguments.variables {
         true => Depth::Everything,
-        false if is_about_spills || sizes.sum::<u64>() <= QUICK_TO_READ_WHOLE => Depth::Spills,
+        false if is_about_spills || total_size <= QUICK_TO_READ_WHOLE => Depth::Spills,
         false => Depth::Figures,
     };
     let indices = opened.index(select, depth, |name| _ = name.readable())?;
-    if depth == Depth::Figures
-        && indices
-            .iter()
-            .flat_map(|index| &index.rows)
-            .any(|row| row.resources.spills.is_none() && row.resources.frame > Some(0))
-    {
-        let note = Diagnostic::new(
-            Severity::Note,
-            Code::SpillsNotCounted,
-            "to save time, the spills of some functions were not counted",
-        );
-        opened
-            .diagnostics
-            .push(note.help("add --spills, or narrow it down with --arch"));
-    }
-    let chosen = opened.files.iter().flat_map(|file| {
-        select(file)
-            .into_iter()
-            .map(|entry| file.entries[entry].kind)
-    });
-    opened.note_opaque_entries(
-        chosen
-            .filter(|kind| !matches!(kind, CodeKind::Sass | CodeKind::Ptx))
-            .count(),
-    );
-
-    let tables = opened
-        .files
+    let mut resources = indices
         .iter()
-        .zip(&indices)
-        .map(|(file, index)| SelectedRows::new(file, index, &words, arguments));
-    let tables: Vec<SelectedRows> = tables.collect();
+        .flat_map(|index| &index.rows)
+        .map(|row| &row.resources);
+    if depth == Depth::Figures && resources.any(|r| r.spills.is_none() && r.frame > Some(0)) {
+        let message = "to save time, the spills of some functions were not counted";
+        let help = "add --spills, or narrow it down with --arch";
+        opened.add_note(Code::SpillsNotCounted, message, help);
+    }
+    opened.note_opaque_entries(opaque_entries);
+
+    let tables: Vec<_> = zip(&opened.files, &indices)
+        .map(|(file, index)| SelectedRows::new(file, index, &words, arguments))
+        .collect();
     if arguments.report.json {
         let functions = Streamed(tables.iter().flat_map(SelectedRows::functions));
         let variables = Streamed(tables.iter().flat_map(SelectedRows::variables));
-        let variables = arguments.variables.then_some(variables);
-        json::print(
-            &opened.diagnostics,
-            FunctionsJson {
-                functions,
-                variables,
-            },
-        )?;
-    } else {
-        let width = if arguments.wide {
-            usize::MAX
-        } else {
-            stdout::name_width(72)
+        let body = FunctionsJson {
+            functions,
+            variables: arguments.variables.then_some(variables),
         };
+        json::print(&opened.diagnostics, body)?;
+    } else {
         let mut out = Out::new();
         for table in &tables {
-            table.print(&mut out, arguments.variables, width)?;
+            table.print(&mut out, arguments)?;
         }
         out.finish()?;
     }
@@ -116,15 +93,10 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
 
 impl<'a> SelectedRows<'a> {
     fn new(file: &'a CodeFile, index: &'a Index, words: &Words, arguments: &FunctionsArgs) -> Self {
-        let wanted: Vec<bool> = index
-            .names
-            .par_iter()
-            .map(|name| words.are_in(name))
+        let wanted: Vec<bool> = index.names.par_iter().map(|n| words.are_in(n)).collect();
+        let mut functions: Vec<u32> = (0..index.rows.len() as u32)
+            .filter(|&place| wanted[index.rows[place as usize].name as usize])
             .collect();
-        let rows = (0..)
-            .zip(&index.rows)
-            .filter(|(_, row)| wanted[row.name as usize]);
-        let mut functions: Vec<u32> = rows.map(|(place, _)| place).collect();
         if let Some(column) = arguments.sort {
             column.sort(&mut functions, file, index);
         }
@@ -175,37 +147,26 @@ impl<'a> SelectedRows<'a> {
         })
     }
 
-    fn print(&self, out: &mut Out, variables: bool, width: usize) -> io::Result<()> {
-        let (count, noun) = if variables {
-            (self.variables.len(), "symbol")
+    fn print(&self, out: &mut Out, arguments: &FunctionsArgs) -> io::Result<()> {
+        let Self { file, index, .. } = self;
+        let count = if arguments.variables {
+            text::count(self.variables.len(), "symbol")
         } else {
-            (self.functions.len(), "function")
+            text::count(self.functions.len(), "function")
         };
-        out.line(
-            messages::STRONG,
-            &format!("{}: {}", self.file.path.display(), text::count(count, noun)),
-        )?;
+        out.heading(&format!("{}: {count}", file.path.display()))?;
+        let width = stdout::name_width_unless(arguments.wide, 72);
         // Many rows share a name, so each is shortened once.
-        let short_names: Vec<String> = self
-            .index
-            .names
-            .par_iter()
-            .zip(&self.wanted)
-            .map(|(name, &is_wanted)| {
-                name::shorten(if is_wanted { name.readable() } else { "" }, width)
-            })
+        let names = index.names.par_iter().zip(&self.wanted);
+        let short_names: Vec<String> = names
+            .map(|(name, &is_wanted)| if is_wanted { name.readable() } else { "" })
+            .map(|name| name::shorten(name, width))
             .collect();
         let name = |id: u32, _| short_names[id as usize].clone();
-        if variables {
-            out.table(
-                table::variables(self.file, self.index, &self.variables, name),
-                width,
-            )
+        if arguments.variables {
+            out.table(table::variables(file, index, &self.variables, name), width)
         } else {
-            out.table(
-                table::functions(self.file, self.index, &self.functions, name),
-                width,
-            )
+            out.table(table::functions(file, index, &self.functions, name), width)
         }
     }
 }

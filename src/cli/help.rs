@@ -52,19 +52,14 @@ const GROUPS: [Group; 7] = [
 ];
 
 pub(super) fn grouped(program: Command) -> Command {
-    let (heading, literal) = (
-        *program.get_styles().get_header(),
-        *program.get_styles().get_literal(),
-    );
+    let heading = *program.get_styles().get_header();
+    let literal = *program.get_styles().get_literal();
     let mut template = "{about-with-newline}\n{usage-heading} fatscope [OPTIONS] [PATH]... | fatscope <COMMAND> [--help]\n".to_owned();
     for (job, commands) in GROUPS {
         template += &format!("\n{heading}{job}:{heading:#}\n");
         for (name, arguments, words) in commands {
-            let (lead, room) = if name.is_empty() {
-                ("fatscope", 24)
-            } else {
-                (*name, 32 - name.len())
-            };
+            let lead = if name.is_empty() { "fatscope" } else { name };
+            let room = 32 - lead.len();
             template += &format!("  {literal}{lead}{literal:#} {arguments:<room$} {words}\n");
         }
     }

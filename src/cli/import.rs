@@ -4,26 +4,23 @@ use super::args::ImportArgs;
 use super::json::import::ImportJson;
 use super::result::{CommandResult, Status, Stop};
 use super::{json, messages};
-use crate::engine;
-use crate::explain;
 use crate::model::{Diagnostic, text};
 use crate::project::{LinkSet, Project, set_file};
 use crate::toolkit::{Context, Limits, Toolchain};
+use crate::{engine, explain};
 
 pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
-    let (toolchain, limits) = (Toolchain::find(&arguments.tools.choice())?, Limits::none());
+    let toolchain = Toolchain::find(&arguments.tools.choice())?;
+    let limits = Limits::none();
     let context = Context::quiet(&toolchain, &limits);
     let project = match (&arguments.build, &arguments.command[..]) {
-        (Some(folder), []) => Project::open(folder, arguments.config.as_deref()),
-        (None, words @ [_, ..]) => Project::pasted(words),
+        (Some(folder), []) => Project::open(folder, arguments.config.as_deref())?,
+        (None, words @ [_, ..]) => Project::pasted(words)?,
         _ => {
-            return Err(Stop::usage(
-                "import takes a build folder or a command",
-                "see `fatscope import --help`",
-            ));
+            let message = "import takes a build folder or a command";
+            return Err(Stop::usage(message, "see `fatscope import --help`"));
         }
     };
-    let project = project?;
     let mut import = engine::import(&project, arguments.target.as_deref(), context)?;
     import.notes.extend(explain::not_applied(&import.unapplied));
     import.set.arch = arguments.arch.or(import.set.arch);
@@ -32,29 +29,20 @@ pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
 }
 
 fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> CommandResult {
-    let inputs = Vec::from_iter(
-        set.enabled_inputs()
-            .map(|input| input.path.display().to_string()),
-    );
-    let (arch, lto) = (set.arch, set.lto == Some(true));
+    let paths = set.enabled_inputs().map(|input| input.path.display());
+    let inputs: Vec<_> = paths.map(|path| path.to_string()).collect();
+    let arch = set.arch;
+    let lto = set.lto == Some(true);
     if arguments.json {
         json::print(notes, ImportJson { inputs, arch, lto })?;
         return Ok(Status::Done);
     }
     messages::report(notes);
-    let (path, inputs) = (
-        arguments.output.display(),
-        text::count(inputs.len(), "input"),
-    );
-    let arch = arch.map_or_else(
-        || "the architecture of its inputs".to_owned(),
-        |arch| arch.to_string(),
-    );
+    let path = arguments.output.display();
+    let inputs = text::count(inputs.len(), "input");
+    let arch = arch.map_or("the architecture of its inputs".into(), |a| a.to_string());
     let lto = if lto { "on" } else { "off" };
-    messages::status(
-        messages::GOOD,
-        "Wrote",
-        format!(" {path}: {inputs} for {arch}, LTO {lto}"),
-    );
+    let details = format!(" {path}: {inputs} for {arch}, LTO {lto}");
+    messages::status(messages::GOOD, "Wrote", details);
     Ok(Status::Done)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::build_args::SourceArgs;
+use super::opened_files::select_entries;
 use crate::engine::CodeRequirements;
 use crate::engine::compare::Rule;
 use crate::inspect::order::Column;
@@ -45,22 +46,17 @@ pub(super) struct EntryFilter {
 impl EntryFilter {
     /// What a source has to be compiled to for this to find anything.
     pub fn need(&self) -> CodeRequirements<'_> {
+        let is_ptx = |kind: &String| kind.eq_ignore_ascii_case("ptx");
         CodeRequirements {
             architectures: &self.arch,
-            ptx: self
-                .kind
-                .iter()
-                .any(|kind| kind.eq_ignore_ascii_case("ptx")),
+            ptx: self.kind.iter().any(is_ptx),
             ..CodeRequirements::default()
         }
     }
 
     /// The indices of the entries that pass.
     pub fn select(&self, file: &CodeFile) -> Vec<usize> {
-        file.all_entries()
-            .filter(|entry| self.accepts(entry))
-            .map(|entry| entry.index)
-            .collect()
+        select_entries(file, |entry| self.accepts(entry))
     }
 
     fn accepts(&self, entry: &EntryRef) -> bool {
@@ -68,10 +64,15 @@ impl EntryFilter {
             let is_alias = entry.kind == CodeKind::Sass && word.eq_ignore_ascii_case("cubin");
             is_alias || word.eq_ignore_ascii_case(entry.kind.slug())
         };
-        (self.arch.is_empty() || self.arch.iter().any(|arch| arch.selects(entry.arch)))
+        is_selected(&self.arch, entry.arch)
             && (self.kind.is_empty() || self.kind.iter().any(is_kind))
             && (self.entry.is_empty() || self.entry.contains(&(entry.index + 1)))
     }
+}
+
+/// Returns true if the `--arch` values select code that was built for `arch`. Empty selects all.
+pub(super) fn is_selected(wanted: &[Arch], arch: Arch) -> bool {
+    wanted.is_empty() || wanted.iter().any(|wanted| wanted.selects(arch))
 }
 
 #[derive(Args)]
@@ -87,13 +88,8 @@ pub(super) struct FunctionsArgs {
     #[command(flatten)]
     pub filter: EntryFilter,
     /// Only names, readable or mangled, that have all these words, in any case
-    #[arg(
-        long = "match",
-        value_name = "TEXT",
-        default_value = "",
-        hide_default_value = true
-    )]
-    pub words: String,
+    #[arg(long = "match", value_name = "TEXT")]
+    pub words: Option<String>,
     /// Order by this column, figures largest first [default: file order]
     #[arg(long, value_name = "COLUMN")]
     pub sort: Option<Column>,

@@ -146,16 +146,6 @@ impl Linking {
         all
     }
 
-    pub fn check_one_architecture(&self) -> Result<(), Stop> {
-        match self.architectures().len() {
-            0 | 1 => Ok(()),
-            _ => Err(Stop::usage(
-                "a kernel runs on one architecture",
-                "give one --arch, or none",
-            )),
-        }
-    }
-
     pub fn overrides(&self) -> Overrides {
         Overrides {
             arch: self.arch.first().copied(),

@@ -1,12 +1,10 @@
 //! `fatscope list`.
 
-use anstyle::Style;
 use rayon::prelude::*;
 
 use super::inspect_args::ListArgs;
+use super::json;
 use super::json::list::File;
-use super::json::{self, Files};
-use super::messages;
 use super::opened_files::OpenedFiles;
 use super::recording;
 use super::result::CommandResult;
@@ -27,11 +25,8 @@ pub(super) fn run(arguments: &ListArgs) -> CommandResult {
     }
     let opened = OpenedFiles::open(&arguments.report, arguments.filter.need())?;
 
-    let listings: Vec<_> = opened
-        .files
-        .iter()
-        .map(|file| (file, rows_of(file, arguments)))
-        .collect();
+    let files = opened.files.iter();
+    let listings: Vec<_> = files.map(|file| (file, rows_of(file, arguments))).collect();
 
     if arguments.report.json {
         let files = listings.iter().map(|(file, rows)| File {
@@ -43,17 +38,12 @@ pub(super) fn run(arguments: &ListArgs) -> CommandResult {
                     .map(|&(entry, open)| json::Entry::new(entry, open)),
             ),
         });
-        json::print(
-            &opened.diagnostics,
-            Files {
-                files: files.collect(),
-            },
-        )?;
+        json::print_field(&opened.diagnostics, "files", files.collect::<Vec<_>>())?;
     } else {
         let mut out = Out::new();
         for (index, (file, rows)) in listings.iter().enumerate() {
             if index > 0 {
-                out.line(Style::new(), "")?;
+                out.plain("")?;
             }
             print_file(&mut out, file, rows)?;
         }
@@ -63,12 +53,9 @@ pub(super) fn run(arguments: &ListArgs) -> CommandResult {
 }
 
 fn rows_of<'a>(file: &'a CodeFile, arguments: &ListArgs) -> Vec<Row<'a>> {
-    let entries = arguments
-        .filter
-        .select(file)
-        .into_par_iter()
-        .map(|index| file.entry(index));
-    entries
+    let indices = arguments.filter.select(file).into_par_iter();
+    indices
+        .map(|index| file.entry(index))
         .map(|entry| (entry, entry.is_relocatable()))
         .collect()
 }
@@ -81,11 +68,9 @@ fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<(
         (all, shown) if all == shown => total,
         (_, shown) => format!("{} of {total}", text::number(shown)),
     };
-    let (path, size) = (file.path.display(), text::size(file.size));
-    out.line(
-        messages::STRONG,
-        &format!("{path}: {}, {size}, {content}", file.kind),
-    )?;
+    let path = file.path.display();
+    let size = text::size(file.size);
+    out.heading(&format!("{path}: {}, {size}, {content}", file.kind))?;
     let table = Table::new(rows)
         .number("#", |(entry, _)| entry.index + 1)
         .text("kind", |(entry, _)| entry.kind)

@@ -13,12 +13,8 @@ use crate::store;
 pub(super) fn completions(arguments: &CompletionsArgs) -> CommandResult {
     // Into memory first, as the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(
-        arguments.shell,
-        &mut Arguments::command(),
-        "fatscope",
-        &mut script,
-    );
+    let mut command = Arguments::command();
+    clap_complete::generate(arguments.shell, &mut command, "fatscope", &mut script);
     messages::code(&script)?;
     Ok(Status::Done)
 }
@@ -44,8 +40,6 @@ fn write_pages(command: &Command, folder: &Path) -> Result<(), Stop> {
     let manual = Man::new(command.clone());
     let mut page = Vec::new();
     manual.render(&mut page)?;
-    Ok(store::save_in_folder(
-        &folder.join(manual.get_filename()),
-        &page,
-    )?)
+    store::save_in_folder(&folder.join(manual.get_filename()), &page)?;
+    Ok(())
 }

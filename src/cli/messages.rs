@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::api::Toolkit;
-use crate::model::Cancelled;
 use crate::model::text::{printable, printable_lines};
-use crate::model::{Diagnostic, Location, Severity};
+use crate::model::{Cancelled, Diagnostic, Location, Severity};
 use crate::toolkit::{Context, Progress};
 
 pub(super) const STRONG: Style = Style::new().bold();
@@ -33,11 +32,13 @@ pub(super) fn code(bytes: &[u8]) -> io::Result<()> {
 /// A line on standard error, after a word in colour. If that is closed there is nobody to tell.
 pub(super) fn status(style: Style, word: &str, rest: impl Display) {
     let rest = rest.to_string();
-    let _ = writeln!(
-        anstream::stderr(),
-        "{style}{word}{style:#}{}",
-        printable_lines(&rest)
-    );
+    let rest = printable_lines(&rest);
+    let _ = writeln!(anstream::stderr(), "{style}{word}{style:#}{rest}");
+}
+
+/// Prints a one-line note on standard error.
+pub(super) fn note(message: impl Display) {
+    status(STRONG, "note", format!(": {message}"));
 }
 
 /// In rustc's manner, on standard error.
@@ -54,37 +55,28 @@ fn group(diagnostic: &Diagnostic) -> Group<'_> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let title = level
-        .primary_title(printable(&diagnostic.message))
-        .id(diagnostic.code.slug());
-    let mut group = Group::with_title(title);
+    let title = level.primary_title(printable(&diagnostic.message));
+    let mut group = Group::with_title(title.id(diagnostic.code.slug()));
     if let Some(location) = &diagnostic.location {
         group = with_location(group, location);
     }
-    let notes = diagnostic
-        .notes
-        .iter()
-        .map(|note| Level::NOTE.message(printable(note)));
-    let help = diagnostic
-        .help
-        .iter()
-        .map(|help| Level::HELP.message(printable(help)));
-    group.elements(notes.chain(help))
+    for note in &diagnostic.notes {
+        group = group.element(Level::NOTE.message(printable(note)));
+    }
+    if let Some(help) = &diagnostic.help {
+        group = group.element(Level::HELP.message(printable(help)));
+    }
+    group
 }
 
 fn with_location<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
     let path = printable(&location.path.to_string_lossy()).into_owned();
-    let Some(text) = location
-        .text
-        .as_deref()
-        .map(|text| printable_lines(text).into_owned())
-    else {
+    let Some(text) = &location.text else {
         return group.element(Origin::path(path).line(location.line));
     };
-    let marked = match location
-        .column
-        .and_then(|column| text.char_indices().nth(column.checked_sub(1)?))
-    {
+    let text = printable_lines(text).into_owned();
+    let column = location.column.and_then(|column| column.checked_sub(1));
+    let marked = match column.and_then(|column| text.char_indices().nth(column)) {
         Some((start, first)) => {
             let word =
                 text[start..].find(|letter: char| !letter.is_alphanumeric() && letter != '_');
@@ -120,18 +112,14 @@ pub(super) fn with_stages<T>(
 }
 
 pub(super) fn progress_bar(total: u64) -> ProgressBar {
-    progress(
-        ProgressBar::new(total),
-        "{msg} {wide_bar} {percent:>3}% {elapsed}",
-    )
+    let template = "{msg} {wide_bar} {percent:>3}% {elapsed}";
+    progress(ProgressBar::new(total), template)
 }
 
 fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = bar
-        .with_style(style)
-        .with_finish(indicatif::ProgressFinish::AndClear);
+    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
     }

@@ -45,10 +45,8 @@ use std::process::ExitCode;
 use anstyle::Style;
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::api;
 use crate::model::{Code, Diagnostic, text};
-use crate::platform;
-use crate::toolkit;
+use crate::{api, platform, store, toolkit};
 use args::{Arguments, Command};
 use result::{CommandResult, Status, Stop};
 
@@ -59,7 +57,7 @@ pub fn run_command_line() -> ExitCode {
 }
 
 fn run() -> ExitCode {
-    crate::store::protect_inputs();
+    store::protect_inputs();
     let mut own_words = std::env::args_os().take_while(|word| word != "--");
     let wants_json = own_words.any(|word| word == "--json");
     let arguments = match parse() {

@@ -1,16 +1,15 @@
 //! `fatscope PATH...`: starting the workbench.
 
-use clap::CommandFactory;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use super::args::Arguments;
-use super::args::WorkbenchArgs;
+use clap::CommandFactory;
+
+use super::args::{Arguments, WorkbenchArgs};
 use super::link_args::Linking;
-use super::messages;
-use super::recording;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
+use super::{messages, recording};
 use crate::engine::inputs::{self, InputUse, resolve_inputs};
 use crate::inspect;
 use crate::model::{Code, Diagnostic};
@@ -20,42 +19,31 @@ use crate::tui;
 use crate::workbench::Start;
 
 pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
-    if arguments.paths.iter().any(|path| inputs::is_dash(path)) {
+    let WorkbenchArgs { paths, linking } = &arguments;
+    if paths.iter().any(|path| inputs::is_dash(path)) {
+        let message = "the workbench cannot watch standard input";
         let help = "save it to a file first, or use `fatscope list -` or `fatscope link -`";
-        return Err(Stop::usage(
-            "the workbench cannot watch standard input",
-            help,
-        ));
+        return Err(Stop::usage(message, help));
     }
-    if let Some(command) = arguments
-        .paths
-        .first()
-        .and_then(|first| mistyped_command(first))
+    if let Some(first) = paths.first()
+        && let Some(command) = mistyped_command(first)
     {
-        let message = format!(
-            "there is no file and no command `{}`",
-            arguments.paths[0].display()
-        );
-        return Err(Stop::usage(
-            message,
-            &format!("did you mean `fatscope {command}`?"),
-        ));
+        let message = format!("there is no file and no command `{}`", first.display());
+        let help = format!("did you mean `fatscope {command}`?");
+        return Err(Stop::usage(message, &help));
     }
     // One missing file may be about to be built. If all are, it is a slip of the keyboard.
-    if !arguments.paths.is_empty() && !arguments.paths.iter().any(|path| path.exists()) {
-        let faults = arguments
-            .paths
-            .iter()
-            .filter_map(|path| inspect::open(path).err());
+    if !paths.is_empty() && !paths.iter().any(|path| path.exists()) {
+        let faults = paths.iter().filter_map(|path| inspect::open(path).err());
         let diagnostics: Vec<_> = faults.map(|fault| fault.to_diagnostic()).collect();
         messages::report(&diagnostics);
         return Ok(Status::of(&diagnostics));
     }
-    if let [path] = &arguments.paths[..]
+    if let [path] = &paths[..]
         && is_recording(path)
     {
         return match has_terminal() {
-            true => recording::browse(Recording::open(path)?, &arguments.linking),
+            true => recording::browse(Recording::open(path)?, linking),
             false => recording::print(&Recording::open(path)?, false),
         };
     }
@@ -63,12 +51,7 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         let help = "in a script, use `fatscope list` or `fatscope link`; see `fatscope --help`";
         return Err(Stop::usage("the workbench needs a terminal", help));
     }
-    workbench(
-        &arguments.paths,
-        &arguments.linking,
-        None,
-        &Interrupt::listen()?,
-    )
+    workbench(paths, linking, None, &Interrupt::listen()?)
 }
 
 fn mistyped_command(word: &Path) -> Option<String> {
@@ -77,10 +60,8 @@ fn mistyped_command(word: &Path) -> Option<String> {
         .filter(|_| word.extension().is_none() && !word.exists())?;
     let program = Arguments::command();
     let distance = |name: &&str| strsim::damerau_levenshtein(name, typed);
-    let nearest = program
-        .get_subcommands()
-        .map(clap::Command::get_name)
-        .min_by_key(distance)?;
+    let names = program.get_subcommands().map(clap::Command::get_name);
+    let nearest = names.min_by_key(distance)?;
     (distance(&nearest) <= 1 + nearest.len() / 6).then(|| nearest.to_owned())
 }
 

@@ -1,6 +1,7 @@
 //! What the commands that look into files share: opening them, progress, and the closing report.
 
 use std::collections::BTreeSet;
+use std::iter::zip;
 use std::path::Path;
 
 use super::inspect_args::Report;
@@ -11,15 +12,16 @@ use super::signals::Interrupt;
 use super::tools::Tools;
 use crate::engine::inputs::{InputUse, ResolvedInput, ResolvedInputs};
 use crate::engine::{BuildRequest, CodeRequirements, build_binary};
-use crate::inspect::Search;
 use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::{CodeFile, Depth, Fault, ParallelScan};
-use crate::model::{Arch, text};
-use crate::model::{Cancel, Code, Diagnostic, Severity};
+use crate::inspect::{CodeFile, Depth, EntryRef, Fault, ParallelScan, Search, find};
+use crate::model::{Arch, Cancel, Cancelled, Code, Diagnostic, Severity, text};
 use crate::toolkit::Choice;
 
 /// Less than this is read before a bar could be seen.
 const WORTH_A_BAR: u64 = 64 << 20;
+
+/// The index of a file in [`OpenedFiles`], and the index of an entry in that file.
+pub(super) type EntryPosition = (usize, usize);
 
 pub(super) struct OpenedFiles {
     pub files: Vec<CodeFile>,
@@ -33,11 +35,8 @@ impl OpenedFiles {
     /// Opens each file by itself. `required` says what to make of a source among them.
     pub fn open(report: &Report, required: CodeRequirements) -> Result<Self, Stop> {
         let needs_machine_code = required.machine_code;
-        Self::open_for(
-            report,
-            InputUse::Inspection { needs_machine_code },
-            required,
-        )
+        let usage = InputUse::Inspection { needs_machine_code };
+        Self::open_for(report, usage, required)
     }
 
     pub fn open_for(
@@ -52,18 +51,13 @@ impl OpenedFiles {
         }
         let mut resolved = resolve(&sources.build.files(&report.files), &options)?;
         let mut opened = Self::new(&mut resolved);
-        opened.add(
-            resolved.groups.into_iter().flatten(),
-            required,
-            &sources.tools,
-        )?;
+        let inputs = resolved.groups.into_iter().flatten();
+        opened.add(inputs, required, &sources.tools)?;
         if opened.files.is_empty() && resolved.is_link_optional {
             opened = Self::open_for(report, InputUse::Analysis { may_link: false }, required)?;
             let message = "these files do not link together, so each is analyzed by itself";
-            let note = Diagnostic::new(Severity::Note, Code::NotAnalyzed, message);
-            opened
-                .diagnostics
-                .push(note.help("`fatscope link` says why"));
+            let help = "`fatscope link` says why";
+            opened.add_note(Code::NotAnalyzed, message, help);
         }
         if opened.files.is_empty() && opened.diagnostics.is_empty() {
             let message = "no file there holds compiled device code";
@@ -129,13 +123,10 @@ impl OpenedFiles {
         self.cancel = interrupt.cancel;
         let is_lone_source = request.is_compile() && request.prefers_whole_program;
         if is_lone_source && toolkit.toolchain.compiler().is_err() {
-            let message = format!(
-                "{} is a source, and there is no toolkit to compile it with",
-                path.display()
-            );
-            let note = Diagnostic::new(Severity::Note, Code::MissingTool, message);
+            let name = path.display();
+            let message = format!("{name} is a source, and there is no toolkit to compile it with");
             let help = "run `fatscope setup`, or name its build with --project";
-            self.diagnostics.push(note.help(help));
+            self.add_note(Code::MissingTool, &message, help);
             return Ok(Some(CodeFile::source(path, Vec::new())));
         }
         let (binary, diagnostics) = messages::with_stages(&toolkit, |context| {
@@ -151,12 +142,10 @@ impl OpenedFiles {
         chosen: &[Vec<usize>],
         work: impl FnOnce(ParallelScan) -> T,
     ) -> T {
-        let sizes = self
-            .files
-            .iter()
-            .zip(chosen)
-            .flat_map(|(file, entries)| entries.iter().map(|&e| file.entries[e].size()));
-        let total = sizes.sum();
+        let mut total = 0;
+        for (file, entries) in zip(&self.files, chosen) {
+            total += entries.iter().map(|&e| file.entries[e].size()).sum::<u64>();
+        }
         let bar =
             (total > WORTH_A_BAR).then(|| messages::progress_bar(total).with_message("Reading"));
         work(ParallelScan {
@@ -174,25 +163,45 @@ impl OpenedFiles {
     ) -> Result<Vec<Index>, Stop> {
         let chosen: Vec<Vec<usize>> = self.files.iter().map(select).collect();
         let indices: Vec<Index> = self.with_progress(&chosen, |scan| {
-            let build = |(file, entries): (&CodeFile, &Vec<usize>)| {
+            let indices = zip(&self.files, chosen.clone()).map(|(file, entries)| {
                 let request = Request {
-                    entries: entries.clone(),
+                    entries,
                     depth,
                     prepare,
                     snapshots: None,
                 };
                 Index::build(file, request, scan)
-            };
-            self.files
-                .iter()
-                .zip(&chosen)
-                .map(build)
-                .collect::<Result<_, _>>()
+            });
+            indices.collect::<Result<_, _>>()
         })?;
         let faults = indices.iter().flat_map(|index| &index.faults);
         self.diagnostics
             .extend(faults.map(|fault| fault.to_diagnostic()));
         Ok(indices)
+    }
+
+    /// Returns the functions in the chosen entries that match `name` best.
+    pub fn find_functions(
+        &self,
+        chosen: &[Vec<usize>],
+        name: &str,
+        faults: &mut Vec<Fault>,
+    ) -> Result<Vec<find::Match>, Cancelled> {
+        let files: Vec<_> = zip(&self.files, chosen.to_vec()).collect();
+        self.with_progress(chosen, |scan| find::functions(&files, name, scan, faults))
+    }
+
+    pub fn entry(&self, (file, entry): EntryPosition) -> EntryRef<'_> {
+        self.files[file].entry(entry)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn add_note(&mut self, code: Code, message: &str, help: &str) {
+        let note = Diagnostic::new(Severity::Note, code, message);
+        self.diagnostics.push(note.help(help));
     }
 
     /// Says that the functions of LTO-IR entries are missing from the answer, if they are.
@@ -201,8 +210,7 @@ impl OpenedFiles {
             let entries = text::count(count, "opaque entry");
             let message = format!("{entries} (LTO-IR or Tile IR) could not be looked into");
             let help = "`fatscope show FILE --entry N --ptx` has nvJitLink turn LTO-IR into PTX";
-            self.diagnostics
-                .push(Diagnostic::new(Severity::Note, Code::OpaqueEntries, message).help(help));
+            self.add_note(Code::OpaqueEntries, &message, help);
         }
     }
 
@@ -213,11 +221,9 @@ impl OpenedFiles {
         architectures: &[Arch],
         function: Option<&str>,
     ) -> Diagnostic {
-        let archs = text::list(architectures, 4);
-        let scope = if archs.is_empty() {
-            form.to_owned()
-        } else {
-            format!("{form} for {archs}")
+        let scope = match architectures {
+            [] => form.to_owned(),
+            _ => format!("{form} for {}", text::list(architectures, 4)),
         };
         let (message, help) = match function {
             Some(wanted) => (
@@ -229,22 +235,14 @@ impl OpenedFiles {
                 "`fatscope list FILE` shows the entries",
             ),
         };
-        let held: BTreeSet<_> = self
-            .files
-            .iter()
-            .flat_map(|file| &file.entries)
-            .map(|e| (e.kind, e.arch))
-            .collect();
-        let held = text::list(
-            held.into_iter()
-                .map(|(kind, arch)| format!("{kind} {arch}")),
-            16,
-        );
-        let mut diagnostic = Diagnostic::error(Code::NoMatch, message).help(help);
-        diagnostic
-            .notes
-            .extend((!held.is_empty()).then(|| format!("the input has {held}")));
-        diagnostic
+        let diagnostic = Diagnostic::error(Code::NoMatch, message).help(help);
+        let entries = self.files.iter().flat_map(|file| &file.entries);
+        let present: BTreeSet<_> = entries.map(|entry| (entry.kind, entry.arch)).collect();
+        if present.is_empty() {
+            return diagnostic;
+        }
+        let present = present.iter().map(|(kind, arch)| format!("{kind} {arch}"));
+        diagnostic.note(format!("the input has {}", text::list(present, 16)))
     }
 
     pub fn conclude(&self) -> CommandResult {
@@ -255,4 +253,17 @@ impl OpenedFiles {
 
 pub(super) fn all_entries(file: &CodeFile) -> Vec<usize> {
     (0..file.entries.len()).collect()
+}
+
+/// Returns the indices of the entries that `accept` accepts.
+pub(super) fn select_entries(file: &CodeFile, accept: impl Fn(&EntryRef) -> bool) -> Vec<usize> {
+    let entries = file.all_entries().filter(accept);
+    entries.map(|entry| entry.index).collect()
+}
+
+/// Flattens the chosen entries of each file into one list.
+pub(super) fn positions(chosen: &[Vec<usize>]) -> Vec<EntryPosition> {
+    zip(0.., chosen)
+        .flat_map(|(file, entries)| entries.iter().map(move |&entry| (file, entry)))
+        .collect()
 }

@@ -62,13 +62,12 @@ impl<const LINKS: bool> FromArgMatches for OptionArgs<LINKS> {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         for setting in Self::settings() {
             let values = match setting.takes {
-                Takes::Nothing => Vec::from_iter(matches.get_flag(setting.name).then(String::new)),
-                _ => matches
-                    .get_many(setting.name)
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .collect(),
+                Takes::Nothing if matches.get_flag(setting.name) => vec![String::new()],
+                Takes::Nothing => Vec::new(),
+                _ => {
+                    let values = matches.get_many(setting.name).unwrap_or_default();
+                    values.cloned().collect()
+                }
             };
             self.0.set(setting.name, values);
         }

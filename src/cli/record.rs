@@ -6,13 +6,14 @@ use std::time::Duration;
 use std::{io, thread};
 
 use anstyle::Style;
+use crossbeam_channel::RecvTimeoutError;
 
 use super::args::RecordArgs;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::{messages, replay};
 use crate::listing;
-use crate::model::{Code, Diagnostic, Severity, text};
+use crate::model::{Code, Diagnostic, text};
 use crate::platform::SignalRelay;
 use crate::project::{Ending, Tool};
 use crate::recording::{Kind, Recording, Survey, Writer, has_static_nvjitlink, journal_of};
@@ -28,37 +29,26 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
     let mut unused = (1..)
         .map(|number| PathBuf::from(format!("recording-{number}")))
         .filter(|folder| !folder.exists());
-    let folder = arguments
-        .output
-        .clone()
-        .or_else(|| unused.next())
-        .unwrap_or_default();
+    let folder = arguments.output.clone().or_else(|| unused.next());
+    let folder = folder.unwrap_or_default();
     let (mut writer, status, written) = match (&arguments.from, arguments.command.split_first()) {
-        (Some(old), _) => (
-            Writer::create(
-                &folder,
-                &Recording::open(old)?.program,
-                Some(&journal_of(old)),
-            )?,
-            0,
-            Ok(()),
-        ),
+        (Some(old), _) => {
+            let program = Recording::open(old)?.program;
+            let writer = Writer::create(&folder, &program, Some(&journal_of(old)))?;
+            (writer, 0, Ok(()))
+        }
         (None, Some((program, words))) => watch(&folder, program, words)?,
         (None, None) => {
-            return Err(Stop::usage(
-                "there is no program to record",
-                "name it after --",
-            ));
+            let message = "there is no program to record";
+            return Err(Stop::usage(message, "name it after --"));
         }
     };
     match written.and_then(|()| writer.catch_up(true)) {
         Ok(()) => writer.remove_journal(),
         Err(error) if arguments.from.is_some() => return Err(error.into()),
         Err(error) => {
-            messages::report(&[
-                Diagnostic::warning(Code::IncompleteRecording, error.to_string())
-                    .note("the program ran on, and was not changed"),
-            ])
+            let warning = Diagnostic::warning(Code::IncompleteRecording, error.to_string());
+            messages::report(&[warning.note("the program ran on, and was not changed")]);
         }
     }
     let survey = writer.into_survey();
@@ -78,35 +68,23 @@ fn watch(
     let recorder =
         Recorder::install().map_err(|error| Diagnostic::error(Code::Usage, error.to_string()))?;
     let relay = SignalRelay::new()?;
-    let name = Path::new(program)
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
-    let mut writer = Writer::create(folder, &name, None)?;
+    let name = Path::new(program).file_name().unwrap_or_default();
+    let mut writer = Writer::create(folder, &name.to_string_lossy(), None)?;
     let child = match recorder.start(program, words, &journal_of(folder)) {
         Ok(child) => child,
         Err(error) => {
             writer.discard();
-            messages::report(&[Diagnostic::error(
-                Code::Usage,
-                format!("cannot run {}: {error}", program.display()),
-            )]);
-            return Err(Stop::With(Status::Program(
-                if error.kind() == io::ErrorKind::NotFound {
-                    127
-                } else {
-                    126
-                },
-            )));
+            let message = format!("cannot run {}: {error}", program.display());
+            messages::report(&[Diagnostic::error(Code::Usage, message)]);
+            let is_missing = error.kind() == io::ErrorKind::NotFound;
+            let status = if is_missing { 127 } else { 126 };
+            return Err(Stop::With(Status::Program(status)));
         }
     };
     let (running, ended) = crossbeam_channel::bounded::<()>(0);
     let (status, written) = thread::scope(|scope| {
         let writing = scope.spawn(|| {
-            while ended
-                .recv_timeout(PAUSE)
-                .is_err_and(|error| error.is_timeout())
-            {
+            while ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
                 writer.catch_up(false)?;
             }
             Ok(())
@@ -122,65 +100,48 @@ fn conclude(recording: &Recording, survey: &Survey, status: u8, arguments: &Reco
     let rows = recording.rows();
     let entries = rows.iter().map(|row| &recording.entries[row.entry]);
     // Libraries probe their compiler with sources that may fail.
-    let matters = |kind| kind == Kind::Link || status != 0;
-    let mut failures = Vec::from_iter(entries.filter(|entry| {
-        matches!(entry.status, Ending::Failed | Ending::Crashed)
-            && entry.set.is_some()
-            && matters(entry.kind)
-    }));
-    failures.drain(..failures.len().saturating_sub(MOST_EXPLAINED));
-    let interrupt = (!failures.is_empty())
-        .then(|| Interrupt::listen().ok())
-        .flatten();
-    for (entry, interrupt) in failures
-        .into_iter()
-        .zip(std::iter::repeat(interrupt.as_ref()).map_while(|own| own))
+    let failures: Vec<_> = entries
+        .filter(|entry| matches!(entry.status, Ending::Failed | Ending::Crashed))
+        .filter(|entry| entry.set.is_some() && (entry.kind == Kind::Link || status != 0))
+        .collect();
+    if !failures.is_empty()
+        && let Ok(interrupt) = Interrupt::listen()
     {
-        let path = recording.path(&entry.set).unwrap_or_default();
-        messages::status(
-            messages::BAD,
-            "\nfatscope:",
-            format!(
-                " this {} {}: {}\n",
-                entry.kind.slug(),
-                entry.status.slug(),
-                path.display()
-            ),
-        );
-        let own = entry
-            .version
-            .filter(|_| entry.tool == Tool::NvJitLink && arguments.from.is_none())
-            .and_then(|version| survey.linkers.get(&version));
-        let choice = toolkit_for(arguments.tools.choice().or_preferring(entry.version), own);
-        let report = arguments
-            .tools
-            .toolkit_of(&choice, interrupt)
-            .map_err(|error| error.to_diagnostic())
-            .and_then(|toolkit| replay::one(&path, toolkit.context()));
-        messages::report(&report.map_or_else(|problem| vec![problem], |report| report.diagnostics));
+        let tools = &arguments.tools;
+        for entry in &failures[failures.len().saturating_sub(MOST_EXPLAINED)..] {
+            let path = recording.path(&entry.set).unwrap_or_default();
+            let job = format!("{} {}", entry.kind.slug(), entry.status.slug());
+            let details = format!(" this {job}: {}\n", path.display());
+            messages::status(messages::BAD, "\nfatscope:", details);
+            let own = entry
+                .version
+                .filter(|_| entry.tool == Tool::NvJitLink && arguments.from.is_none())
+                .and_then(|version| survey.linkers.get(&version));
+            let choice = toolkit_for(tools.choice().or_preferring(entry.version), own);
+            let report = tools
+                .toolkit_of(&choice, &interrupt)
+                .map_err(|error| error.to_diagnostic())
+                .and_then(|toolkit| replay::one(&path, toolkit.context()));
+            match report {
+                Ok(report) => messages::report(&report.diagnostics),
+                Err(problem) => messages::report(&[problem]),
+            }
+        }
     }
 
     messages::report(&recording.notes);
     if survey.torn_records > 0 {
-        let message = format!(
-            "{} of the journal could not be read, so some jobs may lack inputs",
-            text::count(survey.torn_records, "record")
-        );
-        messages::report(&[Diagnostic::warning(Code::IncompleteRecording, message)
-            .note("a full disk or a killed process tears one")]);
+        let records = text::count(survey.torn_records, "record");
+        let message =
+            format!("{records} of the journal could not be read, so some jobs may lack inputs");
+        let warning = Diagnostic::warning(Code::IncompleteRecording, message);
+        messages::report(&[warning.note("a full disk or a killed process tears one")]);
     }
-    if recording
-        .entries
-        .iter()
-        .all(|entry| entry.kind == Kind::Load)
-    {
+    if recording.entries.iter().all(|job| job.kind == Kind::Load) {
         messages::report(&[why_nothing(recording, survey)]);
     }
-    messages::status(
-        messages::GOOD,
-        "recorded",
-        format!(" {}", listing::recording::summary(recording, &rows)),
-    );
+    let summary = listing::recording::summary(recording, &rows);
+    messages::status(messages::GOOD, "recorded", format!(" {summary}"));
     if !rows.is_empty() {
         let words = format!(
             "`fatscope {}` opens it. It holds sources, headers and their paths, but no environment",
@@ -195,34 +156,40 @@ fn toolkit_for(choice: Choice, programs_own: Option<&String>) -> Choice {
     let Choice::Preferring(release) = choice else {
         return choice;
     };
-    let is_installed = Toolchain::find(&choice).is_ok_and(|found| {
-        found
-            .nvjitlink()
-            .is_ok_and(|linker| linker.version == release)
-    });
-    let root = programs_own
-        .and_then(|library| Path::new(library).ancestors().nth(2))
-        .filter(|_| !is_installed);
+    let is_installed = Toolchain::find(&choice)
+        .is_ok_and(|found| found.nvjitlink().is_ok_and(|l| l.version == release));
+    let root = programs_own.and_then(|library| Path::new(library).ancestors().nth(2));
     root.map(|root| Choice::Folder(root.to_owned()))
-        .filter(|own| Toolchain::find(own).is_ok())
+        .filter(|own| !is_installed && Toolchain::find(own).is_ok())
         .unwrap_or(choice)
 }
 
 fn why_nothing(recording: &Recording, survey: &Survey) -> Diagnostic {
-    let diagnostic = Diagnostic::new(
-        Severity::Warning,
-        Code::NothingRecorded,
-        "no compile and no link was recorded",
-    );
-    let caches = "if its cache was warm, point CUPY_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR or NUMBA_CACHE_DIR at an empty folder";
+    let warning = Diagnostic::warning(Code::NothingRecorded, "no compile and no link was recorded");
+    let caches = "if its cache was warm, point CUPY_CACHE_DIR, TRITON_CACHE_DIR, \
+                  TORCHINDUCTOR_CACHE_DIR or NUMBA_CACHE_DIR at an empty folder";
     let ours = std::env::current_exe().ok();
-    match survey.programs.iter().filter(|path| Some(Path::new(path)) != ours.as_deref()).find(|path| has_static_nvjitlink(path.as_ref())) {
-Some(program) => diagnostic.note(format!("{program} has a static nvJitLink built in, whose calls cannot be seen")).help("link it against libnvJitLink.so"),
-None if survey.programs.is_empty() => diagnostic.note("the loader did not bring the recording library in: the program may be static or setuid, or the disk may be full"),
-None if survey.has_cuda || !recording.entries.is_empty() => diagnostic.note("the program loaded CUDA, and had all its code ready").help(caches),
-None => diagnostic
-.note("no process that was seen loaded NVRTC, nvJitLink, libNVVM or the driver")
-.note("a child with a cleared environment is not seen, as under `env -i` or sudo, or in a container")
-.help(format!("record the process that does the work; {caches}")),
-}
+    let mut programs = survey.programs.iter().map(Path::new);
+    if let Some(program) =
+        programs.find(|&path| Some(path) != ours.as_deref() && has_static_nvjitlink(path))
+    {
+        let program = program.display();
+        let note = format!("{program} has a static nvJitLink built in, whose calls cannot be seen");
+        warning.note(note).help("link it against libnvJitLink.so")
+    } else if survey.programs.is_empty() {
+        warning.note(
+            "the loader did not bring the recording library in: the program may be static or \
+             setuid, or the disk may be full",
+        )
+    } else if survey.has_cuda || !recording.entries.is_empty() {
+        let note = "the program loaded CUDA, and had all its code ready";
+        warning.note(note).help(caches)
+    } else {
+        let unseen = "a child with a cleared environment is not seen, as under `env -i` or sudo, \
+                      or in a container";
+        warning
+            .note("no process that was seen loaded NVRTC, nvJitLink, libNVVM or the driver")
+            .note(unseen)
+            .help(format!("record the process that does the work; {caches}"))
+    }
 }

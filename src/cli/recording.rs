@@ -24,25 +24,19 @@ struct RecordingJson<'a> {
 
 pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
     if as_json {
-        json::print(
-            &recording.notes,
-            RecordingJson {
-                program: &recording.program,
-                running: recording.is_live,
-                jobs: &recording.entries,
-            },
-        )?;
+        let body = RecordingJson {
+            program: &recording.program,
+            running: recording.is_live,
+            jobs: &recording.entries,
+        };
+        json::print(&recording.notes, body)?;
     } else {
-        let (mut out, rows) = (Out::new(), recording.rows());
-        out.line(
-            messages::STRONG,
-            &format!(
-                "{}: recording of {}, {}",
-                recording.folder.display(),
-                recording.program,
-                summary(recording, &rows)
-            ),
-        )?;
+        let rows = recording.rows();
+        let folder = recording.folder.display();
+        let program = &recording.program;
+        let summary = summary(recording, &rows);
+        let mut out = Out::new();
+        out.heading(&format!("{folder}: recording of {program}, {summary}"))?;
         let all: Vec<u32> = (0..rows.len() as u32).collect();
         out.table(table(recording, &rows, &all), usize::MAX)?;
         out.finish()?;
@@ -66,9 +60,8 @@ pub(super) fn browse(recording: Recording, linking: &Linking) -> CommandResult {
             }
             (None, Some(path)) => start.inputs.files.push((SetInput::new(path), Some(false))),
             (None, None) => {
-                let log = recording
-                    .path(&entry.log)
-                    .map(|log| format!("; its log is {}", log.display()));
+                let log = recording.path(&entry.log);
+                let log = log.map(|log| format!("; its log is {}", log.display()));
                 return Err(format!("This made no code{}", log.unwrap_or_default()));
             }
         }

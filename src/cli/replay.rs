@@ -1,5 +1,6 @@
 //! `fatscope replay`.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
@@ -25,49 +26,40 @@ struct Replayed<'a> {
     replay: &'static str,
 }
 
-#[derive(Serialize)]
-struct ReplayJson<'a> {
-    jobs: Vec<Replayed<'a>>,
-}
-
 pub(super) fn one(set: &Path, context: Context) -> Result<BuildOutput, Diagnostic> {
     let request = BuildRequest::link(set_file::load(set)?);
     Ok(engine::build(&request, Default::default(), context)?)
 }
 
 pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
-    let (recording, interrupt) = (Recording::open(&arguments.recording)?, Interrupt::listen()?);
-    let distinct = recording
-        .rows()
-        .into_iter()
-        .map(|row| &recording.entries[row.entry]);
-    let entries = Vec::from_iter(distinct.filter_map(|entry| Some((entry, entry.set.as_deref()?))));
+    let recording = Recording::open(&arguments.recording)?;
+    let interrupt = Interrupt::listen()?;
+    let rows = recording.rows();
+    let entries: Vec<_> = rows
+        .iter()
+        .map(|row| &recording.entries[row.entry])
+        .filter_map(|entry| Some((entry, entry.set.as_deref()?)))
+        .collect();
     let mut toolkits = HashMap::new();
     for (entry, _) in &entries {
-        if let std::collections::hash_map::Entry::Vacant(place) = toolkits.entry(entry.version) {
-            place.insert(arguments.tools.toolkit_of(
-                &arguments.tools.choice().or_preferring(entry.version),
-                &interrupt,
-            )?);
+        if let Entry::Vacant(slot) = toolkits.entry(entry.version) {
+            let choice = arguments.tools.choice().or_preferring(entry.version);
+            slot.insert(arguments.tools.toolkit_of(&choice, &interrupt)?);
         }
     }
     let bar = messages::progress_bar(entries.len() as u64).with_message("Replaying");
     let results = parallel::map(&entries, |(entry, set)| {
         let path = recording.folder.join(set);
-        let report = interrupt
-            .cancel
-            .check()
-            .ok()
-            .map(|()| one(&path, toolkits[&entry.version].context()))?;
+        interrupt.cancel.check().ok()?;
+        let (replay, mut said) = match one(&path, toolkits[&entry.version].context()) {
+            Ok(report) => (report.replay, report.diagnostics),
+            Err(problem) => (None, vec![problem]),
+        };
         bar.inc(1);
-        let (replay, mut said) = report.map_or_else(
-            |problem| (None, vec![problem]),
-            |report| (report.replay, report.diagnostics),
-        );
         said.retain(|diagnostic| replay.is_none() || diagnostic.code == Code::ReplayDiffers);
-        said.iter_mut().for_each(|diagnostic| {
-            diagnostic.message = format!("{}: {}", path.display(), diagnostic.message)
-        });
+        for diagnostic in &mut said {
+            diagnostic.message = format!("{}: {}", path.display(), diagnostic.message);
+        }
         Some((replay.unwrap_or(Replay::Differs), said))
     });
     drop(bar);
@@ -75,49 +67,32 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
 
     let (replays, said): (Vec<Replay>, Vec<_>) = results.into_iter().flatten().unzip();
     let diagnostics = [recording.notes.clone(), said.concat()].concat();
-    let rows = Vec::from_iter(entries.iter().zip(&replays));
+    let rows: Vec<_> = entries.iter().zip(&replays).collect();
     if arguments.json {
         let jobs = rows.iter().map(|((entry, set), replay)| Replayed {
             set,
             kind: entry.kind.slug(),
             replay: replay.slug(),
         });
-        json::print(
-            &diagnostics,
-            ReplayJson {
-                jobs: jobs.collect(),
-            },
-        )?;
+        json::print_field(&diagnostics, "jobs", json::Streamed(jobs))?;
     } else {
-        let (mut out, mut counts) = (Out::new(), BTreeMap::<Replay, usize>::new());
+        let mut out = Out::new();
         let table = Table::new(&rows)
             .text("set", |((_, set), _)| set)
             .text("replay", |(_, replay)| replay.words());
         out.table(table, 0)?;
-        replays
+        let mut counts = BTreeMap::<Replay, usize>::new();
+        for &replay in &replays {
+            *counts.entry(replay).or_default() += 1;
+        }
+        let counts: Vec<_> = counts
             .iter()
-            .for_each(|&replay| *counts.entry(replay).or_default() += 1);
-        let counts = Vec::from_iter(
-            counts
-                .iter()
-                .map(|(replay, &count)| format!("{} {}", text::number(count), replay.slug())),
-        );
-        out.line(
-            messages::STRONG,
-            &format!(
-                "{}: {}",
-                text::count(replays.len(), "job"),
-                counts.join(", ")
-            ),
-        )?;
+            .map(|(replay, &count)| format!("{} {}", text::number(count), replay.slug()))
+            .collect();
+        let total = text::count(replays.len(), "job");
+        out.heading(&format!("{total}: {}", counts.join(", ")))?;
         out.finish()?;
     }
     messages::report(&diagnostics);
-    Ok(
-        Status::of(&diagnostics).max(if replays.contains(&Replay::Differs) {
-            Status::InputAtFault
-        } else {
-            Status::Done
-        }),
-    )
+    Ok(Status::of(&diagnostics).fail_if(replays.contains(&Replay::Differs)))
 }

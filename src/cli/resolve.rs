@@ -6,16 +6,15 @@ use std::path::PathBuf;
 use super::messages;
 use super::result::Stop;
 use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve_inputs};
-use crate::model::text;
+use crate::model::text::printable;
 use crate::project::{Review, choice_note};
 
 /// Returns only if the requests may be built. The notes say which build was used, and how.
 pub(super) fn resolve(paths: &[PathBuf], options: &InputOptions) -> Result<ResolvedInputs, Stop> {
     let is_slow = |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|e| e == "whl");
-    let spinner = paths
-        .iter()
-        .any(is_slow)
-        .then(|| messages::spinner().with_message("looking for device code"));
+    let needs_spinner = paths.iter().any(is_slow);
+    let spinner =
+        needs_spinner.then(|| messages::spinner().with_message("looking for device code"));
     let mut resolved = resolve_inputs(paths, options)?;
     drop(spinner);
     if let Some(chosen) = &mut resolved.project {
@@ -24,9 +23,8 @@ pub(super) fn resolve(paths: &[PathBuf], options: &InputOptions) -> Result<Resol
         }
         if chosen.was_found {
             let message = format!("using the build in {}", chosen.project.path.display());
-            resolved
-                .notes
-                .push(choice_note(message).help(WITHOUT_BUILD));
+            let note = choice_note(message).help(WITHOUT_BUILD);
+            resolved.notes.push(note);
         }
         resolved.notes.append(&mut chosen.remarks);
     }
@@ -48,31 +46,17 @@ fn ask_for_trust(chosen: &ChosenProject, review: &Review) -> Result<(), Stop> {
         return Err(refusal.into());
     }
     let folder = project.folder().display().to_string();
-    messages::status(
-        messages::STRONG,
-        "",
-        format!(
-            "The commands of {} can run anything.",
-            text::printable(&folder)
-        ),
-    );
+    let warning = format!("The commands of {} can run anything.", printable(&folder));
+    messages::status(messages::STRONG, "", warning);
     let lines = review.programs().map(|program| ("program", program));
     for (label, word) in lines.chain(review.flags().map(|flag| ("unusual", flag))) {
-        messages::status(
-            messages::FAINT,
-            &format!("  {label:<9}"),
-            text::printable(word),
-        );
+        messages::status(messages::FAINT, &format!("  {label:<9}"), printable(word));
     }
     if !messages::confirm("Run them, now and later? [y/N] ") {
         return Err(refusal.into());
     }
     if let Err(error) = project.remember_trust(review) {
-        messages::status(
-            messages::STRONG,
-            "note",
-            format!(": you will be asked again, as fatscope {error}"),
-        );
+        messages::note(format!("you will be asked again, as fatscope {error}"));
     }
     Ok(())
 }

@@ -27,10 +27,16 @@ impl Status {
         }
     }
 
+    /// Raises a success to exit status 1 if `has_failed` is true.
+    pub fn fail_if(self, has_failed: bool) -> Self {
+        match self {
+            Self::Done if has_failed => Self::InputAtFault,
+            status => status,
+        }
+    }
+
     pub fn of(diagnostics: &[Diagnostic]) -> Self {
-        let errors = diagnostics
-            .iter()
-            .filter(|diagnostic| diagnostic.is_error());
+        let errors = diagnostics.iter().filter(|d| d.is_error());
         let statuses = errors.map(|error| match error.code {
             Code::Usage
             | Code::AmbiguousName
@@ -108,10 +114,7 @@ impl From<std::io::Error> for Stop {
         if error.kind() == std::io::ErrorKind::BrokenPipe {
             return Self::ClosedPipe;
         }
-        Diagnostic::error(
-            Code::CannotWrite,
-            format!("cannot write the output: {error}"),
-        )
-        .into()
+        let message = format!("cannot write the output: {error}");
+        Diagnostic::error(Code::CannotWrite, message).into()
     }
 }

@@ -2,17 +2,14 @@
 
 use std::io;
 
-use anstyle::Style;
-
 use super::json::run::body;
 use super::link_args::RunArgs;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
 use super::stdout::{self, Out};
 use super::{json, link, messages};
-use crate::engine::environment;
-use crate::engine::inputs;
 use crate::engine::launch::{self, Kernel, Ran};
+use crate::engine::{environment, inputs};
 use crate::inspect::CodeFile;
 use crate::model::{Diagnostic, LaunchShape, name, text};
 use crate::project::LinkSet;
@@ -21,8 +18,12 @@ use crate::project::LinkSet;
 const SAMPLE: usize = 256;
 
 pub(super) fn run(arguments: &RunArgs) -> CommandResult {
-    arguments.linking.check_one_architecture()?;
-    let (mut kernel, mut diagnostics) = (None, Vec::new());
+    if arguments.linking.architectures().len() > 1 {
+        let message = "a kernel runs on one architecture";
+        return Err(Stop::usage(message, "give one --arch, or none"));
+    }
+    let mut kernel = None;
+    let mut diagnostics = Vec::new();
     let ran = match attempt(arguments, &mut kernel, &mut diagnostics) {
         Ok(ran) => ran,
         Err(Stop::Problem(problem)) => {
@@ -34,12 +35,11 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
     diagnostics.extend(ran.diagnostics.iter().cloned());
     // Whatever else is wrong, someone with no GPU should not mend it in vain.
     let driver = environment::find_driver().map_err(|error| error.to_diagnostic());
-    diagnostics.extend(
-        driver
-            .clone()
-            .err()
-            .filter(|no_gpu| !diagnostics.contains(no_gpu)),
-    );
+    if let Err(no_gpu) = &driver
+        && !diagnostics.contains(no_gpu)
+    {
+        diagnostics.push(no_gpu.clone());
+    }
     let gpu = driver.ok().map(|driver| driver.gpu.name.as_str());
 
     if arguments.json {
@@ -52,11 +52,8 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
     if let (Some(time), Some(kernel), Some(gpu)) = (ran.time, kernel, gpu) {
         let name = name::shorten(&name::without_parameters(&kernel.function.name), 60);
         let millis = time.as_secs_f64() * 1000.0;
-        messages::status(
-            messages::GOOD,
-            "ran",
-            format!(" {name} · {} · {gpu} · {millis:.3} ms", kernel.arch),
-        );
+        let details = format!(" {name} · {} · {gpu} · {millis:.3} ms", kernel.arch);
+        messages::status(messages::GOOD, "ran", details);
     }
     Ok(Status::of(&diagnostics))
 }
@@ -70,16 +67,14 @@ fn attempt(
     diagnostics.extend(resolved.notes);
     let tools = &arguments.linking.tools;
     let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
-    let (wanted, context) = (arguments.kernel.as_deref(), toolkit.context());
+    let wanted = arguments.kernel.as_deref();
+    let context = toolkit.context();
     let kernel = if let Some(file) = finished_binary(&request.set) {
         if let Some(fault) = file.faults.first() {
             return Err(fault.to_diagnostic().into());
         }
-        let gpu = request
-            .set
-            .arch
-            .unwrap_or(environment::find_driver()?.gpu.arch);
-        Kernel::in_file(&file, wanted, gpu, context)
+        let gpu = environment::find_driver()?.gpu.arch;
+        Kernel::in_file(&file, wanted, request.set.arch.unwrap_or(gpu), context)
     } else {
         let report = link::with_progress(&request, &toolkit)?;
         diagnostics.extend(report.diagnostics.iter().cloned());
@@ -96,21 +91,17 @@ fn attempt(
         time_limit: arguments.time_limit.min(toolkit.limits.timeout),
     };
     let _spinner = messages::spinner().with_message("running");
-    Ok(launch::run(
-        found.insert(kernel?),
-        &shape,
-        &arguments.arguments,
-        &toolkit.limits,
-    )?)
+    let kernel = found.insert(kernel?);
+    let ran = launch::run(kernel, &shape, &arguments.arguments, &toolkit.limits)?;
+    Ok(ran)
 }
 
 /// The only input, if it has been linked already.
 fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
     let input = set.only_input()?;
-    let path = if input.held.is_some() {
-        "-".as_ref()
-    } else {
-        input.path.as_path()
+    let path = match input.held {
+        Some(_) => "-".as_ref(),
+        None => input.path.as_path(),
     };
     let file = inputs::open(path).ok()?;
     (!file.entries.is_empty() && !file.is_linkable()).then_some(file)
@@ -119,7 +110,7 @@ fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
 fn print_buffers(ran: &Ran, most: usize) -> io::Result<()> {
     let mut out = Out::new();
     for (place, buffer) in &ran.buffers {
-        out.line(messages::STRONG, &format!("argument {place}: {buffer}"))?;
+        out.heading(&format!("argument {place}: {buffer}"))?;
         let mut values = buffer.values().take(most);
         let width = values.clone().map(|value| value.len()).max().unwrap_or(0) + 2;
         let digits = buffer.len().to_string().len();
@@ -128,13 +119,11 @@ fn print_buffers(ran: &Ran, most: usize) -> io::Result<()> {
         for first in (0..buffer.len().min(most)).step_by(per_row) {
             let cells = values.by_ref().take(per_row);
             let row: String = cells.map(|value| format!("{value:>width$}")).collect();
-            out.line(Style::new(), &format!("  {first:>digits$}:{row}"))?;
+            out.plain(&format!("  {first:>digits$}:{row}"))?;
         }
         if let rest @ 1.. = buffer.len().saturating_sub(most) {
-            out.line(
-                messages::FAINT,
-                &format!("  and {} more; --all prints them", text::number(rest)),
-            )?;
+            let hint = format!("  and {} more; --all prints them", text::number(rest));
+            out.line(messages::FAINT, &hint)?;
         }
     }
     out.finish()

@@ -11,51 +11,43 @@ use crate::toolkit::install::{self, InstallError, Installation, Progress};
 use crate::toolkit::packages::{self, Release};
 
 pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
-    let release = packages::release(arguments.cuda.as_deref()).map_err(|error| {
-        Stop::usage(
-            error.to_string(),
-            "for another release, install it yourself and use --toolkit DIR",
-        )
-    })?;
+    let help = "for another release, install it yourself and use --toolkit DIR";
+    let release = packages::release(arguments.cuda.as_deref())
+        .map_err(|error| Stop::usage(error.to_string(), help))?;
     let existing = Installation::of(release)?;
     if existing.is_complete() {
         let place = format!(" is installed already, in {}", existing.folder.display());
         messages::status(messages::GOOD, &format!("CUDA {}", release.version), place);
         return Ok(Status::Done);
     }
-    match offer(release, arguments.yes)? {
-        Some(installation) => install(&installation, &Interrupt::listen()?).map(|()| Status::Done),
-        None => Err(Stop::usage(
-            "nothing was installed",
-            "answer y, or pass --yes, to install",
-        )),
-    }
+    let Some(installation) = offer(release, arguments.yes)? else {
+        let help = "answer y, or pass --yes, to install";
+        return Err(Stop::usage("nothing was installed", help));
+    };
+    install(&installation, &Interrupt::listen()?)?;
+    Ok(Status::Done)
 }
 
 /// Says what would be installed, and asks. `None` if the answer is no.
 pub(super) fn offer(release: &'static Release, yes: bool) -> Result<Option<Installation>, Stop> {
     let installation = Installation::of(release)?;
     let installer = install::installer_name().ok_or(InstallError::NoInstaller)?;
-    let (download, installed) = (release.download_mb, release.installed_mb);
+    let download = release.download_mb;
+    let size = format!(
+        "{download} MB to download, {} MB on disk",
+        release.installed_mb
+    );
+    let folder = installation.folder.display();
     let facts = [
         ("packages", release.packages.join("\n           ")),
-        (
-            "size",
-            format!("{download} MB to download, {installed} MB on disk"),
-        ),
-        (
-            "into",
-            format!("{} (delete it to uninstall)", installation.folder.display()),
-        ),
+        ("size", size),
+        ("into", format!("{folder} (delete it to uninstall)")),
         ("with", installer.to_owned()),
         ("licence", packages::LICENCE.to_owned()),
     ];
     let heading = format!("CUDA {}", release.version);
-    messages::status(
-        messages::STRONG,
-        &heading,
-        ", from NVIDIA's Python packages. It needs no GPU and no root.",
-    );
+    let details = ", from NVIDIA's Python packages. It needs no GPU and no root.";
+    messages::status(messages::STRONG, &heading, details);
     for (label, fact) in facts {
         messages::status(messages::FAINT, &format!("  {label:<9}"), fact);
     }
@@ -82,12 +74,9 @@ pub(super) fn install(installation: &Installation, interrupt: &Interrupt) -> Res
     });
     bar.finish_and_clear();
     result?;
-    let what = format!(
-        " CUDA {} in {}",
-        installation.release.version,
-        installation.folder.display()
-    );
-    messages::status(messages::GOOD, "Installed", what);
+    let folder = installation.folder.display();
+    let details = format!(" CUDA {} in {folder}", installation.release.version);
+    messages::status(messages::GOOD, "Installed", details);
     Ok(())
 }
 

@@ -42,7 +42,6 @@ impl Interrupt {
     }
 
     pub fn limits(&self, timeout: Duration) -> Limits {
-        let cancel = self.cancel.clone();
-        Limits::new(cancel, timeout)
+        Limits::new(self.cancel.clone(), timeout)
     }
 }

@@ -1,11 +1,8 @@
 //! `fatscope size`.
 
-use anstyle::Style;
-
 use super::inspect_args::SizeArgs;
+use super::json;
 use super::json::size::{File, Identical, Part, Repeated};
-use super::json::{self, Files};
-use super::messages::STRONG;
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use super::stdout::{self, Out};
@@ -37,20 +34,14 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
     let needs_functions = axes
         .iter()
         .any(|axis| matches!(axis, Axis::Family | Axis::Function | Axis::Entry));
-    let select = |file: &CodeFile| {
-        if needs_functions {
-            opened_files::all_entries(file)
-        } else {
-            Vec::new()
-        }
-    };
+    let select = |file: &CodeFile| opened_files::select_entries(file, |_| needs_functions);
     let indices = opened.index(select, Depth::Figures, |name| _ = name.family())?;
 
     let files = opened.files.iter().zip(&indices);
     let reports = files.map(|(file, index)| SizeReport::new(file, index, axes, arguments.top));
     if arguments.report.json {
-        let files = reports.map(SizeReport::into_json).collect();
-        json::print(&opened.diagnostics, Files { files })?;
+        let files: Vec<_> = reports.map(SizeReport::into_json).collect();
+        json::print_field(&opened.diagnostics, "files", files)?;
     } else {
         let mut out = Out::new();
         for report in reports {
@@ -129,17 +120,13 @@ impl<'a> SizeReport<'a> {
     }
 
     fn print(&self, out: &mut Out, arguments: &SizeArgs) -> std::io::Result<()> {
-        let Self {
-            file,
-            index,
-            identical,
-            repeated,
-            ..
-        } = self;
+        let Self { file, index, .. } = self;
+        let identical = &self.identical;
+        let repeated = &self.repeated;
         let stored = text::size(size::total(file));
         let unpacked = text::size(self.unpacked);
         let title = format!("{}: {stored}, or {unpacked} unpacked", file.path.display());
-        out.line(STRONG, &title)?;
+        out.heading(&title)?;
         let width = stdout::name_width(50);
         for (axis, groups) in &self.groups {
             if arguments.by.is_empty() && *axis == Axis::Member && groups.len() == 1 {
@@ -147,7 +134,7 @@ impl<'a> SizeReport<'a> {
             }
             let all: Vec<u32> = (0..groups.len() as u32).collect();
             let table = table::sizes(groups, &all, axis.slug().into(), BAR_WIDTH, |_| None);
-            out.line(Style::new(), "")?;
+            out.plain("")?;
             out.table(table, width)?;
         }
         let most = match arguments.top {
@@ -165,8 +152,8 @@ impl<'a> SizeReport<'a> {
                 .name("kernel", |repeat, width| {
                     name::shorten(index.name(repeat.name).readable(), width)
                 });
-            out.line(Style::new(), "")?;
-            out.line(STRONG, &title)?;
+            out.plain("")?;
+            out.heading(&title)?;
             out.table(table, width)?;
         }
         if !identical.is_empty() {
@@ -180,10 +167,10 @@ impl<'a> SizeReport<'a> {
                 .text("entries", |twins| {
                     text::list(twins.entries.iter().map(|at| format!("#{}", at + 1)), 6)
                 });
-            out.line(Style::new(), "")?;
-            out.line(STRONG, &title)?;
+            out.plain("")?;
+            out.heading(&title)?;
             out.table(table, width)?;
         }
-        out.line(Style::new(), "")
+        out.plain("")
     }
 }

@@ -28,17 +28,10 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
     let mut functions = None;
     // A baseline that lacks a damaged part would pass what it should not.
     if Status::of(&opened.diagnostics) == Status::Done {
-        let file = file.ok_or_else(|| {
-            Diagnostic::error(
-                Code::NoMatch,
-                "there is no device code to take a snapshot of",
-            )
-        })?;
-        let toolkit = arguments
-            .report
-            .sources
-            .tools
-            .toolkit_of(&opened.toolkit, &Interrupt::listen()?)?;
+        let message = "there is no device code to take a snapshot of";
+        let file = file.ok_or_else(|| Diagnostic::error(Code::NoMatch, message))?;
+        let tools = &arguments.report.sources.tools;
+        let toolkit = tools.toolkit_of(&opened.toolkit, &Interrupt::listen()?)?;
         let wish = Wish {
             arch: arguments.arch,
             kind: None,
@@ -53,17 +46,13 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
         functions = Some(snapshot.function_count());
     }
     if arguments.report.json {
-        json::print(&opened.diagnostics, json::diff::SnapshotJson { functions })?;
+        json::print_field(&opened.diagnostics, "functions", functions)?;
     } else if let Some(count) = functions {
-        messages::status(
-            messages::GOOD,
-            "wrote",
-            format!(
-                " {} to {}, counting each once for every kind and architecture",
-                text::count(count, "function"),
-                arguments.output.display()
-            ),
-        );
+        let count = text::count(count, "function");
+        let path = arguments.output.display();
+        let details =
+            format!(" {count} to {path}, counting each once for every kind and architecture");
+        messages::status(messages::GOOD, "wrote", details);
     }
     opened.conclude()
 }

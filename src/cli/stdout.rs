@@ -33,11 +33,19 @@ impl Out {
         writeln!(self.writer, "{style}{}{style:#}", printable(text))
     }
 
+    pub fn heading(&mut self, text: &str) -> io::Result<()> {
+        self.line(STRONG, text)
+    }
+
+    pub fn plain(&mut self, text: &str) -> io::Result<()> {
+        self.line(Style::new(), text)
+    }
+
     pub fn page(page: Page) -> io::Result<()> {
         let mut out = Self::new();
-        page.into_lines()
-            .iter()
-            .try_for_each(|spans| out.spans(spans))?;
+        for spans in page.into_lines() {
+            out.spans(&spans)?;
+        }
         out.finish()
     }
 
@@ -90,7 +98,13 @@ impl Out {
 /// How wide a name may be in a table whose other columns take `others`.
 pub(super) fn name_width(others: usize) -> usize {
     const IN_A_PIPE: usize = 160;
-    let columns =
-        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
-    columns.map_or(IN_A_PIPE, |columns| columns.saturating_sub(others).max(40))
+    let Some((columns, _)) = terminal_size::terminal_size_of(io::stdout()) else {
+        return IN_A_PIPE;
+    };
+    usize::from(columns.0).saturating_sub(others).max(40)
+}
+
+/// Returns [`name_width`], or no limit with `--wide`.
+pub(super) fn name_width_unless(wide: bool, others: usize) -> usize {
+    if wide { usize::MAX } else { name_width(others) }
 }

@@ -1,7 +1,7 @@
 //! `fatscope sweep`.
 
 use super::analysis_args::SweepArgs;
-use super::json::analyze::SweepJson;
+use super::json::analyze::Row;
 use super::resolve::resolve;
 use super::result::{CommandResult, Status, Stop};
 use super::signals::Interrupt;
@@ -28,40 +28,31 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
         )
     })?;
     let mut diagnostics = resolved.notes.clone();
-    let toolkit = sources
-        .tools
-        .toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
+    let tools = &sources.tools;
+    let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
     let function = arguments.function.as_deref();
     let variants = messages::with_stages(&toolkit, |context| {
         sweep::sweep(base, &arguments.vary, function, context)
     })??;
-    let built = Vec::from_iter(variants.iter().flat_map(|variant| &variant.outcome));
-    match (
-        &built[..],
-        variants
-            .first()
-            .and_then(|first| first.outcome.as_ref().err()),
-    ) {
-        ([], Some(problem)) => return Err(problem.clone().into()),
-        ([first, rest @ ..], _)
-            if !rest.is_empty()
-                && rest.iter().all(|other| {
-                    DeviceCode::of_cubin(&other.cubin)
-                        .has_same_code(&DeviceCode::of_cubin(&first.cubin))
-                }) =>
-        {
-            let note = Diagnostic::new(
-                Severity::Note,
-                Code::OptionNotApplied,
-                "every variant makes the same code",
-            );
-            diagnostics.push(note.help("a macro can vary only if the source reads it, and leaves its own value to an `#ifndef`; `__launch_bounds__` wins over a register limit; no option changes an input that is SASS already"));
-        }
-        _ => {}
+    let built = variants.iter().flat_map(|variant| &variant.outcome);
+    let code: Vec<_> = built.map(|b| DeviceCode::of_cubin(&b.cubin)).collect();
+    if code.is_empty()
+        && let Some(Err(problem)) = variants.first().map(|first| &first.outcome)
+    {
+        return Err(problem.clone().into());
+    }
+    if code.len() > 1 && code[1..].iter().all(|other| other.has_same_code(&code[0])) {
+        let message = "every variant makes the same code";
+        let help = "a macro can vary only if the source reads it, and leaves its own value to an \
+                    `#ifndef`; `__launch_bounds__` wins over a register limit; no option changes \
+                    an input that is SASS already";
+        diagnostics
+            .push(Diagnostic::new(Severity::Note, Code::OptionNotApplied, message).help(help));
     }
     let launch = Launch::from(&arguments.launch);
     if arguments.report.json {
-        json::print(&diagnostics, SweepJson::new(&variants, launch))?;
+        let rows = variants.iter().map(|variant| Row::new(variant, launch));
+        json::print_field(&diagnostics, "variants", json::Streamed(rows))?;
     } else {
         let mut page = Page::new(stdout::name_width(0));
         listing::analysis::sweep(&mut page, &variants, launch, None);
@@ -69,11 +60,8 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
             let pair = [row(&variants, old)?, row(&variants, new)?];
             let (comparison, shown) =
                 messages::with_stages(&toolkit, |context| sweep::compare(pair, context))??;
-            page.heading(&format!(
-                "{} against {}",
-                variants[old].label(),
-                variants[new].label()
-            ));
+            let [old, new] = [old, new].map(|row| variants[row].label());
+            page.heading(&format!("{old} against {new}"));
             listing::diff::of_link(&mut page, &comparison, &shown);
         }
         Out::page(page)?;
@@ -83,16 +71,10 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
 }
 
 fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {
-    let missing = || {
-        Stop::usage(
-            format!("the sweep has no row {}", index + 1),
-            &format!("its rows are 1 to {}", variants.len()),
-        )
+    let Some(variant) = variants.get(index) else {
+        let message = format!("the sweep has no row {}", index + 1);
+        let help = format!("its rows are 1 to {}", variants.len());
+        return Err(Stop::usage(message, &help));
     };
-    Ok(variants
-        .get(index)
-        .ok_or_else(missing)?
-        .outcome
-        .as_ref()
-        .map_err(Diagnostic::clone)?)
+    Ok(variant.outcome.as_ref().map_err(Diagnostic::clone)?)
 }

@@ -10,7 +10,7 @@ use super::signals::Interrupt;
 use crate::api::Toolkit;
 use crate::toolkit::{Choice, ToolError, Toolchain};
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 pub(super) struct Tools {
     /// The toolkit's folder or version, or `none` [default: the one with the newest linker]
     #[arg(
@@ -29,10 +29,6 @@ pub(super) struct Tools {
 impl Tools {
     pub fn choice(&self) -> Choice {
         self.toolkit.clone().unwrap_or_default()
-    }
-
-    pub fn toolkit(&self, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
-        self.toolkit_of(&self.choice(), interrupt)
     }
 
     pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {

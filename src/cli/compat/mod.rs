@@ -7,23 +7,17 @@ use super::json::compat::{CompatJson, KernelJson, Summary};
 use super::json::{self, Streamed};
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
-use crate::engine::CodeRequirements;
 use crate::engine::compat::{self, GpuCheck};
-use crate::engine::environment;
+use crate::engine::{CodeRequirements, environment};
 use crate::inspect::Depth;
 use crate::inspect::coverage::{Coverage, Hosts};
-use crate::model::Diagnostic;
-use crate::toolkit::ToolError;
 
 pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
     let (gpus, local) = match &arguments.arch[..] {
         [] => {
-            let hint = |error: ToolError| {
-                error
-                    .to_diagnostic()
-                    .help("name the GPU to check with --arch")
-            };
-            let driver = environment::find_driver().map_err(hint)?;
+            let help = "name the GPU to check with --arch";
+            let driver =
+                environment::find_driver().map_err(|error| error.to_diagnostic().help(help))?;
             (vec![driver.gpu.arch], Some(driver))
         }
         named => (named.to_vec(), None),
@@ -46,22 +40,18 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
             coverage: Coverage::of(file, index, &hosts, 0..file.entries.len(), gpu),
         }));
     }
-    opened
-        .diagnostics
-        .extend(compat::diagnose(&checks, gpus.len(), local));
+    let diagnostics = compat::diagnose(&checks, gpus.len(), local);
+    opened.diagnostics.extend(diagnostics);
     let first_gpu = checks.iter().step_by(gpus.len());
     opened.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
 
     if arguments.report.json {
         let kernels = checks.iter().flat_map(|check| {
-            check
-                .coverage
-                .kernels
-                .iter()
-                .map(|kernel| KernelJson::new(check, kernel))
+            let kernels = check.coverage.kernels.iter();
+            kernels.map(|kernel| KernelJson::new(check, kernel))
         });
         let body = CompatJson {
-            compatible: !opened.diagnostics.iter().any(Diagnostic::is_error),
+            compatible: !opened.has_errors(),
             files: checks.iter().map(Summary::new).collect(),
             kernels: Streamed(kernels),
         };

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use anstyle::Style;
-
-use crate::cli::messages;
+use crate::cli::messages::{BAD, FAINT, STRONG};
 use crate::cli::stdout::{self, Out};
 use crate::engine::compat::GpuCheck;
 use crate::inspect::coverage::{Runs, Tally, driver_in_words};
@@ -21,9 +19,9 @@ pub(super) fn print(checks: &[GpuCheck], gpus: usize, all: bool) -> io::Result<(
     if gpus > 1 || checks.iter().any(|check| !check.libraries().is_empty()) {
         matrix(&mut out, checks, gpus)?;
     }
-    checks
-        .iter()
-        .try_for_each(|check| kernels(&mut out, check, all))?;
+    for check in checks {
+        kernels(&mut out, check, all)?;
+    }
     out.finish()
 }
 
@@ -47,7 +45,7 @@ fn matrix(out: &mut Out, checks: &[GpuCheck], gpus: usize) -> io::Result<()> {
         });
     }
     out.table(table, 0)?;
-    out.line(Style::new(), "")
+    out.plain("")
 }
 
 /// The worst that can be said.
@@ -56,45 +54,30 @@ fn cell(tally: &Tally) -> String {
         true => words.to_owned(),
         false => format!("{} {words}", text::number(count)),
     };
-    match *tally {
-        _ if tally.total() == 0 => "-".to_owned(),
-        Tally {
-            none: count @ 1.., ..
-        } => some(count, "no code"),
-        Tally {
-            unknown: count @ 1..,
-            ..
-        } => some(count, "unknown"),
-        Tally {
-            jit: count @ 1.., ..
-        } => some(count, "JIT"),
-        Tally {
-            stubs: count @ 1.., ..
-        } => format!("SASS, {}", text::count(count, "stub")),
-        _ => "SASS".to_owned(),
+    if tally.total() == 0 {
+        "-".to_owned()
+    } else if tally.none > 0 {
+        some(tally.none, "no code")
+    } else if tally.unknown > 0 {
+        some(tally.unknown, "unknown")
+    } else if tally.jit > 0 {
+        some(tally.jit, "JIT")
+    } else if tally.stubs > 0 {
+        format!("SASS, {}", text::count(tally.stubs, "stub"))
+    } else {
+        "SASS".to_owned()
     }
 }
 
 fn kernels(out: &mut Out, check: &GpuCheck, all: bool) -> io::Result<()> {
-    let (tally, kernels) = (check.coverage.tally(), &check.coverage.kernels);
-    let driver = tally
-        .needs_cuda
-        .map(|cuda| format!("; needs {}", driver_in_words(cuda)))
-        .unwrap_or_default();
-    let style = if tally.none > 0 {
-        messages::BAD
-    } else {
-        messages::STRONG
-    };
-    out.line(
-        style,
-        &format!(
-            "{} on {}: {}{driver}",
-            check.file.path.display(),
-            check.gpu,
-            tally.summary()
-        ),
-    )?;
+    let tally = check.coverage.tally();
+    let kernels = &check.coverage.kernels;
+    let path = check.file.path.display();
+    let mut heading = format!("{path} on {}: {}", check.gpu, tally.summary());
+    if let Some(cuda) = tally.needs_cuda {
+        heading += &format!("; needs {}", driver_in_words(cuda));
+    }
+    out.line(if tally.none > 0 { BAD } else { STRONG }, &heading)?;
 
     let mut shown = Vec::new();
     let mut start = 0;
@@ -112,11 +95,9 @@ fn kernels(out: &mut Out, check: &GpuCheck, all: bool) -> io::Result<()> {
     }
     let table = table::coverage(check.file, check.index, kernels, &shown);
     out.table(table, stdout::name_width(62))?;
-    match kernels.len() - shown.len() {
-        0 => Ok(()),
-        rest => out.line(
-            messages::FAINT,
-            &format!("and {} more; --all lists them", text::number(rest)),
-        ),
+    if shown.len() < kernels.len() {
+        let hidden = text::number(kernels.len() - shown.len());
+        out.line(FAINT, &format!("and {hidden} more; --all lists them"))?;
     }
+    Ok(())
 }

@@ -16,12 +16,7 @@ pub(in crate::cli) struct AnalyzeJson<'a> {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct SweepJson<'a> {
-    variants: Vec<Row<'a>>,
-}
-
-#[derive(Serialize)]
-struct Row<'a> {
+pub(in crate::cli) struct Row<'a> {
     settings: BTreeMap<&'a str, &'a str>,
     error: Option<String>,
     functions: Vec<Analyzed<'a>>,
@@ -104,42 +99,26 @@ impl<'a> AnalyzeJson<'a> {
     }
 }
 
-impl<'a> SweepJson<'a> {
-    pub fn new(variants: &'a [Variant], launch: Launch) -> Self {
-        let row = |variant: &'a Variant| Row {
-            settings: variant
-                .settings
-                .iter()
-                .map(|value| (&*value.name, &*value.text))
-                .collect(),
-            error: variant
-                .outcome
-                .as_ref()
-                .err()
-                .map(|problem| problem.placed_message()),
-            functions: variant
-                .outcome
-                .iter()
-                .flat_map(|built| &built.studies)
-                .map(|study| Analyzed::new(study, launch))
-                .collect(),
-        };
+impl<'a> Row<'a> {
+    pub fn new(variant: &'a Variant, launch: Launch) -> Self {
+        let settings = variant.settings.iter();
+        let error = variant.outcome.as_ref().err();
+        let studies = variant.outcome.iter().flat_map(|built| &built.studies);
         Self {
-            variants: variants.iter().map(row).collect(),
+            settings: settings.map(|value| (&*value.name, &*value.text)).collect(),
+            error: error.map(|problem| problem.placed_message()),
+            functions: studies.map(|study| Analyzed::new(study, launch)).collect(),
         }
     }
 }
 
 impl<'a> From<&'a Mix> for Counts<'a> {
     fn from(mix: &'a Mix) -> Self {
-        let classes = mix
-            .by_class()
-            .into_iter()
-            .map(|(class, count)| (class.slug(), count));
+        let classes = mix.by_class().into_iter();
         Self {
             instructions: mix.instructions,
             opcodes: &mix.opcodes,
-            classes: classes.collect(),
+            classes: classes.map(|(class, n)| (class.slug(), n)).collect(),
         }
     }
 }
@@ -155,7 +134,8 @@ impl<'a> From<Option<&'a Place>> for At<'a> {
 
 impl<'a> Analyzed<'a> {
     pub fn new(study: &'a Study, launch: Launch) -> Self {
-        let (profile, if_told) = (&study.profile, |bytes| study.tells_spills.then_some(bytes));
+        let profile = &study.profile;
+        let if_told = |bytes| study.tells_spills.then_some(bytes);
         let loops = profile.loops.iter().map(|cycle| Loop {
             depth: cycle.depth,
             offset: cycle.offset,

@@ -26,14 +26,14 @@ pub(in crate::cli) struct Summary<'a> {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Library<'a> {
+struct Library<'a> {
     member: &'a str,
     #[serde(flatten)]
     counts: Counts,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Counts {
+struct Counts {
     sass: usize,
     jit: usize,
     none: usize,
@@ -45,22 +45,14 @@ pub(in crate::cli) struct Counts {
 
 impl From<Tally> for Counts {
     fn from(tally: Tally) -> Self {
-        let Tally {
-            sass,
-            jit,
-            none,
-            unknown,
-            stubs,
-            needs_cuda,
-        } = tally;
         Self {
-            sass,
-            jit,
-            none,
-            unknown,
-            stubs,
-            needs_cuda,
-            needs_driver: needs_cuda.and_then(driver_for_cuda),
+            sass: tally.sass,
+            jit: tally.jit,
+            none: tally.none,
+            unknown: tally.unknown,
+            stubs: tally.stubs,
+            needs_cuda: tally.needs_cuda,
+            needs_driver: tally.needs_cuda.and_then(driver_for_cuda),
         }
     }
 }
@@ -84,13 +76,11 @@ pub(in crate::cli) struct KernelJson<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(check: &GpuCheck<'a>) -> Self {
-        let libraries = check
-            .libraries()
-            .into_iter()
-            .map(|(member, tally)| Library {
-                member,
-                counts: tally.into(),
-            });
+        let tallies = check.libraries().into_iter();
+        let libraries = tallies.map(|(member, tally)| Library {
+            member,
+            counts: tally.into(),
+        });
         Self {
             path: super::path(&check.file.path),
             gpu: check.gpu,
@@ -102,7 +92,8 @@ impl<'a> Summary<'a> {
 
 impl<'a> KernelJson<'a> {
     pub fn new(check: &GpuCheck<'a>, kernel: &'a Kernel) -> Placed<'a, Self> {
-        let (name, entry) = (kernel.name(check.index), check.file.entry(kernel.entry));
+        let name = kernel.name(check.index);
+        let entry = check.file.entry(kernel.entry);
         let item = Self {
             name: &name.mangled,
             demangled: name.readable(),

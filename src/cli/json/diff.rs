@@ -25,11 +25,6 @@ pub(in crate::cli) struct Verdict {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct SnapshotJson {
-    pub functions: Option<usize>,
-}
-
-#[derive(Serialize)]
 struct Summary {
     changed: usize,
     added: usize,
@@ -69,6 +64,7 @@ struct Function<'a> {
 impl<'a> From<&'a Comparison> for DiffJson<'a> {
     fn from(comparison: &'a Comparison) -> Self {
         let scope = &comparison.scope;
+        let functions = &comparison.functions;
         let form = |&(kind, arch): &(CodeKind, Arch)| Form {
             kind: kind.slug(),
             arch,
@@ -79,20 +75,12 @@ impl<'a> From<&'a Comparison> for DiffJson<'a> {
                 added: comparison.count(Status::Added),
                 removed: comparison.count(Status::Removed),
                 same: comparison.count(Status::Same),
-                identical: comparison
-                    .functions
-                    .iter()
-                    .filter(|change| change.is_identical)
-                    .count(),
+                identical: functions.iter().filter(|f| f.is_identical).count(),
             },
             compared: scope.forms[1].iter().map(form).collect(),
             only_old: scope.unshared[0].iter().map(form).collect(),
             only_new: scope.unshared[1].iter().map(form).collect(),
-            functions: comparison
-                .functions
-                .par_iter()
-                .map(Function::from)
-                .collect(),
+            functions: functions.par_iter().map(Function::from).collect(),
             variables: comparison.variables.iter().map(Row::from).collect(),
             rules: Vec::new(),
         }
@@ -115,8 +103,8 @@ impl<'a> From<&'a Change> for Row<'a> {
 
 impl<'a> From<&'a Change> for Function<'a> {
     fn from(change: &'a Change) -> Self {
-        let ([old, new], (lines_added, lines_removed)) =
-            (change.figures().map(Figures), change.lines_at_most());
+        let [old, new] = change.figures().map(Figures);
+        let (lines_added, lines_removed) = change.lines_at_most();
         Self {
             row: change.into(),
             identical: change.is_identical,

@@ -16,11 +16,6 @@ pub(in crate::cli) struct DoctorJson<'a> {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct CacheJson {
-    pub cache: CacheUse,
-}
-
-#[derive(Serialize)]
 pub(in crate::cli) struct DriverJson {
     pub version: Option<&'static str>,
     pub cuda: Version,

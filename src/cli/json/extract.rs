@@ -2,13 +2,7 @@
 
 use serde::Serialize;
 
-use super::Placed;
 use crate::model::Arch;
-
-#[derive(Serialize)]
-pub(in crate::cli) struct ExtractJson<'a> {
-    pub extracted: Vec<Placed<'a, Written>>,
-}
 
 #[derive(Serialize)]
 pub(in crate::cli) struct Written {

@@ -2,13 +2,7 @@
 
 use serde::Serialize;
 
-use super::Placed;
 use crate::model::Arch;
-
-#[derive(Serialize)]
-pub(in crate::cli) struct GrepJson<'a> {
-    pub matches: Vec<Placed<'a, Match<'a>>>,
-}
 
 #[derive(Serialize)]
 pub(in crate::cli) struct Match<'a> {

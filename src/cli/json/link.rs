@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::cli::json;
-use crate::engine::BuildOutput;
-use crate::engine::Replay;
+use crate::engine::{BuildOutput, Replay};
 use crate::explain;
 use crate::model::{Arch, Version};
 
@@ -19,11 +18,6 @@ pub(in crate::cli) struct LinkJson<'a> {
     sass: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     targets: Vec<Target<'a>>,
-}
-
-#[derive(Serialize)]
-pub(in crate::cli) struct Unlinked {
-    pub linked: bool,
 }
 
 #[derive(Serialize)]

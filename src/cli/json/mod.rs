@@ -17,6 +17,7 @@ pub(super) mod show;
 pub(super) mod size;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
@@ -24,8 +25,9 @@ use serde::{Serialize, Serializer};
 
 use crate::engine::BuildOutput;
 use crate::inspect::EntryRef;
-use crate::model::occupancy;
-use crate::model::{self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, text};
+use crate::model::{
+    self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, occupancy, text,
+};
 
 const SCHEMA: u32 = 1;
 
@@ -39,11 +41,6 @@ struct Envelope<'a, T> {
 
 #[derive(Serialize)]
 pub(super) struct Nothing {}
-
-#[derive(Serialize)]
-pub(super) struct Files<T> {
-    pub files: Vec<T>,
-}
 
 /// One object on one line.
 pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> io::Result<()> {
@@ -60,6 +57,15 @@ pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> 
     }
     out.write_all(b"\n")?;
     out.flush()
+}
+
+/// Prints an object whose body is a single field.
+pub(super) fn print_field(
+    diagnostics: &[model::Diagnostic],
+    name: &str,
+    value: impl Serialize,
+) -> io::Result<()> {
+    print(diagnostics, BTreeMap::from([(name, value)]))
 }
 
 /// JSON lets some control characters stand as they are.
@@ -185,14 +191,10 @@ pub(super) struct Function<'a> {
 
 impl<'a> Function<'a> {
     pub fn linked(function: &'a model::Function, arch: Arch) -> Self {
-        let (name, readable) = (&function.name, name::demangle(&function.name).into());
-        Self::new(
-            name,
-            readable,
-            (function.kernel, function.linkage),
-            &function.resources,
-            arch,
-        )
+        let name = &function.name;
+        let demangled = name::demangle(name).into();
+        let binding = (function.kernel, function.linkage);
+        Self::new(name, demangled, binding, &function.resources, arch)
     }
 
     pub fn new(
@@ -202,10 +204,9 @@ impl<'a> Function<'a> {
         resources: &Resources,
         arch: Arch,
     ) -> Self {
-        let kind = if resources.code_size.is_some() {
-            CodeKind::Sass
-        } else {
-            CodeKind::Ptx
+        let kind = match resources.code_size {
+            Some(_) => CodeKind::Sass,
+            None => CodeKind::Ptx,
         };
         Self {
             name,
@@ -224,11 +225,7 @@ pub(super) struct Figures(pub Resources);
 
 impl Serialize for Figures {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(
-            METRICS
-                .iter()
-                .map(|metric| (metric.key, (metric.of)(&self.0))),
-        )
+        serializer.collect_map(METRICS.iter().map(|m| (m.key, (m.of)(&self.0))))
     }
 }
 

@@ -2,13 +2,7 @@
 
 use serde::Serialize;
 
-use super::Placed;
 use crate::model::Arch;
-
-#[derive(Serialize)]
-pub(in crate::cli) struct ShowJson<'a> {
-    pub code: Vec<Placed<'a, Shown<'a>>>,
-}
 
 #[derive(Serialize)]
 pub(in crate::cli) struct Shown<'a> {

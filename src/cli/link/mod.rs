@@ -29,10 +29,8 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
         store::check_output(file)?;
     }
     let interrupt = Interrupt::listen()?;
-    let toolkit = arguments
-        .linking
-        .tools
-        .toolkit_of(&resolved.toolkit, &interrupt)?;
+    let tools = &arguments.linking.tools;
+    let toolkit = tools.toolkit_of(&resolved.toolkit, &interrupt)?;
     if !build.is_compile() && build.set.recorded.is_none() {
         toolkit.toolchain.linker(build.set.backend)?;
     }
@@ -44,33 +42,29 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
 }
 
 fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, Stop> {
-    let file = arguments
-        .output
-        .as_deref()
-        .filter(|path| !inputs::is_dash(path));
+    let destination = arguments.output.as_deref();
+    let file = destination.filter(|path| !inputs::is_dash(path));
     let asked = arguments.emit.or_else(|| Emit::for_path(file?));
     if let Some(file) = file {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
         if asked.is_none() && FOREIGN_EXTENSIONS.iter().any(|kind| extension == *kind) {
-            return Err(Stop::usage(
-                format!(
-                    "{} is not named like anything that a link makes",
-                    file.display()
-                ),
-                "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say \
-                 what to write with --emit",
-            ));
+            let name = file.display();
+            let message = format!("{name} is not named like anything that a link makes");
+            let help = "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say \
+                        what to write with --emit";
+            return Err(Stop::usage(message, help));
         }
     }
-    let further = arguments.linking.architectures().into_iter().skip(1);
-    let further = Vec::from_iter(further);
+    let architectures = arguments.linking.architectures();
+    let further: Vec<_> = architectures.into_iter().skip(1).collect();
     let emit = match asked {
         _ if further.is_empty() => Some(asked.unwrap_or(Emit::Ptx)),
         Some(Emit::Fatbin) => asked,
         None if file.is_none() => None,
         _ => {
+            let message = "only a fatbin holds several architectures";
             return Err(Stop::usage(
-                "only a fatbin holds several architectures",
+                message,
                 "add --emit fatbin, or give one --arch",
             ));
         }

@@ -48,20 +48,17 @@ impl OutputRequest<'_> {
             Err(Stop::Problem(problem)) => diagnostics.push(*problem),
             Err(stop) => return Err(stop),
         }
-        if let (Some(folder), Some(failed)) = (
-            self.bug_report,
-            reports.iter().find(|report| !report.is_successful()),
-        ) {
+        if let Some(folder) = self.bug_report
+            && let Some(failed) = reports.iter().find(|report| !report.is_successful())
+        {
             diagnostics.push(engine::bug_report::write(failed, folder, context));
         }
         let status = Status::of(&diagnostics);
         let printed = result.as_deref().filter(|_| self.file.is_none());
         if self.json {
             let sass = printed.filter(|_| self.emit == Some(Emit::Sass));
-            json::print(
-                &diagnostics,
-                LinkJson::new(&reports, sass.map(String::from_utf8_lossy)),
-            )?;
+            let body = LinkJson::new(&reports, sass.map(String::from_utf8_lossy));
+            json::print(&diagnostics, body)?;
             return Ok(status);
         }
         if let Some(bytes) = printed {
@@ -69,20 +66,18 @@ impl OutputRequest<'_> {
         } else if self.emit.is_none() {
             Out::page(listing::architectures(&reports, stdout::name_width(0)))?;
         }
-        if LOGGING_OPTIONS
-            .iter()
-            .any(|name| first.request.set.linker_options().has(name))
-        {
-            reports
-                .iter()
-                .for_each(|report| messages::status(Style::new(), "", &report.log));
+        let options = first.request.set.linker_options();
+        if LOGGING_OPTIONS.iter().any(|name| options.has(name)) {
+            for report in &reports {
+                messages::status(Style::new(), "", &report.log);
+            }
         }
         messages::report(&diagnostics);
         let is_withheld =
             status != Status::Done && reports.iter().all(|report| report.is_successful());
-        reports
-            .iter()
-            .for_each(|report| summarize(report, is_withheld));
+        for report in &reports {
+            summarize(report, is_withheld);
+        }
         self.add_remarks(first, result.as_deref(), status);
         Ok(status)
     }
@@ -92,10 +87,7 @@ impl OutputRequest<'_> {
         if !reports.iter().all(|report| report.is_successful()) {
             return Ok(None);
         }
-        let warnings = reports
-            .iter()
-            .map(|report| report.count(Severity::Warning))
-            .sum();
+        let warnings = reports.iter().map(|r| r.count(Severity::Warning)).sum();
         if self.deny_warnings && warnings > 0 {
             let warnings = text::count(warnings, "warning");
             let message = format!("--deny-warnings fails this link for its {warnings}");
@@ -121,19 +113,16 @@ impl OutputRequest<'_> {
     fn add_remarks(&self, report: &BuildOutput, result: Option<&[u8]>, status: Status) {
         let arch = report.arch;
         let remark = |words: String| messages::status(Style::new(), "  ", words);
-        if let Some(reason) = report
-            .arch_reason
-            .as_ref()
-            .filter(|_| !report.modules().is_empty())
+        if let Some(reason) = &report.arch_reason
+            && !report.modules().is_empty()
         {
             remark(format!(
                 "{arch} was chosen because {reason}; --arch names another"
             ));
         }
-        report
-            .built
-            .iter()
-            .for_each(|built| remark(built.to_string()));
+        if let Some(built) = &report.built {
+            remark(built.to_string());
+        }
         if status == Status::Done
             && let Some(plan) = report.plan().filter(|plan| !plan.lto)
             && self.emit == Some(Emit::Ptx)
@@ -142,13 +131,14 @@ impl OutputRequest<'_> {
                 Some(_) => "this is the inputs' own PTX",
                 None => "no input holds PTX: try --emit sass",
             };
+            let state = plan.lto_state();
             remark(format!(
-                "LTO is {}, so there is no optimized PTX; {shown}",
-                plan.lto_state()
+                "LTO is {state}, so there is no optimized PTX; {shown}"
             ));
         }
         if let (Some(file), Some(bytes), Some(emit)) = (self.file, result, self.emit) {
-            let (form, size) = (emit.extension(), text::size(bytes.len() as u64));
+            let form = emit.extension();
+            let size = text::size(bytes.len() as u64);
             remark(format!("wrote {size} of {form} to {}", file.display()));
         }
     }
@@ -157,9 +147,8 @@ impl OutputRequest<'_> {
 /// `is_withheld`: it linked, but its result could not or may not be given.
 fn summarize(report: &BuildOutput, is_withheld: bool) {
     let time = text::duration(report.elapsed);
-    let lto = report
-        .mode()
-        .map_or(if report.is_lto() { "LTO" } else { "LTO off" }, Mode::words);
+    let lto = if report.is_lto() { "LTO" } else { "LTO off" };
+    let lto = report.mode().map_or(lto, Mode::words);
     let mut facts = format!(" {} · {lto} · {} · {time}", report.arch, report.tool);
     for severity in [Severity::Error, Severity::Warning] {
         if let count @ 1.. = report.count(severity) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crossbeam_channel::select;
+use crossbeam_channel::{at, never, select};
 
 use super::OutputRequest;
 use crate::api::Toolkit;
@@ -24,25 +24,21 @@ pub(super) fn watch(
     interrupt: &Interrupt,
 ) -> CommandResult {
     let (jobs, wakes) = Jobs::new(toolkit.limits.timeout);
-    let (choice, toolchain) = (
-        toolkit.toolchain.choice().clone(),
-        Arc::clone(&toolkit.toolchain),
-    );
+    let choice = toolkit.toolchain.choice().clone();
+    let toolchain = Arc::clone(&toolkit.toolchain);
     // The request has the command line already.
     let mut session = Session::new(&jobs, choice, Some(toolchain), Overrides::default());
     session.prefers_whole_program = false;
     follow(&mut session, inputs);
     let complain = |mistake: Diagnostic| match request.json {
-        true => json::print(&[mistake], json::link::Unlinked { linked: false }),
+        true => json::print_field(&[mistake], "linked", false),
         false => {
             messages::report(&[mistake]);
             Ok(())
         }
     };
     loop {
-        let timer = session
-            .deadline()
-            .map_or_else(crossbeam_channel::never, crossbeam_channel::at);
+        let timer = session.deadline().map_or_else(never, at);
         select! {
             recv(wakes) -> _ => {}
             recv(interrupt.signals) -> _ => return Ok(Status::Done),
@@ -64,11 +60,8 @@ pub(super) fn watch(
             }
             messages::report(link.watch_warning().as_slice());
             let files = text::count(link.watched_files().count(), "file");
-            messages::status(
-                messages::FAINT,
-                "watching",
-                format!(" {files} for changes; Ctrl-C stops\n"),
-            );
+            let details = format!(" {files} for changes; Ctrl-C stops\n");
+            messages::status(messages::FAINT, "watching", details);
         }
         session.keep_linked(None);
     }
