@@ -1,6 +1,5 @@
 //! Disassembling the neighbours of the selected function, so that the next one is there at once.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,12 +26,11 @@ pub(super) struct Ahead {
 }
 
 /// Mostly below, where people go next.
-fn around(cursor: usize, len: usize) -> [Range<usize>; 2] {
+fn around(cursor: usize, len: usize) -> impl Iterator<Item = usize> {
     let first = cursor / STRIDE * STRIDE;
-    [
-        first.min(len)..(first + 2 * STRIDE).min(len),
-        first.saturating_sub(STRIDE / 2).min(len)..first.min(len),
-    ]
+    let below = first.min(len)..(first + 2 * STRIDE).min(len);
+    let above = first.saturating_sub(STRIDE / 2).min(len)..first.min(len);
+    below.chain(above)
 }
 
 impl Ahead {
@@ -46,15 +44,11 @@ impl Ahead {
 
     pub fn follow_table(&mut self, sheet: &Sheet, runner: JobRunner) {
         let file = &sheet.source.indexed.file;
-        let rows = around(sheet.scroll.cursor, sheet.len())
-            .into_iter()
-            .flatten();
+        let rows = around(sheet.scroll.cursor, sheet.len());
         let mut batches = Batches::new();
         for spot in rows.filter_map(|row| sheet.spot_at(row)) {
-            let Some(name) = spot
-                .function
-                .filter(|_| file.entries[spot.entry].kind == CodeKind::Sass)
-            else {
+            let kind = file.entries[spot.entry].kind;
+            let (Some(name), CodeKind::Sass) = (spot.function, kind) else {
                 continue;
             };
             match batches.iter_mut().find(|(entry, _)| *entry == spot.entry) {
@@ -93,7 +87,7 @@ impl Ahead {
         if code.cubin.len() <= SMALL_CUBIN || *browsed != ObjectId::of(code) {
             return self.stop();
         }
-        let rows = around(cursor, listed.len()).into_iter().flatten();
+        let rows = around(cursor, listed.len());
         let names: Vec<Arc<str>> = rows.map(|row| listed[row].into()).collect();
         let key = (ObjectId::of(code), vec![(0, names.clone())]);
         let code = Arc::clone(code);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
-use crate::live::{Job, Jobs};
+use crate::live::{Job, Jobs, Session};
 use crate::model::Diagnostic;
 use crate::toolkit::{Context, Limits, Progress, Toolchain};
 
@@ -30,6 +30,14 @@ impl PartialEq for ObjectId {
 pub(super) struct JobRunner<'a> {
     pub toolchain: &'a Arc<Toolchain>,
     pub jobs: &'a Jobs,
+}
+
+impl<'a> JobRunner<'a> {
+    /// Returns `None` until the search for toolkits has ended.
+    pub fn new(session: &'a Session, jobs: &'a Jobs) -> Option<Self> {
+        let toolchain = session.toolchain()?;
+        Some(Self { toolchain, jobs })
+    }
 }
 
 /// A value that depends only on a key `K` and the toolchain.

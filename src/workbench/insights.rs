@@ -71,9 +71,8 @@ impl Insights {
         let Some(product) = &report.product else {
             return self.forget_link();
         };
-        let only = selected
-            .filter(|_| product.cubin.len() > SMALL_CUBIN)
-            .map(str::to_owned);
+        let is_large = product.cubin.len() > SMALL_CUBIN;
+        let only = selected.filter(|_| is_large).map(str::to_owned);
         // Once the source lines have been asked for, leaving the tab does not drop them.
         let code = ObjectId::of(product);
         let earlier = self.of_link.key();
@@ -122,12 +121,8 @@ impl Insights {
         let report = Arc::clone(report);
         self.sweep.request(key, runner, move |context| {
             debounce(DEBOUNCE, context)?;
-            sweep::sweep(
-                &report.request_as_read(),
-                &axes,
-                function.as_deref(),
-                context,
-            )
+            let request = report.request_as_read();
+            sweep::sweep(&request, &axes, function.as_deref(), context)
         });
     }
 
@@ -138,23 +133,19 @@ impl Insights {
         let key = (ObjectId::of(file), question.clone());
         let file = Arc::clone(file);
         self.counts.request(key, runner, move |context| {
-            let search = question
-                .pattern
-                .parse()
-                .map_err(|why: String| Diagnostic::error(Code::Usage, why))?;
+            let search = question.pattern.parse();
+            let search = search.map_err(|why: String| Diagnostic::error(Code::Usage, why))?;
             debounce(DEBOUNCE, context)?;
             let query = Query {
                 search: &search,
                 words: &Words::default(),
             };
-            let is_sass = |&entry: &usize| file.entries[entry].kind == CodeKind::Sass;
-            let entries = Vec::from_iter(question.entries.into_iter().filter(is_sass));
+            let mut entries = question.entries;
+            entries.retain(|&entry| file.entries[entry].kind == CodeKind::Sass);
             let mut counts = Counts::new();
             for hit in grep::grep(&file, &entries, query, context)?.hits {
-                counts
-                    .entry(hit.entry)
-                    .or_default()
-                    .insert(hit.name, hit.count);
+                let by_function = counts.entry(hit.entry).or_default();
+                by_function.insert(hit.name, hit.count);
             }
             Ok(counts)
         });
@@ -171,12 +162,9 @@ impl Insights {
 
     /// Only if it is of this very code.
     pub(super) fn about(&self, output: &BuildOutput) -> Option<&Arc<Insight>> {
-        let product = output.product.as_ref()?;
-        let (key, insight) = self.of_link.last()?;
-        insight
-            .as_ref()
-            .ok()
-            .filter(|_| key.code == ObjectId::of(product))
+        let code = ObjectId::of(output.product.as_ref()?);
+        let (key, _) = self.of_link.last()?;
+        self.last_of_link().filter(|_| key.code == code)
     }
 
     pub(super) fn of_function(&self) -> &BackgroundValue<(ObjectId, usize, Arc<str>), Insight> {
@@ -197,9 +185,8 @@ impl Insights {
     }
 
     pub(super) fn problems(&self) -> Vec<Diagnostic> {
-        let studies = self
-            .last_of_link()
-            .map_or(&[][..], |insight| &insight.studies);
+        let last = self.last_of_link();
+        let studies = last.map_or(&[][..], |insight| &insight.studies);
         let findings = distinct_findings(studies).into_iter();
         findings.map(|(_, finding)| finding).collect()
     }

@@ -55,9 +55,8 @@ impl JobList {
     }
 
     pub fn selected(&self) -> Option<&Entry> {
-        Some(
-            &self.recording.entries[self.rows[*self.shown.get(self.scroll.cursor)? as usize].entry],
-        )
+        let row = *self.shown.get(self.scroll.cursor)? as usize;
+        Some(&self.recording.entries[self.rows[row].entry])
     }
 
     pub fn filter(&self) -> &str {
@@ -76,18 +75,13 @@ impl JobList {
         if self.recording.has_changed()
             && let Ok(recording) = Recording::open(&self.recording.folder)
         {
-            let selected = self
-                .selected()
-                .map(|entry| (entry.inputs_hash.clone(), entry.options_hash.clone()));
-            (self.rows, self.recording) = (recording.rows(), recording);
+            let key = |job: &Entry| (job.inputs_hash.clone(), job.options_hash.clone());
+            let selected = self.selected().map(key);
+            self.rows = recording.rows();
+            self.recording = recording;
             self.arrange();
-            let is_it = |place: &usize| {
-                let entry = &self.recording.entries[self.row(*place).entry];
-                selected.as_ref().is_some_and(|(inputs, options)| {
-                    (inputs, options) == (&entry.inputs_hash, &entry.options_hash)
-                })
-            };
-            self.scroll.cursor = (0..self.len()).find(is_it).unwrap_or(0);
+            let mut jobs = (0..self.len()).map(|row| &self.recording.entries[self.row(row).entry]);
+            self.scroll.cursor = jobs.position(|job| Some(key(job)) == selected).unwrap_or(0);
         }
     }
 
@@ -96,12 +90,14 @@ impl JobList {
     }
 
     pub fn toggle_order(&mut self) {
-        (self.is_by_time, self.scroll) = (!self.is_by_time, Scroll::default());
+        self.is_by_time ^= true;
+        self.scroll = Scroll::default();
         self.arrange();
     }
 
     pub fn set_filter(&mut self, text: String) {
-        (self.filter, self.scroll) = (text, Scroll::default());
+        self.filter = text;
+        self.scroll = Scroll::default();
         self.arrange();
     }
 
@@ -110,13 +106,8 @@ impl JobList {
         self.shown.clear();
         for (place, row) in (0..).zip(&self.rows) {
             let job = &self.recording.entries[row.entry];
-            let fields = [
-                &row.title,
-                &job.name,
-                job.kind.slug(),
-                job.tool.name(),
-                job.status.slug(),
-            ];
+            let [kind, tool, status] = [job.kind.slug(), job.tool.name(), job.status.slug()];
+            let fields = [&row.title, &job.name, kind, tool, status];
             if self.filter.is_empty() || words.are_in_text(&fields.join(" ").to_lowercase()) {
                 self.shown.push(place);
             }

@@ -148,11 +148,8 @@ impl Workbench {
 
     /// When `settle` should be called even if nothing happens.
     pub fn deadline(&self) -> Option<Instant> {
-        self.session
-            .deadline()
-            .into_iter()
-            .chain(self.files.deadline())
-            .min()
+        let deadlines = [self.session.deadline(), self.files.deadline()];
+        deadlines.into_iter().flatten().min()
     }
 
     pub fn settle(&mut self) {
@@ -181,18 +178,12 @@ impl Workbench {
     }
 
     fn present(&mut self) {
-        self.files
-            .index(self.viewer.subject().node().map(|node| node.file));
-        if let (Some(new), Some(toolchain)) =
-            (self.viewer.compared_file(), self.session.toolchain())
+        let visible_file = self.viewer.subject().node().map(|node| node.file);
+        self.files.index(visible_file);
+        if let Some(new) = self.viewer.compared_file()
+            && let Some(runner) = JobRunner::new(&self.session, &self.jobs)
         {
-            self.files.compare(
-                new,
-                JobRunner {
-                    toolchain,
-                    jobs: &self.jobs,
-                },
-            );
+            self.files.compare(new, runner);
         }
         let view = tabs::view(&ViewContext {
             session: &self.session,
@@ -210,13 +201,11 @@ impl Workbench {
     }
 
     fn look_ahead(&mut self) {
-        let (viewer, link) = (&self.viewer, self.session.link());
-        let Some(toolchain) = self.session.toolchain().filter(|_| !link.is_busy()) else {
+        let viewer = &self.viewer;
+        let link = self.session.link();
+        let runner = JobRunner::new(&self.session, &self.jobs);
+        let Some(runner) = runner.filter(|_| !link.is_busy()) else {
             return self.ahead.stop();
-        };
-        let runner = JobRunner {
-            toolchain,
-            jobs: &self.jobs,
         };
         let shows_sass = matches!(viewer.tab(), Tab::Sass | Tab::Analysis);
         // A table that is only glanced at starts nothing.
@@ -229,7 +218,7 @@ impl Workbench {
             self.ahead.follow_table(sheet, runner);
         } else if let Some(code) = result.filter(|_| shows_sass && viewer.shows_link()) {
             let name = |row: &LinkedRow| self.functions.all()[row.function()].name.as_str();
-            let listed = Vec::from_iter(self.functions.rows().iter().map(name));
+            let listed: Vec<_> = self.functions.rows().iter().map(name).collect();
             self.ahead
                 .follow_result(code, &listed, self.functions.cursor(), runner);
         } else {

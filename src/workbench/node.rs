@@ -29,9 +29,7 @@ impl Part {
         match *self {
             Self::Whole => 0..file.entries.len(),
             Self::Entry(index) if index < file.entries.len() => index..index + 1,
-            _ => self
-                .member(file)
-                .map_or(0..0, |member| member.entries.clone()),
+            _ => self.member(file).map_or(0..0, |m| m.entries.clone()),
         }
     }
 
@@ -44,8 +42,11 @@ impl Part {
 }
 
 impl Node {
-    pub fn whole(file: FileId) -> Self {
-        let part = Part::Whole;
+    pub fn new(file: FileId, part: Part) -> Self {
         Self { file, part }
+    }
+
+    pub fn whole(file: FileId) -> Self {
+        Self::new(file, Part::Whole)
     }
 }

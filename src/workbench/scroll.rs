@@ -27,25 +27,19 @@ pub(crate) struct Scroll {
 impl Scroll {
     pub fn apply(&mut self, motion: Motion, len: usize) {
         let last = len.saturating_sub(1);
-        let last_top = len.saturating_sub(self.height);
+        let max_top = len.saturating_sub(self.height).max(self.top);
         match motion {
             Motion::Rows(by) => self.cursor = self.cursor.saturating_add_signed(by),
             Motion::HalfPages(halves) => {
                 let by = halves * (self.height / 2).max(1).cast_signed();
                 self.cursor = self.cursor.saturating_add_signed(by);
-                self.top = self
-                    .top
-                    .saturating_add_signed(by)
-                    .min(last_top.max(self.top));
+                self.top = self.top.saturating_add_signed(by).min(max_top);
             }
             Motion::Start => self.cursor = 0,
             Motion::End => self.cursor = last,
             Motion::To(row) => self.cursor = row,
             Motion::Window(by) => {
-                self.top = self
-                    .top
-                    .saturating_add_signed(by)
-                    .min(last_top.max(self.top));
+                self.top = self.top.saturating_add_signed(by).min(max_top);
                 let bottom = self.top + self.height.saturating_sub(1);
                 self.cursor = self.cursor.clamp(self.top, bottom);
             }
@@ -98,12 +92,8 @@ impl Scroll {
     }
 
     fn reveal(&mut self, (above, below): (usize, usize), len: usize) {
-        let lowest_top = (self.cursor + below + 1)
-            .min(len)
-            .saturating_sub(self.height.max(1));
-        self.top = self
-            .top
-            .min(self.cursor.saturating_sub(above))
-            .max(lowest_top);
+        let end = (self.cursor + below + 1).min(len);
+        let min_top = end.saturating_sub(self.height.max(1));
+        self.top = self.top.min(self.cursor.saturating_sub(above)).max(min_top);
     }
 }

@@ -1,7 +1,6 @@
 //! The inputs as a tree of files, members and entries, flattened into rows.
 
 use std::collections::HashSet;
-
 use std::path::PathBuf;
 
 use super::files::{OpenFile, OpenFiles};
@@ -53,9 +52,8 @@ impl Tree {
     /// The row that the current one hangs from.
     pub(super) fn parent(&self) -> Option<usize> {
         let depth = self.current()?.depth;
-        self.rows[..self.scroll.cursor]
-            .iter()
-            .rposition(|row| row.depth < depth)
+        let above = &self.rows[..self.scroll.cursor];
+        above.iter().rposition(|row| row.depth < depth)
     }
 
     pub(super) fn rebuild(&mut self, files: &OpenFiles, link: &LiveLink) {
@@ -73,25 +71,17 @@ impl Tree {
         };
         let row_of = |node: &Node| self.rows.iter().position(|row| row.node == *node);
         let row = row_of(selected).or_else(|| row_of(&Node::whole(selected.file)));
-        self.scroll.cursor = row
-            .unwrap_or(self.scroll.cursor)
-            .min(self.rows.len().saturating_sub(1));
+        let last = self.rows.len().saturating_sub(1);
+        self.scroll.cursor = row.unwrap_or(self.scroll.cursor).min(last);
     }
 
     fn add_file(&mut self, file: &OpenFile, headers: &[PathBuf], is_short_list: bool) {
-        let node = |part| Node {
-            file: file.id,
-            part,
-        };
+        let node = |part| Node::new(file.id, part);
         let catalog = file.catalog();
         let entries = catalog.map_or(0, |catalog| catalog.entries.len());
         // A bare cubin is its own only entry.
-        let listed_entries = if catalog.is_some_and(|c| c.kind.is_bare_code()) {
-            0
-        } else {
-            entries
-        };
-        let children = headers.len() + listed_entries;
+        let is_bare = catalog.is_some_and(|catalog| catalog.kind.is_bare_code());
+        let children = headers.len() + if is_bare { 0 } else { entries };
         let starts_open = is_short_list && children <= FEW_ENTRIES;
         if !self.add(node(Part::Whole), 0, (children > 0).then_some(starts_open)) {
             return;
@@ -99,10 +89,8 @@ impl Tree {
         for header in headers {
             self.add(node(Part::Header(header.clone())), 1, None);
         }
-        for (index, member) in catalog
-            .iter()
-            .flat_map(|catalog| catalog.members.iter().enumerate())
-        {
+        let members = catalog.iter().flat_map(|catalog| &catalog.members);
+        for (index, member) in members.enumerate() {
             let depth = 1 + usize::from(member.name.is_some());
             let starts_open = (!member.entries.is_empty()).then_some(entries <= FEW_ENTRIES);
             if member.name.is_none() || self.add(node(Part::Member(index)), 1, starts_open) {

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use crate::engine::analysis::Insight;
-use crate::model::CodeKind;
-use crate::model::{Diagnostic, name};
+use crate::model::{CodeKind, Diagnostic, name};
 use crate::workbench::background::JobRunner;
-use crate::workbench::node::{Node, Part};
-use crate::workbench::viewer::tabs;
-use crate::workbench::viewer::{Landmark, PendingJump, SweepChoice};
+use crate::workbench::node::Part;
+use crate::workbench::viewer::{Landmark, PendingJump, SweepChoice, tabs};
 use crate::workbench::{Subject, Tab, Workbench};
 
 const NO_SASS: &str = "That works in SASS: go to the SASS tab first";
@@ -46,38 +44,27 @@ impl Workbench {
 
     /// Shows the instructions of a problem that is a finding. Returns false for any other.
     pub(super) fn visit_finding(&mut self, problem: &Diagnostic) -> bool {
-        let mut studies = self
-            .insights
-            .last_of_link()
-            .into_iter()
-            .flat_map(|insight| &insight.studies);
+        let last = self.insights.last_of_link();
+        let mut studies = last.into_iter().flat_map(|insight| &insight.studies);
         let address = studies.find_map(|study| {
-            let found = study
-                .findings
-                .iter()
-                .find(|found| found.diagnostic == *problem)?;
+            let found = study.findings.iter().find(|f| f.diagnostic == *problem)?;
             Some((study.function.name.clone(), *found.offsets.first()?))
         });
         let Some((function, offset)) = address else {
             return false;
         };
         self.functions.choose(function.clone());
-        self.call_up(if problem.location.is_some() {
-            Tab::Source
-        } else {
-            Tab::Sass
-        });
-        self.viewer
-            .jump_when_ready(Some(PendingJump::Address(function, offset)));
+        let has_source = problem.location.is_some();
+        self.call_up(if has_source { Tab::Source } else { Tab::Sass });
+        let jump = PendingJump::Address(function, offset);
+        self.viewer.jump_when_ready(Some(jump));
         true
     }
 
     /// `text` is axes such as `TILE=16,32`, with spaces between them.
     pub fn sweep(&mut self, text: &str) -> Result<(), String> {
-        let axes: Vec<_> = text
-            .split_whitespace()
-            .map(str::parse)
-            .collect::<Result<_, _>>()?;
+        let axes = text.split_whitespace().map(str::parse);
+        let axes = axes.collect::<Result<Vec<_>, _>>()?;
         if axes.is_empty() {
             return Err("name what to vary, and its values".to_owned());
         }
@@ -92,28 +79,19 @@ impl Workbench {
 
     /// The variant under the cursor.
     pub(super) fn chosen_variant(&self) -> Option<usize> {
-        let document = self
-            .viewer
-            .document()
-            .filter(|_| self.viewer.tab() == Tab::Sweep)?;
+        let is_sweep = self.viewer.tab() == Tab::Sweep;
+        let document = self.viewer.document().filter(|_| is_sweep)?;
         document.listing()?.choice_at(document.scroll.cursor)
     }
 
     /// Starts the background work that what is on show calls for, and ends what it does not.
     pub(in crate::workbench) fn follow_insights(&mut self) {
-        let Some(toolchain) = self.session.toolchain() else {
+        let Some(runner) = JobRunner::new(&self.session, &self.jobs) else {
             return;
-        };
-        let runner = JobRunner {
-            toolchain,
-            jobs: &self.jobs,
         };
         let viewer = &self.viewer;
         let link = self.session.link();
-        let selected = self
-            .functions
-            .selected()
-            .map(|function| function.name.as_str());
+        let selected = self.functions.selected_name();
         let shows = |tab| viewer.shows_link() && viewer.link_tab() == tab;
         match link.latest().filter(|report| report.is_successful()) {
             None => self.insights.forget_link(),
@@ -122,43 +100,32 @@ impl Workbench {
                 self.insights
                     .study_link(report, selected, shows(Tab::Analysis), runner);
                 // An instance's arguments may be what varies.
-                let is_own = |function: &&str| {
-                    report.product.iter().any(|code| {
-                        code.symbols
-                            .functions
-                            .iter()
-                            .any(|own| own.name == *function && own.symbol_index.is_some())
-                    })
-                };
-                let function = selected.filter(is_own).map(name::identifier);
+                let mut defined = report
+                    .product
+                    .iter()
+                    .flat_map(|code| &code.symbols.functions);
+                let function = selected
+                    .filter(|name| defined.any(|f| f.name == *name && f.symbol_index.is_some()))
+                    .map(name::identifier);
                 let wanted = shows(Tab::Sweep).then_some((report, &viewer.sweep().axes[..]));
                 self.insights.vary(wanted, function.as_deref(), runner);
             }
         }
-        let function = match viewer.subject() {
-            Subject::Function(
-                Node {
-                    file,
-                    part: Part::Entry(entry),
-                },
-                function,
-            ) if matches!(viewer.function_tab(), Tab::Sass | Tab::Analysis) => {
-                self.files.indexed(*file).and_then(|indexed| {
-                    let home = tabs::home(indexed, *entry, function, CodeKind::Sass)?;
-                    Some((&indexed.file, home.index, function))
-                })
-            }
-            _ => None,
+        let node = viewer.subject().node();
+        let indexed = node.and_then(|node| self.files.indexed(node.file));
+        let function = if let Subject::Function(node, function) = viewer.subject()
+            && let Part::Entry(entry) = node.part
+            && matches!(viewer.function_tab(), Tab::Sass | Tab::Analysis)
+            && let Some(indexed) = indexed
+        {
+            let home = tabs::home(indexed, entry, function, CodeKind::Sass);
+            home.map(|home| (&indexed.file, home.index, function))
+        } else {
+            None
         };
         self.insights.study_function(function, runner);
-        let file = viewer
-            .subject()
-            .node()
-            .and_then(|node| self.files.indexed(node.file));
-        self.insights.count(
-            file.map(|indexed| &indexed.file).zip(viewer.question()),
-            runner,
-        );
+        let file = indexed.map(|indexed| &indexed.file);
+        self.insights.count(file.zip(viewer.question()), runner);
     }
 
     /// The analysis of the very code that is on show.

@@ -1,7 +1,5 @@
 //! Going from a row, a call or a problem to what it is about, and back.
 
-use std::path::PathBuf;
-
 use crate::model::{CodeKind, FileKind, Location, name};
 use crate::platform::RealPath;
 use crate::workbench::Workbench;
@@ -55,23 +53,16 @@ impl Workbench {
         else {
             return;
         };
-        let node = Node {
-            file: sheet.key.0.file,
-            part: Part::Entry(entry),
+        let node = Node::new(sheet.key.0.file, Part::Entry(entry));
+        let Some(name) = function else {
+            return self.viewer.go_to(Subject::Input(node), Tab::Overview);
         };
-        let code_tab = if sheet.source.indexed.file.entries[entry].kind == CodeKind::Sass {
-            Tab::Sass
-        } else {
-            Tab::Ptx
+        let tab = match sheet.source.indexed.file.entries[entry].kind {
+            _ if details => Tab::Overview,
+            CodeKind::Sass => Tab::Sass,
+            _ => Tab::Ptx,
         };
-        let (subject, tab) = match function {
-            Some(name) => (
-                Subject::Function(node, name),
-                if details { Tab::Overview } else { code_tab },
-            ),
-            None => (Subject::Input(node), Tab::Overview),
-        };
-        self.viewer.go_to(subject, tab);
+        self.viewer.go_to(Subject::Function(node, name), tab);
     }
 
     /// Undoes the last step: a search, a filter, a level of a table, a jump. False if there is none.
@@ -91,7 +82,8 @@ impl Workbench {
         let Some(callee) = listing.callee_at(document.scroll.cursor).map(str::to_owned) else {
             return false;
         };
-        let (from, in_text) = (document.scroll, listing.first_line_of(&callee));
+        let from = document.scroll;
+        let in_text = listing.first_line_of(&callee);
         let is_linked =
             self.viewer.shows_link() && self.functions.all().iter().any(|f| f.name == callee);
         // Or the first Esc would end the search that led here.
@@ -100,14 +92,11 @@ impl Workbench {
             self.functions
                 .follow_call(is_linked.then_some(callee), from);
             self.viewer.jump_when_ready(in_text.map(PendingJump::Line));
+        } else if callee.is_empty() {
+            self.complain("This call goes through a pointer");
         } else {
-            self.complain(match callee.as_str() {
-                "" => "This call goes through a pointer".to_owned(),
-                _ => format!(
-                    "{} is not defined here",
-                    name::shorten(&name::demangle(&callee), 60)
-                ),
-            });
+            let callee = name::shorten(&name::demangle(&callee), 60);
+            self.complain(format!("{callee} is not defined here"));
         }
         true
     }
@@ -130,7 +119,7 @@ impl Workbench {
         if let Some(location) = &problem.location
             && let Some(node) = self.node_of(location)
         {
-            let catalog = self.files.get(node.file).and_then(|file| file.catalog());
+            let catalog = self.files.catalog(node.file);
             let is_ptx = catalog.is_some_and(|catalog| catalog.kind == FileKind::Ptx);
             self.viewer
                 .set_input_tab(Some(if is_ptx { Tab::Ptx } else { Tab::Source }));
@@ -159,19 +148,13 @@ impl Workbench {
             return Some(Node::whole(file.id));
         }
         let real = location.path.real_path().ok()?;
-        let is_it = |header: &&PathBuf| header.real_path().is_ok_and(|other| other == real);
-        let listed = self.files.list().iter().find_map(|file| {
-            let header = self
-                .session
-                .link()
-                .headers_of(&file.path)
-                .iter()
-                .find(is_it)?;
-            Some((file.id, header.clone()))
-        });
-        let (file, header) =
-            listed.or_else(|| Some((self.files.list().first()?.id, real.clone())))?;
-        let part = Part::Header(header);
-        Some(Node { file, part })
+        for file in self.files.list() {
+            for header in self.link().headers_of(&file.path) {
+                if header.real_path().is_ok_and(|other| other == real) {
+                    return Some(Node::new(file.id, Part::Header(header.clone())));
+                }
+            }
+        }
+        Some(Node::new(self.files.list().first()?.id, Part::Header(real)))
     }
 }

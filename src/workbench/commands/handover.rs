@@ -2,8 +2,7 @@
 
 use crate::model::{FileKind, Location, text};
 use crate::platform;
-use crate::project::ProjectChoice;
-use crate::project::{self, LinkSet, SetInput};
+use crate::project::{self, LinkSet, ProjectChoice, SetInput};
 use crate::workbench::Workbench;
 use crate::workbench::node::Part;
 use crate::workbench::subject::Tab;
@@ -12,79 +11,70 @@ impl Workbench {
     /// The raw PTX of the selected function, however the screen shows it.
     pub fn ptx_to_copy(&self) -> Option<String> {
         let report = self
-            .session
             .link()
             .last_good()
-            .filter(|report| report.preview.is_none())?;
-        report.function_ptx(&self.functions.selected()?.name)
+            .filter(|report| report.preview.is_none());
+        report?.function_ptx(&self.functions.selected()?.name)
     }
 
     /// The command that makes the same code, quoted for a shell.
     pub fn command_to_copy(&self) -> Result<String, &'static str> {
-        // Settings for single inputs have no flags, so then the set's file stands for them.
-        let by_file = || {
-            let stored = self
-                .session
-                .set_file()
-                .filter(|_| !self.has_unsaved_edits())?;
-            let inputs = vec![SetInput::new(stored.to_owned())];
-            LinkSet {
-                inputs,
-                ..LinkSet::default()
-            }
-            .command_line()
-        };
-        let by_project = || {
-            let open = self
-                .project
-                .as_ref()
-                .filter(|open| !open.project().is_pasted())?;
-            let chosen = open.chosen()?;
-            let settings = LinkSet {
-                inputs: Vec::new(),
-                ..self.session.set().clone()
-            };
-            let mut words = settings.command_line()?;
-            words.extend(["--project".to_owned(), text::operand(&open.project().path)]);
-            let named = [
-                (
-                    "--config",
-                    open.project().configuration.as_deref().unwrap_or_default(),
-                ),
-                ("--target", chosen.target()),
-            ];
-            for (flag, name) in named.into_iter().filter(|(_, name)| !name.is_empty()) {
+        let words = self
+            .project_command()
+            .or_else(|| self.inputs_command())
+            .or_else(|| self.set_file_command())
+            .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
+        let can_be_pasted = words.iter().all(|word| platform::can_be_pasted(word));
+        // A shell acts on a pasted control character even between quotes.
+        platform::join_words(words.iter().map(String::as_str))
+            .filter(|command| can_be_pasted && text::printable(command) == *command)
+            .ok_or("A name has characters that a shell would act on, so the command is not safe to paste")
+    }
+
+    fn project_command(&self) -> Option<Vec<String>> {
+        let open = self.project().filter(|open| !open.project().is_pasted())?;
+        let chosen = open.chosen()?;
+        let mut settings = self.session.set().clone();
+        settings.inputs.clear();
+        let mut words = settings.command_line()?;
+        words.extend(["--project".to_owned(), text::operand(&open.project().path)]);
+        let configuration = open.project().configuration.as_deref().unwrap_or_default();
+        for (flag, name) in [("--config", configuration), ("--target", chosen.target())] {
+            if !name.is_empty() {
                 words.extend([flag, name].map(str::to_owned));
             }
-            match chosen {
-                ProjectChoice::Source { path, .. } => {
-                    words.push(text::operand(&project::shortest(path)))
-                }
-                ProjectChoice::Built(_) => words.push("--built-objects".to_owned()),
-                ProjectChoice::Link(_) => {}
+        }
+        match chosen {
+            ProjectChoice::Source { path, .. } => {
+                words.push(text::operand(&project::shortest(path)))
             }
-            Some(words)
-        };
-        let by_inputs = || {
-            let mut words = self.session.set().command_line()?;
-            if self.session.is_compile() {
-                words.splice(1..2, ["show", "--ptx"].map(str::to_owned));
-            }
-            let only = self.session.set().only_input();
-            if only.is_some_and(|input| project::builds_above(&input.path).next().is_some()) {
-                words.push("--no-project".to_owned());
-            }
-            Some(words)
-        };
-        let words = by_project()
-            .or_else(by_inputs)
-            .or_else(by_file)
-            .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
-        // A shell acts on a pasted control character even between quotes.
-        let command = platform::join_words(words.iter().map(String::as_str));
-        command
-            .filter(|command| text::printable(command) == *command).filter(|_| words.iter().all(|word| platform::can_be_pasted(word)))
-            .ok_or("A name has characters that a shell would act on, so the command is not safe to paste")
+            ProjectChoice::Built(_) => words.push("--built-objects".to_owned()),
+            ProjectChoice::Link(_) => {}
+        }
+        Some(words)
+    }
+
+    fn inputs_command(&self) -> Option<Vec<String>> {
+        let mut words = self.session.set().command_line()?;
+        if self.session.is_compile() {
+            words.splice(1..2, ["show", "--ptx"].map(str::to_owned));
+        }
+        let only = self.session.set().only_input();
+        if only.is_some_and(|input| project::builds_above(&input.path).next().is_some()) {
+            words.push("--no-project".to_owned());
+        }
+        Some(words)
+    }
+
+    /// Names the saved link set, for per-input settings, which have no flags.
+    fn set_file_command(&self) -> Option<Vec<String>> {
+        let path = self
+            .session
+            .set_file()
+            .filter(|_| !self.has_unsaved_edits())?;
+        let mut set = LinkSet::default();
+        set.inputs.push(SetInput::new(path.to_owned()));
+        set.command_line()
     }
 
     /// The file and the line that an editor should open.
@@ -98,30 +88,20 @@ impl Workbench {
                 _ => matches!(file.catalog()?.kind, FileKind::Source | FileKind::Ptx)
                     .then_some(&file.path)?,
             };
-            let document = self
-                .viewer
-                .document()
-                .filter(|_| matches!(self.viewer.tab(), Tab::Source | Tab::Ptx));
-            Some(Location::line(
-                path,
-                document.map_or(0, |document| document.scroll.cursor) + 1,
-            ))
+            let shows_file = matches!(self.viewer.tab(), Tab::Source | Tab::Ptx);
+            let document = self.viewer.document().filter(|_| shows_file);
+            let row = document.map_or(0, |document| document.scroll.cursor);
+            Some(Location::line(path, row + 1))
         };
-        let definition = || {
-            self.session
-                .link()
-                .last_good()?
-                .definition_of(&self.functions.selected()?.name)
-        };
-        let has_failed = self
-            .session
-            .link()
-            .latest()
-            .is_some_and(|report| !report.is_successful());
+        let link = self.link();
+        let has_failed = link.latest().is_some_and(|report| !report.is_successful());
         (at_problem.then(problem).flatten())
             .or_else(in_view)
             .or_else(|| has_failed.then(problem).flatten())
             .or_else(|| self.viewer.columns()?.location())
-            .or_else(definition)
+            .or_else(|| {
+                link.last_good()?
+                    .definition_of(&self.functions.selected()?.name)
+            })
     }
 }

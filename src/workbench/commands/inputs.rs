@@ -12,10 +12,12 @@ impl Workbench {
     /// Opens a file and, if it can be linked, links it.
     pub fn open(&mut self, path: PathBuf) {
         if set_file::is_set_file(&path) {
-            return match self.has_unsaved_edits() {
-                true => self.complain("Save this link set first, with Ctrl-s"),
-                false => self.open_set(path),
-            };
+            if self.has_unsaved_edits() {
+                self.complain("Save this link set first, with Ctrl-s");
+            } else if let Err(words) = self.switch_to_set(path) {
+                self.complain(words);
+            }
+            return;
         }
         if self.choose_file(&path) {
             return;
@@ -25,7 +27,8 @@ impl Workbench {
         }
         self.tree.select(Node::whole(self.files.open(path)));
         self.viewer.look_at(Subject::Link);
-        (self.has_landed, self.is_dirty) = (false, true);
+        self.has_landed = false;
+        self.is_dirty = true;
     }
 
     pub fn toggle_input(&mut self) {
@@ -72,14 +75,10 @@ impl Workbench {
 
     /// Returns false if the row has nothing under it, or is that way already.
     pub fn set_unfolded(&mut self, unfolded: bool) -> bool {
-        let Some(row) = self
-            .tree
-            .current()
-            .filter(|row| row.unfolded == Some(!unfolded))
-        else {
-            return false;
+        let node = match self.tree.current() {
+            Some(row) if row.unfolded == Some(!unfolded) => row.node.clone(),
+            _ => return false,
         };
-        let node = row.node.clone();
         self.tree.flip(&node);
         self.tree.remember_cursor();
         self.tree.rebuild(&self.files, self.session.link());

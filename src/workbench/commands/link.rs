@@ -11,6 +11,8 @@ use crate::workbench::functions::Baseline;
 use crate::workbench::node::FileId;
 use crate::workbench::subject::Tab;
 
+const NEVER_LINKS: &str = "The build compiles this source with no link, so there is no LTO";
+
 impl Workbench {
     /// For the link, and for the table of what runs on that GPU.
     pub fn choose_arch(&mut self, arch: Option<Arch>) {
@@ -27,18 +29,15 @@ impl Workbench {
     /// Switches LTO to the opposite of what it is, by choice or by default.
     pub fn toggle_lto(&mut self) {
         if self.session.never_links() {
-            return self
-                .complain("The build compiles this source with no link, so there is no LTO");
+            return self.complain(NEVER_LINKS);
         }
         if !self.files.has_link() {
             return self
                 .complain("Nothing is linked, so there is no LTO. Space links the selected file");
         }
-        let by_default = self
-            .session
-            .link()
-            .latest()
-            .is_none_or(|report| report.plan().is_some_and(|plan| plan.wants_lto));
+        let latest = self.link().latest();
+        let by_default =
+            latest.is_none_or(|report| report.plan().is_some_and(|plan| plan.wants_lto));
         self.session.set_mut().lto = Some(!self.session.set().lto.unwrap_or(by_default));
         self.show_effect();
     }
@@ -55,12 +54,12 @@ impl Workbench {
 
     /// `None` stands for the driver's linker.
     pub fn choose_linker(&mut self, toolkit: Option<Choice>) {
-        self.session.set_mut().backend = toolkit
-            .as_ref()
-            .map_or(Backend::Driver, |_| Backend::NvJitLink);
-        toolkit
-            .into_iter()
-            .for_each(|choice| self.session.use_toolkit(choice));
+        if let Some(choice) = toolkit {
+            self.session.set_mut().backend = Backend::NvJitLink;
+            self.session.use_toolkit(choice);
+        } else {
+            self.session.set_mut().backend = Backend::Driver;
+        }
         self.is_dirty = true;
     }
 
@@ -82,14 +81,10 @@ impl Workbench {
                 self.files.set_enabled(id, true);
             }
             Fix::Unlink(path) => {
-                let last = self
-                    .files
-                    .list()
-                    .iter()
-                    .rfind(|file| file.path == path && file.is_enabled());
-                last.map(|file| file.id)
-                    .into_iter()
-                    .for_each(|id| self.files.set_enabled(id, false));
+                let mut enabled = self.files.list().iter().filter(|file| file.is_enabled());
+                if let Some(file) = enabled.rfind(|file| file.path == path) {
+                    self.files.set_enabled(file.id, false);
+                }
             }
             Fix::Instantiate(instance) => self.instantiate(&instance),
             Fix::Report(_) => return self.write_bug_report(),
@@ -97,23 +92,24 @@ impl Workbench {
             Fix::Linker(backend) => self.session.set_mut().backend = backend,
             Fix::Arch(arch) => self.session.set_mut().arch = Some(arch),
             Fix::Toolkit(root) => self.session.use_toolkit(Choice::Folder(root)),
-            Fix::Options(options) => options
-                .into_iter()
-                .for_each(|(name, values)| self.session.set_mut().options.set(name, values)),
+            Fix::Options(options) => {
+                for (name, values) in options {
+                    self.session.set_mut().options.set(name, values);
+                }
+            }
         }
         self.show_effect();
     }
 
     /// A guess at an instance of each template kernel in the sources, with how it is declared.
     pub fn sample_instances(&self) -> Vec<(String, String)> {
-        let compiled = self
-            .session
+        let sources = self
             .link()
             .latest()
-            .into_iter()
-            .flat_map(|report| report.sources());
-        let samples = compiled.flat_map(explain::sample_instances);
-        samples
+            .map_or(&[][..], |report| report.sources());
+        sources
+            .iter()
+            .flat_map(explain::sample_instances)
             .map(|(sample, place)| (sample, place.text.unwrap_or_default().trim().to_owned()))
             .collect()
     }
@@ -123,7 +119,9 @@ impl Workbench {
         let mut all = self.session.set().options.values("instantiate").to_vec();
         all.pop_if(|_| self.session.link().is_stale());
         all.retain(|other| other != instance);
-        all.extend(Some(instance.trim().to_owned()).filter(|text| !text.is_empty()));
+        if !instance.trim().is_empty() {
+            all.push(instance.trim().to_owned());
+        }
         self.session.set_mut().options.set("instantiate", all);
         self.functions.await_instance();
         self.show_effect();
@@ -154,39 +152,30 @@ impl Workbench {
 
     pub fn toggle_lto_comparison(&mut self) {
         if self.session.never_links() {
-            return self
-                .complain("The build compiles this source with no link, so there is no LTO");
+            return self.complain(NEVER_LINKS);
         }
         let is_on_show = self.viewer.shows_link() && self.viewer.tab() == Tab::Diff;
-        self.functions
-            .set_baseline(match self.functions.baseline() {
-                Baseline::WithoutLto if is_on_show => Baseline::Previous,
-                _ => Baseline::WithoutLto,
-            });
+        let baseline = match self.functions.baseline() {
+            Baseline::WithoutLto if is_on_show => Baseline::Previous,
+            _ => Baseline::WithoutLto,
+        };
+        self.functions.set_baseline(baseline);
         self.call_up(Tab::Diff);
     }
 
     /// Makes a file the old side of each other file's Diff tab, or ends that.
     fn toggle_pinned_file(&mut self, id: FileId) {
-        if self
-            .files
-            .get(id)
-            .and_then(|file| file.catalog())
-            .is_none_or(|file| file.kind == FileKind::Source)
-        {
+        let catalog = self.files.catalog(id);
+        if catalog.is_none_or(|file| file.kind == FileKind::Source) {
             return self.complain("Only a binary or a PTX file can be pinned");
         }
-        let was_pinned = self
-            .files
-            .pinned()
-            .is_some_and(|pinned| pinned.file() == id);
-        self.files.pin((!was_pinned).then_some(id), Wish::default());
-        self.viewer
-            .set_input_tab((!was_pinned).then_some(Tab::Diff));
+        let pins = self.files.pinned().is_none_or(|pinned| pinned.file() != id);
+        self.files.pin(pins.then_some(id), Wish::default());
+        self.viewer.set_input_tab(pins.then_some(Tab::Diff));
         self.is_dirty = true;
-        self.inform(match was_pinned {
-            true => "Unpinned",
-            false => "Pinned: other files are compared with this one",
+        self.inform(match pins {
+            true => "Pinned: other files are compared with this one",
+            false => "Unpinned",
         });
     }
 

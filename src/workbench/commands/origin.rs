@@ -10,13 +10,6 @@ use crate::workbench::project::{Declined, OpenProject};
 use crate::workbench::subject::Tab;
 
 impl Workbench {
-    /// Replaces the open files and the settings with those of a set file.
-    pub(super) fn open_set(&mut self, path: PathBuf) {
-        if let Err(words) = self.switch_to_set(path) {
-            self.complain(words);
-        }
-    }
-
     pub fn save_set(&mut self, path: PathBuf) -> Result<(), String> {
         set_file::save(self.session.set(), &path).map_err(|error| error.to_string())?;
         // As the file spells it, so that reading it back is no change.
@@ -26,7 +19,7 @@ impl Workbench {
     }
 
     /// What the command line added no longer applies.
-    fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
+    pub(super) fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
         let opened = OpenedSet::open(path).map_err(|mistake| mistake.placed_message())?;
         self.session.drop_overrides();
         self.files.additional_mut().clear();
@@ -76,10 +69,8 @@ impl Workbench {
 
     pub(in crate::workbench) fn open_project(&mut self, start: ChosenProject) {
         if start.was_found {
-            self.inform(format!(
-                "Took the build in {}",
-                start.project.path.display()
-            ));
+            let path = start.project.path.display();
+            self.inform(format!("Took the build in {path}"));
         }
         self.viewer.set_link_tab(Tab::Source);
         self.functions.await_kernel_of(start.file.clone());
@@ -89,10 +80,8 @@ impl Workbench {
 
     /// For a build that has just been read.
     pub(in crate::workbench) fn follow_project(&mut self) {
-        let read = self
-            .project
-            .iter()
-            .flat_map(|open| &open.project().steps.read);
+        let projects = self.project.iter().map(OpenProject::project);
+        let read = projects.flat_map(|project| &project.steps.read);
         self.session.follow_origin(read.cloned());
         let subject = self.viewer.subject().clone();
         self.apply_choice();
@@ -114,11 +103,7 @@ impl Workbench {
 
     /// Chooses the source that this file is, or is included by. Returns false if there is none.
     pub(super) fn choose_file(&mut self, path: &Path) -> bool {
-        let Some(chosen) = self
-            .project
-            .as_mut()
-            .and_then(|open| open.reveal_file(path))
-        else {
+        let Some(chosen) = self.project_mut().and_then(|open| open.reveal_file(path)) else {
             return false;
         };
         self.choose(chosen, Some(path.to_owned()));
@@ -126,18 +111,12 @@ impl Workbench {
     }
 
     fn choose(&mut self, chosen: ProjectChoice, file: Option<PathBuf>) {
-        if !self
-            .project
-            .as_mut()
-            .is_some_and(|open| open.choose(chosen))
-        {
+        if !self.project_mut().is_some_and(|open| open.choose(chosen)) {
             return self.look_at_link();
         }
         self.functions.await_kernel_of(file);
-        self.session
-            .set_mut()
-            .options
-            .set("instantiate", Vec::new());
+        let options = &mut self.session.set_mut().options;
+        options.set("instantiate", Vec::new());
         self.files.additional_mut().clear();
         self.apply_choice();
     }
@@ -149,10 +128,9 @@ impl Workbench {
             return;
         };
         self.session.follow_origin_also(read);
-        let earlier = self.session.set().inputs.iter().take(set.inputs.len());
-        let is_same_code = earlier
-            .map(|input| &input.path)
-            .eq(set.inputs.iter().map(|input| &input.path));
+        let earlier = self.session.set().inputs.iter().map(|input| &input.path);
+        let paths = set.inputs.iter().map(|input| &input.path);
+        let is_same_code = earlier.take(set.inputs.len()).eq(paths);
         if !is_same_code || set.inputs.is_empty() {
             self.session.link_mut().forget();
             self.functions.forget();
@@ -171,11 +149,7 @@ impl Workbench {
     }
 
     pub fn answer_trust(&mut self, agrees: bool) {
-        let Some(open) = self
-            .project
-            .as_mut()
-            .filter(|open| open.question().is_some())
-        else {
+        let Some(open) = self.project_mut().filter(|open| open.question().is_some()) else {
             return;
         };
         if agrees {
@@ -187,9 +161,8 @@ impl Workbench {
         match open.decline() {
             Declined::Source(source) => {
                 self.project = None;
-                self.files
-                    .additional_mut()
-                    .insert(0, (SetInput::new(source), None));
+                let input = SetInput::new(source);
+                self.files.additional_mut().insert(0, (input, None));
                 self.files.replace_all(&[]);
                 self.viewer.set_link_tab(Tab::Ptx);
                 self.inform("Opened by itself, without its build's flags");

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use crate::inspect::coverage::Hosts;
 use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::repeats;
-use crate::inspect::repeats::Twins;
+use crate::inspect::repeats::{self, Twins};
 use crate::inspect::{CodeFile, Depth, ParallelScan};
 use crate::live::{Job, Jobs};
 use crate::model::{Cancel, Cancelled};
@@ -27,6 +26,17 @@ pub(crate) struct Indexed {
     pub index: Arc<Index>,
     pub twins: Arc<Vec<Twins>>,
     pub hosts: Arc<Hosts>,
+}
+
+impl Indexed {
+    fn new(file: &Arc<CodeFile>, index: Index, twins: Vec<Twins>) -> Self {
+        Self {
+            file: Arc::clone(file),
+            index: Arc::new(index),
+            twins: Arc::new(twins),
+            hosts: Arc::default(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -56,27 +66,25 @@ impl Indices {
     ) {
         let current: HashMap<FileId, _> = catalogs.clone().collect();
         self.known.retain(|id, (indexed, _)| {
-            current
-                .get(id)
-                .is_some_and(|now| Arc::ptr_eq(now, &indexed.file))
+            let file = current.get(id);
+            file.is_some_and(|file| Arc::ptr_eq(file, &indexed.file))
         });
-        let unread = Vec::from_iter(catalogs.filter(|(id, _)| !self.known.contains_key(id)));
+        let unread: Vec<_> = catalogs
+            .filter(|(id, _)| !self.known.contains_key(id))
+            .collect();
         if let Some(&(id, file)) = unread.iter().find(|(id, _)| in_view == Some(*id)) {
-            let indexed = Indexed {
-                file: Arc::clone(file),
-                index: Arc::new(Index::pending()),
-                twins: Arc::default(),
-                hosts: Arc::default(),
-            };
-            self.known
-                .insert(id, (indexed, Some(start(Arc::clone(file), jobs))));
+            let indexed = Indexed::new(file, Index::pending(), Vec::new());
+            let job = start(Arc::clone(file), jobs);
+            self.known.insert(id, (indexed, Some(job)));
         } else if !self.is_busy() {
-            let due = unread
+            let due: Vec<_> = unread
                 .into_iter()
-                .filter(|(_, file)| self.wants_all || file.size < SMALL_FILE);
-            let due = Vec::from_iter(due.map(|(id, file)| (id, Arc::clone(file))));
-            self.others =
-                (!due.is_empty()).then(|| jobs.run(|limits| read_all(due, &limits.cancel)));
+                .filter(|(_, file)| self.wants_all || file.size < SMALL_FILE)
+                .map(|(id, file)| (id, Arc::clone(file)))
+                .collect();
+            if !due.is_empty() {
+                self.others = Some(jobs.run(|limits| read_all(due, &limits.cancel)));
+            }
         }
     }
 
@@ -108,20 +116,12 @@ fn start(file: Arc<CodeFile>, jobs: &Jobs) -> Job<IndexEvent> {
 }
 
 fn read_all(files: Vec<(FileId, Arc<CodeFile>)>, cancel: &Cancel) -> Vec<(FileId, Indexed)> {
-    let indexed = |(id, file): (FileId, Arc<CodeFile>)| {
-        let index = Arc::new(read(&file, None, cancel).ok()?);
-        let (twins, hosts) = (Arc::new(repeats::identical_entries(&file)), Arc::default());
-        Some((
-            id,
-            Indexed {
-                file,
-                index,
-                twins,
-                hosts,
-            },
-        ))
-    };
-    files.into_iter().map_while(indexed).collect()
+    let indexed = files.into_iter().map_while(|(id, file)| {
+        let index = read(&file, None, cancel).ok()?;
+        let twins = repeats::identical_entries(&file);
+        Some((id, Indexed::new(&file, index, twins)))
+    });
+    indexed.collect()
 }
 
 fn read(

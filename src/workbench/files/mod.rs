@@ -3,7 +3,6 @@
 mod indices;
 mod pinned;
 
-use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,7 +26,6 @@ use crate::store::Stamp;
 use indices::Indices;
 
 struct Reading {
-    id: FileId,
     stamp: Stamp,
     content: Result<CodeFile, Fault>,
     linkable: bool,
@@ -63,11 +61,8 @@ impl OpenFile {
     }
 
     pub fn name(&self) -> String {
-        self.path
-            .file_name()
-            .unwrap_or(self.path.as_os_str())
-            .display()
-            .to_string()
+        let name = self.path.file_name().unwrap_or(self.path.as_os_str());
+        name.display().to_string()
     }
 
     fn needs_reading(&self) -> bool {
@@ -82,7 +77,7 @@ pub(crate) struct OpenFiles {
     additional: Vec<(SetInput, Option<bool>)>,
     next_id: u32,
     watcher: Watcher,
-    reading: Option<Job<Vec<Reading>>>,
+    reading: Option<Job<Vec<(FileId, Reading)>>>,
     indices: Indices,
     pinned: Option<Pinned>,
     jobs: Jobs,
@@ -120,18 +115,22 @@ impl OpenFiles {
         self.list.iter().find(|file| file.id == id)
     }
 
+    pub fn catalog(&self, id: FileId) -> Option<&Arc<CodeFile>> {
+        self.get(id)?.catalog()
+    }
+
     /// The open file that `path` leads to, by whatever name it was opened.
     pub fn find(&self, path: &Path) -> Option<&OpenFile> {
-        let same_name = || {
-            self.list
-                .iter()
-                .filter(|file| file.path.file_name() == path.file_name())
-        };
-        let real = path.real_path().ok();
-        let same_file = |file: &&OpenFile| real.is_some() && file.path.real_path().ok() == real;
-        same_name()
-            .find(|file| file.path == path)
-            .or_else(|| same_name().find(same_file))
+        let name = path.file_name();
+        let mut same_name = self
+            .list
+            .iter()
+            .filter(|file| file.path.file_name() == name);
+        let exact = same_name.clone().find(|file| file.path == path);
+        exact.or_else(|| {
+            let real = path.real_path().ok()?;
+            same_name.find(|file| file.path.real_path().is_ok_and(|other| other == real))
+        })
     }
 
     /// Its content decides whether it is in the link.
@@ -162,12 +161,12 @@ impl OpenFiles {
     }
 
     /// Files that stay open keep their identity, and are not read again.
-    pub(super) fn replace_all(&mut self, stated: &[SetInput]) {
-        let stated = stated
+    pub(super) fn replace_all(&mut self, inputs: &[SetInput]) {
+        let stated = inputs
             .iter()
             .map(|input| (input.clone(), Some(input.enabled)));
-        let earlier = std::mem::take(&mut self.list).into_iter();
-        let mut earlier = HashMap::<_, _>::from_iter(earlier.map(|file| (file.path.clone(), file)));
+        let earlier = self.list.drain(..).map(|file| (file.path.clone(), file));
+        let mut earlier: HashMap<_, _> = earlier.collect();
         for (input, choice) in stated.chain(self.additional.clone()) {
             match earlier.remove(&input.path) {
                 Some(file) => self.list.push(OpenFile {
@@ -188,14 +187,16 @@ impl OpenFiles {
     }
 
     pub(super) fn set_enabled(&mut self, id: FileId, enabled: bool) {
-        let files = self.list.iter_mut().filter(|file| file.id == id);
-        files.for_each(|file| file.choice = Some(enabled));
+        if let Some(file) = self.list.iter_mut().find(|file| file.id == id) {
+            file.choice = Some(enabled);
+        }
     }
 
     pub(super) fn shift(&mut self, id: FileId, by: isize) {
-        let from = self.list.iter().position(|file| file.id == id);
-        let to = from.and_then(|from| from.checked_add_signed(by));
-        if let (Some(from), Some(to)) = (from, to.filter(|&to| to < self.list.len())) {
+        if let Some(from) = self.list.iter().position(|file| file.id == id)
+            && let Some(to) = from.checked_add_signed(by)
+            && to < self.list.len()
+        {
             self.list.swap(from, to);
         }
     }
@@ -214,14 +215,12 @@ impl OpenFiles {
 
     fn read_changed(&mut self) {
         let changed = self.list.iter().filter(|file| file.needs_reading());
-        let wanted: Vec<(FileId, PathBuf)> =
-            changed.map(|file| (file.id, file.path.clone())).collect();
+        let wanted: Vec<_> = changed.map(|file| (file.id, file.path.clone())).collect();
         self.reading = (!wanted.is_empty()).then(|| {
             self.jobs.run(move |limits| {
-                let wanted = wanted
-                    .into_par_iter()
-                    .take_any_while(|_| limits.cancel.check().is_ok());
-                wanted.map(|(id, path)| read(id, &path)).collect()
+                let files = wanted.into_par_iter();
+                let files = files.take_any_while(|_| limits.cancel.check().is_ok());
+                files.map(|(id, path)| (id, read(&path))).collect()
             })
         });
     }
@@ -229,12 +228,13 @@ impl OpenFiles {
     pub(super) fn receive(&mut self) {
         self.watcher.receive();
         self.indices.receive();
-        self.pinned.iter_mut().for_each(Pinned::receive);
+        if let Some(pinned) = &mut self.pinned {
+            pinned.receive();
+        }
         let Some(readings) = Job::finished(&mut self.reading) else {
             return;
         };
-        let mut readings =
-            HashMap::<_, _>::from_iter(readings.into_iter().map(|reading| (reading.id, reading)));
+        let mut readings: HashMap<_, _> = readings.into_iter().collect();
         for file in &mut self.list {
             let Some(reading) = readings.remove(&file.id) else {
                 continue;
@@ -264,10 +264,8 @@ impl OpenFiles {
 
     /// Has the file in view indexed first.
     pub(super) fn index(&mut self, in_view: Option<FileId>) {
-        let catalogs = self
-            .list
-            .iter()
-            .filter_map(|file| Some((file.id, file.catalog()?)));
+        let files = self.list.iter();
+        let catalogs = files.filter_map(|file| Some((file.id, file.catalog()?)));
         self.indices.follow(catalogs, in_view, &self.jobs);
     }
 
@@ -298,13 +296,11 @@ impl OpenFiles {
 
     /// Keeps the comparison of the pinned file with this one up to date.
     pub(super) fn compare(&mut self, new: FileId, runner: JobRunner) {
-        let catalog = |id| self.get(id)?.catalog().cloned();
-        let old = self
-            .pinned
-            .as_ref()
-            .filter(|pinned| pinned.file() != new)
-            .and_then(|pinned| catalog(pinned.file()));
-        if let (Some(old), Some(new), Some(pinned)) = (old, catalog(new), &mut self.pinned) {
+        let catalog = |id| self.catalog(id).cloned();
+        let old = self.pinned().map(Pinned::file).filter(|&old| old != new);
+        if let (Some(old), Some(new)) = (old.and_then(catalog), catalog(new))
+            && let Some(pinned) = &mut self.pinned
+        {
             pinned.follow([old, new], runner);
         }
     }
@@ -312,30 +308,18 @@ impl OpenFiles {
     /// `is_linked` leaves out the link's inputs, on which it reports itself.
     pub(super) fn problems(&self, is_linked: bool) -> Vec<Diagnostic> {
         let mut problems = Vec::new();
-        for file in self
-            .list
-            .iter()
-            .filter(|file| !is_linked || !file.is_enabled())
-        {
-            let damage = file
-                .catalog()
-                .into_iter()
-                .flat_map(|catalog| &catalog.faults);
-            problems.extend(
-                file.fault()
-                    .into_iter()
-                    .chain(damage)
-                    .map(Fault::to_diagnostic),
-            );
-            let in_entries = self
-                .indexed(file.id)
-                .into_iter()
-                .flat_map(|indexed| &indexed.index.faults);
-            problems.extend(in_entries.map(|fault| fault.to_diagnostic()));
-            problems.extend(
-                file.catalog()
-                    .and_then(|catalog| explain::misleading_name(catalog)),
-            );
+        for file in &self.list {
+            if is_linked && file.is_enabled() {
+                continue;
+            }
+            let catalog = file.catalog();
+            let damage = catalog.into_iter().flat_map(|catalog| &catalog.faults);
+            problems.extend(file.fault().map(Fault::to_diagnostic));
+            problems.extend(damage.map(Fault::to_diagnostic));
+            if let Some(indexed) = self.indexed(file.id) {
+                problems.extend(indexed.index.faults.iter().map(|f| f.to_diagnostic()));
+            }
+            problems.extend(catalog.and_then(|catalog| explain::misleading_name(catalog)));
         }
         problems.extend(self.pinned.iter().flat_map(Pinned::notes).cloned());
         problems
@@ -345,19 +329,15 @@ impl OpenFiles {
         self.pinned
             .take_if(|pinned| self.list.iter().all(|file| file.id != pinned.file()));
 
-        let stamps = self
-            .list
-            .iter()
-            .flat_map(|file| file.stamps.iter().cloned());
-        self.watcher.watch(stamps.collect::<BTreeMap<_, _>>());
+        let stamps = self.list.iter().flat_map(|file| &file.stamps);
+        self.watcher.watch(stamps.cloned().collect());
     }
 }
 
-fn read(id: FileId, path: &Path) -> Reading {
+fn read(path: &Path) -> Reading {
     let stamp = Stamp::of(path);
     let content = inspect::open(path);
     Reading {
-        id,
         stamp,
         linkable: content.as_ref().is_ok_and(CodeFile::is_linkable),
         content,

@@ -46,9 +46,8 @@ impl Pinned {
     }
 
     pub(super) fn notes(&self) -> &[Diagnostic] {
-        self.comparison
-            .value()
-            .map_or(&[], |comparison| &comparison.scope.notes)
+        let comparison = self.comparison.value();
+        comparison.map_or(&[], |comparison| &comparison.scope.notes)
     }
 
     pub(super) fn receive(&mut self) {

@@ -15,11 +15,8 @@ pub(super) struct Labels {
 fn parts(text: &str) -> Option<(&str, Vec<&str>, &str)> {
     let open = text.find('<')?;
     let close = text.rfind('>').filter(|&close| close > open)?;
-    Some((
-        &text[..open],
-        split_list(&text[open + 1..close]).collect(),
-        &text[close + 1..],
-    ))
+    let arguments = split_list(&text[open + 1..close]).collect();
+    Some((&text[..open], arguments, &text[close + 1..]))
 }
 
 /// `(unsigned int)8` is 8, and `a::b::Sum<a::T>` is `Sum<T>`.
@@ -39,48 +36,46 @@ fn factor(texts: &[&str], own: &mut [Vec<String>]) -> String {
         })
     });
     let Some(all) = alike else {
-        own.iter_mut()
-            .zip(texts)
-            .for_each(|(own, text)| own.push(plain(text)));
+        for (own, text) in own.iter_mut().zip(texts) {
+            own.push(plain(text));
+        }
         return "·".to_owned();
     };
-    let column = |place: usize| Vec::from_iter(all.iter().map(|(_, list, _)| list[place]));
-    let arguments = Vec::from_iter((0..all[0].1.len()).map(|place| factor(&column(place), own)));
+    let mut arguments = Vec::new();
+    for place in 0..all[0].1.len() {
+        let column: Vec<_> = all.iter().map(|(_, list, _)| list[place]).collect();
+        arguments.push(factor(&column, own));
+    }
     format!("{}<{}>{}", plain(all[0].0), arguments.join(", "), all[0].2)
 }
 
 /// `symbols` are the mangled names of one family.
 pub(super) fn labels(symbols: &[&str]) -> Labels {
-    let names = Vec::from_iter(
-        symbols
-            .iter()
-            .map(|symbol| name::without_parameters(symbol)),
-    );
+    let names: Vec<_> = symbols
+        .iter()
+        .copied()
+        .map(name::without_parameters)
+        .collect();
+    let texts: Vec<_> = names.iter().map(String::as_str).collect();
     let mut own = vec![Vec::new(); symbols.len()];
-    let mut shared = factor(&Vec::from_iter(names.iter().map(String::as_str)), &mut own);
+    let mut shared = factor(&texts, &mut own);
     if shared == "·" {
         // Packs of different lengths.
         shared = format!("{}<·>", name::identifier(symbols[0]));
-        own = Vec::from_iter(names.iter().map(|name| {
-            parts(name).map_or_else(Vec::new, |(_, list, _)| {
-                list.into_iter().map(plain).collect()
-            })
-        }));
+        for (own, text) in own.iter_mut().zip(&texts) {
+            let arguments = parts(text).into_iter().flat_map(|(_, list, _)| list);
+            *own = arguments.map(plain).collect();
+        }
     }
-    let label = |(index, arguments): (usize, &Vec<String>)| {
+    for (index, own) in own.iter_mut().enumerate() {
         let is_overload = names.iter().filter(|name| **name == names[index]).count() > 1;
-        let parameters = is_overload.then(|| {
-            format!(
-                "({})",
-                plain(&name::parameter_types(symbols[index]).join(", "))
-            )
-        });
-        Vec::from_iter(arguments.iter().cloned().chain(parameters)).join(", ")
-    };
-    Labels {
-        shared,
-        own: own.iter().enumerate().map(label).collect(),
+        if is_overload {
+            let parameters = name::parameter_types(symbols[index]).join(", ");
+            own.push(format!("({})", plain(&parameters)));
+        }
     }
+    let own = own.iter().map(|arguments| arguments.join(", ")).collect();
+    Labels { shared, own }
 }
 
 #[cfg(test)]

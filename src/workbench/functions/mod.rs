@@ -63,13 +63,17 @@ impl FunctionList {
 
     pub fn all(&self) -> &[Function] {
         self.listed[0]
-            .as_ref()
-            .map_or(&[], |report| report.functions())
+            .as_deref()
+            .map_or(&[], BuildOutput::functions)
     }
 
     pub fn selected(&self) -> Option<&Function> {
         self.all()
             .get(self.rows.get(self.scroll.cursor)?.function())
+    }
+
+    pub(super) fn selected_name(&self) -> Option<&str> {
+        Some(&self.selected()?.name)
     }
 
     pub(super) fn baseline(&self) -> &Baseline {
@@ -87,7 +91,8 @@ impl FunctionList {
 
     /// For when other code comes next, which is nothing to compare with.
     pub(super) fn forget(&mut self) {
-        (self.baseline, self.chosen) = (Baseline::Previous, None);
+        self.baseline = Baseline::Previous;
+        self.chosen = None;
     }
 
     pub(super) fn await_kernel_of(&mut self, file: Option<PathBuf>) {
@@ -147,8 +152,7 @@ impl FunctionList {
         {
             self.chosen = report.first_kernel_of(&file).or(self.chosen.take());
         }
-        let selected = self.selected().map(|function| &function.name);
-        if is_new || self.chosen.is_none() || selected != self.chosen.as_ref() {
+        if is_new || self.chosen.is_none() || self.selected_name() != self.chosen.as_deref() {
             self.place_cursor();
         }
         link.aim_at(self.chosen.as_deref());
@@ -174,24 +178,20 @@ impl FunctionList {
         {
             self.chosen = first_added(old, new).or(self.chosen.take());
         }
-        let rows = now[0]
-            .as_ref()
-            .map(|report| rows::rows_of(report, now[1].as_deref()));
-        (self.rows, self.listed) = (rows.unwrap_or_default(), now);
+        let [current, baseline] = now.each_ref().map(Option::as_deref);
+        self.rows = current.map_or(Vec::new(), |report| rows::rows_of(report, baseline));
+        self.listed = now;
         true
     }
 
     fn place_cursor(&mut self) {
-        let (functions, chosen) = (self.all(), self.chosen.as_deref().unwrap_or_default());
-        let index = functions
-            .iter()
-            .position(|function| function.name == chosen);
+        let chosen = self.chosen.as_deref().unwrap_or_default();
+        let names = || self.all().iter().map(|function| &function.name);
+        let index = names().position(|name| name == chosen);
         // The mangled name of a kernel in an unnamed namespace changes with every compile.
         let index = index.or_else(|| {
             let readable = name::demangle(chosen);
-            functions
-                .iter()
-                .position(|function| name::demangle(&function.name) == readable)
+            names().position(|symbol| name::demangle(symbol) == readable)
         });
         if index.is_none() || self.rows.get(self.scroll.cursor).map(LinkedRow::function) != index {
             let own = self.rows.iter().position(|row| {
@@ -206,13 +206,14 @@ impl FunctionList {
     }
 
     fn choose_selected(&mut self) {
-        self.chosen = self.selected().map(|function| function.name.clone());
+        self.chosen = self.selected_name().map(str::to_owned);
     }
 }
 
 fn first_added(old: &BuildOutput, new: &BuildOutput) -> Option<String> {
     let readable = |function: &Function| name::demangle(&function.name);
-    let known = HashSet::<String>::from_iter(old.product.as_ref()?.functions.iter().map(readable));
+    let old = old.product.as_ref()?;
+    let known: HashSet<_> = old.functions.iter().map(readable).collect();
     let mut functions = new.product.as_ref()?.functions.iter();
     let added = functions.find(|function| !known.contains(&readable(function)))?;
     Some(added.name.clone())

@@ -43,25 +43,21 @@ pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> V
     }
     let mut rows = Vec::new();
     for members in families(functions) {
-        let symbols = Vec::from_iter(members.iter().map(|&index| functions[index].name.as_str()));
+        let symbols: Vec<_> = members.iter().map(|&i| &*functions[i].name).collect();
         let is_long = |symbol: &&str| name::without_parameters(symbol).len() > SHORT_NAME;
         let labels =
             (members.len() > 1 && symbols.iter().any(is_long)).then(|| instances::labels(&symbols));
-        rows.extend(
-            labels
-                .as_ref()
-                .map(|labels| LinkedRow::Family(members[0], labels.shared.clone())),
-        );
+        if let Some(labels) = &labels {
+            rows.push(LinkedRow::Family(members[0], labels.shared.clone()));
+        }
         for (place, index) in members.into_iter().enumerate() {
             rows.push(match &labels {
                 Some(labels) => LinkedRow::Instance(index, place + 1, labels.own[place].clone()),
                 None => LinkedRow::Function(index),
             });
-            rows.extend(
-                changes
-                    .remove(&index)
-                    .map(|change| LinkedRow::Change(index, change)),
-            );
+            if let Some(change) = changes.remove(&index) {
+                rows.push(LinkedRow::Change(index, change));
+            }
             let calls = calls_of.get(symbols[place]).into_iter().flatten();
             rows.extend(calls.map(|&call| LinkedRow::Call(index, call)));
         }
@@ -71,13 +67,12 @@ pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> V
 
 /// The indices of the instances of each template, in the order of the first of each.
 fn families(functions: &[Function]) -> Vec<Vec<usize>> {
-    let (mut places, mut families) = (HashMap::new(), Vec::<Vec<usize>>::new());
+    let mut places = HashMap::new();
+    let mut families: Vec<Vec<usize>> = Vec::new();
     for (index, function) in functions.iter().enumerate() {
-        let family = (
-            function.kernel,
-            name::family(&name::without_parameters(&function.name)),
-        );
-        let place = *places.entry(family).or_insert(families.len());
+        let template = name::family(&name::without_parameters(&function.name));
+        let key = (function.kernel, template);
+        let place = *places.entry(key).or_insert(families.len());
         families.resize_with(families.len().max(place + 1), Vec::new);
         families[place].push(index);
     }
@@ -90,11 +85,7 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
         return HashMap::new();
     };
     let readable = |function: &Function| name::demangle(&function.name);
-    let earlier: HashMap<_, _> = before
-        .functions
-        .iter()
-        .map(|old| (readable(old), old))
-        .collect();
+    let earlier: HashMap<_, _> = before.functions.iter().map(|f| (readable(f), f)).collect();
     let is_recoded = |function: &Function| {
         let [old, new] =
             [before, after].map(|product| product.fingerprint.of_function(&function.name));
@@ -117,7 +108,9 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
             }
             None => {}
         }
-        changes.extend((!change.is_empty()).then_some((index, change)));
+        if !change.is_empty() {
+            changes.insert(index, change);
+        }
     }
     changes
 }

@@ -44,11 +44,8 @@ impl OpenProject {
     pub(super) fn new(start: ChosenProject) -> Self {
         let mut tree = ProjectTree::default();
         tree.fill(&start.project);
-        if let Some(unit) = start
-            .choices
-            .first()
-            .and_then(|chosen| chosen.index_in(&start.project))
-        {
+        let first = start.choices.first();
+        if let Some(unit) = first.and_then(|chosen| chosen.index_in(&start.project)) {
             tree.reveal(unit);
         }
         Self {
@@ -88,6 +85,10 @@ impl OpenProject {
         self.chosen_unit
     }
 
+    fn find_chosen_unit(&self) -> Option<usize> {
+        self.chosen()?.index_in(&self.project)
+    }
+
     pub fn question(&self) -> Option<&Review> {
         self.question.as_ref()
     }
@@ -97,20 +98,17 @@ impl OpenProject {
     }
 
     pub(super) fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.remarks
-            .iter()
-            .chain(&self.selection_notes)
-            .chain(&self.obstacle)
-            .chain(&self.mistake)
+        let notes = self.remarks.iter().chain(&self.selection_notes);
+        notes.chain(&self.obstacle).chain(&self.mistake)
     }
 
     /// What the row under the cursor stands for. A group that stands for nothing is folded or unfolded.
     pub(super) fn enter_row(&mut self) -> Option<ProjectChoice> {
         match self.tree.current()? {
-            ProjectRow::Source(group, place) => Some(ProjectChoice::unit(
-                &self.project,
-                self.tree.groups[group].sources[place].0,
-            )),
+            ProjectRow::Source(group, place) => {
+                let (unit, _) = self.tree.groups[group].sources[place];
+                Some(ProjectChoice::unit(&self.project, unit))
+            }
             ProjectRow::Group(group, _) if self.tree.groups[group].has_link => {
                 Some(ProjectChoice::Link(self.tree.groups[group].name.clone()))
             }
@@ -142,17 +140,14 @@ impl OpenProject {
 
     /// The set that the choice stands for. It is empty while the user has to be asked first.
     pub(super) fn select(&mut self) -> Selection {
-        (self.obstacle, self.question, self.chosen_unit) = (None, None, None);
-        self.chosen_unit = self
-            .chosen()
-            .and_then(|first| first.index_in(&self.project));
-        let mut selection = self
-            .project
-            .select_all(&self.choices)
-            .unwrap_or_else(|error| {
-                self.obstacle = Some(error.into());
-                Selection::default()
-            });
+        self.obstacle = None;
+        self.question = None;
+        self.chosen_unit = self.find_chosen_unit();
+        let selection = self.project.select_all(&self.choices);
+        let mut selection = selection.unwrap_or_else(|error| {
+            self.obstacle = Some(error.into());
+            Selection::default()
+        });
         self.selection_notes = std::mem::take(&mut selection.notes);
         if !self.is_trusted {
             self.question = self.project.question(selection.set.commands());
@@ -166,9 +161,8 @@ impl OpenProject {
     /// Fails with the reason why the answer holds only for now.
     pub(super) fn agree(&mut self) -> Result<(), String> {
         let review = self.question.take().unwrap_or_default();
-        self.project
-            .remember_trust(&review)
-            .map_err(|error| error.to_string())
+        let saved = self.project.remember_trust(&review);
+        saved.map_err(|error| error.to_string())
     }
 
     pub(super) fn decline(&mut self) -> Declined {
@@ -184,7 +178,8 @@ impl OpenProject {
     }
 
     pub(super) fn reread(&mut self, jobs: &Jobs) {
-        let (path, configuration) = (self.project.path.clone(), self.configuration.clone());
+        let path = self.project.path.clone();
+        let configuration = self.configuration.clone();
         // Staying with it keeps a build of another configuration from changing the screen.
         let kept = self.project.configuration.clone();
         self.reading = Some(jobs.run(move |_| {
@@ -210,11 +205,9 @@ impl OpenProject {
                 return false;
             }
         }
-        let unit = self
-            .choices
-            .first()
-            .and_then(|chosen| chosen.index_in(&self.project));
-        if let (false, Some(unit)) = (self.tree.fill(&self.project), unit) {
+        if !self.tree.fill(&self.project)
+            && let Some(unit) = self.find_chosen_unit()
+        {
             self.tree.reveal(unit);
         }
         // It counted the commands of the build as it was.

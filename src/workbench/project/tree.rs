@@ -39,34 +39,29 @@ pub(crate) struct ProjectTree {
 fn common_folder<'a>(sources: impl Iterator<Item = &'a PathBuf>) -> &'a Path {
     let folders = sources.filter_map(|source| source.parent());
     let common = folders.reduce(|common, folder| {
-        let mut above = common.ancestors();
-        above
-            .find(|above| folder.starts_with(above))
-            .unwrap_or(common)
+        let shared = common.ancestors().find(|above| folder.starts_with(above));
+        shared.unwrap_or(common)
     });
     common.unwrap_or(Path::new(""))
 }
 
 fn groups_of(project: &Project) -> Vec<Group> {
-    let (units, links) = (&project.steps.units, &project.steps.links);
+    let units = &project.steps.units;
     let root = common_folder(units.iter().map(|unit| &unit.source));
     let root = root.parent().unwrap_or(root);
     let mut members: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (index, unit) in units.iter().enumerate() {
         let name = match &*unit.step.target {
-            "" => format!(
-                "{}/",
-                unit.source
-                    .with_file_name("")
-                    .strip_prefix(root)
-                    .unwrap_or(root)
-                    .display()
-            ),
+            "" => {
+                let folder = unit.source.with_file_name("");
+                format!("{}/", folder.strip_prefix(root).unwrap_or(root).display())
+            }
             target => target.to_owned(),
         };
         members.entry(name).or_default().push(index);
     }
-    let linked = HashSet::<&str>::from_iter(links.iter().map(|link| &*link.target));
+    let links = &project.steps.links;
+    let linked: HashSet<&str> = links.iter().map(|link| &*link.target).collect();
     for target in linked.iter().filter(|target| !target.is_empty()) {
         members.entry((*target).to_owned()).or_default();
     }
@@ -84,25 +79,20 @@ fn labelled(project: &Project, indices: &[usize]) -> Vec<(usize, String)> {
     let mut by_name: BTreeMap<&Path, Vec<usize>> = BTreeMap::new();
     for &index in indices {
         let source = &units[index].source;
-        by_name
-            .entry(source.strip_prefix(folder).unwrap_or(source))
-            .or_default()
-            .push(index);
+        let name = source.strip_prefix(folder).unwrap_or(source);
+        by_name.entry(name).or_default().push(index);
     }
     let mut sources = Vec::new();
     for (name, same) in by_name {
-        sources.extend(
-            same.iter()
-                .enumerate()
-                .map(|(place, &index)| match same.len() {
-                    1 => (index, name.display().to_string()),
-                    ..=32 => (
-                        index,
-                        format!("{} ({})", name.display(), project.label_among(index, &same)),
-                    ),
-                    _ => (index, format!("{} ({})", name.display(), place + 1)),
-                }),
-        );
+        let name = name.display();
+        for (place, &index) in same.iter().enumerate() {
+            let label = match same.len() {
+                1 => name.to_string(),
+                ..=32 => format!("{name} ({})", project.label_among(index, &same)),
+                _ => format!("{name} ({})", place + 1),
+            };
+            sources.push((index, label));
+        }
     }
     sources
 }
@@ -114,10 +104,14 @@ impl ProjectTree {
         self.groups = groups_of(project);
         self.starts_folded = project.steps.units.len() > MANY_SOURCES;
         self.flatten();
-        let same = |&row: &ProjectRow| Some(self.names_of(row)) == place;
-        let cursor = place.is_some().then(|| self.rows.iter().position(same));
-        self.scroll.cursor = cursor.flatten().unwrap_or(0);
-        cursor.flatten().is_some()
+        let is_same = |row| Some(self.names_of(row)) == place;
+        let cursor = place.as_ref().and_then(|_| self.find_row(is_same));
+        self.scroll.cursor = cursor.unwrap_or(0);
+        cursor.is_some()
+    }
+
+    fn find_row(&self, predicate: impl Fn(ProjectRow) -> bool) -> Option<usize> {
+        self.rows.iter().copied().position(predicate)
     }
 
     fn names_of(&self, row: ProjectRow) -> (String, Option<String>) {
@@ -146,13 +140,9 @@ impl ProjectTree {
         let before = self.current();
         filter.clone_into(&mut self.filter);
         self.flatten();
-        let stays = |row: &ProjectRow| filter.is_empty() && Some(*row) == before;
-        let is_source = |row: &ProjectRow| matches!(row, ProjectRow::Source(..));
-        let rows = || self.rows.iter();
-        self.scroll.cursor = rows()
-            .position(stays)
-            .or(rows().position(is_source))
-            .unwrap_or(0);
+        let same_row = self.find_row(|row| filter.is_empty() && Some(row) == before);
+        let first_source = self.find_row(|row| matches!(row, ProjectRow::Source(..)));
+        self.scroll.cursor = same_row.or(first_source).unwrap_or(0);
     }
 
     /// Returns false if the cursor is on no group, or that is this way already.
@@ -169,9 +159,8 @@ impl ProjectTree {
     pub fn fold_or_ascend(&mut self) {
         if !self.set_unfolded(false) {
             let mut above = self.rows.iter().take(self.scroll.cursor + 1);
-            self.scroll.cursor = above
-                .rposition(|row| matches!(row, ProjectRow::Group(..)))
-                .unwrap_or(0);
+            let group = above.rposition(|row| matches!(row, ProjectRow::Group(..)));
+            self.scroll.cursor = group.unwrap_or(0);
         }
     }
 
@@ -185,19 +174,13 @@ impl ProjectTree {
 
     pub(super) fn reveal(&mut self, unit: usize) {
         let holds = |group: &Group| group.sources.iter().any(|(index, _)| *index == unit);
-        let group = self.groups.iter().position(holds);
-        if let Some(group) =
-            group.filter(|&group| self.rows.contains(&ProjectRow::Group(group, false)))
+        if let Some(group) = self.groups.iter().position(holds)
+            && self.rows.contains(&ProjectRow::Group(group, false))
         {
             self.flip(group);
         }
-        let is_it =
-            |&row: &ProjectRow| self.source_at(row).is_some_and(|(index, _)| *index == unit);
-        self.scroll.cursor = self
-            .rows
-            .iter()
-            .position(is_it)
-            .unwrap_or(self.scroll.cursor);
+        let row = self.find_row(|row| self.source_at(row).is_some_and(|(index, _)| *index == unit));
+        self.scroll.cursor = row.unwrap_or(self.scroll.cursor);
     }
 
     fn flatten(&mut self) {
@@ -205,20 +188,19 @@ impl ProjectTree {
         self.rows.clear();
         for (index, group) in self.groups.iter().enumerate() {
             let name = group.name.to_lowercase();
-            let words = Vec::from_iter(
-                filter
-                    .split_whitespace()
-                    .filter(|word| !name.contains(word)),
-            );
+            let mut words: Vec<_> = filter.split_whitespace().collect();
+            words.retain(|word| !name.contains(word));
             let passes = |label: &str| words.iter().all(|word| label.to_lowercase().contains(word));
             let places = (0..group.sources.len()).filter(|&place| passes(&group.sources[place].1));
-            let sources = Vec::from_iter(places.map(|place| ProjectRow::Source(index, place)));
+            let mut places = places.peekable();
             let is_unfolded =
                 !filter.is_empty() || self.starts_folded == self.flipped.contains(&group.name);
-            if words.is_empty() || !sources.is_empty() {
+            if words.is_empty() || places.peek().is_some() {
                 self.rows.push(ProjectRow::Group(index, is_unfolded));
-                self.rows
-                    .extend(sources.into_iter().filter(|_| is_unfolded));
+                if is_unfolded {
+                    self.rows
+                        .extend(places.map(|place| ProjectRow::Source(index, place)));
+                }
             }
         }
     }

@@ -17,10 +17,8 @@ pub(super) struct Changes {
 }
 
 fn changes(source: &Source) -> &[Change] {
-    source
-        .comparison
-        .as_ref()
-        .map_or(&[], |comparison| &comparison.functions)
+    let comparison = source.comparison.as_ref();
+    comparison.map_or(&[], |comparison| &comparison.functions)
 }
 
 impl SheetRows for Changes {
@@ -98,10 +96,6 @@ impl SheetRows for Changes {
 fn searchable(change: &Change) -> String {
     let item = change.item();
     let member = item.member.as_deref().unwrap_or_default();
-    format!(
-        "{} {member} {}",
-        name::demangle(&item.name),
-        change.status.slug()
-    )
-    .to_ascii_lowercase()
+    let name = name::demangle(&item.name);
+    format!("{name} {member} {}", change.status.slug()).to_ascii_lowercase()
 }

@@ -16,14 +16,10 @@ pub(super) struct Kernels {
 
 impl SheetRows for Kernels {
     fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
-        if self
-            .made_from
-            .as_ref()
-            .is_none_or(|old| !old.is_same(source))
-        {
-            let Indexed {
-                file, index, hosts, ..
-            } = &source.indexed;
+        let made_from = self.made_from.as_ref();
+        if made_from.is_none_or(|old| !old.is_same(source)) {
+            let Indexed { file, index, .. } = &source.indexed;
+            let hosts = &source.indexed.hosts;
             // Half an index would call the unread entries damaged.
             self.coverage = match index.is_complete() {
                 true => Coverage::of(file, index, hosts, source.entries(), source.gpu),
@@ -49,11 +45,8 @@ impl SheetRows for Kernels {
             0 => String::new(),
             count => format!("; {} unchecked", text::count(count, "opaque entry")),
         };
-        format!(
-            "On {}, {}{opaque}",
-            source.gpu,
-            self.coverage.tally().summary()
-        )
+        let tally = self.coverage.tally().summary();
+        format!("On {}, {tally}{opaque}", source.gpu)
     }
 
     fn name_prefix(&self, source: &Source, place: usize) -> String {

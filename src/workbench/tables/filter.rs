@@ -6,6 +6,7 @@ use super::table::Source;
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::model::text;
+use crate::workbench::files::Indexed;
 
 /// Remembers each name's verdict: six rows share a name, and one more letter only takes names away.
 #[derive(Default)]
@@ -19,20 +20,23 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn set(&mut self, source: &Source, text: &str) {
-        let (words, file) = (Words::new(text), Arc::downgrade(&source.indexed.file));
+        let words = Words::new(text);
+        let file = Arc::downgrade(&source.indexed.file);
         if !file.ptr_eq(&self.file) || !words.narrow(&self.words) {
             self.verdicts.clear();
         } else if text != self.text {
-            self.verdicts
-                .iter_mut()
-                .for_each(|verdict| _ = verdict.take_if(|passed| *passed));
+            for verdict in &mut self.verdicts {
+                verdict.take_if(|passed| *passed);
+            }
         }
         self.verdicts.resize(source.indexed.index.names.len(), None);
-        (self.text, self.words, self.file) = (text.to_owned(), words, file);
+        self.text = text.to_owned();
+        self.words = words;
+        self.file = file;
     }
 
     pub fn passes(&mut self, source: &Source, entry: u32, name: u32) -> bool {
-        let (file, index) = (&source.indexed.file, &source.indexed.index);
+        let Indexed { file, index, .. } = &source.indexed;
         *self.verdicts[name as usize].get_or_insert_with(|| self.words.are_in(index.name(name)))
             && self.words.allow(file.entries[entry as usize].arch)
     }

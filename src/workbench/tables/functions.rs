@@ -24,26 +24,21 @@ pub(super) struct Functions {
 
 /// How many of the function's instructions the filter's `op:` pattern matches, if it has one.
 fn matches(source: &Source, row: &Row) -> Option<usize> {
-    source
-        .answer
-        .count(row.entry, &source.indexed.index.name(row.name).mangled)
+    let name = source.indexed.index.name(row.name);
+    source.answer.count(row.entry, &name.mangled)
 }
 
 impl SheetRows for Functions {
     fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
         if !Arc::ptr_eq(&self.index, &source.indexed.index) {
-            (self.index, self.sorted) = (Arc::clone(&source.indexed.index), None);
+            self.index = Arc::clone(&source.indexed.index);
+            self.sorted = None;
         }
         let sorted = self.sorted.get_or_insert_with(|| {
-            let mut places: Vec<u32> = self
-                .index
-                .rows_of(source.entries())
-                .map(|place| place as u32)
-                .collect();
-            if let Some(column) = self
-                .column
-                .and_then(|place| Column::within(Reach::Wide).nth(place))
-            {
+            let rows = self.index.rows_of(source.entries());
+            let mut places: Vec<u32> = rows.map(|place| place as u32).collect();
+            let mut columns = Column::within(Reach::Wide);
+            if let Some(column) = self.column.and_then(|place| columns.nth(place)) {
                 column.sort(&mut places, &source.indexed.file, &self.index);
             }
             if self.reversed {
@@ -58,9 +53,8 @@ impl SheetRows for Functions {
             self.filter.passes(source, row.entry, row.name) && matches(source, row) != Some(0)
         });
         if source.answer != Answer::Unasked && self.column.is_none() {
-            shown.sort_by_cached_key(|&place| {
-                Reverse(matches(source, &self.index.rows[place as usize]))
-            });
+            let rows = &self.index.rows;
+            shown.sort_by_cached_key(|&place| Reverse(matches(source, &rows[place as usize])));
         }
         shown
     }
@@ -76,11 +70,8 @@ impl SheetRows for Functions {
         let mut columns = table.into_screen_columns();
         if let Some(sorted) = self.column {
             let sorted = &mut columns[sorted];
-            sorted.title.push(if sorted.is_number == self.reversed {
-                '▴'
-            } else {
-                '▾'
-            });
+            let is_ascending = sorted.is_number == self.reversed;
+            sorted.title.push(if is_ascending { '▴' } else { '▾' });
             sorted.rank = 0;
         }
         columns
@@ -103,17 +94,18 @@ impl SheetRows for Functions {
     /// Stepping starts at the registers, which is what people sort by most.
     fn order_by(&mut self, heading: Option<usize>) {
         self.reversed = heading.is_some() && heading == self.column && !self.reversed;
+        let count = Column::within(Reach::Wide).count();
         self.column = heading.or(match self.column {
             None => Some(3),
             Some(2) => None,
-            Some(column) => Some((column + 1) % Column::within(Reach::Wide).count()),
+            Some(column) => Some((column + 1) % count),
         });
-        self.column
-            .take_if(|column| *column >= Column::within(Reach::Wide).count());
+        self.column.take_if(|column| *column >= count);
         self.sorted = None;
     }
 
     fn reverse(&mut self) {
-        (self.reversed, self.sorted) = (!self.reversed, None);
+        self.reversed ^= true;
+        self.sorted = None;
     }
 }

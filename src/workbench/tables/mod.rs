@@ -54,13 +54,12 @@ impl Sheet {
             return;
         }
         let cursor = self.scroll.cursor;
-        let selected = (1..self.len())
-            .contains(&cursor)
-            .then(|| self.identity(cursor));
+        let has_moved = (1..self.len()).contains(&cursor);
+        let selected = has_moved.then(|| self.identity(cursor));
         self.source = source;
         self.shown = self.rows.select(&self.source, &self.filter);
-        if let Some(row) =
-            selected.and_then(|id| (0..self.len()).find(|&row| self.identity(row) == id))
+        if let Some(id) = selected
+            && let Some(row) = (0..self.len()).find(|&row| self.identity(row) == id)
         {
             self.scroll
                 .jump(row, cursor.saturating_sub(self.scroll.top));
@@ -84,10 +83,8 @@ impl Sheet {
     }
 
     pub fn whole_name(&self, row: usize) -> String {
-        let prefix = self
-            .rows
-            .name_prefix(&self.source, self.shown[row] as usize);
-        prefix + &self.columns()[0].cell(row, usize::MAX)
+        let place = self.shown[row] as usize;
+        self.rows.name_prefix(&self.source, place) + &self.columns()[0].cell(row, usize::MAX)
     }
 
     pub fn set_filter(&mut self, text: &str) {
@@ -116,15 +113,11 @@ impl Sheet {
     /// What the filter asks of the instructions.
     pub(super) fn question(&self) -> Option<Question> {
         let (words, pattern) = question::split(&self.filter);
-        let (pattern, words) = (
-            pattern.filter(|_| self.key.1 == Tab::Functions)?,
-            Words::new(&words),
-        );
+        let pattern = pattern.filter(|_| self.key.1 == Tab::Functions)?;
+        let words = Words::new(&words);
         let is_allowed = |&entry: &usize| words.allow(self.source.indexed.file.entries[entry].arch);
-        Some(Question {
-            pattern,
-            entries: self.source.entries().filter(is_allowed).collect(),
-        })
+        let entries = self.source.entries().filter(is_allowed).collect();
+        Some(Question { pattern, entries })
     }
 
     pub(super) fn spot(&self) -> Option<Spot> {
@@ -157,10 +150,9 @@ impl Sheet {
 
     /// Clears the filter, or else goes up a level. Returns whether there was either.
     pub(super) fn back(&mut self) -> bool {
-        let row = if self.filter.is_empty() {
-            self.rows.ascend()
-        } else {
-            Some(0)
+        let row = match self.filter.is_empty() {
+            true => self.rows.ascend(),
+            false => Some(0),
         };
         if let Some(row) = row {
             self.filter.clear();

@@ -14,9 +14,8 @@ pub(crate) struct Question {
     pub entries: Vec<usize>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone)]
 pub(crate) enum Answer {
-    #[default]
     Unasked,
     /// With why there is none yet.
     Missing(String),
@@ -28,11 +27,9 @@ pub(super) fn split(filter: &str) -> (String, Option<String>) {
     let (patterns, words): (Vec<_>, Vec<_>) = filter
         .split_whitespace()
         .partition(|word| word.starts_with(PREFIX));
-    let patterns = Vec::from_iter(patterns.iter().map(|word| &word[PREFIX.len()..]));
-    (
-        words.join(" "),
-        (!patterns.is_empty()).then(|| patterns.join(",")),
-    )
+    let patterns: Vec<_> = patterns.iter().map(|word| &word[PREFIX.len()..]).collect();
+    let pattern = (!patterns.is_empty()).then(|| patterns.join(","));
+    (words.join(" "), pattern)
 }
 
 impl Answer {

@@ -7,6 +7,7 @@ use crate::inspect::index::Words;
 use crate::inspect::size::{self, Axis, Group, Piece};
 use crate::listing::{TableColumn, table};
 use crate::model::{name, text};
+use crate::workbench::files::Indexed;
 use crate::workbench::node::Part;
 
 const BAR_WIDTH: usize = 14;
@@ -44,13 +45,8 @@ impl Default for Sizes {
 
 impl Sizes {
     fn group(&self, source: &Source, chosen: &[u32], axis: Axis) -> Vec<Group> {
-        size::group(
-            &source.indexed.file,
-            &source.indexed.index,
-            &self.pieces,
-            chosen,
-            axis,
-        )
+        let Indexed { file, index, .. } = &source.indexed;
+        size::group(file, index, &self.pieces, chosen, axis)
     }
 
     fn regroup(&mut self, source: &Source) {
@@ -61,18 +57,13 @@ impl Sizes {
             _ => size::select(&self.pieces, None, None),
         };
         for step in &self.path {
-            let opened = self
-                .group(source, &chosen, step.axis)
-                .into_iter()
-                .find(|group| group.label == step.label);
+            let groups = self.group(source, &chosen, step.axis);
+            let opened = groups.into_iter().find(|group| group.label == step.label);
             chosen = opened.map(|group| group.pieces).unwrap_or_default();
         }
         self.groups = self.group(source, &chosen, self.axis);
-        self.searchable = self
-            .groups
-            .iter()
-            .map(|group| group.label.to_ascii_lowercase())
-            .collect();
+        let labels = self.groups.iter().map(|group| &group.label);
+        self.searchable = labels.map(|label| label.to_ascii_lowercase()).collect();
         self.made_from = Some(source.clone());
     }
 
@@ -83,11 +74,8 @@ impl Sizes {
         }
         let (entry, _) = self.code_of(group).next()?;
         let mut twins = source.indexed.twins.iter();
-        Some(
-            twins
-                .find(|twins| twins.entries[1..].contains(&entry))?
-                .entries[0],
-        )
+        let copies = twins.find(|twins| twins.entries[1..].contains(&entry))?;
+        Some(copies.entries[0])
     }
 
     /// The entry of each piece of code in the group, and its function if it has one.
@@ -99,11 +87,8 @@ impl Sizes {
 
 impl SheetRows for Sizes {
     fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
-        if self
-            .made_from
-            .as_ref()
-            .is_none_or(|old| !old.is_same(source))
-        {
+        let made_from = self.made_from.as_ref();
+        if made_from.is_none_or(|old| !old.is_same(source)) {
             self.regroup(source);
         }
         let words = Words::literal(filter);
@@ -119,11 +104,8 @@ impl SheetRows for Sizes {
     }
 
     fn summary(&self, source: &Source, _: usize) -> String {
-        let trail: String = self
-            .path
-            .iter()
-            .map(|step| name::shorten(&step.label, 28) + " › ")
-            .collect();
+        let labels = self.path.iter().map(|step| name::shorten(&step.label, 28));
+        let trail: String = labels.map(|label| label + " › ").collect();
         let stored = text::size(self.groups.iter().map(|group| group.stored).sum());
         let unpacked = text::size(self.groups.iter().map(|group| group.unpacked).sum());
         let mut summary = format!("{trail}{stored}, or {unpacked} unpacked");
@@ -131,10 +113,8 @@ impl SheetRows for Sizes {
         if self.path.is_empty() && source.part == Part::Whole && !twins.is_empty() {
             let repeats = twins.iter().map(|twins| twins.entries.len() - 1).sum();
             let wasted = text::size(twins.iter().map(|twins| twins.wasted).sum());
-            summary += &format!(
-                "; {} take {wasted}",
-                text::count(repeats, "identical entry")
-            );
+            let repeats = text::count(repeats, "identical entry");
+            summary += &format!("; {repeats} take {wasted}");
         }
         summary
     }
@@ -143,10 +123,8 @@ impl SheetRows for Sizes {
     fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
         let mut code = self.code_of(&self.groups[place]);
         let (entry, name) = code.next()?;
-        Some(source.spot(
-            entry as u32,
-            name.filter(|_| code.all(|(_, other)| other == name)),
-        ))
+        let function = name.filter(|_| code.all(|(_, other)| other == name));
+        Some(source.spot(entry as u32, function))
     }
 
     fn identity(&self, _: &Source, place: usize) -> u64 {
@@ -154,19 +132,12 @@ impl SheetRows for Sizes {
     }
 
     fn order_by(&mut self, _: Option<usize>) {
-        let axes = Axis::ALL
-            .into_iter()
-            .cycle()
-            .skip_while(|&axis| axis != self.axis);
-        let mut members = self
-            .made_from
-            .iter()
-            .flat_map(|source| &source.indexed.file.members);
-        let has_members = members.any(|member| member.name.is_some());
-        let next = axes
-            .skip(1)
-            .find(|&axis| has_members || axis != Axis::Member);
-        (self.axis, self.made_from) = (next.unwrap_or(self.axis), None);
+        let file = self.made_from.take().map(|source| source.indexed.file);
+        let has_members = file.is_some_and(|file| file.members.iter().any(|m| m.name.is_some()));
+        let axes = Axis::ALL.into_iter().cycle();
+        let mut later = axes.skip_while(|&axis| axis != self.axis).skip(1);
+        let next = later.find(|&axis| has_members || axis != Axis::Member);
+        self.axis = next.unwrap_or(self.axis);
     }
 
     /// Opens the row by the first axis that splits it.
@@ -177,19 +148,20 @@ impl SheetRows for Sizes {
         else {
             return false;
         };
-        let step = Step {
+        self.path.push(Step {
             axis: self.axis,
             label: group.label.clone(),
             row: place,
-        };
-        self.path.push(step);
-        (self.axis, self.made_from) = (next, None);
+        });
+        self.axis = next;
+        self.made_from = None;
         true
     }
 
     fn ascend(&mut self) -> Option<usize> {
         let step = self.path.pop()?;
-        (self.axis, self.made_from) = (step.axis, None);
+        self.axis = step.axis;
+        self.made_from = None;
         Some(step.row)
     }
 }

@@ -27,9 +27,8 @@ impl Source {
     }
 
     pub(super) fn is_same(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.indexed, &other.indexed);
-        Arc::ptr_eq(&ours.index, &theirs.index)
-            && Arc::ptr_eq(&ours.twins, &theirs.twins)
+        Arc::ptr_eq(&self.indexed.index, &other.indexed.index)
+            && Arc::ptr_eq(&self.indexed.twins, &other.indexed.twins)
             && self.gpu == other.gpu
             && self.answer == other.answer
             && self.comparison.as_ref().map(Arc::as_ptr)

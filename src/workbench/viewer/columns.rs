@@ -24,19 +24,13 @@ impl Columns {
             texts,
         };
         columns.move_cursor(Motion::To(columns.texts.first_row()));
-        let kept = earlier.and_then(|earlier| {
-            let path = earlier.location()?.path;
-            Some((
-                columns
-                    .texts
-                    .sources
-                    .iter()
-                    .position(|(other, _)| *other == path)?,
-                earlier.scrolls[SOURCE],
-            ))
-        });
-        if let Some((source, scroll)) = kept {
-            (columns.lit.source, columns.scrolls[SOURCE]) = (source, scroll);
+        let sources = &columns.texts.sources;
+        if let Some(earlier) = earlier
+            && let Some(location) = earlier.location()
+            && let Some(source) = sources.iter().position(|(path, _)| *path == location.path)
+        {
+            columns.lit.source = source;
+            columns.scrolls[SOURCE] = earlier.scrolls[SOURCE];
         }
         if !columns.texts.sources.is_empty() {
             columns.leader = SOURCE;
@@ -46,26 +40,15 @@ impl Columns {
     }
 
     pub fn move_cursor(&mut self, motion: Motion) {
-        let len = self
-            .texts
-            .column(self.leader, self.lit.source)
-            .map_or(0, |listing| listing.len());
-        self.scrolls[self.leader].apply(motion, len);
-        self.lit = self.texts.lit(
-            self.leader,
-            self.lit.source,
-            self.scrolls[self.leader].cursor,
-        );
-        for (column, scroll) in self
-            .scrolls
-            .iter_mut()
-            .enumerate()
-            .filter(|(column, _)| *column != self.leader)
-        {
+        let listing = self.texts.column(self.leader, self.lit.source);
+        let scroll = &mut self.scrolls[self.leader];
+        scroll.apply(motion, listing.map_or(0, |listing| listing.len()));
+        self.lit = self.texts.lit(self.leader, self.lit.source, scroll.cursor);
+        for column in (0..self.scrolls.len()).filter(|&column| column != self.leader) {
             // A line's first instruction is often one that was hoisted far from the rest.
             let runs = self.lit.rows[column].chunk_by(|above, below| above + 2 >= *below);
             if let Some(longest) = runs.rev().max_by_key(|run| run.len()) {
-                scroll.show(longest[0]);
+                self.scrolls[column].show(longest[0]);
             }
         }
     }

@@ -61,6 +61,7 @@ pub(crate) struct Viewer {
     sweep: SweepChoice,
 }
 
+#[derive(PartialEq)]
 enum Content {
     Empty(Empty),
     /// The first of `sheets`.
@@ -163,15 +164,13 @@ impl Viewer {
     }
 
     pub fn document(&self) -> Option<&Document> {
-        self.documents
-            .current()
-            .filter(|_| matches!(self.content, Content::Document))
+        let current = self.documents.current();
+        current.filter(|_| self.content == Content::Document)
     }
 
     fn document_mut(&mut self) -> Option<&mut Document> {
-        self.documents
-            .current_mut()
-            .filter(|_| matches!(self.content, Content::Document))
+        let current = self.documents.current_mut();
+        current.filter(|_| self.content == Content::Document)
     }
 
     pub fn listing(&self) -> Option<&Arc<Listing>> {
@@ -179,15 +178,13 @@ impl Viewer {
     }
 
     pub fn sheet(&self) -> Option<&Sheet> {
-        self.sheets
-            .front()
-            .filter(|_| matches!(self.content, Content::Table))
+        let current = self.sheets.front();
+        current.filter(|_| self.content == Content::Table)
     }
 
     pub fn sheet_mut(&mut self) -> Option<&mut Sheet> {
-        self.sheets
-            .front_mut()
-            .filter(|_| matches!(self.content, Content::Table))
+        let current = self.sheets.front_mut();
+        current.filter(|_| self.content == Content::Table)
     }
 
     pub fn columns(&self) -> Option<&Columns> {
@@ -205,11 +202,8 @@ impl Viewer {
         let has_document = self.document().is_some();
         let has_columns = self.columns().is_some();
         let columns = self.columns.as_mut().filter(|_| has_columns);
-        (
-            self.documents.current_mut().filter(|_| has_document),
-            columns.map(|(columns, _)| columns),
-            &self.reading,
-        )
+        let document = self.documents.current_mut().filter(|_| has_document);
+        (document, columns.map(|(columns, _)| columns), &self.reading)
     }
 
     /// Changes the subject, and forgets the way back.
@@ -242,13 +236,10 @@ impl Viewer {
 
     /// The file whose comparison with the pinned one is wanted.
     pub(super) fn compared_file(&self) -> Option<FileId> {
+        let shows_diff = self.input_tab == Some(Tab::Diff);
         match &self.subject {
             Subject::Change(node, _) => Some(node.file),
-            Subject::Input(node)
-                if self.input_tab == Some(Tab::Diff) && node.part == Part::Whole =>
-            {
-                Some(node.file)
-            }
+            Subject::Input(node) if shows_diff && node.part == Part::Whole => Some(node.file),
             _ => None,
         }
     }

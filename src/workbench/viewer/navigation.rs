@@ -52,9 +52,8 @@ impl Viewer {
             return;
         };
         if document.aimed_at != function
-            && let Some(line) = function
-                .as_ref()
-                .and_then(|name| listing.first_line_of(name))
+            && let Some(name) = &function
+            && let Some(line) = listing.first_line_of(name)
         {
             document.scroll.jump(line, 0);
             document.aimed_at = function;
@@ -76,11 +75,8 @@ impl Viewer {
         let is_ready = !self.is_loading();
         self.reading.follow(sass, insight.filter(|_| is_ready));
         if is_ready && let Some(PendingJump::Address(function, offset)) = &self.pending_jump {
-            self.show_in_sass(
-                self.reading
-                    .code()
-                    .and_then(|code| code.row_of(function, *offset)),
-            );
+            let code = self.reading.code();
+            self.show_in_sass(code.and_then(|code| code.row_of(function, *offset)));
             self.pending_jump = None;
         }
     }
@@ -104,11 +100,8 @@ impl Viewer {
         });
         self.refresh_search();
         let matches = self.search.iter().flat_map(|search| &search.lines).copied();
-        self.show_line(
-            matches
-                .min_by_key(|&found| (found < line, found))
-                .or(Some(line)),
-        );
+        let first = matches.min_by_key(|&found| (found < line, found));
+        self.show_line(first.or(Some(line)));
     }
 
     pub(super) fn refresh_search(&mut self) {
@@ -134,11 +127,9 @@ impl Viewer {
 
     /// Moves in the table that the subject was opened from, and shows the function there.
     fn next_function(&mut self, motion: Motion) {
+        let mut sheets = self.sheets.iter_mut();
         if let Subject::Change(node, shown) = &mut self.subject
-            && let Some(sheet) = self
-                .sheets
-                .iter_mut()
-                .find(|sheet| sheet.key == (node.clone(), Tab::Diff))
+            && let Some(sheet) = sheets.find(|sheet| sheet.key == (node.clone(), Tab::Diff))
         {
             sheet.move_cursor(motion);
             *shown = sheet.change().unwrap_or_else(|| shown.clone());
@@ -149,14 +140,8 @@ impl Viewer {
             if let Some(spot) = sheet.spot()
                 && let Some(name) = spot.function
             {
-                let part = Part::Entry(spot.entry);
-                self.subject = Subject::Function(
-                    Node {
-                        part,
-                        ..sheet.key.0
-                    },
-                    name,
-                );
+                let node = Node::new(sheet.key.0.file, Part::Entry(spot.entry));
+                self.subject = Subject::Function(node, name);
             }
         }
     }
@@ -195,11 +180,8 @@ impl Viewer {
         landmark: Landmark,
         forward: bool,
     ) -> Option<usize> {
-        let row = next_row(
-            &self.reading.rows_of(landmark),
-            self.sass_cursor()?,
-            forward,
-        );
+        let rows = self.reading.rows_of(landmark);
+        let row = next_row(&rows, self.sass_cursor()?, forward);
         self.show_in_sass(row);
         row
     }
@@ -213,15 +195,14 @@ impl Viewer {
 
     /// Returns false if the cursor is on no branch.
     pub(in crate::workbench) fn follow_branch(&mut self) -> bool {
-        let target = self
-            .focused_sass_row()
-            .and_then(|row| self.reading.follow_branch(row));
-        if target.is_some() {
-            // Otherwise the first Esc would end the search that led here.
-            self.search = None;
-        }
-        self.show_in_sass(target);
-        target.is_some()
+        let row = self.focused_sass_row();
+        let Some(target) = row.and_then(|row| self.reading.follow_branch(row)) else {
+            return false;
+        };
+        // Otherwise the first Esc would end the search that led here.
+        self.search = None;
+        self.show_in_sass(Some(target));
+        true
     }
 
     /// Ends a search, a filter, a level of a table, a highlight, a followed branch or a sweep's diff.

@@ -28,10 +28,9 @@ pub(crate) struct Reading {
 impl Reading {
     pub(super) fn follow(&mut self, listing: Option<Arc<Listing>>, insight: Option<Arc<Insight>>) {
         if self.listing.as_ref().map(Arc::as_ptr) != listing.as_ref().map(Arc::as_ptr) {
-            *self = Self {
-                listing,
-                ..Self::default()
-            };
+            self.listing = listing;
+            self.life = None;
+            self.trail.clear();
         }
         self.insight = insight;
     }
@@ -45,9 +44,9 @@ impl Reading {
     }
 
     pub fn light(&self, row: usize, spans: &mut [Span]) {
-        self.life
-            .iter()
-            .for_each(|(life, _)| life.light(row, spans));
+        if let Some((life, _)) = &self.life {
+            life.light(row, spans);
+        }
     }
 
     pub fn finding_at(&self, row: usize) -> Option<Span> {
@@ -60,12 +59,8 @@ impl Reading {
     pub(in crate::workbench) fn message_at(&self, row: usize) -> Option<&str> {
         let (function, offset) = self.code()?.address(row)?;
         let mut findings = self.insight.as_ref()?.study(function)?.findings.iter();
-        Some(
-            &findings
-                .find(|found| found.offsets.contains(&offset))?
-                .diagnostic
-                .message,
-        )
+        let finding = findings.find(|finding| finding.offsets.contains(&offset))?;
+        Some(&finding.diagnostic.message)
     }
 
     pub fn rows_of(&self, landmark: Landmark) -> Vec<usize> {
@@ -76,13 +71,12 @@ impl Reading {
             Landmark::Loop => code.loop_rows(),
             Landmark::Spill => code.spill_rows(),
             Landmark::Finding => {
-                let studies = self.insight.iter().flat_map(|insight| &insight.studies);
-                let all = studies
-                    .flat_map(|study| study.findings.iter().map(move |found| (study, found)));
-                all.filter_map(|(study, found)| {
-                    code.row_of(&study.function.name, *found.offsets.first()?)
-                })
-                .collect()
+                let mut rows = Vec::new();
+                for study in self.insight.iter().flat_map(|insight| &insight.studies) {
+                    let offsets = study.findings.iter().filter_map(|f| f.offsets.first());
+                    rows.extend(offsets.filter_map(|&at| code.row_of(&study.function.name, at)));
+                }
+                rows
             }
         }
     }
@@ -100,19 +94,13 @@ impl Reading {
         };
         self.life = self.code()?.life(row, nth).map(|life| (life, (row, nth)));
         let (life, _) = self.life.as_ref()?;
-        let count = |wanted| {
-            let rows = life
-                .uses
-                .values()
-                .filter(|uses| uses.iter().any(|(_, access)| *access == wanted));
+        let [writes, reads] = [Access::Write, Access::Read].map(|wanted| {
+            let rows = life.uses.values();
+            let rows = rows.filter(|uses| uses.iter().any(|(_, access)| *access == wanted));
             text::count(rows.count(), "place")
-        };
-        Some(format!(
-            "{} is written in {} and read in {}",
-            life.name,
-            count(Access::Write),
-            count(Access::Read)
-        ))
+        });
+        let name = &life.name;
+        Some(format!("{name} is written in {writes} and read in {reads}"))
     }
 
     pub(super) fn put_out(&mut self) -> bool {

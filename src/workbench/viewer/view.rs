@@ -20,7 +20,8 @@ pub(crate) struct Empty {
 
 impl Empty {
     pub fn new(what: impl Into<String>, next: impl Into<String>) -> Self {
-        let (what, next) = (what.into(), next.into());
+        let what = what.into();
+        let next = next.into();
         Self { what, next }
     }
 }

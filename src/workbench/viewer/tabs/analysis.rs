@@ -8,28 +8,29 @@ use crate::engine::sweep;
 use crate::listing::{self, Role};
 use crate::model::Diagnostic;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{View, Wanted};
+use crate::workbench::viewer::view::{Empty, View, Wanted};
 
 pub(super) fn of_link(scene: &ViewContext) -> Wanted {
     let Some(function) = scene.functions.selected() else {
         return Wanted::empty("There is no function to analyze", "Add a kernel.");
     };
-    let has_it = |insight: &&Arc<Insight>| insight.study(&function.name).is_some();
-    let last = scene.insights.last_of_link().filter(has_it);
-    let insight = last.map_or_else(|| outcome(scene.insights.of_link(), "Analyzing…"), Ok);
-    insight.map_or_else(Wanted::Empty, |insight| {
-        report(insight, &function.name, scene.viewer.width)
-    })
+    let insight = match scene.insights.last_of_link() {
+        Some(last) if last.study(&function.name).is_some() => Ok(last),
+        _ => outcome(scene.insights.of_link(), "Analyzing…"),
+    };
+    report(insight, &function.name, scene.viewer.width)
 }
 
 pub(super) fn of_function(scene: &ViewContext, function: &str) -> Wanted {
     let insight = outcome(scene.insights.of_function(), "Analyzing…");
-    insight.map_or_else(Wanted::Empty, |insight| {
-        report(insight, function, scene.viewer.width)
-    })
+    report(insight, function, scene.viewer.width)
 }
 
-fn report(insight: &Arc<Insight>, function: &str, width: usize) -> Wanted {
+fn report(insight: Result<&Arc<Insight>, Empty>, function: &str, width: usize) -> Wanted {
+    let insight = match insight {
+        Ok(insight) => insight,
+        Err(empty) => return Wanted::Empty(empty),
+    };
     if insight.study(function).is_none() {
         let next = "It lies inside the kernels that call it, or none does. Select a kernel.";
         return Wanted::empty("This function has no machine code of its own", next);
@@ -49,16 +50,14 @@ fn report(insight: &Arc<Insight>, function: &str, width: usize) -> Wanted {
 }
 
 pub(super) fn sweep(scene: &ViewContext, view: &mut View) {
-    let (choice, width) = (&scene.viewer.sweep, scene.viewer.width);
+    let width = scene.viewer.width;
     let variants = match outcome(scene.insights.sweep(), "Building the variants…") {
         Ok(variants) => variants,
         Err(empty) => return view.wanted = Wanted::Empty(empty),
     };
-    let pinned = choice.pinned;
-    let Some(compared) = choice
-        .compared
-        .filter(|&compared| compared.max(pinned) < variants.len())
-    else {
+    let pinned = scene.viewer.sweep.pinned;
+    let compared = scene.viewer.sweep.compared;
+    let Some(compared) = compared.filter(|&row| row.max(pinned) < variants.len()) else {
         // Two columns are left for the cursor.
         let width = width.saturating_sub(2);
         let mut request = DocumentRequest::page(variants, width, move |page, variants, _| {
@@ -68,11 +67,8 @@ pub(super) fn sweep(scene: &ViewContext, view: &mut View) {
         request.inputs.setting = pinned;
         return view.wanted = Wanted::Document(request.without_tools(0));
     };
-    view.banner = Some(format!(
-        "{} against {}",
-        variants[compared].label(),
-        variants[pinned].label()
-    ));
+    let [old, new] = [pinned, compared].map(|row| variants[row].label());
+    view.banner = Some(format!("{new} against {old}"));
     let request = DocumentRequest::page(variants, width, move |page, variants, context| {
         let [old, new] =
             [pinned, compared].map(|at| variants[at].outcome.as_ref().map_err(Diagnostic::clone));

@@ -24,7 +24,7 @@ fn comparison<'a>(scene: &ViewContext<'a>, node: &Node) -> Result<&'a Arc<Compar
     if let Some(fault) = scene.files.get(pinned.file()).and_then(|old| old.fault()) {
         return Err(Empty::new(fault.to_diagnostic().message, ""));
     }
-    let catalog = scene.files.get(node.file).and_then(|file| file.catalog());
+    let catalog = scene.files.catalog(node.file);
     match catalog.and_then(|new| pinned.compared_with(new)) {
         Some(comparison) => outcome(comparison, "Comparing…"),
         None => Err(Empty::new("Comparing…", "")),
@@ -36,11 +36,8 @@ pub(super) fn of_files(scene: &ViewContext, node: &Node, view: &mut View) {
         Ok(comparison) => comparison,
         Err(empty) => return view.wanted = Wanted::Empty(empty),
     };
-    view.banner = Some(format!(
-        "Against {}. {}",
-        comparison.files[0].path.display(),
-        diff::reach(comparison)
-    ));
+    let old = comparison.files[0].path.display();
+    view.banner = Some(format!("Against {old}. {}", diff::reach(comparison)));
     if comparison.functions.iter().all(|change| change.is_quiet()) {
         let width = scene.viewer.width;
         let request = DocumentRequest::page(comparison, width, |page, comparison, _| {
@@ -78,10 +75,8 @@ fn drawing(comparison: &Arc<Comparison>, key: &ChangeKey, width: usize) -> Wante
         item.is_some_and(|item| item.name == key.name && item.arch == key.arch)
     });
     let Some(place) = place else {
-        return Wanted::empty(
-            "Neither file has this function now",
-            "Press Esc to go back.",
-        );
+        let message = "Neither file has this function now";
+        return Wanted::empty(message, "Press Esc to go back.");
     };
     let request = DocumentRequest::page(comparison, width, move |page, comparison, context| {
         diff::function(page, &comparison.drawn(place, context)?);

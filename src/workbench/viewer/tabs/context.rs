@@ -39,11 +39,8 @@ pub(super) fn source_file(path: &Path) -> Wanted {
         }
     });
     request.inputs.stamp = Some(Stamp::of(path));
-    Wanted::Document(
-        request
-            .without_tools(size)
-            .about(DocumentTopic::File(path.to_owned())),
-    )
+    let topic = DocumentTopic::File(path.to_owned());
+    Wanted::Document(request.without_tools(size).about(topic))
 }
 
 /// Fails with what to show in its place.
@@ -53,10 +50,10 @@ pub(super) fn outcome<'a, K: Clone + PartialEq, T: Send + Sync + 'static>(
 ) -> Result<&'a Arc<T>, Empty> {
     match value.outcome() {
         Some(Ok(result)) => Ok(result),
-        Some(Err(problem)) => Err(Empty::new(
-            problem.placed_message(),
-            problem.help.clone().unwrap_or_default(),
-        )),
+        Some(Err(problem)) => {
+            let help = problem.help.clone().unwrap_or_default();
+            Err(Empty::new(problem.placed_message(), help))
+        }
         None => Err(Empty::new(busy, value.stage())),
     }
 }

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use super::analysis;
 use super::context::ViewContext;
 use super::input::entry_code;
-use crate::inspect::EntryRef;
 use crate::inspect::index::Row;
-use crate::inspect::{Purpose, choose};
+use crate::inspect::{EntryRef, Purpose, choose};
 use crate::listing::build_overview::describe_function;
 use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Diagnostic, Reach, name};
@@ -19,15 +18,13 @@ use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
 pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> View {
+    let missing = "The file no longer has this function";
     let mut view = View {
         title: name::demangle(function),
         tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass, Tab::Analysis],
         tab: scene.viewer.function_tab,
         banner: None,
-        wanted: Wanted::empty(
-            "The file no longer has this function",
-            "Press Esc to go back.",
-        ),
+        wanted: Wanted::empty(missing, "Press Esc to go back."),
     };
     let indexed = scene.files.indexed(node.file);
     let (Some(indexed), &Part::Entry(entry)) = (indexed, &node.part) else {
@@ -48,27 +45,22 @@ pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> Vie
         return view;
     }
 
-    let kind = if view.tab == Tab::Ptx {
-        CodeKind::Ptx
-    } else {
-        CodeKind::Sass
+    let kind = match view.tab {
+        Tab::Ptx => CodeKind::Ptx,
+        _ => CodeKind::Sass,
     };
-    match home(indexed, entry, function, kind) {
-        Some(_) if view.tab == Tab::Analysis => {
-            view.wanted = analysis::of_function(scene, function)
-        }
+    view.wanted = match home(indexed, entry, function, kind) {
+        Some(_) if view.tab == Tab::Analysis => analysis::of_function(scene, function),
         Some(home) => {
             view.banner = Some(home.label());
             let is_raw = scene.viewer.shows_raw_ptx;
-            view.wanted = entry_code(&indexed.file, home.index, Some(function), is_raw);
+            entry_code(&indexed.file, home.index, Some(function), is_raw)
         }
-        None => {
-            view.wanted = Wanted::empty(
-                format!("This function has no {kind} here"),
-                "Press [ or ] for its other tabs.",
-            )
-        }
-    }
+        None => Wanted::empty(
+            format!("This function has no {kind} here"),
+            "Press [ or ] for its other tabs.",
+        ),
+    };
     view
 }
 
@@ -80,28 +72,21 @@ pub(in crate::workbench) fn home<'a>(
     kind: CodeKind,
 ) -> Option<EntryRef<'a>> {
     let arch = indexed.file.entries.get(entry)?.arch;
-    let mut homes =
-        Vec::from_iter(homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize)));
+    let entries = homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize));
+    let mut homes: Vec<_> = entries.collect();
     homes.sort_by_key(|home| home.index.abs_diff(entry));
-    let own = homes
-        .first()
-        .filter(|home| (home.index, home.kind) == (entry, kind))
-        .copied();
-    own.or_else(|| choose(homes, Purpose::Show(kind, Some(arch))))
+    match homes.first() {
+        Some(&home) if home.index == entry && home.kind == kind => Some(home),
+        _ => choose(homes, Purpose::Show(kind, Some(arch))),
+    }
 }
 
 /// The rows of every entry that has the function.
 fn homes<'a>(indexed: &'a Indexed, function: &str) -> impl Iterator<Item = &'a Row> {
-    let id = indexed
-        .index
-        .names
-        .iter()
-        .position(|name| &*name.mangled == function);
-    indexed
-        .index
-        .rows
-        .iter()
-        .filter(move |row| Some(row.name as usize) == id)
+    let names = &indexed.index.names;
+    let id = names.iter().position(|name| &*name.mangled == function);
+    let rows = indexed.index.rows.iter();
+    rows.filter(move |row| Some(row.name as usize) == id)
 }
 
 fn details(
@@ -118,11 +103,8 @@ fn details(
     let table = Table::new(&homes)
         .text("  entry", |row| {
             let home = indexed.file.entry(row.entry as usize);
-            let mark = if home.index == entry.index {
-                '●'
-            } else {
-                ' '
-            };
+            let is_selected = home.index == entry.index;
+            let mark = if is_selected { '●' } else { ' ' };
             let copy = if home.is_spare_copy() { ", copy" } else { "" };
             format!("{mark} {}{copy}", home.label())
         })
@@ -137,11 +119,8 @@ fn details(
         .filter(|caller| caller.callees.iter().any(|callee| callee == wanted));
     let callers: BTreeSet<String> = callers.map(|caller| name::demangle(&caller.name)).collect();
     for (index, caller) in callers.iter().enumerate() {
-        page.field_as(
-            Role::Plain,
-            if index == 0 { "called by" } else { "" },
-            caller,
-        );
+        let label = if index == 0 { "called by" } else { "" };
+        page.field_as(Role::Plain, label, caller);
     }
     Ok(())
 }

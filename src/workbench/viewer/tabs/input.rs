@@ -1,6 +1,5 @@
 //! The tabs of a file, a member or an entry.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::context::{ViewContext, source_file};
@@ -39,7 +38,9 @@ pub(super) fn view(scene: &ViewContext, node: &Node) -> View {
     };
     if let Part::Header(path) = &node.part {
         view.title = path.display().to_string();
-        (view.tabs, view.tab, view.wanted) = (vec![Tab::Source], Tab::Source, source_file(path));
+        view.tabs = vec![Tab::Source];
+        view.tab = Tab::Source;
+        view.wanted = source_file(path);
     } else if let Some(catalog) = file.and_then(|file| file.catalog()) {
         readable(scene, catalog, node, &mut view);
     } else if let Some(fault) = file.and_then(|file| file.fault()) {
@@ -54,13 +55,10 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
     let part = &node.part;
     let scope = part.entries(file);
     let only_entry = (scope.len() == 1).then(|| file.entry(scope.start));
-    match (part, only_entry) {
-        (Part::Member(_), _) => view.title.extend(
-            part.member(file)
-                .and_then(|m| Some(format!("({})", m.name.as_ref()?))),
-        ),
-        (Part::Entry(_), Some(entry)) => view.title += &format!(" · {} {}", entry.kind, entry.arch),
-        _ => {}
+    if let Some(name) = part.member(file).and_then(|member| member.name.as_ref()) {
+        view.title += &format!("({name})");
+    } else if let (Part::Entry(_), Some(entry)) = (part, only_entry) {
+        view.title += &format!(" · {} {}", entry.kind, entry.arch);
     }
     let natural = match (file.kind, only_entry.map(|entry| entry.kind)) {
         (FileKind::Source, _) => Tab::Source,
@@ -73,8 +71,7 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
         FileKind::Source => vec![Tab::Overview, Tab::Source],
         _ => BINARY_TABS.to_vec(),
     };
-    let pinned = scene.files.pinned().map(|pinned| pinned.file());
-    if pinned.is_some() && *part == Part::Whole && file.kind != FileKind::Source {
+    if scene.files.pinned().is_some() && *part == Part::Whole && file.kind != FileKind::Source {
         view.tabs.push(Tab::Diff);
     }
     let chosen = scene.viewer.input_tab.filter(|tab| view.tabs.contains(tab));
@@ -97,8 +94,8 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
             }
         }
         Tab::Diff => comparison::of_files(scene, node, view),
-        Tab::Ptx => code(scene, file, scope, CodeKind::Ptx, view),
-        Tab::Sass => code(scene, file, scope, CodeKind::Sass, view),
+        Tab::Ptx => code(scene, file, part, CodeKind::Ptx, view),
+        Tab::Sass => code(scene, file, part, CodeKind::Sass, view),
         _ => {
             let part = part.clone();
             let headers = scene.session.link().headers_of(&file.path).to_vec();
@@ -116,18 +113,13 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
 
 /// Shows the entry of this kind that the selection stands for: the one that is selected, its
 /// sibling in the same fatbin, or the one nearest to the link's architecture.
-fn code(
-    scene: &ViewContext,
-    file: &Arc<CodeFile>,
-    scope: Range<usize>,
-    kind: CodeKind,
-    view: &mut View,
-) {
+fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, view: &mut View) {
+    let scope = part.entries(file);
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
     let link_arch = scene.session.link().latest().map(|report| report.arch);
     let near = selected.map(|entry| entry.arch).or(link_arch);
     let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
-    let is_selected = |index| selected.is_some_and(|entry| entry.index == index);
+
     // An LTO-IR entry has PTX too, once the linker has optimized it.
     let own = selected.filter(|entry| {
         entry.kind == kind || (entry.kind, kind) == (CodeKind::LtoIr, CodeKind::Ptx)
@@ -144,23 +136,18 @@ fn code(
         return;
     };
     if kind == CodeKind::Sass && entry.size() > LARGEST_WHOLE_CUBIN {
-        let what = format!(
-            "At {}, this cubin would take long to disassemble whole",
-            text::size(entry.size())
-        );
+        let size = text::size(entry.size());
+        let what = format!("At {size}, this cubin would take long to disassemble whole");
         view.wanted = Wanted::empty(what, "Press 2 and then Enter on one of its functions.");
         return;
     }
-    view.banner = match entry.kind {
-        CodeKind::LtoIr => Some(format!("What nvJitLink makes of {} alone", entry.label())),
-        _ => (!is_selected(entry.index)).then(|| {
-            format!(
-                "{}, one of {}",
-                entry.label(),
-                text::count(file.entries.len(), "entry")
-            )
-        }),
-    };
+    let label = entry.label();
+    if entry.kind == CodeKind::LtoIr {
+        view.banner = Some(format!("What nvJitLink makes of {label} alone"));
+    } else if selected.is_none_or(|selected| selected.index != entry.index) {
+        let entries = text::count(file.entries.len(), "entry");
+        view.banner = Some(format!("{label}, one of {entries}"));
+    }
     view.wanted = entry_code(file, entry.index, None, scene.viewer.shows_raw_ptx);
 }
 

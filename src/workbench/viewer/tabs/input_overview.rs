@@ -67,15 +67,11 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
     page.field("size", text::size(entry.size()));
     if entry.payload.compression != Compression::None {
         let codec = entry.payload.compression.slug();
-        page.field(
-            "stored as",
-            format!("{}, {codec}", text::size(entry.packed_size())),
-        );
+        let size = text::size(entry.packed_size());
+        page.field("stored as", format!("{size}, {codec}"));
     }
-    page.field(
-        "version",
-        entry.version.map(String::from).unwrap_or_default(),
-    );
+    let version = entry.version.map(String::from).unwrap_or_default();
+    page.field("version", version);
     page.field("options", &entry.options);
     page.field("identifier", &entry.identifier);
     page.field("debug", if entry.debug { "built with -G" } else { "" });
@@ -93,10 +89,8 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
         list_symbols(page, &entry.symbols()?);
     } else {
         page.heading("Contents");
-        page.paragraph(
-            Role::Faint,
-            "Opaque. For LTO-IR, the PTX tab shows what nvJitLink makes of it.",
-        );
+        let note = "Opaque. For LTO-IR, the PTX tab shows what nvJitLink makes of it.";
+        page.paragraph(Role::Faint, note);
     }
     Ok(())
 }
@@ -104,13 +98,8 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
 fn list_symbols(page: &mut Page, symbols: &Symbols) {
     let functions = Table::new(&symbols.functions)
         .text("name", |function| name::demangle(&function.name))
-        .text(
-            "",
-            |function| if function.kernel { "kernel" } else { "device" },
-        )
-        .metrics(Reach::Brief, |function, metric| {
-            (metric.of)(&function.resources)
-        });
+        .text("", |f| if f.kernel { "kernel" } else { "device" })
+        .metrics(Reach::Brief, |f, metric| (metric.of)(&f.resources));
     section(page, "function", functions);
     let variables = Table::new(&symbols.variables)
         .text("name", |variable| name::demangle(&variable.name))

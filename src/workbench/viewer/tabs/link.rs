@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::analysis;
 use super::context::{ViewContext, source_file};
-use super::{targets, variants};
+use super::{analysis, targets, variants};
 use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
 use crate::listing::{self, Role, build_overview, link_symbols};
 use crate::model::{Fix, Function, name};
@@ -27,17 +26,11 @@ const TABS: [Tab; 8] = [
 pub(super) fn view(scene: &ViewContext) -> View {
     let function = scene.functions.selected();
     let mut view = View {
-        title: function.map_or_else(
-            || {
-                if scene.project.is_some() {
-                    "Code"
-                } else {
-                    "Link"
-                }
-                .to_owned()
-            },
-            |function| name::demangle(&function.name),
-        ),
+        title: match function {
+            Some(function) => name::demangle(&function.name),
+            None if scene.project.is_some() => "Code".to_owned(),
+            None => "Link".to_owned(),
+        },
         tabs: TABS.to_vec(),
         tab: scene.viewer.link_tab,
         banner: None,
@@ -46,7 +39,8 @@ pub(super) fn view(scene: &ViewContext) -> View {
     if !TABS.contains(&view.tab) {
         view.tabs.push(view.tab);
     }
-    let (latest, width) = (scene.session.link().latest(), scene.viewer.width);
+    let width = scene.viewer.width;
+    let latest = scene.session.link().latest();
     let good = scene.session.link().last_good();
     match (view.tab, latest, good) {
         (Tab::Source | Tab::Ptx | Tab::Sass, _, Some(report))
@@ -56,12 +50,9 @@ pub(super) fn view(scene: &ViewContext) -> View {
         }
         (Tab::Log, Some(report), _) => view.wanted = log(report, width),
         (Tab::Symbols, Some(report), _) => {
-            let size = report
-                .resolution
-                .holders
-                .iter()
-                .map(|holder| holder.symbols.functions.len() as u64 * 1000)
-                .sum();
+            let modules = report.resolution.holders.iter();
+            let functions: usize = modules.map(|m| m.symbols.functions.len()).sum();
+            let size = functions as u64 * 1000;
             let request = DocumentRequest::page(report, width, |page, report, _| {
                 link_symbols::fill(page, report);
                 Ok(())
@@ -104,10 +95,8 @@ pub(super) fn view(scene: &ViewContext) -> View {
 
 /// A source that makes no code is shown as text, with the reason.
 fn without_code(report: &BuildOutput, view: &mut View) {
-    let template = report
-        .diagnostics
-        .iter()
-        .find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
+    let mut problems = report.diagnostics.iter();
+    let template = problems.find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
     view.banner = Some(match template {
         Some(_) => "No code yet: press I to instantiate one of its kernels".into(),
         None => "This source makes no device code".into(),
@@ -151,10 +140,8 @@ fn nothing_yet(scene: &ViewContext) -> Wanted {
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
     if let Some(obstacle) = link.obstacle().filter(|_| scene.session.never_links()) {
-        return Wanted::empty(
-            format!("Nothing is compiled: {obstacle}"),
-            "Press r to try again.",
-        );
+        let message = format!("Nothing is compiled: {obstacle}");
+        return Wanted::empty(message, "Press r to try again.");
     }
     if let Some(obstacle) = link.obstacle() {
         let next = "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
@@ -183,10 +170,8 @@ fn nothing_yet(scene: &ViewContext) -> Wanted {
 
 fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
     if report.log.is_empty() {
-        return Wanted::empty(
-            "NVIDIA's tools said nothing",
-            "What they print appears here, unchanged.",
-        );
+        let next = "What they print appears here, unchanged.";
+        return Wanted::empty("NVIDIA's tools said nothing", next);
     }
     let request = DocumentRequest::page(report, width, |page, report, _| {
         for line in report.log.lines() {
@@ -199,26 +184,17 @@ fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
 
 /// Beside its code if there is code and a disassembler; else the source alone.
 fn source(scene: &ViewContext, report: &Arc<BuildOutput>, function: Option<&Function>) -> Wanted {
-    let can_disassemble = scene
-        .session
-        .toolchain()
-        .is_some_and(|tools| tools.disassemblers().next().is_some());
-    let has_code = report
-        .product
-        .as_ref()
-        .is_some_and(|product| !product.symbols.functions.is_empty());
+    let toolchain = scene.session.toolchain();
+    let can_disassemble = toolchain.is_some_and(|tools| tools.disassemblers().next().is_some());
+    let product = report.product.as_ref();
+    let has_code = product.is_some_and(|product| !product.symbols.functions.is_empty());
     if let Some(function) = function.filter(|_| can_disassemble && has_code) {
         return variants::side_by_side(report, function);
     }
     let definition = function.and_then(|function| report.definition_of(&function.name));
-    let first = || {
-        report
-            .modules()
-            .iter()
-            .find(|module| module.is_source())
-            .map(|module| module.file.path.clone())
-    };
-    match definition.map(|location| location.path).or_else(first) {
+    let first = report.modules().iter().find(|module| module.is_source());
+    let path = definition.map(|location| location.path);
+    match path.or_else(|| Some(first?.file.path.clone())) {
         Some(path) => source_file(&path),
         None => Wanted::empty(
             "The link has no source",
@@ -245,17 +221,14 @@ fn ptx(report: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, vie
     }
 
     let Some(found) = report.input_ptx(name) else {
-        view.wanted = Wanted::empty(
-            "The cubin has no PTX of this function",
-            "Press 4 for the SASS.",
-        );
+        let message = "The cubin has no PTX of this function";
+        view.wanted = Wanted::empty(message, "Press 4 for the SASS.");
         return;
     };
     let origin = found.input.unwrap_or("the toolkit");
-    let lto_state = if report.is_lto() {
-        "Not optimized by LTO"
-    } else {
-        "LTO is off"
+    let lto_state = match report.is_lto() {
+        true => "Not optimized by LTO",
+        false => "LTO is off",
     };
     if !found.has_ptx {
         let what = match name {
@@ -298,9 +271,6 @@ fn sass(report: &BuildOutput, function: Option<&Function>) -> Wanted {
     let topic = only.map_or(DocumentTopic::Whole, |own| {
         DocumentTopic::Function(name::demangle(&own.name))
     });
-    Wanted::Document(
-        request
-            .about(topic)
-            .aimed_at(function.map(|own| own.name.as_str())),
-    )
+    let name = function.map(|function| function.name.as_str());
+    Wanted::Document(request.about(topic).aimed_at(name))
 }

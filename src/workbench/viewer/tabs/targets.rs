@@ -20,7 +20,7 @@ pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> W
     let architectures = compared(report, &scene.viewer.architectures);
     let request = DocumentRequest::page(report, width, move |page, report, context| {
         let reports = engine::build_for_each(&report.request_as_read(), &architectures, context)?;
-        *page = listing::architectures(&Vec::from_iter(&reports), width);
+        *page = listing::architectures(&reports.iter().collect::<Vec<_>>(), width);
         Ok(())
     });
     Wanted::Document(request)
@@ -28,20 +28,17 @@ pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> W
 
 /// Those that the user named, or else the common ones and those that the inputs were built for.
 fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
-    let mut all = BTreeSet::from_iter(named.iter().copied());
-    let built = output
-        .build_targets()
-        .map(Targets::architectures)
-        .unwrap_or_default();
+    let mut all: BTreeSet<_> = named.iter().copied().collect();
+    let targets = output.build_targets();
+    let built = targets.map(Targets::architectures).unwrap_or_default();
     if all.len() < 2 && built.len() > 1 {
         all.extend(built);
     } else if all.len() < 2 {
         let offers = output.modules().iter().flat_map(|module| &module.offers);
         let known = output.tool.library.architectures();
-        let candidates = offers
-            .map(|offer| offer.arch)
-            .chain(COMMON.map(Arch::plain));
-        all = candidates.filter(|arch| known.contains(arch)).collect();
+        all = offers.map(|offer| offer.arch).collect();
+        all.extend(COMMON.map(Arch::plain));
+        all.retain(|arch| known.contains(arch));
     }
     all.insert(output.arch);
     all.into_iter().collect()
