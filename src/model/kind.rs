@@ -19,6 +19,11 @@ pub enum CodeKind {
 }
 
 impl CodeKind {
+    /// Returns true for SASS and PTX, the only kinds whose symbols can be read.
+    pub(crate) fn has_symbols(self) -> bool {
+        matches!(self, Self::Sass | Self::Ptx)
+    }
+
     /// Returns the name used in JSON and on the command line.
     pub(crate) fn slug(self) -> &'static str {
         match self {

@@ -95,9 +95,8 @@ impl Metric {
 
     /// Returns the metrics that a table of this width shows.
     pub fn within(reach: Reach) -> impl Iterator<Item = Self> + Clone {
-        METRICS
-            .into_iter()
-            .filter(move |metric| metric.reach <= reach)
+        let all = METRICS.into_iter();
+        all.filter(move |metric| metric.reach <= reach)
     }
 
     /// Returns every name that flags accept: the metric's own, its heading and its JSON key.
@@ -111,11 +110,10 @@ impl Metric {
     }
 
     pub fn total<'a>(&self, all: impl Iterator<Item = &'a Resources>) -> Option<u32> {
-        all.filter_map(self.of).reduce(if self.adds_up {
-            u32::saturating_add
-        } else {
-            u32::max
-        })
+        match self.adds_up {
+            true => all.filter_map(self.of).reduce(u32::saturating_add),
+            false => all.filter_map(self.of).max(),
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! Readable forms of mangled C++ names.
 
-use super::text;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
@@ -8,6 +7,8 @@ use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use regex::Regex;
+
+use super::text;
 
 /// CUTLASS and PyTorch nest templates deeper than the demangler's default allows.
 const RECURSION_LIMIT: u32 = 400;
@@ -81,16 +82,13 @@ fn module_id(symbol: &str) -> Option<Range<usize>> {
     });
     let found = ID.captures(symbol)?;
     let start = found.get(1)?.start();
-    let file_name = found
-        .get(2)
-        .map_or(Ok(0), |length| length.as_str().parse())
-        .ok()?;
+    let file_name = found.get(2).map_or("0", |length| length.as_str());
+    let min_end = found.get(0)?.end().checked_add(file_name.parse().ok()?)?;
     // The previous name can end in a digit, so use the file name's length to find the prefix.
     (2..=3).find_map(|digits| {
         let first = start.checked_sub(digits)?;
         let end = start + symbol.get(first..start)?.parse::<usize>().ok()?;
-        (end >= found.get(0)?.end().checked_add(file_name)? && symbol.is_char_boundary(end))
-            .then_some(first..end)
+        (end >= min_end && symbol.is_char_boundary(end)).then_some(first..end)
     })
 }
 
@@ -145,9 +143,12 @@ pub(crate) fn without_casts(readable: &str) -> String {
     CAST.replace_all(readable, "$1").into_owned()
 }
 
+fn is_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
 /// Turns `a::f<b::T>` into `f<T>`.
 pub(crate) fn without_namespaces(text: &str) -> String {
-    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let mut result = String::with_capacity(text.len());
     let mut from = 0;
     for at in memchr::memmem::find_iter(text.as_bytes(), "::") {
@@ -202,20 +203,16 @@ fn demangle_with(name: &str, options: DemangleOptions) -> String {
     let parse_options = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
     let options = options.recursion_limit(RECURSION_LIMIT);
     let mangled = without_internal_prefix(without_shared_wrapping(name));
+    let mut text = BoundedString(String::new());
     // The demangler also reads bare types, and would turn a C function `f` into `float`.
-    let can_demangle = is_mangled(mangled) && mangled.len() <= MAX_DEMANGLED_LENGTH;
-    let readable = can_demangle
-        .then(|| Symbol::new_with_options(mangled.as_bytes(), &parse_options).ok())
-        .flatten()
-        .and_then(|symbol| {
-            let mut text = BoundedString(String::new());
-            symbol.structured_demangle(&mut text, &options).ok()?;
-            Some(text.0)
-        });
-    match readable {
-        Some(text) => without_numba_tags(without_internal_namespace(text)),
-        None => mangled.to_owned(),
+    if is_mangled(mangled)
+        && mangled.len() <= MAX_DEMANGLED_LENGTH
+        && let Ok(symbol) = Symbol::new_with_options(mangled.as_bytes(), &parse_options)
+        && symbol.structured_demangle(&mut text, &options).is_ok()
+    {
+        return without_numba_tags(without_internal_namespace(text.0));
     }
+    mangled.to_owned()
 }
 
 struct BoundedString(String);
@@ -232,9 +229,8 @@ impl fmt::Write for BoundedString {
 
 /// In a cubin, a function's `__shared__` variable is named `$__<name>__<number>`.
 fn without_shared_wrapping(name: &str) -> &str {
-    let inner = name
-        .strip_prefix("$__")
-        .and_then(|rest| rest.rsplit_once("__"));
+    let inner = name.strip_prefix("$__");
+    let inner = inner.and_then(|rest| rest.rsplit_once("__"));
     inner.map_or(name, |(inner, _)| inner)
 }
 
@@ -249,10 +245,8 @@ fn without_internal_prefix(name: &str) -> &str {
 
 /// Numba tags each function with a version, and with 100 characters that encode its options.
 fn without_numba_tags(readable: String) -> String {
-    let Some((name, mut rest)) = readable
-        .split_once('[')
-        .filter(|(_, rest)| rest.starts_with("abi:v"))
-    else {
+    let tagged = readable.split_once('[');
+    let Some((name, mut rest)) = tagged.filter(|(_, rest)| rest.starts_with("abi:v")) else {
         return readable;
     };
     while let Some((_, after)) = rest.split_once(']') {
@@ -272,7 +266,6 @@ fn without_internal_namespace(readable: String) -> String {
     };
     let mut result = readable[..first].to_owned();
     for part in readable[first..].split("_INTERNAL_").skip(1) {
-        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let starts_name = !result.ends_with(is_word);
         match part.trim_start_matches(is_word).strip_prefix("::") {
             Some(rest) if starts_name => result += rest,
@@ -298,11 +291,8 @@ pub(crate) fn split_types(list: &str) -> Vec<String> {
         depth += i32::from("<([".contains(letter)) - i32::from(">)]".contains(letter));
         letter == ',' && depth == 0
     };
-    let types = list.split(ends_one).map(str::trim);
-    types
-        .filter(|text| !text.is_empty())
-        .map(str::to_owned)
-        .collect()
+    let types = list.split(ends_one).map(|text| text.trim().to_owned());
+    types.filter(|text| !text.is_empty()).collect()
 }
 
 /// The driver defines these symbols when it loads the code.

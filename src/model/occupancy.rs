@@ -2,8 +2,7 @@
 //! the CUDA Programming Guide, and a test compares the results with the toolkit's occupancy
 //! calculator.
 
-use super::Arch;
-use super::Resources;
+use super::{Arch, Resources};
 
 const WARP_SIZE: u32 = 32;
 const MAX_BLOCK_SIZE: u32 = 1024;
@@ -67,11 +66,6 @@ impl Multiprocessor {
         })
     }
 
-    fn blocks_by_registers(&self, registers: u32, warps: u32) -> u32 {
-        let per_warp = (registers.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
-        REGISTERS_PER_PARTITION / per_warp * PARTITIONS / warps
-    }
-
     fn reserved(&self) -> u32 {
         if self.sm >= 80 { RESERVED_SHARED } else { 0 }
     }
@@ -95,11 +89,15 @@ impl Multiprocessor {
     }
 }
 
+/// Returns how many warps the register file holds, at this many registers per thread.
+fn warps_by_registers(registers: u32) -> u32 {
+    let per_warp = (registers.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
+    REGISTERS_PER_PARTITION / per_warp * PARTITIONS
+}
+
 /// Returns the largest block size that the kernel's registers and launch bounds allow.
 pub(crate) fn largest_block(resources: &Resources) -> Option<u32> {
-    let per_warp =
-        (resources.registers?.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
-    let by_registers = REGISTERS_PER_PARTITION / per_warp * PARTITIONS * WARP_SIZE;
+    let by_registers = warps_by_registers(resources.registers?) * WARP_SIZE;
     let by_bounds = resources.max_threads.unwrap_or(MAX_BLOCK_SIZE);
     Some(by_registers.min(by_bounds).min(MAX_BLOCK_SIZE))
 }
@@ -116,9 +114,8 @@ impl Occupancy {
         let warps = demand.threads.div_ceil(WARP_SIZE).max(1);
         let by_bounds = demand.max_threads.unwrap_or(MAX_BLOCK_SIZE);
         let is_allowed = demand.threads <= by_bounds.min(MAX_BLOCK_SIZE);
-        let by_registers = sm.blocks_by_registers(demand.registers, warps);
         let limits = [
-            ("registers", by_registers),
+            ("registers", warps_by_registers(demand.registers) / warps),
             ("shared", sm.blocks_by_shared(demand.shared)),
             ("threads", if is_allowed { sm.warps / warps } else { 0 }),
             ("blocks", sm.blocks),
@@ -136,7 +133,7 @@ impl Occupancy {
             shared_to_gain: None,
         };
         if limits[2..].iter().all(|limit| limit.1 > blocks) {
-            let is_enough = |&registers: &u32| sm.blocks_by_registers(registers, warps) > blocks;
+            let is_enough = |&registers: &u32| warps_by_registers(registers) / warps > blocks;
             let registers = (1..=demand.registers.min(256)).rfind(is_enough)?;
             let room = sm.shared / (blocks + 1) / sm.shared_step() * sm.shared_step();
             let excess = demand.shared.saturating_sub(room - sm.reserved());

@@ -122,10 +122,8 @@ impl Setting {
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        COMPILER_OPTIONS
-            .iter()
-            .chain(&LINKER_OPTIONS)
-            .chain(&OWN_OPTIONS)
+        let nvidia = COMPILER_OPTIONS.iter().chain(&LINKER_OPTIONS);
+        nvidia.chain(&OWN_OPTIONS)
     }
 
     /// Returns the options that apply when a source is compiled without a link.
@@ -141,10 +139,8 @@ impl Setting {
             "Xptxas",
             "instantiate",
         ];
-        let linker = LINKER_OPTIONS
-            .iter()
-            .chain(&OWN_OPTIONS)
-            .filter(move |setting| shared.contains(&setting.name));
+        let linker = LINKER_OPTIONS.iter().chain(&OWN_OPTIONS);
+        let linker = linker.filter(move |setting| shared.contains(&setting.name));
         COMPILER_OPTIONS.iter().chain(linker)
     }
 
@@ -156,7 +152,7 @@ impl Setting {
             "split-compile-extended",
             "jump-table-density",
         ];
-        tuning.contains(&self.name) || Self::for_compiling().any(|own| own.name == self.name)
+        tuning.contains(&self.name) || Self::for_compiling().any(|other| other.name == self.name)
     }
 
     /// Returns the short form of an option that NVIDIA spells with one letter, such as `-I`.
@@ -219,13 +215,12 @@ impl Options {
         value: &str,
     ) -> Result<(), String> {
         let known: Vec<&Setting> = known.collect();
-        let setting = known
-            .iter()
-            .find(|setting| setting.name == name)
-            .ok_or_else(|| {
-                let names = text::list(known.iter().map(|setting| setting.name), known.len());
-                format!("unknown option `{name}`; the valid options are {names}")
-            })?;
+        let Some(setting) = known.iter().find(|setting| setting.name == name) else {
+            let names = text::list(known.iter().map(|setting| setting.name), known.len());
+            return Err(format!(
+                "unknown option `{name}`; the valid options are {names}"
+            ));
+        };
         let values = match (setting.takes, value) {
             (Takes::Nothing, "true") => vec![String::new()],
             (Takes::Nothing, "false") => Vec::new(),
@@ -258,9 +253,8 @@ impl Options {
         let mut all = self.clone();
         if self.has("use-fast-math") {
             for (name, value) in [("ftz", "1"), ("prec-div", "0"), ("prec-sqrt", "0")] {
-                all.by_name
-                    .entry(name)
-                    .or_insert_with(|| vec![value.to_owned()]);
+                let values = all.by_name.entry(name);
+                values.or_insert_with(|| vec![value.to_owned()]);
             }
         }
         all

@@ -63,10 +63,8 @@ impl Symbols {
         let mut callees: HashMap<&str, Vec<&str>> = HashMap::new();
         let mut pending = Vec::new();
         for function in modules.flat_map(|symbols| &symbols.functions) {
-            callees
-                .entry(&function.name)
-                .or_default()
-                .extend(function.callees.iter().map(String::as_str));
+            let known = callees.entry(&function.name).or_default();
+            known.extend(function.callees.iter().map(String::as_str));
             if is_root(function) {
                 pending.push(function.name.as_str());
             }

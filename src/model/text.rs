@@ -76,10 +76,8 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// Cuts text to `width` columns, ending in `…` if anything is lost.
 pub(crate) fn truncate(text: &str, width: usize) -> String {
-    if let Some(start) = text
-        .get(..=width)
-        .filter(|start| width > 0 && start.is_ascii())
-    {
+    let start = text.get(..=width);
+    if let Some(start) = start.filter(|start| width > 0 && start.is_ascii()) {
         return format!("{}…", &start[..width - 1]);
     }
     if text.width() <= width {
@@ -94,25 +92,18 @@ pub(crate) fn truncate_start(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
-    let kept: usize = take_fitting(text.graphemes(true).rev(), width)
-        .map(str::len)
-        .sum();
-    format!(
-        "{}{}",
-        if width > 0 { "…" } else { "" },
-        &text[text.len() - kept..]
-    )
+    let end = take_fitting(text.graphemes(true).rev(), width);
+    let start = text.len() - end.map(str::len).sum::<usize>();
+    let ellipsis = if width > 0 { "…" } else { "" };
+    format!("{ellipsis}{}", &text[start..])
 }
 
 /// Wraps text into at most `rows` full rows of `width` columns, and truncates the last row.
 pub(crate) fn fold(mut text: &str, width: usize, rows: usize) -> Vec<String> {
     let mut folded = Vec::new();
     while folded.len() + 1 < rows && text.width() > width {
-        let (row, rest) = text.split_at(
-            take_fitting(text.graphemes(true), width + 1)
-                .map(str::len)
-                .sum(),
-        );
+        let fitting = take_fitting(text.graphemes(true), width + 1);
+        let (row, rest) = text.split_at(fitting.map(str::len).sum());
         folded.push(row.to_owned());
         text = rest;
     }
@@ -237,13 +228,16 @@ mod tests {
     }
 
     proptest::proptest! {
-    #[test]
-    fn text_is_cut_between_graphemes_and_fits(text in "(a|漢|e\u{301}|❤\u{fe0f}|1\u{fe0f}|👩\u{200d}🔬|🇩🇪){0,12}", width in 0..20_usize) {
-     for cut in [truncate(&text, width), truncate_start(&text, width)] {
-      assert!(cut.width() <= width);
-      let whole = Vec::from_iter(text.graphemes(true));
-      assert!(cut.graphemes(true).all(|part| part == "…" || whole.contains(&part)));
-     }
-    }
+        #[test]
+        fn text_is_cut_between_graphemes_and_fits(
+            text in "(a|漢|e\u{301}|❤\u{fe0f}|1\u{fe0f}|👩\u{200d}🔬|🇩🇪){0,12}",
+            width in 0..20_usize,
+        ) {
+            let whole: Vec<_> = text.graphemes(true).collect();
+            for cut in [truncate(&text, width), truncate_start(&text, width)] {
+                assert!(cut.width() <= width);
+                assert!(cut.graphemes(true).all(|part| part == "…" || whole.contains(&part)));
+            }
+        }
     }
 }

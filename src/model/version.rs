@@ -107,9 +107,7 @@ pub(crate) fn ptx_for_arch(arch: Arch) -> Option<Version> {
 /// Returns the newest PTX version that a CUDA release accepts.
 pub(crate) fn ptx_for_cuda(cuda: Version) -> Version {
     let major = cuda.major.saturating_sub(4);
-    let candidates = (0..=cuda.minor)
-        .rev()
-        .map(|minor| Version::new(major, minor));
-    let mut readable = candidates.filter(|&ptx| cuda_for_ptx(ptx) <= cuda);
-    readable.next().unwrap_or(Version::new(major, 0))
+    let mut candidates = (0..=cuda.minor).map(|minor| Version::new(major, minor));
+    let newest = candidates.rfind(|&ptx| cuda_for_ptx(ptx) <= cuda);
+    newest.unwrap_or(Version::new(major, 0))
 }
