@@ -6,13 +6,10 @@ use std::sync::Arc;
 
 use super::fault::member_label;
 use super::{Cause, Fault};
-use crate::format::cubin;
 use crate::format::data::Digest;
 use crate::format::fatbin::Entry;
-use crate::format::host::HostSymbol;
-use crate::format::host::{HostElf, Section, SectionKind};
-use crate::format::search;
-use crate::format::{FormatError, Region, Unpacker};
+use crate::format::host::{HostElf, HostSymbol, Section, SectionKind};
+use crate::format::{FormatError, Region, Unpacker, cubin, search};
 use crate::model::{CodeKind, FileKind, text};
 use crate::store::Stamp;
 
@@ -55,10 +52,10 @@ pub(crate) struct Fatbin {
 impl Member {
     /// Returns no symbols unless the member is an ELF file.
     pub fn host_symbols(&self) -> Vec<HostSymbol> {
-        let elf = HostElf::parse(&self.region)
-            .ok()
-            .filter(|_| !self.sections.is_empty());
-        elf.and_then(|elf| elf.symbols().ok()).unwrap_or_default()
+        match HostElf::parse(&self.region) {
+            Ok(elf) if !self.sections.is_empty() => elf.symbols().unwrap_or_default(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn has_clang_offload(&self) -> bool {
@@ -77,6 +74,10 @@ impl Member {
 impl Fatbin {
     pub fn role(&self) -> Option<SectionKind> {
         self.section.as_ref().map(|(_, role)| *role)
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.role() == Some(SectionKind::Relocatable)
     }
 }
 
@@ -143,19 +144,17 @@ impl CodeFile {
     fn of_parts(path: &Path, kind: FileKind, parts: Vec<Self>) -> Self {
         let mut file = Self::empty(path, kind);
         for part in parts {
-            let (members, entries) = (file.members.len(), file.entries.len());
-            let shifted = |range: &Range<usize>| range.start + entries..range.end + entries;
-            file.bundles
-                .extend(part.bundles.into_iter().map(|bundle| Fatbin {
-                    member: bundle.member + members,
-                    entries: shifted(&bundle.entries),
-                    ..bundle
-                }));
-            file.members
-                .extend(part.members.into_iter().map(|member| Member {
-                    entries: shifted(&member.entries),
-                    ..member
-                }));
+            let first_entry = file.entries.len();
+            let shifted = |range: Range<usize>| range.start + first_entry..range.end + first_entry;
+            for mut bundle in part.bundles {
+                bundle.member += file.members.len();
+                bundle.entries = shifted(bundle.entries);
+                file.bundles.push(bundle);
+            }
+            for mut member in part.members {
+                member.entries = shifted(member.entries);
+                file.members.push(member);
+            }
             file.entries.extend(part.entries);
             file.faults.extend(part.faults);
             file.size += part.size;
@@ -172,9 +171,8 @@ impl CodeFile {
     pub fn is_linkable(&self) -> bool {
         let is_relocatable = |bundle: &Fatbin| {
             let mut entries = self.entries_in(bundle.entries.clone());
-            let is_code = |entry: EntryRef| {
-                matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx | CodeKind::LtoIr)
-            };
+            let is_code =
+                |entry: EntryRef| entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr;
             entries.clone().any(is_code) && entries.all(|entry| !entry.is_final())
         };
         let is_half_written = self.entries.is_empty() && !self.faults.is_empty();
@@ -211,21 +209,18 @@ impl CodeFile {
 
     /// Makes an error about the file as a whole.
     pub fn fault(&self, cause: Cause) -> Fault {
-        Fault {
-            path: self.path.clone(),
-            member: None,
-            offset: None,
-            cause,
-        }
+        Fault::new(&self.path, cause)
     }
 
     /// Reads the text of a source or a PTX file.
     pub fn text(&self) -> Result<String, Fault> {
-        let bytes = self.members.first().map(|member| member.region.read_all());
-        let bytes = bytes
-            .transpose()
-            .map_err(|error| self.fault(error.into()))?;
-        Ok(text::decode(&bytes.unwrap_or_default()))
+        let Some(member) = self.members.first() else {
+            return Ok(String::new());
+        };
+        match member.region.read_all() {
+            Ok(bytes) => Ok(text::decode(&bytes)),
+            Err(error) => Err(self.fault(error.into())),
+        }
     }
 }
 
@@ -256,9 +251,8 @@ impl<'a> EntryRef<'a> {
     /// Returns true for non-relocatable code, which a linker skips. Whole-program PTX does link,
     /// unless a host object marks its whole fatbin as non-relocatable.
     pub fn is_final(&self) -> bool {
-        self.bundle
-            .role()
-            .is_some_and(|role| role != SectionKind::Relocatable)
+        let role = self.bundle.role();
+        role.is_some_and(|role| role != SectionKind::Relocatable)
             || (self.kind == CodeKind::Sass && self.is_relocatable() == Some(false))
     }
 
@@ -283,8 +277,7 @@ impl<'a> EntryRef<'a> {
 
     /// Returns true for relocatable code that a library stores beside the code linked from it.
     pub fn is_spare_copy(&self) -> bool {
-        self.member.kind.is_some_and(FileKind::is_finished)
-            && self.bundle.role() == Some(SectionKind::Relocatable)
+        self.member.kind.is_some_and(FileKind::is_finished) && self.bundle.is_relocatable()
     }
 
     /// Turns the result of [`Self::is_relocatable`] into a label for tables.
@@ -299,14 +292,11 @@ impl<'a> EntryRef<'a> {
 
     /// Returns a label like `#12 SASS sm_90 in a.o`.
     pub fn label(&self) -> String {
-        let member = self.member.name.as_ref().map(|name| format!(" in {name}"));
-        format!(
-            "#{} {} {}{}",
-            self.index + 1,
-            self.kind,
-            self.arch,
-            member.unwrap_or_default()
-        )
+        let label = format!("#{} {} {}", self.index + 1, self.kind, self.arch);
+        match &self.member.name {
+            Some(member) => label + " in " + member,
+            None => label,
+        }
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>, Fault> {

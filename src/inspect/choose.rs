@@ -59,8 +59,8 @@ pub(crate) fn choose<T: Into<Candidate> + Copy>(
     let all = entries.into_iter();
     match purpose {
         Purpose::Link { target, lto } => best(all, |entry| {
-            let (is_lto_ir, is_sass) =
-                (entry.kind == CodeKind::LtoIr, entry.kind == CodeKind::Sass);
+            let is_lto_ir = entry.kind == CodeKind::LtoIr;
+            let is_sass = entry.kind == CodeKind::Sass;
             let rank = (is_lto_ir, entry.arch.sm == target.sm, is_sass, entry.arch);
             (entry.fits(target) && (lto || !is_lto_ir)).then_some(rank)
         }),
@@ -77,13 +77,9 @@ pub(crate) fn choose<T: Into<Candidate> + Copy>(
             (entry.kind == kind).then_some((Reverse(distance), entry.arch, !entry.is_spare_copy))
         }),
         Purpose::Symbols(target) => best(all, |entry| {
-            let has_tables = matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx);
             let cost = (entry.arch.sm.abs_diff(target.sm), entry.size);
-            (has_tables || entry.kind == CodeKind::LtoIr).then_some((
-                has_tables,
-                entry.fits(target),
-                Reverse(cost),
-            ))
+            let rank = (entry.kind.has_symbols(), entry.fits(target), Reverse(cost));
+            (entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr).then_some(rank)
         }),
     }
 }
@@ -115,14 +111,9 @@ mod tests {
             }
         };
         let candidates: Vec<Candidate> = words.iter().enumerate().map(candidate).collect();
-        let picked = choose(
-            candidates,
-            Purpose::Link {
-                target: target.parse().unwrap(),
-                lto,
-            },
-        )
-        .map(|candidate| words[candidate.entry]);
+        let target = target.parse().unwrap();
+        let picked = choose(candidates, Purpose::Link { target, lto });
+        let picked = picked.map(|candidate| words[candidate.entry]);
         assert_eq!(picked, expected, "{entries} for {target}");
     }
 
@@ -137,12 +128,8 @@ mod tests {
         check("ltoir:80 ltoir:86 ltoir:90", "89", true, Some("ltoir:86"));
         check("sass:90a sass:90", "90a", false, Some("sass:90a"));
         check("sass:90a", "90", false, None);
-        check(
-            "ltoir:100 ltoir:100f ltoir:100a",
-            "100",
-            true,
-            Some("ltoir:100f"),
-        );
+        let suffixed = "ltoir:100 ltoir:100f ltoir:100a";
+        check(suffixed, "100", true, Some("ltoir:100f"));
         check("ltoir:90", "90", false, None);
     }
 }

@@ -1,13 +1,13 @@
 //! Writes entries out as files.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{CodeFile, EntryRef, Fault, ParallelScan};
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
-use crate::model::text;
-use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind};
+use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind, text};
 use crate::store;
 
 /// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, with one counter per kind.
@@ -58,22 +58,18 @@ pub(crate) fn write(
 ) -> Result<Vec<Result<PathBuf, Diagnostic>>, Cancelled> {
     scan.map(file, chosen, |entry, unpacker| {
         let path = folder.join(&names[entry.index]);
-        let saved = with_content(entry, unpacker, |bytes| store::save_in_folder(&path, bytes));
-        saved?.map_err(|error| error.to_diagnostic())?;
+        let bytes = content(entry, unpacker)?;
+        store::save_in_folder(&path, &bytes).map_err(|error| error.to_diagnostic())?;
         Ok(path)
     })
 }
 
-fn with_content<T>(
-    entry: EntryRef,
-    unpacker: &mut Unpacker,
-    consume: impl FnOnce(&[u8]) -> T,
-) -> Result<T, Fault> {
+fn content<'a>(entry: EntryRef<'a>, unpacker: &'a mut Unpacker) -> Result<Cow<'a, [u8]>, Fault> {
     // Packed LTO-IR is obfuscated, and links only inside a fatbin.
     if entry.kind == CodeKind::LtoIr
         && let Some(fatbin) = entry.as_fatbin()?
     {
-        return Ok(consume(&fatbin));
+        return Ok(fatbin.into());
     }
     let bytes = entry
         .unpack_with(&entry.member.region, unpacker)
@@ -83,5 +79,5 @@ fn with_content<T>(
     }
     let is_padded_text = entry.kind == CodeKind::Ptx && entry.has_header();
     let end = memchr::memchr(0, bytes).filter(|_| is_padded_text);
-    Ok(consume(&bytes[..end.unwrap_or(bytes.len())]))
+    Ok(bytes[..end.unwrap_or(bytes.len())].into())
 }

@@ -50,6 +50,16 @@ impl From<Fault> for Diagnostic {
 }
 
 impl Fault {
+    /// Makes an error about a file as a whole.
+    pub(super) fn new(path: &Path, cause: Cause) -> Self {
+        Self {
+            path: path.to_owned(),
+            member: None,
+            offset: None,
+            cause,
+        }
+    }
+
     /// Formats the location as linkers do: `lib.a(member.o)`.
     fn label(&self) -> String {
         member_label(&self.path, self.member.as_deref())
@@ -74,53 +84,48 @@ impl Fault {
     }
 
     pub fn to_diagnostic(&self) -> Diagnostic {
-        let (label, cause) = (self.label(), &self.cause);
+        let label = self.label();
+        let cause = &self.cause;
         let at = self.offset.map(|offset| format!(" at offset {offset:#x}"));
         let at = at.unwrap_or_default();
-        let diagnostic = match cause {
+        let error = |code, message: String| Diagnostic::error(code, message).about(&self.path);
+        match cause {
             _ if self.is_missing_file() => {
-                Diagnostic::error(Code::UnreadableFile, format!("{label} does not exist"))
+                error(Code::UnreadableFile, format!("{label} does not exist"))
                     .help("check the path, or build the file first")
             }
             Cause::Folder | Cause::Special | Cause::Format(FormatError::Io(_)) => {
-                Diagnostic::error(
-                    Code::UnreadableFile,
-                    format!("cannot read {label}: {cause}"),
-                )
+                let message = format!("cannot read {label}: {cause}");
+                error(Code::UnreadableFile, message)
             }
-            Cause::Unknown | Cause::Foreign(_) => Diagnostic::error(
-                Code::UnknownFileType,
-                format!("cannot use {label}: {cause}"),
-            )
-            .help(foreign_help(cause)),
+            Cause::Unknown | Cause::Foreign(_) => {
+                let message = format!("cannot use {label}: {cause}");
+                error(Code::UnknownFileType, message).help(foreign_help(cause))
+            }
             Cause::Empty
             | Cause::Format(FormatError::Truncated { .. } | FormatError::Unfinished(_)) => {
                 let message = format!("{label} is incomplete{at}: {cause}");
-                Diagnostic::error(Code::IncompleteFile, message)
+                error(Code::IncompleteFile, message)
                     .help("if a build is still writing it, let that finish; otherwise rebuild it")
             }
             Cause::Format(FormatError::TooLarge { .. } | FormatError::TooMany { .. }) => {
-                Diagnostic::error(
-                    Code::LimitExceeded,
-                    format!("{label} is too large{at}: {cause}"),
-                )
-                .help("no compiler produces such a file, so it is probably corrupt: rebuild it")
+                let message = format!("{label} is too large{at}: {cause}");
+                error(Code::LimitExceeded, message)
+                    .help("no compiler produces such a file, so it is probably corrupt: rebuild it")
             }
             Cause::Format(FormatError::NoRoom(_)) => {
-                Diagnostic::error(Code::CannotWrite, format!("cannot read {label}: {cause}"))
+                error(Code::CannotWrite, format!("cannot read {label}: {cause}"))
                     .help(platform::advice_on_temporary_folder())
             }
-            Cause::Format(FormatError::Unsupported(_)) => Diagnostic::error(
-                Code::UnknownFileType,
-                format!("cannot read {label}{at}: {cause}"),
-            ),
-            Cause::Format(FormatError::Malformed(_)) => Diagnostic::error(
-                Code::DamagedFile,
-                format!("{label} is damaged{at}: {cause}"),
-            )
-            .help("rebuild it, or fetch it again"),
-        };
-        diagnostic.about(&self.path)
+            Cause::Format(FormatError::Unsupported(_)) => {
+                let message = format!("cannot read {label}{at}: {cause}");
+                error(Code::UnknownFileType, message)
+            }
+            Cause::Format(FormatError::Malformed(_)) => {
+                let message = format!("{label} is damaged{at}: {cause}");
+                error(Code::DamagedFile, message).help("rebuild it, or fetch it again")
+            }
+        }
     }
 }
 

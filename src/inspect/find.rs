@@ -64,9 +64,8 @@ fn search(
             }
         }
     }
-    let named = places
-        .into_iter()
-        .map(|(name, places)| (Name::new(name.into()), places));
+    let named = places.into_iter();
+    let named = named.map(|(name, places)| (Name::new(name.into()), places));
     let found = closest(named.collect(), wanted).into_iter();
     Ok(found.map(|(name, places)| Match { name, places }).collect())
 }

@@ -1,7 +1,6 @@
 //! Finds the device code in a folder.
 
 use std::collections::HashSet;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -9,8 +8,7 @@ use walkdir::WalkDir;
 
 use super::{CodeFile, Fault, open};
 use crate::format::detect::{FIRST_LOOK, is_named_as_compiled, is_worth_opening};
-use crate::platform;
-use crate::store;
+use crate::{platform, store};
 
 type Opener<'a> = dyn Fn(&Path) -> Result<CodeFile, Fault> + Sync + 'a;
 
@@ -24,11 +22,11 @@ pub(crate) fn open_all(path: &Path, open_file: &Opener) -> Vec<Result<CodeFile, 
 
 /// Lists a folder's own CUDA sources, and the files with compiled code anywhere below it.
 pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let is_source = |path: &PathBuf| {
+    let top_level = walk(folder, 1).into_iter().flatten();
+    let sources = top_level.filter(|path| {
         path.extension()
             .is_some_and(|e| e.eq_ignore_ascii_case("cu"))
-    };
-    let sources = walk(folder, 1).into_iter().flatten().filter(is_source);
+    });
     let compiled = open_folder(folder, &open)
         .into_iter()
         .map(|opened| opened.map_or_else(|f| f.path, |f| f.path));
@@ -36,17 +34,15 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, Fault>> {
-    let is_host_only = |file: &CodeFile| file.entries.is_empty() && file.faults.is_empty();
-    let visit = |found: Result<PathBuf, Fault>| match found {
-        Ok(path) => may_hold_code(&path).then(|| open(&path)),
-        Err(fault) => Some(Err(fault)),
-    };
-    let opened = walk(folder, usize::MAX).into_par_iter().filter_map(visit);
-    opened
-        .filter(|opened| {
-            !opened
-                .as_ref()
-                .map_or_else(Fault::is_beside_the_point, is_host_only)
+    walk(folder, usize::MAX)
+        .into_par_iter()
+        .filter_map(|found| match found {
+            Ok(path) => may_hold_code(&path).then(|| open(&path)),
+            Err(fault) => Some(Err(fault)),
+        })
+        .filter(|opened| match opened {
+            Ok(file) => !file.entries.is_empty() || !file.faults.is_empty(),
+            Err(fault) => !fault.is_beside_the_point(),
         })
         .collect()
 }
@@ -54,32 +50,24 @@ fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, Fault>> {
 /// Lists files in name order, with an error for each unreadable folder. A file with several links
 /// is listed once, and links to folders are not followed.
 fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, Fault>> {
-    let tree = WalkDir::new(folder)
-        .max_depth(depth)
-        .sort_by_file_name()
-        .into_iter();
-    let unreadable = |path: &Path, error: io::Error| Fault {
-        path: path.to_owned(),
-        member: None,
-        offset: None,
-        cause: error.into(),
-    };
+    let tree = WalkDir::new(folder).max_depth(depth).sort_by_file_name();
     let mut seen = HashSet::new();
     let new_file = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
         let path = match entry {
             Ok(entry) => entry.into_path(),
             Err(error) => {
                 let path = error.path().unwrap_or(folder).to_owned();
-                return Some(Err(unreadable(&path, error.into_io_error()?)));
+                return Some(Err(Fault::new(&path, error.into_io_error()?.into())));
             }
         };
         match platform::state_of(&path) {
             Ok(file) => (path.is_file() && seen.insert(file.identity)).then_some(Ok(path)),
             Err(_) if path.is_symlink() && !is_named_as_compiled(&path) => None,
-            Err(error) => Some(Err(unreadable(&path, error))),
+            Err(error) => Some(Err(Fault::new(&path, error.into()))),
         }
     };
-    tree.filter_entry(|entry| entry.file_name() != ".git")
+    tree.into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git")
         .filter_map(new_file)
         .collect()
 }

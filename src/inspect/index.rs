@@ -1,21 +1,19 @@
 //! A table of every function in a file, compact enough for 130,000 functions.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::EntryRef;
 use super::kept::Kept;
-use super::{CodeFile, Depth, Fault, ParallelScan};
+use super::{CodeFile, Depth, EntryRef, Fault, ParallelScan};
 use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name};
-use crate::model::{Need, Origin, Stub};
+use crate::model::{Origin, Stub};
 
 /// A partial index is reported this often while it is being built.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
@@ -97,14 +95,11 @@ impl Words {
 
     /// Makes a filter that treats every word as text, even `sm_90`.
     pub fn literal(text: &str) -> Self {
-        let lower = text.to_ascii_lowercase();
-        Self {
-            finders: lower
-                .split_whitespace()
-                .map(|word| Finder::new(word).into_owned())
-                .collect(),
-            architectures: Vec::new(),
+        let mut words = Self::default();
+        for word in text.to_ascii_lowercase().split_whitespace() {
+            words.finders.push(Finder::new(word).into_owned());
         }
+        words
     }
 
     pub fn are_in(&self, name: &Name) -> bool {
@@ -113,9 +108,8 @@ impl Words {
 
     /// `text` must be in lower case.
     pub fn are_in_text(&self, text: &str) -> bool {
-        self.finders
-            .iter()
-            .all(|finder| finder.find(text.as_bytes()).is_some())
+        let mut finders = self.finders.iter();
+        finders.all(|finder| finder.find(text.as_bytes()).is_some())
     }
 
     pub fn allow(&self, built_for: Arch) -> bool {
@@ -124,12 +118,10 @@ impl Words {
 
     /// Returns true if `wider` matches every name that this filter matches.
     pub fn narrow(&self, wider: &Self) -> bool {
-        let is_implied = |old: &Finder| {
-            self.finders
-                .iter()
-                .any(|new| old.find(new.needle()).is_some())
-        };
-        wider.finders.iter().all(is_implied)
+        wider.finders.iter().all(|old| {
+            let mut finders = self.finders.iter();
+            finders.any(|new| old.find(new.needle()).is_some())
+        })
     }
 }
 
@@ -170,27 +162,20 @@ pub(crate) struct EntryFacts {
 impl EntryFacts {
     fn of(entry: EntryRef, symbols: &Symbols, depth: Depth) -> Self {
         let called = LazyCell::new(|| -> HashSet<&String> {
-            symbols
-                .functions
-                .iter()
-                .flat_map(|function| &function.callees)
-                .collect()
+            let functions = symbols.functions.iter();
+            functions.flat_map(|function| &function.callees).collect()
         });
-        let is_used = |need: &&Need| need.variable.is_some() || called.contains(&need.name);
-        let lacking = symbols
-            .undefined
-            .iter()
-            .filter(|need| {
-                entry.kind == CodeKind::Ptx
-                    && need.is_required()
-                    && !name::is_runtime_name(&need.name)
-            })
-            .find(is_used);
+        let missing = symbols.undefined.iter().find(|symbol| {
+            entry.kind == CodeKind::Ptx
+                && symbol.is_required()
+                && !name::is_runtime_name(&symbol.name)
+                && (symbol.variable.is_some() || called.contains(&symbol.name))
+        });
         let keep_symbols =
             entry.is_spare_copy() && matches!(depth, Depth::Loading | Depth::Everything);
         Self {
             origin: symbols.origin,
-            lacks: lacking.map(|need| need.name.clone()),
+            lacks: missing.map(|symbol| symbol.name.clone()),
             symbols: keep_symbols.then(|| symbols.clone()),
         }
     }
@@ -233,19 +218,12 @@ impl Index {
         mut request: Request,
         scan: ParallelScan,
     ) -> Result<Self, Cancelled> {
-        request
-            .entries
-            .retain(|&entry| matches!(file.entries[entry].kind, CodeKind::Sass | CodeKind::Ptx));
-        let cache = Kept::of(
-            file,
-            &request.entries,
-            &format!("index {:?}", request.depth),
-        );
+        let entries = &mut request.entries;
+        entries.retain(|&entry| file.entries[entry].kind.has_symbols());
+        let cache = Kept::of(file, entries, &format!("index {:?}", request.depth));
         let prepare = |index: &Self| {
-            index
-                .names
-                .par_iter()
-                .for_each(|name| (request.prepare)(name))
+            let names = index.names.par_iter();
+            names.for_each(|name| (request.prepare)(name));
         };
         if let Some(index) = cache.as_ref().and_then(Kept::load::<Self>) {
             (scan.advance)(index.progress.1);
@@ -272,9 +250,7 @@ impl Index {
             ids: Default::default(),
             last_snapshot: Instant::now(),
         });
-        let builder = || -> MutexGuard<IndexBuilder> {
-            shared.lock().unwrap_or_else(PoisonError::into_inner)
-        };
+        let builder = || shared.lock().unwrap_or_else(PoisonError::into_inner);
         scan.map(file, &request.entries, |entry, unpacker| {
             let symbols = entry.symbols_with(unpacker, request.depth);
             if let Ok(symbols) = &symbols {
@@ -316,16 +292,18 @@ impl Index {
 
     /// Returns the range of `rows` that belongs to these entries.
     pub fn rows_of(&self, entries: Range<usize>) -> Range<usize> {
-        let first_of = |entry| {
-            self.rows
-                .partition_point(|row| (row.entry as usize) < entry)
-        };
+        let rows = &self.rows;
+        let first_of = |entry| rows.partition_point(|row| (row.entry as usize) < entry);
         first_of(entries.start)..first_of(entries.end)
+    }
+
+    pub fn rows_in(&self, entries: Range<usize>) -> &[Row] {
+        &self.rows[self.rows_of(entries)]
     }
 
     /// Entries have no names, so this labels one by its largest kernel: `gemm +12`.
     pub fn label_of(&self, entry: usize) -> Option<String> {
-        let rows = &self.rows[self.rows_of(entry..entry + 1)];
+        let rows = self.rows_in(entry..entry + 1);
         let main = rows.iter().max_by_key(|row| (row.kernel, row.bytes))?;
         let name = self.name(main.name).family().rsplit("::").next()?;
         Some(match rows.len() {
@@ -356,20 +334,15 @@ impl IndexBuilder {
                 bytes: function.extent.len().try_into().unwrap_or(u32::MAX),
             });
         }
-        // String literals and similar data have compiler-generated names.
-        let is_declared =
-            |name: &str| !name.starts_with(['$', '.']) && !name.starts_with("__unnamed_");
-        let defined = symbols
-            .variables
-            .into_iter()
-            .map(|v| (v.name, Some(v.linkage), Some((v.space, v.size))));
-        let needed = symbols
-            .undefined
-            .into_iter()
-            .map(|need| (need.name, None, need.variable));
-        for (name, linkage, variable) in
-            defined.chain(needed).filter(|(name, ..)| is_declared(name))
-        {
+        let defined = symbols.variables.into_iter();
+        let defined = defined.map(|v| (v.name, Some(v.linkage), Some((v.space, v.size))));
+        let undefined = symbols.undefined.into_iter();
+        let undefined = undefined.map(|symbol| (symbol.name, None, symbol.variable));
+        for (name, linkage, variable) in defined.chain(undefined) {
+            // String literals and similar data have compiler-generated names.
+            if name.starts_with(['$', '.']) || name.starts_with("__unnamed_") {
+                continue;
+            }
             let name = self.intern(&name);
             self.index.data.push(DataRow {
                 entry,
@@ -387,9 +360,8 @@ impl IndexBuilder {
         }
         let id = self.index.names.len() as u32;
         let mangled = Arc::<str>::from(mangled);
-        self.index
-            .names
-            .push(Arc::new(Name::new(Arc::clone(&mangled))));
+        let name = Name::new(Arc::clone(&mangled));
+        self.index.names.push(Arc::new(name));
         self.ids.insert(mangled, id);
         id
     }

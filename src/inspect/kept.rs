@@ -25,14 +25,11 @@ impl Kept {
     /// Call this before reading the entries, so that a change during the read is noticed next time.
     /// Returns `None` if caching would gain nothing.
     pub fn of(file: &CodeFile, entries: &[usize], purpose: &str) -> Option<Self> {
-        let size: u64 = entries
-            .iter()
-            .map(|&entry| file.entries[entry].size())
-            .sum();
-        if size < MIN_CACHED_SIZE || file.is_in_memory() || !Key::has_cache() {
+        let sizes = entries.iter().map(|&entry| file.entries[entry].size());
+        if sizes.sum::<u64>() < MIN_CACHED_SIZE || file.is_in_memory() || !Key::has_cache() {
             return None;
         }
-        let stamps = Vec::from_iter(file.stamps.iter().map(|(_, stamp)| stamp));
+        let stamps: Vec<_> = file.stamps.iter().map(|(_, stamp)| stamp).collect();
         // The serialized layout is valid only for this build of fatscope.
         let key = Key::new(purpose)
             .with_tool(&std::env::current_exe().ok()?)
@@ -45,17 +42,14 @@ impl Kept {
         for hash in hashes.collect::<Option<Vec<u128>>>()? {
             all.update(&hash.to_le_bytes());
         }
-        Some(Self {
-            key,
-            content: all.digest128().to_string(),
-        })
+        let content = all.digest128().to_string();
+        Some(Self { key, content })
     }
 
     pub fn load<T: DeserializeOwned>(&self) -> Option<T> {
         let (content, bytes): (String, _) = self.key.load()?;
-        postcard::from_bytes(&bytes)
-            .ok()
-            .filter(|_| content == self.content)
+        let value = postcard::from_bytes(&bytes).ok();
+        value.filter(|_| content == self.content)
     }
 
     pub fn store(&self, value: &impl Serialize) {
@@ -68,7 +62,8 @@ impl Kept {
 }
 
 fn hash_of(file: &CodeFile, entry: usize, buffer: &mut [u8]) -> Option<u128> {
-    let (entry, mut hasher) = (file.entry(entry), Xxh3::new());
+    let entry = file.entry(entry);
+    let mut hasher = Xxh3::new();
     let end = entry.payload.offset + entry.payload.packed_size;
     for at in (entry.extent.start.min(entry.payload.offset)..end).step_by(CHUNK) {
         let chunk = &mut buffer[..CHUNK.min((end - at) as usize)];

@@ -1,25 +1,23 @@
 //! Builds a file's catalog from its headers.
 
-use rayon::prelude::*;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use super::{Cause, CodeFile, Fatbin, Fault, Member};
 use crate::format::cubin::Cubin;
-use crate::format::detect::HASH_LENGTH;
-use crate::format::detect::is_named_as_compiled;
-use crate::format::detect::names_device_code;
-use crate::format::detect::{Content, detect};
+use crate::format::detect::{
+    Content, HASH_LENGTH, detect, is_named_as_compiled, names_device_code,
+};
 use crate::format::fatbin::{self, Container, Entry};
 use crate::format::host::{HostElf, Section, SectionKind};
 use crate::format::limits::{MOST_FAULTS, check_count};
 use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
 use crate::format::{cubin, loose, stream};
-use crate::model::FileKind;
-use crate::model::{CodeKind, Compression};
+use crate::model::{CodeKind, Compression, FileKind};
 use crate::store::Stamp;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
@@ -51,21 +49,18 @@ pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
 }
 
 pub(crate) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> {
-    let mut builder = CatalogBuilder {
-        search,
-        ..CatalogBuilder::new(path)
-    };
+    let mut builder = CatalogBuilder::new(path, search);
     let region = builder.read_file(path);
     builder.finish(region)
 }
 
 /// Works like [`open`], but reads the whole file first, so that later changes have no effect.
 pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), Fault> {
-    let mut builder = CatalogBuilder::new(path);
+    let mut builder = CatalogBuilder::new(path, Search::default());
     let bytes = builder
         .read_file(path)
-        .and_then(|region| Ok(region.read_all()?));
-    let bytes = Arc::new(bytes.map_err(|cause| builder.fault(None, None, cause))?);
+        .and_then(|file| Ok(file.read_all()?));
+    let bytes = Arc::new(bytes.map_err(|cause| Fault::new(path, cause))?);
     let mut file = builder.finish(Ok(Region::from_bytes(Arc::clone(&bytes))))?;
     file.stamps.clear();
     Ok((file, bytes))
@@ -81,16 +76,12 @@ pub(crate) fn open_bytes_with(
     bytes: Arc<Vec<u8>>,
     search: Search,
 ) -> Result<CodeFile, Fault> {
-    let builder = CatalogBuilder {
-        search,
-        ..CatalogBuilder::new(name)
-    };
     let region = Region::from_bytes(bytes);
     if matches!(detect(&region), Ok(Content::Archive { thin: true })) {
         let why = "a thin archive holds only paths, so it has to be opened as a file";
-        return builder.finish(Err(FormatError::Unsupported(why).into()));
+        return Err(Fault::new(name, FormatError::Unsupported(why).into()));
     }
-    builder.finish(Ok(region))
+    CatalogBuilder::new(name, search).finish(Ok(region))
 }
 
 struct CatalogBuilder {
@@ -101,11 +92,9 @@ struct CatalogBuilder {
 type HostSection = Option<(Arc<str>, SectionKind)>;
 
 impl CatalogBuilder {
-    fn new(path: &Path) -> Self {
-        Self {
-            file: CodeFile::empty(path, FileKind::Object),
-            search: Search::default(),
-        }
+    fn new(path: &Path, search: Search) -> Self {
+        let file = CodeFile::empty(path, FileKind::Object);
+        Self { file, search }
     }
 
     fn finish(mut self, region: Result<Region, Cause>) -> Result<CodeFile, Fault> {
@@ -118,7 +107,7 @@ impl CatalogBuilder {
         });
         match kind {
             Ok(kind) => Ok(CodeFile { kind, ..self.file }),
-            Err(cause) => Err(self.fault(None, None, cause)),
+            Err(cause) => Err(self.file.fault(cause)),
         }
     }
 
@@ -185,9 +174,7 @@ impl CatalogBuilder {
     ) -> Result<FileKind, Cause> {
         let inner = match content {
             _ if depth >= MAX_NESTING => {
-                return Err(
-                    FormatError::Unsupported("it has too many layers of compression").into(),
-                );
+                return unsupported("it has too many layers of compression");
             }
             Content::Packed(codec) => {
                 stream::unpack(codec, region)?.ok_or(Cause::Foreign(match codec {
@@ -197,7 +184,8 @@ impl CatalogBuilder {
             }
             _ => region.slice(HASH_LENGTH, region.len() - HASH_LENGTH, "its code")?,
         };
-        let (first, size) = (self.file.members.len(), inner.len());
+        let first = self.file.members.len();
+        let size = inner.len();
         let kind = self.add(name, inner, Path::new(""), depth + 1);
         self.apportion_size(first, region.len(), size);
         kind
@@ -235,10 +223,8 @@ impl CatalogBuilder {
             }
             Content::Cubin => {
                 let whole = Payload::plain(0, region.len());
-                (
-                    FileKind::Cubin,
-                    Cubin::parse(&region.read_all()?)?.describe(whole),
-                )
+                let entry = Cubin::parse(&region.read_all()?)?.describe(whole);
+                (FileKind::Cubin, entry)
             }
             Content::Ptx => {
                 let entry = ptx::describe(region)?;
@@ -266,7 +252,8 @@ impl CatalogBuilder {
     fn add_wheel(&mut self, region: &Region) -> Result<FileKind, Cause> {
         for member in wheel::members(region)? {
             self.check_limits()?;
-            let (first_member, first_bundle) = (self.file.members.len(), self.file.bundles.len());
+            let first_member = self.file.members.len();
+            let first_bundle = self.file.bundles.len();
             let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
             let added = (member.bytes.map_err(Cause::from))
                 .and_then(|bytes| self.add(Some(&member.name), bytes, Path::new(""), 1));
@@ -294,13 +281,12 @@ impl CatalogBuilder {
         depth: usize,
     ) -> Result<FileKind, Cause> {
         if thin && depth > 0 {
-            return Err(FormatError::Unsupported(
+            return unsupported(
                 "it is a thin archive inside another file, so its member paths cannot be resolved",
-            )
-            .into());
+            );
         }
         if depth >= MAX_NESTING {
-            return Err(FormatError::Unsupported("its archives are nested too deeply").into());
+            return unsupported("its archives are nested too deeply");
         }
         let (members, truncation) = archive::members(region, thin);
         let mut nested = HashMap::new();
@@ -343,19 +329,17 @@ impl CatalogBuilder {
         known: &mut HashMap<PathBuf, Vec<archive::Member>>,
     ) -> Result<FileKind, Cause> {
         if !known.contains_key(path) {
-            known.insert(
-                path.to_owned(),
-                archive::members(&self.read_file(path)?, false).0,
-            );
+            let (members, _) = archive::members(&self.read_file(path)?, false);
+            known.insert(path.to_owned(), members);
         }
-        let place = known[path].binary_search_by_key(&offset, |member| Some(member.offset));
-        let found = place
-            .ok()
-            .and_then(|place| Some((&known[path][place].name, known[path][place].bytes.clone()?)));
-        let (inner, bytes) = found.ok_or(FormatError::Unsupported(
-            "it has changed since the thin archive was made",
-        ))?;
-        self.add(Some(&format!("{name}({inner})")), bytes, path, 2)
+        let members = &known[path];
+        if let Ok(index) = members.binary_search_by_key(&offset, |member| Some(member.offset))
+            && let Some(bytes) = members[index].bytes.clone()
+        {
+            let name = format!("{name}({})", members[index].name);
+            return self.add(Some(&name), bytes, path, 2);
+        }
+        unsupported("it has changed since the thin archive was made")
     }
 
     fn add_host_code(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
@@ -368,15 +352,13 @@ impl CatalogBuilder {
                     cubin::function_names(&bytes).is_some_and(|names| names.is_empty())
                 })
         };
-        let is_wanted = match self.search {
+        let entries = self.file.entries[first_entry..].iter();
+        let should_search = match self.search {
             Search::Nowhere => false,
-            Search::AsLastResort => self.file.entries[first_entry..]
-                .iter()
-                .filter(|entry| entry.has_header())
-                .all(is_empty),
+            Search::AsLastResort => entries.filter(|entry| entry.has_header()).all(is_empty),
             Search::Everywhere => true,
         };
-        if is_wanted {
+        if should_search {
             self.add_loose_code(region, sections, first_entry);
         }
     }
@@ -388,34 +370,26 @@ impl CatalogBuilder {
             extent: 0..region.len(),
             is_data: true,
         }];
-        let own_entries = &self.file.entries[first_entry..];
-        let taken: Vec<_> = own_entries
-            .iter()
-            .map(|entry| entry.extent.clone())
-            .collect();
+        let entries = self.file.entries[first_entry..].iter();
+        let taken: Vec<_> = entries.map(|entry| entry.extent.clone()).collect();
         let is_searched = |section: &&Section| {
             section.role() == SectionKind::Embedded
                 && (section.is_data || section.is_clang_offload())
                 && !section.name.starts_with(".debug")
         };
         let mut at = 0;
-        let sections = if sections.is_empty() {
-            &whole
-        } else {
-            sections
+        let sections = match sections {
+            [] => &whole,
+            _ => sections,
         };
         for section in sections.iter().filter(is_searched) {
             at = section.extent.start.max(at);
-            let inside = taken
-                .iter()
-                .filter(|extent| section.extent.contains(&extent.start))
-                .cloned();
-            for next in inside.chain(std::iter::once(section.extent.end..section.extent.end)) {
+            let extent = &section.extent;
+            let inside = taken.iter().filter(|taken| extent.contains(&taken.start));
+            for next in inside.chain([&(extent.end..extent.end)]) {
                 for entry in loose::find(region, at..next.start.max(at)) {
-                    self.add_fatbin(
-                        Some((section.name.as_str().into(), SectionKind::Embedded)),
-                        vec![entry],
-                    );
+                    let section = (section.name.as_str().into(), SectionKind::Embedded);
+                    self.add_fatbin(Some(section), vec![entry]);
                 }
                 at = at.max(next.end);
             }
@@ -425,12 +399,8 @@ impl CatalogBuilder {
     fn add_sections(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
         if sections.is_empty() {
             let containers = scan::hidden_containers(region, 0..region.len());
-            self.add_containers(
-                name,
-                region,
-                Some(("".into(), SectionKind::Embedded)),
-                containers,
-            );
+            let section = ("".into(), SectionKind::Embedded);
+            self.add_containers(name, region, Some(section), containers);
         }
         // Sections that overlap would otherwise be read many times over.
         let extents = sections.iter().scan(0, |read_to, section| {
@@ -438,16 +408,16 @@ impl CatalogBuilder {
             *read_to = extent.end.max(*read_to);
             Some((section, extent))
         });
-        let may_hold_code = |(section, _): &(&Section, _)| {
-            section.is_data || section.role() != SectionKind::Embedded
-        };
+        let extents: Vec<_> = extents
+            .filter(|(section, _)| section.is_data || section.role() != SectionKind::Embedded)
+            .collect();
         let read = |(section, extent): &(&Section, Range<u64>)| match section.role() {
             SectionKind::Embedded => scan::hidden_containers(region, extent.clone()),
             SectionKind::Final | SectionKind::Relocatable => {
                 fatbin::read_containers(region, extent.clone())
             }
         };
-        for batch in Vec::from_iter(extents.filter(may_hold_code)).chunks(SECTIONS_PER_BATCH) {
+        for batch in extents.chunks(SECTIONS_PER_BATCH) {
             let all: Vec<_> = match region.len() > MIN_PARALLEL_SIZE {
                 true => batch.par_iter().map(read).collect(),
                 false => batch.iter().map(read).collect(),
@@ -490,29 +460,27 @@ impl CatalogBuilder {
 
     fn report(&mut self, member: Option<&str>, offset: Option<u64>, cause: Cause) {
         let fault = match self.file.faults.len() {
-            ..MOST_FAULTS => self.fault(member, offset, cause),
+            ..MOST_FAULTS => Fault {
+                member: member.map(str::to_owned),
+                offset,
+                ..self.file.fault(cause)
+            },
             MOST_FAULTS => {
                 let (what, limit) = ("damaged parts", MOST_FAULTS);
-                self.fault(None, None, FormatError::TooMany { what, limit }.into())
+                self.file.fault(FormatError::TooMany { what, limit }.into())
             }
             _ => return,
         };
         self.file.faults.push(fault);
     }
+}
 
-    fn fault(&self, member: Option<&str>, offset: Option<u64>, cause: Cause) -> Fault {
-        Fault {
-            path: self.file.path.clone(),
-            member: member.map(str::to_owned),
-            offset,
-            cause,
-        }
-    }
+fn unsupported(reason: &'static str) -> Result<FileKind, Cause> {
+    Err(FormatError::Unsupported(reason).into())
 }
 
 fn has_source_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    SOURCE_EXTENSIONS
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known))
+    let mut known = SOURCE_EXTENSIONS.iter();
+    known.any(|known| extension.eq_ignore_ascii_case(known))
 }

@@ -13,13 +13,12 @@ pub(crate) enum Column {
 }
 
 impl Column {
-    pub const WORDS: [Self; 3] = [Self::Name, Self::Arch, Self::Kind];
-
     /// Returns the columns of a table of this width, in order.
     pub fn within(reach: Reach) -> impl Iterator<Item = Self> {
-        Self::WORDS
+        let metrics = Metric::within(reach).map(Self::Figure);
+        [Self::Name, Self::Arch, Self::Kind]
             .into_iter()
-            .chain(Metric::within(reach).map(Self::Figure))
+            .chain(metrics)
     }
 
     pub fn slug(self) -> &'static str {
@@ -45,8 +44,8 @@ impl Column {
                 Self::Name => (ranks[row.name as usize], arch),
                 Self::Arch => (arch, 0),
                 Self::Kind => (
-                    u32::from(!row.kernel),
-                    u32::from(row.resources.code_size.is_none()),
+                    (!row.kernel).into(),
+                    row.resources.code_size.is_none().into(),
                 ),
                 Self::Figure(metric) => {
                     (metric.of)(&row.resources).map_or((1, 0), |value| (0, u32::MAX - value))

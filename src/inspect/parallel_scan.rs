@@ -53,7 +53,8 @@ impl<'a> ParallelScan<'a> {
         let queues = [large, small].map(|places| (places, AtomicUsize::new(0)));
         let count = parallel::cores().min(MOST_WORKERS).min(indices.len());
         let results = parallel::map(&(0..count).collect::<Vec<_>>(), |&worker| {
-            let (mut unpacker, mut results) = (Unpacker::default(), Vec::new());
+            let mut unpacker = Unpacker::default();
+            let mut results = Vec::new();
             for (places, next) in &queues[usize::from(worker >= large_workers)..] {
                 while let Some(&place) = places.get(next.fetch_add(1, Ordering::Relaxed))
                     && self.cancel.check().is_ok()

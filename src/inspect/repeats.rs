@@ -1,10 +1,10 @@
 //! Finds the entries and the kernels that a file stores more than once.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::index::Index;
 use super::{CodeFile, EntryRef};
-use crate::format::host::SectionKind;
 use crate::format::share;
 
 /// A set of identical entries.
@@ -19,35 +19,25 @@ pub(crate) fn identical_entries(file: &CodeFile) -> Vec<Twins> {
     let mut same_size: HashMap<_, Vec<EntryRef>> = HashMap::new();
     for entry in file.all_entries() {
         let packed_size = entry.part.is_none().then_some(entry.payload.packed_size);
-        same_size
-            .entry((entry.kind, entry.arch, entry.size(), packed_size))
-            .or_default()
-            .push(entry);
+        let key = (entry.kind, entry.arch, entry.size(), packed_size);
+        same_size.entry(key).or_default().push(entry);
     }
     let mut same: HashMap<_, Vec<usize>> = HashMap::new();
-    for (key, entries) in same_size
-        .into_iter()
-        .filter(|(_, entries)| entries.len() > 1)
-    {
+    same_size.retain(|_, entries| entries.len() > 1);
+    for (key, entries) in same_size {
         for entry in entries {
             if let Ok(digest) = entry.stored_digest() {
                 same.entry((key, digest)).or_default().push(entry.index);
             }
         }
     }
-    let duplicates = same
-        .into_values()
-        .filter(|entries| entries.len() > 1)
-        .map(|entries| Twins {
-            wasted: entries[1..]
-                .iter()
-                .map(|&entry| file.entries[entry].packed_size())
-                .sum(),
-            entries,
-        });
-    let mut duplicates: Vec<Twins> = duplicates.collect();
-    duplicates
-        .sort_by_key(|duplicates| (std::cmp::Reverse(duplicates.wasted), duplicates.entries[0]));
+    let mut duplicates = Vec::new();
+    for entries in same.into_values().filter(|entries| entries.len() > 1) {
+        let copies = entries[1..].iter();
+        let wasted = copies.map(|&entry| file.entries[entry].packed_size()).sum();
+        duplicates.push(Twins { entries, wasted });
+    }
+    duplicates.sort_by_key(|set| (Reverse(set.wasted), set.entries[0]));
     duplicates
 }
 
@@ -67,15 +57,9 @@ pub(crate) fn repeated_kernels(file: &CodeFile, index: &Index) -> Vec<Repeat> {
         let entry = file.entry(row.entry as usize);
         // The size of PTX is ignored, because its label numbers vary from module to module.
         let size = row.resources.code_size.unwrap_or(0);
-        let (count, wasted) = copies
-            .entry((
-                row.name,
-                entry.kind,
-                entry.arch,
-                size,
-                entry.bundle.role() == Some(SectionKind::Relocatable),
-            ))
-            .or_default();
+        let is_relocatable = entry.bundle.is_relocatable();
+        let key = (row.name, entry.kind, entry.arch, size, is_relocatable);
+        let (count, wasted) = copies.entry(key).or_default();
         if *count > 0 {
             *wasted += share(entry.packed_size(), row.bytes.into(), entry.size());
         }
@@ -92,11 +76,6 @@ pub(crate) fn repeated_kernels(file: &CodeFile, index: &Index) -> Vec<Repeat> {
         repeat.wasted += wasted;
     }
     let mut repeats: Vec<_> = repeats.into_values().collect();
-    repeats.sort_by_key(|repeat| {
-        (
-            std::cmp::Reverse(repeat.wasted),
-            &index.name(repeat.name).mangled,
-        )
-    });
+    repeats.sort_by_key(|repeat| (Reverse(repeat.wasted), &index.name(repeat.name).mangled));
     repeats
 }

@@ -1,5 +1,6 @@
 //! Breaks down a file's size. Every byte belongs to exactly one piece, so any grouping adds up.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -78,6 +79,7 @@ pub(crate) enum Key<'a> {
     Entry(u32),
 }
 
+#[derive(Default)]
 pub(crate) struct Group {
     pub label: String,
     pub stored: u64,
@@ -100,24 +102,18 @@ impl Piece {
     }
 
     fn key<'a>(&self, axis: Axis, file: &'a CodeFile, index: &'a Index) -> Key<'a> {
-        let member = self.member.map(|member| &file.members[member as usize]);
-        match (axis, self.kind) {
-            (Axis::Member, _) => self.member.map_or(FRAMING, Key::Member),
-            (_, PieceKind::Framing) => FRAMING,
-            (Axis::Section, PieceKind::Section(section)) => {
-                member.map_or(HOST, |m| Key::Text(&m.sections[section as usize].name))
-            }
-            (_, PieceKind::Section(section)) => {
-                let holds_only_fatbins = |member: &Member| {
-                    member.sections[section as usize].role() != SectionKind::Embedded
-                };
-                if member.is_some_and(holds_only_fatbins) {
-                    FRAMING
-                } else {
-                    HOST
+        match (axis, self.kind, self.member) {
+            (Axis::Member, _, Some(member)) => Key::Member(member),
+            (_, PieceKind::Section(section), Some(member)) => {
+                let section = &file.members[member as usize].sections[section as usize];
+                match (axis, section.role()) {
+                    (Axis::Section, _) => Key::Text(&section.name),
+                    (_, SectionKind::Embedded) => HOST,
+                    _ => FRAMING,
                 }
             }
-            (_, PieceKind::Code { entry, name }) => code_key(axis, file, entry, name, index),
+            (_, PieceKind::Code { entry, name }, _) => code_key(axis, file, entry, name, index),
+            _ => FRAMING,
         }
     }
 }
@@ -176,20 +172,17 @@ pub(crate) fn select(
     entries: Option<Range<usize>>,
     member: Option<usize>,
 ) -> Vec<u32> {
-    let belongs = |piece: &Piece| {
-        let in_entries = |range: &Range<usize>| {
-            piece
-                .code()
-                .is_some_and(|(entry, _)| range.contains(&entry))
-        };
-        entries.as_ref().is_none_or(in_entries)
-            && member.is_none_or(|m| piece.member == Some(m as u32))
-    };
-    (0..)
-        .zip(pieces)
-        .filter(|(_, piece)| belongs(piece))
-        .map(|(place, _)| place)
-        .collect()
+    let mut selected = Vec::new();
+    for (index, piece) in (0..).zip(pieces) {
+        let entry = piece.code().map(|(entry, _)| entry);
+        let is_in = |range: &Range<usize>| entry.is_some_and(|entry| range.contains(&entry));
+        if entries.as_ref().is_none_or(is_in)
+            && member.is_none_or(|member| piece.member == Some(member as u32))
+        {
+            selected.push(index);
+        }
+    }
+    selected
 }
 
 /// Adds a piece for the part of `whole` that the pieces from `first` on do not cover.
@@ -215,13 +208,9 @@ fn add_member(
     let mut left_in_section: Vec<u64> = extents.map(|it| it.end - it.start).collect();
     for entry in file.entries_in(member.entries.clone()) {
         add_entry(entry, index, add);
-        let section = member
-            .sections
-            .partition_point(|section| section.extent.start <= entry.extent.start);
-        if let Some(left) = section
-            .checked_sub(1)
-            .and_then(|section| left_in_section.get_mut(section))
-        {
+        let sections = &member.sections;
+        let after = sections.partition_point(|section| section.extent.start <= entry.extent.start);
+        if let Some(left) = left_in_section[..after].last_mut() {
             *left = left.saturating_sub(entry.packed_size());
         }
     }
@@ -235,11 +224,13 @@ fn add_entry(entry: EntryRef, index: &Index, add: &mut dyn FnMut(PieceKind, u64,
         entry: entry.index as u32,
         name,
     };
-    let (mut stored_left, mut unpacked_left) = (entry.packed_size(), entry.size());
-    for row in &index.rows[index.rows_of(entry.index..entry.index + 1)] {
+    let mut stored_left = entry.packed_size();
+    let mut unpacked_left = entry.size();
+    for row in index.rows_in(entry.index..entry.index + 1) {
         let unpacked = u64::from(row.bytes).min(unpacked_left);
         let stored = share(stored_left, unpacked, unpacked_left);
-        (stored_left, unpacked_left) = (stored_left - stored, unpacked_left - unpacked);
+        stored_left -= stored;
+        unpacked_left -= unpacked;
         add(code(Some(row.name)), stored, unpacked);
     }
     add(code(None), stored_left, unpacked_left);
@@ -253,26 +244,20 @@ pub(crate) fn group(
     chosen: &[u32],
     axis: Axis,
 ) -> Vec<Group> {
-    let mut groups: HashMap<Key, (u64, u64, Vec<u32>)> = HashMap::new();
-    for &place in chosen {
-        let piece = &pieces[place as usize];
-        let (stored, unpacked, places) = groups.entry(piece.key(axis, file, index)).or_default();
-        *stored += piece.stored;
-        *unpacked += piece.unpacked;
-        places.push(place);
+    let mut groups: HashMap<Key, Group> = HashMap::new();
+    for &number in chosen {
+        let piece = &pieces[number as usize];
+        let group = groups.entry(piece.key(axis, file, index)).or_default();
+        group.stored += piece.stored;
+        group.unpacked += piece.unpacked;
+        group.pieces.push(number);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_unstable_by_key(|&(key, (stored, unpacked, _))| {
-        (std::cmp::Reverse((stored, unpacked)), key)
+    groups.sort_unstable_by_key(|(key, group)| (Reverse((group.stored, group.unpacked)), *key));
+    let labelled = groups.into_iter().map(|(key, group)| Group {
+        label: label(key, file, index),
+        ..group
     });
-    let labelled = groups
-        .into_iter()
-        .map(|(key, (stored, unpacked, pieces))| Group {
-            label: label(key, file, index),
-            stored,
-            unpacked,
-            pieces,
-        });
     labelled.collect()
 }
 
@@ -288,9 +273,8 @@ fn label(key: Key, file: &CodeFile, index: &Index) -> String {
         Key::Text(text) => text.to_owned(),
         Key::Function(name) => index.name(name).readable().to_owned(),
         Key::Entry(entry) => {
-            let functions = index
-                .label_of(entry as usize)
-                .map(|label| format!(": {label}"));
+            let functions = index.label_of(entry as usize);
+            let functions = functions.map(|label| format!(": {label}"));
             file.entry(entry as usize).label() + &functions.unwrap_or_default()
         }
     }

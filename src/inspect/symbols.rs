@@ -4,7 +4,7 @@ use super::Fault;
 use super::catalog::EntryRef;
 use crate::format::cubin::{self, Cubin, Doubt, Outliner};
 use crate::format::{Unpacker, ptx};
-use crate::model::{CodeKind, Compression, Function, Symbols};
+use crate::model::{CodeKind, Compression, Symbols};
 
 /// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
 const MIN_OUTLINE_SIZE: u64 = 256 << 10;
@@ -29,7 +29,7 @@ impl EntryRef<'_> {
     }
 
     pub fn symbols_with(&self, unpacker: &mut Unpacker, depth: Depth) -> Result<Symbols, Fault> {
-        if !matches!(self.kind, CodeKind::Sass | CodeKind::Ptx) {
+        if !self.kind.has_symbols() {
             return Ok(Symbols::default());
         }
         let depth = match depth {
@@ -63,19 +63,17 @@ impl EntryRef<'_> {
         if self.kind != CodeKind::Sass || !is_streamed || self.size() < MIN_OUTLINE_SIZE {
             return None;
         }
-        let (mut outliner, mut found) = (Outliner::default(), Err(Doubt::TooShort));
+        let mut outliner = Outliner::default();
+        let mut found = Err(Doubt::TooShort);
         let is_enough = |start: &[u8]| {
             found = outliner.outline(start);
             !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
         };
-        let start = self
-            .unpack_until(&self.member.region, unpacker, is_enough)
-            .ok()?;
-        let has_spill_counts =
-            |all: &Vec<Function>| all.iter().all(|one| one.resources.spills.is_some());
-        let functions = found
-            .ok()
-            .filter(|all| depth == Depth::Figures || has_spill_counts(all))?;
+        let start = self.unpack_until(&self.member.region, unpacker, is_enough);
+        let (start, functions) = start.ok().zip(found.ok())?;
+        if depth == Depth::Spills && functions.iter().any(|f| f.resources.spills.is_none()) {
+            return None;
+        }
         Some(Symbols {
             functions,
             origin: cubin::origin(start),

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::kernel::{Kernel, Reason, Runs};
-use crate::format::host::SectionKind;
 use crate::inspect::index::{Index, Row};
 use crate::inspect::{CodeFile, EntryRef, Fatbin, Purpose, choose};
 use crate::model::{
@@ -27,24 +26,16 @@ pub(crate) fn loaded_entry<'a>(
     gpu: Arch,
 ) -> Option<EntryRef<'a>> {
     let entries = file.entries_in(bundle.entries.clone());
-    let is_unlinked = bundle.role() == Some(SectionKind::Relocatable)
-        && !entries.clone().any(|entry| entry.is_spare_copy());
-    choose(
-        entries,
-        if is_unlinked {
-            Purpose::Link {
-                target: gpu.gpu(),
-                lto: false,
-            }
-        } else {
-            Purpose::Load(gpu)
-        },
-    )
+    if !bundle.is_relocatable() || entries.clone().any(|entry| entry.is_spare_copy()) {
+        return choose(entries, Purpose::Load(gpu));
+    }
+    let target = gpu.gpu();
+    choose(entries, Purpose::Link { target, lto: false })
 }
 
 impl<'a> Loader<'a> {
     pub fn rows(&self, bundle: &Fatbin) -> &'a [Row] {
-        &self.index.rows[self.index.rows_of(bundle.entries.clone())]
+        self.index.rows_in(bundle.entries.clone())
     }
 
     pub fn loaded(&self, bundle: &Fatbin) -> Option<EntryRef<'a>> {
@@ -53,24 +44,23 @@ impl<'a> Loader<'a> {
 
     /// Returns the status of every kernel that appears in any entry of the fatbin.
     pub fn kernels_of(&self, bundle: &Fatbin) -> Vec<Kernel> {
-        let (mut places, mut forms) = (HashMap::new(), Vec::<Vec<&Row>>::new());
+        let mut positions = HashMap::new();
+        let mut by_kernel = Vec::<Vec<&Row>>::new();
         for row in self.rows(bundle).iter().filter(|row| row.kernel) {
-            let place = *places.entry(row.name).or_insert(forms.len());
-            forms.resize(forms.len().max(place + 1), Vec::new());
-            forms[place].push(row);
+            let position = *positions.entry(row.name).or_insert(by_kernel.len());
+            by_kernel.resize(by_kernel.len().max(position + 1), Vec::new());
+            by_kernel[position].push(row);
         }
         let loaded = self.loaded(bundle);
-        forms
+        by_kernel
             .iter()
             .map(|rows| self.kernel_status(rows, loaded))
             .collect()
     }
 
     fn kernel_status(&self, rows: &[&Row], loaded: Option<EntryRef>) -> Kernel {
-        let mut built_for: Vec<_> = rows
-            .iter()
-            .map(|row| self.file.entries[row.entry as usize].arch)
-            .collect();
+        let header = |row: &Row| &self.file.entries[row.entry as usize];
+        let mut built_for: Vec<_> = rows.iter().map(|row| header(row).arch).collect();
         built_for.sort_unstable();
         built_for.dedup();
         let failing = Kernel {
@@ -96,25 +86,23 @@ impl<'a> Loader<'a> {
             };
         }
         let Some(row) = rows.iter().find(|row| row.entry as usize == entry.index) else {
-            return failing.failing(Some(Reason::NotInLoadedEntry(entry.index)));
+            return failing.failing(Reason::NotInLoadedEntry(entry.index));
         };
         if let Some(refusal) = self.refusal(entry) {
-            return failing.failing(Some(refusal));
+            return failing.failing(refusal);
         }
         let is_sass = entry.kind == CodeKind::Sass;
         // A kernel that only prints is a stub only if another architecture has a different body.
-        let is_confirmed = |other: &&&Row| {
-            let own = &self.file.entries[other.entry as usize];
-            other.stub == Some(Stub::Trap)
-                || (other.stub.is_none()
-                    && own.arch != entry.arch
-                    && (own.kind == CodeKind::Sass || !is_sass))
+        let confirmed = |other: &&Row| {
+            let is_comparable = header(other).kind == CodeKind::Sass || !is_sass;
+            match other.stub {
+                Some(Stub::Trap) => Some(Stub::Trap),
+                None if is_comparable && header(other).arch != entry.arch => Some(Stub::Message),
+                _ => None,
+            }
         };
         let stub = match row.stub {
-            Some(Stub::Message) => rows
-                .iter()
-                .find(is_confirmed)
-                .map(|other| other.stub.unwrap_or(Stub::Message)),
+            Some(Stub::Message) => rows.iter().find_map(confirmed),
             other => other,
         };
         Kernel {
@@ -123,7 +111,7 @@ impl<'a> Loader<'a> {
             stub,
             virtual_arch: self.virtual_arch(entry),
             largest_block: occupancy::largest_block(&row.resources)
-                .filter(|_| entry.bundle.role() != Some(SectionKind::Relocatable)),
+                .filter(|_| !entry.bundle.is_relocatable()),
             needs_cuda: self.needs_cuda(entry),
             ..failing
         }
@@ -142,11 +130,8 @@ impl<'a> Loader<'a> {
 
     /// Returns the reason why the driver would reject this PTX, if there is one.
     pub fn refusal(&self, entry: EntryRef) -> Option<Reason> {
-        let facts = self
-            .index
-            .entries
-            .get(&entry.index)
-            .filter(|_| entry.kind == CodeKind::Ptx)?;
+        let facts = self.index.entries.get(&entry.index);
+        let facts = facts.filter(|_| entry.kind == CodeKind::Ptx)?;
         let is_linked_first = entry.is_relocatable() == Some(true);
         match &facts.lacks {
             Some(name) if !is_linked_first => Some(Reason::Undefined(name.clone())),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::fatbin::Loader;
 use super::kernel::{Kernel, Reason};
 use crate::inspect::index::Name;
-use crate::model::{CodeKind, name};
+use crate::model::name;
 
 /// nvcc launches a template instance through a function whose name has this prefix.
 const WRAPPER: &str = "__wrapper__device_stub_";
@@ -32,7 +32,7 @@ impl Hosts {
             if !symbols.iter().any(|symbol| symbol.is_local) {
                 return Arc::default();
             }
-            let rows = &index.rows[index.rows_of(member.entries.clone())];
+            let rows = index.rows_in(member.entries.clone());
             let kernels = rows.iter().filter(|row| row.kernel);
             let ids: HashMap<&str, u32> = kernels
                 .map(|row| (&*index.name(row.name).mangled, row.name))
@@ -62,18 +62,17 @@ impl Hosts {
         kernels: &[Kernel],
     ) -> Vec<Kernel> {
         let (file, index) = (loader.file, loader.index);
-        let is_listed = |entry: usize| {
-            index.entries.contains_key(&entry)
-                && matches!(file.entries[entry].kind, CodeKind::Sass | CodeKind::Ptx)
-        };
-        if kernels.is_empty() || !file.members[member].entries.clone().all(is_listed) {
+        let entries = &file.members[member].entries;
+        let is_listed =
+            |entry| index.entries.contains_key(&entry) && file.entries[entry].kind.has_symbols();
+        if kernels.is_empty() || !entries.clone().all(is_listed) {
             return Vec::new();
         }
         let table = self.table(loader, member);
         if table.wrappers.is_empty() {
             return Vec::new();
         }
-        let rows = &index.rows[index.rows_of(file.members[member].entries.clone())];
+        let rows = index.rows_in(entries.clone());
         let names: HashSet<u32> = rows.iter().map(|row| row.name).collect();
         let mut instances: HashSet<String> = names
             .iter()
@@ -86,21 +85,16 @@ impl Hosts {
         let missing = table.wrappers.iter().filter_map(|wrapper| {
             let instance = name::without_parameters(wrapper).replacen(WRAPPER, "", 1);
             // Host and device code use different names for lambdas and for file-local types.
-            let is_comparable = !instance.contains(['{', '\''])
-                && !["__nv_", "anonymous", "_GLOBAL_", "_Z"]
-                    .iter()
-                    .any(|mark| instance.contains(mark));
-            let sibling = *families
-                .get(name::family(&instance).as_str())
-                .filter(|_| is_comparable)?;
+            let marks = ["{", "'", "__nv_", "anonymous", "_GLOBAL_", "_Z"];
+            if marks.iter().any(|mark| instance.contains(mark)) {
+                return None;
+            }
+            let sibling = *families.get(name::family(&instance).as_str())?;
             let host_name = Some(Arc::new(Name::new(without_wrapper(wrapper)?.into())));
-            instances.insert(instance).then(|| {
-                Kernel {
-                    host_name,
-                    built_for: Vec::new(),
-                    ..sibling.clone()
-                }
-                .failing(Some(Reason::NoInstance))
+            instances.insert(instance).then(|| Kernel {
+                host_name,
+                built_for: Vec::new(),
+                ..sibling.clone().failing(Reason::NoInstance)
             })
         });
         missing.collect()
@@ -111,8 +105,6 @@ impl Hosts {
 fn without_wrapper(symbol: &str) -> Option<String> {
     let (before, after) = symbol.split_once(WRAPPER)?;
     let (start, length) = before.split_at_checked(before.len().checked_sub(2)?)?;
-    Some(format!(
-        "{start}{}{after}",
-        length.parse::<usize>().ok()?.checked_sub(WRAPPER.len())?
-    ))
+    let length = length.parse::<usize>().ok()?.checked_sub(WRAPPER.len())?;
+    Some(format!("{start}{length}{after}"))
 }

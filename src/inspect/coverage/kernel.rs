@@ -100,15 +100,13 @@ pub(crate) struct Kernel {
 
 impl Kernel {
     pub fn name<'a>(&'a self, index: &'a Index) -> &'a Name {
-        self.host_name
-            .as_deref()
-            .unwrap_or_else(|| index.name(self.name))
+        self.host_name.as_deref().unwrap_or(index.name(self.name))
     }
 
-    pub(super) fn failing(self, reason: Option<Reason>) -> Self {
+    pub(super) fn failing(self, reason: Reason) -> Self {
         Self {
             runs: Runs::No,
-            reason,
+            reason: Some(reason),
             stub: None,
             virtual_arch: None,
             largest_block: None,

@@ -5,18 +5,17 @@ mod host;
 mod kernel;
 mod relink;
 
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 pub(crate) use fatbin::loaded_entry;
 pub(crate) use host::Hosts;
 pub(crate) use kernel::{Kernel, Reason, Runs, driver_in_words};
 
+use super::CodeFile;
 use super::index::Index;
-use super::{CodeFile, EntryRef};
 use crate::format::host::SectionKind;
-use crate::model::{Arch, CodeKind, Linkage, Version, text};
+use crate::model::{Arch, Linkage, Version, text};
 use fatbin::Loader;
 
 #[derive(Default)]
@@ -50,10 +49,10 @@ impl Coverage {
     ) -> Self {
         let loader = Loader { file, index, gpu };
         let mut kernels = Vec::new();
-        let is_in_scope = |own: &Range<usize>| own.start < entries.end && entries.start < own.end;
         for bundles in file.bundles.chunk_by(|a, b| a.member == b.member) {
             let member = bundles[0].member;
-            if !is_in_scope(&file.members[member].entries) {
+            let member_entries = &file.members[member].entries;
+            if member_entries.start >= entries.end || member_entries.end <= entries.start {
                 continue;
             }
             let mut copies: HashMap<u32, Vec<Kernel>> = HashMap::new();
@@ -66,32 +65,25 @@ impl Coverage {
             }
             let first = kernels.len();
             for name in order {
-                kernels.extend(merge(
-                    &loader,
-                    hosts,
-                    copies.remove(&name).unwrap_or_default(),
-                ));
+                let copies = copies.remove(&name).unwrap_or_default();
+                kernels.extend(merge(&loader, hosts, copies));
             }
             let missing = hosts.missing_instances(&loader, member, &kernels[first..]);
             kernels.extend(missing);
         }
         if entries != (0..file.entries.len()) {
-            let rows = &index.rows[index.rows_of(entries.clone())];
-            let inside: HashSet<_> = rows
-                .iter()
-                .map(|row| (file.entry(row.entry as usize).bundle.member, row.name))
-                .collect();
-            kernels.retain(|kernel| {
-                inside.contains(&(file.entry(kernel.entry).bundle.member, kernel.name))
-            });
+            let key = |entry: usize, name: u32| (file.entry(entry).bundle.member, name);
+            let rows = index.rows_in(entries.clone()).iter();
+            let inside: HashSet<_> = rows.map(|row| key(row.entry as usize, row.name)).collect();
+            kernels.retain(|kernel| inside.contains(&key(kernel.entry, kernel.name)));
         }
         kernels.sort_by_key(|kernel| (kernel.runs, kernel.stub.is_none()));
-        let is_opaque = |entry: &EntryRef| {
-            !matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx) && !entry.is_spare_copy()
-        };
+        let opaque = file
+            .entries_in(entries)
+            .filter(|entry| !entry.kind.has_symbols() && !entry.is_spare_copy());
         Self {
             kernels,
-            opaque_entries: file.entries_in(entries).filter(is_opaque).count(),
+            opaque_entries: opaque.count(),
         }
     }
 
@@ -102,58 +94,40 @@ impl Coverage {
 
 /// Merges the results for a kernel that appears in several fatbins of one member.
 fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kernel> {
-    let mut built_for: Vec<_> = copies
-        .iter()
-        .flat_map(|copy| copy.built_for.iter().copied())
-        .collect();
+    let architectures = copies.iter().flat_map(|copy| &copy.built_for);
+    let mut built_for: Vec<_> = architectures.copied().collect();
     built_for.sort_unstable();
     built_for.dedup();
     let bundle = |copy: &Kernel| loader.file.entry(copy.entry).bundle;
-    let rank = |copy: &Kernel| {
-        (
-            copy.runs,
-            copy.stub.is_none(),
-            loader.file.entries[copy.entry].arch,
-        )
-    };
+    let arch = |copy: &Kernel| loader.file.entries[copy.entry].arch;
+    let rank = |copy: &Kernel| (copy.runs, copy.stub.is_none());
     // A program that loads code by itself keeps a copy for each GPU, and picks one.
     let is_registered = |copy: &Kernel| {
-        bundle(copy)
-            .role()
-            .is_some_and(|role| role != SectionKind::Embedded)
+        let role = bundle(copy).role();
+        role.is_some_and(|role| role != SectionKind::Embedded)
     };
     if !copies.iter().any(is_registered) {
-        return Some(Kernel {
-            built_for,
-            ..copies.into_iter().rev().max_by_key(rank)?
-        });
+        let best = copies
+            .into_iter()
+            .rev()
+            .max_by_key(|copy| (rank(copy), arch(copy)))?;
+        return Some(Kernel { built_for, ..best });
     }
     copies.retain(is_registered);
-    let worst =
-        (0..copies.len()).min_by_key(|&copy| (copies[copy].runs, copies[copy].stub.is_none()))?;
+    let worst = (0..copies.len()).min_by_key(|&copy| rank(&copies[copy]))?;
     if worst == 0 {
-        let needs_cuda = copies
-            .iter()
-            .map(|copy| copy.needs_cuda)
-            .max()?
-            .filter(|_| copies[0].runs >= Runs::Jit);
-        let built_for = if copies[0].runs == Runs::No {
-            copies[0].built_for.clone()
-        } else {
-            built_for
-        };
-        return Some(Kernel {
-            built_for,
-            needs_cuda,
-            ..copies.swap_remove(0)
-        });
+        let needs_cuda = copies.iter().map(|copy| copy.needs_cuda).max()?;
+        let mut kernel = copies.swap_remove(0);
+        kernel.needs_cuda = needs_cuda.filter(|_| kernel.runs >= Runs::Jit);
+        if kernel.runs != Runs::No {
+            kernel.built_for = built_for;
+        }
+        return Some(kernel);
     }
     // Each copy with its own host stub is a separate kernel. A weak stub launches the first copy.
-    let is_static = copies[worst].linkage == Linkage::Local;
-    let stubs = if is_static {
-        Some(copies.len())
-    } else {
-        hosts.stubs_of(loader, bundle(&copies[0]).member, copies[0].name)
+    let stubs = match copies[worst].linkage {
+        Linkage::Local => Some(copies.len()),
+        _ => hosts.stubs_of(loader, bundle(&copies[0]).member, copies[0].name),
     };
     Some(match stubs {
         Some(1) => copies.swap_remove(0),
@@ -189,10 +163,9 @@ impl Tally {
     /// Formats a line like `12 kernels: 9 as SASS, 2 by JIT from PTX, 1 with no code`.
     pub fn summary(&self) -> String {
         let [sass, jit, none] = [self.sass, self.jit, self.none].map(text::number);
-        let mut summary = format!(
-            "{}: {sass} as SASS, {jit} by JIT from PTX, {none} with no code",
-            text::count(self.total(), "kernel")
-        );
+        let total = text::count(self.total(), "kernel");
+        let mut summary =
+            format!("{total}: {sass} as SASS, {jit} by JIT from PTX, {none} with no code");
         if self.unknown > 0 {
             summary += &format!(", {} unknown", text::number(self.unknown));
         }

@@ -7,41 +7,31 @@ use super::fatbin::Loader;
 use super::kernel::{Kernel, Reason, Runs};
 use crate::format::host::SectionKind;
 use crate::inspect::{EntryRef, Fatbin, Purpose, choose};
-use crate::model::Arch;
-use crate::model::{Linkage, Symbols, name};
+use crate::model::{Arch, Linkage, Symbols, name};
 
 /// Returns the kernels of all fatbins of one member, in order.
 pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
-    let is_copy = |bundle: &&Fatbin| {
-        loader
-            .file
-            .entries_in(bundle.entries.clone())
-            .any(|entry| entry.is_spare_copy())
+    let (copies, fatbins): (Vec<_>, Vec<_>) = bundles.iter().partition(|bundle| {
+        let mut entries = loader.file.entries_in(bundle.entries.clone());
+        entries.any(|entry| entry.is_spare_copy())
+    });
+    let links = links_of(loader, &fatbins, &copies);
+    let link = |linked, members| DeviceLink {
+        loader,
+        linked,
+        members,
+        all: &copies,
     };
-    let (copies, own): (Vec<&Fatbin>, Vec<&Fatbin>) = bundles.iter().partition(is_copy);
-    let links = links_of(loader, &own, &copies);
     let mut kernels = Vec::new();
-    for (place, bundle) in own.iter().enumerate() {
-        kernels.extend(match links.get(&Some(place)) {
-            Some(members) => DeviceLink {
-                loader,
-                linked: Some(bundle),
-                members,
-                all: &copies,
-            }
-            .kernels(),
+    for (index, &bundle) in fatbins.iter().enumerate() {
+        kernels.extend(match links.get(&Some(index)) {
+            Some(members) => link(Some(bundle), members).kernels(),
             None => loader.kernels_of(bundle),
         });
     }
-    kernels.extend(links.get(&None).into_iter().flat_map(|members| {
-        DeviceLink {
-            loader,
-            linked: None,
-            members,
-            all: &copies,
-        }
-        .kernels()
-    }));
+    if let Some(members) = links.get(&None) {
+        kernels.extend(link(None, members).kernels());
+    }
     kernels
 }
 
@@ -49,53 +39,46 @@ pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
 /// has one of their functions, or else the most likely one.
 fn links_of<'a>(
     loader: &Loader,
-    own: &[&Fatbin],
+    fatbins: &[&Fatbin],
     copies: &[&'a Fatbin],
 ) -> HashMap<Option<usize>, Vec<&'a Fatbin>> {
     let mut links: HashMap<_, Vec<_>> = HashMap::new();
     if copies.is_empty() {
         return links;
     }
-    let is_linked = |place: usize| {
-        own[place]
-            .entries
-            .clone()
-            .find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked)
+    let is_linked = |index: usize| {
+        let mut entries = fatbins[index].entries.clone();
+        entries.find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked)
     };
-    let linked_fatbins: Vec<_> = (0..own.len())
-        .filter(|&place| {
-            own[place].role() == Some(SectionKind::Final) && is_linked(place) != Some(false)
-        })
+    let linked_fatbins: Vec<_> = (0..fatbins.len())
+        .filter(|&index| fatbins[index].role() == Some(SectionKind::Final))
+        .filter(|&index| is_linked(index) != Some(false))
         .collect();
     let mut linked_into = HashMap::new();
-    for &place in &linked_fatbins {
-        linked_into.extend(
-            loader
-                .rows(own[place])
-                .iter()
-                .filter(|row| !loader.index.name(row.name).mangled.starts_with("__cuda"))
-                .map(|row| (row.name, place)),
-        );
+    for &index in &linked_fatbins {
+        for row in loader.rows(fatbins[index]) {
+            if !loader.index.name(row.name).mangled.starts_with("__cuda") {
+                linked_into.insert(row.name, index);
+            }
+        }
     }
-    let linked_fatbin_of = |copy: &Fatbin| {
-        loader
-            .rows(copy)
-            .iter()
-            .filter(|row| linked_into.contains_key(&row.name))
+    let found = copies.iter().map(|copy| {
+        let rows = loader.rows(copy).iter();
+        rows.filter(|row| linked_into.contains_key(&row.name))
             .min_by_key(|row| row.linkage == Linkage::Weak)
             .map(|row| linked_into[&row.name])
-    };
-    let found: Vec<_> = copies.iter().map(|copy| linked_fatbin_of(copy)).collect();
-    let bare = linked_fatbins
-        .iter()
-        .copied()
-        .filter(|&place| is_linked(place) == Some(true) || loader.rows(own[place]).is_empty());
-    let fallback =
-        found.iter().copied().flatten().next().or_else(|| {
-            bare.max_by_key(|&place| (is_linked(place), own[place].entries.is_empty()))
-        });
-    for (copy, home) in copies.iter().zip(found) {
-        links.entry(home.or(fallback)).or_default().push(*copy);
+    });
+    let found: Vec<_> = found.collect();
+    let fallback = found.iter().find_map(|&index| index).or_else(|| {
+        linked_fatbins
+            .into_iter()
+            .filter(|&index| {
+                is_linked(index) == Some(true) || loader.rows(fatbins[index]).is_empty()
+            })
+            .max_by_key(|&index| (is_linked(index), fatbins[index].entries.is_empty()))
+    });
+    for (copy, linked) in copies.iter().zip(found) {
+        links.entry(linked.or(fallback)).or_default().push(*copy);
     }
     links
 }
@@ -113,44 +96,32 @@ impl<'a> DeviceLink<'a> {
         let loader = self.loader;
         let mut kernels = self
             .linked
-            .map(|linked| loader.kernels_of(linked))
-            .unwrap_or_default();
+            .map_or_else(Vec::new, |linked| loader.kernels_of(linked));
         let linked_names: HashSet<u32> = kernels.iter().map(|kernel| kernel.name).collect();
         let linked_entries = self.linked.map_or(0..0, |linked| linked.entries.clone());
         let targets: Vec<_> = loader.file.entries_in(linked_entries).collect();
-        let was_taken = |copy: &Fatbin, target: &EntryRef| {
-            choose(
-                loader.file.entries_in(copy.entries.clone()),
-                Purpose::Link {
-                    target: target.arch,
-                    lto: true,
-                },
-            )
-            .is_some()
+        let link_input = |copy: &Fatbin, target| {
+            let entries = loader.file.entries_in(copy.entries.clone());
+            choose(entries, Purpose::Link { target, lto: true })
         };
+        let was_taken = |copy: &Fatbin, target: &EntryRef| link_input(copy, target.arch).is_some();
         if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
             // A linked cubin does not record whether the link was for sm_90 or sm_90a.
             let targets = [Arch::plain(loaded.arch.sm), loaded.arch.gpu()];
-            let origins = self.virtual_architectures(|copy| {
-                let entries = || loader.file.entries_in(copy.entries.clone());
-                let taken =
-                    targets.map(|target| choose(entries(), Purpose::Link { target, lto: true }));
-                taken.into_iter().flatten().collect()
-            });
-            for kernel in kernels
-                .iter_mut()
-                .filter(|kernel| kernel.runs == Runs::Sass)
-            {
-                kernel.virtual_arch = origins.get(&kernel.name).copied().flatten();
+            let origins =
+                self.virtual_architectures(|copy| targets.map(|target| link_input(copy, target)));
+            for kernel in &mut kernels {
+                if kernel.runs == Runs::Sass {
+                    kernel.virtual_arch = origins.get(&kernel.name).copied().flatten();
+                }
             }
             // A linker also drops the kernels that the host never launches, which is not an error.
             for copy in self.members.iter().filter(|copy| !was_taken(copy, &loaded)) {
-                let lost = loader
-                    .kernels_of(copy)
-                    .into_iter()
-                    .filter(|kernel| !linked_names.contains(&kernel.name));
-                kernels
-                    .extend(lost.map(|kernel| kernel.failing(Some(Reason::LeftOut(loaded.arch)))));
+                for kernel in loader.kernels_of(copy) {
+                    if !linked_names.contains(&kernel.name) {
+                        kernels.push(kernel.failing(Reason::LeftOut(loaded.arch)));
+                    }
+                }
             }
             return kernels;
         }
@@ -164,31 +135,28 @@ impl<'a> DeviceLink<'a> {
                 if is_new && was_never_linked {
                     added.push(kernel.name);
                 }
-                let best = relinked
-                    .entry(kernel.name)
-                    .or_insert_with(|| kernel.clone());
-                if kernel.runs > best.runs {
-                    *best = kernel;
+                let best = relinked.get(&kernel.name);
+                if best.is_none_or(|best| kernel.runs > best.runs) {
+                    relinked.insert(kernel.name, kernel);
                 }
             }
         }
         let link_error = self.link_error();
-        let chosen = self.members.iter().filter_map(|copy| loader.loaded(copy));
+        let chosen = self.loaded(self.members);
         let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
-        let origins = self.virtual_architectures(|copy| Vec::from_iter(loader.loaded(copy)));
+        let origins = self.virtual_architectures(|copy| [loader.loaded(copy)]);
         let mut at_load = |name| {
-            relinked
-                .remove(&name)
-                .map(|kernel| match (kernel.runs, &link_error) {
-                    (Runs::No | Runs::Unknown, _) => kernel,
-                    (_, Some(link_error)) => kernel.failing(Some(link_error.clone())),
-                    (_, None) => Kernel {
-                        is_relinked: true,
-                        needs_cuda,
-                        virtual_arch: origins.get(&name).copied().flatten(),
-                        ..kernel
-                    },
-                })
+            let kernel = relinked.remove(&name)?;
+            Some(match (kernel.runs, &link_error) {
+                (Runs::No | Runs::Unknown, _) => kernel,
+                (_, Some(link_error)) => kernel.failing(link_error.clone()),
+                (_, None) => Kernel {
+                    is_relinked: true,
+                    needs_cuda,
+                    virtual_arch: origins.get(&name).copied().flatten(),
+                    ..kernel
+                },
+            })
         };
         kernels = kernels
             .into_iter()
@@ -198,24 +166,25 @@ impl<'a> DeviceLink<'a> {
         kernels
     }
 
+    /// Returns the entry that the driver picks from each of these copies.
+    fn loaded(&self, copies: &'a [&Fatbin]) -> impl Iterator<Item = EntryRef<'a>> {
+        copies.iter().filter_map(|copy| self.loader.loaded(copy))
+    }
+
     /// Maps each kernel to the virtual architecture of the entries that the link may take, or to
     /// `None` if they differ.
-    fn virtual_architectures(
+    fn virtual_architectures<const N: usize>(
         &self,
-        taken: impl Fn(&Fatbin) -> Vec<EntryRef<'a>>,
+        taken: impl Fn(&Fatbin) -> [Option<EntryRef<'a>>; N],
     ) -> HashMap<u32, Option<Arch>> {
         let mut origins = HashMap::new();
-        for (copy, entry) in self
-            .members
-            .iter()
-            .flat_map(|copy| taken(copy).into_iter().map(move |entry| (copy, entry)))
-        {
-            let own = self.loader.virtual_arch(entry);
-            for row in self.loader.rows(copy).iter().filter(|row| row.kernel) {
-                origins
-                    .entry(row.name)
-                    .and_modify(|known| *known = own.filter(|_| *known == own))
-                    .or_insert(own);
+        for copy in self.members {
+            for entry in taken(copy).into_iter().flatten() {
+                let arch = self.loader.virtual_arch(entry);
+                for row in self.loader.rows(copy).iter().filter(|row| row.kernel) {
+                    let known = origins.entry(row.name).or_insert(arch);
+                    *known = arch.filter(|_| *known == arch);
+                }
             }
         }
         origins
@@ -224,37 +193,24 @@ impl<'a> DeviceLink<'a> {
     /// Finds what fails the whole link: rejected PTX, or a symbol with no compatible code.
     fn link_error(&self) -> Option<Reason> {
         let loader = self.loader;
-        let chosen = |copies: &'_ [&Fatbin]| {
-            Vec::from_iter(copies.iter().filter_map(|copy| loader.loaded(copy)))
-        };
-        if let Some(refusal) = chosen(self.members)
-            .into_iter()
-            .find_map(|entry| loader.refusal(entry))
-        {
+        let mut chosen = self.loaded(self.members);
+        if let Some(refusal) = chosen.find_map(|entry| loader.refusal(entry)) {
             return Some(refusal);
         }
         let symbols = |copies| -> Vec<&Symbols> {
-            chosen(copies)
-                .iter()
+            self.loaded(copies)
                 .filter_map(|entry| loader.index.entries.get(&entry.index)?.symbols.as_ref())
                 .collect()
         };
-        let own = symbols(self.members);
         let all = symbols(self.all);
         let defined: HashSet<&str> = all.iter().flat_map(|symbols| symbols.exported()).collect();
         let reached = Symbols::reached_from(all.iter().copied(), |function| function.kernel);
-        let needs = own
+        symbols(self.members)
             .iter()
             .flat_map(|symbols| &symbols.undefined)
-            .filter(|need| {
-                need.is_required()
-                    && (need.variable.is_some() || reached.contains(need.name.as_str()))
-            });
-        let mut lacking = needs.filter(|need| {
-            !defined.contains(need.name.as_str()) && !name::is_runtime_name(&need.name)
-        });
-        lacking
-            .next()
-            .map(|need| Reason::LinkFails(need.name.clone()))
+            .filter(|symbol| symbol.is_required() && !name::is_runtime_name(&symbol.name))
+            .filter(|symbol| symbol.variable.is_some() || reached.contains(symbol.name.as_str()))
+            .find(|symbol| !defined.contains(symbol.name.as_str()))
+            .map(|symbol| Reason::LinkFails(symbol.name.clone()))
     }
 }
