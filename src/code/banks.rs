@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Access, Instruction, Meaning, Register, Routine};
+use super::{Access, Instruction, Register, Routine};
 use crate::format::data::Datum;
 
 /// An index register is traced back through at most this many instructions.
@@ -33,9 +33,8 @@ fn reads(routine: &Routine) -> Vec<(u8, RangeInclusive<u64>)> {
                 continue;
             };
             let start = sum(routine, at, operand_index, address, MAX_TRACE_DEPTH);
-            let bytes = start.map_or(0..=u64::MAX, |(low, high)| {
-                low..=high + size(instruction) - 1
-            });
+            let last = size(instruction) - 1;
+            let bytes = start.map_or(0..=u64::MAX, |(low, high)| low..=high + last);
             reads.push((bank, bytes));
         }
     }
@@ -65,17 +64,13 @@ type Bounds = Option<(u64, u64)>;
 
 /// Bounds a sum of numbers and at most one register, in an operand of instruction `at`.
 fn sum(routine: &Routine, at: usize, operand_index: usize, text: &str, depth: usize) -> Bounds {
-    let register = routine.instructions[at]
-        .terms_of(operand_index)
-        .find_map(|term| match term.meaning {
-            Meaning::Register { register, .. } => Some(register),
-            _ => None,
-        });
+    let register = routine.instructions[at].registers_in(operand_index).next();
     text.split('+').try_fold((0, 0), |(low, high), part| {
         let (min, max) = match part.strip_prefix("0x") {
-            Some(digits) => u32::from_str_radix(digits, 16)
-                .ok()
-                .map(|value| (value.into(), value.into()))?,
+            Some(digits) => {
+                let value = u32::from_str_radix(digits, 16).ok()?.into();
+                (value, value)
+            }
             None if part.ends_with("RZ") => (0, 0),
             None if part.starts_with(['R', 'U']) => {
                 value_of(routine, at, register?, depth.checked_sub(1)?)?
@@ -89,26 +84,14 @@ fn sum(routine: &Routine, at: usize, operand_index: usize, text: &str, depth: us
 /// Bounds a register's value by the last instruction that wrote it in the same block.
 fn value_of(routine: &Routine, before: usize, register: Register, depth: usize) -> Bounds {
     let earlier = routine.block_at(before)?.instructions.start..before;
-    let writes = |&at: &usize| {
-        routine.instructions[at]
-            .registers(Access::Write)
-            .any(|other| other == register)
-    };
+    let writes = |&at: &usize| routine.instructions[at].accesses(register, Access::Write);
     let at = earlier.rev().take(200).find(writes)?;
     let writer = &routine.instructions[at];
-    let operand = |operand_index: usize| {
-        sum(
-            routine,
-            at,
-            operand_index,
-            writer.operand(operand_index),
-            depth,
-        )
-    };
+    let operand = |index| sum(routine, at, index, writer.operand(index), depth);
     let add = |one: Bounds, other: Bounds| one.zip(other).map(|(a, b)| (a.0 + b.0, a.1 + b.1));
     let scale =
         |(low, high): (u64, u64), (min, max)| Some((low.checked_mul(min)?, high.checked_mul(max)?));
-    let bounds = match writer.text[writer.opcode.clone()].trim_start_matches('U') {
+    let bounds = match writer.opcode_text().trim_start_matches('U') {
         _ if !writer.guard().is_empty() => None,
         "MOV" | "MOV32I" => operand(1),
         "LOP3.LUT" if writer.operand(4) == "0xc0" => operand(2).map(|(_, mask)| (0, mask)),

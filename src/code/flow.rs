@@ -5,16 +5,13 @@ use std::collections::HashSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::{Block, Instruction, Language, Loop, Meaning, Routine};
+use super::{Block, Instruction, Language, Loop, Routine, Term};
 
 /// No compiler nests loops deeper than this, and each level costs a pass over its blocks.
 const MAX_LOOP_DEPTH: usize = 64;
 
-/// Where control can go after an instruction that ends a block.
-struct BlockExit {
-    targets: Vec<usize>,
-    falls_through: bool,
-}
+/// The branch targets of an instruction that ends a block, and whether it can also fall through.
+type BlockExit = (Vec<usize>, bool);
 
 pub(super) fn connect(routine: &mut Routine) {
     routine.blocks = blocks(routine);
@@ -30,12 +27,9 @@ pub(super) fn connect(routine: &mut Routine) {
             routine.blocks[block].in_loop = Some(routine.loops.len());
         }
         if cycle.depth < MAX_LOOP_DEPTH {
-            pending.extend(cycles(
-                &routine.blocks,
-                &cycle.blocks,
-                Some(cycle.header),
-                cycle.depth + 1,
-            ));
+            let header = Some(cycle.header);
+            let inner = cycles(&routine.blocks, &cycle.blocks, header, cycle.depth + 1);
+            pending.extend(inner);
         }
         routine.loops.push(cycle);
     }
@@ -51,14 +45,14 @@ fn blocks(routine: &Routine) -> Vec<Block> {
         let mnemonic = instructions.get(at).map(Instruction::mnemonic);
         matches!(mnemonic, Some("BRX" | "BRXU" | "JMX" | "JMXU"))
     };
-    let labels = routine
-        .labels
-        .iter()
-        .filter(|label| label.starts_function || named.contains(&label.at) || is_switch(label.at));
-    starts.extend(labels.map(|label| label.at));
+    for label in &routine.labels {
+        if label.starts_function || named.contains(&label.at) || is_switch(label.at) {
+            starts.push(label.at);
+        }
+    }
     for (index, exit) in exits.iter().enumerate() {
-        if let Some(exit) = exit {
-            starts.extend(&exit.targets);
+        if let Some((targets, _)) = exit {
+            starts.extend(targets);
             starts.push(index + 1);
         }
     }
@@ -69,17 +63,12 @@ fn blocks(routine: &Routine) -> Vec<Block> {
     for bounds in starts.windows(2) {
         let next = bounds[1];
         let last = &exits[next - 1];
-        let in_same_function = !routine.starts_function(next);
-        let fall_through = (in_same_function
-            && last.as_ref().is_none_or(|exit| exit.falls_through))
-        .then_some(next);
-        let targets = last
-            .iter()
-            .flat_map(|exit| exit.targets.iter().copied())
-            .chain(fall_through);
-        let inside = targets.filter(|&target| target < exits.len());
-        let mut successors: Vec<_> = inside
-            .filter_map(|target| starts.binary_search(&target).ok())
+        let falls_through = !routine.starts_function(next) && !matches!(last, Some((_, false)));
+        let targets = last.iter().flat_map(|(targets, _)| targets);
+        let mut successors: Vec<_> = targets
+            .chain(falls_through.then_some(&next))
+            .filter(|&&target| target < exits.len())
+            .filter_map(|target| starts.binary_search(target).ok())
             .collect();
         successors.sort_unstable();
         successors.dedup();
@@ -94,24 +83,17 @@ fn blocks(routine: &Routine) -> Vec<Block> {
 
 fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
     let is_guarded = instruction.is_guarded();
-    let to = |targets: Vec<usize>, falls_through: bool| {
-        Some(BlockExit {
-            targets,
-            falls_through,
-        })
-    };
     let targets = || instruction.targets().collect();
     if routine.language == Language::Ptx {
         return match instruction.mnemonic() {
-            "bra" => to(targets(), is_guarded),
+            "bra" => Some((targets(), is_guarded)),
             // `brx` names a `.branchtargets` list, which holds its targets.
             "brx" => {
-                let lists = instruction
-                    .targets()
-                    .filter_map(|at| routine.instructions.get(at));
-                to(lists.flat_map(Instruction::targets).collect(), is_guarded)
+                let lists = instruction.targets();
+                let lists = lists.filter_map(|at| routine.instructions.get(at));
+                Some((lists.flat_map(Instruction::targets).collect(), is_guarded))
             }
-            "ret" | "exit" | "trap" => to(Vec::new(), is_guarded),
+            "ret" | "exit" | "trap" => Some((Vec::new(), is_guarded)),
             _ => None,
         };
     }
@@ -121,21 +103,19 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
         || instruction.has("DIV")
         || instruction.has("CONV");
     match instruction.mnemonic() {
-        "BRA" | "JMP" => to(targets(), is_conditional),
-        "BRX" | "BRXU" | "JMX" | "JMXU" => to(listed_targets(instruction), is_guarded),
-        "SYNC" | "BRK" | "CONT" => to(targets(), is_guarded),
-        "EXIT" | "KILL" => to(Vec::new(), is_guarded || !instruction.operands.is_empty()),
-        "RET" => to(Vec::new(), is_conditional),
+        "BRA" | "JMP" => Some((targets(), is_conditional)),
+        "BRX" | "BRXU" | "JMX" | "JMXU" => Some((listed_targets(instruction), is_guarded)),
+        "SYNC" | "BRK" | "CONT" => Some((targets(), is_guarded)),
+        "EXIT" | "KILL" => Some((Vec::new(), is_guarded || !instruction.operands.is_empty())),
+        "RET" => Some((Vec::new(), is_conditional)),
         // As in nvdisasm's graph, an indirect call does not end a block.
         "CALL" if instruction.operand(0).starts_with(['R', 'U']) => None,
         // A call to a label that starts no function is a long jump.
         "CALL" | "CAL" | "JCAL" => {
-            let jumps: Vec<_> = instruction
-                .targets()
-                .filter(|&at| !routine.starts_function(at))
-                .collect();
+            let mut jumps: Vec<_> = targets();
+            jumps.retain(|&at| !routine.starts_function(at));
             let comes_back = jumps.is_empty() || is_guarded;
-            to(jumps, comes_back)
+            Some((jumps, comes_back))
         }
         _ => None,
     }
@@ -144,17 +124,9 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
 /// Returns the targets that nvdisasm's comment lists, without the jump table's base address.
 fn listed_targets(instruction: &Instruction) -> Vec<usize> {
     let remark = instruction.text.find("(*").unwrap_or(0);
-    let mut targets = Vec::new();
-    for term in instruction
-        .terms
-        .iter()
-        .filter(|it| it.range.start > remark)
-    {
-        if let Meaning::Target(at) = term.meaning {
-            targets.push(at);
-        }
-    }
-    targets
+    let terms = instruction.terms.iter();
+    let listed = terms.filter(|term| term.range.start > remark);
+    listed.filter_map(Term::target).collect()
 }
 
 pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
@@ -182,9 +154,7 @@ fn reachable(routine: &Routine) -> Vec<usize> {
             }
         }
     }
-    (0..is_reached.len())
-        .filter(|&block| is_reached[block])
-        .collect()
+    (0..is_reached.len()).filter(|&at| is_reached[at]).collect()
 }
 
 /// Finds the outermost loops among these blocks, last first, ignoring edges back to `header`.

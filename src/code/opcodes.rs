@@ -70,11 +70,11 @@ pub(crate) fn describe(mnemonic: &str) -> Option<String> {
 /// Also returns whether the mnemonic is the uniform (`U`) variant of an opcode in the table.
 fn look_up(mnemonic: &str) -> Option<(Class, &'static str, bool)> {
     static BY_NAME: LazyLock<HashMap<&str, (Class, &str)>> = LazyLock::new(|| {
-        let rows = OPCODES.iter().flat_map(|&(class, rows)| {
-            rows.iter()
-                .map(move |&(name, description)| (name, (class, description)))
-        });
-        rows.collect()
+        let mut by_name = HashMap::new();
+        for (class, rows) in OPCODES {
+            by_name.extend(rows.iter().map(|&(name, about)| (name, (class, about))));
+        }
+        by_name
     });
     let plain = mnemonic.trim_end_matches("32I").trim_end_matches('_');
     let exact = BY_NAME.get(plain);

@@ -63,18 +63,15 @@ impl Mix {
             *opcodes.entry(instruction.mnemonic()).or_default() += 1;
             if instruction.is_spill {
                 mix.spills += 1;
-                let total = if instruction.mnemonic() == "STL" {
-                    &mut mix.spill_stores
-                } else {
-                    &mut mix.spill_loads
-                };
-                *total += instruction.bytes_moved();
+                match instruction.mnemonic() {
+                    "STL" => mix.spill_stores += instruction.bytes_moved(),
+                    _ => mix.spill_loads += instruction.bytes_moved(),
+                }
             }
         }
-        mix.opcodes = opcodes
-            .into_iter()
-            .map(|(name, count)| (name.to_owned(), count))
-            .collect();
+        for (name, count) in opcodes {
+            mix.opcodes.insert(name.to_owned(), count);
+        }
         mix
     }
 
@@ -88,11 +85,7 @@ impl Mix {
 
     /// Returns the count of each opcode, the most frequent first.
     pub fn by_opcode(&self) -> Vec<(&str, usize)> {
-        ranked(
-            self.opcodes
-                .iter()
-                .map(|(name, &count)| (name.as_str(), count)),
-        )
+        ranked(self.opcodes.iter().map(|(name, &count)| (&**name, count)))
     }
 
     pub fn by_class(&self) -> Vec<(Class, usize)> {
@@ -138,26 +131,22 @@ impl Profile {
             }
         };
         let peak = live.and_then(|live| {
-            (0..routine.body().len())
-                .rev()
-                .map(|at| (at, live[at]))
-                .max_by_key(|&(_, count)| count)
+            let at = (0..routine.body().len()).rev().max_by_key(|&at| live[at])?;
+            Some(Peak {
+                registers: live[at],
+                offset: routine.instructions[at].offset,
+                place: place_of(at),
+            })
         });
         // The trailing NOPs are only padding.
-        let last = routine
-            .instructions
-            .iter()
-            .rposition(|it| it.mnemonic() != "NOP");
+        let mut instructions = routine.instructions.iter();
+        let last = instructions.rposition(|it| it.mnemonic() != "NOP");
         let end = last.map_or(0, |last| last + 1);
         Self {
             mix: Mix::of(routine.instructions[..end].iter()),
             loops: routine.loops.iter().map(describe).collect(),
             lines: lines(routine),
-            peak: peak.map(|(at, registers)| Peak {
-                registers,
-                offset: routine.instructions[at].offset,
-                place: place_of(at),
-            }),
+            peak,
         }
     }
 
@@ -170,16 +159,13 @@ impl Profile {
 
 fn lines(routine: &Routine) -> BTreeMap<Place, LineProfile> {
     let mut lines = BTreeMap::<Place, LineProfile>::new();
-    for run in routine
-        .body()
-        .chunk_by(|one, next| std::sync::Arc::ptr_eq(&one.places, &next.places))
-    {
+    let body = routine.body();
+    for run in body.chunk_by(|one, next| std::sync::Arc::ptr_eq(&one.places, &next.places)) {
         let places = &run[0].places;
-        for (level, place) in places
-            .iter()
-            .enumerate()
-            .filter(|&(level, place)| !places[..level].contains(place))
-        {
+        for (level, place) in places.iter().enumerate() {
+            if places[..level].contains(place) {
+                continue;
+            }
             let line = lines.entry(place.clone()).or_default();
             for instruction in run {
                 line.whole.add(instruction);

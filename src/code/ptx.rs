@@ -28,14 +28,10 @@ impl<'a> Module<'a> {
     pub fn new(text: &'a str) -> Self {
         let functions = ptx::symbols(text).functions;
         let starts = std::iter::once(0).chain(functions.iter().map(|function| function.extent.end));
-        let ends = functions
-            .iter()
-            .map(|function| function.extent.start)
-            .chain([text.len()]);
-        let outside = starts
-            .zip(ends)
-            .flat_map(|(start, end)| declarations(&text[start..end]));
-        let declared: Vec<_> = outside
+        let ends = functions.iter().map(|function| function.extent.start);
+        let declared: Vec<_> = starts
+            .zip(ends.chain([text.len()]))
+            .flat_map(|(start, end)| declarations(&text[start..end]))
             .filter_map(|whole| Some((whole, variable_names(whole)?)))
             .collect();
         let mut by_name = HashMap::new();
@@ -68,13 +64,11 @@ impl<'a> Module<'a> {
     pub fn data_of(&self, routine: &Routine) -> Vec<usize> {
         let mut named = Vec::new();
         for instruction in &routine.instructions {
-            let symbols = instruction
-                .terms
-                .iter()
-                .filter(|term| term.meaning == Meaning::Symbol);
-            named.extend(
-                symbols.filter_map(|term| self.by_name.get(&instruction.text[term.range.clone()])),
-            );
+            for term in &instruction.terms {
+                if term.meaning == Meaning::Symbol {
+                    named.extend(self.by_name.get(&instruction.text[term.range.clone()]));
+                }
+            }
         }
         named
     }
@@ -106,9 +100,7 @@ fn declarations(text: &str) -> Vec<&str> {
 /// Returns `None` if the statement declares a function, or nothing.
 fn variable_names(statement: &str) -> Option<Vec<&str>> {
     let head: Vec<_> = Lexer::new(statement).take_while(|&it| it != "=").collect();
-    let is_function = head
-        .iter()
-        .any(|token| matches!(*token, ".func" | ".entry"));
+    let is_function = head.contains(&".func") || head.contains(&".entry");
     let mut names = head.clone();
     names.retain(|token| ptx::is_identifier(token));
     // `.alias a, b` declares only `a`.
@@ -166,16 +158,13 @@ struct RoutineParser<'a> {
 
 impl<'a> RoutineParser<'a> {
     fn new(text: &'a str, function: &Function) -> Self {
-        let routine = Routine {
-            is_kernel: function.kernel,
-            ..Routine::new(&function.name, Language::Ptx)
-        };
-        let scopes = vec![Scope::default()];
+        let mut routine = Routine::new(&function.name, Language::Ptx);
+        routine.is_kernel = function.kernel;
         Self {
             text,
             tokens: Lexer::new(text),
             routine,
-            scopes,
+            scopes: vec![Scope::default()],
             scope: 0,
             uses: Vec::new(),
         }
@@ -186,11 +175,11 @@ impl<'a> RoutineParser<'a> {
         while let Some(token) = self.tokens.next() {
             match token {
                 "{" => {
-                    let outer = Some(std::mem::replace(&mut self.scope, self.scopes.len()));
                     self.scopes.push(Scope {
-                        outer,
+                        outer: Some(self.scope),
                         ..Scope::default()
                     });
+                    self.scope = self.scopes.len() - 1;
                 }
                 "}" => self.scope = self.scopes[self.scope].outer.unwrap_or(0),
                 ";" => {}
@@ -226,9 +215,8 @@ impl<'a> RoutineParser<'a> {
     fn add_label(&mut self, name: &'a str) {
         self.tokens.next();
         let at = self.routine.instructions.len();
-        self.scopes[self.scope]
-            .names
-            .insert(name, Binding::Label(at));
+        let scope = &mut self.scopes[self.scope];
+        scope.names.insert(name, Binding::Label(at));
         self.routine.labels.push(Label {
             name: name.to_owned(),
             at,
@@ -244,19 +232,12 @@ impl<'a> RoutineParser<'a> {
             return;
         }
         // Only registers need their type here. Other declarations are compared as statements.
-        let kind = directives
-            .last()
-            .copied()
-            .filter(|_| is_register)
-            .unwrap_or_default();
+        let kind = directives.last().filter(|_| is_register).unwrap_or(&"");
         let scope = &mut self.scopes[self.scope];
         let head = statement.split(|&it| it == "=").next().unwrap_or_default();
-        for (place, &name) in head
-            .iter()
-            .enumerate()
-            .filter(|(_, token)| ptx::is_identifier(token))
-        {
-            if head.get(place + 1) == Some(&"<") {
+        let tokens = head.iter().enumerate();
+        for (index, &name) in tokens.filter(|(_, token)| ptx::is_identifier(token)) {
+            if head.get(index + 1) == Some(&"<") {
                 scope.register_ranges.insert(name, kind);
             } else {
                 scope.names.insert(name, Binding::Declared(kind));
@@ -282,31 +263,21 @@ impl<'a> RoutineParser<'a> {
             previous_end = start_of(token) + token.len();
         }
         let instruction = Instruction::split(text);
-        let is_opcode = |name: &Range<usize>| {
-            instruction.opcode.contains(&name.start) && !instruction.text.ends_with('(')
-        };
-        names.retain(|name| !is_opcode(name));
+        if !instruction.text.ends_with('(') {
+            names.retain(|name| !instruction.opcode.contains(&name.start));
+        }
         self.uses.push((self.scope, names));
         self.routine.instructions.push(instruction);
     }
 
     fn finish(mut self) -> Routine {
         let mut numbers: HashMap<(usize, String), u32> = HashMap::new();
-        let Routine {
-            instructions,
-            declared,
-            name: own_name,
-            ..
-        } = &mut self.routine;
+        let instructions = &mut self.routine.instructions;
+        let declared = &mut self.routine.declared;
         for (instruction, (scope, names)) in instructions.iter_mut().zip(self.uses) {
             let has_result = !WITHOUT_RESULT.contains(&instruction.mnemonic())
                 && !instruction.operand(0).starts_with('[');
-            let result = instruction
-                .operands
-                .first()
-                .filter(|_| has_result)
-                .cloned()
-                .unwrap_or_default();
+            let result = instruction.operands.first().filter(|_| has_result);
             for range in names {
                 let name = &instruction.text[range.clone()];
                 let meaning = match look_up(&self.scopes, scope, name) {
@@ -316,21 +287,18 @@ impl<'a> RoutineParser<'a> {
                             declared.push(kind.to_owned());
                             declared.len() as u32 - 1
                         });
-                        let access = if result.contains(&range.start) {
-                            Access::Write
-                        } else {
-                            Access::Read
+                        let access = match result {
+                            Some(result) if result.contains(&range.start) => Access::Write,
+                            _ => Access::Read,
                         };
+                        let class = RegisterClass::Declared;
                         Meaning::Register {
-                            register: Register {
-                                class: RegisterClass::Declared,
-                                number,
-                            },
+                            register: Register { class, number },
                             width: 1,
                             access,
                         }
                     }
-                    None if name == own_name => Meaning::Target(0),
+                    None if name == self.routine.name => Meaning::Target(0),
                     None => Meaning::Symbol,
                 };
                 instruction.terms.push(Term { range, meaning });
@@ -345,22 +313,15 @@ impl<'a> RoutineParser<'a> {
 fn look_up<'a>(scopes: &[Scope<'a>], innermost: usize, name: &str) -> Option<(usize, Binding<'a>)> {
     // No compiler nests scopes deeper than this, and a file that does must not slow every lookup.
     const MAX_SCOPE_DEPTH: usize = 64;
-    let stem = name
-        .trim_end_matches(|last: char| last.is_ascii_digit())
-        .len();
+    let stem = name.trim_end_matches(|last: char| last.is_ascii_digit());
     let chain = std::iter::successors(Some(innermost), |&scope| scopes[scope].outer);
     chain.take(MAX_SCOPE_DEPTH).chain([0]).find_map(|index| {
         let scope = &scopes[index];
-        let in_range = || {
-            (stem..name.len())
-                .take(20)
-                .find_map(|end| scope.register_ranges.get(&name[..end]))
-        };
-        let binding = scope
-            .names
-            .get(name)
-            .copied()
-            .or_else(|| in_range().map(|kind| Binding::Declared(kind)));
-        Some((index, binding?))
+        if let Some(&binding) = scope.names.get(name) {
+            return Some((index, binding));
+        }
+        let mut prefixes = (stem.len()..name.len()).take(20).map(|end| &name[..end]);
+        let kind = prefixes.find_map(|prefix| scope.register_ranges.get(prefix))?;
+        Some((index, Binding::Declared(kind)))
     })
 }

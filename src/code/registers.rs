@@ -20,19 +20,14 @@ pub(super) fn named(word: &str, start: usize) -> Option<Term> {
     let name = word.split('.').next()?;
     let (prefix, digits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
     let &(_, class) = PREFIXES.iter().find(|(known, _)| *known == prefix)?;
-    let register = Register {
-        class,
-        number: digits.parse::<u8>().ok()?.into(),
-    };
+    let number = digits.parse::<u8>().ok()?.into();
     let meaning = Meaning::Register {
-        register,
+        register: Register { class, number },
         width: 1,
         access: Access::Read,
     };
-    Some(Term {
-        range: start..start + name.len(),
-        meaning,
-    })
+    let range = start..start + name.len();
+    Some(Term { range, meaning })
 }
 
 /// Sets the width and the access of each register in the operands.
@@ -58,20 +53,10 @@ pub(super) fn describe(instruction: &mut Instruction) {
         if position < results && !is_address {
             *access = Access::Write;
         }
-        if matches!(
-            register.class,
-            RegisterClass::General | RegisterClass::Uniform
-        ) {
-            let values =
-                (0..position).filter(|&earlier| !is_predicate(instruction.operand(earlier)));
+        if register.holds_data() {
             let stated = match is_address {
                 true => address_width(instruction, term.range.clone()),
-                false => value_width(
-                    instruction,
-                    values.count(),
-                    instruction.operand(position),
-                    &instruction.text[term.range.end..],
-                ),
+                false => value_width(instruction, position, &instruction.text[term.range.end..]),
             };
             has_unknown_width |= stated.is_none() && register.class == RegisterClass::General;
             // A register range starts at a multiple of its length, or of 4.
@@ -129,13 +114,11 @@ fn address_width(instruction: &Instruction, range: std::ops::Range<usize>) -> Op
     }
 }
 
-/// `position` counts only non-predicate operands. `after` is the text after the register.
-fn value_width(
-    instruction: &Instruction,
-    position: usize,
-    operand: &str,
-    after: &str,
-) -> Option<u32> {
+/// Returns the width of a register in operand `index`. `after` is the text after the register.
+fn value_width(instruction: &Instruction, index: usize, after: &str) -> Option<u32> {
+    // The position counts only the operands that are not predicates.
+    let earlier = (0..index).map(|index| instruction.operand(index));
+    let position = earlier.filter(|operand| !is_predicate(operand)).count();
     let has = |modifier| instruction.has(modifier);
     let is_wide = |kind: &str| matches!(kind, "64" | "U64" | "S64" | "F64");
     let by_type = if has("128") {
@@ -154,18 +137,14 @@ fn value_width(
         "CS2R" | "CS2UR" => two_if(!has("32")),
         "FADD2" | "FMUL2" | "FFMA2" => two_if(position == 0),
         "F2F" => {
-            let mut types = instruction
-                .modifiers()
-                .filter(|kind| kind.ends_with(|last: char| last.is_ascii_digit()));
+            let is_type = |kind: &&str| kind.ends_with(|last: char| last.is_ascii_digit());
+            let mut types = instruction.modifiers().filter(is_type);
             two_if(types.nth(position).is_none_or(is_wide))
         }
         "F2I" | "I2F" | "UI2F" | "UF2I" => {
             let is_float = instruction.mnemonic().ends_with('F') == (position == 0);
-            two_if(if is_float {
-                has("F64")
-            } else {
-                has("U64") || has("S64")
-            })
+            let is_long = has("U64") || has("S64");
+            two_if(if is_float { has("F64") } else { is_long })
         }
         "LDSM" | "STSM" => Some(if has("4") { 4 } else { 1 + u32::from(has("2")) }),
         "LD" | "ST" | "LDG" | "STG" if has("256") => Some(4),
@@ -181,6 +160,7 @@ fn value_width(
         "HMMA" if has("16816") || has("1688") => matrix_width(instruction, position),
         "DMMA" | "IMMA" | "QMMA" => fragment_width(instruction, position),
         mnemonic if mnemonic.ends_with("GMMA") => {
+            let operand = instruction.operand(index);
             Some(group_width(instruction, position, operand).unwrap_or(MAX_WIDTH))
         }
         "LDTM" | "STTM" => Some(tensor_memory_width(instruction).unwrap_or(MAX_WIDTH)),
@@ -201,24 +181,17 @@ fn matrix_width(instruction: &Instruction, position: usize) -> Option<u32> {
 
 /// Parses M, N and K from a modifier such as `64x128x16` or `16832`.
 fn shape(instruction: &Instruction) -> Option<[u32; 3]> {
-    let shape = instruction
-        .modifiers()
-        .find(|modifier| modifier.starts_with(|first: char| first.is_ascii_digit()))?;
-    let extents = match shape
-        .strip_prefix("168")
-        .map(|k| (16, k))
-        .or(shape.strip_prefix("88").map(|k| (8, k)))
-    {
-        Some((m, k)) if !shape.contains('x') => vec![m, 8, k.parse().ok()?],
-        _ => shape
-            .split('x')
-            .map(|extent| extent.parse().ok())
-            .collect::<Option<_>>()?,
+    let mut modifiers = instruction.modifiers();
+    let shape = modifiers.find(|it| it.starts_with(|first: char| first.is_ascii_digit()))?;
+    let extents = match (shape.strip_prefix("168"), shape.strip_prefix("88")) {
+        (Some(k), _) if !shape.contains('x') => [16, 8, k.parse().ok()?],
+        (_, Some(k)) if !shape.contains('x') => [8, 8, k.parse().ok()?],
+        _ => {
+            let extents = shape.split('x').map(|extent| extent.parse().ok());
+            extents.collect::<Option<Vec<u32>>>()?.try_into().ok()?
+        }
     };
-    extents
-        .try_into()
-        .ok()
-        .filter(|all: &[u32; 3]| all.iter().all(|&extent| extent <= 256))
+    extents.iter().all(|&size| size <= 256).then_some(extents)
 }
 
 /// The operands are D, A, B and C, each spread over the 32 threads of a warp.
@@ -241,10 +214,8 @@ fn fragment_width(instruction: &Instruction, position: usize) -> Option<u32> {
 /// Four warps share the accumulators. A is in registers, unless a descriptor takes its place.
 fn group_width(instruction: &Instruction, position: usize, operand: &str) -> Option<u32> {
     let [_, n, _] = shape(instruction)?;
-    let has_half_sums = instruction
-        .modifiers()
-        .find(|modifier| matches!(*modifier, "F16" | "F32"))
-        == Some("F16");
+    let mut modifiers = instruction.modifiers();
+    let has_half_sums = modifiers.find(|it| matches!(*it, "F16" | "F32")) == Some("F16");
     Some(match position {
         _ if operand.starts_with('U') => 4,
         1 => 4,
@@ -253,9 +224,8 @@ fn group_width(instruction: &Instruction, position: usize, operand: &str) -> Opt
 }
 
 fn tensor_memory_width(instruction: &Instruction) -> Option<u32> {
-    let repeats = instruction
-        .modifiers()
-        .find_map(|modifier| modifier.strip_prefix('x')?.parse::<u8>().ok());
+    let mut modifiers = instruction.modifiers();
+    let repeats = modifiers.find_map(|it| it.strip_prefix('x')?.parse::<u8>().ok());
     let each = [("16dp256bit", 4), ("16dp128bit", 2)]
         .into_iter()
         .find(|(shape, _)| instruction.has(shape));

@@ -151,10 +151,9 @@ impl Routine {
 
     /// The line of the embedded PTX that an instruction was made from.
     pub fn ptx_line(&self, instruction: usize) -> Option<&Place> {
-        let after = self
-            .ptx_lines
-            .partition_point(|(first, _)| *first <= instruction);
-        self.ptx_lines[..after].last().map(|(_, place)| place)
+        let lines = &self.ptx_lines;
+        let after = lines.partition_point(|(first, _)| *first <= instruction);
+        lines[..after].last().map(|(_, place)| place)
     }
 
     pub fn block_index(&self, instruction: usize) -> usize {
@@ -167,25 +166,21 @@ impl Routine {
     }
 
     pub fn starts_function(&self, instruction: usize) -> bool {
-        self.labels_at(instruction)
-            .iter()
-            .any(|label| label.starts_function)
+        let labels = self.labels_at(instruction);
+        labels.iter().any(|label| label.starts_function)
     }
 
     /// Returns the name and the range of the function that contains an instruction, which is the
     /// routine's own function or a callee inside it.
     pub fn function_around(&self, instruction: usize) -> (&str, Range<usize>) {
-        let (before, after) = self
-            .labels
-            .split_at(self.labels.partition_point(|label| label.at <= instruction));
-        let first = before.iter().rfind(|label| label.starts_function);
-        let end = after
-            .iter()
-            .find(|label| label.starts_function)
-            .map_or(self.instructions.len(), |next| next.at);
-        first.map_or((&self.name, 0..end), |label| {
-            (label.function(), label.at..end)
-        })
+        let split = self.labels.partition_point(|label| label.at <= instruction);
+        let (before, after) = self.labels.split_at(split);
+        let next = after.iter().find(|label| label.starts_function);
+        let end = next.map_or(self.instructions.len(), |next| next.at);
+        match before.iter().rfind(|label| label.starts_function) {
+            Some(label) => (label.function(), label.at..end),
+            None => (&self.name, 0..end),
+        }
     }
 
     pub fn labels_at(&self, instruction: usize) -> &[Label] {
@@ -237,25 +232,25 @@ impl Instruction {
 
     /// Returns the bytes that a load or a store moves per thread.
     pub fn bytes_moved(&self) -> u32 {
-        let stated =
-            self.modifiers()
-                .find_map(|modifier| match modifier.trim_start_matches(['U', 'S']) {
-                    bits @ ("8" | "16" | "64" | "128" | "256") => bits.parse::<u32>().ok(),
-                    _ => None,
-                });
-        stated.unwrap_or(32) / 8
+        let bits = self
+            .modifiers()
+            .map(|it| it.trim_start_matches(['U', 'S']))
+            .find(|bits| matches!(*bits, "8" | "16" | "64" | "128" | "256"));
+        bits.and_then(|bits| bits.parse().ok()).unwrap_or(32) / 8
+    }
+
+    /// Returns the opcode with its modifiers.
+    pub fn opcode_text(&self) -> &str {
+        &self.text[self.opcode.clone()]
     }
 
     /// Returns the opcode without its modifiers.
     pub fn mnemonic(&self) -> &str {
-        let opcode = &self.text[self.opcode.clone()];
-        opcode
-            .split_once('.')
-            .map_or(opcode, |(mnemonic, _)| mnemonic)
+        self.opcode_text().split('.').next().unwrap_or_default()
     }
 
     pub fn modifiers(&self) -> impl Iterator<Item = &str> + Clone {
-        self.text[self.opcode.clone()].split('.').skip(1)
+        self.opcode_text().split('.').skip(1)
     }
 
     pub fn has(&self, modifier: &str) -> bool {
@@ -270,30 +265,37 @@ impl Instruction {
 
     /// Returns an empty string if there is no such operand.
     pub fn operand(&self, index: usize) -> &str {
-        self.operands
-            .get(index)
-            .map_or("", |range| &self.text[range.clone()])
+        let range = self.operands.get(index);
+        range.map_or("", |range| &self.text[range.clone()])
     }
 
     pub fn terms_of(&self, operand: usize) -> impl Iterator<Item = &Term> {
         let range = self.operands.get(operand).cloned().unwrap_or_default();
-        self.terms
-            .iter()
-            .filter(move |term| range.contains(&term.range.start))
+        let terms = self.terms.iter();
+        terms.filter(move |term| range.contains(&term.range.start))
+    }
+
+    /// Returns the registers that an operand names. A register range gives only its first.
+    pub fn registers_in(&self, operand: usize) -> impl Iterator<Item = Register> {
+        self.terms_of(operand)
+            .filter_map(|term| match term.meaning {
+                Meaning::Register { register, .. } => Some(register),
+                _ => None,
+            })
+    }
+
+    pub fn accesses(&self, register: Register, access: Access) -> bool {
+        self.registers(access).any(|other| other == register)
     }
 
     /// Returns every register that the instruction reads, or that it writes.
     pub fn registers(&self, wanted: Access) -> impl Iterator<Item = Register> {
-        self.terms
-            .iter()
-            .flat_map(move |term| term.registers(wanted))
+        let terms = self.terms.iter();
+        terms.flat_map(move |term| term.registers(wanted))
     }
 
     pub fn targets(&self) -> impl Iterator<Item = usize> {
-        self.terms.iter().filter_map(|term| match term.meaning {
-            Meaning::Target(target) => Some(target),
-            _ => None,
-        })
+        self.terms.iter().filter_map(Term::target)
     }
 
     /// Finds the opcode and the operands of `text`.
@@ -329,6 +331,13 @@ impl Instruction {
 }
 
 impl Term {
+    pub fn target(&self) -> Option<usize> {
+        match self.meaning {
+            Meaning::Target(target) => Some(target),
+            _ => None,
+        }
+    }
+
     pub fn registers(&self, wanted: Access) -> impl Iterator<Item = Register> + use<> {
         let run = match self.meaning {
             Meaning::Register {
@@ -344,10 +353,13 @@ impl Term {
 }
 
 impl Register {
+    /// Returns true for a general or a uniform register.
+    pub fn holds_data(&self) -> bool {
+        matches!(self.class, RegisterClass::General | RegisterClass::Uniform)
+    }
+
     pub fn plus(self, step: u32) -> Self {
-        Self {
-            number: self.number + step,
-            ..self
-        }
+        let number = self.number + step;
+        Self { number, ..self }
     }
 }

@@ -24,15 +24,12 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
     let mut routines: Vec<Routine> = Vec::new();
     let mut places = LineTracker::default();
     for line in disassembly.lines().map(str::trim) {
-        if let Some(section) = line
-            .strip_prefix(".section")
-            .filter(|rest| rest.starts_with(char::is_whitespace))
+        if let Some(section) = line.strip_prefix(".section")
+            && section.starts_with(char::is_whitespace)
         {
             let name = section.trim_start().split(',').next().unwrap_or_default();
-            routines.push(Routine::new(
-                name.strip_prefix(".text.").unwrap_or(name),
-                Language::Sass,
-            ));
+            let name = name.strip_prefix(".text.").unwrap_or(name);
+            routines.push(Routine::new(name, Language::Sass));
             places.current = Arc::default();
         }
         let Some(routine) = routines.last_mut() else {
@@ -40,20 +37,15 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
         };
         if let Some(comment) = line.strip_prefix("//##") {
             places.read(comment);
-            if let Some(place) = places
-                .pending
-                .pop_if(|place| place.file.contains(EMBEDDED_PTX))
-            {
+            let is_ptx = |place: &mut Place| place.file.contains(EMBEDDED_PTX);
+            if let Some(place) = places.pending.pop_if(is_ptx) {
                 routine.ptx_lines.push((routine.instructions.len(), place));
             }
-        } else if let Some(instruction) = instruction(line) {
-            routine.instructions.push(Instruction {
-                places: places.take(),
-                ..instruction
-            });
-        } else if let Some(name) = line
-            .strip_suffix(':')
-            .filter(|name| !name.starts_with(".text."))
+        } else if let Some(mut instruction) = instruction(line) {
+            instruction.places = places.take();
+            routine.instructions.push(instruction);
+        } else if let Some(name) = line.strip_suffix(':')
+            && !name.starts_with(".text.")
         {
             routine.labels.push(Label {
                 name: name.to_owned(),
@@ -70,9 +62,7 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
 
 /// Parses the instructions of a listing that has no sections, without their terms.
 pub(crate) fn bare_instructions(disassembly: &str) -> impl Iterator<Item = Instruction> {
-    disassembly
-        .lines()
-        .filter_map(|line| instruction(line.trim()))
+    disassembly.lines().map(str::trim).filter_map(instruction)
 }
 
 /// Parses a line like `/*0040*/ @P0 LDG.E R0, [R4] ;`. The terms are filled in later.
@@ -80,9 +70,8 @@ fn instruction(line: &str) -> Option<Instruction> {
     let (address, rest) = line.strip_prefix("/*")?.split_once("*/")?;
     let offset = u32::from_str_radix(address, 16).ok()?;
     // Before sm_70, braces enclose two instructions that issue together.
-    let rest = rest
-        .trim_start_matches([' ', '{'])
-        .trim_end_matches([' ', '}', ';']);
+    let rest = rest.trim_start_matches([' ', '{']);
+    let rest = rest.trim_end_matches([' ', '}', ';']);
     let plain = rest.strip_suffix(SPILL_REMARK);
     let mut text = String::with_capacity(rest.len());
     for word in plain.unwrap_or(rest).split_ascii_whitespace() {
@@ -117,15 +106,11 @@ fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Term> 
         if !is_name {
             terms.extend(registers::named(word, range.start));
         } else if let Some(&at) = labels.get(word.strip_prefix(".text.").unwrap_or(word)) {
-            terms.push(Term {
-                range,
-                meaning: Meaning::Target(at),
-            });
+            let meaning = Meaning::Target(at);
+            terms.push(Term { range, meaning });
         } else if !word.starts_with(|first: char| first.is_ascii_digit()) {
-            terms.push(Term {
-                range,
-                meaning: Meaning::Symbol,
-            });
+            let meaning = Meaning::Symbol;
+            terms.push(Term { range, meaning });
         }
     }
     terms
@@ -150,32 +135,23 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
             continue;
         }
         let address = format!("{:#x}", instructions[after].offset);
-        let mut earlier = instructions[..after]
-            .iter_mut()
-            .rev()
-            .take(MAX_RETURN_ADDRESS_DISTANCE);
-        let sets_address = |setter: &&mut Instruction| {
+        let earlier = &mut instructions[after.saturating_sub(MAX_RETURN_ADDRESS_DISTANCE)..after];
+        let setter = earlier.iter_mut().rfind(|setter| {
+            let mut terms = setter.terms.iter();
             setter.mnemonic() == "MOV"
                 && setter.operand(1) == address
-                && setter
-                    .terms
-                    .iter()
-                    .all(|term| term.range.end <= setter.operands[1].start)
-        };
-        if let Some(setter) = earlier.find(sets_address) {
+                && terms.all(|term| term.range.end <= setter.operands[1].start)
+        });
+        if let Some(setter) = setter {
             let range = setter.operands[1].clone();
-            setter.terms.push(Term {
-                range,
-                meaning: Meaning::Target(after),
-            });
+            let meaning = Meaning::Target(after);
+            setter.terms.push(Term { range, meaning });
         }
     }
 }
 
 fn padding(instructions: &[Instruction]) -> usize {
-    let last = instructions
-        .iter()
-        .rposition(|instruction| instruction.mnemonic() != "NOP");
+    let last = instructions.iter().rposition(|it| it.mnemonic() != "NOP");
     let Some(last) = last else { return 0 };
     let spins = instructions[last].mnemonic() == "BRA" && instructions[last].targets().eq([last]);
     instructions.len() - last - usize::from(!spins)
@@ -193,14 +169,11 @@ impl LineTracker {
     fn read(&mut self, comment: &str) {
         for found in SOURCE_LINE.captures_iter(comment) {
             let (_, [path, line]) = found.extract();
-            let file = self
-                .files
-                .entry(path.to_owned())
-                .or_insert_with(|| unescaped(path).into());
-            self.pending.extend(line.parse().map(|line| Place {
-                file: Arc::clone(file),
-                line,
-            }));
+            let file = self.files.entry(path.to_owned());
+            let file = Arc::clone(file.or_insert_with(|| unescaped(path).into()));
+            if let Ok(line) = line.parse() {
+                self.pending.push(Place { file, line });
+            }
         }
     }
 
@@ -217,19 +190,15 @@ impl LineTracker {
 /// Decodes a path, in which the compiler writes each non-ASCII byte as an octal escape.
 fn unescaped(path: &str) -> String {
     let byte = |found: &bytes::Captures| {
-        [found[1]
-            .iter()
-            .fold(0, |value, digit| value * 8 + (digit - b'0'))]
+        let digits = found[1].iter();
+        [digits.fold(0, |value, digit| value * 8 + (digit - b'0'))]
     };
     let decode =
         |path: &str| String::from_utf8(ESCAPE.replace_all(path.as_bytes(), byte).into_owned());
     // ptxas mistakes the last backslash in a file's name for the end of its folder.
-    let with_backslash = || {
-        path.rsplit_once('/')
-            .map(|(folder, name)| format!("{folder}\\{name}"))
-    };
-    decode(path)
-        .ok()
-        .or_else(|| decode(&with_backslash()?).ok())
-        .unwrap_or_else(|| path.to_owned())
+    let decoded = decode(path).ok().or_else(|| {
+        let (folder, name) = path.rsplit_once('/')?;
+        decode(&format!("{folder}\\{name}")).ok()
+    });
+    decoded.unwrap_or_else(|| path.to_owned())
 }

@@ -11,10 +11,8 @@ pub(crate) struct Search(Vec<Alternative>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Alternative {
-    Opcode {
-        mnemonic: String,
-        modifiers: Vec<String>,
-    },
+    /// The instruction has this mnemonic and all of these modifiers.
+    Opcode(String, Vec<String>),
     Class(Class),
     Spill,
 }
@@ -23,57 +21,41 @@ impl FromStr for Search {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.split([',', '|'])
-            .map(|one| wanted(one.trim()))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let alternatives = text.split([',', '|']).map(str::trim).map(parse_alternative);
+        alternatives.collect::<Result<_, _>>().map(Self)
     }
 }
 
-fn wanted(word: &str) -> Result<Alternative, String> {
+fn parse_alternative(word: &str) -> Result<Alternative, String> {
     if let Some(name) = word.strip_prefix('@') {
+        if name.eq_ignore_ascii_case("spill") {
+            return Ok(Alternative::Spill);
+        }
         let class = Class::all().find(|class| class.slug().eq_ignore_ascii_case(name));
-        let spill = name
-            .eq_ignore_ascii_case("spill")
-            .then_some(Alternative::Spill);
-        return class.map(Alternative::Class).or(spill).ok_or_else(|| {
-            let names = Class::all()
-                .map(Class::slug)
-                .chain(["spill"])
-                .map(|name| format!("@{name}"));
+        return class.map(Alternative::Class).ok_or_else(|| {
+            let names = Class::all().map(Class::slug).chain(["spill"]);
+            let names = names.map(|name| format!("@{name}"));
             format!("the classes are {}", text::list(names, usize::MAX))
         });
     }
-    let is_name = |part: &&str| {
-        !part.is_empty()
-            && part
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "_:".contains(letter))
-    };
-    match word.split('.').collect::<Vec<_>>().split_first() {
-        Some((mnemonic, modifiers)) if is_name(mnemonic) && modifiers.iter().all(is_name) => {
-            Ok(Alternative::Opcode {
-                mnemonic: (*mnemonic).to_owned(),
-                modifiers: modifiers
-                    .iter()
-                    .map(|&modifier| modifier.to_owned())
-                    .collect(),
-            })
-        }
-        _ => Err(
+    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || "_:".contains(letter);
+    let is_name = |part: &str| !part.is_empty() && part.chars().all(is_letter);
+    if !word.split('.').all(is_name) {
+        return Err(
             "expected an opcode with optional modifiers, such as LDG.128, or a class like @tensor"
                 .to_owned(),
-        ),
+        );
     }
+    let mut parts = word.split('.').map(str::to_owned);
+    let mnemonic = parts.next().unwrap_or_default();
+    Ok(Alternative::Opcode(mnemonic, parts.collect()))
 }
 
 impl Search {
     /// Returns true if some instruction with this mnemonic could match by its text.
     pub fn may_match(&self, mnemonic: &str) -> bool {
         self.0.iter().any(|wanted| match wanted {
-            Alternative::Opcode {
-                mnemonic: other, ..
-            } => other.eq_ignore_ascii_case(mnemonic),
+            Alternative::Opcode(other, _) => other.eq_ignore_ascii_case(mnemonic),
             Alternative::Class(class) => Class::of(mnemonic) == *class,
             Alternative::Spill => false,
         })
@@ -81,15 +63,13 @@ impl Search {
 
     pub fn matches(&self, instruction: &Instruction) -> bool {
         let has = |wanted: &String| {
-            instruction
-                .modifiers()
-                .any(|other| other.eq_ignore_ascii_case(wanted))
+            let mut modifiers = instruction.modifiers();
+            modifiers.any(|other| other.eq_ignore_ascii_case(wanted))
         };
         self.0.iter().any(|wanted| match wanted {
-            Alternative::Opcode {
-                mnemonic,
-                modifiers,
-            } => mnemonic.eq_ignore_ascii_case(instruction.mnemonic()) && modifiers.iter().all(has),
+            Alternative::Opcode(mnemonic, modifiers) => {
+                mnemonic.eq_ignore_ascii_case(instruction.mnemonic()) && modifiers.iter().all(has)
+            }
             Alternative::Class(class) => Class::of(instruction.mnemonic()) == *class,
             Alternative::Spill => instruction.is_spill,
         })
@@ -107,7 +87,7 @@ impl Search {
     /// Returns the mnemonics in the search that are not known SASS opcodes.
     pub fn unknown_mnemonics(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|wanted| match wanted {
-            Alternative::Opcode { mnemonic, .. } => super::describe(&mnemonic.to_ascii_uppercase())
+            Alternative::Opcode(mnemonic, _) => super::describe(&mnemonic.to_ascii_uppercase())
                 .is_none()
                 .then_some(&**mnemonic),
             _ => None,

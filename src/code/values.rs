@@ -33,10 +33,8 @@ impl RegisterSet {
             RegisterClass::Uniform => 2,
             _ => return None,
         };
-        Some((
-            first + register.number as usize / 128,
-            1 << (register.number % 128),
-        ))
+        let number = register.number as usize;
+        Some((first + number / 128, 1 << (number % 128)))
     }
 
     fn has(self, register: Register) -> bool {
@@ -57,10 +55,8 @@ impl RegisterSet {
 }
 
 fn general(number: u32) -> Register {
-    Register {
-        class: RegisterClass::General,
-        number,
-    }
+    let class = RegisterClass::General;
+    Register { class, number }
 }
 
 /// A call that ends a block.
@@ -92,10 +88,8 @@ impl<'a> Values<'a> {
         for block in &routine.blocks {
             let mut read = RegisterSet::default();
             let mut killed = RegisterSet::default();
-            for instruction in routine.instructions[block.instructions.clone()]
-                .iter()
-                .rev()
-            {
+            let instructions = &routine.instructions[block.instructions.clone()];
+            for instruction in instructions.iter().rev() {
                 read = live_before(instruction, read);
                 killed = killed.with(overwritten(instruction));
             }
@@ -115,12 +109,8 @@ impl<'a> Values<'a> {
     /// Returns the registers live after a block, including the effect of a call that ends it.
     fn live_out(&self, block: usize) -> RegisterSet {
         let block = &self.routine.blocks[block];
-        let after = block
-            .successors
-            .iter()
-            .fold(RegisterSet::default(), |live, &next| {
-                live.with(self.live_in[next])
-            });
+        let successors = block.successors.iter().map(|&next| self.live_in[next]);
+        let after = successors.fold(RegisterSet::default(), RegisterSet::with);
         match self.calls.get(&(block.instructions.end - 1)) {
             Some(call) => after.without(call.overwritten).with(self.arguments(call)),
             None => after,
@@ -128,9 +118,8 @@ impl<'a> Values<'a> {
     }
 
     fn arguments(&self, call: &Call) -> RegisterSet {
-        call.callee
-            .map(|block| self.live_in[block])
-            .unwrap_or_default()
+        let live = call.callee.map(|block| self.live_in[block]);
+        live.unwrap_or_default()
     }
 
     /// Counts the general registers that are live or written at each instruction, as nvdisasm does.
@@ -155,28 +144,20 @@ impl<'a> Values<'a> {
 
     /// Returns the registers that an instruction writes, or that a call may overwrite.
     pub fn results(&self, at: usize) -> Vec<Register> {
-        match self.calls.get(&at) {
-            Some(call) => (0..255)
-                .map(general)
-                .filter(|&register| call.overwritten.has(register))
-                .collect(),
-            None => self.routine.instructions[at]
-                .registers(Access::Write)
-                .collect(),
-        }
+        let Some(call) = self.calls.get(&at) else {
+            let instruction = &self.routine.instructions[at];
+            return instruction.registers(Access::Write).collect();
+        };
+        let all = (0..255).map(general);
+        all.filter(|&it| call.overwritten.has(it)).collect()
     }
 
     /// Returns whether the instruction may write the register, and whether it always does.
     fn writes(&self, at: usize, register: Register) -> (bool, bool) {
         let instruction = &self.routine.instructions[at];
         let writes = match instruction.is_call() {
-            true => self
-                .calls
-                .get(&at)
-                .is_some_and(|call| call.overwritten.has(register)),
-            false => instruction
-                .registers(Access::Write)
-                .any(|other| other == register),
+            true => matches!(self.calls.get(&at), Some(call) if call.overwritten.has(register)),
+            false => instruction.accesses(register, Access::Write),
         };
         (writes, writes && !instruction.is_guarded())
     }
@@ -190,10 +171,7 @@ impl<'a> Values<'a> {
             Some(call) => may_be_passed && call.overwritten.has(register),
             None => may_be_passed && instruction.mnemonic() == "RET",
         };
-        is_passed
-            || instruction
-                .registers(Access::Read)
-                .any(|other| other == register)
+        is_passed || instruction.accesses(register, Access::Read)
     }
 
     /// Returns the instructions whose result can reach instruction `at` in this register. Returns
@@ -229,9 +207,8 @@ impl<'a> Values<'a> {
                 }
             }
             is_complete &= !self.predecessors[block].is_empty();
-            let unseen = self.predecessors[block]
-                .iter()
-                .filter(|&&before| seen.insert(before));
+            let predecessors = self.predecessors[block].iter();
+            let unseen = predecessors.filter(|&&before| seen.insert(before));
             pending.extend(unseen.map(|&before| (before, blocks[before].instructions.end)));
         }
         (found, is_complete)
@@ -266,15 +243,11 @@ impl<'a> Values<'a> {
                     continue 'blocks;
                 }
             }
-            let onward = blocks[block]
-                .successors
-                .iter()
-                .filter(|&&next| !is_tracked || self.live_in[next].has(register));
-            pending.extend(
-                onward
-                    .filter(|&&next| seen.insert(next))
-                    .map(|&next| (next, blocks[next].instructions.start)),
-            );
+            for &next in &blocks[block].successors {
+                if (!is_tracked || self.live_in[next].has(register)) && seen.insert(next) {
+                    pending.push((next, blocks[next].instructions.start));
+                }
+            }
         }
         Some(found)
     }
@@ -289,8 +262,7 @@ impl<'a> Values<'a> {
         budget = MAX_VISITS.max(budget / writers.len().max(1));
         let readers = writers
             .iter()
-            .filter_map(|&writer| self.readers_within(writer, register, budget));
-        let readers = readers
+            .filter_map(|&writer| self.readers_within(writer, register, budget))
             .flatten()
             .chain((access == Access::Read).then_some(at))
             .collect();
@@ -300,29 +272,21 @@ impl<'a> Values<'a> {
 
 /// Returns the registers that are always written. A guarded write may leave the old value.
 fn overwritten(instruction: &Instruction) -> RegisterSet {
-    RegisterSet::of(
-        instruction
-            .registers(Access::Write)
-            .filter(|_| !instruction.is_guarded()),
-    )
+    let written = instruction.registers(Access::Write);
+    RegisterSet::of(written.filter(|_| !instruction.is_guarded()))
 }
 
 fn live_before(instruction: &Instruction, after: RegisterSet) -> RegisterSet {
-    after
-        .without(overwritten(instruction))
-        .with(RegisterSet::of(instruction.registers(Access::Read)))
+    let read = RegisterSet::of(instruction.registers(Access::Read));
+    after.without(overwritten(instruction)).with(read)
 }
 
 fn calls(routine: &Routine) -> HashMap<usize, Call> {
     let by_convention = RegisterSet::of(CALLER_SAVED.into_iter().flatten().map(general));
     let mut calls = HashMap::new();
     let mut known = HashMap::new();
-    for (at, instruction) in routine
-        .instructions
-        .iter()
-        .enumerate()
-        .filter(|(_, other)| other.is_call())
-    {
+    let instructions = routine.instructions.iter().enumerate();
+    for (at, instruction) in instructions.filter(|(_, instruction)| instruction.is_call()) {
         let target = instruction.targets().next();
         if target.is_some_and(|target| !routine.starts_function(target)) {
             continue;
@@ -334,14 +298,11 @@ fn calls(routine: &Routine) -> HashMap<usize, Call> {
                 RegisterSet::of(other.flat_map(|other| other.registers(Access::Write)))
             })
         });
-        let callee = inner.map(|start| routine.block_index(start));
-        calls.insert(
-            at,
-            Call {
-                callee,
-                overwritten,
-            },
-        );
+        let call = Call {
+            callee: inner.map(|start| routine.block_index(start)),
+            overwritten,
+        };
+        calls.insert(at, call);
     }
     calls
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp};
+use similar::{Algorithm, DiffOp, capture_diff_deadline};
 
 use super::renaming::shape;
 use crate::code::{Access, Instruction, Meaning, Routine};
@@ -43,21 +43,19 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
     let mut pairs = Vec::new();
     for [old_keys, new_keys] in [&ancestries, &shapes, &opcodes] {
         for (before, after) in std::mem::take(&mut gaps) {
-            for operation in similar::capture_diff_deadline(
+            let operations = capture_diff_deadline(
                 Algorithm::Myers,
                 old_keys,
                 before,
                 new_keys,
                 after,
                 deadline,
-            ) {
+            );
+            for operation in operations {
+                let (before, after) = (operation.old_range(), operation.new_range());
                 match operation {
-                    DiffOp::Equal { .. } => {
-                        pairs.extend(operation.old_range().zip(operation.new_range()))
-                    }
-                    DiffOp::Replace { .. } => {
-                        gaps.push((operation.old_range(), operation.new_range()))
-                    }
+                    DiffOp::Equal { .. } => pairs.extend(before.zip(after)),
+                    DiffOp::Replace { .. } => gaps.push((before, after)),
                     DiffOp::Insert { .. } | DiffOp::Delete { .. } => {}
                 }
             }
@@ -67,26 +65,22 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
 
     let is_alike = |&(before, after): &(usize, usize)| shapes[0][before] == shapes[1][after];
     let alike: Vec<_> = pairs.iter().copied().filter(is_alike).collect();
-    let describe = |pair: (usize, usize)| {
-        let (before, after) = (&bodies[0][pair.0], &bodies[1][pair.1]);
-        let terms = (0..before.terms.len()).filter(|_| is_alike(&pair));
-        let rewired =
-            terms.filter(
-                |&term| match (before.terms[term].meaning, after.terms[term].meaning) {
-                    (Meaning::Target(from), Meaning::Target(to)) => {
-                        !is_same_target(&alike, from, to)
-                    }
-                    _ => !is_same_value(&alike, origins[0][pair.0][term], origins[1][pair.1][term]),
-                },
-            );
+    let described = pairs.iter().map(|&(old, new)| {
+        let has_same_shape = is_alike(&(old, new));
+        let (before, after) = (&bodies[0][old].terms, &bodies[1][new].terms);
+        let is_same = |term: usize| match (before[term].meaning, after[term].meaning) {
+            (Meaning::Target(from), Meaning::Target(to)) => is_same_target(&alike, from, to),
+            _ => is_same_value(&alike, origins[0][old][term], origins[1][new][term]),
+        };
+        let rewired = (0..before.len()).filter(|&term| has_same_shape && !is_same(term));
         Pair {
-            old: pair.0,
-            new: pair.1,
-            has_same_shape: is_alike(&pair),
+            old,
+            new,
+            has_same_shape,
             rewired: rewired.collect(),
         }
-    };
-    pairs.iter().copied().map(describe).collect()
+    });
+    described.collect()
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -98,36 +92,25 @@ fn origins(body: &[Instruction]) -> Vec<Vec<Definition>> {
     let mut writers = HashMap::new();
     let mut all = Vec::with_capacity(body.len());
     for (at, instruction) in body.iter().enumerate() {
-        let reads = instruction
-            .terms
-            .iter()
-            .map(|term| term.registers(Access::Read).next());
-        all.push(
-            reads
-                .map(|register| writers.get(&register?).copied())
-                .collect(),
-        );
-        writers.extend(
-            instruction
-                .registers(Access::Write)
-                .zip((0..).map(|result| (at, result))),
-        );
+        let definitions = instruction.terms.iter().map(|term| {
+            let register = term.registers(Access::Read).next()?;
+            writers.get(&register).copied()
+        });
+        all.push(definitions.collect());
+        for (result, register) in instruction.registers(Access::Write).enumerate() {
+            writers.insert(register, (at, result));
+        }
     }
     all
 }
 
 /// Mixes in the keys of each instruction's inputs, to distinguish otherwise equal instructions.
 fn with_sources(keys: &[u64], origins: &[Vec<Definition>]) -> Vec<u64> {
-    let mix = |own: u64, origins: &Vec<Definition>| {
-        origins
-            .iter()
-            .flatten()
-            .fold(own, |mixed, &(at, result)| hash((mixed, keys[at], result)))
-    };
-    keys.iter()
-        .zip(origins)
-        .map(|(&own, origins)| mix(own, origins))
-        .collect()
+    let mixed = keys.iter().zip(origins).map(|(&key, origins)| {
+        let inputs = origins.iter().flatten();
+        inputs.fold(key, |mixed, &(at, result)| hash((mixed, keys[at], result)))
+    });
+    mixed.collect()
 }
 
 fn is_same_target(alike: &[(usize, usize)], old: usize, new: usize) -> bool {

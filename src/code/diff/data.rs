@@ -20,21 +20,20 @@ pub(crate) fn draw_data(old: &[&Datum], new: &[&Datum]) -> Drawing {
         differing.flat_map(|datum| lines(datum)).collect::<Vec<_>>()
     });
     let operations = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
-    let changes = operations
-        .iter()
-        .flat_map(|operation| operation.iter_changes(&old, &new));
-    let lines = changes.filter_map(|change| match change.tag() {
-        ChangeTag::Equal => None,
-        ChangeTag::Delete => Some(Line::new(Edit::Removed, change.value())),
-        ChangeTag::Insert => Some(Line::new(Edit::Added, change.value())),
-    });
-    Drawing {
-        lines: lines.collect(),
+    let mut lines = Vec::new();
+    for change in operations.iter().flat_map(|op| op.iter_changes(&old, &new)) {
+        match change.tag() {
+            ChangeTag::Equal => {}
+            ChangeTag::Delete => lines.push(Line::new(Edit::Removed, change.value())),
+            ChangeTag::Insert => lines.push(Line::new(Edit::Added, change.value())),
+        }
     }
+    Drawing { lines }
 }
 
 fn lines(datum: &Datum) -> Vec<String> {
     let name = crate::model::name::stable(&datum.name);
+    let digest = datum.digest;
     match &datum.content {
         Content::Declaration(text) if text.len() <= MAX_SHOWN_SIZE => {
             let (head, values) = text.split_once('=').unwrap_or((text, ""));
@@ -51,33 +50,21 @@ fn lines(datum: &Datum) -> Vec<String> {
         Content::Bytes { bytes, remarks } if bytes.len() <= MAX_SHOWN_SIZE => {
             let rows = bytes.chunks(BYTES_PER_LINE).enumerate();
             let rows = rows.map(|(row, bytes)| {
-                format!(
-                    "{name}+{:#x} = {}",
-                    row * BYTES_PER_LINE,
-                    format_bytes(bytes)
-                )
+                let offset = row * BYTES_PER_LINE;
+                format!("{name}+{offset:#x} = {}", format_bytes(bytes))
             });
-            remarks
-                .iter()
-                .map(|remark| format!("{name}{remark}"))
-                .chain(rows)
-                .collect()
+            let remarks = remarks.iter().map(|remark| format!("{name}{remark}"));
+            remarks.chain(rows).collect()
         }
-        _ => vec![format!(
-            "{name} = a large table with the hash {}",
-            datum.digest
-        )],
+        _ => vec![format!("{name} = a large table with the hash {digest}")],
     }
 }
 
 /// Formats bytes as a string if they are printable, and otherwise as 32-bit words.
 fn format_bytes(bytes: &[u8]) -> String {
     let text = bytes.strip_suffix(b"\0").unwrap_or(bytes);
-    if text.len() > 3
-        && text
-            .iter()
-            .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
-    {
+    let is_printable = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    if text.len() > 3 && text.iter().all(is_printable) {
         return format!("\"{}\"", bytes.escape_ascii());
     }
     let hex = |word: &[u8]| word.iter().rev().map(|it| format!("{it:02x}")).collect();

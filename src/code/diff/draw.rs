@@ -57,21 +57,16 @@ impl Drawing {
 
 /// Makes the diff of a routine that only one side has.
 pub(crate) fn draw_whole(routine: &Routine, edit: Edit) -> Drawing {
-    Drawing {
-        lines: routine
-            .body()
-            .iter()
-            .map(|instruction| Line::new(edit, &instruction.text))
-            .collect(),
-    }
+    let body = routine.body().iter();
+    let lines = body.map(|it| Line::new(edit, &it.text)).collect();
+    Drawing { lines }
 }
 
 /// Makes the diff of two routines that differ by more than a renaming. At least one line differs.
 pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
     let mut pairs = align(old, new);
-    let all_paired = [old, new]
-        .iter()
-        .all(|side| side.body().len() == pairs.len());
+    let lengths = (old.body().len(), new.body().len());
+    let all_paired = lengths == (pairs.len(), pairs.len());
     if all_paired && pairs.iter().all(is_unchanged) {
         // The alignment follows text order and found no change, so ask the exact check for it.
         let mut renaming = Renaming::new(old, new);
@@ -85,9 +80,7 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
     let mut steps: Vec<(usize, Step)> = Vec::new();
     let mut next = (0, 0);
     for pair in pairs.iter().map(Some).chain([None]) {
-        let until = pair.map_or((old.body().len(), new.body().len()), |pair| {
-            (pair.old, pair.new)
-        });
+        let until = pair.map_or(lengths, |pair| (pair.old, pair.new));
         steps.extend((next.0..until.0).map(|at| (next.1, Step::Removed(at))));
         steps.extend((next.1..until.1).map(|at| (at, Step::Added)));
         steps.extend(pair.map(|pair| (pair.new, Step::Paired(pair))));
@@ -153,25 +146,20 @@ fn add_step(lines: &mut Vec<Line>, [old, new]: [&Routine; 2], at: usize, step: &
 fn changed(
     edit: Edit,
     routine: &Routine,
-    own: &Instruction,
+    instruction: &Instruction,
     other: &Instruction,
     pair: &Pair,
 ) -> Line {
-    let mut line = Line::new(edit, &own.text);
-    let parts = |instruction: &Instruction| {
-        [
-            vec![0..instruction.guard().len(), instruction.opcode.clone()],
-            instruction.operands.clone(),
-        ]
-        .concat()
+    let mut line = Line::new(edit, &instruction.text);
+    let parts = |it: &Instruction| {
+        let head = [0..it.guard().len(), it.opcode.clone()];
+        [&head[..], &it.operands].concat()
     };
     let mut others = parts(other).into_iter().map(|part| shape_of(other, part));
-    line.picked.extend(
-        parts(own)
-            .into_iter()
-            .filter(|part| others.next() != Some(shape_of(own, part.clone()))),
-    );
-    for term in pair.rewired.iter().map(|&term| &own.terms[term]) {
+    line.picked = parts(instruction);
+    line.picked
+        .retain(|part| others.next() != Some(shape_of(instruction, part.clone())));
+    for term in pair.rewired.iter().map(|&term| &instruction.terms[term]) {
         line.picked.push(term.range.clone());
         // Show the target instruction, because the label may have the same name on both sides.
         if let Meaning::Target(at) = term.meaning

@@ -17,15 +17,9 @@ pub(crate) fn is_renaming(old: &Routine, new: &Routine) -> bool {
 
 /// Given two routines that are equal under a renaming, checks whether anything is in fact renamed.
 pub(crate) fn renames_any(old: &Routine, new: &Routine) -> bool {
-    let [before, after] = [old, new].map(|routine| {
-        routine
-            .body()
-            .iter()
-            .flat_map(|instruction| &instruction.terms)
-    });
-    before
-        .zip(after)
-        .any(|(before, after)| before.meaning != after.meaning)
+    let [before, after] = [old, new].map(|routine| routine.body().iter().flat_map(|it| &it.terms));
+    let mut pairs = before.zip(after);
+    pairs.any(|(before, after)| before.meaning != after.meaning)
 }
 
 /// Returns text that is equal for two PTX routines exactly if one is a renaming of the other. This
@@ -54,11 +48,8 @@ pub(super) fn shape_of(instruction: &Instruction, part: Range<usize>) -> String 
     let text = &instruction.text;
     let mut from = part.start;
     let mut shape = String::with_capacity(part.len());
-    for term in instruction
-        .terms
-        .iter()
-        .filter(|term| part.contains(&term.range.start))
-    {
+    let terms = instruction.terms.iter();
+    for term in terms.filter(|term| part.contains(&term.range.start)) {
         shape += &text[from..term.range.start];
         match term.meaning {
             Meaning::Register { register, .. } => {
@@ -111,15 +102,13 @@ impl PinnedRegisters {
     }
 
     fn contains(&self, register: Register) -> bool {
-        self.everything
-            || match register.class {
-                RegisterClass::General => {
-                    self.arguments && (register.number == 1 || register.number >= 4)
-                }
-                RegisterClass::Predicate | RegisterClass::UniformPredicate => self.predicates,
-                RegisterClass::Uniform => self.uniforms,
-                _ => false,
-            }
+        match register.class {
+            _ if self.everything => true,
+            RegisterClass::General => self.arguments && matches!(register.number, 1 | 4..),
+            RegisterClass::Predicate | RegisterClass::UniformPredicate => self.predicates,
+            RegisterClass::Uniform => self.uniforms,
+            _ => false,
+        }
     }
 }
 
@@ -151,25 +140,18 @@ impl<'a> Renaming<'a> {
     }
 
     fn accepts(&mut self, old: &Term, new: &Term) -> bool {
-        match (old.meaning, new.meaning) {
-            (
-                Meaning::Register {
-                    register: from,
-                    width,
-                    ..
-                },
-                Meaning::Register {
-                    register: to,
-                    width: other,
-                    ..
-                },
-            ) => {
-                let [before, after] = self.declared;
-                before.get(from.number as usize) == after.get(to.number as usize)
-                    && (0..width.max(other)).all(|step| self.bind(from.plus(step), to.plus(step)))
-            }
-            (before, after) => before == after,
-        }
+        let range = |term: &Term| match term.meaning {
+            Meaning::Register {
+                register, width, ..
+            } => Some((register, width)),
+            _ => None,
+        };
+        let (Some((from, old_width)), Some((to, new_width))) = (range(old), range(new)) else {
+            return old.meaning == new.meaning;
+        };
+        let [before, after] = self.declared;
+        before.get(from.number as usize) == after.get(to.number as usize)
+            && (0..old_width.max(new_width)).all(|step| self.bind(from.plus(step), to.plus(step)))
     }
 
     fn bind(&mut self, from: Register, to: Register) -> bool {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{Finding, Pattern};
-use crate::code::{Access, Class, Instruction, RegisterClass, Values};
+use crate::code::{Access, Class, Instruction, Register, RegisterClass, Values};
 
 /// No single expression takes more instructions than this.
 const MAX_EXPRESSION_SIZE: usize = 400;
@@ -29,10 +29,8 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let mut seen = HashSet::new();
     let mut findings = Vec::new();
     for (at, instruction) in values.routine.body().iter().enumerate() {
-        if instruction.text[instruction.opcode.clone()].starts_with("F2F.F64.F32")
-            && !is_cold[at]
-            && !seen.contains(&at)
-        {
+        let widens_float = instruction.opcode_text().starts_with("F2F.F64.F32");
+        if widens_float && !is_cold[at] && !seen.contains(&at) {
             let mut expression = DoubleExpression {
                 values,
                 is_cold,
@@ -63,7 +61,8 @@ impl DoubleExpression<'_> {
     fn role(&self, at: usize) -> Option<Role> {
         let instruction = self.instruction(at);
         let reads = || instruction.registers(Access::Read).next().is_some();
-        let opcode = &instruction.text[instruction.opcode.clone()];
+        let opcode = instruction.opcode_text();
+        let is_cold = |target| self.is_cold.get(target) == Some(&true);
         match Class::of(instruction.mnemonic()) {
             Class::Conversion if opcode.starts_with("F2F.F64") || opcode.starts_with("I2F") => {
                 Some(Role::Source)
@@ -81,11 +80,7 @@ impl DoubleExpression<'_> {
             {
                 Some(Role::Transfer)
             }
-            _ if instruction.is_call()
-                && instruction
-                    .targets()
-                    .any(|target| self.is_cold.get(target) == Some(&true)) =>
-            {
+            _ if instruction.is_call() && instruction.targets().any(is_cold) => {
                 Some(Role::Transfer)
             }
             _ => None,
@@ -94,22 +89,14 @@ impl DoubleExpression<'_> {
 
     fn inputs(&self, at: usize) -> Option<Vec<usize>> {
         let read = self.instruction(at).registers(Access::Read);
-        let read = read.filter(|register| {
-            matches!(
-                register.class,
-                RegisterClass::General | RegisterClass::Uniform
-            )
-        });
+        let read = read.filter(Register::holds_data);
         let writers = read.map(|register| self.values.writers(at, register));
         Some(writers.collect::<Option<Vec<_>>>()?.concat())
     }
 
     fn outputs(&self, at: usize) -> Option<Vec<usize>> {
-        let written = self
-            .values
-            .results(at)
-            .into_iter()
-            .filter(|register| register.class == RegisterClass::General);
+        let written = self.values.results(at).into_iter();
+        let written = written.filter(|register| register.class == RegisterClass::General);
         let readers = written.map(|register| self.values.readers(at, register));
         Some(readers.collect::<Option<Vec<_>>>()?.concat())
     }
@@ -134,11 +121,8 @@ impl DoubleExpression<'_> {
             if !matches!(role, Role::Sink | Role::Constant) {
                 neighbours.extend(self.outputs(at)?);
             }
-            pending.extend(
-                neighbours
-                    .into_iter()
-                    .filter(|&next| self.members.insert(next)),
-            );
+            neighbours.retain(|&next| self.members.insert(next));
+            pending.extend(neighbours);
             if self.members.len() > MAX_EXPRESSION_SIZE {
                 return None;
             }
@@ -161,36 +145,28 @@ impl DoubleExpression<'_> {
         let has_constant = doubles
             || (1..instruction.operands.len()).any(is_literal)
             || roles.contains(&Role::Constant);
-        (
-            has_constant,
-            roles.contains(&Role::Arithmetic) || roles.contains(&Role::Transfer),
-        )
+        let is_fed = roles.contains(&Role::Arithmetic) || roles.contains(&Role::Transfer);
+        (has_constant, is_fed)
     }
 
     /// Combining two floats as doubles is deliberate, so each first operation must have a constant.
     fn finding(&self) -> Option<Finding> {
         let with_role = |role| {
-            self.members
-                .iter()
-                .copied()
-                .filter(move |&at| self.role(at) == Some(role))
+            let members = self.members.iter().copied();
+            members.filter(move |&at| self.role(at) == Some(role))
         };
         let operations: Vec<_> = with_role(Role::Arithmetic).collect();
         let input_kinds: Vec<_> = operations.iter().map(|&at| self.input_kinds(at)).collect();
-        let first = input_kinds
-            .iter()
-            .position(|&(has_constant, _)| has_constant)?;
+        let first = input_kinds.iter().position(|&(constant, _)| constant)?;
         let is_library =
             |at: usize| self.instruction(at).is_call() || self.instruction(at).mnemonic() == "MUFU";
-        let is_plain = operations.len()
-            <= MAX_USER_OPERATIONS * with_role(Role::Sink).count().max(1)
-            && !with_role(Role::Transfer).any(is_library);
+        let max_operations = MAX_USER_OPERATIONS * with_role(Role::Sink).count().max(1);
+        let is_plain =
+            operations.len() <= max_operations && !with_role(Role::Transfer).any(is_library);
         let mut at = operations;
         at.swap(0, first);
         at.extend(with_role(Role::Source).chain(with_role(Role::Sink)));
-        (!input_kinds.contains(&(false, false))).then_some(Finding {
-            pattern: Pattern::Double { is_plain },
-            at,
-        })
+        let pattern = Pattern::Double { is_plain };
+        (!input_kinds.contains(&(false, false))).then_some(Finding { pattern, at })
     }
 }

@@ -13,12 +13,11 @@ pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let routine = values.routine;
     let mut by_loop: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for block in &routine.blocks {
-        let spills = block
-            .instructions
-            .clone()
-            .filter(|&at| routine.instructions[at].is_spill && !is_cold[at]);
-        for (cycle, at) in spills.filter_map(|at| Some((block.in_loop?, at))) {
-            by_loop.entry(cycle).or_default().push(at);
+        let Some(cycle) = block.in_loop else { continue };
+        for at in block.instructions.clone() {
+            if routine.instructions[at].is_spill && !is_cold[at] {
+                by_loop.entry(cycle).or_default().push(at);
+            }
         }
     }
     let findings = by_loop.into_iter().map(|(cycle, at)| Finding {
@@ -54,12 +53,11 @@ pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 }
 
 fn innermost(routine: &Routine, is_cold: &[bool]) -> Vec<bool> {
-    let is_own = |index: usize, cycle: &Loop| {
+    let loops = routine.loops.iter().enumerate().map(|(index, cycle)| {
         let mut blocks = cycle.blocks.iter().map(|&block| &routine.blocks[block]);
         blocks.all(|block| block.in_loop == Some(index) || is_cold[block.instructions.start])
-    };
-    let loops = routine.loops.iter().enumerate();
-    loops.map(|(index, cycle)| is_own(index, cycle)).collect()
+    });
+    loops.collect()
 }
 
 /// Follows a reciprocal to its quotients, since it is often computed before the loop that divides.
@@ -121,28 +119,22 @@ pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let routine = values.routine;
     let mut findings = Vec::new();
     let mut seen = HashSet::new();
-    for (at, instruction) in routine
-        .body()
-        .iter()
-        .enumerate()
-        .filter(|(at, own)| own.is_call() && !is_cold[*at])
-    {
+    let instructions = routine.body().iter().enumerate();
+    for (at, instruction) in instructions.filter(|(at, it)| it.is_call() && !is_cold[*at]) {
         let name = callee(routine, at);
         // Non-relocatable code calls `printf` and the like indirectly too, but by absolute call.
         let is_users = match name {
             Some(name) => !is_library(name) && !crate::model::name::is_runtime_name(name),
             None => instruction.has("REL") && instruction.operand(0).starts_with('R'),
         };
-        let cycle = routine
-            .loop_at(at)
-            .filter(|_| is_users && !instruction.is_guarded());
-        if cycle.is_some_and(|cycle| {
-            seen.insert((cycle.header, name)) && is_unavoidable(routine, cycle, at)
-        }) {
-            findings.push(Finding::new(
-                Pattern::CallInLoop(name.map(str::to_owned)),
-                at,
-            ));
+        if is_users
+            && !instruction.is_guarded()
+            && let Some(cycle) = routine.loop_at(at)
+            && seen.insert((cycle.header, name))
+            && is_unavoidable(routine, cycle, at)
+        {
+            let pattern = Pattern::CallInLoop(name.map(str::to_owned));
+            findings.push(Finding::new(pattern, at));
         }
     }
     findings
@@ -157,11 +149,8 @@ fn is_unavoidable(routine: &Routine, cycle: &Loop, at: usize) -> bool {
             if successors.contains(&cycle.header) {
                 return false;
             }
-            pending.extend(
-                successors
-                    .iter()
-                    .filter(|next| cycle.blocks.binary_search(next).is_ok()),
-            );
+            let is_inside = |next: &&usize| cycle.blocks.binary_search(next).is_ok();
+            pending.extend(successors.iter().filter(is_inside));
         }
     }
     true

@@ -7,9 +7,8 @@ use crate::code::{Instruction, Values};
 pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let is_indexed = |instruction: &Instruction| {
         let address = instruction.text.rsplit('[').next().unwrap_or_default();
-        let is_fixed = address.starts_with("R1]")
-            || address.starts_with("R1+0x")
-            || address.starts_with("R1+-");
+        let stack_slots = ["R1]", "R1+0x", "R1+-"];
+        let is_fixed = stack_slots.iter().any(|slot| address.starts_with(slot));
         matches!(instruction.mnemonic(), "LDL" | "STL") && !instruction.is_spill && !is_fixed
     };
     gather(values, is_cold, Pattern::LocalArray, is_indexed)
@@ -18,11 +17,11 @@ pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 /// Checks only a kernel's own code, since a function that is not inlined cannot know its caller's
 /// pointers. Atomics, volatile accesses and toolkit code such as `wmma` are generic by design.
 pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
-    let is_generic = |own: &Instruction| {
-        matches!(own.mnemonic(), "LD" | "ST")
-            && !own.has("STRONG")
-            && !own.has("MMIO")
-            && !own.is_from_toolkit
+    let is_generic = |instruction: &Instruction| {
+        let is_volatile = instruction.has("STRONG") || instruction.has("MMIO");
+        matches!(instruction.mnemonic(), "LD" | "ST")
+            && !is_volatile
+            && !instruction.is_from_toolkit
     };
     let routine = values.routine;
     let mut findings = gather(values, is_cold, Pattern::GenericAccess, is_generic);

@@ -23,8 +23,6 @@ pub(crate) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
         memory::generic_accesses,
         narrow_loads::find,
     ];
-    rules
-        .iter()
-        .flat_map(|rule| rule(values, is_cold))
-        .collect()
+    let findings = rules.iter().flat_map(|rule| rule(values, is_cold));
+    findings.collect()
 }

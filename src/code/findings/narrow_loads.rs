@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Finding, Pattern};
-use crate::code::{Access, Instruction, Meaning, Register, RegisterClass, Values};
+use crate::code::{Access, Instruction, Register, RegisterClass, Values};
 
 const MAX_LOAD_SIZE: u32 = 16;
 /// An address is traced back through at most this many instructions.
@@ -23,9 +23,8 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
         for at in block.instructions.clone().filter(|&at| !is_cold[at]) {
             let instruction = &routine.instructions[at];
             if let Some((base, offset)) = address(instruction) {
-                open.entry((base, instruction.guard(), instruction.bytes_moved()))
-                    .or_default()
-                    .insert(offset, at);
+                let key = (base, instruction.guard(), instruction.bytes_moved());
+                open.entry(key).or_default().insert(offset, at);
             }
             // A store may change what a later load reads.
             let is_barrier = matches!(
@@ -33,13 +32,12 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
                 "STG" | "ST" | "ATOMG" | "RED" | "REDG" | "BAR" | "MEMBAR"
             );
             let is_invalidated = |&(base, guard, _): &(Register, &str, u32), _: &mut Loads| {
+                let is_guard = |register: Register| {
+                    register.class == RegisterClass::Predicate
+                        && guard.ends_with(&format!("P{}", register.number))
+                };
                 let mut written = instruction.registers(Access::Write);
-                is_barrier
-                    || written.any(|own| {
-                        own == base
-                            || (own.class == RegisterClass::Predicate
-                                && guard.ends_with(&format!("P{}", own.number)))
-                    })
+                is_barrier || written.any(|register| register == base || is_guard(register))
             };
             groups.extend(open.extract_if(is_invalidated));
         }
@@ -56,28 +54,16 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 
 /// Returns the base register and the offset of a plain load like `LDG.E R0, desc[UR4][R2.64+0x8]`.
 fn address(instruction: &Instruction) -> Option<(Register, i64)> {
-    if instruction.mnemonic() != "LDG"
-        || instruction.has("STRONG")
-        || instruction.operands.len() != 2
-    {
+    let is_plain_load = instruction.mnemonic() == "LDG" && !instruction.has("STRONG");
+    if !is_plain_load || instruction.operands.len() != 2 {
         return None;
     }
     let operand = instruction.operand(1);
     let inside = operand.rsplit('[').next()?.strip_suffix(']')?;
-    let offset = inside
-        .split_once('+')
-        .map_or(Some(0), |(_, it)| number(it))?;
-    let base = registers(instruction, 1).last()?;
+    let offset = inside.split_once('+').map(|(_, offset)| offset);
+    let offset = offset.map_or(Some(0), number)?;
+    let base = instruction.registers_in(1).last()?;
     (base.class == RegisterClass::General).then_some((base, offset))
-}
-
-fn registers(instruction: &Instruction, operand: usize) -> impl Iterator<Item = Register> {
-    instruction
-        .terms_of(operand)
-        .filter_map(|term| match term.meaning {
-            Meaning::Register { register, .. } => Some(register),
-            _ => None,
-        })
 }
 
 fn number(text: &str) -> Option<i64> {
@@ -93,25 +79,19 @@ fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<F
         return None;
     }
     let alignment = 1 << zeros.min(MAX_LOAD_SIZE.ilog2());
-    let sizes = [16, 8, 4]
-        .into_iter()
-        .filter(|&whole| whole > each && whole <= alignment);
-    let mut windows = sizes.flat_map(|whole| {
-        loads
-            .keys()
-            .filter(move |&start| start % i64::from(whole) == 0)
-            .map(move |&start| (start, whole))
-    });
-    windows.find_map(|(start, whole)| {
-        let offsets = (start..start + i64::from(whole)).step_by(each as usize);
-        let at = offsets
-            .map(|offset| loads.get(&offset).copied())
-            .collect::<Option<_>>()?;
-        Some(Finding {
-            pattern: Pattern::NarrowLoads { each, whole },
-            at,
-        })
-    })
+    for whole in [16, 8, 4] {
+        if whole <= each || whole > alignment {
+            continue;
+        }
+        for &start in loads.keys().filter(|&start| start % i64::from(whole) == 0) {
+            let offsets = (start..start + i64::from(whole)).step_by(each as usize);
+            if let Some(at) = offsets.map(|offset| loads.get(&offset).copied()).collect() {
+                let pattern = Pattern::NarrowLoads { each, whole };
+                return Some(Finding { pattern, at });
+            }
+        }
+    }
+    None
 }
 
 /// Returns the instruction that defines this register, if there is exactly one.
@@ -129,19 +109,18 @@ fn writer<'a>(
 /// Counts the low zero bits of the offset added to a pointer parameter. Other pointers give `None`.
 fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -> Option<u32> {
     let (at, instruction) = writer(values, at, register)?;
-    let places = value_operands(instruction);
+    let operands = value_operands(instruction);
     let depth = depth.checked_sub(1)?;
-    let index = |place: usize| {
-        places
-            .get(place)
-            .map_or(0, |&place| index_zeros(values, at, place, depth))
+    let index = |position: usize| {
+        let operand = operands.get(position);
+        operand.map_or(0, |&operand| index_zeros(values, at, operand, depth))
     };
-    let pointer = |place: usize| {
-        let place = *places.get(place)?;
-        match instruction.operand(place).starts_with("c[0x0][0x") {
-            true => Some(u32::BITS),
-            false => pointer_zeros(values, at, registers(instruction, place).next()?, depth),
+    let pointer = |position: usize| {
+        let operand = *operands.get(position)?;
+        if instruction.operand(operand).starts_with("c[0x0][0x") {
+            return Some(u32::BITS);
         }
+        pointer_zeros(values, at, instruction.registers_in(operand).next()?, depth)
     };
     match instruction.mnemonic() {
         "LDC" | "ULDC" | "LDCU" | "MOV" | "UMOV" => pointer(1),
@@ -149,14 +128,14 @@ fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -
             pointer(3).filter(|_| index(1) >= u32::BITS)
         }
         "IMAD" if instruction.has("WIDE") => Some(pointer(3)?.min(index(1) + index(2))),
-        "LEA" if places.len() == 4 && !instruction.has("HI") => {
-            Some(pointer(2)?.min(index(1) + shift(instruction, places[3])))
+        "LEA" if operands.len() == 4 && !instruction.has("HI") => {
+            Some(pointer(2)?.min(index(1) + shift(instruction, operands[3])))
         }
         "IADD3" | "IADD" => {
             let sum = pointer(1)
-                .map(|own| own.min(index(2)))
+                .map(|zeros| zeros.min(index(2)))
                 .or_else(|| Some(pointer(2)?.min(index(1))));
-            sum.filter(|_| places.len() == 3 || index(3) >= u32::BITS)
+            sum.filter(|_| operands.len() == 3 || index(3) >= u32::BITS)
         }
         _ => None,
     }
@@ -164,42 +143,40 @@ fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -
 
 /// Returns the indices of the operands that are not predicates.
 fn value_operands(instruction: &Instruction) -> Vec<usize> {
-    let is_value = |&place: &usize| {
-        !instruction
-            .operand(place)
-            .trim_start_matches(['!', 'U'])
-            .starts_with('P')
+    let is_value = |&index: &usize| {
+        let name = instruction.operand(index).trim_start_matches(['!', 'U']);
+        !name.starts_with('P')
     };
     (0..instruction.operands.len()).filter(is_value).collect()
 }
 
-fn shift(instruction: &Instruction, place: usize) -> u32 {
-    number(instruction.operand(place)).map_or(0, |bits| bits.clamp(0, 32) as u32)
+fn shift(instruction: &Instruction, operand: usize) -> u32 {
+    number(instruction.operand(operand)).map_or(0, |bits| bits.clamp(0, 32) as u32)
 }
 
 /// Counts the low bits of an operand that are known to be zero.
-fn index_zeros(values: &Values, at: usize, place: usize, depth: usize) -> u32 {
+fn index_zeros(values: &Values, at: usize, operand: usize, depth: usize) -> u32 {
     let user = &values.routine.instructions[at];
-    if user.operand(place).ends_with("RZ") {
+    if user.operand(operand).ends_with("RZ") {
         return u32::BITS;
     }
-    if let Some(value) = number(user.operand(place)) {
+    if let Some(value) = number(user.operand(operand)) {
         return value.trailing_zeros().min(u32::BITS);
     }
-    let register = registers(user, place)
-        .next()
-        .filter(|_| depth > 0 && !user.operand(place).contains('['));
+    let register = user.registers_in(operand).next();
+    let register = register.filter(|_| depth > 0 && !user.operand(operand).contains('['));
     let Some((at, instruction)) = register.and_then(|register| writer(values, at, register)) else {
         return 0;
     };
-    let places = value_operands(instruction);
-    let zeros = |place: usize| {
-        places.get(place).map_or(u32::BITS, |&place| {
-            index_zeros(values, at, place, depth - 1)
-        })
+    let operands = value_operands(instruction);
+    let zeros = |position: usize| match operands.get(position) {
+        Some(&operand) => index_zeros(values, at, operand, depth - 1),
+        None => u32::BITS,
     };
-    let shifted =
-        |by: usize| zeros(1) + places.get(by).map_or(0, |&place| shift(instruction, place));
+    let shifted = |by: usize| {
+        let amount = operands.get(by);
+        zeros(1) + amount.map_or(0, |&operand| shift(instruction, operand))
+    };
     let zeros = match instruction.mnemonic().trim_start_matches('U') {
         _ if instruction.has("HI") || instruction.has("X") => 0,
         "MOV" => zeros(1),

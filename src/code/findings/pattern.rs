@@ -40,9 +40,7 @@ pub(crate) enum Operation {
 
 impl Finding {
     pub(super) fn new(pattern: Pattern, at: usize) -> Self {
-        Self {
-            pattern,
-            at: vec![at],
-        }
+        let at = vec![at];
+        Self { pattern, at }
     }
 }
