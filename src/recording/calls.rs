@@ -53,10 +53,8 @@ pub(super) struct Calls {
 
 impl Calls {
     pub fn take(&mut self, mut record: Record) {
-        let mut thread = self
-            .threads
-            .remove(&(record.process, record.thread))
-            .unwrap_or_default();
+        let thread_id = (record.process, record.thread);
+        let mut thread = self.threads.remove(&thread_id).unwrap_or_default();
         match &*record.event.clone() {
             "started" if self.survey.programs.len() >= 100 => {}
             "started" => _ = self.survey.programs.insert(record.text(0)),
@@ -71,14 +69,14 @@ impl Calls {
                 .extend((0..record.fields.len() / 2).map(|pair| named(&mut record, 2 * pair))),
             "file" | "archive" => self.add_file(&thread, &mut record),
             "log" => {
-                if let Some(job) = self.job_in(&thread) {
+                if let Some(job) = thread.call.as_ref().and_then(|c| self.jobs.get_mut(&c.job)) {
                     job.log += &record.text(0);
                 }
             }
             "return" | "exit" => self.end_call(thread.call.take(), &mut record),
             "output" => self.add_output(&mut record),
             "destroy" => {
-                if let Some(job) = self.handles.remove(&(record.process, record.handle)) {
+                if let Some(job) = self.handles.remove(&record.handle_id()) {
                     self.finish(job);
                 }
             }
@@ -90,7 +88,7 @@ impl Calls {
             "return" | "exit" | "started" | "loaded" | "destroy" | "output"
         ) && thread.call.is_none();
         if !is_idle {
-            self.threads.insert((record.process, record.thread), thread);
+            self.threads.insert(thread_id, thread);
         }
     }
 
@@ -110,10 +108,6 @@ impl Calls {
         Some(version)
     }
 
-    fn job_in(&mut self, thread: &ThreadState) -> Option<&mut Job> {
-        self.jobs.get_mut(&thread.call.as_ref()?.job)
-    }
-
     fn add(&mut self, job: Job) -> usize {
         self.next_job += 1;
         self.jobs.insert(self.next_job, job);
@@ -122,8 +116,8 @@ impl Calls {
 
     /// Finds the job of a record's handle. A forked process gets a copy of its parent's job.
     fn job_of(&mut self, record: &Record) -> Option<usize> {
-        if let Some(&own) = self.handles.get(&(record.process, record.handle)) {
-            return Some(own);
+        if let Some(&job) = self.handles.get(&record.handle_id()) {
+            return Some(job);
         }
         let newest_with_handle = self
             .handles
@@ -136,7 +130,7 @@ impl Calls {
             process: record.process,
             ..self.jobs.get(inherited)?.clone()
         });
-        self.handles.insert((record.process, record.handle), job);
+        self.handles.insert(record.handle_id(), job);
         Some(job)
     }
 
@@ -200,24 +194,18 @@ impl Calls {
 
     fn add_file(&mut self, thread: &ThreadState, record: &mut Record) {
         // NVRTC may read its headers on a thread of its own.
-        let others = self
+        let is_nvrtc = |job: &usize| self.jobs.get(job).is_some_and(|it| it.tool == Tool::Nvrtc);
+        let compiling = self
             .threads
             .iter()
             .filter(|((process, _), _)| *process == record.process)
-            .filter_map(|(_, other)| other.call.as_ref());
-        let compiling = others
+            .filter_map(|(_, other)| other.call.as_ref())
             .filter(|call| call.completes_job)
             .map(|call| call.job)
-            .find(|job| {
-                self.jobs
-                    .get(job)
-                    .is_some_and(|job| job.tool == Tool::Nvrtc)
-            });
+            .find(is_nvrtc);
         let number = thread.call.as_ref().map(|call| call.job).or(compiling);
-        let Some(job) = number
-            .and_then(|number| self.jobs.get_mut(&number))
-            .filter(|_| record.number == 1)
-        else {
+        let job = number.and_then(|number| self.jobs.get_mut(&number));
+        let Some(job) = job.filter(|_| record.number == 1) else {
             return;
         };
         let file = named(record, 0);
@@ -232,15 +220,12 @@ impl Calls {
     }
 
     fn end_call(&mut self, call: Option<PendingCall>, record: &mut Record) {
-        let Some((call, job)) = call.and_then(|call| {
-            let job = self.jobs.get_mut(&call.job)?;
-            Some((call, job))
-        }) else {
+        let Some(call) = call else { return };
+        let Some(job) = self.jobs.get_mut(&call.job) else {
             return;
         };
-        job.spent = job
-            .spent
-            .saturating_add(record.nanoseconds.saturating_sub(call.started_at));
+        let elapsed = record.nanoseconds.saturating_sub(call.started_at);
+        job.spent = job.spent.saturating_add(elapsed);
         let has_failed = match record.event == "exit" {
             true => {
                 job.output = Some(Arc::new(record.take(1))).filter(|output| !output.is_empty());
@@ -248,19 +233,15 @@ impl Calls {
             }
             false => record.number != 0,
         };
-        if has_failed || call.completes_job {
-            job.ending = if has_failed {
-                Ending::Failed
-            } else {
-                Ending::Ok
-            };
+        if has_failed {
+            job.ending = Ending::Failed;
+        } else if call.completes_job {
+            job.ending = Ending::Ok;
         }
         let is_over = has_failed || job.kind == Kind::Load || job.output.is_some();
         if call.creates
             && !has_failed
-            && let Some(earlier) = self
-                .handles
-                .insert((record.process, record.handle), call.job)
+            && let Some(earlier) = self.handles.insert(record.handle_id(), call.job)
         {
             self.finish(earlier);
         }
@@ -312,13 +293,11 @@ fn driver_options(keys: &[u8], values: &[u8]) -> Vec<String> {
         Some(match (key, value) {
             (0, 1..) => format!("-maxrregcount={value}"),
             (7, ..4) => format!("-O{value}"),
-            (9, _) => format!(
-                "-arch={}",
-                Arch::of(
-                    value & 0xFFFF,
-                    *[Suffix::None, Suffix::Specific, Suffix::Family].get(value as usize >> 16)?
-                )
-            ),
+            (9, _) => {
+                let suffixes = [Suffix::None, Suffix::Specific, Suffix::Family];
+                let suffix = *suffixes.get(value as usize >> 16)?;
+                format!("-arch={}", Arch::of(value & 0xFFFF, suffix))
+            }
             (11, 1..) => "-g".to_owned(),
             (13, 1..) => "-lineinfo".to_owned(),
             _ => return None,

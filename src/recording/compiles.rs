@@ -1,9 +1,10 @@
 //! Converts a recorded compile to an input of a link set, with its source, headers and options.
 
-use std::path::{Path, PathBuf};
+use std::iter;
+use std::path::Path;
 use std::sync::Arc;
 
-use super::files::{Files, Saved, mirrored, plain_path, short, stem};
+use super::files::{Files, Saved, hash_of_all, mirrored, plain_path, short_hash, stem};
 use super::job::Job;
 use crate::model::{Arch, CodeKind, Version};
 use crate::project::{RecordedSource, SetInput, Tool};
@@ -42,22 +43,20 @@ impl Words {
     pub fn of(job: &Job) -> Self {
         let mut options = Self::default();
         let mut all = job.options.iter().map(|argument| argument.trim());
+        let is_ptxas = job.tool == Tool::Ptxas;
         while let Some(argument) = all.next() {
-            let argument = match WITH_VALUE.contains(&argument.trim_start_matches('-'))
-                && argument.starts_with('-')
-            {
+            let name = argument.trim_start_matches('-');
+            let argument = match argument.starts_with('-') && WITH_VALUE.contains(&name) {
                 true if argument.len() == 2 && job.tool == Tool::Nvrtc => {
                     format!("{argument}{}", all.next().unwrap_or_default())
                 }
                 true => format!("{argument}={}", all.next().unwrap_or_default()),
                 false => argument.to_owned(),
             };
-            let (name, value) = argument
-                .trim_start_matches('-')
-                .split_once(['=', ' '])
-                .unwrap_or((argument.trim_start_matches('-'), ""));
+            let bare = argument.trim_start_matches('-');
+            let (name, value) = bare.split_once(['=', ' ']).unwrap_or((bare, ""));
             match name {
-                _ if !argument.starts_with('-') && job.tool == Tool::Ptxas => {}
+                _ if !argument.starts_with('-') && is_ptxas => {}
                 _ if argument.starts_with("-I") => options
                     .folders
                     .push(argument[2..].trim_start_matches([' ', '=']).to_owned()),
@@ -66,23 +65,17 @@ impl Words {
                 "arch" | "gpu-architecture" | "gpu-name" => {
                     options.arch = value.parse().ok();
                     // A cubin records the arguments of ptxas, so their order has to be preserved.
-                    if job.tool == Tool::Ptxas {
-                        options
-                            .passed_on
-                            .push(RecordedSource::ARCH_PLACE.to_owned());
+                    if is_ptxas {
+                        options.passed_on.push(RecordedSource::ARCH_PLACE.into());
                     }
-                    options.kind = options
-                        .kind
-                        .or((!value.starts_with("compute")).then_some(CodeKind::Sass));
+                    if !value.starts_with("compute") {
+                        options.kind.get_or_insert(CodeKind::Sass);
+                    }
                 }
                 "dlto" | "dlink-time-opt" => options.kind = Some(CodeKind::LtoIr),
-                "m64" | "m" | "machine" if job.tool == Tool::Ptxas => {
-                    options.passed_on.push("-m64".to_owned())
-                }
+                "m64" | "m" | "machine" if is_ptxas => options.passed_on.push("-m64".to_owned()),
                 "o" | "output-file" | "m" | "machine" => {}
-                "c" | "compile-only" if job.tool == Tool::Ptxas => {
-                    options.passed_on.push("-c".to_owned())
-                }
+                "c" | "compile-only" if is_ptxas => options.passed_on.push("-c".to_owned()),
                 _ if IGNORED.iter().any(|ignored| name.starts_with(ignored)) => {}
                 _ if RecordedSource::allows(job.tool, &argument) => {
                     options.passed_on.push(argument)
@@ -109,118 +102,77 @@ pub(super) fn input_of(
     version: Option<Version>,
     files: &mut Files,
 ) -> Saved<Option<SetInput>> {
-    let given = job
+    let given: Option<Vec<_>> = job
         .given_headers
         .iter()
-        .map(|header| Some((plain_path(&header.name)?, header)));
-    let (Some(source), Some(given)) = (job.inputs.first(), given.collect::<Option<Vec<_>>>())
-    else {
+        .map(|header| Some((plain_path(&header.name)?, header)))
+        .collect();
+    let (Some(source), Some(given)) = (job.inputs.first(), given) else {
         return Ok(None);
     };
-    let mut hasher = blake3::Hasher::new();
-    for (_, header) in &given {
-        hasher.update(blake3::hash(header.name.as_bytes()).as_bytes());
-        hasher.update(blake3::hash(&header.bytes).as_bytes());
-    }
-    let given_folder = files
-        .folder
-        .path
-        .join("headers")
-        .join(short(&hasher.finalize()));
+    let contents = given
+        .iter()
+        .flat_map(|(_, header)| [header.name.as_bytes(), &header.bytes]);
+    let given_folder = files.path("headers").join(hash_of_all(contents));
     let (disk, mut sums) = files.mirror(&job.folder, &job.read_headers)?;
     for (path, header) in &given {
         sums.push(files.place(given_folder.join(path), &header.bytes)?);
     }
 
-    let extension = if job.tool == Tool::Ptxas { "ptx" } else { "cu" };
-    let name = if job.tool == Tool::Ptxas {
-        "input".to_owned()
-    } else {
-        stem(&source.name)
+    let (file_name, name) = match job.tool {
+        Tool::Ptxas => ("input.ptx".to_owned(), String::new()),
+        _ => (format!("{}.cu", stem(&source.name)), source.name.clone()),
     };
-    let source_folder = files
-        .folder
-        .path
-        .join("sources")
-        .join(short(&blake3::hash(&source.bytes)));
+    let source_folder = files.path("sources").join(short_hash(&source.bytes));
     // CuPy compiles an empty source to learn the PTX version, but empty files count as incomplete.
     let text: &[u8] = if source.bytes.is_empty() {
         b"// The program's source was empty.\n"
     } else {
         &source.bytes
     };
-    let (path, sum) = files.place(source_folder.join(format!("{name}.{extension}")), text)?;
+    let (path, sum) = files.place(source_folder.join(file_name), text)?;
     sums.push((path.clone(), sum));
-    let line = |(path, sum): &(PathBuf, blake3::Hash)| {
-        format!(
-            "{}  ../../{}\n",
-            sum.to_hex(),
-            path.strip_prefix(&files.folder.path)
-                .unwrap_or(path)
-                .display()
-        )
-    };
-    let list: String = sums.iter().map(line).collect();
-    let (list_path, _) = files.place(
-        source_folder.join(format!("{}.sums", short(&blake3::hash(list.as_bytes())))),
-        list.as_bytes(),
-    )?;
+    let mut list = String::new();
+    for (path, sum) in &sums {
+        let relative = path.strip_prefix(&files.folder.path).unwrap_or(path);
+        list += &format!("{}  ../../{}\n", sum.to_hex(), relative.display());
+    }
+    let list_name = format!("{}.sums", short_hash(list.as_bytes()));
+    let (list_path, _) = files.place(source_folder.join(list_name), list.as_bytes())?;
 
     // NVRTC also searches the folder in the source's name.
-    let beside = Path::new(&source.name)
-        .with_file_name("")
-        .display()
-        .to_string();
-    let on_disk = [&beside]
-        .into_iter()
+    let beside = Path::new(&source.name).with_file_name("");
+    let mut folders: Vec<_> = iter::once(&beside.display().to_string())
         .chain(&options.folders)
-        .map(|folder| disk.join(mirrored(&job.folder, folder)));
-    let mut folders: Vec<_> = on_disk.collect();
+        .map(|folder| disk.join(mirrored(&job.folder, folder)))
+        .collect();
     if !given.is_empty() {
         folders.insert(0, given_folder);
     }
     folders.retain(|folder| sums.iter().any(|(path, _)| path.starts_with(folder)));
     let locate = |header: &String| {
-        let all = folders
-            .iter()
-            .map(|folder| folder.join(header))
-            .chain([disk.join(mirrored(&job.folder, header))]);
-        { all }
-            .find(|path| sums.iter().any(|(own, _)| own == path))
+        let candidates = folders.iter().map(|folder| folder.join(header));
+        candidates
+            .chain([disk.join(mirrored(&job.folder, header))])
+            .find(|candidate| sums.iter().any(|(path, _)| path == candidate))
             .map(|path| path.display().to_string())
     };
 
-    let arch = options
-        .arch
-        .or(made.as_ref().map(|made| made.arch))
-        .unwrap_or(NVRTC_DEFAULT_ARCH);
-    let kind = made
-        .as_ref()
-        .map(|made| made.kind)
-        .or(options.kind)
-        .unwrap_or(CodeKind::Ptx);
+    let arch = options.arch.or(made.as_ref().map(|made| made.arch));
+    let kind = made.as_ref().map(|made| made.kind).or(options.kind);
     let recorded = RecordedSource {
         tool: job.tool,
         version,
-        arch,
-        kind,
-        name: if job.tool == Tool::Ptxas {
-            String::new()
-        } else {
-            source.name.clone()
-        },
+        arch: arch.unwrap_or(NVRTC_DEFAULT_ARCH),
+        kind: kind.unwrap_or(CodeKind::Ptx),
+        name,
         code: made.map(|made| made.path.to_owned()),
         sums: Some(list_path),
     };
     let mut command = recorded.command(&path, options.passed_on.clone());
     command.pre_includes = options.pre_includes.iter().filter_map(locate).collect();
-    command.options.set(
-        "include",
-        folders
-            .iter()
-            .map(|folder| folder.display().to_string())
-            .collect(),
-    );
+    let folders = folders.iter().map(|folder| folder.display().to_string());
+    command.options.set("include", folders.collect());
     command.options.set("instantiate", job.instances.clone());
     Ok(Some(SetInput {
         command: Some(Arc::new(command)),

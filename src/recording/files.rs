@@ -20,8 +20,21 @@ pub(super) struct Files {
     placed: HashMap<PathBuf, Hash>,
 }
 
-pub(super) fn short(hash: &Hash) -> String {
+fn short(hash: &Hash) -> String {
     hash.to_hex()[..10].to_owned()
+}
+
+pub(super) fn short_hash(bytes: &[u8]) -> String {
+    short(&blake3::hash(bytes))
+}
+
+/// Returns one short hash for a sequence of byte strings.
+pub(super) fn hash_of_all<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(blake3::hash(part).as_bytes());
+    }
+    short(&hasher.finalize())
 }
 
 /// Accepts only a relative path that stays inside its folder.
@@ -60,6 +73,11 @@ impl Files {
         }
     }
 
+    /// Returns the path of a file or a folder inside the recording.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path.join(name)
+    }
+
     pub fn has(&self, bytes: &[u8]) -> bool {
         self.code.contains_key(&blake3::hash(bytes))
     }
@@ -70,9 +88,8 @@ impl Files {
         if let Some(known) = self.code.get(&hash) {
             return Ok(known.clone());
         }
-        let extension = match detect(&Region::from_bytes(
-            bytes[..bytes.len().min(4 << 10)].to_vec(),
-        )) {
+        let start = Region::from_bytes(bytes[..bytes.len().min(4 << 10)].to_vec());
+        let extension = match detect(&start) {
             Ok(Content::Cubin) => "cubin",
             Ok(Content::Ptx) => "ptx",
             Ok(Content::LtoIr) => "ltoir",
@@ -82,19 +99,10 @@ impl Files {
             Ok(Content::Source | Content::OtherText) => "txt",
             _ => "bin",
         };
-        let path = self.folder.path.join("files").join(format!(
-            "{}-{}.{extension}",
-            stem(name),
-            short(&hash)
-        ));
-        self.folder.write(
-            &path,
-            if extension == "ptx" {
-                bytes.strip_suffix(&[0]).unwrap_or(bytes)
-            } else {
-                bytes
-            },
-        )?;
+        let file_name = format!("{}-{}.{extension}", stem(name), short(&hash));
+        let path = self.path("files").join(file_name);
+        let ptx_text = bytes.strip_suffix(&[0]).filter(|_| extension == "ptx");
+        self.folder.write(&path, ptx_text.unwrap_or(bytes))?;
         self.code.insert(hash, path.clone());
         Ok(path)
     }
@@ -105,32 +113,25 @@ impl Files {
         folder: &str,
         headers: &[Named],
     ) -> Saved<(PathBuf, Vec<(PathBuf, Hash)>)> {
-        let is_plain =
-            |(path, _): &(PathBuf, &Named)| plain_path(&path.to_string_lossy()).is_some();
         let headers: Vec<_> = headers
             .iter()
-            .map(|header| (mirrored(folder, &header.name), header))
-            .filter(is_plain)
+            .map(|header| (mirrored(folder, &header.name), &header.bytes))
+            .filter(|(path, _)| plain_path(&path.to_string_lossy()).is_some())
+            .map(|(path, bytes)| (path, bytes, blake3::hash(bytes)))
             .collect();
-        let hashes: Vec<_> = headers
-            .iter()
-            .map(|(_, header)| blake3::hash(&header.bytes))
-            .collect();
-        let agrees = |disk: &PathBuf| {
-            headers.iter().zip(&hashes).all(|((path, _), hash)| {
-                self.placed
-                    .get(&disk.join(path))
-                    .is_none_or(|known| known == hash)
+        let mut disks = (1..).map(|number| self.path(&format!("disk-{number}")));
+        let disk = disks.find(|disk| {
+            headers.iter().all(|(path, _, hash)| {
+                let known = self.placed.get(&disk.join(path));
+                known.is_none_or(|known| known == hash)
             })
-        };
-        let disk = (1..)
-            .map(|number| self.folder.path.join(format!("disk-{number}")))
-            .find(agrees)
-            .unwrap_or_default();
-        let placed = headers
-            .iter()
-            .map(|(path, header)| self.place(disk.join(path), &header.bytes));
-        Ok((disk.clone(), placed.collect::<Saved<_>>()?))
+        });
+        let disk = disk.unwrap_or_default();
+        let mut placed = Vec::new();
+        for (path, bytes, _) in headers {
+            placed.push(self.place(disk.join(path), bytes)?);
+        }
+        Ok((disk, placed))
     }
 
     /// Writes a file at `path`, unless one has been written there before.

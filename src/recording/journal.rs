@@ -23,11 +23,14 @@ pub(super) struct Record {
 }
 
 impl Record {
+    /// Returns the process id and the handle, which together identify a job.
+    pub fn handle_id(&self) -> (u64, u64) {
+        (self.process, self.handle)
+    }
+
     pub fn take(&mut self, field: usize) -> Vec<u8> {
-        self.fields
-            .get_mut(field)
-            .map(std::mem::take)
-            .unwrap_or_default()
+        let field = self.fields.get_mut(field);
+        field.map(std::mem::take).unwrap_or_default()
     }
 
     pub fn text(&self, field: usize) -> String {
@@ -57,14 +60,11 @@ impl<R: Read + Seek> Journal<R> {
         while self.at < length {
             let left = length - self.at;
             let mut bytes = Vec::new();
-            self.file
-                .by_ref()
-                .take(left.min(16))
-                .read_to_end(&mut bytes)?;
-            let claimed = (word(&bytes, 0) == Some(MAGIC))
-                .then(|| word(&bytes, 1))
-                .flatten()
-                .filter(|size| (80..=MAX_ENTRY_SIZE).contains(size));
+            let mut head = self.file.by_ref().take(left.min(16));
+            head.read_to_end(&mut bytes)?;
+            let has_magic = word(&bytes, 0) == Some(MAGIC);
+            let claimed =
+                word(&bytes, 1).filter(|size| has_magic && (80..=MAX_ENTRY_SIZE).contains(size));
             if !is_over && (left < 16 || claimed.is_some_and(|size| size > left)) {
                 self.file.seek(SeekFrom::Start(self.at))?;
                 return Ok(None);
@@ -88,7 +88,8 @@ impl<R: Read + Seek> Journal<R> {
     }
 
     fn ends_as_claimed(&mut self, size: u64) -> io::Result<bool> {
-        let (mut tail, rest) = ([0; 8], (size - 16).cast_signed());
+        let rest = (size - 16).cast_signed();
+        let mut tail = [0; 8];
         self.file.seek_relative(rest - 8)?;
         self.file.read_exact(&mut tail)?;
         self.file.seek_relative(-rest)?;
@@ -111,9 +112,8 @@ impl<R: Read + Seek> Journal<R> {
 
     /// Seeks to `at`. Unlike a plain seek, this keeps the read buffer.
     fn rewind(&mut self) -> io::Result<()> {
-        let position = self.file.stream_position()?;
-        self.file
-            .seek_relative(self.at.cast_signed() - position.cast_signed())
+        let position = self.file.stream_position()?.cast_signed();
+        self.file.seek_relative(self.at.cast_signed() - position)
     }
 }
 
@@ -126,9 +126,9 @@ fn parse(bytes: &[u8]) -> Option<Record> {
     let mut rest = bytes.get(8 * (HEAD_WORDS + count)..)?;
     let mut fields = Vec::new();
     for field in 0..count {
-        let (own, after) =
-            rest.split_at_checked(word(bytes, HEAD_WORDS + field)?.try_into().ok()?)?;
-        fields.push(own.to_vec());
+        let length = word(bytes, HEAD_WORDS + field)?.try_into().ok()?;
+        let (content, after) = rest.split_at_checked(length)?;
+        fields.push(content.to_vec());
         rest = after;
     }
     Some(Record {

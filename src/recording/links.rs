@@ -10,10 +10,8 @@ pub(super) fn apply(tool: Tool, arguments: &[String], set: &mut LinkSet) -> Vec<
     let mut left_out = Vec::new();
     set.lto = Some(false);
     while let Some(argument) = arguments.next() {
-        let (name, value) = argument
-            .trim_start_matches('-')
-            .split_once('=')
-            .unwrap_or((argument.trim_start_matches('-'), ""));
+        let bare = argument.trim_start_matches('-');
+        let (name, value) = bare.split_once('=').unwrap_or((bare, ""));
         match name {
             "arch" if value.is_empty() => {
                 set.arch = arguments.next().and_then(|value| value.parse().ok())
@@ -31,23 +29,18 @@ pub(super) fn apply(tool: Tool, arguments: &[String], set: &mut LinkSet) -> Vec<
 }
 
 fn add_option(argument: &str, set: &mut LinkSet) -> Option<()> {
-    let matching = LINKER_OPTIONS.iter().filter(|option| {
-        if option.takes == Takes::Nothing {
-            argument == option.flag
-        } else {
-            argument.starts_with(option.flag)
-        }
+    let matching = LINKER_OPTIONS.iter().filter(|option| match option.takes {
+        Takes::Nothing => argument == option.flag,
+        _ => argument.starts_with(option.flag),
     });
     let option = matching.max_by_key(|option| option.flag.len())?;
-    let value = if option.takes == Takes::Nothing {
-        "true"
-    } else {
-        &argument[option.flag.len()..]
+    let value = match option.takes {
+        Takes::Nothing => "true",
+        _ => &argument[option.flag.len()..],
     };
     if option.name == "Xptxas" {
         harmless::check_assembler_option(value).ok()?;
     }
-    set.options
-        .add(LINKER_OPTIONS.iter(), option.name, value)
-        .ok()
+    let known = LINKER_OPTIONS.iter();
+    set.options.add(known, option.name, value).ok()
 }

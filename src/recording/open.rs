@@ -1,6 +1,6 @@
 //! Reads a recording. It may come from someone else, so its paths must stay inside its folder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -43,29 +43,25 @@ impl Recording {
         let path = folder.join(INDEX);
         let stamp = Stamp::of(&path);
         let invalid = |why: String| {
-            Diagnostic::error(
-                Code::InvalidRecording,
-                format!("cannot read {}: {why}", path.display()),
-            )
-            .about(folder)
+            let message = format!("cannot read {}: {why}", path.display());
+            Diagnostic::error(Code::InvalidRecording, message).about(folder)
         };
         let is_live = is_being_written(folder);
         let text = store::read_text(&path).map_err(|error| invalid(error.to_string()))?;
         let mut lines = text.lines().filter(|line| !line.trim().is_empty());
         let header: Header = serde_json::from_str(lines.next().unwrap_or_default())
             .map_err(|_| invalid("its first line is not a valid recording header".to_owned()))?;
-        if header.fatscope_recording != VERSION {
-            let why = format!(
-                "it has version {}, and this fatscope reads version {VERSION}",
-                header.fatscope_recording
-            );
+        let version = header.fatscope_recording;
+        if version != VERSION {
+            let why =
+                format!("it has version {version}, and this fatscope reads version {VERSION}");
             return Err(invalid(why).help("update fatscope"));
         }
         let stays_inside = |entry: &Entry| {
-            [&entry.set, &entry.output, &entry.log]
+            let mut paths = [&entry.set, &entry.output, &entry.log]
                 .into_iter()
-                .flatten()
-                .all(|path| plain_path(path).is_some())
+                .flatten();
+            paths.all(|path| plain_path(path).is_some())
         };
         let mut entries: Vec<_> = lines
             .clone()
@@ -80,24 +76,16 @@ impl Recording {
         if let damaged @ 1.. = lines.count() - entries.len()
             && !is_live
         {
-            notes.push(warn(format!(
-                "{} of {} cannot be read",
-                text::count(damaged, "line"),
-                path.display()
-            )));
+            let damaged = text::count(damaged, "line");
+            let message = format!("{damaged} of {} cannot be read", path.display());
+            notes.push(warn(message));
         }
         if !is_live && journal_of(folder).exists() {
-            let help = format!(
-                "rebuild the recording from its journal: fatscope record --from {} -o NEW",
-                folder.display()
-            );
-            notes.push(
-                warn(format!(
-                    "{} is incomplete, and its last jobs may be missing",
-                    folder.display()
-                ))
-                .help(help),
-            );
+            let folder = folder.display();
+            let message = format!("{folder} is incomplete, and its last jobs may be missing");
+            notes.push(warn(message).help(format!(
+                "rebuild the recording from its journal: fatscope record --from {folder} -o NEW"
+            )));
         }
         Ok(Self {
             folder: folder.to_owned(),
@@ -123,9 +111,8 @@ impl Recording {
         let mut places = HashMap::new();
         let mut last_with_title = HashMap::new();
         for (index, entry) in self.entries.iter().enumerate() {
-            let place = *places
-                .entry((&entry.inputs_hash, &entry.options_hash, entry.status))
-                .or_insert(rows.len());
+            let key = (&entry.inputs_hash, &entry.options_hash, entry.status);
+            let place = *places.entry(key).or_insert(rows.len());
             if place == rows.len() {
                 let title = entry.title();
                 let difference = last_with_title
@@ -153,19 +140,18 @@ impl Recording {
     /// Returns the code that the program could run: every cubin that it built, and everything that
     /// it loaded. Each is a member named after its job.
     pub fn code(&self) -> Vec<Result<CodeFile, Fault>> {
-        let mut seen = std::collections::HashSet::new();
-        let runs = |entry: &&Entry| {
-            let output = entry.output.as_deref().unwrap_or_default();
-            entry.kind == Kind::Load || output.ends_with(".cubin")
-        };
-        let distinct = self
-            .entries
-            .iter()
-            .filter(runs)
-            .filter(|entry| seen.insert(&entry.output));
-        let (mut parts, mut faults) = (Vec::new(), Vec::new());
-        for (entry, path) in distinct.filter_map(|entry| Some((entry, self.path(&entry.output)?))) {
-            match inspect::open(&path) {
+        let mut seen = HashSet::new();
+        let mut parts = Vec::new();
+        let mut faults = Vec::new();
+        for entry in &self.entries {
+            let Some(output) = &entry.output else {
+                continue;
+            };
+            let can_run = entry.kind == Kind::Load || output.ends_with(".cubin");
+            if !can_run || !seen.insert(output) {
+                continue;
+            }
+            match inspect::open(&self.folder.join(output)) {
                 Ok(file) => parts.push((entry.title(), file)),
                 Err(fault) => faults.push(Err(fault)),
             }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use blake3::Hash;
 
 use super::compiles::{self, Made, Words};
-use super::files::{Files, Saved, short};
+use super::files::{Files, Saved, short_hash};
 use super::job::{Job, Named};
 use super::links;
 use crate::inspect::{self, CodeFile, Depth, Search};
+use crate::model::options::LINKER_OPTIONS;
 use crate::model::{Arch, Backend, CodeKind};
 use crate::project::{LinkSet, Recorded, SetInput, Tool, is_device_runtime};
 
@@ -28,9 +29,9 @@ pub(super) struct Sets {
 }
 
 impl Sets {
-    pub fn source_name(&self, input: &Named) -> Option<String> {
+    pub fn source_name(&self, input: &Named) -> Option<&str> {
         let source = self.sources.get(&blake3::hash(&input.bytes))?;
-        Some(source.command.as_ref()?.recorded()?.name.clone())
+        Some(&source.command.as_ref()?.recorded()?.name)
     }
 
     pub fn link_set(
@@ -41,10 +42,9 @@ impl Sets {
         files: &mut Files,
     ) -> Saved<LinkSet> {
         let mut set = LinkSet {
-            backend: if job.tool == Tool::Driver {
-                Backend::Driver
-            } else {
-                Backend::NvJitLink
+            backend: match job.tool {
+                Tool::Driver => Backend::Driver,
+                _ => Backend::NvJitLink,
             },
             ..LinkSet::default()
         };
@@ -56,31 +56,22 @@ impl Sets {
             let source = [&input.bytes[..], text]
                 .into_iter()
                 .find_map(|bytes| self.sources.get(&blake3::hash(bytes)));
-            match source {
-                Some(source) => set.inputs.push(source.clone()),
-                None if job.tool == Tool::Nvlink && !open(&input.bytes).is_some_and(is_code) => {}
-                None => {
-                    let is_runtime = is_device_runtime(input.name.as_ref());
-                    // The device runtime is recognized by its file name, so the name is kept.
-                    let path = match is_runtime {
-                        true => {
-                            let hash = short(&blake3::hash(&input.bytes));
-                            let path = files
-                                .folder
-                                .path
-                                .join("files")
-                                .join(hash)
-                                .join("libcudadevrt.a");
-                            files.place(path, &input.bytes)?.0
-                        }
-                        false => files.store(&input.name, &input.bytes)?,
-                    };
-                    set.inputs.push(SetInput {
-                        only_needed: job.libraries.contains(&place)
-                            || (is_runtime && job.tool == Tool::Nvlink),
-                        ..SetInput::new(path)
-                    });
-                }
+            if let Some(source) = source {
+                set.inputs.push(source.clone());
+            } else if job.tool != Tool::Nvlink || open(&input.bytes).is_some_and(is_code) {
+                let is_runtime = is_device_runtime(input.name.as_ref());
+                // The device runtime is recognized by its file name, so the name is kept.
+                let path = if is_runtime {
+                    let folder = files.path("files").join(short_hash(&input.bytes));
+                    files.place(folder.join("libcudadevrt.a"), &input.bytes)?.0
+                } else {
+                    files.store(&input.name, &input.bytes)?
+                };
+                set.inputs.push(SetInput {
+                    only_needed: job.libraries.contains(&place)
+                        || (is_runtime && job.tool == Tool::Nvlink),
+                    ..SetInput::new(path)
+                });
             }
         }
         if let Some(arch) = set.arch {
@@ -89,13 +80,9 @@ impl Sets {
         if set.lto == Some(true) {
             recorded.flags.push("-lto".to_owned());
         }
-        recorded
-            .flags
-            .extend(set.options.flags(&crate::model::options::LINKER_OPTIONS));
-        Ok(LinkSet {
-            recorded: Some(Arc::new(recorded)),
-            ..set
-        })
+        recorded.flags.extend(set.options.flags(&LINKER_OPTIONS));
+        set.recorded = Some(Arc::new(recorded));
+        Ok(set)
     }
 
     pub fn compile_set(
@@ -114,22 +101,14 @@ impl Sets {
         let Some(input) = compiles::input_of(job, &words, made, recorded.version, files)? else {
             return Ok(None);
         };
-        if let Some(output) = job
-            .output
-            .as_ref()
-            .filter(|_| job.tool == Tool::Nvrtc && contents.kind.is_some())
-        {
-            let text = output
-                .strip_suffix(&[0])
-                .filter(|_| contents.kind == Some(CodeKind::Ptx));
-            self.sources
-                .insert(blake3::hash(text.unwrap_or(output)), input.clone());
+        if let (Tool::Nvrtc, Some(kind), Some(output)) = (job.tool, contents.kind, &job.output) {
+            let text = output.strip_suffix(&[0]).filter(|_| kind == CodeKind::Ptx);
+            let hash = blake3::hash(text.unwrap_or(output));
+            self.sources.insert(hash, input.clone());
         }
         recorded.left_out = words.left_out;
-        let arch = input
-            .command
-            .as_ref()
-            .and_then(|command| Some(command.recorded()?.arch));
+        let command = input.command.as_ref();
+        let arch = command.and_then(|command| Some(command.recorded()?.arch));
         Ok(Some(LinkSet {
             arch,
             inputs: vec![input],
@@ -147,14 +126,13 @@ pub(super) fn contents_of(bytes: &Arc<Vec<u8>>) -> Contents {
     let Some(file) = open(bytes).filter(|file| !file.entries.is_empty()) else {
         return Contents::default();
     };
-    let symbols = file
-        .entry(0)
-        .symbols_with(&mut Default::default(), Depth::Functions)
-        .unwrap_or_default();
-    let kernels = symbols.functions.into_iter().filter(|it| it.kernel);
+    let entry = file.entry(0);
+    let symbols = entry.symbols_with(&mut Default::default(), Depth::Functions);
+    let functions = symbols.unwrap_or_default().functions.into_iter();
+    let kernels = functions.filter(|function| function.kernel);
     Contents {
-        kind: Some(file.entries[0].kind),
-        arch: Some(file.entries[0].arch),
+        kind: Some(entry.kind),
+        arch: Some(entry.arch),
         kernels: kernels.map(|kernel| kernel.name).collect(),
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::calls::{Calls, Survey};
-use super::files::{Files, Saved, short, stem};
+use super::files::{Files, Saved, hash_of_all, stem};
 use super::index::{Entry, Header, INDEX, VERSION};
 use super::job::{Job, Kind, Named};
 use super::journal::Journal;
@@ -54,14 +54,11 @@ impl Writer {
             .transpose()?;
         let output = OutputFolder::create(folder)?;
         let mut index = output.create_file(INDEX)?;
-        append(
-            &mut index,
-            &Header {
-                fatscope_recording: VERSION,
-                program: program.to_owned(),
-            },
-        )
-        .map_err(SaveError::at(folder))?;
+        let header = Header {
+            fatscope_recording: VERSION,
+            program: program.to_owned(),
+        };
+        append(&mut index, &header).map_err(SaveError::at(folder))?;
         output.write(&folder.join("README.txt"), README.as_bytes())?;
         let journal_path = journal.map_or_else(|| journal_of(folder), Path::to_owned);
         let journal = given.map_or_else(|| output.create_file(JOURNAL), Ok)?;
@@ -116,8 +113,7 @@ impl Writer {
         for job in std::mem::take(&mut self.calls.finished) {
             if self.is_worth_keeping(&job) {
                 let entry = self.entry_of(&job)?;
-                append(&mut self.index, &entry)
-                    .map_err(SaveError::at(&self.files.folder.path.join(INDEX)))?;
+                append(&mut self.index, &entry).map_err(SaveError::at(&self.files.path(INDEX)))?;
             }
         }
         Ok(())
@@ -143,34 +139,17 @@ impl Writer {
     }
 
     fn entry_of(&mut self, job: &Job) -> Saved<Entry> {
-        let hash_of = |parts: &mut dyn Iterator<Item = &[u8]>| {
-            let mut hasher = blake3::Hasher::new();
-            for part in parts {
-                hasher.update(blake3::hash(part).as_bytes());
-            }
-            short(&hasher.finalize())
+        let headers = job.given_headers.iter().chain(&job.read_headers);
+        let code = job.inputs.iter().chain(headers).map(|file| &file.bytes[..]);
+        let is_stable = |option: &&String| {
+            !matches!(job.tool, Tool::Ptxas | Tool::Nvlink) || !option.contains('/')
         };
-        let code = job
-            .inputs
-            .iter()
-            .chain(&job.given_headers)
-            .chain(&job.read_headers)
-            .map(|input| &input.bytes[..]);
-        let is_stable =
-            |word: &&String| !matches!(job.tool, Tool::Ptxas | Tool::Nvlink) || !word.contains('/');
         let version = job.tool.with(job.version);
-        let words = job
-            .options
-            .iter()
-            .filter(is_stable)
-            .chain(&job.instances)
-            .chain([&version])
-            .map(String::as_bytes);
-        let key = (
-            hash_of(&mut { code }),
-            hash_of(&mut words.chain([job.kind.slug().as_bytes()])),
-            job.ending,
-        );
+        let options = job.options.iter().filter(is_stable).chain(&job.instances);
+        let options = options
+            .map(String::as_bytes)
+            .chain([version.as_bytes(), job.kind.slug().as_bytes()]);
+        let key = (hash_of_all(code), hash_of_all(options), job.ending);
         if !self.known.contains_key(&key) {
             let entry = self.write_job(job, &key)?;
             self.known.insert(key.clone(), entry);
@@ -188,40 +167,28 @@ impl Writer {
     }
 
     fn write_job(&mut self, job: &Job, key: &(String, String, Ending)) -> Saved<Entry> {
-        let output = job.output.as_ref().or(job
+        let loaded = job.inputs.first().filter(|_| job.kind == Kind::Load);
+        let output = job.output.as_ref().or(loaded.map(|code| &code.bytes));
+        let mut contents = output.map(contents_of).unwrap_or_default();
+        let name = job
             .inputs
-            .first()
-            .filter(|_| job.kind == Kind::Load)
-            .map(|code| &code.bytes));
-        let contents = output.map(contents_of).unwrap_or_default();
-        let names = job.inputs.iter().map(|input| {
-            self.sets
-                .source_name(input)
-                .unwrap_or_else(|| input.name.clone())
-        });
-        let name = { names }
-            .find(|name| !name.is_empty())
-            .unwrap_or_else(|| "unnamed".to_owned());
+            .iter()
+            .map(|input| self.sets.source_name(input).unwrap_or(&input.name))
+            .find(|name| !name.is_empty());
+        let name = name.unwrap_or("unnamed");
         let name = name.rsplit('/').next().unwrap_or_default().to_owned();
-        let label = stem(
-            &contents
-                .kernels
-                .first()
-                .map_or_else(|| name.clone(), |kernel| name::identifier(kernel)),
-        );
-        let stored = output
-            .map(|bytes| self.files.store(&label, bytes))
-            .transpose()?;
-        let log = (!job.log.trim().is_empty())
-            .then(|| {
-                self.files
-                    .store(&format!("{label}-log"), job.log.as_bytes())
-            })
-            .transpose()?;
-        let version = job.version.or_else(|| {
-            cubin::origin(output.filter(|_| matches!(job.tool, Tool::Ptxas | Tool::Nvlink))?)
-                .toolkit
-        });
+        let label = match contents.kernels.first() {
+            Some(kernel) => stem(&name::identifier(kernel)),
+            None => stem(&name),
+        };
+        let files = &mut self.files;
+        let stored = output.map(|bytes| files.store(&label, bytes)).transpose()?;
+        let log = match job.log.trim() {
+            "" => None,
+            _ => Some(files.store(&format!("{label}-log"), job.log.as_bytes())?),
+        };
+        let cubin = output.filter(|_| matches!(job.tool, Tool::Ptxas | Tool::Nvlink));
+        let version = job.version.or_else(|| cubin::origin(cubin?).toolkit);
         let recorded = Recorded {
             tool: job.tool,
             version,
@@ -231,39 +198,28 @@ impl Writer {
             left_out: Vec::new(),
         };
         let set = match (job.kind, job.tool) {
-            (Kind::Link, _) => {
-                Some(
-                    self.sets
-                        .link_set(job, recorded, contents.arch, &mut self.files)?,
-                )
-            }
+            (Kind::Link, _) => Some(self.sets.link_set(job, recorded, contents.arch, files)?),
             (Kind::Compile, Tool::Nvrtc | Tool::Ptxas) => {
-                self.sets
-                    .compile_set(job, recorded, &contents, &mut self.files)?
+                self.sets.compile_set(job, recorded, &contents, files)?
             }
             _ => None,
         };
         if set.is_none() {
             for input in job.inputs.iter().chain(&job.given_headers) {
-                self.files.store(&input.name, &input.bytes)?;
+                files.store(&input.name, &input.bytes)?;
             }
         }
-        let set_name = format!(
-            "{:04}-{}-{label}.toml",
-            self.known.len() + 1,
-            job.kind.slug()
-        );
+        let number = self.known.len() + 1;
+        let set_name = format!("{number:04}-{}-{label}.toml", job.kind.slug());
+        let folder = &files.folder;
         if let Some(set) = &set {
-            let text = set_file::edit("", set, &self.files.folder.path).unwrap_or_default();
-            self.files
-                .folder
-                .write(&self.files.folder.path.join(&set_name), text.as_bytes())?;
+            let text = set_file::edit("", set, &folder.path).unwrap_or_default();
+            folder.write(&files.path(&set_name), text.as_bytes())?;
         }
-        let inside = |path: PathBuf| {
-            path.strip_prefix(&self.files.folder.path)
-                .ok()
-                .map(|path| path.display().to_string())
-        };
+        let relative =
+            |path: PathBuf| Some(path.strip_prefix(&folder.path).ok()?.display().to_string());
+        let kernel_count = contents.kernels.len();
+        contents.kernels.truncate(MAX_KERNEL_NAMES);
         Ok(Entry {
             kind: job.kind,
             tool: job.tool,
@@ -274,15 +230,11 @@ impl Writer {
             elapsed_ms: 0.0,
             arch: set.as_ref().and_then(|set| set.arch).or(contents.arch),
             name,
-            kernel_count: contents.kernels.len(),
-            kernels: contents
-                .kernels
-                .into_iter()
-                .take(MAX_KERNEL_NAMES)
-                .collect(),
+            kernel_count,
+            kernels: contents.kernels,
             set: set.map(|_| set_name),
-            output: stored.and_then(inside),
-            log: log.and_then(inside),
+            output: stored.and_then(relative),
+            log: log.and_then(relative),
             inputs_hash: key.0.clone(),
             options_hash: key.1.clone(),
         })
