@@ -15,16 +15,13 @@ pub(crate) const STATIC_COUNTS: &str =
 
 /// `156 instructions · 36 FFMA · 12 global loads · 46 spill instructions`.
 pub(super) fn loop_summary(mix: &Mix) -> String {
-    let is_work = |opcode: &str| {
+    let main = mix.by_opcode().into_iter().find(|(opcode, _)| {
+        let class = Class::of(opcode);
         matches!(
-            Class::of(opcode),
+            class,
             Class::Float | Class::Double | Class::Half | Class::Tensor
         )
-    };
-    let main = mix
-        .by_opcode()
-        .into_iter()
-        .find(|(opcode, _)| is_work(opcode));
+    });
     let counts = [
         (mix.count("LDG") + mix.count("LDGSTS"), "global load"),
         (mix.count("LDS") + mix.count("LDSM"), "shared load"),
@@ -33,21 +30,22 @@ pub(super) fn loop_summary(mix: &Mix) -> String {
     ];
     let mut parts = vec![text::count(mix.instructions, "instruction")];
     parts.extend(main.map(|(opcode, count)| format!("{count} {opcode}")));
-    parts.extend(
-        counts
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| text::count(count, noun)),
-    );
+    for (count, noun) in counts {
+        if count > 0 {
+            parts.push(text::count(count, noun));
+        }
+    }
     parts.join(" · ")
 }
 
 fn short(place: &Place) -> String {
-    format!(
-        "{}:{}",
-        place.file.rsplit(['/', '\\']).next().unwrap_or_default(),
-        place.line
-    )
+    let file = place.file.rsplit(['/', '\\']).next().unwrap_or_default();
+    format!("{file}:{}", place.line)
+}
+
+/// Formats a source location, or the instruction's offset if there is none.
+fn place_or_offset(place: Option<&Place>, offset: u32) -> String {
+    place.map_or(format!("{offset:#x}"), short)
 }
 
 pub(crate) fn report(
@@ -56,35 +54,23 @@ pub(crate) fn report(
     launch: Launch,
     line_of: &dyn Fn(&Place) -> Option<String>,
 ) {
-    let (profile, resources) = (&study.profile, &study.function.resources);
+    let profile = &study.profile;
+    let resources = &study.function.resources;
     page.gap();
     page.anchor(&study.function.name);
-    let title = name::shorten(
-        &name::demangle(&study.function.name),
-        page.width().saturating_sub(10),
-    );
-    page.row(vec![
-        Role::Heading.span(title),
-        Role::Faint.span(format!("  {}", study.arch)),
-    ]);
-    let peak = profile.peak.as_ref().map(|peak| {
-        let place = peak
-            .place
-            .as_ref()
-            .map_or(format!("{:#x}", peak.offset), short);
-        format!("; at most {} are live, at {place}", peak.registers)
-    });
-    page.field(
-        "registers",
-        text::figure(resources.registers) + &peak.unwrap_or_default(),
-    );
+    let title = name::demangle(&study.function.name);
+    let title = Role::Heading.span(name::shorten(&title, page.width().saturating_sub(10)));
+    page.row(vec![title, Role::Faint.span(format!("  {}", study.arch))]);
+    let mut registers = text::figure(resources.registers);
+    if let Some(peak) = &profile.peak {
+        let place = place_or_offset(peak.place.as_ref(), peak.offset);
+        registers += &format!("; at most {} are live, at {place}", peak.registers);
+    }
+    page.field("registers", registers);
     match resources.spills {
         Some(spills) if spills.stores + spills.loads > 0 => {
-            page.field_as(
-                Role::Warning,
-                "spills",
-                &format!("{} B stored, {} B loaded", spills.stores, spills.loads),
-            );
+            let bytes = format!("{} B stored, {} B loaded", spills.stores, spills.loads);
+            page.field_as(Role::Warning, "spills", &bytes);
         }
         Some(_) => page.field("spills", "none"),
         None => page.field("spills", "not recorded: that takes ptxas 12.9"),
@@ -97,56 +83,36 @@ pub(crate) fn report(
         };
         page.field("local memory", format!("{count} loads and stores {what}"));
     }
-    study
-        .occupancy(launch)
-        .iter()
-        .for_each(|occupancy| describe_occupancy(page, occupancy));
+    if let Some(occupancy) = study.occupancy(launch) {
+        describe_occupancy(page, &occupancy);
+    }
     occupancy_by_block(page, study, launch);
-    let classes = profile
-        .mix
-        .by_class()
-        .into_iter()
-        .map(|(class, count)| format!("{count} {}", class.slug()));
-    page.field(
-        "instructions",
-        format!(
-            "{}: {}",
-            text::number(profile.mix.instructions),
-            Vec::from_iter(classes).join(", ")
-        ),
-    );
-    let opcodes = profile
-        .mix
-        .by_opcode()
-        .into_iter()
-        .map(|(opcode, count)| format!("{count} {opcode}"));
+    let classes = profile.mix.by_class().into_iter();
+    let classes: Vec<_> = classes
+        .map(|(class, count)| format!("{count} {}", class.slug()))
+        .collect();
+    let total = text::number(profile.mix.instructions);
+    page.field("instructions", format!("{total}: {}", classes.join(", ")));
+    let opcodes = profile.mix.by_opcode().into_iter();
+    let opcodes = opcodes.map(|(opcode, count)| format!("{count} {opcode}"));
     page.field("opcodes", text::list(opcodes, MOST_OPCODES));
     loops(page, &profile.loops);
     lines(page, study, line_of);
 }
 
 fn describe_occupancy(page: &mut Page, occupancy: &Occupancy) {
-    let Occupancy {
-        block,
-        blocks,
-        warps,
-        most_warps,
-        ..
-    } = *occupancy;
+    let block = occupancy.block;
     let limits = text::list(&occupancy.limited_by, 5);
-    match blocks {
-        0 => page.field_as(
-            Role::Error,
-            "occupancy",
-            &format!("none: a block of {block} threads cannot be launched, for its {limits}"),
-        ),
-        _ => {
-            let (share, blocks) = (
-                text::percent(warps.into(), most_warps.into()),
-                text::count(blocks as usize, "block"),
-            );
-            page.field("occupancy", format!("{share}: {blocks} of {block} threads, {warps} of {most_warps} warps; limited by {limits}"));
-        }
+    if occupancy.blocks == 0 {
+        let message =
+            format!("none: a block of {block} threads cannot be launched, for its {limits}");
+        page.field_as(Role::Error, "occupancy", &message);
+    } else {
+        let share = percent(occupancy);
+        let blocks = text::count(occupancy.blocks as usize, "block");
+        let warps = format!("{} of {} warps", occupancy.warps, occupancy.most_warps);
+        let message = format!("{share}: {blocks} of {block} threads, {warps}; limited by {limits}");
+        page.field("occupancy", message);
     }
     let registers = occupancy
         .registers_to_gain
@@ -155,49 +121,39 @@ fn describe_occupancy(page: &mut Page, occupancy: &Occupancy) {
         .shared_to_gain
         .map(|less| format!("{less} B of shared memory"));
     let savings = text::list(registers.into_iter().chain(shared), 2);
-    page.field_as(
-        Role::Good,
-        "",
-        &if savings.is_empty() {
-            savings
-        } else {
-            format!("{savings} less would gain a block")
-        },
-    );
+    if !savings.is_empty() {
+        page.field_as(
+            Role::Good,
+            "",
+            &format!("{savings} less would gain a block"),
+        );
+    }
+}
+
+fn percent(occupancy: &Occupancy) -> String {
+    text::percent(occupancy.warps.into(), occupancy.most_warps.into())
 }
 
 fn loops(page: &mut Page, all: &[LoopProfile]) {
-    let own = Vec::from_iter((1..).zip(all).filter(|(_, cycle)| !cycle.is_cold));
+    let own: Vec<_> = (1..).zip(all).filter(|(_, cycle)| !cycle.is_cold).collect();
     if !own.is_empty() {
         page.gap();
     }
     for (number, cycle) in own.iter().take(MOST_ROWS * 2) {
-        let place = cycle
-            .place
-            .as_ref()
-            .map_or(format!("{:#x}", cycle.offset), short);
+        let place = place_or_offset(cycle.place.as_ref(), cycle.offset);
         let lead = format!("{}loop {number}", "  ".repeat(cycle.depth.min(8) - 1));
-        let role = if cycle.mix.spills > 0 {
-            Role::Warning
-        } else {
-            Role::Plain
-        };
-        page.hanging(
-            Role::Faint.span(format!("{lead:<14} {place}  ")),
-            role,
-            &loop_summary(&cycle.mix),
-        );
+        let lead = Role::Faint.span(format!("{lead:<14} {place}  "));
+        let role = Role::warning_if(cycle.mix.spills > 0, Role::Plain);
+        page.hanging(lead, role, &loop_summary(&cycle.mix));
     }
     if let rest @ 1.. = own.len().saturating_sub(MOST_ROWS * 2) {
-        page.paragraph(
-            Role::Faint,
-            &format!("and {} more", text::count(rest, "loop")),
-        );
+        let rest = text::count(rest, "loop");
+        page.paragraph(Role::Faint, &format!("and {rest} more"));
     }
 }
 
 fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<String>) {
-    let mut heaviest = Vec::from_iter(&study.profile.lines);
+    let mut heaviest: Vec<_> = study.profile.lines.iter().collect();
     heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.whole.instructions));
     heaviest.truncate(MOST_ROWS);
     heaviest.sort_by_key(|(place, _)| *place);
@@ -205,25 +161,18 @@ fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<Stri
         return;
     };
     page.gap();
-    page.row(vec![Role::Faint.span(
-        " instr  spill B  the heaviest lines, with what was inlined into them",
-    )]);
+    let heading = " instr  spill B  the heaviest lines, with what was inlined into them";
+    page.row(vec![Role::Faint.span(heading)]);
+    let room = page.width().saturating_sub(width + 19);
     for (place, line) in heaviest {
         let spills = text::figure(study.tells_spills.then_some(line.whole.spill_bytes));
-        let role = if line.whole.spill_bytes > 0 {
-            Role::Warning
-        } else {
-            Role::Faint
-        };
+        let role = Role::warning_if(line.whole.spill_bytes > 0, Role::Faint);
         let source = line_of(place).unwrap_or_default().replace('\t', " ");
         page.row(vec![
             Role::Plain.span(format!("{:>6}", line.whole.instructions)),
             role.span(format!("{spills:>9}  ")),
             Role::Faint.span(format!("{:<width$}  ", short(place))),
-            Role::Plain.span(text::truncate(
-                source.trim(),
-                page.width().saturating_sub(width + 19),
-            )),
+            Role::Plain.span(text::truncate(source.trim(), room)),
         ]);
     }
 }
@@ -232,18 +181,14 @@ fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<Stri
 pub(crate) fn findings(page: &mut Page, study: &Study) {
     for diagnostic in study.findings.iter().map(|found| &found.diagnostic) {
         page.gap();
-        page.run_in(
-            Role::Warning.span(diagnostic.code.slug()),
-            &diagnostic.placed_message(),
-        );
-        diagnostic
-            .notes
-            .iter()
-            .for_each(|note| page.hanging(Role::Faint.span("  note: "), Role::Faint, note));
-        diagnostic
-            .help
-            .iter()
-            .for_each(|help| page.hanging(Role::Good.span("  help: "), Role::Plain, help));
+        let code = Role::Warning.span(diagnostic.code.slug());
+        page.run_in(code, &diagnostic.placed_message());
+        for note in &diagnostic.notes {
+            page.hanging(Role::Faint.span("  note: "), Role::Faint, note);
+        }
+        if let Some(help) = &diagnostic.help {
+            page.hanging(Role::Good.span("  help: "), Role::Plain, help);
+        }
     }
 }
 
@@ -283,77 +228,55 @@ pub(crate) fn table<'a>(page: &mut Page, studies: impl Iterator<Item = &'a Study
 pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinned: Option<usize>) {
     // An instance's arguments may be what varies, so a lone kernel has one table whatever its name.
     let mut tables: Vec<(String, Vec<(usize, &Study)>)> = Vec::new();
-    let is_single = |variant: &Variant| {
-        variant
-            .outcome
-            .as_ref()
-            .map_or(true, |built| built.studies.len() == 1)
-    };
-    let is_one_table = variants.iter().all(is_single);
-    for (index, built) in variants
-        .iter()
-        .enumerate()
-        .filter_map(|(index, variant)| Some((index, variant.outcome.as_ref().ok()?)))
-    {
+    let mut outcomes = variants.iter().flat_map(|variant| &variant.outcome);
+    let is_one_table = outcomes.all(|built| built.studies.len() == 1);
+    for (index, variant) in variants.iter().enumerate() {
+        let Ok(built) = &variant.outcome else {
+            continue;
+        };
         for study in &built.studies {
             let title = name::demangle(&study.function.name);
-            match tables
-                .iter_mut()
-                .find(|(other, _)| is_one_table || *other == title)
-            {
+            let mut known = tables.iter_mut();
+            match known.find(|(other, _)| is_one_table || *other == title) {
                 Some((_, rows)) => rows.push((index, study)),
                 None => tables.push((title, vec![(index, study)])),
             }
         }
     }
-    for (title, rows) in tables {
-        let is_one_name = rows
-            .iter()
-            .all(|(_, study)| name::demangle(&study.function.name) == title);
-        page.heading(&name::shorten(
-            &if is_one_name {
-                title
-            } else {
-                name::family(&title)
-            },
-            page.width(),
-        ));
+    for (mut title, rows) in tables {
+        let mut names = rows.iter().map(|(_, study)| &study.function.name);
+        if names.any(|name| name::demangle(name) != title) {
+            title = name::family(&title);
+        }
+        page.heading(&name::shorten(&title, page.width()));
 
         let table = Table::new(&rows).text(" #  variant", |&(index, _)| {
             let mark = if pinned == Some(index) { '●' } else { ' ' };
             format!("{:>2}{mark} {}", index + 1, variants[index].label())
         });
         page.table(with_metrics(table, |(_, study)| study, launch));
-        page.offer(&Vec::from_iter(rows.iter().map(|(index, _)| *index)));
+        page.offer(&rows.iter().map(|(index, _)| *index).collect::<Vec<_>>());
     }
     for (index, variant) in variants.iter().enumerate() {
         if let Err(problem) = &variant.outcome {
-            page.run_in(
-                Role::Error.span(format!(
-                    "{:>2}  {} fails:",
-                    index + 1,
-                    text::printable(&variant.label())
-                )),
-                &problem.placed_message(),
-            );
+            let label = variant.label();
+            let lead = format!("{:>2}  {} fails:", index + 1, text::printable(&label));
+            page.run_in(Role::Error.span(lead), &problem.placed_message());
         }
     }
     page.gap();
-    page.paragraph(Role::Faint, "spill and shared are bytes; warps are per multiprocessor; loop is the instructions of the most deeply nested one.");
+    let legend = "spill and shared are bytes; warps are per multiprocessor; \
+                  loop is the instructions of the most deeply nested one.";
+    page.paragraph(Role::Faint, legend);
 }
 
-fn occupancy_by_block(page: &mut Page, study: &Study, launch: Launch) {
-    let shares = [64, 128, 256, 512, 1024].into_iter().filter_map(|block| {
-        let own = study
-            .occupancy(Launch {
-                block: Some(block),
-                ..launch
-            })
-            .filter(|own| own.blocks > 0)?;
-        Some(format!(
-            "{block}: {}",
-            text::percent(own.warps.into(), own.most_warps.into())
-        ))
-    });
-    page.field("by block size", Vec::from_iter(shares).join("   "));
+fn occupancy_by_block(page: &mut Page, study: &Study, mut launch: Launch) {
+    let mut shares = Vec::new();
+    for block in [64, 128, 256, 512, 1024] {
+        launch.block = Some(block);
+        if let Some(occupancy) = study.occupancy(launch).filter(|it| it.blocks > 0) {
+            shares.push(format!("{block}: {}", percent(&occupancy)));
+        }
+    }
+    page.field("by block size", shares.join("   "));
 }

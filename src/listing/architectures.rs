@@ -22,18 +22,12 @@ pub(crate) fn architectures(reports: &[&BuildOutput], width: usize) -> Page {
         })
         .text("LTO", |report| if report.is_lto() { "on" } else { "off" })
         .metrics(Reach::Brief, |report, metric| {
-            metric.total(
-                report
-                    .functions()
-                    .iter()
-                    .map(|function| &function.resources),
-            )
+            let functions = report.functions().iter();
+            metric.total(functions.map(|function| &function.resources))
         });
     page.table(totals);
-    page.paragraph(
-        Role::Faint,
-        "Spills and code are sums, in bytes. The rest are the most of any function.",
-    );
+    let legend = "Spills and code are sums, in bytes. The rest are the most of any function.";
+    page.paragraph(Role::Faint, legend);
     for report in reports {
         if let Some(error) = report.diagnostics.iter().find(|d| d.is_error()) {
             let lead = Role::Error.span(format!("{:<9}", report.arch));
@@ -41,15 +35,11 @@ pub(crate) fn architectures(reports: &[&BuildOutput], width: usize) -> Page {
         }
     }
 
-    let by_name = |report| -> HashMap<&str, &Resources> {
-        let kernels = BuildOutput::functions(report)
-            .iter()
-            .filter(|function| function.kernel);
-        kernels
-            .map(|kernel| (kernel.name.as_str(), &kernel.resources))
-            .collect()
-    };
-    let kernels: Vec<_> = reports.iter().copied().map(by_name).collect();
+    let mut kernels: Vec<HashMap<&str, &Resources>> = Vec::new();
+    for report in reports {
+        let functions = report.functions().iter().filter(|function| function.kernel);
+        kernels.push(functions.map(|it| (&*it.name, &it.resources)).collect());
+    }
     let names: BTreeSet<&str> = kernels.iter().flat_map(HashMap::keys).copied().collect();
     for kernel in names.iter().take(MOST_KERNELS).filter(|_| names.len() > 1) {
         page.heading(&name::shorten(&name::demangle(kernel), width));

@@ -58,18 +58,15 @@ impl Arrows {
         self.lanes = self.lanes.max(lane + 1);
         let lines = (bundle.first..bundle.last).map(|row| (row, '│'));
         let joints = bundle.sources.iter().map(|&row| (row, '├'));
-        for (row, shape) in lines
-            .chain(joints)
-            .chain([(bundle.first, '╭'), (bundle.last, '╰')])
-        {
+        let ends = [(bundle.first, '╭'), (bundle.last, '╰')];
+        for (row, shape) in lines.chain(joints).chain(ends) {
             self.rows[row].lanes[lane] = Some((shape, bundle.role));
         }
     }
 
     fn point(&mut self, bundle: &Bundle, has_lane: bool) {
-        self.rows[bundle.target]
-            .tip
-            .get_or_insert(('▶', bundle.role));
+        let target = &mut self.rows[bundle.target];
+        target.tip.get_or_insert(('▶', bundle.role));
         let tip = match (has_lane, bundle.target == bundle.first) {
             (true, _) => '─',
             (false, true) => '↑',
@@ -82,7 +79,8 @@ impl Arrows {
 
     pub fn spans(&self, row: usize) -> Vec<Span> {
         let row = self.rows.get(row).copied().unwrap_or_default();
-        let (mut spans, mut crossing) = (Vec::new(), None);
+        let mut spans = Vec::new();
+        let mut crossing = None;
         for &cell in row.lanes[..self.lanes].iter().rev().chain([&row.tip]) {
             let (shape, role) = cell.or(crossing).unwrap_or((' ', Role::Plain));
             if matches!(shape, '╭' | '╰' | '├') {
@@ -97,10 +95,8 @@ impl Arrows {
 fn bundles(branches: impl Iterator<Item = (usize, usize)>) -> Vec<Bundle> {
     let mut grouped = BTreeMap::<_, Vec<usize>>::new();
     for (source, target) in branches {
-        grouped
-            .entry((target, source > target))
-            .or_default()
-            .push(source);
+        let goes_back = source > target;
+        grouped.entry((target, goes_back)).or_default().push(source);
     }
     let bundle = |((target, goes_back), sources): ((usize, bool), Vec<usize>)| Bundle {
         first: sources.iter().copied().fold(target, usize::min),
@@ -118,13 +114,7 @@ mod tests {
 
     fn drawn(rows: usize, branches: &[(usize, usize)]) -> Vec<String> {
         let arrows = Arrows::new(rows, branches.iter().copied());
-        let line = |row| {
-            arrows
-                .spans(row)
-                .into_iter()
-                .map(|span| span.text)
-                .collect()
-        };
+        let line = |row| arrows.spans(row).iter().map(|span| &*span.text).collect();
         (0..rows).map(line).collect()
     }
 
@@ -136,7 +126,7 @@ mod tests {
 
     #[test]
     fn a_branch_with_no_lane_keeps_its_direction() {
-        let nested = Vec::from_iter((0..=LANES).map(|row| (row, 20 - row)));
+        let nested: Vec<_> = (0..=LANES).map(|row| (row, 20 - row)).collect();
         assert_eq!(drawn(21, &nested)[0].trim(), "↓");
     }
 }

@@ -13,25 +13,18 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Func
     if let Some(function) = function {
         describe_function(page, function);
     }
-    page.heading(if report.is_compile() {
-        "Compile"
-    } else {
-        "Link"
-    });
-    let reason = report
-        .arch_reason
-        .as_ref()
-        .map(|reason| format!(", chosen because {reason}"));
-    page.field(
-        "architecture",
-        format!("{}{}", report.arch, reason.unwrap_or_default()),
-    );
+    let is_compile = report.is_compile();
+    page.heading(if is_compile { "Compile" } else { "Link" });
+    let mut arch = report.arch.to_string();
+    if let Some(reason) = &report.arch_reason {
+        arch += &format!(", chosen because {reason}");
+    }
+    page.field("architecture", arch);
     page.field("mode", report.mode().map(Mode::words).unwrap_or_default());
     if let Some(built) = &report.built {
-        let role = if built.verdict == Verdict::Equal {
-            Role::Good
-        } else {
-            Role::Plain
+        let role = match built.verdict {
+            Verdict::Equal => Role::Good,
+            _ => Role::Plain,
         };
         page.field_as(role, "the build", &built.to_string());
     }
@@ -44,14 +37,12 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Func
         page.field("compiler", &report.tool);
     }
     page.field("time", text::duration(report.elapsed));
-    for compiled in report
-        .sources()
-        .iter()
-        .filter(|compiled| compiled.command.is_from_build())
-    {
-        describe_command(page, compiled);
+    for compiled in report.sources() {
+        if compiled.command.is_from_build() {
+            describe_command(page, compiled);
+        }
     }
-    if report.is_compile() {
+    if is_compile {
         return;
     }
 
@@ -66,25 +57,19 @@ fn describe_command(page: &mut Page, compiled: &Compiled) {
     let command = &compiled.command;
     page.heading(&compiled.file.path.display().to_string());
     page.field("stated in", &command.origin);
-    let path = command
-        .named_compiler()
-        .map(|path| format!(", {}", path.display()));
-    page.field(
-        "compiler",
-        format!("{}{}", compiled.compiler, path.unwrap_or_default()),
-    );
-    page.field(
-        "host compiler",
-        command.host_compiler.clone().unwrap_or_default(),
-    );
+    let mut compiler = compiled.compiler.to_string();
+    if let Some(path) = command.named_compiler() {
+        compiler += &format!(", {}", path.display());
+    }
+    page.field("compiler", compiler);
+    let host_compiler = command.host_compiler.as_deref().unwrap_or_default();
+    page.field("host compiler", host_compiler);
     page.field("runs in", command.directory.display());
     page.field("options", command.words(str::to_owned).join(" "));
     let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for unapplied in &command.unapplied {
-        by_reason
-            .entry(unapplied.reason)
-            .or_default()
-            .push(&unapplied.option);
+        let options = by_reason.entry(unapplied.reason).or_default();
+        options.push(&unapplied.option);
     }
     for (reason, options) in by_reason {
         page.field("not applied", format!("{}: {reason}", options.join(" ")));
@@ -103,10 +88,8 @@ fn contribution(report: &BuildOutput, module: &Module) -> String {
         }
         Pick::Entries(entries) => {
             let entries = entries.iter().map(|&entry| &module.file.entries[entry]);
-            text::list(
-                entries.map(|entry| format!("{} for {}", entry.kind, entry.arch)),
-                2,
-            )
+            let forms = entries.map(|entry| format!("{} for {}", entry.kind, entry.arch));
+            text::list(forms, 2)
         }
         Pick::NotRelocatable => "nothing: it is final code".to_owned(),
         Pick::NeedsLto => "nothing: it needs LTO".to_owned(),
@@ -115,7 +98,8 @@ fn contribution(report: &BuildOutput, module: &Module) -> String {
 }
 
 pub(crate) fn describe_function(page: &mut Page, function: &Function) {
-    let (resources, readable) = (&function.resources, name::demangle(&function.name));
+    let resources = &function.resources;
+    let readable = name::demangle(&function.name);
 
     page.heading(if function.kernel {
         "Kernel"
@@ -129,37 +113,21 @@ pub(crate) fn describe_function(page: &mut Page, function: &Function) {
     page.field("linkage", function.linkage.slug());
 
     if resources.code_size.is_some() && resources.stack.is_none() {
-        page.field_as(
-            Role::Warning,
-            "stack",
-            "unknown: it recurses, or calls through a pointer",
-        );
+        let unknown = "unknown: it recurses, or calls through a pointer";
+        page.field_as(Role::Warning, "stack", unknown);
     }
     for metric in METRICS {
         if let Some(figure) = (metric.of)(resources) {
-            let role = if metric.is_alarming() && figure > 0 {
-                Role::Warning
-            } else {
-                Role::Plain
-            };
+            let role = Role::warning_if(metric.is_alarming() && figure > 0, Role::Plain);
             page.field_as(role, metric.label.0, &format!("{figure}{}", metric.label.1));
         }
     }
-    let sizes = function
-        .prototype
-        .iter()
-        .flat_map(|prototype| &prototype.parameters);
-    page.field(
-        "parameters",
-        sizes
-            .map(|size| format!("{size} B"))
-            .collect::<Vec<_>>()
-            .join(", "),
-    );
+    if let Some(prototype) = &function.prototype {
+        let sizes = prototype.parameters.iter().map(|size| format!("{size} B"));
+        page.field("parameters", sizes.collect::<Vec<_>>().join(", "));
+    }
     for (index, callee) in function.callees.iter().enumerate() {
-        page.field(
-            if index == 0 { "calls" } else { "" },
-            name::demangle(callee),
-        );
+        let label = if index == 0 { "calls" } else { "" };
+        page.field(label, name::demangle(callee));
     }
 }

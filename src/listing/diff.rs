@@ -28,19 +28,14 @@ pub(crate) fn role_of(delta: &Delta) -> Role {
 pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
     let describe = |delta: &Delta| {
         let role = role_of(delta);
-        let what = if role == Role::Error {
-            "NEW SPILL"
-        } else {
-            delta.metric.heading
+        let what = match role {
+            Role::Error => "NEW SPILL",
+            _ => delta.metric.heading,
         };
+        let growth = delta.growth();
         role.span(match is_brief {
-            true => format!("{what} {:+}  ", delta.growth()),
-            false => format!(
-                "{what} {} → {} ({:+})  ",
-                delta.old,
-                delta.new,
-                delta.growth()
-            ),
+            true => format!("{what} {growth:+}  "),
+            false => format!("{what} {} → {} ({growth:+})  ", delta.old, delta.new),
         })
     };
     let shown = deltas
@@ -51,32 +46,23 @@ pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
 
 /// `21,495 functions: 3 changed, 1 added, 21,491 same (all identical)`.
 pub(crate) fn tally(comparison: &Comparison) -> String {
-    let counts = STATUSES
-        .into_iter()
-        .map(|status| (comparison.count(status), status.slug()));
-    let counts = Vec::from_iter(
-        counts
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, word)| format!("{} {word}", text::number(count))),
-    );
-    let identical = match comparison
-        .functions
-        .iter()
-        .filter(|change| change.is_identical)
-        .count()
-    {
+    if comparison.functions.is_empty() {
+        return "no functions".to_owned();
+    }
+    let mut counts = Vec::new();
+    for status in STATUSES {
+        if let count @ 1.. = comparison.count(status) {
+            counts.push(format!("{} {}", text::number(count), status.slug()));
+        }
+    }
+    let changes = comparison.functions.iter();
+    let identical = match changes.filter(|change| change.is_identical).count() {
         0 => String::new(),
         all if all == comparison.count(Status::Same) => " (identical)".to_owned(),
         some => format!(" ({} identical)", text::number(some)),
     };
-    match comparison.functions.len() {
-        0 => "no functions".to_owned(),
-        all => format!(
-            "{}: {}{identical}",
-            text::count(all, "function"),
-            counts.join(", ")
-        ),
-    }
+    let total = text::count(comparison.functions.len(), "function");
+    format!("{total}: {}{identical}", counts.join(", "))
 }
 
 /// `SASS sm_80, sm_90; PTX sm_90`.
@@ -85,42 +71,34 @@ pub(crate) fn forms<'a>(all: impl IntoIterator<Item = &'a (CodeKind, Arch)>) -> 
     for (kind, arch) in all {
         by_kind.entry(*kind).or_default().push(arch.to_string());
     }
-    Vec::from_iter(
-        by_kind
-            .iter()
-            .map(|(kind, all)| format!("{kind} {}", all.join(", "))),
-    )
-    .join("; ")
+    let forms = by_kind
+        .iter()
+        .map(|(kind, all)| format!("{kind} {}", all.join(", ")));
+    forms.collect::<Vec<_>>().join("; ")
 }
 
 /// `shown` are the first of the functions that differ.
 pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize], hidden: usize) {
     let scope = &comparison.scope;
     page.paragraph(Role::Strong, &tally(comparison));
-    let [old, new] = scope.forms.each_ref().map(forms);
-    page.field(
-        "compared",
-        if old == new {
-            old
-        } else {
-            format!("{old} against {new}")
-        },
-    );
+    let [mut compared, new] = scope.forms.each_ref().map(forms);
+    if compared != new {
+        compared += &format!(" against {new}");
+    }
+    page.field("compared", compared);
     page.field_as(Role::Warning, "only in old", &forms(&scope.unshared[0]));
     page.field_as(Role::Warning, "only in new", &forms(&scope.unshared[1]));
     variables(page, comparison);
 
-    let architectures =
-        BTreeSet::from_iter(comparison.functions.iter().map(|change| change.item().arch));
+    let changes = &comparison.functions;
+    let architectures: BTreeSet<_> = changes.iter().map(|change| change.item().arch).collect();
     if architectures.len() > 1 && scope.forms[0] == scope.forms[1] {
         let architectures: Vec<Arch> = architectures.into_iter().collect();
         let mut table = Table::new(&architectures).text("arch", |arch| arch);
         for status in STATUSES {
             table = table.number(status.slug(), move |&arch| {
-                let changes = comparison.functions.iter();
-                let own =
-                    changes.filter(|change| change.item().arch == arch && change.status == status);
-                text::number(own.count())
+                let of_arch = changes.iter().filter(|change| change.item().arch == arch);
+                text::number(of_arch.filter(|change| change.status == status).count())
             });
         }
         page.row(Vec::new());
@@ -130,32 +108,24 @@ pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize],
         page.heading("Worst first");
         for change in shown.iter().map(|&at| &comparison.functions[at]) {
             let figures = deltas(&change.deltas(), true);
-            let lead = Role::Faint.span(format!(
-                "{:<8} {:<8}",
-                change.status.slug(),
-                change.item().arch
-            ));
+            let status = change.status.slug();
+            let lead = Role::Faint.span(format!("{status:<8} {:<8}", change.item().arch));
             let taken = lead.text.len() + figures.iter().map(|span| span.text.len()).sum::<usize>();
-            let title = Role::Plain
-                .span(title(change, page.width().saturating_sub(taken + 2).max(30)) + "  ");
+            let room = page.width().saturating_sub(taken + 2).max(30);
+            let title = Role::Plain.span(title(change, room) + "  ");
             page.row([vec![lead, title], figures].concat());
         }
         if hidden > 0 {
-            page.paragraph(
-                Role::Faint,
-                &format!("and {} more: --top 0 shows all", text::number(hidden)),
-            );
+            let more = format!("and {} more: --top 0 shows all", text::number(hidden));
+            page.paragraph(Role::Faint, &more);
         }
     }
 }
 
 fn variables(page: &mut Page, comparison: &Comparison) {
     for status in STATUSES {
-        let own = comparison
-            .variables
-            .iter()
-            .filter(|change| change.status == status);
-        let names = BTreeSet::from_iter(own.map(|change| title(change, 60)));
+        let changes = comparison.variables.iter().filter(|it| it.status == status);
+        let names: BTreeSet<_> = changes.map(|change| title(change, 60)).collect();
         page.field(&format!("data {}", status.slug()), text::list(names, 6));
     }
 }
@@ -171,29 +141,21 @@ pub(crate) fn title(change: &Change, width: usize) -> String {
     let member = member
         .filter(|member| width >= 60 || member.len() * 3 <= width)
         .unwrap_or_default();
-    name::shorten(
-        &name::demangle(&item.name),
-        width.saturating_sub(member.len()).max(20),
-    ) + &member
+    let room = width.saturating_sub(member.len()).max(20);
+    name::shorten(&name::demangle(&item.name), room) + &member
 }
 
 /// What a link has changed, function by function.
 pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize]) {
-    shown
-        .iter()
-        .for_each(|&at| function(page, &comparison.functions[at]));
+    for &at in shown {
+        function(page, &comparison.functions[at]);
+    }
     page.row(Vec::new());
     variables(page, comparison);
-    if let same @ 1.. = comparison
-        .functions
-        .iter()
-        .filter(|change| change.is_quiet())
-        .count()
-    {
-        page.paragraph(
-            Role::Faint,
-            &format!("{} unchanged", text::count(same, "function")),
-        );
+    let changes = comparison.functions.iter();
+    if let same @ 1.. = changes.filter(|change| change.is_quiet()).count() {
+        let same = text::count(same, "function");
+        page.paragraph(Role::Faint, &format!("{same} unchanged"));
     }
 }
 
@@ -201,12 +163,8 @@ pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize])
 pub(crate) fn form(change: &Change) -> String {
     let item = change.item();
     let has_sass = item.kind == CodeKind::Ptx && item.resources.registers.is_some();
-    format!(
-        "{}{} {}",
-        item.kind,
-        if has_sass { "+SASS" } else { "" },
-        item.arch
-    )
+    let sass = if has_sass { "+SASS" } else { "" };
+    format!("{}{sass} {}", item.kind, item.arch)
 }
 
 pub(crate) fn function(page: &mut Page, change: &Change) {
@@ -227,34 +185,24 @@ pub(crate) fn function_up_to(page: &mut Page, change: &Change, most_lines: usize
         Role::Faint.span(format!("  {status}")),
     ];
     if let Some((added, removed)) = change.lines.filter(|_| change.status != Status::Same) {
-        heading.extend([
-            Role::Good.span(format!("  +{added}")),
-            Role::Removed.span(format!(" -{removed}")),
-        ]);
+        heading.push(Role::Good.span(format!("  +{added}")));
+        heading.push(Role::Removed.span(format!(" -{removed}")));
     }
     heading.push(Role::Faint.span(format!("  {}", form(change))));
     page.row(heading);
     page.flow(deltas(&change.deltas(), false));
-    change
-        .remarks
-        .iter()
-        .for_each(|remark| page.paragraph(Role::Warning, remark));
+    for remark in &change.remarks {
+        page.paragraph(Role::Warning, remark);
+    }
     let mut polish = Polish::default();
-    let lines = change
-        .drawing
-        .as_ref()
-        .map_or(&[][..], |drawing| &drawing.lines);
+    let lines = change.drawing.as_ref().map_or(&[][..], |it| &it.lines);
     for line in lines.iter().take(most_lines) {
         page.row(spans(line, &mut polish));
     }
     if let rest @ 1.. = lines.len().saturating_sub(most_lines) {
-        page.paragraph(
-            Role::Faint,
-            &format!(
-                "and {}: --full prints them, and --open walks through them",
-                text::count(rest, "more line")
-            ),
-        );
+        let rest = text::count(rest, "more line");
+        let more = format!("and {rest}: --full prints them, and --open walks through them");
+        page.paragraph(Role::Faint, &more);
     }
 }
 
@@ -265,7 +213,8 @@ fn spans(line: &Line, polish: &mut Polish) -> Vec<Span> {
         Edit::Removed => ("- ", Role::Removed),
         Edit::Gap => ("  ⋯ ", Role::Faint),
     };
-    let (mut spans, mut from) = (vec![role.span(mark)], 0);
+    let mut spans = vec![role.span(mark)];
+    let mut from = 0;
     for picked in &line.picked {
         spans.push(role.span(polish.names(&line.text[from..picked.start])));
         spans.push(Role::Picked.span(polish.names(&line.text[picked.clone()])));
@@ -281,8 +230,9 @@ pub(crate) fn reach(comparison: &Comparison) -> String {
     let scope = &comparison.scope;
     let mut parts = Vec::new();
     for (side, unshared) in ["old", "new"].iter().zip(&scope.unshared) {
-        parts
-            .extend((!unshared.is_empty()).then(|| format!("Only in {side}: {}", forms(unshared))));
+        if !unshared.is_empty() {
+            parts.push(format!("Only in {side}: {}", forms(unshared)));
+        }
     }
     if let count @ 1.. = comparison.variables.len() {
         parts.push(format!("Differences in {}", text::count(count, "variable")));

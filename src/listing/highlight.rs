@@ -59,11 +59,12 @@ pub(super) fn highlight(language: Language, line: &str) -> Vec<Span> {
         if recent.len() > REMEMBERED_LINES {
             recent.clear();
         }
-        let plain = || vec![Role::Plain.span(line)];
-        let spans = recent.entry((language, line.to_owned()));
-        spans
-            .or_insert_with(|| parse(language, line).unwrap_or_else(plain))
-            .clone()
+        let spans = recent
+            .entry((language, line.to_owned()))
+            .or_insert_with(|| {
+                parse(language, line).unwrap_or_else(|| vec![Role::Plain.span(line)])
+            });
+        spans.clone()
     })
 }
 
@@ -73,9 +74,8 @@ fn parse(language: Language, line: &str) -> Option<Vec<Span>> {
         Language::Ptx => &PTX,
         Language::Sass => &SASS,
     };
-    let operations = ParseState::new(set.syntaxes().first()?)
-        .parse_line(line, set)
-        .ok()?;
+    let mut state = ParseState::new(set.syntaxes().first()?);
+    let operations = state.parse_line(line, set).ok()?;
     let mut stack = ScopeStack::new();
     let mut spans = Vec::new();
     for (text, operation) in ScopeRegionIterator::new(&operations, line) {
@@ -117,21 +117,15 @@ mod tests {
             ("0f3F7AE148", Role::Number),
             ("// x", Role::Comment),
         ];
-        check(
-            Language::Ptx,
-            "  @%p1 mul.rn.f32 %f2, %f1, 0f3F7AE148; // x",
-            &ptx,
-        );
+        let line = "  @%p1 mul.rn.f32 %f2, %f1, 0f3F7AE148; // x";
+        check(Language::Ptx, line, &ptx);
         let sass = [
             ("/*0040*/", Role::Comment),
             ("IMAD", Role::Keyword),
             ("R16", Role::Register),
         ];
-        check(
-            Language::Sass,
-            "  /*0040*/  IMAD.WIDE R16, R3, 0x4, RZ ;",
-            &sass,
-        );
+        let line = "  /*0040*/  IMAD.WIDE R16, R3, 0x4, RZ ;";
+        check(Language::Sass, line, &sass);
         let cuda = [
             ("__global__", Role::Directive),
             ("float", Role::Type),

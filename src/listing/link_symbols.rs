@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::{Page, Role};
 use crate::engine::BuildOutput;
-use crate::link::resolve::{Knowledge, ModuleSymbols, Symbol};
+use crate::link::resolve::{Knowledge, Symbol};
 use crate::model::name::is_runtime_name;
 use crate::model::{Linkage, name, text};
 
@@ -25,56 +25,39 @@ struct Parties {
 }
 
 pub(crate) fn fill(page: &mut Page, report: &BuildOutput) {
-    let label = |holder: &ModuleSymbols| &report.modules()[holder.module].label;
     let mut names: BTreeMap<&str, Parties> = BTreeMap::new();
     for holder in report.resolution.linked() {
-        for definition in holder
-            .definitions()
-            .filter(|d| d.linkage() != Linkage::Local)
-        {
+        let label = &report.modules()[holder.module].label;
+        for definition in holder.definitions() {
+            let weak = match definition.linkage() {
+                Linkage::Local => continue,
+                Linkage::Weak if holder.knowledge == Knowledge::Everything => "weak ",
+                _ => "",
+            };
             let what = match definition.symbol {
                 Symbol::Function(function) if function.kernel => "kernel".to_owned(),
-                Symbol::Function(function) => function
-                    .prototype
-                    .as_ref()
-                    .map_or("function".to_owned(), ToString::to_string),
+                Symbol::Function(function) => match &function.prototype {
+                    Some(prototype) => prototype.to_string(),
+                    None => "function".to_owned(),
+                },
                 Symbol::Variable(variable) => {
                     format!("{}, {} B", variable.space.keyword(), variable.size)
                 }
             };
-            let weak = if definition.linkage() == Linkage::Weak
-                && holder.knowledge == Knowledge::Everything
-            {
-                "weak "
-            } else {
-                ""
-            };
-            names
-                .entry(definition.name())
-                .or_default()
-                .definers
-                .push(format!("{}: {weak}{what}", label(holder)));
+            let parties = names.entry(definition.name()).or_default();
+            parties.definers.push(format!("{label}: {weak}{what}"));
         }
         for need in holder.needs() {
-            let declared = match (need.variable, &need.prototype) {
-                (Some((space, size)), _) => format!(": {}, {size} B", space.keyword()),
-                (None, prototype) => prototype
-                    .as_ref()
-                    .map(|prototype| format!(": {prototype}"))
-                    .unwrap_or_default(),
+            let user = match (need.variable, &need.prototype) {
+                (Some((space, size)), _) => format!("{label}: {}, {size} B", space.keyword()),
+                (None, Some(prototype)) => format!("{label}: {prototype}"),
+                (None, None) => label.to_string(),
             };
-            names
-                .entry(&need.name)
-                .or_default()
-                .users
-                .push(format!("{}{declared}", label(holder)));
+            names.entry(&need.name).or_default().users.push(user);
         }
     }
 
-    let disputed = report
-        .diagnostics
-        .iter()
-        .flat_map(|problem| &problem.symbols);
+    let disputed = report.diagnostics.iter().flat_map(|it| &it.symbols);
     let disputed: HashSet<&str> = disputed.map(String::as_str).collect();
     let mut groups: BTreeMap<Standing, Vec<(&str, Parties)>> = BTreeMap::new();
     for (name, parties) in names {
@@ -90,9 +73,9 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput) {
     if groups.is_empty() {
         page.paragraph(Role::Faint, "No input defines or needs any name.");
     }
-    groups
-        .into_iter()
-        .for_each(|(standing, names)| describe(page, standing, &names));
+    for (standing, names) in groups {
+        describe(page, standing, &names);
+    }
 }
 
 fn describe(page: &mut Page, standing: Standing, names: &[(&str, Parties)]) {
@@ -107,15 +90,10 @@ fn describe(page: &mut Page, standing: Standing, names: &[(&str, Parties)]) {
     for (symbol, parties) in names {
         page.anchor(symbol);
         page.paragraph(role, &name::shorten(&name::demangle(symbol), 300));
-        let nowhere = if is_runtime_name(symbol) {
-            "the driver"
-        } else {
-            "no input"
-        };
-        let definers = if parties.definers.is_empty() {
-            nowhere.to_owned()
-        } else {
-            text::list(&parties.definers, 6)
+        let definers = match &parties.definers[..] {
+            [] if is_runtime_name(symbol) => "the driver".to_owned(),
+            [] => "no input".to_owned(),
+            definers => text::list(definers, 6),
         };
         page.field("  defined by", definers);
         page.field("  used by", text::list(&parties.users, 6));

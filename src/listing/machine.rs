@@ -29,11 +29,8 @@ pub(crate) struct Life {
 
 pub(super) fn line(instruction: &Instruction) -> String {
     let rest = &instruction.text[instruction.opcode.start..];
-    format!(
-        "  /*{:04x}*/{:>7} {rest} ;",
-        instruction.offset,
-        instruction.guard()
-    )
+    let guard = instruction.guard();
+    format!("  /*{:04x}*/{guard:>7} {rest} ;", instruction.offset)
 }
 
 impl Laid {
@@ -70,9 +67,8 @@ impl MachineCode {
 
     fn instruction(&self, row: usize) -> Option<(&Laid, usize, &Instruction)> {
         let ends_before = |laid: &Laid| laid.rows.last().is_none_or(|&last| last < row);
-        let laid = self
-            .routines
-            .get(self.routines.partition_point(ends_before))?;
+        let index = self.routines.partition_point(ends_before);
+        let laid = self.routines.get(index)?;
         let at = laid.rows.binary_search(&row).ok()?;
         Some((laid, at, &laid.routine.instructions[at]))
     }
@@ -102,10 +98,8 @@ impl MachineCode {
 
     pub fn row_of(&self, function: &str, offset: u32) -> Option<usize> {
         let wanted = name::stable(function);
-        let laid = self
-            .routines
-            .iter()
-            .find(|laid| name::stable(&laid.routine.name) == wanted)?;
+        let mut routines = self.routines.iter();
+        let laid = routines.find(|laid| name::stable(&laid.routine.name) == wanted)?;
         let instructions = &laid.routine.instructions;
         let at = instructions.binary_search_by_key(&offset, |own| own.offset);
         Some(laid.rows[at.ok()?])
@@ -120,24 +114,20 @@ impl MachineCode {
     /// Where a branch or a call leads, if that is in this listing.
     pub fn target(&self, row: usize) -> Option<usize> {
         let (laid, _, instruction) = self.instruction(row)?;
-        let outside = || self.row_of(callee(instruction)?, 0);
         match instruction.targets().next() {
-            Some(target) => laid
-                .landing(target)
-                .filter(|_| instruction.mnemonic() != "RET"),
-            None => outside(),
+            Some(_) if instruction.mnemonic() == "RET" => None,
+            Some(target) => laid.landing(target),
+            None => self.row_of(callee(instruction)?, 0),
         }
     }
 
     pub fn loop_rows(&self) -> Vec<usize> {
-        let all = self.routines.iter();
-        all.flat_map(|laid| {
-            laid.routine
-                .loops
-                .iter()
-                .filter_map(|cycle| laid.row_of_loop(cycle))
-        })
-        .collect()
+        let mut rows = Vec::new();
+        for laid in &self.routines {
+            let loops = laid.routine.loops.iter();
+            rows.extend(loops.filter_map(|cycle| laid.row_of_loop(cycle)));
+        }
+        rows
     }
 
     pub fn spill_rows(&self) -> Vec<usize> {
@@ -148,47 +138,39 @@ impl MachineCode {
     /// Of the value in the `nth` register that a row names.
     pub fn life(&self, row: usize, nth: usize) -> Option<Life> {
         let (laid, at, instruction) = self.instruction(row)?;
-        let mut named = instruction
-            .terms
-            .iter()
-            .filter_map(|term| match term.meaning {
-                Meaning::Register {
-                    register, access, ..
-                } => Some((term, register, access)),
-                _ => None,
-            });
+        let terms = instruction.terms.iter();
+        let mut named = terms.filter_map(|term| match term.meaning {
+            Meaning::Register {
+                register, access, ..
+            } => Some((term, register, access)),
+            _ => None,
+        });
         let (term, register, access) = named.nth(nth)?;
         let name = instruction.text[term.range.clone()].to_owned();
-        let mut life = Life {
-            name,
-            uses: BTreeMap::new(),
-        };
+        let mut uses = BTreeMap::<_, Vec<_>>::new();
         let users = Values::new(&laid.routine).life_of(at, register, access);
         for (users, access) in users.into_iter().zip([Access::Write, Access::Read]) {
             for at in users {
                 let user = &laid.routine.instructions[at];
                 // The line ends with the text, and then a space and a semicolon.
                 let start = line(user).len() - 2 - user.text.len();
-                let terms = user
-                    .terms
-                    .iter()
-                    .filter(|term| term.registers(access).any(|own| own == register));
-                let marks =
-                    terms.map(|term| (start + term.range.start..start + term.range.end, access));
-                life.uses.entry(laid.rows[at]).or_default().extend(marks);
+                for term in &user.terms {
+                    if term.registers(access).any(|other| other == register) {
+                        let range = start + term.range.start..start + term.range.end;
+                        uses.entry(laid.rows[at]).or_default().push((range, access));
+                    }
+                }
             }
         }
-        Some(life)
+        Some(Life { name, uses })
     }
 }
 
 /// The function outside its routine that an instruction calls. Empty for a call through a pointer.
 pub(super) fn callee(instruction: &Instruction) -> Option<&str> {
-    let first = instruction
-        .terms_of(0)
-        .next()
-        .filter(|_| instruction.is_call())?;
+    let first = instruction.terms_of(0).next()?;
     match first.meaning {
+        _ if !instruction.is_call() => None,
         Meaning::Symbol => Some(&instruction.text[first.range.clone()]),
         Meaning::Register { .. } => Some(""),
         Meaning::Target(_) => None,
@@ -198,9 +180,10 @@ pub(super) fn callee(instruction: &Instruction) -> Option<&str> {
 impl Life {
     /// Gives the register its mark in the spans of a row.
     pub fn light(&self, row: usize, spans: &mut [Span]) {
-        let (Some(uses), mut start) = (self.uses.get(&row), 0) else {
+        let Some(uses) = self.uses.get(&row) else {
             return;
         };
+        let mut start = 0;
         for span in spans {
             let own = start..start + span.text.len();
             start = own.end;

@@ -20,10 +20,8 @@ pub(crate) fn comment(
     hidden: usize,
     verdicts: &[(&Rule, Vec<Breach>)],
 ) -> String {
-    let [old, new] = comparison
-        .files
-        .each_ref()
-        .map(|file| code(&file.path.to_string_lossy()));
+    let files = comparison.files.each_ref();
+    let [old, new] = files.map(|file| code(&file.path.to_string_lossy()));
     let mut text = format!(
         "### Device code: {}\n\n{old} against {new}. {}.\n",
         diff::tally(comparison),
@@ -37,48 +35,43 @@ pub(crate) fn comment(
         };
         _ = write!(text, "\n- The rule {} {verdict}.", code(&rule.to_string()));
         for breach in breaches.iter().take(MOST_BREACHES) {
-            _ = match breach.function.map(|at| &comparison.functions[at]) {
-                Some(change) => write!(
-                    text,
-                    "\n  - {} for {}: {}",
+            text += "\n  - ";
+            text += &match breach.function.map(|at| &comparison.functions[at]) {
+                Some(change) => format!(
+                    "{} for {}: {}",
                     title(change),
                     change.item().arch,
                     breach.words
                 ),
-                None => write!(
-                    text,
-                    "\n  - {}",
-                    code(&text::truncate(&breach.words, 2 * LONGEST_NAME))
-                ),
+                None => code(&text::truncate(&breach.words, 2 * LONGEST_NAME)),
             };
         }
         if let rest @ 1.. = breaches.len().saturating_sub(MOST_BREACHES) {
             _ = write!(text, "\n  - and {} more", text::number(rest));
         }
     }
-    text.extend((!verdicts.is_empty()).then_some('\n'));
-    text.extend(
-        (!shown.is_empty())
-            .then_some("\n| Function | Code | Status | Figures |\n| --- | --- | --- | --- |\n"),
-    );
+    if !verdicts.is_empty() {
+        text.push('\n');
+    }
+    if !shown.is_empty() {
+        text += "\n| Function | Code | Status | Figures |\n| --- | --- | --- | --- |\n";
+    }
     let changes = shown.iter().map(|&at| &comparison.functions[at]);
     let mut left = shown.len() + hidden;
     for change in changes.clone() {
         if text.len() < ROOM / 2 {
             let figures = diff::deltas(&change.deltas(), false);
-            let figures =
-                Vec::from_iter(figures.iter().map(|span| span.text.trim_end())).join(", ");
-            _ = writeln!(
-                text,
-                "| {} | {} | {} | {figures} |",
-                title(change).replace('|', "\\|"),
-                diff::form(change),
-                change.status.slug()
-            );
+            let figures: Vec<_> = figures.iter().map(|span| span.text.trim_end()).collect();
+            let title = title(change).replace('|', "\\|");
+            let form = diff::form(change);
+            let cells = [&*title, &form, change.status.slug(), &figures.join(", ")];
+            _ = writeln!(text, "| {} |", cells.join(" | "));
             left -= 1;
         }
     }
-    text.extend((left > 0).then(|| format!("\nAnd {} more.\n", text::number(left))));
+    if left > 0 {
+        _ = writeln!(text, "\nAnd {} more.", text::number(left));
+    }
     for block in changes.filter_map(lines) {
         if text.len() + block.len() < ROOM {
             text += &block;
@@ -93,29 +86,20 @@ fn title(change: &Change) -> String {
 
 /// More backticks than `text` has in a row.
 fn fence(text: &str, least: usize) -> String {
-    let longest = text
-        .split(|letter| letter != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or(0);
-    "`".repeat(least.max(longest + 1))
+    let longest = text.split(|letter| letter != '`').map(str::len).max();
+    "`".repeat(least.max(longest.unwrap_or(0) + 1))
 }
 
 fn code(text: &str) -> String {
-    let (text, fence) = (text::printable(text), fence(text, 1));
-    let pad = if fence.len() > 1 || text.is_empty() {
-        " "
-    } else {
-        ""
-    };
+    let fence = fence(text, 1);
+    let text = text::printable(text);
+    let needs_padding = fence.len() > 1 || text.is_empty();
+    let pad = if needs_padding { " " } else { "" };
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
 fn lines(change: &Change) -> Option<String> {
-    let drawing = change
-        .drawing
-        .as_ref()
-        .filter(|drawing| !drawing.lines.is_empty())?;
+    let drawing = change.drawing.as_ref().filter(|it| !it.lines.is_empty())?;
     let mut body = String::new();
     for line in drawing.lines.iter().take(MOST_LINES) {
         let mark = match line.edit {
@@ -124,22 +108,15 @@ fn lines(change: &Change) -> Option<String> {
             Edit::Removed => "-",
             Edit::Gap => "@@",
         };
-        _ = writeln!(
-            body,
-            "{mark} {}",
-            text::truncate(&text::printable(&line.text), 2 * LONGEST_NAME)
-        );
+        let line = text::truncate(&text::printable(&line.text), 2 * LONGEST_NAME);
+        _ = writeln!(body, "{mark} {line}");
     }
-    body.extend((drawing.lines.len() > MOST_LINES).then_some("@@ and more\n"));
-    let (fence, summary) = (
-        fence(&body, 3),
-        format!(
-            "+{} -{} lines for {}",
-            drawing.count(Edit::Added),
-            drawing.count(Edit::Removed),
-            change.item().arch
-        ),
-    );
+    if drawing.lines.len() > MOST_LINES {
+        body += "@@ and more\n";
+    }
+    let fence = fence(&body, 3);
+    let [added, removed] = [Edit::Added, Edit::Removed].map(|edit| drawing.count(edit));
+    let summary = format!("+{added} -{removed} lines for {}", change.item().arch);
     Some(format!(
         "\n{}\n\n<details><summary>{summary}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
         title(change)

@@ -61,6 +61,10 @@ impl Role {
         if matters { Self::Plain } else { Self::Faint }
     }
 
+    pub fn warning_if(is_bad: bool, otherwise: Self) -> Self {
+        if is_bad { Self::Warning } else { otherwise }
+    }
+
     pub fn span(self, text: impl Into<String>) -> Span {
         Span {
             text: text.into(),

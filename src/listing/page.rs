@@ -11,6 +11,7 @@ use crate::model::text;
 
 const LABEL_WIDTH: usize = 15;
 
+#[derive(Default)]
 pub(crate) struct Page {
     width: usize,
     lines: Vec<Vec<Span>>,
@@ -22,9 +23,7 @@ impl Page {
     pub fn new(width: usize) -> Self {
         Self {
             width: width.max(LABEL_WIDTH + 10),
-            lines: Vec::new(),
-            anchors: Vec::new(),
-            choices: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
@@ -45,7 +44,9 @@ impl Page {
 
     /// A blank line, unless this is the top.
     pub fn gap(&mut self) {
-        self.lines.extend((!self.lines.is_empty()).then(Vec::new));
+        if !self.lines.is_empty() {
+            self.lines.push(Vec::new());
+        }
     }
 
     /// Whole spans, on as many lines as they need.
@@ -57,10 +58,9 @@ impl Page {
                 room = self.width;
             }
             room = room.saturating_sub(span.text.width());
-            self.lines
-                .last_mut()
-                .into_iter()
-                .for_each(|line| line.push(span.clone()));
+            if let Some(line) = self.lines.last_mut() {
+                line.push(span);
+            }
         }
     }
 
@@ -76,11 +76,8 @@ impl Page {
 
     pub fn field_as(&mut self, role: Role, label: &str, value: &str) {
         if !value.is_empty() {
-            self.hanging(
-                Role::Faint.span(format!("{label:<LABEL_WIDTH$}")),
-                role,
-                value,
-            );
+            let label = Role::Faint.span(format!("{label:<LABEL_WIDTH$}"));
+            self.hanging(label, role, value);
         }
     }
 
@@ -95,15 +92,12 @@ impl Page {
     }
 
     /// `text` wrapped into the column to the right of `lead`.
-    pub fn hanging(&mut self, lead: Span, role: Role, text: &str) {
+    pub fn hanging(&mut self, mut lead: Span, role: Role, text: &str) {
         let indent = lead.text.width();
         let text = text::printable(text);
-        let mut lead = Some(lead);
         for piece in textwrap::wrap(&text, wrapping(self.width.saturating_sub(indent).max(10))) {
-            let lead = lead
-                .take()
-                .unwrap_or_else(|| Role::Plain.span(" ".repeat(indent)));
             self.lines.push(vec![lead, role.span(piece)]);
+            lead = Role::Plain.span(" ".repeat(indent));
         }
     }
 

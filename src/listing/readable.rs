@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Listing, Role, code};
+use super::highlight::Language;
+use super::rows::Style;
+use super::{Listing, Role};
 use crate::explain::KeptCall;
 use crate::format::ptx;
 use crate::model::{Function, name, text};
@@ -23,24 +25,20 @@ static FLOAT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-struct Rewriter<'a> {
+#[derive(Default)]
+struct Rewriter {
     text: String,
     /// For each row, the line of the raw text that it starts at.
     origins: Vec<usize>,
-    /// The row of each call, with its caller and callee.
-    calls: Vec<(usize, &'a str, String)>,
     polish: Polish,
 }
 
 /// With `is_raw`, the text stays as it is. Either way the kept calls are marked.
 pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
     let functions = ptx::symbols(raw).functions;
-    let mut rewriter = Rewriter {
-        text: String::new(),
-        origins: Vec::new(),
-        calls: Vec::new(),
-        polish: Polish::default(),
-    };
+    let mut rewriter = Rewriter::default();
+    // The row of each call, with its caller and callee.
+    let mut calls = Vec::new();
     let code = ptx::code_only(raw);
     let mut anchors = Vec::new();
     let mut upcoming = functions.iter().peekable();
@@ -57,16 +55,13 @@ pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
                 let body = std::iter::from_fn(|| {
                     lines.next_if(|(_, line)| offset_of(line) < function.extent.end)
                 });
-                let folded = format!(
-                    ".func {}  // library function, {} folded",
-                    function.name,
-                    text::count(body.count(), "line")
-                );
+                let length = text::count(body.count(), "line");
+                let name = &function.name;
+                let folded = format!(".func {name}  // library function, {length} folded");
                 rewriter.push(number, &folded);
                 continue;
             }
         }
-        let statement = line.trim_start();
         let is_call = code[offset_of(line)..][..line.len()]
             .split_whitespace()
             .take(2)
@@ -77,42 +72,33 @@ pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
         };
         let rest = &code[offset_of(line)..];
         let whole = &rest[..rest.find(';').map_or(line.len(), |end| end + 1)];
-        rewriter.calls.push((
-            rewriter.origins.len(),
-            &caller.name,
-            ptx::callee_of(whole).unwrap_or_default().to_owned(),
-        ));
+        let callee = ptx::callee_of(whole).unwrap_or_default().to_owned();
+        calls.push((rewriter.origins.len(), caller.name.as_str(), callee));
         if is_raw || !whole.contains('\n') {
             rewriter.add(number, line, is_raw);
         } else {
             lines.nth(whole.matches('\n').count() - 1);
-            let joined = whole
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
-                .replace("( ", "(")
-                .replace(" )", ")");
-            rewriter.add(
-                number,
-                &format!("{}{joined}", &line[..line.len() - statement.len()]),
-                false,
-            );
+            let joined = whole.split_whitespace().collect::<Vec<_>>().join(" ");
+            let joined = joined.replace("( ", "(").replace(" )", ")");
+            let indent = &line[..line.len() - line.trim_start().len()];
+            rewriter.add(number, &format!("{indent}{joined}"), false);
         }
     }
 
-    let mut listing = code::ptx_rows(rewriter.text.into());
+    let mut listing = Listing::new(rewriter.text.into(), Style::Code(Language::Ptx, Vec::new()));
     let reasons: HashMap<(&str, &str), &KeptCall> = kept
         .iter()
         .map(|c| ((&*c.caller, c.callee.as_deref().unwrap_or_default()), c))
         .collect();
-    for (row, caller, callee) in rewriter.calls {
-        let remark = reasons
-            .get(&(caller, &*callee))
-            .map(|call| Role::Warning.span(format!("! {}", call.reason.in_words())));
-        listing.remarks.extend(remark.map(|remark| (row, remark)));
+    for (row, caller, callee) in calls {
+        if let Some(call) = reasons.get(&(caller, &*callee)) {
+            let remark = format!("! {}", call.reason.in_words());
+            listing.remarks.insert(row, Role::Warning.span(remark));
+        }
         listing.calls.insert(row, callee);
     }
-    (listing.anchors, listing.origins) = (anchors, rewriter.origins);
+    listing.anchors = anchors;
+    listing.origins = rewriter.origins;
     listing
 }
 
@@ -128,14 +114,6 @@ fn is_library(function: &Function) -> bool {
 pub(super) struct Polish(HashMap<String, String>);
 
 impl Polish {
-    fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
-        let shortened = self.names(line);
-        match Self::floats(line) {
-            Some(values) => (shortened.into_owned() + &values).into(),
-            None => shortened,
-        }
-    }
-
     pub fn names<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
         if line.len() > LONGEST_REWRITTEN {
             return line.into();
@@ -161,13 +139,13 @@ impl Polish {
     }
 }
 
-impl Rewriter<'_> {
+impl Rewriter {
     fn add(&mut self, number: usize, line: &str, is_raw: bool) {
-        let line = if is_raw {
-            line.into()
-        } else {
-            self.polish.line(line)
-        };
+        if is_raw {
+            return self.push(number, line);
+        }
+        let values = Polish::floats(line).unwrap_or_default();
+        let line = self.polish.names(line) + &*values;
         self.push(number, &line);
     }
 
@@ -187,15 +165,12 @@ fn short_name(mangled: &str) -> String {
 }
 
 fn float_value(found: &Captures) -> Option<String> {
-    Some(match found.get(1) {
-        Some(single) => format!(
-            "{:?}",
-            f32::from_bits(u32::from_str_radix(single.as_str(), 16).ok()?)
-        ),
-        None => format!(
-            "{:?}",
-            f64::from_bits(u64::from_str_radix(&found[2], 16).ok()?)
-        ),
+    Some(if let Some(single) = found.get(1) {
+        let bits = u32::from_str_radix(single.as_str(), 16).ok()?;
+        format!("{:?}", f32::from_bits(bits))
+    } else {
+        let bits = u64::from_str_radix(&found[2], 16).ok()?;
+        format!("{:?}", f64::from_bits(bits))
     })
 }
 

@@ -55,50 +55,30 @@ pub(crate) fn description(row: &Row) -> String {
 
 /// `2 compiles in 80 ms, 1 link in 21 ms; 1 failed; repeats took 40 ms`.
 pub(crate) fn summary(recording: &Recording, rows: &[Row]) -> String {
-    let of_kind = |kind: Kind| {
-        let times = Vec::from_iter(
-            recording
-                .entries
-                .iter()
-                .filter(|entry| entry.kind == kind)
-                .map(|entry| entry.elapsed_ms),
-        );
-        (!times.is_empty()).then(|| {
-            format!(
-                "{} in {}",
-                text::count(times.len(), kind.slug()),
-                duration(times.iter().sum())
-            )
-        })
-    };
-    let mut words = Vec::from_iter(
-        [Kind::Compile, Kind::Link, Kind::Load]
-            .into_iter()
-            .filter_map(of_kind),
-    )
-    .join(", ");
+    let entries = &recording.entries;
+    let mut totals = Vec::new();
+    for kind in [Kind::Compile, Kind::Link, Kind::Load] {
+        let jobs = entries.iter().filter(|entry| entry.kind == kind);
+        if let count @ 1.. = jobs.clone().count() {
+            let time = duration(jobs.map(|entry| entry.elapsed_ms).sum());
+            totals.push(format!("{} in {time}", text::count(count, kind.slug())));
+        }
+    }
+    let mut words = totals.join(", ");
     if words.is_empty() {
         return "no compile, link or load".to_owned();
     }
     for ending in [Ending::Failed, Ending::Crashed, Ending::Unfinished] {
-        let count = recording
-            .entries
-            .iter()
-            .filter(|entry| entry.status == ending)
-            .count();
-        words.extend((count > 0).then(|| format!("; {} {}", text::number(count), ending.slug())));
+        if let count @ 1.. = entries.iter().filter(|job| job.status == ending).count() {
+            words += &format!("; {} {}", text::number(count), ending.slug());
+        }
     }
-    let wasted = rows
-        .iter()
-        .map(|row| row.elapsed_ms - recording.entries[row.entry].elapsed_ms)
-        .sum();
-    let repeats = recording.entries.len() - rows.len();
-    words.extend((repeats > 0).then(|| {
-        format!(
-            "; {} took {}",
-            text::count(repeats, "repeat"),
-            duration(wasted)
-        )
-    }));
+    if let repeats @ 1.. = entries.len() - rows.len() {
+        let wasted = rows
+            .iter()
+            .map(|row| row.elapsed_ms - entries[row.entry].elapsed_ms);
+        let wasted = duration(wasted.sum());
+        words += &format!("; {} took {wasted}", text::count(repeats, "repeat"));
+    }
     words
 }

@@ -45,11 +45,8 @@ pub(crate) struct Listing {
 }
 
 pub(super) enum Style {
-    Code {
-        language: Language,
-        /// The byte ranges of comments that span lines.
-        block_comments: Vec<Range<usize>>,
-    },
+    /// Code, with the byte ranges of its comments that span lines.
+    Code(Language, Vec<Range<usize>>),
     Marked(Vec<Vec<Span>>),
 }
 
@@ -102,7 +99,7 @@ impl Listing {
 
     /// Code has line numbers and a cursor; a report only scrolls.
     pub fn is_code(&self) -> bool {
-        matches!(self.style, Style::Code { .. })
+        matches!(self.style, Style::Code(..))
     }
 
     pub fn has_cursor(&self) -> bool {
@@ -116,11 +113,8 @@ impl Listing {
     /// What stands to the left of a row, and does not scroll sideways.
     pub fn gutter(&self, row: usize) -> Vec<Span> {
         if self.shares.is_empty() {
-            return self
-                .machine
-                .iter()
-                .flat_map(|code| code.gutter(row))
-                .collect();
+            let code = self.machine.as_ref();
+            return code.map(|code| code.gutter(row)).unwrap_or_default();
         }
         let share = self.shares.get(&row).copied().unwrap_or_default();
         let cell = |count: usize| match count {
@@ -134,44 +128,30 @@ impl Listing {
     }
 
     pub fn line(&self, index: usize) -> &str {
-        let start = self.starts.get(index).copied().unwrap_or(self.text.len());
-        let end = self
-            .starts
-            .get(index + 1)
-            .copied()
-            .unwrap_or(self.text.len());
-        self.text[start..end].trim_end_matches(['\n', '\r'])
+        let start_of = |line: usize| self.starts.get(line).copied().unwrap_or(self.text.len());
+        self.text[start_of(index)..start_of(index + 1)].trim_end_matches(['\n', '\r'])
     }
 
     pub(super) fn line_at(&self, offset: usize) -> usize {
-        self.starts
-            .partition_point(|&start| start <= offset)
-            .saturating_sub(1)
+        let after = self.starts.partition_point(|&start| start <= offset);
+        after.saturating_sub(1)
     }
 
     /// A line ready for display, complete to at least `columns`.
     pub fn spans(&self, index: usize, columns: usize) -> Vec<Span> {
         let (language, block_comments) = match &self.style {
             Style::Marked(lines) => return lines.get(index).cloned().unwrap_or_default(),
-            Style::Code {
-                language,
-                block_comments,
-            } => (*language, block_comments),
+            Style::Code(language, block_comments) => (*language, block_comments),
         };
-        let line = displayed(
-            self.line(index),
-            language,
-            columns.max(LONGEST_HIGHLIGHTED + 1),
-        );
+        let max_length = columns.max(LONGEST_HIGHLIGHTED + 1);
+        let line = displayed(self.line(index), language, max_length);
         if line.len() > LONGEST_HIGHLIGHTED {
             return vec![Role::Plain.span(line)];
         }
         let start = self.starts.get(index).copied().unwrap_or_default();
         let comment = block_comments.partition_point(|comment| comment.end <= start);
-        if block_comments
-            .get(comment)
-            .is_none_or(|comment| comment.start >= start)
-        {
+        let comment = block_comments.get(comment);
+        if comment.is_none_or(|comment| comment.start >= start) {
             return highlight(language, &line);
         }
         let mut spans = highlight(language, &format!("/*{line}"));
@@ -242,10 +222,8 @@ fn displayed(line: &str, language: Language, most: usize) -> String {
             '\t' => TAB_WIDTH - column % TAB_WIDTH,
             _ => 1,
         };
-        shown.extend(std::iter::repeat_n(
-            if letter == '\t' { ' ' } else { letter },
-            width,
-        ));
+        let letter = if letter == '\t' { ' ' } else { letter };
+        shown.extend(std::iter::repeat_n(letter, width));
         column += width;
     }
     text::printable(&shown).into_owned()

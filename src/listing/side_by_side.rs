@@ -7,11 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::MachineCode;
 use super::rows::Tie;
-use super::{Listing, SideBySide, code, readable};
-use crate::code::Routine;
-use crate::code::Share;
+use super::{Listing, MachineCode, SideBySide, code, readable};
+use crate::code::{Routine, Share};
 use crate::format::ptx;
 
 /// The three columns.
@@ -37,19 +35,15 @@ impl SideBySide {
         let (indented, raw_lines) = ptx::indent_with_origins(ptx);
         let ptx = readable::ptx(&indented, &[], false);
         let ptx_row = |line: usize| {
-            let indented_line = raw_lines
-                .partition_point(|&raw| raw < line)
-                .checked_sub(1)?;
-            ptx.origins
-                .partition_point(|&origin| origin <= indented_line)
-                .checked_sub(1)
+            let before = raw_lines.partition_point(|&raw| raw < line);
+            let indented_line = before.checked_sub(1)?;
+            let rows = ptx.origins.partition_point(|&from| from <= indented_line);
+            rows.checked_sub(1)
         };
 
         let mut sources: Vec<(PathBuf, Listing)> = Vec::new();
         let mut source_of = |path: &str| {
-            let known = sources
-                .iter()
-                .position(|(other, _)| other.as_os_str() == path);
+            let known = sources.iter().position(|(it, _)| it.as_os_str() == path);
             known.or_else(|| {
                 let text = text_of(path.as_ref())?;
                 sources.push((path.into(), code::source(&text)));
@@ -98,10 +92,8 @@ impl SideBySide {
 
     /// Where to start: the first instruction that has a source line.
     pub fn first_row(&self) -> usize {
-        self.instructions
-            .iter()
-            .find(|instruction| !instruction.places.is_empty())
-            .map_or(0, |first| first.sass_row)
+        let first = self.instructions.iter().find(|it| !it.places.is_empty());
+        first.map_or(0, |first| first.sass_row)
     }
 
     /// All that comes from the source line behind this row. `source` is the file in view.
@@ -119,16 +111,14 @@ impl SideBySide {
             Some(place) => instruction.places.contains(&place),
             None => origin.is_some_and(|origin| origin.ptx_row == instruction.ptx_row),
         };
-        let mut lit = Lit {
-            source: place.map_or(source, |(source, _)| source),
-            ..Lit::default()
-        };
-        lit.rows[SOURCE].extend(place.map(|(_, row)| row));
+        let mut rows: [Vec<usize>; 3] = Default::default();
+        rows[SOURCE].extend(place.map(|(_, row)| row));
         for instruction in self.instructions.iter().filter(belongs) {
-            lit.rows[PTX].extend(instruction.ptx_row);
-            lit.rows[SASS].push(instruction.sass_row);
+            rows[PTX].extend(instruction.ptx_row);
+            rows[SASS].push(instruction.sass_row);
         }
-        lit.rows[PTX].sort_unstable();
-        lit
+        rows[PTX].sort_unstable();
+        let source = place.map_or(source, |(source, _)| source);
+        Lit { source, rows }
     }
 }
