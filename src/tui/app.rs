@@ -9,7 +9,7 @@ use super::dialog::{self, Dialog, Reaction};
 use super::keys::{self, Action};
 use super::target::{Pane, Target};
 use crate::model::{Fix, Location, text};
-use crate::workbench::{Motion, Sheet, Subject, Workbench};
+use crate::workbench::{Motion, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
@@ -38,16 +38,13 @@ pub(super) struct App {
 
 impl App {
     pub fn new(workbench: Workbench) -> Self {
-        let awaits_choice = workbench
-            .project()
-            .is_some_and(|open| open.chosen().is_none());
+        let focus = match workbench.project() {
+            Some(open) if open.chosen().is_none() => Pane::Project,
+            _ => Pane::Viewer,
+        };
         let mut app = Self {
             workbench,
-            focus: if awaits_choice {
-                Pane::Project
-            } else {
-                Pane::Viewer
-            },
+            focus,
             dialog: None,
             targets: Vec::new(),
             started: Instant::now(),
@@ -74,18 +71,13 @@ impl App {
                 self.workbench.settle();
             }
         }
-        let is_asked = self
-            .workbench
-            .project()
-            .is_some_and(|open| open.question().is_some());
+        let project = self.workbench.project();
+        let is_asked = project.is_some_and(|open| open.question().is_some());
         if is_asked && self.dialog.is_none() {
             self.dialog = Some(dialog::trust());
         }
-        if self.workbench.project().is_some()
-            && self.workbench.files().list().is_empty()
-            && self.focus != Pane::Problems
-            && !is_asked
-        {
+        let has_no_files = self.workbench.files().list().is_empty();
+        if project.is_some() && has_no_files && self.focus != Pane::Problems && !is_asked {
             self.focus = Pane::Project;
         }
         if !self.panes().contains(&self.focus) {
@@ -95,15 +87,19 @@ impl App {
 
     /// The panes that exist now, in the order of the Tab key.
     pub fn panes(&self) -> Vec<Pane> {
-        let (workbench, mut panes) = (&self.workbench, vec![Pane::Viewer]);
-        panes.extend(workbench.project().is_some().then_some(Pane::Project));
-        // A project's one source is in its tree already.
-        let has_inputs = workbench.project().is_none()
-            || (!workbench.session().never_links() && !workbench.files().list().is_empty());
-        panes.extend(has_inputs.then_some(Pane::Inputs));
-        panes.extend(self.workbench.files().has_link().then_some(Pane::Linked));
-        panes.extend((!self.workbench.problems().list().is_empty()).then_some(Pane::Problems));
-        panes
+        let workbench = &self.workbench;
+        let exists = |pane: &Pane| match pane {
+            Pane::Viewer => true,
+            Pane::Project => workbench.project().is_some(),
+            // A project's one source is in its tree already.
+            Pane::Inputs => {
+                workbench.project().is_none()
+                    || (!workbench.session().never_links() && !workbench.files().list().is_empty())
+            }
+            Pane::Linked => workbench.files().has_link(),
+            Pane::Problems => !workbench.problems().list().is_empty(),
+        };
+        Pane::ALL.into_iter().filter(exists).collect()
     }
 
     pub fn handle(&mut self, event: Event) {
@@ -111,10 +107,11 @@ impl App {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
             Event::Mouse(mouse) => self.point(mouse),
             // Outside a text field, pasted text must not act as keys.
-            Event::Paste(text) => self
-                .dialog
-                .iter_mut()
-                .for_each(|d| d.paste(&text, &mut self.workbench)),
+            Event::Paste(text) => {
+                if let Some(dialog) = &mut self.dialog {
+                    dialog.paste(&text, &mut self.workbench);
+                }
+            }
             _ => {}
         }
     }
@@ -200,16 +197,11 @@ impl App {
             Action::Write => self.dialog = dialog::write(workbench),
             Action::Extract => self.dialog = dialog::extract(workbench),
             Action::Details => workbench.visit_row(true),
-            Action::Sort => workbench
-                .viewer_mut()
-                .sheet_mut()
-                .into_iter()
-                .for_each(|sheet| sheet.order_by(None)),
-            Action::Reverse => workbench
-                .viewer_mut()
-                .sheet_mut()
-                .into_iter()
-                .for_each(Sheet::reverse),
+            Action::Sort | Action::Reverse => match workbench.viewer_mut().sheet_mut() {
+                Some(sheet) if action == Action::Sort => sheet.order_by(None),
+                Some(sheet) => sheet.reverse(),
+                None => {}
+            },
             Action::Next(landmark, forward) => {
                 workbench.go_to_next(landmark, forward);
                 self.focus = Pane::Viewer;
@@ -298,21 +290,15 @@ impl App {
 
     fn cycle_focus(&mut self, by: isize) {
         let panes = self.panes();
-        let index = panes
-            .iter()
-            .position(|&pane| pane == self.focus)
-            .unwrap_or(0);
-        let next = (index.cast_signed() + by).rem_euclid(panes.len().cast_signed());
+        let index = panes.iter().position(|&pane| pane == self.focus);
+        let next = (index.unwrap_or(0).cast_signed() + by).rem_euclid(panes.len().cast_signed());
         self.focus_on(panes[next.cast_unsigned()]);
     }
 
     fn go_to_tab(&mut self, key: KeyCode) {
-        let number = key
-            .as_char()
-            .and_then(|digit| digit.to_digit(10))
-            .unwrap_or(1);
+        let number = key.as_char().and_then(|digit| digit.to_digit(10));
         let viewer = self.workbench.viewer_mut();
-        if let Some(&tab) = viewer.tabs().get(number as usize - 1) {
+        if let Some(&tab) = viewer.tabs().get(number.unwrap_or(1) as usize - 1) {
             viewer.choose_tab(tab);
             self.reveal_viewer();
         }
@@ -337,11 +323,11 @@ impl App {
 
     fn go_left(&mut self) {
         match self.focus {
-            Pane::Project => self
-                .workbench
-                .project_mut()
-                .into_iter()
-                .for_each(|open| open.tree_mut().fold_or_ascend()),
+            Pane::Project => {
+                if let Some(open) = self.workbench.project_mut() {
+                    open.tree_mut().fold_or_ascend();
+                }
+            }
             Pane::Inputs => self.workbench.fold_or_ascend(),
             Pane::Viewer if self.workbench.viewer_mut().scroll_sideways(-SIDEWAYS_STEP) => {}
             Pane::Viewer if self.workbench.can_go_back() => self.go_back(),
@@ -352,12 +338,12 @@ impl App {
 
     fn go_right(&mut self) {
         match self.focus {
-            Pane::Project
-                if self
-                    .workbench
-                    .project_mut()
-                    .is_some_and(|open| open.tree_mut().set_unfolded(true)) => {}
-            Pane::Project => self.enter_viewer(),
+            Pane::Project => {
+                let project = self.workbench.project_mut();
+                if !project.is_some_and(|open| open.tree_mut().set_unfolded(true)) {
+                    self.enter_viewer();
+                }
+            }
             Pane::Inputs if self.workbench.set_unfolded(true) => {}
             Pane::Viewer if self.workbench.viewer().sheet().is_some() => self.workbench.open_row(),
             Pane::Viewer => drop(self.workbench.viewer_mut().scroll_sideways(SIDEWAYS_STEP)),
@@ -392,11 +378,11 @@ impl App {
         if self.focus == Pane::Viewer && workbench.go_back() {
             return;
         }
-        let tree = workbench.project_mut().map(|open| open.tree_mut());
-        if let Some(tree) =
-            tree.filter(|tree| self.focus == Pane::Project && !tree.filter.is_empty())
+        if self.focus == Pane::Project
+            && let Some(open) = workbench.project_mut()
+            && !open.tree().filter.is_empty()
         {
-            return tree.set_filter("");
+            return open.tree_mut().set_filter("");
         }
         if self.focus == Pane::Viewer
             && workbench.session().never_links()

@@ -1,5 +1,6 @@
 //! Running the user's editor.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
@@ -8,28 +9,22 @@ use crate::platform::{self, NAMES};
 
 /// Waits for it to end. Fails with words for the status line.
 pub(super) fn open(location: &Location) -> Result<(), String> {
-    let named = ["VISUAL", "EDITOR"].into_iter().find_map(|name| {
-        std::env::var(name)
-            .ok()
-            .filter(|value| !value.trim().is_empty())
-    });
+    let mut values = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var);
+    let named = values.find(|value| !value.trim().is_empty());
     let words = platform::split_words(named.as_deref().unwrap_or(NAMES.editor)).unwrap_or_default();
     let (program, arguments) = words.split_first().ok_or("$EDITOR is not a command")?;
     // Behind `./`, a name that starts with `-` or `+` is no option.
-    let (path, line) = (Path::new(".").join(&location.path), location.line);
+    let path = Path::new(".").join(&location.path);
+    let line = location.line;
     let with_line = format!("{}:{line}", path.display());
 
     // On Windows `code` is `code.cmd`.
-    let found = platform::find_program(program);
-    let found =
-        found.ok_or_else(|| format!("Cannot run {program}: it was not found. Set $EDITOR"))?;
+    let found = platform::find_program(program)
+        .ok_or_else(|| format!("Cannot run {program}: it was not found. Set $EDITOR"))?;
     let mut command = Command::new(found);
     platform::drop_relative_search_entries(&mut command);
     command.args(arguments);
-    match Path::new(program)
-        .file_stem()
-        .and_then(|stem| stem.to_str())
-    {
+    match Path::new(program).file_stem().and_then(OsStr::to_str) {
         Some("code" | "codium" | "cursor") => command.args(["--goto", &with_line]),
         Some("subl" | "zed" | "hx") => command.arg(with_line),
         Some("notepad") => command.arg(path),

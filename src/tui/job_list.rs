@@ -1,10 +1,10 @@
 //! The screen of a recording: its jobs, of which Enter opens one in the workbench.
 
-use crossterm::event::{Event, KeyCode, KeyEventKind, MouseEventKind};
+use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers, MouseEventKind};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Layout;
-use ratatui::text::{Line, Span};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Text};
 
 use super::draw::parts::{self, words};
 use super::draw::table::ScreenLayout;
@@ -12,9 +12,8 @@ use super::keys::{self, Action};
 use super::theme;
 use crate::listing::recording::{description, summary};
 use crate::model::text;
-use crate::workbench::Empty;
-use crate::workbench::Motion;
 use crate::workbench::job_list::JobList;
+use crate::workbench::{Empty, Motion};
 
 /// Under the list, for the selected job in full.
 const DETAIL_ROWS: usize = 2;
@@ -56,25 +55,16 @@ impl JobScreen {
         };
         let mut filter = self.list.filter().to_owned();
         self.complaint = None;
+        let is_plain = key.modifiers.difference(KeyModifiers::SHIFT).is_empty();
         match (key.code, keys::action_for(key)) {
-            (KeyCode::Char(letter), _)
-                if self.is_typing
-                    && key
-                        .modifiers
-                        .difference(crossterm::event::KeyModifiers::SHIFT)
-                        .is_empty() =>
-            {
-                filter.push(letter)
-            }
+            (KeyCode::Char(letter), _) if self.is_typing && is_plain => filter.push(letter),
             (KeyCode::Backspace, _) if self.is_typing => drop(filter.pop()),
             (KeyCode::Enter, _) if self.is_typing => self.is_typing = false,
             (_, Some(Action::Back)) => (self.is_typing, filter) = (false, String::new()),
             (_, Some(Action::Search | Action::GoTo)) => self.is_typing = true,
             (_, Some(Action::Help | Action::Palette)) => {
-                self.complaint = Some(
-                    "Here are only Enter, s, / and q. In an open job, : and ? list the rest"
-                        .to_owned(),
-                )
+                let help = "Here are only Enter, s, / and q. In an open job, : and ? list the rest";
+                self.complaint = Some(help.to_owned());
             }
             (_, Some(Action::Move(motion))) => self.list.move_cursor(motion),
             (_, Some(Action::Sort)) => self.list.toggle_order(),
@@ -92,122 +82,107 @@ impl JobScreen {
     pub fn draw(&mut self, frame: &mut Frame) {
         let area = frame.area();
         let (recording, rows) = self.list.recording();
-        let mut remarks = vec![words(summary(recording, rows), theme::PLAIN)];
-        remarks.extend(
-            recording
-                .notes
-                .iter()
-                .map(|note| words(&note.message, theme::WARNING)),
-        );
-        let wrapped = remarks.iter().flat_map(|span| {
-            textwrap::wrap(
-                &span.content,
-                usize::from(area.width).saturating_sub(2).max(1),
-            )
-            .into_iter()
-            .map(|line| Span::styled(format!(" {line}"), span.style))
-        });
-        let remarks = Vec::from_iter(wrapped.map(Line::from));
-        let [header, above, body, footer] = Layout::vertical([
+        let width = usize::from(area.width).saturating_sub(2).max(1);
+        let mut remarks = Vec::new();
+        let mut add_remark = |remark: &str, style| {
+            for line in textwrap::wrap(&text::printable(remark), width) {
+                remarks.push(Line::from(words(format!(" {line}"), style)));
+            }
+        };
+        add_remark(&summary(recording, rows), theme::PLAIN);
+        for note in &recording.notes {
+            add_remark(&note.message, theme::WARNING);
+        }
+        let heights = [
             Length(1),
             Length(remarks.len().min(4) as u16),
             Fill(1),
             Length(1),
-        ])
-        .areas(area);
+        ];
+        let [header, above, body, footer] = Layout::vertical(heights).areas(area);
+        let name = format!(" {} · {}", recording.folder.display(), recording.program);
         let title = vec![
             words(" fatscope ", theme::ACCENT),
-            words(
-                format!(" {} · {}", recording.folder.display(), recording.program),
-                theme::STRONG,
-            ),
+            words(name, theme::STRONG),
         ];
-        let state = Vec::from_iter(
-            recording
-                .is_live
-                .then(|| words("● recording ", theme::WARNING)),
-        );
+        let state = recording
+            .is_live
+            .then(|| words("● recording ", theme::WARNING));
         frame.render_widget(parts::spread(title, state, area.width.into()), header);
-        frame.render_widget(ratatui::text::Text::from(remarks), above);
-        let nothing = match () {
-            () if !rows.is_empty() => "No job has these words. Esc shows all.",
-            () if recording.is_live => {
-                "Nothing has been compiled or linked yet. This list fills as the program runs."
-            }
-            () => {
-                "The program compiled and linked nothing. If its caches were warm, empty them and record again."
-            }
-        };
+        frame.render_widget(Text::from(remarks), above);
+        self.draw_jobs(frame, body);
+        frame.render_widget(self.footer(), footer);
+    }
 
-        let pane = parts::pane(
-            if self.list.is_by_time() {
-                "Jobs, the slowest first"
-            } else {
-                "Jobs, in order"
-            },
-            true,
-        );
-        let (inside, len) = (pane.inner(body), self.list.len());
+    fn empty_message(&self) -> &'static str {
+        let (recording, rows) = self.list.recording();
+        if !rows.is_empty() {
+            "No job has these words. Esc shows all."
+        } else if recording.is_live {
+            "Nothing has been compiled or linked yet. This list fills as the program runs."
+        } else {
+            "The program compiled and linked nothing. If its caches were warm, empty them and record again."
+        }
+    }
+
+    fn draw_jobs(&mut self, frame: &mut Frame, body: Rect) {
+        let title = match self.list.is_by_time() {
+            true => "Jobs, the slowest first",
+            false => "Jobs, in order",
+        };
+        let pane = parts::pane(title, true);
+        let inside = pane.inner(body);
         frame.render_widget(pane, body);
-        let detail = self
-            .list
-            .selected()
-            .filter(|_| inside.height > 8)
-            .map(|job| {
-                let what = description(self.list.row(self.list.scroll.cursor));
-                let line = format!("{}: {what}", job.tool.with(job.version));
-                text::fold(&line, inside.width.into(), DETAIL_ROWS)
-            });
-        let rows = usize::from(inside.height)
-            .saturating_sub(1 + detail.as_ref().map_or(0, |_| DETAIL_ROWS));
-        for (offset, line) in detail.into_iter().flatten().enumerate() {
-            frame.render_widget(
-                words(line, theme::FAINT),
-                parts::row(inside, 1 + rows + offset),
-            );
+        let len = self.list.len();
+        let mut rows = usize::from(inside.height).saturating_sub(1);
+        if let Some(job) = self.list.selected()
+            && inside.height > 8
+        {
+            rows -= DETAIL_ROWS;
+            let what = description(self.list.row(self.list.scroll.cursor));
+            let detail = format!("{}: {what}", job.tool.with(job.version));
+            for (line, row) in text::fold(&detail, inside.width.into(), DETAIL_ROWS)
+                .iter()
+                .zip(1 + rows..)
+            {
+                frame.render_widget(words(line, theme::FAINT), parts::row(inside, row));
+            }
         }
         let visible = self.list.scroll.window(len, rows);
         let layout = ScreenLayout::new(self.list.columns(), inside.width.into(), 2);
         frame.render_widget(layout.heading(), parts::row(inside, 0));
         for (offset, row) in visible.clone().enumerate() {
             let selection = parts::selection(row == self.list.scroll.cursor, false);
-            parts::list_row(
-                frame,
-                parts::row(inside, offset + 1),
-                layout.row(row),
-                selection,
-            );
+            let place = parts::row(inside, offset + 1);
+            parts::list_row(frame, place, layout.row(row), selection);
         }
         if len == 0 {
-            parts::empty_state(frame, inside, &Empty::new(nothing, ""));
+            parts::empty_state(frame, inside, &Empty::new(self.empty_message(), ""));
         }
         parts::scrollbar(frame, body, &visible, len);
-        frame.render_widget(self.footer(), footer);
     }
 
     fn footer(&self) -> Line<'static> {
-        let order = if self.list.is_by_time() {
-            "in order"
-        } else {
-            "slowest first"
-        };
-        let hints = [
-            ("Enter", "open"),
-            ("s", order),
-            ("/", "filter"),
-            ("q", "quit"),
-        ]
-        .into_iter()
-        .filter(|(key, _)| *key == "q" || !self.list.recording().1.is_empty())
-        .flat_map(|(key, word)| parts::hint(key, word));
-        let filter = (!self.list.filter().is_empty() || self.is_typing)
-            .then(|| words(format!(" /{} ", self.list.filter()), theme::MATCH));
-        match &self.complaint {
-            Some(complaint) => words(format!(" {complaint}"), theme::ERROR).into(),
-            None => filter
-                .into_iter()
-                .chain(hints.filter(|_| !self.is_typing))
-                .collect(),
+        if let Some(complaint) = &self.complaint {
+            return words(format!(" {complaint}"), theme::ERROR).into();
         }
+        let mut line = Line::default();
+        if !self.list.filter().is_empty() || self.is_typing {
+            line.push_span(words(format!(" /{} ", self.list.filter()), theme::MATCH));
+        }
+        if self.is_typing {
+            return line;
+        }
+        if !self.list.recording().1.is_empty() {
+            let order = match self.list.is_by_time() {
+                true => "in order",
+                false => "slowest first",
+            };
+            for (key, word) in [("Enter", "open"), ("s", order), ("/", "filter")] {
+                line.extend(parts::hint(key, word));
+            }
+        }
+        line.extend(parts::hint("q", "quit"));
+        line
     }
 }

@@ -3,9 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::engine::environment::known_gpu;
-use crate::workbench::Landmark;
-use crate::workbench::Workbench;
-use crate::workbench::{Motion, Tab};
+use crate::workbench::{Landmark, Motion, Tab, Workbench};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
@@ -227,11 +225,9 @@ pub(super) fn bindings() -> impl Iterator<Item = &'static Binding> {
 
 /// Whether it could only complain, or do nothing, with what is open now.
 pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
-    let (viewer, files, report) = (
-        workbench.viewer(),
-        workbench.files(),
-        workbench.link().latest(),
-    );
+    let viewer = workbench.viewer();
+    let files = workbench.files();
+    let report = workbench.link().latest();
     let is_linked = report.is_some_and(|report| report.is_successful());
     match action {
         A::ToggleLto | A::CompareLto => workbench.session().never_links() || !files.has_link(),
@@ -302,11 +298,8 @@ mod tests {
     fn the_manual_lists_every_key() {
         let page = include_str!("../../docs/workbench.md");
         let row = |binding: &super::Binding| {
-            format!(
-                "| `{}` | {} |",
-                binding.keys.replace(' ', "` `"),
-                binding.help
-            )
+            let keys = binding.keys.replace(' ', "` `");
+            format!("| `{keys}` | {} |", binding.help)
         };
         let missing: Vec<_> = super::bindings()
             .map(row)

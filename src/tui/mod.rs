@@ -14,7 +14,7 @@ mod theme;
 use std::io;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, select};
+use crossbeam_channel::{Receiver, at, never, select};
 
 use crate::platform::{Stop, signal};
 use crate::recording::{Entry, Recording};
@@ -36,13 +36,8 @@ pub(crate) fn run(
     let (mut app, wakes) = begin(start, greeting);
     // Dropped before `app`, so that the terminal is back while the jobs wind down.
     let mut screen = Screen::open(signals)?;
-    drive(
-        &mut screen,
-        &mut app,
-        &wakes,
-        &signal::continuations()?,
-        signals,
-    )
+    let continued = signal::continuations()?;
+    drive(&mut screen, &mut app, &wakes, &continued, signals)
 }
 
 /// The list of a recording's jobs. `open` says how the workbench starts on one, or why it does not.
@@ -52,15 +47,12 @@ pub(crate) fn run_recording(
     signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
-    let (mut screen, continued) = (Screen::open(signals)?, signal::continuations()?);
+    let mut screen = Screen::open(signals)?;
+    let continued = signal::continuations()?;
     loop {
         screen.draw(|frame| jobs.draw(frame))?;
-        let (timer, mut wish) = (
-            jobs.list
-                .deadline()
-                .map_or_else(crossbeam_channel::never, crossbeam_channel::at),
-            None,
-        );
+        let timer = jobs.list.deadline().map_or_else(never, at);
+        let mut wish = None;
         select! {
             recv(screen.input()) -> batch => {
                 let events = screen.accept(batch.map_err(io::Error::other)??);
@@ -79,8 +71,8 @@ pub(crate) fn run_recording(
         if let (Some(Wish::Open), Some(entry)) = (wish, jobs.list.selected()) {
             match open(jobs.list.recording().0, entry) {
                 Ok(start) => {
-                    let (mut app, wakes) =
-                        begin(start, Some("q goes back to the recording".to_owned()));
+                    let greeting = "q goes back to the recording".to_owned();
+                    let (mut app, wakes) = begin(start, Some(greeting));
                     app.is_in_recording = true;
                     drive(&mut screen, &mut app, &wakes, &continued, signals)?;
                     if !app.wants_quit {
@@ -97,9 +89,9 @@ pub(crate) fn run_recording(
 
 fn begin(start: Start, greeting: Option<String>) -> (App, Receiver<()>) {
     let (mut workbench, wakes) = Workbench::new(start);
-    greeting
-        .into_iter()
-        .for_each(|words| workbench.inform(words));
+    if let Some(greeting) = greeting {
+        workbench.inform(greeting);
+    }
     (App::new(workbench), wakes)
 }
 
@@ -114,7 +106,7 @@ fn drive(
         screen.draw(|frame| draw::frame(frame, app))?;
         let animation = app.workbench.activity().map(|_| Instant::now() + ANIMATION);
         let deadline = app.workbench.deadline().into_iter().chain(animation).min();
-        let timer = deadline.map_or_else(crossbeam_channel::never, crossbeam_channel::at);
+        let timer = deadline.map_or_else(never, at);
         select! {
             recv(screen.input()) -> batch => {
                 for event in screen.accept(batch.map_err(io::Error::other)??) {

@@ -20,15 +20,10 @@ impl App {
             _ => 0,
         };
         if let Some(dialog) = &mut self.dialog {
-            if wheel != 0 {
-                self.press(
-                    if wheel > 0 {
-                        KeyCode::Down
-                    } else {
-                        KeyCode::Up
-                    }
-                    .into(),
-                );
+            if wheel > 0 {
+                self.press(KeyCode::Down.into());
+            } else if wheel < 0 {
+                self.press(KeyCode::Up.into());
             } else if is_click && dialog.click(position, &mut self.workbench) == Reaction::Close {
                 self.dialog = None;
             }
@@ -57,9 +52,9 @@ impl App {
         match target {
             Target::Pane(_) => {}
             Target::Rows(pane, mut rows) => {
-                rows.nth(line)
-                    .into_iter()
-                    .for_each(|row| self.move_in(pane, Motion::To(row)));
+                if let Some(row) = rows.nth(line) {
+                    self.move_in(pane, Motion::To(row));
+                }
                 if pane == Pane::Project {
                     self.choose_in_project();
                 }
@@ -73,15 +68,14 @@ impl App {
                 self.move_in(Pane::Inputs, Motion::To(row));
                 let _ = self.workbench.set_unfolded(true) || self.workbench.set_unfolded(false);
             }
-            Target::Heading(column) => self
-                .workbench
-                .viewer_mut()
-                .sheet_mut()
-                .into_iter()
-                .for_each(|sheet| sheet.order_by(Some(column))),
+            Target::Heading(column) => {
+                if let Some(sheet) = self.workbench.viewer_mut().sheet_mut() {
+                    sheet.order_by(Some(column));
+                }
+            }
             Target::Column(column, mut rows) => {
-                if let (Some(columns), Some(row)) =
-                    (self.workbench.viewer_mut().columns_mut(), rows.nth(line))
+                if let Some(columns) = self.workbench.viewer_mut().columns_mut()
+                    && let Some(row) = rows.nth(line)
                 {
                     columns.leader = column;
                     columns.move_cursor(Motion::To(row));

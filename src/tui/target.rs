@@ -14,6 +14,17 @@ pub(super) enum Pane {
     Problems,
 }
 
+impl Pane {
+    /// All panes, in the order of the Tab key.
+    pub const ALL: [Self; 5] = [
+        Self::Viewer,
+        Self::Project,
+        Self::Inputs,
+        Self::Linked,
+        Self::Problems,
+    ];
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Target {
     Pane(Pane),

@@ -6,10 +6,10 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
-use crossterm::event::EnableMouseCapture;
+use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
-    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event, KeyCode,
-    KeyEvent, KeyModifiers,
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    Event, KeyCode, KeyEvent, KeyModifiers,
 };
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue, style::Print};
@@ -17,8 +17,7 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
 use super::theme;
-use crate::platform::NAMES;
-use crate::platform::{Stop, signal};
+use crate::platform::{NAMES, Stop, signal};
 
 /// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
@@ -140,10 +139,7 @@ impl Screen {
 
     /// Through the terminal, so that it works over SSH. The terminal may refuse, and never says.
     pub fn copy(&self, text: &str) -> io::Result<()> {
-        execute!(
-            io::stdout(),
-            crossterm::clipboard::CopyToClipboard::to_clipboard_from(text)
-        )
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
 }
 
@@ -156,10 +152,8 @@ impl Drop for Screen {
 }
 
 fn new_terminal() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
-    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-        64 << 10,
-        io::stdout(),
-    )))
+    let output = BufWriter::with_capacity(64 << 10, io::stdout());
+    Terminal::new(CrosstermBackend::new(output))
 }
 
 fn read_batch() -> io::Result<Vec<Event>> {

@@ -31,6 +31,7 @@ pub(super) const SELECTED_ELSEWHERE: Style = Style::new().fg(GREY).add_modifier(
 pub(super) const UNSELECTED: Style = Style::new().remove_modifier(Modifier::REVERSED);
 pub(super) const MATCH: Style = Style::new().fg(AMBER).add_modifier(Modifier::REVERSED);
 
+pub(super) const FOCUSED_BORDER: Style = PLAIN.fg(BLUE);
 pub(super) const BEHIND_DIALOG: Style = FAINT.remove_modifier(Modifier::all());
 
 pub(super) fn style(role: Role) -> Style {
@@ -58,10 +59,6 @@ pub(super) fn severity_role(severity: Severity) -> Role {
         Severity::Warning => Role::Warning,
         Severity::Note => Role::Type,
     }
-}
-
-pub(super) fn border(focused: bool) -> Style {
-    if focused { PLAIN.fg(BLUE) } else { FAINT }
 }
 
 pub(super) fn line(spans: Vec<listing::Span>) -> Line<'static> {

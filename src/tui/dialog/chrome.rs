@@ -5,7 +5,7 @@ use std::ops::Range;
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Position, Rect};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Paragraph};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
@@ -16,12 +16,8 @@ use crate::tui::theme;
 use crate::workbench::{Motion, Scroll};
 
 /// Draws a box in the middle of `body` for content of this size, and returns its inside.
-pub(super) fn popup(
-    frame: &mut Frame,
-    body: Rect,
-    title: &str,
-    (width, height): (usize, usize),
-) -> Rect {
+pub(super) fn popup(frame: &mut Frame, body: Rect, title: &str, size: (usize, usize)) -> Rect {
+    let (width, height) = size;
     let length = |inside: usize, edges| Constraint::Length(inside.min(1000) as u16 + edges);
     let area = body.centered(length(width, 4), length(height, 2));
     let block = parts::pane(title, true);
@@ -86,36 +82,32 @@ impl List {
     /// Selects the row at `position`. Returns the key that the click stands for.
     pub fn click(&mut self, position: Position) -> KeyEvent {
         let (area, rows) = &self.drawn;
-        let row = area
-            .contains(position)
-            .then(|| rows.clone().nth((position.y - area.y).into()));
-        self.scroll.cursor = row.flatten().unwrap_or(self.scroll.cursor);
-        if row.flatten().is_some() {
-            KeyCode::Enter
-        } else {
-            KeyCode::Esc
+        if area.contains(position)
+            && let Some(row) = rows.clone().nth((position.y - area.y).into())
+        {
+            self.scroll.cursor = row;
+            return KeyCode::Enter.into();
         }
-        .into()
+        KeyCode::Esc.into()
     }
 
+    /// Draws the visible rows. `row` returns the spans at a row's left edge, and one for its right edge.
     pub fn draw(
         &mut self,
         frame: &mut Frame,
         area: Rect,
         len: usize,
-        row: impl Fn(usize) -> Line<'static>,
+        row: impl Fn(usize) -> (Vec<Span<'static>>, Option<Span<'static>>),
     ) {
         let visible = self.scroll.window(len, area.height.into());
         for (line, index) in visible.clone().enumerate() {
             let selection = (index == self.scroll.cursor).then_some(theme::SELECTED);
-            parts::list_row(frame, parts::row(area, line), row(index), selection);
+            let (left, right) = row(index);
+            let spans = parts::spread(left, right, area.width.into());
+            parts::list_row(frame, parts::row(area, line), spans, selection);
         }
-        let around = Rect::new(
-            area.x,
-            area.y.saturating_sub(1),
-            area.width + 2,
-            area.height + 2,
-        );
+        let top = area.y.saturating_sub(1);
+        let around = Rect::new(area.x, top, area.width + 2, area.height + 2);
         parts::scrollbar(frame, around.intersection(frame.area()), &visible, len);
         self.drawn = (area, visible);
     }
@@ -123,11 +115,6 @@ impl List {
 
 /// `area` without its first `lines`.
 pub(super) fn below(area: Rect, lines: u16) -> Rect {
-    Rect::new(
-        area.x,
-        area.y + lines,
-        area.width,
-        area.height.saturating_sub(lines),
-    )
-    .intersection(area)
+    let height = area.height.saturating_sub(lines);
+    Rect::new(area.x, area.y + lines, area.width, height).intersection(area)
 }

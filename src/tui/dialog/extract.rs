@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::prompt::{Prompt, PromptForm};
+use super::prompt::{Prompt, PromptForm, Submitted};
 use super::{Dialog, Reaction};
 use crate::model::text;
 use crate::tui::draw::parts::words;
@@ -23,12 +23,7 @@ impl PromptForm for Extraction {
     const TITLE: &str = "Extract";
     const HINTS: &[(&str, &str)] = &[("Enter", "extract"), ("Esc", "close")];
 
-    fn submit(
-        &self,
-        text: &str,
-        last_error: &str,
-        workbench: &mut Workbench,
-    ) -> Result<Reaction, String> {
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
         let folder = super::picker::expand(text);
         if self.existing_file(&folder).is_some() && last_error != REPLACE_QUESTION {
             return Err(REPLACE_QUESTION.to_owned());

@@ -14,19 +14,14 @@ use crate::model::{name, text};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::keys::{self, Action};
 use crate::tui::theme;
-use crate::workbench::Tab;
-use crate::workbench::{Destination, Workbench};
+use crate::workbench::{Destination, Tab, Workbench};
 
 const ROWS: usize = 16;
 /// Under the list, for the selected name where it is cut.
 const NAME_ROWS: usize = 3;
 
-struct Found<T> {
-    name: String,
-    /// Its key, or what it is and where.
-    remark: String,
-    value: T,
-}
+/// A name, a remark (its key, or what it is and where), and the value that choosing it gives.
+type Found<T> = (String, String, T);
 
 struct Finder<T> {
     title: &'static str,
@@ -48,26 +43,12 @@ pub(in crate::tui) fn palette(workbench: &Workbench) -> Box<dyn Dialog> {
 
 pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
     workbench.prepare_destinations();
-    let find = |workbench: &Workbench, text: &str| {
-        let found = workbench.destinations(text).into_iter();
-        found
-            .map(|(name, remark, value)| Found {
-                name,
-                remark,
-                value,
-            })
-            .collect()
-    };
+    let title = "Go to a kernel, source or symbol";
     let take = |workbench: &mut Workbench, destination: Destination| {
         workbench.go_to(destination);
         Reaction::Reveal
     };
-    Finder::open(
-        ("Go to a kernel, source or symbol", 110),
-        workbench,
-        find,
-        take,
-    )
+    Finder::open((title, 110), workbench, Workbench::destinations, take)
 }
 
 /// Those whose name has the words come before those whose hint or group has them, and of
@@ -75,46 +56,25 @@ pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
 fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
     let mut all = Vec::new();
     for (group, bindings) in &keys::GROUPS {
-        for binding in bindings
-            .iter()
-            .filter(|binding| !matches!(binding.action, Action::Tab | Action::Palette))
-        {
-            let hints = Vec::from_iter(binding.hints.iter().flatten().map(|hint| hint.word));
-            let found = Found {
-                name: binding.help.to_owned(),
-                remark: binding.keys.to_owned(),
-                value: binding.action,
-            };
-            all.push((
-                found,
-                format!(
-                    "{group} {} {}",
-                    hints.join(" "),
-                    other_words(binding.action)
-                ),
-            ));
+        for binding in *bindings {
+            if matches!(binding.action, Action::Tab | Action::Palette) {
+                continue;
+            }
+            let hints: Vec<_> = binding.hints.iter().flatten().map(|it| it.word).collect();
+            let found = (binding.help.into(), binding.keys.into(), binding.action);
+            all.push((found, format!("{group} {}", hints.join(" "))));
         }
     }
     for (number, &tab) in (1..).zip(workbench.viewer().tabs()) {
-        let (name, remark) = (format!("Show the {} tab", tab.title()), format!("{number}"));
-        all.push((
-            Found {
-                name,
-                remark,
-                value: Action::Show(tab),
-            },
-            other_words(Action::Show(tab)),
-        ));
+        let name = format!("Show the {} tab", tab.title());
+        all.push(((name, number.to_string(), Action::Show(tab)), String::new()));
     }
     let wanted = Words::literal(text);
     let has_words = |text: &str| wanted.are_in_text(&text.to_ascii_lowercase());
-    all.retain(|(found, more)| has_words(&format!("{} {more} {}", found.name, found.remark)));
-    all.sort_by_key(|(found, _)| {
-        (
-            !has_words(&found.name),
-            keys::is_idle(found.value, workbench),
-        )
+    all.retain(|((name, keys, action), more)| {
+        has_words(&format!("{name} {more} {} {keys}", other_words(*action)))
     });
+    all.sort_by_key(|((name, _, action), _)| (!has_words(name), keys::is_idle(*action, workbench)));
     all.into_iter().map(|(found, _)| found).collect()
 }
 
@@ -122,9 +82,8 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
 fn other_words(action: Action) -> String {
     let words = match action {
         Action::Options => {
-            return Vec::from_iter(Setting::all().map(|option| format!("--{}", option.name)))
-                .join(" ")
-                + " registers flags";
+            let flags = Setting::all().map(|option| format!("--{} ", option.name));
+            return flags.collect::<String>() + "registers flags";
         }
         Action::Sweep => "--vary maxrregcount registers",
         Action::Architecture => "--arch compat",
@@ -164,7 +123,8 @@ impl<T> Dialog for Finder<T> {
         match key.code {
             KeyCode::Esc => return Reaction::Close,
             KeyCode::Enter if cursor < self.found.len() => {
-                return (self.take)(workbench, self.found.swap_remove(cursor).value);
+                let (.., value) = self.found.swap_remove(cursor);
+                return (self.take)(workbench, value);
             }
             _ if self.list.navigate(key, self.found.len()) => {}
             _ if chrome::edit(&mut self.input, key) => {
@@ -187,7 +147,8 @@ impl<T> Dialog for Finder<T> {
         }
         let inner = chrome::popup(frame, body, self.title, (self.width, 1 + ROWS));
         chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
-        let (mut rows, width) = (chrome::below(inner, 1), usize::from(inner.width));
+        let mut rows = chrome::below(inner, 1);
+        let width = usize::from(inner.width);
         if self.found.is_empty() {
             let remark = if is_reading {
                 "Nothing yet. The files are still being read."
@@ -196,32 +157,20 @@ impl<T> Dialog for Finder<T> {
             };
             frame.render_widget(words(remark, theme::FAINT), rows);
         }
-        let room = |found: &Found<T>| width.saturating_sub(found.remark.len().min(width / 2) + 2);
-        if let Some(cut) = self
-            .found
-            .get(self.list.scroll.cursor)
-            .filter(|found| found.name.len() > room(found))
+        let room = |remark: &str| width.saturating_sub(remark.len().min(width / 2) + 2);
+        if let Some((name, remark, _)) = self.found.get(self.list.scroll.cursor)
+            && name.len() > room(remark)
         {
             rows.height = rows.height.saturating_sub(NAME_ROWS as u16);
-            let whole = text::fold(
-                &name::shorten(&cut.name, NAME_ROWS * width),
-                width,
-                NAME_ROWS,
-            );
-            let whole = Text::from_iter(whole.into_iter().map(|line| words(line, theme::FAINT)));
+            let whole = text::fold(&name::shorten(name, NAME_ROWS * width), width, NAME_ROWS);
+            let whole: Text = whole.iter().map(|line| words(line, theme::FAINT)).collect();
             frame.render_widget(whole, chrome::below(inner, 1 + rows.height));
         }
         self.list.draw(frame, rows, self.found.len(), |index| {
-            let found = &self.found[index];
-            let remark = text::truncate(&found.remark, width / 2);
-            parts::spread(
-                vec![words(
-                    name::shorten(&name::without_casts(&found.name), room(found)),
-                    theme::PLAIN,
-                )],
-                vec![words(remark, theme::ACCENT)],
-                width,
-            )
+            let (name, remark, _) = &self.found[index];
+            let name = name::shorten(&name::without_casts(name), room(remark));
+            let remark = words(text::truncate(remark, width / 2), theme::ACCENT);
+            (vec![words(name, theme::PLAIN)], Some(remark))
         });
         chrome::hints(frame, footer, chrome::FILTERED_LIST_HINTS);
     }

@@ -38,30 +38,22 @@ impl Dialog for Help {
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
-        let count = if usize::from(body.width) >= 2 * COLUMN_WIDTH + 4 {
-            2
-        } else {
-            1
-        };
+        let is_wide = usize::from(body.width) >= 2 * COLUMN_WIDTH + 4;
+        let count = if is_wide { 2 } else { 1 };
         let columns = columns(count);
         self.rows = columns.iter().map(Vec::len).max().unwrap_or(0);
         let inner = chrome::popup(frame, body, "Keys", (count * COLUMN_WIDTH, self.rows));
         let visible = self.scroll.window(self.rows, inner.height.into());
-        for (column, lines) in columns.into_iter().enumerate() {
-            for (row, line) in lines
-                .into_iter()
-                .skip(visible.start)
-                .take(visible.len())
-                .enumerate()
-            {
-                frame.render_widget(
-                    line,
-                    parts::columns(parts::row(inner, row), column * COLUMN_WIDTH, COLUMN_WIDTH),
-                );
+        for (column, lines) in columns.iter().enumerate() {
+            for (line, row) in lines.iter().skip(visible.start).zip(inner.rows()) {
+                let place = parts::columns(row, column * COLUMN_WIDTH, COLUMN_WIDTH);
+                frame.render_widget(line, place);
             }
         }
-        let scrolling = (visible.len() < self.rows).then_some(("j k", "more keys"));
-        let hints: Vec<_> = scrolling.into_iter().chain([("Esc", "close")]).collect();
+        let mut hints = vec![("Esc", "close")];
+        if visible.len() < self.rows {
+            hints.insert(0, ("j k", "more keys"));
+        }
         chrome::hints(frame, footer, &hints);
     }
 }
@@ -73,7 +65,9 @@ fn columns(count: usize) -> Vec<Vec<Line<'static>>> {
         let Some(column) = columns.iter_mut().min_by_key(|column| column.len()) else {
             break;
         };
-        column.extend((!column.is_empty()).then(Line::default));
+        if !column.is_empty() {
+            column.push(Line::default());
+        }
         column.push(words(title, theme::STRONG).into());
         for binding in *bindings {
             let keys = words(format!("{:<KEYS_WIDTH$}", binding.keys), theme::ACCENT);

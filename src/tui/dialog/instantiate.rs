@@ -25,13 +25,8 @@ pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn D
         return None;
     };
     // One that did not compile is there to be corrected.
-    let failed = workbench
-        .session()
-        .set()
-        .options
-        .values("instantiate")
-        .last()
-        .filter(|_| workbench.link().is_stale());
+    let instances = workbench.session().set().options.values("instantiate");
+    let failed = instances.last().filter(|_| workbench.link().is_stale());
     Some(Box::new(Instantiate {
         input: Input::new(failed.unwrap_or(first).clone()),
         list: List::default(),
@@ -56,30 +51,16 @@ impl Dialog for Instantiate {
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
-        let inner = chrome::popup(
-            frame,
-            body,
-            "Instantiate a kernel",
-            (90, self.samples.len() + 2),
-        );
+        let len = self.samples.len();
+        let inner = chrome::popup(frame, body, "Instantiate a kernel", (90, len + 2));
         chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
-        self.list.draw(
-            frame,
-            chrome::below(inner, 2),
-            self.samples.len(),
-            |index| {
-                let (sample, declaration) = &self.samples[index];
-                let name = words(
-                    format!("{}  ", sample.split('<').next().unwrap_or_default()),
-                    theme::STRONG,
-                );
-                parts::spread(
-                    vec![name, words(declaration, theme::FAINT)],
-                    Vec::new(),
-                    inner.width.into(),
-                )
-            },
-        );
+        let rows = chrome::below(inner, 2);
+        self.list.draw(frame, rows, len, |index| {
+            let (sample, declaration) = &self.samples[index];
+            let name = sample.split('<').next().unwrap_or_default();
+            let name = words(format!("{name}  "), theme::STRONG);
+            (vec![name, words(declaration, theme::FAINT)], None)
+        });
         let hints = [
             ("↑↓", "kernel"),
             ("type", "its arguments"),

@@ -23,6 +23,17 @@ struct Item<T> {
     value: T,
 }
 
+impl<T> Item<T> {
+    fn new(label: impl ToString, detail: impl ToString, value: T) -> Self {
+        Self {
+            label: label.to_string(),
+            detail: detail.to_string(),
+            caveat: String::new(),
+            value,
+        }
+    }
+}
+
 struct Menu<T> {
     title: &'static str,
     items: Vec<Item<T>>,
@@ -35,115 +46,71 @@ struct Menu<T> {
 
 pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     let latest = workbench.link().latest();
-    let linker = workbench.session().linker();
-    let mut known: BTreeSet<Arch> = linker
-        .iter()
-        .flat_map(|linker| linker.architectures())
-        .collect();
+    let current = workbench.session().set().arch;
+    let mut known = BTreeSet::new();
     if !workbench.files().has_link() {
         // The choice is then of a GPU to check, which no toolkit has to know.
-        let releases = packages::RELEASES
-            .iter()
-            .flat_map(|release| architectures_of(release.version));
-        let catalogs = workbench
-            .files()
-            .list()
-            .iter()
-            .filter_map(|file| file.catalog());
-        let held = catalogs.flat_map(|file| file.entries.iter().map(|entry| entry.arch));
-        known = releases
-            .chain(held)
-            .filter(|arch| arch.suffix == Suffix::None)
-            .collect();
+        for release in packages::RELEASES.iter() {
+            known.extend(architectures_of(release.version));
+        }
+        let files = workbench.files().list().iter();
+        for catalog in files.filter_map(|file| file.catalog()) {
+            known.extend(catalog.entries.iter().map(|entry| entry.arch));
+        }
+        known.retain(|arch: &Arch| arch.suffix == Suffix::None);
+    } else if let Some(linker) = workbench.session().linker() {
+        known.extend(linker.architectures());
     }
-    known.extend(
-        workbench
-            .session()
-            .set()
-            .arch
-            .into_iter()
-            .chain(latest.map(|output| output.arch)),
-    );
+    known.extend(current);
+    known.extend(latest.map(|output| output.arch));
 
     let built = latest.and_then(|output| Some(output.build_targets()?.architectures()));
     known.extend(built.iter().flatten());
     let reason = latest
         .and_then(|output| Some(format!("{}: {}", output.arch, output.arch_reason.as_ref()?)));
-    let automatic = Item {
-        label: "automatic".to_owned(),
-        detail: reason.unwrap_or_else(|| "one that the inputs fit".to_owned()),
-        caveat: String::new(),
-        value: None,
-    };
-    let item = |arch: Arch| {
+    let reason = reason.as_deref().unwrap_or("one that the inputs fit");
+    let mut items = vec![Item::new("automatic", reason, None)];
+    for arch in known {
         let plan = latest.and_then(|output| output.plan());
         let misfits = plan.iter().flat_map(|plan| plan.misfits(arch));
         let names: BTreeSet<_> = misfits
             .filter_map(|module| module.file.path.file_name())
             .collect();
         let names = text::list(names.into_iter().map(|name| name.display()), 1);
-        Item {
-            label: arch.to_string(),
-            detail: match known_gpu().filter(|gpu| gpu.arch == arch) {
-                Some(gpu) => format!("this machine's {}", gpu.name),
-                None => arch.products().to_owned(),
-            },
-            caveat: if built.as_ref().is_some_and(|built| !built.contains(&arch)) {
-                "not in the build".to_owned()
-            } else if names.is_empty() {
-                names
-            } else {
-                format!("not in {names}")
-            },
-            value: Some(arch),
+        let mut item = Item::new(arch, arch.products(), Some(arch));
+        if let Some(gpu) = known_gpu().filter(|gpu| gpu.arch == arch) {
+            item.detail = format!("this machine's {}", gpu.name);
         }
-    };
-    let items = [automatic]
-        .into_iter()
-        .chain(known.into_iter().map(item))
-        .collect();
-    Menu::open(
-        "Architecture",
-        items,
-        &workbench.session().set().arch,
-        Workbench::choose_arch,
-        |text| text.parse().ok().map(Some),
-    )
+        if built.as_ref().is_some_and(|built| !built.contains(&arch)) {
+            item.caveat = "not in the build".to_owned();
+        } else if !names.is_empty() {
+            item.caveat = format!("not in {names}");
+        }
+        items.push(item);
+    }
+    let apply = Workbench::choose_arch;
+    let parse = |text: &str| text.parse().ok().map(Some);
+    Menu::open("Architecture", items, &current, apply, parse)
 }
 
 pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let toolchain = workbench.session().toolchain().cloned()?;
-    let newest = Item {
-        label: "automatic".to_owned(),
-        detail: "the newest linker".to_owned(),
-        caveat: String::new(),
-        value: Some(Choice::Newest),
-    };
-    let found = toolchain.toolkits().filter_map(|toolkit| {
-        Some(Item {
-            label: toolkit.linker.as_ref()?.version.to_string(),
-            detail: toolkit.root.display().to_string(),
-            caveat: String::new(),
-            value: Some(Choice::Folder(toolkit.linker_root().to_owned())),
-        })
-    });
-    let driver = Item {
-        label: "driver".to_owned(),
-        detail: "the GPU driver's own linker, with no LTO".to_owned(),
-        caveat: known_gpu().map_or("no GPU", |_| "").to_owned(),
-        value: None,
-    };
-    let items = [newest].into_iter().chain(found).chain([driver]).collect();
+    let newest = Item::new("automatic", "the newest linker", Some(Choice::Newest));
+    let mut items = vec![newest];
+    for toolkit in toolchain.toolkits() {
+        if let Some(linker) = &toolkit.linker {
+            let folder = Some(Choice::Folder(toolkit.linker_root().to_owned()));
+            items.push(Item::new(linker.version, toolkit.root.display(), folder));
+        }
+    }
+    let mut driver = Item::new("driver", "the GPU driver's own linker, with no LTO", None);
+    driver.caveat = known_gpu().map_or("no GPU", |_| "").to_owned();
+    items.push(driver);
     let current =
         (workbench.session().set().backend != Backend::Driver).then(|| toolchain.choice().clone());
     let parse = |text: &str| Some(Some(Choice::from(&*super::picker::expand(text))));
-    Some(Menu::open(
-        "Linker",
-        items,
-        &current,
-        Workbench::choose_linker,
-        parse,
-    ))
+    let apply = Workbench::choose_linker;
+    Some(Menu::open("Linker", items, &current, apply, parse))
 }
 
 impl<T: Clone + PartialEq + 'static> Menu<T> {
@@ -155,15 +122,12 @@ impl<T: Clone + PartialEq + 'static> Menu<T> {
         parse: fn(&str) -> Option<T>,
     ) -> Box<dyn Dialog> {
         let mut list = List::default();
-        list.scroll.cursor = items
-            .iter()
-            .position(|item| item.value == *current)
-            .unwrap_or(0);
-        let filter = Input::default();
+        let position = items.iter().position(|item| item.value == *current);
+        list.scroll.cursor = position.unwrap_or(0);
         Box::new(Self {
             title,
             items,
-            filter,
+            filter: Input::default(),
             list,
             apply,
             parse,
@@ -200,9 +164,8 @@ impl<T: Clone> Dialog for Menu<T> {
         match key.code {
             KeyCode::Esc => return Reaction::Close,
             KeyCode::Enter => {
-                let listed = items
-                    .get(self.list.scroll.cursor)
-                    .map(|item| item.value.clone());
+                let listed = items.get(self.list.scroll.cursor);
+                let listed = listed.map(|item| item.value.clone());
                 if let Some(value) = listed.or_else(|| (self.parse)(self.filter.value())) {
                     (self.apply)(workbench, value);
                     return Reaction::Close;
@@ -224,27 +187,19 @@ impl<T: Clone> Dialog for Menu<T> {
         chrome::field(frame, parts::row(inner, 0), "> ", &self.filter);
         let items = matching(&self.items, &self.filter);
         if items.is_empty() {
-            let usable = (self.parse)(self.filter.value()).is_some();
-            let remark = if usable {
-                "Not in the list. Enter tries it all the same."
-            } else {
-                "Nothing matches."
+            let remark = match (self.parse)(self.filter.value()) {
+                Some(_) => "Not in the list. Enter tries it all the same.",
+                None => "Nothing matches.",
             };
             frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));
         }
-        self.list
-            .draw(frame, chrome::below(inner, 1), items.len(), |index| {
-                let item = items[index];
-                let left = vec![
-                    words(format!("{:<11}", item.label), theme::STRONG),
-                    words(&item.detail, theme::FAINT),
-                ];
-                parts::spread(
-                    left,
-                    vec![words(&item.caveat, theme::WARNING)],
-                    inner.width.into(),
-                )
-            });
+        let rows = chrome::below(inner, 1);
+        self.list.draw(frame, rows, items.len(), |index| {
+            let item = items[index];
+            let label = words(format!("{:<11}", item.label), theme::STRONG);
+            let left = vec![label, words(&item.detail, theme::FAINT)];
+            (left, Some(words(&item.caveat, theme::WARNING)))
+        });
         chrome::hints(frame, footer, chrome::FILTERED_LIST_HINTS);
     }
 }

@@ -17,6 +17,17 @@ use crate::workbench::Workbench;
 
 const NAME_WIDTH: usize = 28;
 const VALUE_WIDTH: usize = 16;
+const LIST_HINTS: &[(&str, &str)] = &[
+    ("↑↓", "move"),
+    ("Enter", "change"),
+    ("Del", "unset"),
+    ("Esc", "close"),
+];
+const EDITING_HINTS: &[(&str, &str)] = &[
+    ("space", "between values"),
+    ("Enter", "set"),
+    ("Esc", "leave as it was"),
+];
 
 struct Options {
     settings: Vec<&'static Setting>,
@@ -50,6 +61,11 @@ impl Options {
         self.settings[self.list.scroll.cursor]
     }
 
+    fn set_selected(&self, values: Vec<String>, workbench: &mut Workbench) {
+        let options = &mut workbench.session_mut().set_mut().options;
+        options.set(self.selected().name, values);
+    }
+
     /// Steps to the next value, or starts editing where there is no list of them.
     fn change(&mut self, workbench: &mut Workbench) {
         let setting = self.selected();
@@ -65,10 +81,7 @@ impl Options {
             .iter()
             .position(|choice| values.iter().any(|value| value == choice));
         let next = choices.get(current.map_or(0, |index| index + 1));
-        workbench.session_mut().set_mut().options.set(
-            setting.name,
-            next.into_iter().map(ToString::to_string).collect(),
-        );
+        self.set_selected(next.iter().map(ToString::to_string).collect(), workbench);
     }
 
     fn finish_editing(&mut self, typed: &str, workbench: &mut Workbench) -> Result<(), String> {
@@ -77,15 +90,8 @@ impl Options {
         if setting.takes == Takes::Number && words.len() > 1 {
             return Err(format!("{} takes one number", setting.name));
         }
-        let values = words
-            .iter()
-            .map(|word| setting.parse(word))
-            .collect::<Result<_, _>>()?;
-        workbench
-            .session_mut()
-            .set_mut()
-            .options
-            .set(setting.name, values);
+        let values = words.iter().map(|word| setting.parse(word));
+        self.set_selected(values.collect::<Result<_, _>>()?, workbench);
         self.editing = None;
         Ok(())
     }
@@ -103,11 +109,7 @@ impl Dialog for Options {
             (Some(input), ..) => drop(chrome::edit(input, key)),
             (None, KeyCode::Enter | KeyCode::Char(' '), _) => self.change(workbench),
             (None, KeyCode::Backspace | KeyCode::Delete, _) => {
-                workbench
-                    .session_mut()
-                    .set_mut()
-                    .options
-                    .set(self.selected().name, Vec::new());
+                self.set_selected(Vec::new(), workbench)
             }
             (None, _, Some(Action::Move(motion))) => {
                 self.list.scroll.apply(motion, self.settings.len())
@@ -133,31 +135,24 @@ impl Dialog for Options {
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
         let inner = chrome::popup(frame, body, "Options", (104, self.settings.len() + 2));
         let linker = workbench.session().linker();
-        let rows = Rect {
-            height: inner.height.saturating_sub(2),
-            ..inner
-        };
+        let mut rows = inner;
+        rows.height = inner.height.saturating_sub(2);
         self.list.draw(frame, rows, self.settings.len(), |index| {
             let setting = self.settings[index];
             let (value, style) = match workbench.session().set().options.values(setting.name) {
                 [] => ("-".to_owned(), theme::FAINT),
                 _ if setting.takes == Takes::Nothing => ("on".to_owned(), theme::ACCENT),
-                values => (
-                    text::truncate(&joined(values), VALUE_WIDTH - 1),
-                    theme::ACCENT,
-                ),
+                values => (joined(values), theme::ACCENT),
             };
+            let value = text::truncate(&value, VALUE_WIDTH - 1);
             let left = vec![
                 words(format!("{:<NAME_WIDTH$}", setting.spelling()), theme::PLAIN),
                 words(format!("{value:<VALUE_WIDTH$}"), style),
                 words(setting.about, theme::FAINT),
             ];
-            let is_too_new = linker
-                .as_ref()
-                .is_some_and(|linker| linker.version < setting.since);
-            let caveat =
-                is_too_new.then(|| words(format!("needs {}", setting.since), theme::WARNING));
-            parts::spread(left, caveat.into_iter().collect(), inner.width.into())
+            let too_old = linker.as_ref().filter(|it| it.version < setting.since);
+            let caveat = too_old.map(|_| words(format!("needs {}", setting.since), theme::WARNING));
+            (left, caveat)
         });
 
         let remark = match &self.objection {
@@ -169,27 +164,10 @@ impl Dialog for Options {
             let prompt = format!("{} ", self.selected().spelling());
             frame.render_widget(remark, parts::row(inner, last.saturating_sub(1)));
             chrome::field(frame, parts::row(inner, last), &prompt, input);
-            chrome::hints(
-                frame,
-                footer,
-                &[
-                    ("space", "between values"),
-                    ("Enter", "set"),
-                    ("Esc", "leave as it was"),
-                ],
-            );
+            chrome::hints(frame, footer, EDITING_HINTS);
         } else {
             frame.render_widget(remark, parts::row(inner, last));
-            chrome::hints(
-                frame,
-                footer,
-                &[
-                    ("↑↓", "move"),
-                    ("Enter", "change"),
-                    ("Del", "unset"),
-                    ("Esc", "close"),
-                ],
-            );
+            chrome::hints(frame, footer, LIST_HINTS);
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Opening a file. The typed path is the whole state: up to its last slash it names the folder
 //! that is listed, and the rest filters that list.
 
-use std::path::is_separator;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -33,13 +32,9 @@ struct Item {
 
 /// Starts beside the selected file.
 pub(in crate::tui) fn picker(workbench: &Workbench) -> Box<dyn Dialog> {
-    let selected = workbench
-        .tree()
-        .current()
-        .and_then(|row| workbench.files().get(row.node.file));
-    let path = selected
-        .map(|file| file.path.to_string_lossy())
-        .unwrap_or_default();
+    let row = workbench.tree().current();
+    let selected = row.and_then(|row| workbench.files().get(row.node.file));
+    let path = selected.map_or("".into(), |file| file.path.to_string_lossy());
     let folder = split(&path).0.to_owned();
     Box::new(Picker {
         input: Input::new(folder.clone()),
@@ -84,10 +79,8 @@ fn matching<'a>(items: &'a std::io::Result<Vec<Item>>, typed: &str) -> Vec<&'a I
         .filter(|item| item.name.to_lowercase().contains(&wanted))
         .collect();
     items.sort_by_key(|item| {
-        (
-            item.name != name,
-            !item.name.to_lowercase().starts_with(&wanted),
-        )
+        let is_prefix = item.name.to_lowercase().starts_with(&wanted);
+        (item.name != name, !is_prefix)
     });
     items
 }
@@ -154,29 +147,19 @@ impl Dialog for Picker {
             };
             frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));
         }
-        self.list
-            .draw(frame, chrome::below(inner, 1), items.len(), |index| {
-                let item = items[index];
-                let (name, remark) = if item.is_folder {
-                    (
-                        words(format!("{}/", item.name), theme::ACCENT),
-                        String::new(),
-                    )
-                } else if workbench.files().find(&item.path).is_some() {
-                    (words(&item.name, theme::FAINT), "open".to_owned())
-                } else {
-                    let size = item
-                        .path
-                        .metadata()
-                        .map(|metadata| text::size(metadata.len()));
-                    (words(&item.name, theme::PLAIN), size.unwrap_or_default())
-                };
-                parts::spread(
-                    vec![name],
-                    vec![words(remark, theme::FAINT)],
-                    inner.width.into(),
-                )
-            });
+        let rows = chrome::below(inner, 1);
+        self.list.draw(frame, rows, items.len(), |index| {
+            let item = items[index];
+            let (name, style, remark) = if item.is_folder {
+                (format!("{}/", item.name), theme::ACCENT, String::new())
+            } else if workbench.files().find(&item.path).is_some() {
+                (item.name.clone(), theme::FAINT, "open".to_owned())
+            } else {
+                let size = item.path.metadata().map(|file| text::size(file.len()));
+                (item.name.clone(), theme::PLAIN, size.unwrap_or_default())
+            };
+            (vec![words(name, style)], Some(words(remark, theme::FAINT)))
+        });
         let hints = [
             ("↑↓", "move"),
             ("type", "a name or path"),

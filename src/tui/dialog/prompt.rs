@@ -14,6 +14,9 @@ use crate::workbench::Workbench;
 
 pub(super) const REPLACE_QUESTION: &str = "That file exists. Press Enter again to replace it.";
 
+/// What follows an accepted answer, or the error to show under the text.
+pub(super) type Submitted = Result<Reaction, String>;
+
 /// What a prompt asks for, and what it does with the answer.
 pub(super) trait PromptForm: 'static {
     const TITLE: &str;
@@ -21,12 +24,7 @@ pub(super) trait PromptForm: 'static {
     const WIDTH: usize = 64;
 
     /// An error is shown under the text. `last_error` is the one on show, which a second Enter may overrule.
-    fn submit(
-        &self,
-        text: &str,
-        last_error: &str,
-        workbench: &mut Workbench,
-    ) -> Result<Reaction, String>;
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted;
 
     /// The line above the text.
     fn caption(&self) -> Option<Line<'static>> {

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION};
+use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION, Submitted};
 use super::{Dialog, Reaction, chrome};
 use crate::tui::draw::parts::{self, words};
 use crate::tui::theme;
@@ -23,12 +23,7 @@ impl PromptForm for SaveForm {
     const TITLE: &str = "Save the link set";
     const HINTS: &[(&str, &str)] = &[("Enter", "save"), ("Esc", "close")];
 
-    fn submit(
-        &self,
-        text: &str,
-        last_error: &str,
-        workbench: &mut Workbench,
-    ) -> Result<Reaction, String> {
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
         let path = super::picker::expand(text);
         if path.is_file() && !workbench.is_open_set_file(&path) && last_error != REPLACE_QUESTION {
             return Err(REPLACE_QUESTION.to_owned());

@@ -6,57 +6,65 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::{Dialog, Reaction, chrome};
-use crate::workbench::{Motion, Sheet, Workbench};
+use crate::workbench::{Motion, Workbench};
 
 struct Search {
     input: Input,
-    /// The line to search from, and to return to.
-    origin: usize,
+    /// The line to search from, and to return to. `None` filters the project's tree instead.
+    origin: Option<usize>,
 }
 
 pub(in crate::tui) fn search(workbench: &Workbench) -> Box<dyn Dialog> {
-    let origin = workbench
-        .viewer()
-        .document()
-        .map_or(0, |document| document.scroll.cursor);
-    let filter = workbench.viewer().sheet().map(|sheet| sheet.filter.clone());
-    let input = Input::new(filter.unwrap_or_default());
+    let viewer = workbench.viewer();
+    let origin = Some(viewer.document().map_or(0, |it| it.scroll.cursor));
+    let input = viewer.sheet().map_or("", |sheet| &sheet.filter).into();
     Box::new(Search { input, origin })
 }
 
+pub(in crate::tui) fn filter_project(workbench: &Workbench) -> Box<dyn Dialog> {
+    let filter = workbench.project().map_or("", |open| &open.tree().filter);
+    Box::new(Search {
+        input: filter.into(),
+        origin: None,
+    })
+}
+
 impl Search {
-    fn filter(&mut self, key: KeyEvent, sheet: &mut Sheet) -> Reaction {
-        match key.code {
-            KeyCode::Enter => return Reaction::Close,
-            KeyCode::Esc => {
-                sheet.set_filter("");
-                return Reaction::Close;
+    fn apply(&self, text: &str, workbench: &mut Workbench) {
+        if let Some(origin) = self.origin {
+            match workbench.viewer_mut().sheet_mut() {
+                Some(sheet) => sheet.set_filter(text),
+                None => workbench.viewer_mut().search_from(text, origin),
             }
-            KeyCode::Down => sheet.move_cursor(Motion::Rows(1)),
-            KeyCode::Up => sheet.move_cursor(Motion::Rows(-1)),
-            _ if chrome::edit(&mut self.input, key) => sheet.set_filter(self.input.value()),
-            _ => {}
+        } else if let Some(open) = workbench.project_mut() {
+            open.tree_mut().set_filter(text);
         }
-        Reaction::Stay
+    }
+
+    /// Moves to the next or previous row or match.
+    fn step(&self, by: isize, workbench: &mut Workbench) {
+        if self.origin.is_some() {
+            match workbench.viewer_mut().sheet_mut() {
+                Some(sheet) => sheet.move_cursor(Motion::Rows(by)),
+                None => workbench.viewer_mut().next_match(by > 0),
+            }
+        } else if let Some(open) = workbench.project_mut() {
+            open.tree_mut().move_cursor(Motion::Rows(by));
+        }
     }
 }
 
 impl Dialog for Search {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
-        let viewer = workbench.viewer_mut();
-        if let Some(sheet) = viewer.sheet_mut() {
-            return self.filter(key, sheet);
-        }
         match key.code {
             KeyCode::Enter => return Reaction::Close,
             KeyCode::Esc => {
-                viewer.search_from("", self.origin);
+                self.apply("", workbench);
                 return Reaction::Close;
             }
-            KeyCode::Down | KeyCode::Up => viewer.next_match(key.code == KeyCode::Down),
-            _ if chrome::edit(&mut self.input, key) => {
-                viewer.search_from(self.input.value(), self.origin)
-            }
+            KeyCode::Down => self.step(1, workbench),
+            KeyCode::Up => self.step(-1, workbench),
+            _ if chrome::edit(&mut self.input, key) => self.apply(self.input.value(), workbench),
             _ => {}
         }
         Reaction::Stay
@@ -64,36 +72,5 @@ impl Dialog for Search {
 
     fn draw(&mut self, frame: &mut Frame, _: Rect, footer: Rect, _: &Workbench) {
         chrome::field(frame, footer, " /", &self.input);
-    }
-}
-
-struct ProjectFilter(Input);
-
-pub(in crate::tui) fn filter_project(workbench: &Workbench) -> Box<dyn Dialog> {
-    let filter = workbench.project().map(|open| open.tree().filter.clone());
-    Box::new(ProjectFilter(Input::new(filter.unwrap_or_default())))
-}
-
-impl Dialog for ProjectFilter {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
-        let Some(tree) = workbench.project_mut().map(|open| open.tree_mut()) else {
-            return Reaction::Close;
-        };
-        match key.code {
-            KeyCode::Enter => return Reaction::Close,
-            KeyCode::Esc => {
-                tree.set_filter("");
-                return Reaction::Close;
-            }
-            KeyCode::Down => tree.move_cursor(Motion::Rows(1)),
-            KeyCode::Up => tree.move_cursor(Motion::Rows(-1)),
-            _ if chrome::edit(&mut self.0, key) => tree.set_filter(self.0.value()),
-            _ => {}
-        }
-        Reaction::Stay
-    }
-
-    fn draw(&mut self, frame: &mut Frame, _: Rect, footer: Rect, _: &Workbench) {
-        chrome::field(frame, footer, " /", &self.0);
     }
 }

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::prompt::{Prompt, PromptForm};
+use super::prompt::{Prompt, PromptForm, Submitted};
 use super::{Dialog, Reaction};
 use crate::tui::draw::parts::words;
 use crate::tui::theme;
@@ -19,10 +19,8 @@ pub(in crate::tui) fn sweep(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
         return None;
     }
     let last = &workbench.viewer().sweep().text;
-    Some(Prompt::open(
-        SweepForm,
-        if last.is_empty() { FIRST_OFFER } else { last },
-    ))
+    let text = if last.is_empty() { FIRST_OFFER } else { last };
+    Some(Prompt::open(SweepForm, text))
 }
 
 impl PromptForm for SweepForm {
@@ -35,7 +33,7 @@ impl PromptForm for SweepForm {
     ];
     const WIDTH: usize = 76;
 
-    fn submit(&self, text: &str, _: &str, workbench: &mut Workbench) -> Result<Reaction, String> {
+    fn submit(&self, text: &str, _: &str, workbench: &mut Workbench) -> Submitted {
         workbench.sweep(text).map(|()| Reaction::Close)
     }
 

@@ -4,18 +4,17 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
-use super::chrome::{self, List};
-use super::{Dialog, Reaction};
+use super::{Dialog, Reaction, chrome};
 use crate::listing::{Page, Role};
 use crate::tui::draw::parts;
 use crate::tui::theme;
-use crate::workbench::{Motion, Workbench};
+use crate::workbench::{Motion, Scroll, Workbench};
 
 const WIDTH: usize = 76;
 
 #[derive(Default)]
 struct Trust {
-    list: List,
+    scroll: Scroll,
     rows: usize,
 }
 
@@ -32,7 +31,7 @@ impl Dialog for Trust {
             KeyCode::Char('q') => return Reaction::Quit,
             code => {
                 let by = isize::from(code == KeyCode::Down) - isize::from(code == KeyCode::Up);
-                self.list.scroll.apply(Motion::Window(by), self.rows);
+                self.scroll.apply(Motion::Window(by), self.rows);
                 return Reaction::Stay;
             }
         }
@@ -48,40 +47,35 @@ impl Dialog for Trust {
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
-        let Some((open, review)) = workbench
-            .project()
-            .and_then(|open| Some((open, open.question()?)))
-        else {
+        let project = workbench.project();
+        let Some((open, review)) = project.and_then(|open| Some((open, open.question()?))) else {
             return;
         };
         let width = WIDTH.min(usize::from(body.width).saturating_sub(4));
         let mut page = Page::new(width);
         let folder = open.project().folder();
-        page.paragraph(
-            Role::Plain,
-            &format!(
-                "The commands of {} can run anything. To show its code, fatscope would run them.",
-                folder.display()
-            ),
+        let warning = format!(
+            "The commands of {} can run anything. To show its code, fatscope would run them.",
+            folder.display()
         );
+        page.paragraph(Role::Plain, &warning);
         page.heading("Programs");
-        review
-            .programs()
-            .for_each(|program| page.hanging(Role::Plain.span("  "), Role::Strong, program));
-        page.heading(if review.flags().len() == 0 {
-            "No unusual flags"
-        } else {
-            "Unusual flags"
+        for program in review.programs() {
+            page.hanging(Role::Plain.span("  "), Role::Strong, program);
+        }
+        page.heading(match review.flags().len() {
+            0 => "No unusual flags",
+            _ => "Unusual flags",
         });
-        review
-            .flags()
-            .for_each(|flag| page.hanging(Role::Plain.span("  "), Role::Warning, flag));
+        for flag in review.flags() {
+            page.hanging(Role::Plain.span("  "), Role::Warning, flag);
+        }
         let lines = page.into_lines();
         self.rows = lines.len();
 
         let inner = chrome::popup(frame, body, "Trust this project?", (width, self.rows + 2));
         let room = usize::from(inner.height).saturating_sub(2);
-        let visible = self.list.scroll.window(self.rows, room);
+        let visible = self.scroll.window(self.rows, room);
         let hidden = self.rows - visible.end;
         for (row, line) in lines[visible].iter().enumerate() {
             frame.render_widget(theme::line(line.clone()), parts::row(inner, row));

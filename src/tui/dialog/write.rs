@@ -6,7 +6,7 @@ use crossterm::event::KeyCode;
 use ratatui::text::Line;
 use tui_input::Input;
 
-use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION};
+use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION, Submitted};
 use super::{Dialog, Reaction};
 use crate::engine::Emit;
 use crate::tui::draw::parts::words;
@@ -19,10 +19,9 @@ struct WriteForm {
 }
 
 pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
-    let emit = if workbench.viewer().tab() == Tab::Sass {
-        Emit::Cubin
-    } else {
-        Emit::Ptx
+    let emit = match workbench.viewer().tab() {
+        Tab::Sass => Emit::Cubin,
+        _ => Emit::Ptx,
     };
     let path = workbench.suggested_output(emit);
     if let Err(reason) = workbench.check_result() {
@@ -36,12 +35,7 @@ impl PromptForm for WriteForm {
     const TITLE: &str = "Write";
     const HINTS: &[(&str, &str)] = &[("Tab", "form"), ("Enter", "write"), ("Esc", "close")];
 
-    fn submit(
-        &self,
-        text: &str,
-        last_error: &str,
-        workbench: &mut Workbench,
-    ) -> Result<Reaction, String> {
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
         let path = super::picker::expand(text);
         workbench.check_output(&path)?;
         if path.is_file() && last_error != REPLACE_QUESTION {

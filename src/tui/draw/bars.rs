@@ -28,9 +28,8 @@ struct Phrase {
 }
 
 fn phrase(rank: u8, style: Style, text: impl Into<String>) -> Phrase {
-    let text = text.into();
     Phrase {
-        text,
+        text: text.into(),
         style,
         rank,
         action: None,
@@ -45,21 +44,19 @@ impl Phrase {
 }
 
 pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
-    let name = Vec::from_iter(
-        (area.width >= parts::TWO_COLUMNS).then(|| phrase(4, theme::ACCENT, "fatscope")),
-    );
-    let mut groups = [name, settings(&app.workbench), state(app)];
+    let mut groups = [Vec::new(), settings(&app.workbench), state(app)];
+    if area.width >= parts::TWO_COLUMNS {
+        groups[0].push(phrase(4, theme::ACCENT, "fatscope"));
+    }
     let width_of = |group: &[Phrase]| -> usize {
-        group
-            .iter()
-            .map(|phrase| phrase.text.width() + SEPARATOR.width())
-            .sum()
+        let widths = group.iter().map(|phrase| phrase.text.width());
+        widths.map(|width| width + SEPARATOR.width()).sum()
     };
     for rank in (1..=6).rev() {
         if groups.iter().map(|group| width_of(group)).sum::<usize>() > usize::from(area.width) + 1 {
-            groups
-                .iter_mut()
-                .for_each(|group| group.retain(|phrase| phrase.rank < rank));
+            for group in &mut groups {
+                group.retain(|phrase| phrase.rank < rank);
+            }
         }
     }
     let right = (usize::from(area.width) + 2).saturating_sub(width_of(&groups[2]));
@@ -72,8 +69,9 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
                 at += SEPARATOR.width();
             }
             let place = parts::columns(area, at, phrase.text.width());
-            app.targets
-                .extend(phrase.action.map(|action| (place, Target::Action(action))));
+            if let Some(action) = phrase.action {
+                app.targets.push((place, Target::Action(action)));
+            }
             frame.render_widget(words(&phrase.text, phrase.style), place);
             at += phrase.text.width();
         }
@@ -93,19 +91,14 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
 
 fn settings(workbench: &Workbench) -> Vec<Phrase> {
     let mut phrases = Vec::new();
-    if let Some(name) = workbench
-        .session()
-        .set_file()
-        .and_then(|path| path.file_name())
-    {
-        let mark = if workbench.has_unsaved_edits() {
-            "*"
-        } else {
-            ""
-        };
-        phrases.push(
-            phrase(4, theme::STRONG, format!("{}{mark}", name.display())).on_click(Action::Save),
-        );
+    let session = workbench.session();
+    let latest = workbench.link().latest();
+    if let Some(name) = session.set_file().and_then(|path| path.file_name()) {
+        let mut name = name.display().to_string();
+        if workbench.has_unsaved_edits() {
+            name.push('*');
+        }
+        phrases.push(phrase(4, theme::STRONG, name).on_click(Action::Save));
     }
     if let Some(open) = workbench.project() {
         let place = if open.project().is_pasted() {
@@ -114,20 +107,16 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             open.project().path.display().to_string()
         };
         phrases.push(phrase(2, theme::STRONG, text::truncate_start(&place, 32)));
-        phrases.extend(
-            open.project()
-                .configuration
-                .iter()
-                .map(|name| phrase(3, theme::PLAIN, name)),
-        );
-        let target = open
-            .chosen()
-            .map(ProjectChoice::target)
-            .filter(|name| !name.is_empty());
-        phrases.extend(target.map(|name| phrase(5, theme::PLAIN, text::truncate(name, 24))));
+        if let Some(name) = &open.project().configuration {
+            phrases.push(phrase(3, theme::PLAIN, name));
+        }
+        let target = open.chosen().map_or("", ProjectChoice::target);
+        if !target.is_empty() {
+            phrases.push(phrase(5, theme::PLAIN, text::truncate(target, 24)));
+        }
     }
-    if let Some(report) = workbench.link().latest() {
-        let arch = match workbench.session().set().arch {
+    if let Some(report) = latest {
+        let arch = match session.set().arch {
             _ if report.build_targets().is_some() => report.arch.to_string(),
             Some(arch) => arch.to_string(),
             None => format!("{} (auto)", report.arch),
@@ -143,115 +132,83 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
             phrase(1, theme::WARNING, "LTO off")
         };
         // With no input to go by, LTO is neither on nor off.
-        phrases.extend((!report.modules().is_empty()).then(|| lto.on_click(Action::ToggleLto)));
+        if !report.modules().is_empty() {
+            phrases.push(lto.on_click(Action::ToggleLto));
+        }
         let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS, &OWN_OPTIONS]
             .map(|table| report.request.set.options.flags(table))
             .concat();
-        let flags = (!flags.is_empty()).then(|| text::truncate(&flags.join(" "), 40));
-        phrases.extend(flags.map(|flags| phrase(5, theme::PLAIN, flags).on_click(Action::Options)));
+        if !flags.is_empty() {
+            let flags = text::truncate(&flags.join(" "), 40);
+            phrases.push(phrase(5, theme::PLAIN, flags).on_click(Action::Options));
+        }
     }
-    if workbench.session().never_links()
-        || (workbench.project().is_some() && !workbench.files().has_link())
-    {
-        let compiler = workbench
-            .link()
-            .latest()
-            .map(|report| report.tool.to_string());
-        phrases.extend(compiler.map(|compiler| phrase(4, theme::PLAIN, compiler)));
-        return phrases;
+    if session.never_links() || (workbench.project().is_some() && !workbench.files().has_link()) {
+        phrases.extend(latest.map(|report| phrase(4, theme::PLAIN, report.tool.to_string())));
+    } else if session.toolchain().is_some() {
+        let (style, tool) = match (latest, session.linker()) {
+            (Some(report), _) if report.is_compile() => (theme::PLAIN, report.tool.to_string()),
+            (_, Some(linker)) => (theme::PLAIN, linker.to_string()),
+            _ if session.set().backend == Backend::Driver => (theme::WARNING, "no GPU".to_owned()),
+            _ => (theme::WARNING, "no toolkit".to_owned()),
+        };
+        phrases.push(phrase(2, style, tool).on_click(Action::Toolkit));
     }
-    let lack = match workbench.session().set().backend {
-        Backend::NvJitLink => "no toolkit",
-        Backend::Driver => "no GPU",
-    };
-    let tool = match workbench
-        .link()
-        .latest()
-        .filter(|report| report.is_compile())
-    {
-        Some(report) => Some(report.tool.to_string()),
-        None => workbench
-            .session()
-            .linker()
-            .map(|linker| linker.to_string()),
-    };
-    let linker = workbench.session().toolchain().map(|_| match tool {
-        Some(tool) => phrase(2, theme::PLAIN, tool),
-        None => phrase(2, theme::WARNING, lack),
-    });
-    phrases.extend(linker.map(|linker| linker.on_click(Action::Toolkit)));
     phrases
 }
 
 fn state(app: &App) -> Vec<Phrase> {
-    let (workbench, spinner) = (&app.workbench, parts::spinner(app.started));
+    let workbench = &app.workbench;
     let link = workbench.link();
+    let spinner = parts::spinner(app.started);
+    let has_link = workbench.files().has_link();
+    let is_compile = workbench.session().is_compile();
     let mut phrases = Vec::new();
+    let mut add = |rank, style, text: &str| phrases.push(phrase(rank, style, text));
     match (link.running(), link.latest()) {
         (Some(run), _) => {
-            phrases.push(phrase(
-                0,
-                theme::ACCENT,
-                format!("{spinner} {}", text::duration(run.started.elapsed())),
-            ));
-            phrases.push(phrase(3, theme::PLAIN, text::truncate(&run.stage, 40)));
-            let preview = link.preview().map(|report| text::duration(report.elapsed));
-            phrases.extend(
-                preview.map(|time| phrase(1, theme::WARNING, format!("preview in {time}"))),
-            );
+            let time = text::duration(run.started.elapsed());
+            add(0, theme::ACCENT, &format!("{spinner} {time}"));
+            add(3, theme::PLAIN, &text::truncate(&run.stage, 40));
+            if let Some(preview) = link.preview() {
+                let time = text::duration(preview.elapsed);
+                add(1, theme::WARNING, &format!("preview in {time}"));
+            }
         }
         _ if link.is_busy() || workbench.is_starting() => {
-            phrases.push(phrase(0, theme::ACCENT, format!("{spinner} reading")));
+            add(0, theme::ACCENT, &format!("{spinner} reading"));
         }
-        _ if !workbench.files().has_link() && workbench.project().is_some() => {
-            phrases.push(phrase(0, theme::FAINT, "nothing compiled"))
-        }
-        _ if !workbench.files().has_link() => {
-            phrases.push(phrase(0, theme::FAINT, "nothing linked"))
-        }
-        _ if !link.is_current() && workbench.session().is_compile() => {
-            phrases.push(phrase(0, theme::WARNING, "compile stopped"))
-        }
-        _ if !link.is_current() => phrases.push(phrase(0, theme::WARNING, "link stopped")),
+        _ if !has_link && workbench.project().is_some() => add(0, theme::FAINT, "nothing compiled"),
+        _ if !has_link => add(0, theme::FAINT, "nothing linked"),
+        _ if !link.is_current() && is_compile => add(0, theme::WARNING, "compile stopped"),
+        _ if !link.is_current() => add(0, theme::WARNING, "link stopped"),
         (_, Some(report)) if report.is_successful() => {
-            let done = report.verdict();
+            let time = text::duration(report.elapsed);
             let rank = if report.built.is_some() { 4 } else { 0 };
-            phrases.push(phrase(
+            add(
                 rank,
                 theme::GOOD,
-                format!("✓ {done} in {}", text::duration(report.elapsed)),
-            ));
+                &format!("✓ {} in {time}", report.verdict()),
+            );
             phrases.extend(report.built.as_ref().map(comparison));
         }
-        (_, None) if workbench.session().is_compile() => {
-            phrases.push(phrase(0, theme::ERROR, "✗ cannot compile"))
-        }
-        (_, Some(report)) => {
-            phrases.push(phrase(0, theme::ERROR, format!("✗ {}", report.verdict())))
-        }
-        (_, None) => phrases.push(phrase(0, theme::ERROR, "✗ cannot link")),
+        (_, Some(report)) => add(0, theme::ERROR, &format!("✗ {}", report.verdict())),
+        (_, None) if is_compile => add(0, theme::ERROR, "✗ cannot compile"),
+        (_, None) => add(0, theme::ERROR, "✗ cannot link"),
     }
-    for (severity, style) in [
-        (Severity::Error, theme::ERROR),
-        (Severity::Warning, theme::WARNING),
-    ] {
-        let count = workbench
-            .problems()
-            .list()
-            .iter()
-            .filter(|problem| problem.severity == severity)
-            .count();
-        if count > 0 && !link.is_busy() {
+    if link.is_busy() {
+        return phrases;
+    }
+    for severity in [Severity::Error, Severity::Warning] {
+        let problems = workbench.problems().list().iter();
+        if let count @ 1.. = problems.filter(|it| it.severity == severity).count() {
+            let style = theme::style(theme::severity_role(severity));
             phrases.push(phrase(3, style, text::count(count, severity.slug())));
         }
     }
-    let watched = link.watched_files().count();
-    if watched > 0 && !link.is_busy() {
-        phrases.push(phrase(
-            6,
-            theme::FAINT,
-            format!("watching {}", text::count(watched, "file")),
-        ));
+    if let count @ 1.. = link.watched_files().count() {
+        let files = text::count(count, "file");
+        phrases.push(phrase(6, theme::FAINT, format!("watching {files}")));
     }
     phrases
 }
@@ -306,7 +263,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
             matches!(viewer.subject(), Subject::Change(..)) || viewer.table_behind().is_some()
         }
     };
-    let (workbench, panes) = (&app.workbench, app.panes());
+    let panes = app.panes();
     let is_idle = |action| match action {
         Action::Pane(_) => panes.len() < 2,
         Action::Search => {
@@ -315,35 +272,26 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
         Action::Enter => {
             viewer.sheet().is_some_and(|sheet| sheet.len() == 0) && app.focus == Pane::Viewer
         }
-        other => keys::is_idle(other, workbench),
+        other => keys::is_idle(other, &app.workbench),
     };
-    let offered = keys::bindings()
-        .filter(|binding| !is_idle(binding.action))
-        .filter_map(|binding| {
-            let hint = binding
-                .hints
-                .into_iter()
-                .flatten()
-                .find(|hint| applies(hint.scope))?;
-            let word = if binding.action == Action::Quit && app.is_in_recording {
-                "jobs"
-            } else {
-                hint.word
-            };
-            let spans = parts::hint(binding.keys.split(' ').next()?, word);
-            Some((hint.rank, binding.action, spans))
-        });
-    let mut hints: Vec<_> = offered.collect();
-    while hints
-        .iter()
-        .map(|(.., spans)| parts::width_of(spans))
-        .sum::<usize>()
-        + at
-        > width
+    let mut hints = Vec::new();
+    for binding in keys::bindings().filter(|binding| !is_idle(binding.action)) {
+        if let Some(hint) = binding.hints.iter().flatten().find(|it| applies(it.scope)) {
+            let leaves_job = binding.action == Action::Quit && app.is_in_recording;
+            let word = if leaves_job { "jobs" } else { hint.word };
+            let key = binding.keys.split(' ').next().unwrap_or_default();
+            hints.push((hint.rank, binding.action, parts::hint(key, word)));
+        }
+    }
+    let mut end = at
+        + hints
+            .iter()
+            .map(|(.., spans)| parts::width_of(spans))
+            .sum::<usize>();
+    while end > width
+        && let Some(least_needed) = (0..hints.len()).max_by_key(|&index| hints[index].0)
     {
-        let least_needed = (0..hints.len()).max_by_key(|&index| hints[index].0);
-        let Some(index) = least_needed else { break };
-        hints.remove(index);
+        end -= parts::width_of(&hints.remove(least_needed).2);
     }
     for (_, action, spans) in hints {
         let place = parts::columns(area, at, parts::width_of(&spans));
@@ -359,16 +307,12 @@ fn opcode_meaning(app: &App, width: usize) -> Option<Span<'static>> {
     let row = viewer
         .focused_sass_row()
         .filter(|_| app.focus == Pane::Viewer)?;
-    let (meaning, room) = (
-        viewer.reading().code()?.meaning(row).unwrap_or_default(),
-        (width * 2 / 3).min(56),
-    );
+    let meaning = viewer.reading().code()?.meaning(row).unwrap_or_default();
+    let room = (width * 2 / 3).min(56);
     // A narrow window has no room to keep for nothing.
     if meaning.is_empty() && width < usize::from(parts::TWO_COLUMNS) {
         return None;
     }
-    Some(words(
-        format!(" {:<room$}", text::truncate(&meaning, room)),
-        theme::PLAIN,
-    ))
+    let meaning = text::truncate(&meaning, room);
+    Some(words(format!(" {meaning:<room$}"), theme::PLAIN))
 }

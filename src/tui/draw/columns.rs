@@ -10,8 +10,7 @@ use crate::listing::Role;
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
 use crate::tui::target::Target;
 use crate::tui::theme;
-use crate::workbench::Reading;
-use crate::workbench::{Columns, Empty};
+use crate::workbench::{Columns, Empty, Reading};
 
 /// In a narrower pane the source goes above the other two.
 const THREE_ABREAST: u16 = 132;
@@ -24,26 +23,18 @@ pub(super) fn draw(
     targets: &mut Vec<(Rect, Target)>,
 ) {
     let areas = if area.width >= THREE_ABREAST {
-        Layout::horizontal([Fill(6), Fill(4), Fill(6)])
-            .spacing(1)
-            .areas(area)
+        let layout = Layout::horizontal([Fill(6), Fill(4), Fill(6)]);
+        layout.spacing(1).areas(area)
     } else {
         let [source, code] = Layout::vertical([Fill(2), Fill(3)]).areas(area);
-        let [ptx, sass] = Layout::horizontal([Fill(2), Fill(3)])
-            .spacing(1)
-            .areas(code);
+        let layout = Layout::horizontal([Fill(2), Fill(3)]);
+        let [ptx, sass] = layout.spacing(1).areas(code);
         [source, ptx, sass]
     };
-    let file = columns
-        .texts
-        .sources
-        .get(columns.lit.source)
-        .and_then(|(path, _)| path.file_name());
-    let titles = [
-        file.map_or("Source".into(), |name| name.to_string_lossy()),
-        "PTX".into(),
-        "SASS".into(),
-    ];
+    let source = columns.texts.sources.get(columns.lit.source);
+    let file = source.and_then(|(path, _)| path.file_name());
+    let file = file.map_or("Source".into(), |name| name.to_string_lossy());
+    let titles = [&*file, "PTX", "SASS"];
     for column in [SOURCE, PTX, SASS] {
         let [heading, body] = Layout::vertical([Length(1), Fill(1)]).areas(areas[column]);
         let style = if column == columns.leader {
@@ -54,10 +45,8 @@ pub(super) fn draw(
         let rule = words("─".repeat(heading.width.into()), theme::FAINT);
         let gutter = ["instr spill ", "", "live "][column];
         let title = words(format!("{} ", titles[column]), style);
-        frame.render_widget(
-            Line::from(vec![words(gutter, theme::FAINT), title, rule]),
-            heading,
-        );
+        let line = Line::from(vec![words(gutter, theme::FAINT), title, rule]);
+        frame.render_widget(line, heading);
         let Some(listing) = columns.texts.column(column, columns.lit.source) else {
             let next = "Compile this function's input with -lineinfo, \
                         and keep its source where it was.";
@@ -66,39 +55,29 @@ pub(super) fn draw(
         };
         let visible = columns.scrolls[column].window(listing.len(), body.height.into());
         targets.push((body, Target::Column(column, visible.clone())));
-        for (line, row) in visible.enumerate() {
-            let place = parts::row(body, line);
-
+        for (row, place) in visible.zip(body.rows()) {
             let mut spans = listing.spans(row, body.width.into());
             if column == SASS {
                 reading.light(row, &mut spans);
             }
-            if column != SOURCE {
-                spans
-                    .iter_mut()
-                    .for_each(|span| span.text = squeezed(&span.text));
+            if column == SOURCE {
+                spans.insert(0, Role::Faint.span(format!("{:>5} ", row + 1)));
+            } else {
+                for span in &mut spans {
+                    span.text = squeezed(&span.text);
+                }
             }
-            let number = (column == SOURCE).then(|| Role::Faint.span(format!("{:>5} ", row + 1)));
-            let text = theme::line(
-                listing
-                    .gutter(row)
-                    .into_iter()
-                    .chain(number)
-                    .chain(spans)
-                    .collect(),
-            );
+            let text = theme::line([listing.gutter(row), spans].concat());
             frame.render_widget(&text, place);
             if column == SASS {
                 let finding = reading.finding_at(row);
                 let remark = finding.as_ref().or(listing.remark_at(row));
                 parts::remarks(frame, place, text.width(), remark.into_iter());
             }
-            if column == columns.leader && row == columns.scrolls[column].cursor {
-                frame.buffer_mut().set_style(place, theme::SELECTED);
-            } else if columns.lit.rows[column].binary_search(&row).is_ok() {
-                frame
-                    .buffer_mut()
-                    .set_style(place, theme::SELECTED_ELSEWHERE);
+            let is_cursor = column == columns.leader && row == columns.scrolls[column].cursor;
+            let is_lit = columns.lit.rows[column].binary_search(&row).is_ok();
+            if let Some(style) = parts::selection(is_cursor, is_lit) {
+                frame.buffer_mut().set_style(place, style);
             }
         }
     }

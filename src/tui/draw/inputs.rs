@@ -1,5 +1,8 @@
 //! The tree of open files.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -30,32 +33,24 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     }
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
     parts::scrollbar(frame, area, &visible, tree.rows.len());
-    app.targets
-        .push((inner, Target::Rows(Pane::Inputs, visible.clone())));
+    let targets = &mut app.targets;
+    targets.push((inner, Target::Rows(Pane::Inputs, visible.clone())));
 
     let workbench = &app.workbench;
-    for (line, index) in visible.enumerate() {
-        let (row, place) = (&workbench.tree().rows[index], parts::row(inner, line));
+    let selection = parts::selection(focused, !workbench.viewer().shows_link());
+    for (index, place) in visible.zip(inner.rows()) {
+        let row = &workbench.tree().rows[index];
         let Some(file) = workbench.files().get(row.node.file) else {
             continue;
         };
-        let is_on_show = !workbench.viewer().shows_link();
-        let selection = parts::selection(focused, is_on_show)
-            .filter(|_| index == workbench.tree().scroll.cursor);
-        parts::list_row(
-            frame,
-            place,
-            describe(workbench, file, row, inner.width.into()),
-            selection,
-        );
+        let selection = selection.filter(|_| index == workbench.tree().scroll.cursor);
+        let line = describe(workbench, file, row, inner.width.into());
+        parts::list_row(frame, place, line, selection);
         if row.depth == 0 {
-            app.targets
-                .push((parts::columns(place, 0, 3), Target::Checkbox(index)));
+            targets.push((parts::columns(place, 0, 3), Target::Checkbox(index)));
         }
-        app.targets.push((
-            parts::columns(place, CHECKBOX_WIDTH + 2 * row.depth, 2),
-            Target::Fold(index),
-        ));
+        let fold = parts::columns(place, CHECKBOX_WIDTH + 2 * row.depth, 2);
+        targets.push((fold, Target::Fold(index)));
     }
 }
 
@@ -76,13 +71,11 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
         (None, &Part::Entry(entry)) if is_picked(entry) => words("● ", theme::GOOD),
         (None, _) => Span::raw("  "),
     };
-    let (name, tags) = match (&row.node.part, file.catalog()) {
+    let (name, mut tags) = match (&row.node.part, file.catalog()) {
         (Part::Header(path), _) => {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            (
-                words(name, theme::PLAIN),
-                vec![words("header", theme::FAINT)],
-            )
+            let tag = words("header", theme::FAINT);
+            (words(name, theme::PLAIN), vec![tag])
         }
         (&Part::Entry(index), Some(catalog)) => {
             let entry = catalog.entry(index);
@@ -91,36 +84,24 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
             } else {
                 theme::FAINT
             };
-            let label = workbench
-                .files()
-                .indexed(file.id)
-                .and_then(|indexed| indexed.index.label_of(index));
-            let copy = if entry.is_spare_copy() {
-                "copy of "
-            } else {
-                ""
-            };
-            let label = label
-                .filter(|_| catalog.bundles.len() > 1)
-                .map(|label| format!(" {copy}{label}"));
-            let name = format!(
-                "{:<6} {:<7}{}",
-                entry.kind,
-                entry.arch,
-                label.unwrap_or_default()
-            );
-            (
-                words(name, style),
-                vec![words(text::size(entry.size()), theme::FAINT)],
-            )
+            let mut name = format!("{:<6} {:<7}", entry.kind, entry.arch);
+            if catalog.bundles.len() > 1
+                && let Some(indexed) = workbench.files().indexed(file.id)
+                && let Some(label) = indexed.index.label_of(index)
+            {
+                name += &match entry.is_spare_copy() {
+                    true => format!(" copy of {label}"),
+                    false => format!(" {label}"),
+                };
+            }
+            let size = words(text::size(entry.size()), theme::FAINT);
+            (words(name, style), vec![size])
         }
         (&Part::Member(index), Some(catalog)) => {
             let member = &catalog.members[index];
             let name = words(member.name.as_deref().unwrap_or_default(), theme::PLAIN);
-            let mut tags = vec![words(
-                contents(catalog, member.entries.clone()),
-                theme::FAINT,
-            )];
+            let contents = contents(catalog, member.entries.clone());
+            let mut tags = vec![words(contents, theme::FAINT)];
             let problem = linked.and_then(|input| input.problem(Some(&member.entries)));
             tags.extend(problem.map(problem_tag));
             (name, tags)
@@ -129,7 +110,6 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
     };
     // The name matters more than what is said about it.
     let room = width.saturating_sub(lead.width() + marker.width() + name.width().min(26) + 1);
-    let mut tags = tags;
     while parts::width_of(&tags) > room {
         tags.remove(0);
     }
@@ -149,46 +129,36 @@ fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>
         (FileKind::Source, None) => "source".to_owned(),
         _ => contents(catalog, 0..catalog.entries.len()),
     };
-    let remark = if !catalog.faults.is_empty() {
-        Some(words(" ✗ damaged", theme::ERROR))
+    let mut tags = vec![words(content, theme::FAINT)];
+    if !catalog.faults.is_empty() {
+        tags.push(words(" ✗ damaged", theme::ERROR));
     } else if linked.is_none() && !file.linkable && !catalog.entries.is_empty() {
-        Some(words(" final", theme::FAINT))
+        tags.push(words(" final", theme::FAINT));
     } else if linked.is_some_and(LinkedInput::is_unused) {
-        Some(words(" unused", theme::FAINT))
-    } else {
-        linked
-            .and_then(|input| input.problem(None))
-            .map(problem_tag)
-    };
-    [words(content, theme::FAINT)]
-        .into_iter()
-        .chain(remark)
-        .collect()
+        tags.push(words(" unused", theme::FAINT));
+    } else if let Some(problem) = linked.and_then(|input| input.problem(None)) {
+        tags.push(problem_tag(problem));
+    }
+    tags
 }
 
-fn contents(catalog: &CodeFile, entries: std::ops::Range<usize>) -> String {
-    let entries = &catalog.entries[entries];
-    match entries {
+fn contents(catalog: &CodeFile, entries: Range<usize>) -> String {
+    match &catalog.entries[entries] {
         [] => "no device code".to_owned(),
         [only] => format!("{} {}", short_name(only.kind), only.arch),
         many if many.len() > 12 => text::count(many.len(), "entry"),
         few => {
-            let kinds: std::collections::BTreeSet<CodeKind> =
-                few.iter().map(|entry| entry.kind).collect();
-            kinds
-                .into_iter()
-                .map(short_name)
-                .collect::<Vec<_>>()
-                .join(" ")
+            let kinds: BTreeSet<CodeKind> = few.iter().map(|entry| entry.kind).collect();
+            let names: Vec<_> = kinds.into_iter().map(short_name).collect();
+            names.join(" ")
         }
     }
 }
 
 fn short_name(kind: CodeKind) -> String {
-    if kind == CodeKind::LtoIr {
-        "LTO".to_owned()
-    } else {
-        kind.to_string()
+    match kind {
+        CodeKind::LtoIr => "LTO".to_owned(),
+        _ => kind.to_string(),
     }
 }
 

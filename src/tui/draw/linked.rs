@@ -2,6 +2,7 @@
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
@@ -21,11 +22,12 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let is_stale = app.workbench.link().is_stale();
     // A project's kernels have long names, and the viewer's border has all the figures.
     let is_brief = app.workbench.project().is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
-    let columns = Vec::from_iter(Metric::within(if is_brief {
+    let reach = if is_brief {
         Reach::Narrowest
     } else {
         Reach::Brief
-    }));
+    };
+    let columns: Vec<_> = Metric::within(reach).collect();
     let titles: String = columns
         .iter()
         .map(|metric| format!("{:>1$}", metric.heading, width_of(metric)))
@@ -53,17 +55,15 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         .push((inner, Target::Rows(Pane::Linked, visible.clone())));
     let workbench = &app.workbench;
     let selection = parts::selection(focused, workbench.viewer().shows_link());
-    for (line, index) in visible.enumerate() {
-        let (row, width) = (
-            &workbench.functions().rows()[index],
-            usize::from(inner.width),
-        );
-        let function = &workbench.functions().all()[row.function()];
+    let functions = workbench.functions();
+    let width = usize::from(inner.width);
+    for (index, place) in visible.zip(inner.rows()) {
+        let row = &functions.rows()[index];
+        let function = &functions.all()[row.function()];
         // A preview is of one kernel.
-        let is_previewed = workbench
-            .functions()
+        let is_previewed = functions
             .selected()
-            .is_some_and(|selected| selected.name == function.name);
+            .is_some_and(|it| it.name == function.name);
         let is_stale = is_stale || (workbench.link().preview().is_some() && !is_previewed);
         let row = match row {
             LinkedRow::Function(_) => describe(function, None, &columns, width, is_stale),
@@ -71,25 +71,17 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
                 describe(function, Some((*number, own)), &columns, width, is_stale)
             }
             LinkedRow::Family(_, shared) => {
-                let style = if is_stale {
-                    theme::FAINT
-                } else {
-                    theme::STRONG
-                };
-                words(text::truncate(shared, width), style).into()
+                words(text::truncate(shared, width), name_style(is_stale, true)).into()
             }
-            LinkedRow::Change(_, spans) => describe_change(spans, inner.width.into()),
+            LinkedRow::Change(_, spans) => describe_change(spans, width),
             &LinkedRow::Call(_, call) => {
-                let call = workbench
-                    .link()
-                    .last_good()
-                    .and_then(|report| report.kept_calls.get(call));
-                call.map(|call| describe_call(call, inner.width.into()))
-                    .unwrap_or_default()
+                let output = workbench.link().last_good();
+                let call = output.and_then(|output| output.kept_calls.get(call));
+                call.map_or_else(Line::default, |call| describe_call(call, width))
             }
         };
-        let selection = selection.filter(|_| index == workbench.functions().cursor());
-        parts::list_row(frame, parts::row(inner, line), row, selection);
+        let selection = selection.filter(|_| index == functions.cursor());
+        parts::list_row(frame, place, row, selection);
     }
 }
 
@@ -137,10 +129,8 @@ fn describe_change(figures: &[listing::Span], width: usize) -> Line<'static> {
 
 fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
     let why = call.reason.in_words();
-    let callee = call
-        .callee
-        .as_deref()
-        .map_or_else(|| "a pointer".to_owned(), name::without_parameters);
+    let callee = call.callee.as_deref();
+    let callee = callee.map_or_else(|| "a pointer".to_owned(), name::without_parameters);
     let callee = name::shorten(&callee, width.saturating_sub(why.len() + 10).max(10));
     let spans = vec![
         words("  calls ", theme::FAINT),
@@ -159,7 +149,8 @@ fn describe(
     is_stale: bool,
 ) -> Line<'static> {
     let cell = |metric: &Metric| {
-        let (figure, width) = ((metric.of)(&function.resources), width_of(metric));
+        let figure = (metric.of)(&function.resources);
+        let width = width_of(metric);
         let style = match figure {
             Some(1..) if metric.is_alarming() => theme::ERROR,
             Some(1..) if !is_stale => theme::PLAIN,
@@ -180,31 +171,29 @@ fn describe(
     } else {
         name::without_casts(&name::without_parameters(&function.name))
     };
-    let style = match (is_stale, function.kernel) {
+    let label = match instance {
+        Some((number, own)) => instance_label(number, own, room),
+        None => name::shorten(&readable, room),
+    };
+    let style = name_style(is_stale, function.kernel && instance.is_none());
+    parts::spread(vec![words(label, style)], cells, width)
+}
+
+fn name_style(is_stale: bool, is_strong: bool) -> Style {
+    match (is_stale, is_strong) {
         (true, _) => theme::FAINT,
         (false, true) => theme::STRONG,
         (false, false) => theme::PLAIN,
-    };
-    let label = instance.map_or_else(
-        || name::shorten(&readable, room),
-        |(number, own)| instance_label(number, own, room),
-    );
-    let style = if instance.is_some() && !is_stale {
-        theme::PLAIN
-    } else {
-        style
-    };
-    parts::spread(vec![words(label, style)], cells, width)
+    }
 }
 
 /// Arguments that are cut may look like another instance's, so they get its number.
 fn instance_label(number: usize, own: &str, room: usize) -> String {
-    let (spaced, tight) = (format!("  {own}"), format!("  {}", own.replace(", ", ",")));
-    let fitting = [spaced, tight.clone()]
-        .into_iter()
-        .find(|label| label.width() <= room);
-    fitting.unwrap_or_else(|| {
-        let mark = format!(" #{number}");
-        text::truncate(&tight, room.saturating_sub(mark.len())) + &mark
-    })
+    let spaced = format!("  {own}");
+    let tight = spaced.replace(", ", ",");
+    if let Some(label) = [&spaced, &tight].into_iter().find(|it| it.width() <= room) {
+        return label.clone();
+    }
+    let mark = format!(" #{number}");
+    text::truncate(&tight, room.saturating_sub(mark.len())) + &mark
 }

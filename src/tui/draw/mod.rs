@@ -19,21 +19,19 @@ use super::app::App;
 use super::target::Pane;
 use parts::TWO_COLUMNS;
 
-const SMALLEST: (u16, u16) = (30, 8);
+const MIN_WIDTH: u16 = 30;
+const MIN_HEIGHT: u16 = 8;
 
 pub(super) fn frame(frame: &mut Frame, app: &mut App) {
     app.targets.clear();
     let area = frame.area();
-    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-        let words = format!(
-            "fatscope needs {}x{} or more. q quits.",
-            SMALLEST.0, SMALLEST.1
-        );
+    if area.width < MIN_WIDTH || area.height < MIN_HEIGHT {
+        let words = format!("fatscope needs {MIN_WIDTH}x{MIN_HEIGHT} or more. q quits.");
         return frame.render_widget(Paragraph::new(words).wrap(Wrap { trim: true }), area);
     }
     let [header, body, footer] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(area);
     let problems = problems::Problems::lay_out(app, body);
-    let [main, bottom] = Layout::vertical([Fill(1), Length(problems.height)]).areas(body);
+    let [main, bottom] = Layout::vertical([Fill(1), Length(problems.height())]).areas(body);
 
     bars::header(frame, header, app);
     if area.width >= TWO_COLUMNS {
@@ -65,9 +63,8 @@ fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
     if let Some(open) = app.workbench.project() {
         // The tree gives way to the kernels, except while it has the focus.
         let share = area.height / if app.focus == Pane::Project { 2 } else { 4 };
-        let needed = u16::try_from(open.tree().rows.len() + 2).unwrap_or(u16::MAX);
-        let is_alone = app.workbench.files().list().is_empty();
-        let height = if is_alone {
+        let needed = parts::cells(open.tree().rows.len() + 2);
+        let height = if app.workbench.files().list().is_empty() {
             area.height
         } else {
             needed.max(3).min(share.max(3))
@@ -86,7 +83,7 @@ fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
         return inputs::draw(frame, area, app);
     }
     // Each list gets what it needs; when both need more than half, they get half.
-    let needed = |rows: usize| u16::try_from(rows.max(3) + 2).unwrap_or(u16::MAX);
+    let needed = |rows: usize| parts::cells(rows.max(3) + 2);
     let for_linked = needed(app.workbench.functions().rows().len()).min(area.height / 2);
     let for_inputs = needed(app.workbench.tree().rows.len()).min(area.height - for_linked);
     let [top, bottom] = Layout::vertical([Length(for_inputs), Fill(1)]).areas(area);

@@ -10,8 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 use unicode_width::UnicodeWidthStr;
 
-use crate::listing;
-use crate::listing::{Page, Role};
+use crate::listing::{self, Page, Role};
 use crate::model::text;
 use crate::tui::theme;
 use crate::workbench::Empty;
@@ -22,42 +21,33 @@ pub(in crate::tui) fn words(text: impl AsRef<str>, style: Style) -> Span<'static
 }
 
 pub(in crate::tui) fn pane(title: &str, focused: bool) -> Block<'static> {
-    let title_style = if focused {
-        theme::ACCENT
-    } else {
-        theme::STRONG
-    };
     // A heavier border shows the focus also where there is no colour.
-    let border = if focused {
-        BorderType::Thick
-    } else {
-        BorderType::Rounded
+    let (border, border_style, title_style) = match focused {
+        true => (BorderType::Thick, theme::FOCUSED_BORDER, theme::ACCENT),
+        false => (BorderType::Rounded, theme::FAINT, theme::STRONG),
     };
     Block::bordered()
         .border_type(border)
-        .border_style(theme::border(focused))
+        .border_style(border_style)
         .padding(Padding::horizontal(1))
         .title(words(format!(" {title} "), title_style))
 }
 
+/// Converts a count of cells, saturating at the largest coordinate.
+pub(super) fn cells(count: usize) -> u16 {
+    u16::try_from(count).unwrap_or(u16::MAX)
+}
+
 /// Line `index` of `area`, or nothing if it has no such line.
 pub(in crate::tui) fn row(area: Rect, index: usize) -> Rect {
-    let y = area
-        .y
-        .saturating_add(u16::try_from(index).unwrap_or(u16::MAX));
+    let y = area.y.saturating_add(cells(index));
     Rect::new(area.x, y, area.width, 1).intersection(area)
 }
 
 /// `width` columns of a one-line area, from column `from`.
 pub(in crate::tui) fn columns(area: Rect, from: usize, width: usize) -> Rect {
-    let narrow = |value| u16::try_from(value).unwrap_or(u16::MAX);
-    Rect::new(
-        area.x.saturating_add(narrow(from)),
-        area.y,
-        narrow(width),
-        1,
-    )
-    .intersection(area)
+    let x = area.x.saturating_add(cells(from));
+    Rect::new(x, area.y, cells(width), 1).intersection(area)
 }
 
 pub(in crate::tui) fn width_of(spans: &[Span]) -> usize {
@@ -67,9 +57,10 @@ pub(in crate::tui) fn width_of(spans: &[Span]) -> usize {
 /// `left`, with its last span cut if need be, and `right` set against the right edge.
 pub(in crate::tui) fn spread(
     mut left: Vec<Span<'static>>,
-    right: Vec<Span<'static>>,
+    right: impl IntoIterator<Item = Span<'static>>,
     width: usize,
 ) -> Line<'static> {
+    let right: Vec<_> = right.into_iter().collect();
     let gap = usize::from(width_of(&right) > 0);
     let excess = (width_of(&left) + gap + width_of(&right)).saturating_sub(width);
     if let Some(last) = left.last_mut().filter(|_| excess > 0) {
@@ -83,14 +74,9 @@ pub(in crate::tui) fn spread(
 }
 
 /// Draws a row of a list, across the pane's padding if it is selected.
-pub(in crate::tui) fn list_row(
-    frame: &mut Frame,
-    area: Rect,
-    line: Line,
-    selection: Option<Style>,
-) {
+pub(in crate::tui) fn list_row(frame: &mut Frame, area: Rect, line: Line, mark: Option<Style>) {
     frame.render_widget(line, area);
-    if let Some(style) = selection.filter(|_| !area.is_empty()) {
+    if let Some(style) = mark.filter(|_| !area.is_empty()) {
         let bar = Rect::new(area.x.saturating_sub(1), area.y, area.width + 2, 1);
         frame.buffer_mut().set_style(bar, style);
     }
@@ -159,7 +145,8 @@ pub(super) fn remarks<'a>(
     remarks: impl Iterator<Item = &'a listing::Span>,
 ) -> bool {
     let spans = remarks.map(|remark| words(format!(" {}", remark.text), theme::style(remark.role)));
-    let (line, width) = (Line::from_iter(spans), usize::from(row.width));
+    let line: Line = spans.collect();
+    let width = usize::from(row.width);
     let from = (text_width + 1).min(width.saturating_sub(line.width()).max(width / 4));
     frame.render_widget(&line, columns(row, from, width));
     !line.spans.is_empty()

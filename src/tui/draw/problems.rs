@@ -14,7 +14,6 @@ use crate::tui::theme;
 /// The lines in view, each with the index of its diagnostic.
 pub(super) struct Problems {
     lines: Vec<(usize, Vec<Span>)>,
-    pub height: u16,
     is_cut: bool,
 }
 
@@ -25,19 +24,15 @@ impl Problems {
         let problems = app.workbench.problems().list();
         // With no result to look at, the problems are the thing to read.
         let has_room = focused || app.workbench.viewer().empty().is_some();
-        let share = if has_room {
-            body.height * 3 / 5
-        } else {
-            body.height * 3 / 10
-        };
+        let tenths = if has_room { 6 } else { 3 };
+        let share = body.height * tenths / 10;
         let most = usize::from(share.max(3) - 2);
         let width = usize::from(body.width.saturating_sub(4));
         let cursor = app.workbench.problems().cursor();
         let lines_of = |index: usize| {
             let is_expanded = has_room && (index == cursor || !focused);
-            let lines =
-                describe(&problems[index], is_expanded, fixable == Some(index), width).into_iter();
-            lines.map(move |line| (index, line))
+            let lines = describe(&problems[index], is_expanded, fixable == Some(index), width);
+            lines.into_iter().map(move |line| (index, line))
         };
 
         // Start as far up as still shows the whole of the selected one.
@@ -52,15 +47,13 @@ impl Problems {
         let mut all = (first..problems.len()).flat_map(lines_of);
         let lines: Vec<_> = all.by_ref().take(most).collect();
         let is_cut = all.next().is_some();
-        let height = if lines.is_empty() {
-            0
-        } else {
-            lines.len() as u16 + 2
-        };
-        Self {
-            lines,
-            height,
-            is_cut,
+        Self { lines, is_cut }
+    }
+
+    pub fn height(&self) -> u16 {
+        match self.lines.len() {
+            0 => 0,
+            lines => lines as u16 + 2,
         }
     }
 
@@ -69,10 +62,8 @@ impl Problems {
             return;
         };
         let focused = app.focus == Pane::Problems;
-        let (count, cursor) = (
-            app.workbench.problems().list().len(),
-            app.workbench.problems().cursor(),
-        );
+        let count = app.workbench.problems().list().len();
+        let cursor = app.workbench.problems().cursor();
         let mut block = parts::pane("Problems", focused);
         if last - first + 1 < count {
             let range = format!(" {}-{} of {count} ", first + 1, last + 1);
@@ -88,14 +79,10 @@ impl Problems {
         for (line, (index, spans)) in self.lines.into_iter().enumerate() {
             let is_head = previous.replace(index) != Some(index);
             let selection = (focused && is_head && index == cursor).then_some(theme::SELECTED);
-            parts::list_row(
-                frame,
-                parts::row(inner, line),
-                theme::line(spans),
-                selection,
-            );
+            let place = parts::row(inner, line);
+            parts::list_row(frame, place, theme::line(spans), selection);
             app.targets
-                .push((parts::row(inner, line), Target::Item(Pane::Problems, index)));
+                .push((place, Target::Item(Pane::Problems, index)));
         }
     }
 }
@@ -109,37 +96,23 @@ fn describe(
     let head = format!("{}[{}]", problem.severity.slug(), problem.code.slug());
 
     let mut page = Page::new(width);
-    page.run_in(
-        theme::severity_role(problem.severity).span(head),
-        &problem.placed_message(),
-    );
-    if let Some(text) = problem
-        .location
-        .as_ref()
-        .and_then(|location| location.text.as_ref())
-    {
-        page.hanging(
-            Role::Faint.span("      │ "),
-            Role::Plain,
-            &text::truncate(text.trim(), if is_expanded { 4 * width } else { width }),
-        );
+    let role = theme::severity_role(problem.severity);
+    page.run_in(role.span(head), &problem.placed_message());
+    if let Some(text) = problem.location.as_ref().and_then(|at| at.text.as_ref()) {
+        let text = text::truncate(text.trim(), if is_expanded { 4 * width } else { width });
+        page.hanging(Role::Faint.span("      │ "), Role::Plain, &text);
     }
     for note in problem.notes.iter().filter(|_| is_expanded) {
         page.hanging(Role::Faint.span("  note: "), Role::Faint, note);
     }
-    if let Some(help) = problem
-        .help
-        .as_ref()
-        .filter(|_| is_expanded || problem.code != Code::SourceCompileError)
+    if let Some(help) = &problem.help
+        && (is_expanded || problem.code != Code::SourceCompileError)
     {
         page.hanging(Role::Good.span("  help: "), Role::Plain, help);
     }
     if let Some(fix) = problem.fix.as_ref().filter(|_| is_next_fix) {
-        page.hanging(
-            Role::Heading.span("  press f"),
-            Role::Plain,
-            &format!(" to {fix}"),
-        );
+        let lead = Role::Heading.span("  press f");
+        page.hanging(lead, Role::Plain, &format!(" to {fix}"));
     }
     page.into_lines()
 }

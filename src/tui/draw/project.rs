@@ -29,46 +29,40 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     frame.render_widget(block, area);
     app.targets.push((area, Target::Pane(Pane::Project)));
     if tree.rows.is_empty() {
-        return parts::empty_state(
-            frame,
-            inner,
-            &Empty::new("Nothing matches", "Esc clears the filter."),
-        );
+        let empty = Empty::new("Nothing matches", "Esc clears the filter.");
+        return parts::empty_state(frame, inner, &empty);
     }
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
     parts::scrollbar(frame, area, &visible, tree.rows.len());
     app.targets
         .push((inner, Target::Rows(Pane::Project, visible.clone())));
-    for (line, index) in visible.enumerate() {
+    for (index, place) in visible.zip(inner.rows()) {
         let selection =
             parts::selection(focused, false).filter(|_| index == open.tree().scroll.cursor);
         let row = describe(open, open.tree().rows[index], inner.width.into());
-        parts::list_row(frame, parts::row(inner, line), row, selection);
+        parts::list_row(frame, place, row, selection);
     }
 }
 
 fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> {
-    let mark = |is_chosen: bool| Vec::from_iter(is_chosen.then(|| words(" ●", theme::GOOD)));
+    let mark = |is_chosen: bool| is_chosen.then(|| words(" ●", theme::GOOD));
     match row {
         ProjectRow::Group(index, is_unfolded) => {
             let group = &open.tree().groups[index];
             let fold = words(if is_unfolded { "▾ " } else { "▸ " }, theme::FAINT);
-            let is_chosen = matches!(open.chosen(), Some(ProjectChoice::Link(name) | ProjectChoice::Built(name)) if *name == group.name);
+            let is_chosen = matches!(
+                open.chosen(),
+                Some(ProjectChoice::Link(name) | ProjectChoice::Built(name)) if *name == group.name
+            );
             let link = group.has_link.then(|| words("device link", theme::FAINT));
-            let tags = link.into_iter().chain(mark(is_chosen)).collect();
+            let tags = link.into_iter().chain(mark(is_chosen));
             parts::spread(vec![fold, words(&group.name, theme::STRONG)], tags, width)
         }
         ProjectRow::Source(group, place) => {
             let (unit, label) = &open.tree().groups[group].sources[place];
-            let name = words(
-                text::truncate_start(label, width.saturating_sub(7)),
-                theme::PLAIN,
-            );
-            parts::spread(
-                vec![words("    ", theme::PLAIN), name],
-                mark(open.chosen_unit() == Some(*unit)),
-                width,
-            )
+            let name = text::truncate_start(label, width.saturating_sub(7));
+            let left = vec![words("    ", theme::PLAIN), words(name, theme::PLAIN)];
+            parts::spread(left, mark(open.chosen_unit() == Some(*unit)), width)
         }
     }
 }

@@ -41,7 +41,8 @@ pub(super) fn draw(
 
     let layout = ScreenLayout::new(sheet.columns(), area.width.into(), 1);
     frame.render_widget(layout.heading(), titles);
-    let (mut at, mut bar) = (0, 0..0);
+    let mut at = 0;
+    let mut bar = 0..0;
     for (index, column) in layout.shown() {
         let width = column.screen_width;
         targets.push((parts::columns(titles, at, width), Target::Heading(index)));
@@ -50,26 +51,21 @@ pub(super) fn draw(
         }
         at += width + 1;
     }
-    for (line, row) in visible.enumerate() {
+    for (row, place) in visible.zip(body.rows()) {
         let selection = parts::selection(focused, true).filter(|_| row == sheet.scroll.cursor);
-        let place = parts::row(body, line);
         parts::list_row(frame, place, layout.row(row), selection);
         // Reversed with its row, a full bar would look empty.
         let bar = parts::columns(place, bar.start, bar.len());
         frame.buffer_mut().set_style(bar, theme::UNSELECTED);
     }
     if let Some(row) = sheet.cursor_row() {
-        let (width, rows) = (
-            usize::from(area.width),
-            usize::from(preview.height.saturating_sub(1)),
-        );
+        let width = usize::from(area.width);
+        let rows = usize::from(preview.height.saturating_sub(1));
         let name = text::printable(&sheet.whole_name(row)).into_owned();
         let rule = "─".repeat(width);
         let lines = [rule].into_iter().chain(text::fold(&name, width, rows));
-        frame.render_widget(
-            Text::from_iter(lines.map(|line| words(line, theme::FAINT))),
-            preview,
-        );
+        let lines: Text = lines.map(|line| words(line, theme::FAINT)).collect();
+        frame.render_widget(lines, preview);
     }
 }
 
@@ -77,17 +73,13 @@ fn summary_line(sheet: &Sheet, width: usize) -> Line<'static> {
     let index = &sheet.source.indexed.index;
     let mut right = Vec::new();
     if !sheet.filter.is_empty() {
-        right.push(words(
-            format!("/{}", text::truncate(&sheet.filter, 30)),
-            theme::WARNING,
-        ));
+        let filter = text::truncate(&sheet.filter, 30);
+        right.push(words(format!("/{filter}"), theme::WARNING));
     }
     if !index.is_complete() {
         let (done, total) = index.progress;
-        right.push(words(
-            format!(" reading {} ", text::percent(done, total)),
-            theme::FAINT,
-        ));
+        let percent = text::percent(done, total);
+        right.push(words(format!(" reading {percent} "), theme::FAINT));
         right.push(words(text::bar(done, total, 10), theme::ACCENT));
     }
     parts::spread(vec![words(sheet.summary(), theme::STRONG)], right, width)
@@ -97,21 +89,15 @@ fn nothing(sheet: &Sheet) -> Empty {
     if let Answer::Missing(why) = &sheet.source.answer {
         return Empty::new("Looking for instructions", why);
     }
-    let (what, next) = match (
-        sheet.source.indexed.index.is_complete(),
-        sheet.filter.is_empty(),
-    ) {
-        (false, _) => ("Reading…", ""),
-        (true, false) => (
-            "Nothing matches",
-            "Press / to change the words, or Esc to clear them.",
-        ),
-        (true, true) => (
-            "Nothing to list",
-            "The Overview shows what is here. For LTO-IR, the PTX tab asks the linker.",
-        ),
-    };
-    Empty::new(what, next)
+    if !sheet.source.indexed.index.is_complete() {
+        Empty::new("Reading…", "")
+    } else if sheet.filter.is_empty() {
+        let next = "The Overview shows what is here. For LTO-IR, the PTX tab asks the linker.";
+        Empty::new("Nothing to list", next)
+    } else {
+        let next = "Press / to change the words, or Esc to clear them.";
+        Empty::new("Nothing matches", next)
+    }
 }
 
 /// The columns of a table on the screen, fitted to a width.

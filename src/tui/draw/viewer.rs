@@ -13,8 +13,7 @@ use crate::model::{Metric, Reach, name, text};
 use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
-use crate::workbench::Reading;
-use crate::workbench::{Empty, Scroll, Tab, Workbench};
+use crate::workbench::{Empty, Reading, Scroll, Tab, Workbench};
 
 /// What the tabs leave of the top border for the title.
 const TITLE_ROOM: usize = 13;
@@ -27,15 +26,10 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     }
     let tabs = tab_labels(&app.workbench, width);
     let tabs_width = tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
-    let title = name::shorten(
-        app.workbench.viewer().title(),
-        width.saturating_sub(tabs_width + 2),
-    );
+    let title_width = width.saturating_sub(tabs_width + 2);
+    let title = name::shorten(app.workbench.viewer().title(), title_width);
     let block = parts::pane(&title, focused)
-        .title_bottom(Line::from(words(
-            summary(&app.workbench, width),
-            theme::FAINT,
-        )))
+        .title_bottom(words(summary(&app.workbench, width), theme::FAINT))
         .title_bottom(Line::from(position(app)).right_aligned());
     let inner = block.inner(area);
     frame.render_widget(block, area);
@@ -61,86 +55,65 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
     let viewer = workbench.viewer();
     let mut named = viewer.tabs().to_vec();
     let needed = |named: &[Tab]| {
-        named.iter().map(|tab| tab.title().len()).sum::<usize>()
-            + 3 * viewer.tabs().len()
-            + TITLE_ROOM
+        let titles: usize = named.iter().map(|tab| tab.title().len()).sum();
+        titles + 3 * viewer.tabs().len() + TITLE_ROOM
     };
     let is_roomy = needed(&named) + named.len() <= width;
-    for spare in [Tab::Log, Tab::Symbols, Tab::Variables, Tab::Overview]
-        .iter()
-        .chain(viewer.tabs().iter().rev())
-    {
+    let least_used = [Tab::Log, Tab::Symbols, Tab::Variables, Tab::Overview];
+    for spare in least_used.iter().chain(viewer.tabs().iter().rev()) {
         if needed(&named) > width {
             named.retain(|tab| tab != spare || *tab == viewer.tab());
         }
     }
-    let label = |(index, &tab): (usize, &Tab)| {
-        let key = format!(" {} ", index + 1);
-        let spans = if tab == viewer.tab() {
-            vec![words(format!("{key}{} ", tab.title()), theme::SELECTED)]
+    let mut labels = Vec::new();
+    for (number, &tab) in (1..).zip(viewer.tabs()) {
+        let mut label = Line::default();
+        if tab == viewer.tab() {
+            label += words(format!(" {number} {} ", tab.title()), theme::SELECTED);
         } else {
-            let title = if named.contains(&tab) {
-                tab.title()
-            } else {
-                ""
-            };
-            vec![
-                words(key, theme::FAINT),
-                words(title, theme::PLAIN),
-                words(if is_roomy { " " } else { "" }, theme::PLAIN),
-            ]
-        };
-        (tab, Line::from(spans))
-    };
-    viewer.tabs().iter().enumerate().map(label).collect()
+            label += words(format!(" {number} "), theme::FAINT);
+            if named.contains(&tab) {
+                label += words(tab.title(), theme::PLAIN);
+            }
+            label += words(if is_roomy { " " } else { "" }, theme::PLAIN);
+        }
+        labels.push((tab, label));
+    }
+    labels
 }
 
 fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
-    let (viewer, link) = (workbench.viewer(), workbench.link());
+    let viewer = workbench.viewer();
+    let link = workbench.link();
     let shows_result = viewer.shows_link()
         && !matches!(viewer.tab(), Tab::Log | Tab::Symbols | Tab::Architectures);
     let has_failed = link.latest().is_none_or(|report| !report.is_successful());
-    let stale = shows_result && link.is_stale() && (has_failed || !link.is_busy());
-    let what = if workbench.session().is_compile() {
-        "compile"
-    } else {
-        "link"
-    };
-    let stale = stale.then(|| {
-        words(
-            format!(" stale: this is the last good {what} "),
-            theme::MATCH,
-        )
-    });
-    let banner = viewer
-        .banner()
-        .map(|banner| words(text::truncate(banner, width), theme::WARNING));
-    let preview = link.preview().filter(|_| shows_result);
-    let preview = preview.map(|_| {
-        words(
-            " preview: by NVRTC, until nvcc's code replaces it ",
-            theme::MATCH,
-        )
-    });
-    stale
-        .into_iter()
-        .chain(preview)
-        .chain(banner)
-        .map(Line::from)
-        .collect()
+    let mut banners = Vec::new();
+    if shows_result && link.is_stale() && (has_failed || !link.is_busy()) {
+        let banner = match workbench.session().is_compile() {
+            true => " stale: this is the last good compile ",
+            false => " stale: this is the last good link ",
+        };
+        banners.push(words(banner, theme::MATCH).into());
+    }
+    if shows_result && link.preview().is_some() {
+        let banner = " preview: by NVRTC, until nvcc's code replaces it ";
+        banners.push(words(banner, theme::MATCH).into());
+    }
+    if let Some(banner) = viewer.banner() {
+        banners.push(words(text::truncate(banner, width), theme::WARNING).into());
+    }
+    banners
 }
 
 /// The selected function's figures, which a narrow window has no other room for.
 fn summary(workbench: &Workbench, width: usize) -> String {
-    let function = workbench
-        .functions()
-        .selected()
-        .filter(|_| workbench.viewer().shows_link());
-    let Some(resources) = function.map(|function| function.resources) else {
+    let selected = workbench.functions().selected();
+    let Some(function) = selected.filter(|_| workbench.viewer().shows_link()) else {
         return String::new();
     };
     let known = Metric::within(Reach::Brief).filter_map(|metric| {
-        let figure = (metric.of)(&resources)?;
+        let figure = (metric.of)(&function.resources)?;
         Some(format!(" {figure}{} {} ", metric.label.1, metric.heading))
     });
     let whole = known.collect::<Vec<_>>().join("·");
@@ -151,56 +124,42 @@ fn summary(workbench: &Workbench, width: usize) -> String {
     }
 }
 
-fn position(app: &App) -> Vec<Span<'static>> {
-    let (workbench, viewer) = (&app.workbench, app.workbench.viewer());
-    if viewer.shows_link() && workbench.link().is_checking() {
-        return vec![words(
-            format!(" {} checking ", parts::spinner(app.started)),
-            theme::WARNING,
-        )];
+fn position(app: &App) -> Span<'static> {
+    let workbench = &app.workbench;
+    let viewer = workbench.viewer();
+    let link = workbench.link();
+    let spinner = parts::spinner(app.started);
+    if viewer.shows_link() && link.is_checking() {
+        return words(format!(" {spinner} checking "), theme::WARNING);
     }
-    let is_outdated =
-        viewer.shows_link() && workbench.link().is_stale() && workbench.link().is_busy();
+    let is_outdated = viewer.shows_link() && link.is_stale() && link.is_busy();
     let awaits_analysis =
         matches!(viewer.tab(), Tab::Analysis | Tab::Sweep) && workbench.is_analyzing();
     if is_outdated || awaits_analysis || viewer.is_loading() {
-        let word = if viewer.listing().is_some() {
-            "stale"
-        } else {
-            "working"
-        };
-        return vec![words(
-            format!(" {} {word} ", parts::spinner(app.started)),
-            theme::WARNING,
-        )];
+        let word = viewer.listing().map_or("working", |_| "stale");
+        return words(format!(" {spinner} {word} "), theme::WARNING);
     }
-    if let Some((sheet, row)) = viewer
-        .sheet()
-        .and_then(|sheet| Some((sheet, sheet.cursor_row()?)))
+    if let Some(sheet) = viewer.sheet()
+        && let Some(row) = sheet.cursor_row()
     {
-        return vec![words(
-            format!(" {}/{} ", row + 1, sheet.len()),
-            theme::FAINT,
-        )];
+        return words(format!(" {}/{} ", row + 1, sheet.len()), theme::FAINT);
     }
     let (Some(document), Some(listing)) = (viewer.document(), viewer.listing()) else {
-        return Vec::new();
+        return Span::default();
     };
     let cursor = document.scroll.cursor;
-    vec![match viewer.search() {
+    match viewer.search() {
         Some(search) if search.lines.is_empty() => words(" no match ", theme::ERROR),
         Some(search) => {
             let reached = search.lines.partition_point(|&line| line <= cursor);
-            words(
-                format!(" match {reached} of {} ", text::number(search.lines.len())),
-                theme::WARNING,
-            )
+            let total = text::number(search.lines.len());
+            words(format!(" match {reached} of {total} "), theme::WARNING)
         }
         None if listing.is_code() => {
             words(format!(" {}/{} ", cursor + 1, listing.len()), theme::FAINT)
         }
         None => Span::default(),
-    }]
+    }
 }
 
 fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
@@ -240,16 +199,15 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
                 query: query.as_ref(),
                 focused,
             };
-            return visible
-                .enumerate()
-                .for_each(|(line, index)| text.draw_row(frame, parts::row(area, line), index));
+            for (line, index) in visible.enumerate() {
+                text.draw_row(frame, parts::row(area, line), index);
+            }
+            return;
         }
-        Some(Err(problem)) => (
-            problem.message,
-            [&problem.notes[..], problem.help.as_slice()]
-                .concat()
-                .join("\n"),
-        ),
+        Some(Err(problem)) => {
+            let advice = [&problem.notes[..], problem.help.as_slice()].concat();
+            (problem.message, advice.join("\n"))
+        }
         None => (busy.to_owned(), String::new()),
     };
     parts::empty_state(frame, area, &Empty { what, next });
@@ -275,43 +233,33 @@ impl Text<'_> {
             frame.render_widget(words(format!("{:>digits$} ", index + 1), style), area);
             area = parts::columns(area, digits + 2, area.width.into());
         } else if self.listing.has_cursor() {
-            let mark = if index == self.scroll.cursor {
-                "▶"
-            } else {
-                ""
-            };
-            frame.render_widget(words(mark, theme::ACCENT), area);
+            if index == self.scroll.cursor {
+                frame.render_widget(words("▶", theme::ACCENT), area);
+            }
             area = parts::columns(area, 2, area.width.into());
         }
         let gutter = theme::line(self.listing.gutter(index));
         frame.render_widget(&gutter, area);
         area = parts::columns(area, gutter.width(), area.width.into());
-        let (left, width) = (self.scroll.left, usize::from(area.width));
+        let left = self.scroll.left;
+        let width = usize::from(area.width);
         let mut spans = self.listing.spans(index, left + width);
         self.reading.light(index, &mut spans);
         let line = theme::line(spans);
         let plain = line.to_string();
-        let scrolled = (
-            0,
-            u16::try_from(left)
-                .unwrap_or(u16::MAX)
-                .min(u16::MAX - area.width),
-        );
+        let scrolled = (0, parts::cells(left).min(u16::MAX - area.width));
         frame.render_widget(Paragraph::new(line).scroll(scrolled), area);
 
         for found in self.query.iter().flat_map(|query| query.find_in(&plain)) {
             let [start, end] =
                 [found.start, found.end].map(|at| plain[..at].width().saturating_sub(left));
-            frame
-                .buffer_mut()
-                .set_style(parts::columns(area, start, end - start), theme::MATCH);
+            let place = parts::columns(area, start, end - start);
+            frame.buffer_mut().set_style(place, theme::MATCH);
         }
         let finding = self.reading.finding_at(index);
         let remarks = self.listing.remark_at(index).into_iter().chain(&finding);
-        if !parts::remarks(frame, area, plain.width().saturating_sub(left), remarks)
-            && plain.width() > left + width
-            && width > 0
-        {
+        let text_width = plain.width().saturating_sub(left);
+        if !parts::remarks(frame, area, text_width, remarks) && text_width > width && width > 0 {
             frame.render_widget(words("…", theme::FAINT), parts::columns(area, width - 1, 1));
         }
     }
