@@ -69,8 +69,8 @@ fn errors(diagnostics: &[Diagnostic]) -> String {
 
 // These conversions do not implement `From`, which would make them public.
 impl Error {
-    pub(super) fn input(fault: &Fault) -> Self {
-        Self::Input(Box::new(Diagnostic::of(&fault.to_diagnostic())))
+    pub(super) fn input(error: &Fault) -> Self {
+        Self::Input(Box::new(Diagnostic::of(&error.to_diagnostic())))
     }
 
     pub(super) fn tool(error: ToolError) -> Self {

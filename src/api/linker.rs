@@ -82,7 +82,7 @@ impl Linker {
     /// Sets an option, or appends a value to an option that may be repeated.
     #[must_use]
     pub fn with(self, option: impl Into<LinkOption>) -> Self {
-        let (name, value) = option.into().spelled();
+        let (name, value) = option.into().name_and_value();
         self.option(name, &value)
             .expect("a typed option is a known one")
     }
@@ -113,12 +113,12 @@ impl Linker {
         };
         let request = BuildRequest::link(set);
         let context = self.toolkit.context();
-        let report =
+        let output =
             engine::build(&request, BuildOptions::default(), context).map_err(Error::tool)?;
-        let result = LinkResult::of(&report, context).map_err(Error::tool)?;
+        let result = LinkResult::of(&output, context).map_err(Error::tool)?;
         // These failures may be temporary, so they are not cached.
         let transient = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
-        let mut codes = report.diagnostics.iter().map(|d| d.code);
+        let mut codes = output.diagnostics.iter().map(|d| d.code);
         if !codes.any(|code| transient.contains(&code)) {
             self.cache().insert(result.clone());
         }

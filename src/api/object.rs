@@ -111,7 +111,7 @@ impl ObjectCode {
             Some(bytes) => inspect::open_bytes(&name, Arc::clone(&bytes)).map(|file| (file, bytes)),
             None => inspect::load(&name),
         };
-        let (file, bytes) = read.map_err(|fault| Error::input(&fault))?;
+        let (file, bytes) = read.map_err(|error| Error::input(&error))?;
         let name = name.display().to_string();
         let found = file.kind;
         match (expected, found) {
@@ -129,8 +129,8 @@ impl ObjectCode {
             }
             _ => {}
         }
-        if let Some(fault) = file.faults.first() {
-            return Err(Error::input(fault));
+        if let Some(error) = file.faults.first() {
+            return Err(Error::input(error));
         }
         Ok(Self {
             file: Arc::new(file),
@@ -168,7 +168,7 @@ impl ObjectCode {
             return Err(Error::Input(Box::new(Diagnostic::of(&error))));
         }
         let bytes = self.file.entry(index).bytes();
-        bytes.map_err(|fault| Error::input(&fault))
+        bytes.map_err(|error| Error::input(&error))
     }
 
     /// Returns the mangled name for a [`name_expression`](crate::Program::name_expression).
@@ -176,7 +176,7 @@ impl ObjectCode {
     /// Only NVRTC reports these names. For a source with host code, use
     /// [`functions`](Self::functions).
     pub fn lowered_name(&self, expression: &str) -> Option<&str> {
-        let found = self.lowered.iter().find(|(own, _)| own == expression);
+        let found = self.lowered.iter().find(|(name, _)| name == expression);
         found.map(|(_, symbol)| symbol.as_str())
     }
 
@@ -194,7 +194,7 @@ impl ObjectCode {
         });
         let mut functions = Vec::new();
         for list in lists.unwrap_or_default() {
-            functions.extend(list.map_err(|fault| Error::input(&fault))?);
+            functions.extend(list.map_err(|error| Error::input(&error))?);
         }
         Ok(functions)
     }

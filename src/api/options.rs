@@ -103,7 +103,7 @@ impl From<CompileOption> for LinkOption {
 
 impl CompileOption {
     /// Returns the option's name in `model::options`, and its value as text.
-    pub(super) fn spelled(self) -> (&'static str, String) {
+    pub(super) fn name_and_value(self) -> (&'static str, String) {
         match self {
             Self::Include(folder) => ("include", folder.display().to_string()),
             Self::Define(definition) => ("define", definition),
@@ -117,16 +117,16 @@ impl CompileOption {
             Self::PreciseSquareRoot(on) => ("prec-sqrt", on.to_string()),
             Self::LineInfo(on) => ("lineinfo", on.to_string()),
             Self::Debug(on) => ("debug", on.to_string()),
-            Self::MaxRegisters(most) => ("maxrregcount", most.to_string()),
+            Self::MaxRegisters(max) => ("maxrregcount", max.to_string()),
             Self::Ptxas(option) => ("Xptxas", option),
         }
     }
 }
 
 impl LinkOption {
-    pub(super) fn spelled(self) -> (&'static str, String) {
+    pub(super) fn name_and_value(self) -> (&'static str, String) {
         match self {
-            Self::Compile(option) => option.spelled(),
+            Self::Compile(option) => option.name_and_value(),
             Self::Optimize(on) => ("opt-level", if on { "3" } else { "0" }.to_owned()),
             Self::FastCompile(level) => ("Ofc", format!("{level:?}").to_lowercase()),
             Self::KernelUsed(name) => ("kernels-used", name),
@@ -169,10 +169,10 @@ mod tests {
             L::StackProtector(true), L::Relocatable(true), L::Time(true), L::Verbose(true),
         ];
         let mut options = Options::default();
-        for (name, value) in compiling.map(C::spelled) {
+        for (name, value) in compiling.map(C::name_and_value) {
             options.add(Setting::for_compiling(), name, &value).unwrap();
         }
-        for (name, value) in linking.map(L::spelled) {
+        for (name, value) in linking.map(L::name_and_value) {
             options.add(Setting::all(), name, &value).unwrap();
         }
         let untyped = Setting::all()

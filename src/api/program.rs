@@ -48,7 +48,7 @@ impl Program {
 
     /// Reads the source now. Its headers are read when it is compiled.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (file, _) = inspect::load(path.as_ref()).map_err(|fault| Error::input(&fault))?;
+        let (file, _) = inspect::load(path.as_ref()).map_err(|error| Error::input(&error))?;
         if file.kind != FileKind::Source {
             return Err(Error::WrongKind {
                 name: file.path.display().to_string(),
@@ -70,7 +70,7 @@ impl Program {
     /// Sets an option, or appends a value to an option that may be repeated.
     #[must_use]
     pub fn with(self, option: CompileOption) -> Self {
-        let (name, value) = option.spelled();
+        let (name, value) = option.name_and_value();
         self.option(name, &value)
             .expect("a typed option is a known one")
     }
@@ -124,7 +124,7 @@ impl Program {
 
     fn to_code(&self, toolkit: &Toolkit, arch: Arch, output: Output) -> Result<ObjectCode, Error> {
         let compiled = self.compile(arch, output, toolkit.context());
-        let compiled = compiled.map_err(|fault| Error::input(&fault))?;
+        let compiled = compiled.map_err(|error| Error::input(&error))?;
         if let Some(bytes) = compiled.output {
             let extension = match output {
                 Output::Cubin => "cubin",

@@ -46,18 +46,18 @@ struct Index<T> {
 }
 
 impl LinkResult {
-    pub(super) fn of(report: &BuildOutput, context: Context) -> Result<Self, ToolError> {
-        let arch = report.arch;
-        let product = report.product.as_deref();
-        let cubin = product.map(|_| report.plain(Output::Cubin, context));
+    pub(super) fn of(output: &BuildOutput, context: Context) -> Result<Self, ToolError> {
+        let arch = output.arch;
+        let product = output.product.as_deref();
+        let cubin = product.map(|_| output.plain(Output::Cubin, context));
         let functions = product.iter().flat_map(|product| &product.functions);
         Ok(Self(Arc::new(Record {
             arch,
-            linked: report.is_successful(),
+            linked: output.is_successful(),
             ptx: product.and_then(|product| Some(product.ptx.as_ref()?.to_string())),
             functions: functions.map(|f| Function::of(f, arch)).collect(),
-            diagnostics: report.diagnostics.iter().map(Diagnostic::of).collect(),
-            log: report.log.clone(),
+            diagnostics: output.diagnostics.iter().map(Diagnostic::of).collect(),
+            log: output.log.clone(),
             cubin: cubin.transpose()?.unwrap_or_default(),
         })))
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::inspect_args::Report;
+use super::inspect_args::CommonFileArgs;
 use crate::code::Search;
 use crate::engine::analysis::Launch;
 use crate::engine::sweep::SweepAxis;
@@ -37,7 +37,7 @@ pub(super) struct AnalyzeArgs {
     #[command(flatten)]
     pub launch: LaunchArgs,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -49,7 +49,7 @@ pub(super) struct GrepArgs {
     pub arch: Vec<Arch>,
     /// Only names, readable or mangled, that have all these words, in any case
     #[arg(long = "match", value_name = "TEXT")]
-    pub words: Option<String>,
+    pub name_filter: Option<String>,
     /// Search the PTX, for a pattern such as ld.global.v4
     #[arg(long)]
     pub ptx: bool,
@@ -57,7 +57,7 @@ pub(super) struct GrepArgs {
     #[arg(long)]
     pub wide: bool,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -82,7 +82,7 @@ pub(super) struct SweepArgs {
     #[command(flatten)]
     pub launch: LaunchArgs,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -94,7 +94,7 @@ pub(super) struct SnapshotArgs {
     #[arg(long)]
     pub arch: Option<Arch>,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 fn parse_rows(text: &str) -> Result<[usize; 2], &'static str> {

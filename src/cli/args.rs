@@ -10,8 +10,8 @@ use super::analysis_args::{AnalyzeArgs, GrepArgs, SnapshotArgs, SweepArgs};
 use super::inspect_args::{
     CompatArgs, DiffArgs, ExtractArgs, FunctionsArgs, ListArgs, ShowArgs, SizeArgs,
 };
-use super::link_args::{CompileArgs, LinkArgs, Linking, RunArgs};
-use super::tools::Tools;
+use super::link_args::{CompileArgs, LinkArgs, LinkingArgs, RunArgs};
+use super::tools::ToolArgs;
 use crate::engine::Emit;
 use crate::inspect::order::Column;
 use crate::inspect::size::Axis;
@@ -31,15 +31,15 @@ use crate::model::{Arch, Backend, Reach};
  fatscope -- nvcc -O3 -arch=sm_90 train.cu -o train\n  \
  fatscope kernel.cu libforces.a --arch sm_90"
 )]
-pub(super) struct Arguments {
+pub(super) struct CliArgs {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<CliCommand>,
     #[command(flatten)]
     pub workbench: WorkbenchArgs,
 }
 
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub(super) enum CliCommand {
     /// Write a small sample project and open it
     #[command(after_help = "Example:\n  fatscope demo")]
     Demo(DemoArgs),
@@ -145,7 +145,7 @@ pub(super) struct WorkbenchArgs {
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
-    pub linking: Linking,
+    pub linking: LinkingArgs,
 }
 
 #[derive(Args)]
@@ -160,7 +160,7 @@ pub(super) struct DemoArgs {
     #[arg(long)]
     pub link: bool,
     #[command(flatten)]
-    pub linking: Linking,
+    pub linking: LinkingArgs,
 }
 
 #[derive(Args)]
@@ -184,7 +184,7 @@ pub(super) struct ImportArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub tools: Tools,
+    pub tools: ToolArgs,
     /// An nvcc or nvlink command, whose paths are relative to the current folder
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,
@@ -201,7 +201,7 @@ pub(super) struct RecordArgs {
     pub from: Option<PathBuf>,
 
     #[command(flatten)]
-    pub tools: Tools,
+    pub tools: ToolArgs,
 
     /// The program and its arguments
     #[arg(
@@ -223,13 +223,13 @@ pub(super) struct ReplayArgs {
     pub json: bool,
 
     #[command(flatten)]
-    pub tools: Tools,
+    pub tools: ToolArgs,
 }
 
 #[derive(Args)]
 pub(super) struct DoctorArgs {
     #[command(flatten)]
-    pub tools: Tools,
+    pub tools: ToolArgs,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -306,12 +306,12 @@ mod tests {
 
     #[test]
     fn the_definition_is_consistent() {
-        super::Arguments::command().debug_assert();
+        super::CliArgs::command().debug_assert();
     }
 
     #[test]
     fn every_command_has_examples_and_they_parse() {
-        let program = super::Arguments::command();
+        let program = super::CliArgs::command();
         for command in program.get_subcommands().chain([&program]) {
             let examples = command.get_after_help().unwrap().to_string();
             let lines: Vec<&str> = examples.lines().skip(1).collect();

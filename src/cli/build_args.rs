@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::option_args::OptionArgs;
-use super::tools::Tools;
+use super::tools::ToolArgs;
 use crate::engine::inputs::{InputOptions, InputUse};
 use crate::inspect::Search;
 use crate::model::Arch;
@@ -40,7 +40,7 @@ pub(super) struct BuildArgs {
 
 impl BuildArgs {
     /// What follows `--`, if it is a command. Otherwise it is more files.
-    fn pasted(&self) -> Option<Vec<String>> {
+    fn nvcc_command(&self) -> Option<Vec<String>> {
         let command = &self.command;
         let words: Vec<_> = command.iter().map(|w| w.display().to_string()).collect();
         let are_files = command.iter().all(|w| Path::new(w).exists() || w == "-");
@@ -50,7 +50,7 @@ impl BuildArgs {
     /// Returns `named`, and the files after `--`.
     pub fn files<'a>(&self, named: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
         let mut files: Vec<PathBuf> = named.into_iter().cloned().collect();
-        if self.pasted().is_none() {
+        if self.nvcc_command().is_none() {
             files.extend(self.command.iter().map(PathBuf::from));
         }
         files
@@ -59,13 +59,13 @@ impl BuildArgs {
     pub fn input_options(
         &self,
         usage: InputUse,
-        tools: &Tools,
+        tools: &ToolArgs,
         overrides: Overrides,
     ) -> InputOptions {
         InputOptions {
             usage,
             project: self.project.clone(),
-            command: self.pasted(),
+            command: self.nvcc_command(),
             finds_project: !self.no_project,
             uses_built_objects: self.built_objects,
             is_trusted: self.trust,
@@ -82,7 +82,7 @@ impl BuildArgs {
 #[derive(Args)]
 pub(super) struct SourceArgs {
     #[command(flatten)]
-    pub tools: Tools,
+    pub tools: ToolArgs,
     #[command(flatten)]
     pub build: BuildArgs,
     #[command(flatten)]

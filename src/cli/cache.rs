@@ -1,8 +1,8 @@
 //! `fatscope cache`.
 
 use super::args::CacheArgs;
-use super::result::{CommandResult, Status};
-use super::stdout::Out;
+use super::result::{CommandResult, CommandStatus};
+use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::model::text;
 use crate::store::{self, CacheUse};
@@ -18,14 +18,14 @@ pub(super) fn run(arguments: &CacheArgs) -> CommandResult {
     } else {
         print()?;
     }
-    Ok(Status::Done)
+    Ok(CommandStatus::Success)
 }
 
 pub(super) fn print() -> std::io::Result<()> {
     let cache = CacheUse::measure();
     let size = text::size(cache.size);
     let limit = text::size(cache.limit);
-    let mut out = Out::new();
+    let mut out = BufferedStdout::new();
     match &cache.path {
         Some(path) => out.heading(&format!("Cache: {size} of at most {limit}, in {path}"))?,
         None => out.heading("Cache: none, as there is no home folder")?,

@@ -5,8 +5,8 @@ use anstyle::Style;
 use super::json::compile::CompileJson;
 use super::link_args::CompileArgs;
 use super::resolve::resolve;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
 use super::{json, link, messages};
 use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
 use crate::engine::{self, BuildOptions, BuildRequest, Emit};
@@ -24,7 +24,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     };
     let emit = arguments.emit.or(by_name);
     let Some((emit, form)) = emit.zip(emit.and_then(Emit::compiler_output)) else {
-        return Err(Stop::usage(
+        return Err(EarlyExit::usage(
             "compile makes LTO-IR, PTX or a cubin",
             "end the name in .ltoir, .ptx or .cubin, or say which with --emit; \
              `fatscope link` makes the rest",
@@ -37,10 +37,10 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         let source = request.set.inputs[0].path.display();
         let message = format!("the build makes no LTO-IR of {source}");
         let help = "ask for a .cubin or .ptx, or add --no-project";
-        return Err(Stop::usage(message, help));
+        return Err(EarlyExit::usage(message, help));
     }
     let tools = &arguments.sources.tools;
-    let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
+    let toolkit = tools.find_toolkit(&resolved.toolkit, &InterruptListener::listen()?)?;
     let options = BuildOptions {
         output: form,
         is_for_reading: false,
@@ -62,7 +62,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         diagnostics.push(error.to_diagnostic());
     }
 
-    let status = Status::of(&diagnostics);
+    let status = CommandStatus::of(&diagnostics);
     let arch = output.arch;
     let compiler = match (output.is_compile(), output.sources().first()) {
         (false, Some(first)) => format!("{} and {}", first.compiler, output.tool),
@@ -78,22 +78,22 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
             size: code.map(<[u8]>::len),
             ptx: printed.map(text::decode),
             log: &output.log,
-            build: json::Build::of(&output),
+            build: json::BuildJson::of(&output),
         };
         json::print(&diagnostics, body)?;
         return Ok(status);
     }
     if let Some(code) = printed {
-        messages::code(code)?;
+        messages::print_code(code)?;
     }
     messages::report(&diagnostics);
-    if let Some(code) = code.filter(|_| status == Status::Done) {
+    if let Some(code) = code.filter(|_| status == CommandStatus::Success) {
         let size = text::size(code.len() as u64);
         let form = emit.extension();
         let place = file.map_or(String::new(), |file| format!(" in {}", file.display()));
         let mode = output.mode().unwrap_or_default().words();
-        let facts = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
-        messages::status(messages::GOOD, "compiled", facts);
+        let details = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
+        messages::status(messages::GOOD, "compiled", details);
         if let Some(built) = &output.built {
             messages::status(Style::new(), "  ", built);
         }
@@ -102,7 +102,10 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
 }
 
 /// A lone source is compiled as relocatable code.
-fn request(arguments: &CompileArgs, emit: Emit) -> Result<(ResolvedInputs, BuildRequest), Stop> {
+fn request(
+    arguments: &CompileArgs,
+    emit: Emit,
+) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
     let sources = &arguments.sources;
     let needs_machine_code = emit == Emit::Cubin;
     let options =
@@ -114,11 +117,11 @@ fn request(arguments: &CompileArgs, emit: Emit) -> Result<(ResolvedInputs, Build
     let mut request = match only.and_then(|mut group| group.pop()) {
         Some(ResolvedInput::Build(_, request)) => request,
         // Any text on standard input is a source here.
-        Some(ResolvedInput::Binary(Err(fault)))
-            if fault.is_foreign_file() && paths.iter().any(|path| inputs::is_dash(path)) =>
+        Some(ResolvedInput::Binary(Err(error)))
+            if error.is_foreign_file() && paths.iter().any(|path| inputs::is_dash(path)) =>
         {
             let text = inputs::standard_input()?.to_vec();
-            options.lone_request(CodeFile::source(&fault.path, text))
+            options.lone_request(CodeFile::source(&error.path, text))
         }
         Some(ResolvedInput::Binary(file)) => {
             let file = file?;
@@ -128,7 +131,7 @@ fn request(arguments: &CompileArgs, emit: Emit) -> Result<(ResolvedInputs, Build
         }
         None => {
             let help = "name the one that you mean, in front of any --";
-            return Err(Stop::usage("compile takes exactly one source", help));
+            return Err(EarlyExit::usage("compile takes exactly one source", help));
         }
     };
     request.prefers_whole_program = false;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::args::DemoArgs;
 use super::link::{self, OutputRequest};
 use super::result::CommandResult;
-use super::signals::Interrupt;
+use super::signals::InterruptListener;
 use super::{messages, open, setup};
 use crate::engine::Emit;
 use crate::project::is_cmake_folder;
@@ -32,7 +32,7 @@ const FILES: [(&str, &[u8]); 12] = demo_files![
 ];
 
 /// The first of [`FILES`] make up the link.
-const INPUTS: usize = 3;
+const LINK_INPUTS: usize = 3;
 
 /// Those of `project/CMakeLists.txt`.
 const PROJECT_FLAGS: &str = "-DNDEBUG -std=c++17 -gencode=arch=compute_80,code=[compute_80,sm_80] \
@@ -43,33 +43,33 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     for (name, bytes) in FILES {
         write_if_missing(&dir.join(name), bytes)?;
     }
-    let inputs: Vec<_> = FILES[..INPUTS]
+    let inputs: Vec<_> = FILES[..LINK_INPUTS]
         .iter()
         .map(|(name, _)| dir.join(name))
         .collect();
 
     let tools = &arguments.linking.tools;
     let toolchain = Toolchain::find(&tools.choice())?;
-    let is_lacking = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
+    let lacks_tools = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
     let mut installation = None;
-    if is_lacking && tools.choice() == Choice::Newest {
+    if lacks_tools && tools.choice() == Choice::Newest {
         let heading = "The demo needs NVIDIA's linker and compiler, and they were not found.";
         messages::status(messages::STRONG, heading, "\n");
-        installation = setup::offer(&packages::RELEASES[0], arguments.yes)?;
+        installation = setup::ask_to_install(&packages::RELEASES[0], arguments.yes)?;
     }
-    let interrupt = Interrupt::listen()?;
+    let interrupt = InterruptListener::listen()?;
     if let Some(installation) = installation {
         setup::install(&installation, &interrupt)?;
     }
 
     let project = dir.join("project");
-    let is_ours = configure(&project, &Toolchain::find(&tools.choice())?)?;
-    if let Some(is_ours) = is_ours.filter(|_| open::has_terminal() && !arguments.link) {
+    let is_generated = write_compile_commands(&project, &Toolchain::find(&tools.choice())?)?;
+    if let Some(is_generated) = is_generated.filter(|_| open::has_terminal() && !arguments.link) {
         let kernel = project.join("src/gemm.cuh");
         let greeting = format!("Edit {} and save", kernel.display());
         let mut linking = arguments.linking;
         linking.build.project = Some(project.join("build"));
-        linking.build.trust |= is_ours;
+        linking.build.trust |= is_generated;
         return open::workbench(&[kernel], &linking, Some(greeting), &interrupt);
     }
     if open::has_terminal() {
@@ -85,13 +85,16 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         ..OutputRequest::default()
     };
     let (_, build) = arguments.linking.resolve(&inputs)?;
-    let toolkit = tools.toolkit_of(&tools.choice(), &interrupt)?;
-    link::once(&build, &toolkit, &request)
+    let toolkit = tools.find_toolkit(&tools.choice(), &interrupt)?;
+    link::link_once(&build, &toolkit, &request)
 }
 
 /// Writes the commands that CMake would, so that the demo needs no CMake. Returns whether the build
 /// holds only those, or `None` if there is no nvcc for them.
-fn configure(project: &Path, toolchain: &Toolchain) -> Result<Option<bool>, SaveError> {
+fn write_compile_commands(
+    project: &Path,
+    toolchain: &Toolchain,
+) -> Result<Option<bool>, SaveError> {
     let Some(nvcc) = toolchain.toolkits().find_map(|t| t.nvcc.as_ref()) else {
         return Ok(None);
     };
@@ -100,8 +103,8 @@ fn configure(project: &Path, toolchain: &Toolchain) -> Result<Option<bool>, Save
         let object = format!("CMakeFiles/layers.dir/src/{name}.o");
         let line = format!("{PROJECT_FLAGS} -c {source} -o {object}");
         let program = nvcc.to_string_lossy();
-        let words: Vec<_> = [&*program].into_iter().chain(line.split(' ')).collect();
-        serde_json::json!({"directory": ".", "file": source, "arguments": words})
+        let command: Vec<_> = [&*program].into_iter().chain(line.split(' ')).collect();
+        serde_json::json!({"directory": ".", "file": source, "arguments": command})
     });
     let build = project.join("build");
     let text = format!("{:#}\n", serde_json::json!(entries));

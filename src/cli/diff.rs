@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::inspect_args::DiffArgs;
-use super::json::diff::{DiffJson, Verdict};
+use super::json::diff::{DiffJson, RuleJson};
 use super::opened_files::OpenedFiles;
 use super::resolve::resolve;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
-use super::stdout::{self, Out};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
+use super::stdout::{self, BufferedStdout};
 use super::{json, messages, open};
 use crate::api::Toolkit;
 use crate::engine::CodeRequirements;
@@ -24,15 +24,15 @@ use crate::toolkit::{Context, Toolchain};
 use crate::workbench::Start;
 
 /// How much of a file tells whether it is a snapshot.
-const SNAPSHOT_START: usize = 256;
+const SNAPSHOT_HEADER_SIZE: usize = 256;
 
 /// Past this many in all, each function shows only a sample, so that the summary stays in reach.
-const MANY_LINES: usize = 1000;
+const MAX_TOTAL_LINES: usize = 1000;
 const SAMPLE_LINES: usize = 8;
 
 enum Side {
     Code(Arc<CodeFile>),
-    Stored(Snapshot),
+    Snapshot(Snapshot),
 }
 
 impl Side {
@@ -56,14 +56,14 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let snapshot_at = |index: usize| paths.get(index).filter(|path| !binaries.contains(path));
     if count < 2 || (count > 2 && (snapshot_at(0).is_none() || snapshots > 1)) {
         let help = "name the old one, and the new one or its command";
-        return Err(Stop::usage("diff takes two files", help));
+        return Err(EarlyExit::usage("diff takes two files", help));
     }
-    let wish = Wish {
+    let filter = Wish {
         arch: arguments.arch,
         kind: (arguments.ptx.then_some(CodeKind::Ptx)).or(arguments.sass.then_some(CodeKind::Sass)),
     };
     if arguments.open {
-        return walk(&paths, wish, arguments);
+        return open_in_workbench(&paths, filter, arguments);
     }
     let mut opened = OpenedFiles::new(&mut resolved);
     let mut groups = resolved.groups.into_iter();
@@ -78,10 +78,10 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let mut diagnostics = opened.diagnostics;
     let Some(sides) = old.zip(new).map(<[Side; 2]>::from) else {
         if arguments.json {
-            json::print(&diagnostics, json::Nothing {})?;
+            json::print(&diagnostics, json::EmptyJson {})?;
         }
         messages::report(&diagnostics);
-        return Ok(Status::of(&diagnostics).max(Status::InputAtFault));
+        return Ok(CommandStatus::of(&diagnostics).max(CommandStatus::Failure));
     };
     let toolchain = if sides.iter().all(Side::is_ptx_only) {
         Toolchain::empty()
@@ -90,9 +90,10 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     };
     let toolkit = Toolkit {
         toolchain: Arc::new(toolchain),
-        limits: Interrupt::listen()?.limits(sources.tools.timeout),
+        limits: InterruptListener::listen()?.limits(sources.tools.timeout),
     };
-    let mut comparison = messages::with_stages(&toolkit, |context| compare(sides, wish, context))??;
+    let mut comparison =
+        messages::with_stages(&toolkit, |context| compare(sides, filter, context))??;
     diagnostics.append(&mut comparison.scope.notes);
 
     let differing = comparison.worst_first();
@@ -100,12 +101,12 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         0 => (&differing[..], &[][..]),
         top => differing.split_at(top.min(differing.len())),
     };
-    let drawn = messages::with_stages(&toolkit, |context| match arguments.json {
+    let diffed = messages::with_stages(&toolkit, |context| match arguments.json {
         true => comparison.count_lines(arguments.top == 0, context),
         false => comparison.draw(shown, context),
     })?;
     // The verdicts stand without the lines.
-    diagnostics.extend(drawn.err().map(|problem| Diagnostic {
+    diagnostics.extend(diffed.err().map(|problem| Diagnostic {
         severity: Severity::Warning,
         ..problem
     }));
@@ -119,34 +120,36 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let printed = if arguments.json {
         let mut body = DiffJson::from(&comparison);
         body.rules
-            .extend(verdicts.iter().map(|(rule, breaches)| Verdict {
+            .extend(verdicts.iter().map(|(rule, breaches)| RuleJson {
                 rule: rule.to_string(),
                 breaches: breaches.len(),
             }));
         json::print(&diagnostics, body)
     } else if arguments.markdown {
-        messages::code(markdown::comment(&comparison, shown, hidden.len(), &verdicts).as_bytes())
+        messages::print_code(
+            markdown::comment(&comparison, shown, hidden.len(), &verdicts).as_bytes(),
+        )
     } else {
-        Out::page(page(&comparison, shown, hidden.len(), arguments.full))
+        BufferedStdout::page(page(&comparison, shown, hidden.len(), arguments.full))
     };
     messages::report(&diagnostics);
     // A reader that has seen enough must not turn a broken rule into a pass.
-    match Status::of(&diagnostics) {
-        Status::Done => Ok(printed.map(|()| Status::Done)?),
+    match CommandStatus::of(&diagnostics) {
+        CommandStatus::Success => Ok(printed.map(|()| CommandStatus::Success)?),
         status => Ok(status),
     }
 }
 
 fn is_snapshot(path: &Path) -> bool {
     if !inputs::is_dash(path) {
-        return store::read_start(path, SNAPSHOT_START as u64)
+        return store::read_start(path, SNAPSHOT_HEADER_SIZE as u64)
             .is_ok_and(|start| Snapshot::is_start(&start));
     }
     inputs::standard_input()
-        .is_ok_and(|bytes| Snapshot::is_start(&bytes[..bytes.len().min(SNAPSHOT_START)]))
+        .is_ok_and(|bytes| Snapshot::is_start(&bytes[..bytes.len().min(SNAPSHOT_HEADER_SIZE)]))
 }
 
-fn read_snapshot(path: &Path) -> Result<Side, Stop> {
+fn read_snapshot(path: &Path) -> Result<Side, EarlyExit> {
     let text = match inputs::is_dash(path) {
         true => text::decode(&inputs::standard_input()?),
         false => store::read_text(path).map_err(|error| {
@@ -154,7 +157,7 @@ fn read_snapshot(path: &Path) -> Result<Side, Stop> {
             Diagnostic::error(Code::UnreadableFile, message)
         })?,
     };
-    Ok(Side::Stored(Snapshot::parse(path, &text)?))
+    Ok(Side::Snapshot(Snapshot::parse(path, &text)?))
 }
 
 /// Returns `None` if an input has no code, for a reason that is among the diagnostics.
@@ -162,7 +165,7 @@ fn open_side(
     inputs: impl Iterator<Item = ResolvedInput>,
     arguments: &DiffArgs,
     opened: &mut OpenedFiles,
-) -> Result<Option<Side>, Stop> {
+) -> Result<Option<Side>, EarlyExit> {
     let required = CodeRequirements {
         architectures: arguments.arch.as_slice(),
         ptx: !arguments.sass,
@@ -178,15 +181,15 @@ fn open_side(
     Ok(file.filter(|_| is_complete).map(Arc::new).map(Side::Code))
 }
 
-fn compare(sides: [Side; 2], wish: Wish, context: Context) -> Result<Comparison, Diagnostic> {
+fn compare(sides: [Side; 2], filter: Wish, context: Context) -> Result<Comparison, Diagnostic> {
     if let [Side::Code(old), Side::Code(new)] = &sides {
-        return Comparison::new([old, new].map(Arc::clone), wish, context);
+        return Comparison::new([old, new].map(Arc::clone), filter, context);
     }
     let [old, new] = sides.map(|side| match side {
-        Side::Code(file) => Snapshot::of(file, wish, context),
-        Side::Stored(snapshot) => Ok(snapshot),
+        Side::Code(file) => Snapshot::of(file, filter, context),
+        Side::Snapshot(snapshot) => Ok(snapshot),
     });
-    Comparison::of_snapshots([old?, new?], wish, context)
+    Comparison::of_snapshots([old?, new?], filter, context)
 }
 
 fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) -> Page {
@@ -195,9 +198,9 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
     page.heading(&format!("{old} against {new}"));
     diff::summary(&mut page, comparison, shown, hidden);
     let changes = shown.iter().map(|&index| &comparison.functions[index]);
-    let drawings = changes.clone().flat_map(|change| &change.drawing);
-    let line_count: usize = drawings.map(|drawing| drawing.lines.len()).sum();
-    let is_long = !is_full && shown.len() > 1 && line_count > MANY_LINES;
+    let diffs = changes.clone().flat_map(|change| &change.drawing);
+    let line_count: usize = diffs.map(|diff| diff.lines.len()).sum();
+    let is_long = !is_full && shown.len() > 1 && line_count > MAX_TOTAL_LINES;
     let max_lines = if is_long { SAMPLE_LINES } else { usize::MAX };
     for change in changes {
         // The summary has said all of one that only came or went.
@@ -209,8 +212,13 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
 }
 
 /// Opens the workbench on the comparison.
-fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
-    let refuse = |help| Err(Stop::usage("--open compares two binaries on disk", help));
+fn open_in_workbench(paths: &[PathBuf], filter: Wish, arguments: &DiffArgs) -> CommandResult {
+    let refuse = |help| {
+        Err(EarlyExit::usage(
+            "--open compares two binaries on disk",
+            help,
+        ))
+    };
     if paths.len() < 2 {
         return refuse("name both");
     }
@@ -224,7 +232,7 @@ fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
     }
     if !open::has_terminal() {
         let help = "leave it out to print the comparison";
-        return Err(Stop::usage("--open needs a terminal", help));
+        return Err(EarlyExit::usage("--open needs a terminal", help));
     }
     let files = paths.iter().map(|path| SetInput::new(path.clone()));
     let inputs = ResolvedInputs {
@@ -234,9 +242,9 @@ fn walk(paths: &[PathBuf], wish: Wish, arguments: &DiffArgs) -> CommandResult {
     };
     let start = Start {
         inputs,
-        diff: Some(wish),
+        diff: Some(filter),
         timeout: arguments.sources.tools.timeout,
         ..Start::default()
     };
-    open::show(start, None, &Interrupt::listen()?)
+    open::show(start, None, &InterruptListener::listen()?)
 }

@@ -5,9 +5,9 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use anstyle::Style;
 
 use super::args::DoctorArgs;
-use super::json::doctor::{DoctorJson, DriverJson, Found, GpuJson, Part};
-use super::result::{CommandResult, Status};
-use super::stdout::Out;
+use super::json::doctor::{ComponentJson, DoctorJson, DriverJson, GpuJson, ToolkitJson};
+use super::result::{CommandResult, CommandStatus};
+use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::engine::environment;
 use crate::model::{Cancel, text};
@@ -17,14 +17,14 @@ use crate::toolkit::{Choice, Library, Limits, Toolchain, ToolkitFolder};
 pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let limits = Limits::new(Cancel::default(), arguments.tools.timeout);
     // Someone whose --toolkit is wrong needs to see the others most of all.
-    let (toolchain, refusal) = match Toolchain::find(&arguments.tools.choice()) {
+    let (toolchain, choice_error) = match Toolchain::find(&arguments.tools.choice()) {
         Ok(toolchain) => (toolchain, None),
         Err(error) => (Toolchain::find(&Choice::Newest)?, Some(error)),
     };
-    let in_use = toolchain.primary().filter(|_| refusal.is_none());
+    let in_use = toolchain.primary().filter(|_| choice_error.is_none());
     let describe = |toolkit| describe(toolkit, in_use == Some(toolkit), &limits);
-    let toolkits: Vec<Found> = toolchain.toolkits().map(describe).collect();
-    let diagnostics = match refusal {
+    let toolkits: Vec<ToolkitJson> = toolchain.toolkits().map(describe).collect();
+    let diagnostics = match choice_error {
         Some(error) => vec![error.to_diagnostic()],
         None => environment::missing_tools(&toolchain, &limits),
     };
@@ -40,10 +40,10 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
             messages::status(messages::GOOD, "Nothing is missing.", "");
         }
     }
-    Ok(Status::of(&diagnostics))
+    Ok(CommandStatus::of(&diagnostics))
 }
 
-fn body<'a>(toolkits: Vec<Found<'a>>) -> DoctorJson<'a> {
+fn body<'a>(toolkits: Vec<ToolkitJson<'a>>) -> DoctorJson<'a> {
     let driver = environment::find_driver().ok();
     let gpus = driver.into_iter().flat_map(|driver| driver.gpus());
     let gpus = gpus.map(|gpu| GpuJson {
@@ -64,8 +64,8 @@ fn body<'a>(toolkits: Vec<Found<'a>>) -> DoctorJson<'a> {
     }
 }
 
-fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Found<'a> {
-    let part = |name, path: Option<&'a Path>, version| Part {
+fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> ToolkitJson<'a> {
+    let part = |name, path: Option<&'a Path>, version| ComponentJson {
         name,
         version,
         path: path.map(json::path),
@@ -80,7 +80,7 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
     };
     let mut includes = toolkit.includes.iter().map(PathBuf::as_path);
     let headers = includes.find(|folder| folder.join("cuda_fp16.h").exists());
-    Found {
+    ToolkitJson {
         root: json::path(&toolkit.root),
         found_by: toolkit.origin.to_string(),
         in_use,
@@ -96,8 +96,8 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> Fo
     }
 }
 
-fn print(toolkits: &[Found]) -> std::io::Result<()> {
-    let mut out = Out::new();
+fn print(toolkits: &[ToolkitJson]) -> std::io::Result<()> {
+    let mut out = BufferedStdout::new();
     if toolkits.is_empty() {
         out.heading("No CUDA toolkit was found.")?;
         out.plain("Looked in CUDA_HOME, CUDA_PATH, the conda and Python environments, PATH,")?;
@@ -105,7 +105,7 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
         out.plain("")?;
     }
     for toolkit in toolkits {
-        let Found { root, found_by, .. } = toolkit;
+        let ToolkitJson { root, found_by, .. } = toolkit;
         if toolkit.in_use {
             out.line(messages::GOOD, &format!("{root} (from {found_by}, in use)"))?;
         } else {
@@ -126,7 +126,7 @@ fn print(toolkits: &[Found]) -> std::io::Result<()> {
 }
 
 fn print_gpus() -> std::io::Result<()> {
-    let mut out = Out::new();
+    let mut out = BufferedStdout::new();
     match environment::find_driver() {
         Ok(driver) => {
             out.line(messages::GOOD, &driver.summary())?;
@@ -140,8 +140,8 @@ fn print_gpus() -> std::io::Result<()> {
             }
         }
         Err(error) => {
-            let why = error.to_string().replacen("there is no usable", "No", 1);
-            out.heading(&why)?;
+            let reason = error.to_string().replacen("there is no usable", "No", 1);
+            out.heading(&reason)?;
             out.plain("  only `run`, loading, and --linker driver need one")?;
         }
     }

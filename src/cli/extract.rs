@@ -1,18 +1,18 @@
 //! `fatscope extract`.
 
 use super::inspect_args::ExtractArgs;
-use super::json::extract::Written;
-use super::json::{self, Placed};
+use super::json::extract::ExtractedJson;
+use super::json::{self, InEntryJson};
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
-use super::signals::Interrupt;
-use super::stdout::Out;
+use super::signals::InterruptListener;
+use super::stdout::BufferedStdout;
 use crate::inspect::extract::{self, Namer};
 use crate::model::{Cancelled, Code, Diagnostic};
 
 pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
-    let mut opened = OpenedFiles::open(&arguments.report, arguments.filter.need())?;
-    opened.cancel = Interrupt::listen()?.cancel;
+    let mut opened = OpenedFiles::open(&arguments.common, arguments.filter.requirements())?;
+    opened.cancel = InterruptListener::listen()?.cancel;
     let select = |file| arguments.filter.select(file);
     let chosen: Vec<_> = opened.files.iter().map(select).collect();
     let mut written = Vec::new();
@@ -40,20 +40,20 @@ pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
         opened.diagnostics.push(error.help(help));
     }
 
-    if arguments.report.json {
+    if arguments.common.json {
         let placed = written.into_iter().map(|(position, path)| {
             let entry = opened.entry(position);
             let kind = entry.kind.slug();
             let arch = entry.arch;
-            Placed::new(Written { path, kind, arch }, entry)
+            InEntryJson::new(ExtractedJson { path, kind, arch }, entry)
         });
         json::print_field(&opened.diagnostics, "extracted", placed.collect::<Vec<_>>())?;
     } else {
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         for (_, path) in &written {
             out.plain(path)?;
         }
         out.finish()?;
     }
-    opened.conclude()
+    opened.finish()
 }

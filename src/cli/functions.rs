@@ -6,11 +6,11 @@ use std::iter::zip;
 use rayon::prelude::*;
 
 use super::inspect_args::FunctionsArgs;
-use super::json::functions::{FunctionsJson, Variable};
-use super::json::{self, Placed, Streamed};
+use super::json::functions::{FunctionsJson, VariableJson};
+use super::json::{self, InEntryJson, StreamedArray};
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
-use super::stdout::{self, Out};
+use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
 use crate::inspect::index::{Index, Words};
 use crate::inspect::order::Column;
@@ -19,7 +19,7 @@ use crate::listing::table;
 use crate::model::{Code, CodeKind, name, text};
 
 /// Up to this many bytes of entries, spills are counted unasked.
-const QUICK_TO_READ_WHOLE: u64 = 1 << 30;
+const MAX_SIZE_FOR_SPILLS: u64 = 1 << 30;
 
 /// The rows of one file that are to be shown.
 struct SelectedRows<'a> {
@@ -28,16 +28,16 @@ struct SelectedRows<'a> {
     functions: Vec<u32>,
     variables: Vec<u32>,
     /// For each name, whether it has the words.
-    wanted: Vec<bool>,
+    name_matches: Vec<bool>,
 }
 
 pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
-    let need = CodeRequirements {
+    let required = CodeRequirements {
         machine_code: true,
-        ..arguments.filter.need()
+        ..arguments.filter.requirements()
     };
-    let mut opened = OpenedFiles::open(&arguments.report, need)?;
-    let words = Words::new(arguments.words.as_deref().unwrap_or_default());
+    let mut opened = OpenedFiles::open(&arguments.common, required)?;
+    let words = Words::new(arguments.name_filter.as_deref().unwrap_or_default());
     let select = |file: &CodeFile| {
         let mut entries = arguments.filter.select(file);
         entries.retain(|&entry| words.allow(file.entries[entry].arch));
@@ -51,11 +51,11 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
             opaque_entries += usize::from(!matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx));
         }
     }
-    let is_about_spills = arguments.spills
+    let wants_spills = arguments.spills
         || matches!(arguments.sort, Some(Column::Figure(metric)) if metric.key.starts_with("spill"));
     let depth = match arguments.variables {
         true => Depth::Everything,
-        false if is_about_spills || total_size <= QUICK_TO_READ_WHOLE => Depth::Spills,
+        false if wants_spills || total_size <= MAX_SIZE_FOR_SPILLS => Depth::Spills,
         false => Depth::Figures,
     };
     let indices = opened.index(select, depth, |name| _ = name.readable())?;
@@ -73,67 +73,67 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
     let tables: Vec<_> = zip(&opened.files, &indices)
         .map(|(file, index)| SelectedRows::new(file, index, &words, arguments))
         .collect();
-    if arguments.report.json {
-        let functions = Streamed(tables.iter().flat_map(SelectedRows::functions));
-        let variables = Streamed(tables.iter().flat_map(SelectedRows::variables));
+    if arguments.common.json {
+        let functions = StreamedArray(tables.iter().flat_map(SelectedRows::functions));
+        let variables = StreamedArray(tables.iter().flat_map(SelectedRows::variables));
         let body = FunctionsJson {
             functions,
             variables: arguments.variables.then_some(variables),
         };
         json::print(&opened.diagnostics, body)?;
     } else {
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         for table in &tables {
             table.print(&mut out, arguments)?;
         }
         out.finish()?;
     }
-    opened.conclude()
+    opened.finish()
 }
 
 impl<'a> SelectedRows<'a> {
     fn new(file: &'a CodeFile, index: &'a Index, words: &Words, arguments: &FunctionsArgs) -> Self {
-        let wanted: Vec<bool> = index.names.par_iter().map(|n| words.are_in(n)).collect();
+        let name_matches: Vec<bool> = index.names.par_iter().map(|n| words.are_in(n)).collect();
         let mut functions: Vec<u32> = (0..index.rows.len() as u32)
-            .filter(|&place| wanted[index.rows[place as usize].name as usize])
+            .filter(|&row_index| name_matches[index.rows[row_index as usize].name as usize])
             .collect();
         if let Some(column) = arguments.sort {
             column.sort(&mut functions, file, index);
         }
         let variables = (0..index.data.len() as u32)
-            .filter(|&place| wanted[index.data[place as usize].name as usize])
+            .filter(|&row_index| name_matches[index.data[row_index as usize].name as usize])
             .collect();
         Self {
             file,
             index,
             functions,
             variables,
-            wanted,
+            name_matches,
         }
     }
 
-    fn functions(&self) -> impl Iterator<Item = Placed<'a, json::Function<'a>>> + Clone {
-        self.functions.iter().map(|&place| {
-            let row = &self.index.rows[place as usize];
+    fn functions(&self) -> impl Iterator<Item = InEntryJson<'a, json::FunctionJson<'a>>> + Clone {
+        self.functions.iter().map(|&row_index| {
+            let row = &self.index.rows[row_index as usize];
             let name = self.index.name(row.name);
             let entry = self.file.entry(row.entry as usize);
-            let function = json::Function::new(
+            let function = json::FunctionJson::new(
                 &name.mangled,
                 name.readable().into(),
                 (row.kernel, row.linkage),
                 &row.resources,
                 entry.arch,
             );
-            Placed::new(function, entry)
+            InEntryJson::new(function, entry)
         })
     }
 
-    fn variables(&self) -> impl Iterator<Item = Placed<'a, Variable<'a>>> + Clone {
-        self.variables.iter().map(|&place| {
-            let row = &self.index.data[place as usize];
+    fn variables(&self) -> impl Iterator<Item = InEntryJson<'a, VariableJson<'a>>> + Clone {
+        self.variables.iter().map(|&row_index| {
+            let row = &self.index.data[row_index as usize];
             let name = self.index.name(row.name);
             let entry = self.file.entry(row.entry as usize);
-            let variable = Variable {
+            let variable = VariableJson {
                 name: &name.mangled,
                 demangled: name.readable(),
                 defined: row.linkage.is_some(),
@@ -143,11 +143,11 @@ impl<'a> SelectedRows<'a> {
                 kind: entry.kind.slug(),
                 arch: entry.arch,
             };
-            Placed::new(variable, entry)
+            InEntryJson::new(variable, entry)
         })
     }
 
-    fn print(&self, out: &mut Out, arguments: &FunctionsArgs) -> io::Result<()> {
+    fn print(&self, out: &mut BufferedStdout, arguments: &FunctionsArgs) -> io::Result<()> {
         let Self { file, index, .. } = self;
         let count = if arguments.variables {
             text::count(self.variables.len(), "symbol")
@@ -157,7 +157,7 @@ impl<'a> SelectedRows<'a> {
         out.heading(&format!("{}: {count}", file.path.display()))?;
         let width = stdout::name_width_unless(arguments.wide, 72);
         // Many rows share a name, so each is shortened once.
-        let names = index.names.par_iter().zip(&self.wanted);
+        let names = index.names.par_iter().zip(&self.name_matches);
         let short_names: Vec<String> = names
             .map(|(name, &is_wanted)| if is_wanted { name.readable() } else { "" })
             .map(|name| name::shorten(name, width))

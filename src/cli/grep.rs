@@ -4,13 +4,13 @@ use rayon::prelude::*;
 
 use super::analysis_args::GrepArgs;
 use super::inspect_args::is_selected;
-use super::json::grep::Match;
-use super::json::{self, Placed};
+use super::json::grep::GrepMatchJson;
+use super::json::{self, InEntryJson};
 use super::messages;
 use super::opened_files::{OpenedFiles, select_entries};
 use super::result::CommandResult;
-use super::signals::Interrupt;
-use super::stdout::{self, Out};
+use super::signals::InterruptListener;
+use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
 use crate::engine::grep::{self, Hit, Query};
 use crate::inspect::index::Words;
@@ -19,16 +19,16 @@ use crate::listing::Table;
 use crate::model::{Code, CodeKind, Diagnostic, Severity, name, text};
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
-    let need = CodeRequirements {
+    let required = CodeRequirements {
         architectures: &arguments.arch,
         ptx: arguments.ptx,
         machine_code: !arguments.ptx,
         ..CodeRequirements::default()
     };
-    let mut opened = OpenedFiles::open(&arguments.report, need)?;
-    let tools = &arguments.report.sources.tools;
-    let toolkit = tools.toolkit_of(&opened.toolkit, &Interrupt::listen()?)?;
-    let words = Words::new(arguments.words.as_deref().unwrap_or_default());
+    let mut opened = OpenedFiles::open(&arguments.common, required)?;
+    let tools = &arguments.common.sources.tools;
+    let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
+    let words = Words::new(arguments.name_filter.as_deref().unwrap_or_default());
     let kind = if arguments.ptx {
         CodeKind::Ptx
     } else {
@@ -43,7 +43,7 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
     };
 
     let mut found = Vec::new();
-    let mut said = Vec::new();
+    let mut problems = Vec::new();
     let mut unmarked = 0;
     let mut has_code = false;
     for file in &opened.files {
@@ -51,56 +51,61 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         let hits = messages::with_stages(&toolkit, |context| {
             grep::grep(file, &entries, query, context)
         })??;
-        said.extend(hits.faults.iter().map(Fault::to_diagnostic));
+        problems.extend(hits.faults.iter().map(Fault::to_diagnostic));
         unmarked += hits.unmarked;
         has_code |= !entries.is_empty();
         found.push((file, hits.hits));
     }
     let is_empty = found.iter().all(|(_, hits)| hits.is_empty());
     if !has_code && !opened.has_errors() {
-        said.push(opened.no_match(&kind.to_string(), &arguments.arch, None));
+        problems.push(opened.no_match_error(&kind.to_string(), &arguments.arch, None));
     } else if is_empty
         && !arguments.ptx
         && let Some(unknown) = arguments.pattern.unknown_mnemonics().next()
     {
         let message = format!("`{unknown}` is no SASS opcode that fatscope knows");
         let note = Diagnostic::new(Severity::Note, Code::NoMatch, message);
-        said.push(note.help("an opcode is matched whole; add --ptx to search the PTX"));
+        problems.push(note.help("an opcode is matched whole; add --ptx to search the PTX"));
     }
     if unmarked > 0 {
         let functions = text::count(unmarked, "function");
         let message = format!("{functions} with a stack record no spills, which takes ptxas 12.9");
         let note = Diagnostic::new(Severity::Note, Code::SpillsNotCounted, message);
-        said.push(note.help("search for STL,LDL, which also finds local arrays"));
+        problems.push(note.help("search for STL,LDL, which also finds local arrays"));
     }
-    opened.diagnostics.extend(said);
+    opened.diagnostics.extend(problems);
 
-    if arguments.report.json {
+    if arguments.common.json {
         let matches = found.par_iter().flat_map(|(file, hits)| {
             hits.par_iter().map(|hit| {
                 let entry = file.entry(hit.entry);
-                let item = Match {
+                let item = GrepMatchJson {
                     name: &hit.name,
                     demangled: name::demangle(&hit.name),
                     arch: entry.arch,
                     count: hit.count,
                 };
-                Placed::new(item, entry)
+                InEntryJson::new(item, entry)
             })
         });
         json::print_field(&opened.diagnostics, "matches", matches.collect::<Vec<_>>())?;
     } else {
         let width = stdout::name_width_unless(arguments.wide, 30);
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         for (file, hits) in found.iter_mut().filter(|(_, hits)| !hits.is_empty()) {
             print(&mut out, file, hits, width)?;
         }
         out.finish()?;
     }
-    Ok(opened.conclude()?.fail_if(is_empty))
+    Ok(opened.finish()?.fail_if(is_empty))
 }
 
-fn print(out: &mut Out, file: &CodeFile, hits: &mut [Hit], width: usize) -> std::io::Result<()> {
+fn print(
+    out: &mut BufferedStdout,
+    file: &CodeFile,
+    hits: &mut [Hit],
+    width: usize,
+) -> std::io::Result<()> {
     hits.sort_by_key(|hit| std::cmp::Reverse(hit.count));
     let total = text::count(hits.iter().map(|hit| hit.count).sum(), "instruction");
     let functions = text::count(hits.len(), "function");

@@ -57,10 +57,10 @@ pub(super) fn grouped(program: Command) -> Command {
     let mut template = "{about-with-newline}\n{usage-heading} fatscope [OPTIONS] [PATH]... | fatscope <COMMAND> [--help]\n".to_owned();
     for (job, commands) in GROUPS {
         template += &format!("\n{heading}{job}:{heading:#}\n");
-        for (name, arguments, words) in commands {
-            let lead = if name.is_empty() { "fatscope" } else { name };
-            let room = 32 - lead.len();
-            template += &format!("  {literal}{lead}{literal:#} {arguments:<room$} {words}\n");
+        for (name, arguments, summary) in commands {
+            let command = if name.is_empty() { "fatscope" } else { name };
+            let width = 32 - command.len();
+            template += &format!("  {literal}{command}{literal:#} {arguments:<width$} {summary}\n");
         }
     }
     template +=
@@ -75,11 +75,11 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
-    use crate::cli::args::Arguments;
+    use crate::cli::args::CliArgs;
 
     #[test]
     fn every_command_is_in_a_group_with_an_example_that_parses() {
-        let (program, mut grouped) = (Arguments::command(), BTreeSet::new());
+        let (program, mut grouped) = (CliArgs::command(), BTreeSet::new());
         for (name, arguments, _) in GROUPS.iter().flat_map(|(_, commands)| *commands) {
             let words = shlex::split(&format!("fatscope {name} {arguments}")).unwrap();
             program.clone().try_get_matches_from(words).unwrap();

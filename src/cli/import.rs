@@ -2,7 +2,7 @@
 
 use super::args::ImportArgs;
 use super::json::import::ImportJson;
-use super::result::{CommandResult, Status, Stop};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::{json, messages};
 use crate::model::{Diagnostic, text};
 use crate::project::{LinkSet, Project, set_file};
@@ -18,7 +18,7 @@ pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
         (None, words @ [_, ..]) => Project::pasted(words)?,
         _ => {
             let message = "import takes a build folder or a command";
-            return Err(Stop::usage(message, "see `fatscope import --help`"));
+            return Err(EarlyExit::usage(message, "see `fatscope import --help`"));
         }
     };
     let mut import = engine::import(&project, arguments.target.as_deref(), context)?;
@@ -35,7 +35,7 @@ fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> Comman
     let lto = set.lto == Some(true);
     if arguments.json {
         json::print(notes, ImportJson { inputs, arch, lto })?;
-        return Ok(Status::Done);
+        return Ok(CommandStatus::Success);
     }
     messages::report(notes);
     let path = arguments.output.display();
@@ -44,5 +44,5 @@ fn report(set: &LinkSet, notes: &[Diagnostic], arguments: &ImportArgs) -> Comman
     let lto = if lto { "on" } else { "off" };
     let details = format!(" {path}: {inputs} for {arch}, LTO {lto}");
     messages::status(messages::GOOD, "Wrote", details);
-    Ok(Status::Done)
+    Ok(CommandStatus::Success)
 }

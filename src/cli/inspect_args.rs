@@ -14,7 +14,7 @@ use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Arch, CodeKind};
 
 #[derive(Args)]
-pub(super) struct Report {
+pub(super) struct CommonFileArgs {
     /// Binaries, sources, wheels or folders; or - for standard input
     #[arg(required_unless_present = "command", value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -45,7 +45,7 @@ pub(super) struct EntryFilter {
 
 impl EntryFilter {
     /// What a source has to be compiled to for this to find anything.
-    pub fn need(&self) -> CodeRequirements<'_> {
+    pub fn requirements(&self) -> CodeRequirements<'_> {
         let is_ptx = |kind: &String| kind.eq_ignore_ascii_case("ptx");
         CodeRequirements {
             architectures: &self.arch,
@@ -80,7 +80,7 @@ pub(super) struct ListArgs {
     #[command(flatten)]
     pub filter: EntryFilter,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -89,7 +89,7 @@ pub(super) struct FunctionsArgs {
     pub filter: EntryFilter,
     /// Only names, readable or mangled, that have all these words, in any case
     #[arg(long = "match", value_name = "TEXT")]
-    pub words: Option<String>,
+    pub name_filter: Option<String>,
     /// Order by this column, figures largest first [default: file order]
     #[arg(long, value_name = "COLUMN")]
     pub sort: Option<Column>,
@@ -103,7 +103,7 @@ pub(super) struct FunctionsArgs {
     #[arg(long)]
     pub wide: bool,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -123,7 +123,7 @@ pub(super) struct ShowArgs {
     #[arg(long, conflicts_with = "ptx")]
     pub source: bool,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -135,7 +135,7 @@ pub(super) struct SizeArgs {
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub top: usize,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -147,7 +147,7 @@ pub(super) struct CompatArgs {
     #[arg(long)]
     pub all: bool,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]
@@ -158,7 +158,7 @@ pub(super) struct ExtractArgs {
     #[command(flatten)]
     pub filter: EntryFilter,
     #[command(flatten)]
-    pub report: Report,
+    pub common: CommonFileArgs,
 }
 
 #[derive(Args)]

@@ -8,8 +8,8 @@ use clap::Args;
 use super::build_args::{BuildArgs, SourceArgs};
 use super::option_args::OptionArgs;
 use super::resolve::resolve;
-use super::result::Stop;
-use super::tools::{Tools, parse_seconds};
+use super::result::EarlyExit;
+use super::tools::{ToolArgs, parse_seconds};
 use crate::engine::inputs::{InputOptions, InputUse, ResolvedInputs};
 use crate::engine::launch::Argument;
 use crate::engine::{BuildRequest, Emit};
@@ -63,7 +63,7 @@ pub(super) struct LinkArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub linking: Linking,
+    pub linking: LinkingArgs,
 }
 
 #[derive(Args)]
@@ -96,12 +96,12 @@ pub(super) struct RunArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub linking: Linking,
+    pub linking: LinkingArgs,
 }
 
 /// What every command that links takes.
 #[derive(Args)]
-pub(super) struct Linking {
+pub(super) struct LinkingArgs {
     /// The GPU to link for, such as sm_90; several make a fatbin or a comparison [default: this
     /// machine's if the inputs fit it, else one that they do]
     #[arg(long, value_delimiter = ',')]
@@ -116,25 +116,26 @@ pub(super) struct Linking {
     #[arg(long)]
     no_lto: bool,
     #[command(flatten)]
-    pub tools: Tools,
+    pub tools: ToolArgs,
     #[command(flatten)]
     pub build: BuildArgs,
     #[command(flatten)]
     options: OptionArgs<true>,
 }
 
-impl Linking {
+impl LinkingArgs {
     pub fn input_options(&self, usage: InputUse) -> InputOptions {
         self.build
             .input_options(usage, &self.tools, self.overrides())
     }
 
     /// Resolves the inputs of a link, and returns them with their request.
-    pub fn resolve(&self, paths: &[PathBuf]) -> Result<(ResolvedInputs, BuildRequest), Stop> {
+    pub fn resolve(&self, paths: &[PathBuf]) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
         let options = self.input_options(InputUse::Link);
         let resolved = resolve(&self.build.files(paths), &options)?;
         let request = resolved.only_request().cloned();
-        let request = request.ok_or_else(|| Stop::usage("the link has no input", "name one"))?;
+        let request =
+            request.ok_or_else(|| EarlyExit::usage("the link has no input", "name one"))?;
         Ok((resolved, request))
     }
 

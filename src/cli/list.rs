@@ -4,11 +4,11 @@ use rayon::prelude::*;
 
 use super::inspect_args::ListArgs;
 use super::json;
-use super::json::list::File;
+use super::json::list::ListedFileJson;
 use super::opened_files::OpenedFiles;
 use super::recording;
 use super::result::CommandResult;
-use super::stdout::Out;
+use super::stdout::BufferedStdout;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::Table;
 use crate::model::{Compression, FileKind, text};
@@ -18,29 +18,29 @@ use crate::recording::{Recording, is_recording};
 type Row<'a> = (EntryRef<'a>, Option<bool>);
 
 pub(super) fn run(arguments: &ListArgs) -> CommandResult {
-    if let [path] = &arguments.report.files[..]
+    if let [path] = &arguments.common.files[..]
         && is_recording(path)
     {
-        return recording::print(&Recording::open(path)?, arguments.report.json);
+        return recording::print(&Recording::open(path)?, arguments.common.json);
     }
-    let opened = OpenedFiles::open(&arguments.report, arguments.filter.need())?;
+    let opened = OpenedFiles::open(&arguments.common, arguments.filter.requirements())?;
 
     let files = opened.files.iter();
     let listings: Vec<_> = files.map(|file| (file, rows_of(file, arguments))).collect();
 
-    if arguments.report.json {
-        let files = listings.iter().map(|(file, rows)| File {
+    if arguments.common.json {
+        let files = listings.iter().map(|(file, rows)| ListedFileJson {
             path: json::path(&file.path),
             kind: file.kind.slug(),
             size: file.size,
-            entries: json::Streamed(
+            entries: json::StreamedArray(
                 rows.iter()
-                    .map(|&(entry, open)| json::Entry::new(entry, open)),
+                    .map(|&(entry, relocatable)| json::EntryJson::new(entry, relocatable)),
             ),
         });
         json::print_field(&opened.diagnostics, "files", files.collect::<Vec<_>>())?;
     } else {
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         for (index, (file, rows)) in listings.iter().enumerate() {
             if index > 0 {
                 out.plain("")?;
@@ -49,7 +49,7 @@ pub(super) fn run(arguments: &ListArgs) -> CommandResult {
         }
         out.finish()?;
     }
-    opened.conclude()
+    opened.finish()
 }
 
 fn rows_of<'a>(file: &'a CodeFile, arguments: &ListArgs) -> Vec<Row<'a>> {
@@ -60,7 +60,7 @@ fn rows_of<'a>(file: &'a CodeFile, arguments: &ListArgs) -> Vec<Row<'a>> {
         .collect()
 }
 
-fn print_file(out: &mut Out, file: &CodeFile, rows: &[Row]) -> std::io::Result<()> {
+fn print_file(out: &mut BufferedStdout, file: &CodeFile, rows: &[Row]) -> std::io::Result<()> {
     let total = text::count(file.entries.len(), "entry");
     let content = match (file.entries.len(), rows.len()) {
         _ if file.kind == FileKind::Source => "no entries until it is compiled".to_owned(),

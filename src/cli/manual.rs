@@ -5,22 +5,22 @@ use std::path::Path;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 
-use super::args::{Arguments, CompletionsArgs, ManArgs};
+use super::args::{CliArgs, CompletionsArgs, ManArgs};
 use super::messages;
-use super::result::{CommandResult, Status, Stop};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
 use crate::store;
 
 pub(super) fn completions(arguments: &CompletionsArgs) -> CommandResult {
     // Into memory first, as the generator panics on a closed pipe.
     let mut script = Vec::new();
-    let mut command = Arguments::command();
+    let mut command = CliArgs::command();
     clap_complete::generate(arguments.shell, &mut command, "fatscope", &mut script);
-    messages::code(&script)?;
-    Ok(Status::Done)
+    messages::print_code(&script)?;
+    Ok(CommandStatus::Success)
 }
 
 pub(super) fn man(arguments: &ManArgs) -> CommandResult {
-    let command = Arguments::command();
+    let command = CliArgs::command();
     if let Some(folder) = &arguments.output {
         let mut command = command.disable_help_subcommand(true);
         command.build();
@@ -28,12 +28,12 @@ pub(super) fn man(arguments: &ManArgs) -> CommandResult {
     } else {
         let mut page = Vec::new();
         Man::new(command).render(&mut page)?;
-        messages::code(&page)?;
+        messages::print_code(&page)?;
     }
-    Ok(Status::Done)
+    Ok(CommandStatus::Success)
 }
 
-fn write_pages(command: &Command, folder: &Path) -> Result<(), Stop> {
+fn write_pages(command: &Command, folder: &Path) -> Result<(), EarlyExit> {
     for subcommand in command.get_subcommands().filter(|sub| !sub.is_hide_set()) {
         write_pages(subcommand, folder)?;
     }

@@ -19,7 +19,7 @@ pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// A listing: exact in a pipe, and harmless on a terminal.
-pub(super) fn code(bytes: &[u8]) -> io::Result<()> {
+pub(super) fn print_code(bytes: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     if stdout.is_terminal() {
         stdout.write_all(printable_lines(&String::from_utf8_lossy(bytes)).as_bytes())?;

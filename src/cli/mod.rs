@@ -47,8 +47,8 @@ use clap::{CommandFactory, FromArgMatches};
 
 use crate::model::{Code, Diagnostic, text};
 use crate::{api, platform, store, toolkit};
-use args::{Arguments, Command};
-use result::{CommandResult, Status, Stop};
+use args::{CliArgs, CliCommand};
+use result::{CommandResult, CommandStatus, EarlyExit};
 
 /// The `fatscope` program.
 pub fn run_command_line() -> ExitCode {
@@ -58,85 +58,88 @@ pub fn run_command_line() -> ExitCode {
 
 fn run() -> ExitCode {
     store::protect_inputs();
-    let mut own_words = std::env::args_os().take_while(|word| word != "--");
-    let wants_json = own_words.any(|word| word == "--json");
+    let mut options = std::env::args_os().take_while(|argument| argument != "--");
+    let wants_json = options.any(|argument| argument == "--json");
     let arguments = match parse() {
         Ok(arguments) => arguments,
-        Err(mistake) => return refuse(&mistake, wants_json),
+        Err(error) => return report_usage_error(&error, wants_json),
     };
     // A recorded program would inherit the limit.
-    if !matches!(arguments.command, Some(Command::Record(_))) {
+    if !matches!(arguments.command, Some(CliCommand::Record(_))) {
         platform::allow_many_open_files();
     }
     let status = match dispatch(arguments) {
         Ok(status) => status,
-        Err(Stop::ClosedPipe) => Status::Done,
-        Err(Stop::Interrupted) => Status::Interrupted,
-        Err(Stop::With(status)) => status,
-        Err(Stop::Problem(diagnostic)) => {
+        Err(EarlyExit::ClosedPipe) => CommandStatus::Success,
+        Err(EarlyExit::Interrupted) => CommandStatus::Interrupted,
+        Err(EarlyExit::Reported(status)) => status,
+        Err(EarlyExit::Problem(diagnostic)) => {
             let diagnostics = [*diagnostic];
             if wants_json {
-                let _ = json::print(&diagnostics, json::Nothing {});
+                let _ = json::print(&diagnostics, json::EmptyJson {});
             }
             messages::report(&diagnostics);
-            Status::of(&diagnostics)
+            CommandStatus::of(&diagnostics)
         }
     };
     toolkit::dismiss_workers();
     ExitCode::from(status.code())
 }
 
-fn parse() -> Result<Arguments, clap::Error> {
-    let mut program = help::grouped(Arguments::command());
+fn parse() -> Result<CliArgs, clap::Error> {
+    let mut program = help::grouped(CliArgs::command());
     let matches = program.try_get_matches_from_mut(wild::args_os())?;
-    Arguments::from_arg_matches(&matches).map_err(|mistake| mistake.format(&mut program))
+    CliArgs::from_arg_matches(&matches).map_err(|error| error.format(&mut program))
 }
 
 /// `mistake` may also be the help or the version.
-fn refuse(mistake: &clap::Error, wants_json: bool) -> ExitCode {
-    if !mistake.use_stderr() {
-        mistake.exit();
+fn report_usage_error(error: &clap::Error, wants_json: bool) -> ExitCode {
+    if !error.use_stderr() {
+        error.exit();
     }
-    let words = mistake.to_string();
+    let rendered = error.to_string();
     if wants_json {
-        let first = words.split("\n\n").next().unwrap_or_default();
+        let first = rendered.split("\n\n").next().unwrap_or_default();
         let message = first.trim_start_matches("error: ");
-        let _ = json::print(&[Diagnostic::error(Code::Usage, message)], json::Nothing {});
+        let _ = json::print(
+            &[Diagnostic::error(Code::Usage, message)],
+            json::EmptyJson {},
+        );
     }
     // It quotes the arguments, which a wildcard may have taken from a stranger's file names.
-    if std::env::args_os().any(|word| word.to_string_lossy().contains(text::is_control)) {
-        messages::status(Style::new(), "", words.trim_end());
+    if std::env::args_os().any(|argument| argument.to_string_lossy().contains(text::is_control)) {
+        messages::status(Style::new(), "", rendered.trim_end());
     } else {
-        let _ = mistake.print();
+        let _ = error.print();
     }
-    ExitCode::from(Status::UsageOrMissingTool.code())
+    ExitCode::from(CommandStatus::UsageOrMissingTool.code())
 }
 
-fn dispatch(arguments: Arguments) -> CommandResult {
+fn dispatch(arguments: CliArgs) -> CommandResult {
     match arguments.command {
         None => open::run(arguments.workbench),
-        Some(Command::Demo(arguments)) => demo::run(arguments),
-        Some(Command::List(arguments)) => list::run(&arguments),
-        Some(Command::Functions(arguments)) => functions::run(&arguments),
-        Some(Command::Show(arguments)) => show::run(&arguments),
-        Some(Command::Analyze(arguments)) => analyze::run(&arguments),
-        Some(Command::Grep(arguments)) => grep::run(&arguments),
-        Some(Command::Sweep(arguments)) => sweep::run(&arguments),
-        Some(Command::Snapshot(arguments)) => snapshot::run(&arguments),
-        Some(Command::Size(arguments)) => size::run(&arguments),
-        Some(Command::Compat(arguments)) => compat::run(&arguments),
-        Some(Command::Extract(arguments)) => extract::run(&arguments),
-        Some(Command::Compile(arguments)) => compile::run(&arguments),
-        Some(Command::Link(arguments)) => link::run(&arguments),
-        Some(Command::Run(arguments)) => run::run(&arguments),
-        Some(Command::Diff(arguments)) => diff::run(&arguments),
-        Some(Command::Import(arguments)) => import::run(&arguments),
-        Some(Command::Record(arguments)) => record::run(&arguments),
-        Some(Command::Replay(arguments)) => replay::run(&arguments),
-        Some(Command::Doctor(arguments)) => doctor::run(&arguments),
-        Some(Command::Cache(arguments)) => cache::run(&arguments),
-        Some(Command::Setup(arguments)) => setup::run(&arguments),
-        Some(Command::Completions(arguments)) => manual::completions(&arguments),
-        Some(Command::Man(arguments)) => manual::man(&arguments),
+        Some(CliCommand::Demo(arguments)) => demo::run(arguments),
+        Some(CliCommand::List(arguments)) => list::run(&arguments),
+        Some(CliCommand::Functions(arguments)) => functions::run(&arguments),
+        Some(CliCommand::Show(arguments)) => show::run(&arguments),
+        Some(CliCommand::Analyze(arguments)) => analyze::run(&arguments),
+        Some(CliCommand::Grep(arguments)) => grep::run(&arguments),
+        Some(CliCommand::Sweep(arguments)) => sweep::run(&arguments),
+        Some(CliCommand::Snapshot(arguments)) => snapshot::run(&arguments),
+        Some(CliCommand::Size(arguments)) => size::run(&arguments),
+        Some(CliCommand::Compat(arguments)) => compat::run(&arguments),
+        Some(CliCommand::Extract(arguments)) => extract::run(&arguments),
+        Some(CliCommand::Compile(arguments)) => compile::run(&arguments),
+        Some(CliCommand::Link(arguments)) => link::run(&arguments),
+        Some(CliCommand::Run(arguments)) => run::run(&arguments),
+        Some(CliCommand::Diff(arguments)) => diff::run(&arguments),
+        Some(CliCommand::Import(arguments)) => import::run(&arguments),
+        Some(CliCommand::Record(arguments)) => record::run(&arguments),
+        Some(CliCommand::Replay(arguments)) => replay::run(&arguments),
+        Some(CliCommand::Doctor(arguments)) => doctor::run(&arguments),
+        Some(CliCommand::Cache(arguments)) => cache::run(&arguments),
+        Some(CliCommand::Setup(arguments)) => setup::run(&arguments),
+        Some(CliCommand::Completions(arguments)) => manual::completions(&arguments),
+        Some(CliCommand::Man(arguments)) => manual::man(&arguments),
     }
 }

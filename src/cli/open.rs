@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 
-use super::args::{Arguments, WorkbenchArgs};
-use super::link_args::Linking;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
+use super::args::{CliArgs, WorkbenchArgs};
+use super::link_args::LinkingArgs;
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
 use super::{messages, recording};
 use crate::engine::inputs::{self, InputUse, resolve_inputs};
 use crate::inspect;
@@ -23,21 +23,21 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
     if paths.iter().any(|path| inputs::is_dash(path)) {
         let message = "the workbench cannot watch standard input";
         let help = "save it to a file first, or use `fatscope list -` or `fatscope link -`";
-        return Err(Stop::usage(message, help));
+        return Err(EarlyExit::usage(message, help));
     }
     if let Some(first) = paths.first()
         && let Some(command) = mistyped_command(first)
     {
         let message = format!("there is no file and no command `{}`", first.display());
         let help = format!("did you mean `fatscope {command}`?");
-        return Err(Stop::usage(message, &help));
+        return Err(EarlyExit::usage(message, &help));
     }
     // One missing file may be about to be built. If all are, it is a slip of the keyboard.
     if !paths.is_empty() && !paths.iter().any(|path| path.exists()) {
-        let faults = paths.iter().filter_map(|path| inspect::open(path).err());
-        let diagnostics: Vec<_> = faults.map(|fault| fault.to_diagnostic()).collect();
+        let read_errors = paths.iter().filter_map(|path| inspect::open(path).err());
+        let diagnostics: Vec<_> = read_errors.map(|error| error.to_diagnostic()).collect();
         messages::report(&diagnostics);
-        return Ok(Status::of(&diagnostics));
+        return Ok(CommandStatus::of(&diagnostics));
     }
     if let [path] = &paths[..]
         && is_recording(path)
@@ -49,16 +49,16 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
     }
     if !has_terminal() {
         let help = "in a script, use `fatscope list` or `fatscope link`; see `fatscope --help`";
-        return Err(Stop::usage("the workbench needs a terminal", help));
+        return Err(EarlyExit::usage("the workbench needs a terminal", help));
     }
-    workbench(paths, linking, None, &Interrupt::listen()?)
+    workbench(paths, linking, None, &InterruptListener::listen()?)
 }
 
 fn mistyped_command(word: &Path) -> Option<String> {
     let typed = word
         .to_str()
         .filter(|_| word.extension().is_none() && !word.exists())?;
-    let program = Arguments::command();
+    let program = CliArgs::command();
     let distance = |name: &&str| strsim::damerau_levenshtein(name, typed);
     let names = program.get_subcommands().map(clap::Command::get_name);
     let nearest = names.min_by_key(distance)?;
@@ -71,9 +71,9 @@ pub(super) fn has_terminal() -> bool {
 
 pub(super) fn workbench(
     paths: &[PathBuf],
-    linking: &Linking,
+    linking: &LinkingArgs,
     greeting: Option<String>,
-    interrupt: &Interrupt,
+    interrupt: &InterruptListener,
 ) -> CommandResult {
     let toolkit = linking.tools.choice();
     if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
@@ -90,8 +90,12 @@ pub(super) fn workbench(
     show(start, greeting, interrupt)
 }
 
-pub(super) fn show(start: Start, greeting: Option<String>, interrupt: &Interrupt) -> CommandResult {
+pub(super) fn show(
+    start: Start,
+    greeting: Option<String>,
+    interrupt: &InterruptListener,
+) -> CommandResult {
     tui::run(start, greeting, &interrupt.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
-    Ok(Status::Done)
+    Ok(CommandStatus::Success)
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::iter::zip;
 use std::path::Path;
 
-use super::inspect_args::Report;
+use super::inspect_args::CommonFileArgs;
 use super::messages;
 use super::resolve::resolve;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
-use super::tools::Tools;
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
+use super::tools::ToolArgs;
 use crate::engine::inputs::{InputUse, ResolvedInput, ResolvedInputs};
 use crate::engine::{BuildRequest, CodeRequirements, build_binary};
 use crate::inspect::index::{Index, Name, Request};
@@ -18,7 +18,7 @@ use crate::model::{Arch, Cancel, Cancelled, Code, Diagnostic, Severity, text};
 use crate::toolkit::Choice;
 
 /// Less than this is read before a bar could be seen.
-const WORTH_A_BAR: u64 = 64 << 20;
+const MIN_SIZE_FOR_PROGRESS: u64 = 64 << 20;
 
 /// The index of a file in [`OpenedFiles`], and the index of an entry in that file.
 pub(super) type EntryPosition = (usize, usize);
@@ -33,28 +33,28 @@ pub(super) struct OpenedFiles {
 
 impl OpenedFiles {
     /// Opens each file by itself. `required` says what to make of a source among them.
-    pub fn open(report: &Report, required: CodeRequirements) -> Result<Self, Stop> {
+    pub fn open(common: &CommonFileArgs, required: CodeRequirements) -> Result<Self, EarlyExit> {
         let needs_machine_code = required.machine_code;
         let usage = InputUse::Inspection { needs_machine_code };
-        Self::open_for(report, usage, required)
+        Self::open_for(common, usage, required)
     }
 
     pub fn open_for(
-        report: &Report,
+        common: &CommonFileArgs,
         usage: InputUse,
         required: CodeRequirements,
-    ) -> Result<Self, Stop> {
-        let sources = &report.sources;
+    ) -> Result<Self, EarlyExit> {
+        let sources = &common.sources;
         let mut options = sources.input_options(usage, required.architectures.first().copied());
-        if report.deep {
+        if common.deep {
             options.search = Search::Everywhere;
         }
-        let mut resolved = resolve(&sources.build.files(&report.files), &options)?;
+        let mut resolved = resolve(&sources.build.files(&common.files), &options)?;
         let mut opened = Self::new(&mut resolved);
         let inputs = resolved.groups.into_iter().flatten();
         opened.add(inputs, required, &sources.tools)?;
         if opened.files.is_empty() && resolved.is_link_optional {
-            opened = Self::open_for(report, InputUse::Analysis { may_link: false }, required)?;
+            opened = Self::open_for(common, InputUse::Analysis { may_link: false }, required)?;
             let message = "these files do not link together, so each is analyzed by itself";
             let help = "`fatscope link` says why";
             opened.add_note(Code::NotAnalyzed, message, help);
@@ -82,19 +82,19 @@ impl OpenedFiles {
         &mut self,
         inputs: impl IntoIterator<Item = ResolvedInput>,
         required: CodeRequirements,
-        tools: &Tools,
-    ) -> Result<bool, Stop> {
+        tools: &ToolArgs,
+    ) -> Result<bool, EarlyExit> {
         let mut is_complete = true;
         let mut built = Vec::new();
         for input in inputs {
             let file = match input {
                 ResolvedInput::Binary(Ok(file)) => {
-                    let faults = file.faults.iter().map(Fault::to_diagnostic);
-                    self.diagnostics.extend(faults);
+                    let read_errors = file.faults.iter().map(Fault::to_diagnostic);
+                    self.diagnostics.extend(read_errors);
                     Some(file)
                 }
-                ResolvedInput::Binary(Err(fault)) => {
-                    self.diagnostics.push(fault.to_diagnostic());
+                ResolvedInput::Binary(Err(error)) => {
+                    self.diagnostics.push(error.to_diagnostic());
                     None
                 }
                 // Two sources of one device link stand for the same code.
@@ -116,10 +116,10 @@ impl OpenedFiles {
         path: &Path,
         request: &BuildRequest,
         required: CodeRequirements,
-        tools: &Tools,
-    ) -> Result<Option<CodeFile>, Stop> {
-        let interrupt = Interrupt::listen()?;
-        let toolkit = tools.toolkit_of(&self.toolkit, &interrupt)?;
+        tools: &ToolArgs,
+    ) -> Result<Option<CodeFile>, EarlyExit> {
+        let interrupt = InterruptListener::listen()?;
+        let toolkit = tools.find_toolkit(&self.toolkit, &interrupt)?;
         self.cancel = interrupt.cancel;
         let is_lone_source = request.is_compile() && request.prefers_whole_program;
         if is_lone_source && toolkit.toolchain.compiler().is_err() {
@@ -146,8 +146,8 @@ impl OpenedFiles {
         for (file, entries) in zip(&self.files, chosen) {
             total += entries.iter().map(|&e| file.entries[e].size()).sum::<u64>();
         }
-        let bar =
-            (total > WORTH_A_BAR).then(|| messages::progress_bar(total).with_message("Reading"));
+        let bar = (total > MIN_SIZE_FOR_PROGRESS)
+            .then(|| messages::progress_bar(total).with_message("Reading"));
         work(ParallelScan {
             cancel: &self.cancel,
             advance: &|bytes| bar.iter().for_each(|bar| bar.inc(bytes)),
@@ -160,7 +160,7 @@ impl OpenedFiles {
         select: impl Fn(&CodeFile) -> Vec<usize>,
         depth: Depth,
         prepare: fn(&Name),
-    ) -> Result<Vec<Index>, Stop> {
+    ) -> Result<Vec<Index>, EarlyExit> {
         let chosen: Vec<Vec<usize>> = self.files.iter().map(select).collect();
         let indices: Vec<Index> = self.with_progress(&chosen, |scan| {
             let indices = zip(&self.files, chosen.clone()).map(|(file, entries)| {
@@ -174,9 +174,9 @@ impl OpenedFiles {
             });
             indices.collect::<Result<_, _>>()
         })?;
-        let faults = indices.iter().flat_map(|index| &index.faults);
+        let read_errors = indices.iter().flat_map(|index| &index.faults);
         self.diagnostics
-            .extend(faults.map(|fault| fault.to_diagnostic()));
+            .extend(read_errors.map(|error| error.to_diagnostic()));
         Ok(indices)
     }
 
@@ -185,10 +185,12 @@ impl OpenedFiles {
         &self,
         chosen: &[Vec<usize>],
         name: &str,
-        faults: &mut Vec<Fault>,
+        read_errors: &mut Vec<Fault>,
     ) -> Result<Vec<find::Match>, Cancelled> {
         let files: Vec<_> = zip(&self.files, chosen.to_vec()).collect();
-        self.with_progress(chosen, |scan| find::functions(&files, name, scan, faults))
+        self.with_progress(chosen, |scan| {
+            find::functions(&files, name, scan, read_errors)
+        })
     }
 
     pub fn entry(&self, (file, entry): EntryPosition) -> EntryRef<'_> {
@@ -215,7 +217,7 @@ impl OpenedFiles {
     }
 
     /// That there is no code of this form, or no such function in it.
-    pub fn no_match(
+    pub fn no_match_error(
         &self,
         form: &str,
         architectures: &[Arch],
@@ -245,9 +247,9 @@ impl OpenedFiles {
         diagnostic.note(format!("the input has {}", text::list(present, 16)))
     }
 
-    pub fn conclude(&self) -> CommandResult {
+    pub fn finish(&self) -> CommandResult {
         messages::report(&self.diagnostics);
-        Ok(Status::of(&self.diagnostics))
+        Ok(CommandStatus::of(&self.diagnostics))
     }
 }
 

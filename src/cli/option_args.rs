@@ -17,8 +17,10 @@ impl<const LINKS: bool> OptionArgs<LINKS> {
     }
 
     fn argument(setting: &'static Setting) -> Arg {
-        let is_compilers = COMPILER_OPTIONS.iter().any(|own| own.name == setting.name);
-        let heading = if is_compilers || !LINKS || setting.name == "instantiate" {
+        let is_compiler_option = COMPILER_OPTIONS
+            .iter()
+            .any(|option| option.name == setting.name);
+        let heading = if is_compiler_option || !LINKS || setting.name == "instantiate" {
             "Compiler options"
         } else {
             "Linker options"

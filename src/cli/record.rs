@@ -9,8 +9,8 @@ use anstyle::Style;
 use crossbeam_channel::RecvTimeoutError;
 
 use super::args::RecordArgs;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
 use super::{messages, replay};
 use crate::listing;
 use crate::model::{Code, Diagnostic, text};
@@ -22,8 +22,8 @@ use crate::toolkit::recorder::Recorder;
 use crate::toolkit::{Choice, Toolchain};
 
 /// How often the journal is read while the program runs.
-const PAUSE: Duration = Duration::from_millis(100);
-const MOST_EXPLAINED: usize = 5;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_EXPLAINED: usize = 5;
 
 pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
     let mut unused = (1..)
@@ -37,10 +37,10 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
             let writer = Writer::create(&folder, &program, Some(&journal_of(old)))?;
             (writer, 0, Ok(()))
         }
-        (None, Some((program, words))) => watch(&folder, program, words)?,
+        (None, Some((program, args))) => run_and_record(&folder, program, args)?,
         (None, None) => {
             let message = "there is no program to record";
-            return Err(Stop::usage(message, "name it after --"));
+            return Err(EarlyExit::usage(message, "name it after --"));
         }
     };
     match written.and_then(|()| writer.catch_up(true)) {
@@ -53,24 +53,24 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
     }
     let survey = writer.into_survey();
     match Recording::open(&folder) {
-        Ok(recording) => conclude(&recording, &survey, status, arguments),
+        Ok(recording) => print_summary(&recording, &survey, status, arguments),
         Err(problem) => messages::report(&[problem]),
     }
-    Ok(Status::Program(status))
+    Ok(CommandStatus::Program(status))
 }
 
 /// Runs the program to its end, and writes its jobs meanwhile.
-fn watch(
+fn run_and_record(
     folder: &Path,
     program: &OsString,
-    words: &[OsString],
-) -> Result<(Writer, u8, Result<(), SaveError>), Stop> {
+    args: &[OsString],
+) -> Result<(Writer, u8, Result<(), SaveError>), EarlyExit> {
     let recorder =
         Recorder::install().map_err(|error| Diagnostic::error(Code::Usage, error.to_string()))?;
     let relay = SignalRelay::new()?;
     let name = Path::new(program).file_name().unwrap_or_default();
     let mut writer = Writer::create(folder, &name.to_string_lossy(), None)?;
-    let child = match recorder.start(program, words, &journal_of(folder)) {
+    let child = match recorder.start(program, args, &journal_of(folder)) {
         Ok(child) => child,
         Err(error) => {
             writer.discard();
@@ -78,13 +78,13 @@ fn watch(
             messages::report(&[Diagnostic::error(Code::Usage, message)]);
             let is_missing = error.kind() == io::ErrorKind::NotFound;
             let status = if is_missing { 127 } else { 126 };
-            return Err(Stop::With(Status::Program(status)));
+            return Err(EarlyExit::Reported(CommandStatus::Program(status)));
         }
     };
     let (running, ended) = crossbeam_channel::bounded::<()>(0);
     let (status, written) = thread::scope(|scope| {
         let writing = scope.spawn(|| {
-            while ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+            while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 writer.catch_up(false)?;
             }
             Ok(())
@@ -96,7 +96,7 @@ fn watch(
     Ok((writer, status?, written))
 }
 
-fn conclude(recording: &Recording, survey: &Survey, status: u8, arguments: &RecordArgs) {
+fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: &RecordArgs) {
     let rows = recording.rows();
     let entries = rows.iter().map(|row| &recording.entries[row.entry]);
     // Libraries probe their compiler with sources that may fail.
@@ -105,25 +105,25 @@ fn conclude(recording: &Recording, survey: &Survey, status: u8, arguments: &Reco
         .filter(|entry| entry.set.is_some() && (entry.kind == Kind::Link || status != 0))
         .collect();
     if !failures.is_empty()
-        && let Ok(interrupt) = Interrupt::listen()
+        && let Ok(interrupt) = InterruptListener::listen()
     {
         let tools = &arguments.tools;
-        for entry in &failures[failures.len().saturating_sub(MOST_EXPLAINED)..] {
+        for entry in &failures[failures.len().saturating_sub(MAX_EXPLAINED)..] {
             let path = recording.path(&entry.set).unwrap_or_default();
             let job = format!("{} {}", entry.kind.slug(), entry.status.slug());
             let details = format!(" this {job}: {}\n", path.display());
             messages::status(messages::BAD, "\nfatscope:", details);
-            let own = entry
+            let linker = entry
                 .version
                 .filter(|_| entry.tool == Tool::NvJitLink && arguments.from.is_none())
                 .and_then(|version| survey.linkers.get(&version));
-            let choice = toolkit_for(tools.choice().or_preferring(entry.version), own);
-            let report = tools
-                .toolkit_of(&choice, &interrupt)
+            let choice = toolkit_for(tools.choice().or_preferring(entry.version), linker);
+            let output = tools
+                .find_toolkit(&choice, &interrupt)
                 .map_err(|error| error.to_diagnostic())
-                .and_then(|toolkit| replay::one(&path, toolkit.context()));
-            match report {
-                Ok(report) => messages::report(&report.diagnostics),
+                .and_then(|toolkit| replay::replay_set(&path, toolkit.context()));
+            match output {
+                Ok(output) => messages::report(&output.diagnostics),
                 Err(problem) => messages::report(&[problem]),
             }
         }
@@ -138,40 +138,40 @@ fn conclude(recording: &Recording, survey: &Survey, status: u8, arguments: &Reco
         messages::report(&[warning.note("a full disk or a killed process tears one")]);
     }
     if recording.entries.iter().all(|job| job.kind == Kind::Load) {
-        messages::report(&[why_nothing(recording, survey)]);
+        messages::report(&[explain_empty_recording(recording, survey)]);
     }
     let summary = listing::recording::summary(recording, &rows);
     messages::status(messages::GOOD, "recorded", format!(" {summary}"));
     if !rows.is_empty() {
-        let words = format!(
+        let hint = format!(
             "`fatscope {}` opens it. It holds sources, headers and their paths, but no environment",
             recording.folder.display()
         );
-        messages::status(Style::new(), "  ", words);
+        messages::status(Style::new(), "  ", hint);
     }
 }
 
 /// With no such release installed, the linker that the user's program has just loaded explains it.
-fn toolkit_for(choice: Choice, programs_own: Option<&String>) -> Choice {
+fn toolkit_for(choice: Choice, loaded_linker: Option<&String>) -> Choice {
     let Choice::Preferring(release) = choice else {
         return choice;
     };
     let is_installed = Toolchain::find(&choice)
         .is_ok_and(|found| found.nvjitlink().is_ok_and(|l| l.version == release));
-    let root = programs_own.and_then(|library| Path::new(library).ancestors().nth(2));
+    let root = loaded_linker.and_then(|library| Path::new(library).ancestors().nth(2));
     root.map(|root| Choice::Folder(root.to_owned()))
-        .filter(|own| !is_installed && Toolchain::find(own).is_ok())
+        .filter(|folder| !is_installed && Toolchain::find(folder).is_ok())
         .unwrap_or(choice)
 }
 
-fn why_nothing(recording: &Recording, survey: &Survey) -> Diagnostic {
+fn explain_empty_recording(recording: &Recording, survey: &Survey) -> Diagnostic {
     let warning = Diagnostic::warning(Code::NothingRecorded, "no compile and no link was recorded");
     let caches = "if its cache was warm, point CUPY_CACHE_DIR, TRITON_CACHE_DIR, \
                   TORCHINDUCTOR_CACHE_DIR or NUMBA_CACHE_DIR at an empty folder";
-    let ours = std::env::current_exe().ok();
+    let this_program = std::env::current_exe().ok();
     let mut programs = survey.programs.iter().map(Path::new);
     if let Some(program) =
-        programs.find(|&path| Some(path) != ours.as_deref() && has_static_nvjitlink(path))
+        programs.find(|&path| Some(path) != this_program.as_deref() && has_static_nvjitlink(path))
     {
         let program = program.display();
         let note = format!("{program} has a static nvJitLink built in, whose calls cannot be seen");

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::link_args::Linking;
-use super::result::{CommandResult, Status};
-use super::signals::Interrupt;
-use super::stdout::Out;
+use super::link_args::LinkingArgs;
+use super::result::{CommandResult, CommandStatus};
+use super::signals::InterruptListener;
+use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::engine::inputs::OpenedSet;
 use crate::listing::recording::{summary, table};
@@ -35,17 +35,17 @@ pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
         let folder = recording.folder.display();
         let program = &recording.program;
         let summary = summary(recording, &rows);
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         out.heading(&format!("{folder}: recording of {program}, {summary}"))?;
         let all: Vec<u32> = (0..rows.len() as u32).collect();
         out.table(table(recording, &rows, &all), usize::MAX)?;
         out.finish()?;
     }
     messages::report(&recording.notes);
-    Ok(Status::Done)
+    Ok(CommandStatus::Success)
 }
 
-pub(super) fn browse(recording: Recording, linking: &Linking) -> CommandResult {
+pub(super) fn browse(recording: Recording, linking: &LinkingArgs) -> CommandResult {
     let open = |recording: &Recording, entry: &Entry| {
         let mut start = Start {
             overrides: linking.overrides(),
@@ -67,7 +67,7 @@ pub(super) fn browse(recording: Recording, linking: &Linking) -> CommandResult {
         }
         Ok(start)
     };
-    tui::run_recording(recording, &open, &Interrupt::listen()?.signals)
+    tui::run_recording(recording, &open, &InterruptListener::listen()?.signals)
         .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
-    Ok(Status::Done)
+    Ok(CommandStatus::Success)
 }

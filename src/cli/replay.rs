@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::args::ReplayArgs;
-use super::result::{CommandResult, Status};
-use super::signals::Interrupt;
-use super::stdout::Out;
+use super::result::{CommandResult, CommandStatus};
+use super::signals::InterruptListener;
+use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::engine::{self, BuildOutput, BuildRequest, Replay};
 use crate::listing::Table;
@@ -20,20 +20,20 @@ use crate::recording::Recording;
 use crate::toolkit::Context;
 
 #[derive(Serialize)]
-struct Replayed<'a> {
+struct ReplayedJobJson<'a> {
     set: &'a str,
     kind: &'static str,
     replay: &'static str,
 }
 
-pub(super) fn one(set: &Path, context: Context) -> Result<BuildOutput, Diagnostic> {
+pub(super) fn replay_set(set: &Path, context: Context) -> Result<BuildOutput, Diagnostic> {
     let request = BuildRequest::link(set_file::load(set)?);
     Ok(engine::build(&request, Default::default(), context)?)
 }
 
 pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
     let recording = Recording::open(&arguments.recording)?;
-    let interrupt = Interrupt::listen()?;
+    let interrupt = InterruptListener::listen()?;
     let rows = recording.rows();
     let entries: Vec<_> = rows
         .iter()
@@ -44,39 +44,39 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
     for (entry, _) in &entries {
         if let Entry::Vacant(slot) = toolkits.entry(entry.version) {
             let choice = arguments.tools.choice().or_preferring(entry.version);
-            slot.insert(arguments.tools.toolkit_of(&choice, &interrupt)?);
+            slot.insert(arguments.tools.find_toolkit(&choice, &interrupt)?);
         }
     }
     let bar = messages::progress_bar(entries.len() as u64).with_message("Replaying");
     let results = parallel::map(&entries, |(entry, set)| {
         let path = recording.folder.join(set);
         interrupt.cancel.check().ok()?;
-        let (replay, mut said) = match one(&path, toolkits[&entry.version].context()) {
-            Ok(report) => (report.replay, report.diagnostics),
+        let (replay, mut problems) = match replay_set(&path, toolkits[&entry.version].context()) {
+            Ok(output) => (output.replay, output.diagnostics),
             Err(problem) => (None, vec![problem]),
         };
         bar.inc(1);
-        said.retain(|diagnostic| replay.is_none() || diagnostic.code == Code::ReplayDiffers);
-        for diagnostic in &mut said {
+        problems.retain(|diagnostic| replay.is_none() || diagnostic.code == Code::ReplayDiffers);
+        for diagnostic in &mut problems {
             diagnostic.message = format!("{}: {}", path.display(), diagnostic.message);
         }
-        Some((replay.unwrap_or(Replay::Differs), said))
+        Some((replay.unwrap_or(Replay::Differs), problems))
     });
     drop(bar);
     interrupt.cancel.check()?;
 
-    let (replays, said): (Vec<Replay>, Vec<_>) = results.into_iter().flatten().unzip();
-    let diagnostics = [recording.notes.clone(), said.concat()].concat();
+    let (replays, problems): (Vec<Replay>, Vec<_>) = results.into_iter().flatten().unzip();
+    let diagnostics = [recording.notes.clone(), problems.concat()].concat();
     let rows: Vec<_> = entries.iter().zip(&replays).collect();
     if arguments.json {
-        let jobs = rows.iter().map(|((entry, set), replay)| Replayed {
+        let jobs = rows.iter().map(|((entry, set), replay)| ReplayedJobJson {
             set,
             kind: entry.kind.slug(),
             replay: replay.slug(),
         });
-        json::print_field(&diagnostics, "jobs", json::Streamed(jobs))?;
+        json::print_field(&diagnostics, "jobs", json::StreamedArray(jobs))?;
     } else {
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         let table = Table::new(&rows)
             .text("set", |((_, set), _)| set)
             .text("replay", |(_, replay)| replay.words());
@@ -94,5 +94,5 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
         out.finish()?;
     }
     messages::report(&diagnostics);
-    Ok(Status::of(&diagnostics).fail_if(replays.contains(&Replay::Differs)))
+    Ok(CommandStatus::of(&diagnostics).fail_if(replays.contains(&Replay::Differs)))
 }

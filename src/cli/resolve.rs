@@ -4,13 +4,16 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use super::messages;
-use super::result::Stop;
+use super::result::EarlyExit;
 use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve_inputs};
 use crate::model::text::printable;
 use crate::project::{Review, choice_note};
 
 /// Returns only if the requests may be built. The notes say which build was used, and how.
-pub(super) fn resolve(paths: &[PathBuf], options: &InputOptions) -> Result<ResolvedInputs, Stop> {
+pub(super) fn resolve(
+    paths: &[PathBuf],
+    options: &InputOptions,
+) -> Result<ResolvedInputs, EarlyExit> {
     let is_slow = |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|e| e == "whl");
     let needs_spinner = paths.iter().any(is_slow);
     let spinner =
@@ -23,7 +26,7 @@ pub(super) fn resolve(paths: &[PathBuf], options: &InputOptions) -> Result<Resol
         }
         if chosen.was_found {
             let message = format!("using the build in {}", chosen.project.path.display());
-            let note = choice_note(message).help(WITHOUT_BUILD);
+            let note = choice_note(message).help(NO_PROJECT_HELP);
             resolved.notes.push(note);
         }
         resolved.notes.append(&mut chosen.remarks);
@@ -31,13 +34,13 @@ pub(super) fn resolve(paths: &[PathBuf], options: &InputOptions) -> Result<Resol
     Ok(resolved)
 }
 
-const WITHOUT_BUILD: &str = "--no-project compiles a source by itself, without its build's flags";
+const NO_PROJECT_HELP: &str = "--no-project compiles a source by itself, without its build's flags";
 
-fn ask_for_trust(chosen: &ChosenProject, review: &Review) -> Result<(), Stop> {
+fn ask_for_trust(chosen: &ChosenProject, review: &Review) -> Result<(), EarlyExit> {
     let project = &chosen.project;
     let mut refusal = review.refusal(project);
     if chosen.was_found {
-        refusal = refusal.note(WITHOUT_BUILD);
+        refusal = refusal.note(NO_PROJECT_HELP);
     } else if chosen.file.is_none() && !project.steps.links.is_empty() {
         refusal = refusal
             .note("--built-objects links the build's objects, and runs none of its commands");

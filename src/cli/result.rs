@@ -7,20 +7,20 @@ use crate::store::SaveError;
 use crate::toolkit::ToolError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Status {
-    Done,
-    InputAtFault,
+pub(super) enum CommandStatus {
+    Success,
+    Failure,
     UsageOrMissingTool,
     Interrupted,
     /// That of a program which we ran for the user.
     Program(u8),
 }
 
-impl Status {
+impl CommandStatus {
     pub fn code(self) -> u8 {
         match self {
-            Self::Done => 0,
-            Self::InputAtFault => 1,
+            Self::Success => 0,
+            Self::Failure => 1,
             Self::UsageOrMissingTool => 2,
             Self::Interrupted => 130,
             Self::Program(code) => code,
@@ -30,7 +30,7 @@ impl Status {
     /// Raises a success to exit status 1 if `has_failed` is true.
     pub fn fail_if(self, has_failed: bool) -> Self {
         match self {
-            Self::Done if has_failed => Self::InputAtFault,
+            Self::Success if has_failed => Self::Failure,
             status => status,
         }
     }
@@ -45,55 +45,55 @@ impl Status {
             | Code::UntrustedProject
             | Code::NoGpu
             | Code::CannotWrite => Self::UsageOrMissingTool,
-            _ => Self::InputAtFault,
+            _ => Self::Failure,
         });
-        statuses.max().unwrap_or(Self::Done)
+        statuses.max().unwrap_or(Self::Success)
     }
 }
 
 /// Why a command ends before it has a result to print.
-pub(super) enum Stop {
+pub(super) enum EarlyExit {
     Problem(Box<Diagnostic>),
     /// Whoever reads our output has seen enough.
     ClosedPipe,
     Interrupted,
     /// All has been said.
-    With(Status),
+    Reported(CommandStatus),
 }
 
-pub(super) type CommandResult = Result<Status, Stop>;
+pub(super) type CommandResult = Result<CommandStatus, EarlyExit>;
 
-impl Stop {
+impl EarlyExit {
     pub fn usage(message: impl Into<String>, help: &str) -> Self {
         Diagnostic::error(Code::Usage, message).help(help).into()
     }
 }
 
-impl From<Diagnostic> for Stop {
+impl From<Diagnostic> for EarlyExit {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Problem(Box::new(diagnostic))
     }
 }
 
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        fault.to_diagnostic().into()
+impl From<Fault> for EarlyExit {
+    fn from(error: Fault) -> Self {
+        error.to_diagnostic().into()
     }
 }
 
-impl From<ProjectError> for Stop {
+impl From<ProjectError> for EarlyExit {
     fn from(error: ProjectError) -> Self {
         Diagnostic::from(error).into()
     }
 }
 
-impl From<Cancelled> for Stop {
+impl From<Cancelled> for EarlyExit {
     fn from(_: Cancelled) -> Self {
         Self::Interrupted
     }
 }
 
-impl From<ToolError> for Stop {
+impl From<ToolError> for EarlyExit {
     fn from(error: ToolError) -> Self {
         match error {
             ToolError::Cancelled(_) => Self::Interrupted,
@@ -102,14 +102,14 @@ impl From<ToolError> for Stop {
     }
 }
 
-impl From<SaveError> for Stop {
+impl From<SaveError> for EarlyExit {
     fn from(error: SaveError) -> Self {
         error.to_diagnostic().into()
     }
 }
 
 /// For errors in writing to standard output.
-impl From<std::io::Error> for Stop {
+impl From<std::io::Error> for EarlyExit {
     fn from(error: std::io::Error) -> Self {
         if error.kind() == std::io::ErrorKind::BrokenPipe {
             return Self::ClosedPipe;

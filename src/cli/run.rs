@@ -4,9 +4,9 @@ use std::io;
 
 use super::json::run::body;
 use super::link_args::RunArgs;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
-use super::stdout::{self, Out};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
+use super::stdout::{self, BufferedStdout};
 use super::{json, link, messages};
 use crate::engine::launch::{self, Kernel, Ran};
 use crate::engine::{environment, inputs};
@@ -15,18 +15,18 @@ use crate::model::{Diagnostic, LaunchShape, name, text};
 use crate::project::LinkSet;
 
 /// Values shown of each buffer, without `--all`.
-const SAMPLE: usize = 256;
+const MAX_VALUES: usize = 256;
 
 pub(super) fn run(arguments: &RunArgs) -> CommandResult {
     if arguments.linking.architectures().len() > 1 {
         let message = "a kernel runs on one architecture";
-        return Err(Stop::usage(message, "give one --arch, or none"));
+        return Err(EarlyExit::usage(message, "give one --arch, or none"));
     }
     let mut kernel = None;
     let mut diagnostics = Vec::new();
-    let ran = match attempt(arguments, &mut kernel, &mut diagnostics) {
+    let ran = match link_and_launch(arguments, &mut kernel, &mut diagnostics) {
         Ok(ran) => ran,
-        Err(Stop::Problem(problem)) => {
+        Err(EarlyExit::Problem(problem)) => {
             diagnostics.push(*problem);
             Ran::default()
         }
@@ -44,10 +44,17 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
 
     if arguments.json {
         json::print(&diagnostics, body(&ran, kernel.as_ref(), gpu))?;
-        return Ok(Status::of(&diagnostics));
+        return Ok(CommandStatus::of(&diagnostics));
     }
-    messages::code(ran.printed.as_bytes())?;
-    print_buffers(&ran, if arguments.all { usize::MAX } else { SAMPLE })?;
+    messages::print_code(ran.printed.as_bytes())?;
+    print_buffers(
+        &ran,
+        if arguments.all {
+            usize::MAX
+        } else {
+            MAX_VALUES
+        },
+    )?;
     messages::report(&diagnostics);
     if let (Some(time), Some(kernel), Some(gpu)) = (ran.time, kernel, gpu) {
         let name = name::shorten(&name::without_parameters(&kernel.function.name), 60);
@@ -55,33 +62,33 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
         let details = format!(" {name} · {} · {gpu} · {millis:.3} ms", kernel.arch);
         messages::status(messages::GOOD, "ran", details);
     }
-    Ok(Status::of(&diagnostics))
+    Ok(CommandStatus::of(&diagnostics))
 }
 
-fn attempt(
+fn link_and_launch(
     arguments: &RunArgs,
     found: &mut Option<Kernel>,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Result<Ran, Stop> {
+) -> Result<Ran, EarlyExit> {
     let (resolved, request) = arguments.linking.resolve(&arguments.inputs)?;
     diagnostics.extend(resolved.notes);
     let tools = &arguments.linking.tools;
-    let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
+    let toolkit = tools.find_toolkit(&resolved.toolkit, &InterruptListener::listen()?)?;
     let wanted = arguments.kernel.as_deref();
     let context = toolkit.context();
-    let kernel = if let Some(file) = finished_binary(&request.set) {
-        if let Some(fault) = file.faults.first() {
-            return Err(fault.to_diagnostic().into());
+    let kernel = if let Some(file) = linked_binary(&request.set) {
+        if let Some(error) = file.faults.first() {
+            return Err(error.to_diagnostic().into());
         }
         let gpu = environment::find_driver()?.gpu.arch;
         Kernel::in_file(&file, wanted, request.set.arch.unwrap_or(gpu), context)
     } else {
-        let report = link::with_progress(&request, &toolkit)?;
-        diagnostics.extend(report.diagnostics.iter().cloned());
-        let Some(product) = &report.product else {
+        let output = link::build_with_spinner(&request, &toolkit)?;
+        diagnostics.extend(output.diagnostics.iter().cloned());
+        let Some(product) = &output.product else {
             return Ok(Ran::default());
         };
-        Kernel::in_link(&report, product, wanted, context)
+        Kernel::in_link(&output, product, wanted, context)
     };
     toolkit.limits.cancel.check()?;
     let shape = LaunchShape {
@@ -97,7 +104,7 @@ fn attempt(
 }
 
 /// The only input, if it has been linked already.
-fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
+fn linked_binary(set: &LinkSet) -> Option<CodeFile> {
     let input = set.only_input()?;
     let path = match input.held {
         Some(_) => "-".as_ref(),
@@ -107,21 +114,21 @@ fn finished_binary(set: &LinkSet) -> Option<CodeFile> {
     (!file.entries.is_empty() && !file.is_linkable()).then_some(file)
 }
 
-fn print_buffers(ran: &Ran, most: usize) -> io::Result<()> {
-    let mut out = Out::new();
-    for (place, buffer) in &ran.buffers {
-        out.heading(&format!("argument {place}: {buffer}"))?;
-        let mut values = buffer.values().take(most);
+fn print_buffers(ran: &Ran, max_values: usize) -> io::Result<()> {
+    let mut out = BufferedStdout::new();
+    for (index, buffer) in &ran.buffers {
+        out.heading(&format!("argument {index}: {buffer}"))?;
+        let mut values = buffer.values().take(max_values);
         let width = values.clone().map(|value| value.len()).max().unwrap_or(0) + 2;
         let digits = buffer.len().to_string().len();
         let room = stdout::name_width(digits + 4).min(100);
         let per_row = 1 << (room / width).clamp(1, 16).ilog2();
-        for first in (0..buffer.len().min(most)).step_by(per_row) {
+        for first in (0..buffer.len().min(max_values)).step_by(per_row) {
             let cells = values.by_ref().take(per_row);
             let row: String = cells.map(|value| format!("{value:>width$}")).collect();
             out.plain(&format!("  {first:>digits$}:{row}"))?;
         }
-        if let rest @ 1.. = buffer.len().saturating_sub(most) {
+        if let rest @ 1.. = buffer.len().saturating_sub(max_values) {
             let hint = format!("  and {} more; --all prints them", text::number(rest));
             out.line(messages::FAINT, &hint)?;
         }

@@ -4,8 +4,8 @@ use anstyle::Style;
 
 use super::args::SetupArgs;
 use super::messages::{self, confirm};
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
 use crate::model::{Code, Diagnostic};
 use crate::toolkit::install::{self, InstallError, Installation, Progress};
 use crate::toolkit::packages::{self, Release};
@@ -13,23 +13,26 @@ use crate::toolkit::packages::{self, Release};
 pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
     let help = "for another release, install it yourself and use --toolkit DIR";
     let release = packages::release(arguments.cuda.as_deref())
-        .map_err(|error| Stop::usage(error.to_string(), help))?;
+        .map_err(|error| EarlyExit::usage(error.to_string(), help))?;
     let existing = Installation::of(release)?;
     if existing.is_complete() {
         let place = format!(" is installed already, in {}", existing.folder.display());
         messages::status(messages::GOOD, &format!("CUDA {}", release.version), place);
-        return Ok(Status::Done);
+        return Ok(CommandStatus::Success);
     }
-    let Some(installation) = offer(release, arguments.yes)? else {
+    let Some(installation) = ask_to_install(release, arguments.yes)? else {
         let help = "answer y, or pass --yes, to install";
-        return Err(Stop::usage("nothing was installed", help));
+        return Err(EarlyExit::usage("nothing was installed", help));
     };
-    install(&installation, &Interrupt::listen()?)?;
-    Ok(Status::Done)
+    install(&installation, &InterruptListener::listen()?)?;
+    Ok(CommandStatus::Success)
 }
 
 /// Says what would be installed, and asks. `None` if the answer is no.
-pub(super) fn offer(release: &'static Release, yes: bool) -> Result<Option<Installation>, Stop> {
+pub(super) fn ask_to_install(
+    release: &'static Release,
+    yes: bool,
+) -> Result<Option<Installation>, EarlyExit> {
     let installation = Installation::of(release)?;
     let installer = install::installer_name().ok_or(InstallError::NoInstaller)?;
     let download = release.download_mb;
@@ -54,7 +57,10 @@ pub(super) fn offer(release: &'static Release, yes: bool) -> Result<Option<Insta
     Ok((yes || confirm("\nAccept the licence and install? [y/N] ")).then_some(installation))
 }
 
-pub(super) fn install(installation: &Installation, interrupt: &Interrupt) -> Result<(), Stop> {
+pub(super) fn install(
+    installation: &Installation,
+    interrupt: &InterruptListener,
+) -> Result<(), EarlyExit> {
     let total = installation.total_bytes();
     let bar = messages::progress_bar(total).with_message("Installing");
     if bar.is_hidden() {
@@ -80,15 +86,15 @@ pub(super) fn install(installation: &Installation, interrupt: &Interrupt) -> Res
     Ok(())
 }
 
-impl From<InstallError> for Stop {
+impl From<InstallError> for EarlyExit {
     fn from(error: InstallError) -> Self {
         let help = match error {
             InstallError::Tool(error) => return error.into(),
             InstallError::NoInstaller => "install Python with pip, or uv, and run this again",
             _ => "nothing was left half installed, so it is safe to run this again",
         };
-        let words = error.to_string();
-        let mut lines = words.lines().map(str::to_owned);
+        let message = error.to_string();
+        let mut lines = message.lines().map(str::to_owned);
         let mut diagnostic = Diagnostic::error(Code::MissingTool, lines.next().unwrap_or_default());
         diagnostic.notes.extend(lines);
         diagnostic.help(help).into()

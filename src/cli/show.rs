@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::thread;
 
 use super::inspect_args::ShowArgs;
-use super::json::show::Shown;
-use super::json::{self, Placed};
+use super::json::show::CodeJson;
+use super::json::{self, InEntryJson};
 use super::messages;
 use super::opened_files::{self, EntryPosition, OpenedFiles};
-use super::result::{CommandResult, Stop};
-use super::signals::Interrupt;
+use super::result::{CommandResult, EarlyExit};
+use super::signals::InterruptListener;
 use crate::engine::analysis::SourceTexts;
 use crate::engine::{CodeRequirements, DeviceCode};
 use crate::inspect::find::Match;
@@ -19,13 +19,13 @@ use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, name, text};
 use crate::toolkit::{Context, Toolchain};
 
 /// Candidates listed for a name that several functions answer to.
-const MOST_CANDIDATES: usize = 30;
+const MAX_CANDIDATES: usize = 30;
 
 pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     // Looking for toolkits takes as long as opening a large library, so the two overlap.
-    let tools = &arguments.report.sources.tools;
-    let filtered = arguments.filter.need();
-    let need = CodeRequirements {
+    let tools = &arguments.common.sources.tools;
+    let filtered = arguments.filter.requirements();
+    let required = CodeRequirements {
         one_is_enough: arguments.filter.entry.is_empty(),
         ptx: arguments.ptx || filtered.ptx,
         machine_code: !arguments.ptx && !filtered.ptx,
@@ -34,7 +34,10 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     };
     let (opened, toolchain) = thread::scope(|scope| {
         let finding = scope.spawn(|| Toolchain::find(&tools.choice()));
-        (OpenedFiles::open(&arguments.report, need), finding.join())
+        (
+            OpenedFiles::open(&arguments.common, required),
+            finding.join(),
+        )
     });
     let mut opened = opened?;
     let toolchain = match toolchain {
@@ -44,14 +47,14 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     if opened.files.is_empty() {
         return finish(&opened, Vec::new(), arguments);
     }
-    let interrupt = Interrupt::listen()?;
+    let interrupt = InterruptListener::listen()?;
     opened.cancel = interrupt.cancel.clone();
     let limits = interrupt.limits(tools.timeout);
 
     let context = Context::quiet(&toolchain, &limits);
-    let mut faults = Vec::new();
-    let (function, places) = locate(&opened, arguments, &toolchain, &mut faults)?;
-    let mut problems: Vec<Diagnostic> = faults.iter().map(Fault::to_diagnostic).collect();
+    let mut read_errors = Vec::new();
+    let (function, places) = locate(&opened, arguments, &toolchain, &mut read_errors)?;
+    let mut problems: Vec<Diagnostic> = read_errors.iter().map(Fault::to_diagnostic).collect();
     let function = function.as_deref();
     let mut shown = Vec::new();
     let mut without_ptx = 0;
@@ -72,13 +75,15 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
             code(entry, function, context)
         };
         match text {
-            Ok(text) if arguments.report.json => shown.push((place, text)),
+            Ok(text) if arguments.common.json => shown.push((place, text)),
             Ok(text) if entry.file.kind.is_bare_code() && places.len() == 1 => {
-                messages::code(text.as_bytes())?
+                messages::print_code(text.as_bytes())?
             }
             Ok(text) => {
                 let heading = format!("// {} of {}\n", entry.label(), entry.file.path.display());
-                messages::code((text::printable_lines(&heading).into_owned() + &text).as_bytes())?;
+                messages::print_code(
+                    (text::printable_lines(&heading).into_owned() + &text).as_bytes(),
+                )?;
             }
             Err(problem) if !problems.contains(&problem) => problems.push(problem),
             Err(_) => {}
@@ -86,7 +91,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
         limits.cancel.check()?;
     }
     if without_ptx == places.len() {
-        let problem = opened.no_match("PTX", &arguments.filter.arch, None);
+        let problem = opened.no_match_error("PTX", &arguments.filter.arch, None);
         problems.push(problem.note("a cubin keeps its PTX only if it is built with -lineinfo"));
     }
     opened.diagnostics.extend(problems);
@@ -96,22 +101,26 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
             CodeKind::Sass if !arguments.ptx => CodeKind::Sass,
             _ => CodeKind::Ptx,
         };
-        let item = Shown {
+        let item = CodeJson {
             function,
             kind: kind.slug(),
             arch: entry.arch,
             text,
         };
-        Placed::new(item, entry)
+        InEntryJson::new(item, entry)
     });
     finish(&opened, placed.collect(), arguments)
 }
 
-fn finish(opened: &OpenedFiles, code: Vec<Placed<Shown>>, arguments: &ShowArgs) -> CommandResult {
-    if arguments.report.json {
+fn finish(
+    opened: &OpenedFiles,
+    code: Vec<InEntryJson<CodeJson>>,
+    arguments: &ShowArgs,
+) -> CommandResult {
+    if arguments.common.json {
         json::print_field(&opened.diagnostics, "code", code)?;
     }
-    opened.conclude()
+    opened.finish()
 }
 
 fn code(entry: EntryRef, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
@@ -133,7 +142,7 @@ fn with_source(
         sources.keep_to_the_users(routine);
     }
     let mut instructions = routines.iter().flat_map(|routine| &routine.instructions);
-    if instructions.all(|own| own.places.is_empty())
+    if instructions.all(|instruction| instruction.places.is_empty())
         && notes.iter().all(|note| note.code != Code::NoSourceLines)
     {
         let message = "this code records no source lines";
@@ -149,8 +158,8 @@ fn locate(
     opened: &OpenedFiles,
     arguments: &ShowArgs,
     toolchain: &Toolchain,
-    faults: &mut Vec<Fault>,
-) -> Result<(Option<String>, Vec<EntryPosition>), Stop> {
+    read_errors: &mut Vec<Fault>,
+) -> Result<(Option<String>, Vec<EntryPosition>), EarlyExit> {
     let kinds: &[CodeKind] = match (arguments.ptx, arguments.sass || arguments.source) {
         (true, _) => &[CodeKind::Ptx, CodeKind::LtoIr, CodeKind::Sass],
         (_, true) => &[CodeKind::Sass],
@@ -179,13 +188,13 @@ fn locate(
             Some(wanted) if kind == CodeKind::LtoIr && all.len() == 1 => {
                 return Ok((Some(wanted.clone()), all));
             }
-            Some(wanted) => match &opened.find_functions(&chosen, wanted, faults)?[..] {
+            Some(wanted) => match &opened.find_functions(&chosen, wanted, read_errors)?[..] {
                 [] => {}
                 [only] => {
-                    let place = newest(opened, only, kind, named);
+                    let place = newest_entry(opened, only, kind, named);
                     return Ok((Some(only.name.mangled.to_string()), vec![place]));
                 }
-                several => return Err(ambiguous(opened, wanted, several).into()),
+                several => return Err(ambiguous_name_error(opened, wanted, several).into()),
             },
         }
     }
@@ -194,9 +203,9 @@ fn locate(
     } else {
         kinds[0].to_string()
     };
-    let problem = match faults.first() {
-        Some(fault) => fault.to_diagnostic(),
-        None => opened.no_match(&form, &filter.arch, arguments.function.as_deref()),
+    let problem = match read_errors.first() {
+        Some(error) => error.to_diagnostic(),
+        None => opened.no_match_error(&form, &filter.arch, arguments.function.as_deref()),
     };
     Err(problem.into())
 }
@@ -207,7 +216,7 @@ fn architectures(opened: &OpenedFiles, candidate: &Match) -> BTreeSet<Arch> {
 }
 
 /// Says so if there were other architectures to choose from.
-fn newest(
+fn newest_entry(
     opened: &OpenedFiles,
     candidate: &Match,
     kind: CodeKind,
@@ -225,17 +234,17 @@ fn newest(
     candidate.places[place.unwrap_or(0)]
 }
 
-fn ambiguous(opened: &OpenedFiles, wanted: &str, candidates: &[Match]) -> Diagnostic {
+fn ambiguous_name_error(opened: &OpenedFiles, wanted: &str, candidates: &[Match]) -> Diagnostic {
     let count = text::count(candidates.len(), "function");
     let mut diagnostic =
         Diagnostic::error(Code::AmbiguousName, format!("{count} match `{wanted}`"));
-    for candidate in candidates.iter().take(MOST_CANDIDATES) {
+    for candidate in candidates.iter().take(MAX_CANDIDATES) {
         let readable = name::shorten(candidate.name.readable(), 200);
         let archs = text::list(architectures(opened, candidate), 3);
         let mangled = &candidate.name.mangled;
         diagnostic = diagnostic.note(format!("{readable}  [{archs}]  {mangled}"));
     }
-    if let hidden @ 1.. = candidates.len().saturating_sub(MOST_CANDIDATES) {
+    if let hidden @ 1.. = candidates.len().saturating_sub(MAX_CANDIDATES) {
         diagnostic = diagnostic.note(format!("and {} more", text::number(hidden)));
     }
     diagnostic.help("add words to the name, or give one of the mangled names")

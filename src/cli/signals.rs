@@ -10,15 +10,15 @@ use crate::platform::{Stop, signal};
 use crate::toolkit::Limits;
 
 /// After this we end whatever the cost, for example in a write to a pipe that nobody reads.
-const GRACE: Duration = Duration::from_secs(5);
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 /// From now on these signals cancel work, so that children are killed and scratch files removed.
-pub(super) struct Interrupt {
+pub(super) struct InterruptListener {
     pub cancel: Cancel,
     pub signals: Receiver<Stop>,
 }
 
-impl Interrupt {
+impl InterruptListener {
     pub fn listen() -> std::io::Result<Self> {
         let (sender, signals) = crossbeam_channel::unbounded();
         let cancel = Cancel::default();
@@ -29,10 +29,10 @@ impl Interrupt {
             let _ = sender.send(stop);
             // The Ctrl-C of an editor that we started reaches us too: only a quick second counts.
             if stop != Stop::Interrupt {
-                thread::sleep(GRACE);
+                thread::sleep(GRACE_PERIOD);
             } else if last_interrupt
                 .replace(Instant::now())
-                .is_none_or(|last| last.elapsed() > GRACE)
+                .is_none_or(|last| last.elapsed() > GRACE_PERIOD)
             {
                 return;
             }

@@ -2,10 +2,10 @@
 
 use super::inspect_args::SizeArgs;
 use super::json;
-use super::json::size::{File, Identical, Part, Repeated};
+use super::json::size::{FileSizeJson, IdenticalEntriesJson, RepeatedKernelJson, SizeGroupJson};
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
-use super::stdout::{self, Out};
+use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
 use crate::inspect::index::Index;
 use crate::inspect::repeats::{self, Repeat, Twins};
@@ -24,7 +24,7 @@ const DEFAULT_AXES: [Axis; 5] = [
 ];
 
 pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
-    let mut opened = OpenedFiles::open(&arguments.report, CodeRequirements::default())?;
+    let mut opened = OpenedFiles::open(&arguments.common, CodeRequirements::default())?;
     let axes = if arguments.by.is_empty() {
         &DEFAULT_AXES[..]
     } else {
@@ -39,17 +39,17 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
 
     let files = opened.files.iter().zip(&indices);
     let reports = files.map(|(file, index)| SizeReport::new(file, index, axes, arguments.top));
-    if arguments.report.json {
+    if arguments.common.json {
         let files: Vec<_> = reports.map(SizeReport::into_json).collect();
         json::print_field(&opened.diagnostics, "files", files)?;
     } else {
-        let mut out = Out::new();
+        let mut out = BufferedStdout::new();
         for report in reports {
             report.print(&mut out, arguments)?;
         }
         out.finish()?;
     }
-    opened.conclude()
+    opened.finish()
 }
 
 struct SizeReport<'a> {
@@ -90,26 +90,26 @@ impl<'a> SizeReport<'a> {
         }
     }
 
-    fn into_json(self) -> File<'a> {
+    fn into_json(self) -> FileSizeJson<'a> {
         let by = self.groups.into_iter().map(|(axis, groups)| {
-            let parts = groups.into_iter().map(|group| Part {
+            let parts = groups.into_iter().map(|group| SizeGroupJson {
                 name: group.label,
                 stored: group.stored,
                 unpacked: group.unpacked,
             });
             (axis.slug(), parts.collect())
         });
-        let identical = self.identical.iter().map(|twins| Identical {
-            entries: twins.entries.iter().map(|entry| entry + 1).collect(),
-            wasted: twins.wasted,
+        let identical = self.identical.iter().map(|group| IdenticalEntriesJson {
+            entries: group.entries.iter().map(|entry| entry + 1).collect(),
+            wasted: group.wasted,
         });
-        let repeated = self.repeated.iter().map(|repeat| Repeated {
+        let repeated = self.repeated.iter().map(|repeat| RepeatedKernelJson {
             name: self.index.name(repeat.name).mangled.to_string(),
             demangled: self.index.name(repeat.name).readable().to_owned(),
             copies: repeat.copies,
             wasted: repeat.wasted,
         });
-        File {
+        FileSizeJson {
             path: json::path(&self.file.path),
             size: size::total(self.file),
             unpacked: self.unpacked,
@@ -119,7 +119,7 @@ impl<'a> SizeReport<'a> {
         }
     }
 
-    fn print(&self, out: &mut Out, arguments: &SizeArgs) -> std::io::Result<()> {
+    fn print(&self, out: &mut BufferedStdout, arguments: &SizeArgs) -> std::io::Result<()> {
         let Self { file, index, .. } = self;
         let identical = &self.identical;
         let repeated = &self.repeated;
@@ -137,7 +137,7 @@ impl<'a> SizeReport<'a> {
             out.plain("")?;
             out.table(table, width)?;
         }
-        let most = match arguments.top {
+        let max_rows = match arguments.top {
             0 => usize::MAX,
             top => top.min(5),
         };
@@ -146,7 +146,7 @@ impl<'a> SizeReport<'a> {
             let wasted = text::size(repeated.iter().map(|repeat| repeat.wasted).sum());
             let title =
                 format!("Repeated kernels: one copy each of {kernels} would save about {wasted}");
-            let table = Table::new(&repeated[..most.min(repeated.len())])
+            let table = Table::new(&repeated[..max_rows.min(repeated.len())])
                 .number("wasted", |repeat| text::size(repeat.wasted))
                 .number("copies", |repeat| repeat.copies)
                 .name("kernel", |repeat, width| {
@@ -157,15 +157,15 @@ impl<'a> SizeReport<'a> {
             out.table(table, width)?;
         }
         if !identical.is_empty() {
-            let copies = text::number(identical.iter().map(|twins| twins.entries.len() - 1).sum());
-            let wasted = text::size(identical.iter().map(|twins| twins.wasted).sum());
+            let copies = text::number(identical.iter().map(|group| group.entries.len() - 1).sum());
+            let wasted = text::size(identical.iter().map(|group| group.wasted).sum());
             let title = format!("Identical entries: {copies} could go, and save {wasted}");
-            let table = Table::new(&identical[..most.min(identical.len())])
-                .number("wasted", |twins| text::size(twins.wasted))
-                .text("kind", |twins| file.entries[twins.entries[0]].kind)
-                .text("arch", |twins| file.entries[twins.entries[0]].arch)
-                .text("entries", |twins| {
-                    text::list(twins.entries.iter().map(|at| format!("#{}", at + 1)), 6)
+            let table = Table::new(&identical[..max_rows.min(identical.len())])
+                .number("wasted", |group| text::size(group.wasted))
+                .text("kind", |group| file.entries[group.entries[0]].kind)
+                .text("arch", |group| file.entries[group.entries[0]].arch)
+                .text("entries", |group| {
+                    text::list(group.entries.iter().map(|at| format!("#{}", at + 1)), 6)
                 });
             out.plain("")?;
             out.heading(&title)?;

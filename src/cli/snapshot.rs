@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::analysis_args::SnapshotArgs;
 use super::opened_files::OpenedFiles;
-use super::result::{CommandResult, Status};
-use super::signals::Interrupt;
+use super::result::{CommandResult, CommandStatus};
+use super::signals::InterruptListener;
 use super::{json, messages};
 use crate::engine::CodeRequirements;
 use crate::engine::compare::{Snapshot, Wish};
@@ -16,36 +16,36 @@ use crate::store;
 
 pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
     // As `diff` takes a source.
-    let need = CodeRequirements {
+    let required = CodeRequirements {
         architectures: arguments.arch.as_slice(),
         ptx: true,
         machine_code: true,
         ..CodeRequirements::default()
     };
-    let mut opened = OpenedFiles::open(&arguments.report, need)?;
+    let mut opened = OpenedFiles::open(&arguments.common, required)?;
     store::check_output(&arguments.output)?;
     let file = CodeFile::joined(std::mem::take(&mut opened.files));
     let mut functions = None;
     // A baseline that lacks a damaged part would pass what it should not.
-    if Status::of(&opened.diagnostics) == Status::Done {
+    if CommandStatus::of(&opened.diagnostics) == CommandStatus::Success {
         let message = "there is no device code to take a snapshot of";
         let file = file.ok_or_else(|| Diagnostic::error(Code::NoMatch, message))?;
-        let tools = &arguments.report.sources.tools;
-        let toolkit = tools.toolkit_of(&opened.toolkit, &Interrupt::listen()?)?;
-        let wish = Wish {
+        let tools = &arguments.common.sources.tools;
+        let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
+        let filter = Wish {
             arch: arguments.arch,
             kind: None,
         };
         let snapshot = messages::with_stages(&toolkit, |context| {
-            Snapshot::of(Arc::new(file), wish, context)
+            Snapshot::of(Arc::new(file), filter, context)
         })??;
-        match inputs::is_dash(&arguments.output) && !arguments.report.json {
-            true => messages::code(snapshot.to_text().as_bytes())?,
+        match inputs::is_dash(&arguments.output) && !arguments.common.json {
+            true => messages::print_code(snapshot.to_text().as_bytes())?,
             false => store::save(&arguments.output, snapshot.to_text().as_bytes())?,
         }
         functions = Some(snapshot.function_count());
     }
-    if arguments.report.json {
+    if arguments.common.json {
         json::print_field(&opened.diagnostics, "functions", functions)?;
     } else if let Some(count) = functions {
         let count = text::count(count, "function");
@@ -54,5 +54,5 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
             format!(" {count} to {path}, counting each once for every kind and architecture");
         messages::status(messages::GOOD, "wrote", details);
     }
-    opened.conclude()
+    opened.finish()
 }

@@ -14,12 +14,12 @@ const ROWS_PER_TASK: usize = 128;
 const TASKS_AT_ONCE: usize = 64;
 
 /// Buffered standard output.
-pub(super) struct Out {
+pub(super) struct BufferedStdout {
     writer: BufWriter<io::Stdout>,
     has_colour: bool,
 }
 
-impl Out {
+impl BufferedStdout {
     pub fn new() -> Self {
         Self {
             writer: BufWriter::with_capacity(64 << 10, io::stdout()),
@@ -97,9 +97,9 @@ impl Out {
 
 /// How wide a name may be in a table whose other columns take `others`.
 pub(super) fn name_width(others: usize) -> usize {
-    const IN_A_PIPE: usize = 160;
+    const PIPE_WIDTH: usize = 160;
     let Some((columns, _)) = terminal_size::terminal_size_of(io::stdout()) else {
-        return IN_A_PIPE;
+        return PIPE_WIDTH;
     };
     usize::from(columns.0).saturating_sub(others).max(40)
 }

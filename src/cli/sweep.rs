@@ -1,11 +1,11 @@
 //! `fatscope sweep`.
 
 use super::analysis_args::SweepArgs;
-use super::json::analyze::Row;
+use super::json::analyze::VariantJson;
 use super::resolve::resolve;
-use super::result::{CommandResult, Status, Stop};
-use super::signals::Interrupt;
-use super::stdout::{self, Out};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
+use super::signals::InterruptListener;
+use super::stdout::{self, BufferedStdout};
 use super::{json, messages};
 use crate::engine::DeviceCode;
 use crate::engine::analysis::Launch;
@@ -15,21 +15,21 @@ use crate::listing::{self, Page};
 use crate::model::{Code, Diagnostic, Severity};
 
 pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
-    let sources = &arguments.report.sources;
+    let sources = &arguments.common.sources;
     let options = sources.input_options(InputUse::Analysis { may_link: true }, arguments.arch);
-    let resolved = resolve(&sources.build.files(&arguments.report.files), &options)?;
-    if let Some(ResolvedInput::Binary(Err(fault))) = resolved.groups.iter().flatten().next() {
-        return Err(fault.to_diagnostic().into());
+    let resolved = resolve(&sources.build.files(&arguments.common.files), &options)?;
+    if let Some(ResolvedInput::Binary(Err(error))) = resolved.groups.iter().flatten().next() {
+        return Err(error.to_diagnostic().into());
     }
     let base = resolved.only_request().ok_or_else(|| {
-        Stop::usage(
+        EarlyExit::usage(
             "a sweep builds one source, or one link",
             "finished code cannot vary: compare two binaries with `fatscope diff`",
         )
     })?;
     let mut diagnostics = resolved.notes.clone();
     let tools = &sources.tools;
-    let toolkit = tools.toolkit_of(&resolved.toolkit, &Interrupt::listen()?)?;
+    let toolkit = tools.find_toolkit(&resolved.toolkit, &InterruptListener::listen()?)?;
     let function = arguments.function.as_deref();
     let variants = messages::with_stages(&toolkit, |context| {
         sweep::sweep(base, &arguments.vary, function, context)
@@ -50,9 +50,11 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
             .push(Diagnostic::new(Severity::Note, Code::OptionNotApplied, message).help(help));
     }
     let launch = Launch::from(&arguments.launch);
-    if arguments.report.json {
-        let rows = variants.iter().map(|variant| Row::new(variant, launch));
-        json::print_field(&diagnostics, "variants", json::Streamed(rows))?;
+    if arguments.common.json {
+        let rows = variants
+            .iter()
+            .map(|variant| VariantJson::new(variant, launch));
+        json::print_field(&diagnostics, "variants", json::StreamedArray(rows))?;
     } else {
         let mut page = Page::new(stdout::name_width(0));
         listing::analysis::sweep(&mut page, &variants, launch, None);
@@ -64,17 +66,17 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
             page.heading(&format!("{old} against {new}"));
             listing::diff::of_link(&mut page, &comparison, &shown);
         }
-        Out::page(page)?;
+        BufferedStdout::page(page)?;
     }
     messages::report(&diagnostics);
-    Ok(Status::of(&diagnostics))
+    Ok(CommandStatus::of(&diagnostics))
 }
 
-fn row(variants: &[Variant], index: usize) -> Result<&Built, Stop> {
+fn row(variants: &[Variant], index: usize) -> Result<&Built, EarlyExit> {
     let Some(variant) = variants.get(index) else {
         let message = format!("the sweep has no row {}", index + 1);
         let help = format!("its rows are 1 to {}", variants.len());
-        return Err(Stop::usage(message, &help));
+        return Err(EarlyExit::usage(message, &help));
     };
     Ok(variant.outcome.as_ref().map_err(Diagnostic::clone)?)
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use super::signals::Interrupt;
+use super::signals::InterruptListener;
 use crate::api::Toolkit;
 use crate::toolkit::{Choice, ToolError, Toolchain};
 
 #[derive(Args)]
-pub(super) struct Tools {
+pub(super) struct ToolArgs {
     /// The toolkit's folder or version, or `none` [default: the one with the newest linker]
     #[arg(
         long,
@@ -26,12 +26,16 @@ pub(super) struct Tools {
     pub timeout: Duration,
 }
 
-impl Tools {
+impl ToolArgs {
     pub fn choice(&self) -> Choice {
         self.toolkit.clone().unwrap_or_default()
     }
 
-    pub fn toolkit_of(&self, choice: &Choice, interrupt: &Interrupt) -> Result<Toolkit, ToolError> {
+    pub fn find_toolkit(
+        &self,
+        choice: &Choice,
+        interrupt: &InterruptListener,
+    ) -> Result<Toolkit, ToolError> {
         Ok(Toolkit {
             toolchain: Arc::new(Toolchain::find(choice)?),
             limits: interrupt.limits(self.timeout),

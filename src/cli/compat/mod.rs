@@ -3,8 +3,8 @@
 mod text;
 
 use super::inspect_args::CompatArgs;
-use super::json::compat::{CompatJson, KernelJson, Summary};
-use super::json::{self, Streamed};
+use super::json::compat::{CompatJson, FileCoverageJson, KernelJson};
+use super::json::{self, StreamedArray};
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use crate::engine::compat::{self, GpuCheck};
@@ -13,7 +13,7 @@ use crate::inspect::Depth;
 use crate::inspect::coverage::{Coverage, Hosts};
 
 pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
-    let (gpus, local) = match &arguments.arch[..] {
+    let (gpus, driver) = match &arguments.arch[..] {
         [] => {
             let help = "name the GPU to check with --arch";
             let driver =
@@ -22,12 +22,12 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
         }
         named => (named.to_vec(), None),
     };
-    let need = CodeRequirements {
+    let required = CodeRequirements {
         architectures: &arguments.arch,
         whole_fatbin: true,
         ..CodeRequirements::default()
     };
-    let mut opened = OpenedFiles::open(&arguments.report, need)?;
+    let mut opened = OpenedFiles::open(&arguments.common, required)?;
     let indices = opened.index(opened_files::all_entries, Depth::Loading, |_| {})?;
     let files = std::mem::take(&mut opened.files);
     let mut checks = Vec::new();
@@ -40,24 +40,24 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
             coverage: Coverage::of(file, index, &hosts, 0..file.entries.len(), gpu),
         }));
     }
-    let diagnostics = compat::diagnose(&checks, gpus.len(), local);
+    let diagnostics = compat::diagnose(&checks, gpus.len(), driver);
     opened.diagnostics.extend(diagnostics);
     let first_gpu = checks.iter().step_by(gpus.len());
     opened.note_opaque_entries(first_gpu.map(|check| check.coverage.opaque_entries).sum());
 
-    if arguments.report.json {
+    if arguments.common.json {
         let kernels = checks.iter().flat_map(|check| {
             let kernels = check.coverage.kernels.iter();
             kernels.map(|kernel| KernelJson::new(check, kernel))
         });
         let body = CompatJson {
             compatible: !opened.has_errors(),
-            files: checks.iter().map(Summary::new).collect(),
-            kernels: Streamed(kernels),
+            files: checks.iter().map(FileCoverageJson::new).collect(),
+            kernels: StreamedArray(kernels),
         };
         json::print(&opened.diagnostics, body)?;
     } else {
         text::print(&checks, gpus.len(), arguments.all)?;
     }
-    opened.conclude()
+    opened.finish()
 }

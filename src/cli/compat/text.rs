@@ -4,44 +4,44 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use crate::cli::messages::{BAD, FAINT, STRONG};
-use crate::cli::stdout::{self, Out};
+use crate::cli::stdout::{self, BufferedStdout};
 use crate::engine::compat::GpuCheck;
 use crate::inspect::coverage::{Runs, Tally, driver_in_words};
 use crate::listing::{Table, table};
 use crate::model::text;
 
 /// Kernels listed per status, without `--all`.
-const SAMPLE: usize = 10;
+const MAX_KERNELS: usize = 10;
 
 /// `checks` has each file for each of `gpus` GPUs.
-pub(super) fn print(checks: &[GpuCheck], gpus: usize, all: bool) -> io::Result<()> {
-    let mut out = Out::new();
-    if gpus > 1 || checks.iter().any(|check| !check.libraries().is_empty()) {
-        matrix(&mut out, checks, gpus)?;
+pub(super) fn print(checks: &[GpuCheck], gpu_count: usize, all: bool) -> io::Result<()> {
+    let mut out = BufferedStdout::new();
+    if gpu_count > 1 || checks.iter().any(|check| !check.libraries().is_empty()) {
+        print_matrix(&mut out, checks, gpu_count)?;
     }
     for check in checks {
-        kernels(&mut out, check, all)?;
+        print_kernels(&mut out, check, all)?;
     }
     out.finish()
 }
 
-fn matrix(out: &mut Out, checks: &[GpuCheck], gpus: usize) -> io::Result<()> {
+fn print_matrix(out: &mut BufferedStdout, checks: &[GpuCheck], gpu_count: usize) -> io::Result<()> {
     let mut rows: Vec<(String, Vec<Tally>)> = Vec::new();
-    for file in checks.chunks(gpus) {
+    for file in checks.chunks(gpu_count) {
         let tallies = file.iter().map(|check| check.coverage.tally());
         rows.push((file[0].file.path.display().to_string(), tallies.collect()));
         let libraries: Vec<_> = file.iter().map(GpuCheck::libraries).collect();
         for name in BTreeSet::from_iter(libraries.iter().flat_map(BTreeMap::keys)) {
             let tallies = libraries
                 .iter()
-                .map(|own| own.get(name).copied().unwrap_or_default());
+                .map(|tallies| tallies.get(name).copied().unwrap_or_default());
             rows.push((format!("  {name}"), tallies.collect()));
         }
     }
     let mut table = Table::new(&rows).text("", |(name, _)| name);
-    for (gpu, check) in checks.iter().take(gpus).enumerate() {
+    for (gpu, check) in checks.iter().take(gpu_count).enumerate() {
         table = table.text(check.gpu.to_string(), move |(_, tallies)| {
-            cell(&tallies[gpu])
+            worst_status(&tallies[gpu])
         });
     }
     out.table(table, 0)?;
@@ -49,19 +49,19 @@ fn matrix(out: &mut Out, checks: &[GpuCheck], gpus: usize) -> io::Result<()> {
 }
 
 /// The worst that can be said.
-fn cell(tally: &Tally) -> String {
-    let some = |count: usize, words: &str| match count == tally.total() {
-        true => words.to_owned(),
-        false => format!("{} {words}", text::number(count)),
+fn worst_status(tally: &Tally) -> String {
+    let describe = |count: usize, label: &str| match count == tally.total() {
+        true => label.to_owned(),
+        false => format!("{} {label}", text::number(count)),
     };
     if tally.total() == 0 {
         "-".to_owned()
     } else if tally.none > 0 {
-        some(tally.none, "no code")
+        describe(tally.none, "no code")
     } else if tally.unknown > 0 {
-        some(tally.unknown, "unknown")
+        describe(tally.unknown, "unknown")
     } else if tally.jit > 0 {
-        some(tally.jit, "JIT")
+        describe(tally.jit, "JIT")
     } else if tally.stubs > 0 {
         format!("SASS, {}", text::count(tally.stubs, "stub"))
     } else {
@@ -69,7 +69,7 @@ fn cell(tally: &Tally) -> String {
     }
 }
 
-fn kernels(out: &mut Out, check: &GpuCheck, all: bool) -> io::Result<()> {
+fn print_kernels(out: &mut BufferedStdout, check: &GpuCheck, all: bool) -> io::Result<()> {
     let tally = check.coverage.tally();
     let kernels = &check.coverage.kernels;
     let path = check.file.path.display();
@@ -83,9 +83,9 @@ fn kernels(out: &mut Out, check: &GpuCheck, all: bool) -> io::Result<()> {
     let mut start = 0;
     for group in kernels.chunk_by(|a, b| (a.runs, a.stub.is_some()) == (b.runs, b.stub.is_some())) {
         let count = match (group[0].runs, group[0].stub) {
-            _ if all || kernels.len() <= SAMPLE => group.len(),
+            _ if all || kernels.len() <= MAX_KERNELS => group.len(),
             (Runs::Sass, None) => 0,
-            _ => group.len().min(SAMPLE),
+            _ => group.len().min(MAX_KERNELS),
         };
         shown.extend(start..start + count as u32);
         start += group.len() as u32;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Function, Placed};
+use super::{FunctionJson, InEntryJson};
 use crate::code::{Mix, Place};
 use crate::engine::analysis::{Launch, Study};
 use crate::engine::sweep::Variant;
@@ -12,22 +12,22 @@ use crate::engine::sweep::Variant;
 #[derive(Serialize)]
 pub(in crate::cli) struct AnalyzeJson<'a> {
     counts: &'static str,
-    functions: Vec<Placed<'a, Analyzed<'a>>>,
+    functions: Vec<InEntryJson<'a, AnalysisJson<'a>>>,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Row<'a> {
+pub(in crate::cli) struct VariantJson<'a> {
     settings: BTreeMap<&'a str, &'a str>,
     error: Option<String>,
-    functions: Vec<Analyzed<'a>>,
+    functions: Vec<AnalysisJson<'a>>,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Analyzed<'a> {
+pub(in crate::cli) struct AnalysisJson<'a> {
     #[serde(flatten)]
-    function: Function<'a>,
+    function: FunctionJson<'a>,
     #[serde(flatten)]
-    mix: Counts<'a>,
+    mix: InstructionCounts<'a>,
     local_accesses: Option<usize>,
     peak_live: Option<Peak<'a>>,
     loops: Vec<Loop<'a>>,
@@ -37,14 +37,14 @@ pub(in crate::cli) struct Analyzed<'a> {
 }
 
 #[derive(Serialize)]
-struct Counts<'a> {
+struct InstructionCounts<'a> {
     instructions: usize,
     opcodes: &'a BTreeMap<String, usize>,
     classes: BTreeMap<&'static str, usize>,
 }
 
 #[derive(Serialize)]
-struct At<'a> {
+struct SourcePosition<'a> {
     file: Option<&'a str>,
     line: Option<usize>,
 }
@@ -54,7 +54,7 @@ struct Peak<'a> {
     registers: u16,
     offset: u32,
     #[serde(flatten)]
-    at: At<'a>,
+    at: SourcePosition<'a>,
 }
 
 #[derive(Serialize)]
@@ -62,17 +62,17 @@ struct Loop<'a> {
     depth: usize,
     offset: u32,
     #[serde(flatten)]
-    mix: Counts<'a>,
+    mix: InstructionCounts<'a>,
     spill_bytes: Option<u32>,
     slow_path: bool,
     #[serde(flatten)]
-    at: At<'a>,
+    at: SourcePosition<'a>,
 }
 
 #[derive(Serialize)]
 struct Line<'a> {
     #[serde(flatten)]
-    at: At<'a>,
+    at: SourcePosition<'a>,
     instructions: usize,
     spill_bytes: Option<u32>,
     instructions_with_inlined: usize,
@@ -91,7 +91,7 @@ struct Occupancy {
 }
 
 impl<'a> AnalyzeJson<'a> {
-    pub fn new(functions: Vec<Placed<'a, Analyzed<'a>>>) -> Self {
+    pub fn new(functions: Vec<InEntryJson<'a, AnalysisJson<'a>>>) -> Self {
         Self {
             counts: "static",
             functions,
@@ -99,20 +99,22 @@ impl<'a> AnalyzeJson<'a> {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> VariantJson<'a> {
     pub fn new(variant: &'a Variant, launch: Launch) -> Self {
         let settings = variant.settings.iter();
         let error = variant.outcome.as_ref().err();
-        let studies = variant.outcome.iter().flat_map(|built| &built.studies);
+        let analyses = variant.outcome.iter().flat_map(|built| &built.studies);
         Self {
             settings: settings.map(|value| (&*value.name, &*value.text)).collect(),
             error: error.map(|problem| problem.placed_message()),
-            functions: studies.map(|study| Analyzed::new(study, launch)).collect(),
+            functions: analyses
+                .map(|analysis| AnalysisJson::new(analysis, launch))
+                .collect(),
         }
     }
 }
 
-impl<'a> From<&'a Mix> for Counts<'a> {
+impl<'a> From<&'a Mix> for InstructionCounts<'a> {
     fn from(mix: &'a Mix) -> Self {
         let classes = mix.by_class().into_iter();
         Self {
@@ -123,7 +125,7 @@ impl<'a> From<&'a Mix> for Counts<'a> {
     }
 }
 
-impl<'a> From<Option<&'a Place>> for At<'a> {
+impl<'a> From<Option<&'a Place>> for SourcePosition<'a> {
     fn from(place: Option<&'a Place>) -> Self {
         Self {
             file: place.map(|place| &*place.file),
@@ -132,29 +134,29 @@ impl<'a> From<Option<&'a Place>> for At<'a> {
     }
 }
 
-impl<'a> Analyzed<'a> {
-    pub fn new(study: &'a Study, launch: Launch) -> Self {
-        let profile = &study.profile;
-        let if_told = |bytes| study.tells_spills.then_some(bytes);
-        let loops = profile.loops.iter().map(|cycle| Loop {
-            depth: cycle.depth,
-            offset: cycle.offset,
-            mix: (&cycle.mix).into(),
-            spill_bytes: if_told(cycle.mix.spill_stores + cycle.mix.spill_loads),
-            slow_path: cycle.is_cold,
-            at: cycle.place.as_ref().into(),
+impl<'a> AnalysisJson<'a> {
+    pub fn new(analysis: &'a Study, launch: Launch) -> Self {
+        let profile = &analysis.profile;
+        let if_known = |bytes| analysis.tells_spills.then_some(bytes);
+        let loops = profile.loops.iter().map(|code_loop| Loop {
+            depth: code_loop.depth,
+            offset: code_loop.offset,
+            mix: (&code_loop.mix).into(),
+            spill_bytes: if_known(code_loop.mix.spill_stores + code_loop.mix.spill_loads),
+            slow_path: code_loop.is_cold,
+            at: code_loop.place.as_ref().into(),
         });
         let lines = profile.lines.iter().map(|(place, line)| Line {
             at: Some(place).into(),
             instructions: line.own.instructions,
-            spill_bytes: if_told(line.own.spill_bytes),
+            spill_bytes: if_known(line.own.spill_bytes),
             instructions_with_inlined: line.whole.instructions,
-            spill_bytes_with_inlined: if_told(line.whole.spill_bytes),
+            spill_bytes_with_inlined: if_known(line.whole.spill_bytes),
         });
         Self {
-            function: Function::linked(&study.function, study.arch),
+            function: FunctionJson::linked(&analysis.function, analysis.arch),
             mix: (&profile.mix).into(),
-            local_accesses: study
+            local_accesses: analysis
                 .tells_spills
                 .then(|| profile.mix.other_local_accesses()),
             peak_live: profile.peak.as_ref().map(|peak| Peak {
@@ -163,16 +165,18 @@ impl<'a> Analyzed<'a> {
                 at: peak.place.as_ref().into(),
             }),
             loops: loops.collect(),
-            hottest_loop: profile.hottest_loop().map(|cycle| cycle.mix.instructions),
+            hottest_loop: profile
+                .hottest_loop()
+                .map(|code_loop| code_loop.mix.instructions),
             lines: lines.collect(),
-            occupancy: study.occupancy(launch).map(|own| Occupancy {
-                block: own.block,
-                blocks: own.blocks,
-                warps: own.warps,
-                max_warps: own.most_warps,
-                limited_by: own.limited_by,
-                registers_to_gain: own.registers_to_gain,
-                shared_to_gain: own.shared_to_gain,
+            occupancy: analysis.occupancy(launch).map(|occupancy| Occupancy {
+                block: occupancy.block,
+                blocks: occupancy.blocks,
+                warps: occupancy.warps,
+                max_warps: occupancy.most_warps,
+                limited_by: occupancy.limited_by,
+                registers_to_gain: occupancy.registers_to_gain,
+                shared_to_gain: occupancy.shared_to_gain,
             }),
         }
     }

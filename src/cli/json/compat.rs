@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::Placed;
+use super::InEntryJson;
 use crate::engine::compat::GpuCheck;
 use crate::inspect::coverage::{Kernel, Runs, Tally};
 use crate::model::{Arch, Stub, Version, driver_for_cuda};
@@ -12,12 +12,12 @@ use crate::model::{Arch, Stub, Version, driver_for_cuda};
 #[derive(Serialize)]
 pub(in crate::cli) struct CompatJson<'a, K> {
     pub compatible: bool,
-    pub files: Vec<Summary<'a>>,
+    pub files: Vec<FileCoverageJson<'a>>,
     pub kernels: K,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Summary<'a> {
+pub(in crate::cli) struct FileCoverageJson<'a> {
     path: Cow<'a, str>,
     gpu: Arch,
     #[serde(flatten)]
@@ -74,7 +74,7 @@ pub(in crate::cli) struct KernelJson<'a> {
     needs_driver: Option<u32>,
 }
 
-impl<'a> Summary<'a> {
+impl<'a> FileCoverageJson<'a> {
     pub fn new(check: &GpuCheck<'a>) -> Self {
         let tallies = check.libraries().into_iter();
         let libraries = tallies.map(|(member, tally)| Library {
@@ -91,7 +91,7 @@ impl<'a> Summary<'a> {
 }
 
 impl<'a> KernelJson<'a> {
-    pub fn new(check: &GpuCheck<'a>, kernel: &'a Kernel) -> Placed<'a, Self> {
+    pub fn new(check: &GpuCheck<'a>, kernel: &'a Kernel) -> InEntryJson<'a, Self> {
         let name = kernel.name(check.index);
         let entry = check.file.entry(kernel.entry);
         let item = Self {
@@ -109,6 +109,6 @@ impl<'a> KernelJson<'a> {
             needs_cuda: kernel.needs_cuda,
             needs_driver: kernel.needs_cuda.and_then(driver_for_cuda),
         };
-        Placed::new(item, entry)
+        InEntryJson::new(item, entry)
     }
 }

@@ -16,5 +16,5 @@ pub(in crate::cli) struct CompileJson<'a> {
     pub ptx: Option<String>,
     pub log: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub build: Option<json::Build>,
+    pub build: Option<json::BuildJson>,
 }

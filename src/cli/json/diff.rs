@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Figures;
+use super::MetricsJson;
 use crate::engine::compare::{Change, Comparison, Status};
 use crate::model::{Arch, CodeKind, name};
 
@@ -15,11 +15,11 @@ pub(in crate::cli) struct DiffJson<'a> {
     only_new: Vec<Form>,
     functions: Vec<Function<'a>>,
     variables: Vec<Row<'a>>,
-    pub rules: Vec<Verdict>,
+    pub rules: Vec<RuleJson>,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Verdict {
+pub(in crate::cli) struct RuleJson {
     pub rule: String,
     pub breaches: usize,
 }
@@ -57,8 +57,8 @@ struct Function<'a> {
     lines_added: usize,
     lines_removed: usize,
     aligned: bool,
-    old: Figures,
-    new: Figures,
+    old: MetricsJson,
+    new: MetricsJson,
 }
 
 impl<'a> From<&'a Comparison> for DiffJson<'a> {
@@ -103,7 +103,7 @@ impl<'a> From<&'a Change> for Row<'a> {
 
 impl<'a> From<&'a Change> for Function<'a> {
     fn from(change: &'a Change) -> Self {
-        let [old, new] = change.figures().map(Figures);
+        let [old, new] = change.figures().map(MetricsJson);
         let (lines_added, lines_removed) = change.lines_at_most();
         Self {
             row: change.into(),

@@ -9,7 +9,7 @@ use crate::store::CacheUse;
 
 #[derive(Serialize)]
 pub(in crate::cli) struct DoctorJson<'a> {
-    pub toolkits: Vec<Found<'a>>,
+    pub toolkits: Vec<ToolkitJson<'a>>,
     pub driver: Option<DriverJson>,
     pub gpus: Vec<GpuJson>,
     pub cache: CacheUse,
@@ -31,15 +31,15 @@ pub(in crate::cli) struct GpuJson {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Found<'a> {
+pub(in crate::cli) struct ToolkitJson<'a> {
     pub root: Cow<'a, str>,
     pub found_by: String,
     pub in_use: bool,
-    pub parts: Vec<Part<'a>>,
+    pub parts: Vec<ComponentJson<'a>>,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Part<'a> {
+pub(in crate::cli) struct ComponentJson<'a> {
     pub name: &'static str,
     pub version: Option<Version>,
     pub path: Option<Cow<'a, str>>,

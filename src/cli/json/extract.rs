@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::model::Arch;
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Written {
+pub(in crate::cli) struct ExtractedJson {
     pub path: String,
     pub kind: &'static str,
     pub arch: Arch,

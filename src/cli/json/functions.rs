@@ -12,7 +12,7 @@ pub(in crate::cli) struct FunctionsJson<F, V> {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Variable<'a> {
+pub(in crate::cli) struct VariableJson<'a> {
     pub name: &'a str,
     pub demangled: &'a str,
     pub defined: bool,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::model::Arch;
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Match<'a> {
+pub(in crate::cli) struct GrepMatchJson<'a> {
     pub name: &'a str,
     pub demangled: String,
     pub arch: Arch,

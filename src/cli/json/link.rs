@@ -28,12 +28,12 @@ struct Target<'a> {
     lto: bool,
     linker: Linker<'a>,
     ptx: Option<&'a str>,
-    functions: Vec<json::Function<'a>>,
+    functions: Vec<json::FunctionJson<'a>>,
     kept_calls: Vec<KeptCall<'a>>,
     log: &'a str,
     elapsed_ms: u128,
     #[serde(skip_serializing_if = "Option::is_none")]
-    build: Option<json::Build>,
+    build: Option<json::BuildJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
     replay: Option<&'static str>,
 }
@@ -54,43 +54,43 @@ struct KeptCall<'a> {
 }
 
 impl<'a> LinkJson<'a> {
-    pub fn new(reports: &[&'a BuildOutput], sass: Option<Cow<'a, str>>) -> Self {
-        let linked = reports.iter().all(|report| report.is_successful());
-        let several = reports.iter().filter(|_| reports.len() > 1);
+    pub fn new(outputs: &[&'a BuildOutput], sass: Option<Cow<'a, str>>) -> Self {
+        let linked = outputs.iter().all(|output| output.is_successful());
+        let several = outputs.iter().filter(|_| outputs.len() > 1);
         Self {
             first: Target {
                 linked,
-                ..reports[0].into()
+                ..outputs[0].into()
             },
             sass,
-            targets: several.map(|&report| report.into()).collect(),
+            targets: several.map(|&output| output.into()).collect(),
         }
     }
 }
 
 impl<'a> From<&'a BuildOutput> for Target<'a> {
-    fn from(report: &'a BuildOutput) -> Self {
-        let product = report.product.as_deref();
+    fn from(output: &'a BuildOutput) -> Self {
+        let product = output.product.as_deref();
         let functions = product.iter().flat_map(|product| &product.functions);
         Self {
-            linked: report.is_successful(),
-            arch: report.arch,
-            arch_reason: report.arch_reason.as_deref(),
-            lto: report.is_lto(),
+            linked: output.is_successful(),
+            arch: output.arch,
+            arch_reason: output.arch_reason.as_deref(),
+            lto: output.is_lto(),
             linker: Linker {
-                name: report.tool.name,
-                version: report.tool.library.version,
-                path: json::path(&report.tool.library.path),
+                name: output.tool.name,
+                version: output.tool.library.version,
+                path: json::path(&output.tool.library.path),
             },
             ptx: product.and_then(|product| product.ptx.as_deref()),
             functions: functions
-                .map(|function| json::Function::linked(function, report.arch))
+                .map(|function| json::FunctionJson::linked(function, output.arch))
                 .collect(),
-            kept_calls: report.kept_calls.iter().map(KeptCall::from).collect(),
-            log: &report.log,
-            elapsed_ms: report.elapsed.as_millis(),
-            replay: report.replay.map(Replay::slug),
-            build: json::Build::of(report),
+            kept_calls: output.kept_calls.iter().map(KeptCall::from).collect(),
+            log: &output.log,
+            elapsed_ms: output.elapsed.as_millis(),
+            replay: output.replay.map(Replay::slug),
+            build: json::BuildJson::of(output),
         }
     }
 }

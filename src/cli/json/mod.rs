@@ -40,7 +40,7 @@ struct Envelope<'a, T> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Nothing {}
+pub(super) struct EmptyJson {}
 
 /// One object on one line.
 pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> io::Result<()> {
@@ -81,9 +81,9 @@ fn escape_for_terminal(json: &str) -> String {
 }
 
 /// An array that is written as its items are made.
-pub(super) struct Streamed<I>(pub I);
+pub(super) struct StreamedArray<I>(pub I);
 
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for StreamedArray<I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.clone())
     }
@@ -133,7 +133,7 @@ impl<'a> From<&'a model::Diagnostic> for Diagnostic<'a> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Entry<'a> {
+pub(super) struct EntryJson<'a> {
     index: usize,
     kind: &'static str,
     arch: Arch,
@@ -152,7 +152,7 @@ pub(super) struct Entry<'a> {
     offset: u64,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> EntryJson<'a> {
     pub fn new(entry: EntryRef<'a>, relocatable: Option<bool>) -> Self {
         let unless_empty = |text: &'a str| Some(text).filter(|text| !text.is_empty());
         Self {
@@ -177,7 +177,7 @@ impl<'a> Entry<'a> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Function<'a> {
+pub(super) struct FunctionJson<'a> {
     name: &'a str,
     demangled: Cow<'a, str>,
     kernel: bool,
@@ -185,11 +185,11 @@ pub(super) struct Function<'a> {
     kind: &'static str,
     arch: Arch,
     #[serde(flatten)]
-    figures: Figures,
+    metrics: MetricsJson,
     largest_block: Option<u32>,
 }
 
-impl<'a> Function<'a> {
+impl<'a> FunctionJson<'a> {
     pub fn linked(function: &'a model::Function, arch: Arch) -> Self {
         let name = &function.name;
         let demangled = name::demangle(name).into();
@@ -215,15 +215,15 @@ impl<'a> Function<'a> {
             linkage: linkage.slug(),
             kind: kind.slug(),
             arch,
-            figures: Figures(*resources),
+            metrics: MetricsJson(*resources),
             largest_block: occupancy::largest_block(resources).filter(|_| kernel),
         }
     }
 }
 
-pub(super) struct Figures(pub Resources);
+pub(super) struct MetricsJson(pub Resources);
 
-impl Serialize for Figures {
+impl Serialize for MetricsJson {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(METRICS.iter().map(|m| (m.key, (m.of)(&self.0))))
     }
@@ -231,7 +231,7 @@ impl Serialize for Figures {
 
 /// Something that lies in an entry, with where that is.
 #[derive(Serialize)]
-pub(super) struct Placed<'a, T> {
+pub(super) struct InEntryJson<'a, T> {
     #[serde(flatten)]
     item: T,
     file: Cow<'a, str>,
@@ -239,7 +239,7 @@ pub(super) struct Placed<'a, T> {
     entry: usize,
 }
 
-impl<'a, T> Placed<'a, T> {
+impl<'a, T> InEntryJson<'a, T> {
     pub fn new(item: T, entry: EntryRef<'a>) -> Self {
         Self {
             item,
@@ -252,7 +252,7 @@ impl<'a, T> Placed<'a, T> {
 
 /// How a result stands to the build that it is from.
 #[derive(Serialize)]
-pub(super) struct Build {
+pub(super) struct BuildJson {
     mode: &'static str,
     object: Option<String>,
     comparison: Option<&'static str>,
@@ -266,7 +266,7 @@ struct NotApplied {
     reason: &'static str,
 }
 
-impl Build {
+impl BuildJson {
     /// Returns `None` if the code is not from a build.
     pub fn of(output: &BuildOutput) -> Option<Self> {
         output.request.set.commands().next()?;

@@ -14,12 +14,12 @@ pub(in crate::cli) struct RunJson<'a, V> {
     pub arch: Option<Arch>,
     pub gpu: Option<&'a str>,
     pub time_ms: Option<f64>,
-    pub buffers: Vec<Buffer<V>>,
+    pub buffers: Vec<BufferJson<V>>,
     pub printed: &'a str,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Buffer<V> {
+pub(in crate::cli) struct BufferJson<V> {
     pub argument: usize,
     r#type: String,
     pub values: V,
@@ -32,10 +32,10 @@ pub(in crate::cli) fn body<'a>(
 ) -> RunJson<'a, impl Serialize> {
     // JSON has no number for NaN and the infinities, which stay text.
     let value = |text: String| text.parse().unwrap_or(Value::String(text));
-    let buffer = |(place, buffer): &'a (usize, Argument)| Buffer {
-        argument: *place,
+    let buffer = |(index, buffer): &'a (usize, Argument)| BufferJson {
+        argument: *index,
         r#type: buffer.scalar.to_string(),
-        values: json::Streamed(buffer.values().map(value)),
+        values: json::StreamedArray(buffer.values().map(value)),
     };
     RunJson {
         ran: ran.time.is_some(),
@@ -55,7 +55,7 @@ mod tests {
     /// Here, because the recorded commands of `tests/suite/released` have no GPU.
     #[test]
     fn the_released_fields_are_kept() {
-        let buffers = vec![Buffer {
+        let buffers = vec![BufferJson {
             argument: 1,
             r#type: "i32".to_owned(),
             values: [7],

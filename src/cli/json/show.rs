@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::model::Arch;
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Shown<'a> {
+pub(in crate::cli) struct CodeJson<'a> {
     pub function: Option<&'a str>,
     pub kind: &'static str,
     pub arch: Arch,

@@ -6,17 +6,17 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub(in crate::cli) struct File<'a> {
+pub(in crate::cli) struct FileSizeJson<'a> {
     pub path: Cow<'a, str>,
     pub size: u64,
     pub unpacked: u64,
-    pub by: BTreeMap<&'static str, Vec<Part>>,
-    pub identical: Vec<Identical>,
-    pub repeated: Vec<Repeated>,
+    pub by: BTreeMap<&'static str, Vec<SizeGroupJson>>,
+    pub identical: Vec<IdenticalEntriesJson>,
+    pub repeated: Vec<RepeatedKernelJson>,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Repeated {
+pub(in crate::cli) struct RepeatedKernelJson {
     pub name: String,
     pub demangled: String,
     pub copies: usize,
@@ -24,14 +24,14 @@ pub(in crate::cli) struct Repeated {
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Part {
+pub(in crate::cli) struct SizeGroupJson {
     pub name: String,
     pub stored: u64,
     pub unpacked: u64,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct Identical {
+pub(in crate::cli) struct IdenticalEntriesJson {
     pub entries: Vec<usize>,
     pub wasted: u64,
 }

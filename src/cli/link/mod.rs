@@ -10,14 +10,14 @@ pub(super) use output_request::OutputRequest;
 
 use super::link_args::LinkArgs;
 use super::messages;
-use super::result::{CommandResult, Stop};
-use super::signals::Interrupt;
+use super::result::{CommandResult, EarlyExit};
+use super::signals::InterruptListener;
 use crate::api::Toolkit;
 use crate::engine::{self, BuildOutput, BuildRequest, Emit, inputs};
 use crate::store;
 
 /// Extensions that promise something which no link makes.
-const FOREIGN_EXTENSIONS: [&str; 12] = [
+const UNSUPPORTED_EXTENSIONS: [&str; 12] = [
     "o", "obj", "a", "lib", "so", "dll", "exe", "cu", "cuh", "h", "cpp", "toml",
 ];
 
@@ -28,42 +28,42 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
     if let Some(file) = request.file {
         store::check_output(file)?;
     }
-    let interrupt = Interrupt::listen()?;
+    let interrupt = InterruptListener::listen()?;
     let tools = &arguments.linking.tools;
-    let toolkit = tools.toolkit_of(&resolved.toolkit, &interrupt)?;
+    let toolkit = tools.find_toolkit(&resolved.toolkit, &interrupt)?;
     if !build.is_compile() && build.set.recorded.is_none() {
         toolkit.toolchain.linker(build.set.backend)?;
     }
     if arguments.watch {
         watch::watch((resolved, build), arguments, &toolkit, &request, &interrupt)
     } else {
-        once(&build, &toolkit, &request)
+        link_once(&build, &toolkit, &request)
     }
 }
 
-fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, Stop> {
+fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, EarlyExit> {
     let destination = arguments.output.as_deref();
     let file = destination.filter(|path| !inputs::is_dash(path));
-    let asked = arguments.emit.or_else(|| Emit::for_path(file?));
+    let requested = arguments.emit.or_else(|| Emit::for_path(file?));
     if let Some(file) = file {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-        if asked.is_none() && FOREIGN_EXTENSIONS.iter().any(|kind| extension == *kind) {
+        if requested.is_none() && UNSUPPORTED_EXTENSIONS.iter().any(|kind| extension == *kind) {
             let name = file.display();
             let message = format!("{name} is not named like anything that a link makes");
             let help = "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say \
                         what to write with --emit";
-            return Err(Stop::usage(message, help));
+            return Err(EarlyExit::usage(message, help));
         }
     }
     let architectures = arguments.linking.architectures();
-    let further: Vec<_> = architectures.into_iter().skip(1).collect();
-    let emit = match asked {
-        _ if further.is_empty() => Some(asked.unwrap_or(Emit::Ptx)),
-        Some(Emit::Fatbin) => asked,
+    let other_archs: Vec<_> = architectures.into_iter().skip(1).collect();
+    let emit = match requested {
+        _ if other_archs.is_empty() => Some(requested.unwrap_or(Emit::Ptx)),
+        Some(Emit::Fatbin) => requested,
         None if file.is_none() => None,
         _ => {
             let message = "only a fatbin holds several architectures";
-            return Err(Stop::usage(
+            return Err(EarlyExit::usage(
                 message,
                 "add --emit fatbin, or give one --arch",
             ));
@@ -73,7 +73,7 @@ fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, Stop> {
     Ok(OutputRequest {
         emit,
         file,
-        further,
+        other_archs,
         json: arguments.json,
         deny_warnings: arguments.deny_warnings,
         bug_report: arguments.bug_report.as_deref(),
@@ -86,9 +86,9 @@ pub(super) fn check_destination(
     emit: Option<Emit>,
     file: Option<&Path>,
     is_stdout_taken: bool,
-) -> Result<(), Stop> {
+) -> Result<(), EarlyExit> {
     match emit.filter(|emit| !emit.is_text() && file.is_none()) {
-        Some(emit) if is_stdout_taken || io::stdout().is_terminal() => Err(Stop::usage(
+        Some(emit) if is_stdout_taken || io::stdout().is_terminal() => Err(EarlyExit::usage(
             format!("the {} is binary, and has nowhere to go", emit.extension()),
             "name a file for it with -o",
         )),
@@ -96,19 +96,19 @@ pub(super) fn check_destination(
     }
 }
 
-pub(super) fn once(
+pub(super) fn link_once(
     build: &BuildRequest,
     toolkit: &Toolkit,
     request: &OutputRequest,
 ) -> CommandResult {
-    request.deliver(&with_progress(build, toolkit)?, toolkit.context())
+    request.deliver(&build_with_spinner(build, toolkit)?, toolkit.context())
 }
 
 /// Builds under a spinner.
-pub(super) fn with_progress(
+pub(super) fn build_with_spinner(
     request: &BuildRequest,
     toolkit: &Toolkit,
-) -> Result<BuildOutput, Stop> {
+) -> Result<BuildOutput, EarlyExit> {
     let output = messages::with_stages(toolkit, |context| {
         engine::build(request, Default::default(), context)
     });

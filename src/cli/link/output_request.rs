@@ -5,8 +5,8 @@ use std::path::Path;
 use anstyle::Style;
 
 use crate::cli::json::link::LinkJson;
-use crate::cli::result::{CommandResult, Status, Stop};
-use crate::cli::stdout::{self, Out};
+use crate::cli::result::{CommandResult, CommandStatus, EarlyExit};
+use crate::cli::stdout::{self, BufferedStdout};
 use crate::cli::{json, messages};
 use crate::engine::{self, BuildOutput, Emit, EmitError};
 use crate::listing;
@@ -24,7 +24,7 @@ pub(in crate::cli) struct OutputRequest<'a> {
     pub emit: Option<Emit>,
     pub file: Option<&'a Path>,
     /// The architectures after the first.
-    pub further: Vec<Arch>,
+    pub other_archs: Vec<Arch>,
     pub json: bool,
     pub deny_warnings: bool,
     pub bug_report: Option<&'a Path>,
@@ -34,60 +34,64 @@ pub(in crate::cli) struct OutputRequest<'a> {
 
 impl OutputRequest<'_> {
     pub(super) fn deliver(&self, first: &BuildOutput, context: Context) -> CommandResult {
-        let further = engine::build_for_each(&first.request, &self.further, context)?;
-        let reports: Vec<&BuildOutput> = [first].into_iter().chain(&further).collect();
+        let others = engine::build_for_each(&first.request, &self.other_archs, context)?;
+        let outputs: Vec<&BuildOutput> = [first].into_iter().chain(&others).collect();
         let mut diagnostics = [&first.diagnostics[..], &self.notes].concat();
-        for diagnostic in further.iter().flat_map(|report| &report.diagnostics) {
+        for diagnostic in others.iter().flat_map(|output| &output.diagnostics) {
             if !diagnostics.contains(diagnostic) {
                 diagnostics.push(diagnostic.clone());
             }
         }
         let mut result = None;
-        match self.produce(&reports, context) {
+        match self.produce(&outputs, context) {
             Ok(bytes) => result = bytes,
-            Err(Stop::Problem(problem)) => diagnostics.push(*problem),
+            Err(EarlyExit::Problem(problem)) => diagnostics.push(*problem),
             Err(stop) => return Err(stop),
         }
         if let Some(folder) = self.bug_report
-            && let Some(failed) = reports.iter().find(|report| !report.is_successful())
+            && let Some(failed) = outputs.iter().find(|output| !output.is_successful())
         {
             diagnostics.push(engine::bug_report::write(failed, folder, context));
         }
-        let status = Status::of(&diagnostics);
+        let status = CommandStatus::of(&diagnostics);
         let printed = result.as_deref().filter(|_| self.file.is_none());
         if self.json {
             let sass = printed.filter(|_| self.emit == Some(Emit::Sass));
-            let body = LinkJson::new(&reports, sass.map(String::from_utf8_lossy));
+            let body = LinkJson::new(&outputs, sass.map(String::from_utf8_lossy));
             json::print(&diagnostics, body)?;
             return Ok(status);
         }
         if let Some(bytes) = printed {
-            messages::code(bytes)?;
+            messages::print_code(bytes)?;
         } else if self.emit.is_none() {
-            Out::page(listing::architectures(&reports, stdout::name_width(0)))?;
+            BufferedStdout::page(listing::architectures(&outputs, stdout::name_width(0)))?;
         }
         let options = first.request.set.linker_options();
         if LOGGING_OPTIONS.iter().any(|name| options.has(name)) {
-            for report in &reports {
-                messages::status(Style::new(), "", &report.log);
+            for output in &outputs {
+                messages::status(Style::new(), "", &output.log);
             }
         }
         messages::report(&diagnostics);
         let is_withheld =
-            status != Status::Done && reports.iter().all(|report| report.is_successful());
-        for report in &reports {
-            summarize(report, is_withheld);
+            status != CommandStatus::Success && outputs.iter().all(|output| output.is_successful());
+        for output in &outputs {
+            summarize(output, is_withheld);
         }
         self.add_remarks(first, result.as_deref(), status);
         Ok(status)
     }
 
     /// Makes the result, and writes it if it goes to a file.
-    fn produce(&self, reports: &[&BuildOutput], context: Context) -> Result<Option<Vec<u8>>, Stop> {
-        if !reports.iter().all(|report| report.is_successful()) {
+    fn produce(
+        &self,
+        outputs: &[&BuildOutput],
+        context: Context,
+    ) -> Result<Option<Vec<u8>>, EarlyExit> {
+        if !outputs.iter().all(|output| output.is_successful()) {
             return Ok(None);
         }
-        let warnings = reports.iter().map(|r| r.count(Severity::Warning)).sum();
+        let warnings = outputs.iter().map(|r| r.count(Severity::Warning)).sum();
         if self.deny_warnings && warnings > 0 {
             let warnings = text::count(warnings, "warning");
             let message = format!("--deny-warnings fails this link for its {warnings}");
@@ -96,8 +100,8 @@ impl OutputRequest<'_> {
         }
         let bytes = match self.emit {
             None => return Ok(None),
-            Some(Emit::Fatbin) => engine::fatbin(reports, context)?,
-            Some(emit) => match reports[0].emit(emit, context) {
+            Some(Emit::Fatbin) => engine::fatbin(outputs, context)?,
+            Some(emit) => match outputs[0].emit(emit, context) {
                 Ok(bytes) => bytes,
                 Err(EmitError::Tool(error)) => return Err(error.into()),
                 Err(EmitError::NoPtx) if self.file.is_none() => return Ok(None),
@@ -110,21 +114,21 @@ impl OutputRequest<'_> {
         Ok(Some(bytes))
     }
 
-    fn add_remarks(&self, report: &BuildOutput, result: Option<&[u8]>, status: Status) {
-        let arch = report.arch;
-        let remark = |words: String| messages::status(Style::new(), "  ", words);
-        if let Some(reason) = &report.arch_reason
-            && !report.modules().is_empty()
+    fn add_remarks(&self, output: &BuildOutput, result: Option<&[u8]>, status: CommandStatus) {
+        let arch = output.arch;
+        let remark = |message: String| messages::status(Style::new(), "  ", message);
+        if let Some(reason) = &output.arch_reason
+            && !output.modules().is_empty()
         {
             remark(format!(
                 "{arch} was chosen because {reason}; --arch names another"
             ));
         }
-        if let Some(built) = &report.built {
+        if let Some(built) = &output.built {
             remark(built.to_string());
         }
-        if status == Status::Done
-            && let Some(plan) = report.plan().filter(|plan| !plan.lto)
+        if status == CommandStatus::Success
+            && let Some(plan) = output.plan().filter(|plan| !plan.lto)
             && self.emit == Some(Emit::Ptx)
         {
             let shown = match result {
@@ -145,19 +149,19 @@ impl OutputRequest<'_> {
 }
 
 /// `is_withheld`: it linked, but its result could not or may not be given.
-fn summarize(report: &BuildOutput, is_withheld: bool) {
-    let time = text::duration(report.elapsed);
-    let lto = if report.is_lto() { "LTO" } else { "LTO off" };
-    let lto = report.mode().map_or(lto, Mode::words);
-    let mut facts = format!(" {} · {lto} · {} · {time}", report.arch, report.tool);
+fn summarize(output: &BuildOutput, is_withheld: bool) {
+    let time = text::duration(output.elapsed);
+    let lto = if output.is_lto() { "LTO" } else { "LTO off" };
+    let lto = output.mode().map_or(lto, Mode::words);
+    let mut details = format!(" {} · {lto} · {} · {time}", output.arch, output.tool);
     for severity in [Severity::Error, Severity::Warning] {
-        if let count @ 1.. = report.count(severity) {
-            facts += &format!(" · {}", text::count(count, severity.slug()));
+        if let count @ 1.. = output.count(severity) {
+            details += &format!(" · {}", text::count(count, severity.slug()));
         }
     }
-    match report.is_successful() {
-        true if is_withheld => messages::status(messages::BAD, "no output", facts),
-        true => messages::status(messages::GOOD, report.verdict(), facts),
-        false => messages::status(messages::BAD, report.verdict(), facts),
+    match output.is_successful() {
+        true if is_withheld => messages::status(messages::BAD, "no output", details),
+        true => messages::status(messages::GOOD, output.verdict(), details),
+        false => messages::status(messages::BAD, output.verdict(), details),
     }
 }

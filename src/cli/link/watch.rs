@@ -7,8 +7,8 @@ use crossbeam_channel::{at, never, select};
 use super::OutputRequest;
 use crate::api::Toolkit;
 use crate::cli::link_args::LinkArgs;
-use crate::cli::result::{CommandResult, Status, Stop};
-use crate::cli::signals::Interrupt;
+use crate::cli::result::{CommandResult, CommandStatus, EarlyExit};
+use crate::cli::signals::InterruptListener;
 use crate::cli::{json, messages};
 use crate::engine::BuildRequest;
 use crate::engine::inputs::ResolvedInputs;
@@ -21,7 +21,7 @@ pub(super) fn watch(
     arguments: &LinkArgs,
     toolkit: &Toolkit,
     request: &OutputRequest,
-    interrupt: &Interrupt,
+    interrupt: &InterruptListener,
 ) -> CommandResult {
     let (jobs, wakes) = Jobs::new(toolkit.limits.timeout);
     let choice = toolkit.toolchain.choice().clone();
@@ -30,10 +30,10 @@ pub(super) fn watch(
     let mut session = Session::new(&jobs, choice, Some(toolchain), Overrides::default());
     session.prefers_whole_program = false;
     follow(&mut session, inputs);
-    let complain = |mistake: Diagnostic| match request.json {
-        true => json::print_field(&[mistake], "linked", false),
+    let report_error = |error: Diagnostic| match request.json {
+        true => json::print_field(&[error], "linked", false),
         false => {
-            messages::report(&[mistake]);
+            messages::report(&[error]);
             Ok(())
         }
     };
@@ -41,22 +41,22 @@ pub(super) fn watch(
         let timer = session.deadline().map_or_else(never, at);
         select! {
             recv(wakes) -> _ => {}
-            recv(interrupt.signals) -> _ => return Ok(Status::Done),
+            recv(interrupt.signals) -> _ => return Ok(CommandStatus::Success),
             recv(timer) -> _ => {}
         }
         if session.origin_has_changed() {
             match arguments.linking.resolve(&arguments.inputs) {
                 Ok(inputs) => follow(&mut session, inputs),
-                Err(Stop::Problem(mistake)) => complain(*mistake)?,
+                Err(EarlyExit::Problem(error)) => report_error(*error)?,
                 Err(stop) => return Err(stop),
             }
         }
         if session.receive() {
             let link = session.link();
-            if let Some(report) = link.latest() {
-                request.deliver(report, toolkit.context())?;
+            if let Some(output) = link.latest() {
+                request.deliver(output, toolkit.context())?;
             } else if let Some(obstacle) = link.obstacle() {
-                complain(obstacle.to_diagnostic())?;
+                report_error(obstacle.to_diagnostic())?;
             }
             messages::report(link.watch_warning().as_slice());
             let files = text::count(link.watched_files().count(), "file");
