@@ -1,4 +1,4 @@
-//! The arguments of the commands that read machine code for the user.
+//! The arguments of `analyze`, `grep`, `sweep` and `snapshot`.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::model::Arch;
 
 #[derive(Args)]
 pub(super) struct LaunchArgs {
-    /// Threads in a block, for the occupancy [default: the launch bounds, else 256]
+    /// Threads per block, for the occupancy [default: the launch bounds, else 256]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     block: Option<u32>,
     /// Dynamic shared memory per block, for the occupancy
@@ -28,10 +28,10 @@ impl From<&LaunchArgs> for Launch {
 
 #[derive(Args)]
 pub(super) struct AnalyzeArgs {
-    /// A mangled name, a readable one, or words from either; all that it names best [default: all]
+    /// A mangled or demangled name, or words from either; selects the best matches [default: all]
     #[arg(long, short, value_name = "NAME")]
     pub function: Option<String>,
-    /// Only code for this architecture; sm_90 takes in sm_90a [default: all; of a source, one]
+    /// Only code for this architecture; sm_90 includes sm_90a [default: all, or one for a source]
     #[arg(long)]
     pub arch: Vec<Arch>,
     #[command(flatten)]
@@ -44,16 +44,16 @@ pub(super) struct AnalyzeArgs {
 pub(super) struct GrepArgs {
     /// An opcode with any modifiers (LDG.128), a class (@tensor, @double, @spill), or several with commas
     pub pattern: Search,
-    /// Only code for this architecture; sm_90 takes in sm_90a
+    /// Only code for this architecture; sm_90 includes sm_90a
     #[arg(long)]
     pub arch: Vec<Arch>,
-    /// Only names, readable or mangled, that have all these words, in any case
+    /// Only names, mangled or demangled, that contain all these words, ignoring case
     #[arg(long = "match", value_name = "TEXT")]
     pub name_filter: Option<String>,
     /// Search the PTX, for a pattern such as ld.global.v4
     #[arg(long)]
     pub ptx: bool,
-    /// Print long template names whole
+    /// Print long template names in full
     #[arg(long)]
     pub wide: bool,
     #[command(flatten)]
@@ -62,7 +62,7 @@ pub(super) struct GrepArgs {
 
 #[derive(Args)]
 pub(super) struct SweepArgs {
-    /// A macro, an option, lto, arch or toolkit, with its values; -DNAME is always a macro; several make every combination
+    /// A macro, an option, lto, arch or toolkit, with its values; -DNAME is always a macro; repeat it for every combination
     #[arg(
         long,
         value_name = "NAME=A,B,C",
@@ -70,10 +70,10 @@ pub(super) struct SweepArgs {
         allow_hyphen_values = true
     )]
     pub vary: Vec<SweepAxis>,
-    /// A mangled name, a readable one, or words from either [default: every kernel]
+    /// A mangled or demangled name, or words from either [default: every kernel]
     #[arg(long, short, value_name = "NAME")]
     pub function: Option<String>,
-    /// The GPU to build for, unless that varies
+    /// The architecture to build for, unless --vary sets it
     #[arg(long)]
     pub arch: Option<Arch>,
     /// Also show the lines that differ between two rows
@@ -101,5 +101,5 @@ fn parse_rows(text: &str) -> Result<[usize; 2], &'static str> {
     let index = |row: &str| row.trim().parse::<usize>().ok()?.checked_sub(1);
     let rows = text.split_once(',');
     rows.and_then(|(old, new)| Some([index(old)?, index(new)?]))
-        .ok_or("it takes the numbers of two rows, such as 1,3")
+        .ok_or("expected two row numbers, such as 1,3")
 }

@@ -22,9 +22,9 @@ use crate::listing::{self, Page, Role};
 use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, text};
 use crate::platform::parallel;
 
-/// More functions than these get a row each, in place of a report.
+/// With more functions than this, each gets a table row instead of a full report.
 const MAX_REPORTS: usize = 8;
-/// More findings than these are left to the JSON, or to `--function`.
+/// The maximum number of findings in the text output. The JSON has all of them.
 const MAX_FINDINGS: usize = 40;
 
 pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
@@ -71,7 +71,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
 
 type MangledNames = Option<HashSet<Arc<str>>>;
 
-/// The files and entries to read, and the functions that `--function` names.
+/// Returns the entries to analyze, and the names that match `--function` if it was given.
 fn locate(
     opened: &mut OpenedFiles,
     arguments: &AnalyzeArgs,
@@ -137,7 +137,7 @@ fn analyze_entries<'a>(
     Ok((analyses, problems))
 }
 
-/// Each finding names its file, and its architecture if there are several.
+/// Collects the distinct findings. Each names its file, and its architecture if there are several.
 fn findings(analyses: &Analyses) -> Vec<Diagnostic> {
     let functions = analyses.iter().map(|(_, function)| function);
     let has_several_archs = functions.clone().any(|f| f.arch != analyses[0].1.arch);
@@ -162,7 +162,7 @@ fn limitation_note(analyses: &Analyses) -> Option<Diagnostic> {
     if findings.all(|found| found.diagnostic.location.is_some()) {
         return None;
     }
-    let message = "some findings have no line, as their code records none";
+    let message = "some findings have no source line, because the code has no line information";
     let help = "build it with -lineinfo, which changes no instruction";
     Some(note(Code::NoSourceLines, message).help(help))
 }
@@ -173,7 +173,7 @@ fn page(analyses: &Analyses, launch: Launch, sources: &SourceTexts) -> Page {
     if analyses.len() > MAX_REPORTS {
         listing::analysis::table(&mut page, all, launch);
         page.gap();
-        let hint = "--function NAME gives the loops, the lines and the occupancy of one.";
+        let hint = "--function NAME shows one function's loops, lines and occupancy.";
         page.paragraph(Role::Faint, hint);
     } else {
         for function in all {

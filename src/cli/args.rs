@@ -18,7 +18,7 @@ use crate::inspect::size::Axis;
 use crate::model::{Arch, Backend, Reach};
 
 /// A terminal workbench for CUDA device code. It shows the code that a project, a library or a
-/// running program really ships, and says what is wrong or slow in it.
+/// running program really compiles to, and reports what is wrong or slow in it.
 #[derive(Parser)]
 #[command(
     name = "fatscope",
@@ -57,7 +57,7 @@ pub(super) enum CliCommand {
         after_help = "Example:\n  fatscope show app.o --function 'reduce<float>' --arch sm_90"
     )]
     Show(ShowArgs),
-    /// Say what each kernel is made of, what is slow in it, and on which line
+    /// Report each kernel's instruction mix, what is slow in it, and on which line
     #[command(
         after_help = "Examples:\n  fatscope analyze gemm.cu --arch sm_90 --block 128\n  fatscope analyze libkernels.so --function softmax"
     )]
@@ -111,10 +111,10 @@ pub(super) enum CliCommand {
     #[command(after_help = "Examples:\n  fatscope import build/ -o app.toml\n  \
                             fatscope import -o app.toml -- nvcc -dlink -arch=sm_90 a.o -L. -lforces")]
     Import(ImportArgs),
-    /// Run a program, and keep its compiles and links as link sets (Linux only)
+    /// Run a program, and save its compiles and links as link sets (Linux only)
     #[command(after_help = "Example:\n  fatscope record -o rec -- python train.py\n  fatscope rec")]
     Record(RecordArgs),
-    /// Make every job of a recording again, and compare it with the program's; exits with 1 if one differs
+    /// Rerun every job of a recording, and compare with the recorded results; exits with 1 if one differs
     #[command(after_help = "Example:\n  fatscope replay rec")]
     Replay(ReplayArgs),
     /// Show the CUDA toolkits and the GPU, and what is missing
@@ -126,7 +126,7 @@ pub(super) enum CliCommand {
     /// Show the size of the cache, or clear it
     #[command(after_help = "Example:\n  fatscope cache --clear")]
     Cache(CacheArgs),
-    /// Print the script that completes commands in a shell
+    /// Print a shell completion script
     #[command(after_help = "Example:\n  fatscope completions fish > \
                             ~/.config/fish/completions/fatscope.fish")]
     Completions(CompletionsArgs),
@@ -150,13 +150,13 @@ pub(super) struct WorkbenchArgs {
 
 #[derive(Args)]
 pub(super) struct DemoArgs {
-    /// Where to write it. Files that are there already are kept
+    /// The folder to write the demo to. Existing files are kept
     #[arg(default_value = "fatscope-demo")]
     pub dir: PathBuf,
     /// Install the toolkit without asking, if one is needed
     #[arg(short, long)]
     pub yes: bool,
-    /// Open its link of a source, a fatbin and an object, in place of its project
+    /// Open the demo's link of a source, a fatbin and an object instead of its project
     #[arg(long)]
     pub link: bool,
     #[command(flatten)]
@@ -174,10 +174,10 @@ pub(super) struct ImportArgs {
     /// The CMake target, if several have a device link
     #[arg(long, value_name = "NAME")]
     pub target: Option<String>,
-    /// Of a multi-configuration build [default: the last built, else Release]
+    /// The configuration of a multi-configuration build [default: the last built, else Release]
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
-    /// The architecture [default: the newest of the build's]
+    /// The architecture [default: the newest in the build]
     #[arg(long)]
     pub arch: Option<Arch>,
     /// Print one JSON object
@@ -196,7 +196,7 @@ pub(super) struct RecordArgs {
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
 
-    /// Run nothing, and finish the recording whose fatscope was stopped
+    /// Finish an interrupted recording instead of running a program
     #[arg(long, value_name = "DIR", conflicts_with = "command")]
     pub from: Option<PathBuf>,
 
@@ -214,7 +214,7 @@ pub(super) struct RecordArgs {
 
 #[derive(Args)]
 pub(super) struct ReplayArgs {
-    /// What `fatscope record` wrote
+    /// The folder that `fatscope record` wrote
     #[arg(value_name = "DIR")]
     pub recording: PathBuf,
 
@@ -237,7 +237,7 @@ pub(super) struct DoctorArgs {
 
 #[derive(Args)]
 pub(super) struct CacheArgs {
-    /// Remove every kept result and index
+    /// Remove every cached result and index
     #[arg(long)]
     pub clear: bool,
     /// Print one JSON object

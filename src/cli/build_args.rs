@@ -1,4 +1,4 @@
-//! The arguments that name a build.
+//! The arguments that select a project's build and control how sources are compiled.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub(super) struct BuildArgs {
     /// Compile a source by itself, and look for no build above it
     #[arg(long, conflicts_with = "project")]
     pub no_project: bool,
-    /// Take a build's device link from the objects that it has built, and run none of its commands
+    /// Link the objects that the build has already made, and run none of its commands
     #[arg(long)]
     pub built_objects: bool,
     /// Run the project's commands as they are, without asking
@@ -30,16 +30,16 @@ pub(super) struct BuildArgs {
     /// The build's target, if several compile the source or have a device link
     #[arg(long, value_name = "NAME")]
     pub target: Option<String>,
-    /// Of a multi-configuration build [default: the last built, else Release]
+    /// The configuration of a multi-configuration build [default: the last built, else Release]
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
-    /// An nvcc command, in place of a source and its project
+    /// An nvcc command, instead of a source and its project
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 impl BuildArgs {
-    /// What follows `--`, if it is a command. Otherwise it is more files.
+    /// Returns the arguments after `--` if they are an nvcc command, and `None` if they are files.
     fn nvcc_command(&self) -> Option<Vec<String>> {
         let command = &self.command;
         let words: Vec<_> = command.iter().map(|w| w.display().to_string()).collect();
@@ -47,7 +47,7 @@ impl BuildArgs {
         (!are_files && nvcc::is_command(&words)).then_some(words)
     }
 
-    /// Returns `named`, and the files after `--`.
+    /// Returns `named`, followed by any files after `--`.
     pub fn files<'a>(&self, named: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
         let mut files: Vec<PathBuf> = named.into_iter().cloned().collect();
         if self.nvcc_command().is_none() {
@@ -78,7 +78,7 @@ impl BuildArgs {
     }
 }
 
-/// What every command that takes a source in place of a binary takes.
+/// The arguments of every command that accepts a source instead of a binary.
 #[derive(Args)]
 pub(super) struct SourceArgs {
     #[command(flatten)]

@@ -28,10 +28,10 @@ pub(super) fn print() -> std::io::Result<()> {
     let mut out = BufferedStdout::new();
     match &cache.path {
         Some(path) => out.heading(&format!("Cache: {size} of at most {limit}, in {path}"))?,
-        None => out.heading("Cache: none, as there is no home folder")?,
+        None => out.heading("Cache: none, because there is no home folder")?,
     }
     if cache.entries > 0 {
-        out.plain("  `fatscope cache --clear` empties it, which costs only time")?;
+        out.plain("  `fatscope cache --clear` empties it; entries are recomputed as needed")?;
     }
     out.finish()
 }

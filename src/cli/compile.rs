@@ -25,9 +25,9 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let emit = arguments.emit.or(by_name);
     let Some((emit, form)) = emit.zip(emit.and_then(Emit::compiler_output)) else {
         return Err(EarlyExit::usage(
-            "compile makes LTO-IR, PTX or a cubin",
-            "end the name in .ltoir, .ptx or .cubin, or say which with --emit; \
-             `fatscope link` makes the rest",
+            "compile can only produce LTO-IR, PTX or a cubin",
+            "end the name in .ltoir, .ptx or .cubin, or choose one with --emit; \
+             use `fatscope link` for other formats",
         ));
     };
     link::check_destination(Some(emit), file, arguments.json)?;
@@ -35,7 +35,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let mut commands = request.set.commands();
     if emit == Emit::LtoIr && commands.any(|command| command.mode != Mode::Lto) {
         let source = request.set.inputs[0].path.display();
-        let message = format!("the build makes no LTO-IR of {source}");
+        let message = format!("the build generates no LTO-IR for {source}");
         let help = "ask for a .cubin or .ptx, or add --no-project";
         return Err(EarlyExit::usage(message, help));
     }
@@ -101,7 +101,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     Ok(status)
 }
 
-/// A lone source is compiled as relocatable code.
+/// Resolves the source to a request. A source without a build is compiled as relocatable code.
 fn request(
     arguments: &CompileArgs,
     emit: Emit,
@@ -116,7 +116,7 @@ fn request(
     let only = resolved.groups.pop().filter(|_| count == 1);
     let mut request = match only.and_then(|mut group| group.pop()) {
         Some(ResolvedInput::Build(_, request)) => request,
-        // Any text on standard input is a source here.
+        // `compile` treats any unrecognized text on standard input as a source.
         Some(ResolvedInput::Binary(Err(error)))
             if error.is_foreign_file() && paths.iter().any(|path| inputs::is_dash(path)) =>
         {
@@ -130,7 +130,7 @@ fn request(
             return Err(error.help("`fatscope link` takes compiled code").into());
         }
         None => {
-            let help = "name the one that you mean, in front of any --";
+            let help = "name one source, before any --";
             return Err(EarlyExit::usage("compile takes exactly one source", help));
         }
     };

@@ -31,10 +31,10 @@ const FILES: [(&str, &[u8]); 12] = demo_files![
     "project/src/blur.cu"
 ];
 
-/// The first of [`FILES`] make up the link.
+/// The number of files at the start of [`FILES`] that are the inputs of the demo's link.
 const LINK_INPUTS: usize = 3;
 
-/// Those of `project/CMakeLists.txt`.
+/// The nvcc flags that `project/CMakeLists.txt` results in.
 const PROJECT_FLAGS: &str = "-DNDEBUG -std=c++17 -gencode=arch=compute_80,code=[compute_80,sm_80] \
                              -gencode=arch=compute_90,code=[compute_90,sm_90] -O3 --use_fast_math";
 
@@ -89,8 +89,8 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     link::link_once(&build, &toolkit, &request)
 }
 
-/// Writes the commands that CMake would, so that the demo needs no CMake. Returns whether the build
-/// holds only those, or `None` if there is no nvcc for them.
+/// Writes the commands that CMake would, so that the demo does not need CMake. Returns whether the
+/// build holds only those commands, or `None` if nvcc is not installed.
 fn write_compile_commands(
     project: &Path,
     toolchain: &Toolchain,
@@ -114,7 +114,7 @@ fn write_compile_commands(
     Ok(Some(is_unchanged && !is_cmake_folder(&build)))
 }
 
-/// Never touches a file that is there: it may hold the user's edits.
+/// Writes a file unless it exists, because an existing file may hold the user's edits.
 fn write_if_missing(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
     if path.symlink_metadata().is_ok() {
         return Ok(());

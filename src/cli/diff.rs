@@ -23,10 +23,10 @@ use crate::store;
 use crate::toolkit::{Context, Toolchain};
 use crate::workbench::Start;
 
-/// How much of a file tells whether it is a snapshot.
+/// The number of leading bytes that are read to detect a snapshot.
 const SNAPSHOT_HEADER_SIZE: usize = 256;
 
-/// Past this many in all, each function shows only a sample, so that the summary stays in reach.
+/// Above this many diff lines, each function shows only a sample, so the summary is easy to find.
 const MAX_TOTAL_LINES: usize = 1000;
 const SAMPLE_LINES: usize = 8;
 
@@ -55,7 +55,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let count = resolved.groups.len() + snapshots;
     let snapshot_at = |index: usize| paths.get(index).filter(|path| !binaries.contains(path));
     if count < 2 || (count > 2 && (snapshot_at(0).is_none() || snapshots > 1)) {
-        let help = "name the old one, and the new one or its command";
+        let help = "name the old file, and the new file or its nvcc command";
         return Err(EarlyExit::usage("diff takes two files", help));
     }
     let filter = Wish {
@@ -105,7 +105,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         true => comparison.count_lines(arguments.top == 0, context),
         false => comparison.draw(shown, context),
     })?;
-    // The verdicts stand without the lines.
+    // A failed line diff is only a warning, because the verdicts do not depend on it.
     diagnostics.extend(diffed.err().map(|problem| Diagnostic {
         severity: Severity::Warning,
         ..problem
@@ -133,7 +133,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         BufferedStdout::page(page(&comparison, shown, hidden.len(), arguments.full))
     };
     messages::report(&diagnostics);
-    // A reader that has seen enough must not turn a broken rule into a pass.
+    // A closed pipe must not turn a violated rule into a successful exit.
     match CommandStatus::of(&diagnostics) {
         CommandStatus::Success => Ok(printed.map(|()| CommandStatus::Success)?),
         status => Ok(status),
@@ -160,7 +160,7 @@ fn read_snapshot(path: &Path) -> Result<Side, EarlyExit> {
     Ok(Side::Snapshot(Snapshot::parse(path, &text)?))
 }
 
-/// Returns `None` if an input has no code, for a reason that is among the diagnostics.
+/// Opens one side. Returns `None` if an input gave no code, and adds the reason to the diagnostics.
 fn open_side(
     inputs: impl Iterator<Item = ResolvedInput>,
     arguments: &DiffArgs,
@@ -175,7 +175,7 @@ fn open_side(
     let is_complete = opened.add(inputs, required, &arguments.sources.tools)?;
     let file = CodeFile::joined(std::mem::take(&mut opened.files));
     if is_complete && file.is_none() {
-        let message = "a folder or recording to compare holds no device code";
+        let message = "a folder or recording to compare contains no device code";
         return Err(Diagnostic::error(Code::NoMatch, message).into());
     }
     Ok(file.filter(|_| is_complete).map(Arc::new).map(Side::Code))
@@ -203,7 +203,7 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
     let is_long = !is_full && shown.len() > 1 && line_count > MAX_TOTAL_LINES;
     let max_lines = if is_long { SAMPLE_LINES } else { usize::MAX };
     for change in changes {
-        // The summary has said all of one that only came or went.
+        // The summary already covers a function that was only added or removed.
         if change.sides.iter().all(Option::is_some) || shown.len() + hidden == 1 {
             diff::function_up_to(&mut page, change, max_lines);
         }
@@ -224,14 +224,14 @@ fn open_in_workbench(paths: &[PathBuf], filter: Wish, arguments: &DiffArgs) -> C
     }
     for path in paths {
         if is_snapshot(path) {
-            return refuse("a snapshot holds no code to walk through: leave --open out");
+            return refuse("a snapshot contains no code to browse: remove --open");
         }
         if inputs::is_dash(path) || inputs::open(path)?.kind == FileKind::Source {
             return refuse("to follow the edits of a source, open it alone and press b");
         }
     }
     if !open::has_terminal() {
-        let help = "leave it out to print the comparison";
+        let help = "remove it to print the comparison";
         return Err(EarlyExit::usage("--open needs a terminal", help));
     }
     let files = paths.iter().map(|path| SetInput::new(path.clone()));

@@ -16,7 +16,7 @@ use crate::toolkit::{Choice, Library, Limits, Toolchain, ToolkitFolder};
 
 pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let limits = Limits::new(Cancel::default(), arguments.tools.timeout);
-    // Someone whose --toolkit is wrong needs to see the others most of all.
+    // If --toolkit is invalid, the other toolkits are still listed, so that the user can pick one.
     let (toolchain, choice_error) = match Toolchain::find(&arguments.tools.choice()) {
         Ok(toolchain) => (toolchain, None),
         Err(error) => (Toolchain::find(&Choice::Newest)?, Some(error)),

@@ -18,16 +18,16 @@ use crate::inspect::{CodeFile, Depth};
 use crate::listing::table;
 use crate::model::{Code, CodeKind, name, text};
 
-/// Up to this many bytes of entries, spills are counted unasked.
+/// Spills are counted without `--spills` if the entries total at most this many bytes.
 const MAX_SIZE_FOR_SPILLS: u64 = 1 << 30;
 
-/// The rows of one file that are to be shown.
+/// The rows of one file that pass the filters, in display order.
 struct SelectedRows<'a> {
     file: &'a CodeFile,
     index: &'a Index,
     functions: Vec<u32>,
     variables: Vec<u32>,
-    /// For each name, whether it has the words.
+    /// Whether each name in the index matches `--match`.
     name_matches: Vec<bool>,
 }
 

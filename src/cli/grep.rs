@@ -63,13 +63,14 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         && !arguments.ptx
         && let Some(unknown) = arguments.pattern.unknown_mnemonics().next()
     {
-        let message = format!("`{unknown}` is no SASS opcode that fatscope knows");
+        let message = format!("`{unknown}` is not a SASS opcode that fatscope knows");
         let note = Diagnostic::new(Severity::Note, Code::NoMatch, message);
-        problems.push(note.help("an opcode is matched whole; add --ptx to search the PTX"));
+        problems.push(note.help("an opcode must match in full; add --ptx to search the PTX"));
     }
     if unmarked > 0 {
         let functions = text::count(unmarked, "function");
-        let message = format!("{functions} with a stack record no spills, which takes ptxas 12.9");
+        let message =
+            format!("{functions} with a stack have no spill records, which need ptxas 12.9");
         let note = Diagnostic::new(Severity::Note, Code::SpillsNotCounted, message);
         problems.push(note.help("search for STL,LDL, which also finds local arrays"));
     }

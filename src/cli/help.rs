@@ -1,8 +1,8 @@
-//! The program's own `--help`, with the commands grouped by job.
+//! The top-level `--help`, with the commands grouped by task.
 
 use clap::Command;
 
-/// Each command with an example's arguments, and a few words on it.
+/// A heading, and the name, example arguments and summary of each command under it.
 type Group = (
     &'static str,
     &'static [(&'static str, &'static str, &'static str)],
@@ -13,11 +13,11 @@ const GROUPS: [Group; 7] = [
     ("Open the workbench", &[
         ("demo", "", "a sample project"),
         ("", "src/gemm.cu", "a source, a build, a binary or a recording"),
-        ("", "-- nvcc -O3 train.cu", "a command of a Makefile"),
+        ("", "-- nvcc -O3 train.cu", "a command from a Makefile"),
     ]),
-    ("Look into a binary", &[
+    ("Inspect a binary", &[
         ("list", "libforces.a", "its LTO-IR, SASS and PTX entries"),
-        ("functions", "lib.so --match gemm", "its functions, with their figures"),
+        ("functions", "lib.so --match gemm", "its functions, with their metrics"),
         ("show", "lib.so -f softmax", "one function's SASS or PTX"),
         ("size", "lib.so --by family", "where its bytes go"),
         ("compat", "lib.whl --arch sm_120", "whether every kernel runs on a GPU"),
@@ -28,7 +28,7 @@ const GROUPS: [Group; 7] = [
         ("grep", "HMMA lib.so", "which functions have an instruction"),
         ("sweep", "gemm.cu --vary N=16,32", "one kernel across variants"),
     ]),
-    ("Compare, and guard in CI", &[
+    ("Compare, and check in CI", &[
         ("diff", "old.so new.so", "what changed, function by function"),
         ("snapshot", "lib.so -o k.snapshot", "a baseline to commit"),
     ]),
@@ -39,14 +39,14 @@ const GROUPS: [Group; 7] = [
         ("import", "build/ -o app.toml", "a build's device link, as a link set"),
     ]),
     ("Follow a running program", &[
-        ("record", "-- python train.py", "keep its compiles and links (Linux)"),
-        ("replay", "recording-1", "make them again, and compare"),
+        ("record", "-- python train.py", "save its compiles and links (Linux)"),
+        ("replay", "recording-1", "rerun them, and compare"),
     ]),
     ("Set up", &[
         ("doctor", "", "the toolkits, the GPU, and what is missing"),
         ("setup", "--cuda 12.9", "install NVIDIA's compiler and linker"),
         ("cache", "--clear", "show the cache's size, or clear it"),
-        ("completions", "fish", "a script for a shell"),
+        ("completions", "fish", "a shell completion script"),
         ("man", "", "the man page"),
     ]),
 ];

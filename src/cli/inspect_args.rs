@@ -1,4 +1,4 @@
-//! The arguments of the commands that look into files.
+//! The arguments of the commands that inspect files.
 
 use std::path::PathBuf;
 
@@ -19,7 +19,7 @@ pub(super) struct CommonFileArgs {
     #[arg(required_unless_present = "command", value_name = "FILE")]
     pub files: Vec<PathBuf>,
 
-    /// Search a program's data for bare and packed code even if it has fatbins
+    /// Search a program's data for bare and compressed code even if it has fatbins
     #[arg(long)]
     pub deep: bool,
     /// Print one JSON object
@@ -31,7 +31,7 @@ pub(super) struct CommonFileArgs {
 
 #[derive(Args)]
 pub(super) struct EntryFilter {
-    /// Only entries built for this architecture; sm_90 takes in sm_90a
+    /// Only entries built for this architecture; sm_90 includes sm_90a
     #[arg(long)]
     pub arch: Vec<Arch>,
     /// Only entries of this kind
@@ -44,7 +44,7 @@ pub(super) struct EntryFilter {
 }
 
 impl EntryFilter {
-    /// What a source has to be compiled to for this to find anything.
+    /// Returns what a source has to be compiled to, so that this filter can match its code.
     pub fn requirements(&self) -> CodeRequirements<'_> {
         let is_ptx = |kind: &String| kind.eq_ignore_ascii_case("ptx");
         CodeRequirements {
@@ -54,7 +54,7 @@ impl EntryFilter {
         }
     }
 
-    /// The indices of the entries that pass.
+    /// Returns the indices of the entries that pass the filter.
     pub fn select(&self, file: &CodeFile) -> Vec<usize> {
         select_entries(file, |entry| self.accepts(entry))
     }
@@ -87,10 +87,10 @@ pub(super) struct ListArgs {
 pub(super) struct FunctionsArgs {
     #[command(flatten)]
     pub filter: EntryFilter,
-    /// Only names, readable or mangled, that have all these words, in any case
+    /// Only names, mangled or demangled, that contain all these words, ignoring case
     #[arg(long = "match", value_name = "TEXT")]
     pub name_filter: Option<String>,
-    /// Order by this column, figures largest first [default: file order]
+    /// Sort by this column; numbers sort largest first [default: file order]
     #[arg(long, value_name = "COLUMN")]
     pub sort: Option<Column>,
     /// List variables and undefined symbols instead
@@ -99,7 +99,7 @@ pub(super) struct FunctionsArgs {
     /// Count the spills of a very large library too, which takes about twice as long
     #[arg(long)]
     pub spills: bool,
-    /// Print long template names whole
+    /// Print long template names in full
     #[arg(long)]
     pub wide: bool,
     #[command(flatten)]
@@ -108,15 +108,15 @@ pub(super) struct FunctionsArgs {
 
 #[derive(Args)]
 pub(super) struct ShowArgs {
-    /// A mangled name, a readable one with or without parameters, or words from either
+    /// A mangled name, a demangled one with or without parameters, or words from either
     #[arg(long, short, value_name = "NAME")]
     pub function: Option<String>,
     #[command(flatten)]
     pub filter: EntryFilter,
-    /// Show PTX; of LTO-IR, the PTX that nvJitLink makes of it
+    /// Show PTX; for LTO-IR, the PTX that nvJitLink generates from it
     #[arg(long, conflicts_with = "sass")]
     pub ptx: bool,
-    /// Show SASS [default: SASS where there is some and nvdisasm is at hand]
+    /// Show SASS [default: SASS if the file has some and nvdisasm is installed]
     #[arg(long)]
     pub sass: bool,
     /// Show SASS with the source lines that it comes from
@@ -143,7 +143,7 @@ pub(super) struct CompatArgs {
     /// The GPU, such as sm_90; may be repeated [default: this machine's]
     #[arg(long)]
     pub arch: Vec<Arch>,
-    /// List every kernel, not only the first that lack SASS
+    /// List every kernel, not only the first few that lack SASS
     #[arg(long)]
     pub all: bool,
     #[command(flatten)]
@@ -152,7 +152,7 @@ pub(super) struct CompatArgs {
 
 #[derive(Args)]
 pub(super) struct ExtractArgs {
-    /// The folder to write into; it is made if need be
+    /// The folder to write into; it is created if necessary
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
     #[command(flatten)]
@@ -166,7 +166,7 @@ pub(super) struct DiffArgs {
     /// A binary, a PTX file, a source, a folder or a snapshot
     #[arg(required_unless_present = "command")]
     pub old: Option<PathBuf>,
-    /// Another, or a command after --. Against a snapshot of several files, all of them
+    /// The new file, or a command after --. If OLD is a snapshot of several files, name all of them
     #[arg(required_unless_present = "command")]
     pub new: Vec<PathBuf>,
     /// Exit with 1 on this: change, added, removed, or growth in registers, spills, stack, shared, size and
@@ -190,13 +190,13 @@ pub(super) struct DiffArgs {
     /// Compare only SASS
     #[arg(long)]
     pub sass: bool,
-    /// Functions to show of those that differ, the worst first; 0 shows all
+    /// How many changed functions to show, the worst first; 0 shows all
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub top: usize,
     /// Print every changed line, even if there are thousands
     #[arg(long)]
     pub full: bool,
-    /// Walk through the comparison of two binaries in the workbench
+    /// Browse the comparison of two binaries in the workbench
     #[arg(long, conflicts_with = "json")]
     pub open: bool,
     /// Print one JSON object

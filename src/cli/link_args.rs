@@ -24,7 +24,7 @@ pub(super) struct CompileArgs {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// ltoir, ptx or cubin; relocatable, unless a build has it otherwise [default: by the extension of -o, else ptx]
+    /// ltoir, ptx or cubin; relocatable, unless the build says otherwise [default: by the extension of -o, else ptx]
     #[arg(long, ignore_case = true, hide_possible_values = true)]
     pub emit: Option<Emit>,
     /// The GPU to compile for [default: this machine's, else the build's newest or sm_90]
@@ -56,7 +56,7 @@ pub(super) struct LinkArgs {
     #[arg(long)]
     pub deny_warnings: bool,
 
-    /// If the link fails, write the fewest inputs that still fail to this new folder
+    /// If the link fails, write a minimal set of failing inputs to this new folder
     #[arg(long, value_name = "DIR", conflicts_with = "watch")]
     pub bug_report: Option<PathBuf>,
     /// Print one JSON object per link
@@ -68,10 +68,10 @@ pub(super) struct LinkArgs {
 
 #[derive(Args)]
 pub(super) struct RunArgs {
-    /// What `link` takes, or one finished binary
+    /// The same inputs as for `link`, or one linked binary
     #[arg(required_unless_present_any = ["project", "command"], value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
-    /// Its mangled or readable name [default: the only kernel]
+    /// The kernel's mangled or demangled name [default: the only kernel]
     #[arg(short, long, value_name = "NAME")]
     pub kernel: Option<String>,
     /// One per parameter, in order: a value (i32:5) or a buffer (f32[256], f32[256]:0.., f32[]:1,2)
@@ -80,7 +80,7 @@ pub(super) struct RunArgs {
     /// Blocks in the grid
     #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_extents)]
     pub grid: [u32; 3],
-    /// Threads in a block
+    /// Threads per block
     #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_extents)]
     pub block: [u32; 3],
     /// Dynamic shared memory per block
@@ -89,7 +89,7 @@ pub(super) struct RunArgs {
     /// Stop the kernel after this long
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = parse_seconds)]
     pub time_limit: Duration,
-    /// Print long buffers whole
+    /// Print long buffers in full
     #[arg(long)]
     pub all: bool,
     /// Print one JSON object
@@ -99,11 +99,11 @@ pub(super) struct RunArgs {
     pub linking: LinkingArgs,
 }
 
-/// What every command that links takes.
+/// The arguments of every command that links.
 #[derive(Args)]
 pub(super) struct LinkingArgs {
     /// The GPU to link for, such as sm_90; several make a fatbin or a comparison [default: this
-    /// machine's if the inputs fit it, else one that they do]
+    /// machine's if the inputs support it, else one that they support]
     #[arg(long, value_delimiter = ',')]
     arch: Vec<Arch>,
     /// The driver's linker needs a GPU and no toolkit, and has no LTO [default: nvjitlink]
@@ -139,7 +139,7 @@ impl LinkingArgs {
         Ok((resolved, request))
     }
 
-    /// Each once, in the order given.
+    /// Returns the `--arch` values in the order given, without duplicates.
     pub fn architectures(&self) -> Vec<Arch> {
         let mut all = self.arch.clone();
         let mut seen = std::collections::HashSet::new();
@@ -165,6 +165,6 @@ fn parse_extents(text: &str) -> Result<[u32; 3], &'static str> {
         Some(&[x]) => Ok([x, 1, 1]),
         Some(&[x, y]) => Ok([x, y, 1]),
         Some(&[x, y, z]) => Ok([x, y, z]),
-        _ => Err("it takes one to three numbers above zero, such as 16,16"),
+        _ => Err("expected one to three numbers above zero, such as 16,16"),
     }
 }

@@ -14,7 +14,7 @@ use crate::listing::Table;
 use crate::model::{Compression, FileKind, text};
 use crate::recording::{Recording, is_recording};
 
-/// An entry, and whether it is relocatable, which can take a look inside to tell.
+/// An entry and whether it is relocatable, which may require unpacking it and so is computed once.
 type Row<'a> = (EntryRef<'a>, Option<bool>);
 
 pub(super) fn run(arguments: &ListArgs) -> CommandResult {

@@ -1,4 +1,4 @@
-//! `fatscope completions` and `fatscope man`, made from the definition of the arguments.
+//! `fatscope completions` and `fatscope man`, generated from the definition of the arguments.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use crate::store;
 
 pub(super) fn completions(arguments: &CompletionsArgs) -> CommandResult {
-    // Into memory first, as the generator panics on a closed pipe.
+    // The script is buffered, because the generator panics on a closed pipe.
     let mut script = Vec::new();
     let mut command = CliArgs::command();
     clap_complete::generate(arguments.shell, &mut command, "fatscope", &mut script);

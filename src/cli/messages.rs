@@ -1,4 +1,4 @@
-//! Text for people: diagnostics and progress on standard error, code on standard output.
+//! Prints diagnostics and progress on standard error, and code on standard output.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -18,7 +18,7 @@ pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// A listing: exact in a pipe, and harmless on a terminal.
+/// Writes code to standard output, with control characters made printable only on a terminal.
 pub(super) fn print_code(bytes: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     if stdout.is_terminal() {
@@ -29,7 +29,7 @@ pub(super) fn print_code(bytes: &[u8]) -> io::Result<()> {
     stdout.flush()
 }
 
-/// A line on standard error, after a word in colour. If that is closed there is nobody to tell.
+/// Prints a styled word and the rest of a line on standard error. Write errors are ignored.
 pub(super) fn status(style: Style, word: &str, rest: impl Display) {
     let rest = rest.to_string();
     let rest = printable_lines(&rest);
@@ -41,7 +41,7 @@ pub(super) fn note(message: impl Display) {
     status(STRONG, "note", format!(": {message}"));
 }
 
-/// In rustc's manner, on standard error.
+/// Prints diagnostics on standard error, in the style of rustc.
 pub(super) fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         let rendered = Renderer::styled().render(&[group(diagnostic)]);
@@ -88,7 +88,7 @@ fn with_location<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
     group.element(snippet.annotation(AnnotationKind::Primary.span(marked)))
 }
 
-/// Shown only on a terminal.
+/// Starts a spinner, which is visible only on a terminal.
 pub(super) fn spinner() -> ProgressBar {
     progress(ProgressBar::new_spinner(), "{spinner} {wide_msg} {elapsed}")
 }
@@ -126,7 +126,7 @@ fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
     bar
 }
 
-/// No answer, as from a closed input, is a no.
+/// Asks a yes-or-no question. The end of the input counts as no.
 pub(super) fn confirm(question: &str) -> bool {
     let _ = write!(io::stderr(), "{question}");
     let mut answer = String::new();

@@ -1,4 +1,4 @@
-//! The command line: arguments in, text and JSON out.
+//! The command line, which parses the arguments and prints text or JSON.
 
 mod analysis_args;
 mod analyze;
@@ -50,7 +50,7 @@ use crate::{api, platform, store, toolkit};
 use args::{CliArgs, CliCommand};
 use result::{CommandResult, CommandStatus, EarlyExit};
 
-/// The `fatscope` program.
+/// Runs the `fatscope` program.
 pub fn run_command_line() -> ExitCode {
     api::isolate();
     platform::with_deep_stack(run)
@@ -64,7 +64,7 @@ fn run() -> ExitCode {
         Ok(arguments) => arguments,
         Err(error) => return report_usage_error(&error, wants_json),
     };
-    // A recorded program would inherit the limit.
+    // `record` leaves the open-file limit alone, because the recorded program would inherit it.
     if !matches!(arguments.command, Some(CliCommand::Record(_))) {
         platform::allow_many_open_files();
     }
@@ -92,7 +92,7 @@ fn parse() -> Result<CliArgs, clap::Error> {
     CliArgs::from_arg_matches(&matches).map_err(|error| error.format(&mut program))
 }
 
-/// `mistake` may also be the help or the version.
+/// Prints a usage error. clap also returns `--help` and `--version` as errors.
 fn report_usage_error(error: &clap::Error, wants_json: bool) -> ExitCode {
     if !error.use_stderr() {
         error.exit();
@@ -106,7 +106,7 @@ fn report_usage_error(error: &clap::Error, wants_json: bool) -> ExitCode {
             json::EmptyJson {},
         );
     }
-    // It quotes the arguments, which a wildcard may have taken from a stranger's file names.
+    // clap quotes the arguments, and a wildcard may have expanded to untrusted file names.
     if std::env::args_os().any(|argument| argument.to_string_lossy().contains(text::is_control)) {
         messages::status(Style::new(), "", rendered.trim_end());
     } else {

@@ -1,4 +1,4 @@
-//! `fatscope PATH...`: starting the workbench.
+//! `fatscope PATH...`, which starts the workbench.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         let help = format!("did you mean `fatscope {command}`?");
         return Err(EarlyExit::usage(message, &help));
     }
-    // One missing file may be about to be built. If all are, it is a slip of the keyboard.
+    // One missing file may be about to be built. If all are missing, it is probably a typo.
     if !paths.is_empty() && !paths.iter().any(|path| path.exists()) {
         let read_errors = paths.iter().filter_map(|path| inspect::open(path).err());
         let diagnostics: Vec<_> = read_errors.map(|error| error.to_diagnostic()).collect();

@@ -1,4 +1,4 @@
-//! What the commands that look into files share: opening them, progress, and the closing report.
+//! Opens and indexes the files of an inspection command, and collects their diagnostics.
 
 use std::collections::BTreeSet;
 use std::iter::zip;
@@ -17,22 +17,23 @@ use crate::inspect::{CodeFile, Depth, EntryRef, Fault, ParallelScan, Search, fin
 use crate::model::{Arch, Cancel, Cancelled, Code, Diagnostic, Severity, text};
 use crate::toolkit::Choice;
 
-/// Less than this is read before a bar could be seen.
+/// Fewer bytes than this are read too quickly for a progress bar to be useful.
 const MIN_SIZE_FOR_PROGRESS: u64 = 64 << 20;
 
 /// The index of a file in [`OpenedFiles`], and the index of an entry in that file.
 pub(super) type EntryPosition = (usize, usize);
 
+/// The input files of a command, with the diagnostics that have been collected so far.
 pub(super) struct OpenedFiles {
     pub files: Vec<CodeFile>,
     pub diagnostics: Vec<Diagnostic>,
     pub cancel: Cancel,
-    /// The one that was chosen, or that of a source's build.
+    /// The toolkit that the user chose, or else the one that a source's build uses.
     pub toolkit: Choice,
 }
 
 impl OpenedFiles {
-    /// Opens each file by itself. `required` says what to make of a source among them.
+    /// Opens each file separately. `required` determines what a source is compiled to.
     pub fn open(common: &CommonFileArgs, required: CodeRequirements) -> Result<Self, EarlyExit> {
         let needs_machine_code = required.machine_code;
         let usage = InputUse::Inspection { needs_machine_code };
@@ -56,11 +57,11 @@ impl OpenedFiles {
         if opened.files.is_empty() && resolved.is_link_optional {
             opened = Self::open_for(common, InputUse::Analysis { may_link: false }, required)?;
             let message = "these files do not link together, so each is analyzed by itself";
-            let help = "`fatscope link` says why";
+            let help = "`fatscope link` shows the reason";
             opened.add_note(Code::NotAnalyzed, message, help);
         }
         if opened.files.is_empty() && opened.diagnostics.is_empty() {
-            let message = "no file there holds compiled device code";
+            let message = "none of the files contains compiled device code";
             let note = Diagnostic::new(Severity::Note, Code::HostOnlyInput, message);
             opened.diagnostics.push(note);
         }
@@ -97,7 +98,7 @@ impl OpenedFiles {
                     self.diagnostics.push(error.to_diagnostic());
                     None
                 }
-                // Two sources of one device link stand for the same code.
+                // Two sources of one device link resolve to the same request, which is built once.
                 ResolvedInput::Build(_, request) if built.contains(&request) => continue,
                 ResolvedInput::Build(path, request) => {
                     let file = self.build(&path, &request, required, tools)?;
@@ -154,7 +155,7 @@ impl OpenedFiles {
         })
     }
 
-    /// An index of the chosen entries of each file. Damaged entries join the diagnostics.
+    /// Indexes the selected entries of each file, and adds a diagnostic for each damaged entry.
     pub fn index(
         &mut self,
         select: impl Fn(&CodeFile) -> Vec<usize>,
@@ -206,17 +207,17 @@ impl OpenedFiles {
         self.diagnostics.push(note.help(help));
     }
 
-    /// Says that the functions of LTO-IR entries are missing from the answer, if they are.
+    /// Adds a note that the functions of `count` opaque entries are missing from the output.
     pub fn note_opaque_entries(&mut self, count: usize) {
         if count > 0 {
             let entries = text::count(count, "opaque entry");
-            let message = format!("{entries} (LTO-IR or Tile IR) could not be looked into");
-            let help = "`fatscope show FILE --entry N --ptx` has nvJitLink turn LTO-IR into PTX";
+            let message = format!("{entries} (LTO-IR or Tile IR) could not be inspected");
+            let help = "`fatscope show FILE --entry N --ptx` converts LTO-IR to PTX with nvJitLink";
             self.add_note(Code::OpaqueEntries, &message, help);
         }
     }
 
-    /// That there is no code of this form, or no such function in it.
+    /// Returns the error for finding no code of this form, or no such function in it.
     pub fn no_match_error(
         &self,
         form: &str,
@@ -247,6 +248,7 @@ impl OpenedFiles {
         diagnostic.note(format!("the input has {}", text::list(present, 16)))
     }
 
+    /// Prints the diagnostics, and returns the exit status that they imply.
     pub fn finish(&self) -> CommandResult {
         messages::report(&self.diagnostics);
         Ok(CommandStatus::of(&self.diagnostics))

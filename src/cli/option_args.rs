@@ -1,11 +1,11 @@
-//! Flags for the options of the compiler and the linker, made from their table.
+//! The flags for the compiler and linker options, generated from the table in `model::options`.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::model::Options;
 use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 
-/// With `LINKS`, all options; without, those that act on a lone source.
+/// The flags for all options if `LINKS` is true, and otherwise for those that affect compiling.
 pub(super) struct OptionArgs<const LINKS: bool>(pub Options);
 
 impl<const LINKS: bool> OptionArgs<LINKS> {

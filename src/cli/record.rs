@@ -1,4 +1,4 @@
-//! `fatscope record`. Whatever goes wrong here, the program runs on and keeps its exit status.
+//! `fatscope record`. If recording fails, the program still runs and keeps its exit status.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ use crate::store::SaveError;
 use crate::toolkit::recorder::Recorder;
 use crate::toolkit::{Choice, Toolchain};
 
-/// How often the journal is read while the program runs.
+/// The time between reads of the journal while the program runs.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_EXPLAINED: usize = 5;
 
@@ -48,7 +48,7 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
         Err(error) if arguments.from.is_some() => return Err(error.into()),
         Err(error) => {
             let warning = Diagnostic::warning(Code::IncompleteRecording, error.to_string());
-            messages::report(&[warning.note("the program ran on, and was not changed")]);
+            messages::report(&[warning.note("the program kept running, and was not affected")]);
         }
     }
     let survey = writer.into_survey();
@@ -99,7 +99,7 @@ fn run_and_record(
 fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: &RecordArgs) {
     let rows = recording.rows();
     let entries = rows.iter().map(|row| &recording.entries[row.entry]);
-    // Libraries probe their compiler with sources that may fail.
+    // Libraries probe the compiler, so a failed compile matters only if the program failed too.
     let failures: Vec<_> = entries
         .filter(|entry| matches!(entry.status, Ending::Failed | Ending::Crashed))
         .filter(|entry| entry.set.is_some() && (entry.kind == Kind::Link || status != 0))
@@ -135,7 +135,7 @@ fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: 
         let message =
             format!("{records} of the journal could not be read, so some jobs may lack inputs");
         let warning = Diagnostic::warning(Code::IncompleteRecording, message);
-        messages::report(&[warning.note("a full disk or a killed process tears one")]);
+        messages::report(&[warning.note("a full disk or a killed process can truncate a record")]);
     }
     if recording.entries.iter().all(|job| job.kind == Kind::Load) {
         messages::report(&[explain_empty_recording(recording, survey)]);
@@ -151,7 +151,7 @@ fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: 
     }
 }
 
-/// With no such release installed, the linker that the user's program has just loaded explains it.
+/// Falls back to the linker that the recorded program loaded, if its release is not installed.
 fn toolkit_for(choice: Choice, loaded_linker: Option<&String>) -> Choice {
     let Choice::Preferring(release) = choice else {
         return choice;
@@ -178,17 +178,17 @@ fn explain_empty_recording(recording: &Recording, survey: &Survey) -> Diagnostic
         warning.note(note).help("link it against libnvJitLink.so")
     } else if survey.programs.is_empty() {
         warning.note(
-            "the loader did not bring the recording library in: the program may be static or \
+            "the loader did not preload the recording library: the program may be static or \
              setuid, or the disk may be full",
         )
     } else if survey.has_cuda || !recording.entries.is_empty() {
-        let note = "the program loaded CUDA, and had all its code ready";
+        let note = "the program loaded CUDA, but all its code was already compiled";
         warning.note(note).help(caches)
     } else {
         let unseen = "a child with a cleared environment is not seen, as under `env -i` or sudo, \
                       or in a container";
         warning
-            .note("no process that was seen loaded NVRTC, nvJitLink, libNVVM or the driver")
+            .note("no recorded process loaded NVRTC, nvJitLink, libNVVM or the driver")
             .note(unseen)
             .help(format!("record the process that does the work; {caches}"))
     }

@@ -1,4 +1,4 @@
-//! A recording as an input: its list of jobs, on the screen or printed.
+//! Prints the jobs of a recording, or opens them in the workbench.
 
 use serde::Serialize;
 
@@ -62,7 +62,10 @@ pub(super) fn browse(recording: Recording, linking: &LinkingArgs) -> CommandResu
             (None, None) => {
                 let log = recording.path(&entry.log);
                 let log = log.map(|log| format!("; its log is {}", log.display()));
-                return Err(format!("This made no code{}", log.unwrap_or_default()));
+                return Err(format!(
+                    "This job produced no code{}",
+                    log.unwrap_or_default()
+                ));
             }
         }
         Ok(start)

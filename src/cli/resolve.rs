@@ -1,4 +1,4 @@
-//! Resolving a subcommand's inputs, and asking before a build's commands run.
+//! Resolves a subcommand's inputs, and asks the user before a build's commands run.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve
 use crate::model::text::printable;
 use crate::project::{Review, choice_note};
 
-/// Returns only if the requests may be built. The notes say which build was used, and how.
+/// Resolves the inputs, and fails if their build is not trusted. The notes name the build used.
 pub(super) fn resolve(
     paths: &[PathBuf],
     options: &InputOptions,
@@ -59,7 +59,7 @@ fn ask_for_trust(chosen: &ChosenProject, review: &Review) -> Result<(), EarlyExi
         return Err(refusal.into());
     }
     if let Err(error) = project.remember_trust(review) {
-        messages::note(format!("you will be asked again, as fatscope {error}"));
+        messages::note(format!("you will be asked again, because fatscope {error}"));
     }
     Ok(())
 }

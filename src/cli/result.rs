@@ -6,13 +6,15 @@ use crate::project::ProjectError;
 use crate::store::SaveError;
 use crate::toolkit::ToolError;
 
+/// The exit status of a command. When statuses are combined, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum CommandStatus {
     Success,
+    /// An input has errors, or a check or a search failed.
     Failure,
     UsageOrMissingTool,
     Interrupted,
-    /// That of a program which we ran for the user.
+    /// The exit status of the program that `record` ran.
     Program(u8),
 }
 
@@ -51,13 +53,13 @@ impl CommandStatus {
     }
 }
 
-/// Why a command ends before it has a result to print.
+/// The reason why a command ends before it has a result to print.
 pub(super) enum EarlyExit {
     Problem(Box<Diagnostic>),
-    /// Whoever reads our output has seen enough.
+    /// The reader of standard output closed the pipe.
     ClosedPipe,
     Interrupted,
-    /// All has been said.
+    /// The error has been printed already, so only the exit status is left.
     Reported(CommandStatus),
 }
 
@@ -108,7 +110,7 @@ impl From<SaveError> for EarlyExit {
     }
 }
 
-/// For errors in writing to standard output.
+/// Converts an error in writing to standard output.
 impl From<std::io::Error> for EarlyExit {
     fn from(error: std::io::Error) -> Self {
         if error.kind() == std::io::ErrorKind::BrokenPipe {

@@ -14,7 +14,7 @@ use crate::inspect::CodeFile;
 use crate::model::{Diagnostic, LaunchShape, name, text};
 use crate::project::LinkSet;
 
-/// Values shown of each buffer, without `--all`.
+/// The maximum number of values that are shown of each buffer without `--all`.
 const MAX_VALUES: usize = 256;
 
 pub(super) fn run(arguments: &RunArgs) -> CommandResult {
@@ -33,7 +33,7 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
         Err(stop) => return Err(stop),
     };
     diagnostics.extend(ran.diagnostics.iter().cloned());
-    // Whatever else is wrong, someone with no GPU should not mend it in vain.
+    // A missing GPU is always reported, so that the user does not fix the other errors in vain.
     let driver = environment::find_driver().map_err(|error| error.to_diagnostic());
     if let Err(no_gpu) = &driver
         && !diagnostics.contains(no_gpu)
@@ -103,7 +103,7 @@ fn link_and_launch(
     Ok(ran)
 }
 
-/// The only input, if it has been linked already.
+/// Returns the set's only input, if it is non-relocatable code that needs no link.
 fn linked_binary(set: &LinkSet) -> Option<CodeFile> {
     let input = set.only_input()?;
     let path = match input.held {

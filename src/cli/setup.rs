@@ -28,7 +28,7 @@ pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
     Ok(CommandStatus::Success)
 }
 
-/// Says what would be installed, and asks. `None` if the answer is no.
+/// Describes the installation, and asks for consent. Returns `None` if the user declines.
 pub(super) fn ask_to_install(
     release: &'static Release,
     yes: bool,

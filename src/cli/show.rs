@@ -18,7 +18,7 @@ use crate::listing;
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, name, text};
 use crate::toolkit::{Context, Toolchain};
 
-/// Candidates listed for a name that several functions answer to.
+/// The maximum number of candidates that are listed for an ambiguous name.
 const MAX_CANDIDATES: usize = 30;
 
 pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
@@ -145,7 +145,7 @@ fn with_source(
     if instructions.all(|instruction| instruction.places.is_empty())
         && notes.iter().all(|note| note.code != Code::NoSourceLines)
     {
-        let message = "this code records no source lines";
+        let message = "this code has no line information";
         let note = Diagnostic::new(Severity::Note, Code::NoSourceLines, message);
         notes.push(note.help("build it with -lineinfo, which changes no instruction"));
     }
@@ -153,7 +153,7 @@ fn with_source(
     Ok(listing)
 }
 
-/// The function's mangled name, if one was asked for, and the entries to show.
+/// Returns the function's mangled name if `--function` was given, and the entries to show.
 fn locate(
     opened: &OpenedFiles,
     arguments: &ShowArgs,
@@ -184,7 +184,7 @@ fn locate(
         match &arguments.function {
             _ if all.is_empty() => {}
             None => return Ok((None, all)),
-            // Its names are known only once the linker has optimized it.
+            // The names in LTO-IR are known only after the linker has optimized it.
             Some(wanted) if kind == CodeKind::LtoIr && all.len() == 1 => {
                 return Ok((Some(wanted.clone()), all));
             }
@@ -215,7 +215,7 @@ fn architectures(opened: &OpenedFiles, candidate: &Match) -> BTreeSet<Arch> {
     places.map(|&place| opened.entry(place).arch).collect()
 }
 
-/// Says so if there were other architectures to choose from.
+/// Picks the entry to show, and prints a note if the function has other architectures too.
 fn newest_entry(
     opened: &OpenedFiles,
     candidate: &Match,

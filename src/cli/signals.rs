@@ -1,4 +1,4 @@
-//! Ending in good order on Ctrl-C, SIGTERM or a closed terminal.
+//! Shuts down cleanly on Ctrl-C, SIGTERM or a closed terminal.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,10 +9,10 @@ use crate::model::Cancel;
 use crate::platform::{Stop, signal};
 use crate::toolkit::Limits;
 
-/// After this we end whatever the cost, for example in a write to a pipe that nobody reads.
+/// The time after which the process is ended by force, for example if it is blocked on a full pipe.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
-/// From now on these signals cancel work, so that children are killed and scratch files removed.
+/// Turns signals into a cancellation, so that children are killed and scratch files are removed.
 pub(super) struct InterruptListener {
     pub cancel: Cancel,
     pub signals: Receiver<Stop>,
@@ -27,7 +27,7 @@ impl InterruptListener {
         signal::on_stop(move |stop| {
             flag.cancel();
             let _ = sender.send(stop);
-            // The Ctrl-C of an editor that we started reaches us too: only a quick second counts.
+            // A child editor's Ctrl-C reaches us too, so only two in quick succession end us.
             if stop != Stop::Interrupt {
                 thread::sleep(GRACE_PERIOD);
             } else if last_interrupt

@@ -30,7 +30,7 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
     } else {
         &arguments.by
     };
-    // Without functions, the headers have all that is needed.
+    // The other axes need only the entries' headers, so nothing is indexed for them.
     let needs_functions = axes
         .iter()
         .any(|axis| matches!(axis, Axis::Family | Axis::Function | Axis::Entry));
@@ -62,7 +62,7 @@ struct SizeReport<'a> {
 }
 
 impl<'a> SizeReport<'a> {
-    /// The groups after the `top` largest are summed into one. 0 keeps all.
+    /// Groups the bytes by each axis, and sums the groups after the `top` largest. 0 keeps all.
     fn new(file: &'a CodeFile, index: &'a Index, axes: &[Axis], top: usize) -> Self {
         let pieces = size::pieces(file, index);
         let all = size::select(&pieces, None, None);
@@ -159,7 +159,7 @@ impl<'a> SizeReport<'a> {
         if !identical.is_empty() {
             let copies = text::number(identical.iter().map(|group| group.entries.len() - 1).sum());
             let wasted = text::size(identical.iter().map(|group| group.wasted).sum());
-            let title = format!("Identical entries: {copies} could go, and save {wasted}");
+            let title = format!("Identical entries: {copies} could be removed to save {wasted}");
             let table = Table::new(&identical[..max_rows.min(identical.len())])
                 .number("wasted", |group| text::size(group.wasted))
                 .text("kind", |group| file.entries[group.entries[0]].kind)

@@ -15,7 +15,7 @@ use crate::model::{Code, Diagnostic, text};
 use crate::store;
 
 pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
-    // As `diff` takes a source.
+    // A source is compiled in the same way as by `diff`.
     let required = CodeRequirements {
         architectures: arguments.arch.as_slice(),
         ptx: true,
@@ -26,7 +26,7 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
     store::check_output(&arguments.output)?;
     let file = CodeFile::joined(std::mem::take(&mut opened.files));
     let mut functions = None;
-    // A baseline that lacks a damaged part would pass what it should not.
+    // Nothing is written after an error, because an incomplete baseline would hide regressions.
     if CommandStatus::of(&opened.diagnostics) == CommandStatus::Success {
         let message = "there is no device code to take a snapshot of";
         let file = file.ok_or_else(|| Diagnostic::error(Code::NoMatch, message))?;

@@ -1,4 +1,4 @@
-//! Lines and tables on standard output.
+//! Prints lines, pages and tables on standard output.
 
 use std::io::{self, BufWriter, Write};
 use std::iter::zip;
@@ -13,7 +13,7 @@ use crate::model::text::printable;
 const ROWS_PER_TASK: usize = 128;
 const TASKS_AT_ONCE: usize = 64;
 
-/// Buffered standard output.
+/// A buffered writer for standard output, which uses colour only where it is supported.
 pub(super) struct BufferedStdout {
     writer: BufWriter<io::Stdout>,
     has_colour: bool,
@@ -27,7 +27,7 @@ impl BufferedStdout {
         }
     }
 
-    /// One line, of text that may come from a file.
+    /// Prints one line. Control characters are made printable, as the text may come from a file.
     pub fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
         let style = if self.has_colour { style } else { Style::new() };
         writeln!(self.writer, "{style}{}{style:#}", printable(text))
@@ -66,7 +66,7 @@ impl BufferedStdout {
         writeln!(self.writer)
     }
 
-    /// The cells are formatted twice, in parallel, so that no copy of a large table is kept.
+    /// Prints a table. Cells are formatted twice, in parallel, to avoid keeping a copy of them all.
     pub fn table<R: Sync>(&mut self, table: Table<R>, name_width: usize) -> io::Result<()> {
         let tasks: Vec<_> = (0..table.len())
             .step_by(ROWS_PER_TASK)
@@ -95,7 +95,7 @@ impl BufferedStdout {
     }
 }
 
-/// How wide a name may be in a table whose other columns take `others`.
+/// Returns the maximum width of a name in a table whose other columns are `others` wide.
 pub(super) fn name_width(others: usize) -> usize {
     const PIPE_WIDTH: usize = 160;
     let Some((columns, _)) = terminal_size::terminal_size_of(io::stdout()) else {

@@ -24,7 +24,7 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     let base = resolved.only_request().ok_or_else(|| {
         EarlyExit::usage(
             "a sweep builds one source, or one link",
-            "finished code cannot vary: compare two binaries with `fatscope diff`",
+            "compiled code cannot be varied: compare two binaries with `fatscope diff`",
         )
     })?;
     let mut diagnostics = resolved.notes.clone();
@@ -42,7 +42,7 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
         return Err(problem.clone().into());
     }
     if code.len() > 1 && code[1..].iter().all(|other| other.has_same_code(&code[0])) {
-        let message = "every variant makes the same code";
+        let message = "every variant compiles to the same code";
         let help = "a macro can vary only if the source reads it, and leaves its own value to an \
                     `#ifndef`; `__launch_bounds__` wins over a register limit; no option changes \
                     an input that is SASS already";

@@ -46,5 +46,5 @@ impl ToolArgs {
 pub(super) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0);
     let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or("it takes a number of seconds above zero")
+    duration.ok_or("expected a number of seconds above zero")
 }

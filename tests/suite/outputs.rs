@@ -269,6 +269,6 @@ fn completions_and_the_man_page_know_the_commands() {
     project.run("man -o pages").assert_status(0);
     assert_has(
         &String::from_utf8_lossy(&project.read("pages/fatscope-run.1")),
-        &["Threads in a block"],
+        &["Threads per block"],
     );
 }

@@ -1,4 +1,4 @@
-//! `compat` for people: a matrix of libraries and GPUs, then the kernels that are worth a look.
+//! The text output of `compat`: a matrix of libraries and GPUs, then the kernels with problems.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -10,10 +10,10 @@ use crate::inspect::coverage::{Runs, Tally, driver_in_words};
 use crate::listing::{Table, table};
 use crate::model::text;
 
-/// Kernels listed per status, without `--all`.
+/// The maximum number of kernels that are listed for each status without `--all`.
 const MAX_KERNELS: usize = 10;
 
-/// `checks` has each file for each of `gpus` GPUs.
+/// Prints the report. `checks` holds `gpu_count` consecutive checks for each file.
 pub(super) fn print(checks: &[GpuCheck], gpu_count: usize, all: bool) -> io::Result<()> {
     let mut out = BufferedStdout::new();
     if gpu_count > 1 || checks.iter().any(|check| !check.libraries().is_empty()) {
@@ -48,7 +48,7 @@ fn print_matrix(out: &mut BufferedStdout, checks: &[GpuCheck], gpu_count: usize)
     out.plain("")
 }
 
-/// The worst that can be said.
+/// Describes the worst status that any kernel in the tally has.
 fn worst_status(tally: &Tally) -> String {
     let describe = |count: usize, label: &str| match count == tally.total() {
         true => label.to_owned(),

@@ -12,7 +12,7 @@ pub(in crate::cli) struct CompileJson<'a> {
     pub kind: &'static str,
     pub compiler: &'a str,
     pub size: Option<usize>,
-    /// Only if it goes to no file.
+    /// The PTX, unless it was written to a file.
     pub ptx: Option<String>,
     pub log: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,4 @@
-//! A link's JSON.
+//! The JSON of `fatscope link`.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use crate::engine::{BuildOutput, Replay};
 use crate::explain;
 use crate::model::{Arch, Version};
 
-/// The first architecture's fields, but a verdict on all.
+/// The top-level fields describe the first architecture, except `linked`, which covers all of them.
 #[derive(Serialize)]
 pub(in crate::cli) struct LinkJson<'a> {
     #[serde(flatten)]

@@ -42,7 +42,7 @@ struct Envelope<'a, T> {
 #[derive(Serialize)]
 pub(super) struct EmptyJson {}
 
-/// One object on one line.
+/// Prints the body and the diagnostics as one JSON object on one line.
 pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> io::Result<()> {
     let envelope = Envelope {
         schema: SCHEMA,
@@ -68,7 +68,7 @@ pub(super) fn print_field(
     print(diagnostics, BTreeMap::from([(name, value)]))
 }
 
-/// JSON lets some control characters stand as they are.
+/// Escapes the control characters that JSON allows in strings but a terminal would interpret.
 fn escape_for_terminal(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for letter in json.chars() {
@@ -80,7 +80,7 @@ fn escape_for_terminal(json: &str) -> String {
     escaped
 }
 
-/// An array that is written as its items are made.
+/// An array that is serialized straight from an iterator, without collecting it.
 pub(super) struct StreamedArray<I>(pub I);
 
 impl<I: Iterator<Item: Serialize> + Clone> Serialize for StreamedArray<I> {
@@ -229,7 +229,7 @@ impl Serialize for MetricsJson {
     }
 }
 
-/// Something that lies in an entry, with where that is.
+/// An item, together with the file, archive member and entry that contain it.
 #[derive(Serialize)]
 pub(super) struct InEntryJson<'a, T> {
     #[serde(flatten)]
@@ -250,7 +250,7 @@ impl<'a, T> InEntryJson<'a, T> {
     }
 }
 
-/// How a result stands to the build that it is from.
+/// How a result compares with the object that the project's own build made.
 #[derive(Serialize)]
 pub(super) struct BuildJson {
     mode: &'static str,

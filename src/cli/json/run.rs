@@ -30,7 +30,7 @@ pub(in crate::cli) fn body<'a>(
     kernel: Option<&'a Kernel>,
     gpu: Option<&'a str>,
 ) -> RunJson<'a, impl Serialize> {
-    // JSON has no number for NaN and the infinities, which stay text.
+    // JSON has no number for NaN and the infinities, so they are written as strings.
     let value = |text: String| text.parse().unwrap_or(Value::String(text));
     let buffer = |(index, buffer): &'a (usize, Argument)| BufferJson {
         argument: *index,
@@ -52,7 +52,7 @@ pub(in crate::cli) fn body<'a>(
 mod tests {
     use super::*;
 
-    /// Here, because the recorded commands of `tests/suite/released` have no GPU.
+    /// This is a unit test because the recorded commands of `tests/suite/released` have no GPU.
     #[test]
     fn the_released_fields_are_kept() {
         let buffers = vec![BufferJson {

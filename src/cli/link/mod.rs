@@ -16,7 +16,7 @@ use crate::api::Toolkit;
 use crate::engine::{self, BuildOutput, BuildRequest, Emit, inputs};
 use crate::store;
 
-/// Extensions that promise something which no link makes.
+/// The extensions of file types that a link cannot produce.
 const UNSUPPORTED_EXTENSIONS: [&str; 12] = [
     "o", "obj", "a", "lib", "so", "dll", "exe", "cu", "cuh", "h", "cpp", "toml",
 ];
@@ -49,7 +49,8 @@ fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, EarlyExit> {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
         if requested.is_none() && UNSUPPORTED_EXTENSIONS.iter().any(|kind| extension == *kind) {
             let name = file.display();
-            let message = format!("{name} is not named like anything that a link makes");
+            let message =
+                format!("{name} has the extension of a format that a link cannot produce");
             let help = "end the name in .ptx, .cubin, .sass, .fatbin or .ltoir, or say \
                         what to write with --emit";
             return Err(EarlyExit::usage(message, help));
@@ -81,7 +82,7 @@ fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, EarlyExit> {
     })
 }
 
-/// Binary output needs a file, or a pipe that nothing else goes into.
+/// Checks that binary output goes to a file, or to a pipe that carries nothing else.
 pub(super) fn check_destination(
     emit: Option<Emit>,
     file: Option<&Path>,
@@ -89,7 +90,10 @@ pub(super) fn check_destination(
 ) -> Result<(), EarlyExit> {
     match emit.filter(|emit| !emit.is_text() && file.is_none()) {
         Some(emit) if is_stdout_taken || io::stdout().is_terminal() => Err(EarlyExit::usage(
-            format!("the {} is binary, and has nowhere to go", emit.extension()),
+            format!(
+                "the {} is binary, and cannot be printed here",
+                emit.extension()
+            ),
             "name a file for it with -o",
         )),
         _ => Ok(()),
@@ -104,7 +108,7 @@ pub(super) fn link_once(
     request.deliver(&build_with_spinner(build, toolkit)?, toolkit.context())
 }
 
-/// Builds under a spinner.
+/// Runs the build while a spinner shows its current stage.
 pub(super) fn build_with_spinner(
     request: &BuildRequest,
     toolkit: &Toolkit,

@@ -1,4 +1,4 @@
-//! Making what was asked for from a finished link, and reporting on it.
+//! Produces the requested output from a finished link, and reports the result.
 
 use std::path::Path;
 
@@ -15,12 +15,13 @@ use crate::project::Mode;
 use crate::store;
 use crate::toolkit::Context;
 
-/// With any of these the user wants to see the log.
+/// The linker's log is printed if any of these options is set.
 const LOGGING_OPTIONS: [&str; 3] = ["verbose", "time", "Xptxas"];
 
+/// What `link` has to produce, and where to put it.
 #[derive(Default)]
 pub(in crate::cli) struct OutputRequest<'a> {
-    /// `None` asks for the table that compares architectures.
+    /// The output format. `None` selects the table that compares architectures.
     pub emit: Option<Emit>,
     pub file: Option<&'a Path>,
     /// The architectures after the first.
@@ -28,11 +29,12 @@ pub(in crate::cli) struct OutputRequest<'a> {
     pub json: bool,
     pub deny_warnings: bool,
     pub bug_report: Option<&'a Path>,
-    /// From gathering the inputs.
+    /// The notes from resolving the inputs.
     pub notes: Vec<Diagnostic>,
 }
 
 impl OutputRequest<'_> {
+    /// Links for the other architectures too, then writes the output and prints the report.
     pub(super) fn deliver(&self, first: &BuildOutput, context: Context) -> CommandResult {
         let others = engine::build_for_each(&first.request, &self.other_archs, context)?;
         let outputs: Vec<&BuildOutput> = [first].into_iter().chain(&others).collect();
@@ -82,7 +84,7 @@ impl OutputRequest<'_> {
         Ok(status)
     }
 
-    /// Makes the result, and writes it if it goes to a file.
+    /// Returns the bytes of the output, and saves them if a file was named.
     fn produce(
         &self,
         outputs: &[&BuildOutput],
@@ -121,7 +123,7 @@ impl OutputRequest<'_> {
             && !output.modules().is_empty()
         {
             remark(format!(
-                "{arch} was chosen because {reason}; --arch names another"
+                "{arch} was chosen because {reason}; use --arch for another"
             ));
         }
         if let Some(built) = &output.built {
@@ -148,7 +150,7 @@ impl OutputRequest<'_> {
     }
 }
 
-/// `is_withheld`: it linked, but its result could not or may not be given.
+/// Prints the summary line. `is_withheld` means that it linked, but an error prevented the output.
 fn summarize(output: &BuildOutput, is_withheld: bool) {
     let time = text::duration(output.elapsed);
     let lto = if output.is_lto() { "LTO" } else { "LTO off" };

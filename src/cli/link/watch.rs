@@ -26,7 +26,7 @@ pub(super) fn watch(
     let (jobs, wakes) = Jobs::new(toolkit.limits.timeout);
     let choice = toolkit.toolchain.choice().clone();
     let toolchain = Arc::clone(&toolkit.toolchain);
-    // The request has the command line already.
+    // No overrides are passed, because the request already includes the command line's options.
     let mut session = Session::new(&jobs, choice, Some(toolchain), Overrides::default());
     session.prefers_whole_program = false;
     follow(&mut session, inputs);
