@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::build::Unit;
 use super::{Project, ProjectError, Selection};
 
 /// By names, so that it outlasts a new configuration.
@@ -22,34 +23,26 @@ pub(crate) enum ProjectChoice {
 impl ProjectChoice {
     pub fn unit(project: &Project, index: usize) -> Self {
         let units = &project.steps.units;
-        let (path, target) = (
-            units[index].source.clone(),
-            units[index].step.target.clone(),
-        );
-        let earlier = units[..index].iter();
-        let place = earlier
-            .filter(|unit| unit.source == path && unit.step.target == target)
-            .count();
+        let Unit { source, step, .. } = &units[index];
+        let earlier = units[..index].iter().filter(|unit| unit.source == *source);
         Self::Source {
-            path,
-            target,
-            place,
+            path: source.clone(),
+            target: step.target.clone(),
+            place: earlier
+                .filter(|unit| unit.step.target == step.target)
+                .count(),
         }
     }
 
     pub fn index_in(&self, project: &Project) -> Option<usize> {
-        let Self::Source {
-            path,
-            target,
-            place,
-        } = self
-        else {
+        let Self::Source { path, place, .. } = self else {
             return None;
         };
-        let (units, own) = (&project.steps.units, project.units_of(path));
+        let units = &project.steps.units;
+        let own = project.units_of(path);
         let mut same = own
             .iter()
-            .filter(|&&index| units[index].step.target == *target);
+            .filter(|&&index| units[index].step.target == self.target());
         same.nth(*place).or(own.first()).copied()
     }
 
@@ -79,14 +72,10 @@ impl Project {
         for choice in rest {
             let other = choice.select(self)?;
             selection.read.extend(other.read);
+            let inputs = &mut selection.set.inputs;
             for input in other.set.inputs {
-                if selection
-                    .set
-                    .inputs
-                    .iter()
-                    .all(|own| own.path != input.path)
-                {
-                    selection.set.inputs.push(input);
+                if inputs.iter().all(|own| own.path != input.path) {
+                    inputs.push(input);
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! From a file or a target of a project to the command that is meant.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use super::nvcc::Invocation;
 use super::{CompileCommand, Project, ProjectError, includes, shortest};
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
 use crate::platform::RealPath;
-use crate::store::{self};
+use crate::store;
 
 /// What the user may say, beside a file, about which of its commands they mean.
 #[derive(Clone, Copy, Default)]
@@ -26,12 +27,13 @@ impl Unit {
     fn answers_to(&self, wanted: &str) -> bool {
         let is_number =
             matches!(self.step.origin, Origin::Entry(_, number) if wanted.parse() == Ok(number));
-        self.step.target == wanted
-            || is_number
-            || self
-                .object
-                .as_ref()
-                .is_some_and(|object| object.ends_with(wanted))
+        let object = self.object.as_ref();
+        self.step.target == wanted || is_number || object.is_some_and(|path| path.ends_with(wanted))
+    }
+
+    /// Returns whether this unit belongs to `target`. Every unit matches `None`.
+    fn matches(&self, target: Option<&str>) -> bool {
+        target.is_none_or(|name| self.answers_to(name))
     }
 
     /// Its command, without a look at whether it could run.
@@ -42,21 +44,17 @@ impl Unit {
         let origin = self.step.origin.to_string();
         let mut invocation = self.step.invocation()?;
         if obeys_variables {
-            invocation
-                .obey_variables()
-                .map_err(|error| self.step.error(error))?;
+            let applied = invocation.obey_variables();
+            applied.map_err(|error| self.step.error(error))?;
         }
-        let (stem, program) = (invocation.program_stem(), invocation.program.clone());
-        if ["clang", "hipcc", "nvc++"]
-            .iter()
-            .any(|other| stem.contains(other))
-        {
+        let stem = invocation.program_stem();
+        if stem.contains("clang") || stem.contains("hipcc") || stem.contains("nvc++") {
+            let program = invocation.program;
             return Err(ProjectError::OtherCompiler { origin, program });
         }
-        let is_it = |file: &&str| tidy(&invocation.directory.join(file)) == self.source;
         let operand = invocation
             .files()
-            .find(is_it)
+            .find(|file| tidy(&invocation.directory.join(file)) == self.source)
             .map_or(&*self.source, Path::new);
         match CompileCommand::of(&invocation, operand) {
             Ok(command) => Ok((CompileCommand { origin, ..command }, invocation)),
@@ -68,20 +66,16 @@ impl Unit {
 impl Project {
     /// The units that compile `file`, under whatever name.
     pub fn units_of(&self, file: &Path) -> Vec<usize> {
-        let (spelled, real) = (tidy(file), file.real_path().ok());
-        let names = [
-            spelled.file_name(),
-            real.as_deref().and_then(Path::file_name),
-        ];
-        let is_it = |source: &Path| {
-            names.contains(&source.file_name())
-                && (source == spelled || (real.is_some() && source.real_path().ok() == real))
-        };
-        let units = self.steps.units.iter().enumerate();
-        units
-            .filter(|(_, unit)| is_it(&unit.source))
-            .map(|(index, _)| index)
-            .collect()
+        let spelled = tidy(file);
+        let real = file.real_path().ok();
+        let real_name = real.as_deref().and_then(Path::file_name);
+        let units = &self.steps.units;
+        let indices = (0..units.len()).filter(|&index| {
+            let source = &units[index].source;
+            [spelled.file_name(), real_name].contains(&source.file_name())
+                && (*source == spelled || (real.is_some() && source.real_path().ok() == real))
+        });
+        indices.collect()
     }
 
     /// The unit to see `file` through: its own, or for a header that of a source which includes it.
@@ -94,29 +88,25 @@ impl Project {
         if own.len() == 1 && wish.target.is_none() {
             return Ok(first);
         }
-        let wanted = own
-            .iter()
-            .filter(|&&index| wish.target.is_none_or(|name| units[index].answers_to(name)));
         let mut candidates = Vec::new();
-        for &index in wanted {
-            candidates.push((index, units[index].read(true)?.0));
+        for &index in &own {
+            if units[index].matches(wish.target) {
+                candidates.push((index, units[index].read(true)?.0));
+            }
         }
-        let has_arch = |command: &CompileCommand| {
-            wish.arch
-                .is_some_and(|arch| command.targets.spelling_of(arch).is_some())
-        };
-        if candidates.iter().any(|(_, command)| has_arch(command)) {
-            candidates.retain(|(_, command)| has_arch(command));
+        if let Some(arch) = wish.arch {
+            let has_arch = |command: &CompileCommand| command.targets.spelling_of(arch).is_some();
+            if candidates.iter().any(|(_, command)| has_arch(command)) {
+                candidates.retain(|(_, command)| has_arch(command));
+            }
         }
+        let label = |index: &usize| self.label_among(*index, &own);
         match &candidates[..] {
             [] => Err(ProjectError::NoSuch {
                 project: self.name(),
                 what: "target for this source named",
                 wanted: wish.target.unwrap_or_default().to_owned(),
-                known: own
-                    .iter()
-                    .map(|&index| self.label_among(index, &own))
-                    .collect(),
+                known: own.iter().map(label).collect(),
             }),
             [(index, first), others @ ..]
                 if others.iter().all(|(_, other)| other.compiles_like(first)) =>
@@ -126,13 +116,10 @@ impl Project {
             _ => Err(ProjectError::Several {
                 project: self.name(),
                 file: file.to_owned(),
-                commands: Vec::from_iter(candidates.iter().map(|(index, command)| {
-                    format!(
-                        "--target {}: {}",
-                        self.label_among(*index, &own),
-                        command.origin
-                    )
-                })),
+                commands: candidates
+                    .iter()
+                    .map(|(at, command)| format!("--target {}: {}", label(at), command.origin))
+                    .collect(),
             }),
         }
     }
@@ -140,7 +127,7 @@ impl Project {
     /// The one source of this target, or of the whole project.
     pub fn only_unit(&self, target: Option<&str>) -> Option<usize> {
         let units = self.steps.units.iter().enumerate();
-        let mut wanted = units.filter(|(_, unit)| target.is_none_or(|name| unit.answers_to(name)));
+        let mut wanted = units.filter(|(_, unit)| unit.matches(target));
         let (only, _) = wanted.next()?;
         wanted.next().is_none().then_some(only)
     }
@@ -150,37 +137,27 @@ impl Project {
         let units = &self.steps.units;
         let unit = &units[index];
         let object = unit.object.as_deref().unwrap_or(Path::new(""));
-        let mut labels = vec![
-            unit.step.target.clone(),
-            object.file_name().unwrap_or_default().display().to_string(),
-        ];
+        let object_name = object.file_name().unwrap_or_default().display();
+        let mut labels = vec![unit.step.target.clone(), object_name.to_string()];
         if let Origin::Entry(_, number) = unit.step.origin {
             labels.push(number.to_string());
         }
-        let is_unique = |label: &String| {
-            !label.is_empty()
-                && all
-                    .iter()
-                    .all(|&other| other == index || !units[other].answers_to(label))
-        };
-        labels
-            .into_iter()
-            .find(is_unique)
-            .unwrap_or_else(|| object.display().to_string())
+        labels.retain(|label| !label.is_empty());
+        for &other in all.iter().filter(|&&other| other != index) {
+            labels.retain(|label| !units[other].answers_to(label));
+        }
+        let unique = labels.into_iter().next();
+        unique.unwrap_or_else(|| object.display().to_string())
     }
 
     pub fn lacks_target(&self, wanted: &str) -> ProjectError {
-        let named = self
-            .steps
-            .units
-            .iter()
-            .map(|unit| &unit.step.target)
-            .filter(|name| !name.is_empty());
+        let targets = self.steps.units.iter().map(|unit| &unit.step.target);
+        let names: BTreeSet<&String> = targets.filter(|name| !name.is_empty()).collect();
         ProjectError::NoSuch {
             project: self.name(),
             what: "target",
             wanted: wanted.to_owned(),
-            known: BTreeSet::from_iter(named).into_iter().cloned().collect(),
+            known: names.into_iter().cloned().collect(),
         }
     }
 
@@ -200,16 +177,14 @@ impl Project {
 
     /// Namesakes are tried first, and then the nearest.
     fn includer_of(&self, header: &Path, wish: Wish) -> Option<usize> {
-        let (real, units) = (header.real_path().ok()?, &self.steps.units);
-        let mut order = Vec::from_iter(0..units.len());
-        order.retain(|&index| wish.target.is_none_or(|name| units[index].answers_to(name)));
+        let real = header.real_path().ok()?;
+        let units = &self.steps.units;
+        let mut order: Vec<usize> = (0..units.len()).collect();
+        order.retain(|&index| units[index].matches(wish.target));
         order.sort_by_cached_key(|&index| {
             let source = &units[index].source;
             let shared = source.iter().zip(&real).take_while(|(a, b)| a == b).count();
-            (
-                source.file_stem() != real.file_stem(),
-                std::cmp::Reverse(shared),
-            )
+            (source.file_stem() != real.file_stem(), Reverse(shared))
         });
         let mut known = includes::Known::default();
         order.into_iter().find(|&index| {
@@ -223,19 +198,18 @@ impl Project {
 
     /// What was chosen for the user on the way from `file` to this unit.
     pub fn remarks_on(&self, index: usize, file: &Path) -> Vec<Diagnostic> {
-        let (source, mut remarks) = (&self.steps.units[index].source, Vec::new());
+        let mut remarks = Vec::new();
         if !self.units_of(file).contains(&index) {
+            let file = file.display();
+            let source = shortest(&self.steps.units[index].source);
             let message = format!(
-                "{} is seen through {}, which includes it",
-                file.display(),
-                shortest(source).display()
+                "{file} is seen through {}, which includes it",
+                source.display()
             );
             remarks.push(choice_note(message));
         }
-        if let Some(name) = self
-            .configuration
-            .as_ref()
-            .filter(|_| self.configurations.len() > 1)
+        if let Some(name) = &self.configuration
+            && self.configurations.len() > 1
         {
             let all = text::list(&self.configurations, 8);
             let note = choice_note(format!("of the configurations {all}, this is {name}"));

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::nvcc::Spec;
-use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
+use super::nvcc::{self, Effect, Invocation, Spec, Targets, Unapplied, Word, harmless};
 use super::recorded::RecordedSource;
 use crate::model::options::{Setting, Takes};
 use crate::model::{CodeKind, Options, shell};
@@ -112,12 +110,12 @@ impl CompileCommand {
             mode,
             targets,
             unapplied: invocation.unapplied.clone(),
-            object: invocation
-                .output()
-                .or_else(|| default_output(invocation, operand)),
+            object: invocation.output().or(default_output(invocation, operand)),
             ..Self::lone(operand)
         };
-        invocation.words.iter().for_each(|word| command.take(word));
+        for word in &invocation.words {
+            command.take(word);
+        }
         Ok(command)
     }
 
@@ -127,14 +125,12 @@ impl CompileCommand {
             Word::Unknown(_) => return self.pass_on(word),
             Word::File(_) => return,
         };
-        let each = || {
-            nvcc::items(value)
-                .into_iter()
-                .map(|item| Word::Option(spec, item.to_owned()))
-        };
         match spec.effect {
-            Effect::Typed("define") => each().for_each(|definition| self.define(&definition)),
-            Effect::Undefine => each().for_each(|name| self.undefine(&name)),
+            Effect::Typed("define") | Effect::Undefine => {
+                for item in nvcc::items(value) {
+                    self.take_macro(spec, item);
+                }
+            }
             Effect::Typed(name) => self.take_typed(name, value, word),
             Effect::SystemInclude => self.system_includes.extend(nvcc::paths(value)),
             Effect::PreInclude => self.pre_includes.extend(nvcc::paths(value)),
@@ -156,9 +152,8 @@ impl CompileCommand {
     fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
         let known = || Setting::all().filter(|setting| setting.acts_on_compiler());
         let Some(setting) = known().find(|setting| setting.name == name) else {
-            return self
-                .unapplied
-                .push(Unapplied::new(word, "it is for the device link"));
+            let reason = "it is for the device link";
+            return self.unapplied.push(Unapplied::new(word, reason));
         };
         for value in typed_values(setting, value) {
             if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
@@ -177,10 +172,10 @@ impl CompileCommand {
         static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(^|[, ])-M(M?D\b|P\b|[FTQ][, ]?[^, ]*)").expect("the pattern is valid")
         });
-        let dropped = DEPENDENCIES
-            .find_iter(value)
-            .map(|found| found.as_str().trim_start_matches([',', ' ']));
-        self.unapplied.extend(dropped.map(Unapplied::idle));
+        for found in DEPENDENCIES.find_iter(value) {
+            let option = found.as_str().trim_start_matches([',', ' ']);
+            self.unapplied.push(Unapplied::idle(option));
+        }
         let rest = DEPENDENCIES.replace_all(value, "");
         let rest = rest.trim_start_matches([',', ' ']);
         if !rest.is_empty() {
@@ -188,29 +183,21 @@ impl CompileCommand {
         }
     }
 
-    fn define(&mut self, word: &Word) {
-        let spelled = word.to_string();
-        let definition = spelled[2..].replace("\\,", ",");
-        if shell::is_plain_definition(&definition) && !spelled.contains('"') {
+    /// Applies one item of `-D` or `-U`.
+    fn take_macro(&mut self, spec: &'static Spec, item: &str) {
+        let definition = item.replace("\\,", ",");
+        // nvcc's releases treat quotes differently, so it gets them as the build gave them.
+        let is_plain = shell::is_plain_definition(&definition) && !item.contains('"');
+        if is_plain && spec.effect != Effect::Undefine {
             let _ = self.options.add(Setting::all(), "define", &definition);
-        } else {
-            // nvcc's releases treat quotes differently, so it gets them as the build gave them.
-            self.forget_definition(&definition);
-            self.pass_on(word);
+            return;
         }
-    }
-
-    fn undefine(&mut self, word: &Word) {
-        self.forget_definition(&word.to_string()[2..]);
-        self.pass_on(word);
-    }
-
-    /// What is passed on comes first, so an earlier definition would otherwise win over it.
-    fn forget_definition(&mut self, later: &str) {
-        let name = later.split(['=', '(']).next();
+        // What is passed on comes first, so an earlier definition would otherwise win over it.
+        let name = definition.split(['=', '(']).next();
         let mut definitions = self.options.values("define").to_vec();
-        definitions.retain(|definition| definition.split(['=', '(']).next() != name);
+        definitions.retain(|earlier| earlier.split(['=', '(']).next() != name);
         self.options.set("define", definitions);
+        self.pass_on(&Word::Option(spec, item.to_owned()));
     }
 
     fn pass_on(&mut self, word: &Word) {
@@ -268,11 +255,8 @@ impl CompileCommand {
 
     /// Where headers are looked for, in order, as far as the command says.
     pub fn include_folders(&self) -> Vec<PathBuf> {
-        let folders = self
-            .options
-            .values("include")
-            .iter()
-            .chain(&self.system_includes);
+        let user_folders = self.options.values("include").iter();
+        let folders = user_folders.chain(&self.system_includes);
         folders.map(|folder| self.directory.join(folder)).collect()
     }
 
@@ -282,17 +266,17 @@ impl CompileCommand {
         let mut flags = Vec::new();
         for setting in self.options.settings() {
             for value in self.options.values(setting.name) {
-                flags.extend(match setting.name {
-                    "include" | "instantiate" => None,
-                    "lineinfo" if self.options.has("debug") => None,
-                    "debug" => Some("-G".to_owned()),
-                    "fma" => Some(format!("--fmad={}", value == "1")),
-                    "ftz" | "prec-div" | "prec-sqrt" => {
-                        Some(format!("--{}={}", setting.name, value == "1"))
+                flags.push(match setting.name {
+                    "include" | "instantiate" => continue,
+                    "lineinfo" if self.options.has("debug") => continue,
+                    "debug" => "-G".to_owned(),
+                    "fma" => format!("--fmad={}", value == "1"),
+                    name @ ("ftz" | "prec-div" | "prec-sqrt") => {
+                        format!("--{name}={}", value == "1")
                     }
-                    "jump-table-density" => Some(format!("--jump-table-density={value}")),
-                    "Xptxas" => Some(format!("--ptxas-options={value}")),
-                    _ => Some(format!("{}{value}", setting.flag)),
+                    "jump-table-density" => format!("--jump-table-density={value}"),
+                    "Xptxas" => format!("--ptxas-options={value}"),
+                    _ => format!("{}{value}", setting.flag),
                 });
             }
         }
@@ -307,6 +291,17 @@ impl CompileCommand {
         };
         let typed = self.flags().into_iter().map(escaped);
         self.passed_on.iter().cloned().chain(typed).collect()
+    }
+
+    /// Returns `-rdc=true`, unless the source is compiled as a whole program.
+    pub fn rdc_flag(&self) -> Option<String> {
+        (self.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned())
+    }
+
+    /// Returns `-lineinfo`, unless the options already ask for line information.
+    pub fn missing_lineinfo_flag(&self) -> Option<String> {
+        let has_lines = self.options.has("debug") || self.options.has("lineinfo");
+        (!has_lines).then(|| "-lineinfo".to_owned())
     }
 
     /// The options that name a path, each with its value.
@@ -326,21 +321,17 @@ impl CompileCommand {
         let mut words = self.nvcc_flags();
         for (flag, path) in self.path_options() {
             let joint = if flag == "-I" { "" } else { "=" };
-            words.push(format!(
-                "{flag}{joint}{}",
-                respell(path).replace(',', "\\,")
-            ));
+            let path = respell(path).replace(',', "\\,");
+            words.push(format!("{flag}{joint}{path}"));
         }
         words.extend(self.targets.listed.iter().map(|target| target.flag()));
-        words.extend(
-            self.targets
-                .group
-                .iter()
-                .map(|group| format!("-arch={group}")),
-        );
-        words.extend((self.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
-        words
-            .extend((self.mode == Mode::Lto && self.targets.is_open()).then(|| "-dlto".to_owned()));
+        if let Some(group) = &self.targets.group {
+            words.push(format!("-arch={group}"));
+        }
+        words.extend(self.rdc_flag());
+        if self.mode == Mode::Lto && self.targets.is_open() {
+            words.push("-dlto".to_owned());
+        }
         words
     }
 }

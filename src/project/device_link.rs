@@ -7,8 +7,7 @@ use super::command::typed_values;
 use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
 use crate::model::options::{COMPILER_OPTIONS, Setting};
 use crate::model::{CodeKind, Options};
-use crate::platform::NAMES;
-use crate::platform::RealPath;
+use crate::platform::{self, NAMES, RealPath};
 
 /// Nearly every device link names some of these, and needs none.
 #[rustfmt::skip]
@@ -49,7 +48,7 @@ fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
         return None;
     }
     let directory = super::build::tidy(&invocation.directory);
-    let search = std::env::join_paths(crate::platform::absolute_entries("PATH")).ok();
+    let search = std::env::join_paths(platform::absolute_entries("PATH")).ok();
     let nvcc = which::which_in(&invocation.program, search, directory).ok()?;
     let root = nvcc.real_path().ok()?.ancestors().nth(2)?.to_owned();
     let own_target = format!("targets/{}-linux/lib", std::env::consts::ARCH);
@@ -79,11 +78,8 @@ impl DeviceLink {
         }
         let for_nvlink = invocation.values(Effect::LinkerOptions);
         let for_nvlink = for_nvlink.flat_map(|value| value.split([',', ' ']));
-        let for_nvlink = Vec::from_iter(
-            for_nvlink
-                .filter(|word| !word.is_empty())
-                .map(str::to_owned),
-        );
+        let for_nvlink = for_nvlink.filter(|word| !word.is_empty());
+        let for_nvlink: Vec<String> = for_nvlink.map(str::to_owned).collect();
         match invocation.clone().read_arguments(for_nvlink.clone()) {
             Ok(words) => words.iter().for_each(|word| link.take(word, true)),
             Err(_) => link.leave_out(for_nvlink.join(" ")),
@@ -159,16 +155,14 @@ impl DeviceLink {
     }
 
     fn leave_out(&mut self, option: impl ToString) {
-        self.unapplied
-            .push(Unapplied::new(option, "nvJitLink has no such option"));
+        let reason = "nvJitLink has no such option";
+        self.unapplied.push(Unapplied::new(option, reason));
     }
 
     fn find_files(&mut self, invocation: &Invocation, is_built_here: &dyn Fn(&Path) -> bool) {
         let directory = &invocation.directory;
-        let folders = invocation
-            .values(Effect::LibraryFolder)
-            .flat_map(nvcc::paths);
-        let folders = Vec::from_iter(folders.map(|folder| directory.join(folder)));
+        let folders = invocation.values(Effect::LibraryFolder);
+        let folders: Vec<String> = folders.flat_map(nvcc::paths).collect();
         for word in &invocation.words {
             match word {
                 Word::File(name) => self.files.push(directory.join(name)),
@@ -177,6 +171,7 @@ impl DeviceLink {
                         let files = [format!("lib{name}.a"), format!("{name}.lib")];
                         let mut paths = folders
                             .iter()
+                            .map(|folder| directory.join(folder))
                             .flat_map(|folder| files.each_ref().map(|file| folder.join(file)));
                         match paths.find(|path| path.is_file() || is_built_here(path)) {
                             Some(path) => self.files.push(path),

@@ -81,64 +81,50 @@ impl From<ProjectError> for Diagnostic {
     fn from(error: ProjectError) -> Self {
         use ProjectError as E;
         let with = |code, help: &str| Self::error(code, error.to_string()).help(help);
+        let invalid = |help: &str| with(Code::InvalidProject, help);
         match &error {
             E::Unreadable { path, .. } => with(
                 Code::UnreadableFile,
                 "name a build folder, a compile_commands.json or a build.ninja",
             )
             .about(path),
-            E::OtherGenerator(..) => with(
-                Code::InvalidProject,
+            E::OtherGenerator(..) => invalid(
                 "configure a second folder for Ninja, as with `cmake -G Ninja -B build-ninja`",
             ),
-            E::NoBuild(_) => with(
-                Code::InvalidProject,
+            E::NoBuild(_) => invalid(
                 "configure it first, as with `cmake -B build`; for a Makefile, paste its \
                  command after --, as in `fatscope -- nvcc -O3 -c kernel.cu`",
             ),
             E::Malformed { location, .. } => Self {
                 location: Some(location.clone()),
-                ..with(Code::InvalidProject, CONFIGURE_AGAIN).about(&location.path)
+                ..invalid(CONFIGURE_AGAIN).about(&location.path)
             },
-            E::NoCuda(_) => with(
-                Code::InvalidProject,
-                "configure the build with CUDA switched on",
-            ),
+            E::NoCuda(_) => invalid("configure the build with CUDA switched on"),
             E::NothingPasted => with(
                 Code::Usage,
                 "paste a command such as `nvcc -O3 -c kernel.cu`",
             ),
-            E::Words { .. } | E::Architecture { .. } => with(
-                Code::InvalidProject,
-                "mend that command, or configure the build again",
-            ),
-            E::OtherCompiler { .. } => with(
-                Code::InvalidProject,
-                "build it, and open the object or the program instead",
-            ),
-            E::Missing {
-                what: Part::Compiler,
-                ..
-            } => with(
+            E::Words { .. } | E::Architecture { .. } => {
+                invalid("mend that command, or configure the build again")
+            }
+            E::OtherCompiler { .. } => {
+                invalid("build it, and open the object or the program instead")
+            }
+            E::Missing { what, .. } if *what == Part::Compiler => with(
                 Code::MissingTool,
                 "install it there, or configure the build again on this machine",
             ),
-            E::Missing { .. } => with(
-                Code::InvalidProject,
+            E::Missing { .. } => invalid(
                 "if the build generates it, run the build once; if it has moved, configure again",
             ),
-            E::NotIn { namesakes, .. } => Self {
-                notes: Vec::from_iter(
-                    namesakes
-                        .iter()
-                        .take(5)
-                        .map(|path| format!("it compiles {}", path.display())),
-                ),
-                ..with(
-                    Code::NotInProject,
-                    "add the file to a target and configure again, or leave out --project",
-                )
-            },
+            E::NotIn { namesakes, .. } => {
+                let help = "add the file to a target and configure again, or leave out --project";
+                let mut diagnostic = with(Code::NotInProject, help);
+                for path in namesakes.iter().take(5) {
+                    diagnostic = diagnostic.note(format!("it compiles {}", path.display()));
+                }
+                diagnostic
+            }
             E::Several { commands, .. } => Self {
                 notes: commands.iter().take(20).cloned().collect(),
                 ..with(Code::AmbiguousName, "choose one with --target, as above")

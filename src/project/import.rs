@@ -24,14 +24,14 @@ impl Project {
     pub fn import_objects(&self, step: &Step) -> Result<Import, ProjectError> {
         let (link, _) = self.read_link(step)?;
         let makers = self.makers();
-        let is_made_of_cuda =
-            |file: &Path| makers(file).is_some_and(|(units, _)| !units.is_empty());
         // Of the objects that are not built yet, a build with short names does not show the language.
-        let is_expected =
-            |file: &Path| file.exists() || self.steps.units.is_empty() || is_made_of_cuda(file);
-        let files = link.files.iter().filter(|file| is_expected(file));
-        let inputs = Vec::from_iter(files.filter_map(|file| built_input(file)));
-        if inputs.iter().all(|input| is_device_runtime(&input.path)) && !self.has_pasted_sources() {
+        let files = link.files.iter().filter(|file| {
+            let is_made_of_cuda = makers(file).is_some_and(|(units, _)| !units.is_empty());
+            file.exists() || self.steps.units.is_empty() || is_made_of_cuda
+        });
+        let inputs: Vec<SetInput> = files.filter_map(|file| built_input(file)).collect();
+        let has_pasted_sources = self.is_pasted() && !self.steps.units.is_empty();
+        if inputs.iter().all(|input| is_device_runtime(&input.path)) && !has_pasted_sources {
             return Err(ProjectError::EmptyLink);
         }
         let unfound = (!link.unfound.is_empty()).then(|| {
@@ -53,10 +53,6 @@ impl Project {
         })
     }
 
-    fn has_pasted_sources(&self) -> bool {
-        self.is_pasted() && !self.steps.units.is_empty()
-    }
-
     /// Adds to `import` the sources behind its objects. One takes its object's place if a set can
     /// compile it as the build does; `is_own_compiler` tells whether the toolkit has that nvcc.
     pub fn import_sources(
@@ -67,7 +63,8 @@ impl Project {
         let makers = self.makers();
         for object in std::mem::take(&mut import.set.inputs) {
             let (units, only_needed) = makers(&object.path).unwrap_or_default();
-            let (mut sources, mut obstacle) = (Vec::new(), None);
+            let mut sources = Vec::new();
+            let mut obstacle = None;
             for unit in units {
                 let Ok((command, _)) = unit.read(false) else {
                     obstacle = Some("its command cannot be read".to_owned());
@@ -83,27 +80,25 @@ impl Project {
                 }
             }
             if let Some(obstacle) = &obstacle {
-                sources.iter_mut().for_each(|source| source.enabled = false);
-                let message = format!(
-                    "the set links {}, and has its sources switched off: {obstacle}",
-                    object.path.display()
-                );
-                import.notes.push(
-                    super::choice_note(message)
-                        .help("`fatscope --project` runs the build's own commands"),
-                );
+                for source in &mut sources {
+                    source.enabled = false;
+                }
+                let path = object.path.display();
+                let message =
+                    format!("the set links {path}, and has its sources switched off: {obstacle}");
+                let help = "`fatscope --project` runs the build's own commands";
+                import.notes.push(super::choice_note(message).help(help));
             }
-            let is_replaced = obstacle.is_none() && !sources.is_empty();
-            import.set.inputs.extend((!is_replaced).then_some(object));
+            if obstacle.is_some() || sources.is_empty() {
+                import.set.inputs.push(object);
+            }
             import.set.inputs.extend(sources);
         }
         // A pasted command's sources have no object that could stand in for them.
         for unit in self.steps.units.iter().filter(|_| self.is_pasted()) {
             let (command, _) = unit.read(false)?;
-            import
-                .set
-                .inputs
-                .push(source_input(unit, command, &mut import.unapplied));
+            let input = source_input(unit, command, &mut import.unapplied);
+            import.set.inputs.push(input);
         }
         Ok(())
     }
@@ -119,15 +114,9 @@ impl LinkSet {
         let link = set.device_link.take().unwrap_or_default();
         set.arch = set.arch.or(link.targets.architectures().pop());
         set.lto = set.lto.or(self.device_link.is_some().then_some(link.lto));
-        for input in &mut set.inputs {
-            let Some(command) = input
-                .command
-                .as_mut()
-                .filter(|command| command.is_from_build())
-                .map(Arc::make_mut)
-            else {
-                continue;
-            };
+        let commands = set.inputs.iter_mut().flat_map(|input| &mut input.command);
+        for command in commands.filter(|command| command.is_from_build()) {
+            let command = Arc::make_mut(command);
             command.environment.retain(|(_, value)| !value.is_empty());
             if let Some(obstacle) = obstacle_to(command, &link.options, &|_| true) {
                 return Err(format!("{obstacle}; the project opens again without a set"));
@@ -166,23 +155,17 @@ fn source_input(
 ) -> SetInput {
     let reason =
         "a link set runs only the toolkit's nvcc, with flags that are known to be harmless";
-    let variables = command
-        .environment
-        .drain(..)
-        .map(|(name, value)| format!("{name}={value}"));
-    let host_compiler = command
-        .host_compiler
-        .take()
-        .map(|name| format!("-ccbin={name}"));
-    let unusual = std::mem::take(&mut command.unusual);
-    command.passed_on.retain(|word| !unusual.contains(word));
     unapplied.append(&mut command.unapplied);
-    unapplied.extend(
-        variables
-            .chain(host_compiler)
-            .chain(unusual)
-            .map(|word| Unapplied::new(word, reason)),
-    );
+    for (name, value) in command.environment.drain(..) {
+        unapplied.push(Unapplied::new(format!("{name}={value}"), reason));
+    }
+    if let Some(name) = command.host_compiler.take() {
+        unapplied.push(Unapplied::new(format!("-ccbin={name}"), reason));
+    }
+    for word in command.unusual.drain(..) {
+        command.passed_on.retain(|other| *other != word);
+        unapplied.push(Unapplied::new(word, reason));
+    }
     command.compiler = Compiler::ToolkitNvcc;
     SetInput {
         command: Some(Arc::new(command)),

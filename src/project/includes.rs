@@ -86,14 +86,13 @@ pub(crate) enum Directive {
 }
 
 /// The directives of the headers seen so far, for a search through many sources.
-#[derive(Default)]
-pub(super) struct Known(HashMap<PathBuf, Rc<[Directive]>>);
+pub(super) type Known = HashMap<PathBuf, Rc<[Directive]>>;
 
 /// Whether a folder holds a toolkit's or a package's headers, which nobody edits.
 pub(crate) fn is_installed(folder: &Path, source: &Path) -> bool {
-    let package = folder
-        .ancestors()
-        .find(|above| above.ends_with("site-packages") || above.ends_with("dist-packages"));
+    let mut ancestors = folder.ancestors();
+    let package =
+        ancestors.find(|up| up.ends_with("site-packages") || up.ends_with("dist-packages"));
     let is_toolkits = |above: &Path| {
         above.join("crt/host_config.h").is_file() || above.join("cuda_fp16.h").is_file()
     };
@@ -105,8 +104,9 @@ pub(crate) fn is_installed(folder: &Path, source: &Path) -> bool {
 
 pub(crate) fn directives(text: &str) -> Rc<[Directive]> {
     let found = INCLUDE.captures_iter(text).map(|found| {
-        let (quoted, angled) = (found.name("quoted"), found.name("angled"));
-        match quoted.or(angled).map(|name| name.as_str().to_owned()) {
+        let quoted = found.name("quoted");
+        let name = quoted.or(found.name("angled"));
+        match name.map(|name| name.as_str().to_owned()) {
             None => Directive::Computed,
             Some(name) if found.name("next").is_some() => Directive::Next(name),
             Some(name) if quoted.is_some() => Directive::Quoted(name),
@@ -133,10 +133,8 @@ pub(crate) fn tested_names(text: &str) -> Option<Vec<String>> {
             continue;
         }
         for test in HEADER_TEST.captures_iter(body) {
-            let is_defined_test = body[..test.get(0)?.start()]
-                .trim_end_matches([' ', '('])
-                .ends_with("defined");
-            if is_defined_test || (defined.is_none() && test.name("open").is_none()) {
+            let before = body[..test.get(0)?.start()].trim_end_matches([' ', '(']);
+            if before.ends_with("defined") || (defined.is_none() && test.name("open").is_none()) {
                 continue;
             }
             // A macro can put its arguments into the name, and can be used in any folder.
@@ -158,15 +156,17 @@ struct SearchPath(Vec<(PathBuf, bool)>);
 
 impl SearchPath {
     fn of(command: &CompileCommand, source: &Path) -> Self {
-        let lists = SEARCH_VARIABLES.iter().filter_map(std::env::var_os);
-        let listed = lists.flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
-        let folders = command.include_folders().into_iter().chain(listed);
+        let mut folders = command.include_folders();
+        for list in SEARCH_VARIABLES.iter().filter_map(std::env::var_os) {
+            folders.extend(std::env::split_paths(&list));
+        }
         let source = super::build::tidy(source);
-        Self(Vec::from_iter(folders.map(|folder| {
+        let folders = folders.into_iter().map(|folder| {
             // Only a build's nvcc is sure to report the headers that are not followed here.
             let is_installed = command.is_from_build() && is_installed(&folder, &source);
             (folder, is_installed)
-        })))
+        });
+        Self(folders.collect())
     }
 
     /// The user's headers that `directive` may lead to. `try_path` hears of each place.
@@ -181,10 +181,7 @@ impl SearchPath {
             Directive::Angled(name) | Directive::Next(name) => (name, None),
             Directive::Computed => return Vec::new(),
         };
-        let folders = self
-            .0
-            .iter()
-            .map(|(folder, is_installed)| (folder.as_path(), *is_installed));
+        let folders = self.0.iter().map(|(path, installed)| (&**path, *installed));
         let mut found = Vec::new();
         for (folder, is_installed) in beside.into_iter().chain(folders) {
             let path = folder.join(name);
@@ -204,12 +201,8 @@ impl SearchPath {
 
 /// The files that `-include` names are looked for in the command's own folder first.
 fn pre_includes(command: &CompileCommand) -> Rc<[Directive]> {
-    command
-        .pre_includes
-        .iter()
-        .cloned()
-        .map(Directive::Quoted)
-        .collect()
+    let names = command.pre_includes.iter().cloned();
+    names.map(Directive::Quoted).collect()
 }
 
 /// Whether `source` may include the header with this real path.
@@ -220,31 +213,26 @@ pub(super) fn reaches(
     header: &Path,
     known: &mut Known,
 ) -> bool {
-    let (search, mut seen) = (SearchPath::of(command, source), HashSet::new());
+    let search = SearchPath::of(command, source);
+    let mut seen = HashSet::new();
     let mut pending = vec![
         (command.directory.clone(), pre_includes(command)),
         (source.with_file_name(""), directives(text)),
     ];
     while let Some((beside, own)) = pending.pop() {
-        for path in own
-            .iter()
-            .flat_map(|directive| search.resolve(directive, &beside, &mut |_| {}))
-        {
-            let Some(real) = path
-                .real_path()
-                .ok()
-                .filter(|real| seen.insert(real.clone()))
-            else {
+        let resolve = |directive| search.resolve(directive, &beside, &mut |_| {});
+        for path in own.iter().flat_map(resolve) {
+            let Ok(real) = path.real_path() else {
                 continue;
             };
             if real == header {
                 return true;
             }
-            let read = || directives(&store::read_text(&path).unwrap_or_default());
-            pending.push((
-                path.with_file_name(""),
-                Rc::clone(known.0.entry(real).or_insert_with(read)),
-            ));
+            if seen.insert(real.clone()) {
+                let read = || directives(&store::read_text(&path).unwrap_or_default());
+                let nested = known.entry(real).or_insert_with(read);
+                pending.push((path.with_file_name(""), Rc::clone(nested)));
+            }
         }
     }
     false
@@ -257,40 +245,33 @@ pub(crate) fn scan(
     command: &CompileCommand,
     held: &[(PathBuf, String)],
 ) -> Includes {
-    let definitions = command
-        .options
-        .values("define")
-        .iter()
-        .chain(&command.passed_on);
+    let defined = command.options.values("define").iter();
+    let definitions = defined.chain(&command.passed_on);
     let mut scanner = Scanner {
         search: SearchPath::of(command, source),
         held,
         found: Includes::default(),
         identities: HashMap::new(),
         tried: HashSet::new(),
-        macro_names: definitions
-            .flat_map(|definition| macro_names(definition))
-            .collect(),
+        macro_names: definitions.flat_map(|text| macro_names(text)).collect(),
     };
-    scanner
-        .found
-        .headers
-        .extend(command.given_headers.iter().map(|(name, text)| Header {
+    for (name, text) in &command.given_headers {
+        scanner.found.headers.push(Header {
             path: name.into(),
             spellings: vec![name.clone()],
             text: text.clone(),
             is_odd: true,
             is_utf_16: false,
             is_given: true,
-        }));
+        });
+    }
     for directive in pre_includes(command).iter() {
         scanner.follow(directive, &command.directory);
     }
     scanner.read_includes(source, text);
     let mut next = 0;
     while let Some(header) = scanner.found.headers.get(next) {
-        let (path, text) = (header.path.clone(), header.text.clone());
-        scanner.read_includes(&path, &text);
+        scanner.read_includes(&header.path.clone(), &header.text.clone());
         next += 1;
     }
     scanner.found
@@ -324,15 +305,10 @@ impl Scanner<'_> {
             }
             return;
         };
-        let mut given = self
-            .found
-            .headers
-            .iter_mut()
-            .take_while(|header| header.is_given);
-        if let Some(header) =
-            given.find(|header| header.path == Path::new(name) || header.path == beside.join(name))
-        {
-            return header.add_spelling(name);
+        for header in self.found.headers.iter_mut().take_while(|it| it.is_given) {
+            if header.path == Path::new(name) || header.path == beside.join(name) {
+                return header.add_spelling(name);
+            }
         }
         let found = self.search.resolve(directive, beside, &mut |path| {
             if self.tried.insert(path.to_owned()) {
@@ -353,11 +329,10 @@ impl Scanner<'_> {
         // The compiler will say so if the header cannot be read.
         let bytes = store::read_bytes(&path).unwrap_or_default();
         self.identities.insert(identity, self.found.headers.len());
-        let (text, marked_as) = (text::decode(&bytes), Encoding::for_bom(&bytes));
-        let held = self
-            .held
-            .iter()
-            .find(|(other, held)| *other == path && *held != text);
+        let text = text::decode(&bytes);
+        let marked_as = Encoding::for_bom(&bytes);
+        let mut held = self.held.iter();
+        let held = held.find(|(other, held)| *other == path && *held != text);
         self.found.headers.push(Header {
             is_odd: held.is_some()
                 || marked_as.is_some()

@@ -1,12 +1,13 @@
 //! A project: finding its build, and reading it whatever made it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::ProjectError;
 use super::build::{Line, Origin, Step, Steps, database, make, ninja, tidy};
-use super::nvcc::{self, Invocation};
+use super::nvcc;
 use crate::model::text;
 use crate::platform::RealPath;
 use crate::store::{self, Stamp};
@@ -14,6 +15,7 @@ use crate::store::{self, Stamp};
 const DATABASE: &str = "compile_commands.json";
 const NINJA: &str = "build.ninja";
 const CMAKE_CACHE: &str = "CMakeCache.txt";
+const BUILD_FILES: [&str; 3] = [CMAKE_CACHE, DATABASE, NINJA];
 
 /// Where builds are kept, under a project's own folder.
 const BUILD_FOLDERS: [&str; 8] = [
@@ -44,41 +46,39 @@ pub(crate) fn is_cmake_folder(path: &Path) -> bool {
 /// Whether `path` is a build folder or a build's file, as opposed to something to look into.
 pub(crate) fn is_project(path: &Path) -> bool {
     if path.is_dir() {
-        return [CMAKE_CACHE, DATABASE, NINJA]
-            .iter()
-            .any(|name| path.join(name).is_file());
+        return BUILD_FILES.iter().any(|name| path.join(name).is_file());
     }
-    let extension = path.extension().unwrap_or_default();
-    let is_named = ["json", "ninja"]
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known));
-    is_named && path.is_file()
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    (extension == "json" || extension == "ninja") && path.is_file()
 }
 
 /// The builds in a project's own folder, the last configured first.
 pub(crate) fn builds_in(folder: &Path) -> Vec<PathBuf> {
-    let base = glob::Pattern::escape(&folder.to_string_lossy());
     let mut found: Vec<PathBuf> = Vec::new();
     for pattern in BUILD_FOLDERS {
-        let paths = glob::glob(&Path::new(&base).join(pattern).to_string_lossy());
-        for path in paths.into_iter().flatten().flatten() {
+        for path in glob_in(folder, pattern) {
             let is_inner = found.iter().any(|outer| path.starts_with(outer));
             if path.is_dir() && !is_inner && is_project(&path) {
                 found.push(path);
             }
         }
     }
-    let configured = |path: &PathBuf| {
-        let files = [CMAKE_CACHE, DATABASE, NINJA].map(|name| modified(&path.join(name)));
-        std::cmp::Reverse(files.into_iter().max())
-    };
-    found.sort_by_cached_key(configured);
+    found.sort_by_cached_key(|path| {
+        let times = BUILD_FILES.map(|name| modified(&path.join(name)));
+        Reverse(times.into_iter().max())
+    });
     found
+}
+
+pub(super) fn glob_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    let matches = glob::glob(&Path::new(&folder).join(pattern).to_string_lossy());
+    matches.into_iter().flatten().flatten().collect()
 }
 
 /// The builds in each folder above `file`, the nearest first, spelled from the current folder.
 pub(crate) fn builds_above(file: &Path) -> impl Iterator<Item = PathBuf> {
-    let folders = Vec::from_iter(tidy(file).ancestors().skip(1).map(Path::to_owned));
+    let folders: Vec<_> = tidy(file).ancestors().skip(1).map(Path::to_owned).collect();
     let builds = folders.into_iter().flat_map(|folder| {
         let own = is_project(&folder).then(|| folder.clone());
         own.into_iter().chain(builds_in(&folder))
@@ -110,10 +110,8 @@ impl Project {
             read_folder(path, &mut steps)?;
         } else {
             let inner = builds_in(path).into_iter().next();
-            return Self::open(
-                &inner.ok_or(ProjectError::NoBuild(path.to_owned()))?,
-                configuration,
-            );
+            let inner = inner.ok_or(ProjectError::NoBuild(path.to_owned()))?;
+            return Self::open(&inner, configuration);
         }
         if steps.units.is_empty() && steps.links.is_empty() {
             return Err(ProjectError::NoCuda(path.to_owned()));
@@ -135,7 +133,8 @@ impl Project {
             configuration: None,
             origin: Origin::Pasted,
         };
-        let (invocation, mut steps): (Invocation, _) = (step.invocation()?, Steps::default());
+        let invocation = step.invocation()?;
+        let mut steps = Steps::default();
         steps.add(&step, &invocation);
         let is_known = nvcc::is_driver(&invocation.program) || !steps.units.is_empty();
         match is_known && steps.units.len() + steps.links.len() > 0 {
@@ -177,34 +176,26 @@ impl Project {
     /// Without a wish: the one that was built last, else Release, else the first.
     fn choose_configuration(&mut self, wanted: Option<&str>) -> Result<(), ProjectError> {
         let units = &self.steps.units;
-        let names = BTreeSet::from_iter(
-            units
-                .iter()
-                .filter_map(|unit| unit.step.configuration.as_ref()),
-        );
+        let names = units.iter().flat_map(|unit| &unit.step.configuration);
+        let names: BTreeSet<&String> = names.collect();
         self.configurations = names.into_iter().cloned().collect();
-        let named = |wanted: &str| {
-            self.configurations
-                .iter()
-                .find(|name| name.eq_ignore_ascii_case(wanted))
-        };
-        let last_built = || {
-            let built = units.iter().filter_map(|unit| {
-                let name = unit.step.configuration.as_ref()?;
-                Some((modified(unit.object.as_ref()?)?, name))
-            });
-            built.max().map(|(_, name)| name)
-        };
+        let all = &self.configurations;
+        let named = |wanted: &str| all.iter().find(|name| name.eq_ignore_ascii_case(wanted));
         let chosen = match wanted {
             Some(wanted) => Some(named(wanted).ok_or_else(|| ProjectError::NoSuch {
                 project: self.name(),
                 what: "configuration",
                 wanted: wanted.to_owned(),
-                known: self.configurations.clone(),
+                known: all.clone(),
             })?),
-            None => last_built()
-                .or(named("Release"))
-                .or(self.configurations.first()),
+            None => {
+                let built = units.iter().filter_map(|unit| {
+                    let name = unit.step.configuration.as_ref()?;
+                    Some((modified(unit.object.as_ref()?)?, name))
+                });
+                let last_built = built.max().map(|(_, name)| name);
+                last_built.or(named("Release")).or(all.first())
+            }
         };
         let chosen = chosen.cloned();
         let belongs = |step: &Step| step.configuration.is_none() || step.configuration == chosen;
@@ -215,9 +206,14 @@ impl Project {
     }
 }
 
+/// Returns the folder of the file at `path`, or of its target if it is a symbolic link.
+pub(super) fn folder_of(path: &Path) -> PathBuf {
+    let target = path.is_symlink().then(|| path.real_path().ok()).flatten();
+    target.as_deref().unwrap_or(path).with_file_name("")
+}
+
 fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
-    let real = path.is_symlink().then(|| path.real_path().ok()).flatten();
-    let folder = Path::new(".").join(real.as_deref().unwrap_or(path).with_file_name(""));
+    let folder = Path::new(".").join(folder_of(path));
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let name = path.file_name().unwrap_or_default();
     if name == CMAKE_CACHE || (name == NINJA && is_cmake_folder(&folder)) {
@@ -232,7 +228,8 @@ fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
     // A database has no device links, but the build that wrote it has.
     let mut native = Steps::default();
     if is_cmake_folder(&folder) && read_generated(&folder, &mut native).is_ok_and(|found| found) {
-        (steps.links, steps.archives) = (native.links, native.archives);
+        steps.links = native.links;
+        steps.archives = native.archives;
         steps.read.extend(native.read);
     }
     Ok(())
@@ -240,7 +237,8 @@ fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
 
 /// The generator's own files come first: a database outlives the setting that wrote it.
 fn read_folder(folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
-    let (database, ninja) = (folder.join(DATABASE), folder.join(NINJA));
+    let database = folder.join(DATABASE);
+    let ninja = folder.join(NINJA);
     if is_cmake_folder(folder) && read_generated(folder, steps)? {
         Ok(())
     } else if database.is_file() {
@@ -258,17 +256,14 @@ fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError
     steps.read.push((path.clone(), Stamp::of(&path)));
     let cache = text::decode(&store::read_bytes(&path).unwrap_or_default());
     let cached = |name: &str| {
-        let line = cache.lines().find(|line| {
-            line.strip_prefix(name)
-                .is_some_and(|rest| rest.starts_with(':'))
-        })?;
+        let prefix = format!("{name}:");
+        let line = cache.lines().find(|line| line.starts_with(&prefix))?;
         Some(line.split_once('=')?.1)
     };
     let generator = cached("CMAKE_GENERATOR").unwrap_or_default();
-    let base = glob::Pattern::escape(&folder.to_string_lossy());
+    let is_visual_studio = generator.starts_with("Visual Studio");
     if generator == "Ninja Multi-Config" {
-        let files = glob::glob(&Path::new(&base).join("build-*.ninja").to_string_lossy());
-        for file in files.into_iter().flatten().flatten() {
+        for file in glob_in(folder, "build-*.ninja") {
             let stem = file.file_stem().unwrap_or_default().to_string_lossy();
             ninja::read(&file, stem.strip_prefix("build-"), steps)?;
         }
@@ -276,26 +271,22 @@ fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError
         steps.links.retain(is_of_own_configuration);
     } else if folder.join(NINJA).is_file() && !generator.contains("Makefiles") {
         ninja::read(&folder.join(NINJA), None, steps)?;
-    } else if folder.join(make::LIST_OF_TARGETS).is_file()
-        && !generator.starts_with("Visual Studio")
-    {
+    } else if folder.join(make::LIST_OF_TARGETS).is_file() && !is_visual_studio {
         make::read(folder, cached("CMAKE_CACHEFILE_DIR"), steps)?;
-    } else if generator.starts_with("Visual Studio") && !folder.join(DATABASE).is_file() {
-        return Err(ProjectError::OtherGenerator(
-            folder.to_owned(),
-            generator.to_owned(),
-        ));
+    } else if is_visual_studio && !folder.join(DATABASE).is_file() {
+        let generator = generator.to_owned();
+        return Err(ProjectError::OtherGenerator(folder.to_owned(), generator));
     }
     Ok(steps.read.len() > 1)
 }
 
 fn is_of_own_configuration(link: &Step) -> bool {
-    let output = link
-        .invocation()
-        .ok()
-        .and_then(|invocation| invocation.output());
-    let folder = output.as_deref().and_then(Path::parent);
-    folder
-        .zip(link.configuration.as_ref())
-        .is_none_or(|(folder, name)| folder.ends_with(name))
+    let output = link.invocation().ok().and_then(|command| command.output());
+    match (
+        output.as_deref().and_then(Path::parent),
+        &link.configuration,
+    ) {
+        (Some(folder), Some(name)) => folder.ends_with(name),
+        _ => true,
+    }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::build::tidy;
 use super::nvcc::{assignment, stem_of};
+use super::open::glob_in;
 use super::{CompileCommand, Compiler};
 use crate::platform::{self, CODE_SEARCH_VARIABLES, RealPath};
 use crate::store;
@@ -90,8 +91,10 @@ impl CompileCommand {
         let folder = |path: &Path| CodeLocation::Folder(tidy(&directory.join(path)));
         let mut found = BTreeSet::new();
         for name in self.programs() {
-            let missing = || CodeLocation::Missing(name.clone());
-            found.insert(self.locate(name).map_or_else(missing, file));
+            found.insert(match self.locate(name) {
+                Some(path) => file(path),
+                None => CodeLocation::Missing(name.clone()),
+            });
         }
 
         let launcher = self.launcher();
@@ -114,10 +117,8 @@ impl CompileCommand {
         }
         let flags: Vec<&str> = self.unusual.iter().flat_map(|word| parts(word)).collect();
         for (index, flag) in flags.iter().enumerate() {
-            let value = match FOLDER_OPTIONS
-                .iter()
-                .find_map(|name| flag.strip_prefix(name))
-            {
+            let mut options = FOLDER_OPTIONS.iter();
+            let value = match options.find_map(|name| flag.strip_prefix(name)) {
                 Some("") => flags.get(index + 1).copied(),
                 value => value,
             };
@@ -204,10 +205,9 @@ fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
     let mut found = Vec::new();
     let mut paths = Vec::new();
     if file.file_stem().is_some_and(|stem| stem == "nvcc") {
-        let root = glob::Pattern::escape(&own_folder.with_file_name("").to_string_lossy());
+        let root = own_folder.with_file_name("");
         for part in TOOLKIT_PARTS {
-            let matches = glob::glob(&format!("{root}{part}"));
-            paths.extend(matches.into_iter().flatten().flatten());
+            paths.extend(glob_in(&root, part));
         }
     }
     if !content.contains(&0) {
@@ -216,17 +216,12 @@ fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
         if first_line.contains("python") || has_extension(file, &["py"]) {
             found.push(CodeLocation::Folder(own_folder.to_owned()));
         }
-        let names: BTreeSet<&str> = parts(&text)
-            .filter(|name| name.contains(['/', '.']))
-            .collect();
-        for name in names {
+        let names: BTreeSet<&str> = parts(&text).collect();
+        for name in names.iter().filter(|name| name.contains(['/', '.'])) {
             // What precedes the first slash may be a variable that holds the script's folder.
-            let rest = name.split_once('/').map_or(name, |(_, rest)| rest);
-            paths.extend([
-                directory.join(name),
-                own_folder.join(name),
-                own_folder.join(rest),
-            ]);
+            let rest = name.split_once('/').map_or(*name, |(_, rest)| rest);
+            paths.push(directory.join(name));
+            paths.extend([own_folder.join(name), own_folder.join(rest)]);
         }
     }
     for path in paths.iter().filter(|path| is_code(path)) {

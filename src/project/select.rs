@@ -39,7 +39,8 @@ impl Unit {
 
     fn check_present(&self, command: &CompileCommand) -> Result<(), ProjectError> {
         let missing = |what, path: &Path| {
-            let (origin, path) = (command.origin.clone(), path.to_owned());
+            let origin = command.origin.clone();
+            let path = path.to_owned();
             Err(ProjectError::Missing { origin, what, path })
         };
         if !Path::new(".").join(&command.directory).is_dir() {
@@ -48,10 +49,8 @@ impl Unit {
         if !self.source.exists() {
             return missing(Part::Source, &self.source);
         }
-        match command
-            .programs()
-            .find(|name| command.locate(name).is_none())
-        {
+        let mut programs = command.programs();
+        match programs.find(|name| command.locate(name).is_none()) {
             Some(name) => missing(Part::Compiler, name.as_ref()),
             None => Ok(()),
         }
@@ -79,21 +78,14 @@ impl Project {
         }
         // LTO-IR becomes machine code only in a link, so the rest of its target has to stand in.
         if mode == Some(Mode::Lto) {
-            for (_, other) in self
-                .steps
-                .units
-                .iter()
-                .enumerate()
-                .filter(|(other, _)| *other != index)
-            {
+            for other in &self.steps.units {
                 let is_peer = other.step.target == unit.step.target
                     && other.source != unit.source
                     && (!unit.step.target.is_empty()
                         || other.object_folder() == unit.object_folder());
                 if is_peer
-                    && other
-                        .read(true)
-                        .is_ok_and(|(command, _)| command.mode != Mode::WholeProgram)
+                    && let Ok((command, _)) = other.read(true)
+                    && command.mode != Mode::WholeProgram
                 {
                     selection.add_source(other, unit.step.target.is_empty())?;
                 }
@@ -107,18 +99,12 @@ impl Project {
         let holds = |file: &PathBuf| {
             let file = tidy(file);
             let members = self.steps.archives.get(&file).into_iter().flatten();
-            file == unit.source
-                || members
-                    .chain([&file])
-                    .any(|object| Some(object) == unit.object.as_ref())
+            let mut objects = members.chain([&file]);
+            file == unit.source || objects.any(|object| Some(object) == unit.object.as_ref())
         };
-        let (own, others): (Vec<_>, Vec<_>) = self
-            .steps
-            .links
-            .iter()
-            .partition(|link| link.target == unit.step.target);
-        let mut links = own.into_iter().chain(others);
-        links.find(|link| {
+        let mut links: Vec<&Step> = self.steps.links.iter().collect();
+        links.sort_by_key(|link| link.target != unit.step.target);
+        links.into_iter().find(|link| {
             self.read_link(link)
                 .is_ok_and(|(link, _)| link.files.iter().any(holds))
         })
@@ -127,20 +113,16 @@ impl Project {
     /// The device link of this target, or the only one.
     pub fn link_of(&self, target: Option<&str>) -> Result<&Step, ProjectError> {
         let links = &self.steps.links;
-        let wanted = Vec::from_iter(
-            links
-                .iter()
-                .filter(|link| target.is_none_or(|name| link.target == name)),
-        );
+        let mut wanted: Vec<&Step> = links.iter().collect();
+        wanted.retain(|link| target.is_none_or(|name| link.target == name));
+        let targets: BTreeSet<&String> = links.iter().map(|link| &link.target).collect();
         match wanted[..] {
             [link] => Ok(link),
             _ if links.is_empty() && self.is_pasted() => Err(ProjectError::NoLinkPasted),
             _ if links.is_empty() => Err(ProjectError::NoLink(self.name())),
             _ => Err(ProjectError::SeveralLinks {
                 project: self.name(),
-                targets: BTreeSet::from_iter(links.iter().map(|link| link.target.clone()))
-                    .into_iter()
-                    .collect(),
+                targets: targets.into_iter().cloned().collect(),
             }),
         }
     }
@@ -148,12 +130,10 @@ impl Project {
     pub(super) fn read_link(&self, step: &Step) -> Result<(DeviceLink, Invocation), ProjectError> {
         let invocation = step.invocation()?;
         let is_built_here = |path: &Path| self.steps.archives.contains_key(&tidy(path));
+        let origin = step.origin.to_string();
         match DeviceLink::of(&invocation, &is_built_here) {
             Ok(link) => Ok((link, invocation)),
-            Err(value) => Err(ProjectError::Architecture {
-                origin: step.origin.to_string(),
-                value,
-            }),
+            Err(value) => Err(ProjectError::Architecture { origin, value }),
         }
     }
 
@@ -162,21 +142,18 @@ impl Project {
         let mut by_file = HashMap::new();
         for unit in &self.steps.units {
             // A command that compiles and links names its sources in place of objects.
-            by_file.extend(self.is_pasted().then_some((&unit.source, unit)));
+            if self.is_pasted() {
+                by_file.insert(&unit.source, unit);
+            }
             by_file.extend(unit.object.iter().map(|object| (object, unit)));
         }
         move |file| {
             let file = tidy(file);
-            match self.steps.archives.get(&file) {
-                Some(members) => Some((
-                    members
-                        .iter()
-                        .filter_map(|member| by_file.get(member).copied())
-                        .collect(),
-                    true,
-                )),
-                None => Some((vec![*by_file.get(&file)?], false)),
-            }
+            let Some(members) = self.steps.archives.get(&file) else {
+                return Some((vec![*by_file.get(&file)?], false));
+            };
+            let units = members.iter().filter_map(|member| by_file.get(member));
+            Some((units.copied().collect(), true))
         }
     }
 
@@ -188,12 +165,11 @@ impl Project {
         let makers = self.makers();
         let units = link.files.iter().filter_map(|file| makers(file));
         let units = units.flat_map(|(units, _)| units);
-        let edited: Vec<_> = units.filter(|unit| unit.is_newer_than_object()).collect();
-        if !edited.is_empty() {
-            let names = edited
-                .iter()
-                .map(|unit| shortest(&unit.source).display().to_string());
-            let message = format!("the objects are older than {}", text::list(names, 3));
+        let edited = units.filter(|unit| unit.is_newer_than_object());
+        let names = edited.map(|unit| shortest(&unit.source).display().to_string());
+        let names = text::list(names, 3);
+        if !names.is_empty() {
+            let message = format!("the objects are older than {names}");
             let warning = Diagnostic::warning(Code::ProjectChoice, message);
             notes.push(warning.help("run the build again, or link from the sources"));
         }
@@ -225,12 +201,8 @@ impl Project {
                 }
             }
         }
-        if selection
-            .set
-            .inputs
-            .iter()
-            .all(|input| is_device_runtime(&input.path))
-        {
+        let inputs = &selection.set.inputs;
+        if inputs.iter().all(|input| is_device_runtime(&input.path)) {
             return Err(ProjectError::EmptyLink);
         }
         selection.set.device_link = Some(Arc::new(link));
@@ -255,23 +227,17 @@ impl Selection {
 /// `None` for a file with only host or final code. One that is not built yet is expected.
 pub(super) fn built_input(path: &Path) -> Option<SetInput> {
     let only_needed = match inspect::open_with(path, inspect::Search::Nowhere) {
-        Ok(file) if file.kind == FileKind::Source => return None,
-        Ok(file) => file.is_linkable().then_some(matches!(
-            file.kind,
-            FileKind::Archive | FileKind::ThinArchive
-        ))?,
+        Ok(file) if file.kind == FileKind::Source || !file.is_linkable() => return None,
+        Ok(file) => matches!(file.kind, FileKind::Archive | FileKind::ThinArchive),
         Err(fault) if fault.is_foreign_file() => return None,
         Err(_) => {
             let name = path.file_name()?.to_string_lossy();
-            let source = name
-                .strip_suffix(".o")
-                .or(name.strip_suffix(".obj"))
-                .unwrap_or_default();
-            let is_host_object = [".c", ".cc", ".cpp", ".cxx"]
-                .iter()
-                .any(|ending| source.ends_with(ending));
-            (!is_host_object && !name.contains(".so"))
-                .then_some(name.ends_with(".a") || name.ends_with(".lib"))?
+            let stem = name.strip_suffix(".o").or(name.strip_suffix(".obj"));
+            let language = stem.and_then(|stem| Some(stem.rsplit_once('.')?.1));
+            if matches!(language, Some("c" | "cc" | "cpp" | "cxx")) || name.contains(".so") {
+                return None;
+            }
+            name.ends_with(".a") || name.ends_with(".lib")
         }
     };
     Some(SetInput {

@@ -7,10 +7,8 @@ use super::command::GivenHeaders;
 use super::recorded::Recorded;
 use super::{CompileCommand, DeviceLink, Mode};
 use crate::inspect::CodeFile;
-use crate::model::Version;
-use crate::model::options::LINKER_OPTIONS;
-use crate::model::options::{Setting, Takes};
-use crate::model::{Arch, Backend, Options, text};
+use crate::model::options::{LINKER_OPTIONS, Setting, Takes};
+use crate::model::{Arch, Backend, Options, Version, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {
@@ -137,17 +135,16 @@ impl LinkSet {
         let base = input.command.as_deref().unwrap_or(&lone);
         let mut options = self.options.clone();
         // The program gave these to its linker alone. Lines that are asked for on top reach the source.
-        if let Some(recorded) = self
-            .recorded
-            .as_ref()
-            .filter(|_| base.recorded().is_some() && self.unlinked_source().is_none())
+        if let Some(recorded) = &self.recorded
+            && base.recorded().is_some()
+            && self.unlinked_source().is_none()
         {
-            let is_added =
-                |name| name == "lineinfo" && !recorded.flags.iter().any(|flag| flag == "-lineinfo");
-            LINKER_OPTIONS
-                .iter()
-                .filter(|option| !is_added(option.name))
-                .for_each(|option| options.set(option.name, Vec::new()));
+            let had_lineinfo = recorded.flags.iter().any(|flag| flag == "-lineinfo");
+            for option in LINKER_OPTIONS.iter() {
+                if option.name != "lineinfo" || had_lineinfo {
+                    options.set(option.name, Vec::new());
+                }
+            }
         }
         base.overlaid(&options.overlaid(&input.options))
     }
@@ -189,22 +186,21 @@ impl LinkSet {
     /// The `fatscope link` command that does the same, if one can.
     pub fn command_line(&self) -> Option<Vec<String>> {
         let mut words = vec!["fatscope".to_owned(), "link".to_owned()];
-        words.extend(
-            self.arch
-                .into_iter()
-                .flat_map(|arch| ["--arch".to_owned(), arch.to_string()]),
-        );
-        words.extend(
-            self.lto
-                .map(|on| if on { "--lto" } else { "--no-lto" }.to_owned()),
-        );
+        if let Some(arch) = self.arch {
+            words.extend(["--arch".to_owned(), arch.to_string()]);
+        }
+        if let Some(on) = self.lto {
+            words.push(if on { "--lto" } else { "--no-lto" }.to_owned());
+        }
         if self.backend != Backend::default() {
             words.extend(["--linker", self.backend.slug()].map(str::to_owned));
         }
         for setting in Setting::all() {
             for value in self.options.values(setting.name) {
                 words.push(format!("--{}", setting.name));
-                words.extend((setting.takes != Takes::Nothing).then(|| value.clone()));
+                if setting.takes != Takes::Nothing {
+                    words.push(value.clone());
+                }
             }
         }
         for input in self.enabled_inputs() {

@@ -50,7 +50,7 @@ impl CompileCommand {
         if answers.is_empty() {
             return Ok(());
         }
-        let needed = Review::of([self]);
+        let needed = Review::of(&[self]);
         let differences = answers.iter().map(|answer| answer.lacks(&needed));
         let fewest = differences.min_by_key(Vec::len).unwrap_or_default();
         if fewest.is_empty() {
@@ -94,26 +94,20 @@ fn answers_given_here() -> MutexGuard<'static, BTreeMap<String, Review>> {
 /// The trust file is read each time, as the user may have answered in another terminal.
 fn all_answers() -> Vec<Review> {
     let given_here = answers_given_here().clone();
-    let stored: Vec<Review> = given_here
-        .keys()
-        .filter_map(|folder| Trusted::answer_for(folder))
-        .collect();
-    stored.into_iter().chain(given_here.into_values()).collect()
+    let stored = given_here.keys().filter_map(|at| Trusted::answer_for(at));
+    stored.chain(given_here.values().cloned()).collect()
 }
 
 impl Review {
-    fn of<'a>(commands: impl IntoIterator<Item = &'a CompileCommand>) -> Self {
-        let commands: Vec<&CompileCommand> = commands.into_iter().collect();
+    fn of(commands: &[&CompileCommand]) -> Self {
         let locations: BTreeSet<CodeLocation> = commands
             .par_iter()
             .flat_map_iter(|command| command.code_locations())
             .collect();
+        let flags = commands.iter().flat_map(|command| command.unusual_words());
         Self {
             programs: programs::fingerprint_named(&locations),
-            flags: commands
-                .iter()
-                .flat_map(|command| command.unusual_words())
-                .collect(),
+            flags: flags.collect(),
             reachable: Some(programs::fingerprint_reachable(locations)),
             changed: Vec::new(),
         }
@@ -130,36 +124,25 @@ impl Review {
     /// The flags and paths of `needed` that this answer does not cover.
     fn lacks(&self, needed: &Self) -> Vec<String> {
         let mut lacking: BTreeSet<&String> = needed.flags.difference(&self.flags).collect();
-        let reachable = self.reachable.as_ref().zip(needed.reachable.as_ref());
-        for (agreed, current) in reachable
-            .into_iter()
-            .chain([(&self.programs, &needed.programs)])
-        {
-            lacking.extend(
-                current
-                    .keys()
-                    .filter(|path| agreed.get(*path) != current.get(*path)),
-            );
+        let mut lists = vec![(&self.programs, &needed.programs)];
+        lists.extend(self.reachable.as_ref().zip(needed.reachable.as_ref()));
+        for (agreed, current) in lists {
+            let paths = current.keys();
+            lacking.extend(paths.filter(|path| agreed.get(*path) != current.get(*path)));
         }
         lacking.into_iter().cloned().collect()
     }
 
     /// For where nobody can be asked.
     pub fn refusal(&self, project: &Project) -> Diagnostic {
-        let message = format!(
-            "{} is not trusted yet, so its commands were not run",
-            project.path.display()
-        );
+        let path = project.path.display();
+        let message = format!("{path} is not trusted yet, so its commands were not run");
+        let programs = text::list(self.programs(), 20);
         let mut diagnostic = Diagnostic::error(Code::UntrustedProject, message);
-        diagnostic.notes.push(format!(
-            "they would run {}",
-            text::list(self.programs(), 20)
-        ));
+        diagnostic.notes.push(format!("they would run {programs}"));
         if !self.flags.is_empty() {
-            diagnostic.notes.push(format!(
-                "their unusual flags are {}",
-                text::list(&self.flags, 20)
-            ));
+            let flags = text::list(&self.flags, 20);
+            diagnostic = diagnostic.note(format!("their unusual flags are {flags}"));
         }
         diagnostic
             .help("if you would run this build yourself, add --trust, or answer once in a terminal")
@@ -207,25 +190,21 @@ impl Project {
             .entry(folder.clone())
             .or_default()
             .clone();
-        let stored = Trusted::answer_for(&folder).unwrap_or_default();
-        let commands: Vec<&CompileCommand> = commands.collect();
-        let needed = Review::of(commands.iter().copied());
+        let mut stored = Trusted::answer_for(&folder).unwrap_or_default();
+        let mut commands: Vec<&CompileCommand> = commands.collect();
+        let needed = Review::of(&commands);
         let is_stored = stored.lacks(&needed).is_empty();
         if given_here.lacks(&needed).is_empty() || (is_stored && stored.reachable.is_some()) {
             return None;
         }
         let units = self.steps.units.par_iter();
-        let others: Vec<CompileCommand> = units
-            .filter_map(|unit| Some(unit.read(true).ok()?.0))
-            .collect();
-        let mut review = Review::of(others.iter().chain(commands));
+        let others: Vec<_> = units.filter_map(|unit| unit.read(true).ok()).collect();
+        commands.extend(others.iter().map(|(command, _)| command));
+        let mut review = Review::of(&commands);
         if is_stored {
             // An older release's answer stays valid, and gains the fingerprints that it lacks.
-            let reachable = review.reachable;
-            let _ = self.remember_trust(&Review {
-                reachable,
-                ..stored
-            });
+            stored.reachable = review.reachable;
+            let _ = self.remember_trust(&stored);
             return None;
         }
         let mut changed = stored.lacks(&review);

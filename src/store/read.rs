@@ -7,7 +7,8 @@ use std::{fs, io};
 use super::inputs::register_input;
 use crate::model::text;
 
-/// Of sources, headers and build files.
+/// The size limit for sources, headers and build files. LLVM's `compile_commands.json` is 20 MB,
+/// and Chromium's 400 MB.
 const LARGEST_TEXT: u64 = 1 << 30;
 
 pub(crate) fn read_at_most(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {

@@ -80,7 +80,10 @@ impl Reader<'_> {
     fn add(&mut self, entry: Entry) -> Result<(), &'static str> {
         let file = Path::new(&*entry.file);
         let (is_cuda, line) = match (entry.arguments, entry.command) {
-            (Some(words), _) => (compiles_cuda(file, words.iter()), Line::Words(words)),
+            (Some(words), _) => {
+                let is_cuda = compiles_cuda(file, words.iter().map(String::as_str));
+                (is_cuda, Line::Words(words))
+            }
             (None, Some(line)) => {
                 // `ninja -t compdb` also lists its phony rows, with no command.
                 let is_cuda = !line.is_empty() && compiles_cuda(file, line.split(' '));
@@ -93,16 +96,16 @@ impl Reader<'_> {
             return Ok(());
         }
         let directory = self.path.with_file_name(&*entry.directory);
-        let output = entry.output.as_deref().or_else(|| line.word_after("-o"));
-        let object = line
-            .word_after("-o")
-            .filter(|name| platform::split_words(name).is_some_and(|words| words == [*name]));
-        let (source, object) = (directory.join(file), object.or(output));
+        let after_flag = line.word_after("-o");
+        let output = entry.output.as_deref().or(after_flag);
+        let is_unquoted =
+            |name: &&str| platform::split_words(name).is_some_and(|all| all == [*name]);
+        let object = after_flag.filter(is_unquoted).or(output);
         let object = object.map(|name| tidy(&directory.join(name)));
+        let source = tidy(&directory.join(file));
+        let target = output.and_then(|name| target_of(name.as_ref()));
         let step = Step {
-            target: output
-                .and_then(|name| target_of(name.as_ref()))
-                .unwrap_or_default(),
+            target: target.unwrap_or_default(),
             configuration: line.configuration(),
             origin: Origin::Entry(Arc::clone(&self.path), self.number),
             directory,
@@ -110,7 +113,7 @@ impl Reader<'_> {
         };
         match is_cuda {
             true => self.steps.units.push(Unit {
-                source: tidy(&source),
+                source,
                 object,
                 step,
             }),

@@ -1,7 +1,7 @@
 //! The Makefiles that CMake writes. `make -n` would run whatever is in a `$(shell …)`.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Line, Origin, Step, Steps, Unit, target_of, tidy};
@@ -41,17 +41,13 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
     }
     let path: Arc<Path> = folder.join("build.make").into();
     let rules = steps.read_file(&path)?;
-    let named = rules
-        .lines()
-        .find_map(|line| line.strip_prefix("# Object files for target "));
-    let target = named
-        .map(str::to_owned)
-        .or_else(|| target_of(folder))
-        .unwrap_or_default();
+    let mut lines = rules.lines();
+    let named = lines.find_map(|line| line.strip_prefix("# Object files for target "));
+    let target = named.map(str::to_owned).or_else(|| target_of(folder));
     let step = |directory: &Path, line: String, origin| Step {
         directory: directory.to_owned(),
         line: Line::Shell(line),
-        target: target.clone(),
+        target: target.clone().unwrap_or_default(),
         configuration: None,
         origin,
     };
@@ -64,22 +60,13 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
     let directory = folder.ancestors().nth(2).unwrap_or(root);
     let device_link = folder.join("dlink.txt");
     let script = steps.read_file(&device_link).unwrap_or_default();
-    if let Some((line, number)) = script
-        .lines()
-        .zip(1..)
-        .find(|(line, _)| line.contains("-dlink"))
-    {
-        steps.links.push(step(
-            directory,
-            line.to_owned(),
-            Origin::Line(device_link.into(), number),
-        ));
+    let mut numbered = script.lines().zip(1..);
+    if let Some((line, number)) = numbered.find(|(line, _)| line.contains("-dlink")) {
+        let origin = Origin::Line(device_link.into(), number);
+        steps.links.push(step(directory, line.to_owned(), origin));
     }
-    for line in steps
-        .read_file(&folder.join("link.txt"))
-        .unwrap_or_default()
-        .lines()
-    {
+    let host_link = steps.read_file(&folder.join("link.txt"));
+    for line in host_link.unwrap_or_default().lines() {
         add_archive(&nvcc::split(line).unwrap_or_default(), directory, steps);
     }
     Ok(())
@@ -87,27 +74,21 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
 
 /// The recipes that compile CUDA, with their line numbers.
 pub(crate) fn compile_commands(flags: &str, rules: &str) -> Vec<(usize, String)> {
-    let variables: HashMap<&str, &str> = flags
-        .lines()
-        .filter_map(|line| line.split_once(" ="))
-        .collect();
-    let expand = |line: &str| {
-        let mut line = line.to_owned();
-        for name in ["CUDA_DEFINES", "CUDA_INCLUDES", "CUDA_FLAGS"] {
-            let value = variables.get(name).unwrap_or(&"").replace("\\#", "#");
-            line = line.replacen(&format!("$({name})"), &value, 1);
+    let assignments = flags.lines().filter_map(|line| line.split_once(" ="));
+    let variables: HashMap<&str, &str> = assignments.collect();
+    let mut commands = Vec::new();
+    for (line, number) in rules.lines().zip(1..) {
+        let is_cuda_recipe = line.starts_with('\t') && line.contains("$(CUDA_FLAGS)");
+        if is_cuda_recipe && line.contains(" -o ") && !line.contains(" -M ") {
+            let mut line = line.to_owned();
+            for name in ["CUDA_DEFINES", "CUDA_INCLUDES", "CUDA_FLAGS"] {
+                let value = variables.get(name).unwrap_or(&"").replace("\\#", "#");
+                line = line.replacen(&format!("$({name})"), &value, 1);
+            }
+            commands.push((number, line.replace("$$", "$")));
         }
-        line.replace("$$", "$")
-    };
-    let recipes = (1..).zip(rules.lines()).filter(|(_, line)| {
-        line.starts_with('\t')
-            && line.contains("$(CUDA_FLAGS)")
-            && line.contains(" -o ")
-            && !line.contains(" -M ")
-    });
-    recipes
-        .map(|(number, line)| (number, expand(line)))
-        .collect()
+    }
+    commands
 }
 
 /// A recipe ends in `SOURCE -o OBJECT`. Its options files are left for when it is chosen.
@@ -133,7 +114,7 @@ fn add_archive(words: &[String], directory: &Path, steps: &mut Steps) {
     if let [_, _, archive, members @ ..] = words
         && archive.ends_with(".a")
     {
-        let place = |name: &String| -> PathBuf { tidy(&directory.join(name)) };
+        let place = |name: &String| tidy(&directory.join(name));
         let known = steps.archives.entry(place(archive)).or_default();
         known.extend(members.iter().map(place));
     }

@@ -10,11 +10,7 @@ use std::sync::Arc;
 
 use super::ProjectError;
 use super::nvcc::{self, Invocation, WordError};
-use crate::model::text;
 use crate::store::{self, Stamp};
-
-/// LLVM's `compile_commands.json` is 20 MB, and Chromium's 400.
-const LARGEST_FILE: u64 = 1 << 30;
 
 /// One command. It is split into words only when it is needed.
 #[derive(Clone, Debug)]
@@ -79,10 +75,8 @@ impl Step {
     }
 
     pub fn invocation(&self) -> Result<Invocation, ProjectError> {
-        let read = self
-            .words()
-            .and_then(|words| Invocation::read(&words, &self.directory));
-        read.map_err(|source| self.error(source))
+        let words = self.words().map_err(|source| self.error(source))?;
+        Invocation::read(&words, &self.directory).map_err(|source| self.error(source))
     }
 
     pub fn error(&self, source: WordError) -> ProjectError {
@@ -94,13 +88,10 @@ impl Step {
 impl Steps {
     fn read_file(&mut self, path: &Path) -> Result<String, ProjectError> {
         self.read.push((path.to_owned(), Stamp::of(path)));
-        match store::read_at_most(path, LARGEST_FILE) {
-            Ok(bytes) => Ok(text::decode(&bytes)),
-            Err(source) => Err(ProjectError::Unreadable {
-                path: path.to_owned(),
-                source,
-            }),
-        }
+        store::read_text(path).map_err(|source| {
+            let path = path.to_owned();
+            ProjectError::Unreadable { path, source }
+        })
     }
 
     /// Adds a step for which only its words tell what it does.
@@ -112,27 +103,25 @@ impl Steps {
                 step: step.clone(),
             });
         }
-        self.links.extend(invocation.links().then(|| step.clone()));
+        if invocation.links() {
+            self.links.push(step.clone());
+        }
     }
 }
 
 /// Whether a command compiles `source` as CUDA, without the cost of splitting it into words.
-fn compiles_cuda(source: &Path, mut words: impl Iterator<Item = impl AsRef<str>>) -> bool {
+fn compiles_cuda<'a>(source: &Path, mut words: impl Iterator<Item = &'a str>) -> bool {
     let extension = source.extension().unwrap_or_default();
     let mut is_cuda = extension.eq_ignore_ascii_case("cu");
     // Other commands copy a source, or embed it.
     let mut compiles = false;
     while let Some(word) = words.next() {
-        compiles = compiles
-            || matches!(word.as_ref(), "-c" | "-dc" | "--compile")
-            || word.as_ref().contains("nvcc");
-        let language = match word.as_ref() {
-            "-x" | "--x" => words.next().map(|next| next.as_ref().to_owned()),
-            word => word
-                .strip_prefix("-x")
-                .map(|rest| rest.trim_start_matches('=').to_owned()),
+        compiles = compiles || matches!(word, "-c" | "-dc" | "--compile") || word.contains("nvcc");
+        let language = match word {
+            "-x" | "--x" => words.next(),
+            _ => word.strip_prefix("-x").map(|it| it.trim_start_matches('=')),
         };
-        match language.as_deref() {
+        match language {
             Some("cu" | "cuda") => is_cuda = true,
             Some("c" | "c++" | "hip") => is_cuda = false,
             _ => {}
@@ -143,11 +132,10 @@ fn compiles_cuda(source: &Path, mut words: impl Iterator<Item = impl AsRef<str>>
 
 /// `CMakeFiles/app.dir/anything` belongs to the target `app`.
 fn target_of(object: &Path) -> Option<String> {
-    let names = Vec::from_iter(object.iter().filter_map(|name| name.to_str()));
+    let names: Vec<&str> = object.iter().filter_map(|name| name.to_str()).collect();
     let mut pairs = names.windows(2).filter(|pair| pair[0] == "CMakeFiles");
-    pairs
-        .find_map(|pair| pair[1].strip_suffix(".dir"))
-        .map(str::to_owned)
+    let target = pairs.find_map(|pair| pair[1].strip_suffix(".dir"))?;
+    Some(target.to_owned())
 }
 
 /// Absolute and without `.` and `..`, by its spelling alone: the file may not exist yet.

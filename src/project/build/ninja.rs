@@ -1,6 +1,7 @@
 //! Ninja's files. Reading them ourselves needs no `ninja`, which would have to be trusted.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,6 +17,8 @@ const DEEPEST: usize = 32;
 const LONGEST_VALUE: usize = 16 << 20;
 /// How many times the size of the files all their expansions may be.
 const GROWTH: usize = 256;
+
+const ENDLESS: &str = "has variables that expand without end";
 
 type Variables = HashMap<String, String>;
 
@@ -73,7 +76,8 @@ fn statements(text: &str) -> Vec<Statement> {
         if first.trim_start().starts_with('#') || first.trim().is_empty() {
             continue;
         }
-        let (mut line, mut last) = (first.to_owned(), first);
+        let mut line = first.to_owned();
+        let mut last = first;
         // Two dollars are one dollar, and continue nothing.
         while (last.len() - last.trim_end_matches('$').len()) % 2 == 1 {
             line.pop();
@@ -107,14 +111,13 @@ fn expand(
     value_of: &dyn Fn(&str, &mut usize) -> Option<String>,
 ) -> Option<String> {
     *allowance = allowance.checked_sub(text.len() + 1)?;
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {
         expanded += before;
         let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
         let plain = after.split_at(after.len() - after.trim_start_matches(is_name).len());
-        let braced = after
-            .strip_prefix('{')
-            .and_then(|inner| inner.split_once('}'));
+        let braced = after.strip_prefix('{').and_then(|it| it.split_once('}'));
         let (name, after_name) = braced.unwrap_or(plain);
         let mut letters = after_name.chars();
         if name.is_empty() {
@@ -131,22 +134,26 @@ fn expand(
 
 /// The words of a `build` line, split at the spaces and the colon that are not escaped.
 fn words_of(head: &str) -> [Vec<&str>; 2] {
-    let (mut halves, mut half) = ([Vec::new(), Vec::new()], 0);
-    let (mut start, mut is_escaped) = (0, false);
+    let mut halves = [Vec::new(), Vec::new()];
+    let mut half = 0;
+    let mut start = 0;
+    let mut is_escaped = false;
     for (at, letter) in head.char_indices().chain([(head.len(), ' ')]) {
         if !is_escaped && (letter == ' ' || (letter == ':' && half == 0)) {
-            halves[half].extend(Some(&head[start..at]).filter(|word| !word.is_empty()));
-            (start, half) = (at + 1, half.max(usize::from(letter == ':')));
+            if start < at {
+                halves[half].push(&head[start..at]);
+            }
+            start = at + 1;
+            half = half.max(usize::from(letter == ':'));
         }
         is_escaped = !is_escaped && letter == '$';
     }
     // What follows a bar is neither `$in` nor `$out`.
-    halves.map(|words| {
-        words
-            .into_iter()
-            .take_while(|word| !word.starts_with('|'))
-            .collect()
-    })
+    for words in &mut halves {
+        let bar = words.iter().position(|word| word.starts_with('|'));
+        words.truncate(bar.unwrap_or(usize::MAX));
+    }
+    halves
 }
 
 /// The variables of one `build`, in Ninja's order of precedence.
@@ -169,12 +176,9 @@ impl Edge<'_> {
     }
 
     fn command(&self, allowance: &mut usize) -> Option<String> {
-        let mut value = |name| self.value(name, 0, allowance);
-        let (command, file, content) = (
-            value("command")?,
-            value("rspfile")?,
-            value("rspfile_content")?,
-        );
+        let command = self.value("command", 0, allowance)?;
+        let file = self.value("rspfile", 0, allowance)?;
+        let content = self.value("rspfile_content", 0, allowance)?;
         if file.is_empty() {
             return Some(command);
         }
@@ -192,16 +196,14 @@ impl Reader<'_> {
         scope: &mut Scope,
         depth: usize,
     ) -> Result<(), ProjectError> {
-        self.allowance = self
-            .allowance
-            .saturating_add(text.len().saturating_mul(GROWTH));
+        let growth = text.len().saturating_mul(GROWTH);
+        self.allowance = self.allowance.saturating_add(growth);
         let file: Arc<Path> = path.into();
         for statement in statements(text) {
             let mistake = |problem: &str| ProjectError::Malformed {
                 location: Location::line(path, statement.number),
                 problem: format!("{problem}, on line {}", statement.number),
             };
-            let endless = || mistake("has variables that expand without end");
             match statement.head.split_once(' ') {
                 Some(("rule", name)) => {
                     let variables = Rc::new(statement.bindings.iter().cloned().collect());
@@ -216,10 +218,8 @@ impl Reader<'_> {
                     if depth > DEEPEST || self.steps.read.len() > MOST_FILES {
                         return Err(mistake("includes files without end"));
                     }
-                    let name = self
-                        .expand(name.trim(), &Variables::new(), scope)
-                        .ok_or_else(endless)?;
-                    let included = self.folder.join(name);
+                    let name = self.expand(name.trim(), &Variables::new(), scope);
+                    let included = self.folder.join(name.ok_or_else(|| mistake(ENDLESS))?);
                     let text = self.steps.read_file(&included)?;
                     match keyword {
                         "include" => self.parse(&text, &included, scope, depth + 1)?,
@@ -230,9 +230,8 @@ impl Reader<'_> {
                 _ => {
                     let (name, text) = binding(&statement.head)
                         .ok_or_else(|| mistake("is cut short, or is no Ninja file"))?;
-                    let value = self
-                        .expand(&text, &Variables::new(), scope)
-                        .ok_or_else(endless)?;
+                    let value = self.expand(&text, &Variables::new(), scope);
+                    let value = value.ok_or_else(|| mistake(ENDLESS))?;
                     scope.variables.insert(name, value);
                 }
             }
@@ -254,46 +253,34 @@ impl Reader<'_> {
         scope: &Scope,
         origin: Origin,
     ) -> Result<(), &'static str> {
-        const ENDLESS: &str = "has variables that expand without end";
         let [outputs, inputs] = words_of(head);
         let (rule_name, inputs) = inputs.split_first().ok_or("has a build with no rule")?;
         if *rule_name == "phony" {
             return Ok(());
         }
-        let rule = scope
-            .rules
-            .get(*rule_name)
-            .ok_or("uses a rule that it does not define")?;
+        let rule = scope.rules.get(*rule_name);
+        let rule = rule.ok_or("uses a rule that it does not define")?;
         let mut own = Variables::new();
         for (name, text) in &statement.bindings {
             let value = self.expand(text, &own, scope).ok_or(ENDLESS)?;
             own.insert(name.clone(), value);
         }
         let mut paths = |words: &[&str]| -> Option<Vec<String>> {
-            words
-                .iter()
-                .map(|word| self.expand(word, &own, scope))
-                .collect()
+            let expanded = words.iter().map(|word| self.expand(word, &own, scope));
+            expanded.collect()
         };
         let (outputs, inputs) = paths(&outputs).zip(paths(inputs)).ok_or(ENDLESS)?;
         for (name, paths) in [("in", &inputs), ("in_newline", &inputs), ("out", &outputs)] {
             let quoted = platform::join_words(paths.iter().map(String::as_str));
             own.insert(name.to_owned(), quoted.unwrap_or_default());
         }
-        let command = Edge { own, rule, scope }
-            .command(&mut self.allowance)
-            .ok_or(ENDLESS)?;
-        let Some(output) = outputs.first().map(Path::new) else {
-            return Err("has a build with no output");
-        };
+        let edge = Edge { own, rule, scope };
+        let command = edge.command(&mut self.allowance).ok_or(ENDLESS)?;
+        let output = Path::new(outputs.first().ok_or("has a build with no output")?);
         let place = |name: &Path| tidy(&self.folder.join(name));
-        let is_link = command
-            .split(' ')
-            .any(|word| matches!(word, "-dlink" | "--device-link"));
-        let source = inputs
-            .first()
-            .map(Path::new)
-            .filter(|source| compiles_cuda(source, command.split(' ')));
+        let mut words = command.split(' ');
+        let source = inputs.first().map(Path::new);
+        let source = source.filter(|source| compiles_cuda(source, words.clone()));
         let step = || Step {
             directory: self.folder.clone(),
             line: Line::Shell(command.clone()),
@@ -303,7 +290,7 @@ impl Reader<'_> {
             configuration: self.configuration.map(str::to_owned),
             origin: origin.clone(),
         };
-        if is_link {
+        if words.any(|word| matches!(word, "-dlink" | "--device-link")) {
             self.steps.links.push(step());
         } else if let Some(source) = source {
             self.steps.units.push(Unit {
@@ -311,10 +298,7 @@ impl Reader<'_> {
                 object: Some(place(output)),
                 step: step(),
             });
-        } else if output
-            .extension()
-            .is_some_and(|extension| extension == "a" || extension == "lib")
-        {
+        } else if let Some("a" | "lib") = output.extension().and_then(OsStr::to_str) {
             let members = inputs.iter().map(|name| place(name.as_ref())).collect();
             self.steps.archives.insert(place(output), members);
         } else if *rule_name == "CUSTOM_COMMAND" && command.contains("nvcc") {
@@ -330,9 +314,8 @@ impl Reader<'_> {
 /// CMake names a rule like `CUDA_COMPILER__app_unscanned_Release`.
 fn target_of_rule(rule: &str) -> Option<String> {
     let (target, _configuration) = rule.split_once("__")?.1.rsplit_once('_')?;
-    let target = target
-        .trim_end_matches("_unscanned")
-        .trim_end_matches("_scanned");
+    let target = target.trim_end_matches("_unscanned");
+    let target = target.trim_end_matches("_scanned");
     Some(target.replace(".2e", ".").replace(".2b", "+"))
 }
 
@@ -362,12 +345,8 @@ mod tests {
         let doubling = format!("a = 12345678\n{}", "a = $a$a\n".repeat(100));
         let circle = "rule c\n  command = $x$x\n  x = $command\nbuild a.o: c a.cu\n";
         for text in [&doubling, circle] {
-            assert!(
-                parsed(text)
-                    .unwrap_err()
-                    .to_string()
-                    .contains("without end")
-            );
+            let message = parsed(text).unwrap_err().to_string();
+            assert!(message.contains("without end"));
         }
     }
 }

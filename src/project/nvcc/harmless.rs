@@ -15,12 +15,15 @@ const HARMLESS: [&str; 36] = [
     "warn",
 ];
 
+pub(crate) fn starts_with_any(word: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| word.starts_with(prefix))
+}
+
 /// Checks one value of `Xptxas`.
 pub(crate) fn check_assembler_option(value: &str) -> Result<(), String> {
     let is_harmless = |word: &str| {
         let name = word.trim_start_matches('-');
-        let is_known =
-            matches!(name, "g" | "v" | "w") || HARMLESS.iter().any(|start| name.starts_with(start));
+        let is_known = matches!(name, "g" | "v" | "w") || starts_with_any(name, &HARMLESS);
         let is_plain = word
             .chars()
             .all(|letter| letter.is_ascii_alphanumeric() || "-=".contains(letter));
@@ -50,23 +53,16 @@ fn is_harmless_for_the_host(word: &str) -> bool {
         .strip_prefix('\'')
         .and_then(|rest| rest.strip_suffix('\''));
     let word = unquoted.unwrap_or(word);
-    // `-Wl,`, `-Wp,` and `-Wa,` pass anything on, and so do clang's `-mllvm` and `-mmlir`. The
-    // others only start like harmless options.
-    let passes_on = word.contains(',')
-        || [
-            "-wrapper", "-mllvm", "-mmlir", "-working", "-gcc", "-gen", "-module",
-        ]
-        .iter()
-        .any(|way| word.starts_with(way));
+    // `-Wl,`, `-Wp,` and `-Wa,` pass anything on, and so do clang's `-mllvm` and `-mmlir`.
+    let passes_on = word.contains(',') || starts_with_any(word, &["-mllvm", "-mmlir"]);
+    let looks_harmless = ["-wrapper", "-working", "-gcc", "-gen", "-module"];
+    if passes_on || starts_with_any(word, &looks_harmless) || word.contains(' ') {
+        return false;
+    }
     let is_warning = word.starts_with("-W") && word.len() > 3;
-    let is_macro = word.len() > 2 && (word.starts_with("-D") || word.starts_with("-U"));
-    let is_known = HARMLESS_FOR_THE_HOST
-        .iter()
-        .any(|start| word.starts_with(start));
-    shell::is_inert(word)
-        && !word.contains(' ')
-        && !passes_on
-        && (is_warning || is_macro || is_known)
+    let is_macro = word.len() > 2 && starts_with_any(word, &["-D", "-U"]);
+    let is_known = starts_with_any(word, &HARMLESS_FOR_THE_HOST);
+    shell::is_inert(word) && (is_warning || is_macro || is_known)
 }
 
 /// Whether a word that goes to nvcc as it is can only change the code or the messages.
@@ -77,8 +73,7 @@ pub(crate) fn is_harmless(word: &Word) -> bool {
     };
     let mut parts = value.split([',', ' ']).filter(|part| !part.is_empty());
     let is_one_of = |part: &str, starts: &[&str]| {
-        let name = part.trim_start_matches('-');
-        shell::is_inert(part) && starts.iter().any(|start| name.starts_with(start))
+        shell::is_inert(part) && starts_with_any(part.trim_start_matches('-'), starts)
     };
     match (spec.effect, spec.long) {
         (Effect::HostOptions, _) => parts.all(is_harmless_for_the_host),

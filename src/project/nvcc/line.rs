@@ -1,7 +1,8 @@
 //! The shell line around a compiler's words.
 
-use crate::platform;
 use std::path::{Path, PathBuf};
+
+use crate::platform;
 
 /// They only save a build time, and do not know the outputs that we ask for.
 pub(super) const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
@@ -17,12 +18,12 @@ pub(crate) fn split(line: &str) -> Result<Vec<String>, WordError> {
 
 /// CMake wraps several commands in `cmd.exe /C "…"`, which drops only the outer quotes.
 fn without_cmd(line: &str) -> &str {
-    let wrapped = line
-        .split_once(" /C \"")
-        .filter(|(program, _)| stem_of(program) == "cmd");
-    wrapped
-        .and_then(|(_, inner)| inner.trim_end().strip_suffix('"'))
-        .unwrap_or(line)
+    match line.split_once(" /C \"") {
+        Some((program, inner)) if stem_of(program) == "cmd" => {
+            inner.trim_end().strip_suffix('"').unwrap_or(line)
+        }
+        _ => line,
+    }
 }
 
 pub(crate) fn stem_of(word: &str) -> String {
@@ -32,10 +33,8 @@ pub(crate) fn stem_of(word: &str) -> String {
 
 pub(super) fn is_input(word: &str) -> bool {
     let extension = Path::new(word).extension().unwrap_or_default();
-    INPUT_EXTENSIONS
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known))
-        || word.contains(".so.")
+    let mut known = INPUT_EXTENSIONS.iter();
+    known.any(|known| extension.eq_ignore_ascii_case(known)) || word.contains(".so.")
 }
 
 pub(crate) fn assignment(word: &str) -> Option<(String, String)> {
@@ -53,12 +52,12 @@ pub(crate) fn is_driver(word: &str) -> bool {
 
 /// Whether these words, or the words of this one, look like a run of a CUDA compiler.
 pub(crate) fn is_command(words: &[String]) -> bool {
-    let words = Vec::from_iter(words.iter().flat_map(|word| word.split_whitespace()));
-    let has_options = words.iter().skip(1).any(|word| word.starts_with('-'));
-    let starts_with_program = words
-        .first()
-        .is_some_and(|first| !is_input(first) && !first.starts_with('-'));
-    words.iter().any(|word| is_driver(word)) || (starts_with_program && has_options)
+    let mut words = words.iter().flat_map(|word| word.split_whitespace());
+    let Some(first) = words.next() else {
+        return false;
+    };
+    let is_program = !is_input(first) && !first.starts_with('-');
+    is_driver(first) || words.any(|word| is_driver(word) || (is_program && word.starts_with('-')))
 }
 
 /// The simple commands of a shell line, each without its redirections.
@@ -75,11 +74,11 @@ pub(super) fn simple_commands(words: &[String]) -> Vec<Vec<&str>> {
         }
     }
     for command in &mut commands {
-        let redirects = |word: &&str| {
-            word.trim_start_matches(['1', '2', '&'])
-                .starts_with(['>', '<'])
-        };
-        command.truncate(command.iter().position(redirects).unwrap_or(usize::MAX));
+        let redirection = command.iter().position(|word| {
+            let operator = word.trim_start_matches(['1', '2', '&']);
+            operator.starts_with(['>', '<'])
+        });
+        command.truncate(redirection.unwrap_or(usize::MAX));
     }
     commands.retain(|command| !matches!(command[..], [] | [":"]));
     commands

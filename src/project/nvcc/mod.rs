@@ -88,19 +88,17 @@ impl fmt::Display for Word {
 
 /// The items of a value: nvcc splits at each comma that is neither escaped nor in double quotes.
 pub(super) fn items(value: &str) -> Vec<&str> {
-    let (mut is_escaped, mut is_quoted) = (false, false);
-    let ends_item = |letter: char| {
+    let mut is_escaped = false;
+    let mut is_quoted = false;
+    let items = value.split(|letter: char| {
         if std::mem::take(&mut is_escaped) {
             return false;
         }
         is_escaped = letter == '\\';
         is_quoted ^= letter == '"';
         letter == ',' && !is_quoted
-    };
-    value
-        .split(ends_item)
-        .filter(|item| !item.is_empty())
-        .collect()
+    });
+    items.filter(|item| !item.is_empty()).collect()
 }
 
 /// The paths in a value, without nvcc's own quoting.
@@ -121,12 +119,9 @@ impl Invocation {
             directory: directory.to_owned(),
             ..Self::default()
         };
-        for (place, command) in commands
-            .iter()
-            .enumerate()
-            .filter(|(place, _)| *place != own)
-        {
+        for (place, command) in commands.iter().enumerate() {
             match command[..] {
+                _ if place == own => {}
                 ["cd", folder] | ["cd", "/d" | "/D", folder] if place < own => {
                     invocation.directory.push(folder)
                 }
@@ -183,7 +178,8 @@ impl Invocation {
     }
 
     pub fn read_arguments(&mut self, arguments: Vec<String>) -> Result<Vec<Word>, WordError> {
-        let (mut pending, mut words) = (VecDeque::from(arguments), Vec::new());
+        let mut pending = VecDeque::from(arguments);
+        let mut words = Vec::new();
         while let Some(word) = pending.pop_front() {
             if let Some(file) = word.strip_prefix('@') {
                 self.splice_file(file, &mut pending)?;
@@ -193,12 +189,11 @@ impl Invocation {
                 // What follows an option that we do not know is its value, unless it is an input.
                 let may_be_value = matches!(words.last(), Some(Word::Unknown(last))
                     if last.starts_with('-') && !last.contains('='));
-                let is_option = word.starts_with('-') || (may_be_value && !is_input(&word));
-                words.push(if is_option {
-                    Word::Unknown(word)
+                if word.starts_with('-') || (may_be_value && !is_input(&word)) {
+                    words.push(Word::Unknown(word));
                 } else {
-                    Word::File(word)
-                });
+                    words.push(Word::File(word));
+                }
                 continue;
             };
             let value = match attached {
@@ -266,10 +261,9 @@ impl Invocation {
         let language = self.values(Effect::Language).next_back();
         self.files().filter(move |file| {
             let extension = Path::new(file).extension().unwrap_or_default();
+            let is_binary = matches!(extension.to_str(), Some("o" | "obj" | "a" | "lib" | "so"));
             match language {
-                Some("cu" | "cuda") => !["o", "obj", "a", "lib", "so"]
-                    .iter()
-                    .any(|binary| extension == *binary),
+                Some("cu" | "cuda") => !is_binary,
                 Some(_) => false,
                 None => extension.eq_ignore_ascii_case("cu"),
             }
@@ -286,23 +280,19 @@ impl Invocation {
     }
 
     pub fn stops_at_compiling(&self) -> bool {
-        [None, Some(true), Some(false)]
+        let mut effects = [None, Some(true), Some(false)]
             .into_iter()
-            .any(|rdc| self.has(Effect::Compiles(rdc)))
+            .map(Effect::Compiles);
+        effects.any(|effect| self.has(effect))
     }
 
     pub fn is_relocatable(&self) -> bool {
         let stated = self.words.iter().rev().find_map(|word| match word {
-            Word::Option(spec, value) if spec.effect == Effect::Relocatable => {
-                Some(value == "true")
-            }
-            Word::Option(
-                Spec {
-                    effect: Effect::Compiles(stated),
-                    ..
-                },
-                _,
-            ) => *stated,
+            Word::Option(spec, value) => match spec.effect {
+                Effect::Relocatable => Some(value == "true"),
+                Effect::Compiles(stated) => stated,
+                _ => None,
+            },
             _ => None,
         });
         stated.unwrap_or(false)
@@ -347,10 +337,8 @@ mod tests {
         let invocation = read("cd sub && A=1 ccache nice /x/nvcc -c nvcc.cu > log && touch done");
         assert_eq!(invocation.directory, Path::new("/b/sub"));
         assert_eq!(invocation.environment, [("A".into(), "1".into())]);
-        assert_eq!(
-            (&*invocation.launcher[0], &*invocation.program),
-            ("nice", "/x/nvcc")
-        );
+        assert_eq!(invocation.launcher[0], "nice");
+        assert_eq!(invocation.program, "/x/nvcc");
         assert_eq!(Vec::from_iter(invocation.files()), ["nvcc.cu"]);
         let unapplied = invocation.unapplied.iter().map(|part| &part.option);
         assert_eq!(Vec::from_iter(unapplied), ["touch done", "ccache"]);
@@ -358,9 +346,7 @@ mod tests {
 
     #[test]
     fn values_split_as_nvcc_splits_them() {
-        assert_eq!(
-            items(r#"A=1,B=f(1\,2),C="x,y""#),
-            ["A=1", r"B=f(1\,2)", r#"C="x,y""#]
-        );
+        let found = items(r#"A=1,B=f(1\,2),C="x,y""#);
+        assert_eq!(found, ["A=1", r"B=f(1\,2)", r#"C="x,y""#]);
     }
 }

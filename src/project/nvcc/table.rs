@@ -221,12 +221,13 @@ static TABLE: &[Spec] = &[
     flag("optix-ir", "optix-ir", Refused),
 ];
 
+fn named(name: &str) -> Option<&'static Spec> {
+    let mut specs = TABLE.iter();
+    specs.find(|spec| spec.long == name || spec.short == name)
+}
+
 /// The option that `word` is, with the value that it carries itself.
 pub(super) fn look_up(word: &str) -> Option<(&'static Spec, Option<&str>)> {
-    let named = |name: &str| {
-        let mut specs = TABLE.iter();
-        specs.find(|spec| spec.long == name || spec.short == name)
-    };
     let option = word.strip_prefix("--").or(word.strip_prefix('-'))?;
     let (name, attached) = match option.split_once('=') {
         Some((name, value)) => (name, Some(value)),
@@ -244,11 +245,7 @@ pub(super) fn look_up(word: &str) -> Option<(&'static Spec, Option<&str>)> {
 
 /// Translates one of nvcc's names, given without dashes, to our name for that option.
 pub(crate) fn our_name_of(name: &str) -> Option<&'static str> {
-    let mut specs = TABLE.iter();
-    match specs
-        .find(|spec| spec.long == name || spec.short == name)?
-        .effect
-    {
+    match named(name)?.effect {
         Typed(ours) => Some(ours),
         Lto => Some("lto"),
         Architecture => Some("arch"),

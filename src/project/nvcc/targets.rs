@@ -1,5 +1,7 @@
 //! The architectures that a command builds for.
 
+use std::collections::BTreeSet;
+
 use super::{Effect, Invocation};
 use crate::model::{Arch, CodeKind};
 
@@ -50,10 +52,8 @@ impl Target {
             _ => "compute",
         };
         let code = self.arch.to_string().replacen("sm", prefix, 1);
-        format!(
-            "-gencode=arch={},code={code}",
-            self.virtual_arch.compute_name()
-        )
+        let arch = self.virtual_arch.compute_name();
+        format!("-gencode=arch={arch},code={code}")
     }
 }
 
@@ -70,7 +70,8 @@ impl Targets {
             let virtual_arch = names(arch).find_map(|name| name.parse().ok());
             targets.add_codes(codes, virtual_arch.ok_or(value)?)?;
         }
-        let codes = Vec::from_iter(invocation.values(Effect::Code)).join(",");
+        let codes: Vec<&str> = invocation.values(Effect::Code).collect();
+        let codes = codes.join(",");
         match invocation.values(Effect::Architecture).next_back() {
             None => {}
             Some(group @ ("native" | "all" | "all-major")) => {
@@ -128,47 +129,36 @@ impl Targets {
     /// In ascending order. Those with only PTX count if there are no others.
     pub fn architectures(&self) -> Vec<Arch> {
         let has_code = self.has(CodeKind::Sass) || self.has(CodeKind::LtoIr);
-        let counted = self
-            .listed
-            .iter()
-            .filter(|target| !has_code || target.kind != CodeKind::Ptx);
-        let mut all = Vec::from_iter(counted.map(|target| target.arch));
-        all.sort_unstable();
-        all.dedup();
-        all
+        let targets = self.listed.iter();
+        let counted = targets.filter(|target| !has_code || target.kind != CodeKind::Ptx);
+        let sorted: BTreeSet<Arch> = counted.map(|target| target.arch).collect();
+        sorted.into_iter().collect()
     }
 
     /// The build's own spelling of `wanted`: `sm_90` finds its `sm_90a`.
     pub fn spelling_of(&self, wanted: Arch) -> Option<Arch> {
-        self.architectures()
-            .into_iter()
-            .find(|&arch| wanted.selects(arch))
+        let mut all = self.architectures().into_iter();
+        all.find(|&arch| wanted.selects(arch))
     }
 
     /// How the build makes code of this kind for `arch`, or else how it would.
     pub fn way_to(&self, kind: CodeKind, arch: Arch) -> Target {
         let own = self.listed.iter().filter(|target| target.arch == arch);
-        let virtual_arch = own
-            .min_by_key(|target| target.kind != kind)
-            .map_or(arch, |own| own.virtual_arch);
-        Target {
-            kind,
-            arch: if kind == CodeKind::Sass {
-                arch
-            } else {
-                virtual_arch
-            },
-            virtual_arch,
+        let closest = own.min_by_key(|target| target.kind != kind);
+        let mut target = Target::new(kind, closest.map_or(arch, |own| own.virtual_arch));
+        if kind == CodeKind::Sass {
+            target.arch = arch;
         }
+        target
     }
 
     /// The value of `__CUDA_ARCH_LIST__`, with `also` among them. Device code can read it, and the
     /// names of CUB's and Thrust's kernels hold it.
     pub fn list_macro(&self, also: &[Target]) -> String {
         let all = self.listed.iter().chain(also);
-        let numbers =
-            std::collections::BTreeSet::from_iter(all.map(|target| target.virtual_arch.sm * 10));
-        Vec::from_iter(numbers.iter().map(u32::to_string)).join(",")
+        let numbers: BTreeSet<u32> = all.map(|target| target.virtual_arch.sm * 10).collect();
+        let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
+        numbers.join(",")
     }
 }
 

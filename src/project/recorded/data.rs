@@ -40,10 +40,10 @@ impl Tool {
 
     /// `nvJitLink 13.5`.
     pub fn with(self, version: Option<Version>) -> String {
-        version.map_or_else(
-            || self.name().to_owned(),
-            |version| format!("{} {version}", self.name()),
-        )
+        match version {
+            Some(version) => format!("{} {version}", self.name()),
+            None => self.name().to_owned(),
+        }
     }
 }
 

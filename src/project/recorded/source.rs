@@ -26,39 +26,26 @@ impl RecordedSource {
 
     /// Whether a set, which may be a stranger's, may pass this word to the compiler.
     pub fn allows(tool: Tool, word: &str) -> bool {
-        let for_assembler = ["-Xptxas", "--ptxas-options"]
-            .iter()
-            .find_map(|start| word.strip_prefix(start));
-        match (tool, for_assembler) {
-            (Tool::Ptxas, _) if matches!(word, "-c" | "-m64" | Self::ARCH_PLACE) => true,
-            (Tool::Ptxas, _) => {
-                word.starts_with('-')
-                    && !word.contains([' ', ','])
-                    && harmless::check_assembler_option(word).is_ok()
-            }
-            (_, Some(value)) => {
-                harmless::check_assembler_option(value.trim_start_matches(['=', ' '])).is_ok()
-            }
-            _ => {
-                word.starts_with('-')
-                    && HARMLESS_FOR_NVRTC
-                        .iter()
-                        .any(|start| word.trim_start_matches('-').starts_with(start))
-            }
+        let is_harmless = |value| harmless::check_assembler_option(value).is_ok();
+        if tool == Tool::Ptxas {
+            return matches!(word, "-c" | "-m64" | Self::ARCH_PLACE)
+                || (word.starts_with('-') && !word.contains([' ', ',']) && is_harmless(word));
         }
+        let long_form = word.strip_prefix("--ptxas-options");
+        if let Some(value) = word.strip_prefix("-Xptxas").or(long_form) {
+            return is_harmless(value.trim_start_matches(['=', ' ']));
+        }
+        let name = word.trim_start_matches('-');
+        word.starts_with('-') && harmless::starts_with_any(name, &HARMLESS_FOR_NVRTC)
     }
 
     /// `words` must be allowed.
     pub fn command(self, source: &Path, words: Vec<String>) -> CompileCommand {
-        let is_relocatable = |word: &String| {
-            matches!(
-                word.trim_start_matches('-'),
-                "dc" | "device-c" | "rdc=true" | "relocatable-device-code=true"
-            )
-        };
+        let mut names = words.iter().map(|word| word.trim_start_matches('-'));
+        let rdc_names = ["dc", "device-c", "rdc=true", "relocatable-device-code=true"];
         let mode = match self.kind {
             CodeKind::LtoIr => Mode::Lto,
-            _ if words.iter().any(is_relocatable) => Mode::Relocatable,
+            _ if names.any(|name| rdc_names.contains(&name)) => Mode::Relocatable,
             _ => Mode::WholeProgram,
         };
         CompileCommand {
@@ -72,18 +59,15 @@ impl RecordedSource {
 
     /// Whether the source and its headers are as they were recorded.
     pub fn is_unedited(&self) -> bool {
-        let Some((path, list)) = self
-            .sums
-            .as_ref()
-            .and_then(|path| Some((path, store::read_text(path).ok()?)))
-        else {
+        let Some(path) = &self.sums else {
             return false;
         };
-        list.lines().all(|line| {
+        let is_unchanged = |line: &str| {
             line.split_once("  ").is_some_and(|(sum, file)| {
                 store::read_bytes(&path.with_file_name(file))
                     .is_ok_and(|bytes| blake3::hash(&bytes).to_hex().as_str() == sum)
             })
-        })
+        };
+        store::read_text(path).is_ok_and(|list| list.lines().all(is_unchanged))
     }
 }

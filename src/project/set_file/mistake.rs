@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
+use toml_edit::Array;
+
 /// A mistake, with where it is in the text.
 #[derive(Debug)]
 pub(crate) struct Mistake(pub Option<Range<usize>>, pub String);
 
-pub(super) fn mistake<T>(
-    span: Option<Range<usize>>,
-    what: impl Into<String>,
-) -> Result<T, Mistake> {
-    Err(Mistake(span, what.into()))
+pub(super) fn mistake<T>(span: Option<Range<usize>>, what: impl ToString) -> Result<T, Mistake> {
+    Err(Mistake(span, what.to_string()))
+}
+
+/// Returns `None` unless every item is a string.
+pub(super) fn strings_of(list: &Array) -> Option<Vec<String>> {
+    let strings = list.iter().map(|item| item.as_str().map(str::to_owned));
+    strings.collect()
 }

@@ -6,20 +6,20 @@ mod mistake;
 mod recorded;
 mod write;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use toml_edit::{Document, DocumentMut, TableLike, Value};
 
-use super::nvcc::{Invocation, Word, harmless};
+use super::nvcc::{Invocation, harmless};
+use super::open::folder_of;
 use super::{CompileCommand, Compiler, LinkSet, SetInput};
 use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
-use crate::platform::RealPath;
 use crate::store;
 
 pub(crate) use mistake::Mistake;
-use mistake::mistake;
+use mistake::{mistake, strings_of};
 pub(crate) use write::{edit, save};
 
 /// The version that is written. Version 1 is the same without the `recorded` tables.
@@ -36,9 +36,8 @@ pub(crate) fn is_set_file(path: &Path) -> bool {
         let document: DocumentMut = text::decode(&bytes).parse().ok()?;
         Some(document.contains_key("version") && document.contains_key("inputs"))
     };
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-        || has_keys() == Some(true)
+    let extension = path.extension().unwrap_or_default();
+    extension.eq_ignore_ascii_case("toml") || has_keys() == Some(true)
 }
 
 pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
@@ -61,33 +60,15 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
     Ok(set)
 }
 
-/// Paths are relative to the file itself, not to a link to it.
-fn folder_of(path: &Path) -> PathBuf {
-    let target = path.is_symlink().then(|| path.real_path().ok());
-    target
-        .flatten()
-        .as_deref()
-        .unwrap_or(path)
-        .with_file_name("")
-}
-
 pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
     let document =
         Document::parse(text).map_err(|error| Mistake(error.span(), error.message().to_owned()))?;
-    match document.get("version") {
-        Some(item)
-            if item
-                .as_integer()
-                .is_some_and(|version| (1..=VERSION).contains(&version)) => {}
-        Some(item) => {
-            return mistake(
-                item.span(),
-                "this fatscope reads link sets of version 1 and 2",
-            );
-        }
-        None => {
-            return mistake(None, "this is no link set: it has no `version = 2`");
-        }
+    let Some(version) = document.get("version") else {
+        return mistake(None, "this is no link set: it has no `version = 2`");
+    };
+    if !matches!(version.as_integer(), Some(1..=VERSION)) {
+        let message = "this fatscope reads link sets of version 1 and 2";
+        return mistake(version.span(), message);
     }
     let mut set = LinkSet::default();
     for (key, item) in document.iter() {
@@ -95,11 +76,8 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
         match key {
             "version" => {}
             "arch" => {
-                set.arch = Some(
-                    item.as_str()
-                        .and_then(|name| name.parse().ok())
-                        .ok_or_else(|| wrong("a name such as \"sm_90\""))?,
-                )
+                let arch = item.as_str().and_then(|name| name.parse().ok());
+                set.arch = Some(arch.ok_or_else(|| wrong("a name such as \"sm_90\""))?);
             }
             "lto" => set.lto = Some(item.as_bool().ok_or_else(|| wrong("true or false"))?),
             "linker" => {
@@ -109,13 +87,9 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
             }
             "recorded" => set.recorded = Some(Arc::new(recorded::parse_job(item, base)?)),
             "inputs" => {
-                let values = item
-                    .as_array()
-                    .ok_or_else(|| wrong("a list in [ ]"))?
-                    .iter();
-                set.inputs = values
-                    .map(|value| parse_input(value, base))
-                    .collect::<Result<_, _>>()?;
+                for value in item.as_array().ok_or_else(|| wrong("a list in [ ]"))? {
+                    set.inputs.push(parse_input(value, base)?);
+                }
             }
             "options" => {
                 let table = item.as_table_like().ok_or_else(|| wrong("a table"))?;
@@ -123,10 +97,8 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
             }
             _ => {
                 let span = document.key(key).and_then(toml_edit::Key::span);
-                return mistake(
-                    span,
-                    format!("`{key}` is no key of a link set: those are {KEYS}"),
-                );
+                let message = format!("`{key}` is no key of a link set: those are {KEYS}");
+                return mistake(span, message);
             }
         }
     }
@@ -134,51 +106,36 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
 }
 
 fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
-    let path = input_path(value).ok_or_else(|| {
-        Mistake(
-            value.span(),
-            "an input is a path, or a table with a `path`".to_owned(),
-        )
-    })?;
+    let Some(path) = input_path(value) else {
+        return mistake(value.span(), "an input is a path, or a table with a `path`");
+    };
     let mut input = SetInput::new(base.join(path));
-    if let Some(table) = value.as_inline_table() {
-        for (key, flag) in [
-            ("enabled", &mut input.enabled),
-            ("only-needed", &mut input.only_needed),
-        ] {
-            if let Some(value) = table.get(key) {
-                *flag = value
-                    .as_bool()
-                    .ok_or_else(|| Mistake(value.span(), format!("`{key}` takes true or false")))?;
-            }
-        }
-        input.options = parse_options(
-            table,
-            &["path", "enabled", "only-needed", "nvcc", "recorded"],
-            COMPILER_OPTIONS.iter().collect(),
-            base,
-        )?;
-        if let Some(recorded) = table.get("recorded") {
-            input.command = Some(Arc::new(recorded::parse_source(
-                recorded,
-                &input.path,
-                base,
-            )?));
-        }
-        if let Some(words) = table.get("nvcc") {
-            let command = parse_command(words, path.as_ref(), base);
-            input.command = Some(Arc::new(command.map_err(|why| Mistake(words.span(), why))?));
-        }
+    let Some(table) = value.as_inline_table() else {
+        return Ok(input);
+    };
+    let switch = |key: &str, default| match table.get(key) {
+        None => Ok(default),
+        Some(Value::Boolean(on)) => Ok(*on.value()),
+        Some(other) => mistake(other.span(), format!("`{key}` takes true or false")),
+    };
+    input.enabled = switch("enabled", input.enabled)?;
+    input.only_needed = switch("only-needed", input.only_needed)?;
+    let other_keys = ["path", "enabled", "only-needed", "nvcc", "recorded"];
+    input.options = parse_options(table, &other_keys, COMPILER_OPTIONS.iter().collect(), base)?;
+    if let Some(recorded) = table.get("recorded") {
+        let command = recorded::parse_source(recorded, &input.path, base)?;
+        input.command = Some(Arc::new(command));
+    }
+    if let Some(words) = table.get("nvcc") {
+        let command = parse_command(words, path.as_ref(), base);
+        input.command = Some(Arc::new(command.map_err(|why| Mistake(words.span(), why))?));
     }
     Ok(input)
 }
 
 /// The words of a build's command, whose paths are relative to the set's folder.
 fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCommand, String> {
-    let strings = words.as_array().and_then(|list| {
-        let strings = list.iter().map(|word| word.as_str().map(str::to_owned));
-        strings.collect::<Option<Vec<String>>>()
-    });
+    let strings = words.as_array().and_then(strings_of);
     let mut invocation = Invocation {
         directory: base.to_owned(),
         ..Invocation::default()
@@ -187,40 +144,32 @@ fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCom
     invocation.words = read.map_err(|error| error.to_string())?;
     let command = CompileCommand::of(&invocation, source)
         .map_err(|value| format!("`{value}` names no architecture"))?;
-    let host_compiler = command.host_compiler.as_ref().map(|_| "-ccbin".to_owned());
-    let options_file = invocation
-        .options_files
-        .first()
-        .map(|_| "an options file".to_owned());
-    let file = invocation
-        .words
-        .iter()
-        .find(|word| matches!(word, Word::File(_)))
-        .map(Word::to_string);
-    match command
-        .unusual
-        .first()
-        .cloned()
-        .or(host_compiler)
-        .or(options_file)
-        .or(file)
-    {
-        Some(word) => Err(format!(
-            "{word} could run a program or touch files, so a link set may not pass it"
-        )),
-        None => Ok(CompileCommand {
-            compiler: Compiler::ToolkitNvcc,
-            object: None,
-            origin: "the link set".to_owned(),
-            ..command
-        }),
+    let mut forbidden = command.unusual.clone();
+    if command.host_compiler.is_some() {
+        forbidden.push("-ccbin".to_owned());
     }
+    if !invocation.options_files.is_empty() {
+        forbidden.push("an options file".to_owned());
+    }
+    forbidden.extend(invocation.files().map(str::to_owned));
+    if let Some(word) = forbidden.first() {
+        return Err(format!(
+            "{word} could run a program or touch files, so a link set may not pass it"
+        ));
+    }
+    Ok(CompileCommand {
+        compiler: Compiler::ToolkitNvcc,
+        object: None,
+        origin: "the link set".to_owned(),
+        ..command
+    })
 }
 
 fn input_path(value: &Value) -> Option<&str> {
-    value
-        .as_str()
-        .or_else(|| value.as_inline_table()?.get("path")?.as_str())
+    match value.as_inline_table() {
+        Some(table) => table.get("path")?.as_str(),
+        None => value.as_str(),
+    }
 }
 
 fn parse_options(
@@ -232,15 +181,10 @@ fn parse_options(
     let mut options = Options::default();
     for (key, item) in table.iter().filter(|(key, _)| !skip.contains(key)) {
         let Some(setting) = known.iter().find(|setting| setting.name == key) else {
-            let names = skip
-                .iter()
-                .copied()
-                .chain(known.iter().map(|setting| setting.name));
-            let names = text::list(names, skip.len() + known.len());
-            return mistake(
-                table.key(key).and_then(toml_edit::Key::span),
-                format!("`{key}` is no option here: those are {names}"),
-            );
+            let settings = known.iter().map(|setting| &setting.name);
+            let names = text::list(skip.iter().chain(settings), usize::MAX);
+            let message = format!("`{key}` is no option here: those are {names}");
+            return mistake(table.key(key).and_then(toml_edit::Key::span), message);
         };
         let values: Vec<&Value> = match (item.as_array(), setting.takes) {
             (Some(list), Takes::Words(_)) => list.iter().collect(),
@@ -248,29 +192,26 @@ fn parse_options(
         };
         let mut words = Vec::new();
         for value in values {
+            let at_value = |why| Mistake(value.span(), why);
             let word = match (value, setting.takes) {
-                (Value::Boolean(on), Takes::Nothing) => on.value().then(String::new),
+                (Value::Boolean(on), Takes::Nothing) if *on.value() => String::new(),
+                (Value::Boolean(_), Takes::Nothing) => continue,
                 (_, Takes::Nothing) => {
-                    return mistake(value.span(), format!("`{key}` takes true or false"));
+                    return Err(at_value(format!("`{key}` takes true or false")));
                 }
                 (Value::String(word), _) if key == "include" => {
-                    Some(base.join(word.value()).display().to_string())
+                    base.join(word.value()).display().to_string()
                 }
                 (Value::String(word), _) if key == "Xptxas" => {
-                    harmless::check_assembler_option(word.value())
-                        .map_err(|why| Mistake(value.span(), why))?;
-                    Some(word.value().clone())
+                    harmless::check_assembler_option(word.value()).map_err(at_value)?;
+                    word.value().clone()
                 }
-                (Value::String(word), _) => Some(word.value().clone()),
-                (Value::Integer(number), _) => Some(number.value().to_string()),
-                (Value::Boolean(on), _) => Some(on.value().to_string()),
-                _ => return mistake(value.span(), format!("`{key}` takes a string or a number")),
+                (Value::String(word), _) => word.value().clone(),
+                (Value::Integer(number), _) => number.value().to_string(),
+                (Value::Boolean(on), _) => on.value().to_string(),
+                _ => return Err(at_value(format!("`{key}` takes a string or a number"))),
             };
-            words.extend(
-                word.map(|word| setting.parse(&word))
-                    .transpose()
-                    .map_err(|why| Mistake(value.span(), why))?,
-            );
+            words.push(setting.parse(&word).map_err(at_value)?);
         }
         options.set(setting.name, words);
     }

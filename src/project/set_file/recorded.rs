@@ -1,72 +1,59 @@
 //! The tables of a set that come from a recording, read and written.
 
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use toml_edit::{Array, InlineTable, Item, Table, TableLike, Value};
 
-use super::mistake::{Mistake, mistake};
+use super::mistake::{Mistake, mistake, strings_of};
 use crate::model::CodeKind;
 use crate::project::{CompileCommand, Ending, Recorded, RecordedSource, Tool};
 
+const COMPILERS: [Tool; 2] = [Tool::Nvrtc, Tool::Ptxas];
 const KINDS: [CodeKind; 3] = [CodeKind::LtoIr, CodeKind::Ptx, CodeKind::Sass];
 
 struct Fields<'a> {
     table: &'a dyn TableLike,
-    span: Option<std::ops::Range<usize>>,
+    span: Option<Range<usize>>,
 }
 
 impl<'a> Fields<'a> {
-    fn of(
-        table: Option<&'a dyn TableLike>,
-        span: Option<std::ops::Range<usize>>,
-    ) -> Result<Self, Mistake> {
+    fn of(table: Option<&'a dyn TableLike>, span: Option<Range<usize>>) -> Result<Self, Mistake> {
         match table {
             Some(table) => Ok(Self { table, span }),
             None => mistake(span, "`recorded` takes a table"),
         }
     }
 
-    fn wrong<T>(&self, key: &str) -> Result<T, Mistake> {
-        let span = self
-            .table
-            .get(key)
-            .and_then(Item::span)
-            .or(self.span.clone());
-        mistake(
-            span,
-            format!("`{key}` of `recorded` is missing, or is not what `fatscope record` writes"),
-        )
-    }
-
-    fn optional<T>(
-        &self,
-        key: &str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, Mistake> {
-        let value = self
-            .table
-            .get(key)
-            .map(|item| item.as_str().and_then(parse));
-        value
-            .map(|value| value.map_or_else(|| self.wrong(key), Ok))
-            .transpose()
+    fn wrong(&self, key: &str) -> Mistake {
+        let span = self.table.get(key).and_then(Item::span);
+        let message =
+            format!("`{key}` of `recorded` is missing, or is not what `fatscope record` writes");
+        Mistake(span.or(self.span.clone()), message)
     }
 
     fn required<T>(&self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Mistake> {
-        self.optional(key, parse)?
-            .map_or_else(|| self.wrong(key), Ok)
+        let text = self.table.get(key).and_then(Item::as_str);
+        text.and_then(parse).ok_or_else(|| self.wrong(key))
+    }
+
+    fn optional<T: FromStr>(&self, key: &str) -> Result<Option<T>, Mistake> {
+        let item = self.table.get(key);
+        item.map(|_| self.required(key, |text| text.parse().ok()))
+            .transpose()
+    }
+
+    fn path(&self, key: &str, base: &Path) -> Result<Option<PathBuf>, Mistake> {
+        Ok(self.optional::<PathBuf>(key)?.map(|path| base.join(path)))
     }
 
     fn list(&self, key: &str) -> Result<Vec<String>, Mistake> {
         let Some(item) = self.table.get(key) else {
             return Ok(Vec::new());
         };
-        let words = item.as_array().and_then(|list| {
-            list.iter()
-                .map(|word| word.as_str().map(str::to_owned))
-                .collect()
-        });
-        words.map_or_else(|| self.wrong(key), Ok)
+        let words = item.as_array().and_then(strings_of);
+        words.ok_or_else(|| self.wrong(key))
     }
 }
 
@@ -76,11 +63,11 @@ pub(super) fn parse_job(item: &Item, base: &Path) -> Result<Recorded, Mistake> {
         tool: fields.required("tool", |word| {
             Tool::ALL.into_iter().find(|tool| tool.name() == word)
         })?,
-        version: fields.optional("version", |word| word.parse().ok())?,
+        version: fields.optional("version")?,
         ending: fields.required("status", |word| {
             Ending::ALL.into_iter().find(|ending| ending.slug() == word)
         })?,
-        output: fields.optional("output", |path| Some(base.join(path)))?,
+        output: fields.path("output", base)?,
         flags: fields.list("flags")?,
         left_out: fields.list("left-out")?,
     })
@@ -91,81 +78,66 @@ pub(super) fn parse_source(
     source: &Path,
     base: &Path,
 ) -> Result<CompileCommand, Mistake> {
-    let fields = Fields::of(
-        value.as_inline_table().map(|table| table as _),
-        value.span(),
-    )?;
+    let table = value.as_inline_table().map(|table| table as _);
+    let fields = Fields::of(table, value.span())?;
     let recorded = RecordedSource {
         tool: fields.required("tool", |word| {
-            [Tool::Nvrtc, Tool::Ptxas]
-                .into_iter()
-                .find(|tool| tool.name() == word)
+            COMPILERS.into_iter().find(|tool| tool.name() == word)
         })?,
-        version: fields.optional("version", |word| word.parse().ok())?,
+        version: fields.optional("version")?,
         name: fields.required("name", |word| Some(word.to_owned()))?,
         arch: fields.required("arch", |word| word.parse().ok())?,
         kind: fields.required("kind", |word| {
             KINDS.into_iter().find(|kind| kind.slug() == word)
         })?,
-        code: fields.optional("code", |path| Some(base.join(path)))?,
-        sums: fields.optional("sums", |path| Some(base.join(path)))?,
+        code: fields.path("code", base)?,
+        sums: fields.path("sums", base)?,
     };
     let words = fields.list("flags")?;
-    if let Some(word) = words
-        .iter()
-        .find(|word| !RecordedSource::allows(recorded.tool, word))
-    {
-        return mistake(
-            value.span(),
-            format!("{word} could touch files, so a link set may not pass it"),
-        );
+    for word in &words {
+        if !RecordedSource::allows(recorded.tool, word) {
+            let message = format!("{word} could touch files, so a link set may not pass it");
+            return mistake(value.span(), message);
+        }
     }
     let under_base = |key| {
-        Ok(Vec::from_iter(
-            fields
-                .list(key)?
-                .iter()
-                .map(|path| base.join(path).display().to_string()),
-        ))
+        let paths = fields.list(key)?.into_iter().map(|path| base.join(path));
+        Ok(paths.map(|path| path.display().to_string()).collect())
     };
     let mut command = recorded.command(source, words);
     command.options.set("include", under_base("include")?);
-    command
-        .options
-        .set("instantiate", fields.list("instantiate")?);
+    let instances = fields.list("instantiate")?;
+    command.options.set("instantiate", instances);
     command.pre_includes = under_base("pre-include")?;
     Ok(command)
 }
 
-fn present(
-    values: impl IntoIterator<Item = (&'static str, Option<Value>)>,
-) -> impl Iterator<Item = (&'static str, Value)> {
-    values
-        .into_iter()
-        .filter_map(|(key, value)| Some((key, value?)))
+/// Makes a table of the fields that have a value.
+fn table_of<T: FromIterator<(String, Value)>>(fields: &[(&str, Option<Value>)]) -> T {
+    let present = fields
+        .iter()
+        .filter_map(|(key, value)| Some((key.to_string(), value.clone()?)));
+    present.collect()
 }
 
 fn list(words: impl IntoIterator<Item = impl Into<Value>>) -> Option<Value> {
-    Some(Array::from_iter(words))
-        .filter(|list| !list.is_empty())
-        .map(Value::from)
+    let list: Array = words.into_iter().collect();
+    (!list.is_empty()).then(|| list.into())
+}
+
+fn text(value: impl ToString) -> Value {
+    value.to_string().into()
 }
 
 pub(super) fn job_table(job: &Recorded, relative: &dyn Fn(&Path) -> String) -> Table {
-    Table::from_iter(present([
+    table_of(&[
         ("tool", Some(job.tool.name().into())),
-        (
-            "version",
-            job.version.map(|version| version.to_string().into()),
-        ),
+        ("version", job.version.map(text)),
         ("status", Some(job.ending.slug().into())),
-        (
-            "output",
-            job.output.as_deref().map(|path| relative(path).into()),
-        ),
+        ("output", job.output.as_deref().map(relative).map(text)),
         ("flags", list(&job.flags)),
         ("left-out", list(&job.left_out)),
-    ]))
+    ])
 }
 
 pub(super) fn source_table(
@@ -174,12 +146,9 @@ pub(super) fn source_table(
     relative: &dyn Fn(&Path) -> String,
 ) -> InlineTable {
     let paths = |all: &[String]| list(all.iter().map(|path| relative(path.as_ref())));
-    InlineTable::from_iter(present([
+    table_of(&[
         ("tool", Some(source.tool.name().into())),
-        (
-            "version",
-            source.version.map(|version| version.to_string().into()),
-        ),
+        ("version", source.version.map(text)),
         ("name", Some((&source.name).into())),
         ("arch", Some(source.arch.to_string().into())),
         ("kind", Some(source.kind.slug().into())),
@@ -187,13 +156,7 @@ pub(super) fn source_table(
         ("include", paths(command.options.values("include"))),
         ("pre-include", paths(&command.pre_includes)),
         ("instantiate", list(command.options.values("instantiate"))),
-        (
-            "code",
-            source.code.as_deref().map(|path| relative(path).into()),
-        ),
-        (
-            "sums",
-            source.sums.as_deref().map(|path| relative(path).into()),
-        ),
-    ]))
+        ("code", source.code.as_deref().map(relative).map(text)),
+        ("sums", source.sums.as_deref().map(relative).map(text)),
+    ])
 }

@@ -2,26 +2,22 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, TableLike, Value};
 
-use super::recorded;
-use super::{Mistake, VERSION, folder_of, input_path, parse};
+use super::{Mistake, VERSION, folder_of, input_path, parse, recorded};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
-use crate::platform;
-use crate::platform::RealPath;
+use crate::platform::{self, RealPath};
 use crate::project::{LinkSet, SetInput, nvcc::harmless};
 use crate::store::{self, SaveError};
 
 pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
-    let refusal = SaveError::at(path);
-    let set = &set
-        .portable()
-        .map_err(|why| refusal(io::Error::other(why)))?;
+    let refusal = |why| SaveError::at(path)(io::Error::other(why));
+    let set = &set.portable().map_err(refusal)?;
     for value in set.options.values("Xptxas") {
-        harmless::check_assembler_option(value).map_err(|why| refusal(io::Error::other(why)))?;
+        harmless::check_assembler_option(value).map_err(refusal)?;
     }
     store::update(path, |old| {
         let why = "it is not a valid link set, and its content would be lost";
@@ -54,13 +50,11 @@ pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String,
         let list = input_list(set, root.get("inputs").and_then(Item::as_array), base);
         put(root, "inputs", Some(list.into()));
     }
-    if set.options != old.options
-        && let Some(table) = root
-            .entry("options")
-            .or_insert_with(toml_edit::table)
-            .as_table_like_mut()
-    {
-        put_options(table, &set.options, &old.options, base);
+    if set.options != old.options {
+        let options = root.entry("options").or_insert_with(toml_edit::table);
+        if let Some(table) = options.as_table_like_mut() {
+            put_options(table, &set.options, &old.options, base);
+        }
     }
     match &set.recorded {
         _ if set.recorded == old.recorded => {}
@@ -85,23 +79,19 @@ fn put(table: &mut dyn TableLike, key: &str, value: Option<Value>) {
 }
 
 fn put_options(table: &mut dyn TableLike, new: &Options, old: &Options, base: &Path) {
-    for setting in
-        Setting::all().filter(|setting| new.values(setting.name) != old.values(setting.name))
-    {
+    for setting in Setting::all() {
         let words = new.values(setting.name);
-        let word = |word: &String| {
-            if setting.name == "include" {
-                relative(Path::new(word), base)
-            } else {
-                word.clone()
-            }
-        };
+        if words == old.values(setting.name) {
+            continue;
+        }
         let value = words.first().map(|first| match setting.takes {
             Takes::Nothing => true.into(),
-            Takes::Words(_) => words.iter().map(word).collect::<Array>().into(),
-            _ => first
-                .parse::<i64>()
-                .map_or_else(|_| first.into(), Value::from),
+            Takes::Words(_) if setting.name == "include" => words
+                .iter()
+                .map(|path| relative(path.as_ref(), base))
+                .collect(),
+            Takes::Words(_) => words.iter().collect(),
+            _ => first.parse::<i64>().map_or(first.into(), Value::from),
         });
         put(table, setting.name, value);
     }
@@ -110,25 +100,12 @@ fn put_options(table: &mut dyn TableLike, new: &Options, old: &Options, base: &P
 /// One input to a line. Each keeps the comments above it, and the one at the end of its line.
 fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
     let old_values: Vec<&Value> = old.into_iter().flatten().collect();
-    let prefix_of = |value: &&Value| {
-        value
-            .decor()
-            .prefix()
-            .and_then(|prefix| prefix.as_str())
-            .unwrap_or_default()
-            .to_owned()
-    };
-    let mut gaps: Vec<String> = old_values.iter().map(prefix_of).collect();
-    let last_suffix = old_values
-        .last()
-        .and_then(|value| value.decor().suffix()?.as_str())
-        .unwrap_or_default();
-    gaps.push(
-        last_suffix.to_owned()
-            + old
-                .and_then(|list| list.trailing().as_str())
-                .unwrap_or_default(),
-    );
+    let text_of =
+        |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or("").to_owned();
+    let prefixes = old_values.iter().map(|value| value.decor().prefix());
+    let mut gaps: Vec<String> = prefixes.map(text_of).collect();
+    let last_suffix = old_values.last().and_then(|value| value.decor().suffix());
+    gaps.push(text_of(last_suffix) + &text_of(old.map(Array::trailing)));
     // A gap is the end of one line, and then the lines above the next value.
     let halves = |gap: usize| {
         gaps[gap].split_once('\n').map_or(("", ""), |(end, above)| {
@@ -136,21 +113,19 @@ fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
         })
     };
 
-    let placed = |(place, value): (usize, &&Value)| Some((base.join(input_path(value)?), place));
-    let old_places: HashMap<PathBuf, usize> = old_values
-        .iter()
-        .enumerate()
-        .rev()
-        .filter_map(placed)
-        .collect();
+    let mut old_places = HashMap::new();
+    for (place, value) in old_values.iter().enumerate() {
+        if let Some(path) = input_path(value) {
+            old_places.entry(base.join(path)).or_insert(place);
+        }
+    }
     let mut list = Array::new();
     let mut line_end = halves(0).0;
     for input in &set.inputs {
         let place = old_places.get(&input.path).copied();
         let above = place.map_or("", |place| halves(place).1);
-        list.push_formatted(
-            input_value(input, base).decorated(format!("{line_end}\n{above}    "), ""),
-        );
+        let prefix = format!("{line_end}\n{above}    ");
+        list.push_formatted(input_value(input, base).decorated(prefix, ""));
         line_end = place.map_or("", |place| halves(place + 1).0);
     }
     list.set_trailing_comma(true);
@@ -161,28 +136,21 @@ fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
 fn input_value(input: &SetInput, base: &Path) -> Value {
     let path = relative(&input.path, base);
     let mut table = InlineTable::from_iter([("path", &path)]);
-    put(
-        &mut table,
-        "enabled",
-        (!input.enabled).then(|| false.into()),
-    );
-    put(
-        &mut table,
-        "only-needed",
-        input.only_needed.then(|| true.into()),
-    );
+    if !input.enabled {
+        table.insert("enabled", false.into());
+    }
+    if input.only_needed {
+        table.insert("only-needed", true.into());
+    }
     put_options(&mut table, &input.options, &Options::default(), base);
     if let Some(command) = &input.command
         && let Some(source) = command.recorded()
     {
-        put(
-            &mut table,
-            "recorded",
-            Some(recorded::source_table(command, source, &|path| relative(path, base)).into()),
-        );
+        let recorded = recorded::source_table(command, source, &|path| relative(path, base));
+        table.insert("recorded", recorded.into());
     } else if let Some(command) = &input.command {
         let words = command.words(|path| relative(&command.directory.join(path), base));
-        put(&mut table, "nvcc", Some(Array::from_iter(words).into()));
+        table.insert("nvcc", words.iter().collect());
     }
     if table.len() == 1 {
         path.into()
@@ -195,18 +163,13 @@ fn relative(path: &Path, base: &Path) -> String {
     // Folders are resolved, so that `..` means what the file system means by it.
     let real = |folder: &Path| Path::new(".").join(folder).real_path().ok();
     let resolved = || {
-        let target: PathBuf = real(path.parent()?)?.join(path.file_name()?);
+        let target = real(path.parent()?)?.join(path.file_name()?);
         pathdiff::diff_paths(target, real(base)?)
     };
-    let found = path
-        .strip_prefix(base)
-        .ok()
-        .filter(|rest| rest.is_relative())
-        .map(Path::to_owned)
-        .or_else(resolved);
-    let found = found
-        .or_else(|| std::path::absolute(path).ok())
-        .unwrap_or_else(|| path.to_owned());
+    let found = match path.strip_prefix(base) {
+        Ok(rest) if rest.is_relative() => rest.to_owned(),
+        _ => resolved().unwrap_or_else(|| std::path::absolute(path).unwrap_or(path.to_owned())),
+    };
     if found.as_os_str().is_empty() {
         ".".to_owned()
     } else {
