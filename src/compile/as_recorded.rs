@@ -1,6 +1,5 @@
 //! A source with the compiler and the words that a recorded program used.
 
-use super::goal::Goal;
 use super::run::CompileRun;
 use crate::project::{Mode, RecordedSource, Tool};
 use crate::toolkit::linker::Output;
@@ -33,37 +32,22 @@ impl CompileRun<'_> {
             return self.with_ptxas(source.version);
         }
         let command = self.command;
-        let Goal {
-            output,
-            linker,
-            is_for_reading,
-            ..
-        } = self.goal;
+        let goal = self.goal;
         let path = self.file.path.display().to_string();
         let (mut words, adds_lines) = self.arguments_with_lines();
-        let compiler = nvrtc_for(source, linker, self.context)?;
-        words.extend(
-            command
-                .flags()
-                .into_iter()
-                .filter(|flag| flag != "-lineinfo"),
-        );
-        words.extend(
-            command
-                .pre_includes
-                .iter()
-                .map(|header| format!("--pre-include={header}")),
-        );
-        let is_relocatable = words
-            .iter()
-            .any(|word| word.contains("rdc") || word.contains("relocatable"));
-        words.extend(
-            (command.mode == Mode::Lto && output != Output::LtoIr && !is_relocatable)
-                .then(|| "-rdc=true".to_owned()),
-        );
+        let compiler = nvrtc_for(source, goal.linker, self.context)?;
+        let flags = command.flags().into_iter();
+        words.extend(flags.filter(|flag| flag != "-lineinfo"));
+        for header in &command.pre_includes {
+            words.push(format!("--pre-include={header}"));
+        }
+        let is_rdc = |word: &String| word.contains("rdc") || word.contains("relocatable");
+        if command.mode == Mode::Lto && goal.output != Output::LtoIr && !words.iter().any(is_rdc) {
+            words.push("-rdc=true".to_owned());
+        }
         // The name goes into the code. Lines that are made for reading must lead to the file.
         let keeps_name =
-            source.code.is_some() && !adds_lines && !is_for_reading && source.is_unedited();
+            source.code.is_some() && !adds_lines && !goal.is_for_reading && source.is_unedited();
         let mut made =
             self.with_nvrtc_words(&compiler, words, keeps_name.then_some(&source.name))?;
         if keeps_name && !source.name.is_empty() {

@@ -22,6 +22,7 @@ static UNTRACKED_INPUT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+#[derive(Default)]
 pub(super) struct HeaderLookups {
     folders: Vec<PathBuf>,
     /// The real paths of the folders of the toolkit, the system and packages.
@@ -56,20 +57,11 @@ impl HeaderLookups {
         Self {
             folders: [&setup.folders[..], &setup.system_folders].concat(),
             installed_folders,
-            computing_folders: BTreeSet::new(),
-            scanned: HashSet::new(),
-            real_folders: HashMap::new(),
-            pending: Vec::new(),
-            read: Vec::new(),
-            tried: BTreeMap::new(),
-            watched: BTreeSet::new(),
-            started: None,
-            needs_report: false,
             toolkit_folders,
-            follows_installed: false,
             is_complete: description.is_some_and(|options| {
                 !UNTRACKED_INPUT.is_match(options) && !options.contains("__has_include")
             }),
+            ..Self::default()
         }
     }
 

@@ -39,10 +39,8 @@ static LIMIT_OF_NVRTC: LazyLock<Regex> = LazyLock::new(|| {
     let undefined = format!(r#"identifier "({macros}|{types})" is undefined"#);
     let standard_library = r#"namespace "std" has no member|must be a class or namespace name"#;
     let headers = r"(could not|cannot) open source file|#error directive.*(NVRTC|RTC)";
-    Regex::new(&format!(
-        "{undefined}|{standard_library}|{headers}|__float128|128-bit"
-    ))
-    .expect("the pattern is valid")
+    let pattern = format!("{undefined}|{standard_library}|{headers}|__float128|128-bit");
+    Regex::new(&pattern).expect("the pattern is valid")
 });
 
 /// An error of the front end that NVRTC and nvcc share, with its line.
@@ -120,7 +118,8 @@ pub(crate) fn compile(
     goal: Goal,
     context: Context,
 ) -> Result<Compiled, Fault> {
-    let (text, command) = (file.text()?, applicable(command, goal));
+    let text = file.text()?;
+    let command = applicable(command, goal);
     let job = CompileRun::new(file, &text, &command, goal, context);
     let mut compiled = Compiled {
         file: Arc::clone(file),
@@ -159,28 +158,22 @@ fn error_lines(log: &str) -> Vec<&str> {
 fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
     let mut command = command.clone();
     if !command.is_from_build() {
-        FOR_THE_OPTIMIZER
-            .iter()
-            .for_each(|name| command.options.set(name, Vec::new()));
+        for name in FOR_THE_OPTIMIZER {
+            command.options.set(name, Vec::new());
+        }
     }
     if goal.output == Output::Cubin || !goal.packed.is_empty() {
         return command;
     }
+    let reason = "it acts when machine code is made: give it to the link, or compile to a cubin";
     for name in FOR_THE_ASSEMBLER {
-        let is_linkers = |value: &&String| {
-            goal.link_options
-                .is_some_and(|link| link.values(name).contains(value))
-        };
-        let lost = command
-            .options
-            .values(name)
-            .iter()
-            .filter(|value| !is_linkers(value));
-        let reason =
-            "it acts when machine code is made: give it to the link, or compile to a cubin";
-        command
-            .unapplied
-            .extend(lost.map(|value| Unapplied::new(format!("--{name} {value}"), reason)));
+        let given_to_link = goal.link_options.map_or(&[][..], |link| link.values(name));
+        for value in command.options.values(name) {
+            if !given_to_link.contains(value) {
+                let option = format!("--{name} {value}");
+                command.unapplied.push(Unapplied::new(option, reason));
+            }
+        }
         command.options.set(name, Vec::new());
     }
     command
@@ -224,12 +217,11 @@ impl Compiled {
         let name = self.file.path.file_name().unwrap_or_default().display();
         // The workbench shows the stage, so a mistake is on screen before nvcc has confirmed it.
         let error = FRONT_END_ERROR.find(&self.log);
-        match error.filter(|_| !is_limit_of_nvrtc(&self.log)) {
-            Some(error) => job
-                .context
-                .stage(format!("checking with nvcc: {}", error.as_str())),
-            None => job.context.stage(format!("compiling {name} with nvcc")),
-        }
+        let error = error.filter(|_| !is_limit_of_nvrtc(&self.log));
+        job.context.stage(match error {
+            Some(error) => format!("checking with nvcc: {}", error.as_str()),
+            None => format!("compiling {name} with nvcc"),
+        });
         let attempt = nvcc_of(job.command, job.goal.linker, job.context).and_then(|nvcc| {
             self.system_folders.extend(nvcc.include_folders());
             Ok((format!("nvcc {}", nvcc.version), job.with_nvcc(&nvcc)?))
@@ -253,10 +245,8 @@ impl Compiled {
 
     /// Adds the reported headers that the scan did not find.
     fn add_headers(&mut self, reported: &[PathBuf]) {
-        let mut known: HashSet<PathBuf> = self
-            .texts()
-            .filter_map(|(path, _)| path.real_path().ok())
-            .collect();
+        let real_paths = self.texts().filter_map(|(path, _)| path.real_path().ok());
+        let mut known: HashSet<PathBuf> = real_paths.collect();
         for path in reported.iter().filter_map(|path| path.real_path().ok()) {
             if known.insert(path.clone()) {
                 let text = store::read_text(&path).unwrap_or_default();
@@ -267,10 +257,7 @@ impl Compiled {
 
     /// The source and the user's headers, each as it was compiled.
     pub fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
-        let headers = self
-            .headers
-            .iter()
-            .map(|(path, text)| (path.as_path(), text.as_str()));
+        let headers = self.headers.iter().map(|(path, text)| (&**path, &**text));
         std::iter::once((self.file.path.as_path(), self.text.as_str())).chain(headers)
     }
 
@@ -280,13 +267,10 @@ impl Compiled {
         let target = command.targets.way_to(CodeKind::Sass, self.arch);
         let definitions = command.options.values("define");
         let mut macros = MacroTable::for_device(target.virtual_arch, definitions);
-        let may_define = |word: &String| {
-            ["-D", "define", "include"]
-                .iter()
-                .any(|flag| word.contains(flag))
-        };
-        macros.is_complete =
-            command.pre_includes.is_empty() && !command.passed_on.iter().any(may_define);
+        let flags = command.passed_on.join(" ");
+        let may_define =
+            flags.contains("-D") || flags.contains("define") || flags.contains("include");
+        macros.is_complete = command.pre_includes.is_empty() && !may_define;
         ScannedSource::translation_unit(&self.texts().collect::<Vec<_>>(), macros)
     }
 }

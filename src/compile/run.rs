@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::goal::Goal;
 use super::lookups::HeaderLookups;
 use crate::inspect::CodeFile;
+use crate::model::text::printable;
 use crate::project::CompileCommand;
 use crate::project::includes::{self, Header, Includes};
 use crate::source::words;
@@ -60,35 +61,29 @@ impl<'a> CompileRun<'a> {
             .collect()
     }
 
+    /// Returns the text of the source and of each of the user's headers.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let headers = self.includes.headers.iter();
+        headers.map(|header| &*header.text).chain([self.text])
+    }
+
     /// Those to instantiate. A link gives all of them to each of its sources.
     pub fn instances(&self) -> Vec<String> {
-        let headers = self
-            .includes
-            .headers
-            .iter()
-            .map(|header| header.text.as_str());
-        let texts = Vec::from_iter(headers.chain([self.text]));
-        let is_own = |instance: &String| {
-            let name = words(instance.split('<').next().unwrap_or_default()).next_back();
-            texts
-                .iter()
-                .any(|text| words(text).any(|word| Some(word) == name))
-        };
         let mut instances = self.command.options.values("instantiate").to_vec();
-        instances.retain(|instance| {
-            !self.goal.has_company || self.command.recorded().is_some() || is_own(instance)
-        });
+        if self.goal.has_company && self.command.recorded().is_none() {
+            instances.retain(|instance| {
+                let name = words(instance.split('<').next().unwrap_or_default()).next_back();
+                self.texts().flat_map(words).any(|word| Some(word) == name)
+            });
+        }
         instances
     }
 
     /// The first header whose text is no longer what is on disk.
     pub fn outdated_header(&self) -> Option<&Header> {
-        let mut headers = self
-            .includes
-            .headers
-            .iter()
-            .filter(|header| !header.is_given);
-        headers.find(|header| !store::read_text(&header.path).is_ok_and(|text| text == header.text))
+        self.includes.headers.iter().find(|header| {
+            !header.is_given && !store::read_text(&header.path).is_ok_and(|now| now == header.text)
+        })
     }
 
     /// Runs `compile`, unless the cache has its result and nothing that it depends on has changed.
@@ -106,9 +101,8 @@ impl<'a> CompileRun<'a> {
         key = key.with(format!("{directory:?} {:?}", first_setup.description));
         // With these in the key, each state of the user's headers has an entry of its own.
         for header in &self.includes.headers {
-            key = key
-                .with(header.path.as_os_str().as_encoded_bytes())
-                .with(&header.text);
+            let path = header.path.as_os_str().as_encoded_bytes();
+            key = key.with(path).with(&header.text);
         }
         if let Some(compilation) = self.load(&key) {
             return Ok(compilation);
@@ -192,12 +186,7 @@ impl<'a> CompileRun<'a> {
 
 /// Text that a compiler reports under this path, wherever it reads it from.
 pub(super) fn under_name(path: &Path, text: &str) -> String {
-    let name = path
-        .to_string_lossy()
-        .replace('\\', "\\\\")
-        .replace('"', "\\\"");
-    format!(
-        "#line 1 \"{}\"\n{text}",
-        crate::model::text::printable(&name)
-    )
+    let name = path.to_string_lossy().replace('\\', "\\\\");
+    let name = name.replace('"', "\\\"");
+    format!("#line 1 \"{}\"\n{text}", printable(&name))
 }

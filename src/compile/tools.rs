@@ -1,7 +1,6 @@
 //! The nvcc that a command means, and the architectures that it leaves to that nvcc.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use crate::model::Arch;
 use crate::project::{CompileCommand, Compiler, Mode, Target, Targets};
@@ -18,18 +17,16 @@ pub(crate) fn nvcc_of(
         return Ok(nvcc.running_in(&command.directory));
     };
     command.check_trust().map_err(ToolError::Untrusted)?;
-    let locate = |name: &String| -> Result<PathBuf, ToolError> {
+    let origin = &command.origin;
+    let locate = |name: &String| {
         command.locate(name).ok_or_else(|| ToolError::Missing {
-            problem: format!(
-                "{} names the compiler {name}, which does not exist",
-                command.origin
-            ),
+            problem: format!("{origin} names the compiler {name}, which does not exist"),
             fix: "install it there, or configure the build again on this machine".to_owned(),
         })
     };
-    let mut words = Vec::from_iter(launcher.iter().map(OsString::from));
-    if let Some((first, name)) = words.first_mut().zip(launcher.first()) {
-        *first = locate(name)?.into();
+    let mut words: Vec<OsString> = launcher.iter().map(OsString::from).collect();
+    if let Some(name) = launcher.first() {
+        words[0] = locate(name)?.into();
     }
     let launch = Launch {
         launcher: words,
@@ -49,13 +46,10 @@ pub(crate) fn resolve_targets(
     if !command.is_from_build() || !command.targets.is_open() {
         return Ok(());
     }
-    let group = command
-        .targets
-        .group
-        .as_ref()
-        .map(|group| format!("-arch={group}"));
+    let group = command.targets.group.as_ref();
+    let arch_flag = group.map(|group| format!("-arch={group}"));
     let lto = (command.mode == Mode::Lto).then_some("-dlto");
-    let flags = Vec::from_iter(group.as_deref().into_iter().chain(lto));
+    let flags: Vec<&str> = arch_flag.as_deref().into_iter().chain(lto).collect();
     for (kind, arch) in nvcc_of(command, None, context)?.images(&flags, context.limits)? {
         command.targets.add(Target::new(kind, arch));
     }
@@ -70,13 +64,11 @@ pub(crate) fn usual_arch(targets: &Targets) -> Option<(Arch, String)> {
     if let [only] = all[..] {
         return Some((only, "it is the build's only one".to_owned()));
     }
-    let gpu = driver::find().ok().map(|driver| &driver.gpu);
-    let runs = |arch: &&Arch| gpu.is_some_and(|gpu| arch.sass_runs_on(gpu.arch));
-    match all.iter().rfind(runs).zip(gpu) {
-        Some((&arch, gpu)) => Some((
-            arch,
-            format!("the build has it for this machine's {}", gpu.name),
-        )),
-        None => Some((*all.last()?, "it is the newest of the build's".to_owned())),
+    if let Some(gpu) = driver::find().ok().map(|driver| &driver.gpu)
+        && let Some(&arch) = all.iter().rfind(|arch| arch.sass_runs_on(gpu.arch))
+    {
+        let reason = format!("the build has it for this machine's {}", gpu.name);
+        return Some((arch, reason));
     }
+    Some((*all.last()?, "it is the newest of the build's".to_owned()))
 }

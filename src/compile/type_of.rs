@@ -16,38 +16,23 @@ impl Compiled {
     pub fn type_of(&self, symbol: &str, context: Context) -> Option<Vec<String>> {
         let function = name::without_parameters(symbol);
         // Only a plain name may go into generated code.
-        if !function
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || "_:".contains(letter))
-        {
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_:".contains(letter);
+        if !function.chars().all(is_plain) {
             return None;
         }
         // The mangled name of this function spells them out.
         let probe = format!("__device__ void {PROBE}(decltype(&::{function})) {{}}");
-        let source = CodeFile::source(
-            &self.file.path,
-            format!("{}\n{probe}\n", self.text).into_bytes(),
-        );
+        let code = format!("{}\n{probe}\n", self.text);
+        let source = Arc::new(CodeFile::source(&self.file.path, code.into_bytes()));
         let context = Context::quiet(context.toolchain, context.limits);
-        let compiled = compile(
-            &Arc::new(source),
-            &self.command,
-            Goal::new(self.arch, Output::Ptx),
-            context,
-        )
-        .ok()?;
+        let goal = Goal::new(self.arch, Output::Ptx);
+        let compiled = compile(&source, &self.command, goal, context).ok()?;
         let functions = ptx::symbols(&text::decode(&compiled.output?)).functions;
-        let probe = functions
-            .iter()
-            .find(|function| function.name.contains(PROBE))?;
+        let probe = functions.iter().find(|found| found.name.contains(PROBE))?;
         let pointer = name::parameter_types(&probe.name).pop()?;
         let (result, list) = pointer.split_once(" (*)(")?;
-        Some(
-            [
-                vec![result.to_owned()],
-                name::split_types(list.strip_suffix(')')?),
-            ]
-            .concat(),
-        )
+        let mut types = name::split_types(list.strip_suffix(')')?);
+        types.insert(0, result.to_owned());
+        Some(types)
     }
 }

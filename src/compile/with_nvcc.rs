@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::run::{CompileRun, under_name};
 use crate::model::{CodeKind, Version, shell, text};
-use crate::project::{Mode, Target};
+use crate::project::Target;
 use crate::store;
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvcc::{Nvcc, Request, Source};
@@ -30,29 +30,24 @@ impl CompileRun<'_> {
         if let Some(copy) = self.copy_for(nvcc) {
             request.source = Source::Text(copy);
             // Its own folder comes first, as it would for the file itself.
-            request
-                .paths
-                .insert(0, ("-I", self.command.operand.with_file_name(".")));
+            let own_folder = self.command.operand.with_file_name(".");
+            request.paths.insert(0, ("-I", own_folder));
         }
-        let key = nvcc
-            .key("compile")
-            .with(format!("{request:?}"))
-            .with(self.text);
+        let key = nvcc.key("compile").with(format!("{request:?}"));
         let describe = || {
             let reported = nvcc.setup(&request, self.context.limits);
             reported.unwrap_or_else(|| self.guessed_setup(nvcc))
         };
-        self.cached(key, describe, || {
-            match self
-                .outdated_header()
-                .filter(|_| !self.goal.held_headers.is_empty())
+        self.cached(key.with(self.text), describe, || {
+            if !self.goal.held_headers.is_empty()
+                && let Some(header) = self.outdated_header()
             {
-                Some(header) => Err(refusal(format!(
-                    "{} has changed since this result was made",
-                    header.path.display()
-                ))),
-                None => nvcc.compile(&request, self.context.limits),
+                let path = header.path.display();
+                return Err(refusal(format!(
+                    "{path} has changed since this result was made"
+                )));
             }
+            nvcc.compile(&request, self.context.limits)
         })
     }
 
@@ -73,10 +68,8 @@ impl CompileRun<'_> {
     /// What a build passes on has been through the user's trust. The typed options have not.
     fn check_readable(&self) -> Result<(), String> {
         let options = &self.command.options;
-        let definition = options
-            .values("define")
-            .iter()
-            .find(|word| !shell::is_plain_definition(word));
+        let mut definitions = options.values("define").iter();
+        let definition = definitions.find(|word| !shell::is_plain_definition(word));
         let is_odd = |word: &&String| !shell::is_inert(&word.replace('/', ""));
         let for_assembler = options.values("Xptxas").iter().find(is_odd);
         if let Some(word) = definition.or(for_assembler) {
@@ -120,7 +113,7 @@ impl CompileRun<'_> {
     }
 
     fn output_flags(&self, nvcc: &Nvcc) -> Vec<String> {
-        let (command, goal) = (self.command, self.goal);
+        let Self { command, goal, .. } = self;
         let (kind, form) = match goal.output {
             Output::LtoIr if nvcc.version >= WRITES_BARE_LTO_IR => (CodeKind::LtoIr, "-ltoir"),
             Output::LtoIr => (CodeKind::LtoIr, "-fatbin"),
@@ -134,20 +127,21 @@ impl CompileRun<'_> {
         };
         let mut flags = vec![form.to_owned()];
         flags.extend(targets.iter().copied().map(Target::flag));
-        flags.extend((targets.len() > 1).then(|| "--threads=0".to_owned()));
-        flags.extend((command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
-        // nvcc makes LTO-IR of debug code only if it may optimize that.
-        let is_debug_lto = kind == CodeKind::LtoIr && command.options.has("debug");
-        flags.extend((is_debug_lto && !command.is_from_build()).then(|| "-dopt=on".to_owned()));
+        if targets.len() > 1 {
+            flags.push("--threads=0".to_owned());
+        }
+        flags.extend(command.rdc_flag());
         if command.is_from_build() {
             let list = command.targets.list_macro(targets).replace(',', "\\,");
             flags.push(format!(
                 "-Xcompiler=-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={list}"
             ));
+        } else if kind == CodeKind::LtoIr && command.options.has("debug") {
+            // nvcc makes LTO-IR of debug code only if it may optimize that.
+            flags.push("-dopt=on".to_owned());
         }
         if goal.is_for_reading {
-            let has_lines = command.options.has("debug") || command.options.has("lineinfo");
-            flags.extend((!has_lines).then(|| "-lineinfo".to_owned()));
+            flags.extend(command.missing_lineinfo_flag());
             flags.push("-Xptxas=-v".to_owned());
         }
         flags

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::run::{CompileRun, under_name};
 use crate::model::text;
 use crate::platform;
-use crate::project::Mode;
 use crate::store::{self, Key};
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{self, Program};
@@ -20,25 +19,15 @@ impl CompileRun<'_> {
         let mut options = self.command.flags();
         // It does unasked what these allow.
         options.retain(|option| !option.starts_with("--expt-"));
-        options.extend((self.command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        options.extend(self.command.rdc_flag());
         if self.goal.is_for_reading {
-            if !self.command.options.has("debug") && !self.command.options.has("lineinfo") {
-                options.push("-lineinfo".to_owned());
-            }
+            options.extend(self.command.missing_lineinfo_flag());
             options.push("--ptxas-options=-v".to_owned());
         }
         // nvcc has the type unasked.
-        let mut texts = self
-            .includes
-            .headers
-            .iter()
-            .map(|header| &*header.text)
-            .chain([self.text]);
-        options.extend(
-            texts
-                .any(|text| text.contains("int128"))
-                .then(|| "--device-int128".to_owned()),
-        );
+        if self.texts().any(|text| text.contains("int128")) {
+            options.push("--device-int128".to_owned());
+        }
         self.with_nvrtc_words(compiler, options, None)
     }
 
@@ -65,44 +54,33 @@ impl CompileRun<'_> {
         mut options: Vec<String>,
         name: Option<&String>,
     ) -> Result<Compilation, ToolError> {
-        let (arch, virtual_arch) = (self.goal.arch, self.goal.arch.compute_name());
+        let virtual_arch = self.goal.arch.compute_name();
         options.extend(match self.goal.output {
             Output::LtoIr => vec!["-dlto".to_owned(), format!("-arch={virtual_arch}")],
             Output::Ptx => vec![format!("-arch={virtual_arch}")],
-            Output::Cubin => vec![format!("-arch={arch}")],
+            Output::Cubin => vec![format!("-arch={}", self.goal.arch)],
         });
         let own_folders = self.command.include_folders();
-        options.extend(
-            own_folders
-                .iter()
-                .chain(&compiler.includes)
-                .map(|folder| include_flag(folder)),
-        );
+        let folders = own_folders.iter().chain(&compiler.includes);
+        options.extend(folders.map(|folder| include_flag(folder)));
 
         // An odd header goes in cleaned, from memory, under its own name.
         let mut headers = Vec::new();
         let is_unopenable = |name: &String| platform::narrow(name) != name.as_bytes();
-        let from_memory = self
-            .includes
-            .headers
-            .iter()
-            .filter(|header| header.is_odd || header.spellings.iter().any(is_unopenable));
-        for header in from_memory {
-            let text = under_name(&header.path, &header.text);
-            headers.extend(
-                header
-                    .spellings
-                    .iter()
-                    .map(|name| (name.clone(), text.clone())),
-            );
-            options
-                .extend((!header.is_given).then(|| include_flag(&header.path.with_file_name("."))));
+        for header in &self.includes.headers {
+            if header.is_odd || header.spellings.iter().any(is_unopenable) {
+                let text = under_name(&header.path, &header.text);
+                for name in &header.spellings {
+                    headers.push((name.clone(), text.clone()));
+                }
+                if !header.is_given {
+                    options.push(include_flag(&header.path.with_file_name(".")));
+                }
+            }
         }
         let program = Program {
             prelude: String::new(),
-            name: name
-                .cloned()
-                .unwrap_or_else(|| text::operand(&self.file.path)),
+            name: name.cloned().unwrap_or(text::operand(&self.file.path)),
             text: self.text.to_owned(),
             headers,
             options,
@@ -113,14 +91,11 @@ impl CompileRun<'_> {
         let key = library.key("compile").with(format!("{program:?}"));
         let describe = || {
             let mut setup = CompilerSetup::from_options(&program.options);
-            setup
-                .folders
-                .retain(|folder| !compiler.includes.contains(folder));
-            setup.system_folders.clone_from(&compiler.includes);
+            let folders = &mut setup.folders;
+            folders.retain(|folder| !compiler.includes.contains(folder));
             // NVRTC looks beside a recorded name too.
-            setup
-                .folders
-                .extend(name.map(|name| Path::new(name).with_file_name("")));
+            folders.extend(name.map(|name| Path::new(name).with_file_name("")));
+            setup.system_folders.clone_from(&compiler.includes);
             setup
         };
         self.cached(key, describe, || {

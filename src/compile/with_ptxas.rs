@@ -10,11 +10,8 @@ impl CompileRun<'_> {
     pub(super) fn arguments_with_lines(&self) -> (Vec<String>, bool) {
         let mut arguments = self.command.passed_on.clone();
         let has_lines = arguments.iter().any(|argument| {
-            let name = argument.trim_start_matches('-');
-            matches!(
-                name,
-                "lineinfo" | "generate-line-info" | "G" | "g" | "device-debug"
-            )
+            let names = ["lineinfo", "generate-line-info", "G", "g", "device-debug"];
+            names.contains(&argument.trim_start_matches('-'))
         });
         let wants_lines = self.goal.is_for_reading || self.command.options.has("lineinfo");
         if wants_lines && !has_lines {

@@ -11,6 +11,7 @@ use crate::model::{Location, name};
 
 /// Each mention costs a pass over the text, so only the first ones are reported.
 const MOST_MENTIONS: usize = 50;
+const BUILT_IN_TYPES: [&str; 5] = ["float", "double", "char", "bool", "short"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum MentionKind {
@@ -42,41 +43,45 @@ impl Mention {
         let is_in_scope = scope == self.scope.as_deref()
             || self.head.ends_with(">::")
             || !readable.contains(['(', ':']);
-        let listed = |list: &str| -> Vec<Vec<&'static str>> {
-            let built_in = |text: &str| {
-                ["float", "double", "char", "bool", "short"]
-                    .into_iter()
-                    .filter(|&name| words(text).any(|word| word == name))
-                    .collect()
-            };
-            list.split(',')
-                .filter(|text| !matches!(text.trim(), "" | "void"))
-                .map(built_in)
-                .collect()
-        };
-        let wanted = readable
-            .rsplit_once('(')
-            .and_then(|(_, list)| list.split_once(')'));
-        let takes_the_same = match (wanted, &self.parameters) {
-            (Some((wanted, _)), Some(written))
-                if !written.contains(['<', '(']) && !wanted.contains('<') =>
-            {
-                let is_integer = |text: &str| {
-                    words(text).any(|word| matches!(word, "int" | "long" | "unsigned"))
-                };
-                let (ours, theirs) = (listed(wanted), listed(written));
-                let mut pairs = ours.iter().zip(&theirs).zip(written.split(','));
-                ours.len() == theirs.len()
-                    && pairs.all(|((a, b), text)| a == b || (b.is_empty() && !is_integer(text)))
+        let signature = readable.rsplit_once('(');
+        let wanted = signature.and_then(|(_, list)| list.split_once(')'));
+        match (wanted, &self.parameters) {
+            (Some((wanted, _)), Some(written)) => {
+                is_in_scope && parameters_may_match(wanted, written)
             }
-            _ => true,
-        };
-        is_in_scope && takes_the_same
+            _ => is_in_scope,
+        }
     }
 
     pub fn has(&self, keywords: &[&str]) -> bool {
         words(&self.head).any(|word| keywords.contains(&word))
     }
+}
+
+/// Compares a demangled parameter list with a written one, by their built-in types.
+fn parameters_may_match(wanted: &str, written: &str) -> bool {
+    if written.contains(['<', '(']) || wanted.contains('<') {
+        return true;
+    }
+    let built_in_types = |list: &str| {
+        let parameters = list
+            .split(',')
+            .filter(|it| !matches!(it.trim(), "" | "void"));
+        let types =
+            parameters.map(|text| BUILT_IN_TYPES.map(|name| words(text).any(|word| word == name)));
+        types.collect::<Vec<_>>()
+    };
+    let wanted_types = built_in_types(wanted);
+    let written_types = built_in_types(written);
+    let mut pairs = wanted_types
+        .iter()
+        .zip(&written_types)
+        .zip(written.split(','));
+    wanted_types.len() == written_types.len()
+        && pairs.all(|((wanted, written), text)| {
+            let is_integer = words(text).any(|word| matches!(word, "int" | "long" | "unsigned"));
+            wanted == written || (!written.contains(&true) && !is_integer)
+        })
 }
 
 impl ScannedSource {
@@ -145,23 +150,21 @@ pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Loc
 pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
     let scanned = std::cell::LazyCell::new(|| ScannedSource::new(text));
     let has_c_linkage = text.contains("\"C\"");
-    let is_export = |mention: &Mention| {
-        mention.role == MentionKind::Definition
-            && mention.has(&["__device__", "__constant__", "__global__"])
-            && !mention.has(&["static", "inline"])
-    };
-    let defines = |symbol: &&str| {
+    let exports = symbols.iter().map(|symbol| {
         let identifier = name::identifier(symbol);
-        text.contains(&*identifier)
-            && scanned
-                .mentions(Path::new(""), text, &identifier)
-                .iter()
-                .filter(|mention| {
-                    name::is_mangled(symbol) || mention.parameters.is_none() || has_c_linkage
-                })
-                .any(|mention| is_export(mention) && mention.may_be(&name::demangle(symbol)))
-    };
-    symbols.iter().map(defines).collect()
+        if !text.contains(&*identifier) {
+            return false;
+        }
+        let mentions = scanned.mentions(Path::new(""), text, &identifier);
+        mentions.iter().any(|mention| {
+            (name::is_mangled(symbol) || mention.parameters.is_none() || has_c_linkage)
+                && mention.role == MentionKind::Definition
+                && mention.has(&["__device__", "__constant__", "__global__"])
+                && !mention.has(&["static", "inline"])
+                && mention.may_be(&name::demangle(symbol))
+        })
+    });
+    exports.collect()
 }
 
 fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize) -> Mention {
@@ -174,25 +177,18 @@ fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize
     let in_function = around
         .iter()
         .any(|head| head.contains(')') && !head.contains("__align__"));
-    let qualifier = head
-        .strip_suffix("::")
-        .and_then(|head| words(head).next_back());
-    let named_scope = |head: &&str| {
-        let after_keyword = words(head)
-            .rev()
-            .take_while(|word| !matches!(*word, "struct" | "class" | "namespace"));
-        after_keyword
-            .last()
-            .filter(|_| is_class(head) || head.contains("namespace"))
-            .map(str::to_owned)
-    };
-    let after =
-        group(&code[at + length..], '<', '>').map_or(&code[at + length..], |(_, rest)| rest);
+    let qualifier = head.strip_suffix("::").and_then(|it| words(it).next_back());
+    let enclosing_scope = around.iter().rev().find_map(|head| {
+        let is_name = |word: &&str| !matches!(*word, "struct" | "class" | "namespace");
+        let name = words(head).rev().take_while(is_name).last();
+        name.filter(|_| is_class(head) || head.contains("namespace"))
+    });
+    let after = &code[at + length..];
+    let after = group(after, '<', '>').map_or(after, |(_, rest)| rest);
     let call = group(after, '(', ')');
-    let ending = call
-        .map_or(after, |(_, rest)| rest)
-        .chars()
-        .find(|letter| "{;=,)".contains(*letter));
+    let rest = call.map_or(after, |(_, rest)| rest);
+    let ending = rest.chars().find(|letter| "{;=,)".contains(*letter));
+    let is_extern = words(head).any(|word| word.starts_with("extern"));
 
     let is_in_expression =
         head.contains('=') || head.matches('(').count() > head.matches(')').count();
@@ -200,11 +196,7 @@ fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize
         _ if in_function || is_in_expression || head.is_empty() => MentionKind::Use,
         (Some(_), Some('{')) => MentionKind::Definition,
         (Some(_), _) => MentionKind::Declaration,
-        (None, ending)
-            if ending != Some('=') && words(head).any(|word| word.starts_with("extern")) =>
-        {
-            MentionKind::Declaration
-        }
+        (None, _) if is_extern && ending != Some('=') => MentionKind::Declaration,
         (None, _) => MentionKind::Definition,
     };
     Mention {
@@ -214,9 +206,7 @@ fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize
         parameters: call.map(|(inside, _)| inside.to_owned()),
         in_unnamed_namespace: around.contains(&"namespace"),
         in_class: around.last().is_some_and(is_class),
-        scope: qualifier
-            .map(str::to_owned)
-            .or_else(|| around.iter().rev().find_map(named_scope)),
+        scope: qualifier.or(enclosing_scope).map(str::to_owned),
     }
 }
 
@@ -243,10 +233,7 @@ mod tests {
                 (Use, 5)
             ]
         );
-        assert!(
-            found[2].in_unnamed_namespace
-                && found[2].has(&["static"])
-                && !found[4].in_unnamed_namespace
-        );
+        assert!(found[2].in_unnamed_namespace && found[2].has(&["static"]));
+        assert!(!found[4].in_unnamed_namespace);
     }
 }

@@ -40,7 +40,8 @@ impl ScannedSource {
     pub fn items(&self) -> Vec<SourceItem> {
         let mut items = Vec::new();
         let mut namespaces = Vec::new();
-        let (mut start, mut depth) = (0, 0_usize);
+        let mut start = 0;
+        let mut depth = 0_usize;
         // The text before an item's first brace tells whether a closing brace ends the item.
         let mut is_function = None;
         for (at, mark) in self.code.match_indices(['{', '}', '(', ')', ';']) {
@@ -87,19 +88,18 @@ fn opened_scope(head: &str) -> Option<String> {
 
 impl SourceItem {
     fn of(text: &str, extent: Range<usize>, scope: &str) -> Self {
-        let template = text
-            .trim_start()
-            .strip_prefix("template")
-            .and_then(|rest| group(rest, '<', '>'));
+        let template = text.trim_start().strip_prefix("template");
+        let template = template.and_then(|rest| group(rest, '<', '>'));
         let declaration = template.map_or(text, |(_, rest)| rest);
         let (head, body) = declaration.split_once('{').unwrap_or((declaration, ""));
         let (bare, is_function) = up_to_name(head);
-        let type_name = words(&bare).skip_while(|word| !TYPE_KEYWORDS.contains(word));
-        let mut names: Vec<&str> = match words(&bare).next() {
-            _ if bare.contains("operator") => Vec::new(),
-            _ if is_function || body.is_empty() => words(&bare).next_back().into_iter().collect(),
-            _ => type_name.chain(words(&bare).next_back()).collect(),
-        };
+        let mut names = Vec::new();
+        if !bare.contains("operator") {
+            if !is_function && !body.is_empty() {
+                names.extend(words(&bare).skip_while(|word| !TYPE_KEYWORDS.contains(word)));
+            }
+            names.extend(words(&bare).next_back());
+        }
         if !is_function {
             names.extend(words(body.rsplit_once('}').map_or("", |(_, after)| after)));
             names.extend(words(body).filter(|_| words(&bare).any(|word| word == "enum")));
@@ -113,7 +113,7 @@ impl SourceItem {
             has_body: head.len() < declaration.len(),
             template_parameters: template.map(|(parameters, _)| parameters.to_owned()),
             scope: scope.to_owned(),
-            specifiers: bare.clone(),
+            specifiers: bare,
         }
     }
 
@@ -128,29 +128,26 @@ impl SourceItem {
             return Some(name);
         };
         let needed = split_list(parameters).take_while(|parameter| !parameter.contains(['=', '.']));
-        let arguments =
-            needed.map(
-                |parameter| match words(parameter).find(|word| *word != "const") {
-                    Some("typename" | "class") => "float".to_owned(),
-                    Some("bool") => "true".to_owned(),
-                    Some(kind)
-                        if ["int", "unsigned", "long", "short", "auto"].contains(&kind)
-                            || kind.ends_with("_t")
-                            || kind == "uint" =>
-                    {
-                        "32".to_owned()
-                    }
-                    kind => format!("{}{{}}", kind.unwrap_or_default()),
-                },
-            );
-        Some(format!("{name}<{}>", Vec::from_iter(arguments).join(", ")))
+        let arguments = needed.map(|parameter| {
+            let kind = words(parameter).find(|word| *word != "const");
+            match kind.unwrap_or_default() {
+                "typename" | "class" => "float".to_owned(),
+                "bool" => "true".to_owned(),
+                "int" | "uint" | "unsigned" | "long" | "short" | "auto" => "32".to_owned(),
+                kind if kind.ends_with("_t") => "32".to_owned(),
+                kind => format!("{kind}{{}}"),
+            }
+        });
+        let arguments: Vec<String> = arguments.collect();
+        Some(format!("{name}<{}>", arguments.join(", ")))
     }
 }
 
 /// A declaration as far as its name, without attributes and template arguments, and whether a
 /// function's parameters come next.
 fn up_to_name(head: &str) -> (String, bool) {
-    let (mut bare, mut rest) = (String::new(), head);
+    let mut bare = String::new();
+    let mut rest = head;
     while let Some(at) = rest.find(['(', '<', '=', '[', ':']) {
         bare += &rest[..at];
         let last = words(&rest[..at]).next_back().unwrap_or_default();
@@ -204,11 +201,8 @@ mod tests {
         let wanted = ["gemm", "table", "Pair", "Point", "RED", "Real", "", "host"];
         assert_eq!(items.len(), wanted.len());
         for (item, name) in items.iter().zip(wanted) {
-            assert_eq!(
-                item.names.iter().any(|own| own == name),
-                !name.is_empty(),
-                "{name}"
-            );
+            let is_named = item.names.iter().any(|own| own == name);
+            assert_eq!(is_named, !name.is_empty(), "{name}");
         }
         let kernel = &source.kernels()[0];
         assert_eq!(kernel.sample_instance().unwrap(), "a::gemm<float, 32>");

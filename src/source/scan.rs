@@ -120,10 +120,9 @@ impl Preprocessor<'_> {
             if is_seen == Certainty::No {
                 blank(&mut source.code, between);
             } else {
-                let code = source.code[between].bytes();
-                let changes =
-                    code.map(|byte| isize::from(byte == b'{') - isize::from(byte == b'}'));
-                open_braces += changes.sum::<isize>();
+                let code = &source.code[between];
+                open_braces +=
+                    code.matches('{').count() as isize - code.matches('}').count() as isize;
             }
             let (directive, rest) = first_word(&source.code[range.start + 1..range.end]);
             let (name, body) = first_word(rest);

@@ -67,7 +67,7 @@ impl Key {
     }
 
     fn path(&self) -> Option<PathBuf> {
-        let folder = platform::cache_folder().filter(|_| IS_ENABLED.load(Ordering::Relaxed))?;
+        let folder = platform::cache_folder().filter(|_| Self::has_cache())?;
         let name = self.0.finalize().to_hex();
         Some(folder.join(FORMAT).join(&name[..1]).join(name.as_str()))
     }
@@ -79,14 +79,11 @@ impl Key {
         let (checksum, body) = stored.split_first_chunk()?;
         let body = (blake3::hash(body) == *checksum).then_some(body)?;
         let (head, bytes) = body.split_at(memchr::memchr(b'\n', body)? + 1);
-        let (head, start) = (
-            serde_json::from_slice(head).ok()?,
-            stored.len() - bytes.len(),
-        );
-        let _ = File::options()
-            .write(true)
-            .open(path)
-            .and_then(|file| file.set_modified(SystemTime::now()));
+        let head = serde_json::from_slice(head).ok()?;
+        let start = stored.len() - bytes.len();
+        if let Ok(file) = File::options().write(true).open(path) {
+            let _ = file.set_modified(SystemTime::now());
+        }
         stored.drain(..start);
         Some((head, stored))
     }
@@ -94,17 +91,15 @@ impl Key {
     pub fn store(&self, head: &impl Serialize, bytes: &[u8]) -> Option<()> {
         let path = self.path()?;
         let folder = path.parent()?;
-        let head = serde_json::to_vec(head)
-            .ok()
-            .filter(|_| (bytes.len() as u64) < FOLDER_LIMIT * 7 / 8)?;
-        let checksum = blake3::Hasher::new()
-            .update(&head)
-            .update(b"\n")
-            .update(bytes)
-            .finalize();
+        if bytes.len() as u64 >= FOLDER_LIMIT * 7 / 8 {
+            return None;
+        }
+        let mut head = serde_json::to_vec(head).ok()?;
+        head.push(b'\n');
+        let checksum = blake3::Hasher::new().update(&head).update(bytes).finalize();
         fs::create_dir_all(folder).ok()?;
         let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
-        for part in [checksum.as_bytes(), &head[..], b"\n", bytes] {
+        for part in [checksum.as_bytes(), &head[..], bytes] {
             file.write_all(part).ok()?;
         }
         file.persist(&path).ok()?;
@@ -114,20 +109,12 @@ impl Key {
 
 /// Removes the least recently used entries past the limit.
 fn prune(folder: &Path) -> Option<()> {
-    let describe = |entry: fs::DirEntry| {
+    let described = folder.read_dir().ok()?.flatten().filter_map(|entry| {
         let metadata = entry.metadata().ok()?;
-        Some((
-            metadata.modified().ok()?,
-            metadata.len().next_multiple_of(4096),
-            entry.path(),
-        ))
-    };
-    let mut entries: Vec<_> = folder
-        .read_dir()
-        .ok()?
-        .flatten()
-        .filter_map(describe)
-        .collect();
+        let size = metadata.len().next_multiple_of(4096);
+        Some((metadata.modified().ok()?, size, entry.path()))
+    });
+    let mut entries: Vec<_> = described.collect();
     entries.sort_unstable_by(|older, newer| newer.cmp(older));
     let mut kept = 0;
     for (_, size, path) in entries {

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use walkdir::WalkDir;
 
 use super::cache::CACHE_LIMIT;
 use super::save::SaveError;
@@ -11,20 +12,13 @@ use crate::platform;
 
 /// The files of every release's entries. The recording library beside them may be in use.
 fn entries() -> impl Iterator<Item = (PathBuf, u64)> {
-    let is_format = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() != 1
-            || name
-                .strip_prefix('v')
-                .is_some_and(|number| number.parse::<u32>().is_ok())
-    };
-    let walks = platform::cache_folder()
-        .into_iter()
-        .flat_map(move |folder| {
-            walkdir::WalkDir::new(folder)
-                .into_iter()
-                .filter_entry(is_format)
-        });
+    let walks = platform::cache_folder().into_iter().flat_map(|folder| {
+        WalkDir::new(folder).into_iter().filter_entry(|entry| {
+            let name = entry.file_name().to_string_lossy();
+            let format_version = name.strip_prefix('v').map(str::parse::<u32>);
+            entry.depth() != 1 || matches!(format_version, Some(Ok(_)))
+        })
+    });
     let files = walks.flatten().filter(|entry| entry.file_type().is_file());
     files.filter_map(|file| Some((file.path().to_owned(), file.metadata().ok()?.len())))
 }
@@ -39,7 +33,7 @@ pub(crate) struct CacheUse {
 
 impl CacheUse {
     pub fn measure() -> Self {
-        let sizes = Vec::from_iter(entries().map(|(_, size)| size));
+        let sizes: Vec<u64> = entries().map(|(_, size)| size).collect();
         Self {
             path: platform::cache_folder().map(|folder| folder.display().to_string()),
             entries: sizes.len(),

@@ -97,10 +97,8 @@ pub(crate) fn save_folder(
     if path.symlink_metadata().is_ok() {
         return Err(failed(io::Error::other("it exists already")));
     }
-    let beside = std::path::absolute(path)
-        .map_err(failed)?
-        .with_file_name("");
-    let scratch = tempfile::tempdir_in(beside).map_err(failed)?;
+    let absolute = std::path::absolute(path).map_err(failed)?;
+    let scratch = tempfile::tempdir_in(absolute.with_file_name("")).map_err(failed)?;
     let folder = scratch.path().join("folder");
     fs::create_dir(&folder).map_err(failed)?;
     fill(&folder)?;

@@ -29,18 +29,14 @@ impl Stamp {
     /// For a file that we learn of only after another program has read it, starting at `start`.
     /// If it may have changed since, the stamp is one that will not match.
     pub fn as_of(path: &Path, start: SystemTime) -> Self {
-        let seconds = |time: SystemTime| {
-            time.duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_secs_f64()
-        };
         let stamp = Self::of(path);
-        let Self::Present(FileState {
-            changed: (whole, nanos),
-            ..
-        }) = stamp
-        else {
+        let Self::Present(state) = stamp else {
             return stamp;
+        };
+        let (whole, nanos) = state.changed;
+        let seconds = |time: SystemTime| {
+            let elapsed = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+            elapsed.as_secs_f64()
         };
         let tick = if nanos == 0 { COARSE_TICK } else { CLOCK_TICK };
         let doubtful = seconds(start - tick)..=seconds(SystemTime::now());

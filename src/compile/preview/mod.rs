@@ -14,7 +14,7 @@ use super::nvcc_of;
 use super::with_nvrtc::include_flag;
 use crate::model::{Arch, CodeKind, name};
 use crate::platform::RealPath;
-use crate::project::{CompileCommand, Mode, includes};
+use crate::project::{CompileCommand, includes};
 use crate::store::{self, Key};
 use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{self, Program};
@@ -67,17 +67,14 @@ fn distrust_key(source: &Path) -> Key {
 impl Subject<'_> {
     /// `None` where no preview can be had. That is no fault: nvcc's answer is on its way.
     pub fn preview(self, context: Context) -> Option<Preview> {
-        let Draft {
-            compiler,
-            program,
-            texts,
-        } = self.draft(context)?;
-        let compilation = nvrtc::compile(&compiler.library, program, false, context.limits).ok()?;
+        let draft = self.draft(context)?;
+        let library = &draft.compiler.library;
+        let compilation = nvrtc::compile(library, draft.program, false, context.limits).ok()?;
         Some(Preview {
             kernel: self.kernel.to_owned(),
             cubin: compilation.output?,
             log: compilation.log,
-            texts,
+            texts: draft.texts,
         })
     }
 
@@ -98,26 +95,17 @@ impl Subject<'_> {
         let compiler = context.toolchain.compiler_of(release)?;
         let text = store::read_text(self.source).ok()?;
         let headers = includes::scan(self.source, &text, command, &[]).headers;
-        if headers
-            .iter()
-            .map(|header| header.text.len())
-            .sum::<usize>()
-            + text.len()
-            > LARGEST_TEXT
-            || !command.pre_includes.is_empty()
-        {
+        let header_bytes: usize = headers.iter().map(|header| header.text.len()).sum();
+        if header_bytes + text.len() > LARGEST_TEXT || !command.pre_includes.is_empty() {
             return None;
         }
         let instance = name::without_parameters(self.kernel).replace("(anonymous namespace)::", "");
-        let instance = ADDRESS_OF_FUNCTION
-            .replace_all(&instance, "$1")
-            .into_owned();
-        let slice = slice::slice(
-            (self.source, &text),
-            &headers,
-            &name::identifier(self.kernel),
-            &instance,
-        )?;
+        let instance = ADDRESS_OF_FUNCTION.replace_all(&instance, "$1").to_string();
+        let identifier = name::identifier(self.kernel);
+        let mut slice = slice::slice((self.source, &text), &headers, &identifier, &instance)?;
+        if self.uses_dynamic_shared {
+            slice.text += DYNAMIC_SHARED;
+        }
 
         let cuda_version = u32::from(release.major) * 1000 + u32::from(release.minor) * 10;
         let mut options = vec![
@@ -127,41 +115,26 @@ impl Subject<'_> {
             "--disable-warnings".to_owned(),
             "--ptxas-options=-v".to_owned(),
         ];
-        let is_shared = |word: &&String| {
-            word.starts_with("-D")
-                || ["-restrict", "-extra-device-vectorization"].contains(&&***word)
-        };
-        options.extend(command.passed_on.iter().filter(is_shared).cloned());
-        options.extend(
-            command
-                .flags()
-                .into_iter()
-                .filter(|flag| !flag.starts_with("--expt-")),
-        );
-        options.extend(
-            (!command.options.has("debug") && !command.options.has("lineinfo"))
-                .then(|| "-lineinfo".to_owned()),
-        );
-        options.extend((command.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        let shared = command.passed_on.iter().filter(|flag| {
+            flag.starts_with("-D") || *flag == "-restrict" || *flag == "-extra-device-vectorization"
+        });
+        options.extend(shared.cloned());
+        let flags = command.flags().into_iter();
+        options.extend(flags.filter(|flag| !flag.starts_with("--expt-")));
+        options.extend(command.missing_lineinfo_flag());
+        options.extend(command.rdc_flag());
         options.extend(compiler.includes.iter().map(|folder| include_flag(folder)));
         let program = Program {
             name: "preview.cu".to_owned(),
             prelude: slice.prelude,
-            text: slice.text
-                + if self.uses_dynamic_shared {
-                    DYNAMIC_SHARED
-                } else {
-                    ""
-                },
+            text: slice.text,
             headers: slice.headers,
             options,
             instances: vec![instance],
             output: Output::Cubin,
         };
-        let headers = headers.into_iter().map(|header| (header.path, header.text));
-        let texts = std::iter::once((self.source.to_owned(), text))
-            .chain(headers)
-            .collect();
+        let mut texts = vec![(self.source.to_owned(), text)];
+        texts.extend(headers.into_iter().map(|header| (header.path, header.text)));
         Some(Draft {
             compiler,
             program,

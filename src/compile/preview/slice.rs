@@ -65,31 +65,21 @@ pub(super) fn slice(
             items,
         });
     }
-    let is_wanted =
-        |item: &SourceItem| item.has_body && item.names.iter().any(|name| name == kernel);
-    files
-        .iter()
-        .flat_map(|file| &file.items)
-        .find(|item| is_wanted(item))?;
+    let mut items = files.iter().flat_map(|file| &file.items);
+    items.find(|item| item.has_body && item.names.iter().any(|name| name == kernel))?;
 
     let named = reach(&files, instance);
     let mut foreign = BTreeSet::new();
     let mut cut = Vec::new();
     for file in &files {
-        cut.push(under_name(
-            file.path,
-            &file.keep(&named, headers, &mut foreign),
-        ));
+        let kept = file.keep(&named, headers, &mut foreign);
+        cut.push(under_name(file.path, &kept));
     }
     let text = cut.remove(0);
     Some(Slice {
         prelude: prelude(&named, &foreign),
         text: format!("{STAND_INS}{text}"),
-        headers: cut
-            .into_iter()
-            .enumerate()
-            .map(|(index, text)| (header_name(index), text))
-            .collect(),
+        headers: (0..).map(header_name).zip(cut).collect(),
     })
 }
 
@@ -101,9 +91,9 @@ impl SourceItem {
     /// A macro among its specifiers may stand for `__device__`.
     fn may_run_on_device(&self) -> bool {
         let marks = ["__device__", "__global__", "constexpr", "consteval"];
-        let specifiers = words(&self.specifiers).rev().skip(1);
-        !self.is_function || { specifiers }
-            .any(|word| marks.contains(&word) || source::is_macro_name(word))
+        let mut specifiers = words(&self.specifiers).rev().skip(1);
+        !self.is_function
+            || specifiers.any(|word| marks.contains(&word) || source::is_macro_name(word))
     }
 
     /// Nothing names an operator or a `using namespace`.
@@ -122,26 +112,21 @@ impl SourceItem {
 
 /// Every word of the instance, of what those words name, and so on.
 fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
-    let (mut definitions, mut pending) = (
-        HashMap::<&str, Vec<&str>>::new(),
-        Vec::from_iter(words(instance)),
-    );
+    let mut definitions: HashMap<&str, Vec<&str>> = HashMap::new();
+    let mut pending: Vec<&str> = words(instance).collect();
     for file in files {
         for item in file.items.iter().filter(|item| item.may_run_on_device()) {
             let code = &file.scanned.code[item.extent.clone()];
             // `using namespace` asks for no header by itself.
-            let is_root = item.is_always_needed() && item.is_function;
-            pending.extend(words(code).filter(|_| is_root));
+            if item.is_always_needed() && item.is_function {
+                pending.extend(words(code));
+            }
             for name in &item.names {
                 definitions.entry(name).or_default().push(code);
             }
         }
-        for directive in file
-            .scanned
-            .directives
-            .iter()
-            .map(|range| &file.text[range.clone()])
-        {
+        for range in &file.scanned.directives {
+            let directive = &file.text[range.clone()];
             if let [Some("define"), Some(name)] = [0, 1].map(|place| words(directive).nth(place)) {
                 definitions.entry(name).or_default().push(directive);
             }
@@ -149,14 +134,10 @@ fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
     }
     let mut named = HashSet::new();
     while let Some(word) = pending.pop() {
-        if named.insert(word) {
-            pending.extend(
-                definitions
-                    .get(word)
-                    .into_iter()
-                    .flatten()
-                    .flat_map(|code| words(code)),
-            );
+        if named.insert(word)
+            && let Some(bodies) = definitions.get(word)
+        {
+            pending.extend(bodies.iter().flat_map(|code| words(code)));
         }
     }
     named
@@ -177,18 +158,17 @@ impl File<'_> {
         // Directives stay, also inside what was blanked. The last goes first, as lengths change.
         for range in self.scanned.directives.iter().rev() {
             let directive = &self.text[range.clone()];
-            let included = directive.split(['"', '<', '>']).nth(1);
-            let replacement = match included.filter(|_| words(directive).next() == Some("include"))
+            let mut replacement = directive.to_owned();
+            if words(directive).next() == Some("include")
+                && let Some(name) = directive.split(['"', '<', '>']).nth(1)
             {
-                None => directive.to_owned(),
-                Some(name) => match self.own_header(name, headers) {
-                    Some(index) => format!("#include \"{}\"", header_name(index)),
-                    None => {
-                        foreign.insert(name.to_owned());
-                        String::new()
-                    }
-                },
-            };
+                if let Some(index) = self.own_header(name, headers) {
+                    replacement = format!("#include \"{}\"", header_name(index));
+                } else {
+                    foreign.insert(name.to_owned());
+                    replacement.clear();
+                }
+            }
             kept.replace_range(range.clone(), &replacement);
         }
         kept
@@ -196,50 +176,39 @@ impl File<'_> {
 
     fn own_header(&self, name: &str, headers: &[Header]) -> Option<usize> {
         let beside = self.path.with_file_name(name);
-        let spelled = || {
-            headers
-                .iter()
-                .position(|header| header.spellings.iter().any(|own| own == name))
-        };
-        headers
-            .iter()
-            .position(|header| header.path == beside)
-            .or_else(spelled)
+        let is_spelled = |header: &Header| header.spellings.iter().any(|own| own == name);
+        let by_path = headers.iter().position(|header| header.path == beside);
+        by_path.or_else(|| headers.iter().position(is_spelled))
     }
 }
 
 fn prelude(named: &HashSet<&str>, foreign: &BTreeSet<String>) -> String {
     let mut headers = BTreeSet::new();
     for (starts, header) in HEADER_BY_NAME {
-        let is_needed = named
+        if named
             .iter()
-            .any(|word| starts.iter().any(|start| word.starts_with(start)));
-        headers.extend(is_needed.then(|| header.to_owned()));
+            .any(|word| starts.iter().any(|start| word.starts_with(start)))
+        {
+            headers.insert(header.to_owned());
+        }
     }
-    for library in LIBRARIES
-        .into_iter()
-        .filter(|library| named.contains(library))
-    {
-        let is_its = |name: &&String| {
-            name.starts_with(&format!("{library}/")) || **name == format!("{library}.h")
-        };
-        let is_for_host = |name: &&String| {
-            *name == "cuda.h" || *name == "cub/cub.cuh" || name.starts_with("cub/device/")
-        };
-        headers.extend(
-            foreign
-                .iter()
-                .filter(|name| is_its(name) && !is_for_host(name))
-                .cloned(),
-        );
+    for name in foreign {
+        let library = name.split_once('/').map(|(folder, _)| folder);
+        let is_for_host =
+            name == "cuda.h" || name == "cub/cub.cuh" || name.starts_with("cub/device/");
+        if let Some(library) = library.or(name.strip_suffix(".h"))
+            && LIBRARIES.contains(&library)
+            && named.contains(library)
+            && !is_for_host
+        {
+            headers.insert(name.clone());
+        }
     }
     if foreign.iter().any(|name| name.starts_with("cub/")) {
         headers.extend(named.iter().filter_map(|word| cub_header(word)));
     }
-    let mut prelude: String = headers
-        .iter()
-        .map(|name| format!("#include <{name}>\n"))
-        .collect();
+    let includes = headers.iter().map(|name| format!("#include <{name}>\n"));
+    let mut prelude: String = includes.collect();
     if named.contains("std") {
         prelude += STANDARD_LIBRARY;
     }
@@ -248,32 +217,17 @@ fn prelude(named: &HashSet<&str>, foreign: &BTreeSet<String>) -> String {
 
 /// `BlockRadixSort` is in `cub/block/block_radix_sort.cuh`.
 fn cub_header(class: &str) -> Option<String> {
-    const CLASSES: [&str; 11] = [
-        "Reduce",
-        "Scan",
-        "Load",
-        "Store",
-        "Exchange",
-        "RadixSort",
-        "MergeSort",
-        "Histogram",
-        "Shuffle",
-        "Discontinuity",
-        "AdjacentDifference",
-    ];
-    let level = ["Block", "Warp"]
-        .into_iter()
-        .find(|level| class.starts_with(level))?;
-    CLASSES.contains(&&class[level.len()..]).then_some(())?;
-    let snake: String = class
-        .chars()
-        .flat_map(|letter| {
-            [
-                letter.is_uppercase().then_some('_'),
-                Some(letter.to_ascii_lowercase()),
-            ]
-        })
-        .flatten()
-        .collect();
-    Some(format!("cub/{}/{}.cuh", level.to_lowercase(), &snake[1..]))
+    let (level, algorithm) = match class.strip_prefix("Block") {
+        Some(algorithm) => ("block", algorithm),
+        None => ("warp", class.strip_prefix("Warp")?),
+    };
+    let name = match algorithm {
+        "Reduce" | "Scan" | "Load" | "Store" | "Exchange" | "Histogram" | "Shuffle"
+        | "Discontinuity" => &algorithm.to_lowercase(),
+        "RadixSort" => "radix_sort",
+        "MergeSort" => "merge_sort",
+        "AdjacentDifference" => "adjacent_difference",
+        _ => return None,
+    };
+    Some(format!("cub/{level}/{level}_{name}.cuh"))
 }
