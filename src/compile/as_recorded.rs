@@ -1,11 +1,12 @@
-//! A source with the compiler and the words that a recorded program used.
+//! Compiles a source with the compiler and the arguments that a recorded program used.
 
 use super::run::CompileRun;
 use crate::project::{Mode, RecordedSource, Tool};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Compilation, Compiler, Context, Library, LinkerLibrary, ToolError, ptxas};
 
-/// The recorded release of NVRTC, if it is there and the linker reads its code.
+/// Returns the recorded release of NVRTC if it is installed and the linker can read its output, and
+/// otherwise the NVRTC that suits the linker.
 fn nvrtc_for(
     source: &RecordedSource,
     linker: Option<&LinkerLibrary>,
@@ -26,7 +27,7 @@ pub(crate) fn compiler_of(source: &RecordedSource, context: Context) -> Result<L
 }
 
 impl CompileRun<'_> {
-    /// With the compiler's name.
+    /// Compiles the source as the recorded program did. Returns the compiler's name and its result.
     pub fn as_recorded(&self, source: &RecordedSource) -> Result<(String, Compilation), ToolError> {
         if source.tool == Tool::Ptxas {
             return self.with_ptxas(source.version);
@@ -45,7 +46,7 @@ impl CompileRun<'_> {
         if command.mode == Mode::Lto && goal.output != Output::LtoIr && !words.iter().any(is_rdc) {
             words.push("-rdc=true".to_owned());
         }
-        // The name goes into the code. Lines that are made for reading must lead to the file.
+        // The recorded name ends up in the code, but added line information must name the file.
         let keeps_name =
             source.code.is_some() && !adds_lines && !goal.is_for_reading && source.is_unedited();
         let mut made =

@@ -1,4 +1,4 @@
-//! What a source is to be compiled to, and for which link.
+//! The target, output format and link context of a compilation.
 
 use std::path::PathBuf;
 
@@ -7,20 +7,19 @@ use crate::project::Target;
 use crate::toolkit::LinkerLibrary;
 use crate::toolkit::linker::Output;
 
-/// What to make of a source.
 #[derive(Clone, Copy)]
 pub(crate) struct Goal<'a> {
     pub arch: Arch,
     pub output: Output,
-    /// The linker that has to read it, if that is known.
+    /// The linker that will read the output, if it is known.
     pub linker: Option<&'a LinkerLibrary>,
-    /// What that link is given.
+    /// The options of the link that will take the output.
     pub link_options: Option<&'a Options>,
     /// Whether that link has other sources.
     pub has_company: bool,
-    /// With any, a build's nvcc makes a fatbin of these.
+    /// The targets to pack into a fatbin with the build's nvcc. Empty means one bare output.
     pub packed: &'a [Target],
-    /// Has nvcc add lines and report spills, which changes no instruction.
+    /// Whether to add line information and a spill report, which changes no instruction.
     pub is_for_reading: bool,
     pub held_headers: &'a [(PathBuf, String)],
 }

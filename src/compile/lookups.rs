@@ -1,8 +1,8 @@
-//! Every path at which a compiler may have looked for a header.
+//! Tracks every path at which a compiler may have looked for a header.
 //!
-//! A compiler reports its search path and the files that it read, but not where it looked in vain.
-//! So each name in those files is tried in every folder, whatever their order and whatever `#if`
-//! says. That finds more paths than the compiler tried, and never fewer.
+//! A compiler reports its search path and the files that it read, but not its failed lookups. So
+//! each name that those files include is tried in every folder, regardless of search order and
+//! `#if`. That finds more paths than the compiler tried, and never fewer.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::project::includes::{self, Directive};
 use crate::store::{self, Dependencies, Stamp};
 use crate::toolkit::CompilerSetup;
 
-/// With these, the code depends on the clock or on a file that is not a header.
+/// Matches what makes the code depend on the clock, or on a file that is not a header.
 static UNTRACKED_INPUT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"__(?:DATE|TIME|TIMESTAMP)__|#[ \t]*embed[ \t]|__has_embed[ \t]*\(")
         .expect("the pattern is valid")
@@ -37,7 +37,7 @@ pub(super) struct HeaderLookups {
     /// Each path that has been tried, with its stamp from when the compiler started.
     tried: BTreeMap<PathBuf, Stamp>,
     watched: BTreeSet<PathBuf>,
-    /// When the compiler started, once it has.
+    /// The time at which the compiler started, or `None` before that.
     started: Option<SystemTime>,
     /// Whether a file of the user's or of a package takes a header's name from a macro.
     needs_report: bool,
@@ -65,14 +65,14 @@ impl HeaderLookups {
         }
     }
 
-    /// Adds what a text in `folder` includes, and what the user's headers among that include.
+    /// Adds the headers that `text` includes from `folder`, and follows those that are the user's.
     pub fn add_text(&mut self, folder: &Path, text: &str) {
         self.scan(folder, text);
         self.scan_pending();
     }
 
-    /// Adds what a compiler reported that started at `started` in `directory`. Without a report,
-    /// every header that could have been read counts as read.
+    /// Adds the files read by a compiler that ran in `directory` from the time `started`. If the
+    /// compiler gave no list, every header that it could have read counts as read.
     pub fn add_report(&mut self, read: Option<&[PathBuf]>, directory: &Path, started: SystemTime) {
         self.started = Some(started);
         let Some(read) = read else {
@@ -89,8 +89,8 @@ impl HeaderLookups {
         self.pending.extend_from_slice(read);
         self.scan_pending();
 
-        // The name that a macro or `-include` gave is the path of a file that was read, less one of
-        // the folders. The compiler may have resolved the links in that folder's path.
+        // A name given by a macro or `-include` is the path of a file that was read, relative to
+        // one of the search folders. The compiler may have resolved that folder's symbolic links.
         let mut folders = self.folders.clone();
         folders.extend(std::mem::take(&mut self.computing_folders));
         folders.push(directory.to_owned());
@@ -106,9 +106,9 @@ impl HeaderLookups {
         }
     }
 
-    /// Whether `path` belongs to the toolkit, the system or a package.
+    /// Returns whether `path` belongs to the toolkit, the system or a package.
     pub fn is_installed(&mut self, path: &Path) -> bool {
-        // A toolkit may be a tree of links, whose targets lie elsewhere.
+        // A toolkit may be a tree of symbolic links whose targets are elsewhere.
         let is_inside = |real: Option<PathBuf>, folders: &[PathBuf]| {
             real.is_some_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
         };
@@ -117,21 +117,21 @@ impl HeaderLookups {
             || is_inside(path.real_path().ok(), &self.installed_folders)
     }
 
-    /// Returns the user's headers, and the paths at which a header would change their includes.
+    /// Returns the user's headers, and the paths at which a new file would change their includes.
     pub fn watched(&self) -> Vec<(PathBuf, Stamp)> {
         let stamp = |path| self.tried.get(path).copied().unwrap_or(Stamp::Missing);
         let paths = self.watched.iter().filter(|path| !path.is_dir());
         paths.map(|path| (path.clone(), stamp(path))).collect()
     }
 
-    /// Returns `None` if something is unaccounted for, or has changed since it was tried.
+    /// Returns the cache dependencies, or `None` if an input is untracked or has changed.
     pub fn dependencies(&self) -> Option<Dependencies> {
         if !self.is_complete {
             return None;
         }
         let probed = self.tried.keys().chain(&self.folders).cloned().collect();
         let dependencies = Dependencies::record(self.read.clone(), probed)?;
-        // A folder's stamp changes with every file in it.
+        // Folders are exempt, because a folder's stamp changes with every file in it.
         let mut tried = self.tried.iter();
         tried
             .all(|(path, stamp)| Stamp::of(path) == *stamp || path.is_dir())
@@ -141,7 +141,7 @@ impl HeaderLookups {
     fn scan_pending(&mut self) {
         while let Some(path) = self.pending.pop() {
             let folder = path.parent().unwrap_or(&path);
-            // A link's quoted includes are looked for beside the link, so each link counts.
+            // Quoted includes resolve beside a symbolic link, so each link is scanned separately.
             let real_folder = self.real_folder(folder).unwrap_or_default();
             let name = path.file_name().unwrap_or_default();
             if self.scanned.insert(real_folder.join(name)) {
@@ -158,7 +158,7 @@ impl HeaderLookups {
         let real_folder = self.real_folder(folder).unwrap_or_default();
         let is_inside = |folders: &[PathBuf]| folders.iter().any(|at| real_folder.starts_with(at));
         let is_own = !is_inside(&self.installed_folders);
-        // Thrust computes the names of its own headers.
+        // Thrust builds the names of its own headers with macros.
         let is_toolkits = is_inside(&self.toolkit_folders);
         let tested = includes::tested_names(text);
         self.is_complete &= tested.is_some() && !UNTRACKED_INPUT.is_match(text);
@@ -201,8 +201,8 @@ impl HeaderLookups {
         beside.into_iter().chain(self.folders.clone()).collect()
     }
 
-    /// Returns whether `folder` has a file of this name. One missing folder on the way stands for
-    /// all the names below it.
+    /// Returns whether `folder` has a file of this name. If a folder on the way is missing, only
+    /// that folder is recorded.
     fn try_name(&mut self, folder: &Path, name: &Path) -> bool {
         let mut path = folder.to_owned();
         let mut parts = name.components().peekable();

@@ -1,4 +1,4 @@
-//! A command and a source to device code: with NVRTC where that will do, and else with nvcc.
+//! Compiles a source to device code, with NVRTC where possible and otherwise with nvcc.
 
 mod as_recorded;
 mod goal;
@@ -31,8 +31,8 @@ use crate::toolkit::linker::Output;
 use crate::toolkit::{Compilation, Context, Progress, ToolError};
 use run::CompileRun;
 
-/// NVRTC's complaints that nvcc may not share: a header that it lacks or that refuses it, or a
-/// name that nvcc declares unasked.
+/// Matches NVRTC errors that nvcc may not have: a header that is missing or rejects NVRTC, or a
+/// name that nvcc declares implicitly.
 static LIMIT_OF_NVRTC: LazyLock<Regex> = LazyLock::new(|| {
     let macros = r"M_[A-Z0-9_]+|INFINITY|NAN|NULL|HUGE_VALF?|[A-Z]+_(MAX|MIN|EPSILON)";
     let types = r"u?int(8|16|32|64|ptr)_t|uint|ushort|ulong|cuda[A-Z]\w+";
@@ -43,14 +43,14 @@ static LIMIT_OF_NVRTC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
-/// An error of the front end that NVRTC and nvcc share, with its line.
+/// Matches an error of the front end that NVRTC and nvcc share, and captures its line number.
 static FRONT_END_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^\S.*?\((\d+)\): (?:catastrophic )?error.*").expect("the pattern is valid")
 });
 
-/// They act when machine code is made, and PTX and bare LTO-IR do not record them.
+/// These options apply when SASS is generated. PTX and bare LTO-IR do not record them.
 const FOR_THE_ASSEMBLER: [&str; 2] = ["maxrregcount", "Xptxas"];
-/// The linker applies these to a lone source's code.
+/// For a source without a build command, the linker applies these options.
 const FOR_THE_OPTIMIZER: [&str; 4] = [
     "Ofc",
     "split-compile",
@@ -60,41 +60,41 @@ const FOR_THE_OPTIMIZER: [&str; 4] = [
 
 pub(crate) struct Compiled {
     pub file: Arc<CodeFile>,
-    /// As it was applied.
+    /// The command as it was applied.
     pub command: CompileCommand,
     pub text: String,
     pub arch: Arch,
     /// The user's own headers, with their text.
     pub headers: Vec<(PathBuf, String)>,
-    /// Such as `NVRTC 13.4`.
+    /// The compiler's name and version, such as `NVRTC 13.4`.
     pub compiler: String,
     pub used_nvcc: bool,
-    /// `None` if it did not compile. An nvcc before 12.9 puts LTO-IR into a fatbin.
+    /// The code, or `None` if compilation failed. An nvcc before 12.9 wraps LTO-IR in a fatbin.
     pub output: Option<Vec<u8>>,
-    /// Whether `output` has lines and notes that the user did not ask for.
+    /// Whether line information and a spill report were added without the user asking for them.
     pub is_for_reading: bool,
     pub log: String,
-    /// The symbols of the instances, if the compiler tells them.
+    /// The mangled names of the template instances, if the compiler reports them.
     pub lowered: Vec<String>,
     /// The toolkit's header folders.
     pub system_folders: Vec<PathBuf>,
-    /// Why a compiler that was needed gave no answer.
+    /// The reason why a required compiler gave no result.
     pub failure: Option<ToolError>,
-    /// Of a recorded source.
+    /// The comparison with the recorded code, if the source is from a recording.
     pub fidelity: Option<Fidelity>,
 }
 
-/// How the code that a source gives here stands to what it gave in the recorded program.
+/// How the code compiled here compares with the code of the recorded program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fidelity {
     EqualBytes,
     SameCode,
     Differs,
-    /// The source or its options are no longer the program's.
+    /// The source or its options have changed since the recording.
     Changed,
 }
 
-/// Whether NVRTC's log says that the source has host code.
+/// Returns whether NVRTC's log says that the source has host code.
 pub(crate) fn needs_host_compiler(log: &str) -> bool {
     log.contains("allowed in JIT mode")
 }
@@ -103,7 +103,7 @@ fn is_limit_of_nvrtc(log: &str) -> bool {
     needs_host_compiler(log) || LIMIT_OF_NVRTC.is_match(log)
 }
 
-/// Whether NVRTC stopped only at a call that needs a link, or at the name of an instance.
+/// Returns whether NVRTC failed only on an unresolved call, or on the name of a template instance.
 fn fails_with_any_compiler(log: &str) -> bool {
     match FRONT_END_ERROR.find(log) {
         Some(first) => first.as_str().starts_with("__nv_name_map"),
@@ -111,7 +111,8 @@ fn fails_with_any_compiler(log: &str) -> bool {
     }
 }
 
-/// Fails only if the source cannot be read.
+/// Compiles a source. Compiler errors are part of the result: only an unreadable source is an
+/// `Err`.
 pub(crate) fn compile(
     file: &Arc<CodeFile>,
     command: &CompileCommand,
@@ -154,7 +155,7 @@ fn error_lines(log: &str) -> Vec<&str> {
     errors.map(|error| error.extract::<1>().1[0]).collect()
 }
 
-/// `command`, with the options that cannot act on this goal moved to its `unapplied`.
+/// Returns `command` with the options that cannot affect this goal moved to `unapplied`.
 fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
     let mut command = command.clone();
     if !command.is_from_build() {
@@ -201,7 +202,7 @@ impl Compiled {
         if self.output.is_some() || is_limit_of_nvrtc(&nvrtc_log) {
             return;
         }
-        // NVRTC quotes lines as they were written, so its errors stand unless nvcc finds others.
+        // NVRTC quotes source lines as written, so its errors are kept unless nvcc finds others.
         let nvcc_errors = error_lines(&self.log);
         let has_no_verdict = nvcc_errors.is_empty() && !self.log.contains("ptxas ");
         if has_no_verdict || nvcc_errors == error_lines(&nvrtc_log) {
@@ -215,7 +216,7 @@ impl Compiled {
 
     fn run_nvcc(&mut self, job: &CompileRun) {
         let name = self.file.path.file_name().unwrap_or_default().display();
-        // The workbench shows the stage, so a mistake is on screen before nvcc has confirmed it.
+        // The workbench shows the stage, so an error is on screen before nvcc has confirmed it.
         let error = FRONT_END_ERROR.find(&self.log);
         let error = error.filter(|_| !is_limit_of_nvrtc(&self.log));
         job.context.stage(match error {
@@ -255,7 +256,7 @@ impl Compiled {
         }
     }
 
-    /// The source and the user's headers, each as it was compiled.
+    /// Returns the source and the user's headers, each with the text that was compiled.
     pub fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
         let headers = self.headers.iter().map(|(path, text)| (&**path, &**text));
         std::iter::once((self.file.path.as_path(), self.text.as_str())).chain(headers)

@@ -1,4 +1,4 @@
-//! One source's run through the cache, with all that it depends on.
+//! Runs one compilation through the cache, and tracks the files that it depends on.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -15,7 +15,7 @@ use crate::source::words;
 use crate::store::{self, Dependencies, Key, Stamp};
 use crate::toolkit::{Compilation, CompilerSetup, Context, Progress, ToolError};
 
-/// What the cache stores beside a compiler's output.
+/// The data that the cache stores beside a compiler's output.
 #[derive(Serialize, Deserialize)]
 struct CachedCompile {
     log: String,
@@ -67,7 +67,8 @@ impl<'a> CompileRun<'a> {
         headers.map(|header| &*header.text).chain([self.text])
     }
 
-    /// Those to instantiate. A link gives all of them to each of its sources.
+    /// Returns the template instances that this source should instantiate. A link passes its whole
+    /// list to each of its sources.
     pub fn instances(&self) -> Vec<String> {
         let mut instances = self.command.options.values("instantiate").to_vec();
         if self.goal.has_company && self.command.recorded().is_none() {
@@ -79,15 +80,15 @@ impl<'a> CompileRun<'a> {
         instances
     }
 
-    /// The first header whose text is no longer what is on disk.
+    /// Returns the first header whose text differs from the file on disk.
     pub fn outdated_header(&self) -> Option<&Header> {
         self.includes.headers.iter().find(|header| {
             !header.is_given && !store::read_text(&header.path).is_ok_and(|now| now == header.text)
         })
     }
 
-    /// Runs `compile`, unless the cache has its result and nothing that it depends on has changed.
-    /// `key` covers the compiler and the source. Of the reported headers, the user's are returned.
+    /// Runs `compile`, unless the cache has its result and no dependency has changed. `key` must
+    /// cover the compiler and the source. The result lists only the user's headers.
     pub fn cached(
         &self,
         mut key: Key,
@@ -99,7 +100,7 @@ impl<'a> CompileRun<'a> {
         self.watch(&first_setup.watched_files);
         let directory = std::env::current_dir();
         key = key.with(format!("{directory:?} {:?}", first_setup.description));
-        // With these in the key, each state of the user's headers has an entry of its own.
+        // Each version of the user's headers gets its own cache entry.
         for header in &self.includes.headers {
             let path = header.path.as_os_str().as_encoded_bytes();
             key = key.with(path).with(&header.text);
@@ -110,7 +111,7 @@ impl<'a> CompileRun<'a> {
 
         let mut lookups = self.own_lookups(&first_setup);
         (self.context.observer)(Progress::Read(lookups.watched()));
-        // Contents show an edit that comes too soon after another to change a file's times.
+        // Hashing the contents catches an edit that comes too soon to change a file's times.
         let before = lookups.dependencies();
         let started = SystemTime::now();
         let mut compilation = compile()?;
@@ -162,7 +163,7 @@ impl<'a> CompileRun<'a> {
         (self.context.observer)(Progress::Read(stamps.collect()));
     }
 
-    /// Returns the lookups that the user's own files ask for.
+    /// Returns the header lookups that the user's own files cause.
     fn own_lookups(&self, setup: &CompilerSetup) -> HeaderLookups {
         let command = self.command;
         let mut lookups = HeaderLookups::new(setup, &self.file.path);
@@ -175,7 +176,7 @@ impl<'a> CompileRun<'a> {
         for folder in &folders {
             lookups.add_text(folder, self.text);
         }
-        // A header that the compiler gets from memory may count as lying beside the source.
+        // The compiler may treat an in-memory header as if it were beside the source.
         for header in self.includes.headers.iter().filter(|header| header.is_odd) {
             lookups.add_text(&header.path.with_file_name(""), &header.text);
             lookups.add_text(&folders[0], &header.text);
@@ -184,7 +185,7 @@ impl<'a> CompileRun<'a> {
     }
 }
 
-/// Text that a compiler reports under this path, wherever it reads it from.
+/// Prepends a `#line` directive, so that the compiler reports `text` under `path`.
 pub(super) fn under_name(path: &Path, text: &str) -> String {
     let name = path.to_string_lossy().replace('\\', "\\\\");
     let name = name.replace('"', "\\\"");

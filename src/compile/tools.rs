@@ -1,4 +1,4 @@
-//! The nvcc that a command means, and the architectures that it leaves to that nvcc.
+//! Finds the nvcc of a command, and resolves the architectures that the command leaves to it.
 
 use std::ffi::OsString;
 
@@ -38,7 +38,7 @@ pub(crate) fn nvcc_of(
     launch.identify(context.limits)
 }
 
-/// Spells out what `-arch=native`, or no architecture at all, means to the build's compiler.
+/// Asks the build's compiler what `-arch=native`, or the lack of any architecture, expands to.
 pub(crate) fn resolve_targets(
     command: &mut CompileCommand,
     context: Context,
@@ -57,8 +57,7 @@ pub(crate) fn resolve_targets(
     Ok(())
 }
 
-/// One of a build's architectures, and the reason as the end of a sentence that starts "chosen
-/// because".
+/// Chooses one of a build's architectures. The reason completes the phrase "chosen because".
 pub(crate) fn usual_arch(targets: &Targets) -> Option<(Arch, String)> {
     let all = targets.architectures();
     if let [only] = all[..] {

@@ -1,4 +1,4 @@
-//! Asking the compiler for the type of a function, which no symbol records in full.
+//! Asks the compiler for the type of a function, which no symbol records in full.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::toolkit::linker::Output;
 const PROBE: &str = "__fatscope_type";
 
 impl Compiled {
-    /// The type of its result and then that of each parameter, as this source sees them.
+    /// Returns a function's return type followed by its parameter types, as this source sees them.
     pub fn type_of(&self, symbol: &str, context: Context) -> Option<Vec<String>> {
         let function = name::without_parameters(symbol);
         // Only a plain name may go into generated code.
@@ -20,7 +20,7 @@ impl Compiled {
         if !function.chars().all(is_plain) {
             return None;
         }
-        // The mangled name of this function spells them out.
+        // The probe's mangled name spells out the types.
         let probe = format!("__device__ void {PROBE}(decltype(&::{function})) {{}}");
         let code = format!("{}\n{probe}\n", self.text);
         let source = Arc::new(CodeFile::source(&self.file.path, code.into_bytes()));

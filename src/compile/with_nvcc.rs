@@ -1,4 +1,4 @@
-//! A command in nvcc's terms: the device pass only, for the architecture that is wanted.
+//! Compiles with nvcc: only the device pass, and only for the requested architecture.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::toolkit::linker::Output;
 use crate::toolkit::nvcc::{Nvcc, Request, Source};
 use crate::toolkit::{Compilation, CompilerSetup, ToolError};
 
-/// The first nvcc that we know to write LTO-IR with no fatbin around it.
+/// The first nvcc that is known to write LTO-IR without a fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
 
 impl CompileRun<'_> {
@@ -29,7 +29,7 @@ impl CompileRun<'_> {
         };
         if let Some(copy) = self.copy_for(nvcc) {
             request.source = Source::Text(copy);
-            // Its own folder comes first, as it would for the file itself.
+            // The source's folder is searched first, as it would be for the file itself.
             let own_folder = self.command.operand.with_file_name(".");
             request.paths.insert(0, ("-I", own_folder));
         }
@@ -51,7 +51,7 @@ impl CompileRun<'_> {
         })
     }
 
-    /// Returns enough to tell the user's headers from the others, but not to cache the result.
+    /// Guesses the search path: well enough to identify the user's headers, but not for caching.
     fn guessed_setup(&self, nvcc: &Nvcc) -> CompilerSetup {
         let mut system_folders: Vec<PathBuf> = nvcc.include_folders().collect();
         system_folders.extend(["/usr/include", "/usr/lib"].map(PathBuf::from));
@@ -65,7 +65,8 @@ impl CompileRun<'_> {
         }
     }
 
-    /// What a build passes on has been through the user's trust. The typed options have not.
+    /// Refuses headers that nvcc cannot read, and options that its shell would interpret. Only
+    /// typed options are checked, as a build's pass-through flags have passed the trust check.
     fn check_readable(&self) -> Result<(), String> {
         let options = &self.command.options;
         let mut definitions = options.values("define").iter();
@@ -93,10 +94,10 @@ impl CompileRun<'_> {
         }
     }
 
-    /// The text to compile in place of the file, if the file will not do.
+    /// Returns the text to compile in place of the file, if the file cannot be used as it is.
     fn copy_for(&self, nvcc: &Nvcc) -> Option<String> {
         let instances = self.instances();
-        // A NUL comes with UTF-16, and at the end of a dumped C string.
+        // NULs occur in UTF-16, and at the end of a dumped C string.
         let is_on_disk = store::read_bytes(&self.file.path)
             .is_ok_and(|bytes| !bytes.contains(&0) && text::decode(&bytes) == self.text);
         let is_alone = instances.is_empty() && self.command.given_headers.is_empty();
@@ -137,7 +138,7 @@ impl CompileRun<'_> {
                 "-Xcompiler=-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={list}"
             ));
         } else if kind == CodeKind::LtoIr && command.options.has("debug") {
-            // nvcc makes LTO-IR of debug code only if it may optimize that.
+            // nvcc generates LTO-IR from debug code only if it may optimize that code.
             flags.push("-dopt=on".to_owned());
         }
         if goal.is_for_reading {

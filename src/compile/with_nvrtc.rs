@@ -1,4 +1,4 @@
-//! A command in NVRTC's terms.
+//! Compiles with NVRTC.
 
 use std::path::{Path, PathBuf};
 
@@ -17,22 +17,23 @@ pub(super) fn include_flag(folder: &Path) -> String {
 impl CompileRun<'_> {
     pub fn with_nvrtc(&self, compiler: &Compiler) -> Result<Compilation, ToolError> {
         let mut options = self.command.flags();
-        // It does unasked what these allow.
+        // NVRTC allows by default what nvcc's `--expt-` flags enable.
         options.retain(|option| !option.starts_with("--expt-"));
         options.extend(self.command.rdc_flag());
         if self.goal.is_for_reading {
             options.extend(self.command.missing_lineinfo_flag());
             options.push("--ptxas-options=-v".to_owned());
         }
-        // nvcc has the type unasked.
+        // nvcc supports `__int128` without a flag.
         if self.texts().any(|text| text.contains("int128")) {
             options.push("--device-int128".to_owned());
         }
         self.with_nvrtc_words(compiler, options, None)
     }
 
-    /// Whether NVRTC may have taken a header from memory in place of another of the same name, or
-    /// run together the lines of one that the scan missed. `read` starts with the scanned headers.
+    /// Returns whether NVRTC may have used an in-memory header in place of another of the same
+    /// name, or joined the lines of a header that the scan missed. `read` starts with the scanned
+    /// headers.
     pub fn nvrtc_may_misread(&self, read: &[(PathBuf, String)]) -> bool {
         let scanned = &self.includes.headers;
         for header in scanned.iter().filter(|header| header.is_odd) {
@@ -47,7 +48,7 @@ impl CompileRun<'_> {
         })
     }
 
-    /// Adds the target and the folders. With no `name`, the source goes by its path.
+    /// Runs NVRTC with `options`, the target and the include folders. `name` defaults to the path.
     pub(super) fn with_nvrtc_words(
         &self,
         compiler: &Compiler,
@@ -64,7 +65,7 @@ impl CompileRun<'_> {
         let folders = own_folders.iter().chain(&compiler.includes);
         options.extend(folders.map(|folder| include_flag(folder)));
 
-        // An odd header goes in cleaned, from memory, under its own name.
+        // A header that NVRTC cannot read from disk is passed from memory, under its own name.
         let mut headers = Vec::new();
         let is_unopenable = |name: &String| platform::narrow(name) != name.as_bytes();
         for header in &self.includes.headers {
@@ -93,7 +94,7 @@ impl CompileRun<'_> {
             let mut setup = CompilerSetup::from_options(&program.options);
             let folders = &mut setup.folders;
             folders.retain(|folder| !compiler.includes.contains(folder));
-            // NVRTC looks beside a recorded name too.
+            // NVRTC also searches the folder in a recorded name.
             folders.extend(name.map(|name| Path::new(name).with_file_name("")));
             setup.system_folders.clone_from(&compiler.includes);
             setup

@@ -1,4 +1,4 @@
-//! Assembling a PTX file with ptxas.
+//! Assembles a PTX file with ptxas.
 
 use super::run::CompileRun;
 use crate::model::Version;
@@ -20,7 +20,7 @@ impl CompileRun<'_> {
         (arguments, wants_lines && !has_lines)
     }
 
-    /// Returns the assembler's name with its result. It prefers the ptxas of `release`.
+    /// Runs ptxas, preferably that of `release`. Returns its name and its result.
     pub fn with_ptxas(&self, release: Option<Version>) -> Result<(String, Compilation), ToolError> {
         let limits = self.context.limits;
         let tool = ptxas::find(self.context.toolchain, release, limits)?;

@@ -1,22 +1,22 @@
-//! What can be chosen in a project.
+//! The sources and device links that the user can choose in a project.
 
 use std::path::PathBuf;
 
 use super::build::Unit;
 use super::{Project, ProjectError, Selection};
 
-/// By names, so that it outlasts a new configuration.
+/// A source or device link. It is identified by name, so it stays valid after reconfiguring.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum ProjectChoice {
     Source {
         path: PathBuf,
         target: String,
-        /// Among the commands of that target for that path.
+        /// The index among this target's commands for this path.
         place: usize,
     },
     /// A target's device link, from its sources.
     Link(String),
-    /// The same from what the build has made, which runs none of its commands.
+    /// A target's device link, from its built objects. This runs none of the build's commands.
     Built(String),
 }
 

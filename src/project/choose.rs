@@ -1,4 +1,4 @@
-//! From a file or a target of a project to the command that is meant.
+//! Finds a project's compile command for a file or a target.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -11,10 +11,10 @@ use crate::model::{Arch, Code, Diagnostic, Severity, text};
 use crate::platform::RealPath;
 use crate::store;
 
-/// What the user may say, beside a file, about which of its commands they mean.
+/// Narrows down the commands of a file that a build compiles more than once.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Wish<'a> {
-    /// A target's name, an object's, or an entry's number.
+    /// The name of a target or an object, or the number of a database entry.
     pub target: Option<&'a str>,
     pub arch: Option<Arch>,
 }
@@ -36,7 +36,7 @@ impl Unit {
         target.is_none_or(|name| self.answers_to(name))
     }
 
-    /// Its command, without a look at whether it could run.
+    /// Parses the unit's command, without checking that it could run.
     pub(super) fn read(
         &self,
         obeys_variables: bool,
@@ -64,7 +64,7 @@ impl Unit {
 }
 
 impl Project {
-    /// The units that compile `file`, under whatever name.
+    /// Returns the units that compile `file`, under any path.
     pub fn units_of(&self, file: &Path) -> Vec<usize> {
         let spelled = tidy(file);
         let real = file.real_path().ok();
@@ -78,7 +78,7 @@ impl Project {
         indices.collect()
     }
 
-    /// The unit to see `file` through: its own, or for a header that of a source which includes it.
+    /// Returns the unit that compiles `file`, or for a header a unit that includes it.
     pub fn unit_for(&self, file: &Path, wish: Wish) -> Result<usize, ProjectError> {
         let units = &self.steps.units;
         let own = self.units_of(file);
@@ -124,7 +124,7 @@ impl Project {
         }
     }
 
-    /// The one source of this target, or of the whole project.
+    /// Returns the unit of this target, or of the whole project, if there is exactly one.
     pub fn only_unit(&self, target: Option<&str>) -> Option<usize> {
         let units = self.steps.units.iter().enumerate();
         let mut wanted = units.filter(|(_, unit)| unit.matches(target));
@@ -132,7 +132,7 @@ impl Project {
         wanted.next().is_none().then_some(only)
     }
 
-    /// The word for `--target` that tells this unit from the others of its source.
+    /// Returns a value for `--target` that distinguishes this unit from the others in `all`.
     pub fn label_among(&self, index: usize, all: &[usize]) -> String {
         let units = &self.steps.units;
         let unit = &units[index];
@@ -175,7 +175,7 @@ impl Project {
         }
     }
 
-    /// Namesakes are tried first, and then the nearest.
+    /// Finds a unit that includes `header`. It tries sources with its stem first, then the nearest.
     fn includer_of(&self, header: &Path, wish: Wish) -> Option<usize> {
         let real = header.real_path().ok()?;
         let units = &self.steps.units;
@@ -196,7 +196,7 @@ impl Project {
         })
     }
 
-    /// What was chosen for the user on the way from `file` to this unit.
+    /// Returns notes on the choices that were made for the user in going from `file` to this unit.
     pub fn remarks_on(&self, index: usize, file: &Path) -> Vec<Diagnostic> {
         let mut remarks = Vec::new();
         if !self.units_of(file).contains(&index) {

@@ -1,4 +1,4 @@
-//! All that decides how one source is compiled, wherever it was stated.
+//! The settings with which one source is compiled, from a build, a link set or the command line.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,14 @@ use super::recorded::RecordedSource;
 use crate::model::options::{Setting, Takes};
 use crate::model::{CodeKind, Options, shell};
 
-/// Headers that exist only in memory: each name as it is included, with its text.
+/// Headers that exist only in memory, as a map from include name to text.
 pub(crate) type GivenHeaders = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CompileCommand {
-    /// As the command spells it, which `__FILE__` and the names of static kernels depend on.
+    /// The source as the command spells it. `__FILE__` and static kernels' names depend on that.
     pub operand: PathBuf,
-    /// Where it runs. The paths in it are relative to this. Empty for the current folder.
+    /// The working directory, to which all paths are relative. Empty means the current folder.
     pub directory: PathBuf,
     pub compiler: Compiler,
     pub host_compiler: Option<String>,
@@ -29,14 +29,14 @@ pub(crate) struct CompileCommand {
     pub system_includes: Vec<String>,
     pub pre_includes: Vec<String>,
     pub given_headers: GivenHeaders,
-    /// For nvcc as they are, in front of `options`.
+    /// The arguments that go to the compiler unchanged, before `options`.
     pub passed_on: Vec<String>,
-    /// Those of its words that could do more than change the code.
+    /// The arguments that could do more than change the code, such as run a program.
     pub unusual: Vec<String>,
     pub unapplied: Vec<Unapplied>,
-    /// What the build makes with it.
+    /// The file that the build writes with this command.
     pub object: Option<PathBuf>,
-    /// Where it was stated, such as `build/compile_commands.json, entry 3`.
+    /// Where the command comes from, such as `entry 3 of build/compile_commands.json`.
     pub origin: String,
 }
 
@@ -46,9 +46,9 @@ pub(crate) enum Compiler {
     #[default]
     Quickest,
     ToolkitNvcc,
-    /// NVRTC or ptxas, with exactly the words that are passed on.
+    /// NVRTC or ptxas, with exactly the recorded arguments.
     Recorded(Arc<RecordedSource>),
-    /// A build's own, which needs the user's trust.
+    /// The compiler that a build names. Running it needs the user's trust.
     Named {
         launcher: Vec<String>,
         program: String,
@@ -82,7 +82,7 @@ impl Mode {
 }
 
 impl CompileCommand {
-    /// For a source that no build speaks of.
+    /// Returns the default command, for a source that is in no build.
     pub fn lone(source: &Path) -> Self {
         Self {
             operand: source.to_owned(),
@@ -90,7 +90,7 @@ impl CompileCommand {
         }
     }
 
-    /// What `invocation` does to `operand`. Fails with a value that names no architecture.
+    /// Extracts the command for `operand`. The error is a value that is not a valid architecture.
     pub(super) fn of(invocation: &Invocation, operand: &Path) -> Result<Self, String> {
         let targets = Targets::of(invocation)?;
         let mode = if targets.has(CodeKind::LtoIr) || invocation.has(Effect::Lto) {
@@ -144,7 +144,7 @@ impl CompileCommand {
                 word,
                 "it would write into the build, or make no machine code",
             )),
-            // These have decided the mode, the targets and the object.
+            // The other options have already determined the mode, the targets and the object.
             _ => {}
         }
     }
@@ -160,14 +160,14 @@ impl CompileCommand {
                 self.passed_on.push(format!("-Xptxas={value}"));
                 self.unusual.push(format!("-Xptxas={value}"));
             } else if self.options.add(known(), name, &value).is_err() {
-                // A value that our table lacks is for the compiler to judge.
+                // A value that our table does not list is passed on for the compiler to check.
                 self.options.set(setting.name, Vec::new());
                 self.pass_on(word);
             }
         }
     }
 
-    /// Without those that make the host compiler write dependencies into the build.
+    /// Passes on `-Xcompiler` options, except those that write dependency files into the build.
     fn take_host_options(&mut self, spec: &'static Spec, value: &str) {
         static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(^|[, ])-M(M?D\b|P\b|[FTQ][, ]?[^, ]*)").expect("the pattern is valid")
@@ -186,13 +186,14 @@ impl CompileCommand {
     /// Applies one item of `-D` or `-U`.
     fn take_macro(&mut self, spec: &'static Spec, item: &str) {
         let definition = item.replace("\\,", ",");
-        // nvcc's releases treat quotes differently, so it gets them as the build gave them.
+        // nvcc releases treat quotes differently, so a quoted definition is passed on unchanged.
         let is_plain = shell::is_plain_definition(&definition) && !item.contains('"');
         if is_plain && spec.effect != Effect::Undefine {
             let _ = self.options.add(Setting::all(), "define", &definition);
             return;
         }
-        // What is passed on comes first, so an earlier definition would otherwise win over it.
+        // Pass-through arguments come first, so an earlier typed definition would override this
+        // one.
         let name = definition.split(['=', '(']).next();
         let mut definitions = self.options.values("define").to_vec();
         definitions.retain(|earlier| earlier.split(['=', '(']).next() != name);
@@ -207,7 +208,7 @@ impl CompileCommand {
         }
     }
 
-    /// With `options` on top. Their folders are relative to the current one.
+    /// Returns the command with `options` on top. Their paths are relative to the current folder.
     pub fn overlaid(&self, options: &Options) -> Self {
         let mut options = options.clone();
         if !self.directory.as_os_str().is_empty() {
@@ -227,7 +228,7 @@ impl CompileCommand {
         }
     }
 
-    /// Whether it stands for a build's command, and so must be compiled exactly so.
+    /// Returns whether this is a build's command, which must be reproduced exactly.
     pub fn is_from_build(&self) -> bool {
         matches!(
             self.compiler,
@@ -242,7 +243,7 @@ impl CompileCommand {
         }
     }
 
-    /// Whether the two make the same code.
+    /// Returns whether the two commands generate the same code.
     pub(super) fn compiles_like(&self, other: &Self) -> bool {
         let essence = |command: &Self| Self {
             object: None,
@@ -253,15 +254,15 @@ impl CompileCommand {
         essence(self) == essence(other)
     }
 
-    /// Where headers are looked for, in order, as far as the command says.
+    /// Returns the command's include folders, in search order.
     pub fn include_folders(&self) -> Vec<PathBuf> {
         let user_folders = self.options.values("include").iter();
         let folders = user_folders.chain(&self.system_includes);
         folders.map(|folder| self.directory.join(folder)).collect()
     }
 
-    /// The typed options other than folders, spelled as both compilers take them. nvcc's commas
-    /// still have to be escaped.
+    /// Returns the typed options other than folders, in a spelling that both nvcc and NVRTC take.
+    /// Commas are not yet escaped for nvcc.
     pub fn flags(&self) -> Vec<String> {
         let mut flags = Vec::new();
         for setting in self.options.settings() {
@@ -283,7 +284,7 @@ impl CompileCommand {
         flags
     }
 
-    /// [`Self::flags`] and what is passed on, for nvcc.
+    /// Returns the pass-through arguments and [`Self::flags`], escaped for nvcc.
     pub fn nvcc_flags(&self) -> Vec<String> {
         let escaped = |flag: String| match flag.starts_with("-D") {
             true => flag.replace(',', "\\,"),
@@ -304,7 +305,7 @@ impl CompileCommand {
         (!has_lines).then(|| "-lineinfo".to_owned())
     }
 
-    /// The options that name a path, each with its value.
+    /// Returns the options that name a path, each with its value.
     pub fn path_options(&self) -> impl Iterator<Item = (&'static str, &String)> {
         let lists = [
             ("-I", self.options.values("include")),
@@ -316,7 +317,7 @@ impl CompileCommand {
             .flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path)))
     }
 
-    /// nvcc's words for all of it but the source and the programs, with paths respelled.
+    /// Returns nvcc's arguments without the source and the programs. `respell` maps each path.
     pub fn words(&self, respell: impl Fn(&str) -> String) -> Vec<String> {
         let mut words = self.nvcc_flags();
         for (flag, path) in self.path_options() {
@@ -336,7 +337,7 @@ impl CompileCommand {
     }
 }
 
-/// The values, as [`Options::add`] takes them, that one of nvcc's stands for.
+/// Converts the value of an nvcc option to the values that [`Options::add`] takes.
 pub(super) fn typed_values(setting: &Setting, value: &str) -> Vec<String> {
     match setting.takes {
         Takes::Nothing => vec!["true".to_owned()],

@@ -1,4 +1,4 @@
-//! A build's device link: `nvcc -dlink`, `nvlink`, or the one on nvcc's way to a program.
+//! A build's device link: `nvcc -dlink`, `nvlink`, or the implicit one when nvcc links a program.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::model::options::{COMPILER_OPTIONS, Setting};
 use crate::model::{CodeKind, Options};
 use crate::platform::{self, NAMES, RealPath};
 
-/// Nearly every device link names some of these, and needs none.
+/// Nearly every device link names some of these libraries, and needs none of them.
 #[rustfmt::skip]
 const SYSTEM_LIBRARIES: [&str; 11] = [
     "c", "cuda", "cudadevrt", "cudart", "cudart_static", "culibos", "dl", "m", "pthread", "rt",
@@ -20,17 +20,17 @@ const SYSTEM_LIBRARIES: [&str; 11] = [
 pub(crate) struct DeviceLink {
     pub targets: Targets,
     pub lto: bool,
-    /// For the linker alone: each source has its own.
+    /// The options for the linker only. Each source has its own options.
     pub options: Options,
     pub unapplied: Vec<Unapplied>,
-    /// In order, each once.
+    /// The input files in link order, without duplicates.
     pub files: Vec<PathBuf>,
-    /// The names after `-l` that are in no `-L` folder, and not the system's.
+    /// The `-l` libraries that are in no `-L` folder, except system libraries.
     pub unfound: Vec<String>,
     pub output: Option<PathBuf>,
 }
 
-/// nvcc takes these on a link command, and passes none of them on to its device linker.
+/// nvcc accepts these options in a link command, but does not pass them to the device linker.
 #[rustfmt::skip]
 const DROPPED_BY_NVCC: [&str; 7] = [
     "use-fast-math", "ftz", "fma", "prec-div", "prec-sqrt", "Ofc", "jump-table-density",
@@ -41,7 +41,7 @@ pub(crate) fn is_device_runtime(path: &Path) -> bool {
         .is_some_and(|stem| stem == "libcudadevrt" || stem == "cudadevrt")
 }
 
-/// nvcc adds the one of its own toolkit, unless it is told not to.
+/// Finds the cudadevrt of nvcc's own toolkit, which nvcc links unless given `-cudadevrt none`.
 fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
     let refuses = |word: &Word| matches!(word, Word::Option(spec, value) if spec.long == "cudadevrt" && value == "none");
     if invocation.words.iter().any(refuses) {
@@ -59,8 +59,8 @@ fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
 }
 
 impl DeviceLink {
-    /// `is_built_here` tells the libraries that the build has yet to make. Fails with a value that
-    /// names no architecture.
+    /// Parses a link command. `is_built_here` identifies libraries that the build has yet to make.
+    /// The error is a value that is not a valid architecture.
     pub(super) fn of(
         invocation: &Invocation,
         is_built_here: &dyn Fn(&Path) -> bool,
@@ -101,7 +101,7 @@ impl DeviceLink {
             }
             Effect::Typed(name) => self.take_typed(name, value, word),
             Effect::Lto => self.lto = true,
-            // To nvcc this one is for the host.
+            // nvlink's `-g` is for device code, whereas nvcc's is for host code.
             Effect::Tunes if is_for_nvlink && spec.long == "debug" => {
                 self.take_typed("debug", "", word)
             }
@@ -132,7 +132,7 @@ impl DeviceLink {
                 self.unapplied
                     .push(Unapplied::new(format!("-Xptxas={value}"), reason));
             } else if name == "Xptxas" {
-                // nvJitLink takes one word at a time.
+                // nvJitLink takes one ptxas argument per option.
                 for part in value.split_whitespace() {
                     let _ = self.options.add(Setting::all(), name, part);
                 }
@@ -142,7 +142,7 @@ impl DeviceLink {
         }
     }
 
-    /// `-Xnvvm=-ftz=1` is the one way in which a build's link gets a math option.
+    /// Applies options like `-Xnvvm=-ftz=1`, the only way for a build's link to get a math option.
     fn take_for_optimizer(&mut self, options: &str) {
         for option in nvcc::paths(options) {
             let (name, value) = option.split_once('=').unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What can be wrong with a build, or with what is asked of it.
+//! Errors in reading a build, or in selecting something from it.
 
 use std::io;
 use std::path::PathBuf;
@@ -64,7 +64,7 @@ pub(crate) enum ProjectError {
     EmptyLink,
 }
 
-/// Something that a command needs.
+/// The kind of path that a command names but that does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Part {
     #[error("compiler")]

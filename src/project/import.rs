@@ -1,4 +1,4 @@
-//! A device link as a link set that runs none of the build's commands.
+//! Converts a device link to a link set that runs none of the build's commands.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,16 +15,17 @@ use crate::model::{Code, Diagnostic, Options, Severity, text};
 pub(crate) struct Import {
     pub set: LinkSet,
     pub unapplied: Vec<Unapplied>,
-    /// On what was left out.
+    /// Notes on what was left out.
     pub notes: Vec<Diagnostic>,
 }
 
 impl Project {
-    /// The link of what the build has made. Of several architectures the newest is taken.
+    /// Imports the link with its built objects, for the newest of its architectures.
     pub fn import_objects(&self, step: &Step) -> Result<Import, ProjectError> {
         let (link, _) = self.read_link(step)?;
         let makers = self.makers();
-        // Of the objects that are not built yet, a build with short names does not show the language.
+        // Short object names hide the language, so an unbuilt object counts only if a unit makes
+        // it.
         let files = link.files.iter().filter(|file| {
             let is_made_of_cuda = makers(file).is_some_and(|(units, _)| !units.is_empty());
             file.exists() || self.steps.units.is_empty() || is_made_of_cuda
@@ -53,8 +54,8 @@ impl Project {
         })
     }
 
-    /// Adds to `import` the sources behind its objects. One takes its object's place if a set can
-    /// compile it as the build does; `is_own_compiler` tells whether the toolkit has that nvcc.
+    /// Adds the sources of the objects in `import`. A source replaces its object if a link set can
+    /// compile it as the build does. `is_own_compiler` returns whether an nvcc is the toolkit's.
     pub fn import_sources(
         &self,
         import: &mut Import,
@@ -94,7 +95,7 @@ impl Project {
             }
             import.set.inputs.extend(sources);
         }
-        // A pasted command's sources have no object that could stand in for them.
+        // A pasted command's sources have no objects to fall back on.
         for unit in self.steps.units.iter().filter(|_| self.is_pasted()) {
             let (command, _) = unit.read(false)?;
             let input = source_input(unit, command, &mut import.unapplied);
@@ -105,7 +106,8 @@ impl Project {
 }
 
 impl LinkSet {
-    /// With what it has from a build in the terms of a set file. Fails with the reason.
+    /// Converts the parts that come from a build to what a set file can hold, or says why it
+    /// cannot.
     pub(super) fn portable(&self) -> Result<Self, String> {
         let mut set = Self {
             options: self.linker_options(),
@@ -147,7 +149,7 @@ fn obstacle_to(
     }
 }
 
-/// The source with as much of its command as a set may hold. The rest goes to `unapplied`.
+/// Makes an input with as much of `command` as a link set may hold. The rest goes to `unapplied`.
 fn source_input(
     unit: &Unit,
     mut command: CompileCommand,

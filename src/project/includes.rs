@@ -1,6 +1,6 @@
-//! Finding the user's headers that a source may include, before any compiler has run.
+//! Finds the user's headers that a source may include, before any compiler has run.
 //!
-//! Conditions are not evaluated and macros are only guessed at, so no cached result rests on this.
+//! Conditions are not evaluated and macros are only guessed, so no cached result relies on this.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::model::text;
 use crate::platform::RealPath;
 use crate::store::{self, Stamp};
 
-/// `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` with no name.
+/// Matches `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` (no name).
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     let directive = r"(?:#|%:)(?:[ \t]|\\\r?\n|/\*.*?\*/)*(?:include|import)|__has_include";
     let opening = format!(r"(?:{directive})(?<next>_next)?(?:[ \t(]|\\\r?\n|/\*.*?\*/)*");
@@ -23,49 +23,50 @@ static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{opening}{name}")).expect("the pattern is valid")
 });
 
-/// A directive in which `__has_include` can act, with the parameters of a macro that it defines.
+/// Matches a directive that can use `__has_include`, with the parameters of a macro that it
+/// defines.
 static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
         r"(?:#|%:)\s*(?:if|elif|define\s+(?<macro>\w+)(?<parameters>\(.*?\))?)(?<body>.*)";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// `__has_include`, or a library's name for it such as `_CCCL_HAS_INCLUDE`, with its argument.
+/// Matches `__has_include`, or a library's alias such as `_CCCL_HAS_INCLUDE`, with its argument.
 static HEADER_TEST: LazyLock<Regex> = LazyLock::new(|| {
     let argument = r#"(?<open>\s*\(\s*(?:"(?<quoted>[^"]+)"|<(?<angled>[^>]+)>)?)?"#;
     Regex::new(&format!(r"(?-u:\b_\w*(?i:has_include)\w*){argument}"))
         .expect("the pattern is valid")
 });
 
-/// A macro that stands for a header's name, in a file or on the command line.
+/// Matches a macro that is defined as a header's name, in a file or on the command line.
 static NAMING_MACRO: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?m)^(?:[ \t]*#[ \t]*define[ \t]+\w+[ \t]+|(?:-D)?\w+=)["<]([^">\n]+)[">]"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// The host's preprocessor also looks in the folders that these list.
+/// The host preprocessor also searches the folders in these environment variables.
 const SEARCH_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
 #[derive(Default)]
 pub(crate) struct Includes {
-    /// The user's own.
+    /// The user's own headers.
     pub headers: Vec<Header>,
     /// Every path that was tried, found or not.
     pub stamps: Vec<(PathBuf, Stamp)>,
-    /// Whether some include leads beyond `headers`, or takes its name from a macro.
+    /// Whether some include is not in `headers`, or takes its name from a macro.
     pub is_partial: bool,
 }
 
 pub(crate) struct Header {
     pub path: PathBuf,
-    /// Each way in which an `#include` names it.
+    /// The names by which `#include` directives refer to the header.
     pub spellings: Vec<String>,
     pub text: String,
-    /// NVRTC rejects a byte order mark and a closing NUL, ends no line at a bare carriage return,
-    /// and takes only paths in UTF-8.
+    /// Whether NVRTC must get the header from memory. It rejects a byte order mark and a trailing
+    /// NUL, does not end a line at a bare carriage return, and takes only UTF-8 paths.
     pub is_odd: bool,
     pub is_utf_16: bool,
-    /// Whether it exists only in memory.
+    /// Whether the header exists only in memory.
     pub is_given: bool,
 }
 
@@ -80,15 +81,15 @@ impl Header {
 pub(crate) enum Directive {
     Quoted(String),
     Angled(String),
-    /// Goes on from where its own file was found, so any folder may serve it.
+    /// An `#include_next`, which resumes the search after its own folder and so may match in any.
     Next(String),
     Computed,
 }
 
-/// The directives of the headers seen so far, for a search through many sources.
+/// The directives of the headers read so far, shared by a search through many sources.
 pub(super) type Known = HashMap<PathBuf, Rc<[Directive]>>;
 
-/// Whether a folder holds a toolkit's or a package's headers, which nobody edits.
+/// Returns whether a folder holds a toolkit's or a package's headers, which nobody edits.
 pub(crate) fn is_installed(folder: &Path, source: &Path) -> bool {
     let mut ancestors = folder.ancestors();
     let package =
@@ -127,7 +128,7 @@ pub(crate) fn tested_names(text: &str) -> Option<Vec<String>> {
         let defined = line.name("macro").map(|name| name.as_str());
         let parameters = line.name("parameters").map(|list| list.as_str());
         let body = line["body"].trim();
-        // The uses of a library's name for the test are found where they are.
+        // The definition of an alias is skipped, because `HEADER_TEST` matches the alias's uses.
         let passes_on = parameters.is_some_and(|list| body == format!("__has_include{list}"));
         if passes_on && defined.is_some_and(|name| HEADER_TEST.is_match(name)) {
             continue;
@@ -151,7 +152,7 @@ fn macro_names(text: &str) -> Vec<String> {
     names.map(|captures| captures[1].to_owned()).collect()
 }
 
-/// Where a command looks for headers, each folder with whether it is an installed one.
+/// A command's include folders, each with whether it holds installed headers.
 struct SearchPath(Vec<(PathBuf, bool)>);
 
 impl SearchPath {
@@ -169,7 +170,7 @@ impl SearchPath {
         Self(folders.collect())
     }
 
-    /// The user's headers that `directive` may lead to. `try_path` hears of each place.
+    /// Returns the user's headers that `directive` may resolve to. Calls `try_path` with each path.
     fn resolve(
         &self,
         directive: &Directive,
@@ -199,13 +200,13 @@ impl SearchPath {
     }
 }
 
-/// The files that `-include` names are looked for in the command's own folder first.
+/// Returns the `-include` files as quoted includes, since the working directory is searched first.
 fn pre_includes(command: &CompileCommand) -> Rc<[Directive]> {
     let names = command.pre_includes.iter().cloned();
     names.map(Directive::Quoted).collect()
 }
 
-/// Whether `source` may include the header with this real path.
+/// Returns whether `source` may include the header with this real path.
 pub(super) fn reaches(
     source: &Path,
     text: &str,
@@ -238,7 +239,7 @@ pub(super) fn reaches(
     false
 }
 
-/// `held` is the text to take for some headers, in place of what is on disk.
+/// Finds the user's headers of `source`. The texts in `held` replace those files on disk.
 pub(crate) fn scan(
     source: &Path,
     text: &str,
@@ -326,7 +327,7 @@ impl Scanner<'_> {
         if let Some(&index) = self.identities.get(&identity) {
             return self.found.headers[index].add_spelling(spelling);
         }
-        // The compiler will say so if the header cannot be read.
+        // The compiler will report a header that cannot be read.
         let bytes = store::read_bytes(&path).unwrap_or_default();
         self.identities.insert(identity, self.found.headers.len());
         let text = text::decode(&bytes);

@@ -1,4 +1,4 @@
-//! What the user asks to have compiled and linked: link sets, and the commands of real builds.
+//! Link sets and the commands of real builds: what the user asks to compile and link.
 //!
 //! This layer only reads. It runs no program, and writes nothing into a build.
 

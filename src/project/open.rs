@@ -1,4 +1,4 @@
-//! A project: finding its build, and reading it whatever made it.
+//! Finds a project's build and reads it, whichever tool generated it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -17,7 +17,7 @@ const NINJA: &str = "build.ninja";
 const CMAKE_CACHE: &str = "CMakeCache.txt";
 const BUILD_FILES: [&str; 3] = [CMAKE_CACHE, DATABASE, NINJA];
 
-/// Where builds are kept, under a project's own folder.
+/// The usual places of build folders, relative to a project's root.
 const BUILD_FOLDERS: [&str; 8] = [
     "build",
     "build[-_]*",
@@ -31,10 +31,10 @@ const BUILD_FOLDERS: [&str; 8] = [
 
 #[derive(Debug)]
 pub(crate) struct Project {
-    /// As the user named it. Empty for a pasted command.
+    /// The path as the user gave it. It is empty for a pasted command.
     pub path: PathBuf,
     pub steps: Steps,
-    /// The one that was taken, of a build that has several.
+    /// The selected configuration of a multi-config build.
     pub configuration: Option<String>,
     pub configurations: Vec<String>,
 }
@@ -43,7 +43,7 @@ pub(crate) fn is_cmake_folder(path: &Path) -> bool {
     path.join(CMAKE_CACHE).is_file()
 }
 
-/// Whether `path` is a build folder or a build's file, as opposed to something to look into.
+/// Returns whether `path` is a build folder or a build file, rather than something to inspect.
 pub(crate) fn is_project(path: &Path) -> bool {
     if path.is_dir() {
         return BUILD_FILES.iter().any(|name| path.join(name).is_file());
@@ -52,7 +52,7 @@ pub(crate) fn is_project(path: &Path) -> bool {
     (extension == "json" || extension == "ninja") && path.is_file()
 }
 
-/// The builds in a project's own folder, the last configured first.
+/// Returns the builds in a project's root folder, the most recently configured first.
 pub(crate) fn builds_in(folder: &Path) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> = Vec::new();
     for pattern in BUILD_FOLDERS {
@@ -76,7 +76,7 @@ pub(super) fn glob_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     matches.into_iter().flatten().flatten().collect()
 }
 
-/// The builds in each folder above `file`, the nearest first, spelled from the current folder.
+/// Returns the builds in the folders above `file`, the nearest first, as [`shortest`] spells them.
 pub(crate) fn builds_above(file: &Path) -> impl Iterator<Item = PathBuf> {
     let folders: Vec<_> = tidy(file).ancestors().skip(1).map(Path::to_owned).collect();
     let builds = folders.into_iter().flat_map(|folder| {
@@ -86,7 +86,7 @@ pub(crate) fn builds_above(file: &Path) -> impl Iterator<Item = PathBuf> {
     builds.map(|path| shortest(&path))
 }
 
-/// Relative to the current folder, where that is shorter.
+/// Makes a path relative to the current folder, if that is shorter.
 pub(crate) fn shortest(path: &Path) -> PathBuf {
     let current = std::env::current_dir().ok();
     match current.and_then(|current| pathdiff::diff_paths(path, current)) {
@@ -101,7 +101,7 @@ pub(super) fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 impl Project {
-    /// `path` is a build folder, its `compile_commands.json` or `build.ninja`, or the folder above.
+    /// Opens a build folder, its `compile_commands.json` or `build.ninja`, or the project's root.
     pub fn open(path: &Path, configuration: Option<&str>) -> Result<Self, ProjectError> {
         let mut steps = Steps::default();
         if !path.is_dir() {
@@ -121,7 +121,8 @@ impl Project {
         Ok(project)
     }
 
-    /// `words` are a command whose paths are relative to the current folder, or that as one word.
+    /// Reads a pasted command, split or as one string. Its paths are relative to the current
+    /// folder.
     pub fn pasted(words: &[String]) -> Result<Self, ProjectError> {
         let step = Step {
             directory: PathBuf::new(),
@@ -156,7 +157,7 @@ impl Project {
         self.path.as_os_str().is_empty()
     }
 
-    /// What to call it in a message.
+    /// Returns the name of the project for messages.
     pub fn name(&self) -> PathBuf {
         match self.is_pasted() {
             true => "the command after --".into(),
@@ -164,7 +165,7 @@ impl Project {
         }
     }
 
-    /// The folder that trust is given to.
+    /// Returns the folder under which the user's trust is stored.
     pub fn folder(&self) -> PathBuf {
         let real = self.path.real_path().unwrap_or_else(|_| tidy(&self.path));
         match real.is_dir() {
@@ -173,7 +174,7 @@ impl Project {
         }
     }
 
-    /// Without a wish: the one that was built last, else Release, else the first.
+    /// Selects `wanted`, or else the configuration built last, or else Release, or else the first.
     fn choose_configuration(&mut self, wanted: Option<&str>) -> Result<(), ProjectError> {
         let units = &self.steps.units;
         let names = units.iter().flat_map(|unit| &unit.step.configuration);
@@ -225,7 +226,7 @@ fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
         return ninja::read(path, None, steps);
     }
     database::read(path, steps)?;
-    // A database has no device links, but the build that wrote it has.
+    // A compilation database lists no device links, so they come from the build that wrote it.
     let mut native = Steps::default();
     if is_cmake_folder(&folder) && read_generated(&folder, &mut native).is_ok_and(|found| found) {
         steps.links = native.links;
@@ -235,7 +236,8 @@ fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
     Ok(())
 }
 
-/// The generator's own files come first: a database outlives the setting that wrote it.
+/// Reads a build folder. The generator's own files are preferred, because a stale compilation
+/// database remains after the setting that wrote it is turned off.
 fn read_folder(folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
     let database = folder.join(DATABASE);
     let ninja = folder.join(NINJA);
@@ -250,7 +252,7 @@ fn read_folder(folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
     }
 }
 
-/// Returns whether CMake has generated files that we can read.
+/// Reads the files of CMake's generator. Returns whether there were any in a supported format.
 fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError> {
     let path = folder.join(CMAKE_CACHE);
     steps.read.push((path.clone(), Stamp::of(&path)));

@@ -1,4 +1,4 @@
-//! The files that a build's command can run, and fingerprints that tell when they change.
+//! The files that a build's command can run, and fingerprints that detect changes to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
@@ -11,15 +11,15 @@ use super::{CompileCommand, Compiler};
 use crate::platform::{self, CODE_SEARCH_VARIABLES, RealPath};
 use crate::store;
 
-/// Of a larger file, only this many bytes are hashed.
+/// At most this many bytes of a file are hashed.
 const HASHED_BYTES: u64 = 1 << 20;
 /// Files with these extensions are run or loaded without being executable.
 const CODE_EXTENSIONS: [&str; 9] = ["sh", "bash", "py", "pyc", "pl", "bat", "so", "dll", "specs"];
-/// A command names such files to compile or write them, and they change all the time.
+/// A command only compiles or writes files with these extensions, and they change all the time.
 const DATA_EXTENSIONS: [&str; 8] = ["cu", "cuh", "h", "hpp", "o", "obj", "d", "log"];
 /// These options of the host compiler name a folder from which it runs programs.
 const FOLDER_OPTIONS: [&str; 3] = ["-B", "--prefix", "--gcc-toolchain"];
-/// What nvcc and fatscope run from an nvcc's toolkit, as patterns below the toolkit's root.
+/// The files that nvcc and fatscope run from a toolkit, as patterns relative to its root.
 #[rustfmt::skip]
 const TOOLKIT_PARTS: [&str; 11] = [
     "bin/nvcc.profile", "bin/ptxas*", "bin/fatbinary*", "bin/cudafe++*", "bin/nvdisasm*", "bin/gcc",
@@ -39,7 +39,7 @@ pub(super) enum CodeLocation {
 }
 
 impl CompileCommand {
-    /// The compiler, its launcher and its host compiler, as they are named.
+    /// Returns the launcher, the compiler and the host compiler, as the command names them.
     pub fn programs(&self) -> impl Iterator<Item = &String> {
         let named = match &self.compiler {
             Compiler::Named { launcher, program } => [launcher.first(), Some(program)],
@@ -55,7 +55,7 @@ impl CompileCommand {
         }
     }
 
-    /// The build's own nvcc.
+    /// Returns the path of the build's own nvcc.
     pub fn named_compiler(&self) -> Option<PathBuf> {
         match &self.compiler {
             Compiler::Named { program, .. } => self.locate(program),
@@ -63,7 +63,7 @@ impl CompileCommand {
         }
     }
 
-    /// The file that a program's name leads to, for this command.
+    /// Resolves a program's name with this command's working directory and `PATH`.
     pub fn locate(&self, name: &str) -> Option<PathBuf> {
         let directory = tidy(&self.directory);
         // `-ccbin` may name the folder that holds the host compiler.
@@ -81,7 +81,8 @@ impl CompileCommand {
         }
     }
 
-    /// Any word that is not known to be harmless may name code, so each is tried as a path.
+    /// Returns where the command can take code from. Any argument that is not known to be harmless
+    /// may name code, so each is tried as a path.
     pub(super) fn code_locations(&self) -> BTreeSet<CodeLocation> {
         let directory = tidy(&self.directory);
         let file = |path| CodeLocation::File {
@@ -141,8 +142,8 @@ impl CompileCommand {
     }
 }
 
-/// Fingerprints what the commands name, by the size and the start of each file. Trust files have
-/// always held this form.
+/// Fingerprints the files that the commands name, by the size and the start of each. Existing trust
+/// files hold this form, so it must not change.
 pub(super) fn fingerprint_named(locations: &BTreeSet<CodeLocation>) -> BTreeMap<String, String> {
     let mut fingerprints = BTreeMap::new();
     for location in locations {
@@ -199,7 +200,7 @@ pub(super) fn fingerprint_reachable(locations: BTreeSet<CodeLocation>) -> BTreeM
     fingerprints
 }
 
-/// The code that `file` runs in turn: the toolkit of an nvcc, and what a script names by its path.
+/// Returns the code that `file` runs in turn: an nvcc's toolkit, or the paths that a script names.
 fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
     let own_folder = file.parent().unwrap_or(file);
     let mut found = Vec::new();
@@ -233,7 +234,7 @@ fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
     found
 }
 
-/// The parts of `text` that could each be a path.
+/// Splits `text` into the parts that could each be a path.
 fn parts(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && !"/\\._-+~".contains(letter))
         .filter(|part| !part.is_empty())
@@ -256,7 +257,7 @@ fn hash(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..32].to_owned()
 }
 
-/// No checkout or archiver can set a file's change time back.
+/// Fingerprints a file by its size and change time, which no checkout or archiver can set back.
 fn size_and_change_time(path: &Path) -> String {
     let state = platform::state_of(path).ok();
     format!("{:?}", state.map(|state| (state.size, state.changed)))

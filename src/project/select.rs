@@ -1,4 +1,4 @@
-//! From a unit or a device link of a project to the link set that shows its code.
+//! Turns a translation unit or a device link of a project into the link set that builds its code.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -16,18 +16,18 @@ use crate::inspect;
 use crate::model::{Code, Diagnostic, FileKind, text};
 use crate::store::Stamp;
 
-/// The work for one choice. Its commands may run only once the user trusts them.
+/// The link set for one choice. Its commands may run only once the user trusts them.
 #[derive(Default)]
 pub(crate) struct Selection {
     pub set: LinkSet,
-    /// Options files, which belong to the build as much as its own files do.
+    /// The options files that were read, which count as files of the build.
     pub read: Vec<(PathBuf, Stamp)>,
-    /// These say where the set may differ from the sources.
+    /// Notes on where the set may differ from the sources.
     pub notes: Vec<Diagnostic>,
 }
 
 impl Unit {
-    /// Where a build names no targets, this is all that tells its programs apart.
+    /// Returns the object's folder, the only way to tell programs apart in a build without targets.
     fn object_folder(&self) -> Option<&Path> {
         self.object.as_deref()?.parent()
     }
@@ -58,14 +58,14 @@ impl Unit {
 }
 
 impl Project {
-    /// The source by itself, as its command compiles it.
+    /// Selects the source alone, as its command compiles it.
     pub fn select_object(&self, index: usize) -> Result<Selection, ProjectError> {
         let mut selection = Selection::default();
         selection.add_source(&self.steps.units[index], false)?;
         Ok(selection)
     }
 
-    /// The code that ships of this unit: its own, or that of the device link which it goes into.
+    /// Selects the code that the build makes of this unit: its own, or that of its device link.
     pub fn select(&self, index: usize) -> Result<Selection, ProjectError> {
         let mut selection = self.select_object(index)?;
         let unit = &self.steps.units[index];
@@ -76,7 +76,7 @@ impl Project {
         if let Some(link) = self.link_with(unit) {
             return self.select_link(link);
         }
-        // LTO-IR becomes machine code only in a link, so the rest of its target has to stand in.
+        // LTO-IR becomes machine code only in a link, so the target's other sources are added.
         if mode == Some(Mode::Lto) {
             for other in &self.steps.units {
                 let is_peer = other.step.target == unit.step.target
@@ -94,7 +94,7 @@ impl Project {
         Ok(selection)
     }
 
-    /// Its own target's device link, or else the first that takes it.
+    /// Finds a device link that takes the unit, preferring that of the unit's own target.
     fn link_with(&self, unit: &Unit) -> Option<&Step> {
         let holds = |file: &PathBuf| {
             let file = tidy(file);
@@ -110,7 +110,7 @@ impl Project {
         })
     }
 
-    /// The device link of this target, or the only one.
+    /// Returns the device link of this target, or the project's only one.
     pub fn link_of(&self, target: Option<&str>) -> Result<&Step, ProjectError> {
         let links = &self.steps.links;
         let mut wanted: Vec<&Step> = links.iter().collect();
@@ -137,7 +137,8 @@ impl Project {
         }
     }
 
-    /// For each of a link's files, the units that it is made of, and whether it is an archive.
+    /// Returns a lookup from a link's input to the units that make it, and whether it is an
+    /// archive.
     pub(super) fn makers<'a>(&'a self) -> impl Fn(&Path) -> Option<(Vec<&'a Unit>, bool)> {
         let mut by_file = HashMap::new();
         for unit in &self.steps.units {
@@ -157,7 +158,7 @@ impl Project {
         }
     }
 
-    /// A device link of what the build has made.
+    /// Selects a device link with the objects that the build has made.
     pub fn select_built(&self, step: &Step) -> Result<Selection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
         let message = "this is the link of the built objects: no source is compiled";
@@ -182,7 +183,7 @@ impl Project {
         Ok(Selection { set, read, notes })
     }
 
-    /// A device link, with sources in place of the objects that the build makes of them.
+    /// Selects a device link, with sources in place of the objects that the build makes of them.
     pub fn select_link(&self, step: &Step) -> Result<Selection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
         let mut selection = Selection {
@@ -224,7 +225,8 @@ impl Selection {
     }
 }
 
-/// `None` for a file with only host or final code. One that is not built yet is expected.
+/// Makes a link input of a build product, which need not exist yet. Returns `None` for a file with
+/// only host code or non-relocatable code.
 pub(super) fn built_input(path: &Path) -> Option<SetInput> {
     let only_needed = match inspect::open_with(path, inspect::Search::Nowhere) {
         Ok(file) if file.kind == FileKind::Source || !file.is_linkable() => return None,

@@ -1,4 +1,4 @@
-//! What the user asks to have linked.
+//! The link set: the inputs and options of one link.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,18 +13,18 @@ use crate::model::{Arch, Backend, Options, Version, text};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {
     pub inputs: Vec<SetInput>,
-    /// `None` lets the inputs decide.
+    /// The target architecture. `None` lets the inputs decide.
     pub arch: Option<Arch>,
-    /// `None` means on if there is LTO-IR or a source.
+    /// Whether to use LTO. `None` turns it on if there is LTO-IR or a source.
     pub lto: Option<bool>,
     pub backend: Backend,
     pub options: Options,
-    /// The build's link that this replays. It decides what the fields above leave open.
+    /// The build's device link that this set replays. It supplies defaults for the fields above.
     pub device_link: Option<Arc<DeviceLink>>,
     pub recorded: Option<Arc<Recorded>>,
 }
 
-/// What the command line says, which wins over a set file and over a build.
+/// The settings from the command line, which override a set file and a build.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Overrides {
     pub arch: Option<Arch>,
@@ -49,21 +49,21 @@ impl Overrides {
 pub(crate) struct SetInput {
     pub path: PathBuf,
     pub enabled: bool,
-    /// Of an archive, link only the members that have kernels or that others need.
+    /// Whether to link only the archive members that have kernels or that other modules need.
     pub only_needed: bool,
     /// Compiler options for this source, on top of those of the set.
     pub options: Options,
-    /// How a build compiles this source. All other options go on top of it.
+    /// The command with which a build compiles this source. All other options go on top of it.
     pub command: Option<Arc<CompileCommand>>,
-    /// With this, `path` is only a name.
+    /// The content, if the input is in memory. Then `path` is only a name.
     pub held: Option<Held>,
 }
 
-/// An input that is in memory. Two are equal if they are the same one.
+/// An input that is in memory. Equality is by identity, not by content.
 #[derive(Clone)]
 pub(crate) struct Held {
     pub file: Arc<CodeFile>,
-    /// Of a source: headers to take from here, whatever is on disk by now.
+    /// For a source, the header texts to use in place of the files on disk.
     pub headers: Arc<[(PathBuf, String)]>,
     pub given_headers: GivenHeaders,
 }
@@ -112,29 +112,30 @@ impl LinkSet {
         self.inputs.iter().filter(|input| input.enabled)
     }
 
-    /// The commands that the enabled sources have from a build.
+    /// Returns the build commands of the enabled sources.
     pub fn commands(&self) -> impl Iterator<Item = &CompileCommand> {
         self.enabled_inputs()
             .filter_map(|input| input.command.as_deref())
             .filter(|command| command.is_from_build())
     }
 
-    /// The build's own nvcc, if a source has one.
+    /// Returns the build's own nvcc, if a source has one.
     pub fn build_compiler(&self) -> Option<PathBuf> {
         self.commands().find_map(CompileCommand::named_compiler)
     }
 
-    /// The release of the tool that a recorded program used.
+    /// Returns the release of the tool that a recorded program used.
     pub fn recorded_release(&self) -> Option<Version> {
         self.recorded.as_ref()?.version
     }
 
-    /// The one place where the layers meet: the build, the set, and the input's own options.
+    /// Returns an input's command: the build's, then the set's options, then the input's own.
     pub fn command_for(&self, input: &SetInput) -> CompileCommand {
         let lone = CompileCommand::lone(&input.path);
         let base = input.command.as_deref().unwrap_or(&lone);
         let mut options = self.options.clone();
-        // The program gave these to its linker alone. Lines that are asked for on top reach the source.
+        // The recorded program gave these options only to its linker. A `-lineinfo` that was added
+        // later also applies to the source.
         if let Some(recorded) = &self.recorded
             && base.recorded().is_some()
             && self.unlinked_source().is_none()
@@ -162,7 +163,7 @@ impl LinkSet {
             || !self.options.settings().all(|set| is_for_compiler(set.name))
     }
 
-    /// The only input, if the build's compiler finishes it with no link.
+    /// Returns the only input, if the build's compiler generates its code without a link.
     pub fn unlinked_source(&self) -> Option<&SetInput> {
         let only = self.only_input()?;
         let asks_for_link = self.lto.is_some() || self.device_link.is_some();
@@ -175,7 +176,7 @@ impl LinkSet {
         }
     }
 
-    /// With the options of the build's own link beneath the set's.
+    /// Returns the set's options on top of those of the build's device link.
     pub fn linker_options(&self) -> Options {
         match &self.device_link {
             Some(link) => link.options.overlaid(&self.options),
@@ -183,7 +184,7 @@ impl LinkSet {
         }
     }
 
-    /// The `fatscope link` command that does the same, if one can.
+    /// Returns the equivalent `fatscope link` command, if there is one.
     pub fn command_line(&self) -> Option<Vec<String>> {
         let mut words = vec!["fatscope".to_owned(), "link".to_owned()];
         if let Some(arch) = self.arch {
@@ -210,7 +211,7 @@ impl LinkSet {
         Some(words)
     }
 
-    /// Whether the two differ at most in inputs that are switched off.
+    /// Returns whether the two sets differ at most in disabled inputs.
     pub fn links_like(&self, other: &Self) -> bool {
         self.enabled_inputs().eq(other.enabled_inputs())
             && (self.arch, self.lto, self.backend) == (other.arch, other.lto, other.backend)

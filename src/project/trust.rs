@@ -17,15 +17,15 @@ use crate::store::{self, SaveError};
 
 const VERSION: u32 = 1;
 
-/// The build folders whose commands need trust in this process, each with the answer given here.
-/// `--trust` and a pasted command add none.
+/// The build folders whose commands need trust in this process, each with the answer given in it.
+/// `--trust` and a pasted command add no folder.
 static ANSWERS: Mutex<BTreeMap<String, Review>> = Mutex::new(BTreeMap::new());
 static HAS_REFUSED: AtomicBool = AtomicBool::new(false);
 
-/// The programs and the unusual words of some commands.
+/// The programs and the unusual flags of some commands, which the user is asked to trust.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Review {
-    /// By path, with a fingerprint: another file in the same place is another program.
+    /// The fingerprint of each program by path, since a replaced file needs new trust.
     programs: BTreeMap<String, String>,
     flags: BTreeSet<String>,
     /// The fingerprints of all code that the programs lead to. Older trust files lack them.
@@ -35,7 +35,7 @@ pub(crate) struct Review {
     changed: Vec<String>,
 }
 
-/// The user's settings file.
+/// The content of `trust.json` in the user's settings folder.
 #[derive(Default, Serialize, Deserialize)]
 struct Trusted {
     version: u32,
@@ -43,8 +43,8 @@ struct Trusted {
 }
 
 impl CompileCommand {
-    /// Call this before each run, since a program can change after the user has agreed to it. Fails
-    /// with the programs and flags that no answer covers.
+    /// Fails with the programs and flags that the user has not trusted. Call this before each run,
+    /// since a program can change after the user has agreed to it.
     pub fn check_trust(&self) -> Result<(), Vec<String>> {
         let answers = all_answers();
         if answers.is_empty() {
@@ -63,7 +63,7 @@ impl CompileCommand {
     fn unusual_words(&self) -> Vec<String> {
         let mut words = self.unusual.clone();
         for (name, value) in &self.environment {
-            // The flags in these two have been read, and the variables emptied.
+            // The flags in these two variables have been parsed, and the variables emptied.
             let is_read = matches!(name.as_str(), "NVCC_PREPEND_FLAGS" | "NVCC_APPEND_FLAGS");
             if !is_read || !value.is_empty() {
                 words.push(format!("{name}={value}"));
@@ -91,7 +91,8 @@ fn answers_given_here() -> MutexGuard<'static, BTreeMap<String, Review>> {
     ANSWERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The trust file is read each time, as the user may have answered in another terminal.
+/// Returns all answers. It rereads the trust file, as the user may have answered in another
+/// terminal.
 fn all_answers() -> Vec<Review> {
     let given_here = answers_given_here().clone();
     let stored = given_here.keys().filter_map(|at| Trusted::answer_for(at));
@@ -121,7 +122,7 @@ impl Review {
         self.flags.iter()
     }
 
-    /// The flags and paths of `needed` that this answer does not cover.
+    /// Returns the flags and paths of `needed` that this answer does not cover.
     fn lacks(&self, needed: &Self) -> Vec<String> {
         let mut lacking: BTreeSet<&String> = needed.flags.difference(&self.flags).collect();
         let mut lists = vec![(&self.programs, &needed.programs)];
@@ -133,7 +134,7 @@ impl Review {
         lacking.into_iter().cloned().collect()
     }
 
-    /// For where nobody can be asked.
+    /// Returns the error for an untrusted project, for use when the user cannot be asked.
     pub fn refusal(&self, project: &Project) -> Diagnostic {
         let path = project.path.display();
         let message = format!("{path} is not trusted yet, so its commands were not run");
@@ -175,13 +176,13 @@ impl Trusted {
 }
 
 impl Project {
-    /// What the user has to be asked about before `commands` may run, if anything. It covers the
+    /// Returns what the user must approve before `commands` may run, if anything. It covers the
     /// whole project, so that they are asked only once.
     pub fn question<'a>(
         &self,
         commands: impl Iterator<Item = &'a CompileCommand>,
     ) -> Option<Review> {
-        // Whoever types a command means it.
+        // A command that the user typed needs no approval.
         if self.is_pasted() {
             return None;
         }
@@ -213,8 +214,8 @@ impl Project {
         Some(review)
     }
 
-    /// The answer holds in this process even if storing it fails. A trust file that cannot be read
-    /// is left as it is.
+    /// Stores the user's approval. It holds in this process even if storing it fails. A trust file
+    /// that cannot be parsed is left as it is.
     pub fn remember_trust(&self, review: &Review) -> Result<(), SaveError> {
         let folder = self.folder().display().to_string();
         answers_given_here().insert(folder.clone(), review.clone());

@@ -1,4 +1,4 @@
-//! Splitting C++ text into tokens, words and bracketed groups.
+//! Splits C++ text into tokens, words and bracketed groups.
 
 use std::ops::Range;
 

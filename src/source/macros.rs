@@ -1,4 +1,4 @@
-//! What is known of the macros at a point of a source, and so of the condition of an `#if`.
+//! Tracks the macros at a point of a source, to evaluate `#if` conditions where possible.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use crate::model::Arch;
 static CONDITION_TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\w+|[=!<>]=|&&|\|\||\S").expect("the pattern is valid"));
 
-/// The compiler, the standard library and the toolkit define macros that start like this.
+/// The prefixes of macros that the compiler, the standard library and the toolkit define.
 #[rustfmt::skip]
 const SYSTEM_PREFIXES: [&str; 11] =
     ["_", "CUDA", "cuda", "CU_", "CUB_", "CCCL_", "THRUST_", "NV_", "M_", "linux", "unix"];
@@ -27,17 +27,17 @@ pub(super) enum Certainty {
     Yes,
 }
 
-/// The default table knows nothing.
+/// The known macros. In the default table, every macro is unknown.
 #[derive(Default)]
 pub(crate) struct MacroTable {
-    /// Says whether each macro is defined, and gives its value if that is a number.
+    /// Whether each macro is defined, and its value if that is a number.
     macros: HashMap<String, (Certainty, Option<i64>)>,
     /// Whether a macro that is not in the table is undefined, unless it may be the system's.
     pub is_complete: bool,
 }
 
 impl MacroTable {
-    /// The table of a device compile with these `NAME[=VALUE]` definitions.
+    /// Returns the table for a device compilation with these `NAME[=VALUE]` definitions.
     pub fn for_device(arch: Arch, definitions: &[String]) -> Self {
         let mut table = Self::default();
         table.define("__CUDA_ARCH__", &format!("{}0", arch.sm), Certainty::Yes);

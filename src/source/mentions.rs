@@ -1,5 +1,5 @@
-//! Finding a name in source text. An unused inline or static function leaves no symbol, and no
-//! symbol has a line, so the text is all there is to go by.
+//! Finds a name in source text. Symbols cannot do that: an unused inline or static function leaves
+//! none, and no symbol has a line number.
 
 use std::path::Path;
 
@@ -26,17 +26,17 @@ pub(crate) struct Mention {
     pub location: Location,
     /// The specifiers and the type in front of the name.
     pub head: String,
-    /// `None` for a variable.
+    /// The parameter list of a function, or `None` for a variable.
     pub parameters: Option<String>,
     pub in_unnamed_namespace: bool,
     pub in_class: bool,
-    /// The innermost class or namespace that it belongs to.
+    /// The innermost class or namespace that the name belongs to.
     pub scope: Option<String>,
 }
 
 impl Mention {
-    /// Whether this can be the function or variable with this readable name, rather than an overload
-    /// or a namesake in another scope. A type that is not built in could be anything.
+    /// Returns whether this can be the symbol with this demangled name, rather than an overload or
+    /// the same name in another scope. A type that is not built in matches any type.
     pub fn may_be(&self, readable: &str) -> bool {
         let family = name::family(readable);
         let scope = family.rsplit("::").nth(1);
@@ -119,7 +119,7 @@ impl ScannedSource {
         before[start..].trim()
     }
 
-    /// People shorten `__device__ __forceinline__` with a macro.
+    /// Expands the file's object-like macros, which often abbreviate `__device__ __forceinline__`.
     fn with_macros_expanded(&self, head: &str) -> String {
         let mut expanded = String::new();
         let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
@@ -134,7 +134,7 @@ impl ScannedSource {
     }
 }
 
-/// The line that defines this function, going by its name.
+/// Finds the line that defines this function, by its name.
 pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Location> {
     let readable = name::demangle(symbol);
     let identifier = name::identifier(symbol);
@@ -146,7 +146,7 @@ pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Loc
         .map(|mention| mention.location)
 }
 
-/// For each symbol, whether this source seems to define it for others to use.
+/// Returns, for each symbol, whether this source seems to define it with external linkage.
 pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
     let scanned = std::cell::LazyCell::new(|| ScannedSource::new(text));
     let has_c_linkage = text.contains("\"C\"");

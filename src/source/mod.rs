@@ -1,5 +1,5 @@
-//! The one scanner of C++ source text. It is not a parser: what it finds may word and place a
-//! diagnostic, or make something that is checked afterwards, but never decides a verdict.
+//! The only scanner of C++ source text. It is not a parser: its results may word and locate a
+//! diagnostic, or make something that is checked afterwards, but they never decide a verdict.
 
 mod lexer;
 mod macros;

@@ -1,14 +1,14 @@
-//! The declarations of a source at namespace scope, by its brackets and semicolons.
+//! Finds a source's declarations at namespace scope, using only brackets and semicolons.
 
 use std::ops::Range;
 
 use super::ScannedSource;
 use super::lexer::{group, is_macro_name, split_list, words};
 
-/// No program nests its namespaces deeper, and a file that does must not make each item slow.
+/// No real program nests namespaces deeper. The limit keeps a file that does from being slow.
 const DEEPEST_SCOPE: usize = 32;
 
-/// Words with parentheses that stand in front of a function's name.
+/// The attributes with parentheses that can precede a function's name.
 #[rustfmt::skip]
 const ATTRIBUTES: [&str; 8] = [
     "__launch_bounds__", "__attribute__", "__align__", "__declspec", "__maxnreg__", "__cluster_dims__",
@@ -19,14 +19,14 @@ const TYPE_KEYWORDS: [&str; 4] = ["struct", "class", "union", "enum"];
 
 pub(crate) struct SourceItem {
     pub extent: Range<usize>,
-    /// What others call it by. An enumeration has many names, and an operator none.
+    /// The names that the item declares. An enumeration has many, and an operator has none.
     pub names: Vec<String>,
     pub is_function: bool,
     pub has_body: bool,
-    /// What stands in front of its name, after its template's parameters.
+    /// The declaration from after the template parameters through the name.
     pub specifiers: String,
     pub template_parameters: Option<String>,
-    /// The named namespaces around it, as `a::b::`.
+    /// The named namespaces around the item, as in `a::b::`.
     pub scope: String,
 }
 
@@ -42,7 +42,7 @@ impl ScannedSource {
         let mut namespaces = Vec::new();
         let mut start = 0;
         let mut depth = 0_usize;
-        // The text before an item's first brace tells whether a closing brace ends the item.
+        // The text before an item's first brace determines whether a closing brace ends the item.
         let mut is_function = None;
         for (at, mark) in self.code.match_indices(['{', '}', '(', ')', ';']) {
             let head = &self.code[start..at];
@@ -121,7 +121,7 @@ impl SourceItem {
         words(&self.specifiers).any(|word| word == keyword)
     }
 
-    /// A first guess at an instance, such as `gemm<float, 32>`, for the user to correct.
+    /// Guesses a template instance, such as `gemm<float, 32>`, for the user to correct.
     pub fn sample_instance(&self) -> Option<String> {
         let name = format!("{}{}", self.scope, self.names.first()?);
         let Some(parameters) = &self.template_parameters else {
@@ -143,8 +143,8 @@ impl SourceItem {
     }
 }
 
-/// A declaration as far as its name, without attributes and template arguments, and whether a
-/// function's parameters come next.
+/// Returns a declaration through its name, without attributes and template arguments, and whether a
+/// parameter list follows.
 fn up_to_name(head: &str) -> (String, bool) {
     let mut bare = String::new();
     let mut rest = head;

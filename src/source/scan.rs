@@ -1,4 +1,4 @@
-//! The code that the compiler sees of a source, as far as its text tells.
+//! Approximates the preprocessor, to find the code of a source that the compiler sees.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,10 +7,10 @@ use std::path::Path;
 use super::lexer::{CppToken, blank, tokens, words};
 use super::macros::{Certainty, MacroTable};
 
-/// This is GCC's limit.
+/// GCC has the same limit.
 const DEEPEST_INCLUDE: usize = 200;
 
-/// The names of the toolkit's headers, and of the common ones of C, start like this.
+/// The prefixes of the toolkit's headers and of the common C headers.
 #[rustfmt::skip]
 const SYSTEM_HEADERS: [&str; 8] =
     ["cuda", "cub/", "thrust/", "cooperative_groups", "device_", "mma.h", "math", "std"];
@@ -104,7 +104,7 @@ struct Conditional {
 }
 
 impl Preprocessor<'_> {
-    /// Each file is scanned only where it is first included.
+    /// Scans a file, unless an earlier include has already done so.
     fn scan(&mut self, file: usize, mut is_seen: Certainty, depth: usize) {
         if self.scanned[file].is_some() {
             return;
@@ -178,7 +178,7 @@ impl Preprocessor<'_> {
 impl Conditional {
     /// Enters the next branch, and returns whether the compiler sees it.
     fn enter(&mut self, condition: Option<bool>, open_braces: isize) -> Certainty {
-        // Of branches that each open or close a brace, only the first may count.
+        // If several branches each open or close a brace, only the first one is kept.
         if open_braces != self.open_braces {
             self.reaches_next = Certainty::No;
         }

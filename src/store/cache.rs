@@ -1,6 +1,7 @@
-//! Results of NVIDIA's tools and indices of files, kept on disk under a hash of everything that went into them.
+//! The disk cache for results of NVIDIA's tools and for file indices, keyed by a hash of all
+//! inputs.
 //!
-//! Nothing here can fail a command: an entry that cannot be read or written is simply not there.
+//! The cache never fails a command: an entry that cannot be read or written counts as missing.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -15,21 +16,21 @@ use super::Stamp;
 use super::read::read_at_most;
 use crate::platform;
 
-/// The format's version. Another release's entries are in another folder, and never read.
+/// The version of the format. Entries of other versions are in other folders, and never read.
 const FORMAT: &str = "v3";
 
 /// Entries are spread over 16 folders, so that pruning after a write lists only a few.
 const FOLDER_LIMIT: u64 = CACHE_LIMIT / 16;
 pub(crate) const CACHE_LIMIT: u64 = 1 << 30;
 
-/// The names of the variables that NVIDIA's compilers and linkers read start with these.
+/// The prefixes of the environment variables that NVIDIA's compilers and linkers read.
 const TOOL_VARIABLES: [&str; 7] = [
     "NV_", "NVRTC_", "NVVM_", "LIBNVVM_", "LLVM_", "EDG_", "PTXAS_",
 ];
 
 static IS_ENABLED: AtomicBool = AtomicBool::new(false);
 
-/// Until this is called, nothing is kept and nothing is found.
+/// Turns the cache on. Until then, nothing is stored or found.
 pub(crate) fn enable_cache() {
     IS_ENABLED.store(true, Ordering::Relaxed);
 }
@@ -44,8 +45,8 @@ impl Key {
             .with(env!("CARGO_PKG_VERSION"))
     }
 
-    /// A tool is known by its file, so that an upgrade in place is a new tool, and by the
-    /// environment variables that it may obey.
+    /// Adds a tool's file stamp, so that an upgrade in place changes the key, and the environment
+    /// variables that the tool may read.
     pub fn with_tool(self, tool: &Path) -> Self {
         let mut variables: Vec<_> = std::env::vars_os().collect();
         variables.retain(|(name, _)| {
@@ -72,7 +73,7 @@ impl Key {
         Some(folder.join(FORMAT).join(&name[..1]).join(name.as_str()))
     }
 
-    /// An entry is a checksum, a line of JSON, and raw bytes.
+    /// Reads the entry, which is stored as a checksum, a line of JSON, and raw bytes.
     pub fn load<T: DeserializeOwned>(&self) -> Option<(T, Vec<u8>)> {
         let path = self.path()?;
         let mut stored = read_at_most(&path, FOLDER_LIMIT).ok()?;

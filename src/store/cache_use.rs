@@ -1,4 +1,4 @@
-//! How much the cache holds, and emptying it.
+//! Measures and clears the cache.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use super::cache::CACHE_LIMIT;
 use super::save::SaveError;
 use crate::platform;
 
-/// The files of every release's entries. The recording library beside them may be in use.
+/// Lists the entries of all format versions. It skips the recording library, which may be in use.
 fn entries() -> impl Iterator<Item = (PathBuf, u64)> {
     let walks = platform::cache_folder().into_iter().flat_map(|folder| {
         WalkDir::new(folder).into_iter().filter_entry(|entry| {
@@ -43,7 +43,7 @@ impl CacheUse {
     }
 }
 
-/// Removes all that it can. Fails with the first entry that stays.
+/// Removes as many entries as it can. Fails with the first one that could not be removed.
 pub(crate) fn clear_cache() -> Result<(), SaveError> {
     let failures = entries().filter_map(|(path, _)| {
         let source = fs::remove_file(&path)

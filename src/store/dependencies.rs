@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::read_bytes;
 use crate::platform;
 
-/// The hash covers contents instead of times, so a new checkout of the same text changes nothing.
+/// A set of paths and a hash of their contents. It ignores times, so a new checkout still matches.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Dependencies {
     /// The files whose content matters.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::platform;
 
-/// Paths are kept instead of identities, because an editor's save gives a file a new identity.
+/// The paths of the inputs. File identities would not do, because saving in an editor changes them.
 static INPUTS: OnceLock<Mutex<BTreeSet<PathBuf>>> = OnceLock::new();
 
 /// Starts to record reads. Only the program calls this: in a process that uses the library, an
@@ -16,8 +16,8 @@ pub(crate) fn protect_inputs() {
     INPUTS.get_or_init(Mutex::default);
 }
 
-/// Reading or stamping a file through `store` registers it. Call this for a file that only a child
-/// process reads.
+/// Registers a file that only a child process reads. Reading or stamping through `store` does this
+/// automatically.
 pub(crate) fn register_input(path: &Path) {
     if let Some(mut inputs) = inputs()
         && !inputs.contains(path)
@@ -26,9 +26,9 @@ pub(crate) fn register_input(path: &Path) {
     }
 }
 
-/// Whether `path` is, under any name, a registered file or the file on standard input.
+/// Returns whether `path` is, under any name, a registered file or the file on standard input.
 pub(super) fn is_input(path: &Path) -> bool {
-    // A terminal can be both input and output, and takes no harm.
+    // A terminal can safely be both input and output.
     if !path.is_file() {
         return false;
     }

@@ -1,4 +1,4 @@
-//! Files as we read, write and remember them: stamps, whole reads, atomic writes and the cache.
+//! File access: stamps, whole-file reads, atomic writes and the cache.
 
 mod cache;
 #[cfg(feature = "cli")]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::save::{SaveError, create_parent_folder};
 
-/// The folder was new or empty, so nothing that is written or removed in it is the user's.
+/// An output folder that was new or empty, so no write or removal in it can affect a user's file.
 pub(crate) struct OutputFolder {
     pub path: PathBuf,
     existed: bool,

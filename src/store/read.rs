@@ -1,4 +1,4 @@
-//! Reading a whole file whose path may come from another file.
+//! Reads whole files with limits, since a path may come from an untrusted file.
 
 use std::io::Read;
 use std::path::Path;
@@ -28,7 +28,7 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| text::decode(&bytes))
 }
 
-/// Reads enough to tell what kind of file this is, which does not make it an input.
+/// Reads the start of a file to detect its type. This does not register the file as an input.
 pub(crate) fn read_start(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
     regular(path)?;
     let mut start = Vec::new();

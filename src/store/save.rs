@@ -17,7 +17,7 @@ pub(crate) enum SaveError {
 }
 
 impl SaveError {
-    /// Returns a function for `map_err` that blames `path`.
+    /// Returns a function for `map_err` that attaches `path` to an I/O error.
     pub fn at(path: &Path) -> impl Fn(io::Error) -> Self + Copy {
         move |source| Self::Io {
             path: path.to_owned(),
@@ -30,7 +30,7 @@ impl SaveError {
     }
 }
 
-/// Every write makes this check. Call it directly only to fail before a long job.
+/// Fails if `path` is an input. Every write checks this, so call it only to fail before a long job.
 pub(crate) fn check_output(path: &Path) -> Result<(), SaveError> {
     if is_input(path) {
         return Err(SaveError::IsInput(path.to_owned()));
@@ -54,7 +54,7 @@ pub(crate) fn update(
     if path.is_file() {
         old = text::decode(&fs::read(path).map_err(SaveError::at(path))?);
     }
-    // An empty file is valid in every format, so `edit` cannot tell whose it is.
+    // An empty file is valid in every format, so `edit` cannot detect that it is another input.
     if old.trim().is_empty() {
         check_output(path)?;
     }

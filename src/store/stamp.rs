@@ -1,4 +1,4 @@
-//! Noticing that a file is no longer the one that was read.
+//! Detects that a file has changed since it was read.
 
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -9,7 +9,7 @@ use crate::platform::{self, FileState};
 /// File times come from a clock that can lag by a timer tick.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
-/// Some file systems keep whole seconds, and FAT only every other one.
+/// Some file systems store whole seconds, and FAT only even ones.
 const COARSE_TICK: Duration = Duration::from_secs(2);
 
 /// A file's identity, size and times. Take it before reading, so that a later write always shows.
@@ -20,14 +20,15 @@ pub(crate) enum Stamp {
 }
 
 impl Stamp {
-    /// A stamped file is an input, also if a cached result spares the read.
+    /// Stamps a file and registers it as an input, even if a cached result makes reading
+    /// unnecessary.
     pub fn of(path: &Path) -> Self {
         register_input(path);
         platform::state_of(path).map_or(Self::Missing, Self::Present)
     }
 
-    /// For a file that we learn of only after another program has read it, starting at `start`.
-    /// If it may have changed since, the stamp is one that will not match.
+    /// Stamps a file that another program has read at some time after `start`. If the file may have
+    /// changed since then, the stamp will not match.
     pub fn as_of(path: &Path, start: SystemTime) -> Self {
         let stamp = Self::of(path);
         let Self::Present(state) = stamp else {

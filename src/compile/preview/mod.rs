@@ -1,7 +1,7 @@
-//! A quick look at one kernel of a build's source, by NVRTC, while nvcc is still at work.
+//! Compiles one kernel of a build's source with NVRTC, as a preview while nvcc is still running.
 //!
-//! It is made from a slice of the text with stand-ins for the host's headers, so it can be wrong.
-//! Whoever shows one marks it, and checks it against nvcc's code.
+//! A preview is made from a slice of the source, with stubs for the host headers, so it can be
+//! wrong. Code that shows a preview must mark it as one, and check it against nvcc's output.
 
 mod slice;
 
@@ -20,10 +20,10 @@ use crate::toolkit::linker::Output;
 use crate::toolkit::nvrtc::{self, Program};
 use crate::toolkit::{Compiler, Context};
 
-/// A library that lies in the project is no longer quick to cut up.
+/// Slicing more text than this, as when a library is part of the project, is too slow.
 const LARGEST_TEXT: usize = 4 << 20;
 
-/// From sm_90 on, one kernel with dynamic shared memory has all of its module reserve some.
+/// From sm_90 on, one kernel with dynamic shared memory makes its whole module reserve some.
 const DYNAMIC_SHARED: &str = "
     extern __shared__ __align__(16) char __fatscope_dynamic[];
     __global__ void __fatscope_shared(char *p) { *p = __fatscope_dynamic[*p]; }";
@@ -32,21 +32,21 @@ const DYNAMIC_SHARED: &str = "
 static ADDRESS_OF_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(&[\w:]+)\([^()]*\)").expect("the pattern is valid"));
 
-/// What to preview.
+/// The kernel to preview, and how its source is compiled.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     pub source: &'a Path,
     pub command: &'a CompileCommand,
     pub arch: Arch,
-    /// Its mangled name.
+    /// The kernel's mangled name.
     pub kernel: &'a str,
-    /// Whether any kernel of its source did when it was last compiled.
+    /// Whether any kernel of the source used dynamic shared memory when it was last compiled.
     pub uses_dynamic_shared: bool,
 }
 
 pub(crate) struct Preview {
     pub kernel: String,
-    /// With line information, and only this kernel.
+    /// A cubin with only this kernel, and with line information.
     pub cubin: Vec<u8>,
     pub log: String,
     /// The source, and then its headers, as they were read.
@@ -65,7 +65,7 @@ fn distrust_key(source: &Path) -> Key {
 }
 
 impl Subject<'_> {
-    /// `None` where no preview can be had. That is no fault: nvcc's answer is on its way.
+    /// Compiles the preview. `None` is not an error, because nvcc's result will follow.
     pub fn preview(self, context: Context) -> Option<Preview> {
         let draft = self.draft(context)?;
         let library = &draft.compiler.library;
@@ -78,7 +78,7 @@ impl Subject<'_> {
         })
     }
 
-    /// Has a worker wait for the next preview, with the toolkit's headers already read.
+    /// Starts a worker for the next preview, with the toolkit's headers already parsed.
     pub fn keep_ready(self, context: Context) {
         if let Some(draft) = self.draft(context) {
             nvrtc::keep_ready_for(&draft.compiler.library, draft.program);

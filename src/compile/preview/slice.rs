@@ -1,4 +1,4 @@
-//! One kernel with what it names, and nothing else: NVRTC takes no host code and no host header.
+//! Cuts a source down to one kernel and what it uses, as NVRTC takes no host code or host headers.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -7,10 +7,10 @@ use crate::compile::run::under_name;
 use crate::project::includes::Header;
 use crate::source::{self, ScannedSource, SourceItem, words};
 
-/// What host headers would have declared.
+/// Stubs for what the host headers would declare.
 const STAND_INS: &str = include_str!("../../../assets/preview/stand_ins.cuh");
 
-/// How the names start that call for each of the toolkit's headers.
+/// The toolkit's headers, each with the prefixes of the names that require it.
 #[rustfmt::skip]
 const HEADER_BY_NAME: [(&[&str], &str); 9] = [
     (&["half", "__half", "__float2half", "__floats2half", "__float22half"], "cuda_fp16.h"),
@@ -24,17 +24,17 @@ const HEADER_BY_NAME: [(&[&str], &str); 9] = [
     (&["cuComplex", "cuFloatComplex", "cuDoubleComplex"], "cuComplex.h"),
 ];
 
-/// Their headers are named after them, and are taken as the source names them.
+/// These libraries' headers are named after them, and are included as the source spells them.
 const LIBRARIES: [&str; 3] = ["cooperative_groups", "cuda", "cub"];
 
 const STANDARD_LIBRARY: &str = "#include <cuda/std/limits>\n#include <cuda/std/type_traits>\n\
                                 #include <cuda/std/utility>\n";
 
 pub(super) struct Slice {
-    /// The toolkit's headers, which come first and are the same from one save to the next.
+    /// The includes of the toolkit's headers, which come first and rarely change between edits.
     pub prelude: String,
     pub text: String,
-    /// By the names that the texts now include them under.
+    /// The sliced user headers, under the generated names by which the texts now include them.
     pub headers: Vec<(String, String)>,
 }
 
@@ -45,7 +45,7 @@ struct File<'a> {
     items: Vec<SourceItem>,
 }
 
-/// `None` if no file defines a kernel of this name.
+/// Slices the source and its headers. Returns `None` if none of them defines `kernel`.
 pub(super) fn slice(
     source: (&Path, &str),
     headers: &[Header],
@@ -88,7 +88,7 @@ fn header_name(index: usize) -> String {
 }
 
 impl SourceItem {
-    /// A macro among its specifiers may stand for `__device__`.
+    /// Returns whether this may be device code. A macro among its specifiers may be `__device__`.
     fn may_run_on_device(&self) -> bool {
         let marks = ["__device__", "__global__", "constexpr", "consteval"];
         let mut specifiers = words(&self.specifiers).rev().skip(1);
@@ -96,13 +96,13 @@ impl SourceItem {
             || specifiers.any(|word| marks.contains(&word) || source::is_macro_name(word))
     }
 
-    /// Nothing names an operator or a `using namespace`.
+    /// Returns true for an operator or a `using namespace`, which no code refers to by name.
     fn is_always_needed(&self) -> bool {
         (self.is_function && self.names.is_empty()) || (self.has("using") && self.has("namespace"))
     }
 
     fn is_kept(&self, named: &HashSet<&str>) -> bool {
-        // An explicit instantiation would make the code of other instances.
+        // An explicit instantiation would generate code for other instances.
         let instantiates = self.template_parameters.is_none() && self.has("template");
         let is_named =
             self.is_always_needed() || self.names.iter().any(|name| named.contains(&**name));
@@ -110,14 +110,14 @@ impl SourceItem {
     }
 }
 
-/// Every word of the instance, of what those words name, and so on.
+/// Returns the identifiers that `instance` uses, directly or through their definitions.
 fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
     let mut definitions: HashMap<&str, Vec<&str>> = HashMap::new();
     let mut pending: Vec<&str> = words(instance).collect();
     for file in files {
         for item in file.items.iter().filter(|item| item.may_run_on_device()) {
             let code = &file.scanned.code[item.extent.clone()];
-            // `using namespace` asks for no header by itself.
+            // A `using namespace` alone does not require a header.
             if item.is_always_needed() && item.is_function {
                 pending.extend(words(code));
             }
@@ -144,7 +144,7 @@ fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
 }
 
 impl File<'_> {
-    /// The text with all else blanked. The headers that are not the user's go to `foreign`.
+    /// Returns the text with all unused items blanked. Adds other than user headers to `external`.
     fn keep(
         &self,
         named: &HashSet<&str>,
@@ -155,7 +155,7 @@ impl File<'_> {
         for item in self.items.iter().filter(|item| !item.is_kept(named)) {
             source::blank(&mut kept, item.extent.clone());
         }
-        // Directives stay, also inside what was blanked. The last goes first, as lengths change.
+        // Directives are kept even inside blanked items. Going backwards keeps the ranges valid.
         for range in self.scanned.directives.iter().rev() {
             let directive = &self.text[range.clone()];
             let mut replacement = directive.to_owned();
@@ -215,7 +215,7 @@ fn prelude(named: &HashSet<&str>, foreign: &BTreeSet<String>) -> String {
     prelude
 }
 
-/// `BlockRadixSort` is in `cub/block/block_radix_sort.cuh`.
+/// Returns the header of a CUB class: `BlockRadixSort` is in `cub/block/block_radix_sort.cuh`.
 fn cub_header(class: &str) -> Option<String> {
     let (level, algorithm) = match class.strip_prefix("Block") {
         Some(algorithm) => ("block", algorithm),

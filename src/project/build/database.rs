@@ -1,4 +1,4 @@
-//! `compile_commands.json`.
+//! Reads `compile_commands.json`.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -25,7 +25,7 @@ struct Entry<'a> {
     output: Option<String>,
 }
 
-/// Takes the entries one by one, so that it knows the number of one that is wrong.
+/// A visitor that counts the entries, so that an error can name the invalid one.
 struct Reader<'a> {
     path: Arc<Path>,
     steps: &'a mut Steps,
@@ -85,7 +85,7 @@ impl Reader<'_> {
                 (is_cuda, Line::Words(words))
             }
             (None, Some(line)) => {
-                // `ninja -t compdb` also lists its phony rows, with no command.
+                // `ninja -t compdb` also lists phony targets, which have an empty command.
                 let is_cuda = !line.is_empty() && compiles_cuda(file, line.split(' '));
                 (is_cuda, Line::Shell(line))
             }
@@ -123,14 +123,14 @@ impl Reader<'_> {
     }
 }
 
-/// The rest of the word in which `start` ends.
+/// Returns the text between `start` and the next space.
 fn after<'a>(line: &'a str, start: &str) -> Option<&'a str> {
     let at = memchr::memmem::find(line.as_bytes(), start.as_bytes())?;
     line[at + start.len()..].split(' ').next()
 }
 
 impl Line {
-    /// By its spaces alone, so a quoted word may come in part.
+    /// Returns the argument after `option`. It splits only at spaces, so it may cut a quoted one.
     fn word_after(&self, option: &str) -> Option<&str> {
         match self {
             Self::Shell(line) => after(line, &format!(" {option} ")),
@@ -141,7 +141,7 @@ impl Line {
         }
     }
 
-    /// CMake's multi-configuration generators define it in every command.
+    /// Returns the configuration, which CMake's multi-config generators define in every command.
     fn configuration(&self) -> Option<String> {
         const DEFINITION: &str = "-DCMAKE_INTDIR=";
         let value = match self {

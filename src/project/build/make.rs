@@ -1,4 +1,4 @@
-//! The Makefiles that CMake writes. `make -n` would run whatever is in a `$(shell …)`.
+//! Reads the Makefiles that CMake writes. `make -n` is not used, as it would run any `$(shell …)`.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,14 +10,14 @@ use crate::store::Stamp;
 
 pub(in crate::project) const LIST_OF_TARGETS: &str = "CMakeFiles/TargetDirectories.txt";
 
-/// `written_in` is where the folder was when it was configured.
+/// Reads a Makefile build. `written_in` is the path that `folder` had when it was configured.
 pub(in crate::project) fn read(
     folder: &Path,
     written_in: Option<&str>,
     steps: &mut Steps,
 ) -> Result<(), ProjectError> {
     let targets = steps.read_file(&folder.join(LIST_OF_TARGETS))?;
-    // CMake writes this one last, each time. It saves watching four files for every target.
+    // CMake always writes this file last, so watching it saves watching four files per target.
     let last = folder.join("CMakeFiles/Makefile.cmake");
     steps.read.push((last.clone(), Stamp::of(&last)));
     let watched = steps.read.len();
@@ -56,7 +56,7 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
         steps.units.extend(unit_of(step(root, line, origin)));
     }
 
-    // Both `CMakeFiles/app.dir` and the short `.o/1a2b` lie two below where their commands run.
+    // Both `CMakeFiles/app.dir` and the short `.o/1a2b` are two levels below the working directory.
     let directory = folder.ancestors().nth(2).unwrap_or(root);
     let device_link = folder.join("dlink.txt");
     let script = steps.read_file(&device_link).unwrap_or_default();
@@ -72,7 +72,7 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
     Ok(())
 }
 
-/// The recipes that compile CUDA, with their line numbers.
+/// Returns the recipes that compile CUDA, with their line numbers.
 pub(crate) fn compile_commands(flags: &str, rules: &str) -> Vec<(usize, String)> {
     let assignments = flags.lines().filter_map(|line| line.split_once(" ="));
     let variables: HashMap<&str, &str> = assignments.collect();
@@ -91,7 +91,7 @@ pub(crate) fn compile_commands(flags: &str, rules: &str) -> Vec<(usize, String)>
     commands
 }
 
-/// A recipe ends in `SOURCE -o OBJECT`. Its options files are left for when it is chosen.
+/// Parses a recipe that ends in `SOURCE -o OBJECT`. Options files are read once the unit is chosen.
 fn unit_of(step: Step) -> Option<Unit> {
     let words = step.words().ok()?;
     let place = words.iter().rposition(|word| word == "-o")?;
@@ -109,7 +109,7 @@ fn unit_of(step: Step) -> Option<Unit> {
     })
 }
 
-/// `ar qc libx.a a.o b.o`, of which a long list takes several.
+/// Records the members in `ar qc libx.a a.o b.o`. A long list is spread over several commands.
 fn add_archive(words: &[String], directory: &Path, steps: &mut Steps) {
     if let [_, _, archive, members @ ..] = words
         && archive.ends_with(".a")

@@ -1,4 +1,4 @@
-//! Reading a build's files into the steps that concern device code. Nothing is run or written.
+//! Reads the steps that concern device code from a build's files. Nothing is run or written.
 
 pub(crate) mod database;
 pub(crate) mod make;
@@ -12,14 +12,14 @@ use super::ProjectError;
 use super::nvcc::{self, Invocation, WordError};
 use crate::store::{self, Stamp};
 
-/// One command. It is split into words only when it is needed.
+/// One command of a build. It is split into arguments only when it is needed.
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub directory: PathBuf,
     pub line: Line,
-    /// Empty where the build has no names for them.
+    /// The name of the target, or empty if the build does not name its targets.
     pub target: String,
-    /// Of a build that has several at once.
+    /// The configuration, such as `Release`, in a multi-config build.
     pub configuration: Option<String>,
     pub origin: Origin,
 }
@@ -40,7 +40,7 @@ pub(crate) enum Origin {
 /// One CUDA source, with the step that compiles it.
 #[derive(Clone, Debug)]
 pub(crate) struct Unit {
-    /// Absolute.
+    /// The absolute path of the source.
     pub source: PathBuf,
     pub object: Option<PathBuf>,
     pub step: Step,
@@ -52,7 +52,7 @@ pub(crate) struct Steps {
     pub links: Vec<Step>,
     /// The objects of each static library.
     pub archives: HashMap<PathBuf, Vec<PathBuf>>,
-    /// The files that all this was read from, as they were before.
+    /// The build files that were read, each with its stamp from before the read.
     pub read: Vec<(PathBuf, Stamp)>,
 }
 
@@ -94,7 +94,7 @@ impl Steps {
         })
     }
 
-    /// Adds a step for which only its words tell what it does.
+    /// Adds a step as a compilation, a device link or both, according to its arguments.
     pub fn add(&mut self, step: &Step, invocation: &Invocation) {
         for source in invocation.sources() {
             self.units.push(Unit {
@@ -109,11 +109,11 @@ impl Steps {
     }
 }
 
-/// Whether a command compiles `source` as CUDA, without the cost of splitting it into words.
+/// Returns whether a command compiles `source` as CUDA, without the cost of parsing it fully.
 fn compiles_cuda<'a>(source: &Path, mut words: impl Iterator<Item = &'a str>) -> bool {
     let extension = source.extension().unwrap_or_default();
     let mut is_cuda = extension.eq_ignore_ascii_case("cu");
-    // Other commands copy a source, or embed it.
+    // A command that names a source may only copy or embed it.
     let mut compiles = false;
     while let Some(word) = words.next() {
         compiles = compiles || matches!(word, "-c" | "-dc" | "--compile") || word.contains("nvcc");
@@ -130,7 +130,7 @@ fn compiles_cuda<'a>(source: &Path, mut words: impl Iterator<Item = &'a str>) ->
     is_cuda && compiles
 }
 
-/// `CMakeFiles/app.dir/anything` belongs to the target `app`.
+/// Returns the target of an object: `CMakeFiles/app.dir/anything` belongs to `app`.
 fn target_of(object: &Path) -> Option<String> {
     let names: Vec<&str> = object.iter().filter_map(|name| name.to_str()).collect();
     let mut pairs = names.windows(2).filter(|pair| pair[0] == "CMakeFiles");
@@ -138,12 +138,13 @@ fn target_of(object: &Path) -> Option<String> {
     Some(target.to_owned())
 }
 
-/// Absolute and without `.` and `..`, by its spelling alone: the file may not exist yet.
+/// Makes a path absolute and removes `.` and `..` lexically, as the file may not exist yet.
 pub(crate) fn tidy(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(Path::new(".").join(path));
     let mut tidy = PathBuf::new();
     for part in absolute.as_deref().unwrap_or(path).components() {
-        // Above a symbolic link lies its target's folder.
+        // A `..` after a symbolic link is kept, because it leads to the parent of the link's
+        // target.
         if part != Component::ParentDir || tidy.is_symlink() || tidy.ends_with("..") || !tidy.pop()
         {
             tidy.push(part);

@@ -1,4 +1,4 @@
-//! Ninja's files. Reading them ourselves needs no `ninja`, which would have to be trusted.
+//! Reads Ninja files directly, because running `ninja` would need the user's trust.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -11,26 +11,26 @@ use crate::model::Location;
 use crate::platform;
 use crate::project::ProjectError;
 
-/// Files can include each other, and variables double each other, without end.
+/// These limits stop include cycles, and variables that grow exponentially.
 const MOST_FILES: usize = 4096;
 const DEEPEST: usize = 32;
 const LONGEST_VALUE: usize = 16 << 20;
-/// How many times the size of the files all their expansions may be.
+/// All expansions together may be this many times the size of the files.
 const GROWTH: usize = 256;
 
 const ENDLESS: &str = "has variables that expand without end";
 
 type Variables = HashMap<String, String>;
 
-/// A `subninja` sees a copy of its parent's.
+/// The variables and rules of a file. A `subninja` gets a copy of its parent's scope.
 #[derive(Clone, Default)]
 struct Scope {
     variables: Variables,
-    /// With their variables unexpanded.
+    /// Each rule's variables, unexpanded.
     rules: HashMap<String, Rc<Variables>>,
 }
 
-/// A line with the indented ones under it.
+/// A line together with the indented bindings under it.
 struct Statement {
     number: usize,
     head: String,
@@ -41,7 +41,7 @@ struct Reader<'a> {
     folder: PathBuf,
     steps: &'a mut Steps,
     configuration: Option<&'a str>,
-    /// The bytes that expansions may still come to.
+    /// The number of bytes that further expansions may produce.
     allowance: usize,
 }
 
@@ -78,7 +78,7 @@ fn statements(text: &str) -> Vec<Statement> {
         }
         let mut line = first.to_owned();
         let mut last = first;
-        // Two dollars are one dollar, and continue nothing.
+        // `$$` is an escaped dollar, and does not continue the line.
         while (last.len() - last.trim_end_matches('$').len()) % 2 == 1 {
             line.pop();
             last = lines.next().map_or("", |(next, _)| next.trim_start());
@@ -104,7 +104,7 @@ fn binding(line: &str) -> Option<(String, String)> {
     (!name.contains(' ')).then(|| (name.to_owned(), value.trim_start().to_owned()))
 }
 
-/// `None` once it has grown past `allowance`.
+/// Expands the variables in `text`. Returns `None` if that exceeds `allowance`.
 fn expand(
     text: &str,
     allowance: &mut usize,
@@ -132,7 +132,7 @@ fn expand(
     (expanded.len() <= LONGEST_VALUE).then(|| expanded + rest)
 }
 
-/// The words of a `build` line, split at the spaces and the colon that are not escaped.
+/// Splits a `build` line at unescaped spaces, into the parts before and after its colon.
 fn words_of(head: &str) -> [Vec<&str>; 2] {
     let mut halves = [Vec::new(), Vec::new()];
     let mut half = 0;
@@ -148,7 +148,7 @@ fn words_of(head: &str) -> [Vec<&str>; 2] {
         }
         is_escaped = !is_escaped && letter == '$';
     }
-    // What follows a bar is neither `$in` nor `$out`.
+    // Paths after a `|` are in neither `$in` nor `$out`.
     for words in &mut halves {
         let bar = words.iter().position(|word| word.starts_with('|'));
         words.truncate(bar.unwrap_or(usize::MAX));
@@ -156,7 +156,7 @@ fn words_of(head: &str) -> [Vec<&str>; 2] {
     halves
 }
 
-/// The variables of one `build`, in Ninja's order of precedence.
+/// The variables of one `build` statement, in Ninja's order of precedence.
 struct Edge<'a> {
     own: Variables,
     rule: &'a Variables,
@@ -182,7 +182,7 @@ impl Edge<'_> {
         if file.is_empty() {
             return Some(command);
         }
-        // Ninja deletes a response file after use, so its content goes where it is named.
+        // Ninja deletes a response file after use, so its content replaces the reference to it.
         let command = command.replacen(&format!("--options-file {file}"), &content, 1);
         Some(command.replacen(&format!("@{file}"), &content, 1))
     }
@@ -311,7 +311,7 @@ impl Reader<'_> {
     }
 }
 
-/// CMake names a rule like `CUDA_COMPILER__app_unscanned_Release`.
+/// Returns the target in a CMake rule name such as `CUDA_COMPILER__app_unscanned_Release`.
 fn target_of_rule(rule: &str) -> Option<String> {
     let (target, _configuration) = rule.split_once("__")?.1.rsplit_once('_')?;
     let target = target.trim_end_matches("_unscanned");

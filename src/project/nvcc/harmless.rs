@@ -1,10 +1,10 @@
-//! The options that someone else's file may pass on unasked. Others can run a program or write
-//! any file: for one, the assembler's `--fdevice-time-trace` replaces the file that it names.
+//! The options that an untrusted file may pass without the user's consent. Others can run a program
+//! or write any file: for example, ptxas's `--fdevice-time-trace` overwrites the file it names.
 
 use super::{Effect, Word};
 use crate::model::shell;
 
-/// How the assembler's documented options start that only tune or report, in both of their spellings.
+/// The prefixes of ptxas's documented options that only tune or report, in both spellings.
 #[rustfmt::skip]
 const HARMLESS: [&str; 36] = [
     "O", "Werror", "allow-expensive", "def-", "device-", "disable-", "dlcm", "dont-merge", "dscm",
@@ -19,7 +19,7 @@ pub(crate) fn starts_with_any(word: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| word.starts_with(prefix))
 }
 
-/// Checks one value of `Xptxas`.
+/// Checks that one value of `-Xptxas` has only harmless options.
 pub(crate) fn check_assembler_option(value: &str) -> Result<(), String> {
     let is_harmless = |word: &str| {
         let name = word.trim_start_matches('-');
@@ -37,7 +37,7 @@ pub(crate) fn check_assembler_option(value: &str) -> Result<(), String> {
     }
 }
 
-/// How the host compiler's options start that only tune or report.
+/// The prefixes of the host compiler's options that only tune or report.
 #[rustfmt::skip]
 const HARMLESS_FOR_THE_HOST: [&str; 38] = [
     "-O", "-g", "-m", "-w", "-pedantic", "-pipe", "-pthread", "-std=", "-stdlib=", "-fPIC", "-fPIE",
@@ -48,7 +48,7 @@ const HARMLESS_FOR_THE_HOST: [&str; 38] = [
 ];
 
 fn is_harmless_for_the_host(word: &str) -> bool {
-    // PyTorch quotes its `'-fPIC'` once too often.
+    // PyTorch passes `'-fPIC'` with an extra pair of quotes.
     let unquoted = word
         .strip_prefix('\'')
         .and_then(|rest| rest.strip_suffix('\''));
@@ -65,7 +65,7 @@ fn is_harmless_for_the_host(word: &str) -> bool {
     shell::is_inert(word) && (is_warning || is_macro || is_known)
 }
 
-/// Whether a word that goes to nvcc as it is can only change the code or the messages.
+/// Returns whether an argument that is passed to nvcc can only change the code or the messages.
 pub(crate) fn is_harmless(word: &Word) -> bool {
     let (spec, value) = match word {
         Word::Option(spec, value) => (spec, value.as_str()),

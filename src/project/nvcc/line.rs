@@ -1,10 +1,10 @@
-//! The shell line around a compiler's words.
+//! Splits the shell line that contains a compiler command.
 
 use std::path::{Path, PathBuf};
 
 use crate::platform;
 
-/// They only save a build time, and do not know the outputs that we ask for.
+/// These launchers only speed up a build, and do not support the outputs that we ask for.
 pub(super) const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 
 const INPUT_EXTENSIONS: [&str; 14] = [
@@ -16,7 +16,7 @@ pub(crate) fn split(line: &str) -> Result<Vec<String>, WordError> {
         .ok_or_else(|| WordError::OpenQuote("the command".into()))
 }
 
-/// CMake wraps several commands in `cmd.exe /C "…"`, which drops only the outer quotes.
+/// Unwraps CMake's `cmd.exe /C "…"` around several commands. cmd drops only the outer quotes.
 fn without_cmd(line: &str) -> &str {
     match line.split_once(" /C \"") {
         Some((program, inner)) if stem_of(program) == "cmd" => {
@@ -50,7 +50,7 @@ pub(crate) fn is_driver(word: &str) -> bool {
     is_named && !word.starts_with('-') && !is_input(word) && assignment(word).is_none()
 }
 
-/// Whether these words, or the words of this one, look like a run of a CUDA compiler.
+/// Returns whether the arguments, split or as one string, look like a CUDA compiler command.
 pub(crate) fn is_command(words: &[String]) -> bool {
     let mut words = words.iter().flat_map(|word| word.split_whitespace());
     let Some(first) = words.next() else {
@@ -60,7 +60,7 @@ pub(crate) fn is_command(words: &[String]) -> bool {
     is_driver(first) || words.any(|word| is_driver(word) || (is_program && word.starts_with('-')))
 }
 
-/// The simple commands of a shell line, each without its redirections.
+/// Splits a shell line into its simple commands, each without its redirections.
 pub(super) fn simple_commands(words: &[String]) -> Vec<Vec<&str>> {
     let mut commands = vec![Vec::new()];
     for word in words {

@@ -1,4 +1,4 @@
-//! The one reader of nvcc's and nvlink's words. It opens options files, and runs nothing.
+//! The only parser of nvcc and nvlink command lines. It reads options files, and runs nothing.
 
 pub(crate) mod harmless;
 mod line;
@@ -20,7 +20,7 @@ use crate::platform;
 use crate::store::{self, Stamp};
 use line::{CACHES, is_input, simple_commands};
 
-/// Options files may name each other, even in a circle.
+/// This limit stops options files that include each other in a cycle.
 const MOST_OPTIONS_FILES: usize = 256;
 const LARGEST_OPTIONS_FILE: u64 = 16 << 20;
 
@@ -29,7 +29,7 @@ const LARGEST_OPTIONS_FILE: u64 = 16 << 20;
 pub(crate) struct Invocation {
     pub directory: PathBuf,
     pub environment: Vec<(String, String)>,
-    /// The words in front of the program.
+    /// The arguments before the program, such as `nice`.
     pub launcher: Vec<String>,
     pub program: String,
     pub words: Vec<Word>,
@@ -39,18 +39,18 @@ pub(crate) struct Invocation {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Word {
-    /// With its value, which is empty if it takes none.
+    /// A known option and its value, which is empty if the option takes none.
     Option(&'static Spec, String),
     Unknown(String),
     File(String),
 }
 
-/// An option that does not act.
+/// An option that is not applied, and the reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Unapplied {
     pub option: String,
     pub reason: &'static str,
-    /// Whether someone could have expected an effect.
+    /// Whether the user could have expected the option to have an effect.
     pub matters: bool,
 }
 
@@ -71,7 +71,7 @@ impl Unapplied {
     }
 }
 
-/// In a spelling that nvcc takes as one word.
+/// Formats the option and its value as a single nvcc argument.
 impl fmt::Display for Word {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -86,7 +86,7 @@ impl fmt::Display for Word {
     }
 }
 
-/// The items of a value: nvcc splits at each comma that is neither escaped nor in double quotes.
+/// Splits a value as nvcc does: at each comma that is neither escaped nor in double quotes.
 pub(super) fn items(value: &str) -> Vec<&str> {
     let mut is_escaped = false;
     let mut is_quoted = false;
@@ -101,14 +101,14 @@ pub(super) fn items(value: &str) -> Vec<&str> {
     items.filter(|item| !item.is_empty()).collect()
 }
 
-/// The paths in a value, without nvcc's own quoting.
+/// Returns the paths in a value, without nvcc's own quoting.
 pub(super) fn paths(value: &str) -> impl Iterator<Item = String> {
     let unquoted = |item: &str| item.trim_matches('"').replace("\\,", ",");
     items(value).into_iter().map(unquoted)
 }
 
 impl Invocation {
-    /// `words` are a shell line's, to be run in `directory`.
+    /// Parses the words of a shell line that runs in `directory`.
     pub fn read(words: &[String], directory: &Path) -> Result<Self, WordError> {
         let commands = simple_commands(words);
         let has_driver = |command: &Vec<&str>| command.iter().any(|word| is_driver(word));
@@ -136,7 +136,7 @@ impl Invocation {
         Ok(invocation)
     }
 
-    /// Adds what nvcc would take from the environment, and keeps it from taking that again.
+    /// Adds the flags that nvcc would take from the environment, and empties those variables.
     pub fn obey_variables(&mut self) -> Result<(), WordError> {
         for (name, is_first) in [("NVCC_PREPEND_FLAGS", true), ("NVCC_APPEND_FLAGS", false)] {
             let own = self.environment.iter().rfind(|(other, _)| other == name);
@@ -155,7 +155,7 @@ impl Invocation {
         Ok(())
     }
 
-    /// Returns the program's arguments.
+    /// Reads the environment, the launcher and the program. Returns the program's arguments.
     fn read_program(&mut self, command: &[&str]) -> Result<Vec<String>, WordError> {
         let mut rest = command;
         while let [word, after @ ..] = rest {
@@ -186,7 +186,7 @@ impl Invocation {
                 continue;
             }
             let Some((spec, attached)) = table::look_up(&word) else {
-                // What follows an option that we do not know is its value, unless it is an input.
+                // The word after an unknown option is its value, unless it is an input file.
                 let may_be_value = matches!(words.last(), Some(Word::Unknown(last))
                     if last.starts_with('-') && !last.contains('='));
                 if word.starts_with('-') || (may_be_value && !is_input(&word)) {
@@ -199,7 +199,7 @@ impl Invocation {
             let value = match attached {
                 _ if !spec.takes_value => String::new(),
                 Some(value) => value.to_owned(),
-                // The host compiler's `-Werror` takes none.
+                // The host compiler's `-Werror` takes no value.
                 None if spec.long == "Werror"
                     && pending.front().is_none_or(|next| next.starts_with('-')) =>
                 {
@@ -237,7 +237,7 @@ impl Invocation {
         Ok(())
     }
 
-    /// The values of the options with this effect, in order.
+    /// Returns the values of the options with this effect, in order.
     pub fn values(&self, effect: Effect) -> impl DoubleEndedIterator<Item = &str> {
         self.words.iter().filter_map(move |word| match word {
             Word::Option(spec, value) if spec.effect == effect => Some(value.as_str()),
@@ -256,7 +256,7 @@ impl Invocation {
         })
     }
 
-    /// The files that are compiled as CUDA, as they are spelled.
+    /// Returns the files that are compiled as CUDA, as the command spells them.
     pub fn sources(&self) -> impl Iterator<Item = &str> {
         let language = self.values(Effect::Language).next_back();
         self.files().filter(move |file| {
@@ -298,7 +298,7 @@ impl Invocation {
         stated.unwrap_or(false)
     }
 
-    /// Whether it links device code: by itself, or on the way to a program.
+    /// Returns whether the command links device code, explicitly or as part of linking a program.
     pub fn links(&self) -> bool {
         let has_only_objects = self.sources().next().is_none();
         let is_relocatable = self.is_relocatable() || self.has(Effect::Lto);

@@ -1,6 +1,6 @@
-//! The options of nvcc and nvlink: how many values each takes, and what it means to us.
+//! The options of nvcc and nvlink: whether each takes a value, and how fatscope treats it.
 
-/// One option, by its long name and its short one. Either takes one dash or two.
+/// One option, with its long and short names. Either name takes one dash or two.
 #[derive(Debug)]
 pub(crate) struct Spec {
     pub long: &'static str,
@@ -11,15 +11,15 @@ pub(crate) struct Spec {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
-    /// Our option of this name.
+    /// The option maps to the fatscope option of this name.
     Typed(&'static str),
-    /// Passed to the compiler. It tunes or reports, and touches no file.
+    /// The option is passed to the compiler. It only tunes or reports, and touches no file.
     Tunes,
-    /// Passed to the compiler, if the user allows it.
+    /// The option is passed to the compiler if the user trusts it.
     Unusual,
-    /// Has no bearing on device code.
+    /// The option does not affect device code.
     Beside,
-    /// Would write into the build, or make something other than machine code.
+    /// The option would write into the build, or produce something other than machine code.
     Refused,
     Undefine,
     SystemInclude,
@@ -37,7 +37,7 @@ pub(crate) enum Effect {
     GenerateCode,
     Relocatable,
     Lto,
-    /// Stops after compiling, with relocatable code or not if it says.
+    /// The option stops nvcc before the link. `Some` also turns relocatable device code on or off.
     Compiles(Option<bool>),
     DeviceLinks,
 }
@@ -62,7 +62,7 @@ use Effect::*;
 
 #[rustfmt::skip]
 static TABLE: &[Spec] = &[
-    // What is made.
+    // These options select the inputs and the output.
     flag("compile", "c", Compiles(None)),
     flag("device-c", "dc", Compiles(Some(true))),
     flag("device-w", "dw", Compiles(Some(false))),
@@ -84,7 +84,7 @@ static TABLE: &[Spec] = &[
     value("library", "l", Library),
     value("library-path", "L", LibraryFolder),
 
-    // What the preprocessor sees.
+    // These options affect the preprocessor.
     value("include-path", "I", Typed("include")),
     value("define-macro", "D", Typed("define")),
     value("undefine-macro", "U", Undefine),
@@ -226,7 +226,7 @@ fn named(name: &str) -> Option<&'static Spec> {
     specs.find(|spec| spec.long == name || spec.short == name)
 }
 
-/// The option that `word` is, with the value that it carries itself.
+/// Returns the option that `word` names, and its value if that is attached.
 pub(super) fn look_up(word: &str) -> Option<(&'static Spec, Option<&str>)> {
     let option = word.strip_prefix("--").or(word.strip_prefix('-'))?;
     let (name, attached) = match option.split_once('=') {
@@ -236,7 +236,7 @@ pub(super) fn look_up(word: &str) -> Option<(&'static Spec, Option<&str>)> {
     if let Some(spec) = named(name).filter(|spec| spec.takes_value || attached.is_none()) {
         return Some((spec, attached));
     }
-    // An option of one letter may have its value joined to it.
+    // A one-letter option may have its value attached, as in `-O3`.
     let (letter, rest) = word[1..].split_at_checked(1)?;
     let is_number = !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
     let can_join = "DILUl".contains(letter) || ("Omt".contains(letter) && is_number);

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use super::{Effect, Invocation};
 use crate::model::{Arch, CodeKind};
 
-/// One form of the code in the fatbin.
+/// One entry of the fatbin, as a `-gencode` option requests it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Target {
     pub kind: CodeKind,
     pub arch: Arch,
-    /// What the source is compiled for, on the way to `arch`.
+    /// The virtual architecture from which the code for `arch` is generated.
     pub virtual_arch: Arch,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Targets {
     pub listed: Vec<Target>,
-    /// `native`, `all` or `all-major`, which only the compiler can spell out.
+    /// `native`, `all` or `all-major`, which only the compiler can expand.
     pub group: Option<String>,
 }
 
@@ -30,7 +30,7 @@ impl Target {
         }
     }
 
-    /// `name` is one such as `lto_90`.
+    /// Parses a name such as `lto_90`.
     fn named(name: &str, virtual_arch: Arch) -> Option<Self> {
         let kind = match name.split_once('_')?.0 {
             "sm" => CodeKind::Sass,
@@ -62,7 +62,7 @@ fn names(value: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Targets {
-    /// Fails with the value that names no architecture.
+    /// Reads a command's targets. The error is a value that is not a valid architecture.
     pub fn of(invocation: &Invocation) -> Result<Self, String> {
         let mut targets = Self::default();
         for value in invocation.values(Effect::GenerateCode) {
@@ -96,7 +96,7 @@ impl Targets {
         Ok(())
     }
 
-    /// What `-arch` stands for without `-code`.
+    /// Adds the targets that `-arch` implies without `-code`.
     fn add_shorthand(&mut self, name: &str, arch: Arch, lto: bool) {
         if lto || name.starts_with("lto") {
             self.add(Target::new(CodeKind::LtoIr, arch));
@@ -117,7 +117,7 @@ impl Targets {
         }
     }
 
-    /// Whether the compiler has a say in them.
+    /// Returns whether the compiler chooses some of the targets.
     pub fn is_open(&self) -> bool {
         self.listed.is_empty() || self.group.is_some()
     }
@@ -126,7 +126,7 @@ impl Targets {
         self.listed.iter().any(|target| target.kind == kind)
     }
 
-    /// In ascending order. Those with only PTX count if there are no others.
+    /// Returns the architectures in ascending order. PTX targets count only if there are no others.
     pub fn architectures(&self) -> Vec<Arch> {
         let has_code = self.has(CodeKind::Sass) || self.has(CodeKind::LtoIr);
         let targets = self.listed.iter();
@@ -135,13 +135,13 @@ impl Targets {
         sorted.into_iter().collect()
     }
 
-    /// The build's own spelling of `wanted`: `sm_90` finds its `sm_90a`.
+    /// Returns the build's own variant of `wanted`: `sm_90` finds `sm_90a`.
     pub fn spelling_of(&self, wanted: Arch) -> Option<Arch> {
         let mut all = self.architectures().into_iter();
         all.find(|&arch| wanted.selects(arch))
     }
 
-    /// How the build makes code of this kind for `arch`, or else how it would.
+    /// Returns the target with which the build generates, or would generate, this code for `arch`.
     pub fn way_to(&self, kind: CodeKind, arch: Arch) -> Target {
         let own = self.listed.iter().filter(|target| target.arch == arch);
         let closest = own.min_by_key(|target| target.kind != kind);
@@ -152,8 +152,8 @@ impl Targets {
         target
     }
 
-    /// The value of `__CUDA_ARCH_LIST__`, with `also` among them. Device code can read it, and the
-    /// names of CUB's and Thrust's kernels hold it.
+    /// Returns the value of `__CUDA_ARCH_LIST__` for these targets and `also`. Device code can read
+    /// that macro, and the names of CUB's and Thrust's kernels contain it.
     pub fn list_macro(&self, also: &[Target]) -> String {
         let all = self.listed.iter().chain(also);
         let numbers: BTreeSet<u32> = all.map(|target| target.virtual_arch.sm * 10).collect();
@@ -177,7 +177,7 @@ mod tests {
         assert_eq!(found.replace(",code=", ":"), expected);
     }
 
-    /// As `nvcc --dryrun` shows them.
+    /// The expected targets are those that `nvcc --dryrun` shows.
     #[test]
     fn shorthands_mean_what_they_mean_to_nvcc() {
         check("-arch=sm_90a", "90a:sm_90a 90a:compute_90a 90:compute_90");

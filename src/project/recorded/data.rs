@@ -1,4 +1,4 @@
-//! The tool, the ending and the results of a recorded job.
+//! The tool, the status and the results of a recorded job.
 
 use std::path::PathBuf;
 
@@ -38,7 +38,7 @@ impl Tool {
         }
     }
 
-    /// `nvJitLink 13.5`.
+    /// Formats the name with a version, as in `nvJitLink 13.5`.
     pub fn with(self, version: Option<Version>) -> String {
         match version {
             Some(version) => format!("{} {version}", self.name()),
@@ -71,31 +71,31 @@ impl Ending {
     }
 }
 
-/// The program's own link or compile, which a replay is held against.
+/// A link or compilation of the recorded program, with which a replay is compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Recorded {
     pub tool: Tool,
     pub version: Option<Version>,
     pub ending: Ending,
     pub output: Option<PathBuf>,
-    /// The linker's command line as the set gave it at first, which tells if the set has been changed.
+    /// The linker flags that the set had when it was written. They reveal later edits of the set.
     pub flags: Vec<String>,
-    /// The program's options that a set cannot hold.
+    /// The program's options that a link set cannot hold.
     pub left_out: Vec<String>,
 }
 
-/// How the program compiled one source.
+/// How the recorded program compiled one source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RecordedSource {
-    /// NVRTC, or ptxas.
+    /// The compiler, which is NVRTC or ptxas.
     pub tool: Tool,
     pub version: Option<Version>,
-    /// What the compiler was told that it is called. It is no path.
+    /// The name under which the program passed the source to the compiler. It is not a path.
     pub name: String,
     pub arch: Arch,
     pub kind: CodeKind,
-    /// What came of it, if it compiled.
+    /// The file with the compiler's output, if compilation succeeded.
     pub code: Option<PathBuf>,
-    /// A list of its files with their hashes, as `b3sum` writes one.
+    /// A file that lists the hashes of the source and its headers, in the format of `b3sum`.
     pub sums: Option<PathBuf>,
 }

@@ -1,4 +1,4 @@
-//! What a link set keeps of the running program that it was recorded from.
+//! The data that a link set stores about the program from which it was recorded.
 
 mod data;
 mod source;

@@ -1,4 +1,4 @@
-//! A recorded source: what its compiler may be told, and whether it has been edited.
+//! The arguments that a recorded source may pass to its compiler, and detection of edits to it.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::project::command::{CompileCommand, Compiler, Mode};
 use crate::project::nvcc::harmless;
 use crate::store;
 
-/// How NVRTC's options start that only change the code or the messages.
+/// The prefixes of NVRTC's options that only change the code or the messages.
 #[rustfmt::skip]
 const HARMLESS_FOR_NVRTC: [&str; 51] = [
     "D", "G", "Ofast-compile", "Ofc", "U", "brief-diag", "builtin-", "default-device", "define-macro", "device-as-default",
@@ -21,10 +21,10 @@ const HARMLESS_FOR_NVRTC: [&str; 51] = [
 ];
 
 impl RecordedSource {
-    /// Among the words for ptxas, where the architecture goes.
+    /// Marks the position of the architecture among the arguments for ptxas.
     pub const ARCH_PLACE: &str = "-arch";
 
-    /// Whether a set, which may be a stranger's, may pass this word to the compiler.
+    /// Returns whether a link set, which may be untrusted, may pass this argument to the compiler.
     pub fn allows(tool: Tool, word: &str) -> bool {
         let is_harmless = |value| harmless::check_assembler_option(value).is_ok();
         if tool == Tool::Ptxas {
@@ -39,7 +39,7 @@ impl RecordedSource {
         word.starts_with('-') && harmless::starts_with_any(name, &HARMLESS_FOR_NVRTC)
     }
 
-    /// `words` must be allowed.
+    /// Makes the command that replays the compilation. [`Self::allows`] must accept all of `words`.
     pub fn command(self, source: &Path, words: Vec<String>) -> CompileCommand {
         let mut names = words.iter().map(|word| word.trim_start_matches('-'));
         let rdc_names = ["dc", "device-c", "rdc=true", "relocatable-device-code=true"];
@@ -57,7 +57,7 @@ impl RecordedSource {
         }
     }
 
-    /// Whether the source and its headers are as they were recorded.
+    /// Returns whether the source and its headers are unchanged since the recording.
     pub fn is_unedited(&self) -> bool {
         let Some(path) = &self.sums else {
             return false;

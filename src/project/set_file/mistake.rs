@@ -1,10 +1,10 @@
-//! What can be wrong with the text of a link set.
+//! Errors in the text of a link set.
 
 use std::ops::Range;
 
 use toml_edit::Array;
 
-/// A mistake, with where it is in the text.
+/// The byte range of an error in the text, and its message.
 #[derive(Debug)]
 pub(crate) struct Mistake(pub Option<Range<usize>>, pub String);
 

@@ -1,6 +1,6 @@
 //! Link sets as TOML files. `docs/link-sets.md` describes the format.
 //!
-//! A set may come from a stranger, so it can name no toolkit and pass only harmless compiler flags.
+//! A set may be untrusted, so it cannot name a toolkit and can pass only harmless compiler flags.
 
 mod mistake;
 mod recorded;
@@ -26,10 +26,10 @@ pub(crate) use write::{edit, save};
 const VERSION: i64 = 2;
 const KEYS: &str = "version, arch, lto, linker, inputs, options and recorded";
 const LARGEST: u64 = 16 << 20;
-/// Without its extension, a larger file is not even tried.
+/// A larger file is recognized as a link set only by its extension.
 const LARGEST_UNNAMED: u64 = 64 << 10;
 
-/// By its name, or failing that by having the two keys that every set has.
+/// Returns whether a file is a link set, by its extension or by the two keys that every set has.
 pub(crate) fn is_set_file(path: &Path) -> bool {
     let has_keys = || {
         let bytes = store::read_at_most(path, LARGEST_UNNAMED).ok()?;
@@ -53,7 +53,7 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
         diagnostic.location = Some(location);
         diagnostic.about(path)
     })?;
-    // An input that is switched off is never read, but is an input all the same.
+    // A disabled input is never read, but must still be protected from being overwritten.
     for input in &set.inputs {
         store::register_input(&input.path);
     }
@@ -133,7 +133,7 @@ fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
     Ok(input)
 }
 
-/// The words of a build's command, whose paths are relative to the set's folder.
+/// Parses the arguments of a build's command, whose paths are relative to the set's folder.
 fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCommand, String> {
     let strings = words.as_array().and_then(strings_of);
     let mut invocation = Invocation {

@@ -1,4 +1,4 @@
-//! The tables of a set that come from a recording, read and written.
+//! Reads and writes the `recorded` tables of a link set.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};

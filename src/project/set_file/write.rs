@@ -1,4 +1,4 @@
-//! Saving a link set by editing its file, so that comments and what is unchanged stay as written.
+//! Saves a link set by editing its file, so that comments and unchanged values stay as written.
 
 use std::collections::HashMap;
 use std::io;
@@ -29,7 +29,7 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
     })
 }
 
-/// `old_text`, changed to hold `set`. Paths are written relative to `base`.
+/// Returns `old_text` edited to hold `set`. Paths are written relative to `base`.
 pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String, Mistake> {
     let old = match old_text.trim() {
         "" => LinkSet::default(),
@@ -66,7 +66,7 @@ pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String,
     Ok(document.to_string())
 }
 
-/// Keeps the comments around a value that is replaced.
+/// Sets or removes a key. The comments around a replaced value are kept.
 fn put(table: &mut dyn TableLike, key: &str, value: Option<Value>) {
     match (table.get_mut(key).and_then(Item::as_value_mut), value) {
         (Some(old), Some(mut new)) => {
@@ -97,7 +97,7 @@ fn put_options(table: &mut dyn TableLike, new: &Options, old: &Options, base: &P
     }
 }
 
-/// One input to a line. Each keeps the comments above it, and the one at the end of its line.
+/// Formats one input per line. Each keeps the comments above it and at the end of its line.
 fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
     let old_values: Vec<&Value> = old.into_iter().flatten().collect();
     let text_of =
@@ -106,7 +106,7 @@ fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
     let mut gaps: Vec<String> = prefixes.map(text_of).collect();
     let last_suffix = old_values.last().and_then(|value| value.decor().suffix());
     gaps.push(text_of(last_suffix) + &text_of(old.map(Array::trailing)));
-    // A gap is the end of one line, and then the lines above the next value.
+    // The gap between two values holds the end of one line and the lines above the next value.
     let halves = |gap: usize| {
         gaps[gap].split_once('\n').map_or(("", ""), |(end, above)| {
             (end.trim_end(), above.trim_end_matches([' ', '\t']))
@@ -160,7 +160,7 @@ fn input_value(input: &SetInput, base: &Path) -> Value {
 }
 
 fn relative(path: &Path, base: &Path) -> String {
-    // Folders are resolved, so that `..` means what the file system means by it.
+    // Folders are resolved first, so that `..` is correct even through symbolic links.
     let real = |folder: &Path| Path::new(".").join(folder).real_path().ok();
     let resolved = || {
         let target = real(path.parent()?)?.join(path.file_name()?);
