@@ -166,7 +166,8 @@ fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
     if goal.output == Output::Cubin || !goal.packed.is_empty() {
         return command;
     }
-    let reason = "it acts when machine code is made: give it to the link, or compile to a cubin";
+    let reason =
+        "it applies when machine code is generated: pass it to the link, or compile to a cubin";
     for name in FOR_THE_ASSEMBLER {
         let given_to_link = goal.link_options.map_or(&[][..], |link| link.values(name));
         for value in command.options.values(name) {

@@ -61,13 +61,13 @@ pub(crate) fn resolve_targets(
 pub(crate) fn usual_arch(targets: &Targets) -> Option<(Arch, String)> {
     let all = targets.architectures();
     if let [only] = all[..] {
-        return Some((only, "it is the build's only one".to_owned()));
+        return Some((only, "the build targets no other".to_owned()));
     }
     if let Some(gpu) = driver::find().ok().map(|driver| &driver.gpu)
         && let Some(&arch) = all.iter().rfind(|arch| arch.sass_runs_on(gpu.arch))
     {
-        let reason = format!("the build has it for this machine's {}", gpu.name);
+        let reason = format!("the build targets it for this machine's {}", gpu.name);
         return Some((arch, reason));
     }
-    Some((*all.last()?, "it is the newest of the build's".to_owned()))
+    Some((*all.last()?, "it is the newest in the build".to_owned()))
 }

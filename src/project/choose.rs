@@ -203,7 +203,7 @@ impl Project {
             let file = file.display();
             let source = shortest(&self.steps.units[index].source);
             let message = format!(
-                "{file} is seen through {}, which includes it",
+                "{file} is compiled through {}, which includes it",
                 source.display()
             );
             remarks.push(choice_note(message));
@@ -212,8 +212,8 @@ impl Project {
             && self.configurations.len() > 1
         {
             let all = text::list(&self.configurations, 8);
-            let note = choice_note(format!("of the configurations {all}, this is {name}"));
-            remarks.push(note.help("--config names another"));
+            let note = choice_note(format!("using configuration {name}; the build has {all}"));
+            remarks.push(note.help("choose another with --config"));
         }
         remarks
     }

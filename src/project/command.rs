@@ -142,7 +142,7 @@ impl CompileCommand {
             }
             Effect::Refused => self.unapplied.push(Unapplied::new(
                 word,
-                "it would write into the build, or make no machine code",
+                "it would write into the build, or produce no machine code",
             )),
             // The other options have already determined the mode, the targets and the object.
             _ => {}
@@ -152,7 +152,7 @@ impl CompileCommand {
     fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
         let known = || Setting::all().filter(|setting| setting.acts_on_compiler());
         let Some(setting) = known().find(|setting| setting.name == name) else {
-            let reason = "it is for the device link";
+            let reason = "it applies only to the device link";
             return self.unapplied.push(Unapplied::new(word, reason));
         };
         for value in typed_values(setting, value) {

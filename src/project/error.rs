@@ -10,7 +10,7 @@ use crate::model::{Code, Diagnostic, Location, text};
 pub(crate) enum ProjectError {
     #[error("cannot read {}: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
-    #[error("{} holds no compile_commands.json, build.ninja or CMake build", .0.display())]
+    #[error("{} contains no compile_commands.json, build.ninja or CMake build", .0.display())]
     NoBuild(PathBuf),
     #[error("{} is a build for {}, whose files cannot be read", .0.display(), .1)]
     OtherGenerator(PathBuf, String),
@@ -18,11 +18,11 @@ pub(crate) enum ProjectError {
     Malformed { location: Location, problem: String },
     #[error("{} has no command that compiles or links CUDA", .0.display())]
     NoCuda(PathBuf),
-    #[error("the command after -- names no CUDA source, and is no device link")]
+    #[error("the command after -- names no CUDA source, and is not a device link")]
     NothingPasted,
     #[error("{origin}: {source}")]
     Words { origin: String, source: WordError },
-    #[error("{origin}: `{value}` names no architecture")]
+    #[error("{origin}: `{value}` is not a valid architecture")]
     Architecture { origin: String, value: String },
     #[error("{origin} is compiled by {program}, and only nvcc's commands can be replayed")]
     OtherCompiler { origin: String, program: String },
@@ -75,7 +75,7 @@ pub(crate) enum Part {
     Folder,
 }
 
-const CONFIGURE_AGAIN: &str = "let the tool that writes it finish, or configure the build again";
+const CONFIGURE_AGAIN: &str = "wait until it is fully written, or configure the build again";
 
 impl From<ProjectError> for Diagnostic {
     fn from(error: ProjectError) -> Self {
@@ -99,13 +99,13 @@ impl From<ProjectError> for Diagnostic {
                 location: Some(location.clone()),
                 ..invalid(CONFIGURE_AGAIN).about(&location.path)
             },
-            E::NoCuda(_) => invalid("configure the build with CUDA switched on"),
+            E::NoCuda(_) => invalid("configure the build with CUDA enabled"),
             E::NothingPasted => with(
                 Code::Usage,
                 "paste a command such as `nvcc -O3 -c kernel.cu`",
             ),
             E::Words { .. } | E::Architecture { .. } => {
-                invalid("mend that command, or configure the build again")
+                invalid("fix that command, or configure the build again")
             }
             E::OtherCompiler { .. } => {
                 invalid("build it, and open the object or the program instead")
@@ -130,23 +130,20 @@ impl From<ProjectError> for Diagnostic {
                 ..with(Code::AmbiguousName, "choose one with --target, as above")
             },
             E::NoSuch { known, .. } if known.is_empty() => {
-                with(Code::Usage, "leave that option out").note("it has none")
+                with(Code::Usage, "remove that option").note("it has none")
             }
-            E::NoSuch { known, .. } => with(Code::Usage, "choose one of those that it has")
+            E::NoSuch { known, .. } => with(Code::Usage, "choose one of those")
                 .note(format!("it has {}", text::list(known, 20))),
             E::SeveralLinks { .. } => with(Code::Usage, "choose one with --target NAME"),
             E::NoLink(folder) => with(
                 Code::ImportFailed,
                 &format!(
-                    "its sources need none: open it with `fatscope {0}`, or name one as in \
+                    "its sources need no device link: open it with `fatscope {0}`, or name one as in \
                      `fatscope analyze SOURCE --project {0}`",
                     folder.display()
                 ),
             ),
-            E::NoLinkPasted => with(
-                Code::ImportFailed,
-                "name the source that you mean in front of the --",
-            ),
+            E::NoLinkPasted => with(Code::ImportFailed, "name one source before the --"),
             E::EmptyLink => with(Code::ImportFailed, "compile with -dc or -rdc=true"),
         }
     }

@@ -86,7 +86,7 @@ impl Project {
                 }
                 let path = object.path.display();
                 let message =
-                    format!("the set links {path}, and has its sources switched off: {obstacle}");
+                    format!("the set links {path}, and its sources are disabled: {obstacle}");
                 let help = "`fatscope --project` runs the build's own commands";
                 import.notes.push(super::choice_note(message).help(help));
             }
@@ -121,7 +121,7 @@ impl LinkSet {
             let command = Arc::make_mut(command);
             command.environment.retain(|(_, value)| !value.is_empty());
             if let Some(obstacle) = obstacle_to(command, &link.options, &|_| true) {
-                return Err(format!("{obstacle}; the project opens again without a set"));
+                return Err(format!("{obstacle}; open the project directly instead"));
             }
             command.compiler = Compiler::ToolkitNvcc;
         }
@@ -143,7 +143,7 @@ fn obstacle_to(
         let words = text::list(command.unusual.iter().chain(variables), 3);
         Some(format!("a set may not pass on {words}"))
     } else if command.overlaid(link_options).options != command.options {
-        Some("the link's options differ from theirs".to_owned())
+        Some("the link's options differ from the sources' options".to_owned())
     } else {
         None
     }

@@ -95,7 +95,7 @@ pub(crate) fn save_folder(
 ) -> Result<(), SaveError> {
     let failed = SaveError::at(path);
     if path.symlink_metadata().is_ok() {
-        return Err(failed(io::Error::other("it exists already")));
+        return Err(failed(io::Error::other("it already exists")));
     }
     let absolute = std::path::absolute(path).map_err(failed)?;
     let scratch = tempfile::tempdir_in(absolute.with_file_name("")).map_err(failed)?;

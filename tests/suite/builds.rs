@@ -134,7 +134,7 @@ fn of_several_configurations_the_built_one_is_taken() {
             );
             assert_has(
                 &words_of(&result, "project-choice"),
-                &[&format!("this is {name}")],
+                &[&format!("using configuration {name}")],
             );
         }
     }
@@ -342,7 +342,7 @@ fn a_faulty_database_names_its_file_its_entry_and_the_way_out() {
     project.write("build/compile_commands.json", &whole[..whole.len() - 20]);
     assert_has(
         &words_of(&compile("", 1), "invalid-project"),
-        &[database, "cut short", "entry 2", "configure"],
+        &[database, "truncated", "entry 2", "configure"],
     );
     project.write(
         "build/compile_commands.json",

@@ -50,9 +50,9 @@ pub(crate) fn parse(text: &str, path: &Path, steps: &mut Steps) -> Result<(), Pr
         let words = words.split(" at line ").next().unwrap_or_default();
         let problem = match (reader.number, error.is_eof()) {
             (0, true) => "is empty".to_owned(),
-            (0, false) => format!("is no list of commands: {words}"),
-            (number, true) => format!("is cut short, in entry {number}"),
-            (number, false) => format!("has a mistake in entry {number}: {words}"),
+            (0, false) => format!("is not a list of commands: {words}"),
+            (number, true) => format!("is truncated, in entry {number}"),
+            (number, false) => format!("has an error in entry {number}: {words}"),
         };
         let location = Location::line(path, error.line().max(1));
         ProjectError::Malformed { location, problem }

@@ -229,7 +229,7 @@ impl Reader<'_> {
                 Some(("default" | "pool", _)) => {}
                 _ => {
                     let (name, text) = binding(&statement.head)
-                        .ok_or_else(|| mistake("is cut short, or is no Ninja file"))?;
+                        .ok_or_else(|| mistake("is truncated, or is not a Ninja file"))?;
                     let value = self.expand(&text, &Variables::new(), scope);
                     let value = value.ok_or_else(|| mistake(ENDLESS))?;
                     scope.variables.insert(name, value);
@@ -254,7 +254,9 @@ impl Reader<'_> {
         origin: Origin,
     ) -> Result<(), &'static str> {
         let [outputs, inputs] = words_of(head);
-        let (rule_name, inputs) = inputs.split_first().ok_or("has a build with no rule")?;
+        let (rule_name, inputs) = inputs
+            .split_first()
+            .ok_or("has a build statement with no rule")?;
         if *rule_name == "phony" {
             return Ok(());
         }
@@ -276,7 +278,11 @@ impl Reader<'_> {
         }
         let edge = Edge { own, rule, scope };
         let command = edge.command(&mut self.allowance).ok_or(ENDLESS)?;
-        let output = Path::new(outputs.first().ok_or("has a build with no output")?);
+        let output = Path::new(
+            outputs
+                .first()
+                .ok_or("has a build statement with no output")?,
+        );
         let place = |name: &Path| tidy(&self.folder.join(name));
         let mut words = command.split(' ');
         let source = inputs.first().map(Path::new);

@@ -90,7 +90,7 @@ pub(crate) enum WordError {
     Empty,
     #[error("a quote in {0} is not closed")]
     OpenQuote(String),
-    #[error("{0} lacks its value")]
+    #[error("{0} requires a value")]
     NoValue(String),
     #[error("cannot read the options file {}: {source}", path.display())]
     OptionsFile {

@@ -66,7 +66,7 @@ impl Unapplied {
     pub fn idle(option: impl ToString) -> Self {
         Self {
             matters: false,
-            ..Self::new(option, "it has no bearing on device code")
+            ..Self::new(option, "it does not affect device code")
         }
     }
 }

@@ -48,7 +48,7 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
     let text = text::decode(&bytes);
     let set = parse(&text, &folder_of(path)).map_err(|Mistake(span, what)| {
         let location = Location::at(path, &text, span.map_or(0, |span| span.start));
-        let help = format!("mend line {} of {}", location.line, path.display());
+        let help = format!("fix line {} of {}", location.line, path.display());
         let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).help(help);
         diagnostic.location = Some(location);
         diagnostic.about(path)
@@ -64,7 +64,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
     let document =
         Document::parse(text).map_err(|error| Mistake(error.span(), error.message().to_owned()))?;
     let Some(version) = document.get("version") else {
-        return mistake(None, "this is no link set: it has no `version = 2`");
+        return mistake(None, "this is not a link set: it has no `version = 2`");
     };
     if !matches!(version.as_integer(), Some(1..=VERSION)) {
         let message = "this fatscope reads link sets of version 1 and 2";
@@ -97,7 +97,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
             }
             _ => {
                 let span = document.key(key).and_then(toml_edit::Key::span);
-                let message = format!("`{key}` is no key of a link set: those are {KEYS}");
+                let message = format!("`{key}` is not a link set key; the valid keys are {KEYS}");
                 return mistake(span, message);
             }
         }
@@ -143,7 +143,7 @@ fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCom
     let read = invocation.read_arguments(strings.ok_or("`nvcc` takes a list of strings")?);
     invocation.words = read.map_err(|error| error.to_string())?;
     let command = CompileCommand::of(&invocation, source)
-        .map_err(|value| format!("`{value}` names no architecture"))?;
+        .map_err(|value| format!("`{value}` is not a valid architecture"))?;
     let mut forbidden = command.unusual.clone();
     if command.host_compiler.is_some() {
         forbidden.push("-ccbin".to_owned());
@@ -183,7 +183,7 @@ fn parse_options(
         let Some(setting) = known.iter().find(|setting| setting.name == key) else {
             let settings = known.iter().map(|setting| &setting.name);
             let names = text::list(skip.iter().chain(settings), usize::MAX);
-            let message = format!("`{key}` is no option here: those are {names}");
+            let message = format!("`{key}` is not an option here; the valid ones are {names}");
             return mistake(table.key(key).and_then(toml_edit::Key::span), message);
         };
         let values: Vec<&Value> = match (item.as_array(), setting.takes) {
