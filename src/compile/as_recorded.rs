@@ -49,8 +49,7 @@ impl CompileRun<'_> {
         // The recorded name ends up in the code, but added line information must name the file.
         let keeps_name =
             source.code.is_some() && !adds_lines && !goal.is_for_reading && source.is_unedited();
-        let mut made =
-            self.with_nvrtc_words(&compiler, words, keeps_name.then_some(&source.name))?;
+        let mut made = self.run_nvrtc(&compiler, words, keeps_name.then_some(&source.name))?;
         if keeps_name && !source.name.is_empty() {
             made.log = format!("\n{}", made.log)
                 .replace(&format!("\n{}(", source.name), &format!("\n{path}("));

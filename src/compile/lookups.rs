@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use regex::Regex;
 
 use crate::platform::RealPath;
-use crate::project::includes::{self, Directive};
+use crate::project::includes::{self, IncludeDirective};
 use crate::store::{self, Dependencies, Stamp};
 use crate::toolkit::CompilerSetup;
 
@@ -28,7 +28,7 @@ pub(super) struct HeaderLookups {
     /// The real paths of the folders of the toolkit, the system and packages.
     installed_folders: Vec<PathBuf>,
     /// The folders of the files that take a header's name from a macro.
-    computing_folders: BTreeSet<PathBuf>,
+    macro_include_folders: BTreeSet<PathBuf>,
     /// The files that have been scanned, by the real path of their folder and their name.
     scanned: HashSet<PathBuf>,
     real_folders: HashMap<PathBuf, Option<PathBuf>>,
@@ -92,7 +92,7 @@ impl HeaderLookups {
         // A name given by a macro or `-include` is the path of a file that was read, relative to
         // one of the search folders. The compiler may have resolved that folder's symbolic links.
         let mut folders = self.folders.clone();
-        folders.extend(std::mem::take(&mut self.computing_folders));
+        folders.extend(std::mem::take(&mut self.macro_include_folders));
         folders.push(directory.to_owned());
         let prefixes = [self.folders.clone(), real_paths(&self.folders)].concat();
         let mut names = BTreeSet::new();
@@ -159,7 +159,7 @@ impl HeaderLookups {
         let is_inside = |folders: &[PathBuf]| folders.iter().any(|at| real_folder.starts_with(at));
         let is_own = !is_inside(&self.installed_folders);
         // Thrust builds the names of its own headers with macros.
-        let is_toolkits = is_inside(&self.toolkit_folders);
+        let is_toolkit = is_inside(&self.toolkit_folders);
         let tested = includes::tested_names(text);
         self.is_complete &= tested.is_some() && !UNTRACKED_INPUT.is_match(text);
         for name in tested.unwrap_or_default() {
@@ -171,13 +171,13 @@ impl HeaderLookups {
         }
         for directive in includes::directives(text).iter() {
             match directive {
-                Directive::Angled(name) => self.follow(name, None, is_own),
-                Directive::Quoted(name) | Directive::Next(name) => {
+                IncludeDirective::Angled(name) => self.follow(name, None, is_own),
+                IncludeDirective::Quoted(name) | IncludeDirective::Next(name) => {
                     self.follow(name, Some(folder), is_own);
                 }
-                Directive::Computed => {
-                    self.needs_report |= !is_toolkits;
-                    self.computing_folders.insert(folder.to_owned());
+                IncludeDirective::Computed => {
+                    self.needs_report |= !is_toolkit;
+                    self.macro_include_folders.insert(folder.to_owned());
                 }
             }
         }

@@ -24,7 +24,7 @@ pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
 use crate::inspect::{CodeFile, Fault};
 use crate::model::{Arch, CodeKind, FileKind};
 use crate::platform::RealPath;
-use crate::project::{CompileCommand, Compiler, Unapplied};
+use crate::project::{CompileCommand, CompilerChoice, Unapplied};
 use crate::source::{MacroTable, ScannedSource};
 use crate::store;
 use crate::toolkit::linker::Output;
@@ -33,7 +33,7 @@ use run::CompileRun;
 
 /// Matches NVRTC errors that nvcc may not have: a header that is missing or rejects NVRTC, or a
 /// name that nvcc declares implicitly.
-static LIMIT_OF_NVRTC: LazyLock<Regex> = LazyLock::new(|| {
+static NVRTC_LIMITATION: LazyLock<Regex> = LazyLock::new(|| {
     let macros = r"M_[A-Z0-9_]+|INFINITY|NAN|NULL|HUGE_VALF?|[A-Z]+_(MAX|MIN|EPSILON)";
     let types = r"u?int(8|16|32|64|ptr)_t|uint|ushort|ulong|cuda[A-Z]\w+";
     let undefined = format!(r#"identifier "({macros}|{types})" is undefined"#);
@@ -49,9 +49,9 @@ static FRONT_END_ERROR: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// These options apply when SASS is generated. PTX and bare LTO-IR do not record them.
-const FOR_THE_ASSEMBLER: [&str; 2] = ["maxrregcount", "Xptxas"];
+const PTXAS_OPTIONS: [&str; 2] = ["maxrregcount", "Xptxas"];
 /// For a source without a build command, the linker applies these options.
-const FOR_THE_OPTIMIZER: [&str; 4] = [
+const OPTIMIZER_OPTIONS: [&str; 4] = [
     "Ofc",
     "split-compile",
     "split-compile-extended",
@@ -99,8 +99,8 @@ pub(crate) fn needs_host_compiler(log: &str) -> bool {
     log.contains("allowed in JIT mode")
 }
 
-fn is_limit_of_nvrtc(log: &str) -> bool {
-    needs_host_compiler(log) || LIMIT_OF_NVRTC.is_match(log)
+fn is_nvrtc_limitation(log: &str) -> bool {
+    needs_host_compiler(log) || NVRTC_LIMITATION.is_match(log)
 }
 
 /// Returns whether NVRTC failed only on an unresolved call, or on the name of a template instance.
@@ -140,10 +140,10 @@ pub(crate) fn compile(
     };
     compiled.command.options.set("instantiate", job.instances());
     match &command.compiler {
-        Compiler::Recorded(source) => compiled.take(job.as_recorded(source)),
-        _ if file.kind == FileKind::Ptx => compiled.take(job.with_ptxas(None)),
-        Compiler::ToolkitNvcc | Compiler::Named { .. } => compiled.run_nvcc(&job),
-        Compiler::Quickest => compiled.run_nvrtc_or_nvcc(&job),
+        CompilerChoice::Recorded(source) => compiled.set_result(job.as_recorded(source)),
+        _ if file.kind == FileKind::Ptx => compiled.set_result(job.with_ptxas(None)),
+        CompilerChoice::ToolkitNvcc | CompilerChoice::Named { .. } => compiled.run_nvcc(&job),
+        CompilerChoice::Automatic => compiled.run_nvrtc_or_nvcc(&job),
     }
     let headers = compiled.headers.iter().map(|(path, _)| path.clone());
     (context.observer)(Progress::Headers(file.path.clone(), headers.collect()));
@@ -159,7 +159,7 @@ fn error_lines(log: &str) -> Vec<&str> {
 fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
     let mut command = command.clone();
     if !command.is_from_build() {
-        for name in FOR_THE_OPTIMIZER {
+        for name in OPTIMIZER_OPTIONS {
             command.options.set(name, Vec::new());
         }
     }
@@ -168,7 +168,7 @@ fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
     }
     let reason =
         "it applies when machine code is generated: pass it to the link, or compile to a cubin";
-    for name in FOR_THE_ASSEMBLER {
+    for name in PTXAS_OPTIONS {
         let given_to_link = goal.link_options.map_or(&[][..], |link| link.values(name));
         for value in command.options.values(name) {
             if !given_to_link.contains(value) {
@@ -189,7 +189,7 @@ impl Compiled {
             let name = format!("NVRTC {}", compiler.library.version);
             Ok((name, job.with_nvrtc(&compiler)?))
         });
-        self.take(attempt);
+        self.set_result(attempt);
         if self.output.is_some() && job.nvrtc_may_misread(&self.headers) {
             self.output = None;
             return self.run_nvcc(job);
@@ -200,7 +200,7 @@ impl Compiled {
         let nvrtc = self.compiler.clone();
         let nvrtc_log = self.log.clone();
         self.run_nvcc(job);
-        if self.output.is_some() || is_limit_of_nvrtc(&nvrtc_log) {
+        if self.output.is_some() || is_nvrtc_limitation(&nvrtc_log) {
             return;
         }
         // NVRTC quotes source lines as written, so its errors are kept unless nvcc finds others.
@@ -219,7 +219,7 @@ impl Compiled {
         let name = self.file.path.file_name().unwrap_or_default().display();
         // The workbench shows the stage, so an error is on screen before nvcc has confirmed it.
         let error = FRONT_END_ERROR.find(&self.log);
-        let error = error.filter(|_| !is_limit_of_nvrtc(&self.log));
+        let error = error.filter(|_| !is_nvrtc_limitation(&self.log));
         job.context.stage(match error {
             Some(error) => format!("checking with nvcc: {}", error.as_str()),
             None => format!("compiling {name} with nvcc"),
@@ -229,10 +229,10 @@ impl Compiled {
             Ok((format!("nvcc {}", nvcc.version), job.with_nvcc(&nvcc)?))
         });
         self.used_nvcc = attempt.is_ok();
-        self.take(attempt);
+        self.set_result(attempt);
     }
 
-    fn take(&mut self, attempt: Result<(String, Compilation), ToolError>) {
+    fn set_result(&mut self, attempt: Result<(String, Compilation), ToolError>) {
         match attempt {
             Ok((compiler, compilation)) => {
                 self.compiler = compiler;

@@ -10,7 +10,7 @@ use super::lookups::HeaderLookups;
 use crate::inspect::CodeFile;
 use crate::model::text::printable;
 use crate::project::CompileCommand;
-use crate::project::includes::{self, Header, Includes};
+use crate::project::includes::{self, IncludeScan, UserHeader};
 use crate::source::words;
 use crate::store::{self, Dependencies, Key, Stamp};
 use crate::toolkit::{Compilation, CompilerSetup, Context, Progress, ToolError};
@@ -30,7 +30,7 @@ pub(super) struct CompileRun<'a> {
     pub text: &'a str,
     pub command: &'a CompileCommand,
     pub goal: Goal<'a>,
-    pub includes: Includes,
+    pub includes: IncludeScan,
     pub context: Context<'a>,
 }
 
@@ -81,7 +81,7 @@ impl<'a> CompileRun<'a> {
     }
 
     /// Returns the first header whose text differs from the file on disk.
-    pub fn outdated_header(&self) -> Option<&Header> {
+    pub fn outdated_header(&self) -> Option<&UserHeader> {
         self.includes.headers.iter().find(|header| {
             !header.is_given && !store::read_text(&header.path).is_ok_and(|now| now == header.text)
         })
@@ -109,7 +109,7 @@ impl<'a> CompileRun<'a> {
             return Ok(compilation);
         }
 
-        let mut lookups = self.own_lookups(&first_setup);
+        let mut lookups = self.user_lookups(&first_setup);
         (self.context.observer)(Progress::Read(lookups.watched()));
         // Hashing the contents catches an edit that comes too soon to change a file's times.
         let before = lookups.dependencies();
@@ -164,7 +164,7 @@ impl<'a> CompileRun<'a> {
     }
 
     /// Returns the header lookups that the user's own files cause.
-    fn own_lookups(&self, setup: &CompilerSetup) -> HeaderLookups {
+    fn user_lookups(&self, setup: &CompilerSetup) -> HeaderLookups {
         let command = self.command;
         let mut lookups = HeaderLookups::new(setup, &self.file.path);
         for name in &command.pre_includes {
@@ -177,7 +177,12 @@ impl<'a> CompileRun<'a> {
             lookups.add_text(folder, self.text);
         }
         // The compiler may treat an in-memory header as if it were beside the source.
-        for header in self.includes.headers.iter().filter(|header| header.is_odd) {
+        for header in self
+            .includes
+            .headers
+            .iter()
+            .filter(|header| header.needs_copy)
+        {
             lookups.add_text(&header.path.with_file_name(""), &header.text);
             lookups.add_text(&folders[0], &header.text);
         }
@@ -186,7 +191,7 @@ impl<'a> CompileRun<'a> {
 }
 
 /// Prepends a `#line` directive, so that the compiler reports `text` under `path`.
-pub(super) fn under_name(path: &Path, text: &str) -> String {
+pub(super) fn with_line_directive(path: &Path, text: &str) -> String {
     let name = path.to_string_lossy().replace('\\', "\\\\");
     let name = name.replace('"', "\\\"");
     format!("#line 1 \"{}\"\n{text}", printable(&name))

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use crate::model::Arch;
-use crate::project::{CompileCommand, Compiler, Mode, Target, Targets};
+use crate::project::{CompileCommand, CompilerChoice, Mode, Target, Targets};
 use crate::toolkit::nvcc::{self, Launch, Nvcc};
 use crate::toolkit::{Context, LinkerLibrary, ToolError, driver};
 
@@ -12,7 +12,7 @@ pub(crate) fn nvcc_of(
     linker: Option<&LinkerLibrary>,
     context: Context,
 ) -> Result<Nvcc, ToolError> {
-    let Compiler::Named { launcher, program } = &command.compiler else {
+    let CompilerChoice::Named { launcher, program } = &command.compiler else {
         let nvcc = nvcc::find(context.toolchain, linker, context.limits)?;
         return Ok(nvcc.running_in(&command.directory));
     };

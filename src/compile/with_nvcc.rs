@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::run::{CompileRun, under_name};
+use super::run::{CompileRun, with_line_directive};
 use crate::model::{CodeKind, Version, shell, text};
 use crate::project::Target;
 use crate::store;
@@ -19,7 +19,7 @@ impl CompileRun<'_> {
             tool: format!("nvcc {}", nvcc.version),
             words,
         };
-        self.check_readable().map_err(refusal)?;
+        self.check_inputs().map_err(refusal)?;
         let paths = self.command.path_options();
         let mut request = Request {
             source: Source::File(self.operand()),
@@ -67,12 +67,12 @@ impl CompileRun<'_> {
 
     /// Refuses headers that nvcc cannot read, and options that its shell would interpret. Only
     /// typed options are checked, as a build's pass-through flags have passed the trust check.
-    fn check_readable(&self) -> Result<(), String> {
+    fn check_inputs(&self) -> Result<(), String> {
         let options = &self.command.options;
         let mut definitions = options.values("define").iter();
         let definition = definitions.find(|word| !shell::is_plain_definition(word));
-        let is_odd = |word: &&String| !shell::is_inert(&word.replace('/', ""));
-        let for_assembler = options.values("Xptxas").iter().find(is_odd);
+        let is_unsafe = |word: &&String| !shell::is_inert(&word.replace('/', ""));
+        let for_assembler = options.values("Xptxas").iter().find(is_unsafe);
         if let Some(word) = definition.or(for_assembler) {
             return Err(format!(
                 "it would pass {word} through a shell, so it was not started"
@@ -104,7 +104,7 @@ impl CompileRun<'_> {
         if is_on_disk && is_alone && nvcc.can_name(&self.operand()) {
             return None;
         }
-        let mut copy = under_name(&self.command.operand, self.text);
+        let mut copy = with_line_directive(&self.command.operand, self.text);
         for (index, instance) in instances.iter().enumerate() {
             copy += &format!(
                 "\n#line 1 \"--instantiate\"\nvoid *__fatscope_instance_{index} = (void *){instance};\n"
@@ -133,7 +133,7 @@ impl CompileRun<'_> {
         }
         flags.extend(command.rdc_flag());
         if command.is_from_build() {
-            let list = command.targets.list_macro(targets).replace(',', "\\,");
+            let list = command.targets.arch_list_macro(targets).replace(',', "\\,");
             flags.push(format!(
                 "-Xcompiler=-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={list}"
             ));

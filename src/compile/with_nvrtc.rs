@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::run::{CompileRun, under_name};
+use super::run::{CompileRun, with_line_directive};
 use crate::model::text;
 use crate::platform;
 use crate::store::{self, Key};
@@ -28,7 +28,7 @@ impl CompileRun<'_> {
         if self.texts().any(|text| text.contains("int128")) {
             options.push("--device-int128".to_owned());
         }
-        self.with_nvrtc_words(compiler, options, None)
+        self.run_nvrtc(compiler, options, None)
     }
 
     /// Returns whether NVRTC may have used an in-memory header in place of another of the same
@@ -36,7 +36,7 @@ impl CompileRun<'_> {
     /// headers.
     pub fn nvrtc_may_misread(&self, read: &[(PathBuf, String)]) -> bool {
         let scanned = &self.includes.headers;
-        for header in scanned.iter().filter(|header| header.is_odd) {
+        for header in scanned.iter().filter(|header| header.needs_copy) {
             let others = scanned.iter().filter(|other| other.path != header.path);
             let mut names = others.flat_map(|other| &other.spellings);
             if names.any(|name| header.spellings.contains(name)) {
@@ -49,7 +49,7 @@ impl CompileRun<'_> {
     }
 
     /// Runs NVRTC with `options`, the target and the include folders. `name` defaults to the path.
-    pub(super) fn with_nvrtc_words(
+    pub(super) fn run_nvrtc(
         &self,
         compiler: &Compiler,
         mut options: Vec<String>,
@@ -69,8 +69,8 @@ impl CompileRun<'_> {
         let mut headers = Vec::new();
         let is_unopenable = |name: &String| platform::narrow(name) != name.as_bytes();
         for header in &self.includes.headers {
-            if header.is_odd || header.spellings.iter().any(is_unopenable) {
-                let text = under_name(&header.path, &header.text);
+            if header.needs_copy || header.spellings.iter().any(is_unopenable) {
+                let text = with_line_directive(&header.path, &header.text);
                 for name in &header.spellings {
                     headers.push((name.clone(), text.clone()));
                 }

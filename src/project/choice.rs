@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::build::Unit;
+use super::build::TranslationUnit;
 use super::{Project, ProjectError, Selection};
 
 /// A source or device link. It is identified by name, so it stays valid after reconfiguring.
@@ -23,7 +23,7 @@ pub(crate) enum ProjectChoice {
 impl ProjectChoice {
     pub fn unit(project: &Project, index: usize) -> Self {
         let units = &project.steps.units;
-        let Unit { source, step, .. } = &units[index];
+        let TranslationUnit { source, step, .. } = &units[index];
         let earlier = units[..index].iter().filter(|unit| unit.source == *source);
         Self::Source {
             path: source.clone(),
@@ -39,11 +39,11 @@ impl ProjectChoice {
             return None;
         };
         let units = &project.steps.units;
-        let own = project.units_of(path);
-        let mut same = own
+        let candidates = project.units_of(path);
+        let mut same = candidates
             .iter()
             .filter(|&&index| units[index].step.target == self.target());
-        same.nth(*place).or(own.first()).copied()
+        same.nth(*place).or(candidates.first()).copied()
     }
 
     pub fn target(&self) -> &str {
@@ -74,7 +74,7 @@ impl Project {
             selection.read.extend(other.read);
             let inputs = &mut selection.set.inputs;
             for input in other.set.inputs {
-                if inputs.iter().all(|own| own.path != input.path) {
+                if inputs.iter().all(|existing| existing.path != input.path) {
                     inputs.push(input);
                 }
             }

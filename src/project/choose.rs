@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::build::{Origin, Unit, tidy};
-use super::nvcc::Invocation;
+use super::build::{StepOrigin, TranslationUnit, tidy};
+use super::nvcc::NvccInvocation;
 use super::{CompileCommand, Project, ProjectError, includes, shortest};
 use crate::model::{Arch, Code, Diagnostic, Severity, text};
 use crate::platform::RealPath;
@@ -23,28 +23,27 @@ pub(crate) fn choice_note(message: String) -> Diagnostic {
     Diagnostic::new(Severity::Note, Code::ProjectChoice, message)
 }
 
-impl Unit {
-    fn answers_to(&self, wanted: &str) -> bool {
-        let is_number =
-            matches!(self.step.origin, Origin::Entry(_, number) if wanted.parse() == Ok(number));
+impl TranslationUnit {
+    fn has_label(&self, wanted: &str) -> bool {
+        let is_number = matches!(self.step.origin, StepOrigin::Entry(_, number) if wanted.parse() == Ok(number));
         let object = self.object.as_ref();
         self.step.target == wanted || is_number || object.is_some_and(|path| path.ends_with(wanted))
     }
 
     /// Returns whether this unit belongs to `target`. Every unit matches `None`.
     fn matches(&self, target: Option<&str>) -> bool {
-        target.is_none_or(|name| self.answers_to(name))
+        target.is_none_or(|name| self.has_label(name))
     }
 
     /// Parses the unit's command, without checking that it could run.
     pub(super) fn read(
         &self,
-        obeys_variables: bool,
-    ) -> Result<(CompileCommand, Invocation), ProjectError> {
+        applies_environment: bool,
+    ) -> Result<(CompileCommand, NvccInvocation), ProjectError> {
         let origin = self.step.origin.to_string();
         let mut invocation = self.step.invocation()?;
-        if obeys_variables {
-            let applied = invocation.obey_variables();
+        if applies_environment {
+            let applied = invocation.apply_environment();
             applied.map_err(|error| self.step.error(error))?;
         }
         let stem = invocation.program_stem();
@@ -79,22 +78,24 @@ impl Project {
     }
 
     /// Returns the unit that compiles `file`, or for a header a unit that includes it.
-    pub fn unit_for(&self, file: &Path, wish: Wish) -> Result<usize, ProjectError> {
+    pub fn unit_for(&self, file: &Path, filter: Wish) -> Result<usize, ProjectError> {
         let units = &self.steps.units;
         let own = self.units_of(file);
         let Some(&first) = own.first() else {
-            return self.includer_of(file, wish).ok_or_else(|| self.lacks(file));
+            return self
+                .includer_of(file, filter)
+                .ok_or_else(|| self.lacks(file));
         };
-        if own.len() == 1 && wish.target.is_none() {
+        if own.len() == 1 && filter.target.is_none() {
             return Ok(first);
         }
         let mut candidates = Vec::new();
         for &index in &own {
-            if units[index].matches(wish.target) {
+            if units[index].matches(filter.target) {
                 candidates.push((index, units[index].read(true)?.0));
             }
         }
-        if let Some(arch) = wish.arch {
+        if let Some(arch) = filter.arch {
             let has_arch = |command: &CompileCommand| command.targets.spelling_of(arch).is_some();
             if candidates.iter().any(|(_, command)| has_arch(command)) {
                 candidates.retain(|(_, command)| has_arch(command));
@@ -105,7 +106,7 @@ impl Project {
             [] => Err(ProjectError::NoSuch {
                 project: self.name(),
                 what: "target for this source named",
-                wanted: wish.target.unwrap_or_default().to_owned(),
+                wanted: filter.target.unwrap_or_default().to_owned(),
                 known: own.iter().map(label).collect(),
             }),
             [(index, first), others @ ..]
@@ -139,12 +140,12 @@ impl Project {
         let object = unit.object.as_deref().unwrap_or(Path::new(""));
         let object_name = object.file_name().unwrap_or_default().display();
         let mut labels = vec![unit.step.target.clone(), object_name.to_string()];
-        if let Origin::Entry(_, number) = unit.step.origin {
+        if let StepOrigin::Entry(_, number) = unit.step.origin {
             labels.push(number.to_string());
         }
         labels.retain(|label| !label.is_empty());
         for &other in all.iter().filter(|&&other| other != index) {
-            labels.retain(|label| !units[other].answers_to(label));
+            labels.retain(|label| !units[other].has_label(label));
         }
         let unique = labels.into_iter().next();
         unique.unwrap_or_else(|| object.display().to_string())
@@ -167,26 +168,26 @@ impl Project {
             return ProjectError::Unreadable { path, source };
         }
         let sources = self.steps.units.iter().map(|unit| &unit.source);
-        let namesakes = sources.filter(|source| source.file_name() == file.file_name());
+        let matching = sources.filter(|source| source.file_name() == file.file_name());
         ProjectError::NotIn {
             project: self.name(),
             file: file.to_owned(),
-            namesakes: namesakes.cloned().collect(),
+            same_name_sources: matching.cloned().collect(),
         }
     }
 
     /// Finds a unit that includes `header`. It tries sources with its stem first, then the nearest.
-    fn includer_of(&self, header: &Path, wish: Wish) -> Option<usize> {
+    fn includer_of(&self, header: &Path, filter: Wish) -> Option<usize> {
         let real = header.real_path().ok()?;
         let units = &self.steps.units;
         let mut order: Vec<usize> = (0..units.len()).collect();
-        order.retain(|&index| units[index].matches(wish.target));
+        order.retain(|&index| units[index].matches(filter.target));
         order.sort_by_cached_key(|&index| {
             let source = &units[index].source;
             let shared = source.iter().zip(&real).take_while(|(a, b)| a == b).count();
             (source.file_stem() != real.file_stem(), Reverse(shared))
         });
-        let mut known = includes::Known::default();
+        let mut known = includes::DirectiveCache::default();
         order.into_iter().find(|&index| {
             let unit = &units[index];
             let text = store::read_text(&unit.source).unwrap_or_default();
@@ -198,7 +199,7 @@ impl Project {
 
     /// Returns notes on the choices that were made for the user in going from `file` to this unit.
     pub fn remarks_on(&self, index: usize, file: &Path) -> Vec<Diagnostic> {
-        let mut remarks = Vec::new();
+        let mut notes = Vec::new();
         if !self.units_of(file).contains(&index) {
             let file = file.display();
             let source = shortest(&self.steps.units[index].source);
@@ -206,15 +207,15 @@ impl Project {
                 "{file} is compiled through {}, which includes it",
                 source.display()
             );
-            remarks.push(choice_note(message));
+            notes.push(choice_note(message));
         }
         if let Some(name) = &self.configuration
             && self.configurations.len() > 1
         {
             let all = text::list(&self.configurations, 8);
             let note = choice_note(format!("using configuration {name}; the build has {all}"));
-            remarks.push(note.help("choose another with --config"));
+            notes.push(note.help("choose another with --config"));
         }
-        remarks
+        notes
     }
 }

@@ -6,7 +6,9 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::nvcc::{self, Effect, Invocation, Spec, Targets, Unapplied, Word, harmless};
+use super::nvcc::{
+    self, NvccArg, NvccInvocation, OptionEffect, OptionSpec, Targets, Unapplied, harmless,
+};
 use super::recorded::RecordedSource;
 use crate::model::options::{Setting, Takes};
 use crate::model::{CodeKind, Options, shell};
@@ -20,7 +22,7 @@ pub(crate) struct CompileCommand {
     pub operand: PathBuf,
     /// The working directory, to which all paths are relative. Empty means the current folder.
     pub directory: PathBuf,
-    pub compiler: Compiler,
+    pub compiler: CompilerChoice,
     pub host_compiler: Option<String>,
     pub environment: Vec<(String, String)>,
     pub mode: Mode,
@@ -41,10 +43,10 @@ pub(crate) struct CompileCommand {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Compiler {
+pub(crate) enum CompilerChoice {
     /// The toolkit's NVRTC, or its nvcc if the source has host code.
     #[default]
-    Quickest,
+    Automatic,
     ToolkitNvcc,
     /// NVRTC or ptxas, with exactly the recorded arguments.
     Recorded(Arc<RecordedSource>),
@@ -91,9 +93,9 @@ impl CompileCommand {
     }
 
     /// Extracts the command for `operand`. The error is a value that is not a valid architecture.
-    pub(super) fn of(invocation: &Invocation, operand: &Path) -> Result<Self, String> {
+    pub(super) fn of(invocation: &NvccInvocation, operand: &Path) -> Result<Self, String> {
         let targets = Targets::of(invocation)?;
-        let mode = if targets.has(CodeKind::LtoIr) || invocation.has(Effect::Lto) {
+        let mode = if targets.has(CodeKind::LtoIr) || invocation.has(OptionEffect::Lto) {
             Mode::Lto
         } else if invocation.is_relocatable() {
             Mode::Relocatable
@@ -102,7 +104,7 @@ impl CompileCommand {
         };
         let mut command = Self {
             directory: invocation.directory.clone(),
-            compiler: Compiler::Named {
+            compiler: CompilerChoice::Named {
                 launcher: invocation.launcher.clone(),
                 program: invocation.program.clone(),
             },
@@ -113,35 +115,40 @@ impl CompileCommand {
             object: invocation.output().or(default_output(invocation, operand)),
             ..Self::lone(operand)
         };
-        for word in &invocation.words {
-            command.take(word);
+        for argument in &invocation.arguments {
+            command.apply(argument);
         }
         Ok(command)
     }
 
-    fn take(&mut self, word: &Word) {
-        let (spec, value) = match word {
-            Word::Option(spec, value) => (*spec, value),
-            Word::Unknown(_) => return self.pass_on(word),
-            Word::File(_) => return,
+    fn apply(&mut self, argument: &NvccArg) {
+        let (spec, value) = match argument {
+            NvccArg::Option(spec, value) => (*spec, value),
+            NvccArg::Unknown(_) => return self.pass_on(argument),
+            NvccArg::File(_) => return,
         };
         match spec.effect {
-            Effect::Typed("define") | Effect::Undefine => {
+            OptionEffect::Typed("define") | OptionEffect::Undefine => {
                 for item in nvcc::items(value) {
-                    self.take_macro(spec, item);
+                    self.apply_macro(spec, item);
                 }
             }
-            Effect::Typed(name) => self.take_typed(name, value, word),
-            Effect::SystemInclude => self.system_includes.extend(nvcc::paths(value)),
-            Effect::PreInclude => self.pre_includes.extend(nvcc::paths(value)),
-            Effect::HostCompiler => self.host_compiler = Some(value.trim_matches('"').to_owned()),
-            Effect::HostOptions => self.take_host_options(spec, value),
-            Effect::Tunes | Effect::Unusual => self.pass_on(word),
-            Effect::Beside | Effect::Library | Effect::LibraryFolder | Effect::LinkerOptions => {
-                self.unapplied.push(Unapplied::idle(word));
+            OptionEffect::Typed(name) => self.apply_typed(name, value, argument),
+            OptionEffect::SystemInclude => self.system_includes.extend(nvcc::paths(value)),
+            OptionEffect::PreInclude => self.pre_includes.extend(nvcc::paths(value)),
+            OptionEffect::HostCompiler => {
+                self.host_compiler = Some(value.trim_matches('"').to_owned())
             }
-            Effect::Refused => self.unapplied.push(Unapplied::new(
-                word,
+            OptionEffect::HostOptions => self.apply_host_options(spec, value),
+            OptionEffect::Tuning | OptionEffect::Unusual => self.pass_on(argument),
+            OptionEffect::Irrelevant
+            | OptionEffect::Library
+            | OptionEffect::LibraryFolder
+            | OptionEffect::LinkerOptions => {
+                self.unapplied.push(Unapplied::irrelevant(argument));
+            }
+            OptionEffect::Refused => self.unapplied.push(Unapplied::new(
+                argument,
                 "it would write into the build, or produce no machine code",
             )),
             // The other options have already determined the mode, the targets and the object.
@@ -149,11 +156,11 @@ impl CompileCommand {
         }
     }
 
-    fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
+    fn apply_typed(&mut self, name: &str, value: &str, argument: &NvccArg) {
         let known = || Setting::all().filter(|setting| setting.acts_on_compiler());
         let Some(setting) = known().find(|setting| setting.name == name) else {
             let reason = "it applies only to the device link";
-            return self.unapplied.push(Unapplied::new(word, reason));
+            return self.unapplied.push(Unapplied::new(argument, reason));
         };
         for value in typed_values(setting, value) {
             if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
@@ -162,33 +169,33 @@ impl CompileCommand {
             } else if self.options.add(known(), name, &value).is_err() {
                 // A value that our table does not list is passed on for the compiler to check.
                 self.options.set(setting.name, Vec::new());
-                self.pass_on(word);
+                self.pass_on(argument);
             }
         }
     }
 
     /// Passes on `-Xcompiler` options, except those that write dependency files into the build.
-    fn take_host_options(&mut self, spec: &'static Spec, value: &str) {
+    fn apply_host_options(&mut self, spec: &'static OptionSpec, value: &str) {
         static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(^|[, ])-M(M?D\b|P\b|[FTQ][, ]?[^, ]*)").expect("the pattern is valid")
         });
         for found in DEPENDENCIES.find_iter(value) {
             let option = found.as_str().trim_start_matches([',', ' ']);
-            self.unapplied.push(Unapplied::idle(option));
+            self.unapplied.push(Unapplied::irrelevant(option));
         }
         let rest = DEPENDENCIES.replace_all(value, "");
         let rest = rest.trim_start_matches([',', ' ']);
         if !rest.is_empty() {
-            self.pass_on(&Word::Option(spec, rest.to_owned()));
+            self.pass_on(&NvccArg::Option(spec, rest.to_owned()));
         }
     }
 
     /// Applies one item of `-D` or `-U`.
-    fn take_macro(&mut self, spec: &'static Spec, item: &str) {
+    fn apply_macro(&mut self, spec: &'static OptionSpec, item: &str) {
         let definition = item.replace("\\,", ",");
         // nvcc releases treat quotes differently, so a quoted definition is passed on unchanged.
         let is_plain = shell::is_plain_definition(&definition) && !item.contains('"');
-        if is_plain && spec.effect != Effect::Undefine {
+        if is_plain && spec.effect != OptionEffect::Undefine {
             let _ = self.options.add(Setting::all(), "define", &definition);
             return;
         }
@@ -198,13 +205,13 @@ impl CompileCommand {
         let mut definitions = self.options.values("define").to_vec();
         definitions.retain(|earlier| earlier.split(['=', '(']).next() != name);
         self.options.set("define", definitions);
-        self.pass_on(&Word::Option(spec, item.to_owned()));
+        self.pass_on(&NvccArg::Option(spec, item.to_owned()));
     }
 
-    fn pass_on(&mut self, word: &Word) {
-        self.passed_on.push(word.to_string());
-        if !harmless::is_harmless(word) {
-            self.unusual.push(word.to_string());
+    fn pass_on(&mut self, argument: &NvccArg) {
+        self.passed_on.push(argument.to_string());
+        if !harmless::is_harmless(argument) {
+            self.unusual.push(argument.to_string());
         }
     }
 
@@ -232,26 +239,26 @@ impl CompileCommand {
     pub fn is_from_build(&self) -> bool {
         matches!(
             self.compiler,
-            Compiler::ToolkitNvcc | Compiler::Named { .. }
+            CompilerChoice::ToolkitNvcc | CompilerChoice::Named { .. }
         )
     }
 
     pub fn recorded(&self) -> Option<&RecordedSource> {
         match &self.compiler {
-            Compiler::Recorded(source) => Some(source),
+            CompilerChoice::Recorded(source) => Some(source),
             _ => None,
         }
     }
 
     /// Returns whether the two commands generate the same code.
     pub(super) fn compiles_like(&self, other: &Self) -> bool {
-        let essence = |command: &Self| Self {
+        let normalized = |command: &Self| Self {
             object: None,
             origin: String::new(),
             unapplied: Vec::new(),
             ..command.clone()
         };
-        essence(self) == essence(other)
+        normalized(self) == normalized(other)
     }
 
     /// Returns the command's include folders, in search order.
@@ -346,7 +353,7 @@ pub(super) fn typed_values(setting: &Setting, value: &str) -> Vec<String> {
     }
 }
 
-fn default_output(invocation: &Invocation, operand: &Path) -> Option<PathBuf> {
+fn default_output(invocation: &NvccInvocation, operand: &Path) -> Option<PathBuf> {
     let name = match invocation.stops_at_compiling() {
         true => Path::new(operand.file_name()?).with_extension("o"),
         false => "a.out".into(),
@@ -360,7 +367,7 @@ mod tests {
 
     fn command(flags: &str) -> CompileCommand {
         let words = nvcc::split(&format!("nvcc {flags} a.cu")).unwrap();
-        let invocation = Invocation::read(&words, Path::new("")).unwrap();
+        let invocation = NvccInvocation::read(&words, Path::new("")).unwrap();
         CompileCommand::of(&invocation, Path::new("a.cu")).unwrap()
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::command::typed_values;
-use super::nvcc::{self, Effect, Invocation, Targets, Unapplied, Word, harmless};
+use super::nvcc::{self, NvccArg, NvccInvocation, OptionEffect, Targets, Unapplied, harmless};
 use crate::model::options::{COMPILER_OPTIONS, Setting};
 use crate::model::{CodeKind, Options};
 use crate::platform::{self, NAMES, RealPath};
@@ -26,7 +26,7 @@ pub(crate) struct DeviceLink {
     /// The input files in link order, without duplicates.
     pub files: Vec<PathBuf>,
     /// The `-l` libraries that are in no `-L` folder, except system libraries.
-    pub unfound: Vec<String>,
+    pub missing_libraries: Vec<String>,
     pub output: Option<PathBuf>,
 }
 
@@ -42,9 +42,9 @@ pub(crate) fn is_device_runtime(path: &Path) -> bool {
 }
 
 /// Finds the cudadevrt of nvcc's own toolkit, which nvcc links unless given `-cudadevrt none`.
-fn implied_device_runtime(invocation: &Invocation) -> Option<PathBuf> {
-    let refuses = |word: &Word| matches!(word, Word::Option(spec, value) if spec.long == "cudadevrt" && value == "none");
-    if invocation.words.iter().any(refuses) {
+fn implied_device_runtime(invocation: &NvccInvocation) -> Option<PathBuf> {
+    let mut arguments = invocation.arguments.iter();
+    if arguments.any(|argument| argument.to_string() == "-cudadevrt=none") {
         return None;
     }
     let directory = super::build::tidy(&invocation.directory);
@@ -62,69 +62,73 @@ impl DeviceLink {
     /// Parses a link command. `is_built_here` identifies libraries that the build has yet to make.
     /// The error is a value that is not a valid architecture.
     pub(super) fn of(
-        invocation: &Invocation,
+        invocation: &NvccInvocation,
         is_built_here: &dyn Fn(&Path) -> bool,
     ) -> Result<Self, String> {
         let targets = Targets::of(invocation)?;
         let mut link = Self {
-            lto: invocation.has(Effect::Lto) || targets.has(CodeKind::LtoIr),
+            lto: invocation.has(OptionEffect::Lto) || targets.has(CodeKind::LtoIr),
             targets,
             output: invocation.output(),
             ..Self::default()
         };
         let is_nvlink = invocation.program_stem() == "nvlink";
-        for word in &invocation.words {
-            link.take(word, is_nvlink);
+        for argument in &invocation.arguments {
+            link.apply(argument, is_nvlink);
         }
-        let for_nvlink = invocation.values(Effect::LinkerOptions);
+        let for_nvlink = invocation.values(OptionEffect::LinkerOptions);
         let for_nvlink = for_nvlink.flat_map(|value| value.split([',', ' ']));
-        let for_nvlink = for_nvlink.filter(|word| !word.is_empty());
+        let for_nvlink = for_nvlink.filter(|argument| !argument.is_empty());
         let for_nvlink: Vec<String> = for_nvlink.map(str::to_owned).collect();
         match invocation.clone().read_arguments(for_nvlink.clone()) {
-            Ok(words) => words.iter().for_each(|word| link.take(word, true)),
+            Ok(arguments) => {
+                for argument in &arguments {
+                    link.apply(argument, true);
+                }
+            }
             Err(_) => link.leave_out(for_nvlink.join(" ")),
         }
         link.find_files(invocation, is_built_here);
         Ok(link)
     }
 
-    fn take(&mut self, word: &Word, is_for_nvlink: bool) {
-        let (spec, value) = match word {
-            Word::Option(spec, value) => (spec, value.as_str()),
-            Word::Unknown(_) if is_for_nvlink => return self.leave_out(word),
-            Word::Unknown(_) => return self.unapplied.push(Unapplied::idle(word)),
-            Word::File(_) => return,
+    fn apply(&mut self, argument: &NvccArg, is_for_nvlink: bool) {
+        let (spec, value) = match argument {
+            NvccArg::Option(spec, value) => (spec, value.as_str()),
+            NvccArg::Unknown(_) if is_for_nvlink => return self.leave_out(argument),
+            NvccArg::Unknown(_) => return self.unapplied.push(Unapplied::irrelevant(argument)),
+            NvccArg::File(_) => return,
         };
         match spec.effect {
-            Effect::Typed(name) if !is_for_nvlink && DROPPED_BY_NVCC.contains(&name) => {
-                self.unapplied.push(Unapplied::idle(word));
+            OptionEffect::Typed(name) if !is_for_nvlink && DROPPED_BY_NVCC.contains(&name) => {
+                self.unapplied.push(Unapplied::irrelevant(argument));
             }
-            Effect::Typed(name) => self.take_typed(name, value, word),
-            Effect::Lto => self.lto = true,
+            OptionEffect::Typed(name) => self.apply_typed(name, value, argument),
+            OptionEffect::Lto => self.lto = true,
             // nvlink's `-g` is for device code, whereas nvcc's is for host code.
-            Effect::Tunes if is_for_nvlink && spec.long == "debug" => {
-                self.take_typed("debug", "", word)
+            OptionEffect::Tuning if is_for_nvlink && spec.long == "debug" => {
+                self.apply_typed("debug", "", argument)
             }
-            Effect::Beside if is_for_nvlink && spec.short == "r" => {
-                self.take_typed("relocatable", "", word)
+            OptionEffect::Irrelevant if is_for_nvlink && spec.short == "r" => {
+                self.apply_typed("relocatable", "", argument)
             }
-            Effect::Unusual if spec.long == "Xnvvm" => self.take_for_optimizer(value),
-            Effect::Tunes
-            | Effect::Unusual
-            | Effect::Beside
-            | Effect::Refused
-            | Effect::HostOptions => {
-                self.unapplied.push(Unapplied::idle(word));
+            OptionEffect::Unusual if spec.long == "Xnvvm" => self.apply_nvvm_options(value),
+            OptionEffect::Tuning
+            | OptionEffect::Unusual
+            | OptionEffect::Irrelevant
+            | OptionEffect::Refused
+            | OptionEffect::HostOptions => {
+                self.unapplied.push(Unapplied::irrelevant(argument));
             }
             _ => {}
         }
     }
 
-    fn take_typed(&mut self, name: &str, value: &str, word: &Word) {
-        let is_compilers = COMPILER_OPTIONS.iter().any(|setting| setting.name == name);
+    fn apply_typed(&mut self, name: &str, value: &str, argument: &NvccArg) {
+        let is_compiler_option = COMPILER_OPTIONS.iter().any(|setting| setting.name == name);
         let setting = Setting::all().find(|setting| setting.name == name);
-        let Some(setting) = setting.filter(|_| !is_compilers) else {
-            return self.unapplied.push(Unapplied::idle(word));
+        let Some(setting) = setting.filter(|_| !is_compiler_option) else {
+            return self.unapplied.push(Unapplied::irrelevant(argument));
         };
         for value in typed_values(setting, value) {
             if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
@@ -137,13 +141,13 @@ impl DeviceLink {
                     let _ = self.options.add(Setting::all(), name, part);
                 }
             } else if self.options.add(Setting::all(), name, &value).is_err() {
-                self.leave_out(word);
+                self.leave_out(argument);
             }
         }
     }
 
     /// Applies options like `-Xnvvm=-ftz=1`, the only way for a build's link to get a math option.
-    fn take_for_optimizer(&mut self, options: &str) {
+    fn apply_nvvm_options(&mut self, options: &str) {
         for option in nvcc::paths(options) {
             let (name, value) = option.split_once('=').unwrap_or_default();
             let name = name.trim_start_matches('-');
@@ -159,14 +163,14 @@ impl DeviceLink {
         self.unapplied.push(Unapplied::new(option, reason));
     }
 
-    fn find_files(&mut self, invocation: &Invocation, is_built_here: &dyn Fn(&Path) -> bool) {
+    fn find_files(&mut self, invocation: &NvccInvocation, is_built_here: &dyn Fn(&Path) -> bool) {
         let directory = &invocation.directory;
-        let folders = invocation.values(Effect::LibraryFolder);
+        let folders = invocation.values(OptionEffect::LibraryFolder);
         let folders: Vec<String> = folders.flat_map(nvcc::paths).collect();
-        for word in &invocation.words {
-            match word {
-                Word::File(name) => self.files.push(directory.join(name)),
-                Word::Option(spec, names) if spec.effect == Effect::Library => {
+        for argument in &invocation.arguments {
+            match argument {
+                NvccArg::File(name) => self.files.push(directory.join(name)),
+                NvccArg::Option(spec, names) if spec.effect == OptionEffect::Library => {
                     for name in nvcc::paths(names) {
                         let files = [format!("lib{name}.a"), format!("{name}.lib")];
                         let mut paths = folders
@@ -176,7 +180,7 @@ impl DeviceLink {
                         match paths.find(|path| path.is_file() || is_built_here(path)) {
                             Some(path) => self.files.push(path),
                             None if SYSTEM_LIBRARIES.contains(&&*name) => {}
-                            None => self.unfound.push(name),
+                            None => self.missing_libraries.push(name),
                         }
                     }
                 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::nvcc::WordError;
+use super::nvcc::ArgumentError;
 use crate::model::{Code, Diagnostic, Location, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +21,10 @@ pub(crate) enum ProjectError {
     #[error("the command after -- names no CUDA source, and is not a device link")]
     NothingPasted,
     #[error("{origin}: {source}")]
-    Words { origin: String, source: WordError },
+    Words {
+        origin: String,
+        source: ArgumentError,
+    },
     #[error("{origin}: `{value}` is not a valid architecture")]
     Architecture { origin: String, value: String },
     #[error("{origin} is compiled by {program}, and only nvcc's commands can be replayed")]
@@ -29,14 +32,14 @@ pub(crate) enum ProjectError {
     #[error("{origin} names the {what} {}, which does not exist", path.display())]
     Missing {
         origin: String,
-        what: Part,
+        what: MissingItem,
         path: PathBuf,
     },
     #[error("{} does not compile or include {}", project.display(), file.display())]
     NotIn {
         project: PathBuf,
         file: PathBuf,
-        namesakes: Vec<PathBuf>,
+        same_name_sources: Vec<PathBuf>,
     },
     #[error("{} has {} for {}", project.display(), text::count(commands.len(), "different command"), file.display())]
     Several {
@@ -66,7 +69,7 @@ pub(crate) enum ProjectError {
 
 /// The kind of path that a command names but that does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Part {
+pub(crate) enum MissingItem {
     #[error("compiler")]
     Compiler,
     #[error("source")]
@@ -110,17 +113,19 @@ impl From<ProjectError> for Diagnostic {
             E::OtherCompiler { .. } => {
                 invalid("build it, and open the object or the program instead")
             }
-            E::Missing { what, .. } if *what == Part::Compiler => with(
+            E::Missing { what, .. } if *what == MissingItem::Compiler => with(
                 Code::MissingTool,
                 "install it there, or configure the build again on this machine",
             ),
             E::Missing { .. } => invalid(
                 "if the build generates it, run the build once; if it has moved, configure again",
             ),
-            E::NotIn { namesakes, .. } => {
+            E::NotIn {
+                same_name_sources, ..
+            } => {
                 let help = "add the file to a target and configure again, or leave out --project";
                 let mut diagnostic = with(Code::NotInProject, help);
-                for path in namesakes.iter().take(5) {
+                for path in same_name_sources.iter().take(5) {
                     diagnostic = diagnostic.note(format!("it compiles {}", path.display()));
                 }
                 diagnostic

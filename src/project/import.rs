@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::build::{Step, Unit};
+use super::build::{BuildStep, TranslationUnit};
 use super::select::built_input;
 use super::{
-    CompileCommand, Compiler, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied,
+    CompileCommand, CompilerChoice, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied,
     is_device_runtime, shortest,
 };
 use crate::model::{Code, Diagnostic, Options, Severity, text};
@@ -21,13 +21,13 @@ pub(crate) struct Import {
 
 impl Project {
     /// Imports the link with its built objects, for the newest of its architectures.
-    pub fn import_objects(&self, step: &Step) -> Result<Import, ProjectError> {
+    pub fn import_objects(&self, step: &BuildStep) -> Result<Import, ProjectError> {
         let (link, _) = self.read_link(step)?;
-        let makers = self.makers();
+        let producers = self.producers();
         // Short object names hide the language, so an unbuilt object counts only if a unit makes
         // it.
         let files = link.files.iter().filter(|file| {
-            let is_made_of_cuda = makers(file).is_some_and(|(units, _)| !units.is_empty());
+            let is_made_of_cuda = producers(file).is_some_and(|(units, _)| !units.is_empty());
             file.exists() || self.steps.units.is_empty() || is_made_of_cuda
         });
         let inputs: Vec<SetInput> = files.filter_map(|file| built_input(file)).collect();
@@ -35,8 +35,13 @@ impl Project {
         if inputs.iter().all(|input| is_device_runtime(&input.path)) && !has_pasted_sources {
             return Err(ProjectError::EmptyLink);
         }
-        let unfound = (!link.unfound.is_empty()).then(|| {
-            let flags = text::list(link.unfound.iter().map(|name| format!("-l{name}")), 8);
+        let missing_libraries = (!link.missing_libraries.is_empty()).then(|| {
+            let flags = text::list(
+                link.missing_libraries
+                    .iter()
+                    .map(|name| format!("-l{name}")),
+                8,
+            );
             let message = format!("no -L folder has a static library for {flags}");
             Diagnostic::new(Severity::Note, Code::LibraryLeftOut, message)
                 .help("if one has device code, build it or add its folder, and import again")
@@ -50,7 +55,7 @@ impl Project {
                 ..LinkSet::default()
             },
             unapplied: link.unapplied,
-            notes: unfound.into_iter().collect(),
+            notes: missing_libraries.into_iter().collect(),
         })
     }
 
@@ -61,9 +66,9 @@ impl Project {
         import: &mut Import,
         is_own_compiler: &dyn Fn(&Path) -> bool,
     ) -> Result<(), ProjectError> {
-        let makers = self.makers();
+        let producers = self.producers();
         for object in std::mem::take(&mut import.set.inputs) {
-            let (units, only_needed) = makers(&object.path).unwrap_or_default();
+            let (units, only_needed) = producers(&object.path).unwrap_or_default();
             let mut sources = Vec::new();
             let mut obstacle = None;
             for unit in units {
@@ -72,8 +77,11 @@ impl Project {
                     continue;
                 };
                 if command.mode != Mode::WholeProgram {
-                    obstacle =
-                        obstacle.or(obstacle_to(&command, &import.set.options, is_own_compiler));
+                    obstacle = obstacle.or(why_not_portable(
+                        &command,
+                        &import.set.options,
+                        is_own_compiler,
+                    ));
                     sources.push(SetInput {
                         only_needed,
                         ..source_input(unit, command, &mut Vec::new())
@@ -120,16 +128,16 @@ impl LinkSet {
         for command in commands.filter(|command| command.is_from_build()) {
             let command = Arc::make_mut(command);
             command.environment.retain(|(_, value)| !value.is_empty());
-            if let Some(obstacle) = obstacle_to(command, &link.options, &|_| true) {
+            if let Some(obstacle) = why_not_portable(command, &link.options, &|_| true) {
                 return Err(format!("{obstacle}; open the project directly instead"));
             }
-            command.compiler = Compiler::ToolkitNvcc;
+            command.compiler = CompilerChoice::ToolkitNvcc;
         }
         Ok(set)
     }
 }
 
-fn obstacle_to(
+fn why_not_portable(
     command: &CompileCommand,
     link_options: &Options,
     is_own_compiler: &dyn Fn(&Path) -> bool,
@@ -151,7 +159,7 @@ fn obstacle_to(
 
 /// Makes an input with as much of `command` as a link set may hold. The rest goes to `unapplied`.
 fn source_input(
-    unit: &Unit,
+    unit: &TranslationUnit,
     mut command: CompileCommand,
     unapplied: &mut Vec<Unapplied>,
 ) -> SetInput {
@@ -168,7 +176,7 @@ fn source_input(
         command.passed_on.retain(|other| *other != word);
         unapplied.push(Unapplied::new(word, reason));
     }
-    command.compiler = Compiler::ToolkitNvcc;
+    command.compiler = CompilerChoice::ToolkitNvcc;
     SetInput {
         command: Some(Arc::new(command)),
         ..SetInput::new(shortest(&unit.source))

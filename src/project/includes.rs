@@ -48,29 +48,29 @@ static NAMING_MACRO: LazyLock<Regex> = LazyLock::new(|| {
 const SEARCH_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
 #[derive(Default)]
-pub(crate) struct Includes {
+pub(crate) struct IncludeScan {
     /// The user's own headers.
-    pub headers: Vec<Header>,
+    pub headers: Vec<UserHeader>,
     /// Every path that was tried, found or not.
     pub stamps: Vec<(PathBuf, Stamp)>,
     /// Whether some include is not in `headers`, or takes its name from a macro.
     pub is_partial: bool,
 }
 
-pub(crate) struct Header {
+pub(crate) struct UserHeader {
     pub path: PathBuf,
     /// The names by which `#include` directives refer to the header.
     pub spellings: Vec<String>,
     pub text: String,
     /// Whether NVRTC must get the header from memory. It rejects a byte order mark and a trailing
     /// NUL, does not end a line at a bare carriage return, and takes only UTF-8 paths.
-    pub is_odd: bool,
+    pub needs_copy: bool,
     pub is_utf_16: bool,
     /// Whether the header exists only in memory.
     pub is_given: bool,
 }
 
-impl Header {
+impl UserHeader {
     fn add_spelling(&mut self, spelling: &str) {
         if self.spellings.iter().all(|known| known != spelling) {
             self.spellings.push(spelling.to_owned());
@@ -78,7 +78,7 @@ impl Header {
     }
 }
 
-pub(crate) enum Directive {
+pub(crate) enum IncludeDirective {
     Quoted(String),
     Angled(String),
     /// An `#include_next`, which resumes the search after its own folder and so may match in any.
@@ -87,31 +87,31 @@ pub(crate) enum Directive {
 }
 
 /// The directives of the headers read so far, shared by a search through many sources.
-pub(super) type Known = HashMap<PathBuf, Rc<[Directive]>>;
+pub(super) type DirectiveCache = HashMap<PathBuf, Rc<[IncludeDirective]>>;
 
 /// Returns whether a folder holds a toolkit's or a package's headers, which nobody edits.
 pub(crate) fn is_installed(folder: &Path, source: &Path) -> bool {
     let mut ancestors = folder.ancestors();
     let package =
         ancestors.find(|up| up.ends_with("site-packages") || up.ends_with("dist-packages"));
-    let is_toolkits = |above: &Path| {
+    let is_toolkit = |above: &Path| {
         above.join("crt/host_config.h").is_file() || above.join("cuda_fp16.h").is_file()
     };
     package.is_some_and(|package| !source.starts_with(package))
         || folder.starts_with("/usr/include")
-        || is_toolkits(folder)
-        || (folder.ends_with("cccl") && folder.parent().is_some_and(is_toolkits))
+        || is_toolkit(folder)
+        || (folder.ends_with("cccl") && folder.parent().is_some_and(is_toolkit))
 }
 
-pub(crate) fn directives(text: &str) -> Rc<[Directive]> {
+pub(crate) fn directives(text: &str) -> Rc<[IncludeDirective]> {
     let found = INCLUDE.captures_iter(text).map(|found| {
         let quoted = found.name("quoted");
         let name = quoted.or(found.name("angled"));
         match name.map(|name| name.as_str().to_owned()) {
-            None => Directive::Computed,
-            Some(name) if found.name("next").is_some() => Directive::Next(name),
-            Some(name) if quoted.is_some() => Directive::Quoted(name),
-            Some(name) => Directive::Angled(name),
+            None => IncludeDirective::Computed,
+            Some(name) if found.name("next").is_some() => IncludeDirective::Next(name),
+            Some(name) if quoted.is_some() => IncludeDirective::Quoted(name),
+            Some(name) => IncludeDirective::Angled(name),
         }
     });
     found.collect()
@@ -173,14 +173,14 @@ impl SearchPath {
     /// Returns the user's headers that `directive` may resolve to. Calls `try_path` with each path.
     fn resolve(
         &self,
-        directive: &Directive,
+        directive: &IncludeDirective,
         beside: &Path,
         try_path: &mut dyn FnMut(&Path),
     ) -> Vec<PathBuf> {
         let (name, beside) = match directive {
-            Directive::Quoted(name) => (name, Some((beside, false))),
-            Directive::Angled(name) | Directive::Next(name) => (name, None),
-            Directive::Computed => return Vec::new(),
+            IncludeDirective::Quoted(name) => (name, Some((beside, false))),
+            IncludeDirective::Angled(name) | IncludeDirective::Next(name) => (name, None),
+            IncludeDirective::Computed => return Vec::new(),
         };
         let folders = self.0.iter().map(|(path, installed)| (&**path, *installed));
         let mut found = Vec::new();
@@ -191,7 +191,7 @@ impl SearchPath {
             }
             if path.is_file() {
                 found.extend((!is_installed).then_some(path));
-                if !matches!(directive, Directive::Next(_)) {
+                if !matches!(directive, IncludeDirective::Next(_)) {
                     break;
                 }
             }
@@ -201,9 +201,9 @@ impl SearchPath {
 }
 
 /// Returns the `-include` files as quoted includes, since the working directory is searched first.
-fn pre_includes(command: &CompileCommand) -> Rc<[Directive]> {
+fn pre_includes(command: &CompileCommand) -> Rc<[IncludeDirective]> {
     let names = command.pre_includes.iter().cloned();
-    names.map(Directive::Quoted).collect()
+    names.map(IncludeDirective::Quoted).collect()
 }
 
 /// Returns whether `source` may include the header with this real path.
@@ -212,7 +212,7 @@ pub(super) fn reaches(
     text: &str,
     command: &CompileCommand,
     header: &Path,
-    known: &mut Known,
+    known: &mut DirectiveCache,
 ) -> bool {
     let search = SearchPath::of(command, source);
     let mut seen = HashSet::new();
@@ -245,23 +245,23 @@ pub(crate) fn scan(
     text: &str,
     command: &CompileCommand,
     held: &[(PathBuf, String)],
-) -> Includes {
+) -> IncludeScan {
     let defined = command.options.values("define").iter();
     let definitions = defined.chain(&command.passed_on);
     let mut scanner = Scanner {
         search: SearchPath::of(command, source),
         held,
-        found: Includes::default(),
+        found: IncludeScan::default(),
         identities: HashMap::new(),
         tried: HashSet::new(),
         macro_names: definitions.flat_map(|text| macro_names(text)).collect(),
     };
     for (name, text) in &command.given_headers {
-        scanner.found.headers.push(Header {
+        scanner.found.headers.push(UserHeader {
             path: name.into(),
             spellings: vec![name.clone()],
             text: text.clone(),
-            is_odd: true,
+            needs_copy: true,
             is_utf_16: false,
             is_given: true,
         });
@@ -281,7 +281,7 @@ pub(crate) fn scan(
 struct Scanner<'a> {
     search: SearchPath,
     held: &'a [(PathBuf, String)],
-    found: Includes,
+    found: IncludeScan,
     /// Each header's index by its real path, so that `a/../b.h` and `b.h` are one.
     identities: HashMap<PathBuf, usize>,
     tried: HashSet<PathBuf>,
@@ -297,12 +297,14 @@ impl Scanner<'_> {
         }
     }
 
-    fn follow(&mut self, directive: &Directive, beside: &Path) {
-        let (Directive::Quoted(name) | Directive::Angled(name) | Directive::Next(name)) = directive
+    fn follow(&mut self, directive: &IncludeDirective, beside: &Path) {
+        let (IncludeDirective::Quoted(name)
+        | IncludeDirective::Angled(name)
+        | IncludeDirective::Next(name)) = directive
         else {
             self.found.is_partial = true;
             for name in self.macro_names.clone() {
-                self.follow(&Directive::Quoted(name), beside);
+                self.follow(&IncludeDirective::Quoted(name), beside);
             }
             return;
         };
@@ -334,8 +336,8 @@ impl Scanner<'_> {
         let marked_as = Encoding::for_bom(&bytes);
         let mut held = self.held.iter();
         let held = held.find(|(other, held)| *other == path && *held != text);
-        self.found.headers.push(Header {
-            is_odd: held.is_some()
+        self.found.headers.push(UserHeader {
+            needs_copy: held.is_some()
                 || marked_as.is_some()
                 || bytes.ends_with(&[0])
                 || text::has_bare_carriage_return(&bytes)

@@ -21,7 +21,7 @@ mod trust;
 
 pub(crate) use choice::ProjectChoice;
 pub(crate) use choose::{Wish, choice_note};
-pub(crate) use command::{CompileCommand, Compiler, GivenHeaders, Mode};
+pub(crate) use command::{CompileCommand, CompilerChoice, GivenHeaders, Mode};
 pub(crate) use device_link::{DeviceLink, is_device_runtime};
 pub(crate) use error::ProjectError;
 pub(crate) use import::Import;

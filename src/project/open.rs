@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::ProjectError;
-use super::build::{Line, Origin, Step, Steps, database, make, ninja, tidy};
+use super::build::{BuildStep, BuildSteps, StepCommand, StepOrigin, database, make, ninja, tidy};
 use super::nvcc;
 use crate::model::text;
 use crate::platform::RealPath;
@@ -33,7 +33,7 @@ const BUILD_FOLDERS: [&str; 8] = [
 pub(crate) struct Project {
     /// The path as the user gave it. It is empty for a pasted command.
     pub path: PathBuf,
-    pub steps: Steps,
+    pub steps: BuildSteps,
     /// The selected configuration of a multi-config build.
     pub configuration: Option<String>,
     pub configurations: Vec<String>,
@@ -103,7 +103,7 @@ pub(super) fn modified(path: &Path) -> Option<SystemTime> {
 impl Project {
     /// Opens a build folder, its `compile_commands.json` or `build.ninja`, or the project's root.
     pub fn open(path: &Path, configuration: Option<&str>) -> Result<Self, ProjectError> {
-        let mut steps = Steps::default();
+        let mut steps = BuildSteps::default();
         if !path.is_dir() {
             read_file(path, &mut steps)?;
         } else if is_project(path) {
@@ -124,18 +124,18 @@ impl Project {
     /// Reads a pasted command, split or as one string. Its paths are relative to the current
     /// folder.
     pub fn pasted(words: &[String]) -> Result<Self, ProjectError> {
-        let step = Step {
+        let step = BuildStep {
             directory: PathBuf::new(),
             line: match words {
-                [line] => Line::Shell(line.clone()),
-                _ => Line::Words(words.to_vec()),
+                [line] => StepCommand::Shell(line.clone()),
+                _ => StepCommand::Words(words.to_vec()),
             },
             target: String::new(),
             configuration: None,
-            origin: Origin::Pasted,
+            origin: StepOrigin::Pasted,
         };
         let invocation = step.invocation()?;
-        let mut steps = Steps::default();
+        let mut steps = BuildSteps::default();
         steps.add(&step, &invocation);
         let is_known = nvcc::is_driver(&invocation.program) || !steps.units.is_empty();
         match is_known && steps.units.len() + steps.links.len() > 0 {
@@ -144,7 +144,7 @@ impl Project {
         }
     }
 
-    fn of(path: &Path, steps: Steps) -> Self {
+    fn of(path: &Path, steps: BuildSteps) -> Self {
         Self {
             path: path.to_owned(),
             steps,
@@ -199,7 +199,8 @@ impl Project {
             }
         };
         let chosen = chosen.cloned();
-        let belongs = |step: &Step| step.configuration.is_none() || step.configuration == chosen;
+        let belongs =
+            |step: &BuildStep| step.configuration.is_none() || step.configuration == chosen;
         self.steps.units.retain(|unit| belongs(&unit.step));
         self.steps.links.retain(belongs);
         self.configuration = chosen;
@@ -213,7 +214,7 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
     target.as_deref().unwrap_or(path).with_file_name("")
 }
 
-fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+fn read_file(path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
     let folder = Path::new(".").join(folder_of(path));
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let name = path.file_name().unwrap_or_default();
@@ -227,7 +228,7 @@ fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
     }
     database::read(path, steps)?;
     // A compilation database lists no device links, so they come from the build that wrote it.
-    let mut native = Steps::default();
+    let mut native = BuildSteps::default();
     if is_cmake_folder(&folder) && read_generated(&folder, &mut native).is_ok_and(|found| found) {
         steps.links = native.links;
         steps.archives = native.archives;
@@ -238,7 +239,7 @@ fn read_file(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
 
 /// Reads a build folder. The generator's own files are preferred, because a stale compilation
 /// database remains after the setting that wrote it is turned off.
-fn read_folder(folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+fn read_folder(folder: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
     let database = folder.join(DATABASE);
     let ninja = folder.join(NINJA);
     if is_cmake_folder(folder) && read_generated(folder, steps)? {
@@ -253,7 +254,7 @@ fn read_folder(folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
 }
 
 /// Reads the files of CMake's generator. Returns whether there were any in a supported format.
-fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError> {
+fn read_generated(folder: &Path, steps: &mut BuildSteps) -> Result<bool, ProjectError> {
     let path = folder.join(CMAKE_CACHE);
     steps.read.push((path.clone(), Stamp::of(&path)));
     let cache = text::decode(&store::read_bytes(&path).unwrap_or_default());
@@ -273,7 +274,7 @@ fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError
         steps.links.retain(is_of_own_configuration);
     } else if folder.join(NINJA).is_file() && !generator.contains("Makefiles") {
         ninja::read(&folder.join(NINJA), None, steps)?;
-    } else if folder.join(make::LIST_OF_TARGETS).is_file() && !is_visual_studio {
+    } else if folder.join(make::TARGET_LIST).is_file() && !is_visual_studio {
         make::read(folder, cached("CMAKE_CACHEFILE_DIR"), steps)?;
     } else if is_visual_studio && !folder.join(DATABASE).is_file() {
         let generator = generator.to_owned();
@@ -282,7 +283,7 @@ fn read_generated(folder: &Path, steps: &mut Steps) -> Result<bool, ProjectError
     Ok(steps.read.len() > 1)
 }
 
-fn is_of_own_configuration(link: &Step) -> bool {
+fn is_of_own_configuration(link: &BuildStep) -> bool {
     let output = link.invocation().ok().and_then(|command| command.output());
     match (
         output.as_deref().and_then(Path::parent),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::build::tidy;
 use super::nvcc::{assignment, stem_of};
 use super::open::glob_in;
-use super::{CompileCommand, Compiler};
+use super::{CompileCommand, CompilerChoice};
 use crate::platform::{self, CODE_SEARCH_VARIABLES, RealPath};
 use crate::store;
 
@@ -42,7 +42,7 @@ impl CompileCommand {
     /// Returns the launcher, the compiler and the host compiler, as the command names them.
     pub fn programs(&self) -> impl Iterator<Item = &String> {
         let named = match &self.compiler {
-            Compiler::Named { launcher, program } => [launcher.first(), Some(program)],
+            CompilerChoice::Named { launcher, program } => [launcher.first(), Some(program)],
             _ => [None; 2],
         };
         named.into_iter().flatten().chain(&self.host_compiler)
@@ -50,7 +50,7 @@ impl CompileCommand {
 
     pub(super) fn launcher(&self) -> &[String] {
         match &self.compiler {
-            Compiler::Named { launcher, .. } => launcher,
+            CompilerChoice::Named { launcher, .. } => launcher,
             _ => &[],
         }
     }
@@ -58,7 +58,7 @@ impl CompileCommand {
     /// Returns the path of the build's own nvcc.
     pub fn named_compiler(&self) -> Option<PathBuf> {
         match &self.compiler {
-            Compiler::Named { program, .. } => self.locate(program),
+            CompilerChoice::Named { program, .. } => self.locate(program),
             _ => None,
         }
     }

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::build::{Step, Unit, tidy};
-use super::error::Part;
-use super::nvcc::Invocation;
+use super::build::{BuildStep, TranslationUnit, tidy};
+use super::error::MissingItem;
+use super::nvcc::NvccInvocation;
 use super::open::modified;
 use super::{
     CompileCommand, DeviceLink, LinkSet, Mode, Project, ProjectError, SetInput, choice_note,
@@ -26,7 +26,7 @@ pub(crate) struct Selection {
     pub notes: Vec<Diagnostic>,
 }
 
-impl Unit {
+impl TranslationUnit {
     /// Returns the object's folder, the only way to tell programs apart in a build without targets.
     fn object_folder(&self) -> Option<&Path> {
         self.object.as_deref()?.parent()
@@ -44,14 +44,14 @@ impl Unit {
             Err(ProjectError::Missing { origin, what, path })
         };
         if !Path::new(".").join(&command.directory).is_dir() {
-            return missing(Part::Folder, &command.directory);
+            return missing(MissingItem::Folder, &command.directory);
         }
         if !self.source.exists() {
-            return missing(Part::Source, &self.source);
+            return missing(MissingItem::Source, &self.source);
         }
         let mut programs = command.programs();
         match programs.find(|name| command.locate(name).is_none()) {
-            Some(name) => missing(Part::Compiler, name.as_ref()),
+            Some(name) => missing(MissingItem::Compiler, name.as_ref()),
             None => Ok(()),
         }
     }
@@ -95,14 +95,14 @@ impl Project {
     }
 
     /// Finds a device link that takes the unit, preferring that of the unit's own target.
-    fn link_with(&self, unit: &Unit) -> Option<&Step> {
+    fn link_with(&self, unit: &TranslationUnit) -> Option<&BuildStep> {
         let holds = |file: &PathBuf| {
             let file = tidy(file);
             let members = self.steps.archives.get(&file).into_iter().flatten();
             let mut objects = members.chain([&file]);
             file == unit.source || objects.any(|object| Some(object) == unit.object.as_ref())
         };
-        let mut links: Vec<&Step> = self.steps.links.iter().collect();
+        let mut links: Vec<&BuildStep> = self.steps.links.iter().collect();
         links.sort_by_key(|link| link.target != unit.step.target);
         links.into_iter().find(|link| {
             self.read_link(link)
@@ -111,9 +111,9 @@ impl Project {
     }
 
     /// Returns the device link of this target, or the project's only one.
-    pub fn link_of(&self, target: Option<&str>) -> Result<&Step, ProjectError> {
+    pub fn link_of(&self, target: Option<&str>) -> Result<&BuildStep, ProjectError> {
         let links = &self.steps.links;
-        let mut wanted: Vec<&Step> = links.iter().collect();
+        let mut wanted: Vec<&BuildStep> = links.iter().collect();
         wanted.retain(|link| target.is_none_or(|name| link.target == name));
         let targets: BTreeSet<&String> = links.iter().map(|link| &link.target).collect();
         match wanted[..] {
@@ -127,7 +127,10 @@ impl Project {
         }
     }
 
-    pub(super) fn read_link(&self, step: &Step) -> Result<(DeviceLink, Invocation), ProjectError> {
+    pub(super) fn read_link(
+        &self,
+        step: &BuildStep,
+    ) -> Result<(DeviceLink, NvccInvocation), ProjectError> {
         let invocation = step.invocation()?;
         let is_built_here = |path: &Path| self.steps.archives.contains_key(&tidy(path));
         let origin = step.origin.to_string();
@@ -139,7 +142,9 @@ impl Project {
 
     /// Returns a lookup from a link's input to the units that make it, and whether it is an
     /// archive.
-    pub(super) fn makers<'a>(&'a self) -> impl Fn(&Path) -> Option<(Vec<&'a Unit>, bool)> {
+    pub(super) fn producers<'a>(
+        &'a self,
+    ) -> impl Fn(&Path) -> Option<(Vec<&'a TranslationUnit>, bool)> {
         let mut by_file = HashMap::new();
         for unit in &self.steps.units {
             // A command that compiles and links names its sources in place of objects.
@@ -159,12 +164,12 @@ impl Project {
     }
 
     /// Selects a device link with the objects that the build has made.
-    pub fn select_built(&self, step: &Step) -> Result<Selection, ProjectError> {
+    pub fn select_built(&self, step: &BuildStep) -> Result<Selection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
         let message = "this is the link of the built objects: no source is compiled";
         let mut notes = vec![choice_note(message.to_owned())];
-        let makers = self.makers();
-        let units = link.files.iter().filter_map(|file| makers(file));
+        let producers = self.producers();
+        let units = link.files.iter().filter_map(|file| producers(file));
         let units = units.flat_map(|(units, _)| units);
         let edited = units.filter(|unit| unit.is_newer_than_object());
         let names = edited.map(|unit| shortest(&unit.source).display().to_string());
@@ -184,15 +189,15 @@ impl Project {
     }
 
     /// Selects a device link, with sources in place of the objects that the build makes of them.
-    pub fn select_link(&self, step: &Step) -> Result<Selection, ProjectError> {
+    pub fn select_link(&self, step: &BuildStep) -> Result<Selection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
         let mut selection = Selection {
             read: invocation.options_files,
             ..Selection::default()
         };
-        let makers = self.makers();
+        let producers = self.producers();
         for file in &link.files {
-            let Some((units, is_archive)) = makers(file) else {
+            let Some((units, is_archive)) = producers(file) else {
                 selection.set.inputs.extend(built_input(file));
                 continue;
             };
@@ -212,7 +217,11 @@ impl Project {
 }
 
 impl Selection {
-    fn add_source(&mut self, unit: &Unit, only_needed: bool) -> Result<(), ProjectError> {
+    fn add_source(
+        &mut self,
+        unit: &TranslationUnit,
+        only_needed: bool,
+    ) -> Result<(), ProjectError> {
         let (command, invocation) = unit.read(true)?;
         unit.check_present(&command)?;
         self.read.extend(invocation.options_files);

@@ -157,7 +157,7 @@ impl LinkSet {
 
     /// Returns whether the set has an option that only a linker takes.
     pub fn has_link_options(&self) -> bool {
-        let is_for_compiler = |name| Setting::for_compiling().any(|own| own.name == name);
+        let is_for_compiler = |name| Setting::for_compiling().any(|option| option.name == name);
         self.lto.is_some()
             || self.backend != Backend::default()
             || !self.options.settings().all(|set| is_for_compiler(set.name))

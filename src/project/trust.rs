@@ -37,7 +37,7 @@ pub(crate) struct Review {
 
 /// The content of `trust.json` in the user's settings folder.
 #[derive(Default, Serialize, Deserialize)]
-struct Trusted {
+struct TrustFile {
     version: u32,
     folders: BTreeMap<String, Review>,
 }
@@ -60,7 +60,7 @@ impl CompileCommand {
         Err(fewest)
     }
 
-    fn unusual_words(&self) -> Vec<String> {
+    fn unusual_flags(&self) -> Vec<String> {
         let mut words = self.unusual.clone();
         for (name, value) in &self.environment {
             // The flags in these two variables have been parsed, and the variables emptied.
@@ -87,16 +87,16 @@ pub(crate) fn take_trust_refusal() -> bool {
     HAS_REFUSED.swap(false, Ordering::Relaxed)
 }
 
-fn answers_given_here() -> MutexGuard<'static, BTreeMap<String, Review>> {
+fn session_answers() -> MutexGuard<'static, BTreeMap<String, Review>> {
     ANSWERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Returns all answers. It rereads the trust file, as the user may have answered in another
 /// terminal.
 fn all_answers() -> Vec<Review> {
-    let given_here = answers_given_here().clone();
-    let stored = given_here.keys().filter_map(|at| Trusted::answer_for(at));
-    stored.chain(given_here.values().cloned()).collect()
+    let in_session = session_answers().clone();
+    let stored = in_session.keys().filter_map(|at| TrustFile::answer_for(at));
+    stored.chain(in_session.values().cloned()).collect()
 }
 
 impl Review {
@@ -105,7 +105,7 @@ impl Review {
             .par_iter()
             .flat_map_iter(|command| command.code_locations())
             .collect();
-        let flags = commands.iter().flat_map(|command| command.unusual_words());
+        let flags = commands.iter().flat_map(|command| command.unusual_flags());
         Self {
             programs: programs::fingerprint_named(&locations),
             flags: flags.collect(),
@@ -150,7 +150,7 @@ impl Review {
     }
 }
 
-impl Trusted {
+impl TrustFile {
     fn path() -> io::Result<PathBuf> {
         let folder = platform::settings_folder()
             .filter(|folder| folder.is_absolute())
@@ -187,15 +187,12 @@ impl Project {
             return None;
         }
         let folder = self.folder().display().to_string();
-        let given_here = answers_given_here()
-            .entry(folder.clone())
-            .or_default()
-            .clone();
-        let mut stored = Trusted::answer_for(&folder).unwrap_or_default();
+        let in_session = session_answers().entry(folder.clone()).or_default().clone();
+        let mut stored = TrustFile::answer_for(&folder).unwrap_or_default();
         let mut commands: Vec<&CompileCommand> = commands.collect();
         let needed = Review::of(&commands);
         let is_stored = stored.lacks(&needed).is_empty();
-        if given_here.lacks(&needed).is_empty() || (is_stored && stored.reachable.is_some()) {
+        if in_session.lacks(&needed).is_empty() || (is_stored && stored.reachable.is_some()) {
             return None;
         }
         let units = self.steps.units.par_iter();
@@ -218,11 +215,11 @@ impl Project {
     /// that cannot be parsed is left as it is.
     pub fn remember_trust(&self, review: &Review) -> Result<(), SaveError> {
         let folder = self.folder().display().to_string();
-        answers_given_here().insert(folder.clone(), review.clone());
-        let path = Trusted::path().map_err(SaveError::at("trust.json".as_ref()))?;
+        session_answers().insert(folder.clone(), review.clone());
+        let path = TrustFile::path().map_err(SaveError::at("trust.json".as_ref()))?;
         store::create_parent_folder(&path)?;
         store::update(&path, |old| {
-            let mut trusted = Trusted::parse(old)?;
+            let mut trusted = TrustFile::parse(old)?;
             trusted.version = VERSION;
             trusted.folders.insert(folder, review.clone());
             Ok(serde_json::to_string_pretty(&trusted)? + "\n")

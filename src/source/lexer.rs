@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 const RAW_STRING_PREFIXES: [&[u8]; 5] = [b"R", b"LR", b"uR", b"UR", b"u8R"];
-const LONGEST_RAW_DELIMITER: usize = 16;
+const MAX_RAW_DELIMITER: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum CppToken {
@@ -92,7 +92,7 @@ fn length_through(rest: &[u8], from: usize, closing: &[u8]) -> usize {
 fn raw_string_length(rest: &[u8], prefix_length: usize) -> Option<usize> {
     let (prefix, quoted) = rest.split_at(prefix_length);
     let inside = quoted.strip_prefix(b"\"")?;
-    let mut opening = inside.iter().take(LONGEST_RAW_DELIMITER + 1);
+    let mut opening = inside.iter().take(MAX_RAW_DELIMITER + 1);
     let length = opening.position(|&byte| byte == b'(')?;
     let closing = [b")", &inside[..length], b"\""].concat();
     RAW_STRING_PREFIXES

@@ -18,7 +18,7 @@ const SYSTEM_PREFIXES: [&str; 11] =
 /// The binary operators that are evaluated, from the lowest precedence to the highest.
 const OPERATORS: [&[&str]; 4] = [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="]];
 /// A longer condition counts as unknown, which bounds the time and the stack that it takes.
-const MOST_TOKENS: usize = 128;
+const MAX_TOKENS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Certainty {
@@ -50,14 +50,14 @@ impl MacroTable {
         table
     }
 
-    pub(super) fn define(&mut self, name: &str, body: &str, is_seen: Certainty) {
+    pub(super) fn define(&mut self, name: &str, body: &str, is_active: Certainty) {
         let value = number(body.trim().trim_matches(['(', ')']));
-        let value = value.filter(|_| is_seen == Certainty::Yes);
-        self.macros.insert(name.to_owned(), (is_seen, value));
+        let value = value.filter(|_| is_active == Certainty::Yes);
+        self.macros.insert(name.to_owned(), (is_active, value));
     }
 
-    pub(super) fn undefine(&mut self, name: &str, is_seen: Certainty) {
-        match is_seen {
+    pub(super) fn undefine(&mut self, name: &str, is_active: Certainty) {
+        match is_active {
             Certainty::Yes => _ = self.macros.remove(name),
             _ => self.define(name, "", Certainty::Maybe),
         }
@@ -66,12 +66,12 @@ impl MacroTable {
     /// Evaluates the condition of `#if`, `#else` or one of their relatives. `None` means unknown.
     pub(super) fn condition(&self, directive: &str, rest: &str) -> Option<bool> {
         let tokens = CONDITION_TOKEN.find_iter(rest).map(|token| token.as_str());
-        let tokens: Vec<&str> = tokens.take(MOST_TOKENS + 1).collect();
+        let tokens: Vec<&str> = tokens.take(MAX_TOKENS + 1).collect();
         match directive {
             "else" => Some(true),
             "ifdef" | "elifdef" => self.is_defined(tokens.first()?),
             "ifndef" | "elifndef" => Some(!self.is_defined(tokens.first()?)?),
-            _ if tokens.len() > MOST_TOKENS || tokens.contains(&"?") => None,
+            _ if tokens.len() > MAX_TOKENS || tokens.contains(&"?") => None,
             _ => Some(self.evaluate(&tokens)? != 0),
         }
     }

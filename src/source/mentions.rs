@@ -10,7 +10,7 @@ use super::lexer::{group, words};
 use crate::model::{Location, name};
 
 /// Each mention costs a pass over the text, so only the first ones are reported.
-const MOST_MENTIONS: usize = 50;
+const MAX_MENTIONS: usize = 50;
 const BUILT_IN_TYPES: [&str; 5] = ["float", "double", "char", "bool", "short"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +95,7 @@ impl ScannedSource {
                 && !code[at + identifier.len()..].starts_with(is_word)
         });
         whole_words
-            .take(MOST_MENTIONS)
+            .take(MAX_MENTIONS)
             .map(|at| mention(Location::at(path, text, at), self, at, identifier.len()))
             .collect()
     }

@@ -6,7 +6,7 @@ use super::ScannedSource;
 use super::lexer::{group, is_macro_name, split_list, words};
 
 /// No real program nests namespaces deeper. The limit keeps a file that does from being slow.
-const DEEPEST_SCOPE: usize = 32;
+const MAX_SCOPE_DEPTH: usize = 32;
 
 /// The attributes with parentheses that can precede a function's name.
 #[rustfmt::skip]
@@ -64,7 +64,7 @@ impl ScannedSource {
                     continue;
                 }
                 let text = head.trim_start();
-                let scope = namespaces[..namespaces.len().min(DEEPEST_SCOPE)].concat();
+                let scope = namespaces[..namespaces.len().min(MAX_SCOPE_DEPTH)].concat();
                 items.push(SourceItem::of(text, at - text.len()..at + 1, &scope));
             }
             start = at + 1;
@@ -201,7 +201,7 @@ mod tests {
         let wanted = ["gemm", "table", "Pair", "Point", "RED", "Real", "", "host"];
         assert_eq!(items.len(), wanted.len());
         for (item, name) in items.iter().zip(wanted) {
-            let is_named = item.names.iter().any(|own| own == name);
+            let is_named = item.names.iter().any(|found| found == name);
             assert_eq!(is_named, !name.is_empty(), "{name}");
         }
         let kernel = &source.kernels()[0];

@@ -8,7 +8,7 @@ use super::lexer::{CppToken, blank, tokens, words};
 use super::macros::{Certainty, MacroTable};
 
 /// GCC has the same limit.
-const DEEPEST_INCLUDE: usize = 200;
+const MAX_INCLUDE_DEPTH: usize = 200;
 
 /// The prefixes of the toolkit's headers and of the common C headers.
 #[rustfmt::skip]
@@ -97,7 +97,7 @@ struct Preprocessor<'a> {
 
 /// An `#if` whose `#endif` is still to come.
 struct Conditional {
-    is_seen: Certainty,
+    is_active: Certainty,
     /// Whether the compiler gets as far as the next branch.
     reaches_next: Certainty,
     open_braces: isize,
@@ -105,7 +105,7 @@ struct Conditional {
 
 impl Preprocessor<'_> {
     /// Scans a file, unless an earlier include has already done so.
-    fn scan(&mut self, file: usize, mut is_seen: Certainty, depth: usize) {
+    fn scan(&mut self, file: usize, mut is_active: Certainty, depth: usize) {
         if self.scanned[file].is_some() {
             return;
         }
@@ -117,7 +117,7 @@ impl Preprocessor<'_> {
         let mut previous_end = 0;
         for range in &source.directives {
             let between = previous_end..range.start;
-            if is_seen == Certainty::No {
+            if is_active == Certainty::No {
                 blank(&mut source.code, between);
             } else {
                 let code = &source.code[between];
@@ -128,25 +128,29 @@ impl Preprocessor<'_> {
             let (name, body) = first_word(rest);
             if directive.starts_with("if") {
                 conditionals.push(Conditional {
-                    is_seen,
-                    reaches_next: is_seen,
+                    is_active,
+                    reaches_next: is_active,
                     open_braces,
                 });
             }
             match (directive, conditionals.last_mut()) {
-                ("endif", _) => is_seen = conditionals.pop().map_or(is_seen, |outer| outer.is_seen),
-                (_, Some(open)) if directive.starts_with("if") || directive.starts_with("el") => {
-                    is_seen = open.enter(self.macros.condition(directive, rest), open_braces);
+                ("endif", _) => {
+                    is_active = conditionals
+                        .pop()
+                        .map_or(is_active, |outer| outer.is_active)
                 }
-                _ if is_seen == Certainty::No => {}
+                (_, Some(open)) if directive.starts_with("if") || directive.starts_with("el") => {
+                    is_active = open.enter(self.macros.condition(directive, rest), open_braces);
+                }
+                _ if is_active == Certainty::No => {}
                 ("define", _) => {
-                    self.macros.define(name, body, is_seen);
+                    self.macros.define(name, body, is_active);
                     let first_body = source.macro_bodies.entry(name.to_owned());
                     first_body.or_insert_with(|| body.to_owned());
                 }
-                ("undef", _) => self.macros.undefine(name, is_seen),
+                ("undef", _) => self.macros.undefine(name, is_active),
                 ("include" | "include_next" | "import", _) => {
-                    self.include(file, &text[range.clone()], is_seen, depth + 1);
+                    self.include(file, &text[range.clone()], is_active, depth + 1);
                 }
                 _ => {}
             }
@@ -156,7 +160,7 @@ impl Preprocessor<'_> {
         self.scanned[file] = Some(source);
     }
 
-    fn include(&mut self, from: usize, directive: &str, is_seen: Certainty, depth: usize) {
+    fn include(&mut self, from: usize, directive: &str, is_active: Certainty, depth: usize) {
         let Some(name) = directive.split(['"', '<', '>']).nth(1) else {
             self.macros.is_complete = false;
             return;
@@ -166,7 +170,7 @@ impl Preprocessor<'_> {
         let mut paths = self.files.iter().map(|(path, _)| *path);
         let header = paths.clone().position(|path| path == beside);
         match header.or_else(|| paths.position(|path| path.ends_with(tail))) {
-            Some(header) if depth < DEEPEST_INCLUDE => self.scan(header, is_seen, depth),
+            Some(header) if depth < MAX_INCLUDE_DEPTH => self.scan(header, is_active, depth),
             _ => {
                 self.macros.is_complete &= !name.contains(['.', '/'])
                     || SYSTEM_HEADERS.iter().any(|start| name.starts_with(start));

@@ -117,10 +117,10 @@ fn prune(folder: &Path) -> Option<()> {
     });
     let mut entries: Vec<_> = described.collect();
     entries.sort_unstable_by(|older, newer| newer.cmp(older));
-    let mut kept = 0;
+    let mut total = 0;
     for (_, size, path) in entries {
-        kept += size;
-        if kept > FOLDER_LIMIT {
+        total += size;
+        if total > FOLDER_LIMIT {
             let _ = fs::remove_file(path);
         }
     }

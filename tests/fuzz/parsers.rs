@@ -11,7 +11,7 @@ use crate::inspect::coverage::Hosts;
 use crate::inspect::index::{Index, Request};
 use crate::inspect::{self, Depth, ParallelScan, extract, size};
 use crate::model::{Arch, Cancel, Symbols, name, text};
-use crate::project::build::{Steps, database, make, ninja};
+use crate::project::build::{BuildSteps, database, make, ninja};
 use crate::project::set_file;
 use crate::project::{Import, Project};
 use crate::source::ScannedSource;
@@ -123,7 +123,7 @@ pub fn streams(bytes: &[u8]) {
 
 /// `compile_commands.json`.
 pub fn database(bytes: &[u8]) {
-    let (text, mut steps) = (text::decode(bytes).replace('/', "_"), Steps::default());
+    let (text, mut steps) = (text::decode(bytes).replace('/', "_"), BuildSteps::default());
     let _ = database::parse(&text, &Path::new(NOWHERE).join("build"), &mut steps);
     for unit in steps.units.iter().take(4) {
         let _ = unit.step.invocation();
@@ -194,7 +194,7 @@ pub fn link_set(bytes: &[u8]) {
 /// A command line, or any of the files in which a build keeps them.
 pub fn build_command(bytes: &[u8]) {
     let text = text::decode(bytes).replace('/', "_");
-    let (file, mut steps) = (Path::new(NOWHERE).join("build"), Steps::default());
+    let (file, mut steps) = (Path::new(NOWHERE).join("build"), BuildSteps::default());
     let _ = ninja::parse(&text, &file, None, &mut steps);
     let _ = database::parse(&text, &file, &mut steps);
     make::compile_commands(&text, &text);

@@ -21,7 +21,7 @@ use crate::toolkit::nvrtc::{self, Program};
 use crate::toolkit::{Compiler, Context};
 
 /// Slicing more text than this, as when a library is part of the project, is too slow.
-const LARGEST_TEXT: usize = 4 << 20;
+const MAX_TEXT_SIZE: usize = 4 << 20;
 
 /// From sm_90 on, one kernel with dynamic shared memory makes its whole module reserve some.
 const DYNAMIC_SHARED: &str = "
@@ -53,13 +53,13 @@ pub(crate) struct Preview {
     pub texts: Vec<(PathBuf, String)>,
 }
 
-struct Draft {
+struct PreparedPreview {
     compiler: Compiler,
     program: Program,
     texts: Vec<(PathBuf, String)>,
 }
 
-fn distrust_key(source: &Path) -> Key {
+fn disabled_key(source: &Path) -> Key {
     let real = source.real_path().unwrap_or_else(|_| source.to_owned());
     Key::new("preview differed").with(real.as_os_str().as_encoded_bytes())
 }
@@ -67,28 +67,28 @@ fn distrust_key(source: &Path) -> Key {
 impl Subject<'_> {
     /// Compiles the preview. `None` is not an error, because nvcc's result will follow.
     pub fn preview(self, context: Context) -> Option<Preview> {
-        let draft = self.draft(context)?;
-        let library = &draft.compiler.library;
-        let compilation = nvrtc::compile(library, draft.program, false, context.limits).ok()?;
+        let prepared = self.prepare(context)?;
+        let library = &prepared.compiler.library;
+        let compilation = nvrtc::compile(library, prepared.program, false, context.limits).ok()?;
         Some(Preview {
             kernel: self.kernel.to_owned(),
             cubin: compilation.output?,
             log: compilation.log,
-            texts: draft.texts,
+            texts: prepared.texts,
         })
     }
 
     /// Starts a worker for the next preview, with the toolkit's headers already parsed.
     pub fn keep_ready(self, context: Context) {
-        if let Some(draft) = self.draft(context) {
-            nvrtc::keep_ready_for(&draft.compiler.library, draft.program);
+        if let Some(prepared) = self.prepare(context) {
+            nvrtc::keep_ready_for(&prepared.compiler.library, prepared.program);
         }
     }
 
-    fn draft(self, context: Context) -> Option<Draft> {
+    fn prepare(self, context: Context) -> Option<PreparedPreview> {
         let command = self.command;
         let target = command.targets.way_to(CodeKind::Sass, self.arch);
-        if target.virtual_arch != self.arch || distrust_key(self.source).load::<()>().is_some() {
+        if target.virtual_arch != self.arch || disabled_key(self.source).load::<()>().is_some() {
             return None;
         }
         let release = nvcc_of(command, None, context).ok()?.version;
@@ -96,7 +96,7 @@ impl Subject<'_> {
         let text = store::read_text(self.source).ok()?;
         let headers = includes::scan(self.source, &text, command, &[]).headers;
         let header_bytes: usize = headers.iter().map(|header| header.text.len()).sum();
-        if header_bytes + text.len() > LARGEST_TEXT || !command.pre_includes.is_empty() {
+        if header_bytes + text.len() > MAX_TEXT_SIZE || !command.pre_includes.is_empty() {
             return None;
         }
         let instance = name::without_parameters(self.kernel).replace("(anonymous namespace)::", "");
@@ -135,7 +135,7 @@ impl Subject<'_> {
         };
         let mut texts = vec![(self.source.to_owned(), text)];
         texts.extend(headers.into_iter().map(|header| (header.path, header.text)));
-        Some(Draft {
+        Some(PreparedPreview {
             compiler,
             program,
             texts,
@@ -147,7 +147,7 @@ impl Preview {
     /// Turns previews off for this source, also in later runs.
     pub fn distrust_source(&self) {
         if let Some((source, _)) = self.texts.first() {
-            distrust_key(source).store(&(), &[]);
+            disabled_key(source).store(&(), &[]);
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use crate::compile::run::under_name;
-use crate::project::includes::Header;
+use crate::compile::run::with_line_directive;
+use crate::project::includes::UserHeader;
 use crate::source::{self, ScannedSource, SourceItem, words};
 
 /// Stubs for what the host headers would declare.
-const STAND_INS: &str = include_str!("../../../assets/preview/stand_ins.cuh");
+const HOST_STUBS: &str = include_str!("../../../assets/preview/stand_ins.cuh");
 
 /// The toolkit's headers, each with the prefixes of the names that require it.
 #[rustfmt::skip]
@@ -30,7 +30,7 @@ const LIBRARIES: [&str; 3] = ["cooperative_groups", "cuda", "cub"];
 const STANDARD_LIBRARY: &str = "#include <cuda/std/limits>\n#include <cuda/std/type_traits>\n\
                                 #include <cuda/std/utility>\n";
 
-pub(super) struct Slice {
+pub(super) struct KernelSlice {
     /// The includes of the toolkit's headers, which come first and rarely change between edits.
     pub prelude: String,
     pub text: String,
@@ -38,7 +38,7 @@ pub(super) struct Slice {
     pub headers: Vec<(String, String)>,
 }
 
-struct File<'a> {
+struct ScannedFile<'a> {
     path: &'a Path,
     text: &'a str,
     scanned: ScannedSource,
@@ -48,17 +48,17 @@ struct File<'a> {
 /// Slices the source and its headers. Returns `None` if none of them defines `kernel`.
 pub(super) fn slice(
     source: (&Path, &str),
-    headers: &[Header],
+    headers: &[UserHeader],
     kernel: &str,
     instance: &str,
-) -> Option<Slice> {
+) -> Option<KernelSlice> {
     let texts =
         std::iter::once(source).chain(headers.iter().map(|header| (&*header.path, &*header.text)));
     let mut files = Vec::new();
     for (path, text) in texts {
         let scanned = ScannedSource::new(text);
         let items = scanned.items();
-        files.push(File {
+        files.push(ScannedFile {
             path,
             text,
             scanned,
@@ -68,18 +68,18 @@ pub(super) fn slice(
     let mut items = files.iter().flat_map(|file| &file.items);
     items.find(|item| item.has_body && item.names.iter().any(|name| name == kernel))?;
 
-    let named = reach(&files, instance);
-    let mut foreign = BTreeSet::new();
-    let mut cut = Vec::new();
+    let used = reachable_names(&files, instance);
+    let mut external = BTreeSet::new();
+    let mut texts = Vec::new();
     for file in &files {
-        let kept = file.keep(&named, headers, &mut foreign);
-        cut.push(under_name(file.path, &kept));
+        let sliced = file.sliced_text(&used, headers, &mut external);
+        texts.push(with_line_directive(file.path, &sliced));
     }
-    let text = cut.remove(0);
-    Some(Slice {
-        prelude: prelude(&named, &foreign),
-        text: format!("{STAND_INS}{text}"),
-        headers: (0..).map(header_name).zip(cut).collect(),
+    let text = texts.remove(0);
+    Some(KernelSlice {
+        prelude: prelude(&used, &external),
+        text: format!("{HOST_STUBS}{text}"),
+        headers: (0..).map(header_name).zip(texts).collect(),
     })
 }
 
@@ -101,17 +101,17 @@ impl SourceItem {
         (self.is_function && self.names.is_empty()) || (self.has("using") && self.has("namespace"))
     }
 
-    fn is_kept(&self, named: &HashSet<&str>) -> bool {
+    fn is_kept(&self, used: &HashSet<&str>) -> bool {
         // An explicit instantiation would generate code for other instances.
         let instantiates = self.template_parameters.is_none() && self.has("template");
         let is_named =
-            self.is_always_needed() || self.names.iter().any(|name| named.contains(&**name));
+            self.is_always_needed() || self.names.iter().any(|name| used.contains(&**name));
         is_named && self.may_run_on_device() && !instantiates
     }
 }
 
 /// Returns the identifiers that `instance` uses, directly or through their definitions.
-fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
+fn reachable_names<'a>(files: &'a [ScannedFile], instance: &'a str) -> HashSet<&'a str> {
     let mut definitions: HashMap<&str, Vec<&str>> = HashMap::new();
     let mut pending: Vec<&str> = words(instance).collect();
     for file in files {
@@ -132,28 +132,28 @@ fn reach<'a>(files: &'a [File], instance: &'a str) -> HashSet<&'a str> {
             }
         }
     }
-    let mut named = HashSet::new();
+    let mut used = HashSet::new();
     while let Some(word) = pending.pop() {
-        if named.insert(word)
+        if used.insert(word)
             && let Some(bodies) = definitions.get(word)
         {
             pending.extend(bodies.iter().flat_map(|code| words(code)));
         }
     }
-    named
+    used
 }
 
-impl File<'_> {
-    /// Returns the text with all unused items blanked. Adds other than user headers to `external`.
-    fn keep(
+impl ScannedFile<'_> {
+    /// Returns the text with all unused items blanked. Adds non-user includes to `external`.
+    fn sliced_text(
         &self,
-        named: &HashSet<&str>,
-        headers: &[Header],
-        foreign: &mut BTreeSet<String>,
+        used: &HashSet<&str>,
+        headers: &[UserHeader],
+        external: &mut BTreeSet<String>,
     ) -> String {
-        let mut kept = self.text.to_owned();
-        for item in self.items.iter().filter(|item| !item.is_kept(named)) {
-            source::blank(&mut kept, item.extent.clone());
+        let mut sliced = self.text.to_owned();
+        for item in self.items.iter().filter(|item| !item.is_kept(used)) {
+            source::blank(&mut sliced, item.extent.clone());
         }
         // Directives are kept even inside blanked items. Going backwards keeps the ranges valid.
         for range in self.scanned.directives.iter().rev() {
@@ -162,54 +162,55 @@ impl File<'_> {
             if words(directive).next() == Some("include")
                 && let Some(name) = directive.split(['"', '<', '>']).nth(1)
             {
-                if let Some(index) = self.own_header(name, headers) {
+                if let Some(index) = self.user_header_index(name, headers) {
                     replacement = format!("#include \"{}\"", header_name(index));
                 } else {
-                    foreign.insert(name.to_owned());
+                    external.insert(name.to_owned());
                     replacement.clear();
                 }
             }
-            kept.replace_range(range.clone(), &replacement);
+            sliced.replace_range(range.clone(), &replacement);
         }
-        kept
+        sliced
     }
 
-    fn own_header(&self, name: &str, headers: &[Header]) -> Option<usize> {
+    fn user_header_index(&self, name: &str, headers: &[UserHeader]) -> Option<usize> {
         let beside = self.path.with_file_name(name);
-        let is_spelled = |header: &Header| header.spellings.iter().any(|own| own == name);
+        let is_spelled =
+            |header: &UserHeader| header.spellings.iter().any(|spelling| spelling == name);
         let by_path = headers.iter().position(|header| header.path == beside);
         by_path.or_else(|| headers.iter().position(is_spelled))
     }
 }
 
-fn prelude(named: &HashSet<&str>, foreign: &BTreeSet<String>) -> String {
+fn prelude(used: &HashSet<&str>, external: &BTreeSet<String>) -> String {
     let mut headers = BTreeSet::new();
     for (starts, header) in HEADER_BY_NAME {
-        if named
+        if used
             .iter()
             .any(|word| starts.iter().any(|start| word.starts_with(start)))
         {
             headers.insert(header.to_owned());
         }
     }
-    for name in foreign {
+    for name in external {
         let library = name.split_once('/').map(|(folder, _)| folder);
         let is_for_host =
             name == "cuda.h" || name == "cub/cub.cuh" || name.starts_with("cub/device/");
         if let Some(library) = library.or(name.strip_suffix(".h"))
             && LIBRARIES.contains(&library)
-            && named.contains(library)
+            && used.contains(library)
             && !is_for_host
         {
             headers.insert(name.clone());
         }
     }
-    if foreign.iter().any(|name| name.starts_with("cub/")) {
-        headers.extend(named.iter().filter_map(|word| cub_header(word)));
+    if external.iter().any(|name| name.starts_with("cub/")) {
+        headers.extend(used.iter().filter_map(|word| cub_header(word)));
     }
     let includes = headers.iter().map(|name| format!("#include <{name}>\n"));
     let mut prelude: String = includes.collect();
-    if named.contains("std") {
+    if used.contains("std") {
         prelude += STANDARD_LIBRARY;
     }
     prelude

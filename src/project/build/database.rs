@@ -8,7 +8,9 @@ use std::sync::Arc;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{Line, Origin, Step, Steps, Unit, compiles_cuda, target_of, tidy};
+use super::{
+    BuildStep, BuildSteps, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, target_of, tidy,
+};
 use crate::model::Location;
 use crate::platform;
 use crate::project::ProjectError;
@@ -28,16 +30,16 @@ struct Entry<'a> {
 /// A visitor that counts the entries, so that an error can name the invalid one.
 struct Reader<'a> {
     path: Arc<Path>,
-    steps: &'a mut Steps,
+    steps: &'a mut BuildSteps,
     number: usize,
 }
 
-pub(in crate::project) fn read(path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+pub(in crate::project) fn read(path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
     let text = steps.read_file(path)?;
     parse(&text, path, steps)
 }
 
-pub(crate) fn parse(text: &str, path: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+pub(crate) fn parse(text: &str, path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
     let mut reader = Reader {
         path: path.into(),
         steps,
@@ -46,13 +48,13 @@ pub(crate) fn parse(text: &str, path: &Path, steps: &mut Steps) -> Result<(), Pr
     let mut json = serde_json::Deserializer::from_str(text);
     let parsed = json.deserialize_seq(&mut reader).and_then(|()| json.end());
     parsed.map_err(|error| {
-        let words = error.to_string();
-        let words = words.split(" at line ").next().unwrap_or_default();
+        let message = error.to_string();
+        let message = message.split(" at line ").next().unwrap_or_default();
         let problem = match (reader.number, error.is_eof()) {
             (0, true) => "is empty".to_owned(),
-            (0, false) => format!("is not a list of commands: {words}"),
+            (0, false) => format!("is not a list of commands: {message}"),
             (number, true) => format!("is truncated, in entry {number}"),
-            (number, false) => format!("has an error in entry {number}: {words}"),
+            (number, false) => format!("has an error in entry {number}: {message}"),
         };
         let location = Location::line(path, error.line().max(1));
         ProjectError::Malformed { location, problem }
@@ -82,12 +84,12 @@ impl Reader<'_> {
         let (is_cuda, line) = match (entry.arguments, entry.command) {
             (Some(words), _) => {
                 let is_cuda = compiles_cuda(file, words.iter().map(String::as_str));
-                (is_cuda, Line::Words(words))
+                (is_cuda, StepCommand::Words(words))
             }
             (None, Some(line)) => {
                 // `ninja -t compdb` also lists phony targets, which have an empty command.
                 let is_cuda = !line.is_empty() && compiles_cuda(file, line.split(' '));
-                (is_cuda, Line::Shell(line))
+                (is_cuda, StepCommand::Shell(line))
             }
             (None, None) => return Err("it has neither a `command` nor `arguments`"),
         };
@@ -104,15 +106,15 @@ impl Reader<'_> {
         let object = object.map(|name| tidy(&directory.join(name)));
         let source = tidy(&directory.join(file));
         let target = output.and_then(|name| target_of(name.as_ref()));
-        let step = Step {
+        let step = BuildStep {
             target: target.unwrap_or_default(),
             configuration: line.configuration(),
-            origin: Origin::Entry(Arc::clone(&self.path), self.number),
+            origin: StepOrigin::Entry(Arc::clone(&self.path), self.number),
             directory,
             line,
         };
         match is_cuda {
-            true => self.steps.units.push(Unit {
+            true => self.steps.units.push(TranslationUnit {
                 source,
                 object,
                 step,
@@ -129,7 +131,7 @@ fn after<'a>(line: &'a str, start: &str) -> Option<&'a str> {
     line[at + start.len()..].split(' ').next()
 }
 
-impl Line {
+impl StepCommand {
     /// Returns the argument after `option`. It splits only at spaces, so it may cut a quoted one.
     fn word_after(&self, option: &str) -> Option<&str> {
         match self {

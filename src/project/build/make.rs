@@ -4,26 +4,26 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Line, Origin, Step, Steps, Unit, target_of, tidy};
+use super::{BuildStep, BuildSteps, StepCommand, StepOrigin, TranslationUnit, target_of, tidy};
 use crate::project::{ProjectError, nvcc};
 use crate::store::Stamp;
 
-pub(in crate::project) const LIST_OF_TARGETS: &str = "CMakeFiles/TargetDirectories.txt";
+pub(in crate::project) const TARGET_LIST: &str = "CMakeFiles/TargetDirectories.txt";
 
-/// Reads a Makefile build. `written_in` is the path that `folder` had when it was configured.
+/// Reads a Makefile build. `configured_in` is the path that `folder` had when it was configured.
 pub(in crate::project) fn read(
     folder: &Path,
-    written_in: Option<&str>,
-    steps: &mut Steps,
+    configured_in: Option<&str>,
+    steps: &mut BuildSteps,
 ) -> Result<(), ProjectError> {
-    let targets = steps.read_file(&folder.join(LIST_OF_TARGETS))?;
+    let targets = steps.read_file(&folder.join(TARGET_LIST))?;
     // CMake always writes this file last, so watching it saves watching four files per target.
     let last = folder.join("CMakeFiles/Makefile.cmake");
     steps.read.push((last.clone(), Stamp::of(&last)));
     let watched = steps.read.len();
     for line in targets.lines() {
         let listed = Path::new(line);
-        let inside = written_in.and_then(|root| listed.strip_prefix(root).ok());
+        let inside = configured_in.and_then(|root| listed.strip_prefix(root).ok());
         let target_folder = folder.join(inside.unwrap_or(listed));
         // Targets that compile nothing have no flags.
         if target_folder.join("flags.make").is_file() {
@@ -34,7 +34,7 @@ pub(in crate::project) fn read(
     Ok(())
 }
 
-fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), ProjectError> {
+fn read_target(root: &Path, folder: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
     let flags = steps.read_file(&folder.join("flags.make"))?;
     if !flags.contains("CUDA_FLAGS") && !folder.join("dlink.txt").is_file() {
         return Ok(());
@@ -44,15 +44,15 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
     let mut lines = rules.lines();
     let named = lines.find_map(|line| line.strip_prefix("# Object files for target "));
     let target = named.map(str::to_owned).or_else(|| target_of(folder));
-    let step = |directory: &Path, line: String, origin| Step {
+    let step = |directory: &Path, line: String, origin| BuildStep {
         directory: directory.to_owned(),
-        line: Line::Shell(line),
+        line: StepCommand::Shell(line),
         target: target.clone().unwrap_or_default(),
         configuration: None,
         origin,
     };
     for (number, line) in compile_commands(&flags, &rules) {
-        let origin = Origin::Line(Arc::clone(&path), number);
+        let origin = StepOrigin::Line(Arc::clone(&path), number);
         steps.units.extend(unit_of(step(root, line, origin)));
     }
 
@@ -62,7 +62,7 @@ fn read_target(root: &Path, folder: &Path, steps: &mut Steps) -> Result<(), Proj
     let script = steps.read_file(&device_link).unwrap_or_default();
     let mut numbered = script.lines().zip(1..);
     if let Some((line, number)) = numbered.find(|(line, _)| line.contains("-dlink")) {
-        let origin = Origin::Line(device_link.into(), number);
+        let origin = StepOrigin::Line(device_link.into(), number);
         steps.links.push(step(directory, line.to_owned(), origin));
     }
     let host_link = steps.read_file(&folder.join("link.txt"));
@@ -92,7 +92,7 @@ pub(crate) fn compile_commands(flags: &str, rules: &str) -> Vec<(usize, String)>
 }
 
 /// Parses a recipe that ends in `SOURCE -o OBJECT`. Options files are read once the unit is chosen.
-fn unit_of(step: Step) -> Option<Unit> {
+fn unit_of(step: BuildStep) -> Option<TranslationUnit> {
     let words = step.words().ok()?;
     let place = words.iter().rposition(|word| word == "-o")?;
     let directory = match &words[..] {
@@ -102,7 +102,7 @@ fn unit_of(step: Step) -> Option<Unit> {
         [cd, folder, ..] if cd == "cd" => step.directory.join(folder),
         _ => step.directory.clone(),
     };
-    Some(Unit {
+    Some(TranslationUnit {
         source: tidy(&directory.join(words.get(place.checked_sub(1)?)?)),
         object: Some(tidy(&directory.join(words.get(place + 1)?))),
         step,
@@ -110,7 +110,7 @@ fn unit_of(step: Step) -> Option<Unit> {
 }
 
 /// Records the members in `ar qc libx.a a.o b.o`. A long list is spread over several commands.
-fn add_archive(words: &[String], directory: &Path, steps: &mut Steps) {
+fn add_archive(words: &[String], directory: &Path, steps: &mut BuildSteps) {
     if let [_, _, archive, members @ ..] = words
         && archive.ends_with(".a")
     {

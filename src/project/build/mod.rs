@@ -9,29 +9,29 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::ProjectError;
-use super::nvcc::{self, Invocation, WordError};
+use super::nvcc::{self, ArgumentError, NvccInvocation};
 use crate::store::{self, Stamp};
 
 /// One command of a build. It is split into arguments only when it is needed.
 #[derive(Clone, Debug)]
-pub(crate) struct Step {
+pub(crate) struct BuildStep {
     pub directory: PathBuf,
-    pub line: Line,
+    pub line: StepCommand,
     /// The name of the target, or empty if the build does not name its targets.
     pub target: String,
     /// The configuration, such as `Release`, in a multi-config build.
     pub configuration: Option<String>,
-    pub origin: Origin,
+    pub origin: StepOrigin,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Line {
+pub(crate) enum StepCommand {
     Shell(String),
     Words(Vec<String>),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Origin {
+pub(crate) enum StepOrigin {
     Entry(Arc<Path>, usize),
     Line(Arc<Path>, usize),
     Pasted,
@@ -39,24 +39,24 @@ pub(crate) enum Origin {
 
 /// One CUDA source, with the step that compiles it.
 #[derive(Clone, Debug)]
-pub(crate) struct Unit {
+pub(crate) struct TranslationUnit {
     /// The absolute path of the source.
     pub source: PathBuf,
     pub object: Option<PathBuf>,
-    pub step: Step,
+    pub step: BuildStep,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Steps {
-    pub units: Vec<Unit>,
-    pub links: Vec<Step>,
+pub(crate) struct BuildSteps {
+    pub units: Vec<TranslationUnit>,
+    pub links: Vec<BuildStep>,
     /// The objects of each static library.
     pub archives: HashMap<PathBuf, Vec<PathBuf>>,
     /// The build files that were read, each with its stamp from before the read.
     pub read: Vec<(PathBuf, Stamp)>,
 }
 
-impl std::fmt::Display for Origin {
+impl std::fmt::Display for StepOrigin {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Entry(file, number) => write!(f, "entry {number} of {}", file.display()),
@@ -66,26 +66,26 @@ impl std::fmt::Display for Origin {
     }
 }
 
-impl Step {
-    pub fn words(&self) -> Result<Vec<String>, WordError> {
+impl BuildStep {
+    pub fn words(&self) -> Result<Vec<String>, ArgumentError> {
         match &self.line {
-            Line::Shell(line) => nvcc::split(line),
-            Line::Words(words) => Ok(words.clone()),
+            StepCommand::Shell(line) => nvcc::split(line),
+            StepCommand::Words(words) => Ok(words.clone()),
         }
     }
 
-    pub fn invocation(&self) -> Result<Invocation, ProjectError> {
+    pub fn invocation(&self) -> Result<NvccInvocation, ProjectError> {
         let words = self.words().map_err(|source| self.error(source))?;
-        Invocation::read(&words, &self.directory).map_err(|source| self.error(source))
+        NvccInvocation::read(&words, &self.directory).map_err(|source| self.error(source))
     }
 
-    pub fn error(&self, source: WordError) -> ProjectError {
+    pub fn error(&self, source: ArgumentError) -> ProjectError {
         let origin = self.origin.to_string();
         ProjectError::Words { origin, source }
     }
 }
 
-impl Steps {
+impl BuildSteps {
     fn read_file(&mut self, path: &Path) -> Result<String, ProjectError> {
         self.read.push((path.to_owned(), Stamp::of(path)));
         store::read_text(path).map_err(|source| {
@@ -95,9 +95,9 @@ impl Steps {
     }
 
     /// Adds a step as a compilation, a device link or both, according to its arguments.
-    pub fn add(&mut self, step: &Step, invocation: &Invocation) {
+    pub fn add(&mut self, step: &BuildStep, invocation: &NvccInvocation) {
         for source in invocation.sources() {
-            self.units.push(Unit {
+            self.units.push(TranslationUnit {
                 source: tidy(&invocation.directory.join(source)),
                 object: invocation.output().map(|path| tidy(&path)),
                 step: step.clone(),

@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Line, Origin, Step, Steps, Unit, compiles_cuda, target_of, tidy};
+use super::{
+    BuildStep, BuildSteps, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, target_of, tidy,
+};
 use crate::model::Location;
 use crate::platform;
 use crate::project::ProjectError;
 
 /// These limits stop include cycles, and variables that grow exponentially.
-const MOST_FILES: usize = 4096;
-const DEEPEST: usize = 32;
-const LONGEST_VALUE: usize = 16 << 20;
+const MAX_FILES: usize = 4096;
+const MAX_DEPTH: usize = 32;
+const MAX_VALUE_LENGTH: usize = 16 << 20;
 /// All expansions together may be this many times the size of the files.
-const GROWTH: usize = 256;
+const MAX_GROWTH: usize = 256;
 
 const ENDLESS: &str = "has variables that expand without end";
 
@@ -39,16 +41,16 @@ struct Statement {
 
 struct Reader<'a> {
     folder: PathBuf,
-    steps: &'a mut Steps,
+    steps: &'a mut BuildSteps,
     configuration: Option<&'a str>,
     /// The number of bytes that further expansions may produce.
-    allowance: usize,
+    budget: usize,
 }
 
 pub(in crate::project) fn read(
     path: &Path,
     configuration: Option<&str>,
-    steps: &mut Steps,
+    steps: &mut BuildSteps,
 ) -> Result<(), ProjectError> {
     let text = steps.read_file(path)?;
     parse(&text, path, configuration, steps)
@@ -58,13 +60,13 @@ pub(crate) fn parse(
     text: &str,
     path: &Path,
     configuration: Option<&str>,
-    steps: &mut Steps,
+    steps: &mut BuildSteps,
 ) -> Result<(), ProjectError> {
     let mut reader = Reader {
         folder: path.with_file_name(""),
         steps,
         configuration,
-        allowance: LONGEST_VALUE,
+        budget: MAX_VALUE_LENGTH,
     };
     reader.parse(text, path, &mut Scope::default(), 0)
 }
@@ -104,13 +106,13 @@ fn binding(line: &str) -> Option<(String, String)> {
     (!name.contains(' ')).then(|| (name.to_owned(), value.trim_start().to_owned()))
 }
 
-/// Expands the variables in `text`. Returns `None` if that exceeds `allowance`.
+/// Expands the variables in `text`. Returns `None` if that exceeds `budget`.
 fn expand(
     text: &str,
-    allowance: &mut usize,
+    budget: &mut usize,
     value_of: &dyn Fn(&str, &mut usize) -> Option<String>,
 ) -> Option<String> {
-    *allowance = allowance.checked_sub(text.len() + 1)?;
+    *budget = budget.checked_sub(text.len() + 1)?;
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {
@@ -123,17 +125,17 @@ fn expand(
         if name.is_empty() {
             expanded.extend(letters.next());
         } else {
-            let value = value_of(name, allowance)?;
-            *allowance = allowance.checked_sub(value.len())?;
+            let value = value_of(name, budget)?;
+            *budget = budget.checked_sub(value.len())?;
             expanded += &value;
         }
         rest = letters.as_str();
     }
-    (expanded.len() <= LONGEST_VALUE).then(|| expanded + rest)
+    (expanded.len() <= MAX_VALUE_LENGTH).then(|| expanded + rest)
 }
 
 /// Splits a `build` line at unescaped spaces, into the parts before and after its colon.
-fn words_of(head: &str) -> [Vec<&str>; 2] {
+fn split_build_line(head: &str) -> [Vec<&str>; 2] {
     let mut halves = [Vec::new(), Vec::new()];
     let mut half = 0;
     let mut start = 0;
@@ -164,21 +166,21 @@ struct Edge<'a> {
 }
 
 impl Edge<'_> {
-    fn value(&self, name: &str, depth: usize, allowance: &mut usize) -> Option<String> {
+    fn value(&self, name: &str, depth: usize, budget: &mut usize) -> Option<String> {
         match (self.own.get(name), self.rule.get(name)) {
             (Some(value), _) => Some(value.clone()),
-            (None, Some(_)) if depth > DEEPEST => None,
-            (None, Some(text)) => expand(text, allowance, &|name, left| {
+            (None, Some(_)) if depth > MAX_DEPTH => None,
+            (None, Some(text)) => expand(text, budget, &|name, left| {
                 self.value(name, depth + 1, left)
             }),
             (None, None) => Some(self.scope.variables.get(name).cloned().unwrap_or_default()),
         }
     }
 
-    fn command(&self, allowance: &mut usize) -> Option<String> {
-        let command = self.value("command", 0, allowance)?;
-        let file = self.value("rspfile", 0, allowance)?;
-        let content = self.value("rspfile_content", 0, allowance)?;
+    fn command(&self, budget: &mut usize) -> Option<String> {
+        let command = self.value("command", 0, budget)?;
+        let file = self.value("rspfile", 0, budget)?;
+        let content = self.value("rspfile_content", 0, budget)?;
         if file.is_empty() {
             return Some(command);
         }
@@ -196,11 +198,11 @@ impl Reader<'_> {
         scope: &mut Scope,
         depth: usize,
     ) -> Result<(), ProjectError> {
-        let growth = text.len().saturating_mul(GROWTH);
-        self.allowance = self.allowance.saturating_add(growth);
+        let growth = text.len().saturating_mul(MAX_GROWTH);
+        self.budget = self.budget.saturating_add(growth);
         let file: Arc<Path> = path.into();
         for statement in statements(text) {
-            let mistake = |problem: &str| ProjectError::Malformed {
+            let malformed = |problem: &str| ProjectError::Malformed {
                 location: Location::line(path, statement.number),
                 problem: format!("{problem}, on line {}", statement.number),
             };
@@ -210,16 +212,16 @@ impl Reader<'_> {
                     scope.rules.insert(name.trim().to_owned(), variables);
                 }
                 Some(("build", head)) => {
-                    let origin = Origin::Line(Arc::clone(&file), statement.number);
+                    let origin = StepOrigin::Line(Arc::clone(&file), statement.number);
                     self.add_edge(head, &statement, scope, origin)
-                        .map_err(mistake)?;
+                        .map_err(malformed)?;
                 }
                 Some((keyword @ ("include" | "subninja"), name)) => {
-                    if depth > DEEPEST || self.steps.read.len() > MOST_FILES {
-                        return Err(mistake("includes files without end"));
+                    if depth > MAX_DEPTH || self.steps.read.len() > MAX_FILES {
+                        return Err(malformed("includes files without end"));
                     }
                     let name = self.expand(name.trim(), &Variables::new(), scope);
-                    let included = self.folder.join(name.ok_or_else(|| mistake(ENDLESS))?);
+                    let included = self.folder.join(name.ok_or_else(|| malformed(ENDLESS))?);
                     let text = self.steps.read_file(&included)?;
                     match keyword {
                         "include" => self.parse(&text, &included, scope, depth + 1)?,
@@ -229,9 +231,9 @@ impl Reader<'_> {
                 Some(("default" | "pool", _)) => {}
                 _ => {
                     let (name, text) = binding(&statement.head)
-                        .ok_or_else(|| mistake("is truncated, or is not a Ninja file"))?;
+                        .ok_or_else(|| malformed("is truncated, or is not a Ninja file"))?;
                     let value = self.expand(&text, &Variables::new(), scope);
-                    let value = value.ok_or_else(|| mistake(ENDLESS))?;
+                    let value = value.ok_or_else(|| malformed(ENDLESS))?;
                     scope.variables.insert(name, value);
                 }
             }
@@ -240,7 +242,7 @@ impl Reader<'_> {
     }
 
     fn expand(&mut self, text: &str, own: &Variables, scope: &Scope) -> Option<String> {
-        expand(text, &mut self.allowance, &|name, _| {
+        expand(text, &mut self.budget, &|name, _| {
             let value = own.get(name).or_else(|| scope.variables.get(name));
             Some(value.cloned().unwrap_or_default())
         })
@@ -251,9 +253,9 @@ impl Reader<'_> {
         head: &str,
         statement: &Statement,
         scope: &Scope,
-        origin: Origin,
+        origin: StepOrigin,
     ) -> Result<(), &'static str> {
-        let [outputs, inputs] = words_of(head);
+        let [outputs, inputs] = split_build_line(head);
         let (rule_name, inputs) = inputs
             .split_first()
             .ok_or("has a build statement with no rule")?;
@@ -277,7 +279,7 @@ impl Reader<'_> {
             own.insert(name.to_owned(), quoted.unwrap_or_default());
         }
         let edge = Edge { own, rule, scope };
-        let command = edge.command(&mut self.allowance).ok_or(ENDLESS)?;
+        let command = edge.command(&mut self.budget).ok_or(ENDLESS)?;
         let output = Path::new(
             outputs
                 .first()
@@ -287,9 +289,9 @@ impl Reader<'_> {
         let mut words = command.split(' ');
         let source = inputs.first().map(Path::new);
         let source = source.filter(|source| compiles_cuda(source, words.clone()));
-        let step = || Step {
+        let step = || BuildStep {
             directory: self.folder.clone(),
-            line: Line::Shell(command.clone()),
+            line: StepCommand::Shell(command.clone()),
             target: target_of(output)
                 .or_else(|| target_of_rule(rule_name))
                 .unwrap_or_default(),
@@ -299,7 +301,7 @@ impl Reader<'_> {
         if words.any(|word| matches!(word, "-dlink" | "--device-link")) {
             self.steps.links.push(step());
         } else if let Some(source) = source {
-            self.steps.units.push(Unit {
+            self.steps.units.push(TranslationUnit {
                 source: place(source),
                 object: Some(place(output)),
                 step: step(),
@@ -329,8 +331,8 @@ fn target_of_rule(rule: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn parsed(text: &str) -> Result<Steps, ProjectError> {
-        let mut steps = Steps::default();
+    fn parsed(text: &str) -> Result<BuildSteps, ProjectError> {
+        let mut steps = BuildSteps::default();
         parse(text, Path::new("/b/build.ninja"), None, &mut steps).map(|()| steps)
     }
 

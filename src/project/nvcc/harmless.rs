@@ -1,12 +1,12 @@
 //! The options that an untrusted file may pass without the user's consent. Others can run a program
 //! or write any file: for example, ptxas's `--fdevice-time-trace` overwrites the file it names.
 
-use super::{Effect, Word};
+use super::{NvccArg, OptionEffect};
 use crate::model::shell;
 
 /// The prefixes of ptxas's documented options that only tune or report, in both spellings.
 #[rustfmt::skip]
-const HARMLESS: [&str; 36] = [
+const HARMLESS_FOR_PTXAS: [&str; 36] = [
     "O", "Werror", "allow-expensive", "def-", "device-", "disable-", "dlcm", "dont-merge", "dscm",
     "ewp", "extensible-whole", "flcm", "fmad", "force-", "fscm", "func-maxrregcount",
     "generate-line-info", "lineinfo", "maxntid", "maxrregcount", "minnctapersm", "no-bb-merge",
@@ -23,7 +23,8 @@ pub(crate) fn starts_with_any(word: &str, prefixes: &[&str]) -> bool {
 pub(crate) fn check_assembler_option(value: &str) -> Result<(), String> {
     let is_harmless = |word: &str| {
         let name = word.trim_start_matches('-');
-        let is_known = matches!(name, "g" | "v" | "w") || starts_with_any(name, &HARMLESS);
+        let is_known =
+            matches!(name, "g" | "v" | "w") || starts_with_any(name, &HARMLESS_FOR_PTXAS);
         let is_plain = word
             .chars()
             .all(|letter| letter.is_ascii_alphanumeric() || "-=".contains(letter));
@@ -39,7 +40,7 @@ pub(crate) fn check_assembler_option(value: &str) -> Result<(), String> {
 
 /// The prefixes of the host compiler's options that only tune or report.
 #[rustfmt::skip]
-const HARMLESS_FOR_THE_HOST: [&str; 38] = [
+const HARMLESS_FOR_HOST: [&str; 38] = [
     "-O", "-g", "-m", "-w", "-pedantic", "-pipe", "-pthread", "-std=", "-stdlib=", "-fPIC", "-fPIE",
     "-fpic", "-fpie", "-fno-", "-fopenmp", "-fvisibility", "-fexceptions", "-frtti", "-fstack-protector",
     "-fstack-clash", "-fcf-protection", "-ffast-math", "-ffp-", "-ffunction-sections", "-fdata-sections",
@@ -47,7 +48,7 @@ const HARMLESS_FOR_THE_HOST: [&str; 38] = [
     "-fsigned-", "-funsigned-", "-fstrict-", "-funroll-", "-ftree-", "-fwrapv", "-flto", "-fsanitize=",
 ];
 
-fn is_harmless_for_the_host(word: &str) -> bool {
+fn is_harmless_for_host(word: &str) -> bool {
     // PyTorch passes `'-fPIC'` with an extra pair of quotes.
     let unquoted = word
         .strip_prefix('\'')
@@ -61,24 +62,26 @@ fn is_harmless_for_the_host(word: &str) -> bool {
     }
     let is_warning = word.starts_with("-W") && word.len() > 3;
     let is_macro = word.len() > 2 && starts_with_any(word, &["-D", "-U"]);
-    let is_known = starts_with_any(word, &HARMLESS_FOR_THE_HOST);
+    let is_known = starts_with_any(word, &HARMLESS_FOR_HOST);
     shell::is_inert(word) && (is_warning || is_macro || is_known)
 }
 
 /// Returns whether an argument that is passed to nvcc can only change the code or the messages.
-pub(crate) fn is_harmless(word: &Word) -> bool {
+pub(crate) fn is_harmless(word: &NvccArg) -> bool {
     let (spec, value) = match word {
-        Word::Option(spec, value) => (spec, value.as_str()),
-        Word::Unknown(word) | Word::File(word) => return is_harmless_for_the_host(word),
+        NvccArg::Option(spec, value) => (spec, value.as_str()),
+        NvccArg::Unknown(word) | NvccArg::File(word) => return is_harmless_for_host(word),
     };
     let mut parts = value.split([',', ' ']).filter(|part| !part.is_empty());
     let is_one_of = |part: &str, starts: &[&str]| {
         shell::is_inert(part) && starts_with_any(part.trim_start_matches('-'), starts)
     };
     match (spec.effect, spec.long) {
-        (Effect::HostOptions, _) => parts.all(is_harmless_for_the_host),
-        (Effect::Typed("define") | Effect::Undefine, _) => shell::is_plain_definition(value),
-        (Effect::Tunes | Effect::Typed(_), _) => {
+        (OptionEffect::HostOptions, _) => parts.all(is_harmless_for_host),
+        (OptionEffect::Typed("define") | OptionEffect::Undefine, _) => {
+            shell::is_plain_definition(value)
+        }
+        (OptionEffect::Tuning | OptionEffect::Typed(_), _) => {
             shell::is_inert(value)
                 && !value.contains(' ')
                 && parts.all(|part| !part.starts_with('-'))

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use crate::platform;
 
 /// These launchers only speed up a build, and do not support the outputs that we ask for.
-pub(super) const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
+pub(super) const CACHE_LAUNCHERS: [&str; 5] =
+    ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 
 const INPUT_EXTENSIONS: [&str; 14] = [
     "cu", "c", "cc", "cpp", "cxx", "o", "obj", "a", "lib", "so", "cubin", "fatbin", "ptx", "ltoir",
 ];
 
-pub(crate) fn split(line: &str) -> Result<Vec<String>, WordError> {
+pub(crate) fn split(line: &str) -> Result<Vec<String>, ArgumentError> {
     platform::split_words(&without_cmd(line).replace('\r', ""))
-        .ok_or_else(|| WordError::OpenQuote("the command".into()))
+        .ok_or_else(|| ArgumentError::OpenQuote("the command".into()))
 }
 
 /// Unwraps CMake's `cmd.exe /C "…"` around several commands. cmd drops only the outer quotes.
@@ -85,7 +86,7 @@ pub(super) fn simple_commands(words: &[String]) -> Vec<Vec<&str>> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum WordError {
+pub(crate) enum ArgumentError {
     #[error("the command is empty")]
     Empty,
     #[error("a quote in {0} is not closed")]
@@ -98,5 +99,5 @@ pub(crate) enum WordError {
         source: std::io::Error,
     },
     #[error("the options file {} includes itself", .0.display())]
-    Circle(PathBuf),
+    IncludeCycle(PathBuf),
 }

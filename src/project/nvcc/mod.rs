@@ -9,38 +9,38 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use line::{WordError, is_command, is_driver, split};
+pub(crate) use line::{ArgumentError, is_command, is_driver, split};
 pub(super) use line::{assignment, stem_of};
 pub(crate) use table::our_name_of;
-pub(super) use table::{Effect, Spec};
+pub(super) use table::{OptionEffect, OptionSpec};
 pub(crate) use targets::{Target, Targets};
 
 use crate::model::text;
 use crate::platform;
 use crate::store::{self, Stamp};
-use line::{CACHES, is_input, simple_commands};
+use line::{CACHE_LAUNCHERS, is_input, simple_commands};
 
 /// This limit stops options files that include each other in a cycle.
-const MOST_OPTIONS_FILES: usize = 256;
-const LARGEST_OPTIONS_FILE: u64 = 16 << 20;
+const MAX_OPTIONS_FILES: usize = 256;
+const MAX_OPTIONS_FILE_SIZE: u64 = 16 << 20;
 
 /// One run of the compiler driver.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Invocation {
+pub(crate) struct NvccInvocation {
     pub directory: PathBuf,
     pub environment: Vec<(String, String)>,
     /// The arguments before the program, such as `nice`.
     pub launcher: Vec<String>,
     pub program: String,
-    pub words: Vec<Word>,
+    pub arguments: Vec<NvccArg>,
     pub options_files: Vec<(PathBuf, Stamp)>,
     pub unapplied: Vec<Unapplied>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Word {
+pub(crate) enum NvccArg {
     /// A known option and its value, which is empty if the option takes none.
-    Option(&'static Spec, String),
+    Option(&'static OptionSpec, String),
     Unknown(String),
     File(String),
 }
@@ -63,7 +63,7 @@ impl Unapplied {
         }
     }
 
-    pub fn idle(option: impl ToString) -> Self {
+    pub fn irrelevant(option: impl ToString) -> Self {
         Self {
             matters: false,
             ..Self::new(option, "it does not affect device code")
@@ -72,7 +72,7 @@ impl Unapplied {
 }
 
 /// Formats the option and its value as a single nvcc argument.
-impl fmt::Display for Word {
+impl fmt::Display for NvccArg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Option(spec, _) if !spec.takes_value => write!(f, "-{}", spec.short),
@@ -107,22 +107,22 @@ pub(super) fn paths(value: &str) -> impl Iterator<Item = String> {
     items(value).into_iter().map(unquoted)
 }
 
-impl Invocation {
+impl NvccInvocation {
     /// Parses the words of a shell line that runs in `directory`.
-    pub fn read(words: &[String], directory: &Path) -> Result<Self, WordError> {
+    pub fn read(words: &[String], directory: &Path) -> Result<Self, ArgumentError> {
         let commands = simple_commands(words);
         let has_driver = |command: &Vec<&str>| command.iter().any(|word| is_driver(word));
-        let own = (commands.iter().position(has_driver))
+        let compiler = (commands.iter().position(has_driver))
             .or_else(|| commands.iter().position(|command| command[0] != "cd"))
-            .ok_or(WordError::Empty)?;
+            .ok_or(ArgumentError::Empty)?;
         let mut invocation = Self {
             directory: directory.to_owned(),
             ..Self::default()
         };
         for (place, command) in commands.iter().enumerate() {
             match command[..] {
-                _ if place == own => {}
-                ["cd", folder] | ["cd", "/d" | "/D", folder] if place < own => {
+                _ if place == compiler => {}
+                ["cd", folder] | ["cd", "/d" | "/D", folder] if place < compiler => {
                     invocation.directory.push(folder)
                 }
                 _ => invocation.unapplied.push(Unapplied::new(
@@ -131,13 +131,13 @@ impl Invocation {
                 )),
             }
         }
-        let arguments = invocation.read_program(&commands[own])?;
-        invocation.words = invocation.read_arguments(arguments)?;
+        let arguments = invocation.read_program(&commands[compiler])?;
+        invocation.arguments = invocation.read_arguments(arguments)?;
         Ok(invocation)
     }
 
     /// Adds the flags that nvcc would take from the environment, and empties those variables.
-    pub fn obey_variables(&mut self) -> Result<(), WordError> {
+    pub fn apply_environment(&mut self) -> Result<(), ArgumentError> {
         for (name, is_first) in [("NVCC_PREPEND_FLAGS", true), ("NVCC_APPEND_FLAGS", false)] {
             let own = self.environment.iter().rfind(|(other, _)| other == name);
             let value = own.map(|(_, value)| value.clone());
@@ -145,10 +145,10 @@ impl Invocation {
                 continue;
             };
             let words =
-                platform::split_words(&value).ok_or(WordError::OpenQuote(name.to_owned()))?;
+                platform::split_words(&value).ok_or(ArgumentError::OpenQuote(name.to_owned()))?;
             let words = self.read_arguments(words)?;
-            let place = if is_first { 0 } else { self.words.len() };
-            self.words.splice(place..place, words);
+            let place = if is_first { 0 } else { self.arguments.len() };
+            self.arguments.splice(place..place, words);
             self.environment.retain(|(other, _)| other != name);
             self.environment.push((name.to_owned(), String::new()));
         }
@@ -156,13 +156,13 @@ impl Invocation {
     }
 
     /// Reads the environment, the launcher and the program. Returns the program's arguments.
-    fn read_program(&mut self, command: &[&str]) -> Result<Vec<String>, WordError> {
+    fn read_program(&mut self, command: &[&str]) -> Result<Vec<String>, ArgumentError> {
         let mut rest = command;
         while let [word, after @ ..] = rest {
             match assignment(word) {
                 Some(variable) => self.environment.push(variable),
-                None if CACHES.contains(&&*stem_of(word)) => {
-                    self.unapplied.push(Unapplied::idle(word))
+                None if CACHE_LAUNCHERS.contains(&&*stem_of(word)) => {
+                    self.unapplied.push(Unapplied::irrelevant(word))
                 }
                 None if *word == "env"
                     && after.first().is_some_and(|next| !next.starts_with('-')) => {}
@@ -173,11 +173,14 @@ impl Invocation {
         let place = rest.iter().position(|word| is_driver(word)).unwrap_or(0);
         let mut words = rest.iter().map(|word| (*word).to_owned());
         self.launcher = words.by_ref().take(place).collect();
-        self.program = words.next().ok_or(WordError::Empty)?;
+        self.program = words.next().ok_or(ArgumentError::Empty)?;
         Ok(words.collect())
     }
 
-    pub fn read_arguments(&mut self, arguments: Vec<String>) -> Result<Vec<Word>, WordError> {
+    pub fn read_arguments(
+        &mut self,
+        arguments: Vec<String>,
+    ) -> Result<Vec<NvccArg>, ArgumentError> {
         let mut pending = VecDeque::from(arguments);
         let mut words = Vec::new();
         while let Some(word) = pending.pop_front() {
@@ -187,12 +190,12 @@ impl Invocation {
             }
             let Some((spec, attached)) = table::look_up(&word) else {
                 // The word after an unknown option is its value, unless it is an input file.
-                let may_be_value = matches!(words.last(), Some(Word::Unknown(last))
+                let may_be_value = matches!(words.last(), Some(NvccArg::Unknown(last))
                     if last.starts_with('-') && !last.contains('='));
                 if word.starts_with('-') || (may_be_value && !is_input(&word)) {
-                    words.push(Word::Unknown(word));
+                    words.push(NvccArg::Unknown(word));
                 } else {
-                    words.push(Word::File(word));
+                    words.push(NvccArg::File(word));
                 }
                 continue;
             };
@@ -203,34 +206,38 @@ impl Invocation {
                 None if spec.long == "Werror"
                     && pending.front().is_none_or(|next| next.starts_with('-')) =>
                 {
-                    words.push(Word::Unknown(word));
+                    words.push(NvccArg::Unknown(word));
                     continue;
                 }
-                None => pending.pop_front().ok_or(WordError::NoValue(word))?,
+                None => pending.pop_front().ok_or(ArgumentError::NoValue(word))?,
             };
-            if spec.effect == Effect::OptionsFile {
+            if spec.effect == OptionEffect::OptionsFile {
                 for file in paths(&value).collect::<Vec<_>>().iter().rev() {
                     self.splice_file(file, &mut pending)?;
                 }
             } else {
-                words.push(Word::Option(spec, value));
+                words.push(NvccArg::Option(spec, value));
             }
         }
         Ok(words)
     }
 
-    fn splice_file(&mut self, name: &str, pending: &mut VecDeque<String>) -> Result<(), WordError> {
+    fn splice_file(
+        &mut self,
+        name: &str,
+        pending: &mut VecDeque<String>,
+    ) -> Result<(), ArgumentError> {
         let path = self.directory.join(name);
-        if self.options_files.len() == MOST_OPTIONS_FILES {
-            return Err(WordError::Circle(path));
+        if self.options_files.len() == MAX_OPTIONS_FILES {
+            return Err(ArgumentError::IncludeCycle(path));
         }
         self.options_files.push((path.clone(), Stamp::of(&path)));
-        let bytes = match store::read_at_most(&path, LARGEST_OPTIONS_FILE) {
+        let bytes = match store::read_at_most(&path, MAX_OPTIONS_FILE_SIZE) {
             Ok(bytes) => bytes,
-            Err(source) => return Err(WordError::OptionsFile { path, source }),
+            Err(source) => return Err(ArgumentError::OptionsFile { path, source }),
         };
         let words = split(&text::decode(&bytes))
-            .map_err(|_| WordError::OpenQuote(path.display().to_string()))?;
+            .map_err(|_| ArgumentError::OpenQuote(path.display().to_string()))?;
         for word in words.into_iter().rev() {
             pending.push_front(word);
         }
@@ -238,27 +245,27 @@ impl Invocation {
     }
 
     /// Returns the values of the options with this effect, in order.
-    pub fn values(&self, effect: Effect) -> impl DoubleEndedIterator<Item = &str> {
-        self.words.iter().filter_map(move |word| match word {
-            Word::Option(spec, value) if spec.effect == effect => Some(value.as_str()),
+    pub fn values(&self, effect: OptionEffect) -> impl DoubleEndedIterator<Item = &str> {
+        self.arguments.iter().filter_map(move |word| match word {
+            NvccArg::Option(spec, value) if spec.effect == effect => Some(value.as_str()),
             _ => None,
         })
     }
 
-    pub fn has(&self, effect: Effect) -> bool {
+    pub fn has(&self, effect: OptionEffect) -> bool {
         self.values(effect).next().is_some()
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.words.iter().filter_map(|word| match word {
-            Word::File(file) => Some(file.as_str()),
+        self.arguments.iter().filter_map(|word| match word {
+            NvccArg::File(file) => Some(file.as_str()),
             _ => None,
         })
     }
 
     /// Returns the files that are compiled as CUDA, as the command spells them.
     pub fn sources(&self) -> impl Iterator<Item = &str> {
-        let language = self.values(Effect::Language).next_back();
+        let language = self.values(OptionEffect::Language).next_back();
         self.files().filter(move |file| {
             let extension = Path::new(file).extension().unwrap_or_default();
             let is_binary = matches!(extension.to_str(), Some("o" | "obj" | "a" | "lib" | "so"));
@@ -271,7 +278,7 @@ impl Invocation {
     }
 
     pub fn output(&self) -> Option<PathBuf> {
-        let name = self.values(Effect::Output).next_back()?;
+        let name = self.values(OptionEffect::Output).next_back()?;
         Some(self.directory.join(name))
     }
 
@@ -282,15 +289,15 @@ impl Invocation {
     pub fn stops_at_compiling(&self) -> bool {
         let mut effects = [None, Some(true), Some(false)]
             .into_iter()
-            .map(Effect::Compiles);
+            .map(OptionEffect::Compiles);
         effects.any(|effect| self.has(effect))
     }
 
     pub fn is_relocatable(&self) -> bool {
-        let stated = self.words.iter().rev().find_map(|word| match word {
-            Word::Option(spec, value) => match spec.effect {
-                Effect::Relocatable => Some(value == "true"),
-                Effect::Compiles(stated) => stated,
+        let stated = self.arguments.iter().rev().find_map(|word| match word {
+            NvccArg::Option(spec, value) => match spec.effect {
+                OptionEffect::Relocatable => Some(value == "true"),
+                OptionEffect::Compiles(stated) => stated,
                 _ => None,
             },
             _ => None,
@@ -301,8 +308,8 @@ impl Invocation {
     /// Returns whether the command links device code, explicitly or as part of linking a program.
     pub fn links(&self) -> bool {
         let has_only_objects = self.sources().next().is_none();
-        let is_relocatable = self.is_relocatable() || self.has(Effect::Lto);
-        self.has(Effect::DeviceLinks)
+        let is_relocatable = self.is_relocatable() || self.has(OptionEffect::Lto);
+        self.has(OptionEffect::DeviceLinks)
             || (is_driver(&self.program)
                 && !self.stops_at_compiling()
                 && (has_only_objects || is_relocatable))
@@ -313,8 +320,8 @@ impl Invocation {
 mod tests {
     use super::*;
 
-    fn read(line: &str) -> Invocation {
-        Invocation::read(&split(line).unwrap(), Path::new("/b")).unwrap()
+    fn read(line: &str) -> NvccInvocation {
+        NvccInvocation::read(&split(line).unwrap(), Path::new("/b")).unwrap()
     }
 
     #[test]
@@ -323,7 +330,11 @@ mod tests {
             "nvcc -DA=1 -D B --define-macro=C -O3 -O 2 -t4 --Werror all-warnings -Werror -lineinfo \
              -lm -isystem x --novel 3 -Xcudafe --diag_suppress=1 -c a.cu",
         );
-        let words: Vec<String> = invocation.words.iter().map(Word::to_string).collect();
+        let words: Vec<String> = invocation
+            .arguments
+            .iter()
+            .map(NvccArg::to_string)
+            .collect();
         assert_eq!(
             words.join(" "),
             "-DA=1 -DB -DC -O3 -O2 -t=4 -Werror=all-warnings -Werror -lineinfo -lm -isystem=x \

@@ -2,23 +2,23 @@
 
 /// One option, with its long and short names. Either name takes one dash or two.
 #[derive(Debug)]
-pub(crate) struct Spec {
+pub(crate) struct OptionSpec {
     pub long: &'static str,
     pub short: &'static str,
     pub takes_value: bool,
-    pub effect: Effect,
+    pub effect: OptionEffect,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Effect {
+pub(crate) enum OptionEffect {
     /// The option maps to the fatscope option of this name.
     Typed(&'static str),
     /// The option is passed to the compiler. It only tunes or reports, and touches no file.
-    Tunes,
+    Tuning,
     /// The option is passed to the compiler if the user trusts it.
     Unusual,
     /// The option does not affect device code.
-    Beside,
+    Irrelevant,
     /// The option would write into the build, or produce something other than machine code.
     Refused,
     Undefine,
@@ -42,8 +42,8 @@ pub(crate) enum Effect {
     DeviceLinks,
 }
 
-const fn flag(long: &'static str, short: &'static str, effect: Effect) -> Spec {
-    Spec {
+const fn flag(long: &'static str, short: &'static str, effect: OptionEffect) -> OptionSpec {
+    OptionSpec {
         long,
         short,
         takes_value: false,
@@ -51,17 +51,17 @@ const fn flag(long: &'static str, short: &'static str, effect: Effect) -> Spec {
     }
 }
 
-const fn value(long: &'static str, short: &'static str, effect: Effect) -> Spec {
-    Spec {
+const fn value(long: &'static str, short: &'static str, effect: OptionEffect) -> OptionSpec {
+    OptionSpec {
         takes_value: true,
         ..flag(long, short, effect)
     }
 }
 
-use Effect::*;
+use OptionEffect::*;
 
 #[rustfmt::skip]
-static TABLE: &[Spec] = &[
+static TABLE: &[OptionSpec] = &[
     // These options select the inputs and the output.
     flag("compile", "c", Compiles(None)),
     flag("device-c", "dc", Compiles(Some(true))),
@@ -114,50 +114,50 @@ static TABLE: &[Spec] = &[
     value("variables-used", "variables-used", Typed("variables-used")),
     flag("optimize-unused-variables", "optimize-unused-variables", Typed("optimize-unused-variables")),
 
-    value("optimize", "O", Tunes),
-    flag("debug", "g", Tunes),
-    value("dopt", "dopt", Tunes),
-    value("machine", "m", Tunes),
-    flag("m64", "m64", Tunes),
-    value("entries", "e", Tunes),
-    value("default-stream", "default-stream", Tunes),
-    value("stdlib", "stdlib", Tunes),
-    value("Werror", "Werror", Tunes),
-    value("diag-error", "diag-error", Tunes),
-    value("diag-suppress", "diag-suppress", Tunes),
-    value("diag-warn", "diag-warn", Tunes),
-    value("fmax-errors", "fmax-errors", Tunes),
-    value("frandom-seed", "frandom-seed", Tunes),
-    value("fdevice-sanitize", "fdevice-sanitize", Tunes),
-    value("ftemplate-backtrace-limit", "ftemplate-backtrace-limit", Tunes),
-    value("ftemplate-depth", "ftemplate-depth", Tunes),
-    value("optimization-info", "opt-info", Tunes),
-    value("compress-mode", "compress-mode", Tunes),
-    value("device-stack-protector", "device-stack-protector", Tunes),
-    value("static-global-template-stub", "static-global-template-stub", Tunes),
-    value("device-entity-has-hidden-visibility", "device-entity-has-hidden-visibility", Tunes),
-    flag("allow-unsupported-compiler", "allow-unsupported-compiler", Tunes),
-    flag("forward-unknown-to-host-compiler", "forward-unknown-to-host-compiler", Tunes),
-    flag("forward-unknown-opts", "forward-unknown-opts", Tunes),
-    flag("extra-device-vectorization", "extra-device-vectorization", Tunes),
-    flag("extensible-whole-program", "ewp", Tunes),
-    flag("gen-opt-lto", "gen-opt-lto", Tunes),
-    flag("keep-device-functions", "keep-device-functions", Tunes),
-    flag("no-exceptions", "noeh", Tunes),
-    flag("no-host-device-initializer-list", "nohdinitlist", Tunes),
-    flag("no-host-device-move-forward", "nohdmoveforward", Tunes),
-    flag("no-compress", "no-compress", Tunes),
-    flag("relocatable-ptx", "reloc-ptx", Tunes),
-    flag("restrict", "restrict", Tunes),
-    flag("source-in-ptx", "src-in-ptx", Tunes),
-    flag("resource-usage", "res-usage", Tunes),
-    flag("disable-warnings", "w", Tunes),
-    flag("display-error-number", "err-no", Tunes),
-    flag("no-display-error-number", "no-err-no", Tunes),
-    flag("skip-ptx-semantics-check", "skip-ptx-semantics-check", Tunes),
-    flag("enable-tile", "enable-tile", Tunes),
-    flag("simt-only", "simt-only", Tunes),
-    flag("utf-8", "utf-8", Tunes),
+    value("optimize", "O", Tuning),
+    flag("debug", "g", Tuning),
+    value("dopt", "dopt", Tuning),
+    value("machine", "m", Tuning),
+    flag("m64", "m64", Tuning),
+    value("entries", "e", Tuning),
+    value("default-stream", "default-stream", Tuning),
+    value("stdlib", "stdlib", Tuning),
+    value("Werror", "Werror", Tuning),
+    value("diag-error", "diag-error", Tuning),
+    value("diag-suppress", "diag-suppress", Tuning),
+    value("diag-warn", "diag-warn", Tuning),
+    value("fmax-errors", "fmax-errors", Tuning),
+    value("frandom-seed", "frandom-seed", Tuning),
+    value("fdevice-sanitize", "fdevice-sanitize", Tuning),
+    value("ftemplate-backtrace-limit", "ftemplate-backtrace-limit", Tuning),
+    value("ftemplate-depth", "ftemplate-depth", Tuning),
+    value("optimization-info", "opt-info", Tuning),
+    value("compress-mode", "compress-mode", Tuning),
+    value("device-stack-protector", "device-stack-protector", Tuning),
+    value("static-global-template-stub", "static-global-template-stub", Tuning),
+    value("device-entity-has-hidden-visibility", "device-entity-has-hidden-visibility", Tuning),
+    flag("allow-unsupported-compiler", "allow-unsupported-compiler", Tuning),
+    flag("forward-unknown-to-host-compiler", "forward-unknown-to-host-compiler", Tuning),
+    flag("forward-unknown-opts", "forward-unknown-opts", Tuning),
+    flag("extra-device-vectorization", "extra-device-vectorization", Tuning),
+    flag("extensible-whole-program", "ewp", Tuning),
+    flag("gen-opt-lto", "gen-opt-lto", Tuning),
+    flag("keep-device-functions", "keep-device-functions", Tuning),
+    flag("no-exceptions", "noeh", Tuning),
+    flag("no-host-device-initializer-list", "nohdinitlist", Tuning),
+    flag("no-host-device-move-forward", "nohdmoveforward", Tuning),
+    flag("no-compress", "no-compress", Tuning),
+    flag("relocatable-ptx", "reloc-ptx", Tuning),
+    flag("restrict", "restrict", Tuning),
+    flag("source-in-ptx", "src-in-ptx", Tuning),
+    flag("resource-usage", "res-usage", Tuning),
+    flag("disable-warnings", "w", Tuning),
+    flag("display-error-number", "err-no", Tuning),
+    flag("no-display-error-number", "no-err-no", Tuning),
+    flag("skip-ptx-semantics-check", "skip-ptx-semantics-check", Tuning),
+    flag("enable-tile", "enable-tile", Tuning),
+    flag("simt-only", "simt-only", Tuning),
+    flag("utf-8", "utf-8", Tuning),
 
     value("Xcudafe", "Xcudafe", Unusual),
     value("Xcicc", "Xcicc", Unusual),
@@ -170,39 +170,39 @@ static TABLE: &[Spec] = &[
     value("qpp-config", "qpp-config", Unusual),
     flag("dont-use-profile", "noprof", Unusual),
 
-    flag("generate-dependencies-with-compile", "MD", Beside),
-    flag("generate-nonsystem-dependencies-with-compile", "MMD", Beside),
-    flag("generate-dependency-targets", "MP", Beside),
-    value("dependency-output", "MF", Beside),
-    value("dependency-target-name", "MT", Beside),
-    value("output-directory", "odir", Beside),
-    value("threads", "t", Beside),
-    flag("jobserver", "jobserver", Beside),
-    value("brief-diagnostics", "brief-diag", Beside),
-    flag("verbose", "v", Beside),
-    flag("link", "link", Beside),
-    flag("shared", "shared", Beside),
-    flag("profile", "pg", Beside),
-    flag("relocatable-link", "r", Beside),
+    flag("generate-dependencies-with-compile", "MD", Irrelevant),
+    flag("generate-nonsystem-dependencies-with-compile", "MMD", Irrelevant),
+    flag("generate-dependency-targets", "MP", Irrelevant),
+    value("dependency-output", "MF", Irrelevant),
+    value("dependency-target-name", "MT", Irrelevant),
+    value("output-directory", "odir", Irrelevant),
+    value("threads", "t", Irrelevant),
+    flag("jobserver", "jobserver", Irrelevant),
+    value("brief-diagnostics", "brief-diag", Irrelevant),
+    flag("verbose", "v", Irrelevant),
+    flag("link", "link", Irrelevant),
+    flag("shared", "shared", Irrelevant),
+    flag("profile", "pg", Irrelevant),
+    flag("relocatable-link", "r", Irrelevant),
     flag("no-device-link", "nodlink", Compiles(None)),
-    flag("forward-unknown-to-host-linker", "forward-unknown-to-host-linker", Beside),
-    value("linker-options", "Xlinker", Beside),
-    value("archive-options", "Xarchive", Beside),
-    value("archiver-binary", "arbin", Beside),
-    value("nvprune-options", "Xnvprune", Beside),
-    value("host-linker-script", "hls", Beside),
-    flag("augment-host-linker-script", "aug-hls", Beside),
-    value("cudart", "cudart", Beside),
-    value("cudadevrt", "cudadevrt", Beside),
-    value("input-drive-prefix", "idp", Beside),
-    value("dependency-drive-prefix", "ddp", Beside),
-    value("drive-prefix", "dp", Beside),
-    flag("use-local-env", "use-local-env", Beside),
-    value("cpu-arch", "cpu-arch", Beside),
-    value("register-link-binaries", "register-link-binaries", Beside),
-    value("host-ccbin", "host-ccbin", Beside),
-    value("nvvmpath", "nvvmpath", Beside),
-    flag("report-arch", "report-arch", Beside),
+    flag("forward-unknown-to-host-linker", "forward-unknown-to-host-linker", Irrelevant),
+    value("linker-options", "Xlinker", Irrelevant),
+    value("archive-options", "Xarchive", Irrelevant),
+    value("archiver-binary", "arbin", Irrelevant),
+    value("nvprune-options", "Xnvprune", Irrelevant),
+    value("host-linker-script", "hls", Irrelevant),
+    flag("augment-host-linker-script", "aug-hls", Irrelevant),
+    value("cudart", "cudart", Irrelevant),
+    value("cudadevrt", "cudadevrt", Irrelevant),
+    value("input-drive-prefix", "idp", Irrelevant),
+    value("dependency-drive-prefix", "ddp", Irrelevant),
+    value("drive-prefix", "dp", Irrelevant),
+    flag("use-local-env", "use-local-env", Irrelevant),
+    value("cpu-arch", "cpu-arch", Irrelevant),
+    value("register-link-binaries", "register-link-binaries", Irrelevant),
+    value("host-ccbin", "host-ccbin", Irrelevant),
+    value("nvvmpath", "nvvmpath", Irrelevant),
+    flag("report-arch", "report-arch", Irrelevant),
 
     flag("save-temps", "keep", Refused),
     value("keep-dir", "keep-dir", Refused),
@@ -221,13 +221,13 @@ static TABLE: &[Spec] = &[
     flag("optix-ir", "optix-ir", Refused),
 ];
 
-fn named(name: &str) -> Option<&'static Spec> {
+fn named(name: &str) -> Option<&'static OptionSpec> {
     let mut specs = TABLE.iter();
     specs.find(|spec| spec.long == name || spec.short == name)
 }
 
 /// Returns the option that `word` names, and its value if that is attached.
-pub(super) fn look_up(word: &str) -> Option<(&'static Spec, Option<&str>)> {
+pub(super) fn look_up(word: &str) -> Option<(&'static OptionSpec, Option<&str>)> {
     let option = word.strip_prefix("--").or(word.strip_prefix('-'))?;
     let (name, attached) = match option.split_once('=') {
         Some((name, value)) => (name, Some(value)),

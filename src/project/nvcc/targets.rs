@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Effect, Invocation};
+use super::{NvccInvocation, OptionEffect};
 use crate::model::{Arch, CodeKind};
 
 /// One entry of the fatbin, as a `-gencode` option requests it.
@@ -63,16 +63,16 @@ fn names(value: &str) -> impl Iterator<Item = &str> {
 
 impl Targets {
     /// Reads a command's targets. The error is a value that is not a valid architecture.
-    pub fn of(invocation: &Invocation) -> Result<Self, String> {
+    pub fn of(invocation: &NvccInvocation) -> Result<Self, String> {
         let mut targets = Self::default();
-        for value in invocation.values(Effect::GenerateCode) {
+        for value in invocation.values(OptionEffect::GenerateCode) {
             let (arch, codes) = value.split_once("code=").ok_or(value)?;
             let virtual_arch = names(arch).find_map(|name| name.parse().ok());
             targets.add_codes(codes, virtual_arch.ok_or(value)?)?;
         }
-        let codes: Vec<&str> = invocation.values(Effect::Code).collect();
+        let codes: Vec<&str> = invocation.values(OptionEffect::Code).collect();
         let codes = codes.join(",");
-        match invocation.values(Effect::Architecture).next_back() {
+        match invocation.values(OptionEffect::Architecture).next_back() {
             None => {}
             Some(group @ ("native" | "all" | "all-major")) => {
                 targets.group = Some(group.to_owned())
@@ -80,7 +80,7 @@ impl Targets {
             Some(name) => {
                 let arch: Arch = name.parse().map_err(|_| name)?;
                 if codes.is_empty() {
-                    targets.add_shorthand(name, arch, invocation.has(Effect::Lto));
+                    targets.add_shorthand(name, arch, invocation.has(OptionEffect::Lto));
                 } else {
                     targets.add_codes(&codes, arch)?;
                 }
@@ -143,9 +143,9 @@ impl Targets {
 
     /// Returns the target with which the build generates, or would generate, this code for `arch`.
     pub fn way_to(&self, kind: CodeKind, arch: Arch) -> Target {
-        let own = self.listed.iter().filter(|target| target.arch == arch);
-        let closest = own.min_by_key(|target| target.kind != kind);
-        let mut target = Target::new(kind, closest.map_or(arch, |own| own.virtual_arch));
+        let matching = self.listed.iter().filter(|target| target.arch == arch);
+        let closest = matching.min_by_key(|target| target.kind != kind);
+        let mut target = Target::new(kind, closest.map_or(arch, |target| target.virtual_arch));
         if kind == CodeKind::Sass {
             target.arch = arch;
         }
@@ -154,7 +154,7 @@ impl Targets {
 
     /// Returns the value of `__CUDA_ARCH_LIST__` for these targets and `also`. Device code can read
     /// that macro, and the names of CUB's and Thrust's kernels contain it.
-    pub fn list_macro(&self, also: &[Target]) -> String {
+    pub fn arch_list_macro(&self, also: &[Target]) -> String {
         let all = self.listed.iter().chain(also);
         let numbers: BTreeSet<u32> = all.map(|target| target.virtual_arch.sm * 10).collect();
         let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
@@ -170,7 +170,8 @@ mod tests {
     use crate::project::nvcc::split;
 
     fn check(flags: &str, expected: &str) {
-        let invocation = Invocation::read(&split(&format!("nvcc {flags}")).unwrap(), Path::new(""));
+        let invocation =
+            NvccInvocation::read(&split(&format!("nvcc {flags}")).unwrap(), Path::new(""));
         let targets = Targets::of(&invocation.unwrap()).unwrap().listed;
         let found = Vec::from_iter(targets.iter().map(|target| target.flag()));
         let found = found.join(" ").replace("-gencode=arch=compute_", "");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::data::{RecordedSource, Tool};
 use crate::model::CodeKind;
-use crate::project::command::{CompileCommand, Compiler, Mode};
+use crate::project::command::{CompileCommand, CompilerChoice, Mode};
 use crate::project::nvcc::harmless;
 use crate::store;
 
@@ -49,7 +49,7 @@ impl RecordedSource {
             _ => Mode::WholeProgram,
         };
         CompileCommand {
-            compiler: Compiler::Recorded(Arc::new(self)),
+            compiler: CompilerChoice::Recorded(Arc::new(self)),
             mode,
             passed_on: words,
             origin: "the recording".to_owned(),

@@ -2,7 +2,7 @@
 //!
 //! A set may be untrusted, so it cannot name a toolkit and can pass only harmless compiler flags.
 
-mod mistake;
+mod error;
 mod recorded;
 mod write;
 
@@ -11,28 +11,28 @@ use std::sync::Arc;
 
 use toml_edit::{Document, DocumentMut, TableLike, Value};
 
-use super::nvcc::{Invocation, harmless};
+use super::nvcc::{NvccInvocation, harmless};
 use super::open::folder_of;
-use super::{CompileCommand, Compiler, LinkSet, SetInput};
+use super::{CompileCommand, CompilerChoice, LinkSet, SetInput};
 use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
 use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
 use crate::store;
 
-pub(crate) use mistake::Mistake;
-use mistake::{mistake, strings_of};
+pub(crate) use error::SetFileError;
+use error::{invalid, strings_of};
 pub(crate) use write::{edit, save};
 
 /// The version that is written. Version 1 is the same without the `recorded` tables.
 const VERSION: i64 = 2;
 const KEYS: &str = "version, arch, lto, linker, inputs, options and recorded";
-const LARGEST: u64 = 16 << 20;
+const MAX_SIZE: u64 = 16 << 20;
 /// A larger file is recognized as a link set only by its extension.
-const LARGEST_UNNAMED: u64 = 64 << 10;
+const MAX_SIZE_TO_DETECT: u64 = 64 << 10;
 
 /// Returns whether a file is a link set, by its extension or by the two keys that every set has.
 pub(crate) fn is_set_file(path: &Path) -> bool {
     let has_keys = || {
-        let bytes = store::read_at_most(path, LARGEST_UNNAMED).ok()?;
+        let bytes = store::read_at_most(path, MAX_SIZE_TO_DETECT).ok()?;
         let document: DocumentMut = text::decode(&bytes).parse().ok()?;
         Some(document.contains_key("version") && document.contains_key("inputs"))
     };
@@ -41,12 +41,12 @@ pub(crate) fn is_set_file(path: &Path) -> bool {
 }
 
 pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
-    let bytes = store::read_at_most(path, LARGEST).map_err(|error| {
+    let bytes = store::read_at_most(path, MAX_SIZE).map_err(|error| {
         let message = format!("cannot read {}: {error}", path.display());
         Diagnostic::error(Code::UnreadableFile, message).about(path)
     })?;
     let text = text::decode(&bytes);
-    let set = parse(&text, &folder_of(path)).map_err(|Mistake(span, what)| {
+    let set = parse(&text, &folder_of(path)).map_err(|SetFileError(span, what)| {
         let location = Location::at(path, &text, span.map_or(0, |span| span.start));
         let help = format!("fix line {} of {}", location.line, path.display());
         let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).help(help);
@@ -60,19 +60,19 @@ pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
     Ok(set)
 }
 
-pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
-    let document =
-        Document::parse(text).map_err(|error| Mistake(error.span(), error.message().to_owned()))?;
+pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, SetFileError> {
+    let document = Document::parse(text)
+        .map_err(|error| SetFileError(error.span(), error.message().to_owned()))?;
     let Some(version) = document.get("version") else {
-        return mistake(None, "this is not a link set: it has no `version = 2`");
+        return invalid(None, "this is not a link set: it has no `version = 2`");
     };
     if !matches!(version.as_integer(), Some(1..=VERSION)) {
         let message = "this fatscope reads link sets of version 1 and 2";
-        return mistake(version.span(), message);
+        return invalid(version.span(), message);
     }
     let mut set = LinkSet::default();
     for (key, item) in document.iter() {
-        let wrong = |what: &str| Mistake(item.span(), format!("`{key}` takes {what}"));
+        let wrong = |what: &str| SetFileError(item.span(), format!("`{key}` takes {what}"));
         match key {
             "version" => {}
             "arch" => {
@@ -98,16 +98,16 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, Mistake> {
             _ => {
                 let span = document.key(key).and_then(toml_edit::Key::span);
                 let message = format!("`{key}` is not a link set key; the valid keys are {KEYS}");
-                return mistake(span, message);
+                return invalid(span, message);
             }
         }
     }
     Ok(set)
 }
 
-fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
+fn parse_input(value: &Value, base: &Path) -> Result<SetInput, SetFileError> {
     let Some(path) = input_path(value) else {
-        return mistake(value.span(), "an input is a path, or a table with a `path`");
+        return invalid(value.span(), "an input is a path, or a table with a `path`");
     };
     let mut input = SetInput::new(base.join(path));
     let Some(table) = value.as_inline_table() else {
@@ -116,7 +116,7 @@ fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
     let switch = |key: &str, default| match table.get(key) {
         None => Ok(default),
         Some(Value::Boolean(on)) => Ok(*on.value()),
-        Some(other) => mistake(other.span(), format!("`{key}` takes true or false")),
+        Some(other) => invalid(other.span(), format!("`{key}` takes true or false")),
     };
     input.enabled = switch("enabled", input.enabled)?;
     input.only_needed = switch("only-needed", input.only_needed)?;
@@ -128,7 +128,9 @@ fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
     }
     if let Some(words) = table.get("nvcc") {
         let command = parse_command(words, path.as_ref(), base);
-        input.command = Some(Arc::new(command.map_err(|why| Mistake(words.span(), why))?));
+        input.command = Some(Arc::new(
+            command.map_err(|why| SetFileError(words.span(), why))?,
+        ));
     }
     Ok(input)
 }
@@ -136,12 +138,12 @@ fn parse_input(value: &Value, base: &Path) -> Result<SetInput, Mistake> {
 /// Parses the arguments of a build's command, whose paths are relative to the set's folder.
 fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCommand, String> {
     let strings = words.as_array().and_then(strings_of);
-    let mut invocation = Invocation {
+    let mut invocation = NvccInvocation {
         directory: base.to_owned(),
-        ..Invocation::default()
+        ..NvccInvocation::default()
     };
     let read = invocation.read_arguments(strings.ok_or("`nvcc` takes a list of strings")?);
-    invocation.words = read.map_err(|error| error.to_string())?;
+    invocation.arguments = read.map_err(|error| error.to_string())?;
     let command = CompileCommand::of(&invocation, source)
         .map_err(|value| format!("`{value}` is not a valid architecture"))?;
     let mut forbidden = command.unusual.clone();
@@ -158,7 +160,7 @@ fn parse_command(words: &Value, source: &Path, base: &Path) -> Result<CompileCom
         ));
     }
     Ok(CompileCommand {
-        compiler: Compiler::ToolkitNvcc,
+        compiler: CompilerChoice::ToolkitNvcc,
         object: None,
         origin: "the link set".to_owned(),
         ..command
@@ -177,14 +179,14 @@ fn parse_options(
     skip: &[&str],
     known: Vec<&'static Setting>,
     base: &Path,
-) -> Result<Options, Mistake> {
+) -> Result<Options, SetFileError> {
     let mut options = Options::default();
     for (key, item) in table.iter().filter(|(key, _)| !skip.contains(key)) {
         let Some(setting) = known.iter().find(|setting| setting.name == key) else {
             let settings = known.iter().map(|setting| &setting.name);
             let names = text::list(skip.iter().chain(settings), usize::MAX);
             let message = format!("`{key}` is not an option here; the valid ones are {names}");
-            return mistake(table.key(key).and_then(toml_edit::Key::span), message);
+            return invalid(table.key(key).and_then(toml_edit::Key::span), message);
         };
         let values: Vec<&Value> = match (item.as_array(), setting.takes) {
             (Some(list), Takes::Words(_)) => list.iter().collect(),
@@ -192,7 +194,7 @@ fn parse_options(
         };
         let mut words = Vec::new();
         for value in values {
-            let at_value = |why| Mistake(value.span(), why);
+            let at_value = |why| SetFileError(value.span(), why);
             let word = match (value, setting.takes) {
                 (Value::Boolean(on), Takes::Nothing) if *on.value() => String::new(),
                 (Value::Boolean(_), Takes::Nothing) => continue,

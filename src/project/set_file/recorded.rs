@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use toml_edit::{Array, InlineTable, Item, Table, TableLike, Value};
 
-use super::mistake::{Mistake, mistake, strings_of};
+use super::error::{SetFileError, invalid, strings_of};
 use crate::model::CodeKind;
 use crate::project::{CompileCommand, Ending, Recorded, RecordedSource, Tool};
 
@@ -19,36 +19,39 @@ struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    fn of(table: Option<&'a dyn TableLike>, span: Option<Range<usize>>) -> Result<Self, Mistake> {
+    fn of(
+        table: Option<&'a dyn TableLike>,
+        span: Option<Range<usize>>,
+    ) -> Result<Self, SetFileError> {
         match table {
             Some(table) => Ok(Self { table, span }),
-            None => mistake(span, "`recorded` takes a table"),
+            None => invalid(span, "`recorded` takes a table"),
         }
     }
 
-    fn wrong(&self, key: &str) -> Mistake {
+    fn wrong(&self, key: &str) -> SetFileError {
         let span = self.table.get(key).and_then(Item::span);
         let message =
             format!("`{key}` of `recorded` is missing, or is not what `fatscope record` writes");
-        Mistake(span.or(self.span.clone()), message)
+        SetFileError(span.or(self.span.clone()), message)
     }
 
-    fn required<T>(&self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Mistake> {
+    fn required<T>(&self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T, SetFileError> {
         let text = self.table.get(key).and_then(Item::as_str);
         text.and_then(parse).ok_or_else(|| self.wrong(key))
     }
 
-    fn optional<T: FromStr>(&self, key: &str) -> Result<Option<T>, Mistake> {
+    fn optional<T: FromStr>(&self, key: &str) -> Result<Option<T>, SetFileError> {
         let item = self.table.get(key);
         item.map(|_| self.required(key, |text| text.parse().ok()))
             .transpose()
     }
 
-    fn path(&self, key: &str, base: &Path) -> Result<Option<PathBuf>, Mistake> {
+    fn path(&self, key: &str, base: &Path) -> Result<Option<PathBuf>, SetFileError> {
         Ok(self.optional::<PathBuf>(key)?.map(|path| base.join(path)))
     }
 
-    fn list(&self, key: &str) -> Result<Vec<String>, Mistake> {
+    fn list(&self, key: &str) -> Result<Vec<String>, SetFileError> {
         let Some(item) = self.table.get(key) else {
             return Ok(Vec::new());
         };
@@ -57,7 +60,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(super) fn parse_job(item: &Item, base: &Path) -> Result<Recorded, Mistake> {
+pub(super) fn parse_job(item: &Item, base: &Path) -> Result<Recorded, SetFileError> {
     let fields = Fields::of(item.as_table_like(), item.span())?;
     Ok(Recorded {
         tool: fields.required("tool", |word| {
@@ -77,7 +80,7 @@ pub(super) fn parse_source(
     value: &Value,
     source: &Path,
     base: &Path,
-) -> Result<CompileCommand, Mistake> {
+) -> Result<CompileCommand, SetFileError> {
     let table = value.as_inline_table().map(|table| table as _);
     let fields = Fields::of(table, value.span())?;
     let recorded = RecordedSource {
@@ -97,7 +100,7 @@ pub(super) fn parse_source(
     for word in &words {
         if !RecordedSource::allows(recorded.tool, word) {
             let message = format!("{word} could touch files, so a link set may not pass it");
-            return mistake(value.span(), message);
+            return invalid(value.span(), message);
         }
     }
     let under_base = |key| {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, TableLike, Value};
 
-use super::{Mistake, VERSION, folder_of, input_path, parse, recorded};
+use super::{SetFileError, VERSION, folder_of, input_path, parse, recorded};
 use crate::model::options::{Setting, Takes};
 use crate::model::{Backend, Options};
 use crate::platform::{self, RealPath};
@@ -30,7 +30,7 @@ pub(crate) fn save(set: &LinkSet, path: &Path) -> Result<(), SaveError> {
 }
 
 /// Returns `old_text` edited to hold `set`. Paths are written relative to `base`.
-pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String, Mistake> {
+pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String, SetFileError> {
     let old = match old_text.trim() {
         "" => LinkSet::default(),
         _ => parse(old_text, base)?,

@@ -6,10 +6,13 @@ use toml_edit::Array;
 
 /// The byte range of an error in the text, and its message.
 #[derive(Debug)]
-pub(crate) struct Mistake(pub Option<Range<usize>>, pub String);
+pub(crate) struct SetFileError(pub Option<Range<usize>>, pub String);
 
-pub(super) fn mistake<T>(span: Option<Range<usize>>, what: impl ToString) -> Result<T, Mistake> {
-    Err(Mistake(span, what.to_string()))
+pub(super) fn invalid<T>(
+    span: Option<Range<usize>>,
+    what: impl ToString,
+) -> Result<T, SetFileError> {
+    Err(SetFileError(span, what.to_string()))
 }
 
 /// Returns `None` unless every item is a string.
