@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::{Block, Instruction, Language, Loop, Routine, Term};
+use super::{Block, Instruction, Language, Loop, OperandTerm, Routine};
 
 /// No compiler nests loops deeper than this, and each level costs a pass over its blocks.
 const MAX_LOOP_DEPTH: usize = 64;
@@ -13,10 +13,10 @@ const MAX_LOOP_DEPTH: usize = 64;
 /// The branch targets of an instruction that ends a block, and whether it can also fall through.
 type BlockExit = (Vec<usize>, bool);
 
-pub(super) fn connect(routine: &mut Routine) {
+pub(super) fn build(routine: &mut Routine) {
     routine.blocks = blocks(routine);
     let predecessors = predecessors(&routine.blocks);
-    let mut pending = cycles(&routine.blocks, &reachable(routine), None, 1);
+    let mut pending = find_loops(&routine.blocks, &reachable(routine), None, 1);
     while let Some(mut cycle) = pending.pop() {
         let is_entry = |&&block: &&usize| {
             let mut from = predecessors[block].iter();
@@ -24,11 +24,11 @@ pub(super) fn connect(routine: &mut Routine) {
         };
         cycle.header = *cycle.blocks.iter().find(is_entry).unwrap_or(&cycle.header);
         for &block in &cycle.blocks {
-            routine.blocks[block].in_loop = Some(routine.loops.len());
+            routine.blocks[block].innermost_loop = Some(routine.loops.len());
         }
         if cycle.depth < MAX_LOOP_DEPTH {
             let header = Some(cycle.header);
-            let inner = cycles(&routine.blocks, &cycle.blocks, header, cycle.depth + 1);
+            let inner = find_loops(&routine.blocks, &cycle.blocks, header, cycle.depth + 1);
             pending.extend(inner);
         }
         routine.loops.push(cycle);
@@ -75,7 +75,7 @@ fn blocks(routine: &Routine) -> Vec<Block> {
         blocks.push(Block {
             instructions: bounds[0]..next,
             successors,
-            in_loop: None,
+            innermost_loop: None,
         });
     }
     blocks
@@ -123,10 +123,10 @@ fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
 
 /// Returns the targets that nvdisasm's comment lists, without the jump table's base address.
 fn listed_targets(instruction: &Instruction) -> Vec<usize> {
-    let remark = instruction.text.find("(*").unwrap_or(0);
+    let annotation = instruction.text.find("(*").unwrap_or(0);
     let terms = instruction.terms.iter();
-    let listed = terms.filter(|term| term.range.start > remark);
-    listed.filter_map(Term::target).collect()
+    let listed = terms.filter(|term| term.range.start > annotation);
+    listed.filter_map(OperandTerm::target).collect()
 }
 
 pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
@@ -158,23 +158,28 @@ fn reachable(routine: &Routine) -> Vec<usize> {
 }
 
 /// Finds the outermost loops among these blocks, last first, ignoring edges back to `header`.
-fn cycles(blocks: &[Block], among: &[usize], header: Option<usize>, depth: usize) -> Vec<Loop> {
-    let edges = among
+fn find_loops(
+    blocks: &[Block],
+    subset: &[usize],
+    header: Option<usize>,
+    depth: usize,
+) -> Vec<Loop> {
+    let edges = subset
         .iter()
         .flat_map(|&from| blocks[from].successors.iter().map(move |&to| (from, to)));
-    let inner = edges.filter(|&(_, to)| Some(to) != header && among.binary_search(&to).is_ok());
+    let inner = edges.filter(|&(_, to)| Some(to) != header && subset.binary_search(&to).is_ok());
     let graph = DiGraphMap::<usize, ()>::from_edges(inner);
-    let mut cycles = Vec::new();
+    let mut loops = Vec::new();
     for mut blocks in kosaraju_scc(&graph) {
         if blocks.len() > 1 || graph.contains_edge(blocks[0], blocks[0]) {
             blocks.sort_unstable();
-            cycles.push(Loop {
+            loops.push(Loop {
                 header: blocks[0],
                 blocks,
                 depth,
             });
         }
     }
-    cycles.sort_by_key(|cycle| std::cmp::Reverse(cycle.header));
-    cycles
+    loops.sort_by_key(|cycle| std::cmp::Reverse(cycle.header));
+    loops
 }

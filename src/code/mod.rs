@@ -2,6 +2,7 @@
 //! Nothing here reads a file or runs a tool, and no other module parses a function body.
 
 mod banks;
+mod data_flow;
 pub(crate) mod diff;
 pub(crate) mod findings;
 mod flow;
@@ -12,14 +13,13 @@ mod registers;
 mod routine;
 pub(crate) mod sass;
 mod search;
-mod values;
 
 pub(crate) use banks::read_from_banks;
+pub(crate) use data_flow::Values;
 pub(crate) use opcodes::{Class, describe};
 pub(crate) use profile::{LoopProfile, Mix, Profile, Share};
 pub(crate) use routine::{
-    Access, Block, Instruction, Label, Language, Loop, Meaning, Place, Register, RegisterClass,
-    Routine, Term,
+    Access, Block, Instruction, Label, Language, Loop, Meaning, OperandTerm, Place, Register,
+    RegisterClass, Routine,
 };
 pub(crate) use search::Search;
-pub(crate) use values::Values;

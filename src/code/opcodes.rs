@@ -62,12 +62,12 @@ impl Class {
 pub(crate) fn describe(mnemonic: &str) -> Option<String> {
     let (_, description, is_uniform) = look_up(mnemonic)?;
     Some(match is_uniform {
-        true => format!("{description}, once for the warp"),
+        true => format!("{description}, once per warp"),
         false => description.to_owned(),
     })
 }
 
-/// Also returns whether the mnemonic is the uniform (`U`) variant of an opcode in the table.
+/// Returns an opcode's class and description, and whether it is the uniform (`U`) variant.
 fn look_up(mnemonic: &str) -> Option<(Class, &'static str, bool)> {
     static BY_NAME: LazyLock<HashMap<&str, (Class, &str)>> = LazyLock::new(|| {
         let mut by_name = HashMap::new();

@@ -125,7 +125,7 @@ impl Profile {
             LoopProfile {
                 depth: cycle.depth,
                 offset: routine.instructions[header].offset,
-                place: place_of(routine.closing_branch(cycle)),
+                place: place_of(routine.back_edge(cycle)),
                 mix: Mix::of_loop(routine, cycle),
                 is_cold: is_cold[header],
             }
@@ -152,8 +152,8 @@ impl Profile {
 
     /// Guesses the hottest loop without running the code: the largest of the most deeply nested.
     pub fn hottest_loop(&self) -> Option<&LoopProfile> {
-        let warm = self.loops.iter().filter(|cycle| !cycle.is_cold);
-        warm.max_by_key(|cycle| (cycle.depth, cycle.mix.instructions))
+        let hot = self.loops.iter().filter(|cycle| !cycle.is_cold);
+        hot.max_by_key(|cycle| (cycle.depth, cycle.mix.instructions))
     }
 }
 

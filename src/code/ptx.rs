@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{
-    Access, Instruction, Label, Language, Meaning, Register, RegisterClass, Routine, Term, flow,
+    Access, Instruction, Label, Language, Meaning, OperandTerm, Register, RegisterClass, Routine,
+    flow,
 };
 use crate::format::data::{Content, Datum, Digest};
 use crate::format::ptx::{self, Lexer};
@@ -282,11 +283,13 @@ impl<'a> RoutineParser<'a> {
                 let name = &instruction.text[range.clone()];
                 let meaning = match look_up(&self.scopes, scope, name) {
                     Some((_, Binding::Label(at))) => Meaning::Target(at),
-                    Some((home, Binding::Declared(kind))) => {
-                        let number = *numbers.entry((home, name.to_owned())).or_insert_with(|| {
-                            declared.push(kind.to_owned());
-                            declared.len() as u32 - 1
-                        });
+                    Some((declaring_scope, Binding::Declared(kind))) => {
+                        let number = *numbers
+                            .entry((declaring_scope, name.to_owned()))
+                            .or_insert_with(|| {
+                                declared.push(kind.to_owned());
+                                declared.len() as u32 - 1
+                            });
                         let access = match result {
                             Some(result) if result.contains(&range.start) => Access::Write,
                             _ => Access::Read,
@@ -301,10 +304,10 @@ impl<'a> RoutineParser<'a> {
                     None if name == self.routine.name => Meaning::Target(0),
                     None => Meaning::Symbol,
                 };
-                instruction.terms.push(Term { range, meaning });
+                instruction.terms.push(OperandTerm { range, meaning });
             }
         }
-        flow::connect(&mut self.routine);
+        flow::build(&mut self.routine);
         self.routine
     }
 }

@@ -2,7 +2,7 @@
 //! range: `LDG.E.128 R4` also writes R5 to R7. A test checks these rules against nvdisasm's life
 //! ranges.
 
-use super::{Access, Instruction, Meaning, Register, RegisterClass, Term};
+use super::{Access, Instruction, Meaning, OperandTerm, Register, RegisterClass};
 
 const PREFIXES: [(&str, RegisterClass); 5] = [
     ("R", RegisterClass::General),
@@ -16,7 +16,7 @@ const PREFIXES: [(&str, RegisterClass); 5] = [
 const MAX_WIDTH: u32 = 128;
 
 /// Parses the register at the start of a word like `R4.64`, as a read of that one register.
-pub(super) fn named(word: &str, start: usize) -> Option<Term> {
+pub(super) fn parse(word: &str, start: usize) -> Option<OperandTerm> {
     let name = word.split('.').next()?;
     let (prefix, digits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
     let &(_, class) = PREFIXES.iter().find(|(known, _)| *known == prefix)?;
@@ -27,11 +27,11 @@ pub(super) fn named(word: &str, start: usize) -> Option<Term> {
         access: Access::Read,
     };
     let range = start..start + name.len();
-    Some(Term { range, meaning })
+    Some(OperandTerm { range, meaning })
 }
 
 /// Sets the width and the access of each register in the operands.
-pub(super) fn describe(instruction: &mut Instruction) {
+pub(super) fn annotate(instruction: &mut Instruction) {
     let results = results(instruction);
     let mut terms = std::mem::take(&mut instruction.terms);
     let mut has_unknown_width = false;
@@ -157,19 +157,19 @@ fn value_width(instruction: &Instruction, index: usize, after: &str) -> Option<u
         | "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" | "FRND" | "MOV" | "UMOV" | "SEL"
         | "USEL" | "IADD" | "IADD3" | "UIADD3" | "ISETP" | "UISETP" | "IMNMX" | "UIMNMX"
         | "MATCH" => Some(by_type),
-        "HMMA" if has("16816") || has("1688") => matrix_width(instruction, position),
+        "HMMA" if has("16816") || has("1688") => hmma_width(instruction, position),
         "DMMA" | "IMMA" | "QMMA" => fragment_width(instruction, position),
         mnemonic if mnemonic.ends_with("GMMA") => {
             let operand = instruction.operand(index);
-            Some(group_width(instruction, position, operand).unwrap_or(MAX_WIDTH))
+            Some(gmma_width(instruction, position, operand).unwrap_or(MAX_WIDTH))
         }
         "LDTM" | "STTM" => Some(tensor_memory_width(instruction).unwrap_or(MAX_WIDTH)),
         mnemonic => is_scalar(mnemonic).then_some(1),
     }
 }
 
-/// The operands are D, A, B and C.
-fn matrix_width(instruction: &Instruction, position: usize) -> Option<u32> {
+/// Returns the width of an `HMMA` operand. The operands are D, A, B and C.
+fn hmma_width(instruction: &Instruction, position: usize) -> Option<u32> {
     let is_deep = instruction.has("16816") || instruction.has("TF32");
     match position {
         _ if instruction.has("SP") => None,
@@ -194,7 +194,7 @@ fn shape(instruction: &Instruction) -> Option<[u32; 3]> {
     extents.iter().all(|&size| size <= 256).then_some(extents)
 }
 
-/// The operands are D, A, B and C, each spread over the 32 threads of a warp.
+/// Returns the width of operand D, A, B or C, which is spread over the 32 threads of a warp.
 fn fragment_width(instruction: &Instruction, position: usize) -> Option<u32> {
     let [m, n, k] =
         shape(instruction).filter(|_| !instruction.has("SP") && !instruction.has("SF"))?;
@@ -211,8 +211,9 @@ fn fragment_width(instruction: &Instruction, position: usize) -> Option<u32> {
     Some((bits / 1024).clamp(1, MAX_WIDTH))
 }
 
-/// Four warps share the accumulators. A is in registers, unless a descriptor takes its place.
-fn group_width(instruction: &Instruction, position: usize, operand: &str) -> Option<u32> {
+/// Returns the width of a `GMMA` operand. Four warps share the accumulators, and A is in registers
+/// unless a descriptor takes its place.
+fn gmma_width(instruction: &Instruction, position: usize, operand: &str) -> Option<u32> {
     let [_, n, _] = shape(instruction)?;
     let mut modifiers = instruction.modifiers();
     let has_half_sums = modifiers.find(|it| matches!(*it, "F16" | "F32")) == Some("F16");

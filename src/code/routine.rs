@@ -49,10 +49,10 @@ pub(crate) struct Instruction {
     pub opcode: Range<usize>,
     pub operands: Vec<Range<usize>>,
     /// The registers, labels and symbols in the operands, in text order.
-    pub terms: Vec<Term>,
+    pub terms: Vec<OperandTerm>,
     /// The instruction's source line, followed by the call sites that it was inlined through.
     pub places: Arc<[Place]>,
-    /// This is true for code from a toolkit header, whose lines may be missing from `places`.
+    /// This is true for code from a toolkit header, whose source lines may be missing.
     pub is_from_toolkit: bool,
     /// This is true if ptxas marked the instruction as a spill store or a spill load.
     pub is_spill: bool,
@@ -67,7 +67,7 @@ pub(crate) struct Place {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Term {
+pub(crate) struct OperandTerm {
     pub range: Range<usize>,
     pub meaning: Meaning,
 }
@@ -115,7 +115,7 @@ pub(crate) struct Block {
     pub instructions: Range<usize>,
     pub successors: Vec<usize>,
     /// The index of the innermost loop that contains the block.
-    pub in_loop: Option<usize>,
+    pub innermost_loop: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -149,7 +149,7 @@ impl Routine {
         &self.instructions[..self.instructions.len() - self.padding]
     }
 
-    /// The line of the embedded PTX that an instruction was made from.
+    /// Returns the line of the embedded PTX that an instruction was compiled from.
     pub fn ptx_line(&self, instruction: usize) -> Option<&Place> {
         let lines = &self.ptx_lines;
         let after = lines.partition_point(|(first, _)| *first <= instruction);
@@ -172,7 +172,7 @@ impl Routine {
 
     /// Returns the name and the range of the function that contains an instruction, which is the
     /// routine's own function or a callee inside it.
-    pub fn function_around(&self, instruction: usize) -> (&str, Range<usize>) {
+    pub fn enclosing_function(&self, instruction: usize) -> (&str, Range<usize>) {
         let split = self.labels.partition_point(|label| label.at <= instruction);
         let (before, after) = self.labels.split_at(split);
         let next = after.iter().find(|label| label.starts_function);
@@ -189,11 +189,11 @@ impl Routine {
     }
 
     pub fn loop_at(&self, instruction: usize) -> Option<&Loop> {
-        self.loops.get(self.block_at(instruction)?.in_loop?)
+        self.loops.get(self.block_at(instruction)?.innermost_loop?)
     }
 
     /// Returns the last instruction that branches back to a loop's header.
-    pub fn closing_branch(&self, cycle: &Loop) -> usize {
+    pub fn back_edge(&self, cycle: &Loop) -> usize {
         let mut blocks = cycle.blocks.iter().map(|&block| &self.blocks[block]);
         let last = blocks.rfind(|block| block.successors.contains(&cycle.header));
         last.unwrap_or(&self.blocks[cycle.header]).instructions.end - 1
@@ -207,7 +207,7 @@ impl Routine {
 }
 
 impl Label {
-    /// A function that only one kernel calls is named `$kernel$function`.
+    /// Returns the function's name. One that only one kernel calls is labelled `$kernel$function`.
     pub fn function(&self) -> &str {
         match self.name.rsplit_once('$') {
             Some((_, inner)) if self.name.starts_with('$') => inner,
@@ -269,7 +269,7 @@ impl Instruction {
         range.map_or("", |range| &self.text[range.clone()])
     }
 
-    pub fn terms_of(&self, operand: usize) -> impl Iterator<Item = &Term> {
+    pub fn terms_of(&self, operand: usize) -> impl Iterator<Item = &OperandTerm> {
         let range = self.operands.get(operand).cloned().unwrap_or_default();
         let terms = self.terms.iter();
         terms.filter(move |term| range.contains(&term.range.start))
@@ -295,7 +295,7 @@ impl Instruction {
     }
 
     pub fn targets(&self) -> impl Iterator<Item = usize> {
-        self.terms.iter().filter_map(Term::target)
+        self.terms.iter().filter_map(OperandTerm::target)
     }
 
     /// Finds the opcode and the operands of `text`.
@@ -330,7 +330,7 @@ impl Instruction {
     }
 }
 
-impl Term {
+impl OperandTerm {
     pub fn target(&self) -> Option<usize> {
         match self.meaning {
             Meaning::Target(target) => Some(target),

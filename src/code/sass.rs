@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Regex, bytes};
 
-use super::{Instruction, Label, Language, Meaning, Place, Routine, Term, flow, registers};
+use super::{Instruction, Label, Language, Meaning, OperandTerm, Place, Routine, flow, registers};
 
-const SPILL_REMARK: &str = "(*\"SpillRefill\"*)";
+const SPILL_ANNOTATION: &str = "(*\"SpillRefill\"*)";
 /// nvdisasm names this section as the file of a PTX line.
 const EMBEDDED_PTX: &str = "nv_debug_ptx_txt";
 /// A call's return address is set at most this many instructions before the call.
@@ -72,7 +72,7 @@ fn instruction(line: &str) -> Option<Instruction> {
     // Before sm_70, braces enclose two instructions that issue together.
     let rest = rest.trim_start_matches([' ', '{']);
     let rest = rest.trim_end_matches([' ', '}', ';']);
-    let plain = rest.strip_suffix(SPILL_REMARK);
+    let plain = rest.strip_suffix(SPILL_ANNOTATION);
     let mut text = String::with_capacity(rest.len());
     for word in plain.unwrap_or(rest).split_ascii_whitespace() {
         text.extend([if text.is_empty() { "" } else { " " }, word]);
@@ -88,14 +88,14 @@ fn finish(routine: &mut Routine) {
     let labels = routine.labels.iter().map(|it| (&*it.name, it.at)).collect();
     for instruction in &mut routine.instructions {
         instruction.terms = terms(instruction, &labels);
-        registers::describe(instruction);
+        registers::annotate(instruction);
     }
     mark_return_addresses(&mut routine.instructions);
     routine.padding = padding(&routine.instructions);
-    flow::connect(routine);
+    flow::build(routine);
 }
 
-fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Term> {
+fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<OperandTerm> {
     let text = &instruction.text;
     let mut terms = Vec::new();
     for range in words(text).filter(|range| range.start != instruction.opcode.start) {
@@ -104,13 +104,13 @@ fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Term> 
         // nvdisasm puts every name in parentheses, so a variable called R1 is not a register.
         let is_name = before.matches('(').count() > before.matches(')').count();
         if !is_name {
-            terms.extend(registers::named(word, range.start));
+            terms.extend(registers::parse(word, range.start));
         } else if let Some(&at) = labels.get(word.strip_prefix(".text.").unwrap_or(word)) {
             let meaning = Meaning::Target(at);
-            terms.push(Term { range, meaning });
+            terms.push(OperandTerm { range, meaning });
         } else if !word.starts_with(|first: char| first.is_ascii_digit()) {
             let meaning = Meaning::Symbol;
-            terms.push(Term { range, meaning });
+            terms.push(OperandTerm { range, meaning });
         }
     }
     terms
@@ -127,8 +127,8 @@ fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// A call within the section loads its return address as a plain number. This marks the number as a
-/// branch target, because it changes when code moves.
+/// Marks return addresses as branch targets, because they change when code moves. A call within
+/// the section loads its return address as a plain number.
 fn mark_return_addresses(instructions: &mut [Instruction]) {
     for after in 1..instructions.len() {
         if instructions[after - 1].mnemonic() != "CALL" {
@@ -145,7 +145,7 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
         if let Some(setter) = setter {
             let range = setter.operands[1].clone();
             let meaning = Meaning::Target(after);
-            setter.terms.push(Term { range, meaning });
+            setter.terms.push(OperandTerm { range, meaning });
         }
     }
 }

@@ -54,7 +54,7 @@ fn parse_alternative(word: &str) -> Result<Alternative, String> {
 impl Search {
     /// Returns true if some instruction with this mnemonic could match by its text.
     pub fn may_match(&self, mnemonic: &str) -> bool {
-        self.0.iter().any(|wanted| match wanted {
+        self.0.iter().any(|alternative| match alternative {
             Alternative::Opcode(other, _) => other.eq_ignore_ascii_case(mnemonic),
             Alternative::Class(class) => Class::of(mnemonic) == *class,
             Alternative::Spill => false,
@@ -62,11 +62,11 @@ impl Search {
     }
 
     pub fn matches(&self, instruction: &Instruction) -> bool {
-        let has = |wanted: &String| {
+        let has = |modifier: &String| {
             let mut modifiers = instruction.modifiers();
-            modifiers.any(|other| other.eq_ignore_ascii_case(wanted))
+            modifiers.any(|other| other.eq_ignore_ascii_case(modifier))
         };
-        self.0.iter().any(|wanted| match wanted {
+        self.0.iter().any(|alternative| match alternative {
             Alternative::Opcode(mnemonic, modifiers) => {
                 mnemonic.eq_ignore_ascii_case(instruction.mnemonic()) && modifiers.iter().all(has)
             }
@@ -81,12 +81,14 @@ impl Search {
 
     /// Returns true if the search asks for anything besides spills.
     pub fn reads_text(&self) -> bool {
-        self.0.iter().any(|wanted| *wanted != Alternative::Spill)
+        self.0
+            .iter()
+            .any(|alternative| *alternative != Alternative::Spill)
     }
 
     /// Returns the mnemonics in the search that are not known SASS opcodes.
     pub fn unknown_mnemonics(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|wanted| match wanted {
+        self.0.iter().filter_map(|alternative| match alternative {
             Alternative::Opcode(mnemonic, _) => super::describe(&mnemonic.to_ascii_uppercase())
                 .is_none()
                 .then_some(&**mnemonic),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::fault::member_label;
+use super::error::member_label;
 use super::{Cause, Fault};
 use crate::format::data::Digest;
 use crate::format::fatbin::Entry;
@@ -146,10 +146,10 @@ impl CodeFile {
         for part in parts {
             let first_entry = file.entries.len();
             let shifted = |range: Range<usize>| range.start + first_entry..range.end + first_entry;
-            for mut bundle in part.bundles {
-                bundle.member += file.members.len();
-                bundle.entries = shifted(bundle.entries);
-                file.bundles.push(bundle);
+            for mut fatbin in part.bundles {
+                fatbin.member += file.members.len();
+                fatbin.entries = shifted(fatbin.entries);
+                file.bundles.push(fatbin);
             }
             for mut member in part.members {
                 member.entries = shifted(member.entries);
@@ -169,8 +169,8 @@ impl CodeFile {
 
     /// Returns true for an input to a linker, and false for the end product of a build.
     pub fn is_linkable(&self) -> bool {
-        let is_relocatable = |bundle: &Fatbin| {
-            let mut entries = self.entries_in(bundle.entries.clone());
+        let is_relocatable = |fatbin: &Fatbin| {
+            let mut entries = self.entries_in(fatbin.entries.clone());
             let is_code =
                 |entry: EntryRef| entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr;
             entries.clone().any(is_code) && entries.all(|entry| !entry.is_final())
@@ -184,11 +184,10 @@ impl CodeFile {
 
     pub fn entry(&self, index: usize) -> EntryRef<'_> {
         let after = self.bundles.partition_point(|b| b.entries.end <= index);
-        let bundle = &self.bundles[after];
         EntryRef {
             file: self,
-            member: &self.members[bundle.member],
-            bundle,
+            member: &self.members[self.bundles[after].member],
+            bundle: &self.bundles[after],
             entry: &self.entries[index],
             index,
         }

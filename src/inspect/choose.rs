@@ -51,7 +51,7 @@ impl Candidate {
     }
 }
 
-/// If several entries are equally good, the first one wins.
+/// Returns the best entry for the purpose. If several are equally good, the first one wins.
 pub(crate) fn choose<T: Into<Candidate> + Copy>(
     entries: impl IntoIterator<Item = T>,
     purpose: Purpose,

@@ -28,7 +28,7 @@ impl Namer {
     }
 }
 
-/// The stem comes from the input's path or, in a wheel, from the sanitized name of the member.
+/// Returns the sanitized stem of the input's path or, in a wheel, of the member's name.
 fn stem(entry: EntryRef) -> String {
     let path = match &entry.member.name {
         Some(name) if entry.file.kind == FileKind::Wheel => Path::new(name),
@@ -48,7 +48,7 @@ fn extension(entry: EntryRef) -> &'static str {
     }
 }
 
-/// Writes the chosen entries into `folder`, under the names that [`Namer`] gave.
+/// Writes the chosen entries into `folder`, under the given names.
 pub(crate) fn write(
     file: &CodeFile,
     chosen: &[usize],

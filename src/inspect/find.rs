@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::cache::IndexCache;
 use super::index::{Name, Words};
-use super::kept::Kept;
 use super::{CodeFile, Fault, ParallelScan};
 use crate::model::{Cancelled, name};
 
@@ -17,21 +17,21 @@ pub(crate) struct Match {
     pub places: Vec<(usize, usize)>,
 }
 
-/// Returns the functions that best match `wanted`, among the given entries of each file.
+/// Returns the functions that best match `query`, among the given entries of each file.
 pub(crate) fn functions(
     files: &[(&CodeFile, Vec<usize>)],
-    wanted: &str,
+    query: &str,
     scan: ParallelScan,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Match>, Cancelled> {
     let cache = match files {
-        [(file, entries)] => Kept::of(file, entries, &format!("find {wanted}")),
+        [(file, entries)] => IndexCache::of(file, entries, &format!("find {query}")),
         _ => None,
     };
-    if let Some(found) = cache.as_ref().and_then(Kept::load) {
+    if let Some(found) = cache.as_ref().and_then(IndexCache::load) {
         return Ok(found);
     }
-    let found = search(files, wanted, scan, faults)?;
+    let found = search(files, query, scan, faults)?;
     if let Some(cache) = cache.filter(|_| faults.is_empty()) {
         cache.store(&found);
     }
@@ -40,17 +40,17 @@ pub(crate) fn functions(
 
 fn search(
     files: &[(&CodeFile, Vec<usize>)],
-    wanted: &str,
+    query: &str,
     scan: ParallelScan,
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<Match>, Cancelled> {
     // A mangled name matches only itself, so all other names can be dropped early.
-    let is_mangled = wanted.starts_with("_Z") && name::demangle(wanted) != wanted;
+    let is_mangled = query.starts_with("_Z") && name::demangle(query) != query;
     let mut places: BTreeMap<String, Vec<(usize, usize)>> = BTreeMap::new();
     for (file_index, (file, entries)) in files.iter().enumerate() {
         let lists = scan.map(file, entries, |entry, unpacker| {
             let mut names = entry.function_names(unpacker)?;
-            names.retain(|name| !is_mangled || name == wanted);
+            names.retain(|name| !is_mangled || name == query);
             Ok(names)
         })?;
         for (&entry, names) in entries.iter().zip(lists) {
@@ -66,18 +66,18 @@ fn search(
     }
     let named = places.into_iter();
     let named = named.map(|(name, places)| (Name::new(name.into()), places));
-    let found = closest(named.collect(), wanted).into_iter();
+    let found = closest(named.collect(), query).into_iter();
     Ok(found.map(|(name, places)| Match { name, places }).collect())
 }
 
-/// Keeps the items whose names best match `wanted`.
-pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, wanted: &str) -> Vec<(Name, T)> {
-    if let Some(exact) = all.iter().position(|(name, _)| &*name.mangled == wanted) {
+/// Keeps the items whose names best match `query`.
+pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, query: &str) -> Vec<(Name, T)> {
+    if let Some(exact) = all.iter().position(|(name, _)| &*name.mangled == query) {
         return vec![all.swap_remove(exact)];
     }
-    let words = Words::new(wanted);
-    let compact = without_spaces(wanted);
-    let score = |item: (Name, T)| Some((closeness(&item.0, &compact, &words)?, item));
+    let words = Words::new(query);
+    let compact = without_spaces(query);
+    let score = |item: (Name, T)| Some((match_rank(&item.0, &compact, &words)?, item));
     let scored: Vec<_> = all.into_par_iter().filter_map(score).collect();
     let best = scored.iter().map(|(score, _)| *score).min();
     let winners = scored.into_iter().filter(|(score, _)| Some(*score) == best);
@@ -86,7 +86,7 @@ pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, wanted: &str) -> Vec<(Na
 
 /// Scores a match, lower being closer: the whole signature, then the name without parameters (with
 /// or without its namespace and template arguments), then any name that contains the words.
-fn closeness(name: &Name, compact: &str, words: &Words) -> Option<u8> {
+fn match_rank(name: &Name, compact: &str, words: &Words) -> Option<u8> {
     let ends_with_it = |text: &str| {
         text.strip_suffix(compact)
             .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))

@@ -37,12 +37,12 @@ fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, Fault>> {
     walk(folder, usize::MAX)
         .into_par_iter()
         .filter_map(|found| match found {
-            Ok(path) => may_hold_code(&path).then(|| open(&path)),
+            Ok(path) => may_contain_code(&path).then(|| open(&path)),
             Err(fault) => Some(Err(fault)),
         })
         .filter(|opened| match opened {
             Ok(file) => !file.entries.is_empty() || !file.faults.is_empty(),
-            Err(fault) => !fault.is_beside_the_point(),
+            Err(fault) => !fault.is_ignorable(),
         })
         .collect()
 }
@@ -72,7 +72,7 @@ fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, Fault>> {
         .collect()
 }
 
-/// An unreadable file counts as a candidate, so that opening it reports the error.
-fn may_hold_code(path: &Path) -> bool {
+/// Checks a file's first bytes. An unreadable file passes, so that opening it reports the error.
+fn may_contain_code(path: &Path) -> bool {
     store::read_start(path, FIRST_LOOK).map_or(true, |start| is_worth_opening(&start, path))
 }

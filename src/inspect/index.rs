@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::kept::Kept;
+use super::cache::IndexCache;
 use super::{CodeFile, Depth, EntryRef, Fault, ParallelScan};
 use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name};
 use crate::model::{Origin, Stub};
@@ -106,7 +106,7 @@ impl Words {
         self.finders.is_empty() || self.are_in_text(name.searchable())
     }
 
-    /// `text` must be in lower case.
+    /// Returns true if every word occurs in `text`, which must be in lower case.
     pub fn are_in_text(&self, text: &str) -> bool {
         let mut finders = self.finders.iter();
         finders.all(|finder| finder.find(text.as_bytes()).is_some())
@@ -154,7 +154,7 @@ pub(crate) struct DataRow {
 pub(crate) struct EntryFacts {
     pub origin: Origin,
     /// The first symbol that the PTX uses and that neither it nor the driver defines.
-    pub lacks: Option<String>,
+    pub missing_symbol: Option<String>,
     /// The symbols are stored only for a relocatable copy.
     pub symbols: Option<Symbols>,
 }
@@ -175,7 +175,7 @@ impl EntryFacts {
             entry.is_spare_copy() && matches!(depth, Depth::Loading | Depth::Everything);
         Self {
             origin: symbols.origin,
-            lacks: missing.map(|symbol| symbol.name.clone()),
+            missing_symbol: missing.map(|symbol| symbol.name.clone()),
             symbols: keep_symbols.then(|| symbols.clone()),
         }
     }
@@ -196,7 +196,7 @@ pub(crate) struct Index {
     pub progress: (u64, u64),
 }
 
-/// Says which entries to index, and in how much detail.
+/// The entries to index, and the level of detail.
 pub(crate) struct Request<'a> {
     pub entries: Vec<usize>,
     pub depth: Depth,
@@ -220,12 +220,12 @@ impl Index {
     ) -> Result<Self, Cancelled> {
         let entries = &mut request.entries;
         entries.retain(|&entry| file.entries[entry].kind.has_symbols());
-        let cache = Kept::of(file, entries, &format!("index {:?}", request.depth));
+        let cache = IndexCache::of(file, entries, &format!("index {:?}", request.depth));
         let prepare = |index: &Self| {
             let names = index.names.par_iter();
             names.for_each(|name| (request.prepare)(name));
         };
-        if let Some(index) = cache.as_ref().and_then(Kept::load::<Self>) {
+        if let Some(index) = cache.as_ref().and_then(IndexCache::load::<Self>) {
             (scan.advance)(index.progress.1);
             prepare(&index);
             return Ok(index);
@@ -301,7 +301,7 @@ impl Index {
         &self.rows[self.rows_of(entries)]
     }
 
-    /// Entries have no names, so this labels one by its largest kernel: `gemm +12`.
+    /// Labels an entry, which has no name, by its largest kernel: `gemm +12`.
     pub fn label_of(&self, entry: usize) -> Option<String> {
         let rows = self.rows_in(entry..entry + 1);
         let main = rows.iter().max_by_key(|row| (row.kernel, row.bytes))?;

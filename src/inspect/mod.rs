@@ -1,14 +1,14 @@
 //! Builds catalogs of the device code in files. It needs no toolkit, and reads payloads on demand.
 
+mod cache;
 mod catalog;
 mod choose;
 pub(crate) mod coverage;
+mod error;
 pub(crate) mod extract;
-mod fault;
 pub(crate) mod find;
 mod folder;
 pub(crate) mod index;
-mod kept;
 mod open;
 pub(crate) mod order;
 mod parallel_scan;
@@ -18,7 +18,7 @@ mod symbols;
 
 pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, Member};
 pub(crate) use choose::{Candidate, Purpose, choose};
-pub(crate) use fault::{Cause, Fault};
+pub(crate) use error::{Cause, Fault};
 pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::{Search, load, open, open_bytes, open_bytes_with, open_with};
 pub(crate) use parallel_scan::ParallelScan;

@@ -30,7 +30,7 @@ const SECTIONS_PER_BATCH: usize = 16;
 const MIN_PARALLEL_SIZE: u64 = 16 << 20;
 
 /// nvcc's link step adds a cubin with no functions, smaller than this, to every program.
-const LARGEST_EMPTY_CUBIN: u64 = 4 << 10;
+const MAX_EMPTY_CUBIN_SIZE: u64 = 4 << 10;
 
 /// Where to search for [loose code](crate::format::loose). A search reads all of a program's data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub(crate) enum Search {
     Everywhere,
 }
 
-/// Fails only if no part of the file is usable. Lesser damage is listed in the catalog's `faults`.
+/// Opens a file, and fails only if no part of it is usable. The catalog lists any other damage.
 pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
     open_with(path, Search::default())
 }
@@ -253,7 +253,7 @@ impl CatalogBuilder {
         for member in wheel::members(region)? {
             self.check_limits()?;
             let first_member = self.file.members.len();
-            let first_bundle = self.file.bundles.len();
+            let first_fatbin = self.file.bundles.len();
             let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
             let added = (member.bytes.map_err(Cause::from))
                 .and_then(|bytes| self.add(Some(&member.name), bytes, Path::new(""), 1));
@@ -264,7 +264,7 @@ impl CatalogBuilder {
                 self.report(Some(&member.name), None, cause);
             }
             // Dropping a host-only library frees the space that it was unpacked into.
-            if self.file.bundles.len() == first_bundle {
+            if self.file.bundles.len() == first_fatbin {
                 self.file.members.truncate(first_member);
             }
             self.apportion_size(first_member, member.packed_size, size);
@@ -347,7 +347,7 @@ impl CatalogBuilder {
         self.add_sections(name, region, sections);
         let is_empty = |entry: &Entry| {
             entry.kind == CodeKind::Sass
-                && entry.size() < LARGEST_EMPTY_CUBIN
+                && entry.size() < MAX_EMPTY_CUBIN_SIZE
                 && entry.unpack(region).is_ok_and(|bytes| {
                     cubin::function_names(&bytes).is_some_and(|names| names.is_empty())
                 })

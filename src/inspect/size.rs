@@ -70,7 +70,7 @@ enum PieceKind {
 
 /// The value that all pieces of one group share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Key<'a> {
+pub(crate) enum GroupKey<'a> {
     Arch(Arch),
     Kind(CodeKind, bool),
     Member(u32),
@@ -88,9 +88,9 @@ pub(crate) struct Group {
     pub pieces: Vec<u32>,
 }
 
-const HOST: Key = Key::Text("(host code and data)");
-const FRAMING: Key = Key::Text("(headers, tables, padding and other files)");
-const ENTRY_REST: Key = Key::Text("(symbols, constants and debug data)");
+const HOST: GroupKey = GroupKey::Text("(host code and data)");
+const FRAMING: GroupKey = GroupKey::Text("(headers, tables, padding and other files)");
+const ENTRY_METADATA: GroupKey = GroupKey::Text("(symbols, constants and debug data)");
 
 impl Piece {
     /// Returns the index of the piece's entry, and the name id if the piece is a function.
@@ -101,13 +101,13 @@ impl Piece {
         }
     }
 
-    fn key<'a>(&self, axis: Axis, file: &'a CodeFile, index: &'a Index) -> Key<'a> {
+    fn key<'a>(&self, axis: Axis, file: &'a CodeFile, index: &'a Index) -> GroupKey<'a> {
         match (axis, self.kind, self.member) {
-            (Axis::Member, _, Some(member)) => Key::Member(member),
+            (Axis::Member, _, Some(member)) => GroupKey::Member(member),
             (_, PieceKind::Section(section), Some(member)) => {
                 let section = &file.members[member as usize].sections[section as usize];
                 match (axis, section.role()) {
-                    (Axis::Section, _) => Key::Text(&section.name),
+                    (Axis::Section, _) => GroupKey::Text(&section.name),
                     (_, SectionKind::Embedded) => HOST,
                     _ => FRAMING,
                 }
@@ -124,17 +124,19 @@ fn code_key<'a>(
     entry: u32,
     name: Option<u32>,
     index: &'a Index,
-) -> Key<'a> {
+) -> GroupKey<'a> {
     let header = &file.entries[entry as usize];
     match (axis, name) {
-        (Axis::Arch, _) => Key::Arch(header.arch),
-        (Axis::Kind, _) => Key::Kind(header.kind, file.entry(entry as usize).is_spare_copy()),
-        (Axis::Section, _) => Key::Text(file.entry(entry as usize).section().unwrap_or("(none)")),
-        (Axis::Entry | Axis::Member, _) => Key::Entry(entry),
-        (Axis::Family, Some(name)) => Key::Text(index.name(name).family()),
-        (Axis::Function, Some(name)) => Key::Function(name),
-        (_, None) if header.kind == CodeKind::LtoIr => Key::Text("(LTO-IR, opaque)"),
-        (_, None) => ENTRY_REST,
+        (Axis::Arch, _) => GroupKey::Arch(header.arch),
+        (Axis::Kind, _) => GroupKey::Kind(header.kind, file.entry(entry as usize).is_spare_copy()),
+        (Axis::Section, _) => {
+            GroupKey::Text(file.entry(entry as usize).section().unwrap_or("(none)"))
+        }
+        (Axis::Entry | Axis::Member, _) => GroupKey::Entry(entry),
+        (Axis::Family, Some(name)) => GroupKey::Text(index.name(name).family()),
+        (Axis::Function, Some(name)) => GroupKey::Function(name),
+        (_, None) if header.kind == CodeKind::LtoIr => GroupKey::Text("(LTO-IR, opaque)"),
+        (_, None) => ENTRY_METADATA,
     }
 }
 
@@ -146,7 +148,7 @@ pub(crate) fn total(file: &CodeFile) -> u64 {
     file.size + file.members.iter().map(|it| it.stored_size).sum::<u64>()
 }
 
-/// Splits the whole file into pieces, whose stored sizes add up to [`total`].
+/// Splits the whole file into pieces, whose stored sizes add up to the file's total size.
 pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (number, member) in file.members.iter().enumerate() {
@@ -160,9 +162,9 @@ pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
                 unpacked,
             });
         });
-        add_rest(&mut pieces, first, Some(number as u32), member.stored_size);
+        add_remainder(&mut pieces, first, Some(number as u32), member.stored_size);
     }
-    add_rest(&mut pieces, 0, None, total(file));
+    add_remainder(&mut pieces, 0, None, total(file));
     pieces
 }
 
@@ -186,7 +188,7 @@ pub(crate) fn select(
 }
 
 /// Adds a piece for the part of `whole` that the pieces from `first` on do not cover.
-fn add_rest(pieces: &mut Vec<Piece>, first: usize, member: Option<u32>, whole: u64) {
+fn add_remainder(pieces: &mut Vec<Piece>, first: usize, member: Option<u32>, whole: u64) {
     let rest = whole.saturating_sub(pieces[first..].iter().map(|piece| piece.stored).sum());
     if rest > 0 {
         pieces.push(Piece {
@@ -244,7 +246,7 @@ pub(crate) fn group(
     chosen: &[u32],
     axis: Axis,
 ) -> Vec<Group> {
-    let mut groups: HashMap<Key, Group> = HashMap::new();
+    let mut groups: HashMap<GroupKey, Group> = HashMap::new();
     for &number in chosen {
         let piece = &pieces[number as usize];
         let group = groups.entry(piece.key(axis, file, index)).or_default();
@@ -261,18 +263,18 @@ pub(crate) fn group(
     labelled.collect()
 }
 
-fn label(key: Key, file: &CodeFile, index: &Index) -> String {
+fn label(key: GroupKey, file: &CodeFile, index: &Index) -> String {
     match key {
-        Key::Arch(arch) => arch.to_string(),
-        Key::Kind(kind, false) => kind.to_string(),
-        Key::Kind(kind, true) => format!("{kind}, relocatable copies"),
-        Key::Member(member) => {
+        GroupKey::Arch(arch) => arch.to_string(),
+        GroupKey::Kind(kind, false) => kind.to_string(),
+        GroupKey::Kind(kind, true) => format!("{kind}, relocatable copies"),
+        GroupKey::Member(member) => {
             let name = file.members[member as usize].name.clone();
             name.unwrap_or_else(|| file.path.display().to_string())
         }
-        Key::Text(text) => text.to_owned(),
-        Key::Function(name) => index.name(name).readable().to_owned(),
-        Key::Entry(entry) => {
+        GroupKey::Text(text) => text.to_owned(),
+        GroupKey::Function(name) => index.name(name).readable().to_owned(),
+        GroupKey::Entry(entry) => {
             let functions = index.label_of(entry as usize);
             let functions = functions.map(|label| format!(": {label}"));
             file.entry(entry as usize).label() + &functions.unwrap_or_default()

@@ -50,7 +50,7 @@ pub(crate) const METRICS: [Metric; 9] = [
     },
     Metric {
         key: "spill_stores", slug: "spills", heading: "spill", label: ("spill stores", " B"),
-        reach: Reach::Narrowest, gravity: Metric::SPILL, adds_up: true,
+        reach: Reach::Narrowest, gravity: Metric::SPILL_WEIGHT, adds_up: true,
         of: |r| Some(r.spills?.stores),
         set: |r, n| r.spills.get_or_insert_default().stores = n,
     },
@@ -91,7 +91,7 @@ pub(crate) struct Delta {
 }
 
 impl Metric {
-    const SPILL: u8 = 7;
+    const SPILL_WEIGHT: u8 = 7;
 
     /// Returns the metrics that a table of this width shows.
     pub fn within(reach: Reach) -> impl Iterator<Item = Self> + Clone {
@@ -106,7 +106,7 @@ impl Metric {
 
     /// Returns true if any value above zero deserves a warning.
     pub fn is_alarming(&self) -> bool {
-        self.gravity == Self::SPILL
+        self.gravity == Self::SPILL_WEIGHT
     }
 
     pub fn total<'a>(&self, all: impl Iterator<Item = &'a Resources>) -> Option<u32> {

@@ -49,7 +49,7 @@ pub(crate) fn family(readable: &str) -> String {
 /// compilers and linkers add to make names unique. The result is for comparison and cannot be
 /// demangled.
 pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
-    let bare = without_internal_prefix(without_shared_wrapping(symbol));
+    let bare = without_internal_prefix(unwrap_shared_name(symbol));
     let unnumbered = bare.trim_end_matches(|last: char| last.is_ascii_digit());
     let mut rest = match unnumbered.strip_suffix('$') {
         Some(name) if unnumbered != bare => name,
@@ -162,7 +162,8 @@ pub(crate) fn without_namespaces(text: &str) -> String {
     result + &text[from..]
 }
 
-/// This is several times as fast as `str::replace`, which matters when listing a large library.
+/// Removes `(anonymous namespace)::`. It is several times as fast as `str::replace`, which matters
+/// when listing a large library.
 fn without_unnamed_namespaces(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     let mut from = 0;
@@ -202,7 +203,7 @@ fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Optio
 fn demangle_with(name: &str, options: DemangleOptions) -> String {
     let parse_options = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
     let options = options.recursion_limit(RECURSION_LIMIT);
-    let mangled = without_internal_prefix(without_shared_wrapping(name));
+    let mangled = without_internal_prefix(unwrap_shared_name(name));
     let mut text = BoundedString(String::new());
     // The demangler also reads bare types, and would turn a C function `f` into `float`.
     if is_mangled(mangled)
@@ -227,14 +228,14 @@ impl fmt::Write for BoundedString {
     }
 }
 
-/// In a cubin, a function's `__shared__` variable is named `$__<name>__<number>`.
-fn without_shared_wrapping(name: &str) -> &str {
+/// Extracts the name from `$__<name>__<number>`, a cubin's symbol for a `__shared__` local.
+fn unwrap_shared_name(name: &str) -> &str {
     let inner = name.strip_prefix("$__");
     let inner = inner.and_then(|rest| rest.rsplit_once("__"));
     inner.map_or(name, |(inner, _)| inner)
 }
 
-/// With `-rdc`, nvcc renames a static kernel or variable to `__nv_static_<n>__<module id>_<name>`.
+/// Strips the `__nv_static_<n>__<module id>_` that `-rdc` puts before a static kernel or variable.
 fn without_internal_prefix(name: &str) -> &str {
     let original = name.strip_prefix("__nv_static_").and_then(|rest| {
         let (length, rest) = rest.split_once('_')?;
@@ -243,7 +244,7 @@ fn without_internal_prefix(name: &str) -> &str {
     original.filter(|rest| !rest.is_empty()).unwrap_or(name)
 }
 
-/// Numba tags each function with a version, and with 100 characters that encode its options.
+/// Strips Numba's ABI tags: a version, and 100 characters that encode the function's options.
 fn without_numba_tags(readable: String) -> String {
     let tagged = readable.split_once('[');
     let Some((name, mut rest)) = tagged.filter(|(_, rest)| rest.starts_with("abi:v")) else {
@@ -258,7 +259,7 @@ fn without_numba_tags(readable: String) -> String {
     readable
 }
 
-/// The compiler puts static device functions into a namespace `_INTERNAL_<module id>`, which also
+/// Strips the namespace `_INTERNAL_<module id>` that holds static device functions. It also
 /// appears in template arguments that name such a function.
 fn without_internal_namespace(readable: String) -> String {
     let Some(first) = memchr::memmem::find(readable.as_bytes(), b"_INTERNAL_") else {

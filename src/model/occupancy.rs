@@ -9,7 +9,7 @@ const MAX_BLOCK_SIZE: u32 = 1024;
 /// Each partition of a multiprocessor has its own registers, and allocates them in fixed steps.
 const PARTITIONS: u32 = 4;
 const REGISTERS_PER_PARTITION: u32 = 16_384;
-const REGISTER_STEP: u32 = 256;
+const REGISTER_ALLOCATION_UNIT: u32 = 256;
 /// From sm_80 on, the system reserves this many bytes of shared memory for each block.
 pub(crate) const RESERVED_SHARED: u32 = 1024;
 
@@ -70,12 +70,13 @@ impl Multiprocessor {
         if self.sm >= 80 { RESERVED_SHARED } else { 0 }
     }
 
-    fn shared_step(&self) -> u32 {
+    fn shared_allocation_unit(&self) -> u32 {
         if self.sm >= 80 { 128 } else { 256 }
     }
 
     fn blocks_by_shared(&self, bytes: u32) -> u32 {
-        let taken = (bytes.min(1 << 30) + self.reserved()).next_multiple_of(self.shared_step());
+        let taken =
+            (bytes.min(1 << 30) + self.reserved()).next_multiple_of(self.shared_allocation_unit());
         self.shared.checked_div(taken).unwrap_or(u32::MAX)
     }
 
@@ -91,7 +92,8 @@ impl Multiprocessor {
 
 /// Returns how many warps the register file holds, at this many registers per thread.
 fn warps_by_registers(registers: u32) -> u32 {
-    let per_warp = (registers.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_STEP);
+    let per_warp =
+        (registers.clamp(1, 1 << 16) * WARP_SIZE).next_multiple_of(REGISTER_ALLOCATION_UNIT);
     REGISTERS_PER_PARTITION / per_warp * PARTITIONS
 }
 
@@ -135,7 +137,8 @@ impl Occupancy {
         if limits[2..].iter().all(|limit| limit.1 > blocks) {
             let is_enough = |&registers: &u32| warps_by_registers(registers) / warps > blocks;
             let registers = (1..=demand.registers.min(256)).rfind(is_enough)?;
-            let room = sm.shared / (blocks + 1) / sm.shared_step() * sm.shared_step();
+            let room = sm.shared / (blocks + 1) / sm.shared_allocation_unit()
+                * sm.shared_allocation_unit();
             let excess = demand.shared.saturating_sub(room - sm.reserved());
             occupancy.registers_to_gain =
                 Some(demand.registers - registers).filter(|&less| less > 0);

@@ -97,7 +97,7 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
     option("nvvm-latest", "-nvvm-latest", Takes::Nothing, (13, 5),
         "Use the newest optimizer on every architecture"),
     option("device-stack-protector", "-device-stack-protector", Takes::Nothing, (12, 9),
-        "Add stack canaries (documented, but refused up to 13.5)"),
+        "Add stack canaries (documented, but rejected up to 13.5)"),
     option("relocatable", "-r", Takes::Nothing, (13, 0),
         "Make a relocatable cubin that can be linked again"),
     option("time", "-time", Takes::Nothing, (12, 0),
@@ -193,12 +193,12 @@ impl Setting {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Options {
     by_name: BTreeMap<&'static str, Vec<String>>,
-    /// Whether `lineinfo` comes from [`Self::add_lines`] and not from the user.
+    /// This is true if fatscope turned on `lineinfo` itself, and the user did not.
     pub has_added_lines: bool,
 }
 
 impl Options {
-    /// An empty list of values unsets the option.
+    /// Sets an option. An empty list of values unsets it.
     pub fn set(&mut self, name: &'static str, values: Vec<String>) {
         if values.is_empty() {
             self.by_name.remove(name);

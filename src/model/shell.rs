@@ -40,8 +40,9 @@ pub(crate) fn is_plain_definition(definition: &str) -> bool {
 }
 
 /// Checks that an argument has no shell metacharacters, so that it is safe even without quotes.
-pub(crate) fn is_inert(word: &str) -> bool {
-    word.chars()
+pub(crate) fn is_inert(argument: &str) -> bool {
+    argument
+        .chars()
         .all(|letter| letter.is_ascii_alphanumeric() || "-=_+.,: ".contains(letter))
 }
 
@@ -54,7 +55,7 @@ mod tests {
         for plain in ["A", "A=1", "A=\"b\"", "C=f(1, 2)", "T=a<b>", "é=1"] {
             assert!(is_plain_definition(plain), "{plain}");
         }
-        let hostile = [
+        let unsafe_definitions = [
             "@flags",
             "-fplugin=x",
             "",
@@ -65,7 +66,7 @@ mod tests {
             "A=\\",
             "A=1\n#include <x>",
         ];
-        for definition in hostile {
+        for definition in unsafe_definitions {
             assert!(!is_plain_definition(definition), "{definition}");
         }
     }

@@ -183,7 +183,7 @@ pub(crate) struct Need {
 }
 
 impl Need {
-    /// Weak references and unsized `extern __shared__` arrays need no definition.
+    /// Returns true unless the symbol is weak or an unsized `extern __shared__` array.
     pub fn is_required(&self) -> bool {
         !self.weak && self.variable != Some((Space::Shared, 0))
     }

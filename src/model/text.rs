@@ -26,7 +26,7 @@ pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, str> {
     pieces.collect::<Vec<_>>().join("\r\n").into()
 }
 
-/// Whether some line ends in a carriage return alone. [`decode`] makes that a line feed.
+/// Returns true if a line ends in a lone carriage return, which [`decode`] turns into a line feed.
 pub(crate) fn has_bare_carriage_return(bytes: &[u8]) -> bool {
     memchr::memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'))
 }
@@ -83,8 +83,8 @@ pub(crate) fn truncate(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
-    let kept = take_fitting(text.graphemes(true), width);
-    kept.chain((width > 0).then_some("…")).collect()
+    let prefix = take_fitting(text.graphemes(true), width);
+    prefix.chain((width > 0).then_some("…")).collect()
 }
 
 /// Works like [`truncate`], but keeps the end of the text.

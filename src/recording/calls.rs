@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::job::{Job, Kind, Named};
-use super::journal::Record;
+use super::job::{Kind, NamedBytes, RecordedJob};
+use super::journal::JournalRecord;
 use crate::model::{Arch, Suffix, Version};
 use crate::project::{Ending, Tool};
 
@@ -25,7 +25,7 @@ pub(crate) struct Survey {
 #[derive(Default)]
 struct ThreadState {
     options: Vec<String>,
-    headers: Vec<Named>,
+    headers: Vec<NamedBytes>,
     folder: String,
     version: Option<Version>,
     call: Option<PendingCall>,
@@ -33,40 +33,40 @@ struct ThreadState {
 
 struct PendingCall {
     job: usize,
-    started_at: u64,
+    started_ns: u64,
     creates: bool,
     /// This is true if the call's status is also the status of the job.
     completes_job: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Calls {
+pub(super) struct CallTracker {
     pub survey: Survey,
     threads: HashMap<(u64, u64), ThreadState>,
     /// Maps a process id and a handle to a job.
     handles: HashMap<(u64, u64), usize>,
-    jobs: BTreeMap<usize, Job>,
+    jobs: BTreeMap<usize, RecordedJob>,
     next_job: usize,
     /// The finished jobs, in the order in which they ended.
-    pub finished: Vec<Job>,
+    pub finished: Vec<RecordedJob>,
 }
 
-impl Calls {
-    pub fn take(&mut self, mut record: Record) {
+impl CallTracker {
+    pub fn add_record(&mut self, mut record: JournalRecord) {
         let thread_id = (record.process, record.thread);
         let mut thread = self.threads.remove(&thread_id).unwrap_or_default();
         match &*record.event.clone() {
             "started" if self.survey.programs.len() >= 100 => {}
             "started" => _ = self.survey.programs.insert(record.text(0)),
             "loaded" => self.survey.has_cuda = true,
-            "library" => thread.version = self.version_in(&mut record),
+            "library" => thread.version = self.read_version(&mut record),
             "folder" => thread.folder = record.text(0),
             "options" => thread
                 .options
                 .extend((0..record.fields.len()).map(|field| record.text(field))),
-            "headers" => thread
-                .headers
-                .extend((0..record.fields.len() / 2).map(|pair| named(&mut record, 2 * pair))),
+            "headers" => thread.headers.extend(
+                (0..record.fields.len() / 2).map(|pair| named_bytes(&mut record, 2 * pair)),
+            ),
             "file" | "archive" => self.add_file(&thread, &mut record),
             "log" => {
                 if let Some(job) = thread.call.as_ref().and_then(|c| self.jobs.get_mut(&c.job)) {
@@ -92,7 +92,7 @@ impl Calls {
         }
     }
 
-    fn version_in(&mut self, record: &mut Record) -> Option<Version> {
+    fn read_version(&mut self, record: &mut JournalRecord) -> Option<Version> {
         let path = record.text(0);
         let numbers = record.take(1);
         let number = |at: usize| Some(u32::from_le_bytes(*numbers.get(at..)?.first_chunk()?));
@@ -108,14 +108,14 @@ impl Calls {
         Some(version)
     }
 
-    fn add(&mut self, job: Job) -> usize {
+    fn add(&mut self, job: RecordedJob) -> usize {
         self.next_job += 1;
         self.jobs.insert(self.next_job, job);
         self.next_job
     }
 
     /// Finds the job of a record's handle. A forked process gets a copy of its parent's job.
-    fn job_of(&mut self, record: &Record) -> Option<usize> {
+    fn job_of(&mut self, record: &JournalRecord) -> Option<usize> {
         if let Some(&job) = self.handles.get(&record.handle_id()) {
             return Some(job);
         }
@@ -126,7 +126,7 @@ impl Calls {
             .map(|(_, job)| job);
         let of_parent = self.handles.get(&(record.parent, record.handle));
         let inherited = of_parent.or_else(|| newest_with_handle.max())?;
-        let job = self.add(Job {
+        let job = self.add(RecordedJob {
             process: record.process,
             ..self.jobs.get(inherited)?.clone()
         });
@@ -134,7 +134,11 @@ impl Calls {
         Some(job)
     }
 
-    fn start_call(&mut self, thread: &mut ThreadState, record: &mut Record) -> Option<PendingCall> {
+    fn start_call(
+        &mut self,
+        thread: &mut ThreadState,
+        record: &mut JournalRecord,
+    ) -> Option<PendingCall> {
         let (kind, tool) = match &*record.event {
             "nvJitLinkCreate" => (Kind::Link, Tool::NvJitLink),
             "cuLinkCreate" => (Kind::Link, Tool::Driver),
@@ -145,22 +149,22 @@ impl Calls {
             event if event.contains("Load") => (Kind::Load, Tool::Driver),
             _ => return self.continue_job(thread, record),
         };
-        let mut job = Job::new(kind, tool, record.process, record.nanoseconds);
+        let mut job = RecordedJob::new(kind, tool, record.process, record.nanoseconds);
         job.options = std::mem::take(&mut thread.options);
-        job.given_headers = std::mem::take(&mut thread.headers);
+        job.memory_headers = std::mem::take(&mut thread.headers);
         // libNVVM reports the version of its API, not of the toolkit.
         job.version = thread.version.take().filter(|_| tool != Tool::Nvvm);
         match (kind, tool) {
             (Kind::Link, Tool::Driver) => {
                 job.options = driver_options(&record.take(0), &record.take(1))
             }
-            (Kind::Load, _) | (_, Tool::Nvrtc) => job.inputs.push(named(record, 0)),
+            (Kind::Load, _) | (_, Tool::Nvrtc) => job.inputs.push(named_bytes(record, 0)),
             _ => {}
         }
         let creates = record.event.contains("Create");
         Some(PendingCall {
             job: self.add(job),
-            started_at: record.nanoseconds,
+            started_ns: record.nanoseconds,
             creates,
             completes_job: !creates,
         })
@@ -169,15 +173,15 @@ impl Calls {
     fn continue_job(
         &mut self,
         thread: &mut ThreadState,
-        record: &mut Record,
+        record: &mut JournalRecord,
     ) -> Option<PendingCall> {
         let options = std::mem::take(&mut thread.options);
         let number = self.job_of(record)?;
         let job = self.jobs.get_mut(&number)?;
         let completes_job = record.event.contains("Comp");
         match &*record.event {
-            "nvrtcAddNameExpression" => job.instances.push(record.text(0)),
-            _ if !completes_job => job.inputs.push(named(record, 0)),
+            "nvrtcAddNameExpression" => job.name_expressions.push(record.text(0)),
+            _ if !completes_job => job.inputs.push(named_bytes(record, 0)),
             _ if job.kind == Kind::Compile => {
                 job.options = options;
                 job.folder = std::mem::take(&mut thread.folder);
@@ -186,13 +190,13 @@ impl Calls {
         }
         Some(PendingCall {
             job: number,
-            started_at: record.nanoseconds,
+            started_ns: record.nanoseconds,
             creates: false,
             completes_job,
         })
     }
 
-    fn add_file(&mut self, thread: &ThreadState, record: &mut Record) {
+    fn add_file(&mut self, thread: &ThreadState, record: &mut JournalRecord) {
         // NVRTC may read its headers on a thread of its own.
         let is_nvrtc = |job: &usize| self.jobs.get(job).is_some_and(|it| it.tool == Tool::Nvrtc);
         let compiling = self
@@ -205,52 +209,52 @@ impl Calls {
             .find(is_nvrtc);
         let number = thread.call.as_ref().map(|call| call.job).or(compiling);
         let job = number.and_then(|number| self.jobs.get_mut(&number));
-        let Some(job) = job.filter(|_| record.number == 1) else {
+        let Some(job) = job.filter(|_| record.status == 1) else {
             return;
         };
-        let file = named(record, 0);
+        let file = named_bytes(record, 0);
         if job.tool != Tool::Nvrtc {
             if record.event == "archive" {
                 job.libraries.push(job.inputs.len());
             }
             job.inputs.push(file);
         } else if !file.bytes.contains(&0) && !file.name.contains("/ComputeCache") {
-            job.read_headers.push(file);
+            job.disk_headers.push(file);
         }
     }
 
-    fn end_call(&mut self, call: Option<PendingCall>, record: &mut Record) {
+    fn end_call(&mut self, call: Option<PendingCall>, record: &mut JournalRecord) {
         let Some(call) = call else { return };
         let Some(job) = self.jobs.get_mut(&call.job) else {
             return;
         };
-        let elapsed = record.nanoseconds.saturating_sub(call.started_at);
-        job.spent = job.spent.saturating_add(elapsed);
+        let elapsed = record.nanoseconds.saturating_sub(call.started_ns);
+        job.elapsed_ns = job.elapsed_ns.saturating_add(elapsed);
         let has_failed = match record.event == "exit" {
             true => {
                 job.output = Some(Arc::new(record.take(1))).filter(|output| !output.is_empty());
                 job.output.is_none()
             }
-            false => record.number != 0,
+            false => record.status != 0,
         };
         if has_failed {
             job.ending = Ending::Failed;
         } else if call.completes_job {
             job.ending = Ending::Ok;
         }
-        let is_over = has_failed || job.kind == Kind::Load || job.output.is_some();
+        let is_finished = has_failed || job.kind == Kind::Load || job.output.is_some();
         if call.creates
             && !has_failed
             && let Some(earlier) = self.handles.insert(record.handle_id(), call.job)
         {
             self.finish(earlier);
         }
-        if is_over {
+        if is_finished {
             self.finish(call.job);
         }
     }
 
-    fn add_output(&mut self, record: &mut Record) {
+    fn add_output(&mut self, record: &mut JournalRecord) {
         let output = record.take(0);
         if let Some(number) = self.job_of(record)
             && let Some(job) = self.jobs.get_mut(&number)
@@ -277,8 +281,8 @@ impl Calls {
     }
 }
 
-fn named(record: &mut Record, first: usize) -> Named {
-    Named {
+fn named_bytes(record: &mut JournalRecord, first: usize) -> NamedBytes {
+    NamedBytes {
         name: record.text(first),
         bytes: Arc::new(record.take(first + 1)),
     }

@@ -4,8 +4,10 @@ use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::files::{Files, Saved, hash_of_all, mirrored, plain_path, short_hash, stem};
-use super::job::Job;
+use super::files::{
+    RecordingFiles, SaveResult, hash_of_all, mirror_path, safe_relative_path, short_hash, stem,
+};
+use super::job::RecordedJob;
 use crate::model::{Arch, CodeKind, Version};
 use crate::project::{RecordedSource, SetInput, Tool};
 
@@ -30,27 +32,27 @@ const WITH_VALUE: [&str; 22] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Words {
+pub(super) struct RecordedOptions {
     pub arch: Option<Arch>,
     kind: Option<CodeKind>,
-    folders: Vec<String>,
+    include_dirs: Vec<String>,
     pre_includes: Vec<String>,
-    passed_on: Vec<String>,
+    forwarded: Vec<String>,
     pub left_out: Vec<String>,
 }
 
-impl Words {
-    pub fn of(job: &Job) -> Self {
+impl RecordedOptions {
+    pub fn of(job: &RecordedJob) -> Self {
         let mut options = Self::default();
-        let mut all = job.options.iter().map(|argument| argument.trim());
+        let mut arguments = job.options.iter().map(|argument| argument.trim());
         let is_ptxas = job.tool == Tool::Ptxas;
-        while let Some(argument) = all.next() {
+        while let Some(argument) = arguments.next() {
             let name = argument.trim_start_matches('-');
             let argument = match argument.starts_with('-') && WITH_VALUE.contains(&name) {
                 true if argument.len() == 2 && job.tool == Tool::Nvrtc => {
-                    format!("{argument}{}", all.next().unwrap_or_default())
+                    format!("{argument}{}", arguments.next().unwrap_or_default())
                 }
-                true => format!("{argument}={}", all.next().unwrap_or_default()),
+                true => format!("{argument}={}", arguments.next().unwrap_or_default()),
                 false => argument.to_owned(),
             };
             let bare = argument.trim_start_matches('-');
@@ -58,27 +60,27 @@ impl Words {
             match name {
                 _ if !argument.starts_with('-') && is_ptxas => {}
                 _ if argument.starts_with("-I") => options
-                    .folders
+                    .include_dirs
                     .push(argument[2..].trim_start_matches([' ', '=']).to_owned()),
-                "include-path" => options.folders.push(value.to_owned()),
+                "include-path" => options.include_dirs.push(value.to_owned()),
                 "include" | "pre-include" => options.pre_includes.push(value.to_owned()),
                 "arch" | "gpu-architecture" | "gpu-name" => {
                     options.arch = value.parse().ok();
                     // A cubin records the arguments of ptxas, so their order has to be preserved.
                     if is_ptxas {
-                        options.passed_on.push(RecordedSource::ARCH_PLACE.into());
+                        options.forwarded.push(RecordedSource::ARCH_PLACE.into());
                     }
                     if !value.starts_with("compute") {
                         options.kind.get_or_insert(CodeKind::Sass);
                     }
                 }
                 "dlto" | "dlink-time-opt" => options.kind = Some(CodeKind::LtoIr),
-                "m64" | "m" | "machine" if is_ptxas => options.passed_on.push("-m64".to_owned()),
+                "m64" | "m" | "machine" if is_ptxas => options.forwarded.push("-m64".to_owned()),
                 "o" | "output-file" | "m" | "machine" => {}
-                "c" | "compile-only" if is_ptxas => options.passed_on.push("-c".to_owned()),
+                "c" | "compile-only" if is_ptxas => options.forwarded.push("-c".to_owned()),
                 _ if IGNORED.iter().any(|ignored| name.starts_with(ignored)) => {}
                 _ if RecordedSource::allows(job.tool, &argument) => {
-                    options.passed_on.push(argument)
+                    options.forwarded.push(argument)
                 }
                 _ => options.left_out.push(argument),
             }
@@ -88,35 +90,35 @@ impl Words {
 }
 
 /// The code that a recorded compile produced.
-pub(super) struct Made<'a> {
+pub(super) struct RecordedOutput<'a> {
     pub path: &'a Path,
     pub kind: CodeKind,
     pub arch: Arch,
 }
 
 /// Returns `None` if an in-memory header has a name that cannot be a file inside a folder.
-pub(super) fn input_of(
-    job: &Job,
-    options: &Words,
-    made: Option<Made>,
+pub(super) fn source_input(
+    job: &RecordedJob,
+    options: &RecordedOptions,
+    output: Option<RecordedOutput>,
     version: Option<Version>,
-    files: &mut Files,
-) -> Saved<Option<SetInput>> {
-    let given: Option<Vec<_>> = job
-        .given_headers
+    files: &mut RecordingFiles,
+) -> SaveResult<Option<SetInput>> {
+    let headers: Option<Vec<_>> = job
+        .memory_headers
         .iter()
-        .map(|header| Some((plain_path(&header.name)?, header)))
+        .map(|header| Some((safe_relative_path(&header.name)?, header)))
         .collect();
-    let (Some(source), Some(given)) = (job.inputs.first(), given) else {
+    let (Some(source), Some(headers)) = (job.inputs.first(), headers) else {
         return Ok(None);
     };
-    let contents = given
+    let contents = headers
         .iter()
         .flat_map(|(_, header)| [header.name.as_bytes(), &header.bytes]);
-    let given_folder = files.path("headers").join(hash_of_all(contents));
-    let (disk, mut sums) = files.mirror(&job.folder, &job.read_headers)?;
-    for (path, header) in &given {
-        sums.push(files.place(given_folder.join(path), &header.bytes)?);
+    let headers_folder = files.path("headers").join(hash_of_all(contents));
+    let (disk, mut sums) = files.mirror(&job.folder, &job.disk_headers)?;
+    for (path, header) in &headers {
+        sums.push(files.write_once(headers_folder.join(path), &header.bytes)?);
     }
 
     let (file_name, name) = match job.tool {
@@ -130,7 +132,7 @@ pub(super) fn input_of(
     } else {
         &source.bytes
     };
-    let (path, sum) = files.place(source_folder.join(file_name), text)?;
+    let (path, sum) = files.write_once(source_folder.join(file_name), text)?;
     sums.push((path.clone(), sum));
     let mut list = String::new();
     for (path, sum) in &sums {
@@ -138,42 +140,46 @@ pub(super) fn input_of(
         list += &format!("{}  ../../{}\n", sum.to_hex(), relative.display());
     }
     let list_name = format!("{}.sums", short_hash(list.as_bytes()));
-    let (list_path, _) = files.place(source_folder.join(list_name), list.as_bytes())?;
+    let (list_path, _) = files.write_once(source_folder.join(list_name), list.as_bytes())?;
 
     // NVRTC also searches the folder in the source's name.
-    let beside = Path::new(&source.name).with_file_name("");
-    let mut folders: Vec<_> = iter::once(&beside.display().to_string())
-        .chain(&options.folders)
-        .map(|folder| disk.join(mirrored(&job.folder, folder)))
+    let source_dir = Path::new(&source.name).with_file_name("");
+    let mut include_dirs: Vec<_> = iter::once(&source_dir.display().to_string())
+        .chain(&options.include_dirs)
+        .map(|folder| disk.join(mirror_path(&job.folder, folder)))
         .collect();
-    if !given.is_empty() {
-        folders.insert(0, given_folder);
+    if !headers.is_empty() {
+        include_dirs.insert(0, headers_folder);
     }
-    folders.retain(|folder| sums.iter().any(|(path, _)| path.starts_with(folder)));
+    include_dirs.retain(|folder| sums.iter().any(|(path, _)| path.starts_with(folder)));
     let locate = |header: &String| {
-        let candidates = folders.iter().map(|folder| folder.join(header));
+        let candidates = include_dirs.iter().map(|folder| folder.join(header));
         candidates
-            .chain([disk.join(mirrored(&job.folder, header))])
+            .chain([disk.join(mirror_path(&job.folder, header))])
             .find(|candidate| sums.iter().any(|(path, _)| path == candidate))
             .map(|path| path.display().to_string())
     };
 
-    let arch = options.arch.or(made.as_ref().map(|made| made.arch));
-    let kind = made.as_ref().map(|made| made.kind).or(options.kind);
+    let arch = options.arch.or(output.as_ref().map(|output| output.arch));
+    let kind = output.as_ref().map(|output| output.kind).or(options.kind);
     let recorded = RecordedSource {
         tool: job.tool,
         version,
         arch: arch.unwrap_or(NVRTC_DEFAULT_ARCH),
         kind: kind.unwrap_or(CodeKind::Ptx),
         name,
-        code: made.map(|made| made.path.to_owned()),
+        code: output.map(|output| output.path.to_owned()),
         sums: Some(list_path),
     };
-    let mut command = recorded.command(&path, options.passed_on.clone());
+    let mut command = recorded.command(&path, options.forwarded.clone());
     command.pre_includes = options.pre_includes.iter().filter_map(locate).collect();
-    let folders = folders.iter().map(|folder| folder.display().to_string());
-    command.options.set("include", folders.collect());
-    command.options.set("instantiate", job.instances.clone());
+    let include_dirs = include_dirs
+        .iter()
+        .map(|folder| folder.display().to_string());
+    command.options.set("include", include_dirs.collect());
+    command
+        .options
+        .set("instantiate", job.name_expressions.clone());
     Ok(Some(SetInput {
         command: Some(Arc::new(command)),
         ..SetInput::new(path)

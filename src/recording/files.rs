@@ -5,27 +5,27 @@ use std::path::{Component, Path, PathBuf};
 
 use blake3::Hash;
 
-use super::job::Named;
+use super::job::NamedBytes;
 use crate::format::Region;
 use crate::format::detect::{Content, detect};
 use crate::model::text;
 use crate::store::{OutputFolder, SaveError};
 
-pub(super) type Saved<T> = Result<T, SaveError>;
+pub(super) type SaveResult<T> = Result<T, SaveError>;
 
-pub(super) struct Files {
+pub(super) struct RecordingFiles {
     pub folder: OutputFolder,
     code: HashMap<Hash, PathBuf>,
     /// The files that were written under a given path, as opposed to a name made from their hash.
-    placed: HashMap<PathBuf, Hash>,
+    written: HashMap<PathBuf, Hash>,
 }
 
-fn short(hash: &Hash) -> String {
+fn short_hex(hash: &Hash) -> String {
     hash.to_hex()[..10].to_owned()
 }
 
 pub(super) fn short_hash(bytes: &[u8]) -> String {
-    short(&blake3::hash(bytes))
+    short_hex(&blake3::hash(bytes))
 }
 
 /// Returns one short hash for a sequence of byte strings.
@@ -34,12 +34,12 @@ pub(super) fn hash_of_all<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
     for part in parts {
         hasher.update(blake3::hash(part).as_bytes());
     }
-    short(&hasher.finalize())
+    short_hex(&hasher.finalize())
 }
 
 /// Accepts only a relative path that stays inside its folder.
-pub(super) fn plain_path(name: &str) -> Option<&Path> {
-    let is_plain = |part: Component| {
+pub(super) fn safe_relative_path(name: &str) -> Option<&Path> {
+    let is_safe = |part: Component| {
         matches!(part, Component::Normal(part) if part.len() <= 255) || part == Component::CurDir
     };
     let path = Path::new(name);
@@ -47,12 +47,12 @@ pub(super) fn plain_path(name: &str) -> Option<&Path> {
         && name.len() < 2048
         && !name.contains(text::is_control)
         && !name.contains('\\')
-        && path.components().all(is_plain))
+        && path.components().all(is_safe))
     .then_some(path)
 }
 
 /// Maps a path of the recorded program into a mirror of its disk, without resolving links.
-pub(super) fn mirrored(folder: &str, path: &str) -> PathBuf {
+pub(super) fn mirror_path(folder: &str, path: &str) -> PathBuf {
     let mut parts = PathBuf::new();
     for part in Path::new(folder).join(path).components() {
         match part {
@@ -64,12 +64,12 @@ pub(super) fn mirrored(folder: &str, path: &str) -> PathBuf {
     parts
 }
 
-impl Files {
+impl RecordingFiles {
     pub fn new(folder: OutputFolder) -> Self {
         Self {
             folder,
             code: HashMap::new(),
-            placed: HashMap::new(),
+            written: HashMap::new(),
         }
     }
 
@@ -83,7 +83,7 @@ impl Files {
     }
 
     /// Stores bytes with an extension detected from their content, since programs misstate it.
-    pub fn store(&mut self, name: &str, bytes: &[u8]) -> Saved<PathBuf> {
+    pub fn store(&mut self, name: &str, bytes: &[u8]) -> SaveResult<PathBuf> {
         let hash = blake3::hash(bytes);
         if let Some(known) = self.code.get(&hash) {
             return Ok(known.clone());
@@ -99,7 +99,7 @@ impl Files {
             Ok(Content::Source | Content::OtherText) => "txt",
             _ => "bin",
         };
-        let file_name = format!("{}-{}.{extension}", stem(name), short(&hash));
+        let file_name = format!("{}-{}.{extension}", stem(name), short_hex(&hash));
         let path = self.path("files").join(file_name);
         let ptx_text = bytes.strip_suffix(&[0]).filter(|_| extension == "ptx");
         self.folder.write(&path, ptx_text.unwrap_or(bytes))?;
@@ -111,36 +111,36 @@ impl Files {
     pub fn mirror(
         &mut self,
         folder: &str,
-        headers: &[Named],
-    ) -> Saved<(PathBuf, Vec<(PathBuf, Hash)>)> {
+        headers: &[NamedBytes],
+    ) -> SaveResult<(PathBuf, Vec<(PathBuf, Hash)>)> {
         let headers: Vec<_> = headers
             .iter()
-            .map(|header| (mirrored(folder, &header.name), &header.bytes))
-            .filter(|(path, _)| plain_path(&path.to_string_lossy()).is_some())
+            .map(|header| (mirror_path(folder, &header.name), &header.bytes))
+            .filter(|(path, _)| safe_relative_path(&path.to_string_lossy()).is_some())
             .map(|(path, bytes)| (path, bytes, blake3::hash(bytes)))
             .collect();
         let mut disks = (1..).map(|number| self.path(&format!("disk-{number}")));
         let disk = disks.find(|disk| {
             headers.iter().all(|(path, _, hash)| {
-                let known = self.placed.get(&disk.join(path));
+                let known = self.written.get(&disk.join(path));
                 known.is_none_or(|known| known == hash)
             })
         });
         let disk = disk.unwrap_or_default();
-        let mut placed = Vec::new();
+        let mut written = Vec::new();
         for (path, bytes, _) in headers {
-            placed.push(self.place(disk.join(path), bytes)?);
+            written.push(self.write_once(disk.join(path), bytes)?);
         }
-        Ok((disk, placed))
+        Ok((disk, written))
     }
 
     /// Writes a file at `path`, unless one has been written there before.
-    pub fn place(&mut self, path: PathBuf, bytes: &[u8]) -> Saved<(PathBuf, Hash)> {
-        if !self.placed.contains_key(&path) {
+    pub fn write_once(&mut self, path: PathBuf, bytes: &[u8]) -> SaveResult<(PathBuf, Hash)> {
+        if !self.written.contains_key(&path) {
             self.folder.write(&path, bytes)?;
-            self.placed.insert(path.clone(), blake3::hash(bytes));
+            self.written.insert(path.clone(), blake3::hash(bytes));
         }
-        Ok((path.clone(), self.placed[&path]))
+        Ok((path.clone(), self.written[&path]))
     }
 }
 

@@ -11,7 +11,7 @@ pub(super) const INDEX: &str = "recording.jsonl";
 pub(super) const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Header {
+pub(super) struct RecordingHeader {
     pub fatscope_recording: u32,
     #[serde(default)]
     pub program: String,

@@ -25,52 +25,52 @@ impl Kind {
 
 /// Bytes that the program passed or read. The name is the program's, and is never used as a path.
 #[derive(Clone)]
-pub(super) struct Named {
+pub(super) struct NamedBytes {
     pub name: String,
     pub bytes: Arc<Vec<u8>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Job {
+pub(super) struct RecordedJob {
     pub kind: Kind,
     pub tool: Tool,
     pub version: Option<Version>,
     pub process: u64,
-    pub started: u64,
+    pub started_ns: u64,
     /// The nanoseconds spent inside NVIDIA's functions.
-    pub spent: u64,
+    pub elapsed_ns: u64,
     pub ending: Ending,
     pub options: Vec<String>,
     /// For a compile, the only input is the source.
-    pub inputs: Vec<Named>,
+    pub inputs: Vec<NamedBytes>,
     /// The indices of the nvlink inputs that were named with `-l`.
     pub libraries: Vec<usize>,
-    pub given_headers: Vec<Named>,
+    pub memory_headers: Vec<NamedBytes>,
     /// The headers from disk, named by the paths under which the compiler opened them.
-    pub read_headers: Vec<Named>,
-    pub instances: Vec<String>,
+    pub disk_headers: Vec<NamedBytes>,
+    pub name_expressions: Vec<String>,
     /// The program's working directory.
     pub folder: String,
     pub log: String,
     pub output: Option<Arc<Vec<u8>>>,
 }
 
-impl Job {
-    pub fn new(kind: Kind, tool: Tool, process: u64, started: u64) -> Self {
+impl RecordedJob {
+    pub fn new(kind: Kind, tool: Tool, process: u64, started_ns: u64) -> Self {
         Self {
             kind,
             tool,
             version: None,
             process,
-            started,
-            spent: 0,
+            started_ns,
+            elapsed_ns: 0,
             ending: Ending::Unfinished,
             options: Vec::new(),
             inputs: Vec::new(),
             libraries: Vec::new(),
-            given_headers: Vec::new(),
-            read_headers: Vec::new(),
-            instances: Vec::new(),
+            memory_headers: Vec::new(),
+            disk_headers: Vec::new(),
+            name_expressions: Vec::new(),
             folder: String::new(),
             log: String::new(),
             output: None,

@@ -10,19 +10,19 @@ const MAGIC: u64 = 0x0001_6C6E_726A_F5FA;
 const HEAD_WORDS: usize = 9;
 const MAX_FIELDS: u64 = 65;
 
-pub(super) struct Record {
+pub(super) struct JournalRecord {
     pub process: u64,
     pub parent: u64,
     pub thread: u64,
     pub nanoseconds: u64,
     pub handle: u64,
     /// The status of a call, or whether a file could be read.
-    pub number: u64,
+    pub status: u64,
     pub event: String,
     pub fields: Vec<Vec<u8>>,
 }
 
-impl Record {
+impl JournalRecord {
     /// Returns the process id and the handle, which together identify a job.
     pub fn handle_id(&self) -> (u64, u64) {
         (self.process, self.handle)
@@ -38,25 +38,25 @@ impl Record {
     }
 }
 
-pub(super) struct Journal<R> {
+pub(super) struct JournalReader<R> {
     file: BufReader<R>,
     at: u64,
     /// The number of byte ranges that were not a complete record.
-    pub torn: usize,
+    pub torn_records: usize,
 }
 
-impl<R: Read + Seek> Journal<R> {
+impl<R: Read + Seek> JournalReader<R> {
     pub fn new(file: R) -> Self {
         Self {
             file: BufReader::with_capacity(64 << 10, file),
             at: 0,
-            torn: 0,
+            torn_records: 0,
         }
     }
 
-    /// Reads the next record within the first `length` bytes. Until the journal `is_over`, a record
-    /// that runs past them may still be in the middle of being written.
-    pub fn next(&mut self, length: u64, is_over: bool) -> io::Result<Option<Record>> {
+    /// Reads the next record within the first `length` bytes. Until the journal `is_finished`, a
+    /// record that runs past them may still be in the middle of being written.
+    pub fn next(&mut self, length: u64, is_finished: bool) -> io::Result<Option<JournalRecord>> {
         while self.at < length {
             let left = length - self.at;
             let mut bytes = Vec::new();
@@ -65,29 +65,29 @@ impl<R: Read + Seek> Journal<R> {
             let has_magic = word(&bytes, 0) == Some(MAGIC);
             let claimed =
                 word(&bytes, 1).filter(|size| has_magic && (80..=MAX_ENTRY_SIZE).contains(size));
-            if !is_over && (left < 16 || claimed.is_some_and(|size| size > left)) {
+            if !is_finished && (left < 16 || claimed.is_some_and(|size| size > left)) {
                 self.file.seek(SeekFrom::Start(self.at))?;
                 return Ok(None);
             }
             // The trailer is checked first, so that a false match costs no reading.
             if let Some(size) = claimed.filter(|&size| size <= left)
-                && self.ends_as_claimed(size)?
+                && self.has_valid_trailer(size)?
             {
                 self.file.by_ref().take(size - 16).read_to_end(&mut bytes)?;
                 self.at += size;
                 match parse(&bytes) {
                     Some(record) => return Ok(Some(record)),
-                    None => self.torn += 1,
+                    None => self.torn_records += 1,
                 }
             } else {
-                self.torn += 1;
+                self.torn_records += 1;
                 self.skip_to_magic(length)?;
             }
         }
         Ok(None)
     }
 
-    fn ends_as_claimed(&mut self, size: u64) -> io::Result<bool> {
+    fn has_valid_trailer(&mut self, size: u64) -> io::Result<bool> {
         let rest = (size - 16).cast_signed();
         let mut tail = [0; 8];
         self.file.seek_relative(rest - 8)?;
@@ -121,7 +121,7 @@ fn word(bytes: &[u8], index: usize) -> Option<u64> {
     Some(u64::from_le_bytes(*bytes.get(8 * index..)?.first_chunk()?))
 }
 
-fn parse(bytes: &[u8]) -> Option<Record> {
+fn parse(bytes: &[u8]) -> Option<JournalRecord> {
     let count = word(bytes, 8).filter(|count| (1..=MAX_FIELDS).contains(count))? as usize;
     let mut rest = bytes.get(8 * (HEAD_WORDS + count)..)?;
     let mut fields = Vec::new();
@@ -131,13 +131,13 @@ fn parse(bytes: &[u8]) -> Option<Record> {
         fields.push(content.to_vec());
         rest = after;
     }
-    Some(Record {
+    Some(JournalRecord {
         process: word(bytes, 2)?,
         parent: word(bytes, 3)?,
         thread: word(bytes, 4)?,
         nanoseconds: word(bytes, 5)?,
         handle: word(bytes, 6)?,
-        number: word(bytes, 7)?,
+        status: word(bytes, 7)?,
         event: String::from_utf8(fields.remove(0)).ok()?,
         fields,
     })

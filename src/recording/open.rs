@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::files::plain_path;
-use super::index::{Entry, Header, INDEX, Kind, VERSION};
+use super::files::safe_relative_path;
+use super::index::{Entry, INDEX, Kind, RecordingHeader, VERSION};
 use super::writer::journal_of;
 use crate::inspect::{self, CodeFile, Fault};
 use crate::model::{Code, Diagnostic, text};
@@ -49,7 +49,7 @@ impl Recording {
         let is_live = is_being_written(folder);
         let text = store::read_text(&path).map_err(|error| invalid(error.to_string()))?;
         let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-        let header: Header = serde_json::from_str(lines.next().unwrap_or_default())
+        let header: RecordingHeader = serde_json::from_str(lines.next().unwrap_or_default())
             .map_err(|_| invalid("its first line is not a valid recording header".to_owned()))?;
         let version = header.fatscope_recording;
         if version != VERSION {
@@ -61,7 +61,7 @@ impl Recording {
             let mut paths = [&entry.set, &entry.output, &entry.log]
                 .into_iter()
                 .flatten();
-            paths.all(|path| plain_path(path).is_some())
+            paths.all(|path| safe_relative_path(path).is_some())
         };
         let mut entries: Vec<_> = lines
             .clone()
@@ -108,12 +108,12 @@ impl Recording {
 
     pub fn rows(&self) -> Vec<Row> {
         let mut rows: Vec<Row> = Vec::new();
-        let mut places = HashMap::new();
+        let mut row_of = HashMap::new();
         let mut last_with_title = HashMap::new();
         for (index, entry) in self.entries.iter().enumerate() {
             let key = (&entry.inputs_hash, &entry.options_hash, entry.status);
-            let place = *places.entry(key).or_insert(rows.len());
-            if place == rows.len() {
+            let row = *row_of.entry(key).or_insert(rows.len());
+            if row == rows.len() {
                 let title = entry.title();
                 let difference = last_with_title
                     .insert((title.clone(), entry.tool, entry.kind), entry)
@@ -131,8 +131,8 @@ impl Recording {
                     difference,
                 });
             }
-            rows[place].count += 1;
-            rows[place].elapsed_ms += entry.elapsed_ms;
+            rows[row].count += 1;
+            rows[row].elapsed_ms += entry.elapsed_ms;
         }
         rows
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use blake3::Hash;
 
-use super::compiles::{self, Made, Words};
-use super::files::{Files, Saved, short_hash};
-use super::job::{Job, Named};
+use super::compiles::{self, RecordedOptions, RecordedOutput};
+use super::files::{RecordingFiles, SaveResult, short_hash};
+use super::job::{NamedBytes, RecordedJob};
 use super::links;
 use crate::inspect::{self, CodeFile, Depth, Search};
 use crate::model::options::LINKER_OPTIONS;
@@ -16,31 +16,31 @@ use crate::project::{LinkSet, Recorded, SetInput, Tool, is_device_runtime};
 
 /// The facts that are read from the code of a job.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct CodeSummary {
     pub kind: Option<CodeKind>,
     pub arch: Option<Arch>,
     pub kernels: Vec<String>,
 }
 
 #[derive(Default)]
-pub(super) struct Sets {
+pub(super) struct LinkSetBuilder {
     /// Maps the hash of compiled code to the source that produced it.
     sources: HashMap<Hash, SetInput>,
 }
 
-impl Sets {
-    pub fn source_name(&self, input: &Named) -> Option<&str> {
+impl LinkSetBuilder {
+    pub fn source_name(&self, input: &NamedBytes) -> Option<&str> {
         let source = self.sources.get(&blake3::hash(&input.bytes))?;
         Some(&source.command.as_ref()?.recorded()?.name)
     }
 
     pub fn link_set(
         &self,
-        job: &Job,
+        job: &RecordedJob,
         mut recorded: Recorded,
-        made_for: Option<Arch>,
-        files: &mut Files,
-    ) -> Saved<LinkSet> {
+        output_arch: Option<Arch>,
+        files: &mut RecordingFiles,
+    ) -> SaveResult<LinkSet> {
         let mut set = LinkSet {
             backend: match job.tool {
                 Tool::Driver => Backend::Driver,
@@ -49,8 +49,8 @@ impl Sets {
             ..LinkSet::default()
         };
         recorded.left_out = links::apply(job.tool, &job.options, &mut set);
-        set.arch = set.arch.or(made_for);
-        for (place, input) in job.inputs.iter().enumerate() {
+        set.arch = set.arch.or(output_arch);
+        for (index, input) in job.inputs.iter().enumerate() {
             let is_code = |file: CodeFile| !file.entries.is_empty() || !file.faults.is_empty();
             let text = input.bytes.strip_suffix(&[0]).unwrap_or(&input.bytes);
             let source = [&input.bytes[..], text]
@@ -63,12 +63,14 @@ impl Sets {
                 // The device runtime is recognized by its file name, so the name is kept.
                 let path = if is_runtime {
                     let folder = files.path("files").join(short_hash(&input.bytes));
-                    files.place(folder.join("libcudadevrt.a"), &input.bytes)?.0
+                    files
+                        .write_once(folder.join("libcudadevrt.a"), &input.bytes)?
+                        .0
                 } else {
                     files.store(&input.name, &input.bytes)?
                 };
                 set.inputs.push(SetInput {
-                    only_needed: job.libraries.contains(&place)
+                    only_needed: job.libraries.contains(&index)
                         || (is_runtime && job.tool == Tool::Nvlink),
                     ..SetInput::new(path)
                 });
@@ -87,26 +89,27 @@ impl Sets {
 
     pub fn compile_set(
         &mut self,
-        job: &Job,
+        job: &RecordedJob,
         mut recorded: Recorded,
-        contents: &Contents,
-        files: &mut Files,
-    ) -> Saved<Option<LinkSet>> {
-        let words = Words::of(job);
+        summary: &CodeSummary,
+        files: &mut RecordingFiles,
+    ) -> SaveResult<Option<LinkSet>> {
+        let options = RecordedOptions::of(job);
         let code = recorded.output.clone();
-        let made = code
+        let output = code
             .as_deref()
-            .zip(contents.kind.zip(contents.arch))
-            .map(|(path, (kind, arch))| Made { path, kind, arch });
-        let Some(input) = compiles::input_of(job, &words, made, recorded.version, files)? else {
+            .zip(summary.kind.zip(summary.arch))
+            .map(|(path, (kind, arch))| RecordedOutput { path, kind, arch });
+        let Some(input) = compiles::source_input(job, &options, output, recorded.version, files)?
+        else {
             return Ok(None);
         };
-        if let (Tool::Nvrtc, Some(kind), Some(output)) = (job.tool, contents.kind, &job.output) {
+        if let (Tool::Nvrtc, Some(kind), Some(output)) = (job.tool, summary.kind, &job.output) {
             let text = output.strip_suffix(&[0]).filter(|_| kind == CodeKind::Ptx);
             let hash = blake3::hash(text.unwrap_or(output));
             self.sources.insert(hash, input.clone());
         }
-        recorded.left_out = words.left_out;
+        recorded.left_out = options.left_out;
         let command = input.command.as_ref();
         let arch = command.and_then(|command| Some(command.recorded()?.arch));
         Ok(Some(LinkSet {
@@ -122,15 +125,15 @@ pub(super) fn open(bytes: &Arc<Vec<u8>>) -> Option<CodeFile> {
     inspect::open_bytes_with("code".as_ref(), Arc::clone(bytes), Search::Nowhere).ok()
 }
 
-pub(super) fn contents_of(bytes: &Arc<Vec<u8>>) -> Contents {
+pub(super) fn summarize(bytes: &Arc<Vec<u8>>) -> CodeSummary {
     let Some(file) = open(bytes).filter(|file| !file.entries.is_empty()) else {
-        return Contents::default();
+        return CodeSummary::default();
     };
     let entry = file.entry(0);
     let symbols = entry.symbols_with(&mut Default::default(), Depth::Functions);
     let functions = symbols.unwrap_or_default().functions.into_iter();
     let kernels = functions.filter(|function| function.kernel);
-    Contents {
+    CodeSummary {
         kind: Some(entry.kind),
         arch: Some(entry.arch),
         kernels: kernels.map(|kernel| kernel.name).collect(),

@@ -5,12 +5,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::calls::{Calls, Survey};
-use super::files::{Files, Saved, hash_of_all, stem};
-use super::index::{Entry, Header, INDEX, VERSION};
-use super::job::{Job, Kind, Named};
-use super::journal::Journal;
-use super::sets::{Sets, contents_of, open};
+use super::calls::{CallTracker, Survey};
+use super::files::{RecordingFiles, SaveResult, hash_of_all, stem};
+use super::index::{Entry, INDEX, RecordingHeader, VERSION};
+use super::job::{Kind, NamedBytes, RecordedJob};
+use super::journal::JournalReader;
+use super::sets::{LinkSetBuilder, open, summarize};
 use crate::format::cubin;
 use crate::model::name;
 use crate::project::{Ending, Recorded, Tool, is_device_runtime, set_file};
@@ -23,38 +23,39 @@ const README: &str =
 
 It holds what the program handed to NVIDIA's compilers and linkers, and what it got back: sources,
 the headers that they read with their paths, options, logs and compiled code. Some of that may be
-NVIDIA's own code, under NVIDIA's licence. Of the program it holds the name, and neither the
-arguments nor the environment.
+NVIDIA's own code, under NVIDIA's licence. It holds the program's name, but not its
+arguments or its environment.
 ";
 
 const JOURNAL: &str = "journal";
 
-/// The journal exists while the program runs, and remains if it could not be converted completely.
+/// Returns the journal's path. The journal exists while the program runs, and remains if it could
+/// not be converted completely.
 pub(crate) fn journal_of(folder: &Path) -> PathBuf {
     folder.join(JOURNAL)
 }
 
 pub(crate) struct Writer {
-    files: Files,
+    files: RecordingFiles,
     index: File,
-    journal: Journal<File>,
+    journal: JournalReader<File>,
     journal_path: PathBuf,
-    calls: Calls,
+    calls: CallTracker,
     start_time: Option<u64>,
-    sets: Sets,
+    sets: LinkSetBuilder,
     /// The jobs written so far, keyed by their input hash, their option hash and their status.
     known: HashMap<(String, String, Ending), Entry>,
 }
 
 impl Writer {
     /// Starts a recording in a new or empty folder. If no `journal` is given, one is created there.
-    pub fn create(folder: &Path, program: &str, journal: Option<&Path>) -> Saved<Self> {
+    pub fn create(folder: &Path, program: &str, journal: Option<&Path>) -> SaveResult<Self> {
         let given = journal
             .map(|path| File::open(path).map_err(SaveError::at(path)))
             .transpose()?;
         let output = OutputFolder::create(folder)?;
         let mut index = output.create_file(INDEX)?;
-        let header = Header {
+        let header = RecordingHeader {
             fatscope_recording: VERSION,
             program: program.to_owned(),
         };
@@ -65,34 +66,34 @@ impl Writer {
         // The lock tells a reader that the recording is still being made.
         let _ = index.try_lock();
         Ok(Self {
-            files: Files::new(output),
+            files: RecordingFiles::new(output),
             index,
-            journal: Journal::new(journal),
+            journal: JournalReader::new(journal),
             journal_path,
-            calls: Calls::default(),
+            calls: CallTracker::default(),
             start_time: None,
-            sets: Sets::default(),
+            sets: LinkSetBuilder::default(),
             known: HashMap::new(),
         })
     }
 
     /// Writes the jobs that have ended since the last call.
-    pub fn catch_up(&mut self, is_over: bool) -> Saved<()> {
+    pub fn catch_up(&mut self, is_finished: bool) -> SaveResult<()> {
         let path = self.journal_path.clone();
         let failed = SaveError::at(&path);
         let length = fs::metadata(&path).map_err(failed)?.len();
-        while let Some(record) = self.journal.next(length, is_over).map_err(failed)? {
+        while let Some(record) = self.journal.next(length, is_finished).map_err(failed)? {
             self.start_time.get_or_insert(record.nanoseconds);
-            self.calls.take(record);
+            self.calls.add_record(record);
             self.write_finished()?;
         }
-        if is_over {
+        if is_finished {
             self.calls.finish_all();
         }
         self.write_finished()
     }
 
-    /// Call this once every job has been written.
+    /// Removes the journal. Call this once every job has been written.
     pub fn remove_journal(&self) {
         self.files.folder.remove_file(JOURNAL);
     }
@@ -104,14 +105,14 @@ impl Writer {
 
     pub fn into_survey(self) -> Survey {
         Survey {
-            torn_records: self.journal.torn,
+            torn_records: self.journal.torn_records,
             ..self.calls.survey
         }
     }
 
-    fn write_finished(&mut self) -> Saved<()> {
+    fn write_finished(&mut self) -> SaveResult<()> {
         for job in std::mem::take(&mut self.calls.finished) {
-            if self.is_worth_keeping(&job) {
+            if self.should_record(&job) {
                 let entry = self.entry_of(&job)?;
                 append(&mut self.index, &entry).map_err(SaveError::at(&self.files.path(INDEX)))?;
             }
@@ -119,8 +120,8 @@ impl Writer {
         Ok(())
     }
 
-    fn is_worth_keeping(&self, job: &Job) -> bool {
-        let is_linkable = |input: &Named| {
+    fn should_record(&self, job: &RecordedJob) -> bool {
+        let is_linkable = |input: &NamedBytes| {
             !is_device_runtime(input.name.as_ref())
                 && open(&input.bytes).is_some_and(|file| file.is_linkable())
         };
@@ -138,14 +139,18 @@ impl Writer {
         }
     }
 
-    fn entry_of(&mut self, job: &Job) -> Saved<Entry> {
-        let headers = job.given_headers.iter().chain(&job.read_headers);
+    fn entry_of(&mut self, job: &RecordedJob) -> SaveResult<Entry> {
+        let headers = job.memory_headers.iter().chain(&job.disk_headers);
         let code = job.inputs.iter().chain(headers).map(|file| &file.bytes[..]);
         let is_stable = |option: &&String| {
             !matches!(job.tool, Tool::Ptxas | Tool::Nvlink) || !option.contains('/')
         };
         let version = job.tool.with(job.version);
-        let options = job.options.iter().filter(is_stable).chain(&job.instances);
+        let options = job
+            .options
+            .iter()
+            .filter(is_stable)
+            .chain(&job.name_expressions);
         let options = options
             .map(String::as_bytes)
             .chain([version.as_bytes(), job.kind.slug().as_bytes()]);
@@ -160,16 +165,20 @@ impl Writer {
         let milliseconds = |nanoseconds: u64| (nanoseconds / 1000) as f64 / 1000.0;
         Ok(Entry {
             process: job.process,
-            started_ms: milliseconds(job.started.saturating_sub(self.start_time.unwrap_or(0))),
-            elapsed_ms: milliseconds(job.spent),
+            started_ms: milliseconds(job.started_ns.saturating_sub(self.start_time.unwrap_or(0))),
+            elapsed_ms: milliseconds(job.elapsed_ns),
             ..self.known[&key].clone()
         })
     }
 
-    fn write_job(&mut self, job: &Job, key: &(String, String, Ending)) -> Saved<Entry> {
+    fn write_job(
+        &mut self,
+        job: &RecordedJob,
+        key: &(String, String, Ending),
+    ) -> SaveResult<Entry> {
         let loaded = job.inputs.first().filter(|_| job.kind == Kind::Load);
         let output = job.output.as_ref().or(loaded.map(|code| &code.bytes));
-        let mut contents = output.map(contents_of).unwrap_or_default();
+        let mut summary = output.map(summarize).unwrap_or_default();
         let name = job
             .inputs
             .iter()
@@ -177,7 +186,7 @@ impl Writer {
             .find(|name| !name.is_empty());
         let name = name.unwrap_or("unnamed");
         let name = name.rsplit('/').next().unwrap_or_default().to_owned();
-        let label = match contents.kernels.first() {
+        let label = match summary.kernels.first() {
             Some(kernel) => stem(&name::identifier(kernel)),
             None => stem(&name),
         };
@@ -198,14 +207,14 @@ impl Writer {
             left_out: Vec::new(),
         };
         let set = match (job.kind, job.tool) {
-            (Kind::Link, _) => Some(self.sets.link_set(job, recorded, contents.arch, files)?),
+            (Kind::Link, _) => Some(self.sets.link_set(job, recorded, summary.arch, files)?),
             (Kind::Compile, Tool::Nvrtc | Tool::Ptxas) => {
-                self.sets.compile_set(job, recorded, &contents, files)?
+                self.sets.compile_set(job, recorded, &summary, files)?
             }
             _ => None,
         };
         if set.is_none() {
-            for input in job.inputs.iter().chain(&job.given_headers) {
+            for input in job.inputs.iter().chain(&job.memory_headers) {
                 files.store(&input.name, &input.bytes)?;
             }
         }
@@ -218,8 +227,8 @@ impl Writer {
         }
         let relative =
             |path: PathBuf| Some(path.strip_prefix(&folder.path).ok()?.display().to_string());
-        let kernel_count = contents.kernels.len();
-        contents.kernels.truncate(MAX_KERNEL_NAMES);
+        let kernel_count = summary.kernels.len();
+        summary.kernels.truncate(MAX_KERNEL_NAMES);
         Ok(Entry {
             kind: job.kind,
             tool: job.tool,
@@ -228,10 +237,10 @@ impl Writer {
             process: 0,
             started_ms: 0.0,
             elapsed_ms: 0.0,
-            arch: set.as_ref().and_then(|set| set.arch).or(contents.arch),
+            arch: set.as_ref().and_then(|set| set.arch).or(summary.arch),
             name,
             kernel_count,
-            kernels: contents.kernels,
+            kernels: summary.kernels,
             set: set.map(|_| set_name),
             output: stored.and_then(relative),
             log: log.and_then(relative),

@@ -2,22 +2,25 @@
 
 use std::io::Cursor;
 
-use super::calls::Calls;
-use super::compiles::Words;
-use super::journal::Journal;
+use super::calls::CallTracker;
+use super::compiles::RecordedOptions;
+use super::journal::JournalReader;
 use crate::project::LinkSet;
 
 pub(crate) fn read_jobs(bytes: &[u8]) {
-    let (mut journal, mut calls) = (Journal::new(Cursor::new(bytes)), Calls::default());
+    let (mut journal, mut calls) = (
+        JournalReader::new(Cursor::new(bytes)),
+        CallTracker::default(),
+    );
     // Half of it is read while it is still being written.
-    for (length, is_over) in [(bytes.len() / 2, false), (bytes.len(), true)] {
-        while let Some(record) = journal.next(length as u64, is_over).unwrap() {
-            calls.take(record);
+    for (length, is_finished) in [(bytes.len() / 2, false), (bytes.len(), true)] {
+        while let Some(record) = journal.next(length as u64, is_finished).unwrap() {
+            calls.add_record(record);
         }
     }
     calls.finish_all();
     for job in &calls.finished {
-        Words::of(job);
+        RecordedOptions::of(job);
         super::links::apply(job.tool, &job.options, &mut LinkSet::default());
     }
 }

@@ -13,27 +13,31 @@ use crate::code::{Access, Instruction, Meaning, Routine};
 const TIME_PER_FUNCTION: Duration = Duration::from_secs(2);
 
 /// An old and a new instruction that correspond to each other.
-pub(super) struct Pair {
+pub(super) struct AlignedPair {
     pub old: usize,
     pub new: usize,
     /// If this is false, the two instructions share only their opcode.
     pub has_same_shape: bool,
     /// The indices of the terms that read a different value, or that branch to a different target.
-    pub rewired: Vec<usize>,
+    pub changed_terms: Vec<usize>,
 }
 
 /// The instruction that last wrote a register in text order, and which of its results that is.
 type Definition = Option<(usize, usize)>;
 
 /// Returns the pairs in ascending order.
-pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
+pub(super) fn align(old: &Routine, new: &Routine) -> Vec<AlignedPair> {
     let bodies = [old.body(), new.body()];
-    let origins = bodies.map(origins);
+    let definitions = bodies.map(reaching_definitions);
     // Terms are paired by index, and malformed text can give equal shapes different term counts.
     let shape_key = |instruction: &Instruction| hash((shape(instruction), instruction.terms.len()));
     let shapes: [Vec<_>; 2] = bodies.map(|body| body.iter().map(shape_key).collect());
-    let ancestries = [0, 1]
-        .map(|side| with_sources(&with_sources(&shapes[side], &origins[side]), &origins[side]));
+    let dependency_keys = [0, 1].map(|side| {
+        with_inputs(
+            &with_inputs(&shapes[side], &definitions[side]),
+            &definitions[side],
+        )
+    });
     let opcodes: [Vec<_>; 2] =
         bodies.map(|body| body.iter().map(|it| hash(it.mnemonic())).collect());
 
@@ -41,7 +45,7 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
     let deadline = Some(Instant::now() + TIME_PER_FUNCTION);
     let mut gaps = vec![(0..bodies[0].len(), 0..bodies[1].len())];
     let mut pairs = Vec::new();
-    for [old_keys, new_keys] in [&ancestries, &shapes, &opcodes] {
+    for [old_keys, new_keys] in [&dependency_keys, &shapes, &opcodes] {
         for (before, after) in std::mem::take(&mut gaps) {
             let operations = capture_diff_deadline(
                 Algorithm::Myers,
@@ -70,14 +74,14 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<Pair> {
         let (before, after) = (&bodies[0][old].terms, &bodies[1][new].terms);
         let is_same = |term: usize| match (before[term].meaning, after[term].meaning) {
             (Meaning::Target(from), Meaning::Target(to)) => is_same_target(&alike, from, to),
-            _ => is_same_value(&alike, origins[0][old][term], origins[1][new][term]),
+            _ => is_same_value(&alike, definitions[0][old][term], definitions[1][new][term]),
         };
-        let rewired = (0..before.len()).filter(|&term| has_same_shape && !is_same(term));
-        Pair {
+        let changed_terms = (0..before.len()).filter(|&term| has_same_shape && !is_same(term));
+        AlignedPair {
             old,
             new,
             has_same_shape,
-            rewired: rewired.collect(),
+            changed_terms: changed_terms.collect(),
         }
     });
     described.collect()
@@ -88,7 +92,7 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 /// Returns the definition that each term of each instruction reads.
-fn origins(body: &[Instruction]) -> Vec<Vec<Definition>> {
+fn reaching_definitions(body: &[Instruction]) -> Vec<Vec<Definition>> {
     let mut writers = HashMap::new();
     let mut all = Vec::with_capacity(body.len());
     for (at, instruction) in body.iter().enumerate() {
@@ -105,9 +109,9 @@ fn origins(body: &[Instruction]) -> Vec<Vec<Definition>> {
 }
 
 /// Mixes in the keys of each instruction's inputs, to distinguish otherwise equal instructions.
-fn with_sources(keys: &[u64], origins: &[Vec<Definition>]) -> Vec<u64> {
-    let mixed = keys.iter().zip(origins).map(|(&key, origins)| {
-        let inputs = origins.iter().flatten();
+fn with_inputs(keys: &[u64], definitions: &[Vec<Definition>]) -> Vec<u64> {
+    let mixed = keys.iter().zip(definitions).map(|(&key, definitions)| {
+        let inputs = definitions.iter().flatten();
         inputs.fold(key, |mixed, &(at, result)| hash((mixed, keys[at], result)))
     });
     mixed.collect()
@@ -117,7 +121,7 @@ fn is_same_target(alike: &[(usize, usize)], old: usize, new: usize) -> bool {
     alike.partition_point(|pair| pair.0 < old) == alike.partition_point(|pair| pair.1 < new)
 }
 
-/// A use does not count as changed just because its value comes from an added or a changed line.
+/// Returns true if two uses read the same value, or if either reads an added or a changed line.
 fn is_same_value(alike: &[(usize, usize)], old: Definition, new: Definition) -> bool {
     let Some(((old, old_result), (new, new_result))) = old.zip(new) else {
         return true;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use similar::{Algorithm, ChangeTag};
 
-use super::draw::{Drawing, Edit, Line};
+use super::lines::{Drawing, Edit, Line};
 use crate::format::data::{Content, Datum};
 
 /// A longer table is shown as its hash, because every function that reaches it gets a copy.
@@ -14,9 +14,9 @@ const VALUES_PER_LINE: usize = 8;
 
 /// Returns the lines that differ between two lists of data.
 pub(crate) fn draw_data(old: &[&Datum], new: &[&Datum]) -> Drawing {
-    let [old, new] = [(old, new), (new, old)].map(|(own, other)| {
+    let [old, new] = [(old, new), (new, old)].map(|(side, other)| {
         let known: HashSet<_> = other.iter().map(|datum| datum.digest).collect();
-        let differing = own.iter().filter(|datum| !known.contains(&datum.digest));
+        let differing = side.iter().filter(|datum| !known.contains(&datum.digest));
         differing.flat_map(|datum| lines(datum)).collect::<Vec<_>>()
     });
     let operations = similar::capture_diff_slices(Algorithm::Myers, &old, &new);

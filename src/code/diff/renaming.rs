@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::code::{Instruction, Language, Meaning, Register, RegisterClass, Routine, Term};
+use crate::code::{Instruction, Language, Meaning, OperandTerm, Register, RegisterClass, Routine};
 use crate::model::name;
 
 pub(crate) fn is_renaming(old: &Routine, new: &Routine) -> bool {
-    let mut renaming = Renaming::new(old, new);
+    let mut renaming = RegisterMapping::new(old, new);
     let mut pairs = old.body().iter().zip(new.body());
     old.body().len() == new.body().len()
         && pairs.all(|(before, after)| {
-            shape(before) == shape(after) && renaming.objections(before, after).is_empty()
+            shape(before) == shape(after) && renaming.conflicts(before, after).is_empty()
         })
 }
 
-/// Given two routines that are equal under a renaming, checks whether anything is in fact renamed.
+/// Checks whether anything is in fact renamed in two routines that are equal under a renaming.
 pub(crate) fn renames_any(old: &Routine, new: &Routine) -> bool {
     let [before, after] = [old, new].map(|routine| routine.body().iter().flat_map(|it| &it.terms));
     let mut pairs = before.zip(after);
@@ -113,14 +113,14 @@ impl PinnedRegisters {
 }
 
 /// The register mapping that the instructions seen so far require.
-pub(super) struct Renaming<'a> {
+pub(super) struct RegisterMapping<'a> {
     declared: [&'a [String]; 2],
     pinned: PinnedRegisters,
     new_of: HashMap<Register, Register>,
     old_of: HashMap<Register, Register>,
 }
 
-impl<'a> Renaming<'a> {
+impl<'a> RegisterMapping<'a> {
     pub fn new(old: &'a Routine, new: &'a Routine) -> Self {
         Self {
             declared: [&old.declared, &new.declared],
@@ -130,8 +130,8 @@ impl<'a> Renaming<'a> {
         }
     }
 
-    /// For two instructions of equal shape, lists the indices of the terms that break the mapping.
-    pub fn objections(&mut self, old: &Instruction, new: &Instruction) -> Vec<usize> {
+    /// Lists the indices of the terms that break the mapping, for two instructions of equal shape.
+    pub fn conflicts(&mut self, old: &Instruction, new: &Instruction) -> Vec<usize> {
         let pairs = old.terms.iter().zip(&new.terms).enumerate();
         pairs
             .filter(|(_, (before, after))| !self.accepts(before, after))
@@ -139,8 +139,8 @@ impl<'a> Renaming<'a> {
             .collect()
     }
 
-    fn accepts(&mut self, old: &Term, new: &Term) -> bool {
-        let range = |term: &Term| match term.meaning {
+    fn accepts(&mut self, old: &OperandTerm, new: &OperandTerm) -> bool {
+        let range = |term: &OperandTerm| match term.meaning {
             Meaning::Register {
                 register, width, ..
             } => Some((register, width)),

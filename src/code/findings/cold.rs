@@ -18,7 +18,7 @@ pub(crate) fn cold_instructions(routine: &Routine) -> Vec<bool> {
     let mut is_cold = vec![false; instructions.len()];
     let mut start = 0;
     while start < instructions.len() {
-        let (name, range) = routine.function_around(start);
+        let (name, range) = routine.enclosing_function(start);
         start = range.end;
         is_cold[range].fill(is_library(name));
     }
@@ -36,7 +36,7 @@ pub(crate) fn cold_instructions(routine: &Routine) -> Vec<bool> {
     is_cold
 }
 
-/// The reduction starts after the nearest branch that can jump past its end.
+/// Returns the start of the reduction, which follows the nearest branch that can jump past its end.
 fn reduction_start(routine: &Routine, end: usize) -> usize {
     let earliest = end.saturating_sub(MAX_REDUCTION_LENGTH);
     let branch = (earliest..end).rfind(|&at| {

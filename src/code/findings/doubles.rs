@@ -133,23 +133,24 @@ impl DoubleExpression<'_> {
     /// Returns whether the operation has a constant operand, and whether another one feeds it.
     fn input_kinds(&self, at: usize) -> (bool, bool) {
         let instruction = self.instruction(at);
-        let is_literal = |place: usize| {
-            let operand = instruction.operand(place).trim_start_matches(['-', '|']);
+        let is_literal = |index: usize| {
+            let operand = instruction.operand(index).trim_start_matches(['-', '|']);
             operand.starts_with(|first: char| first.is_ascii_digit() || first == 'c')
         };
         // The compiler writes `2.0 * x` as `x + x`.
-        let doubles = instruction.mnemonic() == "DADD"
+        let adds_to_itself = instruction.mnemonic() == "DADD"
             && instruction.operand(1).split('.').next() == instruction.operand(2).split('.').next();
         let inputs = self.inputs(at).unwrap_or_default();
         let roles: Vec<_> = inputs.iter().filter_map(|&it| self.role(it)).collect();
-        let has_constant = doubles
+        let has_constant = adds_to_itself
             || (1..instruction.operands.len()).any(is_literal)
             || roles.contains(&Role::Constant);
         let is_fed = roles.contains(&Role::Arithmetic) || roles.contains(&Role::Transfer);
         (has_constant, is_fed)
     }
 
-    /// Combining two floats as doubles is deliberate, so each first operation must have a constant.
+    /// Reports the expression only if each first operation has a constant operand. Combining two
+    /// floats as doubles is deliberate.
     fn finding(&self) -> Option<Finding> {
         let with_role = |role| {
             let members = self.members.iter().copied();

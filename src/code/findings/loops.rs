@@ -13,7 +13,9 @@ pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let routine = values.routine;
     let mut by_loop: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for block in &routine.blocks {
-        let Some(cycle) = block.in_loop else { continue };
+        let Some(cycle) = block.innermost_loop else {
+            continue;
+        };
         for at in block.instructions.clone() {
             if routine.instructions[at].is_spill && !is_cold[at] {
                 by_loop.entry(cycle).or_default().push(at);
@@ -32,7 +34,7 @@ pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let routine = values.routine;
     let is_innermost = innermost(routine, is_cold);
     let is_hot = |&at: &usize| {
-        let cycle = routine.block_at(at).and_then(|block| block.in_loop);
+        let cycle = routine.block_at(at).and_then(|block| block.innermost_loop);
         !is_cold[at] && cycle.is_some_and(|cycle| is_innermost[cycle])
     };
     let mut findings = Vec::new();
@@ -55,7 +57,7 @@ pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 fn innermost(routine: &Routine, is_cold: &[bool]) -> Vec<bool> {
     let loops = routine.loops.iter().enumerate().map(|(index, cycle)| {
         let mut blocks = cycle.blocks.iter().map(|&block| &routine.blocks[block]);
-        blocks.all(|block| block.in_loop == Some(index) || is_cold[block.instructions.start])
+        blocks.all(|block| block.innermost_loop == Some(index) || is_cold[block.instructions.start])
     });
     loops.collect()
 }
@@ -95,7 +97,7 @@ fn callee(routine: &Routine, at: usize) -> Option<&str> {
     match named.meaning {
         Meaning::Target(target) => routine
             .starts_function(target)
-            .then(|| routine.function_around(target).0),
+            .then(|| routine.enclosing_function(target).0),
         Meaning::Symbol => Some(&instruction.text[named.range.clone()]),
         Meaning::Register { .. } => None,
     }
@@ -123,11 +125,11 @@ pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     for (at, instruction) in instructions.filter(|(at, it)| it.is_call() && !is_cold[*at]) {
         let name = callee(routine, at);
         // Non-relocatable code calls `printf` and the like indirectly too, but by absolute call.
-        let is_users = match name {
+        let is_user_function = match name {
             Some(name) => !is_library(name) && !crate::model::name::is_runtime_name(name),
             None => instruction.has("REL") && instruction.operand(0).starts_with('R'),
         };
-        if is_users
+        if is_user_function
             && !instruction.is_guarded()
             && let Some(cycle) = routine.loop_at(at)
             && seen.insert((cycle.header, name))

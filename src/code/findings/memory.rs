@@ -3,7 +3,7 @@
 use super::{Finding, Pattern};
 use crate::code::{Instruction, Values};
 
-/// Only indexed accesses count. A fixed stack slot holds a spill, an argument or a saved register.
+/// Finds indexed accesses only. A fixed stack slot holds a spill, an argument or a saved register.
 pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     let is_indexed = |instruction: &Instruction| {
         let address = instruction.text.rsplit('[').next().unwrap_or_default();
@@ -11,7 +11,7 @@ pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
         let is_fixed = stack_slots.iter().any(|slot| address.starts_with(slot));
         matches!(instruction.mnemonic(), "LDL" | "STL") && !instruction.is_spill && !is_fixed
     };
-    gather(values, is_cold, Pattern::LocalArray, is_indexed)
+    collect_matches(values, is_cold, Pattern::LocalArray, is_indexed)
 }
 
 /// Checks only a kernel's own code, since a function that is not inlined cannot know its caller's
@@ -24,8 +24,8 @@ pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding
             && !instruction.is_from_toolkit
     };
     let routine = values.routine;
-    let mut findings = gather(values, is_cold, Pattern::GenericAccess, is_generic);
-    let end = routine.function_around(0).1.end;
+    let mut findings = collect_matches(values, is_cold, Pattern::GenericAccess, is_generic);
+    let end = routine.enclosing_function(0).1.end;
     findings.retain_mut(|finding| {
         finding.at.retain(|&at| routine.is_kernel && at < end);
         !finding.at.is_empty()
@@ -34,15 +34,15 @@ pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding
 }
 
 /// Collects all matching instructions into one finding, the most deeply nested first.
-fn gather(
+fn collect_matches(
     values: &Values,
     is_cold: &[bool],
     pattern: Pattern,
-    shows: impl Fn(&Instruction) -> bool,
+    is_match: impl Fn(&Instruction) -> bool,
 ) -> Vec<Finding> {
     let routine = values.routine;
     let mut at: Vec<_> = (0..routine.body().len()).collect();
-    at.retain(|&at| !is_cold[at] && shows(&routine.instructions[at]));
+    at.retain(|&at| !is_cold[at] && is_match(&routine.instructions[at]));
     at.sort_by_key(|&at| std::cmp::Reverse(routine.loop_at(at).map(|cycle| cycle.depth)));
     if at.is_empty() {
         return Vec::new();

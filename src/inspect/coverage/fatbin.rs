@@ -10,10 +10,10 @@ use crate::model::{
 };
 
 /// The first CUDA release known to write groups of entries. The driver for 13.0 cannot load them.
-const READS_GROUPS: Version = Version::new(13, 4);
-const READS_ZSTD: Version = Version::new(12, 4);
+const MIN_CUDA_FOR_GROUPS: Version = Version::new(13, 4);
+const MIN_CUDA_FOR_ZSTD: Version = Version::new(12, 4);
 
-pub(super) struct Loader<'a> {
+pub(super) struct FatbinLoader<'a> {
     pub file: &'a CodeFile,
     pub index: &'a Index,
     pub gpu: Arch,
@@ -22,36 +22,36 @@ pub(super) struct Loader<'a> {
 /// Returns the entry that the driver picks from a fatbin, or that a linker picks from an object.
 pub(crate) fn loaded_entry<'a>(
     file: &'a CodeFile,
-    bundle: &Fatbin,
+    fatbin: &Fatbin,
     gpu: Arch,
 ) -> Option<EntryRef<'a>> {
-    let entries = file.entries_in(bundle.entries.clone());
-    if !bundle.is_relocatable() || entries.clone().any(|entry| entry.is_spare_copy()) {
+    let entries = file.entries_in(fatbin.entries.clone());
+    if !fatbin.is_relocatable() || entries.clone().any(|entry| entry.is_spare_copy()) {
         return choose(entries, Purpose::Load(gpu));
     }
     let target = gpu.gpu();
     choose(entries, Purpose::Link { target, lto: false })
 }
 
-impl<'a> Loader<'a> {
-    pub fn rows(&self, bundle: &Fatbin) -> &'a [Row] {
-        self.index.rows_in(bundle.entries.clone())
+impl<'a> FatbinLoader<'a> {
+    pub fn rows(&self, fatbin: &Fatbin) -> &'a [Row] {
+        self.index.rows_in(fatbin.entries.clone())
     }
 
-    pub fn loaded(&self, bundle: &Fatbin) -> Option<EntryRef<'a>> {
-        loaded_entry(self.file, bundle, self.gpu)
+    pub fn loaded(&self, fatbin: &Fatbin) -> Option<EntryRef<'a>> {
+        loaded_entry(self.file, fatbin, self.gpu)
     }
 
     /// Returns the status of every kernel that appears in any entry of the fatbin.
-    pub fn kernels_of(&self, bundle: &Fatbin) -> Vec<Kernel> {
+    pub fn kernels_of(&self, fatbin: &Fatbin) -> Vec<Kernel> {
         let mut positions = HashMap::new();
         let mut by_kernel = Vec::<Vec<&Row>>::new();
-        for row in self.rows(bundle).iter().filter(|row| row.kernel) {
+        for row in self.rows(fatbin).iter().filter(|row| row.kernel) {
             let position = *positions.entry(row.name).or_insert(by_kernel.len());
             by_kernel.resize(by_kernel.len().max(position + 1), Vec::new());
             by_kernel[position].push(row);
         }
-        let loaded = self.loaded(bundle);
+        let loaded = self.loaded(fatbin);
         by_kernel
             .iter()
             .map(|rows| self.kernel_status(rows, loaded))
@@ -63,7 +63,7 @@ impl<'a> Loader<'a> {
         let mut built_for: Vec<_> = rows.iter().map(|row| header(row).arch).collect();
         built_for.sort_unstable();
         built_for.dedup();
-        let failing = Kernel {
+        let failed = Kernel {
             name: rows[0].name,
             host_name: None,
             linkage: rows[0].linkage,
@@ -77,19 +77,19 @@ impl<'a> Loader<'a> {
             needs_cuda: None,
             is_relinked: false,
         };
-        let Some(entry) = loaded else { return failing };
+        let Some(entry) = loaded else { return failed };
         if !self.index.entries.contains_key(&entry.index) {
             return Kernel {
                 runs: Runs::Unknown,
                 reason: Some(Reason::Damaged),
-                ..failing
+                ..failed
             };
         }
         let Some(row) = rows.iter().find(|row| row.entry as usize == entry.index) else {
-            return failing.failing(Reason::NotInLoadedEntry(entry.index));
+            return failed.failed(Reason::NotInLoadedEntry(entry.index));
         };
-        if let Some(refusal) = self.refusal(entry) {
-            return failing.failing(refusal);
+        if let Some(rejection) = self.rejection(entry) {
+            return failed.failed(rejection);
         }
         let is_sass = entry.kind == CodeKind::Sass;
         // A kernel that only prints is a stub only if another architecture has a different body.
@@ -113,11 +113,11 @@ impl<'a> Loader<'a> {
             largest_block: occupancy::largest_block(&row.resources)
                 .filter(|_| !entry.bundle.is_relocatable()),
             needs_cuda: self.needs_cuda(entry),
-            ..failing
+            ..failed
         }
     }
 
-    /// A linked cubin records only the oldest virtual architecture among its inputs.
+    /// Returns the entry's virtual architecture. A linked cubin records only its inputs' oldest.
     pub fn virtual_arch(&self, entry: EntryRef) -> Option<Arch> {
         if entry.kind != CodeKind::Sass {
             return Some(entry.arch);
@@ -125,15 +125,15 @@ impl<'a> Loader<'a> {
         let origin = self.index.entries.get(&entry.index)?.origin;
         origin
             .virtual_arch
-            .filter(|own| origin.is_linked != Some(true) || own.sm == entry.arch.sm)
+            .filter(|arch| origin.is_linked != Some(true) || arch.sm == entry.arch.sm)
     }
 
     /// Returns the reason why the driver would reject this PTX, if there is one.
-    pub fn refusal(&self, entry: EntryRef) -> Option<Reason> {
+    pub fn rejection(&self, entry: EntryRef) -> Option<Reason> {
         let facts = self.index.entries.get(&entry.index);
         let facts = facts.filter(|_| entry.kind == CodeKind::Ptx)?;
         let is_linked_first = entry.is_relocatable() == Some(true);
-        match &facts.lacks {
+        match &facts.missing_symbol {
             Some(name) if !is_linked_first => Some(Reason::Undefined(name.clone())),
             _ if facts.origin.is_32_bit && self.gpu.sm >= 90 => Some(Reason::NarrowAddresses),
             _ => (entry.version? < ptx_for_arch(entry.arch)?).then_some(Reason::OldVersion),
@@ -152,7 +152,7 @@ impl<'a> Loader<'a> {
         };
         let is_zstd = entry.payload.compression == Compression::Zstd && entry.has_header();
         to_run
-            .max(is_zstd.then_some(READS_ZSTD))
-            .max(entry.part.is_some().then_some(READS_GROUPS))
+            .max(is_zstd.then_some(MIN_CUDA_FOR_ZSTD))
+            .max(entry.part.is_some().then_some(MIN_CUDA_FOR_GROUPS))
     }
 }

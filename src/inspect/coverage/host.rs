@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::fatbin::Loader;
+use super::fatbin::FatbinLoader;
 use super::kernel::{Kernel, Reason};
 use crate::inspect::index::Name;
 use crate::model::name;
@@ -23,7 +23,7 @@ struct StubTable {
 }
 
 impl Hosts {
-    fn table(&self, loader: &Loader, member: usize) -> Arc<StubTable> {
+    fn table(&self, loader: &FatbinLoader, member: usize) -> Arc<StubTable> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         Arc::clone(known.entry(member).or_insert_with(|| {
             let (member, index) = (&loader.file.members[member], loader.index);
@@ -50,14 +50,19 @@ impl Hosts {
     }
 
     /// Counts a kernel's host stubs. Returns `None` if the symbol table lists none.
-    pub(super) fn stubs_of(&self, loader: &Loader, member: usize, name: u32) -> Option<usize> {
+    pub(super) fn count_stubs(
+        &self,
+        loader: &FatbinLoader,
+        member: usize,
+        name: u32,
+    ) -> Option<usize> {
         self.table(loader, member).stubs.get(&name).copied()
     }
 
     /// Finds instances that only the host has, as when a template argument uses `__CUDA_ARCH__`.
     pub(super) fn missing_instances(
         &self,
-        loader: &Loader,
+        loader: &FatbinLoader,
         member: usize,
         kernels: &[Kernel],
     ) -> Vec<Kernel> {
@@ -94,7 +99,7 @@ impl Hosts {
             instances.insert(instance).then(|| Kernel {
                 host_name,
                 built_for: Vec::new(),
-                ..sibling.clone().failing(Reason::NoInstance)
+                ..sibling.clone().failed(Reason::NoInstance)
             })
         });
         missing.collect()

@@ -51,7 +51,7 @@ pub(crate) enum Reason {
     LeftOut(Arch),
     #[error("the link at load time fails: {} has no code", name::demangle(.0))]
     LinkFails(String),
-    #[error("the host launches it, and the device code has no such instance")]
+    #[error("the host launches it, but the device code has no such instance")]
     NoInstance,
     #[error("its entry is damaged")]
     Damaged,
@@ -103,7 +103,7 @@ impl Kernel {
         self.host_name.as_deref().unwrap_or(index.name(self.name))
     }
 
-    pub(super) fn failing(self, reason: Reason) -> Self {
+    pub(super) fn failed(self, reason: Reason) -> Self {
         Self {
             runs: Runs::No,
             reason: Some(reason),

@@ -16,7 +16,7 @@ use super::CodeFile;
 use super::index::Index;
 use crate::format::host::SectionKind;
 use crate::model::{Arch, Linkage, Version, text};
-use fatbin::Loader;
+use fatbin::FatbinLoader;
 
 #[derive(Default)]
 pub(crate) struct Coverage {
@@ -39,7 +39,7 @@ pub(crate) struct Tally {
 }
 
 impl Coverage {
-    /// Counts each name once per member. `index` must be built with at least `Depth::Loading`.
+    /// Counts each name once per member. `index` needs a depth of at least `SymbolDepth::Loading`.
     pub fn of(
         file: &CodeFile,
         index: &Index,
@@ -47,17 +47,17 @@ impl Coverage {
         entries: Range<usize>,
         gpu: Arch,
     ) -> Self {
-        let loader = Loader { file, index, gpu };
+        let loader = FatbinLoader { file, index, gpu };
         let mut kernels = Vec::new();
-        for bundles in file.bundles.chunk_by(|a, b| a.member == b.member) {
-            let member = bundles[0].member;
+        for fatbins in file.bundles.chunk_by(|a, b| a.member == b.member) {
+            let member = fatbins[0].member;
             let member_entries = &file.members[member].entries;
             if member_entries.start >= entries.end || member_entries.end <= entries.start {
                 continue;
             }
             let mut copies: HashMap<u32, Vec<Kernel>> = HashMap::new();
             let mut order = Vec::new();
-            for kernel in relink::kernels_of(&loader, bundles) {
+            for kernel in relink::kernels_of(&loader, fatbins) {
                 if !copies.contains_key(&kernel.name) {
                     order.push(kernel.name);
                 }
@@ -93,17 +93,17 @@ impl Coverage {
 }
 
 /// Merges the results for a kernel that appears in several fatbins of one member.
-fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kernel> {
+fn merge(loader: &FatbinLoader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kernel> {
     let architectures = copies.iter().flat_map(|copy| &copy.built_for);
     let mut built_for: Vec<_> = architectures.copied().collect();
     built_for.sort_unstable();
     built_for.dedup();
-    let bundle = |copy: &Kernel| loader.file.entry(copy.entry).bundle;
+    let fatbin = |copy: &Kernel| loader.file.entry(copy.entry).bundle;
     let arch = |copy: &Kernel| loader.file.entries[copy.entry].arch;
     let rank = |copy: &Kernel| (copy.runs, copy.stub.is_none());
     // A program that loads code by itself keeps a copy for each GPU, and picks one.
     let is_registered = |copy: &Kernel| {
-        let role = bundle(copy).role();
+        let role = fatbin(copy).role();
         role.is_some_and(|role| role != SectionKind::Embedded)
     };
     if !copies.iter().any(is_registered) {
@@ -127,7 +127,7 @@ fn merge(loader: &Loader, hosts: &Hosts, mut copies: Vec<Kernel>) -> Option<Kern
     // Each copy with its own host stub is a separate kernel. A weak stub launches the first copy.
     let stubs = match copies[worst].linkage {
         Linkage::Local => Some(copies.len()),
-        _ => hosts.stubs_of(loader, bundle(&copies[0]).member, copies[0].name),
+        _ => hosts.count_stubs(loader, fatbin(&copies[0]).member, copies[0].name),
     };
     Some(match stubs {
         Some(1) => copies.swap_remove(0),

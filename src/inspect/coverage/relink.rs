@@ -3,16 +3,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::fatbin::Loader;
+use super::fatbin::FatbinLoader;
 use super::kernel::{Kernel, Reason, Runs};
 use crate::format::host::SectionKind;
 use crate::inspect::{EntryRef, Fatbin, Purpose, choose};
 use crate::model::{Arch, Linkage, Symbols, name};
 
 /// Returns the kernels of all fatbins of one member, in order.
-pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
-    let (copies, fatbins): (Vec<_>, Vec<_>) = bundles.iter().partition(|bundle| {
-        let mut entries = loader.file.entries_in(bundle.entries.clone());
+pub(super) fn kernels_of(loader: &FatbinLoader, all: &[Fatbin]) -> Vec<Kernel> {
+    let (copies, fatbins): (Vec<_>, Vec<_>) = all.iter().partition(|fatbin| {
+        let mut entries = loader.file.entries_in(fatbin.entries.clone());
         entries.any(|entry| entry.is_spare_copy())
     });
     let links = links_of(loader, &fatbins, &copies);
@@ -23,10 +23,10 @@ pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
         all: &copies,
     };
     let mut kernels = Vec::new();
-    for (index, &bundle) in fatbins.iter().enumerate() {
+    for (index, &fatbin) in fatbins.iter().enumerate() {
         kernels.extend(match links.get(&Some(index)) {
-            Some(members) => link(Some(bundle), members).kernels(),
-            None => loader.kernels_of(bundle),
+            Some(members) => link(Some(fatbin), members).kernels(),
+            None => loader.kernels_of(fatbin),
         });
     }
     if let Some(members) = links.get(&None) {
@@ -38,7 +38,7 @@ pub(super) fn kernels_of(loader: &Loader, bundles: &[Fatbin]) -> Vec<Kernel> {
 /// Groups the copies by the index of the fatbin that was linked from them. That is the fatbin that
 /// has one of their functions, or else the most likely one.
 fn links_of<'a>(
-    loader: &Loader,
+    loader: &FatbinLoader,
     fatbins: &[&Fatbin],
     copies: &[&'a Fatbin],
 ) -> HashMap<Option<usize>, Vec<&'a Fatbin>> {
@@ -84,7 +84,7 @@ fn links_of<'a>(
 }
 
 struct DeviceLink<'a> {
-    loader: &'a Loader<'a>,
+    loader: &'a FatbinLoader<'a>,
     linked: Option<&'a Fatbin>,
     members: &'a [&'a Fatbin],
     /// The copies of all links. A copy whose functions were all inlined cannot be assigned to one.
@@ -108,18 +108,18 @@ impl<'a> DeviceLink<'a> {
         if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
             // A linked cubin does not record whether the link was for sm_90 or sm_90a.
             let targets = [Arch::plain(loaded.arch.sm), loaded.arch.gpu()];
-            let origins =
+            let virtual_archs =
                 self.virtual_architectures(|copy| targets.map(|target| link_input(copy, target)));
             for kernel in &mut kernels {
                 if kernel.runs == Runs::Sass {
-                    kernel.virtual_arch = origins.get(&kernel.name).copied().flatten();
+                    kernel.virtual_arch = virtual_archs.get(&kernel.name).copied().flatten();
                 }
             }
             // A linker also drops the kernels that the host never launches, which is not an error.
             for copy in self.members.iter().filter(|copy| !was_taken(copy, &loaded)) {
                 for kernel in loader.kernels_of(copy) {
                     if !linked_names.contains(&kernel.name) {
-                        kernels.push(kernel.failing(Reason::LeftOut(loaded.arch)));
+                        kernels.push(kernel.failed(Reason::LeftOut(loaded.arch)));
                     }
                 }
             }
@@ -144,16 +144,16 @@ impl<'a> DeviceLink<'a> {
         let link_error = self.link_error();
         let chosen = self.loaded(self.members);
         let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
-        let origins = self.virtual_architectures(|copy| [loader.loaded(copy)]);
+        let virtual_archs = self.virtual_architectures(|copy| [loader.loaded(copy)]);
         let mut at_load = |name| {
             let kernel = relinked.remove(&name)?;
             Some(match (kernel.runs, &link_error) {
                 (Runs::No | Runs::Unknown, _) => kernel,
-                (_, Some(link_error)) => kernel.failing(link_error.clone()),
+                (_, Some(link_error)) => kernel.failed(link_error.clone()),
                 (_, None) => Kernel {
                     is_relinked: true,
                     needs_cuda,
-                    virtual_arch: origins.get(&name).copied().flatten(),
+                    virtual_arch: virtual_archs.get(&name).copied().flatten(),
                     ..kernel
                 },
             })
@@ -177,25 +177,25 @@ impl<'a> DeviceLink<'a> {
         &self,
         taken: impl Fn(&Fatbin) -> [Option<EntryRef<'a>>; N],
     ) -> HashMap<u32, Option<Arch>> {
-        let mut origins = HashMap::new();
+        let mut virtual_archs = HashMap::new();
         for copy in self.members {
             for entry in taken(copy).into_iter().flatten() {
                 let arch = self.loader.virtual_arch(entry);
                 for row in self.loader.rows(copy).iter().filter(|row| row.kernel) {
-                    let known = origins.entry(row.name).or_insert(arch);
+                    let known = virtual_archs.entry(row.name).or_insert(arch);
                     *known = arch.filter(|_| *known == arch);
                 }
             }
         }
-        origins
+        virtual_archs
     }
 
     /// Finds what fails the whole link: rejected PTX, or a symbol with no compatible code.
     fn link_error(&self) -> Option<Reason> {
         let loader = self.loader;
         let mut chosen = self.loaded(self.members);
-        if let Some(refusal) = chosen.find_map(|entry| loader.refusal(entry)) {
-            return Some(refusal);
+        if let Some(rejection) = chosen.find_map(|entry| loader.rejection(entry)) {
+            return Some(rejection);
         }
         let symbols = |copies| -> Vec<&Symbols> {
             self.loaded(copies)

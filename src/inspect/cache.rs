@@ -16,14 +16,14 @@ const MIN_CACHED_SIZE: u64 = 16 << 20;
 /// A chunk is small enough to stay in the CPU cache between the read and the hash.
 const CHUNK: usize = 128 << 10;
 
-pub(super) struct Kept {
+pub(super) struct IndexCache {
     key: Key,
     content: String,
 }
 
-impl Kept {
-    /// Call this before reading the entries, so that a change during the read is noticed next time.
-    /// Returns `None` if caching would gain nothing.
+impl IndexCache {
+    /// Returns `None` if caching would gain nothing. Call this before reading the entries, so that
+    /// a change during the read is noticed next time.
     pub fn of(file: &CodeFile, entries: &[usize], purpose: &str) -> Option<Self> {
         let sizes = entries.iter().map(|&entry| file.entries[entry].size());
         if sizes.sum::<u64>() < MIN_CACHED_SIZE || file.is_in_memory() || !Key::has_cache() {

@@ -8,7 +8,7 @@ use crate::format::detect::names_device_code;
 use crate::model::{Code, Diagnostic};
 use crate::platform;
 
-const KNOWN_KINDS: &str =
+const SUPPORTED_TYPES: &str =
     "fatscope reads fatbins, cubins, PTX, LTO-IR, objects, archives, libraries and CUDA sources";
 
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +73,7 @@ impl Fault {
     }
 
     /// Returns true if a file found by searching a folder can be skipped silently.
-    pub fn is_beside_the_point(&self) -> bool {
+    pub fn is_ignorable(&self) -> bool {
         let name = self.member.as_deref().map_or(&*self.path, Path::new);
         self.is_foreign_file() && !names_device_code(name)
     }
@@ -100,7 +100,7 @@ impl Fault {
             }
             Cause::Unknown | Cause::Foreign(_) => {
                 let message = format!("cannot use {label}: {cause}");
-                error(Code::UnknownFileType, message).help(foreign_help(cause))
+                error(Code::UnknownFileType, message).help(unknown_type_help(cause))
             }
             Cause::Empty
             | Cause::Format(FormatError::Truncated { .. } | FormatError::Unfinished(_)) => {
@@ -129,12 +129,12 @@ impl Fault {
     }
 }
 
-fn foreign_help(cause: &Cause) -> &'static str {
+fn unknown_type_help(cause: &Cause) -> &'static str {
     match cause {
         Cause::Foreign(name) if name.starts_with("LLVM") => {
             "nvJitLink needs LTO-IR or PTX: compile it with libNVVM and -gen-lto, or with llc"
         }
-        _ => KNOWN_KINDS,
+        _ => SUPPORTED_TYPES,
     }
 }
 

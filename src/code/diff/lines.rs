@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::align::{Pair, align};
-use super::renaming::{Renaming, shape_of};
+use super::align::{AlignedPair, align};
+use super::renaming::{RegisterMapping, shape_of};
 use crate::code::{Instruction, Meaning, Routine};
 use crate::model::text;
 
@@ -69,10 +69,10 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
     let all_paired = lengths == (pairs.len(), pairs.len());
     if all_paired && pairs.iter().all(is_unchanged) {
         // The alignment follows text order and found no change, so ask the exact check for it.
-        let mut renaming = Renaming::new(old, new);
+        let mut renaming = RegisterMapping::new(old, new);
         for pair in &mut pairs {
-            pair.rewired =
-                renaming.objections(&old.instructions[pair.old], &new.instructions[pair.new]);
+            pair.changed_terms =
+                renaming.conflicts(&old.instructions[pair.old], &new.instructions[pair.new]);
         }
     }
 
@@ -91,8 +91,8 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
         |(_, step): &(usize, Step)| !matches!(step, Step::Paired(pair) if is_unchanged(pair));
     let mut lines = Vec::new();
     let mut was_shown = true;
-    for (place, (at, step)) in steps.iter().enumerate() {
-        let near = &steps[place.saturating_sub(CONTEXT)..steps.len().min(place + CONTEXT + 1)];
+    for (index, (at, step)) in steps.iter().enumerate() {
+        let near = &steps[index.saturating_sub(CONTEXT)..steps.len().min(index + CONTEXT + 1)];
         let is_shown = near.iter().any(is_change);
         if is_shown && !was_shown {
             lines.push(Line::new(Edit::Gap, loop_heading(new, *at)));
@@ -108,11 +108,11 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
 enum Step<'a> {
     Removed(usize),
     Added,
-    Paired(&'a Pair),
+    Paired(&'a AlignedPair),
 }
 
-fn is_unchanged(pair: &Pair) -> bool {
-    pair.has_same_shape && pair.rewired.is_empty()
+fn is_unchanged(pair: &AlignedPair) -> bool {
+    pair.has_same_shape && pair.changed_terms.is_empty()
 }
 
 fn loop_heading(routine: &Routine, at: usize) -> String {
@@ -148,7 +148,7 @@ fn changed(
     routine: &Routine,
     instruction: &Instruction,
     other: &Instruction,
-    pair: &Pair,
+    pair: &AlignedPair,
 ) -> Line {
     let mut line = Line::new(edit, &instruction.text);
     let parts = |it: &Instruction| {
@@ -159,11 +159,15 @@ fn changed(
     line.picked = parts(instruction);
     line.picked
         .retain(|part| others.next() != Some(shape_of(instruction, part.clone())));
-    for term in pair.rewired.iter().map(|&term| &instruction.terms[term]) {
+    for term in pair
+        .changed_terms
+        .iter()
+        .map(|&term| &instruction.terms[term])
+    {
         line.picked.push(term.range.clone());
         // Show the target instruction, because the label may have the same name on both sides.
         if let Meaning::Target(at) = term.meaning
-            && pair.rewired.len() == 1
+            && pair.changed_terms.len() == 1
             && let Some(next) = routine.instructions.get(at)
         {
             line.text += &format!("  // to {}", next.text);

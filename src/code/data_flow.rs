@@ -20,13 +20,13 @@ struct RegisterSet([u128; 4]);
 impl RegisterSet {
     fn of(registers: impl Iterator<Item = Register>) -> Self {
         let mut set = Self::default();
-        for (word, bit) in registers.filter_map(Self::place) {
+        for (word, bit) in registers.filter_map(Self::bit_of) {
             set.0[word] |= bit;
         }
         set
     }
 
-    fn place(register: Register) -> Option<(usize, u128)> {
+    fn bit_of(register: Register) -> Option<(usize, u128)> {
         let first = match register.class {
             _ if register.number > 254 => return None,
             RegisterClass::General => 0,
@@ -38,7 +38,7 @@ impl RegisterSet {
     }
 
     fn has(self, register: Register) -> bool {
-        Self::place(register).is_some_and(|(word, bit)| self.0[word] & bit != 0)
+        Self::bit_of(register).is_some_and(|(word, bit)| self.0[word] & bit != 0)
     }
 
     fn with(self, other: Self) -> Self {
@@ -230,7 +230,7 @@ impl<'a> Values<'a> {
         let mut pending = vec![(self.routine.block_index(at), at + 1)];
         let mut seen = HashSet::new();
         // Calls and returns read registers implicitly, so a register that seems dead may not be.
-        let is_tracked = RegisterSet::place(register).is_some()
+        let is_tracked = RegisterSet::bit_of(register).is_some()
             && self.routine.is_kernel
             && self.calls.is_empty();
         'blocks: while let Some((block, start)) = pending.pop() {
@@ -294,7 +294,7 @@ fn calls(routine: &Routine) -> HashMap<usize, Call> {
         let inner = target.filter(|&target| target > 0 && target < routine.instructions.len());
         let overwritten = inner.map_or(by_convention, |start| {
             *known.entry(start).or_insert_with(|| {
-                let other = routine.instructions[routine.function_around(start).1].iter();
+                let other = routine.instructions[routine.enclosing_function(start).1].iter();
                 RegisterSet::of(other.flat_map(|other| other.registers(Access::Write)))
             })
         });
