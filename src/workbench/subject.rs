@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::node::Node;
+use crate::live::Session;
 use crate::model::Arch;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,6 +31,14 @@ impl Subject {
             Self::Link => None,
             Self::Input(node) | Self::Function(node, _) | Self::Change(node, _) => Some(node),
         }
+    }
+}
+
+/// Returns the screen's word for one build of the session's inputs.
+pub(super) fn build_noun(session: &Session) -> &'static str {
+    match session.is_compile() {
+        true => "compile",
+        false => "link",
     }
 }
 

@@ -80,7 +80,11 @@ impl Workbench {
 
     /// A name for the result, after its first input.
     pub fn suggested_output(&self, emit: Emit) -> PathBuf {
-        format!("{}.linked.{}", self.first_stem(), emit.extension()).into()
+        let stage = match self.session.is_compile() {
+            true => "compiled",
+            false => "linked",
+        };
+        format!("{}.{stage}.{}", self.first_stem(), emit.extension()).into()
     }
 
     pub(in crate::workbench) fn first_stem(&self) -> String {
@@ -94,7 +98,7 @@ impl Workbench {
     pub fn check_result(&self) -> Result<(), String> {
         let link = self.link();
         let reason = if link.last_good().is_none() {
-            "Nothing has linked yet, so there is nothing to write"
+            "Nothing has been built yet, so there is nothing to write"
         } else if link.preview().is_some() {
             "This is a preview, so it is not written: nvcc's code is on its way"
         } else if link.is_checking() {

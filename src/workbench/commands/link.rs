@@ -1,7 +1,5 @@
 //! Changing how the set is linked, and what it is compared with.
 
-use std::sync::Arc;
-
 use crate::engine::compare::Wish;
 use crate::explain;
 use crate::model::{Arch, Backend, FileKind, Fix};
@@ -9,7 +7,7 @@ use crate::toolkit::Choice;
 use crate::workbench::Workbench;
 use crate::workbench::functions::Baseline;
 use crate::workbench::node::FileId;
-use crate::workbench::subject::Tab;
+use crate::workbench::subject::{Tab, build_noun};
 
 const NEVER_LINKS: &str = "The build compiles this source with no link, so there is no LTO";
 
@@ -134,20 +132,20 @@ impl Workbench {
         if let Some(node) = self.viewer.subject().node() {
             return self.toggle_pinned_file(node.file);
         }
-        let (baseline, words) = match (self.functions.baseline(), self.session.link().last_good()) {
+        let noun = build_noun(&self.session);
+        match (self.functions.baseline(), self.link().last_good().cloned()) {
             (Baseline::Pinned(_), _) | (_, None) => {
-                (Baseline::Previous, "Comparing with the previous link")
+                self.functions.set_baseline(Baseline::Previous);
+                self.inform(format!("Comparing with the previous {noun}"));
             }
             (_, Some(report)) if report.preview.is_some() => {
-                return self.complain("A preview cannot be pinned");
+                self.complain("A preview cannot be pinned")
             }
-            (_, Some(report)) => (
-                Baseline::Pinned(Arc::clone(report)),
-                "Pinned: later links are compared with this one",
-            ),
-        };
-        self.functions.set_baseline(baseline);
-        self.inform(words);
+            (_, Some(report)) => {
+                self.functions.set_baseline(Baseline::Pinned(report));
+                self.inform(format!("Pinned: later {noun}s are compared with this one"));
+            }
+        }
     }
 
     pub fn toggle_lto_comparison(&mut self) {

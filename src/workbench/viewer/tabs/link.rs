@@ -8,7 +8,7 @@ use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
 use crate::listing::{self, Role, build_overview, link_symbols};
 use crate::model::{Fix, Function, name};
 use crate::toolkit::ToolError;
-use crate::workbench::subject::Tab;
+use crate::workbench::subject::{Tab, build_noun};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{View, Wanted};
 
@@ -28,7 +28,7 @@ pub(super) fn view(scene: &ViewContext) -> View {
     let mut view = View {
         title: match function {
             Some(function) => name::demangle(&function.name),
-            None if scene.project.is_some() => "Code".to_owned(),
+            None if scene.project.is_some() || scene.session.is_compile() => "Code".to_owned(),
             None => "Link".to_owned(),
         },
         tabs: TABS.to_vec(),
@@ -139,15 +139,19 @@ fn nothing_yet(scene: &ViewContext) -> Wanted {
         let next = "The driver's linker needs one. Press T to link with a toolkit.";
         return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
     }
-    if let Some(obstacle) = link.obstacle().filter(|_| scene.session.never_links()) {
-        let message = format!("Nothing is compiled: {obstacle}");
-        return Wanted::empty(message, "Press r to try again.");
-    }
     if let Some(obstacle) = link.obstacle() {
-        let next = "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
-                    then press r here. Or press T for another toolkit, or the driver.\n\
-                    Browsing works without it: press Tab and pick an input.";
-        return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
+        let stage = match scene.session.is_compile() {
+            true => "compiled",
+            false => "linked",
+        };
+        let next = if scene.session.never_links() {
+            "Press r to try again."
+        } else {
+            "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
+             then press r here. Or press T for another toolkit, or the driver.\n\
+             Browsing works without it: press Tab and pick an input."
+        };
+        return Wanted::empty(format!("Nothing is {stage}: {obstacle}"), next);
     }
     match link.latest() {
         Some(report) if report.has_failed_to_compile() => Wanted::empty(
@@ -159,7 +163,11 @@ fn nothing_yet(scene: &ViewContext) -> Wanted {
             "The problems are listed below. Mend one and save: it links again by itself.",
         ),
         None if scene.files.has_link() => {
-            Wanted::empty("The link was cancelled", "Press r to link again.")
+            let noun = build_noun(scene.session);
+            Wanted::empty(
+                format!("The {noun} was cancelled"),
+                format!("Press r to {noun} again."),
+            )
         }
         None => Wanted::empty(
             "Nothing is in the link",
@@ -197,7 +205,7 @@ fn source(scene: &ViewContext, report: &Arc<BuildOutput>, function: Option<&Func
     match path.or_else(|| Some(first?.file.path.clone())) {
         Some(path) => source_file(&path),
         None => Wanted::empty(
-            "The link has no source",
+            "No input is a source",
             "Press o to open the .cu file of an input.",
         ),
     }
@@ -255,8 +263,8 @@ fn sass(report: &BuildOutput, function: Option<&Function>) -> Wanted {
     let product = report.product.as_ref();
     let Some(product) = product.filter(|code| !code.symbols.functions.is_empty()) else {
         return Wanted::empty(
-            "The linked cubin has no code",
-            "The linker keeps only what a kernel reaches. Add a kernel, or press 3 for the PTX.",
+            "The cubin has no code",
+            "Only code that a kernel reaches is kept. Add a kernel, or press 3 for the PTX.",
         );
     };
     let only = function.filter(|_| product.cubin.len() > SMALL_CUBIN);

@@ -28,16 +28,19 @@ fn relink(report: &BuildOutput, lto: bool, context: Context) -> Result<BuildOutp
 pub(super) fn diff(scene: &ViewContext, report: &Arc<BuildOutput>, view: &mut View) {
     let in_sass = scene.viewer.diffs_sass;
     let baseline = scene.functions.baseline_report();
+    let is_compile = scene.session.is_compile();
     let against = match (scene.functions.baseline(), baseline) {
         (Baseline::WithoutLto, _) => "What LTO changes",
+        (Baseline::Pinned(_), _) if is_compile => "Against the pinned compile",
         (Baseline::Pinned(_), _) => "Against the pinned link",
-        (Baseline::Previous, Some(_)) if scene.session.is_compile() => {
-            "Against the previous compile"
-        }
+        (Baseline::Previous, Some(_)) if is_compile => "Against the previous compile",
         (Baseline::Previous, Some(_)) => "Against the previous link",
         (Baseline::Previous, None) => {
             let keys = match scene.session.never_links() {
                 true => "b pins this code as the baseline.",
+                false if is_compile => {
+                    "b pins this code as the baseline. D shows what LTO changes."
+                }
                 false => "b pins this link as the baseline. D shows what LTO changes.",
             };
             let next = format!("Save an edit, and what it changed appears here.\n{keys}");
