@@ -56,7 +56,7 @@ fn a_header_finds_its_project_and_a_save_shows_its_change() {
         .nvidia("nvcc", &format!("{FLAGS} -c {SOURCE} -o kernels.o"));
     let mut terminal = Terminal::start(&project, "include/step.cuh --trust", SIZE);
     terminal
-        .wait_for("Took the build in build")
+        .wait_for("Using the build in build")
         .wait_for("equals the built object");
     terminal.wait_for("┏ step<3>(int*)").wait_for("STG");
     assert_has(

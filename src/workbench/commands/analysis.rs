@@ -9,7 +9,7 @@ use crate::workbench::node::Part;
 use crate::workbench::viewer::{Landmark, PendingJump, SweepChoice, tabs};
 use crate::workbench::{Subject, Tab, Workbench};
 
-const NO_SASS: &str = "That works in SASS: go to the SASS tab first";
+const NO_SASS: &str = "This needs SASS: go to the SASS tab first";
 
 impl Workbench {
     pub fn go_to_next(&mut self, landmark: Landmark, forward: bool) {
@@ -39,7 +39,7 @@ impl Workbench {
             return self.complain(NO_SASS);
         };
         let words = self.viewer.light_register(cursor);
-        self.inform(words.unwrap_or_else(|| "No register is lit".to_owned()));
+        self.inform(words.unwrap_or_else(|| "No register is highlighted".to_owned()));
     }
 
     /// Shows the instructions of a problem that is a finding. Returns false for any other.
@@ -66,7 +66,7 @@ impl Workbench {
         let axes = text.split_whitespace().map(str::parse);
         let axes = axes.collect::<Result<Vec<_>, _>>()?;
         if axes.is_empty() {
-            return Err("name what to vary, and its values".to_owned());
+            return Err("name a setting to vary, and its values".to_owned());
         }
         *self.viewer.sweep_mut() = SweepChoice {
             text: text.to_owned(),

@@ -100,7 +100,7 @@ impl Workbench {
         let reason = if link.last_good().is_none() {
             "Nothing has been built yet, so there is nothing to write"
         } else if link.preview().is_some() {
-            "This is a preview, so it is not written: nvcc's code is on its way"
+            "This is a preview, so it is not written: nvcc is still running"
         } else if link.is_checking() {
             "The result on screen is still being checked"
         } else if link.is_stale() {

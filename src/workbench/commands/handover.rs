@@ -23,12 +23,12 @@ impl Workbench {
             .project_command()
             .or_else(|| self.inputs_command())
             .or_else(|| self.set_file_command())
-            .ok_or("Only a link set can say this: save one first, with Ctrl-s")?;
+            .ok_or("These settings need a link set: save one with Ctrl-s")?;
         let can_be_pasted = words.iter().all(|word| platform::can_be_pasted(word));
         // A shell acts on a pasted control character even between quotes.
         platform::join_words(words.iter().map(String::as_str))
             .filter(|command| can_be_pasted && text::printable(command) == *command)
-            .ok_or("A name has characters that a shell would act on, so the command is not safe to paste")
+            .ok_or("A name contains shell special characters, so the command is not safe to paste")
     }
 
     fn project_command(&self) -> Option<Vec<String>> {

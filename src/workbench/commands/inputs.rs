@@ -23,7 +23,7 @@ impl Workbench {
             return;
         }
         if self.files.find(&path).is_some() {
-            self.inform(format!("{} is open already", path.display()));
+            self.inform(format!("{} is already open", path.display()));
         }
         self.tree.select(Node::whole(self.files.open(path)));
         self.viewer.look_at(Subject::Link);

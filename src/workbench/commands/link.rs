@@ -70,7 +70,7 @@ impl Workbench {
 
     pub fn apply_fix(&mut self) {
         let Some(fix) = self.offered_fix().map(|(_, fix)| fix.clone()) else {
-            return self.complain("No problem here has a fix that fatscope can make");
+            return self.complain("None of these problems has an automatic fix");
         };
         self.inform(format!("Applied: {fix}"));
         match fix {

@@ -70,7 +70,7 @@ impl Workbench {
     pub(in crate::workbench) fn open_project(&mut self, start: ChosenProject) {
         if start.was_found {
             let path = start.project.path.display();
-            self.inform(format!("Took the build in {path}"));
+            self.inform(format!("Using the build in {path}"));
         }
         self.viewer.set_link_tab(Tab::Source);
         self.functions.await_kernel_of(start.file.clone());
@@ -165,7 +165,7 @@ impl Workbench {
                 self.files.additional_mut().insert(0, (input, None));
                 self.files.replace_all(&[]);
                 self.viewer.set_link_tab(Tab::Ptx);
-                self.inform("Opened by itself, without its build's flags");
+                self.inform("Opened standalone, without its build's flags");
             }
             Declined::BuiltObjects => {}
             Declined::Nothing => self.inform("Nothing was run. Enter on a source asks again"),

@@ -200,7 +200,7 @@ impl OpenProject {
             Some(Err(mistake)) => {
                 self.mistake = Some(Diagnostic {
                     severity: Severity::Warning,
-                    ..mistake.note("the commands from before stay in force")
+                    ..mistake.note("the previous commands remain in use")
                 });
                 return false;
             }

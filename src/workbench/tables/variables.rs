@@ -40,7 +40,7 @@ impl SheetRows for Variables {
     }
 
     fn summary(&self, _: &Source, shown: usize) -> String {
-        tally(shown, self.in_scope, "symbol") + ": variables, and what is left undefined"
+        tally(shown, self.in_scope, "symbol") + ": variables and undefined symbols"
     }
 
     fn spot(&self, source: &Source, place: usize) -> Option<Spot> {

@@ -32,7 +32,7 @@ fn report(insight: Result<&Arc<Insight>, Empty>, function: &str, width: usize) -
         Err(empty) => return Wanted::Empty(empty),
     };
     if insight.study(function).is_none() {
-        let next = "It lies inside the kernels that call it, or none does. Select a kernel.";
+        let next = "It is part of the kernels that call it, or is unused. Select a kernel.";
         return Wanted::empty("This function has no machine code of its own", next);
     }
     let name = function.to_owned();

@@ -129,7 +129,7 @@ fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, 
         || of_kind(CodeKind::LtoIr).filter(|_| kind == CodeKind::Ptx && selected.is_some());
     let Some(entry) = own.or_else(|| of_kind(kind)).or_else(optimized) else {
         let next = match kind {
-            CodeKind::Sass => "Link it with space to see the SASS that it makes.",
+            CodeKind::Sass => "Press space to link it and see its SASS.",
             _ => "Machine code cannot be turned back into PTX. Press 4 for the SASS.",
         };
         view.wanted = Wanted::empty(format!("There is no {kind} here"), next);
@@ -137,7 +137,7 @@ fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, 
     };
     if kind == CodeKind::Sass && entry.size() > LARGEST_WHOLE_CUBIN {
         let size = text::size(entry.size());
-        let what = format!("At {size}, this cubin would take long to disassemble whole");
+        let what = format!("At {size}, this cubin is too large to disassemble whole");
         view.wanted = Wanted::empty(what, "Press 2 and then Enter on one of its functions.");
         return;
     }

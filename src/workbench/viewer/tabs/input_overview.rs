@@ -89,7 +89,7 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
         list_symbols(page, &entry.symbols()?);
     } else {
         page.heading("Contents");
-        let note = "Opaque. For LTO-IR, the PTX tab shows what nvJitLink makes of it.";
+        let note = "Opaque. For LTO-IR, the PTX tab shows the PTX from nvJitLink.";
         page.paragraph(Role::Faint, note);
     }
     Ok(())

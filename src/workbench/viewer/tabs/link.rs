@@ -99,7 +99,7 @@ fn without_code(report: &BuildOutput, view: &mut View) {
     let template = problems.find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
     view.banner = Some(match template {
         Some(_) => "No code yet: press I to instantiate one of its kernels".into(),
-        None => "This source makes no device code".into(),
+        None => "This source compiles to no device code".into(),
     });
     let defining = template.and_then(|problem| Some(&problem.location.as_ref()?.path));
     if let Some(path) = defining.or(report.sources().first().map(|first| &first.file.path)) {
@@ -155,12 +155,12 @@ fn nothing_yet(scene: &ViewContext) -> Wanted {
     }
     match link.latest() {
         Some(report) if report.has_failed_to_compile() => Wanted::empty(
-            "It did not compile",
-            "Enter on a problem below goes to its line. Mend it and save: it compiles again by itself.",
+            "The compile failed",
+            "Enter on a problem below goes to its line. Fix it and save to recompile.",
         ),
         Some(_) => Wanted::empty(
             "The link failed",
-            "The problems are listed below. Mend one and save: it links again by itself.",
+            "The problems are listed below. Fix one and save to relink.",
         ),
         None if scene.files.has_link() => {
             let noun = build_noun(scene.session);
@@ -179,7 +179,7 @@ fn nothing_yet(scene: &ViewContext) -> Wanted {
 fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
     if report.log.is_empty() {
         let next = "What they print appears here, unchanged.";
-        return Wanted::empty("NVIDIA's tools said nothing", next);
+        return Wanted::empty("NVIDIA's tools printed nothing", next);
     }
     let request = DocumentRequest::page(report, width, |page, report, _| {
         for line in report.log.lines() {
