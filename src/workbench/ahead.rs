@@ -1,4 +1,5 @@
-//! Disassembling the neighbours of the selected function, so that the next one is there at once.
+//! Prefetches the disassembly of the functions around the cursor, so that the next one appears at
+//! once.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +9,11 @@ use super::tables::Sheet;
 use crate::engine::{BuildOutput, CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::model::CodeKind;
 
-/// The neighbours stay the same within this many rows, so that a step does not stop their batch.
+/// The prefetched range moves in steps of this many rows, so that moving by one row does not cancel
+/// it.
 const STRIDE: usize = 8;
 
-/// What is on show goes first, and scrolling past a row is no reason to start a tool.
+/// This delay lets the visible code go first, and keeps scrolling from starting a tool.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 
 /// The names of functions, grouped by their entry.
@@ -19,13 +21,14 @@ type Batches = Vec<(usize, Vec<Arc<str>>)>;
 
 #[derive(Default)]
 pub(super) struct Ahead {
-    /// The key is the file or the result, and the functions.
+    /// The running prefetch, keyed by the file or build product and the function names.
     work: BackgroundValue<(ObjectId, Batches), ()>,
-    /// The last cursor among a result's functions, and the result in which it moved there.
+    /// The last cursor row in the function list, and the build product in which the cursor moved
+    /// there.
     last_move: Option<(usize, ObjectId)>,
 }
 
-/// Mostly below, where people go next.
+/// Returns the rows to prefetch. Most are below the cursor, where users go next.
 fn around(cursor: usize, len: usize) -> impl Iterator<Item = usize> {
     let first = cursor / STRIDE * STRIDE;
     let below = first.min(len)..(first + 2 * STRIDE).min(len);
@@ -70,7 +73,8 @@ impl Ahead {
         });
     }
 
-    /// `listed` are the result's functions as they are listed, and `cursor` is among them.
+    /// Prefetches from a build's output. `listed` has the function of each row, and `cursor`
+    /// indexes it.
     pub fn follow_result(
         &mut self,
         output: &BuildOutput,
@@ -81,7 +85,7 @@ impl Ahead {
         let Some(code) = &output.product else {
             return self.stop();
         };
-        // A save alone is no sign that the user will look at other functions.
+        // A rebuild alone does not start a prefetch: the cursor must also have moved since.
         self.last_move.take_if(|(row, _)| *row != cursor);
         let (_, browsed) = self.last_move.get_or_insert((cursor, ObjectId::of(code)));
         if code.cubin.len() <= SMALL_CUBIN || *browsed != ObjectId::of(code) {

@@ -25,7 +25,7 @@ impl PartialEq for ObjectId {
     }
 }
 
-/// What it takes to start a job.
+/// The toolchain and the job pool, which a background job needs to start.
 #[derive(Clone, Copy)]
 pub(super) struct JobRunner<'a> {
     pub toolchain: &'a Arc<Toolchain>,
@@ -42,7 +42,8 @@ impl<'a> JobRunner<'a> {
 
 /// A value that depends only on a key `K` and the toolchain.
 pub(crate) struct BackgroundValue<K, T> {
-    /// What was last asked for. `None` after [`Self::stop`] has cancelled it.
+    /// The last requested key and toolchain. It is `None` after [`Self::stop`] has cancelled the
+    /// job.
     wanted: Option<(K, ObjectId)>,
     job: Option<Job<JobEvent<T>>>,
     stage: String,
@@ -94,7 +95,8 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
         }));
     }
 
-    /// Like [`Self::request`], for work that is quick enough to do before the next frame.
+    /// Runs `work` on this thread, if [`Self::request`] would start it. It must be quick enough for
+    /// one frame.
     pub(super) fn compute_now(
         &mut self,
         key: K,
@@ -142,7 +144,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
         self.job.is_some()
     }
 
-    /// The step that the running work is at, if it has named one.
+    /// Returns the current stage of the running job, or "" if it has reported none.
     pub fn stage(&self) -> &str {
         &self.stage
     }
@@ -151,7 +153,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
         Some(&self.wanted.as_ref()?.0)
     }
 
-    /// The result for the key that was last asked for.
+    /// Returns the result for the last requested key.
     pub fn outcome(&self) -> Option<&Outcome<T>> {
         let (key, outcome) = self.finished.as_ref()?;
         (self.wanted.as_ref() == Some(key)).then_some(outcome)
@@ -161,7 +163,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
         self.outcome()?.as_ref().ok()
     }
 
-    /// The last result with its key, which may be outdated.
+    /// Returns the last finished result with its key, which may be outdated.
     pub fn last(&self) -> Option<(&K, &Outcome<T>)> {
         let ((key, _), outcome) = self.finished.as_ref()?;
         Some((key, outcome))

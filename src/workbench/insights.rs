@@ -1,4 +1,4 @@
-//! What is worked out about the code in the background: its analysis, a sweep, a search of its instructions.
+//! Background work on the code: static analysis, sweeps and opcode searches.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,13 +13,13 @@ use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::model::{Code, CodeKind, Diagnostic};
 
-/// Passing a function, or typing on, is no reason to start a tool.
+/// This delay keeps scrolling past a function, or typing, from starting a tool.
 const DEBOUNCE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
 pub(crate) struct Insights {
     of_link: BackgroundValue<LinkAnalysisKey, Insight>,
-    /// The key is the file, the entry and the function.
+    /// The analysis of one function of a file, keyed by the file, the entry and the name.
     of_function: BackgroundValue<(ObjectId, usize, Arc<str>), Insight>,
     sweep: BackgroundValue<SweepKey, Vec<Variant>>,
     counts: BackgroundValue<(ObjectId, Question), Counts>,
@@ -32,7 +32,7 @@ pub(super) struct LinkAnalysisKey {
     needs_lines: bool,
 }
 
-/// The result that is varied, the axes, and the function to show.
+/// The output that the sweep varies, the axes, and the function to show.
 type SweepKey = (ObjectId, Vec<SweepAxis>, Option<String>);
 
 impl Insights {
@@ -50,7 +50,7 @@ impl Insights {
             || self.counts.is_running()
     }
 
-    /// While a link runs, the machine is left to it.
+    /// Cancels the analysis and the sweep, to leave the CPU to a running build.
     pub(super) fn yield_to_link(&mut self) {
         self.of_link.stop();
         self.sweep.stop();
@@ -60,7 +60,7 @@ impl Insights {
         self.of_link = BackgroundValue::default();
     }
 
-    /// Of a large result, only `selected` is studied.
+    /// Analyzes a build's output. If its cubin is large, only `selected` is analyzed.
     pub(super) fn study_link(
         &mut self,
         report: &Arc<BuildOutput>,
@@ -73,7 +73,7 @@ impl Insights {
         };
         let is_large = product.cubin.len() > SMALL_CUBIN;
         let only = selected.filter(|_| is_large).map(str::to_owned);
-        // Once the source lines have been asked for, leaving the tab does not drop them.
+        // Source lines that were requested once stay when the user leaves the tab.
         let code = ObjectId::of(product);
         let earlier = self.of_link.key();
         let had_lines = earlier.is_some_and(|key| key.code == code && key.needs_lines);
@@ -155,12 +155,12 @@ impl Insights {
         &self.of_link
     }
 
-    /// The last that was finished, which stays while the next is made.
+    /// Returns the last finished analysis, which stays available while the next one runs.
     pub(super) fn last_of_link(&self) -> Option<&Arc<Insight>> {
         self.of_link.last()?.1.as_ref().ok()
     }
 
-    /// Only if it is of this very code.
+    /// Returns the last finished analysis, if it is of this output's code.
     pub(super) fn about(&self, output: &BuildOutput) -> Option<&Arc<Insight>> {
         let code = ObjectId::of(output.product.as_ref()?);
         let (key, _) = self.of_link.last()?;

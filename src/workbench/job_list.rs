@@ -1,4 +1,4 @@
-//! The list of a recording's jobs, from which one is opened.
+//! The list of a recording's jobs, from which the user opens one.
 
 use std::time::{Duration, Instant};
 
@@ -7,13 +7,13 @@ use crate::inspect::index::Words;
 use crate::listing::{self, TableColumn};
 use crate::recording::{Entry, Recording, Row};
 
-/// How often a recording that is still being made is looked at.
+/// How often a recording in progress is checked for new jobs.
 const PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct JobList {
     recording: Recording,
     rows: Vec<Row>,
-    /// The places of the rows that pass the filter, in their order on screen.
+    /// The indices of the rows that pass the filter, in display order.
     shown: Vec<u32>,
     filter: String,
     is_by_time: bool,

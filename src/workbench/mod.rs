@@ -1,7 +1,7 @@
 //! The workbench's state, with no terminal.
 //!
-//! One thread owns a [`Workbench`]. It passes on each wake and each of the user's commands, then
-//! calls [`Workbench::settle`], which derives everything else and starts what work is due.
+//! One thread owns a [`Workbench`]. It forwards each wake-up and each user command, then calls
+//! [`Workbench::settle`], which derives everything else and starts the jobs that are due.
 
 mod ahead;
 mod background;
@@ -50,19 +50,20 @@ use tree::Tree;
 use viewer::Viewer;
 use viewer::tabs::{self, ViewContext};
 
-/// What the workbench starts with.
+/// The inputs and settings that the workbench starts with.
 #[derive(Default)]
 pub(crate) struct Start {
     pub inputs: ResolvedInputs,
     pub overrides: Overrides,
     /// The architectures that the user named.
     pub compared: Vec<Arch>,
-    /// Whether to open on the comparison of the first two files, and of what in them.
+    /// The filter for a comparison of the two input files. If set, the workbench opens on that
+    /// comparison.
     pub diff: Option<Wish>,
     pub timeout: Duration,
 }
 
-/// A passing message for the status line.
+/// A temporary message on the status line.
 pub(crate) struct Status {
     pub text: String,
     pub is_complaint: bool,
@@ -79,17 +80,17 @@ pub(crate) struct Workbench {
     ahead: Ahead,
     viewer: Viewer,
     status: Option<Status>,
-    /// Each ends with words for the status line.
+    /// The jobs that write files. Each returns a message for the status line.
     errands: Vec<Job<Result<String, String>>>,
     jobs: Jobs,
-    /// Whether the first view has been chosen, which waits for the files to be read.
+    /// Whether the first view has been chosen, which happens once the files are read.
     has_landed: bool,
     /// Whether the tree and the problems must be derived again.
     is_dirty: bool,
 }
 
 impl Workbench {
-    /// Call [`Self::receive`] whenever the receiver yields.
+    /// Creates the workbench. Call [`Self::receive`] whenever the returned receiver yields.
     pub fn new(start: Start) -> (Self, Receiver<()>) {
         let (jobs, wakes) = Jobs::new(start.timeout);
         let inputs = start.inputs;
@@ -123,7 +124,7 @@ impl Workbench {
         (workbench, wakes)
     }
 
-    /// Takes in what the jobs and the watchers have brought.
+    /// Collects the results of the jobs and the events of the file watchers.
     pub fn receive(&mut self) {
         self.is_dirty = true;
         self.session.receive();
@@ -146,7 +147,7 @@ impl Workbench {
         }
     }
 
-    /// When `settle` should be called even if nothing happens.
+    /// Returns when `settle` must be called even if no event arrives.
     pub fn deadline(&self) -> Option<Instant> {
         let deadlines = [self.session.deadline(), self.files.deadline()];
         deadlines.into_iter().flatten().min()
@@ -208,7 +209,7 @@ impl Workbench {
             return self.ahead.stop();
         };
         let shows_sass = matches!(viewer.tab(), Tab::Sass | Tab::Analysis);
-        // A table that is only glanced at starts nothing.
+        // Prefetching starts only after the user has moved the cursor or typed a filter.
         let browsed = viewer.sheet().filter(|sheet| {
             viewer.tab() == Tab::Functions && (sheet.scroll.cursor > 0 || !sheet.filter.is_empty())
         });
@@ -226,12 +227,14 @@ impl Workbench {
         }
     }
 
-    /// Whether the files or the toolkits are still being looked at for the first time.
+    /// Returns whether the first read of the files or the first search for toolkits is still
+    /// running.
     pub fn is_starting(&self) -> bool {
         self.session.toolchain().is_none() || !self.has_landed
     }
 
-    /// Names the pending work that will change the screen. With `None`, only the user or a file can.
+    /// Names the pending work that will change the screen. `None` means that only the user or a
+    /// file change can.
     pub fn activity(&self) -> Option<&'static str> {
         let is_reading = self.is_starting()
             || self.deadline().is_some()

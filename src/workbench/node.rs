@@ -1,11 +1,11 @@
-//! Names for an open file and for its parts.
+//! Identifiers for an open file and for its parts.
 
 use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::inspect::{CodeFile, Member};
 
-/// Names an open file for as long as it is open, wherever it moves in the list.
+/// The identifier of an open file, which stays the same when the list is reordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(pub(super) u32);
 
@@ -24,7 +24,7 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    /// The entries under it. Empty if the file has since lost this part.
+    /// Returns the entries of this part. The range is empty if the file no longer has the part.
     pub fn entries(&self, file: &CodeFile) -> Range<usize> {
         match *self {
             Self::Whole => 0..file.entries.len(),

@@ -1,4 +1,4 @@
-//! The list of problems, from wherever they come.
+//! The list of problems from the build, the files, the project and the analysis.
 
 use super::scroll::{Motion, Scroll};
 use crate::model::{Diagnostic, Fix};
@@ -6,7 +6,7 @@ use crate::model::{Diagnostic, Fix};
 pub(crate) struct Problems {
     list: Vec<Diagnostic>,
     scroll: Scroll,
-    /// From the start, and for good.
+    /// The diagnostics from startup, which stay for the whole session.
     notes: Vec<Diagnostic>,
 }
 
@@ -42,7 +42,8 @@ impl Problems {
         self.scroll.cursor = self.scroll.cursor.min(self.list.len().saturating_sub(1));
     }
 
-    /// The fix of the selected problem, or failing that the first on offer.
+    /// Returns the selected problem's fix, or else the first available fix, with the problem's
+    /// index.
     pub(super) fn fix(&self) -> Option<(usize, &Fix)> {
         let mut places = std::iter::once(self.scroll.cursor).chain(0..self.list.len());
         places.find_map(|place| Some((place, self.list.get(place)?.fix.as_ref()?)))

@@ -1,6 +1,6 @@
 //! A cursor and a window over a list of rows.
 
-/// Rows kept in view beyond the cursor.
+/// The number of rows that stay visible beyond the cursor.
 const MARGIN: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +18,9 @@ pub(crate) enum Motion {
 pub(crate) struct Scroll {
     pub cursor: usize,
     pub top: usize,
-    /// Columns scrolled off to the left.
+    /// The number of columns scrolled off to the left.
     pub left: usize,
-    /// The rows that were visible when it was last drawn.
+    /// The height of the window when it was last drawn.
     height: usize,
 }
 
@@ -52,7 +52,7 @@ impl Scroll {
         }
     }
 
-    /// For text with no cursor: every motion moves the window.
+    /// Scrolls text that has no cursor, so a motion by rows moves the window.
     pub fn slide(&mut self, motion: Motion, len: usize) {
         let window = match motion {
             Motion::Rows(by) => Motion::Window(by),
@@ -66,7 +66,7 @@ impl Scroll {
         (self.cursor, self.top, self.left) = (row, row.saturating_sub(above), 0);
     }
 
-    /// Like [`Self::jump`], but leaves the window alone if `row` is in it.
+    /// Moves the cursor to `row`, and moves the window only if `row` is outside it.
     pub fn show(&mut self, row: usize) {
         if (self.top..self.top + self.height).contains(&row) {
             self.cursor = row;
@@ -75,7 +75,7 @@ impl Scroll {
         }
     }
 
-    /// The rows to draw in a window of this height.
+    /// Returns the rows to draw in a window of this height.
     pub fn window(&mut self, len: usize, height: usize) -> std::ops::Range<usize> {
         self.height = height;
         self.cursor = self.cursor.min(len.saturating_sub(1));
@@ -86,7 +86,7 @@ impl Scroll {
         self.top..len.min(self.top + height)
     }
 
-    /// Keeps the row under the cursor's in view too.
+    /// Scrolls so that the row below the cursor is also visible.
     pub fn reveal_next(&mut self, len: usize) {
         self.reveal((0, usize::from(self.height > 1)), len);
     }

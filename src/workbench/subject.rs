@@ -1,4 +1,4 @@
-//! What the viewer can be about, and its tabs.
+//! The viewer's subjects and tabs.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ pub(crate) enum Subject {
     Input(Node),
     /// One function of an entry, by its mangled name.
     Function(Node, Arc<str>),
-    /// What became of one function between the pinned file and this one.
+    /// The difference in one function between the pinned file and this file.
     Change(Node, ChangeKey),
 }
 
-/// Finds a function in a comparison, also after that has been made again.
+/// The key of a function in a comparison. It stays valid when the comparison is recomputed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ChangeKey {
     pub place: usize,

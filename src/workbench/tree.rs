@@ -14,7 +14,7 @@ const FEW_ENTRIES: usize = 6;
 pub(crate) struct Row {
     pub node: Node,
     pub depth: usize,
-    /// `None` for a row with nothing under it.
+    /// Whether the row is unfolded, or `None` if it has no children.
     pub unfolded: Option<bool>,
 }
 
@@ -22,9 +22,10 @@ pub(crate) struct Row {
 pub(crate) struct Tree {
     pub rows: Vec<Row>,
     pub scroll: Scroll,
-    /// The nodes that the user has folded or unfolded, away from how they start out.
+    /// The nodes that the user has toggled from their initial fold state.
     flipped: HashSet<Node>,
-    /// Kept while its row is gone, as when its file is half written, so that it comes back.
+    /// The selected node. It outlives its row, so the selection returns after a file was half
+    /// written.
     selected: Option<Node>,
 }
 
@@ -33,7 +34,7 @@ impl Tree {
         self.rows.get(self.scroll.cursor)
     }
 
-    /// Call after moving the cursor.
+    /// Records the node under the cursor as selected. Call this after moving the cursor.
     pub(super) fn remember_cursor(&mut self) {
         self.selected = self.current().map(|row| row.node.clone());
     }
@@ -49,7 +50,7 @@ impl Tree {
         }
     }
 
-    /// The row that the current one hangs from.
+    /// Returns the row of the current row's parent.
     pub(super) fn parent(&self) -> Option<usize> {
         let depth = self.current()?.depth;
         let above = &self.rows[..self.scroll.cursor];
@@ -79,7 +80,7 @@ impl Tree {
         let node = |part| Node::new(file.id, part);
         let catalog = file.catalog();
         let entries = catalog.map_or(0, |catalog| catalog.entries.len());
-        // A bare cubin is its own only entry.
+        // A bare cubin's only entry is the file itself, so it does not count as a child.
         let is_bare = catalog.is_some_and(|catalog| catalog.kind.is_bare_code());
         let children = headers.len() + if is_bare { 0 } else { entries };
         let starts_open = is_short_list && children <= FEW_ENTRIES;
@@ -101,7 +102,7 @@ impl Tree {
         }
     }
 
-    /// Returns whether the row is unfolded.
+    /// Adds a row, and returns whether it is unfolded.
     fn add(&mut self, node: Node, depth: usize, starts_open: Option<bool>) -> bool {
         let unfolded = starts_open.map(|open| open != self.flipped.contains(&node));
         self.rows.push(Row {

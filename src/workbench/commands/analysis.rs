@@ -1,4 +1,4 @@
-//! Moving through SASS and its findings, and choosing a sweep.
+//! Commands that navigate SASS and its findings, and that start a sweep.
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ impl Workbench {
         self.inform(words.unwrap_or_else(|| "No register is highlighted".to_owned()));
     }
 
-    /// Shows the instructions of a problem that is a finding. Returns false for any other.
+    /// Shows the instructions that a finding is about. Returns false if `problem` is not a finding.
     pub(super) fn visit_finding(&mut self, problem: &Diagnostic) -> bool {
         let last = self.insights.last_of_link();
         let mut studies = last.into_iter().flat_map(|insight| &insight.studies);
@@ -61,7 +61,7 @@ impl Workbench {
         true
     }
 
-    /// `text` is axes such as `TILE=16,32`, with spaces between them.
+    /// Starts a sweep. `text` lists axes such as `TILE=16,32`, separated by spaces.
     pub fn sweep(&mut self, text: &str) -> Result<(), String> {
         let axes = text.split_whitespace().map(str::parse);
         let axes = axes.collect::<Result<Vec<_>, _>>()?;
@@ -77,14 +77,14 @@ impl Workbench {
         Ok(())
     }
 
-    /// The variant under the cursor.
+    /// Returns the sweep variant under the cursor.
     pub(super) fn chosen_variant(&self) -> Option<usize> {
         let is_sweep = self.viewer.tab() == Tab::Sweep;
         let document = self.viewer.document().filter(|_| is_sweep)?;
         document.listing()?.choice_at(document.scroll.cursor)
     }
 
-    /// Starts the background work that what is on show calls for, and ends what it does not.
+    /// Starts the background analyses that the visible tab needs, and cancels the others.
     pub(in crate::workbench) fn follow_insights(&mut self) {
         let Some(runner) = JobRunner::new(&self.session, &self.jobs) else {
             return;
@@ -99,7 +99,7 @@ impl Workbench {
             Some(report) => {
                 self.insights
                     .study_link(report, selected, shows(Tab::Analysis), runner);
-                // An instance's arguments may be what varies.
+                // The sweep gets only the identifier, since it may vary the template arguments.
                 let mut defined = report
                     .product
                     .iter()
@@ -128,7 +128,7 @@ impl Workbench {
         self.insights.count(file.zip(viewer.question()), runner);
     }
 
-    /// The analysis of the very code that is on show.
+    /// Returns the analysis of the visible code, and never that of an earlier build.
     pub(in crate::workbench) fn insight_on_show(&self) -> Option<&Arc<Insight>> {
         match self.viewer.subject() {
             Subject::Link => self.insights.about(self.link().last_good()?),

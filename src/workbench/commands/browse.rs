@@ -1,4 +1,4 @@
-//! Going from a row, a call or a problem to what it is about, and back.
+//! Commands that jump from a table row, a call or a problem to its code, and back.
 
 use crate::model::{CodeKind, FileKind, Location, name};
 use crate::platform::RealPath;
@@ -14,7 +14,7 @@ impl Workbench {
         self.viewer.look_at(Subject::Link);
     }
 
-    /// Shows a tab of the link that is in the row of tabs only while it is on show.
+    /// Shows a tab of the build's output, including one that the tab bar normally hides.
     pub fn call_up(&mut self, tab: Tab) {
         self.look_at_link();
         self.viewer.choose_tab(tab);
@@ -26,7 +26,7 @@ impl Workbench {
         self.look_at_link();
     }
 
-    /// Opens the selected row of a table: the level below it, or its code.
+    /// Opens the selected table row, which shows the next level of the table or the row's code.
     pub fn open_row(&mut self) {
         if let Some(sheet) = self.viewer.sheet()
             && let Some(change) = sheet.change()
@@ -46,7 +46,8 @@ impl Workbench {
         }
     }
 
-    /// Shows the selected row's function or entry: its overview, or else its code.
+    /// Shows the selected row's function or entry. `details` chooses a function's overview over its
+    /// code.
     pub fn visit_row(&mut self, details: bool) {
         let Some((sheet, Spot { entry, function })) =
             self.viewer.sheet().and_then(|s| Some((s, s.spot()?)))
@@ -65,7 +66,7 @@ impl Workbench {
         self.viewer.go_to(Subject::Function(node, name), tab);
     }
 
-    /// Undoes the last step: a search, a filter, a level of a table, a jump. False if there is none.
+    /// Undoes the last search, filter, table level or jump. Returns false if there is none.
     pub fn go_back(&mut self) -> bool {
         self.viewer.undo_step() || self.return_from_call() || self.viewer.retrace()
     }
@@ -86,7 +87,7 @@ impl Workbench {
         let in_text = listing.first_line_of(&callee);
         let is_linked =
             self.viewer.shows_link() && self.functions.all().iter().any(|f| f.name == callee);
-        // Or the first Esc would end the search that led here.
+        // Otherwise the first Esc would end the search that led here.
         self.viewer.end_search();
         if is_linked || in_text.is_some() {
             self.functions
@@ -107,8 +108,8 @@ impl Workbench {
         scroll.is_some()
     }
 
-    /// Shows the line, the symbol or the input that the selected problem is about. Returns whether
-    /// it has one.
+    /// Shows the line, symbol or input of the selected problem. Returns false if there is nothing
+    /// to show.
     pub fn visit_problem(&mut self) -> bool {
         let Some(problem) = self.problems.selected().cloned() else {
             return false;
@@ -142,7 +143,8 @@ impl Workbench {
         self.viewer.look_at(Subject::Input(node));
     }
 
-    /// An open file, or else a header, which hangs from the source that includes it.
+    /// Returns the node of the open file at `location`, or else a header node under the source that
+    /// includes it.
     fn node_of(&self, location: &Location) -> Option<Node> {
         if let Some(file) = self.files.find(&location.path) {
             return Some(Node::whole(file.id));

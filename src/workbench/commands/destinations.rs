@@ -1,4 +1,4 @@
-//! The one search over all that is open: kernels, sources and symbols.
+//! The finder's search over the kernels, sources and symbols of everything that is open.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,13 +11,13 @@ use crate::workbench::files::OpenFile;
 use crate::workbench::node::{FileId, Node, Part};
 use crate::workbench::{Subject, Tab, Workbench};
 
-/// Nobody reads further. Another word narrows it down.
+/// The maximum number of results. Users narrow a longer list by typing another word.
 const MOST: usize = 300;
 
 pub(crate) enum Destination {
-    /// A function of the result.
+    /// A function of the build's output.
     Linked(String),
-    /// A name that an input of the link defines or needs.
+    /// A symbol that an input of the link defines or references.
     Symbol(String),
     Input(Node),
     /// A source of the project.
@@ -26,7 +26,7 @@ pub(crate) enum Destination {
     Variable(FileId, String),
 }
 
-/// Its name, what it is, and the way there.
+/// A result's display name, its description, and its destination.
 type Candidate = (String, String, Destination);
 
 impl Workbench {
@@ -34,7 +34,8 @@ impl Workbench {
         self.files.index_all();
     }
 
-    /// Those whose own name is the first word come first, then those whose name starts so.
+    /// Searches for `text`. Names that equal its first word come first, then names that start with
+    /// it.
     pub fn destinations(&self, text: &str) -> Vec<Candidate> {
         let words = Words::new(text);
         let first = text.split_whitespace().find(|w| !w.starts_with("sm_"));
@@ -106,7 +107,8 @@ impl Workbench {
         found
     }
 
-    /// Each name once: a function in the machine code for the chosen GPU, or else in the newest.
+    /// Returns each matching symbol of a file once. It prefers the SASS for the chosen GPU, then
+    /// the newest.
     fn in_file(&self, file: &OpenFile, words: &Words, wanted: &str) -> Vec<Candidate> {
         let Some(indexed) = self.files.indexed(file.id) else {
             return Vec::new();
@@ -118,7 +120,8 @@ impl Workbench {
             let runs = gpu.is_some_and(|gpu| entry.arch.sass_runs_on(gpu));
             (entry.kind == CodeKind::Sass, runs, entry.arch)
         };
-        // For each name, its entry and whether it is a kernel. A variable is neither.
+        // Each name maps to its best entry and to whether it is a kernel, which is `None` for a
+        // variable.
         let mut homes: Vec<Option<(u32, Option<bool>)>> = vec![None; index.names.len()];
         let mut consider = |name: u32, entry, is_kernel| {
             let home = &mut homes[name as usize];
@@ -139,7 +142,7 @@ impl Workbench {
             .filter(|(name, _)| words.are_in(name))
             .collect();
         matching.sort_by_cached_key(|(name, _)| distance(name.family(), wanted));
-        // With one file open, its name would only take room from the others.
+        // The file's name is left out when only one file is open, to save room.
         let label = match self.files.list() {
             [_] => String::new(),
             _ => format!(", {}", file.name()),

@@ -1,4 +1,4 @@
-//! Writing the link's result, or a file's entries.
+//! Commands that write the build's output or a file's entries to disk.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::store;
 use crate::toolkit::Context;
 use crate::workbench::Workbench;
 
-/// Some entries of one file.
+/// The entries of one file that are to be extracted.
 #[derive(Clone)]
 pub(crate) struct Extraction {
     pub file: Arc<CodeFile>,
@@ -19,7 +19,7 @@ pub(crate) struct Extraction {
 }
 
 impl Extraction {
-    /// The first file in `folder` that extracting would replace.
+    /// Returns the first file in `folder` that the extraction would overwrite.
     pub fn existing_file(&self, folder: &Path) -> Option<PathBuf> {
         let names = extract::Namer::default().names(&self.file);
         let chosen = names[self.entries.clone()].iter();
@@ -28,7 +28,8 @@ impl Extraction {
 }
 
 impl Workbench {
-    /// The entries under what the viewer shows, or else under the cursor in the tree.
+    /// Returns the entries of the viewer's subject, or else those of the selected row of the input
+    /// tree.
     pub fn selected_entries(&self) -> Option<Extraction> {
         let node = self.viewer.subject().node();
         let node = node.or_else(|| Some(&self.tree.current()?.node))?;
@@ -59,7 +60,7 @@ impl Workbench {
         self.errands.push(job);
     }
 
-    /// Into the first free folder `bug-report-N`, in the background.
+    /// Writes a bug report in the background, into the first unused folder `bug-report-N`.
     pub(super) fn write_bug_report(&mut self) {
         let toolchain = self.session.toolchain().cloned();
         let (Some(report), Some(toolchain)) = (self.link().latest().cloned(), toolchain) else {
@@ -78,7 +79,7 @@ impl Workbench {
         self.errands.push(job);
     }
 
-    /// A name for the result, after its first input.
+    /// Suggests an output file name, based on the first input.
     pub fn suggested_output(&self, emit: Emit) -> PathBuf {
         let stage = match self.session.is_compile() {
             true => "compiled",
@@ -94,7 +95,7 @@ impl Workbench {
             .map_or("link".to_owned(), |stem| stem.display().to_string())
     }
 
-    /// Fails with the reason, in words for the status line.
+    /// Checks that the visible output can be written. The error is a message for the status line.
     pub fn check_result(&self) -> Result<(), String> {
         let link = self.link();
         let reason = if link.last_good().is_none() {
@@ -116,7 +117,7 @@ impl Workbench {
         store::check_output(path).map_err(|error| error.to_string())
     }
 
-    /// Writes in the background, and reports on the status line.
+    /// Writes the output in the background, and reports the result on the status line.
     pub fn write_output(&mut self, emit: Emit, path: PathBuf) {
         if let Err(reason) = self.check_output(&path) {
             return self.complain(reason);

@@ -1,4 +1,4 @@
-//! Handing text or a place to another program.
+//! Text for the clipboard, and locations for the editor.
 
 use crate::model::{FileKind, Location, text};
 use crate::platform;
@@ -8,7 +8,7 @@ use crate::workbench::node::Part;
 use crate::workbench::subject::Tab;
 
 impl Workbench {
-    /// The raw PTX of the selected function, however the screen shows it.
+    /// Returns the raw PTX of the selected function, even if the screen shows it reformatted.
     pub fn ptx_to_copy(&self) -> Option<String> {
         let report = self
             .link()
@@ -17,7 +17,7 @@ impl Workbench {
         report?.function_ptx(&self.functions.selected()?.name)
     }
 
-    /// The command that makes the same code, quoted for a shell.
+    /// Returns the command line that builds the same code, quoted for a shell.
     pub fn command_to_copy(&self) -> Result<String, &'static str> {
         let words = self
             .project_command()
@@ -66,7 +66,8 @@ impl Workbench {
         Some(words)
     }
 
-    /// Names the saved link set, for per-input settings, which have no flags.
+    /// Returns a command that names the saved link set. Per-input settings need it, since they have
+    /// no flags.
     fn set_file_command(&self) -> Option<Vec<String>> {
         let path = self
             .session
@@ -77,7 +78,7 @@ impl Workbench {
         set.command_line()
     }
 
-    /// The file and the line that an editor should open.
+    /// Returns the file and line that the editor should open.
     pub fn place_to_edit(&self, at_problem: bool) -> Option<Location> {
         let problem = || self.problems.selected()?.location.clone();
         let in_view = || {

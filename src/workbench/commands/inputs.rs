@@ -1,4 +1,4 @@
-//! Opening, closing and ordering files, and moving among them.
+//! Commands that open, close and reorder files, and that move in the input tree.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use crate::workbench::scroll::Motion;
 use crate::workbench::subject::Subject;
 
 impl Workbench {
-    /// Opens a file and, if it can be linked, links it.
+    /// Opens a file, and adds it to the link if it is linkable.
     pub fn open(&mut self, path: PathBuf) {
         if set_file::is_set_file(&path) {
             if self.has_unsaved_edits() {
@@ -73,7 +73,8 @@ impl Workbench {
         self.look_at_tree();
     }
 
-    /// Returns false if the row has nothing under it, or is that way already.
+    /// Folds or unfolds the selected row. Returns false if it has no children or is already in that
+    /// state.
     pub fn set_unfolded(&mut self, unfolded: bool) -> bool {
         let node = match self.tree.current() {
             Some(row) if row.unfolded == Some(!unfolded) => row.node.clone(),

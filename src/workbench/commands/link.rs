@@ -1,4 +1,4 @@
-//! Changing how the set is linked, and what it is compared with.
+//! Commands that change the link's settings and its baseline for comparison.
 
 use crate::engine::compare::Wish;
 use crate::explain;
@@ -12,7 +12,7 @@ use crate::workbench::subject::{Tab, build_noun};
 const NEVER_LINKS: &str = "The build compiles this source with no link, so there is no LTO";
 
 impl Workbench {
-    /// For the link, and for the table of what runs on that GPU.
+    /// Sets the architecture for the link and for the GPU coverage table.
     pub fn choose_arch(&mut self, arch: Option<Arch>) {
         self.session.set_mut().arch = arch;
         if self.viewer.tab() == Tab::Gpu {
@@ -24,7 +24,7 @@ impl Workbench {
         }
     }
 
-    /// Switches LTO to the opposite of what it is, by choice or by default.
+    /// Toggles LTO, starting from the default if the user has not set it.
     pub fn toggle_lto(&mut self) {
         if self.session.never_links() {
             return self.complain(NEVER_LINKS);
@@ -40,7 +40,8 @@ impl Workbench {
         self.show_effect();
     }
 
-    /// After an edit to the set, the thing to look at is the link.
+    /// Shows the build's output after an edit to the link set, or the selected input if nothing is
+    /// built.
     pub fn show_effect(&mut self) {
         self.is_dirty = true;
         if self.files.has_link() || self.project.is_some() {
@@ -50,7 +51,7 @@ impl Workbench {
         }
     }
 
-    /// `None` stands for the driver's linker.
+    /// Selects the nvJitLink of `toolkit`, or the driver's linker if that is `None`.
     pub fn choose_linker(&mut self, toolkit: Option<Choice>) {
         if let Some(choice) = toolkit {
             self.session.set_mut().backend = Backend::NvJitLink;
@@ -61,7 +62,8 @@ impl Workbench {
         self.is_dirty = true;
     }
 
-    /// The fix of the selected problem, or failing that the first on offer.
+    /// Returns the selected problem's fix, or else the first available fix, unless a build is
+    /// pending.
     pub fn offered_fix(&self) -> Option<(usize, &Fix)> {
         self.problems
             .fix()
@@ -99,7 +101,8 @@ impl Workbench {
         self.show_effect();
     }
 
-    /// A guess at an instance of each template kernel in the sources, with how it is declared.
+    /// Returns a guessed instantiation of each template kernel in the sources, with its
+    /// declaration.
     pub fn sample_instances(&self) -> Vec<(String, String)> {
         let sources = self
             .link()
@@ -112,7 +115,8 @@ impl Workbench {
             .collect()
     }
 
-    /// In place of the last one, if that did not compile. No text only takes that back.
+    /// Adds a template instantiation, and drops the last one if that failed to compile. Empty text
+    /// only does the latter.
     pub fn instantiate(&mut self, instance: &str) {
         let mut all = self.session.set().options.values("instantiate").to_vec();
         all.pop_if(|_| self.session.link().is_stale());
@@ -161,7 +165,7 @@ impl Workbench {
         self.call_up(Tab::Diff);
     }
 
-    /// Makes a file the old side of each other file's Diff tab, or ends that.
+    /// Pins or unpins a file. The pinned file is the old side in the Diff tab of every other file.
     fn toggle_pinned_file(&mut self, id: FileId) {
         let catalog = self.files.catalog(id);
         if catalog.is_none_or(|file| file.kind == FileKind::Source) {

@@ -1,4 +1,4 @@
-//! What the user can ask of the workbench. Each command changes its parts, and derives nothing.
+//! The user's commands. Each only changes state, and `Workbench::settle` derives the rest.
 
 mod analysis;
 mod browse;

@@ -1,4 +1,4 @@
-//! Taking the set from a set file or a project, and again when that changes.
+//! Loads the link set from a set file or a project, and reloads it when that changes.
 
 use std::path::{Path, PathBuf};
 
@@ -12,13 +12,14 @@ use crate::workbench::subject::Tab;
 impl Workbench {
     pub fn save_set(&mut self, path: PathBuf) -> Result<(), String> {
         set_file::save(self.session.set(), &path).map_err(|error| error.to_string())?;
-        // As the file spells it, so that reading it back is no change.
+        // The set is reloaded as the file spells it, so that the next reload finds no change.
         self.switch_to_set(path.clone())?;
         self.inform(format!("Saved {}", path.display()));
         Ok(())
     }
 
-    /// What the command line added no longer applies.
+    /// Replaces the open files and settings with those of a set file, and drops what the command
+    /// line added.
     pub(super) fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
         let opened = OpenedSet::open(path).map_err(|mistake| mistake.placed_message())?;
         self.session.drop_overrides();
@@ -35,7 +36,7 @@ impl Workbench {
         self.session.take_set_file(opened);
     }
 
-    /// Whether quitting would lose changes that were made here.
+    /// Returns whether quitting would lose edits to the link set.
     pub fn has_unsaved_edits(&self) -> bool {
         self.session.is_edited()
             && (self.files.has_link() || self.session.set_file().is_some())
@@ -78,7 +79,8 @@ impl Workbench {
         self.follow_project();
     }
 
-    /// For a build that has just been read.
+    /// Watches the build files of a project that has just been read, and reapplies the user's
+    /// choice.
     pub(in crate::workbench) fn follow_project(&mut self) {
         let projects = self.project.iter().map(OpenProject::project);
         let read = projects.flat_map(|project| &project.steps.read);
@@ -88,7 +90,8 @@ impl Workbench {
         self.viewer.look_at(subject);
     }
 
-    /// Opens the row under the cursor. Returns false if it only folded a group.
+    /// Opens the selected row of the project tree. Returns false if that only folded or unfolded a
+    /// group.
     pub fn choose_in_project(&mut self) -> bool {
         let Some(chosen) = self.project.as_mut().and_then(OpenProject::enter_row) else {
             return false;
@@ -101,7 +104,7 @@ impl Workbench {
         true
     }
 
-    /// Chooses the source that this file is, or is included by. Returns false if there is none.
+    /// Chooses the project's source that is `path` or includes it. Returns false if there is none.
     pub(super) fn choose_file(&mut self, path: &Path) -> bool {
         let Some(chosen) = self.project_mut().and_then(|open| open.reveal_file(path)) else {
             return false;
@@ -121,7 +124,7 @@ impl Workbench {
         self.apply_choice();
     }
 
-    /// Makes the choice the set that is compiled.
+    /// Replaces the link set with what is chosen in the project.
     pub(in crate::workbench) fn apply_choice(&mut self) {
         let Some(Selection { set, read, .. }) = self.project.as_mut().map(OpenProject::select)
         else {
@@ -135,7 +138,7 @@ impl Workbench {
             self.session.link_mut().forget();
             self.functions.forget();
         }
-        // Lines for LTO-IR would take a second compile of every source.
+        // Showing source lines for LTO-IR would need a second compile of every source.
         if self.viewer.link_tab() == Tab::Source
             && set.commands().any(|command| command.mode == Mode::Lto)
         {

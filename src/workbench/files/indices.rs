@@ -1,4 +1,5 @@
-//! The function indices of the open files, built in the background and handed over as they fill.
+//! The function indices of the open files, which are built in the background and published as they
+//! grow.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use crate::live::{Job, Jobs};
 use crate::model::{Cancel, Cancelled};
 use crate::workbench::node::FileId;
 
-/// A file this small is indexed unasked, so that its entries have labels.
+/// Files below this size are indexed without a request, so that their entries have labels.
 const SMALL_FILE: u64 = 4 << 20;
 
 enum IndexEvent {
@@ -19,7 +20,7 @@ enum IndexEvent {
     Twins(Vec<Twins>),
 }
 
-/// A file with what is known so far of its functions.
+/// A file with its function index, which may still be incomplete.
 #[derive(Clone)]
 pub(crate) struct Indexed {
     pub file: Arc<CodeFile>,
@@ -42,9 +43,9 @@ impl Indexed {
 #[derive(Default)]
 pub(super) struct Indices {
     known: HashMap<FileId, (Indexed, Option<Job<IndexEvent>>)>,
-    /// The files that are not in view are read together, and handed over together.
+    /// The one job that indexes the files that are not visible, and returns them together.
     others: Option<Job<Vec<(FileId, Indexed)>>>,
-    /// Whether large files are read unasked too.
+    /// Whether large files are also indexed without a request.
     pub wants_all: bool,
 }
 
@@ -57,7 +58,7 @@ impl Indices {
         self.others.is_some() || self.known.values().any(|(_, job)| job.is_some())
     }
 
-    /// Drops what is out of date, and starts on the file in view, or else on the small ones.
+    /// Drops outdated indices, and starts to index the visible file, or else the small files.
     pub fn follow<'a>(
         &mut self,
         catalogs: impl Iterator<Item = (FileId, &'a Arc<CodeFile>)> + Clone,
@@ -95,7 +96,7 @@ impl Indices {
         for (indexed, job) in self.known.values_mut() {
             while let Some(event) = job.as_ref().and_then(Job::take) {
                 match event {
-                    // Workers hand in their snapshots in any order.
+                    // Snapshots arrive from the workers in any order, so an older one is ignored.
                     IndexEvent::Rows(index) if index.progress.0 < indexed.index.progress.0 => {}
                     IndexEvent::Rows(index) => indexed.index = Arc::new(index),
                     IndexEvent::Twins(twins) => (indexed.twins, *job) = (Arc::new(twins), None),

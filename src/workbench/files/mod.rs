@@ -1,4 +1,4 @@
-//! The open files: read in the background, and read again when they change.
+//! The open files, which are read in the background and reread when they change.
 
 mod indices;
 mod pinned;
@@ -34,14 +34,15 @@ struct Reading {
 pub(crate) struct OpenFile {
     pub id: FileId,
     pub path: PathBuf,
-    /// What a set file says of it.
+    /// The file's settings in the link set.
     stated: SetInput,
-    /// `None` until it has been read once.
+    /// The parsed file or its read error. It is `None` until the first read ends.
     pub content: Option<Result<Arc<CodeFile>, Fault>>,
     pub linkable: bool,
-    /// Whether it is in the link. `None` until the user or its content has decided.
+    /// Whether the file is in the link. It is `None` until the user or the file's content decides.
     choice: Option<bool>,
-    /// Of the file and a thin archive's members, from when they were read. Empty asks for a read.
+    /// The stamps of the file and of a thin archive's members at the last read. Empty forces a
+    /// read.
     stamps: Vec<(PathBuf, Stamp)>,
 }
 
@@ -54,7 +55,8 @@ impl OpenFile {
         self.content.as_ref()?.as_ref().err()
     }
 
-    /// A file that is missing or half written may well be an input, so the link waits for it.
+    /// Returns whether the file is in the link. A missing or half-written file counts, so that the
+    /// link waits for it.
     pub fn is_enabled(&self) -> bool {
         let is_expected = || self.fault().is_some_and(|fault| !fault.is_foreign_file());
         self.choice.unwrap_or_else(is_expected)
@@ -73,7 +75,7 @@ impl OpenFile {
 
 pub(crate) struct OpenFiles {
     list: Vec<OpenFile>,
-    /// What the command line adds to a set file or a project, each time that is read.
+    /// The inputs that the command line adds each time the set file or project is read.
     additional: Vec<(SetInput, Option<bool>)>,
     next_id: u32,
     watcher: Watcher,
@@ -84,7 +86,8 @@ pub(crate) struct OpenFiles {
 }
 
 impl OpenFiles {
-    /// Each additional file comes with whether it is in the link, or `None` to let its content decide.
+    /// Creates an empty list. Each additional file says whether it is in the link, or `None` to let
+    /// its content decide.
     pub(super) fn new(jobs: &Jobs, additional: Vec<(SetInput, Option<bool>)>) -> Self {
         Self {
             list: Vec::new(),
@@ -98,7 +101,7 @@ impl OpenFiles {
         }
     }
 
-    /// Whether any input is switched on.
+    /// Returns whether any input is enabled.
     pub fn has_link(&self) -> bool {
         self.list.iter().any(OpenFile::is_enabled)
     }
@@ -119,7 +122,7 @@ impl OpenFiles {
         self.get(id)?.catalog()
     }
 
-    /// The open file that `path` leads to, by whatever name it was opened.
+    /// Returns the open file at `path`, even if it was opened by another path.
     pub fn find(&self, path: &Path) -> Option<&OpenFile> {
         let name = path.file_name();
         let mut same_name = self
@@ -133,7 +136,7 @@ impl OpenFiles {
         })
     }
 
-    /// Its content decides whether it is in the link.
+    /// Opens a file. Its content decides whether it is in the link.
     pub(super) fn open(&mut self, path: PathBuf) -> FileId {
         let known = self.find(&path).map(|file| file.id);
         let id = known.unwrap_or_else(|| self.add(SetInput::new(path), None));
@@ -160,7 +163,7 @@ impl OpenFiles {
         id
     }
 
-    /// Files that stay open keep their identity, and are not read again.
+    /// Replaces the list of files. A file that stays open keeps its ID and is not reread.
     pub(super) fn replace_all(&mut self, inputs: &[SetInput]) {
         let stated = inputs
             .iter()
@@ -201,7 +204,7 @@ impl OpenFiles {
         }
     }
 
-    /// The link's inputs, once every file has been seen.
+    /// Returns the link's inputs, or `None` until every file has been read.
     pub(super) fn inputs(&self) -> Option<Vec<SetInput>> {
         let input = |file: &OpenFile| {
             file.content.as_ref()?;
@@ -262,14 +265,14 @@ impl OpenFiles {
         }
     }
 
-    /// Has the file in view indexed first.
+    /// Updates the function indices, starting with the visible file.
     pub(super) fn index(&mut self, in_view: Option<FileId>) {
         let files = self.list.iter();
         let catalogs = files.filter_map(|file| Some((file.id, file.catalog()?)));
         self.indices.follow(catalogs, in_view, &self.jobs);
     }
 
-    /// Has every file indexed, however large.
+    /// Requests an index of every file, regardless of size.
     pub fn index_all(&mut self) {
         self.indices.wants_all = true;
     }
@@ -294,7 +297,7 @@ impl OpenFiles {
         self.pinned = file.map(|file| Pinned::new(file, wish));
     }
 
-    /// Keeps the comparison of the pinned file with this one up to date.
+    /// Keeps the comparison of the pinned file with `new` up to date.
     pub(super) fn compare(&mut self, new: FileId, runner: JobRunner) {
         let catalog = |id| self.catalog(id).cloned();
         let old = self.pinned().map(Pinned::file).filter(|&old| old != new);
@@ -305,7 +308,8 @@ impl OpenFiles {
         }
     }
 
-    /// `is_linked` leaves out the link's inputs, on which it reports itself.
+    /// Returns the files' problems. With `is_linked`, enabled files are skipped, since the link
+    /// reports on them.
     pub(super) fn problems(&self, is_linked: bool) -> Vec<Diagnostic> {
         let mut problems = Vec::new();
         for file in &self.list {

@@ -1,4 +1,4 @@
-//! The file that the others are compared with, and its comparison with the one in view.
+//! The pinned file, and its comparison with the visible file.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::model::{CodeKind, Diagnostic};
 use crate::workbench::background::{BackgroundValue, JobRunner, ObjectId};
 use crate::workbench::node::FileId;
 
-/// The key is the old and the new file, and what is compared in them.
+/// A comparison, keyed by the old file, the new file and the filter.
 type FileComparison = BackgroundValue<([ObjectId; 2], Wish), Comparison>;
 
 pub(crate) struct Pinned {
@@ -30,7 +30,7 @@ impl Pinned {
         self.file
     }
 
-    /// `None` unless it is of this very reading of the new file.
+    /// Returns the comparison, if it is with this version of the new file.
     pub fn compared_with(&self, new: &Arc<CodeFile>) -> Option<&FileComparison> {
         let ([_, compared], _) = self.comparison.key()?;
         (*compared == ObjectId::of(new)).then_some(&self.comparison)
@@ -40,7 +40,7 @@ impl Pinned {
         self.comparison.is_running()
     }
 
-    /// Goes from both PTX and SASS to SASS alone, or back.
+    /// Switches between comparing only SASS and comparing both PTX and SASS.
     pub fn toggle_sass(&mut self) {
         self.wish.kind = (self.wish.kind != Some(CodeKind::Sass)).then_some(CodeKind::Sass);
     }

@@ -1,17 +1,17 @@
-//! Short labels that tell the instances of one template apart.
+//! Short labels that distinguish the instances of one template.
 
 use crate::model::name;
 use crate::source::split_list;
 
-/// What the instances of a family share, and what each has of its own.
+/// The common part of the instances' names, and the distinct arguments of each instance.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Labels {
-    /// Such as `gemm<float, ·, 8>`, with a dot wherever they differ.
+    /// The common name, with a dot for each argument that differs: `gemm<float, ·, 8>`.
     pub shared: String,
     pub own: Vec<String>,
 }
 
-/// A name's head, the list in its last brackets, and what follows.
+/// Splits a name into the text before `<`, the template arguments, and the text after `>`.
 fn parts(text: &str) -> Option<(&str, Vec<&str>, &str)> {
     let open = text.find('<')?;
     let close = text.rfind('>').filter(|&close| close > open)?;
@@ -19,12 +19,14 @@ fn parts(text: &str) -> Option<(&str, Vec<&str>, &str)> {
     Some((&text[..open], arguments, &text[close + 1..]))
 }
 
-/// `(unsigned int)8` is 8, and `a::b::Sum<a::T>` is `Sum<T>`.
+/// Removes casts and namespaces: `(unsigned int)8` becomes `8`, and `a::b::Sum<a::T>` becomes
+/// `Sum<T>`.
 fn plain(argument: &str) -> String {
     name::without_namespaces(&name::without_casts(argument))
 }
 
-/// Goes into template arguments for as long as all the texts have the same shape.
+/// Returns the common pattern of `texts`, and adds the arguments that differ to `distinct`. It
+/// recurses into template arguments while all texts have the same shape.
 fn factor(texts: &[&str], own: &mut [Vec<String>]) -> String {
     if texts.iter().all(|text| *text == texts[0]) {
         return plain(texts[0]);
@@ -49,7 +51,7 @@ fn factor(texts: &[&str], own: &mut [Vec<String>]) -> String {
     format!("{}<{}>{}", plain(all[0].0), arguments.join(", "), all[0].2)
 }
 
-/// `symbols` are the mangled names of one family.
+/// Labels `symbols`, which are the mangled names of one template's instances.
 pub(super) fn labels(symbols: &[&str]) -> Labels {
     let names: Vec<_> = symbols
         .iter()
@@ -60,7 +62,7 @@ pub(super) fn labels(symbols: &[&str]) -> Labels {
     let mut own = vec![Vec::new(); symbols.len()];
     let mut shared = factor(&texts, &mut own);
     if shared == "·" {
-        // Packs of different lengths.
+        // The instances have parameter packs of different lengths.
         shared = format!("{}<·>", name::identifier(symbols[0]));
         for (own, text) in own.iter_mut().zip(&texts) {
             let arguments = parts(text).into_iter().flat_map(|(_, list, _)| list);

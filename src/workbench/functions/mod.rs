@@ -1,4 +1,4 @@
-//! The list of the result's functions: what it is compared with, and the user's place in it.
+//! The list of the functions in the build's output, with its cursor and its baseline.
 
 mod instances;
 mod rows;
@@ -17,7 +17,7 @@ use crate::model::{Function, name};
 
 #[derive(Clone, Default)]
 pub(crate) enum Baseline {
-    /// The last link whose code differed.
+    /// The last build whose code differed.
     #[default]
     Previous,
     Pinned(Arc<BuildOutput>),
@@ -29,16 +29,17 @@ pub(crate) enum Baseline {
 pub(crate) struct FunctionList {
     rows: Vec<LinkedRow>,
     scroll: Scroll,
-    /// By name, so that it survives a link that adds or removes others.
+    /// The selected function. It is stored by name, so that it survives a build that adds or
+    /// removes others.
     chosen: Option<String>,
     baseline: Baseline,
-    /// The report and the baseline that `rows` were made from.
+    /// The output and the baseline that `rows` were made from.
     listed: [Option<Arc<BuildOutput>>; 2],
-    /// For each call that was followed: the function and the place that it was followed from.
+    /// The caller and its scroll position for each call that the user has followed.
     call_trail: Vec<(Option<String>, Scroll)>,
-    /// The file whose first kernel is to be selected, once there is a result.
+    /// The file whose first kernel is selected when the next output arrives.
     wanted_file: Option<PathBuf>,
-    /// Whether the next result's new function is to be selected.
+    /// Whether to select the function that the next output adds.
     awaits_instance: bool,
 }
 
@@ -51,7 +52,7 @@ impl FunctionList {
         self.scroll.cursor
     }
 
-    /// The rows to draw. A function's changes stay in view with it.
+    /// Returns the rows to draw. The selected function's row of changes stays visible with it.
     pub fn window(&mut self, height: usize) -> std::ops::Range<usize> {
         let len = self.rows.len();
         if let Some(LinkedRow::Change(..)) = self.rows.get(self.scroll.cursor + 1) {
@@ -84,12 +85,12 @@ impl FunctionList {
         self.baseline = baseline;
     }
 
-    /// The link to compare with, unless it has yet to be made.
+    /// Returns the output to compare with, or `None` if it has not been built.
     pub(super) fn baseline_report(&self) -> Option<&Arc<BuildOutput>> {
         self.listed[1].as_ref()
     }
 
-    /// For when other code comes next, which is nothing to compare with.
+    /// Resets the baseline and the selection, because the next build is of unrelated code.
     pub(super) fn forget(&mut self) {
         self.baseline = Baseline::Previous;
         self.chosen = None;
@@ -107,11 +108,11 @@ impl FunctionList {
         self.awaits_instance = true;
     }
 
-    /// Returns the call that the cursor lands on, if it does.
+    /// Moves the cursor, and returns the call on its new row, if any.
     pub(super) fn move_cursor(&mut self, motion: Motion) -> Option<KeptCall> {
         let before = self.scroll.cursor;
         self.scroll.apply(motion, self.rows.len());
-        // A family's row is only a heading.
+        // A template's heading row cannot be selected.
         if let Some(LinkedRow::Family(..)) = self.rows.get(self.scroll.cursor) {
             let goes_up =
                 matches!(motion, Motion::Rows(_)) && (1..before).contains(&self.scroll.cursor);
@@ -126,7 +127,7 @@ impl FunctionList {
         }
     }
 
-    /// With no callee, the same function stays selected.
+    /// Remembers the current function and selects `callee`. With `None`, the selection stays.
     pub(super) fn follow_call(&mut self, callee: Option<String>, from: Scroll) {
         self.call_trail.push((self.chosen.clone(), from));
         self.chosen = callee.or(self.chosen.take());
@@ -136,14 +137,15 @@ impl FunctionList {
         !self.call_trail.is_empty()
     }
 
-    /// Gives the place in the text that the last call was followed from.
+    /// Selects the last caller again, and returns the scroll position of its call.
     pub(super) fn return_from_call(&mut self) -> Option<Scroll> {
         let (function, scroll) = self.call_trail.pop()?;
         self.chosen = function;
         Some(scroll)
     }
 
-    /// Lists the result on show if it is another, and keeps the cursor on the same function.
+    /// Lists the latest successful output if it has changed, and keeps the cursor on the same
+    /// function.
     pub(super) fn follow(&mut self, link: &mut LiveLink) {
         link.aim_at(self.chosen.as_deref());
         let is_new = self.list(link);
@@ -159,7 +161,7 @@ impl FunctionList {
         link.prepare_preview();
     }
 
-    /// Returns whether the rows are new.
+    /// Rebuilds the rows if the output or the baseline has changed, and returns whether it did.
     fn list(&mut self, link: &LiveLink) -> bool {
         let baseline = match &self.baseline {
             Baseline::Previous => link.previous(),

@@ -1,4 +1,5 @@
-//! The list of a result's functions, with their families, changes and kept calls.
+//! The rows of the function list: functions, template headings, changes, and calls that were not
+//! inlined.
 
 use std::collections::HashMap;
 
@@ -8,18 +9,18 @@ use crate::engine::compare::changed_ptx_lines;
 use crate::listing::{Role, Span, diff};
 use crate::model::{Delta, Function, name};
 
-/// Instances whose names are no longer than this can be told apart as they are.
+/// Instances with names up to this length need no shortened labels.
 const SHORT_NAME: usize = 16;
 
-/// A row of the list of linked functions. Each has the index of its function.
+/// A row of the function list. The first field of each variant is the function's index.
 pub(crate) enum LinkedRow {
     Function(usize),
-    /// What the instances of a template share, above them.
+    /// The heading above a template's instances, with the common part of their names.
     Family(usize, String),
-    /// With its number among them, and its own arguments.
+    /// An instance of a template, with its number and its distinct arguments.
     Instance(usize, usize, String),
     Change(usize, Vec<Span>),
-    /// With the index of the kept call.
+    /// A call that was not inlined, with its index among the output's calls.
     Call(usize, usize),
 }
 
@@ -65,7 +66,7 @@ pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> V
     rows
 }
 
-/// The indices of the instances of each template, in the order of the first of each.
+/// Groups the function indices by template, in order of first appearance.
 fn families(functions: &[Function]) -> Vec<Vec<usize>> {
     let mut places = HashMap::new();
     let mut families: Vec<Vec<usize>> = Vec::new();
@@ -79,7 +80,7 @@ fn families(functions: &[Function]) -> Vec<Vec<usize>> {
     families
 }
 
-/// What has changed, by the index of each function that has.
+/// Returns a summary of the changes to each changed function, by its index.
 fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
     let (Some(before), Some(after)) = (&old.product, &new.product) else {
         return HashMap::new();
@@ -102,7 +103,8 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
             Some((added, removed)) => {
                 change.push(Role::Type.span(format!("+{added} -{removed} lines")))
             }
-            // A link moves addresses about in functions that nobody touched.
+            // Only a compile reports this, since a link also moves addresses in unchanged
+            // functions.
             None if change.is_empty() && new.is_compile() && is_recoded(function) => {
                 change.push(Role::Type.span("other code"))
             }

@@ -1,4 +1,4 @@
-//! The open project: what is chosen in it, the question of trust, and following its build.
+//! The open project: the chosen source or target, the trust prompt, and rereading the build files.
 
 mod tree;
 
@@ -14,26 +14,26 @@ use crate::project::{Project, ProjectChoice, Review, Selection, Wish};
 pub(crate) struct OpenProject {
     project: Project,
     tree: ProjectTree,
-    /// There are several only if the user named several sources.
+    /// What the user has chosen. There are several choices only if the user named several sources.
     choices: Vec<ProjectChoice>,
     /// The index of the chosen source.
     chosen_unit: Option<usize>,
-    /// What the user has to agree to before the choice is compiled.
+    /// The commands that the user must trust before the choice is compiled.
     question: Option<Review>,
     configuration: Option<String>,
     is_trusted: bool,
-    /// A source to open by itself, if the project that was found for it is declined.
+    /// The source to open standalone if the user declines the project that was found for it.
     fallback: Option<PathBuf>,
     remarks: Vec<Diagnostic>,
     selection_notes: Vec<Diagnostic>,
-    /// Why the choice cannot be compiled.
+    /// The reason why the choice cannot be compiled.
     obstacle: Option<Diagnostic>,
-    /// What is wrong with the build's files. The last sound reading stays in force meanwhile.
+    /// The error from rereading the build files. The last valid version stays in use meanwhile.
     mistake: Option<Diagnostic>,
     reading: Option<Job<Result<Project, Diagnostic>>>,
 }
 
-/// What is left to show once the user has declined to run the build's commands.
+/// What to show after the user has declined to run the build's commands.
 pub(super) enum Declined {
     Source(PathBuf),
     BuiltObjects,
@@ -102,7 +102,8 @@ impl OpenProject {
         notes.chain(&self.obstacle).chain(&self.mistake)
     }
 
-    /// What the row under the cursor stands for. A group that stands for nothing is folded or unfolded.
+    /// Returns the choice for the selected row. A group with no device link is folded or unfolded
+    /// instead.
     pub(super) fn enter_row(&mut self) -> Option<ProjectChoice> {
         match self.tree.current()? {
             ProjectRow::Source(group, place) => {
@@ -119,7 +120,7 @@ impl OpenProject {
         }
     }
 
-    /// Goes to the source that this file is, or is included by.
+    /// Moves the cursor to the source that is `path` or includes it, and returns that choice.
     pub(super) fn reveal_file(&mut self, path: &Path) -> Option<ProjectChoice> {
         let own = self.project.units_of(path).first().copied();
         let unit = own.or_else(|| self.project.unit_for(path, Wish::default()).ok())?;
@@ -127,7 +128,7 @@ impl OpenProject {
         Some(ProjectChoice::unit(&self.project, unit))
     }
 
-    /// Returns false if that is being compiled already.
+    /// Replaces the choice. Returns false if it is already the one being compiled.
     pub(super) fn choose(&mut self, chosen: ProjectChoice) -> bool {
         if self.choices == [chosen.clone()] && self.obstacle.is_none() {
             return false;
@@ -138,7 +139,7 @@ impl OpenProject {
         true
     }
 
-    /// The set that the choice stands for. It is empty while the user has to be asked first.
+    /// Returns the link set for the choice. The set is empty until the user trusts its commands.
     pub(super) fn select(&mut self) -> Selection {
         self.obstacle = None;
         self.question = None;
@@ -158,7 +159,7 @@ impl OpenProject {
         selection
     }
 
-    /// Fails with the reason why the answer holds only for now.
+    /// Records that the user trusts the commands. The error says why that could not be saved.
     pub(super) fn agree(&mut self) -> Result<(), String> {
         let review = self.question.take().unwrap_or_default();
         let saved = self.project.remember_trust(&review);
@@ -180,7 +181,8 @@ impl OpenProject {
     pub(super) fn reread(&mut self, jobs: &Jobs) {
         let path = self.project.path.clone();
         let configuration = self.configuration.clone();
-        // Staying with it keeps a build of another configuration from changing the screen.
+        // The current configuration is tried first, so that building another one does not change
+        // the screen.
         let kept = self.project.configuration.clone();
         self.reading = Some(jobs.run(move |_| {
             let read = Project::open(&path, kept.as_deref());
@@ -188,11 +190,11 @@ impl OpenProject {
         }));
     }
 
-    /// Returns whether the build has been read again, and is sound.
     pub(super) fn is_reading(&self) -> bool {
         self.reading.is_some()
     }
 
+    /// Returns whether the build files have been reread successfully.
     pub(super) fn receive(&mut self) -> bool {
         match Job::finished(&mut self.reading) {
             None => return false,
@@ -210,7 +212,7 @@ impl OpenProject {
         {
             self.tree.reveal(unit);
         }
-        // It counted the commands of the build as it was.
+        // The note about an ambiguous name counted the commands of the old build.
         self.remarks
             .retain(|remark| remark.code != Code::AmbiguousName);
         true

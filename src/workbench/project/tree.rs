@@ -9,19 +9,19 @@ use crate::workbench::scroll::{Motion, Scroll};
 /// A project with more sources than this starts out folded.
 const MANY_SOURCES: usize = 2000;
 
-/// A target, or a folder where the build names no targets.
+/// The sources of one target, or of one folder if the build names no targets.
 pub(crate) struct Group {
     pub name: String,
     pub has_link: bool,
-    /// Each unit's index, with what to call it.
+    /// The index and the label of each translation unit.
     pub sources: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ProjectRow {
-    /// With whether it is unfolded.
+    /// The group's index, and whether it is unfolded.
     Group(usize, bool),
-    /// The group, and the place among its sources.
+    /// The group's index, and the source's index in the group.
     Source(usize, usize),
 }
 
@@ -31,7 +31,7 @@ pub(crate) struct ProjectTree {
     pub rows: Vec<ProjectRow>,
     pub scroll: Scroll,
     pub filter: String,
-    /// The groups that the user has folded or unfolded, away from how they start out.
+    /// The groups that the user has toggled from their initial fold state.
     flipped: HashSet<String>,
     starts_folded: bool,
 }
@@ -98,7 +98,8 @@ fn labelled(project: &Project, indices: &[usize]) -> Vec<(usize, String)> {
 }
 
 impl ProjectTree {
-    /// Keeps the filter, the folds, and the cursor's row. Returns whether that is still there.
+    /// Rebuilds the tree, keeping the filter, the folds and the selected row. Returns whether that
+    /// row still exists.
     pub(super) fn fill(&mut self, project: &Project) -> bool {
         let place = self.current().map(|row| self.names_of(row));
         self.groups = groups_of(project);
@@ -135,7 +136,7 @@ impl ProjectTree {
         }
     }
 
-    /// Keeps the sources whose target and name have all its words, in any case.
+    /// Shows only the sources whose target and name contain every word of `filter`, ignoring case.
     pub fn set_filter(&mut self, filter: &str) {
         let before = self.current();
         filter.clone_into(&mut self.filter);
@@ -145,7 +146,8 @@ impl ProjectTree {
         self.scroll.cursor = same_row.or(first_source).unwrap_or(0);
     }
 
-    /// Returns false if the cursor is on no group, or that is this way already.
+    /// Folds or unfolds the selected group. Returns false if no group is selected or nothing
+    /// changed.
     pub fn set_unfolded(&mut self, unfolded: bool) -> bool {
         match self.current() {
             Some(ProjectRow::Group(group, is)) if is != unfolded && self.filter.is_empty() => {

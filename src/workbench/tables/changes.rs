@@ -1,4 +1,4 @@
-//! The functions that differ between the pinned file and another, the worst first.
+//! The table of functions that differ between the pinned file and another, the worst first.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::model::{Metric, Reach, name};
 #[derive(Default)]
 pub(super) struct Changes {
     comparison: Option<Arc<Comparison>>,
-    /// Each function's place in the comparison, with its title in lower case.
+    /// Each function's index in the comparison, with its searchable text in lower case.
     differing: Vec<(usize, String)>,
 }
 
@@ -79,7 +79,7 @@ impl SheetRows for Changes {
         }
     }
 
-    /// The function's place in the new file.
+    /// Returns the function's location in the new file.
     fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
         let item = changes(source)[place].sides[1].as_ref()?;
         Some(Spot {

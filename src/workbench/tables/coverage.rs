@@ -1,4 +1,4 @@
-//! How each kernel runs on the chosen GPU.
+//! The table of how each kernel runs on the chosen GPU.
 
 use super::filter::Filter;
 use super::table::{SheetRows, Source, Spot};
@@ -20,7 +20,7 @@ impl SheetRows for Kernels {
         if made_from.is_none_or(|old| !old.is_same(source)) {
             let Indexed { file, index, .. } = &source.indexed;
             let hosts = &source.indexed.hosts;
-            // Half an index would call the unread entries damaged.
+            // An incomplete index would report the unread entries as damaged.
             self.coverage = match index.is_complete() {
                 true => Coverage::of(file, index, hosts, source.entries(), source.gpu),
                 false => Coverage::default(),

@@ -1,4 +1,4 @@
-//! Filtering rows by words in their names, a keystroke at a time.
+//! Incremental filtering of rows by the words in their names.
 
 use std::sync::{Arc, Weak};
 
@@ -8,13 +8,14 @@ use crate::inspect::index::Words;
 use crate::model::text;
 use crate::workbench::files::Indexed;
 
-/// Remembers each name's verdict: six rows share a name, and one more letter only takes names away.
+/// A filter that caches whether each name matches. Several rows share a name, and typing one more
+/// letter can only remove matches.
 #[derive(Default)]
 pub(super) struct Filter {
     text: String,
     words: Words,
     verdicts: Vec<Option<bool>>,
-    /// The file whose names the verdicts are for.
+    /// The file whose names the cached results are for.
     file: Weak<CodeFile>,
 }
 
@@ -42,7 +43,7 @@ impl Filter {
     }
 }
 
-/// `12 of 130,498 functions`.
+/// Formats a count such as `12 of 130,498 functions`.
 pub(super) fn tally(shown: usize, all: usize, noun: &str) -> String {
     let total = text::count(all, noun);
     if shown == all {

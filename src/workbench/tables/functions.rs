@@ -1,4 +1,4 @@
-//! Every kernel and device function, with its resources.
+//! The table of kernels and device functions, with their resource usage.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -14,15 +14,16 @@ use crate::model::Reach;
 #[derive(Default)]
 pub(super) struct Functions {
     index: Arc<Index>,
-    /// `None` is file order.
+    /// The column to sort by. `None` means file order.
     column: Option<usize>,
     reversed: bool,
-    /// All rows in scope, sorted. Dropped when the order or the index changes.
+    /// All rows in scope, sorted. It is reset when the order or the index changes.
     sorted: Option<Vec<u32>>,
     filter: Filter,
 }
 
-/// How many of the function's instructions the filter's `op:` pattern matches, if it has one.
+/// Returns how many of the function's instructions match the filter's `op:` pattern, if there is
+/// one.
 fn matches(source: &Source, row: &Row) -> Option<usize> {
     let name = source.indexed.index.name(row.name);
     source.answer.count(row.entry, &name.mangled)
@@ -91,7 +92,7 @@ impl SheetRows for Functions {
         u64::from(row.entry) << 32 | u64::from(row.name)
     }
 
-    /// Stepping starts at the registers, which is what people sort by most.
+    /// Sets the sort column. Cycling starts at the registers, which users sort by most often.
     fn order_by(&mut self, heading: Option<usize>) {
         self.reversed = heading.is_some() && heading == self.column && !self.reversed;
         let count = Column::within(Reach::Wide).count();

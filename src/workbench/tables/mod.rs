@@ -48,7 +48,8 @@ impl Sheet {
         }
     }
 
-    /// Keeps the cursor on its row while others stream in around it.
+    /// Switches to a newer source, and keeps the cursor on its row while others are added around
+    /// it.
     pub(super) fn follow(&mut self, source: Source) {
         if self.source.is_same(&source) {
             return;
@@ -110,7 +111,7 @@ impl Sheet {
         Some(self.scroll.cursor).filter(|&row| row < self.len())
     }
 
-    /// What the filter asks of the instructions.
+    /// Returns the opcode search that the filter's `op:` words request.
     pub(super) fn question(&self) -> Option<Question> {
         let (words, pattern) = question::split(&self.filter);
         let pattern = pattern.filter(|_| self.key.1 == Tab::Functions)?;
@@ -128,7 +129,7 @@ impl Sheet {
         self.rows.spot(&self.source, *self.shown.get(row)? as usize)
     }
 
-    /// The function under the cursor, if the table is a comparison.
+    /// Returns the function under the cursor, if the table is a comparison.
     pub(super) fn change(&self) -> Option<ChangeKey> {
         let place = *self.shown.get(self.scroll.cursor)? as usize;
         let item = self.source.comparison.as_ref()?.functions[place].item();
@@ -148,7 +149,7 @@ impl Sheet {
         descended
     }
 
-    /// Clears the filter, or else goes up a level. Returns whether there was either.
+    /// Clears the filter, or else goes up a level. Returns false if it did neither.
     pub(super) fn back(&mut self) -> bool {
         let row = match self.filter.is_empty() {
             true => self.rows.ascend(),

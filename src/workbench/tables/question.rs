@@ -1,11 +1,11 @@
-//! The part of a filter that asks for instructions: `op:HMMA`.
+//! The part of a table's filter that searches for instructions, such as `op:HMMA`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 const PREFIX: &str = "op:";
 
-/// By entry and function, how many instructions match.
+/// The number of matching instructions, by entry and function.
 pub(crate) type Counts = HashMap<usize, HashMap<String, usize>>;
 
 #[derive(Clone, PartialEq)]
@@ -17,12 +17,12 @@ pub(crate) struct Question {
 #[derive(Clone)]
 pub(crate) enum Answer {
     Unasked,
-    /// With why there is none yet.
+    /// The search is still running or has failed, as the text says.
     Missing(String),
     Counted(Arc<Counts>),
 }
 
-/// The words for the names, and the pattern.
+/// Splits a filter into the words that match names and the opcode pattern.
 pub(super) fn split(filter: &str) -> (String, Option<String>) {
     let (patterns, words): (Vec<_>, Vec<_>) = filter
         .split_whitespace()
@@ -33,7 +33,7 @@ pub(super) fn split(filter: &str) -> (String, Option<String>) {
 }
 
 impl Answer {
-    /// `None` if nothing was asked.
+    /// Returns the function's number of matches, or `None` if the filter has no opcode pattern.
     pub(super) fn count(&self, entry: u32, name: &str) -> Option<usize> {
         match self {
             Self::Unasked => None,

@@ -1,4 +1,4 @@
-//! Where the bytes go, as bars that open one inside another, down to the code.
+//! The size table, whose groups open level by level down to the code.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -12,7 +12,7 @@ use crate::workbench::node::Part;
 
 const BAR_WIDTH: usize = 14;
 
-/// A group that has been opened. It is found again by its label while the index grows.
+/// A group that the user has opened. Its label finds it again while the index grows.
 struct Step {
     axis: Axis,
     label: String,
@@ -22,7 +22,7 @@ struct Step {
 pub(super) struct Sizes {
     path: Vec<Step>,
     axis: Axis,
-    /// What `pieces` and `groups` were made from; `None` after a change of path or axis.
+    /// The source of `pieces` and `groups`. It is `None` after the path or the axis changes.
     made_from: Option<Source>,
     pieces: Vec<Piece>,
     groups: Vec<Group>,
@@ -67,7 +67,7 @@ impl Sizes {
         self.made_from = Some(source.clone());
     }
 
-    /// The first entry that this group's entry is a copy of.
+    /// Returns the first entry that is identical to this group's entry, if that is a copy.
     fn original(&self, source: &Source, group: &Group) -> Option<usize> {
         if self.axis != Axis::Entry {
             return None;
@@ -78,7 +78,7 @@ impl Sizes {
         Some(copies.entries[0])
     }
 
-    /// The entry of each piece of code in the group, and its function if it has one.
+    /// Returns the entry of each piece of code in the group, with its function if it has one.
     fn code_of(&self, group: &Group) -> impl Iterator<Item = (usize, Option<u32>)> {
         let pieces = group.pieces.iter();
         pieces.filter_map(|&piece| self.pieces[piece as usize].code())
@@ -119,7 +119,7 @@ impl SheetRows for Sizes {
         summary
     }
 
-    /// A function if the row is one; else the entry of its first piece.
+    /// Returns the entry of the row's first piece, and the function if the row is a single one.
     fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
         let mut code = self.code_of(&self.groups[place]);
         let (entry, name) = code.next()?;

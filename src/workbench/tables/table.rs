@@ -1,4 +1,4 @@
-//! What every table is made from, and what it can do.
+//! The data source and the interface that all tables share.
 
 use std::sync::Arc;
 
@@ -9,15 +9,15 @@ use crate::model::{Arch, name};
 use crate::workbench::files::Indexed;
 use crate::workbench::node::Part;
 
-/// What a table is made from.
+/// The data that a table is built from.
 #[derive(Clone)]
 pub(crate) struct Source {
     pub indexed: Indexed,
     pub part: Part,
     pub gpu: Arch,
-    /// With the pinned file, for the Diff tab.
+    /// The comparison with the pinned file, for the Diff tab.
     pub comparison: Option<Arc<Comparison>>,
-    /// To what the filter asks of the instructions.
+    /// The result of the filter's opcode search.
     pub answer: Answer,
 }
 
@@ -47,39 +47,40 @@ impl Source {
     }
 }
 
-/// A place in a file: an entry, and perhaps a function in it by its mangled name.
+/// An entry of a file, and optionally the mangled name of a function in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Spot {
     pub entry: usize,
     pub function: Option<Arc<str>>,
 }
 
-/// The rows of one kind of table. A `place` is an index into all of them, shown or not.
+/// The rows of one kind of table. A `position` is an index into all rows, including hidden ones.
 pub(super) trait SheetRows {
-    /// The places of the rows to show, in their order.
+    /// Returns the positions of the rows to show, in display order.
     fn select(&mut self, source: &Source, filter: &str) -> Vec<u32>;
     fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>>;
-    /// The line above the rows, of which `shown` pass the filter.
+    /// Returns the summary line above the table. `shown` is the number of rows that pass the
+    /// filter.
     fn summary(&self, source: &Source, shown: usize) -> String;
     fn spot(&self, source: &Source, place: usize) -> Option<Spot>;
-    /// A number that tells this row from all others, also in a newer source.
+    /// Returns a number that identifies this row, even in a newer source.
     fn identity(&self, source: &Source, place: usize) -> u64;
 
-    /// What stands before the row's full name, under the table.
+    /// Returns the text that precedes the row's full name below the table.
     fn name_prefix(&self, _source: &Source, _place: usize) -> String {
         String::new()
     }
 
-    /// Sorts or groups by the column under this heading, or by the next one.
+    /// Sorts or groups by this column, or by the next column if `heading` is `None`.
     fn order_by(&mut self, _heading: Option<usize>) {}
     fn reverse(&mut self) {}
 
-    /// Returns whether there was a level below this row.
+    /// Opens the level below this row. Returns false if there is none.
     fn descend(&mut self, _source: &Source, _place: usize) -> bool {
         false
     }
 
-    /// Returns the row to come back to, if there was a level above.
+    /// Goes up a level, if there is one, and returns the row to select there.
     fn ascend(&mut self) -> Option<usize> {
         None
     }

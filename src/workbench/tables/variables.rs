@@ -1,4 +1,4 @@
-//! The variables, and the names that are left undefined.
+//! The table of variables and undefined symbols.
 
 use std::cmp::Reverse;
 
@@ -25,7 +25,7 @@ impl SheetRows for Variables {
             self.filter
                 .passes(source, row(place).entry, row(place).name)
         });
-        // Undefined names come first, and then the largest.
+        // Undefined symbols come first, then the variables from largest to smallest.
         shown.sort_by_key(|&place| {
             let size = row(place).variable.map(|(_, size)| size);
             (row(place).linkage.is_some(), Reverse(size))

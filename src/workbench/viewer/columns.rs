@@ -15,7 +15,7 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
-    /// After a re-link, `earlier` gives the source line to stay on.
+    /// Creates the view. After a rebuild, it stays on the source line that `earlier` was on.
     pub(super) fn new(texts: Arc<SideBySide>, earlier: Option<&Self>) -> Self {
         let mut columns = Self {
             leader: SASS,
@@ -45,7 +45,8 @@ impl Columns {
         scroll.apply(motion, listing.map_or(0, |listing| listing.len()));
         self.lit = self.texts.lit(self.leader, self.lit.source, scroll.cursor);
         for column in (0..self.scrolls.len()).filter(|&column| column != self.leader) {
-            // A line's first instruction is often one that was hoisted far from the rest.
+            // The column scrolls to the longest run, since a line's first instruction is often
+            // hoisted far from the rest.
             let runs = self.lit.rows[column].chunk_by(|above, below| above + 2 >= *below);
             if let Some(longest) = runs.rev().max_by_key(|run| run.len()) {
                 self.scrolls[column].show(longest[0]);
@@ -59,7 +60,7 @@ impl Columns {
         self.move_cursor(Motion::To(row));
     }
 
-    /// Returns false at either edge.
+    /// Makes the neighbouring column the leader. Returns false at either edge.
     pub fn change_leader(&mut self, by: isize) -> bool {
         let exists = |&column: &usize| {
             column <= SASS && self.texts.column(column, self.lit.source).is_some()

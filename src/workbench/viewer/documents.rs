@@ -1,4 +1,5 @@
-//! The listings that the viewer shows, how each is made, and the most recent ones with their scroll position.
+//! The viewer's documents: how each is built, and a cache of the recent ones with their scroll
+//! positions.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -14,34 +15,35 @@ use crate::workbench::node::Node;
 use crate::workbench::scroll::Scroll;
 use crate::workbench::subject::Tab;
 
-/// Enough to flip between tabs and functions without waiting, and few enough to bound memory.
+/// This is enough to switch between tabs and functions without waiting, and it bounds memory use.
 const CACHED_DOCUMENTS: usize = 12;
 
-/// A document with a smaller input than this is made at once, so that the screen shows no blank.
+/// A document with a smaller input than this is built synchronously, so that no blank frame is
+/// drawn.
 const QUICK_INPUT: u64 = 256 << 10;
 
-/// Stands in for the toolchain until the search for toolkits has ended.
+/// An empty toolchain, which is used until the search for toolkits has ended.
 static NO_TOOLS: LazyLock<Arc<Toolchain>> = LazyLock::new(|| Arc::new(Toolchain::empty()));
 
-/// Where the viewer shows a document.
+/// The subject and tab in which the viewer shows a document.
 #[derive(PartialEq)]
 pub(super) struct DocumentPlace {
-    /// `None` for the link.
+    /// The input that is shown. `None` means the build's output.
     pub node: Option<Node>,
     pub tab: Tab,
     pub is_raw_ptx: bool,
 }
 
-/// Tells apart the documents of one tab.
+/// The key that distinguishes the documents of one tab.
 #[derive(PartialEq)]
 pub(super) enum DocumentTopic {
     Whole,
     File(PathBuf),
     Entry(usize),
     Function(String),
-    /// The PTX of a link's inputs, in place of that of its result.
+    /// The PTX of a link's inputs, shown instead of the linked PTX.
     InputsPtx,
-    /// A function of a comparison, by its place there.
+    /// A function of a comparison, by its index there.
     Change(usize),
     /// The diff of two variants of a sweep.
     Variants(usize, usize),
@@ -51,7 +53,7 @@ pub(super) enum DocumentTopic {
     },
 }
 
-/// What a document is made from. It is made again when any of this changes.
+/// The inputs of a document. It is rebuilt when any of them changes.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct DocumentInputs {
     pub objects: Vec<ObjectId>,
@@ -68,13 +70,13 @@ pub(in crate::workbench) struct DocumentRequest {
     pub(super) inputs: DocumentInputs,
     /// The function to scroll to.
     pub(super) aim: Option<String>,
-    /// The bytes that `make` reads. `None` means that it runs a tool.
+    /// The number of bytes that `make` reads. `None` means that it runs a tool.
     input_size: Option<u64>,
     make: Box<dyn FnOnce(Context) -> ListingResult + Send>,
 }
 
 impl DocumentRequest {
-    /// The caller adds the inputs.
+    /// Creates a request with no inputs. The caller adds them.
     pub(super) fn new(make: impl FnOnce(Context) -> ListingResult + Send + 'static) -> Self {
         Self {
             topic: DocumentTopic::Whole,
@@ -85,7 +87,7 @@ impl DocumentRequest {
         }
     }
 
-    /// A listing that is made from `source`.
+    /// Requests a listing that is built from `source`.
     pub(super) fn of<T: Send + Sync + 'static>(
         source: &Arc<T>,
         make: impl FnOnce(&T, Context) -> ListingResult + Send + 'static,
@@ -94,7 +96,7 @@ impl DocumentRequest {
         Self::new(move |context| make(&shared, context)).depends_on(Some(source))
     }
 
-    /// A report on `source`, wrapped to `width`.
+    /// Requests a report on `source`, wrapped to `width`.
     pub(super) fn page<T: Send + Sync + 'static>(
         source: &Arc<T>,
         width: usize,
@@ -114,7 +116,7 @@ impl DocumentRequest {
         self
     }
 
-    /// Says that making it runs no tool, and reads about this many bytes.
+    /// Declares that building the document runs no tool, and reads about this many bytes.
     pub(super) fn without_tools(self, bytes: u64) -> Self {
         let input_size = Some(bytes);
         Self { input_size, ..self }
@@ -131,16 +133,16 @@ impl DocumentRequest {
 }
 
 pub(crate) struct Document {
-    /// This stays the same when the inputs change.
+    /// The document's cache key, which stays the same when its inputs change.
     id: (DocumentPlace, DocumentTopic),
     content: BackgroundValue<DocumentInputs, Listing>,
     pub scroll: Scroll,
-    /// The function that it was last scrolled to.
+    /// The function that the document was last scrolled to.
     pub(super) aimed_at: Option<String>,
 }
 
 impl Document {
-    /// `None` until it has been made once. The old content stays while the new one is made.
+    /// Returns the last built content, if any. The old content stays while the new one is built.
     pub fn content(&self) -> Option<&Result<Arc<Listing>, Diagnostic>> {
         Some(self.content.last()?.1)
     }
@@ -149,7 +151,7 @@ impl Document {
         self.content()?.as_ref().ok()
     }
 
-    /// Keeps the cursor at the same place in the same function, however far `change` moves that.
+    /// Applies `change`, and keeps the cursor on the same line of the same function.
     fn update(&mut self, change: impl FnOnce(&mut BackgroundValue<DocumentInputs, Listing>)) {
         let old = self.listing().cloned();
         change(&mut self.content);
@@ -165,7 +167,7 @@ impl Document {
     }
 }
 
-/// The current document is at the front. No other is being made.
+/// The recent documents. The current one is at the front, and only that one may be loading.
 #[derive(Default)]
 pub(super) struct Documents(VecDeque<Document>);
 
@@ -183,7 +185,7 @@ impl Documents {
             .is_some_and(|document| document.content.is_running())
     }
 
-    /// Makes the requested document the current one, and has it made if it is not up to date.
+    /// Makes the requested document the current one, and rebuilds it if it is outdated.
     pub fn show(
         &mut self,
         place: DocumentPlace,

@@ -37,15 +37,15 @@ pub(crate) struct Viewer {
     banner: Option<String>,
     content: Content,
     search: Option<TextSearch>,
-    /// The columns that a report may fill.
+    /// The width in columns that reports are wrapped to.
     width: usize,
     /// The tabs that the user last chose for each kind of subject.
     link_tab: Tab,
     input_tab: Option<Tab>,
     function_tab: Tab,
-    /// Where each jump came from, the last one last.
+    /// The subject and tab that each jump came from, oldest first.
     trail: Vec<(Subject, Tab)>,
-    /// The tables last shown, the most recent first.
+    /// The recently shown tables, the most recent first.
     sheets: VecDeque<Sheet>,
     pending_jump: Option<PendingJump>,
     /// The side-by-side view, with the title of its function.
@@ -53,9 +53,9 @@ pub(crate) struct Viewer {
     documents: Documents,
     shows_raw_ptx: bool,
     diffs_sass: bool,
-    /// The name that the Symbols tab was sent to.
+    /// The symbol that the Symbols tab scrolls to.
     chosen_symbol: Option<String>,
-    /// The architectures that the user named, for the tab that compares them.
+    /// The architectures that the user named, for the Archs tab.
     architectures: Vec<Arch>,
     reading: Reading,
     sweep: SweepChoice,
@@ -64,13 +64,13 @@ pub(crate) struct Viewer {
 #[derive(PartialEq)]
 enum Content {
     Empty(Empty),
-    /// The first of `sheets`.
+    /// The first of `tables` is visible.
     Table,
-    /// The current one of `documents`.
+    /// The current one of `documents` is visible.
     Document,
 }
 
-/// What the Sweep tab varies, and the rows that it compares.
+/// The axes of the Sweep tab, and the rows that it compares.
 #[derive(Default)]
 pub(crate) struct SweepChoice {
     pub text: String,
@@ -143,7 +143,7 @@ impl Viewer {
         &mut self.sweep
     }
 
-    /// Returns whether the width has changed.
+    /// Sets the width, and returns whether it has changed.
     pub fn set_width(&mut self, width: usize) -> bool {
         std::mem::replace(&mut self.width, width) != width
     }
@@ -197,7 +197,8 @@ impl Viewer {
         Some(&mut self.columns.as_mut()?.0)
     }
 
-    /// What the code on show is drawn from. Drawing settles its windows.
+    /// Returns the state that the visible code is drawn from. It is mutable because drawing updates
+    /// the scroll windows.
     pub fn for_drawing(&mut self) -> (Option<&mut Document>, Option<&mut Columns>, &Reading) {
         let has_document = self.document().is_some();
         let has_columns = self.columns().is_some();
@@ -206,13 +207,13 @@ impl Viewer {
         (document, columns.map(|(columns, _)| columns), &self.reading)
     }
 
-    /// Changes the subject, and forgets the way back.
+    /// Changes the subject, and clears the jump history.
     pub(super) fn look_at(&mut self, subject: Subject) {
         self.subject = subject;
         self.trail.clear();
     }
 
-    /// Changes the subject so that [`Self::retrace`] comes back.
+    /// Changes the subject, so that [`Self::pop_history`] returns to the current one.
     pub(super) fn go_to(&mut self, subject: Subject, tab: Tab) {
         self.trail
             .push((std::mem::replace(&mut self.subject, subject), self.tab));
@@ -234,7 +235,7 @@ impl Viewer {
         self.choose_tab(Tab::Symbols);
     }
 
-    /// The file whose comparison with the pinned one is wanted.
+    /// Returns the file that must be compared with the pinned file.
     pub(super) fn compared_file(&self) -> Option<FileId> {
         let shows_diff = self.input_tab == Some(Tab::Diff);
         match &self.subject {
@@ -244,7 +245,7 @@ impl Viewer {
         }
     }
 
-    /// What the filter of the table on show asks of the instructions.
+    /// Returns the opcode search that the visible table's filter requests.
     pub(super) fn question(&self) -> Option<Question> {
         let sheet = self.sheets.front()?;
         let (node, tab) = &sheet.key;
@@ -255,7 +256,7 @@ impl Viewer {
         sheet.question()
     }
 
-    /// The table that the function on show was opened from.
+    /// Returns the table from which the visible function was opened.
     pub fn table_behind(&self) -> Option<&Sheet> {
         let Subject::Function(_, shown) = &self.subject else {
             return None;
@@ -284,7 +285,7 @@ impl Viewer {
         self.link_tab = tab;
     }
 
-    /// With `None`, each input opens on the tab that suits it.
+    /// Sets the tab for inputs. With `None`, each input opens on its default tab.
     pub(super) fn set_input_tab(&mut self, tab: Option<Tab>) {
         self.input_tab = tab;
     }

@@ -1,4 +1,4 @@
-//! Searching, scrolling and jumping in what the viewer shows.
+//! Searching, scrolling and jumping in the viewer.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub(crate) struct TextSearch {
     listing: Option<ObjectId>,
 }
 
-/// A place to go to once the document is there.
+/// A position to jump to once the document has loaded.
 pub(in crate::workbench) enum PendingJump {
     Line(usize),
     Call(KeptCall),
@@ -28,7 +28,7 @@ pub(in crate::workbench) enum PendingJump {
     Address(String, u32),
 }
 
-/// The nearest of `rows` beyond the cursor in that direction. It wraps around.
+/// Returns the nearest of `rows` after or before the cursor, wrapping around at the ends.
 fn next_row(rows: &[usize], cursor: usize, forward: bool) -> Option<usize> {
     let rows = rows.iter().copied();
     if forward {
@@ -43,7 +43,7 @@ impl Viewer {
         self.pending_jump = jump;
     }
 
-    /// Scrolls to `function` if that is new, and makes the pending jump.
+    /// Scrolls to `function` if it has changed, and performs the pending jump.
     pub(super) fn aim(&mut self, function: Option<String>) {
         let Some(document) = self.documents.current_mut() else {
             return;
@@ -68,7 +68,7 @@ impl Viewer {
         }
     }
 
-    /// `insight` must be of the code on show.
+    /// Updates the SASS navigation state. `analysis` must be of the visible code.
     pub(in crate::workbench) fn follow_sass(&mut self, insight: Option<Arc<Insight>>) {
         let beside_source = self.columns().map(|columns| &columns.texts.sass);
         let sass = beside_source.or(self.listing()).cloned();
@@ -85,7 +85,7 @@ impl Viewer {
         self.search.as_ref()
     }
 
-    /// Returns whether there was a search.
+    /// Ends the search, and returns whether there was one.
     pub(in crate::workbench) fn end_search(&mut self) -> bool {
         self.search.take().is_some()
     }
@@ -114,7 +114,8 @@ impl Viewer {
         }
     }
 
-    /// With no search, this goes to the next use of a highlighted register, or function of a table.
+    /// Goes to the next use of the highlighted register, the next search match, or else the table's
+    /// next function.
     pub fn next_match(&mut self, forward: bool) {
         if let Some((rows, cursor)) = self.reading.lit_rows().zip(self.sass_cursor()) {
             self.show_in_sass(next_row(&rows, cursor, forward));
@@ -125,7 +126,8 @@ impl Viewer {
         }
     }
 
-    /// Moves in the table that the subject was opened from, and shows the function there.
+    /// Moves the cursor in the table from which the subject was opened, and shows that row's
+    /// function.
     fn next_function(&mut self, motion: Motion) {
         let mut sheets = self.sheets.iter_mut();
         if let Subject::Change(node, shown) = &mut self.subject
@@ -159,7 +161,7 @@ impl Viewer {
         }
     }
 
-    /// The row of the SASS that the cursor is on, if SASS is on show.
+    /// Returns the SASS row under the cursor, if SASS is visible.
     pub fn sass_cursor(&self) -> Option<usize> {
         self.reading.code()?;
         match self.columns() {
@@ -168,13 +170,13 @@ impl Viewer {
         }
     }
 
-    /// Like [`Self::sass_cursor`], but only if the keys move in the SASS.
+    /// Returns [`Self::sass_cursor`], but only if the SASS has the keyboard focus.
     pub fn focused_sass_row(&self) -> Option<usize> {
         let is_focused = self.columns().is_none_or(|columns| columns.leader == SASS);
         self.sass_cursor().filter(|_| is_focused)
     }
 
-    /// Returns the row that it went to.
+    /// Goes to the next or previous landmark, and returns its row.
     pub(in crate::workbench) fn go_to_landmark(
         &mut self,
         landmark: Landmark,
@@ -186,14 +188,14 @@ impl Viewer {
         row
     }
 
-    /// Highlights the next register of this row, and returns where it is used.
+    /// Highlights the next register of this row, and returns a message about its uses.
     pub(in crate::workbench) fn light_register(&mut self, row: usize) -> Option<String> {
         self.search = None;
         self.show_in_sass(Some(row));
         self.reading.light_next(row)
     }
 
-    /// Returns false if the cursor is on no branch.
+    /// Jumps to the target of the branch under the cursor. Returns false if there is no branch.
     pub(in crate::workbench) fn follow_branch(&mut self) -> bool {
         let row = self.focused_sass_row();
         let Some(target) = row.and_then(|row| self.reading.follow_branch(row)) else {
@@ -242,7 +244,7 @@ impl Viewer {
         }
     }
 
-    /// Returns false if the text is as far left as it goes.
+    /// Scrolls horizontally, or changes the leading column. Returns false if nothing moved.
     pub fn scroll_sideways(&mut self, by: isize) -> bool {
         if let Some(columns) = self.columns_mut() {
             return columns.change_leader(by.signum());

@@ -1,4 +1,4 @@
-//! Reading SASS: the register that is lit, the branches that were followed, and the findings' rows.
+//! The state of SASS navigation: the highlighted register, the followed branches, and the findings.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use crate::engine::analysis::Insight;
 use crate::listing::{Life, Listing, MachineCode, Role, Span};
 use crate::model::text;
 
-/// What there is to jump to.
+/// A kind of place in SASS that the user can jump to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Landmark {
     Loop,
@@ -19,9 +19,9 @@ pub(crate) enum Landmark {
 pub(crate) struct Reading {
     listing: Option<Arc<Listing>>,
     insight: Option<Arc<Insight>>,
-    /// With the row and the number of the register there that it was asked of.
+    /// The highlighted register's uses, with the row where it was chosen and its index in that row.
     life: Option<(Life, (usize, usize))>,
-    /// The rows that branches were followed from.
+    /// The rows of the branches that the user has followed.
     trail: Vec<usize>,
 }
 
@@ -55,7 +55,7 @@ impl Reading {
         Some(Role::Error.span(format!("◂ {}", code.slug())))
     }
 
-    /// What the finding on this row says.
+    /// Returns the message of the finding on this row.
     pub(in crate::workbench) fn message_at(&self, row: usize) -> Option<&str> {
         let (function, offset) = self.code()?.address(row)?;
         let mut findings = self.insight.as_ref()?.study(function)?.findings.iter();
@@ -81,12 +81,13 @@ impl Reading {
         }
     }
 
-    /// The rows of the lit register. `None` if there is none.
+    /// Returns the rows that use the highlighted register, if there is one.
     pub(super) fn lit_rows(&self) -> Option<Vec<usize>> {
         Some(self.life.as_ref()?.0.uses.keys().copied().collect())
     }
 
-    /// Lights the row's first register, or its next. After the last, none.
+    /// Highlights the row's first or next register. After the last register, it clears the
+    /// highlight.
     pub(super) fn light_next(&mut self, row: usize) -> Option<String> {
         let nth = match self.life {
             Some((_, (same, nth))) if same == row => nth + 1,

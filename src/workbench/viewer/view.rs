@@ -1,17 +1,17 @@
-//! What the viewer can be asked to show.
+//! The description of what the viewer should show.
 
 use super::documents::DocumentRequest;
 use crate::workbench::subject::Tab;
 use crate::workbench::tables::Source;
 
-/// What the viewer should show now.
+/// The content that the viewer should show now.
 pub(in crate::workbench) enum Wanted {
     Empty(Empty),
     Table(Source),
     Document(DocumentRequest),
 }
 
-/// Why there is nothing to show, and what to do about it.
+/// The text that explains why there is nothing to show, and what to do next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Empty {
     pub what: String,
@@ -37,7 +37,7 @@ pub(in crate::workbench) struct View {
     pub title: String,
     pub tabs: Vec<Tab>,
     pub tab: Tab,
-    /// A line above the text, where that could be mistaken for something else.
+    /// A line above the content, for when that could be mistaken for something else.
     pub banner: Option<String>,
     pub wanted: Wanted,
 }

@@ -1,4 +1,4 @@
-//! The analysis of one function, and the sweep of one.
+//! The Analysis and Sweep tabs.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The comparison of a file with the pinned one: its table, and one function of it.
+//! The Diff tab of a file against the pinned file, as a table or for one function.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::workbench::tables::{Answer, Source};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{Empty, View, Wanted};
 
-/// Fails with what to show in its place.
+/// Returns the comparison, or the placeholder to show instead.
 fn comparison<'a>(scene: &ViewContext<'a>, node: &Node) -> Result<&'a Arc<Comparison>, Empty> {
     let Some(pinned) = scene.files.pinned() else {
         return Err(Empty::new("No file is pinned", "Press b on the old one."));

@@ -1,4 +1,4 @@
-//! What the tabs are made from.
+//! The context and the helpers that all tabs share.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::workbench::viewer::Viewer;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{Empty, Wanted};
 
-/// The parts of the workbench, to be read only.
+/// A read-only view of the workbench's parts.
 pub(in crate::workbench) struct ViewContext<'a> {
     pub session: &'a Session,
     pub files: &'a OpenFiles,
@@ -27,7 +27,7 @@ pub(in crate::workbench) struct ViewContext<'a> {
     pub is_starting: bool,
 }
 
-/// A source or a header as it is on disk now.
+/// Requests a source or header as it is on disk now.
 pub(super) fn source_file(path: &Path) -> Wanted {
     let owned = path.to_owned();
     let size = path.metadata().map_or(0, |metadata| metadata.len());
@@ -43,7 +43,7 @@ pub(super) fn source_file(path: &Path) -> Wanted {
     Wanted::Document(request.without_tools(size).about(topic))
 }
 
-/// Fails with what to show in its place.
+/// Returns the finished value, or the placeholder to show instead.
 pub(super) fn outcome<'a, K: Clone + PartialEq, T: Send + Sync + 'static>(
     value: &'a BackgroundValue<K, T>,
     busy: &str,

@@ -1,4 +1,4 @@
-//! The tabs of one function of a file: its details, and its code alone.
+//! The tabs of one function of a file.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -64,7 +64,8 @@ pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> Vie
     view
 }
 
-/// The entry of this kind that has the function: `entry` itself, or the one most like it.
+/// Returns the entry of this kind that contains the function: `entry` itself, or else the closest
+/// match.
 pub(in crate::workbench) fn home<'a>(
     indexed: &'a Indexed,
     entry: usize,
@@ -81,7 +82,7 @@ pub(in crate::workbench) fn home<'a>(
     }
 }
 
-/// The rows of every entry that has the function.
+/// Returns the function's index row in every entry that contains it.
 fn homes<'a>(indexed: &'a Indexed, function: &str) -> impl Iterator<Item = &'a Row> {
     let names = &indexed.index.names;
     let id = names.iter().position(|name| &*name.mangled == function);

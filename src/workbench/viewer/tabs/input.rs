@@ -63,7 +63,7 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
     let natural = match (file.kind, only_entry.map(|entry| entry.kind)) {
         (FileKind::Source, _) => Tab::Source,
         (_, Some(CodeKind::Ptx)) => Tab::Ptx,
-        // With only finished binaries open, the room goes to their functions.
+        // When nothing is linked, a whole file opens on its functions.
         _ if !scene.files.has_link() && !scope.is_empty() && *part == Part::Whole => Tab::Functions,
         _ => Tab::Overview,
     };
@@ -111,8 +111,8 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
     }
 }
 
-/// Shows the entry of this kind that the selection stands for: the one that is selected, its
-/// sibling in the same fatbin, or the one nearest to the link's architecture.
+/// Shows an entry of this kind: the selected one, its sibling in the same fatbin, or the one
+/// nearest to the link's architecture.
 fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, view: &mut View) {
     let scope = part.entries(file);
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
@@ -151,7 +151,7 @@ fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, 
     view.wanted = entry_code(file, entry.index, None, scene.viewer.shows_raw_ptx);
 }
 
-/// The code of an entry, or of one function in it.
+/// Requests the code of an entry, or of one function in it.
 pub(super) fn entry_code(
     file: &Arc<CodeFile>,
     index: usize,

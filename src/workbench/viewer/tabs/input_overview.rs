@@ -1,4 +1,4 @@
-//! The report on a file, a member or an entry.
+//! The Overview tab of a file, a member or an entry.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

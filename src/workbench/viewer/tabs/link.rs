@@ -1,4 +1,4 @@
-//! The tabs of the link.
+//! The tabs of the build's output, which comes from a link or a plain compile.
 
 use std::sync::Arc;
 
@@ -93,7 +93,7 @@ pub(super) fn view(scene: &ViewContext) -> View {
     view
 }
 
-/// A source that makes no code is shown as text, with the reason.
+/// Shows the text of a source that compiles to no device code, with the reason as a banner.
 fn without_code(report: &BuildOutput, view: &mut View) {
     let mut problems = report.diagnostics.iter();
     let template = problems.find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
@@ -190,7 +190,7 @@ fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
     Wanted::Document(request.without_tools(report.log.len() as u64))
 }
 
-/// Beside its code if there is code and a disassembler; else the source alone.
+/// Shows the source beside its code, or alone if there is no code or no disassembler.
 fn source(scene: &ViewContext, report: &Arc<BuildOutput>, function: Option<&Function>) -> Wanted {
     let toolchain = scene.session.toolchain();
     let can_disassemble = toolchain.is_some_and(|tools| tools.disassemblers().next().is_some());

@@ -1,4 +1,4 @@
-//! For each subject and tab, what the viewer shows.
+//! The content of the viewer for each subject and tab.
 
 mod analysis;
 mod comparison;

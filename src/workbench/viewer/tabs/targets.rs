@@ -1,4 +1,5 @@
-//! The views of where the link runs: on several architectures, and on this machine's GPU.
+//! The Archs tab, which builds for several architectures, and the GPU tab, which loads the code on
+//! this machine.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::project::Targets;
 use crate::workbench::viewer::documents::DocumentRequest;
 use crate::workbench::viewer::view::Wanted;
 
-/// One of each generation that people deploy on.
+/// One architecture from each GPU generation in common use.
 const COMMON: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
 pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> Wanted {
@@ -26,7 +27,8 @@ pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> W
     Wanted::Document(request)
 }
 
-/// Those that the user named, or else the common ones and those that the inputs were built for.
+/// Returns the architectures to compare: those that the user or the build names, or else the common
+/// ones and those of the inputs.
 fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
     let mut all: BTreeSet<_> = named.iter().copied().collect();
     let targets = output.build_targets();

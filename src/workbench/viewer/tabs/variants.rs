@@ -1,4 +1,4 @@
-//! The views that need another link of the same set: the diff, and source beside code.
+//! The tabs that may need another build of the same set: the diff, and the source beside its code.
 
 use std::sync::Arc;
 
@@ -70,7 +70,7 @@ pub(super) fn diff(scene: &ViewContext, report: &Arc<BuildOutput>, view: &mut Vi
         let mut comparison =
             Comparison::of_results(code, [old.functions(), new.functions()], context)?;
         if current.preview.is_some() {
-            // A preview holds one kernel, and has not lost the others.
+            // A preview contains only one kernel, so the others must not appear as removed.
             let changes = &mut comparison.functions;
             changes.retain(|change| change.sides.iter().all(Option::is_some));
             comparison.variables.clear();
