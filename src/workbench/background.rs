@@ -44,7 +44,7 @@ impl<'a> JobRunner<'a> {
 pub(crate) struct BackgroundValue<K, T> {
     /// The last requested key and toolchain. It is `None` after [`Self::stop`] has cancelled the
     /// job.
-    wanted: Option<(K, ObjectId)>,
+    requested: Option<(K, ObjectId)>,
     job: Option<Job<JobEvent<T>>>,
     stage: String,
     /// The last result, which stays while the next is computed.
@@ -61,7 +61,7 @@ enum JobEvent<T> {
 impl<K, T> Default for BackgroundValue<K, T> {
     fn default() -> Self {
         Self {
-            wanted: None,
+            requested: None,
             job: None,
             stage: String::new(),
             finished: None,
@@ -105,17 +105,17 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
     ) {
         if self.switch_to(key, runner) {
             let outcome = work(Context::quiet(runner.toolchain, &Limits::none()));
-            self.finished = self.wanted.clone().zip(Some(outcome.map(Arc::new)));
+            self.finished = self.requested.clone().zip(Some(outcome.map(Arc::new)));
         }
     }
 
     /// Cancels the work for any other key. Returns whether work for this one must be started.
     fn switch_to(&mut self, key: K, runner: JobRunner) -> bool {
-        let wanted = Some((key, ObjectId::of(runner.toolchain)));
-        if self.wanted == wanted {
+        let requested = Some((key, ObjectId::of(runner.toolchain)));
+        if self.requested == requested {
             return false;
         }
-        self.wanted = wanted;
+        self.requested = requested;
         self.job = None;
         self.stage.clear();
         self.outcome().is_none()
@@ -126,7 +126,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
             match event {
                 JobEvent::Stage(stage) => self.stage = stage,
                 JobEvent::Finished(outcome) => {
-                    self.finished = self.wanted.clone().zip(Some(*outcome));
+                    self.finished = self.requested.clone().zip(Some(*outcome));
                     self.job = None;
                 }
             }
@@ -136,7 +136,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
     /// Cancels the running work. A finished result stays.
     pub(super) fn stop(&mut self) {
         if self.job.take().is_some() {
-            self.wanted = None;
+            self.requested = None;
         }
     }
 
@@ -150,13 +150,13 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
     }
 
     pub fn key(&self) -> Option<&K> {
-        Some(&self.wanted.as_ref()?.0)
+        Some(&self.requested.as_ref()?.0)
     }
 
     /// Returns the result for the last requested key.
     pub fn outcome(&self) -> Option<&Outcome<T>> {
         let (key, outcome) = self.finished.as_ref()?;
-        (self.wanted.as_ref() == Some(key)).then_some(outcome)
+        (self.requested.as_ref() == Some(key)).then_some(outcome)
     }
 
     pub fn value(&self) -> Option<&Arc<T>> {

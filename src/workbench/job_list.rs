@@ -8,7 +8,7 @@ use crate::listing::{self, TableColumn};
 use crate::recording::{Entry, Recording, Row};
 
 /// How often a recording in progress is checked for new jobs.
-const PAUSE: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) struct JobList {
     recording: Recording,
@@ -42,8 +42,8 @@ impl JobList {
         self.shown.len()
     }
 
-    pub fn row(&self, place: usize) -> &Row {
-        &self.rows[self.shown[place] as usize]
+    pub fn row(&self, position: usize) -> &Row {
+        &self.rows[self.shown[position] as usize]
     }
 
     pub fn columns(&self) -> Vec<TableColumn<'_>> {
@@ -68,7 +68,9 @@ impl JobList {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.recording.is_live.then(|| Instant::now() + PAUSE)
+        self.recording
+            .is_live
+            .then(|| Instant::now() + POLL_INTERVAL)
     }
 
     pub fn refresh(&mut self) {
@@ -104,16 +106,16 @@ impl JobList {
     fn arrange(&mut self) {
         let words = Words::literal(&self.filter);
         self.shown.clear();
-        for (place, row) in (0..).zip(&self.rows) {
+        for (position, row) in (0..).zip(&self.rows) {
             let job = &self.recording.entries[row.entry];
             let [kind, tool, status] = [job.kind.slug(), job.tool.name(), job.status.slug()];
             let fields = [&row.title, &job.name, kind, tool, status];
             if self.filter.is_empty() || words.are_in_text(&fields.join(" ").to_lowercase()) {
-                self.shown.push(place);
+                self.shown.push(position);
             }
         }
         if self.is_by_time {
-            let time = |&place: &u32| self.rows[place as usize].elapsed_ms;
+            let time = |&position: &u32| self.rows[position as usize].elapsed_ms;
             self.shown.sort_by(|a, b| time(b).total_cmp(&time(a)));
         }
     }

@@ -3,14 +3,14 @@
 //! One thread owns a [`Workbench`]. It forwards each wake-up and each user command, then calls
 //! [`Workbench::settle`], which derives everything else and starts the jobs that are due.
 
-mod ahead;
+mod analyses;
 mod background;
 mod commands;
 mod files;
 mod functions;
-mod insights;
 pub(crate) mod job_list;
 mod node;
+mod prefetch;
 mod problems;
 mod project;
 mod scroll;
@@ -34,20 +34,20 @@ pub(crate) use tables::{Answer, Sheet};
 pub(crate) use tree::Row;
 pub(crate) use viewer::{Columns, Empty, Landmark, Reading};
 
-use self::insights::Insights;
+use self::analyses::BackgroundAnalyses;
 use crate::engine::compare::Wish;
 use crate::engine::inputs::ResolvedInputs;
 use crate::live::{Job, Jobs, LiveLink, Session};
 use crate::model::Arch;
 use crate::project::Overrides;
-use ahead::Ahead;
 use background::JobRunner;
-use files::{OpenFiles, Pinned};
+use files::{OpenFiles, PinnedFile};
 use functions::FunctionList;
-use node::Node;
-use problems::Problems;
-use tree::Tree;
-use viewer::Viewer;
+use node::InputNode;
+use prefetch::Prefetcher;
+use problems::ProblemList;
+use tree::InputTree;
+use viewer::ViewerState;
 use viewer::tabs::{self, ViewContext};
 
 /// The inputs and settings that the workbench starts with.
@@ -64,7 +64,7 @@ pub(crate) struct Start {
 }
 
 /// A temporary message on the status line.
-pub(crate) struct Status {
+pub(crate) struct StatusMessage {
     pub text: String,
     pub is_complaint: bool,
 }
@@ -73,18 +73,18 @@ pub(crate) struct Workbench {
     session: Session,
     files: OpenFiles,
     project: Option<OpenProject>,
-    tree: Tree,
+    tree: InputTree,
     functions: FunctionList,
-    problems: Problems,
-    insights: Insights,
-    ahead: Ahead,
-    viewer: Viewer,
-    status: Option<Status>,
+    problems: ProblemList,
+    analyses: BackgroundAnalyses,
+    prefetch: Prefetcher,
+    viewer: ViewerState,
+    status: Option<StatusMessage>,
     /// The jobs that write files. Each returns a message for the status line.
-    errands: Vec<Job<Result<String, String>>>,
+    write_jobs: Vec<Job<Result<String, String>>>,
     jobs: Jobs,
     /// Whether the first view has been chosen, which happens once the files are read.
-    has_landed: bool,
+    has_first_view: bool,
     /// Whether the tree and the problems must be derived again.
     is_dirty: bool,
 }
@@ -98,16 +98,16 @@ impl Workbench {
             session: Session::new(&jobs, inputs.toolkit, None, start.overrides),
             files: OpenFiles::new(&jobs, inputs.files),
             project: None,
-            tree: Tree::default(),
+            tree: InputTree::default(),
             functions: FunctionList::default(),
-            problems: Problems::new(inputs.notes),
-            viewer: Viewer::new(start.compared),
+            problems: ProblemList::new(inputs.notes),
+            viewer: ViewerState::new(start.compared),
             status: None,
-            insights: Insights::default(),
-            ahead: Ahead::default(),
-            errands: Vec::new(),
+            analyses: BackgroundAnalyses::default(),
+            prefetch: Prefetcher::default(),
+            write_jobs: Vec::new(),
             jobs,
-            has_landed: false,
+            has_first_view: false,
             is_dirty: true,
         };
         match (inputs.set_file, inputs.project) {
@@ -115,9 +115,9 @@ impl Workbench {
             (_, Some(project)) => workbench.open_project(project),
             _ => workbench.files.replace_all(&[]),
         }
-        if let (Some(wish), [old, new]) = (start.diff, workbench.files.list()) {
-            workbench.tree.select(Node::whole(new.id));
-            workbench.files.pin(Some(old.id), wish);
+        if let (Some(filter), [old, new]) = (start.diff, workbench.files.list()) {
+            workbench.tree.select(InputNode::whole(new.id));
+            workbench.files.pin(Some(old.id), filter);
             workbench.viewer.set_input_tab(Some(Tab::Diff));
         }
         workbench.settle();
@@ -130,19 +130,19 @@ impl Workbench {
         self.session.receive();
         self.viewer.receive();
         self.files.receive();
-        self.insights.receive();
-        self.ahead.receive();
+        self.analyses.receive();
+        self.prefetch.receive();
         if self.project.as_mut().is_some_and(OpenProject::receive) {
-            self.follow_project();
+            self.apply_project();
         }
         if crate::project::take_trust_refusal() {
             self.apply_choice();
         }
-        for errand in std::mem::take(&mut self.errands) {
-            match errand.take() {
-                Some(Ok(words)) => self.inform(words),
-                Some(Err(words)) => self.complain(words),
-                None => self.errands.push(errand),
+        for job in std::mem::take(&mut self.write_jobs) {
+            match job.take() {
+                Some(Ok(message)) => self.inform(message),
+                Some(Err(message)) => self.complain(message),
+                None => self.write_jobs.push(job),
             }
         }
     }
@@ -159,18 +159,18 @@ impl Workbench {
         }
         self.files.tick();
         self.session.keep_linked(self.files.inputs());
-        self.functions.follow(self.session.link_mut());
-        self.follow_insights();
+        self.functions.update(self.session.link_mut());
+        self.update_analyses();
         if std::mem::take(&mut self.is_dirty) {
             self.tree.rebuild(&self.files, self.session.link());
             let mut problems = self.session.problems();
             problems.extend(self.project.iter().flat_map(OpenProject::problems).cloned());
             problems.extend(self.files.problems(self.link().latest().is_some()));
-            problems.extend(self.insights.problems());
+            problems.extend(self.analyses.problems());
             self.problems.replace(problems);
         }
-        if !self.has_landed && self.files.inputs().is_some() {
-            self.has_landed = true;
+        if !self.has_first_view && self.files.inputs().is_some() {
+            self.has_first_view = true;
             if !self.files.has_link() && self.project.is_none() {
                 self.look_at_tree();
             }
@@ -192,45 +192,45 @@ impl Workbench {
             functions: &self.functions,
             project: self.project.as_ref(),
             viewer: &self.viewer,
-            insights: &self.insights,
+            analyses: &self.analyses,
             is_starting: self.is_starting(),
         });
         self.viewer
             .present(view, self.session.toolchain(), &self.jobs);
-        self.viewer.follow_sass(self.insight_on_show().cloned());
-        self.look_ahead();
+        self.viewer.update_sass(self.visible_analysis().cloned());
+        self.prefetch_neighbours();
     }
 
-    fn look_ahead(&mut self) {
+    fn prefetch_neighbours(&mut self) {
         let viewer = &self.viewer;
         let link = self.session.link();
         let runner = JobRunner::new(&self.session, &self.jobs);
         let Some(runner) = runner.filter(|_| !link.is_busy()) else {
-            return self.ahead.stop();
+            return self.prefetch.stop();
         };
         let shows_sass = matches!(viewer.tab(), Tab::Sass | Tab::Analysis);
         // Prefetching starts only after the user has moved the cursor or typed a filter.
-        let browsed = viewer.sheet().filter(|sheet| {
-            viewer.tab() == Tab::Functions && (sheet.scroll.cursor > 0 || !sheet.filter.is_empty())
+        let browsed = viewer.sheet().filter(|table| {
+            viewer.tab() == Tab::Functions && (table.scroll.cursor > 0 || !table.filter.is_empty())
         });
         let table = browsed.or(viewer.table_behind().filter(|_| shows_sass));
         let result = link.last_good();
-        if let Some(sheet) = table.filter(|sheet| sheet.source.indexed.index.is_complete()) {
-            self.ahead.follow_table(sheet, runner);
+        if let Some(table) = table.filter(|table| table.source.indexed.index.is_complete()) {
+            self.prefetch.around_table_row(table, runner);
         } else if let Some(code) = result.filter(|_| shows_sass && viewer.shows_link()) {
             let name = |row: &LinkedRow| self.functions.all()[row.function()].name.as_str();
             let listed: Vec<_> = self.functions.rows().iter().map(name).collect();
-            self.ahead
-                .follow_result(code, &listed, self.functions.cursor(), runner);
+            self.prefetch
+                .around_function(code, &listed, self.functions.cursor(), runner);
         } else {
-            self.ahead.stop();
+            self.prefetch.stop();
         }
     }
 
     /// Returns whether the first read of the files or the first search for toolkits is still
     /// running.
     pub fn is_starting(&self) -> bool {
-        self.session.toolchain().is_none() || !self.has_landed
+        self.session.toolchain().is_none() || !self.has_first_view
     }
 
     /// Names the pending work that will change the screen. `None` means that only the user or a
@@ -243,11 +243,11 @@ impl Workbench {
             || self.project.as_ref().is_some_and(OpenProject::is_reading);
         if is_reading {
             Some("reading")
-        } else if self.files.pinned().is_some_and(Pinned::is_comparing) {
+        } else if self.files.pinned().is_some_and(PinnedFile::is_comparing) {
             Some("comparing")
-        } else if self.insights.is_busy() {
+        } else if self.analyses.is_busy() {
             Some("analyzing")
-        } else if self.link().is_busy() || self.viewer.is_loading() || !self.errands.is_empty() {
+        } else if self.link().is_busy() || self.viewer.is_loading() || !self.write_jobs.is_empty() {
             Some("working")
         } else {
             None
@@ -255,18 +255,18 @@ impl Workbench {
     }
 
     pub fn is_analyzing(&self) -> bool {
-        self.insights.is_busy()
+        self.analyses.is_busy()
     }
 
     pub fn inform(&mut self, text: impl Into<String>) {
-        self.status = Some(Status {
+        self.status = Some(StatusMessage {
             text: text.into(),
             is_complaint: false,
         });
     }
 
     pub fn complain(&mut self, text: impl Into<String>) {
-        self.status = Some(Status {
+        self.status = Some(StatusMessage {
             text: text.into(),
             is_complaint: true,
         });
@@ -276,7 +276,7 @@ impl Workbench {
         self.status = None;
     }
 
-    pub fn status(&self) -> Option<&Status> {
+    pub fn status(&self) -> Option<&StatusMessage> {
         self.status.as_ref()
     }
 
@@ -304,11 +304,11 @@ impl Workbench {
         self.project.as_mut()
     }
 
-    pub fn tree(&self) -> &Tree {
+    pub fn tree(&self) -> &InputTree {
         &self.tree
     }
 
-    pub fn tree_mut(&mut self) -> &mut Tree {
+    pub fn tree_mut(&mut self) -> &mut InputTree {
         &mut self.tree
     }
 
@@ -320,19 +320,19 @@ impl Workbench {
         &mut self.functions
     }
 
-    pub fn problems(&self) -> &Problems {
+    pub fn problems(&self) -> &ProblemList {
         &self.problems
     }
 
-    pub fn problems_mut(&mut self) -> &mut Problems {
+    pub fn problems_mut(&mut self) -> &mut ProblemList {
         &mut self.problems
     }
 
-    pub fn viewer(&self) -> &Viewer {
+    pub fn viewer(&self) -> &ViewerState {
         &self.viewer
     }
 
-    pub fn viewer_mut(&mut self) -> &mut Viewer {
+    pub fn viewer_mut(&mut self) -> &mut ViewerState {
         &mut self.viewer
     }
 }

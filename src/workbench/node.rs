@@ -10,7 +10,7 @@ use crate::inspect::{CodeFile, Member};
 pub(crate) struct FileId(pub(super) u32);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Node {
+pub(crate) struct InputNode {
     pub file: FileId,
     pub part: Part,
 }
@@ -41,7 +41,7 @@ impl Part {
     }
 }
 
-impl Node {
+impl InputNode {
     pub fn new(file: FileId, part: Part) -> Self {
         Self { file, part }
     }

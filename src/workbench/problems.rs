@@ -3,14 +3,14 @@
 use super::scroll::{Motion, Scroll};
 use crate::model::{Diagnostic, Fix};
 
-pub(crate) struct Problems {
+pub(crate) struct ProblemList {
     list: Vec<Diagnostic>,
     scroll: Scroll,
     /// The diagnostics from startup, which stay for the whole session.
     notes: Vec<Diagnostic>,
 }
 
-impl Problems {
+impl ProblemList {
     pub(super) fn new(notes: Vec<Diagnostic>) -> Self {
         Self {
             list: Vec::new(),
@@ -45,7 +45,7 @@ impl Problems {
     /// Returns the selected problem's fix, or else the first available fix, with the problem's
     /// index.
     pub(super) fn fix(&self) -> Option<(usize, &Fix)> {
-        let mut places = std::iter::once(self.scroll.cursor).chain(0..self.list.len());
-        places.find_map(|place| Some((place, self.list.get(place)?.fix.as_ref()?)))
+        let mut positions = std::iter::once(self.scroll.cursor).chain(0..self.list.len());
+        positions.find_map(|position| Some((position, self.list.get(position)?.fix.as_ref()?)))
     }
 }

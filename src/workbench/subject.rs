@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::node::Node;
+use super::node::InputNode;
 use crate::live::Session;
 use crate::model::Arch;
 
@@ -10,23 +10,23 @@ use crate::model::Arch;
 pub(crate) enum Subject {
     #[default]
     Link,
-    Input(Node),
+    Input(InputNode),
     /// One function of an entry, by its mangled name.
-    Function(Node, Arc<str>),
+    Function(InputNode, Arc<str>),
     /// The difference in one function between the pinned file and this file.
-    Change(Node, ChangeKey),
+    Change(InputNode, ChangeKey),
 }
 
 /// The key of a function in a comparison. It stays valid when the comparison is recomputed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ChangeKey {
-    pub place: usize,
+    pub position: usize,
     pub name: String,
     pub arch: Arch,
 }
 
 impl Subject {
-    pub fn node(&self) -> Option<&Node> {
+    pub fn node(&self) -> Option<&InputNode> {
         match self {
             Self::Link => None,
             Self::Input(node) | Self::Function(node, _) | Self::Change(node, _) => Some(node),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::files::{OpenFile, OpenFiles};
-use super::node::{Node, Part};
+use super::node::{InputNode, Part};
 use super::scroll::Scroll;
 use crate::live::LiveLink;
 
@@ -12,24 +12,24 @@ use crate::live::LiveLink;
 const FEW_ENTRIES: usize = 6;
 
 pub(crate) struct Row {
-    pub node: Node,
+    pub node: InputNode,
     pub depth: usize,
     /// Whether the row is unfolded, or `None` if it has no children.
     pub unfolded: Option<bool>,
 }
 
 #[derive(Default)]
-pub(crate) struct Tree {
+pub(crate) struct InputTree {
     pub rows: Vec<Row>,
     pub scroll: Scroll,
     /// The nodes that the user has toggled from their initial fold state.
-    flipped: HashSet<Node>,
+    toggled: HashSet<InputNode>,
     /// The selected node. It outlives its row, so the selection returns after a file was half
     /// written.
-    selected: Option<Node>,
+    selected: Option<InputNode>,
 }
 
-impl Tree {
+impl InputTree {
     pub fn current(&self) -> Option<&Row> {
         self.rows.get(self.scroll.cursor)
     }
@@ -39,14 +39,14 @@ impl Tree {
         self.selected = self.current().map(|row| row.node.clone());
     }
 
-    pub(super) fn select(&mut self, node: Node) {
+    pub(super) fn select(&mut self, node: InputNode) {
         self.selected = Some(node);
         self.place_cursor();
     }
 
-    pub(super) fn flip(&mut self, node: &Node) {
-        if !self.flipped.remove(node) {
-            self.flipped.insert(node.clone());
+    pub(super) fn toggle_fold(&mut self, node: &InputNode) {
+        if !self.toggled.remove(node) {
+            self.toggled.insert(node.clone());
         }
     }
 
@@ -70,14 +70,14 @@ impl Tree {
         let Some(selected) = &self.selected else {
             return;
         };
-        let row_of = |node: &Node| self.rows.iter().position(|row| row.node == *node);
-        let row = row_of(selected).or_else(|| row_of(&Node::whole(selected.file)));
+        let row_of = |node: &InputNode| self.rows.iter().position(|row| row.node == *node);
+        let row = row_of(selected).or_else(|| row_of(&InputNode::whole(selected.file)));
         let last = self.rows.len().saturating_sub(1);
         self.scroll.cursor = row.unwrap_or(self.scroll.cursor).min(last);
     }
 
     fn add_file(&mut self, file: &OpenFile, headers: &[PathBuf], is_short_list: bool) {
-        let node = |part| Node::new(file.id, part);
+        let node = |part| InputNode::new(file.id, part);
         let catalog = file.catalog();
         let entries = catalog.map_or(0, |catalog| catalog.entries.len());
         // A bare cubin's only entry is the file itself, so it does not count as a child.
@@ -103,8 +103,8 @@ impl Tree {
     }
 
     /// Adds a row, and returns whether it is unfolded.
-    fn add(&mut self, node: Node, depth: usize, starts_open: Option<bool>) -> bool {
-        let unfolded = starts_open.map(|open| open != self.flipped.contains(&node));
+    fn add(&mut self, node: InputNode, depth: usize, starts_open: Option<bool>) -> bool {
+        let unfolded = starts_open.map(|open| open != self.toggled.contains(&node));
         self.rows.push(Row {
             node,
             depth,

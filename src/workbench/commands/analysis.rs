@@ -20,7 +20,7 @@ impl Workbench {
             return self.complain(match landmark {
                 Landmark::Loop => "This code has no loop",
                 Landmark::Spill => "No spill is recorded in this code",
-                Landmark::Finding if self.insights.is_busy() => "The analysis is not done yet",
+                Landmark::Finding if self.analyses.is_busy() => "The analysis is not done yet",
                 Landmark::Finding if matches!(self.viewer.subject(), Subject::Input(_)) => {
                     "Open one function from the Functions tab to see its findings"
                 }
@@ -38,17 +38,18 @@ impl Workbench {
         let Some(cursor) = self.viewer.sass_cursor() else {
             return self.complain(NO_SASS);
         };
-        let words = self.viewer.light_register(cursor);
-        self.inform(words.unwrap_or_else(|| "No register is highlighted".to_owned()));
+        let message = self.viewer.highlight_register(cursor);
+        self.inform(message.unwrap_or_else(|| "No register is highlighted".to_owned()));
     }
 
     /// Shows the instructions that a finding is about. Returns false if `problem` is not a finding.
     pub(super) fn visit_finding(&mut self, problem: &Diagnostic) -> bool {
-        let last = self.insights.last_of_link();
-        let mut studies = last.into_iter().flat_map(|insight| &insight.studies);
-        let address = studies.find_map(|study| {
-            let found = study.findings.iter().find(|f| f.diagnostic == *problem)?;
-            Some((study.function.name.clone(), *found.offsets.first()?))
+        let last = self.analyses.last_link_analysis();
+        let mut functions = last.into_iter().flat_map(|analysis| &analysis.studies);
+        let address = functions.find_map(|analyzed| {
+            let mut findings = analyzed.findings.iter();
+            let found = findings.find(|finding| finding.diagnostic == *problem)?;
+            Some((analyzed.function.name.clone(), *found.offsets.first()?))
         });
         let Some((function, offset)) = address else {
             return false;
@@ -85,7 +86,7 @@ impl Workbench {
     }
 
     /// Starts the background analyses that the visible tab needs, and cancels the others.
-    pub(in crate::workbench) fn follow_insights(&mut self) {
+    pub(in crate::workbench) fn update_analyses(&mut self) {
         let Some(runner) = JobRunner::new(&self.session, &self.jobs) else {
             return;
         };
@@ -93,22 +94,20 @@ impl Workbench {
         let link = self.session.link();
         let selected = self.functions.selected_name();
         let shows = |tab| viewer.shows_link() && viewer.link_tab() == tab;
-        match link.latest().filter(|report| report.is_successful()) {
-            None => self.insights.forget_link(),
-            Some(_) if link.is_busy() => self.insights.yield_to_link(),
-            Some(report) => {
-                self.insights
-                    .study_link(report, selected, shows(Tab::Analysis), runner);
+        match link.latest().filter(|output| output.is_successful()) {
+            None => self.analyses.forget_link(),
+            Some(_) if link.is_busy() => self.analyses.yield_to_link(),
+            Some(output) => {
+                self.analyses
+                    .analyze_link(output, selected, shows(Tab::Analysis), runner);
                 // The sweep gets only the identifier, since it may vary the template arguments.
-                let mut defined = report
-                    .product
-                    .iter()
-                    .flat_map(|code| &code.symbols.functions);
+                let symbols = output.product.iter().map(|code| &code.symbols);
+                let mut defined = symbols.flat_map(|symbols| &symbols.functions);
                 let function = selected
                     .filter(|name| defined.any(|f| f.name == *name && f.symbol_index.is_some()))
                     .map(name::identifier);
-                let wanted = shows(Tab::Sweep).then_some((report, &viewer.sweep().axes[..]));
-                self.insights.vary(wanted, function.as_deref(), runner);
+                let target = shows(Tab::Sweep).then_some((output, &viewer.sweep().axes[..]));
+                self.analyses.run_sweep(target, function.as_deref(), runner);
             }
         }
         let node = viewer.subject().node();
@@ -118,21 +117,22 @@ impl Workbench {
             && matches!(viewer.function_tab(), Tab::Sass | Tab::Analysis)
             && let Some(indexed) = indexed
         {
-            let home = tabs::home(indexed, entry, function, CodeKind::Sass);
-            home.map(|home| (&indexed.file, home.index, function))
+            let found = tabs::entry_with_function(indexed, entry, function, CodeKind::Sass);
+            found.map(|entry| (&indexed.file, entry.index, function))
         } else {
             None
         };
-        self.insights.study_function(function, runner);
+        self.analyses.analyze_function(function, runner);
         let file = indexed.map(|indexed| &indexed.file);
-        self.insights.count(file.zip(viewer.question()), runner);
+        self.analyses
+            .count_opcodes(file.zip(viewer.opcode_query()), runner);
     }
 
     /// Returns the analysis of the visible code, and never that of an earlier build.
-    pub(in crate::workbench) fn insight_on_show(&self) -> Option<&Arc<Insight>> {
+    pub(in crate::workbench) fn visible_analysis(&self) -> Option<&Arc<Insight>> {
         match self.viewer.subject() {
-            Subject::Link => self.insights.about(self.link().last_good()?),
-            _ => self.insights.of_function().value(),
+            Subject::Link => self.analyses.of_output(self.link().last_good()?),
+            _ => self.analyses.of_function().value(),
         }
     }
 }

@@ -3,15 +3,15 @@
 use crate::model::{CodeKind, FileKind, Location, name};
 use crate::platform::RealPath;
 use crate::workbench::Workbench;
-use crate::workbench::node::{Node, Part};
+use crate::workbench::node::{InputNode, Part};
 use crate::workbench::scroll::Motion;
 use crate::workbench::subject::{Subject, Tab};
-use crate::workbench::tables::Spot;
+use crate::workbench::tables::EntryLocation;
 use crate::workbench::viewer::PendingJump;
 
 impl Workbench {
     pub fn look_at_link(&mut self) {
-        self.viewer.look_at(Subject::Link);
+        self.viewer.set_subject(Subject::Link);
     }
 
     /// Shows a tab of the build's output, including one that the tab bar normally hides.
@@ -28,11 +28,11 @@ impl Workbench {
 
     /// Opens the selected table row, which shows the next level of the table or the row's code.
     pub fn open_row(&mut self) {
-        if let Some(sheet) = self.viewer.sheet()
-            && let Some(change) = sheet.change()
+        if let Some(table) = self.viewer.sheet()
+            && let Some(change) = table.change()
         {
             self.viewer
-                .go_to(Subject::Change(sheet.key.0.clone(), change), Tab::Diff);
+                .go_to(Subject::Change(table.key.0.clone(), change), Tab::Diff);
         } else if let Some(variant) = self.chosen_variant() {
             match variant == self.viewer.sweep().pinned {
                 true => self.complain("This row is the baseline: b pins another"),
@@ -40,7 +40,7 @@ impl Workbench {
             }
         } else if !self.viewer.follow_branch()
             && !self.follow_call()
-            && !self.viewer.sheet_mut().is_some_and(|sheet| sheet.descend())
+            && !self.viewer.sheet_mut().is_some_and(|table| table.descend())
         {
             self.visit_row(false);
         }
@@ -49,16 +49,16 @@ impl Workbench {
     /// Shows the selected row's function or entry. `details` chooses a function's overview over its
     /// code.
     pub fn visit_row(&mut self, details: bool) {
-        let Some((sheet, Spot { entry, function })) =
-            self.viewer.sheet().and_then(|s| Some((s, s.spot()?)))
+        let Some((table, EntryLocation { entry, function })) =
+            self.viewer.sheet().and_then(|s| Some((s, s.location()?)))
         else {
             return;
         };
-        let node = Node::new(sheet.key.0.file, Part::Entry(entry));
+        let node = InputNode::new(table.key.0.file, Part::Entry(entry));
         let Some(name) = function else {
             return self.viewer.go_to(Subject::Input(node), Tab::Overview);
         };
-        let tab = match sheet.source.indexed.file.entries[entry].kind {
+        let tab = match table.source.indexed.file.entries[entry].kind {
             _ if details => Tab::Overview,
             CodeKind::Sass => Tab::Sass,
             _ => Tab::Ptx,
@@ -68,11 +68,11 @@ impl Workbench {
 
     /// Undoes the last search, filter, table level or jump. Returns false if there is none.
     pub fn go_back(&mut self) -> bool {
-        self.viewer.undo_step() || self.return_from_call() || self.viewer.retrace()
+        self.viewer.undo_step() || self.return_from_call() || self.viewer.pop_history()
     }
 
     pub fn can_go_back(&self) -> bool {
-        self.viewer.can_retrace() || self.functions.is_in_call()
+        self.viewer.has_history() || self.functions.is_in_call()
     }
 
     /// Goes to the function that the line under the cursor calls. Returns false if it calls none.
@@ -130,7 +130,7 @@ impl Workbench {
         } else if let Some(symbol) = problem.symbols.first() {
             self.viewer.go_to_symbol(symbol.clone());
         } else if let Some(file) = problem.input.and_then(|path| self.files.find(&path)) {
-            self.visit(Node::whole(file.id));
+            self.visit(InputNode::whole(file.id));
         } else {
             self.call_up(Tab::Log);
             return self.session.link().latest().is_some();
@@ -138,25 +138,28 @@ impl Workbench {
         true
     }
 
-    pub(super) fn visit(&mut self, node: Node) {
+    pub(super) fn visit(&mut self, node: InputNode) {
         self.tree.select(node.clone());
-        self.viewer.look_at(Subject::Input(node));
+        self.viewer.set_subject(Subject::Input(node));
     }
 
     /// Returns the node of the open file at `location`, or else a header node under the source that
     /// includes it.
-    fn node_of(&self, location: &Location) -> Option<Node> {
+    fn node_of(&self, location: &Location) -> Option<InputNode> {
         if let Some(file) = self.files.find(&location.path) {
-            return Some(Node::whole(file.id));
+            return Some(InputNode::whole(file.id));
         }
         let real = location.path.real_path().ok()?;
         for file in self.files.list() {
             for header in self.link().headers_of(&file.path) {
                 if header.real_path().is_ok_and(|other| other == real) {
-                    return Some(Node::new(file.id, Part::Header(header.clone())));
+                    return Some(InputNode::new(file.id, Part::Header(header.clone())));
                 }
             }
         }
-        Some(Node::new(self.files.list().first()?.id, Part::Header(real)))
+        Some(InputNode::new(
+            self.files.list().first()?.id,
+            Part::Header(real),
+        ))
     }
 }

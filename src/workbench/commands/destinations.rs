@@ -8,127 +8,130 @@ use crate::inspect::index::{Name, Words};
 use crate::model::{CodeKind, name};
 use crate::project;
 use crate::workbench::files::OpenFile;
-use crate::workbench::node::{FileId, Node, Part};
+use crate::workbench::node::{FileId, InputNode, Part};
 use crate::workbench::{Subject, Tab, Workbench};
 
 /// The maximum number of results. Users narrow a longer list by typing another word.
-const MOST: usize = 300;
+const MAX_RESULTS: usize = 300;
 
 pub(crate) enum Destination {
     /// A function of the build's output.
     Linked(String),
     /// A symbol that an input of the link defines or references.
     Symbol(String),
-    Input(Node),
+    Input(InputNode),
     /// A source of the project.
     Source(PathBuf),
-    Function(Node, Arc<str>, Tab),
+    Function(InputNode, Arc<str>, Tab),
     Variable(FileId, String),
 }
 
 /// A result's display name, its description, and its destination.
-type Candidate = (String, String, Destination);
+type SearchResult = (String, String, Destination);
 
 impl Workbench {
     pub fn prepare_destinations(&mut self) {
         self.files.index_all();
     }
 
-    /// Searches for `text`. Names that equal its first word come first, then names that start with
-    /// it.
-    pub fn destinations(&self, text: &str) -> Vec<Candidate> {
+    /// Searches for `text`. Exact matches of its first word come first, then prefix matches.
+    pub fn destinations(&self, text: &str) -> Vec<SearchResult> {
         let words = Words::new(text);
         let first = text.split_whitespace().find(|w| !w.starts_with("sm_"));
-        let wanted = first.unwrap_or_default().to_ascii_lowercase();
-        let mut found = self.in_the_link(&words);
-        found.extend(self.among_the_files(&words));
+        let first_word = first.unwrap_or_default().to_ascii_lowercase();
+        let mut found = self.search_link(&words);
+        found.extend(self.search_files(&words));
         for file in self.files.list() {
             if !file.is_enabled() || self.functions.all().is_empty() {
-                found.extend(self.in_file(file, &words, &wanted));
+                found.extend(self.search_symbols(file, &words, &first_word));
             }
         }
-        found.sort_by_cached_key(|(readable, ..)| distance(&name::family(readable), &wanted));
-        found.truncate(MOST);
+        found.sort_by_cached_key(|(readable, ..)| distance(&name::family(readable), &first_word));
+        found.truncate(MAX_RESULTS);
         found
     }
 
-    fn in_the_link(&self, words: &Words) -> Vec<Candidate> {
+    fn search_link(&self, words: &Words) -> Vec<SearchResult> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
-        let mut offer = |symbol: &str, what: &str, destination: fn(String) -> Destination| {
+        let mut add = |symbol: &str, description: &str, destination: fn(String) -> Destination| {
             let name = Name::new(symbol.into());
             if seen.insert(symbol.to_owned()) && words.are_in(&name) {
-                let readable = name.readable().to_owned();
-                found.push((readable, what.to_owned(), destination(symbol.to_owned())));
+                let destination = destination(symbol.to_owned());
+                found.push((name.readable().into(), description.into(), destination));
             }
         };
         for function in self.functions.all() {
-            let what = match function.kernel {
+            let description = match function.kernel {
                 true => "kernel",
                 false => "function",
             };
-            offer(&function.name, what, Destination::Linked);
+            add(&function.name, description, Destination::Linked);
         }
-        let report = self.link().latest().filter(|report| !report.is_compile());
-        for holder in report.iter().flat_map(|report| report.resolution.linked()) {
-            let needed = holder.needs().map(|need| need.name.as_str());
-            for symbol in holder.symbols.exported().chain(needed) {
-                offer(symbol, "symbol", Destination::Symbol);
+        let output = self.link().latest().filter(|output| !output.is_compile());
+        for module in output.iter().flat_map(|output| output.resolution.linked()) {
+            let undefined = module.needs().map(|symbol| symbol.name.as_str());
+            for symbol in module.symbols.exported().chain(undefined) {
+                add(symbol, "symbol", Destination::Symbol);
             }
         }
         found
     }
 
-    fn among_the_files(&self, words: &Words) -> Vec<Candidate> {
+    fn search_files(&self, words: &Words) -> Vec<SearchResult> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
-        let mut offer = |path: &PathBuf, what: &str, destination: Destination| {
-            if found.len() < MOST && words.are_in_text(&path.to_string_lossy().to_ascii_lowercase())
-            {
+        let mut add = |path: &PathBuf, description: &str, destination: Destination| {
+            let text = path.to_string_lossy();
+            if found.len() < MAX_RESULTS && words.are_in_text(&text.to_ascii_lowercase()) {
                 let shown = project::shortest(path).display().to_string();
                 if seen.insert(shown.clone()) {
-                    found.push((shown, what.to_owned(), destination));
+                    found.push((shown, description.to_owned(), destination));
                 }
             }
         };
         for file in self.files.list() {
             let kind = file.catalog().map(|catalog| catalog.kind);
-            let what = kind.map_or("file".to_owned(), |kind| kind.to_string());
-            offer(&file.path, &what, Destination::Input(Node::whole(file.id)));
+            let description = kind.map_or("file".to_owned(), |kind| kind.to_string());
+            let node = InputNode::whole(file.id);
+            add(&file.path, &description, Destination::Input(node));
             for header in self.link().headers_of(&file.path) {
-                let node = Node::new(file.id, Part::Header(header.clone()));
-                offer(header, "header", Destination::Input(node));
+                let node = InputNode::new(file.id, Part::Header(header.clone()));
+                add(header, "header", Destination::Input(node));
             }
         }
         for unit in self.project.iter().flat_map(|p| &p.project().steps.units) {
             let destination = Destination::Source(unit.source.clone());
-            offer(&unit.source, "source to compile", destination);
+            add(&unit.source, "source to compile", destination);
         }
         found
     }
 
-    /// Returns each matching symbol of a file once. It prefers the SASS for the chosen GPU, then
-    /// the newest.
-    fn in_file(&self, file: &OpenFile, words: &Words, wanted: &str) -> Vec<Candidate> {
+    /// Returns each matching symbol once, preferring the SASS for the chosen GPU, then the newest.
+    fn search_symbols(
+        &self,
+        file: &OpenFile,
+        words: &Words,
+        first_word: &str,
+    ) -> Vec<SearchResult> {
         let Some(indexed) = self.files.indexed(file.id) else {
             return Vec::new();
         };
         let index = &indexed.index;
         let gpu = self.session.set().arch;
-        let merit = |entry: u32| {
+        let preference = |entry: u32| {
             let entry = &indexed.file.entries[entry as usize];
             let runs = gpu.is_some_and(|gpu| entry.arch.sass_runs_on(gpu));
             (entry.kind == CodeKind::Sass, runs, entry.arch)
         };
-        // Each name maps to its best entry and to whether it is a kernel, which is `None` for a
-        // variable.
-        let mut homes: Vec<Option<(u32, Option<bool>)>> = vec![None; index.names.len()];
+        // Each name maps to its best entry, and to whether it is a kernel (`None` for a variable).
+        let mut best_entries: Vec<Option<(u32, Option<bool>)>> = vec![None; index.names.len()];
         let mut consider = |name: u32, entry, is_kernel| {
-            let home = &mut homes[name as usize];
-            if words.allow(merit(entry).2)
-                && home.is_none_or(|(known, _)| merit(known) < merit(entry))
+            let best = &mut best_entries[name as usize];
+            if words.allow(preference(entry).2)
+                && best.is_none_or(|(known, _)| preference(known) < preference(entry))
             {
-                *home = Some((entry, is_kernel));
+                *best = Some((entry, is_kernel));
             }
         };
         for row in &index.rows {
@@ -137,29 +140,29 @@ impl Workbench {
         for row in index.data.iter().filter(|row| row.linkage.is_some()) {
             consider(row.name, row.entry, None);
         }
-        let mut matching: Vec<_> = std::iter::zip(&index.names, homes)
-            .filter_map(|(name, home)| Some((name, home?)))
+        let mut matching: Vec<_> = std::iter::zip(&index.names, best_entries)
+            .filter_map(|(name, best)| Some((name, best?)))
             .filter(|(name, _)| words.are_in(name))
             .collect();
-        matching.sort_by_cached_key(|(name, _)| distance(name.family(), wanted));
+        matching.sort_by_cached_key(|(name, _)| distance(name.family(), first_word));
         // The file's name is left out when only one file is open, to save room.
         let label = match self.files.list() {
             [_] => String::new(),
             _ => format!(", {}", file.name()),
         };
         let mut found = Vec::new();
-        for (name, (entry, is_kernel)) in matching.into_iter().take(MOST) {
-            let (is_sass, _, arch) = merit(entry);
-            let node = Node::new(file.id, Part::Entry(entry as usize));
+        for (name, (entry, is_kernel)) in matching.into_iter().take(MAX_RESULTS) {
+            let (is_sass, _, arch) = preference(entry);
+            let node = InputNode::new(file.id, Part::Entry(entry as usize));
             let tab = if is_sass { Tab::Sass } else { Tab::Ptx };
             let function = Destination::Function(node, Arc::clone(&name.mangled), tab);
             let variable = Destination::Variable(file.id, name.mangled.to_string());
-            let (what, destination) = match is_kernel {
+            let (description, destination) = match is_kernel {
                 Some(true) => (format!("kernel, {arch}{label}"), function),
                 Some(false) => (format!("function, {arch}{label}"), function),
                 None => (format!("variable{label}"), variable),
             };
-            found.push((name.readable().to_owned(), what, destination));
+            found.push((name.readable().to_owned(), description, destination));
         }
         found
     }
@@ -183,21 +186,21 @@ impl Workbench {
             }
             Destination::Variable(file, name) => {
                 self.viewer
-                    .go_to(Subject::Input(Node::whole(file)), Tab::Variables);
+                    .go_to(Subject::Input(InputNode::whole(file)), Tab::Variables);
                 self.settle();
-                if let Some(sheet) = self.viewer.sheet_mut() {
-                    sheet.set_filter(&name);
+                if let Some(table) = self.viewer.sheet_mut() {
+                    table.set_filter(&name);
                 }
             }
         }
     }
 }
 
-fn distance(family: &str, wanted: &str) -> u8 {
+fn distance(family: &str, first_word: &str) -> u8 {
     let last = family.rsplit([':', '/', '\\']).next();
-    let own = last.unwrap_or_default().to_ascii_lowercase();
-    match own.find(wanted) {
-        _ if own == wanted => 0,
+    let identifier = last.unwrap_or_default().to_ascii_lowercase();
+    match identifier.find(first_word) {
+        _ if identifier == first_word => 0,
         Some(0) => 1,
         Some(_) => 2,
         None => 3,

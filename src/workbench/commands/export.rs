@@ -57,26 +57,26 @@ impl Workbench {
                 Err(problem) => Err(problem.message.clone()),
             });
         });
-        self.errands.push(job);
+        self.write_jobs.push(job);
     }
 
     /// Writes a bug report in the background, into the first unused folder `bug-report-N`.
     pub(super) fn write_bug_report(&mut self) {
         let toolchain = self.session.toolchain().cloned();
-        let (Some(report), Some(toolchain)) = (self.link().latest().cloned(), toolchain) else {
+        let (Some(output), Some(toolchain)) = (self.link().latest().cloned(), toolchain) else {
             return;
         };
         self.inform("Writing a bug report…");
         let job = self.jobs.run(move |limits| {
             let mut folders = (1..).map(|number| PathBuf::from(format!("bug-report-{number}")));
             let folder = folders.find(|folder| !folder.exists()).unwrap_or_default();
-            let answer = bug_report::write(&report, &folder, Context::quiet(&toolchain, limits));
-            match answer.is_error() {
-                true => Err(answer.message),
-                false => Ok(answer.message),
+            let result = bug_report::write(&output, &folder, Context::quiet(&toolchain, limits));
+            match result.is_error() {
+                true => Err(result.message),
+                false => Ok(result.message),
             }
         });
-        self.errands.push(job);
+        self.write_jobs.push(job);
     }
 
     /// Suggests an output file name, based on the first input.
@@ -123,17 +123,17 @@ impl Workbench {
             return self.complain(reason);
         }
         let toolchain = self.session.toolchain().cloned();
-        let (Some(report), Some(toolchain)) = (self.link().last_good().cloned(), toolchain) else {
+        let (Some(output), Some(toolchain)) = (self.link().last_good().cloned(), toolchain) else {
             return;
         };
         self.inform(format!("Writing {}…", path.display()));
         let job = self.jobs.run(move |limits| {
-            let bytes = report.emit(emit, Context::quiet(&toolchain, limits));
+            let bytes = output.emit(emit, Context::quiet(&toolchain, limits));
             let bytes = bytes.map_err(|error| error.to_string())?;
             store::save(&path, &bytes).map_err(|error| error.to_string())?;
             let size = text::size(bytes.len() as u64);
             Ok(format!("Wrote {} ({size})", path.display()))
         });
-        self.errands.push(job);
+        self.write_jobs.push(job);
     }
 }

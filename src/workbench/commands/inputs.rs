@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::project::set_file;
 use crate::workbench::Workbench;
-use crate::workbench::node::{FileId, Node};
+use crate::workbench::node::{FileId, InputNode};
 use crate::workbench::scroll::Motion;
 use crate::workbench::subject::Subject;
 
@@ -14,8 +14,8 @@ impl Workbench {
         if set_file::is_set_file(&path) {
             if self.has_unsaved_edits() {
                 self.complain("Save this link set first, with Ctrl-s");
-            } else if let Err(words) = self.switch_to_set(path) {
-                self.complain(words);
+            } else if let Err(message) = self.switch_to_set(path) {
+                self.complain(message);
             }
             return;
         }
@@ -25,9 +25,9 @@ impl Workbench {
         if self.files.find(&path).is_some() {
             self.inform(format!("{} is already open", path.display()));
         }
-        self.tree.select(Node::whole(self.files.open(path)));
-        self.viewer.look_at(Subject::Link);
-        self.has_landed = false;
+        self.tree.select(InputNode::whole(self.files.open(path)));
+        self.viewer.set_subject(Subject::Link);
+        self.has_first_view = false;
         self.is_dirty = true;
     }
 
@@ -36,16 +36,16 @@ impl Workbench {
             return;
         };
         self.files.set_enabled(file.id, !file.is_enabled());
-        self.show_effect();
+        self.show_edit_result();
     }
 
     pub fn close_input(&mut self) {
         if let Some(id) = self.selected_file() {
-            self.tree.select(Node::whole(id));
+            self.tree.select(InputNode::whole(id));
             self.files.remove(id);
             self.tree.rebuild(&self.files, self.session.link());
             self.tree.remember_cursor();
-            self.show_effect();
+            self.show_edit_result();
         }
     }
 
@@ -63,7 +63,7 @@ impl Workbench {
 
     pub fn look_at_tree(&mut self) {
         if let Some(row) = self.tree.current() {
-            self.viewer.look_at(Subject::Input(row.node.clone()));
+            self.viewer.set_subject(Subject::Input(row.node.clone()));
         }
     }
 
@@ -80,7 +80,7 @@ impl Workbench {
             Some(row) if row.unfolded == Some(!unfolded) => row.node.clone(),
             _ => return false,
         };
-        self.tree.flip(&node);
+        self.tree.toggle_fold(&node);
         self.tree.remember_cursor();
         self.tree.rebuild(&self.files, self.session.link());
         true

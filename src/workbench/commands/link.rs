@@ -5,7 +5,7 @@ use crate::explain;
 use crate::model::{Arch, Backend, FileKind, Fix};
 use crate::toolkit::Choice;
 use crate::workbench::Workbench;
-use crate::workbench::functions::Baseline;
+use crate::workbench::functions::DiffBaseline;
 use crate::workbench::node::FileId;
 use crate::workbench::subject::{Tab, build_noun};
 
@@ -18,7 +18,7 @@ impl Workbench {
         if self.viewer.tab() == Tab::Gpu {
             return;
         }
-        self.show_effect();
+        self.show_edit_result();
         if !self.files.has_link() && self.project.is_none() {
             self.viewer.set_input_tab(Some(Tab::Gpu));
         }
@@ -35,14 +35,14 @@ impl Workbench {
         }
         let latest = self.link().latest();
         let by_default =
-            latest.is_none_or(|report| report.plan().is_some_and(|plan| plan.wants_lto));
+            latest.is_none_or(|output| output.plan().is_some_and(|plan| plan.wants_lto));
         self.session.set_mut().lto = Some(!self.session.set().lto.unwrap_or(by_default));
-        self.show_effect();
+        self.show_edit_result();
     }
 
     /// Shows the build's output after an edit to the link set, or the selected input if nothing is
     /// built.
-    pub fn show_effect(&mut self) {
+    pub fn show_edit_result(&mut self) {
         self.is_dirty = true;
         if self.files.has_link() || self.project.is_some() {
             self.look_at_link();
@@ -98,20 +98,17 @@ impl Workbench {
                 }
             }
         }
-        self.show_effect();
+        self.show_edit_result();
     }
 
     /// Returns a guessed instantiation of each template kernel in the sources, with its
     /// declaration.
     pub fn sample_instances(&self) -> Vec<(String, String)> {
-        let sources = self
-            .link()
-            .latest()
-            .map_or(&[][..], |report| report.sources());
+        let latest = self.link().latest().into_iter();
+        let sources = latest.flat_map(|output| output.sources());
         sources
-            .iter()
             .flat_map(explain::sample_instances)
-            .map(|(sample, place)| (sample, place.text.unwrap_or_default().trim().to_owned()))
+            .map(|(sample, location)| (sample, location.text.unwrap_or_default().trim().to_owned()))
             .collect()
     }
 
@@ -126,7 +123,7 @@ impl Workbench {
         }
         self.session.set_mut().options.set("instantiate", all);
         self.functions.await_instance();
-        self.show_effect();
+        self.show_edit_result();
     }
 
     pub fn toggle_pin(&mut self) {
@@ -138,15 +135,15 @@ impl Workbench {
         }
         let noun = build_noun(&self.session);
         match (self.functions.baseline(), self.link().last_good().cloned()) {
-            (Baseline::Pinned(_), _) | (_, None) => {
-                self.functions.set_baseline(Baseline::Previous);
+            (DiffBaseline::Pinned(_), _) | (_, None) => {
+                self.functions.set_baseline(DiffBaseline::Previous);
                 self.inform(format!("Comparing with the previous {noun}"));
             }
-            (_, Some(report)) if report.preview.is_some() => {
+            (_, Some(output)) if output.preview.is_some() => {
                 self.complain("A preview cannot be pinned")
             }
-            (_, Some(report)) => {
-                self.functions.set_baseline(Baseline::Pinned(report));
+            (_, Some(output)) => {
+                self.functions.set_baseline(DiffBaseline::Pinned(output));
                 self.inform(format!("Pinned: later {noun}s are compared with this one"));
             }
         }
@@ -156,10 +153,10 @@ impl Workbench {
         if self.session.never_links() {
             return self.complain(NEVER_LINKS);
         }
-        let is_on_show = self.viewer.shows_link() && self.viewer.tab() == Tab::Diff;
+        let is_visible = self.viewer.shows_link() && self.viewer.tab() == Tab::Diff;
         let baseline = match self.functions.baseline() {
-            Baseline::WithoutLto if is_on_show => Baseline::Previous,
-            _ => Baseline::WithoutLto,
+            DiffBaseline::WithoutLto if is_visible => DiffBaseline::Previous,
+            _ => DiffBaseline::WithoutLto,
         };
         self.functions.set_baseline(baseline);
         self.call_up(Tab::Diff);

@@ -4,7 +4,7 @@ mod analysis;
 mod browse;
 mod destinations;
 mod export;
-mod handover;
+mod external;
 mod inputs;
 mod link;
 mod origin;

@@ -6,7 +6,7 @@ use crate::engine::inputs::{ChosenProject, OpenedSet};
 use crate::platform::RealPath;
 use crate::project::{Mode, ProjectChoice, Selection, SetInput, set_file};
 use crate::workbench::Workbench;
-use crate::workbench::project::{Declined, OpenProject};
+use crate::workbench::project::{DeclineOutcome, OpenProject};
 use crate::workbench::subject::Tab;
 
 impl Workbench {
@@ -21,11 +21,11 @@ impl Workbench {
     /// Replaces the open files and settings with those of a set file, and drops what the command
     /// line added.
     pub(super) fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
-        let opened = OpenedSet::open(path).map_err(|mistake| mistake.placed_message())?;
+        let opened = OpenedSet::open(path).map_err(|error| error.placed_message())?;
         self.session.drop_overrides();
         self.files.additional_mut().clear();
         self.take_set_file(opened);
-        self.show_effect();
+        self.show_edit_result();
         Ok(())
     }
 
@@ -59,7 +59,7 @@ impl Workbench {
         self.is_dirty = true;
         if self.session.reload_set_file() {
             self.files.replace_all(&self.session.set().inputs);
-            self.show_effect();
+            self.show_edit_result();
         }
         match &mut self.project {
             Some(open) if open.project().is_pasted() => self.apply_choice(),
@@ -76,18 +76,18 @@ impl Workbench {
         self.viewer.set_link_tab(Tab::Source);
         self.functions.await_kernel_of(start.file.clone());
         self.project = Some(OpenProject::new(start));
-        self.follow_project();
+        self.apply_project();
     }
 
     /// Watches the build files of a project that has just been read, and reapplies the user's
     /// choice.
-    pub(in crate::workbench) fn follow_project(&mut self) {
+    pub(in crate::workbench) fn apply_project(&mut self) {
         let projects = self.project.iter().map(OpenProject::project);
         let read = projects.flat_map(|project| &project.steps.read);
         self.session.follow_origin(read.cloned());
         let subject = self.viewer.subject().clone();
         self.apply_choice();
-        self.viewer.look_at(subject);
+        self.viewer.set_subject(subject);
     }
 
     /// Opens the selected row of the project tree. Returns false if that only folded or unfolded a
@@ -162,7 +162,7 @@ impl Workbench {
             return self.apply_choice();
         }
         match open.decline() {
-            Declined::Source(source) => {
+            DeclineOutcome::Source(source) => {
                 self.project = None;
                 let input = SetInput::new(source);
                 self.files.additional_mut().insert(0, (input, None));
@@ -170,8 +170,8 @@ impl Workbench {
                 self.viewer.set_link_tab(Tab::Ptx);
                 self.inform("Opened standalone, without its build's flags");
             }
-            Declined::BuiltObjects => {}
-            Declined::Nothing => self.inform("Nothing was run. Enter on a source asks again"),
+            DeclineOutcome::BuiltObjects => {}
+            DeclineOutcome::Nothing => self.inform("Nothing was run. Enter on a source asks again"),
         }
         self.apply_choice();
     }

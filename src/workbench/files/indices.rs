@@ -22,14 +22,14 @@ enum IndexEvent {
 
 /// A file with its function index, which may still be incomplete.
 #[derive(Clone)]
-pub(crate) struct Indexed {
+pub(crate) struct IndexedFile {
     pub file: Arc<CodeFile>,
     pub index: Arc<Index>,
     pub twins: Arc<Vec<Twins>>,
     pub hosts: Arc<Hosts>,
 }
 
-impl Indexed {
+impl IndexedFile {
     fn new(file: &Arc<CodeFile>, index: Index, twins: Vec<Twins>) -> Self {
         Self {
             file: Arc::clone(file),
@@ -41,16 +41,16 @@ impl Indexed {
 }
 
 #[derive(Default)]
-pub(super) struct Indices {
-    known: HashMap<FileId, (Indexed, Option<Job<IndexEvent>>)>,
+pub(super) struct FileIndexer {
+    known: HashMap<FileId, (IndexedFile, Option<Job<IndexEvent>>)>,
     /// The one job that indexes the files that are not visible, and returns them together.
-    others: Option<Job<Vec<(FileId, Indexed)>>>,
+    others: Option<Job<Vec<(FileId, IndexedFile)>>>,
     /// Whether large files are also indexed without a request.
     pub wants_all: bool,
 }
 
-impl Indices {
-    pub fn get(&self, id: FileId) -> Option<&Indexed> {
+impl FileIndexer {
+    pub fn get(&self, id: FileId) -> Option<&IndexedFile> {
         self.known.get(&id).map(|(indexed, _)| indexed)
     }
 
@@ -59,10 +59,10 @@ impl Indices {
     }
 
     /// Drops outdated indices, and starts to index the visible file, or else the small files.
-    pub fn follow<'a>(
+    pub fn update<'a>(
         &mut self,
         catalogs: impl Iterator<Item = (FileId, &'a Arc<CodeFile>)> + Clone,
-        in_view: Option<FileId>,
+        visible: Option<FileId>,
         jobs: &Jobs,
     ) {
         let current: HashMap<FileId, _> = catalogs.clone().collect();
@@ -73,8 +73,8 @@ impl Indices {
         let unread: Vec<_> = catalogs
             .filter(|(id, _)| !self.known.contains_key(id))
             .collect();
-        if let Some(&(id, file)) = unread.iter().find(|(id, _)| in_view == Some(*id)) {
-            let indexed = Indexed::new(file, Index::pending(), Vec::new());
+        if let Some(&(id, file)) = unread.iter().find(|(id, _)| visible == Some(*id)) {
+            let indexed = IndexedFile::new(file, Index::pending(), Vec::new());
             let job = start(Arc::clone(file), jobs);
             self.known.insert(id, (indexed, Some(job)));
         } else if !self.is_busy() {
@@ -116,11 +116,11 @@ fn start(file: Arc<CodeFile>, jobs: &Jobs) -> Job<IndexEvent> {
     })
 }
 
-fn read_all(files: Vec<(FileId, Arc<CodeFile>)>, cancel: &Cancel) -> Vec<(FileId, Indexed)> {
+fn read_all(files: Vec<(FileId, Arc<CodeFile>)>, cancel: &Cancel) -> Vec<(FileId, IndexedFile)> {
     let indexed = files.into_iter().map_while(|(id, file)| {
         let index = read(&file, None, cancel).ok()?;
         let twins = repeats::identical_entries(&file);
-        Some((id, Indexed::new(&file, index, twins)))
+        Some((id, IndexedFile::new(&file, index, twins)))
     });
     indexed.collect()
 }

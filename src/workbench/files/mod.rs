@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-pub(crate) use indices::Indexed;
-pub(crate) use pinned::Pinned;
+pub(crate) use indices::IndexedFile;
+pub(crate) use pinned::PinnedFile;
 
 use super::background::JobRunner;
 use super::node::FileId;
@@ -23,9 +23,9 @@ use crate::model::Diagnostic;
 use crate::platform::RealPath;
 use crate::project::SetInput;
 use crate::store::Stamp;
-use indices::Indices;
+use indices::FileIndexer;
 
-struct Reading {
+struct FileRead {
     stamp: Stamp,
     content: Result<CodeFile, Fault>,
     linkable: bool,
@@ -35,12 +35,12 @@ pub(crate) struct OpenFile {
     pub id: FileId,
     pub path: PathBuf,
     /// The file's settings in the link set.
-    stated: SetInput,
+    settings: SetInput,
     /// The parsed file or its read error. It is `None` until the first read ends.
     pub content: Option<Result<Arc<CodeFile>, Fault>>,
     pub linkable: bool,
     /// Whether the file is in the link. It is `None` until the user or the file's content decides.
-    choice: Option<bool>,
+    enabled: Option<bool>,
     /// The stamps of the file and of a thin archive's members at the last read. Empty forces a
     /// read.
     stamps: Vec<(PathBuf, Stamp)>,
@@ -59,7 +59,7 @@ impl OpenFile {
     /// link waits for it.
     pub fn is_enabled(&self) -> bool {
         let is_expected = || self.fault().is_some_and(|fault| !fault.is_foreign_file());
-        self.choice.unwrap_or_else(is_expected)
+        self.enabled.unwrap_or_else(is_expected)
     }
 
     pub fn name(&self) -> String {
@@ -79,9 +79,9 @@ pub(crate) struct OpenFiles {
     additional: Vec<(SetInput, Option<bool>)>,
     next_id: u32,
     watcher: Watcher,
-    reading: Option<Job<Vec<(FileId, Reading)>>>,
-    indices: Indices,
-    pinned: Option<Pinned>,
+    reading: Option<Job<Vec<(FileId, FileRead)>>>,
+    indices: FileIndexer,
+    pinned: Option<PinnedFile>,
     jobs: Jobs,
 }
 
@@ -95,7 +95,7 @@ impl OpenFiles {
             next_id: 0,
             watcher: Watcher::new(jobs),
             reading: None,
-            indices: Indices::default(),
+            indices: FileIndexer::default(),
             pinned: None,
             jobs: jobs.clone(),
         }
@@ -106,7 +106,7 @@ impl OpenFiles {
         self.list.iter().any(OpenFile::is_enabled)
     }
 
-    pub fn indexed(&self, id: FileId) -> Option<&Indexed> {
+    pub fn indexed(&self, id: FileId) -> Option<&IndexedFile> {
         self.indices.get(id)
     }
 
@@ -124,11 +124,8 @@ impl OpenFiles {
 
     /// Returns the open file at `path`, even if it was opened by another path.
     pub fn find(&self, path: &Path) -> Option<&OpenFile> {
-        let name = path.file_name();
-        let mut same_name = self
-            .list
-            .iter()
-            .filter(|file| file.path.file_name() == name);
+        let files = self.list.iter();
+        let mut same_name = files.filter(|file| file.path.file_name() == path.file_name());
         let exact = same_name.clone().find(|file| file.path == path);
         exact.or_else(|| {
             let real = path.real_path().ok()?;
@@ -148,16 +145,16 @@ impl OpenFiles {
         &mut self.additional
     }
 
-    fn add(&mut self, input: SetInput, choice: Option<bool>) -> FileId {
+    fn add(&mut self, input: SetInput, enabled: Option<bool>) -> FileId {
         let id = FileId(self.next_id);
         self.next_id += 1;
         self.list.push(OpenFile {
             id,
             path: input.path.clone(),
-            stated: input,
+            settings: input,
             content: None,
             linkable: false,
-            choice,
+            enabled,
             stamps: Vec::new(),
         });
         id
@@ -165,33 +162,31 @@ impl OpenFiles {
 
     /// Replaces the list of files. A file that stays open keeps its ID and is not reread.
     pub(super) fn replace_all(&mut self, inputs: &[SetInput]) {
-        let stated = inputs
-            .iter()
-            .map(|input| (input.clone(), Some(input.enabled)));
+        let listed = inputs.iter().map(|i| (i.clone(), Some(i.enabled)));
         let earlier = self.list.drain(..).map(|file| (file.path.clone(), file));
         let mut earlier: HashMap<_, _> = earlier.collect();
-        for (input, choice) in stated.chain(self.additional.clone()) {
+        for (input, enabled) in listed.chain(self.additional.clone()) {
             match earlier.remove(&input.path) {
                 Some(file) => self.list.push(OpenFile {
-                    stated: input,
-                    choice: choice.or(file.choice),
+                    settings: input,
+                    enabled: enabled.or(file.enabled),
                     ..file
                 }),
-                None => _ = self.add(input, choice),
+                None => _ = self.add(input, enabled),
             }
         }
-        self.aim_watcher();
+        self.update_watcher();
         self.read_changed();
     }
 
     pub(super) fn remove(&mut self, id: FileId) {
         self.list.retain(|file| file.id != id);
-        self.aim_watcher();
+        self.update_watcher();
     }
 
     pub(super) fn set_enabled(&mut self, id: FileId, enabled: bool) {
         if let Some(file) = self.list.iter_mut().find(|file| file.id == id) {
-            file.choice = Some(enabled);
+            file.enabled = Some(enabled);
         }
     }
 
@@ -210,7 +205,7 @@ impl OpenFiles {
             file.content.as_ref()?;
             Some(SetInput {
                 enabled: file.is_enabled(),
-                ..file.stated.clone()
+                ..file.settings.clone()
             })
         };
         self.list.iter().map(input).collect()
@@ -218,10 +213,10 @@ impl OpenFiles {
 
     fn read_changed(&mut self) {
         let changed = self.list.iter().filter(|file| file.needs_reading());
-        let wanted: Vec<_> = changed.map(|file| (file.id, file.path.clone())).collect();
-        self.reading = (!wanted.is_empty()).then(|| {
+        let paths: Vec<_> = changed.map(|file| (file.id, file.path.clone())).collect();
+        self.reading = (!paths.is_empty()).then(|| {
             self.jobs.run(move |limits| {
-                let files = wanted.into_par_iter();
+                let files = paths.into_par_iter();
                 let files = files.take_any_while(|_| limits.cancel.check().is_ok());
                 files.map(|(id, path)| (id, read(&path))).collect()
             })
@@ -234,25 +229,25 @@ impl OpenFiles {
         if let Some(pinned) = &mut self.pinned {
             pinned.receive();
         }
-        let Some(readings) = Job::finished(&mut self.reading) else {
+        let Some(reads) = Job::finished(&mut self.reading) else {
             return;
         };
-        let mut readings: HashMap<_, _> = readings.into_iter().collect();
+        let mut reads: HashMap<_, _> = reads.into_iter().collect();
         for file in &mut self.list {
-            let Some(reading) = readings.remove(&file.id) else {
+            let Some(read) = reads.remove(&file.id) else {
                 continue;
             };
-            file.stamps = match &reading.content {
+            file.stamps = match &read.content {
                 Ok(catalog) => catalog.stamps.clone(),
-                Err(_) => vec![(file.path.clone(), reading.stamp)],
+                Err(_) => vec![(file.path.clone(), read.stamp)],
             };
-            if reading.content.is_ok() {
-                file.linkable = reading.linkable;
-                file.choice.get_or_insert(reading.linkable);
+            if read.content.is_ok() {
+                file.linkable = read.linkable;
+                file.enabled.get_or_insert(read.linkable);
             }
-            file.content = Some(reading.content.map(Arc::new));
+            file.content = Some(read.content.map(Arc::new));
         }
-        self.aim_watcher();
+        self.update_watcher();
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -266,10 +261,10 @@ impl OpenFiles {
     }
 
     /// Updates the function indices, starting with the visible file.
-    pub(super) fn index(&mut self, in_view: Option<FileId>) {
+    pub(super) fn index(&mut self, visible: Option<FileId>) {
         let files = self.list.iter();
         let catalogs = files.filter_map(|file| Some((file.id, file.catalog()?)));
-        self.indices.follow(catalogs, in_view, &self.jobs);
+        self.indices.update(catalogs, visible, &self.jobs);
     }
 
     /// Requests an index of every file, regardless of size.
@@ -285,26 +280,27 @@ impl OpenFiles {
         self.indices.is_busy()
     }
 
-    pub fn pinned(&self) -> Option<&Pinned> {
+    pub fn pinned(&self) -> Option<&PinnedFile> {
         self.pinned.as_ref()
     }
 
-    pub(super) fn pinned_mut(&mut self) -> Option<&mut Pinned> {
+    pub(super) fn pinned_mut(&mut self) -> Option<&mut PinnedFile> {
         self.pinned.as_mut()
     }
 
-    pub(super) fn pin(&mut self, file: Option<FileId>, wish: Wish) {
-        self.pinned = file.map(|file| Pinned::new(file, wish));
+    pub(super) fn pin(&mut self, file: Option<FileId>, filter: Wish) {
+        self.pinned = file.map(|file| PinnedFile::new(file, filter));
     }
 
     /// Keeps the comparison of the pinned file with `new` up to date.
     pub(super) fn compare(&mut self, new: FileId, runner: JobRunner) {
         let catalog = |id| self.catalog(id).cloned();
-        let old = self.pinned().map(Pinned::file).filter(|&old| old != new);
-        if let (Some(old), Some(new)) = (old.and_then(catalog), catalog(new))
+        let old = self.pinned().map(PinnedFile::file);
+        if old != Some(new)
+            && let (Some(old), Some(new)) = (old.and_then(catalog), catalog(new))
             && let Some(pinned) = &mut self.pinned
         {
-            pinned.follow([old, new], runner);
+            pinned.update([old, new], runner);
         }
     }
 
@@ -325,11 +321,11 @@ impl OpenFiles {
             }
             problems.extend(catalog.and_then(|catalog| explain::misleading_name(catalog)));
         }
-        problems.extend(self.pinned.iter().flat_map(Pinned::notes).cloned());
+        problems.extend(self.pinned.iter().flat_map(PinnedFile::notes).cloned());
         problems
     }
 
-    fn aim_watcher(&mut self) {
+    fn update_watcher(&mut self) {
         self.pinned
             .take_if(|pinned| self.list.iter().all(|file| file.id != pinned.file()));
 
@@ -338,10 +334,10 @@ impl OpenFiles {
     }
 }
 
-fn read(path: &Path) -> Reading {
+fn read(path: &Path) -> FileRead {
     let stamp = Stamp::of(path);
     let content = inspect::open(path);
-    Reading {
+    FileRead {
         stamp,
         linkable: content.as_ref().is_ok_and(CodeFile::is_linkable),
         content,

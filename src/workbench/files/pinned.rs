@@ -11,17 +11,17 @@ use crate::workbench::node::FileId;
 /// A comparison, keyed by the old file, the new file and the filter.
 type FileComparison = BackgroundValue<([ObjectId; 2], Wish), Comparison>;
 
-pub(crate) struct Pinned {
+pub(crate) struct PinnedFile {
     file: FileId,
-    wish: Wish,
+    filter: Wish,
     comparison: FileComparison,
 }
 
-impl Pinned {
-    pub(super) fn new(file: FileId, wish: Wish) -> Self {
+impl PinnedFile {
+    pub(super) fn new(file: FileId, filter: Wish) -> Self {
         Self {
             file,
-            wish,
+            filter,
             comparison: BackgroundValue::default(),
         }
     }
@@ -42,7 +42,7 @@ impl Pinned {
 
     /// Switches between comparing only SASS and comparing both PTX and SASS.
     pub fn toggle_sass(&mut self) {
-        self.wish.kind = (self.wish.kind != Some(CodeKind::Sass)).then_some(CodeKind::Sass);
+        self.filter.kind = (self.filter.kind != Some(CodeKind::Sass)).then_some(CodeKind::Sass);
     }
 
     pub(super) fn notes(&self) -> &[Diagnostic] {
@@ -54,11 +54,11 @@ impl Pinned {
         self.comparison.receive();
     }
 
-    pub(super) fn follow(&mut self, files: [Arc<CodeFile>; 2], runner: JobRunner) {
-        let wish = self.wish;
-        let key = (files.each_ref().map(ObjectId::of), wish);
+    pub(super) fn update(&mut self, files: [Arc<CodeFile>; 2], runner: JobRunner) {
+        let filter = self.filter;
+        let key = (files.each_ref().map(ObjectId::of), filter);
         self.comparison.request(key, runner, move |context| {
-            Comparison::new(files, wish, context)
+            Comparison::new(files, filter, context)
         });
     }
 }

@@ -16,7 +16,7 @@ use crate::live::LiveLink;
 use crate::model::{Function, name};
 
 #[derive(Clone, Default)]
-pub(crate) enum Baseline {
+pub(crate) enum DiffBaseline {
     /// The last build whose code differed.
     #[default]
     Previous,
@@ -32,11 +32,11 @@ pub(crate) struct FunctionList {
     /// The selected function. It is stored by name, so that it survives a build that adds or
     /// removes others.
     chosen: Option<String>,
-    baseline: Baseline,
+    baseline: DiffBaseline,
     /// The output and the baseline that `rows` were made from.
     listed: [Option<Arc<BuildOutput>>; 2],
     /// The caller and its scroll position for each call that the user has followed.
-    call_trail: Vec<(Option<String>, Scroll)>,
+    call_history: Vec<(Option<String>, Scroll)>,
     /// The file whose first kernel is selected when the next output arrives.
     wanted_file: Option<PathBuf>,
     /// Whether to select the function that the next output adds.
@@ -77,22 +77,22 @@ impl FunctionList {
         Some(&self.selected()?.name)
     }
 
-    pub(super) fn baseline(&self) -> &Baseline {
+    pub(super) fn baseline(&self) -> &DiffBaseline {
         &self.baseline
     }
 
-    pub(super) fn set_baseline(&mut self, baseline: Baseline) {
+    pub(super) fn set_baseline(&mut self, baseline: DiffBaseline) {
         self.baseline = baseline;
     }
 
     /// Returns the output to compare with, or `None` if it has not been built.
-    pub(super) fn baseline_report(&self) -> Option<&Arc<BuildOutput>> {
+    pub(super) fn baseline_output(&self) -> Option<&Arc<BuildOutput>> {
         self.listed[1].as_ref()
     }
 
     /// Resets the baseline and the selection, because the next build is of unrelated code.
     pub(super) fn forget(&mut self) {
-        self.baseline = Baseline::Previous;
+        self.baseline = DiffBaseline::Previous;
         self.chosen = None;
     }
 
@@ -119,7 +119,7 @@ impl FunctionList {
             self.scroll
                 .apply(Motion::Rows(if goes_up { -1 } else { 1 }), self.rows.len());
         }
-        self.call_trail.clear();
+        self.call_history.clear();
         self.choose_selected();
         match self.rows.get(self.scroll.cursor)? {
             &LinkedRow::Call(_, call) => self.listed[0].as_ref()?.kept_calls.get(call).cloned(),
@@ -129,30 +129,30 @@ impl FunctionList {
 
     /// Remembers the current function and selects `callee`. With `None`, the selection stays.
     pub(super) fn follow_call(&mut self, callee: Option<String>, from: Scroll) {
-        self.call_trail.push((self.chosen.clone(), from));
+        self.call_history.push((self.chosen.clone(), from));
         self.chosen = callee.or(self.chosen.take());
     }
 
     pub(super) fn is_in_call(&self) -> bool {
-        !self.call_trail.is_empty()
+        !self.call_history.is_empty()
     }
 
     /// Selects the last caller again, and returns the scroll position of its call.
     pub(super) fn return_from_call(&mut self) -> Option<Scroll> {
-        let (function, scroll) = self.call_trail.pop()?;
+        let (function, scroll) = self.call_history.pop()?;
         self.chosen = function;
         Some(scroll)
     }
 
     /// Lists the latest successful output if it has changed, and keeps the cursor on the same
     /// function.
-    pub(super) fn follow(&mut self, link: &mut LiveLink) {
+    pub(super) fn update(&mut self, link: &mut LiveLink) {
         link.aim_at(self.chosen.as_deref());
         let is_new = self.list(link);
-        if let Some(report) = link.last_good()
+        if let Some(output) = link.last_good()
             && let Some(file) = self.wanted_file.take()
         {
-            self.chosen = report.first_kernel_of(&file).or(self.chosen.take());
+            self.chosen = output.first_kernel_of(&file).or(self.chosen.take());
         }
         if is_new || self.chosen.is_none() || self.selected_name() != self.chosen.as_deref() {
             self.place_cursor();
@@ -164,12 +164,12 @@ impl FunctionList {
     /// Rebuilds the rows if the output or the baseline has changed, and returns whether it did.
     fn list(&mut self, link: &LiveLink) -> bool {
         let baseline = match &self.baseline {
-            Baseline::Previous => link.previous(),
-            Baseline::Pinned(report) => Some(report),
-            Baseline::WithoutLto => None,
+            DiffBaseline::Previous => link.previous(),
+            DiffBaseline::Pinned(output) => Some(output),
+            DiffBaseline::WithoutLto => None,
         };
         let now = [link.last_good().cloned(), baseline.cloned()];
-        let address = |report: &Option<Arc<BuildOutput>>| report.as_ref().map(Arc::as_ptr);
+        let address = |output: &Option<Arc<BuildOutput>>| output.as_ref().map(Arc::as_ptr);
         if now.iter().map(address).eq(self.listed.iter().map(address)) {
             return false;
         }
@@ -181,7 +181,7 @@ impl FunctionList {
             self.chosen = first_added(old, new).or(self.chosen.take());
         }
         let [current, baseline] = now.each_ref().map(Option::as_deref);
-        self.rows = current.map_or(Vec::new(), |report| rows::rows_of(report, baseline));
+        self.rows = current.map_or(Vec::new(), |output| rows::rows_of(output, baseline));
         self.listed = now;
         true
     }
@@ -196,11 +196,11 @@ impl FunctionList {
             names().position(|symbol| name::demangle(symbol) == readable)
         });
         if index.is_none() || self.rows.get(self.scroll.cursor).map(LinkedRow::function) != index {
-            let own = self.rows.iter().position(|row| {
+            let row = self.rows.iter().position(|row| {
                 !matches!(row, LinkedRow::Family(..))
                     && index.is_none_or(|index| row.function() == index)
             });
-            self.scroll.cursor = own.unwrap_or(0);
+            self.scroll.cursor = row.unwrap_or(0);
         }
         if index.is_some() || self.chosen.is_none() {
             self.choose_selected();

@@ -35,11 +35,11 @@ impl LinkedRow {
     }
 }
 
-pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> Vec<LinkedRow> {
-    let functions = report.functions();
-    let mut changes = baseline.map(|old| changes(old, report)).unwrap_or_default();
+pub(super) fn rows_of(output: &BuildOutput, baseline: Option<&BuildOutput>) -> Vec<LinkedRow> {
+    let functions = output.functions();
+    let mut changes = baseline.map(|old| changes(old, output)).unwrap_or_default();
     let mut calls_of: HashMap<&str, Vec<usize>> = HashMap::new();
-    for (index, call) in report.kept_calls.iter().enumerate() {
+    for (index, call) in output.kept_calls.iter().enumerate() {
         calls_of.entry(&call.caller).or_default().push(index);
     }
     let mut rows = Vec::new();
@@ -51,15 +51,17 @@ pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> V
         if let Some(labels) = &labels {
             rows.push(LinkedRow::Family(members[0], labels.shared.clone()));
         }
-        for (place, index) in members.into_iter().enumerate() {
+        for (position, index) in members.into_iter().enumerate() {
             rows.push(match &labels {
-                Some(labels) => LinkedRow::Instance(index, place + 1, labels.own[place].clone()),
+                Some(labels) => {
+                    LinkedRow::Instance(index, position + 1, labels.distinct[position].clone())
+                }
                 None => LinkedRow::Function(index),
             });
             if let Some(change) = changes.remove(&index) {
                 rows.push(LinkedRow::Change(index, change));
             }
-            let calls = calls_of.get(symbols[place]).into_iter().flatten();
+            let calls = calls_of.get(symbols[position]).into_iter().flatten();
             rows.extend(calls.map(|&call| LinkedRow::Call(index, call)));
         }
     }
@@ -68,14 +70,14 @@ pub(super) fn rows_of(report: &BuildOutput, baseline: Option<&BuildOutput>) -> V
 
 /// Groups the function indices by template, in order of first appearance.
 fn families(functions: &[Function]) -> Vec<Vec<usize>> {
-    let mut places = HashMap::new();
+    let mut positions = HashMap::new();
     let mut families: Vec<Vec<usize>> = Vec::new();
     for (index, function) in functions.iter().enumerate() {
         let template = name::family(&name::without_parameters(&function.name));
         let key = (function.kernel, template);
-        let place = *places.entry(key).or_insert(families.len());
-        families.resize_with(families.len().max(place + 1), Vec::new);
-        families[place].push(index);
+        let position = *positions.entry(key).or_insert(families.len());
+        families.resize_with(families.len().max(position + 1), Vec::new);
+        families[position].push(index);
     }
     families
 }
@@ -87,12 +89,12 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
     };
     let readable = |function: &Function| name::demangle(&function.name);
     let earlier: HashMap<_, _> = before.functions.iter().map(|f| (readable(f), f)).collect();
-    let is_recoded = |function: &Function| {
+    let has_new_code = |function: &Function| {
         let [old, new] =
             [before, after].map(|product| product.fingerprint.of_function(&function.name));
         old.zip(new).is_some_and(|(old, new)| old != new)
     };
-    let edits = changed_ptx_lines(old, new, &is_recoded);
+    let edits = changed_ptx_lines(old, new, &has_new_code);
     let mut changes = HashMap::new();
     for (index, function) in after.functions.iter().enumerate() {
         let old = earlier.get(&readable(function));
@@ -105,7 +107,7 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
             }
             // Only a compile reports this, since a link also moves addresses in unchanged
             // functions.
-            None if change.is_empty() && new.is_compile() && is_recoded(function) => {
+            None if change.is_empty() && new.is_compile() && has_new_code(function) => {
                 change.push(Role::Type.span("other code"))
             }
             None => {}

@@ -19,7 +19,7 @@ pub(crate) struct OpenProject {
     /// The index of the chosen source.
     chosen_unit: Option<usize>,
     /// The commands that the user must trust before the choice is compiled.
-    question: Option<Review>,
+    pending_review: Option<Review>,
     configuration: Option<String>,
     is_trusted: bool,
     /// The source to open standalone if the user declines the project that was found for it.
@@ -29,12 +29,12 @@ pub(crate) struct OpenProject {
     /// The reason why the choice cannot be compiled.
     obstacle: Option<Diagnostic>,
     /// The error from rereading the build files. The last valid version stays in use meanwhile.
-    mistake: Option<Diagnostic>,
+    read_error: Option<Diagnostic>,
     reading: Option<Job<Result<Project, Diagnostic>>>,
 }
 
 /// What to show after the user has declined to run the build's commands.
-pub(super) enum Declined {
+pub(super) enum DeclineOutcome {
     Source(PathBuf),
     BuiltObjects,
     Nothing,
@@ -53,14 +53,14 @@ impl OpenProject {
             tree,
             choices: start.choices,
             chosen_unit: None,
-            question: None,
+            pending_review: None,
             configuration: start.configuration,
             is_trusted: start.is_trusted,
             fallback: start.file.filter(|_| start.was_found),
             remarks: start.remarks,
             selection_notes: Vec::new(),
             obstacle: None,
-            mistake: None,
+            read_error: None,
             reading: None,
         }
     }
@@ -90,7 +90,7 @@ impl OpenProject {
     }
 
     pub fn question(&self) -> Option<&Review> {
-        self.question.as_ref()
+        self.pending_review.as_ref()
     }
 
     pub fn obstacle(&self) -> Option<&Diagnostic> {
@@ -99,15 +99,15 @@ impl OpenProject {
 
     pub(super) fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
         let notes = self.remarks.iter().chain(&self.selection_notes);
-        notes.chain(&self.obstacle).chain(&self.mistake)
+        notes.chain(&self.obstacle).chain(&self.read_error)
     }
 
     /// Returns the choice for the selected row. A group with no device link is folded or unfolded
     /// instead.
     pub(super) fn enter_row(&mut self) -> Option<ProjectChoice> {
         match self.tree.current()? {
-            ProjectRow::Source(group, place) => {
-                let (unit, _) = self.tree.groups[group].sources[place];
+            ProjectRow::Source(group, index) => {
+                let (unit, _) = self.tree.groups[group].sources[index];
                 Some(ProjectChoice::unit(&self.project, unit))
             }
             ProjectRow::Group(group, _) if self.tree.groups[group].has_link => {
@@ -122,8 +122,8 @@ impl OpenProject {
 
     /// Moves the cursor to the source that is `path` or includes it, and returns that choice.
     pub(super) fn reveal_file(&mut self, path: &Path) -> Option<ProjectChoice> {
-        let own = self.project.units_of(path).first().copied();
-        let unit = own.or_else(|| self.project.unit_for(path, Wish::default()).ok())?;
+        let exact = self.project.units_of(path).first().copied();
+        let unit = exact.or_else(|| self.project.unit_for(path, Wish::default()).ok())?;
         self.tree.reveal(unit);
         Some(ProjectChoice::unit(&self.project, unit))
     }
@@ -142,7 +142,7 @@ impl OpenProject {
     /// Returns the link set for the choice. The set is empty until the user trusts its commands.
     pub(super) fn select(&mut self) -> Selection {
         self.obstacle = None;
-        self.question = None;
+        self.pending_review = None;
         self.chosen_unit = self.find_chosen_unit();
         let selection = self.project.select_all(&self.choices);
         let mut selection = selection.unwrap_or_else(|error| {
@@ -151,9 +151,9 @@ impl OpenProject {
         });
         self.selection_notes = std::mem::take(&mut selection.notes);
         if !self.is_trusted {
-            self.question = self.project.question(selection.set.commands());
+            self.pending_review = self.project.question(selection.set.commands());
         }
-        if self.question.is_some() {
+        if self.pending_review.is_some() {
             selection.set = Default::default();
         }
         selection
@@ -161,21 +161,21 @@ impl OpenProject {
 
     /// Records that the user trusts the commands. The error says why that could not be saved.
     pub(super) fn agree(&mut self) -> Result<(), String> {
-        let review = self.question.take().unwrap_or_default();
+        let review = self.pending_review.take().unwrap_or_default();
         let saved = self.project.remember_trust(&review);
         saved.map_err(|error| error.to_string())
     }
 
-    pub(super) fn decline(&mut self) -> Declined {
-        self.question = None;
+    pub(super) fn decline(&mut self) -> DeclineOutcome {
+        self.pending_review = None;
         if let Some(source) = self.fallback.take() {
-            return Declined::Source(source);
+            return DeclineOutcome::Source(source);
         }
         let Some(ProjectChoice::Link(target)) = std::mem::take(&mut self.choices).pop() else {
-            return Declined::Nothing;
+            return DeclineOutcome::Nothing;
         };
         self.choices = vec![ProjectChoice::Built(target)];
-        Declined::BuiltObjects
+        DeclineOutcome::BuiltObjects
     }
 
     pub(super) fn reread(&mut self, jobs: &Jobs) {
@@ -183,9 +183,9 @@ impl OpenProject {
         let configuration = self.configuration.clone();
         // The current configuration is tried first, so that building another one does not change
         // the screen.
-        let kept = self.project.configuration.clone();
+        let current = self.project.configuration.clone();
         self.reading = Some(jobs.run(move |_| {
-            let read = Project::open(&path, kept.as_deref());
+            let read = Project::open(&path, current.as_deref());
             Ok(read.or_else(|_| Project::open(&path, configuration.as_deref()))?)
         }));
     }
@@ -198,11 +198,11 @@ impl OpenProject {
     pub(super) fn receive(&mut self) -> bool {
         match Job::finished(&mut self.reading) {
             None => return false,
-            Some(Ok(project)) => (self.project, self.mistake) = (project, None),
-            Some(Err(mistake)) => {
-                self.mistake = Some(Diagnostic {
+            Some(Ok(project)) => (self.project, self.read_error) = (project, None),
+            Some(Err(error)) => {
+                self.read_error = Some(Diagnostic {
                     severity: Severity::Warning,
-                    ..mistake.note("the previous commands remain in use")
+                    ..error.note("the previous commands remain in use")
                 });
                 return false;
             }

@@ -10,7 +10,7 @@ use crate::workbench::scroll::{Motion, Scroll};
 const MANY_SOURCES: usize = 2000;
 
 /// The sources of one target, or of one folder if the build names no targets.
-pub(crate) struct Group {
+pub(crate) struct SourceGroup {
     pub name: String,
     pub has_link: bool,
     /// The index and the label of each translation unit.
@@ -27,12 +27,12 @@ pub(crate) enum ProjectRow {
 
 #[derive(Default)]
 pub(crate) struct ProjectTree {
-    pub groups: Vec<Group>,
+    pub groups: Vec<SourceGroup>,
     pub rows: Vec<ProjectRow>,
     pub scroll: Scroll,
     pub filter: String,
     /// The groups that the user has toggled from their initial fold state.
-    flipped: HashSet<String>,
+    toggled: HashSet<String>,
     starts_folded: bool,
 }
 
@@ -45,7 +45,7 @@ fn common_folder<'a>(sources: impl Iterator<Item = &'a PathBuf>) -> &'a Path {
     common.unwrap_or(Path::new(""))
 }
 
-fn groups_of(project: &Project) -> Vec<Group> {
+fn groups_of(project: &Project) -> Vec<SourceGroup> {
     let units = &project.steps.units;
     let root = common_folder(units.iter().map(|unit| &unit.source));
     let root = root.parent().unwrap_or(root);
@@ -65,15 +65,15 @@ fn groups_of(project: &Project) -> Vec<Group> {
     for target in linked.iter().filter(|target| !target.is_empty()) {
         members.entry((*target).to_owned()).or_default();
     }
-    let group = |(name, indices): (String, Vec<usize>)| Group {
+    let group = |(name, indices): (String, Vec<usize>)| SourceGroup {
         has_link: linked.contains(&*name),
-        sources: labelled(project, &indices),
+        sources: label_sources(project, &indices),
         name,
     };
     members.into_iter().map(group).collect()
 }
 
-fn labelled(project: &Project, indices: &[usize]) -> Vec<(usize, String)> {
+fn label_sources(project: &Project, indices: &[usize]) -> Vec<(usize, String)> {
     let units = &project.steps.units;
     let folder = common_folder(indices.iter().map(|&index| &units[index].source));
     let mut by_name: BTreeMap<&Path, Vec<usize>> = BTreeMap::new();
@@ -85,11 +85,11 @@ fn labelled(project: &Project, indices: &[usize]) -> Vec<(usize, String)> {
     let mut sources = Vec::new();
     for (name, same) in by_name {
         let name = name.display();
-        for (place, &index) in same.iter().enumerate() {
+        for (position, &index) in same.iter().enumerate() {
             let label = match same.len() {
                 1 => name.to_string(),
                 ..=32 => format!("{name} ({})", project.label_among(index, &same)),
-                _ => format!("{name} ({})", place + 1),
+                _ => format!("{name} ({})", position + 1),
             };
             sources.push((index, label));
         }
@@ -101,12 +101,12 @@ impl ProjectTree {
     /// Rebuilds the tree, keeping the filter, the folds and the selected row. Returns whether that
     /// row still exists.
     pub(super) fn fill(&mut self, project: &Project) -> bool {
-        let place = self.current().map(|row| self.names_of(row));
+        let position = self.current().map(|row| self.names_of(row));
         self.groups = groups_of(project);
         self.starts_folded = project.steps.units.len() > MANY_SOURCES;
         self.flatten();
-        let is_same = |row| Some(self.names_of(row)) == place;
-        let cursor = place.as_ref().and_then(|_| self.find_row(is_same));
+        let is_same = |row| Some(self.names_of(row)) == position;
+        let cursor = position.as_ref().and_then(|_| self.find_row(is_same));
         self.scroll.cursor = cursor.unwrap_or(0);
         cursor.is_some()
     }
@@ -131,7 +131,7 @@ impl ProjectTree {
 
     pub fn source_at(&self, row: ProjectRow) -> Option<&(usize, String)> {
         match row {
-            ProjectRow::Source(group, place) => self.groups[group].sources.get(place),
+            ProjectRow::Source(group, position) => self.groups[group].sources.get(position),
             ProjectRow::Group(..) => None,
         }
     }
@@ -151,7 +151,7 @@ impl ProjectTree {
     pub fn set_unfolded(&mut self, unfolded: bool) -> bool {
         match self.current() {
             Some(ProjectRow::Group(group, is)) if is != unfolded && self.filter.is_empty() => {
-                self.flip(group)
+                self.toggle_fold(group)
             }
             _ => return false,
         }
@@ -166,20 +166,20 @@ impl ProjectTree {
         }
     }
 
-    fn flip(&mut self, group: usize) {
+    fn toggle_fold(&mut self, group: usize) {
         let name = &self.groups[group].name;
-        if !self.flipped.remove(name) {
-            self.flipped.insert(name.clone());
+        if !self.toggled.remove(name) {
+            self.toggled.insert(name.clone());
         }
         self.flatten();
     }
 
     pub(super) fn reveal(&mut self, unit: usize) {
-        let holds = |group: &Group| group.sources.iter().any(|(index, _)| *index == unit);
+        let holds = |group: &SourceGroup| group.sources.iter().any(|(index, _)| *index == unit);
         if let Some(group) = self.groups.iter().position(holds)
             && self.rows.contains(&ProjectRow::Group(group, false))
         {
-            self.flip(group);
+            self.toggle_fold(group);
         }
         let row = self.find_row(|row| self.source_at(row).is_some_and(|(index, _)| *index == unit));
         self.scroll.cursor = row.unwrap_or(self.scroll.cursor);
@@ -193,15 +193,16 @@ impl ProjectTree {
             let mut words: Vec<_> = filter.split_whitespace().collect();
             words.retain(|word| !name.contains(word));
             let passes = |label: &str| words.iter().all(|word| label.to_lowercase().contains(word));
-            let places = (0..group.sources.len()).filter(|&place| passes(&group.sources[place].1));
-            let mut places = places.peekable();
+            let positions =
+                (0..group.sources.len()).filter(|&position| passes(&group.sources[position].1));
+            let mut positions = positions.peekable();
             let is_unfolded =
-                !filter.is_empty() || self.starts_folded == self.flipped.contains(&group.name);
-            if words.is_empty() || places.peek().is_some() {
+                !filter.is_empty() || self.starts_folded == self.toggled.contains(&group.name);
+            if words.is_empty() || positions.peek().is_some() {
                 self.rows.push(ProjectRow::Group(index, is_unfolded));
                 if is_unfolded {
                     self.rows
-                        .extend(places.map(|place| ProjectRow::Source(index, place)));
+                        .extend(positions.map(|position| ProjectRow::Source(index, position)));
                 }
             }
         }

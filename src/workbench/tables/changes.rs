@@ -3,47 +3,47 @@
 use std::sync::Arc;
 
 use super::filter::tally;
-use super::table::{SheetRows, Source, Spot};
+use super::table::{EntryLocation, TableModel, TableSource};
 use crate::engine::compare::{Change, Comparison, Status};
 use crate::inspect::index::Words;
 use crate::listing::{Role, Table, TableColumn, diff};
 use crate::model::{Metric, Reach, name};
 
 #[derive(Default)]
-pub(super) struct Changes {
+pub(super) struct ChangeTable {
     comparison: Option<Arc<Comparison>>,
     /// Each function's index in the comparison, with its searchable text in lower case.
     differing: Vec<(usize, String)>,
 }
 
-fn changes(source: &Source) -> &[Change] {
+fn changes(source: &TableSource) -> &[Change] {
     let comparison = source.comparison.as_ref();
     comparison.map_or(&[], |comparison| &comparison.functions)
 }
 
-impl SheetRows for Changes {
-    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
+impl TableModel for ChangeTable {
+    fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32> {
         let Some(comparison) = &source.comparison else {
             return Vec::new();
         };
         if self.comparison.as_ref().map(Arc::as_ptr) != Some(Arc::as_ptr(comparison)) {
-            let places = comparison.worst_first().into_iter();
-            self.differing = places
-                .map(|place| (place, searchable(&comparison.functions[place])))
+            let positions = comparison.worst_first().into_iter();
+            self.differing = positions
+                .map(|position| (position, searchable(&comparison.functions[position])))
                 .collect();
             self.comparison = Some(Arc::clone(comparison));
         }
         let words = Words::new(filter);
         let mut shown = Vec::new();
-        for (place, text) in &self.differing {
-            if words.are_in_text(text) && words.allow(comparison.functions[*place].item().arch) {
-                shown.push(*place as u32);
+        for (position, text) in &self.differing {
+            if words.are_in_text(text) && words.allow(comparison.functions[*position].item().arch) {
+                shown.push(*position as u32);
             }
         }
         shown
     }
 
-    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+    fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
         let mut table = Table::of_selection(changes(source), shown)
             .text("arch", |change| change.item().arch)
             .on_screen(7, 0, |_| Role::Type)
@@ -72,7 +72,7 @@ impl SheetRows for Changes {
         table.on_screen(0, 0, |_| Role::Plain).into_screen_columns()
     }
 
-    fn summary(&self, _: &Source, shown: usize) -> String {
+    fn summary(&self, _: &TableSource, shown: usize) -> String {
         match &self.comparison {
             Some(comparison) if shown == self.differing.len() => diff::tally(comparison),
             _ => tally(shown, self.differing.len(), "difference"),
@@ -80,16 +80,16 @@ impl SheetRows for Changes {
     }
 
     /// Returns the function's location in the new file.
-    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
-        let item = changes(source)[place].sides[1].as_ref()?;
-        Some(Spot {
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+        let item = changes(source)[position].sides[1].as_ref()?;
+        Some(EntryLocation {
             entry: item.entry,
             function: Some(item.name.as_str().into()),
         })
     }
 
-    fn identity(&self, _: &Source, place: usize) -> u64 {
-        place as u64
+    fn identity(&self, _: &TableSource, position: usize) -> u64 {
+        position as u64
     }
 }
 

@@ -1,24 +1,24 @@
 //! The table of how each kernel runs on the chosen GPU.
 
-use super::filter::Filter;
-use super::table::{SheetRows, Source, Spot};
+use super::filter::NameFilter;
+use super::table::{EntryLocation, TableModel, TableSource};
 use crate::inspect::coverage::Coverage;
 use crate::listing::{TableColumn, table};
 use crate::model::text;
-use crate::workbench::files::Indexed;
+use crate::workbench::files::IndexedFile;
 
 #[derive(Default)]
-pub(super) struct Kernels {
-    made_from: Option<Source>,
+pub(super) struct CoverageTable {
+    made_from: Option<TableSource>,
     coverage: Coverage,
-    filter: Filter,
+    filter: NameFilter,
 }
 
-impl SheetRows for Kernels {
-    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
+impl TableModel for CoverageTable {
+    fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32> {
         let made_from = self.made_from.as_ref();
         if made_from.is_none_or(|old| !old.is_same(source)) {
-            let Indexed { file, index, .. } = &source.indexed;
+            let IndexedFile { file, index, .. } = &source.indexed;
             let hosts = &source.indexed.hosts;
             // An incomplete index would report the unread entries as damaged.
             self.coverage = match index.is_complete() {
@@ -31,16 +31,16 @@ impl SheetRows for Kernels {
         (0..)
             .zip(&self.coverage.kernels)
             .filter(|(_, kernel)| self.filter.passes(source, kernel.entry as u32, kernel.name))
-            .map(|(place, _)| place)
+            .map(|(position, _)| position)
             .collect()
     }
 
-    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
-        let Indexed { file, index, .. } = &source.indexed;
+    fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+        let IndexedFile { file, index, .. } = &source.indexed;
         table::coverage(file, index, &self.coverage.kernels, shown).into_screen_columns()
     }
 
-    fn summary(&self, source: &Source, _: usize) -> String {
+    fn summary(&self, source: &TableSource, _: usize) -> String {
         let opaque = match self.coverage.opaque_entries {
             0 => String::new(),
             count => format!("; {} unchecked", text::count(count, "opaque entry")),
@@ -49,16 +49,16 @@ impl SheetRows for Kernels {
         format!("On {}, {tally}{opaque}", source.gpu)
     }
 
-    fn name_prefix(&self, source: &Source, place: usize) -> String {
-        self.coverage.kernels[place].how(&source.indexed.file) + ": "
+    fn name_prefix(&self, source: &TableSource, position: usize) -> String {
+        self.coverage.kernels[position].how(&source.indexed.file) + ": "
     }
 
-    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
-        let kernel = &self.coverage.kernels[place];
-        Some(source.spot(kernel.entry as u32, Some(kernel.name)))
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+        let kernel = &self.coverage.kernels[position];
+        Some(source.location(kernel.entry as u32, Some(kernel.name)))
     }
 
-    fn identity(&self, _: &Source, place: usize) -> u64 {
-        self.coverage.kernels[place].name.into()
+    fn identity(&self, _: &TableSource, position: usize) -> u64 {
+        self.coverage.kernels[position].name.into()
     }
 }

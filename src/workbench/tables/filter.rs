@@ -2,43 +2,43 @@
 
 use std::sync::{Arc, Weak};
 
-use super::table::Source;
+use super::table::TableSource;
 use crate::inspect::CodeFile;
 use crate::inspect::index::Words;
 use crate::model::text;
-use crate::workbench::files::Indexed;
+use crate::workbench::files::IndexedFile;
 
 /// A filter that caches whether each name matches. Several rows share a name, and typing one more
 /// letter can only remove matches.
 #[derive(Default)]
-pub(super) struct Filter {
+pub(super) struct NameFilter {
     text: String,
     words: Words,
-    verdicts: Vec<Option<bool>>,
+    results: Vec<Option<bool>>,
     /// The file whose names the cached results are for.
     file: Weak<CodeFile>,
 }
 
-impl Filter {
-    pub fn set(&mut self, source: &Source, text: &str) {
+impl NameFilter {
+    pub fn set(&mut self, source: &TableSource, text: &str) {
         let words = Words::new(text);
         let file = Arc::downgrade(&source.indexed.file);
         if !file.ptr_eq(&self.file) || !words.narrow(&self.words) {
-            self.verdicts.clear();
+            self.results.clear();
         } else if text != self.text {
-            for verdict in &mut self.verdicts {
-                verdict.take_if(|passed| *passed);
+            for result in &mut self.results {
+                result.take_if(|passed| *passed);
             }
         }
-        self.verdicts.resize(source.indexed.index.names.len(), None);
+        self.results.resize(source.indexed.index.names.len(), None);
         self.text = text.to_owned();
         self.words = words;
         self.file = file;
     }
 
-    pub fn passes(&mut self, source: &Source, entry: u32, name: u32) -> bool {
-        let Indexed { file, index, .. } = &source.indexed;
-        *self.verdicts[name as usize].get_or_insert_with(|| self.words.are_in(index.name(name)))
+    pub fn passes(&mut self, source: &TableSource, entry: u32, name: u32) -> bool {
+        let IndexedFile { file, index, .. } = &source.indexed;
+        *self.results[name as usize].get_or_insert_with(|| self.words.are_in(index.name(name)))
             && self.words.allow(file.entries[entry as usize].arch)
     }
 }

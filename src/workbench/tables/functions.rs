@@ -3,67 +3,68 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::filter::{Filter, tally};
-use super::question::{self, Answer};
-use super::table::{SheetRows, Source, Spot};
+use super::filter::{NameFilter, tally};
+use super::opcode_query::{self, Answer};
+use super::table::{EntryLocation, TableModel, TableSource};
 use crate::inspect::index::{Index, Row};
 use crate::inspect::order::Column;
 use crate::listing::{Role, TableColumn, table};
 use crate::model::Reach;
 
 #[derive(Default)]
-pub(super) struct Functions {
+pub(super) struct FunctionTable {
     index: Arc<Index>,
     /// The column to sort by. `None` means file order.
     column: Option<usize>,
     reversed: bool,
     /// All rows in scope, sorted. It is reset when the order or the index changes.
     sorted: Option<Vec<u32>>,
-    filter: Filter,
+    filter: NameFilter,
 }
 
 /// Returns how many of the function's instructions match the filter's `op:` pattern, if there is
 /// one.
-fn matches(source: &Source, row: &Row) -> Option<usize> {
+fn matches(source: &TableSource, row: &Row) -> Option<usize> {
     let name = source.indexed.index.name(row.name);
     source.answer.count(row.entry, &name.mangled)
 }
 
-impl SheetRows for Functions {
-    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
+impl TableModel for FunctionTable {
+    fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32> {
         if !Arc::ptr_eq(&self.index, &source.indexed.index) {
             self.index = Arc::clone(&source.indexed.index);
             self.sorted = None;
         }
         let sorted = self.sorted.get_or_insert_with(|| {
             let rows = self.index.rows_of(source.entries());
-            let mut places: Vec<u32> = rows.map(|place| place as u32).collect();
+            let mut positions: Vec<u32> = rows.map(|position| position as u32).collect();
             let mut columns = Column::within(Reach::Wide);
-            if let Some(column) = self.column.and_then(|place| columns.nth(place)) {
-                column.sort(&mut places, &source.indexed.file, &self.index);
+            if let Some(column) = self.column.and_then(|position| columns.nth(position)) {
+                column.sort(&mut positions, &source.indexed.file, &self.index);
             }
             if self.reversed {
-                places.reverse();
+                positions.reverse();
             }
-            places
+            positions
         });
-        self.filter.set(source, &question::split(filter).0);
+        self.filter.set(source, &opcode_query::split(filter).0);
         let mut shown = sorted.clone();
-        shown.retain(|&place| {
-            let row = &self.index.rows[place as usize];
+        shown.retain(|&position| {
+            let row = &self.index.rows[position as usize];
             self.filter.passes(source, row.entry, row.name) && matches(source, row) != Some(0)
         });
-        if source.answer != Answer::Unasked && self.column.is_none() {
+        if source.answer != Answer::NotRequested && self.column.is_none() {
             let rows = &self.index.rows;
-            shown.sort_by_cached_key(|&place| Reverse(matches(source, &rows[place as usize])));
+            shown
+                .sort_by_cached_key(|&position| Reverse(matches(source, &rows[position as usize])));
         }
         shown
     }
 
-    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+    fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
         let name = |name, width| source.short_name(name, width);
         let mut table = table::functions(&source.indexed.file, &self.index, shown, name);
-        if source.answer != Answer::Unasked {
+        if source.answer != Answer::NotRequested {
             table = table
                 .number("found", |row| matches(source, row).unwrap_or(0))
                 .on_screen(6, 0, |_| Role::Warning);
@@ -78,17 +79,17 @@ impl SheetRows for Functions {
         columns
     }
 
-    fn summary(&self, _: &Source, shown: usize) -> String {
+    fn summary(&self, _: &TableSource, shown: usize) -> String {
         tally(shown, self.sorted.as_ref().map_or(0, Vec::len), "function")
     }
 
-    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
-        let row = &self.index.rows[place];
-        Some(source.spot(row.entry, Some(row.name)))
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+        let row = &self.index.rows[position];
+        Some(source.location(row.entry, Some(row.name)))
     }
 
-    fn identity(&self, _: &Source, place: usize) -> u64 {
-        let row = &self.index.rows[place];
+    fn identity(&self, _: &TableSource, position: usize) -> u64 {
+        let row = &self.index.rows[position];
         u64::from(row.entry) << 32 | u64::from(row.name)
     }
 

@@ -4,39 +4,39 @@ mod changes;
 mod coverage;
 mod filter;
 mod functions;
-mod question;
+mod opcode_query;
 mod sizes;
 mod table;
 mod variables;
 
-pub(crate) use question::{Answer, Counts, Question};
-pub(crate) use table::{Source, Spot};
+pub(crate) use opcode_query::{Answer, OpcodeCounts, OpcodeQuery};
+pub(crate) use table::{EntryLocation, TableSource};
 
-use super::node::Node;
+use super::node::InputNode;
 use super::scroll::{Motion, Scroll};
 use super::subject::{ChangeKey, Tab};
 use crate::inspect::index::Words;
 use crate::listing::TableColumn;
-use table::SheetRows;
+use table::TableModel;
 
 /// A table with its cursor and its filter.
 pub(crate) struct Sheet {
-    pub(super) key: (Node, Tab),
-    pub source: Source,
-    rows: Box<dyn SheetRows>,
+    pub(super) key: (InputNode, Tab),
+    pub source: TableSource,
+    rows: Box<dyn TableModel>,
     shown: Vec<u32>,
     pub scroll: Scroll,
     pub filter: String,
 }
 
 impl Sheet {
-    pub(super) fn new(key: (Node, Tab), source: Source) -> Self {
-        let mut rows: Box<dyn SheetRows> = match key.1 {
-            Tab::Diff => Box::<changes::Changes>::default(),
-            Tab::Size => Box::<sizes::Sizes>::default(),
-            Tab::Gpu => Box::<coverage::Kernels>::default(),
-            Tab::Variables => Box::<variables::Variables>::default(),
-            _ => Box::<functions::Functions>::default(),
+    pub(super) fn new(key: (InputNode, Tab), source: TableSource) -> Self {
+        let mut rows: Box<dyn TableModel> = match key.1 {
+            Tab::Diff => Box::<changes::ChangeTable>::default(),
+            Tab::Size => Box::<sizes::SizeTable>::default(),
+            Tab::Gpu => Box::<coverage::CoverageTable>::default(),
+            Tab::Variables => Box::<variables::VariableTable>::default(),
+            _ => Box::<functions::FunctionTable>::default(),
         };
         Self {
             key,
@@ -50,7 +50,7 @@ impl Sheet {
 
     /// Switches to a newer source, and keeps the cursor on its row while others are added around
     /// it.
-    pub(super) fn follow(&mut self, source: Source) {
+    pub(super) fn update(&mut self, source: TableSource) {
         if self.source.is_same(&source) {
             return;
         }
@@ -84,8 +84,8 @@ impl Sheet {
     }
 
     pub fn whole_name(&self, row: usize) -> String {
-        let place = self.shown[row] as usize;
-        self.rows.name_prefix(&self.source, place) + &self.columns()[0].cell(row, usize::MAX)
+        let position = self.shown[row] as usize;
+        self.rows.name_prefix(&self.source, position) + &self.columns()[0].cell(row, usize::MAX)
     }
 
     pub fn set_filter(&mut self, text: &str) {
@@ -112,37 +112,39 @@ impl Sheet {
     }
 
     /// Returns the opcode search that the filter's `op:` words request.
-    pub(super) fn question(&self) -> Option<Question> {
-        let (words, pattern) = question::split(&self.filter);
+    pub(super) fn opcode_query(&self) -> Option<OpcodeQuery> {
+        let (words, pattern) = opcode_query::split(&self.filter);
         let pattern = pattern.filter(|_| self.key.1 == Tab::Functions)?;
         let words = Words::new(&words);
         let is_allowed = |&entry: &usize| words.allow(self.source.indexed.file.entries[entry].arch);
         let entries = self.source.entries().filter(is_allowed).collect();
-        Some(Question { pattern, entries })
+        Some(OpcodeQuery { pattern, entries })
     }
 
-    pub(super) fn spot(&self) -> Option<Spot> {
-        self.spot_at(self.scroll.cursor)
+    pub(super) fn location(&self) -> Option<EntryLocation> {
+        self.location_at(self.scroll.cursor)
     }
 
-    pub(super) fn spot_at(&self, row: usize) -> Option<Spot> {
-        self.rows.spot(&self.source, *self.shown.get(row)? as usize)
+    pub(super) fn location_at(&self, row: usize) -> Option<EntryLocation> {
+        self.rows
+            .location(&self.source, *self.shown.get(row)? as usize)
     }
 
     /// Returns the function under the cursor, if the table is a comparison.
     pub(super) fn change(&self) -> Option<ChangeKey> {
-        let place = *self.shown.get(self.scroll.cursor)? as usize;
-        let item = self.source.comparison.as_ref()?.functions[place].item();
+        let position = *self.shown.get(self.scroll.cursor)? as usize;
+        let item = self.source.comparison.as_ref()?.functions[position].item();
         Some(ChangeKey {
-            place,
+            position,
             name: item.name.clone(),
             arch: item.arch,
         })
     }
 
     pub(super) fn descend(&mut self) -> bool {
-        let place = self.shown.get(self.scroll.cursor);
-        let descended = place.is_some_and(|&place| self.rows.descend(&self.source, place as usize));
+        let position = self.shown.get(self.scroll.cursor);
+        let descended =
+            position.is_some_and(|&position| self.rows.descend(&self.source, position as usize));
         if descended {
             self.set_filter("");
         }

@@ -2,35 +2,35 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::table::{SheetRows, Source, Spot};
+use super::table::{EntryLocation, TableModel, TableSource};
 use crate::inspect::index::Words;
 use crate::inspect::size::{self, Axis, Group, Piece};
 use crate::listing::{TableColumn, table};
 use crate::model::{name, text};
-use crate::workbench::files::Indexed;
+use crate::workbench::files::IndexedFile;
 use crate::workbench::node::Part;
 
 const BAR_WIDTH: usize = 14;
 
 /// A group that the user has opened. Its label finds it again while the index grows.
-struct Step {
+struct OpenedGroup {
     axis: Axis,
     label: String,
     row: usize,
 }
 
-pub(super) struct Sizes {
-    path: Vec<Step>,
+pub(super) struct SizeTable {
+    path: Vec<OpenedGroup>,
     axis: Axis,
     /// The source of `pieces` and `groups`. It is `None` after the path or the axis changes.
-    made_from: Option<Source>,
+    made_from: Option<TableSource>,
     pieces: Vec<Piece>,
     groups: Vec<Group>,
     /// Each group's label in lower case.
     searchable: Vec<String>,
 }
 
-impl Default for Sizes {
+impl Default for SizeTable {
     fn default() -> Self {
         Self {
             path: Vec::new(),
@@ -43,13 +43,13 @@ impl Default for Sizes {
     }
 }
 
-impl Sizes {
-    fn group(&self, source: &Source, chosen: &[u32], axis: Axis) -> Vec<Group> {
-        let Indexed { file, index, .. } = &source.indexed;
+impl SizeTable {
+    fn group(&self, source: &TableSource, chosen: &[u32], axis: Axis) -> Vec<Group> {
+        let IndexedFile { file, index, .. } = &source.indexed;
         size::group(file, index, &self.pieces, chosen, axis)
     }
 
-    fn regroup(&mut self, source: &Source) {
+    fn regroup(&mut self, source: &TableSource) {
         self.pieces = size::pieces(&source.indexed.file, &source.indexed.index);
         let mut chosen = match source.part {
             Part::Member(member) => size::select(&self.pieces, None, Some(member)),
@@ -68,7 +68,7 @@ impl Sizes {
     }
 
     /// Returns the first entry that is identical to this group's entry, if that is a copy.
-    fn original(&self, source: &Source, group: &Group) -> Option<usize> {
+    fn original(&self, source: &TableSource, group: &Group) -> Option<usize> {
         if self.axis != Axis::Entry {
             return None;
         }
@@ -85,8 +85,8 @@ impl Sizes {
     }
 }
 
-impl SheetRows for Sizes {
-    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32> {
+impl TableModel for SizeTable {
+    fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32> {
         let made_from = self.made_from.as_ref();
         if made_from.is_none_or(|old| !old.is_same(source)) {
             self.regroup(source);
@@ -97,18 +97,18 @@ impl SheetRows for Sizes {
             .collect()
     }
 
-    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
+    fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
         let title = format!("by {}", self.axis.slug());
         let original = |group: &Group| self.original(source, group);
         table::sizes(&self.groups, shown, title, BAR_WIDTH, original).into_screen_columns()
     }
 
-    fn summary(&self, source: &Source, _: usize) -> String {
+    fn summary(&self, source: &TableSource, _: usize) -> String {
         let labels = self.path.iter().map(|step| name::shorten(&step.label, 28));
-        let trail: String = labels.map(|label| label + " › ").collect();
+        let breadcrumbs: String = labels.map(|label| label + " › ").collect();
         let stored = text::size(self.groups.iter().map(|group| group.stored).sum());
         let unpacked = text::size(self.groups.iter().map(|group| group.unpacked).sum());
-        let mut summary = format!("{trail}{stored}, or {unpacked} unpacked");
+        let mut summary = format!("{breadcrumbs}{stored}, or {unpacked} unpacked");
         let twins = &source.indexed.twins;
         if self.path.is_empty() && source.part == Part::Whole && !twins.is_empty() {
             let repeats = twins.iter().map(|twins| twins.entries.len() - 1).sum();
@@ -120,15 +120,15 @@ impl SheetRows for Sizes {
     }
 
     /// Returns the entry of the row's first piece, and the function if the row is a single one.
-    fn spot(&self, source: &Source, place: usize) -> Option<Spot> {
-        let mut code = self.code_of(&self.groups[place]);
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+        let mut code = self.code_of(&self.groups[position]);
         let (entry, name) = code.next()?;
         let function = name.filter(|_| code.all(|(_, other)| other == name));
-        Some(source.spot(entry as u32, function))
+        Some(source.location(entry as u32, function))
     }
 
-    fn identity(&self, _: &Source, place: usize) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.groups[place].label)
+    fn identity(&self, _: &TableSource, position: usize) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.groups[position].label)
     }
 
     fn order_by(&mut self, _: Option<usize>) {
@@ -141,17 +141,17 @@ impl SheetRows for Sizes {
     }
 
     /// Opens the row by the first axis that splits it.
-    fn descend(&mut self, source: &Source, place: usize) -> bool {
-        let group = &self.groups[place];
+    fn descend(&mut self, source: &TableSource, position: usize) -> bool {
+        let group = &self.groups[position];
         let mut axes = Axis::ALL.into_iter();
         let Some(next) = axes.find(|&axis| self.group(source, &group.pieces, axis).len() > 1)
         else {
             return false;
         };
-        self.path.push(Step {
+        self.path.push(OpenedGroup {
             axis: self.axis,
             label: group.label.clone(),
-            row: place,
+            row: position,
         });
         self.axis = next;
         self.made_from = None;

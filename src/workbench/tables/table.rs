@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::question::Answer;
+use super::opcode_query::Answer;
 use crate::engine::compare::Comparison;
 use crate::listing::TableColumn;
 use crate::model::{Arch, name};
-use crate::workbench::files::Indexed;
+use crate::workbench::files::IndexedFile;
 use crate::workbench::node::Part;
 
 /// The data that a table is built from.
 #[derive(Clone)]
-pub(crate) struct Source {
-    pub indexed: Indexed,
+pub(crate) struct TableSource {
+    pub indexed: IndexedFile,
     pub part: Part,
     pub gpu: Arch,
     /// The comparison with the pinned file, for the Diff tab.
@@ -21,7 +21,7 @@ pub(crate) struct Source {
     pub answer: Answer,
 }
 
-impl Source {
+impl TableSource {
     pub(super) fn entries(&self) -> std::ops::Range<usize> {
         self.part.entries(&self.indexed.file)
     }
@@ -39,8 +39,8 @@ impl Source {
         name::shorten(self.indexed.index.name(name).readable(), width)
     }
 
-    pub(super) fn spot(&self, entry: u32, name: Option<u32>) -> Spot {
-        Spot {
+    pub(super) fn location(&self, entry: u32, name: Option<u32>) -> EntryLocation {
+        EntryLocation {
             entry: entry as usize,
             function: name.map(|name| Arc::clone(&self.indexed.index.name(name).mangled)),
         }
@@ -49,25 +49,25 @@ impl Source {
 
 /// An entry of a file, and optionally the mangled name of a function in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Spot {
+pub(crate) struct EntryLocation {
     pub entry: usize,
     pub function: Option<Arc<str>>,
 }
 
 /// The rows of one kind of table. A `position` is an index into all rows, including hidden ones.
-pub(super) trait SheetRows {
+pub(super) trait TableModel {
     /// Returns the positions of the rows to show, in display order.
-    fn select(&mut self, source: &Source, filter: &str) -> Vec<u32>;
-    fn columns<'a>(&'a self, source: &'a Source, shown: &'a [u32]) -> Vec<TableColumn<'a>>;
+    fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32>;
+    fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>>;
     /// Returns the summary line above the table. `shown` is the number of rows that pass the
     /// filter.
-    fn summary(&self, source: &Source, shown: usize) -> String;
-    fn spot(&self, source: &Source, place: usize) -> Option<Spot>;
+    fn summary(&self, source: &TableSource, shown: usize) -> String;
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation>;
     /// Returns a number that identifies this row, even in a newer source.
-    fn identity(&self, source: &Source, place: usize) -> u64;
+    fn identity(&self, source: &TableSource, position: usize) -> u64;
 
     /// Returns the text that precedes the row's full name below the table.
-    fn name_prefix(&self, _source: &Source, _place: usize) -> String {
+    fn name_prefix(&self, _source: &TableSource, _place: usize) -> String {
         String::new()
     }
 
@@ -76,7 +76,7 @@ pub(super) trait SheetRows {
     fn reverse(&mut self) {}
 
     /// Opens the level below this row. Returns false if there is none.
-    fn descend(&mut self, _source: &Source, _place: usize) -> bool {
+    fn descend(&mut self, _source: &TableSource, _place: usize) -> bool {
         false
     }
 

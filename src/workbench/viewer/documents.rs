@@ -11,7 +11,7 @@ use crate::model::Diagnostic;
 use crate::store::Stamp;
 use crate::toolkit::{Context, Toolchain};
 use crate::workbench::background::{BackgroundValue, JobRunner, ObjectId};
-use crate::workbench::node::Node;
+use crate::workbench::node::InputNode;
 use crate::workbench::scroll::Scroll;
 use crate::workbench::subject::Tab;
 
@@ -29,7 +29,7 @@ static NO_TOOLS: LazyLock<Arc<Toolchain>> = LazyLock::new(|| Arc::new(Toolchain:
 #[derive(PartialEq)]
 pub(super) struct DocumentPlace {
     /// The input that is shown. `None` means the build's output.
-    pub node: Option<Node>,
+    pub node: Option<InputNode>,
     pub tab: Tab,
     pub is_raw_ptx: bool,
 }
@@ -69,7 +69,7 @@ pub(in crate::workbench) struct DocumentRequest {
     topic: DocumentTopic,
     pub(super) inputs: DocumentInputs,
     /// The function to scroll to.
-    pub(super) aim: Option<String>,
+    pub(super) scroll_target: Option<String>,
     /// The number of bytes that `make` reads. `None` means that it runs a tool.
     input_size: Option<u64>,
     make: Box<dyn FnOnce(Context) -> ListingResult + Send>,
@@ -81,7 +81,7 @@ impl DocumentRequest {
         Self {
             topic: DocumentTopic::Whole,
             inputs: DocumentInputs::default(),
-            aim: None,
+            scroll_target: None,
             input_size: None,
             make: Box::new(make),
         }
@@ -126,22 +126,25 @@ impl DocumentRequest {
         Self { topic, ..self }
     }
 
-    pub(super) fn aimed_at(self, function: Option<&str>) -> Self {
-        let aim = function.map(str::to_owned);
-        Self { aim, ..self }
+    pub(super) fn scrolled_to(self, function: Option<&str>) -> Self {
+        let scroll_target = function.map(str::to_owned);
+        Self {
+            scroll_target,
+            ..self
+        }
     }
 }
 
-pub(crate) struct Document {
+pub(crate) struct ViewerDocument {
     /// The document's cache key, which stays the same when its inputs change.
     id: (DocumentPlace, DocumentTopic),
     content: BackgroundValue<DocumentInputs, Listing>,
     pub scroll: Scroll,
     /// The function that the document was last scrolled to.
-    pub(super) aimed_at: Option<String>,
+    pub(super) scrolled_to: Option<String>,
 }
 
-impl Document {
+impl ViewerDocument {
     /// Returns the last built content, if any. The old content stays while the new one is built.
     pub fn content(&self) -> Option<&Result<Arc<Listing>, Diagnostic>> {
         Some(self.content.last()?.1)
@@ -169,14 +172,14 @@ impl Document {
 
 /// The recent documents. The current one is at the front, and only that one may be loading.
 #[derive(Default)]
-pub(super) struct Documents(VecDeque<Document>);
+pub(super) struct DocumentCache(VecDeque<ViewerDocument>);
 
-impl Documents {
-    pub fn current(&self) -> Option<&Document> {
+impl DocumentCache {
+    pub fn current(&self) -> Option<&ViewerDocument> {
         self.0.front()
     }
 
-    pub fn current_mut(&mut self) -> Option<&mut Document> {
+    pub fn current_mut(&mut self) -> Option<&mut ViewerDocument> {
         self.0.front_mut()
     }
 
@@ -199,11 +202,11 @@ impl Documents {
             self.stop_loading();
         }
         let cached = index.and_then(|index| self.0.remove(index));
-        let mut document = cached.unwrap_or_else(|| Document {
+        let mut document = cached.unwrap_or_else(|| ViewerDocument {
             id,
             content: BackgroundValue::default(),
             scroll: Scroll::default(),
-            aimed_at: None,
+            scrolled_to: None,
         });
         let runner = JobRunner {
             toolchain: toolchain.unwrap_or(&NO_TOOLS),

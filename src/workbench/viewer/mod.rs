@@ -3,7 +3,7 @@
 mod columns;
 mod documents;
 mod navigation;
-mod reading;
+mod sass_navigator;
 pub(super) mod tabs;
 mod view;
 
@@ -12,24 +12,24 @@ use std::sync::Arc;
 
 pub(crate) use columns::Columns;
 pub(super) use navigation::PendingJump;
-pub(crate) use reading::{Landmark, Reading};
+pub(crate) use sass_navigator::{Landmark, Reading};
 pub(crate) use view::Empty;
 
 use super::node::{FileId, Part};
 use super::subject::{Subject, Tab};
-use super::tables::{Question, Sheet, Source};
+use super::tables::{OpcodeQuery, Sheet, TableSource};
 use crate::engine::sweep::SweepAxis;
 use crate::listing::Listing;
 use crate::live::Jobs;
 use crate::model::Arch;
 use crate::toolkit::Toolchain;
-use documents::{Document, DocumentPlace, Documents};
+use documents::{DocumentCache, DocumentPlace, ViewerDocument};
 use navigation::TextSearch;
-use view::{View, Wanted};
+use view::{TabView, ViewContent};
 
 const CACHED_TABLES: usize = 8;
 
-pub(crate) struct Viewer {
+pub(crate) struct ViewerState {
     subject: Subject,
     title: String,
     tabs: Vec<Tab>,
@@ -44,13 +44,13 @@ pub(crate) struct Viewer {
     input_tab: Option<Tab>,
     function_tab: Tab,
     /// The subject and tab that each jump came from, oldest first.
-    trail: Vec<(Subject, Tab)>,
+    history: Vec<(Subject, Tab)>,
     /// The recently shown tables, the most recent first.
-    sheets: VecDeque<Sheet>,
+    tables: VecDeque<Sheet>,
     pending_jump: Option<PendingJump>,
     /// The side-by-side view, with the title of its function.
     columns: Option<(Columns, String)>,
-    documents: Documents,
+    documents: DocumentCache,
     shows_raw_ptx: bool,
     diffs_sass: bool,
     /// The symbol that the Symbols tab scrolls to.
@@ -79,7 +79,7 @@ pub(crate) struct SweepChoice {
     pub compared: Option<usize>,
 }
 
-impl Viewer {
+impl ViewerState {
     pub(super) fn new(architectures: Vec<Arch>) -> Self {
         Self {
             subject: Subject::Link,
@@ -93,11 +93,11 @@ impl Viewer {
             link_tab: Tab::Ptx,
             input_tab: None,
             function_tab: Tab::Sass,
-            trail: Vec::new(),
-            sheets: VecDeque::new(),
+            history: Vec::new(),
+            tables: VecDeque::new(),
             pending_jump: None,
             columns: None,
-            documents: Documents::default(),
+            documents: DocumentCache::default(),
             shows_raw_ptx: false,
             diffs_sass: false,
             chosen_symbol: None,
@@ -163,12 +163,12 @@ impl Viewer {
         }
     }
 
-    pub fn document(&self) -> Option<&Document> {
+    pub fn document(&self) -> Option<&ViewerDocument> {
         let current = self.documents.current();
         current.filter(|_| self.content == Content::Document)
     }
 
-    fn document_mut(&mut self) -> Option<&mut Document> {
+    fn document_mut(&mut self) -> Option<&mut ViewerDocument> {
         let current = self.documents.current_mut();
         current.filter(|_| self.content == Content::Document)
     }
@@ -178,12 +178,12 @@ impl Viewer {
     }
 
     pub fn sheet(&self) -> Option<&Sheet> {
-        let current = self.sheets.front();
+        let current = self.tables.front();
         current.filter(|_| self.content == Content::Table)
     }
 
     pub fn sheet_mut(&mut self) -> Option<&mut Sheet> {
-        let current = self.sheets.front_mut();
+        let current = self.tables.front_mut();
         current.filter(|_| self.content == Content::Table)
     }
 
@@ -199,7 +199,7 @@ impl Viewer {
 
     /// Returns the state that the visible code is drawn from. It is mutable because drawing updates
     /// the scroll windows.
-    pub fn for_drawing(&mut self) -> (Option<&mut Document>, Option<&mut Columns>, &Reading) {
+    pub fn for_drawing(&mut self) -> (Option<&mut ViewerDocument>, Option<&mut Columns>, &Reading) {
         let has_document = self.document().is_some();
         let has_columns = self.columns().is_some();
         let columns = self.columns.as_mut().filter(|_| has_columns);
@@ -208,20 +208,20 @@ impl Viewer {
     }
 
     /// Changes the subject, and clears the jump history.
-    pub(super) fn look_at(&mut self, subject: Subject) {
+    pub(super) fn set_subject(&mut self, subject: Subject) {
         self.subject = subject;
-        self.trail.clear();
+        self.history.clear();
     }
 
     /// Changes the subject, so that [`Self::pop_history`] returns to the current one.
     pub(super) fn go_to(&mut self, subject: Subject, tab: Tab) {
-        self.trail
+        self.history
             .push((std::mem::replace(&mut self.subject, subject), self.tab));
         self.choose_tab(tab);
     }
 
-    pub(super) fn retrace(&mut self) -> bool {
-        let Some((subject, tab)) = self.trail.pop() else {
+    pub(super) fn pop_history(&mut self) -> bool {
+        let Some((subject, tab)) = self.history.pop() else {
             return false;
         };
         self.subject = subject;
@@ -231,7 +231,7 @@ impl Viewer {
 
     pub(super) fn go_to_symbol(&mut self, symbol: String) {
         self.chosen_symbol = Some(symbol);
-        self.look_at(Subject::Link);
+        self.set_subject(Subject::Link);
         self.choose_tab(Tab::Symbols);
     }
 
@@ -246,14 +246,14 @@ impl Viewer {
     }
 
     /// Returns the opcode search that the visible table's filter requests.
-    pub(super) fn question(&self) -> Option<Question> {
-        let sheet = self.sheets.front()?;
-        let (node, tab) = &sheet.key;
+    pub(super) fn opcode_query(&self) -> Option<OpcodeQuery> {
+        let table = self.tables.front()?;
+        let (node, tab) = &table.key;
         if Some(node) != self.subject.node() || self.input_tab.is_some_and(|chosen| chosen != *tab)
         {
             return None;
         }
-        sheet.question()
+        table.opcode_query()
     }
 
     /// Returns the table from which the visible function was opened.
@@ -261,8 +261,8 @@ impl Viewer {
         let Subject::Function(_, shown) = &self.subject else {
             return None;
         };
-        let sheet = self.sheets.front()?;
-        (sheet.spot()?.function.as_ref() == Some(shown)).then_some(sheet)
+        let table = self.tables.front()?;
+        (table.location()?.function.as_ref() == Some(shown)).then_some(table)
     }
 
     pub(super) fn receive(&mut self) {
@@ -307,44 +307,49 @@ impl Viewer {
         }
     }
 
-    pub(super) fn present(&mut self, view: View, toolchain: Option<&Arc<Toolchain>>, jobs: &Jobs) {
+    pub(super) fn present(
+        &mut self,
+        view: TabView,
+        toolchain: Option<&Arc<Toolchain>>,
+        jobs: &Jobs,
+    ) {
         self.title = view.title;
         self.tabs = view.tabs;
         self.tab = view.tab;
         self.banner = view.banner;
-        match view.wanted {
-            Wanted::Table(source) => self.show_table(source),
-            Wanted::Empty(empty) => {
+        match view.content {
+            ViewContent::Table(source) => self.show_table(source),
+            ViewContent::Empty(empty) => {
                 self.content = Content::Empty(empty);
                 self.documents.stop_loading();
             }
-            Wanted::Document(mut request) => {
+            ViewContent::Document(mut request) => {
                 let place = DocumentPlace {
                     node: self.subject.node().cloned(),
                     tab: self.tab,
                     is_raw_ptx: self.shows_raw_ptx && self.tab == Tab::Ptx,
                 };
-                let function = request.aim.take();
+                let function = request.scroll_target.take();
                 self.content = Content::Document;
                 self.documents.show(place, request, toolchain, jobs);
-                self.aim(function);
+                self.scroll_to(function);
             }
         }
         self.refresh_search();
         self.refresh_columns();
     }
 
-    fn show_table(&mut self, source: Source) {
+    fn show_table(&mut self, source: TableSource) {
         let Some(key) = self.subject.node().map(|node| (node.clone(), self.tab)) else {
             return;
         };
-        let known = self.sheets.iter().position(|sheet| sheet.key == key);
-        let mut sheet = known
-            .and_then(|place| self.sheets.remove(place))
+        let cached = self.tables.iter().position(|table| table.key == key);
+        let mut table = cached
+            .and_then(|index| self.tables.remove(index))
             .unwrap_or_else(|| Sheet::new(key, source.clone()));
-        sheet.follow(source);
-        self.sheets.push_front(sheet);
-        self.sheets.truncate(CACHED_TABLES);
+        table.update(source);
+        self.tables.push_front(table);
+        self.tables.truncate(CACHED_TABLES);
         self.documents.stop_loading();
         self.content = Content::Table;
     }

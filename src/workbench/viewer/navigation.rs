@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Landmark, Viewer};
+use super::{Landmark, ViewerState};
 use crate::engine::analysis::Insight;
 use crate::explain::KeptCall;
 use crate::listing::Query;
 use crate::listing::side_by_side::SASS;
 use crate::workbench::background::ObjectId;
-use crate::workbench::node::{Node, Part};
+use crate::workbench::node::{InputNode, Part};
 use crate::workbench::scroll::{Motion, Scroll};
 use crate::workbench::subject::{Subject, Tab};
 
@@ -38,25 +38,25 @@ fn next_row(rows: &[usize], cursor: usize, forward: bool) -> Option<usize> {
     }
 }
 
-impl Viewer {
+impl ViewerState {
     pub(in crate::workbench) fn jump_when_ready(&mut self, jump: Option<PendingJump>) {
         self.pending_jump = jump;
     }
 
     /// Scrolls to `function` if it has changed, and performs the pending jump.
-    pub(super) fn aim(&mut self, function: Option<String>) {
+    pub(super) fn scroll_to(&mut self, function: Option<String>) {
         let Some(document) = self.documents.current_mut() else {
             return;
         };
         let Some(listing) = document.listing().cloned() else {
             return;
         };
-        if document.aimed_at != function
+        if document.scrolled_to != function
             && let Some(name) = &function
             && let Some(line) = listing.first_line_of(name)
         {
             document.scroll.jump(line, 0);
-            document.aimed_at = function;
+            document.scrolled_to = function;
         }
         match self.pending_jump.take() {
             Some(PendingJump::Line(line)) => document.scroll.show(line),
@@ -69,11 +69,11 @@ impl Viewer {
     }
 
     /// Updates the SASS navigation state. `analysis` must be of the visible code.
-    pub(in crate::workbench) fn follow_sass(&mut self, insight: Option<Arc<Insight>>) {
+    pub(in crate::workbench) fn update_sass(&mut self, analysis: Option<Arc<Insight>>) {
         let beside_source = self.columns().map(|columns| &columns.texts.sass);
         let sass = beside_source.or(self.listing()).cloned();
         let is_ready = !self.is_loading();
-        self.reading.follow(sass, insight.filter(|_| is_ready));
+        self.reading.update(sass, analysis.filter(|_| is_ready));
         if is_ready && let Some(PendingJump::Address(function, offset)) = &self.pending_jump {
             let code = self.reading.code();
             self.show_in_sass(code.and_then(|code| code.row_of(function, *offset)));
@@ -92,7 +92,7 @@ impl Viewer {
 
     /// Searches for `text`, and goes to its first match from `line` on.
     pub fn search_from(&mut self, text: &str, line: usize) {
-        self.reading.put_out();
+        self.reading.clear_highlight();
         self.search = Query::new(text).map(|query| TextSearch {
             query,
             lines: Vec::new(),
@@ -117,7 +117,7 @@ impl Viewer {
     /// Goes to the next use of the highlighted register, the next search match, or else the table's
     /// next function.
     pub fn next_match(&mut self, forward: bool) {
-        if let Some((rows, cursor)) = self.reading.lit_rows().zip(self.sass_cursor()) {
+        if let Some((rows, cursor)) = self.reading.highlighted_rows().zip(self.sass_cursor()) {
             self.show_in_sass(next_row(&rows, cursor, forward));
         } else if let (Some(search), Some(document)) = (&self.search, self.document()) {
             self.show_line(next_row(&search.lines, document.scroll.cursor, forward));
@@ -129,20 +129,20 @@ impl Viewer {
     /// Moves the cursor in the table from which the subject was opened, and shows that row's
     /// function.
     fn next_function(&mut self, motion: Motion) {
-        let mut sheets = self.sheets.iter_mut();
+        let mut tables = self.tables.iter_mut();
         if let Subject::Change(node, shown) = &mut self.subject
-            && let Some(sheet) = sheets.find(|sheet| sheet.key == (node.clone(), Tab::Diff))
+            && let Some(table) = tables.find(|table| table.key == (node.clone(), Tab::Diff))
         {
-            sheet.move_cursor(motion);
-            *shown = sheet.change().unwrap_or_else(|| shown.clone());
+            table.move_cursor(motion);
+            *shown = table.change().unwrap_or_else(|| shown.clone());
         } else if self.table_behind().is_some()
-            && let Some(sheet) = self.sheets.front_mut()
+            && let Some(table) = self.tables.front_mut()
         {
-            sheet.move_cursor(motion);
-            if let Some(spot) = sheet.spot()
-                && let Some(name) = spot.function
+            table.move_cursor(motion);
+            if let Some(location) = table.location()
+                && let Some(name) = location.function
             {
-                let node = Node::new(sheet.key.0.file, Part::Entry(spot.entry));
+                let node = InputNode::new(table.key.0.file, Part::Entry(location.entry));
                 self.subject = Subject::Function(node, name);
             }
         }
@@ -189,10 +189,10 @@ impl Viewer {
     }
 
     /// Highlights the next register of this row, and returns a message about its uses.
-    pub(in crate::workbench) fn light_register(&mut self, row: usize) -> Option<String> {
+    pub(in crate::workbench) fn highlight_register(&mut self, row: usize) -> Option<String> {
         self.search = None;
         self.show_in_sass(Some(row));
-        self.reading.light_next(row)
+        self.reading.highlight_next(row)
     }
 
     /// Jumps to the target of the branch under the cursor. Returns false if there is no branch.
@@ -211,25 +211,25 @@ impl Viewer {
     /// Returns false if there is none.
     pub(in crate::workbench) fn undo_step(&mut self) -> bool {
         if (self.listing().is_some() && self.end_search())
-            || self.sheet_mut().is_some_and(|sheet| sheet.back())
-            || self.reading.put_out()
+            || self.sheet_mut().is_some_and(|table| table.back())
+            || self.reading.clear_highlight()
         {
             return true;
         }
-        let branch = self.reading.come_back();
+        let branch = self.reading.return_from_branch();
         self.show_in_sass(branch);
         branch.is_some() || (self.tab == Tab::Sweep && self.sweep.compared.take().is_some())
     }
 
-    pub fn can_retrace(&self) -> bool {
-        !self.trail.is_empty()
+    pub fn has_history(&self) -> bool {
+        !self.history.is_empty()
             || self.reading.can_go_back()
             || (self.tab == Tab::Sweep && self.sweep.compared.is_some())
     }
 
     pub fn scroll(&mut self, motion: Motion) {
-        if let Some(sheet) = self.sheet_mut() {
-            return sheet.move_cursor(motion);
+        if let Some(table) = self.sheet_mut() {
+            return table.move_cursor(motion);
         }
         if let Some(columns) = self.columns_mut() {
             return columns.move_cursor(motion);

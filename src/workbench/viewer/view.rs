@@ -2,12 +2,12 @@
 
 use super::documents::DocumentRequest;
 use crate::workbench::subject::Tab;
-use crate::workbench::tables::Source;
+use crate::workbench::tables::TableSource;
 
 /// The content that the viewer should show now.
-pub(in crate::workbench) enum Wanted {
+pub(in crate::workbench) enum ViewContent {
     Empty(Empty),
-    Table(Source),
+    Table(TableSource),
     Document(DocumentRequest),
 }
 
@@ -19,25 +19,26 @@ pub(crate) struct Empty {
 }
 
 impl Empty {
-    pub fn new(what: impl Into<String>, next: impl Into<String>) -> Self {
-        let what = what.into();
-        let next = next.into();
-        Self { what, next }
+    pub fn new(title: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            what: title.into(),
+            next: hint.into(),
+        }
     }
 }
 
-impl Wanted {
-    pub fn empty(what: impl Into<String>, next: impl Into<String>) -> Self {
-        Self::Empty(Empty::new(what, next))
+impl ViewContent {
+    pub fn empty(title: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Empty(Empty::new(title, hint))
     }
 }
 
 /// Everything that the viewer shows for one subject.
-pub(in crate::workbench) struct View {
+pub(in crate::workbench) struct TabView {
     pub title: String,
     pub tabs: Vec<Tab>,
     pub tab: Tab,
     /// A line above the content, for when that could be mistaken for something else.
     pub banner: Option<String>,
-    pub wanted: Wanted,
+    pub content: ViewContent,
 }

@@ -8,55 +8,54 @@ use crate::engine::sweep;
 use crate::listing::{self, Role};
 use crate::model::Diagnostic;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{Empty, View, Wanted};
+use crate::workbench::viewer::view::{TabView, ViewContent};
 
-pub(super) fn of_link(scene: &ViewContext) -> Wanted {
-    let Some(function) = scene.functions.selected() else {
-        return Wanted::empty("There is no function to analyze", "Add a kernel.");
+pub(super) fn of_link(context: &ViewContext) -> ViewContent {
+    let Some(function) = context.functions.selected() else {
+        return ViewContent::empty("There is no function to analyze", "Add a kernel.");
     };
-    let insight = match scene.insights.last_of_link() {
-        Some(last) if last.study(&function.name).is_some() => Ok(last),
-        _ => outcome(scene.insights.of_link(), "Analyzing…"),
-    };
-    report(insight, &function.name, scene.viewer.width)
+    let last = context.analyses.last_link_analysis();
+    let last = last.filter(|last| last.study(&function.name).is_some());
+    match last.map_or_else(|| outcome(context.analyses.of_link(), "Analyzing…"), Ok) {
+        Ok(analysis) => function_page(analysis, &function.name, context.viewer.width),
+        Err(empty) => ViewContent::Empty(empty),
+    }
 }
 
-pub(super) fn of_function(scene: &ViewContext, function: &str) -> Wanted {
-    let insight = outcome(scene.insights.of_function(), "Analyzing…");
-    report(insight, function, scene.viewer.width)
+pub(super) fn of_function(context: &ViewContext, function: &str) -> ViewContent {
+    match outcome(context.analyses.of_function(), "Analyzing…") {
+        Ok(analysis) => function_page(analysis, function, context.viewer.width),
+        Err(empty) => ViewContent::Empty(empty),
+    }
 }
 
-fn report(insight: Result<&Arc<Insight>, Empty>, function: &str, width: usize) -> Wanted {
-    let insight = match insight {
-        Ok(insight) => insight,
-        Err(empty) => return Wanted::Empty(empty),
-    };
-    if insight.study(function).is_none() {
-        let next = "It is part of the kernels that call it, or is unused. Select a kernel.";
-        return Wanted::empty("This function has no machine code of its own", next);
+fn function_page(analysis: &Arc<Insight>, function: &str, width: usize) -> ViewContent {
+    if analysis.study(function).is_none() {
+        let hint = "It is part of the kernels that call it, or is unused. Select a kernel.";
+        return ViewContent::empty("This function has no machine code of its own", hint);
     }
     let name = function.to_owned();
-    let request = DocumentRequest::page(insight, width, move |page, insight, _| {
-        if let Some(study) = insight.study(&name) {
-            listing::analysis::report(page, study, Launch::default(), &|place| insight.line(place));
-            listing::analysis::findings(page, study);
+    let request = DocumentRequest::page(analysis, width, move |page, analysis, _| {
+        if let Some(analyzed) = analysis.study(&name) {
+            listing::analysis::report(page, analyzed, Launch::default(), &|at| analysis.line(at));
+            listing::analysis::findings(page, analyzed);
         }
         page.gap();
         page.paragraph(Role::Faint, listing::analysis::STATIC_COUNTS);
         Ok(())
     });
     let topic = DocumentTopic::Function(function.to_owned());
-    Wanted::Document(request.about(topic).without_tools(0))
+    ViewContent::Document(request.about(topic).without_tools(0))
 }
 
-pub(super) fn sweep(scene: &ViewContext, view: &mut View) {
-    let width = scene.viewer.width;
-    let variants = match outcome(scene.insights.sweep(), "Building the variants…") {
+pub(super) fn sweep(context: &ViewContext, view: &mut TabView) {
+    let width = context.viewer.width;
+    let variants = match outcome(context.analyses.sweep(), "Building the variants…") {
         Ok(variants) => variants,
-        Err(empty) => return view.wanted = Wanted::Empty(empty),
+        Err(empty) => return view.content = ViewContent::Empty(empty),
     };
-    let pinned = scene.viewer.sweep.pinned;
-    let compared = scene.viewer.sweep.compared;
+    let pinned = context.viewer.sweep.pinned;
+    let compared = context.viewer.sweep.compared;
     let Some(compared) = compared.filter(|&row| row.max(pinned) < variants.len()) else {
         // Two columns are left for the cursor.
         let width = width.saturating_sub(2);
@@ -65,16 +64,16 @@ pub(super) fn sweep(scene: &ViewContext, view: &mut View) {
             Ok(())
         });
         request.inputs.setting = pinned;
-        return view.wanted = Wanted::Document(request.without_tools(0));
+        return view.content = ViewContent::Document(request.without_tools(0));
     };
     let [old, new] = [pinned, compared].map(|row| variants[row].label());
     view.banner = Some(format!("{new} against {old}"));
-    let request = DocumentRequest::page(variants, width, move |page, variants, context| {
+    let request = DocumentRequest::page(variants, width, move |page, variants, tools| {
         let [old, new] =
             [pinned, compared].map(|at| variants[at].outcome.as_ref().map_err(Diagnostic::clone));
-        let (comparison, shown) = sweep::compare([old?, new?], context)?;
+        let (comparison, shown) = sweep::compare([old?, new?], tools)?;
         listing::diff::of_link(page, &comparison, &shown);
         Ok(())
     });
-    view.wanted = Wanted::Document(request.about(DocumentTopic::Variants(pinned, compared)));
+    view.content = ViewContent::Document(request.about(DocumentTopic::Variants(pinned, compared)));
 }

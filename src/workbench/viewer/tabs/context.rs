@@ -7,14 +7,14 @@ use crate::listing;
 use crate::live::Session;
 use crate::model::{Code, Diagnostic};
 use crate::store::{self, Stamp};
+use crate::workbench::analyses::BackgroundAnalyses;
 use crate::workbench::background::BackgroundValue;
 use crate::workbench::files::OpenFiles;
 use crate::workbench::functions::FunctionList;
-use crate::workbench::insights::Insights;
 use crate::workbench::project::OpenProject;
-use crate::workbench::viewer::Viewer;
+use crate::workbench::viewer::ViewerState;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{Empty, Wanted};
+use crate::workbench::viewer::view::{Empty, ViewContent};
 
 /// A read-only view of the workbench's parts.
 pub(in crate::workbench) struct ViewContext<'a> {
@@ -22,13 +22,13 @@ pub(in crate::workbench) struct ViewContext<'a> {
     pub files: &'a OpenFiles,
     pub functions: &'a FunctionList,
     pub project: Option<&'a OpenProject>,
-    pub viewer: &'a Viewer,
-    pub insights: &'a Insights,
+    pub viewer: &'a ViewerState,
+    pub analyses: &'a BackgroundAnalyses,
     pub is_starting: bool,
 }
 
 /// Requests a source or header as it is on disk now.
-pub(super) fn source_file(path: &Path) -> Wanted {
+pub(super) fn source_file(path: &Path) -> ViewContent {
     let owned = path.to_owned();
     let size = path.metadata().map_or(0, |metadata| metadata.len());
     let mut request = DocumentRequest::new(move |_| match store::read_text(&owned) {
@@ -40,7 +40,7 @@ pub(super) fn source_file(path: &Path) -> Wanted {
     });
     request.inputs.stamp = Some(Stamp::of(path));
     let topic = DocumentTopic::File(path.to_owned());
-    Wanted::Document(request.without_tools(size).about(topic))
+    ViewContent::Document(request.without_tools(size).about(topic))
 }
 
 /// Returns the finished value, or the placeholder to show instead.

@@ -11,22 +11,22 @@ use crate::inspect::{EntryRef, Purpose, choose};
 use crate::listing::build_overview::describe_function;
 use crate::listing::{Page, Role, Table};
 use crate::model::{CodeKind, Diagnostic, Reach, name};
-use crate::workbench::files::Indexed;
-use crate::workbench::node::{Node, Part};
+use crate::workbench::files::IndexedFile;
+use crate::workbench::node::{InputNode, Part};
 use crate::workbench::subject::Tab;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{View, Wanted};
+use crate::workbench::viewer::view::{TabView, ViewContent};
 
-pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> View {
+pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>) -> TabView {
     let missing = "The file no longer has this function";
-    let mut view = View {
+    let mut view = TabView {
         title: name::demangle(function),
         tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass, Tab::Analysis],
-        tab: scene.viewer.function_tab,
+        tab: context.viewer.function_tab,
         banner: None,
-        wanted: Wanted::empty(missing, "Press Esc to go back."),
+        content: ViewContent::empty(missing, "Press Esc to go back."),
     };
-    let indexed = scene.files.indexed(node.file);
+    let indexed = context.files.indexed(node.file);
     let (Some(indexed), &Part::Entry(entry)) = (indexed, &node.part) else {
         return view;
     };
@@ -36,12 +36,12 @@ pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> Vie
     if view.tab == Tab::Overview {
         let shown = indexed.clone();
         let name = Arc::clone(function);
-        let width = scene.viewer.width;
+        let width = context.viewer.width;
         let request = DocumentRequest::page(&indexed.index, width, move |page, _, _| {
             details(page, &shown, entry, &name)
         });
         let topic = DocumentTopic::Function(function.to_string());
-        view.wanted = Wanted::Document(request.about(topic).without_tools(header.size()));
+        view.content = ViewContent::Document(request.about(topic).without_tools(header.size()));
         return view;
     }
 
@@ -49,14 +49,14 @@ pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> Vie
         Tab::Ptx => CodeKind::Ptx,
         _ => CodeKind::Sass,
     };
-    view.wanted = match home(indexed, entry, function, kind) {
-        Some(_) if view.tab == Tab::Analysis => analysis::of_function(scene, function),
-        Some(home) => {
-            view.banner = Some(home.label());
-            let is_raw = scene.viewer.shows_raw_ptx;
-            entry_code(&indexed.file, home.index, Some(function), is_raw)
+    view.content = match entry_with_function(indexed, entry, function, kind) {
+        Some(_) if view.tab == Tab::Analysis => analysis::of_function(context, function),
+        Some(found) => {
+            view.banner = Some(found.label());
+            let is_raw = context.viewer.shows_raw_ptx;
+            entry_code(&indexed.file, found.index, Some(function), is_raw)
         }
-        None => Wanted::empty(
+        None => ViewContent::empty(
             format!("This function has no {kind} here"),
             "Press [ or ] for its other tabs.",
         ),
@@ -64,26 +64,25 @@ pub(super) fn view(scene: &ViewContext, node: &Node, function: &Arc<str>) -> Vie
     view
 }
 
-/// Returns the entry of this kind that contains the function: `entry` itself, or else the closest
-/// match.
-pub(in crate::workbench) fn home<'a>(
-    indexed: &'a Indexed,
+/// Returns an entry of this kind that has the function: `entry` itself, or else the closest match.
+pub(in crate::workbench) fn entry_with_function<'a>(
+    indexed: &'a IndexedFile,
     entry: usize,
     function: &str,
     kind: CodeKind,
 ) -> Option<EntryRef<'a>> {
     let arch = indexed.file.entries.get(entry)?.arch;
-    let entries = homes(indexed, function).map(|row| indexed.file.entry(row.entry as usize));
-    let mut homes: Vec<_> = entries.collect();
-    homes.sort_by_key(|home| home.index.abs_diff(entry));
-    match homes.first() {
-        Some(&home) if home.index == entry && home.kind == kind => Some(home),
-        _ => choose(homes, Purpose::Show(kind, Some(arch))),
+    let entries = rows_of(indexed, function).map(|row| indexed.file.entry(row.entry as usize));
+    let mut candidates: Vec<_> = entries.collect();
+    candidates.sort_by_key(|found| found.index.abs_diff(entry));
+    match candidates.first() {
+        Some(&found) if found.index == entry && found.kind == kind => Some(found),
+        _ => choose(candidates, Purpose::Show(kind, Some(arch))),
     }
 }
 
 /// Returns the function's index row in every entry that contains it.
-fn homes<'a>(indexed: &'a Indexed, function: &str) -> impl Iterator<Item = &'a Row> {
+fn rows_of<'a>(indexed: &'a IndexedFile, function: &str) -> impl Iterator<Item = &'a Row> {
     let names = &indexed.index.names;
     let id = names.iter().position(|name| &*name.mangled == function);
     let rows = indexed.index.rows.iter();
@@ -92,32 +91,32 @@ fn homes<'a>(indexed: &'a Indexed, function: &str) -> impl Iterator<Item = &'a R
 
 fn details(
     page: &mut Page,
-    indexed: &Indexed,
+    indexed: &IndexedFile,
     entry: usize,
-    wanted: &str,
+    symbol: &str,
 ) -> Result<(), Diagnostic> {
     let entry = indexed.file.entry(entry);
     let functions = entry.symbols()?.functions;
-    let mut homes: Vec<_> = homes(indexed, wanted).collect();
-    homes.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
+    let mut rows: Vec<_> = rows_of(indexed, symbol).collect();
+    rows.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
     page.heading("On each architecture");
-    let table = Table::new(&homes)
+    let table = Table::new(&rows)
         .text("  entry", |row| {
-            let home = indexed.file.entry(row.entry as usize);
-            let is_selected = home.index == entry.index;
+            let found = indexed.file.entry(row.entry as usize);
+            let is_selected = found.index == entry.index;
             let mark = if is_selected { '●' } else { ' ' };
-            let copy = if home.is_spare_copy() { ", copy" } else { "" };
-            format!("{mark} {}{copy}", home.label())
+            let copy = if found.is_spare_copy() { ", copy" } else { "" };
+            format!("{mark} {}{copy}", found.label())
         })
         .metrics(Reach::Wide, |row, metric| (metric.of)(&row.resources));
     page.table(table);
 
-    if let Some(function) = functions.iter().find(|function| function.name == wanted) {
+    if let Some(function) = functions.iter().find(|function| function.name == symbol) {
         describe_function(page, function);
     }
     let callers = functions
         .iter()
-        .filter(|caller| caller.callees.iter().any(|callee| callee == wanted));
+        .filter(|caller| caller.callees.iter().any(|callee| callee == symbol));
     let callers: BTreeSet<String> = callers.map(|caller| name::demangle(&caller.name)).collect();
     for (index, caller) in callers.iter().enumerate() {
         let label = if index == 0 { "called by" } else { "" };

@@ -8,11 +8,11 @@ use crate::engine::{CodeUsage, DeviceCode};
 use crate::inspect::{CodeFile, Purpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
-use crate::workbench::node::{Node, Part};
+use crate::workbench::node::{InputNode, Part};
 use crate::workbench::subject::Tab;
-use crate::workbench::tables::{Answer, Source};
+use crate::workbench::tables::{Answer, TableSource};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{View, Wanted};
+use crate::workbench::viewer::view::{TabView, ViewContent};
 
 const BINARY_TABS: [Tab; 7] = [
     Tab::Overview,
@@ -25,33 +25,34 @@ const BINARY_TABS: [Tab; 7] = [
 ];
 
 /// nvdisasm takes about a second and a half per megabyte.
-const LARGEST_WHOLE_CUBIN: u64 = 8 << 20;
+const MAX_WHOLE_CUBIN: u64 = 8 << 20;
 
-pub(super) fn view(scene: &ViewContext, node: &Node) -> View {
-    let file = scene.files.get(node.file);
-    let mut view = View {
+pub(super) fn view(context: &ViewContext, node: &InputNode) -> TabView {
+    let file = context.files.get(node.file);
+    let mut view = TabView {
         title: file.map(|file| file.name()).unwrap_or_default(),
         tabs: vec![Tab::Overview],
         tab: Tab::Overview,
         banner: None,
-        wanted: Wanted::empty("Reading…", ""),
+        content: ViewContent::empty("Reading…", ""),
     };
     if let Part::Header(path) = &node.part {
         view.title = path.display().to_string();
         view.tabs = vec![Tab::Source];
         view.tab = Tab::Source;
-        view.wanted = source_file(path);
+        view.content = source_file(path);
     } else if let Some(catalog) = file.and_then(|file| file.catalog()) {
-        readable(scene, catalog, node, &mut view);
+        fill_view(context, catalog, node, &mut view);
     } else if let Some(fault) = file.and_then(|file| file.fault()) {
         let diagnostic = fault.to_diagnostic();
         let help = diagnostic.help.unwrap_or_default();
-        view.wanted = Wanted::empty(diagnostic.message, format!("{help}\nPress d to close it."));
+        view.content =
+            ViewContent::empty(diagnostic.message, format!("{help}\nPress d to close it."));
     }
     view
 }
 
-fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut View) {
+fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view: &mut TabView) {
     let part = &node.part;
     let scope = part.entries(file);
     let only_entry = (scope.len() == 1).then(|| file.entry(scope.start));
@@ -60,85 +61,94 @@ fn readable(scene: &ViewContext, file: &Arc<CodeFile>, node: &Node, view: &mut V
     } else if let (Part::Entry(_), Some(entry)) = (part, only_entry) {
         view.title += &format!(" · {} {}", entry.kind, entry.arch);
     }
-    let natural = match (file.kind, only_entry.map(|entry| entry.kind)) {
+    let default_tab = match (file.kind, only_entry.map(|entry| entry.kind)) {
         (FileKind::Source, _) => Tab::Source,
         (_, Some(CodeKind::Ptx)) => Tab::Ptx,
         // When nothing is linked, a whole file opens on its functions.
-        _ if !scene.files.has_link() && !scope.is_empty() && *part == Part::Whole => Tab::Functions,
+        _ if !context.files.has_link() && !scope.is_empty() && *part == Part::Whole => {
+            Tab::Functions
+        }
         _ => Tab::Overview,
     };
     view.tabs = match file.kind {
         FileKind::Source => vec![Tab::Overview, Tab::Source],
         _ => BINARY_TABS.to_vec(),
     };
-    if scene.files.pinned().is_some() && *part == Part::Whole && file.kind != FileKind::Source {
+    if context.files.pinned().is_some() && *part == Part::Whole && file.kind != FileKind::Source {
         view.tabs.push(Tab::Diff);
     }
-    let chosen = scene.viewer.input_tab.filter(|tab| view.tabs.contains(tab));
-    view.tab = chosen.unwrap_or(natural);
+    let chosen = context.viewer.input_tab;
+    let available = chosen.filter(|tab| view.tabs.contains(tab));
+    view.tab = available.unwrap_or(default_tab);
 
     match view.tab {
-        Tab::Source => view.wanted = source_file(&file.path),
+        Tab::Source => view.content = source_file(&file.path),
         Tab::Functions | Tab::Variables | Tab::Size | Tab::Gpu => {
-            if let Some(indexed) = scene.files.indexed(node.file).cloned() {
-                view.wanted = Wanted::Table(Source {
+            if let Some(indexed) = context.files.indexed(node.file).cloned() {
+                view.content = ViewContent::Table(TableSource {
                     indexed,
                     part: part.clone(),
-                    gpu: scene.session.gpu(),
+                    gpu: context.session.gpu(),
                     comparison: None,
-                    answer: match scene.viewer.question() {
-                        Some(_) => scene.insights.answer(),
-                        None => Answer::Unasked,
+                    answer: match context.viewer.opcode_query() {
+                        Some(_) => context.analyses.opcode_matches(),
+                        None => Answer::NotRequested,
                     },
                 });
             }
         }
-        Tab::Diff => comparison::of_files(scene, node, view),
-        Tab::Ptx => code(scene, file, part, CodeKind::Ptx, view),
-        Tab::Sass => code(scene, file, part, CodeKind::Sass, view),
+        Tab::Diff => comparison::of_files(context, node, view),
+        Tab::Ptx => code(context, file, part, CodeKind::Ptx, view),
+        Tab::Sass => code(context, file, part, CodeKind::Sass, view),
         _ => {
             let part = part.clone();
-            let headers = scene.session.link().headers_of(&file.path).to_vec();
+            let headers = context.session.link().headers_of(&file.path).to_vec();
             let header_count = headers.len();
             let size = only_entry.map_or(0, |entry| entry.size());
             let mut request =
-                DocumentRequest::page(file, scene.viewer.width, move |page, file, _| {
+                DocumentRequest::page(file, context.viewer.width, move |page, file, _| {
                     input_overview::fill(page, file, &part, &headers)
                 });
             request.inputs.setting = header_count;
-            view.wanted = Wanted::Document(request.without_tools(size));
+            view.content = ViewContent::Document(request.without_tools(size));
         }
     }
 }
 
 /// Shows an entry of this kind: the selected one, its sibling in the same fatbin, or the one
 /// nearest to the link's architecture.
-fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, view: &mut View) {
+fn code(
+    context: &ViewContext,
+    file: &Arc<CodeFile>,
+    part: &Part,
+    kind: CodeKind,
+    view: &mut TabView,
+) {
     let scope = part.entries(file);
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
-    let link_arch = scene.session.link().latest().map(|report| report.arch);
+    let link_arch = context.session.link().latest().map(|output| output.arch);
     let near = selected.map(|entry| entry.arch).or(link_arch);
     let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
 
     // An LTO-IR entry has PTX too, once the linker has optimized it.
-    let own = selected.filter(|entry| {
+    let exact = selected.filter(|entry| {
         entry.kind == kind || (entry.kind, kind) == (CodeKind::LtoIr, CodeKind::Ptx)
     });
     let of_kind = |kind| choose(candidates.clone(), Purpose::Show(kind, near));
     let optimized =
         || of_kind(CodeKind::LtoIr).filter(|_| kind == CodeKind::Ptx && selected.is_some());
-    let Some(entry) = own.or_else(|| of_kind(kind)).or_else(optimized) else {
-        let next = match kind {
+    let Some(entry) = exact.or_else(|| of_kind(kind)).or_else(optimized) else {
+        let hint = match kind {
             CodeKind::Sass => "Press space to link it and see its SASS.",
             _ => "Machine code cannot be turned back into PTX. Press 4 for the SASS.",
         };
-        view.wanted = Wanted::empty(format!("There is no {kind} here"), next);
+        view.content = ViewContent::empty(format!("There is no {kind} here"), hint);
         return;
     };
-    if kind == CodeKind::Sass && entry.size() > LARGEST_WHOLE_CUBIN {
+    if kind == CodeKind::Sass && entry.size() > MAX_WHOLE_CUBIN {
         let size = text::size(entry.size());
-        let what = format!("At {size}, this cubin is too large to disassemble whole");
-        view.wanted = Wanted::empty(what, "Press 2 and then Enter on one of its functions.");
+        let title = format!("At {size}, this cubin is too large to disassemble whole");
+        view.content = ViewContent::empty(title, "Press 2 and then Enter on one of its functions.");
         return;
     }
     let label = entry.label();
@@ -148,7 +158,7 @@ fn code(scene: &ViewContext, file: &Arc<CodeFile>, part: &Part, kind: CodeKind, 
         let entries = text::count(file.entries.len(), "entry");
         view.banner = Some(format!("{label}, one of {entries}"));
     }
-    view.wanted = entry_code(file, entry.index, None, scene.viewer.shows_raw_ptx);
+    view.content = entry_code(file, entry.index, None, context.viewer.shows_raw_ptx);
 }
 
 /// Requests the code of an entry, or of one function in it.
@@ -157,12 +167,12 @@ pub(super) fn entry_code(
     index: usize,
     function: Option<&Arc<str>>,
     is_raw: bool,
-) -> Wanted {
+) -> ViewContent {
     let topic = function.map_or(DocumentTopic::Entry(index), |name| {
         DocumentTopic::Function(name.to_string())
     });
     let function = function.cloned();
-    let mut request = DocumentRequest::of(file, move |file, context| {
+    let mut request = DocumentRequest::of(file, move |file, tools| {
         let entry = file.entry(index);
         // Only this view reads a whole entry, so its routines need not stay in memory.
         let usage = match function {
@@ -172,9 +182,9 @@ pub(super) fn entry_code(
         let code = DeviceCode::of_entry(entry).used_for(usage);
         if entry.kind == CodeKind::Sass {
             let functions = code.select(function.as_deref())?;
-            return Ok(listing::sass(code.routines(&functions, context)?));
+            return Ok(listing::sass(code.routines(&functions, tools)?));
         }
-        let text = code.readable_text(function.as_deref(), context)?;
+        let text = code.readable_text(function.as_deref(), tools)?;
         let is_ptx_file = entry.kind == CodeKind::Ptx && !entry.has_header();
         Ok(listing::ptx(&text, &[], is_raw || is_ptx_file))
     });
@@ -182,5 +192,5 @@ pub(super) fn entry_code(
     if file.entries[index].kind == CodeKind::Ptx {
         request = request.without_tools(file.entries[index].size());
     }
-    Wanted::Document(request.about(topic))
+    ViewContent::Document(request.about(topic))
 }

@@ -108,10 +108,10 @@ fn list_symbols(page: &mut Page, symbols: &Symbols) {
         .number("size", |variable| text::size(variable.size));
     section(page, "variable", variables);
     let undefined = Table::new(&symbols.undefined)
-        .text("name", |need| name::demangle(&need.name))
-        .text("declared as", |need| {
-            let weak = if need.weak { "weak " } else { "" };
-            match (need.variable, &need.prototype) {
+        .text("name", |symbol| name::demangle(&symbol.name))
+        .text("declared as", |symbol| {
+            let weak = if symbol.weak { "weak " } else { "" };
+            match (symbol.variable, &symbol.prototype) {
                 (Some((space, size)), _) => {
                     format!("{weak}{} variable, {}", space.slug(), text::size(size))
                 }

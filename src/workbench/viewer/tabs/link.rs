@@ -10,7 +10,7 @@ use crate::model::{Fix, Function, name};
 use crate::toolkit::ToolError;
 use crate::workbench::subject::{Tab, build_noun};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{View, Wanted};
+use crate::workbench::viewer::view::{TabView, ViewContent};
 
 const TABS: [Tab; 8] = [
     Tab::Overview,
@@ -23,197 +23,203 @@ const TABS: [Tab; 8] = [
     Tab::Analysis,
 ];
 
-pub(super) fn view(scene: &ViewContext) -> View {
-    let function = scene.functions.selected();
-    let mut view = View {
+pub(super) fn view(context: &ViewContext) -> TabView {
+    let function = context.functions.selected();
+    let mut view = TabView {
         title: match function {
             Some(function) => name::demangle(&function.name),
-            None if scene.project.is_some() || scene.session.is_compile() => "Code".to_owned(),
+            None if context.project.is_some() || context.session.is_compile() => "Code".to_owned(),
             None => "Link".to_owned(),
         },
         tabs: TABS.to_vec(),
-        tab: scene.viewer.link_tab,
+        tab: context.viewer.link_tab,
         banner: None,
-        wanted: nothing_yet(scene),
+        content: placeholder(context),
     };
     if !TABS.contains(&view.tab) {
         view.tabs.push(view.tab);
     }
-    let width = scene.viewer.width;
-    let latest = scene.session.link().latest();
-    let good = scene.session.link().last_good();
-    match (view.tab, latest, good) {
-        (Tab::Source | Tab::Ptx | Tab::Sass, _, Some(report))
-            if report.functions().is_empty() && !report.sources().is_empty() =>
+    let width = context.viewer.width;
+    let latest = context.session.link().latest();
+    let last_good = context.session.link().last_good();
+    match (view.tab, latest, last_good) {
+        (Tab::Source | Tab::Ptx | Tab::Sass, _, Some(output))
+            if output.functions().is_empty() && !output.sources().is_empty() =>
         {
-            without_code(report, &mut view);
+            without_code(output, &mut view);
         }
-        (Tab::Log, Some(report), _) => view.wanted = log(report, width),
-        (Tab::Symbols, Some(report), _) => {
-            let modules = report.resolution.holders.iter();
+        (Tab::Log, Some(output), _) => view.content = log(output, width),
+        (Tab::Symbols, Some(output), _) => {
+            let modules = output.resolution.holders.iter();
             let functions: usize = modules.map(|m| m.symbols.functions.len()).sum();
             let size = functions as u64 * 1000;
-            let request = DocumentRequest::page(report, width, |page, report, _| {
-                link_symbols::fill(page, report);
+            let request = DocumentRequest::page(output, width, |page, output, _| {
+                link_symbols::fill(page, output);
                 Ok(())
             });
-            let symbol = scene.viewer.chosen_symbol.as_deref();
-            view.wanted = Wanted::Document(request.without_tools(size).aimed_at(symbol));
+            let symbol = context.viewer.chosen_symbol.as_deref();
+            view.content = ViewContent::Document(request.without_tools(size).scrolled_to(symbol));
         }
         (Tab::Overview, Some(latest), _) => {
-            let report = good.unwrap_or(latest);
-            let topic = function.map_or(DocumentTopic::Whole, |own| {
-                DocumentTopic::Function(own.name.clone())
+            let output = last_good.unwrap_or(latest);
+            let topic = function.map_or(DocumentTopic::Whole, |function| {
+                DocumentTopic::Function(function.name.clone())
             });
             let function = function.cloned();
-            let request = DocumentRequest::page(report, width, move |page, report, _| {
-                build_overview::fill(page, report, function.as_ref());
+            let request = DocumentRequest::page(output, width, move |page, output, _| {
+                build_overview::fill(page, output, function.as_ref());
                 Ok(())
             });
-            view.wanted = Wanted::Document(request.about(topic).without_tools(0));
+            view.content = ViewContent::Document(request.about(topic).without_tools(0));
         }
-        (Tab::Source, Some(latest), good) => {
-            view.wanted = source(scene, good.unwrap_or(latest), function)
+        (Tab::Source, Some(latest), last_good) => {
+            view.content = source(context, last_good.unwrap_or(latest), function)
         }
-        (Tab::Architectures, Some(report), _) => {
+        (Tab::Architectures, Some(output), _) => {
             view.title = "Architectures".to_owned();
-            view.wanted = targets::architectures(scene, report);
+            view.content = targets::architectures(context, output);
         }
-        (Tab::Loaded, _, Some(report)) => {
+        (Tab::Loaded, _, Some(output)) => {
             view.title = "On the GPU".to_owned();
-            view.wanted = targets::on_gpu(report, width);
+            view.content = targets::on_gpu(output, width);
         }
-        (Tab::Analysis, _, Some(_)) => view.wanted = analysis::of_link(scene),
-        (Tab::Sweep, _, Some(_)) => analysis::sweep(scene, &mut view),
-        (Tab::Diff, _, Some(report)) => variants::diff(scene, report, &mut view),
-        (Tab::Ptx, _, Some(report)) => ptx(report, function, scene.viewer.shows_raw_ptx, &mut view),
-        (Tab::Sass, _, Some(report)) => view.wanted = sass(report, function),
+        (Tab::Analysis, _, Some(_)) => view.content = analysis::of_link(context),
+        (Tab::Sweep, _, Some(_)) => analysis::sweep(context, &mut view),
+        (Tab::Diff, _, Some(output)) => variants::diff(context, output, &mut view),
+        (Tab::Ptx, _, Some(output)) => {
+            ptx(output, function, context.viewer.shows_raw_ptx, &mut view)
+        }
+        (Tab::Sass, _, Some(output)) => view.content = sass(output, function),
         _ => {}
     }
     view
 }
 
 /// Shows the text of a source that compiles to no device code, with the reason as a banner.
-fn without_code(report: &BuildOutput, view: &mut View) {
-    let mut problems = report.diagnostics.iter();
+fn without_code(output: &BuildOutput, view: &mut TabView) {
+    let mut problems = output.diagnostics.iter();
     let template = problems.find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
     view.banner = Some(match template {
         Some(_) => "No code yet: press I to instantiate one of its kernels".into(),
         None => "This source compiles to no device code".into(),
     });
     let defining = template.and_then(|problem| Some(&problem.location.as_ref()?.path));
-    if let Some(path) = defining.or(report.sources().first().map(|first| &first.file.path)) {
+    if let Some(path) = defining.or(output.sources().first().map(|first| &first.file.path)) {
         view.title = path.file_name().unwrap_or_default().display().to_string();
-        view.wanted = source_file(path);
+        view.content = source_file(path);
     }
 }
 
-fn nothing_yet(scene: &ViewContext) -> Wanted {
-    let link = scene.session.link();
-    if let Some(open) = scene.project.filter(|_| scene.files.list().is_empty()) {
+fn placeholder(context: &ViewContext) -> ViewContent {
+    let link = context.session.link();
+    if let Some(open) = context.project.filter(|_| context.files.list().is_empty()) {
         return match open.obstacle() {
             Some(obstacle) => {
-                Wanted::empty(&obstacle.message, obstacle.help.clone().unwrap_or_default())
+                ViewContent::empty(&obstacle.message, obstacle.help.clone().unwrap_or_default())
             }
-            None => Wanted::empty(
+            None => ViewContent::empty(
                 "Choose a source",
                 "Enter compiles the one under the cursor, as its build would. / filters the tree.",
             ),
         };
     }
-    if scene.files.list().is_empty() {
-        let next = "Press o to open a source, a fatbin, an object or a library.\n\
+    if context.files.list().is_empty() {
+        let hint = "Press o to open a source, a fatbin, an object or a library.\n\
                     For a Makefile, quit and paste its command: `fatscope -- nvcc …`.\n\
                     For a tour, quit and run `fatscope demo`.";
-        return Wanted::empty("No file is open", next);
+        return ViewContent::empty("No file is open", hint);
     }
-    if scene.is_starting || link.is_busy() {
-        let stage = link.running().filter(|_| scene.project.is_some());
+    if context.is_starting || link.is_busy() {
+        let stage = link.running().filter(|_| context.project.is_some());
         return match stage {
-            Some(run) => Wanted::empty("Compiling…", &run.stage),
-            None if scene.session.is_compile() => Wanted::empty("Compiling…", ""),
-            None => Wanted::empty("Linking…", ""),
+            Some(run) => ViewContent::empty("Compiling…", &run.stage),
+            None if context.session.is_compile() => ViewContent::empty("Compiling…", ""),
+            None => ViewContent::empty("Linking…", ""),
         };
     }
     if let Some(obstacle @ ToolError::NoGpu(_)) = link.obstacle() {
-        let next = "The driver's linker needs one. Press T to link with a toolkit.";
-        return Wanted::empty(format!("Nothing is linked: {obstacle}"), next);
+        let hint = "The driver's linker needs one. Press T to link with a toolkit.";
+        return ViewContent::empty(format!("Nothing is linked: {obstacle}"), hint);
     }
     if let Some(obstacle) = link.obstacle() {
-        let stage = match scene.session.is_compile() {
+        let stage = match context.session.is_compile() {
             true => "compiled",
             false => "linked",
         };
-        let next = if scene.session.never_links() {
+        let hint = if context.session.never_links() {
             "Press r to try again."
         } else {
             "Run `fatscope setup` in another terminal (it needs no GPU and no root), \
              then press r here. Or press T for another toolkit, or the driver.\n\
              Browsing works without it: press Tab and pick an input."
         };
-        return Wanted::empty(format!("Nothing is {stage}: {obstacle}"), next);
+        return ViewContent::empty(format!("Nothing is {stage}: {obstacle}"), hint);
     }
     match link.latest() {
-        Some(report) if report.has_failed_to_compile() => Wanted::empty(
+        Some(output) if output.has_failed_to_compile() => ViewContent::empty(
             "The compile failed",
             "Enter on a problem below goes to its line. Fix it and save to recompile.",
         ),
-        Some(_) => Wanted::empty(
+        Some(_) => ViewContent::empty(
             "The link failed",
             "The problems are listed below. Fix one and save to relink.",
         ),
-        None if scene.files.has_link() => {
-            let noun = build_noun(scene.session);
-            Wanted::empty(
+        None if context.files.has_link() => {
+            let noun = build_noun(context.session);
+            ViewContent::empty(
                 format!("The {noun} was cancelled"),
                 format!("Press r to {noun} again."),
             )
         }
-        None => Wanted::empty(
+        None => ViewContent::empty(
             "Nothing is in the link",
             "Press space on an input to link it, or o to open another file.",
         ),
     }
 }
 
-fn log(report: &Arc<BuildOutput>, width: usize) -> Wanted {
-    if report.log.is_empty() {
-        let next = "What they print appears here, unchanged.";
-        return Wanted::empty("NVIDIA's tools printed nothing", next);
+fn log(output: &Arc<BuildOutput>, width: usize) -> ViewContent {
+    if output.log.is_empty() {
+        let hint = "What they print appears here, unchanged.";
+        return ViewContent::empty("NVIDIA's tools printed nothing", hint);
     }
-    let request = DocumentRequest::page(report, width, |page, report, _| {
-        for line in report.log.lines() {
+    let request = DocumentRequest::page(output, width, |page, output, _| {
+        for line in output.log.lines() {
             page.paragraph(Role::Plain, &line.replace('\t', "    "));
         }
         Ok(())
     });
-    Wanted::Document(request.without_tools(report.log.len() as u64))
+    ViewContent::Document(request.without_tools(output.log.len() as u64))
 }
 
 /// Shows the source beside its code, or alone if there is no code or no disassembler.
-fn source(scene: &ViewContext, report: &Arc<BuildOutput>, function: Option<&Function>) -> Wanted {
-    let toolchain = scene.session.toolchain();
+fn source(
+    context: &ViewContext,
+    output: &Arc<BuildOutput>,
+    function: Option<&Function>,
+) -> ViewContent {
+    let toolchain = context.session.toolchain();
     let can_disassemble = toolchain.is_some_and(|tools| tools.disassemblers().next().is_some());
-    let product = report.product.as_ref();
+    let product = output.product.as_ref();
     let has_code = product.is_some_and(|product| !product.symbols.functions.is_empty());
     if let Some(function) = function.filter(|_| can_disassemble && has_code) {
-        return variants::side_by_side(report, function);
+        return variants::side_by_side(output, function);
     }
-    let definition = function.and_then(|function| report.definition_of(&function.name));
-    let first = report.modules().iter().find(|module| module.is_source());
+    let definition = function.and_then(|function| output.definition_of(&function.name));
+    let first = output.modules().iter().find(|module| module.is_source());
     let path = definition.map(|location| location.path);
     match path.or_else(|| Some(first?.file.path.clone())) {
         Some(path) => source_file(&path),
-        None => Wanted::empty(
+        None => ViewContent::empty(
             "No input is a source",
             "Press o to open the .cu file of an input.",
         ),
     }
 }
 
-fn ptx(report: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, view: &mut View) {
+fn ptx(output: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, view: &mut TabView) {
     let name = function.map(|function| function.name.as_str());
-    let Some(product) = &report.product else {
+    let Some(product) = &output.product else {
         return;
     };
     let is_optimized = name.is_none_or(|name| product.optimized.contains(name));
@@ -221,64 +227,64 @@ fn ptx(report: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, vie
         view.banner = product.ptx_origin.caveat().map(str::to_owned);
         let text = Arc::clone(text);
         let size = text.len() as u64;
-        let request = DocumentRequest::of(report, move |report, _| {
-            Ok(listing::ptx(&text, &report.kept_calls, is_raw))
+        let request = DocumentRequest::of(output, move |output, _| {
+            Ok(listing::ptx(&text, &output.kept_calls, is_raw))
         });
-        view.wanted = Wanted::Document(request.without_tools(size).aimed_at(name));
+        view.content = ViewContent::Document(request.without_tools(size).scrolled_to(name));
         return;
     }
 
-    let Some(found) = report.input_ptx(name) else {
+    let Some(found) = output.input_ptx(name) else {
         let message = "The cubin has no PTX of this function";
-        view.wanted = Wanted::empty(message, "Press 4 for the SASS.");
+        view.content = ViewContent::empty(message, "Press 4 for the SASS.");
         return;
     };
     let origin = found.input.unwrap_or("the toolkit");
-    let lto_state = match report.is_lto() {
+    let lto_state = match output.is_lto() {
         true => "Not optimized by LTO",
         false => "LTO is off",
     };
     if !found.has_ptx {
-        let what = match name {
+        let title = match name {
             Some(_) => format!("{lto_state}: this function comes from {origin} with no PTX"),
             None => format!("{lto_state}, and no input has PTX"),
         };
-        view.wanted = Wanted::empty(what, "Press 4 for the linked SASS.");
+        view.content = ViewContent::empty(title, "Press 4 for the linked SASS.");
         return;
     }
     view.banner = Some(match found.input {
         Some(_) => format!("{lto_state}: this is the PTX of {origin}, from before the link"),
         None => format!("{lto_state}: this is the inputs' own PTX"),
     });
-    let shown = Arc::clone(report);
+    let shown = Arc::clone(output);
     let request = DocumentRequest::new(move |_| {
         let text = shown.link().map(|link| link.inputs_ptx());
         Ok(listing::ptx(&text.unwrap_or_default(), &[], is_raw))
     });
     let request = request.without_tools(found.size).depends_on(Some(product));
-    view.wanted = Wanted::Document(request.about(DocumentTopic::InputsPtx).aimed_at(name));
+    view.content = ViewContent::Document(request.about(DocumentTopic::InputsPtx).scrolled_to(name));
 }
 
-fn sass(report: &BuildOutput, function: Option<&Function>) -> Wanted {
-    let product = report.product.as_ref();
+fn sass(output: &BuildOutput, function: Option<&Function>) -> ViewContent {
+    let product = output.product.as_ref();
     let Some(product) = product.filter(|code| !code.symbols.functions.is_empty()) else {
-        return Wanted::empty(
+        return ViewContent::empty(
             "The cubin has no code",
             "Only code that a kernel reaches is kept. Add a kernel, or press 3 for the PTX.",
         );
     };
     let only = function.filter(|_| product.cubin.len() > SMALL_CUBIN);
     let symbol = only
-        .filter(|own| own.symbol_index.is_some())
-        .map(|own| own.name.clone());
-    let request = DocumentRequest::of(product, move |result, context| {
+        .filter(|function| function.symbol_index.is_some())
+        .map(|function| function.name.clone());
+    let request = DocumentRequest::of(product, move |result, tools| {
         let code = DeviceCode::of_result(result);
         let functions = code.select(symbol.as_deref())?;
-        Ok(listing::sass(code.routines(&functions, context)?))
+        Ok(listing::sass(code.routines(&functions, tools)?))
     });
-    let topic = only.map_or(DocumentTopic::Whole, |own| {
-        DocumentTopic::Function(name::demangle(&own.name))
+    let topic = only.map_or(DocumentTopic::Whole, |function| {
+        DocumentTopic::Function(name::demangle(&function.name))
     });
     let name = function.map(|function| function.name.as_str());
-    Wanted::Document(request.about(topic).aimed_at(name))
+    ViewContent::Document(request.about(topic).scrolled_to(name))
 }

@@ -11,16 +11,16 @@ mod targets;
 mod variants;
 
 pub(in crate::workbench) use context::ViewContext;
-pub(in crate::workbench) use function::home;
+pub(in crate::workbench) use function::entry_with_function;
 
-use super::view::View;
+use super::view::TabView;
 use crate::workbench::subject::Subject;
 
-pub(in crate::workbench) fn view(scene: &ViewContext) -> View {
-    match &scene.viewer.subject {
-        Subject::Input(node) => input::view(scene, node),
-        Subject::Function(node, name) => function::view(scene, node, name),
-        Subject::Change(node, key) => comparison::of_function(scene, node, key),
-        Subject::Link => link::view(scene),
+pub(in crate::workbench) fn view(context: &ViewContext) -> TabView {
+    match &context.viewer.subject {
+        Subject::Input(node) => input::view(context, node),
+        Subject::Function(node, name) => function::view(context, node, name),
+        Subject::Change(node, key) => comparison::of_function(context, node, key),
+        Subject::Link => link::view(context),
     }
 }

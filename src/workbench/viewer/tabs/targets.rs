@@ -11,20 +11,20 @@ use crate::listing::{self, Page, Role};
 use crate::model::{Arch, name, text};
 use crate::project::Targets;
 use crate::workbench::viewer::documents::DocumentRequest;
-use crate::workbench::viewer::view::Wanted;
+use crate::workbench::viewer::view::ViewContent;
 
 /// One architecture from each GPU generation in common use.
-const COMMON: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
+const COMMON_ARCHS: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
-pub(super) fn architectures(scene: &ViewContext, report: &Arc<BuildOutput>) -> Wanted {
-    let width = scene.viewer.width;
-    let architectures = compared(report, &scene.viewer.architectures);
-    let request = DocumentRequest::page(report, width, move |page, report, context| {
-        let reports = engine::build_for_each(&report.request_as_read(), &architectures, context)?;
-        *page = listing::architectures(&reports.iter().collect::<Vec<_>>(), width);
+pub(super) fn architectures(context: &ViewContext, output: &Arc<BuildOutput>) -> ViewContent {
+    let width = context.viewer.width;
+    let architectures = compared(output, &context.viewer.architectures);
+    let request = DocumentRequest::page(output, width, move |page, output, tools| {
+        let outputs = engine::build_for_each(&output.request_as_read(), &architectures, tools)?;
+        *page = listing::architectures(&outputs.iter().collect::<Vec<_>>(), width);
         Ok(())
     });
-    Wanted::Document(request)
+    ViewContent::Document(request)
 }
 
 /// Returns the architectures to compare: those that the user or the build names, or else the common
@@ -36,26 +36,26 @@ fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
     if all.len() < 2 && built.len() > 1 {
         all.extend(built);
     } else if all.len() < 2 {
-        let offers = output.modules().iter().flat_map(|module| &module.offers);
+        let entries = output.modules().iter().flat_map(|module| &module.offers);
         let known = output.tool.library.architectures();
-        all = offers.map(|offer| offer.arch).collect();
-        all.extend(COMMON.map(Arch::plain));
+        all = entries.map(|entry| entry.arch).collect();
+        all.extend(COMMON_ARCHS.map(Arch::plain));
         all.retain(|arch| known.contains(arch));
     }
     all.insert(output.arch);
     all.into_iter().collect()
 }
 
-pub(super) fn on_gpu(report: &Arc<BuildOutput>, width: usize) -> Wanted {
-    let request = DocumentRequest::page(report, width, |page, report, context| {
-        describe_loaded(page, load_kernels(report, context)?);
+pub(super) fn on_gpu(output: &Arc<BuildOutput>, width: usize) -> ViewContent {
+    let request = DocumentRequest::page(output, width, |page, output, tools| {
+        describe_loaded(page, load_kernels(output, tools)?);
         Ok(())
     });
-    Wanted::Document(request)
+    ViewContent::Document(request)
 }
 
 fn describe_loaded(page: &mut Page, LoadedKernels { driver, kernels }: LoadedKernels) {
-    let most = u64::from(driver.gpu.threads_per_multiprocessor);
+    let max_threads = u64::from(driver.gpu.threads_per_multiprocessor);
     page.heading(&format!("Loaded on the {}", driver.gpu.name));
     let summary = format!("{}. Nothing was launched.", driver.summary());
     page.paragraph(Role::Faint, &summary);
@@ -79,13 +79,16 @@ fn describe_loaded(page: &mut Page, LoadedKernels { driver, kernels }: LoadedKer
             kernel.max_threads, kernel.best_block
         );
         page.field("block", block);
-        page.field("occupancy", text::percent(kernel.best_active.into(), most));
+        page.field(
+            "occupancy",
+            text::percent(kernel.best_active.into(), max_threads),
+        );
         for (block, active) in LoadedKernels::BLOCK_SIZES.into_iter().zip(kernel.active) {
             if block <= kernel.max_threads {
                 page.row(vec![
                     Role::Faint.span(format!("{block:>6} threads ")),
-                    Role::Type.span(text::bar(active.into(), most, 20)),
-                    Role::Plain.span(format!(" {:>6}", text::percent(active.into(), most))),
+                    Role::Type.span(text::bar(active.into(), max_threads, 20)),
+                    Role::Plain.span(format!(" {:>6}", text::percent(active.into(), max_threads))),
                 ]);
             }
         }

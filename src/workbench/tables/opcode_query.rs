@@ -6,20 +6,20 @@ use std::sync::Arc;
 const PREFIX: &str = "op:";
 
 /// The number of matching instructions, by entry and function.
-pub(crate) type Counts = HashMap<usize, HashMap<String, usize>>;
+pub(crate) type OpcodeCounts = HashMap<usize, HashMap<String, usize>>;
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct Question {
+pub(crate) struct OpcodeQuery {
     pub pattern: String,
     pub entries: Vec<usize>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Answer {
-    Unasked,
+    NotRequested,
     /// The search is still running or has failed, as the text says.
     Missing(String),
-    Counted(Arc<Counts>),
+    Counted(Arc<OpcodeCounts>),
 }
 
 /// Splits a filter into the words that match names and the opcode pattern.
@@ -36,10 +36,12 @@ impl Answer {
     /// Returns the function's number of matches, or `None` if the filter has no opcode pattern.
     pub(super) fn count(&self, entry: u32, name: &str) -> Option<usize> {
         match self {
-            Self::Unasked => None,
+            Self::NotRequested => None,
             Self::Missing(_) => Some(0),
             Self::Counted(counts) => {
-                let count = counts.get(&(entry as usize)).and_then(|own| own.get(name));
+                let count = counts
+                    .get(&(entry as usize))
+                    .and_then(|counts| counts.get(name));
                 Some(count.copied().unwrap_or(0))
             }
         }
@@ -49,7 +51,7 @@ impl Answer {
 impl PartialEq for Answer {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Unasked, Self::Unasked) => true,
+            (Self::NotRequested, Self::NotRequested) => true,
             (Self::Missing(one), Self::Missing(other)) => one == other,
             (Self::Counted(one), Self::Counted(other)) => Arc::ptr_eq(one, other),
             _ => false,

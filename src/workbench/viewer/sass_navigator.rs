@@ -18,21 +18,21 @@ pub(crate) enum Landmark {
 #[derive(Default)]
 pub(crate) struct Reading {
     listing: Option<Arc<Listing>>,
-    insight: Option<Arc<Insight>>,
+    analysis: Option<Arc<Insight>>,
     /// The highlighted register's uses, with the row where it was chosen and its index in that row.
-    life: Option<(Life, (usize, usize))>,
+    highlight: Option<(Life, (usize, usize))>,
     /// The rows of the branches that the user has followed.
-    trail: Vec<usize>,
+    history: Vec<usize>,
 }
 
 impl Reading {
-    pub(super) fn follow(&mut self, listing: Option<Arc<Listing>>, insight: Option<Arc<Insight>>) {
+    pub(super) fn update(&mut self, listing: Option<Arc<Listing>>, analysis: Option<Arc<Insight>>) {
         if self.listing.as_ref().map(Arc::as_ptr) != listing.as_ref().map(Arc::as_ptr) {
             self.listing = listing;
-            self.life = None;
-            self.trail.clear();
+            self.highlight = None;
+            self.history.clear();
         }
-        self.insight = insight;
+        self.analysis = analysis;
     }
 
     pub fn code(&self) -> Option<&MachineCode> {
@@ -40,25 +40,25 @@ impl Reading {
     }
 
     pub fn can_go_back(&self) -> bool {
-        self.life.is_some() || !self.trail.is_empty()
+        self.highlight.is_some() || !self.history.is_empty()
     }
 
     pub fn light(&self, row: usize, spans: &mut [Span]) {
-        if let Some((life, _)) = &self.life {
+        if let Some((life, _)) = &self.highlight {
             life.light(row, spans);
         }
     }
 
     pub fn finding_at(&self, row: usize) -> Option<Span> {
         let (function, offset) = self.code()?.address(row)?;
-        let code = self.insight.as_ref()?.mark(function, offset)?;
+        let code = self.analysis.as_ref()?.mark(function, offset)?;
         Some(Role::Error.span(format!("◂ {}", code.slug())))
     }
 
     /// Returns the message of the finding on this row.
     pub(in crate::workbench) fn message_at(&self, row: usize) -> Option<&str> {
         let (function, offset) = self.code()?.address(row)?;
-        let mut findings = self.insight.as_ref()?.study(function)?.findings.iter();
+        let mut findings = self.analysis.as_ref()?.study(function)?.findings.iter();
         let finding = findings.find(|finding| finding.offsets.contains(&offset))?;
         Some(&finding.diagnostic.message)
     }
@@ -72,9 +72,9 @@ impl Reading {
             Landmark::Spill => code.spill_rows(),
             Landmark::Finding => {
                 let mut rows = Vec::new();
-                for study in self.insight.iter().flat_map(|insight| &insight.studies) {
-                    let offsets = study.findings.iter().filter_map(|f| f.offsets.first());
-                    rows.extend(offsets.filter_map(|&at| code.row_of(&study.function.name, at)));
+                for analyzed in self.analysis.iter().flat_map(|analysis| &analysis.studies) {
+                    let offsets = analyzed.findings.iter().filter_map(|f| f.offsets.first());
+                    rows.extend(offsets.filter_map(|&at| code.row_of(&analyzed.function.name, at)));
                 }
                 rows
             }
@@ -82,19 +82,19 @@ impl Reading {
     }
 
     /// Returns the rows that use the highlighted register, if there is one.
-    pub(super) fn lit_rows(&self) -> Option<Vec<usize>> {
-        Some(self.life.as_ref()?.0.uses.keys().copied().collect())
+    pub(super) fn highlighted_rows(&self) -> Option<Vec<usize>> {
+        Some(self.highlight.as_ref()?.0.uses.keys().copied().collect())
     }
 
     /// Highlights the row's first or next register. After the last register, it clears the
     /// highlight.
-    pub(super) fn light_next(&mut self, row: usize) -> Option<String> {
-        let nth = match self.life {
+    pub(super) fn highlight_next(&mut self, row: usize) -> Option<String> {
+        let nth = match self.highlight {
             Some((_, (same, nth))) if same == row => nth + 1,
             _ => 0,
         };
-        self.life = self.code()?.life(row, nth).map(|life| (life, (row, nth)));
-        let (life, _) = self.life.as_ref()?;
+        self.highlight = self.code()?.life(row, nth).map(|life| (life, (row, nth)));
+        let (life, _) = self.highlight.as_ref()?;
         let [writes, reads] = [Access::Write, Access::Read].map(|wanted| {
             let rows = life.uses.values();
             let rows = rows.filter(|uses| uses.iter().any(|(_, access)| *access == wanted));
@@ -104,17 +104,17 @@ impl Reading {
         Some(format!("{name} is written in {writes} and read in {reads}"))
     }
 
-    pub(super) fn put_out(&mut self) -> bool {
-        self.life.take().is_some()
+    pub(super) fn clear_highlight(&mut self) -> bool {
+        self.highlight.take().is_some()
     }
 
     pub(super) fn follow_branch(&mut self, row: usize) -> Option<usize> {
         let target = self.code()?.target(row)?;
-        self.trail.push(row);
+        self.history.push(row);
         Some(target)
     }
 
-    pub(super) fn come_back(&mut self) -> Option<usize> {
-        self.trail.pop()
+    pub(super) fn return_from_branch(&mut self) -> Option<usize> {
+        self.history.pop()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
-use super::tables::{Answer, Counts, Question};
+use super::tables::{Answer, OpcodeCounts, OpcodeQuery};
 use crate::engine::analysis::{Insight, distinct_findings};
 use crate::engine::grep::{self, Query};
 use crate::engine::sweep::{self, SweepAxis, Variant};
@@ -17,12 +17,12 @@ use crate::model::{Code, CodeKind, Diagnostic};
 const DEBOUNCE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
-pub(crate) struct Insights {
+pub(crate) struct BackgroundAnalyses {
     of_link: BackgroundValue<LinkAnalysisKey, Insight>,
     /// The analysis of one function of a file, keyed by the file, the entry and the name.
     of_function: BackgroundValue<(ObjectId, usize, Arc<str>), Insight>,
     sweep: BackgroundValue<SweepKey, Vec<Variant>>,
-    counts: BackgroundValue<(ObjectId, Question), Counts>,
+    counts: BackgroundValue<(ObjectId, OpcodeQuery), OpcodeCounts>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -35,7 +35,7 @@ pub(super) struct LinkAnalysisKey {
 /// The output that the sweep varies, the axes, and the function to show.
 type SweepKey = (ObjectId, Vec<SweepAxis>, Option<String>);
 
-impl Insights {
+impl BackgroundAnalyses {
     pub(super) fn receive(&mut self) {
         self.of_link.receive();
         self.of_function.receive();
@@ -61,14 +61,14 @@ impl Insights {
     }
 
     /// Analyzes a build's output. If its cubin is large, only `selected` is analyzed.
-    pub(super) fn study_link(
+    pub(super) fn analyze_link(
         &mut self,
-        report: &Arc<BuildOutput>,
+        output: &Arc<BuildOutput>,
         selected: Option<&str>,
         needs_lines: bool,
         runner: JobRunner,
     ) {
-        let Some(product) = &report.product else {
+        let Some(product) = &output.product else {
             return self.forget_link();
         };
         let is_large = product.cubin.len() > SMALL_CUBIN;
@@ -77,25 +77,25 @@ impl Insights {
         let code = ObjectId::of(product);
         let earlier = self.of_link.key();
         let had_lines = earlier.is_some_and(|key| key.code == code && key.needs_lines);
-        let needs_lines = (needs_lines || had_lines) && !report.has_source_lines();
+        let needs_lines = (needs_lines || had_lines) && !output.has_source_lines();
         let key = LinkAnalysisKey {
             code,
             only_function: only.clone(),
             needs_lines,
         };
-        let report = Arc::clone(report);
+        let output = Arc::clone(output);
         self.of_link.request(key, runner, move |context| {
             debounce(DEBOUNCE, context)?;
-            Insight::of_link(&report, only.as_deref(), needs_lines, context)
+            Insight::of_link(&output, only.as_deref(), needs_lines, context)
         });
     }
 
-    pub(super) fn study_function(
+    pub(super) fn analyze_function(
         &mut self,
-        wanted: Option<(&Arc<CodeFile>, usize, &Arc<str>)>,
+        target: Option<(&Arc<CodeFile>, usize, &Arc<str>)>,
         runner: JobRunner,
     ) {
-        let Some((file, entry, name)) = wanted else {
+        let Some((file, entry, name)) = target else {
             return self.of_function = BackgroundValue::default();
         };
         let key = (ObjectId::of(file), entry, Arc::clone(name));
@@ -106,43 +106,48 @@ impl Insights {
         });
     }
 
-    pub(super) fn vary(
+    pub(super) fn run_sweep(
         &mut self,
-        wanted: Option<(&Arc<BuildOutput>, &[SweepAxis])>,
+        target: Option<(&Arc<BuildOutput>, &[SweepAxis])>,
         function: Option<&str>,
         runner: JobRunner,
     ) {
-        let Some((report, axes)) = wanted else {
+        let Some((output, axes)) = target else {
             return self.sweep.stop();
         };
         let axes = axes.to_vec();
         let function = function.map(str::to_owned);
-        let key = (ObjectId::of(report), axes.clone(), function.clone());
-        let report = Arc::clone(report);
+        let key = (ObjectId::of(output), axes.clone(), function.clone());
+        let output = Arc::clone(output);
         self.sweep.request(key, runner, move |context| {
             debounce(DEBOUNCE, context)?;
-            let request = report.request_as_read();
+            let request = output.request_as_read();
             sweep::sweep(&request, &axes, function.as_deref(), context)
         });
     }
 
-    pub(super) fn count(&mut self, wanted: Option<(&Arc<CodeFile>, Question)>, runner: JobRunner) {
-        let Some((file, question)) = wanted else {
+    pub(super) fn count_opcodes(
+        &mut self,
+        target: Option<(&Arc<CodeFile>, OpcodeQuery)>,
+        runner: JobRunner,
+    ) {
+        let Some((file, opcode_query)) = target else {
             return self.counts.stop();
         };
-        let key = (ObjectId::of(file), question.clone());
+        let key = (ObjectId::of(file), opcode_query.clone());
         let file = Arc::clone(file);
         self.counts.request(key, runner, move |context| {
-            let search = question.pattern.parse();
-            let search = search.map_err(|why: String| Diagnostic::error(Code::Usage, why))?;
+            let search = opcode_query.pattern.parse();
+            let search =
+                search.map_err(|message: String| Diagnostic::error(Code::Usage, message))?;
             debounce(DEBOUNCE, context)?;
             let query = Query {
                 search: &search,
                 words: &Words::default(),
             };
-            let mut entries = question.entries;
+            let mut entries = opcode_query.entries;
             entries.retain(|&entry| file.entries[entry].kind == CodeKind::Sass);
-            let mut counts = Counts::new();
+            let mut counts = OpcodeCounts::new();
             for hit in grep::grep(&file, &entries, query, context)?.hits {
                 let by_function = counts.entry(hit.entry).or_default();
                 by_function.insert(hit.name, hit.count);
@@ -156,15 +161,15 @@ impl Insights {
     }
 
     /// Returns the last finished analysis, which stays available while the next one runs.
-    pub(super) fn last_of_link(&self) -> Option<&Arc<Insight>> {
+    pub(super) fn last_link_analysis(&self) -> Option<&Arc<Insight>> {
         self.of_link.last()?.1.as_ref().ok()
     }
 
     /// Returns the last finished analysis, if it is of this output's code.
-    pub(super) fn about(&self, output: &BuildOutput) -> Option<&Arc<Insight>> {
+    pub(super) fn of_output(&self, output: &BuildOutput) -> Option<&Arc<Insight>> {
         let code = ObjectId::of(output.product.as_ref()?);
         let (key, _) = self.of_link.last()?;
-        self.last_of_link().filter(|_| key.code == code)
+        self.last_link_analysis().filter(|_| key.code == code)
     }
 
     pub(super) fn of_function(&self) -> &BackgroundValue<(ObjectId, usize, Arc<str>), Insight> {
@@ -175,7 +180,7 @@ impl Insights {
         &self.sweep
     }
 
-    pub(super) fn answer(&self) -> Answer {
+    pub(super) fn opcode_matches(&self) -> Answer {
         match (self.counts.outcome(), self.counts.stage()) {
             (Some(Ok(counts)), _) => Answer::Counted(Arc::clone(counts)),
             (Some(Err(problem)), _) => Answer::Missing(problem.message.clone()),
@@ -185,9 +190,9 @@ impl Insights {
     }
 
     pub(super) fn problems(&self) -> Vec<Diagnostic> {
-        let last = self.last_of_link();
-        let studies = last.map_or(&[][..], |insight| &insight.studies);
-        let findings = distinct_findings(studies).into_iter();
+        let last = self.last_link_analysis();
+        let functions = last.map_or(&[][..], |analysis| &analysis.studies);
+        let findings = distinct_findings(functions).into_iter();
         findings.map(|(_, finding)| finding).collect()
     }
 }

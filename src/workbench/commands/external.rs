@@ -10,23 +10,26 @@ use crate::workbench::subject::Tab;
 impl Workbench {
     /// Returns the raw PTX of the selected function, even if the screen shows it reformatted.
     pub fn ptx_to_copy(&self) -> Option<String> {
-        let report = self
-            .link()
-            .last_good()
-            .filter(|report| report.preview.is_none());
-        report?.function_ptx(&self.functions.selected()?.name)
+        let output = self.link().last_good()?;
+        let name = self.functions.selected_name()?;
+        output
+            .preview
+            .is_none()
+            .then(|| output.function_ptx(name))?
     }
 
     /// Returns the command line that builds the same code, quoted for a shell.
     pub fn command_to_copy(&self) -> Result<String, &'static str> {
-        let words = self
+        let arguments = self
             .project_command()
             .or_else(|| self.inputs_command())
             .or_else(|| self.set_file_command())
             .ok_or("These settings need a link set: save one with Ctrl-s")?;
-        let can_be_pasted = words.iter().all(|word| platform::can_be_pasted(word));
+        let can_be_pasted = arguments
+            .iter()
+            .all(|argument| platform::can_be_pasted(argument));
         // A shell acts on a pasted control character even between quotes.
-        platform::join_words(words.iter().map(String::as_str))
+        platform::join_words(arguments.iter().map(String::as_str))
             .filter(|command| can_be_pasted && text::printable(command) == *command)
             .ok_or("A name contains shell special characters, so the command is not safe to paste")
     }
@@ -36,43 +39,41 @@ impl Workbench {
         let chosen = open.chosen()?;
         let mut settings = self.session.set().clone();
         settings.inputs.clear();
-        let mut words = settings.command_line()?;
-        words.extend(["--project".to_owned(), text::operand(&open.project().path)]);
+        let mut arguments = settings.command_line()?;
+        arguments.extend(["--project".to_owned(), text::operand(&open.project().path)]);
         let configuration = open.project().configuration.as_deref().unwrap_or_default();
         for (flag, name) in [("--config", configuration), ("--target", chosen.target())] {
             if !name.is_empty() {
-                words.extend([flag, name].map(str::to_owned));
+                arguments.extend([flag, name].map(str::to_owned));
             }
         }
         match chosen {
             ProjectChoice::Source { path, .. } => {
-                words.push(text::operand(&project::shortest(path)))
+                arguments.push(text::operand(&project::shortest(path)))
             }
-            ProjectChoice::Built(_) => words.push("--built-objects".to_owned()),
+            ProjectChoice::Built(_) => arguments.push("--built-objects".to_owned()),
             ProjectChoice::Link(_) => {}
         }
-        Some(words)
+        Some(arguments)
     }
 
     fn inputs_command(&self) -> Option<Vec<String>> {
-        let mut words = self.session.set().command_line()?;
+        let mut arguments = self.session.set().command_line()?;
         if self.session.is_compile() {
-            words.splice(1..2, ["show", "--ptx"].map(str::to_owned));
+            arguments.splice(1..2, ["show", "--ptx"].map(str::to_owned));
         }
         let only = self.session.set().only_input();
         if only.is_some_and(|input| project::builds_above(&input.path).next().is_some()) {
-            words.push("--no-project".to_owned());
+            arguments.push("--no-project".to_owned());
         }
-        Some(words)
+        Some(arguments)
     }
 
     /// Returns a command that names the saved link set. Per-input settings need it, since they have
     /// no flags.
     fn set_file_command(&self) -> Option<Vec<String>> {
-        let path = self
-            .session
-            .set_file()
-            .filter(|_| !self.has_unsaved_edits())?;
+        let is_saved = !self.has_unsaved_edits();
+        let path = self.session.set_file().filter(|_| is_saved)?;
         let mut set = LinkSet::default();
         set.inputs.push(SetInput::new(path.to_owned()));
         set.command_line()
@@ -81,7 +82,7 @@ impl Workbench {
     /// Returns the file and line that the editor should open.
     pub fn place_to_edit(&self, at_problem: bool) -> Option<Location> {
         let problem = || self.problems.selected()?.location.clone();
-        let in_view = || {
+        let visible = || {
             let node = self.viewer.subject().node()?;
             let file = self.files.get(node.file)?;
             let path = match &node.part {
@@ -95,14 +96,12 @@ impl Workbench {
             Some(Location::line(path, row + 1))
         };
         let link = self.link();
-        let has_failed = link.latest().is_some_and(|report| !report.is_successful());
+        let function = self.functions.selected_name();
+        let has_failed = link.latest().is_some_and(|output| !output.is_successful());
         (at_problem.then(problem).flatten())
-            .or_else(in_view)
+            .or_else(visible)
             .or_else(|| has_failed.then(problem).flatten())
             .or_else(|| self.viewer.columns()?.location())
-            .or_else(|| {
-                link.last_good()?
-                    .definition_of(&self.functions.selected()?.name)
-            })
+            .or_else(|| link.last_good()?.definition_of(function?))
     }
 }

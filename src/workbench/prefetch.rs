@@ -1,16 +1,14 @@
-//! Prefetches the disassembly of the functions around the cursor, so that the next one appears at
-//! once.
+//! Disassembles the functions around the cursor early, so that the next one appears at once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
-use super::tables::Sheet;
+use super::tables::{EntryLocation, Sheet};
 use crate::engine::{BuildOutput, CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::model::CodeKind;
 
-/// The prefetched range moves in steps of this many rows, so that moving by one row does not cancel
-/// it.
+/// The prefetched range moves in steps of this many rows, so that a small move does not cancel it.
 const STRIDE: usize = 8;
 
 /// This delay lets the visible code go first, and keeps scrolling from starting a tool.
@@ -20,11 +18,10 @@ const DEBOUNCE: Duration = Duration::from_millis(200);
 type Batches = Vec<(usize, Vec<Arc<str>>)>;
 
 #[derive(Default)]
-pub(super) struct Ahead {
+pub(super) struct Prefetcher {
     /// The running prefetch, keyed by the file or build product and the function names.
     work: BackgroundValue<(ObjectId, Batches), ()>,
-    /// The last cursor row in the function list, and the build product in which the cursor moved
-    /// there.
+    /// The last cursor row in the function list, and the build product in which it moved there.
     last_move: Option<(usize, ObjectId)>,
 }
 
@@ -36,7 +33,7 @@ fn around(cursor: usize, len: usize) -> impl Iterator<Item = usize> {
     below.chain(above)
 }
 
-impl Ahead {
+impl Prefetcher {
     pub fn receive(&mut self) {
         self.work.receive();
     }
@@ -45,18 +42,18 @@ impl Ahead {
         self.work.stop();
     }
 
-    pub fn follow_table(&mut self, sheet: &Sheet, runner: JobRunner) {
-        let file = &sheet.source.indexed.file;
-        let rows = around(sheet.scroll.cursor, sheet.len());
+    pub fn around_table_row(&mut self, table: &Sheet, runner: JobRunner) {
+        let file = &table.source.indexed.file;
+        let rows = around(table.scroll.cursor, table.len());
         let mut batches = Batches::new();
-        for spot in rows.filter_map(|row| sheet.spot_at(row)) {
-            let kind = file.entries[spot.entry].kind;
-            let (Some(name), CodeKind::Sass) = (spot.function, kind) else {
+        for EntryLocation { entry, function } in rows.filter_map(|row| table.location_at(row)) {
+            let kind = file.entries[entry].kind;
+            let (Some(name), CodeKind::Sass) = (function, kind) else {
                 continue;
             };
-            match batches.iter_mut().find(|(entry, _)| *entry == spot.entry) {
+            match batches.iter_mut().find(|(other, _)| *other == entry) {
                 Some((_, names)) => names.push(name),
-                None => batches.push((spot.entry, vec![name])),
+                None => batches.push((entry, vec![name])),
             }
         }
         let key = (ObjectId::of(file), batches.clone());
@@ -73,9 +70,8 @@ impl Ahead {
         });
     }
 
-    /// Prefetches from a build's output. `listed` has the function of each row, and `cursor`
-    /// indexes it.
-    pub fn follow_result(
+    /// Prefetches from a build. `listed` has the function of each row, and `cursor` indexes it.
+    pub fn around_function(
         &mut self,
         output: &BuildOutput,
         listed: &[&str],
