@@ -53,13 +53,9 @@ impl Status {
 impl Change {
     /// As far as the digests tell.
     pub(super) fn of(sides: [Option<Item>; 2]) -> Self {
-        let (is_identical, may_be_same) = match &sides {
-            [Some(old), Some(new)] => (
-                old.digests == new.digests,
-                old.digests.fixed == new.digests.fixed,
-            ),
-            _ => (false, false),
-        };
+        let digests = sides.each_ref().map(|side| Some(side.as_ref()?.digests));
+        let is_identical = matches!(digests, [Some(old), Some(new)] if old == new);
+        let may_be_same = matches!(digests, [Some(old), Some(new)] if old.fixed == new.fixed);
         let both = if is_identical {
             Status::Same
         } else {
@@ -78,10 +74,13 @@ impl Change {
 
     /// The new one, if there is one.
     pub fn item(&self) -> &Item {
-        let [old, new] = &self.sides;
-        new.as_ref()
-            .or(old.as_ref())
-            .expect("a change is made from at least one side")
+        let newest = self.sides.iter().flatten().last();
+        newest.expect("a change is made from at least one side")
+    }
+
+    /// Returns `get` of the old item and of the new one.
+    pub(super) fn map_sides<T>(&self, get: impl Fn(&Item) -> T) -> [Option<T>; 2] {
+        self.sides.each_ref().map(|side| side.as_ref().map(&get))
     }
 
     pub(super) fn is_partly_stored(&self) -> bool {
@@ -89,9 +88,8 @@ impl Change {
     }
 
     pub fn figures(&self) -> [Resources; 2] {
-        self.sides
-            .each_ref()
-            .map(|side| side.as_ref().map(|item| item.resources).unwrap_or_default())
+        let resources = self.map_sides(|item| item.resources);
+        resources.map(Option::unwrap_or_default)
     }
 
     pub fn deltas(&self) -> Vec<Delta> {
@@ -106,22 +104,19 @@ impl Change {
 
     /// Machine code that was not read counts as rewritten whole: the coarsest alignment there is.
     pub fn lines_at_most(&self) -> (usize, usize) {
-        let instructions = |side: &Option<Item>| {
-            let sass = side.as_ref().filter(|item| item.kind == CodeKind::Sass);
-            sass.map_or(0, |item| {
-                item.size / if item.arch.sm >= 70 { 16 } else { 8 }
-            })
-        };
+        let [removed, added] = self.map_sides(|item| match item.kind {
+            CodeKind::Sass if item.arch.sm >= 70 => item.size / 16,
+            CodeKind::Sass => item.size / 8,
+            _ => 0,
+        });
         self.lines
-            .unwrap_or((instructions(&self.sides[1]), instructions(&self.sides[0])))
+            .unwrap_or((added.unwrap_or(0), removed.unwrap_or(0)))
     }
 
     /// By its gravest figure that grew, and then by how much.
     pub(super) fn rank(&self) -> (Reverse<Option<(u8, i64)>>, Status) {
         let worst = self.deltas().into_iter().find(Delta::is_regression);
-        (
-            Reverse(worst.map(|delta| (delta.metric.gravity, delta.growth()))),
-            self.status,
-        )
+        let severity = worst.map(|delta| (delta.metric.gravity, delta.growth()));
+        (Reverse(severity), self.status)
     }
 }

@@ -36,10 +36,7 @@ impl Examiner<'_> {
         let total = text::count(changes.len(), "function");
         let mut by_entries: BTreeMap<_, Vec<&mut Change>> = BTreeMap::new();
         for change in changes {
-            let entries = change
-                .sides
-                .each_ref()
-                .map(|side| Some(side.as_ref()?.entry));
+            let entries = change.map_sides(|item| item.entry);
             by_entries.entry(entries).or_default().push(change);
         }
         let batches = by_entries.into_values().flat_map(|changes| {
@@ -53,8 +50,8 @@ impl Examiner<'_> {
         parallel::try_map(&batches, |batch| {
             let mut batch = batch.lock().unwrap_or_else(PoisonError::into_inner);
             let number = text::number(done.fetch_add(batch.len(), Ordering::Relaxed) + 1);
-            self.context
-                .stage(format!("reading the code of {number} of {total}"));
+            let stage = format!("reading the code of {number} of {total}");
+            self.context.stage(stage);
             self.examine_batch(&mut batch)
         })?;
         Ok(())
@@ -72,11 +69,8 @@ impl Examiner<'_> {
             self.context.limits.cancel.check()?;
             let [old, new] = [0, 1].map(|side| {
                 let (module, item) = modules[side].as_ref().zip(change.sides[side].as_ref())?;
-                Some(
-                    module
-                        .read(item, &mut routines[side])
-                        .ok_or_else(|| lost(item)),
-                )
+                let reading = module.read(item, &mut routines[side]);
+                Some(reading.ok_or_else(|| lost(item)))
             });
             let drawing = match (old.transpose()?, new.transpose()?) {
                 (old, new) if change.is_partly_stored() => {
@@ -96,9 +90,7 @@ impl Examiner<'_> {
 
     /// `None` if this side has no code: it lacks the functions, or is a snapshot.
     fn load(&self, side: usize, batch: &[&mut Change]) -> Result<Option<Loaded<'_>>, Diagnostic> {
-        let items = batch
-            .iter()
-            .filter_map(|change| change.sides[side].as_ref());
+        let items = batch.iter().flat_map(|change| &change.sides[side]);
         let Some(first) = items.clone().find(|item| !item.is_stored) else {
             return Ok(None);
         };
@@ -107,9 +99,8 @@ impl Examiner<'_> {
             return Ok(Some(Loaded::Ptx(code.text(None, self.context)?)));
         }
         let all = code.functions()?;
-        let wanted: Vec<_> = items
-            .filter_map(|item| all.get(item.place).cloned())
-            .collect();
+        let wanted = items.filter_map(|item| all.get(item.place).cloned());
+        let wanted: Vec<_> = wanted.collect();
         let routines = code.routines(&wanted, self.context)?;
         Ok(Some(Loaded::Sass(code, routines)))
     }
@@ -124,46 +115,31 @@ fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
     };
     let has_same_data = old.data_digest == new.data_digest;
     let data = diff::draw_data(&old.data, &new.data);
-    change.remarks.clear();
+    let mut remarks = Vec::new();
     if is_renaming && !has_same_data && data.lines.is_empty() {
-        change
-            .remarks
-            .push("the data that it reaches lies elsewhere");
+        remarks.push("the data that it reaches lies elsewhere");
     }
     if let Some((before, after)) = old.body.zip(new.body) {
+        if before.attributes != after.attributes {
+            remarks.push("its parameters, its memory or its launch bounds differ");
+        }
+        if is_renaming && before.relocations != after.relocations {
+            remarks.push("its relocations differ");
+        }
         let is_unseen = before.code != after.code && !diff::renames_any(&old.routine, &new.routine);
-        let checks = [
-            (
-                before.attributes != after.attributes,
-                "its parameters, its memory or its launch bounds differ",
-            ),
-            (
-                is_renaming && before.relocations != after.relocations,
-                "its relocations differ",
-            ),
-            (
-                is_renaming && (before.schedule != after.schedule || is_unseen),
+        if is_renaming && (before.schedule != after.schedule || is_unseen) {
+            remarks.push(
                 "bits that nvdisasm does not show differ, such as those that time the instructions",
-            ),
-        ];
-        change.remarks.extend(
-            checks
-                .into_iter()
-                .filter(|(differs, _)| *differs)
-                .map(|(_, remark)| remark),
-        );
+            );
+        }
     }
-    if std::mem::take(&mut change.is_open)
-        && is_renaming
-        && has_same_data
-        && change.remarks.is_empty()
-    {
-        let [before, after] = change
-            .sides
-            .each_ref()
-            .map(|side| side.as_ref().map(|item| item.digests.code));
-        (change.status, change.is_identical) = (Status::Same, before == after);
+    if change.is_open && is_renaming && has_same_data && remarks.is_empty() {
+        let [before, after] = change.map_sides(|item| item.digests.code);
+        change.status = Status::Same;
+        change.is_identical = before == after;
     }
+    change.is_open = false;
+    change.remarks = remarks;
     drawing.append(data, "data that it can reach");
     drawing
 }
@@ -173,19 +149,18 @@ fn judge_by_data(change: &mut Change, reading: Option<&Reading>) {
     let stored = change.sides.iter().flatten().find(|item| item.is_stored);
     let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
         let from_banks = reading.data.iter().any(|datum| datum.in_bank.is_some());
-        !from_banks
-            || reading
-                .data
-                .iter()
-                .all(|datum| stored.data.contains(&datum.placed_digest()))
+        let mut digests = reading.data.iter().map(|datum| datum.placed_digest());
+        !from_banks || digests.all(|digest| stored.data.contains(&digest))
     });
     change.is_open = false;
-    match is_same {
-        true => {
-            (change.status, change.is_identical, change.lines) = (Status::Same, true, Some((0, 0)))
-        }
-        false if reading.is_some() => change.remarks.push("the data that it reaches differs"),
-        false => change.remarks.push("data that it may reach differs"),
+    if is_same {
+        change.status = Status::Same;
+        change.is_identical = true;
+        change.lines = Some((0, 0));
+    } else if reading.is_some() {
+        change.remarks.push("the data that it reaches differs");
+    } else {
+        change.remarks.push("data that it may reach differs");
     }
 }
 
@@ -228,17 +203,13 @@ impl Module<'_> {
                 (routine, &module.data, roots, None)
             }
             Self::Sass(image) => {
-                let (routine, body) = (
-                    routines
-                        .remove(&item.name)
-                        .filter(|routine| item.size == 0 || !routine.instructions.is_empty())?,
-                    image.functions.get(item.place)?,
-                );
-                let roots = [
-                    body.roots.clone(),
-                    code::read_from_banks(&routine, &image.data),
-                ]
-                .concat();
+                let routine = routines.remove(&item.name)?;
+                if item.size > 0 && routine.instructions.is_empty() {
+                    return None;
+                }
+                let body = image.functions.get(item.place)?;
+                let mut roots = body.roots.clone();
+                roots.extend(code::read_from_banks(&routine, &image.data));
                 (routine, &image.data, roots, Some(body))
             }
         };

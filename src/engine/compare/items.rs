@@ -1,9 +1,7 @@
 //! Each function and variable of a file, as its name, its figures and its digests.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::sync::LazyLock;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
@@ -102,16 +100,13 @@ pub(super) fn of_files<const N: usize>(
     let visit = |entry: EntryRef, unpacker: &mut Unpacker| -> Result<Vec<Item>, Diagnostic> {
         let stored = entry.stored_digest()?;
         let earlier = known().get(&stored).cloned();
-        let items = earlier.map_or_else(
-            || of_entry(entry, unpacker, purpose, context).map(Arc::new),
-            Ok,
-        )?;
+        let items = match earlier {
+            Some(items) => items,
+            None => Arc::new(of_entry(entry, unpacker, purpose, context)?),
+        };
         known().insert(stored, Arc::clone(&items));
-        let member = entry
-            .member
-            .name
-            .as_deref()
-            .map(|name| Arc::from(TEMPORARY.replace_all(name, "")));
+        let member = entry.member.name.as_deref();
+        let member = member.map(|name| Arc::from(TEMPORARY.replace_all(name, "")));
         let place = |item: &Item| Item {
             entry: entry.index,
             fatbin: entry.bundle.entries.start,
@@ -137,12 +132,12 @@ pub(super) fn of_files<const N: usize>(
 /// PTX has hardly any figures, so it gets those of the SASS beside it.
 fn lend_figures(items: &mut [Item]) {
     let key = |item: &Item| (item.fatbin, item.arch, item.key);
-    let (sass, portable): (Vec<_>, Vec<_>) = items
-        .iter_mut()
-        .partition(|item| item.kind == CodeKind::Sass);
-    let figures = HashMap::<_, _>::from_iter(sass.iter().map(|item| (key(item), item.resources)));
-    for item in portable {
-        item.resources = figures.get(&key(item)).copied().unwrap_or(item.resources);
+    let mut by_key = HashMap::new();
+    for item in items.iter().filter(|item| item.kind == CodeKind::Sass) {
+        by_key.insert(key(item), item.resources);
+    }
+    for item in items.iter_mut().filter(|item| item.kind != CodeKind::Sass) {
+        item.resources = by_key.get(&key(item)).copied().unwrap_or(item.resources);
     }
 }
 
@@ -160,17 +155,10 @@ fn of_entry(
         resources: function.resources,
         ..item(&function.name, digests)
     };
-    let variables = |data: &[Datum]| {
-        let declared = data.iter().filter(|datum| datum.is_variable);
-        Vec::from_iter(declared.map(|datum| {
-            item(
-                &datum.name,
-                Digests {
-                    fixed: datum.digest,
-                    ..Digests::default()
-                },
-            )
-        }))
+    let variable = |datum: &Datum| {
+        let mut variable = item(&datum.name, Digests::default());
+        variable.digests.fixed = datum.digest;
+        datum.is_variable.then_some(variable)
     };
 
     let mut items = Vec::new();
@@ -179,8 +167,8 @@ fn of_entry(
         let image = bytes
             .and_then(|bytes| Cubin::parse(bytes)?.image())
             .map_err(|error| entry.fault(error))?;
-        let in_banks =
-            Vec::from_iter((0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some()));
+        let in_banks = (0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some());
+        let in_banks: Vec<_> = in_banks.collect();
         let (_, surroundings) = data::reach(&image.data, &in_banks);
         for (place, body) in image.functions.iter().enumerate() {
             let digests = Digests {
@@ -190,45 +178,32 @@ fn of_entry(
             };
             items.push(function(place, &body.function, digests));
         }
-        items.extend(variables(&image.data));
+        items.extend(image.data.iter().filter_map(variable));
         if purpose == Use::Snapshot && !in_banks.is_empty() {
-            let data = Arc::from_iter(BTreeSet::from_iter(
-                image.data.iter().map(Datum::placed_digest),
-            ));
-            items
-                .iter_mut()
-                .for_each(|item| item.data = Arc::clone(&data));
+            let sorted: BTreeSet<_> = image.data.iter().map(Datum::placed_digest).collect();
+            let data: Arc<[Digest]> = sorted.into_iter().collect();
+            for item in &mut items {
+                item.data = Arc::clone(&data);
+            }
         }
     } else {
         let text = DeviceCode::of_entry(entry).text(None, context)?;
         let module = code::ptx::Module::new(&text);
         let surroundings = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
-        for (place, own) in module.functions.iter().enumerate() {
-            let (code, surroundings) = match purpose {
-                Use::Shortcut => (Digest::of(module.text_of(own)), surroundings),
-                Use::Snapshot => {
-                    let routine = module.routine(own);
-                    let (_, reached) = data::reach(&module.data, &module.data_of(&routine));
-                    (
-                        Digest::of_parts([
-                            reached,
-                            Digest::of(code::diff::canonical_text(&routine)),
-                        ]),
-                        Digest::default(),
-                    )
-                }
-            };
-            items.push(function(
-                place,
-                own,
-                Digests {
-                    code,
-                    surroundings,
-                    ..Digests::default()
-                },
-            ));
+        for (place, defined) in module.functions.iter().enumerate() {
+            let mut digests = Digests::default();
+            if purpose == Use::Snapshot {
+                let routine = module.routine(defined);
+                let (_, reached) = data::reach(&module.data, &module.data_of(&routine));
+                let canonical = Digest::of(code::diff::canonical_text(&routine));
+                digests.code = Digest::of_parts([reached, canonical]);
+            } else {
+                digests.code = Digest::of(module.text_of(defined));
+                digests.surroundings = surroundings;
+            }
+            items.push(function(place, defined, digests));
         }
-        items.extend(variables(&module.data));
+        items.extend(module.data.iter().filter_map(variable));
     }
     note_company(&mut items);
     Ok(items)
@@ -236,8 +211,10 @@ fn of_entry(
 
 /// For the items of one entry.
 pub(super) fn note_company(items: &mut [Item]) {
-    let mut names = Vec::from_iter(items.iter().map(|item| item.key));
+    let mut names: Vec<_> = items.iter().map(|item| item.key).collect();
     names.sort_unstable();
     let company = Digest::of_parts(names);
-    items.iter_mut().for_each(|item| item.company = company);
+    for item in items {
+        item.company = company;
+    }
 }

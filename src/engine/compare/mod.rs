@@ -9,7 +9,7 @@ mod rules;
 mod scope;
 mod snapshot;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub(crate) use change::{Change, Status};
@@ -70,18 +70,12 @@ impl Comparison {
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let scope = Scope::between(snapshots.each_ref().map(|side| &side.contents), wish)?;
-        for (side, forms) in snapshots.iter_mut().zip(&scope.forms) {
-            side.items
-                .retain(|item| forms.contains(&(item.kind, item.arch)));
+        for (Snapshot { items, .. }, forms) in snapshots.iter_mut().zip(&scope.forms) {
+            items.retain(|item| forms.contains(&(item.kind, item.arch)));
         }
         let files = snapshots.each_ref().map(|side| Arc::clone(&side.file));
-        Self::of_items(
-            files,
-            scope,
-            snapshots.map(|side| side.items),
-            CodeUsage::Scan,
-            context,
-        )
+        let sides = snapshots.map(|side| side.items);
+        Self::of_items(files, scope, sides, CodeUsage::Scan, context)
     }
 
     fn of_items(
@@ -105,12 +99,9 @@ impl Comparison {
         comparison.settle(|kind| kind != CodeKind::Sass, context)?;
         comparison.fold(|ptx, _| (ptx.status != Status::Same).then_some(CodeKind::Ptx));
         comparison.settle(|kind| kind == CodeKind::Sass, context)?;
-        comparison.fold(|_, sass| {
-            Some(if sass.status == Status::Same {
-                CodeKind::Ptx
-            } else {
-                CodeKind::Sass
-            })
+        comparison.fold(|_, sass| match sass.status {
+            Status::Same => Some(CodeKind::Ptx),
+            _ => Some(CodeKind::Sass),
         });
         Ok(comparison)
     }
@@ -123,29 +114,20 @@ impl Comparison {
     ) -> Result<Self, Diagnostic> {
         let [old, new] = code
             .map(|bytes| inspect::open_bytes("the result".as_ref(), bytes.into()).map(Arc::new));
-        let mut comparison = Self::of_files(
-            [old?, new?],
-            Wish::default(),
-            CodeUsage::BuildResult,
-            context,
-        )?;
-        let figures = functions.map(|all| {
-            HashMap::<_, _>::from_iter(all.iter().map(|one| (&one.name, one.resources)))
-        });
-        for change in &mut comparison.functions {
-            for (side, figures) in change.sides.iter_mut().zip(&figures) {
-                *side = side.take().and_then(|item| {
-                    Some(Item {
-                        resources: *figures.get(&item.name)?,
-                        ..item
-                    })
+        let usage = CodeUsage::BuildResult;
+        let mut comparison = Self::of_files([old?, new?], Wish::default(), usage, context)?;
+        let resources: [HashMap<_, _>; 2] =
+            functions.map(|all| all.iter().map(|one| (&one.name, one.resources)).collect());
+        comparison.functions.retain_mut(|change| {
+            for (side, resources) in change.sides.iter_mut().zip(&resources) {
+                *side = side.take().and_then(|mut item| {
+                    item.resources = *resources.get(&item.name)?;
+                    Some(item)
                 });
             }
             change.status = Status::of_presence(&change.sides).unwrap_or(change.status);
-        }
-        comparison
-            .functions
-            .retain(|change| change.sides.iter().any(Option::is_some));
+            change.sides.iter().any(Option::is_some)
+        });
         Ok(comparison)
     }
 
@@ -156,34 +138,28 @@ impl Comparison {
         context: Context,
     ) -> Result<(), Diagnostic> {
         let examiner = self.examiner(false, context);
-        let open = self
-            .functions
-            .iter_mut()
-            .filter(|change| change.is_open && is_due(change.item().kind));
+        let changes = self.functions.iter_mut();
+        let open = changes.filter(|change| change.is_open && is_due(change.item().kind));
         examiner.examine(open.collect())
     }
 
     /// Makes one row of a function's PTX and its SASS, where `keep` says which stands for both.
     fn fold(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
         let key = |change: &Change| {
-            change
-                .sides
-                .each_ref()
-                .map(|side| side.as_ref().map(|item| (item.fatbin, item.key)))
+            let sides = change.map_sides(|item| (item.fatbin, item.key));
+            (sides, change.item().arch)
         };
         let of_kind = |kind| {
-            self.functions
-                .iter()
-                .enumerate()
-                .filter(move |(_, change)| change.item().kind == kind)
+            let changes = self.functions.iter().enumerate();
+            changes.filter(move |(_, change)| change.item().kind == kind)
         };
-        let portable = HashMap::<_, _>::from_iter(
-            of_kind(CodeKind::Ptx).map(|(at, ptx)| ((key(ptx), ptx.item().arch), at)),
-        );
-        let twins = of_kind(CodeKind::Sass)
-            .filter_map(|(at, sass)| Some((*portable.get(&(key(sass), sass.item().arch))?, at)));
+        let ptx_rows = of_kind(CodeKind::Ptx).map(|(at, ptx)| (key(ptx), at));
+        let ptx_rows: HashMap<_, _> = ptx_rows.collect();
+        let twins: Vec<_> = of_kind(CodeKind::Sass)
+            .filter_map(|(at, sass)| Some((*ptx_rows.get(&key(sass))?, at)))
+            .collect();
         let mut is_kept = vec![true; self.functions.len()];
-        for (ptx, sass) in Vec::from_iter(twins) {
+        for (ptx, sass) in twins {
             if let Some(kind) = keep(&self.functions[ptx], &self.functions[sass]) {
                 self.functions[ptx].is_identical &= self.functions[sass].is_identical;
                 is_kept[if kind == CodeKind::Ptx { sass } else { ptx }] = false;
@@ -195,8 +171,8 @@ impl Comparison {
 
     /// The indices of the functions that differ in their code or their figures, the worst first.
     pub fn worst_first(&self) -> Vec<usize> {
-        let mut places =
-            Vec::from_iter((0..self.functions.len()).filter(|&at| !self.functions[at].is_quiet()));
+        let mut places: Vec<_> = (0..self.functions.len()).collect();
+        places.retain(|&at| !self.functions[at].is_quiet());
         places.sort_by_cached_key(|&at| self.functions[at].rank());
         places
     }
@@ -218,8 +194,9 @@ impl Comparison {
 
     /// Counts the lines of the functions that differ, the worst first, for as long as is bearable.
     pub fn count_lines(&mut self, is_unbounded: bool, context: Context) -> Result<(), Diagnostic> {
-        let (mut places, mut spent, mut started) =
-            (self.worst_first(), 0, std::collections::HashSet::new());
+        let mut places = self.worst_first();
+        let mut spent = 0;
+        let mut started = HashSet::new();
         places.retain(|&at| {
             let change = &self.functions[at];
             if change.lines.is_some() || change.status == Status::Same || change.is_partly_stored()
@@ -230,12 +207,10 @@ impl Comparison {
                 let Some(item) = item.as_ref().filter(|item| item.kind == CodeKind::Sass) else {
                     continue;
                 };
-                spent += item.size
-                    + if started.insert((side, item.entry)) {
-                        COST_OF_A_START
-                    } else {
-                        0
-                    };
+                spent += item.size;
+                if started.insert((side, item.entry)) {
+                    spent += COST_OF_A_START;
+                }
             }
             is_unbounded || spent <= LINE_BUDGET || change.item().kind != CodeKind::Sass
         });
@@ -253,14 +228,12 @@ impl Comparison {
     }
 
     pub fn count(&self, status: Status) -> usize {
-        self.functions
-            .iter()
-            .filter(|change| change.status == status)
-            .count()
+        let changes = self.functions.iter();
+        changes.filter(|change| change.status == status).count()
     }
 }
 
 fn pick<'a>(all: &'a mut [Change], places: &[usize]) -> Vec<&'a mut Change> {
-    let mut all = Vec::from_iter(all.iter_mut().map(Some));
+    let mut all: Vec<_> = all.iter_mut().map(Some).collect();
     places.iter().filter_map(|&at| all[at].take()).collect()
 }

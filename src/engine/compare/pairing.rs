@@ -19,11 +19,8 @@ static VERSION: LazyLock<Regex> =
 pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
     let is_across = scope.forms[0] != scope.forms[1];
     let form = |item: &Item| {
-        (
-            item.is_variable,
-            item.kind,
-            (!is_across).then_some(item.arch),
-        )
+        let arch = (!is_across).then_some(item.arch);
+        (item.is_variable, item.kind, arch)
     };
     let member = |item: &Item| item.member.clone().filter(|_| scope.has_members);
     let exact = |item: &Item| (form(item), member(item), item.key);
@@ -39,30 +36,23 @@ pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
     pairs.match_by(|item| (exact(item), item.company));
     pairs.match_by(|item| (exact(item), item.digests.code));
     pairs.match_by(exact);
-    let unversioned = |item: &Item| {
-        let member = member(item)?;
-        Some(if member.contains('/') {
-            VERSION.replace_all(&member, "").into()
-        } else {
-            member
-        })
+    let unversioned = |item: &Item| match member(item) {
+        Some(path) if path.contains('/') => Some(VERSION.replace_all(&path, "").into()),
+        other => other,
     };
     pairs.match_by(|item| (form(item), unversioned(item), item.key));
     // Numba numbers its functions in the order in which it compiles them.
     pairs.match_by(|item| (form(item), unversioned(item), name::demangle(&item.name)));
 
     let partners = pairs.partners;
-    let mut old = Vec::from_iter(old.into_iter().map(Some));
-    let paired = new
-        .into_iter()
-        .zip(partners)
-        .map(|(item, partner)| [partner.and_then(|at| old[at].take()), Some(item)]);
-    let mut changes = Vec::from_iter(paired.map(Change::of));
-    changes.extend(
-        old.into_iter()
-            .flatten()
-            .map(|item| Change::of([Some(item), None])),
-    );
+    let mut old: Vec<_> = old.into_iter().map(Some).collect();
+    let mut changes = Vec::new();
+    for (item, partner) in new.into_iter().zip(partners) {
+        let partner = partner.and_then(|at| old[at].take());
+        changes.push(Change::of([partner, Some(item)]));
+    }
+    let removed = old.into_iter().flatten();
+    changes.extend(removed.map(|item| Change::of([Some(item), None])));
     changes
 }
 
@@ -77,27 +67,20 @@ struct Pairs<'a> {
 impl Pairs<'_> {
     /// Pairs those that are still single and have the same key, in their order.
     fn match_by<K: Eq + Hash>(&mut self, key: impl Fn(&Item) -> K) {
-        if !self.partners.contains(&None) {
+        if self.old.is_empty() || !self.partners.contains(&None) {
             return;
         }
         let mut waiting: HashMap<K, Vec<usize>> = HashMap::new();
-        for (at, item) in self
-            .old
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|&(at, _)| !self.is_taken[at])
-        {
-            waiting.entry(key(item)).or_default().push(at);
+        for at in (0..self.old.len()).rev().filter(|&at| !self.is_taken[at]) {
+            waiting.entry(key(&self.old[at])).or_default().push(at);
         }
-        let singles = self
-            .new
-            .iter()
-            .zip(&mut self.partners)
-            .filter(|(_, partner)| partner.is_none() && !self.old.is_empty());
-        for (item, partner) in singles {
-            *partner = waiting.get_mut(&key(item)).and_then(Vec::pop);
-            partner.iter().for_each(|&at| self.is_taken[at] = true);
+        for (item, partner) in self.new.iter().zip(&mut self.partners) {
+            if partner.is_none()
+                && let Some(at) = waiting.get_mut(&key(item)).and_then(Vec::pop)
+            {
+                *partner = Some(at);
+                self.is_taken[at] = true;
+            }
         }
     }
 }

@@ -23,23 +23,17 @@ pub(crate) fn changed_ptx_lines(
     };
     let is_quick = before.len().max(after.len()) < QUICK_TO_COMPARE && new.preview.is_none();
     let [before, after] = [before, after].map(Module::new);
-    let earlier = HashMap::<_, _>::from_iter(
-        before
-            .functions
-            .iter()
-            .map(|function| (name::stable(&function.name), function)),
-    );
-    let (mut counts, mut spent) = (HashMap::new(), 0);
-    for function in after
-        .functions
-        .iter()
-        .filter(|function| is_quick || is_recoded(function))
-    {
+    let mut earlier = HashMap::new();
+    for function in &before.functions {
+        earlier.insert(name::stable(&function.name), function);
+    }
+    let mut counts = HashMap::new();
+    let mut spent = 0;
+    let functions = after.functions.iter();
+    for function in functions.filter(|function| is_quick || is_recoded(function)) {
         spent += function.extent.len();
-        let Some(old) = earlier
-            .get(&name::stable(&function.name))
-            .filter(|_| spent < QUICK_TO_COMPARE)
-        else {
+        let old = earlier.get(&name::stable(&function.name));
+        let Some(old) = old.filter(|_| spent < QUICK_TO_COMPARE) else {
             continue;
         };
         let (old, new) = (before.routine(old), after.routine(function));
@@ -49,12 +43,10 @@ pub(crate) fn changed_ptx_lines(
         if !is_renaming(&old, &new) {
             drawing.append(draw(&old, &new), "");
         }
-        counts.extend((!drawing.lines.is_empty()).then(|| {
-            (
-                function.name.clone(),
-                (drawing.count(Edit::Added), drawing.count(Edit::Removed)),
-            )
-        }));
+        if !drawing.lines.is_empty() {
+            let lines = (drawing.count(Edit::Added), drawing.count(Edit::Removed));
+            counts.insert(function.name.clone(), lines);
+        }
     }
     counts
 }

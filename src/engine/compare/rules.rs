@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Change, Comparison, Status};
-use crate::model::{Code, Diagnostic, METRICS, Metric, name, text};
+use crate::model::{Code, CodeKind, Diagnostic, METRICS, Metric, name, text};
 
 /// The functions that one diagnostic names.
 const MOST_NAMED: usize = 10;
@@ -42,16 +42,14 @@ impl FromStr for Rule {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.replace(' ', "").to_ascii_lowercase();
         let (name, rest) = text.split_at(text.find(['+', '>']).unwrap_or(text.len()));
-        let metric = METRICS
-            .into_iter()
-            .find(|metric| metric.names().contains(&name));
+        let mut metrics = METRICS.into_iter();
+        let metric = metrics.find(|metric| metric.names().contains(&name));
         let allowance = match (rest.split_at_checked(1), rest.strip_suffix('%')) {
             (None, _) => Some(Allowance::Growth(0)),
-            (Some(("+", _)), Some(share)) => share
-                .parse()
-                .ok()
-                .filter(|share: &f64| share.is_finite())
-                .map(Allowance::Percent),
+            (Some(("+", _)), Some(percent)) => {
+                let percent = percent.parse::<f64>().ok();
+                percent.filter(|x| x.is_finite()).map(Allowance::Percent)
+            }
             (Some(("+", amount)), None) => amount.parse().ok().map(Allowance::Growth),
             (Some((_, most)), _) => most.parse().ok().map(Allowance::Ceiling),
         };
@@ -80,22 +78,19 @@ impl fmt::Display for Rule {
 impl Rule {
     /// The worst first.
     pub fn breaches(&self, comparison: &Comparison) -> Vec<Breach> {
-        let mut places = Vec::from_iter(0..comparison.functions.len());
-        places.sort_by_cached_key(|&at| comparison.functions[at].rank());
-        let of_functions = places.into_iter().filter_map(|at| {
-            Some(Breach {
-                function: Some(at),
-                words: self.objection(&comparison.functions[at])?,
-            })
-        });
-        let of_files = self
-            .objections_to_the_whole(comparison)
-            .into_iter()
-            .map(|words| Breach {
-                function: None,
-                words,
-            });
-        of_files.chain(of_functions).collect()
+        let mut all = Vec::new();
+        let mut add = |function, words| all.push(Breach { function, words });
+        for words in self.objections_to_the_whole(comparison) {
+            add(None, words);
+        }
+        let mut changes: Vec<_> = comparison.functions.iter().enumerate().collect();
+        changes.sort_by_cached_key(|(_, change)| change.rank());
+        for (index, change) in changes {
+            if let Some(words) = self.objection(change) {
+                add(Some(index), words);
+            }
+        }
+        all
     }
 
     fn objection(&self, change: &Change) -> Option<String> {
@@ -108,10 +103,8 @@ impl Rule {
             Test::AnyChange | Test::Status(_) => return Some(change.status.slug().to_owned()),
             Test::Figure(metric, allowance) => (metric, allowance),
         };
-        let ([old, new], label) = (
-            change.figures().map(|figures| (metric.of)(&figures)),
-            metric.label.0,
-        );
+        let [old, new] = change.figures().map(|figures| (metric.of)(&figures));
+        let label = metric.label.0;
         let has_code = change.figures()[1].code_size.is_some();
         // A new function has nothing to grow from, but it may not start out with spills.
         let old = old.or((change.status == Status::Added && metric.is_alarming()).then_some(0));
@@ -131,37 +124,26 @@ impl Rule {
 
     fn objections_to_the_whole(&self, comparison: &Comparison) -> Vec<String> {
         let scope = &comparison.scope;
-        let is_ruled_out = |status| {
-            matches!(self.test, Test::AnyChange)
-                || matches!(self.test, Test::Status(own) if own == status)
-        };
+        let forbids_any = matches!(self.test, Test::AnyChange);
         let mut all = Vec::new();
-        for (side, status) in [(0, Status::Removed), (1, Status::Added)]
-            .into_iter()
-            .filter(|&(_, status)| is_ruled_out(status))
-        {
-            let own = scope.unshared[side]
-                .iter()
-                .chain(scope.forms[side].difference(&scope.forms[1 - side]));
-            all.extend(
-                own.map(|(kind, arch)| format!("the {kind} for {arch} was {}", status.slug())),
-            );
+        for (side, status) in [(0, Status::Removed), (1, Status::Added)] {
+            if forbids_any || matches!(self.test, Test::Status(forbidden) if forbidden == status) {
+                let only_here = scope.forms[side].difference(&scope.forms[1 - side]);
+                for (kind, arch) in scope.unshared[side].iter().chain(only_here) {
+                    all.push(format!("the {kind} for {arch} was {}", status.slug()));
+                }
+            }
         }
-        if matches!(self.test, Test::AnyChange) {
-            all.extend(
-                scope
-                    .has_unread_changes
-                    .then(|| "opaque entries changed".to_owned()),
-            );
-            let variables = comparison.variables.iter();
-            all.extend(variables.map(|change| {
-                format!(
-                    "the variable {} for {}: {}",
-                    name::demangle(&change.item().name),
-                    change.item().arch,
-                    change.status.slug()
-                )
-            }));
+        if forbids_any {
+            if scope.has_unread_changes {
+                all.push("opaque entries changed".to_owned());
+            }
+            for change in &comparison.variables {
+                let name = name::demangle(&change.item().name);
+                let arch = change.item().arch;
+                let status = change.status.slug();
+                all.push(format!("the variable {name} for {arch}: {status}"));
+            }
         }
         all
     }
@@ -171,28 +153,18 @@ impl Rule {
         if breaches.is_empty() {
             return self.blind_spot(comparison);
         }
-        let mut diagnostic = Diagnostic::error(
-            Code::RuleBroken,
-            format!(
-                "the rule `{self}` is broken in {}",
-                text::count(breaches.len(), "place")
-            ),
-        );
+        let places = text::count(breaches.len(), "place");
+        let message = format!("the rule `{self}` is broken in {places}");
+        let mut diagnostic = Diagnostic::error(Code::RuleBroken, message);
         for breach in breaches.iter().take(MOST_NAMED) {
-            let item = breach.function.map(|at| comparison.functions[at].item());
-            diagnostic
-                .symbols
-                .extend(item.map(|item| item.name.clone()));
-            let lead = item.map(|item| {
-                format!(
-                    "{} for {}: ",
-                    name::shorten(&name::demangle(&item.name), 100),
-                    item.arch
-                )
-            });
-            diagnostic
-                .notes
-                .push(lead.unwrap_or_default() + &breach.words);
+            let mut note = breach.words.clone();
+            if let Some(index) = breach.function {
+                let item = comparison.functions[index].item();
+                let name = name::shorten(&name::demangle(&item.name), 100);
+                note = format!("{name} for {}: {note}", item.arch);
+                diagnostic.symbols.push(item.name.clone());
+            }
+            diagnostic.notes.push(note);
         }
         Some(diagnostic.help("if that is meant, take the new build as the baseline"))
     }
@@ -201,23 +173,16 @@ impl Rule {
         let Test::Figure(metric, _) = self.test else {
             return None;
         };
-        let changed = comparison
-            .functions
-            .iter()
-            .filter(|change| change.status == Status::Changed && metric.gravity > 0);
-        let unknown = changed.filter(|change| {
-            change
-                .figures()
-                .iter()
-                .any(|figures| (metric.of)(figures).is_none())
+        // PTX has no metrics, but the same function's SASS for another architecture may.
+        let mut forms = comparison.scope.forms[1].iter();
+        let has_sass = forms.any(|form| form.0 == CodeKind::Sass);
+        let unchecked = comparison.functions.iter().filter(|change| {
+            let [old, new] = change.figures();
+            let is_unknown = (metric.of)(&old).is_none() || (metric.of)(&new).is_none();
+            let is_relevant = change.status == Status::Changed && metric.gravity > 0;
+            is_unknown && is_relevant && (!has_sass || new.code_size.is_some())
         });
-        // PTX has no figures, but its function's SASS for some architecture may.
-        let has_sass = comparison.scope.forms[1]
-            .iter()
-            .any(|form| form.0 == crate::model::CodeKind::Sass);
-        let count = unknown
-            .filter(|change| !has_sass || change.figures()[1].code_size.is_some())
-            .count();
+        let count = unchecked.count();
         let message = format!(
             "the rule `{self}` could not be checked on {}, for which that figure is not recorded",
             text::count(count, "changed function")

@@ -9,13 +9,19 @@ use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, text};
 
 /// Turning a larger module into PTX can take minutes and gigabytes.
 const LARGEST_LTO_IR: u64 = 4 << 20;
-const KINDS: [CodeKind; 3] = [CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr];
+pub(super) const KINDS: [CodeKind; 3] = [CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Wish {
     pub arch: Option<Arch>,
     /// With `Ptx`, also what nvJitLink makes of LTO-IR.
     pub kind: Option<CodeKind>,
+}
+
+impl Wish {
+    fn selects(self, arch: Arch) -> bool {
+        self.arch.is_none_or(|named| named.selects(arch))
+    }
 }
 
 pub(crate) type Form = (CodeKind, Arch);
@@ -50,90 +56,69 @@ impl Contents {
             }
             kind => !KINDS.contains(&kind),
         };
-        let named =
-            shipped(file).filter(|entry| wish.arch.is_none_or(|named| named.selects(entry.arch)));
+        let forms = shipped(file).map(|entry| (entry.kind, entry.arch));
+        let opaque = shipped(file).filter(|entry| wish.selects(entry.arch) && is_opaque(entry));
+        let digests = opaque.map(|entry| entry.stored_digest().unwrap_or_default().shortened());
         Self {
             path: file.path.clone(),
-            forms: shipped(file)
-                .map(|entry| (entry.kind, entry.arch))
-                .collect(),
+            forms: forms.collect(),
             has_members: file.members.iter().any(|member| member.name.is_some()),
-            opaque: named
-                .filter(is_opaque)
-                .map(|entry| entry.stored_digest().unwrap_or_default().shortened())
-                .collect(),
+            opaque: digests.collect(),
         }
     }
 }
 
 impl Scope {
     pub(super) fn between(contents: [&Contents; 2], wish: Wish) -> Result<Self, Diagnostic> {
-        let has_members = contents.iter().all(|side| side.has_members);
-        let Some(mut scope) =
-            Self::of_forms(contents.map(|side| side.forms.clone()), wish, has_members)
-        else {
+        let Some(mut scope) = Self::of_forms(contents, wish) else {
             let [old, new] = contents.map(|side| side.path.display());
             let message = format!("{old} and {new} have no such code in common");
             return Err(Diagnostic::error(Code::NoMatch, message)
                 .help("`fatscope list` shows what each holds"));
         };
         // Entries that cannot be looked into are owned up to, unless both have the very same.
-        if let count @ 1.. = contents[0]
-            .opaque
-            .symmetric_difference(&contents[1].opaque)
-            .count()
-        {
+        let [old, new] = contents;
+        if let count @ 1.. = old.opaque.symmetric_difference(&new.opaque).count() {
             let message = format!(
                 "the files differ in {} (Tile IR or large LTO-IR), which cannot be looked into",
                 text::count(count, "opaque entry")
             );
-            scope
-                .notes
-                .push(Diagnostic::warning(Code::OpaqueEntries, message));
+            let warning = Diagnostic::warning(Code::OpaqueEntries, message);
+            scope.notes.push(warning);
             scope.has_unread_changes = true;
         }
         Ok(scope)
     }
 
-    fn of_forms(mut held: [BTreeSet<Form>; 2], wish: Wish, has_members: bool) -> Option<Self> {
-        let is_wanted = |kind| {
-            KINDS.contains(&kind)
-                && wish
-                    .kind
-                    .is_none_or(|wanted| (wanted == CodeKind::Sass) == (kind == CodeKind::Sass))
-        };
+    fn of_forms(contents: [&Contents; 2], wish: Wish) -> Option<Self> {
+        let wants_sass = wish.kind.map(|kind| kind == CodeKind::Sass);
+        let mut held = contents.map(|side| side.forms.clone());
         for forms in &mut held {
             forms.retain(|&(kind, arch)| {
-                is_wanted(kind) && wish.arch.is_none_or(|named| named.selects(arch))
+                let is_wanted = wants_sass.is_none_or(|sass| sass == (kind == CodeKind::Sass));
+                KINDS.contains(&kind) && is_wanted && wish.selects(arch)
             });
         }
         let mut notes = Vec::new();
-        // An exact architecture wins.
-        if let Some(named) = wish
-            .arch
-            .filter(|&named| held[0].intersection(&held[1]).any(|form| form.1 == named))
+        // If both files have exactly the named architecture, only that one is compared.
+        if let Some(named) = wish.arch
+            && held[0].intersection(&held[1]).any(|form| form.1 == named)
         {
-            let others = BTreeSet::from_iter(
-                held.iter()
-                    .flatten()
-                    .map(|form| form.1)
-                    .filter(|&arch| arch != named),
-            );
-            notes.extend(others.iter().map(|other| {
+            let all: BTreeSet<_> = held.iter().flatten().map(|form| form.1).collect();
+            for other in all.into_iter().filter(|&arch| arch != named) {
                 let message =
                     format!("the code for {other} is not compared; --arch {other} compares it");
-                Diagnostic::new(Severity::Note, Code::NotCompared, message)
-            }));
-            held.iter_mut()
-                .for_each(|forms| forms.retain(|form| form.1 == named));
+                notes.push(Diagnostic::new(Severity::Note, Code::NotCompared, message));
+            }
+            for forms in &mut held {
+                forms.retain(|form| form.1 == named);
+            }
         }
         let shared = &held[0] & &held[1];
         let forms = match shared.is_empty() {
             false => [shared.clone(), shared],
             true => KINDS.into_iter().find_map(|kind| {
-                let [old, new] = held
-                    .each_ref()
-                    .map(|forms| forms.iter().rfind(|form| form.0 == kind));
+                let [old, new] = [0, 1].map(|side| held[side].iter().rfind(|form| form.0 == kind));
                 Some([[*old?].into(), [*new?].into()])
             })?,
         };
@@ -141,7 +126,7 @@ impl Scope {
         Some(Self {
             forms,
             unshared,
-            has_members,
+            has_members: contents.iter().all(|side| side.has_members),
             notes,
             has_unread_changes: false,
         })
@@ -161,10 +146,8 @@ impl Scope {
             }
             _ => is_compared(entry),
         };
-        shipped(file)
-            .filter(is_read)
-            .map(|entry| entry.index)
-            .collect()
+        let entries = shipped(file).filter(is_read);
+        entries.map(|entry| entry.index).collect()
     }
 }
 

@@ -8,10 +8,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::items::{self, Digests, Item, Use};
-use super::scope::{Contents, Form, Scope, Wish};
+use super::scope::{Contents, Form, KINDS, Scope, Wish};
 use crate::format::data::Digest;
 use crate::inspect::CodeFile;
-use crate::model::{Code, CodeKind, Diagnostic, Location, METRICS, Metric, name, text};
+use crate::model::{Code, Diagnostic, Location, METRICS, Metric, name, text};
 use crate::toolkit::Context;
 
 const SIGNATURE: &str = "fatscope snapshot";
@@ -52,11 +52,8 @@ impl Snapshot {
     pub fn is_start(bytes: &[u8]) -> bool {
         let start = text::decode(bytes);
         let is_cut = !start.is_empty() && SIGNATURE.starts_with(&start);
-        is_cut
-            || start
-                .lines()
-                .take(3)
-                .any(|line| line.starts_with(SIGNATURE))
+        let mut first_lines = start.lines().take(3);
+        is_cut || first_lines.any(|line| line.starts_with(SIGNATURE))
     }
 
     pub fn function_count(&self) -> usize {
@@ -66,23 +63,19 @@ impl Snapshot {
     /// Sorted, so that the order of a build's objects does not show.
     pub fn to_text(&self) -> String {
         let mut fatbins: BTreeMap<usize, Vec<&Item>> = BTreeMap::new();
-        self.items
-            .iter()
-            .for_each(|item| fatbins.entry(item.fatbin).or_default().push(item));
-        let mut modules = Vec::from_iter(fatbins.into_values().map(module_text));
+        for item in &self.items {
+            fatbins.entry(item.fatbin).or_default().push(item);
+        }
+        let mut modules: Vec<_> = fatbins.into_values().map(module_text).collect();
         modules.sort_unstable();
-        let mut text = format!(
-            "{SIGNATURE} {VERSION}\nfigures\t{}\n",
-            METRICS.map(|metric| metric.key).join("\t")
-        );
-        self.contents
-            .forms
-            .iter()
-            .for_each(|(kind, arch)| _ = writeln!(text, "has\t{}\t{arch}", kind.slug()));
-        self.contents
-            .opaque
-            .iter()
-            .for_each(|digest| _ = writeln!(text, "opaque\t{digest}"));
+        let keys = METRICS.map(|metric| metric.key).join("\t");
+        let mut text = format!("{SIGNATURE} {VERSION}\nfigures\t{keys}\n");
+        for (kind, arch) in &self.contents.forms {
+            _ = writeln!(text, "has\t{}\t{arch}", kind.slug());
+        }
+        for digest in &self.contents.opaque {
+            _ = writeln!(text, "opaque\t{digest}");
+        }
         text.extend(modules);
         format!("{text}end\t{}\n", checksum(text.lines()))
     }
@@ -93,13 +86,12 @@ impl Snapshot {
             ..Diagnostic::error(Code::InvalidSnapshot, why).about(path)
         };
         let damage = |line, why: &str| {
-            refusal(line, format!("the snapshot is damaged: {why}")).help("restore it, or write it again with `fatscope snapshot`; it cannot be edited or merged")
+            let help = "restore it, or write it again with `fatscope snapshot`; it cannot be edited or merged";
+            refusal(line, format!("the snapshot is damaged: {why}")).help(help)
         };
-        let lines = Vec::from_iter(text.trim_end().lines());
-        match lines
-            .first()
-            .and_then(|line| line.strip_prefix(SIGNATURE)?.trim().parse::<u32>().ok())
-        {
+        let lines: Vec<_> = text.trim_end().lines().collect();
+        let version = lines.first().and_then(|line| line.strip_prefix(SIGNATURE));
+        match version.and_then(|version| version.trim().parse::<u32>().ok()) {
             Some(VERSION) => {}
             Some(newer) if newer > VERSION => {
                 let why =
@@ -108,31 +100,26 @@ impl Snapshot {
             }
             _ => return Err(damage(1, "it does not start with its version")),
         }
-        let (body, last) = (&lines[..lines.len() - 1], lines[lines.len() - 1]);
-        match last.strip_prefix("end\t") {
-            None => return Err(damage(lines.len(), "it does not end with its checksum")),
-            Some(stated) if stated != checksum(body.iter().copied()).to_string() => {
-                return Err(damage(lines.len(), "its checksum is wrong"));
-            }
-            Some(_) => {}
+        let body = &lines[..lines.len() - 1];
+        let Some(stated) = lines[body.len()].strip_prefix("end\t") else {
+            return Err(damage(lines.len(), "it does not end with its checksum"));
+        };
+        if stated != checksum(body.iter().copied()).to_string() {
+            return Err(damage(lines.len(), "its checksum is wrong"));
         }
         let mut reader = Reader::default();
+        reader.contents.path = path.to_owned();
         for (index, line) in body.iter().enumerate().skip(1) {
-            reader
-                .read(&Vec::from_iter(line.split('\t')))
-                .ok_or_else(|| damage(index + 1, "this line makes no sense"))?;
+            if reader.read(&line.split('\t').collect::<Vec<_>>()).is_none() {
+                return Err(damage(index + 1, "this line makes no sense"));
+            }
         }
-        reader
-            .items
-            .chunk_by_mut(|one, next| one.entry == next.entry)
-            .for_each(items::note_company);
-        let contents = Contents {
-            path: path.to_owned(),
-            ..reader.contents
-        };
+        for entry in reader.items.chunk_by_mut(|a, b| a.entry == b.entry) {
+            items::note_company(entry);
+        }
         Ok(Self {
             file: Arc::new(CodeFile::source(path, Vec::new())),
-            contents,
+            contents: reader.contents,
             items: reader.items,
         })
     }
@@ -155,47 +142,30 @@ fn unescaped(field: &str) -> Option<String> {
 
 fn module_text(mut items: Vec<&Item>) -> String {
     items.sort_by_cached_key(|item| {
-        (
-            item.kind,
-            item.arch,
-            item.entry,
-            item.is_variable,
-            name::stable(&item.name),
-            item.digests.code,
-        )
+        let entry = (item.kind, item.arch, item.entry);
+        let name = name::stable(&item.name);
+        (entry, item.is_variable, name, item.digests.code)
     });
-    let member = items[0]
-        .member
-        .as_deref()
-        .map(|member| format!("\t{}", field(member)));
-    let mut text = format!("module{}\n", member.unwrap_or_default());
+    let mut text = match &items[0].member {
+        Some(member) => format!("module\t{}\n", field(member)),
+        None => "module\n".to_owned(),
+    };
     for entry in items.chunk_by(|one, next| one.entry == next.entry) {
         let first = entry[0];
-        let data = String::from_iter(first.data.iter().map(|digest| format!("\t{digest}")));
-        _ = writeln!(
-            text,
-            "entry\t{}\t{}\t{}{data}",
-            first.kind.slug(),
-            first.arch,
-            first.digests.surroundings
-        );
+        _ = write!(text, "entry\t{}\t{}", first.kind.slug(), first.arch);
+        for digest in [first.digests.surroundings].iter().chain(&*first.data) {
+            _ = write!(text, "\t{digest}");
+        }
+        text.push('\n');
         for item in entry {
-            let figures = METRICS
-                .iter()
-                .filter(|_| !item.is_variable)
-                .map(|metric| format!("\t{}", text::figure((metric.of)(&item.resources))));
-            let what = if item.is_variable {
-                "variable"
-            } else {
-                "function"
-            };
-            _ = writeln!(
-                text,
-                "{what}\t{}\t{}{}",
-                field(&name::stable(&item.name)),
-                item.digests.code,
-                String::from_iter(figures)
-            );
+            let name = field(&name::stable(&item.name));
+            if item.is_variable {
+                _ = writeln!(text, "variable\t{name}\t{}", item.digests.code);
+                continue;
+            }
+            let values = METRICS.map(|metric| text::figure((metric.of)(&item.resources)));
+            let values = values.join("\t");
+            _ = writeln!(text, "function\t{name}\t{}\t{values}", item.digests.code);
         }
     }
     text
@@ -214,9 +184,7 @@ struct Reader {
 }
 
 fn form(kind: &str, arch: &str) -> Option<Form> {
-    let kind = [CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr]
-        .into_iter()
-        .find(|own| own.slug() == kind)?;
+    let kind = KINDS.into_iter().find(|known| known.slug() == kind)?;
     Some((kind, arch.parse().ok()?))
 }
 
@@ -224,10 +192,8 @@ impl Reader {
     fn read(&mut self, fields: &[&str]) -> Option<()> {
         match *fields {
             ["figures", ref keys @ ..] => {
-                self.figures = keys
-                    .iter()
-                    .map(|key| METRICS.into_iter().find(|metric| metric.key == *key))
-                    .collect()
+                let metric_of = |key: &&str| METRICS.into_iter().find(|metric| metric.key == *key);
+                self.figures = keys.iter().map(metric_of).collect();
             }
             ["has", kind, arch] => _ = self.contents.forms.insert(form(kind, arch)?),
             ["opaque", digest] => _ = self.contents.opaque.insert(Digest::parse(digest)?),
@@ -237,45 +203,28 @@ impl Reader {
                 self.contents.has_members = true;
             }
             ["entry", kind, arch, surroundings, ref data @ ..] => {
-                let digests = Digests {
-                    surroundings: Digest::parse(surroundings)?,
-                    ..Digests::default()
-                };
+                let mut item = Item::new("", form(kind, arch)?, Digests::default());
+                item.digests.surroundings = Digest::parse(surroundings)?;
+                let data = data.iter().map(|digest| Digest::parse(digest));
                 self.entry = Some(Item {
                     member: self.member.clone(),
                     entry: self.entry.as_ref().map_or(0, |last| last.entry + 1),
                     fatbin: self.modules,
                     is_stored: true,
-                    data: data
-                        .iter()
-                        .map(|digest| Digest::parse(digest))
-                        .collect::<Option<_>>()?,
-                    ..Item::new("", form(kind, arch)?, digests)
+                    data: data.collect::<Option<_>>()?,
+                    ..item
                 });
             }
-            [
-                what @ ("function" | "variable"),
-                name,
-                digest,
-                ref figures @ ..,
-            ] => self.add(
-                what == "variable",
-                unescaped(name)?,
-                Digest::parse(digest)?,
-                figures,
-            )?,
+            ["function", name, digest, ref values @ ..] => self.add(false, name, digest, values)?,
+            ["variable", name, digest, ref values @ ..] => self.add(true, name, digest, values)?,
             _ => return None,
         }
         Some(())
     }
 
-    fn add(
-        &mut self,
-        is_variable: bool,
-        name: String,
-        digest: Digest,
-        figures: &[&str],
-    ) -> Option<()> {
+    fn add(&mut self, is_variable: bool, name: &str, digest: &str, values: &[&str]) -> Option<()> {
+        let name = unescaped(name)?;
+        let digest = Digest::parse(digest)?;
         let mut item = Item {
             key: Digest::of(&name),
             name,
@@ -286,16 +235,12 @@ impl Reader {
         if is_variable {
             item.digests.surroundings = Digest::default();
         }
-        for (metric, &figure) in self
-            .figures
-            .iter()
-            .zip(figures)
-            .filter(|(_, figure)| **figure != "-")
-        {
-            let figure = figure.parse().ok()?;
-            metric
-                .iter()
-                .for_each(|metric| (metric.set)(&mut item.resources, figure));
+        let pairs = self.figures.iter().zip(values);
+        for (metric, value) in pairs.filter(|(_, value)| **value != "-") {
+            let value = value.parse().ok()?;
+            if let Some(metric) = metric {
+                (metric.set)(&mut item.resources, value);
+            }
         }
         item.size = item.resources.code_size.unwrap_or(0) as usize;
         self.items.push(item);
