@@ -58,19 +58,19 @@ pub(super) fn note_interest(interests: &mut Interests, path: PathBuf, notice: No
 
 /// Yields whenever something of interest is not as it was on the pass before.
 pub(super) fn poll(interests: Arc<Mutex<Interests>>, jobs: &Jobs) -> Job<()> {
-    let look_at = |(path, notice): (PathBuf, Notice)| {
-        // A folder's times change with everything in it.
-        let state = platform::state_of(&path)
-            .ok()
-            .map(|state| (state.identity, (notice == Notice::File).then_some(state)));
-        (path, state)
-    };
     jobs.spawn(move |outbox| {
         let mut earlier = HashMap::new();
         while outbox.limits.cancel.check().is_ok() {
             let started = Instant::now();
             let wanted = interests.lock().map(|all| all.clone()).unwrap_or_default();
-            let now = HashMap::<_, _>::from_iter(wanted.into_iter().map(look_at));
+            let mut now = HashMap::new();
+            for (path, notice) in wanted {
+                // A folder's timestamps change with its contents, so only its identity counts.
+                let state = platform::state_of(&path).ok();
+                let state =
+                    state.map(|state| (state.identity, (notice == Notice::File).then_some(state)));
+                now.insert(path, state);
+            }
             if now != earlier {
                 outbox.send(());
             }

@@ -64,11 +64,10 @@ impl Jobs {
     /// The receiver yields whenever some job has an event.
     pub fn new(timeout: Duration) -> (Self, Receiver<()>) {
         let (waker, wakes) = crossbeam_channel::bounded(1);
-        let threads = Rc::default();
         let jobs = Self {
             waker,
             timeout,
-            threads,
+            threads: Rc::default(),
         };
         (jobs, wakes)
     }

@@ -53,7 +53,7 @@ impl LiveLink {
     pub(super) fn new(jobs: &Jobs) -> Self {
         Self {
             request: None,
-            watcher: Watcher::new(jobs).eager(),
+            watcher: Watcher::eager(jobs),
             run: None,
 
             headers: HashMap::new(),
@@ -91,10 +91,8 @@ impl LiveLink {
             return;
         }
         let calm = self.watcher.calm_at();
-        let earlier = self
-            .last_good
-            .clone()
-            .filter(|earlier| earlier.request.builds_like(&request));
+        let earlier = self.last_good.clone();
+        let earlier = earlier.filter(|earlier| earlier.request.builds_like(&request));
         let previewed = earlier.zip(self.aim.clone());
         let job = self.jobs.spawn(move |outbox| {
             let result = run(&request, previewed.as_ref(), &toolchain, outbox);
@@ -131,18 +129,15 @@ impl LiveLink {
         if self.warming.is_some() || self.is_busy() {
             return;
         }
-        let ready = self
-            .last_good
-            .clone()
-            .zip(self.aim.clone())
-            .filter(|(report, _)| report.is_compile());
-        if let (Some((report, kernel)), Some((_, toolchain))) = (ready, self.request.clone()) {
+        let compile = self.last_good.clone().filter(|report| report.is_compile());
+        if let Some((report, kernel)) = compile.zip(self.aim.clone())
+            && let Some((_, toolchain)) = self.request.clone()
+        {
             self.warming = Some(self.jobs.spawn(move |outbox| {
                 // Moving down the list is no reason to prepare for every kernel on the way.
                 thread::sleep(SETTLING_ON_A_KERNEL);
-                if let Some(subject) = report
-                    .subject(&kernel)
-                    .filter(|_| outbox.limits.cancel.check().is_ok())
+                if outbox.limits.cancel.check().is_ok()
+                    && let Some(subject) = report.subject(&kernel)
                 {
                     subject.keep_ready(Context::quiet(&toolchain, &outbox.limits));
                 }
@@ -212,7 +207,9 @@ impl LiveLink {
         if let (Ok(report), Some((_, toolchain))) = (&result, &self.request) {
             report.prepare_next(toolchain);
         }
-        if let Some(report) = result.as_ref().ok().filter(|report| report.is_successful()) {
+        if let Ok(report) = &result
+            && report.is_successful()
+        {
             let differs = |earlier: &Arc<BuildOutput>| {
                 let both = earlier.product.as_ref().zip(report.product.as_ref());
                 both.is_none_or(|(old, new)| {
@@ -323,15 +320,12 @@ fn run(
         limits: &outbox.limits,
         observer: &|progress| outbox.send(LinkEvent::Progress(progress)),
     };
-    let (started, own_limits) = (
-        Instant::now(),
-        Limits::new(Cancel::default(), outbox.limits.timeout),
-    );
+    let started = Instant::now();
+    let own_limits = Limits::new(Cancel::default(), outbox.limits.timeout);
     let show_preview = || {
         let (earlier, kernel) = previewed?;
-        let preview = earlier
-            .subject(kernel)?
-            .preview(Context::quiet(toolchain, &own_limits))?;
+        let quiet = Context::quiet(toolchain, &own_limits);
+        let preview = earlier.subject(kernel)?.preview(quiet)?;
         let report = earlier.with_preview(preview, started.elapsed())?;
         let shown = report.preview.clone();
         outbox.send(LinkEvent::Preview(report));
@@ -339,10 +333,9 @@ fn run(
     };
     thread::scope(|scope| {
         let previewing = scope.spawn(show_preview);
+        let send = |early| outbox.send(LinkEvent::Unchecked(early));
         let mut result =
-            engine::build_with_early_result(request, Default::default(), context, &|early| {
-                outbox.send(LinkEvent::Unchecked(early))
-            });
+            engine::build_with_early_result(request, Default::default(), context, &send);
         own_limits.cancel.cancel();
         if let (Ok(report), Ok(Some(preview))) = (&mut result, previewing.join()) {
             report.check_preview(&preview);

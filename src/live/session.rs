@@ -108,11 +108,8 @@ impl Session {
 
     /// When the two calls above are due even with no wake.
     pub fn deadline(&self) -> Option<Instant> {
-        self.link
-            .deadline()
-            .into_iter()
-            .chain(self.origin.deadline())
-            .min()
+        let deadlines = [self.link.deadline(), self.origin.deadline()];
+        deadlines.into_iter().flatten().min()
     }
 
     pub fn set(&self) -> &LinkSet {
@@ -167,16 +164,12 @@ impl Session {
     }
 
     pub fn take_set_file(&mut self, opened: OpenedSet) {
-        let OpenedSet {
-            path,
-            stamp,
-            set: content,
-        } = opened;
-        self.follow_origin([(path.clone(), stamp)]);
-        (self.saved, self.set) = (None, self.overrides.applied_to(content.clone()));
+        self.follow_origin([(opened.path.clone(), opened.stamp)]);
+        self.saved = None;
+        self.set = self.overrides.applied_to(opened.set.clone());
         self.stored = Some(StoredSet {
-            path,
-            content,
+            path: opened.path,
+            content: opened.set,
             mistake: None,
         });
     }
@@ -192,7 +185,8 @@ impl Session {
             return false;
         };
         stored.content = set.clone();
-        (self.saved, self.set) = (None, self.overrides.applied_to(set));
+        self.saved = None;
+        self.set = self.overrides.applied_to(set);
         true
     }
 
@@ -243,19 +237,15 @@ impl Session {
 
     /// The GPU that coverage is shown for.
     pub fn gpu(&self) -> Arch {
-        self.set
-            .arch
-            .or_else(|| Some(self.link.latest()?.arch))
-            .or_else(|| Some(driver::found()?.gpu.arch))
-            .unwrap_or(DEFAULT_GPU)
+        let of_link = self.set.arch.or_else(|| Some(self.link.latest()?.arch));
+        let arch = of_link.or_else(|| Some(driver::found()?.gpu.arch));
+        arch.unwrap_or(DEFAULT_GPU)
     }
 
     /// Those of the link, the toolkit, the watching and the set file.
     pub fn problems(&self) -> Vec<Diagnostic> {
-        let report = self.link.latest();
-        let mut problems = report
-            .map(|report| report.diagnostics.clone())
-            .unwrap_or_default();
+        let latest = self.link.latest();
+        let mut problems = latest.map_or(Vec::new(), |output| output.diagnostics.clone());
         let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
         problems.extend(obstacle.map(ToolError::to_diagnostic));
         problems.extend(self.link.watch_warning());

@@ -4,8 +4,7 @@
 //! it. Each file also has a stamp from when it was read, which catches what happened before its
 //! folder was watched, or while that folder did not exist.
 
-use std::collections::HashSet;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -51,11 +50,10 @@ impl Watcher {
         let shared = Arc::clone(&interests);
         let handler = move |event: notify::Result<notify::Event>| {
             let notice = match (event, shared.lock()) {
-                (Ok(event), Ok(interests)) if !event.need_rescan() => event
-                    .paths
-                    .iter()
-                    .filter_map(|path| interests.get(path).copied())
-                    .max(),
+                (Ok(event), Ok(interests)) if !event.need_rescan() => {
+                    let paths = event.paths.iter();
+                    paths.filter_map(|path| interests.get(path).copied()).max()
+                }
                 _ => Some(Notice::Folder),
             };
             if let Some(notice) = notice {
@@ -83,10 +81,10 @@ impl Watcher {
     }
 
     /// Settles almost at once after a lone save, for a caller that awaits [`Self::calm_at`].
-    pub fn eager(self) -> Self {
+    pub fn eager(jobs: &Jobs) -> Self {
         Self {
             is_eager: true,
-            ..self
+            ..Self::new(jobs)
         }
     }
 
@@ -104,10 +102,8 @@ impl Watcher {
     /// Watches these files too, at a cost that does not grow with those that are watched already.
     /// Returns whether one already differs from its stamp.
     pub fn watch_also(&mut self, stamps: Vec<(PathBuf, Stamp)>) -> bool {
-        let unknown = stamps
-            .iter()
-            .map(|(path, _)| path)
-            .filter(|path| !self.stamps.contains_key(*path));
+        let paths = stamps.iter().map(|(path, _)| path);
+        let unknown = paths.filter(|path| !self.stamps.contains_key(*path));
         let (interests, folders) = self.interests_of(unknown);
         if let Ok(mut shared) = self.interests.lock() {
             for (path, notice) in interests {
@@ -133,7 +129,7 @@ impl Watcher {
 
     /// Returns whether a watched file has changed.
     pub fn receive(&mut self) -> bool {
-        let notices = BTreeSet::from_iter(std::iter::from_fn(|| self.notices.take()));
+        let notices: BTreeSet<_> = std::iter::from_fn(|| self.notices.take()).collect();
         let is_polled = std::iter::from_fn(|| self.poller.as_ref()?.take()).count() > 0;
         let is_saved = notices.contains(&Notice::File);
         if is_saved {
@@ -176,10 +172,8 @@ impl Watcher {
     }
 
     pub fn existing_files(&self) -> impl Iterator<Item = &Path> {
-        let existing = self
-            .stamps
-            .iter()
-            .filter(|(_, stamp)| **stamp != Stamp::Missing);
+        let stamps = self.stamps.iter();
+        let existing = stamps.filter(|(_, stamp)| **stamp != Stamp::Missing);
         existing.map(|(path, _)| path.as_path())
     }
 
@@ -218,15 +212,13 @@ impl Watcher {
         &self,
         files: impl Iterator<Item = &'a PathBuf>,
     ) -> (Interests, BTreeSet<PathBuf>) {
-        let (mut interests, mut passed) = (Interests::new(), HashSet::new());
+        let mut interests = Interests::new();
+        let mut passed = HashSet::new();
         for path in files {
             add_interests(&self.base.join(path), &mut interests, &mut passed);
         }
-        let folders: BTreeSet<PathBuf> = interests
-            .keys()
-            .filter_map(|p| p.parent())
-            .map(Into::into)
-            .collect();
+        let parents = interests.keys().filter_map(|path| path.parent());
+        let folders: BTreeSet<PathBuf> = parents.map(Into::into).collect();
         for folder in &folders {
             note_interest(&mut interests, folder.clone(), Notice::Folder);
         }
@@ -239,12 +231,12 @@ impl Watcher {
             *shared = interests;
         }
         let previous = std::mem::replace(&mut self.folders, folders.clone());
-        previous
-            .difference(&folders)
-            .for_each(|folder| self.unwatch(folder));
-        folders
-            .difference(&previous)
-            .for_each(|folder| self.start_watching(folder));
+        for folder in previous.difference(&folders) {
+            self.unwatch(folder);
+        }
+        for folder in folders.difference(&previous) {
+            self.start_watching(folder);
+        }
     }
 
     fn start_watching(&mut self, folder: &Path) {
