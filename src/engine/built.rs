@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::DeviceCode;
-use crate::inspect::{self, Fault};
+use crate::inspect::{self, EntryRef, Fault};
 use crate::model::{Arch, CodeKind, name, text};
 use crate::project::shortest;
 
@@ -105,10 +105,8 @@ fn least_differences(
     let file = inspect::open(object)?;
     let mut least: Option<Vec<String>> = None;
     // `arch=compute_100f,code=sm_100` is filed as sm_100f.
-    for entry in file
-        .all_entries()
-        .filter(|entry| entry.kind == CodeKind::Sass && arch.selects(entry.arch))
-    {
+    let is_comparable = |entry: &EntryRef| entry.kind == CodeKind::Sass && arch.selects(entry.arch);
+    for entry in file.all_entries().filter(is_comparable) {
         let theirs = DeviceCode::of_entry(entry);
         if ours.has_same_code(&theirs) {
             return Ok(Some(Vec::new()));

@@ -50,24 +50,15 @@ impl<'a> GpuCheck<'a> {
     /// Of a wheel, each library that has kernels.
     pub fn libraries(&self) -> BTreeMap<&'a str, Tally> {
         let mut by_library: BTreeMap<&str, Vec<&Kernel>> = BTreeMap::new();
-        for kernel in self
-            .coverage
-            .kernels
-            .iter()
-            .filter(|_| self.file.kind == FileKind::Wheel)
-        {
-            let member = self
-                .file
-                .entry(kernel.entry)
-                .member
-                .name
-                .as_deref()
-                .unwrap_or_default();
+        if self.file.kind != FileKind::Wheel {
+            return BTreeMap::new();
+        }
+        for kernel in &self.coverage.kernels {
+            let entry = self.file.entry(kernel.entry);
+            let member = entry.member.name.as_deref().unwrap_or_default();
             let archive = member.split_once('(').filter(|_| member.ends_with(')'));
-            by_library
-                .entry(archive.map_or(member, |(archive, _)| archive))
-                .or_default()
-                .push(kernel);
+            let library = archive.map_or(member, |(archive, _)| archive);
+            by_library.entry(library).or_default().push(kernel);
         }
         by_library
             .into_iter()
@@ -76,32 +67,28 @@ impl<'a> GpuCheck<'a> {
     }
 
     fn short_name(&self, kernel: &Kernel) -> String {
-        name::shorten(
-            &name::without_parameters(&kernel.name(self.index).mangled),
-            80,
-        )
+        let readable = name::without_parameters(&kernel.name(self.index).mangled);
+        name::shorten(&readable, 80)
+    }
+
+    fn kernels_with(&self, runs: Runs) -> impl Iterator<Item = &Kernel> {
+        let kernels = self.coverage.kernels.iter();
+        kernels.filter(move |kernel| kernel.runs == runs)
     }
 
     /// The first few of them that have a reason of their own.
     fn reasons(&self, runs: Runs) -> impl Iterator<Item = String> {
-        let kernels = self
-            .coverage
-            .kernels
-            .iter()
-            .filter(move |kernel| kernel.runs == runs);
-        kernels
-            .filter_map(|kernel| {
-                Some(format!(
-                    "{1}: {0}",
-                    kernel.reason.as_ref()?,
-                    self.short_name(kernel)
-                ))
-            })
-            .take(3)
+        let reasons = self.kernels_with(runs).filter_map(|kernel| {
+            let reason = kernel.reason.as_ref()?;
+            Some(format!("{}: {reason}", self.short_name(kernel)))
+        });
+        reasons.take(3)
     }
 
     fn gap(&self) -> Option<Diagnostic> {
-        let (path, gpu, tally) = (self.file.path.display(), self.gpu, self.coverage.tally());
+        let path = self.file.path.display();
+        let gpu = self.gpu;
+        let tally = self.coverage.tally();
         if tally.total() == 0 {
             let message = format!("{path} has no kernel in SASS or PTX, so nothing was checked");
             return Some(Diagnostic::warning(Code::NoKernel, message).about(&self.file.path));
@@ -111,34 +98,26 @@ impl<'a> GpuCheck<'a> {
             text::number(tally.none),
             text::count(tally.total(), "kernel")
         );
-        let failing = self
-            .coverage
-            .kernels
-            .iter()
-            .filter(|kernel| kernel.runs == Runs::No);
-        let cure = failing
-            .map(|kernel| kernel.reason.as_ref().and_then(Reason::cure))
-            .min()?;
-        let rebuild = || {
-            format!(
+        let failing = self.kernels_with(Runs::No);
+        let remedies = failing.map(|kernel| kernel.reason.as_ref().and_then(Reason::cure));
+        let help = match remedies.min()? {
+            Some(remedy) => remedy.to_owned(),
+            None => format!(
                 "build them with -gencode arch={},code={gpu}, or with PTX for an older architecture",
                 gpu.compute_name()
-            )
+            ),
         };
-        let mut diagnostic = Diagnostic::error(Code::NoCodeForGpu, message)
-            .help(cure.map_or_else(rebuild, str::to_owned));
+        let mut diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).help(help);
         diagnostic.notes.extend(self.reasons(Runs::No));
         Some(diagnostic.about(&self.file.path))
     }
 
     fn doubt(&self) -> Option<Diagnostic> {
         let unknown = Some(self.coverage.tally().unknown).filter(|&count| count > 0)?;
-        let message = format!(
-            "{} does not tell whether {} can run on {}",
-            self.file.path.display(),
-            text::count(unknown, "kernel"),
-            self.gpu
-        );
+        let path = self.file.path.display();
+        let kernels = text::count(unknown, "kernel");
+        let gpu = self.gpu;
+        let message = format!("{path} does not tell whether {kernels} can run on {gpu}");
         let mut diagnostic = Diagnostic::warning(Code::UnknownOnGpu, message);
         diagnostic.notes.extend(self.reasons(Runs::Unknown));
         Some(diagnostic.about(&self.file.path))
@@ -146,68 +125,47 @@ impl<'a> GpuCheck<'a> {
 
     /// Many are meant, so they fail nothing.
     fn stubs(&self) -> Option<Diagnostic> {
-        let mut stubs = Vec::from_iter(
-            self.coverage
-                .kernels
-                .iter()
-                .filter_map(|kernel| Some((kernel, kernel.stub?))),
-        );
+        let kernels = self.coverage.kernels.iter();
+        let stubs = kernels.filter_map(|kernel| Some((kernel, kernel.stub?)));
+        let mut stubs: Vec<_> = stubs.collect();
         stubs.sort_by_key(|&(_, stub)| stub == Stub::Empty);
         let count = Some(stubs.len()).filter(|&count| count > 0)?;
-        let message = format!(
-            "on {}, {} has {} with no real body",
-            self.gpu,
-            self.file.path.display(),
-            text::count(count, "kernel")
-        );
+        let path = self.file.path.display();
+        let kernels = text::count(count, "kernel");
+        let message = format!("on {}, {path} has {kernels} with no real body", self.gpu);
         let mut diagnostic = Diagnostic::new(Severity::Note, Code::StubKernels, message)
             .help("if a body is under #if __CUDA_ARCH__, build for an architecture that has it");
-        diagnostic.notes.extend(
-            stubs
-                .iter()
-                .take(3)
-                .map(|(kernel, stub)| format!("{}: {}", self.short_name(kernel), stub.title())),
-        );
+        for (kernel, stub) in stubs.iter().take(3) {
+            diagnostic = diagnostic.note(format!("{}: {}", self.short_name(kernel), stub.title()));
+        }
         Some(diagnostic.about(&self.file.path))
     }
 
     /// Relocatable code counts, as it will run, but not as it is.
     fn unlinked(&self) -> Option<Diagnostic> {
-        let entries: BTreeSet<usize> = self
-            .coverage
-            .kernels
-            .iter()
-            .map(|kernel| kernel.entry)
-            .collect();
+        let kernels = self.coverage.kernels.iter();
+        let entries: BTreeSet<usize> = kernels.map(|kernel| kernel.entry).collect();
         let mut entries = entries.into_iter().map(|entry| self.file.entry(entry));
-        entries
-            .any(|entry| !entry.is_spare_copy() && entry.is_relocatable() == Some(true))
-            .then(|| {
-                let message = format!(
-                    "{} holds relocatable code, which runs once it is linked",
-                    self.file.path.display()
-                );
-                Diagnostic::new(Severity::Note, Code::NeedsLink, message).about(&self.file.path)
-            })
+        if !entries.any(|entry| !entry.is_spare_copy() && entry.is_relocatable() == Some(true)) {
+            return None;
+        }
+        let path = self.file.path.display();
+        let message = format!("{path} holds relocatable code, which runs once it is linked");
+        Some(Diagnostic::new(Severity::Note, Code::NeedsLink, message).about(&self.file.path))
     }
 
     fn too_new_for(&self, driver: &Driver) -> Option<Diagnostic> {
-        let needed = self
-            .coverage
-            .tally()
-            .needs_cuda
-            .filter(|&needed| needed > driver.cuda)?;
-        let (path, cuda) = (self.file.path.display(), driver.cuda);
+        let cuda = driver.cuda;
+        let tally = self.coverage.tally();
+        let needed = tally.needs_cuda.filter(|&needed| needed > cuda)?;
+        let path = self.file.path.display();
         let message =
             format!("{path} needs a driver for CUDA {needed}, and this one is for {cuda}");
         let help = format!(
             "update the driver, or build SASS for {} with CUDA {} and without --concat",
             self.gpu, cuda.major
         );
-        Some(
-            Diagnostic::error(Code::NoCodeForGpu, message)
-                .help(help)
-                .about(&self.file.path),
-        )
+        let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).help(help);
+        Some(diagnostic.about(&self.file.path))
     }
 }

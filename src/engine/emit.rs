@@ -102,12 +102,11 @@ impl Emit {
 
 /// One fatbin with the cubin of each of these links.
 pub(crate) fn fatbin(links: &[&BuildOutput], context: Context) -> Result<Vec<u8>, ToolError> {
-    let cubins = links.iter().map(|link| link.plain(Output::Cubin, context));
-    let cubins: Vec<Vec<u8>> = cubins.collect::<Result<_, _>>()?;
-    let architectures = links.iter().map(|link| link.arch);
-    let entries: Vec<_> = architectures
-        .zip(cubins.iter().map(Vec::as_slice))
-        .collect();
+    let mut cubins = Vec::new();
+    for link in links {
+        cubins.push((link.arch, link.plain(Output::Cubin, context)?));
+    }
+    let entries: Vec<_> = cubins.iter().map(|(arch, code)| (*arch, &**code)).collect();
     nvfatbin::pack(context.toolchain, &entries, context.limits)
 }
 
@@ -125,34 +124,29 @@ impl BuildOutput {
             Emit::Sass => {
                 let cubin = self.plain(Output::Cubin, context)?;
                 let sass = DeviceCode::of_cubin(&cubin).text(None, context);
-                Ok(sass
-                    .map_err(|problem| EmitError::NoSass(problem.into()))?
-                    .into_bytes())
+                let sass = sass.map_err(|problem| EmitError::NoSass(problem.into()))?;
+                Ok(sass.into_bytes())
             }
         }
     }
 
     fn lto_ir(&self, context: Context) -> Result<Vec<u8>, EmitError> {
-        let link = self
-            .link()
-            .ok_or(EmitError::LtoIsOff("off, as there is no link"))?;
+        let Some(link) = self.link() else {
+            return Err(EmitError::LtoIsOff("off, as there is no link"));
+        };
         if !link.plan.lto {
             return Err(EmitError::LtoIsOff(link.plan.lto_state()));
         }
-        let others = link
-            .units
-            .iter()
-            .filter(|unit| unit.kind != CodeKind::LtoIr);
-        match text::list(others.map(|unit| &link.module_of(unit).label), 3) {
-            none if none.is_empty() => {
-                self.plain(Output::LtoIr, context)
-                    .map_err(|error| match error {
-                        // It lacks the function that hands it out.
-                        ToolError::Load { .. } => EmitError::NoLtoIrOutput(self.tool.to_string()),
-                        other => other.into(),
-                    })
-            }
-            labels => Err(EmitError::NotAllLtoIr(labels)),
+        let units = link.units.iter();
+        let others = units.filter(|unit| unit.kind != CodeKind::LtoIr);
+        let labels = text::list(others.map(|unit| &link.module_of(unit).label), 3);
+        if !labels.is_empty() {
+            return Err(EmitError::NotAllLtoIr(labels));
+        }
+        match self.plain(Output::LtoIr, context) {
+            // An older nvJitLink lacks the function that returns linked LTO-IR.
+            Err(ToolError::Load { .. }) => Err(EmitError::NoLtoIrOutput(self.tool.to_string())),
+            result => Ok(result?),
         }
     }
 }

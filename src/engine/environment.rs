@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::model::{Code, Diagnostic, Severity, Version};
-use crate::platform::NAMES;
+use crate::platform::{self, NAMES};
 use crate::toolkit::driver::{self, Driver, Gpu};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Limits, ToolError, Toolchain, nvcc};
@@ -29,11 +29,8 @@ pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagn
         .nvjitlink()
         .and_then(|linker| linker.link(&["-arch=sm_90".into()], &[], Output::Cubin, limits));
     if let Err(error) = loaded {
-        return vec![
-            error
-                .to_diagnostic()
-                .note("listing and reading PTX work without it"),
-        ];
+        let note = "listing and reading PTX work without it";
+        return vec![error.to_diagnostic().note(note)];
     }
     let warn = |error: ToolError| Diagnostic {
         severity: Severity::Warning,
@@ -42,22 +39,20 @@ pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagn
     let mut diagnostics = Vec::new();
     match toolchain.compiler() {
         Ok(compiler) if compiler.includes.is_empty() => {
-            diagnostics.push(warn(
-                toolchain.missing("including cuda_fp16.h or CUB needs the toolkit's headers"),
-            ));
+            let error =
+                toolchain.missing("including cuda_fp16.h or CUB needs the toolkit's headers");
+            diagnostics.push(warn(error));
         }
         Ok(_) => {}
         Err(error) => diagnostics.push(warn(error)),
     }
     match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
-        Ok(_) if crate::platform::find_program(NAMES.host_compiler).is_none() => {
-            let message = format!(
-                "sources with host code need {} beside nvcc, and it is not on PATH",
-                NAMES.host_compiler
-            );
-            diagnostics.push(
-                Diagnostic::warning(Code::MissingTool, message).help(NAMES.host_compiler_advice),
-            );
+        Ok(_) if platform::find_program(NAMES.host_compiler).is_none() => {
+            let host = NAMES.host_compiler;
+            let message =
+                format!("sources with host code need {host} beside nvcc, and it is not on PATH");
+            let warning = Diagnostic::warning(Code::MissingTool, message);
+            diagnostics.push(warning.help(NAMES.host_compiler_advice));
         }
         Ok(_) => {}
         Err(error) => diagnostics.push(warn(error)),

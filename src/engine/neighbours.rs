@@ -19,37 +19,37 @@ const MOST_NEIGHBOURS: usize = 300;
 
 const LARGEST_NEIGHBOUR: u64 = 16 << 20;
 
+/// The extensions of the files to search, in order. Sources come first, as LTO can optimize them.
+const EXTENSIONS: [&str; 8] = ["cu", "ltoir", "fatbin", "o", "obj", "a", "cubin", "ptx"];
+
 /// For each name, a file that defines it: one that is open but not linked, or one beside an input.
 pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Option<PathBuf>> {
-    let (mut offers, started) = (Vec::new(), Instant::now());
-    for path in candidates(&plan.set)
-        .into_iter()
-        .take_while(|_| started.elapsed() < SEARCH_TIME)
-    {
+    let started = Instant::now();
+    let mut searched = Vec::new();
+    for path in candidates(&plan.set) {
+        if started.elapsed() >= SEARCH_TIME {
+            break;
+        }
         let defined = defines(&path, names, plan.arch, context);
-        let count = defined.iter().filter(|&&is_there| is_there).count();
-        offers.push((Reverse(count), path, defined));
+        let count = defined.iter().filter(|&&is_defined| is_defined).count();
+        searched.push((Reverse(count), path, defined));
         if count == names.len() {
             break;
         }
     }
-    // One file for all beats two that may then define some of them twice.
-    offers.sort_by_key(|(count, ..)| *count);
-    let provider = |place| {
-        offers
-            .iter()
-            .find(|(.., defined)| defined.get(place) == Some(&true))
-    };
-    (0..names.len())
-        .map(|place| Some(provider(place)?.1.clone()))
-        .collect()
+    // One file that defines every name is better than two, which may define some names twice.
+    searched.sort_by_key(|(count, ..)| *count);
+    let providers = (0..names.len()).map(|index| {
+        let mut files = searched.iter();
+        let (_, path, _) = files.find(|(.., defined)| defined.get(index) == Some(&true))?;
+        Some(path.clone())
+    });
+    providers.collect()
 }
 
 fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<bool> {
-    let Some(file) = inspect::open_with(path, inspect::Search::Nowhere)
-        .ok()
-        .filter(CodeFile::is_linkable)
-    else {
+    let opened = inspect::open_with(path, inspect::Search::Nowhere);
+    let Some(file) = opened.ok().filter(CodeFile::is_linkable) else {
         return Vec::new();
     };
     if file.kind == FileKind::Source {
@@ -57,9 +57,8 @@ fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<boo
     }
     let mut exported = BTreeSet::new();
     for bundle in &file.bundles {
-        let fitting = file
-            .entries_in(bundle.entries.clone())
-            .filter(|entry| entry.arch.portable_fits(arch));
+        let entries = file.entries_in(bundle.entries.clone());
+        let fitting = entries.filter(|entry| entry.arch.portable_fits(arch));
         let symbols = choose(fitting, Purpose::Symbols(arch))
             .and_then(|entry| link::symbols_of(entry, context));
         exported.extend(symbols.unwrap_or_default().exported().map(str::to_owned));
@@ -69,50 +68,34 @@ fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<boo
 
 /// Sources come first, as LTO sees into them. The source of a linked object would only repeat it.
 fn candidates(set: &LinkSet) -> Vec<PathBuf> {
-    let linked: BTreeSet<PathBuf> = set
-        .enabled_inputs()
-        .map(|input| input.path.with_extension(""))
-        .collect();
-    let folders: BTreeSet<&Path> = set
-        .inputs
-        .iter()
-        .filter_map(|input| input.path.parent())
-        .collect();
-    let listed = folders.into_iter().flat_map(|folder| {
-        let entries = Path::new(".")
-            .join(folder)
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .take(10 * MOST_NEIGHBOURS)
-            .map(|entry| folder.join(entry.file_name()))
-    });
-    let rank = |path: &PathBuf| {
-        let extension = path.extension()?.to_ascii_lowercase();
-        ["cu", "ltoir", "fatbin", "o", "obj", "a", "cubin", "ptx"]
-            .iter()
-            .position(|known| extension == *known)
-    };
-    let is_small = |path: &PathBuf| {
+    let linked = set.enabled_inputs().map(|input| &input.path);
+    let linked: BTreeSet<PathBuf> = linked.map(|path| path.with_extension("")).collect();
+    let folders = set.inputs.iter().filter_map(|input| input.path.parent());
+    let is_small = |path: &Path| {
         path.metadata()
-            .is_ok_and(|metadata| metadata.len() <= LARGEST_NEIGHBOUR)
+            .is_ok_and(|file| file.len() <= LARGEST_NEIGHBOUR)
     };
-    let is_new = |path: &PathBuf| !linked.contains(&path.with_extension(""));
-    let mut neighbours: Vec<_> = listed
-        .filter(is_new)
-        .filter(is_small)
-        .filter_map(|path| Some((rank(&path)?, path)))
-        .collect();
+    let mut neighbours = Vec::new();
+    for folder in folders.collect::<BTreeSet<_>>() {
+        let Ok(entries) = Path::new(".").join(folder).read_dir() else {
+            continue;
+        };
+        for entry in entries.flatten().take(10 * MOST_NEIGHBOURS) {
+            let path = folder.join(entry.file_name());
+            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+            if let Some(rank) = EXTENSIONS.iter().position(|known| extension == *known)
+                && !linked.contains(&path.with_extension(""))
+                && is_small(&path)
+            {
+                neighbours.push((rank, path));
+            }
+        }
+    }
     neighbours.sort();
-    let open = set
-        .inputs
-        .iter()
-        .filter(|input| !input.enabled)
-        .map(|input| input.path.clone())
-        .filter(is_small);
-    open.chain(neighbours.into_iter().map(|(_, path)| path))
-        .take(MOST_NEIGHBOURS)
-        .collect()
+    let disabled = set.inputs.iter().filter(|input| !input.enabled);
+    let mut paths: Vec<_> = disabled.map(|input| input.path.clone()).collect();
+    paths.retain(|path| is_small(path));
+    paths.extend(neighbours.into_iter().map(|(_, path)| path));
+    paths.truncate(MOST_NEIGHBOURS);
+    paths
 }

@@ -13,19 +13,15 @@ impl BuildOutput {
     pub fn subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
         let product = self.product.as_ref().filter(|_| self.is_compile())?;
         let module = self.modules().first()?;
-        product
-            .functions
-            .iter()
-            .find(|function| function.kernel && function.name == kernel)?;
+        let mut functions = product.functions.iter();
+        functions.find(|function| function.kernel && function.name == kernel)?;
+        let ptx = product.ptx.as_deref().unwrap_or_default();
         Some(Subject {
             source: &module.file.path,
             command: module.command.as_ref().filter(|own| own.is_from_build())?,
             arch: self.arch,
             kernel,
-            uses_dynamic_shared: product
-                .ptx
-                .as_ref()
-                .is_some_and(|ptx| ptx.contains(".extern .shared")),
+            uses_dynamic_shared: ptx.contains(".extern .shared"),
         })
     }
 
@@ -33,15 +29,11 @@ impl BuildOutput {
     pub fn with_preview(&self, preview: Preview, elapsed: Duration) -> Option<Self> {
         let mut product = LinkedCode::of_cubin(preview.cubin.clone(), &preview.log).ok()?;
         let readable = name::demangle(&preview.kernel);
-        let mut own = std::mem::take(&mut product.functions).into_iter();
-        let fresh = own.find(|function| name::demangle(&function.name) == readable)?;
-        product
-            .functions
-            .clone_from(&self.product.as_ref()?.functions);
-        *product
-            .functions
-            .iter_mut()
-            .find(|function| function.name == preview.kernel)? = fresh;
+        let mut previewed = std::mem::take(&mut product.functions).into_iter();
+        let kernel = previewed.find(|function| name::demangle(&function.name) == readable)?;
+        product.functions = self.product.as_ref()?.functions.clone();
+        let mut functions = product.functions.iter_mut();
+        *functions.find(|function| function.name == preview.kernel)? = kernel;
         let request = self.request.clone();
         Some(Self {
             product: Some(Arc::new(product)),
@@ -54,10 +46,8 @@ impl BuildOutput {
 
     /// Holds a preview that was shown against this result, if both are of the same texts.
     pub fn check_preview(&mut self, preview: &Preview) {
-        let is_comparable = preview
-            .texts
-            .iter()
-            .all(|(path, text)| self.text_of(path) == Some(text));
+        let mut texts = preview.texts.iter();
+        let is_comparable = texts.all(|(path, text)| self.text_of(path) == Some(text));
         if let Some(product) = self.product.as_ref().filter(|_| is_comparable)
             && DeviceCode::of_result(product)
                 .contradicts(&DeviceCode::of_cubin(&preview.cubin), &preview.kernel)

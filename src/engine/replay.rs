@@ -30,12 +30,14 @@ pub(super) fn judge(output: &mut BuildOutput, context: Context) {
         (None, _) => Replay::NoResult,
     };
     let mut diagnostics = vec![verdict(output, &job, replay)];
-    let unused = output
-        .sources()
-        .iter()
-        .filter(|compiled| compiled.fidelity == Some(Fidelity::Differs) && !output.is_compile());
-    diagnostics.extend(unused.filter_map(|compiled| {
-        let (source, path) = (compiled.command.recorded()?, &compiled.file.path);
+    for compiled in output.sources() {
+        if compiled.fidelity != Some(Fidelity::Differs) || output.is_compile() {
+            continue;
+        }
+        let Some(source) = compiled.command.recorded() else {
+            continue;
+        };
+        let path = &compiled.file.path;
         let message = format!(
             "{} does not give the program's code here, so the recorded bytes were linked",
             path.display()
@@ -45,12 +47,9 @@ pub(super) fn judge(output: &mut BuildOutput, context: Context) {
             source.tool.with(source.version),
             compiled.compiler
         );
-        Some(
-            Diagnostic::new(Severity::Note, Code::SourceNotUsed, message)
-                .note(note)
-                .about(path),
-        )
-    }));
+        let diagnostic = Diagnostic::new(Severity::Note, Code::SourceNotUsed, message);
+        diagnostics.push(diagnostic.note(note).about(path));
+    }
     output.replay = Some(replay);
     output.diagnostics.append(&mut diagnostics);
     output.diagnostics.sort_by_key(|one| one.severity);
@@ -59,21 +58,21 @@ pub(super) fn judge(output: &mut BuildOutput, context: Context) {
 /// `None` if the program has no output.
 fn compare_output(prepared: &Prepared, job: &Recorded, context: Context) -> Option<Fidelity> {
     let theirs = store::read_bytes(job.output.as_ref()?).ok()?;
-    let kind = inspect::open_bytes("output".as_ref(), theirs.clone().into())
-        .ok()
-        .and_then(|file| Some(file.entries.first()?.kind));
+    let file = inspect::open_bytes("output".as_ref(), theirs.clone().into()).ok();
+    let kind = file.and_then(|file| Some(file.entries.first()?.kind));
     let kind = kind.unwrap_or(CodeKind::Ptx);
-    let ours = prepared
-        .is_ready()
-        .then(|| prepared.plain(recorded::output_of(kind), context).ok())
-        .flatten();
-    Some(ours.map_or(Fidelity::Differs, |ours| {
-        recorded::compare(kind, prepared.plan.arch, [&theirs, &ours], context)
-    }))
+    if prepared.is_ready()
+        && let Ok(ours) = prepared.plain(recorded::output_of(kind), context)
+    {
+        let arch = prepared.plan.arch;
+        return Some(recorded::compare(kind, arch, [&theirs, &ours], context));
+    }
+    Some(Fidelity::Differs)
 }
 
 fn verdict(output: &BuildOutput, job: &Recorded, replay: Replay) -> Diagnostic {
-    let (here, theirs) = (&output.tool, job.tool.with(job.version));
+    let here = &output.tool;
+    let theirs = job.tool.with(job.version);
     let what = if output.is_compile() {
         "compile"
     } else {
@@ -88,37 +87,31 @@ fn verdict(output: &BuildOutput, job: &Recorded, replay: Replay) -> Diagnostic {
         }
         _ => format!("the replay: {}", replay.words()),
     };
-    if !matches!(replay, Replay::Differs | Replay::SameCode) {
-        return Diagnostic::new(Severity::Note, Code::Replayed, message);
-    }
     let mut diagnostic = match replay {
         Replay::Differs => Diagnostic::warning(Code::ReplayDiffers, message),
-        _ => Diagnostic::new(Severity::Note, Code::Replayed, message),
+        Replay::SameCode => Diagnostic::new(Severity::Note, Code::Replayed, message),
+        _ => return Diagnostic::new(Severity::Note, Code::Replayed, message),
     };
     if !job.left_out.is_empty() {
-        diagnostic = diagnostic.note(format!(
-            "the program also passed {}, which a set cannot hold",
-            text::list(&job.left_out, 6)
-        ));
+        let options = text::list(&job.left_out, 6);
+        let note = format!("the program also passed {options}, which a set cannot hold");
+        diagnostic = diagnostic.note(note);
     }
     let is_same_tool = here.name == job.tool.name();
-    if is_same_tool
-        && job
-            .version
-            .is_none_or(|version| version == here.library.version)
-    {
-        let paths = "its bytes differ in what names a file or a line";
-        return diagnostic.note(if replay == Replay::SameCode { paths } else { "the tool is the same: the set's inputs may have been changed, or the code holds a header's path" });
+    let version_here = here.library.version;
+    if is_same_tool && job.version.is_none_or(|version| version == version_here) {
+        return diagnostic.note(match replay {
+Replay::SameCode => "its bytes differ in what names a file or a line",
+_ => "the tool is the same: the set's inputs may have been changed, or the code holds a header's path",
+});
     }
     diagnostic = diagnostic.note(format!("the program had {theirs}, and this is {here}"));
+    let is_linker = job.tool == Tool::NvJitLink;
     match job.version {
         _ if job.tool == Tool::Driver => diagnostic.help("replay it on a machine with that driver"),
-        Some(version)
-            if is_same_tool && packages::has_tool(version, job.tool == Tool::NvJitLink) =>
-        {
-            diagnostic.help(format!(
-                "run `fatscope setup --cuda {version}`, which is then used for it"
-            ))
+        Some(version) if is_same_tool && packages::has_tool(version, is_linker) => {
+            let help = format!("run `fatscope setup --cuda {version}`, which is then used for it");
+            diagnostic.help(help)
         }
         Some(_) if is_same_tool => diagnostic
             .help("activate the program's own environment, or name its toolkit with --toolkit DIR"),

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::DeviceCode;
 use super::analysis::{self, SourceTexts, Study};
+use super::compare::Comparison;
 pub(crate) use super::sweep_axis::SweepAxis;
 use super::sweep_axis::{AxisValue, BuildChange};
-use super::{BuildOptions, BuildRequest};
+use super::{BuildOptions, BuildRequest, DeviceCode};
 use crate::inspect::find;
 use crate::inspect::index::Name;
 use crate::model::{Code, Diagnostic, Function, text};
@@ -41,36 +41,26 @@ pub(crate) fn sweep(
     function: Option<&str>,
     context: Context,
 ) -> Result<Vec<Variant>, Diagnostic> {
-    let mut all = vec![Vec::new()];
+    let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
     for axis in axes {
         if all.len() * axis.0.len() > MOST_VARIANTS {
-            return Err(Diagnostic::error(
-                Code::LimitExceeded,
-                format!("a sweep can have {MOST_VARIANTS} variants at most"),
-            ));
+            let message = format!("a sweep can have {MOST_VARIANTS} variants at most");
+            return Err(Diagnostic::error(Code::LimitExceeded, message));
         }
-        let extended = all.iter().flat_map(|earlier: &Vec<_>| {
-            axis.0
-                .iter()
-                .map(move |value| [&earlier[..], std::slice::from_ref(value)].concat())
-        });
-        all = extended.collect();
+        for earlier in std::mem::take(&mut all) {
+            for value in &axis.0 {
+                all.push([&earlier[..], std::slice::from_ref(value)].concat());
+            }
+        }
     }
     context.stage(format!("building {}", text::count(all.len(), "variant")));
-    let outcomes = parallel::map(&all, |settings| {
-        build(
-            base,
-            settings,
-            function,
-            Context::quiet(context.toolchain, context.limits),
-        )
+    let quiet = Context::quiet(context.toolchain, context.limits);
+    let variants = parallel::map(&all, |settings| Variant {
+        settings: settings.clone(),
+        outcome: build(base, settings, function, quiet),
     });
     context.limits.cancel.check()?;
-    Ok(all
-        .into_iter()
-        .zip(outcomes)
-        .map(|(settings, outcome)| Variant { settings, outcome })
-        .collect())
+    Ok(variants)
 }
 
 fn build(
@@ -93,10 +83,8 @@ fn build(
         match value.change {
             BuildChange::Arch(named) => request.set.arch = Some(named),
             BuildChange::Toolkit if is_from_build => {
-                return Err(cannot_vary(
-                    value,
-                    "a build's commands name their own compiler",
-                ));
+                let reason = "a build's commands name their own compiler";
+                return Err(cannot_vary(value, reason));
             }
             BuildChange::Toolkit => {
                 own_tools = Some(Toolchain::find(&Choice::from(Path::new(&value.text)))?);
@@ -110,18 +98,18 @@ fn build(
     };
     let output = super::build(&request, BuildOptions::default(), context)?;
     let Some(product) = &output.product else {
-        return Err(first_error(output.diagnostics));
+        let errors = output.diagnostics.into_iter();
+        let first = errors.min_by_key(|diagnostic| diagnostic.severity);
+        return Err(
+            first.unwrap_or_else(|| Diagnostic::error(Code::NoKernel, "it makes no machine code"))
+        );
     };
     let cubin = product.cubin.to_vec();
     let functions = product.symbols.functions.iter();
-    let named =
-        Vec::from_iter(functions.map(|own| (Name::new(own.name.as_str().into()), own.kernel)));
+    let named = functions.map(|one| (Name::new(one.name.as_str().into()), one.kernel));
     let wanted = match function {
-        Some(wanted) => find::closest(named, wanted),
-        None => named
-            .into_iter()
-            .filter(|(_, is_kernel)| *is_kernel)
-            .collect(),
+        Some(wanted) => find::closest(named.collect(), wanted),
+        None => named.filter(|(_, is_kernel)| *is_kernel).collect(),
     };
     if wanted.is_empty() {
         let message = function.map_or("it has no kernel".to_owned(), |name| {
@@ -130,16 +118,11 @@ fn build(
         return Err(Diagnostic::error(Code::NoMatch, message));
     }
     let is_wanted = |function: &Function| {
-        wanted
-            .iter()
-            .any(|(name, _)| *name.mangled == function.name)
+        let mut names = wanted.iter();
+        names.any(|(name, _)| *name.mangled == function.name)
     };
-    let studies = analysis::study(
-        &DeviceCode::of_cubin(&cubin),
-        &is_wanted,
-        &SourceTexts::default(),
-        context,
-    )?;
+    let code = DeviceCode::of_cubin(&cubin);
+    let studies = analysis::study(&code, &is_wanted, &SourceTexts::default(), context)?;
     Ok(Built { cubin, studies })
 }
 
@@ -148,25 +131,17 @@ fn cannot_vary(value: &AxisValue, reason: &str) -> Diagnostic {
     Diagnostic::error(Code::Usage, message).help("sweep the source by itself, with --no-project")
 }
 
-fn first_error(diagnostics: Vec<Diagnostic>) -> Diagnostic {
-    let first = diagnostics
-        .into_iter()
-        .min_by_key(|diagnostic| diagnostic.severity);
-    first.unwrap_or_else(|| Diagnostic::error(Code::NoKernel, "it makes no machine code"))
-}
-
 /// What differs between two variants, in the functions that were swept.
 pub(crate) fn compare(
     pair: [&Built; 2],
     context: Context,
-) -> Result<(super::compare::Comparison, Vec<usize>), Diagnostic> {
-    let functions =
-        pair.map(|built| Vec::from_iter(built.studies.iter().map(|study| study.function.clone())));
-    let mut comparison = super::compare::Comparison::of_results(
-        pair.map(|built| built.cubin.clone()),
-        [&functions[0], &functions[1]],
-        context,
-    )?;
+) -> Result<(Comparison, Vec<usize>), Diagnostic> {
+    let [old, new] = pair.map(|built| {
+        let functions = built.studies.iter().map(|study| study.function.clone());
+        functions.collect::<Vec<_>>()
+    });
+    let cubins = pair.map(|built| built.cubin.clone());
+    let mut comparison = Comparison::of_results(cubins, [&old, &new], context)?;
     let shown = comparison.worst_first();
     comparison.draw(&shown, context)?;
     Ok((comparison, shown))

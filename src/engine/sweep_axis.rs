@@ -100,10 +100,10 @@ fn option_name(typed: &str) -> Option<&'static str> {
         setting.flag.trim_matches(['-', '=']) == bare
             || (setting.name.eq_ignore_ascii_case(&dashed) && !typed.starts_with("-D"))
     });
-    let own = ["arch", "toolkit", "lto"]
-        .into_iter()
-        .find(|&own| own == bare);
-    own.or(setting.map(|setting| setting.name))
+    let mut special = ["arch", "toolkit", "lto"].into_iter();
+    let special = special.find(|&name| name == bare);
+    special
+        .or(setting.map(|setting| setting.name))
         .or_else(|| nvcc::our_name_of(&dashed))
 }
 
@@ -154,21 +154,15 @@ impl AxisValue {
                 self.remove_from(&mut Arc::make_mut(command).options);
             }
         }
-        self.apply_to(&mut set.options);
-    }
-
-    fn apply_to(&self, options: &mut Options) {
-        self.remove_from(options);
+        self.remove_from(&mut set.options);
         if let BuildChange::Option(setting, Some(value)) = &self.change {
-            let mut values = options.values(setting.name).to_vec();
-            // The first header folder wins, and otherwise the last value does.
-            let place = if setting.name == "include" {
-                0
-            } else {
-                values.len()
-            };
-            values.insert(place, value.clone());
-            options.set(setting.name, values);
+            let mut values = set.options.values(setting.name).to_vec();
+            // The first include directory wins. For other options the last value wins.
+            match setting.name {
+                "include" => values.insert(0, value.clone()),
+                _ => values.push(value.clone()),
+            }
+            set.options.set(setting.name, values);
         }
     }
 

@@ -20,9 +20,8 @@ pub(crate) fn distinct_findings<'a>(
             let line = finding.location.as_ref().map(ToString::to_string);
             let is_per_function = line.is_none() || finding.code == Code::SpillInLoop;
             let function = is_per_function.then(|| name::demangle(symbol));
-            let first = *seen
-                .entry((finding.code, line, function))
-                .or_insert(distinct.len());
+            let key = (finding.code, line, function);
+            let first = *seen.entry(key).or_insert(distinct.len());
             match distinct.get_mut(first) {
                 None => distinct.push((index, finding.clone())),
                 Some((_, kept)) if is_per_function || kept.symbols.contains(symbol) => {}
@@ -31,15 +30,11 @@ pub(crate) fn distinct_findings<'a>(
         }
     }
     for (_, finding) in &mut distinct {
-        if let [_, others @ ..] = &finding.symbols[..]
-            && !others.is_empty()
-        {
-            let names = others
-                .iter()
-                .map(|own| name::shorten(&name::without_parameters(own), 60));
-            finding
-                .notes
-                .push(format!("also in {}", text::list(names, 3)));
+        if finding.symbols.len() > 1 {
+            let others = finding.symbols[1..].iter();
+            let names = others.map(|symbol| name::shorten(&name::without_parameters(symbol), 60));
+            let note = format!("also in {}", text::list(names, 3));
+            finding.notes.push(note);
         }
     }
     distinct.sort_by_key(|(_, finding)| finding.severity);

@@ -23,28 +23,19 @@ pub(crate) struct Insight {
 
 impl Insight {
     fn new(studies: Vec<Study>, sources: &SourceTexts) -> Self {
-        let places = studies.iter().flat_map(|study| study.profile.lines.keys());
-        let lines = places
-            .filter_map(|place| Some((place.clone(), sources.line(place)?)))
-            .collect();
-        let marks_of = |study: &Study| {
-            let findings = study.findings.iter().rev();
-            let marks = findings.flat_map(|found| {
-                found
-                    .offsets
-                    .iter()
-                    .map(|&offset| (offset, found.diagnostic.code))
-            });
-            (
-                name::stable(&study.function.name).to_string(),
-                marks.collect(),
-            )
-        };
-        Self {
-            marks: studies.iter().map(marks_of).collect(),
-            studies,
-            lines,
+        let mut new = Self::default();
+        for study in &studies {
+            let places = study.profile.lines.keys();
+            let lines = places.filter_map(|place| Some((place.clone(), sources.line(place)?)));
+            new.lines.extend(lines);
+            let mut marks = HashMap::new();
+            for found in study.findings.iter().rev() {
+                marks.extend(found.offsets.iter().map(|&at| (at, found.diagnostic.code)));
+            }
+            let function = name::stable(&study.function.name).to_string();
+            new.marks.insert(function, marks);
         }
+        Self { studies, ..new }
     }
 
     pub fn of_function(
@@ -65,7 +56,8 @@ impl Insight {
         needs_lines: bool,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let (sources, only) = (SourceTexts::of(report), only.map(name::stable));
+        let sources = SourceTexts::of(report);
+        let only = only.map(name::stable);
         let is_wanted = |function: &Function| match &only {
             Some(only) => name::stable(&function.name) == *only,
             None => is_users(function),
@@ -92,9 +84,8 @@ impl Insight {
 
     pub fn study(&self, function: &str) -> Option<&Study> {
         let wanted = name::stable(function);
-        self.studies
-            .iter()
-            .find(|study| name::stable(&study.function.name) == wanted)
+        let mut studies = self.studies.iter();
+        studies.find(|study| name::stable(&study.function.name) == wanted)
     }
 
     pub fn line(&self, place: &Place) -> Option<String> {
@@ -103,9 +94,7 @@ impl Insight {
 
     /// The finding that the instruction at this offset shows.
     pub fn mark(&self, function: &str, offset: u32) -> Option<Code> {
-        self.marks
-            .get(&*name::stable(function))?
-            .get(&offset)
-            .copied()
+        let marks = self.marks.get(&*name::stable(function))?;
+        marks.get(&offset).copied()
     }
 }

@@ -15,16 +15,13 @@ pub(super) fn code_with_source_lines(
     context: Context,
 ) -> Option<Arc<LinkedCode>> {
     let own = report.product.as_ref()?;
-    let mut known = own
-        .with_source_lines
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
-    if known.is_none() {
-        *known = report
-            .with_source_lines(context)
-            .filter(|other| !Arc::ptr_eq(other, own));
+    let cache = own.with_source_lines.lock();
+    let mut cached = cache.unwrap_or_else(PoisonError::into_inner);
+    if cached.is_none() {
+        let relinked = report.with_source_lines(context);
+        *cached = relinked.filter(|other| !Arc::ptr_eq(other, own));
     }
-    Some(Arc::clone(known.as_ref().unwrap_or(own)))
+    Some(Arc::clone(cached.as_ref().unwrap_or(own)))
 }
 
 /// One function of a result with its source and PTX lines, and the PTX that those lines refer to.
@@ -54,10 +51,8 @@ pub(crate) fn routine_with_ptx(
     let mut routines = code.routines(std::slice::from_ref(function), context)?;
     let mut routine = routines.pop().ok_or_else(no_code)?;
     SourceTexts::of(report).keep_to_the_users(&mut routine);
-    let section = routine
-        .ptx_lines
-        .first()
-        .map_or("", |(_, place)| &place.file);
+    let first_line = routine.ptx_lines.first();
+    let section = first_line.map_or("", |(_, place)| &place.file);
     let ptx = code.read_cubin(|cubin| Ok(cubin.embedded_ptx_named(section)))?;
     Ok((routine, ptx))
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use regex::Regex;
 
-use crate::code::{Instruction, Place, Routine};
+use crate::code::{Place, Routine};
 use crate::engine::BuildOutput;
 use crate::project::{self, includes};
 use crate::store;
@@ -22,7 +22,7 @@ struct Source {
     /// Relative to the current folder, if it lies under that.
     name: Arc<str>,
     is_installed: bool,
-    lines: std::sync::OnceLock<Vec<String>>,
+    lines: OnceLock<Vec<String>>,
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl<'a> SourceTexts<'a> {
 
     fn source(&self, file: &Arc<str>) -> Arc<Source> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let describe = || {
+        let source = known.entry(Arc::clone(file)).or_insert_with(|| {
             let path = Path::new(&**file);
             let is_installed = INSTALLED.is_match(file)
                 || path.ancestors().skip(1).take(6).any(|folder| {
@@ -57,39 +57,29 @@ impl<'a> SourceTexts<'a> {
                 is_installed,
                 lines: Default::default(),
             })
-        };
-        Arc::clone(known.entry(Arc::clone(file)).or_insert_with(describe))
+        });
+        Arc::clone(source)
     }
 
     /// Drops the toolkit's headers from the start of each chain of places, unless nothing else is in it.
     /// An intrinsic is better shown where it was called.
     pub fn keep_to_the_users(&self, routine: &mut Routine) {
-        let mut last: Option<[Arc<[Place]>; 2]> = None;
-        for Instruction {
-            places,
-            is_from_toolkit,
-            ..
-        } in &mut routine.instructions
-        {
-            if last
-                .as_ref()
-                .is_none_or(|[before, _]| !Arc::ptr_eq(before, places))
-            {
-                let first = places
-                    .iter()
-                    .position(|place| !self.source(&place.file).is_installed);
-                let own = places[first.unwrap_or(0)..].iter().map(|place| Place {
+        // Consecutive instructions often share one chain, which is then trimmed only once.
+        let mut original: Arc<[Place]> = Arc::default();
+        let mut trimmed: Arc<[Place]> = Arc::default();
+        for instruction in &mut routine.instructions {
+            if !Arc::ptr_eq(&original, &instruction.places) {
+                original = Arc::clone(&instruction.places);
+                let mut places = original.iter();
+                let first = places.position(|place| !self.source(&place.file).is_installed);
+                let places = original[first.unwrap_or(0)..].iter().map(|place| Place {
                     file: Arc::clone(&self.source(&place.file).name),
                     line: place.line,
                 });
-                last = Some([Arc::clone(places), own.collect()]);
+                trimmed = places.collect();
             }
-            let before = places.len();
-            *places = last
-                .as_ref()
-                .map(|[_, own]| Arc::clone(own))
-                .unwrap_or_default();
-            *is_from_toolkit = places.len() < before;
+            instruction.places = Arc::clone(&trimmed);
+            instruction.is_from_toolkit = trimmed.len() < original.len();
         }
     }
 

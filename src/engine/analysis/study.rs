@@ -36,24 +36,17 @@ pub(crate) struct Study {
 impl Study {
     pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
         let resources = &self.function.resources;
-        // From sm_90 on, a linked kernel's shared memory starts with the reserved part.
-        let reserved = if self.arch.sm >= 90 && !self.is_relocatable {
-            RESERVED_SHARED
-        } else {
-            0
-        };
-        let shared = resources.shared?;
+        let mut shared = resources.shared?;
+        // From sm_90 on, a linked kernel's shared memory size includes the reserved part.
+        if self.arch.sm >= 90 && !self.is_relocatable {
+            shared = shared.checked_sub(RESERVED_SHARED).unwrap_or(shared);
+        }
+        let block = launch.block.or(resources.max_threads);
         let demand = Demand {
-            threads: launch
-                .block
-                .or(resources.max_threads)
-                .unwrap_or(USUAL_BLOCK),
+            threads: block.unwrap_or(USUAL_BLOCK),
             max_threads: resources.max_threads,
             registers: resources.registers?,
-            shared: shared
-                .checked_sub(reserved)
-                .unwrap_or(shared)
-                .saturating_add(launch.shared),
+            shared: shared.saturating_add(launch.shared),
             barriers: self.function.barriers,
         };
         Occupancy::of(demand, self.arch).filter(|_| self.function.kernel && self.is_settled)
@@ -69,17 +62,15 @@ pub(crate) fn study(
 ) -> Result<Vec<Study>, Diagnostic> {
     let arch = code.arch()?;
     let (mut functions, is_debug, is_relocatable) = code.read_cubin(|cubin| {
-        Ok((
-            cubin.symbols()?.functions,
-            cubin.is_debug(),
-            cubin.is_relocatable(),
-        ))
+        let functions = cubin.symbols()?.functions;
+        Ok((functions, cubin.is_debug(), cubin.is_relocatable()))
     })?;
     functions.retain(|function| function.symbol_index.is_some() && is_wanted(function));
     let studies = code.map_routines(&functions, context, |function, mut routine| {
         sources.keep_to_the_users(&mut routine);
         let routine = &routine;
-        let (values, is_cold) = (Values::new(routine), findings::cold_instructions(routine));
+        let values = Values::new(routine);
+        let is_cold = findings::cold_instructions(routine);
         let profile = Profile::new(routine, values.live_counts().as_deref(), &is_cold);
         let found = if is_debug {
             Vec::new()
@@ -91,12 +82,8 @@ pub(crate) fn study(
             routine,
             line_of: &|place| sources.line(place),
         };
-        let is_alone = function.callees.is_empty()
-            && profile
-                .mix
-                .by_class()
-                .iter()
-                .all(|(class, _)| *class != Class::Shared);
+        let classes = profile.mix.by_class();
+        let uses_shared = classes.iter().any(|(class, _)| *class == Class::Shared);
         Study {
             function: function.clone(),
             arch,
@@ -104,7 +91,7 @@ pub(crate) fn study(
             tells_spills: function.resources.spills.is_some()
                 && function.spill_marks.len() == profile.mix.spills,
             is_debug,
-            is_settled: !is_relocatable || is_alone,
+            is_settled: !is_relocatable || (function.callees.is_empty() && !uses_shared),
             is_relocatable,
             profile,
         }

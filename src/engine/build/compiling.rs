@@ -27,15 +27,6 @@ const NEEDS_LINK: [&str; 4] = [
 /// The options that ptxas takes. A PTX file with any other goes to the linker, where it can act.
 const ASSEMBLER_OPTIONS: [&str; 3] = ["maxrregcount", "Xptxas", "lineinfo"];
 
-pub(super) fn compile(
-    request: &BuildRequest,
-    options: BuildOptions,
-    context: Context,
-) -> Result<BuildOutput, ToolError> {
-    let inputs = OpenedInputs::open(&request.set, context)?;
-    compile_inputs(request, inputs, options, context)
-}
-
 /// Returns `None` if the input is not a complete program: it is compiled code other than PTX, has no
 /// kernel, or needs another file. PTX that ptxas rejects is left to the link, which explains why.
 pub(super) fn compile_whole_program(
@@ -66,7 +57,7 @@ pub(super) fn compile_whole_program(
     (is_complete && !needs_link).then_some(output)
 }
 
-fn compile_inputs(
+pub(super) fn compile_inputs(
     request: &BuildRequest,
     mut inputs: OpenedInputs,
     options: BuildOptions,
@@ -108,11 +99,10 @@ fn compile_inputs(
             Err(fault) => inputs.unreadable.push(fault),
         }
     }
-    if let Some(source) = compiled.as_mut().filter(|_| goal.output == Output::Ptx) {
-        source
-            .output
-            .as_mut()
-            .map(|ptx| ptx.pop_if(|end| *end == 0));
+    if goal.output == Output::Ptx
+        && let Some(ptx) = compiled.as_mut().and_then(|source| source.output.as_mut())
+    {
+        ptx.pop_if(|end| *end == 0);
     }
     let mut tool = ToolRelease { name, library };
     if is_lone && compiled.as_ref().is_some_and(|source| source.used_nvcc) {

@@ -23,6 +23,7 @@ pub(crate) enum InputProblem {
 }
 
 /// The PTX that an input had before a link that did not optimize it.
+#[derive(Default)]
 pub(crate) struct InputPtx<'a> {
     /// The label of the input that defines the function.
     pub input: Option<&'a str>,
@@ -46,11 +47,7 @@ impl BuildOutput {
     /// Looks for the PTX of one function, or of any. Returns `None` for a compile.
     pub fn input_ptx(&self, function: Option<&str>) -> Option<InputPtx<'_>> {
         let link = self.link()?;
-        let mut found = InputPtx {
-            input: None,
-            has_ptx: false,
-            size: 0,
-        };
+        let mut found = InputPtx::default();
         for unit in &link.units {
             let module = link.module_of(unit);
             let mut defined = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
@@ -89,9 +86,8 @@ impl LinkedInput<'_> {
         let mut modules = self.modules.clone();
         if let Some(entries) = member {
             modules.retain(|own| {
-                own.offers
-                    .iter()
-                    .any(|offer| entries.contains(&offer.entry))
+                let mut offers = own.offers.iter();
+                offers.any(|offer| entries.contains(&offer.entry))
             });
         }
         let has = |pick: Pick| modules.iter().any(|module| module.pick == pick);

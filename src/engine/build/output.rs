@@ -240,16 +240,12 @@ impl BuildOutput {
         let previewed = previewed.map(|(path, text)| (path.as_path(), text.as_str()));
         let compiled = self.sources().iter().flat_map(|compiled| compiled.texts());
         let real = path.real_path().ok();
-        let is_it = |other: &Path| {
-            other == path
-                || (other.file_name() == path.file_name()
-                    && real.is_some()
-                    && other.real_path().ok() == real)
-        };
-        previewed
-            .chain(compiled)
-            .find(|(other, _)| is_it(other))
-            .map(|(_, text)| text)
+        let mut texts = previewed.chain(compiled);
+        let (_, text) = texts.find(|&(other, _)| {
+            let may_be_alias = other.file_name() == path.file_name() && real.is_some();
+            other == path || (may_be_alias && other.real_path().ok() == real)
+        })?;
+        Some(text)
     }
 
     /// Lists each option of the build that does not act here, once.
@@ -259,10 +255,9 @@ impl BuildOutput {
         let commands = self.sources().iter().map(|source| &source.command);
         let of_sources = commands.flat_map(|command| &command.unapplied);
         let mut seen = HashSet::new();
-        let all = of_sources.chain(of_link);
-        all.filter(|one| seen.insert(&one.option))
-            .cloned()
-            .collect()
+        let mut all: Vec<_> = of_sources.chain(of_link).cloned().collect();
+        all.retain(|unapplied| seen.insert(unapplied.option.clone()));
+        all
     }
 
     pub fn count(&self, severity: Severity) -> usize {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::{BuildOptions, BuildOutput, BuildRequest, compiling, linking};
 use crate::engine::{Built, DeviceCode, replay};
-use crate::link::LinkedCode;
+use crate::link::{LinkedCode, OpenedInputs};
 use crate::model::{Arch, Options};
 use crate::platform::parallel;
 use crate::project::Tool;
@@ -36,7 +36,10 @@ pub(crate) fn build_with_early_result(
     };
     let mut output = match whole_program {
         Some(output) => output,
-        None if request.is_compile() => compiling::compile(request, options, context)?,
+        None if request.is_compile() => {
+            let inputs = OpenedInputs::open(&request.set, context)?;
+            compiling::compile_inputs(request, inputs, options, context)?
+        }
         None => linking::link(request, options, context, on_unchecked)?,
     };
     context.limits.cancel.check()?;
@@ -126,10 +129,9 @@ impl BuildOutput {
         };
         code.ok_or_else(|| {
             let error = self.diagnostics.iter().find(|problem| problem.is_error());
-            ToolError::Failed {
-                tool: self.tool.to_string(),
-                words: error.map(|error| error.message.clone()).unwrap_or_default(),
-            }
+            let words = error.map(|error| error.message.clone()).unwrap_or_default();
+            let tool = self.tool.to_string();
+            ToolError::Failed { tool, words }
         })
     }
 }

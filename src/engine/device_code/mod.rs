@@ -244,14 +244,13 @@ impl<'a> DeviceCode<'a> {
                 return Ok(found);
             }
         }
-        let error = |holder: &str| {
-            let message = format!("{holder} has no function `{wanted}`");
-            Diagnostic::error(Code::NoMatch, message)
+        let (module, input) = match self.origin {
+            CodeOrigin::Entry(entry) => (entry.label(), Some(entry.file.path.clone())),
+            CodeOrigin::Cubin(_) => ("the result".to_owned(), None),
         };
-        Err(match self.origin {
-            CodeOrigin::Entry(entry) => error(&entry.label()).about(&entry.file.path),
-            CodeOrigin::Cubin(_) => error("the result"),
-        })
+        let message = format!("{module} has no function `{wanted}`");
+        let error = Diagnostic::error(Code::NoMatch, message);
+        Err(Diagnostic { input, ..error })
     }
 
     /// Runs nvdisasm once for these functions, unless its output is in the disk cache.
@@ -268,11 +267,9 @@ impl<'a> DeviceCode<'a> {
 
         let key = match self.usage {
             CodeUsage::Scan => None,
-            _ => Some(
-                self.cache_key(context)?
-                    .with(format!("{symbols:?} {flags:?}")),
-            ),
+            _ => Some(self.cache_key(context)?),
         };
+        let key = key.map(|key| key.with(format!("{symbols:?} {flags:?}")));
         if let Some(((), cached)) = key.as_ref().and_then(Key::load) {
             return Ok(text::decode(&cached));
         }

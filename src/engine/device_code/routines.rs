@@ -149,20 +149,20 @@ impl DeviceCode<'_> {
         let slots = lock(&MEMORY_CACHE).slots(cubin, functions);
 
         // Locking waits for the slots that other threads are filling.
-        let locked = slots
-            .values()
-            .map(|(function, slot)| (*function, lock(slot)));
-        let (missing, empty_slots): (Vec<Function>, Vec<_>) = locked
-            .filter(|(_, slot)| slot.is_none())
-            .map(|(function, slot)| (function.clone(), slot))
-            .unzip();
+        let mut missing = Vec::new();
+        let mut empty_slots = Vec::new();
+        for &(function, ref slot) in slots.values() {
+            let slot = lock(slot);
+            if slot.is_none() {
+                missing.push(function.clone());
+                empty_slots.push(slot);
+            }
+        }
         // A linked cubin can have several static functions of one name.
         let mut by_name: HashMap<String, Vec<Routine>> = HashMap::new();
         for routine in self.read_routines(&missing, context)? {
-            by_name
-                .entry(routine.name.clone())
-                .or_default()
-                .push(routine);
+            let name = routine.name.clone();
+            by_name.entry(name).or_default().push(routine);
         }
         for (function, mut slot) in missing.iter().zip(empty_slots).rev() {
             *slot = by_name.get_mut(&function.name).and_then(Vec::pop);

@@ -50,19 +50,16 @@ fn search_entry(
     context: Context,
 ) -> Result<(), DisassemblyError> {
     let count_matches = |routine: Routine| {
-        let matching = routine
-            .instructions
-            .iter()
-            .filter(|own| query.search.matches(own));
+        let instructions = routine.instructions.iter();
+        let matching = instructions.filter(|instruction| query.search.matches(instruction));
         (matching.count(), routine.name)
     };
     let counts = if entry.kind == CodeKind::Ptx {
         let text = entry.text()?;
         let module = code::ptx::Module::new(&text);
         let wanted = module.functions.iter().filter(|own| query.takes(own));
-        wanted
-            .map(|own| count_matches(module.routine(own)))
-            .collect()
+        let routines = wanted.map(|function| module.routine(function));
+        routines.map(count_matches).collect()
     } else {
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Scan);
         let mut wanted = code.functions()?;

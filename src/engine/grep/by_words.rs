@@ -50,64 +50,40 @@ pub(super) fn count(
     query: Query,
     context: Context,
 ) -> Result<Hits, ToolError> {
-    let (scan, mut hits) = (ParallelScan::quiet(&context.limits.cancel), Hits::default());
+    let scan = ParallelScan::quiet(&context.limits.cancel);
+    let mut hits = Hits::default();
     context.stage(format!("reading the code for {arch}"));
     let samples = Mutex::new(Samples::default());
     let surveys = scan.map(file, entries, |entry, unpacker| {
         survey(entry, unpacker, query, &samples)
     })?;
-    let is_candidate = candidate_keys(
-        &samples.into_inner().unwrap_or_else(PoisonError::into_inner),
-        arch,
-        query,
-        context,
-    )?;
+    let samples = samples.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let is_candidate = candidate_keys(&samples, arch, query, context)?;
 
     let mut promising = Vec::new();
     for (&entry, survey) in entries.iter().zip(surveys) {
-        let survey = survey
-            .map_err(|fault| hits.faults.push(fault))
-            .unwrap_or_default();
+        let survey = hits.ok_or_record(survey);
         hits.unmarked += survey.unmarked;
-        promising.extend(
-            (survey.has_spills || survey.keys.iter().any(|&key| is_candidate[key]))
-                .then_some(entry),
-        );
+        if survey.has_spills || survey.keys.iter().any(|&key| is_candidate[key]) {
+            promising.push(entry);
+        }
     }
     let distinct = Mutex::new(Distinct::default());
     let lists = scan.map(file, &promising, |entry, unpacker| {
         candidates(entry, unpacker, query, &is_candidate, &distinct)
     })?;
 
-    let distinct = distinct
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner)
-        .words;
-    context.stage(format!(
-        "naming {} for {arch}",
-        text::count(distinct.len(), "distinct instruction")
-    ));
-    let verdicts = words::name(
-        &distinct,
-        arch,
-        |instruction| query.search.matches(instruction),
-        context,
-    )?;
-    let matches = Vec::from_iter(
-        distinct
-            .iter()
-            .map(|&word| verdicts.get(&meaning(word)) == Some(&true)),
-    );
+    let distinct = distinct.into_inner();
+    let distinct = distinct.unwrap_or_else(PoisonError::into_inner).words;
+    let total = text::count(distinct.len(), "distinct instruction");
+    context.stage(format!("naming {total} for {arch}"));
+    let verdicts = words::name(&distinct, arch, |one| query.search.matches(one), context)?;
+    let verdicts = distinct.iter().map(|&word| verdicts.get(&meaning(word)));
+    let matches: Vec<_> = verdicts.map(|verdict| verdict == Some(&true)).collect();
     for (&entry, list) in promising.iter().zip(lists) {
-        for function in list
-            .map_err(|fault| hits.faults.push(fault))
-            .unwrap_or_default()
-        {
-            let count = function
-                .words
-                .iter()
-                .filter(|&&number| matches[number as usize])
-                .count();
+        for function in hits.ok_or_record(list) {
+            let numbers = function.words.iter();
+            let count = numbers.filter(|&&number| matches[number as usize]).count();
             hits.add(entry, function.name, count + function.spills);
         }
     }
@@ -120,16 +96,12 @@ fn each_function(
     query: Query,
     mut visit: impl FnMut(Function, &[u8]),
 ) -> Result<(), Fault> {
-    let bytes = entry
-        .unpack_with(&entry.member.region, unpacker)
-        .map_err(|error| entry.fault(error))?;
-    let functions = Cubin::parse(bytes)
-        .and_then(|cubin| cubin.functions())
-        .map_err(|error| entry.fault(error))?;
-    for function in functions
-        .into_iter()
-        .filter(|function| query.takes(function))
-    {
+    let fault = |error| entry.fault(error);
+    let bytes = entry.unpack_with(&entry.member.region, unpacker);
+    let bytes = bytes.map_err(fault)?;
+    let functions = Cubin::parse(bytes).and_then(|cubin| cubin.functions());
+    let functions = functions.map_err(fault)?.into_iter();
+    for function in functions.filter(|function| query.takes(function)) {
         let code = bytes.get(function.extent.clone()).unwrap_or_default();
         visit(function, code);
     }
@@ -142,7 +114,8 @@ fn survey(
     query: Query,
     all: &Mutex<Samples>,
 ) -> Result<Survey, Fault> {
-    let (mut own, mut survey) = (Samples::default(), Survey::default());
+    let mut own = Samples::default();
+    let mut survey = Survey::default();
     each_function(entry, unpacker, query, |function, code| {
         words::words(code).for_each(|word| own.add(word));
         survey.has_spills |= query.search.wants_spills() && !function.spill_marks.is_empty();
@@ -167,12 +140,13 @@ fn candidate_keys(
     let mut is_candidate = vec![false; KEYS];
     if query.search.reads_text() {
         let mut first = HashMap::default();
-        for (word, mnemonic) in words::name(
+        let mnemonics = words::name(
             &samples.words,
             arch,
-            |instruction| instruction.mnemonic().to_owned(),
+            |one| one.mnemonic().to_owned(),
             context,
-        )? {
+        )?;
+        for (word, mnemonic) in mnemonics {
             is_candidate[key(word)] |= query.search.may_match(&mnemonic)
                 || *first.entry(key(word)).or_insert_with(|| mnemonic.clone()) != mnemonic;
         }
@@ -187,13 +161,13 @@ fn candidates(
     is_candidate: &[bool],
     distinct: &Mutex<Distinct>,
 ) -> Result<Vec<Candidates>, Fault> {
-    let (mut all, mut own) = (Vec::new(), Distinct::default());
+    let mut all = Vec::new();
+    let mut own = Distinct::default();
     each_function(entry, unpacker, query, |function, code| {
-        let mut marked = if query.search.wants_spills() {
-            function.spill_marks
-        } else {
-            Vec::new()
-        };
+        let mut marked = function.spill_marks;
+        if !query.search.wants_spills() {
+            marked.clear();
+        }
         marked.sort_unstable();
         let is_open = |&(at, word): &(usize, u128)| {
             is_candidate[key(word)] && marked.binary_search(&((at * WORD) as u32)).is_err()
@@ -208,13 +182,10 @@ fn candidates(
     })?;
     all.retain(|function| function.spills > 0 || !function.words.is_empty());
     // The lock is held only for the entry's distinct words, so that workers seldom wait for it.
-    let shared_numbers: Vec<u32> = {
-        let mut shared = distinct.lock().unwrap_or_else(PoisonError::into_inner);
-        own.words
-            .iter()
-            .map(|&word| shared.number_of(word))
-            .collect()
-    };
+    let mut shared = distinct.lock().unwrap_or_else(PoisonError::into_inner);
+    let shared_numbers = own.words.iter().map(|&word| shared.number_of(word));
+    let shared_numbers: Vec<u32> = shared_numbers.collect();
+    drop(shared);
     for number in all.iter_mut().flat_map(|function| &mut function.words) {
         *number = shared_numbers[*number as usize];
     }

@@ -47,7 +47,14 @@ impl Hits {
     }
 
     pub(super) fn add(&mut self, entry: usize, name: String, count: usize) {
-        self.hits
-            .extend((count > 0).then_some(Hit { entry, name, count }));
+        if count > 0 {
+            self.hits.push(Hit { entry, name, count });
+        }
+    }
+
+    /// Returns the result for an entry. If it could not be read, records why and returns the default.
+    pub(super) fn ok_or_record<T: Default>(&mut self, result: Result<T, Fault>) -> T {
+        let result = result.map_err(|error| self.faults.push(error));
+        result.unwrap_or_default()
     }
 }

@@ -25,24 +25,20 @@ pub(crate) fn grep(
 ) -> Result<Hits, Diagnostic> {
     let mut groups: BTreeMap<(CodeKind, Arch), Vec<usize>> = BTreeMap::new();
     for entry in entries.iter().map(|&entry| file.entry(entry)) {
-        groups
-            .entry((entry.kind, entry.arch))
-            .or_default()
-            .push(entry.index);
+        let group = groups.entry((entry.kind, entry.arch)).or_default();
+        group.push(entry.index);
     }
     let mut all = Hits::default();
     for ((kind, arch), entries) in groups {
         let has_words = kind == CodeKind::Sass && arch.sm >= FIRST_WITH_WORDS;
-        all.absorb(
-            match has_words.then(|| by_words::count(file, &entries, arch, query, context)) {
-                Some(Ok(hits)) => hits,
-                // An nvdisasm that does not take bare words of this architecture may still read its cubins.
-                None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
-                    by_text::count(file, &entries, query, context)?
-                }
-                Some(Err(error)) => return Err(error.into()),
-            },
-        );
+        let hits = match has_words.then(|| by_words::count(file, &entries, arch, query, context)) {
+            // An nvdisasm that rejects raw instructions of this architecture may still read cubins.
+            None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
+                by_text::count(file, &entries, query, context)
+            }
+            Some(result) => result,
+        };
+        all.absorb(hits?);
     }
     all.hits.sort_by_key(|hit| hit.entry);
     Ok(all)

@@ -17,10 +17,8 @@ const MOST_WORDS_PER_RUN: usize = 50_000;
 const FEWEST_WORDS_PER_RUN: usize = 4_000;
 
 pub(super) fn words(code: &[u8]) -> impl Iterator<Item = u128> {
-    code.as_chunks::<WORD>()
-        .0
-        .iter()
-        .map(|&bytes| u128::from_le_bytes(bytes))
+    let (words, _) = code.as_chunks::<WORD>();
+    words.iter().map(|&bytes| u128::from_le_bytes(bytes))
 }
 
 /// The bits that nearly fix the mnemonic. They narrow a search, and never answer it.
@@ -71,15 +69,14 @@ pub(super) fn name<T: Send>(
     let per_run = words.len().div_ceil(rounds.max(1) * parallel::cores());
     let chunks: Vec<_> = words.chunks(per_run.max(FEWEST_WORDS_PER_RUN)).collect();
     let runs = parallel::map(&chunks, |words| {
-        let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+        let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let text = nvdisasm::name_words(&bytes, arch, context)?;
-        let named = code::sass::bare_instructions(&text).filter_map(|instruction| {
-            Some((
-                meaning(*words.get(instruction.offset as usize / WORD)?),
-                judge(&instruction),
-            ))
-        });
-        let named = Vec::from_iter(named);
+        let mut named = Vec::new();
+        for instruction in code::sass::bare_instructions(&text) {
+            if let Some(&word) = words.get(instruction.offset as usize / WORD) {
+                named.push((meaning(word), judge(&instruction)));
+            }
+        }
         match named.len() == words.len() {
             true => Ok(named),
             false => Err(ToolError::Failed {

@@ -47,10 +47,8 @@ pub(crate) fn resolve_inputs(
     };
     if options.uses_built_objects && (chosen.file.is_some() || !is_together) {
         let message = "--built-objects applies to the device link of a build, not to a source";
-        return Err(usage_error(
-            message,
-            "name the build alone, or the source's object file",
-        ));
+        let help = "name the build alone, or the source's object file";
+        return Err(usage_error(message, help));
     }
     if !options.is_trusted && !commands.is_empty() {
         resolved.untrusted = chosen.project.question(commands.into_iter());
@@ -88,10 +86,7 @@ impl ResolvedInputs {
         options: &InputOptions,
     ) -> Result<(), Diagnostic> {
         let is_workbench = options.usage == InputUse::Workbench;
-        if let Some(folder) = paths
-            .iter()
-            .find(|path| !is_workbench && is_recording(path))
-        {
+        if !is_workbench && let Some(folder) = paths.iter().find(|path| is_recording(path)) {
             let message = format!("{} is a recording of many jobs", folder.display());
             let help = "name one of the link sets in it, or replay all with `fatscope replay`";
             return Err(usage_error(message, help));
@@ -229,13 +224,14 @@ impl ResolvedInputs {
         let has_only_lto_ir = set
             .commands()
             .any(|command| command.mode == Mode::Lto && !command.targets.has(CodeKind::Sass));
-        let mut kind = BuildKind::Compile;
         let needs_link = match options.usage {
             InputUse::Inspection { needs_machine_code } => needs_machine_code && has_only_lto_ir,
             _ => true,
         };
+        let mut kind = BuildKind::Compile;
         if needs_link {
-            (set, kind) = (chosen.project.select(unit)?.set, BuildKind::Link);
+            set = chosen.project.select(unit)?.set;
+            kind = BuildKind::Link;
         }
         let request = BuildRequest {
             set: options.overrides.applied_to(set),
@@ -301,13 +297,11 @@ fn files_in_folder(folder: &Path) -> Vec<(SetInput, Option<bool>)> {
 fn unused_project_options(options: &InputOptions) -> Vec<Diagnostic> {
     let reason = "it applies to a build, and no build was named or found";
     let mut unapplied = Vec::new();
-    for (flag, value) in [
-        ("--target", &options.target),
-        ("--config", &options.configuration),
-    ] {
-        if let Some(value) = value {
-            unapplied.push(Unapplied::new(format!("{flag} {value}"), reason));
-        }
+    if let Some(target) = &options.target {
+        unapplied.push(Unapplied::new(format!("--target {target}"), reason));
+    }
+    if let Some(configuration) = &options.configuration {
+        unapplied.push(Unapplied::new(format!("--config {configuration}"), reason));
     }
     if options.uses_built_objects {
         unapplied.push(Unapplied::new("--built-objects", reason));

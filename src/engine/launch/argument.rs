@@ -58,9 +58,8 @@ impl FromStr for Argument {
             Some(count) => counted(scalar, count, values)?,
         };
         if bytes.is_empty() {
-            return Err(format!(
-                "a buffer needs a length or values, as in {scalar}[8]"
-            ));
+            let message = format!("a buffer needs a length or values, as in {scalar}[8]");
+            return Err(message);
         }
         let is_buffer = count.is_some();
         Ok(Self {
@@ -84,14 +83,12 @@ fn counted(scalar: Scalar, count: &str, values: &str) -> Result<Vec<u8>, String>
         let numbers = (i128::from(first)..).take(count);
         return encoded(scalar, numbers.map(|number| number.to_string()));
     }
-    match listed(scalar, values)? {
-        none if none.is_empty() => Ok(vec![0; size]),
-        one if one.len() == scalar.size() => Ok(one.repeat(count)),
-        all if all.len() == size => Ok(all),
-        other => Err(format!(
-            "it has {} values for {count} elements",
-            other.len() / scalar.size()
-        )),
+    let bytes = listed(scalar, values)?;
+    match bytes.len() / scalar.size() {
+        0 => Ok(vec![0; size]),
+        1 => Ok(bytes.repeat(count)),
+        given if given == count => Ok(bytes),
+        given => Err(format!("it has {given} values for {count} elements")),
     }
 }
 
@@ -102,13 +99,13 @@ fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
     };
     let bytes = store::read_at_most(path.as_ref(), LARGEST_BUFFER as u64)
         .map_err(|error| format!("cannot read {path}: {error}"))?;
-    match bytes.len() % scalar.size() {
-        0 => Ok(bytes),
-        _ => Err(format!(
-            "the {} bytes of {path} are no whole number of {scalar}",
-            bytes.len()
-        )),
+    let size = bytes.len();
+    if !size.is_multiple_of(scalar.size()) {
+        return Err(format!(
+            "the {size} bytes of {path} are no whole number of {scalar}"
+        ));
     }
+    Ok(bytes)
 }
 
 fn encoded(scalar: Scalar, values: impl Iterator<Item: AsRef<str>>) -> Result<Vec<u8>, String> {

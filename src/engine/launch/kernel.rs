@@ -29,16 +29,13 @@ impl Kernel {
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let function = choose(&product.symbols.functions, wanted)?.clone();
-        let image = report.plain(Output::Cubin, context);
+        let linked_ptx = product.ptx.as_deref().unwrap_or_default();
+        let inputs_ptx = report.link().map(Prepared::inputs_ptx).unwrap_or_default();
         Ok(Self {
             function,
-            image: image?,
+            image: report.plain(Output::Cubin, context)?,
             arch: report.arch,
-            ptx: format!(
-                "{}\n{}",
-                product.ptx.as_deref().unwrap_or_default(),
-                report.link().map(Prepared::inputs_ptx).unwrap_or_default()
-            ),
+            ptx: format!("{linked_ptx}\n{inputs_ptx}"),
         })
     }
 
@@ -49,43 +46,36 @@ impl Kernel {
         gpu: Arch,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let loaded = file
-            .bundles
-            .iter()
-            .filter_map(|bundle| loaded_entry(file, bundle, gpu));
-        let entries = Vec::from_iter(
-            loaded
-                .filter(|entry| !entry.is_spare_copy())
-                .map(|entry| entry.index),
-        );
+        let bundles = file.bundles.iter();
+        let entries: Vec<_> = bundles
+            .filter_map(|bundle| loaded_entry(file, bundle, gpu))
+            .filter(|entry| !entry.is_spare_copy())
+            .map(|entry| entry.index)
+            .collect();
         if entries.is_empty() {
             let message = format!("{} has no code for {gpu}", file.path.display());
-            let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message);
-            return Err(diagnostic
-                .help("`fatscope list` shows what it has")
-                .about(&file.path));
+            let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).about(&file.path);
+            return Err(diagnostic.help("`fatscope list` shows what it has"));
         }
-        let sweep = ParallelScan::quiet(&context.limits.cancel);
-        let lists = sweep.map(file, &entries, |entry, unpacker| {
+        let scan = ParallelScan::quiet(&context.limits.cancel);
+        let lists = scan.map(file, &entries, |entry, unpacker| {
             entry.symbols_with(unpacker, Depth::Functions)
         });
-        let (mut functions, mut homes) = (Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut entry_of = Vec::new();
         for (&entry, list) in entries.iter().zip(lists.unwrap_or_default()) {
             functions.extend(list?.functions);
-            homes.resize(functions.len(), entry);
+            entry_of.resize(functions.len(), entry);
         }
         let function = choose(&functions, wanted)?;
-        let place = functions
-            .iter()
-            .position(|other| other.name == function.name);
-        let entry = file.entry(homes[place.unwrap_or_default()]);
+        let index = functions.iter().position(|one| one.name == function.name);
+        let entry = file.entry(entry_of[index.unwrap_or_default()]);
         let image = entry.bytes()?;
         Ok(Self {
             function: function.clone(),
-            ptx: if entry.kind == CodeKind::Ptx {
-                text::decode(&image)
-            } else {
-                String::new()
+            ptx: match entry.kind {
+                CodeKind::Ptx => text::decode(&image),
+                _ => String::new(),
             },
             image,
             arch: entry.arch,
@@ -101,44 +91,29 @@ fn choose<'a>(functions: &'a [Function], wanted: Option<&str>) -> Result<&'a Fun
         .iter()
         .map(|&kernel| (Name::new(kernel.name.as_str().into()), kernel));
     let matching: Vec<&Function> = match wanted {
-        Some(wanted) => find::closest(named.collect(), wanted)
-            .into_iter()
-            .map(|(_, kernel)| kernel)
-            .collect(),
+        Some(wanted) => {
+            let closest = find::closest(named.collect(), wanted);
+            closest.into_iter().map(|(_, kernel)| kernel).collect()
+        }
         None => kernels.clone(),
     };
-    let (code, message, listed) = match (&matching[..], wanted) {
-        ([only], _) => return Ok(only),
-        ([], None) => (
-            Code::NoKernel,
-            "there is no kernel to run".to_owned(),
-            &kernels,
-        ),
-        ([], Some(wanted)) => (
-            Code::NoMatch,
-            format!("no kernel matches `{wanted}`"),
-            &kernels,
-        ),
-        (several, None) => (
+    let (code, message) = match (matching.len(), wanted) {
+        (1, _) => return Ok(matching[0]),
+        (0, None) => (Code::NoKernel, "there is no kernel to run".to_owned()),
+        (0, Some(wanted)) => (Code::NoMatch, format!("no kernel matches `{wanted}`")),
+        (count, None) => (Code::AmbiguousName, format!("there are {count} kernels")),
+        (count, Some(wanted)) => (
             Code::AmbiguousName,
-            format!("there are {} kernels", several.len()),
-            &matching,
-        ),
-        (several, Some(wanted)) => (
-            Code::AmbiguousName,
-            format!("{} kernels match `{wanted}`", several.len()),
-            &matching,
+            format!("{count} kernels match `{wanted}`"),
         ),
     };
-    let mut diagnostic = Diagnostic::error(code, message);
-    if !listed.is_empty() {
-        let names = listed
-            .iter()
-            .map(|kernel| name::shorten(&name::demangle(&kernel.name), 100));
-        diagnostic = diagnostic.help(format!(
-            "give --kernel one of {}",
-            text::list(names, MOST_LISTED)
-        ));
-    }
-    Err(diagnostic)
+    let error = Diagnostic::error(code, message);
+    let listed = match (matching.is_empty(), kernels.is_empty()) {
+        (_, true) => return Err(error),
+        (true, _) => kernels.iter(),
+        (false, _) => matching.iter(),
+    };
+    let names = listed.map(|kernel| name::shorten(&name::demangle(&kernel.name), 100));
+    let names = text::list(names, MOST_LISTED);
+    Err(error.help(format!("give --kernel one of {names}")))
 }

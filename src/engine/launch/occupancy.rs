@@ -30,10 +30,8 @@ pub(crate) fn load_kernels(
         .product
         .iter()
         .flat_map(|code| &code.symbols.functions);
-    let symbols: Vec<String> = functions
-        .filter(|own| own.kernel)
-        .map(|own| own.name.clone())
-        .collect();
+    let kernels = functions.filter(|function| function.kernel);
+    let symbols: Vec<String> = kernels.map(|kernel| kernel.name.clone()).collect();
     let explain = |rejection| not_loaded(&rejection, report.arch, driver);
     let answers = load::load(&cubin, symbols.clone(), context.limits)?.map_err(explain)?;
     let metrics = answers.into_iter().map(|answer| answer.map_err(explain));

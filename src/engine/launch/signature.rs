@@ -31,10 +31,8 @@ pub(super) fn check(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Diagn
         let wanted = text::count(parameters.len(), "argument");
         format!("{name} takes {wanted}, and got {}", arguments.len())
     } else if let Some((place, (parameter, argument))) = pairs.find(|(_, (p, a))| !p.takes(a)) {
-        format!(
-            "parameter {place} of {name} is {}, and got {argument}",
-            parameter.declared
-        )
+        let declared = &parameter.declared;
+        format!("parameter {place} of {name} is {declared}, and got {argument}")
     } else {
         return Ok(());
     };
@@ -44,24 +42,19 @@ pub(super) fn check(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Diagn
         true => "leave out --arg".to_owned(),
         false => format!("for example: {}", example.join(" ")),
     };
+    let note = format!("its parameters are ({})", declared.join(", "));
     let diagnostic = Diagnostic::error(Code::WrongArguments, message);
-    Err(diagnostic
-        .note(format!("its parameters are ({})", declared.join(", ")))
-        .help(help))
+    Err(diagnostic.note(note).help(help))
 }
 
 fn parameters_of(kernel: &Kernel) -> Vec<Parameter> {
     let function = &kernel.function;
-    let sizes = function
-        .prototype
-        .as_ref()
-        .map_or(&[][..], |p| &p.parameters);
+    let prototype = function.prototype.as_ref();
+    let sizes = prototype.map_or(&[][..], |prototype| &prototype.parameters);
     let mut types = name::parameter_types(&function.name);
-    types.truncate(if types.len() == sizes.len() {
-        usize::MAX
-    } else {
-        0
-    });
+    if types.len() != sizes.len() {
+        types.clear();
+    }
     let directives = ptx::parameter_directives(&kernel.ptx, &function.name);
     let parameter = |(index, &size): (usize, &u64)| match types.get(index) {
         Some(declared) => Parameter {
@@ -75,12 +68,9 @@ fn parameters_of(kernel: &Kernel) -> Vec<Parameter> {
 }
 
 fn kind_in_cpp(declared: &str) -> Kind {
-    let is_qualifier = |word: &&str| matches!(*word, "const" | "volatile" | "restrict");
     let spaced = declared.replace('*', " * ");
-    let words: Vec<&str> = spaced
-        .split_whitespace()
-        .filter(|word| !is_qualifier(word))
-        .collect();
+    let mut words: Vec<&str> = spaced.split_whitespace().collect();
+    words.retain(|&word| !matches!(word, "const" | "volatile" | "restrict"));
     match words.split_last() {
         Some((&"*", pointee)) => Kind::Pointer(Scalar::named(&pointee.join(" "))),
         _ => Scalar::named(&words.join(" ")).map_or(Kind::Unknown, Kind::Value),
@@ -90,19 +80,16 @@ fn kind_in_cpp(declared: &str) -> Kind {
 fn in_ptx(size: u64, directives: &[&str]) -> Parameter {
     let has = |directive| directives.contains(&directive);
     let (kind, declared) = match size {
-        8 if has(".ptr") => (Kind::Pointer(None), "a pointer".to_owned()),
-        8 if has(".f64") => (Kind::Value(Scalar::F64), "a double".to_owned()),
-        4 if has(".f32") => (Kind::Value(Scalar::F32), "a float".to_owned()),
-        4 if has(".u32") || has(".s32") => (
-            Kind::Value(Scalar::Signed(4)),
-            "a 32-bit integer".to_owned(),
-        ),
-        _ => (Kind::Unknown, text::count(size as usize, "byte")),
+        8 if has(".ptr") => (Kind::Pointer(None), "a pointer"),
+        8 if has(".f64") => (Kind::Value(Scalar::F64), "a double"),
+        4 if has(".f32") => (Kind::Value(Scalar::F32), "a float"),
+        4 if has(".u32") || has(".s32") => (Kind::Value(Scalar::Signed(4)), "a 32-bit integer"),
+        _ => (Kind::Unknown, &*text::count(size as usize, "byte")),
     };
     Parameter {
         size,
         kind,
-        declared,
+        declared: declared.to_owned(),
     }
 }
 

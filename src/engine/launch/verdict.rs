@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use super::{Argument, Kernel, signature};
-use crate::model::LaunchShape;
-use crate::model::{Arch, Code, Diagnostic, name, text};
+use crate::model::{Arch, Code, Diagnostic, LaunchShape, name, text};
 use crate::toolkit::driver::launch::{self, Failure, Finished};
 use crate::toolkit::driver::load::Rejection;
 use crate::toolkit::driver::{self, Driver};
@@ -41,9 +40,10 @@ pub(crate) fn run(
     ran.printed = launch.printed;
     match launch.result {
         Ok(finished) => ran.collect(&finished, arguments, &launch.buffers),
-        Err(failure) => ran
-            .diagnostics
-            .push(explain(failure, kernel, shape, driver::find()?)),
+        Err(failure) => {
+            let error = explain(failure, kernel, shape, driver::find()?);
+            ran.diagnostics.push(error);
+        }
     }
     Ok(ran)
 }
@@ -51,14 +51,10 @@ pub(crate) fn run(
 impl Ran {
     fn collect(&mut self, finished: &Finished, arguments: &[Argument], mut contents: &[u8]) {
         self.time = Some(finished.time);
-        for (place, before) in (1..)
-            .zip(arguments)
-            .filter(|(_, argument)| argument.is_buffer)
-        {
-            let bytes = contents
-                .split_off(..before.bytes.len())
-                .unwrap_or_default()
-                .to_vec();
+        let numbered = (1..).zip(arguments);
+        for (place, before) in numbered.filter(|(_, argument)| argument.is_buffer) {
+            let after = contents.split_off(..before.bytes.len());
+            let bytes = after.unwrap_or_default().to_vec();
             self.buffers.push((place, Argument { bytes, ..*before }));
             if finished.overrun.contains(&(place - 1)) {
                 let message = format!("the kernel wrote outside argument {place}, {before}");
@@ -77,34 +73,25 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
         Failure::NotLaunched(words) => {
             let threads: u128 = shape.block.into_iter().map(u128::from).product();
             let resources = &kernel.function.resources;
-            let (registers, most) = (
-                text::figure(resources.registers),
-                resources.max_threads.unwrap_or(1024),
-            );
-            Diagnostic::error(
-                Code::NotLaunched,
-                format!("the driver does not launch {name}: {words}"),
-            )
-            .note(format!(
-                "a block has {threads} threads of {registers} registers each, and \
-                 may have at most {most}"
-            ))
-            .help("try a smaller --block, --grid, --shared or buffer")
+            let registers = text::figure(resources.registers);
+            let max = resources.max_threads.unwrap_or(1024);
+            let message = format!("the driver does not launch {name}: {words}");
+            Diagnostic::error(Code::NotLaunched, message)
+                .note(format!(
+                    "a block has {threads} threads of {registers} registers each, and \
+                     may have at most {max}"
+                ))
+                .help("try a smaller --block, --grid, --shared or buffer")
         }
-        Failure::Faulted(words) => Diagnostic::error(
-            Code::KernelFaulted,
-            format!("{name} faulted: {words}"),
-        )
-        .help(
-            "check that each buffer is long enough for the grid; compute-sanitizer finds the line",
-        ),
+        Failure::Faulted(words) => {
+            let help = "check that each buffer is long enough for the grid; compute-sanitizer finds the line";
+            Diagnostic::error(Code::KernelFaulted, format!("{name} faulted: {words}")).help(help)
+        }
         Failure::TimedOut => {
             let limit = text::duration(shape.time_limit);
-            Diagnostic::error(
-                Code::KernelTimedOut,
-                format!("{name} was stopped after {limit}"),
-            )
-            .help("if it is only slow, allow it more time with --time-limit SECONDS")
+            let message = format!("{name} was stopped after {limit}");
+            Diagnostic::error(Code::KernelTimedOut, message)
+                .help("if it is only slow, allow it more time with --time-limit SECONDS")
         }
     };
     diagnostic.symbols.push(kernel.function.name.clone());
@@ -113,26 +100,21 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
 
 /// The driver seldom says more than a status, so the likely cause is worked out here.
 pub(crate) fn not_loaded(rejection: &Rejection, arch: Arch, driver: &Driver) -> Diagnostic {
-    let (gpu, words) = (&driver.gpu, &rejection.words);
+    let Driver { gpu, cuda, .. } = driver;
+    let words = &rejection.words;
     let message = format!("the {} does not load this {arch} code: {words}", gpu.name);
     let mut diagnostic = Diagnostic::error(Code::NotLoaded, message);
-    diagnostic
-        .notes
-        .extend(rejection.log.lines().take(8).map(str::to_owned));
+    diagnostic.notes = rejection.log.lines().take(8).map(str::to_owned).collect();
     diagnostic.help(if words.contains("PTX_VERSION") {
         format!(
-            "the driver reads PTX up to {}: build with CUDA {} or older, or link it to a cubin",
-            driver.newest_ptx(),
-            driver.cuda
+            "the driver reads PTX up to {}: build with CUDA {cuda} or older, or link it to a cubin",
+            driver.newest_ptx()
         )
     } else if !arch.sass_runs_on(gpu.arch) {
         format!("this GPU is {}: link for that architecture", gpu.arch)
     } else if words.contains("NOT_FOUND") {
         "link it with what it calls, and without --relocatable".to_owned()
     } else {
-        format!(
-            "the driver is for CUDA {}: try a toolkit that is no newer",
-            driver.cuda
-        )
+        format!("the driver is for CUDA {cuda}: try a toolkit that is no newer")
     })
 }
