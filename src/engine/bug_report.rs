@@ -1,4 +1,4 @@
-//! A folder with which someone else can repeat a failed link.
+//! Writes a folder with which someone else can reproduce a failed link.
 
 use std::path::Path;
 
@@ -13,10 +13,11 @@ use crate::toolkit::linker::InputKind;
 
 const SET_FILE: &str = "link.toml";
 
-/// Writes the fewest units that fail, or all if the fault has a cause. The answer says how that went.
+/// Writes the smallest set of modules that fails, or all modules if the cause is known.
+/// Returns a note or an error that reports the outcome.
 pub(crate) fn write(report: &BuildOutput, folder: &Path, context: Context) -> Diagnostic {
     let Some(prepared) = report.link().filter(|link| link.is_ready()) else {
-        let message = "no bug report was written, as the linker was never reached";
+        let message = "no bug report was written, because the linker did not run";
         return Diagnostic::new(Severity::Note, Code::BugReport, message);
     };
     let mut fixes = report.diagnostics.iter().map(|problem| &problem.fix);
@@ -29,7 +30,7 @@ pub(crate) fn write(report: &BuildOutput, folder: &Path, context: Context) -> Di
     let message = format!("wrote {inputs} and a README to {}", folder.display());
     match write_units(prepared, &units, folder, context) {
         Ok(()) => Diagnostic::new(Severity::Note, Code::BugReport, message)
-            .note("it has the compiled code that the linker was given, and no source"),
+            .note("it contains the compiled inputs of the linker, and no source code"),
         Err(error) => error.to_diagnostic(),
     }
 }
@@ -75,8 +76,8 @@ fn write_units(
             set.inputs.push(SetInput::new(folder.join(name)));
         }
         set_file::save(&set, &folder.join(SET_FILE))?;
-        readme += &format!("\nTo repeat it: fatscope link {SET_FILE}\n");
-        readme += &format!("\nThe linker's answer:\n{linker_log}\n");
+        readme += &format!("\nTo reproduce: fatscope link {SET_FILE}\n");
+        readme += &format!("\nLinker output:\n{linker_log}\n");
         store::save(&folder.join("README.txt"), readme.as_bytes())
     })
 }

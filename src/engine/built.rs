@@ -1,4 +1,4 @@
-//! Comparing the code that we made with what the build has made.
+//! Compares the code that fatscope produced with the object file that the user's build produced.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -18,21 +18,23 @@ pub(crate) struct Built {
 pub(crate) enum Verdict {
     Equal,
     NotBuilt,
-    /// In these functions and sections of data, for this reason.
+    /// The functions and data sections that differ, and the likely cause.
     Differs(Vec<String>, Cause),
-    /// With why the two cannot be compared.
+    /// The two cannot be compared, for the given reason.
     Unknown(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
+    /// This input file is newer than the object.
     Edited(PathBuf),
+    /// The user added options to those of the build.
     OwnOptions,
     Unexplained,
 }
 
 impl Built {
-    /// `files` went into the code, and `has_own_options` says whether the user added to the build's.
+    /// Compares `code`, which was compiled from `files`, with the SASS for `arch` in `object`.
     pub fn compare(
         code: &DeviceCode,
         arch: Arch,
@@ -60,7 +62,7 @@ impl Built {
         }
     }
 
-    /// In a few words.
+    /// Returns the verdict in a few words.
     pub fn summary(&self) -> &'static str {
         match self.verdict {
             Verdict::Equal => "equals the built object",
@@ -86,9 +88,9 @@ impl fmt::Display for Built {
                     Cause::Edited(file) => {
                         write!(f, "{} has changed since it was built", file.display())
                     }
-                    Cause::OwnOptions => f.write_str("options were added to the build's"),
+                    Cause::OwnOptions => f.write_str("options were added to those of the build"),
                     Cause::Unexplained => f.write_str(
-                        "no source is newer, so it may be from other flags, variables or tools",
+                        "no source is newer, so it may have been built with other flags, variables or tools",
                     ),
                 }
             }
@@ -96,7 +98,8 @@ impl fmt::Display for Built {
     }
 }
 
-/// A program holds the cubins of all its sources, of which the most alike is the one meant.
+/// Returns the names that differ from the most similar cubin in `object`, or `None` if it has no
+/// SASS for `arch`. An executable contains the cubins of all its sources.
 fn least_differences(
     ours: &DeviceCode,
     arch: Arch,
@@ -104,7 +107,7 @@ fn least_differences(
 ) -> Result<Option<Vec<String>>, Fault> {
     let file = inspect::open(object)?;
     let mut least: Option<Vec<String>> = None;
-    // `arch=compute_100f,code=sm_100` is filed as sm_100f.
+    // `arch=compute_100f,code=sm_100` is recorded as sm_100f.
     let is_comparable = |entry: &EntryRef| entry.kind == CodeKind::Sass && arch.selects(entry.arch);
     for entry in file.all_entries().filter(is_comparable) {
         let theirs = DeviceCode::of_entry(entry);

@@ -1,4 +1,4 @@
-//! The verdicts on whether the kernels of a file run on a GPU.
+//! Diagnoses whether the kernels of a file run on a GPU.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,8 @@ pub(crate) struct GpuCheck<'a> {
     pub coverage: Coverage,
 }
 
-/// `checks` has each file for each of `gpus` GPUs. `driver` is given if the GPU is this machine's.
+/// Returns the diagnostics for `checks`, which has `gpus` consecutive checks for each file.
+/// `driver` is given if the GPU is the local one.
 pub(crate) fn diagnose(
     checks: &[GpuCheck],
     gpus: usize,
@@ -29,12 +30,9 @@ pub(crate) fn diagnose(
             && gpu.products().is_empty()
             && !entries.any(|entry| entry.arch.sm == gpu.sm)
         {
-            let message = format!(
-                "fatscope knows of no GPU that is {gpu}, and applies the rules of the known ones"
-            );
+            let message = format!("no known GPU is {gpu}, so the rules for known GPUs are applied");
             let note = Diagnostic::new(Severity::Note, Code::UnknownGpu, message);
-            diagnostics
-                .push(note.help("check the number; a new GPU also needs a driver that is as new"));
+            diagnostics.push(note.help("check the number; a new GPU also needs a recent driver"));
         }
     }
     for rule in [GpuCheck::gap, GpuCheck::doubt, GpuCheck::stubs] {
@@ -47,7 +45,7 @@ pub(crate) fn diagnose(
 }
 
 impl<'a> GpuCheck<'a> {
-    /// Of a wheel, each library that has kernels.
+    /// Counts the kernels of each library in a wheel. Other files give an empty map.
     pub fn libraries(&self) -> BTreeMap<&'a str, Tally> {
         let mut by_library: BTreeMap<&str, Vec<&Kernel>> = BTreeMap::new();
         if self.file.kind != FileKind::Wheel {
@@ -76,7 +74,7 @@ impl<'a> GpuCheck<'a> {
         kernels.filter(move |kernel| kernel.runs == runs)
     }
 
-    /// The first few of them that have a reason of their own.
+    /// Describes the first three kernels with this result that have a specific reason.
     fn reasons(&self, runs: Runs) -> impl Iterator<Item = String> {
         let reasons = self.kernels_with(runs).filter_map(|kernel| {
             let reason = kernel.reason.as_ref()?;
@@ -117,13 +115,13 @@ impl<'a> GpuCheck<'a> {
         let path = self.file.path.display();
         let kernels = text::count(unknown, "kernel");
         let gpu = self.gpu;
-        let message = format!("{path} does not tell whether {kernels} can run on {gpu}");
+        let message = format!("{path} does not record whether {kernels} can run on {gpu}");
         let mut diagnostic = Diagnostic::warning(Code::UnknownOnGpu, message);
         diagnostic.notes.extend(self.reasons(Runs::Unknown));
         Some(diagnostic.about(&self.file.path))
     }
 
-    /// Many are meant, so they fail nothing.
+    /// Reports stub kernels. This is only a note, because many stubs are intentional.
     fn stubs(&self) -> Option<Diagnostic> {
         let kernels = self.coverage.kernels.iter();
         let stubs = kernels.filter_map(|kernel| Some((kernel, kernel.stub?)));
@@ -141,7 +139,7 @@ impl<'a> GpuCheck<'a> {
         Some(diagnostic.about(&self.file.path))
     }
 
-    /// Relocatable code counts, as it will run, but not as it is.
+    /// Reports relocatable code. It counts as runnable, but must be linked first.
     fn unlinked(&self) -> Option<Diagnostic> {
         let kernels = self.coverage.kernels.iter();
         let entries: BTreeSet<usize> = kernels.map(|kernel| kernel.entry).collect();
@@ -150,7 +148,8 @@ impl<'a> GpuCheck<'a> {
             return None;
         }
         let path = self.file.path.display();
-        let message = format!("{path} holds relocatable code, which runs once it is linked");
+        let message =
+            format!("{path} contains relocatable code, which must be linked before it can run");
         Some(Diagnostic::new(Severity::Note, Code::NeedsLink, message).about(&self.file.path))
     }
 

@@ -1,4 +1,4 @@
-//! The forms in which a link's result is handed to the user.
+//! Produces the output formats of `--emit` from a compile or link.
 
 use std::path::Path;
 
@@ -18,13 +18,13 @@ pub(crate) enum Emit {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum EmitError {
-    #[error("there is no PTX to write: the link ran without LTO, and no input holds any")]
+    #[error("there is no PTX to write: the link ran without LTO, and no input contains PTX")]
     NoPtx,
     #[error("there is no LTO-IR to write: LTO is {0}")]
     LtoIsOff(&'static str),
     #[error("the linked LTO-IR would lack the code of {0}, which has no LTO-IR")]
     NotAllLtoIr(String),
-    #[error("{0} cannot write linked LTO-IR: that takes nvJitLink 13.4 or newer")]
+    #[error("{0} cannot write linked LTO-IR: that requires nvJitLink 13.4 or newer")]
     NoLtoIrOutput(String),
     #[error("{}", .0.message)]
     NoSass(Box<Diagnostic>),
@@ -77,7 +77,7 @@ impl Emit {
         }
     }
 
-    /// Returns `None` for a form that only a link makes.
+    /// Returns `None` for a format that the compiler cannot write directly.
     pub fn compiler_output(self) -> Option<Output> {
         match self {
             Self::Ptx => Some(Output::Ptx),
@@ -91,7 +91,7 @@ impl Emit {
         matches!(self, Self::Ptx | Self::Sass)
     }
 
-    /// The form that a file's extension asks for.
+    /// Returns the format that the file's extension implies.
     pub fn for_path(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
         Self::ALL
@@ -100,7 +100,7 @@ impl Emit {
     }
 }
 
-/// One fatbin with the cubin of each of these links.
+/// Packs the cubins of these links into one fatbin.
 pub(crate) fn fatbin(links: &[&BuildOutput], context: Context) -> Result<Vec<u8>, ToolError> {
     let mut cubins = Vec::new();
     for link in links {
@@ -111,7 +111,8 @@ pub(crate) fn fatbin(links: &[&BuildOutput], context: Context) -> Result<Vec<u8>
 }
 
 impl BuildOutput {
-    /// All but PTX comes from a second link, which has none of the flags added for analysis.
+    /// Returns the code in this format. Every format but PTX comes from a second link, without the
+    /// flags that were added for analysis.
     pub fn emit(&self, emit: Emit, context: Context) -> Result<Vec<u8>, EmitError> {
         match emit {
             Emit::Ptx => match self.ptx() {
@@ -132,7 +133,7 @@ impl BuildOutput {
 
     fn lto_ir(&self, context: Context) -> Result<Vec<u8>, EmitError> {
         let Some(link) = self.link() else {
-            return Err(EmitError::LtoIsOff("off, as there is no link"));
+            return Err(EmitError::LtoIsOff("off, because there is no link"));
         };
         if !link.plan.lto {
             return Err(EmitError::LtoIsOff(link.plan.lto_state()));

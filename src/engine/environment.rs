@@ -1,4 +1,4 @@
-//! What this machine has: its driver and GPUs, and the tools that its toolkit lacks.
+//! Reports on the local environment: the driver, the GPUs, and tools missing from the toolkit.
 
 use std::path::Path;
 
@@ -23,7 +23,7 @@ pub(crate) fn program_release(program: &Path, limits: &Limits) -> Option<Version
     nvcc::release_of(program, limits)
 }
 
-/// Only a missing or broken linker is an error: without the others, less works.
+/// Reports missing tools. Only a missing or broken linker is an error, as the rest are optional.
 pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
     let loaded = toolchain
         .nvjitlink()
@@ -49,8 +49,9 @@ pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagn
     match nvcc::find(toolchain, toolchain.nvjitlink().ok().as_ref(), limits) {
         Ok(_) if platform::find_program(NAMES.host_compiler).is_none() => {
             let host = NAMES.host_compiler;
-            let message =
-                format!("sources with host code need {host} beside nvcc, and it is not on PATH");
+            let message = format!(
+                "sources with host code need {host} as well as nvcc, and it is not on PATH"
+            );
             let warning = Diagnostic::warning(Code::MissingTool, message);
             diagnostics.push(warning.help(NAMES.host_compiler_advice));
         }

@@ -1,4 +1,4 @@
-//! Turning a build's device link into a link set.
+//! Converts a build's device link into a link set.
 
 use std::path::Path;
 
@@ -7,7 +7,8 @@ use crate::project::{Import, Project, ProjectError};
 use crate::store;
 use crate::toolkit::{Context, nvcc};
 
-/// Runs none of the build's commands. A source replaces its object if the toolkit has the same nvcc.
+/// Imports the link without running any command of the build. A source replaces its object file if
+/// the toolkit has the same nvcc as the build.
 pub(crate) fn import(
     project: &Project,
     target: Option<&str>,

@@ -1,4 +1,4 @@
-//! The answers to what the rules of `explain` ask about files and tools.
+//! Answers the queries of the `explain` rules by reading files and running tools.
 
 use std::path::{Path, PathBuf};
 

@@ -1,5 +1,5 @@
-//! Everything that runs tools in order: a link with its verdict, the code that a source ships,
-//! disassembly, comparisons and launches. It prints and draws nothing.
+//! Runs the tools in order for compiles, links, disassembly, comparisons and launches. This layer
+//! never prints or draws.
 
 #[cfg(feature = "cli")]
 pub(crate) mod analysis;

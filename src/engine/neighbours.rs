@@ -1,4 +1,4 @@
-//! The search for a missing definition among the files near a link.
+//! Searches the files near a link's inputs for the definitions of undefined symbols.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use crate::project::LinkSet;
 use crate::source;
 use crate::toolkit::Context;
 
-/// The search for a neighbour is a courtesy, and must not hold up the verdict.
+/// The time limit of the search, which only improves a hint and must not delay the diagnostics.
 const SEARCH_TIME: Duration = Duration::from_secs(2);
 
 const MOST_NEIGHBOURS: usize = 300;
@@ -22,7 +22,7 @@ const LARGEST_NEIGHBOUR: u64 = 16 << 20;
 /// The extensions of the files to search, in order. Sources come first, as LTO can optimize them.
 const EXTENSIONS: [&str; 8] = ["cu", "ltoir", "fatbin", "o", "obj", "a", "cubin", "ptx"];
 
-/// For each name, a file that defines it: one that is open but not linked, or one beside an input.
+/// Finds a file that defines each name, among the disabled inputs and the files next to any input.
 pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Option<PathBuf>> {
     let started = Instant::now();
     let mut searched = Vec::new();
@@ -47,6 +47,7 @@ pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Op
     providers.collect()
 }
 
+/// Returns whether the file defines each name. The list is empty if the file is not linkable.
 fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<bool> {
     let opened = inspect::open_with(path, inspect::Search::Nowhere);
     let Some(file) = opened.ok().filter(CodeFile::is_linkable) else {
@@ -66,7 +67,8 @@ fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<boo
     names.iter().map(|&name| exported.contains(name)).collect()
 }
 
-/// Sources come first, as LTO sees into them. The source of a linked object would only repeat it.
+/// Lists the files to search. A file with the same stem as a linked input is skipped, because it
+/// probably has the same definitions.
 fn candidates(set: &LinkSet) -> Vec<PathBuf> {
     let linked = set.enabled_inputs().map(|input| &input.path);
     let linked: BTreeSet<PathBuf> = linked.map(|path| path.with_extension("")).collect();

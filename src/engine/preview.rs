@@ -1,4 +1,4 @@
-//! A preview in the form of a result, so that every view can show it.
+//! Wraps a kernel preview in a [`BuildOutput`], so that every view can show it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::link::LinkedCode;
 use crate::model::{Code, Diagnostic, Severity, name};
 
 impl BuildOutput {
-    /// What a preview of this kernel would be of, if its source is finished with no link.
+    /// Returns what is needed to preview this kernel, if it comes from a build's unlinked source.
     pub fn subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
         let product = self.product.as_ref().filter(|_| self.is_compile())?;
         let module = self.modules().first()?;
@@ -25,7 +25,7 @@ impl BuildOutput {
         })
     }
 
-    /// This result, with one kernel replaced by its preview.
+    /// Returns a copy of this output in which one kernel is replaced by its preview.
     pub fn with_preview(&self, preview: Preview, elapsed: Duration) -> Option<Self> {
         let mut product = LinkedCode::of_cubin(preview.cubin.clone(), &preview.log).ok()?;
         let readable = name::demangle(&preview.kernel);
@@ -44,7 +44,7 @@ impl BuildOutput {
         })
     }
 
-    /// Holds a preview that was shown against this result, if both are of the same texts.
+    /// Verifies a displayed preview against this output, if both come from the same source text.
     pub fn check_preview(&mut self, preview: &Preview) {
         let mut texts = preview.texts.iter();
         let is_comparable = texts.all(|(path, text)| self.text_of(path) == Some(text));
@@ -61,7 +61,7 @@ impl BuildOutput {
 fn differed(preview: &Preview) -> Diagnostic {
     let kernel = name::shorten(&name::without_parameters(&preview.kernel), 60);
     let message =
-        format!("the preview of {kernel} was not the code that nvcc made, and has been replaced");
+        format!("the preview of {kernel} differed from nvcc's code, and has been replaced");
     Diagnostic::new(Severity::Note, Code::PreviewDiffered, message)
-        .note("this source gets no more previews")
+        .note("previews are now disabled for this source")
 }

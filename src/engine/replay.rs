@@ -1,4 +1,4 @@
-//! A recorded job's replay, held against what the program got.
+//! Compares the replay of a recorded job with the result that the program got.
 
 use super::{BuildOutput, Replay};
 use crate::compile::Fidelity;
@@ -39,11 +39,11 @@ pub(super) fn judge(output: &mut BuildOutput, context: Context) {
         };
         let path = &compiled.file.path;
         let message = format!(
-            "{} does not give the program's code here, so the recorded bytes were linked",
+            "{} does not compile to the program's code here, so the recorded bytes were linked",
             path.display()
         );
         let note = format!(
-            "the program had {}, and this is {}; once it is edited, it is compiled all the same",
+            "the program used {}, and this is {}; the source is compiled anyway once you edit it",
             source.tool.with(source.version),
             compiled.compiler
         );
@@ -55,7 +55,7 @@ pub(super) fn judge(output: &mut BuildOutput, context: Context) {
     output.diagnostics.sort_by_key(|one| one.severity);
 }
 
-/// `None` if the program has no output.
+/// Compares the link with the recorded output. Returns `None` if no output was recorded.
 fn compare_output(prepared: &Prepared, job: &Recorded, context: Context) -> Option<Fidelity> {
     let theirs = store::read_bytes(job.output.as_ref()?).ok()?;
     let file = inspect::open_bytes("output".as_ref(), theirs.clone().into()).ok();
@@ -80,7 +80,7 @@ fn verdict(output: &BuildOutput, job: &Recorded, replay: Replay) -> Diagnostic {
     };
     let message = match (replay, job.ending) {
         (Replay::Changed, _) => format!("this {what} has been changed since it was recorded"),
-        (_, Ending::Crashed) => format!("the program ended inside {theirs}, during this {what}"),
+        (_, Ending::Crashed) => format!("the program terminated inside {theirs}, during this {what}"),
         (_, Ending::Unfinished) => format!("the program never finished this {what}"),
         (Replay::Differs, Ending::Failed) => {
             format!("this {what} failed in the program, and does not fail here")
@@ -94,23 +94,25 @@ fn verdict(output: &BuildOutput, job: &Recorded, replay: Replay) -> Diagnostic {
     };
     if !job.left_out.is_empty() {
         let options = text::list(&job.left_out, 6);
-        let note = format!("the program also passed {options}, which a set cannot hold");
+        let note = format!("the program also passed {options}, which a link set cannot store");
         diagnostic = diagnostic.note(note);
     }
     let is_same_tool = here.name == job.tool.name();
     let version_here = here.library.version;
     if is_same_tool && job.version.is_none_or(|version| version == version_here) {
         return diagnostic.note(match replay {
-Replay::SameCode => "its bytes differ in what names a file or a line",
-_ => "the tool is the same: the set's inputs may have been changed, or the code holds a header's path",
+Replay::SameCode => "the bytes differ only in file names and line numbers",
+_ => "the tool is the same: the set's inputs may have been changed, or the code contains a header's path",
 });
     }
-    diagnostic = diagnostic.note(format!("the program had {theirs}, and this is {here}"));
+    diagnostic = diagnostic.note(format!("the program used {theirs}, and this is {here}"));
     let is_linker = job.tool == Tool::NvJitLink;
     match job.version {
         _ if job.tool == Tool::Driver => diagnostic.help("replay it on a machine with that driver"),
         Some(version) if is_same_tool && packages::has_tool(version, is_linker) => {
-            let help = format!("run `fatscope setup --cuda {version}`, which is then used for it");
+            let help = format!(
+                "run `fatscope setup --cuda {version}`, and the replay will use that release"
+            );
             diagnostic.help(help)
         }
         Some(_) if is_same_tool => diagnostic

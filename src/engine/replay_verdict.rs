@@ -1,13 +1,14 @@
-//! How the replay of a recorded job compares with what the program got.
+//! The verdict on the replay of a recorded job.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Replay {
     EqualBytes,
     SameCode,
-    /// It fails, as it did in the program.
+    /// The replay fails, as the job did in the program.
     FailsAlike,
-    /// The program has no result to compare with.
+    /// The recording has no result to compare with.
     NoResult,
+    /// The sources or options were edited after the recording.
     Changed,
     Differs,
 }
@@ -29,7 +30,7 @@ impl Replay {
             Self::EqualBytes => "the same bytes as the program's",
             Self::SameCode => "the same code as the program's",
             Self::FailsAlike => "fails, as in the program",
-            Self::NoResult => "no result of the program's to compare with",
+            Self::NoResult => "no recorded result to compare with",
             Self::Changed => "changed since it was recorded",
             Self::Differs => "not what the program got",
         }

@@ -1,4 +1,4 @@
-//! One source or link, built once for each value of a macro, an option, an architecture or a toolkit.
+//! Builds a source or link once for each value of a macro, option, architecture or toolkit.
 
 use std::path::Path;
 
@@ -34,7 +34,8 @@ impl Variant {
     }
 }
 
-/// Every combination of the axes' values, the last axis changing fastest. With no `function`, every kernel.
+/// Builds every combination of the axes' values, with the last axis changing fastest. Analyzes
+/// `function` in each variant, or every kernel if it is `None`.
 pub(crate) fn sweep(
     base: &BuildRequest,
     axes: &[SweepAxis],
@@ -83,7 +84,7 @@ fn build(
         match value.change {
             BuildChange::Arch(named) => request.set.arch = Some(named),
             BuildChange::Toolkit if is_from_build => {
-                let reason = "a build's commands name their own compiler";
+                let reason = "the build's commands specify the compiler";
                 return Err(cannot_vary(value, reason));
             }
             BuildChange::Toolkit => {
@@ -100,9 +101,8 @@ fn build(
     let Some(product) = &output.product else {
         let errors = output.diagnostics.into_iter();
         let first = errors.min_by_key(|diagnostic| diagnostic.severity);
-        return Err(
-            first.unwrap_or_else(|| Diagnostic::error(Code::NoKernel, "it makes no machine code"))
-        );
+        return Err(first
+            .unwrap_or_else(|| Diagnostic::error(Code::NoKernel, "it produces no machine code")));
     };
     let cubin = product.cubin.to_vec();
     let functions = product.symbols.functions.iter();
@@ -131,7 +131,7 @@ fn cannot_vary(value: &AxisValue, reason: &str) -> Diagnostic {
     Diagnostic::error(Code::Usage, message).help("sweep the source by itself, with --no-project")
 }
 
-/// What differs between two variants, in the functions that were swept.
+/// Compares the analyzed functions of two variants. Also returns the indices of those that differ.
 pub(crate) fn compare(
     pair: [&Built; 2],
     context: Context,

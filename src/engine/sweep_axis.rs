@@ -1,4 +1,4 @@
-//! What one axis of a sweep varies, and how each of its values changes a build.
+//! Parses the axes of a sweep, and applies their values to a build.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -88,8 +88,8 @@ impl FromStr for SweepAxis {
     }
 }
 
-/// Returns our name of the option that `typed` spells in our way, nvcc's or nvJitLink's.
-/// Without a dash, a single letter or a name in capitals is a macro.
+/// Returns fatscope's name for an option that is spelled as in fatscope, nvcc or nvJitLink.
+/// Without a dash, a single letter or an uppercase name is a macro.
 fn option_name(typed: &str) -> Option<&'static str> {
     let bare = typed.trim_start_matches('-');
     if bare == typed && (bare.len() == 1 || source::is_macro_name(bare)) {
@@ -140,7 +140,7 @@ impl AxisValue {
         }
     }
 
-    /// Removes what the value replaces from every layer of the set, and states it on top.
+    /// Sets the value on the link set, and removes conflicting values from its inputs and its build.
     pub(super) fn apply_to_set(&self, set: &mut LinkSet) {
         if let BuildChange::Lto(is_on) = self.change {
             set.lto = Some(is_on);
@@ -166,7 +166,7 @@ impl AxisValue {
         }
     }
 
-    /// Other macros, header folders and options of the assembler stay.
+    /// Removes the values that this one replaces. Other macros, includes and ptxas options stay.
     fn remove_from(&self, options: &mut Options) {
         let BuildChange::Option(setting, value) = &self.change else {
             return;

@@ -1,4 +1,4 @@
-//! The names at which a change may affect a file, and polling them where they cannot be watched.
+//! Lists the paths whose changes can affect a file, and polls them where they cannot be watched.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -9,24 +9,24 @@ use std::time::{Duration, Instant};
 use super::jobs::{Job, Jobs};
 use crate::platform::{self, RealPath};
 
-/// As many symbolic links as Linux follows.
+/// The maximum number of symbolic links to follow, as on Linux.
 const MOST_LINKS: usize = 40;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(40);
-/// The pause is this many times as long as a pass, so that polling takes little of a core.
+/// The pause lasts this many times as long as a polling pass, which keeps CPU use low.
 const REST: u32 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Notice {
-    /// Something happened on the way to a file, which may or may not affect it.
+    /// A folder or link on the path to a file changed, which may or may not affect the file.
     Folder,
     File,
 }
 
 pub(super) type Interests = HashMap<PathBuf, Notice>;
 
-/// The file, and each folder and symbolic link on the way to it, by the name that events in its
-/// parent will carry. `passed` has the folders that have been added already.
+/// Adds the file and each folder and symbolic link on its path, under the names that events in
+/// their parents will have. `visited` contains the folders that were already added.
 pub(super) fn add_interests(file: &Path, interests: &mut Interests, passed: &mut HashSet<PathBuf>) {
     let mut pending = vec![(file.to_owned(), Notice::File)];
     let mut links_left = MOST_LINKS;
@@ -40,7 +40,7 @@ pub(super) fn add_interests(file: &Path, interests: &mut Interests, passed: &mut
         pending.push((parent.to_owned(), Notice::Folder));
         if let (Ok(folder), Some(name)) = (parent.real_path(), path.file_name()) {
             note_interest(interests, folder.join(name), notice);
-            // Its target counts even while it does not exist.
+            // A symbolic link's target is watched even while it does not exist.
             if let Ok(target) = path.read_link()
                 && links_left > 0
             {
@@ -56,7 +56,7 @@ pub(super) fn note_interest(interests: &mut Interests, path: PathBuf, notice: No
     *known = notice.max(*known);
 }
 
-/// Yields whenever something of interest is not as it was on the pass before.
+/// Starts a job that sends an event whenever a watched path has changed since the previous pass.
 pub(super) fn poll(interests: Arc<Mutex<Interests>>, jobs: &Jobs) -> Job<()> {
     jobs.spawn(move |outbox| {
         let mut earlier = HashMap::new();

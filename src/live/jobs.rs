@@ -1,4 +1,4 @@
-//! Background work that reports to the one thread that owns the state.
+//! Runs background jobs, which report to the one thread that owns the state.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,7 +16,7 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub(crate) struct Jobs {
     waker: Sender<()>,
-    /// For each run of one of NVIDIA's tools.
+    /// The time limit for each run of an NVIDIA tool.
     timeout: Duration,
     threads: Rc<Threads>,
 }
@@ -24,14 +24,15 @@ pub(crate) struct Jobs {
 #[derive(Default)]
 struct Threads(RefCell<Vec<(Cancel, JoinHandle<()>)>>);
 
-/// Dropping it cancels the job and discards its events, so a late result never replaces a newer one.
+/// The handle of a running job. Dropping it cancels the job and discards its events, so a late
+/// result never replaces a newer one.
 #[must_use]
 pub(crate) struct Job<T> {
     cancel: Cancel,
     events: Receiver<T>,
 }
 
-/// A job's line to the owner of the state.
+/// The channel through which a job sends events to the owner of the state.
 pub(crate) struct Outbox<T> {
     sender: Sender<T>,
     waker: Sender<()>,
@@ -41,7 +42,7 @@ pub(crate) struct Outbox<T> {
 impl<T> Outbox<T> {
     pub fn send(&self, event: T) {
         if self.sender.send(event).is_ok() {
-            // One call that has not been answered yet is enough.
+            // One pending wake-up is enough.
             let _ = self.waker.try_send(());
         }
     }
@@ -52,7 +53,7 @@ impl<T> Job<T> {
         self.events.try_recv().ok()
     }
 
-    /// The result of a job that has only one. This empties its slot.
+    /// Takes the result of a single-result job, and clears `slot` if the result has arrived.
     pub fn finished(slot: &mut Option<Self>) -> Option<T> {
         let result = slot.as_ref()?.take()?;
         *slot = None;
@@ -61,7 +62,7 @@ impl<T> Job<T> {
 }
 
 impl Jobs {
-    /// The receiver yields whenever some job has an event.
+    /// Creates the runner, and a receiver that yields whenever any job has an event.
     pub fn new(timeout: Duration) -> (Self, Receiver<()>) {
         let (waker, wakes) = crossbeam_channel::bounded(1);
         let jobs = Self {
@@ -94,7 +95,7 @@ impl Jobs {
         job
     }
 
-    /// A job with one result.
+    /// Starts a job that has a single result.
     pub fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Limits) -> T + Send + 'static,

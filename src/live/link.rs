@@ -1,4 +1,4 @@
-//! A link that is kept up to date with its set and its files.
+//! Rebuilds a link whenever its link set or its files change.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -13,11 +13,12 @@ use crate::model::{Cancel, Code, Diagnostic, name};
 use crate::store::Stamp;
 use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain};
 
+/// How long a kernel must stay selected before a worker is started for its preview.
 const SETTLING_ON_A_KERNEL: Duration = Duration::from_millis(150);
 
 enum LinkEvent {
     Progress(Progress),
-    /// The linker is content, but our own checks have not ended.
+    /// The linker succeeded, but the symbol checks are still running.
     Unchecked(BuildOutput),
     Preview(BuildOutput),
     Finished(Result<BuildOutput, ToolError>),
@@ -30,11 +31,11 @@ pub(crate) struct LiveLink {
     headers: HashMap<PathBuf, Vec<PathBuf>>,
     latest: Option<Result<Arc<BuildOutput>, ToolError>>,
     last_good: Option<Arc<BuildOutput>>,
-    /// The last sound link before that whose code differed.
+    /// The last successful output before `last_good` whose code differed from it.
     previous: Option<Arc<BuildOutput>>,
-    /// Whether `latest` is the answer for the set and the files as they are now.
+    /// Whether `latest` is up to date with the link set and its files.
     is_current: bool,
-    /// The kernel in view, which is the one to preview.
+    /// The displayed kernel, which is the one to preview.
     aim: Option<String>,
     warming: Option<Job<()>>,
     jobs: Jobs,
@@ -67,7 +68,7 @@ impl LiveLink {
         }
     }
 
-    /// Links `set` from now on, unless that is what is being linked already.
+    /// Builds `request` from now on. An equivalent request does not restart the build.
     pub(super) fn follow(&mut self, request: &BuildRequest, toolchain: &Arc<Toolchain>) {
         let is_same = self.request.as_ref().is_some_and(|(old, old_tools)| {
             old.builds_like(request) && Arc::ptr_eq(old_tools, toolchain)
@@ -96,7 +97,7 @@ impl LiveLink {
         let previewed = earlier.zip(self.aim.clone());
         let job = self.jobs.spawn(move |outbox| {
             let result = run(&request, previewed.as_ref(), &toolchain, outbox);
-            // The link started early, and counts only if no further save cancels it in time.
+            // The link started before the debounce ended, so a further save can still cancel it.
             thread::sleep(calm.saturating_duration_since(Instant::now()));
             outbox.send(LinkEvent::Finished(result));
         });
@@ -110,21 +111,21 @@ impl LiveLink {
         });
     }
 
-    /// Drops all results, as what comes next is other code.
+    /// Drops all results, because the next request is for unrelated code.
     pub fn forget(&mut self) {
         self.cancel();
         (self.request, self.latest) = (None, None);
         (self.last_good, self.previous) = (None, None);
     }
 
-    /// Names the kernel in view.
+    /// Sets the kernel to preview.
     pub fn aim_at(&mut self, kernel: Option<&str>) {
         if self.aim.as_deref() != kernel {
             (self.aim, self.warming) = (kernel.map(str::to_owned), None);
         }
     }
 
-    /// Has a worker wait for the next preview of the kernel in view.
+    /// Starts a worker ahead of the next preview of the displayed kernel.
     pub fn prepare_preview(&mut self) {
         if self.warming.is_some() || self.is_busy() {
             return;
@@ -134,7 +135,7 @@ impl LiveLink {
             && let Some((_, toolchain)) = self.request.clone()
         {
             self.warming = Some(self.jobs.spawn(move |outbox| {
-                // Moving down the list is no reason to prepare for every kernel on the way.
+                // The delay avoids starting a worker for every kernel that the user scrolls past.
                 thread::sleep(SETTLING_ON_A_KERNEL);
                 if outbox.limits.cancel.check().is_ok()
                     && let Some(subject) = report.subject(&kernel)
@@ -178,10 +179,10 @@ impl LiveLink {
             Progress::Headers(source, headers) => drop(self.headers.insert(source, headers)),
             Progress::Read(stamps) => {
                 for (path, stamp) in &stamps {
-                    // Two sources can read one header at different times: the earlier counts.
+                    // If two sources read one header at different times, the earlier stamp is kept.
                     run.read.entry(path.clone()).or_insert(*stamp);
                 }
-                // Until this run has ended, the files of the last one stay watched.
+                // The files of the previous run stay watched until this run ends.
                 if self.watcher.watch_also(stamps) {
                     self.cancel();
                 }
@@ -225,7 +226,7 @@ impl LiveLink {
         true
     }
 
-    /// When [`Self::tick`] next has something to do.
+    /// Returns when [`Self::tick`] next has something to do.
     pub(super) fn deadline(&self) -> Option<Instant> {
         self.watcher.deadline()
     }
@@ -240,7 +241,7 @@ impl LiveLink {
         self.run.as_ref()
     }
 
-    /// Whether a link is running or about to.
+    /// Returns whether a link is running or about to start.
     pub fn is_busy(&self) -> bool {
         self.run.is_some() || self.watcher.is_waiting()
     }
@@ -249,30 +250,30 @@ impl LiveLink {
         self.is_current
     }
 
-    /// The last link that ran to its end, sound or not.
+    /// Returns the last output that finished, whether it succeeded or not.
     pub fn latest(&self) -> Option<&Arc<BuildOutput>> {
         self.latest.as_ref()?.as_ref().ok()
     }
 
-    /// Why the last link could not even be tried.
+    /// Returns the error that kept the last link from starting.
     pub fn obstacle(&self) -> Option<&ToolError> {
         self.latest.as_ref()?.as_ref().err()
     }
 
-    /// The result to show, which may still await its verdict: see [`Self::is_checking`].
+    /// Returns the output to display, which may be unchecked: see [`Self::is_checking`].
     pub fn last_good(&self) -> Option<&Arc<BuildOutput>> {
         let unchecked = self.run.as_ref().and_then(|run| run.unchecked.as_ref());
         unchecked.or(self.preview()).or(self.last_good.as_ref())
     }
 
-    /// While nvcc is at work, and its kernel is the one in view.
+    /// Returns the preview while nvcc is running, if it is of the displayed kernel.
     pub fn preview(&self) -> Option<&Arc<BuildOutput>> {
         let report = self.run.as_ref()?.preview.as_ref()?;
         let (kernel, aim) = (&report.preview.as_ref()?.kernel, self.aim.as_ref()?);
         (kernel == aim || name::demangle(kernel) == name::demangle(aim)).then_some(report)
     }
 
-    /// What the result on show is compared with.
+    /// Returns the output that the displayed one is compared with.
     pub fn previous(&self) -> Option<&Arc<BuildOutput>> {
         if self.is_checking() {
             self.last_good.as_ref()
@@ -285,7 +286,7 @@ impl LiveLink {
         self.preview().is_some() || self.run.as_ref().is_some_and(|run| run.unchecked.is_some())
     }
 
-    /// Whether `last_good` no longer stands for the set and its files.
+    /// Returns whether `last_good` is out of date with the link set and its files.
     pub fn is_stale(&self) -> bool {
         let latest_is_good = self.latest().is_some_and(|report| report.is_successful());
         self.last_good.is_some() && !self.is_checking() && !(self.is_current && latest_is_good)
@@ -302,13 +303,13 @@ impl LiveLink {
     pub fn watch_warning(&self) -> Option<Diagnostic> {
         let reason = self.watcher.polling_reason()?;
         let message =
-            format!("the system cannot report file changes ({reason}), so they are polled for");
+            format!("the system cannot report file changes ({reason}), so files are polled");
         let help = "raise fs.inotify.max_user_watches and max_user_instances for quicker re-links";
         Some(Diagnostic::warning(Code::CannotWatch, message).help(help))
     }
 }
 
-/// One link, and beside it a preview of one kernel of the earlier result.
+/// Runs one build, and in parallel previews one kernel of the earlier output.
 fn run(
     request: &BuildRequest,
     previewed: Option<&(Arc<BuildOutput>, String)>,

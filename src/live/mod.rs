@@ -1,6 +1,6 @@
-//! A link set that is kept linked while its files change, for the workbench and for `--watch`.
+//! Keeps a link set linked while its files change, for the workbench and for `--watch`.
 //!
-//! One thread owns a [`Session`]. Jobs and watchers run on others, and only wake that one.
+//! One thread owns a [`Session`]. Jobs and watchers run on other threads, and only wake that one.
 
 mod interests;
 mod jobs;

@@ -1,4 +1,4 @@
-//! The set that is followed: where it comes from, the toolkit that links it, and its link.
+//! Holds the current link set, the file or build that it comes from, its toolkit and its link.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,23 +14,23 @@ use crate::project::{LinkSet, Overrides, SetInput, set_file};
 use crate::store::Stamp;
 use crate::toolkit::{Choice, LinkerLibrary, ToolError, Toolchain, driver};
 
-/// Assumed where the user has chosen none, and the machine has none.
+/// The architecture assumed if the user chose none and the machine has no GPU.
 const DEFAULT_GPU: Arch = Arch::plain(90);
 
 pub(crate) struct Session {
     set: LinkSet,
     /// The set as it was opened or last saved.
     saved: Option<LinkSet>,
-    /// What the command line lays over a set file, each time that is read.
+    /// The command-line options, which are applied each time the set file is read.
     overrides: Overrides,
     stored: Option<StoredSet>,
     /// Whether a lone, complete input is compiled with no link. `link --watch` always links.
     pub prefers_whole_program: bool,
-    /// Watches what says what to link: a set file, or the files of a build.
+    /// The watcher of the files that define the link: a set file, or the files of a build.
     origin: Watcher,
     link: LiveLink,
     toolkit: Choice,
-    /// `None` while the first search for this choice runs.
+    /// The toolchain, which is `None` while the first search for `toolkit` runs.
     toolchain: Option<Arc<Toolchain>>,
     toolkit_failure: Option<ToolError>,
     toolkit_search: Option<Job<Result<Toolchain, ToolError>>>,
@@ -40,13 +40,13 @@ pub(crate) struct Session {
 
 struct StoredSet {
     path: PathBuf,
-    /// What the file said when it was last sound. That stays in force while it is not.
+    /// The last valid contents of the file. They stay in effect while the file has an error.
     content: LinkSet,
     mistake: Option<Diagnostic>,
 }
 
 impl Session {
-    /// Without a toolchain, it looks for one and for the GPU.
+    /// Creates a session. If `toolchain` is `None`, starts searching for one and for the GPU.
     pub fn new(
         jobs: &Jobs,
         toolkit: Choice,
@@ -75,7 +75,7 @@ impl Session {
         session
     }
 
-    /// Takes in what the jobs have sent. Returns whether a build has finished.
+    /// Processes the events from the jobs. Returns whether a build has finished.
     pub fn receive(&mut self) -> bool {
         self.origin.receive();
         Job::finished(&mut self.gpu_search);
@@ -89,12 +89,12 @@ impl Session {
         self.link.receive()
     }
 
-    /// True once after each burst of saves to the set file or the build's files.
+    /// Returns true once after each burst of saves to the set file or the build's files.
     pub fn origin_has_changed(&mut self) -> bool {
         self.origin.has_settled()
     }
 
-    /// Starts a link if the set or its files have changed. `None` is for inputs that are still being read.
+    /// Starts a link if the set or its files have changed. `inputs` is `None` while they are loading.
     pub fn keep_linked(&mut self, inputs: Option<Vec<SetInput>>) {
         if let Some(inputs) = inputs {
             self.set.inputs = inputs;
@@ -106,7 +106,7 @@ impl Session {
         self.link.tick();
     }
 
-    /// When the two calls above are due even with no wake.
+    /// Returns when [`Self::origin_has_changed`] and [`Self::keep_linked`] are next due.
     pub fn deadline(&self) -> Option<Instant> {
         let deadlines = [self.link.deadline(), self.origin.deadline()];
         deadlines.into_iter().flatten().min()
@@ -116,7 +116,7 @@ impl Session {
         &self.set
     }
 
-    /// The next [`Self::keep_linked`] links again.
+    /// Returns the set for editing. The next [`Self::keep_linked`] links any changes.
     pub fn set_mut(&mut self) -> &mut LinkSet {
         &mut self.set
     }
@@ -150,7 +150,7 @@ impl Session {
                 && latest.is_none_or(|output| output.is_compile()))
     }
 
-    /// Each stamp is from before its file was read, or after it was written.
+    /// Watches exactly these files. Each stamp is from before the file was read or after it was written.
     pub fn follow_origin(&mut self, files: impl IntoIterator<Item = (PathBuf, Stamp)>) {
         self.origin.watch(files.into_iter().collect());
     }
@@ -174,7 +174,7 @@ impl Session {
         });
     }
 
-    /// Returns whether the file now says something else.
+    /// Reads the set file again, and returns whether its contents changed.
     pub fn reload_set_file(&mut self) -> bool {
         let Some(stored) = &mut self.stored else {
             return false;
@@ -202,12 +202,12 @@ impl Session {
         self.toolchain.as_ref()
     }
 
-    /// Whether the search for toolkits or for a GPU is still running.
+    /// Returns whether the search for toolkits or for a GPU is still running.
     pub fn is_searching(&self) -> bool {
         self.toolkit_search.is_some() || self.gpu_search.is_some()
     }
 
-    /// Looks for toolkits again, which also links again.
+    /// Searches for toolkits again, which also triggers a new link.
     pub fn find_toolkit(&mut self) {
         let choice = self.toolkit.clone();
         self.toolkit_search = Some(self.jobs.run(move |_| Toolchain::find(&choice)));
@@ -218,7 +218,7 @@ impl Session {
         self.find_toolkit();
     }
 
-    /// Takes the toolkit of a build's compiler, unless the user has chosen one.
+    /// Switches to the toolkit of a build's compiler, unless the user has chosen one.
     pub fn use_toolkit_of(&mut self, set: &LinkSet) {
         let toolkit = toolkit_for(&self.toolkit, set);
         if toolkit != self.toolkit {
@@ -227,7 +227,7 @@ impl Session {
         }
     }
 
-    /// The linker in use, if it has been found. This never waits.
+    /// Returns the linker in use, if it has been found. This never waits.
     pub fn linker(&self) -> Option<LinkerLibrary> {
         match self.set.backend {
             Backend::NvJitLink => self.toolchain.as_ref()?.nvjitlink().ok(),
@@ -235,14 +235,14 @@ impl Session {
         }
     }
 
-    /// The GPU that coverage is shown for.
+    /// Returns the GPU architecture that coverage is shown for.
     pub fn gpu(&self) -> Arch {
         let of_link = self.set.arch.or_else(|| Some(self.link.latest()?.arch));
         let arch = of_link.or_else(|| Some(driver::found()?.gpu.arch));
         arch.unwrap_or(DEFAULT_GPU)
     }
 
-    /// Those of the link, the toolkit, the watching and the set file.
+    /// Returns the diagnostics of the link, the toolkit, the file watcher and the set file.
     pub fn problems(&self) -> Vec<Diagnostic> {
         let latest = self.link.latest();
         let mut problems = latest.map_or(Vec::new(), |output| output.diagnostics.clone());

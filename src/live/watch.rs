@@ -1,4 +1,4 @@
-//! Noticing that files have changed, however they were saved.
+//! Detects changes to files, however they were saved.
 //!
 //! Folders are watched, not files: editors and compilers replace a file by renaming another over
 //! it. Each file also has a stamp from when it was read, which catches what happened before its
@@ -16,29 +16,29 @@ use super::jobs::{Job, Jobs};
 use crate::platform;
 use crate::store::Stamp;
 
-/// How long files must be left alone before a burst of saves counts as over.
+/// How long files must stay unchanged before a burst of saves counts as over.
 const QUIET_PERIOD: Duration = Duration::from_millis(25);
 
-/// Long enough for the few events of one save.
+/// The delay of an eager watcher, which is long enough for the few events of one save.
 const FIRST_WAIT: Duration = Duration::from_millis(2);
 
 pub(crate) struct Watcher {
     notices: Job<Notice>,
     system: notify::Result<RecommendedWatcher>,
     interests: Arc<Mutex<Interests>>,
-    /// The current folder, by a name that outlives it.
+    /// The path of the current folder, which stays usable if the folder is deleted and recreated.
     base: PathBuf,
     folders: BTreeSet<PathBuf>,
     stamps: BTreeMap<PathBuf, Stamp>,
-    /// When the burst of changes will count as over.
+    /// When the pending changes will be reported.
     due: Option<Instant>,
     burst_start: Instant,
-    /// When the files will have been left alone for the quiet period.
+    /// When the files will have been unchanged for the quiet period.
     calm: Instant,
     is_eager: bool,
-    /// Runs once a folder cannot be watched.
+    /// The polling job, which starts once a folder cannot be watched.
     poller: Option<Job<()>>,
-    /// Why, unless that is the nature of the system or the folder.
+    /// The error that forced polling. It is `None` if the system or folder never supports watching.
     refusal: Option<String>,
     jobs: Jobs,
 }
@@ -60,7 +60,7 @@ impl Watcher {
                 outbox.send(notice);
             }
         };
-        // A write through a mapping shows only when the file is closed.
+        // A write through a memory mapping is reported only when the file is closed.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = Config::default().with_event_kinds(kinds);
         Self {
@@ -80,7 +80,7 @@ impl Watcher {
         }
     }
 
-    /// Settles almost at once after a lone save, for a caller that awaits [`Self::calm_at`].
+    /// Creates a watcher that reports a single save almost at once. Callers await [`Self::quiet_at`].
     pub fn eager(jobs: &Jobs) -> Self {
         Self {
             is_eager: true,
@@ -138,10 +138,10 @@ impl Watcher {
         ((is_polled || notices.contains(&Notice::Folder)) && self.renew()) || is_saved
     }
 
-    /// Returns whether a file differs from its stamp.
+    /// Recreates all watches, and returns whether a file differs from its stamp.
     fn renew(&mut self) -> bool {
-        // A folder that was removed and made again has the same name, but a dead watch. If it is
-        // the current one, relative paths lead nowhere until we enter the new one.
+        // A folder that was deleted and recreated has the same name but a dead watch. If it is the
+        // current folder, relative paths fail until the process enters the new one.
         let _ = std::env::set_current_dir(&self.base);
         for folder in std::mem::take(&mut self.folders) {
             self.unwatch(&folder);
@@ -154,7 +154,7 @@ impl Watcher {
         self.due
     }
 
-    /// Whether files have changed and then been left alone. True once per burst.
+    /// Returns true once per burst of changes, when the burst is over.
     pub fn has_settled(&mut self) -> bool {
         self.due.take_if(|due| *due <= Instant::now()).is_some()
     }
@@ -163,7 +163,7 @@ impl Watcher {
         self.due.is_some()
     }
 
-    /// Takes the files as they are now, for a caller that is about to read everything anyway.
+    /// Stamps the files as they are now, for a caller that is about to read them all anyway.
     pub fn reset(&mut self) {
         for (path, stamp) in &mut self.stamps {
             *stamp = Stamp::of(path);
@@ -207,7 +207,7 @@ impl Watcher {
         });
     }
 
-    /// The names to listen for, and the folders that report them.
+    /// Returns the paths to listen for, and the folders that report their events.
     fn interests_of<'a>(
         &self,
         files: impl Iterator<Item = &'a PathBuf>,
@@ -246,7 +246,7 @@ impl Watcher {
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
                     Some(error.to_string())
                 }
-                // One that may be entered, but not read.
+                // A folder that can be entered but not read must be polled.
                 Err(_) if folder.is_dir() => None,
                 _ => return,
             },
@@ -259,7 +259,7 @@ impl Watcher {
 
     fn unwatch(&mut self, folder: &Path) {
         if let Ok(system) = &mut self.system {
-            // The watch is gone already if its folder is.
+            // This fails if the folder was deleted, which has already removed the watch.
             let _ = system.unwatch(folder);
         }
     }

@@ -1,14 +1,14 @@
-//! The findings of many functions, without repeats.
+//! Removes duplicates from the findings of many functions.
 
 use std::collections::HashMap;
 
 use super::Study;
 use crate::model::{Code, Diagnostic, name, text};
 
-/// Reports each problem once, with warnings first, beside the index of the study that shows it.
+/// Returns each finding once, warnings first, with the index of the first analysis that has it.
 ///
 /// One edit fixes a line for every architecture, template instance and caller, so these share one
-/// finding. Spills depend on the whole function, and so count per function, as do findings with no line.
+/// finding. Spills, which depend on the whole function, and findings with no line are per function.
 pub(crate) fn distinct_findings<'a>(
     studies: impl IntoIterator<Item = &'a Study>,
 ) -> Vec<(usize, Diagnostic)> {

@@ -1,4 +1,4 @@
-//! The studies of a result or of one function, with all that a screen needs to show them.
+//! The analyses of a build output or of one function, with the data needed to display them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use crate::toolkit::Context;
 #[derive(Default)]
 pub(crate) struct Insight {
     pub studies: Vec<Study>,
-    /// The source lines that the studies name.
+    /// The text of the source lines that the analyses refer to.
     lines: HashMap<Place, String>,
-    /// By the stable name of a function, the findings at each offset.
+    /// The finding at each instruction offset, keyed by the function's stable name.
     marks: HashMap<String, HashMap<u32, Code>>,
 }
 
@@ -49,7 +49,8 @@ impl Insight {
         Ok(Self::new(studies, &sources))
     }
 
-    /// Source lines may take a second link, so they are got only for findings, or with `needs_lines`.
+    /// Analyzes the user's functions, or only the named one. Line information may take a second
+    /// link, so it is added only if there are findings or `needs_lines` is set.
     pub fn of_link(
         report: &BuildOutput,
         only: Option<&str>,
@@ -92,7 +93,7 @@ impl Insight {
         self.lines.get(place).cloned()
     }
 
-    /// The finding that the instruction at this offset shows.
+    /// Returns the code of the finding at this instruction offset.
     pub fn mark(&self, function: &str, offset: u32) -> Option<Code> {
         let marks = self.marks.get(&*name::stable(function))?;
         marks.get(&offset).copied()

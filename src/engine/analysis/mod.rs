@@ -1,4 +1,4 @@
-//! Reading machine code for the user: each function's profile, occupancy and findings.
+//! Analyzes machine code: the profile, occupancy and findings of each function.
 
 mod findings;
 mod insight;

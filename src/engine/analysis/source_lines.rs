@@ -1,4 +1,4 @@
-//! A result's machine code with its source lines, which can take a second link.
+//! Adds line information to the machine code of a build output, which can take a second link.
 
 use std::sync::{Arc, PoisonError};
 
@@ -9,7 +9,7 @@ use crate::link::LinkedCode;
 use crate::model::{Code, Diagnostic, name};
 use crate::toolkit::Context;
 
-/// The second link runs once for a result, so that all views read the same cubin.
+/// Returns the code with line information. It is cached, so that all views read the same cubin.
 pub(super) fn code_with_source_lines(
     report: &BuildOutput,
     context: Context,
@@ -24,7 +24,7 @@ pub(super) fn code_with_source_lines(
     Some(Arc::clone(cached.as_ref().unwrap_or(own)))
 }
 
-/// One function of a result with its source and PTX lines, and the PTX that those lines refer to.
+/// Returns one function with its source and PTX line numbers, and the PTX that they refer to.
 pub(crate) fn routine_with_ptx(
     report: &BuildOutput,
     symbol: &str,
@@ -37,7 +37,7 @@ pub(crate) fn routine_with_ptx(
     let result = code_with_source_lines(report, context).ok_or_else(no_code)?;
     let all = &result.symbols.functions;
     let readable = name::demangle(symbol);
-    // A function with no code of its own lies inside a kernel that calls it.
+    // A function with no code of its own is placed inside the code of a kernel that calls it.
     let function = (all.iter().find(|own| own.name == symbol))
         .or_else(|| all.iter().find(|own| name::demangle(&own.name) == readable))
         .or_else(|| {

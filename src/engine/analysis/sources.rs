@@ -1,4 +1,4 @@
-//! The sources that machine code names: which are the user's, and what their lines say.
+//! Reads the source files that line information names, and tells the user's from the toolkit's.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::engine::BuildOutput;
 use crate::project::{self, includes};
 use crate::store;
 
-/// Toolkits' and the system's headers, also of a binary that was built on another machine.
+/// Matches the paths of toolkit and system headers, including those from another machine.
 static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
     let folders = r"^/usr/include/|/targets/[\w-]+/include/|/cuda[\d.-]*/(bin/\.\./+)?include/|/nvidia/\w+/(bin/\.\./+)?include/|/include/(crt|cccl)/";
     let built_in = r"(^|/)(sm_\d+_\w+\.h(pp)?|__nv_nvrtc_builtin_header\.h)$";
@@ -19,7 +19,7 @@ static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 struct Source {
-    /// Relative to the current folder, if it lies under that.
+    /// The path, relative to the current folder if it is below that.
     name: Arc<str>,
     is_installed: bool,
     lines: OnceLock<Vec<String>>,
@@ -27,7 +27,7 @@ struct Source {
 
 #[derive(Default)]
 pub(crate) struct SourceTexts<'a> {
-    /// Its texts are those that the code was made from, whatever is on disk by now.
+    /// The build output, whose source texts take precedence over the files on disk.
     report: Option<&'a BuildOutput>,
     known: Mutex<HashMap<Arc<str>, Arc<Source>>>,
 }
@@ -61,8 +61,8 @@ impl<'a> SourceTexts<'a> {
         Arc::clone(source)
     }
 
-    /// Drops the toolkit's headers from the start of each chain of places, unless nothing else is in it.
-    /// An intrinsic is better shown where it was called.
+    /// Removes toolkit headers from the start of each inlining chain, unless it has nothing else. An
+    /// intrinsic is then shown at its call site.
     pub fn keep_to_the_users(&self, routine: &mut Routine) {
         // Consecutive instructions often share one chain, which is then trimmed only once.
         let mut original: Arc<[Place]> = Arc::default();

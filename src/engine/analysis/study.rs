@@ -1,4 +1,4 @@
-//! The functions of one cubin, from their bytes to what there is to say of them.
+//! Analyzes the functions of one cubin.
 
 use super::SourceTexts;
 use crate::code::{Class, Profile, Values, findings};
@@ -8,10 +8,10 @@ use crate::model::occupancy::{Demand, Occupancy, RESERVED_SHARED};
 use crate::model::{Arch, Diagnostic, Function};
 use crate::toolkit::Context;
 
-/// The block size that is assumed of a kernel with no launch bounds.
+/// The block size assumed for a kernel without launch bounds.
 const USUAL_BLOCK: u32 = 256;
 
-/// How a kernel is taken to be launched.
+/// The launch configuration assumed when computing occupancy.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Launch {
     pub block: Option<u32>,
@@ -24,11 +24,11 @@ pub(crate) struct Study {
     pub arch: Arch,
     pub profile: Profile,
     pub findings: Vec<Found>,
-    /// Whether its spills can be told from its other accesses to local memory.
+    /// Whether spills can be distinguished from other accesses to local memory.
     pub tells_spills: bool,
-    /// Unoptimized code gets no findings.
+    /// Whether the code is unoptimized, in which case it gets no findings.
     pub is_debug: bool,
-    /// Whether a link can no longer change what it takes of a multiprocessor.
+    /// Whether the resource usage is fixed, so that a link can no longer change it.
     is_settled: bool,
     is_relocatable: bool,
 }
@@ -53,7 +53,7 @@ impl Study {
     }
 }
 
-/// In the order of the cubin.
+/// Analyzes the wanted functions, in cubin order.
 pub(crate) fn study(
     code: &DeviceCode,
     is_wanted: &(dyn Fn(&Function) -> bool + Sync),
@@ -99,7 +99,7 @@ pub(crate) fn study(
     Ok(studies?)
 }
 
-/// Whether it is neither one of the math library's slow paths nor of our own making.
+/// Returns false for the math library's slow paths and for functions that fatscope generated.
 pub(crate) fn is_users(function: &Function) -> bool {
     !findings::is_library(&function.name) && !crate::link::probe::is_generated(&function.name)
 }

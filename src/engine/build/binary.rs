@@ -1,4 +1,4 @@
-//! Building a request into the binary that a command such as `functions` looks into.
+//! Builds a request into an in-memory binary, for commands such as `functions` to inspect.
 
 use std::path::Path;
 
@@ -16,19 +16,19 @@ use crate::toolkit::linker::Output;
 pub(crate) struct CodeRequirements<'a> {
     /// Empty means the architectures of the build.
     pub architectures: &'a [Arch],
-    /// If no architecture is named, the build's usual one is enough.
+    /// Whether the build's default architecture is enough when none is named.
     pub one_is_enough: bool,
-    /// The fatbin keeps every target of the build, named or not.
+    /// Whether the fatbin keeps every target of the build, named or not.
     pub whole_fatbin: bool,
     pub ptx: bool,
-    /// SASS is needed, even if that takes a link.
+    /// Whether SASS is required, even if that takes a link.
     pub machine_code: bool,
-    /// The SASS needs source lines, which change no instruction.
+    /// Whether the SASS needs line information, which changes no instruction.
     pub lines: bool,
 }
 
-/// Returns the binary under the name `path`, with the diagnostics of making it. It is `None` if no
-/// part could be built.
+/// Returns the binary, named `path`, and the diagnostics from building it. The binary is `None` if
+/// no part could be built.
 pub(crate) fn build_binary(
     request: &BuildRequest,
     path: &Path,
@@ -98,7 +98,7 @@ pub(crate) fn build_binary(
     Ok((binary, diagnostics))
 }
 
-/// An empty list leaves the choice to the compiler or the linker.
+/// Returns the architectures to build. An empty list leaves the choice to the compiler or linker.
 fn architectures(targets: &Targets, required: CodeRequirements) -> Vec<Arch> {
     let built = targets.architectures();
     if required.architectures.is_empty() && required.one_is_enough {

@@ -1,4 +1,4 @@
-//! A compile of one input, with no linker.
+//! Compiles one input without the linker.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -16,7 +16,7 @@ use crate::project::{CompileCommand, Mode, Target, Tool};
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Context, ToolError, ptxas};
 
-/// A compiler that prints one of these has met a symbol which only a device link can resolve.
+/// Compiler messages that indicate a symbol which only a device link can resolve.
 const NEEDS_LINK: [&str; 4] = [
     "Unresolved extern",
     "separate compilation",
@@ -24,7 +24,7 @@ const NEEDS_LINK: [&str; 4] = [
     "is treated as a static definition",
 ];
 
-/// The options that ptxas takes. A PTX file with any other goes to the linker, where it can act.
+/// The options that ptxas accepts. With any other option, a PTX file goes to the linker.
 const ASSEMBLER_OPTIONS: [&str; 3] = ["maxrregcount", "Xptxas", "lineinfo"];
 
 /// Returns `None` if the input is not a complete program: it is compiled code other than PTX, has no
@@ -156,7 +156,7 @@ fn explain_output(output: &mut BuildOutput, goal: Goal, context: Context) {
     }
 }
 
-/// Returns `None` if the code does not tell, as LTO-IR does not.
+/// Returns whether the code defines a kernel, or `None` if that is unknown, as for LTO-IR.
 fn has_kernel(code: &[u8]) -> Option<bool> {
     let file = inspect::open_bytes("".as_ref(), code.to_vec().into()).ok()?;
     let mut entries = file.all_entries();

@@ -1,4 +1,4 @@
-//! What a link took from each of its inputs.
+//! Reports what a link used from each of its inputs.
 
 use std::ops::Range;
 use std::path::Path;
@@ -7,14 +7,14 @@ use super::BuildOutput;
 use crate::link::{Module, Pick, Plan};
 use crate::model::{Arch, CodeKind};
 
-/// The part that one file plays in a link.
+/// The role of one file in a link.
 pub(crate) struct LinkedInput<'a> {
     plan: &'a Plan,
     path: &'a Path,
     modules: Vec<&'a Module>,
 }
 
-/// Why an input is left out of a link, or out of its optimization.
+/// The reason why an input is excluded from a link or from LTO.
 pub(crate) enum InputProblem {
     NoCodeFor(Arch),
     NeedsLto,
@@ -22,7 +22,7 @@ pub(crate) enum InputProblem {
     NoLtoIr,
 }
 
-/// The PTX that an input had before a link that did not optimize it.
+/// Facts about the PTX of a link's inputs, for a link without LTO.
 #[derive(Default)]
 pub(crate) struct InputPtx<'a> {
     /// The label of the input that defines the function.
@@ -81,7 +81,7 @@ impl LinkedInput<'_> {
         self.modules.is_empty() && inputs.any(|input| input.only_needed && input.path == self.path)
     }
 
-    /// Returns the worst problem of the file, or of the member that has these entries.
+    /// Returns the worst problem of the file, or of the archive member with these entries.
     pub fn problem(&self, member: Option<&Range<usize>>) -> Option<InputProblem> {
         let mut modules = self.modules.clone();
         if let Some(entries) = member {

@@ -1,4 +1,4 @@
-//! A link from its inputs to its verdict.
+//! Runs a link, from its inputs to its diagnostics.
 
 use std::sync::Arc;
 use std::thread;
@@ -14,8 +14,8 @@ use crate::model::Diagnostic;
 use crate::platform::parallel;
 use crate::toolkit::{Context, ToolError};
 
-/// Symbols are resolved beside the link. If the linker succeeds first, `on_unchecked` gets its
-/// result at once, without a verdict.
+/// Links the set while resolving its symbols in parallel. If the linker succeeds first,
+/// `on_unchecked` gets its result immediately, without diagnostics.
 pub(super) fn link(
     request: &BuildRequest,
     options: BuildOptions,

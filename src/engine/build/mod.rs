@@ -1,4 +1,4 @@
-//! The one path from a request to device code, for the workbench and for every subcommand.
+//! Builds device code from a request. The workbench and every subcommand use this one path.
 
 mod binary;
 mod compiling;

@@ -1,4 +1,4 @@
-//! What a compile or a link made, with its verdict.
+//! The result of a compile or link, with its diagnostics.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -35,7 +35,7 @@ pub(crate) struct BuildOutput {
     /// The symbols that the link needs and that no input defines.
     pub unresolved: HashSet<String>,
     pub kept_calls: Vec<KeptCall>,
-    /// The errors come first.
+    /// The diagnostics, with errors first.
     pub diagnostics: Vec<Diagnostic>,
     /// Everything that NVIDIA's tools printed.
     pub log: String,
@@ -44,7 +44,7 @@ pub(crate) struct BuildOutput {
     pub built: Option<Built>,
     /// How the code compares with what a recorded program got.
     pub replay: Option<Replay>,
-    /// If this is set, only that kernel is new, and nvcc has not compiled it yet.
+    /// If set, only the previewed kernel is up to date, and nvcc has not compiled it yet.
     pub preview: Option<Arc<Preview>>,
 }
 
@@ -70,7 +70,7 @@ impl fmt::Display for ToolRelease {
 }
 
 impl BuildOutput {
-    /// Starts an output with no code, and with the compilers' logs.
+    /// Creates an output that has the compilers' logs but no code yet.
     pub(in crate::engine) fn new(
         request: BuildRequest,
         steps: BuildSteps,
@@ -148,7 +148,7 @@ impl BuildOutput {
         }
     }
 
-    /// Returns the request for the same architecture, with each input as it was read.
+    /// Returns a request that repeats this build, with the same architecture and input contents.
     pub fn request_as_read(&self) -> BuildRequest {
         let mut request = self.request.for_arch(Some(self.arch));
         link::hold_inputs(&mut request.set, self.sources(), self.files());
@@ -160,7 +160,7 @@ impl BuildOutput {
         self.product.is_some()
     }
 
-    /// A link that stopped at a source's errors counts as a failed compile.
+    /// Returns whether a compile failed, which includes a link that stopped at a source's errors.
     pub fn has_failed_to_compile(&self) -> bool {
         let has_broken_source = self.sources().iter().any(|source| source.output.is_none());
         !self.is_successful() && (self.is_compile() || has_broken_source)
@@ -175,7 +175,7 @@ impl BuildOutput {
         }
     }
 
-    /// Returns `None` for a link whose sources are not from a build.
+    /// Returns the compilation mode, or `None` for a link whose sources are not from a build.
     pub fn mode(&self) -> Option<Mode> {
         let first = self.request.set.commands().next().map(|first| first.mode);
         match self.plan() {
@@ -190,18 +190,18 @@ impl BuildOutput {
         link::build_targets(&self.request.set, self.modules())
     }
 
-    /// Returns whether the cubin has the lines of every source already.
+    /// Returns whether the cubin already has line information for every source.
     pub fn has_source_lines(&self) -> bool {
         let mut forms = self.modules().iter().filter_map(|module| module.form);
         !self.sources().is_empty() && forms.all(|form| form.kind == CodeKind::Sass)
     }
 
-    /// The list is empty if there is no cubin.
+    /// Returns the functions of the cubin, or an empty list if there is no cubin.
     pub fn functions(&self) -> &[Function] {
         self.product.as_ref().map_or(&[], |code| &code.functions)
     }
 
-    /// Returns the PTX that was assembled, or for a link with LTO off the inputs' own.
+    /// Returns the PTX that was assembled or, for a link without LTO, the PTX of the inputs.
     pub fn ptx(&self) -> String {
         match self.product.as_ref().and_then(|code| code.ptx.as_deref()) {
             Some(ptx) => ptx.to_owned(),
@@ -216,13 +216,13 @@ impl BuildOutput {
         Some(format!("{}\n", &text[function.extent]))
     }
 
-    /// The line of a source or a header that defines this function, going by its name.
+    /// Finds the definition of a function in the sources and headers, by its name.
     pub fn definition_of(&self, symbol: &str) -> Option<Location> {
         let mut texts = self.sources().iter().flat_map(|compiled| compiled.texts());
         texts.find_map(|(path, text)| source::definition_in(path, text, symbol))
     }
 
-    /// The first kernel of the result that this source or header seems to define.
+    /// Returns the first compiled kernel that this source or header appears to define.
     pub fn first_kernel_of(&self, file: &Path) -> Option<String> {
         let kernels = ScannedSource::new(self.text_of(file)?).kernels();
         let mut by_identifier = HashMap::new();
@@ -234,7 +234,7 @@ impl BuildOutput {
         defined.find_map(|name| by_identifier.get(name).map(ToString::to_string))
     }
 
-    /// The text that a source or a header had for this result.
+    /// Returns the text that a source or header had when this output was built.
     pub fn text_of(&self, path: &Path) -> Option<&str> {
         let previewed = self.preview.iter().flat_map(|preview| &preview.texts);
         let previewed = previewed.map(|(path, text)| (path.as_path(), text.as_str()));
@@ -248,7 +248,7 @@ impl BuildOutput {
         Some(text)
     }
 
-    /// Lists each option of the build that does not act here, once.
+    /// Lists the options of the build that were not applied, without duplicates.
     pub fn unapplied(&self) -> Vec<Unapplied> {
         let links = self.request.set.device_link.iter();
         let of_link = links.flat_map(|link| &link.unapplied);

@@ -1,4 +1,4 @@
-//! What to build, and with which options.
+//! Describes what to build, and with which options.
 
 use crate::model::Arch;
 use crate::project::{LinkSet, Target};
@@ -38,7 +38,7 @@ impl BuildRequest {
         request
     }
 
-    /// Returns whether the two differ at most in inputs that are switched off.
+    /// Returns whether the two requests differ at most in disabled inputs.
     pub fn builds_like(&self, other: &Self) -> bool {
         self.set.links_like(&other.set)
             && self.kind == other.kind
@@ -62,11 +62,11 @@ impl BuildRequest {
 
 #[derive(Clone, Copy)]
 pub(crate) struct BuildOptions<'a> {
-    /// The form that a compile makes. A link always makes a cubin.
+    /// The format that a compile produces. A link always produces a cubin.
     pub output: Output,
     /// If this is not empty, a build's nvcc makes a fatbin with these targets.
     pub fatbin_targets: &'a [Target],
-    /// Adds line tables and spill reports, which change no instruction.
+    /// Whether to add line tables and spill reports, which change no instruction.
     pub is_for_reading: bool,
 }
 
@@ -80,7 +80,7 @@ impl Default for BuildOptions<'_> {
     }
 }
 
-/// Returns the user's choice of toolkit, or else that of the set's build or recorded program.
+/// Returns the toolkit that the user chose, or else that of the set's build or recorded program.
 pub(crate) fn toolkit_for(choice: &Choice, set: &LinkSet) -> Choice {
     let beside_compiler = choice.or_beside(set.build_compiler());
     beside_compiler.or_preferring(set.recorded_release())

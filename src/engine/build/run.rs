@@ -1,4 +1,4 @@
-//! Choosing between a compile and a link, and checking the result against its origin.
+//! Chooses between a compile and a link, and compares the result with the build or recording.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -13,8 +13,8 @@ use crate::store::Stamp;
 use crate::toolkit::linker::Output;
 use crate::toolkit::{Context, Progress, ToolError, Toolchain, nvrtc};
 
-/// Fails only if a tool is missing or the work is cancelled. A failed compile or link is an output
-/// with errors.
+/// Compiles or links the request. Fails only if a tool is missing or the work is cancelled. A
+/// failed compile or link returns an output with errors.
 pub(crate) fn build(
     request: &BuildRequest,
     options: BuildOptions,
@@ -23,7 +23,7 @@ pub(crate) fn build(
     build_with_early_result(request, options, context, &|_| {})
 }
 
-/// Like [`build`]. `on_unchecked` gets the result of a link whose symbol checks are still running.
+/// Works like [`build`], but passes a link's result to `on_unchecked` while its checks still run.
 pub(crate) fn build_with_early_result(
     request: &BuildRequest,
     options: BuildOptions,
@@ -61,8 +61,8 @@ pub(crate) fn build_for_each(
     outputs.into_iter().collect()
 }
 
-/// Returns `None` if no build names an object for this code. The object is watched too, so that a
-/// rebuild shows.
+/// Compares the output with the build's object file, or returns `None` if there is none. The object
+/// is reported as read, so that it is watched and a rebuild is noticed.
 fn compare_with_build(output: &BuildOutput, context: Context) -> Option<Built> {
     let set = &output.request.set;
     let object = match output.compiled() {
@@ -98,8 +98,8 @@ impl BuildOutput {
         plan.linker.keep_ready();
     }
 
-    /// Returns the same code with source lines, or the code as it is if they cannot be added. A link
-    /// gets them in a second run, since they would otherwise end up in what the user writes.
+    /// Returns the same code with line information, or the original code if it cannot be added. This
+    /// takes a second link, since the line tables would otherwise end up in the user's output.
     pub fn with_source_lines(&self, context: Context) -> Option<Arc<LinkedCode>> {
         let own = self.product.clone()?;
         if self.has_source_lines() || self.sources().is_empty() || self.preview.is_some() {
@@ -111,7 +111,7 @@ impl BuildOutput {
         again.and_then(|output| output.product).or(Some(own))
     }
 
-    /// Returns the code to hand to the user, made with their options and no others.
+    /// Returns the code as built with exactly the user's options, without those added for analysis.
     pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
         if self.sources().iter().any(|source| source.is_for_reading) {
             let options = BuildOptions {

@@ -1,4 +1,4 @@
-//! What became of one function or variable.
+//! The change to one function or variable between two files.
 
 use std::cmp::Reverse;
 
@@ -11,23 +11,23 @@ pub(crate) enum Status {
     Changed,
     Added,
     Removed,
-    /// At most its registers and labels have been renamed, one to one.
+    /// The code is identical, or differs only by a one-to-one renaming of registers and labels.
     Same,
 }
 
 #[derive(Clone)]
 pub(crate) struct Change {
-    /// The old one and the new one. At least one is there.
+    /// The old and the new version. At least one is present.
     pub sides: [Option<Item>; 2],
     pub status: Status,
-    /// Whether its bytes, its relocations and the data that it reaches are equal.
+    /// Whether the bytes, the relocations and the referenced data are equal.
     pub is_identical: bool,
-    /// Whether only its code can tell. Until that is read, it counts as changed.
+    /// Whether the status depends on reading the code. Until then, the status is `Changed`.
     pub(super) is_open: bool,
-    /// Those added and those removed, once its code has been read.
+    /// The numbers of added and removed lines, once the code has been read.
     pub lines: Option<(usize, usize)>,
     pub drawing: Option<Drawing>,
-    /// The differences that no line shows.
+    /// Descriptions of the differences that the line diff does not show.
     pub remarks: Vec<&'static str>,
 }
 
@@ -51,7 +51,7 @@ impl Status {
 }
 
 impl Change {
-    /// As far as the digests tell.
+    /// Classifies a pair by its digests alone.
     pub(super) fn of(sides: [Option<Item>; 2]) -> Self {
         let digests = sides.each_ref().map(|side| Some(side.as_ref()?.digests));
         let is_identical = matches!(digests, [Some(old), Some(new)] if old == new);
@@ -72,7 +72,7 @@ impl Change {
         }
     }
 
-    /// The new one, if there is one.
+    /// Returns the new version, or the old one if it was removed.
     pub fn item(&self) -> &Item {
         let newest = self.sides.iter().flatten().last();
         newest.expect("a change is made from at least one side")
@@ -97,12 +97,12 @@ impl Change {
         Delta::between(&old, &new)
     }
 
-    /// Whether there is nothing to say of it.
+    /// Returns whether neither the code nor the metrics changed.
     pub fn is_quiet(&self) -> bool {
         self.status == Status::Same && self.deltas().is_empty()
     }
 
-    /// Machine code that was not read counts as rewritten whole: the coarsest alignment there is.
+    /// Returns the added and removed lines. SASS that was not read counts as completely rewritten.
     pub fn lines_at_most(&self) -> (usize, usize) {
         let [removed, added] = self.map_sides(|item| match item.kind {
             CodeKind::Sass if item.arch.sm >= 70 => item.size / 16,
@@ -113,7 +113,7 @@ impl Change {
             .unwrap_or((added.unwrap_or(0), removed.unwrap_or(0)))
     }
 
-    /// By its gravest figure that grew, and then by how much.
+    /// Returns a sort key: the most severe metric that grew, then its growth, then the status.
     pub(super) fn rank(&self) -> (Reverse<Option<(u8, i64)>>, Status) {
         let worst = self.deltas().into_iter().find(Delta::is_regression);
         let severity = worst.map(|delta| (delta.metric.gravity, delta.growth()));

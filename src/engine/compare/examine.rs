@@ -1,4 +1,4 @@
-//! Reading the code of paired functions, for their verdicts and their drawings.
+//! Reads the code of paired functions, to decide their status and to diff them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,7 +16,7 @@ use crate::model::{Code, CodeKind, Diagnostic, text};
 use crate::platform::parallel;
 use crate::toolkit::Context;
 
-/// One side of one function.
+/// The code and the referenced data of one version of a function.
 struct Reading<'a> {
     routine: Routine,
     data: Vec<&'a Datum<'a>>,
@@ -57,7 +57,7 @@ impl Examiner<'_> {
         Ok(())
     }
 
-    /// On each side, all functions of the batch are in one entry.
+    /// Compares a batch of functions, which all belong to one entry on each side.
     fn examine_batch(&self, batch: &mut [&mut Change]) -> Result<(), Diagnostic> {
         let mut routines = [HashMap::new(), HashMap::new()];
         let mut loaded = parallel::try_map(&[0, 1], |&side| self.load(side, batch))?;
@@ -88,7 +88,7 @@ impl Examiner<'_> {
         Ok(())
     }
 
-    /// `None` if this side has no code: it lacks the functions, or is a snapshot.
+    /// Returns `None` if this side has no code, because it lacks the functions or is a snapshot.
     fn load(&self, side: usize, batch: &[&mut Change]) -> Result<Option<Loaded<'_>>, Diagnostic> {
         let items = batch.iter().flat_map(|change| &change.sides[side]);
         let Some(first) = items.clone().find(|item| !item.is_stored) else {
@@ -106,6 +106,7 @@ impl Examiner<'_> {
     }
 }
 
+/// Updates the status and the remarks of `change`, and returns its line diff.
 fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
     let is_renaming = diff::is_renaming(&old.routine, &new.routine);
     let mut drawing = if is_renaming {
@@ -117,7 +118,7 @@ fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
     let data = diff::draw_data(&old.data, &new.data);
     let mut remarks = Vec::new();
     if is_renaming && !has_same_data && data.lines.is_empty() {
-        remarks.push("the data that it reaches lies elsewhere");
+        remarks.push("the data that it references has moved");
     }
     if let Some((before, after)) = old.body.zip(new.body) {
         if before.attributes != after.attributes {
@@ -128,9 +129,7 @@ fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
         }
         let is_unseen = before.code != after.code && !diff::renames_any(&old.routine, &new.routine);
         if is_renaming && (before.schedule != after.schedule || is_unseen) {
-            remarks.push(
-                "bits that nvdisasm does not show differ, such as those that time the instructions",
-            );
+            remarks.push("bits that nvdisasm does not show differ, such as scheduling bits");
         }
     }
     if change.is_open && is_renaming && has_same_data && remarks.is_empty() {
@@ -140,11 +139,11 @@ fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
     }
     change.is_open = false;
     change.remarks = remarks;
-    drawing.append(data, "data that it can reach");
+    drawing.append(data, "data that it can reference");
     drawing
 }
 
-/// For equal bytes, of which a snapshot has one side: whether the snapshot had all the data that they reach.
+/// Decides a function with equal bytes by whether the snapshot has all the data that it references.
 fn judge_by_data(change: &mut Change, reading: Option<&Reading>) {
     let stored = change.sides.iter().flatten().find(|item| item.is_stored);
     let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
@@ -158,9 +157,9 @@ fn judge_by_data(change: &mut Change, reading: Option<&Reading>) {
         change.is_identical = true;
         change.lines = Some((0, 0));
     } else if reading.is_some() {
-        change.remarks.push("the data that it reaches differs");
+        change.remarks.push("the data that it references differs");
     } else {
-        change.remarks.push("data that it may reach differs");
+        change.remarks.push("data that it may reference differs");
     }
 }
 
@@ -170,7 +169,7 @@ fn lost(item: &Item) -> Diagnostic {
         .help("if its file has changed meanwhile, try again")
 }
 
-/// The text of an entry, or a cubin with the routines of the wanted functions.
+/// The PTX text of an entry, or a cubin with the routines of the requested functions.
 enum Loaded<'a> {
     Sass(DeviceCode<'a>, Vec<Routine>),
     Ptx(String),
@@ -182,7 +181,7 @@ enum Module<'a> {
 }
 
 impl Loaded<'_> {
-    /// Moves a cubin's routines into `by_name`.
+    /// Parses the module. A cubin's routines are moved into `by_name`.
     fn open(&mut self, by_name: &mut HashMap<String, Routine>) -> Result<Module<'_>, Diagnostic> {
         match self {
             Self::Ptx(text) => Ok(Module::Ptx(code::ptx::Module::new(text))),

@@ -1,4 +1,4 @@
-//! Each function and variable of a file, as its name, its figures and its digests.
+//! Summarizes each function and variable of a file as a name, metrics and digests.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -19,44 +19,45 @@ use crate::toolkit::Context;
 static TEMPORARY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"tmpxft_[0-9a-f]+_[0-9a-f]+-\d+_").expect("the pattern is valid"));
 
+/// One function or variable in one entry of a file.
 #[derive(Clone)]
 pub(crate) struct Item {
     pub name: String,
-    /// Of its name without the ids that change from build to build.
+    /// The digest of the name, without the ids that change from build to build.
     pub(super) key: Digest,
     pub is_variable: bool,
     pub member: Option<Arc<str>>,
     pub entry: usize,
     pub kind: CodeKind,
     pub arch: Arch,
-    /// Its place among the functions of its entry.
+    /// The index among the functions of its entry.
     pub(super) place: usize,
-    /// Tells the namesakes of one library apart: of the names of all functions in its entry.
+    /// The digest of all names in its entry. This distinguishes same-named functions in a library.
     pub(super) company: Digest,
-    /// The bytes of its machine code or its text.
+    /// The size of its SASS or PTX in bytes.
     pub(super) size: usize,
     pub resources: Resources,
     pub(super) digests: Digests,
-    /// Tells the fatbins of its file apart.
+    /// A number that identifies its fatbin within the file.
     pub(super) fatbin: usize,
-    /// Whether it is from a snapshot, which has no code to read.
+    /// Whether it comes from a snapshot file, which contains no code.
     pub is_stored: bool,
-    /// For a snapshot: the data of its entry, if code can read any of that with no relocation.
+    /// In a snapshot, the digests of the entry's data, if code can read any without a relocation.
     pub(super) data: Arc<[Digest]>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Digests {
-    /// Of its bytes.
+    /// The digest of the code bytes.
     pub code: Digest,
-    /// Of all that a renaming leaves as it is, and that can be had without reading the code.
+    /// The digest of everything that renaming preserves and that needs no disassembly.
     pub fixed: Digest,
-    /// Of the data of which only the code tells whether it is reached.
+    /// The digest of the data that the function may reference. Only its code shows whether it does.
     pub surroundings: Digest,
 }
 
 impl Item {
-    /// A variable, in no file as yet.
+    /// Creates a variable that does not belong to a file yet.
     pub(super) fn new(name: &str, (kind, arch): (CodeKind, Arch), digests: Digests) -> Self {
         Self {
             name: name.to_owned(),
@@ -81,20 +82,20 @@ impl Item {
 /// What the digests are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Use {
-    /// To save reading code that is at hand.
+    /// The code is available, and the digests avoid reading it.
     Shortcut,
-    /// To stand in for code that will be gone.
+    /// The digests replace the code, which will not be available.
     Snapshot,
 }
 
-/// With one list for each file, in the order of the scope's sides.
+/// Returns the functions and variables of each file, in the order of the scope's sides.
 pub(super) fn of_files<const N: usize>(
     files: [&CodeFile; N],
     scope: &Scope,
     purpose: Use,
     context: Context,
 ) -> Result<[Vec<Item>; N], Diagnostic> {
-    // An entry that both files store alike is unpacked once.
+    // An entry with the same stored bytes in both files is unpacked only once.
     let known = Mutex::new(HashMap::<Digest, Arc<Vec<Item>>>::new());
     let known = || known.lock().unwrap_or_else(PoisonError::into_inner);
     let visit = |entry: EntryRef, unpacker: &mut Unpacker| -> Result<Vec<Item>, Diagnostic> {
@@ -129,7 +130,7 @@ pub(super) fn of_files<const N: usize>(
     Ok(sides)
 }
 
-/// PTX has hardly any figures, so it gets those of the SASS beside it.
+/// Gives each PTX function the metrics of the SASS in its fatbin, as PTX has almost none.
 fn lend_figures(items: &mut [Item]) {
     let key = |item: &Item| (item.fatbin, item.arch, item.key);
     let mut by_key = HashMap::new();
@@ -209,7 +210,7 @@ fn of_entry(
     Ok(items)
 }
 
-/// For the items of one entry.
+/// Sets `entry_names` on the items of one entry.
 pub(super) fn note_company(items: &mut [Item]) {
     let mut names: Vec<_> = items.iter().map(|item| item.key).collect();
     names.sort_unstable();

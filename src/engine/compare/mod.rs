@@ -1,4 +1,4 @@
-//! Two files, function by function. Digests settle what they can, and only the rest is disassembled.
+//! Compares two files function by function. Only what digests cannot decide is disassembled.
 
 mod change;
 mod examine;
@@ -26,18 +26,18 @@ use crate::toolkit::Context;
 use examine::Examiner;
 use scope::Contents;
 
-/// The machine code that is disassembled only to count its lines, about a minute's work.
+/// The maximum bytes of SASS to disassemble only to count changed lines, about a minute's work.
 const LINE_BUDGET: usize = 16 << 20;
-/// Starting nvdisasm takes as long as disassembling this much.
+/// Starting nvdisasm takes as long as disassembling this many bytes.
 const COST_OF_A_START: usize = 80 << 10;
 
 pub(crate) struct Comparison {
-    /// The old one and the new one.
+    /// The old and the new file.
     pub files: [Arc<CodeFile>; 2],
     pub scope: Scope,
-    /// In the order of the new file, with the removed ones last.
+    /// All functions in the order of the new file, followed by the removed ones.
     pub functions: Vec<Change>,
-    /// Only those that differ.
+    /// The variables that differ.
     pub variables: Vec<Change>,
     usage: CodeUsage,
 }
@@ -106,7 +106,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    /// Of two cubins or two PTX texts that were linked. Only `functions` count, with their figures.
+    /// Compares two linked cubins or PTX texts. Only `functions` are included, with their metrics.
     pub fn of_results(
         code: [Vec<u8>; 2],
         functions: [&[Function]; 2],
@@ -131,7 +131,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    /// Reads the code of the functions of these kinds whose digests leave their status open.
+    /// Reads the code of the selected kinds of functions whose digests leave their status undecided.
     fn settle(
         &mut self,
         is_due: impl Fn(CodeKind) -> bool,
@@ -143,7 +143,7 @@ impl Comparison {
         examiner.examine(open.collect())
     }
 
-    /// Makes one row of a function's PTX and its SASS, where `keep` says which stands for both.
+    /// Merges the PTX and SASS rows of each function. `keep` picks the row to keep, or `None` for both.
     fn fold(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
         let key = |change: &Change| {
             let sides = change.map_sides(|item| (item.fatbin, item.key));
@@ -169,7 +169,7 @@ impl Comparison {
         self.functions.retain(|_| is_kept.next() == Some(true));
     }
 
-    /// The indices of the functions that differ in their code or their figures, the worst first.
+    /// Returns the indices of the functions whose code or metrics differ, worst first.
     pub fn worst_first(&self) -> Vec<usize> {
         let mut places: Vec<_> = (0..self.functions.len()).collect();
         places.retain(|&at| !self.functions[at].is_quiet());
@@ -177,7 +177,7 @@ impl Comparison {
         places
     }
 
-    /// Gives these functions their lines and their drawings.
+    /// Computes the line diffs and line counts of the changed functions among these indices.
     pub fn draw(&mut self, places: &[usize], context: Context) -> Result<(), Diagnostic> {
         let examiner = self.examiner(true, context);
         let mut chosen = pick(&mut self.functions, places);
@@ -185,14 +185,14 @@ impl Comparison {
         examiner.examine(chosen)
     }
 
-    /// One function with its drawing, for a comparison that is shared.
+    /// Returns a copy of one change with its line diff, for callers that share the comparison.
     pub fn drawn(&self, place: usize, context: Context) -> Result<Change, Diagnostic> {
         let mut change = self.functions[place].clone();
         self.examiner(true, context).examine(vec![&mut change])?;
         Ok(change)
     }
 
-    /// Counts the lines of the functions that differ, the worst first, for as long as is bearable.
+    /// Counts the changed lines of each function, worst first, up to a budget unless `is_unbounded`.
     pub fn count_lines(&mut self, is_unbounded: bool, context: Context) -> Result<(), Diagnostic> {
         let mut places = self.worst_first();
         let mut spent = 0;

@@ -1,4 +1,4 @@
-//! Which function of the old file is which of the new one.
+//! Matches the functions and variables of the old file with those of the new file.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -15,7 +15,7 @@ use crate::model::name;
 static VERSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"-[0-9a-f]{8}\b|\d+(\.\d+)*").expect("the pattern is valid"));
 
-/// In the order of the new side, with what only the old one has last.
+/// Returns the pairs in the order of the new file, followed by the removed items.
 pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
     let is_across = scope.forms[0] != scope.forms[1];
     let form = |item: &Item| {
@@ -31,7 +31,7 @@ pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
         new: &new,
     };
 
-    // One member can have a name several times, as a library has in each of its fatbins.
+    // A name can occur several times in one member, for example once in each fatbin of a library.
     pairs.match_by(|item| (exact(item), item.company, item.digests));
     pairs.match_by(|item| (exact(item), item.company));
     pairs.match_by(|item| (exact(item), item.digests.code));
@@ -59,13 +59,13 @@ pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
 struct Pairs<'a> {
     old: &'a [Item],
     new: &'a [Item],
-    /// For each new item, the index of its old one.
+    /// The index of the old item that each new item is paired with.
     partners: Vec<Option<usize>>,
     is_taken: Vec<bool>,
 }
 
 impl Pairs<'_> {
-    /// Pairs those that are still single and have the same key, in their order.
+    /// Pairs the unpaired items that have equal keys, in order.
     fn match_by<K: Eq + Hash>(&mut self, key: impl Fn(&Item) -> K) {
         if self.old.is_empty() || !self.partners.contains(&None) {
             return;

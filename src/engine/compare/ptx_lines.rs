@@ -1,4 +1,4 @@
-//! Counting the lines of PTX that changed between two results, quickly enough for every save.
+//! Counts the PTX lines that changed between two builds, quickly enough to run on every save.
 
 use std::collections::HashMap;
 
@@ -8,10 +8,11 @@ use crate::engine::BuildOutput;
 use crate::format::data;
 use crate::model::{Function, name};
 
-/// Up to this much PTX, the lines that changed are counted after every link.
+/// The maximum bytes of PTX to compare after a link.
 const QUICK_TO_COMPARE: usize = 128 << 10;
 
-/// The lines of PTX added and removed: in all functions if that is quick, else in the recoded ones.
+/// Returns the added and removed PTX lines of each function. For large PTX or a preview, only the
+/// functions whose machine code changed are counted.
 pub(crate) fn changed_ptx_lines(
     old: &BuildOutput,
     new: &BuildOutput,

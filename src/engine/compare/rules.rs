@@ -1,4 +1,4 @@
-//! What a build may not do to its code, for a guard in CI.
+//! Regression rules, which make `diff` fail in CI when the code changes in a forbidden way.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,12 +6,12 @@ use std::str::FromStr;
 use super::{Change, Comparison, Status};
 use crate::model::{Code, CodeKind, Diagnostic, METRICS, Metric, name, text};
 
-/// The functions that one diagnostic names.
+/// The maximum number of functions that one diagnostic names.
 const MOST_NAMED: usize = 10;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
-    /// As it was given.
+    /// The rule as the user wrote it, in lowercase and without spaces.
     text: String,
     test: Test,
 }
@@ -31,7 +31,7 @@ enum Allowance {
 }
 
 pub(crate) struct Breach {
-    /// `None` if it is of the files as a whole.
+    /// The index of the function, or `None` if the violation concerns the files as a whole.
     pub function: Option<usize>,
     pub words: String,
 }
@@ -76,7 +76,7 @@ impl fmt::Display for Rule {
 }
 
 impl Rule {
-    /// The worst first.
+    /// Returns the violations of the rule: those of the whole files, then functions, worst first.
     pub fn breaches(&self, comparison: &Comparison) -> Vec<Breach> {
         let mut all = Vec::new();
         let mut add = |function, words| all.push(Breach { function, words });
@@ -97,7 +97,7 @@ impl Rule {
         let (metric, allowance) = match self.test {
             Test::AnyChange if change.is_quiet() => return None,
             Test::AnyChange if change.status == Status::Same => {
-                return Some("its figures changed".to_owned());
+                return Some("its metrics changed".to_owned());
             }
             Test::Status(status) if status != change.status => return None,
             Test::AnyChange | Test::Status(_) => return Some(change.status.slug().to_owned()),
@@ -106,7 +106,7 @@ impl Rule {
         let [old, new] = change.figures().map(|figures| (metric.of)(&figures));
         let label = metric.label.0;
         let has_code = change.figures()[1].code_size.is_some();
-        // A new function has nothing to grow from, but it may not start out with spills.
+        // A new function has no baseline, but it must not start out with spills.
         let old = old.or((change.status == Status::Added && metric.is_alarming()).then_some(0));
         let is_broken = match (allowance, old, new) {
             (_, Some(old), None) if has_code && metric.key == "stack" => {
@@ -148,7 +148,7 @@ impl Rule {
         all
     }
 
-    /// An error if it is broken, or a warning if the files do not record what it is about.
+    /// Returns an error if the rule is violated, or a warning if the files lack the metric it needs.
     pub fn verdict(&self, comparison: &Comparison, breaches: &[Breach]) -> Option<Diagnostic> {
         if breaches.is_empty() {
             return self.blind_spot(comparison);
@@ -166,7 +166,7 @@ impl Rule {
             }
             diagnostic.notes.push(note);
         }
-        Some(diagnostic.help("if that is meant, take the new build as the baseline"))
+        Some(diagnostic.help("if this is intended, use the new build as the baseline"))
     }
 
     fn blind_spot(&self, comparison: &Comparison) -> Option<Diagnostic> {
@@ -184,7 +184,7 @@ impl Rule {
         });
         let count = unchecked.count();
         let message = format!(
-            "the rule `{self}` could not be checked on {}, for which that figure is not recorded",
+            "the rule `{self}` could not be checked on {}, for which that metric is not recorded",
             text::count(count, "changed function")
         );
         (count > 0).then(|| Diagnostic::warning(Code::NotCompared, message))

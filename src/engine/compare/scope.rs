@@ -1,4 +1,4 @@
-//! Which entries of two files are compared.
+//! Selects the entries of two files to compare.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -7,14 +7,14 @@ use crate::format::data::Digest;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, text};
 
-/// Turning a larger module into PTX can take minutes and gigabytes.
+/// Converting larger LTO-IR to PTX can take minutes and gigabytes.
 const LARGEST_LTO_IR: u64 = 4 << 20;
 pub(super) const KINDS: [CodeKind; 3] = [CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Wish {
     pub arch: Option<Arch>,
-    /// With `Ptx`, also what nvJitLink makes of LTO-IR.
+    /// `Ptx` also selects LTO-IR, which nvJitLink converts to PTX.
     pub kind: Option<CodeKind>,
 }
 
@@ -27,24 +27,25 @@ impl Wish {
 pub(crate) type Form = (CodeKind, Arch);
 
 pub(crate) struct Scope {
-    /// What is compared of the old file and of the new one. They differ only if they share nothing.
+    /// The forms to compare in the old and the new file. They differ only if the files share none.
     pub forms: [BTreeSet<Form>; 2],
-    /// What only the one or the other has.
+    /// The forms that only the old file has, and those that only the new file has.
     pub unshared: [Vec<Form>; 2],
-    /// Whether both are made of named members.
+    /// Whether both files consist of named members.
     pub has_members: bool,
-    /// On what was left out.
+    /// Diagnostics about the code that was left out.
     pub notes: Vec<Diagnostic>,
+    /// Whether the files differ in opaque entries.
     pub has_unread_changes: bool,
 }
 
-/// What a file holds, as far as the scope depends on it.
+/// The facts about a file that determine the scope.
 #[derive(Clone, Default)]
 pub(super) struct Contents {
     pub path: PathBuf,
     pub forms: BTreeSet<Form>,
     pub has_members: bool,
-    /// Of the entries that cannot be looked into.
+    /// The digests of the entries that cannot be inspected.
     pub opaque: BTreeSet<Digest>,
 }
 
@@ -72,15 +73,15 @@ impl Scope {
     pub(super) fn between(contents: [&Contents; 2], wish: Wish) -> Result<Self, Diagnostic> {
         let Some(mut scope) = Self::of_forms(contents, wish) else {
             let [old, new] = contents.map(|side| side.path.display());
-            let message = format!("{old} and {new} have no such code in common");
+            let message = format!("{old} and {new} have no matching code in common");
             return Err(Diagnostic::error(Code::NoMatch, message)
-                .help("`fatscope list` shows what each holds"));
+                .help("`fatscope list` shows what each file contains"));
         };
-        // Entries that cannot be looked into are owned up to, unless both have the very same.
+        // Opaque entries are reported, unless they are identical in both files.
         let [old, new] = contents;
         if let count @ 1.. = old.opaque.symmetric_difference(&new.opaque).count() {
             let message = format!(
-                "the files differ in {} (Tile IR or large LTO-IR), which cannot be looked into",
+                "the files differ in {} (Tile IR or large LTO-IR), which cannot be inspected",
                 text::count(count, "opaque entry")
             );
             let warning = Diagnostic::warning(Code::OpaqueEntries, message);
@@ -132,7 +133,7 @@ impl Scope {
         })
     }
 
-    /// Also the SASS beside PTX, which has its figures.
+    /// Returns the entries to read. SASS next to compared PTX is included, as it has the metrics.
     pub(super) fn entries(&self, side: usize, file: &CodeFile) -> Vec<usize> {
         let is_compared = |entry: &EntryRef| self.forms[side].contains(&(entry.kind, entry.arch));
         let is_read = |entry: &EntryRef| match entry.kind {
@@ -155,7 +156,7 @@ fn shipped(file: &CodeFile) -> impl Iterator<Item = EntryRef<'_>> {
     file.all_entries().filter(|entry| !entry.is_spare_copy())
 }
 
-/// The same code as PTX or SASS, in its fatbin.
+/// Returns the PTX and SASS entries for the same architecture in the entry's fatbin.
 fn readable_twins(entry: EntryRef<'_>) -> impl Iterator<Item = EntryRef<'_>> {
     let siblings = entry.file.entries_in(entry.bundle.entries.clone());
     siblings.filter(move |other| {

@@ -1,4 +1,4 @@
-//! A file's functions as their figures and digests, in a text to commit. `docs/ci.md` has the format.
+//! Stores the metrics and digests of a file's functions as text. `docs/ci.md` describes the format.
 //!
 //! The digests are part of that format: a change to what goes into them needs a new version.
 
@@ -18,7 +18,7 @@ const SIGNATURE: &str = "fatscope snapshot";
 const VERSION: u32 = 1;
 
 pub(crate) struct Snapshot {
-    /// Empty but for its path, if the snapshot was read from a text.
+    /// The binary. For a snapshot that was parsed from text, this has only a path.
     pub(super) file: Arc<CodeFile>,
     pub(super) contents: Contents,
     pub(super) items: Vec<Item>,
@@ -28,7 +28,7 @@ impl Snapshot {
     pub fn of(file: Arc<CodeFile>, wish: Wish, context: Context) -> Result<Self, Diagnostic> {
         let mut contents = Contents::of(&file, wish);
         let scope = Scope::between([&contents; 2], wish).map_err(|problem| Diagnostic {
-            message: format!("{} has no such code", file.path.display()),
+            message: format!("{} has no matching code", file.path.display()),
             ..problem
         })?;
         contents.forms.clone_from(&scope.forms[0]);
@@ -48,7 +48,7 @@ impl Snapshot {
         })
     }
 
-    /// Whether a file that starts with these bytes is one, if perhaps a damaged one.
+    /// Returns whether a file that starts with these bytes is a snapshot, possibly a damaged one.
     pub fn is_start(bytes: &[u8]) -> bool {
         let start = text::decode(bytes);
         let is_cut = !start.is_empty() && SIGNATURE.starts_with(&start);
@@ -60,7 +60,7 @@ impl Snapshot {
         self.items.iter().filter(|item| !item.is_variable).count()
     }
 
-    /// Sorted, so that the order of a build's objects does not show.
+    /// Formats the snapshot. Modules are sorted, so the order of a build's objects has no effect.
     pub fn to_text(&self) -> String {
         let mut fatbins: BTreeMap<usize, Vec<&Item>> = BTreeMap::new();
         for item in &self.items {
@@ -111,7 +111,7 @@ impl Snapshot {
         reader.contents.path = path.to_owned();
         for (index, line) in body.iter().enumerate().skip(1) {
             if reader.read(&line.split('\t').collect::<Vec<_>>()).is_none() {
-                return Err(damage(index + 1, "this line makes no sense"));
+                return Err(damage(index + 1, "this line is not valid"));
             }
         }
         for entry in reader.items.chunk_by_mut(|a, b| a.entry == b.entry) {
@@ -125,12 +125,12 @@ impl Snapshot {
     }
 }
 
-/// Of the lines without their ends, which git may convert.
+/// Hashes the lines without their line endings, which git may convert.
 fn checksum<'a>(lines: impl Iterator<Item = &'a str>) -> Digest {
     Digest::of_parts(lines.flat_map(|line| [line, "\n"]))
 }
 
-/// A name as one harmless field.
+/// Escapes a name for use as one tab-separated field.
 fn field(name: &str) -> String {
     let quoted = serde_json::Value::from(name).to_string();
     quoted[1..quoted.len() - 1].to_owned()
@@ -175,11 +175,11 @@ fn module_text(mut items: Vec<&Item>) -> String {
 struct Reader {
     contents: Contents,
     items: Vec<Item>,
-    /// `None` for a figure that a later release has added.
+    /// The metric of each column, or `None` for one that a later release added.
     figures: Vec<Option<Metric>>,
     member: Option<Arc<str>>,
     modules: usize,
-    /// What the items of the current entry share.
+    /// A template with the fields that all items of the current entry share.
     entry: Option<Item>,
 }
 

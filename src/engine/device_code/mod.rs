@@ -1,5 +1,5 @@
-//! One piece of device code, from a binary's entry or from a compile or link: its text, its
-//! disassembly, and the test for equal code.
+//! Gives access to one piece of device code, from a fatbin entry, a compile or a link: its text, its
+//! disassembly, and whether it equals other code.
 
 #[cfg(feature = "cli")]
 mod routines;
@@ -17,10 +17,10 @@ use crate::toolkit::{Context, ToolError, nvdisasm};
 
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
 pub(crate) const SMALL_CUBIN: usize = 512 << 10;
-/// Longer disassembly is not cached, so that one library cannot push everything else out.
+/// Longer disassembly is not cached, so that one library cannot evict everything else.
 const LARGEST_CACHED: usize = 2 << 20;
 
-/// A view that is cheap to make. Views of equal bytes share their cached disassembly.
+/// A cheap view of device code. Views of equal bytes share their cached disassembly.
 pub(crate) struct DeviceCode<'a> {
     origin: CodeOrigin<'a>,
     usage: CodeUsage,
@@ -93,15 +93,15 @@ impl<'a> DeviceCode<'a> {
         Self { usage, ..self }
     }
 
-    /// Whether `diff` would call every function and variable identical: the instructions,
+    /// Returns whether `diff` would report every function and variable as identical: instructions,
     /// relocations, resources, launch attributes and data. Line tables and module ids are ignored.
-    /// Code that cannot be read equals nothing.
+    /// Unreadable code never compares equal.
     pub fn has_same_code(&self, other: &DeviceCode) -> bool {
         matches!((self.fingerprint(), other.fingerprint()), (Ok(own), Ok(other)) if own == other)
     }
 
-    /// The test of [`Self::has_same_code`] for an `excerpt` that holds only one kernel of this code:
-    /// whether that kernel or a variable of both differs. A kernel that is gone contradicts nothing.
+    /// Returns whether `excerpt`, which contains only `kernel`, differs from this code in that kernel
+    /// or in a variable that both have. Returns false if this code does not have the kernel.
     pub fn contradicts(&self, excerpt: &DeviceCode, kernel: &str) -> bool {
         let (Ok(own), Ok(other)) = (self.fingerprint(), excerpt.fingerprint()) else {
             return true;
@@ -111,7 +111,7 @@ impl<'a> DeviceCode<'a> {
         })
     }
 
-    /// What [`Self::has_same_code`] compares. It also tells which functions and variables differ.
+    /// Returns the digests of the functions and variables, which [`Self::has_same_code`] compares.
     pub fn fingerprint(&self) -> Result<&Fingerprint, Fault> {
         if let Some(known) = self.fingerprint.get() {
             return Ok(known);
@@ -138,7 +138,7 @@ impl<'a> DeviceCode<'a> {
         }
     }
 
-    /// An entry is unpacked on the first call.
+    /// Returns the bytes of the code. A fatbin entry is unpacked on the first call.
     fn bytes(&self) -> Result<&[u8], Fault> {
         match (self.origin, self.unpacked.get()) {
             (CodeOrigin::Cubin(bytes), _) => Ok(bytes),
@@ -167,13 +167,13 @@ impl<'a> DeviceCode<'a> {
         })
     }
 
-    /// The functions of a cubin, in the order of its sections.
+    /// Returns the functions of a cubin, in section order.
     pub fn functions(&self) -> Result<Vec<Function>, Fault> {
         self.read_cubin(|cubin| cubin.functions())
     }
 
-    /// SASS exactly as nvdisasm prints it, PTX as it is stored, or the PTX that nvJitLink makes of
-    /// LTO-IR. `None` means all functions.
+    /// Returns SASS exactly as nvdisasm prints it, PTX as it is stored, or the PTX that nvJitLink
+    /// generates from LTO-IR. A `function` of `None` means all functions.
     pub fn text(&self, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
         let ptx = match self.origin {
             CodeOrigin::Entry(entry) if entry.kind == CodeKind::LtoIr => {
@@ -185,8 +185,8 @@ impl<'a> DeviceCode<'a> {
         self.cut_ptx(ptx, function)
     }
 
-    /// Like [`Self::text`], but embedded PTX is indented. A PTX file stays as it was written, so
-    /// that the line numbers in messages hold.
+    /// Works like [`Self::text`], but indents embedded PTX. A PTX file is left unchanged, so that the
+    /// line numbers in messages stay correct.
     pub fn readable_text(
         &self,
         function: Option<&str>,
@@ -206,7 +206,7 @@ impl<'a> DeviceCode<'a> {
         self.read_cubin(|cubin| Ok(cubin.toolkit()))
     }
 
-    /// The PTX that a cubin with line information embeds. `None` if it has none for `function`.
+    /// Returns the PTX embedded in a cubin with line information, if it has any for `function`.
     pub fn embedded_ptx(&self, function: Option<&str>) -> Result<Option<String>, Diagnostic> {
         let modules = self.read_cubin(|cubin| Ok(cubin.embedded_ptx()))?;
         let ptx = modules.iter().map(|module| ptx::indent(module)).collect();
@@ -214,7 +214,7 @@ impl<'a> DeviceCode<'a> {
         Ok(text.filter(|text| !text.is_empty()))
     }
 
-    /// The function of a cubin that has this name, or all of its functions.
+    /// Returns the cubin's function with this name, or all of its functions for `None`.
     pub fn select(&self, function: Option<&str>) -> Result<Vec<Function>, Diagnostic> {
         let all = self.functions()?;
         match function {
@@ -280,7 +280,7 @@ impl<'a> DeviceCode<'a> {
         Ok(sass)
     }
 
-    /// Only the first nvdisasm counts, as the search for others takes longer than a cache hit.
+    /// Returns the cache key. Only the first nvdisasm is in it, as finding others outlasts a cache hit.
     fn cache_key(&self, context: Context) -> Result<Key, Fault> {
         let first = context.toolchain.disassemblers().take(1);
         let key = first.fold(Key::new("disassemble"), Key::with_tool);

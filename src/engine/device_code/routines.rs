@@ -1,4 +1,4 @@
-//! A cubin's functions as routines. Each is disassembled once, however many views and threads ask.
+//! Disassembles a cubin's functions into routines, once each however many views and threads ask.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -10,19 +10,19 @@ use crate::model::Function;
 use crate::platform::parallel;
 use crate::toolkit::{Context, nvdisasm};
 
-/// One run of nvdisasm gets this many bytes of machine code, which bounds its time and its memory.
+/// The bytes of machine code per run of nvdisasm. This bounds its time and memory use.
 const BATCH_SIZE: usize = 1 << 20;
 /// One generation of the memory cache holds the routines of this many bytes of machine code.
 const GENERATION_SIZE: usize = 1 << 20;
 
-/// The thread that disassembles a function holds the lock of its slot meanwhile.
+/// One cached function. The thread that disassembles it holds the lock until it is done.
 type CacheSlot = Arc<Mutex<Option<Routine>>>;
 /// A digest of the cubin and of nvdisasm's path, and the extent of the function.
 type SlotKey = (Digest, (usize, usize));
 
 static MEMORY_CACHE: LazyLock<Mutex<MemoryCache>> = LazyLock::new(Mutex::default);
 
-/// A function is dropped when it has not been used for a whole generation.
+/// A cache with two generations. A function that is unused for a whole generation is evicted.
 #[derive(Default)]
 struct MemoryCache {
     current: HashMap<SlotKey, CacheSlot>,
@@ -31,7 +31,7 @@ struct MemoryCache {
 }
 
 impl MemoryCache {
-    /// The slots are in the order of the cubin. All threads lock them in that order.
+    /// Returns the functions' slots in cubin order. All threads lock in that order, to avoid deadlock.
     fn slots<'f>(
         &mut self,
         cubin: Digest,
@@ -63,7 +63,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl DeviceCode<'_> {
-    /// The routines of these functions, from at most one run of nvdisasm.
+    /// Returns the routines of these functions, running nvdisasm at most once.
     pub fn routines(
         &self,
         functions: &[Function],
@@ -78,7 +78,7 @@ impl DeviceCode<'_> {
         }
     }
 
-    /// Visits any number of functions in parallel batches, and holds no routine beyond its batch.
+    /// Visits the functions in parallel batches. A routine is freed when its batch is done.
     pub fn map_routines<T: Send>(
         &self,
         functions: &[Function],
@@ -117,7 +117,7 @@ impl DeviceCode<'_> {
         batches
     }
 
-    /// Disassembles as many of these functions as fit half a batch, before a view asks for them.
+    /// Caches up to half a batch of these functions, before a view asks for them.
     pub fn prefetch(
         &self,
         names: &[impl AsRef<str>],

@@ -1,4 +1,4 @@
-//! The slow way: reading the text of all code. It serves PTX, and SASS from before sm_70.
+//! Searches PTX and SASS before sm_70 by parsing the text of all code. This is the slow path.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

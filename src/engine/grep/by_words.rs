@@ -1,5 +1,5 @@
-//! The quick way, in two passes over the machine code. The first finds the keys that occur, of which
-//! nvdisasm names samples. The second takes only the words whose key could match, and has each named.
+//! Searches SASS in two passes over its encoding. The first collects the opcode keys, and nvdisasm
+//! decodes samples of each. The second decodes only the words whose key could match.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -13,7 +13,7 @@ use crate::inspect::{CodeFile, EntryRef, Fault, ParallelScan};
 use crate::model::{Arch, Function, text};
 use crate::toolkit::{Context, ToolError};
 
-/// A function's words that could match, each as its number among the distinct ones.
+/// The words of a function that could match, as indices into the distinct words.
 struct Candidates {
     name: String,
     words: Vec<u32>,
@@ -35,7 +35,7 @@ impl Distinct {
     }
 }
 
-/// What the first pass learns of an entry.
+/// The result of the first pass over an entry.
 #[derive(Default)]
 struct Survey {
     keys: Vec<usize>,
@@ -76,7 +76,7 @@ pub(super) fn count(
     let distinct = distinct.into_inner();
     let distinct = distinct.unwrap_or_else(PoisonError::into_inner).words;
     let total = text::count(distinct.len(), "distinct instruction");
-    context.stage(format!("naming {total} for {arch}"));
+    context.stage(format!("decoding {total} for {arch}"));
     let verdicts = words::name(&distinct, arch, |one| query.search.matches(one), context)?;
     let verdicts = distinct.iter().map(|&word| verdicts.get(&meaning(word)));
     let matches: Vec<_> = verdicts.map(|verdict| verdict == Some(&true)).collect();
@@ -130,7 +130,8 @@ fn survey(
     Ok(survey)
 }
 
-/// A key whose samples have several mnemonics may have yet another, so it always is one.
+/// Returns whether each key could match. A key whose samples have several mnemonics may have still
+/// others, so it is always a candidate.
 fn candidate_keys(
     samples: &Samples,
     arch: Arch,

@@ -1,4 +1,4 @@
-//! The question and the answer of a search.
+//! The query and the results of an instruction search.
 
 use crate::code::Search;
 use crate::inspect::Fault;
@@ -8,7 +8,7 @@ use crate::model::Function;
 #[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
     pub search: &'a Search,
-    /// What a function's name must have.
+    /// The words that a function's name must contain.
     pub words: &'a Words,
 }
 
@@ -23,7 +23,7 @@ pub(crate) struct Hits {
     pub hits: Vec<Hit>,
     /// The entries that could not be read.
     pub faults: Vec<Fault>,
-    /// For a search for spills: how many functions do not record theirs.
+    /// In a search for spills, the number of functions that do not record their spills.
     pub unmarked: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Counting the instructions of every function of a file that match a search.
+//! Counts the instructions that match a search, in every function of a file.
 
 mod by_text;
 mod by_words;
@@ -13,10 +13,10 @@ use crate::inspect::CodeFile;
 use crate::model::{Arch, CodeKind, Diagnostic};
 use crate::toolkit::{Context, ToolError};
 
-/// From here on an instruction is one word of 16 bytes.
+/// From this architecture on, an instruction is one 16-byte word.
 const FIRST_WITH_WORDS: u32 = 70;
 
-/// `entries` are SASS or PTX. The hits are in file order.
+/// Searches `entries`, which must be SASS or PTX. The hits are in file order.
 pub(crate) fn grep(
     file: &CodeFile,
     entries: &[usize],

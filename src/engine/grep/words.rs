@@ -1,4 +1,4 @@
-//! Instructions of sm_70 and later as 16-byte words, of which nvdisasm names each distinct one once.
+//! Handles instructions of sm_70 and later as 16-byte words. nvdisasm decodes each distinct one once.
 
 use foldhash::HashMap;
 
@@ -9,9 +9,9 @@ use crate::toolkit::{Context, ToolError, nvdisasm};
 
 pub(super) const WORD: usize = 16;
 pub(super) const KEYS: usize = 1 << 13;
-/// The bits above these only time an instruction.
+/// The mask of the instruction bits. The bits above them only control scheduling.
 const MEANINGFUL: u128 = (1 << 105) - 1;
-/// About a second's work for nvdisasm.
+/// This many words take nvdisasm about a second.
 const MOST_WORDS_PER_RUN: usize = 50_000;
 /// Fewer words than this are not worth another start of nvdisasm.
 const FEWEST_WORDS_PER_RUN: usize = 4_000;
@@ -21,7 +21,7 @@ pub(super) fn words(code: &[u8]) -> impl Iterator<Item = u128> {
     words.iter().map(|&bytes| u128::from_le_bytes(bytes))
 }
 
-/// The bits that nearly fix the mnemonic. They narrow a search, and never answer it.
+/// Returns the bits that almost determine the mnemonic. They narrow a search but never decide it.
 pub(super) fn key(word: u128) -> usize {
     (word & 0xFFF | (word >> 91 & 1) << 12) as usize
 }
@@ -30,10 +30,10 @@ pub(super) fn meaning(word: u128) -> u128 {
     word & MEANINGFUL
 }
 
-/// For each key, enough words to show every bit both set and clear, if it ever is. So two mnemonics
-/// that share a key both turn up.
+/// Sample words for each key, enough to show every bit that varies both set and clear. If two
+/// mnemonics share a key, both are therefore sampled.
 pub(super) struct Samples {
-    /// The bits that have been seen set, and those seen clear.
+    /// For each key, the bits that have been seen set and those that have been seen clear.
     seen: Vec<(u128, u128)>,
     pub words: Vec<u128>,
 }
@@ -57,14 +57,14 @@ impl Samples {
     }
 }
 
-/// `judge` of each word's instruction, by the word's meaning.
+/// Decodes the words with nvdisasm, and maps each word, without scheduling bits, to `visit` of it.
 pub(super) fn name<T: Send>(
     words: &[u128],
     arch: Arch,
     judge: impl Fn(&Instruction) -> T + Sync,
     context: Context,
 ) -> Result<HashMap<u128, T>, ToolError> {
-    // The runs are of one size, and as many as keep every core busy to the end.
+    // The runs have equal sizes, and there are enough of them to keep every core busy to the end.
     let rounds = words.len().div_ceil(MOST_WORDS_PER_RUN * parallel::cores());
     let per_run = words.len().div_ceil(rounds.max(1) * parallel::cores());
     let chunks: Vec<_> = words.chunks(per_run.max(FEWEST_WORDS_PER_RUN)).collect();

@@ -1,4 +1,4 @@
-//! Finding the build that the inputs belong to, and choosing its sources or its device link.
+//! Finds the build that the inputs belong to, and chooses its sources or its device link.
 
 use std::path::{Path, PathBuf};
 
@@ -6,10 +6,10 @@ use super::{ChosenProject, InputOptions, InputUse};
 use crate::model::{Diagnostic, Severity};
 use crate::project::{self, Project, ProjectChoice, ProjectError};
 
-/// A folder with one of these is a project's root, and not just any folder with a build in it.
+/// The files that mark a project's root, as opposed to any folder that contains a build.
 const BUILD_SCRIPTS: [&str; 4] = ["CMakeLists.txt", "setup.py", "meson.build", "Makefile"];
 
-/// The workbench does not compile a device link of more sources than this before it is chosen.
+/// The workbench compiles a device link with more sources than this only when it is chosen.
 const FEW_SOURCES: usize = 16;
 
 /// Returns the nearest build above the first source that compiles or includes all of them. `notes`
@@ -71,8 +71,8 @@ impl ChosenProject {
         }
     }
 
-    /// Chooses the command that compiles `file`, and returns the index of its translation unit. Of
-    /// several commands the workbench takes the first, since its tree shows the others.
+    /// Chooses the command that compiles `file`, and returns the index of its translation unit. If
+    /// there are several, the workbench takes the first, since its tree shows the others.
     pub(super) fn choose_source(
         &mut self,
         file: &Path,
@@ -93,8 +93,8 @@ impl ChosenProject {
         Ok(unit)
     }
 
-    /// With no source named, chooses the only source or the device link. Only the workbench can
-    /// open with no choice.
+    /// Chooses the only source or the device link, for when no source is named. Only the workbench
+    /// can open with nothing chosen.
     pub(super) fn choose_default(&mut self, options: &InputOptions) -> Result<(), ProjectError> {
         let (project, target) = (&self.project, options.target.as_deref());
         let units = &project.steps.units;

@@ -1,4 +1,4 @@
-//! The one path from the paths on a command line to work, for the workbench and every subcommand.
+//! Resolves command-line paths to binaries and build requests, for the workbench and subcommands.
 
 mod find_project;
 mod options;

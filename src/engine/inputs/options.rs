@@ -1,4 +1,4 @@
-//! The options that decide what the named paths stand for.
+//! The options that control how the named paths are interpreted.
 
 use std::path::{Path, PathBuf};
 
@@ -10,15 +10,15 @@ use crate::toolkit::Choice;
 /// What the caller does with its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum InputUse {
-    /// The workbench opens them together, and lets the user change the choice later.
+    /// The workbench opens the inputs together, and lets the user change the choice later.
     Workbench,
-    /// They are linked together.
+    /// The inputs are linked together.
     Link,
-    /// Each stands for the code that the workbench shows of it. With `may_link`, files that can be
-    /// linked together are one link.
+    /// Each input means the code that the workbench would show for it. With `may_link`, files that
+    /// can be linked together form one link.
     Analysis { may_link: bool },
-    /// Each is taken by itself, and a source stands for its object file. With `needs_machine_code`,
-    /// a source whose object has only LTO-IR stands for its device link.
+    /// Each input is read separately, and a source means its object file. With `needs_machine_code`,
+    /// a source whose object has only LTO-IR means its device link.
     Inspection { needs_machine_code: bool },
 }
 
@@ -29,11 +29,11 @@ pub(crate) struct InputOptions {
     pub project: Option<PathBuf>,
     /// The nvcc command that follows `--`.
     pub command: Option<Vec<String>>,
-    /// Whether a source or a folder may lead to a build that the user did not name.
+    /// Whether to search for a build near a source or in a folder, if the user named none.
     pub finds_project: bool,
     /// Whether a build's device link takes its built objects in place of its sources.
     pub uses_built_objects: bool,
-    /// Whether the build's commands may run without a question.
+    /// Whether the build's commands may run without confirmation.
     pub is_trusted: bool,
     pub target: Option<String>,
     pub configuration: Option<String>,

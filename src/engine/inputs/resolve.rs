@@ -1,4 +1,4 @@
-//! Turning paths into binaries to read and requests to build.
+//! Resolves paths to binaries to read and requests to build.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,8 @@ use crate::model::{CodeKind, Diagnostic, FileKind};
 use crate::project::{self, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied, set_file};
 use crate::recording::{Recording, is_recording};
 
-/// Runs no program. Options on the command line override those of a link set or a build.
+/// Resolves the paths without running any program. Options on the command line override those of a
+/// link set or a build.
 pub(crate) fn resolve_inputs(
     paths: &[PathBuf],
     options: &InputOptions,
@@ -57,8 +58,8 @@ pub(crate) fn resolve_inputs(
 }
 
 impl ResolvedInputs {
-    /// A link set and a build are links. So are several files that can all be linked, and code that
-    /// only a linker can turn into SASS.
+    /// Returns whether the paths form one link. That is true for a link set, a build, several files
+    /// that are all linkable, and code that only a linker can turn into SASS.
     fn is_link(&mut self, paths: &[PathBuf], named: Option<&Project>) -> bool {
         if paths.iter().any(|path| is_origin(path)) {
             return true;
@@ -140,7 +141,7 @@ impl ResolvedInputs {
                 self.files.push((SetInput::new(path), None));
             }
         }
-        // The workbench makes its request itself, after each change of the choice.
+        // The workbench creates its own request, each time the choice changes.
         if !is_workbench {
             self.request_link(options)?;
         }
@@ -175,7 +176,7 @@ impl ResolvedInputs {
         mut project: Option<Project>,
         options: &InputOptions,
     ) -> Result<(), Diagnostic> {
-        // The sources of a pasted command stand in where none of them is named.
+        // If no path is a source of the pasted command, all of its sources are added.
         if let Some(pasted) = project.as_ref().filter(|project| project.is_pasted())
             && paths.iter().all(|path| pasted.units_of(path).is_empty())
         {
@@ -272,7 +273,7 @@ fn is_source(path: &Path) -> bool {
 
 type OpenedGroup = (Vec<Result<CodeFile, Fault>>, Vec<Diagnostic>);
 
-/// A folder stands for the binaries below it, and a recording for the code that its program ran.
+/// Opens a file, the binaries below a folder, or the code that a recorded program ran.
 fn open_group(path: &Path, options: &InputOptions) -> Result<OpenedGroup, Diagnostic> {
     if is_recording(path) {
         let recording = Recording::open(path)?;
@@ -282,7 +283,7 @@ fn open_group(path: &Path, options: &InputOptions) -> Result<OpenedGroup, Diagno
     Ok((files, Vec::new()))
 }
 
-/// Only the files directly in the folder are linked, and not those built from a source there.
+/// Lists a folder's files. Those in subfolders, and those built from a source there, are not linked.
 fn files_in_folder(folder: &Path) -> Vec<(SetInput, Option<bool>)> {
     let mut stems = HashSet::new();
     let mut files = Vec::new();

@@ -1,4 +1,4 @@
-//! What the named paths turned out to stand for.
+//! The result of resolving the named paths.
 
 use std::path::PathBuf;
 
@@ -17,16 +17,16 @@ pub(crate) struct ResolvedInputs {
     pub is_link_optional: bool,
     pub project: Option<ChosenProject>,
     pub set_file: Option<OpenedSet>,
-    /// The files that are named beside a link set or a build. Each has whether it is in the link, or
-    /// `None` to let its content decide.
+    /// The files named in addition to a link set or a build. The flag says whether each is linked,
+    /// and is `None` if its content decides.
     pub files: Vec<(SetInput, Option<bool>)>,
-    /// The link set's or the build's own files, as they were before they were read.
+    /// The files of the link set or the build, with stamps taken before they were read.
     pub origin_files: Vec<(PathBuf, Stamp)>,
-    /// The toolkit that the user chose, or else the one that the inputs call for.
+    /// The toolkit that the user chose, or else the one that the inputs require.
     pub toolkit: Choice,
-    /// What the user must agree to before any request is built.
+    /// The commands that the user must approve before any request is built.
     pub untrusted: Option<Review>,
-    /// These say what was chosen or left out.
+    /// Notes on what was chosen or left out.
     pub notes: Vec<Diagnostic>,
 }
 
@@ -42,19 +42,19 @@ pub(crate) struct ChosenProject {
     /// The configuration that the user named.
     pub configuration: Option<String>,
     pub is_trusted: bool,
-    /// Whether the build was found by a search, and not named.
+    /// Whether the build was found by a search rather than named.
     pub was_found: bool,
     pub choices: Vec<ProjectChoice>,
     /// The first source or header that the user named.
     pub file: Option<PathBuf>,
-    /// These say how the choices were made.
+    /// Notes on how the choices were made.
     pub remarks: Vec<Diagnostic>,
 }
 
 /// A link set with the file that it was read from.
 pub(crate) struct OpenedSet {
     pub path: PathBuf,
-    /// The stamp is from before the file was read.
+    /// The stamp of the file, taken before it was read.
     pub stamp: Stamp,
     pub set: LinkSet,
 }

@@ -1,4 +1,4 @@
-//! Opening a named file, where `-` stands for standard input.
+//! Opens a named file, where `-` means standard input.
 
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
@@ -24,7 +24,7 @@ pub(super) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> 
     }
 }
 
-/// Standard input is read once, however often this is called.
+/// Returns the contents of standard input, which is read only on the first call.
 pub(crate) fn standard_input() -> Result<Arc<Vec<u8>>, Fault> {
     static READ: OnceLock<Result<Arc<Vec<u8>>, String>> = OnceLock::new();
     let read = READ.get_or_init(|| {
@@ -33,7 +33,9 @@ pub(crate) fn standard_input() -> Result<Arc<Vec<u8>>, Fault> {
         }
         let mut bytes = Vec::new();
         match io::stdin().take(MAX_ENTRY_SIZE).read_to_end(&mut bytes) {
-            Ok(count) if count as u64 == MAX_ENTRY_SIZE => Err("it goes on past 4 GiB".to_owned()),
+            Ok(count) if count as u64 == MAX_ENTRY_SIZE => {
+                Err("it is larger than 4 GiB".to_owned())
+            }
             Ok(_) => Ok(Arc::new(bytes)),
             Err(error) => Err(error.to_string()),
         }

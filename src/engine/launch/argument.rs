@@ -1,4 +1,4 @@
-//! A kernel's argument as it is written on the command line. `docs/gpu.md` has the forms.
+//! Parses a kernel argument from the command line. `docs/gpu.md` describes the syntax.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,7 +12,7 @@ const LARGEST_BUFFER: usize = 1 << 30;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Argument {
     pub scalar: Scalar,
-    /// Otherwise it is passed by value: one scalar, or several as a struct such as `float4`.
+    /// If false, the argument is passed by value: one scalar, or several as a struct like `float4`.
     pub is_buffer: bool,
     pub bytes: Vec<u8>,
 }
@@ -28,7 +28,7 @@ impl Argument {
     }
 }
 
-/// Its type: `f32`, `f32 x4` or `f32[256]`.
+/// Formats the argument's type, such as `f32`, `f32 x4` or `f32[256]`.
 impl fmt::Display for Argument {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.is_buffer, self.len()) {
@@ -70,14 +70,14 @@ impl FromStr for Argument {
     }
 }
 
-/// Zeros, one value repeated, `N..` counting up, or exactly as many values.
+/// Parses `count` elements: zeros, one repeated value, `N..` counting up, or exactly `count` values.
 fn counted(scalar: Scalar, count: &str, values: &str) -> Result<Vec<u8>, String> {
     let count: usize = count
         .parse()
-        .map_err(|_| format!("`{count}` is no length"))?;
+        .map_err(|_| format!("`{count}` is not a valid length"))?;
     let size = count.saturating_mul(scalar.size());
     if size > LARGEST_BUFFER {
-        return Err("a buffer may take at most 1 GiB".to_owned());
+        return Err("a buffer can be at most 1 GiB".to_owned());
     }
     if let Some(Ok(first)) = values.strip_suffix("..").map(str::parse::<i64>) {
         let numbers = (i128::from(first)..).take(count);
@@ -92,7 +92,7 @@ fn counted(scalar: Scalar, count: &str, values: &str) -> Result<Vec<u8>, String>
     }
 }
 
-/// Values between commas, or `@FILE` for a file's raw bytes.
+/// Parses comma-separated values, or reads the raw bytes of `@FILE`.
 fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
     let Some(path) = values.strip_prefix('@') else {
         return encoded(scalar, values.split_terminator(',').map(str::trim));
@@ -102,7 +102,7 @@ fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
     let size = bytes.len();
     if !size.is_multiple_of(scalar.size()) {
         return Err(format!(
-            "the {size} bytes of {path} are no whole number of {scalar}"
+            "the {size} bytes of {path} are not a whole number of {scalar} values"
         ));
     }
     Ok(bytes)
@@ -113,7 +113,7 @@ fn encoded(scalar: Scalar, values: impl Iterator<Item: AsRef<str>>) -> Result<Ve
     for value in values {
         let value = value.as_ref();
         let added = scalar.encode(value, &mut bytes);
-        added.ok_or_else(|| format!("`{value}` is no {scalar}"))?;
+        added.ok_or_else(|| format!("`{value}` is not a valid {scalar}"))?;
     }
     Ok(bytes)
 }

@@ -1,4 +1,4 @@
-//! Finding the kernel to launch, and the code to load for it.
+//! Finds the kernel to launch, and the code to load for it.
 
 use crate::engine::BuildOutput;
 use crate::inspect::coverage::loaded_entry;
@@ -13,15 +13,16 @@ const MOST_LISTED: usize = 12;
 
 pub(crate) struct Kernel {
     pub function: Function,
-    /// The cubin or the PTX to load, and what that was built for.
+    /// The cubin or PTX to load.
     pub image: Vec<u8>,
+    /// The architecture that `image` was built for.
     pub arch: Arch,
-    /// Any PTX that declares it.
+    /// PTX that declares the kernel, or an empty string if there is none.
     pub ptx: String,
 }
 
 impl Kernel {
-    /// With no name, the only kernel.
+    /// Finds the kernel in a link's result. Without a name, there must be exactly one kernel.
     pub fn in_link(
         report: &BuildOutput,
         product: &LinkedCode,
@@ -39,7 +40,7 @@ impl Kernel {
         })
     }
 
-    /// Among the entries of a finished binary that the driver would load on this GPU.
+    /// Finds the kernel among the entries of a binary that the driver would load on this GPU.
     pub fn in_file(
         file: &CodeFile,
         wanted: Option<&str>,
@@ -55,7 +56,7 @@ impl Kernel {
         if entries.is_empty() {
             let message = format!("{} has no code for {gpu}", file.path.display());
             let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).about(&file.path);
-            return Err(diagnostic.help("`fatscope list` shows what it has"));
+            return Err(diagnostic.help("`fatscope list` shows what it contains"));
         }
         let scan = ParallelScan::quiet(&context.limits.cancel);
         let lists = scan.map(file, &entries, |entry, unpacker| {

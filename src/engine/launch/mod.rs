@@ -1,4 +1,4 @@
-//! Running one kernel on the GPU: finding it, checking its arguments, and judging what happened.
+//! Runs one kernel on the GPU: finds it, checks its arguments, and reports the outcome.
 
 mod argument;
 mod kernel;

@@ -1,4 +1,4 @@
-//! Loading a result onto this machine's GPU, to hear what the driver says of its kernels.
+//! Loads a cubin on the local GPU, to query the driver for the metrics of its kernels.
 
 use super::verdict::not_loaded;
 use crate::engine::BuildOutput;
@@ -19,7 +19,7 @@ impl LoadedKernels {
     pub const BLOCK_SIZES: [u32; 5] = load::BLOCK_SIZES;
 }
 
-/// Nothing is launched.
+/// Loads the kernels of a build output without launching them.
 pub(crate) fn load_kernels(
     report: &BuildOutput,
     context: Context,

@@ -1,4 +1,4 @@
-//! The types that a kernel's arguments are written in.
+//! The scalar types of kernel arguments.
 
 use std::fmt;
 
@@ -7,8 +7,9 @@ use half::{bf16, f16};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
     Bool,
-    /// With the size in bytes.
+    /// A signed integer of this many bytes.
     Signed(usize),
+    /// An unsigned integer of this many bytes.
     Unsigned(usize),
     F16,
     Bf16,
@@ -16,7 +17,7 @@ pub(crate) enum Scalar {
     F64,
 }
 
-/// Our name for each, and the demangler's.
+/// Each type with its short name and its C++ names, as the demangler prints them.
 #[rustfmt::skip]
 const TYPES: [(Scalar, &str, &[&str]); 13] = [
     (Scalar::Bool, "bool", &["bool"]),
@@ -39,7 +40,7 @@ impl Scalar {
         TYPES.into_iter().map(|(scalar, ..)| scalar)
     }
 
-    /// By our name or by C's.
+    /// Looks up a type by its short name or its C++ name.
     pub fn named(word: &str) -> Option<Self> {
         let mut types = TYPES.into_iter();
         let found = types.find(|(_, ours, theirs)| *ours == word || theirs.contains(&word));
@@ -60,12 +61,12 @@ impl Scalar {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
-    /// Integers of one size pass for each other.
+    /// Returns whether the types are equal, or are integers of the same size.
     pub fn passes_for(self, other: Self) -> bool {
         self == other || (self.size() == other.size() && !self.is_float() && !other.is_float())
     }
 
-    /// Appends the bytes of a value. `None` if `text` is no value of this type.
+    /// Appends the bytes of a value. Returns `None` if `text` is not a value of this type.
     pub fn encode(self, text: &str, bytes: &mut Vec<u8>) -> Option<()> {
         let whole = || match text.strip_prefix("0x") {
             Some(digits) => i128::from_str_radix(digits, 16).ok(),
@@ -87,7 +88,7 @@ impl Scalar {
         Some(())
     }
 
-    /// The shortest text that reads back as this value.
+    /// Returns the shortest text that parses back to this value.
     pub fn decode(self, bytes: &[u8]) -> String {
         let bits = bytes
             .iter()

@@ -1,7 +1,7 @@
-//! What a kernel's parameters are, and whether the arguments suit them.
+//! Determines a kernel's parameter types, and checks the arguments against them.
 //!
-//! The code always has their sizes. A mangled name adds their C++ types; for an `extern "C"` kernel,
-//! PTX may still tell integers, floats and pointers apart.
+//! The code always records the parameter sizes, and a mangled name adds the C++ types. For an
+//! `extern "C"` kernel, PTX may still distinguish integers, floats and pointers.
 
 use super::scalar::Scalar;
 use super::{Argument, Kernel};
@@ -11,13 +11,13 @@ use crate::model::{Code, Diagnostic, name, text};
 struct Parameter {
     size: u64,
     kind: Kind,
-    /// In words.
+    /// The type as shown in messages.
     declared: String,
 }
 
 #[derive(Clone, Copy)]
 enum Kind {
-    /// With the type that it points to, if that is one of ours.
+    /// A pointer, with its pointee type if that is a supported scalar.
     Pointer(Option<Scalar>),
     Value(Scalar),
     Unknown,

@@ -1,4 +1,4 @@
-//! The launch, and what to say about each way in which it can go wrong.
+//! Launches the kernel, and explains each way in which that can fail.
 
 use std::time::Duration;
 
@@ -11,15 +11,15 @@ use crate::toolkit::{Limits, ToolError};
 
 #[derive(Default)]
 pub(crate) struct Ran {
-    /// `None` unless the kernel ran to its end.
+    /// The run time, or `None` if the kernel did not finish.
     pub time: Option<Duration>,
-    /// Afterwards, each with its place among the arguments, from 1.
+    /// The buffers after the launch, each with its 1-based position among the arguments.
     pub buffers: Vec<(usize, Argument)>,
     pub printed: String,
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Launches only if the arguments suit the kernel.
+/// Launches the kernel if the arguments match its parameters.
 pub(crate) fn run(
     kernel: &Kernel,
     shape: &LaunchShape,
@@ -75,7 +75,7 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
             let resources = &kernel.function.resources;
             let registers = text::figure(resources.registers);
             let max = resources.max_threads.unwrap_or(1024);
-            let message = format!("the driver does not launch {name}: {words}");
+            let message = format!("the driver cannot launch {name}: {words}");
             Diagnostic::error(Code::NotLaunched, message)
                 .note(format!(
                     "a block has {threads} threads of {registers} registers each, and \
@@ -98,11 +98,11 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
     diagnostic
 }
 
-/// The driver seldom says more than a status, so the likely cause is worked out here.
+/// Explains a failed load. The driver rarely gives more than a status, so the cause is inferred.
 pub(crate) fn not_loaded(rejection: &Rejection, arch: Arch, driver: &Driver) -> Diagnostic {
     let Driver { gpu, cuda, .. } = driver;
     let words = &rejection.words;
-    let message = format!("the {} does not load this {arch} code: {words}", gpu.name);
+    let message = format!("the {} cannot load this {arch} code: {words}", gpu.name);
     let mut diagnostic = Diagnostic::error(Code::NotLoaded, message);
     diagnostic.notes = rejection.log.lines().take(8).map(str::to_owned).collect();
     diagnostic.help(if words.contains("PTX_VERSION") {
@@ -113,7 +113,7 @@ pub(crate) fn not_loaded(rejection: &Rejection, arch: Arch, driver: &Driver) -> 
     } else if !arch.sass_runs_on(gpu.arch) {
         format!("this GPU is {}: link for that architecture", gpu.arch)
     } else if words.contains("NOT_FOUND") {
-        "link it with what it calls, and without --relocatable".to_owned()
+        "link it with the functions that it calls, and without --relocatable".to_owned()
     } else {
         format!("the driver is for CUDA {cuda}: try a toolkit that is no newer")
     })
