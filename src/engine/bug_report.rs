@@ -15,12 +15,12 @@ const SET_FILE: &str = "link.toml";
 
 /// Writes the smallest set of modules that fails, or all modules if the cause is known.
 /// Returns a note or an error that reports the outcome.
-pub(crate) fn write(report: &BuildOutput, folder: &Path, context: Context) -> Diagnostic {
-    let Some(prepared) = report.link().filter(|link| link.is_ready()) else {
+pub(crate) fn write(output: &BuildOutput, folder: &Path, context: Context) -> Diagnostic {
+    let Some(prepared) = output.link().filter(|link| link.is_ready()) else {
         let message = "no bug report was written, because the linker did not run";
         return Diagnostic::new(Severity::Note, Code::BugReport, message);
     };
-    let mut fixes = report.diagnostics.iter().map(|problem| &problem.fix);
+    let mut fixes = output.diagnostics.iter().map(|problem| &problem.fix);
     let reduced = fixes.find_map(|fix| match fix {
         Some(Fix::Report(units)) => Some(units.clone()),
         _ => None,

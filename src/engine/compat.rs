@@ -35,7 +35,11 @@ pub(crate) fn diagnose(
             diagnostics.push(note.help("check the number; a new GPU also needs a recent driver"));
         }
     }
-    for rule in [GpuCheck::gap, GpuCheck::doubt, GpuCheck::stubs] {
+    for rule in [
+        GpuCheck::missing_code,
+        GpuCheck::unknown_support,
+        GpuCheck::stubs,
+    ] {
         diagnostics.extend(checks.iter().filter_map(rule));
     }
     diagnostics.extend(checks.iter().step_by(gpus).filter_map(GpuCheck::unlinked));
@@ -83,7 +87,7 @@ impl<'a> GpuCheck<'a> {
         reasons.take(3)
     }
 
-    fn gap(&self) -> Option<Diagnostic> {
+    fn missing_code(&self) -> Option<Diagnostic> {
         let path = self.file.path.display();
         let gpu = self.gpu;
         let tally = self.coverage.tally();
@@ -110,7 +114,7 @@ impl<'a> GpuCheck<'a> {
         Some(diagnostic.about(&self.file.path))
     }
 
-    fn doubt(&self) -> Option<Diagnostic> {
+    fn unknown_support(&self) -> Option<Diagnostic> {
         let unknown = Some(self.coverage.tally().unknown).filter(|&count| count > 0)?;
         let path = self.file.path.display();
         let kernels = text::count(unknown, "kernel");

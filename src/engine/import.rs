@@ -20,9 +20,11 @@ pub(crate) fn import(
         link::settle_device_runtime(&mut import.set, context);
     }
     let linker = context.toolchain.nvjitlink().ok();
-    let own = nvcc::find(context.toolchain, linker.as_ref(), context.limits).ok();
-    let own = own.and_then(|own| store::read_bytes(&own.library().path).ok());
-    let is_own = |path: &Path| own.is_some() && store::read_bytes(path).ok() == own;
-    project.import_sources(&mut import, &is_own)?;
+    let toolkit_nvcc = nvcc::find(context.toolchain, linker.as_ref(), context.limits).ok();
+    let toolkit_nvcc =
+        toolkit_nvcc.and_then(|toolkit_nvcc| store::read_bytes(&toolkit_nvcc.library().path).ok());
+    let is_same_nvcc =
+        |path: &Path| toolkit_nvcc.is_some() && store::read_bytes(path).ok() == toolkit_nvcc;
+    project.import_sources(&mut import, &is_same_nvcc)?;
     Ok(import)
 }

@@ -6,7 +6,6 @@ pub(crate) mod analysis;
 #[cfg(feature = "cli")]
 pub(crate) mod bug_report;
 mod build;
-mod built;
 #[cfg(feature = "cli")]
 pub(crate) mod compare;
 #[cfg(feature = "cli")]
@@ -21,8 +20,8 @@ mod import;
 pub(crate) mod inputs;
 #[cfg(feature = "cli")]
 pub(crate) mod launch;
-mod machine;
 mod neighbours;
+mod object_comparison;
 mod preview;
 mod replay;
 mod replay_verdict;
@@ -30,14 +29,15 @@ mod replay_verdict;
 pub(crate) mod sweep;
 #[cfg(feature = "cli")]
 mod sweep_axis;
+mod system_lookup;
 
 pub(crate) use build::{
     BuildKind, BuildOptions, BuildOutput, BuildRequest, CodeRequirements, InputProblem,
     LinkedInput, build, build_binary, build_for_each, build_with_early_result, toolkit_for,
 };
-pub(crate) use built::{Built, Cause, Verdict};
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};
 pub(crate) use emit::{Emit, EmitError, fatbin};
 pub(crate) use import::import;
-pub(crate) use machine::Machine;
+pub(crate) use object_comparison::{Built, Cause, Verdict};
 pub(crate) use replay_verdict::Replay;
+pub(crate) use system_lookup::Machine;

@@ -15,9 +15,9 @@ use crate::toolkit::Context;
 /// The time limit of the search, which only improves a hint and must not delay the diagnostics.
 const SEARCH_TIME: Duration = Duration::from_secs(2);
 
-const MOST_NEIGHBOURS: usize = 300;
+const MAX_NEIGHBOURS: usize = 300;
 
-const LARGEST_NEIGHBOUR: u64 = 16 << 20;
+const MAX_FILE_SIZE: u64 = 16 << 20;
 
 /// The extensions of the files to search, in order. Sources come first, as LTO can optimize them.
 const EXTENSIONS: [&str; 8] = ["cu", "ltoir", "fatbin", "o", "obj", "a", "cubin", "ptx"];
@@ -75,14 +75,14 @@ fn candidates(set: &LinkSet) -> Vec<PathBuf> {
     let folders = set.inputs.iter().filter_map(|input| input.path.parent());
     let is_small = |path: &Path| {
         path.metadata()
-            .is_ok_and(|file| file.len() <= LARGEST_NEIGHBOUR)
+            .is_ok_and(|file| file.len() <= MAX_FILE_SIZE)
     };
     let mut neighbours = Vec::new();
     for folder in folders.collect::<BTreeSet<_>>() {
         let Ok(entries) = Path::new(".").join(folder).read_dir() else {
             continue;
         };
-        for entry in entries.flatten().take(10 * MOST_NEIGHBOURS) {
+        for entry in entries.flatten().take(10 * MAX_NEIGHBOURS) {
             let path = folder.join(entry.file_name());
             let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
             if let Some(rank) = EXTENSIONS.iter().position(|known| extension == *known)
@@ -98,6 +98,6 @@ fn candidates(set: &LinkSet) -> Vec<PathBuf> {
     let mut paths: Vec<_> = disabled.map(|input| input.path.clone()).collect();
     paths.retain(|path| is_small(path));
     paths.extend(neighbours.into_iter().map(|(_, path)| path));
-    paths.truncate(MOST_NEIGHBOURS);
+    paths.truncate(MAX_NEIGHBOURS);
     paths
 }

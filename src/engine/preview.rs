@@ -10,7 +10,7 @@ use crate::model::{Code, Diagnostic, Severity, name};
 
 impl BuildOutput {
     /// Returns what is needed to preview this kernel, if it comes from a build's unlinked source.
-    pub fn subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
+    pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
         let product = self.product.as_ref().filter(|_| self.is_compile())?;
         let module = self.modules().first()?;
         let mut functions = product.functions.iter();
@@ -18,7 +18,10 @@ impl BuildOutput {
         let ptx = product.ptx.as_deref().unwrap_or_default();
         Some(Subject {
             source: &module.file.path,
-            command: module.command.as_ref().filter(|own| own.is_from_build())?,
+            command: module
+                .command
+                .as_ref()
+                .filter(|command| command.is_from_build())?,
             arch: self.arch,
             kernel,
             uses_dynamic_shared: ptx.contains(".extern .shared"),
@@ -50,15 +53,15 @@ impl BuildOutput {
         let is_comparable = texts.all(|(path, text)| self.text_of(path) == Some(text));
         if let Some(product) = self.product.as_ref().filter(|_| is_comparable)
             && DeviceCode::of_result(product)
-                .contradicts(&DeviceCode::of_cubin(&preview.cubin), &preview.kernel)
+                .differs_from_excerpt(&DeviceCode::of_cubin(&preview.cubin), &preview.kernel)
         {
             preview.distrust_source();
-            self.diagnostics.push(differed(preview));
+            self.diagnostics.push(mismatch_note(preview));
         }
     }
 }
 
-fn differed(preview: &Preview) -> Diagnostic {
+fn mismatch_note(preview: &Preview) -> Diagnostic {
     let kernel = name::shorten(&name::without_parameters(&preview.kernel), 60);
     let message =
         format!("the preview of {kernel} differed from nvcc's code, and has been replaced");

@@ -9,7 +9,7 @@ use crate::toolkit::{Context, packages};
 use crate::{inspect, store};
 
 /// Adds the verdict of the replay to the output of a recorded job.
-pub(super) fn judge(output: &mut BuildOutput, context: Context) {
+pub(super) fn add_verdict(output: &mut BuildOutput, context: Context) {
     let Some(job) = output.request.set.recorded.clone() else {
         return;
     };
@@ -80,7 +80,9 @@ fn verdict(output: &BuildOutput, job: &Recorded, replay: Replay) -> Diagnostic {
     };
     let message = match (replay, job.ending) {
         (Replay::Changed, _) => format!("this {what} has been changed since it was recorded"),
-        (_, Ending::Crashed) => format!("the program terminated inside {theirs}, during this {what}"),
+        (_, Ending::Crashed) => {
+            format!("the program terminated inside {theirs}, during this {what}")
+        }
         (_, Ending::Unfinished) => format!("the program never finished this {what}"),
         (Replay::Differs, Ending::Failed) => {
             format!("this {what} failed in the program, and does not fail here")

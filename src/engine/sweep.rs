@@ -13,7 +13,7 @@ use crate::model::{Code, Diagnostic, Function, text};
 use crate::platform::parallel;
 use crate::toolkit::{Choice, Context, Toolchain};
 
-const MOST_VARIANTS: usize = 256;
+const MAX_VARIANTS: usize = 256;
 
 pub(crate) struct Variant {
     /// The value of each axis.
@@ -44,8 +44,8 @@ pub(crate) fn sweep(
 ) -> Result<Vec<Variant>, Diagnostic> {
     let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
     for axis in axes {
-        if all.len() * axis.0.len() > MOST_VARIANTS {
-            let message = format!("a sweep can have {MOST_VARIANTS} variants at most");
+        if all.len() * axis.0.len() > MAX_VARIANTS {
+            let message = format!("a sweep can have {MAX_VARIANTS} variants at most");
             return Err(Diagnostic::error(Code::LimitExceeded, message));
         }
         for earlier in std::mem::take(&mut all) {
@@ -72,7 +72,7 @@ fn build(
 ) -> Result<Built, Diagnostic> {
     let mut request = base.clone();
     let is_from_build = base.set.commands().next().is_some();
-    let mut own_tools = None;
+    let mut varied_toolchain = None;
     for value in settings {
         value.apply_to_set(&mut request.set);
         if value.needs_link(is_from_build) {
@@ -88,13 +88,13 @@ fn build(
                 return Err(cannot_vary(value, reason));
             }
             BuildChange::Toolkit => {
-                own_tools = Some(Toolchain::find(&Choice::from(Path::new(&value.text)))?);
+                varied_toolchain = Some(Toolchain::find(&Choice::from(Path::new(&value.text)))?);
             }
             _ => {}
         }
     }
     let context = Context {
-        toolchain: own_tools.as_ref().unwrap_or(context.toolchain),
+        toolchain: varied_toolchain.as_ref().unwrap_or(context.toolchain),
         ..context
     };
     let output = super::build(&request, BuildOptions::default(), context)?;

@@ -48,7 +48,7 @@ impl FromStr for SweepAxis {
             return Err(format!("a sweep cannot vary the option `{typed}`"));
         }
         let setting = Setting::all().find(|setting| Some(setting.name) == option);
-        let is_switch = option == Some("lto") || setting.is_some_and(|own| own.is_switch());
+        let is_switch = option == Some("lto") || setting.is_some_and(|other| other.is_switch());
         let texts: Vec<&str> = match list {
             "" if is_switch => vec!["off", "on"],
             "" => return Err(USAGE.to_owned()),
@@ -134,7 +134,7 @@ impl AxisValue {
             BuildChange::Lto(_) => true,
             BuildChange::Option(setting, _) if is_from_build => !setting.acts_on_compiler(),
             BuildChange::Option(setting, _) => {
-                Setting::for_compiling().all(|own| own.name != setting.name)
+                Setting::for_compiling().all(|other| other.name != setting.name)
             }
             BuildChange::Arch(_) | BuildChange::Toolkit => false,
         }

@@ -11,7 +11,7 @@ use crate::model::Cancel;
 use crate::toolkit::Limits;
 
 /// How long quitting waits for jobs to kill their children and remove their scratch files.
-const GRACE: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct Jobs {
@@ -33,13 +33,13 @@ pub(crate) struct Job<T> {
 }
 
 /// The channel through which a job sends events to the owner of the state.
-pub(crate) struct Outbox<T> {
+pub(crate) struct JobOutbox<T> {
     sender: Sender<T>,
     waker: Sender<()>,
     pub limits: Limits,
 }
 
-impl<T> Outbox<T> {
+impl<T> JobOutbox<T> {
     pub fn send(&self, event: T) {
         if self.sender.send(event).is_ok() {
             // One pending wake-up is enough.
@@ -73,10 +73,10 @@ impl Jobs {
         (jobs, wakes)
     }
 
-    pub(super) fn channel<T>(&self) -> (Outbox<T>, Job<T>) {
+    pub(super) fn channel<T>(&self) -> (JobOutbox<T>, Job<T>) {
         let (sender, events) = crossbeam_channel::unbounded();
         let cancel = Cancel::default();
-        let outbox = Outbox {
+        let outbox = JobOutbox {
             sender,
             waker: self.waker.clone(),
             limits: Limits::new(cancel.clone(), self.timeout),
@@ -86,7 +86,7 @@ impl Jobs {
 
     pub fn spawn<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Outbox<T>) + Send + 'static,
+        work: impl FnOnce(&JobOutbox<T>) + Send + 'static,
     ) -> Job<T> {
         let (outbox, job) = self.channel();
         let mut threads = self.threads.0.borrow_mut();
@@ -115,7 +115,8 @@ impl Drop for Threads {
         let threads = self.0.get_mut();
         threads.iter().for_each(|(cancel, _)| cancel.cancel());
         let started = Instant::now();
-        while started.elapsed() < GRACE && threads.iter().any(|(_, t)| !t.is_finished()) {
+        while started.elapsed() < SHUTDOWN_TIMEOUT && threads.iter().any(|(_, t)| !t.is_finished())
+        {
             thread::sleep(Duration::from_millis(2));
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::jobs::{Job, Jobs, Outbox};
+use super::jobs::{Job, JobOutbox, Jobs};
 use super::watch::Watcher;
 use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode};
 use crate::model::{Cancel, Code, Diagnostic, name};
@@ -14,7 +14,7 @@ use crate::store::Stamp;
 use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain};
 
 /// How long a kernel must stay selected before a worker is started for its preview.
-const SETTLING_ON_A_KERNEL: Duration = Duration::from_millis(150);
+const PREVIEW_DEBOUNCE: Duration = Duration::from_millis(150);
 
 enum LinkEvent {
     Progress(Progress),
@@ -27,7 +27,7 @@ enum LinkEvent {
 pub(crate) struct LiveLink {
     request: Option<(BuildRequest, Arc<Toolchain>)>,
     watcher: Watcher,
-    run: Option<Run>,
+    run: Option<RunningBuild>,
     headers: HashMap<PathBuf, Vec<PathBuf>>,
     latest: Option<Result<Arc<BuildOutput>, ToolError>>,
     last_good: Option<Arc<BuildOutput>>,
@@ -36,12 +36,12 @@ pub(crate) struct LiveLink {
     /// Whether `latest` is up to date with the link set and its files.
     is_current: bool,
     /// The displayed kernel, which is the one to preview.
-    aim: Option<String>,
-    warming: Option<Job<()>>,
+    displayed_kernel: Option<String>,
+    preview_warmup: Option<Job<()>>,
     jobs: Jobs,
 }
 
-pub(crate) struct Run {
+pub(crate) struct RunningBuild {
     job: Job<LinkEvent>,
     pub started: Instant,
     pub stage: String,
@@ -62,8 +62,8 @@ impl LiveLink {
             last_good: None,
             previous: None,
             is_current: false,
-            aim: None,
-            warming: None,
+            displayed_kernel: None,
+            preview_warmup: None,
             jobs: jobs.clone(),
         }
     }
@@ -91,17 +91,17 @@ impl LiveLink {
             self.watcher.watch(BTreeMap::new());
             return;
         }
-        let calm = self.watcher.calm_at();
+        let quiet_at = self.watcher.quiet_at();
         let earlier = self.last_good.clone();
         let earlier = earlier.filter(|earlier| earlier.request.builds_like(&request));
-        let previewed = earlier.zip(self.aim.clone());
+        let previewed = earlier.zip(self.displayed_kernel.clone());
         let job = self.jobs.spawn(move |outbox| {
             let result = run(&request, previewed.as_ref(), &toolchain, outbox);
             // The link started before the debounce ended, so a further save can still cancel it.
-            thread::sleep(calm.saturating_duration_since(Instant::now()));
+            thread::sleep(quiet_at.saturating_duration_since(Instant::now()));
             outbox.send(LinkEvent::Finished(result));
         });
-        self.run = Some(Run {
+        self.run = Some(RunningBuild {
             job,
             started: Instant::now(),
             stage: "reading the inputs".to_owned(),
@@ -120,25 +120,25 @@ impl LiveLink {
 
     /// Sets the kernel to preview.
     pub fn aim_at(&mut self, kernel: Option<&str>) {
-        if self.aim.as_deref() != kernel {
-            (self.aim, self.warming) = (kernel.map(str::to_owned), None);
+        if self.displayed_kernel.as_deref() != kernel {
+            (self.displayed_kernel, self.preview_warmup) = (kernel.map(str::to_owned), None);
         }
     }
 
     /// Starts a worker ahead of the next preview of the displayed kernel.
     pub fn prepare_preview(&mut self) {
-        if self.warming.is_some() || self.is_busy() {
+        if self.preview_warmup.is_some() || self.is_busy() {
             return;
         }
-        let compile = self.last_good.clone().filter(|report| report.is_compile());
-        if let Some((report, kernel)) = compile.zip(self.aim.clone())
+        let compile = self.last_good.clone().filter(|output| output.is_compile());
+        if let Some((output, kernel)) = compile.zip(self.displayed_kernel.clone())
             && let Some((_, toolchain)) = self.request.clone()
         {
-            self.warming = Some(self.jobs.spawn(move |outbox| {
+            self.preview_warmup = Some(self.jobs.spawn(move |outbox| {
                 // The delay avoids starting a worker for every kernel that the user scrolls past.
-                thread::sleep(SETTLING_ON_A_KERNEL);
+                thread::sleep(PREVIEW_DEBOUNCE);
                 if outbox.limits.cancel.check().is_ok()
-                    && let Some(subject) = report.subject(&kernel)
+                    && let Some(subject) = output.preview_subject(&kernel)
                 {
                     subject.keep_ready(Context::quiet(&toolchain, &outbox.limits));
                 }
@@ -149,7 +149,7 @@ impl LiveLink {
     /// Stops the running link. The next change starts another.
     pub fn cancel(&mut self) {
         self.is_current = false;
-        (self.run, self.warming) = (None, None);
+        (self.run, self.preview_warmup) = (None, None);
     }
 
     /// Returns whether a link has finished.
@@ -162,8 +162,8 @@ impl LiveLink {
         {
             match event {
                 LinkEvent::Progress(progress) => self.follow_progress(progress),
-                LinkEvent::Unchecked(report) => run.unchecked = Some(Arc::new(report)),
-                LinkEvent::Preview(report) => run.preview = Some(Arc::new(report)),
+                LinkEvent::Unchecked(output) => run.unchecked = Some(Arc::new(output)),
+                LinkEvent::Preview(output) => run.preview = Some(Arc::new(output)),
                 LinkEvent::Finished(result) => return self.finish(result),
             }
         }
@@ -205,20 +205,20 @@ impl LiveLink {
             return false;
         }
         let result = result.map(Arc::new);
-        if let (Ok(report), Some((_, toolchain))) = (&result, &self.request) {
-            report.prepare_next(toolchain);
+        if let (Ok(output), Some((_, toolchain))) = (&result, &self.request) {
+            output.prepare_next(toolchain);
         }
-        if let Ok(report) = &result
-            && report.is_successful()
+        if let Ok(output) = &result
+            && output.is_successful()
         {
             let differs = |earlier: &Arc<BuildOutput>| {
-                let both = earlier.product.as_ref().zip(report.product.as_ref());
+                let both = earlier.product.as_ref().zip(output.product.as_ref());
                 both.is_none_or(|(old, new)| {
                     old.ptx != new.ptx
                         || !DeviceCode::of_result(old).has_same_code(&DeviceCode::of_result(new))
                 })
             };
-            let earlier = self.last_good.replace(Arc::clone(report));
+            let earlier = self.last_good.replace(Arc::clone(output));
             self.previous = earlier.filter(differs).or(self.previous.take());
         }
         self.latest = Some(result);
@@ -237,7 +237,7 @@ impl LiveLink {
         }
     }
 
-    pub fn running(&self) -> Option<&Run> {
+    pub fn running(&self) -> Option<&RunningBuild> {
         self.run.as_ref()
     }
 
@@ -268,9 +268,13 @@ impl LiveLink {
 
     /// Returns the preview while nvcc is running, if it is of the displayed kernel.
     pub fn preview(&self) -> Option<&Arc<BuildOutput>> {
-        let report = self.run.as_ref()?.preview.as_ref()?;
-        let (kernel, aim) = (&report.preview.as_ref()?.kernel, self.aim.as_ref()?);
-        (kernel == aim || name::demangle(kernel) == name::demangle(aim)).then_some(report)
+        let output = self.run.as_ref()?.preview.as_ref()?;
+        let (kernel, displayed_kernel) = (
+            &output.preview.as_ref()?.kernel,
+            self.displayed_kernel.as_ref()?,
+        );
+        (kernel == displayed_kernel || name::demangle(kernel) == name::demangle(displayed_kernel))
+            .then_some(output)
     }
 
     /// Returns the output that the displayed one is compared with.
@@ -288,7 +292,7 @@ impl LiveLink {
 
     /// Returns whether `last_good` is out of date with the link set and its files.
     pub fn is_stale(&self) -> bool {
-        let latest_is_good = self.latest().is_some_and(|report| report.is_successful());
+        let latest_is_good = self.latest().is_some_and(|output| output.is_successful());
         self.last_good.is_some() && !self.is_checking() && !(self.is_current && latest_is_good)
     }
 
@@ -314,7 +318,7 @@ fn run(
     request: &BuildRequest,
     previewed: Option<&(Arc<BuildOutput>, String)>,
     toolchain: &Toolchain,
-    outbox: &Outbox<LinkEvent>,
+    outbox: &JobOutbox<LinkEvent>,
 ) -> Result<BuildOutput, ToolError> {
     let context = Context {
         toolchain,
@@ -322,14 +326,14 @@ fn run(
         observer: &|progress| outbox.send(LinkEvent::Progress(progress)),
     };
     let started = Instant::now();
-    let own_limits = Limits::new(Cancel::default(), outbox.limits.timeout);
+    let preview_limits = Limits::new(Cancel::default(), outbox.limits.timeout);
     let show_preview = || {
         let (earlier, kernel) = previewed?;
-        let quiet = Context::quiet(toolchain, &own_limits);
-        let preview = earlier.subject(kernel)?.preview(quiet)?;
-        let report = earlier.with_preview(preview, started.elapsed())?;
-        let shown = report.preview.clone();
-        outbox.send(LinkEvent::Preview(report));
+        let quiet = Context::quiet(toolchain, &preview_limits);
+        let preview = earlier.preview_subject(kernel)?.preview(quiet)?;
+        let output = earlier.with_preview(preview, started.elapsed())?;
+        let shown = output.preview.clone();
+        outbox.send(LinkEvent::Preview(output));
         shown
     };
     thread::scope(|scope| {
@@ -337,9 +341,9 @@ fn run(
         let send = |early| outbox.send(LinkEvent::Unchecked(early));
         let mut result =
             engine::build_with_early_result(request, Default::default(), context, &send);
-        own_limits.cancel.cancel();
-        if let (Ok(report), Ok(Some(preview))) = (&mut result, previewing.join()) {
-            report.check_preview(&preview);
+        preview_limits.cancel.cancel();
+        if let (Ok(output), Ok(Some(preview))) = (&mut result, previewing.join()) {
+            output.check_preview(&preview);
         }
         result
     })

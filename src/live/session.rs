@@ -42,7 +42,7 @@ struct StoredSet {
     path: PathBuf,
     /// The last valid contents of the file. They stay in effect while the file has an error.
     content: LinkSet,
-    mistake: Option<Diagnostic>,
+    error: Option<Diagnostic>,
 }
 
 impl Session {
@@ -170,7 +170,7 @@ impl Session {
         self.stored = Some(StoredSet {
             path: opened.path,
             content: opened.set,
-            mistake: None,
+            error: None,
         });
     }
 
@@ -180,7 +180,7 @@ impl Session {
             return false;
         };
         let loaded = set_file::load(&stored.path);
-        stored.mistake = loaded.as_ref().err().cloned();
+        stored.error = loaded.as_ref().err().cloned();
         let Some(set) = loaded.ok().filter(|set| *set != stored.content) else {
             return false;
         };
@@ -249,7 +249,7 @@ impl Session {
         let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
         problems.extend(obstacle.map(ToolError::to_diagnostic));
         problems.extend(self.link.watch_warning());
-        problems.extend(self.stored.iter().flat_map(|stored| stored.mistake.clone()));
+        problems.extend(self.stored.iter().flat_map(|stored| stored.error.clone()));
         problems
     }
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use super::interests::{self, Interests, Notice, add_interests, note_interest};
+use super::interests::{self, ChangeNotice, WatchedPaths, add_interests, note_interest};
 use super::jobs::{Job, Jobs};
 use crate::platform;
 use crate::store::Stamp;
@@ -20,12 +20,12 @@ use crate::store::Stamp;
 const QUIET_PERIOD: Duration = Duration::from_millis(25);
 
 /// The delay of an eager watcher, which is long enough for the few events of one save.
-const FIRST_WAIT: Duration = Duration::from_millis(2);
+const EAGER_DELAY: Duration = Duration::from_millis(2);
 
 pub(crate) struct Watcher {
-    notices: Job<Notice>,
+    notices: Job<ChangeNotice>,
     system: notify::Result<RecommendedWatcher>,
-    interests: Arc<Mutex<Interests>>,
+    interests: Arc<Mutex<WatchedPaths>>,
     /// The path of the current folder, which stays usable if the folder is deleted and recreated.
     base: PathBuf,
     folders: BTreeSet<PathBuf>,
@@ -34,19 +34,19 @@ pub(crate) struct Watcher {
     due: Option<Instant>,
     burst_start: Instant,
     /// When the files will have been unchanged for the quiet period.
-    calm: Instant,
+    quiet_at: Instant,
     is_eager: bool,
     /// The polling job, which starts once a folder cannot be watched.
     poller: Option<Job<()>>,
     /// The error that forced polling. It is `None` if the system or folder never supports watching.
-    refusal: Option<String>,
+    watch_error: Option<String>,
     jobs: Jobs,
 }
 
 impl Watcher {
     pub fn new(jobs: &Jobs) -> Self {
         let (outbox, notices) = jobs.channel();
-        let interests = Arc::<Mutex<Interests>>::default();
+        let interests = Arc::<Mutex<WatchedPaths>>::default();
         let shared = Arc::clone(&interests);
         let handler = move |event: notify::Result<notify::Event>| {
             let notice = match (event, shared.lock()) {
@@ -54,7 +54,7 @@ impl Watcher {
                     let paths = event.paths.iter();
                     paths.filter_map(|path| interests.get(path).copied()).max()
                 }
-                _ => Some(Notice::Folder),
+                _ => Some(ChangeNotice::Folder),
             };
             if let Some(notice) = notice {
                 outbox.send(notice);
@@ -72,10 +72,10 @@ impl Watcher {
             stamps: BTreeMap::new(),
             due: None,
             burst_start: Instant::now(),
-            calm: Instant::now(),
+            quiet_at: Instant::now(),
             is_eager: false,
             poller: None,
-            refusal: None,
+            watch_error: None,
             jobs: jobs.clone(),
         }
     }
@@ -88,14 +88,14 @@ impl Watcher {
         }
     }
 
-    pub fn calm_at(&self) -> Instant {
-        self.calm
+    pub fn quiet_at(&self) -> Instant {
+        self.quiet_at
     }
 
     /// Watches exactly these files. Returns whether one already differs from its stamp.
     pub fn watch(&mut self, stamps: BTreeMap<PathBuf, Stamp>) -> bool {
         self.stamps = stamps;
-        self.aim();
+        self.update_watches();
         self.check_stamps()
     }
 
@@ -131,11 +131,11 @@ impl Watcher {
     pub fn receive(&mut self) -> bool {
         let notices: BTreeSet<_> = std::iter::from_fn(|| self.notices.take()).collect();
         let is_polled = std::iter::from_fn(|| self.poller.as_ref()?.take()).count() > 0;
-        let is_saved = notices.contains(&Notice::File);
+        let is_saved = notices.contains(&ChangeNotice::File);
         if is_saved {
             self.note_change();
         }
-        ((is_polled || notices.contains(&Notice::Folder)) && self.renew()) || is_saved
+        ((is_polled || notices.contains(&ChangeNotice::Folder)) && self.renew()) || is_saved
     }
 
     /// Recreates all watches, and returns whether a file differs from its stamp.
@@ -146,7 +146,7 @@ impl Watcher {
         for folder in std::mem::take(&mut self.folders) {
             self.unwatch(&folder);
         }
-        self.aim();
+        self.update_watches();
         self.check_stamps()
     }
 
@@ -178,7 +178,7 @@ impl Watcher {
     }
 
     pub fn polling_reason(&self) -> Option<&str> {
-        self.refusal.as_deref()
+        self.watch_error.as_deref()
     }
 
     fn check_stamps(&mut self) -> bool {
@@ -195,15 +195,15 @@ impl Watcher {
 
     fn note_change(&mut self) {
         let now = Instant::now();
-        if now >= self.calm {
+        if now >= self.quiet_at {
             self.burst_start = now;
         }
-        self.calm = now + QUIET_PERIOD;
-        let is_lone_save = self.is_eager && now < self.burst_start + FIRST_WAIT;
+        self.quiet_at = now + QUIET_PERIOD;
+        let is_lone_save = self.is_eager && now < self.burst_start + EAGER_DELAY;
         self.due = Some(if is_lone_save {
-            now + FIRST_WAIT
+            now + EAGER_DELAY
         } else {
-            self.calm
+            self.quiet_at
         });
     }
 
@@ -211,21 +211,21 @@ impl Watcher {
     fn interests_of<'a>(
         &self,
         files: impl Iterator<Item = &'a PathBuf>,
-    ) -> (Interests, BTreeSet<PathBuf>) {
-        let mut interests = Interests::new();
-        let mut passed = HashSet::new();
+    ) -> (WatchedPaths, BTreeSet<PathBuf>) {
+        let mut interests = WatchedPaths::new();
+        let mut visited = HashSet::new();
         for path in files {
-            add_interests(&self.base.join(path), &mut interests, &mut passed);
+            add_interests(&self.base.join(path), &mut interests, &mut visited);
         }
         let parents = interests.keys().filter_map(|path| path.parent());
         let folders: BTreeSet<PathBuf> = parents.map(Into::into).collect();
         for folder in &folders {
-            note_interest(&mut interests, folder.clone(), Notice::Folder);
+            note_interest(&mut interests, folder.clone(), ChangeNotice::Folder);
         }
         (interests, folders)
     }
 
-    fn aim(&mut self) {
+    fn update_watches(&mut self) {
         let (interests, folders) = self.interests_of(self.stamps.keys());
         if let Ok(mut shared) = self.interests.lock() {
             *shared = interests;
@@ -240,7 +240,7 @@ impl Watcher {
     }
 
     fn start_watching(&mut self, folder: &Path) {
-        let refusal = match &mut self.system {
+        let watch_error = match &mut self.system {
             _ if !platform::reports_changes(folder) => None,
             Ok(system) => match system.watch(folder, RecursiveMode::NonRecursive) {
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
@@ -252,7 +252,7 @@ impl Watcher {
             },
             Err(error) => Some(error.to_string()),
         };
-        self.refusal = refusal.or(self.refusal.take());
+        self.watch_error = watch_error.or(self.watch_error.take());
         self.poller
             .get_or_insert_with(|| interests::poll(Arc::clone(&self.interests), &self.jobs));
     }

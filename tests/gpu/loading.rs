@@ -156,7 +156,7 @@ pub fn a_key_loads_the_link_and_shows_its_occupancy() {
         .wait_for("linked in");
     terminal
         .press(&format!("a{}\r", other_arch()))
-        .wait_for("does not load");
+        .wait_for("cannot load");
     terminal.wait_for(&format!("this GPU is {}", device::arch()));
     assert_eq!(terminal.press("qq").finish(), 0);
 }

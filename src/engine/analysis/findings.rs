@@ -10,13 +10,13 @@ use crate::model::{Code, Diagnostic, name, text};
 /// One edit fixes a line for every architecture, template instance and caller, so these share one
 /// finding. Spills, which depend on the whole function, and findings with no line are per function.
 pub(crate) fn distinct_findings<'a>(
-    studies: impl IntoIterator<Item = &'a Study>,
+    analyses: impl IntoIterator<Item = &'a Study>,
 ) -> Vec<(usize, Diagnostic)> {
     let mut distinct: Vec<(usize, Diagnostic)> = Vec::new();
     let mut seen = HashMap::new();
-    for (index, study) in studies.into_iter().enumerate() {
-        let symbol = &study.function.name;
-        for finding in study.findings.iter().map(|found| &found.diagnostic) {
+    for (index, analysis) in analyses.into_iter().enumerate() {
+        let symbol = &analysis.function.name;
+        for finding in analysis.findings.iter().map(|found| &found.diagnostic) {
             let line = finding.location.as_ref().map(ToString::to_string);
             let is_per_function = line.is_none() || finding.code == Code::SpillInLoop;
             let function = is_per_function.then(|| name::demangle(symbol));
@@ -24,8 +24,8 @@ pub(crate) fn distinct_findings<'a>(
             let first = *seen.entry(key).or_insert(distinct.len());
             match distinct.get_mut(first) {
                 None => distinct.push((index, finding.clone())),
-                Some((_, kept)) if is_per_function || kept.symbols.contains(symbol) => {}
-                Some((_, kept)) => kept.symbols.push(symbol.clone()),
+                Some((_, earlier)) if is_per_function || earlier.symbols.contains(symbol) => {}
+                Some((_, earlier)) => earlier.symbols.push(symbol.clone()),
             }
         }
     }

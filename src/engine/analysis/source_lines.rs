@@ -11,22 +11,22 @@ use crate::toolkit::Context;
 
 /// Returns the code with line information. It is cached, so that all views read the same cubin.
 pub(super) fn code_with_source_lines(
-    report: &BuildOutput,
+    output: &BuildOutput,
     context: Context,
 ) -> Option<Arc<LinkedCode>> {
-    let own = report.product.as_ref()?;
-    let cache = own.with_source_lines.lock();
+    let original = output.product.as_ref()?;
+    let cache = original.with_source_lines.lock();
     let mut cached = cache.unwrap_or_else(PoisonError::into_inner);
     if cached.is_none() {
-        let relinked = report.with_source_lines(context);
-        *cached = relinked.filter(|other| !Arc::ptr_eq(other, own));
+        let relinked = output.with_source_lines(context);
+        *cached = relinked.filter(|other| !Arc::ptr_eq(other, original));
     }
-    Some(Arc::clone(cached.as_ref().unwrap_or(own)))
+    Some(Arc::clone(cached.as_ref().unwrap_or(original)))
 }
 
 /// Returns one function with its source and PTX line numbers, and the PTX that they refer to.
 pub(crate) fn routine_with_ptx(
-    report: &BuildOutput,
+    output: &BuildOutput,
     symbol: &str,
     context: Context,
 ) -> Result<(Routine, String), Diagnostic> {
@@ -34,23 +34,23 @@ pub(crate) fn routine_with_ptx(
         Diagnostic::error(Code::NoKernel, "This function has no machine code")
             .help("Add a kernel that calls it, or press 3 for its PTX.")
     };
-    let result = code_with_source_lines(report, context).ok_or_else(no_code)?;
+    let result = code_with_source_lines(output, context).ok_or_else(no_code)?;
     let all = &result.symbols.functions;
     let readable = name::demangle(symbol);
     // A function with no code of its own is placed inside the code of a kernel that calls it.
-    let function = (all.iter().find(|own| own.name == symbol))
-        .or_else(|| all.iter().find(|own| name::demangle(&own.name) == readable))
+    let function = (all.iter().find(|one| one.name == symbol))
+        .or_else(|| all.iter().find(|one| name::demangle(&one.name) == readable))
         .or_else(|| {
             all.iter()
-                .find(|own| own.callees.iter().any(|callee| callee == symbol))
+                .find(|one| one.callees.iter().any(|callee| callee == symbol))
         })
-        .filter(|own| own.symbol_index.is_some())
+        .filter(|one| one.symbol_index.is_some())
         .ok_or_else(no_code)?;
 
     let code = DeviceCode::of_result(&result);
     let mut routines = code.routines(std::slice::from_ref(function), context)?;
     let mut routine = routines.pop().ok_or_else(no_code)?;
-    SourceTexts::of(report).keep_to_the_users(&mut routine);
+    SourceTexts::of(output).keep_to_the_users(&mut routine);
     let first_line = routine.ptx_lines.first();
     let section = first_line.map_or("", |(_, place)| &place.file);
     let ptx = code.read_cubin(|cubin| Ok(cubin.embedded_ptx_named(section)))?;

@@ -18,7 +18,7 @@ static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{folders}|{built_in}")).expect("the pattern is valid")
 });
 
-struct Source {
+struct SourceFile {
     /// The path, relative to the current folder if it is below that.
     name: Arc<str>,
     is_installed: bool,
@@ -28,19 +28,19 @@ struct Source {
 #[derive(Default)]
 pub(crate) struct SourceTexts<'a> {
     /// The build output, whose source texts take precedence over the files on disk.
-    report: Option<&'a BuildOutput>,
-    known: Mutex<HashMap<Arc<str>, Arc<Source>>>,
+    output: Option<&'a BuildOutput>,
+    known: Mutex<HashMap<Arc<str>, Arc<SourceFile>>>,
 }
 
 impl<'a> SourceTexts<'a> {
-    pub fn of(report: &'a BuildOutput) -> Self {
+    pub fn of(output: &'a BuildOutput) -> Self {
         Self {
-            report: Some(report),
+            output: Some(output),
             ..Self::default()
         }
     }
 
-    fn source(&self, file: &Arc<str>) -> Arc<Source> {
+    fn source(&self, file: &Arc<str>) -> Arc<SourceFile> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let source = known.entry(Arc::clone(file)).or_insert_with(|| {
             let path = Path::new(&**file);
@@ -52,7 +52,7 @@ impl<'a> SourceTexts<'a> {
                 true => project::shortest(&project::build::tidy(path)),
                 false => path.to_owned(),
             };
-            Arc::new(Source {
+            Arc::new(SourceFile {
                 name: name.to_string_lossy().into(),
                 is_installed,
                 lines: Default::default(),
@@ -84,7 +84,7 @@ impl<'a> SourceTexts<'a> {
     }
 
     pub fn text(&self, path: &Path) -> Option<String> {
-        match self.report.and_then(|report| report.text_of(path)) {
+        match self.output.and_then(|output| output.text_of(path)) {
             Some(text) => Some(text.to_owned()),
             None => store::read_text(path).ok(),
         }

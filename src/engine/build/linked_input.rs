@@ -36,7 +36,10 @@ impl BuildOutput {
     /// Returns `None` for a compile.
     pub fn linked_input<'a>(&'a self, path: &'a Path) -> Option<LinkedInput<'a>> {
         let plan = self.plan()?;
-        let modules = plan.modules.iter().filter(|own| own.file.path == path);
+        let modules = plan
+            .modules
+            .iter()
+            .filter(|module| module.file.path == path);
         Some(LinkedInput {
             plan,
             path,
@@ -51,12 +54,15 @@ impl BuildOutput {
         for unit in &link.units {
             let module = link.module_of(unit);
             let mut defined = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
-            let has_ptx =
-                !unit.ptx.is_empty() || module.offers.iter().any(|own| own.kind == CodeKind::Ptx);
+            let has_ptx = !unit.ptx.is_empty()
+                || module
+                    .offers
+                    .iter()
+                    .any(|offer| offer.kind == CodeKind::Ptx);
             found.size += unit.input.bytes.len() as u64;
             if function.is_none() {
                 found.has_ptx |= has_ptx;
-            } else if found.input.is_none() && defined.any(|own| Some(&*own.name) == function) {
+            } else if found.input.is_none() && defined.any(|one| Some(&*one.name) == function) {
                 found.input = Some(&module.label);
                 found.has_ptx = has_ptx;
             }
@@ -67,7 +73,9 @@ impl BuildOutput {
 
 impl LinkedInput<'_> {
     pub fn uses_entry(&self, entry: usize) -> bool {
-        self.modules.iter().any(|own| own.picked().contains(&entry))
+        self.modules
+            .iter()
+            .any(|module| module.picked().contains(&entry))
     }
 
     /// Returns the kind of code that a source was compiled to.
@@ -85,8 +93,8 @@ impl LinkedInput<'_> {
     pub fn problem(&self, member: Option<&Range<usize>>) -> Option<InputProblem> {
         let mut modules = self.modules.clone();
         if let Some(entries) = member {
-            modules.retain(|own| {
-                let mut offers = own.offers.iter();
+            modules.retain(|module| {
+                let mut offers = module.offers.iter();
                 offers.any(|offer| entries.contains(&offer.entry))
             });
         }

@@ -48,8 +48,8 @@ pub(super) fn link(
         Some(outcome) => &outcome.refused,
         None => &prepared.refusals_without_a_link(&resolution, context),
     };
-    let machine = Machine(context);
-    let facts = Facts::new(&prepared, outcome, refused, &resolution, &machine);
+    let lookup = Machine(context);
+    let facts = Facts::new(&prepared, outcome, refused, &resolution, &lookup);
     let mut output = unchecked_output(request, &prepared, outcome, started);
     output.diagnostics = explain::diagnose_link(&facts, outcome);
     let unresolved = explain::unresolved_names(&facts);

@@ -212,7 +212,9 @@ impl BuildOutput {
     pub fn function_ptx(&self, name: &str) -> Option<String> {
         let text = self.ptx();
         let functions = ptx::symbols(&text).functions;
-        let function = functions.into_iter().find(|own| own.name == name)?;
+        let function = functions
+            .into_iter()
+            .find(|function| function.name == name)?;
         Some(format!("{}\n", &text[function.extent]))
     }
 

@@ -43,7 +43,7 @@ pub(crate) fn build_with_early_result(
         None => linking::link(request, options, context, on_unchecked)?,
     };
     context.limits.cancel.check()?;
-    replay::judge(&mut output, context);
+    replay::add_verdict(&mut output, context);
     output.built = compare_with_build(&output, context);
     context.limits.cancel.check()?;
     Ok(output)
@@ -73,9 +73,9 @@ fn compare_with_build(output: &BuildOutput, context: Context) -> Option<Built> {
     let texts = output.sources().iter().flat_map(|source| source.texts());
     let opened = output.files().iter().map(|file| file.path.as_path());
     let files: Vec<_> = texts.map(|(path, _)| path).chain(opened).collect();
-    let has_own_options = set.options != Options::default() || set.lto.is_some();
+    let has_added_options = set.options != Options::default() || set.lto.is_some();
     let code = DeviceCode::of_result(output.product.as_ref()?);
-    let built = Built::compare(&code, output.arch, object, &files, has_own_options);
+    let built = Built::compare(&code, output.arch, object, &files, has_added_options);
     let stamp = Stamp::as_of(&built.object, started);
     (context.observer)(Progress::Read(vec![(built.object.clone(), stamp)]));
     Some(built)
@@ -101,14 +101,14 @@ impl BuildOutput {
     /// Returns the same code with line information, or the original code if it cannot be added. This
     /// takes a second link, since the line tables would otherwise end up in the user's output.
     pub fn with_source_lines(&self, context: Context) -> Option<Arc<LinkedCode>> {
-        let own = self.product.clone()?;
+        let original = self.product.clone()?;
         if self.has_source_lines() || self.sources().is_empty() || self.preview.is_some() {
-            return Some(own);
+            return Some(original);
         }
         let mut request = self.request_as_read();
         request.set.options.add_lines();
         let again = build(&request, BuildOptions::default(), context).ok();
-        again.and_then(|output| output.product).or(Some(own))
+        again.and_then(|output| output.product).or(Some(original))
     }
 
     /// Returns the code as built with exactly the user's options, without those added for analysis.

@@ -23,7 +23,7 @@ pub(crate) struct Change {
     /// Whether the bytes, the relocations and the referenced data are equal.
     pub is_identical: bool,
     /// Whether the status depends on reading the code. Until then, the status is `Changed`.
-    pub(super) is_open: bool,
+    pub(super) is_undecided: bool,
     /// The numbers of added and removed lines, once the code has been read.
     pub lines: Option<(usize, usize)>,
     pub drawing: Option<Drawing>,
@@ -64,7 +64,7 @@ impl Change {
         Self {
             status: Status::of_presence(&sides).unwrap_or(both),
             is_identical,
-            is_open: may_be_same && !is_identical,
+            is_undecided: may_be_same && !is_identical,
             lines: is_identical.then_some((0, 0)),
             drawing: None,
             remarks: Vec::new(),
@@ -83,8 +83,11 @@ impl Change {
         self.sides.each_ref().map(|side| side.as_ref().map(&get))
     }
 
-    pub(super) fn is_partly_stored(&self) -> bool {
-        self.sides.iter().flatten().any(|item| item.is_stored)
+    pub(super) fn has_snapshot_side(&self) -> bool {
+        self.sides
+            .iter()
+            .flatten()
+            .any(|item| item.is_from_snapshot)
     }
 
     pub fn figures(&self) -> [Resources; 2] {

@@ -31,34 +31,34 @@ pub(crate) struct Item {
     pub kind: CodeKind,
     pub arch: Arch,
     /// The index among the functions of its entry.
-    pub(super) place: usize,
+    pub(super) index: usize,
     /// The digest of all names in its entry. This distinguishes same-named functions in a library.
-    pub(super) company: Digest,
+    pub(super) entry_names: Digest,
     /// The size of its SASS or PTX in bytes.
     pub(super) size: usize,
     pub resources: Resources,
-    pub(super) digests: Digests,
+    pub(super) digests: SymbolDigests,
     /// A number that identifies its fatbin within the file.
     pub(super) fatbin: usize,
     /// Whether it comes from a snapshot file, which contains no code.
-    pub is_stored: bool,
+    pub is_from_snapshot: bool,
     /// In a snapshot, the digests of the entry's data, if code can read any without a relocation.
     pub(super) data: Arc<[Digest]>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Digests {
+pub(super) struct SymbolDigests {
     /// The digest of the code bytes.
     pub code: Digest,
     /// The digest of everything that renaming preserves and that needs no disassembly.
     pub fixed: Digest,
     /// The digest of the data that the function may reference. Only its code shows whether it does.
-    pub surroundings: Digest,
+    pub nearby_data: Digest,
 }
 
 impl Item {
     /// Creates a variable that does not belong to a file yet.
-    pub(super) fn new(name: &str, (kind, arch): (CodeKind, Arch), digests: Digests) -> Self {
+    pub(super) fn new(name: &str, (kind, arch): (CodeKind, Arch), digests: SymbolDigests) -> Self {
         Self {
             name: name.to_owned(),
             key: Digest::of(&*name::stable(name)),
@@ -67,13 +67,13 @@ impl Item {
             entry: 0,
             kind,
             arch,
-            place: 0,
-            company: Digest::default(),
+            index: 0,
+            entry_names: Digest::default(),
             size: 0,
             resources: Resources::default(),
             digests,
             fatbin: 0,
-            is_stored: false,
+            is_from_snapshot: false,
             data: Arc::default(),
         }
     }
@@ -81,7 +81,7 @@ impl Item {
 
 /// What the digests are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Use {
+pub(super) enum DigestPurpose {
     /// The code is available, and the digests avoid reading it.
     Shortcut,
     /// The digests replace the code, which will not be available.
@@ -92,7 +92,7 @@ pub(super) enum Use {
 pub(super) fn of_files<const N: usize>(
     files: [&CodeFile; N],
     scope: &Scope,
-    purpose: Use,
+    purpose: DigestPurpose,
     context: Context,
 ) -> Result<[Vec<Item>; N], Diagnostic> {
     // An entry with the same stored bytes in both files is unpacked only once.
@@ -108,14 +108,14 @@ pub(super) fn of_files<const N: usize>(
         known().insert(stored, Arc::clone(&items));
         let member = entry.member.name.as_deref();
         let member = member.map(|name| Arc::from(TEMPORARY.replace_all(name, "")));
-        let place = |item: &Item| Item {
+        let locate = |item: &Item| Item {
             entry: entry.index,
             fatbin: entry.bundle.entries.start,
             arch: entry.arch,
             member: member.clone(),
             ..item.clone()
         };
-        Ok(items.iter().map(place).collect())
+        Ok(items.iter().map(locate).collect())
     };
     let mut sides = std::array::from_fn(|_| Vec::new());
     for (side, (file, all)) in files.iter().zip(&mut sides).enumerate() {
@@ -124,14 +124,14 @@ pub(super) fn of_files<const N: usize>(
         for items in scan.map(file, &scope.entries(side, file), visit)? {
             all.extend(items?);
         }
-        lend_figures(all);
+        copy_sass_metrics(all);
         all.retain(|item| scope.forms[side].contains(&(item.kind, item.arch)));
     }
     Ok(sides)
 }
 
 /// Gives each PTX function the metrics of the SASS in its fatbin, as PTX has almost none.
-fn lend_figures(items: &mut [Item]) {
+fn copy_sass_metrics(items: &mut [Item]) {
     let key = |item: &Item| (item.fatbin, item.arch, item.key);
     let mut by_key = HashMap::new();
     for item in items.iter().filter(|item| item.kind == CodeKind::Sass) {
@@ -145,19 +145,19 @@ fn lend_figures(items: &mut [Item]) {
 fn of_entry(
     entry: EntryRef,
     unpacker: &mut Unpacker,
-    purpose: Use,
+    purpose: DigestPurpose,
     context: Context,
 ) -> Result<Vec<Item>, Diagnostic> {
     let item = |name: &str, digests| Item::new(name, (entry.kind, entry.arch), digests);
-    let function = |place, function: &Function, digests| Item {
+    let function = |index, function: &Function, digests| Item {
         is_variable: false,
-        place,
+        index,
         size: function.extent.len(),
         resources: function.resources,
         ..item(&function.name, digests)
     };
     let variable = |datum: &Datum| {
-        let mut variable = item(&datum.name, Digests::default());
+        let mut variable = item(&datum.name, SymbolDigests::default());
         variable.digests.fixed = datum.digest;
         datum.is_variable.then_some(variable)
     };
@@ -170,17 +170,17 @@ fn of_entry(
             .map_err(|error| entry.fault(error))?;
         let in_banks = (0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some());
         let in_banks: Vec<_> = in_banks.collect();
-        let (_, surroundings) = data::reach(&image.data, &in_banks);
-        for (place, body) in image.functions.iter().enumerate() {
-            let digests = Digests {
+        let (_, nearby_data) = data::reach(&image.data, &in_banks);
+        for (index, body) in image.functions.iter().enumerate() {
+            let digests = SymbolDigests {
                 code: body.code,
                 fixed: image.fixed_digest(body),
-                surroundings,
+                nearby_data,
             };
-            items.push(function(place, &body.function, digests));
+            items.push(function(index, &body.function, digests));
         }
         items.extend(image.data.iter().filter_map(variable));
-        if purpose == Use::Snapshot && !in_banks.is_empty() {
+        if purpose == DigestPurpose::Snapshot && !in_banks.is_empty() {
             let sorted: BTreeSet<_> = image.data.iter().map(Datum::placed_digest).collect();
             let data: Arc<[Digest]> = sorted.into_iter().collect();
             for item in &mut items {
@@ -190,32 +190,32 @@ fn of_entry(
     } else {
         let text = DeviceCode::of_entry(entry).text(None, context)?;
         let module = code::ptx::Module::new(&text);
-        let surroundings = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
-        for (place, defined) in module.functions.iter().enumerate() {
-            let mut digests = Digests::default();
-            if purpose == Use::Snapshot {
+        let nearby_data = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
+        for (index, defined) in module.functions.iter().enumerate() {
+            let mut digests = SymbolDigests::default();
+            if purpose == DigestPurpose::Snapshot {
                 let routine = module.routine(defined);
                 let (_, reached) = data::reach(&module.data, &module.data_of(&routine));
                 let canonical = Digest::of(code::diff::canonical_text(&routine));
                 digests.code = Digest::of_parts([reached, canonical]);
             } else {
                 digests.code = Digest::of(module.text_of(defined));
-                digests.surroundings = surroundings;
+                digests.nearby_data = nearby_data;
             }
-            items.push(function(place, defined, digests));
+            items.push(function(index, defined, digests));
         }
         items.extend(module.data.iter().filter_map(variable));
     }
-    note_company(&mut items);
+    set_entry_names(&mut items);
     Ok(items)
 }
 
 /// Sets `entry_names` on the items of one entry.
-pub(super) fn note_company(items: &mut [Item]) {
+pub(super) fn set_entry_names(items: &mut [Item]) {
     let mut names: Vec<_> = items.iter().map(|item| item.key).collect();
     names.sort_unstable();
-    let company = Digest::of_parts(names);
+    let entry_names = Digest::of_parts(names);
     for item in items {
-        item.company = company;
+        item.entry_names = entry_names;
     }
 }

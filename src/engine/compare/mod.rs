@@ -1,7 +1,7 @@
 //! Compares two files function by function. Only what digests cannot decide is disassembled.
 
 mod change;
-mod examine;
+mod comparer;
 mod items;
 mod pairing;
 mod ptx_lines;
@@ -23,13 +23,13 @@ use super::CodeUsage;
 use crate::inspect::{self, CodeFile};
 use crate::model::{CodeKind, Diagnostic, Function};
 use crate::toolkit::Context;
-use examine::Examiner;
-use scope::Contents;
+use comparer::CodeComparer;
+use scope::FileContents;
 
 /// The maximum bytes of SASS to disassemble only to count changed lines, about a minute's work.
 const LINE_BUDGET: usize = 16 << 20;
 /// Starting nvdisasm takes as long as disassembling this many bytes.
-const COST_OF_A_START: usize = 80 << 10;
+const NVDISASM_START_COST: usize = 80 << 10;
 
 pub(crate) struct Comparison {
     /// The old and the new file.
@@ -45,31 +45,31 @@ pub(crate) struct Comparison {
 impl Comparison {
     pub fn new(
         files: [Arc<CodeFile>; 2],
-        wish: Wish,
+        filter: Wish,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        Self::of_files(files, wish, CodeUsage::Scan, context)
+        Self::of_files(files, filter, CodeUsage::Scan, context)
     }
 
     fn of_files(
         files: [Arc<CodeFile>; 2],
-        wish: Wish,
+        filter: Wish,
         usage: CodeUsage,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let contents = files.each_ref().map(|file| Contents::of(file, wish));
-        let scope = Scope::between(contents.each_ref(), wish)?;
+        let contents = files.each_ref().map(|file| FileContents::of(file, filter));
+        let scope = Scope::between(contents.each_ref(), filter)?;
         let both = files.each_ref().map(|file| &**file);
-        let sides = items::of_files(both, &scope, items::Use::Shortcut, context)?;
+        let sides = items::of_files(both, &scope, items::DigestPurpose::Shortcut, context)?;
         Self::of_items(files, scope, sides, usage, context)
     }
 
     pub fn of_snapshots(
         mut snapshots: [Snapshot; 2],
-        wish: Wish,
+        filter: Wish,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let scope = Scope::between(snapshots.each_ref().map(|side| &side.contents), wish)?;
+        let scope = Scope::between(snapshots.each_ref().map(|side| &side.contents), filter)?;
         for (Snapshot { items, .. }, forms) in snapshots.iter_mut().zip(&scope.forms) {
             items.retain(|item| forms.contains(&(item.kind, item.arch)));
         }
@@ -96,10 +96,10 @@ impl Comparison {
             variables,
             usage,
         };
-        comparison.settle(|kind| kind != CodeKind::Sass, context)?;
-        comparison.fold(|ptx, _| (ptx.status != Status::Same).then_some(CodeKind::Ptx));
-        comparison.settle(|kind| kind == CodeKind::Sass, context)?;
-        comparison.fold(|_, sass| match sass.status {
+        comparison.resolve_undecided(|kind| kind != CodeKind::Sass, context)?;
+        comparison.merge_twins(|ptx, _| (ptx.status != Status::Same).then_some(CodeKind::Ptx));
+        comparison.resolve_undecided(|kind| kind == CodeKind::Sass, context)?;
+        comparison.merge_twins(|_, sass| match sass.status {
             Status::Same => Some(CodeKind::Ptx),
             _ => Some(CodeKind::Sass),
         });
@@ -132,19 +132,19 @@ impl Comparison {
     }
 
     /// Reads the code of the selected kinds of functions whose digests leave their status undecided.
-    fn settle(
+    fn resolve_undecided(
         &mut self,
-        is_due: impl Fn(CodeKind) -> bool,
+        is_selected: impl Fn(CodeKind) -> bool,
         context: Context,
     ) -> Result<(), Diagnostic> {
-        let examiner = self.examiner(false, context);
+        let comparer = self.comparer(false, context);
         let changes = self.functions.iter_mut();
-        let open = changes.filter(|change| change.is_open && is_due(change.item().kind));
-        examiner.examine(open.collect())
+        let open = changes.filter(|change| change.is_undecided && is_selected(change.item().kind));
+        comparer.compare(open.collect())
     }
 
     /// Merges the PTX and SASS rows of each function. `keep` picks the row to keep, or `None` for both.
-    fn fold(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
+    fn merge_twins(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
         let key = |change: &Change| {
             let sides = change.map_sides(|item| (item.fatbin, item.key));
             (sides, change.item().arch)
@@ -171,35 +171,35 @@ impl Comparison {
 
     /// Returns the indices of the functions whose code or metrics differ, worst first.
     pub fn worst_first(&self) -> Vec<usize> {
-        let mut places: Vec<_> = (0..self.functions.len()).collect();
-        places.retain(|&at| !self.functions[at].is_quiet());
-        places.sort_by_cached_key(|&at| self.functions[at].rank());
-        places
+        let mut indices: Vec<_> = (0..self.functions.len()).collect();
+        indices.retain(|&at| !self.functions[at].is_quiet());
+        indices.sort_by_cached_key(|&at| self.functions[at].rank());
+        indices
     }
 
     /// Computes the line diffs and line counts of the changed functions among these indices.
-    pub fn draw(&mut self, places: &[usize], context: Context) -> Result<(), Diagnostic> {
-        let examiner = self.examiner(true, context);
-        let mut chosen = pick(&mut self.functions, places);
-        chosen.retain(|change| change.status == Status::Changed && !change.is_partly_stored());
-        examiner.examine(chosen)
+    pub fn draw(&mut self, indices: &[usize], context: Context) -> Result<(), Diagnostic> {
+        let comparer = self.comparer(true, context);
+        let mut chosen = pick(&mut self.functions, indices);
+        chosen.retain(|change| change.status == Status::Changed && !change.has_snapshot_side());
+        comparer.compare(chosen)
     }
 
     /// Returns a copy of one change with its line diff, for callers that share the comparison.
-    pub fn drawn(&self, place: usize, context: Context) -> Result<Change, Diagnostic> {
-        let mut change = self.functions[place].clone();
-        self.examiner(true, context).examine(vec![&mut change])?;
+    pub fn drawn(&self, index: usize, context: Context) -> Result<Change, Diagnostic> {
+        let mut change = self.functions[index].clone();
+        self.comparer(true, context).compare(vec![&mut change])?;
         Ok(change)
     }
 
     /// Counts the changed lines of each function, worst first, up to a budget unless `is_unbounded`.
     pub fn count_lines(&mut self, is_unbounded: bool, context: Context) -> Result<(), Diagnostic> {
-        let mut places = self.worst_first();
+        let mut indices = self.worst_first();
         let mut spent = 0;
         let mut started = HashSet::new();
-        places.retain(|&at| {
+        indices.retain(|&at| {
             let change = &self.functions[at];
-            if change.lines.is_some() || change.status == Status::Same || change.is_partly_stored()
+            if change.lines.is_some() || change.status == Status::Same || change.has_snapshot_side()
             {
                 return false;
             }
@@ -209,20 +209,20 @@ impl Comparison {
                 };
                 spent += item.size;
                 if started.insert((side, item.entry)) {
-                    spent += COST_OF_A_START;
+                    spent += NVDISASM_START_COST;
                 }
             }
             is_unbounded || spent <= LINE_BUDGET || change.item().kind != CodeKind::Sass
         });
-        self.examiner(false, context)
-            .examine(pick(&mut self.functions, &places))
+        self.comparer(false, context)
+            .compare(pick(&mut self.functions, &indices))
     }
 
-    fn examiner<'a>(&self, keeps_drawings: bool, context: Context<'a>) -> Examiner<'a> {
-        Examiner {
+    fn comparer<'a>(&self, keeps_diffs: bool, context: Context<'a>) -> CodeComparer<'a> {
+        CodeComparer {
             files: self.files.clone(),
             usage: self.usage,
-            keeps_drawings,
+            keeps_diffs,
             context,
         }
     }
@@ -233,7 +233,7 @@ impl Comparison {
     }
 }
 
-fn pick<'a>(all: &'a mut [Change], places: &[usize]) -> Vec<&'a mut Change> {
+fn pick<'a>(all: &'a mut [Change], indices: &[usize]) -> Vec<&'a mut Change> {
     let mut all: Vec<_> = all.iter_mut().map(Some).collect();
-    places.iter().filter_map(|&at| all[at].take()).collect()
+    indices.iter().filter_map(|&at| all[at].take()).collect()
 }

@@ -17,9 +17,9 @@ static VERSION: LazyLock<Regex> =
 
 /// Returns the pairs in the order of the new file, followed by the removed items.
 pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
-    let is_across = scope.forms[0] != scope.forms[1];
+    let is_across_archs = scope.forms[0] != scope.forms[1];
     let form = |item: &Item| {
-        let arch = (!is_across).then_some(item.arch);
+        let arch = (!is_across_archs).then_some(item.arch);
         (item.is_variable, item.kind, arch)
     };
     let member = |item: &Item| item.member.clone().filter(|_| scope.has_members);
@@ -32,8 +32,8 @@ pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
     };
 
     // A name can occur several times in one member, for example once in each fatbin of a library.
-    pairs.match_by(|item| (exact(item), item.company, item.digests));
-    pairs.match_by(|item| (exact(item), item.company));
+    pairs.match_by(|item| (exact(item), item.entry_names, item.digests));
+    pairs.match_by(|item| (exact(item), item.entry_names));
     pairs.match_by(|item| (exact(item), item.digests.code));
     pairs.match_by(exact);
     let unversioned = |item: &Item| match member(item) {

@@ -9,20 +9,20 @@ use crate::format::data;
 use crate::model::{Function, name};
 
 /// The maximum bytes of PTX to compare after a link.
-const QUICK_TO_COMPARE: usize = 128 << 10;
+const MAX_PTX_SIZE: usize = 128 << 10;
 
 /// Returns the added and removed PTX lines of each function. For large PTX or a preview, only the
 /// functions whose machine code changed are counted.
 pub(crate) fn changed_ptx_lines(
     old: &BuildOutput,
     new: &BuildOutput,
-    is_recoded: &dyn Fn(&Function) -> bool,
+    has_new_code: &dyn Fn(&Function) -> bool,
 ) -> HashMap<String, (usize, usize)> {
-    let texts = [old, new].map(|report| report.product.as_ref()?.ptx.as_deref());
+    let texts = [old, new].map(|output| output.product.as_ref()?.ptx.as_deref());
     let [Some(before), Some(after)] = texts else {
         return HashMap::new();
     };
-    let is_quick = before.len().max(after.len()) < QUICK_TO_COMPARE && new.preview.is_none();
+    let is_quick = before.len().max(after.len()) < MAX_PTX_SIZE && new.preview.is_none();
     let [before, after] = [before, after].map(Module::new);
     let mut earlier = HashMap::new();
     for function in &before.functions {
@@ -31,10 +31,10 @@ pub(crate) fn changed_ptx_lines(
     let mut counts = HashMap::new();
     let mut spent = 0;
     let functions = after.functions.iter();
-    for function in functions.filter(|function| is_quick || is_recoded(function)) {
+    for function in functions.filter(|function| is_quick || has_new_code(function)) {
         spent += function.extent.len();
         let old = earlier.get(&name::stable(&function.name));
-        let Some(old) = old.filter(|_| spent < QUICK_TO_COMPARE) else {
+        let Some(old) = old.filter(|_| spent < MAX_PTX_SIZE) else {
             continue;
         };
         let (old, new) = (before.routine(old), after.routine(function));

@@ -7,24 +7,24 @@ use super::{Change, Comparison, Status};
 use crate::model::{Code, CodeKind, Diagnostic, METRICS, Metric, name, text};
 
 /// The maximum number of functions that one diagnostic names.
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     /// The rule as the user wrote it, in lowercase and without spaces.
     text: String,
-    test: Test,
+    condition: Condition,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Test {
+enum Condition {
     AnyChange,
     Status(Status),
-    Figure(Metric, Allowance),
+    Metric(Metric, Threshold),
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Allowance {
+enum Threshold {
     Growth(u32),
     Percent(f64),
     Ceiling(u32),
@@ -44,20 +44,20 @@ impl FromStr for Rule {
         let (name, rest) = text.split_at(text.find(['+', '>']).unwrap_or(text.len()));
         let mut metrics = METRICS.into_iter();
         let metric = metrics.find(|metric| metric.names().contains(&name));
-        let allowance = match (rest.split_at_checked(1), rest.strip_suffix('%')) {
-            (None, _) => Some(Allowance::Growth(0)),
+        let threshold = match (rest.split_at_checked(1), rest.strip_suffix('%')) {
+            (None, _) => Some(Threshold::Growth(0)),
             (Some(("+", _)), Some(percent)) => {
                 let percent = percent.parse::<f64>().ok();
-                percent.filter(|x| x.is_finite()).map(Allowance::Percent)
+                percent.filter(|x| x.is_finite()).map(Threshold::Percent)
             }
-            (Some(("+", amount)), None) => amount.parse().ok().map(Allowance::Growth),
-            (Some((_, most)), _) => most.parse().ok().map(Allowance::Ceiling),
+            (Some(("+", amount)), None) => amount.parse().ok().map(Threshold::Growth),
+            (Some((_, max)), _) => max.parse().ok().map(Threshold::Ceiling),
         };
-        let test = match (&*text, metric.zip(allowance)) {
-            ("change", _) => Test::AnyChange,
-            ("added", _) => Test::Status(Status::Added),
-            ("removed", _) => Test::Status(Status::Removed),
-            (_, Some((metric, allowance))) => Test::Figure(metric, allowance),
+        let condition = match (&*text, metric.zip(threshold)) {
+            ("change", _) => Condition::AnyChange,
+            ("added", _) => Condition::Status(Status::Added),
+            ("removed", _) => Condition::Status(Status::Removed),
+            (_, Some((metric, threshold))) => Condition::Metric(metric, threshold),
             _ => {
                 let figures = text::list(METRICS.map(|metric| metric.slug), METRICS.len());
                 return Err(format!(
@@ -65,7 +65,7 @@ impl FromStr for Rule {
                 ));
             }
         };
-        Ok(Self { text, test })
+        Ok(Self { text, condition })
     }
 }
 
@@ -80,54 +80,58 @@ impl Rule {
     pub fn breaches(&self, comparison: &Comparison) -> Vec<Breach> {
         let mut all = Vec::new();
         let mut add = |function, words| all.push(Breach { function, words });
-        for words in self.objections_to_the_whole(comparison) {
+        for words in self.file_violations(comparison) {
             add(None, words);
         }
         let mut changes: Vec<_> = comparison.functions.iter().enumerate().collect();
         changes.sort_by_cached_key(|(_, change)| change.rank());
         for (index, change) in changes {
-            if let Some(words) = self.objection(change) {
+            if let Some(words) = self.violation_in(change) {
                 add(Some(index), words);
             }
         }
         all
     }
 
-    fn objection(&self, change: &Change) -> Option<String> {
-        let (metric, allowance) = match self.test {
-            Test::AnyChange if change.is_quiet() => return None,
-            Test::AnyChange if change.status == Status::Same => {
+    fn violation_in(&self, change: &Change) -> Option<String> {
+        let (metric, threshold) = match self.condition {
+            Condition::AnyChange if change.is_quiet() => return None,
+            Condition::AnyChange if change.status == Status::Same => {
                 return Some("its metrics changed".to_owned());
             }
-            Test::Status(status) if status != change.status => return None,
-            Test::AnyChange | Test::Status(_) => return Some(change.status.slug().to_owned()),
-            Test::Figure(metric, allowance) => (metric, allowance),
+            Condition::Status(status) if status != change.status => return None,
+            Condition::AnyChange | Condition::Status(_) => {
+                return Some(change.status.slug().to_owned());
+            }
+            Condition::Metric(metric, threshold) => (metric, threshold),
         };
         let [old, new] = change.figures().map(|figures| (metric.of)(&figures));
         let label = metric.label.0;
         let has_code = change.figures()[1].code_size.is_some();
         // A new function has no baseline, but it must not start out with spills.
         let old = old.or((change.status == Status::Added && metric.is_alarming()).then_some(0));
-        let is_broken = match (allowance, old, new) {
+        let is_broken = match (threshold, old, new) {
             (_, Some(old), None) if has_code && metric.key == "stack" => {
                 return Some(format!("{label} {old} → unbounded"));
             }
-            (Allowance::Ceiling(most), _, Some(new)) => new > most,
-            (Allowance::Growth(most), Some(old), Some(new)) => new.saturating_sub(old) > most,
-            (Allowance::Percent(most), Some(old), Some(new)) => {
-                f64::from(new) * 100.0 > f64::from(old) * (100.0 + most)
+            (Threshold::Ceiling(max), _, Some(new)) => new > max,
+            (Threshold::Growth(max), Some(old), Some(new)) => new.saturating_sub(old) > max,
+            (Threshold::Percent(max), Some(old), Some(new)) => {
+                f64::from(new) * 100.0 > f64::from(old) * (100.0 + max)
             }
             _ => false,
         };
         is_broken.then(|| format!("{label} {} → {}", text::figure(old), text::figure(new)))
     }
 
-    fn objections_to_the_whole(&self, comparison: &Comparison) -> Vec<String> {
+    fn file_violations(&self, comparison: &Comparison) -> Vec<String> {
         let scope = &comparison.scope;
-        let forbids_any = matches!(self.test, Test::AnyChange);
+        let forbids_any = matches!(self.condition, Condition::AnyChange);
         let mut all = Vec::new();
         for (side, status) in [(0, Status::Removed), (1, Status::Added)] {
-            if forbids_any || matches!(self.test, Test::Status(forbidden) if forbidden == status) {
+            if forbids_any
+                || matches!(self.condition, Condition::Status(forbidden) if forbidden == status)
+            {
                 let only_here = scope.forms[side].difference(&scope.forms[1 - side]);
                 for (kind, arch) in scope.unshared[side].iter().chain(only_here) {
                     all.push(format!("the {kind} for {arch} was {}", status.slug()));
@@ -135,7 +139,7 @@ impl Rule {
             }
         }
         if forbids_any {
-            if scope.has_unread_changes {
+            if scope.has_opaque_changes {
                 all.push("opaque entries changed".to_owned());
             }
             for change in &comparison.variables {
@@ -151,12 +155,12 @@ impl Rule {
     /// Returns an error if the rule is violated, or a warning if the files lack the metric it needs.
     pub fn verdict(&self, comparison: &Comparison, breaches: &[Breach]) -> Option<Diagnostic> {
         if breaches.is_empty() {
-            return self.blind_spot(comparison);
+            return self.missing_metric_warning(comparison);
         }
         let places = text::count(breaches.len(), "place");
         let message = format!("the rule `{self}` is broken in {places}");
         let mut diagnostic = Diagnostic::error(Code::RuleBroken, message);
-        for breach in breaches.iter().take(MOST_NAMED) {
+        for breach in breaches.iter().take(MAX_NAMED) {
             let mut note = breach.words.clone();
             if let Some(index) = breach.function {
                 let item = comparison.functions[index].item();
@@ -169,8 +173,8 @@ impl Rule {
         Some(diagnostic.help("if this is intended, use the new build as the baseline"))
     }
 
-    fn blind_spot(&self, comparison: &Comparison) -> Option<Diagnostic> {
-        let Test::Figure(metric, _) = self.test else {
+    fn missing_metric_warning(&self, comparison: &Comparison) -> Option<Diagnostic> {
+        let Condition::Metric(metric, _) = self.condition else {
             return None;
         };
         // PTX has no metrics, but the same function's SASS for another architecture may.

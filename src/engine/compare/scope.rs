@@ -8,7 +8,7 @@ use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, text};
 
 /// Converting larger LTO-IR to PTX can take minutes and gigabytes.
-const LARGEST_LTO_IR: u64 = 4 << 20;
+const MAX_LTO_IR_SIZE: u64 = 4 << 20;
 pub(super) const KINDS: [CodeKind; 3] = [CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,41 +24,42 @@ impl Wish {
     }
 }
 
-pub(crate) type Form = (CodeKind, Arch);
+pub(crate) type CodeForm = (CodeKind, Arch);
 
 pub(crate) struct Scope {
     /// The forms to compare in the old and the new file. They differ only if the files share none.
-    pub forms: [BTreeSet<Form>; 2],
+    pub forms: [BTreeSet<CodeForm>; 2],
     /// The forms that only the old file has, and those that only the new file has.
-    pub unshared: [Vec<Form>; 2],
+    pub unshared: [Vec<CodeForm>; 2],
     /// Whether both files consist of named members.
     pub has_members: bool,
     /// Diagnostics about the code that was left out.
     pub notes: Vec<Diagnostic>,
     /// Whether the files differ in opaque entries.
-    pub has_unread_changes: bool,
+    pub has_opaque_changes: bool,
 }
 
 /// The facts about a file that determine the scope.
 #[derive(Clone, Default)]
-pub(super) struct Contents {
+pub(super) struct FileContents {
     pub path: PathBuf,
-    pub forms: BTreeSet<Form>,
+    pub forms: BTreeSet<CodeForm>,
     pub has_members: bool,
     /// The digests of the entries that cannot be inspected.
     pub opaque: BTreeSet<Digest>,
 }
 
-impl Contents {
-    pub fn of(file: &CodeFile, wish: Wish) -> Self {
+impl FileContents {
+    pub fn of(file: &CodeFile, filter: Wish) -> Self {
         let is_opaque = |entry: &EntryRef| match entry.kind {
             CodeKind::LtoIr => {
-                entry.size() > LARGEST_LTO_IR && readable_twins(*entry).next().is_none()
+                entry.size() > MAX_LTO_IR_SIZE && readable_twins(*entry).next().is_none()
             }
             kind => !KINDS.contains(&kind),
         };
-        let forms = shipped(file).map(|entry| (entry.kind, entry.arch));
-        let opaque = shipped(file).filter(|entry| wish.selects(entry.arch) && is_opaque(entry));
+        let forms = primary_entries(file).map(|entry| (entry.kind, entry.arch));
+        let opaque =
+            primary_entries(file).filter(|entry| filter.selects(entry.arch) && is_opaque(entry));
         let digests = opaque.map(|entry| entry.stored_digest().unwrap_or_default().shortened());
         Self {
             path: file.path.clone(),
@@ -70,8 +71,8 @@ impl Contents {
 }
 
 impl Scope {
-    pub(super) fn between(contents: [&Contents; 2], wish: Wish) -> Result<Self, Diagnostic> {
-        let Some(mut scope) = Self::of_forms(contents, wish) else {
+    pub(super) fn between(contents: [&FileContents; 2], filter: Wish) -> Result<Self, Diagnostic> {
+        let Some(mut scope) = Self::of_forms(contents, filter) else {
             let [old, new] = contents.map(|side| side.path.display());
             let message = format!("{old} and {new} have no matching code in common");
             return Err(Diagnostic::error(Code::NoMatch, message)
@@ -86,50 +87,54 @@ impl Scope {
             );
             let warning = Diagnostic::warning(Code::OpaqueEntries, message);
             scope.notes.push(warning);
-            scope.has_unread_changes = true;
+            scope.has_opaque_changes = true;
         }
         Ok(scope)
     }
 
-    fn of_forms(contents: [&Contents; 2], wish: Wish) -> Option<Self> {
-        let wants_sass = wish.kind.map(|kind| kind == CodeKind::Sass);
-        let mut held = contents.map(|side| side.forms.clone());
-        for forms in &mut held {
+    fn of_forms(contents: [&FileContents; 2], filter: Wish) -> Option<Self> {
+        let wants_sass = filter.kind.map(|kind| kind == CodeKind::Sass);
+        let mut available = contents.map(|side| side.forms.clone());
+        for forms in &mut available {
             forms.retain(|&(kind, arch)| {
                 let is_wanted = wants_sass.is_none_or(|sass| sass == (kind == CodeKind::Sass));
-                KINDS.contains(&kind) && is_wanted && wish.selects(arch)
+                KINDS.contains(&kind) && is_wanted && filter.selects(arch)
             });
         }
         let mut notes = Vec::new();
         // If both files have exactly the named architecture, only that one is compared.
-        if let Some(named) = wish.arch
-            && held[0].intersection(&held[1]).any(|form| form.1 == named)
+        if let Some(named) = filter.arch
+            && available[0]
+                .intersection(&available[1])
+                .any(|form| form.1 == named)
         {
-            let all: BTreeSet<_> = held.iter().flatten().map(|form| form.1).collect();
+            let all: BTreeSet<_> = available.iter().flatten().map(|form| form.1).collect();
             for other in all.into_iter().filter(|&arch| arch != named) {
                 let message =
                     format!("the code for {other} is not compared; --arch {other} compares it");
                 notes.push(Diagnostic::new(Severity::Note, Code::NotCompared, message));
             }
-            for forms in &mut held {
+            for forms in &mut available {
                 forms.retain(|form| form.1 == named);
             }
         }
-        let shared = &held[0] & &held[1];
+        let shared = &available[0] & &available[1];
         let forms = match shared.is_empty() {
             false => [shared.clone(), shared],
             true => KINDS.into_iter().find_map(|kind| {
-                let [old, new] = [0, 1].map(|side| held[side].iter().rfind(|form| form.0 == kind));
+                let [old, new] =
+                    [0, 1].map(|side| available[side].iter().rfind(|form| form.0 == kind));
                 Some([[*old?].into(), [*new?].into()])
             })?,
         };
-        let unshared = [0, 1].map(|side| held[side].difference(&forms[side]).copied().collect());
+        let unshared =
+            [0, 1].map(|side| available[side].difference(&forms[side]).copied().collect());
         Some(Self {
             forms,
             unshared,
             has_members: contents.iter().all(|side| side.has_members),
             notes,
-            has_unread_changes: false,
+            has_opaque_changes: false,
         })
     }
 
@@ -139,7 +144,7 @@ impl Scope {
         let is_read = |entry: &EntryRef| match entry.kind {
             CodeKind::LtoIr => {
                 is_compared(entry)
-                    && entry.size() <= LARGEST_LTO_IR
+                    && entry.size() <= MAX_LTO_IR_SIZE
                     && !readable_twins(*entry).any(|twin| is_compared(&twin))
             }
             CodeKind::Sass => {
@@ -147,12 +152,12 @@ impl Scope {
             }
             _ => is_compared(entry),
         };
-        let entries = shipped(file).filter(is_read);
+        let entries = primary_entries(file).filter(is_read);
         entries.map(|entry| entry.index).collect()
     }
 }
 
-fn shipped(file: &CodeFile) -> impl Iterator<Item = EntryRef<'_>> {
+fn primary_entries(file: &CodeFile) -> impl Iterator<Item = EntryRef<'_>> {
     file.all_entries().filter(|entry| !entry.is_spare_copy())
 }
 

@@ -7,8 +7,8 @@ use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::items::{self, Digests, Item, Use};
-use super::scope::{Contents, Form, KINDS, Scope, Wish};
+use super::items::{self, DigestPurpose, Item, SymbolDigests};
+use super::scope::{CodeForm, FileContents, KINDS, Scope, Wish};
 use crate::format::data::Digest;
 use crate::inspect::CodeFile;
 use crate::model::{Code, Diagnostic, Location, METRICS, Metric, name, text};
@@ -20,25 +20,25 @@ const VERSION: u32 = 1;
 pub(crate) struct Snapshot {
     /// The binary. For a snapshot that was parsed from text, this has only a path.
     pub(super) file: Arc<CodeFile>,
-    pub(super) contents: Contents,
+    pub(super) contents: FileContents,
     pub(super) items: Vec<Item>,
 }
 
 impl Snapshot {
-    pub fn of(file: Arc<CodeFile>, wish: Wish, context: Context) -> Result<Self, Diagnostic> {
-        let mut contents = Contents::of(&file, wish);
-        let scope = Scope::between([&contents; 2], wish).map_err(|problem| Diagnostic {
+    pub fn of(file: Arc<CodeFile>, filter: Wish, context: Context) -> Result<Self, Diagnostic> {
+        let mut contents = FileContents::of(&file, filter);
+        let scope = Scope::between([&contents; 2], filter).map_err(|problem| Diagnostic {
             message: format!("{} has no matching code", file.path.display()),
             ..problem
         })?;
         contents.forms.clone_from(&scope.forms[0]);
-        let [mut items] = items::of_files([&file], &scope, Use::Snapshot, context)?;
+        let [mut items] = items::of_files([&file], &scope, DigestPurpose::Snapshot, context)?;
         for Item { digests, .. } in &mut items {
             let whole = Digest::of_parts([digests.code, digests.fixed]).shortened();
-            *digests = Digests {
+            *digests = SymbolDigests {
                 code: whole,
                 fixed: whole,
-                surroundings: digests.surroundings.shortened(),
+                nearby_data: digests.nearby_data.shortened(),
             };
         }
         Ok(Self {
@@ -81,41 +81,41 @@ impl Snapshot {
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
-        let refusal = |line: usize, why: String| Diagnostic {
+        let invalid = |line: usize, reason: String| Diagnostic {
             location: Some(Location::line(path, line)),
-            ..Diagnostic::error(Code::InvalidSnapshot, why).about(path)
+            ..Diagnostic::error(Code::InvalidSnapshot, reason).about(path)
         };
-        let damage = |line, why: &str| {
+        let damaged = |line, reason: &str| {
             let help = "restore it, or write it again with `fatscope snapshot`; it cannot be edited or merged";
-            refusal(line, format!("the snapshot is damaged: {why}")).help(help)
+            invalid(line, format!("the snapshot is damaged: {reason}")).help(help)
         };
         let lines: Vec<_> = text.trim_end().lines().collect();
         let version = lines.first().and_then(|line| line.strip_prefix(SIGNATURE));
         match version.and_then(|version| version.trim().parse::<u32>().ok()) {
             Some(VERSION) => {}
             Some(newer) if newer > VERSION => {
-                let why =
+                let reason =
                     format!("the snapshot has version {newer}, and this release reads {VERSION}");
-                return Err(refusal(1, why).help("use a newer fatscope"));
+                return Err(invalid(1, reason).help("use a newer fatscope"));
             }
-            _ => return Err(damage(1, "it does not start with its version")),
+            _ => return Err(damaged(1, "it does not start with its version")),
         }
         let body = &lines[..lines.len() - 1];
         let Some(stated) = lines[body.len()].strip_prefix("end\t") else {
-            return Err(damage(lines.len(), "it does not end with its checksum"));
+            return Err(damaged(lines.len(), "it does not end with its checksum"));
         };
         if stated != checksum(body.iter().copied()).to_string() {
-            return Err(damage(lines.len(), "its checksum is wrong"));
+            return Err(damaged(lines.len(), "its checksum is wrong"));
         }
         let mut reader = Reader::default();
         reader.contents.path = path.to_owned();
         for (index, line) in body.iter().enumerate().skip(1) {
             if reader.read(&line.split('\t').collect::<Vec<_>>()).is_none() {
-                return Err(damage(index + 1, "this line is not valid"));
+                return Err(damaged(index + 1, "this line is not valid"));
             }
         }
         for entry in reader.items.chunk_by_mut(|a, b| a.entry == b.entry) {
-            items::note_company(entry);
+            items::set_entry_names(entry);
         }
         Ok(Self {
             file: Arc::new(CodeFile::source(path, Vec::new())),
@@ -153,7 +153,7 @@ fn module_text(mut items: Vec<&Item>) -> String {
     for entry in items.chunk_by(|one, next| one.entry == next.entry) {
         let first = entry[0];
         _ = write!(text, "entry\t{}\t{}", first.kind.slug(), first.arch);
-        for digest in [first.digests.surroundings].iter().chain(&*first.data) {
+        for digest in [first.digests.nearby_data].iter().chain(&*first.data) {
             _ = write!(text, "\t{digest}");
         }
         text.push('\n');
@@ -173,17 +173,17 @@ fn module_text(mut items: Vec<&Item>) -> String {
 
 #[derive(Default)]
 struct Reader {
-    contents: Contents,
+    contents: FileContents,
     items: Vec<Item>,
     /// The metric of each column, or `None` for one that a later release added.
-    figures: Vec<Option<Metric>>,
+    columns: Vec<Option<Metric>>,
     member: Option<Arc<str>>,
     modules: usize,
     /// A template with the fields that all items of the current entry share.
     entry: Option<Item>,
 }
 
-fn form(kind: &str, arch: &str) -> Option<Form> {
+fn form(kind: &str, arch: &str) -> Option<CodeForm> {
     let kind = KINDS.into_iter().find(|known| known.slug() == kind)?;
     Some((kind, arch.parse().ok()?))
 }
@@ -193,7 +193,7 @@ impl Reader {
         match *fields {
             ["figures", ref keys @ ..] => {
                 let metric_of = |key: &&str| METRICS.into_iter().find(|metric| metric.key == *key);
-                self.figures = keys.iter().map(metric_of).collect();
+                self.columns = keys.iter().map(metric_of).collect();
             }
             ["has", kind, arch] => _ = self.contents.forms.insert(form(kind, arch)?),
             ["opaque", digest] => _ = self.contents.opaque.insert(Digest::parse(digest)?),
@@ -202,15 +202,15 @@ impl Reader {
                 (self.modules, self.member) = (self.modules + 1, Some(unescaped(member)?.into()));
                 self.contents.has_members = true;
             }
-            ["entry", kind, arch, surroundings, ref data @ ..] => {
-                let mut item = Item::new("", form(kind, arch)?, Digests::default());
-                item.digests.surroundings = Digest::parse(surroundings)?;
+            ["entry", kind, arch, nearby_data, ref data @ ..] => {
+                let mut item = Item::new("", form(kind, arch)?, SymbolDigests::default());
+                item.digests.nearby_data = Digest::parse(nearby_data)?;
                 let data = data.iter().map(|digest| Digest::parse(digest));
                 self.entry = Some(Item {
                     member: self.member.clone(),
                     entry: self.entry.as_ref().map_or(0, |last| last.entry + 1),
                     fatbin: self.modules,
-                    is_stored: true,
+                    is_from_snapshot: true,
                     data: data.collect::<Option<_>>()?,
                     ..item
                 });
@@ -233,9 +233,9 @@ impl Reader {
         };
         (item.digests.code, item.digests.fixed) = (digest, digest);
         if is_variable {
-            item.digests.surroundings = Digest::default();
+            item.digests.nearby_data = Digest::default();
         }
-        let pairs = self.figures.iter().zip(values);
+        let pairs = self.columns.iter().zip(values);
         for (metric, value) in pairs.filter(|(_, value)| **value != "-") {
             let value = value.parse().ok()?;
             if let Some(metric) = metric {

@@ -18,7 +18,7 @@ use crate::toolkit::{Context, ToolError, nvdisasm};
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
 pub(crate) const SMALL_CUBIN: usize = 512 << 10;
 /// Longer disassembly is not cached, so that one library cannot evict everything else.
-const LARGEST_CACHED: usize = 2 << 20;
+const MAX_CACHED_SIZE: usize = 2 << 20;
 
 /// A cheap view of device code. Views of equal bytes share their cached disassembly.
 pub(crate) struct DeviceCode<'a> {
@@ -97,17 +97,17 @@ impl<'a> DeviceCode<'a> {
     /// relocations, resources, launch attributes and data. Line tables and module ids are ignored.
     /// Unreadable code never compares equal.
     pub fn has_same_code(&self, other: &DeviceCode) -> bool {
-        matches!((self.fingerprint(), other.fingerprint()), (Ok(own), Ok(other)) if own == other)
+        matches!((self.fingerprint(), other.fingerprint()), (Ok(this), Ok(other)) if this == other)
     }
 
     /// Returns whether `excerpt`, which contains only `kernel`, differs from this code in that kernel
     /// or in a variable that both have. Returns false if this code does not have the kernel.
-    pub fn contradicts(&self, excerpt: &DeviceCode, kernel: &str) -> bool {
-        let (Ok(own), Ok(other)) = (self.fingerprint(), excerpt.fingerprint()) else {
+    pub fn differs_from_excerpt(&self, excerpt: &DeviceCode, kernel: &str) -> bool {
+        let (Ok(this), Ok(other)) = (self.fingerprint(), excerpt.fingerprint()) else {
             return true;
         };
-        own.of_function(kernel).is_some_and(|digest| {
-            other.of_function(kernel) != Some(digest) || other.has_conflicting_variable(own)
+        this.of_function(kernel).is_some_and(|digest| {
+            other.of_function(kernel) != Some(digest) || other.has_conflicting_variable(this)
         })
     }
 
@@ -182,7 +182,7 @@ impl<'a> DeviceCode<'a> {
             CodeOrigin::Entry(entry) if entry.kind != CodeKind::Sass => entry.text()?,
             _ => return Ok(self.disassemble(&self.select(function)?, &[], context)?),
         };
-        self.cut_ptx(ptx, function)
+        self.extract_ptx(ptx, function)
     }
 
     /// Works like [`Self::text`], but indents embedded PTX. A PTX file is left unchanged, so that the
@@ -210,7 +210,7 @@ impl<'a> DeviceCode<'a> {
     pub fn embedded_ptx(&self, function: Option<&str>) -> Result<Option<String>, Diagnostic> {
         let modules = self.read_cubin(|cubin| Ok(cubin.embedded_ptx()))?;
         let ptx = modules.iter().map(|module| ptx::indent(module)).collect();
-        let text = self.cut_ptx(ptx, function).ok();
+        let text = self.extract_ptx(ptx, function).ok();
         Ok(text.filter(|text| !text.is_empty()))
     }
 
@@ -223,7 +223,7 @@ impl<'a> DeviceCode<'a> {
         }
     }
 
-    fn cut_ptx(&self, ptx: String, function: Option<&str>) -> Result<String, Diagnostic> {
+    fn extract_ptx(&self, ptx: String, function: Option<&str>) -> Result<String, Diagnostic> {
         let Some(name) = function else {
             return Ok(ptx);
         };
@@ -240,7 +240,10 @@ impl<'a> DeviceCode<'a> {
             name::identifier,
         ];
         for spell in spellings {
-            if let Some(found) = all.iter().find(|own| spell(&own.name) == wanted) {
+            if let Some(found) = all
+                .iter()
+                .find(|candidate| spell(&candidate.name) == wanted)
+            {
                 return Ok(found);
             }
         }
@@ -262,7 +265,10 @@ impl<'a> DeviceCode<'a> {
     ) -> Result<String, DisassemblyError> {
         // Without a list of symbols nvdisasm prints all functions, also those that have no symbol.
         let is_whole = functions.len() == self.functions()?.len();
-        let symbols: Option<Vec<u32>> = functions.iter().map(|own| own.symbol_index).collect();
+        let symbols: Option<Vec<u32>> = functions
+            .iter()
+            .map(|function| function.symbol_index)
+            .collect();
         let symbols = symbols.filter(|_| !is_whole).unwrap_or_default();
 
         let key = match self.usage {
@@ -274,7 +280,7 @@ impl<'a> DeviceCode<'a> {
             return Ok(text::decode(&cached));
         }
         let sass = nvdisasm::disassemble(self.bytes()?, self.arch()?, &symbols, flags, context)?;
-        if let Some(key) = key.filter(|_| sass.len() <= LARGEST_CACHED) {
+        if let Some(key) = key.filter(|_| sass.len() <= MAX_CACHED_SIZE) {
             key.store(&(), sass.as_bytes());
         }
         Ok(sass)

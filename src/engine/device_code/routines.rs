@@ -85,9 +85,12 @@ impl DeviceCode<'_> {
         context: Context,
         visit: impl Fn(&Function, Routine) -> T + Sync,
     ) -> Result<Vec<T>, DisassemblyError> {
-        let batches = Self::batches(functions.iter().cloned(), |own| own.extent.len());
+        let batches = Self::batches(functions.iter().cloned(), |function| function.extent.len());
         let results = parallel::try_map(&batches, |batch| {
-            let by_name: HashMap<_, _> = batch.iter().map(|own| (&own.name, own)).collect();
+            let by_name: HashMap<_, _> = batch
+                .iter()
+                .map(|function| (&function.name, function))
+                .collect();
             let routines = self.routines(batch, context)?.into_iter();
             let visited =
                 routines.filter_map(|routine| Some(visit(by_name.get(&routine.name)?, routine)));
@@ -127,7 +130,7 @@ impl DeviceCode<'_> {
         let mut room = BATCH_SIZE / 2;
         let mut wanted = Vec::new();
         for name in names {
-            if let Some(function) = all.iter().find(|own| own.name == name.as_ref())
+            if let Some(function) = all.iter().find(|function| function.name == name.as_ref())
                 && function.extent.len() <= room
             {
                 room -= function.extent.len();
@@ -168,7 +171,9 @@ impl DeviceCode<'_> {
             *slot = by_name.get_mut(&function.name).and_then(Vec::pop);
         }
 
-        let wanted = wanted.iter().filter_map(|own| slots.get(&extent_of(own)));
+        let wanted = wanted
+            .iter()
+            .filter_map(|function| slots.get(&extent_of(function)));
         Ok(wanted.filter_map(|(_, slot)| lock(slot).clone()).collect())
     }
 
@@ -191,7 +196,11 @@ impl DeviceCode<'_> {
         };
         let mut routines = code::sass::parse(&self.disassemble(functions, flags, context)?);
         if let Some(names) = with_lines {
-            restore_first_lines(routines.iter_mut().filter(|own| names.contains(&own.name)));
+            restore_first_lines(
+                routines
+                    .iter_mut()
+                    .filter(|routine| names.contains(&routine.name)),
+            );
         }
         Ok(routines)
     }

@@ -38,7 +38,7 @@ pub(super) fn count(
     })?;
     let mut all = Hits::default();
     for hits in results {
-        all.absorb(hits);
+        all.merge(hits);
     }
     Ok(all)
 }
@@ -57,14 +57,20 @@ fn search_entry(
     let counts = if entry.kind == CodeKind::Ptx {
         let text = entry.text()?;
         let module = code::ptx::Module::new(&text);
-        let wanted = module.functions.iter().filter(|own| query.takes(own));
+        let wanted = module
+            .functions
+            .iter()
+            .filter(|function| query.selects(function));
         let routines = wanted.map(|function| module.routine(function));
         routines.map(count_matches).collect()
     } else {
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Scan);
         let mut wanted = code.functions()?;
-        wanted.retain(|own| own.symbol_index.is_some() && query.takes(own));
-        hits.unmarked += wanted.iter().filter(|own| query.lacks_marks(own)).count();
+        wanted.retain(|function| function.symbol_index.is_some() && query.selects(function));
+        hits.unmarked += wanted
+            .iter()
+            .filter(|function| query.lacks_spill_marks(function))
+            .count();
         code.map_routines(&wanted, context, |_, routine| count_matches(routine))?
     };
     for (count, name) in counts {

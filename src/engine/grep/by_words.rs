@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 
-use super::words::{self, KEYS, Samples, WORD, key, meaning};
+use super::words::{self, KEYS, WORD, WordSamples, instruction_bits, key};
 use super::{Hits, Query};
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
@@ -21,17 +21,20 @@ struct Candidates {
 }
 
 #[derive(Default)]
-struct Distinct {
+struct DistinctWords {
     numbers: HashMap<u128, u32>,
     words: Vec<u128>,
 }
 
-impl Distinct {
+impl DistinctWords {
     fn number_of(&mut self, word: u128) -> u32 {
-        *self.numbers.entry(meaning(word)).or_insert_with(|| {
-            self.words.push(word);
-            self.words.len() as u32 - 1
-        })
+        *self
+            .numbers
+            .entry(instruction_bits(word))
+            .or_insert_with(|| {
+                self.words.push(word);
+                self.words.len() as u32 - 1
+            })
     }
 }
 
@@ -53,7 +56,7 @@ pub(super) fn count(
     let scan = ParallelScan::quiet(&context.limits.cancel);
     let mut hits = Hits::default();
     context.stage(format!("reading the code for {arch}"));
-    let samples = Mutex::new(Samples::default());
+    let samples = Mutex::new(WordSamples::default());
     let surveys = scan.map(file, entries, |entry, unpacker| {
         survey(entry, unpacker, query, &samples)
     })?;
@@ -68,7 +71,7 @@ pub(super) fn count(
             promising.push(entry);
         }
     }
-    let distinct = Mutex::new(Distinct::default());
+    let distinct = Mutex::new(DistinctWords::default());
     let lists = scan.map(file, &promising, |entry, unpacker| {
         candidates(entry, unpacker, query, &is_candidate, &distinct)
     })?;
@@ -77,8 +80,10 @@ pub(super) fn count(
     let distinct = distinct.unwrap_or_else(PoisonError::into_inner).words;
     let total = text::count(distinct.len(), "distinct instruction");
     context.stage(format!("decoding {total} for {arch}"));
-    let verdicts = words::name(&distinct, arch, |one| query.search.matches(one), context)?;
-    let verdicts = distinct.iter().map(|&word| verdicts.get(&meaning(word)));
+    let verdicts = words::decode(&distinct, arch, |one| query.search.matches(one), context)?;
+    let verdicts = distinct
+        .iter()
+        .map(|&word| verdicts.get(&instruction_bits(word)));
     let matches: Vec<_> = verdicts.map(|verdict| verdict == Some(&true)).collect();
     for (&entry, list) in promising.iter().zip(lists) {
         for function in hits.ok_or_record(list) {
@@ -101,7 +106,7 @@ fn each_function(
     let bytes = bytes.map_err(fault)?;
     let functions = Cubin::parse(bytes).and_then(|cubin| cubin.functions());
     let functions = functions.map_err(fault)?.into_iter();
-    for function in functions.filter(|function| query.takes(function)) {
+    for function in functions.filter(|function| query.selects(function)) {
         let code = bytes.get(function.extent.clone()).unwrap_or_default();
         visit(function, code);
     }
@@ -112,28 +117,30 @@ fn survey(
     entry: EntryRef,
     unpacker: &mut Unpacker,
     query: Query,
-    all: &Mutex<Samples>,
+    all: &Mutex<WordSamples>,
 ) -> Result<Survey, Fault> {
-    let mut own = Samples::default();
+    let mut local = WordSamples::default();
     let mut survey = Survey::default();
     each_function(entry, unpacker, query, |function, code| {
-        words::words(code).for_each(|word| own.add(word));
+        words::words(code).for_each(|word| local.add(word));
         survey.has_spills |= query.search.wants_spills() && !function.spill_marks.is_empty();
-        survey.unmarked += usize::from(query.lacks_marks(&function));
+        survey.unmarked += usize::from(query.lacks_spill_marks(&function));
     })?;
-    survey.keys.extend(own.words.iter().map(|&word| key(word)));
+    survey
+        .keys
+        .extend(local.words.iter().map(|&word| key(word)));
     survey.keys.sort_unstable();
     survey.keys.dedup();
     survey.keys.shrink_to_fit();
     let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
-    own.words.into_iter().for_each(|word| all.add(word));
+    local.words.into_iter().for_each(|word| all.add(word));
     Ok(survey)
 }
 
 /// Returns whether each key could match. A key whose samples have several mnemonics may have still
 /// others, so it is always a candidate.
 fn candidate_keys(
-    samples: &Samples,
+    samples: &WordSamples,
     arch: Arch,
     query: Query,
     context: Context,
@@ -141,7 +148,7 @@ fn candidate_keys(
     let mut is_candidate = vec![false; KEYS];
     if query.search.reads_text() {
         let mut first = HashMap::default();
-        let mnemonics = words::name(
+        let mnemonics = words::decode(
             &samples.words,
             arch,
             |one| one.mnemonic().to_owned(),
@@ -160,21 +167,21 @@ fn candidates(
     unpacker: &mut Unpacker,
     query: Query,
     is_candidate: &[bool],
-    distinct: &Mutex<Distinct>,
+    distinct: &Mutex<DistinctWords>,
 ) -> Result<Vec<Candidates>, Fault> {
     let mut all = Vec::new();
-    let mut own = Distinct::default();
+    let mut local = DistinctWords::default();
     each_function(entry, unpacker, query, |function, code| {
         let mut marked = function.spill_marks;
         if !query.search.wants_spills() {
             marked.clear();
         }
         marked.sort_unstable();
-        let is_open = |&(at, word): &(usize, u128)| {
+        let needs_decoding = |&(at, word): &(usize, u128)| {
             is_candidate[key(word)] && marked.binary_search(&((at * WORD) as u32)).is_err()
         };
-        let open = words::words(code).enumerate().filter(is_open);
-        let numbered = open.map(|(_, word)| own.number_of(word));
+        let open = words::words(code).enumerate().filter(needs_decoding);
+        let numbered = open.map(|(_, word)| local.number_of(word));
         all.push(Candidates {
             name: function.name,
             words: numbered.collect(),
@@ -184,7 +191,7 @@ fn candidates(
     all.retain(|function| function.spills > 0 || !function.words.is_empty());
     // The lock is held only for the entry's distinct words, so that workers seldom wait for it.
     let mut shared = distinct.lock().unwrap_or_else(PoisonError::into_inner);
-    let shared_numbers = own.words.iter().map(|&word| shared.number_of(word));
+    let shared_numbers = local.words.iter().map(|&word| shared.number_of(word));
     let shared_numbers: Vec<u32> = shared_numbers.collect();
     drop(shared);
     for number in all.iter_mut().flat_map(|function| &mut function.words) {

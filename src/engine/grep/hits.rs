@@ -28,11 +28,11 @@ pub(crate) struct Hits {
 }
 
 impl Query<'_> {
-    pub(super) fn takes(&self, function: &Function) -> bool {
+    pub(super) fn selects(&self, function: &Function) -> bool {
         self.words.are_in(&Name::new(function.name.as_str().into()))
     }
 
-    pub(super) fn lacks_marks(&self, function: &Function) -> bool {
+    pub(super) fn lacks_spill_marks(&self, function: &Function) -> bool {
         self.search.wants_spills()
             && function.resources.spills.is_none()
             && function.resources.frame > Some(0)
@@ -40,7 +40,7 @@ impl Query<'_> {
 }
 
 impl Hits {
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         self.hits.extend(other.hits);
         self.faults.extend(other.faults);
         self.unmarked += other.unmarked;

@@ -14,7 +14,7 @@ use crate::model::{Arch, CodeKind, Diagnostic};
 use crate::toolkit::{Context, ToolError};
 
 /// From this architecture on, an instruction is one 16-byte word.
-const FIRST_WITH_WORDS: u32 = 70;
+const FIRST_FIXED_WIDTH_SM: u32 = 70;
 
 /// Searches `entries`, which must be SASS or PTX. The hits are in file order.
 pub(crate) fn grep(
@@ -30,7 +30,7 @@ pub(crate) fn grep(
     }
     let mut all = Hits::default();
     for ((kind, arch), entries) in groups {
-        let has_words = kind == CodeKind::Sass && arch.sm >= FIRST_WITH_WORDS;
+        let has_words = kind == CodeKind::Sass && arch.sm >= FIRST_FIXED_WIDTH_SM;
         let hits = match has_words.then(|| by_words::count(file, &entries, arch, query, context)) {
             // An nvdisasm that rejects raw instructions of this architecture may still read cubins.
             None | Some(Err(ToolError::Failed { .. } | ToolError::Crashed { .. })) => {
@@ -38,7 +38,7 @@ pub(crate) fn grep(
             }
             Some(result) => result,
         };
-        all.absorb(hits?);
+        all.merge(hits?);
     }
     all.hits.sort_by_key(|hit| hit.entry);
     Ok(all)

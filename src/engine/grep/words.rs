@@ -10,11 +10,11 @@ use crate::toolkit::{Context, ToolError, nvdisasm};
 pub(super) const WORD: usize = 16;
 pub(super) const KEYS: usize = 1 << 13;
 /// The mask of the instruction bits. The bits above them only control scheduling.
-const MEANINGFUL: u128 = (1 << 105) - 1;
+const INSTRUCTION_MASK: u128 = (1 << 105) - 1;
 /// This many words take nvdisasm about a second.
-const MOST_WORDS_PER_RUN: usize = 50_000;
+const MAX_WORDS_PER_RUN: usize = 50_000;
 /// Fewer words than this are not worth another start of nvdisasm.
-const FEWEST_WORDS_PER_RUN: usize = 4_000;
+const MIN_WORDS_PER_RUN: usize = 4_000;
 
 pub(super) fn words(code: &[u8]) -> impl Iterator<Item = u128> {
     let (words, _) = code.as_chunks::<WORD>();
@@ -26,19 +26,19 @@ pub(super) fn key(word: u128) -> usize {
     (word & 0xFFF | (word >> 91 & 1) << 12) as usize
 }
 
-pub(super) fn meaning(word: u128) -> u128 {
-    word & MEANINGFUL
+pub(super) fn instruction_bits(word: u128) -> u128 {
+    word & INSTRUCTION_MASK
 }
 
 /// Sample words for each key, enough to show every bit that varies both set and clear. If two
 /// mnemonics share a key, both are therefore sampled.
-pub(super) struct Samples {
+pub(super) struct WordSamples {
     /// For each key, the bits that have been seen set and those that have been seen clear.
     seen: Vec<(u128, u128)>,
     pub words: Vec<u128>,
 }
 
-impl Default for Samples {
+impl Default for WordSamples {
     fn default() -> Self {
         Self {
             seen: vec![(0, 0); KEYS],
@@ -47,10 +47,10 @@ impl Default for Samples {
     }
 }
 
-impl Samples {
+impl WordSamples {
     pub fn add(&mut self, word: u128) {
         let (set, clear) = &mut self.seen[key(word)];
-        if meaning((word & !*set) | (!word & !*clear)) != 0 {
+        if instruction_bits((word & !*set) | (!word & !*clear)) != 0 {
             (*set, *clear) = (*set | word, *clear | !word);
             self.words.push(word);
         }
@@ -58,27 +58,27 @@ impl Samples {
 }
 
 /// Decodes the words with nvdisasm, and maps each word, without scheduling bits, to `visit` of it.
-pub(super) fn name<T: Send>(
+pub(super) fn decode<T: Send>(
     words: &[u128],
     arch: Arch,
-    judge: impl Fn(&Instruction) -> T + Sync,
+    visit: impl Fn(&Instruction) -> T + Sync,
     context: Context,
 ) -> Result<HashMap<u128, T>, ToolError> {
     // The runs have equal sizes, and there are enough of them to keep every core busy to the end.
-    let rounds = words.len().div_ceil(MOST_WORDS_PER_RUN * parallel::cores());
+    let rounds = words.len().div_ceil(MAX_WORDS_PER_RUN * parallel::cores());
     let per_run = words.len().div_ceil(rounds.max(1) * parallel::cores());
-    let chunks: Vec<_> = words.chunks(per_run.max(FEWEST_WORDS_PER_RUN)).collect();
+    let chunks: Vec<_> = words.chunks(per_run.max(MIN_WORDS_PER_RUN)).collect();
     let runs = parallel::map(&chunks, |words| {
         let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let text = nvdisasm::name_words(&bytes, arch, context)?;
-        let mut named = Vec::new();
+        let mut decoded = Vec::new();
         for instruction in code::sass::bare_instructions(&text) {
             if let Some(&word) = words.get(instruction.offset as usize / WORD) {
-                named.push((meaning(word), judge(&instruction)));
+                decoded.push((instruction_bits(word), visit(&instruction)));
             }
         }
-        match named.len() == words.len() {
-            true => Ok(named),
+        match decoded.len() == words.len() {
+            true => Ok(decoded),
             false => Err(ToolError::Failed {
                 tool: "nvdisasm".to_owned(),
                 words: "it left out some instructions".to_owned(),

@@ -10,7 +10,7 @@ use crate::project::{self, Project, ProjectChoice, ProjectError};
 const BUILD_SCRIPTS: [&str; 4] = ["CMakeLists.txt", "setup.py", "meson.build", "Makefile"];
 
 /// The workbench compiles a device link with more sources than this only when it is chosen.
-const FEW_SOURCES: usize = 16;
+const MAX_DEFAULT_SOURCES: usize = 16;
 
 /// Returns the nearest build above the first source that compiles or includes all of them. `notes`
 /// gets the builds that cannot be read.
@@ -22,7 +22,7 @@ pub(super) fn above(
     for path in project::builds_above(sources.first()?) {
         let opened = options.open_project(&path).and_then(|project| {
             for source in sources {
-                match project.unit_for(source, options.wish()) {
+                match project.unit_for(source, options.unit_filter()) {
                     Ok(_) | Err(ProjectError::Several { .. }) => {}
                     Err(error) => return Err(error),
                 }
@@ -79,7 +79,7 @@ impl ChosenProject {
         options: &InputOptions,
     ) -> Result<usize, ProjectError> {
         let project = &self.project;
-        let unit = match project.unit_for(file, options.wish()) {
+        let unit = match project.unit_for(file, options.unit_filter()) {
             Err(several @ ProjectError::Several { .. }) if options.usage == InputUse::Workbench => {
                 let help = "this is the first: choose another in the tree, or with --target";
                 self.remarks.push(as_note(several).help(help));
@@ -99,7 +99,7 @@ impl ChosenProject {
         let (project, target) = (&self.project, options.target.as_deref());
         let units = &project.steps.units;
         let is_workbench = options.usage == InputUse::Workbench;
-        let is_too_large = is_workbench && target.is_none() && units.len() > FEW_SOURCES;
+        let is_too_large = is_workbench && target.is_none() && units.len() > MAX_DEFAULT_SOURCES;
         let choice = match (project.only_unit(target), project.link_of(target), target) {
             (Some(unit), ..) if !options.uses_built_objects => ProjectChoice::unit(project, unit),
             (_, Ok(link), _) if options.uses_built_objects || is_too_large => {

@@ -60,7 +60,7 @@ impl InputOptions {
         Project::open(path, self.configuration.as_deref())
     }
 
-    pub(super) fn wish(&self) -> Wish<'_> {
+    pub(super) fn unit_filter(&self) -> Wish<'_> {
         Wish {
             target: self.target.as_deref(),
             arch: self.overrides.arch,

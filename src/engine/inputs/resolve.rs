@@ -31,8 +31,8 @@ pub(crate) fn resolve_inputs(
         InputUse::Analysis { .. } | InputUse::Inspection { .. } => false,
     };
     match is_together {
-        true => resolved.take_together(paths.to_vec(), named, options)?,
-        false => resolved.take_separately(paths.to_vec(), named, options)?,
+        true => resolved.resolve_together(paths.to_vec(), named, options)?,
+        false => resolved.resolve_separately(paths.to_vec(), named, options)?,
     }
     resolved.toolkit = options.toolkit.clone();
     let mut commands = Vec::new();
@@ -61,7 +61,7 @@ impl ResolvedInputs {
     /// Returns whether the paths form one link. That is true for a link set, a build, several files
     /// that are all linkable, and code that only a linker can turn into SASS.
     fn is_link(&mut self, paths: &[PathBuf], named: Option<&Project>) -> bool {
-        if paths.iter().any(|path| is_origin(path)) {
+        if paths.iter().any(|path| is_set_or_build(path)) {
             return true;
         } else if paths.is_empty() {
             return named.is_some_and(|project| project.steps.units.is_empty());
@@ -80,7 +80,7 @@ impl ResolvedInputs {
         self.is_link_optional || !has_own_code
     }
 
-    fn take_together(
+    fn resolve_together(
         &mut self,
         paths: Vec<PathBuf>,
         mut project: Option<Project>,
@@ -95,7 +95,7 @@ impl ResolvedInputs {
         let mut files = Vec::new();
         let mut may_search = options.finds_project && project.is_none();
         for path in paths {
-            if !is_origin(&path) {
+            if !is_set_or_build(&path) {
                 files.push(path);
                 continue;
             } else if project.is_some() || self.set_file.is_some() {
@@ -170,7 +170,7 @@ impl ResolvedInputs {
         Ok(())
     }
 
-    fn take_separately(
+    fn resolve_separately(
         &mut self,
         mut paths: Vec<PathBuf>,
         mut project: Option<Project>,
@@ -263,7 +263,7 @@ impl InputOptions {
 }
 
 /// Returns whether the path is a link set or a build, which names further inputs.
-fn is_origin(path: &Path) -> bool {
+fn is_set_or_build(path: &Path) -> bool {
     !is_dash(path) && (project::is_project(path) || set_file::is_set_file(path))
 }
 

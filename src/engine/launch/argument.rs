@@ -3,15 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::scalar::Scalar;
+use super::scalar::ScalarType;
 use crate::model::text;
 use crate::store;
 
-const LARGEST_BUFFER: usize = 1 << 30;
+const MAX_BUFFER_SIZE: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Argument {
-    pub scalar: Scalar,
+    pub scalar: ScalarType,
     /// If false, the argument is passed by value: one scalar, or several as a struct like `float4`.
     pub is_buffer: bool,
     pub bytes: Vec<u8>,
@@ -48,14 +48,14 @@ impl FromStr for Argument {
             Some((name, count)) => (name, Some(count)),
             None => (head, None),
         };
-        let scalar = Scalar::named(name).ok_or_else(|| {
-            let types = text::list(Scalar::all(), usize::MAX);
+        let scalar = ScalarType::named(name).ok_or_else(|| {
+            let types = text::list(ScalarType::all(), usize::MAX);
             format!("write it like i32:5, f32[256] or f32[]:1,2,3; the types are {types}")
         })?;
         let bytes = match count {
             None if values.is_empty() => return Err(format!("it needs a value, as in {scalar}:1")),
-            None | Some("") => listed(scalar, values)?,
-            Some(count) => counted(scalar, count, values)?,
+            None | Some("") => parse_list(scalar, values)?,
+            Some(count) => parse_array(scalar, count, values)?,
         };
         if bytes.is_empty() {
             let message = format!("a buffer needs a length or values, as in {scalar}[8]");
@@ -71,19 +71,19 @@ impl FromStr for Argument {
 }
 
 /// Parses `count` elements: zeros, one repeated value, `N..` counting up, or exactly `count` values.
-fn counted(scalar: Scalar, count: &str, values: &str) -> Result<Vec<u8>, String> {
+fn parse_array(scalar: ScalarType, count: &str, values: &str) -> Result<Vec<u8>, String> {
     let count: usize = count
         .parse()
         .map_err(|_| format!("`{count}` is not a valid length"))?;
     let size = count.saturating_mul(scalar.size());
-    if size > LARGEST_BUFFER {
+    if size > MAX_BUFFER_SIZE {
         return Err("a buffer can be at most 1 GiB".to_owned());
     }
     if let Some(Ok(first)) = values.strip_suffix("..").map(str::parse::<i64>) {
         let numbers = (i128::from(first)..).take(count);
-        return encoded(scalar, numbers.map(|number| number.to_string()));
+        return encode_all(scalar, numbers.map(|number| number.to_string()));
     }
-    let bytes = listed(scalar, values)?;
+    let bytes = parse_list(scalar, values)?;
     match bytes.len() / scalar.size() {
         0 => Ok(vec![0; size]),
         1 => Ok(bytes.repeat(count)),
@@ -93,11 +93,11 @@ fn counted(scalar: Scalar, count: &str, values: &str) -> Result<Vec<u8>, String>
 }
 
 /// Parses comma-separated values, or reads the raw bytes of `@FILE`.
-fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
+fn parse_list(scalar: ScalarType, values: &str) -> Result<Vec<u8>, String> {
     let Some(path) = values.strip_prefix('@') else {
-        return encoded(scalar, values.split_terminator(',').map(str::trim));
+        return encode_all(scalar, values.split_terminator(',').map(str::trim));
     };
-    let bytes = store::read_at_most(path.as_ref(), LARGEST_BUFFER as u64)
+    let bytes = store::read_at_most(path.as_ref(), MAX_BUFFER_SIZE as u64)
         .map_err(|error| format!("cannot read {path}: {error}"))?;
     let size = bytes.len();
     if !size.is_multiple_of(scalar.size()) {
@@ -108,7 +108,10 @@ fn listed(scalar: Scalar, values: &str) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-fn encoded(scalar: Scalar, values: impl Iterator<Item: AsRef<str>>) -> Result<Vec<u8>, String> {
+fn encode_all(
+    scalar: ScalarType,
+    values: impl Iterator<Item: AsRef<str>>,
+) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     for value in values {
         let value = value.as_ref();
@@ -142,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn what_does_not_fit_is_refused() {
+    fn invalid_arguments_are_rejected() {
         let mistakes =
             "5 i32 i8:128 u8:-1 i32:1.5 f32[] f32[0] f32[3]:1,2 u8[300]:0.. f64[999999999]";
         for text in mistakes.split(' ') {

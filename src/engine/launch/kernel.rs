@@ -9,7 +9,7 @@ use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
 use crate::toolkit::Context;
 use crate::toolkit::linker::Output;
 
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 pub(crate) struct Kernel {
     pub function: Function,
@@ -24,18 +24,18 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// Finds the kernel in a link's result. Without a name, there must be exactly one kernel.
     pub fn in_link(
-        report: &BuildOutput,
+        output: &BuildOutput,
         product: &LinkedCode,
         wanted: Option<&str>,
         context: Context,
     ) -> Result<Self, Diagnostic> {
         let function = choose(&product.symbols.functions, wanted)?.clone();
         let linked_ptx = product.ptx.as_deref().unwrap_or_default();
-        let inputs_ptx = report.link().map(Prepared::inputs_ptx).unwrap_or_default();
+        let inputs_ptx = output.link().map(Prepared::inputs_ptx).unwrap_or_default();
         Ok(Self {
             function,
-            image: report.plain(Output::Cubin, context)?,
-            arch: report.arch,
+            image: output.plain(Output::Cubin, context)?,
+            arch: output.arch,
             ptx: format!("{linked_ptx}\n{inputs_ptx}"),
         })
     }
@@ -115,6 +115,6 @@ fn choose<'a>(functions: &'a [Function], wanted: Option<&str>) -> Result<&'a Fun
         (false, _) => matching.iter(),
     };
     let names = listed.map(|kernel| name::shorten(&name::demangle(&kernel.name), 100));
-    let names = text::list(names, MOST_LISTED);
+    let names = text::list(names, MAX_LISTED);
     Err(error.help(format!("give --kernel one of {names}")))
 }

@@ -21,18 +21,18 @@ impl LoadedKernels {
 
 /// Loads the kernels of a build output without launching them.
 pub(crate) fn load_kernels(
-    report: &BuildOutput,
+    output: &BuildOutput,
     context: Context,
 ) -> Result<LoadedKernels, Diagnostic> {
     let driver = driver::find()?;
-    let cubin = report.plain(Output::Cubin, context)?;
-    let functions = report
+    let cubin = output.plain(Output::Cubin, context)?;
+    let functions = output
         .product
         .iter()
         .flat_map(|code| &code.symbols.functions);
     let kernels = functions.filter(|function| function.kernel);
     let symbols: Vec<String> = kernels.map(|kernel| kernel.name.clone()).collect();
-    let explain = |rejection| not_loaded(&rejection, report.arch, driver);
+    let explain = |rejection| not_loaded(&rejection, output.arch, driver);
     let answers = load::load(&cubin, symbols.clone(), context.limits)?.map_err(explain)?;
     let metrics = answers.into_iter().map(|answer| answer.map_err(explain));
     let kernels = symbols.into_iter().zip(metrics).collect();

@@ -5,7 +5,7 @@ use std::fmt;
 use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scalar {
+pub(crate) enum ScalarType {
     Bool,
     /// A signed integer of this many bytes.
     Signed(usize),
@@ -19,23 +19,23 @@ pub(crate) enum Scalar {
 
 /// Each type with its short name and its C++ names, as the demangler prints them.
 #[rustfmt::skip]
-const TYPES: [(Scalar, &str, &[&str]); 13] = [
-    (Scalar::Bool, "bool", &["bool"]),
-    (Scalar::Signed(1), "i8", &["char", "signed char"]),
-    (Scalar::Signed(2), "i16", &["short"]),
-    (Scalar::Signed(4), "i32", &["int"]),
-    (Scalar::Signed(8), "i64", &["long", "long long"]),
-    (Scalar::Unsigned(1), "u8", &["unsigned char"]),
-    (Scalar::Unsigned(2), "u16", &["unsigned short"]),
-    (Scalar::Unsigned(4), "u32", &["unsigned int"]),
-    (Scalar::Unsigned(8), "u64", &["unsigned long", "unsigned long long"]),
-    (Scalar::F16, "f16", &["__half"]),
-    (Scalar::Bf16, "bf16", &["__nv_bfloat16"]),
-    (Scalar::F32, "f32", &["float"]),
-    (Scalar::F64, "f64", &["double"]),
+const TYPES: [(ScalarType, &str, &[&str]); 13] = [
+    (ScalarType::Bool, "bool", &["bool"]),
+    (ScalarType::Signed(1), "i8", &["char", "signed char"]),
+    (ScalarType::Signed(2), "i16", &["short"]),
+    (ScalarType::Signed(4), "i32", &["int"]),
+    (ScalarType::Signed(8), "i64", &["long", "long long"]),
+    (ScalarType::Unsigned(1), "u8", &["unsigned char"]),
+    (ScalarType::Unsigned(2), "u16", &["unsigned short"]),
+    (ScalarType::Unsigned(4), "u32", &["unsigned int"]),
+    (ScalarType::Unsigned(8), "u64", &["unsigned long", "unsigned long long"]),
+    (ScalarType::F16, "f16", &["__half"]),
+    (ScalarType::Bf16, "bf16", &["__nv_bfloat16"]),
+    (ScalarType::F32, "f32", &["float"]),
+    (ScalarType::F64, "f64", &["double"]),
 ];
 
-impl Scalar {
+impl ScalarType {
     pub fn all() -> impl Iterator<Item = Self> {
         TYPES.into_iter().map(|(scalar, ..)| scalar)
     }
@@ -62,23 +62,23 @@ impl Scalar {
     }
 
     /// Returns whether the types are equal, or are integers of the same size.
-    pub fn passes_for(self, other: Self) -> bool {
+    pub fn is_compatible_with(self, other: Self) -> bool {
         self == other || (self.size() == other.size() && !self.is_float() && !other.is_float())
     }
 
     /// Appends the bytes of a value. Returns `None` if `text` is not a value of this type.
     pub fn encode(self, text: &str, bytes: &mut Vec<u8>) -> Option<()> {
-        let whole = || match text.strip_prefix("0x") {
+        let integer = || match text.strip_prefix("0x") {
             Some(digits) => i128::from_str_radix(digits, 16).ok(),
             None => text.parse().ok(),
         };
         let bits: i128 = match self {
             Self::Bool if matches!(text, "true" | "false") => (text == "true").into(),
-            Self::Bool => whole().filter(|value| (0..2).contains(value))?,
+            Self::Bool => integer().filter(|value| (0..2).contains(value))?,
             Self::Signed(size) => {
-                whole().filter(|value| (-1..=0).contains(&(value >> (8 * size - 1))))?
+                integer().filter(|value| (-1..=0).contains(&(value >> (8 * size - 1))))?
             }
-            Self::Unsigned(size) => whole().filter(|value| value >> (8 * size) == 0)?,
+            Self::Unsigned(size) => integer().filter(|value| value >> (8 * size) == 0)?,
             Self::F16 => text.parse::<f16>().ok()?.to_bits().into(),
             Self::Bf16 => text.parse::<bf16>().ok()?.to_bits().into(),
             Self::F32 => text.parse::<f32>().ok()?.to_bits().into(),
@@ -108,7 +108,7 @@ impl Scalar {
     }
 }
 
-impl fmt::Display for Scalar {
+impl fmt::Display for ScalarType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let found = TYPES.iter().find(|(scalar, ..)| scalar == self);
         f.pad(found.map_or("?", |(_, name, _)| name))

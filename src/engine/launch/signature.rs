@@ -3,23 +3,23 @@
 //! The code always records the parameter sizes, and a mangled name adds the C++ types. For an
 //! `extern "C"` kernel, PTX may still distinguish integers, floats and pointers.
 
-use super::scalar::Scalar;
+use super::scalar::ScalarType;
 use super::{Argument, Kernel};
 use crate::format::ptx;
 use crate::model::{Code, Diagnostic, name, text};
 
 struct Parameter {
     size: u64,
-    kind: Kind,
+    kind: ParameterKind,
     /// The type as shown in messages.
     declared: String,
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum ParameterKind {
     /// A pointer, with its pointee type if that is a supported scalar.
-    Pointer(Option<Scalar>),
-    Value(Scalar),
+    Pointer(Option<ScalarType>),
+    Value(ScalarType),
     Unknown,
 }
 
@@ -30,9 +30,10 @@ pub(super) fn check(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Diagn
     let message = if parameters.len() != arguments.len() {
         let wanted = text::count(parameters.len(), "argument");
         format!("{name} takes {wanted}, and got {}", arguments.len())
-    } else if let Some((place, (parameter, argument))) = pairs.find(|(_, (p, a))| !p.takes(a)) {
+    } else if let Some((position, (parameter, argument))) = pairs.find(|(_, (p, a))| !p.accepts(a))
+    {
         let declared = &parameter.declared;
-        format!("parameter {place} of {name} is {declared}, and got {argument}")
+        format!("parameter {position} of {name} is {declared}, and got {argument}")
     } else {
         return Ok(());
     };
@@ -67,24 +68,29 @@ fn parameters_of(kernel: &Kernel) -> Vec<Parameter> {
     sizes.iter().enumerate().map(parameter).collect()
 }
 
-fn kind_in_cpp(declared: &str) -> Kind {
+fn kind_in_cpp(declared: &str) -> ParameterKind {
     let spaced = declared.replace('*', " * ");
     let mut words: Vec<&str> = spaced.split_whitespace().collect();
     words.retain(|&word| !matches!(word, "const" | "volatile" | "restrict"));
     match words.split_last() {
-        Some((&"*", pointee)) => Kind::Pointer(Scalar::named(&pointee.join(" "))),
-        _ => Scalar::named(&words.join(" ")).map_or(Kind::Unknown, Kind::Value),
+        Some((&"*", pointee)) => ParameterKind::Pointer(ScalarType::named(&pointee.join(" "))),
+        _ => {
+            ScalarType::named(&words.join(" ")).map_or(ParameterKind::Unknown, ParameterKind::Value)
+        }
     }
 }
 
 fn in_ptx(size: u64, directives: &[&str]) -> Parameter {
     let has = |directive| directives.contains(&directive);
     let (kind, declared) = match size {
-        8 if has(".ptr") => (Kind::Pointer(None), "a pointer"),
-        8 if has(".f64") => (Kind::Value(Scalar::F64), "a double"),
-        4 if has(".f32") => (Kind::Value(Scalar::F32), "a float"),
-        4 if has(".u32") || has(".s32") => (Kind::Value(Scalar::Signed(4)), "a 32-bit integer"),
-        _ => (Kind::Unknown, &*text::count(size as usize, "byte")),
+        8 if has(".ptr") => (ParameterKind::Pointer(None), "a pointer"),
+        8 if has(".f64") => (ParameterKind::Value(ScalarType::F64), "a double"),
+        4 if has(".f32") => (ParameterKind::Value(ScalarType::F32), "a float"),
+        4 if has(".u32") || has(".s32") => (
+            ParameterKind::Value(ScalarType::Signed(4)),
+            "a 32-bit integer",
+        ),
+        _ => (ParameterKind::Unknown, &*text::count(size as usize, "byte")),
     };
     Parameter {
         size,
@@ -94,32 +100,34 @@ fn in_ptx(size: u64, directives: &[&str]) -> Parameter {
 }
 
 impl Parameter {
-    fn takes(&self, argument: &Argument) -> bool {
+    fn accepts(&self, argument: &Argument) -> bool {
         let size = if argument.is_buffer {
             8
         } else {
             argument.bytes.len()
         };
-        let is_null = argument.scalar == Scalar::Unsigned(8) && argument.bytes == [0; 8];
-        let suits = match (self.kind, argument.is_buffer) {
-            (Kind::Pointer(pointee), true) => {
-                pointee.is_none_or(|to| argument.scalar.passes_for(to))
+        let is_null = argument.scalar == ScalarType::Unsigned(8) && argument.bytes == [0; 8];
+        let is_compatible = match (self.kind, argument.is_buffer) {
+            (ParameterKind::Pointer(pointee), true) => {
+                pointee.is_none_or(|to| argument.scalar.is_compatible_with(to))
             }
-            (Kind::Pointer(_), false) => is_null,
-            (Kind::Value(_), true) => false,
-            (Kind::Value(scalar), false) => argument.scalar.passes_for(scalar),
-            (Kind::Unknown, _) => true,
+            (ParameterKind::Pointer(_), false) => is_null,
+            (ParameterKind::Value(_), true) => false,
+            (ParameterKind::Value(scalar), false) => argument.scalar.is_compatible_with(scalar),
+            (ParameterKind::Unknown, _) => true,
         };
-        suits && size as u64 == self.size
+        is_compatible && size as u64 == self.size
     }
 
     fn example(&self) -> String {
         match (self.kind, self.size) {
-            (Kind::Pointer(Some(scalar)), _) => format!("--arg '{scalar}[32]'"),
-            (Kind::Pointer(None), _) | (Kind::Unknown, 8) => "--arg 'f32[32]'".to_owned(),
-            (Kind::Value(scalar), _) => format!("--arg {scalar}:1"),
-            (Kind::Unknown, size @ (1 | 2 | 4)) => format!("--arg i{}:1", 8 * size),
-            (Kind::Unknown, size) => format!("--arg u8:@FILE_OF_{size}_BYTES"),
+            (ParameterKind::Pointer(Some(scalar)), _) => format!("--arg '{scalar}[32]'"),
+            (ParameterKind::Pointer(None), _) | (ParameterKind::Unknown, 8) => {
+                "--arg 'f32[32]'".to_owned()
+            }
+            (ParameterKind::Value(scalar), _) => format!("--arg {scalar}:1"),
+            (ParameterKind::Unknown, size @ (1 | 2 | 4)) => format!("--arg i{}:1", 8 * size),
+            (ParameterKind::Unknown, size) => format!("--arg u8:@FILE_OF_{size}_BYTES"),
         }
     }
 }

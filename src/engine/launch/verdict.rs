@@ -27,8 +27,8 @@ pub(crate) fn run(
     limits: &Limits,
 ) -> Result<Ran, ToolError> {
     let mut ran = Ran::default();
-    if let Err(mistake) = signature::check(kernel, arguments) {
-        ran.diagnostics.push(mistake);
+    if let Err(error) = signature::check(kernel, arguments) {
+        ran.diagnostics.push(error);
         return Ok(ran);
     }
     let passed = arguments.iter().map(|argument| match argument.is_buffer {
@@ -52,12 +52,12 @@ impl Ran {
     fn collect(&mut self, finished: &Finished, arguments: &[Argument], mut contents: &[u8]) {
         self.time = Some(finished.time);
         let numbered = (1..).zip(arguments);
-        for (place, before) in numbered.filter(|(_, argument)| argument.is_buffer) {
+        for (position, before) in numbered.filter(|(_, argument)| argument.is_buffer) {
             let after = contents.split_off(..before.bytes.len());
             let bytes = after.unwrap_or_default().to_vec();
-            self.buffers.push((place, Argument { bytes, ..*before }));
-            if finished.overrun.contains(&(place - 1)) {
-                let message = format!("the kernel wrote outside argument {place}, {before}");
+            self.buffers.push((position, Argument { bytes, ..*before }));
+            if finished.overrun.contains(&(position - 1)) {
+                let message = format!("the kernel wrote outside argument {position}, {before}");
                 let help = "make the buffer longer, or launch fewer threads";
                 self.diagnostics
                     .push(Diagnostic::error(Code::BufferOverrun, message).help(help));
@@ -70,12 +70,12 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
     let name = name::shorten(&name::demangle(&kernel.function.name), 100);
     let mut diagnostic = match failure {
         Failure::NotLoaded(rejection) => not_loaded(&rejection, kernel.arch, driver),
-        Failure::NotLaunched(words) => {
+        Failure::NotLaunched(reason) => {
             let threads: u128 = shape.block.into_iter().map(u128::from).product();
             let resources = &kernel.function.resources;
             let registers = text::figure(resources.registers);
             let max = resources.max_threads.unwrap_or(1024);
-            let message = format!("the driver cannot launch {name}: {words}");
+            let message = format!("the driver cannot launch {name}: {reason}");
             Diagnostic::error(Code::NotLaunched, message)
                 .note(format!(
                     "a block has {threads} threads of {registers} registers each, and \
@@ -83,9 +83,9 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
                 ))
                 .help("try a smaller --block, --grid, --shared or buffer")
         }
-        Failure::Faulted(words) => {
+        Failure::Faulted(reason) => {
             let help = "check that each buffer is long enough for the grid; compute-sanitizer finds the line";
-            Diagnostic::error(Code::KernelFaulted, format!("{name} faulted: {words}")).help(help)
+            Diagnostic::error(Code::KernelFaulted, format!("{name} faulted: {reason}")).help(help)
         }
         Failure::TimedOut => {
             let limit = text::duration(shape.time_limit);
@@ -101,18 +101,18 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
 /// Explains a failed load. The driver rarely gives more than a status, so the cause is inferred.
 pub(crate) fn not_loaded(rejection: &Rejection, arch: Arch, driver: &Driver) -> Diagnostic {
     let Driver { gpu, cuda, .. } = driver;
-    let words = &rejection.words;
-    let message = format!("the {} cannot load this {arch} code: {words}", gpu.name);
+    let reason = &rejection.words;
+    let message = format!("the {} cannot load this {arch} code: {reason}", gpu.name);
     let mut diagnostic = Diagnostic::error(Code::NotLoaded, message);
     diagnostic.notes = rejection.log.lines().take(8).map(str::to_owned).collect();
-    diagnostic.help(if words.contains("PTX_VERSION") {
+    diagnostic.help(if reason.contains("PTX_VERSION") {
         format!(
             "the driver reads PTX up to {}: build with CUDA {cuda} or older, or link it to a cubin",
             driver.newest_ptx()
         )
     } else if !arch.sass_runs_on(gpu.arch) {
         format!("this GPU is {}: link for that architecture", gpu.arch)
-    } else if words.contains("NOT_FOUND") {
+    } else if reason.contains("NOT_FOUND") {
         "link it with the functions that it calls, and without --relocatable".to_owned()
     } else {
         format!("the driver is for CUDA {cuda}: try a toolkit that is no newer")

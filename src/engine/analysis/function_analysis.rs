@@ -9,7 +9,7 @@ use crate::model::{Arch, Diagnostic, Function};
 use crate::toolkit::Context;
 
 /// The block size assumed for a kernel without launch bounds.
-const USUAL_BLOCK: u32 = 256;
+const DEFAULT_BLOCK_SIZE: u32 = 256;
 
 /// The launch configuration assumed when computing occupancy.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,7 +29,7 @@ pub(crate) struct Study {
     /// Whether the code is unoptimized, in which case it gets no findings.
     pub is_debug: bool,
     /// Whether the resource usage is fixed, so that a link can no longer change it.
-    is_settled: bool,
+    has_fixed_resources: bool,
     is_relocatable: bool,
 }
 
@@ -43,13 +43,14 @@ impl Study {
         }
         let block = launch.block.or(resources.max_threads);
         let demand = Demand {
-            threads: block.unwrap_or(USUAL_BLOCK),
+            threads: block.unwrap_or(DEFAULT_BLOCK_SIZE),
             max_threads: resources.max_threads,
             registers: resources.registers?,
             shared: shared.saturating_add(launch.shared),
             barriers: self.function.barriers,
         };
-        Occupancy::of(demand, self.arch).filter(|_| self.function.kernel && self.is_settled)
+        Occupancy::of(demand, self.arch)
+            .filter(|_| self.function.kernel && self.has_fixed_resources)
     }
 }
 
@@ -66,7 +67,7 @@ pub(crate) fn study(
         Ok((functions, cubin.is_debug(), cubin.is_relocatable()))
     })?;
     functions.retain(|function| function.symbol_index.is_some() && is_wanted(function));
-    let studies = code.map_routines(&functions, context, |function, mut routine| {
+    let analyses = code.map_routines(&functions, context, |function, mut routine| {
         sources.keep_to_the_users(&mut routine);
         let routine = &routine;
         let values = Values::new(routine);
@@ -91,12 +92,12 @@ pub(crate) fn study(
             tells_spills: function.resources.spills.is_some()
                 && function.spill_marks.len() == profile.mix.spills,
             is_debug,
-            is_settled: !is_relocatable || (function.callees.is_empty() && !uses_shared),
+            has_fixed_resources: !is_relocatable || (function.callees.is_empty() && !uses_shared),
             is_relocatable,
             profile,
         }
     });
-    Ok(studies?)
+    Ok(analyses?)
 }
 
 /// Returns false for the math library's slow paths and for functions that fatscope generated.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::function_analysis::{Study, is_users, study};
 use super::source_lines::code_with_source_lines;
 use super::sources::SourceTexts;
-use super::study::{Study, is_users, study};
 use crate::code::Place;
 use crate::engine::{BuildOutput, CodeUsage, DeviceCode};
 use crate::inspect::EntryRef;
@@ -45,25 +45,30 @@ impl Insight {
     ) -> Result<Self, Diagnostic> {
         let sources = SourceTexts::default();
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
-        let studies = study(&code, &|own| own.name == function, &sources, context)?;
+        let studies = study(
+            &code,
+            &|candidate| candidate.name == function,
+            &sources,
+            context,
+        )?;
         Ok(Self::new(studies, &sources))
     }
 
     /// Analyzes the user's functions, or only the named one. Line information may take a second
     /// link, so it is added only if there are findings or `needs_lines` is set.
     pub fn of_link(
-        report: &BuildOutput,
+        output: &BuildOutput,
         only: Option<&str>,
         needs_lines: bool,
         context: Context,
     ) -> Result<Self, Diagnostic> {
-        let sources = SourceTexts::of(report);
+        let sources = SourceTexts::of(output);
         let only = only.map(name::stable);
         let is_wanted = |function: &Function| match &only {
             Some(only) => name::stable(&function.name) == *only,
             None => is_users(function),
         };
-        let Some(result) = &report.product else {
+        let Some(result) = &output.product else {
             return Ok(Self::default());
         };
         let code = DeviceCode::of_result(result);
@@ -72,7 +77,7 @@ impl Insight {
             studies = study(&code, &is_wanted, &sources, context)?;
         }
         if needs_lines || studies.iter().any(|study| !study.findings.is_empty()) {
-            let with_lines = code_with_source_lines(report, context).filter(|other| {
+            let with_lines = code_with_source_lines(output, context).filter(|other| {
                 !Arc::ptr_eq(other, result) && DeviceCode::of_result(other).has_same_code(&code)
             });
             if needs_lines || with_lines.is_some() {

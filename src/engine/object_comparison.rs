@@ -29,7 +29,7 @@ pub(crate) enum Cause {
     /// This input file is newer than the object.
     Edited(PathBuf),
     /// The user added options to those of the build.
-    OwnOptions,
+    AddedOptions,
     Unexplained,
 }
 
@@ -40,14 +40,14 @@ impl Built {
         arch: Arch,
         object: &Path,
         files: &[&Path],
-        has_own_options: bool,
+        has_added_options: bool,
     ) -> Self {
-        let verdict = match least_differences(code, arch, object) {
+        let verdict = match fewest_differences(code, arch, object) {
             Err(fault) if fault.is_missing_file() => Verdict::NotBuilt,
             Err(fault) => Verdict::Unknown(fault.to_diagnostic().message),
             Ok(None) => Verdict::Unknown(format!("it has no machine code for {arch}")),
             Ok(Some(names)) if names.is_empty() => Verdict::Equal,
-            Ok(Some(names)) => Verdict::Differs(names, cause(object, files, has_own_options)),
+            Ok(Some(names)) => Verdict::Differs(names, cause(object, files, has_added_options)),
         };
         let object = shortest(object);
         Self { object, verdict }
@@ -88,7 +88,7 @@ impl fmt::Display for Built {
                     Cause::Edited(file) => {
                         write!(f, "{} has changed since it was built", file.display())
                     }
-                    Cause::OwnOptions => f.write_str("options were added to those of the build"),
+                    Cause::AddedOptions => f.write_str("options were added to those of the build"),
                     Cause::Unexplained => f.write_str(
                         "no source is newer, so it may have been built with other flags, variables or tools",
                     ),
@@ -100,13 +100,13 @@ impl fmt::Display for Built {
 
 /// Returns the names that differ from the most similar cubin in `object`, or `None` if it has no
 /// SASS for `arch`. An executable contains the cubins of all its sources.
-fn least_differences(
+fn fewest_differences(
     ours: &DeviceCode,
     arch: Arch,
     object: &Path,
 ) -> Result<Option<Vec<String>>, Fault> {
     let file = inspect::open(object)?;
-    let mut least: Option<Vec<String>> = None;
+    let mut fewest: Option<Vec<String>> = None;
     // `arch=compute_100f,code=sm_100` is recorded as sm_100f.
     let is_comparable = |entry: &EntryRef| entry.kind == CodeKind::Sass && arch.selects(entry.arch);
     for entry in file.all_entries().filter(is_comparable) {
@@ -115,22 +115,25 @@ fn least_differences(
             return Ok(Some(Vec::new()));
         }
         let names = ours.fingerprint()?.differences(theirs.fingerprint()?);
-        if least.as_ref().is_none_or(|least| names.len() < least.len()) {
-            least = Some(names.into_iter().map(str::to_owned).collect());
+        if fewest
+            .as_ref()
+            .is_none_or(|fewest| names.len() < fewest.len())
+        {
+            fewest = Some(names.into_iter().map(str::to_owned).collect());
         }
     }
-    match (least, file.faults.into_iter().next()) {
+    match (fewest, file.faults.into_iter().next()) {
         (None, Some(fault)) => Err(fault),
-        (least, _) => Ok(least),
+        (fewest, _) => Ok(fewest),
     }
 }
 
-fn cause(object: &Path, files: &[&Path], has_own_options: bool) -> Cause {
+fn cause(object: &Path, files: &[&Path], has_added_options: bool) -> Cause {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let newest = files.iter().max_by_key(|file| modified(file));
     match newest.filter(|file| modified(file) > modified(object)) {
         Some(file) => Cause::Edited(shortest(file)),
-        None if has_own_options => Cause::OwnOptions,
+        None if has_added_options => Cause::AddedOptions,
         None => Cause::Unexplained,
     }
 }

@@ -17,22 +17,22 @@ use crate::platform::parallel;
 use crate::toolkit::Context;
 
 /// The code and the referenced data of one version of a function.
-struct Reading<'a> {
+struct FunctionCode<'a> {
     routine: Routine,
     data: Vec<&'a Datum<'a>>,
     data_digest: Digest,
     body: Option<&'a Body>,
 }
 
-pub(super) struct Examiner<'a> {
+pub(super) struct CodeComparer<'a> {
     pub files: [Arc<CodeFile>; 2],
     pub usage: CodeUsage,
-    pub keeps_drawings: bool,
+    pub keeps_diffs: bool,
     pub context: Context<'a>,
 }
 
-impl Examiner<'_> {
-    pub fn examine(&self, changes: Vec<&mut Change>) -> Result<(), Diagnostic> {
+impl CodeComparer<'_> {
+    pub fn compare(&self, changes: Vec<&mut Change>) -> Result<(), Diagnostic> {
         let total = text::count(changes.len(), "function");
         let mut by_entries: BTreeMap<_, Vec<&mut Change>> = BTreeMap::new();
         for change in changes {
@@ -52,13 +52,13 @@ impl Examiner<'_> {
             let number = text::number(done.fetch_add(batch.len(), Ordering::Relaxed) + 1);
             let stage = format!("reading the code of {number} of {total}");
             self.context.stage(stage);
-            self.examine_batch(&mut batch)
+            self.compare_batch(&mut batch)
         })?;
         Ok(())
     }
 
     /// Compares a batch of functions, which all belong to one entry on each side.
-    fn examine_batch(&self, batch: &mut [&mut Change]) -> Result<(), Diagnostic> {
+    fn compare_batch(&self, batch: &mut [&mut Change]) -> Result<(), Diagnostic> {
         let mut routines = [HashMap::new(), HashMap::new()];
         let mut loaded = parallel::try_map(&[0, 1], |&side| self.load(side, batch))?;
         let mut modules = Vec::new();
@@ -70,44 +70,48 @@ impl Examiner<'_> {
             let [old, new] = [0, 1].map(|side| {
                 let (module, item) = modules[side].as_ref().zip(change.sides[side].as_ref())?;
                 let reading = module.read(item, &mut routines[side]);
-                Some(reading.ok_or_else(|| lost(item)))
+                Some(reading.ok_or_else(|| unreadable_code(item)))
             });
             let drawing = match (old.transpose()?, new.transpose()?) {
-                (old, new) if change.is_partly_stored() => {
-                    judge_by_data(change, old.or(new).as_ref());
+                (old, new) if change.has_snapshot_side() => {
+                    compare_with_snapshot(change, old.or(new).as_ref());
                     continue;
                 }
-                (Some(old), Some(new)) => judge(change, &old, &new),
+                (Some(old), Some(new)) => compare_code(change, &old, &new),
                 (Some(old), None) => diff::draw_whole(&old.routine, Edit::Removed),
                 (None, Some(new)) => diff::draw_whole(&new.routine, Edit::Added),
                 (None, None) => Drawing::default(),
             };
             change.lines = Some((drawing.count(Edit::Added), drawing.count(Edit::Removed)));
-            change.drawing = self.keeps_drawings.then_some(drawing);
+            change.drawing = self.keeps_diffs.then_some(drawing);
         }
         Ok(())
     }
 
     /// Returns `None` if this side has no code, because it lacks the functions or is a snapshot.
-    fn load(&self, side: usize, batch: &[&mut Change]) -> Result<Option<Loaded<'_>>, Diagnostic> {
+    fn load(
+        &self,
+        side: usize,
+        batch: &[&mut Change],
+    ) -> Result<Option<LoadedEntry<'_>>, Diagnostic> {
         let items = batch.iter().flat_map(|change| &change.sides[side]);
-        let Some(first) = items.clone().find(|item| !item.is_stored) else {
+        let Some(first) = items.clone().find(|item| !item.is_from_snapshot) else {
             return Ok(None);
         };
         let code = DeviceCode::of_entry(self.files[side].entry(first.entry)).used_for(self.usage);
         if first.kind != CodeKind::Sass {
-            return Ok(Some(Loaded::Ptx(code.text(None, self.context)?)));
+            return Ok(Some(LoadedEntry::Ptx(code.text(None, self.context)?)));
         }
         let all = code.functions()?;
-        let wanted = items.filter_map(|item| all.get(item.place).cloned());
+        let wanted = items.filter_map(|item| all.get(item.index).cloned());
         let wanted: Vec<_> = wanted.collect();
         let routines = code.routines(&wanted, self.context)?;
-        Ok(Some(Loaded::Sass(code, routines)))
+        Ok(Some(LoadedEntry::Sass(code, routines)))
     }
 }
 
 /// Updates the status and the remarks of `change`, and returns its line diff.
-fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
+fn compare_code(change: &mut Change, old: &FunctionCode, new: &FunctionCode) -> Drawing {
     let is_renaming = diff::is_renaming(&old.routine, &new.routine);
     let mut drawing = if is_renaming {
         Drawing::default()
@@ -127,31 +131,36 @@ fn judge(change: &mut Change, old: &Reading, new: &Reading) -> Drawing {
         if is_renaming && before.relocations != after.relocations {
             remarks.push("its relocations differ");
         }
-        let is_unseen = before.code != after.code && !diff::renames_any(&old.routine, &new.routine);
-        if is_renaming && (before.schedule != after.schedule || is_unseen) {
+        let has_hidden_change =
+            before.code != after.code && !diff::renames_any(&old.routine, &new.routine);
+        if is_renaming && (before.schedule != after.schedule || has_hidden_change) {
             remarks.push("bits that nvdisasm does not show differ, such as scheduling bits");
         }
     }
-    if change.is_open && is_renaming && has_same_data && remarks.is_empty() {
+    if change.is_undecided && is_renaming && has_same_data && remarks.is_empty() {
         let [before, after] = change.map_sides(|item| item.digests.code);
         change.status = Status::Same;
         change.is_identical = before == after;
     }
-    change.is_open = false;
+    change.is_undecided = false;
     change.remarks = remarks;
     drawing.append(data, "data that it can reference");
     drawing
 }
 
 /// Decides a function with equal bytes by whether the snapshot has all the data that it references.
-fn judge_by_data(change: &mut Change, reading: Option<&Reading>) {
-    let stored = change.sides.iter().flatten().find(|item| item.is_stored);
+fn compare_with_snapshot(change: &mut Change, reading: Option<&FunctionCode>) {
+    let stored = change
+        .sides
+        .iter()
+        .flatten()
+        .find(|item| item.is_from_snapshot);
     let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
         let from_banks = reading.data.iter().any(|datum| datum.in_bank.is_some());
         let mut digests = reading.data.iter().map(|datum| datum.placed_digest());
         !from_banks || digests.all(|digest| stored.data.contains(&digest))
     });
-    change.is_open = false;
+    change.is_undecided = false;
     if is_same {
         change.status = Status::Same;
         change.is_identical = true;
@@ -163,14 +172,14 @@ fn judge_by_data(change: &mut Change, reading: Option<&Reading>) {
     }
 }
 
-fn lost(item: &Item) -> Diagnostic {
+fn unreadable_code(item: &Item) -> Diagnostic {
     let message = format!("the code of {} could not be read", item.name);
     Diagnostic::error(Code::DamagedFile, message)
         .help("if its file has changed meanwhile, try again")
 }
 
 /// The PTX text of an entry, or a cubin with the routines of the requested functions.
-enum Loaded<'a> {
+enum LoadedEntry<'a> {
     Sass(DeviceCode<'a>, Vec<Routine>),
     Ptx(String),
 }
@@ -180,13 +189,17 @@ enum Module<'a> {
     Ptx(code::ptx::Module<'a>),
 }
 
-impl Loaded<'_> {
+impl LoadedEntry<'_> {
     /// Parses the module. A cubin's routines are moved into `by_name`.
     fn open(&mut self, by_name: &mut HashMap<String, Routine>) -> Result<Module<'_>, Diagnostic> {
         match self {
             Self::Ptx(text) => Ok(Module::Ptx(code::ptx::Module::new(text))),
             Self::Sass(code, routines) => {
-                by_name.extend(routines.drain(..).map(|own| (own.name.clone(), own)));
+                by_name.extend(
+                    routines
+                        .drain(..)
+                        .map(|routine| (routine.name.clone(), routine)),
+                );
                 Ok(Module::Sass(code.read_cubin(|cubin| cubin.image())?))
             }
         }
@@ -194,10 +207,14 @@ impl Loaded<'_> {
 }
 
 impl Module<'_> {
-    fn read(&self, item: &Item, routines: &mut HashMap<String, Routine>) -> Option<Reading<'_>> {
+    fn read(
+        &self,
+        item: &Item,
+        routines: &mut HashMap<String, Routine>,
+    ) -> Option<FunctionCode<'_>> {
         let (routine, all, roots, body) = match self {
             Self::Ptx(module) => {
-                let routine = module.routine(module.functions.get(item.place)?);
+                let routine = module.routine(module.functions.get(item.index)?);
                 let roots = module.data_of(&routine);
                 (routine, &module.data, roots, None)
             }
@@ -206,14 +223,14 @@ impl Module<'_> {
                 if item.size > 0 && routine.instructions.is_empty() {
                     return None;
                 }
-                let body = image.functions.get(item.place)?;
+                let body = image.functions.get(item.index)?;
                 let mut roots = body.roots.clone();
                 roots.extend(code::read_from_banks(&routine, &image.data));
                 (routine, &image.data, roots, Some(body))
             }
         };
         let (data, data_digest) = data::reach(all, &roots);
-        Some(Reading {
+        Some(FunctionCode {
             routine,
             data,
             data_digest,
