@@ -62,9 +62,9 @@ impl<'a> GpuCheck<'a> {
             let library = archive.map_or(member, |(archive, _)| archive);
             by_library.entry(library).or_default().push(kernel);
         }
-        by_library
-            .into_iter()
-            .map(|(name, kernels)| (name, Tally::of(kernels)))
+        let libraries = by_library.into_iter();
+        libraries
+            .map(|(name, all)| (name, Tally::of(all)))
             .collect()
     }
 

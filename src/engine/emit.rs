@@ -34,25 +34,18 @@ pub(crate) enum EmitError {
 
 impl EmitError {
     pub fn to_diagnostic(&self) -> Diagnostic {
-        let (code, help) = match self {
-            Self::NoPtx => (
-                Code::NoPtx,
-                "ask for machine code with --emit cubin or --emit sass",
-            ),
-            Self::LtoIsOff(_) => (
-                Code::NoLtoIr,
-                "link sources, or inputs built with -dlto, with LTO on",
-            ),
-            Self::NotAllLtoIr(_) => (
-                Code::NoLtoIr,
-                "rebuild it with -dlto, or leave it out and add --relocatable",
-            ),
-            Self::NoLtoIrOutput(_) => (
-                Code::UnsupportedOption,
-                "run `fatscope setup` for the newest linker",
-            ),
+        let help = match self {
+            Self::NoPtx => "ask for machine code with --emit cubin or --emit sass",
+            Self::LtoIsOff(_) => "link sources, or inputs built with -dlto, with LTO on",
+            Self::NotAllLtoIr(_) => "rebuild it with -dlto, or leave it out and add --relocatable",
+            Self::NoLtoIrOutput(_) => "run `fatscope setup` for the newest linker",
             Self::NoSass(problem) => return Diagnostic::clone(problem),
             Self::Tool(error) => return error.to_diagnostic(),
+        };
+        let code = match self {
+            Self::NoPtx => Code::NoPtx,
+            Self::NoLtoIrOutput(_) => Code::UnsupportedOption,
+            _ => Code::NoLtoIr,
         };
         Diagnostic::error(code, self.to_string()).help(help)
     }
@@ -94,9 +87,8 @@ impl Emit {
     /// Returns the format that the file's extension implies.
     pub fn for_path(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
-        Self::ALL
-            .into_iter()
-            .find(|emit| extension.eq_ignore_ascii_case(emit.extension()))
+        let mut formats = Self::ALL.into_iter();
+        formats.find(|emit| extension.eq_ignore_ascii_case(emit.extension()))
     }
 }
 

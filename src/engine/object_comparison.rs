@@ -115,10 +115,7 @@ fn fewest_differences(
             return Ok(Some(Vec::new()));
         }
         let names = ours.fingerprint()?.differences(theirs.fingerprint()?);
-        if fewest
-            .as_ref()
-            .is_none_or(|fewest| names.len() < fewest.len())
-        {
+        if names.len() < fewest.as_ref().map_or(usize::MAX, Vec::len) {
             fewest = Some(names.into_iter().map(str::to_owned).collect());
         }
     }

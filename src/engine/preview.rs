@@ -13,15 +13,13 @@ impl BuildOutput {
     pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
         let product = self.product.as_ref().filter(|_| self.is_compile())?;
         let module = self.modules().first()?;
+        let command = module.command.as_ref()?;
         let mut functions = product.functions.iter();
         functions.find(|function| function.kernel && function.name == kernel)?;
         let ptx = product.ptx.as_deref().unwrap_or_default();
-        Some(Subject {
+        command.is_from_build().then(|| Subject {
             source: &module.file.path,
-            command: module
-                .command
-                .as_ref()
-                .filter(|command| command.is_from_build())?,
+            command,
             arch: self.arch,
             kernel,
             uses_dynamic_shared: ptx.contains(".extern .shared"),

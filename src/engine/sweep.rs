@@ -137,7 +137,10 @@ pub(crate) fn compare(
     context: Context,
 ) -> Result<(Comparison, Vec<usize>), Diagnostic> {
     let [old, new] = pair.map(|built| {
-        let functions = built.studies.iter().map(|study| study.function.clone());
+        let functions = built
+            .studies
+            .iter()
+            .map(|analysis| analysis.function.clone());
         functions.collect::<Vec<_>>()
     });
     let cubins = pair.map(|built| built.cubin.clone());

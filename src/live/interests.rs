@@ -71,12 +71,8 @@ pub(super) fn poll(interests: Arc<Mutex<WatchedPaths>>, jobs: &Jobs) -> Job<()> 
             for (path, notice) in wanted {
                 // A folder's timestamps change with its contents, so only its identity counts.
                 let state = platform::state_of(&path).ok();
-                let state = state.map(|state| {
-                    (
-                        state.identity,
-                        (notice == ChangeNotice::File).then_some(state),
-                    )
-                });
+                let is_file = notice == ChangeNotice::File;
+                let state = state.map(|state| (state.identity, is_file.then_some(state)));
                 now.insert(path, state);
             }
             if now != earlier {

@@ -269,11 +269,9 @@ impl LiveLink {
     /// Returns the preview while nvcc is running, if it is of the displayed kernel.
     pub fn preview(&self) -> Option<&Arc<BuildOutput>> {
         let output = self.run.as_ref()?.preview.as_ref()?;
-        let (kernel, displayed_kernel) = (
-            &output.preview.as_ref()?.kernel,
-            self.displayed_kernel.as_ref()?,
-        );
-        (kernel == displayed_kernel || name::demangle(kernel) == name::demangle(displayed_kernel))
+        let kernel = &output.preview.as_ref()?.kernel;
+        let displayed = self.displayed_kernel.as_ref()?;
+        (kernel == displayed || name::demangle(kernel) == name::demangle(displayed))
             .then_some(output)
     }
 

@@ -150,7 +150,7 @@ impl Session {
                 && latest.is_none_or(|output| output.is_compile()))
     }
 
-    /// Watches exactly these files. Each stamp is from before the file was read or after it was written.
+    /// Watches exactly these files. Each stamp is from before a read or after a write of its file.
     pub fn follow_origin(&mut self, files: impl IntoIterator<Item = (PathBuf, Stamp)>) {
         self.origin.watch(files.into_iter().collect());
     }

@@ -24,15 +24,15 @@ pub(crate) struct Insight {
 impl Insight {
     fn new(studies: Vec<Study>, sources: &SourceTexts) -> Self {
         let mut new = Self::default();
-        for study in &studies {
-            let places = study.profile.lines.keys();
+        for analysis in &studies {
+            let places = analysis.profile.lines.keys();
             let lines = places.filter_map(|place| Some((place.clone(), sources.line(place)?)));
             new.lines.extend(lines);
             let mut marks = HashMap::new();
-            for found in study.findings.iter().rev() {
+            for found in analysis.findings.iter().rev() {
                 marks.extend(found.offsets.iter().map(|&at| (at, found.diagnostic.code)));
             }
-            let function = name::stable(&study.function.name).to_string();
+            let function = name::stable(&analysis.function.name).to_string();
             new.marks.insert(function, marks);
         }
         Self { studies, ..new }
@@ -45,12 +45,8 @@ impl Insight {
     ) -> Result<Self, Diagnostic> {
         let sources = SourceTexts::default();
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
-        let studies = study(
-            &code,
-            &|candidate| candidate.name == function,
-            &sources,
-            context,
-        )?;
+        let is_wanted = |candidate: &Function| candidate.name == function;
+        let studies = study(&code, &is_wanted, &sources, context)?;
         Ok(Self::new(studies, &sources))
     }
 
@@ -76,7 +72,7 @@ impl Insight {
         if !needs_lines {
             studies = study(&code, &is_wanted, &sources, context)?;
         }
-        if needs_lines || studies.iter().any(|study| !study.findings.is_empty()) {
+        if needs_lines || studies.iter().any(|analysis| !analysis.findings.is_empty()) {
             let with_lines = code_with_source_lines(output, context).filter(|other| {
                 !Arc::ptr_eq(other, result) && DeviceCode::of_result(other).has_same_code(&code)
             });
@@ -91,7 +87,7 @@ impl Insight {
     pub fn study(&self, function: &str) -> Option<&Study> {
         let wanted = name::stable(function);
         let mut studies = self.studies.iter();
-        studies.find(|study| name::stable(&study.function.name) == wanted)
+        studies.find(|analysis| name::stable(&analysis.function.name) == wanted)
     }
 
     pub fn line(&self, place: &Place) -> Option<String> {

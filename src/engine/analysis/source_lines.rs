@@ -6,7 +6,7 @@ use super::SourceTexts;
 use crate::code::Routine;
 use crate::engine::{BuildOutput, DeviceCode};
 use crate::link::LinkedCode;
-use crate::model::{Code, Diagnostic, name};
+use crate::model::{Code, Diagnostic, Function, name};
 use crate::toolkit::Context;
 
 /// Returns the code with line information. It is cached, so that all views read the same cubin.
@@ -38,13 +38,11 @@ pub(crate) fn routine_with_ptx(
     let all = &result.symbols.functions;
     let readable = name::demangle(symbol);
     // A function with no code of its own is placed inside the code of a kernel that calls it.
+    let is_caller = |caller: &&Function| caller.callees.iter().any(|callee| callee == symbol);
     let function = (all.iter().find(|one| one.name == symbol))
         .or_else(|| all.iter().find(|one| name::demangle(&one.name) == readable))
-        .or_else(|| {
-            all.iter()
-                .find(|one| one.callees.iter().any(|callee| callee == symbol))
-        })
-        .filter(|one| one.symbol_index.is_some())
+        .or_else(|| all.iter().find(is_caller))
+        .filter(|function| function.symbol_index.is_some())
         .ok_or_else(no_code)?;
 
     let code = DeviceCode::of_result(&result);

@@ -36,14 +36,11 @@ impl BuildOutput {
     /// Returns `None` for a compile.
     pub fn linked_input<'a>(&'a self, path: &'a Path) -> Option<LinkedInput<'a>> {
         let plan = self.plan()?;
-        let modules = plan
-            .modules
-            .iter()
-            .filter(|module| module.file.path == path);
+        let modules = plan.modules.iter();
         Some(LinkedInput {
             plan,
             path,
-            modules: modules.collect(),
+            modules: modules.filter(|module| module.file.path == path).collect(),
         })
     }
 
@@ -54,11 +51,8 @@ impl BuildOutput {
         for unit in &link.units {
             let module = link.module_of(unit);
             let mut defined = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
-            let has_ptx = !unit.ptx.is_empty()
-                || module
-                    .offers
-                    .iter()
-                    .any(|offer| offer.kind == CodeKind::Ptx);
+            let mut kinds = module.offers.iter().map(|offer| offer.kind);
+            let has_ptx = !unit.ptx.is_empty() || kinds.any(|kind| kind == CodeKind::Ptx);
             found.size += unit.input.bytes.len() as u64;
             if function.is_none() {
                 found.has_ptx |= has_ptx;
@@ -73,9 +67,8 @@ impl BuildOutput {
 
 impl LinkedInput<'_> {
     pub fn uses_entry(&self, entry: usize) -> bool {
-        self.modules
-            .iter()
-            .any(|module| module.picked().contains(&entry))
+        let mut modules = self.modules.iter();
+        modules.any(|module| module.picked().contains(&entry))
     }
 
     /// Returns the kind of code that a source was compiled to.

@@ -211,10 +211,8 @@ impl BuildOutput {
 
     pub fn function_ptx(&self, name: &str) -> Option<String> {
         let text = self.ptx();
-        let functions = ptx::symbols(&text).functions;
-        let function = functions
-            .into_iter()
-            .find(|function| function.name == name)?;
+        let mut functions = ptx::symbols(&text).functions.into_iter();
+        let function = functions.find(|function| function.name == name)?;
         Some(format!("{}\n", &text[function.extent]))
     }
 

@@ -84,10 +84,12 @@ impl Change {
     }
 
     pub(super) fn has_snapshot_side(&self) -> bool {
-        self.sides
-            .iter()
-            .flatten()
-            .any(|item| item.is_from_snapshot)
+        self.snapshot_side().is_some()
+    }
+
+    pub(super) fn snapshot_side(&self) -> Option<&Item> {
+        let mut items = self.sides.iter().flatten();
+        items.find(|item| item.is_from_snapshot)
     }
 
     pub fn figures(&self) -> [Resources; 2] {

@@ -150,11 +150,7 @@ fn compare_code(change: &mut Change, old: &FunctionCode, new: &FunctionCode) -> 
 
 /// Decides a function with equal bytes by whether the snapshot has all the data that it references.
 fn compare_with_snapshot(change: &mut Change, reading: Option<&FunctionCode>) {
-    let stored = change
-        .sides
-        .iter()
-        .flatten()
-        .find(|item| item.is_from_snapshot);
+    let stored = change.snapshot_side();
     let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
         let from_banks = reading.data.iter().any(|datum| datum.in_bank.is_some());
         let mut digests = reading.data.iter().map(|datum| datum.placed_digest());
@@ -195,11 +191,9 @@ impl LoadedEntry<'_> {
         match self {
             Self::Ptx(text) => Ok(Module::Ptx(code::ptx::Module::new(text))),
             Self::Sass(code, routines) => {
-                by_name.extend(
-                    routines
-                        .drain(..)
-                        .map(|routine| (routine.name.clone(), routine)),
-                );
+                for routine in routines.drain(..) {
+                    by_name.insert(routine.name.clone(), routine);
+                }
                 Ok(Module::Sass(code.read_cubin(|cubin| cubin.image())?))
             }
         }

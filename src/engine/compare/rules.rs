@@ -59,9 +59,9 @@ impl FromStr for Rule {
             ("removed", _) => Condition::Status(Status::Removed),
             (_, Some((metric, threshold))) => Condition::Metric(metric, threshold),
             _ => {
-                let figures = text::list(METRICS.map(|metric| metric.slug), METRICS.len());
+                let metrics = text::list(METRICS.map(|metric| metric.slug), METRICS.len());
                 return Err(format!(
-                    "a rule is change, added, removed, or one of {figures}, with a threshold as in registers+4, size+5% or 'registers>64'"
+                    "a rule is change, added, removed, or one of {metrics}, with a threshold as in registers+4, size+5% or 'registers>64'"
                 ));
             }
         };
@@ -105,7 +105,7 @@ impl Rule {
             }
             Condition::Metric(metric, threshold) => (metric, threshold),
         };
-        let [old, new] = change.figures().map(|figures| (metric.of)(&figures));
+        let [old, new] = change.figures().map(|side| (metric.of)(&side));
         let label = metric.label.0;
         let has_code = change.figures()[1].code_size.is_some();
         // A new function has no baseline, but it must not start out with spills.

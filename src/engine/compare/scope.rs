@@ -103,10 +103,9 @@ impl Scope {
         }
         let mut notes = Vec::new();
         // If both files have exactly the named architecture, only that one is compared.
+        let mut common = available[0].intersection(&available[1]);
         if let Some(named) = filter.arch
-            && available[0]
-                .intersection(&available[1])
-                .any(|form| form.1 == named)
+            && common.any(|form| form.1 == named)
         {
             let all: BTreeSet<_> = available.iter().flatten().map(|form| form.1).collect();
             for other in all.into_iter().filter(|&arch| arch != named) {

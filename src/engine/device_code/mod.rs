@@ -1,5 +1,5 @@
-//! Gives access to one piece of device code, from a fatbin entry, a compile or a link: its text, its
-//! disassembly, and whether it equals other code.
+//! Gives access to one piece of device code, from a fatbin entry, a compile or a link: its text,
+//! its disassembly, and whether it equals other code.
 
 #[cfg(feature = "cli")]
 mod routines;
@@ -240,10 +240,7 @@ impl<'a> DeviceCode<'a> {
             name::identifier,
         ];
         for spell in spellings {
-            if let Some(found) = all
-                .iter()
-                .find(|candidate| spell(&candidate.name) == wanted)
-            {
+            if let Some(found) = all.iter().find(|one| spell(&one.name) == wanted) {
                 return Ok(found);
             }
         }
@@ -265,10 +262,8 @@ impl<'a> DeviceCode<'a> {
     ) -> Result<String, DisassemblyError> {
         // Without a list of symbols nvdisasm prints all functions, also those that have no symbol.
         let is_whole = functions.len() == self.functions()?.len();
-        let symbols: Option<Vec<u32>> = functions
-            .iter()
-            .map(|function| function.symbol_index)
-            .collect();
+        let symbols = functions.iter().map(|function| function.symbol_index);
+        let symbols: Option<Vec<u32>> = symbols.collect();
         let symbols = symbols.filter(|_| !is_whole).unwrap_or_default();
 
         let key = match self.usage {

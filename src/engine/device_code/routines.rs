@@ -87,10 +87,7 @@ impl DeviceCode<'_> {
     ) -> Result<Vec<T>, DisassemblyError> {
         let batches = Self::batches(functions.iter().cloned(), |function| function.extent.len());
         let results = parallel::try_map(&batches, |batch| {
-            let by_name: HashMap<_, _> = batch
-                .iter()
-                .map(|function| (&function.name, function))
-                .collect();
+            let by_name: HashMap<_, _> = batch.iter().map(|one| (&one.name, one)).collect();
             let routines = self.routines(batch, context)?.into_iter();
             let visited =
                 routines.filter_map(|routine| Some(visit(by_name.get(&routine.name)?, routine)));
@@ -171,9 +168,7 @@ impl DeviceCode<'_> {
             *slot = by_name.get_mut(&function.name).and_then(Vec::pop);
         }
 
-        let wanted = wanted
-            .iter()
-            .filter_map(|function| slots.get(&extent_of(function)));
+        let wanted = wanted.iter().map(extent_of).filter_map(|at| slots.get(&at));
         Ok(wanted.filter_map(|(_, slot)| lock(slot).clone()).collect())
     }
 
@@ -196,11 +191,8 @@ impl DeviceCode<'_> {
         };
         let mut routines = code::sass::parse(&self.disassemble(functions, flags, context)?);
         if let Some(names) = with_lines {
-            restore_first_lines(
-                routines
-                    .iter_mut()
-                    .filter(|routine| names.contains(&routine.name)),
-            );
+            let routines = routines.iter_mut();
+            restore_first_lines(routines.filter(|routine| names.contains(&routine.name)));
         }
         Ok(routines)
     }

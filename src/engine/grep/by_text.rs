@@ -57,20 +57,17 @@ fn search_entry(
     let counts = if entry.kind == CodeKind::Ptx {
         let text = entry.text()?;
         let module = code::ptx::Module::new(&text);
-        let wanted = module
-            .functions
-            .iter()
-            .filter(|function| query.selects(function));
+        let functions = module.functions.iter();
+        let wanted = functions.filter(|function| query.selects(function));
         let routines = wanted.map(|function| module.routine(function));
         routines.map(count_matches).collect()
     } else {
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Scan);
         let mut wanted = code.functions()?;
         wanted.retain(|function| function.symbol_index.is_some() && query.selects(function));
-        hits.unmarked += wanted
-            .iter()
-            .filter(|function| query.lacks_spill_marks(function))
-            .count();
+        for function in &wanted {
+            hits.unmarked += usize::from(query.lacks_spill_marks(function));
+        }
         code.map_routines(&wanted, context, |_, routine| count_matches(routine))?
     };
     for (count, name) in counts {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::words::{self, KEYS, WORD, WordSamples, instruction_bits, key};
 use super::{Hits, Query};
+use crate::code::Instruction;
 use crate::format::Unpacker;
 use crate::format::cubin::Cubin;
 use crate::inspect::{CodeFile, EntryRef, Fault, ParallelScan};
@@ -28,13 +29,11 @@ struct DistinctWords {
 
 impl DistinctWords {
     fn number_of(&mut self, word: u128) -> u32 {
-        *self
-            .numbers
-            .entry(instruction_bits(word))
-            .or_insert_with(|| {
-                self.words.push(word);
-                self.words.len() as u32 - 1
-            })
+        let bits = instruction_bits(word);
+        *self.numbers.entry(bits).or_insert_with(|| {
+            self.words.push(word);
+            self.words.len() as u32 - 1
+        })
     }
 }
 
@@ -81,10 +80,8 @@ pub(super) fn count(
     let total = text::count(distinct.len(), "distinct instruction");
     context.stage(format!("decoding {total} for {arch}"));
     let verdicts = words::decode(&distinct, arch, |one| query.search.matches(one), context)?;
-    let verdicts = distinct
-        .iter()
-        .map(|&word| verdicts.get(&instruction_bits(word)));
-    let matches: Vec<_> = verdicts.map(|verdict| verdict == Some(&true)).collect();
+    let is_match = |&word: &u128| verdicts.get(&instruction_bits(word)) == Some(&true);
+    let matches: Vec<_> = distinct.iter().map(is_match).collect();
     for (&entry, list) in promising.iter().zip(lists) {
         for function in hits.ok_or_record(list) {
             let numbers = function.words.iter();
@@ -126,9 +123,7 @@ fn survey(
         survey.has_spills |= query.search.wants_spills() && !function.spill_marks.is_empty();
         survey.unmarked += usize::from(query.lacks_spill_marks(&function));
     })?;
-    survey
-        .keys
-        .extend(local.words.iter().map(|&word| key(word)));
+    survey.keys = local.words.iter().map(|&word| key(word)).collect();
     survey.keys.sort_unstable();
     survey.keys.dedup();
     survey.keys.shrink_to_fit();
@@ -148,13 +143,8 @@ fn candidate_keys(
     let mut is_candidate = vec![false; KEYS];
     if query.search.reads_text() {
         let mut first = HashMap::default();
-        let mnemonics = words::decode(
-            &samples.words,
-            arch,
-            |one| one.mnemonic().to_owned(),
-            context,
-        )?;
-        for (word, mnemonic) in mnemonics {
+        let mnemonic_of = |instruction: &Instruction| instruction.mnemonic().to_owned();
+        for (word, mnemonic) in words::decode(&samples.words, arch, mnemonic_of, context)? {
             is_candidate[key(word)] |= query.search.may_match(&mnemonic)
                 || *first.entry(key(word)).or_insert_with(|| mnemonic.clone()) != mnemonic;
         }

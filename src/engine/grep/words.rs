@@ -1,4 +1,4 @@
-//! Handles instructions of sm_70 and later as 16-byte words. nvdisasm decodes each distinct one once.
+//! Decodes the 16-byte instruction words of sm_70 and later, each distinct word only once.
 
 use foldhash::HashMap;
 

@@ -283,7 +283,7 @@ fn open_group(path: &Path, options: &InputOptions) -> Result<OpenedGroup, Diagno
     Ok((files, Vec::new()))
 }
 
-/// Lists a folder's files. Those in subfolders, and those built from a source there, are not linked.
+/// Lists a folder's files. Those in subfolders or built from a source there are not linked.
 fn files_in_folder(folder: &Path) -> Vec<(SetInput, Option<bool>)> {
     let mut stems = HashSet::new();
     let mut files = Vec::new();

@@ -70,7 +70,7 @@ impl FromStr for Argument {
     }
 }
 
-/// Parses `count` elements: zeros, one repeated value, `N..` counting up, or exactly `count` values.
+/// Parses `count` elements: zeros, one repeated value, `N..` counting up, or a full list.
 fn parse_array(scalar: ScalarType, count: &str, values: &str) -> Result<Vec<u8>, String> {
     let count: usize = count
         .parse()

@@ -88,27 +88,22 @@ fn choose<'a>(functions: &'a [Function], wanted: Option<&str>) -> Result<&'a Fun
     let mut kernels: Vec<&Function> = functions.iter().filter(|f| f.kernel).collect();
     kernels.sort_by_key(|kernel| &kernel.name);
     kernels.dedup_by_key(|kernel| &kernel.name);
-    let named = kernels
-        .iter()
-        .map(|&kernel| (Name::new(kernel.name.as_str().into()), kernel));
-    let matching: Vec<&Function> = match wanted {
-        Some(wanted) => {
-            let closest = find::closest(named.collect(), wanted);
-            closest.into_iter().map(|(_, kernel)| kernel).collect()
-        }
-        None => kernels.clone(),
-    };
-    let (code, message) = match (matching.len(), wanted) {
+    let mut matching = kernels.clone();
+    if let Some(wanted) = wanted {
+        let names = kernels
+            .iter()
+            .map(|one| Name::new(one.name.as_str().into()));
+        let closest = find::closest(names.zip(matching).collect(), wanted);
+        matching = closest.into_iter().map(|(_, kernel)| kernel).collect();
+    }
+    let ambiguous = |message| Diagnostic::error(Code::AmbiguousName, message);
+    let error = match (matching.len(), wanted) {
         (1, _) => return Ok(matching[0]),
-        (0, None) => (Code::NoKernel, "there is no kernel to run".to_owned()),
-        (0, Some(wanted)) => (Code::NoMatch, format!("no kernel matches `{wanted}`")),
-        (count, None) => (Code::AmbiguousName, format!("there are {count} kernels")),
-        (count, Some(wanted)) => (
-            Code::AmbiguousName,
-            format!("{count} kernels match `{wanted}`"),
-        ),
+        (0, None) => Diagnostic::error(Code::NoKernel, "there is no kernel to run"),
+        (0, Some(name)) => Diagnostic::error(Code::NoMatch, format!("no kernel matches `{name}`")),
+        (count, None) => ambiguous(format!("there are {count} kernels")),
+        (count, Some(name)) => ambiguous(format!("{count} kernels match `{name}`")),
     };
-    let error = Diagnostic::error(code, message);
     let listed = match (matching.is_empty(), kernels.is_empty()) {
         (_, true) => return Err(error),
         (true, _) => kernels.iter(),

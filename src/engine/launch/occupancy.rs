@@ -26,10 +26,8 @@ pub(crate) fn load_kernels(
 ) -> Result<LoadedKernels, Diagnostic> {
     let driver = driver::find()?;
     let cubin = output.plain(Output::Cubin, context)?;
-    let functions = output
-        .product
-        .iter()
-        .flat_map(|code| &code.symbols.functions);
+    let product = output.product.iter();
+    let functions = product.flat_map(|code| &code.symbols.functions);
     let kernels = functions.filter(|function| function.kernel);
     let symbols: Vec<String> = kernels.map(|kernel| kernel.name.clone()).collect();
     let explain = |rejection| not_loaded(&rejection, output.arch, driver);

@@ -81,16 +81,14 @@ fn kind_in_cpp(declared: &str) -> ParameterKind {
 }
 
 fn in_ptx(size: u64, directives: &[&str]) -> Parameter {
+    use ParameterKind::{Pointer, Unknown, Value};
     let has = |directive| directives.contains(&directive);
     let (kind, declared) = match size {
-        8 if has(".ptr") => (ParameterKind::Pointer(None), "a pointer"),
-        8 if has(".f64") => (ParameterKind::Value(ScalarType::F64), "a double"),
-        4 if has(".f32") => (ParameterKind::Value(ScalarType::F32), "a float"),
-        4 if has(".u32") || has(".s32") => (
-            ParameterKind::Value(ScalarType::Signed(4)),
-            "a 32-bit integer",
-        ),
-        _ => (ParameterKind::Unknown, &*text::count(size as usize, "byte")),
+        8 if has(".ptr") => (Pointer(None), "a pointer"),
+        8 if has(".f64") => (Value(ScalarType::F64), "a double"),
+        4 if has(".f32") => (Value(ScalarType::F32), "a float"),
+        4 if has(".u32") || has(".s32") => (Value(ScalarType::Signed(4)), "a 32-bit integer"),
+        _ => (Unknown, &*text::count(size as usize, "byte")),
     };
     Parameter {
         size,
