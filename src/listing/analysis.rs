@@ -1,4 +1,4 @@
-//! A function's profile, occupancy and findings as a report, and many of them as a table.
+//! Reports one function's profile, occupancy and findings, or many functions as a table.
 
 use super::{Page, Role, Table};
 use crate::code::{Class, LoopProfile, Mix, Place};
@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 12;
 pub(crate) const STATIC_COUNTS: &str =
     "Counts are static: they say what the code holds, not how often it runs or how long it takes.";
 
-/// `156 instructions · 36 FFMA · 12 global loads · 46 spill instructions`.
+/// Formats a summary like `156 instructions · 36 FFMA · 12 global loads · 46 spill instructions`.
 pub(super) fn loop_summary(mix: &Mix) -> String {
     let main = mix.by_opcode().into_iter().find(|(opcode, _)| {
         let class = Class::of(opcode);
@@ -177,7 +177,7 @@ fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<Stri
     }
 }
 
-/// For where the diagnostics are not printed beside the report.
+/// Adds the findings, for front ends that do not print diagnostics beside the report.
 pub(crate) fn findings(page: &mut Page, study: &Study) {
     for diagnostic in study.findings.iter().map(|found| &found.diagnostic) {
         page.gap();
@@ -224,9 +224,9 @@ pub(crate) fn table<'a>(page: &mut Page, studies: impl Iterator<Item = &'a Study
     page.table(with_metrics(table, |study| study, launch));
 }
 
-/// `pinned` is the variant that others are compared with.
+/// Adds the tables of a sweep. `pinned` is the variant that the others are compared with.
 pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinned: Option<usize>) {
-    // An instance's arguments may be what varies, so a lone kernel has one table whatever its name.
+    // A sweep may vary template arguments, so a single kernel gets one table even if its name changes.
     let mut tables: Vec<(String, Vec<(usize, &Study)>)> = Vec::new();
     let mut outcomes = variants.iter().flat_map(|variant| &variant.outcome);
     let is_one_table = outcomes.all(|built| built.studies.len() == 1);

@@ -1,4 +1,4 @@
-//! One link set, compared over several architectures.
+//! The report that compares one link set across several architectures.
 
 use std::collections::{BTreeSet, HashMap};
 use std::iter::zip;
@@ -7,7 +7,7 @@ use super::{Page, Role, Table};
 use crate::engine::BuildOutput;
 use crate::model::{Reach, Resources, name, text};
 
-/// Kernels that get a table of their own.
+/// The maximum number of kernels that get a table of their own.
 const MOST_KERNELS: usize = 200;
 
 pub(crate) fn architectures(reports: &[&BuildOutput], width: usize) -> Page {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{Role, Span};
 
-/// More than these cannot be followed by eye. A branch that gets none has only its direction.
+/// The maximum number of parallel arrows that stay readable. Further branches show only a direction.
 const LANES: usize = 5;
 
 #[derive(Clone, Copy, Default)]
 struct Row {
-    /// The innermost first.
+    /// The character of each lane, starting with the one nearest to the code.
     lanes: [Option<(char, Role)>; LANES],
-    /// Beside the code.
+    /// The character next to the code.
     tip: Option<(char, Role)>,
 }
 
@@ -20,7 +20,7 @@ pub(super) struct Arrows {
     lanes: usize,
 }
 
-/// The branches that come to one row from one side.
+/// The branches that reach one row from the same direction, and so share an arrow.
 struct Bundle {
     target: usize,
     sources: Vec<usize>,
@@ -30,7 +30,8 @@ struct Bundle {
 }
 
 impl Arrows {
-    /// `branches` are pairs of rows. Loops get their lanes first, and short arrows the inner ones.
+    /// Lays out `branches`, given as source and target rows. Loops get their lanes first, and short
+    /// arrows get the inner lanes.
     pub fn new(rows: usize, branches: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut arrows = Self {
             rows: vec![Row::default(); rows],

@@ -1,4 +1,4 @@
-//! Listings of source, PTX and SASS, with the place of each function.
+//! Builds the listings of CUDA source and SASS.
 
 use super::analysis::loop_summary;
 use super::highlight::Language;
@@ -68,7 +68,7 @@ fn annotate(listing: &mut Listing, laid: &Laid) {
     }
 }
 
-/// SASS with each line of the source before the instructions that it makes.
+/// Formats SASS with each source line before the instructions that it compiles to.
 pub(crate) fn interleaved(
     routines: &[Routine],
     line_of: &dyn Fn(&Place) -> Option<String>,

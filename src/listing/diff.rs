@@ -1,4 +1,4 @@
-//! A comparison as rows: its summary, and each function's lines with the changed operands picked out.
+//! Reports a comparison: its summary, and each function's lines with the changed operands highlighted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +24,7 @@ pub(crate) fn role_of(delta: &Delta) -> Role {
     }
 }
 
-/// The figures that differ, such as `regs 24 → 32 (+8)`, or with `is_brief` only `regs +8`.
+/// Formats the metrics that differ, like `regs 24 → 32 (+8)`, or `regs +8` with `is_brief`.
 pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
     let describe = |delta: &Delta| {
         let role = role_of(delta);
@@ -44,7 +44,7 @@ pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
     shown.map(describe).collect()
 }
 
-/// `21,495 functions: 3 changed, 1 added, 21,491 same (all identical)`.
+/// Formats counts like `21,495 functions: 3 changed, 1 added, 21,491 same (identical)`.
 pub(crate) fn tally(comparison: &Comparison) -> String {
     if comparison.functions.is_empty() {
         return "no functions".to_owned();
@@ -65,7 +65,7 @@ pub(crate) fn tally(comparison: &Comparison) -> String {
     format!("{total}: {}{identical}", counts.join(", "))
 }
 
-/// `SASS sm_80, sm_90; PTX sm_90`.
+/// Formats code kinds and architectures like `SASS sm_80, sm_90; PTX sm_90`.
 pub(crate) fn forms<'a>(all: impl IntoIterator<Item = &'a (CodeKind, Arch)>) -> String {
     let mut by_kind: BTreeMap<CodeKind, Vec<String>> = BTreeMap::new();
     for (kind, arch) in all {
@@ -77,7 +77,7 @@ pub(crate) fn forms<'a>(all: impl IntoIterator<Item = &'a (CodeKind, Arch)>) -> 
     forms.collect::<Vec<_>>().join("; ")
 }
 
-/// `shown` are the first of the functions that differ.
+/// Adds the summary. `shown` lists the first functions that differ, and `hidden` counts the rest.
 pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize], hidden: usize) {
     let scope = &comparison.scope;
     page.paragraph(Role::Strong, &tally(comparison));
@@ -130,14 +130,14 @@ fn variables(page: &mut Page, comparison: &Comparison) {
     }
 }
 
-/// Its name, and its member.
+/// Formats the name of a changed symbol with its archive member.
 pub(crate) fn title(change: &Change, width: usize) -> String {
     let item = change.item();
     let member = item
         .member
         .as_deref()
         .map(|member| format!(" in {}", member.rsplit('/').next().unwrap_or(member)));
-    // In a narrow column, the name tells more.
+    // A narrow column omits a long member, because the name is more useful.
     let member = member
         .filter(|member| width >= 60 || member.len() * 3 <= width)
         .unwrap_or_default();
@@ -145,7 +145,7 @@ pub(crate) fn title(change: &Change, width: usize) -> String {
     name::shorten(&name::demangle(&item.name), room) + &member
 }
 
-/// What a link has changed, function by function.
+/// Adds the differences between two links, function by function.
 pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize]) {
     for &at in shown {
         function(page, &comparison.functions[at]);
@@ -159,7 +159,7 @@ pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize])
     }
 }
 
-/// Machine code is compared through the PTX of its architecture, where there is some.
+/// Names the code that was compared. SASS is compared through the PTX of its architecture, if there is any.
 pub(crate) fn form(change: &Change) -> String {
     let item = change.item();
     let has_sass = item.kind == CodeKind::Ptx && item.resources.registers.is_some();
@@ -225,7 +225,7 @@ fn spans(line: &Line, polish: &mut Polish) -> Vec<Span> {
     spans
 }
 
-/// In one line, what was compared and what the functions do not show.
+/// Describes in one line what was compared, and the differences that are not in any function.
 pub(crate) fn reach(comparison: &Comparison) -> String {
     let scope = &comparison.scope;
     let mut parts = Vec::new();

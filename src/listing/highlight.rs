@@ -1,4 +1,4 @@
-//! Highlighting single lines with syntect and our own grammars.
+//! Highlights single lines with syntect and the bundled grammars.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use syntect::parsing::{
 
 use super::{Role, Span};
 
-/// Several screens' worth, so that scrolling parses only the lines that come into view.
+/// The cache holds several screens of lines, so that scrolling parses only the new ones.
 const REMEMBERED_LINES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

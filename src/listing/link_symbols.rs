@@ -1,4 +1,4 @@
-//! Who defines and who uses each name of the link.
+//! The report of which modules define and use each symbol of a link.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,7 +8,7 @@ use crate::link::resolve::{Knowledge, Symbol};
 use crate::model::name::is_runtime_name;
 use crate::model::{Linkage, name, text};
 
-/// In the order of the page.
+/// The status of a symbol. The report has a section for each, in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Standing {
     Unresolved,

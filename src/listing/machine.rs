@@ -1,4 +1,4 @@
-//! SASS as rows that know their instructions: the gutter, the remarks, and where each row leads.
+//! Maps the rows of a SASS listing to instructions, for the gutter, branch targets and register uses.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,7 +13,7 @@ pub(crate) struct MachineCode {
     arrows: Arrows,
 }
 
-/// A routine, with the place of its instructions in the listing.
+/// A routine, with the listing's row and the number of live registers for each instruction.
 pub(super) struct Laid {
     pub routine: Routine,
     pub rows: Vec<usize>,
@@ -23,7 +23,7 @@ pub(super) struct Laid {
 /// Where one value of a register is written and read.
 pub(crate) struct Life {
     pub name: String,
-    /// By row, the bytes of the line that name it.
+    /// For each row, the byte ranges of the line that name the register.
     pub uses: BTreeMap<usize, Vec<(Range<usize>, Access)>>,
 }
 
@@ -43,7 +43,7 @@ impl Laid {
         }
     }
 
-    /// The row of the label before an instruction, or else its own.
+    /// Returns the row of the label before an instruction, or else the instruction's own row.
     fn landing(&self, at: usize) -> Option<usize> {
         Some(self.rows.get(at)? - usize::from(!self.routine.labels_at(at).is_empty()))
     }
@@ -73,13 +73,13 @@ impl MachineCode {
         Some((laid, at, &laid.routine.instructions[at]))
     }
 
-    /// Every instruction with its row.
+    /// Returns every instruction with its row.
     pub(super) fn instructions(&self) -> impl Iterator<Item = (usize, &Instruction)> {
         let all = self.routines.iter();
         all.flat_map(|laid| laid.rows.iter().copied().zip(&laid.routine.instructions))
     }
 
-    /// The live registers, and the arrows.
+    /// Returns the number of live registers and the branch arrows of a row.
     pub(super) fn gutter(&self, row: usize) -> Vec<Span> {
         let own = self
             .instruction(row)
@@ -90,7 +90,7 @@ impl MachineCode {
         spans
     }
 
-    /// The function and the offset of a row's instruction.
+    /// Returns the function and the offset of a row's instruction.
     pub fn address(&self, row: usize) -> Option<(&str, u32)> {
         let (laid, _, instruction) = self.instruction(row)?;
         Some((&laid.routine.name, instruction.offset))
@@ -105,13 +105,13 @@ impl MachineCode {
         Some(laid.rows[at.ok()?])
     }
 
-    /// `FFMA: multiplies and adds floats`.
+    /// Describes a row's opcode, like `FFMA: multiplies and adds floats`.
     pub fn meaning(&self, row: usize) -> Option<String> {
         let mnemonic = self.instruction(row)?.2.mnemonic();
         Some(format!("{mnemonic}: {}", code::describe(mnemonic)?))
     }
 
-    /// Where a branch or a call leads, if that is in this listing.
+    /// Returns the row that a branch or a call leads to, if it is in this listing.
     pub fn target(&self, row: usize) -> Option<usize> {
         let (laid, _, instruction) = self.instruction(row)?;
         match instruction.targets().next() {
@@ -135,7 +135,7 @@ impl MachineCode {
         spills.map(|(row, _)| row).collect()
     }
 
-    /// Of the value in the `nth` register that a row names.
+    /// Finds the writes and reads of the value in the `nth` register of a row.
     pub fn life(&self, row: usize, nth: usize) -> Option<Life> {
         let (laid, at, instruction) = self.instruction(row)?;
         let terms = instruction.terms.iter();
@@ -166,7 +166,8 @@ impl MachineCode {
     }
 }
 
-/// The function outside its routine that an instruction calls. Empty for a call through a pointer.
+/// Returns the function outside its routine that an instruction calls. The name is empty for an
+/// indirect call.
 pub(super) fn callee(instruction: &Instruction) -> Option<&str> {
     let first = instruction.terms_of(0).next()?;
     match first.meaning {
@@ -178,7 +179,7 @@ pub(super) fn callee(instruction: &Instruction) -> Option<&str> {
 }
 
 impl Life {
-    /// Gives the register its mark in the spans of a row.
+    /// Highlights the register in the spans of a row.
     pub fn light(&self, row: usize, spans: &mut [Span]) {
         let Some(uses) = self.uses.get(&row) else {
             return;

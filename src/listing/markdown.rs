@@ -1,4 +1,4 @@
-//! A comparison as a comment for a pull request. Whatever comes from a file is set as code.
+//! Formats a comparison as a pull request comment. All text from a file is formatted as code.
 
 use std::fmt::Write;
 
@@ -7,13 +7,13 @@ use crate::code::diff::Edit;
 use crate::engine::compare::{Breach, Change, Comparison, Rule};
 use crate::model::text;
 
-/// GitHub takes a comment of 65,536 characters.
+/// The size limit, which stays below GitHub's 65,536 characters for a comment.
 const ROOM: usize = 60_000;
 const MOST_LINES: usize = 80;
 const MOST_BREACHES: usize = 10;
 const LONGEST_NAME: usize = 100;
 
-/// `shown` are the first of the functions that differ.
+/// Returns the comment. `shown` lists the first functions that differ, and `hidden` counts the rest.
 pub(crate) fn comment(
     comparison: &Comparison,
     shown: &[usize],
@@ -84,7 +84,7 @@ fn title(change: &Change) -> String {
     code(&diff::title(change, LONGEST_NAME))
 }
 
-/// More backticks than `text` has in a row.
+/// Returns a run of backticks that is longer than any in `text`.
 fn fence(text: &str, least: usize) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max();
     "`".repeat(least.max(longest.unwrap_or(0) + 1))

@@ -25,7 +25,7 @@ pub(crate) use readable::ptx;
 pub(crate) use rows::{Listing, Query, SideBySide};
 pub(crate) use table::{Table, TableColumn};
 
-/// What a piece of text is.
+/// The meaning of a piece of text, by which a front end chooses its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Plain,
@@ -46,10 +46,11 @@ pub(crate) enum Role {
     Removed,
     /// The operand that changed in a line of a diff, or a register where it is read.
     Picked,
-    /// A register where it gets its value.
+    /// A register where it is written.
     Written,
 }
 
+/// A piece of text with its role.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
     pub text: String,

@@ -27,7 +27,7 @@ impl Page {
         }
     }
 
-    /// Marks the next line as the place of this symbol.
+    /// Marks the next line as the location of this symbol.
     pub fn anchor(&mut self, name: &str) {
         self.anchors.push((name.to_owned(), self.lines.len()));
     }
@@ -36,20 +36,20 @@ impl Page {
         self.width
     }
 
-    /// Makes the last rows, one for each number, ones that a cursor can choose.
+    /// Makes the last rows selectable, one for each of `numbers`.
     pub fn offer(&mut self, numbers: &[usize]) {
         let rows = self.lines.len() - numbers.len()..;
         self.choices.extend(rows.zip(numbers.iter().copied()));
     }
 
-    /// A blank line, unless this is the top.
+    /// Adds a blank line, except at the top of the page.
     pub fn gap(&mut self) {
         if !self.lines.is_empty() {
             self.lines.push(Vec::new());
         }
     }
 
-    /// Whole spans, on as many lines as they need.
+    /// Adds spans on as many lines as they need, without splitting any.
     pub fn flow(&mut self, spans: Vec<Span>) {
         let mut room = 0;
         for span in spans {
@@ -69,7 +69,7 @@ impl Page {
         self.paragraph(Role::Heading, title);
     }
 
-    /// Left out if `value` is empty.
+    /// Adds a labelled value, unless the value is empty.
     pub fn field(&mut self, label: &str, value: impl ToString) {
         self.field_as(Role::Plain, label, &value.to_string());
     }
@@ -81,7 +81,7 @@ impl Page {
         }
     }
 
-    /// One line as it is, however long.
+    /// Adds one line without wrapping it.
     pub fn row(&mut self, spans: Vec<Span>) {
         let harmless = |span: Span| span.role.span(text::printable(&span.text));
         self.lines.push(spans.into_iter().map(harmless).collect());
@@ -91,7 +91,7 @@ impl Page {
         self.hanging(Role::Plain.span(""), role, text);
     }
 
-    /// `text` wrapped into the column to the right of `lead`.
+    /// Adds `text`, wrapped in the column to the right of `lead`.
     pub fn hanging(&mut self, mut lead: Span, role: Role, text: &str) {
         let indent = lead.text.width();
         let text = text::printable(text);
@@ -101,7 +101,7 @@ impl Page {
         }
     }
 
-    /// `lead` and then `text` in one paragraph, whose later lines are indented a little.
+    /// Adds `lead` and `text` as one paragraph, whose later lines are slightly indented.
     pub fn run_in(&mut self, lead: Span, text: &str) {
         let blank_lead = " ".repeat(lead.text.width() + 1);
         let options = wrapping(self.width)
@@ -116,7 +116,7 @@ impl Page {
         }
     }
 
-    /// The first column holds the names, and is cut if the table is too wide.
+    /// Adds a table. Its first column holds the names, and is truncated if the table is too wide.
     pub fn table<R: Sync>(&mut self, table: Table<R>) {
         let rows = 0..table.len();
         let mut layout = table.layout(table.measure(rows.clone()), self.width);
@@ -147,7 +147,7 @@ impl Page {
     }
 }
 
-/// Only at spaces, so that paths and flags stay whole.
+/// Returns options that wrap only at spaces, so that paths and flags stay whole.
 fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
     textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
 }

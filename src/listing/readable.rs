@@ -1,4 +1,4 @@
-//! PTX made easy to read: short names, whole calls on one line, floats with their values.
+//! Rewrites PTX for reading: short names, each call on one line, and floats with their decimal values.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use crate::explain::KeptCall;
 use crate::format::ptx;
 use crate::model::{Function, name, text};
 
-/// Longer lines are tables of data.
+/// Longer lines are data tables, and are not rewritten.
 const LONGEST_REWRITTEN: usize = 4000;
 const LIBRARY_PREFIXES: [&str; 3] = ["__internal_", "__nv_", "__cuda_"];
 
@@ -33,11 +33,11 @@ struct Rewriter {
     polish: Polish,
 }
 
-/// With `is_raw`, the text stays as it is. Either way the kept calls are marked.
+/// Returns a PTX listing that marks the calls that were not inlined. `is_raw` leaves the text unchanged.
 pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
     let functions = ptx::symbols(raw).functions;
     let mut rewriter = Rewriter::default();
-    // The row of each call, with its caller and callee.
+    // `calls` has the row, the caller and the callee of each call.
     let mut calls = Vec::new();
     let code = ptx::code_only(raw);
     let mut anchors = Vec::new();
@@ -109,7 +109,7 @@ fn is_library(function: &Function) -> bool {
     is_reserved && !function.kernel && !function.name.starts_with("__nv_static")
 }
 
-/// Rewrites single lines, and remembers the names that it has shortened.
+/// Rewrites single lines of PTX, and caches the names that it has shortened.
 #[derive(Default)]
 pub(super) struct Polish(HashMap<String, String>);
 
@@ -127,7 +127,7 @@ impl Polish {
         NAME.replace_all(line, shorten)
     }
 
-    /// A comment with the values of the floats that a line spells in hexadecimal.
+    /// Returns a comment with the decimal values of a line's hexadecimal floats.
     pub fn floats(line: &str) -> Option<String> {
         let values: Vec<String> = FLOAT
             .captures_iter(line)
@@ -155,7 +155,8 @@ impl Rewriter {
     }
 }
 
-/// A function's own variable is named after the whole function, which says nothing inside it.
+/// Shortens a mangled name. A function-local variable loses the function's name, which is redundant
+/// inside it.
 fn short_name(mangled: &str) -> String {
     let name = name::without_parameters(mangled);
     let local = name

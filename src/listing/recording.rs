@@ -1,4 +1,4 @@
-//! The jobs of a recording as rows.
+//! The table and the summary of a recording's jobs.
 
 use std::time::Duration;
 
@@ -53,7 +53,7 @@ pub(crate) fn description(row: &Row) -> String {
     }
 }
 
-/// `2 compiles in 80 ms, 1 link in 21 ms; 1 failed; repeats took 40 ms`.
+/// Formats a summary like `2 compiles in 80 ms, 1 link in 21 ms; 1 failed; 2 repeats took 40 ms`.
 pub(crate) fn summary(recording: &Recording, rows: &[Row]) -> String {
     let entries = &recording.entries;
     let mut totals = Vec::new();

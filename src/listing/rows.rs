@@ -18,29 +18,29 @@ const TAB_WIDTH: usize = 4;
 /// PTX has a tab between an opcode and its operands, which lines them up at this column.
 const PTX_OPERANDS: usize = 24;
 
-/// Lines longer than this are data tables, and not worth the time to highlight.
+/// Longer lines are data tables, and not worth the time to highlight.
 const LONGEST_HIGHLIGHTED: usize = 600;
 
 pub(crate) struct Listing {
     text: Arc<str>,
-    /// Where each line starts.
+    /// The byte offset of each line.
     starts: Vec<usize>,
     style: Style,
     /// Each function's name and first line, in line order.
     pub(super) anchors: Vec<(String, usize)>,
-    /// For rewritten text: the raw line that each row starts at.
+    /// The line of the raw text that each row starts at, if the text was rewritten.
     pub(super) origins: Vec<usize>,
-    /// The callee on each row that has a call; empty for one through a pointer.
+    /// The callee of each row that has a call. The name is empty for an indirect call.
     pub(super) calls: BTreeMap<usize, String>,
-    /// Words for the right margin.
+    /// The remarks in the right margin, by row.
     pub(super) remarks: BTreeMap<usize, Span>,
-    /// For SASS.
+    /// The instructions of the rows, if this is SASS.
     pub machine: Option<MachineCode>,
-    /// For a source beside its code: what each row makes.
+    /// The instructions and spills that each row compiles to, if this is a source beside its code.
     pub(super) shares: BTreeMap<usize, Share>,
-    /// For a report with a cursor: the rows that stand for something, with its number.
+    /// The selectable rows of a report, each with the number of the item that it stands for.
     pub(super) choices: BTreeMap<usize, usize>,
-    /// Shown in place of the text.
+    /// The side-by-side view, which is shown in place of the text.
     pub columns: Option<Arc<SideBySide>>,
 }
 
@@ -50,7 +50,7 @@ pub(super) enum Style {
     Marked(Vec<Vec<Span>>),
 }
 
-/// Text to search for: literal, and blind to case unless it has a capital.
+/// A literal search, which ignores case unless it contains a capital letter.
 #[derive(Clone, Debug)]
 pub(crate) struct Query {
     pattern: Regex,
@@ -58,7 +58,7 @@ pub(crate) struct Query {
 
 impl Query {
     pub fn new(text: &str) -> Option<Self> {
-        // What shows as one space may be a tab or several.
+        // One space in the query matches any run of spaces and tabs.
         let words: Vec<String> = text.split_whitespace().map(regex::escape).collect();
         let pattern = RegexBuilder::new(&words.join("[ \t]+"))
             .case_insensitive(!text.contains(char::is_uppercase))
@@ -97,7 +97,7 @@ impl Listing {
         self.starts.len()
     }
 
-    /// Code has line numbers and a cursor; a report only scrolls.
+    /// Returns true for code, which has line numbers and a cursor. A report only scrolls.
     pub fn is_code(&self) -> bool {
         matches!(self.style, Style::Code(..))
     }
@@ -110,7 +110,7 @@ impl Listing {
         self.choices.get(&row).copied()
     }
 
-    /// What stands to the left of a row, and does not scroll sideways.
+    /// Returns the left margin of a row, which does not scroll sideways.
     pub fn gutter(&self, row: usize) -> Vec<Span> {
         if self.shares.is_empty() {
             let code = self.machine.as_ref();
@@ -137,7 +137,7 @@ impl Listing {
         after.saturating_sub(1)
     }
 
-    /// A line ready for display, complete to at least `columns`.
+    /// Returns a highlighted line, complete up to at least `columns`.
     pub fn spans(&self, index: usize, columns: usize) -> Vec<Span> {
         let (language, block_comments) = match &self.style {
             Style::Marked(lines) => return lines.get(index).cloned().unwrap_or_default(),
@@ -161,7 +161,7 @@ impl Listing {
         spans
     }
 
-    /// The lines that have a match, in order.
+    /// Returns the lines that have a match, in order.
     pub fn matching_lines(&self, query: &Query) -> Vec<usize> {
         let mut lines = Vec::new();
         let mut from = 0;
@@ -191,7 +191,7 @@ impl Listing {
         self.remarks.get(&row)
     }
 
-    /// The row of `caller`'s first call to `callee`.
+    /// Returns the row of `caller`'s first call to `callee`.
     pub fn line_of_call(&self, caller: &str, callee: &str) -> Option<usize> {
         let mut calls = self.calls.range(self.first_line_of(caller)?..);
         calls.find(|(_, name)| *name == callee).map(|(&row, _)| row)
@@ -202,7 +202,7 @@ impl Listing {
         anchor.map(|&(_, line)| line)
     }
 
-    /// The function that `line` is in or follows, and its first line.
+    /// Returns the function that `line` is in or follows, and its first line.
     pub fn function_at(&self, line: usize) -> Option<(&str, usize)> {
         let after = self.anchors.partition_point(|&(_, first)| first <= line);
         let (name, first) = self.anchors.get(after.checked_sub(1)?)?;
@@ -210,7 +210,7 @@ impl Listing {
     }
 }
 
-/// The first `most` characters, with tabs expanded and control characters made harmless.
+/// Returns the first `max_chars` characters, with tabs expanded and control characters replaced.
 fn displayed(line: &str, language: Language, most: usize) -> String {
     let mut shown = String::new();
     let mut column = 0;
@@ -237,9 +237,10 @@ pub(crate) struct SideBySide {
     pub(super) instructions: Vec<Tie>,
 }
 
+/// The rows of the three columns that belong to one instruction.
 pub(super) struct Tie {
     pub sass_row: usize,
     pub ptx_row: Option<usize>,
-    /// Source and row, from the innermost inlined function outwards.
+    /// The source file and row of the instruction, from the innermost inlined function outwards.
     pub places: Vec<(usize, usize)>,
 }

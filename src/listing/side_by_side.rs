@@ -12,21 +12,21 @@ use super::{Listing, MachineCode, SideBySide, code, readable};
 use crate::code::{Routine, Share};
 use crate::format::ptx;
 
-/// The three columns.
+/// The indices of the three columns.
 pub(crate) const SOURCE: usize = 0;
 pub(crate) const PTX: usize = 1;
 pub(crate) const SASS: usize = 2;
 
-/// The rows that go with a cursor.
+/// The rows of each column that correspond to the row under the cursor.
 #[derive(Default)]
 pub(crate) struct Lit {
-    /// The source to show.
+    /// The index of the source file to show.
     pub source: usize,
     pub rows: [Vec<usize>; 3],
 }
 
 impl SideBySide {
-    /// `ptx` is the embedded text that the routine's PTX lines refer to.
+    /// Builds the three columns. `ptx` is the embedded text that the routine's PTX lines refer to.
     pub fn new(routine: Routine, ptx: &str, text_of: &dyn Fn(&Path) -> Option<String>) -> Self {
         let ptx_lines: Vec<_> = (0..routine.instructions.len())
             .map(|index| routine.ptx_line(index).map(|place| place.line))
@@ -90,13 +90,13 @@ impl SideBySide {
         }
     }
 
-    /// Where to start: the first instruction that has a source line.
+    /// Returns the SASS row of the first instruction that has a source line.
     pub fn first_row(&self) -> usize {
         let first = self.instructions.iter().find(|it| !it.places.is_empty());
         first.map_or(0, |first| first.sass_row)
     }
 
-    /// All that comes from the source line behind this row. `source` is the file in view.
+    /// Returns all rows that come from the same source line as `row`. `source` is the visible file.
     pub fn lit(&self, column: usize, source: usize, row: usize) -> Lit {
         let instructions = self.instructions.iter();
         let origin = match column {

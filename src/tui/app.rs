@@ -1,4 +1,4 @@
-//! Focus and dialogs, and what each key does given those.
+//! Tracks the focus and the open dialog, and carries out the action of each key.
 
 use std::time::Instant;
 
@@ -13,6 +13,7 @@ use crate::workbench::{Motion, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
+/// An action that needs the terminal itself, and so is left to the event loop.
 pub(super) enum Request {
     Suspend,
     Edit(Location),
@@ -23,16 +24,16 @@ pub(super) struct App {
     pub workbench: Workbench,
     pub focus: Pane,
     pub dialog: Option<Box<dyn Dialog>>,
-    /// What the last frame put where, for the mouse. Later ones lie on top.
+    /// The clickable areas of the last frame. Later ones lie on top.
     pub targets: Vec<(Rect, Target)>,
     pub started: Instant,
     pub wants_quit: bool,
     /// Whether quitting goes back to a list of jobs.
     pub is_in_recording: bool,
-    /// Something that needs the terminal itself.
     pub request: Option<Request>,
+    /// Whether the workbench has finished starting and the first focus has been chosen.
     has_landed: bool,
-    /// The number of a tab that was asked for before there were any to choose from.
+    /// The key of a tab that was requested before any tabs existed.
     early_tab: Option<KeyCode>,
 }
 
@@ -58,6 +59,7 @@ impl App {
         app
     }
 
+    /// Updates the workbench, and then the focus and the dialog that depend on it.
     pub fn settle(&mut self) {
         self.workbench.settle();
         if !self.has_landed && !self.workbench.is_starting() {
@@ -85,13 +87,13 @@ impl App {
         }
     }
 
-    /// The panes that exist now, in the order of the Tab key.
+    /// Returns the panes that currently exist, in the order of the Tab key.
     pub fn panes(&self) -> Vec<Pane> {
         let workbench = &self.workbench;
         let exists = |pane: &Pane| match pane {
             Pane::Viewer => true,
             Pane::Project => workbench.project().is_some(),
-            // A project's one source is in its tree already.
+            // A project's single source is already shown in the project tree.
             Pane::Inputs => {
                 workbench.project().is_none()
                     || (!workbench.session().never_links() && !workbench.files().list().is_empty())
@@ -170,7 +172,8 @@ impl App {
             Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_) if !has_inputs => {
                 workbench.complain("The build decides what is compiled here")
             }
-            // Acting on a row that is not in focus would be a surprise, so the first press goes there.
+            // The first press only moves the focus, so that it does not change a row outside the
+            // focused pane.
             Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_)
                 if self.focus != Pane::Inputs =>
             {
@@ -230,7 +233,7 @@ impl App {
                 self.reveal_viewer();
             }
             Action::DiffSass => workbench.toggle_sass_diff(),
-            // Ctrl-C at the question is an answer too.
+            // Ctrl-C in an open dialog, such as this question, quits without asking.
             Action::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
                 self.dialog = Some(Box::new(dialog::QuitQuestion))
             }
@@ -304,7 +307,7 @@ impl App {
         }
     }
 
-    /// In a narrow window the lists cover the viewer while they have the focus.
+    /// Focuses the viewer if it is hidden. In a narrow window the lists cover it while they have the focus.
     fn reveal_viewer(&mut self) {
         let mut drawn = self.targets.iter();
         if !drawn.any(|(_, target)| matches!(target, Target::Pane(Pane::Viewer))) {
@@ -312,7 +315,7 @@ impl App {
         }
     }
 
-    /// The list whose selection the viewer shows.
+    /// Returns the list whose selection the viewer shows.
     fn source_pane(&self) -> Pane {
         match self.workbench.viewer().subject() {
             Subject::Link if self.workbench.files().has_link() => Pane::Linked,

@@ -1,4 +1,4 @@
-//! Running the user's editor.
+//! Runs the user's editor.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -7,18 +7,18 @@ use std::process::Command;
 use crate::model::Location;
 use crate::platform::{self, NAMES};
 
-/// Waits for it to end. Fails with words for the status line.
+/// Opens `location` in the editor and waits for it to exit. An error is a message for the status line.
 pub(super) fn open(location: &Location) -> Result<(), String> {
     let mut values = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var);
     let named = values.find(|value| !value.trim().is_empty());
     let words = platform::split_words(named.as_deref().unwrap_or(NAMES.editor)).unwrap_or_default();
     let (program, arguments) = words.split_first().ok_or("$EDITOR is not a command")?;
-    // Behind `./`, a name that starts with `-` or `+` is no option.
+    // The `./` keeps a name that starts with `-` or `+` from being read as an option.
     let path = Path::new(".").join(&location.path);
     let line = location.line;
     let with_line = format!("{}:{line}", path.display());
 
-    // On Windows `code` is `code.cmd`.
+    // The program is looked up here because on Windows `code` is `code.cmd`.
     let found = platform::find_program(program)
         .ok_or_else(|| format!("Cannot run {program}: it was not found. Set $EDITOR"))?;
     let mut command = Command::new(found);

@@ -1,4 +1,4 @@
-//! The screen of a recording: its jobs, of which Enter opens one in the workbench.
+//! The screen that lists the jobs of a recording. Enter opens one in the workbench.
 
 use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers, MouseEventKind};
 use ratatui::Frame;
@@ -15,9 +15,10 @@ use crate::model::text;
 use crate::workbench::job_list::JobList;
 use crate::workbench::{Empty, Motion};
 
-/// Under the list, for the selected job in full.
+/// The number of rows under the list that describe the selected job in full.
 const DETAIL_ROWS: usize = 2;
 
+/// An action that the job list leaves to the event loop.
 pub(super) enum Wish {
     Open,
     Suspend,

@@ -1,4 +1,4 @@
-//! The one table of keys, from which come their effect, the hint bar and the help.
+//! The table of key bindings. Key handling, the hint bar, the help and the palette all read it.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -14,7 +14,7 @@ pub(super) enum Action {
     Back,
     Pane(isize),
     CycleTab(isize),
-    /// By the digit that was pressed.
+    /// Selects the tab whose number was pressed.
     Tab,
     Search,
     NextMatch(bool),
@@ -54,39 +54,39 @@ pub(super) enum Action {
     Quit,
 }
 
-/// Where a key works, or where its hint is worth the room.
+/// The situation in which the hint bar shows a hint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scope {
     Anywhere,
     Project,
     Inputs,
     Problems,
-    /// While some input is in the link.
+    /// At least one input is linked.
     Link,
-    /// While there is a search.
+    /// A search is active.
     Matches,
-    /// While the viewer shows a table, or with `Some`, that table.
+    /// The viewer shows the given table, or any table for `None`.
     Table(Option<Tab>),
-    /// While the viewer shows a part of a file.
+    /// The viewer shows a part of a file.
     File,
-    /// After a jump.
+    /// There is a jump to return from.
     Trail,
-    /// While a problem offers a fix.
+    /// A diagnostic offers a fix.
     Fixable,
     Diff,
-    /// While the viewer shows one function of a table.
+    /// The viewer shows one function of a table.
     Change,
-    /// While the viewer shows SASS.
+    /// The viewer shows SASS.
     Sass,
     Sweep,
 }
 
 pub(super) struct Binding {
-    /// Separated by spaces, each spelled as [`name_of`] does.
+    /// The keys, separated by spaces and spelled as by [`name_of`].
     pub keys: &'static str,
     pub action: Action,
     pub help: &'static str,
-    /// The first that applies is shown.
+    /// The possible hints. The first one whose scope applies is shown.
     pub hints: [Option<Hint>; 4],
 }
 
@@ -94,7 +94,7 @@ pub(super) struct Binding {
 pub(super) struct Hint {
     pub word: &'static str,
     pub scope: Scope,
-    /// In a narrow window the higher ranks go first.
+    /// A narrow window drops the hints of higher rank first.
     pub rank: u8,
 }
 
@@ -223,7 +223,7 @@ pub(super) fn bindings() -> impl Iterator<Item = &'static Binding> {
     GROUPS.iter().flat_map(|(_, bindings)| *bindings)
 }
 
-/// Whether it could only complain, or do nothing, with what is open now.
+/// Returns true if the action could only fail or do nothing in the current state.
 pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
     let viewer = workbench.viewer();
     let files = workbench.files();

@@ -1,4 +1,5 @@
-//! The workbench's face: drawing and keys. It decides nothing that a subcommand would also need.
+//! The terminal interface of the workbench: drawing and keys. It has no logic that a subcommand
+//! would also need.
 
 mod app;
 mod dialog;
@@ -24,23 +25,23 @@ use app::{App, Request};
 use job_list::{JobScreen, Wish};
 use terminal::Screen;
 
-/// How often a spinner and an elapsed time are drawn. With neither on screen, nothing wakes us.
+/// The interval between redraws while a spinner or an elapsed time is visible. Otherwise no timer runs.
 const ANIMATION: Duration = Duration::from_millis(100);
 
-/// Runs until the user quits or `signals` yields.
+/// Runs the workbench until the user quits or a signal arrives.
 pub(crate) fn run(
     start: Start,
     greeting: Option<String>,
     signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     let (mut app, wakes) = begin(start, greeting);
-    // Dropped before `app`, so that the terminal is back while the jobs wind down.
+    // The screen is dropped before `app`, so that the terminal is restored while the jobs shut down.
     let mut screen = Screen::open(signals)?;
     let continued = signal::continuations()?;
     drive(&mut screen, &mut app, &wakes, &continued, signals)
 }
 
-/// The list of a recording's jobs. `open` says how the workbench starts on one, or why it does not.
+/// Shows the jobs of a recording. `open` returns the workbench's inputs for a job, or an error message.
 pub(crate) fn run_recording(
     recording: Recording,
     open: &dyn Fn(&Recording, &Entry) -> Result<Start, String>,
@@ -95,6 +96,7 @@ fn begin(start: Start, greeting: Option<String>) -> (App, Receiver<()>) {
     (App::new(workbench), wakes)
 }
 
+/// Runs the event loop of one workbench.
 fn drive(
     screen: &mut Screen,
     app: &mut App,
@@ -121,14 +123,14 @@ fn drive(
                         return Ok(());
                     }
                 }
-                // What is typed after `q` belongs to the shell.
+                // Input that is typed after `q` belongs to the shell.
                 if app.wants_quit {
                     return Ok(());
                 }
                 screen.resume_input();
             }
             recv(wakes) -> _ => app.workbench.receive(),
-            // Whoever stopped us may have drawn on the terminal, and changed its modes.
+            // While the process was stopped, another one may have drawn on the terminal or changed its modes.
             recv(continued) -> _ => screen.lend(|| ())?,
             recv(signals) -> _ => return Ok(()),
             recv(timer) -> _ => {}

@@ -1,4 +1,4 @@
-//! The mouse: the wheel scrolls what is under it, and a click selects.
+//! Mouse input. The wheel scrolls the pane under the pointer, and a click selects.
 
 use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;

@@ -1,4 +1,4 @@
-//! The panes, and what a click can land on.
+//! The panes, and the areas of the screen that react to the mouse.
 
 use std::ops::Range;
 
@@ -32,9 +32,11 @@ pub(super) enum Target {
     Rows(Pane, Range<usize>),
     /// One item that takes several lines.
     Item(Pane, usize),
-    /// A control on a row of the inputs.
+    /// The checkbox of the row of inputs with this index.
     Checkbox(usize),
+    /// The fold marker of the row of inputs with this index.
     Fold(usize),
+    /// The heading of the table column with this index.
     Heading(usize),
     /// One of the side-by-side columns, with its rows on screen.
     Column(usize, Range<usize>),

@@ -1,4 +1,4 @@
-//! Taking over the terminal, and always giving it back.
+//! Takes over the terminal, and restores it on every way out.
 
 use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
@@ -19,28 +19,28 @@ use ratatui::backend::CrosstermBackend;
 use super::theme;
 use crate::platform::{NAMES, Stop, signal};
 
-/// Clicks and the wheel. crossterm's own switch also reports every move of the pointer.
+/// Enables reports of clicks and the wheel. crossterm's command would also report every pointer move.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 
 const REPAINT_KEY: Event = Event::Key(KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL));
 
-/// Keys that are already waiting are handled before the next frame, up to this many.
+/// The maximum number of pending events that are handled before the next frame.
 const LARGEST_BATCH: usize = 64;
-/// Given no time at all, crossterm would not even look for them.
+/// The timeout for pending events. With a zero timeout, crossterm would not check for them.
 const GLANCE: Duration = Duration::from_micros(100);
 
-/// Long enough for a signal that came together with the one to continue.
+/// The time to wait for a signal that was sent together with SIGCONT.
 const SIGNAL_DELAY: Duration = Duration::from_millis(100);
 
 pub(super) struct Screen {
-    /// Never dropped: its drop prints, and so panics, if the terminal has been closed.
+    /// The terminal is never dropped, because its destructor prints and so panics if it has been closed.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     input: Receiver<io::Result<Vec<Event>>>,
     resume: Sender<()>,
     has_colour: bool,
     needs_repaint: bool,
     stops: Receiver<Stop>,
-    /// Whether we were asked to end while the shell had the terminal.
+    /// Whether a signal asked the process to exit while the shell had the terminal.
     is_lost: bool,
 }
 
@@ -50,7 +50,7 @@ impl Screen {
         std::panic::set_hook(Box::new(move |panic| {
             leave();
             report_panic(panic);
-            // Without the job that panicked, the screen would wait for ever.
+            // The process exits, or the screen would wait forever for the job that panicked.
             std::process::exit(101);
         }));
         let (batches, input) = crossbeam_channel::bounded(1);
@@ -65,19 +65,19 @@ impl Screen {
             has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
         };
         enter()?;
-        // The reader rests between batches, so that it takes no keys meant for the shell.
+        // The reader pauses between batches, so that it takes no keys that are meant for the shell.
         thread::spawn(
             move || while batches.send(read_batch()).is_ok() && resumed.recv().is_ok() {},
         );
         Ok(screen)
     }
 
-    /// After each batch, call [`Self::resume_input`].
+    /// Returns the channel of input batches. Call [`Self::resume_input`] after each batch.
     pub fn input(&self) -> &Receiver<io::Result<Vec<Event>>> {
         &self.input
     }
 
-    /// Takes Ctrl-l out of a batch. That key has the next frame drawn from scratch.
+    /// Removes Ctrl-l from a batch. That key makes the next frame a full repaint.
     pub fn accept(&mut self, mut batch: Vec<Event>) -> Vec<Event> {
         self.needs_repaint |= batch.contains(&REPAINT_KEY);
         batch.retain(|event| *event != REPAINT_KEY);
@@ -96,7 +96,7 @@ impl Screen {
         if needs_repaint {
             *self.terminal = new_terminal()?;
         }
-        // A terminal that knows synchronized updates never shows half a frame.
+        // A terminal that supports synchronized updates never shows half a frame.
         let output = self.terminal.backend_mut();
         queue!(output, terminal::BeginSynchronizedUpdate)?;
         if needs_repaint {
@@ -112,7 +112,7 @@ impl Screen {
         execute!(self.terminal.backend_mut(), terminal::EndSynchronizedUpdate)
     }
 
-    /// Gives the terminal back while `other` runs.
+    /// Restores the terminal while `other` runs, and then takes it over again.
     pub fn lend<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
         if self.await_foreground()? {
             leave();
@@ -125,7 +125,8 @@ impl Screen {
         Ok(result)
     }
 
-    /// After `bg` we stop again. After `kill %1` this returns false, and the terminal is left alone.
+    /// Waits until the process is in the foreground, and suspends it again after `bg`. Returns
+    /// false after `kill %1`, when the terminal must be left alone.
     fn await_foreground(&mut self) -> io::Result<bool> {
         while !self.is_lost && signal::is_in_background() {
             thread::sleep(SIGNAL_DELAY);
@@ -137,7 +138,7 @@ impl Screen {
         Ok(!self.is_lost)
     }
 
-    /// Through the terminal, so that it works over SSH. The terminal may refuse, and never says.
+    /// Copies text through the terminal, which also works over SSH. The terminal may silently refuse.
     pub fn copy(&self, text: &str) -> io::Result<()> {
         execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
@@ -174,7 +175,7 @@ fn enter() -> io::Result<()> {
     }
 }
 
-/// Errors are dropped: they mean that the terminal is gone.
+/// Restores the terminal. Errors are ignored, because they mean that the terminal is gone.
 fn leave() {
     let _ = execute!(
         io::stdout(),

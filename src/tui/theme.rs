@@ -25,7 +25,7 @@ pub(super) const GOOD: Style = Style::new().fg(GREEN);
 pub(super) const WARNING: Style = Style::new().fg(AMBER);
 pub(super) const ERROR: Style = STRONG.fg(RED);
 
-/// Marks are made by reversing, which also works with no colour at all.
+/// Selections use reverse video, which also works without colour.
 pub(super) const SELECTED: Style = Style::new().fg(BLUE).add_modifier(Modifier::REVERSED);
 pub(super) const SELECTED_ELSEWHERE: Style = Style::new().fg(GREY).add_modifier(Modifier::REVERSED);
 pub(super) const UNSELECTED: Style = Style::new().remove_modifier(Modifier::REVERSED);
@@ -68,7 +68,7 @@ pub(super) fn line(spans: Vec<listing::Span>) -> Line<'static> {
         .collect()
 }
 
-/// For `NO_COLOR`. Bold and reverse stay.
+/// Removes all colours, as `NO_COLOR` asks. Bold and reverse video stay.
 pub(super) fn remove_colours(buffer: &mut Buffer) {
     for cell in &mut buffer.content {
         cell.set_fg(Color::Reset).set_bg(Color::Reset);

@@ -12,7 +12,7 @@ fn member_name(entry: EntryRef<'_>) -> &str {
     entry.member.name.as_deref().unwrap_or_default()
 }
 
-/// `short_name` gives the name with this number, shortened to a width.
+/// Defines the function table. `short_name` returns the name with an index, shortened to a width.
 pub(crate) fn functions<'a>(
     file: &'a CodeFile,
     index: &'a Index,
@@ -41,7 +41,7 @@ pub(crate) fn functions<'a>(
         })
 }
 
-/// `short_name` is as for [`functions`].
+/// Defines the variable table. `short_name` is as for [`functions`].
 pub(crate) fn variables<'a>(
     file: &'a CodeFile,
     index: &'a Index,
@@ -74,7 +74,7 @@ pub(crate) fn variables<'a>(
         .on_screen(0, 0, |_| Role::Plain)
 }
 
-/// `original` gives the earlier entry that a group's entry is a copy of.
+/// Defines the size table. `original` returns the earlier entry that a group's entry duplicates.
 pub(crate) fn sizes<'a>(
     groups: &'a [Group],
     shown: &'a [u32],

@@ -32,7 +32,7 @@ pub(crate) struct TableColumn<'a> {
     pub is_name: bool,
     /// The screen cannot measure every row, so its columns have fixed widths.
     pub screen_width: usize,
-    /// In a narrow pane the higher ranks are dropped first. Rank 0 always stays.
+    /// A narrow pane drops the columns of higher rank first. Rank 0 always stays.
     pub rank: u8,
     is_in_text: bool,
     write: WriteCell<'a>,
@@ -150,14 +150,14 @@ impl<'a, R: Sync> Table<'a, R> {
         self
     }
 
-    /// On the screen the name comes first.
+    /// Returns the columns for the screen, where the name comes first.
     pub fn into_screen_columns(mut self) -> Vec<TableColumn<'a>> {
         self.columns.retain(|column| column.role.is_some());
         self.columns.sort_by_key(|column| !column.is_name);
         self.columns
     }
 
-    /// The width of the widest cell of each column in these rows. A column that is not measured has 0.
+    /// Returns the width of each column's widest cell in these rows, or 0 if it is not measured.
     pub fn measure(&self, rows: Range<usize>) -> Vec<usize> {
         let mut widths = vec![0; self.columns.len()];
         let mut cell = String::new();
@@ -234,7 +234,7 @@ impl TextLayout<'_> {
         line.trim_end().to_owned()
     }
 
-    /// The text of these rows, each ending in a line break.
+    /// Returns the text of these rows, each ending in a line break.
     pub fn lines(&self, rows: Range<usize>) -> String {
         let mut lines = String::new();
         let mut cell = String::new();

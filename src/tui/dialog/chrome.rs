@@ -1,4 +1,4 @@
-//! What dialogs have in common: a box, a text field, a list and a line of hints.
+//! The widgets that dialogs share: a box, a text field, a list and a line of hints.
 
 use std::ops::Range;
 
@@ -40,14 +40,14 @@ pub(super) fn hints(frame: &mut Frame, footer: Rect, hints: &[(&str, &str)]) {
     frame.render_widget(spans.collect::<Line>(), footer);
 }
 
-/// Returns whether the text changed.
+/// Applies a key to a text field. Returns true if the text changed.
 pub(super) fn edit(input: &mut Input, key: KeyEvent) -> bool {
     input
         .handle_event(&Event::Key(key))
         .is_some_and(|change| change.value)
 }
 
-/// A text field with the terminal's cursor in it.
+/// Draws a text field and puts the terminal's cursor in it.
 pub(super) fn field(frame: &mut Frame, area: Rect, prompt: &str, input: &Input) {
     frame.render_widget(words(prompt, theme::ACCENT), area);
     let area = parts::columns(area, prompt.width(), area.width.into());
@@ -66,7 +66,7 @@ pub(in crate::tui) struct List {
 }
 
 impl List {
-    /// Returns whether `key` was one that moves the cursor.
+    /// Moves the cursor if `key` is an arrow or page key, and returns true if it was.
     pub fn navigate(&mut self, key: KeyEvent, len: usize) -> bool {
         let motion = match key.code {
             KeyCode::Down => Motion::Rows(1),
@@ -91,7 +91,7 @@ impl List {
         KeyCode::Esc.into()
     }
 
-    /// Draws the visible rows. `row` returns the spans at a row's left edge, and one for its right edge.
+    /// Draws the visible rows. `row` returns a row's left-aligned spans and its right-aligned span.
     pub fn draw(
         &mut self,
         frame: &mut Frame,
@@ -113,7 +113,7 @@ impl List {
     }
 }
 
-/// `area` without its first `lines`.
+/// Returns `area` without its first `lines`.
 pub(super) fn below(area: Rect, lines: u16) -> Rect {
     let height = area.height.saturating_sub(lines);
     Rect::new(area.x, area.y + lines, area.width, height).intersection(area)

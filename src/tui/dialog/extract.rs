@@ -1,4 +1,4 @@
-//! Asking which folder to extract the selected entries into.
+//! The prompt for the folder to extract the selected entries into.
 
 use ratatui::text::Line;
 

@@ -1,4 +1,4 @@
-//! Finding something by typing words of its name: an action, or a place in the code.
+//! The dialogs that find an action or a place in the code by its name.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -17,10 +17,10 @@ use crate::tui::theme;
 use crate::workbench::{Destination, Tab, Workbench};
 
 const ROWS: usize = 16;
-/// Under the list, for the selected name where it is cut.
+/// The number of rows under the list that show the selected name if it is truncated.
 const NAME_ROWS: usize = 3;
 
-/// A name, a remark (its key, or what it is and where), and the value that choosing it gives.
+/// A match: its name, a remark (its key, or its kind and location), and the value that choosing it gives.
 type Found<T> = (String, String, T);
 
 struct Finder<T> {
@@ -29,7 +29,7 @@ struct Finder<T> {
     input: Input,
     list: List,
     found: Vec<Found<T>>,
-    /// Whether more may turn up with no key.
+    /// Whether files are still being read, so that more matches may appear.
     is_partial: bool,
     find: fn(&Workbench, &str) -> Vec<Found<T>>,
     take: fn(&mut Workbench, T) -> Reaction,
@@ -51,8 +51,8 @@ pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
     Finder::open((title, 110), workbench, Workbench::destinations, take)
 }
 
-/// Those whose name has the words come before those whose hint or group has them, and of
-/// those the ones that apply now.
+/// Returns the actions that match `text`. Matches by name come before matches by hint or group,
+/// and within each, the actions that currently apply come first.
 fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
     let mut all = Vec::new();
     for (group, bindings) in &keys::GROUPS {
@@ -78,7 +78,7 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<Found<Action>> {
     all.into_iter().map(|(found, _)| found).collect()
 }
 
-/// What the command line and the diagnostics call it.
+/// Returns more search terms for an action, as the command line and the diagnostics use them.
 fn other_words(action: Action) -> String {
     let words = match action {
         Action::Options => {

@@ -1,4 +1,4 @@
-//! The list of keys.
+//! The dialog that lists all keys.
 
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
@@ -58,7 +58,7 @@ impl Dialog for Help {
     }
 }
 
-/// Each group goes to the column that is shortest so far.
+/// Lays out the groups of keys in `count` columns. Each group goes to the column that is shortest so far.
 fn columns(count: usize) -> Vec<Vec<Line<'static>>> {
     let mut columns = vec![Vec::new(); count];
     for (title, bindings) in &keys::GROUPS {

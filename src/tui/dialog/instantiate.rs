@@ -1,4 +1,4 @@
-//! Choosing the arguments of a template kernel.
+//! The dialog that asks for the arguments of a template kernel.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -12,7 +12,7 @@ use crate::tui::theme;
 use crate::workbench::Workbench;
 
 struct Instantiate {
-    /// A guess for each kernel, with its template's first line.
+    /// A suggested instantiation of each kernel, with the first line of its template.
     samples: Vec<(String, String)>,
     input: Input,
     list: List,
@@ -24,7 +24,7 @@ pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn D
         workbench.complain("No source here has a template kernel");
         return None;
     };
-    // One that did not compile is there to be corrected.
+    // An instantiation that failed to compile is offered again, so that it can be corrected.
     let instances = workbench.session().set().options.values("instantiate");
     let failed = instances.last().filter(|_| workbench.link().is_stale());
     Some(Box::new(Instantiate {

@@ -1,4 +1,4 @@
-//! Choosing one of a few things, by arrows or by typing: an architecture, a toolkit.
+//! The menus that choose an architecture or a toolkit, by arrow keys or by typing.
 
 use std::collections::BTreeSet;
 
@@ -40,7 +40,7 @@ struct Menu<T> {
     filter: Input,
     list: List,
     apply: fn(&mut Workbench, T),
-    /// For text that matches no item.
+    /// Parses typed text that matches no item.
     parse: fn(&str) -> Option<T>,
 }
 
@@ -49,7 +49,7 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     let current = workbench.session().set().arch;
     let mut known = BTreeSet::new();
     if !workbench.files().has_link() {
-        // The choice is then of a GPU to check, which no toolkit has to know.
+        // Without a link, the menu chooses a GPU to check, which the toolkit need not support.
         for release in packages::RELEASES.iter() {
             known.extend(architectures_of(release.version));
         }
@@ -135,7 +135,7 @@ impl<T: Clone + PartialEq + 'static> Menu<T> {
     }
 }
 
-/// The items whose label has the text, or failing those, whose detail has.
+/// Returns the items whose label contains the filter, or else those whose detail does.
 fn matching<'a, T>(items: &'a [Item<T>], filter: &Input) -> Vec<&'a Item<T>> {
     let wanted = filter.value().trim().to_lowercase();
     let by = |field: fn(&Item<T>) -> &String| -> Vec<_> {
@@ -155,7 +155,7 @@ fn matching<'a, T>(items: &'a [Item<T>], filter: &Input) -> Vec<&'a Item<T>> {
 impl<T: Clone> Dialog for Menu<T> {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
         let items = matching(&self.items, &self.filter);
-        // No label starts with j or k, so until something is typed they can move.
+        // No label starts with j or k, so these keys move the cursor until something is typed.
         let key = match key.code {
             KeyCode::Char('j') if self.filter.value().is_empty() => KeyCode::Down.into(),
             KeyCode::Char('k') if self.filter.value().is_empty() => KeyCode::Up.into(),

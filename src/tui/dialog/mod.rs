@@ -1,4 +1,4 @@
-//! Dialogs: each takes all keys until it closes.
+//! Modal dialogs. Each receives all keys until it closes.
 
 mod chrome;
 mod extract;
@@ -41,19 +41,19 @@ pub(super) enum Reaction {
     Close,
     Quit,
     SaveAndQuit,
-    /// Close, and then act as if its key was pressed.
+    /// Closes the dialog and then performs the action.
     Perform(Action),
-    /// Close, and give the focus to the viewer.
+    /// Closes the dialog and focuses the viewer.
     Reveal,
 }
 
 pub(super) trait Dialog {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction;
 
-    /// Over `body`, with its own hints in `footer`.
+    /// Draws the dialog over `body`, and its key hints in `footer`.
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench);
 
-    /// The list in which a click chooses a row. Any other click is an Esc.
+    /// Returns the list in which a click chooses a row. Any other click acts as Esc.
     fn list(&mut self) -> Option<&mut chrome::List> {
         None
     }

@@ -1,4 +1,4 @@
-//! Editing the compiler's and the linker's options. Each change links again at once.
+//! The dialog that edits compiler and linker options. Each change relinks at once.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -45,7 +45,7 @@ pub(in crate::tui) fn options() -> Box<dyn Dialog> {
     })
 }
 
-/// As a shell would want them, so that one may hold spaces.
+/// Joins values with shell quoting, so that a value may contain spaces.
 fn joined(values: &[String]) -> String {
     let quoted = values
         .iter()
@@ -66,7 +66,7 @@ impl Options {
         options.set(self.selected().name, values);
     }
 
-    /// Steps to the next value, or starts editing where there is no list of them.
+    /// Selects the option's next value, or starts editing if it has no fixed list of values.
     fn change(&mut self, workbench: &mut Workbench) {
         let setting = self.selected();
         let values = workbench.session().set().options.values(setting.name);

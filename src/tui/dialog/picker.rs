@@ -1,4 +1,4 @@
-//! Opening a file. The typed path is the whole state: up to its last slash it names the folder
+//! The file picker. The typed path is its whole state: up to the last slash it names the folder
 //! that is listed, and the rest filters that list.
 
 use std::path::{Path, PathBuf, is_separator};
@@ -19,7 +19,7 @@ const PARENT: &str = "..";
 
 struct Picker {
     input: Input,
-    /// The folder as typed, and what is in it.
+    /// The folder as it was typed, and its entries.
     listed: (String, std::io::Result<Vec<Item>>),
     list: List,
 }
@@ -30,7 +30,7 @@ struct Item {
     is_folder: bool,
 }
 
-/// Starts beside the selected file.
+/// Opens the picker in the folder of the selected file.
 pub(in crate::tui) fn picker(workbench: &Workbench) -> Box<dyn Dialog> {
     let row = workbench.tree().current();
     let selected = row.and_then(|row| workbench.files().get(row.node.file));
@@ -47,7 +47,7 @@ fn split(typed: &str) -> (&str, &str) {
     typed.split_at(typed.rfind(is_separator).map_or(0, |slash| slash + 1))
 }
 
-/// With `~/` as a shell would have it.
+/// Expands a leading `~/` as a shell would.
 pub(super) fn expand(typed: &str) -> PathBuf {
     match (typed.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
@@ -118,7 +118,7 @@ impl Dialog for Picker {
                 self.input = Input::new(self.completed(item));
                 self.follow_input();
             }
-            // A path from the root or the home folder replaces the folder that was offered.
+            // A path that starts at the root or the home folder replaces the suggested folder.
             (KeyCode::Char(start @ ('/' | '~')), _)
                 if self.input.value().ends_with(is_separator) =>
             {

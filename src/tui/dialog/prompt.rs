@@ -23,10 +23,10 @@ pub(super) trait PromptForm: 'static {
     const HINTS: &[(&str, &str)];
     const WIDTH: usize = 64;
 
-    /// An error is shown under the text. `last_error` is the one on show, which a second Enter may overrule.
+    /// Acts on the text. `last_error` is the displayed error, which a second Enter may override.
     fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted;
 
-    /// The line above the text.
+    /// Returns the line above the text field.
     fn caption(&self) -> Option<Line<'static>> {
         None
     }

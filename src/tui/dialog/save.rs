@@ -1,4 +1,4 @@
-//! Saving the link set, and the question before quitting without.
+//! The prompt that saves the link set, and the question before quitting with unsaved changes.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -14,7 +14,7 @@ struct SaveForm {
     then: Reaction,
 }
 
-/// `then` is what follows a successful save.
+/// Opens the prompt. `then` is the outcome of a successful save.
 pub(in crate::tui) fn save(workbench: &Workbench, then: Reaction) -> Box<dyn Dialog> {
     Prompt::open(SaveForm { then }, workbench.suggested_set_file().display())
 }

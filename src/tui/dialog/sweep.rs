@@ -1,4 +1,4 @@
-//! Saying what a sweep varies.
+//! The prompt for the axes of a sweep.
 
 use ratatui::text::Line;
 

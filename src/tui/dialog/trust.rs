@@ -1,4 +1,4 @@
-//! The question before a project's commands first run.
+//! The dialog that asks for trust before a project's commands first run.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -23,7 +23,7 @@ pub(in crate::tui) fn trust() -> Box<dyn Dialog> {
 }
 
 impl Dialog for Trust {
-    /// Enter is no answer: it may be the second press of the key that chose a source.
+    /// Ignores Enter, which may be a second press of the key that chose a source.
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
         match key.code {
             KeyCode::Char('y' | 'Y') => workbench.answer_trust(true),

@@ -1,4 +1,4 @@
-//! Asking where to write the result. The extension chooses the form.
+//! The prompt for the output path. Its extension selects the output format.
 
 use std::path::Path;
 
@@ -14,7 +14,7 @@ use crate::tui::theme;
 use crate::workbench::{Tab, Workbench};
 
 struct WriteForm {
-    /// The form for a name whose extension does not tell.
+    /// The format to use if the path has no known extension.
     emit: Emit,
 }
 

@@ -1,4 +1,4 @@
-//! The top line, with the link's settings and state, and the bottom line, with hints.
+//! The header, which shows the link's settings and state, and the footer, which shows key hints.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -19,7 +19,7 @@ use crate::workbench::{Subject, Tab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
-/// A phrase of the top line. In a narrow window the higher ranks go first.
+/// One item of the header. A narrow window drops the items of higher rank first.
 struct Phrase {
     text: String,
     style: Style,
@@ -76,7 +76,7 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut App) {
             at += phrase.text.width();
         }
     }
-    // Other pending work is named in the gap before the link's state, so that no phrase moves.
+    // Other background work is shown in the gap before the link's state, so that no item moves.
     let workbench = &app.workbench;
     let has_spinner = workbench.link().is_busy() || workbench.is_starting();
     if let Some(activity) = workbench.activity().filter(|_| !has_spinner) {
@@ -131,7 +131,7 @@ fn settings(workbench: &Workbench) -> Vec<Phrase> {
         } else {
             phrase(1, theme::WARNING, "LTO off")
         };
-        // With no input to go by, LTO is neither on nor off.
+        // Without inputs, LTO is neither on nor off.
         if !report.modules().is_empty() {
             phrases.push(lto.on_click(Action::ToggleLto));
         }
@@ -213,7 +213,7 @@ fn state(app: &App) -> Vec<Phrase> {
     phrases
 }
 
-/// The Overview has it in full.
+/// Summarizes how the code compares with the build's output. The Overview tab has the details.
 fn comparison(built: &Built) -> Phrase {
     let style = match built.verdict {
         Verdict::Equal => theme::GOOD,
@@ -301,7 +301,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut App) {
     }
 }
 
-/// Always of one width, so that the hints beside it stay where they are.
+/// Describes the opcode under the cursor. The text has a fixed width, so that the hints do not move.
 fn opcode_meaning(app: &App, width: usize) -> Option<Span<'static>> {
     let viewer = app.workbench.viewer();
     let row = viewer
@@ -309,7 +309,7 @@ fn opcode_meaning(app: &App, width: usize) -> Option<Span<'static>> {
         .filter(|_| app.focus == Pane::Viewer)?;
     let meaning = viewer.reading().code()?.meaning(row).unwrap_or_default();
     let room = (width * 2 / 3).min(56);
-    // A narrow window has no room to keep for nothing.
+    // A narrow window cannot spare the space for an empty description.
     if meaning.is_empty() && width < usize::from(parts::TWO_COLUMNS) {
         return None;
     }

@@ -1,4 +1,4 @@
-//! Source, PTX and SASS side by side, with the lines that belong together lit.
+//! Source, PTX and SASS side by side, with corresponding lines highlighted.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -12,7 +12,7 @@ use crate::tui::target::Target;
 use crate::tui::theme;
 use crate::workbench::{Columns, Empty, Reading};
 
-/// In a narrower pane the source goes above the other two.
+/// The minimum width for three columns. In a narrower pane the source goes above the other two.
 const THREE_ABREAST: u16 = 132;
 
 pub(super) fn draw(
@@ -83,7 +83,7 @@ pub(super) fn draw(
     }
 }
 
-/// The room is too precious for indentation and aligned operands.
+/// Collapses runs of spaces, since the columns are too narrow for indentation and aligned operands.
 fn squeezed(text: &str) -> String {
     let mut letters: Vec<char> = text.chars().collect();
     letters.dedup_by(|next, last| *next == ' ' && *last == ' ');

@@ -16,7 +16,7 @@ use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Empty, OpenFile, Part, Row, Workbench};
 
-/// `[x] `.
+/// The width of `[x] `.
 const CHECKBOX_WIDTH: usize = 4;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
@@ -108,7 +108,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
         }
         _ => (words(file.name(), theme::STRONG), file_tags(file, linked)),
     };
-    // The name matters more than what is said about it.
+    // Tags are dropped before the name is truncated.
     let room = width.saturating_sub(lead.width() + marker.width() + name.width().min(26) + 1);
     while parts::width_of(&tags) > room {
         tags.remove(0);

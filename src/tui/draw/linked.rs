@@ -1,4 +1,4 @@
-//! The linked functions with what they use.
+//! The list of linked functions and their resource usage.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -20,7 +20,7 @@ const ROOM_FOR_ALL_COLUMNS: u16 = 72;
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let focused = app.focus == Pane::Linked;
     let is_stale = app.workbench.link().is_stale();
-    // A project's kernels have long names, and the viewer's border has all the figures.
+    // A project's kernels have long names, and the viewer's border shows all the metrics anyway.
     let is_brief = app.workbench.project().is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
     let reach = if is_brief {
         Reach::Narrowest
@@ -60,7 +60,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     for (index, place) in visible.zip(inner.rows()) {
         let row = &functions.rows()[index];
         let function = &functions.all()[row.function()];
-        // A preview is of one kernel.
+        // A preview covers only the selected kernel, so the others are stale.
         let is_previewed = functions
             .selected()
             .is_some_and(|it| it.name == function.name);
@@ -85,7 +85,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     }
 }
 
-/// With the gap before it. Bytes take five digits.
+/// Returns the width of a metric's column, including the gap before it. Byte counts get five digits.
 fn width_of(metric: &Metric) -> usize {
     match metric.label.1 {
         "" => metric.heading.len(),
@@ -118,7 +118,7 @@ fn nothing_linked(app: &App) -> Empty {
     Empty::new(what, next)
 }
 
-/// Leaves out whole figures, since one that is cut would read as another number.
+/// Formats the changed metrics. One that does not fit is left out, since a truncated number would mislead.
 fn describe_change(figures: &[listing::Span], width: usize) -> Line<'static> {
     let mut line = theme::line([&[Role::Faint.span("  Δ ")], figures].concat());
     while line.spans.len() > 2 && line.to_string().trim_end().width() > width {
@@ -140,7 +140,8 @@ fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
     parts::spread(spans, Vec::new(), width)
 }
 
-/// `instance` is its number in its family, and its own arguments.
+/// Formats a function's row. For a template instance, `instance` has its number in the family and
+/// the arguments that distinguish it.
 fn describe(
     function: &Function,
     instance: Option<(usize, &str)>,
@@ -187,7 +188,7 @@ fn name_style(is_stale: bool, is_strong: bool) -> Style {
     }
 }
 
-/// Arguments that are cut may look like another instance's, so they get its number.
+/// Formats an instance's arguments. Truncated ones may look like another instance's, so they get its number.
 fn instance_label(number: usize, own: &str, room: usize) -> String {
     let spaced = format!("  {own}");
     let tight = spaced.replace(", ", ",");

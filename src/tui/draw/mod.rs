@@ -1,4 +1,4 @@
-//! One frame: where each pane goes.
+//! Lays out and draws one frame.
 
 mod bars;
 mod columns;
@@ -61,7 +61,7 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
 
 fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
     if let Some(open) = app.workbench.project() {
-        // The tree gives way to the kernels, except while it has the focus.
+        // The project tree leaves most of the height to the kernels, unless it has the focus.
         let share = area.height / if app.focus == Pane::Project { 2 } else { 4 };
         let needed = parts::cells(open.tree().rows.len() + 2);
         let height = if app.workbench.files().list().is_empty() {
@@ -82,7 +82,7 @@ fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
     if !app.workbench.files().has_link() {
         return inputs::draw(frame, area, app);
     }
-    // Each list gets what it needs; when both need more than half, they get half.
+    // Each list gets the height that it needs. If both need more than half, each gets half.
     let needed = |rows: usize| parts::cells(rows.max(3) + 2);
     let for_linked = needed(app.workbench.functions().rows().len()).min(area.height / 2);
     let for_inputs = needed(app.workbench.tree().rows.len()).min(area.height - for_linked);

@@ -1,4 +1,4 @@
-//! Pieces that several panes and dialogs are drawn with.
+//! Drawing helpers that panes and dialogs share.
 
 use std::ops::Range;
 use std::time::Instant;
@@ -15,13 +15,13 @@ use crate::model::text;
 use crate::tui::theme;
 use crate::workbench::Empty;
 
-/// A span of text that may come from a file.
+/// Returns a styled span with control characters replaced, since the text may come from a file.
 pub(in crate::tui) fn words(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(text::printable(text.as_ref()).into_owned(), style)
 }
 
 pub(in crate::tui) fn pane(title: &str, focused: bool) -> Block<'static> {
-    // A heavier border shows the focus also where there is no colour.
+    // A thick border shows the focus even without colour.
     let (border, border_style, title_style) = match focused {
         true => (BorderType::Thick, theme::FOCUSED_BORDER, theme::ACCENT),
         false => (BorderType::Rounded, theme::FAINT, theme::STRONG),
@@ -38,13 +38,13 @@ pub(super) fn cells(count: usize) -> u16 {
     u16::try_from(count).unwrap_or(u16::MAX)
 }
 
-/// Line `index` of `area`, or nothing if it has no such line.
+/// Returns line `index` of `area`, or an empty area if there is no such line.
 pub(in crate::tui) fn row(area: Rect, index: usize) -> Rect {
     let y = area.y.saturating_add(cells(index));
     Rect::new(area.x, y, area.width, 1).intersection(area)
 }
 
-/// `width` columns of a one-line area, from column `from`.
+/// Returns `width` columns of a one-line area, starting at column `from`.
 pub(in crate::tui) fn columns(area: Rect, from: usize, width: usize) -> Rect {
     let x = area.x.saturating_add(cells(from));
     Rect::new(x, area.y, cells(width), 1).intersection(area)
@@ -54,7 +54,8 @@ pub(in crate::tui) fn width_of(spans: &[Span]) -> usize {
     spans.iter().map(Span::width).sum()
 }
 
-/// `left`, with its last span cut if need be, and `right` set against the right edge.
+/// Returns a line with `left` at the left edge and `right` at the right edge. The last span of
+/// `left` is truncated if necessary.
 pub(in crate::tui) fn spread(
     mut left: Vec<Span<'static>>,
     right: impl IntoIterator<Item = Span<'static>>,
@@ -82,7 +83,7 @@ pub(in crate::tui) fn list_row(frame: &mut Frame, area: Rect, line: Line, mark: 
     }
 }
 
-/// The mark of a list's cursor: bright with the focus, grey while the viewer shows its row.
+/// Returns the style of a list's cursor: bright if focused, and grey while the viewer shows its row.
 pub(in crate::tui) fn selection(focused: bool, is_on_show: bool) -> Option<Style> {
     match (focused, is_on_show) {
         (true, _) => Some(theme::SELECTED),
@@ -91,7 +92,7 @@ pub(in crate::tui) fn selection(focused: bool, is_on_show: bool) -> Option<Style
     }
 }
 
-/// A thumb on the right border of `pane`, if not all `len` rows are in view.
+/// Draws a scrollbar on the right border of `pane`, unless all `len` rows are visible.
 pub(in crate::tui) fn scrollbar(frame: &mut Frame, pane: Rect, visible: &Range<usize>, len: usize) {
     let track = pane.inner(Margin::new(0, 1));
     let height = usize::from(track.height);
@@ -106,7 +107,7 @@ pub(in crate::tui) fn scrollbar(frame: &mut Frame, pane: Rect, visible: &Range<u
     }
 }
 
-/// An empty state: what is the matter, and what to do next.
+/// Draws the message of an empty pane: why it is empty, and what to do next.
 pub(in crate::tui) fn empty_state(frame: &mut Frame, area: Rect, empty: &Empty) {
     let mut page = Page::new(usize::from(area.width).min(72));
     page.paragraph(Role::Strong, &empty.what);
@@ -126,7 +127,7 @@ pub(in crate::tui) fn spinner(since: Instant) -> char {
     FRAMES[(since.elapsed().as_millis() / 100) as usize % FRAMES.len()]
 }
 
-/// `key word` pairs, as the hint bar shows them.
+/// Returns a key and its label in the style of the hint bar.
 pub(in crate::tui) fn hint(key: &str, word: &str) -> [Span<'static>; 2] {
     [
         words(format!(" {key} "), theme::ACCENT),
@@ -134,10 +135,11 @@ pub(in crate::tui) fn hint(key: &str, word: &str) -> [Span<'static>; 2] {
     ]
 }
 
-/// Narrower windows show the lists or the viewer, whichever has the focus.
+/// The minimum width for two columns. A narrower window shows either the lists or the viewer,
+/// whichever has the focus.
 pub(super) const TWO_COLUMNS: u16 = 100;
 
-/// Words to the right of a row's text, over its end if need be. Returns whether there were any.
+/// Draws remarks to the right of a row's text, or over its end if necessary. Returns true if there were any.
 pub(super) fn remarks<'a>(
     frame: &mut Frame,
     row: Rect,

@@ -11,7 +11,7 @@ use crate::tui::app::App;
 use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 
-/// The lines in view, each with the index of its diagnostic.
+/// The visible lines of the pane, each with the index of its diagnostic.
 pub(super) struct Problems {
     lines: Vec<(usize, Vec<Span>)>,
     is_cut: bool,
@@ -22,7 +22,7 @@ impl Problems {
         let focused = app.focus == Pane::Problems;
         let fixable = app.workbench.offered_fix().map(|(place, _)| place);
         let problems = app.workbench.problems().list();
-        // With no result to look at, the problems are the thing to read.
+        // The diagnostics get more room when the viewer has nothing to show.
         let has_room = focused || app.workbench.viewer().empty().is_some();
         let tenths = if has_room { 6 } else { 3 };
         let share = body.height * tenths / 10;
@@ -35,7 +35,7 @@ impl Problems {
             lines.into_iter().map(move |line| (index, line))
         };
 
-        // Start as far up as still shows the whole of the selected one.
+        // The list starts at the earliest diagnostic that still leaves the selected one fully visible.
         let mut used = 0;
         let above = (0..problems.len().min(cursor + 1))
             .rev()

@@ -1,4 +1,4 @@
-//! A table in the viewer: a summary, headings, rows, and the selected row's whole name.
+//! Draws a table in the viewer: a summary, the headings, the rows, and the selected row's full name.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -13,7 +13,7 @@ use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Answer, Empty, Sheet};
 
-/// Other columns give way before the names get narrower than this.
+/// The width below which other columns are dropped to make room for the names.
 const NARROWEST_NAME: usize = 34;
 
 pub(super) fn draw(
@@ -54,7 +54,7 @@ pub(super) fn draw(
     for (row, place) in visible.zip(body.rows()) {
         let selection = parts::selection(focused, true).filter(|_| row == sheet.scroll.cursor);
         parts::list_row(frame, place, layout.row(row), selection);
-        // Reversed with its row, a full bar would look empty.
+        // The bar is not reversed with its row, because a full bar would then look empty.
         let bar = parts::columns(place, bar.start, bar.len());
         frame.buffer_mut().set_style(bar, theme::UNSELECTED);
     }
@@ -107,7 +107,7 @@ pub(in crate::tui) struct ScreenLayout<'a> {
 }
 
 impl<'a> ScreenLayout<'a> {
-    /// The name column takes the room that the others leave. A dropped column gets the width 0.
+    /// Gives the name column the width that the others leave. A dropped column gets width 0.
     pub fn new(mut columns: Vec<TableColumn<'a>>, total: usize, gap: usize) -> Self {
         let rest = |columns: &[TableColumn]| {
             let shown = columns.iter().filter(|column| column.screen_width > 0);

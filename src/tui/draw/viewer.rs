@@ -15,7 +15,7 @@ use crate::tui::target::{Pane, Target};
 use crate::tui::theme;
 use crate::workbench::{Empty, Reading, Scroll, Tab, Workbench};
 
-/// What the tabs leave of the top border for the title.
+/// The width of the top border that the tabs leave for the title.
 const TITLE_ROOM: usize = 13;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
@@ -50,7 +50,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     content(frame, area, body, app);
 }
 
-/// All tabs with their keys. Where that is too wide, the less used ones have their keys alone.
+/// Returns the label of each tab. If they do not fit, the less used tabs show only their number.
 fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> {
     let viewer = workbench.viewer();
     let mut named = viewer.tabs().to_vec();
@@ -106,7 +106,7 @@ fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
     banners
 }
 
-/// The selected function's figures, which a narrow window has no other room for.
+/// Formats the selected function's metrics, which a narrow window shows nowhere else.
 fn summary(workbench: &Workbench, width: usize) -> String {
     let selected = workbench.functions().selected();
     let Some(function) = selected.filter(|_| workbench.viewer().shows_link()) else {
@@ -124,6 +124,7 @@ fn summary(workbench: &Workbench, width: usize) -> String {
     }
 }
 
+/// Returns the text at the bottom right: the pending work, or else the position of the cursor.
 fn position(app: &App) -> Span<'static> {
     let workbench = &app.workbench;
     let viewer = workbench.viewer();
