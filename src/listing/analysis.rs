@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 const MOST_OPCODES: usize = 12;
 const MOST_ROWS: usize = 12;
 pub(crate) const STATIC_COUNTS: &str =
-    "Counts are static: they say what the code holds, not how often it runs or how long it takes.";
+    "Counts are static: they show what is in the code, not how often or how long it runs.";
 
 /// Formats a summary like `156 instructions · 36 FFMA · 12 global loads · 46 spill instructions`.
 pub(super) fn loop_summary(mix: &Mix) -> String {
@@ -73,11 +73,11 @@ pub(crate) fn report(
             page.field_as(Role::Warning, "spills", &bytes);
         }
         Some(_) => page.field("spills", "none"),
-        None => page.field("spills", "not recorded: that takes ptxas 12.9"),
+        None => page.field("spills", "not recorded: needs ptxas 12.9"),
     }
     if let count @ 1.. = profile.mix.other_local_accesses() {
         let what = if study.tells_spills {
-            "that are no spills"
+            "other than spills"
         } else {
             "that may be spills"
         };
@@ -105,7 +105,7 @@ fn describe_occupancy(page: &mut Page, occupancy: &Occupancy) {
     let limits = text::list(&occupancy.limited_by, 5);
     if occupancy.blocks == 0 {
         let message =
-            format!("none: a block of {block} threads cannot be launched, for its {limits}");
+            format!("none: a block of {block} threads cannot launch, limited by {limits}");
         page.field_as(Role::Error, "occupancy", &message);
     } else {
         let share = percent(occupancy);
@@ -266,7 +266,7 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
     }
     page.gap();
     let legend = "spill and shared are bytes; warps are per multiprocessor; \
-                  loop is the instructions of the most deeply nested one.";
+                  loop is the instruction count of the deepest loop.";
     page.paragraph(Role::Faint, legend);
 }
 

@@ -12,7 +12,7 @@ const MOST_KERNELS: usize = 200;
 
 pub(crate) fn architectures(reports: &[&BuildOutput], width: usize) -> Page {
     let mut page = Page::new(width);
-    page.heading("The set");
+    page.heading("Totals");
     let totals = Table::new(reports)
         .text("arch", |report| report.arch)
         .text("link", |report| match report.is_successful() {
@@ -26,7 +26,7 @@ pub(crate) fn architectures(reports: &[&BuildOutput], width: usize) -> Page {
             metric.total(functions.map(|function| &function.resources))
         });
     page.table(totals);
-    let legend = "Spills and code are sums, in bytes. The rest are the most of any function.";
+    let legend = "Spills and code are sums, in bytes. The rest are maxima over functions.";
     page.paragraph(Role::Faint, legend);
     for report in reports {
         if let Some(error) = report.diagnostics.iter().find(|d| d.is_error()) {

@@ -46,7 +46,7 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Func
         return;
     }
 
-    page.heading("What went in");
+    page.heading("Inputs");
     let table = Table::new(report.modules())
         .text("input", |module| &module.label)
         .text("used as", |module| contribution(report, module));
@@ -56,7 +56,7 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Func
 fn describe_command(page: &mut Page, compiled: &Compiled) {
     let command = &compiled.command;
     page.heading(&compiled.file.path.display().to_string());
-    page.field("stated in", &command.origin);
+    page.field("listed in", &command.origin);
     let mut compiler = compiled.compiler.to_string();
     if let Some(path) = command.named_compiler() {
         compiler += &format!(", {}", path.display());
@@ -91,7 +91,7 @@ fn contribution(report: &BuildOutput, module: &Module) -> String {
             let forms = entries.map(|entry| format!("{} for {}", entry.kind, entry.arch));
             text::list(forms, 2)
         }
-        Pick::NotRelocatable => "nothing: it is final code".to_owned(),
+        Pick::NotRelocatable => "nothing: not relocatable".to_owned(),
         Pick::NeedsLto => "nothing: it needs LTO".to_owned(),
         Pick::NoFit => "nothing: no entry fits".to_owned(),
     }
@@ -113,7 +113,7 @@ pub(crate) fn describe_function(page: &mut Page, function: &Function) {
     page.field("linkage", function.linkage.slug());
 
     if resources.code_size.is_some() && resources.stack.is_none() {
-        let unknown = "unknown: it recurses, or calls through a pointer";
+        let unknown = "unknown: it is recursive or makes indirect calls";
         page.field_as(Role::Warning, "stack", unknown);
     }
     for metric in METRICS {

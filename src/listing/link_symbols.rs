@@ -71,7 +71,7 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput) {
         groups.entry(standing).or_default().push((name, parties));
     }
     if groups.is_empty() {
-        page.paragraph(Role::Faint, "No input defines or needs any name.");
+        page.paragraph(Role::Faint, "No input defines or uses a symbol.");
     }
     for (standing, names) in groups {
         describe(page, standing, &names);

@@ -54,7 +54,7 @@ pub(crate) fn comment(
         text.push('\n');
     }
     if !shown.is_empty() {
-        text += "\n| Function | Code | Status | Figures |\n| --- | --- | --- | --- |\n";
+        text += "\n| Function | Code | Status | Metrics |\n| --- | --- | --- | --- |\n";
     }
     let changes = shown.iter().map(|&at| &comparison.functions[at]);
     let mut left = shown.len() + hidden;

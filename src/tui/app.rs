@@ -244,7 +244,7 @@ impl App {
     fn edit(&mut self) {
         match self.workbench.place_to_edit(self.focus == Pane::Problems) {
             Some(location) => self.request = Some(Request::Edit(location)),
-            None => self.workbench.complain("There is no source for this"),
+            None => self.workbench.complain("There is no source to edit"),
         }
     }
 

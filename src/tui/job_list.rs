@@ -64,7 +64,7 @@ impl JobScreen {
             (_, Some(Action::Back)) => (self.is_typing, filter) = (false, String::new()),
             (_, Some(Action::Search | Action::GoTo)) => self.is_typing = true,
             (_, Some(Action::Help | Action::Palette)) => {
-                let help = "Here are only Enter, s, / and q. In an open job, : and ? list the rest";
+                let help = "Only Enter, s, / and q work here. In an open job, : and ? list more";
                 self.complaint = Some(help.to_owned());
             }
             (_, Some(Action::Move(motion))) => self.list.move_cursor(motion),
@@ -118,17 +118,17 @@ impl JobScreen {
     fn empty_message(&self) -> &'static str {
         let (recording, rows) = self.list.recording();
         if !rows.is_empty() {
-            "No job has these words. Esc shows all."
+            "No job matches. Esc clears the filter."
         } else if recording.is_live {
             "Nothing has been compiled or linked yet. This list fills as the program runs."
         } else {
-            "The program compiled and linked nothing. If its caches were warm, empty them and record again."
+            "The program compiled and linked nothing. If its caches were warm, clear them and record again."
         }
     }
 
     fn draw_jobs(&mut self, frame: &mut Frame, body: Rect) {
         let title = match self.list.is_by_time() {
-            true => "Jobs, the slowest first",
+            true => "Jobs, slowest first",
             false => "Jobs, in order",
         };
         let pane = parts::pane(title, true);

@@ -169,7 +169,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
         key("m", A::Next(Landmark::Spill, true), "Next spill").hint("spill", Sass, 4),
         key("M", A::Next(Landmark::Spill, false), "Previous spill"),
         key("!", A::Next(Landmark::Finding, true), "Next finding").hint("finding", Sass, 2),
-        key("*", A::LightRegister, "Light a register's writers and readers").hint("register", Sass, 2),
+        key("*", A::LightRegister, "Mark a register's writes and reads").hint("register", Sass, 2),
     ]),
     ("Tables", &[
         key("s", A::Sort, "Sort, or group, by the next column")

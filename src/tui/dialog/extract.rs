@@ -9,7 +9,7 @@ use crate::tui::draw::parts::words;
 use crate::tui::theme;
 use crate::workbench::{Extraction, Workbench};
 
-const REPLACE_QUESTION: &str = "Such files exist. Press Enter again to replace them.";
+const REPLACE_QUESTION: &str = "Some files exist. Press Enter again to replace them.";
 
 pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let Some(what) = workbench.selected_entries() else {

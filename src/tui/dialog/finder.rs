@@ -153,7 +153,7 @@ impl<T> Dialog for Finder<T> {
             let remark = if is_reading {
                 "Nothing yet. The files are still being read."
             } else {
-                "Nothing matches. Try other words, or fewer."
+                "Nothing matches. Try fewer or other words."
             };
             frame.render_widget(words(remark, theme::FAINT), rows);
         }

@@ -68,7 +68,7 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     known.extend(built.iter().flatten());
     let reason = latest
         .and_then(|output| Some(format!("{}: {}", output.arch, output.arch_reason.as_ref()?)));
-    let reason = reason.as_deref().unwrap_or("one that the inputs fit");
+    let reason = reason.as_deref().unwrap_or("chosen from the inputs");
     let mut items = vec![Item::new("automatic", reason, None)];
     for arch in known {
         let plan = latest.and_then(|output| output.plan());
@@ -188,7 +188,7 @@ impl<T: Clone> Dialog for Menu<T> {
         let items = matching(&self.items, &self.filter);
         if items.is_empty() {
             let remark = match (self.parse)(self.filter.value()) {
-                Some(_) => "Not in the list. Enter tries it all the same.",
+                Some(_) => "Not in the list. Enter tries it anyway.",
                 None => "Nothing matches.",
             };
             frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));

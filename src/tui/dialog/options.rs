@@ -26,7 +26,7 @@ const LIST_HINTS: &[(&str, &str)] = &[
 const EDITING_HINTS: &[(&str, &str)] = &[
     ("space", "between values"),
     ("Enter", "set"),
-    ("Esc", "leave as it was"),
+    ("Esc", "cancel"),
 ];
 
 struct Options {

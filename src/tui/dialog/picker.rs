@@ -142,7 +142,7 @@ impl Dialog for Picker {
         let items = matching(&self.listed.1, self.input.value());
         if items.is_empty() {
             let remark = match &self.listed.1 {
-                Ok(_) => "No name has that. Backspace to see more.".to_owned(),
+                Ok(_) => "No name matches. Backspace to see more.".to_owned(),
                 Err(error) => format!("Cannot list that folder: {error}"),
             };
             frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));

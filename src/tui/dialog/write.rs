@@ -33,7 +33,7 @@ pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
 
 impl PromptForm for WriteForm {
     const TITLE: &str = "Write";
-    const HINTS: &[(&str, &str)] = &[("Tab", "form"), ("Enter", "write"), ("Esc", "close")];
+    const HINTS: &[(&str, &str)] = &[("Tab", "type"), ("Enter", "write"), ("Esc", "close")];
 
     fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
         let path = super::picker::expand(text);

@@ -133,7 +133,7 @@ fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>
     if !catalog.faults.is_empty() {
         tags.push(words(" ✗ damaged", theme::ERROR));
     } else if linked.is_none() && !file.linkable && !catalog.entries.is_empty() {
-        tags.push(words(" final", theme::FAINT));
+        tags.push(words(" no RDC", theme::FAINT));
     } else if linked.is_some_and(LinkedInput::is_unused) {
         tags.push(words(" unused", theme::FAINT));
     } else if let Some(problem) = linked.and_then(|input| input.problem(None)) {
@@ -166,7 +166,7 @@ fn problem_tag(problem: InputProblem) -> Span<'static> {
     match problem {
         InputProblem::NoCodeFor(arch) => words(format!(" ✗ no {arch}"), theme::ERROR),
         InputProblem::NeedsLto => words(" ✗ needs LTO", theme::ERROR),
-        InputProblem::NotRelocatable => words(" ! final", theme::WARNING),
+        InputProblem::NotRelocatable => words(" ! no RDC", theme::WARNING),
         InputProblem::NoLtoIr => words(" ! no LTO", theme::WARNING),
     }
 }

@@ -100,7 +100,7 @@ fn nothing_linked(app: &App) -> Empty {
     let (what, next) = match link.latest() {
         _ if is_busy && is_compile => ("Compiling…", ""),
         Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
-            ("No kernel has code yet", "Press I to instantiate one.")
+            ("No kernel instantiated", "Press I to instantiate one.")
         }
         Some(report) if is_compile && report.is_successful() => {
             ("No kernels", "This source has none.")

@@ -70,7 +70,7 @@ impl Problems {
             block = block.title_bottom(Line::from(words(range, theme::FAINT)).right_aligned());
         }
         if self.is_cut && !focused {
-            block = block.title_bottom(words(" Shift-Tab to read on ", theme::FAINT));
+            block = block.title_bottom(words(" Shift-Tab for more ", theme::FAINT));
         }
         let inner = block.inner(area);
         frame.render_widget(block, area);

@@ -92,10 +92,10 @@ fn nothing(sheet: &Sheet) -> Empty {
     if !sheet.source.indexed.index.is_complete() {
         Empty::new("Reading…", "")
     } else if sheet.filter.is_empty() {
-        let next = "The Overview shows what is here. For LTO-IR, the PTX tab asks the linker.";
+        let next = "The Overview lists the contents. For LTO-IR, the PTX tab runs the linker.";
         Empty::new("Nothing to list", next)
     } else {
-        let next = "Press / to change the words, or Esc to clear them.";
+        let next = "Press / to change the filter, or Esc to clear it.";
         Empty::new("Nothing matches", next)
     }
 }
