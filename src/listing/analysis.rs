@@ -8,8 +8,8 @@ use crate::model::occupancy::Occupancy;
 use crate::model::{Reach, name, text};
 use unicode_width::UnicodeWidthStr;
 
-const MOST_OPCODES: usize = 12;
-const MOST_ROWS: usize = 12;
+const MAX_OPCODES: usize = 12;
+const MAX_ROWS: usize = 12;
 pub(crate) const STATIC_COUNTS: &str =
     "Counts are static: they show what is in the code, not how often or how long it runs.";
 
@@ -38,29 +38,32 @@ pub(super) fn loop_summary(mix: &Mix) -> String {
     parts.join(" · ")
 }
 
-fn short(place: &Place) -> String {
+fn file_and_line(place: &Place) -> String {
     let file = place.file.rsplit(['/', '\\']).next().unwrap_or_default();
     format!("{file}:{}", place.line)
 }
 
 /// Formats a source location, or the instruction's offset if there is none.
 fn place_or_offset(place: Option<&Place>, offset: u32) -> String {
-    place.map_or(format!("{offset:#x}"), short)
+    place.map_or(format!("{offset:#x}"), file_and_line)
 }
 
 pub(crate) fn report(
     page: &mut Page,
-    study: &Study,
+    analysis: &Study,
     launch: Launch,
     line_of: &dyn Fn(&Place) -> Option<String>,
 ) {
-    let profile = &study.profile;
-    let resources = &study.function.resources;
+    let profile = &analysis.profile;
+    let resources = &analysis.function.resources;
     page.gap();
-    page.anchor(&study.function.name);
-    let title = name::demangle(&study.function.name);
+    page.anchor(&analysis.function.name);
+    let title = name::demangle(&analysis.function.name);
     let title = Role::Heading.span(name::shorten(&title, page.width().saturating_sub(10)));
-    page.row(vec![title, Role::Faint.span(format!("  {}", study.arch))]);
+    page.row(vec![
+        title,
+        Role::Faint.span(format!("  {}", analysis.arch)),
+    ]);
     let mut registers = text::figure(resources.registers);
     if let Some(peak) = &profile.peak {
         let place = place_or_offset(peak.place.as_ref(), peak.offset);
@@ -76,17 +79,17 @@ pub(crate) fn report(
         None => page.field("spills", "not recorded: needs ptxas 12.9"),
     }
     if let count @ 1.. = profile.mix.other_local_accesses() {
-        let what = if study.tells_spills {
+        let what = if analysis.tells_spills {
             "other than spills"
         } else {
             "that may be spills"
         };
         page.field("local memory", format!("{count} loads and stores {what}"));
     }
-    if let Some(occupancy) = study.occupancy(launch) {
+    if let Some(occupancy) = analysis.occupancy(launch) {
         describe_occupancy(page, &occupancy);
     }
-    occupancy_by_block(page, study, launch);
+    occupancy_by_block(page, analysis, launch);
     let classes = profile.mix.by_class().into_iter();
     let classes: Vec<_> = classes
         .map(|(class, count)| format!("{count} {}", class.slug()))
@@ -95,9 +98,9 @@ pub(crate) fn report(
     page.field("instructions", format!("{total}: {}", classes.join(", ")));
     let opcodes = profile.mix.by_opcode().into_iter();
     let opcodes = opcodes.map(|(opcode, count)| format!("{count} {opcode}"));
-    page.field("opcodes", text::list(opcodes, MOST_OPCODES));
+    page.field("opcodes", text::list(opcodes, MAX_OPCODES));
     loops(page, &profile.loops);
-    lines(page, study, line_of);
+    lines(page, analysis, line_of);
 }
 
 fn describe_occupancy(page: &mut Page, occupancy: &Occupancy) {
@@ -135,29 +138,33 @@ fn percent(occupancy: &Occupancy) -> String {
 }
 
 fn loops(page: &mut Page, all: &[LoopProfile]) {
-    let own: Vec<_> = (1..).zip(all).filter(|(_, cycle)| !cycle.is_cold).collect();
-    if !own.is_empty() {
+    let hot: Vec<_> = (1..).zip(all).filter(|(_, it)| !it.is_cold).collect();
+    if !hot.is_empty() {
         page.gap();
     }
-    for (number, cycle) in own.iter().take(MOST_ROWS * 2) {
-        let place = place_or_offset(cycle.place.as_ref(), cycle.offset);
-        let lead = format!("{}loop {number}", "  ".repeat(cycle.depth.min(8) - 1));
+    for (number, loop_info) in hot.iter().take(MAX_ROWS * 2) {
+        let place = place_or_offset(loop_info.place.as_ref(), loop_info.offset);
+        let lead = format!("{}loop {number}", "  ".repeat(loop_info.depth.min(8) - 1));
         let lead = Role::Faint.span(format!("{lead:<14} {place}  "));
-        let role = Role::warning_if(cycle.mix.spills > 0, Role::Plain);
-        page.hanging(lead, role, &loop_summary(&cycle.mix));
+        let role = Role::warning_if(loop_info.mix.spills > 0, Role::Plain);
+        page.hanging(lead, role, &loop_summary(&loop_info.mix));
     }
-    if let rest @ 1.. = own.len().saturating_sub(MOST_ROWS * 2) {
+    if let rest @ 1.. = hot.len().saturating_sub(MAX_ROWS * 2) {
         let rest = text::count(rest, "loop");
         page.paragraph(Role::Faint, &format!("and {rest} more"));
     }
 }
 
-fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<String>) {
-    let mut heaviest: Vec<_> = study.profile.lines.iter().collect();
+fn lines(page: &mut Page, analysis: &Study, line_of: &dyn Fn(&Place) -> Option<String>) {
+    let mut heaviest: Vec<_> = analysis.profile.lines.iter().collect();
     heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.whole.instructions));
-    heaviest.truncate(MOST_ROWS);
+    heaviest.truncate(MAX_ROWS);
     heaviest.sort_by_key(|(place, _)| *place);
-    let Some(width) = heaviest.iter().map(|(place, _)| short(place).width()).max() else {
+    let Some(width) = heaviest
+        .iter()
+        .map(|(place, _)| file_and_line(place).width())
+        .max()
+    else {
         return;
     };
     page.gap();
@@ -165,21 +172,21 @@ fn lines(page: &mut Page, study: &Study, line_of: &dyn Fn(&Place) -> Option<Stri
     page.row(vec![Role::Faint.span(heading)]);
     let room = page.width().saturating_sub(width + 19);
     for (place, line) in heaviest {
-        let spills = text::figure(study.tells_spills.then_some(line.whole.spill_bytes));
+        let spills = text::figure(analysis.tells_spills.then_some(line.whole.spill_bytes));
         let role = Role::warning_if(line.whole.spill_bytes > 0, Role::Faint);
         let source = line_of(place).unwrap_or_default().replace('\t', " ");
         page.row(vec![
             Role::Plain.span(format!("{:>6}", line.whole.instructions)),
             role.span(format!("{spills:>9}  ")),
-            Role::Faint.span(format!("{:<width$}  ", short(place))),
+            Role::Faint.span(format!("{:<width$}  ", file_and_line(place))),
             Role::Plain.span(text::truncate(source.trim(), room)),
         ]);
     }
 }
 
 /// Adds the findings, for front ends that do not print diagnostics beside the report.
-pub(crate) fn findings(page: &mut Page, study: &Study) {
-    for diagnostic in study.findings.iter().map(|found| &found.diagnostic) {
+pub(crate) fn findings(page: &mut Page, analysis: &Study) {
+    for diagnostic in analysis.findings.iter().map(|found| &found.diagnostic) {
         page.gap();
         let code = Role::Warning.span(diagnostic.code.slug());
         page.run_in(code, &diagnostic.placed_message());
@@ -194,34 +201,38 @@ pub(crate) fn findings(page: &mut Page, study: &Study) {
 
 fn with_metrics<'a, R: Sync>(
     table: Table<'a, R>,
-    study: fn(&'a R) -> &'a Study,
+    analysis: fn(&'a R) -> &'a Study,
     launch: Launch,
 ) -> Table<'a, R> {
     table
         .metrics(Reach::Narrowest, move |row, metric| {
-            (metric.of)(&study(row).function.resources)
+            (metric.of)(&analysis(row).function.resources)
         })
         .number("warps", move |row| {
-            let occupancy = study(row).occupancy(launch);
-            text::figure(occupancy.map(|own| format!("{}/{}", own.warps, own.most_warps)))
+            let occupancy = analysis(row).occupancy(launch);
+            text::figure(occupancy.map(|it| format!("{}/{}", it.warps, it.most_warps)))
         })
-        .number("instr", move |row| study(row).profile.mix.instructions)
+        .number("instr", move |row| analysis(row).profile.mix.instructions)
         .number("loop", move |row| {
-            let hottest = study(row).profile.hottest_loop();
-            text::figure(hottest.map(|cycle| cycle.mix.instructions))
+            let hottest = analysis(row).profile.hottest_loop();
+            text::figure(hottest.map(|loop_info| loop_info.mix.instructions))
         })
-        .number("findings", move |row| study(row).findings.len())
+        .number("findings", move |row| analysis(row).findings.len())
 }
 
-pub(crate) fn table<'a>(page: &mut Page, studies: impl Iterator<Item = &'a Study>, launch: Launch) {
+pub(crate) fn table<'a>(
+    page: &mut Page,
+    analyses: impl Iterator<Item = &'a Study>,
+    launch: Launch,
+) {
     let width = page.width().saturating_sub(64).max(30);
-    let studies: Vec<_> = studies.collect();
-    let table = Table::new(&studies)
-        .text("function", |study| {
-            name::shorten(&name::demangle(&study.function.name), width)
+    let analyses: Vec<_> = analyses.collect();
+    let table = Table::new(&analyses)
+        .text("function", |analysis| {
+            name::shorten(&name::demangle(&analysis.function.name), width)
         })
-        .text("arch", |study| study.arch);
-    page.table(with_metrics(table, |study| study, launch));
+        .text("arch", |analysis| analysis.arch);
+    page.table(with_metrics(table, |analysis| analysis, launch));
 }
 
 /// Adds the tables of a sweep. `pinned` is the variant that the others are compared with.
@@ -234,17 +245,17 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
         let Ok(built) = &variant.outcome else {
             continue;
         };
-        for study in &built.studies {
-            let title = name::demangle(&study.function.name);
+        for analysis in &built.studies {
+            let title = name::demangle(&analysis.function.name);
             let mut known = tables.iter_mut();
             match known.find(|(other, _)| is_one_table || *other == title) {
-                Some((_, rows)) => rows.push((index, study)),
-                None => tables.push((title, vec![(index, study)])),
+                Some((_, rows)) => rows.push((index, analysis)),
+                None => tables.push((title, vec![(index, analysis)])),
             }
         }
     }
     for (mut title, rows) in tables {
-        let mut names = rows.iter().map(|(_, study)| &study.function.name);
+        let mut names = rows.iter().map(|(_, analysis)| &analysis.function.name);
         if names.any(|name| name::demangle(name) != title) {
             title = name::family(&title);
         }
@@ -254,8 +265,8 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
             let mark = if pinned == Some(index) { '●' } else { ' ' };
             format!("{:>2}{mark} {}", index + 1, variants[index].label())
         });
-        page.table(with_metrics(table, |(_, study)| study, launch));
-        page.offer(&rows.iter().map(|(index, _)| *index).collect::<Vec<_>>());
+        page.table(with_metrics(table, |(_, analysis)| analysis, launch));
+        page.make_selectable(&rows.iter().map(|(index, _)| *index).collect::<Vec<_>>());
     }
     for (index, variant) in variants.iter().enumerate() {
         if let Err(problem) = &variant.outcome {
@@ -270,11 +281,11 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
     page.paragraph(Role::Faint, legend);
 }
 
-fn occupancy_by_block(page: &mut Page, study: &Study, mut launch: Launch) {
+fn occupancy_by_block(page: &mut Page, analysis: &Study, mut launch: Launch) {
     let mut shares = Vec::new();
     for block in [64, 128, 256, 512, 1024] {
         launch.block = Some(block);
-        if let Some(occupancy) = study.occupancy(launch).filter(|it| it.blocks > 0) {
+        if let Some(occupancy) = analysis.occupancy(launch).filter(|it| it.blocks > 0) {
             shares.push(format!("{block}: {}", percent(&occupancy)));
         }
     }

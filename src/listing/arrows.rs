@@ -8,20 +8,20 @@ use super::{Role, Span};
 const LANES: usize = 5;
 
 #[derive(Clone, Copy, Default)]
-struct Row {
+struct ArrowRow {
     /// The character of each lane, starting with the one nearest to the code.
     lanes: [Option<(char, Role)>; LANES],
     /// The character next to the code.
     tip: Option<(char, Role)>,
 }
 
-pub(super) struct Arrows {
-    rows: Vec<Row>,
+pub(super) struct BranchArrows {
+    rows: Vec<ArrowRow>,
     lanes: usize,
 }
 
 /// The branches that reach one row from the same direction, and so share an arrow.
-struct Bundle {
+struct BranchGroup {
     target: usize,
     sources: Vec<usize>,
     first: usize,
@@ -29,52 +29,52 @@ struct Bundle {
     role: Role,
 }
 
-impl Arrows {
+impl BranchArrows {
     /// Lays out `branches`, given as source and target rows. Loops get their lanes first, and short
     /// arrows get the inner lanes.
     pub fn new(rows: usize, branches: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut arrows = Self {
-            rows: vec![Row::default(); rows],
+            rows: vec![ArrowRow::default(); rows],
             lanes: 0,
         };
-        let mut bundles = bundles(branches);
-        bundles.sort_by_key(|bundle| (bundle.role == Role::Faint, bundle.last - bundle.first));
+        let mut groups = groups(branches);
+        groups.sort_by_key(|group| (group.role == Role::Faint, group.last - group.first));
         let mut taken: [BTreeMap<usize, usize>; LANES] = Default::default();
-        for bundle in bundles {
+        for group in groups {
             let is_free = |lane: &BTreeMap<usize, usize>| {
-                let nearest = lane.range(..=bundle.last).next_back();
-                nearest.is_none_or(|(_, &last)| last < bundle.first)
+                let nearest = lane.range(..=group.last).next_back();
+                nearest.is_none_or(|(_, &last)| last < group.first)
             };
             let lane = taken.iter().position(is_free);
             if let Some(lane) = lane {
-                taken[lane].insert(bundle.first, bundle.last);
-                arrows.fill(lane, &bundle);
+                taken[lane].insert(group.first, group.last);
+                arrows.fill(lane, &group);
             }
-            arrows.point(&bundle, lane.is_some());
+            arrows.point(&group, lane.is_some());
         }
         arrows
     }
 
-    fn fill(&mut self, lane: usize, bundle: &Bundle) {
+    fn fill(&mut self, lane: usize, group: &BranchGroup) {
         self.lanes = self.lanes.max(lane + 1);
-        let lines = (bundle.first..bundle.last).map(|row| (row, '│'));
-        let joints = bundle.sources.iter().map(|&row| (row, '├'));
-        let ends = [(bundle.first, '╭'), (bundle.last, '╰')];
+        let lines = (group.first..group.last).map(|row| (row, '│'));
+        let joints = group.sources.iter().map(|&row| (row, '├'));
+        let ends = [(group.first, '╭'), (group.last, '╰')];
         for (row, shape) in lines.chain(joints).chain(ends) {
-            self.rows[row].lanes[lane] = Some((shape, bundle.role));
+            self.rows[row].lanes[lane] = Some((shape, group.role));
         }
     }
 
-    fn point(&mut self, bundle: &Bundle, has_lane: bool) {
-        let target = &mut self.rows[bundle.target];
-        target.tip.get_or_insert(('▶', bundle.role));
-        let tip = match (has_lane, bundle.target == bundle.first) {
+    fn point(&mut self, group: &BranchGroup, has_lane: bool) {
+        let target = &mut self.rows[group.target];
+        target.tip.get_or_insert(('▶', group.role));
+        let tip = match (has_lane, group.target == group.first) {
             (true, _) => '─',
             (false, true) => '↑',
             (false, false) => '↓',
         };
-        for &source in &bundle.sources {
-            self.rows[source].tip = Some((tip, bundle.role));
+        for &source in &group.sources {
+            self.rows[source].tip = Some((tip, group.role));
         }
     }
 
@@ -93,20 +93,20 @@ impl Arrows {
     }
 }
 
-fn bundles(branches: impl Iterator<Item = (usize, usize)>) -> Vec<Bundle> {
+fn groups(branches: impl Iterator<Item = (usize, usize)>) -> Vec<BranchGroup> {
     let mut grouped = BTreeMap::<_, Vec<usize>>::new();
     for (source, target) in branches {
         let goes_back = source > target;
         grouped.entry((target, goes_back)).or_default().push(source);
     }
-    let bundle = |((target, goes_back), sources): ((usize, bool), Vec<usize>)| Bundle {
+    let group = |((target, goes_back), sources): ((usize, bool), Vec<usize>)| BranchGroup {
         first: sources.iter().copied().fold(target, usize::min),
         last: sources.iter().copied().fold(target, usize::max),
         role: if goes_back { Role::Type } else { Role::Faint },
         target,
         sources,
     };
-    grouped.into_iter().map(bundle).collect()
+    grouped.into_iter().map(group).collect()
 }
 
 #[cfg(test)]
@@ -114,7 +114,7 @@ mod tests {
     use super::*;
 
     fn drawn(rows: usize, branches: &[(usize, usize)]) -> Vec<String> {
-        let arrows = Arrows::new(rows, branches.iter().copied());
+        let arrows = BranchArrows::new(rows, branches.iter().copied());
         let line = |row| arrows.spans(row).iter().map(|span| &*span.text).collect();
         (0..rows).map(line).collect()
     }

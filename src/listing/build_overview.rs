@@ -9,35 +9,35 @@ use crate::link::{Module, Pick};
 use crate::model::{CodeKind, Function, METRICS, name, text};
 use crate::project::Mode;
 
-pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Function>) {
+pub(crate) fn fill(page: &mut Page, output: &BuildOutput, function: Option<&Function>) {
     if let Some(function) = function {
         describe_function(page, function);
     }
-    let is_compile = report.is_compile();
+    let is_compile = output.is_compile();
     page.heading(if is_compile { "Compile" } else { "Link" });
-    let mut arch = report.arch.to_string();
-    if let Some(reason) = &report.arch_reason {
+    let mut arch = output.arch.to_string();
+    if let Some(reason) = &output.arch_reason {
         arch += &format!(", chosen because {reason}");
     }
     page.field("architecture", arch);
-    page.field("mode", report.mode().map(Mode::words).unwrap_or_default());
-    if let Some(built) = &report.built {
+    page.field("mode", output.mode().map(Mode::words).unwrap_or_default());
+    if let Some(built) = &output.built {
         let role = match built.verdict {
             Verdict::Equal => Role::Good,
             _ => Role::Plain,
         };
         page.field_as(role, "the build", &built.to_string());
     }
-    if let Some(plan) = report.plan() {
+    if let Some(plan) = output.plan() {
         page.field("LTO", plan.lto_state());
         page.field("linker", &plan.linker);
         page.field("loaded from", plan.linker.path.display());
         page.field("options", plan.flags().join(" "));
-    } else if report.request.set.commands().next().is_none() {
-        page.field("compiler", &report.tool);
+    } else if output.request.set.commands().next().is_none() {
+        page.field("compiler", &output.tool);
     }
-    page.field("time", text::duration(report.elapsed));
-    for compiled in report.sources() {
+    page.field("time", text::duration(output.elapsed));
+    for compiled in output.sources() {
         if compiled.command.is_from_build() {
             describe_command(page, compiled);
         }
@@ -47,9 +47,9 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput, function: Option<&Func
     }
 
     page.heading("Inputs");
-    let table = Table::new(report.modules())
+    let table = Table::new(output.modules())
         .text("input", |module| &module.label)
-        .text("used as", |module| contribution(report, module));
+        .text("used as", |module| contribution(output, module));
     page.table(table);
 }
 
@@ -76,10 +76,10 @@ fn describe_command(page: &mut Page, compiled: &Compiled) {
     }
 }
 
-fn contribution(report: &BuildOutput, module: &Module) -> String {
+fn contribution(output: &BuildOutput, module: &Module) -> String {
     match &module.pick {
         Pick::Source => {
-            let compiled = report.link().and_then(|link| link.compiled_from(module));
+            let compiled = output.link().and_then(|link| link.compiled_from(module));
             let form = module.picked_kind().unwrap_or(CodeKind::Ptx);
             match compiled.filter(|compiled| compiled.output.is_some()) {
                 Some(compiled) => format!("{form} from {}", compiled.compiler),
@@ -117,9 +117,9 @@ pub(crate) fn describe_function(page: &mut Page, function: &Function) {
         page.field_as(Role::Warning, "stack", unknown);
     }
     for metric in METRICS {
-        if let Some(figure) = (metric.of)(resources) {
-            let role = Role::warning_if(metric.is_alarming() && figure > 0, Role::Plain);
-            page.field_as(role, metric.label.0, &format!("{figure}{}", metric.label.1));
+        if let Some(value) = (metric.of)(resources) {
+            let role = Role::warning_if(metric.is_alarming() && value > 0, Role::Plain);
+            page.field_as(role, metric.label.0, &format!("{value}{}", metric.label.1));
         }
     }
     if let Some(prototype) = &function.prototype {

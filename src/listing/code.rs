@@ -1,9 +1,9 @@
 //! Builds the listings of CUDA source and SASS.
 
 use super::analysis::loop_summary;
-use super::highlight::Language;
-use super::machine::{self, Laid, MachineCode};
-use super::rows::Style;
+use super::highlight::Grammar;
+use super::machine::{self, ListedRoutine, MachineCode};
+use super::rows::ListingStyle;
 use super::{Listing, Role};
 use crate::code::{Mix, Place, Routine};
 use crate::model::text;
@@ -11,13 +11,13 @@ use crate::source;
 
 pub(crate) fn source(text: &str) -> Listing {
     let comments = source::block_comments(text);
-    Listing::new(text.into(), Style::Code(Language::Cuda, comments))
+    Listing::new(text.into(), ListingStyle::Code(Grammar::Cuda, comments))
 }
 
 pub(crate) fn sass(routines: Vec<Routine>) -> Listing {
     let mut lines = Vec::new();
     let mut anchors = Vec::new();
-    let mut laid = Vec::new();
+    let mut listed = Vec::new();
     for routine in routines
         .into_iter()
         .filter(|it| !it.instructions.is_empty())
@@ -36,20 +36,20 @@ pub(crate) fn sass(routines: Vec<Routine>) -> Listing {
             rows.push(lines.len());
             lines.push(machine::line(instruction));
         }
-        laid.push(Laid::new(routine, rows));
+        listed.push(ListedRoutine::new(routine, rows));
     }
-    let style = Style::Code(Language::Sass, Vec::new());
+    let style = ListingStyle::Code(Grammar::Sass, Vec::new());
     let mut listing = Listing::new(lines.join("\n").into(), style);
-    for routine in &laid {
+    for routine in &listed {
         annotate(&mut listing, routine);
     }
     listing.anchors = anchors;
-    listing.machine = Some(MachineCode::new(laid, lines.len()));
+    listing.machine = Some(MachineCode::new(listed, lines.len()));
     listing
 }
 
-fn annotate(listing: &mut Listing, laid: &Laid) {
-    for (instruction, &row) in laid.routine.instructions.iter().zip(&laid.rows) {
+fn annotate(listing: &mut Listing, listed: &ListedRoutine) {
+    for (instruction, &row) in listed.routine.instructions.iter().zip(&listed.rows) {
         if instruction.is_spill {
             let is_store = instruction.mnemonic() == "STL";
             let word = if is_store { "spill" } else { "refill" };
@@ -59,10 +59,10 @@ fn annotate(listing: &mut Listing, laid: &Laid) {
             listing.calls.insert(row, callee.to_owned());
         }
     }
-    for (number, cycle) in (1..).zip(&laid.routine.loops) {
-        let summary = loop_summary(&Mix::of_loop(&laid.routine, cycle));
+    for (number, loop_info) in (1..).zip(&listed.routine.loops) {
+        let summary = loop_summary(&Mix::of_loop(&listed.routine, loop_info));
         let remark = Role::Type.span(format!("loop {number}: {summary}"));
-        if let Some(row) = laid.row_of_loop(cycle) {
+        if let Some(row) = listed.row_of_loop(loop_info) {
             listing.remarks.insert(row, remark);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::readable::Polish;
+use super::readable::PtxSimplifier;
 use super::{Page, Role, Span, Table};
 use crate::code::diff::{Edit, Line};
 use crate::engine::compare::{Change, Comparison, Status};
@@ -107,13 +107,13 @@ pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize],
     if shown.len() + hidden > 1 {
         page.heading("Worst first");
         for change in shown.iter().map(|&at| &comparison.functions[at]) {
-            let figures = deltas(&change.deltas(), true);
+            let metrics = deltas(&change.deltas(), true);
             let status = change.status.slug();
             let lead = Role::Faint.span(format!("{status:<8} {:<8}", change.item().arch));
-            let taken = lead.text.len() + figures.iter().map(|span| span.text.len()).sum::<usize>();
+            let taken = lead.text.len() + metrics.iter().map(|span| span.text.len()).sum::<usize>();
             let room = page.width().saturating_sub(taken + 2).max(30);
             let title = Role::Plain.span(title(change, room) + "  ");
-            page.row([vec![lead, title], figures].concat());
+            page.row([vec![lead, title], metrics].concat());
         }
         if hidden > 0 {
             let more = format!("and {} more: --top 0 shows all", text::number(hidden));
@@ -171,7 +171,7 @@ pub(crate) fn function(page: &mut Page, change: &Change) {
     function_up_to(page, change, usize::MAX);
 }
 
-pub(crate) fn function_up_to(page: &mut Page, change: &Change, most_lines: usize) {
+pub(crate) fn function_up_to(page: &mut Page, change: &Change, max_lines: usize) {
     let item = change.item();
     page.gap();
     page.anchor(&item.name);
@@ -194,19 +194,19 @@ pub(crate) fn function_up_to(page: &mut Page, change: &Change, most_lines: usize
     for remark in &change.remarks {
         page.paragraph(Role::Warning, remark);
     }
-    let mut polish = Polish::default();
+    let mut simplifier = PtxSimplifier::default();
     let lines = change.drawing.as_ref().map_or(&[][..], |it| &it.lines);
-    for line in lines.iter().take(most_lines) {
-        page.row(spans(line, &mut polish));
+    for line in lines.iter().take(max_lines) {
+        page.row(spans(line, &mut simplifier));
     }
-    if let rest @ 1.. = lines.len().saturating_sub(most_lines) {
+    if let rest @ 1.. = lines.len().saturating_sub(max_lines) {
         let rest = text::count(rest, "more line");
         let more = format!("and {rest}: --full prints them, and --open walks through them");
         page.paragraph(Role::Faint, &more);
     }
 }
 
-fn spans(line: &Line, polish: &mut Polish) -> Vec<Span> {
+fn spans(line: &Line, simplifier: &mut PtxSimplifier) -> Vec<Span> {
     let (mark, role) = match line.edit {
         Edit::Same => ("  ", Role::Faint),
         Edit::Added => ("+ ", Role::Good),
@@ -216,12 +216,12 @@ fn spans(line: &Line, polish: &mut Polish) -> Vec<Span> {
     let mut spans = vec![role.span(mark)];
     let mut from = 0;
     for picked in &line.picked {
-        spans.push(role.span(polish.names(&line.text[from..picked.start])));
-        spans.push(Role::Picked.span(polish.names(&line.text[picked.clone()])));
+        spans.push(role.span(simplifier.names(&line.text[from..picked.start])));
+        spans.push(Role::Picked.span(simplifier.names(&line.text[picked.clone()])));
         from = picked.end;
     }
-    spans.push(role.span(polish.names(&line.text[from..])));
-    spans.extend(Polish::floats(&line.text).map(|values| role.span(values)));
+    spans.push(role.span(simplifier.names(&line.text[from..])));
+    spans.extend(PtxSimplifier::floats(&line.text).map(|values| role.span(values)));
     spans
 }
 

@@ -12,10 +12,10 @@ use syntect::parsing::{
 use super::{Role, Span};
 
 /// The cache holds several screens of lines, so that scrolling parses only the new ones.
-const REMEMBERED_LINES: usize = 2000;
+const MAX_CACHED_LINES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Language {
+pub(super) enum Grammar {
     Cuda,
     Ptx,
     Sass,
@@ -44,7 +44,7 @@ static PTX: LazyLock<SyntaxSet> = grammar!("ptx.sublime-syntax");
 static SASS: LazyLock<SyntaxSet> = grammar!("sass.sublime-syntax");
 
 thread_local! {
-    static RECENT: RefCell<HashMap<(Language, String), Vec<Span>>> = RefCell::default();
+    static CACHE: RefCell<HashMap<(Grammar, String), Vec<Span>>> = RefCell::default();
 }
 
 fn load(grammar: &str) -> SyntaxSet {
@@ -54,25 +54,23 @@ fn load(grammar: &str) -> SyntaxSet {
     builder.build()
 }
 
-pub(super) fn highlight(language: Language, line: &str) -> Vec<Span> {
-    RECENT.with_borrow_mut(|recent| {
-        if recent.len() > REMEMBERED_LINES {
-            recent.clear();
+pub(super) fn highlight(grammar: Grammar, line: &str) -> Vec<Span> {
+    CACHE.with_borrow_mut(|cache| {
+        if cache.len() > MAX_CACHED_LINES {
+            cache.clear();
         }
-        let spans = recent
-            .entry((language, line.to_owned()))
-            .or_insert_with(|| {
-                parse(language, line).unwrap_or_else(|| vec![Role::Plain.span(line)])
-            });
+        let spans = cache.entry((grammar, line.to_owned())).or_insert_with(|| {
+            parse(grammar, line).unwrap_or_else(|| vec![Role::Plain.span(line)])
+        });
         spans.clone()
     })
 }
 
-fn parse(language: Language, line: &str) -> Option<Vec<Span>> {
-    let set: &SyntaxSet = match language {
-        Language::Cuda => &CUDA,
-        Language::Ptx => &PTX,
-        Language::Sass => &SASS,
+fn parse(grammar: Grammar, line: &str) -> Option<Vec<Span>> {
+    let set: &SyntaxSet = match grammar {
+        Grammar::Cuda => &CUDA,
+        Grammar::Ptx => &PTX,
+        Grammar::Sass => &SASS,
     };
     let mut state = ParseState::new(set.syntaxes().first()?);
     let operations = state.parse_line(line, set).ok()?;
@@ -97,8 +95,8 @@ fn role_of(scope: &Scope) -> Role {
 mod tests {
     use super::*;
 
-    fn check(language: Language, line: &str, expected: &[(&str, Role)]) {
-        let spans = parse(language, line).unwrap();
+    fn check(grammar: Grammar, line: &str, expected: &[(&str, Role)]) {
+        let spans = parse(grammar, line).unwrap();
         assert_eq!(spans.iter().map(|s| &*s.text).collect::<String>(), line);
         for &(text, role) in expected {
             let found = spans
@@ -118,19 +116,19 @@ mod tests {
             ("// x", Role::Comment),
         ];
         let line = "  @%p1 mul.rn.f32 %f2, %f1, 0f3F7AE148; // x";
-        check(Language::Ptx, line, &ptx);
+        check(Grammar::Ptx, line, &ptx);
         let sass = [
             ("/*0040*/", Role::Comment),
             ("IMAD", Role::Keyword),
             ("R16", Role::Register),
         ];
         let line = "  /*0040*/  IMAD.WIDE R16, R3, 0x4, RZ ;";
-        check(Language::Sass, line, &sass);
+        check(Grammar::Sass, line, &sass);
         let cuda = [
             ("__global__", Role::Directive),
             ("float", Role::Type),
             ("run", Role::Strong),
         ];
-        check(Language::Cuda, "__global__ void run(float *é) {", &cuda);
+        check(Grammar::Cuda, "__global__ void run(float *é) {", &cuda);
     }
 }

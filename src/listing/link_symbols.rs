@@ -10,28 +10,28 @@ use crate::model::{Linkage, name, text};
 
 /// The status of a symbol. The report has a section for each, in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum SymbolStatus {
     Unresolved,
-    Disputed,
+    Diagnosed,
     Shared,
     Unused,
-    Outside,
+    External,
 }
 
 #[derive(Default)]
-struct Parties {
+struct SymbolModules {
     definers: Vec<String>,
     users: Vec<String>,
 }
 
-pub(crate) fn fill(page: &mut Page, report: &BuildOutput) {
-    let mut names: BTreeMap<&str, Parties> = BTreeMap::new();
-    for holder in report.resolution.linked() {
-        let label = &report.modules()[holder.module].label;
-        for definition in holder.definitions() {
+pub(crate) fn fill(page: &mut Page, output: &BuildOutput) {
+    let mut names: BTreeMap<&str, SymbolModules> = BTreeMap::new();
+    for symbols in output.resolution.linked() {
+        let label = &output.modules()[symbols.module].label;
+        for definition in symbols.definitions() {
             let weak = match definition.linkage() {
                 Linkage::Local => continue,
-                Linkage::Weak if holder.knowledge == Knowledge::Everything => "weak ",
+                Linkage::Weak if symbols.knowledge == Knowledge::Everything => "weak ",
                 _ => "",
             };
             let what = match definition.symbol {
@@ -44,58 +44,58 @@ pub(crate) fn fill(page: &mut Page, report: &BuildOutput) {
                     format!("{}, {} B", variable.space.keyword(), variable.size)
                 }
             };
-            let parties = names.entry(definition.name()).or_default();
-            parties.definers.push(format!("{label}: {weak}{what}"));
+            let modules = names.entry(definition.name()).or_default();
+            modules.definers.push(format!("{label}: {weak}{what}"));
         }
-        for need in holder.needs() {
-            let user = match (need.variable, &need.prototype) {
+        for undefined in symbols.needs() {
+            let user = match (undefined.variable, &undefined.prototype) {
                 (Some((space, size)), _) => format!("{label}: {}, {size} B", space.keyword()),
                 (None, Some(prototype)) => format!("{label}: {prototype}"),
                 (None, None) => label.to_string(),
             };
-            names.entry(&need.name).or_default().users.push(user);
+            names.entry(&undefined.name).or_default().users.push(user);
         }
     }
 
-    let disputed = report.diagnostics.iter().flat_map(|it| &it.symbols);
-    let disputed: HashSet<&str> = disputed.map(String::as_str).collect();
-    let mut groups: BTreeMap<Standing, Vec<(&str, Parties)>> = BTreeMap::new();
-    for (name, parties) in names {
-        let standing = match (parties.definers.is_empty(), parties.users.is_empty()) {
-            _ if report.unresolved.contains(name) => Standing::Unresolved,
-            _ if disputed.contains(name) => Standing::Disputed,
-            (true, _) => Standing::Outside,
-            (false, true) => Standing::Unused,
-            (false, false) => Standing::Shared,
+    let diagnosed = output.diagnostics.iter().flat_map(|it| &it.symbols);
+    let diagnosed: HashSet<&str> = diagnosed.map(String::as_str).collect();
+    let mut groups: BTreeMap<SymbolStatus, Vec<(&str, SymbolModules)>> = BTreeMap::new();
+    for (name, modules) in names {
+        let status = match (modules.definers.is_empty(), modules.users.is_empty()) {
+            _ if output.unresolved.contains(name) => SymbolStatus::Unresolved,
+            _ if diagnosed.contains(name) => SymbolStatus::Diagnosed,
+            (true, _) => SymbolStatus::External,
+            (false, true) => SymbolStatus::Unused,
+            (false, false) => SymbolStatus::Shared,
         };
-        groups.entry(standing).or_default().push((name, parties));
+        groups.entry(status).or_default().push((name, modules));
     }
     if groups.is_empty() {
         page.paragraph(Role::Faint, "No input defines or uses a symbol.");
     }
-    for (standing, names) in groups {
-        describe(page, standing, &names);
+    for (status, names) in groups {
+        describe(page, status, &names);
     }
 }
 
-fn describe(page: &mut Page, standing: Standing, names: &[(&str, Parties)]) {
-    let (title, role) = match standing {
-        Standing::Unresolved => ("Unresolved", Role::Error),
-        Standing::Disputed => ("With a problem", Role::Warning),
-        Standing::Shared => ("Shared between inputs", Role::Strong),
-        Standing::Unused => ("Used by no other input", Role::Strong),
-        Standing::Outside => ("From the driver, or never reached", Role::Strong),
+fn describe(page: &mut Page, status: SymbolStatus, names: &[(&str, SymbolModules)]) {
+    let (title, role) = match status {
+        SymbolStatus::Unresolved => ("Unresolved", Role::Error),
+        SymbolStatus::Diagnosed => ("With a problem", Role::Warning),
+        SymbolStatus::Shared => ("Shared between inputs", Role::Strong),
+        SymbolStatus::Unused => ("Used by no other input", Role::Strong),
+        SymbolStatus::External => ("From the driver, or never reached", Role::Strong),
     };
     page.heading(&format!("{title} ({})", text::number(names.len())));
-    for (symbol, parties) in names {
+    for (symbol, modules) in names {
         page.anchor(symbol);
         page.paragraph(role, &name::shorten(&name::demangle(symbol), 300));
-        let definers = match &parties.definers[..] {
+        let definers = match &modules.definers[..] {
             [] if is_runtime_name(symbol) => "the driver".to_owned(),
             [] => "no input".to_owned(),
             definers => text::list(definers, 6),
         };
         page.field("  defined by", definers);
-        page.field("  used by", text::list(&parties.users, 6));
+        page.field("  used by", text::list(&modules.users, 6));
     }
 }

@@ -1,20 +1,21 @@
 //! Maps the rows of a SASS listing to instructions, for the gutter, branch targets and register uses.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 use std::ops::Range;
 
-use super::arrows::Arrows;
+use super::arrows::BranchArrows;
 use super::{Role, Span};
 use crate::code::{self, Access, Instruction, Loop, Meaning, Routine, Values};
 use crate::model::name;
 
 pub(crate) struct MachineCode {
-    routines: Vec<Laid>,
-    arrows: Arrows,
+    routines: Vec<ListedRoutine>,
+    arrows: BranchArrows,
 }
 
 /// A routine, with the listing's row and the number of live registers for each instruction.
-pub(super) struct Laid {
+pub(super) struct ListedRoutine {
     pub routine: Routine,
     pub rows: Vec<usize>,
     live: Option<Vec<u16>>,
@@ -33,7 +34,7 @@ pub(super) fn line(instruction: &Instruction) -> String {
     format!("  /*{:04x}*/{guard:>7} {rest} ;", instruction.offset)
 }
 
-impl Laid {
+impl ListedRoutine {
     pub fn new(routine: Routine, rows: Vec<usize>) -> Self {
         let live = Values::new(&routine).live_counts();
         Self {
@@ -44,47 +45,50 @@ impl Laid {
     }
 
     /// Returns the row of the label before an instruction, or else the instruction's own row.
-    fn landing(&self, at: usize) -> Option<usize> {
+    fn target_row(&self, at: usize) -> Option<usize> {
         Some(self.rows.get(at)? - usize::from(!self.routine.labels_at(at).is_empty()))
     }
 
-    pub fn row_of_loop(&self, cycle: &Loop) -> Option<usize> {
-        self.landing(self.routine.blocks[cycle.header].instructions.start)
+    pub fn row_of_loop(&self, loop_info: &Loop) -> Option<usize> {
+        self.target_row(self.routine.blocks[loop_info.header].instructions.start)
     }
 
     fn branches(&self) -> impl Iterator<Item = (usize, usize)> {
         let body = self.routine.body().iter().zip(&self.rows);
-        let branches = body.filter(|(own, _)| matches!(own.mnemonic(), "BRA" | "JMP"));
-        branches.filter_map(|(own, &row)| Some((row, self.landing(own.targets().next()?)?)))
+        let branches = body.filter(|(it, _)| matches!(it.mnemonic(), "BRA" | "JMP"));
+        branches
+            .filter_map(|(branch, &row)| Some((row, self.target_row(branch.targets().next()?)?)))
     }
 }
 
 impl MachineCode {
-    pub(super) fn new(routines: Vec<Laid>, rows: usize) -> Self {
-        let arrows = Arrows::new(rows, routines.iter().flat_map(Laid::branches));
+    pub(super) fn new(routines: Vec<ListedRoutine>, rows: usize) -> Self {
+        let arrows = BranchArrows::new(rows, routines.iter().flat_map(ListedRoutine::branches));
         Self { routines, arrows }
     }
 
-    fn instruction(&self, row: usize) -> Option<(&Laid, usize, &Instruction)> {
-        let ends_before = |laid: &Laid| laid.rows.last().is_none_or(|&last| last < row);
+    fn instruction(&self, row: usize) -> Option<(&ListedRoutine, usize, &Instruction)> {
+        let ends_before =
+            |listed: &ListedRoutine| listed.rows.last().is_none_or(|&last| last < row);
         let index = self.routines.partition_point(ends_before);
-        let laid = self.routines.get(index)?;
-        let at = laid.rows.binary_search(&row).ok()?;
-        Some((laid, at, &laid.routine.instructions[at]))
+        let listed = self.routines.get(index)?;
+        let at = listed.rows.binary_search(&row).ok()?;
+        Some((listed, at, &listed.routine.instructions[at]))
     }
 
     /// Returns every instruction with its row.
     pub(super) fn instructions(&self) -> impl Iterator<Item = (usize, &Instruction)> {
         let all = self.routines.iter();
-        all.flat_map(|laid| laid.rows.iter().copied().zip(&laid.routine.instructions))
+        all.flat_map(|listed| zip(listed.rows.iter().copied(), &listed.routine.instructions))
     }
 
     /// Returns the number of live registers and the branch arrows of a row.
     pub(super) fn gutter(&self, row: usize) -> Vec<Span> {
-        let own = self
+        let instruction = self
             .instruction(row)
-            .filter(|(laid, at, _)| *at < laid.routine.body().len());
-        let live = own.and_then(|(laid, at, _)| Some(laid.live.as_ref()?[at].to_string()));
+            .filter(|(listed, at, _)| *at < listed.routine.body().len());
+        let live =
+            instruction.and_then(|(listed, at, _)| Some(listed.live.as_ref()?[at].to_string()));
         let mut spans = vec![Role::Register.span(format!("{:>3} ", live.unwrap_or_default()))];
         spans.extend(self.arrows.spans(row));
         spans
@@ -92,17 +96,17 @@ impl MachineCode {
 
     /// Returns the function and the offset of a row's instruction.
     pub fn address(&self, row: usize) -> Option<(&str, u32)> {
-        let (laid, _, instruction) = self.instruction(row)?;
-        Some((&laid.routine.name, instruction.offset))
+        let (listed, _, instruction) = self.instruction(row)?;
+        Some((&listed.routine.name, instruction.offset))
     }
 
     pub fn row_of(&self, function: &str, offset: u32) -> Option<usize> {
         let wanted = name::stable(function);
         let mut routines = self.routines.iter();
-        let laid = routines.find(|laid| name::stable(&laid.routine.name) == wanted)?;
-        let instructions = &laid.routine.instructions;
-        let at = instructions.binary_search_by_key(&offset, |own| own.offset);
-        Some(laid.rows[at.ok()?])
+        let listed = routines.find(|listed| name::stable(&listed.routine.name) == wanted)?;
+        let instructions = &listed.routine.instructions;
+        let at = instructions.binary_search_by_key(&offset, |instruction| instruction.offset);
+        Some(listed.rows[at.ok()?])
     }
 
     /// Describes a row's opcode, like `FFMA: multiplies and adds floats`.
@@ -113,31 +117,31 @@ impl MachineCode {
 
     /// Returns the row that a branch or a call leads to, if it is in this listing.
     pub fn target(&self, row: usize) -> Option<usize> {
-        let (laid, _, instruction) = self.instruction(row)?;
+        let (listed, _, instruction) = self.instruction(row)?;
         match instruction.targets().next() {
             Some(_) if instruction.mnemonic() == "RET" => None,
-            Some(target) => laid.landing(target),
+            Some(target) => listed.target_row(target),
             None => self.row_of(callee(instruction)?, 0),
         }
     }
 
     pub fn loop_rows(&self) -> Vec<usize> {
         let mut rows = Vec::new();
-        for laid in &self.routines {
-            let loops = laid.routine.loops.iter();
-            rows.extend(loops.filter_map(|cycle| laid.row_of_loop(cycle)));
+        for listed in &self.routines {
+            let loops = listed.routine.loops.iter();
+            rows.extend(loops.filter_map(|loop_info| listed.row_of_loop(loop_info)));
         }
         rows
     }
 
     pub fn spill_rows(&self) -> Vec<usize> {
-        let spills = self.instructions().filter(|(_, own)| own.is_spill);
+        let spills = self.instructions().filter(|(_, it)| it.is_spill);
         spills.map(|(row, _)| row).collect()
     }
 
     /// Finds the writes and reads of the value in the `nth` register of a row.
     pub fn life(&self, row: usize, nth: usize) -> Option<Life> {
-        let (laid, at, instruction) = self.instruction(row)?;
+        let (listed, at, instruction) = self.instruction(row)?;
         let terms = instruction.terms.iter();
         let mut named = terms.filter_map(|term| match term.meaning {
             Meaning::Register {
@@ -148,16 +152,17 @@ impl MachineCode {
         let (term, register, access) = named.nth(nth)?;
         let name = instruction.text[term.range.clone()].to_owned();
         let mut uses = BTreeMap::<_, Vec<_>>::new();
-        let users = Values::new(&laid.routine).life_of(at, register, access);
+        let users = Values::new(&listed.routine).life_of(at, register, access);
         for (users, access) in users.into_iter().zip([Access::Write, Access::Read]) {
             for at in users {
-                let user = &laid.routine.instructions[at];
+                let row = listed.rows[at];
+                let user = &listed.routine.instructions[at];
                 // The line ends with the text, and then a space and a semicolon.
                 let start = line(user).len() - 2 - user.text.len();
                 for term in &user.terms {
                     if term.registers(access).any(|other| other == register) {
                         let range = start + term.range.start..start + term.range.end;
-                        uses.entry(laid.rows[at]).or_default().push((range, access));
+                        uses.entry(row).or_default().push((range, access));
                     }
                 }
             }
@@ -186,9 +191,9 @@ impl Life {
         };
         let mut start = 0;
         for span in spans {
-            let own = start..start + span.text.len();
-            start = own.end;
-            span.role = match uses.iter().find(|(range, _)| own.contains(&range.start)) {
+            let bytes = start..start + span.text.len();
+            start = bytes.end;
+            span.role = match uses.iter().find(|(range, _)| bytes.contains(&range.start)) {
                 Some((_, Access::Write)) => Role::Written,
                 Some((_, Access::Read)) => Role::Picked,
                 None => span.role,

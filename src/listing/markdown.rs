@@ -8,10 +8,10 @@ use crate::engine::compare::{Breach, Change, Comparison, Rule};
 use crate::model::text;
 
 /// The size limit, which stays below GitHub's 65,536 characters for a comment.
-const ROOM: usize = 60_000;
-const MOST_LINES: usize = 80;
-const MOST_BREACHES: usize = 10;
-const LONGEST_NAME: usize = 100;
+const MAX_COMMENT_SIZE: usize = 60_000;
+const MAX_LINES: usize = 80;
+const MAX_VIOLATIONS: usize = 10;
+const MAX_NAME_WIDTH: usize = 100;
 
 /// Returns the comment. `shown` lists the first functions that differ, and `hidden` counts the rest.
 pub(crate) fn comment(
@@ -27,26 +27,26 @@ pub(crate) fn comment(
         diff::tally(comparison),
         diff::reach(comparison)
     );
-    for (rule, breaches) in verdicts {
-        let verdict = if breaches.is_empty() {
+    for (rule, violations) in verdicts {
+        let verdict = if violations.is_empty() {
             "holds"
         } else {
             "**is broken**"
         };
         _ = write!(text, "\n- The rule {} {verdict}.", code(&rule.to_string()));
-        for breach in breaches.iter().take(MOST_BREACHES) {
+        for violation in violations.iter().take(MAX_VIOLATIONS) {
             text += "\n  - ";
-            text += &match breach.function.map(|at| &comparison.functions[at]) {
+            text += &match violation.function.map(|at| &comparison.functions[at]) {
                 Some(change) => format!(
                     "{} for {}: {}",
                     title(change),
                     change.item().arch,
-                    breach.words
+                    violation.words
                 ),
-                None => code(&text::truncate(&breach.words, 2 * LONGEST_NAME)),
+                None => code(&text::truncate(&violation.words, 2 * MAX_NAME_WIDTH)),
             };
         }
-        if let rest @ 1.. = breaches.len().saturating_sub(MOST_BREACHES) {
+        if let rest @ 1.. = violations.len().saturating_sub(MAX_VIOLATIONS) {
             _ = write!(text, "\n  - and {} more", text::number(rest));
         }
     }
@@ -59,12 +59,12 @@ pub(crate) fn comment(
     let changes = shown.iter().map(|&at| &comparison.functions[at]);
     let mut left = shown.len() + hidden;
     for change in changes.clone() {
-        if text.len() < ROOM / 2 {
-            let figures = diff::deltas(&change.deltas(), false);
-            let figures: Vec<_> = figures.iter().map(|span| span.text.trim_end()).collect();
+        if text.len() < MAX_COMMENT_SIZE / 2 {
+            let metrics = diff::deltas(&change.deltas(), false);
+            let metrics: Vec<_> = metrics.iter().map(|span| span.text.trim_end()).collect();
             let title = title(change).replace('|', "\\|");
             let form = diff::form(change);
-            let cells = [&*title, &form, change.status.slug(), &figures.join(", ")];
+            let cells = [&*title, &form, change.status.slug(), &metrics.join(", ")];
             _ = writeln!(text, "| {} |", cells.join(" | "));
             left -= 1;
         }
@@ -73,7 +73,7 @@ pub(crate) fn comment(
         _ = writeln!(text, "\nAnd {} more.", text::number(left));
     }
     for block in changes.filter_map(lines) {
-        if text.len() + block.len() < ROOM {
+        if text.len() + block.len() < MAX_COMMENT_SIZE {
             text += &block;
         }
     }
@@ -81,13 +81,13 @@ pub(crate) fn comment(
 }
 
 fn title(change: &Change) -> String {
-    code(&diff::title(change, LONGEST_NAME))
+    code(&diff::title(change, MAX_NAME_WIDTH))
 }
 
 /// Returns a run of backticks that is longer than any in `text`.
-fn fence(text: &str, least: usize) -> String {
+fn fence(text: &str, min_length: usize) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max();
-    "`".repeat(least.max(longest.unwrap_or(0) + 1))
+    "`".repeat(min_length.max(longest.unwrap_or(0) + 1))
 }
 
 fn code(text: &str) -> String {
@@ -101,17 +101,17 @@ fn code(text: &str) -> String {
 fn lines(change: &Change) -> Option<String> {
     let drawing = change.drawing.as_ref().filter(|it| !it.lines.is_empty())?;
     let mut body = String::new();
-    for line in drawing.lines.iter().take(MOST_LINES) {
+    for line in drawing.lines.iter().take(MAX_LINES) {
         let mark = match line.edit {
             Edit::Same => " ",
             Edit::Added => "+",
             Edit::Removed => "-",
             Edit::Gap => "@@",
         };
-        let line = text::truncate(&text::printable(&line.text), 2 * LONGEST_NAME);
+        let line = text::truncate(&text::printable(&line.text), 2 * MAX_NAME_WIDTH);
         _ = writeln!(body, "{mark} {line}");
     }
-    if drawing.lines.len() > MOST_LINES {
+    if drawing.lines.len() > MAX_LINES {
         body += "@@ and more\n";
     }
     let fence = fence(&body, 3);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::rows::Style;
+use super::rows::ListingStyle;
 use super::table::COLUMN_GAP;
 use super::{Listing, Role, Span, Table};
 use crate::model::text;
@@ -37,7 +37,7 @@ impl Page {
     }
 
     /// Makes the last rows selectable, one for each of `numbers`.
-    pub fn offer(&mut self, numbers: &[usize]) {
+    pub fn make_selectable(&mut self, numbers: &[usize]) {
         let rows = self.lines.len() - numbers.len()..;
         self.choices.extend(rows.zip(numbers.iter().copied()));
     }
@@ -83,8 +83,8 @@ impl Page {
 
     /// Adds one line without wrapping it.
     pub fn row(&mut self, spans: Vec<Span>) {
-        let harmless = |span: Span| span.role.span(text::printable(&span.text));
-        self.lines.push(spans.into_iter().map(harmless).collect());
+        let printable = |span: Span| span.role.span(text::printable(&span.text));
+        self.lines.push(spans.into_iter().map(printable).collect());
     }
 
     pub fn paragraph(&mut self, role: Role, text: &str) {
@@ -140,7 +140,7 @@ impl Page {
             text.extend(line.iter().map(|span| span.text.as_str()));
             text.push('\n');
         }
-        let mut listing = Listing::new(text.into(), Style::Marked(self.lines));
+        let mut listing = Listing::new(text.into(), ListingStyle::Marked(self.lines));
         listing.anchors = self.anchors;
         listing.choices = self.choices;
         listing

@@ -6,15 +6,15 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::highlight::Language;
-use super::rows::Style;
+use super::highlight::Grammar;
+use super::rows::ListingStyle;
 use super::{Listing, Role};
 use crate::explain::KeptCall;
 use crate::format::ptx;
 use crate::model::{Function, name, text};
 
 /// Longer lines are data tables, and are not rewritten.
-const LONGEST_REWRITTEN: usize = 4000;
+const MAX_REWRITTEN_LENGTH: usize = 4000;
 const LIBRARY_PREFIXES: [&str; 3] = ["__internal_", "__nv_", "__cuda_"];
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,11 +30,11 @@ struct Rewriter {
     text: String,
     /// For each row, the line of the raw text that it starts at.
     origins: Vec<usize>,
-    polish: Polish,
+    simplifier: PtxSimplifier,
 }
 
 /// Returns a PTX listing that marks the calls that were not inlined. `is_raw` leaves the text unchanged.
-pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
+pub(crate) fn ptx(raw: &str, kept_calls: &[KeptCall], is_raw: bool) -> Listing {
     let functions = ptx::symbols(raw).functions;
     let mut rewriter = Rewriter::default();
     // `calls` has the row, the caller and the callee of each call.
@@ -85,8 +85,11 @@ pub(crate) fn ptx(raw: &str, kept: &[KeptCall], is_raw: bool) -> Listing {
         }
     }
 
-    let mut listing = Listing::new(rewriter.text.into(), Style::Code(Language::Ptx, Vec::new()));
-    let reasons: HashMap<(&str, &str), &KeptCall> = kept
+    let mut listing = Listing::new(
+        rewriter.text.into(),
+        ListingStyle::Code(Grammar::Ptx, Vec::new()),
+    );
+    let reasons: HashMap<(&str, &str), &KeptCall> = kept_calls
         .iter()
         .map(|c| ((&*c.caller, c.callee.as_deref().unwrap_or_default()), c))
         .collect();
@@ -111,11 +114,11 @@ fn is_library(function: &Function) -> bool {
 
 /// Rewrites single lines of PTX, and caches the names that it has shortened.
 #[derive(Default)]
-pub(super) struct Polish(HashMap<String, String>);
+pub(super) struct PtxSimplifier(HashMap<String, String>);
 
-impl Polish {
+impl PtxSimplifier {
     pub fn names<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
-        if line.len() > LONGEST_REWRITTEN {
+        if line.len() > MAX_REWRITTEN_LENGTH {
             return line.into();
         }
         let shorten = |found: &Captures| match found.get(1) {
@@ -134,7 +137,7 @@ impl Polish {
             .take(4)
             .filter_map(|found| float_value(&found))
             .collect();
-        (!values.is_empty() && line.len() <= LONGEST_REWRITTEN)
+        (!values.is_empty() && line.len() <= MAX_REWRITTEN_LENGTH)
             .then(|| format!("  // {}", values.join(", ")))
     }
 }
@@ -144,8 +147,8 @@ impl Rewriter {
         if is_raw {
             return self.push(number, line);
         }
-        let values = Polish::floats(line).unwrap_or_default();
-        let line = self.polish.names(line) + &*values;
+        let values = PtxSimplifier::floats(line).unwrap_or_default();
+        let line = self.simplifier.names(line) + &*values;
         self.push(number, &line);
     }
 

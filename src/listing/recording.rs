@@ -64,13 +64,13 @@ pub(crate) fn summary(recording: &Recording, rows: &[Row]) -> String {
             totals.push(format!("{} in {time}", text::count(count, kind.slug())));
         }
     }
-    let mut words = totals.join(", ");
-    if words.is_empty() {
+    let mut summary = totals.join(", ");
+    if summary.is_empty() {
         return "no compile, link or load".to_owned();
     }
     for ending in [Ending::Failed, Ending::Crashed, Ending::Unfinished] {
         if let count @ 1.. = entries.iter().filter(|job| job.status == ending).count() {
-            words += &format!("; {} {}", text::number(count), ending.slug());
+            summary += &format!("; {} {}", text::number(count), ending.slug());
         }
     }
     if let repeats @ 1.. = entries.len() - rows.len() {
@@ -78,7 +78,7 @@ pub(crate) fn summary(recording: &Recording, rows: &[Row]) -> String {
             .iter()
             .map(|row| row.elapsed_ms - entries[row.entry].elapsed_ms);
         let wasted = duration(wasted.sum());
-        words += &format!("; {} took {wasted}", text::count(repeats, "repeat"));
+        summary += &format!("; {} took {wasted}", text::count(repeats, "repeat"));
     }
-    words
+    summary
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
-use super::highlight::{Language, highlight};
+use super::highlight::{Grammar, highlight};
 use super::machine::MachineCode;
 use super::{Role, Span};
 use crate::code::Share;
@@ -19,13 +19,13 @@ const TAB_WIDTH: usize = 4;
 const PTX_OPERANDS: usize = 24;
 
 /// Longer lines are data tables, and not worth the time to highlight.
-const LONGEST_HIGHLIGHTED: usize = 600;
+const MAX_HIGHLIGHTED_LENGTH: usize = 600;
 
 pub(crate) struct Listing {
     text: Arc<str>,
     /// The byte offset of each line.
     starts: Vec<usize>,
-    style: Style,
+    style: ListingStyle,
     /// Each function's name and first line, in line order.
     pub(super) anchors: Vec<(String, usize)>,
     /// The line of the raw text that each row starts at, if the text was rewritten.
@@ -44,9 +44,9 @@ pub(crate) struct Listing {
     pub columns: Option<Arc<SideBySide>>,
 }
 
-pub(super) enum Style {
+pub(super) enum ListingStyle {
     /// Code, with the byte ranges of its comments that span lines.
-    Code(Language, Vec<Range<usize>>),
+    Code(Grammar, Vec<Range<usize>>),
     Marked(Vec<Vec<Span>>),
 }
 
@@ -73,7 +73,7 @@ impl Query {
 }
 
 impl Listing {
-    pub(super) fn new(text: Arc<str>, style: Style) -> Self {
+    pub(super) fn new(text: Arc<str>, style: ListingStyle) -> Self {
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
         let starts = std::iter::once(0)
             .chain(breaks)
@@ -99,7 +99,7 @@ impl Listing {
 
     /// Returns true for code, which has line numbers and a cursor. A report only scrolls.
     pub fn is_code(&self) -> bool {
-        matches!(self.style, Style::Code(..))
+        matches!(self.style, ListingStyle::Code(..))
     }
 
     pub fn has_cursor(&self) -> bool {
@@ -139,22 +139,22 @@ impl Listing {
 
     /// Returns a highlighted line, complete up to at least `columns`.
     pub fn spans(&self, index: usize, columns: usize) -> Vec<Span> {
-        let (language, block_comments) = match &self.style {
-            Style::Marked(lines) => return lines.get(index).cloned().unwrap_or_default(),
-            Style::Code(language, block_comments) => (*language, block_comments),
+        let (grammar, block_comments) = match &self.style {
+            ListingStyle::Marked(lines) => return lines.get(index).cloned().unwrap_or_default(),
+            ListingStyle::Code(grammar, block_comments) => (*grammar, block_comments),
         };
-        let max_length = columns.max(LONGEST_HIGHLIGHTED + 1);
-        let line = displayed(self.line(index), language, max_length);
-        if line.len() > LONGEST_HIGHLIGHTED {
+        let max_length = columns.max(MAX_HIGHLIGHTED_LENGTH + 1);
+        let line = displayed(self.line(index), grammar, max_length);
+        if line.len() > MAX_HIGHLIGHTED_LENGTH {
             return vec![Role::Plain.span(line)];
         }
         let start = self.starts.get(index).copied().unwrap_or_default();
         let comment = block_comments.partition_point(|comment| comment.end <= start);
         let comment = block_comments.get(comment);
         if comment.is_none_or(|comment| comment.start >= start) {
-            return highlight(language, &line);
+            return highlight(grammar, &line);
         }
-        let mut spans = highlight(language, &format!("/*{line}"));
+        let mut spans = highlight(grammar, &format!("/*{line}"));
         if let Some(first) = spans.first_mut() {
             first.text = first.text.replacen("/*", "", 1);
         }
@@ -179,7 +179,7 @@ impl Listing {
     pub fn of_columns(columns: SideBySide) -> Self {
         Self {
             columns: Some(Arc::new(columns)),
-            ..Self::new("".into(), Style::Marked(Vec::new()))
+            ..Self::new("".into(), ListingStyle::Marked(Vec::new()))
         }
     }
 
@@ -211,12 +211,12 @@ impl Listing {
 }
 
 /// Returns the first `max_chars` characters, with tabs expanded and control characters replaced.
-fn displayed(line: &str, language: Language, most: usize) -> String {
+fn displayed(line: &str, grammar: Grammar, max_chars: usize) -> String {
     let mut shown = String::new();
     let mut column = 0;
-    for letter in line.chars().take(most) {
+    for letter in line.chars().take(max_chars) {
         let width = match letter {
-            '\t' if language == Language::Ptx && !shown.trim_start().is_empty() => {
+            '\t' if grammar == Grammar::Ptx && !shown.trim_start().is_empty() => {
                 PTX_OPERANDS.saturating_sub(column).max(1)
             }
             '\t' => TAB_WIDTH - column % TAB_WIDTH,
@@ -234,11 +234,11 @@ pub(crate) struct SideBySide {
     pub sources: Vec<(PathBuf, Listing)>,
     pub ptx: Listing,
     pub sass: Arc<Listing>,
-    pub(super) instructions: Vec<Tie>,
+    pub(super) instructions: Vec<InstructionRows>,
 }
 
 /// The rows of the three columns that belong to one instruction.
-pub(super) struct Tie {
+pub(super) struct InstructionRows {
     pub sass_row: usize,
     pub ptx_row: Option<usize>,
     /// The source file and row of the instruction, from the innermost inlined function outwards.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::rows::Tie;
+use super::rows::InstructionRows;
 use super::{Listing, MachineCode, SideBySide, code, readable};
 use crate::code::{Routine, Share};
 use crate::format::ptx;
@@ -65,7 +65,7 @@ impl SideBySide {
                 }
             }
             let ptx_row = ptx_line.and_then(ptx_row);
-            instructions.push(Tie {
+            instructions.push(InstructionRows {
                 sass_row,
                 ptx_row,
                 places,
@@ -107,7 +107,7 @@ impl SideBySide {
             _ => instructions.min_by_key(|i| i.sass_row.abs_diff(row)),
         };
         let place = origin.map_or(Some((source, row)), |origin| origin.places.first().copied());
-        let belongs = |instruction: &&Tie| match place {
+        let belongs = |instruction: &&InstructionRows| match place {
             Some(place) => instruction.places.contains(&place),
             None => origin.is_some_and(|origin| origin.ptx_row == instruction.ptx_row),
         };

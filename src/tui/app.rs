@@ -5,39 +5,39 @@ use std::time::Instant;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 use ratatui::layout::Rect;
 
-use super::dialog::{self, Dialog, Reaction};
-use super::keys::{self, Action};
-use super::target::{Pane, Target};
+use super::dialog::{self, Dialog, DialogOutcome};
+use super::keys::{self, UserAction};
+use super::target::{ClickTarget, Pane};
 use crate::model::{Fix, Location, text};
 use crate::workbench::{Motion, Subject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
 /// An action that needs the terminal itself, and so is left to the event loop.
-pub(super) enum Request {
+pub(super) enum TerminalRequest {
     Suspend,
     Edit(Location),
     Copy(String),
 }
 
-pub(super) struct App {
+pub(super) struct TuiApp {
     pub workbench: Workbench,
     pub focus: Pane,
     pub dialog: Option<Box<dyn Dialog>>,
     /// The clickable areas of the last frame. Later ones lie on top.
-    pub targets: Vec<(Rect, Target)>,
+    pub targets: Vec<(Rect, ClickTarget)>,
     pub started: Instant,
     pub wants_quit: bool,
     /// Whether quitting goes back to a list of jobs.
     pub is_in_recording: bool,
-    pub request: Option<Request>,
+    pub request: Option<TerminalRequest>,
     /// Whether the workbench has finished starting and the first focus has been chosen.
-    has_landed: bool,
+    has_started: bool,
     /// The key of a tab that was requested before any tabs existed.
-    early_tab: Option<KeyCode>,
+    pending_tab: Option<KeyCode>,
 }
 
-impl App {
+impl TuiApp {
     pub fn new(workbench: Workbench) -> Self {
         let focus = match workbench.project() {
             Some(open) if open.chosen().is_none() => Pane::Project,
@@ -52,8 +52,8 @@ impl App {
             wants_quit: false,
             is_in_recording: false,
             request: None,
-            has_landed: false,
-            early_tab: None,
+            has_started: false,
+            pending_tab: None,
         };
         app.settle();
         app
@@ -62,24 +62,24 @@ impl App {
     /// Updates the workbench, and then the focus and the dialog that depend on it.
     pub fn settle(&mut self) {
         self.workbench.settle();
-        if !self.has_landed && !self.workbench.is_starting() {
-            self.has_landed = true;
+        if !self.has_started && !self.workbench.is_starting() {
+            self.has_started = true;
             let files = self.workbench.files();
             if !files.has_link() && files.list().len() > 1 && files.pinned().is_none() {
                 self.focus = Pane::Inputs;
             }
-            if let Some(key) = self.early_tab.take() {
+            if let Some(key) = self.pending_tab.take() {
                 self.go_to_tab(key);
                 self.workbench.settle();
             }
         }
         let project = self.workbench.project();
-        let is_asked = project.is_some_and(|open| open.question().is_some());
-        if is_asked && self.dialog.is_none() {
+        let awaits_trust = project.is_some_and(|open| open.question().is_some());
+        if awaits_trust && self.dialog.is_none() {
             self.dialog = Some(dialog::trust());
         }
         let has_no_files = self.workbench.files().list().is_empty();
-        if project.is_some() && has_no_files && self.focus != Pane::Problems && !is_asked {
+        if project.is_some() && has_no_files && self.focus != Pane::Problems && !awaits_trust {
             self.focus = Pane::Project;
         }
         if !self.panes().contains(&self.focus) {
@@ -107,7 +107,7 @@ impl App {
     pub fn handle(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
-            Event::Mouse(mouse) => self.point(mouse),
+            Event::Mouse(mouse) => self.handle_mouse(mouse),
             // Outside a text field, pasted text must not act as keys.
             Event::Paste(text) => {
                 if let Some(dialog) = &mut self.dialog {
@@ -121,129 +121,133 @@ impl App {
     pub fn press(&mut self, key: KeyEvent) {
         self.workbench.clear_status();
         let action = keys::action_for(key);
-        let works_in_dialogs =
-            !key.modifiers.is_empty() && matches!(action, Some(Action::Quit | Action::Suspend));
+        let works_in_dialogs = !key.modifiers.is_empty()
+            && matches!(action, Some(UserAction::Quit | UserAction::Suspend));
         match (&mut self.dialog, action) {
             (Some(dialog), _) if !works_in_dialogs => {
                 match dialog.press(key, &mut self.workbench) {
-                    Reaction::Stay => {}
-                    Reaction::Close => self.dialog = None,
-                    Reaction::Quit => self.wants_quit = true,
-                    Reaction::SaveAndQuit => {
-                        self.dialog = Some(dialog::save(&self.workbench, Reaction::Quit))
+                    DialogOutcome::Stay => {}
+                    DialogOutcome::Close => self.dialog = None,
+                    DialogOutcome::Quit => self.wants_quit = true,
+                    DialogOutcome::SaveAndQuit => {
+                        self.dialog = Some(dialog::save(&self.workbench, DialogOutcome::Quit))
                     }
-                    Reaction::Perform(action) => {
+                    DialogOutcome::Perform(action) => {
                         self.dialog = None;
                         self.perform(action);
                     }
-                    Reaction::Reveal => {
+                    DialogOutcome::Reveal => {
                         self.dialog = None;
                         self.focus = Pane::Viewer;
                     }
                 }
             }
-            (_, Some(Action::Tab)) if !self.has_landed => self.early_tab = Some(key.code),
-            (_, Some(Action::Tab)) => self.go_to_tab(key.code),
+            (_, Some(UserAction::Tab)) if !self.has_started => self.pending_tab = Some(key.code),
+            (_, Some(UserAction::Tab)) => self.go_to_tab(key.code),
             (_, Some(action)) => self.perform(action),
             (_, None) => {}
         }
     }
 
-    pub fn perform(&mut self, action: Action) {
+    pub fn perform(&mut self, action: UserAction) {
         let has_inputs = self.panes().contains(&Pane::Inputs);
         let workbench = &mut self.workbench;
         match action {
-            Action::Move(motion) => self.move_in(self.focus, motion),
-            Action::Left => self.go_left(),
-            Action::Right => self.go_right(),
-            Action::Enter => self.enter(),
-            Action::Back => self.go_back(),
-            Action::Pane(by) => self.cycle_focus(by),
-            Action::CycleTab(by) => workbench.viewer_mut().cycle_tab(by),
-            Action::Tab => workbench.viewer_mut().cycle_tab(1),
-            Action::Search if self.focus == Pane::Project => {
+            UserAction::Move(motion) => self.move_in(self.focus, motion),
+            UserAction::Left => self.go_left(),
+            UserAction::Right => self.go_right(),
+            UserAction::Enter => self.enter(),
+            UserAction::Back => self.go_back(),
+            UserAction::Pane(by) => self.cycle_focus(by),
+            UserAction::CycleTab(by) => workbench.viewer_mut().cycle_tab(by),
+            UserAction::Tab => workbench.viewer_mut().cycle_tab(1),
+            UserAction::Search if self.focus == Pane::Project => {
                 self.dialog = Some(dialog::filter_project(workbench))
             }
-            Action::Search => {
+            UserAction::Search => {
                 self.dialog = Some(dialog::search(workbench));
                 self.focus = Pane::Viewer;
             }
-            Action::NextMatch(forward) => workbench.viewer_mut().next_match(forward),
-            Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_) if !has_inputs => {
+            UserAction::NextMatch(forward) => workbench.viewer_mut().next_match(forward),
+            UserAction::ToggleInput | UserAction::CloseInput | UserAction::ShiftInput(_)
+                if !has_inputs =>
+            {
                 workbench.complain("The build decides what is compiled here")
             }
             // The first press only moves the focus, so that it does not change a row outside the
             // focused pane.
-            Action::ToggleInput | Action::CloseInput | Action::ShiftInput(_)
+            UserAction::ToggleInput | UserAction::CloseInput | UserAction::ShiftInput(_)
                 if self.focus != Pane::Inputs =>
             {
                 self.focus_on(Pane::Inputs);
             }
-            Action::ToggleInput => workbench.toggle_input(),
-            Action::CloseInput => workbench.close_input(),
-            Action::ShiftInput(by) => workbench.shift_input(by),
-            Action::Open => self.dialog = Some(dialog::picker(workbench)),
-            Action::Architecture => self.dialog = Some(dialog::architectures(workbench)),
-            Action::ToggleLto => workbench.toggle_lto(),
-            Action::Options => self.dialog = Some(dialog::options()),
-            Action::Toolkit => self.dialog = dialog::toolkits(workbench),
-            Action::CallUp(tab) => {
+            UserAction::ToggleInput => workbench.toggle_input(),
+            UserAction::CloseInput => workbench.close_input(),
+            UserAction::ShiftInput(by) => workbench.shift_input(by),
+            UserAction::Open => self.dialog = Some(dialog::picker(workbench)),
+            UserAction::Architecture => self.dialog = Some(dialog::architectures(workbench)),
+            UserAction::ToggleLto => workbench.toggle_lto(),
+            UserAction::Options => self.dialog = Some(dialog::options()),
+            UserAction::Toolkit => self.dialog = dialog::toolkits(workbench),
+            UserAction::OpenTab(tab) => {
                 workbench.call_up(tab);
                 self.reveal_viewer();
             }
-            Action::Fix if matches!(workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
-                self.perform(Action::Instantiate)
+            UserAction::Fix
+                if matches!(workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) =>
+            {
+                self.perform(UserAction::Instantiate)
             }
-            Action::Instantiate => self.dialog = dialog::instantiate(workbench),
-            Action::Fix => workbench.apply_fix(),
-            Action::Relink => workbench.session_mut().find_toolkit(),
-            Action::Write => self.dialog = dialog::write(workbench),
-            Action::Extract => self.dialog = dialog::extract(workbench),
-            Action::Details => workbench.visit_row(true),
-            Action::Sort | Action::Reverse => match workbench.viewer_mut().sheet_mut() {
-                Some(sheet) if action == Action::Sort => sheet.order_by(None),
+            UserAction::Instantiate => self.dialog = dialog::instantiate(workbench),
+            UserAction::Fix => workbench.apply_fix(),
+            UserAction::Relink => workbench.session_mut().find_toolkit(),
+            UserAction::Write => self.dialog = dialog::write(workbench),
+            UserAction::Extract => self.dialog = dialog::extract(workbench),
+            UserAction::Details => workbench.visit_row(true),
+            UserAction::Sort | UserAction::Reverse => match workbench.viewer_mut().sheet_mut() {
+                Some(sheet) if action == UserAction::Sort => sheet.order_by(None),
                 Some(sheet) => sheet.reverse(),
                 None => {}
             },
-            Action::Next(landmark, forward) => {
+            UserAction::Next(landmark, forward) => {
                 workbench.go_to_next(landmark, forward);
                 self.focus = Pane::Viewer;
             }
-            Action::LightRegister => workbench.light_register(),
-            Action::Sweep => {
+            UserAction::HighlightRegister => workbench.light_register(),
+            UserAction::Sweep => {
                 self.dialog = dialog::sweep(workbench);
                 self.focus = Pane::Viewer;
             }
-            Action::Palette => self.dialog = Some(dialog::palette(workbench)),
-            Action::GoTo => self.dialog = Some(dialog::go_to(workbench)),
-            Action::Show(tab) => {
+            UserAction::Palette => self.dialog = Some(dialog::palette(workbench)),
+            UserAction::GoTo => self.dialog = Some(dialog::go_to(workbench)),
+            UserAction::Show(tab) => {
                 workbench.viewer_mut().choose_tab(tab);
                 self.reveal_viewer();
             }
-            Action::Help => self.dialog = Some(dialog::help()),
-            Action::Suspend => self.request = Some(Request::Suspend),
-            Action::Edit => self.edit(),
-            Action::Save => self.dialog = Some(dialog::save(workbench, Reaction::Close)),
-            Action::CopyPtx => self.copy_ptx(),
-            Action::CopyCommand => self.copy_command(),
-            Action::Raw => workbench.viewer_mut().toggle_raw_ptx(),
-            Action::Pin => workbench.toggle_pin(),
-            Action::CompareLto => {
+            UserAction::Help => self.dialog = Some(dialog::help()),
+            UserAction::Suspend => self.request = Some(TerminalRequest::Suspend),
+            UserAction::Edit => self.edit(),
+            UserAction::Save => self.dialog = Some(dialog::save(workbench, DialogOutcome::Close)),
+            UserAction::CopyPtx => self.copy_ptx(),
+            UserAction::CopyCommand => self.copy_command(),
+            UserAction::Raw => workbench.viewer_mut().toggle_raw_ptx(),
+            UserAction::Pin => workbench.toggle_pin(),
+            UserAction::CompareLto => {
                 workbench.toggle_lto_comparison();
                 self.reveal_viewer();
             }
-            Action::DiffSass => workbench.toggle_sass_diff(),
+            UserAction::DiffSass => workbench.toggle_sass_diff(),
             // Ctrl-C in an open dialog, such as this question, quits without asking.
-            Action::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
+            UserAction::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
                 self.dialog = Some(Box::new(dialog::QuitQuestion))
             }
-            Action::Quit => self.wants_quit = true,
+            UserAction::Quit => self.wants_quit = true,
         }
     }
 
     fn edit(&mut self) {
         match self.workbench.place_to_edit(self.focus == Pane::Problems) {
-            Some(location) => self.request = Some(Request::Edit(location)),
+            Some(location) => self.request = Some(TerminalRequest::Edit(location)),
             None => self.workbench.complain("There is no source to edit"),
         }
     }
@@ -254,16 +258,18 @@ impl App {
         };
         self.workbench
             .inform("Sent the PTX to the terminal's clipboard");
-        self.request = Some(Request::Copy(text::printable_lines(&ptx).into_owned()));
+        self.request = Some(TerminalRequest::Copy(
+            text::printable_lines(&ptx).into_owned(),
+        ));
     }
 
     fn copy_command(&mut self) {
         match self.workbench.command_to_copy() {
             Ok(command) => {
                 self.workbench.inform(format!("Copied: {command}"));
-                self.request = Some(Request::Copy(command));
+                self.request = Some(TerminalRequest::Copy(command));
             }
-            Err(why) => self.workbench.complain(why),
+            Err(message) => self.workbench.complain(message),
         }
     }
 
@@ -310,7 +316,7 @@ impl App {
     /// Focuses the viewer if it is hidden. In a narrow window the lists cover it while they have the focus.
     fn reveal_viewer(&mut self) {
         let mut drawn = self.targets.iter();
-        if !drawn.any(|(_, target)| matches!(target, Target::Pane(Pane::Viewer))) {
+        if !drawn.any(|(_, target)| matches!(target, ClickTarget::Pane(Pane::Viewer))) {
             self.focus = Pane::Viewer;
         }
     }

@@ -10,9 +10,12 @@ use crate::platform::{self, NAMES};
 /// Opens `location` in the editor and waits for it to exit. An error is a message for the status line.
 pub(super) fn open(location: &Location) -> Result<(), String> {
     let mut values = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var);
-    let named = values.find(|value| !value.trim().is_empty());
-    let words = platform::split_words(named.as_deref().unwrap_or(NAMES.editor)).unwrap_or_default();
-    let (program, arguments) = words.split_first().ok_or("$EDITOR is not a command")?;
+    let configured = values.find(|value| !value.trim().is_empty());
+    let command_line =
+        platform::split_words(configured.as_deref().unwrap_or(NAMES.editor)).unwrap_or_default();
+    let (program, arguments) = command_line
+        .split_first()
+        .ok_or("$EDITOR is not a command")?;
     // The `./` keeps a name that starts with `-` or `+` from being read as an option.
     let path = Path::new(".").join(&location.path);
     let line = location.line;

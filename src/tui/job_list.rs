@@ -6,9 +6,9 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Text};
 
-use super::draw::parts::{self, words};
-use super::draw::table::ScreenLayout;
-use super::keys::{self, Action};
+use super::draw::parts::{self, span};
+use super::draw::table::ScreenTable;
+use super::keys::{self, UserAction};
 use super::theme;
 use crate::listing::recording::{description, summary};
 use crate::model::text;
@@ -19,7 +19,7 @@ use crate::workbench::{Empty, Motion};
 const DETAIL_ROWS: usize = 2;
 
 /// An action that the job list leaves to the event loop.
-pub(super) enum Wish {
+pub(super) enum JobListRequest {
     Open,
     Suspend,
     Quit,
@@ -27,7 +27,7 @@ pub(super) enum Wish {
 
 pub(super) struct JobScreen {
     pub list: JobList,
-    pub complaint: Option<String>,
+    pub error: Option<String>,
     is_typing: bool,
 }
 
@@ -35,12 +35,12 @@ impl JobScreen {
     pub fn new(list: JobList) -> Self {
         Self {
             list,
-            complaint: None,
+            error: None,
             is_typing: false,
         }
     }
 
-    pub fn handle(&mut self, event: Event) -> Option<Wish> {
+    pub fn handle(&mut self, event: Event) -> Option<JobListRequest> {
         let key = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => key,
             Event::Mouse(mouse) => {
@@ -55,23 +55,23 @@ impl JobScreen {
             _ => return None,
         };
         let mut filter = self.list.filter().to_owned();
-        self.complaint = None;
+        self.error = None;
         let is_plain = key.modifiers.difference(KeyModifiers::SHIFT).is_empty();
         match (key.code, keys::action_for(key)) {
             (KeyCode::Char(letter), _) if self.is_typing && is_plain => filter.push(letter),
             (KeyCode::Backspace, _) if self.is_typing => drop(filter.pop()),
             (KeyCode::Enter, _) if self.is_typing => self.is_typing = false,
-            (_, Some(Action::Back)) => (self.is_typing, filter) = (false, String::new()),
-            (_, Some(Action::Search | Action::GoTo)) => self.is_typing = true,
-            (_, Some(Action::Help | Action::Palette)) => {
+            (_, Some(UserAction::Back)) => (self.is_typing, filter) = (false, String::new()),
+            (_, Some(UserAction::Search | UserAction::GoTo)) => self.is_typing = true,
+            (_, Some(UserAction::Help | UserAction::Palette)) => {
                 let help = "Only Enter, s, / and q work here. In an open job, : and ? list more";
-                self.complaint = Some(help.to_owned());
+                self.error = Some(help.to_owned());
             }
-            (_, Some(Action::Move(motion))) => self.list.move_cursor(motion),
-            (_, Some(Action::Sort)) => self.list.toggle_order(),
-            (_, Some(Action::Enter | Action::Right)) => return Some(Wish::Open),
-            (_, Some(Action::Suspend)) => return Some(Wish::Suspend),
-            (_, Some(Action::Quit)) => return Some(Wish::Quit),
+            (_, Some(UserAction::Move(motion))) => self.list.move_cursor(motion),
+            (_, Some(UserAction::Sort)) => self.list.toggle_order(),
+            (_, Some(UserAction::Enter | UserAction::Right)) => return Some(JobListRequest::Open),
+            (_, Some(UserAction::Suspend)) => return Some(JobListRequest::Suspend),
+            (_, Some(UserAction::Quit)) => return Some(JobListRequest::Quit),
             _ => {}
         }
         if filter != self.list.filter() {
@@ -87,7 +87,7 @@ impl JobScreen {
         let mut remarks = Vec::new();
         let mut add_remark = |remark: &str, style| {
             for line in textwrap::wrap(&text::printable(remark), width) {
-                remarks.push(Line::from(words(format!(" {line}"), style)));
+                remarks.push(Line::from(span(format!(" {line}"), style)));
             }
         };
         add_remark(&summary(recording, rows), theme::PLAIN);
@@ -102,13 +102,10 @@ impl JobScreen {
         ];
         let [header, above, body, footer] = Layout::vertical(heights).areas(area);
         let name = format!(" {} · {}", recording.folder.display(), recording.program);
-        let title = vec![
-            words(" fatscope ", theme::ACCENT),
-            words(name, theme::STRONG),
-        ];
+        let title = vec![span(" fatscope ", theme::ACCENT), span(name, theme::STRONG)];
         let state = recording
             .is_live
-            .then(|| words("● recording ", theme::WARNING));
+            .then(|| span("● recording ", theme::WARNING));
         frame.render_widget(parts::spread(title, state, area.width.into()), header);
         frame.render_widget(Text::from(remarks), above);
         self.draw_jobs(frame, body);
@@ -146,11 +143,11 @@ impl JobScreen {
                 .iter()
                 .zip(1 + rows..)
             {
-                frame.render_widget(words(line, theme::FAINT), parts::row(inside, row));
+                frame.render_widget(span(line, theme::FAINT), parts::row(inside, row));
             }
         }
         let visible = self.list.scroll.window(len, rows);
-        let layout = ScreenLayout::new(self.list.columns(), inside.width.into(), 2);
+        let layout = ScreenTable::new(self.list.columns(), inside.width.into(), 2);
         frame.render_widget(layout.heading(), parts::row(inside, 0));
         for (offset, row) in visible.clone().enumerate() {
             let selection = parts::selection(row == self.list.scroll.cursor, false);
@@ -164,12 +161,12 @@ impl JobScreen {
     }
 
     fn footer(&self) -> Line<'static> {
-        if let Some(complaint) = &self.complaint {
-            return words(format!(" {complaint}"), theme::ERROR).into();
+        if let Some(error) = &self.error {
+            return span(format!(" {error}"), theme::ERROR).into();
         }
         let mut line = Line::default();
         if !self.list.filter().is_empty() || self.is_typing {
-            line.push_span(words(format!(" /{} ", self.list.filter()), theme::MATCH));
+            line.push_span(span(format!(" /{} ", self.list.filter()), theme::MATCH));
         }
         if self.is_typing {
             return line;
@@ -179,8 +176,8 @@ impl JobScreen {
                 true => "in order",
                 false => "slowest first",
             };
-            for (key, word) in [("Enter", "open"), ("s", order), ("/", "filter")] {
-                line.extend(parts::hint(key, word));
+            for (key, label) in [("Enter", "open"), ("s", order), ("/", "filter")] {
+                line.extend(parts::hint(key, label));
             }
         }
         line.extend(parts::hint("q", "quit"));

@@ -6,7 +6,7 @@ use crate::engine::environment::known_gpu;
 use crate::workbench::{Landmark, Motion, Tab, Workbench};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Action {
+pub(super) enum UserAction {
     Move(Motion),
     Left,
     Right,
@@ -26,7 +26,7 @@ pub(super) enum Action {
     ToggleLto,
     Options,
     Toolkit,
-    CallUp(Tab),
+    OpenTab(Tab),
     Fix,
     Instantiate,
     Edit,
@@ -44,7 +44,7 @@ pub(super) enum Action {
     Sort,
     Reverse,
     Next(Landmark, bool),
-    LightRegister,
+    HighlightRegister,
     Sweep,
     Help,
     Palette,
@@ -56,7 +56,7 @@ pub(super) enum Action {
 
 /// The situation in which the hint bar shows a hint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scope {
+pub(super) enum HintScope {
     Anywhere,
     Project,
     Inputs,
@@ -70,7 +70,7 @@ pub(super) enum Scope {
     /// The viewer shows a part of a file.
     File,
     /// There is a jump to return from.
-    Trail,
+    AfterJump,
     /// A diagnostic offers a fix.
     Fixable,
     Diff,
@@ -81,25 +81,25 @@ pub(super) enum Scope {
     Sweep,
 }
 
-pub(super) struct Binding {
+pub(super) struct KeyBinding {
     /// The keys, separated by spaces and spelled as by [`name_of`].
     pub keys: &'static str,
-    pub action: Action,
+    pub action: UserAction,
     pub help: &'static str,
     /// The possible hints. The first one whose scope applies is shown.
-    pub hints: [Option<Hint>; 4],
+    pub hints: [Option<KeyHint>; 4],
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Hint {
-    pub word: &'static str,
-    pub scope: Scope,
+pub(super) struct KeyHint {
+    pub label: &'static str,
+    pub scope: HintScope,
     /// A narrow window drops the hints of higher rank first.
     pub rank: u8,
 }
 
-const fn key(keys: &'static str, action: Action, help: &'static str) -> Binding {
-    Binding {
+const fn key(keys: &'static str, action: UserAction, help: &'static str) -> KeyBinding {
+    KeyBinding {
         keys,
         action,
         help,
@@ -107,25 +107,25 @@ const fn key(keys: &'static str, action: Action, help: &'static str) -> Binding 
     }
 }
 
-impl Binding {
-    const fn hint(mut self, word: &'static str, scope: Scope, rank: u8) -> Self {
+impl KeyBinding {
+    const fn hint(mut self, label: &'static str, scope: HintScope, rank: u8) -> Self {
         let mut place = 0;
         while self.hints[place].is_some() {
             place += 1;
         }
-        self.hints[place] = Some(Hint { word, scope, rank });
+        self.hints[place] = Some(KeyHint { label, scope, rank });
         self
     }
 }
 
-use Action as A;
-use Scope::{
-    Anywhere, Change, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project, Sass, Sweep,
-    Table, Trail,
+use HintScope::{
+    AfterJump, Anywhere, Change, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project,
+    Sass, Sweep, Table,
 };
+use UserAction as A;
 
 #[rustfmt::skip]
-pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
+pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
     ("Inputs", &[
         key("space", A::ToggleInput, "Link or unlink the selected file")
             .hint("link/unlink", Inputs, 1),
@@ -141,9 +141,9 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
         key("L", A::ToggleLto, "Turn LTO on or off").hint("LTO", Link, 3),
         key("O", A::Options, "Compiler and linker options").hint("options", Link, 6),
         key("T", A::Toolkit, "Choose the toolkit, or the driver"),
-        key("A", A::CallUp(Tab::Architectures), "Compare several architectures")
+        key("A", A::OpenTab(Tab::Architectures), "Compare several architectures")
             .hint("all archs", Link, 8),
-        key("P", A::CallUp(Tab::Loaded), "Load on the GPU, and show occupancy")
+        key("P", A::OpenTab(Tab::Loaded), "Load on the GPU, and show occupancy")
             .hint("on GPU", Link, 8),
         key("V", A::Sweep, "Sweep a macro, a limit or the target").hint("sweep", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
@@ -169,7 +169,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
         key("m", A::Next(Landmark::Spill, true), "Next spill").hint("spill", Sass, 4),
         key("M", A::Next(Landmark::Spill, false), "Previous spill"),
         key("!", A::Next(Landmark::Finding, true), "Next finding").hint("finding", Sass, 2),
-        key("*", A::LightRegister, "Mark a register's writes and reads").hint("register", Sass, 2),
+        key("*", A::HighlightRegister, "Mark a register's writes and reads").hint("register", Sass, 2),
     ]),
     ("Tables", &[
         key("s", A::Sort, "Sort, or group, by the next column")
@@ -197,7 +197,7 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
             .hint("go there", Problems, 1)
             .hint("open", Table(None), 1)
             .hint("compile", Project, 0).hint("diff", Sweep, 0),
-        key("Esc", A::Back, "End the search, stop a link, go back").hint("back", Trail, 1),
+        key("Esc", A::Back, "End the search, stop a link, go back").hint("back", AfterJump, 1),
     ]),
     ("Move", &[
         key("j ↓", A::Move(Motion::Rows(1)), "Down"),
@@ -219,16 +219,16 @@ pub(super) static GROUPS: [(&str, &[Binding]); 8] = [
     ]),
 ];
 
-pub(super) fn bindings() -> impl Iterator<Item = &'static Binding> {
+pub(super) fn bindings() -> impl Iterator<Item = &'static KeyBinding> {
     GROUPS.iter().flat_map(|(_, bindings)| *bindings)
 }
 
 /// Returns true if the action could only fail or do nothing in the current state.
-pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
+pub(super) fn is_unavailable(action: UserAction, workbench: &Workbench) -> bool {
     let viewer = workbench.viewer();
     let files = workbench.files();
-    let report = workbench.link().latest();
-    let is_linked = report.is_some_and(|report| report.is_successful());
+    let output = workbench.link().latest();
+    let is_linked = output.is_some_and(|output| output.is_successful());
     match action {
         A::ToggleLto | A::CompareLto => workbench.session().never_links() || !files.has_link(),
         A::Tab | A::CycleTab(_) => viewer.tabs().len() < 2,
@@ -236,20 +236,20 @@ pub(super) fn is_idle(action: Action, workbench: &Workbench) -> bool {
         A::ToggleInput | A::CloseInput | A::ShiftInput(_) => {
             files.list().is_empty() || workbench.session().never_links()
         }
-        A::Write | A::Sweep | A::CallUp(Tab::Architectures) => !is_linked,
-        A::CallUp(Tab::Loaded) => !is_linked || known_gpu().is_none(),
+        A::Write | A::Sweep | A::OpenTab(Tab::Architectures) => !is_linked,
+        A::OpenTab(Tab::Loaded) => !is_linked || known_gpu().is_none(),
         A::Options | A::Save => !files.has_link(),
-        A::Edit | A::Instantiate => report.is_none_or(|report| report.sources().is_empty()),
+        A::Edit | A::Instantiate => output.is_none_or(|output| output.sources().is_empty()),
         A::Fix => workbench.offered_fix().is_none(),
         A::Next(landmark, _) => viewer.reading().rows_of(landmark).is_empty(),
-        A::LightRegister => viewer.reading().code().is_none(),
+        A::HighlightRegister => viewer.reading().code().is_none(),
         A::Sort | A::Reverse | A::Details => viewer.sheet().is_none_or(|sheet| sheet.len() == 0),
         A::Extract => viewer.subject().node().is_none(),
         _ => false,
     }
 }
 
-pub(super) fn action_for(key: KeyEvent) -> Option<Action> {
+pub(super) fn action_for(key: KeyEvent) -> Option<UserAction> {
     let name = name_of(key)?;
     let binding = bindings().find(|binding| binding.keys.split(' ').any(|key| key == name));
     binding.map(|binding| binding.action)
@@ -297,7 +297,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_key() {
         let page = include_str!("../../docs/workbench.md");
-        let row = |binding: &super::Binding| {
+        let row = |binding: &super::KeyBinding| {
             let keys = binding.keys.replace(' ', "` `");
             format!("| `{keys}` | {} |", binding.help)
         };

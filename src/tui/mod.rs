@@ -21,12 +21,12 @@ use crate::platform::{Stop, signal};
 use crate::recording::{Entry, Recording};
 use crate::workbench::job_list::JobList;
 use crate::workbench::{Start, Workbench};
-use app::{App, Request};
-use job_list::{JobScreen, Wish};
-use terminal::Screen;
+use app::{TerminalRequest, TuiApp};
+use job_list::{JobListRequest, JobScreen};
+use terminal::TerminalScreen;
 
 /// The interval between redraws while a spinner or an elapsed time is visible. Otherwise no timer runs.
-const ANIMATION: Duration = Duration::from_millis(100);
+const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs the workbench until the user quits or a signal arrives.
 pub(crate) fn run(
@@ -34,11 +34,11 @@ pub(crate) fn run(
     greeting: Option<String>,
     signals: &Receiver<Stop>,
 ) -> io::Result<()> {
-    let (mut app, wakes) = begin(start, greeting);
+    let (mut app, wakes) = start_app(start, greeting);
     // The screen is dropped before `app`, so that the terminal is restored while the jobs shut down.
-    let mut screen = Screen::open(signals)?;
+    let mut screen = TerminalScreen::open(signals)?;
     let continued = signal::continuations()?;
-    drive(&mut screen, &mut app, &wakes, &continued, signals)
+    event_loop(&mut screen, &mut app, &wakes, &continued, signals)
 }
 
 /// Shows the jobs of a recording. `open` returns the workbench's inputs for a job, or an error message.
@@ -48,65 +48,68 @@ pub(crate) fn run_recording(
     signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
-    let mut screen = Screen::open(signals)?;
+    let mut screen = TerminalScreen::open(signals)?;
     let continued = signal::continuations()?;
     loop {
         screen.draw(|frame| jobs.draw(frame))?;
         let timer = jobs.list.deadline().map_or_else(never, at);
-        let mut wish = None;
+        let mut request = None;
         select! {
             recv(screen.input()) -> batch => {
                 let events = screen.accept(batch.map_err(io::Error::other)??);
-                wish = events.into_iter().find_map(|event| jobs.handle(event));
-                match wish {
-                    Some(Wish::Quit) => return Ok(()),
-                    Some(Wish::Suspend) => screen.lend(signal::suspend)??,
+                request = events.into_iter().find_map(|event| jobs.handle(event));
+                match request {
+                    Some(JobListRequest::Quit) => return Ok(()),
+                    Some(JobListRequest::Suspend) => screen.release_while(signal::suspend)??,
                     _ => {}
                 }
                 screen.resume_input();
             }
-            recv(continued) -> _ => screen.lend(|| ())?,
+            recv(continued) -> _ => screen.release_while(|| ())?,
             recv(signals) -> _ => return Ok(()),
             recv(timer) -> _ => {}
         }
-        if let (Some(Wish::Open), Some(entry)) = (wish, jobs.list.selected()) {
+        if let (Some(JobListRequest::Open), Some(entry)) = (request, jobs.list.selected()) {
             match open(jobs.list.recording().0, entry) {
                 Ok(start) => {
                     let greeting = "q goes back to the recording".to_owned();
-                    let (mut app, wakes) = begin(start, Some(greeting));
+                    let (mut app, wakes) = start_app(start, Some(greeting));
                     app.is_in_recording = true;
-                    drive(&mut screen, &mut app, &wakes, &continued, signals)?;
+                    event_loop(&mut screen, &mut app, &wakes, &continued, signals)?;
                     if !app.wants_quit {
                         return Ok(());
                     }
                     screen.resume_input();
                 }
-                Err(why) => jobs.complaint = Some(why),
+                Err(message) => jobs.error = Some(message),
             }
         }
         jobs.list.refresh();
     }
 }
 
-fn begin(start: Start, greeting: Option<String>) -> (App, Receiver<()>) {
+fn start_app(start: Start, greeting: Option<String>) -> (TuiApp, Receiver<()>) {
     let (mut workbench, wakes) = Workbench::new(start);
     if let Some(greeting) = greeting {
         workbench.inform(greeting);
     }
-    (App::new(workbench), wakes)
+    (TuiApp::new(workbench), wakes)
 }
 
 /// Runs the event loop of one workbench.
-fn drive(
-    screen: &mut Screen,
-    app: &mut App,
+fn event_loop(
+    screen: &mut TerminalScreen,
+    app: &mut TuiApp,
     wakes: &Receiver<()>,
     continued: &Receiver<()>,
     signals: &Receiver<Stop>,
 ) -> io::Result<()> {
     loop {
         screen.draw(|frame| draw::frame(frame, app))?;
-        let animation = app.workbench.activity().map(|_| Instant::now() + ANIMATION);
+        let animation = app
+            .workbench
+            .activity()
+            .map(|_| Instant::now() + ANIMATION_INTERVAL);
         let deadline = app.workbench.deadline().into_iter().chain(animation).min();
         let timer = deadline.map_or_else(never, at);
         select! {
@@ -116,8 +119,8 @@ fn drive(
                     app.settle();
                 }
                 if let Some(request) = app.request.take() {
-                    let was_editing = matches!(request, Request::Edit(_));
-                    fulfil(request, screen, &mut app.workbench)?;
+                    let was_editing = matches!(request, TerminalRequest::Edit(_));
+                    handle_request(request, screen, &mut app.workbench)?;
                     // A Ctrl-C that was meant for the editor reached us too.
                     if was_editing && signals.try_iter().any(|stop| stop != Stop::Interrupt) {
                         return Ok(());
@@ -131,7 +134,7 @@ fn drive(
             }
             recv(wakes) -> _ => app.workbench.receive(),
             // While the process was stopped, another one may have drawn on the terminal or changed its modes.
-            recv(continued) -> _ => screen.lend(|| ())?,
+            recv(continued) -> _ => screen.release_while(|| ())?,
             recv(signals) -> _ => return Ok(()),
             recv(timer) -> _ => {}
         }
@@ -139,13 +142,17 @@ fn drive(
     }
 }
 
-fn fulfil(request: Request, screen: &mut Screen, workbench: &mut Workbench) -> io::Result<()> {
+fn handle_request(
+    request: TerminalRequest,
+    screen: &mut TerminalScreen,
+    workbench: &mut Workbench,
+) -> io::Result<()> {
     match request {
-        Request::Suspend => screen.lend(signal::suspend)?,
-        Request::Copy(text) => screen.copy(&text),
-        Request::Edit(location) => {
-            if let Err(why) = screen.lend(|| editor::open(&location))? {
-                workbench.complain(why);
+        TerminalRequest::Suspend => screen.release_while(signal::suspend)?,
+        TerminalRequest::Copy(text) => screen.copy(&text),
+        TerminalRequest::Edit(location) => {
+            if let Err(message) = screen.release_while(|| editor::open(&location))? {
+                workbench.complain(message);
             }
             Ok(())
         }

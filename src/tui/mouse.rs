@@ -3,15 +3,15 @@
 use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::app::App;
-use super::dialog::Reaction;
-use super::target::{Pane, Target};
+use super::app::TuiApp;
+use super::dialog::DialogOutcome;
+use super::target::{ClickTarget, Pane};
 use crate::workbench::Motion;
 
 const WHEEL_ROWS: isize = 3;
 
-impl App {
-    pub(super) fn point(&mut self, mouse: MouseEvent) {
+impl TuiApp {
+    pub(super) fn handle_mouse(&mut self, mouse: MouseEvent) {
         let position = Position::new(mouse.column, mouse.row);
         let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
         let wheel = match mouse.kind {
@@ -24,7 +24,9 @@ impl App {
                 self.press(KeyCode::Down.into());
             } else if wheel < 0 {
                 self.press(KeyCode::Up.into());
-            } else if is_click && dialog.click(position, &mut self.workbench) == Reaction::Close {
+            } else if is_click
+                && dialog.click(position, &mut self.workbench) == DialogOutcome::Close
+            {
                 self.dialog = None;
             }
             return;
@@ -44,14 +46,14 @@ impl App {
         }
     }
 
-    fn click(&mut self, target: Target, line: usize) {
+    fn click(&mut self, target: ClickTarget, line: usize) {
         self.workbench.clear_status();
         if let Some(pane) = target.pane() {
             self.focus_on(pane);
         }
         match target {
-            Target::Pane(_) => {}
-            Target::Rows(pane, mut rows) => {
+            ClickTarget::Pane(_) => {}
+            ClickTarget::Rows(pane, mut rows) => {
                 if let Some(row) = rows.nth(line) {
                     self.move_in(pane, Motion::To(row));
                 }
@@ -59,21 +61,21 @@ impl App {
                     self.choose_in_project();
                 }
             }
-            Target::Item(pane, row) => self.move_in(pane, Motion::To(row)),
-            Target::Checkbox(row) => {
+            ClickTarget::Item(pane, row) => self.move_in(pane, Motion::To(row)),
+            ClickTarget::Checkbox(row) => {
                 self.move_in(Pane::Inputs, Motion::To(row));
                 self.workbench.toggle_input();
             }
-            Target::Fold(row) => {
+            ClickTarget::Fold(row) => {
                 self.move_in(Pane::Inputs, Motion::To(row));
                 let _ = self.workbench.set_unfolded(true) || self.workbench.set_unfolded(false);
             }
-            Target::Heading(column) => {
+            ClickTarget::Heading(column) => {
                 if let Some(sheet) = self.workbench.viewer_mut().sheet_mut() {
                     sheet.order_by(Some(column));
                 }
             }
-            Target::Column(column, mut rows) => {
+            ClickTarget::Column(column, mut rows) => {
                 if let Some(columns) = self.workbench.viewer_mut().columns_mut()
                     && let Some(row) = rows.nth(line)
                 {
@@ -81,8 +83,8 @@ impl App {
                     columns.move_cursor(Motion::To(row));
                 }
             }
-            Target::Tab(tab) => self.workbench.viewer_mut().choose_tab(tab),
-            Target::Action(action) => self.perform(action),
+            ClickTarget::Tab(tab) => self.workbench.viewer_mut().choose_tab(tab),
+            ClickTarget::Action(action) => self.perform(action),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::keys::Action;
+use super::keys::UserAction;
 use crate::workbench::Tab;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Pane {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Target {
+pub(super) enum ClickTarget {
     Pane(Pane),
     /// A list, with the indices of its rows on screen.
     Rows(Pane, Range<usize>),
@@ -41,10 +41,10 @@ pub(super) enum Target {
     /// One of the side-by-side columns, with its rows on screen.
     Column(usize, Range<usize>),
     Tab(Tab),
-    Action(Action),
+    Action(UserAction),
 }
 
-impl Target {
+impl ClickTarget {
     pub fn pane(&self) -> Option<Pane> {
         match *self {
             Self::Pane(pane) | Self::Rows(pane, _) | Self::Item(pane, _) => Some(pane),

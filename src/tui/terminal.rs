@@ -25,14 +25,14 @@ const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
 const REPAINT_KEY: Event = Event::Key(KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL));
 
 /// The maximum number of pending events that are handled before the next frame.
-const LARGEST_BATCH: usize = 64;
+const MAX_BATCH: usize = 64;
 /// The timeout for pending events. With a zero timeout, crossterm would not check for them.
-const GLANCE: Duration = Duration::from_micros(100);
+const POLL_TIMEOUT: Duration = Duration::from_micros(100);
 
 /// The time to wait for a signal that was sent together with SIGCONT.
 const SIGNAL_DELAY: Duration = Duration::from_millis(100);
 
-pub(super) struct Screen {
+pub(super) struct TerminalScreen {
     /// The terminal is never dropped, because its destructor prints and so panics if it has been closed.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     input: Receiver<io::Result<Vec<Event>>>,
@@ -41,10 +41,10 @@ pub(super) struct Screen {
     needs_repaint: bool,
     stops: Receiver<Stop>,
     /// Whether a signal asked the process to exit while the shell had the terminal.
-    is_lost: bool,
+    is_abandoned: bool,
 }
 
-impl Screen {
+impl TerminalScreen {
     pub fn open(stops: &Receiver<Stop>) -> io::Result<Self> {
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -60,7 +60,7 @@ impl Screen {
             input,
             resume,
             stops: stops.clone(),
-            is_lost: false,
+            is_abandoned: false,
             needs_repaint: false,
             has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
         };
@@ -89,7 +89,7 @@ impl Screen {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut ratatui::Frame)) -> io::Result<()> {
-        if self.is_lost {
+        if self.is_abandoned {
             return Ok(());
         }
         let needs_repaint = std::mem::take(&mut self.needs_repaint);
@@ -113,7 +113,7 @@ impl Screen {
     }
 
     /// Restores the terminal while `other` runs, and then takes it over again.
-    pub fn lend<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
+    pub fn release_while<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
         if self.await_foreground()? {
             leave();
         }
@@ -128,14 +128,14 @@ impl Screen {
     /// Waits until the process is in the foreground, and suspends it again after `bg`. Returns
     /// false after `kill %1`, when the terminal must be left alone.
     fn await_foreground(&mut self) -> io::Result<bool> {
-        while !self.is_lost && signal::is_in_background() {
+        while !self.is_abandoned && signal::is_in_background() {
             thread::sleep(SIGNAL_DELAY);
-            self.is_lost = !self.stops.is_empty();
-            if !self.is_lost && signal::is_in_background() {
+            self.is_abandoned = !self.stops.is_empty();
+            if !self.is_abandoned && signal::is_in_background() {
                 signal::suspend()?;
             }
         }
-        Ok(!self.is_lost)
+        Ok(!self.is_abandoned)
     }
 
     /// Copies text through the terminal, which also works over SSH. The terminal may silently refuse.
@@ -144,9 +144,9 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for TerminalScreen {
     fn drop(&mut self) {
-        if !self.is_lost {
+        if !self.is_abandoned {
             leave();
         }
     }
@@ -159,7 +159,7 @@ fn new_terminal() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
 
 fn read_batch() -> io::Result<Vec<Event>> {
     let mut batch = vec![event::read()?];
-    while batch.len() < LARGEST_BATCH && event::poll(GLANCE)? {
+    while batch.len() < MAX_BATCH && event::poll(POLL_TIMEOUT)? {
         batch.push(event::read()?);
     }
     Ok(batch)

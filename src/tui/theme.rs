@@ -27,7 +27,7 @@ pub(super) const ERROR: Style = STRONG.fg(RED);
 
 /// Selections use reverse video, which also works without colour.
 pub(super) const SELECTED: Style = Style::new().fg(BLUE).add_modifier(Modifier::REVERSED);
-pub(super) const SELECTED_ELSEWHERE: Style = Style::new().fg(GREY).add_modifier(Modifier::REVERSED);
+pub(super) const SELECTED_UNFOCUSED: Style = Style::new().fg(GREY).add_modifier(Modifier::REVERSED);
 pub(super) const UNSELECTED: Style = Style::new().remove_modifier(Modifier::REVERSED);
 pub(super) const MATCH: Style = Style::new().fg(AMBER).add_modifier(Modifier::REVERSED);
 

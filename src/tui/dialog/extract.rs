@@ -2,10 +2,10 @@
 
 use ratatui::text::Line;
 
-use super::prompt::{Prompt, PromptForm, Submitted};
-use super::{Dialog, Reaction};
+use super::prompt::{PromptForm, SubmitResult, TextPrompt};
+use super::{Dialog, DialogOutcome};
 use crate::model::text;
-use crate::tui::draw::parts::words;
+use crate::tui::draw::parts::span;
 use crate::tui::theme;
 use crate::workbench::{Extraction, Workbench};
 
@@ -16,20 +16,20 @@ pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialo
         workbench.complain("Select a file, a member or an entry to extract");
         return None;
     };
-    Some(Prompt::open(what, "extracted"))
+    Some(TextPrompt::open(what, "extracted"))
 }
 
 impl PromptForm for Extraction {
     const TITLE: &str = "Extract";
     const HINTS: &[(&str, &str)] = &[("Enter", "extract"), ("Esc", "close")];
 
-    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> SubmitResult {
         let folder = super::picker::expand(text);
         if self.existing_file(&folder).is_some() && last_error != REPLACE_QUESTION {
             return Err(REPLACE_QUESTION.to_owned());
         }
         workbench.extract(self.clone(), folder);
-        Ok(Reaction::Close)
+        Ok(DialogOutcome::Close)
     }
 
     fn caption(&self) -> Option<Line<'static>> {
@@ -37,6 +37,6 @@ impl PromptForm for Extraction {
         let size = text::size(entries.map(|entry| entry.size()).sum());
         let count = text::count(self.entries.len(), "entry");
         let caption = format!("Write {count} ({size}) into this folder:");
-        Some(words(caption, theme::PLAIN).into())
+        Some(span(caption, theme::PLAIN).into())
     }
 }

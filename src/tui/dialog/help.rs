@@ -5,9 +5,9 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Dialog, Reaction, chrome};
-use crate::tui::draw::parts::{self, words};
-use crate::tui::keys::{self, Action};
+use super::{Dialog, DialogOutcome, widgets};
+use crate::tui::draw::parts::{self, span};
+use crate::tui::keys::{self, UserAction};
 use crate::tui::theme;
 use crate::workbench::{Scroll, Workbench};
 
@@ -25,12 +25,12 @@ pub(in crate::tui) fn help() -> Box<dyn Dialog> {
 }
 
 impl Dialog for Help {
-    fn press(&mut self, key: KeyEvent, _: &mut Workbench) -> Reaction {
-        let Some(Action::Move(motion)) = keys::action_for(key) else {
-            return Reaction::Close;
+    fn press(&mut self, key: KeyEvent, _: &mut Workbench) -> DialogOutcome {
+        let Some(UserAction::Move(motion)) = keys::action_for(key) else {
+            return DialogOutcome::Close;
         };
         self.scroll.slide(motion, self.rows);
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
     fn takes_text(&self) -> bool {
@@ -42,7 +42,7 @@ impl Dialog for Help {
         let count = if is_wide { 2 } else { 1 };
         let columns = columns(count);
         self.rows = columns.iter().map(Vec::len).max().unwrap_or(0);
-        let inner = chrome::popup(frame, body, "Keys", (count * COLUMN_WIDTH, self.rows));
+        let inner = widgets::popup(frame, body, "Keys", (count * COLUMN_WIDTH, self.rows));
         let visible = self.scroll.window(self.rows, inner.height.into());
         for (column, lines) in columns.iter().enumerate() {
             for (line, row) in lines.iter().skip(visible.start).zip(inner.rows()) {
@@ -54,7 +54,7 @@ impl Dialog for Help {
         if visible.len() < self.rows {
             hints.insert(0, ("j k", "more keys"));
         }
-        chrome::hints(frame, footer, &hints);
+        widgets::hints(frame, footer, &hints);
     }
 }
 
@@ -68,10 +68,10 @@ fn columns(count: usize) -> Vec<Vec<Line<'static>>> {
         if !column.is_empty() {
             column.push(Line::default());
         }
-        column.push(words(title, theme::STRONG).into());
+        column.push(span(title, theme::STRONG).into());
         for binding in *bindings {
-            let keys = words(format!("{:<KEYS_WIDTH$}", binding.keys), theme::ACCENT);
-            column.push(vec![keys, words(binding.help, theme::PLAIN)].into());
+            let keys = span(format!("{:<KEYS_WIDTH$}", binding.keys), theme::ACCENT);
+            column.push(vec![keys, span(binding.help, theme::PLAIN)].into());
         }
     }
     columns

@@ -5,9 +5,9 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
-use super::chrome::{self, List};
-use super::{Dialog, Reaction};
-use crate::tui::draw::parts::{self, words};
+use super::widgets::{self, DialogList};
+use super::{Dialog, DialogOutcome};
+use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
@@ -15,7 +15,7 @@ struct Instantiate {
     /// A suggested instantiation of each kernel, with the first line of its template.
     samples: Vec<(String, String)>,
     input: Input,
-    list: List,
+    list: DialogList,
 }
 
 pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
@@ -29,37 +29,37 @@ pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn D
     let failed = instances.last().filter(|_| workbench.link().is_stale());
     Some(Box::new(Instantiate {
         input: Input::new(failed.unwrap_or(first).clone()),
-        list: List::default(),
+        list: DialogList::default(),
         samples,
     }))
 }
 
 impl Dialog for Instantiate {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         match key.code {
-            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Esc => return DialogOutcome::Close,
             KeyCode::Enter => {
                 workbench.instantiate(self.input.value());
-                return Reaction::Close;
+                return DialogOutcome::Close;
             }
             _ if self.list.navigate(key, self.samples.len()) => {
                 self.input = Input::new(self.samples[self.list.scroll.cursor].0.clone());
             }
-            _ => drop(chrome::edit(&mut self.input, key)),
+            _ => drop(widgets::edit(&mut self.input, key)),
         }
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
         let len = self.samples.len();
-        let inner = chrome::popup(frame, body, "Instantiate a kernel", (90, len + 2));
-        chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
-        let rows = chrome::below(inner, 2);
+        let inner = widgets::popup(frame, body, "Instantiate a kernel", (90, len + 2));
+        widgets::field(frame, parts::row(inner, 0), "> ", &self.input);
+        let rows = widgets::below(inner, 2);
         self.list.draw(frame, rows, len, |index| {
             let (sample, declaration) = &self.samples[index];
             let name = sample.split('<').next().unwrap_or_default();
-            let name = words(format!("{name}  "), theme::STRONG);
-            (vec![name, words(declaration, theme::FAINT)], None)
+            let name = span(format!("{name}  "), theme::STRONG);
+            (vec![name, span(declaration, theme::FAINT)], None)
         });
         let hints = [
             ("↑↓", "kernel"),
@@ -67,6 +67,6 @@ impl Dialog for Instantiate {
             ("Enter", "compile"),
             ("Esc", "close"),
         ];
-        chrome::hints(frame, footer, &hints);
+        widgets::hints(frame, footer, &hints);
     }
 }

@@ -7,28 +7,28 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
-use super::chrome::{self, List};
-use super::{Dialog, Reaction};
+use super::widgets::{self, DialogList};
+use super::{Dialog, DialogOutcome};
 use crate::engine::environment::known_gpu;
 use crate::model::{Arch, Backend, Suffix, text};
 use crate::toolkit::{Choice, architectures_of, packages};
-use crate::tui::draw::parts::{self, words};
+use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
-struct Item<T> {
+struct MenuItem<T> {
     label: String,
     detail: String,
-    caveat: String,
+    warning: String,
     value: T,
 }
 
-impl<T> Item<T> {
+impl<T> MenuItem<T> {
     fn new(label: impl ToString, detail: impl ToString, value: T) -> Self {
         Self {
             label: label.to_string(),
             detail: detail.to_string(),
-            caveat: String::new(),
+            warning: String::new(),
             value,
         }
     }
@@ -36,9 +36,9 @@ impl<T> Item<T> {
 
 struct Menu<T> {
     title: &'static str,
-    items: Vec<Item<T>>,
+    items: Vec<MenuItem<T>>,
     filter: Input,
-    list: List,
+    list: DialogList,
     apply: fn(&mut Workbench, T),
     /// Parses typed text that matches no item.
     parse: fn(&str) -> Option<T>,
@@ -69,7 +69,7 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     let reason = latest
         .and_then(|output| Some(format!("{}: {}", output.arch, output.arch_reason.as_ref()?)));
     let reason = reason.as_deref().unwrap_or("chosen from the inputs");
-    let mut items = vec![Item::new("automatic", reason, None)];
+    let mut items = vec![MenuItem::new("automatic", reason, None)];
     for arch in known {
         let plan = latest.and_then(|output| output.plan());
         let misfits = plan.iter().flat_map(|plan| plan.misfits(arch));
@@ -77,14 +77,14 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
             .filter_map(|module| module.file.path.file_name())
             .collect();
         let names = text::list(names.into_iter().map(|name| name.display()), 1);
-        let mut item = Item::new(arch, arch.products(), Some(arch));
+        let mut item = MenuItem::new(arch, arch.products(), Some(arch));
         if let Some(gpu) = known_gpu().filter(|gpu| gpu.arch == arch) {
             item.detail = format!("this machine's {}", gpu.name);
         }
         if built.as_ref().is_some_and(|built| !built.contains(&arch)) {
-            item.caveat = "not in the build".to_owned();
+            item.warning = "not in the build".to_owned();
         } else if !names.is_empty() {
-            item.caveat = format!("not in {names}");
+            item.warning = format!("not in {names}");
         }
         items.push(item);
     }
@@ -95,16 +95,20 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
 
 pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let toolchain = workbench.session().toolchain().cloned()?;
-    let newest = Item::new("automatic", "the newest linker", Some(Choice::Newest));
+    let newest = MenuItem::new("automatic", "the newest linker", Some(Choice::Newest));
     let mut items = vec![newest];
     for toolkit in toolchain.toolkits() {
         if let Some(linker) = &toolkit.linker {
             let folder = Some(Choice::Folder(toolkit.linker_root().to_owned()));
-            items.push(Item::new(linker.version, toolkit.root.display(), folder));
+            items.push(MenuItem::new(
+                linker.version,
+                toolkit.root.display(),
+                folder,
+            ));
         }
     }
-    let mut driver = Item::new("driver", "the GPU driver's own linker, with no LTO", None);
-    driver.caveat = known_gpu().map_or("no GPU", |_| "").to_owned();
+    let mut driver = MenuItem::new("driver", "the GPU driver's own linker, with no LTO", None);
+    driver.warning = known_gpu().map_or("no GPU", |_| "").to_owned();
     items.push(driver);
     let current =
         (workbench.session().set().backend != Backend::Driver).then(|| toolchain.choice().clone());
@@ -116,12 +120,12 @@ pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dial
 impl<T: Clone + PartialEq + 'static> Menu<T> {
     fn open(
         title: &'static str,
-        items: Vec<Item<T>>,
+        items: Vec<MenuItem<T>>,
         current: &T,
         apply: fn(&mut Workbench, T),
         parse: fn(&str) -> Option<T>,
     ) -> Box<dyn Dialog> {
-        let mut list = List::default();
+        let mut list = DialogList::default();
         let position = items.iter().position(|item| item.value == *current);
         list.scroll.cursor = position.unwrap_or(0);
         Box::new(Self {
@@ -136,9 +140,9 @@ impl<T: Clone + PartialEq + 'static> Menu<T> {
 }
 
 /// Returns the items whose label contains the filter, or else those whose detail does.
-fn matching<'a, T>(items: &'a [Item<T>], filter: &Input) -> Vec<&'a Item<T>> {
+fn matching<'a, T>(items: &'a [MenuItem<T>], filter: &Input) -> Vec<&'a MenuItem<T>> {
     let wanted = filter.value().trim().to_lowercase();
-    let by = |field: fn(&Item<T>) -> &String| -> Vec<_> {
+    let by = |field: fn(&MenuItem<T>) -> &String| -> Vec<_> {
         items
             .iter()
             .filter(|item| field(item).to_lowercase().contains(&wanted))
@@ -153,7 +157,7 @@ fn matching<'a, T>(items: &'a [Item<T>], filter: &Input) -> Vec<&'a Item<T>> {
 }
 
 impl<T: Clone> Dialog for Menu<T> {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         let items = matching(&self.items, &self.filter);
         // No label starts with j or k, so these keys move the cursor until something is typed.
         let key = match key.code {
@@ -162,44 +166,44 @@ impl<T: Clone> Dialog for Menu<T> {
             _ => key,
         };
         match key.code {
-            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Esc => return DialogOutcome::Close,
             KeyCode::Enter => {
                 let listed = items.get(self.list.scroll.cursor);
                 let listed = listed.map(|item| item.value.clone());
                 if let Some(value) = listed.or_else(|| (self.parse)(self.filter.value())) {
                     (self.apply)(workbench, value);
-                    return Reaction::Close;
+                    return DialogOutcome::Close;
                 }
             }
             _ if self.list.navigate(key, items.len()) => {}
-            _ if chrome::edit(&mut self.filter, key) => self.list.scroll.cursor = 0,
+            _ if widgets::edit(&mut self.filter, key) => self.list.scroll.cursor = 0,
             _ => {}
         }
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
-    fn list(&mut self) -> Option<&mut List> {
+    fn list(&mut self) -> Option<&mut DialogList> {
         Some(&mut self.list)
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
-        let inner = chrome::popup(frame, body, self.title, (72, self.items.len().max(2) + 1));
-        chrome::field(frame, parts::row(inner, 0), "> ", &self.filter);
+        let inner = widgets::popup(frame, body, self.title, (72, self.items.len().max(2) + 1));
+        widgets::field(frame, parts::row(inner, 0), "> ", &self.filter);
         let items = matching(&self.items, &self.filter);
         if items.is_empty() {
             let remark = match (self.parse)(self.filter.value()) {
                 Some(_) => "Not in the list. Enter tries it anyway.",
                 None => "Nothing matches.",
             };
-            frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));
+            frame.render_widget(span(remark, theme::FAINT), parts::row(inner, 1));
         }
-        let rows = chrome::below(inner, 1);
+        let rows = widgets::below(inner, 1);
         self.list.draw(frame, rows, items.len(), |index| {
             let item = items[index];
-            let label = words(format!("{:<11}", item.label), theme::STRONG);
-            let left = vec![label, words(&item.detail, theme::FAINT)];
-            (left, Some(words(&item.caveat, theme::WARNING)))
+            let label = span(format!("{:<11}", item.label), theme::STRONG);
+            let left = vec![label, span(&item.detail, theme::FAINT)];
+            (left, Some(span(&item.warning, theme::WARNING)))
         });
-        chrome::hints(frame, footer, chrome::FILTERED_LIST_HINTS);
+        widgets::hints(frame, footer, widgets::FILTERED_LIST_HINTS);
     }
 }

@@ -1,6 +1,5 @@
 //! Modal dialogs. Each receives all keys until it closes.
 
-mod chrome;
 mod extract;
 mod finder;
 mod help;
@@ -13,6 +12,7 @@ mod save;
 mod search;
 mod sweep;
 mod trust;
+mod widgets;
 mod write;
 
 use crossterm::event::{KeyCode, KeyEvent};
@@ -32,33 +32,33 @@ pub(super) use sweep::sweep;
 pub(super) use trust::trust;
 pub(super) use write::write;
 
-use super::keys::Action;
+use super::keys::UserAction;
 use crate::workbench::Workbench;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reaction {
+pub(super) enum DialogOutcome {
     Stay,
     Close,
     Quit,
     SaveAndQuit,
     /// Closes the dialog and then performs the action.
-    Perform(Action),
+    Perform(UserAction),
     /// Closes the dialog and focuses the viewer.
     Reveal,
 }
 
 pub(super) trait Dialog {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction;
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome;
 
     /// Draws the dialog over `body`, and its key hints in `footer`.
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench);
 
     /// Returns the list in which a click chooses a row. Any other click acts as Esc.
-    fn list(&mut self) -> Option<&mut chrome::List> {
+    fn list(&mut self) -> Option<&mut widgets::DialogList> {
         None
     }
 
-    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> DialogOutcome {
         let key = self
             .list()
             .map_or(KeyCode::Esc.into(), |list| list.click(position));

@@ -5,13 +5,13 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use tui_input::Input;
 
-use super::chrome::{self, List};
-use super::{Dialog, Reaction};
+use super::widgets::{self, DialogList};
+use super::{Dialog, DialogOutcome};
 use crate::model::options::{Setting, Takes};
 use crate::model::text;
 use crate::platform;
-use crate::tui::draw::parts::{self, words};
-use crate::tui::keys::{self, Action};
+use crate::tui::draw::parts::{self, span};
+use crate::tui::keys::{self, UserAction};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
@@ -31,17 +31,17 @@ const EDITING_HINTS: &[(&str, &str)] = &[
 
 struct Options {
     settings: Vec<&'static Setting>,
-    list: List,
+    list: DialogList,
     editing: Option<Input>,
-    objection: Option<String>,
+    error: Option<String>,
 }
 
 pub(in crate::tui) fn options() -> Box<dyn Dialog> {
     Box::new(Options {
         settings: Setting::all().collect(),
-        list: List::default(),
+        list: DialogList::default(),
         editing: None,
-        objection: None,
+        error: None,
     })
 }
 
@@ -86,11 +86,11 @@ impl Options {
 
     fn finish_editing(&mut self, typed: &str, workbench: &mut Workbench) -> Result<(), String> {
         let setting = self.selected();
-        let words = platform::split_words(typed).ok_or("a quote is not closed")?;
-        if setting.takes == Takes::Number && words.len() > 1 {
+        let arguments = platform::split_words(typed).ok_or("a quote is not closed")?;
+        if setting.takes == Takes::Number && arguments.len() > 1 {
             return Err(format!("{} takes one number", setting.name));
         }
-        let values = words.iter().map(|word| setting.parse(word));
+        let values = arguments.iter().map(|word| setting.parse(word));
         self.set_selected(values.collect::<Result<_, _>>()?, workbench);
         self.editing = None;
         Ok(())
@@ -98,31 +98,31 @@ impl Options {
 }
 
 impl Dialog for Options {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
-        self.objection = None;
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
+        self.error = None;
         match (&mut self.editing, key.code, keys::action_for(key)) {
             (Some(_), KeyCode::Esc, _) => self.editing = None,
             (Some(input), KeyCode::Enter, _) => {
                 let typed = input.value().to_owned();
-                self.objection = self.finish_editing(&typed, workbench).err();
+                self.error = self.finish_editing(&typed, workbench).err();
             }
-            (Some(input), ..) => drop(chrome::edit(input, key)),
+            (Some(input), ..) => drop(widgets::edit(input, key)),
             (None, KeyCode::Enter | KeyCode::Char(' '), _) => self.change(workbench),
             (None, KeyCode::Backspace | KeyCode::Delete, _) => {
                 self.set_selected(Vec::new(), workbench)
             }
-            (None, _, Some(Action::Move(motion))) => {
+            (None, _, Some(UserAction::Move(motion))) => {
                 self.list.scroll.apply(motion, self.settings.len())
             }
-            (None, _, Some(Action::Back | Action::Options | Action::Quit)) => {
-                return Reaction::Close;
+            (None, _, Some(UserAction::Back | UserAction::Options | UserAction::Quit)) => {
+                return DialogOutcome::Close;
             }
             (None, ..) => {}
         }
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
-    fn click(&mut self, position: Position, workbench: &mut Workbench) -> Reaction {
+    fn click(&mut self, position: Position, workbench: &mut Workbench) -> DialogOutcome {
         self.editing = None;
         let key = self.list.click(position);
         self.press(key, workbench)
@@ -133,7 +133,7 @@ impl Dialog for Options {
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
-        let inner = chrome::popup(frame, body, "Options", (104, self.settings.len() + 2));
+        let inner = widgets::popup(frame, body, "Options", (104, self.settings.len() + 2));
         let linker = workbench.session().linker();
         let mut rows = inner;
         rows.height = inner.height.saturating_sub(2);
@@ -146,28 +146,28 @@ impl Dialog for Options {
             };
             let value = text::truncate(&value, VALUE_WIDTH - 1);
             let left = vec![
-                words(format!("{:<NAME_WIDTH$}", setting.spelling()), theme::PLAIN),
-                words(format!("{value:<VALUE_WIDTH$}"), style),
-                words(setting.about, theme::FAINT),
+                span(format!("{:<NAME_WIDTH$}", setting.spelling()), theme::PLAIN),
+                span(format!("{value:<VALUE_WIDTH$}"), style),
+                span(setting.about, theme::FAINT),
             ];
             let too_old = linker.as_ref().filter(|it| it.version < setting.since);
-            let caveat = too_old.map(|_| words(format!("needs {}", setting.since), theme::WARNING));
-            (left, caveat)
+            let warning = too_old.map(|_| span(format!("needs {}", setting.since), theme::WARNING));
+            (left, warning)
         });
 
-        let remark = match &self.objection {
-            Some(objection) => words(objection, theme::ERROR),
-            None => words(self.selected().about, theme::FAINT),
+        let remark = match &self.error {
+            Some(error) => span(error, theme::ERROR),
+            None => span(self.selected().about, theme::FAINT),
         };
         let last = usize::from(inner.height).saturating_sub(1);
         if let Some(input) = &self.editing {
             let prompt = format!("{} ", self.selected().spelling());
             frame.render_widget(remark, parts::row(inner, last.saturating_sub(1)));
-            chrome::field(frame, parts::row(inner, last), &prompt, input);
-            chrome::hints(frame, footer, EDITING_HINTS);
+            widgets::field(frame, parts::row(inner, last), &prompt, input);
+            widgets::hints(frame, footer, EDITING_HINTS);
         } else {
             frame.render_widget(remark, parts::row(inner, last));
-            chrome::hints(frame, footer, LIST_HINTS);
+            widgets::hints(frame, footer, LIST_HINTS);
         }
     }
 }

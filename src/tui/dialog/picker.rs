@@ -8,10 +8,10 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
-use super::chrome::{self, List};
-use super::{Dialog, Reaction};
+use super::widgets::{self, DialogList};
+use super::{Dialog, DialogOutcome};
 use crate::model::text;
-use crate::tui::draw::parts::{self, words};
+use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
@@ -20,11 +20,11 @@ const PARENT: &str = "..";
 struct Picker {
     input: Input,
     /// The folder as it was typed, and its entries.
-    listed: (String, std::io::Result<Vec<Item>>),
-    list: List,
+    listed: (String, std::io::Result<Vec<FolderEntry>>),
+    list: DialogList,
 }
 
-struct Item {
+struct FolderEntry {
     name: String,
     path: PathBuf,
     is_folder: bool,
@@ -39,7 +39,7 @@ pub(in crate::tui) fn picker(workbench: &Workbench) -> Box<dyn Dialog> {
     Box::new(Picker {
         input: Input::new(folder.clone()),
         listed: (folder.clone(), read_folder(&folder)),
-        list: List::default(),
+        list: DialogList::default(),
     })
 }
 
@@ -55,25 +55,26 @@ pub(super) fn expand(typed: &str) -> PathBuf {
     }
 }
 
-fn read_folder(typed: &str) -> std::io::Result<Vec<Item>> {
+fn read_folder(typed: &str) -> std::io::Result<Vec<FolderEntry>> {
     let folder = expand(typed);
-    let item = |name: &std::ffi::OsStr| Item {
+    let item = |name: &std::ffi::OsStr| FolderEntry {
         name: name.to_string_lossy().into_owned(),
         path: folder.join(name),
         is_folder: folder.join(name).is_dir(),
     };
     let entries = Path::new(".").join(&folder).read_dir()?.flatten();
-    let mut items: Vec<Item> = entries.map(|entry| item(&entry.file_name())).collect();
+    let mut items: Vec<FolderEntry> = entries.map(|entry| item(&entry.file_name())).collect();
     items.sort_by_cached_key(|item| (item.is_folder, item.name.to_lowercase()));
     items.push(item(PARENT.as_ref()));
     Ok(items)
 }
 
-fn matching<'a>(items: &'a std::io::Result<Vec<Item>>, typed: &str) -> Vec<&'a Item> {
+fn matching<'a>(items: &'a std::io::Result<Vec<FolderEntry>>, typed: &str) -> Vec<&'a FolderEntry> {
     let name = split(typed).1;
     let wanted = name.to_lowercase();
-    let is_hidden =
-        |item: &Item| item.name.starts_with('.') && item.name != PARENT && !name.starts_with('.');
+    let is_hidden = |item: &FolderEntry| {
+        item.name.starts_with('.') && item.name != PARENT && !name.starts_with('.')
+    };
     let items = items.iter().flatten().filter(|item| !is_hidden(item));
     let mut items: Vec<_> = items
         .filter(|item| item.name.to_lowercase().contains(&wanted))
@@ -86,7 +87,7 @@ fn matching<'a>(items: &'a std::io::Result<Vec<Item>>, typed: &str) -> Vec<&'a I
 }
 
 impl Picker {
-    fn completed(&self, item: &Item) -> String {
+    fn completed(&self, item: &FolderEntry) -> String {
         let folder = &self.listed.0;
         let (above, last) = split(folder.strip_suffix(is_separator).unwrap_or(folder));
         match (item.name.as_str(), last) {
@@ -97,7 +98,7 @@ impl Picker {
     }
 
     fn follow_input(&mut self) {
-        self.list = List::default();
+        self.list = DialogList::default();
         let folder = split(self.input.value()).0;
         if folder != self.listed.0 {
             self.listed = (folder.to_owned(), read_folder(folder));
@@ -106,13 +107,13 @@ impl Picker {
 }
 
 impl Dialog for Picker {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         let items = matching(&self.listed.1, self.input.value());
         match (key.code, items.get(self.list.scroll.cursor)) {
-            (KeyCode::Esc, _) => return Reaction::Close,
+            (KeyCode::Esc, _) => return DialogOutcome::Close,
             (KeyCode::Enter, Some(item)) if !item.is_folder => {
                 workbench.open(item.path.clone());
-                return Reaction::Close;
+                return DialogOutcome::Close;
             }
             (KeyCode::Enter | KeyCode::Tab, Some(item)) => {
                 self.input = Input::new(self.completed(item));
@@ -126,28 +127,28 @@ impl Dialog for Picker {
                 self.follow_input();
             }
             _ if self.list.navigate(key, items.len()) => {}
-            _ if chrome::edit(&mut self.input, key) => self.follow_input(),
+            _ if widgets::edit(&mut self.input, key) => self.follow_input(),
             _ => {}
         }
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
-    fn list(&mut self) -> Option<&mut List> {
+    fn list(&mut self) -> Option<&mut DialogList> {
         Some(&mut self.list)
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
-        let inner = chrome::popup(frame, body, "Open", (72, 18));
-        chrome::field(frame, parts::row(inner, 0), "> ", &self.input);
+        let inner = widgets::popup(frame, body, "Open", (72, 18));
+        widgets::field(frame, parts::row(inner, 0), "> ", &self.input);
         let items = matching(&self.listed.1, self.input.value());
         if items.is_empty() {
             let remark = match &self.listed.1 {
                 Ok(_) => "No name matches. Backspace to see more.".to_owned(),
                 Err(error) => format!("Cannot list that folder: {error}"),
             };
-            frame.render_widget(words(remark, theme::FAINT), parts::row(inner, 1));
+            frame.render_widget(span(remark, theme::FAINT), parts::row(inner, 1));
         }
-        let rows = chrome::below(inner, 1);
+        let rows = widgets::below(inner, 1);
         self.list.draw(frame, rows, items.len(), |index| {
             let item = items[index];
             let (name, style, remark) = if item.is_folder {
@@ -158,7 +159,7 @@ impl Dialog for Picker {
                 let size = item.path.metadata().map(|file| text::size(file.len()));
                 (item.name.clone(), theme::PLAIN, size.unwrap_or_default())
             };
-            (vec![words(name, style)], Some(words(remark, theme::FAINT)))
+            (vec![span(name, style)], Some(span(remark, theme::FAINT)))
         });
         let hints = [
             ("↑↓", "move"),
@@ -167,6 +168,6 @@ impl Dialog for Picker {
             ("Enter", "open"),
             ("Esc", "close"),
         ];
-        chrome::hints(frame, footer, &hints);
+        widgets::hints(frame, footer, &hints);
     }
 }

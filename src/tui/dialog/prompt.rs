@@ -7,15 +7,15 @@ use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Wrap};
 use tui_input::Input;
 
-use super::{Dialog, Reaction, chrome};
-use crate::tui::draw::parts::{self, words};
+use super::{Dialog, DialogOutcome, widgets};
+use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
 pub(super) const REPLACE_QUESTION: &str = "That file exists. Press Enter again to replace it.";
 
 /// What follows an accepted answer, or the error to show under the text.
-pub(super) type Submitted = Result<Reaction, String>;
+pub(super) type SubmitResult = Result<DialogOutcome, String>;
 
 /// What a prompt asks for, and what it does with the answer.
 pub(super) trait PromptForm: 'static {
@@ -24,7 +24,7 @@ pub(super) trait PromptForm: 'static {
     const WIDTH: usize = 64;
 
     /// Acts on the text. `last_error` is the displayed error, which a second Enter may override.
-    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted;
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> SubmitResult;
 
     /// Returns the line above the text field.
     fn caption(&self) -> Option<Line<'static>> {
@@ -35,13 +35,13 @@ pub(super) trait PromptForm: 'static {
     fn after_key(&mut self, _key: KeyCode, _input: &mut Input) {}
 }
 
-pub(super) struct Prompt<F> {
+pub(super) struct TextPrompt<F> {
     form: F,
     input: Input,
     error: String,
 }
 
-impl<F: PromptForm> Prompt<F> {
+impl<F: PromptForm> TextPrompt<F> {
     pub fn open(form: F, text: impl ToString) -> Box<dyn Dialog> {
         Box::new(Self {
             form,
@@ -51,34 +51,34 @@ impl<F: PromptForm> Prompt<F> {
     }
 }
 
-impl<F: PromptForm> Dialog for Prompt<F> {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+impl<F: PromptForm> Dialog for TextPrompt<F> {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         let last_error = std::mem::take(&mut self.error);
         match key.code {
-            KeyCode::Esc => return Reaction::Close,
+            KeyCode::Esc => return DialogOutcome::Close,
             KeyCode::Enter => match self.form.submit(self.input.value(), &last_error, workbench) {
                 Ok(reaction) => return reaction,
                 Err(error) => self.error = error,
             },
             other => {
-                chrome::edit(&mut self.input, key);
+                widgets::edit(&mut self.input, key);
                 self.form.after_key(other, &mut self.input);
             }
         }
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
         let caption = self.form.caption();
         let height = 3 + usize::from(caption.is_some());
-        let mut area = chrome::popup(frame, body, F::TITLE, (F::WIDTH, height));
+        let mut area = widgets::popup(frame, body, F::TITLE, (F::WIDTH, height));
         if let Some(caption) = caption {
             frame.render_widget(caption, parts::row(area, 0));
-            area = chrome::below(area, 1);
+            area = widgets::below(area, 1);
         }
-        chrome::field(frame, parts::row(area, 0), "> ", &self.input);
-        let error = Paragraph::new(words(&self.error, theme::WARNING)).wrap(Wrap { trim: true });
-        frame.render_widget(error, chrome::below(area, 1));
-        chrome::hints(frame, footer, F::HINTS);
+        widgets::field(frame, parts::row(area, 0), "> ", &self.input);
+        let error = Paragraph::new(span(&self.error, theme::WARNING)).wrap(Wrap { trim: true });
+        frame.render_widget(error, widgets::below(area, 1));
+        widgets::hints(frame, footer, F::HINTS);
     }
 }

@@ -4,26 +4,26 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION, Submitted};
-use super::{Dialog, Reaction, chrome};
-use crate::tui::draw::parts::{self, words};
+use super::prompt::{PromptForm, REPLACE_QUESTION, SubmitResult, TextPrompt};
+use super::{Dialog, DialogOutcome, widgets};
+use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
 struct SaveForm {
-    then: Reaction,
+    then: DialogOutcome,
 }
 
 /// Opens the prompt. `then` is the outcome of a successful save.
-pub(in crate::tui) fn save(workbench: &Workbench, then: Reaction) -> Box<dyn Dialog> {
-    Prompt::open(SaveForm { then }, workbench.suggested_set_file().display())
+pub(in crate::tui) fn save(workbench: &Workbench, then: DialogOutcome) -> Box<dyn Dialog> {
+    TextPrompt::open(SaveForm { then }, workbench.suggested_set_file().display())
 }
 
 impl PromptForm for SaveForm {
     const TITLE: &str = "Save the link set";
     const HINTS: &[(&str, &str)] = &[("Enter", "save"), ("Esc", "close")];
 
-    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> SubmitResult {
         let path = super::picker::expand(text);
         if path.is_file() && !workbench.is_open_set_file(&path) && last_error != REPLACE_QUESTION {
             return Err(REPLACE_QUESTION.to_owned());
@@ -35,12 +35,12 @@ impl PromptForm for SaveForm {
 pub(in crate::tui) struct QuitQuestion;
 
 impl Dialog for QuitQuestion {
-    fn press(&mut self, key: KeyEvent, _: &mut Workbench) -> Reaction {
+    fn press(&mut self, key: KeyEvent, _: &mut Workbench) -> DialogOutcome {
         match key.code {
-            KeyCode::Esc => Reaction::Close,
-            KeyCode::Char('q' | 'n') => Reaction::Quit,
-            KeyCode::Char('s' | 'y') | KeyCode::Enter => Reaction::SaveAndQuit,
-            _ => Reaction::Stay,
+            KeyCode::Esc => DialogOutcome::Close,
+            KeyCode::Char('q' | 'n') => DialogOutcome::Quit,
+            KeyCode::Char('s' | 'y') | KeyCode::Enter => DialogOutcome::SaveAndQuit,
+            _ => DialogOutcome::Stay,
         }
     }
 
@@ -49,15 +49,15 @@ impl Dialog for QuitQuestion {
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, _: &Workbench) {
-        let inner = chrome::popup(frame, body, SaveForm::TITLE, (64, 3));
-        let warning = words("The link set has changes that are not saved.", theme::PLAIN);
+        let inner = widgets::popup(frame, body, SaveForm::TITLE, (64, 3));
+        let warning = span("The link set has changes that are not saved.", theme::PLAIN);
         frame.render_widget(warning, parts::row(inner, 0));
         let choices = [
             ("s", "save and quit"),
             ("q", "quit without saving"),
             ("Esc", "stay"),
         ];
-        chrome::hints(frame, parts::row(inner, 2), &choices);
-        chrome::hints(frame, footer, &choices);
+        widgets::hints(frame, parts::row(inner, 2), &choices);
+        widgets::hints(frame, footer, &choices);
     }
 }

@@ -5,7 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
-use super::{Dialog, Reaction, chrome};
+use super::{Dialog, DialogOutcome, widgets};
 use crate::workbench::{Motion, Workbench};
 
 struct Search {
@@ -55,22 +55,22 @@ impl Search {
 }
 
 impl Dialog for Search {
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         match key.code {
-            KeyCode::Enter => return Reaction::Close,
+            KeyCode::Enter => return DialogOutcome::Close,
             KeyCode::Esc => {
                 self.apply("", workbench);
-                return Reaction::Close;
+                return DialogOutcome::Close;
             }
             KeyCode::Down => self.step(1, workbench),
             KeyCode::Up => self.step(-1, workbench),
-            _ if chrome::edit(&mut self.input, key) => self.apply(self.input.value(), workbench),
+            _ if widgets::edit(&mut self.input, key) => self.apply(self.input.value(), workbench),
             _ => {}
         }
-        Reaction::Stay
+        DialogOutcome::Stay
     }
 
     fn draw(&mut self, frame: &mut Frame, _: Rect, footer: Rect, _: &Workbench) {
-        chrome::field(frame, footer, " /", &self.input);
+        widgets::field(frame, footer, " /", &self.input);
     }
 }

@@ -2,13 +2,13 @@
 
 use ratatui::text::Line;
 
-use super::prompt::{Prompt, PromptForm, Submitted};
-use super::{Dialog, Reaction};
-use crate::tui::draw::parts::words;
+use super::prompt::{PromptForm, SubmitResult, TextPrompt};
+use super::{Dialog, DialogOutcome};
+use crate::tui::draw::parts::span;
 use crate::tui::theme;
 use crate::workbench::Workbench;
 
-const FIRST_OFFER: &str = "maxrregcount=32,64,128";
+const DEFAULT_AXES: &str = "maxrregcount=32,64,128";
 const EXAMPLES: &str = "TILE=16,32   fma=0,1   lto=on,off   arch=sm_80,sm_90   toolkit=12.9,13.4";
 
 struct SweepForm;
@@ -19,8 +19,8 @@ pub(in crate::tui) fn sweep(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
         return None;
     }
     let last = &workbench.viewer().sweep().text;
-    let text = if last.is_empty() { FIRST_OFFER } else { last };
-    Some(Prompt::open(SweepForm, text))
+    let text = if last.is_empty() { DEFAULT_AXES } else { last };
+    Some(TextPrompt::open(SweepForm, text))
 }
 
 impl PromptForm for SweepForm {
@@ -33,11 +33,11 @@ impl PromptForm for SweepForm {
     ];
     const WIDTH: usize = 76;
 
-    fn submit(&self, text: &str, _: &str, workbench: &mut Workbench) -> Submitted {
-        workbench.sweep(text).map(|()| Reaction::Close)
+    fn submit(&self, text: &str, _: &str, workbench: &mut Workbench) -> SubmitResult {
+        workbench.sweep(text).map(|()| DialogOutcome::Close)
     }
 
     fn caption(&self) -> Option<Line<'static>> {
-        Some(words(EXAMPLES, theme::FAINT).into())
+        Some(span(EXAMPLES, theme::FAINT).into())
     }
 }

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
-use super::{Dialog, Reaction, chrome};
+use super::{Dialog, DialogOutcome, widgets};
 use crate::listing::{Page, Role};
 use crate::tui::draw::parts;
 use crate::tui::theme;
@@ -24,22 +24,22 @@ pub(in crate::tui) fn trust() -> Box<dyn Dialog> {
 
 impl Dialog for Trust {
     /// Ignores Enter, which may be a second press of the key that chose a source.
-    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> Reaction {
+    fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         match key.code {
             KeyCode::Char('y' | 'Y') => workbench.answer_trust(true),
             KeyCode::Char('n' | 'N') | KeyCode::Esc => workbench.answer_trust(false),
-            KeyCode::Char('q') => return Reaction::Quit,
+            KeyCode::Char('q') => return DialogOutcome::Quit,
             code => {
                 let by = isize::from(code == KeyCode::Down) - isize::from(code == KeyCode::Up);
                 self.scroll.apply(Motion::Window(by), self.rows);
-                return Reaction::Stay;
+                return DialogOutcome::Stay;
             }
         }
-        Reaction::Close
+        DialogOutcome::Close
     }
 
-    fn click(&mut self, _: Position, _: &mut Workbench) -> Reaction {
-        Reaction::Stay
+    fn click(&mut self, _: Position, _: &mut Workbench) -> DialogOutcome {
+        DialogOutcome::Stay
     }
 
     fn takes_text(&self) -> bool {
@@ -73,7 +73,7 @@ impl Dialog for Trust {
         let lines = page.into_lines();
         self.rows = lines.len();
 
-        let inner = chrome::popup(frame, body, "Trust this project?", (width, self.rows + 2));
+        let inner = widgets::popup(frame, body, "Trust this project?", (width, self.rows + 2));
         let room = usize::from(inner.height).saturating_sub(2);
         let visible = self.scroll.window(self.rows, room);
         let hidden = self.rows - visible.end;
@@ -81,11 +81,11 @@ impl Dialog for Trust {
             frame.render_widget(theme::line(line.clone()), parts::row(inner, row));
         }
         if hidden > 0 {
-            let more = parts::words(format!("↓ {hidden} more lines"), theme::WARNING);
+            let more = parts::span(format!("↓ {hidden} more lines"), theme::WARNING);
             frame.render_widget(more, parts::row(inner, room));
         }
         let choices = [("y", "run them, and remember"), ("n", "run nothing")];
-        chrome::hints(frame, parts::row(inner, room + 1), &choices);
-        chrome::hints(frame, footer, &choices);
+        widgets::hints(frame, parts::row(inner, room + 1), &choices);
+        widgets::hints(frame, footer, &choices);
     }
 }

@@ -6,10 +6,10 @@ use crossterm::event::KeyCode;
 use ratatui::text::Line;
 use tui_input::Input;
 
-use super::prompt::{Prompt, PromptForm, REPLACE_QUESTION, Submitted};
-use super::{Dialog, Reaction};
+use super::prompt::{PromptForm, REPLACE_QUESTION, SubmitResult, TextPrompt};
+use super::{Dialog, DialogOutcome};
 use crate::engine::Emit;
-use crate::tui::draw::parts::words;
+use crate::tui::draw::parts::span;
 use crate::tui::theme;
 use crate::workbench::{Tab, Workbench};
 
@@ -28,39 +28,39 @@ pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
         workbench.complain(reason);
         return None;
     }
-    Some(Prompt::open(WriteForm { emit }, path.display()))
+    Some(TextPrompt::open(WriteForm { emit }, path.display()))
 }
 
 impl PromptForm for WriteForm {
     const TITLE: &str = "Write";
     const HINTS: &[(&str, &str)] = &[("Tab", "type"), ("Enter", "write"), ("Esc", "close")];
 
-    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> Submitted {
+    fn submit(&self, text: &str, last_error: &str, workbench: &mut Workbench) -> SubmitResult {
         let path = super::picker::expand(text);
         workbench.check_output(&path)?;
         if path.is_file() && last_error != REPLACE_QUESTION {
             return Err(REPLACE_QUESTION.to_owned());
         }
         workbench.write_output(self.emit, path);
-        Ok(Reaction::Close)
+        Ok(DialogOutcome::Close)
     }
 
     fn caption(&self) -> Option<Line<'static>> {
-        let forms = Emit::ALL.into_iter().map(|emit| {
+        let formats = Emit::ALL.into_iter().map(|emit| {
             let style = if emit == self.emit {
                 theme::SELECTED
             } else {
                 theme::FAINT
             };
-            words(format!(" {} ", emit.extension()), style)
+            span(format!(" {} ", emit.extension()), style)
         });
-        Some(forms.collect())
+        Some(formats.collect())
     }
 
     fn after_key(&mut self, key: KeyCode, input: &mut Input) {
         if key == KeyCode::Tab {
-            let forms = Emit::ALL.into_iter().cycle();
-            let next = forms.skip_while(|&emit| emit != self.emit).nth(1);
+            let formats = Emit::ALL.into_iter().cycle();
+            let next = formats.skip_while(|&emit| emit != self.emit).nth(1);
             self.emit = next.unwrap_or(self.emit);
             let renamed = Path::new(input.value()).with_extension(self.emit.extension());
             *input = Input::new(renamed.display().to_string());

@@ -5,24 +5,24 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::listing::Role;
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
-use crate::tui::target::Target;
+use crate::tui::target::ClickTarget;
 use crate::tui::theme;
 use crate::workbench::{Columns, Empty, Reading};
 
 /// The minimum width for three columns. In a narrower pane the source goes above the other two.
-const THREE_ABREAST: u16 = 132;
+const THREE_COLUMN_WIDTH: u16 = 132;
 
 pub(super) fn draw(
     frame: &mut Frame,
     area: Rect,
     columns: &mut Columns,
     reading: &Reading,
-    targets: &mut Vec<(Rect, Target)>,
+    targets: &mut Vec<(Rect, ClickTarget)>,
 ) {
-    let areas = if area.width >= THREE_ABREAST {
+    let areas = if area.width >= THREE_COLUMN_WIDTH {
         let layout = Layout::horizontal([Fill(6), Fill(4), Fill(6)]);
         layout.spacing(1).areas(area)
     } else {
@@ -42,10 +42,10 @@ pub(super) fn draw(
         } else {
             theme::FAINT
         };
-        let rule = words("─".repeat(heading.width.into()), theme::FAINT);
+        let rule = span("─".repeat(heading.width.into()), theme::FAINT);
         let gutter = ["instr spill ", "", "live "][column];
-        let title = words(format!("{} ", titles[column]), style);
-        let line = Line::from(vec![words(gutter, theme::FAINT), title, rule]);
+        let title = span(format!("{} ", titles[column]), style);
+        let line = Line::from(vec![span(gutter, theme::FAINT), title, rule]);
         frame.render_widget(line, heading);
         let Some(listing) = columns.texts.column(column, columns.lit.source) else {
             let next = "Compile this function's input with -lineinfo, \
@@ -54,7 +54,7 @@ pub(super) fn draw(
             continue;
         };
         let visible = columns.scrolls[column].window(listing.len(), body.height.into());
-        targets.push((body, Target::Column(column, visible.clone())));
+        targets.push((body, ClickTarget::Column(column, visible.clone())));
         for (row, place) in visible.zip(body.rows()) {
             let mut spans = listing.spans(row, body.width.into());
             if column == SASS {
@@ -64,7 +64,7 @@ pub(super) fn draw(
                 spans.insert(0, Role::Faint.span(format!("{:>5} ", row + 1)));
             } else {
                 for span in &mut spans {
-                    span.text = squeezed(&span.text);
+                    span.text = collapse_spaces(&span.text);
                 }
             }
             let text = theme::line([listing.gutter(row), spans].concat());
@@ -75,8 +75,8 @@ pub(super) fn draw(
                 parts::remarks(frame, place, text.width(), remark.into_iter());
             }
             let is_cursor = column == columns.leader && row == columns.scrolls[column].cursor;
-            let is_lit = columns.lit.rows[column].binary_search(&row).is_ok();
-            if let Some(style) = parts::selection(is_cursor, is_lit) {
+            let is_related = columns.lit.rows[column].binary_search(&row).is_ok();
+            if let Some(style) = parts::selection(is_cursor, is_related) {
                 frame.buffer_mut().set_style(place, style);
             }
         }
@@ -84,7 +84,7 @@ pub(super) fn draw(
 }
 
 /// Collapses runs of spaces, since the columns are too narrow for indentation and aligned operands.
-fn squeezed(text: &str) -> String {
+fn collapse_spaces(text: &str) -> String {
     let mut letters: Vec<char> = text.chars().collect();
     letters.dedup_by(|next, last| *next == ' ' && *last == ' ');
     letters.into_iter().collect()

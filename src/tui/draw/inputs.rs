@@ -7,24 +7,24 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::engine::{InputProblem, LinkedInput};
 use crate::inspect::CodeFile;
 use crate::model::{CodeKind, FileKind, text};
-use crate::tui::app::App;
-use crate::tui::target::{Pane, Target};
+use crate::tui::app::TuiApp;
+use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{Empty, OpenFile, Part, Row, Workbench};
 
 /// The width of `[x] `.
 const CHECKBOX_WIDTH: usize = 4;
 
-pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Inputs;
     let block = parts::pane("Inputs", focused);
     let inner = block.inner(area);
     frame.render_widget(block, area);
-    app.targets.push((area, Target::Pane(Pane::Inputs)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Inputs)));
 
     let tree = app.workbench.tree_mut();
     if tree.rows.is_empty() {
@@ -34,7 +34,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
     parts::scrollbar(frame, area, &visible, tree.rows.len());
     let targets = &mut app.targets;
-    targets.push((inner, Target::Rows(Pane::Inputs, visible.clone())));
+    targets.push((inner, ClickTarget::Rows(Pane::Inputs, visible.clone())));
 
     let workbench = &app.workbench;
     let selection = parts::selection(focused, !workbench.viewer().shows_link());
@@ -47,10 +47,10 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let line = describe(workbench, file, row, inner.width.into());
         parts::list_row(frame, place, line, selection);
         if row.depth == 0 {
-            targets.push((parts::columns(place, 0, 3), Target::Checkbox(index)));
+            targets.push((parts::columns(place, 0, 3), ClickTarget::Checkbox(index)));
         }
         let fold = parts::columns(place, CHECKBOX_WIDTH + 2 * row.depth, 2);
-        targets.push((fold, Target::Fold(index)));
+        targets.push((fold, ClickTarget::Fold(index)));
     }
 }
 
@@ -60,22 +60,22 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
     let linked = linked.as_ref();
 
     let lead = match (row.depth, file.is_enabled()) {
-        (0, true) => words("[x] ", theme::GOOD),
-        (0, false) => words("[ ] ", theme::FAINT),
+        (0, true) => span("[x] ", theme::GOOD),
+        (0, false) => span("[ ] ", theme::FAINT),
         (depth, _) => Span::raw(" ".repeat(CHECKBOX_WIDTH + 2 * depth)),
     };
     let is_picked = |entry| linked.is_some_and(|input| input.uses_entry(entry));
     let marker = match (row.unfolded, &row.node.part) {
-        (Some(true), _) => words("▾ ", theme::FAINT),
-        (Some(false), _) => words("▸ ", theme::FAINT),
-        (None, &Part::Entry(entry)) if is_picked(entry) => words("● ", theme::GOOD),
+        (Some(true), _) => span("▾ ", theme::FAINT),
+        (Some(false), _) => span("▸ ", theme::FAINT),
+        (None, &Part::Entry(entry)) if is_picked(entry) => span("● ", theme::GOOD),
         (None, _) => Span::raw("  "),
     };
     let (name, mut tags) = match (&row.node.part, file.catalog()) {
         (Part::Header(path), _) => {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let tag = words("header", theme::FAINT);
-            (words(name, theme::PLAIN), vec![tag])
+            let tag = span("header", theme::FAINT);
+            (span(name, theme::PLAIN), vec![tag])
         }
         (&Part::Entry(index), Some(catalog)) => {
             let entry = catalog.entry(index);
@@ -94,19 +94,19 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
                     false => format!(" {label}"),
                 };
             }
-            let size = words(text::size(entry.size()), theme::FAINT);
-            (words(name, style), vec![size])
+            let size = span(text::size(entry.size()), theme::FAINT);
+            (span(name, style), vec![size])
         }
         (&Part::Member(index), Some(catalog)) => {
             let member = &catalog.members[index];
-            let name = words(member.name.as_deref().unwrap_or_default(), theme::PLAIN);
+            let name = span(member.name.as_deref().unwrap_or_default(), theme::PLAIN);
             let contents = contents(catalog, member.entries.clone());
-            let mut tags = vec![words(contents, theme::FAINT)];
+            let mut tags = vec![span(contents, theme::FAINT)];
             let problem = linked.and_then(|input| input.problem(Some(&member.entries)));
             tags.extend(problem.map(problem_tag));
             (name, tags)
         }
-        _ => (words(file.name(), theme::STRONG), file_tags(file, linked)),
+        _ => (span(file.name(), theme::STRONG), file_tags(file, linked)),
     };
     // Tags are dropped before the name is truncated.
     let room = width.saturating_sub(lead.width() + marker.width() + name.width().min(26) + 1);
@@ -119,9 +119,9 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
 fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>> {
     let Some(catalog) = file.catalog() else {
         return vec![match file.fault() {
-            Some(fault) if fault.is_missing_file() => words("✗ missing", theme::ERROR),
-            Some(_) => words("✗ unreadable", theme::ERROR),
-            None => words("reading…", theme::FAINT),
+            Some(fault) if fault.is_missing_file() => span("✗ missing", theme::ERROR),
+            Some(_) => span("✗ unreadable", theme::ERROR),
+            None => span("reading…", theme::FAINT),
         }];
     };
     let content = match (catalog.kind, linked.and_then(LinkedInput::compiled_to)) {
@@ -129,13 +129,13 @@ fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>
         (FileKind::Source, None) => "source".to_owned(),
         _ => contents(catalog, 0..catalog.entries.len()),
     };
-    let mut tags = vec![words(content, theme::FAINT)];
+    let mut tags = vec![span(content, theme::FAINT)];
     if !catalog.faults.is_empty() {
-        tags.push(words(" ✗ damaged", theme::ERROR));
+        tags.push(span(" ✗ damaged", theme::ERROR));
     } else if linked.is_none() && !file.linkable && !catalog.entries.is_empty() {
-        tags.push(words(" no RDC", theme::FAINT));
+        tags.push(span(" no RDC", theme::FAINT));
     } else if linked.is_some_and(LinkedInput::is_unused) {
-        tags.push(words(" unused", theme::FAINT));
+        tags.push(span(" unused", theme::FAINT));
     } else if let Some(problem) = linked.and_then(|input| input.problem(None)) {
         tags.push(problem_tag(problem));
     }
@@ -164,9 +164,9 @@ fn short_name(kind: CodeKind) -> String {
 
 fn problem_tag(problem: InputProblem) -> Span<'static> {
     match problem {
-        InputProblem::NoCodeFor(arch) => words(format!(" ✗ no {arch}"), theme::ERROR),
-        InputProblem::NeedsLto => words(" ✗ needs LTO", theme::ERROR),
-        InputProblem::NotRelocatable => words(" ! no RDC", theme::WARNING),
-        InputProblem::NoLtoIr => words(" ! no LTO", theme::WARNING),
+        InputProblem::NoCodeFor(arch) => span(format!(" ✗ no {arch}"), theme::ERROR),
+        InputProblem::NeedsLto => span(" ✗ needs LTO", theme::ERROR),
+        InputProblem::NotRelocatable => span(" ! no RDC", theme::WARNING),
+        InputProblem::NoLtoIr => span(" ! no LTO", theme::WARNING),
     }
 }

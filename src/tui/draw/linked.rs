@@ -6,22 +6,22 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::explain::KeptCall;
 use crate::listing::{self, Role};
 use crate::model::{Fix, Function, Metric, Reach, name, text};
-use crate::tui::app::App;
-use crate::tui::target::{Pane, Target};
+use crate::tui::app::TuiApp;
+use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{Empty, LinkedRow};
 
-const ROOM_FOR_ALL_COLUMNS: u16 = 72;
+const ALL_COLUMNS_WIDTH: u16 = 72;
 
-pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Linked;
     let is_stale = app.workbench.link().is_stale();
     // A project's kernels have long names, and the viewer's border shows all the metrics anyway.
-    let is_brief = app.workbench.project().is_some() && area.width < ROOM_FOR_ALL_COLUMNS;
+    let is_brief = app.workbench.project().is_some() && area.width < ALL_COLUMNS_WIDTH;
     let reach = if is_brief {
         Reach::Narrowest
     } else {
@@ -40,19 +40,19 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let mut block = parts::pane(title, focused);
     let len = app.workbench.functions().rows().len();
     if len > 0 {
-        block = block.title(Line::from(words(format!(" {titles} "), theme::FAINT)).right_aligned());
+        block = block.title(Line::from(span(format!(" {titles} "), theme::FAINT)).right_aligned());
     }
     let inner = block.inner(area);
     frame.render_widget(block, area);
-    app.targets.push((area, Target::Pane(Pane::Linked)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Linked)));
     if len == 0 {
-        return parts::empty_state(frame, inner, &nothing_linked(app));
+        return parts::empty_state(frame, inner, &empty_message(app));
     }
 
     let visible = app.workbench.functions_mut().window(inner.height.into());
     parts::scrollbar(frame, area, &visible, len);
     app.targets
-        .push((inner, Target::Rows(Pane::Linked, visible.clone())));
+        .push((inner, ClickTarget::Rows(Pane::Linked, visible.clone())));
     let workbench = &app.workbench;
     let selection = parts::selection(focused, workbench.viewer().shows_link());
     let functions = workbench.functions();
@@ -67,11 +67,15 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let is_stale = is_stale || (workbench.link().preview().is_some() && !is_previewed);
         let row = match row {
             LinkedRow::Function(_) => describe(function, None, &columns, width, is_stale),
-            LinkedRow::Instance(_, number, own) => {
-                describe(function, Some((*number, own)), &columns, width, is_stale)
-            }
+            LinkedRow::Instance(_, number, arguments) => describe(
+                function,
+                Some((*number, arguments)),
+                &columns,
+                width,
+                is_stale,
+            ),
             LinkedRow::Family(_, shared) => {
-                words(text::truncate(shared, width), name_style(is_stale, true)).into()
+                span(text::truncate(shared, width), name_style(is_stale, true)).into()
             }
             LinkedRow::Change(_, spans) => describe_change(spans, width),
             &LinkedRow::Call(_, call) => {
@@ -93,7 +97,7 @@ fn width_of(metric: &Metric) -> usize {
     }
 }
 
-fn nothing_linked(app: &App) -> Empty {
+fn empty_message(app: &TuiApp) -> Empty {
     let link = app.workbench.link();
     let is_compile = app.workbench.session().is_compile();
     let is_busy = link.is_busy() || app.workbench.is_starting();
@@ -102,13 +106,13 @@ fn nothing_linked(app: &App) -> Empty {
         Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
             ("No kernel instantiated", "Press I to instantiate one.")
         }
-        Some(report) if is_compile && report.is_successful() => {
+        Some(output) if is_compile && output.is_successful() => {
             ("No kernels", "This source has none.")
         }
         _ if is_compile => ("Not compiled", "Press r, or save a file, to compile."),
         _ if is_busy => ("Linking…", ""),
-        Some(report) if report.is_successful() => ("No functions", "Add a kernel to the set."),
-        Some(report) if report.has_failed_to_compile() => {
+        Some(output) if output.is_successful() => ("No functions", "Add a kernel to the set."),
+        Some(output) if output.has_failed_to_compile() => {
             ("The compile failed", "See the problems below.")
         }
         Some(_) => ("The link failed", "See the problems below."),
@@ -119,8 +123,8 @@ fn nothing_linked(app: &App) -> Empty {
 }
 
 /// Formats the changed metrics. One that does not fit is left out, since a truncated number would mislead.
-fn describe_change(figures: &[listing::Span], width: usize) -> Line<'static> {
-    let mut line = theme::line([&[Role::Faint.span("  Δ ")], figures].concat());
+fn describe_change(deltas: &[listing::Span], width: usize) -> Line<'static> {
+    let mut line = theme::line([&[Role::Faint.span("  Δ ")], deltas].concat());
     while line.spans.len() > 2 && line.to_string().trim_end().width() > width {
         line.spans.pop();
     }
@@ -133,9 +137,9 @@ fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
     let callee = callee.map_or_else(|| "a pointer".to_owned(), name::without_parameters);
     let callee = name::shorten(&callee, width.saturating_sub(why.len() + 10).max(10));
     let spans = vec![
-        words("  calls ", theme::FAINT),
-        words(format!("{callee}: "), theme::PLAIN),
-        words(why, theme::WARNING),
+        span("  calls ", theme::FAINT),
+        span(format!("{callee}: "), theme::PLAIN),
+        span(why, theme::WARNING),
     ];
     parts::spread(spans, Vec::new(), width)
 }
@@ -150,18 +154,18 @@ fn describe(
     is_stale: bool,
 ) -> Line<'static> {
     let cell = |metric: &Metric| {
-        let figure = (metric.of)(&function.resources);
+        let value = (metric.of)(&function.resources);
         let width = width_of(metric);
-        let style = match figure {
+        let style = match value {
             Some(1..) if metric.is_alarming() => theme::ERROR,
             Some(1..) if !is_stale => theme::PLAIN,
             _ => theme::FAINT,
         };
-        let shown = figure.map(|value| match value {
+        let shown = value.map(|value| match value {
             ..100_000 => value.to_string(),
             _ => format!("{}K", value / 1000),
         });
-        words(format!("{:>width$}", text::figure(shown)), style)
+        span(format!("{:>width$}", text::figure(shown)), style)
     };
     let cells: Vec<Span> = columns.iter().map(cell).collect();
 
@@ -173,11 +177,11 @@ fn describe(
         name::without_casts(&name::without_parameters(&function.name))
     };
     let label = match instance {
-        Some((number, own)) => instance_label(number, own, room),
+        Some((number, arguments)) => instance_label(number, arguments, room),
         None => name::shorten(&readable, room),
     };
     let style = name_style(is_stale, function.kernel && instance.is_none());
-    parts::spread(vec![words(label, style)], cells, width)
+    parts::spread(vec![span(label, style)], cells, width)
 }
 
 fn name_style(is_stale: bool, is_strong: bool) -> Style {
@@ -189,8 +193,8 @@ fn name_style(is_stale: bool, is_strong: bool) -> Style {
 }
 
 /// Formats an instance's arguments. Truncated ones may look like another instance's, so they get its number.
-fn instance_label(number: usize, own: &str, room: usize) -> String {
-    let spaced = format!("  {own}");
+fn instance_label(number: usize, arguments: &str, room: usize) -> String {
+    let spaced = format!("  {arguments}");
     let tight = spaced.replace(", ", ",");
     if let Some(label) = [&spaced, &tight].into_iter().find(|it| it.width() <= room) {
         return label.clone();

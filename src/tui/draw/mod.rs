@@ -15,26 +15,26 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::widgets::{Paragraph, Wrap};
 
-use super::app::App;
+use super::app::TuiApp;
 use super::target::Pane;
-use parts::TWO_COLUMNS;
+use parts::TWO_COLUMN_WIDTH;
 
 const MIN_WIDTH: u16 = 30;
 const MIN_HEIGHT: u16 = 8;
 
-pub(super) fn frame(frame: &mut Frame, app: &mut App) {
+pub(super) fn frame(frame: &mut Frame, app: &mut TuiApp) {
     app.targets.clear();
     let area = frame.area();
     if area.width < MIN_WIDTH || area.height < MIN_HEIGHT {
-        let words = format!("fatscope needs {MIN_WIDTH}x{MIN_HEIGHT} or more. q quits.");
-        return frame.render_widget(Paragraph::new(words).wrap(Wrap { trim: true }), area);
+        let message = format!("fatscope needs {MIN_WIDTH}x{MIN_HEIGHT} or more. q quits.");
+        return frame.render_widget(Paragraph::new(message).wrap(Wrap { trim: true }), area);
     }
     let [header, body, footer] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(area);
-    let problems = problems::Problems::lay_out(app, body);
+    let problems = problems::ProblemsPane::lay_out(app, body);
     let [main, bottom] = Layout::vertical([Fill(1), Length(problems.height())]).areas(body);
 
     bars::header(frame, header, app);
-    if area.width >= TWO_COLUMNS {
+    if area.width >= TWO_COLUMN_WIDTH {
         let has_room =
             app.workbench.files().has_link() || matches!(app.focus, Pane::Project | Pane::Inputs);
         let lists_width = if app.workbench.project().is_some() {
@@ -59,7 +59,7 @@ pub(super) fn frame(frame: &mut Frame, app: &mut App) {
     }
 }
 
-fn lists(frame: &mut Frame, mut area: Rect, app: &mut App) {
+fn lists(frame: &mut Frame, mut area: Rect, app: &mut TuiApp) {
     if let Some(open) = app.workbench.project() {
         // The project tree leaves most of the height to the kernels, unless it has the focus.
         let share = area.height / if app.focus == Pane::Project { 2 } else { 4 };

@@ -16,7 +16,7 @@ use crate::tui::theme;
 use crate::workbench::Empty;
 
 /// Returns a styled span with control characters replaced, since the text may come from a file.
-pub(in crate::tui) fn words(text: impl AsRef<str>, style: Style) -> Span<'static> {
+pub(in crate::tui) fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(text::printable(text.as_ref()).into_owned(), style)
 }
 
@@ -30,7 +30,7 @@ pub(in crate::tui) fn pane(title: &str, focused: bool) -> Block<'static> {
         .border_type(border)
         .border_style(border_style)
         .padding(Padding::horizontal(1))
-        .title(words(format!(" {title} "), title_style))
+        .title(span(format!(" {title} "), title_style))
 }
 
 /// Converts a count of cells, saturating at the largest coordinate.
@@ -84,10 +84,10 @@ pub(in crate::tui) fn list_row(frame: &mut Frame, area: Rect, line: Line, mark: 
 }
 
 /// Returns the style of a list's cursor: bright if focused, and grey while the viewer shows its row.
-pub(in crate::tui) fn selection(focused: bool, is_on_show: bool) -> Option<Style> {
-    match (focused, is_on_show) {
+pub(in crate::tui) fn selection(focused: bool, is_displayed: bool) -> Option<Style> {
+    match (focused, is_displayed) {
         (true, _) => Some(theme::SELECTED),
-        (false, true) => Some(theme::SELECTED_ELSEWHERE),
+        (false, true) => Some(theme::SELECTED_UNFOCUSED),
         (false, false) => None,
     }
 }
@@ -128,16 +128,16 @@ pub(in crate::tui) fn spinner(since: Instant) -> char {
 }
 
 /// Returns a key and its label in the style of the hint bar.
-pub(in crate::tui) fn hint(key: &str, word: &str) -> [Span<'static>; 2] {
+pub(in crate::tui) fn hint(key: &str, label: &str) -> [Span<'static>; 2] {
     [
-        words(format!(" {key} "), theme::ACCENT),
-        words(format!("{word} "), theme::FAINT),
+        span(format!(" {key} "), theme::ACCENT),
+        span(format!("{label} "), theme::FAINT),
     ]
 }
 
 /// The minimum width for two columns. A narrower window shows either the lists or the viewer,
 /// whichever has the focus.
-pub(super) const TWO_COLUMNS: u16 = 100;
+pub(super) const TWO_COLUMN_WIDTH: u16 = 100;
 
 /// Draws remarks to the right of a row's text, or over its end if necessary. Returns true if there were any.
 pub(super) fn remarks<'a>(
@@ -146,7 +146,7 @@ pub(super) fn remarks<'a>(
     text_width: usize,
     remarks: impl Iterator<Item = &'a listing::Span>,
 ) -> bool {
-    let spans = remarks.map(|remark| words(format!(" {}", remark.text), theme::style(remark.role)));
+    let spans = remarks.map(|remark| span(format!(" {}", remark.text), theme::style(remark.role)));
     let line: Line = spans.collect();
     let width = usize::from(row.width);
     let from = (text_width + 1).min(width.saturating_sub(line.width()).max(width / 4));

@@ -4,21 +4,21 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::listing::{Page, Role, Span};
 use crate::model::{Code, Diagnostic, text};
-use crate::tui::app::App;
-use crate::tui::target::{Pane, Target};
+use crate::tui::app::TuiApp;
+use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 
 /// The visible lines of the pane, each with the index of its diagnostic.
-pub(super) struct Problems {
+pub(super) struct ProblemsPane {
     lines: Vec<(usize, Vec<Span>)>,
-    is_cut: bool,
+    is_truncated: bool,
 }
 
-impl Problems {
-    pub fn lay_out(app: &mut App, body: Rect) -> Self {
+impl ProblemsPane {
+    pub fn lay_out(app: &mut TuiApp, body: Rect) -> Self {
         let focused = app.focus == Pane::Problems;
         let fixable = app.workbench.offered_fix().map(|(place, _)| place);
         let problems = app.workbench.problems().list();
@@ -26,7 +26,7 @@ impl Problems {
         let has_room = focused || app.workbench.viewer().empty().is_some();
         let tenths = if has_room { 6 } else { 3 };
         let share = body.height * tenths / 10;
-        let most = usize::from(share.max(3) - 2);
+        let max_lines = usize::from(share.max(3) - 2);
         let width = usize::from(body.width.saturating_sub(4));
         let cursor = app.workbench.problems().cursor();
         let lines_of = |index: usize| {
@@ -41,13 +41,16 @@ impl Problems {
             .rev()
             .take_while(|&index| {
                 used += lines_of(index).count();
-                used <= most
+                used <= max_lines
             });
         let first = above.last().unwrap_or(cursor);
         let mut all = (first..problems.len()).flat_map(lines_of);
-        let lines: Vec<_> = all.by_ref().take(most).collect();
-        let is_cut = all.next().is_some();
-        Self { lines, is_cut }
+        let lines: Vec<_> = all.by_ref().take(max_lines).collect();
+        let is_truncated = all.next().is_some();
+        Self {
+            lines,
+            is_truncated,
+        }
     }
 
     pub fn height(&self) -> u16 {
@@ -57,7 +60,7 @@ impl Problems {
         }
     }
 
-    pub fn draw(self, frame: &mut Frame, area: Rect, app: &mut App) {
+    pub fn draw(self, frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         let (Some(&(first, _)), Some(&(last, _))) = (self.lines.first(), self.lines.last()) else {
             return;
         };
@@ -67,14 +70,14 @@ impl Problems {
         let mut block = parts::pane("Problems", focused);
         if last - first + 1 < count {
             let range = format!(" {}-{} of {count} ", first + 1, last + 1);
-            block = block.title_bottom(Line::from(words(range, theme::FAINT)).right_aligned());
+            block = block.title_bottom(Line::from(span(range, theme::FAINT)).right_aligned());
         }
-        if self.is_cut && !focused {
-            block = block.title_bottom(words(" Shift-Tab for more ", theme::FAINT));
+        if self.is_truncated && !focused {
+            block = block.title_bottom(span(" Shift-Tab for more ", theme::FAINT));
         }
         let inner = block.inner(area);
         frame.render_widget(block, area);
-        app.targets.push((area, Target::Pane(Pane::Problems)));
+        app.targets.push((area, ClickTarget::Pane(Pane::Problems)));
         let mut previous = None;
         for (line, (index, spans)) in self.lines.into_iter().enumerate() {
             let is_head = previous.replace(index) != Some(index);
@@ -82,7 +85,7 @@ impl Problems {
             let place = parts::row(inner, line);
             parts::list_row(frame, place, theme::line(spans), selection);
             app.targets
-                .push((place, Target::Item(Pane::Problems, index)));
+                .push((place, ClickTarget::Item(Pane::Problems, index)));
         }
     }
 }

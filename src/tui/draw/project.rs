@@ -4,15 +4,15 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::model::text;
 use crate::project::ProjectChoice;
-use crate::tui::app::App;
-use crate::tui::target::{Pane, Target};
+use crate::tui::app::TuiApp;
+use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{Empty, OpenProject, ProjectRow};
 
-pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Project;
     let Some(open) = app.workbench.project_mut() else {
         return;
@@ -23,11 +23,11 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         "" => text::count(sources, "source"),
         filter => format!("/{filter}"),
     };
-    let summary = Line::from(words(format!(" {summary} "), theme::FAINT)).right_aligned();
+    let summary = Line::from(span(format!(" {summary} "), theme::FAINT)).right_aligned();
     let block = parts::pane("Project", focused).title(summary);
     let inner = block.inner(area);
     frame.render_widget(block, area);
-    app.targets.push((area, Target::Pane(Pane::Project)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Project)));
     if tree.rows.is_empty() {
         let empty = Empty::new("Nothing matches", "Esc clears the filter.");
         return parts::empty_state(frame, inner, &empty);
@@ -35,7 +35,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
     parts::scrollbar(frame, area, &visible, tree.rows.len());
     app.targets
-        .push((inner, Target::Rows(Pane::Project, visible.clone())));
+        .push((inner, ClickTarget::Rows(Pane::Project, visible.clone())));
     for (index, place) in visible.zip(inner.rows()) {
         let selection =
             parts::selection(focused, false).filter(|_| index == open.tree().scroll.cursor);
@@ -45,23 +45,23 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
 }
 
 fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> {
-    let mark = |is_chosen: bool| is_chosen.then(|| words(" ●", theme::GOOD));
+    let mark = |is_chosen: bool| is_chosen.then(|| span(" ●", theme::GOOD));
     match row {
         ProjectRow::Group(index, is_unfolded) => {
             let group = &open.tree().groups[index];
-            let fold = words(if is_unfolded { "▾ " } else { "▸ " }, theme::FAINT);
+            let fold = span(if is_unfolded { "▾ " } else { "▸ " }, theme::FAINT);
             let is_chosen = matches!(
                 open.chosen(),
                 Some(ProjectChoice::Link(name) | ProjectChoice::Built(name)) if *name == group.name
             );
-            let link = group.has_link.then(|| words("device link", theme::FAINT));
+            let link = group.has_link.then(|| span("device link", theme::FAINT));
             let tags = link.into_iter().chain(mark(is_chosen));
-            parts::spread(vec![fold, words(&group.name, theme::STRONG)], tags, width)
+            parts::spread(vec![fold, span(&group.name, theme::STRONG)], tags, width)
         }
         ProjectRow::Source(group, place) => {
             let (unit, label) = &open.tree().groups[group].sources[place];
             let name = text::truncate_start(label, width.saturating_sub(7));
-            let left = vec![words("    ", theme::PLAIN), words(name, theme::PLAIN)];
+            let left = vec![span("    ", theme::PLAIN), span(name, theme::PLAIN)];
             parts::spread(left, mark(open.chosen_unit() == Some(*unit)), width)
         }
     }

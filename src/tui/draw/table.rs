@@ -6,22 +6,22 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::listing::TableColumn;
 use crate::model::text;
-use crate::tui::target::{Pane, Target};
+use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{Answer, Empty, Sheet};
 
 /// The width below which other columns are dropped to make room for the names.
-const NARROWEST_NAME: usize = 34;
+const MIN_NAME_WIDTH: usize = 34;
 
 pub(super) fn draw(
     frame: &mut Frame,
     (pane, area): (Rect, Rect),
     sheet: &mut Sheet,
     focused: bool,
-    targets: &mut Vec<(Rect, Target)>,
+    targets: &mut Vec<(Rect, ClickTarget)>,
 ) {
     let preview_height = match area.height {
         40.. => 5,
@@ -32,20 +32,23 @@ pub(super) fn draw(
         Layout::vertical([Length(1), Length(1), Fill(1), Length(preview_height)]).areas(area);
     frame.render_widget(summary_line(sheet, area.width.into()), summary);
     if sheet.len() == 0 {
-        return parts::empty_state(frame, body, &nothing(sheet));
+        return parts::empty_state(frame, body, &empty_message(sheet));
     }
 
     let visible = sheet.scroll.window(sheet.len(), body.height.into());
     parts::scrollbar(frame, pane, &visible, sheet.len());
-    targets.push((body, Target::Rows(Pane::Viewer, visible.clone())));
+    targets.push((body, ClickTarget::Rows(Pane::Viewer, visible.clone())));
 
-    let layout = ScreenLayout::new(sheet.columns(), area.width.into(), 1);
+    let layout = ScreenTable::new(sheet.columns(), area.width.into(), 1);
     frame.render_widget(layout.heading(), titles);
     let mut at = 0;
     let mut bar = 0..0;
     for (index, column) in layout.shown() {
         let width = column.screen_width;
-        targets.push((parts::columns(titles, at, width), Target::Heading(index)));
+        targets.push((
+            parts::columns(titles, at, width),
+            ClickTarget::Heading(index),
+        ));
         if column.title.is_empty() {
             bar = at..at + width;
         }
@@ -64,7 +67,7 @@ pub(super) fn draw(
         let name = text::printable(&sheet.whole_name(row)).into_owned();
         let rule = "─".repeat(width);
         let lines = [rule].into_iter().chain(text::fold(&name, width, rows));
-        let lines: Text = lines.map(|line| words(line, theme::FAINT)).collect();
+        let lines: Text = lines.map(|line| span(line, theme::FAINT)).collect();
         frame.render_widget(lines, preview);
     }
 }
@@ -74,18 +77,18 @@ fn summary_line(sheet: &Sheet, width: usize) -> Line<'static> {
     let mut right = Vec::new();
     if !sheet.filter.is_empty() {
         let filter = text::truncate(&sheet.filter, 30);
-        right.push(words(format!("/{filter}"), theme::WARNING));
+        right.push(span(format!("/{filter}"), theme::WARNING));
     }
     if !index.is_complete() {
         let (done, total) = index.progress;
         let percent = text::percent(done, total);
-        right.push(words(format!(" reading {percent} "), theme::FAINT));
-        right.push(words(text::bar(done, total, 10), theme::ACCENT));
+        right.push(span(format!(" reading {percent} "), theme::FAINT));
+        right.push(span(text::bar(done, total, 10), theme::ACCENT));
     }
-    parts::spread(vec![words(sheet.summary(), theme::STRONG)], right, width)
+    parts::spread(vec![span(sheet.summary(), theme::STRONG)], right, width)
 }
 
-fn nothing(sheet: &Sheet) -> Empty {
+fn empty_message(sheet: &Sheet) -> Empty {
     if let Answer::Missing(why) = &sheet.source.answer {
         return Empty::new("Looking for instructions", why);
     }
@@ -101,12 +104,12 @@ fn nothing(sheet: &Sheet) -> Empty {
 }
 
 /// The columns of a table on the screen, fitted to a width.
-pub(in crate::tui) struct ScreenLayout<'a> {
+pub(in crate::tui) struct ScreenTable<'a> {
     columns: Vec<TableColumn<'a>>,
     gap: usize,
 }
 
-impl<'a> ScreenLayout<'a> {
+impl<'a> ScreenTable<'a> {
     /// Gives the name column the width that the others leave. A dropped column gets width 0.
     pub fn new(mut columns: Vec<TableColumn<'a>>, total: usize, gap: usize) -> Self {
         let rest = |columns: &[TableColumn]| {
@@ -114,7 +117,7 @@ impl<'a> ScreenLayout<'a> {
             total.saturating_sub(shown.map(|column| column.screen_width + gap).sum())
         };
         for rank in (1..=4).rev() {
-            if rest(&columns) < NARROWEST_NAME {
+            if rest(&columns) < MIN_NAME_WIDTH {
                 for column in columns.iter_mut().filter(|column| column.rank == rank) {
                     column.screen_width = 0;
                 }
@@ -148,6 +151,6 @@ impl<'a> ScreenLayout<'a> {
     fn span(&self, column: &TableColumn, cell: &str, style: Style) -> Span<'static> {
         let mut text = String::new();
         column.align(cell, column.screen_width, &mut text);
-        words(text + &" ".repeat(self.gap), style)
+        span(text + &" ".repeat(self.gap), style)
     }
 }

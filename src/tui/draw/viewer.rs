@@ -7,18 +7,18 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
-use super::parts::{self, words};
+use super::parts::{self, span};
 use crate::listing::{Listing, Query};
 use crate::model::{Metric, Reach, name, text};
-use crate::tui::app::App;
-use crate::tui::target::{Pane, Target};
+use crate::tui::app::TuiApp;
+use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{Empty, Reading, Scroll, Tab, Workbench};
 
 /// The width of the top border that the tabs leave for the title.
-const TITLE_ROOM: usize = 13;
+const MIN_TITLE_WIDTH: usize = 13;
 
-pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Viewer;
     let width = usize::from(area.width.saturating_sub(4));
     if app.workbench.viewer_mut().set_width(width) {
@@ -29,18 +29,18 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let title_width = width.saturating_sub(tabs_width + 2);
     let title = name::shorten(app.workbench.viewer().title(), title_width);
     let block = parts::pane(&title, focused)
-        .title_bottom(words(summary(&app.workbench, width), theme::FAINT))
+        .title_bottom(span(summary(&app.workbench, width), theme::FAINT))
         .title_bottom(Line::from(position(app)).right_aligned());
     let inner = block.inner(area);
     frame.render_widget(block, area);
-    app.targets.push((area, Target::Pane(Pane::Viewer)));
+    app.targets.push((area, ClickTarget::Pane(Pane::Viewer)));
 
     let border = parts::row(area.inner(Margin::new(1, 0)), 0);
     let mut at = usize::from(border.width).saturating_sub(tabs_width + 1);
     for (tab, label) in tabs {
         let place = parts::columns(border, at, label.width());
         at += label.width();
-        app.targets.push((place, Target::Tab(tab)));
+        app.targets.push((place, ClickTarget::Tab(tab)));
         frame.render_widget(label, place);
     }
 
@@ -56,7 +56,7 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
     let mut named = viewer.tabs().to_vec();
     let needed = |named: &[Tab]| {
         let titles: usize = named.iter().map(|tab| tab.title().len()).sum();
-        titles + 3 * viewer.tabs().len() + TITLE_ROOM
+        titles + 3 * viewer.tabs().len() + MIN_TITLE_WIDTH
     };
     let is_roomy = needed(&named) + named.len() <= width;
     let least_used = [Tab::Log, Tab::Symbols, Tab::Variables, Tab::Overview];
@@ -69,13 +69,13 @@ fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> 
     for (number, &tab) in (1..).zip(viewer.tabs()) {
         let mut label = Line::default();
         if tab == viewer.tab() {
-            label += words(format!(" {number} {} ", tab.title()), theme::SELECTED);
+            label += span(format!(" {number} {} ", tab.title()), theme::SELECTED);
         } else {
-            label += words(format!(" {number} "), theme::FAINT);
+            label += span(format!(" {number} "), theme::FAINT);
             if named.contains(&tab) {
-                label += words(tab.title(), theme::PLAIN);
+                label += span(tab.title(), theme::PLAIN);
             }
-            label += words(if is_roomy { " " } else { "" }, theme::PLAIN);
+            label += span(if is_roomy { " " } else { "" }, theme::PLAIN);
         }
         labels.push((tab, label));
     }
@@ -87,21 +87,21 @@ fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
     let link = workbench.link();
     let shows_result = viewer.shows_link()
         && !matches!(viewer.tab(), Tab::Log | Tab::Symbols | Tab::Architectures);
-    let has_failed = link.latest().is_none_or(|report| !report.is_successful());
+    let has_failed = link.latest().is_none_or(|output| !output.is_successful());
     let mut banners = Vec::new();
     if shows_result && link.is_stale() && (has_failed || !link.is_busy()) {
         let banner = match workbench.session().is_compile() {
             true => " stale: this is the last good compile ",
             false => " stale: this is the last good link ",
         };
-        banners.push(words(banner, theme::MATCH).into());
+        banners.push(span(banner, theme::MATCH).into());
     }
     if shows_result && link.preview().is_some() {
         let banner = " preview: by NVRTC, until nvcc's code replaces it ";
-        banners.push(words(banner, theme::MATCH).into());
+        banners.push(span(banner, theme::MATCH).into());
     }
     if let Some(banner) = viewer.banner() {
-        banners.push(words(text::truncate(banner, width), theme::WARNING).into());
+        banners.push(span(text::truncate(banner, width), theme::WARNING).into());
     }
     banners
 }
@@ -113,8 +113,8 @@ fn summary(workbench: &Workbench, width: usize) -> String {
         return String::new();
     };
     let known = Metric::within(Reach::Brief).filter_map(|metric| {
-        let figure = (metric.of)(&function.resources)?;
-        Some(format!(" {figure}{} {} ", metric.label.1, metric.heading))
+        let value = (metric.of)(&function.resources)?;
+        Some(format!(" {value}{} {} ", metric.label.1, metric.heading))
     });
     let whole = known.collect::<Vec<_>>().join("·");
     if whole.width() + 10 <= width {
@@ -125,45 +125,45 @@ fn summary(workbench: &Workbench, width: usize) -> String {
 }
 
 /// Returns the text at the bottom right: the pending work, or else the position of the cursor.
-fn position(app: &App) -> Span<'static> {
+fn position(app: &TuiApp) -> Span<'static> {
     let workbench = &app.workbench;
     let viewer = workbench.viewer();
     let link = workbench.link();
     let spinner = parts::spinner(app.started);
     if viewer.shows_link() && link.is_checking() {
-        return words(format!(" {spinner} checking "), theme::WARNING);
+        return span(format!(" {spinner} checking "), theme::WARNING);
     }
     let is_outdated = viewer.shows_link() && link.is_stale() && link.is_busy();
     let awaits_analysis =
         matches!(viewer.tab(), Tab::Analysis | Tab::Sweep) && workbench.is_analyzing();
     if is_outdated || awaits_analysis || viewer.is_loading() {
         let word = viewer.listing().map_or("working", |_| "stale");
-        return words(format!(" {spinner} {word} "), theme::WARNING);
+        return span(format!(" {spinner} {word} "), theme::WARNING);
     }
     if let Some(sheet) = viewer.sheet()
         && let Some(row) = sheet.cursor_row()
     {
-        return words(format!(" {}/{} ", row + 1, sheet.len()), theme::FAINT);
+        return span(format!(" {}/{} ", row + 1, sheet.len()), theme::FAINT);
     }
     let (Some(document), Some(listing)) = (viewer.document(), viewer.listing()) else {
         return Span::default();
     };
     let cursor = document.scroll.cursor;
     match viewer.search() {
-        Some(search) if search.lines.is_empty() => words(" no match ", theme::ERROR),
+        Some(search) if search.lines.is_empty() => span(" no match ", theme::ERROR),
         Some(search) => {
             let reached = search.lines.partition_point(|&line| line <= cursor);
             let total = text::number(search.lines.len());
-            words(format!(" match {reached} of {total} "), theme::WARNING)
+            span(format!(" match {reached} of {total} "), theme::WARNING)
         }
         None if listing.is_code() => {
-            words(format!(" {}/{} ", cursor + 1, listing.len()), theme::FAINT)
+            span(format!(" {}/{} ", cursor + 1, listing.len()), theme::FAINT)
         }
         None => Span::default(),
     }
 }
 
-fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
+fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Viewer;
     let viewer = app.workbench.viewer_mut();
     let query = viewer.search().map(|search| search.query.clone());
@@ -192,8 +192,8 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
             let visible = document.scroll.window(listing.len(), area.height.into());
             parts::scrollbar(frame, pane, &visible, listing.len());
             app.targets
-                .push((area, Target::Rows(Pane::Viewer, visible.clone())));
-            let text = Text {
+                .push((area, ClickTarget::Rows(Pane::Viewer, visible.clone())));
+            let text = ListingView {
                 listing: &listing,
                 reading,
                 scroll: document.scroll,
@@ -214,7 +214,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut App) {
     parts::empty_state(frame, area, &Empty { what, next });
 }
 
-struct Text<'a> {
+struct ListingView<'a> {
     listing: &'a Listing,
     reading: &'a Reading,
     scroll: Scroll,
@@ -222,7 +222,7 @@ struct Text<'a> {
     focused: bool,
 }
 
-impl Text<'_> {
+impl ListingView<'_> {
     fn draw_row(&self, frame: &mut Frame, mut area: Rect, index: usize) {
         if self.listing.is_code() {
             let digits = self.listing.len().to_string().len().max(3);
@@ -231,11 +231,11 @@ impl Text<'_> {
                 (true, false) => theme::ACCENT,
                 (false, _) => theme::FAINT,
             };
-            frame.render_widget(words(format!("{:>digits$} ", index + 1), style), area);
+            frame.render_widget(span(format!("{:>digits$} ", index + 1), style), area);
             area = parts::columns(area, digits + 2, area.width.into());
         } else if self.listing.has_cursor() {
             if index == self.scroll.cursor {
-                frame.render_widget(words("▶", theme::ACCENT), area);
+                frame.render_widget(span("▶", theme::ACCENT), area);
             }
             area = parts::columns(area, 2, area.width.into());
         }
@@ -261,7 +261,7 @@ impl Text<'_> {
         let remarks = self.listing.remark_at(index).into_iter().chain(&finding);
         let text_width = plain.width().saturating_sub(left);
         if !parts::remarks(frame, area, text_width, remarks) && text_width > width && width > 0 {
-            frame.render_widget(words("…", theme::FAINT), parts::columns(area, width - 1, 1));
+            frame.render_widget(span("…", theme::FAINT), parts::columns(area, width - 1, 1));
         }
     }
 }

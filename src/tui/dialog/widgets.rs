@@ -11,7 +11,7 @@ use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 use unicode_width::UnicodeWidthStr;
 
-use crate::tui::draw::parts::{self, words};
+use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::{Motion, Scroll};
 
@@ -36,7 +36,9 @@ pub(super) const FILTERED_LIST_HINTS: &[(&str, &str)] = &[
 ];
 
 pub(super) fn hints(frame: &mut Frame, footer: Rect, hints: &[(&str, &str)]) {
-    let spans = hints.iter().flat_map(|(key, word)| parts::hint(key, word));
+    let spans = hints
+        .iter()
+        .flat_map(|(key, label)| parts::hint(key, label));
     frame.render_widget(spans.collect::<Line>(), footer);
 }
 
@@ -49,10 +51,10 @@ pub(super) fn edit(input: &mut Input, key: KeyEvent) -> bool {
 
 /// Draws a text field and puts the terminal's cursor in it.
 pub(super) fn field(frame: &mut Frame, area: Rect, prompt: &str, input: &Input) {
-    frame.render_widget(words(prompt, theme::ACCENT), area);
+    frame.render_widget(span(prompt, theme::ACCENT), area);
     let area = parts::columns(area, prompt.width(), area.width.into());
     let scroll = input.visual_scroll(usize::from(area.width).saturating_sub(1));
-    let text = Paragraph::new(words(input.value(), theme::PLAIN)).scroll((0, scroll as u16));
+    let text = Paragraph::new(span(input.value(), theme::PLAIN)).scroll((0, scroll as u16));
     frame.render_widget(text, area);
     let cursor = parts::columns(area, input.visual_cursor().saturating_sub(scroll), 1);
     frame.set_cursor_position(cursor.as_position());
@@ -60,12 +62,12 @@ pub(super) fn field(frame: &mut Frame, area: Rect, prompt: &str, input: &Input) 
 
 /// A list that remembers where it was drawn, for the mouse.
 #[derive(Default)]
-pub(in crate::tui) struct List {
+pub(in crate::tui) struct DialogList {
     pub scroll: Scroll,
     drawn: (Rect, Range<usize>),
 }
 
-impl List {
+impl DialogList {
     /// Moves the cursor if `key` is an arrow or page key, and returns true if it was.
     pub fn navigate(&mut self, key: KeyEvent, len: usize) -> bool {
         let motion = match key.code {
