@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::nvcc::{
-    self, NvccArg, NvccInvocation, OptionEffect, OptionSpec, Targets, Unapplied, harmless,
+    self, NvccArg, NvccInvocation, NvccOption, OptionEffect, Targets, Unapplied, harmless,
 };
 use super::recorded::RecordedSource;
 use crate::model::options::{Setting, Takes};
@@ -175,7 +175,7 @@ impl CompileCommand {
     }
 
     /// Passes on `-Xcompiler` options, except those that write dependency files into the build.
-    fn apply_host_options(&mut self, spec: &'static OptionSpec, value: &str) {
+    fn apply_host_options(&mut self, spec: &'static NvccOption, value: &str) {
         static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(^|[, ])-M(M?D\b|P\b|[FTQ][, ]?[^, ]*)").expect("the pattern is valid")
         });
@@ -191,7 +191,7 @@ impl CompileCommand {
     }
 
     /// Applies one item of `-D` or `-U`.
-    fn apply_macro(&mut self, spec: &'static OptionSpec, item: &str) {
+    fn apply_macro(&mut self, spec: &'static NvccOption, item: &str) {
         let definition = item.replace("\\,", ",");
         // nvcc releases treat quotes differently, so a quoted definition is passed on unchanged.
         let is_plain = shell::is_plain_definition(&definition) && !item.contains('"');

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use line::{ArgumentError, is_command, is_driver, split};
 pub(super) use line::{assignment, stem_of};
 pub(crate) use table::our_name_of;
-pub(super) use table::{OptionEffect, OptionSpec};
+pub(super) use table::{NvccOption, OptionEffect};
 pub(crate) use targets::{Target, Targets};
 
 use crate::model::text;
@@ -40,7 +40,7 @@ pub(crate) struct NvccInvocation {
 #[derive(Clone, Debug)]
 pub(crate) enum NvccArg {
     /// A known option and its value, which is empty if the option takes none.
-    Option(&'static OptionSpec, String),
+    Option(&'static NvccOption, String),
     Unknown(String),
     File(String),
 }

@@ -2,7 +2,7 @@
 
 /// One option, with its long and short names. Either name takes one dash or two.
 #[derive(Debug)]
-pub(crate) struct OptionSpec {
+pub(crate) struct NvccOption {
     pub long: &'static str,
     pub short: &'static str,
     pub takes_value: bool,
@@ -42,8 +42,8 @@ pub(crate) enum OptionEffect {
     DeviceLinks,
 }
 
-const fn flag(long: &'static str, short: &'static str, effect: OptionEffect) -> OptionSpec {
-    OptionSpec {
+const fn flag(long: &'static str, short: &'static str, effect: OptionEffect) -> NvccOption {
+    NvccOption {
         long,
         short,
         takes_value: false,
@@ -51,8 +51,8 @@ const fn flag(long: &'static str, short: &'static str, effect: OptionEffect) -> 
     }
 }
 
-const fn value(long: &'static str, short: &'static str, effect: OptionEffect) -> OptionSpec {
-    OptionSpec {
+const fn value(long: &'static str, short: &'static str, effect: OptionEffect) -> NvccOption {
+    NvccOption {
         takes_value: true,
         ..flag(long, short, effect)
     }
@@ -61,7 +61,7 @@ const fn value(long: &'static str, short: &'static str, effect: OptionEffect) ->
 use OptionEffect::*;
 
 #[rustfmt::skip]
-static TABLE: &[OptionSpec] = &[
+static TABLE: &[NvccOption] = &[
     // These options select the inputs and the output.
     flag("compile", "c", Compiles(None)),
     flag("device-c", "dc", Compiles(Some(true))),
@@ -221,13 +221,13 @@ static TABLE: &[OptionSpec] = &[
     flag("optix-ir", "optix-ir", Refused),
 ];
 
-fn named(name: &str) -> Option<&'static OptionSpec> {
+fn named(name: &str) -> Option<&'static NvccOption> {
     let mut specs = TABLE.iter();
     specs.find(|spec| spec.long == name || spec.short == name)
 }
 
 /// Returns the option that `word` names, and its value if that is attached.
-pub(super) fn look_up(word: &str) -> Option<(&'static OptionSpec, Option<&str>)> {
+pub(super) fn look_up(word: &str) -> Option<(&'static NvccOption, Option<&str>)> {
     let option = word.strip_prefix("--").or(word.strip_prefix('-'))?;
     let (name, attached) = match option.split_once('=') {
         Some((name, value)) => (name, Some(value)),
