@@ -2,6 +2,7 @@
 
 use super::limits::{self, Allowance};
 use super::{FormatError, Region, Result};
+use crate::model::text;
 
 pub(super) const MAGIC: &[u8] = b"!<arch>\n";
 pub(super) const THIN_MAGIC: &[u8] = b"!<thin>\n";
@@ -58,32 +59,28 @@ impl ArchiveReader<'_> {
     fn read_member(&mut self, offset: u64) -> Result<u64> {
         limits::check_count(self.members.len() + 1, "members")?;
         let header = self.region.read(offset, HEADER_SIZE, "a member's header")?;
-        let field = |range| {
-            String::from_utf8_lossy(&header[range])
-                .trim_end()
-                .to_owned()
-        };
-        let size = field(48..58).parse::<u64>().ok();
-        let size = size
-            .filter(|_| header.ends_with(b"`\n"))
-            .ok_or_else(corrupt)?;
+        let field = |range| String::from_utf8_lossy(&header[range]);
+        let size: u64 = field(48..58).trim_end().parse().map_err(|_| corrupt())?;
+        if !header.ends_with(b"`\n") {
+            return Err(corrupt());
+        }
         let name = field(0..16);
+        let name = name.trim_end();
         let start = offset + HEADER_SIZE;
 
-        let is_table = matches!(&*name, "/" | "//" | "/SYM64/") || name.starts_with("/<");
+        let is_table = matches!(name, "/" | "//" | "/SYM64/") || name.starts_with("/<");
+        let mut member = Member {
+            name: String::new(),
+            bytes: None,
+            offset,
+            inner_offset: None,
+        };
         if self.thin && !is_table {
-            let (name, inner) = name
-                .split_once(':')
-                .filter(|_| name.starts_with('/'))
-                .unwrap_or((&name, ""));
-            let name = self.gnu_name(name)?;
-            let inner_offset = inner.trim_end_matches([' ', '/']).parse().ok();
-            self.members.push(Member {
-                name,
-                bytes: None,
-                offset,
-                inner_offset,
-            });
+            let nested = name.split_once(':').filter(|_| name.starts_with('/'));
+            let (name, inner) = nested.unwrap_or((name, ""));
+            member.name = self.gnu_name(name)?;
+            member.inner_offset = inner.trim_end_matches([' ', '/']).parse().ok();
+            self.members.push(member);
             return Ok(start);
         }
         let bytes = self.region.slice(start, size, "a member")?;
@@ -92,14 +89,16 @@ impl ArchiveReader<'_> {
         } else if name == "/" && offset == MAGIC.len() as u64 {
             self.last_indexed = last_indexed_offset(&bytes)?;
         } else if let Some(length) = name.strip_prefix("#1/") {
-            self.members.push(bsd_member(length, &bytes, offset)?);
+            // BSD puts a long name in front of the member's bytes.
+            let length: u64 = length.parse().map_err(|_| corrupt())?;
+            limits::check_name(length as usize)?;
+            member.name = text::decode(&bytes.read(0, length, "a member's name")?);
+            member.bytes = Some(bytes.slice(length, bytes.len() - length, "a member")?);
+            self.members.push(member);
         } else if !is_table {
-            self.members.push(Member {
-                name: self.gnu_name(&name)?,
-                bytes: Some(bytes),
-                offset,
-                inner_offset: None,
-            });
+            member.name = self.gnu_name(name)?;
+            member.bytes = Some(bytes);
+            self.members.push(member);
         }
         Ok((start + size).next_multiple_of(2))
     }
@@ -108,10 +107,8 @@ impl ArchiveReader<'_> {
         let Some(index) = field.strip_prefix('/') else {
             return Ok(field.trim_end_matches('/').to_owned());
         };
-        let index: usize = index
-            .trim_end_matches([' ', '/'])
-            .parse()
-            .map_err(|_| corrupt())?;
+        let index = index.trim_end_matches([' ', '/']);
+        let index: usize = index.parse().map_err(|_| corrupt())?;
         let rest = self.long_names.get(index..).ok_or_else(corrupt)?;
         // GNU ends a long name with "/\n", Microsoft with a NUL.
         let end = memchr::memchr2(b'\n', 0, rest).unwrap_or(rest.len());
@@ -120,19 +117,6 @@ impl ArchiveReader<'_> {
         let name = String::from_utf8_lossy(&rest[..end]);
         Ok(name.trim_end_matches('/').to_owned())
     }
-}
-
-/// BSD puts a long name in front of the member's bytes.
-fn bsd_member(name_length: &str, bytes: &Region, offset: u64) -> Result<Member> {
-    let length: u64 = name_length.parse().map_err(|_| corrupt())?;
-    limits::check_name(length as usize)?;
-    let name = bytes.read(0, length, "a member's name")?;
-    Ok(Member {
-        name: crate::model::text::decode(&name),
-        bytes: Some(bytes.slice(length, bytes.len() - length, "a member")?),
-        offset,
-        inner_offset: None,
-    })
 }
 
 /// The symbol index is a big-endian count, followed by that many member offsets in ascending order.

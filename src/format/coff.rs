@@ -13,13 +13,10 @@ const SECTION_HEADER: u64 = 40;
 
 /// Checks for a PE image or a COFF object. `head` is the start of the file, up to 64 bytes.
 pub(super) fn is_coff(region: &Region, head: &[u8]) -> bool {
-    let has_pe_signature = || {
-        region
-            .read_up_to(head.u32_at(0x3C).into(), 4)
-            .is_ok_and(|s| s == b"PE\0\0")
-    };
+    let pe_signature = || region.read_up_to(head.u32_at(0x3C).into(), 4);
     let is_plain_object = MACHINES.contains(&head.u16_at(0)) && head.u16_at(16) == 0;
-    (head.starts_with(b"MZ") && has_pe_signature()) || is_plain_object || is_big_object(head)
+    let is_image = head.starts_with(b"MZ") && pe_signature().is_ok_and(|bytes| bytes == b"PE\0\0");
+    is_image || is_plain_object || is_big_object(head)
 }
 
 /// Recognizes the output of `/bigobj`. Import stubs have the same signature, but version 0.
@@ -31,11 +28,8 @@ fn is_big_object(head: &[u8]) -> bool {
 pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
     let head = region.read_up_to(0, 64)?;
     let is_image = head.starts_with(b"MZ");
-    let start = if is_image {
-        u64::from(head.u32_at(0x3C)) + 4
-    } else {
-        0
-    };
+    let after_signature = u64::from(head.u32_at(0x3C)) + 4;
+    let start = if is_image { after_signature } else { 0 };
     let header = region.read(start, 20, "the COFF header")?;
     let wide = u64::from;
     let (table, count, strings) = if is_big_object(&head) {
@@ -57,11 +51,8 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
     for row in rows.chunks_exact(SECTION_HEADER as usize) {
         let (stored, offset) = (wide(row.u32_at(16)), wide(row.u32_at(20)));
         // An image pads each section on disk, and records the true size beside it.
-        let size = if is_image {
-            stored.min(wide(row.u32_at(8)))
-        } else {
-            stored
-        };
+        let unpadded = stored.min(wide(row.u32_at(8)));
+        let size = if is_image { unpadded } else { stored };
         if offset > 0 && size > 0 {
             region.slice(offset, stored, "a section")?;
             sections.push(Section {
@@ -83,10 +74,7 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
 /// An object writes a name longer than 8 characters as `/` and its offset in the string table.
 fn section_name(region: &Region, field: &[u8], strings: u64) -> Result<String> {
     let short = String::from_utf8_lossy(field.c_string_at(0));
-    let Some(offset) = short
-        .strip_prefix('/')
-        .and_then(|digits| digits.parse::<u64>().ok())
-    else {
+    let Some(Ok(offset)) = short.strip_prefix('/').map(str::parse::<u64>) else {
         return Ok(short.into_owned());
     };
     match region.read_up_to(strings + offset, 256)? {

@@ -46,6 +46,7 @@ impl Digest {
         hasher.finalize_xof().fill(&mut bytes);
         Self(bytes)
     }
+
     /// Keeps only the eight bytes that `Display` prints.
     pub fn shortened(mut self) -> Self {
         self.0[8..].fill(0);
@@ -54,10 +55,8 @@ impl Digest {
 
     /// Parses the text that `Display` prints, which gives a shortened digest.
     pub fn parse(text: &str) -> Option<Self> {
-        let number = u64::from_str_radix(text, 16)
-            .ok()
-            .filter(|_| text.len() == 16)?;
-        Some(Self((u128::from(number) << 64).to_be_bytes()))
+        let number = u64::from_str_radix(text, 16).ok()?;
+        (text.len() == 16).then(|| Self((u128::from(number) << 64).to_be_bytes()))
     }
 }
 
@@ -77,9 +76,7 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0[..8]
-            .iter()
-            .try_for_each(|byte| write!(f, "{byte:02x}"))
+        write!(f, "{:016x}", u128::from_be_bytes(self.0) >> 64)
     }
 }
 

@@ -5,13 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::frame;
-use super::{Region, Result, archive, coff, cubin, fatbin, ltoir, ptx};
-use crate::model::Compression;
-use crate::model::text;
+use super::{Region, Result, archive, coff, cubin, fatbin, frame, ltoir, ptx};
+use crate::model::{Compression, text};
 
 pub(crate) const HASH_LENGTH: u64 = 40;
-const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 /// The sample leaves room for a long licence comment before the first keyword.
 const TEXT_SAMPLE: u64 = 256 << 10;
@@ -45,42 +42,26 @@ pub(crate) enum Content {
     Unknown,
 }
 
-impl Content {
-    fn may_be_compiled_code(self) -> bool {
-        use Content::{Archive, Coff, Cubin, Fatbin, Hashed, HostElf, LtoIr, Packed, Ptx};
-        matches!(
-            self,
-            Fatbin | Cubin | Ptx | LtoIr | HostElf | Coff | Archive { .. } | Packed(_) | Hashed
-        )
-    }
-}
-
-const SIGNATURES: [(&[u8], Content); 16] = [
-    (
-        b"fatscope snapshot ",
-        Content::Foreign("a snapshot, which only `diff` reads"),
-    ),
+const SIGNATURES: [(&[u8], Content); 8] = [
     (fatbin::SIGNATURE.split_at(4).0, Content::Fatbin),
     (&ltoir::MAGIC, Content::LtoIr),
     (b"\x7FELF", Content::HostElf),
-    (ZIP_MAGIC, Content::Zip),
+    (b"PK\x03\x04", Content::Zip),
     (archive::MAGIC, Content::Archive { thin: false }),
     (archive::THIN_MAGIC, Content::Archive { thin: true }),
-    (b"BC\xC0\xDE", Content::Foreign("LLVM bitcode")),
-    (b"\xDE\xC0\x17\x0B", Content::Foreign("LLVM bitcode")),
-    (b"; ModuleID", Content::Foreign("LLVM IR")),
     (b"\x1F\x8B", Content::Packed(Compression::Gzip)),
     (&frame::MAGIC, Content::Packed(Compression::Zstd)),
-    (b"\xFD7zXZ\0", Content::Foreign("an xz file")),
-    (b"\xCF\xFA\xED\xFE", Content::Foreign("a Mach-O file")),
-    (
-        b"__CLANG_OFFLOAD",
-        Content::Foreign("a clang offload bundle"),
-    ),
-    (
-        b"version https://git-lfs",
-        Content::Foreign("a Git LFS pointer"),
-    ),
+];
+
+const FOREIGN_SIGNATURES: [(&[u8], &str); 8] = [
+    (b"fatscope snapshot ", "a snapshot, which only `diff` reads"),
+    (b"BC\xC0\xDE", "LLVM bitcode"),
+    (b"\xDE\xC0\x17\x0B", "LLVM bitcode"),
+    (b"; ModuleID", "LLVM IR"),
+    (b"\xFD7zXZ\0", "an xz file"),
+    (b"\xCF\xFA\xED\xFE", "a Mach-O file"),
+    (b"__CLANG_OFFLOAD", "a clang offload bundle"),
+    (b"version https://git-lfs", "a Git LFS pointer"),
 ];
 
 static SOURCE_MARK: LazyLock<Regex> = LazyLock::new(|| {
@@ -101,10 +82,13 @@ pub(crate) fn detect(region: &Region) -> Result<Content> {
         if head.starts_with(signature) {
             return Ok(content);
         }
-        if signature.starts_with(&head)
-            && !matches!(content, Content::Foreign(_) | Content::Packed(_))
-        {
+        if signature.starts_with(&head) && !matches!(content, Content::Packed(_)) {
             return Ok(Content::Fragment);
+        }
+    }
+    for (signature, format) in FOREIGN_SIGNATURES {
+        if head.starts_with(signature) {
+            return Ok(Content::Foreign(format));
         }
     }
     if let Some((hash, rest)) = head.split_at_checked(HASH_LENGTH as usize)
@@ -139,22 +123,16 @@ pub(crate) const FIRST_LOOK: u64 = 8 << 10;
 
 /// Decides whether to open a file that was found in a folder, a wheel or a compressed stream.
 pub(crate) fn is_worth_opening(start: &[u8], name: &Path) -> bool {
-    let Ok(content) = detect(&Region::from_bytes(start.to_vec())) else {
-        return true;
-    };
-    let is_text = matches!(content, Content::Source | Content::OtherText);
-    // A licence comment can be so long that the sample ends before the first token.
-    let is_undecided = is_text
-        && start.len() as u64 >= FIRST_LOOK
-        && ptx::Lexer::new(&text::decode(start)).nth(1).is_none();
-    let is_blank = matches!(
-        content,
-        Content::Empty | Content::Fragment | Content::Zeroed
-    );
-    content.may_be_compiled_code()
-        || is_undecided
-        || (names_device_code(name) && !is_text)
-        || (is_named_as_compiled(name) && is_blank)
+    match detect(&Region::from_bytes(start.to_vec())) {
+        // A licence comment can be so long that the sample ends before the first token.
+        Ok(Content::Source | Content::OtherText) => {
+            start.len() as u64 >= FIRST_LOOK
+                && ptx::Lexer::new(&text::decode(start)).nth(1).is_none()
+        }
+        Ok(Content::Empty | Content::Fragment | Content::Zeroed) => is_named_as_compiled(name),
+        Ok(Content::Zip | Content::Foreign(_) | Content::Unknown) => names_device_code(name),
+        _ => true,
+    }
 }
 
 /// Returns true if the extension promises device code, so the file must not be skipped silently.
@@ -168,7 +146,5 @@ pub(crate) fn is_named_as_compiled(name: &Path) -> bool {
 
 fn has_extension(name: &Path, known: &[&str]) -> bool {
     let extension = name.extension().unwrap_or_default();
-    known
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known))
+    known.iter().any(|it| extension.eq_ignore_ascii_case(it))
 }

@@ -23,26 +23,13 @@ pub(super) fn packed_cubin(
     let size = zstd::zstd_safe::get_frame_content_size(&header).ok()??;
     let end = frame_end(region, &header, within.clone(), blocks_read)
         .filter(|_| size <= MAX_ENTRY_SIZE)?;
-    let payload = Payload {
-        offset: within.start,
-        packed_size: end - within.start,
-        size,
-        compression: Compression::Zstd,
-        obfuscated: false,
-    };
+    let payload = Payload::plain(within.start, end - within.start).packed(Compression::Zstd, size);
     let mut unpacker = Unpacker::default();
-    let head = unpacker
-        .unpack_until(&payload, region, |start| {
-            cubin::tells_arch(start) || start.len() > MAX_CUBIN_START
-        })
-        .ok()?;
+    let is_enough = |start: &[u8]| cubin::tells_arch(start) || start.len() > MAX_CUBIN_START;
+    let head = unpacker.unpack_until(&payload, region, is_enough).ok()?;
     let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(head)?, payload);
     entry.relocatable = cubin::is_relocatable(head);
-    Some(Container {
-        extent: within.start..end,
-        entries: vec![entry],
-        faults: Vec::new(),
-    })
+    Some(Container::new(within.start..end, vec![entry]))
 }
 
 /// A frame does not state its packed size, but each of its blocks does (RFC 8878).

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use goblin::container::{Container, Ctx};
+use goblin::container::Ctx;
 use goblin::elf::header::{ET_DYN, ET_REL, Header};
 use goblin::elf::section_header::{
     SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_NULL, SHT_PROGBITS, SHT_SYMTAB,
 };
 use goblin::elf::sym::STB_LOCAL;
-use goblin::elf::{Elf, SectionHeader, Symtab};
+use goblin::elf::{Elf, SectionHeader, Sym, Symtab};
 
 use super::limits::Allowance;
 use super::{FormatError, Region, Result};
@@ -117,10 +117,8 @@ impl<'a> HostElf<'a> {
     /// Returns the names that a shared library exports, or that an object defines.
     pub fn defined_names(&self) -> Result<Vec<String>> {
         let symbols = self.symbols_in([SHT_DYNSYM, SHT_SYMTAB])?.into_iter();
-        Ok(symbols
-            .filter(HostSymbol::is_exported)
-            .map(|symbol| symbol.name)
-            .collect())
+        let exported = symbols.filter(HostSymbol::is_exported);
+        Ok(exported.map(|symbol| symbol.name).collect())
     }
 
     /// Returns the full symbol table, or the dynamic symbols if the file is stripped.
@@ -138,10 +136,10 @@ impl<'a> HostElf<'a> {
         let names =
             names.ok_or_else(|| FormatError::malformed("its symbol table has no string table"))?;
         let (symbols, names) = (self.bytes_of(table)?, self.bytes_of(names)?);
-        let count = symbols.len() / goblin::elf::Sym::size(self.context.container);
+        let count = symbols.len() / Sym::size(self.context.container);
         let symbols = Symtab::parse(&symbols, 0, count, self.context)?;
         let allowance = Allowance::for_size(self.region.len());
-        let read = |symbol: goblin::elf::Sym| {
+        let read = |symbol: Sym| {
             Ok(HostSymbol {
                 name: String::from_utf8_lossy(allowance.name(&names, symbol.st_name)?).into_owned(),
                 is_defined: symbol.st_shndx != 0,
@@ -161,15 +159,11 @@ fn section_headers(region: &Region, header: &Header, context: Ctx) -> Result<Vec
     if header.e_shoff == 0 {
         return Ok(Vec::new());
     }
-    let entry_size: u64 = match context.container {
-        Container::Big => 64,
-        Container::Little => 40,
-    };
+    let entry_size = SectionHeader::size(context) as u64;
     let read = |count: u64| -> Result<Vec<SectionHeader>> {
         let size = count.saturating_mul(entry_size);
         let table = region.read(header.e_shoff, size, "the section table")?;
-        let headers = SectionHeader::parse_from(&table, 0, count as usize, context)?;
-        Ok(headers)
+        SectionHeader::parse_from(&table, 0, count as usize, context).map_err(FormatError::from)
     };
     match header.e_shnum {
         // Past 65,279 sections, the count moves into the first section header.

@@ -11,14 +11,17 @@ pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
 pub(crate) const MOST_ENTRIES: usize = 1 << 20;
 /// After this many errors, the rest of a file is not read.
 pub(crate) const MOST_FAULTS: usize = 1000;
-pub(super) const LONGEST_NAME: usize = 2 << 20;
+const LONGEST_NAME: usize = 2 << 20;
 
-pub(super) fn check_size(size: u64, what: &'static str) -> Result<()> {
-    let limit = MAX_ENTRY_SIZE;
+pub(super) fn check_limit(size: u64, limit: u64, what: &'static str) -> Result<()> {
     if size > limit {
         return Err(FormatError::TooLarge { what, size, limit });
     }
     Ok(())
+}
+
+pub(super) fn check_size(size: u64, what: &'static str) -> Result<()> {
+    check_limit(size, MAX_ENTRY_SIZE, what)
 }
 
 pub(crate) fn check_count(count: usize, what: &'static str) -> Result<()> {
@@ -30,11 +33,7 @@ pub(crate) fn check_count(count: usize, what: &'static str) -> Result<()> {
 }
 
 pub(super) fn check_name(length: usize) -> Result<()> {
-    let (what, size, limit) = ("a name", length as u64, LONGEST_NAME as u64);
-    if size > limit {
-        return Err(FormatError::TooLarge { what, size, limit });
-    }
-    Ok(())
+    check_limit(length as u64, LONGEST_NAME as u64, "a name")
 }
 
 /// Limits the total bytes that a file's records may refer to. Any number of records can point at
@@ -54,13 +53,9 @@ impl Allowance {
     }
 
     pub fn spend(&self, bytes: usize) -> Result<()> {
-        let (size, limit) = (self.spent.get().saturating_add(bytes as u64), self.limit);
-        self.spent.set(size);
-        if size > limit {
-            let what = "the total of its names and sections";
-            return Err(FormatError::TooLarge { what, size, limit });
-        }
-        Ok(())
+        let spent = self.spent.get().saturating_add(bytes as u64);
+        self.spent.set(spent);
+        check_limit(spent, self.limit, "the total of its names and sections")
     }
 
     /// Reads the name at this offset of a string table, and charges for its length.

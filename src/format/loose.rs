@@ -68,15 +68,12 @@ pub(crate) fn find(region: &Region, within: Range<u64>) -> Vec<Entry> {
 
 fn plain_cubin(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Option<Entry> {
     let rest = region.slice(at, free.end - at, "a cubin").ok()?;
-    let header = rest
-        .read_up_to(0, 64)
-        .ok()
-        .filter(|header| cubin::is_cubin(header))?;
+    let header = rest.read_up_to(0, 64).ok();
+    let header = header.filter(|header| cubin::is_cubin(header))?;
     // A cubin ends with its section header table and its program header table.
     let end_of = |offset, count, size: u64| {
-        header
-            .u64_at(offset)
-            .saturating_add(u64::from(header.u16_at(count)) * size)
+        let table_size = u64::from(header.u16_at(count)) * size;
+        header.u64_at(offset).saturating_add(table_size)
     };
     let size = end_of(0x28, 0x3C, 64).max(end_of(0x20, 0x38, 56));
     let bytes = rest.read(0, size, "a cubin").ok()?;
@@ -98,13 +95,11 @@ fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Opti
         let more = rest.read_up_to(from as u64, step).ok()?;
         bytes.extend(&more);
         let from_line = from.saturating_sub(PTX_HEAD as usize).max(1);
-        let mut next =
-            memmem::find_iter(&bytes[from_line..], VERSION).map(|found| from_line + found);
+        let versions = memmem::find_iter(&bytes[from_line..], VERSION);
+        let mut versions = versions.map(|found| from_line + found);
         let ends = [
-            more.iter()
-                .position(|&byte| !is_text(byte))
-                .map(|found| from + found),
-            next.find(|&found| starts_ptx(&bytes[found..])),
+            (from..bytes.len()).find(|&at| !is_text(bytes[at])),
+            versions.find(|&found| starts_ptx(&bytes[found..])),
             more.is_empty().then_some(from),
         ];
         if let Some(end) = ends.into_iter().flatten().min() {
@@ -119,17 +114,14 @@ fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Opti
         false => ptx::symbols(text).functions.last()?.extent.end,
     };
     let comment = leading_comment(region, free.start.max(at.saturating_sub(PTX_HEAD))..at)?;
-    describe(
-        &bytes[..length],
-        Payload::plain(at - comment, comment + length as u64),
-    )
+    let payload = Payload::plain(at - comment, comment + length as u64);
+    describe(&bytes[..length], payload)
 }
 
 /// Returns the length of the comment lines at the end of `before`.
 fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
-    let bytes = region
-        .read(before.start, before.end - before.start, "PTX")
-        .ok()?;
+    let length = before.end - before.start;
+    let bytes = region.read(before.start, length, "PTX").ok()?;
     let string = bytes.rsplit(|&byte| byte == 0).next()?;
     let is_comment = |start: &usize| {
         str::from_utf8(&string[*start..])
@@ -142,10 +134,8 @@ fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
 fn starts_ptx(bytes: &[u8]) -> bool {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(PTX_HEAD as usize)]);
     let header = Header::of(head.split('\0').next().unwrap_or_default());
-    let has_version = header
-        .version
-        .is_some_and(|it| it.parse::<Version>().is_ok());
-    has_version && header.target.is_some_and(|it| it.parse::<Arch>().is_ok())
+    matches!(header.version.map(str::parse::<Version>), Some(Ok(_)))
+        && matches!(header.target.map(str::parse::<Arch>), Some(Ok(_)))
 }
 
 fn packed(
@@ -158,27 +148,16 @@ fn packed(
     let mut stored = BufReader::new(rest.ok()?.reader());
     let mut stream = super::payload::decoder(compression, &mut stored).ok()?;
     let mut bytes = Vec::new();
-    stream
-        .by_ref()
-        .take(PTX_HEAD)
-        .read_to_end(&mut bytes)
-        .ok()?;
+    let mut head = stream.by_ref().take(PTX_HEAD);
+    head.read_to_end(&mut bytes).ok()?;
     if !cubin::is_cubin(&bytes) && !starts_ptx(&bytes) {
         return None;
     }
     let whole = stream.take(MAX_ENTRY_SIZE).read_to_end(&mut bytes);
     *read += bytes.len() as u64;
     let packed_size = whole.and_then(|_| stored.stream_position()).ok()?;
-    describe(
-        &bytes,
-        Payload {
-            offset: within.start,
-            packed_size,
-            size: bytes.len() as u64,
-            compression,
-            obfuscated: false,
-        },
-    )
+    let payload = Payload::plain(within.start, packed_size).packed(compression, bytes.len() as u64);
+    describe(&bytes, payload)
 }
 
 /// Returns `None` unless the bytes are a valid cubin, or complete PTX that defines a function.

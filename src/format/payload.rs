@@ -1,8 +1,7 @@
 //! Unpacks an entry's stored bytes on demand.
 
 use std::cell::RefCell;
-use std::io::{self, BufRead};
-use std::io::{BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use flate2::read::GzDecoder;
 use zstd::zstd_safe::{self, DCtx, ResetDirective};
@@ -48,6 +47,13 @@ impl Payload {
         }
     }
 
+    /// Marks the stored bytes as compressed, with this unpacked size.
+    pub(super) fn packed(mut self, compression: Compression, size: u64) -> Self {
+        self.compression = compression;
+        self.size = size;
+        self
+    }
+
     fn has_plausible_size(&self) -> bool {
         self.size <= self.packed_size * MAX_TRUSTED_RATIO
     }
@@ -75,10 +81,8 @@ pub(crate) struct Unpacker {
 
 impl Unpacker {
     pub fn unpack(&mut self, payload: &Payload, region: &Region) -> Result<&[u8]> {
-        let is_cached = |(held_region, held): &(Region, Payload)| {
-            held == payload && held_region.is_same(region)
-        };
-        if !self.cached.as_ref().is_some_and(is_cached) {
+        let cached = self.cached.as_ref();
+        if !cached.is_some_and(|(source, last)| last == payload && source.is_same(region)) {
             self.cached = None;
             self.fill(payload, region)?;
             self.cached = Some((region.clone(), *payload));
@@ -94,15 +98,13 @@ impl Unpacker {
         is_enough: impl FnMut(&[u8]) -> bool,
     ) -> Result<&[u8]> {
         payload.check_readable()?;
-        let stored = region
-            .slice(payload.offset, payload.packed_size, "an entry")?
-            .reader();
+        let stored = region.slice(payload.offset, payload.packed_size, "an entry")?;
+        let stored = stored.reader();
         match payload.compression {
             Compression::None => self.fill_until(payload, stored, is_enough),
             Compression::Zstd => ZSTD.with_borrow_mut(|context| {
-                context
-                    .reset(ResetDirective::SessionOnly)
-                    .map_err(zstd_error)?;
+                let reset = context.reset(ResetDirective::SessionOnly);
+                reset.map_err(zstd_error)?;
                 let stored = BufReader::with_capacity(16 << 10, stored);
                 let stream = zstd::Decoder::with_context(stored, context);
                 self.fill_until(payload, stream, is_enough)
@@ -133,13 +135,10 @@ impl Unpacker {
                 // Reserving it all now avoids a copy at each step. Untouched pages cost nothing.
                 let _ = bytes.try_reserve_exact(payload.size as usize - bytes.len());
             }
-            bytes
-                .try_reserve(wanted as usize)
-                .map_err(io::Error::from)?;
-            let count = (&mut stream)
-                .take(wanted)
-                .read_to_end(bytes)
-                .map_err(corrupt("compressed"))?;
+            let reserved = bytes.try_reserve(wanted as usize);
+            reserved.map_err(io::Error::from)?;
+            let count = stream.by_ref().take(wanted).read_to_end(bytes);
+            let count = count.map_err(corrupt("compressed"))?;
             if count == 0 || is_enough(bytes) {
                 return Ok(());
             }
@@ -160,28 +159,24 @@ impl Unpacker {
         }
         region.read_to(offset, packed_size, &mut self.packed, "an entry")?;
         let actual = if payload.compression == Compression::Lz4 {
-            resize(
-                &mut self.unpacked,
-                payload.size.min(packed_size * LZ4_MAX_RATIO),
-            )?;
+            let size = payload.size.min(packed_size * LZ4_MAX_RATIO);
+            resize(&mut self.unpacked, size)?;
             lz4_flex::block::decompress_into(&self.packed, &mut self.unpacked)
                 .map_err(corrupt("LZ4"))?
         } else if payload.compression == Compression::Gzip || !payload.has_plausible_size() {
             self.unpacked.clear();
             let mut stream = decoder(payload.compression, &*self.packed)?.take(payload.size + 1);
-            stream
-                .read_to_end(&mut self.unpacked)
-                .map_err(|error| match error.kind() {
-                    ErrorKind::OutOfMemory => error.into(),
-                    _ => corrupt(payload.compression.slug())(error),
-                })?
+            let count = stream.read_to_end(&mut self.unpacked);
+            count.map_err(|error| match error.kind() {
+                ErrorKind::OutOfMemory => error.into(),
+                _ => corrupt(payload.compression.slug())(error),
+            })?
         } else {
             if (self.unpacked.capacity() as u64) < payload.size {
                 // Reserved pages are free until written, and a failed allocation must not abort.
                 self.unpacked = Vec::new();
-                self.unpacked
-                    .try_reserve_exact(payload.size as usize)
-                    .map_err(std::io::Error::from)?;
+                let reserved = self.unpacked.try_reserve_exact(payload.size as usize);
+                reserved.map_err(io::Error::from)?;
             }
             self.unpacked.clear();
             ZSTD.with_borrow_mut(|context| context.decompress(&mut self.unpacked, &self.packed))
@@ -189,9 +184,8 @@ impl Unpacker {
         };
         if actual as u64 != payload.size {
             let stated = payload.size;
-            return Err(FormatError::malformed(format!(
-                "it unpacks to {actual} bytes, not the stated {stated}"
-            )));
+            let message = format!("it unpacks to {actual} bytes, not the stated {stated}");
+            return Err(FormatError::Malformed(message));
         }
         Ok(())
     }

@@ -5,8 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use super::limits::check_size;
 use super::{FormatError, Result};
@@ -42,9 +41,8 @@ impl Region {
             file.take(SMALL_FILE).read_to_end(&mut bytes)?;
             return Ok(Self::from_bytes(bytes));
         }
-        let store = Store::File(Arc::new(LongRead::new(file, path)?));
         Ok(Self {
-            store,
+            store: Store::File(Arc::new(LongRead::new(file, path)?)),
             start: 0,
             len,
         })
@@ -150,9 +148,8 @@ impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let at = self.at.min(self.region.len);
         let count = buffer.len().min((self.region.len - at) as usize);
-        self.region
-            .read_into(at, &mut buffer[..count], "the file")
-            .map_err(io::Error::other)?;
+        let result = self.region.read_into(at, &mut buffer[..count], "the file");
+        result.map_err(io::Error::other)?;
         self.at += count as u64;
         Ok(count)
     }

@@ -1,8 +1,7 @@
 //! Searches a region for device code that no table points to.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memchr::memmem::Finder;
 use rayon::prelude::*;
@@ -32,10 +31,8 @@ pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Cont
         found.fetch_add(entries, Relaxed);
         containers
     };
-    let mut containers: Vec<Container> = (0..stripes as usize)
-        .into_par_iter()
-        .flat_map_iter(search)
-        .collect();
+    let stripes = (0..stripes as usize).into_par_iter();
+    let mut containers: Vec<Container> = stripes.flat_map_iter(search).collect();
     // A stripe that begins inside a container mistakes its payloads for bare frames.
     containers.dedup_by(|later, earlier| later.extent.start < earlier.extent.end);
     containers
@@ -71,11 +68,8 @@ fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
             }
         }
         // The next container usually follows closely.
-        (at, step) = if read_to > chunk_end {
-            (read_to, NEARBY)
-        } else {
-            (chunk_end, CHUNK)
-        };
+        step = if read_to > chunk_end { NEARBY } else { CHUNK };
+        at = read_to.max(chunk_end);
     }
     containers
 }

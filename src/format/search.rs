@@ -45,10 +45,8 @@ pub(super) fn read_chunk<'a>(
 /// Returns the matches in a chunk. Those that begin in the overlap belong to the next chunk.
 pub(super) fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
     let indices = finder.find_iter(chunk).map(|index| index as u64);
-    indices
-        .filter(|&index| index < CHUNK)
-        .map(|index| start + index)
-        .collect()
+    let in_chunk = indices.filter(|&index| index < CHUNK);
+    in_chunk.map(|index| start + index).collect()
 }
 
 /// Returns every short, NUL-terminated string that begins with `start`.

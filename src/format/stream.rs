@@ -3,8 +3,10 @@
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use flate2::bufread::MultiGzDecoder;
+
 use super::detect::{FIRST_LOOK, is_worth_opening};
-use super::{FormatError, Region, Result};
+use super::{FormatError, Region, Result, limits};
 use crate::model::Compression;
 
 /// Larger streams are unpacked into anonymous temporary files, which cannot be left behind.
@@ -15,9 +17,7 @@ pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
 pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {
     let packed = BufReader::new(region.reader());
     match codec {
-        Compression::Gzip => {
-            spool_code(flate2::bufread::MultiGzDecoder::new(packed), Path::new(""))
-        }
+        Compression::Gzip => spool_code(MultiGzDecoder::new(packed), Path::new("")),
         _ => spool_code(zstd::Decoder::with_buffer(packed)?, Path::new("")),
     }
 }
@@ -37,19 +37,12 @@ pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Re
     }
     let mut unpacked = tempfile::tempfile().map_err(FormatError::NoRoom)?;
     let whole = start.as_slice().chain(stream).take(LARGEST_UNPACKED + 1);
-    let size = io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked).map_err(
-        |error| match error.raw_os_error() {
-            Some(_) => FormatError::NoRoom(error),
-            None => stream_error(error),
-        },
-    )?;
-    if size > LARGEST_UNPACKED {
-        return Err(FormatError::TooLarge {
-            what: "its content",
-            size,
-            limit: LARGEST_UNPACKED,
-        });
-    }
+    let copied = io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked);
+    let size = copied.map_err(|error| match error.raw_os_error() {
+        Some(_) => FormatError::NoRoom(error),
+        None => stream_error(error),
+    })?;
+    limits::check_limit(size, LARGEST_UNPACKED, "its content")?;
     io::Seek::rewind(&mut unpacked)?;
     Ok(Some(Region::from_file(unpacked, None)?))
 }

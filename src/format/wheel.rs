@@ -4,12 +4,10 @@ use std::io::Read;
 use std::path::Path;
 
 use rayon::prelude::*;
-use zip::CompressionMethod;
-use zip::ZipArchive;
+use zip::{CompressionMethod, ZipArchive};
 
 use super::region::Reader;
-use super::stream;
-use super::{FormatError, Region, Result, limits};
+use super::{FormatError, Region, Result, limits, stream};
 
 pub(crate) struct Member {
     pub name: String,
@@ -53,23 +51,15 @@ fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result
         }
         _ => Some("it uses a compression method other than deflate: unzip it first"),
     };
-    let (size, limit) = (stored.size(), stream::LARGEST_UNPACKED);
-    drop(stored);
     if let Some(why) = unsupported {
         return Err(FormatError::Unsupported(why));
     }
-    if size > limit {
-        return Err(FormatError::TooLarge {
-            what: "the member",
-            size,
-            limit,
-        });
-    }
+    let size = stored.size();
+    drop(stored);
+    limits::check_limit(size, stream::LARGEST_UNPACKED, "the member")?;
     // Reading one byte more makes the reader reach the end and verify the checksum.
-    stream::spool_code(
-        archive.by_index(index).map_err(damaged)?.take(size + 1),
-        name,
-    )
+    let member = archive.by_index(index).map_err(damaged)?;
+    stream::spool_code(member.take(size + 1), name)
 }
 
 fn damaged(error: impl std::fmt::Display) -> FormatError {

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::STT_SECTION;
 
-use super::symbols::{self, SymbolTable};
+use super::symbols::{SymbolTable, is_variable};
 use super::{Cubin, Section, attributes};
 use crate::format::Result;
 use crate::format::data::{self, Content, Datum, Digest};
@@ -68,48 +68,32 @@ impl<'a> Cubin<'a> {
         for (index, piece) in layout.pieces.iter().enumerate() {
             let section = &self.sections[piece.section];
             if bank_of(section).is_some() {
-                own_data
-                    .entry(section.header.sh_info as usize)
-                    .or_default()
-                    .push(index);
+                let code = section.header.sh_info as usize;
+                own_data.entry(code).or_default().push(index);
             }
         }
-        let infos = self
-            .sections
-            .iter()
-            .filter(|section| section.name.starts_with(b".nv.info."));
-        let infos: HashMap<_, _> = infos
-            .map(|info| (info.header.sh_info as usize, info.bytes))
-            .collect();
+        let mut infos = HashMap::new();
+        for (_, info) in self.sections_starting(b".nv.info.") {
+            infos.insert(info.header.sh_info as usize, info.bytes);
+        }
 
         let sm = self.arch().sm;
-        let code = self
-            .sections
-            .iter()
-            .enumerate()
-            .filter(|(_, section)| section.name.starts_with(b".text."));
-        let functions = code
-            .zip(self.functions()?)
-            .map(|((index, section), function)| {
-                let relocations = layout.relocations_in(index, 0..u64::MAX);
-                let mut roots = layout.targets(relocations);
-                roots.extend(own_data.remove(&index).unwrap_or_default());
-                Body {
-                    code: Digest::of(section.bytes),
-                    schedule: schedule(section.bytes, sm),
-                    relocations: Digest::of_parts(
-                        relocations
-                            .iter()
-                            .map(|item| format!("{} {};", item.offset, item.description)),
-                    ),
-                    attributes: attributes_of(
-                        &function,
-                        infos.get(&index).copied().unwrap_or_default(),
-                    ),
-                    roots,
-                    function,
-                }
-            });
+        let code = self.sections_starting(b".text.").zip(self.functions()?);
+        let functions = code.map(|((index, section), function)| {
+            let relocations = layout.relocations_in(index, 0..u64::MAX);
+            let mut roots = layout.targets(relocations);
+            roots.extend(own_data.remove(&index).unwrap_or_default());
+            let describe = |item: &Relocation| format!("{} {};", item.offset, item.description);
+            let info = infos.get(&index).copied().unwrap_or_default();
+            Body {
+                code: Digest::of(section.bytes),
+                schedule: schedule(section.bytes, sm),
+                relocations: Digest::of_parts(relocations.iter().map(describe)),
+                attributes: attributes_of(&function, info),
+                roots,
+                function,
+            }
+        });
         Ok(Image {
             functions: functions.collect(),
             data: data.collect::<Result<_>>()?,
@@ -168,20 +152,17 @@ fn bank_of(section: &Section) -> Option<u8> {
 
 impl<'c, 'a> DataLayout<'c, 'a> {
     fn of(cubin: &'c Cubin<'a>) -> Result<Self> {
-        let table = SymbolTable::of(cubin)?;
         let mut layout = Self {
             cubin,
-            table,
+            table: SymbolTable::of(cubin)?,
             relocations: HashMap::new(),
             pieces: Vec::new(),
             pieces_of: HashMap::new(),
         };
         let mut in_section: HashMap<usize, Vec<_>> = HashMap::new();
         for (index, symbol) in layout.table.symbols.iter().enumerate() {
-            in_section
-                .entry(layout.table.section_index(index, &symbol))
-                .or_default()
-                .push((index, symbol));
+            let section = layout.table.section_index(index, &symbol);
+            in_section.entry(section).or_default().push((index, symbol));
         }
         for (index, section) in cubin.sections.iter().enumerate() {
             if matches!(section.header.sh_type, SHT_REL | SHT_RELA)
@@ -208,20 +189,14 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         let size = if has_addend { 24 } else { 16 };
         for record in section.bytes.chunks_exact(size) {
             let symbol = record.u32_at(12) as usize;
-            let name = name::stable(&self.table.name_at(symbol)?).into_owned();
-            let description = format!(
-                "{name}{:+} (kind {})",
-                record.u64_at(16).cast_signed(),
-                record.u32_at(8)
-            );
-            self.relocations
-                .entry(target)
-                .or_default()
-                .push(Relocation {
-                    offset: record.u64_at(0),
-                    description,
-                    symbol,
-                });
+            let name = self.table.name_at(symbol)?;
+            let (kind, addend) = (record.u32_at(8), record.u64_at(16).cast_signed());
+            let relocation = Relocation {
+                offset: record.u64_at(0),
+                description: format!("{}{addend:+} (kind {kind})", name::stable(&name)),
+                symbol,
+            };
+            self.relocations.entry(target).or_default().push(relocation);
         }
         Ok(())
     }
@@ -231,15 +206,13 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         let first = self.pieces.len();
         let mut covered = 0;
         symbols.sort_by_key(|(_, symbol)| symbol.st_value);
-        for &(index, symbol) in symbols
-            .iter()
-            .filter(|(_, symbol)| symbols::is_variable(symbol))
-        {
+        let variables = symbols.iter().filter(|(_, symbol)| is_variable(symbol));
+        for &(index, symbol) in variables {
             self.add_unclaimed(section, covered..symbol.st_value);
             let bytes = symbol.st_value..symbol.st_value.saturating_add(symbol.st_size);
             covered = covered.max(bytes.end);
-            self.pieces_of
-                .insert(index, self.pieces.len()..self.pieces.len() + 1);
+            let piece = self.pieces.len();
+            self.pieces_of.insert(index, piece..piece + 1);
             self.pieces.push(DataRange {
                 section,
                 bytes,
@@ -247,21 +220,19 @@ impl<'c, 'a> DataLayout<'c, 'a> {
             });
         }
         self.add_unclaimed(section, covered..u64::MAX);
-        for (index, _) in symbols
-            .iter()
-            .filter(|(_, symbol)| symbol.st_type() == STT_SECTION)
-        {
-            self.pieces_of.insert(*index, first..self.pieces.len());
+        for (index, symbol) in symbols {
+            if symbol.st_type() == STT_SECTION {
+                self.pieces_of.insert(index, first..self.pieces.len());
+            }
         }
     }
 
     fn add_unclaimed(&mut self, section: usize, bytes: Range<u64>) {
         let item = &self.cubin.sections[section];
         let end = bytes.end.min(item.bytes.len() as u64);
-        let step = if bank_of(item) == Some(ADDRESS_BANK) {
-            ADDRESS_SIZE
-        } else {
-            end.max(1)
+        let step = match bank_of(item) {
+            Some(ADDRESS_BANK) => ADDRESS_SIZE,
+            _ => end.max(1),
         };
         for start in (bytes.start..end).step_by(step as usize) {
             self.pieces.push(DataRange {
@@ -273,64 +244,49 @@ impl<'c, 'a> DataLayout<'c, 'a> {
     }
 
     fn relocations_in(&self, section: usize, bytes: Range<u64>) -> &[Relocation] {
-        let all = self
-            .relocations
-            .get(&section)
-            .map_or(&[][..], Vec::as_slice);
+        let all = self.relocations.get(&section);
+        let all = all.map_or(&[][..], Vec::as_slice);
         let before = |offset| all.partition_point(|item| item.offset < offset);
         &all[before(bytes.start)..before(bytes.end)]
     }
 
     fn targets(&self, relocations: &[Relocation]) -> Vec<usize> {
-        let pieces = relocations
-            .iter()
-            .filter_map(|item| self.pieces_of.get(&item.symbol));
+        let symbols = relocations.iter().map(|item| item.symbol);
+        let pieces = symbols.filter_map(|symbol| self.pieces_of.get(&symbol));
         pieces.flat_map(Range::clone).collect()
     }
 
     fn datum(&self, piece: &DataRange) -> Result<Datum<'a>> {
         let section = &self.cubin.sections[piece.section];
+        let Range { start, end } = piece.bytes;
         let bank = bank_of(section);
         let name = match (piece.symbol, bank) {
             (Some(symbol), _) => self.table.name_at(symbol)?,
-            (None, Some(bank)) => format!("c[{bank:#x}][{:#x}]", piece.bytes.start),
+            (None, Some(bank)) => format!("c[{bank:#x}][{start:#x}]"),
             (None, None) => "(padding)".to_owned(),
         };
-        let bytes = section
-            .bytes
-            .get(piece.bytes.start as usize..piece.bytes.end as usize)
-            .unwrap_or_default();
+        let bytes = section.bytes.get(start as usize..end as usize);
+        let bytes = bytes.unwrap_or_default();
         self.table.allowance.spend(bytes.len())?;
-        let relocations = self.relocations_in(piece.section, piece.bytes.clone());
+        let relocations = self.relocations_in(piece.section, start..end);
         let space = if bank.is_some() { "constant" } else { "global" };
         let is_shared = section.name.starts_with(b".nv.shared");
-        let mut remarks = vec![format!(
-            ": {} bytes, {}",
-            piece.bytes.end - piece.bytes.start,
-            if is_shared { "shared" } else { space }
-        )];
-        remarks.extend(relocations.iter().map(|item| {
-            format!(
-                "+{:#x} points to {}",
-                item.offset - piece.bytes.start,
-                item.description
-            )
-        }));
+        let space = if is_shared { "shared" } else { space };
+        let mut remarks = vec![format!(": {} bytes, {space}", end - start)];
+        for item in relocations {
+            let offset = item.offset - start;
+            remarks.push(format!("+{offset:#x} points to {}", item.description));
+        }
         let is_module_wide = section.header.sh_info == 0 && !is_shared;
+        // Relocatable code refers to a constant by a relocation, not by its address.
+        let has_address = is_module_wide && super::is_relocatable(self.cubin.bytes) == Some(false);
+        let description = Digest::of(format!("{}{remarks:?}", name::stable(&name)));
         Ok(Datum {
-            digest: Digest::of_parts([
-                Digest::of(format!("{}{remarks:?}", name::stable(&name))).as_ref(),
-                bytes,
-            ]),
+            digest: Digest::of_parts([description.as_ref(), bytes]),
             is_variable: piece.symbol.is_some() && is_module_wide && !name::is_made_up(&name),
             content: Content::Bytes { bytes, remarks },
             pointers: self.targets(relocations),
-            // Relocatable code refers to a constant by a relocation, not by its address.
-            in_bank: bank
-                .filter(|_| {
-                    is_module_wide && super::is_relocatable(self.cubin.bytes) == Some(false)
-                })
-                .map(|bank| (bank, piece.bytes.clone())),
+            in_bank: bank.filter(|_| has_address).map(|bank| (bank, start..end)),
             name,
         })
     }

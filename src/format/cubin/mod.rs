@@ -13,12 +13,12 @@ mod trim;
 use std::collections::HashSet;
 
 use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::header::Header;
+use goblin::elf::header::{EI_ABIVERSION, Header};
 use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader};
 
 pub(crate) use image::{Body, Image};
-pub(crate) use origin::origin;
+pub(crate) use origin::{origin, release_in};
 pub(crate) use outline::{Doubt, Outliner};
 pub(super) use start::is_cubin;
 pub(crate) use start::{arch_from_start, function_names, is_relocatable, tells_arch};
@@ -31,6 +31,7 @@ use super::{FormatError, Payload, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
 use start::{EM_CUDA, HEADER_SIZE};
 
+const TOOL_NOTE: &[u8] = b".note.nv.tkinfo";
 const SYMBOL_SIZE: usize = 24;
 const ELF64: Ctx = Ctx {
     container: Container::Big,
@@ -69,10 +70,9 @@ impl<'a> Cubin<'a> {
         }
         let headers =
             SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), ELF64)?;
-        let names = match headers.get(host::names_index(&header, &headers)) {
-            Some(table) => section_bytes(bytes, table)?,
-            None => return Err(FormatError::malformed("it has no section name table")),
-        };
+        let names = headers.get(host::names_index(&header, &headers));
+        let names = names.ok_or_else(|| FormatError::malformed("it has no section name table"))?;
+        let names = section_bytes(bytes, names)?;
         let allowance = Allowance::for_size(bytes.len() as u64);
         let section = |header: SectionHeader| {
             let name = allowance.name(names, header.sh_name)?;
@@ -99,7 +99,7 @@ impl<'a> Cubin<'a> {
     /// Makes an entry for a cubin that has no fatbin header.
     pub fn describe(&self, payload: Payload) -> Entry {
         let mut entry = Entry::bare(CodeKind::Sass, self.arch(), payload);
-        entry.version = Some(Version::new(1, self.abi().into()));
+        entry.version = Some(Version::new(1, self.header.e_ident[EI_ABIVERSION].into()));
         entry.relocatable = is_relocatable(self.bytes);
         entry.debug = self.is_debug();
         entry.options = self.tool_options().unwrap_or_default().into();
@@ -113,12 +113,10 @@ impl<'a> Cubin<'a> {
         if compat.any(|record| record.id == attributes::ARCH_SPECIFIC && record.value & 0xFF == 1) {
             arch.suffix = Suffix::Specific;
         }
-        let noted = self
-            .section(b".note.nv.tkinfo")
-            .and_then(start::arch_in_tool_note);
-        noted
-            .filter(|noted| noted.sm == arch.sm && noted.suffix == Suffix::Family)
-            .unwrap_or(arch)
+        match self.section(TOOL_NOTE).and_then(start::arch_in_tool_note) {
+            Some(noted) if noted.sm == arch.sm && noted.suffix == Suffix::Family => noted,
+            _ => arch,
+        }
     }
 
     pub fn is_relocatable(&self) -> bool {
@@ -153,10 +151,8 @@ impl<'a> Cubin<'a> {
 
     /// Returns the PTX modules that the cubin was assembled from, which `-lineinfo` embeds.
     pub fn embedded_ptx(&self) -> Vec<String> {
-        let sections = self.sections.iter();
-        sections
-            .filter(|section| section.name.starts_with(b".nv_debug_ptx_txt"))
-            .map(|section| String::from_utf8_lossy(section.bytes).replace('\0', "\n"))
+        self.sections_starting(b".nv_debug_ptx_txt")
+            .map(|(_, section)| String::from_utf8_lossy(section.bytes).replace('\0', "\n"))
             .collect()
     }
 
@@ -166,8 +162,9 @@ impl<'a> Cubin<'a> {
             .replace('\0', "\n")
     }
 
-    fn abi(&self) -> u8 {
-        self.header.e_ident[8]
+    fn sections_starting(&self, prefix: &[u8]) -> impl Iterator<Item = (usize, &Section<'a>)> {
+        let sections = self.sections.iter().enumerate();
+        sections.filter(move |(_, section)| section.name.starts_with(prefix))
     }
 
     fn section(&self, name: &[u8]) -> Option<&'a [u8]> {
@@ -176,7 +173,7 @@ impl<'a> Cubin<'a> {
     }
 
     fn tool_options(&self) -> Option<String> {
-        let note = self.section(b".note.nv.tkinfo")?;
+        let note = self.section(TOOL_NOTE)?;
         let body = note.get(12 + (note.u32_at(0) as usize).next_multiple_of(4)..)?;
         Some(origin::tool_string(body, 4))
     }

@@ -67,10 +67,10 @@ impl Outliner {
         let (symbols, rest) = symbol_table(start, names, start.len() - rest.len() + names.len())?;
         let has_mercury_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
         let sections = (!has_mercury_copy).then(|| start.u16_at(SECTION_COUNT).into());
-        let mut kernels =
-            Kernels::of(names, &symbols, arch_in_header(start).sm).ok_or(Doubt::Unusual)?;
+        let sm = arch_in_header(start).sm;
+        let mut kernels = Kernels::of(names, &symbols, sm).ok_or(Doubt::Unusual)?;
         let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
-        if dynamic > 0 && arch_in_header(start).sm >= 90 {
+        if dynamic > 0 && sm >= 90 {
             // Which kernels have such a section is not known, unless all do.
             if dynamic != kernels.list.len() || memmem::find(names, RESERVED_SYMBOL).is_none() {
                 return Err(Doubt::Unusual);
@@ -129,13 +129,13 @@ fn symbol_table<'a>(
         name => names.get(name - 1) == Some(&0) && name < names.len(),
     };
     let mut records = table.chunks_exact(SYMBOL_SIZE);
-    let count = records
-        .position(|record| !is_symbol(record))
-        .ok_or(Doubt::TooShort)?;
+    let count = records.position(|record| !is_symbol(record));
+    let count = count.ok_or(Doubt::TooShort)?;
     let symbols = Symtab::parse(table, 0, count, ELF64).map_err(|_| Doubt::Unusual)?;
     Ok((symbols.to_vec(), &table[count * SYMBOL_SIZE..]))
 }
 
+#[derive(Default)]
 struct Kernels<'a> {
     sm: u32,
     /// The kernels, in the order of their sections.
@@ -146,17 +146,13 @@ struct Kernels<'a> {
 
 impl<'a> Kernels<'a> {
     fn of(names: &'a [u8], symbols: &[Sym], sm: u32) -> Option<Self> {
-        let mut found: Vec<(u32, &Sym)> = (0..)
-            .zip(symbols)
-            .filter(|(_, symbol)| is_kernel(symbol))
-            .collect();
+        let numbered = (0_u32..).zip(symbols);
+        let mut found: Vec<_> = numbered.filter(|(_, symbol)| is_kernel(symbol)).collect();
         found.sort_by_key(|(_, symbol)| symbol.st_shndx);
         let allowance = Allowance::for_size(names.len() as u64);
         let mut kernels = Self {
             sm,
-            list: Vec::new(),
-            by_symbol: HashMap::default(),
-            by_name: HashMap::default(),
+            ..Self::default()
         };
         for (place, (index, symbol)) in found.into_iter().enumerate() {
             let name = allowance.name(names, symbol.st_name).ok()?;
@@ -211,10 +207,8 @@ impl<'a> Kernels<'a> {
                 .ok_or(Doubt::Unusual)?;
         }
         let is_complete = |r: &Resources| r.registers.and(r.frame).and(r.constant).is_some();
-        let all_complete = self
-            .list
-            .iter()
-            .all(|kernel| is_complete(&kernel.resources));
+        let mut resources = self.list.iter().map(|kernel| &kernel.resources);
+        let all_complete = resources.all(is_complete);
         all_complete.then_some(()).ok_or(Doubt::Unusual)
     }
 
@@ -223,9 +217,8 @@ impl<'a> Kernels<'a> {
         let bank =
             attributes::records(section).find(|record| record.id == attributes::PARAMETER_BANK)?;
         let bank_name = names.c_string_at(symbols.get(bank.data.u32_at(0) as usize)?.st_name);
-        let kernel = &mut self.list[*self
-            .by_name
-            .get(bank_name.strip_prefix(b".nv.constant0.")?)?];
+        let kernel_name = bank_name.strip_prefix(b".nv.constant0.")?;
+        let kernel = &mut self.list[*self.by_name.get(kernel_name)?];
         let size = u32::from(bank.data.u16_at(4)) + u32::from(bank.data.u16_at(6));
         apply_function_attributes(kernel, section);
         kernel.resources.spills = spills::count(section, &[], self.sm, &kernel.resources);

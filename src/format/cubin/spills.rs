@@ -29,9 +29,10 @@ pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) ->
             }
             attributes::ANNOTATIONS => {
                 for mark in record.data.chunks(8) {
-                    let at =
-                        Some(mark.u32_at(4) as usize).filter(|_| mark.u32_at(0) == SPILL_MARK)?;
-                    let word = code.get(at..)?.get(..16)?;
+                    if mark.u32_at(0) != SPILL_MARK {
+                        return None;
+                    }
+                    let word = code.get(mark.u32_at(4) as usize..)?.get(..16)?;
                     let total = match word.u16_at(0) & 0xFFF {
                         STORE => &mut spills.stores,
                         LOAD => &mut spills.loads,
@@ -49,8 +50,7 @@ pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) ->
 
 /// Returns the offsets of the instructions that are marked as spills.
 pub(super) fn marks(annotations: &[u8]) -> impl Iterator<Item = u32> {
-    annotations
-        .chunks(8)
-        .filter(|mark| mark.u32_at(0) == SPILL_MARK)
-        .map(|mark| mark.u32_at(4))
+    let marks = annotations.chunks(8);
+    let spills = marks.filter(|mark| mark.u32_at(0) == SPILL_MARK);
+    spills.map(|mark| mark.u32_at(4))
 }

@@ -54,9 +54,8 @@ pub(crate) fn arch_from_start(start: &[u8]) -> Option<Arch> {
 /// Returns the function names once `start` reaches past the section names. Returns `None` before
 /// that, and for a cubin with a different layout.
 pub(crate) fn function_names(start: &[u8]) -> Option<Vec<String>> {
-    let tables = start
-        .get(HEADER_SIZE as usize..)
-        .filter(|rest| rest.starts_with(TABLE_START))?;
+    let tables = start.get(HEADER_SIZE as usize..);
+    let tables = tables.filter(|rest| rest.starts_with(TABLE_START))?;
     let names = &tables[..=memmem::find(&tables[1..], TABLE_START)?];
     let starts = memmem::find_iter(names, b"\0.text.").map(|at| at + 7);
     let functions = starts.map(|at| String::from_utf8_lossy(names.c_string_at(at)).into_owned());

@@ -18,9 +18,8 @@ pub(super) fn of(info: &[u8], code_size: u32) -> Option<Stub> {
     }
     let offsets = |id| -> Vec<u32> {
         let records = attributes::records(info).filter(move |record| record.id == id);
-        records
-            .flat_map(|record| record.data.chunks(4).map(|word| word.u32_at(0)))
-            .collect()
+        let words = records.flat_map(|record| record.data.chunks(4));
+        words.map(|word| word.u32_at(0)).collect()
     };
     match (&offsets(EXITS)[..], &offsets(EXTERN_CALLS)[..]) {
         ([], _) => Some(Stub::Trap),

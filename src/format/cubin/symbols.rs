@@ -4,8 +4,7 @@ use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
-use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes, spills};
-use super::{origin, stubs};
+use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes, origin, spills, stubs};
 use crate::format::Result;
 use crate::format::fields::Fields;
 use crate::format::limits::Allowance;
@@ -66,9 +65,8 @@ impl Cubin<'_> {
                 kernel: !is_variable && symbol.st_other & OTHER_KERNEL != 0,
             });
         } else if name != "_param" && name != "_SREG" {
-            let bytes = section
-                .and_then(|section| section.bytes.get(symbol.st_value as usize..))
-                .unwrap_or_default();
+            let bytes = section.and_then(|section| section.bytes.get(symbol.st_value as usize..));
+            let bytes = bytes.unwrap_or_default();
             let bytes = &bytes[..bytes.len().min(symbol.st_size as usize)];
             let is_weak = linkage(symbol) == Linkage::Weak;
             table
@@ -118,9 +116,8 @@ impl<'a> SymbolTable<'a> {
 
     /// Returns an empty name if there is no such symbol.
     pub fn name_at(&self, index: usize) -> Result<String> {
-        self.symbols
-            .get(index)
-            .map_or(Ok(String::new()), |symbol| self.name(&symbol))
+        let symbol = self.symbols.get(index);
+        symbol.map_or(Ok(String::new()), |symbol| self.name(&symbol))
     }
 
     pub fn section_index(&self, index: usize, symbol: &Sym) -> usize {
@@ -150,11 +147,7 @@ impl FunctionTable {
             }
         }
         let sm = cubin.arch().sm;
-        for info in cubin
-            .sections
-            .iter()
-            .filter(|section| section.name.starts_with(b".nv.info."))
-        {
+        for (_, info) in cubin.sections_starting(b".nv.info.") {
             let code = info.header.sh_info as usize;
             if let Some(&Some(index)) = functions.by_section.get(code) {
                 let resources = &mut functions.list[index].resources;
@@ -184,10 +177,7 @@ impl FunctionTable {
             by_section: vec![None; cubin.sections.len()],
             by_symbol: vec![None; table.symbols.len()],
         };
-        for (index, section) in cubin.sections.iter().enumerate() {
-            let Some(name) = section.name.strip_prefix(b".text.") else {
-                continue;
-            };
+        for (index, section) in cubin.sections_starting(b".text.") {
             let symbol_index = section.header.sh_info & 0xFF_FFFF;
             let symbol = table.symbols.get(symbol_index as usize);
             let symbol = symbol.filter(|symbol| symbol.st_type() == STT_FUNC);
@@ -198,7 +188,7 @@ impl FunctionTable {
             let kernel = symbol.is_some_and(|symbol| symbol.st_other & OTHER_KERNEL != 0);
             let start = section.header.sh_offset as usize;
             functions.list.push(Function {
-                name: owned(name),
+                name: owned(&section.name[".text.".len()..]),
                 kernel,
                 linkage: symbol.as_ref().map_or(Linkage::Local, linkage),
                 resources: Resources {
@@ -211,13 +201,11 @@ impl FunctionTable {
                     ..Resources::default()
                 },
                 prototype: kernel.then(Prototype::default),
-                callees: Vec::new(),
                 extent: start..start.saturating_add(section.bytes.len()),
                 symbol_index: symbol.map(|_| symbol_index),
                 // Old cubins have the barrier count in these flags, and new ones in an attribute.
                 barriers: (section.header.sh_flags >> 20 & 0x1F) as u32,
-                spill_marks: Vec::new(),
-                stub: None,
+                ..Function::default()
             });
         }
         functions
@@ -304,10 +292,8 @@ pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
     }
     if let Some(prototype) = &mut function.prototype {
         parameters.sort_unstable();
-        function.stub = function
-            .resources
-            .code_size
-            .and_then(|size| stubs::of(bytes, size));
+        let code_size = function.resources.code_size;
+        function.stub = code_size.and_then(|size| stubs::of(bytes, size));
         prototype.parameters = parameters.iter().map(|&(_, size)| size.into()).collect();
     }
 }

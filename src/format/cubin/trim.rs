@@ -30,20 +30,15 @@ impl Cubin<'_> {
             if is_other_code(index)
                 || (describes_code && is_other_code(section.header.sh_info as usize))
             {
-                clear(
-                    self.header.e_shoff as usize + index * SECTION_HEADER + 32,
-                    8,
-                );
+                let header = self.header.e_shoff as usize + index * SECTION_HEADER;
+                clear(header + 32, 8);
             }
             if section.header.sh_type == SHT_SYMTAB {
-                let symbols = section.bytes.chunks_exact(SYMBOL_SIZE).enumerate();
-                for (place, _) in
-                    symbols.filter(|(_, symbol)| is_other_code(symbol.u16_at(6).into()))
-                {
-                    clear(
-                        section.header.sh_offset as usize + place * SYMBOL_SIZE + 8,
-                        16,
-                    );
+                let table = section.header.sh_offset as usize;
+                for (row, symbol) in section.bytes.chunks_exact(SYMBOL_SIZE).enumerate() {
+                    if is_other_code(symbol.u16_at(6).into()) {
+                        clear(table + row * SYMBOL_SIZE + 8, 16);
+                    }
                 }
             }
         }

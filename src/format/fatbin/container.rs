@@ -54,21 +54,22 @@ pub(in crate::format) fn read_intact_container(
             .inspect_err(|_| *wasted += entries.len())
             .ok()?;
     }
-    let container = Container {
-        extent: offset..end,
-        entries,
-        faults: Vec::new(),
-    };
-    (!container.entries.is_empty()).then_some(container)
+    (!entries.is_empty()).then(|| Container::new(offset..end, entries))
 }
 
 impl Container {
-    fn damaged(extent: Range<u64>, error: FormatError) -> Self {
+    pub(in crate::format) fn new(extent: Range<u64>, entries: Vec<Entry>) -> Self {
         Self {
-            faults: vec![(extent.start, error)],
-            entries: Vec::new(),
             extent,
+            entries,
+            faults: Vec::new(),
         }
+    }
+
+    fn damaged(extent: Range<u64>, error: FormatError) -> Self {
+        let mut container = Self::new(extent, Vec::new());
+        container.faults.push((container.extent.start, error));
+        container
     }
 }
 
@@ -102,36 +103,32 @@ fn container_end(region: &Region, offset: u64) -> Result<u64> {
 fn read_container(region: &Region, offset: u64, limit: u64) -> Result<Container> {
     let claimed_end = container_end(region, offset)?;
     let end = claimed_end.min(limit).max(offset + CONTAINER_HEADER);
-    let mut container = Container {
-        extent: offset..end,
-        entries: Vec::new(),
-        faults: Vec::new(),
-    };
+    let mut container = Container::new(offset..end, Vec::new());
     let mut at = offset + CONTAINER_HEADER;
     while at < end
         && container.entries.len() <= MOST_ENTRIES
         && container.faults.len() <= MOST_FAULTS
     {
-        match read_entry(region, at, end, &mut container.entries) {
-            Ok(next) => at = next,
-            Err(error) => {
-                // Running into the next container means that this one's size is wrong.
-                if container_end(region, at).is_ok() {
-                    let error = FormatError::malformed("the fatbin's size field is too large");
-                    container.faults.push((offset, error));
-                    container.extent.end = at;
-                    return Ok(container);
-                }
-                let Some(next) = next_entry(region, at + 8..end) else {
-                    if claimed_end <= limit {
-                        container.faults.push((at, error));
-                    }
-                    break;
-                };
-                container.faults.push((at, error));
+        let error = match read_entry(region, at, end, &mut container.entries) {
+            Ok(next) => {
                 at = next;
+                continue;
             }
+            Err(error) => error,
+        };
+        // Running into the next container means that this one's size is wrong.
+        if container_end(region, at).is_ok() {
+            let error = FormatError::malformed("the fatbin's size field is too large");
+            container.faults.push((offset, error));
+            container.extent.end = at;
+            return Ok(container);
         }
+        let next = next_entry(region, at + 8..end);
+        if next.is_some() || claimed_end <= limit {
+            container.faults.push((at, error));
+        }
+        let Some(next) = next else { break };
+        at = next;
     }
     if claimed_end > limit {
         let error = FormatError::Truncated {
@@ -146,12 +143,8 @@ fn read_container(region: &Region, offset: u64, limit: u64) -> Result<Container>
 
 /// Finds the next valid entry after a damaged one, by the constant 0x0101 in its header.
 fn next_entry(region: &Region, within: Range<u64>) -> Option<u64> {
-    let is_entry = |mark: u64| {
-        let at = mark - 2;
-        let aligned = (at - within.start).is_multiple_of(8);
-        aligned && read_start(region, at, within.end).is_ok()
-    };
-    let marks = within.start + 2..within.end;
-    let mark = search::find_all(region, marks, &[1, 1]).find(|&mark| is_entry(mark))?;
-    Some(mark - 2)
+    let marks = search::find_all(region, within.start + 2..within.end, &[1, 1]);
+    marks.map(|mark| mark - 2).find(|&at| {
+        (at - within.start).is_multiple_of(8) && read_start(region, at, within.end).is_ok()
+    })
 }

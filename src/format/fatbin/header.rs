@@ -11,6 +11,7 @@ const MIN_ENTRY_HEADER: usize = 64;
 const MAX_ENTRY_HEADER: u64 = 8 << 20;
 /// This size covers nearly every header with its strings, so that one read is enough.
 const USUAL_ENTRY_HEADER: u64 = 256;
+const IDENTIFIER_FIELD: usize = 0x20;
 
 const KIND_PTX: u16 = 0x01;
 const KIND_CUBIN: u16 = 0x02;
@@ -77,14 +78,12 @@ fn read_payload(header: &[u8], offset: u64, stored_size: u64) -> Result<Payload>
     let mut payload = Payload::plain(offset, stored_size);
     payload.obfuscated = flags & FLAG_OBFUSCATED != 0;
     if let Some((_, compression)) = codecs.into_iter().find(|(flag, _)| flags & flag != 0) {
-        payload.compression = compression;
+        payload = payload.packed(compression, header.u64_at(0x38));
         payload.packed_size = header.u32_at(0x10).into();
-        payload.size = header.u64_at(0x38);
     }
     if payload.packed_size > stored_size {
-        return Err(FormatError::malformed(
-            "the entry's compressed size is too large",
-        ));
+        let message = "the entry's compressed size is too large";
+        return Err(FormatError::malformed(message));
     }
     limits::check_size(payload.size, "the entry")?;
     Ok(payload)
@@ -108,7 +107,8 @@ fn read_group(header: &[u8], extent: Range<u64>, payload: Payload) -> Result<Vec
         members.push(entry);
 
         // A member's header has no length field: it ends after its last string.
-        let strings_end = identifier_range(member).end.max(options_range(member).end);
+        let identifier = string_range(member, IDENTIFIER_FIELD);
+        let strings_end = identifier.end.max(options_range(member).end);
         at += (strings_end + 1).next_multiple_of(8).max(MIN_ENTRY_HEADER);
     }
     Ok(members)
@@ -152,17 +152,13 @@ fn describe(header: &[u8], extent: Range<u64>, payload: Payload) -> Entry {
         arch: Arch::of(header.u32_at(0x1C), suffix),
         version: has_version.then(|| Version::new(header.u16_at(0x1A), header.u16_at(0x18))),
         options,
-        identifier: text(identifier_range(header)),
+        identifier: text(string_range(header, IDENTIFIER_FIELD)),
         debug: flags & FLAG_DEBUG != 0,
         relocatable,
         extent,
         payload,
         part: None,
     }
-}
-
-fn identifier_range(header: &[u8]) -> Range<usize> {
-    string_range(header, 0x20)
 }
 
 fn options_range(header: &[u8]) -> Range<usize> {

@@ -65,11 +65,10 @@ impl Entry {
     pub fn unpack(&self, region: &Region) -> Result<Vec<u8>> {
         let mut unpacker = Unpacker::default();
         let bytes = self.unpack_with(region, &mut unpacker)?;
-        Ok(if self.part.is_some() {
-            bytes.to_vec()
-        } else {
-            unpacker.into_bytes()
-        })
+        match self.part {
+            Some(_) => Ok(bytes.to_vec()),
+            None => Ok(unpacker.into_bytes()),
+        }
     }
 
     pub fn unpack_with<'a>(&self, region: &Region, unpacker: &'a mut Unpacker) -> Result<&'a [u8]> {

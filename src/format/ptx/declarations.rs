@@ -7,8 +7,7 @@ use memchr::memmem::Finder;
 
 use super::header::Header;
 use super::lexer::Lexer;
-use super::stubs;
-use super::values;
+use super::{stubs, values};
 use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable};
 
 static CALL: LazyLock<Finder> = LazyLock::new(|| Finder::new("call"));
@@ -33,9 +32,8 @@ pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
     let variables = symbols.variables.iter().map(|variable| &variable.name);
     let mut seen: HashSet<String> = functions.chain(variables).cloned().collect();
     seen.extend(scanner.aliases.into_iter().map(str::to_owned));
-    symbols
-        .undefined
-        .retain(|need| seen.insert(need.name.clone()));
+    let undefined = &mut symbols.undefined;
+    undefined.retain(|symbol| seen.insert(symbol.name.clone()));
     symbols.origin.is_32_bit = Header::of(text).is_32_bit;
     (symbols, unfinished)
 }
@@ -49,7 +47,7 @@ struct Scanner<'a> {
 }
 
 /// The directive in front of a declaration, and where the declaration starts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Prefix<'a> {
     directive: &'a str,
     start: usize,
@@ -100,11 +98,8 @@ impl<'a> Scanner<'a> {
         if self.tokens.eat(".attribute") {
             self.attribute()?;
         }
-        let result = self
-            .parameter_list()?
-            .iter()
-            .copied()
-            .fold(0, u64::saturating_add);
+        let results = self.parameter_list()?;
+        let result = results.into_iter().fold(0, u64::saturating_add);
         let name = self.next()?.to_owned();
         let parameters = self.parameter_list()?;
         let mut function = Function {
@@ -135,32 +130,22 @@ impl<'a> Scanner<'a> {
         let body_start = self.tokens.position();
         let closed = self.tokens.skip_block();
         function.extent = prefix.start..self.tokens.position();
-        function.callees = callees(&self.text[body_start..function.extent.end]);
-        self.shared_variables(body_start..function.extent.end);
-        function.stub = kernel
-            .then(|| {
-                stubs::of(
-                    &self.text[body_start..function.extent.end],
-                    &function.callees,
-                )
-            })
-            .flatten();
+        let body = &self.text[body_start..function.extent.end];
+        function.callees = callees(body);
+        self.shared_variables(body);
+        if kernel {
+            function.stub = stubs::of(body, &function.callees);
+        }
         self.symbols.functions.push(function);
         if closed { Ok(()) } else { Err("a function") }
     }
 
     /// The compiler declares a function's own `__shared__` arrays inside its body.
-    fn shared_variables(&mut self, body: std::ops::Range<usize>) {
-        let after = std::mem::replace(&mut self.tokens, Lexer::new(&self.text[body]));
+    fn shared_variables(&mut self, body: &'a str) {
+        let after = std::mem::replace(&mut self.tokens, Lexer::new(body));
         while self.tokens.seek(&SHARED_ARRAY) {
             self.tokens.next();
-            let _ = self.variables(
-                Prefix {
-                    directive: "",
-                    start: 0,
-                },
-                Space::Shared,
-            );
+            let _ = self.variables(Prefix::default(), Space::Shared);
         }
         self.tokens = after;
     }
@@ -179,15 +164,14 @@ impl<'a> Scanner<'a> {
         if !self.tokens.eat("(") {
             return Ok(sizes);
         }
-        let mut size = Size::default();
+        let mut size = Size::UNKNOWN;
         loop {
             match self.next()? {
                 token @ ("," | ")") => {
-                    let size = std::mem::take(&mut size);
-                    sizes.extend(
-                        size.bytes()
-                            .map(|bytes| if size.is_open { 0 } else { bytes }),
-                    );
+                    if let Some(bytes) = size.bytes() {
+                        sizes.push(if size.is_open { 0 } else { bytes });
+                    }
+                    size = Size::UNKNOWN;
                     if token == ")" {
                         return Ok(sizes);
                     }
@@ -199,7 +183,7 @@ impl<'a> Scanner<'a> {
 
     /// One statement can declare several: `.global .u32 a, b[4];`.
     fn variables(&mut self, prefix: Prefix, mut space: Space) -> Step<()> {
-        let mut size = Size::default();
+        let mut size = Size::UNKNOWN;
         let (mut name, mut values) = (None, None);
         loop {
             match self.next()? {
@@ -246,10 +230,8 @@ impl<'a> Scanner<'a> {
             size = size.saturating_mul(rows);
         }
         let is_weak = prefix.linkage() == Linkage::Weak;
-        let initial = shape
-            .element
-            .filter(|_| is_weak)
-            .and_then(|width| values::bytes(values.unwrap_or_default(), width));
+        let width = shape.element.filter(|_| is_weak);
+        let initial = width.and_then(|width| values::bytes(values.unwrap_or_default(), width));
         if prefix.directive == ".extern" {
             self.symbols.undefined.push(Need {
                 name,
@@ -304,18 +286,14 @@ struct Size {
     is_open: bool,
 }
 
-impl Default for Size {
-    fn default() -> Self {
-        Self {
-            element: None,
-            lanes: 1,
-            count: 1,
-            is_open: false,
-        }
-    }
-}
-
 impl Size {
+    const UNKNOWN: Self = Self {
+        element: None,
+        lanes: 1,
+        count: 1,
+        is_open: false,
+    };
+
     fn bytes(&self) -> Option<u64> {
         Some((self.element? * self.lanes).saturating_mul(self.count))
     }
@@ -360,9 +338,9 @@ fn calls(text: &str) -> impl Iterator<Item = &str> {
 /// Always moves past the word that `tokens` stands in.
 fn callee<'a>(tokens: &mut Lexer<'a>) -> Option<&'a str> {
     let starts_word = !tokens.is_inside_word();
-    tokens
-        .next()
-        .filter(|&word| starts_word && matches!(word, "call" | "call.uni"))?;
+    if !matches!(tokens.next()?, "call" | "call.uni") || !starts_word {
+        return None;
+    }
     let mut target = tokens.next()?;
     if target == "(" {
         tokens.find(|&token| token == ")")?;
@@ -409,15 +387,11 @@ mod tests {
             panic!("{:?}", symbols.undefined);
         };
         let prototype = far.prototype.as_ref().unwrap();
-        assert_eq!(
-            (&prototype.parameters[..], prototype.result),
-            (&[8, 24][..], 4)
-        );
+        assert_eq!(prototype.parameters, [8, 24]);
+        assert_eq!(prototype.result, 4);
         assert_eq!(gains.variable, Some((Space::Constant, 64)));
-        let variables = symbols
-            .variables
-            .iter()
-            .map(|v| (&*v.name, v.space, v.size));
+        let variables = symbols.variables.iter();
+        let variables = variables.map(|v| (&*v.name, v.space, v.size));
         let expected = [("pair", Space::Managed, 8), ("table", Space::Managed, 24)];
         assert_eq!(variables.collect::<Vec<_>>(), expected);
     }

@@ -13,19 +13,13 @@ pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
     let mut origins = Vec::new();
     let mut out = String::with_capacity(text.len() + text.len() / 8);
     let code = code_only(text);
-    let mut lines = text
-        .lines()
-        .map(str::trim)
-        .zip(code.lines().map(str::trim))
-        .enumerate()
-        .filter(|(_, (line, _))| !line.is_empty());
+    let lines = text.lines().map(str::trim).zip(code.lines().map(str::trim));
+    let mut lines = lines.enumerate().filter(|(_, (line, _))| !line.is_empty());
     let (mut braces, mut parentheses) = (0_usize, 0_usize);
     let mut previous = "";
     while let Some((number, (line, code))) = lines.next() {
-        if braces == 0
-            && code.starts_with(".section")
-            && is_hollow(lines.clone().map(|(_, (line, _))| line))
-        {
+        let is_section = braces == 0 && code.starts_with(".section");
+        if is_section && is_hollow(lines.clone().map(|(_, (line, _))| line)) {
             lines.find(|(_, (_, code))| code.ends_with('}'));
             continue;
         }

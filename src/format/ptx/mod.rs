@@ -14,8 +14,7 @@ pub(crate) use lexer::{Lexer, code_only, find};
 
 use super::fatbin::Entry;
 use super::{FormatError, Payload, Region, Result, limits};
-use crate::model::Symbols;
-use crate::model::{Arch, CodeKind, text};
+use crate::model::{Arch, CodeKind, Symbols, text};
 
 const HEADER_SAMPLE: u64 = 256 << 10;
 /// Of a disk. Fewer zeros at the end are padding.
@@ -53,10 +52,9 @@ pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
         return Err(FormatError::malformed("a part of its PTX is only zeros"));
     }
     let (symbols, unfinished) = declarations::scan(&text);
-    symbols
-        .functions
-        .iter()
-        .try_for_each(|function| limits::check_name(function.name.len()))?;
+    for function in &symbols.functions {
+        limits::check_name(function.name.len())?;
+    }
     unfinished.map_or(Ok(symbols), |what| Err(FormatError::Unfinished(what)))
 }
 
@@ -68,13 +66,10 @@ pub(crate) fn has_indirect_call(text: &str) -> bool {
 /// The tokens of each of a kernel's parameters. Empty if the text does not define it.
 pub(crate) fn parameter_directives<'a>(text: &'a str, kernel: &str) -> Vec<Vec<&'a str>> {
     let mut functions = symbols(text).functions.into_iter();
-    let extent = functions
-        .find(|function| function.name == kernel)
-        .map(|function| function.extent);
-    let tokens = Lexer::new(&text[extent.unwrap_or_default()]).skip_while(|&token| token != "(");
+    let function = functions.find(|function| function.name == kernel);
+    let extent = function.map_or(0..0, |function| function.extent);
+    let tokens = Lexer::new(&text[extent]).skip_while(|&token| token != "(");
     let tokens: Vec<&str> = tokens.take_while(|&token| token != ")").collect();
-    tokens
-        .split(|&token| token == ",")
-        .map(<[_]>::to_vec)
-        .collect()
+    let parameters = tokens.split(|&token| token == ",");
+    parameters.map(<[_]>::to_vec).collect()
 }

@@ -11,17 +11,12 @@ const HARMLESS: [&str; 10] = [
 ];
 
 pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
-    if body.len() > LONGEST_STUB
-        || !callees
-            .iter()
-            .all(|callee| callee == "vprintf" || callee == "__assertfail")
-    {
+    let prints_message = |callee: &String| callee == "vprintf" || callee == "__assertfail";
+    if body.len() > LONGEST_STUB || !callees.iter().all(prints_message) {
         return None;
     }
-    let (mut tokens, mut traps) = (
-        Lexer::new(body),
-        callees.iter().any(|callee| callee == "__assertfail"),
-    );
+    let mut tokens = Lexer::new(body);
+    let mut traps = callees.iter().any(|callee| callee == "__assertfail");
     while let Some(token) = tokens.next() {
         match token {
             "{" | "}" | ";" => continue,
@@ -56,14 +51,10 @@ mod tests {
         };
         assert_eq!(stub(".loc 1 2 3\n$L: ret;"), Some(Stub::Empty));
         assert_eq!(stub("trap; ret;"), Some(Stub::Trap));
-        assert_eq!(
-            stub("{ call.uni __assertfail, (a); } ret;"),
-            Some(Stub::Trap)
-        );
-        assert_eq!(
-            stub("call.uni (r), vprintf, (a, b); ret;"),
-            Some(Stub::Message)
-        );
+        let asserts = "{ call.uni __assertfail, (a); } ret;";
+        assert_eq!(stub(asserts), Some(Stub::Trap));
+        let prints = "call.uni (r), vprintf, (a, b); ret;";
+        assert_eq!(stub(prints), Some(Stub::Message));
         for working in [
             "@%p trap; ret;",
             "st.global.u32 [%rd1], 1; ret;",

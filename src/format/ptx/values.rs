@@ -33,7 +33,7 @@ pub(super) fn bytes(initializer: &str, width: u64) -> Option<Vec<u8>> {
     let row = initializer.trim().strip_prefix('{').unwrap_or(initializer);
     let (mut bytes, mut is_negative) = (Vec::new(), false);
     for token in Lexer::new(row).filter(|token| !matches!(*token, "," | "}")) {
-        let value = match token.as_bytes() {
+        let mut value = match token.as_bytes() {
             b"-" => {
                 is_negative = true;
                 continue;
@@ -41,11 +41,9 @@ pub(super) fn bytes(initializer: &str, width: u64) -> Option<Vec<u8>> {
             [b'0', b'f' | b'F' | b'd' | b'D', ..] => u64::from_str_radix(&token[2..], 16).ok()?,
             _ => integer(token)?,
         };
-        let value = if std::mem::take(&mut is_negative) {
-            value.wrapping_neg()
-        } else {
-            value
-        };
+        if std::mem::take(&mut is_negative) {
+            value = value.wrapping_neg();
+        }
         bytes.extend(value.to_le_bytes().get(..width as usize)?);
     }
     Some(Variable::initial_of(&bytes))
@@ -69,7 +67,7 @@ mod tests {
         for (length, size) in lengths {
             let symbols =
                 crate::format::ptx::symbols(&format!(".visible .global .u32 v{length}, w;"));
-            let sizes = Vec::from_iter(symbols.variables.iter().map(|variable| variable.size));
+            let sizes: Vec<u64> = symbols.variables.iter().map(|it| it.size).collect();
             assert_eq!(sizes, [size, 4], "{length}");
         }
     }
