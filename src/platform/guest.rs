@@ -2,7 +2,6 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
-
 use std::{fs, io};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -26,13 +25,10 @@ impl SignalRelay {
     /// A signal that is ignored, as under `nohup`, stays ignored, and the program inherits that.
     pub fn new() -> io::Result<Self> {
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let ignored = status
-            .lines()
-            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-        let handled = FORWARDED
-            .iter()
-            .chain(&[Signal::XFSZ])
-            .map(|signal| signal.as_raw());
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        let ignored = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+        let signals = FORWARDED.into_iter().chain([Signal::XFSZ]);
+        let handled = signals.map(Signal::as_raw);
         let handled = handled.filter(|signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0);
         SignalsInfo::new(handled.chain([Signal::CHILD.as_raw()])).map(Self)
     }
@@ -41,17 +37,12 @@ impl SignalRelay {
     pub fn wait_for(mut self, mut program: Child) -> io::Result<u8> {
         loop {
             if let Some(status) = program.try_wait()? {
-                return Ok(status
-                    .code()
-                    .or(status.signal().map(|signal| 128 + signal))
-                    .unwrap_or(1) as u8);
+                let by_signal = status.signal().map(|signal| 128 + signal);
+                return Ok(status.code().or(by_signal).unwrap_or(1) as u8);
             }
             // Signals from the terminal reach the program directly, so they are not forwarded.
             for sent in self.0.wait().filter(|signal| signal.si_code <= 0) {
-                let signal = FORWARDED
-                    .into_iter()
-                    .find(|signal| signal.as_raw() == sent.si_signo);
-                if let Some(signal) = signal {
+                if let Some(&signal) = FORWARDED.iter().find(|it| it.as_raw() == sent.si_signo) {
                     let _ = kill_process(Pid::from_child(&program), signal);
                 }
             }

@@ -12,11 +12,8 @@ use super::unix::Family;
 
 /// The kernel kills the child when the thread that started it ends.
 pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> {
-    let die_with_parent = || {
-        Ok(process::set_parent_process_death_signal(Some(
-            Signal::KILL,
-        ))?)
-    };
+    let signal = Some(Signal::KILL);
+    let die_with_parent = move || Ok(process::set_parent_process_death_signal(signal)?);
     // SAFETY: the closure runs between fork and exec, and makes one async-signal-safe call.
     Family::start(unsafe { command.pre_exec(die_with_parent) })
 }

@@ -16,9 +16,8 @@ pub(crate) const CODE_SEARCH_VARIABLES: [&str; 17] = [
 
 pub(crate) fn absolute_entries(variable: &str) -> Vec<PathBuf> {
     let list = env::var_os(variable).unwrap_or_default();
-    env::split_paths(&list)
-        .filter(|folder| folder.is_absolute())
-        .collect()
+    let folders = env::split_paths(&list);
+    folders.filter(|folder| folder.is_absolute()).collect()
 }
 
 /// Looks on `PATH`, unless `name` is itself a path.

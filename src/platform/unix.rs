@@ -1,6 +1,6 @@
 //! The code that Linux and macOS share.
 
-use std::fs::{File, Metadata, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 use super::common::FileState;
 
 pub(crate) fn state_of(path: &Path) -> io::Result<FileState> {
-    let file: Metadata = path.metadata()?;
+    let file = path.metadata()?;
     Ok(FileState {
         identity: (file.dev(), file.ino()),
         size: file.len(),
@@ -108,7 +108,7 @@ pub(crate) fn settings_folder() -> Option<PathBuf> {
 
 /// Returns the prefixes under which pip installs for this user, outside any virtual environment.
 pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
-    Vec::from_iter(std::env::home_dir().map(|home| home.join(".local")))
+    std::env::home_dir().map_or(Vec::new(), |home| vec![home.join(".local")])
 }
 
 /// Raises the usual limit of 1,024 open files, because a folder can hold more libraries than that.

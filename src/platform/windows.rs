@@ -28,9 +28,10 @@ pub(crate) use super::windows_words::{join_words, split_words};
 const MAX_PATH_LENGTH: usize = 32_768;
 
 fn checked(succeeded: i32) -> io::Result<()> {
-    (succeeded != 0)
-        .then_some(())
-        .ok_or_else(io::Error::last_os_error)
+    match succeeded {
+        0 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 fn wide(text: &str) -> Vec<u16> {
@@ -41,18 +42,15 @@ fn wide(text: &str) -> Vec<u16> {
 fn path_from(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<OsString> {
     let mut buffer = vec![0; MAX_PATH_LENGTH];
     let length = fill(buffer.as_mut_ptr(), MAX_PATH_LENGTH as u32) as usize;
-    buffer
-        .get(..length)
-        .filter(|path| !path.is_empty())
-        .map(OsString::from_wide)
+    let path = buffer.get(..length).filter(|path| !path.is_empty())?;
+    Some(OsString::from_wide(path))
 }
 
 /// The file is opened without access rights, so that the handle blocks no other program.
 pub(crate) fn state_of(path: &Path) -> io::Result<FileState> {
     let mut options = File::options();
-    options
-        .access_mode(0)
-        .custom_flags(files::FILE_FLAG_BACKUP_SEMANTICS);
+    options.access_mode(0);
+    options.custom_flags(files::FILE_FLAG_BACKUP_SEMANTICS);
     state_of_open(&options.open(path)?)
 }
 
@@ -70,41 +68,30 @@ fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
     unsafe {
         checked(files::GetFileInformationByHandle(handle, &mut info))?;
         let times = ptr::from_mut(&mut times).cast();
-        checked(files::GetFileInformationByHandleEx(
-            handle,
-            files::FileBasicInfo,
-            times,
-            size,
-        ))?;
+        let succeeded =
+            files::GetFileInformationByHandleEx(handle, files::FileBasicInfo, times, size);
+        checked(succeeded)?;
     }
     let joined = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
     // FAT does not store a change time.
-    let ticks = if times.ChangeTime == 0 {
-        times.LastWriteTime
-    } else {
-        times.ChangeTime
+    let ticks = match times.ChangeTime {
+        0 => times.LastWriteTime,
+        ticks => ticks,
     };
+    let seconds = ticks / TICKS_A_SECOND - SECONDS_FROM_1601_TO_1970;
+    let index = joined(info.nFileIndexHigh, info.nFileIndexLow);
     Ok(FileState {
-        identity: (
-            info.dwVolumeSerialNumber.into(),
-            joined(info.nFileIndexHigh, info.nFileIndexLow),
-        ),
+        identity: (info.dwVolumeSerialNumber.into(), index),
         size: joined(info.nFileSizeHigh, info.nFileSizeLow),
-        changed: (
-            ticks / TICKS_A_SECOND - SECONDS_FROM_1601_TO_1970,
-            ticks % TICKS_A_SECOND * 100,
-        ),
+        changed: (seconds, ticks % TICKS_A_SECOND * 100),
     })
 }
 
 /// An open handle would keep a build from replacing the file, so it is open only around reads.
 pub(crate) enum LongRead {
     Nameless(Arc<File>),
-    Named {
-        path: PathBuf,
-        state: FileState,
-        handle: Mutex<Weak<File>>,
-    },
+    /// The file's path, its state when it was first opened, and the handle if that is still open.
+    Named(PathBuf, FileState, Mutex<Weak<File>>),
 }
 
 /// Keeps `file` open for a short time, so that a burst of reads shares one handle.
@@ -129,21 +116,16 @@ impl LongRead {
         let Some(path) = path else {
             return Ok(Self::Nameless(file));
         };
-        Ok(Self::Named {
-            path: std::path::absolute(path)?,
-            state: state_of_open(&*file)?,
-            handle: Mutex::new(keep_open_briefly(&file)),
-        })
+        let path = std::path::absolute(path)?;
+        let state = state_of_open(&*file)?;
+        let handle = Mutex::new(keep_open_briefly(&file));
+        Ok(Self::Named(path, state, handle))
     }
 
     fn file(&self) -> io::Result<Arc<File>> {
         let (path, state, handle) = match self {
             Self::Nameless(file) => return Ok(Arc::clone(file)),
-            Self::Named {
-                path,
-                state,
-                handle,
-            } => (path, state, handle),
+            Self::Named(path, state, handle) => (path, state, handle),
         };
         let mut handle = handle.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(file) = handle.upgrade() {
@@ -159,7 +141,8 @@ impl LongRead {
     }
 
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let (file, mut done) = (self.file()?, 0);
+        let file = self.file()?;
+        let mut done = 0;
         while done < buffer.len() {
             match file.seek_read(&mut buffer[done..], offset + done as u64)? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
@@ -233,15 +216,13 @@ pub(crate) fn narrow(path: &str) -> Vec<u8> {
             files::GetShortPathNameW(long.as_ptr(), short, capacity)
         })?;
         let rest = Path::new(path).strip_prefix(part).ok()?;
-        Some(PathBuf::from_iter(
-            Path::new(&short).components().chain(rest.components()),
-        ))
+        let parts = Path::new(&short).components().chain(rest.components());
+        Some(parts.collect::<PathBuf>())
     };
     // The last components of the path may not exist yet.
     let shortened = || in_code_page(Path::new(path).ancestors().find_map(short_name)?.to_str()?);
-    in_code_page(path)
-        .or_else(shortened)
-        .unwrap_or_else(|| path.into())
+    let encoded = in_code_page(path).or_else(shortened);
+    encoded.unwrap_or_else(|| path.into())
 }
 
 fn in_code_page(text: &str) -> Option<Vec<u8>> {
@@ -265,17 +246,9 @@ fn in_code_page(text: &str) -> Option<Vec<u8>> {
 
 pub(crate) fn as_nvrtc_reads(bytes: &[u8]) -> String {
     let (mut letters, count) = (vec![0; bytes.len()], bytes.len() as i32);
+    let (from, to) = (bytes.as_ptr(), letters.as_mut_ptr());
     // SAFETY: both buffers have the length that is given.
-    let length = unsafe {
-        MultiByteToWideChar(
-            CP_ACP,
-            0,
-            bytes.as_ptr(),
-            count,
-            letters.as_mut_ptr(),
-            count,
-        )
-    };
+    let length = unsafe { MultiByteToWideChar(CP_ACP, 0, from, count, to, count) };
     String::from_utf16_lossy(&letters[..length as usize])
 }
 
@@ -285,30 +258,19 @@ pub(crate) fn with_line_feeds(printed: String) -> String {
 
 /// XDG variables apply on Windows too, because scripts and CI jobs are shared between systems.
 fn xdg_folder(variable: &str) -> Option<PathBuf> {
-    let folder = env::var_os(variable).map(PathBuf::from);
-    Some(
-        folder
-            .filter(|folder| folder.is_absolute())?
-            .join("fatscope"),
-    )
+    let folder = PathBuf::from(env::var_os(variable)?);
+    folder.is_absolute().then(|| folder.join("fatscope"))
 }
 
 /// The roaming folder is avoided, because it is copied at every login.
 fn local_folder() -> Option<PathBuf> {
-    Some(
-        etcetera::choose_base_strategy()
-            .ok()?
-            .cache_dir()
-            .join("fatscope"),
-    )
+    let folders = etcetera::choose_base_strategy().ok()?;
+    Some(folders.cache_dir().join("fatscope"))
 }
 
 pub(crate) fn toolkits_folder() -> Option<PathBuf> {
-    Some(
-        xdg_folder("XDG_DATA_HOME")
-            .or_else(local_folder)?
-            .join("toolkits"),
-    )
+    let data = xdg_folder("XDG_DATA_HOME").or_else(local_folder)?;
+    Some(data.join("toolkits"))
 }
 
 pub(crate) fn cache_folder() -> Option<PathBuf> {
@@ -379,9 +341,8 @@ pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> 
         unsafe { HandleOrNull::from_raw_handle(jobs::CreateJobObjectW(ptr::null(), ptr::null())) };
     let family = Family(job.try_into().map_err(|_| io::Error::last_os_error())?);
     family.limit(None)?;
-    let mut child = command
-        .creation_flags(Threading::CREATE_NEW_PROCESS_GROUP)
-        .spawn()?;
+    command.creation_flags(Threading::CREATE_NEW_PROCESS_GROUP);
+    let mut child = command.spawn()?;
     // SAFETY: both handles are open.
     let joined = checked(unsafe {
         jobs::AssignProcessToJobObject(family.0.as_raw_handle(), child.as_raw_handle())
@@ -414,9 +375,8 @@ pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
 /// Runs `work` on a new thread, because the main thread has only one or two megabytes of stack.
 pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
-        let deep = thread::Builder::new()
-            .stack_size(64 << 20)
-            .spawn_scoped(scope, work);
+        let builder = thread::Builder::new().stack_size(64 << 20);
+        let deep = builder.spawn_scoped(scope, work);
         let ended = deep.expect("a new process can start a thread").join();
         ended.unwrap_or_else(|reason| panic::resume_unwind(reason))
     })
@@ -440,12 +400,10 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
 /// Each NVIDIA library has its own C runtime, which copies the standard handles when it loads.
 pub(crate) fn claim_stdout() -> io::Result<File> {
     let claimed = io::stdout().as_handle().try_clone_to_owned()?;
+    let stderr = io::stderr().as_raw_handle();
     // SAFETY: standard error stays open, and the other call takes only flags.
     unsafe {
-        checked(Console::SetStdHandle(
-            Console::STD_OUTPUT_HANDLE,
-            io::stderr().as_raw_handle(),
-        ))?;
+        checked(Console::SetStdHandle(Console::STD_OUTPUT_HANDLE, stderr))?;
         // A crash must not wait in a message box.
         errors::SetErrorMode(errors::SEM_FAILCRITICALERRORS | errors::SEM_NOGPFAULTERRORBOX);
     }
