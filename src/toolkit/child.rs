@@ -11,8 +11,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::ToolError;
 use crate::model::{Cancel, Cancelled};
-use crate::platform;
-use crate::platform::{Family, NAMES};
+use crate::platform::{self, Family, NAMES, parallel};
 
 /// How often a waiting thread looks at its cancel flag.
 const PATIENCE: Duration = Duration::from_millis(10);
@@ -44,9 +43,8 @@ impl Limits {
 pub(super) struct Permit;
 
 /// One for each core, and two more so that a preview or a listing need not wait for a long link.
-static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> = LazyLock::new(|| {
-    crossbeam_channel::bounded(thread::available_parallelism().map_or(1, usize::from) + 2)
-});
+static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> =
+    LazyLock::new(|| crossbeam_channel::bounded(parallel::cores() + 2));
 
 impl Permit {
     pub fn take(limits: &Limits) -> Result<Self, Cancelled> {
@@ -105,10 +103,8 @@ pub(super) struct Running {
 impl Running {
     pub fn start(tool: &str, mut command: Command) -> Result<Self, ToolError> {
         platform::drop_relative_search_entries(&mut command);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let (child, family) =
             platform::start_child(&mut command).map_err(ToolError::start(tool))?;
         Ok(Self {
@@ -146,9 +142,9 @@ impl Running {
         if let Some(bytes) = limits.memory {
             platform::limit_memory(&self.child, &self.family, bytes);
         }
-        let child = &mut self.child;
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let stdin = self.child.stdin.take();
+        let stdout = self.child.stdout.take();
+        let stderr = self.child.stderr.take();
         thread::scope(|scope| {
             // Both readers hold a sender, so the channel closes when both pipes have.
             let (reading_stdout, closed) = crossbeam_channel::bounded::<()>(0);

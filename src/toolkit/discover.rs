@@ -9,8 +9,7 @@ use std::time::Duration;
 use super::layout::{Origin, expand};
 use super::{Limits, ToolkitFolder, child, install};
 use crate::model::{Cancel, text};
-use crate::platform;
-use crate::platform::{NAMES, RealPath, absolute_entries};
+use crate::platform::{self, NAMES, RealPath, absolute_entries};
 use crate::store;
 
 /// Every toolkit on this machine, each once, the more deliberately chosen ones first.
@@ -44,29 +43,21 @@ fn roots() -> Vec<(PathBuf, Origin)> {
     add(Origin::Python, absolute_entries("VIRTUAL_ENV"));
     add(Origin::Python, absolute_entries("PYTHONPATH"));
     add(Origin::Python, python_prefixes());
-    add(Origin::Beside, Vec::from_iter(own_prefix()));
+    add(Origin::Beside, own_prefix().into_iter().collect());
 
     let folders = absolute_entries("PATH");
-    let programs = ["nvcc", "nvdisasm"].into_iter().flat_map(|name| {
-        folders
-            .iter()
-            .filter_map(move |folder| platform::find_program(folder.join(name)))
-    });
-    let real_programs = programs.filter_map(|program| program.real_path().ok());
-    add(
-        Origin::Variable("PATH"),
-        real_programs.filter_map(|p| prefix_of(&p)).collect(),
-    );
-    let library_folders = absolute_entries(NAMES.library_path);
-    let root_of = |folder: &PathBuf| {
+    for name in ["nvcc", "nvdisasm"] {
+        let programs = folders.iter().map(|folder| folder.join(name));
+        let programs = programs.filter_map(platform::find_program);
+        let prefixes = programs.filter_map(|program| prefix_of(&program.real_path().ok()?));
+        add(Origin::Variable("PATH"), prefixes.collect());
+    }
+    for folder in absolute_entries(NAMES.library_path) {
         let is_nested = folder.ends_with("bin/x64") || folder.ends_with("bin/x86_64");
-        folder
-            .ancestors()
-            .nth(1 + usize::from(is_nested))
-            .map(Path::to_owned)
-    };
-    let library_roots = library_folders.iter().filter_map(root_of).collect();
-    add(Origin::Variable(NAMES.library_path), library_roots);
+        if let Some(root) = folder.ancestors().nth(1 + usize::from(is_nested)) {
+            add(Origin::Variable(NAMES.library_path), vec![root.to_owned()]);
+        }
+    }
 
     add(Origin::System, expand(Path::new("/"), NAMES.system_roots));
     add(Origin::Setup, install::installed());
@@ -97,18 +88,14 @@ fn python_prefixes() -> Vec<PathBuf> {
     });
     // Debian's pip installs for /usr/bin/python3 under /usr/local.
     let local = prefix.as_ref().map(|prefix| prefix.join("local"));
-    [prefix, local]
-        .into_iter()
-        .flatten()
-        .chain(platform::own_python_prefixes())
-        .collect()
+    let prefixes = prefix.into_iter().chain(local);
+    prefixes.chain(platform::own_python_prefixes()).collect()
 }
 
 fn is_script(program: &Path) -> bool {
-    store::read_start(program, 2).is_ok_and(|start| start == b"#!")
-        || program
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("bat"))
+    let extension = program.extension().unwrap_or_default();
+    extension.eq_ignore_ascii_case("bat")
+        || store::read_start(program, 2).is_ok_and(|start| start == b"#!")
 }
 
 /// Only a version manager's shim knows which Python it stands for.

@@ -46,6 +46,16 @@ impl ToolError {
         |source| Self::Scratch { tool, source }
     }
 
+    pub fn failed(tool: impl ToString, words: impl Into<String>) -> Self {
+        let (tool, words) = (tool.to_string(), words.into());
+        Self::Failed { tool, words }
+    }
+
+    pub(super) fn missing(problem: String, fix: impl Into<String>) -> Self {
+        let fix = fix.into();
+        Self::Missing { problem, fix }
+    }
+
     pub fn to_diagnostic(&self) -> Diagnostic {
         let error = |code| Diagnostic::error(code, self.to_string());
         match self {
@@ -61,15 +71,14 @@ impl ToolError {
                 "`fatscope doctor` lists the toolkits; `fatscope setup` installs a whole one",
             ),
             Self::Crashed { stderr, .. } => {
-                let last_words = stderr.lines().rev().find(|line| !line.trim().is_empty());
-                let mut diagnostic = error(Code::ToolCrashed).help(
+                let diagnostic = error(Code::ToolCrashed).help(
                     "rebuild the inputs in case one is damaged, or try another \
                      version with --toolkit",
                 );
-                diagnostic
-                    .notes
-                    .extend(last_words.map(|line| format!("its last words: {line}")));
-                diagnostic
+                match stderr.lines().rfind(|line| !line.trim().is_empty()) {
+                    Some(line) => diagnostic.note(format!("its last words: {line}")),
+                    None => diagnostic,
+                }
             }
             Self::TimedOut { .. } => error(Code::ToolTimedOut)
                 .help("if the inputs are large, allow it more time with --timeout SECONDS"),

@@ -37,10 +37,8 @@ impl Loaded {
         let spellings = [name.to_owned(), format!("__{name}_12_0")];
         // SAFETY: the caller vouches for `T`, and the library stays loaded.
         let find = |spelling: &String| unsafe { self.0.get::<T>(spelling.as_str()) }.ok();
-        let symbol = spellings.iter().find_map(find);
-        symbol
-            .map(|symbol| *symbol)
-            .ok_or_else(|| format!("it has no function {name}"))
+        let function = spellings.iter().find_map(find).map(|symbol| *symbol);
+        function.ok_or_else(|| format!("it has no function {name}"))
     }
 
     /// What a pair of getters gives. Empty if the library has no such thing.
@@ -77,18 +75,12 @@ pub(super) struct CStrings {
 }
 
 impl CStrings {
-    pub fn new<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
-        Self::from_bytes(texts.into_iter().map(|text| text.clone().into_bytes()))
-    }
-
-    pub fn from_bytes(texts: impl Iterator<Item = Vec<u8>>) -> Self {
-        let without_nuls = |mut text: Vec<u8>| {
-            text.iter_mut()
-                .filter(|byte| **byte == 0)
-                .for_each(|byte| *byte = b' ');
-            CString::new(text)
-        };
-        let strings: Vec<_> = texts.flat_map(without_nuls).collect();
+    pub fn new(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut strings = Vec::new();
+        for text in texts {
+            let parts: Vec<&[u8]> = text.as_ref().split(|&byte| byte == 0).collect();
+            strings.push(CString::new(parts.join(&b' ')).unwrap_or_default());
+        }
         Self {
             pointers: strings.iter().map(|string| string.as_ptr()).collect(),
             _strings: strings,

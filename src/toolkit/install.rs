@@ -7,12 +7,13 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+use crossbeam_channel::RecvTimeoutError;
+
 use super::layout::expand;
 use super::packages::Release;
 use super::{Limits, Origin, ToolError, ToolkitFolder, child};
 use crate::model::{Cancel, text};
-use crate::platform;
-use crate::platform::NAMES;
+use crate::platform::{self, NAMES};
 
 /// Written last, before the folder gets its name. Its `version` is that of this layout.
 const RECEIPT: &str = "fatscope-install.json";
@@ -53,10 +54,9 @@ pub(crate) struct Installation {
 /// The folders of the installs that ran to their end.
 pub(super) fn installed() -> Vec<PathBuf> {
     let folders = platform::toolkits_folder().map(|folder| expand(&folder, &["cuda-*"]));
-    let folders = folders.into_iter().flatten();
+    let mut folders = folders.unwrap_or_default();
+    folders.retain(|folder| folder.join(RECEIPT).is_file());
     folders
-        .filter(|folder| folder.join(RECEIPT).is_file())
-        .collect()
 }
 
 impl Installation {
@@ -87,10 +87,8 @@ impl Installation {
         cancel: &Cancel,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(), InstallError> {
-        let sibling = |ending| {
-            self.folder
-                .with_file_name(format!(".{}.{ending}", self.release.version))
-        };
+        let version = self.release.version;
+        let sibling = |ending| self.folder.with_file_name(format!(".{version}.{ending}"));
         let cannot_write = |source| InstallError::Write {
             path: self.folder.clone(),
             source,
@@ -113,10 +111,9 @@ impl Installation {
         // Whatever is here was left by an install that was killed.
         let _ = fs::remove_dir_all(&staging);
         fs::create_dir_all(&temporary).map_err(cannot_write)?;
-        let result = with_size_reports(&staging, progress, || {
-            self.download(&target, &temporary, cancel)
-        })
-        .and_then(|()| self.publish(&target).map_err(cannot_write));
+        let download = || self.download(&target, &temporary, cancel);
+        let result = with_size_reports(&staging, progress, download)
+            .and_then(|()| self.publish(&target).map_err(cannot_write));
         let _ = fs::remove_dir_all(&staging);
         result
     }
@@ -128,10 +125,8 @@ impl Installation {
         cancel: &Cancel,
     ) -> Result<(), InstallError> {
         let (installer, mut command) = installer().ok_or(InstallError::NoInstaller)?;
-        command
-            .args(["--no-deps", "--only-binary", ":all:", "--target"])
-            .arg(target);
-        command.args(self.release.packages);
+        command.args(["--no-deps", "--only-binary", ":all:", "--target"]);
+        command.arg(target).args(self.release.packages);
         // Its downloads then count as progress, and go when the staging folder does. Away from the
         // current folder, no project's settings or modules can act on the install.
         child::set_temporary_folder(command.current_dir(temporary), temporary);
@@ -167,13 +162,8 @@ pub(crate) fn installer_name() -> Option<&'static str> {
 fn installer() -> Option<(&'static str, Command)> {
     let found = |program: &str| platform::find_program(program).map(Command::new);
     if let Some(mut uv) = found("uv") {
-        uv.args([
-            "pip",
-            "install",
-            "--no-cache",
-            "--python-platform",
-            NAMES.uv_platform,
-        ]);
+        uv.args(["pip", "install", "--no-cache"]);
+        uv.args(["--python-platform", NAMES.uv_platform]);
         return Some(("uv", uv));
     }
     let mut pip = found("pip3").or_else(|| found("pip")).or_else(|| {
@@ -182,12 +172,9 @@ fn installer() -> Option<(&'static str, Command)> {
         Some(python)
     })?;
     pip.args(["install", "--no-compile", "--no-input", "--no-user"]);
-    pip.args(
-        NAMES
-            .wheel_tags
-            .iter()
-            .map(|tag| format!("--platform={tag}")),
-    );
+    for tag in NAMES.wheel_tags {
+        pip.arg(format!("--platform={tag}"));
+    }
     Some(("pip", pip))
 }
 
@@ -210,10 +197,7 @@ fn with_size_reports<T>(
     thread::scope(|scope| {
         scope.spawn(move || {
             let pause = Duration::from_millis(300);
-            while finished
-                .recv_timeout(pause)
-                .is_err_and(|error| error.is_timeout())
-            {
+            while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let files = walkdir::WalkDir::new(folder).into_iter().flatten();
                 let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
                 progress(Progress::Bytes(sizes.sum()));

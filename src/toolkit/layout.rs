@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::format::host::HostElf;
 use crate::format::{Region, search};
 use crate::model::Version;
-use crate::platform::RealPath;
-use crate::platform::{NAMES, Names};
+use crate::platform::{NAMES, Names, RealPath};
 use crate::store::Key;
 
 /// The prefixes, under a root, that have `bin`, `include` or a library folder: NVIDIA's installer
@@ -57,7 +56,9 @@ impl ToolkitFolder {
         prefixes.retain(|prefix| !is_for_another_processor(prefix));
         let mut toolkits = vec![gather(root, &prefixes)];
         let mut pip_folders = expand(root, &[&["nvidia"], names.site_packages].concat());
-        pip_folders.extend(root.ends_with("nvidia").then(|| root.to_owned()));
+        if root.ends_with("nvidia") {
+            pip_folders.push(root.to_owned());
+        }
         for nvidia in &pip_folders {
             let root = nvidia.parent().unwrap_or(root);
             let mut components = expand(nvidia, &["nvjitlink", "nvfatbin", "cuda_*"]);
@@ -78,37 +79,25 @@ impl ToolkitFolder {
 
     fn gather(root: &Path, origin: Origin, prefixes: &[PathBuf], names: &Names) -> Self {
         let under = |bases: &[PathBuf], patterns: &[&str]| -> Vec<PathBuf> {
-            bases
-                .iter()
-                .flat_map(|base| expand(base, patterns))
-                .collect()
+            let paths = bases.iter().flat_map(|base| expand(base, patterns));
+            paths.collect()
         };
         let libraries = under(prefixes, names.library_folders);
-        let newest = |pattern, version_of: &dyn Fn(&Path) -> Option<Version>| {
-            let files = under(&libraries, &[pattern]).into_iter().rev();
-            let versioned = files.filter_map(|path| {
-                let version = version_of(&path)?;
-                Some(Library { path, version })
-            });
-            versioned.max_by_key(|library| library.version)
-        };
+        // Of equal versions the last wins, so this puts the preferred folder last.
+        let candidates = |pattern| under(&libraries, &[pattern]).into_iter().rev().collect();
         // conda links nvcc into `targets`, where it would not find its own tools.
         let program = |name| under(prefixes, &[name]).pop();
-        let mut includes = under(
-            prefixes,
-            &["include", "include/cccl", "include/targets/x64"],
-        );
-        if !includes
-            .iter()
-            .any(|folder| folder.join("cuda_fp16.h").is_file())
-        {
+        let include_folders = ["include", "include/cccl", "include/targets/x64"];
+        let mut includes = under(prefixes, &include_folders);
+        let has_runtime_headers = |folder: &PathBuf| folder.join("cuda_fp16.h").is_file();
+        if !includes.iter().any(has_runtime_headers) {
             includes.clear();
         }
         Self {
             root: root.to_owned(),
             origin,
-            linker: newest(names.nvjitlink, &linker_version),
-            nvrtc: newest(names.nvrtc, &|path| {
+            linker: newest_library(candidates(names.nvjitlink), linker_version),
+            nvrtc: newest_library(candidates(names.nvrtc), |path| {
                 Some(nvrtc_builtins(path, names)?.version)
             }),
             nvfatbin: under(&libraries, &[names.nvfatbin]).pop(),
@@ -124,29 +113,17 @@ impl ToolkitFolder {
     pub(super) fn parts(&self) -> [Option<PathBuf>; 5] {
         let linker = self.linker.as_ref().map(|library| &library.path);
         let nvrtc = self.nvrtc.as_ref().map(|library| &library.path);
-        let parts = [
-            linker,
-            nvrtc,
-            self.nvcc.as_ref(),
-            self.nvdisasm.as_ref(),
-            self.ptxas.as_ref(),
-        ];
-        parts.map(|part| part?.real_path().ok())
+        let [nvcc, nvdisasm, ptxas] = [&self.nvcc, &self.nvdisasm, &self.ptxas].map(Option::as_ref);
+        [linker, nvrtc, nvcc, nvdisasm, ptxas].map(|part| part?.real_path().ok())
     }
 
     /// A folder for `--toolkit` that leads to this toolkit, even if `root` holds several.
     pub fn linker_root(&self) -> &Path {
-        let above = self
-            .linker
-            .iter()
-            .flat_map(|linker| linker.path.ancestors().skip(2).take(2));
-        let is_unified_pip_prefix = |prefix: &&Path| {
-            prefix
-                .parent()
-                .is_some_and(|parent| parent.ends_with("nvidia"))
-                && !prefix.ends_with("nvjitlink")
-        };
-        { above }.find(is_unified_pip_prefix).unwrap_or(&self.root)
+        let linker = self.linker.iter();
+        let mut above = linker.flat_map(|linker| linker.path.ancestors().skip(2).take(2));
+        let pip_prefix =
+            above.find(|path| is_child_of(path, "nvidia") && !path.ends_with("nvjitlink"));
+        pip_prefix.unwrap_or(&self.root)
     }
 
     /// The linker's version, or failing that the compiler's.
@@ -159,15 +136,12 @@ impl ToolkitFolder {
 /// A toolkit that can cross-compile has a folder in `targets` for each processor.
 fn is_for_another_processor(prefix: &Path) -> bool {
     let name = prefix.file_name().unwrap_or_default().to_string_lossy();
-    let processor = name
-        .split('-')
-        .next()
-        .unwrap_or_default()
-        .replace("sbsa", "aarch64");
-    prefix
-        .parent()
-        .is_some_and(|parent| parent.ends_with("targets"))
-        && processor != std::env::consts::ARCH
+    let processor = name.split('-').next().unwrap_or_default();
+    is_child_of(prefix, "targets") && processor.replace("sbsa", "aarch64") != std::env::consts::ARCH
+}
+
+fn is_child_of(path: &Path, folder_name: &str) -> bool {
+    matches!(path.parent(), Some(parent) if parent.ends_with(folder_name))
 }
 
 /// The existing paths under `base` that match any of `patterns`.
@@ -204,12 +178,19 @@ fn linker_version(path: &Path) -> Option<Version> {
 pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &Names) -> Option<Library> {
     let major = version_in_name(nvrtc)?.major;
     let real = nvrtc.real_path().ok()?;
-    let files = expand(real.parent()?, &[names.nvrtc_builtins]).into_iter();
-    let versioned = files.filter_map(|path| {
-        let version = version_in_name(&path).filter(|version| version.major == major)?;
-        Some(Library { path, version })
-    });
-    versioned.max_by_key(|library| library.version)
+    let files = expand(real.parent()?, &[names.nvrtc_builtins]);
+    newest_library(files, |path| {
+        version_in_name(path).filter(|version| version.major == major)
+    })
+}
+
+fn newest_library(
+    files: Vec<PathBuf>,
+    version_of: impl Fn(&Path) -> Option<Version>,
+) -> Option<Library> {
+    let library = |path: PathBuf| version_of(&path).map(|version| Library { path, version });
+    let libraries = files.into_iter().filter_map(library);
+    libraries.max_by_key(|library| library.version)
 }
 
 /// Linux writes 12.4 as `.so.12.4`, and Windows as `_124`.

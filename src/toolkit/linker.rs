@@ -82,9 +82,8 @@ impl LinkerInput {
     /// The linkers want PTX to end in a NUL, and 12.9 and 13.0 refuse anything but ASCII, even in
     /// a comment.
     pub fn ptx(name: &str, text: &str) -> Self {
-        let ascii = text
-            .bytes()
-            .map(|byte| if byte.is_ascii() { byte } else { b'?' });
-        Self::new(name, InputKind::Ptx, ascii.chain([0]).collect())
+        let to_ascii = |byte: u8| if byte.is_ascii() { byte } else { b'?' };
+        let bytes = text.bytes().map(to_ascii).chain([0]);
+        Self::new(name, InputKind::Ptx, bytes.collect())
     }
 }

@@ -37,10 +37,8 @@ impl LinkerLibrary {
             inputs: described.collect(),
             output,
         };
-        let (tool, bytes) = (
-            self.to_string(),
-            Vec::from_iter(inputs.iter().map(|input| input.bytes.as_slice())),
-        );
+        let tool = self.to_string();
+        let bytes: Vec<&[u8]> = inputs.iter().map(|input| input.bytes.as_slice()).collect();
         let answer: Answer<Reply> = match self.backend {
             Backend::NvJitLink => {
                 worker::call(&tool, &nvjitlink::Request::new(self, order), &bytes, limits)?

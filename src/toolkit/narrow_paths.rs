@@ -21,13 +21,10 @@ impl NarrowPaths {
         let narrow = platform::narrow(path);
         if narrow != path.as_bytes() {
             self.0.push((narrow.clone(), path.to_owned()));
-        }
-        // What is found beside a source is named after its folder.
-        if let Some((folder, _)) = path
-            .rsplit_once(std::path::is_separator)
-            .filter(|_| narrow != path.as_bytes())
-        {
-            self.path(folder);
+            // What is found beside a source is named after its folder.
+            if let Some((folder, _)) = path.rsplit_once(std::path::is_separator) {
+                self.path(folder);
+            }
         }
         narrow
     }
@@ -44,24 +41,16 @@ impl NarrowPaths {
     pub fn text(&mut self, text: &str) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(text.len());
         for line in text.split_inclusive('\n') {
-            let quoted = line
-                .strip_prefix("#line ")
-                .and_then(|rest| rest.split('"').nth(1));
-            match quoted
-                .filter(|path| platform::narrow(path) != path.as_bytes())
-                .and_then(|path| Some((path, line.split_once(path)?)))
+            if let Some(rest) = line.strip_prefix("#line ")
+                && let Some(path) = rest.split('"').nth(1)
+                && platform::narrow(path) != path.as_bytes()
+                && let Some((before, after)) = line.split_once(path)
             {
-                Some((path, (before, after))) => {
-                    let narrow = self.path(&path.replace(r"\\", "/"));
-                    bytes.extend(before.bytes());
-                    bytes.extend(
-                        narrow
-                            .iter()
-                            .map(|&byte| if byte == b'\\' { b'/' } else { byte }),
-                    );
-                    bytes.extend(after.bytes());
-                }
-                None => bytes.extend_from_slice(line.as_bytes()),
+                let narrow = self.path(&path.replace(r"\\", "/"));
+                let parts: Vec<&[u8]> = narrow.split(|&byte| byte == b'\\').collect();
+                bytes.extend([before.as_bytes(), &parts.join(&b'/'), after.as_bytes()].concat());
+            } else {
+                bytes.extend_from_slice(line.as_bytes());
             }
         }
         bytes
@@ -69,10 +58,10 @@ impl NarrowPaths {
 
     /// A log, with the paths as the user knows them.
     pub fn restored(&self, mut log: Vec<u8>) -> Vec<u8> {
-        let mut longest_first = Vec::from_iter(&self.0);
+        let mut longest_first: Vec<_> = self.0.iter().collect();
         longest_first.sort_by_key(|(narrow, _)| std::cmp::Reverse(narrow.len()));
         for (narrow, path) in longest_first {
-            let places = Vec::from_iter(memchr::memmem::find_iter(&log, narrow));
+            let places: Vec<_> = memchr::memmem::find_iter(&log, narrow).collect();
             for at in places.into_iter().rev() {
                 log.splice(at..at + narrow.len(), path.bytes());
             }

@@ -1,6 +1,5 @@
 //! nvdisasm, which turns a cubin's machine code into SASS.
 
-use std::path::Path;
 use std::process::Command;
 
 use super::{Context, ToolError, child};
@@ -51,38 +50,28 @@ fn run(
 
     let mut first_refusal = None;
     for program in context.toolchain.disassemblers() {
-        let output = child::run(
-            TOOL,
-            command(program, &file, only, flags),
-            &[],
-            context.limits,
-        )?;
+        let mut command = Command::new(program);
+        command.arg("--print-code").args(flags);
+        if !only.is_empty() {
+            let indices: Vec<String> = only.iter().map(u32::to_string).collect();
+            command.args(["--cuda-function-index", &indices.join(",")]);
+        }
+        command.arg(&file);
+        let output = child::run(TOOL, command, &[], context.limits)?;
         if output.status.success() {
             return Ok(platform::with_line_feeds(text::decode(&output.stdout)));
         }
         first_refusal.get_or_insert(output.stderr);
     }
-    Err(match first_refusal {
-        None => context
-            .toolchain
-            .missing("showing SASS needs NVIDIA's nvdisasm"),
-        Some(_) if arch.sm < OLDEST_IN_CUDA_13 => too_old(arch),
-        Some(words) => ToolError::Failed {
-            tool: TOOL.to_owned(),
-            words: words.trim().replace(&*file.to_string_lossy(), "the cubin"),
-        },
-    })
-}
-
-fn command(program: &Path, file: &Path, only: &[u32], flags: &[&str]) -> Command {
-    let mut command = Command::new(program);
-    command.arg("--print-code").args(flags);
-    if !only.is_empty() {
-        let indices = Vec::from_iter(only.iter().map(u32::to_string));
-        command.args(["--cuda-function-index", &indices.join(",")]);
+    let Some(stderr) = first_refusal else {
+        let requirement = "showing SASS needs NVIDIA's nvdisasm";
+        return Err(context.toolchain.missing(requirement));
+    };
+    if arch.sm < OLDEST_IN_CUDA_13 {
+        return Err(too_old(arch));
     }
-    command.arg(file);
-    command
+    let message = stderr.trim().replace(&*file.to_string_lossy(), "the cubin");
+    Err(ToolError::failed(TOOL, message))
 }
 
 fn too_old(arch: Arch) -> ToolError {

@@ -36,54 +36,47 @@ pub(crate) fn pack(
     };
     let cubins: Vec<&[u8]> = cubins.iter().map(|&(_, bytes)| bytes).collect();
     let answer: Answer<Option<String>> = worker::call(TOOL, &request, &cubins, limits)?;
-    let tool = TOOL.to_owned();
     match answer.body {
-        None if !answer.output.is_empty() => Ok(answer.output),
-        refusal => {
-            let words = refusal.unwrap_or_else(|| "it made nothing".to_owned());
-            Err(ToolError::Failed { tool, words })
-        }
-    }
-}
-
-/// The answer's body is why it refused, if it did.
-fn pack_here(request: &Request, cubins: &[&[u8]]) -> Handled {
-    let api = Loaded::open(&request.library)?;
-    let architectures = CStrings::new(&request.architectures);
-    let mut handle: Handle = ptr::null_mut();
-
-    // SAFETY: each type is the function's signature in nvFatbin.h. Every pointer is to live data of
-    // the stated length, and the handle is used only after Create has succeeded.
-    unsafe {
-        let create = api.function::<Create>("nvFatbinCreate")?;
-        let add = api.function::<AddCubin>("nvFatbinAddCubin")?;
-        let destroy = api.function::<Destroy>("nvFatbinDestroy")?;
-        let describe = api.function::<GetErrorString>("nvFatbinGetErrorString")?;
-        let words = |status| match describe(status) {
-            unknown if unknown.is_null() => format!("error {status}"),
-            known => CStr::from_ptr(known).to_string_lossy().into_owned(),
-        };
-
-        let status = create(&mut handle, ptr::null(), 0);
-        if status != 0 {
-            return worker::answer(Some(words(status)), Vec::new());
-        }
-        let refusal = cubins.iter().enumerate().find_map(|(index, cubin)| {
-            let arch = architectures.pointers()[index];
-            let status = add(handle, cubin.as_ptr(), cubin.len(), arch, c"".as_ptr());
-            let arch = &request.architectures[index];
-            (status != 0).then(|| format!("{} (the cubin for sm_{arch})", words(status)))
-        });
-        let fatbin = api.fetch(handle, "nvFatbinSize", "nvFatbinGet")?;
-        destroy(&mut handle);
-        worker::answer(refusal, fatbin)
+        Some(message) => Err(ToolError::failed(TOOL, message)),
+        None if answer.output.is_empty() => Err(ToolError::failed(TOOL, "it made nothing")),
+        None => Ok(answer.output),
     }
 }
 
 impl Task for Request {
     const NAME: &'static str = "pack";
 
-    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
-        pack_here(self, attachments)
+    /// The answer's body is why it refused, if it did.
+    fn run_here(&self, cubins: &[&[u8]], _: bool) -> Handled {
+        let api = Loaded::open(&self.library)?;
+        let architectures = CStrings::new(&self.architectures);
+        let mut handle: Handle = ptr::null_mut();
+
+        // SAFETY: each type is the function's signature in nvFatbin.h. Every pointer is to live data of
+        // the stated length, and the handle is used only after Create has succeeded.
+        unsafe {
+            let create = api.function::<Create>("nvFatbinCreate")?;
+            let add = api.function::<AddCubin>("nvFatbinAddCubin")?;
+            let destroy = api.function::<Destroy>("nvFatbinDestroy")?;
+            let describe = api.function::<GetErrorString>("nvFatbinGetErrorString")?;
+            let words = |status| match describe(status) {
+                unknown if unknown.is_null() => format!("error {status}"),
+                known => CStr::from_ptr(known).to_string_lossy().into_owned(),
+            };
+
+            let status = create(&mut handle, ptr::null(), 0);
+            if status != 0 {
+                return worker::answer(Some(words(status)), Vec::new());
+            }
+            let refusal = cubins.iter().enumerate().find_map(|(index, cubin)| {
+                let arch = architectures.pointers()[index];
+                let status = add(handle, cubin.as_ptr(), cubin.len(), arch, c"".as_ptr());
+                let arch = &self.architectures[index];
+                (status != 0).then(|| format!("{} (the cubin for sm_{arch})", words(status)))
+            });
+            let fatbin = api.fetch(handle, "nvFatbinSize", "nvFatbinGet")?;
+            destroy(&mut handle);
+            worker::answer(refusal, fatbin)
+        }
     }
 }

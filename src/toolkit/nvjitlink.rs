@@ -18,7 +18,7 @@ type Complete = unsafe extern "C" fn(Handle) -> c_int;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    pub library: OsString,
+    library: OsString,
     order: Order,
 }
 
@@ -36,62 +36,59 @@ impl Request {
     }
 }
 
-fn link_here(Request { library, order }: &Request, data: &[&[u8]]) -> Handled {
-    let api = Loaded::open(library)?;
-    let options = CStrings::new(&order.options);
-    // The linker keeps these pointers until the link ends.
-    let names = CStrings::new(order.inputs.iter().map(|(name, _)| name));
-    let mut handle: Handle = ptr::null_mut();
-
-    // SAFETY: each type is the function's signature in nvJitLink.h. Every pointer is to live data
-    // of the stated length. After a failed Create, the handle is only asked for its logs.
-    unsafe {
-        let create = api.function::<Create>("nvJitLinkCreate")?;
-        let add = api.function::<AddData>("nvJitLinkAddData")?;
-        let complete = api.function::<Complete>("nvJitLinkComplete")?;
-        let destroy = api.function::<Destroy>("nvJitLinkDestroy")?;
-
-        let options = options.pointers();
-        let created = create(&mut handle, options.len() as u32, options.as_ptr());
-        let add_input = |index: usize| {
-            let (kind, bytes) = (order.inputs[index].1 as c_int, data[index]);
-            let name = names.pointers()[index];
-            Stage::Input(index).refusal(add(handle, kind, bytes.as_ptr(), bytes.len(), name))
-        };
-        let refusal = Stage::Options
-            .refusal(created)
-            .or_else(|| (0..data.len()).find_map(add_input))
-            .or_else(|| Stage::Work.refusal(complete(handle)));
-
-        let fetch = |what: &str| {
-            let getter = format!("nvJitLinkGet{what}");
-            api.fetch(handle, &format!("{getter}Size"), &getter)
-        };
-        let output = match order.output {
-            _ if refusal.is_some() => Vec::new(),
-            Output::Cubin => fetch("LinkedCubin")?,
-            Output::Ptx => fetch("LinkedPtx")?,
-            Output::LtoIr => fetch("LinkedLTOIR")?,
-        };
-        let reply = Reply {
-            refusal,
-            error_log: text::decode(&fetch("ErrorLog")?),
-            info_log: text::decode(&fetch("InfoLog")?),
-            ..Reply::default()
-        };
-        // 12.1 and 12.4 crash on destroying a handle whose options they refused.
-        if created == 0 && worker::must_clean_up() {
-            destroy(&mut handle);
-        }
-        worker::answer(reply, output)
-    }
-}
-
 impl Task for Request {
     const NAME: &'static str = "link";
 
-    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
-        link_here(self, attachments)
+    fn run_here(&self, data: &[&[u8]], _: bool) -> Handled {
+        let order = &self.order;
+        let api = Loaded::open(&self.library)?;
+        let options = CStrings::new(&order.options);
+        // The linker keeps these pointers until the link ends.
+        let names = CStrings::new(order.inputs.iter().map(|(name, _)| name));
+        let mut handle: Handle = ptr::null_mut();
+
+        // SAFETY: each type is the function's signature in nvJitLink.h. Every pointer is to live data
+        // of the stated length. After a failed Create, the handle is only asked for its logs.
+        unsafe {
+            let create = api.function::<Create>("nvJitLinkCreate")?;
+            let add = api.function::<AddData>("nvJitLinkAddData")?;
+            let complete = api.function::<Complete>("nvJitLinkComplete")?;
+            let destroy = api.function::<Destroy>("nvJitLinkDestroy")?;
+
+            let options = options.pointers();
+            let created = create(&mut handle, options.len() as u32, options.as_ptr());
+            let add_input = |index: usize| {
+                let (kind, bytes) = (order.inputs[index].1 as c_int, data[index]);
+                let name = names.pointers()[index];
+                Stage::Input(index).refusal(add(handle, kind, bytes.as_ptr(), bytes.len(), name))
+            };
+            let refusal = Stage::Options
+                .refusal(created)
+                .or_else(|| (0..data.len()).find_map(add_input))
+                .or_else(|| Stage::Work.refusal(complete(handle)));
+
+            let fetch = |what: &str| {
+                let getter = format!("nvJitLinkGet{what}");
+                api.fetch(handle, &format!("{getter}Size"), &getter)
+            };
+            let output = match order.output {
+                _ if refusal.is_some() => Vec::new(),
+                Output::Cubin => fetch("LinkedCubin")?,
+                Output::Ptx => fetch("LinkedPtx")?,
+                Output::LtoIr => fetch("LinkedLTOIR")?,
+            };
+            let reply = Reply {
+                refusal,
+                error_log: text::decode(&fetch("ErrorLog")?),
+                info_log: text::decode(&fetch("InfoLog")?),
+                ..Reply::default()
+            };
+            // 12.1 and 12.4 crash on destroying a handle whose options they refused.
+            if created == 0 && worker::must_clean_up() {
+                destroy(&mut handle);
+            }
+            worker::answer(reply, output)
+        }
     }
 
     fn library(&self) -> Option<&Path> {

@@ -2,8 +2,7 @@
 //!
 //! It is bound by hand because cudarc loads the first `libnvrtc` that it finds, once per process.
 
-use std::ffi::CStr;
-use std::ffi::{OsString, c_char, c_int};
+use std::ffi::{CStr, OsString, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::OnceLock;
@@ -16,20 +15,13 @@ use super::narrow_paths::NarrowPaths;
 use super::worker::{self, Answer, Handled, Task};
 use super::{Compilation, Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
-use crate::platform;
-use crate::platform::NAMES;
+use crate::platform::{self, NAMES};
 
-type Strings = *const *const c_char;
-type Create = unsafe extern "C" fn(
-    *mut Handle,
-    *const c_char,
-    *const c_char,
-    c_int,
-    Strings,
-    Strings,
-) -> c_int;
-type AddName = unsafe extern "C" fn(Handle, *const c_char) -> c_int;
-type Lower = unsafe extern "C" fn(Handle, *const c_char, *mut *const c_char) -> c_int;
+type Text = *const c_char;
+type Strings = *const Text;
+type Create = unsafe extern "C" fn(*mut Handle, Text, Text, c_int, Strings, Strings) -> c_int;
+type AddName = unsafe extern "C" fn(Handle, Text) -> c_int;
+type Lower = unsafe extern "C" fn(Handle, Text, *mut Text) -> c_int;
 type SetHeapSize = unsafe extern "C" fn(usize) -> c_int;
 type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
 
@@ -58,7 +50,7 @@ pub(crate) struct Program {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    pub library: OsString,
+    library: OsString,
     builtins: Option<OsString>,
     program: Program,
 }
@@ -72,14 +64,12 @@ pub(crate) fn compile(
     let tool = format!("NVRTC {}", nvrtc.version);
     let is_traced = trace_headers && nvrtc.version >= TRACES_HEADERS;
     // Without a temporary folder there is no report, which only keeps the result out of the cache.
-    let scratch = is_traced
-        .then(|| child::scratch_folder(&tool).ok())
-        .flatten();
+    let scratch = is_traced.then(|| child::scratch_folder(&tool));
+    let scratch = scratch.and_then(Result::ok);
     let trace = scratch.as_ref().map(|folder| folder.path().join("trace"));
     if let Some(trace) = &trace {
-        program
-            .options
-            .push(format!("--fdevice-time-trace={}", trace.display()));
+        let option = format!("--fdevice-time-trace={}", trace.display());
+        program.options.push(option);
     }
     let request = request(nvrtc, program);
     let answer: Answer<(bool, String, Vec<String>)> = worker::call(&tool, &request, &[], limits)?;
@@ -153,97 +143,82 @@ fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
     Some(format!("--create-pch={}", path.display()))
 }
 
-/// The answer's body is whether it compiled, the log, and the symbols of the instances.
-fn compile_here(request: &Request, is_warm_up: bool) -> Handled {
-    // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
-    request.builtins.as_deref().map(Loaded::open).transpose()?;
-    let api = Loaded::open(&request.library)?;
-
-    let source = &request.program;
-
-    let mut paths = NarrowPaths::default();
-    let main = [
-        paths.text(&format!("{}{}", source.prelude, source.text)),
-        paths.path(&source.name),
-    ];
-    let main = CStrings::from_bytes(main.into_iter());
-    let header_names = CStrings::from_bytes(
-        source
-            .headers
-            .iter()
-            .map(|(name, _)| platform::as_nvrtc_reads(name.as_bytes()).into_bytes()),
-    );
-    let header_texts =
-        CStrings::from_bytes(source.headers.iter().map(|(_, text)| paths.text(text)));
-    let precompiling = (!source.prelude.is_empty())
-        .then(|| precompiling_option(api, is_warm_up))
-        .flatten();
-    let options = CStrings::from_bytes(
-        source
-            .options
-            .iter()
-            .chain(&precompiling)
-            .map(|option| paths.option(option)),
-    );
-    let instances = CStrings::new(&source.instances);
-    let mut program: Handle = ptr::null_mut();
-
-    // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live strings,
-    // in arrays of the stated lengths. The program is used only after it was created, and its
-    // lowered names are copied before it is destroyed.
-    unsafe {
-        let create = api.function::<Create>("nvrtcCreateProgram")?;
-        let compile = api.function::<Compile>("nvrtcCompileProgram")?;
-        let destroy = api.function::<Destroy>("nvrtcDestroyProgram")?;
-        let created = create(
-            &mut program,
-            main.pointers()[0],
-            main.pointers()[1],
-            source.headers.len() as c_int,
-            header_texts.pointers().as_ptr(),
-            header_names.pointers().as_ptr(),
-        );
-        if created != 0 {
-            return Err(format!("nvrtcCreateProgram gave error {created}"));
-        }
-        let add_name = api.function::<AddName>("nvrtcAddNameExpression")?;
-        // One that names no kernel fails the compile, with a message.
-        for &instance in instances.pointers().iter() {
-            add_name(program, instance);
-        }
-        let options = options.pointers();
-        let status = compile(program, options.len() as c_int, options.as_ptr());
-
-        let fetch = |what: &str| {
-            let getter = format!("nvrtcGet{what}");
-            api.fetch(program, &format!("{getter}Size"), &getter)
-        };
-        let log = text::decode(&paths.restored(fetch("ProgramLog")?));
-        let output = fetch(match source.output {
-            Output::Cubin => "CUBIN",
-            Output::Ptx => "PTX",
-            Output::LtoIr => "LTOIR",
-        })?;
-
-        let lower = api.function::<Lower>("nvrtcGetLoweredName")?;
-        let lowered = Vec::from_iter(instances.pointers().iter().map_while(|&instance| {
-            let mut symbol = ptr::null();
-            let is_known =
-                status == 0 && lower(program, instance, &mut symbol) == 0 && !symbol.is_null();
-            is_known.then(|| CStr::from_ptr(symbol).to_string_lossy().into_owned())
-        }));
-        if worker::must_clean_up() {
-            destroy(&mut program);
-        }
-        worker::answer((status == 0, log, lowered), output)
-    }
-}
-
 impl Task for Request {
     const NAME: &'static str = "compile";
 
+    /// The answer's body is whether it compiled, the log, and the symbols of the instances.
     fn run_here(&self, _: &[&[u8]], is_warm_up: bool) -> Handled {
-        compile_here(self, is_warm_up)
+        // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
+        self.builtins.as_deref().map(Loaded::open).transpose()?;
+        let api = Loaded::open(&self.library)?;
+
+        let source = &self.program;
+
+        let mut paths = NarrowPaths::default();
+        let text = paths.text(&format!("{}{}", source.prelude, source.text));
+        let main = CStrings::new([text, paths.path(&source.name)]);
+        let names = source.headers.iter().map(|(name, _)| name.as_bytes());
+        let header_names = CStrings::new(names.map(platform::as_nvrtc_reads));
+        let header_texts = CStrings::new(source.headers.iter().map(|(_, text)| paths.text(text)));
+        let mut options = source.options.clone();
+        if !source.prelude.is_empty() {
+            options.extend(precompiling_option(api, is_warm_up));
+        }
+        let options = CStrings::new(options.iter().map(|option| paths.option(option)));
+        let instances = CStrings::new(&source.instances);
+        let mut program: Handle = ptr::null_mut();
+
+        // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live strings,
+        // in arrays of the stated lengths. The program is used only after it was created, and its
+        // lowered names are copied before it is destroyed.
+        unsafe {
+            let create = api.function::<Create>("nvrtcCreateProgram")?;
+            let compile = api.function::<Compile>("nvrtcCompileProgram")?;
+            let destroy = api.function::<Destroy>("nvrtcDestroyProgram")?;
+            let created = create(
+                &mut program,
+                main.pointers()[0],
+                main.pointers()[1],
+                source.headers.len() as c_int,
+                header_texts.pointers().as_ptr(),
+                header_names.pointers().as_ptr(),
+            );
+            if created != 0 {
+                return Err(format!("nvrtcCreateProgram gave error {created}"));
+            }
+            let add_name = api.function::<AddName>("nvrtcAddNameExpression")?;
+            // One that names no kernel fails the compile, with a message.
+            for &instance in instances.pointers() {
+                add_name(program, instance);
+            }
+            let options = options.pointers();
+            let status = compile(program, options.len() as c_int, options.as_ptr());
+
+            let fetch = |what: &str| {
+                let getter = format!("nvrtcGet{what}");
+                api.fetch(program, &format!("{getter}Size"), &getter)
+            };
+            let log = text::decode(&paths.restored(fetch("ProgramLog")?));
+            let output = fetch(match source.output {
+                Output::Cubin => "CUBIN",
+                Output::Ptx => "PTX",
+                Output::LtoIr => "LTOIR",
+            })?;
+
+            let lower = api.function::<Lower>("nvrtcGetLoweredName")?;
+            let mut lowered = Vec::new();
+            for &instance in instances.pointers() {
+                let mut symbol = ptr::null();
+                if status != 0 || lower(program, instance, &mut symbol) != 0 || symbol.is_null() {
+                    break;
+                }
+                lowered.push(CStr::from_ptr(symbol).to_string_lossy().into_owned());
+            }
+            if worker::must_clean_up() {
+                destroy(&mut program);
+            }
+            worker::answer((status == 0, log, lowered), output)
+        }
     }
 
     fn library(&self) -> Option<&Path> {

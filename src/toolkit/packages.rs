@@ -101,15 +101,9 @@ pub(crate) struct UnknownRelease(String);
 /// Whether `setup` brings this release of the linker, or else of the compilers.
 pub(crate) fn has_tool(version: Version, is_linker: bool) -> bool {
     let wanted = format!("=={version}.");
-    let has_compiler = |release: &Release| {
-        release
-            .packages
-            .iter()
-            .any(|pin| pin.contains("nvrtc") && pin.contains(&wanted))
-    };
-    RELEASES
-        .iter()
-        .any(|release| release.version == version && (is_linker || has_compiler(release)))
+    let is_nvrtc = |pin: &&str| pin.contains("nvrtc") && pin.contains(&wanted);
+    let mut releases = RELEASES.iter().filter(|release| release.version == version);
+    releases.any(|release| is_linker || release.packages.iter().any(is_nvrtc))
 }
 
 /// The newest release that `wanted` names, or the newest of all.

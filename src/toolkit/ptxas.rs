@@ -3,12 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use super::child::{self, Limits};
-use super::compilation::Compilation;
-use super::error::ToolError;
-use super::layout::Library;
 use super::nvcc::release_of;
-use super::toolchain::Toolchain;
+use super::{Compilation, Library, Limits, ToolError, Toolchain, child};
 use crate::model::{Version, text};
 
 /// That of this release, or else the first there is.
@@ -17,24 +13,17 @@ pub(crate) fn find(
     release: Option<Version>,
     limits: &Limits,
 ) -> Result<Library, ToolError> {
-    let programs = toolchain
-        .toolkits()
-        .filter_map(|toolkit| toolkit.ptxas.clone());
-    let mut all = programs.filter_map(|path| {
-        Some(Library {
-            version: release_of(&path, limits)?,
-            path,
-        })
-    });
-    let first = all
-        .next()
-        .ok_or_else(|| toolchain.missing("assembling PTX needs NVIDIA's ptxas"))?;
-    Ok(match Some(first.version) == release || release.is_none() {
-        true => first,
-        false => all
-            .find(|ptxas| Some(ptxas.version) == release)
-            .unwrap_or(first),
-    })
+    let mut fallback = None;
+    for path in toolchain.paths(|toolkit| &toolkit.ptxas) {
+        if let Some(version) = release_of(path, limits) {
+            let path = path.to_owned();
+            if release.is_none_or(|release| release == version) {
+                return Ok(Library { path, version });
+            }
+            fallback.get_or_insert(Library { path, version });
+        }
+    }
+    fallback.ok_or_else(|| toolchain.missing("assembling PTX needs NVIDIA's ptxas"))
 }
 
 /// The caller answers for the flags. In the log, the text is called `name`.
@@ -49,18 +38,15 @@ pub(crate) fn assemble(
     let folder = child::scratch_folder(&tool)?;
     fs::write(folder.path().join("input.ptx"), ptx).map_err(ToolError::scratch(&tool))?;
     let mut command = Command::new(&ptxas.path);
-    command
-        .current_dir(folder.path())
-        .args(flags)
-        .args(["input.ptx", "-o", "output"]);
+    command.current_dir(folder.path());
+    command.args(flags).args(["input.ptx", "-o", "output"]);
     let finished = child::run(&tool, command, &[], limits)?;
     if !finished.status.success() {
         child::check_room(&tool, folder.path())?;
     }
+    let cubin = fs::read(folder.path().join("output")).ok();
     Ok(Compilation {
-        output: fs::read(folder.path().join("output"))
-            .ok()
-            .filter(|_| finished.status.success()),
+        output: cubin.filter(|_| finished.status.success()),
         log: (finished.stderr + &text::decode(&finished.stdout)).replace("input.ptx", name),
         ..Compilation::default()
     })

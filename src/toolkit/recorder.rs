@@ -36,35 +36,8 @@ impl Recorder {
         if env::var_os(JOURNAL_VARIABLE).is_some_and(|journal| Path::new(&journal).exists()) {
             return Err(RecorderError::Nested);
         }
-        let suits = |folder: &PathBuf| {
-            folder.is_absolute()
-                && !folder.to_string_lossy().contains([':', '$'])
-                && fs::create_dir_all(folder).is_ok()
-                && platform::allows_programs(folder)
-        };
-        let in_cache = platform::cache_folder().filter(suits).and_then(|folder| {
-            let path = folder.join(format!(
-                "recorder-{}.so",
-                &blake3::hash(LIBRARY).to_hex()[..16]
-            ));
-            if !fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
-                written_in(&folder).ok()?.persist(&path).ok()?;
-            }
-            Some(path)
-        });
-        let temporary = || {
-            Some(
-                written_in(&Some(env::temp_dir()).filter(suits)?)
-                    .ok()?
-                    .keep()
-                    .ok()?
-                    .1,
-            )
-        };
-        in_cache
-            .or_else(temporary)
-            .map(Self)
-            .ok_or(RecorderError::NoPlace)
+        let library = install_in_cache().or_else(install_in_temporary_folder);
+        library.map(Self).ok_or(RecorderError::NoPlace)
     }
 
     /// It has our streams, our terminal and our process group.
@@ -74,9 +47,10 @@ impl Recorder {
         arguments: &[OsString],
         journal: &Path,
     ) -> io::Result<Child> {
-        let others = env::var_os("LD_AUDIT").filter(|others| !others.is_empty());
         let mut libraries = self.0.clone().into_os_string();
-        libraries.extend(others.into_iter().flat_map(|others| [":".into(), others]));
+        if let Some(others) = env::var_os("LD_AUDIT").filter(|others| !others.is_empty()) {
+            libraries.extend([":".into(), others]);
+        }
         Command::new(program)
             .args(arguments)
             .env("LD_AUDIT", libraries)
@@ -85,10 +59,30 @@ impl Recorder {
     }
 }
 
-fn written_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let mut file = tempfile::Builder::new()
-        .prefix("fatscope-recorder-")
-        .tempfile_in(folder)?;
-    io::Write::write_all(&mut file, LIBRARY)?;
-    Ok(file)
+fn install_in_cache() -> Option<PathBuf> {
+    let folder = platform::cache_folder().filter(|folder| is_suitable(folder))?;
+    let hash = blake3::hash(LIBRARY).to_hex();
+    let path = folder.join(format!("recorder-{}.so", &hash[..16]));
+    if !fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
+        write_library(&folder)?.persist(&path).ok()?;
+    }
+    Some(path)
+}
+
+fn install_in_temporary_folder() -> Option<PathBuf> {
+    let folder = Some(env::temp_dir()).filter(|folder| is_suitable(folder))?;
+    write_library(&folder)?.into_temp_path().keep().ok()
+}
+
+fn is_suitable(folder: &Path) -> bool {
+    folder.is_absolute()
+        && !folder.to_string_lossy().contains([':', '$'])
+        && fs::create_dir_all(folder).is_ok()
+        && platform::allows_programs(folder)
+}
+
+fn write_library(folder: &Path) -> Option<tempfile::NamedTempFile> {
+    let mut file = tempfile::NamedTempFile::with_prefix_in("fatscope-recorder-", folder).ok()?;
+    io::Write::write_all(&mut file, LIBRARY).ok()?;
+    Some(file)
 }

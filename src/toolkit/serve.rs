@@ -37,8 +37,10 @@ pub(crate) fn enable() {
         return;
     }
     ROLE.get_or_init(|| ProcessKind::Worker);
-    let served =
-        platform::with_deep_stack(serve).inspect_err(|error| eprintln!("fatscope worker: {error}"));
+    let served = platform::with_deep_stack(serve);
+    if let Err(error) = &served {
+        eprintln!("fatscope worker: {error}");
+    }
     platform::end_at_once(served.is_err().into())
 }
 

@@ -7,8 +7,7 @@ use std::sync::OnceLock;
 use super::discover::discover;
 use super::{Library, LinkerLibrary, Origin, ToolError, ToolkitFolder, driver, packages};
 use crate::model::{Arch, Backend, Suffix, Version, text};
-use crate::platform::NAMES;
-use crate::platform::RealPath;
+use crate::platform::{NAMES, RealPath};
 
 /// What `--toolkit` asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -77,17 +76,16 @@ pub(crate) struct Compiler {
     pub includes: Vec<PathBuf>,
 }
 
+type ToolPath = fn(&ToolkitFolder) -> &Option<PathBuf>;
+
 impl Toolchain {
     /// Fails if a toolkit was asked for and is not there. Finding none unasked is no error.
     pub fn find(choice: &Choice) -> Result<Self, ToolError> {
-        let mut toolchain = Self {
-            choice: choice.clone(),
-            primary: None,
-            discovered: OnceLock::new(),
-        };
+        let mut toolchain = Self::empty();
+        toolchain.choice = choice.clone();
         toolchain.primary = match choice {
             Choice::Nothing => None,
-            Choice::Newest => newest(toolchain.discovered().iter()),
+            Choice::Newest => newest(toolchain.discovered()),
             Choice::Folder(folder) => Some(in_folder(folder)?),
             Choice::Beside(nvcc) => {
                 let real = nvcc.real_path().unwrap_or_default();
@@ -96,13 +94,13 @@ impl Toolchain {
                 let root = real.ancestors().nth(2).filter(|_| is_in_toolkit);
                 match root.and_then(|root| in_folder(root).ok()) {
                     Some(own) if own.linker.is_some() => Some(own),
-                    own => newest(toolchain.discovered().iter()).or(own),
+                    own => newest(toolchain.discovered()).or(own),
                 }
             }
-            Choice::Preferring(release) => toolchain
-                .with_version(&release.to_string())
-                .ok()
-                .or_else(|| newest(toolchain.discovered().iter())),
+            Choice::Preferring(release) => {
+                let preferred = toolchain.with_version(&release.to_string());
+                preferred.ok().or_else(|| newest(toolchain.discovered()))
+            }
             Choice::Version(wanted) => Some(toolchain.with_version(wanted)?),
         };
         Ok(toolchain)
@@ -135,6 +133,12 @@ impl Toolchain {
         self.primary.iter().chain(others.flatten())
     }
 
+    /// Returns the path of one tool in each toolkit that has it, in order of preference.
+    pub(super) fn paths(&self, tool: ToolPath) -> impl Iterator<Item = &Path> {
+        self.toolkits()
+            .filter_map(move |toolkit| tool(toolkit).as_deref())
+    }
+
     pub fn linker(&self, backend: Backend) -> Result<LinkerLibrary, ToolError> {
         if backend == Backend::Driver {
             return Ok(driver::find()?.linker());
@@ -155,11 +159,9 @@ impl Toolchain {
     }
 
     pub fn packer(&self) -> Result<&Path, ToolError> {
-        let mut libraries = self
-            .toolkits()
-            .filter_map(|toolkit| toolkit.nvfatbin.as_deref());
-        let missing = || self.missing("making a fatbin needs nvFatbin, from CUDA 12.4 or newer");
-        libraries.next().ok_or_else(missing)
+        let library = self.paths(|toolkit| &toolkit.nvfatbin).next();
+        let requirement = "making a fatbin needs nvFatbin, from CUDA 12.4 or newer";
+        library.ok_or_else(|| self.missing(requirement))
     }
 
     /// One whose output nvJitLink reads.
@@ -169,74 +171,53 @@ impl Toolchain {
 
     /// Never newer than the linker, which could not read its output.
     pub fn compiler_for(&self, linker: Option<&LinkerLibrary>) -> Result<Compiler, ToolError> {
-        let newest_usable = linker.map(|linker| linker.version);
-        let usable = |toolkit: &&ToolkitFolder| {
-            let nvrtc = toolkit.nvrtc.as_ref();
-            nvrtc.is_some_and(|nvrtc| newest_usable.is_none_or(|most| nvrtc.version <= most))
+        let usable_nvrtc = |toolkit: &ToolkitFolder| {
+            let nvrtc = toolkit.nvrtc.clone();
+            nvrtc.filter(|nvrtc| linker.is_none_or(|linker| nvrtc.version <= linker.version))
         };
-        let nvrtc_version =
-            |toolkit: &&ToolkitFolder| toolkit.nvrtc.as_ref().map(|nvrtc| nvrtc.version);
-        let toolkit = self.primary().filter(usable).or_else(|| {
-            let others = self.toolkits().filter(usable);
-            others.min_by_key(|toolkit| Reverse(nvrtc_version(toolkit)))
+        let usable = |toolkit| Some((toolkit, usable_nvrtc(toolkit)?));
+        let found = self.primary().and_then(usable).or_else(|| {
+            let others = self.toolkits().filter_map(usable);
+            others.min_by_key(|(_, nvrtc)| Reverse(nvrtc.version))
         });
-        let found = toolkit.and_then(|toolkit| Some((toolkit, toolkit.nvrtc.clone()?)));
         let (toolkit, library) = found
             .ok_or_else(|| self.missing_compiler("compiling sources needs an NVRTC", linker))?;
 
-        let has_suitable_headers = |other: &&ToolkitFolder| {
+        let mut candidates = std::iter::once(toolkit).chain(self.toolkits());
+        let with_headers = candidates.find(|other| {
             let major = other.version().map(|version| version.major);
             !other.includes.is_empty() && major == Some(library.version.major)
-        };
-        let mut holders = std::iter::once(toolkit).chain(self.toolkits());
-        let includes = holders
-            .find(has_suitable_headers)
-            .map(|t| t.includes.clone());
-        Ok(Compiler {
-            library,
-            includes: includes.unwrap_or_default(),
-        })
+        });
+        let includes = with_headers.map_or(Vec::new(), |toolkit| toolkit.includes.clone());
+        Ok(Compiler { library, includes })
     }
 
     /// The NVRTC of exactly this release, with its own headers.
     pub fn compiler_of(&self, release: Version) -> Option<Compiler> {
         self.toolkits().find_map(|toolkit| {
-            Some(Compiler {
-                library: toolkit
-                    .nvrtc
-                    .clone()
-                    .filter(|nvrtc| nvrtc.version == release)?,
-                includes: toolkit.includes.clone(),
-            })
+            let library = toolkit.nvrtc.clone()?;
+            let includes = toolkit.includes.clone();
+            (library.version == release).then_some(Compiler { library, includes })
         })
     }
 
     /// In order of preference: each release reads only some architectures.
     pub fn disassemblers(&self) -> impl Iterator<Item = &Path> {
-        self.toolkits()
-            .filter_map(|toolkit| toolkit.nvdisasm.as_deref())
+        self.paths(|toolkit| &toolkit.nvdisasm)
     }
 
     pub fn missing(&self, need: &str) -> ToolError {
         if let Some(system) = NAMES.without_nvidia {
-            return ToolError::Missing {
-                problem: format!("{need}, and NVIDIA makes none for {system}"),
-                fix: "do this on Linux or Windows; here fatscope lists, extracts and shows PTX"
-                    .to_owned(),
-            };
+            let fix = "do this on Linux or Windows; here fatscope lists, extracts and shows PTX";
+            return ToolError::missing(format!("{need}, and NVIDIA makes none for {system}"), fix);
         }
-        let (state, fix) = match &self.choice {
-            Choice::Nothing => ("--toolkit none rules it out", "leave out --toolkit none"),
-            _ => (
-                "none was found",
-                "run `fatscope setup` to install it (no GPU or root needed), \
-                 or name a toolkit with --toolkit DIR",
-            ),
-        };
-        ToolError::Missing {
-            problem: format!("{need}, and {state}"),
-            fix: fix.to_owned(),
+        if self.choice == Choice::Nothing {
+            let problem = format!("{need}, and --toolkit none rules it out");
+            return ToolError::missing(problem, "leave out --toolkit none");
         }
+        let fix = "run `fatscope setup` to install it (no GPU or root needed), \
+                   or name a toolkit with --toolkit DIR";
+        ToolError::missing(format!("{need}, and none was found"), fix)
     }
 
     pub(super) fn missing_compiler(&self, need: &str, linker: Option<&LinkerLibrary>) -> ToolError {
@@ -271,68 +252,46 @@ impl Toolchain {
                 none if none.is_empty() => String::new(),
                 versions => format!(", only {versions}"),
             };
-            ToolError::Missing {
-                problem: format!("no CUDA {wanted} toolkit was found{found}"),
-                fix: match packages::release(Some(wanted)) {
-                    Ok(_) => format!("run `fatscope setup --cuda {wanted}`"),
-                    Err(_) => "name its folder with --toolkit DIR".to_owned(),
-                },
-            }
+            let fix = match packages::release(Some(wanted)) {
+                Ok(_) => format!("run `fatscope setup --cuda {wanted}`"),
+                Err(_) => "name its folder with --toolkit DIR".to_owned(),
+            };
+            ToolError::missing(format!("no CUDA {wanted} toolkit was found{found}"), fix)
         })
     }
 }
 
 /// The toolkit with the newest linker; of equals, the first that also has a compiler.
-fn newest<'a>(toolkits: impl Iterator<Item = &'a ToolkitFolder>) -> Option<ToolkitFolder> {
-    let merit = |toolkit: &&ToolkitFolder| {
+fn newest<'a>(toolkits: impl IntoIterator<Item = &'a ToolkitFolder>) -> Option<ToolkitFolder> {
+    let best = toolkits.into_iter().min_by_key(|toolkit| {
         let linker = toolkit.linker.as_ref().map(|linker| linker.version);
-        Reverse((
-            linker,
-            toolkit.nvrtc.is_some(),
-            !toolkit.includes.is_empty(),
-        ))
-    };
-    toolkits.min_by_key(merit).cloned()
+        let has_headers = !toolkit.includes.is_empty();
+        Reverse((linker, toolkit.nvrtc.is_some(), has_headers))
+    });
+    best.cloned()
 }
 
 fn in_folder(folder: &Path) -> Result<ToolkitFolder, ToolError> {
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
-    newest(ToolkitFolder::all_in(&absolute, Origin::Requested).iter()).ok_or_else(|| {
-        ToolError::Missing {
-            problem: format!("there is no CUDA toolkit in {}", folder.display()),
-            fix: "give --toolkit a toolkit root, a conda prefix or the folder that pip installed \
-              into; or run `fatscope setup`"
-                .to_owned(),
-        }
+    newest(&ToolkitFolder::all_in(&absolute, Origin::Requested)).ok_or_else(|| {
+        let problem = format!("there is no CUDA toolkit in {}", folder.display());
+        let fix = "give --toolkit a toolkit root, a conda prefix or the folder that pip installed \
+                   into; or run `fatscope setup`";
+        ToolError::missing(problem, fix)
     })
 }
 
 /// Each architecture with the first release that knows it, and the first that no longer does.
-const ARCH_HISTORY: [(u32, Version, Option<Version>); 21] = {
+const ARCH_HISTORY: [(&[u32], Version, Option<Version>); 6] = {
     const ALWAYS: Version = Version::new(12, 0);
     const DROPPED: Option<Version> = Some(Version::new(13, 0));
     [
-        (50, ALWAYS, DROPPED),
-        (52, ALWAYS, DROPPED),
-        (53, ALWAYS, DROPPED),
-        (60, ALWAYS, DROPPED),
-        (61, ALWAYS, DROPPED),
-        (62, ALWAYS, DROPPED),
-        (70, ALWAYS, DROPPED),
-        (72, ALWAYS, DROPPED),
-        (75, ALWAYS, None),
-        (80, ALWAYS, None),
-        (86, ALWAYS, None),
-        (87, ALWAYS, None),
-        (88, Version::new(13, 0), None),
-        (89, ALWAYS, None),
-        (90, ALWAYS, None),
-        (100, Version::new(12, 8), None),
-        (101, Version::new(12, 8), DROPPED),
-        (103, Version::new(12, 9), None),
-        (110, Version::new(13, 0), None),
-        (120, Version::new(12, 8), None),
-        (121, Version::new(12, 9), None),
+        (&[50, 52, 53, 60, 61, 62, 70, 72], ALWAYS, DROPPED),
+        (&[75, 80, 86, 87, 89, 90], ALWAYS, None),
+        (&[100, 120], Version::new(12, 8), None),
+        (&[101], Version::new(12, 8), DROPPED),
+        (&[103, 121], Version::new(12, 9), None),
+        (&[88, 110], Version::new(13, 0), None),
     ]
 };
 
@@ -345,11 +304,15 @@ impl Library {
 }
 
 pub(crate) fn architectures_of(release: Version) -> Vec<Arch> {
-    let mut architectures = Vec::new();
-    for (sm, since, until) in ARCH_HISTORY {
-        if release < since || until.is_some_and(|until| release >= until) {
-            continue;
+    let mut known: Vec<u32> = Vec::new();
+    for (group, since, until) in ARCH_HISTORY {
+        if release >= since && until.is_none_or(|until| release < until) {
+            known.extend(group);
         }
+    }
+    known.sort_unstable();
+    let mut architectures = Vec::new();
+    for sm in known {
         architectures.push(Arch::plain(sm));
         if sm >= 100 && release >= Version::new(12, 9) {
             architectures.push(Arch::of(sm, Suffix::Family));

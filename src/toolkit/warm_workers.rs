@@ -3,7 +3,7 @@
 //! Starting and loading take longer than a small compile or link itself.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
@@ -46,13 +46,12 @@ struct Purpose {
 }
 
 impl Purpose {
-    fn of(library: &std::path::Path, warmth: String) -> Self {
+    fn of(library: &Path, warmth: String) -> Self {
+        let folder = platform::state_of(".".as_ref()).ok();
         Self {
             library: Stamp::of(library),
             warmth,
-            folder: platform::state_of(".".as_ref())
-                .ok()
-                .map(|folder| folder.identity),
+            folder: folder.map(|folder| folder.identity),
         }
     }
 }
@@ -71,8 +70,9 @@ pub(crate) fn dismiss() {
     waiting().clear();
 }
 
-pub(super) fn take(library: &std::path::Path, warmth: String) -> Option<Running> {
-    let (purpose, mut waiting) = (Purpose::of(library, warmth), waiting());
+pub(super) fn take(library: &Path, warmth: String) -> Option<Running> {
+    let purpose = Purpose::of(library, warmth);
+    let mut waiting = waiting();
     waiting.retain_mut(|(_, worker)| worker.is_alive());
     let place = waiting.iter().position(|(own, _)| *own == purpose)?;
     waiting.remove(place).map(|(_, worker)| worker)
@@ -84,16 +84,13 @@ fn start(order: Order) {
     if !order.warmth.is_empty() {
         waiting().retain(|(own, _)| own.warmth.is_empty() || own.warmth == order.warmth);
     }
-    let present = waiting()
-        .iter()
-        .filter(|(own, _)| *own == purpose())
-        .count();
+    let is_same = |(other, _): &&(Purpose, Running)| *other == purpose();
+    let present = waiting().iter().filter(is_same).count();
     for _ in present..order.count {
         // If it cannot start now, the real call will say why.
-        let start = if order.warmth.is_empty() {
-            Running::start
-        } else {
-            Running::start_with_scratch
+        let start = match order.warmth.is_empty() {
+            true => Running::start,
+            false => Running::start_with_scratch,
         };
         let Ok(mut worker) = start(&order.tool, worker_command::command(&order.tool)) else {
             return;

@@ -102,16 +102,14 @@ pub(super) fn call<T: DeserializeOwned>(
 
 /// Has `count` workers for this library wait, each having handled `warm_up`.
 pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &impl Task, count: usize) {
-    let warmth = warm_up.warmth();
-    if let Ok(warm_up) = encode_head(named(warm_up), &[], true)
-        && is_enabled()
+    if is_enabled()
+        && let Ok(message) = encode_head(named(warm_up), &[], true)
     {
-        let library = library.to_owned();
         warm_workers::order(warm_workers::Order {
             tool,
-            library,
-            warm_up,
-            warmth,
+            library: library.to_owned(),
+            warm_up: message,
+            warmth: warm_up.warmth(),
             count,
         });
     }
@@ -145,9 +143,8 @@ fn call_child(
     let _permit = child::Permit::take(limits)?;
     let head = encode_head(named(request), attachments, false).map_err(ToolError::start(tool))?;
     let message = [&[head.as_slice()], attachments].concat();
-    let spare = request
-        .library()
-        .and_then(|library| warm_workers::take(library, request.warmth()));
+    let library = request.library();
+    let spare = library.and_then(|library| warm_workers::take(library, request.warmth()));
     let mut worker = spare.map_or_else(|| Running::start(tool, command(tool)), Ok)?;
     let (stdout, stderr) = worker.exchange(&message, limits)?;
     let Ok((reply, mut parts)) = read_message::<Result<Value, String>>(&mut stdout.as_slice())

@@ -35,9 +35,8 @@ pub(super) fn within(work: impl FnOnce() -> Handled) -> Handled {
     // after its last use.
     unsafe {
         let context = result::primary_ctx::retain(device).map_err(words)?;
-        let handled = result::ctx::set_current(context)
-            .map_err(words)
-            .and_then(|()| work());
+        let made_current = result::ctx::set_current(context).map_err(words);
+        let handled = made_current.and_then(|()| work());
         if worker::must_clean_up() {
             let _ = result::primary_ctx::release(device);
         }
@@ -56,24 +55,24 @@ pub(super) fn words(error: DriverError) -> String {
 /// Options for the driver's compiler, with the buffers that it logs into. The driver keeps
 /// pointers into this for as long as a link lasts.
 pub(super) struct JitOptions {
-    pub names: Vec<CUjit_option>,
-    pub values: Vec<*mut c_void>,
+    names: Vec<CUjit_option>,
+    values: Vec<*mut c_void>,
     errors: Vec<u8>,
     information: Vec<u8>,
 }
 
 impl JitOptions {
     pub fn new() -> Self {
-        let (mut errors, mut information) = (vec![0; LOG_SIZE], vec![0; LOG_SIZE]);
         let mut options = Self {
-            names: vec![
-                CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-                CUjit_option::CU_JIT_INFO_LOG_BUFFER,
-            ],
-            values: vec![errors.as_mut_ptr().cast(), information.as_mut_ptr().cast()],
-            errors,
-            information,
+            names: Vec::new(),
+            values: Vec::new(),
+            errors: vec![0; LOG_SIZE],
+            information: vec![0; LOG_SIZE],
         };
+        options.names.push(CUjit_option::CU_JIT_ERROR_LOG_BUFFER);
+        options.values.push(options.errors.as_mut_ptr().cast());
+        options.names.push(CUjit_option::CU_JIT_INFO_LOG_BUFFER);
+        options.values.push(options.information.as_mut_ptr().cast());
         options.set(CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, LOG_SIZE);
         options.set(CUjit_option::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, LOG_SIZE);
         options
@@ -83,6 +82,12 @@ impl JitOptions {
     pub fn set(&mut self, name: CUjit_option, value: usize) {
         self.names.push(name);
         self.values.push(ptr::without_provenance_mut(value));
+    }
+
+    /// Returns the option count and the two arrays, as the driver's functions take them.
+    pub fn raw_parts(&mut self) -> (u32, *mut CUjit_option, *mut *mut c_void) {
+        let count = self.names.len() as u32;
+        (count, self.names.as_mut_ptr(), self.values.as_mut_ptr())
     }
 
     pub fn error_log(&self) -> String {

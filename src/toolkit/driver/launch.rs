@@ -64,7 +64,8 @@ pub(crate) fn launch(
     limits: &Limits,
 ) -> Result<Launch, ToolError> {
     super::find()?;
-    let (mut attachments, mut is_buffer) = (vec![image], Vec::new());
+    let mut attachments = vec![image];
+    let mut is_buffer = Vec::new();
     for &argument in arguments {
         let (Argument::Value(bytes) | Argument::Buffer(bytes)) = argument;
         attachments.push(bytes);
@@ -76,23 +77,14 @@ pub(crate) fn launch(
         is_buffer,
     };
     // The kernel has its own limit; this one is for a driver that hangs around it.
-    let limits = Limits {
-        timeout: limits.timeout.saturating_add(shape.time_limit),
-        ..limits.clone()
-    };
+    let mut limits = limits.clone();
+    limits.timeout = limits.timeout.saturating_add(shape.time_limit);
     let answer: Answer<_> = worker::call(TOOL, &request, &attachments, &limits)?;
     Ok(Launch {
         result: answer.body,
         buffers: answer.output,
         printed: answer.stderr,
     })
-}
-
-fn launch_here(order: &Order, attachments: &[&[u8]]) -> Handled {
-    let (image, arguments) = attachments.split_first().ok_or("there is no code")?;
-    let mut buffers = Vec::new();
-    let result = run(order, image, arguments, &mut buffers);
-    worker::answer(result, buffers)
 }
 
 fn run(
@@ -105,7 +97,8 @@ fn run(
     let kernel = module.kernel(&order.kernel);
     let kernel = kernel.map_err(|error| Failure::NotLoaded(error.into()))?;
 
-    let (mut values, mut allocations) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut allocations = Vec::new();
     for (index, (bytes, &is_buffer)) in arguments.iter().zip(&order.is_buffer).enumerate() {
         if is_buffer {
             let start = upload(bytes).map_err(not_launched)?;
@@ -192,6 +185,11 @@ impl Task for Order {
     const NAME: &'static str = "launch";
 
     fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
-        context::within(|| launch_here(self, attachments))
+        context::within(|| {
+            let (image, arguments) = attachments.split_first().ok_or("there is no code")?;
+            let mut buffers = Vec::new();
+            let result = run(self, image, arguments, &mut buffers);
+            worker::answer(result, buffers)
+        })
     }
 }

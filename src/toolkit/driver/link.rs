@@ -17,31 +17,24 @@ const MATH_MODES: [&str; 4] = ["-ftz", "-fma", "-prec-div", "-prec-sqrt"];
 
 fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
     let mut options = JitOptions::new();
-    let mut flags = order.options.iter();
-    if let Some(flag) = flags.find(|flag| apply(flag, &mut options).is_none()) {
-        let reply = Reply {
-            refusal: Stage::Options.refusal(CUresult::CUDA_ERROR_INVALID_VALUE as i32),
-            error_log: format!("unrecognized option: {flag}"),
-            ..Reply::default()
-        };
-        return worker::answer(reply, Vec::new());
+    let mut reply = Reply::default();
+    for flag in &order.options {
+        if apply(flag, &mut options).is_none() {
+            reply.refusal = Stage::Options.refusal(CUresult::CUDA_ERROR_INVALID_VALUE as i32);
+            reply.error_log = format!("unrecognized option: {flag}");
+            return worker::answer(reply, Vec::new());
+        }
     }
 
-    let (failure, cubin) = match link(order, data, &mut options) {
-        Ok(cubin) => (None, cubin),
-        Err(failure) => (Some(failure), Vec::new()),
-    };
-    let mut reply = Reply {
-        error_log: options.error_log(),
-        info_log: options.info_log(),
-        ..Reply::default()
-    };
-    if let Some((stage, error)) = failure {
+    let linked = link(order, data, &mut options);
+    reply.error_log = options.error_log();
+    reply.info_log = options.info_log();
+    if let Err((stage, error)) = linked {
         reply.refusal = stage.refusal(error.0 as i32);
         // The log is often empty, and then the status is all there is.
         reply.error_log += &format!("\nERROR: {}", context::words(error));
     }
-    worker::answer(reply, cubin)
+    worker::answer(reply, linked.unwrap_or_default())
 }
 
 /// `None` for a flag that the driver has no counterpart of.
@@ -84,12 +77,9 @@ fn link(
     // SAFETY: a context is current. The options, names and images outlive the state, which is used
     // only between a Create that succeeded and Destroy. The cubin is copied before that frees it.
     unsafe {
-        let count = options.names.len() as u32;
-        let (keys, values) = (options.names.as_mut_ptr(), options.values.as_mut_ptr());
-        check(
-            Stage::Options,
-            sys::cuLinkCreate_v2(count, keys, values, &mut state),
-        )?;
+        let (count, keys, values) = options.raw_parts();
+        let created = sys::cuLinkCreate_v2(count, keys, values, &mut state);
+        check(Stage::Options, created)?;
 
         // Complete can succeed after a refused input, so each call is checked.
         let added = (0..data.len()).try_for_each(|index| {
@@ -113,10 +103,8 @@ fn link(
         });
         let cubin = added.and_then(|()| {
             let (mut cubin, mut size) = (ptr::null_mut(), 0);
-            check(
-                Stage::Work,
-                sys::cuLinkComplete(state, &mut cubin, &mut size),
-            )?;
+            let completed = sys::cuLinkComplete(state, &mut cubin, &mut size);
+            check(Stage::Work, completed)?;
             Ok(match cubin.is_null() {
                 true => Vec::new(),
                 false => slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec(),

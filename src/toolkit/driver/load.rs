@@ -58,7 +58,7 @@ impl From<DriverError> for Rejection {
     }
 }
 
-pub(super) fn load_here(image: &[u8], kernels: &[String]) -> Loading {
+fn load_here(image: &[u8], kernels: &[String]) -> Loading {
     let module = Module::load(image)?;
     let describe = |name: &String| Ok(module.kernel(name)?.figures()?);
     Ok(kernels.iter().map(describe).collect())
@@ -72,19 +72,14 @@ pub(super) struct Kernel(pub CUfunction);
 
 impl Module {
     pub fn load(image: &[u8]) -> Result<Self, Rejection> {
-        let (image, mut options) = (context::aligned(image), JitOptions::new());
+        let image = context::aligned(image);
+        let code = image.as_ptr().cast();
+        let mut options = JitOptions::new();
+        let (count, keys, values) = options.raw_parts();
         let mut module = ptr::null_mut();
         // SAFETY: a context is current, the image has been checked to be whole, and both arrays
         // have the stated length.
-        let status = unsafe {
-            sys::cuModuleLoadDataEx(
-                &mut module,
-                image.as_ptr().cast(),
-                options.names.len() as u32,
-                options.names.as_mut_ptr(),
-                options.values.as_mut_ptr(),
-            )
-        };
+        let status = unsafe { sys::cuModuleLoadDataEx(&mut module, code, count, keys, values) };
         status.result().map_err(|error| Rejection {
             words: context::words(error),
             log: options.error_log(),
@@ -113,6 +108,7 @@ impl Kernel {
             true => self.active_threads(block),
             false => Ok(0),
         };
+        let by_block_size = BLOCK_SIZES.into_iter().map(active);
         Ok(Figures {
             registers: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
             local: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
@@ -120,10 +116,7 @@ impl Kernel {
             max_threads,
             best_block,
             best_active: active(best_block)?,
-            active: BLOCK_SIZES
-                .into_iter()
-                .map(active)
-                .collect::<Result<_, _>>()?,
+            active: by_block_size.collect::<Result<_, _>>()?,
         })
     }
 

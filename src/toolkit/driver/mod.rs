@@ -121,14 +121,13 @@ fn describe_gpu(ordinal: i32) -> Result<Gpu, DriverError> {
     let memory = unsafe { result::device::total_mem(device) }?;
     let major = figure(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = figure(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let max_threads = Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
     Ok(Gpu {
         name: result::device::get_name(device)?,
         arch: Arch::plain(10 * major + minor),
         memory: memory as u64,
         multiprocessors: figure(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        threads_per_multiprocessor: figure(
-            Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
-        )?,
+        threads_per_multiprocessor: figure(max_threads)?,
     })
 }
 

@@ -15,9 +15,9 @@ use regex::Regex;
 pub(crate) use run::{Request, Source};
 
 use super::{Library, Limits, LinkerLibrary, ToolError, Toolchain, child};
+use crate::format::cubin;
 use crate::model::{Arch, CodeKind, Version, text};
-use crate::platform::RealPath;
-use crate::platform::{self, NAMES};
+use crate::platform::{self, NAMES, RealPath};
 use crate::store::{Key, Stamp};
 
 static IMAGE: LazyLock<Regex> =
@@ -46,9 +46,7 @@ pub(crate) fn find(
     linker: Option<&LinkerLibrary>,
     limits: &Limits,
 ) -> Result<Nvcc, ToolError> {
-    let programs = toolchain
-        .toolkits()
-        .filter_map(|toolkit| toolkit.nvcc.as_deref());
+    let programs = toolchain.paths(|toolkit| &toolkit.nvcc);
     let mut versioned = programs.filter_map(|path| Launch::of(path).identify(limits).ok());
     let usable = versioned.find(|nvcc| linker.is_none_or(|linker| nvcc.version <= linker.version));
     limits.cancel.check()?;
@@ -69,23 +67,18 @@ impl Launch {
     }
 
     fn command(&self) -> Command {
-        let mut words = self
-            .launcher
-            .iter()
-            .cloned()
-            .chain([self.program.clone().into()]);
-        let mut command = Command::new(words.next().unwrap_or_default());
-        command
-            .args(words)
-            .current_dir(Path::new(".").join(&self.directory));
+        let launcher = self.launcher.iter().map(OsString::as_os_str);
+        let mut arguments = launcher.chain([self.program.as_os_str()]);
+        let mut command = Command::new(arguments.next().unwrap_or_default());
+        command.args(arguments);
+        command.current_dir(Path::new(".").join(&self.directory));
         for variable in ["PATH", NAMES.library_path] {
             // nvcc joins its own folders to these with a colon, and an empty rest would have every
             // tool load its libraries from the current folder.
             platform::set_search_path(&mut command, variable, platform::absolute_entries(variable));
         }
-        command
-            .envs(self.environment.iter().cloned())
-            .env("LC_ALL", "C");
+        command.envs(self.environment.iter().cloned());
+        command.env("LC_ALL", "C");
         command
     }
 
@@ -104,9 +97,9 @@ impl Launch {
         let answer = text::decode(&output.stdout) + &output.stderr;
         if !output.status.success() {
             child::check_room(&tool, child::scratch_folder(&tool)?.path())?;
-            let words = answer.lines().rfind(|line| !line.trim().is_empty());
-            let words = words.unwrap_or("it says nothing").to_owned();
-            return Err(ToolError::Failed { tool, words });
+            let last_line = answer.lines().rfind(|line| !line.trim().is_empty());
+            let message = last_line.unwrap_or("it says nothing");
+            return Err(ToolError::failed(tool, message));
         }
         answers().insert(question, answer.clone());
         Ok(answer)
@@ -114,17 +107,12 @@ impl Launch {
 
     pub fn identify(self, limits: &Limits) -> Result<Nvcc, ToolError> {
         let banner = self.ask(&["--version"], limits)?;
-        let release = banner.split_once("release ");
-        match release.and_then(|(_, rest)| rest.split(',').next()?.parse().ok()) {
-            Some(version) => Ok(Nvcc {
-                launch: self,
-                version,
-            }),
-            None => Err(ToolError::Failed {
-                tool: self.program.display().to_string(),
-                words: "it does not answer --version as nvcc does".to_owned(),
-            }),
-        }
+        let Some(version) = cubin::release_in(&banner) else {
+            let message = "it does not answer --version as nvcc does";
+            return Err(ToolError::failed(self.program.display(), message));
+        };
+        let launch = self;
+        Ok(Nvcc { launch, version })
     }
 }
 
@@ -141,19 +129,12 @@ impl Nvcc {
         }
     }
 
-    fn beside(&self, name: &str) -> PathBuf {
-        let program = &self.launch.program;
-        program
-            .real_path()
-            .as_ref()
-            .unwrap_or(program)
-            .with_file_name(name)
-    }
-
     /// The folders of its own headers.
     pub fn include_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let program = &self.launch.program;
+        let real = program.real_path().unwrap_or_else(|_| program.clone());
         let folders = ["../include", "../targets"].into_iter();
-        folders.filter_map(|name| self.beside(name).real_path().ok())
+        folders.filter_map(move |name| real.with_file_name(name).real_path().ok())
     }
 
     /// Returns the start of a cache key. [`Self::setup`] has the rest of what decides a compile.

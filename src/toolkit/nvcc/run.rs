@@ -1,17 +1,14 @@
 //! One compile by nvcc, with every path kept away from its shell: see `model::shell`.
 
 use std::collections::BTreeMap;
-use std::path::MAIN_SEPARATOR;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::{fs, io};
 
 use regex::Regex;
 
 use super::{Nvcc, markers};
 use crate::model::{shell, text};
-use crate::platform;
-use crate::platform::NAMES;
-use crate::platform::RealPath;
+use crate::platform::{self, NAMES, RealPath};
 use crate::toolkit::{Compilation, Limits, ToolError, child};
 
 /// As nvcc says it on Windows.
@@ -74,9 +71,8 @@ impl Nvcc {
     pub fn compile(&self, request: &Request, limits: &Limits) -> Result<Compilation, ToolError> {
         let run = self.run(request, &request.flags, limits)?;
         let names = markers::headers_read(&run.scratch.join("kept"));
-        let on_disk = names
-            .iter()
-            .filter(|name| !Path::new(name).starts_with(run.scratch.join("given")));
+        let is_on_disk = |name: &&String| !Path::new(name).starts_with(run.scratch.join("given"));
+        let on_disk = names.iter().filter(is_on_disk);
         let headers = on_disk.map(|name| self.launch.directory.join(run.restore(name)));
         let output = fs::read(run.scratch.join("out")).ok();
         Ok(Compilation {
@@ -109,25 +105,21 @@ impl Nvcc {
         let folder = child::scratch_folder(&tool)?;
         let scratch = folder.path().real_path().map_err(ToolError::start(&tool))?;
         if !shell::is_plain_value(&scratch) {
-            let words = format!(
-                "it would pass the temporary folder {} through a shell; set {} to another",
-                scratch.display(),
-                NAMES.temporary[0]
+            let (path, variable) = (scratch.display(), NAMES.temporary[0]);
+            let message = format!(
+                "it would pass the temporary folder {path} through a shell; set {variable} to another"
             );
-            return Err(ToolError::Failed { tool, words });
+            return Err(ToolError::failed(tool, message));
         }
         let (output, kept) = (scratch.join("out"), scratch.join("kept"));
-        let (operands, aliases) = self
-            .stage(request, &scratch, &kept)
-            .map_err(ToolError::scratch(&tool))?;
+        let staged = self.stage(request, &scratch, &kept);
+        let (operands, aliases) = staged.map_err(ToolError::scratch(&tool))?;
 
         let mut command = self.launch.command();
         child::set_temporary_folder(&mut command, &scratch);
         command.args(self.host_compiler_flag()).args(flags);
-        command
-            .args(["-x", "cu", "--keep", "--keep-dir"])
-            .arg(&kept);
-        command.arg("-o").arg(&output).args(operands);
+        command.args(["-x", "cu", "--keep", "--keep-dir"]);
+        command.arg(&kept).arg("-o").arg(&output).args(operands);
         let finished = child::run(&tool, command, &[], limits)?;
         if !finished.status.success() {
             child::check_room(&tool, &scratch)?;
@@ -135,10 +127,8 @@ impl Nvcc {
 
         let log = finished.stderr + &text::decode(&finished.stdout);
         if log.contains(NO_HOST_COMPILER) {
-            return Err(ToolError::Missing {
-                problem: format!("{tool} needs a host C++ compiler"),
-                fix: NAMES.host_compiler_advice.to_owned(),
-            });
+            let problem = format!("{tool} needs a host C++ compiler");
+            return Err(ToolError::missing(problem, NAMES.host_compiler_advice));
         }
         Ok(FinishedRun {
             _folder: folder,
@@ -157,7 +147,8 @@ impl Nvcc {
         kept: &Path,
     ) -> io::Result<(Vec<PathBuf>, Vec<Alias>)> {
         fs::create_dir(kept)?;
-        let (mut words, mut aliases) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut aliases = Vec::new();
         let given = scratch.join("given");
         for (name, text) in &request.headers {
             let path = given.join(name);
@@ -165,24 +156,18 @@ impl Nvcc {
             fs::write(path, text)?;
         }
         if !request.headers.is_empty() {
-            aliases.extend(
-                ['/', MAIN_SEPARATOR]
-                    .map(|end| (format!("{}{end}", given.display()), String::new())),
-            );
+            for separator in ['/', MAIN_SEPARATOR] {
+                aliases.push((format!("{}{separator}", given.display()), String::new()));
+            }
             words.extend(["-I".into(), given]);
         }
         for (index, (flag, path)) in request.paths.iter().enumerate() {
-            let mut value = if path.as_os_str().is_empty() {
-                ".".into()
-            } else {
-                path.clone()
-            };
+            let is_empty = path.as_os_str().is_empty();
+            let mut value = if is_empty { ".".into() } else { path.clone() };
             if !shell::is_plain_value(&value) {
                 value = scratch.join(format!("{index}-include"));
-                platform::link_to(
-                    &std::path::absolute(self.launch.directory.join(path))?,
-                    &value,
-                )?;
+                let target = std::path::absolute(self.launch.directory.join(path))?;
+                platform::link_to(&target, &value)?;
                 aliases.push((value.display().to_string(), path.display().to_string()));
             }
             words.extend([flag.into(), value]);

@@ -49,10 +49,10 @@ impl Nvcc {
         let reports = match known {
             Some((reports, stamps)) if stamps == self.program_stamps(&reports) => reports,
             _ => {
-                let nvcc = self.report(request, "--dryrun", limits);
+                let nvcc = self.report(request, "--dryrun", limits)?;
                 Reports {
                     // Only GCC and the compilers that imitate it are asked for a report.
-                    nvcc: nvcc.filter(|steps| steps.contains(" -x c++"))?,
+                    nvcc: nvcc.contains(" -x c++").then_some(nvcc)?,
                     host: self.report(request, REPORT_AND_STOP, limits)?,
                     directory: self.launch.directory.clone(),
                 }
@@ -110,15 +110,13 @@ impl Nvcc {
 
 impl Reports {
     fn lines(&self) -> impl Iterator<Item = &str> {
-        self.nvcc
-            .lines()
-            .filter_map(|line| line.strip_prefix("#$ "))
+        let lines = self.nvcc.lines();
+        lines.filter_map(|line| line.strip_prefix("#$ "))
     }
 
     fn variable(&self, name: &str) -> &str {
-        let values = self
-            .lines()
-            .filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        let lines = self.lines();
+        let values = lines.filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
         values.last().unwrap_or_default()
     }
 
@@ -131,9 +129,8 @@ impl Reports {
     /// Returns the command with which the host compiler runs its preprocessor.
     fn preprocessor(&self) -> &str {
         let mut commands = self.host.lines().filter_map(|line| line.strip_prefix(' '));
-        commands
-            .find(|command| command.contains(" -E "))
-            .unwrap_or_default()
+        let preprocessor = commands.find(|command| command.contains(" -E "));
+        preprocessor.unwrap_or_default()
     }
 
     fn program_of(&self, command: &str) -> Option<PathBuf> {
@@ -145,9 +142,7 @@ impl Reports {
 
     fn programs(&self) -> Vec<PathBuf> {
         let commands = self.steps().chain([self.preprocessor()]);
-        commands
-            .filter_map(|command| self.program_of(command))
-            .collect()
+        commands.filter_map(|step| self.program_of(step)).collect()
     }
 
     fn response_files(&self, options: &str) -> Vec<PathBuf> {
@@ -178,9 +173,8 @@ impl Reports {
 
     /// Returns the folders that the command names, and those that are built into the compiler.
     fn search_path(&self) -> Option<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let (_, rest) = self
-            .host
-            .split_once("#include \"...\" search starts here:")?;
+        let heading = "#include \"...\" search starts here:";
+        let (_, rest) = self.host.split_once(heading)?;
         let (list, _) = rest.split_once("End of search list.")?;
         let names = list.lines().filter_map(|line| line.strip_prefix(' '));
         let mut folders: Vec<PathBuf> = names.map(|name| self.directory.join(name)).collect();
