@@ -1,4 +1,4 @@
-//! What counts when two pieces of device code are tested for equality.
+//! Tests two pieces of device code for equality.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ pub(crate) struct Fingerprint {
 }
 
 impl Fingerprint {
-    /// It is made of the digests that `diff` compares.
+    /// Builds the fingerprint from the digests that `diff` compares.
     pub fn of_cubin(cubin: &Cubin) -> Result<Self> {
         let image = cubin.image()?;
         let mut parts = Vec::new();
@@ -40,7 +40,7 @@ impl Fingerprint {
         Ok(Self { parts, variables })
     }
 
-    /// It covers all tokens except the debug information and the PTX version.
+    /// Hashes all tokens except the debug information and the PTX version.
     pub fn of_ptx(ptx: &str) -> Self {
         let mut lexer = Lexer::new(ptx);
         let mut tokens = String::new();
@@ -57,7 +57,7 @@ impl Fingerprint {
         Self::of_opaque(tokens.as_bytes())
     }
 
-    /// Every byte counts.
+    /// Hashes every byte.
     pub fn of_opaque(bytes: &[u8]) -> Self {
         Self {
             parts: vec![(String::new(), Digest::of(bytes))],
@@ -65,7 +65,7 @@ impl Fingerprint {
         }
     }
 
-    /// The names of the functions and the data that differ, or that only one has.
+    /// Returns the names of the functions and data that differ, or that only one side has.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
         let own: BTreeSet<_> = self.parts.iter().collect();
         let others = other.parts.iter().collect();
@@ -73,13 +73,13 @@ impl Fingerprint {
         differing.map(|(name, _)| name.as_str()).collect()
     }
 
-    /// The digest of one function, by its mangled name.
+    /// Returns the digest of the function with this mangled name.
     pub fn of_function(&self, symbol: &str) -> Option<Digest> {
         let wanted = name::demangle(symbol);
         named(&self.parts, &wanted).next()
     }
 
-    /// Whether a variable that both define has another size or initial value.
+    /// Returns true if a variable that both define differs in size or initial value.
     pub fn has_conflicting_variable(&self, other: &Self) -> bool {
         self.variables.iter().any(|(name, digest)| {
             let namesakes: Vec<Digest> = named(&other.variables, name).collect();

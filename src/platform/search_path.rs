@@ -1,5 +1,5 @@
-//! Search paths without their empty and relative entries. Such an entry stands for a place in the
-//! current folder, whose files may be a stranger's.
+//! Removes empty and relative entries from search paths. They refer to the current folder, whose
+//! files may be untrusted.
 
 use std::env;
 use std::ffi::OsStr;

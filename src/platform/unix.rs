@@ -100,7 +100,7 @@ pub(crate) fn cache_folder() -> Option<PathBuf> {
     Some(folders.cache_dir().join("fatscope"))
 }
 
-/// Returns the folder that stores the user's answers.
+/// Returns the folder that records which builds the user trusts.
 pub(crate) fn settings_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;
     Some(folders.config_dir().join("fatscope"))

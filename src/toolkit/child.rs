@@ -1,4 +1,4 @@
-//! Running a child process that can be cancelled, timed out, and never outlives us.
+//! Runs child processes that can be cancelled or timed out, and that never outlive fatscope.
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -13,15 +13,15 @@ use super::ToolError;
 use crate::model::{Cancel, Cancelled};
 use crate::platform::{self, Family, NAMES, parallel};
 
-/// How often a waiting thread looks at its cancel flag.
+/// How often a waiting thread checks for cancellation.
 const PATIENCE: Duration = Duration::from_millis(10);
 
-/// When to give up on a child.
+/// The cancellation flag, timeout and memory limit of a child process.
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
     pub cancel: Cancel,
     pub timeout: Duration,
-    /// In bytes.
+    /// The memory limit in bytes.
     pub memory: Option<u64>,
 }
 
@@ -39,10 +39,10 @@ impl Limits {
     }
 }
 
-/// Leave for one child to work. However deeply work is nested, only so many run at once.
+/// A semaphore permit that limits how many children run at once, however deeply work is nested.
 pub(super) struct Permit;
 
-/// One for each core, and two more so that a preview or a listing need not wait for a long link.
+/// There is a permit per core, plus two so that a preview or a listing need not wait for a link.
 static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> =
     LazyLock::new(|| crossbeam_channel::bounded(parallel::cores() + 2));
 
@@ -69,8 +69,8 @@ pub(super) struct Output {
     pub stderr: String,
 }
 
-/// Runs `command` to its end with `input` on its standard input. A crash is an error;
-/// what an exit status means is for the caller to judge.
+/// Runs `command` to completion with `input` on its standard input. A crash is an error, but the
+/// caller interprets any exit status.
 pub(super) fn run(
     tool: &str,
     command: Command,
@@ -91,12 +91,12 @@ pub(super) fn run(
     }
 }
 
-/// Dropping it kills the child, with all that it has started.
+/// A child process. Dropping it kills the process and all its descendants.
 pub(super) struct Running {
     tool: String,
     child: Child,
     family: Family,
-    /// Removed once the child is gone.
+    /// The child's temporary folder, which is removed after the child has exited.
     scratch: Option<tempfile::TempDir>,
 }
 
@@ -115,7 +115,7 @@ impl Running {
         })
     }
 
-    /// With a temporary folder of its own.
+    /// Starts a child that has its own temporary folder.
     pub fn start_with_scratch(tool: &str, mut command: Command) -> Result<Self, ToolError> {
         let folder = scratch_folder(tool)?;
         set_temporary_folder(&mut command, folder.path());
@@ -128,12 +128,12 @@ impl Running {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    /// Only for what fits into the pipe, as this waits for room.
+    /// Writes to the child's standard input. This blocks unless the bytes fit into the pipe.
     pub fn send(&mut self, bytes: &[u8]) {
         feed(self.child.stdin.as_mut(), &[bytes]);
     }
 
-    /// Sends the rest of its input, and reads standard output and standard error to their ends.
+    /// Writes the remaining input, and reads standard output and standard error until they close.
     pub fn exchange(
         &mut self,
         input: &[&[u8]],
@@ -162,7 +162,7 @@ impl Running {
 
     fn await_closing(&self, closed: &Receiver<()>, limits: &Limits) -> Result<(), ToolError> {
         let mut waited = Duration::ZERO;
-        // Counting turns, unlike reading the clock, leaves out the time that we were suspended for.
+        // Counting polls, unlike reading the clock, excludes time spent suspended.
         while closed.recv_timeout(PATIENCE) != Err(RecvTimeoutError::Disconnected) {
             limits.cancel.check()?;
             waited += PATIENCE;
@@ -200,19 +200,19 @@ pub(super) fn crash(tool: &str, status: ExitStatus, stderr: String) -> ToolError
     }
 }
 
-/// A folder for a child's files. We own it, so a killed child leaves nothing behind.
+/// Creates a temporary folder for a child. The parent removes it, even if the child is killed.
 pub(super) fn scratch_folder(tool: &str) -> Result<tempfile::TempDir, ToolError> {
     let folder = tempfile::Builder::new().prefix("fatscope-").tempdir();
     folder.map_err(ToolError::scratch(tool))
 }
 
-/// For after a tool has failed, with its files still there: it would blame anything but the disk.
+/// Checks for a full disk, which tools misreport. Call it before removing a failed tool's files.
 pub(super) fn check_room(tool: &str, folder: &Path) -> Result<(), ToolError> {
     std::fs::write(folder.join("room"), [0; 64 << 10]).map_err(ToolError::scratch(tool))
 }
 
 fn feed(pipe: Option<impl Write>, parts: &[&[u8]]) {
-    // A child that stops reading has died or given up, which its exit status will tell.
+    // If the child stops reading, its exit status explains why.
     if let Some(mut pipe) = pipe {
         let _ = parts.iter().try_for_each(|part| pipe.write_all(part));
     }

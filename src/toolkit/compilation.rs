@@ -1,10 +1,10 @@
-//! What every compiler is set up to do, and what it made of one source.
+//! The configuration and the result of a compile, for every compiler.
 
 use std::path::{Path, PathBuf};
 
 use crate::store::files_named_in;
 
-/// What decides a compile besides the source and its headers.
+/// Everything that affects a compile, other than the source and its headers.
 #[derive(Default)]
 pub(crate) struct CompilerSetup {
     /// The commands and programs in full. `None` means that they depend on something unknown, so
@@ -46,14 +46,14 @@ impl CompilerSetup {
     }
 }
 
-/// What a compiler made of one source.
+/// The result of compiling one source.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Compilation {
-    /// `None` if the source has errors.
+    /// The compiled code, or `None` if the source has errors.
     pub output: Option<Vec<u8>>,
     pub log: String,
     /// The headers that the compiler read from disk, or `None` if it did not report them.
     pub headers: Option<Vec<PathBuf>>,
-    /// The symbol of each instance, which only NVRTC reports.
+    /// The mangled name of each name expression. Only NVRTC reports these.
     pub lowered: Vec<String>,
 }

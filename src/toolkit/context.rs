@@ -1,11 +1,11 @@
-//! The tools, limits and progress that all work with NVIDIA's code shares.
+//! The toolchain, limits and progress callback that every compile and link uses.
 
 use std::path::PathBuf;
 
 use super::{Limits, Toolchain};
 use crate::store::Stamp;
 
-/// What every step of a compile or a link needs besides its inputs.
+/// Everything that a compile or link step needs, other than its inputs.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub toolchain: &'a Toolchain,
@@ -14,17 +14,17 @@ pub(crate) struct Context<'a> {
 }
 
 pub(crate) enum Progress {
-    /// The step that has just begun, in words.
+    /// A description of the step that has just begun.
     Stage(String),
-    /// Files that the result depends on, as they were when read. Those that do not exist count
-    /// too: creating one would change the result.
+    /// The files that the result depends on, with their stamps at the time of reading. Missing
+    /// files are included, because creating one would change the result.
     Read(Vec<(PathBuf, Stamp)>),
-    /// The headers of one source.
+    /// A source, and the headers that it includes.
     Headers(PathBuf, Vec<PathBuf>),
 }
 
 impl<'a> Context<'a> {
-    /// With nobody following the progress.
+    /// Creates a context that discards progress reports.
     pub fn quiet(toolchain: &'a Toolchain, limits: &'a Limits) -> Self {
         Self {
             toolchain,

@@ -1,4 +1,4 @@
-//! The places where people keep CUDA toolkits.
+//! Searches the usual locations for CUDA toolkits.
 
 use std::collections::HashSet;
 use std::env;
@@ -12,7 +12,7 @@ use crate::model::{Cancel, text};
 use crate::platform::{self, NAMES, RealPath, absolute_entries};
 use crate::store;
 
-/// Every toolkit on this machine, each once, the more deliberately chosen ones first.
+/// Returns each toolkit on this machine once, with the most explicitly configured ones first.
 pub(super) fn discover() -> Vec<ToolkitFolder> {
     let mut seen_roots = HashSet::new();
     let mut seen_parts = HashSet::new();
@@ -32,7 +32,7 @@ pub(super) fn discover() -> Vec<ToolkitFolder> {
 fn roots() -> Vec<(PathBuf, Origin)> {
     let mut roots = Vec::new();
     let mut add = |origin, paths: Vec<PathBuf>| {
-        // A relative entry would make the current folder, perhaps a stranger's, supply code.
+        // A relative path would load code from the current folder, which may be untrusted.
         let absolute = paths.into_iter().filter(|path| path.is_absolute());
         roots.extend(absolute.map(|path| (path, origin)));
     };
@@ -64,7 +64,7 @@ fn roots() -> Vec<(PathBuf, Origin)> {
     roots
 }
 
-/// `/opt/x` for `/opt/x/bin/program`. On Windows a Python may be at the top of its prefix.
+/// Returns `/opt/x` for `/opt/x/bin/program`. On Windows, Python may be directly in its prefix.
 fn prefix_of(program: &Path) -> Option<PathBuf> {
     let folder = program.parent()?;
     let holds_programs = |above: &&Path| above.ends_with("bin") || above.ends_with("Scripts");
@@ -72,14 +72,14 @@ fn prefix_of(program: &Path) -> Option<PathBuf> {
     Some(programs.and_then(Path::parent).unwrap_or(folder).to_owned())
 }
 
-/// The environment that pip, uv or pipx has installed this program in, with its extras.
+/// Returns the environment in which pip, uv or pipx installed fatscope and its extras.
 fn own_prefix() -> Option<PathBuf> {
     let program = env::current_exe().ok()?.real_path().ok()?;
-    // A lone download must not make a toolkit of whatever lies beside it.
+    // The folder of a standalone download must not be treated as a toolkit.
     prefix_of(&program).filter(|prefix| Some(&**prefix) != program.parent())
 }
 
-/// The environment of the Python on `PATH`, and the user's own packages.
+/// Returns the prefix of the Python on `PATH`, and those of the user's own packages.
 fn python_prefixes() -> Vec<PathBuf> {
     let python = NAMES.pythons.iter().find_map(platform::find_program);
     let prefix = python.and_then(|python| match is_script(&python) {
@@ -98,10 +98,10 @@ fn is_script(program: &Path) -> bool {
         || store::read_start(program, 2).is_ok_and(|start| start == b"#!")
 }
 
-/// Only a version manager's shim knows which Python it stands for.
+/// Runs a version manager's shim, because only the shim knows which Python it selects.
 fn ask_for_prefix(shim: &Path) -> Option<PathBuf> {
     let mut command = Command::new(shim);
-    // In the current folder, a stranger's `.tool-versions` could point the shim at any program.
+    // An untrusted `.tool-versions` in the current folder could point the shim at any program.
     command.current_dir(shim.parent()?);
     command.args(["-I", "-c", "import sys; print(sys.prefix)"]);
     let limits = Limits::new(Cancel::default(), Duration::from_secs(5));

@@ -1,4 +1,4 @@
-//! The ways in which one of NVIDIA's tools can fail to give an answer.
+//! Errors from finding and running NVIDIA's tools.
 
 use std::io;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::model::{Cancelled, Code, Diagnostic, text};
 use crate::platform;
 
-/// A tool's verdict on its input, such as a compile error, is data and not one of these.
+/// A tool could not run to completion. A rejected input, such as a compile error, is a result.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ToolError {
     #[error("{problem}")]

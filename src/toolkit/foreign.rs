@@ -1,4 +1,4 @@
-//! What the bindings to NVIDIA's C libraries share.
+//! Helpers for the bindings to NVIDIA's C libraries.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -10,7 +10,7 @@ pub(super) type Destroy = unsafe extern "C" fn(*mut Handle) -> c_int;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
 type Get = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 
-/// A library that is loaded for the rest of the process: NVIDIA's do not all survive unloading.
+/// A library that stays loaded until exit, because some of NVIDIA's cannot be safely unloaded.
 #[derive(Clone, Copy)]
 pub(super) struct Loaded(&'static libloading::Library);
 
@@ -41,7 +41,7 @@ impl Loaded {
         function.ok_or_else(|| format!("it has no function {name}"))
     }
 
-    /// What a pair of getters gives. Empty if the library has no such thing.
+    /// Calls a size getter and then its data getter. The result is empty if there is no such data.
     ///
     /// # Safety
     /// `handle` must be null or live, and the two functions a pair that takes it.
@@ -59,7 +59,7 @@ impl Loaded {
             if handle.is_null() || get_size(handle, &mut size) != 0 || size == 0 {
                 return Ok(Vec::new());
             }
-            // Some versions write a closing NUL that they did not count.
+            // Some versions write a terminating NUL that the size does not include.
             let mut bytes = vec![0; size + 1];
             let status = get(handle, bytes.as_mut_ptr());
             bytes.truncate(if status == 0 { size } else { 0 });
@@ -68,7 +68,7 @@ impl Loaded {
     }
 }
 
-/// Strings for C, which keep their array of pointers alive with them.
+/// An array of C string pointers that owns its strings. Interior NULs become spaces.
 pub(super) struct CStrings {
     _strings: Vec<CString>,
     pointers: Vec<*const c_char>,

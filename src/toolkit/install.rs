@@ -1,4 +1,4 @@
-//! Installing a pinned toolkit into the user's data folder, whole or not at all.
+//! Installs a pinned toolkit atomically into the user's data folder.
 
 use std::fs::{self, File};
 use std::io;
@@ -15,7 +15,7 @@ use super::{Limits, Origin, ToolError, ToolkitFolder, child};
 use crate::model::{Cancel, text};
 use crate::platform::{self, NAMES};
 
-/// Written last, before the folder gets its name. Its `version` is that of this layout.
+/// This file is written last, before the folder is renamed. Its `version` is the layout's.
 const RECEIPT: &str = "fatscope-install.json";
 
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub(crate) enum InstallError {
 pub(crate) enum Progress {
     /// Another process is installing the same release.
     Waiting,
-    /// Bytes downloaded and unpacked so far, of [`Installation::total_bytes`].
+    /// The bytes downloaded and unpacked so far, out of [`ToolkitInstall::total_bytes`].
     Bytes(u64),
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct Installation {
     pub folder: PathBuf,
 }
 
-/// The folders of the installs that ran to their end.
+/// Returns the folders of the completed installs.
 pub(super) fn installed() -> Vec<PathBuf> {
     let folders = platform::toolkits_folder().map(|folder| expand(&folder, &["cuda-*"]));
     let mut folders = folders.unwrap_or_default();
@@ -81,7 +81,7 @@ impl Installation {
         (self.release.download_mb + self.release.installed_mb) * 1_000_000
     }
 
-    /// Installs beside the final folder and renames at the end, under a lock.
+    /// Installs into a staging folder and then renames it, while holding a lock.
     pub fn run(
         &self,
         cancel: &Cancel,
@@ -108,7 +108,7 @@ impl Installation {
 
         let staging = sibling("partial");
         let (target, temporary) = (staging.join("target"), staging.join("tmp"));
-        // Whatever is here was left by an install that was killed.
+        // An existing staging folder was left by an install that was killed.
         let _ = fs::remove_dir_all(&staging);
         fs::create_dir_all(&temporary).map_err(cannot_write)?;
         let download = || self.download(&target, &temporary, cancel);
@@ -127,8 +127,8 @@ impl Installation {
         let (installer, mut command) = installer().ok_or(InstallError::NoInstaller)?;
         command.args(["--no-deps", "--only-binary", ":all:", "--target"]);
         command.arg(target).args(self.release.packages);
-        // Its downloads then count as progress, and go when the staging folder does. Away from the
-        // current folder, no project's settings or modules can act on the install.
+        // Downloads into the staging folder count as progress, and are removed with it. Running
+        // there also keeps a project's settings and Python modules from affecting the install.
         child::set_temporary_folder(command.current_dir(temporary), temporary);
         let limits = Limits::new(cancel.clone(), Duration::MAX);
         let output = child::run(installer, command, &[], &limits)?;
@@ -153,12 +153,12 @@ impl Installation {
     }
 }
 
-/// The name of the installer that would be used.
+/// Returns the name of the installer that would be used.
 pub(crate) fn installer_name() -> Option<&'static str> {
     installer().map(|(name, _)| name)
 }
 
-/// The packages are for this program's processor, whichever Python fetches them.
+/// Builds a command that installs packages for fatscope's CPU architecture, not for Python's.
 fn installer() -> Option<(&'static str, Command)> {
     let found = |program: &str| platform::find_program(program).map(Command::new);
     if let Some(mut uv) = found("uv") {

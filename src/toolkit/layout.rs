@@ -1,4 +1,4 @@
-//! What one folder holds of a toolkit. Looks at names and symbol tables, and runs nothing.
+//! Finds the parts of a toolkit in a folder, by file names and symbol tables. Nothing is run.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use crate::model::Version;
 use crate::platform::{NAMES, Names, RealPath};
 use crate::store::Key;
 
-/// The prefixes, under a root, that have `bin`, `include` or a library folder: NVIDIA's installer
-/// and conda first, then pip's packages (`nvidia/cu13`, or `nvidia/<component>` for CUDA 12).
+/// These prefixes of NVIDIA's installer and conda hold `bin`, `include` or a library folder. pip's
+/// packages use `nvidia/cu13` instead, or `nvidia/<component>` for CUDA 12.
 const PREFIXES: [&str; 3] = ["targets/*", "Library", ""];
 /// Every release of nvJitLink adds an entry point of this name, followed by `<major>_<minor>`.
 const VERSIONED_ENTRY: &str = "__nvJitLinkCreate_";
@@ -27,7 +27,7 @@ pub(crate) struct ToolkitFolder {
     pub nvdisasm: Option<PathBuf>,
     pub ptxas: Option<PathBuf>,
     pub cudadevrt: Option<PathBuf>,
-    /// Empty unless they hold the runtime's headers, such as `cuda_fp16.h`.
+    /// The include folders. This is empty unless they have runtime headers like `cuda_fp16.h`.
     pub includes: Vec<PathBuf>,
 }
 
@@ -38,14 +38,14 @@ pub(crate) struct Library {
 }
 
 impl Library {
-    /// The start of a cache key for what this makes.
+    /// Starts a cache key for this tool's output.
     pub fn key(&self, purpose: &str) -> Key {
         Key::new(purpose).with_tool(&self.path)
     }
 }
 
 impl ToolkitFolder {
-    /// The toolkits in a toolkit root, a conda or Python environment, or pip's target folder.
+    /// Finds the toolkits in a toolkit root, a conda or Python environment, or pip's target.
     pub(super) fn all_in(root: &Path, origin: Origin) -> Vec<Self> {
         Self::all_named(root, origin, NAMES)
     }
@@ -63,14 +63,14 @@ impl ToolkitFolder {
             let root = nvidia.parent().unwrap_or(root);
             let mut components = expand(nvidia, &["nvjitlink", "nvfatbin", "cuda_*"]);
             for prefix in expand(nvidia, &["cu[0-9][0-9]"]) {
-                // A lone nvdisasm from CUDA 13 is how a CUDA 12 install gets one.
+                // A CUDA 12 install gets its nvdisasm from a CUDA 13 package with no libraries.
                 match prefix.join("lib").is_dir() || prefix.join("bin/x86_64").is_dir() {
                     true => toolkits.push(gather(root, &[prefix])),
                     false => components.push(prefix),
                 }
             }
             toolkits.push(gather(root, &components));
-            // Triton brings a ptxas of its own, which the replay of its compiles needs.
+            // Triton bundles its own ptxas, which is needed to replay its compiles.
             toolkits.push(gather(root, &expand(root, &["triton/backends/nvidia"])));
         }
         toolkits.retain(|toolkit| toolkit.parts().iter().any(Option::is_some));
@@ -109,7 +109,7 @@ impl ToolkitFolder {
         }
     }
 
-    /// The files by which two finds are told to be the same toolkit.
+    /// Returns the real paths of the tools, which identify a toolkit that is found twice.
     pub(super) fn parts(&self) -> [Option<PathBuf>; 5] {
         let linker = self.linker.as_ref().map(|library| &library.path);
         let nvrtc = self.nvrtc.as_ref().map(|library| &library.path);
@@ -117,7 +117,7 @@ impl ToolkitFolder {
         [linker, nvrtc, nvcc, nvdisasm, ptxas].map(|part| part?.real_path().ok())
     }
 
-    /// A folder for `--toolkit` that leads to this toolkit, even if `root` holds several.
+    /// Returns a folder for `--toolkit` that selects this toolkit, even if `root` holds several.
     pub fn linker_root(&self) -> &Path {
         let linker = self.linker.iter();
         let mut above = linker.flat_map(|linker| linker.path.ancestors().skip(2).take(2));
@@ -126,7 +126,7 @@ impl ToolkitFolder {
         pip_prefix.unwrap_or(&self.root)
     }
 
-    /// The linker's version, or failing that the compiler's.
+    /// Returns the version of nvJitLink, or else that of NVRTC.
     pub fn version(&self) -> Option<Version> {
         let library = self.linker.as_ref().or(self.nvrtc.as_ref());
         library.map(|library| library.version)
@@ -144,7 +144,7 @@ fn is_child_of(path: &Path, folder_name: &str) -> bool {
     matches!(path.parent(), Some(parent) if parent.ends_with(folder_name))
 }
 
-/// The existing paths under `base` that match any of `patterns`.
+/// Returns the existing paths under `base` that match any of `patterns`.
 pub(super) fn expand(base: &Path, patterns: &[&str]) -> Vec<PathBuf> {
     let escaped = glob::Pattern::escape(&base.to_string_lossy());
     let matches = |pattern: &&str| -> Vec<PathBuf> {
@@ -159,8 +159,8 @@ pub(super) fn expand(base: &Path, patterns: &[&str]) -> Vec<PathBuf> {
     patterns.iter().flat_map(matches).collect()
 }
 
-/// The entry points tell the version without loading 100 MB, and also for 12.1, which has no
-/// function to ask.
+/// Reads nvJitLink's version from the names of its entry points. This avoids loading 100 MB, and
+/// also works for 12.1, which has no version function.
 fn linker_version(path: &Path) -> Option<Version> {
     let region = Region::open(path).ok()?;
     let names = match HostElf::parse(&region) {
@@ -174,7 +174,7 @@ fn linker_version(path: &Path) -> Option<Version> {
     names.iter().filter_map(version).max()
 }
 
-/// NVRTC's companion library, whose name is the only place that shows the minor version.
+/// Finds NVRTC's builtins library. Only its file name shows the minor version.
 pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &Names) -> Option<Library> {
     let major = version_in_name(nvrtc)?.major;
     let real = nvrtc.real_path().ok()?;
@@ -235,7 +235,7 @@ mod tests {
 
     use super::*;
 
-    /// NVIDIA's real Windows packages, which install anywhere.
+    /// This test uses NVIDIA's real Windows packages, which install on any system.
     #[test]
     fn a_windows_toolkit_is_discovered() {
         let folder = tempfile::tempdir().unwrap();

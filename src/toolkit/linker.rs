@@ -1,4 +1,4 @@
-//! What the two linkers have in common: their inputs, and the form of their answer.
+//! The inputs and results that nvJitLink and the driver's linker have in common.
 
 use std::sync::Arc;
 
@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 /// Device code in a form that the linkers accept.
 #[derive(Clone, Debug)]
 pub(crate) struct LinkerInput {
-    /// What the linker calls it in its log.
+    /// The input's name in the linker's log.
     pub name: String,
     pub kind: InputKind,
     pub bytes: Arc<Vec<u8>>,
 }
 
-/// With the values of `nvJitLinkInputType`.
+/// The format of a linker input. The values are those of `nvJitLinkInputType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum InputKind {
     Cubin = 1,
@@ -29,7 +29,7 @@ pub(crate) enum Output {
     LtoIr,
 }
 
-/// A link, less the inputs' bytes. The options are in nvJitLink's spelling.
+/// A link request without the bytes of its inputs. The options use nvJitLink's syntax.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     pub options: Vec<String>,
@@ -37,7 +37,7 @@ pub(super) struct Order {
     pub output: Output,
 }
 
-/// What a linker said and made.
+/// The status, logs and output of a link.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reply {
     /// The call that returned an error, if one did.
@@ -58,7 +58,7 @@ pub(crate) struct Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Stage {
     Options,
-    /// With the input's index.
+    /// The input with this index was being added.
     Input(usize),
     Work,
 }
@@ -79,8 +79,8 @@ impl LinkerInput {
         }
     }
 
-    /// The linkers want PTX to end in a NUL, and 12.9 and 13.0 refuse anything but ASCII, even in
-    /// a comment.
+    /// Appends the NUL that the linkers need. Non-ASCII bytes become `?`, because 12.9 and 13.0
+    /// reject them even in comments.
     pub fn ptx(name: &str, text: &str) -> Self {
         let to_ascii = |byte: u8| if byte.is_ascii() { byte } else { b'?' };
         let bytes = text.bytes().map(to_ascii).chain([0]);

@@ -1,4 +1,4 @@
-//! Either of the two linkers, and a link with it.
+//! Links with either nvJitLink or the driver.
 
 use std::fmt;
 
@@ -10,13 +10,13 @@ use crate::model::Backend;
 #[derive(Clone, Debug)]
 pub(crate) struct LinkerLibrary {
     pub backend: Backend,
-    /// The driver's version is the CUDA release that it supports.
+    /// For the driver, the version is the newest CUDA release that it supports.
     pub library: Library,
 }
 
 impl LinkerLibrary {
-    /// Has workers wait for the next link, and for the listing of symbols beside it. They only load
-    /// the library: a first link could make a second one crash.
+    /// Starts workers for the next link and its parallel symbol query. They only load the library,
+    /// because a warm-up link could make the real link crash.
     pub fn keep_ready(&self) {
         if self.backend == Backend::NvJitLink {
             let load = nvjitlink::Load(self.path.clone().into());
@@ -62,7 +62,7 @@ impl std::ops::Deref for LinkerLibrary {
     }
 }
 
-/// `nvJitLink 13.5`, `driver 13.0`.
+/// Formats the linker like `nvJitLink 13.5` or `driver 13.0`.
 impl fmt::Display for LinkerLibrary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.backend.name(), self.version)

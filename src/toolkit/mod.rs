@@ -1,5 +1,5 @@
-//! NVIDIA's code: finding it, installing it and running it. All `unsafe` is here, and NVIDIA's
-//! libraries are only ever called through `worker`.
+//! Finds, installs and runs NVIDIA's tools. Only this module and `platform` contain `unsafe`, and
+//! NVIDIA's libraries are only ever called through `worker`.
 #![allow(unsafe_code)]
 
 mod child;

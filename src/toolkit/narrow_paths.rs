@@ -1,4 +1,4 @@
-//! Paths in a spelling that NVRTC can open. Only on Windows is that another.
+//! Encodes paths so that NVRTC can open them. This only changes paths on Windows.
 
 use crate::platform;
 
@@ -12,7 +12,7 @@ const BEFORE_A_PATH: [&str; 7] = [
     "--use-pch=",
 ];
 
-/// Each spelling that NVRTC got, with the path that it stands for.
+/// Each encoded path that NVRTC was given, with the original path.
 #[derive(Default)]
 pub(super) struct NarrowPaths(Vec<(Vec<u8>, String)>);
 
@@ -21,7 +21,7 @@ impl NarrowPaths {
         let narrow = platform::narrow(path);
         if narrow != path.as_bytes() {
             self.0.push((narrow.clone(), path.to_owned()));
-            // What is found beside a source is named after its folder.
+            // NVRTC builds the paths of a source's headers from the source's folder.
             if let Some((folder, _)) = path.rsplit_once(std::path::is_separator) {
                 self.path(folder);
             }
@@ -37,7 +37,7 @@ impl NarrowPaths {
         }
     }
 
-    /// A source, with the paths of its `#line` directives.
+    /// Encodes the paths in a source's `#line` directives.
     pub fn text(&mut self, text: &str) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(text.len());
         for line in text.split_inclusive('\n') {
@@ -56,7 +56,7 @@ impl NarrowPaths {
         bytes
     }
 
-    /// A log, with the paths as the user knows them.
+    /// Replaces the encoded paths in a log with the originals.
     pub fn restored(&self, mut log: Vec<u8>) -> Vec<u8> {
         let mut longest_first: Vec<_> = self.0.iter().collect();
         longest_first.sort_by_key(|(narrow, _)| std::cmp::Reverse(narrow.len()));

@@ -1,4 +1,4 @@
-//! nvdisasm, which turns a cubin's machine code into SASS.
+//! Runs nvdisasm, which turns a cubin's machine code into SASS.
 
 use std::process::Command;
 
@@ -13,11 +13,11 @@ const WORTH_TRIMMING: usize = 256 << 10;
 /// CUDA 13 dropped the architectures before this one.
 const OLDEST_IN_CUDA_13: u32 = 75;
 
-/// These flags put its source lines and its PTX line before each instruction. They can be combined.
+/// These flags print the source lines and the PTX line of each instruction. They can be combined.
 pub(crate) const SOURCE_LINES: &str = "--print-line-info-inline";
 pub(crate) const PTX_LINES: &str = "--print-line-info-ptx";
 
-/// The SASS of the functions with these symbol indices. An empty list means all functions.
+/// Disassembles the functions with these symbol indices. An empty list means all functions.
 pub(crate) fn disassemble(
     cubin: &[u8],
     arch: Arch,
@@ -43,7 +43,7 @@ fn run(
     flags: &[&str],
     context: Context,
 ) -> Result<String, ToolError> {
-    // It reads only from a file that it can seek in.
+    // nvdisasm needs a seekable file.
     let scratch = child::scratch_folder(TOOL)?;
     let file = scratch.path().join("code.cubin");
     std::fs::write(&file, cubin).map_err(ToolError::scratch(TOOL))?;
@@ -85,7 +85,7 @@ fn too_old(arch: Arch) -> ToolError {
     }
 }
 
-/// The text of each of these instruction words, of sm_70 or later, as lines with their offsets.
+/// Disassembles raw instructions of sm_70 or later into lines that start with their offsets.
 pub(crate) fn name_words(words: &[u8], arch: Arch, context: Context) -> Result<String, ToolError> {
     let target = arch.to_string().replace("sm_", "SM").replace('f', "");
     let flags = ["--binary", &target, "--no-dataflow"];

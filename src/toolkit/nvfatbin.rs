@@ -1,4 +1,4 @@
-//! nvFatbin, which packs cubins for several architectures into one fatbin.
+//! Calls nvFatbin, which packs cubins for several architectures into one fatbin.
 
 use std::ffi::{CStr, OsString, c_char, c_int};
 use std::ptr;
@@ -20,7 +20,7 @@ type GetErrorString = unsafe extern "C" fn(c_int) -> *const c_char;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
     library: OsString,
-    /// Without `sm_`.
+    /// The architecture of each cubin, without `sm_`.
     architectures: Vec<String>,
 }
 
@@ -46,14 +46,14 @@ pub(crate) fn pack(
 impl Task for Request {
     const NAME: &'static str = "pack";
 
-    /// The answer's body is why it refused, if it did.
+    /// The response's body is nvFatbin's error message, if it failed.
     fn run_here(&self, cubins: &[&[u8]], _: bool) -> Handled {
         let api = Loaded::open(&self.library)?;
         let architectures = CStrings::new(&self.architectures);
         let mut handle: Handle = ptr::null_mut();
 
-        // SAFETY: each type is the function's signature in nvFatbin.h. Every pointer is to live data of
-        // the stated length, and the handle is used only after Create has succeeded.
+        // SAFETY: each type is the function's signature in nvFatbin.h. Every pointer is to live
+        // data of the stated length, and the handle is used only after Create has succeeded.
         unsafe {
             let create = api.function::<Create>("nvFatbinCreate")?;
             let add = api.function::<AddCubin>("nvFatbinAddCubin")?;

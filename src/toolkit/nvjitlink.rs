@@ -1,4 +1,4 @@
-//! nvJitLink, NVIDIA's device linker, bound by hand: cudarc has no binding for it.
+//! Calls nvJitLink, NVIDIA's device linker. cudarc has no binding for it.
 
 use std::ffi::{OsString, c_char, c_int};
 use std::path::Path;
@@ -47,8 +47,8 @@ impl Task for Request {
         let names = CStrings::new(order.inputs.iter().map(|(name, _)| name));
         let mut handle: Handle = ptr::null_mut();
 
-        // SAFETY: each type is the function's signature in nvJitLink.h. Every pointer is to live data
-        // of the stated length. After a failed Create, the handle is only asked for its logs.
+        // SAFETY: each type is the function's signature in nvJitLink.h. Every pointer is to live
+        // data of the stated length. After a failed Create, the handle is only asked for its logs.
         unsafe {
             let create = api.function::<Create>("nvJitLinkCreate")?;
             let add = api.function::<AddData>("nvJitLinkAddData")?;
@@ -83,7 +83,7 @@ impl Task for Request {
                 info_log: text::decode(&fetch("InfoLog")?),
                 ..Reply::default()
             };
-            // 12.1 and 12.4 crash on destroying a handle whose options they refused.
+            // 12.1 and 12.4 crash when destroying a handle whose options they rejected.
             if created == 0 && worker::must_clean_up() {
                 destroy(&mut handle);
             }
@@ -96,7 +96,7 @@ impl Task for Request {
     }
 }
 
-/// Only loads this library.
+/// Loads this library and does nothing else, to warm up a worker.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Load(pub OsString);
 

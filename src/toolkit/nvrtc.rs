@@ -1,6 +1,6 @@
-//! NVRTC, which compiles device-only sources some twenty times as fast as nvcc.
+//! Calls NVRTC, which compiles device-only sources about twenty times as fast as nvcc.
 //!
-//! It is bound by hand because cudarc loads the first `libnvrtc` that it finds, once per process.
+//! cudarc's binding is not used, because it loads only the first `libnvrtc` that it finds.
 
 use std::ffi::{CStr, OsString, c_char, c_int};
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ type Lower = unsafe extern "C" fn(Handle, Text, *mut Text) -> c_int;
 type SetHeapSize = unsafe extern "C" fn(usize) -> c_int;
 type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
 
-/// CUB takes 300 MB, which is more than NVRTC allows unasked. Only what is used takes memory.
+/// CUB needs 300 MB, which is more than NVRTC's default. Unused heap space takes no memory.
 const PRECOMPILED_HEAP: usize = 1 << 30;
 
 /// The first release that can report which headers it opened.
@@ -33,18 +33,18 @@ const TRACES_HEADERS: Version = Version::new(13, 0);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Program {
-    /// The source's path: quoted includes are looked for beside it.
+    /// The source's path. Quoted includes are resolved relative to it.
     pub name: String,
-    /// Lines in front of `text` that include only the toolkit's headers. A waiting worker has them
-    /// precompiled: NVRTC would not notice an edit to such a header.
+    /// Lines before `text` that a warm worker precompiles. They may include only the toolkit's
+    /// headers, because NVRTC would not notice an edit to a precompiled header.
     pub prelude: String,
     pub text: String,
-    /// Headers to take from here instead of from disk: the name as included, and the text.
+    /// The include name and the text of each in-memory header. These take precedence over files.
     pub headers: Vec<(String, String)>,
     pub options: Vec<String>,
-    /// Kernels to instantiate, such as `gemm<float, 128>`.
+    /// The name expressions of the kernels to instantiate, such as `gemm<float, 128>`.
     pub instances: Vec<String>,
-    /// The options must agree with it.
+    /// The output to fetch, which must match `options`.
     pub output: Output,
 }
 
@@ -63,7 +63,7 @@ pub(crate) fn compile(
 ) -> Result<Compilation, ToolError> {
     let tool = format!("NVRTC {}", nvrtc.version);
     let is_traced = trace_headers && nvrtc.version >= TRACES_HEADERS;
-    // Without a temporary folder there is no report, which only keeps the result out of the cache.
+    // Without a temporary folder there is no header trace, so the result is just not cached.
     let scratch = is_traced.then(|| child::scratch_folder(&tool));
     let scratch = scratch.and_then(Result::ok);
     let trace = scratch.as_ref().map(|folder| folder.path().join("trace"));
@@ -83,7 +83,7 @@ pub(crate) fn compile(
     })
 }
 
-/// Has a worker wait for the next source. A first compile takes half as long again as later ones.
+/// Warms up a worker for the next source, because a first compile takes 50% longer.
 pub(crate) fn keep_ready(nvrtc: &Library) {
     let warm_up = Program {
         name: "warm-up.cu".to_owned(),
@@ -97,7 +97,7 @@ pub(crate) fn keep_ready(nvrtc: &Library) {
     keep_ready_for(nvrtc, warm_up);
 }
 
-/// The same, for a program that will be much like `warm_up`.
+/// Warms up a worker for a program that will be similar to `warm_up`.
 pub(crate) fn keep_ready_for(nvrtc: &Library, warm_up: Program) {
     let tool = format!("NVRTC {}", nvrtc.version);
     worker::keep_ready(tool, &nvrtc.path, &request(nvrtc, warm_up), 1);
@@ -130,8 +130,8 @@ fn traced_headers(trace: &Path, program: &Program) -> Option<Vec<PathBuf>> {
     Some(headers)
 }
 
-/// A precompiled header serves only the process that made it. A waiting worker that has headers to
-/// precompile is given a temporary folder of its own.
+/// Returns the option that creates or uses the precompiled header. The header is valid only in the
+/// process that made it, so such a worker is given its own temporary folder.
 fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
     static PRECOMPILED: OnceLock<PathBuf> = OnceLock::new();
     if !is_warm_up {
@@ -146,7 +146,7 @@ fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
 impl Task for Request {
     const NAME: &'static str = "compile";
 
-    /// The answer's body is whether it compiled, the log, and the symbols of the instances.
+    /// The response's body is the success flag, the log, and the lowered names.
     fn run_here(&self, _: &[&[u8]], is_warm_up: bool) -> Handled {
         // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
         self.builtins.as_deref().map(Loaded::open).transpose()?;
@@ -168,9 +168,9 @@ impl Task for Request {
         let instances = CStrings::new(&source.instances);
         let mut program: Handle = ptr::null_mut();
 
-        // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live strings,
-        // in arrays of the stated lengths. The program is used only after it was created, and its
-        // lowered names are copied before it is destroyed.
+        // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live
+        // strings, in arrays of the stated lengths. The program is used only after it was created,
+        // and its lowered names are copied before it is destroyed.
         unsafe {
             let create = api.function::<Create>("nvrtcCreateProgram")?;
             let compile = api.function::<Compile>("nvrtcCompileProgram")?;
@@ -187,7 +187,7 @@ impl Task for Request {
                 return Err(format!("nvrtcCreateProgram gave error {created}"));
             }
             let add_name = api.function::<AddName>("nvrtcAddNameExpression")?;
-            // One that names no kernel fails the compile, with a message.
+            // An expression that names no kernel makes the compile fail with a message.
             for &instance in instances.pointers() {
                 add_name(program, instance);
             }

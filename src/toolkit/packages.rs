@@ -7,15 +7,15 @@ pub(crate) const LICENCE: &str =
 
 #[derive(Debug)]
 pub(crate) struct Release {
-    /// The linker's version, by which the set is known.
+    /// The version of nvJitLink, which also names the release.
     pub version: Version,
     pub packages: &'static [&'static str],
     pub download_mb: u64,
     pub installed_mb: u64,
 }
 
-/// Newest first. There is no CUDA 12 package with nvdisasm, so those sets take CUDA 13's.
-/// They all take the last CCCL for CUDA 12, as the older ones' CUB does not compile under NVRTC.
+/// The releases, newest first. CUDA 12 has no nvdisasm package, so its releases use CUDA 13's. They
+/// also use the last CCCL for CUDA 12, because older CUB does not compile under NVRTC.
 pub(crate) const RELEASES: [Release; 5] = [
     Release {
         version: Version::new(13, 5),
@@ -98,7 +98,7 @@ pub(crate) const RELEASES: [Release; 5] = [
     choices = text::list(RELEASES.iter().map(|release| release.version), RELEASES.len()))]
 pub(crate) struct UnknownRelease(String);
 
-/// Whether `setup` brings this release of the linker, or else of the compilers.
+/// Returns true if `setup` can install this version of nvJitLink (if `is_linker`) or of NVRTC.
 pub(crate) fn has_tool(version: Version, is_linker: bool) -> bool {
     let wanted = format!("=={version}.");
     let is_nvrtc = |pin: &&str| pin.contains("nvrtc") && pin.contains(&wanted);
@@ -106,7 +106,7 @@ pub(crate) fn has_tool(version: Version, is_linker: bool) -> bool {
     releases.any(|release| is_linker || release.packages.iter().any(is_nvrtc))
 }
 
-/// The newest release that `wanted` names, or the newest of all.
+/// Returns the newest release that matches `wanted`, or the newest of all for `None`.
 pub(crate) fn release(wanted: Option<&str>) -> Result<&'static Release, UnknownRelease> {
     let is_wanted =
         |release: &&Release| wanted.is_none_or(|name| release.version.is_named_by(name));

@@ -1,4 +1,4 @@
-//! ptxas, as Triton and JAX run it: PTX to a final cubin.
+//! Runs ptxas as Triton and JAX do, to assemble PTX into a non-relocatable cubin.
 
 use std::fs;
 use std::process::Command;
@@ -7,7 +7,7 @@ use super::nvcc::release_of;
 use super::{Compilation, Library, Limits, ToolError, Toolchain, child};
 use crate::model::{Version, text};
 
-/// That of this release, or else the first there is.
+/// Returns the ptxas of this release, or else the first one found.
 pub(crate) fn find(
     toolchain: &Toolchain,
     release: Option<Version>,
@@ -26,7 +26,7 @@ pub(crate) fn find(
     fallback.ok_or_else(|| toolchain.missing("assembling PTX needs NVIDIA's ptxas"))
 }
 
-/// The caller answers for the flags. In the log, the text is called `name`.
+/// Assembles PTX, which the log calls `name`. The caller must have checked the flags.
 pub(crate) fn assemble(
     ptxas: &Library,
     name: &str,

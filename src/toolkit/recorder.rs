@@ -1,4 +1,4 @@
-//! Starting the user's program with the recording library in it.
+//! Starts the user's program with the recording library loaded through `LD_AUDIT`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use crate::platform;
 
-/// Made by `build.rs`. Empty where there is no recording.
+/// `build.rs` compiles this library. It is empty on systems that cannot record.
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
 const JOURNAL_VARIABLE: &str = "FATSCOPE_JOURNAL";
 
@@ -28,7 +28,7 @@ pub(crate) enum RecorderError {
 pub(crate) struct Recorder(PathBuf);
 
 impl Recorder {
-    /// The file stays: a process that outlives us would have the loader complain of its absence.
+    /// Writes the library to disk and leaves it there, for processes that outlive fatscope.
     pub fn install() -> Result<Self, RecorderError> {
         if LIBRARY.is_empty() {
             return Err(RecorderError::Unsupported);
@@ -40,7 +40,7 @@ impl Recorder {
         library.map(Self).ok_or(RecorderError::NoPlace)
     }
 
-    /// It has our streams, our terminal and our process group.
+    /// Starts the program with fatscope's standard streams, terminal and process group.
     pub fn start(
         &self,
         program: &OsString,

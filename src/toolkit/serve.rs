@@ -1,4 +1,4 @@
-//! The worker's side: reading a task, handing it to its library, and answering.
+//! The main loop of a worker process, which reads a task, runs it and responds.
 
 use std::io::{self, Write};
 
@@ -29,7 +29,7 @@ const fn runner<T: Task>() -> (&'static str, Runner) {
     })
 }
 
-/// In a worker, answers its request and ends the process. Otherwise, allows workers.
+/// In a worker process, serves the request and exits. Otherwise, enables worker processes.
 pub(crate) fn enable() {
     let first = std::env::args_os().nth(1);
     if first.is_none_or(|first| first != ARGUMENT) {

@@ -1,4 +1,4 @@
-//! Choosing, from the toolkits found, the linker and the tools to go with it.
+//! Selects a linker and matching tools from the toolkits that were found.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -9,24 +9,24 @@ use super::{Library, LinkerLibrary, Origin, ToolError, ToolkitFolder, driver, pa
 use crate::model::{Arch, Backend, Suffix, Version, text};
 use crate::platform::{NAMES, RealPath};
 
-/// What `--toolkit` asks for.
+/// The toolkit that `--toolkit` selects.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Choice {
     #[default]
     Newest,
     Folder(PathBuf),
-    /// That of a build's nvcc if it has a linker, and else the newest.
+    /// The toolkit of this nvcc from a build if it has a linker, or else the newest.
     Beside(PathBuf),
-    /// That of a recorded program if it is there, and else the newest.
+    /// The release that a recorded program used if it is installed, or else the newest.
     Preferring(Version),
-    /// `12`, `12.4` or `12.4.127`.
+    /// A version like `12`, `12.4` or `12.4.127`.
     Version(String),
-    /// Use no toolkit.
+    /// No toolkit is used.
     Nothing,
 }
 
 impl Choice {
-    /// What the user chose, or else the toolkit of the build's own compiler.
+    /// Keeps the user's choice, or else selects the toolkit of the build's nvcc.
     pub fn or_beside(&self, nvcc: Option<PathBuf>) -> Self {
         match (self, nvcc) {
             (Self::Newest | Self::Beside(_) | Self::Preferring(_), Some(nvcc)) => {
@@ -36,7 +36,7 @@ impl Choice {
         }
     }
 
-    /// What the user chose, or else the release that a recorded program used.
+    /// Keeps the user's choice, or else prefers the release that a recorded program used.
     pub fn or_preferring(&self, release: Option<Version>) -> Self {
         match (self, release) {
             (Self::Newest | Self::Preferring(_), Some(release)) => Self::Preferring(release),
@@ -65,11 +65,11 @@ impl From<&Path> for Choice {
 pub(crate) struct Toolchain {
     choice: Choice,
     primary: Option<ToolkitFolder>,
-    /// Searched for only when needed: a whole toolkit named by its folder needs no search.
+    /// All toolkits. The search is lazy, because a complete toolkit given by path needs none.
     discovered: OnceLock<Vec<ToolkitFolder>>,
 }
 
-/// NVRTC with the headers that suit it.
+/// An NVRTC library with matching include folders.
 #[derive(Clone, Debug)]
 pub(crate) struct Compiler {
     pub library: Library,
@@ -79,7 +79,7 @@ pub(crate) struct Compiler {
 type ToolPath = fn(&ToolkitFolder) -> &Option<PathBuf>;
 
 impl Toolchain {
-    /// Fails if a toolkit was asked for and is not there. Finding none unasked is no error.
+    /// Fails only if a specific toolkit was requested and is missing.
     pub fn find(choice: &Choice) -> Result<Self, ToolError> {
         let mut toolchain = Self::empty();
         toolchain.choice = choice.clone();
@@ -106,7 +106,7 @@ impl Toolchain {
         Ok(toolchain)
     }
 
-    /// A toolchain with no tools.
+    /// Returns a toolchain with no tools.
     pub fn empty() -> Self {
         Self {
             choice: Choice::Nothing,
@@ -123,7 +123,7 @@ impl Toolchain {
         self.primary.as_ref()
     }
 
-    /// Every toolkit, the one in use first. The search starts only if more than that is taken.
+    /// Iterates over all toolkits, the primary one first. Only going past it starts a search.
     pub fn toolkits(&self) -> impl Iterator<Item = &ToolkitFolder> {
         let others = std::iter::once_with(|| {
             let primary = self.primary.as_ref().map(ToolkitFolder::parts);
@@ -164,12 +164,12 @@ impl Toolchain {
         library.ok_or_else(|| self.missing(requirement))
     }
 
-    /// One whose output nvJitLink reads.
+    /// Returns an NVRTC whose output nvJitLink can read.
     pub fn compiler(&self) -> Result<Compiler, ToolError> {
         self.compiler_for(self.nvjitlink().ok().as_ref())
     }
 
-    /// Never newer than the linker, which could not read its output.
+    /// Returns an NVRTC that is no newer than the linker, which could not read its output.
     pub fn compiler_for(&self, linker: Option<&LinkerLibrary>) -> Result<Compiler, ToolError> {
         let usable_nvrtc = |toolkit: &ToolkitFolder| {
             let nvrtc = toolkit.nvrtc.clone();
@@ -192,7 +192,7 @@ impl Toolchain {
         Ok(Compiler { library, includes })
     }
 
-    /// The NVRTC of exactly this release, with its own headers.
+    /// Returns the NVRTC of exactly this release, with its own headers.
     pub fn compiler_of(&self, release: Version) -> Option<Compiler> {
         self.toolkits().find_map(|toolkit| {
             let library = toolkit.nvrtc.clone()?;
@@ -201,7 +201,7 @@ impl Toolchain {
         })
     }
 
-    /// In order of preference: each release reads only some architectures.
+    /// Returns every nvdisasm in order of preference. Each supports only some architectures.
     pub fn disassemblers(&self) -> impl Iterator<Item = &Path> {
         self.paths(|toolkit| &toolkit.nvdisasm)
     }
@@ -261,7 +261,7 @@ impl Toolchain {
     }
 }
 
-/// The toolkit with the newest linker; of equals, the first that also has a compiler.
+/// Returns the toolkit with the newest linker. Ties go to the first that has a compiler.
 fn newest<'a>(toolkits: impl IntoIterator<Item = &'a ToolkitFolder>) -> Option<ToolkitFolder> {
     let best = toolkits.into_iter().min_by_key(|toolkit| {
         let linker = toolkit.linker.as_ref().map(|linker| linker.version);
@@ -281,7 +281,7 @@ fn in_folder(folder: &Path) -> Result<ToolkitFolder, ToolError> {
     })
 }
 
-/// Each architecture with the first release that knows it, and the first that no longer does.
+/// Groups of architectures, with the release that added them and the one that dropped them.
 const ARCH_HISTORY: [(&[u32], Version, Option<Version>); 6] = {
     const ALWAYS: Version = Version::new(12, 0);
     const DROPPED: Option<Version> = Some(Version::new(13, 0));
@@ -296,8 +296,8 @@ const ARCH_HISTORY: [(&[u32], Version, Option<Version>); 6] = {
 };
 
 impl Library {
-    /// The well-known architectures of this release, for defaults and menus. It may know more:
-    /// one that the user names is passed on whether it is listed here or not.
+    /// Returns the known architectures of this release, for defaults and menus. An architecture
+    /// that the user names is passed to the tool even if it is not listed.
     pub fn architectures(&self) -> Vec<Arch> {
         architectures_of(self.version)
     }

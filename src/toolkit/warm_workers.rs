@@ -1,6 +1,6 @@
-//! Workers that are started ahead of need, with their library loaded. Each still serves only once.
+//! A pool of workers that have already loaded their library. Each still serves only one request.
 //!
-//! Starting and loading take longer than a small compile or link itself.
+//! Starting a process and loading a library take longer than a small compile or link.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -14,12 +14,12 @@ use super::worker_command;
 use crate::platform;
 use crate::store::Stamp;
 
-/// A compiler, a linker, and a second linker for the symbols; and one to spare.
+/// The pool has room for a compiler, a linker, a second linker for symbols, and one spare.
 const MOST: usize = 4;
 
 static WAITING: Mutex<VecDeque<(Purpose, Running)>> = Mutex::new(VecDeque::new());
 
-/// A child dies with the thread that started it, so this one starts them all, and never ends.
+/// A child is killed when the thread that started it ends, so one permanent thread starts all.
 static STARTER: LazyLock<Sender<Order>> = LazyLock::new(|| {
     let (sender, orders) = crossbeam_channel::unbounded();
     thread::spawn(move || orders.into_iter().for_each(start));
@@ -29,19 +29,19 @@ static STARTER: LazyLock<Sender<Order>> = LazyLock::new(|| {
 pub(super) struct Order {
     pub tool: String,
     pub library: PathBuf,
-    /// A first request, which the worker answers to nobody.
+    /// An encoded first request, to which the worker sends no response.
     pub warm_up: Vec<u8>,
-    /// What that leaves behind for the next request, if anything.
+    /// Identifies the headers that the warm-up precompiles. Empty means none.
     pub warmth: String,
     pub count: usize,
 }
 
-/// What a waiting worker has fixed already.
+/// The state of a warm worker, which must match a request for the worker to serve it.
 #[derive(PartialEq)]
 struct Purpose {
     library: Stamp,
     warmth: String,
-    /// A clean build may replace the current folder.
+    /// The identity of the current folder, which a clean build may replace.
     folder: Option<(u64, u64)>,
 }
 
@@ -60,12 +60,12 @@ fn waiting() -> MutexGuard<'static, VecDeque<(Purpose, Running)>> {
     WAITING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Has `count` workers wait for this library, soon.
+/// Starts workers in the background until `request.count` are ready for the library.
 pub(super) fn order(order: Order) {
     let _ = STARTER.send(order);
 }
 
-/// For the end of the program, which drops no static: a waiting worker may have a folder.
+/// Kills the warm workers and removes their folders. Statics are not dropped at exit.
 pub(crate) fn dismiss() {
     waiting().clear();
 }
@@ -87,7 +87,7 @@ fn start(order: Order) {
     let is_same = |(other, _): &&(Purpose, Running)| *other == purpose();
     let present = waiting().iter().filter(is_same).count();
     for _ in present..order.count {
-        // If it cannot start now, the real call will say why.
+        // If the worker cannot start, the real call will report why.
         let start = match order.warmth.is_empty() {
             true => Running::start,
             false => Running::start_with_scratch,

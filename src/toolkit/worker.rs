@@ -1,5 +1,5 @@
-//! Where NVIDIA's libraries are called: in a fresh child that is this program again, or, in a
-//! program that has not allowed that, on a thread of this process.
+//! Calls NVIDIA's libraries in a worker, which is a fresh child process of this program. A program
+//! that has not enabled workers uses a thread instead.
 //!
 //! nvJitLink can crash or hang, on a damaged input and also after an earlier link on the same
 //! thread, and it reports some errors on standard error alone. A message to or from a child is one
@@ -27,33 +27,33 @@ pub(super) enum ProcessKind {
     Worker,
 }
 
-/// Unset in a program that has not called `serve::enable`.
+/// The kind of this process. It is unset in a program that has not called `serve::enable`.
 pub(super) static ROLE: OnceLock<ProcessKind> = OnceLock::new();
 
-/// A call of one of NVIDIA's libraries. `serve` lists them all.
+/// A call into one of NVIDIA's libraries. `serve` lists all tasks.
 pub(super) trait Task: Serialize + DeserializeOwned + Sync {
     const NAME: &'static str;
 
     fn run_here(&self, attachments: &[&[u8]], is_warm_up: bool) -> Handled;
 
-    /// The library that a waiting worker may have loaded for it.
+    /// Returns the library that a warm worker may have loaded for this task.
     fn library(&self) -> Option<&Path> {
         None
     }
 
-    /// Tells apart the workers that have different headers precompiled. Empty for none.
+    /// Identifies the precompiled headers that this task uses. Empty means none.
     fn warmth(&self) -> String {
         String::new()
     }
 }
 
-/// What a library said and made, or why it could not be loaded.
+/// A task's JSON response and binary output, or the reason why its library could not be loaded.
 pub(super) type Handled = Result<(Value, Vec<u8>), String>;
 
 pub(super) struct Answer<T> {
     pub body: T,
     pub output: Vec<u8>,
-    /// Always empty without a child.
+    /// The worker's standard error. It is empty if the task ran on a thread.
     pub stderr: String,
 }
 
@@ -61,17 +61,17 @@ pub(super) struct Answer<T> {
 pub(super) struct Envelope<T> {
     pub body: T,
     attachment_sizes: Vec<usize>,
-    /// A request that is not answered, and that the real one follows.
+    /// A warm-up request gets no response, and the real request follows it.
     #[serde(default)]
     pub is_warm_up: bool,
 }
 
-/// Whether calls are made in children.
+/// Returns true if tasks run in child processes.
 pub(crate) fn is_enabled() -> bool {
     ROLE.get() == Some(&ProcessKind::Parent)
 }
 
-/// Whether this process goes on after a call, and so has to free what the call took.
+/// Returns true if this process continues after a task, and so must free the task's resources.
 pub(super) fn must_clean_up() -> bool {
     ROLE.get() != Some(&ProcessKind::Worker)
 }
@@ -100,7 +100,7 @@ pub(super) fn call<T: DeserializeOwned>(
     })
 }
 
-/// Has `count` workers for this library wait, each having handled `warm_up`.
+/// Keeps `count` workers ready for this library, each of which has already run `warm_up`.
 pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &impl Task, count: usize) {
     if is_enabled()
         && let Ok(message) = encode_head(named(warm_up), &[], true)
@@ -124,7 +124,7 @@ fn named<T: Task>(task: &T) -> (&str, &T) {
     (T::NAME, task)
 }
 
-/// A new thread each time: the state that one link leaves on its thread can crash the next.
+/// Runs a task on a new thread, because the thread-local state of one link can crash the next.
 fn call_thread(request: &impl Task, attachments: &[&[u8]]) -> io::Result<Handled> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(STACK_SIZE);

@@ -8,7 +8,7 @@ use crate::platform::{self, NAMES};
 /// The hidden first argument that makes the program a worker.
 pub(super) const ARGUMENT: &str = "--internal-fatscope-worker";
 
-/// The tool's name is there for `ps` to show.
+/// Builds the command. The tool's name is an argument only so that `ps` shows it.
 pub(super) fn command(tool: &str) -> Command {
     let mut command = platform::own_program();
     command.args([ARGUMENT, tool]);
@@ -23,7 +23,7 @@ pub(super) fn command(tool: &str) -> Command {
     command
 }
 
-/// A toolkit's stub has the name that is tried first, and would hide the real driver.
+/// Detects a toolkit's stub of the driver, whose name is tried first and hides the real one.
 fn holds_driver_stub(folder: &Path) -> bool {
     let is_versioned = folder.join(NAMES.driver).with_added_extension("1").exists();
     folder.join(NAMES.driver).exists() && (folder.ends_with("stubs") || !is_versioned)

@@ -102,7 +102,7 @@ impl<'a> Cubin<'a> {
 }
 
 impl Image<'_> {
-    /// A digest of all in a function that renaming its registers cannot change. Snapshots store it.
+    /// Hashes everything in a function that register renaming cannot change. Snapshots store it.
     pub fn fixed_digest(&self, body: &Body) -> Digest {
         let (_, reached) = data::reach(&self.data, &body.roots);
         Digest::of_parts([body.schedule, body.relocations, body.attributes, reached])

@@ -123,7 +123,7 @@ impl<'a> Cubin<'a> {
         is_relocatable(self.bytes) == Some(true)
     }
 
-    /// The names of the functions that the table of source lines covers. `None` if there is no table.
+    /// Returns the functions that the line table covers, or `None` if there is no line table.
     pub fn functions_with_source_lines(&self) -> Result<Option<HashSet<String>>> {
         if self.section(b".debug_line").is_none() {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! The functions and variables that a PTX module defines and declares.
+//! Reads the functions and variables that a PTX module defines and declares.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -13,12 +13,12 @@ use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable}
 static CALL: LazyLock<Finder> = LazyLock::new(|| Finder::new("call"));
 static SHARED_ARRAY: LazyLock<Finder> = LazyLock::new(|| Finder::new(".shared .align"));
 
-/// Reads as much as makes sense, so that a module with a syntax error still has symbols.
+/// Returns the module's symbols. Syntax errors are skipped, so invalid PTX has symbols too.
 pub(crate) fn symbols(text: &str) -> Symbols {
     scan(text).0
 }
 
-/// Also says what the text ends in the middle of, if anything.
+/// Returns the symbols and, if the text is truncated, the construct in which it ends.
 pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
     let mut scanner = Scanner {
         text,
@@ -42,11 +42,11 @@ struct Scanner<'a> {
     text: &'a str,
     tokens: Lexer<'a>,
     symbols: Symbols,
-    /// `.alias a, b;` defines the declared function `a`.
+    /// The functions that an alias defines: `.alias a, b;` defines the declared function `a`.
     aliases: Vec<&'a str>,
 }
 
-/// The directive in front of a declaration, and where the declaration starts.
+/// The linkage directive of a declaration, and the declaration's offset.
 #[derive(Clone, Copy, Default)]
 struct Prefix<'a> {
     directive: &'a str,
@@ -63,7 +63,7 @@ impl Prefix<'_> {
     }
 }
 
-/// The error is what the text ends in the middle of.
+/// The error names the construct in which the text ends.
 type Step<T> = Result<T, &'static str>;
 
 impl<'a> Scanner<'a> {
@@ -158,7 +158,7 @@ impl<'a> Scanner<'a> {
         Ok(threads.try_into().ok())
     }
 
-    /// The sizes in a list of parameters, if one follows.
+    /// Returns the size of each parameter, if a parameter list follows.
     fn parameter_list(&mut self) -> Step<Vec<u64>> {
         let mut sizes = Vec::new();
         if !self.tokens.eat("(") {
@@ -181,7 +181,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// One statement can declare several: `.global .u32 a, b[4];`.
+    /// Reads a statement that declares one or more variables, like `.global .u32 a, b[4];`.
     fn variables(&mut self, prefix: Prefix, mut space: Space) -> Step<()> {
         let mut size = Size::UNKNOWN;
         let (mut name, mut values) = (None, None);
@@ -205,7 +205,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The text of what follows an `=`.
+    /// Returns the text after an `=`.
     fn initializer(&mut self) -> Step<&'a str> {
         let start = self.tokens.position();
         while !matches!(self.tokens.peek(), Some("," | ";")) {
@@ -251,7 +251,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The tokens between the parentheses of `.attribute(...)`.
+    /// Returns the tokens of `.attribute(...)`, after its name.
     fn attribute(&mut self) -> Step<Vec<&'a str>> {
         let mut tokens = Vec::new();
         let mut depth = 0;
@@ -282,7 +282,7 @@ struct Size {
     element: Option<u64>,
     lanes: u64,
     count: u64,
-    /// Whether it is an array of unstated length, of which `count` is one row.
+    /// This is true for an array of unspecified length. `count` is then the size of one row.
     is_open: bool,
 }
 
@@ -318,14 +318,14 @@ pub(crate) fn is_identifier(token: &str) -> bool {
     token.starts_with(|first: char| first.is_ascii_alphabetic() || matches!(first, '_' | '$' | '%'))
 }
 
-/// The direct callees in a function's body, each once, in order of their first call.
+/// Returns each direct callee in a function's body once, in the order of the first calls.
 fn callees(body: &str) -> Vec<String> {
     let mut seen = HashSet::new();
     let fresh = calls(body).filter(|name| seen.insert(*name));
     fresh.map(str::to_owned).collect()
 }
 
-/// What a `call` statement calls, unless it goes through a register.
+/// Returns the target of a `call` statement, unless the call is indirect.
 pub(crate) fn callee_of(statement: &str) -> Option<&str> {
     calls(statement).next()
 }
@@ -335,7 +335,7 @@ fn calls(text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || tokens.seek(&CALL).then(|| callee(&mut tokens))).flatten()
 }
 
-/// Always moves past the word that `tokens` stands in.
+/// Reads the target of a direct call. The current word is consumed even if it is not `call`.
 fn callee<'a>(tokens: &mut Lexer<'a>) -> Option<&'a str> {
     let starts_word = !tokens.is_inside_word();
     if !matches!(tokens.next()?, "call" | "call.uni") || !starts_word {

@@ -1,4 +1,4 @@
-//! The directives that a module starts with.
+//! Reads the directives at the start of a PTX module.
 
 use std::ops::Range;
 
@@ -28,7 +28,7 @@ impl<'a> Header<'a> {
     }
 }
 
-/// Where the value of a directive of the header stands.
+/// Returns the byte range of a header directive's value.
 pub(crate) fn header_value(text: &str, directive: &str) -> Option<Range<usize>> {
     let mut tokens = Lexer::new(text);
     tokens.by_ref().take(12).find(|&token| token == directive)?;

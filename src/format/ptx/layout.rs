@@ -1,14 +1,14 @@
-//! Giving embedded PTX back the indentation that it lost.
+//! Restores the indentation that is stripped from embedded PTX.
 
 use super::lexer::code_only;
 
-/// Indents by nesting, and drops the blank lines that stand where comments and `.loc` lines were.
-/// Debug sections whose content was blanked go too. No statement changes.
+/// Indents by nesting depth. Removes the blank lines that replace comments and `.loc` lines, and
+/// debug sections whose content was blanked. No statement changes.
 pub(crate) fn indent(text: &str) -> String {
     indent_with_origins(text).0
 }
 
-/// Also gives, for each new line, the index of the line of `text` that it comes from.
+/// Works like [`indent`], and also returns the index in `text` of each output line.
 pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
     let mut origins = Vec::new();
     let mut out = String::with_capacity(text.len() + text.len() / 8);
@@ -51,7 +51,7 @@ pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
     (out, origins)
 }
 
-/// Whether a blank line belongs in front of `code`.
+/// Returns true if a blank line belongs before `code`.
 fn stands_apart(code: &str, previous: &str, depth: usize) -> bool {
     if depth > 0 {
         let opens_block = code.ends_with(':') && !previous.ends_with(':');
@@ -63,7 +63,7 @@ fn stands_apart(code: &str, previous: &str, depth: usize) -> bool {
     opens_function || matches!(previous, "}" | ";") || previous.starts_with(".address_size")
 }
 
-/// Whether the section that `rest` begins with has nothing left but labels.
+/// Returns true if the section body at the start of `rest` contains only labels.
 fn is_hollow<'a>(mut rest: impl Iterator<Item = &'a str>) -> bool {
     rest.next() == Some("{") && rest.find(|line| !line.ends_with(':')) == Some("}")
 }

@@ -1,4 +1,4 @@
-//! Splitting PTX into words, strings and punctuation.
+//! Splits PTX into words, strings and punctuation.
 
 use memchr::memmem;
 
@@ -15,7 +15,7 @@ impl<'a> Lexer<'a> {
         Self { text, at: 0 }
     }
 
-    /// The byte offset just after the last token.
+    /// Returns the byte offset just after the last token.
     pub fn position(&self) -> usize {
         self.at
     }
@@ -46,7 +46,7 @@ impl<'a> Lexer<'a> {
         self.at = bytes.len();
     }
 
-    /// After a `{`, moves past its partner. Returns false if there is none.
+    /// Moves past the `}` that closes the current block. Returns false if there is none.
     pub fn skip_block(&mut self) -> bool {
         let bytes = self.text.as_bytes();
         let mut depth = 1_usize;
@@ -66,7 +66,7 @@ impl<'a> Lexer<'a> {
         false
     }
 
-    /// Moves to the next place outside comments and strings where `finder` matches. Returns false at the end.
+    /// Moves to the next match outside comments and strings. Returns false if there is none.
     pub fn seek(&mut self, finder: &memmem::Finder) -> bool {
         let bytes = self.text.as_bytes();
         while let Some(found) = finder.find(&bytes[self.at..]) {
@@ -90,7 +90,7 @@ impl<'a> Lexer<'a> {
         true
     }
 
-    /// Whether the next byte goes on with a word.
+    /// Returns true if the previous byte is part of a word.
     pub fn is_inside_word(&self) -> bool {
         let before = self.text.as_bytes()[..self.at].last();
         before.copied().is_some_and(is_word_byte)
@@ -136,7 +136,7 @@ pub(crate) fn find(text: &str, wanted: &str) -> Option<usize> {
     lexer.seek(&memmem::Finder::new(wanted)).then_some(lexer.at)
 }
 
-/// Blanks the comments and the strings byte for byte, for readers that go by lines.
+/// Blanks out comments and strings, and keeps all offsets, for line-based parsers.
 pub(crate) fn code_only(text: &str) -> String {
     let mut code = text.to_owned();
     let mut lexer = Lexer::new(text);

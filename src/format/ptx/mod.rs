@@ -1,4 +1,4 @@
-//! PTX text: its header and its declarations. Checking the instructions is left to ptxas.
+//! Parses the header and the declarations of PTX. Checking the instructions is left to ptxas.
 
 mod declarations;
 mod header;
@@ -17,7 +17,7 @@ use super::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, Symbols, text};
 
 const HEADER_SAMPLE: u64 = 256 << 10;
-/// Of a disk. Fewer zeros at the end are padding.
+/// The smallest disk block. A shorter run of trailing zeros is padding, not lost data.
 const SMALLEST_BLOCK: usize = 512;
 
 pub(super) fn looks_like_ptx(text: &str) -> bool {
@@ -58,12 +58,12 @@ pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
     unfinished.map_or(Ok(symbols), |what| Err(FormatError::Unfinished(what)))
 }
 
-/// A call through a pointer comes with its prototype, or with its possible targets.
+/// Detects indirect calls by their prototype or their list of possible targets.
 pub(crate) fn has_indirect_call(text: &str) -> bool {
     find(text, ".callprototype").is_some() || find(text, ".calltargets").is_some()
 }
 
-/// The tokens of each of a kernel's parameters. Empty if the text does not define it.
+/// Returns the tokens of each kernel parameter. There are none if the kernel is not defined.
 pub(crate) fn parameter_directives<'a>(text: &'a str, kernel: &str) -> Vec<Vec<&'a str>> {
     let mut functions = symbols(text).functions.into_iter();
     let function = functions.find(|function| function.name == kernel);

@@ -1,11 +1,11 @@
-//! Kernels that do no work.
+//! Detects PTX kernels that do no work.
 
 use super::lexer::Lexer;
 use crate::model::Stub;
 
-/// Room for a message, with its comments and source lines.
+/// This size leaves room to print a message, with comments and `.loc` lines.
 const LONGEST_STUB: usize = 4 << 10;
-/// All that setting up a message takes.
+/// The instructions that are needed to print a message and return.
 const HARMLESS: [&str; 10] = [
     "mov.", "cvta.", "add.", "ld.param", "st.param", "st.local", "call", "ret", "exit", "cvt.",
 ];

@@ -1,9 +1,9 @@
-//! Numbers and initializers, as PTX writes them.
+//! Parses PTX numbers and initializers.
 
 use super::lexer::Lexer;
 use crate::model::Variable;
 
-/// In any base, with or without a closing `U`.
+/// Parses an integer in any base, with an optional `U` suffix.
 pub(super) fn integer(token: &str) -> Option<u64> {
     let digits = token.strip_suffix('U').unwrap_or(token);
     let (digits, base) = match digits.as_bytes() {
@@ -15,7 +15,7 @@ pub(super) fn integer(token: &str) -> Option<u64> {
     u64::from_str_radix(digits, base).ok()
 }
 
-/// The items between the outermost braces.
+/// Counts the items between the outermost braces.
 pub(super) fn count_outermost(initializer: &str) -> u64 {
     let (mut depth, mut count, mut starts_item) = (0_i64, 0, true);
     for token in Lexer::new(initializer) {
@@ -28,7 +28,7 @@ pub(super) fn count_outermost(initializer: &str) -> u64 {
     count
 }
 
-/// Of values that are `width` bytes each. `None` unless all are plain numbers in one row.
+/// Encodes values of `width` bytes each. Returns `None` unless they are a flat list of numbers.
 pub(super) fn bytes(initializer: &str, width: u64) -> Option<Vec<u8>> {
     let row = initializer.trim().strip_prefix('{').unwrap_or(initializer);
     let (mut bytes, mut is_negative) = (Vec::new(), false);

@@ -1,4 +1,4 @@
-//! Starting the driver, and what its linker and its loader share.
+//! Driver initialization, and the helpers that linking and loading share.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUjit_option, CUresult};
 use crate::model::text;
 use crate::toolkit::worker::{self, Handled};
 
-/// `-verbose` writes a few lines for each function.
+/// The logs are large, because `-verbose` writes a few lines for each function.
 const LOG_SIZE: usize = 8 << 20;
 
 pub(super) fn start_driver() -> Result<(), String> {
@@ -19,7 +19,7 @@ pub(super) fn start_driver() -> Result<(), String> {
     }
     result::init().map_err(|error| match error.0 {
         CUresult::CUDA_ERROR_NO_DEVICE => "the driver sees none".to_owned(),
-        // The stub cannot even name its errors.
+        // The stub library cannot even name its errors.
         CUresult::CUDA_ERROR_STUB_LIBRARY => {
             "the loader finds the toolkit's stub in place of the driver".to_owned()
         }
@@ -44,7 +44,7 @@ pub(super) fn within(work: impl FnOnce() -> Handled) -> Handled {
     }
 }
 
-/// `invalid argument (CUDA_ERROR_INVALID_VALUE)`.
+/// Formats an error like `invalid argument (CUDA_ERROR_INVALID_VALUE)`.
 pub(super) fn words(error: DriverError) -> String {
     match (error.error_string(), error.error_name()) {
         (Ok(what), Ok(name)) => format!("{} ({})", what.to_string_lossy(), name.to_string_lossy()),
@@ -52,8 +52,7 @@ pub(super) fn words(error: DriverError) -> String {
     }
 }
 
-/// Options for the driver's compiler, with the buffers that it logs into. The driver keeps
-/// pointers into this for as long as a link lasts.
+/// JIT options and their log buffers. The driver keeps pointers to them until the link ends.
 pub(super) struct JitOptions {
     names: Vec<CUjit_option>,
     values: Vec<*mut c_void>,
@@ -78,7 +77,7 @@ impl JitOptions {
         options
     }
 
-    /// A number travels in the place of a pointer.
+    /// Adds a numeric option, whose value the driver expects in place of a pointer.
     pub fn set(&mut self, name: CUjit_option, value: usize) {
         self.names.push(name);
         self.values.push(ptr::without_provenance_mut(value));
@@ -103,7 +102,7 @@ fn up_to_nul(log: &[u8]) -> String {
     text::decode(&log[..memchr::memchr(0, log).unwrap_or(log.len())])
 }
 
-/// A copy that is aligned as the driver expects an image to be, and ends in a NUL as PTX must.
+/// Copies bytes to an 8-byte boundary for the driver, and appends the NUL that PTX needs.
 pub(super) fn aligned(bytes: &[u8]) -> Vec<u64> {
     let word = |chunk: &[u8]| {
         let mut word = [0; 8];

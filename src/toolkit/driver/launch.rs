@@ -1,4 +1,4 @@
-//! Launching one kernel once. The worker ends afterwards, which frees the GPU whatever happened.
+//! Launches one kernel once. The worker then exits, which frees the GPU whatever happened.
 
 use std::ffi::c_void;
 use std::thread;
@@ -14,15 +14,15 @@ use crate::model::LaunchShape;
 use crate::toolkit::worker::{self, Answer, Handled, Task};
 use crate::toolkit::{Limits, ToolError};
 
-/// Each buffer lies between two of these, so that a write just outside it shows. Its length keeps
-/// the buffer aligned as `cudaMalloc` would.
+/// A guard on each side of a buffer detects small out-of-bounds writes. Its length preserves the
+/// alignment that `cudaMalloc` gives.
 const GUARD: [u8; 1024] = [0xA5; 1024];
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::toolkit) struct Order {
     kernel: String,
     shape: LaunchShape,
-    /// For each argument, whether it is a buffer.
+    /// Whether each argument is a buffer.
     is_buffer: Vec<bool>,
 }
 
@@ -35,7 +35,7 @@ pub(crate) enum Argument<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Failure {
     NotLoaded(Rejection),
-    /// Memory could not be had, or the driver refused the launch.
+    /// An allocation failed, or the driver rejected the launch.
     NotLaunched(String),
     Faulted(String),
     TimedOut,
@@ -44,15 +44,15 @@ pub(crate) enum Failure {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Finished {
     pub time: Duration,
-    /// The indices of the arguments that were written outside of.
+    /// The indices of the arguments whose guards were overwritten.
     pub overrun: Vec<usize>,
 }
 
 pub(crate) struct Launch {
     pub result: Result<Finished, Failure>,
-    /// The buffers afterwards, end to end.
+    /// The contents of all buffers after the launch, concatenated.
     pub buffers: Vec<u8>,
-    /// What the kernel printed, failed assertions included.
+    /// The kernel's `printf` output and failed assertions.
     pub printed: String,
 }
 
@@ -76,7 +76,7 @@ pub(crate) fn launch(
         shape: shape.clone(),
         is_buffer,
     };
-    // The kernel has its own limit; this one is for a driver that hangs around it.
+    // The kernel has its own time limit. This one catches a hang in the driver.
     let mut limits = limits.clone();
     limits.timeout = limits.timeout.saturating_add(shape.time_limit);
     let answer: Answer<_> = worker::call(TOOL, &request, &attachments, &limits)?;
@@ -123,7 +123,7 @@ fn run(
     Ok(Finished { time, overrun })
 }
 
-/// Returns where the first guard starts.
+/// Copies a buffer to the GPU between two guards, and returns the address of the first guard.
 fn upload(bytes: &[u8]) -> Result<CUdeviceptr, DriverError> {
     let guarded = [&GUARD, bytes, &GUARD].concat();
     // SAFETY: a context is current, and the copy fills the allocation exactly.
@@ -149,7 +149,7 @@ fn time_launch(
     // number and the sizes of the kernel's parameters. What the kernel does harms only this worker.
     unsafe {
         if shape.shared > 0 {
-            // More than 48 KB has to be asked for.
+            // More than 48 KB of dynamic shared memory needs an explicit opt-in.
             let most = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             result::function::set_function_attribute(kernel.0, most, shape.shared.cast_signed())
                 .map_err(not_launched)?;
@@ -166,7 +166,7 @@ fn time_launch(
             }
             thread::sleep(Duration::from_millis(1));
         }
-        // This reports a fault, and brings out what the kernel printed.
+        // Synchronizing reports a kernel fault, and flushes the kernel's `printf` output.
         result::ctx::synchronize().map_err(faulted)?;
         let millis = result::event::elapsed(start, end).map_err(faulted)?;
         Ok(Duration::try_from_secs_f32(millis / 1000.0).unwrap_or_default())

@@ -12,7 +12,7 @@ use crate::toolkit::foreign::CStrings;
 use crate::toolkit::linker::{InputKind, Order, Reply, Stage};
 use crate::toolkit::worker::{self, Handled, Task};
 
-/// Without LTO these act when a source is compiled, and no linker does anything with them.
+/// Without LTO these flags only affect compilation, so every linker ignores them.
 const MATH_MODES: [&str; 4] = ["-ftz", "-fma", "-prec-div", "-prec-sqrt"];
 
 fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
@@ -31,13 +31,13 @@ fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
     reply.info_log = options.info_log();
     if let Err((stage, error)) = linked {
         reply.refusal = stage.refusal(error.0 as i32);
-        // The log is often empty, and then the status is all there is.
+        // The log is often empty, which leaves the status as the only explanation.
         reply.error_log += &format!("\nERROR: {}", context::words(error));
     }
     worker::answer(reply, linked.unwrap_or_default())
 }
 
-/// `None` for a flag that the driver has no counterpart of.
+/// Translates an nvJitLink flag to a JIT option. Returns `None` if the driver has no equivalent.
 fn apply(flag: &str, options: &mut JitOptions) -> Option<()> {
     let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
     let (option, number) = match name {
@@ -54,7 +54,7 @@ fn apply(flag: &str, options: &mut JitOptions) -> Option<()> {
     Some(())
 }
 
-/// The value of `CUjit_target`.
+/// Returns the `CUjit_target` value of an architecture.
 fn target(arch: Arch) -> usize {
     let base = match arch.suffix {
         Suffix::None => 0,
@@ -81,7 +81,7 @@ fn link(
         let created = sys::cuLinkCreate_v2(count, keys, values, &mut state);
         check(Stage::Options, created)?;
 
-        // Complete can succeed after a refused input, so each call is checked.
+        // `cuLinkComplete` can succeed after an input was rejected, so each call is checked.
         let added = (0..data.len()).try_for_each(|index| {
             let kind = match order.inputs[index].1 {
                 InputKind::Cubin => CUjitInputType::CU_JIT_INPUT_CUBIN,

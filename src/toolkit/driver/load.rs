@@ -1,4 +1,4 @@
-//! Loading code onto the GPU, and asking the driver about its kernels. Nothing is launched.
+//! Loads code onto the GPU and queries its kernels, without launching them.
 
 use std::ffi::CString;
 use std::ptr;
@@ -12,17 +12,17 @@ use super::context::{self, JitOptions};
 use crate::toolkit::worker::{self, Handled, Task};
 use crate::toolkit::{Limits, ToolError};
 
-/// The block sizes that occupancy is given for, besides the best.
+/// Occupancy is reported for these block sizes, and for the best one.
 pub(crate) const BLOCK_SIZES: [u32; 5] = [64, 128, 256, 512, 1024];
 
-/// Why the driver will not load code, or does not find a kernel in it.
+/// Why the driver cannot load a module, or cannot find a kernel in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Rejection {
     pub words: String,
     pub log: String,
 }
 
-/// What the driver says of one kernel. Sizes are in bytes.
+/// The attributes and occupancy that the driver reports for a kernel. Sizes are in bytes.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Figures {
     pub registers: u32,
@@ -31,12 +31,12 @@ pub(crate) struct Figures {
     pub max_threads: u32,
     /// The driver's choice of threads per block, with no dynamic shared memory.
     pub best_block: u32,
-    /// The threads that are active on one multiprocessor: with that block, and with `BLOCK_SIZES`.
+    /// The active threads per multiprocessor with `best_block`, and with each of `BLOCK_SIZES`.
     pub best_active: u32,
     pub active: Vec<u32>,
 }
 
-/// In the order of the kernels that were asked about.
+/// The result of loading a module, with one item for each requested kernel, in order.
 pub(crate) type Loading = Result<Vec<Result<Figures, Rejection>>, Rejection>;
 
 pub(crate) fn load(
@@ -64,7 +64,7 @@ fn load_here(image: &[u8], kernels: &[String]) -> Loading {
     Ok(kernels.iter().map(describe).collect())
 }
 
-/// Never unloaded: only workers load code, and they end soon after.
+/// A loaded module. It is never unloaded, because only short-lived workers load code.
 pub(super) struct Module(CUmodule);
 
 #[derive(Clone, Copy)]
@@ -134,7 +134,7 @@ impl Kernel {
     }
 }
 
-/// With the kernels to look up.
+/// Loads a module, and looks up the named kernels.
 #[derive(Serialize, Deserialize)]
 pub(in crate::toolkit) struct Request(Vec<String>);
 

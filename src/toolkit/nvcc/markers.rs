@@ -1,5 +1,5 @@
-//! The headers that the preprocessor read, from the line markers of its kept output. A dependency
-//! file would cost a second run of it.
+//! Lists the included headers from the line markers in the preprocessor output that `--keep`
+//! leaves. A dependency file would cost a second run of the preprocessor.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,14 +8,14 @@ use std::path::Path;
 
 use memchr::memmem;
 
-/// Returns those of every architecture's pass, with their paths as the preprocessor spelled them.
+/// Returns the headers of all architectures, with their paths as the preprocessor wrote them.
 pub(super) fn headers_read(kept: &Path) -> BTreeSet<String> {
     let mut headers = BTreeSet::new();
     let files = kept.read_dir().into_iter().flatten().flatten();
     for file in files.filter(|file| file.file_name().as_encoded_bytes().ends_with(b".ii")) {
         let text = fs::read(file.path()).unwrap_or_default();
         headers.extend(markers(&text, "\n# 1 \"").filter_map(|marker| entered(&marker)));
-        // Microsoft's preprocessor has no flags.
+        // The markers of Microsoft's preprocessor have no flags.
         for marker in markers(&text, "\n#line 1 \"") {
             headers.extend(entered(&format!("{} 1", marker.trim_end())));
         }
@@ -23,14 +23,14 @@ pub(super) fn headers_read(kept: &Path) -> BTreeSet<String> {
     headers
 }
 
-/// In `name" 1 3`, the flag 1 says that the file is entered.
+/// Returns the path in a marker like `name" 1 3` if it has flag 1, which means entering a file.
 fn entered(marker: &str) -> Option<String> {
     let (name, flags) = marker.rsplit_once('"')?;
     let path = name.replace("\\\"", "\"").replace("\\\\", "\\");
     (flags.starts_with(" 1") && !name.starts_with('<')).then_some(path)
 }
 
-/// The rest of each line that has this start.
+/// Returns the rest of each line that begins with `start`.
 fn markers<'a>(text: &'a [u8], start: &'a str) -> impl Iterator<Item = Cow<'a, str>> {
     memmem::find_iter(text, start).map(move |at| {
         let rest = &text[at + start.len()..];

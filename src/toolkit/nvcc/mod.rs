@@ -1,4 +1,4 @@
-//! nvcc: the toolkit's, for sources with host code, or the one that a build names.
+//! Runs nvcc: either a toolkit's, for sources with host code, or the one that a build names.
 
 mod markers;
 mod run;
@@ -23,12 +23,12 @@ use crate::store::{Key, Stamp};
 static IMAGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"kind=(elf|ptx|nvvm),sm=(\w+)").expect("the pattern is valid"));
 
-/// How nvcc is started.
+/// The program, wrapper, folder and environment with which nvcc is started.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Launch {
     pub launcher: Vec<OsString>,
     pub program: PathBuf,
-    /// Empty for the current folder.
+    /// The working directory. Empty means the current one.
     pub directory: PathBuf,
     pub environment: Vec<(String, String)>,
     pub host_compiler: Option<PathBuf>,
@@ -40,7 +40,7 @@ pub(crate) struct Nvcc {
     pub version: Version,
 }
 
-/// The first of the toolkits' whose output the linker can read.
+/// Returns the first nvcc of any toolkit whose output the linker can read.
 pub(crate) fn find(
     toolchain: &Toolchain,
     linker: Option<&LinkerLibrary>,
@@ -53,7 +53,7 @@ pub(crate) fn find(
     usable.ok_or_else(|| toolchain.missing_compiler("host code needs an nvcc", linker))
 }
 
-/// The CUDA release that one of the toolkit's programs says it belongs to.
+/// Returns the CUDA release that a toolkit program reports with `--version`.
 pub(crate) fn release_of(program: &Path, limits: &Limits) -> Option<Version> {
     Some(Launch::of(program).identify(limits).ok()?.version)
 }
@@ -73,8 +73,8 @@ impl Launch {
         command.args(arguments);
         command.current_dir(Path::new(".").join(&self.directory));
         for variable in ["PATH", NAMES.library_path] {
-            // nvcc joins its own folders to these with a colon, and an empty rest would have every
-            // tool load its libraries from the current folder.
+            // nvcc prepends its own folders and a colon to these variables. If one were empty,
+            // every tool would load its libraries from the current folder.
             platform::set_search_path(&mut command, variable, platform::absolute_entries(variable));
         }
         command.envs(self.environment.iter().cloned());
@@ -82,7 +82,7 @@ impl Launch {
         command
     }
 
-    /// The answer to a question that depends on the program alone, asked once.
+    /// Runs nvcc and caches its output, which must depend only on the program and the arguments.
     fn ask(&self, arguments: &[&str], limits: &Limits) -> Result<String, ToolError> {
         static ANSWERS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
         let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -129,7 +129,7 @@ impl Nvcc {
         }
     }
 
-    /// The folders of its own headers.
+    /// Returns the folders of the headers that come with this nvcc.
     pub fn include_folders(&self) -> impl Iterator<Item = PathBuf> {
         let program = &self.launch.program;
         let real = program.real_path().unwrap_or_else(|_| program.clone());
@@ -137,7 +137,7 @@ impl Nvcc {
         folders.filter_map(move |name| real.with_file_name(name).real_path().ok())
     }
 
-    /// Returns the start of a cache key. [`Self::setup`] has the rest of what decides a compile.
+    /// Starts a cache key. [`Self::setup`] returns everything else that affects a compile.
     pub fn key(&self, purpose: &str) -> Key {
         self.library().key(purpose).with(format!("{self:?}"))
     }
@@ -147,7 +147,7 @@ impl Nvcc {
         Some(format!("-ccbin={}", path.display()))
     }
 
-    /// What goes into the fatbin with these flags, such as `-arch=native`, or with none.
+    /// Returns the fatbin entries that nvcc would generate with these flags, like `-arch=native`.
     pub fn images(
         &self,
         flags: &[&str],

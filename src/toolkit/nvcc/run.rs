@@ -1,4 +1,4 @@
-//! One compile by nvcc, with every path kept away from its shell: see `model::shell`.
+//! Runs one nvcc compile, and keeps unsafe paths away from nvcc's shell. See `model::shell`.
 
 use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
@@ -11,15 +11,15 @@ use crate::model::{shell, text};
 use crate::platform::{self, NAMES, RealPath};
 use crate::toolkit::{Compilation, Limits, ToolError, child};
 
-/// As nvcc says it on Windows.
+/// nvcc prints this on Windows if it finds no host compiler.
 const NO_HOST_COMPILER: &str = "Cannot find compiler";
 
-/// The file that a [`Source::Text`] is written to.
+/// The file that a [`NvccSource::Text`] is written to.
 pub(super) const COPY_NAME: &str = "source.cu";
 
 #[derive(Debug)]
 pub(crate) enum Source {
-    /// One for which [`Nvcc::can_name`] holds.
+    /// A file whose path passes [`Nvcc::can_compile_in_place`].
     File(PathBuf),
     Text(String),
 }
@@ -27,18 +27,18 @@ pub(crate) enum Source {
 #[derive(Debug)]
 pub(crate) struct Request {
     pub source: Source,
-    /// Found before any file. Each name is a relative path with no `..`.
+    /// In-memory headers, which take precedence over files. Names are relative and have no `..`.
     pub headers: BTreeMap<String, String>,
-    /// Options whose value is a path, whatever is in its name.
+    /// Options whose value is a path, which may contain any characters.
     pub paths: Vec<(&'static str, PathBuf)>,
-    /// The caller answers for these. They choose the output.
+    /// Flags that the caller has checked to be safe for the shell. They select the output.
     pub flags: Vec<String>,
 }
 
-/// A link's path, and the path that it stands for.
+/// The path of a symbolic link, and that of its target.
 type Alias = (String, String);
 
-/// A run of nvcc that has ended, with its files still there.
+/// A finished run of nvcc whose temporary files still exist.
 struct FinishedRun {
     _folder: tempfile::TempDir,
     scratch: PathBuf,
@@ -58,7 +58,7 @@ impl FinishedRun {
 }
 
 impl Nvcc {
-    /// Whether a source may be compiled where it is. nvcc also passes on its resolved path.
+    /// Returns true if the source's path is shell-safe. nvcc also passes on the resolved path.
     pub fn can_name(&self, source: &Path) -> bool {
         let real = self.launch.directory.join(source).real_path();
         let is_word = !source.to_string_lossy().starts_with(['@', '-']);
@@ -67,7 +67,7 @@ impl Nvcc {
             && real.is_ok_and(|real| shell::is_plain_source(&real))
     }
 
-    /// Runs the device side only, and writes only into a folder of ours.
+    /// Compiles only the device code, and writes only into a temporary folder.
     pub fn compile(&self, request: &Request, limits: &Limits) -> Result<Compilation, ToolError> {
         let run = self.run(request, &request.flags, limits)?;
         let names = markers::headers_read(&run.scratch.join("kept"));
@@ -139,7 +139,8 @@ impl Nvcc {
         })
     }
 
-    /// The words that name files. A path that is not plain gets a link in `scratch`.
+    /// Writes the in-memory files, and returns the arguments that name files. A path that is not
+    /// shell-safe is replaced by a link in `scratch`.
     fn stage(
         &self,
         request: &Request,

@@ -1,4 +1,4 @@
-//! What nvcc and the host's preprocessor report that they would do with a request.
+//! Asks nvcc and the host preprocessor which commands they would run for a request.
 //!
 //! Their reports have every wrapper, options file and environment variable already applied.
 
@@ -17,14 +17,14 @@ use crate::toolkit::{CompilerSetup, Limits};
 /// The preprocessor prints its command and its search path, and then stops at the missing file.
 const REPORT_AND_STOP: &str = "-Xcompiler=-v,-imacros,/nonexistent/fatscope.h";
 
-/// Options files may name each other in a circle.
+/// This limit stops the search if options files include each other in a cycle.
 const MOST_WATCHED_FILES: usize = 256;
 
 static SKIPPED_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)^ignoring \w+ directory "(.*)"$"#).expect("the pattern is valid")
 });
 
-/// The reports that can change only with a program's file, each with the stamps of its programs.
+/// Caches the reports that change only if a program does, with the stamps of those programs.
 static KNOWN_REPORTS: Mutex<BTreeMap<String, (Reports, String)>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
@@ -150,8 +150,8 @@ impl Reports {
         names.map(|name| self.directory.join(name)).collect()
     }
 
-    /// Whether the reports say all that happens. They do not if a program that gives no report of
-    /// its own is a script, or is told to read a file other than the source.
+    /// Returns true if the reports describe the whole compile. They do not if a program that gives
+    /// no report of its own is a script, or reads a file other than the source.
     fn is_complete(&self, source: &Path) -> bool {
         let is_binary = |command| self.program_of(command).is_some_and(|at| !is_script(&at));
         let is_expected = |file: &PathBuf| {
@@ -181,7 +181,7 @@ impl Reports {
         // The built-in folders come last, and start with the C++ library.
         let library = folders.iter().position(|at| at.join("cstddef").is_file());
         let system_folders = folders.split_off(library.unwrap_or(folders.len()));
-        // A folder that is missing or repeated today can take part tomorrow.
+        // A folder that is skipped as missing or repeated now may be searched later.
         let skipped = SKIPPED_FOLDER.captures_iter(&self.host);
         folders.extend(skipped.map(|found| self.directory.join(&found[1])));
         // A path that is not UTF-8 has been garbled.
