@@ -65,10 +65,10 @@ impl ToolError {
             }
             Self::NoGpu(_) => error(Code::NoGpu).help(
                 "use a machine with an NVIDIA GPU; inspecting, and linking with \
-                 nvJitLink, need none",
+                 nvJitLink, work without one",
             ),
             Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
-                "`fatscope doctor` lists the toolkits; `fatscope setup` installs a whole one",
+                "`fatscope doctor` lists the toolkits; `fatscope setup` installs a complete one",
             ),
             Self::Crashed { stderr, .. } => {
                 let diagnostic = error(Code::ToolCrashed).help(
@@ -76,12 +76,12 @@ impl ToolError {
                      version with --toolkit",
                 );
                 match stderr.lines().rfind(|line| !line.trim().is_empty()) {
-                    Some(line) => diagnostic.note(format!("its last words: {line}")),
+                    Some(line) => diagnostic.note(format!("its last output: {line}")),
                     None => diagnostic,
                 }
             }
             Self::TimedOut { .. } => error(Code::ToolTimedOut)
-                .help("if the inputs are large, allow it more time with --timeout SECONDS"),
+                .help("if the inputs are large, raise the limit with --timeout SECONDS"),
             Self::Untrusted(_) => error(Code::UntrustedProject)
                 .help("start fatscope again in a terminal to review the change, or add --trust"),
             Self::Failed { .. } | Self::Cancelled(_) => error(Code::ToolFailed),

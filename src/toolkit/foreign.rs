@@ -38,7 +38,7 @@ impl Loaded {
         // SAFETY: the caller vouches for `T`, and the library stays loaded.
         let find = |spelling: &String| unsafe { self.0.get::<T>(spelling.as_str()) }.ok();
         let function = spellings.iter().find_map(find).map(|symbol| *symbol);
-        function.ok_or_else(|| format!("it has no function {name}"))
+        function.ok_or_else(|| format!("it does not export {name}"))
     }
 
     /// Calls a size getter and then its data getter. The result is empty if there is no such data.

@@ -24,7 +24,7 @@ pub(crate) enum InstallError {
     NoHome,
     #[error("NVIDIA makes no toolkit for {0}, so fatscope can only inspect here")]
     NoSystem(&'static str),
-    #[error("neither uv nor pip was found, and NVIDIA's packages install through one of them")]
+    #[error("installing NVIDIA's packages needs uv or pip, but neither was found")]
     NoInstaller,
     #[error("cannot write to {}: {source}", path.display())]
     Write { path: PathBuf, source: io::Error },
@@ -33,7 +33,7 @@ pub(crate) enum InstallError {
         installer: &'static str,
         words: String,
     },
-    #[error("the packages installed, but hold no nvJitLink for this platform")]
+    #[error("the installed packages contain no nvJitLink for this platform")]
     NoLinker,
     #[error(transparent)]
     Tool(#[from] ToolError),

@@ -77,7 +77,7 @@ fn run(
 fn too_old(arch: Arch) -> ToolError {
     let needed = if arch.sm < 50 { 11 } else { 12 };
     ToolError::Missing {
-        problem: format!("no nvdisasm here reads {arch}: that takes the one from CUDA {needed}"),
+        problem: format!("no installed nvdisasm supports {arch}; it needs CUDA {needed}'s"),
         fix: format!(
             "put a CUDA {needed} nvdisasm on PATH, for example with \
              `conda install -c conda-forge cuda-nvdisasm={needed}`"

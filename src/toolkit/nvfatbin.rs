@@ -38,7 +38,7 @@ pub(crate) fn pack(
     let answer: Answer<Option<String>> = worker::call(TOOL, &request, &cubins, limits)?;
     match answer.body {
         Some(message) => Err(ToolError::failed(TOOL, message)),
-        None if answer.output.is_empty() => Err(ToolError::failed(TOOL, "it made nothing")),
+        None if answer.output.is_empty() => Err(ToolError::failed(TOOL, "it produced no output")),
         None => Ok(answer.output),
     }
 }

@@ -184,7 +184,7 @@ impl Task for Request {
                 header_names.pointers().as_ptr(),
             );
             if created != 0 {
-                return Err(format!("nvrtcCreateProgram gave error {created}"));
+                return Err(format!("nvrtcCreateProgram returned error {created}"));
             }
             let add_name = api.function::<AddName>("nvrtcAddNameExpression")?;
             // An expression that names no kernel makes the compile fail with a message.

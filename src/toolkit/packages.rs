@@ -94,7 +94,7 @@ pub(crate) const RELEASES: [Release; 5] = [
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no pinned set for CUDA {0}; choose from {choices}",
+#[error("setup cannot install CUDA {0}; choose from {choices}",
     choices = text::list(RELEASES.iter().map(|release| release.version), RELEASES.len()))]
 pub(crate) struct UnknownRelease(String);
 

@@ -13,14 +13,14 @@ const JOURNAL_VARIABLE: &str = "FATSCOPE_JOURNAL";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RecorderError {
-    #[error("recording works only on Linux, where the loader lets a library watch a program")]
+    #[error("recording works only on Linux, because it relies on LD_AUDIT")]
     Unsupported,
     #[error(
-        "this shell is being recorded already, and a second recording would have every link twice"
+        "this shell is being recorded already, and a second recording would duplicate every link"
     )]
     Nested,
     #[error(
-        "neither the cache nor the temporary folder can hold a library that may be run, under a path with no colon"
+        "the recording library needs a cache or temporary folder that allows execution and has no colon in its path"
     )]
     NoPlace,
 }

@@ -51,7 +51,7 @@ fn serve() -> io::Result<()> {
         let attachments: Vec<&[u8]> = attachments.iter().map(Vec::as_slice).collect();
         let (name, task) = request.body;
         let known = TASKS.iter().find(|(known, _)| *known == name);
-        let (_, run) = known.ok_or_else(|| io::Error::other(format!("{name} is no task")))?;
+        let (_, run) = known.ok_or_else(|| io::Error::other(format!("unknown task {name}")))?;
         let (body, output) = match run(task, &attachments, request.is_warm_up) {
             _ if request.is_warm_up => continue,
             Ok((body, output)) => (Ok(body), output),

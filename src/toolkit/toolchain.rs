@@ -208,12 +208,13 @@ impl Toolchain {
 
     pub fn missing(&self, need: &str) -> ToolError {
         if let Some(system) = NAMES.without_nvidia {
-            let fix = "do this on Linux or Windows; here fatscope lists, extracts and shows PTX";
+            let fix =
+                "do this on Linux or Windows; here fatscope can only list, extract and show PTX";
             return ToolError::missing(format!("{need}, and NVIDIA makes none for {system}"), fix);
         }
         if self.choice == Choice::Nothing {
-            let problem = format!("{need}, and --toolkit none rules it out");
-            return ToolError::missing(problem, "leave out --toolkit none");
+            let problem = format!("{need}, and --toolkit none disables it");
+            return ToolError::missing(problem, "remove --toolkit none");
         }
         let fix = "run `fatscope setup` to install it (no GPU or root needed), \
                    or name a toolkit with --toolkit DIR";

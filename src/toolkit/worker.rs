@@ -129,7 +129,7 @@ fn call_thread(request: &impl Task, attachments: &[&[u8]]) -> io::Result<Handled
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(STACK_SIZE);
         let thread = builder.spawn_scoped(scope, || request.run_here(attachments, false))?;
-        let panicked = |_| Err("it lacks a function that is needed".to_owned());
+        let panicked = |_| Err("it lacks a required function".to_owned());
         Ok(thread.join().unwrap_or_else(panicked))
     })
 }

@@ -49,7 +49,9 @@ pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
     let text = text::decoded(bytes);
     let padding = bytes.iter().rev().take_while(|&&byte| byte == 0).count();
     if text.contains('\0') || padding >= SMALLEST_BLOCK {
-        return Err(FormatError::malformed("a part of its PTX is only zeros"));
+        return Err(FormatError::malformed(
+            "part of its PTX was replaced by zeros",
+        ));
     }
     let (symbols, unfinished) = declarations::scan(&text);
     for function in &symbols.functions {

@@ -18,12 +18,12 @@ pub(super) fn start_driver() -> Result<(), String> {
         return Err("NVIDIA's driver is not installed".to_owned());
     }
     result::init().map_err(|error| match error.0 {
-        CUresult::CUDA_ERROR_NO_DEVICE => "the driver sees none".to_owned(),
+        CUresult::CUDA_ERROR_NO_DEVICE => "the driver reports no CUDA device".to_owned(),
         // The stub library cannot even name its errors.
         CUresult::CUDA_ERROR_STUB_LIBRARY => {
-            "the loader finds the toolkit's stub in place of the driver".to_owned()
+            "the toolkit's stub library was loaded instead of the driver".to_owned()
         }
-        _ => format!("the driver does not start: {}", words(error)),
+        _ => format!("the driver failed to initialize: {}", words(error)),
     })
 }
 

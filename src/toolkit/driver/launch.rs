@@ -186,7 +186,9 @@ impl Task for Order {
 
     fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
         context::within(|| {
-            let (image, arguments) = attachments.split_first().ok_or("there is no code")?;
+            let (image, arguments) = attachments
+                .split_first()
+                .ok_or("the request contains no module")?;
             let mut buffers = Vec::new();
             let result = run(self, image, arguments, &mut buffers);
             worker::answer(result, buffers)

@@ -98,7 +98,7 @@ impl Launch {
         if !output.status.success() {
             child::check_room(&tool, child::scratch_folder(&tool)?.path())?;
             let last_line = answer.lines().rfind(|line| !line.trim().is_empty());
-            let message = last_line.unwrap_or("it says nothing");
+            let message = last_line.unwrap_or("it printed no message");
             return Err(ToolError::failed(tool, message));
         }
         answers().insert(question, answer.clone());
@@ -108,7 +108,7 @@ impl Launch {
     pub fn identify(self, limits: &Limits) -> Result<Nvcc, ToolError> {
         let banner = self.ask(&["--version"], limits)?;
         let Some(version) = cubin::release_in(&banner) else {
-            let message = "it does not answer --version as nvcc does";
+            let message = "its --version output is not that of nvcc";
             return Err(ToolError::failed(self.program.display(), message));
         };
         let launch = self;

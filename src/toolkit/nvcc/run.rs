@@ -107,7 +107,7 @@ impl Nvcc {
         if !shell::is_plain_value(&scratch) {
             let (path, variable) = (scratch.display(), NAMES.temporary[0]);
             let message = format!(
-                "it would pass the temporary folder {path} through a shell; set {variable} to another"
+                "it would pass the temporary folder {path} through a shell; set {variable} to another folder"
             );
             return Err(ToolError::failed(tool, message));
         }
