@@ -53,7 +53,7 @@ use result::{CommandResult, CommandStatus, EarlyExit};
 /// Runs the `fatscope` program.
 pub fn run_command_line() -> ExitCode {
     api::isolate();
-    platform::with_deep_stack(run)
+    platform::with_large_stack(run)
 }
 
 fn run() -> ExitCode {

@@ -67,7 +67,7 @@ impl CompileRun<'_> {
 
         // A header that NVRTC cannot read from disk is passed from memory, under its own name.
         let mut headers = Vec::new();
-        let is_unopenable = |name: &String| platform::narrow(name) != name.as_bytes();
+        let is_unopenable = |name: &String| platform::encode_for_nvrtc(name) != name.as_bytes();
         for header in &self.includes.headers {
             if header.needs_copy || header.spellings.iter().any(is_unopenable) {
                 let text = with_line_directive(&header.path, &header.text);

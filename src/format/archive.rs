@@ -1,6 +1,6 @@
 //! Reads GNU, BSD and thin `ar` archives. goblin loads the whole file and cannot read thin ones.
 
-use super::limits::{self, Allowance};
+use super::limits::{self, ReadBudget};
 use super::{FormatError, Region, Result};
 use crate::model::text;
 
@@ -24,7 +24,7 @@ pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64,
         region,
         thin,
         long_names: Vec::new(),
-        allowance: Allowance::for_size(region.len()),
+        budget: ReadBudget::for_size(region.len()),
         last_indexed: 0,
         members: Vec::new(),
     };
@@ -48,7 +48,7 @@ struct ArchiveReader<'a> {
     region: &'a Region,
     thin: bool,
     long_names: Vec<u8>,
-    allowance: Allowance,
+    budget: ReadBudget,
     /// The offset of the last member that the symbol index points to.
     last_indexed: u64,
     members: Vec<Member>,
@@ -113,7 +113,7 @@ impl ArchiveReader<'_> {
         // GNU ends a long name with "/\n", Microsoft with a NUL.
         let end = memchr::memchr2(b'\n', 0, rest).unwrap_or(rest.len());
         limits::check_name(end)?;
-        self.allowance.spend(end)?;
+        self.budget.spend(end)?;
         let name = String::from_utf8_lossy(&rest[..end]);
         Ok(name.trim_end_matches('/').to_owned())
     }

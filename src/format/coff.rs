@@ -1,6 +1,6 @@
 //! Reads the section tables of Windows executables, DLLs and objects.
 
-use super::fields::Fields;
+use super::fields::ByteFields;
 use super::host::Section;
 use super::{FormatError, Region, Result};
 use crate::model::FileKind;

@@ -86,14 +86,14 @@ pub(crate) fn reach<'d, 'a>(
     data: &'d [Datum<'a>],
     roots: &[usize],
 ) -> (Vec<&'d Datum<'a>>, Digest) {
-    let mut places = HashMap::new();
+    let mut positions = HashMap::new();
     let mut reached = Vec::new();
     let mut summary = Vec::new();
     let mut pending = std::collections::VecDeque::from(roots.to_vec());
     while let Some(index) = pending.pop_front() {
-        let place = *places.entry(index).or_insert(reached.len());
-        summary.extend(place.to_le_bytes());
-        if place == reached.len() {
+        let position = *positions.entry(index).or_insert(reached.len());
+        summary.extend(position.to_le_bytes());
+        if position == reached.len() {
             let datum = &data[index];
             summary.extend(datum.digest.0);
             if let Some((_, bytes)) = &datum.in_bank {

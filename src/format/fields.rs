@@ -1,7 +1,7 @@
 //! Reads little-endian numbers and C strings at an offset.
 
 /// Reads header fields. A field past the end reads as zero or empty, which callers treat as absent.
-pub(super) trait Fields {
+pub(super) trait ByteFields {
     fn array_at<const N: usize>(&self, at: usize) -> [u8; N];
 
     /// Returns the bytes from `at` up to the next NUL.
@@ -20,7 +20,7 @@ pub(super) trait Fields {
     }
 }
 
-impl Fields for [u8] {
+impl ByteFields for [u8] {
     fn array_at<const N: usize>(&self, at: usize) -> [u8; N] {
         let field = self.get(at..).and_then(<[u8]>::first_chunk);
         field.copied().unwrap_or([0; N])

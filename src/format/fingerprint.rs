@@ -67,29 +67,32 @@ impl Fingerprint {
 
     /// Returns the names of the functions and data that differ, or that only one side has.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
-        let own: BTreeSet<_> = self.parts.iter().collect();
-        let others = other.parts.iter().collect();
-        let differing = own.symmetric_difference(&others);
+        let ours: BTreeSet<_> = self.parts.iter().collect();
+        let theirs = other.parts.iter().collect();
+        let differing = ours.symmetric_difference(&theirs);
         differing.map(|(name, _)| name.as_str()).collect()
     }
 
     /// Returns the digest of the function with this mangled name.
     pub fn of_function(&self, symbol: &str) -> Option<Digest> {
         let wanted = name::demangle(symbol);
-        named(&self.parts, &wanted).next()
+        digests_named(&self.parts, &wanted).next()
     }
 
     /// Returns true if a variable that both define differs in size or initial value.
     pub fn has_conflicting_variable(&self, other: &Self) -> bool {
         self.variables.iter().any(|(name, digest)| {
-            let namesakes: Vec<Digest> = named(&other.variables, name).collect();
-            !namesakes.is_empty() && !namesakes.contains(digest)
+            let same_name: Vec<Digest> = digests_named(&other.variables, name).collect();
+            !same_name.is_empty() && !same_name.contains(digest)
         })
     }
 }
 
-fn named<'a>(sorted: &'a [(String, Digest)], wanted: &'a str) -> impl Iterator<Item = Digest> {
+fn digests_named<'a>(
+    sorted: &'a [(String, Digest)],
+    wanted: &'a str,
+) -> impl Iterator<Item = Digest> {
     let first = sorted.partition_point(|(name, _)| name.as_str() < wanted);
-    let namesakes = sorted[first..].iter();
-    namesakes.map_while(move |(name, digest)| (name == wanted).then_some(*digest))
+    let same_name = sorted[first..].iter();
+    same_name.map_while(move |(name, digest)| (name == wanted).then_some(*digest))
 }

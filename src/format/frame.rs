@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::fatbin::{Container, Entry};
-use super::fields::Fields;
+use super::fields::ByteFields;
 use super::{MAX_ENTRY_SIZE, Payload, Region, Unpacker, cubin};
 use crate::model::{CodeKind, Compression};
 
@@ -25,7 +25,7 @@ pub(super) fn packed_cubin(
         .filter(|_| size <= MAX_ENTRY_SIZE)?;
     let payload = Payload::plain(within.start, end - within.start).packed(Compression::Zstd, size);
     let mut unpacker = Unpacker::default();
-    let is_enough = |start: &[u8]| cubin::tells_arch(start) || start.len() > MAX_CUBIN_START;
+    let is_enough = |start: &[u8]| cubin::determines_arch(start) || start.len() > MAX_CUBIN_START;
     let head = unpacker.unpack_until(&payload, region, is_enough).ok()?;
     let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(head)?, payload);
     entry.relocatable = cubin::is_relocatable(head);

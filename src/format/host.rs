@@ -10,7 +10,7 @@ use goblin::elf::section_header::{
 use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::{Elf, SectionHeader, Sym, Symtab};
 
-use super::limits::Allowance;
+use super::limits::ReadBudget;
 use super::{FormatError, Region, Result};
 use crate::model::FileKind;
 
@@ -96,14 +96,14 @@ impl<'a> HostElf<'a> {
             Some(table) => self.bytes_of(table)?,
             None => Vec::new(),
         };
-        let allowance = Allowance::for_size(self.region.len());
+        let budget = ReadBudget::for_size(self.region.len());
         let mut sections = Vec::new();
         for header in &self.sections {
             if !matches!(header.sh_type, SHT_NULL | SHT_NOBITS) && header.sh_size > 0 {
                 let (start, size) = (header.sh_offset, header.sh_size);
                 self.region.slice(start, size, "a section")?;
                 sections.push(Section {
-                    name: String::from_utf8_lossy(allowance.name(&names, header.sh_name)?)
+                    name: String::from_utf8_lossy(budget.name(&names, header.sh_name)?)
                         .into_owned(),
                     extent: start..start + size,
                     is_data: header.sh_type == SHT_PROGBITS && !header.is_executable(),
@@ -138,10 +138,10 @@ impl<'a> HostElf<'a> {
         let (symbols, names) = (self.bytes_of(table)?, self.bytes_of(names)?);
         let count = symbols.len() / Sym::size(self.context.container);
         let symbols = Symtab::parse(&symbols, 0, count, self.context)?;
-        let allowance = Allowance::for_size(self.region.len());
+        let budget = ReadBudget::for_size(self.region.len());
         let read = |symbol: Sym| {
             Ok(HostSymbol {
-                name: String::from_utf8_lossy(allowance.name(&names, symbol.st_name)?).into_owned(),
+                name: String::from_utf8_lossy(budget.name(&names, symbol.st_name)?).into_owned(),
                 is_defined: symbol.st_shndx != 0,
                 is_local: symbol.st_bind() == STB_LOCAL,
             })

@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 
-use super::fields::Fields;
+use super::fields::ByteFields;
 use super::{FormatError, Result};
 
 /// The maximum size of one entry, packed or unpacked.
 pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
 /// The limit applies separately to the entries, the fatbins and the archive members of one file.
-pub(crate) const MOST_ENTRIES: usize = 1 << 20;
+pub(crate) const MAX_ENTRIES: usize = 1 << 20;
 /// After this many errors, the rest of a file is not read.
 pub(crate) const MOST_FAULTS: usize = 1000;
-const LONGEST_NAME: usize = 2 << 20;
+const MAX_NAME_LENGTH: usize = 2 << 20;
 
 pub(super) fn check_limit(size: u64, limit: u64, what: &'static str) -> Result<()> {
     if size > limit {
@@ -25,7 +25,7 @@ pub(super) fn check_size(size: u64, what: &'static str) -> Result<()> {
 }
 
 pub(crate) fn check_count(count: usize, what: &'static str) -> Result<()> {
-    let limit = MOST_ENTRIES;
+    let limit = MAX_ENTRIES;
     if count > limit {
         return Err(FormatError::TooMany { what, limit });
     }
@@ -33,17 +33,17 @@ pub(crate) fn check_count(count: usize, what: &'static str) -> Result<()> {
 }
 
 pub(super) fn check_name(length: usize) -> Result<()> {
-    check_limit(length as u64, LONGEST_NAME as u64, "a name")
+    check_limit(length as u64, MAX_NAME_LENGTH as u64, "a name")
 }
 
 /// Limits the total bytes that a file's records may refer to. Any number of records can point at
 /// the same bytes, so a small file could otherwise take long to read and fill the memory.
-pub(super) struct Allowance {
+pub(super) struct ReadBudget {
     limit: u64,
     spent: Cell<u64>,
 }
 
-impl Allowance {
+impl ReadBudget {
     /// The records of real files refer to less than twice the file's size.
     pub fn for_size(size: u64) -> Self {
         Self {

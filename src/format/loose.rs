@@ -8,8 +8,8 @@ use memchr::memmem::{self, Finder};
 
 use super::cubin::{self, Cubin};
 use super::fatbin::Entry;
-use super::fields::Fields;
-use super::limits::{MAX_ENTRY_SIZE, MOST_ENTRIES};
+use super::fields::ByteFields;
+use super::limits::{MAX_ENTRIES, MAX_ENTRY_SIZE};
 use super::ptx::{self, Header, Lexer};
 use super::search::{CHUNK, matches, read_chunk};
 use super::{Payload, Region, frame};
@@ -19,8 +19,8 @@ const VERSION: &[u8] = b".version";
 /// This many bytes cover a compiler's leading comment and the directives after it.
 const PTX_HEAD: u64 = 1 << 10;
 
-type Reader = fn(&Region, Range<u64>, u64, &mut u64) -> Option<Entry>;
-const KINDS: [(&[u8], Reader); 4] = [
+type EntryParser = fn(&Region, Range<u64>, u64, &mut u64) -> Option<Entry>;
+const KINDS: [(&[u8], EntryParser); 4] = [
     (b"\x7FELF\x02\x01", plain_cubin),
     (VERSION, plain_ptx),
     (b"\x1F\x8B\x08", |region, free, at, read| {
@@ -41,7 +41,7 @@ pub(crate) fn find(region: &Region, within: Range<u64>) -> Vec<Entry> {
     let max_wasted = (within.end - within.start) * 4 + (64 << 20);
     let mut wasted = 0;
     let mut at = within.start;
-    while at < within.end && wasted < max_wasted && entries.len() <= MOST_ENTRIES {
+    while at < within.end && wasted < max_wasted && entries.len() <= MAX_ENTRIES {
         let chunk = read_chunk(region, at..within.end, &mut buffer);
         let mut hits = Vec::new();
         for (kind, finder) in finders.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Reads the plain header of an LTO-IR file. The body is opaque and is never read.
 
 use super::fatbin::Entry;
-use super::fields::Fields;
+use super::fields::ByteFields;
 use super::{FormatError, Payload, Region, Result};
 use crate::model::{Arch, CodeKind, Suffix, Version};
 

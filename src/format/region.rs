@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use super::limits::check_size;
 use super::{FormatError, Result};
-use crate::platform::LongRead;
+use crate::platform::PositionedFile;
 
 /// A file up to this size is read whole, which is cheaper and keeps no descriptor open.
 const SMALL_FILE: u64 = 64 << 10;
@@ -18,14 +18,14 @@ const SMALL_FILE: u64 = 64 << 10;
 /// mapping, survive a compiler that truncates the file meanwhile.
 #[derive(Clone)]
 pub(crate) struct Region {
-    store: Store,
+    store: Backing,
     start: u64,
     len: u64,
 }
 
 #[derive(Clone)]
-enum Store {
-    File(Arc<LongRead>),
+enum Backing {
+    File(Arc<PositionedFile>),
     Memory(Arc<Vec<u8>>),
 }
 
@@ -42,7 +42,7 @@ impl Region {
             return Ok(Self::from_bytes(bytes));
         }
         Ok(Self {
-            store: Store::File(Arc::new(LongRead::new(file, path)?)),
+            store: Backing::File(Arc::new(PositionedFile::new(file, path)?)),
             start: 0,
             len,
         })
@@ -53,7 +53,7 @@ impl Region {
         Self {
             start: 0,
             len: bytes.len() as u64,
-            store: Store::Memory(bytes),
+            store: Backing::Memory(bytes),
         }
     }
 
@@ -63,8 +63,8 @@ impl Region {
 
     pub fn is_same(&self, other: &Self) -> bool {
         let same_store = match (&self.store, &other.store) {
-            (Store::File(one), Store::File(other)) => Arc::ptr_eq(one, other),
-            (Store::Memory(one), Store::Memory(other)) => Arc::ptr_eq(one, other),
+            (Backing::File(one), Backing::File(other)) => Arc::ptr_eq(one, other),
+            (Backing::Memory(one), Backing::Memory(other)) => Arc::ptr_eq(one, other),
             _ => false,
         };
         same_store && self.start == other.start
@@ -104,8 +104,8 @@ impl Region {
         self.read_into(offset, buffer, what)
     }
 
-    pub fn reader(&self) -> Reader {
-        Reader {
+    pub fn reader(&self) -> RegionReader {
+        RegionReader {
             region: self.clone(),
             at: 0,
         }
@@ -125,8 +125,8 @@ impl Region {
         check_bounds(offset, buffer.len() as u64, self.len, what)?;
         let at = self.start + offset;
         match &self.store {
-            Store::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Store::File(file) => match read_buffered(file, buffer, at, self.start + self.len) {
+            Backing::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
+            Backing::File(file) => match read_buffered(file, buffer, at, self.start + self.len) {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(FormatError::Unfinished(what));
                 }
@@ -139,12 +139,12 @@ impl Region {
 
 /// Adapts a region to `Read` and `Seek`, for libraries that need a stream.
 #[derive(Clone)]
-pub(crate) struct Reader {
+pub(crate) struct RegionReader {
     region: Region,
     at: u64,
 }
 
-impl Read for Reader {
+impl Read for RegionReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let at = self.at.min(self.region.len);
         let count = buffer.len().min((self.region.len - at) as usize);
@@ -155,7 +155,7 @@ impl Read for Reader {
     }
 }
 
-impl Seek for Reader {
+impl Seek for RegionReader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let at = match to {
             SeekFrom::Start(at) => Some(at),
@@ -198,9 +198,14 @@ pub(super) fn extent(
 }
 
 /// Serves small reads from a read-ahead buffer, because headers lie close together.
-fn read_buffered(file: &Arc<LongRead>, buffer: &mut [u8], at: u64, end: u64) -> io::Result<()> {
+fn read_buffered(
+    file: &Arc<PositionedFile>,
+    buffer: &mut [u8],
+    at: u64,
+    end: u64,
+) -> io::Result<()> {
     const READ_AHEAD: usize = 512;
-    thread_local! { static LAST: RefCell<(Weak<LongRead>, u64, Vec<u8>)> = RefCell::default(); }
+    thread_local! { static LAST: RefCell<(Weak<PositionedFile>, u64, Vec<u8>)> = RefCell::default(); }
     if buffer.len() > READ_AHEAD / 2 {
         return file.read_exact_at(buffer, at);
     }

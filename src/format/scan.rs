@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 
 use super::fatbin::{self, Container};
-use super::limits::MOST_ENTRIES;
+use super::limits::MAX_ENTRIES;
 use super::search::{CHUNK, OVERLAP, matches, read_chunk};
 use super::{Region, frame};
 
@@ -23,7 +23,7 @@ pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Cont
     // A stripe that begins inside a container can count its payloads again, hence the margin.
     let found = AtomicUsize::new(0);
     let search = |stripe: usize| {
-        if found.load(Relaxed) > 2 * MOST_ENTRIES {
+        if found.load(Relaxed) > 2 * MAX_ENTRIES {
             return Vec::new();
         }
         let containers = search_stripe(region, within.start + stripe as u64 * STRIPE..within.end);
@@ -59,7 +59,7 @@ fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
         let mut read_to = at;
         for hit in hits.into_iter().filter(|&hit| hit < chunk_end) {
             if hit >= read_to
-                && wasted <= MOST_ENTRIES
+                && wasted <= MAX_ENTRIES
                 && let Some(container) = fatbin::read_intact_container(region, hit, &mut wasted)
                     .or_else(|| frame::packed_cubin(region, hit..rest.end, &mut wasted))
             {

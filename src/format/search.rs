@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 
 use super::Region;
-use super::fields::Fields;
+use super::fields::ByteFields;
 use crate::model::text;
 
 /// A chunk is small enough to stay in the CPU cache between the read and the search.

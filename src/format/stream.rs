@@ -11,7 +11,7 @@ use crate::model::Compression;
 
 /// Larger streams are unpacked into anonymous temporary files, which cannot be left behind.
 const MAX_IN_MEMORY: u64 = 256 << 10;
-pub(super) const LARGEST_UNPACKED: u64 = 16 << 30;
+pub(super) const MAX_UNPACKED_SIZE: u64 = 16 << 30;
 
 /// Returns `None` unless the stream holds compiled code.
 pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {
@@ -36,13 +36,13 @@ pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Re
         return Ok(Some(Region::from_bytes(start)));
     }
     let mut unpacked = tempfile::tempfile().map_err(FormatError::NoRoom)?;
-    let whole = start.as_slice().chain(stream).take(LARGEST_UNPACKED + 1);
+    let whole = start.as_slice().chain(stream).take(MAX_UNPACKED_SIZE + 1);
     let copied = io::copy(&mut BufReader::with_capacity(1 << 20, whole), &mut unpacked);
     let size = copied.map_err(|error| match error.raw_os_error() {
         Some(_) => FormatError::NoRoom(error),
         None => stream_error(error),
     })?;
-    limits::check_limit(size, LARGEST_UNPACKED, "its content")?;
+    limits::check_limit(size, MAX_UNPACKED_SIZE, "its content")?;
     io::Seek::rewind(&mut unpacked)?;
     Ok(Some(Region::from_file(unpacked, None)?))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::region::Reader;
+use super::region::RegionReader;
 use super::{FormatError, Region, Result, limits, stream};
 
 pub(crate) struct Member {
@@ -35,7 +35,11 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     Ok(members.flatten().collect())
 }
 
-fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result<Option<Region>> {
+fn unpack(
+    archive: &mut ZipArchive<RegionReader>,
+    index: usize,
+    name: &Path,
+) -> Result<Option<Region>> {
     let stored = archive.by_index_raw(index).map_err(damaged)?;
     let unsupported = match stored.compression() {
         _ if stored.encrypted() => Some("it is encrypted"),
@@ -56,7 +60,7 @@ fn unpack(archive: &mut ZipArchive<Reader>, index: usize, name: &Path) -> Result
     }
     let size = stored.size();
     drop(stored);
-    limits::check_limit(size, stream::LARGEST_UNPACKED, "the member")?;
+    limits::check_limit(size, stream::MAX_UNPACKED_SIZE, "the member")?;
     // Reading one byte more makes the reader reach the end and verify the checksum.
     let member = archive.by_index(index).map_err(damaged)?;
     stream::spool_code(member.take(size + 1), name)

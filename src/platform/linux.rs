@@ -8,17 +8,17 @@ use std::{fs, io};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 
-use super::unix::Family;
+use super::unix::ProcessTree;
 
 /// The kernel kills the child when the thread that started it ends.
-pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> {
+pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, ProcessTree)> {
     let signal = Some(Signal::KILL);
     let die_with_parent = move || Ok(process::set_parent_process_death_signal(signal)?);
     // SAFETY: the closure runs between fork and exec, and makes one async-signal-safe call.
-    Family::start(unsafe { command.pre_exec(die_with_parent) })
+    ProcessTree::start(unsafe { command.pre_exec(die_with_parent) })
 }
 
-pub(crate) fn limit_memory(child: &Child, _: &Family, bytes: u64) {
+pub(crate) fn limit_memory(child: &Child, _: &ProcessTree, bytes: u64) {
     let limit = Rlimit {
         current: Some(bytes),
         maximum: Some(bytes),
@@ -28,7 +28,7 @@ pub(crate) fn limit_memory(child: &Child, _: &Family, bytes: u64) {
 }
 
 /// Runs fatscope itself, by a path that stays valid after an upgrade has replaced the file.
-pub(crate) fn own_program() -> Command {
+pub(crate) fn current_exe_command() -> Command {
     let mut command = Command::new("/proc/self/exe");
     command.arg0("fatscope");
     command
@@ -43,7 +43,7 @@ pub(crate) fn loaded_library(name: &str) -> Option<PathBuf> {
 }
 
 /// Returns false if the folder's file system is mounted with `noexec`.
-pub(crate) fn allows_programs(folder: &Path) -> bool {
+pub(crate) fn allows_execution(folder: &Path) -> bool {
     statvfs(folder).is_ok_and(|system| !system.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn allows_programs(folder: &Path) -> bool {
 #[cfg(feature = "cli")]
 pub(crate) fn reports_changes(folder: &Path) -> bool {
     // These are the magic numbers of NFS, SMB2, CIFS, 9P (WSL), FUSE, Ceph, Lustre and GPFS.
-    const SHARED: [u32; 8] = [
+    const NETWORK_SYSTEMS: [u32; 8] = [
         0x6969,
         0xFE53_4D42,
         0xFF53_4D42,
@@ -61,5 +61,6 @@ pub(crate) fn reports_changes(folder: &Path) -> bool {
         0x0BD0_0BD0,
         0x4750_4653,
     ];
-    !rustix::fs::statfs(folder).is_ok_and(|system| SHARED.contains(&(system.f_type as u32)))
+    !rustix::fs::statfs(folder)
+        .is_ok_and(|system| NETWORK_SYSTEMS.contains(&(system.f_type as u32)))
 }

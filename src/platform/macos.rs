@@ -4,16 +4,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use super::unix::Family;
+use super::unix::ProcessTree;
 
-pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> {
-    Family::start(command)
+pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, ProcessTree)> {
+    ProcessTree::start(command)
 }
 
 /// macOS cannot limit the memory of another process.
-pub(crate) fn limit_memory(_: &Child, _: &Family, _bytes: u64) {}
+pub(crate) fn limit_memory(_: &Child, _: &ProcessTree, _bytes: u64) {}
 
-pub(crate) fn own_program() -> Command {
+pub(crate) fn current_exe_command() -> Command {
     Command::new(std::env::current_exe().unwrap_or_default())
 }
 
@@ -21,7 +21,7 @@ pub(crate) fn loaded_library(_name: &str) -> Option<PathBuf> {
     None
 }
 
-pub(crate) fn allows_programs(_folder: &Path) -> bool {
+pub(crate) fn allows_execution(_folder: &Path) -> bool {
     true
 }
 

@@ -14,13 +14,13 @@ mod unix;
 mod windows;
 
 mod common;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod guest;
 mod names;
 pub(crate) mod parallel;
 mod search_path;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod signal_relay;
 #[cfg(any(windows, test))]
-mod windows_words;
+mod windows_quoting;
 
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
@@ -34,10 +34,10 @@ pub(crate) use windows::*;
 #[cfg(all(feature = "cli", not(target_os = "linux")))]
 pub(crate) use common::SignalRelay;
 pub(crate) use common::{FileState, RealPath, Stop};
-#[cfg(all(feature = "cli", target_os = "linux"))]
-pub(crate) use guest::SignalRelay;
-pub(crate) use names::{NAMES, Names, advice_on_temporary_folder};
+pub(crate) use names::{NAMES, PlatformNames, advice_on_temporary_folder};
 pub(crate) use search_path::{
     CODE_SEARCH_VARIABLES, absolute_entries, drop_relative_search_entries, find_program,
     set_search_path,
 };
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) use signal_relay::SignalRelay;

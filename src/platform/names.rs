@@ -1,6 +1,6 @@
 //! File names and locations on each operating system. NVIDIA's files are given as glob patterns.
 
-pub(crate) struct Names {
+pub(crate) struct PlatformNames {
     /// System packages and NVIDIA's installers put a toolkit in these folders.
     pub system_roots: &'static [&'static str],
     /// The environment variable that holds the dynamic loader's search path.
@@ -19,7 +19,7 @@ pub(crate) struct Names {
     pub ptxas: &'static str,
     pub driver: &'static str,
     /// The system's name, if NVIDIA makes no tools for it.
-    pub without_nvidia: Option<&'static str>,
+    pub unsupported_system: Option<&'static str>,
     /// The tags of NVIDIA's wheels for pip, and the platform's name for uv.
     pub wheel_tags: &'static [&'static str],
     pub uv_platform: &'static str,
@@ -37,15 +37,15 @@ pub(crate) struct Names {
     pub has_console_records: bool,
 }
 
-pub(crate) static NAMES: &Names = if cfg!(windows) {
-    &Names::WINDOWS
+pub(crate) static NAMES: &PlatformNames = if cfg!(windows) {
+    &PlatformNames::WINDOWS
 } else if cfg!(target_os = "macos") {
-    &Names::MACOS
+    &PlatformNames::MACOS
 } else {
-    &Names::LINUX
+    &PlatformNames::LINUX
 };
 
-impl Names {
+impl PlatformNames {
     pub const LINUX: Self = Self {
         system_roots: &[
             "/usr/local/cuda",
@@ -67,7 +67,7 @@ impl Names {
         nvdisasm: "bin/nvdisasm",
         ptxas: "bin/ptxas",
         driver: "libcuda.so",
-        without_nvidia: None,
+        unsupported_system: None,
         wheel_tags: match cfg!(target_arch = "aarch64") {
             true => &[
                 "manylinux2014_aarch64",
@@ -95,7 +95,7 @@ impl Names {
     };
 
     const MACOS: Self = Self {
-        without_nvidia: Some("macOS"),
+        unsupported_system: Some("macOS"),
         ..Self::LINUX
     };
 
@@ -117,7 +117,7 @@ impl Names {
         nvdisasm: "bin/nvdisasm.exe",
         ptxas: "bin/ptxas.exe",
         driver: "nvcuda.dll",
-        without_nvidia: None,
+        unsupported_system: None,
         wheel_tags: &["win_amd64"],
         uv_platform: "x86_64-pc-windows-msvc",
         // `python3` is often only a shortcut to the Microsoft Store.

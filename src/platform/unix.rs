@@ -28,9 +28,9 @@ pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
 }
 
 /// A file that stays open for reading as long as it is on screen.
-pub(crate) struct LongRead(File);
+pub(crate) struct PositionedFile(File);
 
-impl LongRead {
+impl PositionedFile {
     pub fn new(file: File, _path: Option<&Path>) -> io::Result<Self> {
         Ok(Self(file))
     }
@@ -64,7 +64,7 @@ pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
         .tempfile_in(folder)
 }
 
-pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
+pub(crate) fn create_link(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
@@ -74,17 +74,17 @@ pub(crate) fn portable(path: &Path) -> String {
 }
 
 /// Encodes a path as NVRTC expects it.
-pub(crate) fn narrow(path: &str) -> Vec<u8> {
+pub(crate) fn encode_for_nvrtc(path: &str) -> Vec<u8> {
     path.into()
 }
 
 /// Decodes bytes of a source as NVRTC does.
-pub(crate) fn as_nvrtc_reads(bytes: &[u8]) -> String {
+pub(crate) fn decode_as_nvrtc(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
 /// Converts the line endings of a tool's output to line feeds.
-pub(crate) fn with_line_feeds(printed: String) -> String {
+pub(crate) fn normalize_newlines(printed: String) -> String {
     printed
 }
 
@@ -107,7 +107,7 @@ pub(crate) fn settings_folder() -> Option<PathBuf> {
 }
 
 /// Returns the prefixes under which pip installs for this user, outside any virtual environment.
-pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
+pub(crate) fn user_python_prefixes() -> Vec<PathBuf> {
     std::env::home_dir().map_or(Vec::new(), |home| vec![home.join(".local")])
 }
 
@@ -115,7 +115,7 @@ pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
 pub(crate) fn allow_many_open_files() {
     const WANTED: u64 = 65_536;
     let mut limit = getrlimit(Resource::Nofile);
-    let allowed = limit.maximum.map_or(WANTED, |most| most.min(WANTED));
+    let allowed = limit.maximum.map_or(WANTED, |max| max.min(WANTED));
     limit.current = limit.current.map(|current| current.max(allowed));
     let _ = setrlimit(Resource::Nofile, limit);
 }
@@ -137,9 +137,9 @@ pub(crate) fn can_be_pasted(_word: &str) -> bool {
 }
 
 /// A child process and its descendants. Ctrl-C in fatscope's terminal does not reach them.
-pub(crate) struct Family;
+pub(crate) struct ProcessTree;
 
-impl Family {
+impl ProcessTree {
     pub(super) fn start(command: &mut Command) -> io::Result<(Child, Self)> {
         Ok((command.process_group(0).spawn()?, Self))
     }
@@ -151,12 +151,12 @@ impl Family {
 }
 
 /// Describes how a child crashed. Returns `None` if it exited normally, with any status.
-pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
+pub(crate) fn describe_crash(status: ExitStatus) -> Option<String> {
     status.code().is_none().then(|| status.to_string())
 }
 
 /// NVIDIA's compilers recurse deeply. On Unix, the main thread's stack is large enough for them.
-pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub(crate) fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     work()
 }
 
@@ -168,13 +168,13 @@ pub(crate) fn claim_stdout() -> io::Result<File> {
 }
 
 /// Exits without running exit handlers, because the driver's would wait for an endless kernel.
-pub(crate) fn end_at_once(status: u8) -> ! {
+pub(crate) fn exit_immediately(status: u8) -> ! {
     // SAFETY: `fflush` accepts null, and then flushes all streams, including kernel output.
     unsafe { libc::fflush(std::ptr::null_mut()) };
     // Closing the pipes lets the parent continue while this process's memory is freed.
-    if let Ok(nothing) = File::options().write(true).open("/dev/null") {
-        let _ = rustix::stdio::dup2_stdout(&nothing);
-        let _ = rustix::stdio::dup2_stderr(&nothing);
+    if let Ok(dev_null) = File::options().write(true).open("/dev/null") {
+        let _ = rustix::stdio::dup2_stdout(&dev_null);
+        let _ = rustix::stdio::dup2_stderr(&dev_null);
     }
     // SAFETY: `_exit` takes no pointers.
     unsafe { libc::_exit(status.into()) }

@@ -22,7 +22,7 @@ use windows_sys::Win32::System::Diagnostics::Debug as errors;
 use windows_sys::Win32::System::{Console, JobObjects as jobs, LibraryLoader, Threading};
 
 use super::common::FileState;
-pub(crate) use super::windows_words::{join_words, split_words};
+pub(crate) use super::windows_quoting::{join_words, split_words};
 
 /// The length is counted in UTF-16 units.
 const MAX_PATH_LENGTH: usize = 32_768;
@@ -59,7 +59,7 @@ pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
 }
 
 fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
-    const TICKS_A_SECOND: i64 = 10_000_000;
+    const TICKS_PER_SECOND: i64 = 10_000_000;
     const SECONDS_FROM_1601_TO_1970: i64 = 11_644_473_600;
     let mut info = files::BY_HANDLE_FILE_INFORMATION::default();
     let mut times = files::FILE_BASIC_INFO::default();
@@ -78,18 +78,18 @@ fn state_of_open(file: &impl AsRawHandle) -> io::Result<FileState> {
         0 => times.LastWriteTime,
         ticks => ticks,
     };
-    let seconds = ticks / TICKS_A_SECOND - SECONDS_FROM_1601_TO_1970;
+    let seconds = ticks / TICKS_PER_SECOND - SECONDS_FROM_1601_TO_1970;
     let index = joined(info.nFileIndexHigh, info.nFileIndexLow);
     Ok(FileState {
         identity: (info.dwVolumeSerialNumber.into(), index),
         size: joined(info.nFileSizeHigh, info.nFileSizeLow),
-        changed: (seconds, ticks % TICKS_A_SECOND * 100),
+        changed: (seconds, ticks % TICKS_PER_SECOND * 100),
     })
 }
 
 /// An open handle would keep a build from replacing the file, so it is open only around reads.
-pub(crate) enum LongRead {
-    Nameless(Arc<File>),
+pub(crate) enum PositionedFile {
+    Anonymous(Arc<File>),
     /// The file's path, its state when it was first opened, and the handle if that is still open.
     Named(PathBuf, FileState, Mutex<Weak<File>>),
 }
@@ -110,11 +110,11 @@ fn keep_open_briefly(file: &Arc<File>) -> Weak<File> {
     Arc::downgrade(file)
 }
 
-impl LongRead {
+impl PositionedFile {
     pub fn new(file: File, path: Option<&Path>) -> io::Result<Self> {
         let file = Arc::new(file);
         let Some(path) = path else {
-            return Ok(Self::Nameless(file));
+            return Ok(Self::Anonymous(file));
         };
         let path = std::path::absolute(path)?;
         let state = state_of_open(&*file)?;
@@ -124,7 +124,7 @@ impl LongRead {
 
     fn file(&self) -> io::Result<Arc<File>> {
         let (path, state, handle) = match self {
-            Self::Nameless(file) => return Ok(Arc::clone(file)),
+            Self::Anonymous(file) => return Ok(Arc::clone(file)),
             Self::Named(path, state, handle) => (path, state, handle),
         };
         let mut handle = handle.lock().unwrap_or_else(PoisonError::into_inner);
@@ -190,7 +190,7 @@ pub(crate) fn temporary_file_in(folder: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Copies a file or makes a junction, because a symbolic link would need a privilege.
-pub(crate) fn link_to(target: &Path, link: &Path) -> io::Result<()> {
+pub(crate) fn create_link(target: &Path, link: &Path) -> io::Result<()> {
     match target.is_file() {
         true => fs::copy(target, link).map(drop),
         false => junction::create(target, link),
@@ -208,7 +208,7 @@ pub(crate) fn portable(path: &Path) -> String {
 }
 
 /// NVRTC reads paths in the ANSI code page. Other characters need the 8.3 short name, if any.
-pub(crate) fn narrow(path: &str) -> Vec<u8> {
+pub(crate) fn encode_for_nvrtc(path: &str) -> Vec<u8> {
     let short_name = |part: &Path| {
         let long = wide(part.to_str()?);
         // SAFETY: `long` ends in a NUL, and `short` has the given capacity.
@@ -226,13 +226,13 @@ pub(crate) fn narrow(path: &str) -> Vec<u8> {
 }
 
 fn in_code_page(text: &str) -> Option<Vec<u8>> {
-    let (letters, mut bytes) = (wide(text), vec![0; 2 * text.len() + 1]);
-    // SAFETY: `letters` ends in a NUL, and `bytes` has the length that is given.
+    let (units, mut bytes) = (wide(text), vec![0; 2 * text.len() + 1]);
+    // SAFETY: `units` ends in a NUL, and `bytes` has the length that is given.
     let length = unsafe {
         WideCharToMultiByte(
             CP_ACP,
             0,
-            letters.as_ptr(),
+            units.as_ptr(),
             -1,
             bytes.as_mut_ptr(),
             bytes.len() as i32,
@@ -241,18 +241,18 @@ fn in_code_page(text: &str) -> Option<Vec<u8>> {
         )
     };
     bytes.truncate((length as usize).checked_sub(1)?);
-    (as_nvrtc_reads(&bytes) == text).then_some(bytes)
+    (decode_as_nvrtc(&bytes) == text).then_some(bytes)
 }
 
-pub(crate) fn as_nvrtc_reads(bytes: &[u8]) -> String {
-    let (mut letters, count) = (vec![0; bytes.len()], bytes.len() as i32);
-    let (from, to) = (bytes.as_ptr(), letters.as_mut_ptr());
+pub(crate) fn decode_as_nvrtc(bytes: &[u8]) -> String {
+    let (mut units, count) = (vec![0; bytes.len()], bytes.len() as i32);
+    let (from, to) = (bytes.as_ptr(), units.as_mut_ptr());
     // SAFETY: both buffers have the length that is given.
     let length = unsafe { MultiByteToWideChar(CP_ACP, 0, from, count, to, count) };
-    String::from_utf16_lossy(&letters[..length as usize])
+    String::from_utf16_lossy(&units[..length as usize])
 }
 
-pub(crate) fn with_line_feeds(printed: String) -> String {
+pub(crate) fn normalize_newlines(printed: String) -> String {
     printed.replace("\r\n", "\n")
 }
 
@@ -282,8 +282,8 @@ pub(crate) fn settings_folder() -> Option<PathBuf> {
 }
 
 /// uv and pipx copy the executable out of its environment, so its own path does not lead there.
-pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
-    const PLACES: [(&str, &str); 7] = [
+pub(crate) fn user_python_prefixes() -> Vec<PathBuf> {
+    const LOCATIONS: [(&str, &str); 7] = [
         ("APPDATA", "Python"),
         ("UV_TOOL_DIR", "fatscope"),
         ("APPDATA", r"uv\tools\fatscope"),
@@ -293,12 +293,12 @@ pub(crate) fn own_python_prefixes() -> Vec<PathBuf> {
         ("LOCALAPPDATA", r"pipx\pipx\venvs\fatscope"),
     ];
     let place = |(variable, rest)| Some(Path::new(&env::var_os(variable)?).join(rest));
-    PLACES.into_iter().filter_map(place).collect()
+    LOCATIONS.into_iter().filter_map(place).collect()
 }
 
 pub(crate) fn allow_many_open_files() {}
 
-pub(crate) fn allows_programs(_folder: &Path) -> bool {
+pub(crate) fn allows_execution(_folder: &Path) -> bool {
     true
 }
 
@@ -309,9 +309,9 @@ pub(crate) fn can_be_pasted(word: &str) -> bool {
 }
 
 /// A job object. Its processes end when its handle is closed, at the latest when fatscope exits.
-pub(crate) struct Family(OwnedHandle);
+pub(crate) struct ProcessTree(OwnedHandle);
 
-impl Family {
+impl ProcessTree {
     fn limit(&self, memory: Option<u64>) -> io::Result<()> {
         let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
@@ -335,32 +335,32 @@ impl Family {
     }
 }
 
-pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, Family)> {
+pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, ProcessTree)> {
     // SAFETY: both arguments may be null, and the new handle has no other owner.
     let job =
         unsafe { HandleOrNull::from_raw_handle(jobs::CreateJobObjectW(ptr::null(), ptr::null())) };
-    let family = Family(job.try_into().map_err(|_| io::Error::last_os_error())?);
-    family.limit(None)?;
+    let tree = ProcessTree(job.try_into().map_err(|_| io::Error::last_os_error())?);
+    tree.limit(None)?;
     command.creation_flags(Threading::CREATE_NEW_PROCESS_GROUP);
     let mut child = command.spawn()?;
     // SAFETY: both handles are open.
     let joined = checked(unsafe {
-        jobs::AssignProcessToJobObject(family.0.as_raw_handle(), child.as_raw_handle())
+        jobs::AssignProcessToJobObject(tree.0.as_raw_handle(), child.as_raw_handle())
     });
     // A child that has already exited cannot join the job, and does not need to.
     if joined.is_err() && child.try_wait()?.is_none() {
         child.kill()?;
         joined?;
     }
-    Ok((child, family))
+    Ok((child, tree))
 }
 
-pub(crate) fn limit_memory(_: &Child, family: &Family, bytes: u64) {
-    let _ = family.limit(Some(bytes));
+pub(crate) fn limit_memory(_: &Child, tree: &ProcessTree, bytes: u64) {
+    let _ = tree.limit(Some(bytes));
 }
 
 /// A crash is an exit code in the range of exceptions. NVIDIA's tools report errors with -1.
-pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
+pub(crate) fn describe_crash(status: ExitStatus) -> Option<String> {
     let code = status.code()?.cast_unsigned();
     let name = match code {
         0xC000_0005 => "access violation",
@@ -373,7 +373,7 @@ pub(crate) fn crash_of(status: ExitStatus) -> Option<String> {
 }
 
 /// Runs `work` on a new thread, because the main thread has only one or two megabytes of stack.
-pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub(crate) fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(64 << 20);
         let deep = builder.spawn_scoped(scope, work);
@@ -382,7 +382,7 @@ pub(crate) fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     })
 }
 
-pub(crate) fn own_program() -> Command {
+pub(crate) fn current_exe_command() -> Command {
     Command::new(env::current_exe().unwrap_or_default())
 }
 
@@ -411,7 +411,7 @@ pub(crate) fn claim_stdout() -> io::Result<File> {
 }
 
 /// Terminates the process, because even `_exit` would run each library's cleanup.
-pub(crate) fn end_at_once(status: u8) -> ! {
+pub(crate) fn exit_immediately(status: u8) -> ! {
     // SAFETY: neither call takes a pointer.
     unsafe { Threading::TerminateProcess(Threading::GetCurrentProcess(), status.into()) };
     std::process::abort()
@@ -449,7 +449,7 @@ pub(crate) mod signal {
     }
 
     pub(crate) fn obey(_: Stop) {
-        super::end_at_once(130)
+        super::exit_immediately(130)
     }
 
     /// Does nothing, because no Windows shell can resume a suspended program.

@@ -11,10 +11,10 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::ToolError;
 use crate::model::{Cancel, Cancelled};
-use crate::platform::{self, Family, NAMES, parallel};
+use crate::platform::{self, NAMES, ProcessTree, parallel};
 
 /// How often a waiting thread checks for cancellation.
-const PATIENCE: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The cancellation flag, timeout and memory limit of a child process.
 #[derive(Clone, Debug)]
@@ -40,30 +40,30 @@ impl Limits {
 }
 
 /// A semaphore permit that limits how many children run at once, however deeply work is nested.
-pub(super) struct Permit;
+pub(super) struct ChildPermit;
 
 /// There is a permit per core, plus two so that a preview or a listing need not wait for a link.
 static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> =
     LazyLock::new(|| crossbeam_channel::bounded(parallel::cores() + 2));
 
-impl Permit {
+impl ChildPermit {
     pub fn take(limits: &Limits) -> Result<Self, Cancelled> {
         loop {
             limits.cancel.check()?;
-            if PERMITS.0.send_timeout((), PATIENCE).is_ok() {
+            if PERMITS.0.send_timeout((), POLL_INTERVAL).is_ok() {
                 return Ok(Self);
             }
         }
     }
 }
 
-impl Drop for Permit {
+impl Drop for ChildPermit {
     fn drop(&mut self) {
         let _ = PERMITS.1.try_recv();
     }
 }
 
-pub(super) struct Output {
+pub(super) struct ChildOutput {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: String,
@@ -76,40 +76,39 @@ pub(super) fn run(
     command: Command,
     input: &[&[u8]],
     limits: &Limits,
-) -> Result<Output, ToolError> {
-    let _permit = Permit::take(limits)?;
-    let mut running = Running::start(tool, command)?;
+) -> Result<ChildOutput, ToolError> {
+    let _permit = ChildPermit::take(limits)?;
+    let mut running = RunningChild::start(tool, command)?;
     let (stdout, stderr) = running.exchange(input, limits)?;
-    let output = Output {
+    let output = ChildOutput {
         status: running.wait()?,
         stdout,
         stderr,
     };
-    match platform::crash_of(output.status) {
+    match platform::describe_crash(output.status) {
         None => Ok(output),
         Some(_) => Err(crash(tool, output.status, output.stderr)),
     }
 }
 
 /// A child process. Dropping it kills the process and all its descendants.
-pub(super) struct Running {
+pub(super) struct RunningChild {
     tool: String,
     child: Child,
-    family: Family,
+    tree: ProcessTree,
     /// The child's temporary folder, which is removed after the child has exited.
     scratch: Option<tempfile::TempDir>,
 }
 
-impl Running {
+impl RunningChild {
     pub fn start(tool: &str, mut command: Command) -> Result<Self, ToolError> {
         platform::drop_relative_search_entries(&mut command);
         command.stdin(Stdio::piped());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (child, family) =
-            platform::start_child(&mut command).map_err(ToolError::start(tool))?;
+        let (child, tree) = platform::start_child(&mut command).map_err(ToolError::start(tool))?;
         Ok(Self {
             child,
-            family,
+            tree,
             tool: tool.to_owned(),
             scratch: None,
         })
@@ -140,7 +139,7 @@ impl Running {
         limits: &Limits,
     ) -> Result<(Vec<u8>, String), ToolError> {
         if let Some(bytes) = limits.memory {
-            platform::limit_memory(&self.child, &self.family, bytes);
+            platform::limit_memory(&self.child, &self.tree, bytes);
         }
         let stdin = self.child.stdin.take();
         let stdout = self.child.stdout.take();
@@ -152,20 +151,20 @@ impl Running {
             scope.spawn(|| feed(stdin, input));
             let stdout = scope.spawn(move || drain(stdout, reading_stdout));
             let stderr = scope.spawn(move || drain(stderr, reading_stderr));
-            self.await_closing(&closed, limits)
-                .inspect_err(|_| self.family.kill(&self.child))?;
+            self.wait_for_pipes(&closed, limits)
+                .inspect_err(|_| self.tree.kill(&self.child))?;
             let [stdout, stderr] = [stdout, stderr].map(|reader| reader.join().unwrap_or_default());
             let stderr = String::from_utf8_lossy(&stderr).into_owned();
-            Ok((stdout, platform::with_line_feeds(stderr)))
+            Ok((stdout, platform::normalize_newlines(stderr)))
         })
     }
 
-    fn await_closing(&self, closed: &Receiver<()>, limits: &Limits) -> Result<(), ToolError> {
+    fn wait_for_pipes(&self, closed: &Receiver<()>, limits: &Limits) -> Result<(), ToolError> {
         let mut waited = Duration::ZERO;
         // Counting polls, unlike reading the clock, excludes time spent suspended.
-        while closed.recv_timeout(PATIENCE) != Err(RecvTimeoutError::Disconnected) {
+        while closed.recv_timeout(POLL_INTERVAL) != Err(RecvTimeoutError::Disconnected) {
             limits.cancel.check()?;
-            waited += PATIENCE;
+            waited += POLL_INTERVAL;
             if waited > limits.timeout {
                 let (tool, limit) = (self.tool.clone(), limits.timeout);
                 return Err(ToolError::TimedOut { tool, limit });
@@ -179,10 +178,10 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningChild {
     fn drop(&mut self) {
         if self.is_alive() {
-            self.family.kill(&self.child);
+            self.tree.kill(&self.child);
             let _ = self.child.wait();
         }
     }
@@ -195,7 +194,7 @@ pub(super) fn set_temporary_folder(command: &mut Command, folder: &Path) {
 pub(super) fn crash(tool: &str, status: ExitStatus, stderr: String) -> ToolError {
     ToolError::Crashed {
         tool: tool.to_owned(),
-        how: platform::crash_of(status).unwrap_or_else(|| status.to_string()),
+        how: platform::describe_crash(status).unwrap_or_else(|| status.to_string()),
         stderr,
     }
 }
@@ -207,7 +206,7 @@ pub(super) fn scratch_folder(tool: &str) -> Result<tempfile::TempDir, ToolError>
 }
 
 /// Checks for a full disk, which tools misreport. Call it before removing a failed tool's files.
-pub(super) fn check_room(tool: &str, folder: &Path) -> Result<(), ToolError> {
+pub(super) fn check_disk_space(tool: &str, folder: &Path) -> Result<(), ToolError> {
     std::fs::write(folder.join("room"), [0; 64 << 10]).map_err(ToolError::scratch(tool))
 }
 

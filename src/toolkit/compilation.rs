@@ -22,19 +22,19 @@ impl CompilerSetup {
     /// Describes NVRTC or ptxas, which run no other program and search only the folders named.
     pub fn from_options(options: &[String]) -> Self {
         let mut setup = Self::default();
-        let mut words = options.iter();
+        let mut arguments = options.iter();
         let mut uses_precompiled_headers = false;
-        while let Some(word) = words.next() {
+        while let Some(argument) = arguments.next() {
             let folder = ["-I=", "-I", "--include-path=", "--include-path"]
                 .iter()
-                .find_map(|flag| word.strip_prefix(flag));
+                .find_map(|flag| argument.strip_prefix(flag));
             match folder {
-                Some("") => setup.folders.extend(words.next().map(PathBuf::from)),
+                Some("") => setup.folders.extend(arguments.next().map(PathBuf::from)),
                 Some(folder) => setup.folders.push(folder.into()),
-                None if word.starts_with("-D") || word.contains("-include") => {}
+                None if argument.starts_with("-D") || argument.contains("-include") => {}
                 None => {
-                    uses_precompiled_headers |= word.contains("-pch");
-                    let files = files_named_in(word, Path::new(""));
+                    uses_precompiled_headers |= argument.contains("-pch");
+                    let files = files_named_in(argument, Path::new(""));
                     setup.watched_files.extend(files);
                 }
             }

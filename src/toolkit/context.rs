@@ -33,7 +33,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn stage(&self, words: impl Into<String>) {
-        (self.observer)(Progress::Stage(words.into()));
+    pub fn stage(&self, description: impl Into<String>) {
+        (self.observer)(Progress::Stage(description.into()));
     }
 }

@@ -43,7 +43,7 @@ fn roots() -> Vec<(PathBuf, Origin)> {
     add(Origin::Python, absolute_entries("VIRTUAL_ENV"));
     add(Origin::Python, absolute_entries("PYTHONPATH"));
     add(Origin::Python, python_prefixes());
-    add(Origin::Beside, own_prefix().into_iter().collect());
+    add(Origin::Beside, fatscope_prefix().into_iter().collect());
 
     let folders = absolute_entries("PATH");
     for name in ["nvcc", "nvdisasm"] {
@@ -67,13 +67,13 @@ fn roots() -> Vec<(PathBuf, Origin)> {
 /// Returns `/opt/x` for `/opt/x/bin/program`. On Windows, Python may be directly in its prefix.
 fn prefix_of(program: &Path) -> Option<PathBuf> {
     let folder = program.parent()?;
-    let holds_programs = |above: &&Path| above.ends_with("bin") || above.ends_with("Scripts");
-    let programs = folder.ancestors().take(2).find(holds_programs);
+    let is_bin_folder = |above: &&Path| above.ends_with("bin") || above.ends_with("Scripts");
+    let programs = folder.ancestors().take(2).find(is_bin_folder);
     Some(programs.and_then(Path::parent).unwrap_or(folder).to_owned())
 }
 
 /// Returns the environment in which pip, uv or pipx installed fatscope and its extras.
-fn own_prefix() -> Option<PathBuf> {
+fn fatscope_prefix() -> Option<PathBuf> {
     let program = env::current_exe().ok()?.real_path().ok()?;
     // The folder of a standalone download must not be treated as a toolkit.
     prefix_of(&program).filter(|prefix| Some(&**prefix) != program.parent())
@@ -83,13 +83,13 @@ fn own_prefix() -> Option<PathBuf> {
 fn python_prefixes() -> Vec<PathBuf> {
     let python = NAMES.pythons.iter().find_map(platform::find_program);
     let prefix = python.and_then(|python| match is_script(&python) {
-        true => ask_for_prefix(&python),
+        true => query_shim_prefix(&python),
         false => prefix_of(&python),
     });
     // Debian's pip installs for /usr/bin/python3 under /usr/local.
     let local = prefix.as_ref().map(|prefix| prefix.join("local"));
     let prefixes = prefix.into_iter().chain(local);
-    prefixes.chain(platform::own_python_prefixes()).collect()
+    prefixes.chain(platform::user_python_prefixes()).collect()
 }
 
 fn is_script(program: &Path) -> bool {
@@ -99,7 +99,7 @@ fn is_script(program: &Path) -> bool {
 }
 
 /// Runs a version manager's shim, because only the shim knows which Python it selects.
-fn ask_for_prefix(shim: &Path) -> Option<PathBuf> {
+fn query_shim_prefix(shim: &Path) -> Option<PathBuf> {
     let mut command = Command::new(shim);
     // An untrusted `.tool-versions` in the current folder could point the shim at any program.
     command.current_dir(shim.parent()?);

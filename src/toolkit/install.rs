@@ -28,10 +28,10 @@ pub(crate) enum InstallError {
     NoInstaller,
     #[error("cannot write to {}: {source}", path.display())]
     Write { path: PathBuf, source: io::Error },
-    #[error("{installer} could not install the packages:\n{words}")]
+    #[error("{installer} could not install the packages:\n{message}")]
     Refused {
         installer: &'static str,
-        words: String,
+        message: String,
     },
     #[error("the installed packages contain no nvJitLink for this platform")]
     NoLinker,
@@ -61,7 +61,7 @@ pub(super) fn installed() -> Vec<PathBuf> {
 
 impl Installation {
     pub fn of(release: &'static Release) -> Result<Self, InstallError> {
-        if let Some(system) = NAMES.without_nvidia {
+        if let Some(system) = NAMES.unsupported_system {
             return Err(InstallError::NoSystem(system));
         }
         let parent = platform::toolkits_folder().ok_or(InstallError::NoHome)?;
@@ -94,8 +94,8 @@ impl Installation {
             source,
         };
         let lock = open_lock(&sibling("lock")).map_err(cannot_write)?;
-        while let Err(refusal) = lock.try_lock() {
-            if let fs::TryLockError::Error(error) = refusal {
+        while let Err(failure) = lock.try_lock() {
+            if let fs::TryLockError::Error(error) = failure {
                 return Err(cannot_write(error));
             }
             cancel.check().map_err(ToolError::from)?;
@@ -134,9 +134,9 @@ impl Installation {
         let output = child::run(installer, command, &[], &limits)?;
         if !output.status.success() {
             let lines: Vec<&str> = output.stderr.trim().lines().collect();
-            let words = lines[lines.len().saturating_sub(6)..].join("\n");
-            let words = text::printable_lines(&words).into_owned();
-            return Err(InstallError::Refused { installer, words });
+            let message = lines[lines.len().saturating_sub(6)..].join("\n");
+            let message = text::printable_lines(&message).into_owned();
+            return Err(InstallError::Refused { installer, message });
         }
         has_linker(target)
             .then_some(())

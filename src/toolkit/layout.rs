@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::format::host::HostElf;
 use crate::format::{Region, search};
 use crate::model::Version;
-use crate::platform::{NAMES, Names, RealPath};
+use crate::platform::{NAMES, PlatformNames, RealPath};
 use crate::store::Key;
 
 /// These prefixes of NVIDIA's installer and conda hold `bin`, `include` or a library folder. pip's
@@ -47,10 +47,10 @@ impl Library {
 impl ToolkitFolder {
     /// Finds the toolkits in a toolkit root, a conda or Python environment, or pip's target.
     pub(super) fn all_in(root: &Path, origin: Origin) -> Vec<Self> {
-        Self::all_named(root, origin, NAMES)
+        Self::all_in_with_names(root, origin, NAMES)
     }
 
-    fn all_named(root: &Path, origin: Origin, names: &Names) -> Vec<Self> {
+    fn all_in_with_names(root: &Path, origin: Origin, names: &PlatformNames) -> Vec<Self> {
         let gather = |root, prefixes: &[PathBuf]| Self::gather(root, origin, prefixes, names);
         let mut prefixes = expand(root, &PREFIXES);
         prefixes.retain(|prefix| !is_for_another_processor(prefix));
@@ -77,7 +77,7 @@ impl ToolkitFolder {
         toolkits
     }
 
-    fn gather(root: &Path, origin: Origin, prefixes: &[PathBuf], names: &Names) -> Self {
+    fn gather(root: &Path, origin: Origin, prefixes: &[PathBuf], names: &PlatformNames) -> Self {
         let under = |bases: &[PathBuf], patterns: &[&str]| -> Vec<PathBuf> {
             let paths = bases.iter().flat_map(|base| expand(base, patterns));
             paths.collect()
@@ -175,7 +175,7 @@ fn linker_version(path: &Path) -> Option<Version> {
 }
 
 /// Finds NVRTC's builtins library. Only its file name shows the minor version.
-pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &Names) -> Option<Library> {
+pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &PlatformNames) -> Option<Library> {
     let major = version_in_name(nvrtc)?.major;
     let real = nvrtc.real_path().ok()?;
     let files = expand(real.parent()?, &[names.nvrtc_builtins]);
@@ -246,13 +246,13 @@ mod tests {
         install.arg(folder.path().join("Lib/site-packages"));
         assert!(install.status().unwrap().success());
 
-        let find = |names| ToolkitFolder::all_named(folder.path(), Origin::Python, names);
-        let [toolkit] = &find(&Names::WINDOWS)[..] else {
+        let find = |names| ToolkitFolder::all_in_with_names(folder.path(), Origin::Python, names);
+        let [toolkit] = &find(&PlatformNames::WINDOWS)[..] else {
             panic!("there should be one toolkit");
         };
         for library in [&toolkit.linker, &toolkit.nvrtc] {
             assert_eq!(library.as_ref().unwrap().version, Version::new(12, 4));
         }
-        assert_eq!(find(&Names::LINUX), []);
+        assert_eq!(find(&PlatformNames::LINUX), []);
     }
 }

@@ -31,7 +31,7 @@ pub(crate) enum Output {
 
 /// A link request without the bytes of its inputs. The options use nvJitLink's syntax.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct LinkerJob {
     pub options: Vec<String>,
     pub inputs: Vec<(String, InputKind)>,
     pub output: Output,
@@ -41,7 +41,7 @@ pub(super) struct Order {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reply {
     /// The call that returned an error, if one did.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<FailedLinkCall>,
     pub error_log: String,
     pub info_log: String,
     pub stderr: String,
@@ -50,7 +50,7 @@ pub(crate) struct Reply {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Refusal {
+pub(crate) struct FailedLinkCall {
     pub stage: Stage,
     pub status: i32,
 }
@@ -64,9 +64,9 @@ pub(crate) enum Stage {
 }
 
 impl Stage {
-    pub(super) fn refusal(self, status: i32) -> Option<Refusal> {
+    pub(super) fn refusal(self, status: i32) -> Option<FailedLinkCall> {
         let stage = self;
-        (status != 0).then_some(Refusal { stage, status })
+        (status != 0).then_some(FailedLinkCall { stage, status })
     }
 }
 

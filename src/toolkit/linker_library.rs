@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::linker::{LinkerInput, Order, Output, Reply};
-use super::worker::{self, Answer};
+use super::linker::{LinkerInput, LinkerJob, Output, Reply};
+use super::worker::{self, WorkerResponse};
 use super::{Library, Limits, ToolError, driver, nvjitlink};
 use crate::model::Backend;
 
@@ -19,7 +19,7 @@ impl LinkerLibrary {
     /// because a warm-up link could make the real link crash.
     pub fn keep_ready(&self) {
         if self.backend == Backend::NvJitLink {
-            let load = nvjitlink::Load(self.path.clone().into());
+            let load = nvjitlink::LoadLibraryTask(self.path.clone().into());
             worker::keep_ready(self.to_string(), &self.path, &load, 2);
         }
     }
@@ -32,24 +32,29 @@ impl LinkerLibrary {
         limits: &Limits,
     ) -> Result<Reply, ToolError> {
         let described = inputs.iter().map(|input| (input.name.clone(), input.kind));
-        let order = Order {
+        let job = LinkerJob {
             options: options.to_vec(),
             inputs: described.collect(),
             output,
         };
         let tool = self.to_string();
         let bytes: Vec<&[u8]> = inputs.iter().map(|input| input.bytes.as_slice()).collect();
-        let answer: Answer<Reply> = match self.backend {
-            Backend::NvJitLink => {
-                worker::call(&tool, &nvjitlink::Request::new(self, order), &bytes, limits)?
+        let response: WorkerResponse<Reply> = match self.backend {
+            Backend::NvJitLink => worker::call(
+                &tool,
+                &nvjitlink::NvJitLinkTask::new(self, job),
+                &bytes,
+                limits,
+            )?,
+            Backend::Driver => {
+                worker::call(&tool, &driver::link::DriverLinkTask(job), &bytes, limits)?
             }
-            Backend::Driver => worker::call(&tool, &driver::link::Request(order), &bytes, limits)?,
         };
 
         Ok(Reply {
-            stderr: answer.stderr,
-            output: answer.output,
-            ..answer.body
+            stderr: response.stderr,
+            output: response.output,
+            ..response.body
         })
     }
 }

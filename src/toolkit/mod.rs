@@ -8,7 +8,7 @@ mod context;
 mod discover;
 pub(crate) mod driver;
 mod error;
-mod foreign;
+mod ffi;
 pub(crate) mod install;
 mod layout;
 pub(crate) mod linker;

@@ -2,7 +2,7 @@
 
 use crate::platform;
 
-const BEFORE_A_PATH: [&str; 7] = [
+const PATH_OPTIONS: [&str; 7] = [
     "-I",
     "--include-path=",
     "--pre-include=",
@@ -18,7 +18,7 @@ pub(super) struct NarrowPaths(Vec<(Vec<u8>, String)>);
 
 impl NarrowPaths {
     pub fn path(&mut self, path: &str) -> Vec<u8> {
-        let narrow = platform::narrow(path);
+        let narrow = platform::encode_for_nvrtc(path);
         if narrow != path.as_bytes() {
             self.0.push((narrow.clone(), path.to_owned()));
             // NVRTC builds the paths of a source's headers from the source's folder.
@@ -31,7 +31,7 @@ impl NarrowPaths {
 
     pub fn option(&mut self, option: &str) -> Vec<u8> {
         let split = |flag| Some((flag, option.strip_prefix(flag)?));
-        match BEFORE_A_PATH.into_iter().find_map(split) {
+        match PATH_OPTIONS.into_iter().find_map(split) {
             Some((flag, path)) => [flag.as_bytes(), &self.path(path)].concat(),
             None => option.into(),
         }
@@ -43,7 +43,7 @@ impl NarrowPaths {
         for line in text.split_inclusive('\n') {
             if let Some(rest) = line.strip_prefix("#line ")
                 && let Some(path) = rest.split('"').nth(1)
-                && platform::narrow(path) != path.as_bytes()
+                && platform::encode_for_nvrtc(path) != path.as_bytes()
                 && let Some((before, after)) = line.split_once(path)
             {
                 let narrow = self.path(&path.replace(r"\\", "/"));
@@ -57,12 +57,12 @@ impl NarrowPaths {
     }
 
     /// Replaces the encoded paths in a log with the originals.
-    pub fn restored(&self, mut log: Vec<u8>) -> Vec<u8> {
+    pub fn restore_paths(&self, mut log: Vec<u8>) -> Vec<u8> {
         let mut longest_first: Vec<_> = self.0.iter().collect();
         longest_first.sort_by_key(|(narrow, _)| std::cmp::Reverse(narrow.len()));
         for (narrow, path) in longest_first {
-            let places: Vec<_> = memchr::memmem::find_iter(&log, narrow).collect();
-            for at in places.into_iter().rev() {
+            let offsets: Vec<_> = memchr::memmem::find_iter(&log, narrow).collect();
+            for at in offsets.into_iter().rev() {
                 log.splice(at..at + narrow.len(), path.bytes());
             }
         }

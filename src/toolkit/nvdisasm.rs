@@ -8,7 +8,7 @@ use crate::model::{Arch, text};
 use crate::platform;
 
 const TOOL: &str = "nvdisasm";
-const WORTH_TRIMMING: usize = 256 << 10;
+const TRIM_THRESHOLD: usize = 256 << 10;
 
 /// CUDA 13 dropped the architectures before this one.
 const OLDEST_IN_CUDA_13: u32 = 75;
@@ -26,9 +26,9 @@ pub(crate) fn disassemble(
     context: Context,
 ) -> Result<String, ToolError> {
     // Line tables would point into the functions that have been emptied.
-    let is_worth_trimming = cubin.len() > WORTH_TRIMMING && !only.is_empty() && flags.is_empty();
+    let is_worth_trimming = cubin.len() > TRIM_THRESHOLD && !only.is_empty() && flags.is_empty();
     if is_worth_trimming && let Ok(whole) = Cubin::parse(cubin) {
-        match run(&whole.with_only(only), arch, only, flags, context) {
+        match run(&whole.with_only_functions(only), arch, only, flags, context) {
             Err(ToolError::Failed { .. } | ToolError::Crashed { .. }) => {}
             result => return result,
         }
@@ -48,7 +48,7 @@ fn run(
     let file = scratch.path().join("code.cubin");
     std::fs::write(&file, cubin).map_err(ToolError::scratch(TOOL))?;
 
-    let mut first_refusal = None;
+    let mut first_error = None;
     for program in context.toolchain.disassemblers() {
         let mut command = Command::new(program);
         command.arg("--print-code").args(flags);
@@ -59,11 +59,11 @@ fn run(
         command.arg(&file);
         let output = child::run(TOOL, command, &[], context.limits)?;
         if output.status.success() {
-            return Ok(platform::with_line_feeds(text::decode(&output.stdout)));
+            return Ok(platform::normalize_newlines(text::decode(&output.stdout)));
         }
-        first_refusal.get_or_insert(output.stderr);
+        first_error.get_or_insert(output.stderr);
     }
-    let Some(stderr) = first_refusal else {
+    let Some(stderr) = first_error else {
         let requirement = "showing SASS needs NVIDIA's nvdisasm";
         return Err(context.toolchain.missing(requirement));
     };

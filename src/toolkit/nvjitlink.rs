@@ -7,45 +7,45 @@ use std::ptr;
 use serde::{Deserialize, Serialize};
 
 use super::Library;
-use super::foreign::{CStrings, Destroy, Handle, Loaded};
-use super::linker::{Order, Output, Reply, Stage};
-use super::worker::{self, Handled, Task};
+use super::ffi::{CStrings, DestroyFn, DynamicLibrary, RawHandle};
+use super::linker::{LinkerJob, Output, Reply, Stage};
+use super::worker::{self, TaskResult, WorkerTask};
 use crate::model::{Version, text};
 
-type Create = unsafe extern "C" fn(*mut Handle, u32, *const *const c_char) -> c_int;
-type AddData = unsafe extern "C" fn(Handle, c_int, *const u8, usize, *const c_char) -> c_int;
-type Complete = unsafe extern "C" fn(Handle) -> c_int;
+type Create = unsafe extern "C" fn(*mut RawHandle, u32, *const *const c_char) -> c_int;
+type AddData = unsafe extern "C" fn(RawHandle, c_int, *const u8, usize, *const c_char) -> c_int;
+type Complete = unsafe extern "C" fn(RawHandle) -> c_int;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Request {
+pub(super) struct NvJitLinkTask {
     library: OsString,
-    order: Order,
+    job: LinkerJob,
 }
 
-impl Request {
-    pub fn new(linker: &Library, mut order: Order) -> Self {
-        if order.output == Output::Ptx {
-            order.options.push("-ptx".to_owned());
+impl NvJitLinkTask {
+    pub fn new(linker: &Library, mut job: LinkerJob) -> Self {
+        if job.output == Output::Ptx {
+            job.options.push("-ptx".to_owned());
         }
         // With a driver installed, a cached result could come back without its diagnostics.
         if linker.version >= Version::new(12, 8) {
-            order.options.push("-no-cache".to_owned());
+            job.options.push("-no-cache".to_owned());
         }
         let library = linker.path.clone().into();
-        Self { library, order }
+        Self { library, job }
     }
 }
 
-impl Task for Request {
+impl WorkerTask for NvJitLinkTask {
     const NAME: &'static str = "link";
 
-    fn run_here(&self, data: &[&[u8]], _: bool) -> Handled {
-        let order = &self.order;
-        let api = Loaded::open(&self.library)?;
-        let options = CStrings::new(&order.options);
+    fn execute(&self, data: &[&[u8]], _: bool) -> TaskResult {
+        let job = &self.job;
+        let api = DynamicLibrary::open(&self.library)?;
+        let options = CStrings::new(&job.options);
         // The linker keeps these pointers until the link ends.
-        let names = CStrings::new(order.inputs.iter().map(|(name, _)| name));
-        let mut handle: Handle = ptr::null_mut();
+        let names = CStrings::new(job.inputs.iter().map(|(name, _)| name));
+        let mut handle: RawHandle = ptr::null_mut();
 
         // SAFETY: each type is the function's signature in nvJitLink.h. Every pointer is to live
         // data of the stated length. After a failed Create, the handle is only asked for its logs.
@@ -53,12 +53,12 @@ impl Task for Request {
             let create = api.function::<Create>("nvJitLinkCreate")?;
             let add = api.function::<AddData>("nvJitLinkAddData")?;
             let complete = api.function::<Complete>("nvJitLinkComplete")?;
-            let destroy = api.function::<Destroy>("nvJitLinkDestroy")?;
+            let destroy = api.function::<DestroyFn>("nvJitLinkDestroy")?;
 
             let options = options.pointers();
             let created = create(&mut handle, options.len() as u32, options.as_ptr());
             let add_input = |index: usize| {
-                let (kind, bytes) = (order.inputs[index].1 as c_int, data[index]);
+                let (kind, bytes) = (job.inputs[index].1 as c_int, data[index]);
                 let name = names.pointers()[index];
                 Stage::Input(index).refusal(add(handle, kind, bytes.as_ptr(), bytes.len(), name))
             };
@@ -71,7 +71,7 @@ impl Task for Request {
                 let getter = format!("nvJitLinkGet{what}");
                 api.fetch(handle, &format!("{getter}Size"), &getter)
             };
-            let output = match order.output {
+            let output = match job.output {
                 _ if refusal.is_some() => Vec::new(),
                 Output::Cubin => fetch("LinkedCubin")?,
                 Output::Ptx => fetch("LinkedPtx")?,
@@ -87,7 +87,7 @@ impl Task for Request {
             if created == 0 && worker::must_clean_up() {
                 destroy(&mut handle);
             }
-            worker::answer(reply, output)
+            worker::response(reply, output)
         }
     }
 
@@ -98,12 +98,12 @@ impl Task for Request {
 
 /// Loads this library and does nothing else, to warm up a worker.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Load(pub OsString);
+pub(super) struct LoadLibraryTask(pub OsString);
 
-impl Task for Load {
+impl WorkerTask for LoadLibraryTask {
     const NAME: &'static str = "load";
 
-    fn run_here(&self, _: &[&[u8]], _: bool) -> Handled {
-        Loaded::open(&self.0).and_then(|_| worker::answer((), Vec::new()))
+    fn execute(&self, _: &[&[u8]], _: bool) -> TaskResult {
+        DynamicLibrary::open(&self.0).and_then(|_| worker::response((), Vec::new()))
     }
 }

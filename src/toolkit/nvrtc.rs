@@ -9,27 +9,27 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::foreign::{CStrings, Destroy, Handle, Loaded};
+use super::ffi::{CStrings, DestroyFn, DynamicLibrary, RawHandle};
 use super::linker::Output;
 use super::narrow_paths::NarrowPaths;
-use super::worker::{self, Answer, Handled, Task};
+use super::worker::{self, TaskResult, WorkerResponse, WorkerTask};
 use super::{Compilation, Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
 use crate::platform::{self, NAMES};
 
 type Text = *const c_char;
 type Strings = *const Text;
-type Create = unsafe extern "C" fn(*mut Handle, Text, Text, c_int, Strings, Strings) -> c_int;
-type AddName = unsafe extern "C" fn(Handle, Text) -> c_int;
-type Lower = unsafe extern "C" fn(Handle, Text, *mut Text) -> c_int;
+type Create = unsafe extern "C" fn(*mut RawHandle, Text, Text, c_int, Strings, Strings) -> c_int;
+type AddName = unsafe extern "C" fn(RawHandle, Text) -> c_int;
+type Lower = unsafe extern "C" fn(RawHandle, Text, *mut Text) -> c_int;
 type SetHeapSize = unsafe extern "C" fn(usize) -> c_int;
-type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
+type Compile = unsafe extern "C" fn(RawHandle, c_int, Strings) -> c_int;
 
 /// CUB needs 300 MB, which is more than NVRTC's default. Unused heap space takes no memory.
-const PRECOMPILED_HEAP: usize = 1 << 30;
+const PCH_HEAP_SIZE: usize = 1 << 30;
 
 /// The first release that can report which headers it opened.
-const TRACES_HEADERS: Version = Version::new(13, 0);
+const FIRST_WITH_HEADER_TRACE: Version = Version::new(13, 0);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Program {
@@ -49,7 +49,7 @@ pub(crate) struct Program {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Request {
+pub(super) struct NvrtcTask {
     library: OsString,
     builtins: Option<OsString>,
     program: Program,
@@ -62,7 +62,7 @@ pub(crate) fn compile(
     limits: &Limits,
 ) -> Result<Compilation, ToolError> {
     let tool = format!("NVRTC {}", nvrtc.version);
-    let is_traced = trace_headers && nvrtc.version >= TRACES_HEADERS;
+    let is_traced = trace_headers && nvrtc.version >= FIRST_WITH_HEADER_TRACE;
     // Without a temporary folder there is no header trace, so the result is just not cached.
     let scratch = is_traced.then(|| child::scratch_folder(&tool));
     let scratch = scratch.and_then(Result::ok);
@@ -72,12 +72,13 @@ pub(crate) fn compile(
         program.options.push(option);
     }
     let request = request(nvrtc, program);
-    let answer: Answer<(bool, String, Vec<String>)> = worker::call(&tool, &request, &[], limits)?;
-    let (succeeded, log, lowered) = answer.body;
+    let response: WorkerResponse<(bool, String, Vec<String>)> =
+        worker::call(&tool, &request, &[], limits)?;
+    let (succeeded, log, lowered) = response.body;
     let headers = trace.and_then(|trace| traced_headers(&trace, &request.program));
     Ok(Compilation {
-        output: succeeded.then_some(answer.output),
-        log: log + &answer.stderr,
+        output: succeeded.then_some(response.output),
+        log: log + &response.stderr,
         headers,
         lowered,
     })
@@ -103,9 +104,9 @@ pub(crate) fn keep_ready_for(nvrtc: &Library, warm_up: Program) {
     worker::keep_ready(tool, &nvrtc.path, &request(nvrtc, warm_up), 1);
 }
 
-fn request(nvrtc: &Library, program: Program) -> Request {
+fn request(nvrtc: &Library, program: Program) -> NvrtcTask {
     let builtins = layout::nvrtc_builtins(&nvrtc.path, NAMES);
-    Request {
+    NvrtcTask {
         library: nvrtc.path.clone().into(),
         builtins: builtins.map(|builtins| builtins.path.into()),
         program,
@@ -132,25 +133,28 @@ fn traced_headers(trace: &Path, program: &Program) -> Option<Vec<PathBuf>> {
 
 /// Returns the option that creates or uses the precompiled header. The header is valid only in the
 /// process that made it, so such a worker is given its own temporary folder.
-fn precompiling_option(api: Loaded, is_warm_up: bool) -> Option<String> {
+fn pch_option(api: DynamicLibrary, is_warm_up: bool) -> Option<String> {
     static PRECOMPILED: OnceLock<PathBuf> = OnceLock::new();
     if !is_warm_up {
         return Some(format!("--use-pch={}", PRECOMPILED.get()?.display()));
     }
     // SAFETY: this is its signature in nvrtc.h. Releases before 12.8 lack it.
-    unsafe { api.function::<SetHeapSize>("nvrtcSetPCHHeapSize").ok()?(PRECOMPILED_HEAP) };
+    unsafe { api.function::<SetHeapSize>("nvrtcSetPCHHeapSize").ok()?(PCH_HEAP_SIZE) };
     let path = PRECOMPILED.get_or_init(|| std::env::temp_dir().join("prelude.pch"));
     Some(format!("--create-pch={}", path.display()))
 }
 
-impl Task for Request {
+impl WorkerTask for NvrtcTask {
     const NAME: &'static str = "compile";
 
     /// The response's body is the success flag, the log, and the lowered names.
-    fn run_here(&self, _: &[&[u8]], is_warm_up: bool) -> Handled {
+    fn execute(&self, _: &[&[u8]], is_warm_up: bool) -> TaskResult {
         // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
-        self.builtins.as_deref().map(Loaded::open).transpose()?;
-        let api = Loaded::open(&self.library)?;
+        self.builtins
+            .as_deref()
+            .map(DynamicLibrary::open)
+            .transpose()?;
+        let api = DynamicLibrary::open(&self.library)?;
 
         let source = &self.program;
 
@@ -158,15 +162,15 @@ impl Task for Request {
         let text = paths.text(&format!("{}{}", source.prelude, source.text));
         let main = CStrings::new([text, paths.path(&source.name)]);
         let names = source.headers.iter().map(|(name, _)| name.as_bytes());
-        let header_names = CStrings::new(names.map(platform::as_nvrtc_reads));
+        let header_names = CStrings::new(names.map(platform::decode_as_nvrtc));
         let header_texts = CStrings::new(source.headers.iter().map(|(_, text)| paths.text(text)));
         let mut options = source.options.clone();
         if !source.prelude.is_empty() {
-            options.extend(precompiling_option(api, is_warm_up));
+            options.extend(pch_option(api, is_warm_up));
         }
         let options = CStrings::new(options.iter().map(|option| paths.option(option)));
         let instances = CStrings::new(&source.instances);
-        let mut program: Handle = ptr::null_mut();
+        let mut program: RawHandle = ptr::null_mut();
 
         // SAFETY: each type is the function's signature in nvrtc.h. Every pointer is to live
         // strings, in arrays of the stated lengths. The program is used only after it was created,
@@ -174,7 +178,7 @@ impl Task for Request {
         unsafe {
             let create = api.function::<Create>("nvrtcCreateProgram")?;
             let compile = api.function::<Compile>("nvrtcCompileProgram")?;
-            let destroy = api.function::<Destroy>("nvrtcDestroyProgram")?;
+            let destroy = api.function::<DestroyFn>("nvrtcDestroyProgram")?;
             let created = create(
                 &mut program,
                 main.pointers()[0],
@@ -198,7 +202,7 @@ impl Task for Request {
                 let getter = format!("nvrtcGet{what}");
                 api.fetch(program, &format!("{getter}Size"), &getter)
             };
-            let log = text::decode(&paths.restored(fetch("ProgramLog")?));
+            let log = text::decode(&paths.restore_paths(fetch("ProgramLog")?));
             let output = fetch(match source.output {
                 Output::Cubin => "CUBIN",
                 Output::Ptx => "PTX",
@@ -217,7 +221,7 @@ impl Task for Request {
             if worker::must_clean_up() {
                 destroy(&mut program);
             }
-            worker::answer((status == 0, log, lowered), output)
+            worker::response((status == 0, log, lowered), output)
         }
     }
 
@@ -225,7 +229,7 @@ impl Task for Request {
         Some(self.library.as_ref())
     }
 
-    fn warmth(&self) -> String {
+    fn prelude_key(&self) -> String {
         match &*self.program.prelude {
             "" => String::new(),
             prelude => format!("{prelude}{:?}", self.program.options),

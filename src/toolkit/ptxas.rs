@@ -42,7 +42,7 @@ pub(crate) fn assemble(
     command.args(flags).args(["input.ptx", "-o", "output"]);
     let finished = child::run(&tool, command, &[], limits)?;
     if !finished.status.success() {
-        child::check_room(&tool, folder.path())?;
+        child::check_disk_space(&tool, folder.path())?;
     }
     let cubin = fs::read(folder.path().join("output")).ok();
     Ok(Compilation {

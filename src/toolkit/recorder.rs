@@ -22,7 +22,7 @@ pub(crate) enum RecorderError {
     #[error(
         "the recording library needs a cache or temporary folder that allows execution and has no colon in its path"
     )]
-    NoPlace,
+    NoUsableFolder,
 }
 
 pub(crate) struct Recorder(PathBuf);
@@ -37,7 +37,7 @@ impl Recorder {
             return Err(RecorderError::Nested);
         }
         let library = install_in_cache().or_else(install_in_temporary_folder);
-        library.map(Self).ok_or(RecorderError::NoPlace)
+        library.map(Self).ok_or(RecorderError::NoUsableFolder)
     }
 
     /// Starts the program with fatscope's standard streams, terminal and process group.
@@ -78,7 +78,7 @@ fn is_suitable(folder: &Path) -> bool {
     folder.is_absolute()
         && !folder.to_string_lossy().contains([':', '$'])
         && fs::create_dir_all(folder).is_ok()
-        && platform::allows_programs(folder)
+        && platform::allows_execution(folder)
 }
 
 fn write_library(folder: &Path) -> Option<tempfile::NamedTempFile> {

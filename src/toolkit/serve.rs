@@ -4,28 +4,30 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::worker::{Handled, ProcessKind, ROLE, Task, encode_head, read_message};
+use super::worker::{
+    PROCESS_KIND, ProcessKind, TaskResult, WorkerTask, encode_header, read_message,
+};
 use super::worker_command::ARGUMENT;
 use super::{driver, nvfatbin, nvjitlink, nvrtc};
 use crate::platform;
 
-type Runner = fn(Value, &[&[u8]], bool) -> Handled;
+type Runner = fn(Value, &[&[u8]], bool) -> TaskResult;
 
 const TASKS: [(&str, Runner); 8] = [
-    runner::<nvjitlink::Request>(),
-    runner::<nvjitlink::Load>(),
-    runner::<nvrtc::Request>(),
-    runner::<nvfatbin::Request>(),
-    runner::<driver::Describe>(),
-    runner::<driver::link::Request>(),
-    runner::<driver::load::Request>(),
-    runner::<driver::launch::Order>(),
+    runner::<nvjitlink::NvJitLinkTask>(),
+    runner::<nvjitlink::LoadLibraryTask>(),
+    runner::<nvrtc::NvrtcTask>(),
+    runner::<nvfatbin::NvFatbinTask>(),
+    runner::<driver::DescribeDriver>(),
+    runner::<driver::link::DriverLinkTask>(),
+    runner::<driver::load::LoadModuleTask>(),
+    runner::<driver::launch::LaunchTask>(),
 ];
 
-const fn runner<T: Task>() -> (&'static str, Runner) {
+const fn runner<T: WorkerTask>() -> (&'static str, Runner) {
     (T::NAME, |task, attachments, is_warm_up| {
         let task: T = serde_json::from_value(task).map_err(|error| error.to_string())?;
-        task.run_here(attachments, is_warm_up)
+        task.execute(attachments, is_warm_up)
     })
 }
 
@@ -33,15 +35,15 @@ const fn runner<T: Task>() -> (&'static str, Runner) {
 pub(crate) fn enable() {
     let first = std::env::args_os().nth(1);
     if first.is_none_or(|first| first != ARGUMENT) {
-        ROLE.get_or_init(|| ProcessKind::Parent);
+        PROCESS_KIND.get_or_init(|| ProcessKind::Parent);
         return;
     }
-    ROLE.get_or_init(|| ProcessKind::Worker);
-    let served = platform::with_deep_stack(serve);
+    PROCESS_KIND.get_or_init(|| ProcessKind::Worker);
+    let served = platform::with_large_stack(serve);
     if let Err(error) = &served {
         eprintln!("fatscope worker: {error}");
     }
-    platform::end_at_once(served.is_err().into())
+    platform::exit_immediately(served.is_err().into())
 }
 
 fn serve() -> io::Result<()> {
@@ -57,7 +59,7 @@ fn serve() -> io::Result<()> {
             Ok((body, output)) => (Ok(body), output),
             Err(why) => (Err(why), Vec::new()),
         };
-        channel.write_all(&encode_head(&body, &[&output], false)?)?;
+        channel.write_all(&encode_header(&body, &[&output], false)?)?;
         return channel.write_all(&output);
     }
 }

@@ -46,16 +46,16 @@ impl Choice {
 }
 
 impl From<&Path> for Choice {
-    fn from(word: &Path) -> Self {
-        let text = word.to_string_lossy();
+    fn from(argument: &Path) -> Self {
+        let text = argument.to_string_lossy();
         let is_number = text.split('.').all(|part| part.parse::<u16>().is_ok());
         match &*text {
             "" => Self::Newest,
             "none" => Self::Nothing,
-            _ if is_number && ToolkitFolder::all_in(word, Origin::Requested).is_empty() => {
+            _ if is_number && ToolkitFolder::all_in(argument, Origin::Requested).is_empty() => {
                 Self::Version(text.into_owned())
             }
-            _ => Self::Folder(word.to_owned()),
+            _ => Self::Folder(argument.to_owned()),
         }
     }
 }
@@ -93,8 +93,8 @@ impl Toolchain {
                 let is_in_toolkit = real.ends_with(NAMES.nvcc);
                 let root = real.ancestors().nth(2).filter(|_| is_in_toolkit);
                 match root.and_then(|root| in_folder(root).ok()) {
-                    Some(own) if own.linker.is_some() => Some(own),
-                    own => newest(toolchain.discovered()).or(own),
+                    Some(toolkit) if toolkit.linker.is_some() => Some(toolkit),
+                    toolkit => newest(toolchain.discovered()).or(toolkit),
                 }
             }
             Choice::Preferring(release) => {
@@ -206,26 +206,33 @@ impl Toolchain {
         self.paths(|toolkit| &toolkit.nvdisasm)
     }
 
-    pub fn missing(&self, need: &str) -> ToolError {
-        if let Some(system) = NAMES.without_nvidia {
+    pub fn missing(&self, requirement: &str) -> ToolError {
+        if let Some(system) = NAMES.unsupported_system {
             let fix =
                 "do this on Linux or Windows; here fatscope can only list, extract and show PTX";
-            return ToolError::missing(format!("{need}, and NVIDIA makes none for {system}"), fix);
+            return ToolError::missing(
+                format!("{requirement}, and NVIDIA makes none for {system}"),
+                fix,
+            );
         }
         if self.choice == Choice::Nothing {
-            let problem = format!("{need}, and --toolkit none disables it");
+            let problem = format!("{requirement}, and --toolkit none disables it");
             return ToolError::missing(problem, "remove --toolkit none");
         }
         let fix = "run `fatscope setup` to install it (no GPU or root needed), \
                    or name a toolkit with --toolkit DIR";
-        ToolError::missing(format!("{need}, and none was found"), fix)
+        ToolError::missing(format!("{requirement}, and none was found"), fix)
     }
 
-    pub(super) fn missing_compiler(&self, need: &str, linker: Option<&LinkerLibrary>) -> ToolError {
+    pub(super) fn missing_compiler(
+        &self,
+        requirement: &str,
+        linker: Option<&LinkerLibrary>,
+    ) -> ToolError {
         let Some(linker) = linker else {
-            return self.missing(need);
+            return self.missing(requirement);
         };
-        let mut error = self.missing(&format!("{need} no newer than {linker}"));
+        let mut error = self.missing(&format!("{requirement} no newer than {linker}"));
         let mut releases = packages::RELEASES.iter();
         // Plain `setup` would install one that is too new for most drivers.
         if let ToolError::Missing { fix, .. } = &mut error

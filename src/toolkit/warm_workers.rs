@@ -9,60 +9,60 @@ use std::thread;
 
 use crossbeam_channel::Sender;
 
-use super::child::Running;
+use super::child::RunningChild;
 use super::worker_command;
 use crate::platform;
 use crate::store::Stamp;
 
 /// The pool has room for a compiler, a linker, a second linker for symbols, and one spare.
-const MOST: usize = 4;
+const MAX_WORKERS: usize = 4;
 
-static WAITING: Mutex<VecDeque<(Purpose, Running)>> = Mutex::new(VecDeque::new());
+static WAITING: Mutex<VecDeque<(WorkerKey, RunningChild)>> = Mutex::new(VecDeque::new());
 
 /// A child is killed when the thread that started it ends, so one permanent thread starts all.
-static STARTER: LazyLock<Sender<Order>> = LazyLock::new(|| {
-    let (sender, orders) = crossbeam_channel::unbounded();
-    thread::spawn(move || orders.into_iter().for_each(start));
+static STARTER: LazyLock<Sender<WarmUpRequest>> = LazyLock::new(|| {
+    let (sender, requests) = crossbeam_channel::unbounded();
+    thread::spawn(move || requests.into_iter().for_each(start));
     sender
 });
 
-pub(super) struct Order {
+pub(super) struct WarmUpRequest {
     pub tool: String,
     pub library: PathBuf,
     /// An encoded first request, to which the worker sends no response.
     pub warm_up: Vec<u8>,
     /// Identifies the headers that the warm-up precompiles. Empty means none.
-    pub warmth: String,
+    pub prelude_key: String,
     pub count: usize,
 }
 
 /// The state of a warm worker, which must match a request for the worker to serve it.
 #[derive(PartialEq)]
-struct Purpose {
+struct WorkerKey {
     library: Stamp,
-    warmth: String,
+    prelude_key: String,
     /// The identity of the current folder, which a clean build may replace.
     folder: Option<(u64, u64)>,
 }
 
-impl Purpose {
-    fn of(library: &Path, warmth: String) -> Self {
+impl WorkerKey {
+    fn of(library: &Path, prelude_key: String) -> Self {
         let folder = platform::state_of(".".as_ref()).ok();
         Self {
             library: Stamp::of(library),
-            warmth,
+            prelude_key,
             folder: folder.map(|folder| folder.identity),
         }
     }
 }
 
-fn waiting() -> MutexGuard<'static, VecDeque<(Purpose, Running)>> {
+fn waiting() -> MutexGuard<'static, VecDeque<(WorkerKey, RunningChild)>> {
     WAITING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Starts workers in the background until `request.count` are ready for the library.
-pub(super) fn order(order: Order) {
-    let _ = STARTER.send(order);
+pub(super) fn prestart(request: WarmUpRequest) {
+    let _ = STARTER.send(request);
 }
 
 /// Kills the warm workers and removes their folders. Statics are not dropped at exit.
@@ -70,35 +70,37 @@ pub(crate) fn dismiss() {
     waiting().clear();
 }
 
-pub(super) fn take(library: &Path, warmth: String) -> Option<Running> {
-    let purpose = Purpose::of(library, warmth);
+pub(super) fn take(library: &Path, prelude_key: String) -> Option<RunningChild> {
+    let key = WorkerKey::of(library, prelude_key);
     let mut waiting = waiting();
     waiting.retain_mut(|(_, worker)| worker.is_alive());
-    let place = waiting.iter().position(|(own, _)| *own == purpose)?;
-    waiting.remove(place).map(|(_, worker)| worker)
+    let index = waiting.iter().position(|(other, _)| *other == key)?;
+    waiting.remove(index).map(|(_, worker)| worker)
 }
 
-fn start(order: Order) {
-    let purpose = || Purpose::of(&order.library, order.warmth.clone());
+fn start(request: WarmUpRequest) {
+    let key = || WorkerKey::of(&request.library, request.prelude_key.clone());
     // Precompiled headers take up to 400 MB, so only the latest are kept.
-    if !order.warmth.is_empty() {
-        waiting().retain(|(own, _)| own.warmth.is_empty() || own.warmth == order.warmth);
+    if !request.prelude_key.is_empty() {
+        waiting().retain(|(other, _)| {
+            other.prelude_key.is_empty() || other.prelude_key == request.prelude_key
+        });
     }
-    let is_same = |(other, _): &&(Purpose, Running)| *other == purpose();
+    let is_same = |(other, _): &&(WorkerKey, RunningChild)| *other == key();
     let present = waiting().iter().filter(is_same).count();
-    for _ in present..order.count {
+    for _ in present..request.count {
         // If the worker cannot start, the real call will report why.
-        let start = match order.warmth.is_empty() {
-            true => Running::start,
-            false => Running::start_with_scratch,
+        let start = match request.prelude_key.is_empty() {
+            true => RunningChild::start,
+            false => RunningChild::start_with_scratch,
         };
-        let Ok(mut worker) = start(&order.tool, worker_command::command(&order.tool)) else {
+        let Ok(mut worker) = start(&request.tool, worker_command::command(&request.tool)) else {
             return;
         };
-        worker.send(&order.warm_up);
+        worker.send(&request.warm_up);
         let mut waiting = waiting();
-        waiting.push_back((purpose(), worker));
-        if waiting.len() > MOST {
+        waiting.push_back((key(), worker));
+        if waiting.len() > MAX_WORKERS {
             waiting.pop_front();
         }
     }

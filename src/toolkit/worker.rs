@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::child::{self, Running};
+use super::child::{self, RunningChild};
 use super::worker_command::command;
 use super::{Limits, ToolError, warm_workers};
 
@@ -28,13 +28,13 @@ pub(super) enum ProcessKind {
 }
 
 /// The kind of this process. It is unset in a program that has not called `serve::enable`.
-pub(super) static ROLE: OnceLock<ProcessKind> = OnceLock::new();
+pub(super) static PROCESS_KIND: OnceLock<ProcessKind> = OnceLock::new();
 
 /// A call into one of NVIDIA's libraries. `serve` lists all tasks.
-pub(super) trait Task: Serialize + DeserializeOwned + Sync {
+pub(super) trait WorkerTask: Serialize + DeserializeOwned + Sync {
     const NAME: &'static str;
 
-    fn run_here(&self, attachments: &[&[u8]], is_warm_up: bool) -> Handled;
+    fn execute(&self, attachments: &[&[u8]], is_warm_up: bool) -> TaskResult;
 
     /// Returns the library that a warm worker may have loaded for this task.
     fn library(&self) -> Option<&Path> {
@@ -42,15 +42,15 @@ pub(super) trait Task: Serialize + DeserializeOwned + Sync {
     }
 
     /// Identifies the precompiled headers that this task uses. Empty means none.
-    fn warmth(&self) -> String {
+    fn prelude_key(&self) -> String {
         String::new()
     }
 }
 
 /// A task's JSON response and binary output, or the reason why its library could not be loaded.
-pub(super) type Handled = Result<(Value, Vec<u8>), String>;
+pub(super) type TaskResult = Result<(Value, Vec<u8>), String>;
 
-pub(super) struct Answer<T> {
+pub(super) struct WorkerResponse<T> {
     pub body: T,
     pub output: Vec<u8>,
     /// The worker's standard error. It is empty if the task ran on a thread.
@@ -58,7 +58,7 @@ pub(super) struct Answer<T> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Envelope<T> {
+pub(super) struct MessageHeader<T> {
     pub body: T,
     attachment_sizes: Vec<usize>,
     /// A warm-up request gets no response, and the real request follows it.
@@ -68,32 +68,32 @@ pub(super) struct Envelope<T> {
 
 /// Returns true if tasks run in child processes.
 pub(crate) fn is_enabled() -> bool {
-    ROLE.get() == Some(&ProcessKind::Parent)
+    PROCESS_KIND.get() == Some(&ProcessKind::Parent)
 }
 
 /// Returns true if this process continues after a task, and so must free the task's resources.
 pub(super) fn must_clean_up() -> bool {
-    ROLE.get() != Some(&ProcessKind::Worker)
+    PROCESS_KIND.get() != Some(&ProcessKind::Worker)
 }
 
 pub(super) fn call<T: DeserializeOwned>(
     tool: &str,
-    request: &impl Task,
+    request: &impl WorkerTask,
     attachments: &[&[u8]],
     limits: &Limits,
-) -> Result<Answer<T>, ToolError> {
-    let (handled, stderr) = if is_enabled() {
+) -> Result<WorkerResponse<T>, ToolError> {
+    let (result, stderr) = if is_enabled() {
         call_child(tool, request, attachments, limits)?
     } else {
-        let handled = call_thread(request, attachments).map_err(ToolError::start(tool))?;
-        (handled, String::new())
+        let result = call_thread(request, attachments).map_err(ToolError::start(tool))?;
+        (result, String::new())
     };
     let cannot_load = |why| ToolError::Load {
         tool: tool.to_owned(),
         why,
     };
-    let (body, output) = handled.map_err(cannot_load)?;
-    Ok(Answer {
+    let (body, output) = result.map_err(cannot_load)?;
+    Ok(WorkerResponse {
         body: serde_json::from_value(body).map_err(|error| cannot_load(error.to_string()))?,
         output,
         stderr,
@@ -101,34 +101,34 @@ pub(super) fn call<T: DeserializeOwned>(
 }
 
 /// Keeps `count` workers ready for this library, each of which has already run `warm_up`.
-pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &impl Task, count: usize) {
+pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &impl WorkerTask, count: usize) {
     if is_enabled()
-        && let Ok(message) = encode_head(named(warm_up), &[], true)
+        && let Ok(message) = encode_header(named(warm_up), &[], true)
     {
-        warm_workers::order(warm_workers::Order {
+        warm_workers::prestart(warm_workers::WarmUpRequest {
             tool,
             library: library.to_owned(),
             warm_up: message,
-            warmth: warm_up.warmth(),
+            prelude_key: warm_up.prelude_key(),
             count,
         });
     }
 }
 
-pub(super) fn answer(body: impl Serialize, output: Vec<u8>) -> Handled {
+pub(super) fn response(body: impl Serialize, output: Vec<u8>) -> TaskResult {
     let body = serde_json::to_value(body).map_err(|error| error.to_string())?;
     Ok((body, output))
 }
 
-fn named<T: Task>(task: &T) -> (&str, &T) {
+fn named<T: WorkerTask>(task: &T) -> (&str, &T) {
     (T::NAME, task)
 }
 
 /// Runs a task on a new thread, because the thread-local state of one link can crash the next.
-fn call_thread(request: &impl Task, attachments: &[&[u8]]) -> io::Result<Handled> {
+fn call_thread(request: &impl WorkerTask, attachments: &[&[u8]]) -> io::Result<TaskResult> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(STACK_SIZE);
-        let thread = builder.spawn_scoped(scope, || request.run_here(attachments, false))?;
+        let thread = builder.spawn_scoped(scope, || request.execute(attachments, false))?;
         let panicked = |_| Err("it lacks a required function".to_owned());
         Ok(thread.join().unwrap_or_else(panicked))
     })
@@ -136,16 +136,16 @@ fn call_thread(request: &impl Task, attachments: &[&[u8]]) -> io::Result<Handled
 
 fn call_child(
     tool: &str,
-    request: &impl Task,
+    request: &impl WorkerTask,
     attachments: &[&[u8]],
     limits: &Limits,
-) -> Result<(Handled, String), ToolError> {
-    let _permit = child::Permit::take(limits)?;
-    let head = encode_head(named(request), attachments, false).map_err(ToolError::start(tool))?;
+) -> Result<(TaskResult, String), ToolError> {
+    let _permit = child::ChildPermit::take(limits)?;
+    let head = encode_header(named(request), attachments, false).map_err(ToolError::start(tool))?;
     let message = [&[head.as_slice()], attachments].concat();
     let library = request.library();
-    let spare = library.and_then(|library| warm_workers::take(library, request.warmth()));
-    let mut worker = spare.map_or_else(|| Running::start(tool, command(tool)), Ok)?;
+    let spare = library.and_then(|library| warm_workers::take(library, request.prelude_key()));
+    let mut worker = spare.map_or_else(|| RunningChild::start(tool, command(tool)), Ok)?;
     let (stdout, stderr) = worker.exchange(&message, limits)?;
     let Ok((reply, mut parts)) = read_message::<Result<Value, String>>(&mut stdout.as_slice())
     else {
@@ -156,13 +156,13 @@ fn call_child(
     Ok((reply.body.map(|body| (body, output)), stderr))
 }
 
-pub(super) fn encode_head(
+pub(super) fn encode_header(
     body: impl Serialize,
     attachments: &[&[u8]],
     is_warm_up: bool,
 ) -> io::Result<Vec<u8>> {
     let attachment_sizes = attachments.iter().map(|bytes| bytes.len()).collect();
-    let mut line = serde_json::to_vec(&Envelope {
+    let mut line = serde_json::to_vec(&MessageHeader {
         body,
         attachment_sizes,
         is_warm_up,
@@ -173,10 +173,10 @@ pub(super) fn encode_head(
 
 pub(super) fn read_message<T: DeserializeOwned>(
     stream: &mut impl BufRead,
-) -> io::Result<(Envelope<T>, Vec<Vec<u8>>)> {
+) -> io::Result<(MessageHeader<T>, Vec<Vec<u8>>)> {
     let mut line = Vec::new();
     stream.read_until(b'\n', &mut line)?;
-    let envelope: Envelope<T> = serde_json::from_slice(&line)?;
+    let envelope: MessageHeader<T> = serde_json::from_slice(&line)?;
     let mut attachments = Vec::new();
     for &size in &envelope.attachment_sizes {
         let mut bytes = Vec::new();

@@ -10,21 +10,21 @@ pub(super) const ARGUMENT: &str = "--internal-fatscope-worker";
 
 /// Builds the command. The tool's name is an argument only so that `ps` shows it.
 pub(super) fn command(tool: &str) -> Command {
-    let mut command = platform::own_program();
+    let mut command = platform::current_exe_command();
     command.args([ARGUMENT, tool]);
     // A cached result comes without its log, and lazy loading would count towards a launch's time.
     command.env("CUDA_CACHE_DISABLE", "1");
     command.env("CUDA_MODULE_LOADING", "EAGER");
     if std::env::var_os(NAMES.library_path).is_some() {
         let mut folders = platform::absolute_entries(NAMES.library_path);
-        folders.retain(|folder| !holds_driver_stub(folder));
+        folders.retain(|folder| !has_driver_stub(folder));
         platform::set_search_path(&mut command, NAMES.library_path, folders);
     }
     command
 }
 
 /// Detects a toolkit's stub of the driver, whose name is tried first and hides the real one.
-fn holds_driver_stub(folder: &Path) -> bool {
+fn has_driver_stub(folder: &Path) -> bool {
     let is_versioned = folder.join(NAMES.driver).with_added_extension("1").exists();
     folder.join(NAMES.driver).exists() && (folder.ends_with("stubs") || !is_versioned)
 }

@@ -81,7 +81,10 @@ pub fn cubin(bytes: &[u8]) {
     if let Ok(symbols) = cubin.symbols() {
         check_symbols(&symbols, bytes.len());
         let first = symbols.functions.first().and_then(|f| f.symbol_index);
-        assert_eq!(cubin.with_only(first.as_slice()).len(), bytes.len());
+        assert_eq!(
+            cubin.with_only_functions(first.as_slice()).len(),
+            bytes.len()
+        );
     }
 }
 

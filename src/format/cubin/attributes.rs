@@ -1,6 +1,6 @@
 //! The attribute records of `.nv.info`, `.nv.info.<function>` and `.nv.compat`.
 
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 
 /// This attribute is in `.nv.compat`.
 pub(super) const ARCH_SPECIFIC: u8 = 0x09;
@@ -27,33 +27,33 @@ pub(super) const EXTERN_CALLS: u8 = 0x46;
 /// This record lists pairs of a kind and an instruction's offset.
 pub(super) const ANNOTATIONS: u8 = 0x55;
 /// These give the block size, the cluster size, whether a cluster is required, and its size limit.
-pub(super) const OF_A_LAUNCH: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
+pub(super) const LAUNCH_BOUNDS: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
 
 const FORMAT_WITH_DATA: u8 = 4;
 pub(super) const REGISTERS_RECORD: [u8; 4] = [FORMAT_WITH_DATA, REGISTERS, 8, 0];
 
-pub(super) struct Record<'a> {
+pub(super) struct AttributeRecord<'a> {
     format: u8,
     pub id: u8,
     pub value: u16,
     pub data: &'a [u8],
 }
 
-impl Record<'_> {
+impl AttributeRecord<'_> {
     pub fn is_well_formed(&self) -> bool {
         (1..=FORMAT_WITH_DATA).contains(&self.format)
     }
 }
 
 /// Iterates over the records, and stops at one that runs past the section.
-pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = Record<'_>> {
+pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = AttributeRecord<'_>> {
     std::iter::from_fn(move || {
         let (head, rest) = bytes.split_first_chunk::<4>()?;
         let value = head.u16_at(2);
         let has_data = head[0] == FORMAT_WITH_DATA;
         let (data, rest) = rest.split_at_checked(if has_data { value.into() } else { 0 })?;
         bytes = rest;
-        Some(Record {
+        Some(AttributeRecord {
             format: head[0],
             id: head[1],
             value,

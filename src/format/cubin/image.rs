@@ -8,10 +8,10 @@ use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::STT_SECTION;
 
 use super::symbols::{SymbolTable, is_variable};
-use super::{Cubin, Section, attributes};
+use super::{Cubin, CubinSection, attributes};
 use crate::format::Result;
 use crate::format::data::{self, Content, Datum, Digest};
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 use crate::model::{Function, name};
 
 /// Constant bank 4 holds the addresses of variables and functions.
@@ -130,7 +130,7 @@ fn schedule(code: &[u8], sm: u32) -> Digest {
 fn attributes_of(function: &Function, info: &[u8]) -> Digest {
     let resources = &function.resources;
     let launch =
-        attributes::records(info).filter(|record| attributes::OF_A_LAUNCH.contains(&record.id));
+        attributes::records(info).filter(|record| attributes::LAUNCH_BOUNDS.contains(&record.id));
     let mut launch: Vec<_> = launch.map(|record| (record.id, record.data)).collect();
     launch.sort_unstable();
     let all = (
@@ -144,7 +144,7 @@ fn attributes_of(function: &Function, info: &[u8]) -> Digest {
 }
 
 /// Returns the number of a constant bank, except bank 0, which only reserves room for parameters.
-fn bank_of(section: &Section) -> Option<u8> {
+fn bank_of(section: &CubinSection) -> Option<u8> {
     let suffix = section.name.strip_prefix(b".nv.constant")?;
     let digits = str::from_utf8(suffix.split(|&byte| byte == b'.').next()?).ok()?;
     digits.parse().ok().filter(|&bank| bank != 0)
@@ -170,7 +170,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
             {
                 layout.read_relocations(section)?;
             } else if is_data(section) {
-                layout.divide(index, in_section.remove(&index).unwrap_or_default());
+                layout.split_section(index, in_section.remove(&index).unwrap_or_default());
             }
         }
         for all in layout.relocations.values_mut() {
@@ -179,9 +179,10 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         Ok(layout)
     }
 
-    fn read_relocations(&mut self, section: &Section) -> Result<()> {
+    fn read_relocations(&mut self, section: &CubinSection) -> Result<()> {
         let target = section.header.sh_info as usize;
-        let is_relevant = |target: &Section| is_data(target) || target.name.starts_with(b".text.");
+        let is_relevant =
+            |target: &CubinSection| is_data(target) || target.name.starts_with(b".text.");
         if !self.cubin.sections.get(target).is_some_and(is_relevant) {
             return Ok(());
         }
@@ -202,13 +203,13 @@ impl<'c, 'a> DataLayout<'c, 'a> {
     }
 
     /// Splits a section into a piece for each variable, and one for each gap between variables.
-    fn divide(&mut self, section: usize, mut symbols: Vec<(usize, goblin::elf::Sym)>) {
+    fn split_section(&mut self, section: usize, mut symbols: Vec<(usize, goblin::elf::Sym)>) {
         let first = self.pieces.len();
         let mut covered = 0;
         symbols.sort_by_key(|(_, symbol)| symbol.st_value);
         let variables = symbols.iter().filter(|(_, symbol)| is_variable(symbol));
         for &(index, symbol) in variables {
-            self.add_unclaimed(section, covered..symbol.st_value);
+            self.add_gap(section, covered..symbol.st_value);
             let bytes = symbol.st_value..symbol.st_value.saturating_add(symbol.st_size);
             covered = covered.max(bytes.end);
             let piece = self.pieces.len();
@@ -219,7 +220,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
                 symbol: Some(index),
             });
         }
-        self.add_unclaimed(section, covered..u64::MAX);
+        self.add_gap(section, covered..u64::MAX);
         for (index, symbol) in symbols {
             if symbol.st_type() == STT_SECTION {
                 self.pieces_of.insert(index, first..self.pieces.len());
@@ -227,7 +228,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         }
     }
 
-    fn add_unclaimed(&mut self, section: usize, bytes: Range<u64>) {
+    fn add_gap(&mut self, section: usize, bytes: Range<u64>) {
         let item = &self.cubin.sections[section];
         let end = bytes.end.min(item.bytes.len() as u64);
         let step = match bank_of(item) {
@@ -267,7 +268,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         };
         let bytes = section.bytes.get(start as usize..end as usize);
         let bytes = bytes.unwrap_or_default();
-        self.table.allowance.spend(bytes.len())?;
+        self.table.budget.spend(bytes.len())?;
         let relocations = self.relocations_in(piece.section, start..end);
         let space = if bank.is_some() { "constant" } else { "global" };
         let is_shared = section.name.starts_with(b".nv.shared");
@@ -292,7 +293,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
     }
 }
 
-fn is_data(section: &Section) -> bool {
+fn is_data(section: &CubinSection) -> bool {
     bank_of(section).is_some()
         || section.name.starts_with(b".nv.global")
         || section.name.starts_with(b".nv.shared")

@@ -21,11 +21,11 @@ pub(crate) use image::{Body, Image};
 pub(crate) use origin::{origin, release_in};
 pub(crate) use outline::{Doubt, Outliner};
 pub(super) use start::is_cubin;
-pub(crate) use start::{arch_from_start, function_names, is_relocatable, tells_arch};
+pub(crate) use start::{arch_from_start, determines_arch, function_names, is_relocatable};
 
 use super::fatbin::Entry;
-use super::fields::Fields;
-use super::limits::Allowance;
+use super::fields::ByteFields;
+use super::limits::ReadBudget;
 use super::region::extent;
 use super::{FormatError, Payload, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
@@ -44,10 +44,10 @@ const TYPES_WITHOUT_BYTES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000A, 0x
 pub(crate) struct Cubin<'a> {
     bytes: &'a [u8],
     header: Header,
-    sections: Vec<Section<'a>>,
+    sections: Vec<CubinSection<'a>>,
 }
 
-struct Section<'a> {
+struct CubinSection<'a> {
     name: &'a [u8],
     header: SectionHeader,
     /// The bytes are empty for a section that only reserves memory.
@@ -73,16 +73,16 @@ impl<'a> Cubin<'a> {
         let names = headers.get(host::names_index(&header, &headers));
         let names = names.ok_or_else(|| FormatError::malformed("it has no section name table"))?;
         let names = section_bytes(bytes, names)?;
-        let allowance = Allowance::for_size(bytes.len() as u64);
+        let budget = ReadBudget::for_size(bytes.len() as u64);
         let section = |header: SectionHeader| {
-            let name = allowance.name(names, header.sh_name)?;
+            let name = budget.name(names, header.sh_name)?;
             // Mercury sections mirror the others under types of their own, and may overlap them.
             let bytes = match section_bytes(bytes, &header) {
                 Err(_) if name.starts_with(b".nv.merc.") => &[],
                 other => other?,
             };
-            allowance.spend(bytes.len())?;
-            Ok(Section {
+            budget.spend(bytes.len())?;
+            Ok(CubinSection {
                 name,
                 header,
                 bytes,
@@ -162,7 +162,7 @@ impl<'a> Cubin<'a> {
             .replace('\0', "\n")
     }
 
-    fn sections_starting(&self, prefix: &[u8]) -> impl Iterator<Item = (usize, &Section<'a>)> {
+    fn sections_starting(&self, prefix: &[u8]) -> impl Iterator<Item = (usize, &CubinSection<'a>)> {
         let sections = self.sections.iter().enumerate();
         sections.filter(move |(_, section)| section.name.starts_with(prefix))
     }

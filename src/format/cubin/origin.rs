@@ -4,7 +4,7 @@
 use memchr::memmem;
 
 use super::start::has_old_abi;
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 use crate::model::{Arch, Origin, Version};
 
 const OWNER: &[u8] = b"NVIDIA Corp\0";

@@ -14,8 +14,8 @@ use memchr::memmem;
 use super::start::{HEADER_SIZE, TABLE_START, arch_in_header, is_relocatable};
 use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
 use super::{ELF64, SYMBOL_SIZE, attributes, spills};
-use crate::format::fields::Fields;
-use crate::format::limits::Allowance;
+use crate::format::fields::ByteFields;
+use crate::format::limits::ReadBudget;
 use crate::model::{Function, Resources};
 
 /// The offset of `e_shnum` in the ELF header.
@@ -68,7 +68,7 @@ impl Outliner {
         let has_mercury_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
         let sections = (!has_mercury_copy).then(|| start.u16_at(SECTION_COUNT).into());
         let sm = arch_in_header(start).sm;
-        let mut kernels = Kernels::of(names, &symbols, sm).ok_or(Doubt::Unusual)?;
+        let mut kernels = KernelTable::of(names, &symbols, sm).ok_or(Doubt::Unusual)?;
         let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
         if dynamic > 0 && sm >= 90 {
             // Which kernels have such a section is not known, unless all do.
@@ -136,7 +136,7 @@ fn symbol_table<'a>(
 }
 
 #[derive(Default)]
-struct Kernels<'a> {
+struct KernelTable<'a> {
     sm: u32,
     /// The kernels, in the order of their sections.
     list: Vec<Function>,
@@ -144,21 +144,21 @@ struct Kernels<'a> {
     by_name: HashMap<&'a [u8], usize>,
 }
 
-impl<'a> Kernels<'a> {
+impl<'a> KernelTable<'a> {
     fn of(names: &'a [u8], symbols: &[Sym], sm: u32) -> Option<Self> {
         let numbered = (0_u32..).zip(symbols);
         let mut found: Vec<_> = numbered.filter(|(_, symbol)| is_kernel(symbol)).collect();
         found.sort_by_key(|(_, symbol)| symbol.st_shndx);
-        let allowance = Allowance::for_size(names.len() as u64);
+        let budget = ReadBudget::for_size(names.len() as u64);
         let mut kernels = Self {
             sm,
             ..Self::default()
         };
-        for (place, (index, symbol)) in found.into_iter().enumerate() {
-            let name = allowance.name(names, symbol.st_name).ok()?;
+        for (position, (index, symbol)) in found.into_iter().enumerate() {
+            let name = budget.name(names, symbol.st_name).ok()?;
             let size = symbol.st_size.try_into().ok()?;
-            kernels.by_symbol.insert(index, place);
-            kernels.by_name.insert(name, place);
+            kernels.by_symbol.insert(index, position);
+            kernels.by_name.insert(name, position);
             kernels.list.push(Function {
                 name: str::from_utf8(name).ok()?.to_owned(),
                 kernel: true,
@@ -184,13 +184,15 @@ impl<'a> Kernels<'a> {
         let rest = &rest[first.ok_or(Doubt::TooShort)?..];
         let mut section_starts = Vec::new();
         let mut end = 0;
-        for record in attributes::records(rest).take_while(attributes::Record::is_well_formed) {
+        for record in
+            attributes::records(rest).take_while(attributes::AttributeRecord::is_well_formed)
+        {
             if record.id == attributes::API_VERSION {
                 section_starts.push(end);
             } else if section_starts.is_empty()
-                && let Some(&place) = self.by_symbol.get(&record.data.u32_at(0))
+                && let Some(&position) = self.by_symbol.get(&record.data.u32_at(0))
             {
-                apply_module_attribute(&mut self.list[place], &record);
+                apply_module_attribute(&mut self.list[position], &record);
             }
             end += 4 + record.data.len();
         }
@@ -235,17 +237,17 @@ mod tests {
     /// For a prefix of any length, the outline is either correct or an error.
     #[test]
     fn an_outline_equals_the_whole() {
-        let figures = |functions: Vec<Function>| -> Vec<_> {
+        let metrics = |functions: Vec<Function>| -> Vec<_> {
             let of = |f: Function| (f.name, f.linkage, f.resources, f.extent.len());
             functions.into_iter().map(of).collect()
         };
         for name in ["12.1.sm_70", "12.1.sm_90", "13.4.sm_120", "dynamic.sm_100"] {
             let bytes = std::fs::read(format!("tests/fixtures/outline/{name}.cubin")).unwrap();
-            let whole = figures(Cubin::parse(&bytes).unwrap().functions().unwrap());
+            let whole = metrics(Cubin::parse(&bytes).unwrap().functions().unwrap());
             let mut outliner = Outliner::default();
             let outlines =
                 (0..bytes.len()).filter_map(|length| outliner.outline(&bytes[..length]).ok());
-            let outlines: Vec<_> = outlines.map(figures).collect();
+            let outlines: Vec<_> = outlines.map(metrics).collect();
             assert!(outlines.len() > bytes.len() / 3, "{name}");
             assert!(outlines.iter().all(|part| *part == whole), "{name}");
         }

@@ -1,12 +1,12 @@
 //! Counts the bytes of a function's spill stores and spill loads, as ptxas does.
 
 use super::attributes;
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 use crate::model::{Resources, Spills};
 
 /// The API version of the first ptxas that is known to mark spill instructions.
-const MARKS_SPILLS: u32 = 129;
-const MARKED_FROM_SM: u32 = 75;
+const FIRST_API_WITH_MARKS: u32 = 129;
+const FIRST_SM_WITH_MARKS: u32 = 75;
 const SPILL_MARK: u32 = 1;
 
 /// These are the low 12 bits of `STL` and `LDL`, and the sizes that bits 73 to 75 encode.
@@ -25,7 +25,8 @@ pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) ->
     for record in attributes::records(info) {
         match record.id {
             attributes::API_VERSION => {
-                is_known |= sm >= MARKED_FROM_SM && record.data.u32_at(0) >= MARKS_SPILLS
+                is_known |=
+                    sm >= FIRST_SM_WITH_MARKS && record.data.u32_at(0) >= FIRST_API_WITH_MARKS
             }
             attributes::ANNOTATIONS => {
                 for mark in record.data.chunks(8) {

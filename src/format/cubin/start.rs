@@ -4,7 +4,7 @@
 use goblin::elf::header::ET_REL;
 use memchr::memmem;
 
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 use crate::model::{Arch, Suffix};
 
 /// NVIDIA's tools put the section names right after the ELF header, and the symbol names right
@@ -37,7 +37,7 @@ pub(super) fn arch_in_tool_note(start: &[u8]) -> Option<Arch> {
 }
 
 /// Returns true if more bytes would not change the result of [`arch_from_start`].
-pub(crate) fn tells_arch(start: &[u8]) -> bool {
+pub(crate) fn determines_arch(start: &[u8]) -> bool {
     // No architecture before sm_90 has a suffix.
     !is_cubin(start)
         || has_old_abi(start)

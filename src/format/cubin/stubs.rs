@@ -2,7 +2,7 @@
 //! is as large as a one-line kernel.
 
 use super::attributes::{self, EXITS, EXTERN_CALLS};
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 use crate::model::Stub;
 
 /// An empty kernel only sets the stack pointer before it exits.

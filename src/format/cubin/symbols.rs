@@ -4,10 +4,10 @@ use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
-use super::{Cubin, ELF64, SYMBOL_SIZE, Section, attributes, origin, spills, stubs};
+use super::{Cubin, CubinSection, ELF64, SYMBOL_SIZE, attributes, origin, spills, stubs};
 use crate::format::Result;
-use crate::format::fields::Fields;
-use crate::format::limits::Allowance;
+use crate::format::fields::ByteFields;
+use crate::format::limits::ReadBudget;
 use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols, Variable};
 
 /// Relocatable cubins use this type in place of `STT_OBJECT`.
@@ -69,9 +69,7 @@ impl Cubin<'_> {
             let bytes = bytes.unwrap_or_default();
             let bytes = &bytes[..bytes.len().min(symbol.st_size as usize)];
             let is_weak = linkage(symbol) == Linkage::Weak;
-            table
-                .allowance
-                .spend(if is_weak { bytes.len() } else { 0 })?;
+            table.budget.spend(if is_weak { bytes.len() } else { 0 })?;
             to.variables.push(Variable {
                 name,
                 initial: is_weak.then(|| Variable::initial_of(bytes)),
@@ -89,14 +87,14 @@ pub(super) struct SymbolTable<'a> {
     names: &'a [u8],
     /// The section indices that do not fit in a symbol's 16 bits.
     wide_indices: &'a [u8],
-    pub allowance: Allowance,
+    pub budget: ReadBudget,
 }
 
 impl<'a> SymbolTable<'a> {
     pub fn of(cubin: &Cubin<'a>) -> Result<Self> {
         let of_type = |kind| cubin.sections.iter().find(|s| s.header.sh_type == kind);
         let bytes_of =
-            |section: Option<&Section<'a>>| section.map_or(&[][..], |section| section.bytes);
+            |section: Option<&CubinSection<'a>>| section.map_or(&[][..], |section| section.bytes);
         let table = of_type(SHT_SYMTAB);
         let names = table.and_then(|table| cubin.sections.get(table.header.sh_link as usize));
         Ok(Self {
@@ -106,12 +104,12 @@ impl<'a> SymbolTable<'a> {
             },
             names: bytes_of(names),
             wide_indices: bytes_of(of_type(SHT_SYMTAB_SHNDX)),
-            allowance: Allowance::for_size(cubin.bytes.len() as u64),
+            budget: ReadBudget::for_size(cubin.bytes.len() as u64),
         })
     }
 
     fn name(&self, symbol: &Sym) -> Result<String> {
-        self.allowance.name(self.names, symbol.st_name).map(owned)
+        self.budget.name(self.names, symbol.st_name).map(owned)
     }
 
     /// Returns an empty name if there is no such symbol.
@@ -212,7 +210,7 @@ impl FunctionTable {
     }
 
     /// Applies the metrics in a function's section. The prefixes exclude the `.nv.merc.` copies.
-    fn apply(&mut self, section: &Section) {
+    fn apply(&mut self, section: &CubinSection) {
         let Some(&Some(index)) = self.by_section.get(section.header.sh_info as usize) else {
             return;
         };
@@ -258,7 +256,10 @@ impl FunctionTable {
     }
 }
 
-pub(super) fn apply_module_attribute(function: &mut Function, record: &attributes::Record) {
+pub(super) fn apply_module_attribute(
+    function: &mut Function,
+    record: &attributes::AttributeRecord,
+) {
     let resources = &mut function.resources;
     let value = record.data.u32_at(4);
     match record.id {

@@ -4,14 +4,14 @@
 use goblin::elf::section_header::SHT_SYMTAB;
 
 use super::{Cubin, SYMBOL_SIZE};
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 
 const SECTION_HEADER: usize = 64;
 
 impl Cubin<'_> {
     /// Returns a copy in which only the functions with these symbol indices have a size. No offset
     /// moves, and no byte of those functions changes.
-    pub fn with_only(&self, symbol_indices: &[u32]) -> Vec<u8> {
+    pub fn with_only_functions(&self, symbol_indices: &[u32]) -> Vec<u8> {
         let is_other_code = |index: usize| {
             self.sections.get(index).is_some_and(|section| {
                 section.name.starts_with(b".text.")

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::header::{read_entry, read_start};
 use super::{Entry, SIGNATURE};
-use crate::format::fields::Fields;
-use crate::format::limits::{MOST_ENTRIES, MOST_FAULTS};
+use crate::format::fields::ByteFields;
+use crate::format::limits::{MAX_ENTRIES, MOST_FAULTS};
 use crate::format::{FormatError, Region, Result, search};
 
 const CONTAINER_HEADER: u64 = 16;
@@ -23,8 +23,7 @@ pub(crate) struct Container {
 pub(crate) fn read_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
     let mut containers = Vec::new();
     let (mut at, mut entries, mut faults) = (within.start, 0, 0);
-    while at < within.end && entries.max(containers.len()) <= MOST_ENTRIES && faults <= MOST_FAULTS
-    {
+    while at < within.end && entries.max(containers.len()) <= MAX_ENTRIES && faults <= MOST_FAULTS {
         let container = match next_nonzero(region, at..within.end) {
             Ok(None) => break,
             Ok(Some(start)) => read_container(region, start, within.end)
@@ -49,7 +48,7 @@ pub(in crate::format) fn read_intact_container(
     let end = container_end(region, offset).ok()?;
     let mut at = offset + CONTAINER_HEADER;
     let mut entries = Vec::new();
-    while at < end && entries.len() <= MOST_ENTRIES {
+    while at < end && entries.len() <= MAX_ENTRIES {
         at = read_entry(region, at, end, &mut entries)
             .inspect_err(|_| *wasted += entries.len())
             .ok()?;
@@ -106,7 +105,7 @@ fn read_container(region: &Region, offset: u64, limit: u64) -> Result<Container>
     let mut container = Container::new(offset..end, Vec::new());
     let mut at = offset + CONTAINER_HEADER;
     while at < end
-        && container.entries.len() <= MOST_ENTRIES
+        && container.entries.len() <= MAX_ENTRIES
         && container.faults.len() <= MOST_FAULTS
     {
         let error = match read_entry(region, at, end, &mut container.entries) {

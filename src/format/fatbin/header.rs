@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::Entry;
-use crate::format::fields::Fields;
+use crate::format::fields::ByteFields;
 use crate::format::{FormatError, Payload, Region, Result, limits};
 use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 
 const MIN_ENTRY_HEADER: usize = 64;
 const MAX_ENTRY_HEADER: u64 = 8 << 20;
 /// This size covers nearly every header with its strings, so that one read is enough.
-const USUAL_ENTRY_HEADER: u64 = 256;
+const TYPICAL_ENTRY_HEADER: u64 = 256;
 const IDENTIFIER_FIELD: usize = 0x20;
 
 const KIND_PTX: u16 = 0x01;
@@ -34,7 +34,7 @@ pub(super) fn read_start(
     offset: u64,
     limit: u64,
 ) -> Result<(Vec<u8>, Payload, u64)> {
-    let mut header = region.read_up_to(offset, USUAL_ENTRY_HEADER)?;
+    let mut header = region.read_up_to(offset, TYPICAL_ENTRY_HEADER)?;
     let header_size = u64::from(header.u32_at(0x04));
     let stored_size = header.u64_at(0x08);
     let end = (offset + header_size).saturating_add(stored_size);

@@ -20,7 +20,7 @@ pub(crate) fn symbols(text: &str) -> Symbols {
 
 /// Returns the symbols and, if the text is truncated, the construct in which it ends.
 pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
-    let mut scanner = Scanner {
+    let mut scanner = ModuleScanner {
         text,
         tokens: Lexer::new(text),
         symbols: Symbols::default(),
@@ -38,7 +38,7 @@ pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
     (symbols, unfinished)
 }
 
-struct Scanner<'a> {
+struct ModuleScanner<'a> {
     text: &'a str,
     tokens: Lexer<'a>,
     symbols: Symbols,
@@ -48,12 +48,12 @@ struct Scanner<'a> {
 
 /// The linkage directive of a declaration, and the declaration's offset.
 #[derive(Clone, Copy, Default)]
-struct Prefix<'a> {
+struct LinkagePrefix<'a> {
     directive: &'a str,
     start: usize,
 }
 
-impl Prefix<'_> {
+impl LinkagePrefix<'_> {
     fn linkage(self) -> Linkage {
         match self.directive {
             ".visible" | ".extern" => Linkage::Global,
@@ -64,19 +64,19 @@ impl Prefix<'_> {
 }
 
 /// The error names the construct in which the text ends.
-type Step<T> = Result<T, &'static str>;
+type ScanResult<T> = Result<T, &'static str>;
 
-impl<'a> Scanner<'a> {
-    fn module(&mut self) -> Step<()> {
+impl<'a> ModuleScanner<'a> {
+    fn module(&mut self) -> ScanResult<()> {
         let mut pending = None;
         while let Some(token) = self.tokens.next() {
-            let own = Prefix {
+            let current = LinkagePrefix {
                 directive: token,
                 start: self.tokens.position() - token.len(),
             };
-            let prefix = pending.take().unwrap_or(own);
+            let prefix = pending.take().unwrap_or(current);
             match token {
-                ".visible" | ".extern" | ".weak" | ".common" => pending = Some(own),
+                ".visible" | ".extern" | ".weak" | ".common" => pending = Some(current),
                 ".entry" | ".func" => self.function(prefix, token == ".entry")?,
                 ".global" => self.variables(prefix, Space::Global)?,
                 ".const" => self.variables(prefix, Space::Constant)?,
@@ -90,11 +90,11 @@ impl<'a> Scanner<'a> {
         pending.map_or(Ok(()), |_| Err("a declaration"))
     }
 
-    fn next(&mut self) -> Step<&'a str> {
+    fn next(&mut self) -> ScanResult<&'a str> {
         self.tokens.next().ok_or("a declaration")
     }
 
-    fn function(&mut self, prefix: Prefix, kernel: bool) -> Step<()> {
+    fn function(&mut self, prefix: LinkagePrefix, kernel: bool) -> ScanResult<()> {
         if self.tokens.eat(".attribute") {
             self.attribute()?;
         }
@@ -145,12 +145,12 @@ impl<'a> Scanner<'a> {
         let after = std::mem::replace(&mut self.tokens, Lexer::new(body));
         while self.tokens.seek(&SHARED_ARRAY) {
             self.tokens.next();
-            let _ = self.variables(Prefix::default(), Space::Shared);
+            let _ = self.variables(LinkagePrefix::default(), Space::Shared);
         }
         self.tokens = after;
     }
 
-    fn thread_count(&mut self) -> Step<Option<u32>> {
+    fn thread_count(&mut self) -> ScanResult<Option<u32>> {
         let mut threads = integer(self.next()?);
         while self.tokens.eat(",") {
             threads = threads.saturating_mul(integer(self.next()?));
@@ -159,31 +159,31 @@ impl<'a> Scanner<'a> {
     }
 
     /// Returns the size of each parameter, if a parameter list follows.
-    fn parameter_list(&mut self) -> Step<Vec<u64>> {
+    fn parameter_list(&mut self) -> ScanResult<Vec<u64>> {
         let mut sizes = Vec::new();
         if !self.tokens.eat("(") {
             return Ok(sizes);
         }
-        let mut size = Size::UNKNOWN;
+        let mut size = TypeShape::UNKNOWN;
         loop {
             match self.next()? {
                 token @ ("," | ")") => {
                     if let Some(bytes) = size.bytes() {
-                        sizes.push(if size.is_open { 0 } else { bytes });
+                        sizes.push(if size.is_unsized { 0 } else { bytes });
                     }
-                    size = Size::UNKNOWN;
+                    size = TypeShape::UNKNOWN;
                     if token == ")" {
                         return Ok(sizes);
                     }
                 }
-                token => self.grow(&mut size, token)?,
+                token => self.update_shape(&mut size, token)?,
             }
         }
     }
 
     /// Reads a statement that declares one or more variables, like `.global .u32 a, b[4];`.
-    fn variables(&mut self, prefix: Prefix, mut space: Space) -> Step<()> {
-        let mut size = Size::UNKNOWN;
+    fn variables(&mut self, prefix: LinkagePrefix, mut space: Space) -> ScanResult<()> {
+        let mut size = TypeShape::UNKNOWN;
         let (mut name, mut values) = (None, None);
         loop {
             match self.next()? {
@@ -194,19 +194,19 @@ impl<'a> Scanner<'a> {
                     if let Some(name) = name.take() {
                         self.variable(prefix, name, space, &size, values.take());
                     }
-                    (size.count, size.is_open) = (1, false);
+                    (size.count, size.is_unsized) = (1, false);
                     if token == ";" {
                         return Ok(());
                     }
                 }
                 token if name.is_none() && is_identifier(token) => name = Some(token),
-                token => self.grow(&mut size, token)?,
+                token => self.update_shape(&mut size, token)?,
             }
         }
     }
 
     /// Returns the text after an `=`.
-    fn initializer(&mut self) -> Step<&'a str> {
+    fn initializer(&mut self) -> ScanResult<&'a str> {
         let start = self.tokens.position();
         while !matches!(self.tokens.peek(), Some("," | ";")) {
             if self.next()? == "{" && !self.tokens.skip_block() {
@@ -218,14 +218,14 @@ impl<'a> Scanner<'a> {
 
     fn variable(
         &mut self,
-        prefix: Prefix,
+        prefix: LinkagePrefix,
         name: &str,
         space: Space,
-        shape: &Size,
+        shape: &TypeShape,
         values: Option<&str>,
     ) {
         let (name, mut size) = (name.to_owned(), shape.bytes().unwrap_or(0));
-        if shape.is_open {
+        if shape.is_unsized {
             let rows = values.map_or(0, values::count_outermost);
             size = size.saturating_mul(rows);
         }
@@ -252,7 +252,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Returns the tokens of `.attribute(...)`, after its name.
-    fn attribute(&mut self) -> Step<Vec<&'a str>> {
+    fn attribute(&mut self) -> ScanResult<Vec<&'a str>> {
         let mut tokens = Vec::new();
         let mut depth = 0;
         loop {
@@ -265,9 +265,9 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn grow(&mut self, size: &mut Size, token: &str) -> Step<()> {
+    fn update_shape(&mut self, size: &mut TypeShape, token: &str) -> ScanResult<()> {
         match token {
-            "[" if self.tokens.eat("]") => size.is_open = true,
+            "[" if self.tokens.eat("]") => size.is_unsized = true,
             "[" => size.count = size.count.saturating_mul(integer(self.next()?)),
             ".v2" => size.lanes = 2,
             ".v4" => size.lanes = 4,
@@ -278,20 +278,20 @@ impl<'a> Scanner<'a> {
     }
 }
 
-struct Size {
+struct TypeShape {
     element: Option<u64>,
     lanes: u64,
     count: u64,
     /// This is true for an array of unspecified length. `count` is then the size of one row.
-    is_open: bool,
+    is_unsized: bool,
 }
 
-impl Size {
+impl TypeShape {
     const UNKNOWN: Self = Self {
         element: None,
         lanes: 1,
         count: 1,
-        is_open: false,
+        is_unsized: false,
     };
 
     fn bytes(&self) -> Option<u64> {
@@ -321,8 +321,8 @@ pub(crate) fn is_identifier(token: &str) -> bool {
 /// Returns each direct callee in a function's body once, in the order of the first calls.
 fn callees(body: &str) -> Vec<String> {
     let mut seen = HashSet::new();
-    let fresh = calls(body).filter(|name| seen.insert(*name));
-    fresh.map(str::to_owned).collect()
+    let first_calls = calls(body).filter(|name| seen.insert(*name));
+    first_calls.map(str::to_owned).collect()
 }
 
 /// Returns the target of a `call` statement, unless the call is indirect.
@@ -371,7 +371,7 @@ mod tests {
         .func near() { ret; }";
 
     #[test]
-    fn reads_definitions_and_needs() {
+    fn reads_definitions_and_undefined_symbols() {
         let (symbols, unfinished) = scan(MODULE);
         assert_eq!(unfinished, None);
         let [run, near] = &symbols.functions[..] else {
@@ -397,7 +397,7 @@ mod tests {
     }
 
     #[test]
-    fn notices_a_cut() {
+    fn detects_truncation() {
         let cut = |after: &str| scan(&MODULE[..MODULE.find(after).unwrap()]).1;
         assert_eq!(cut("call near"), Some("a function"));
         assert_eq!(cut("b[24]"), Some("a declaration"));

@@ -19,12 +19,12 @@ pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
     let mut previous = "";
     while let Some((number, (line, code))) = lines.next() {
         let is_section = braces == 0 && code.starts_with(".section");
-        if is_section && is_hollow(lines.clone().map(|(_, (line, _))| line)) {
+        if is_section && has_only_labels(lines.clone().map(|(_, (line, _))| line)) {
             lines.find(|(_, (_, code))| code.ends_with('}'));
             continue;
         }
         let is_label = code.ends_with(':');
-        if stands_apart(code, previous, braces) && !out.is_empty() {
+        if needs_blank_line(code, previous, braces) && !out.is_empty() {
             out.push('\n');
             origins.push(number);
         }
@@ -52,7 +52,7 @@ pub(crate) fn indent_with_origins(text: &str) -> (String, Vec<usize>) {
 }
 
 /// Returns true if a blank line belongs before `code`.
-fn stands_apart(code: &str, previous: &str, depth: usize) -> bool {
+fn needs_blank_line(code: &str, previous: &str, depth: usize) -> bool {
     if depth > 0 {
         let opens_block = code.ends_with(':') && !previous.ends_with(':');
         let ends_declarations = depth == 1 && previous.starts_with('.') && !code.starts_with('.');
@@ -64,14 +64,14 @@ fn stands_apart(code: &str, previous: &str, depth: usize) -> bool {
 }
 
 /// Returns true if the section body at the start of `rest` contains only labels.
-fn is_hollow<'a>(mut rest: impl Iterator<Item = &'a str>) -> bool {
+fn has_only_labels<'a>(mut rest: impl Iterator<Item = &'a str>) -> bool {
     rest.next() == Some("{") && rest.find(|line| !line.ends_with(':')) == Some("}")
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn indents_and_drops_what_is_hollow() {
+    fn indents_and_drops_empty_sections() {
         let flat = "\n\n.version 8.0\n.entry k(\n.param .u64 p\n)\n{\n.reg .b32 %r;\n\n\
                     mov.b32 %r, 1;\n\n$L:\n{ // callseq\nret;\n}\n}\n.section .debug_str\n{\n$L1:\n\n}\n";
         let expected = ".version 8.0\n\n.entry k(\n\t.param .u64 p\n)\n{\n\t.reg .b32 %r;\n\n\

@@ -18,7 +18,7 @@ use crate::model::{Arch, CodeKind, Symbols, text};
 
 const HEADER_SAMPLE: u64 = 256 << 10;
 /// The smallest disk block. A shorter run of trailing zeros is padding, not lost data.
-const SMALLEST_BLOCK: usize = 512;
+const MIN_DISK_BLOCK: usize = 512;
 
 pub(super) fn looks_like_ptx(text: &str) -> bool {
     let first = Lexer::new(text).next();
@@ -48,7 +48,7 @@ pub(crate) fn describe(region: &Region) -> Result<Entry> {
 pub(crate) fn checked_symbols(bytes: &[u8]) -> Result<Symbols> {
     let text = text::decoded(bytes);
     let padding = bytes.iter().rev().take_while(|&&byte| byte == 0).count();
-    if text.contains('\0') || padding >= SMALLEST_BLOCK {
+    if text.contains('\0') || padding >= MIN_DISK_BLOCK {
         return Err(FormatError::malformed(
             "part of its PTX was replaced by zeros",
         ));

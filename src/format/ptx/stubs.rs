@@ -4,15 +4,15 @@ use super::lexer::Lexer;
 use crate::model::Stub;
 
 /// This size leaves room to print a message, with comments and `.loc` lines.
-const LONGEST_STUB: usize = 4 << 10;
+const MAX_STUB_SIZE: usize = 4 << 10;
 /// The instructions that are needed to print a message and return.
-const HARMLESS: [&str; 10] = [
+const STUB_OPCODES: [&str; 10] = [
     "mov.", "cvta.", "add.", "ld.param", "st.param", "st.local", "call", "ret", "exit", "cvt.",
 ];
 
 pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
     let prints_message = |callee: &String| callee == "vprintf" || callee == "__assertfail";
-    if body.len() > LONGEST_STUB || !callees.iter().all(prints_message) {
+    if body.len() > MAX_STUB_SIZE || !callees.iter().all(prints_message) {
         return None;
     }
     let mut tokens = Lexer::new(body);
@@ -28,7 +28,7 @@ pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
             "trap" => traps = true,
             ".callprototype" | ".calltargets" => return None,
             _ if token.starts_with('.')
-                || HARMLESS.iter().any(|start| token.starts_with(start)) => {}
+                || STUB_OPCODES.iter().any(|start| token.starts_with(start)) => {}
             _ => return None,
         }
         tokens.find(|&token| token == ";");
@@ -45,7 +45,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_body_with_no_work_and_no_choice_is_a_stub() {
+    fn only_a_body_without_work_or_branches_is_a_stub() {
         let stub = |body: &str| {
             crate::format::ptx::symbols(&format!(".entry k() {{ {body} }}")).functions[0].stub
         };

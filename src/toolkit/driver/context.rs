@@ -7,7 +7,7 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUjit_option, CUresult};
 
 use crate::model::text;
-use crate::toolkit::worker::{self, Handled};
+use crate::toolkit::worker::{self, TaskResult};
 
 /// The logs are large, because `-verbose` writes a few lines for each function.
 const LOG_SIZE: usize = 8 << 20;
@@ -23,29 +23,29 @@ pub(super) fn start_driver() -> Result<(), String> {
         CUresult::CUDA_ERROR_STUB_LIBRARY => {
             "the toolkit's stub library was loaded instead of the driver".to_owned()
         }
-        _ => format!("the driver failed to initialize: {}", words(error)),
+        _ => format!("the driver failed to initialize: {}", error_message(error)),
     })
 }
 
 /// Runs `work` in the first GPU's primary context.
-pub(super) fn within(work: impl FnOnce() -> Handled) -> Handled {
+pub(super) fn with_context(work: impl FnOnce() -> TaskResult) -> TaskResult {
     start_driver()?;
-    let device = result::device::get(0).map_err(words)?;
+    let device = result::device::get(0).map_err(error_message)?;
     // SAFETY: the device and the context come from the driver, and the context is released once,
     // after its last use.
     unsafe {
-        let context = result::primary_ctx::retain(device).map_err(words)?;
-        let made_current = result::ctx::set_current(context).map_err(words);
-        let handled = made_current.and_then(|()| work());
+        let context = result::primary_ctx::retain(device).map_err(error_message)?;
+        let made_current = result::ctx::set_current(context).map_err(error_message);
+        let outcome = made_current.and_then(|()| work());
         if worker::must_clean_up() {
             let _ = result::primary_ctx::release(device);
         }
-        handled
+        outcome
     }
 }
 
 /// Formats an error like `invalid argument (CUDA_ERROR_INVALID_VALUE)`.
-pub(super) fn words(error: DriverError) -> String {
+pub(super) fn error_message(error: DriverError) -> String {
     match (error.error_string(), error.error_name()) {
         (Ok(what), Ok(name)) => format!("{} ({})", what.to_string_lossy(), name.to_string_lossy()),
         _ => format!("error {}", error.0 as u32),
@@ -57,7 +57,7 @@ pub(super) struct JitOptions {
     names: Vec<CUjit_option>,
     values: Vec<*mut c_void>,
     errors: Vec<u8>,
-    information: Vec<u8>,
+    info: Vec<u8>,
 }
 
 impl JitOptions {
@@ -66,12 +66,12 @@ impl JitOptions {
             names: Vec::new(),
             values: Vec::new(),
             errors: vec![0; LOG_SIZE],
-            information: vec![0; LOG_SIZE],
+            info: vec![0; LOG_SIZE],
         };
         options.names.push(CUjit_option::CU_JIT_ERROR_LOG_BUFFER);
         options.values.push(options.errors.as_mut_ptr().cast());
         options.names.push(CUjit_option::CU_JIT_INFO_LOG_BUFFER);
-        options.values.push(options.information.as_mut_ptr().cast());
+        options.values.push(options.info.as_mut_ptr().cast());
         options.set(CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, LOG_SIZE);
         options.set(CUjit_option::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, LOG_SIZE);
         options
@@ -94,7 +94,7 @@ impl JitOptions {
     }
 
     pub fn info_log(&self) -> String {
-        up_to_nul(&self.information)
+        up_to_nul(&self.info)
     }
 }
 

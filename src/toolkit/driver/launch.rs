@@ -8,10 +8,10 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{CUdeviceptr, CUevent_flags, CUfunction_attribute, CUresult};
 use serde::{Deserialize, Serialize};
 
-use super::load::{Kernel, Module, Rejection};
+use super::load::{DriverKernel, DriverModule, Rejection};
 use super::{TOOL, context};
 use crate::model::LaunchShape;
-use crate::toolkit::worker::{self, Answer, Handled, Task};
+use crate::toolkit::worker::{self, TaskResult, WorkerResponse, WorkerTask};
 use crate::toolkit::{Limits, ToolError};
 
 /// A guard on each side of a buffer detects small out-of-bounds writes. Its length preserves the
@@ -19,7 +19,7 @@ use crate::toolkit::{Limits, ToolError};
 const GUARD: [u8; 1024] = [0xA5; 1024];
 
 #[derive(Serialize, Deserialize)]
-pub(in crate::toolkit) struct Order {
+pub(in crate::toolkit) struct LaunchTask {
     kernel: String,
     shape: LaunchShape,
     /// Whether each argument is a buffer.
@@ -71,7 +71,7 @@ pub(crate) fn launch(
         attachments.push(bytes);
         is_buffer.push(matches!(argument, Argument::Buffer(_)));
     }
-    let request = Order {
+    let request = LaunchTask {
         kernel: kernel.to_owned(),
         shape: shape.clone(),
         is_buffer,
@@ -79,27 +79,27 @@ pub(crate) fn launch(
     // The kernel has its own time limit. This one catches a hang in the driver.
     let mut limits = limits.clone();
     limits.timeout = limits.timeout.saturating_add(shape.time_limit);
-    let answer: Answer<_> = worker::call(TOOL, &request, &attachments, &limits)?;
+    let response: WorkerResponse<_> = worker::call(TOOL, &request, &attachments, &limits)?;
     Ok(Launch {
-        result: answer.body,
-        buffers: answer.output,
-        printed: answer.stderr,
+        result: response.body,
+        buffers: response.output,
+        printed: response.stderr,
     })
 }
 
 fn run(
-    order: &Order,
+    task: &LaunchTask,
     image: &[u8],
     arguments: &[&[u8]],
     buffers: &mut Vec<u8>,
 ) -> Result<Finished, Failure> {
-    let module = Module::load(image).map_err(Failure::NotLoaded)?;
-    let kernel = module.kernel(&order.kernel);
+    let module = DriverModule::load(image).map_err(Failure::NotLoaded)?;
+    let kernel = module.kernel(&task.kernel);
     let kernel = kernel.map_err(|error| Failure::NotLoaded(error.into()))?;
 
     let mut values = Vec::new();
     let mut allocations = Vec::new();
-    for (index, (bytes, &is_buffer)) in arguments.iter().zip(&order.is_buffer).enumerate() {
+    for (index, (bytes, &is_buffer)) in arguments.iter().zip(&task.is_buffer).enumerate() {
         if is_buffer {
             let start = upload(bytes).map_err(not_launched)?;
             allocations.push((index, start));
@@ -108,7 +108,7 @@ fn run(
             values.push(context::aligned(bytes));
         }
     }
-    let time = time_launch(kernel, &order.shape, &mut values)?;
+    let time = time_launch(kernel, &task.shape, &mut values)?;
 
     let mut overrun = Vec::new();
     for (index, start) in allocations {
@@ -135,7 +135,7 @@ fn upload(bytes: &[u8]) -> Result<CUdeviceptr, DriverError> {
 }
 
 fn time_launch(
-    kernel: Kernel,
+    kernel: DriverKernel,
     shape: &LaunchShape,
     values: &mut [Vec<u64>],
 ) -> Result<Duration, Failure> {
@@ -150,9 +150,13 @@ fn time_launch(
     unsafe {
         if shape.shared > 0 {
             // More than 48 KB of dynamic shared memory needs an explicit opt-in.
-            let most = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            result::function::set_function_attribute(kernel.0, most, shape.shared.cast_signed())
-                .map_err(not_launched)?;
+            let max_shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            result::function::set_function_attribute(
+                kernel.0,
+                max_shared,
+                shape.shared.cast_signed(),
+            )
+            .map_err(not_launched)?;
         }
         result::event::record(start, stream).map_err(not_launched)?;
         result::launch_kernel(kernel.0, grid, block, shape.shared, stream, &mut pointers)
@@ -174,24 +178,24 @@ fn time_launch(
 }
 
 fn not_launched(error: DriverError) -> Failure {
-    Failure::NotLaunched(context::words(error))
+    Failure::NotLaunched(context::error_message(error))
 }
 
 fn faulted(error: DriverError) -> Failure {
-    Failure::Faulted(context::words(error))
+    Failure::Faulted(context::error_message(error))
 }
 
-impl Task for Order {
+impl WorkerTask for LaunchTask {
     const NAME: &'static str = "launch";
 
-    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
-        context::within(|| {
+    fn execute(&self, attachments: &[&[u8]], _: bool) -> TaskResult {
+        context::with_context(|| {
             let (image, arguments) = attachments
                 .split_first()
                 .ok_or("the request contains no module")?;
             let mut buffers = Vec::new();
             let result = run(self, image, arguments, &mut buffers);
-            worker::answer(result, buffers)
+            worker::response(result, buffers)
         })
     }
 }

@@ -8,33 +8,33 @@ use serde::{Deserialize, Serialize};
 
 use super::context::{self, JitOptions};
 use crate::model::{Arch, Suffix};
-use crate::toolkit::foreign::CStrings;
-use crate::toolkit::linker::{InputKind, Order, Reply, Stage};
-use crate::toolkit::worker::{self, Handled, Task};
+use crate::toolkit::ffi::CStrings;
+use crate::toolkit::linker::{InputKind, LinkerJob, Reply, Stage};
+use crate::toolkit::worker::{self, TaskResult, WorkerTask};
 
 /// Without LTO these flags only affect compilation, so every linker ignores them.
 const MATH_MODES: [&str; 4] = ["-ftz", "-fma", "-prec-div", "-prec-sqrt"];
 
-fn link_here(order: &Order, data: &[&[u8]]) -> Handled {
+fn link_and_report(job: &LinkerJob, data: &[&[u8]]) -> TaskResult {
     let mut options = JitOptions::new();
     let mut reply = Reply::default();
-    for flag in &order.options {
+    for flag in &job.options {
         if apply(flag, &mut options).is_none() {
             reply.refusal = Stage::Options.refusal(CUresult::CUDA_ERROR_INVALID_VALUE as i32);
             reply.error_log = format!("unrecognized option: {flag}");
-            return worker::answer(reply, Vec::new());
+            return worker::response(reply, Vec::new());
         }
     }
 
-    let linked = link(order, data, &mut options);
+    let linked = link(job, data, &mut options);
     reply.error_log = options.error_log();
     reply.info_log = options.info_log();
     if let Err((stage, error)) = linked {
         reply.refusal = stage.refusal(error.0 as i32);
         // The log is often empty, which leaves the status as the only explanation.
-        reply.error_log += &format!("\nERROR: {}", context::words(error));
+        reply.error_log += &format!("\nERROR: {}", context::error_message(error));
     }
-    worker::answer(reply, linked.unwrap_or_default())
+    worker::response(reply, linked.unwrap_or_default())
 }
 
 /// Translates an nvJitLink flag to a JIT option. Returns `None` if the driver has no equivalent.
@@ -65,12 +65,12 @@ fn target(arch: Arch) -> usize {
 }
 
 fn link(
-    order: &Order,
+    job: &LinkerJob,
     data: &[&[u8]],
     options: &mut JitOptions,
 ) -> Result<Vec<u8>, (Stage, DriverError)> {
     let check = |stage, status: CUresult| status.result().map_err(|error| (stage, error));
-    let names = CStrings::new(order.inputs.iter().map(|(name, _)| name));
+    let names = CStrings::new(job.inputs.iter().map(|(name, _)| name));
     let mut images: Vec<Vec<u64>> = data.iter().map(|bytes| context::aligned(bytes)).collect();
     let mut state = ptr::null_mut();
 
@@ -83,7 +83,7 @@ fn link(
 
         // `cuLinkComplete` can succeed after an input was rejected, so each call is checked.
         let added = (0..data.len()).try_for_each(|index| {
-            let kind = match order.inputs[index].1 {
+            let kind = match job.inputs[index].1 {
                 InputKind::Cubin => CUjitInputType::CU_JIT_INPUT_CUBIN,
                 InputKind::Ptx => CUjitInputType::CU_JIT_INPUT_PTX,
                 InputKind::Fatbin => CUjitInputType::CU_JIT_INPUT_FATBINARY,
@@ -116,12 +116,12 @@ fn link(
 }
 
 #[derive(Serialize, Deserialize)]
-pub(in crate::toolkit) struct Request(pub Order);
+pub(in crate::toolkit) struct DriverLinkTask(pub LinkerJob);
 
-impl Task for Request {
+impl WorkerTask for DriverLinkTask {
     const NAME: &'static str = "driver-link";
 
-    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
-        context::within(|| link_here(&self.0, attachments))
+    fn execute(&self, attachments: &[&[u8]], _: bool) -> TaskResult {
+        context::with_context(|| link_and_report(&self.0, attachments))
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TOOL;
 use super::context::{self, JitOptions};
-use crate::toolkit::worker::{self, Handled, Task};
+use crate::toolkit::worker::{self, TaskResult, WorkerTask};
 use crate::toolkit::{Limits, ToolError};
 
 /// Occupancy is reported for these block sizes, and for the best one.
@@ -46,31 +46,31 @@ pub(crate) fn load(
 ) -> Result<Loading, ToolError> {
     super::find()?;
 
-    Ok(worker::call(TOOL, &Request(kernels), &[image], limits)?.body)
+    Ok(worker::call(TOOL, &LoadModuleTask(kernels), &[image], limits)?.body)
 }
 
 impl From<DriverError> for Rejection {
     fn from(error: DriverError) -> Self {
         Self {
-            words: context::words(error),
+            words: context::error_message(error),
             log: String::new(),
         }
     }
 }
 
-fn load_here(image: &[u8], kernels: &[String]) -> Loading {
-    let module = Module::load(image)?;
-    let describe = |name: &String| Ok(module.kernel(name)?.figures()?);
+fn load_and_query(image: &[u8], kernels: &[String]) -> Loading {
+    let module = DriverModule::load(image)?;
+    let describe = |name: &String| Ok(module.kernel(name)?.attributes()?);
     Ok(kernels.iter().map(describe).collect())
 }
 
 /// A loaded module. It is never unloaded, because only short-lived workers load code.
-pub(super) struct Module(CUmodule);
+pub(super) struct DriverModule(CUmodule);
 
 #[derive(Clone, Copy)]
-pub(super) struct Kernel(pub CUfunction);
+pub(super) struct DriverKernel(pub CUfunction);
 
-impl Module {
+impl DriverModule {
     pub fn load(image: &[u8]) -> Result<Self, Rejection> {
         let image = context::aligned(image);
         let code = image.as_ptr().cast();
@@ -81,21 +81,21 @@ impl Module {
         // have the stated length.
         let status = unsafe { sys::cuModuleLoadDataEx(&mut module, code, count, keys, values) };
         status.result().map_err(|error| Rejection {
-            words: context::words(error),
+            words: context::error_message(error),
             log: options.error_log(),
         })?;
         Ok(Self(module))
     }
 
-    pub fn kernel(&self, name: &str) -> Result<Kernel, DriverError> {
+    pub fn kernel(&self, name: &str) -> Result<DriverKernel, DriverError> {
         let name = CString::new(name).unwrap_or_default();
         // SAFETY: the module is loaded.
-        unsafe { result::module::get_function(self.0, name) }.map(Kernel)
+        unsafe { result::module::get_function(self.0, name) }.map(DriverKernel)
     }
 }
 
-impl Kernel {
-    pub fn figures(self) -> Result<Figures, DriverError> {
+impl DriverKernel {
+    pub fn attributes(self) -> Result<Figures, DriverError> {
         let (mut grid, mut best_block) = (0, 0);
         // SAFETY: the kernel's module is loaded, and the driver writes two integers.
         unsafe {
@@ -136,13 +136,13 @@ impl Kernel {
 
 /// Loads a module, and looks up the named kernels.
 #[derive(Serialize, Deserialize)]
-pub(in crate::toolkit) struct Request(Vec<String>);
+pub(in crate::toolkit) struct LoadModuleTask(Vec<String>);
 
-impl Task for Request {
+impl WorkerTask for LoadModuleTask {
     const NAME: &'static str = "driver-load";
 
-    fn run_here(&self, attachments: &[&[u8]], _: bool) -> Handled {
+    fn execute(&self, attachments: &[&[u8]], _: bool) -> TaskResult {
         let image = attachments.first().copied().unwrap_or_default();
-        context::within(|| worker::answer(load_here(image, &self.0), Vec::new()))
+        context::with_context(|| worker::response(load_and_query(image, &self.0), Vec::new()))
     }
 }

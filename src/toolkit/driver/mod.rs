@@ -14,14 +14,14 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use serde::{Deserialize, Serialize};
 
 use super::linker_library::LinkerLibrary;
-use super::worker::{self, Handled, Task};
+use super::worker::{self, TaskResult, WorkerTask};
 use super::{Library, Limits, ToolError};
 use crate::model::{Arch, Backend, Cancel, Version, ptx_for_cuda};
 use crate::platform::{self, NAMES};
 
 const TOOL: &str = "the driver";
 /// Initialization takes several seconds with many GPUs and no persistence daemon.
-const STARTING_TIME: Duration = Duration::from_secs(30);
+const INIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 static FOUND: OnceLock<Result<Driver, String>> = OnceLock::new();
 
@@ -47,13 +47,13 @@ pub(crate) struct Gpu {
 /// Returns the driver if it has a GPU. The first call queries it, and the answer is cached.
 pub(crate) fn find() -> Result<&'static Driver, ToolError> {
     let found = FOUND.get_or_init(|| {
-        if let Some(system) = NAMES.without_nvidia {
+        if let Some(system) = NAMES.unsupported_system {
             return Err(format!("NVIDIA makes no driver for {system}"));
         }
-        let limits = Limits::new(Cancel::default(), STARTING_TIME);
+        let limits = Limits::new(Cancel::default(), INIT_TIMEOUT);
 
-        match worker::call(TOOL, &Describe, &[], &limits) {
-            Ok(answer) => Ok(answer.body),
+        match worker::call(TOOL, &DescribeDriver, &[], &limits) {
+            Ok(response) => Ok(response.body),
             Err(ToolError::Load { why, .. }) => Err(why),
             Err(other) => Err(other.to_string()),
         }
@@ -116,29 +116,29 @@ fn describe() -> Result<Driver, DriverError> {
 fn describe_gpu(ordinal: i32) -> Result<Gpu, DriverError> {
     let device = result::device::get(ordinal)?;
     // SAFETY: in both calls, the device has just come from the driver.
-    let figure =
+    let attribute =
         |which| unsafe { result::device::get_attribute(device, which).map(i32::cast_unsigned) };
     let memory = unsafe { result::device::total_mem(device) }?;
-    let major = figure(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = figure(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let max_threads = Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
     Ok(Gpu {
         name: result::device::get_name(device)?,
         arch: Arch::plain(10 * major + minor),
         memory: memory as u64,
-        multiprocessors: figure(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        threads_per_multiprocessor: figure(max_threads)?,
+        multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        threads_per_multiprocessor: attribute(max_threads)?,
     })
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Describe;
+pub(super) struct DescribeDriver;
 
-impl Task for Describe {
+impl WorkerTask for DescribeDriver {
     const NAME: &'static str = "describe";
 
-    fn run_here(&self, _: &[&[u8]], _: bool) -> Handled {
+    fn execute(&self, _: &[&[u8]], _: bool) -> TaskResult {
         context::start_driver()?;
-        worker::answer(describe().map_err(context::words)?, Vec::new())
+        worker::response(describe().map_err(context::error_message)?, Vec::new())
     }
 }

@@ -9,9 +9,9 @@ use std::path::Path;
 use memchr::memmem;
 
 /// Returns the headers of all architectures, with their paths as the preprocessor wrote them.
-pub(super) fn headers_read(kept: &Path) -> BTreeSet<String> {
+pub(super) fn headers_read(keep_dir: &Path) -> BTreeSet<String> {
     let mut headers = BTreeSet::new();
-    let files = kept.read_dir().into_iter().flatten().flatten();
+    let files = keep_dir.read_dir().into_iter().flatten().flatten();
     for file in files.filter(|file| file.file_name().as_encoded_bytes().ends_with(b".ii")) {
         let text = fs::read(file.path()).unwrap_or_default();
         headers.extend(markers(&text, "\n# 1 \"").filter_map(|marker| entered(&marker)));
@@ -44,10 +44,10 @@ mod tests {
 
     #[test]
     fn both_preprocessors_name_their_headers() {
-        let kept = tempfile::tempdir().unwrap();
+        let keep_dir = tempfile::tempdir().unwrap();
         let text = "\n# 1 \"/usr/a.h\" 1 3\n# 1 \"k.cu\" 2\n#line 1 \"C:\\\\my\\\\b.h\"\r\n";
-        fs::write(kept.path().join("k.cpp1.ii"), text).unwrap();
-        let read: Vec<String> = headers_read(kept.path()).into_iter().collect();
+        fs::write(keep_dir.path().join("k.cpp1.ii"), text).unwrap();
+        let read: Vec<String> = headers_read(keep_dir.path()).into_iter().collect();
         assert_eq!(read, ["/usr/a.h", r"C:\my\b.h"]);
     }
 }

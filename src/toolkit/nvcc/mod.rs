@@ -83,30 +83,30 @@ impl Launch {
     }
 
     /// Runs nvcc and caches its output, which must depend only on the program and the arguments.
-    fn ask(&self, arguments: &[&str], limits: &Limits) -> Result<String, ToolError> {
-        static ANSWERS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-        let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    fn query(&self, arguments: &[&str], limits: &Limits) -> Result<String, ToolError> {
+        static CACHE: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+        let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
         let mut command = self.command();
         command.args(arguments);
-        let question = format!("{command:?} {:?}", Stamp::of(&self.program));
-        if let Some(known) = answers().get(&question) {
-            return Ok(known.clone());
+        let key = format!("{command:?} {:?}", Stamp::of(&self.program));
+        if let Some(cached) = cache().get(&key) {
+            return Ok(cached.clone());
         }
         let tool = self.program.display().to_string();
         let output = child::run(&tool, command, &[], limits)?;
-        let answer = text::decode(&output.stdout) + &output.stderr;
+        let text = text::decode(&output.stdout) + &output.stderr;
         if !output.status.success() {
-            child::check_room(&tool, child::scratch_folder(&tool)?.path())?;
-            let last_line = answer.lines().rfind(|line| !line.trim().is_empty());
+            child::check_disk_space(&tool, child::scratch_folder(&tool)?.path())?;
+            let last_line = text.lines().rfind(|line| !line.trim().is_empty());
             let message = last_line.unwrap_or("it printed no message");
             return Err(ToolError::failed(tool, message));
         }
-        answers().insert(question, answer.clone());
-        Ok(answer)
+        cache().insert(key, text.clone());
+        Ok(text)
     }
 
     pub fn identify(self, limits: &Limits) -> Result<Nvcc, ToolError> {
-        let banner = self.ask(&["--version"], limits)?;
+        let banner = self.query(&["--version"], limits)?;
         let Some(version) = cubin::release_in(&banner) else {
             let message = "its --version output is not that of nvcc";
             return Err(ToolError::failed(self.program.display(), message));
@@ -156,7 +156,7 @@ impl Nvcc {
         let host_compiler = self.host_compiler_flag();
         let mut arguments = vec!["--dryrun", "-allow-unsupported-compiler", "-c", "unread.cu"];
         arguments.extend(flags.iter().copied().chain(host_compiler.as_deref()));
-        let steps = self.launch.ask(&arguments, limits)?;
+        let steps = self.launch.query(&arguments, limits)?;
         let images = IMAGE.captures_iter(&steps).filter_map(|image| {
             let kind = match &image[1] {
                 "elf" => CodeKind::Sass,

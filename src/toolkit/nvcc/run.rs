@@ -61,8 +61,8 @@ impl Nvcc {
     /// Returns true if the source's path is shell-safe. nvcc also passes on the resolved path.
     pub fn can_name(&self, source: &Path) -> bool {
         let real = self.launch.directory.join(source).real_path();
-        let is_word = !source.to_string_lossy().starts_with(['@', '-']);
-        is_word
+        let is_operand = !source.to_string_lossy().starts_with(['@', '-']);
+        is_operand
             && shell::is_plain_source(source)
             && real.is_ok_and(|real| shell::is_plain_source(&real))
     }
@@ -111,18 +111,18 @@ impl Nvcc {
             );
             return Err(ToolError::failed(tool, message));
         }
-        let (output, kept) = (scratch.join("out"), scratch.join("kept"));
-        let staged = self.stage(request, &scratch, &kept);
+        let (output, keep_dir) = (scratch.join("out"), scratch.join("kept"));
+        let staged = self.stage(request, &scratch, &keep_dir);
         let (operands, aliases) = staged.map_err(ToolError::scratch(&tool))?;
 
         let mut command = self.launch.command();
         child::set_temporary_folder(&mut command, &scratch);
         command.args(self.host_compiler_flag()).args(flags);
         command.args(["-x", "cu", "--keep", "--keep-dir"]);
-        command.arg(&kept).arg("-o").arg(&output).args(operands);
+        command.arg(&keep_dir).arg("-o").arg(&output).args(operands);
         let finished = child::run(&tool, command, &[], limits)?;
         if !finished.status.success() {
-            child::check_room(&tool, &scratch)?;
+            child::check_disk_space(&tool, &scratch)?;
         }
 
         let log = finished.stderr + &text::decode(&finished.stdout);
@@ -145,22 +145,25 @@ impl Nvcc {
         &self,
         request: &Request,
         scratch: &Path,
-        kept: &Path,
+        keep_dir: &Path,
     ) -> io::Result<(Vec<PathBuf>, Vec<Alias>)> {
-        fs::create_dir(kept)?;
-        let mut words = Vec::new();
+        fs::create_dir(keep_dir)?;
+        let mut arguments = Vec::new();
         let mut aliases = Vec::new();
-        let given = scratch.join("given");
+        let header_folder = scratch.join("given");
         for (name, text) in &request.headers {
-            let path = given.join(name);
+            let path = header_folder.join(name);
             fs::create_dir_all(path.with_file_name(""))?;
             fs::write(path, text)?;
         }
         if !request.headers.is_empty() {
             for separator in ['/', MAIN_SEPARATOR] {
-                aliases.push((format!("{}{separator}", given.display()), String::new()));
+                aliases.push((
+                    format!("{}{separator}", header_folder.display()),
+                    String::new(),
+                ));
             }
-            words.extend(["-I".into(), given]);
+            arguments.extend(["-I".into(), header_folder]);
         }
         for (index, (flag, path)) in request.paths.iter().enumerate() {
             let is_empty = path.as_os_str().is_empty();
@@ -168,12 +171,12 @@ impl Nvcc {
             if !shell::is_plain_value(&value) {
                 value = scratch.join(format!("{index}-include"));
                 let target = std::path::absolute(self.launch.directory.join(path))?;
-                platform::link_to(&target, &value)?;
+                platform::create_link(&target, &value)?;
                 aliases.push((value.display().to_string(), path.display().to_string()));
             }
-            words.extend([flag.into(), value]);
+            arguments.extend([flag.into(), value]);
         }
-        words.push(match &request.source {
+        arguments.push(match &request.source {
             Source::File(path) => path.clone(),
             Source::Text(text) => {
                 let copy = scratch.join(COPY_NAME);
@@ -181,6 +184,6 @@ impl Nvcc {
                 copy
             }
         });
-        Ok((words, aliases))
+        Ok((arguments, aliases))
     }
 }

@@ -18,14 +18,14 @@ use crate::toolkit::{CompilerSetup, Limits};
 const REPORT_AND_STOP: &str = "-Xcompiler=-v,-imacros,/nonexistent/fatscope.h";
 
 /// This limit stops the search if options files include each other in a cycle.
-const MOST_WATCHED_FILES: usize = 256;
+const MAX_WATCHED_FILES: usize = 256;
 
 static SKIPPED_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)^ignoring \w+ directory "(.*)"$"#).expect("the pattern is valid")
 });
 
 /// Caches the reports that change only if a program does, with the stamps of those programs.
-static KNOWN_REPORTS: Mutex<BTreeMap<String, (Reports, String)>> = Mutex::new(BTreeMap::new());
+static REPORT_CACHE: Mutex<BTreeMap<String, (Reports, String)>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
 struct Reports {
@@ -43,10 +43,10 @@ impl Nvcc {
             Source::File(path) => path,
             Source::Text(_) => Path::new(super::run::COPY_NAME),
         };
-        let question = format!("{self:?} {source:?} {:?}", (&request.paths, &request.flags));
-        let known_reports = || KNOWN_REPORTS.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = known_reports().get(&question).cloned();
-        let reports = match known {
+        let key = format!("{self:?} {source:?} {:?}", (&request.paths, &request.flags));
+        let cache = || REPORT_CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = cache().get(&key).cloned();
+        let reports = match cached {
             Some((reports, stamps)) if stamps == self.program_stamps(&reports) => reports,
             _ => {
                 let nvcc = self.report(request, "--dryrun", limits)?;
@@ -58,18 +58,18 @@ impl Nvcc {
                 }
             }
         };
-        let (own_folders, system_folders) = reports.search_path()?;
+        let (user_folders, system_folders) = reports.search_path()?;
         let stamps = self.program_stamps(&reports);
         let steps: Vec<&str> = reports.steps().collect();
         let description = format!("{steps:?}{}{stamps}", reports.host);
         let setup = CompilerSetup {
             description: reports.is_complete(source).then_some(description),
-            folders: own_folders,
+            folders: user_folders,
             system_folders,
             watched_files: self.indirect_inputs(request, &reports),
         };
         if setup.watched_files.is_empty() {
-            known_reports().insert(question, (reports, stamps));
+            cache().insert(key, (reports, stamps));
         }
         Some(setup)
     }
@@ -100,7 +100,7 @@ impl Nvcc {
         }
         files.extend(files_named_in(&options, &launch.directory));
         let mut pending = reports.response_files(&reports.nvcc);
-        while let Some(file) = pending.pop().filter(|_| files.len() < MOST_WATCHED_FILES) {
+        while let Some(file) = pending.pop().filter(|_| files.len() < MAX_WATCHED_FILES) {
             pending.extend(reports.response_files(&store::read_text(&file).unwrap_or_default()));
             files.push(file);
         }

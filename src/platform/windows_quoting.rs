@@ -6,25 +6,25 @@ use std::iter;
 pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
-    let mut letters = line.chars().peekable();
+    let mut chars = line.chars().peekable();
     let mut is_quoted = false;
-    while let Some(letter) = letters.next() {
-        if letter.is_ascii_whitespace() && !is_quoted {
+    while let Some(character) = chars.next() {
+        if character.is_ascii_whitespace() && !is_quoted {
             words.extend(word.take());
             continue;
         }
         let word = word.get_or_insert_default();
-        match letter {
+        match character {
             '\\' => {
-                let count = 1 + iter::from_fn(|| letters.next_if_eq(&'\\')).count();
-                let is_before_quote = letters.peek() == Some(&'"');
-                let kept = if is_before_quote { count / 2 } else { count };
-                word.extend(iter::repeat_n('\\', kept));
-                word.extend(letters.next_if(|_| is_before_quote && count % 2 == 1));
+                let count = 1 + iter::from_fn(|| chars.next_if_eq(&'\\')).count();
+                let is_before_quote = chars.peek() == Some(&'"');
+                let backslashes = if is_before_quote { count / 2 } else { count };
+                word.extend(iter::repeat_n('\\', backslashes));
+                word.extend(chars.next_if(|_| is_before_quote && count % 2 == 1));
             }
-            '"' if is_quoted && letters.next_if_eq(&'"').is_some() => word.push('"'),
+            '"' if is_quoted && chars.next_if_eq(&'"').is_some() => word.push('"'),
             '"' => is_quoted = !is_quoted,
-            _ => word.push(letter),
+            _ => word.push(character),
         }
     }
     words.extend(word);
@@ -37,7 +37,7 @@ pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Option
 }
 
 fn quoted(word: &str) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || r"\/:._-+=".contains(letter);
+    let is_plain = |character: char| character.is_alphanumeric() || r"\/:._-+=".contains(character);
     if !word.is_empty() && word.chars().all(is_plain) {
         return word.to_owned();
     }

@@ -5,18 +5,18 @@ use std::error::Error;
 use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
 use std::sync::{Mutex, PoisonError};
 
-pub(super) type Handle = *mut c_void;
-pub(super) type Destroy = unsafe extern "C" fn(*mut Handle) -> c_int;
-type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
-type Get = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
+pub(super) type RawHandle = *mut c_void;
+pub(super) type DestroyFn = unsafe extern "C" fn(*mut RawHandle) -> c_int;
+type GetSize = unsafe extern "C" fn(RawHandle, *mut usize) -> c_int;
+type Get = unsafe extern "C" fn(RawHandle, *mut u8) -> c_int;
 
 /// A library that stays loaded until exit, because some of NVIDIA's cannot be safely unloaded.
 #[derive(Clone, Copy)]
-pub(super) struct Loaded(&'static libloading::Library);
+pub(super) struct DynamicLibrary(&'static libloading::Library);
 
-impl Loaded {
+impl DynamicLibrary {
     pub fn open(path: &OsStr) -> Result<Self, String> {
-        static OPEN: Mutex<BTreeMap<OsString, Loaded>> = Mutex::new(BTreeMap::new());
+        static OPEN: Mutex<BTreeMap<OsString, DynamicLibrary>> = Mutex::new(BTreeMap::new());
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&known) = open.get(path) {
             return Ok(known);
@@ -34,10 +34,10 @@ impl Loaded {
     /// `T` must be the signature of the named function.
     pub unsafe fn function<T: Copy>(self, name: &str) -> Result<T, String> {
         // Before 12.3, nvJitLink's functions have only versioned names.
-        let spellings = [name.to_owned(), format!("__{name}_12_0")];
+        let names = [name.to_owned(), format!("__{name}_12_0")];
         // SAFETY: the caller vouches for `T`, and the library stays loaded.
-        let find = |spelling: &String| unsafe { self.0.get::<T>(spelling.as_str()) }.ok();
-        let function = spellings.iter().find_map(find).map(|symbol| *symbol);
+        let find = |name: &String| unsafe { self.0.get::<T>(name.as_str()) }.ok();
+        let function = names.iter().find_map(find).map(|symbol| *symbol);
         function.ok_or_else(|| format!("it does not export {name}"))
     }
 
@@ -47,14 +47,14 @@ impl Loaded {
     /// `handle` must be null or live, and the two functions a pair that takes it.
     pub unsafe fn fetch(
         self,
-        handle: Handle,
-        sizer: &str,
+        handle: RawHandle,
+        size_getter: &str,
         getter: &str,
     ) -> Result<Vec<u8>, String> {
         let mut size = 0;
         // SAFETY: all such pairs have these signatures, and the buffer is larger than was asked for.
         unsafe {
-            let get_size = self.function::<GetSize>(sizer)?;
+            let get_size = self.function::<GetSize>(size_getter)?;
             let get = self.function::<Get>(getter)?;
             if handle.is_null() || get_size(handle, &mut size) != 0 || size == 0 {
                 return Ok(Vec::new());
