@@ -76,22 +76,19 @@ impl Fingerprint {
     /// Returns the digest of the function with this mangled name.
     pub fn of_function(&self, symbol: &str) -> Option<Digest> {
         let wanted = name::demangle(symbol);
-        digests_named(&self.parts, &wanted).next()
+        lookup(&self.parts, &wanted).next()
     }
 
     /// Returns true if a variable that both define differs in size or initial value.
     pub fn has_conflicting_variable(&self, other: &Self) -> bool {
         self.variables.iter().any(|(name, digest)| {
-            let same_name: Vec<Digest> = digests_named(&other.variables, name).collect();
+            let same_name: Vec<Digest> = lookup(&other.variables, name).collect();
             !same_name.is_empty() && !same_name.contains(digest)
         })
     }
 }
 
-fn digests_named<'a>(
-    sorted: &'a [(String, Digest)],
-    wanted: &'a str,
-) -> impl Iterator<Item = Digest> {
+fn lookup<'a>(sorted: &'a [(String, Digest)], wanted: &'a str) -> impl Iterator<Item = Digest> {
     let first = sorted.partition_point(|(name, _)| name.as_str() < wanted);
     let same_name = sorted[first..].iter();
     same_name.map_while(move |(name, digest)| (name == wanted).then_some(*digest))

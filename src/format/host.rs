@@ -71,12 +71,11 @@ impl<'a> HostElf<'a> {
     pub fn parse(region: &'a Region) -> Result<Self> {
         let header = Elf::parse_header(&region.read(0, 64, "the ELF header")?)?;
         let context = Ctx::new(header.container()?, header.endianness()?);
-        let sections = section_headers(region, &header, context)?;
         Ok(Self {
             region,
+            sections: section_headers(region, &header, context)?,
             header,
             context,
-            sections,
         })
     }
 
@@ -92,19 +91,17 @@ impl<'a> HostElf<'a> {
 
     /// Returns the sections that have bytes in the file, in file order.
     pub fn sections(&self) -> Result<Vec<Section>> {
-        let names = match self.sections.get(names_index(&self.header, &self.sections)) {
-            Some(table) => self.bytes_of(table)?,
-            None => Vec::new(),
-        };
+        let table = self.sections.get(names_index(&self.header, &self.sections));
+        let names = table.map_or(Ok(Vec::new()), |table| self.bytes_of(table))?;
         let budget = ReadBudget::for_size(self.region.len());
         let mut sections = Vec::new();
         for header in &self.sections {
             if !matches!(header.sh_type, SHT_NULL | SHT_NOBITS) && header.sh_size > 0 {
                 let (start, size) = (header.sh_offset, header.sh_size);
                 self.region.slice(start, size, "a section")?;
+                let name = budget.name(&names, header.sh_name)?;
                 sections.push(Section {
-                    name: String::from_utf8_lossy(budget.name(&names, header.sh_name)?)
-                        .into_owned(),
+                    name: String::from_utf8_lossy(name).into_owned(),
                     extent: start..start + size,
                     is_data: header.sh_type == SHT_PROGBITS && !header.is_executable(),
                 });

@@ -23,9 +23,11 @@ pub(crate) struct Region {
     len: u64,
 }
 
+type SharedFile = Arc<PositionedFile>;
+
 #[derive(Clone)]
 enum Backing {
-    File(Arc<PositionedFile>),
+    File(SharedFile),
     Memory(Arc<Vec<u8>>),
 }
 
@@ -198,14 +200,11 @@ pub(super) fn extent(
 }
 
 /// Serves small reads from a read-ahead buffer, because headers lie close together.
-fn read_buffered(
-    file: &Arc<PositionedFile>,
-    buffer: &mut [u8],
-    at: u64,
-    end: u64,
-) -> io::Result<()> {
+fn read_buffered(file: &SharedFile, buffer: &mut [u8], at: u64, end: u64) -> io::Result<()> {
     const READ_AHEAD: usize = 512;
-    thread_local! { static LAST: RefCell<(Weak<PositionedFile>, u64, Vec<u8>)> = RefCell::default(); }
+    thread_local! {
+        static LAST: RefCell<(Weak<PositionedFile>, u64, Vec<u8>)> = RefCell::default();
+    }
     if buffer.len() > READ_AHEAD / 2 {
         return file.read_exact_at(buffer, at);
     }

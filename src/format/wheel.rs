@@ -9,6 +9,8 @@ use zip::{CompressionMethod, ZipArchive};
 use super::region::RegionReader;
 use super::{FormatError, Region, Result, limits, stream};
 
+type Wheel = ZipArchive<RegionReader>;
+
 pub(crate) struct Member {
     pub name: String,
     pub packed_size: u64,
@@ -22,9 +24,8 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     let indices = (0..archive.len()).into_par_iter().with_max_len(8);
     let members = indices.map_with(archive, |archive, index| {
         let name = archive.name_for_index(index)?.ok()?.into_owned();
-        let packed_size = archive
-            .by_index_raw(index)
-            .map_or(0, |file| file.compressed_size());
+        let raw = archive.by_index_raw(index);
+        let packed_size = raw.map_or(0, |file| file.compressed_size());
         let bytes = unpack(archive, index, name.as_ref()).transpose()?;
         Some(Member {
             name,
@@ -35,11 +36,7 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     Ok(members.flatten().collect())
 }
 
-fn unpack(
-    archive: &mut ZipArchive<RegionReader>,
-    index: usize,
-    name: &Path,
-) -> Result<Option<Region>> {
+fn unpack(archive: &mut Wheel, index: usize, name: &Path) -> Result<Option<Region>> {
     let stored = archive.by_index_raw(index).map_err(damaged)?;
     let unsupported = match stored.compression() {
         _ if stored.encrypted() => Some("it is encrypted"),

@@ -51,7 +51,7 @@ pub(crate) fn allows_execution(folder: &Path) -> bool {
 #[cfg(feature = "cli")]
 pub(crate) fn reports_changes(folder: &Path) -> bool {
     // These are the magic numbers of NFS, SMB2, CIFS, 9P (WSL), FUSE, Ceph, Lustre and GPFS.
-    const NETWORK_SYSTEMS: [u32; 8] = [
+    const NETWORK: [u32; 8] = [
         0x6969,
         0xFE53_4D42,
         0xFF53_4D42,
@@ -61,6 +61,5 @@ pub(crate) fn reports_changes(folder: &Path) -> bool {
         0x0BD0_0BD0,
         0x4750_4653,
     ];
-    !rustix::fs::statfs(folder)
-        .is_ok_and(|system| NETWORK_SYSTEMS.contains(&(system.f_type as u32)))
+    !rustix::fs::statfs(folder).is_ok_and(|system| NETWORK.contains(&(system.f_type as u32)))
 }

@@ -80,15 +80,15 @@ pub(super) fn run(
     let _permit = ChildPermit::take(limits)?;
     let mut running = RunningChild::start(tool, command)?;
     let (stdout, stderr) = running.exchange(input, limits)?;
-    let output = ChildOutput {
-        status: running.wait()?,
+    let status = running.wait()?;
+    if platform::describe_crash(status).is_some() {
+        return Err(crash(tool, status, stderr));
+    }
+    Ok(ChildOutput {
+        status,
         stdout,
         stderr,
-    };
-    match platform::describe_crash(output.status) {
-        None => Ok(output),
-        Some(_) => Err(crash(tool, output.status, output.stderr)),
-    }
+    })
 }
 
 /// A child process. Dropping it kills the process and all its descendants.

@@ -52,7 +52,7 @@ impl DynamicLibrary {
         getter: &str,
     ) -> Result<Vec<u8>, String> {
         let mut size = 0;
-        // SAFETY: all such pairs have these signatures, and the buffer is larger than was asked for.
+        // SAFETY: all such pairs have these signatures, and the buffer exceeds the size given.
         unsafe {
             let get_size = self.function::<GetSize>(size_getter)?;
             let get = self.function::<Get>(getter)?;

@@ -138,9 +138,10 @@ impl Installation {
             let message = text::printable_lines(&message).into_owned();
             return Err(InstallError::Refused { installer, message });
         }
-        has_linker(target)
-            .then_some(())
-            .ok_or(InstallError::NoLinker)
+        if !has_linker(target) {
+            return Err(InstallError::NoLinker);
+        }
+        Ok(())
     }
 
     fn publish(&self, target: &Path) -> io::Result<()> {

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use super::driver::link::DriverLinkTask;
 use super::linker::{LinkerInput, LinkerJob, Output, Reply};
+use super::nvjitlink::{LoadLibraryTask, NvJitLinkTask};
 use super::worker::{self, WorkerResponse};
-use super::{Library, Limits, ToolError, driver, nvjitlink};
+use super::{Library, Limits, ToolError};
 use crate::model::Backend;
 
 #[derive(Clone, Debug)]
@@ -19,7 +21,7 @@ impl LinkerLibrary {
     /// because a warm-up link could make the real link crash.
     pub fn keep_ready(&self) {
         if self.backend == Backend::NvJitLink {
-            let load = nvjitlink::LoadLibraryTask(self.path.clone().into());
+            let load = LoadLibraryTask(self.path.clone().into());
             worker::keep_ready(self.to_string(), &self.path, &load, 2);
         }
     }
@@ -40,15 +42,10 @@ impl LinkerLibrary {
         let tool = self.to_string();
         let bytes: Vec<&[u8]> = inputs.iter().map(|input| input.bytes.as_slice()).collect();
         let response: WorkerResponse<Reply> = match self.backend {
-            Backend::NvJitLink => worker::call(
-                &tool,
-                &nvjitlink::NvJitLinkTask::new(self, job),
-                &bytes,
-                limits,
-            )?,
-            Backend::Driver => {
-                worker::call(&tool, &driver::link::DriverLinkTask(job), &bytes, limits)?
+            Backend::NvJitLink => {
+                worker::call(&tool, &NvJitLinkTask::new(self, job), &bytes, limits)?
             }
+            Backend::Driver => worker::call(&tool, &DriverLinkTask(job), &bytes, limits)?,
         };
 
         Ok(Reply {

@@ -76,13 +76,12 @@ fn run(
 
 fn too_old(arch: Arch) -> ToolError {
     let needed = if arch.sm < 50 { 11 } else { 12 };
-    ToolError::Missing {
-        problem: format!("no installed nvdisasm supports {arch}; it needs CUDA {needed}'s"),
-        fix: format!(
-            "put a CUDA {needed} nvdisasm on PATH, for example with \
-             `conda install -c conda-forge cuda-nvdisasm={needed}`"
-        ),
-    }
+    let problem = format!("no installed nvdisasm supports {arch}, which needs CUDA {needed}");
+    let fix = format!(
+        "put a CUDA {needed} nvdisasm on PATH, for example with \
+         `conda install -c conda-forge cuda-nvdisasm={needed}`"
+    );
+    ToolError::missing(problem, fix)
 }
 
 /// Disassembles raw instructions of sm_70 or later into lines that start with their offsets.

@@ -59,21 +59,20 @@ impl WorkerTask for NvFatbinTask {
             let add = api.function::<AddCubin>("nvFatbinAddCubin")?;
             let destroy = api.function::<DestroyFn>("nvFatbinDestroy")?;
             let describe = api.function::<GetErrorString>("nvFatbinGetErrorString")?;
-            let error_message = |status| match describe(status) {
+            let message = |status| match describe(status) {
                 unknown if unknown.is_null() => format!("error {status}"),
                 known => CStr::from_ptr(known).to_string_lossy().into_owned(),
             };
 
             let status = create(&mut handle, ptr::null(), 0);
             if status != 0 {
-                return worker::response(Some(error_message(status)), Vec::new());
+                return worker::response(Some(message(status)), Vec::new());
             }
             let error = cubins.iter().enumerate().find_map(|(index, cubin)| {
                 let arch = architectures.pointers()[index];
                 let status = add(handle, cubin.as_ptr(), cubin.len(), arch, c"".as_ptr());
                 let arch = &self.architectures[index];
-                (status != 0)
-                    .then(|| format!("{} (the cubin for sm_{arch})", error_message(status)))
+                (status != 0).then(|| format!("{} (the cubin for sm_{arch})", message(status)))
             });
             let fatbin = api.fetch(handle, "nvFatbinSize", "nvFatbinGet")?;
             destroy(&mut handle);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::ffi::{CStrings, DestroyFn, DynamicLibrary, RawHandle};
 use super::linker::Output;
 use super::narrow_paths::NarrowPaths;
-use super::worker::{self, TaskResult, WorkerResponse, WorkerTask};
+use super::worker::{self, TaskResult, WorkerTask};
 use super::{Compilation, Library, Limits, ToolError, child, layout};
 use crate::model::{Version, text};
 use crate::platform::{self, NAMES};
@@ -72,9 +72,8 @@ pub(crate) fn compile(
         program.options.push(option);
     }
     let request = request(nvrtc, program);
-    let response: WorkerResponse<(bool, String, Vec<String>)> =
-        worker::call(&tool, &request, &[], limits)?;
-    let (succeeded, log, lowered) = response.body;
+    let response = worker::call(&tool, &request, &[], limits)?;
+    let (succeeded, log, lowered): (bool, String, Vec<String>) = response.body;
     let headers = trace.and_then(|trace| traced_headers(&trace, &request.program));
     Ok(Compilation {
         output: succeeded.then_some(response.output),
@@ -150,10 +149,9 @@ impl WorkerTask for NvrtcTask {
     /// The response's body is the success flag, the log, and the lowered names.
     fn execute(&self, _: &[&[u8]], is_warm_up: bool) -> TaskResult {
         // pip's NVRTC 13.0 does not find its builtins unless they are loaded already.
-        self.builtins
-            .as_deref()
-            .map(DynamicLibrary::open)
-            .transpose()?;
+        if let Some(builtins) = &self.builtins {
+            DynamicLibrary::open(builtins)?;
+        }
         let api = DynamicLibrary::open(&self.library)?;
 
         let source = &self.program;

@@ -20,7 +20,8 @@ pub(crate) enum RecorderError {
     )]
     Nested,
     #[error(
-        "the recording library needs a cache or temporary folder that allows execution and has no colon in its path"
+        "the recording library needs a cache or temporary folder that allows execution \
+         and has no colon in its path"
     )]
     NoUsableFolder,
 }

@@ -4,9 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::worker::{
-    PROCESS_KIND, ProcessKind, TaskResult, WorkerTask, encode_header, read_message,
-};
+use super::worker::{self, PROCESS_KIND, ProcessKind, TaskResult, WorkerTask};
 use super::worker_command::ARGUMENT;
 use super::{driver, nvfatbin, nvjitlink, nvrtc};
 use crate::platform;
@@ -49,9 +47,9 @@ pub(crate) fn enable() {
 fn serve() -> io::Result<()> {
     let mut channel = platform::claim_stdout()?;
     loop {
-        let (request, attachments) = read_message::<(String, Value)>(&mut io::stdin().lock())?;
+        let (request, attachments) = worker::read_message(&mut io::stdin().lock())?;
         let attachments: Vec<&[u8]> = attachments.iter().map(Vec::as_slice).collect();
-        let (name, task) = request.body;
+        let (name, task): (String, Value) = request.body;
         let known = TASKS.iter().find(|(known, _)| *known == name);
         let (_, run) = known.ok_or_else(|| io::Error::other(format!("unknown task {name}")))?;
         let (body, output) = match run(task, &attachments, request.is_warm_up) {
@@ -59,7 +57,7 @@ fn serve() -> io::Result<()> {
             Ok((body, output)) => (Ok(body), output),
             Err(why) => (Err(why), Vec::new()),
         };
-        channel.write_all(&encode_header(&body, &[&output], false)?)?;
+        channel.write_all(&worker::encode_header(&body, &[&output], false)?)?;
         return channel.write_all(&output);
     }
 }

@@ -210,10 +210,8 @@ impl Toolchain {
         if let Some(system) = NAMES.unsupported_system {
             let fix =
                 "do this on Linux or Windows; here fatscope can only list, extract and show PTX";
-            return ToolError::missing(
-                format!("{requirement}, and NVIDIA makes none for {system}"),
-                fix,
-            );
+            let problem = format!("{requirement}, and NVIDIA makes none for {system}");
+            return ToolError::missing(problem, fix);
         }
         if self.choice == Choice::Nothing {
             let problem = format!("{requirement}, and --toolkit none disables it");
@@ -224,15 +222,11 @@ impl Toolchain {
         ToolError::missing(format!("{requirement}, and none was found"), fix)
     }
 
-    pub(super) fn missing_compiler(
-        &self,
-        requirement: &str,
-        linker: Option<&LinkerLibrary>,
-    ) -> ToolError {
+    pub(super) fn missing_compiler(&self, what: &str, linker: Option<&LinkerLibrary>) -> ToolError {
         let Some(linker) = linker else {
-            return self.missing(requirement);
+            return self.missing(what);
         };
-        let mut error = self.missing(&format!("{requirement} no newer than {linker}"));
+        let mut error = self.missing(&format!("{what} no newer than {linker}"));
         let mut releases = packages::RELEASES.iter();
         // Plain `setup` would install one that is too new for most drivers.
         if let ToolError::Missing { fix, .. } = &mut error
@@ -256,15 +250,14 @@ impl Toolchain {
         let is_wanted =
             |toolkit: &&ToolkitFolder| toolkit.version().is_some_and(|v| v.is_named_by(wanted));
         newest(toolkits.clone().filter(is_wanted)).ok_or_else(|| {
-            let found = match text::list(toolkits.filter_map(ToolkitFolder::version), 8) {
-                none if none.is_empty() => String::new(),
-                versions => format!(", only {versions}"),
-            };
+            let versions = text::list(toolkits.filter_map(ToolkitFolder::version), 8);
+            let only = if versions.is_empty() { "" } else { ", only " };
+            let problem = format!("no CUDA {wanted} toolkit was found{only}{versions}");
             let fix = match packages::release(Some(wanted)) {
                 Ok(_) => format!("run `fatscope setup --cuda {wanted}`"),
                 Err(_) => "name its folder with --toolkit DIR".to_owned(),
             };
-            ToolError::missing(format!("no CUDA {wanted} toolkit was found{found}"), fix)
+            ToolError::missing(problem, fix)
         })
     }
 }

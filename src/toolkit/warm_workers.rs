@@ -81,16 +81,15 @@ pub(super) fn take(library: &Path, prelude_key: String) -> Option<RunningChild> 
 fn start(request: WarmUpRequest) {
     let key = || WorkerKey::of(&request.library, request.prelude_key.clone());
     // Precompiled headers take up to 400 MB, so only the latest are kept.
-    if !request.prelude_key.is_empty() {
-        waiting().retain(|(other, _)| {
-            other.prelude_key.is_empty() || other.prelude_key == request.prelude_key
-        });
+    let prelude = &request.prelude_key;
+    if !prelude.is_empty() {
+        waiting().retain(|(key, _)| key.prelude_key.is_empty() || key.prelude_key == *prelude);
     }
     let is_same = |(other, _): &&(WorkerKey, RunningChild)| *other == key();
     let present = waiting().iter().filter(is_same).count();
     for _ in present..request.count {
         // If the worker cannot start, the real call will report why.
-        let start = match request.prelude_key.is_empty() {
+        let start = match prelude.is_empty() {
             true => RunningChild::start,
             false => RunningChild::start_with_scratch,
         };

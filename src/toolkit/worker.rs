@@ -88,10 +88,8 @@ pub(super) fn call<T: DeserializeOwned>(
         let result = call_thread(request, attachments).map_err(ToolError::start(tool))?;
         (result, String::new())
     };
-    let cannot_load = |why| ToolError::Load {
-        tool: tool.to_owned(),
-        why,
-    };
+    let tool = || tool.to_owned();
+    let cannot_load = |why| ToolError::Load { tool: tool(), why };
     let (body, output) = result.map_err(cannot_load)?;
     Ok(WorkerResponse {
         body: serde_json::from_value(body).map_err(|error| cannot_load(error.to_string()))?,

@@ -81,10 +81,8 @@ pub fn cubin(bytes: &[u8]) {
     if let Ok(symbols) = cubin.symbols() {
         check_symbols(&symbols, bytes.len());
         let first = symbols.functions.first().and_then(|f| f.symbol_index);
-        assert_eq!(
-            cubin.with_only_functions(first.as_slice()).len(),
-            bytes.len()
-        );
+        let trimmed = cubin.with_only_functions(first.as_slice());
+        assert_eq!(trimmed.len(), bytes.len());
     }
 }
 

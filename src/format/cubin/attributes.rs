@@ -49,13 +49,13 @@ impl AttributeRecord<'_> {
 pub(super) fn records(mut bytes: &[u8]) -> impl Iterator<Item = AttributeRecord<'_>> {
     std::iter::from_fn(move || {
         let (head, rest) = bytes.split_first_chunk::<4>()?;
-        let value = head.u16_at(2);
-        let has_data = head[0] == FORMAT_WITH_DATA;
-        let (data, rest) = rest.split_at_checked(if has_data { value.into() } else { 0 })?;
+        let (format, id, value) = (head[0], head[1], head.u16_at(2));
+        let length = if format == FORMAT_WITH_DATA { value } else { 0 };
+        let (data, rest) = rest.split_at_checked(length.into())?;
         bytes = rest;
         Some(AttributeRecord {
-            format: head[0],
-            id: head[1],
+            format,
+            id,
             value,
             data,
         })

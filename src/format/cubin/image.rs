@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::STT_SECTION;
 
-use super::symbols::{SymbolTable, is_variable};
+use super::symbols::{ElfSymbols, is_variable};
 use super::{Cubin, CubinSection, attributes};
 use crate::format::Result;
 use crate::format::data::{self, Content, Datum, Digest};
@@ -51,7 +51,7 @@ struct DataRange {
 
 struct DataLayout<'c, 'a> {
     cubin: &'c Cubin<'a>,
-    table: SymbolTable<'a>,
+    table: ElfSymbols<'a>,
     /// The relocations of each section, sorted by offset.
     relocations: HashMap<usize, Vec<Relocation>>,
     pieces: Vec<DataRange>,
@@ -154,7 +154,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
     fn of(cubin: &'c Cubin<'a>) -> Result<Self> {
         let mut layout = Self {
             cubin,
-            table: SymbolTable::of(cubin)?,
+            table: ElfSymbols::of(cubin)?,
             relocations: HashMap::new(),
             pieces: Vec::new(),
             pieces_of: HashMap::new(),
@@ -181,8 +181,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
 
     fn read_relocations(&mut self, section: &CubinSection) -> Result<()> {
         let target = section.header.sh_info as usize;
-        let is_relevant =
-            |target: &CubinSection| is_data(target) || target.name.starts_with(b".text.");
+        let is_relevant = |it: &CubinSection| is_data(it) || it.name.starts_with(b".text.");
         if !self.cubin.sections.get(target).is_some_and(is_relevant) {
             return Ok(());
         }

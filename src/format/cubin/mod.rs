@@ -128,7 +128,7 @@ impl<'a> Cubin<'a> {
         if self.section(b".debug_line").is_none() {
             return Ok(None);
         }
-        let table = symbols::SymbolTable::of(self)?;
+        let table = symbols::ElfSymbols::of(self)?;
         let mut names = HashSet::new();
         for (section, record_size) in [(".rel.debug_line", 16), (".rela.debug_line", 24)] {
             let records = self.section(section.as_bytes()).unwrap_or_default();
@@ -158,8 +158,8 @@ impl<'a> Cubin<'a> {
 
     /// Returns the embedded PTX in the named section, or an empty string if there is none.
     pub fn embedded_ptx_named(&self, section: &str) -> String {
-        String::from_utf8_lossy(self.section(section.as_bytes()).unwrap_or_default())
-            .replace('\0', "\n")
+        let bytes = self.section(section.as_bytes()).unwrap_or_default();
+        String::from_utf8_lossy(bytes).replace('\0', "\n")
     }
 
     fn sections_starting(&self, prefix: &[u8]) -> impl Iterator<Item = (usize, &CubinSection<'a>)> {

@@ -11,9 +11,10 @@ use goblin::elf::sym::STT_FUNC;
 use goblin::elf::{Sym, Symtab};
 use memchr::memmem;
 
+use super::attributes::{self, AttributeRecord};
 use super::start::{HEADER_SIZE, TABLE_START, arch_in_header, is_relocatable};
 use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attribute, linkage};
-use super::{ELF64, SYMBOL_SIZE, attributes, spills};
+use super::{ELF64, SYMBOL_SIZE, spills};
 use crate::format::fields::ByteFields;
 use crate::format::limits::ReadBudget;
 use crate::model::{Function, Resources};
@@ -184,9 +185,7 @@ impl<'a> KernelTable<'a> {
         let rest = &rest[first.ok_or(Doubt::TooShort)?..];
         let mut section_starts = Vec::new();
         let mut end = 0;
-        for record in
-            attributes::records(rest).take_while(attributes::AttributeRecord::is_well_formed)
-        {
+        for record in attributes::records(rest).take_while(AttributeRecord::is_well_formed) {
             if record.id == attributes::API_VERSION {
                 section_starts.push(end);
             } else if section_starts.is_empty()

@@ -5,8 +5,8 @@ use crate::format::fields::ByteFields;
 use crate::model::{Resources, Spills};
 
 /// The API version of the first ptxas that is known to mark spill instructions.
-const FIRST_API_WITH_MARKS: u32 = 129;
-const FIRST_SM_WITH_MARKS: u32 = 75;
+const MIN_MARKED_API: u32 = 129;
+const MIN_MARKED_SM: u32 = 75;
 const SPILL_MARK: u32 = 1;
 
 /// These are the low 12 bits of `STL` and `LDL`, and the sizes that bits 73 to 75 encode.
@@ -25,8 +25,7 @@ pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) ->
     for record in attributes::records(info) {
         match record.id {
             attributes::API_VERSION => {
-                is_known |=
-                    sm >= FIRST_SM_WITH_MARKS && record.data.u32_at(0) >= FIRST_API_WITH_MARKS
+                is_known |= sm >= MIN_MARKED_SM && record.data.u32_at(0) >= MIN_MARKED_API
             }
             attributes::ANNOTATIONS => {
                 for mark in record.data.chunks(8) {

@@ -4,7 +4,8 @@ use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
-use super::{Cubin, CubinSection, ELF64, SYMBOL_SIZE, attributes, origin, spills, stubs};
+use super::attributes::{self, AttributeRecord};
+use super::{Cubin, CubinSection, ELF64, SYMBOL_SIZE, origin, spills, stubs};
 use crate::format::Result;
 use crate::format::fields::ByteFields;
 use crate::format::limits::ReadBudget;
@@ -22,7 +23,7 @@ const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSM
 
 impl Cubin<'_> {
     pub fn symbols(&self) -> Result<Symbols> {
-        let table = SymbolTable::of(self)?;
+        let table = ElfSymbols::of(self)?;
         let mut functions = FunctionTable::of(self, &table)?;
         let mut symbols = Symbols::default();
         for (index, symbol) in table.symbols.iter().enumerate() {
@@ -36,12 +37,12 @@ impl Cubin<'_> {
 
     /// This is faster than [`Self::symbols`], but omits callees that have no section of their own.
     pub fn functions(&self) -> Result<Vec<Function>> {
-        Ok(FunctionTable::of(self, &SymbolTable::of(self)?)?.list)
+        Ok(FunctionTable::of(self, &ElfSymbols::of(self)?)?.list)
     }
 
     fn add_data_symbol(
         &self,
-        table: &SymbolTable,
+        table: &ElfSymbols,
         index: usize,
         symbol: &Sym,
         to: &mut Symbols,
@@ -82,7 +83,7 @@ impl Cubin<'_> {
     }
 }
 
-pub(super) struct SymbolTable<'a> {
+pub(super) struct ElfSymbols<'a> {
     pub symbols: Symtab<'a>,
     names: &'a [u8],
     /// The section indices that do not fit in a symbol's 16 bits.
@@ -90,7 +91,7 @@ pub(super) struct SymbolTable<'a> {
     pub budget: ReadBudget,
 }
 
-impl<'a> SymbolTable<'a> {
+impl<'a> ElfSymbols<'a> {
     pub fn of(cubin: &Cubin<'a>) -> Result<Self> {
         let of_type = |kind| cubin.sections.iter().find(|s| s.header.sh_type == kind);
         let bytes_of =
@@ -135,11 +136,17 @@ struct FunctionTable {
 }
 
 impl FunctionTable {
-    fn of(cubin: &Cubin, table: &SymbolTable) -> Result<Self> {
+    fn of(cubin: &Cubin, table: &ElfSymbols) -> Result<Self> {
         let mut functions = Self::from_text_sections(cubin, table);
         for section in &cubin.sections {
             match section.name {
-                b".nv.info" => functions.apply_module_attributes(section.bytes),
+                b".nv.info" => {
+                    for record in attributes::records(section.bytes) {
+                        if let Some(function) = functions.with_symbol(record.data.u32_at(0)) {
+                            apply_module_attribute(function, &record);
+                        }
+                    }
+                }
                 b".nv.callgraph" => functions.apply_call_graph(section.bytes, table)?,
                 _ => functions.apply(section),
             }
@@ -157,7 +164,7 @@ impl FunctionTable {
     }
 
     /// Without `-rdc`, a callee lies inside its kernel's section, as a local `$kernel$callee`.
-    fn add_inner_callee(&mut self, table: &SymbolTable, index: usize, symbol: &Sym) -> Result<()> {
+    fn add_inner_callee(&mut self, table: &ElfSymbols, index: usize, symbol: &Sym) -> Result<()> {
         let name = table.names.get(symbol.st_name..).unwrap_or_default();
         if symbol.st_type() == STT_FUNC
             && name.starts_with(b"$")
@@ -169,7 +176,7 @@ impl FunctionTable {
         Ok(())
     }
 
-    fn from_text_sections(cubin: &Cubin, table: &SymbolTable) -> Self {
+    fn from_text_sections(cubin: &Cubin, table: &ElfSymbols) -> Self {
         let mut functions = Self {
             list: Vec::new(),
             by_section: vec![None; cubin.sections.len()],
@@ -230,16 +237,8 @@ impl FunctionTable {
         self.list.get_mut(index)
     }
 
-    fn apply_module_attributes(&mut self, bytes: &[u8]) {
-        for record in attributes::records(bytes) {
-            if let Some(function) = self.with_symbol(record.data.u32_at(0)) {
-                apply_module_attribute(function, &record);
-            }
-        }
-    }
-
     /// Reads pairs of symbol indices. `(0, -n)` starts list n, and list 1 has the direct calls.
-    fn apply_call_graph(&mut self, bytes: &[u8], table: &SymbolTable) -> Result<()> {
+    fn apply_call_graph(&mut self, bytes: &[u8], table: &ElfSymbols) -> Result<()> {
         let mut list = 0;
         for pair in bytes.chunks_exact(8) {
             let (caller, callee) = (pair.u32_at(0), pair.u32_at(4).cast_signed());
@@ -256,10 +255,7 @@ impl FunctionTable {
     }
 }
 
-pub(super) fn apply_module_attribute(
-    function: &mut Function,
-    record: &attributes::AttributeRecord,
-) {
+pub(super) fn apply_module_attribute(function: &mut Function, record: &AttributeRecord) {
     let resources = &mut function.resources;
     let value = record.data.u32_at(4);
     match record.id {

@@ -124,12 +124,10 @@ fn describe(header: &[u8], extent: Range<u64>, payload: Payload) -> Entry {
         other => CodeKind::Unknown(other),
     };
     let flags = header.u64_at(0x28);
-    let suffix = if flags & FLAG_ARCH_SPECIFIC != 0 {
-        Suffix::Specific
-    } else if flags & FLAG_FAMILY_SPECIFIC != 0 {
-        Suffix::Family
-    } else {
-        Suffix::None
+    let suffix = match flags & (FLAG_ARCH_SPECIFIC | FLAG_FAMILY_SPECIFIC) {
+        0 => Suffix::None,
+        FLAG_FAMILY_SPECIFIC => Suffix::Family,
+        _ => Suffix::Specific,
     };
     let text = |range: Range<usize>| -> Box<str> {
         let bytes = header.get(range).unwrap_or_default().c_string_at(0);

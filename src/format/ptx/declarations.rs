@@ -150,10 +150,14 @@ impl<'a> ModuleScanner<'a> {
         self.tokens = after;
     }
 
+    fn integer(&mut self) -> ScanResult<u64> {
+        Ok(values::integer(self.next()?).unwrap_or(0))
+    }
+
     fn thread_count(&mut self) -> ScanResult<Option<u32>> {
-        let mut threads = integer(self.next()?);
+        let mut threads = self.integer()?;
         while self.tokens.eat(",") {
-            threads = threads.saturating_mul(integer(self.next()?));
+            threads = threads.saturating_mul(self.integer()?);
         }
         Ok(threads.try_into().ok())
     }
@@ -224,14 +228,11 @@ impl<'a> ModuleScanner<'a> {
         shape: &TypeShape,
         values: Option<&str>,
     ) {
-        let (name, mut size) = (name.to_owned(), shape.bytes().unwrap_or(0));
+        let name = name.to_owned();
+        let mut size = shape.bytes().unwrap_or(0);
         if shape.is_unsized {
-            let rows = values.map_or(0, values::count_outermost);
-            size = size.saturating_mul(rows);
+            size = size.saturating_mul(values.map_or(0, values::count_outermost));
         }
-        let is_weak = prefix.linkage() == Linkage::Weak;
-        let width = shape.element.filter(|_| is_weak);
-        let initial = width.and_then(|width| values::bytes(values.unwrap_or_default(), width));
         if prefix.directive == ".extern" {
             self.symbols.undefined.push(Need {
                 name,
@@ -241,12 +242,14 @@ impl<'a> ModuleScanner<'a> {
                 kernel: false,
             });
         } else {
+            let linkage = prefix.linkage();
+            let width = shape.element.filter(|_| linkage == Linkage::Weak);
             self.symbols.variables.push(Variable {
                 name,
-                linkage: prefix.linkage(),
+                linkage,
                 space,
                 size,
-                initial,
+                initial: width.and_then(|width| values::bytes(values.unwrap_or_default(), width)),
             });
         }
     }
@@ -268,7 +271,7 @@ impl<'a> ModuleScanner<'a> {
     fn update_shape(&mut self, size: &mut TypeShape, token: &str) -> ScanResult<()> {
         match token {
             "[" if self.tokens.eat("]") => size.is_unsized = true,
-            "[" => size.count = size.count.saturating_mul(integer(self.next()?)),
+            "[" => size.count = size.count.saturating_mul(self.integer()?),
             ".v2" => size.lanes = 2,
             ".v4" => size.lanes = 4,
             ".v8" => size.lanes = 8,
@@ -308,10 +311,6 @@ fn type_size(token: &str) -> Option<u64> {
         "b128" => Some(16),
         _ => None,
     }
-}
-
-fn integer(token: &str) -> u64 {
-    values::integer(token).unwrap_or(0)
 }
 
 pub(crate) fn is_identifier(token: &str) -> bool {

@@ -26,11 +26,7 @@ impl<'a> Lexer<'a> {
 
     /// Consumes the next token if it is `expected`.
     pub fn eat(&mut self, expected: &str) -> bool {
-        let matches = self.peek() == Some(expected);
-        if matches {
-            self.next();
-        }
-        matches
+        self.peek() == Some(expected) && self.next().is_some()
     }
 
     /// Moves to the end of the line, for the directives that have no semicolon.

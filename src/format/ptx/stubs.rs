@@ -43,12 +43,11 @@ pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::ptx::symbols;
 
     #[test]
     fn only_a_body_without_work_or_branches_is_a_stub() {
-        let stub = |body: &str| {
-            crate::format::ptx::symbols(&format!(".entry k() {{ {body} }}")).functions[0].stub
-        };
+        let stub = |body: &str| symbols(&format!(".entry k() {{ {body} }}")).functions[0].stub;
         assert_eq!(stub(".loc 1 2 3\n$L: ret;"), Some(Stub::Empty));
         assert_eq!(stub("trap; ret;"), Some(Stub::Trap));
         let asserts = "{ call.uni __assertfail, (a); } ret;";

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::result::{self, DriverError, function::set_function_attribute};
 use cudarc::driver::sys::{CUdeviceptr, CUevent_flags, CUfunction_attribute, CUresult};
 use serde::{Deserialize, Serialize};
 
@@ -142,7 +142,8 @@ fn time_launch(
     let pointers = values.iter_mut().map(|value| value.as_mut_ptr().cast());
     let mut pointers: Vec<*mut c_void> = pointers.collect();
     let new_event = || result::event::create(CUevent_flags::CU_EVENT_DEFAULT).map_err(not_launched);
-    let (start, end, stream) = (new_event()?, new_event()?, result::stream::null());
+    let (start, end) = (new_event()?, new_event()?);
+    let stream = result::stream::null();
     let (grid, block) = (shape.grid.into(), shape.block.into());
 
     // SAFETY: the kernel and the events are live, and the arguments have been checked against the
@@ -151,12 +152,8 @@ fn time_launch(
         if shape.shared > 0 {
             // More than 48 KB of dynamic shared memory needs an explicit opt-in.
             let max_shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            result::function::set_function_attribute(
-                kernel.0,
-                max_shared,
-                shape.shared.cast_signed(),
-            )
-            .map_err(not_launched)?;
+            let bytes = shape.shared.cast_signed();
+            set_function_attribute(kernel.0, max_shared, bytes).map_err(not_launched)?;
         }
         result::event::record(start, stream).map_err(not_launched)?;
         result::launch_kernel(kernel.0, grid, block, shape.shared, stream, &mut pointers)

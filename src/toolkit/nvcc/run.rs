@@ -50,10 +50,8 @@ struct FinishedRun {
 impl FinishedRun {
     /// Replaces each link in the temporary folder with the path that it stands for.
     fn restore(&self, text: &str) -> String {
-        let aliases = self.aliases.iter();
-        aliases.fold(text.to_owned(), |text, (alias, path)| {
-            text.replace(alias, path)
-        })
+        let replace = |text: String, (alias, path): &Alias| text.replace(alias, path);
+        self.aliases.iter().fold(text.to_owned(), replace)
     }
 }
 
@@ -107,7 +105,8 @@ impl Nvcc {
         if !shell::is_plain_value(&scratch) {
             let (path, variable) = (scratch.display(), NAMES.temporary[0]);
             let message = format!(
-                "it would pass the temporary folder {path} through a shell; set {variable} to another folder"
+                "it would pass the temporary folder {path} through a shell; \
+                 set {variable} to another folder"
             );
             return Err(ToolError::failed(tool, message));
         }
@@ -157,11 +156,9 @@ impl Nvcc {
             fs::write(path, text)?;
         }
         if !request.headers.is_empty() {
+            let folder = header_folder.display();
             for separator in ['/', MAIN_SEPARATOR] {
-                aliases.push((
-                    format!("{}{separator}", header_folder.display()),
-                    String::new(),
-                ));
+                aliases.push((format!("{folder}{separator}"), String::new()));
             }
             arguments.extend(["-I".into(), header_folder]);
         }
