@@ -1,7 +1,6 @@
 //! Where the code on show departs from what a build, or the user, asked for.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use crate::compile::Compiled;
 use crate::link::{self, Prepared};
@@ -55,10 +54,8 @@ fn unknown_instances(set: &LinkSet, sources: &[Compiled]) -> Vec<Unapplied> {
 pub(crate) fn not_applied(all: &[Unapplied]) -> Vec<Diagnostic> {
     let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for unapplied in all.iter().filter(|unapplied| unapplied.matters) {
-        by_reason
-            .entry(unapplied.reason)
-            .or_default()
-            .push(&unapplied.option);
+        let options = by_reason.entry(unapplied.reason).or_default();
+        options.push(&unapplied.option);
     }
     let notes = by_reason.into_iter().map(|(reason, options)| {
         let message = format!("not applied: {}", text::list(options, 12));
@@ -68,12 +65,8 @@ pub(crate) fn not_applied(all: &[Unapplied]) -> Vec<Diagnostic> {
 }
 
 pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnostic> {
-    let has = |kind| {
-        targets
-            .listed
-            .iter()
-            .any(|target| (target.kind, target.arch) == (kind, arch))
-    };
+    let for_arch = targets.listed.iter().filter(|target| target.arch == arch);
+    let has = |kind| for_arch.clone().any(|target| target.kind == kind);
     let message = if has(CodeKind::Sass) || has(CodeKind::LtoIr) {
         return None;
     } else if has(CodeKind::Ptx) {
@@ -82,26 +75,6 @@ pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnos
         let all = text::list(targets.architectures(), 12);
         format!("the build is for {all}, so this code for {arch} does not ship")
     };
-    Some(Diagnostic::new(
-        Severity::Note,
-        Code::ArchNotInBuild,
-        message,
-    ))
-}
-
-/// Points from a lone source's failure to a build near it, which may have the flags that it lacks.
-pub(crate) fn suggest_project(failure: &mut Diagnostic, build: Option<PathBuf>) {
-    let lacks_header = ["open source file", "No such file"]
-        .iter()
-        .any(|words| failure.message.contains(words));
-    match build {
-        Some(build) => failure.notes.push(format!(
-            "it was compiled without its build's flags; for those, add --project {}",
-            build.display()
-        )),
-        None if lacks_header => failure.notes.push(
-            "name the header's folder with -I, name the build with --project, or paste its command after --".to_owned(),
-        ),
-        None => {}
-    }
+    let note = Diagnostic::new(Severity::Note, Code::ArchNotInBuild, message);
+    Some(note)
 }

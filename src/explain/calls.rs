@@ -6,9 +6,9 @@ use std::collections::{HashMap, HashSet};
 use super::facts::Facts;
 use crate::format::ptx;
 use crate::link::resolve::ModuleSymbols;
-use crate::model::name::is_runtime_name;
+
 use crate::model::{Function, name};
-use crate::source::{Mention, MentionKind};
+use crate::source::MentionKind;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeptCall {
@@ -45,13 +45,8 @@ impl Reason {
     pub fn in_words(&self) -> String {
         match self {
             Self::NonLtoInput(input) => {
-                format!(
-                    "no LTO-IR in {}",
-                    input
-                        .rsplit(std::path::is_separator)
-                        .next()
-                        .unwrap_or(input)
-                )
+                let file_name = input.rsplit(std::path::is_separator).next();
+                format!("no LTO-IR in {}", file_name.unwrap_or(input))
             }
             Self::Noinline => "declared __noinline__".to_owned(),
             Self::Recursive => "recursive".to_owned(),
@@ -64,29 +59,17 @@ impl Reason {
 
 /// The calls in the optimized functions that the link kept, in the order of the PTX.
 pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
-    let Some((product, text)) = facts
-        .product
-        .and_then(|product| Some((product, product.ptx.as_ref()?)))
-    else {
+    let Some(product) = facts.product else {
         return Vec::new();
     };
+    let text = product.ptx.as_deref().unwrap_or_default();
     let functions = ptx::symbols(text).functions;
-    let by_name: HashMap<&str, &Function> = functions
-        .iter()
-        .map(|function| (function.name.as_str(), function))
-        .collect();
-    let kept: HashSet<&str> = product
-        .functions
-        .iter()
-        .map(|function| function.name.as_str())
-        .collect();
+    let by_name: HashMap<&str, &Function> = functions.iter().map(|f| (&*f.name, f)).collect();
+    let kept: HashSet<&str> = product.functions.iter().map(|f| &*f.name).collect();
     let homes = LazyCell::new(|| homes_in_sources(facts));
     let mut reasons: HashMap<&str, Reason> = HashMap::new();
     let mut calls = Vec::new();
-    for function in functions
-        .iter()
-        .filter(|function| kept.contains(function.name.as_str()))
-    {
+    for function in functions.iter().filter(|f| kept.contains(&*f.name)) {
         let call = |callee, reason| KeptCall {
             caller: function.name.clone(),
             callee,
@@ -98,8 +81,9 @@ pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
                 .or_insert_with(|| reason(facts, callee, &by_name, &homes));
             calls.push(call(Some(callee.clone()), reason.clone()));
         }
-        let is_indirect = ptx::has_indirect_call(&text[function.extent.clone()]);
-        calls.extend(is_indirect.then(|| call(None, Reason::Indirect)));
+        if ptx::has_indirect_call(&text[function.extent.clone()]) {
+            calls.push(call(None, Reason::Indirect));
+        }
     }
     calls
 }
@@ -111,15 +95,9 @@ fn reason(
     homes: &Homes,
 ) -> Reason {
     if !optimized.contains_key(callee) {
-        let home = facts
-            .exports
-            .get(callee)
-            .into_iter()
-            .flatten()
-            .find(|definition| !definition.holder.is_lto);
-        return match home {
+        return match facts.exports_of(callee).iter().find(|d| !d.holder.is_lto) {
             Some(definition) => Reason::NonLtoInput(facts.label(definition.holder).to_owned()),
-            None if is_runtime_name(callee) => Reason::Runtime,
+            None if name::is_runtime_name(callee) => Reason::Runtime,
             None => Reason::Optimizer,
         };
     }
@@ -133,17 +111,13 @@ fn reason(
 }
 
 fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
-    let (mut seen, mut pending) = (HashSet::new(), vec![start]);
+    let mut seen = HashSet::new();
+    let mut pending = vec![start];
     while let Some(name) = pending.pop() {
-        let callees = functions
-            .get(name)
-            .into_iter()
-            .flat_map(|function| &function.callees);
-        pending.extend(
-            callees
-                .map(String::as_str)
-                .filter(|callee| seen.insert(*callee)),
-        );
+        if let Some(function) = functions.get(name) {
+            let callees = function.callees.iter().map(String::as_str);
+            pending.extend(callees.filter(|callee| seen.insert(*callee)));
+        }
     }
     seen.contains(start)
 }
@@ -153,16 +127,9 @@ type Homes<'a> = HashMap<String, Vec<&'a ModuleSymbols>>;
 
 fn homes_in_sources<'a>(facts: &Facts<'a>) -> Homes<'a> {
     let mut homes = Homes::new();
-    for holder in facts
-        .resolution
-        .linked()
-        .filter(|holder| facts.module(holder).is_source())
-    {
-        for function in &holder.symbols.functions {
-            homes
-                .entry(name::demangle(&function.name))
-                .or_default()
-                .push(holder);
+    for holder in facts.linked().filter(|m| facts.module(m).is_source()) {
+        for name in holder.function_names() {
+            homes.entry(name::demangle(name)).or_default().push(holder);
         }
     }
     homes
@@ -172,14 +139,13 @@ fn homes_in_sources<'a>(facts: &Facts<'a>) -> Homes<'a> {
 fn is_declared_noinline(facts: &Facts, callee: &str, homes: &Homes) -> bool {
     let mut homes = homes.get(&name::demangle(callee)).into_iter().flatten();
     homes.any(|home| {
-        let mentions = facts.mentions(home, callee);
-        let count = |test: &dyn Fn(&Mention) -> bool| {
-            mentions.iter().filter(|mention| test(mention)).count()
-        };
-        let definitions = count(&|mention| mention.role == MentionKind::Definition);
-        definitions > 0
-            && count(&|mention| {
-                mention.role != MentionKind::Use && mention.has(&["__noinline__", "noinline"])
-            }) >= definitions
+        let mut definitions = 0;
+        let mut noinline = 0;
+        for mention in facts.mentions(home, callee) {
+            let is_marked = mention.has(&["__noinline__", "noinline"]);
+            definitions += usize::from(mention.role == MentionKind::Definition);
+            noinline += usize::from(mention.role != MentionKind::Use && is_marked);
+        }
+        definitions > 0 && noinline >= definitions
     })
 }

@@ -31,34 +31,29 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
     let source = &compiled.file.path;
     let mut diagnostics = parse(compiled, lookup);
     // As with any system header, warnings that only NVIDIA can mend stay in the log.
-    let is_system = |location: &Location| {
-        let real = lookup.real_path(&location.path);
-        let mut folders = compiled.system_folders.iter();
-        folders.any(|folder| location.path.starts_with(folder) || real.starts_with(folder))
+    let is_system = |diagnostic: &Diagnostic| {
+        diagnostic.location.as_ref().is_some_and(|location| {
+            let real = lookup.real_path(&location.path);
+            let mut folders = compiled.system_folders.iter();
+            folders.any(|folder| location.path.starts_with(folder) || real.starts_with(folder))
+        })
     };
-    diagnostics.retain(|diagnostic| {
-        diagnostic.is_error() || !diagnostic.location.as_ref().is_some_and(is_system)
-    });
+    diagnostics.retain(|diagnostic| diagnostic.is_error() || !is_system(diagnostic));
     // nvcc has no need to remark on a header's closing NUL.
     diagnostics.retain(|diagnostic| diagnostic.message != "null character(s) ignored");
     let has_error = diagnostics.iter().any(Diagnostic::is_error);
-    for error in diagnostics
-        .iter_mut()
-        .filter(|d| d.location.as_ref().is_some_and(is_system))
-    {
-        error.help = Some(
-            "this is in the toolkit's header: look at how it is used, or try a newer toolkit"
-                .to_owned(),
-        );
+    for error in diagnostics.iter_mut().filter(|error| is_system(error)) {
+        let help =
+            "this is in the toolkit's header: look at how it is used, or try a newer toolkit";
+        error.help = Some(help.to_owned());
     }
+    let name = source.display();
+    let is_from_build = compiled.command.is_from_build();
     match &compiled.failure {
         Some(ToolError::Missing { .. })
             if compiled.system_folders.is_empty() && TOOLKIT_HEADER.is_match(&compiled.log) =>
         {
-            let message = format!(
-                "{} includes CUDA's headers, and this toolkit has none",
-                source.display()
-            );
+            let message = format!("{name} includes CUDA's headers, and this toolkit has none");
             let help = "run `fatscope setup` for a whole toolkit, or name their folder with -I";
             diagnostics = vec![Diagnostic::error(Code::MissingTool, message).help(help)];
         }
@@ -66,53 +61,41 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
         Some(ToolError::Missing { problem, fix })
             if has_error && !needs_host_compiler(&compiled.log) =>
         {
-            let note = match problem.contains("host C++ compiler") {
-                true => {
-                    format!("if this compiles with nvcc, {fix}: fatscope then falls back to it")
-                }
-                false => "if this compiles with nvcc, install nvcc: fatscope then falls back to it"
-                    .to_owned(),
+            let lacks_host_compiler = problem.contains("host C++ compiler");
+            let fix = if lacks_host_compiler {
+                fix.as_ref()
+            } else {
+                "install nvcc"
             };
-            diagnostics
-                .iter_mut()
-                .take(1)
-                .for_each(|first| first.notes.push(note.clone()));
+            let note = format!("if this compiles with nvcc, {fix}: fatscope then falls back to it");
+            diagnostics[0].notes.push(note);
         }
         Some(failure) => {
-            let while_compiling = format!("while compiling {}", source.display());
-            diagnostics = vec![failure.to_diagnostic().note(while_compiling)];
+            let failure = failure.to_diagnostic();
+            diagnostics = vec![failure.note(format!("while compiling {name}"))];
         }
         None if compiled.output.is_none() && !has_error => {
             diagnostics.push(without_location(compiled, source));
         }
-        None if compiled.used_nvcc
-            && compiled.output.is_some()
-            && !compiled.command.is_from_build() =>
-        {
+        None if compiled.used_nvcc && compiled.output.is_some() && !is_from_build => {
+            let nvcc = &compiled.compiler;
             let message = format!(
-                "{} has host code or other code that NVRTC rejects, so {} compiled it",
-                source.display(),
-                compiled.compiler
+                "{name} has host code or other code that NVRTC rejects, so {nvcc} compiled it"
             );
+            let help = "a file with device code only re-links several times as fast";
             let diagnostic = Diagnostic::new(Severity::Note, Code::CompiledWithNvcc, message);
-            diagnostics.push(
-                diagnostic.help("a file with device code only re-links several times as fast"),
-            );
+            diagnostics.push(diagnostic.help(help));
         }
         None => {}
     }
     diagnostics.extend(super::not_applied(&compiled.command.unapplied));
-    if !compiled.command.is_from_build()
-        && let Some(first) = diagnostics.iter_mut().find(|d| d.is_error())
-    {
-        super::suggest_project(first, lookup.build_above(source));
+    if !is_from_build && let Some(first) = diagnostics.iter_mut().find(|d| d.is_error()) {
+        suggest_project(first, lookup.build_above(source));
     }
     // A fault in a shared header, or in an option, is the same for every source.
     for diagnostic in &mut diagnostics {
-        if diagnostic
-            .location
-            .as_ref()
-            .is_some_and(|location| location.path == without_dots(source))
+        if let Some(location) = &diagnostic.location
+            && location.path == without_dots(source)
         {
             diagnostic.input = Some(source.clone());
         }
@@ -120,8 +103,24 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
     diagnostics
 }
 
+/// Points from a lone source's failure to a build near it, which may have the flags that it lacks.
+fn suggest_project(failure: &mut Diagnostic, build: Option<PathBuf>) {
+    let message = &failure.message;
+    if let Some(build) = build {
+        let build = build.display();
+        let note =
+            format!("it was compiled without its build's flags; for those, add --project {build}");
+        failure.notes.push(note);
+    } else if message.contains("open source file") || message.contains("No such file") {
+        let note = "name the header's folder with -I, name the build with --project, or paste its command after --";
+        failure.notes.push(note.to_owned());
+    }
+}
+
 fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
-    let (log, compiler) = (compiled.log.trim(), &compiled.compiler);
+    let log = compiled.log.trim();
+    let compiler = &compiled.compiler;
+    let name = source.display();
     if log.contains("gpu-architecture") || log.contains("gpu architecture") {
         let unsupported = super::linker::unsupported_arch(compiled.arch, compiler);
         return match compiled.command.named_compiler() {
@@ -132,30 +131,23 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
         };
     }
     let mut diagnostic = if log.contains("host compiler") {
-        let message = format!(
-            "{compiler} needs a host C++ compiler for {}",
-            source.display()
-        );
+        let message = format!("{compiler} needs a host C++ compiler for {name}");
         Diagnostic::error(Code::MissingTool, message).help(NAMES.host_compiler_advice)
     } else {
-        let message = format!("{compiler} could not compile {}", source.display());
+        let message = format!("{compiler} could not compile {name}");
         Diagnostic::error(Code::SourceCompileError, message).help("mend what the compiler names")
     };
-    diagnostic.notes.extend(
-        log.lines()
-            .filter(|line| {
-                !line.is_empty()
-                    && !line.starts_with("ptxas info")
-                    && !line.contains("bytes stack frame")
-            })
-            .take(8)
-            .map(str::to_owned),
-    );
+    let is_statistic =
+        |line: &str| line.starts_with("ptxas info") || line.contains("bytes stack frame");
+    let lines = log
+        .lines()
+        .filter(|line| !line.is_empty() && !is_statistic(line));
+    diagnostic.notes.extend(lines.take(8).map(str::to_owned));
     diagnostic.about(source)
 }
 
 fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
-    let (source, source_text) = (&compiled.file.path, &compiled.text);
+    let command = &compiled.command;
     let lines: Vec<&str> = compiled.log.lines().collect();
     let mut diagnostics = Vec::new();
     for (index, line) in lines.iter().enumerate() {
@@ -167,29 +159,21 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
             continue;
         }
         let number = |name| message.name(name)?.as_str().parse::<usize>().ok();
-        let path = match compiled.command.is_from_build() {
-            true => project::shortest(&project::build::tidy(
-                &compiled.command.directory.join(&message["file"]),
-            )),
-            false => without_dots(Path::new(&message["file"])),
+        let file = Path::new(&message["file"]);
+        let path = match command.is_from_build() {
+            true => project::shortest(&project::build::tidy(&command.directory.join(file))),
+            false => without_dots(file),
         };
         let line = number("line").or(number("host_line")).unwrap_or(1);
-        let details = lines[index + 1..]
-            .iter()
-            .take_while(|line| line.starts_with(' '));
-        let details: Vec<&str> = details.copied().collect();
+        let following = lines[index + 1..].iter().copied();
+        let details: Vec<&str> = following.take_while(|line| line.starts_with(' ')).collect();
 
-        let header_text = || lookup.text_of(&path);
-        let file_text = if path == without_dots(source) {
-            source_text
-        } else {
-            &header_text()
+        let file_text = match path == without_dots(&compiled.file.path) {
+            true => &compiled.text,
+            false => &lookup.text_of(&path),
         };
-        let text = file_text
-            .lines()
-            .nth(line.saturating_sub(1))
-            .map(str::to_owned);
-        let column = number("column").or_else(|| caret_column(&details, text.as_deref()?));
+        let text = file_text.lines().nth(line.saturating_sub(1));
+        let column = number("column").or_else(|| caret_column(&details, text?));
 
         let mut diagnostic = if message["severity"].eq_ignore_ascii_case("error") {
             let help = match message["text"].contains("\"cudaDeviceSynchronize") {
@@ -201,24 +185,18 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
             Diagnostic::warning(Code::SourceCompileWarning, &message["text"])
         };
         // The quoted line is indented by two; template backtraces are indented further.
-        let is_remark = |line: &&&str| line.starts_with("      ") && !line.contains(['^', '|']);
-        let quoted_lines = details
-            .iter()
-            .position(|line| line.trim() == "^")
-            .unwrap_or(0);
-        let is_quote = |index| index + 1 == quoted_lines;
-        let remarks = details
-            .iter()
-            .enumerate()
-            .filter(|(i, l)| is_remark(l) && !is_quote(*i));
-        diagnostic
-            .notes
-            .extend(remarks.take(6).map(|(_, line)| line.trim().to_owned()));
+        let caret_row = details.iter().position(|line| line.trim() == "^");
+        for (row, line) in details.iter().enumerate() {
+            let is_remark = line.starts_with("      ") && !line.contains(['^', '|']);
+            if is_remark && caret_row != Some(row + 1) && diagnostic.notes.len() < 6 {
+                diagnostic.notes.push(line.trim().to_owned());
+            }
+        }
         diagnostic.location = Some(Location {
             path,
             line,
             column,
-            text,
+            text: text.map(str::to_owned),
         });
         diagnostics.push(diagnostic);
     }
@@ -242,15 +220,13 @@ fn caret_column(details: &[&str], real_line: &str) -> Option<usize> {
     let caret_row = details.iter().position(|line| line.trim() == "^")?;
     let quoted = details.get(caret_row.checked_sub(1)?)?;
     let tail: String = quoted.chars().skip(details[caret_row].find('^')?).collect();
-    let at = real_line
-        .rfind(tail.trim_end())
-        .filter(|_| !tail.trim().is_empty())?;
+    let tail = Some(tail.trim_end()).filter(|tail| !tail.is_empty())?;
+    let at = real_line.rfind(tail)?;
     Some(real_line[..at].chars().count() + 1)
 }
 
 /// Without the `./` that the compiler may be given.
 fn without_dots(path: &Path) -> PathBuf {
-    path.components()
-        .filter(|part| *part != Component::CurDir)
-        .collect()
+    let parts = path.components().filter(|part| *part != Component::CurDir);
+    parts.collect()
 }

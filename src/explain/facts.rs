@@ -7,13 +7,12 @@ use super::ModuleFacts;
 use crate::compile::Compiled;
 use crate::format::host::HostSymbol;
 use crate::inspect::{EntryRef, Member};
-use crate::link::Reduced;
+
 use crate::link::resolve::{Definition, Resolution};
-use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, log};
+use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, Reduced, log};
 use crate::model::{Arch, Symbols, Version, name};
 use crate::toolkit::Toolchain;
-use crate::toolkit::linker::LinkerInput;
-use crate::toolkit::linker::Reply;
+use crate::toolkit::linker::{LinkerInput, Reply};
 
 /// Names in messages are cut to this, so that a template does not bury the sentence.
 const LONGEST_NAME: usize = 140;
@@ -105,9 +104,9 @@ impl<'a> Facts<'a> {
         !self.lookup.hears_standard_error()
     }
 
-    /// Whether the linker's return code was zero.
-    pub fn linker_passed(&self) -> bool {
-        self.passing_linker.is_some()
+    /// Returns the linked definitions of a symbol that other modules can use, in link order.
+    pub fn exports_of(&self, name: &str) -> &[Definition<'a>] {
+        self.exports.get(name).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -122,4 +121,9 @@ impl<'a> std::ops::Deref for Facts<'a> {
 /// A name for a message.
 pub(super) fn readable(symbol: &str) -> String {
     name::shorten(&name::demangle(symbol), LONGEST_NAME)
+}
+
+/// Formats a function for a message, without its parameters.
+pub(super) fn short_name(symbol: &str) -> String {
+    readable(&name::without_parameters(symbol))
 }

@@ -2,17 +2,18 @@
 //!
 //! The machine code decides that there is something to say. The source can only silence it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::facts::readable;
+use super::facts::{readable, short_name};
 use crate::code::findings::{Finding, Operation, Pattern};
 use crate::code::{Mix, Place, Routine};
 use crate::model::{Code, Diagnostic, Function, Location, Severity, text};
-use crate::source;
+use crate::source::{self, ScannedSource};
 
 const MOST_REGISTERS: u32 = 255;
 /// A loop with more instructions than this for each spill hardly feels them.
@@ -36,7 +37,6 @@ pub(crate) struct Found {
 pub(crate) struct Subject<'a> {
     pub function: &'a Function,
     pub routine: &'a Routine,
-
     /// `None` if the source is not at hand.
     pub line_of: &'a dyn Fn(&Place) -> Option<String>,
 }
@@ -48,10 +48,8 @@ impl Subject<'_> {
         for mut finding in self.with_worst_spills_only(findings) {
             if !self.is_contradicted(&finding) {
                 let place = self.place(finding.at[0]);
-                merged
-                    .entry((finding.pattern, place))
-                    .or_default()
-                    .append(&mut finding.at);
+                let at = merged.entry((finding.pattern, place)).or_default();
+                at.append(&mut finding.at);
             }
         }
         let found = merged.into_iter().map(|((pattern, place), at)| {
@@ -73,22 +71,12 @@ impl Subject<'_> {
 
     fn location(&self, place: &Place, pattern: &Pattern) -> Location {
         let text = (self.line_of)(place);
-        let constant = text
-            .as_deref()
-            .filter(|_| matches!(pattern, Pattern::Double { .. }))
-            .and_then(|line| {
-                let words = Vec::from_iter(
-                    DOUBLE_CONSTANT
-                        .captures_iter(line)
-                        .filter_map(|found| found.name("word")),
-                );
-                let word = words
-                    .iter()
-                    .min_by_key(|word| word.as_str().starts_with(char::is_alphabetic))?;
-                Some(line[..word.start()].chars().count() + 1)
-            });
+        let column = match (pattern, &text) {
+            (Pattern::Double { .. }, Some(line)) => column_of_constant(line),
+            _ => None,
+        };
         Location {
-            column: constant,
+            column,
             text,
             ..Location::line(Path::new(&*place.file), place.line)
         }
@@ -100,10 +88,8 @@ impl Subject<'_> {
             matches!(finding.pattern, Pattern::SpillInLoop(_))
         });
         let worst = spills.max_by_key(|finding| {
-            (
-                self.routine.loop_at(finding.at[0]).map(|cycle| cycle.depth),
-                finding.at.len(),
-            )
+            let cycle = self.routine.loop_at(finding.at[0]);
+            (cycle.map(|cycle| cycle.depth), finding.at.len())
         });
         if let Some(mut worst) = worst {
             let mut bytes = BTreeMap::<_, u32>::new();
@@ -111,9 +97,7 @@ impl Subject<'_> {
                 *bytes.entry(self.place(at)).or_default() +=
                     self.routine.instructions[at].bytes_moved();
             }
-            worst
-                .at
-                .sort_by_key(|&at| std::cmp::Reverse(bytes[&self.place(at)]));
+            worst.at.sort_by_key(|&at| Reverse(bytes[&self.place(at)]));
             findings.push(worst);
         }
         findings
@@ -121,11 +105,9 @@ impl Subject<'_> {
 
     /// Whether the source shows that it was meant, or that it is a library's doing.
     fn is_contradicted(&self, finding: &Finding) -> bool {
-        let lines = finding
-            .at
-            .iter()
-            .filter_map(|&at| (self.line_of)(self.place(at)?));
-        let lines = Vec::from_iter(lines.map(|line| source::ScannedSource::new(&line).code));
+        let places = finding.at.iter().filter_map(|&at| self.place(at));
+        let lines = places.filter_map(self.line_of);
+        let lines: Vec<_> = lines.map(|line| ScannedSource::new(&line).code).collect();
         let any = |test: &dyn Fn(&str) -> bool| lines.iter().any(|line| test(line));
         let has_word = |line: &str, wanted: &str| source::words(line).any(|word| word == wanted);
         match finding.pattern {
@@ -145,58 +127,81 @@ impl Subject<'_> {
     }
 
     fn word(&self, pattern: &Pattern, at: &[usize]) -> Diagnostic {
-        let name = format!(
-            "`{}`",
-            readable(&crate::model::name::without_parameters(&self.function.name))
-        );
+        let name = format!("`{}`", short_name(&self.function.name));
         let mix = Mix::of(at.iter().map(|&at| &self.routine.instructions[at]));
+        let opcodes = counted(&mix);
         let note = |code, message| Diagnostic::new(Severity::Note, code, message);
         let diagnostic = match pattern {
             &Pattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix, at.len()),
             Pattern::LocalArray => {
-                let frame = self.function.resources.frame.map(|bytes| format!("; its stack frame has {bytes} bytes"));
-                Diagnostic::warning(Code::LocalArray, format!("{name} keeps an array in local memory, which is as slow as global"))
-                    .note(format!("{} at an address that is known only at run time{}", counted(&mix), frame.unwrap_or_default()))
-                    .help("index it only with constants, by unrolling the loops over it; or move it to shared memory")
+                let mut evidence =
+                    format!("{opcodes} at an address that is known only at run time");
+                if let Some(bytes) = self.function.resources.frame {
+                    evidence += &format!("; its stack frame has {bytes} bytes");
+                }
+                let message =
+                    format!("{name} keeps an array in local memory, which is as slow as global");
+                let help = "index it only with constants, by unrolling the loops over it; or move it to shared memory";
+                Diagnostic::warning(Code::LocalArray, message)
+                    .note(evidence)
+                    .help(help)
             }
-            Pattern::Double { .. } => Diagnostic::warning(Code::AccidentalDouble, format!("{name} computes in double with values that are floats"))
-                .note(format!("{}: floats are widened, and no result stays a double", counted(&mix)))
-                .help("end each constant in `f`, as in `0.5f`; or write `double` on its line if it is meant"),
+            Pattern::Double { .. } => {
+                let message = format!("{name} computes in double with values that are floats");
+                let evidence =
+                    format!("{opcodes}: floats are widened, and no result stays a double");
+                let help = "end each constant in `f`, as in `0.5f`; or write `double` on its line if it is meant";
+                Diagnostic::warning(Code::AccidentalDouble, message)
+                    .note(evidence)
+                    .help(help)
+            }
             &Pattern::SlowInLoop(operation) => {
                 let (code, what, help) = slow_operation(operation);
                 note(code, format!("{name} has {what} in a loop")).help(help)
             }
-            Pattern::CallInLoop(callee) => {
-                let (callee, help) = match callee {
-                    Some(callee) => (format!("`{}`", readable(callee)), "let it be inlined: remove `__noinline__`, define it in a header, or link with LTO"),
-                    None => ("through a pointer".to_owned(), "pass the function as a template argument, or call it by name"),
-                };
-                note(Code::CallInLoop, format!("{name} calls {callee} on every pass of a loop")).help(help)
+            Pattern::CallInLoop(Some(callee)) => {
+                let message = format!(
+                    "{name} calls `{}` on every pass of a loop",
+                    readable(callee)
+                );
+                let help = "let it be inlined: remove `__noinline__`, define it in a header, or link with LTO";
+                note(Code::CallInLoop, message).help(help)
             }
-            Pattern::GenericAccess => note(Code::GenericAccess, format!("{name} goes through a pointer that may be global, shared or local"))
-                .note(format!("{}, where LDG, STG, LDS or STS would be quicker", counted(&mix)))
-                .help("use one pointer for each memory; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`"),
+            Pattern::CallInLoop(None) => {
+                let message = format!("{name} calls through a pointer on every pass of a loop");
+                let help = "pass the function as a template argument, or call it by name";
+                note(Code::CallInLoop, message).help(help)
+            }
+            Pattern::GenericAccess => {
+                let message =
+                    format!("{name} goes through a pointer that may be global, shared or local");
+                let evidence = format!("{opcodes}, where LDG, STG, LDS or STS would be quicker");
+                let help = "use one pointer for each memory; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`";
+                note(Code::GenericAccess, message).note(evidence).help(help)
+            }
             Pattern::NarrowLoads { each, whole } => {
-                let wide = match whole { 16 => "float4", 8 => "float2", _ => "unsigned" };
-                note(Code::NarrowLoads, format!("{name} loads {whole} neighbouring bytes in pieces of {each}"))
-                    .note(format!("{}, at an index that is a multiple of {whole} bytes", counted(&mix)))
-                    .help(format!("if the array is aligned to {whole} bytes, load a `{wide}` or a struct with `alignas({whole})`"))
+                let wide = match whole {
+                    16 => "float4",
+                    8 => "float2",
+                    _ => "unsigned",
+                };
+                let message =
+                    format!("{name} loads {whole} neighbouring bytes in pieces of {each}");
+                let evidence =
+                    format!("{opcodes}, at an index that is a multiple of {whole} bytes");
+                let help = format!(
+                    "if the array is aligned to {whole} bytes, load a `{wide}` or a struct with `alignas({whole})`"
+                );
+                note(Code::NarrowLoads, message).note(evidence).help(help)
             }
         };
         let first = &self.routine.instructions[at[0]];
-        let cycle = self.routine.loop_at(at[0]).map(|cycle| {
-            format!(
-                ", in a loop of {} at depth {}",
-                text::count(self.routine.inside(cycle).count(), "instruction"),
-                cycle.depth
-            )
-        });
-        diagnostic.note(format!(
-            "`{}` at {:#x}{}",
-            first.text,
-            first.offset,
-            cycle.unwrap_or_default()
-        ))
+        let mut position = format!("`{}` at {:#x}", first.text, first.offset);
+        if let Some(cycle) = self.routine.loop_at(at[0]) {
+            let length = text::count(self.routine.inside(cycle).count(), "instruction");
+            position += &format!(", in a loop of {length} at depth {}", cycle.depth);
+        }
+        diagnostic.note(position)
     }
 
     fn spills(&self, name: &str, cycle: usize, mix: &Mix, count: usize) -> Diagnostic {
@@ -236,14 +241,18 @@ impl Subject<'_> {
     }
 }
 
+/// Returns the column of the first `double` literal, or else of the first macro.
+fn column_of_constant(line: &str) -> Option<usize> {
+    let matches = DOUBLE_CONSTANT.captures_iter(line);
+    let words = matches.filter_map(|found| found.name("word"));
+    let word = words.min_by_key(|word| word.as_str().starts_with(char::is_alphabetic))?;
+    Some(line[..word.start()].chars().count() + 1)
+}
+
 /// `3 LDL and 2 STL`.
 fn counted(mix: &Mix) -> String {
-    text::list(
-        mix.by_opcode()
-            .iter()
-            .map(|(opcode, count)| format!("{count} {opcode}")),
-        4,
-    )
+    let counts = mix.by_opcode();
+    text::list(counts.iter().map(|(op, count)| format!("{count} {op}")), 4)
 }
 
 fn slow_operation(operation: Operation) -> (Code, &'static str, &'static str) {

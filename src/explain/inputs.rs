@@ -3,59 +3,45 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::Facts;
-use crate::inspect::Member;
-use crate::inspect::{CodeFile, Fault};
-use crate::link::resolve::Symbol;
+use crate::inspect::{Candidate, CodeFile, Fault, Member};
+use crate::link::resolve::{Definition, Symbol};
 use crate::link::{Conflict, Module, Pick, Plan};
-use crate::model::Linkage;
 use crate::model::{
-    Arch, Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Severity, Suffix, text,
+    Arch, Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Linkage, Severity, Suffix, text,
 };
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let (prepared, plan) = (facts.prepared, facts.plan);
+    let Facts { prepared, plan, .. } = facts;
     let mut diagnostics: Vec<_> = prepared.all_faults().map(Fault::to_diagnostic).collect();
     diagnostics.extend(plan.files.iter().filter_map(|file| misleading_name(file)));
 
     if plan.set.enabled_inputs().next().is_none() {
-        diagnostics.push(Diagnostic::error(
-            Code::InvalidLinkSet,
-            "the link has no input",
-        ));
+        let error = Diagnostic::error(Code::InvalidLinkSet, "the link has no input");
+        diagnostics.push(error);
     }
     // With nothing left to link, what would be a remark on one input is why the link fails.
     let is_left_out = |module: &Module| module.pick == Pick::NotRelocatable;
     let nothing_left = plan.modules.iter().all(is_left_out) && prepared.all_faults().count() == 0;
     let severity = |usual| if nothing_left { Severity::Error } else { usual };
 
-    let host_only = |file: &&CodeFile| {
-        file.kind != FileKind::Source
-            && file.entries.is_empty()
-            && file.faults.is_empty()
-            && !file.members.iter().any(Member::has_clang_offload)
-    };
     for file in &plan.files {
-        let members = file
-            .members
-            .iter()
-            .filter(|member| member.has_clang_offload());
-        diagnostics.extend(members.map(|member| {
-            clang_offload(&file.label_of(member), severity(Severity::Warning)).about(&file.path)
-        }));
+        for member in file.members.iter().filter(|m| m.has_clang_offload()) {
+            let diagnostic = clang_offload(&file.label_of(member), severity(Severity::Warning));
+            diagnostics.push(diagnostic.about(&file.path));
+        }
     }
-    for file in plan.files.iter().map(|file| &**file).filter(host_only) {
+    for file in plan.files.iter().filter(|f| f.kind != FileKind::Source) {
+        let has_offload = file.members.iter().any(Member::has_clang_offload);
+        if has_offload || !file.entries.is_empty() || !file.faults.is_empty() {
+            continue;
+        }
         let message = format!("{} holds no device code", file.path.display());
         let diagnostic = Diagnostic::new(severity(Severity::Note), Code::HostOnlyInput, message);
         let help = "leave it out, or compile it with nvcc -dc if it should have some";
         diagnostics.push(diagnostic.help(help).about(&file.path));
     }
     let is_driver = plan.set.backend == Backend::Driver;
-    diagnostics.extend(
-        prepared
-            .conflict
-            .iter()
-            .map(|conflict| conflicting(conflict, plan)),
-    );
+    diagnostics.extend(prepared.conflict.iter().map(|c| conflicting(c, plan)));
     for (index, module) in plan.modules.iter().enumerate() {
         let diagnostic = match module.pick {
             // A damaged file may lack the very entry that would have fitted.
@@ -92,25 +78,19 @@ pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
     ];
     let extension = file.path.extension().filter(|_| !file.is_in_memory());
     let actual = extension?.to_ascii_lowercase();
-    let (claimed, _) = extensions
-        .iter()
-        .find(|(_, extension)| actual == *extension)?;
+    let (claimed, _) = extensions.iter().find(|(_, usual)| actual == *usual)?;
     let (_, fitting) = extensions.iter().find(|(kind, _)| *kind == file.kind)?;
     if actual == *fitting {
         return None;
     }
-    let (path, kind) = (file.path.display(), file.kind);
+    let path = file.path.display();
+    let kind = file.kind;
     let message = format!("{path} is named as {claimed}, but its content is {kind}");
-    let renamed = file.path.with_extension(fitting);
-    let diagnostic = Diagnostic::warning(Code::WrongFileType, message)
-        .note(format!(
-            "it was used as {kind}; tools that go by the name will refuse it"
-        ))
-        .help(format!(
-            "rename it to {}, or fix the rule that builds it",
-            renamed.display()
-        ));
-    Some(diagnostic.about(&file.path))
+    let note = format!("it was used as {kind}; tools that go by the name will refuse it");
+    let renamed = file.path.with_extension(fitting).display().to_string();
+    let help = format!("rename it to {renamed}, or fix the rule that builds it");
+    let diagnostic = Diagnostic::warning(Code::WrongFileType, message);
+    Some(diagnostic.note(note).help(help).about(&file.path))
 }
 
 /// `SASS for sm_80 and sm_90, PTX for sm_80`.
@@ -120,11 +100,8 @@ pub(super) fn holdings(module: &Module) -> String {
         by_kind.entry(offer.kind).or_default().insert(offer.arch);
     }
     let phrase = |(kind, archs)| format!("{kind} for {}", text::list(archs, 6));
-    by_kind
-        .into_iter()
-        .map(phrase)
-        .collect::<Vec<_>>()
-        .join(", ")
+    let phrases: Vec<String> = by_kind.into_iter().map(phrase).collect();
+    phrases.join(", ")
 }
 
 fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
@@ -145,31 +122,29 @@ fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
 
 /// Why nothing is lost with a final input, if its symbols show that.
 fn needs_no_link(facts: &Facts, module: usize) -> Option<&'static str> {
-    let holder = facts
-        .resolution
-        .holders
-        .iter()
-        .find(|holder| holder.module == module)?;
-    let own = facts.module(holder);
-    let host = facts
-        .lookup
-        .host_symbols(own.member().filter(|member| !member.sections.is_empty())?);
-    let has = |start: &str, is_defined| {
-        host.iter()
-            .any(|symbol| symbol.is_defined == is_defined && symbol.name.starts_with(start))
+    let mut holders = facts.resolution.holders.iter();
+    let holder = holders.find(|holder| holder.module == module)?;
+    let input = facts.module(holder);
+    let member = input
+        .member()
+        .filter(|member| !member.sections.is_empty())?;
+    let host = facts.lookup.host_symbols(member);
+    let has = |prefix: &str, is_defined| {
+        let mut symbols = host.iter().filter(|symbol| symbol.is_defined == is_defined);
+        symbols.any(|symbol| symbol.name.starts_with(prefix))
     };
-    if own.file.kind.is_finished() {
+    if input.file.kind.is_finished() {
         Some("it is a finished binary, which loads its own code")
     } else if has("__cudaRegisterLinkedBinary", true) {
         Some("it is the result of an earlier device link")
     } else if has("__cudaPushCallConfiguration", false) {
         Some("it was built without -rdc, and launches its own kernels")
     } else {
-        (holder.is_known()
-            && holder.definitions().all(|own| {
-                matches!(own.symbol, Symbol::Variable(_)) && own.linkage() != Linkage::Global
-            }))
-        .then_some("it has no kernel and no device variable")
+        let is_inert = |d: Definition| {
+            matches!(d.symbol, Symbol::Variable(_)) && d.linkage() != Linkage::Global
+        };
+        (holder.is_known() && holder.definitions().all(is_inert))
+            .then_some("it has no kernel and no device variable")
     }
 }
 
@@ -177,8 +152,8 @@ pub(super) fn clang_offload(label: &str, severity: Severity) -> Diagnostic {
     let message = format!(
         "{label} keeps its device code in clang's offloading section, which CUDA's linkers skip"
     );
-    Diagnostic::new(severity, Code::LlvmOffloadInput, message)
-.help("have clang write PTX, with --cuda-device-only -S, and link that; or leave the whole link to clang")
+    let help = "have clang write PTX, with --cuda-device-only -S, and link that; or leave the whole link to clang";
+    Diagnostic::new(severity, Code::LlvmOffloadInput, message).help(help)
 }
 
 fn not_relocatable(module: &Module, severity: Severity) -> Diagnostic {
@@ -215,43 +190,32 @@ fn needs_nvjitlink(module: &Module, target: Arch) -> Diagnostic {
 }
 
 fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
-    let (label, target) = (&module.label, plan.arch);
-    let message = format!(
-        "{label} has no code for {target}: it holds {}",
-        holdings(module)
-    );
+    let label = &module.label;
+    let target = plan.arch;
+    let contents = holdings(module);
+    let message = format!("{label} has no code for {target}: it holds {contents}");
     let mut diagnostic = Diagnostic::error(Code::NoCodeForArch, message);
 
-    let nearest = module
-        .offers
-        .iter()
-        .min_by_key(|offer| offer.arch.sm.abs_diff(target.sm));
-    diagnostic
-        .notes
-        .extend(nearest.map(|offer| match (offer.kind, offer.arch.suffix) {
-            (CodeKind::TileIr | CodeKind::Unknown(_), _) => {
-                format!("{} cannot be linked", offer.kind)
-            }
-            (_, Suffix::Specific) => format!("{0} code links only for exactly {0}", offer.arch),
-            (_, Suffix::Family) => format!("{} code links only within its own family", offer.arch),
-            _ if offer.arch.sm > target.sm => {
-                "code never links for an older architecture".to_owned()
-            }
+    let distance = |arch: &Arch| arch.sm.abs_diff(target.sm);
+    if let Some(offer) = module.offers.iter().min_by_key(|c| distance(&c.arch)) {
+        let Candidate { kind, arch, .. } = offer;
+        diagnostic.notes.push(match (kind, arch.suffix) {
+            (CodeKind::TileIr | CodeKind::Unknown(_), _) => format!("{kind} cannot be linked"),
+            (_, Suffix::Specific) => format!("{arch} code links only for exactly {arch}"),
+            (_, Suffix::Family) => format!("{arch} code links only within its own family"),
+            _ if arch.sm > target.sm => "code never links for an older architecture".to_owned(),
             _ => "SASS links only within its generation; PTX and LTO-IR carry forward".to_owned(),
-        }));
+        });
+    }
 
-    let fits_all = |&arch: &Arch| plan.misfits(arch).next().is_none();
-    let own = module.offers.iter().map(|offer| offer.arch);
+    let archs = module.offers.iter().map(|offer| offer.arch);
+    let fitting_all = archs.filter(|&arch| plan.misfits(arch).next().is_none());
     let rebuild = format!("rebuild {label} with -arch={target}");
-    match own
-        .filter(fits_all)
-        .min_by_key(|arch| arch.sm.abs_diff(target.sm))
-    {
-        Some(arch) => diagnostic
-            .help(format!(
-                "link with --arch {arch}, which every input fits, or {rebuild}"
-            ))
-            .fix(Fix::Arch(arch)),
+    match fitting_all.min_by_key(distance) {
+        Some(arch) => {
+            let help = format!("link with --arch {arch}, which every input fits, or {rebuild}");
+            diagnostic.help(help).fix(Fix::Arch(arch))
+        }
         None => diagnostic.help(rebuild),
     }
 }

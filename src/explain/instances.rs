@@ -9,36 +9,24 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {
         return Vec::new();
     };
+    if facts.plan.options.has("kernels-used") {
+        return Vec::new();
+    }
     let is_alone = facts.plan.modules.len() == 1;
-    let has_none = !product
-        .symbols
-        .functions
-        .iter()
-        .any(|function| function.kernel);
+    let has_none = !product.symbols.functions.iter().any(|f| f.kernel);
     let mut diagnostics = Vec::new();
-    for holder in facts
-        .resolution
-        .linked()
-        .filter(|_| !facts.plan.options.has("kernels-used"))
-    {
-        let symbols = &holder.symbols;
-        let yields_nothing = holder.is_known()
-            && symbols.exported().next().is_none()
-            && !symbols.functions.iter().any(|f| f.kernel);
-        if let Some(compiled) = facts
-            .source(holder)
-            .filter(|_| yields_nothing || (is_alone && has_none))
+    for holder in facts.linked() {
+        let exports_nothing = holder.symbols.exported().next().is_none();
+        let yields_nothing = holder.is_known() && exports_nothing && !holder.has_kernel();
+        if (yields_nothing || (is_alone && has_none))
+            && let Some(compiled) = facts.source(holder)
+            && let Some(mut diagnostic) = without_kernels(compiled)
         {
-            diagnostics.extend(without_kernels(compiled).map(|diagnostic| {
-                match yields_nothing && has_none && !compiled.command.is_from_build() {
-                    true => Diagnostic {
-                        severity: Severity::Warning,
-                        code: Code::SymbolOptimizedAway,
-                        ..diagnostic
-                    },
-                    false => diagnostic,
-                }
-            }));
+            if yields_nothing && has_none && !compiled.command.is_from_build() {
+                diagnostic.severity = Severity::Warning;
+                diagnostic.code = Code::SymbolOptimizedAway;
+            }
+            diagnostics.push(diagnostic);
         }
     }
     diagnostics
@@ -68,20 +56,16 @@ pub(crate) fn without_kernels(compiled: &Compiled) -> Option<Diagnostic> {
     let (first, location) = samples.first()?.clone();
     let names = samples
         .iter()
-        .filter_map(|(sample, _)| sample.split('<').next());
+        .filter_map(|(name, _)| name.split('<').next());
     let message = format!(
         "nothing of {} is a kernel yet: a template or a static kernel makes no code until it is instantiated or launched",
         compiled.file.path.display()
     );
-    let diagnostic = Diagnostic::new(Severity::Note, Code::KernelNotInstantiated, message)
+    let help = format!("choose arguments for one, as in --instantiate '{first}'");
+    let mut diagnostic = Diagnostic::new(Severity::Note, Code::KernelNotInstantiated, message)
         .note(format!("it has {}", text::list(names, 8)))
-        .help(format!(
-            "choose arguments for one, as in --instantiate '{first}'"
-        ))
-        .fix(Fix::Instantiate(first))
-        .about(&compiled.file.path);
-    Some(Diagnostic {
-        location: Some(location),
-        ..diagnostic
-    })
+        .help(help)
+        .fix(Fix::Instantiate(first));
+    diagnostic.location = Some(location);
+    Some(diagnostic.about(&compiled.file.path))
 }

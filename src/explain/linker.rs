@@ -1,15 +1,14 @@
 //! The linker's own complaints. What no rule explains is shown in its words, never guessed at.
 
-use super::assembler;
 use super::facts::Facts;
-use super::refusals;
+use super::{assembler, refusals};
 use crate::link::{Outcome, Plan, Prepared, log};
-use crate::model::Fix;
+
 use crate::model::options::{LINKER_OPTIONS, Setting};
-use crate::model::{Arch, Backend, Code, Diagnostic, Severity, text};
-use crate::toolkit::ToolError;
-use crate::toolkit::linker::{Reply, Stage};
-use crate::toolkit::{architectures_of, packages};
+use crate::model::{Arch, Backend, Code, Diagnostic, Fix, Severity, text};
+
+use crate::toolkit::linker::{Refusal, Reply, Stage};
+use crate::toolkit::{ToolError, architectures_of, packages};
 
 /// Whatever the linker said that `causes` do not account for.
 pub(super) fn explain(
@@ -34,10 +33,9 @@ pub(super) fn explain(
         assembler::is_explained(line, causes)
             || causes.iter().any(|cause| accounts_for(cause, line))
     };
-    let warnings = log::lines(reply, Severity::Warning)
-        .into_iter()
-        .filter(|line| !is_explained(line));
-    let mut diagnostics: Vec<_> = warnings.map(warning).collect();
+    let mut warnings = log::lines(reply, Severity::Warning);
+    warnings.retain(|line| !is_explained(line));
+    let mut diagnostics: Vec<_> = warnings.into_iter().map(warning).collect();
     if !facts.refused.is_empty() {
         diagnostics.extend(refusals);
     } else if outcome.product.is_none() {
@@ -48,21 +46,15 @@ pub(super) fn explain(
                 |line: &str| line.starts_with("ERROR") || line.contains("assembly aborted");
             lines.retain(|line| !is_explained(line) && !is_closing(line));
         }
-        let stopped_at_options = reply
-            .refusal
-            .is_some_and(|refusal| refusal.stage == Stage::Options);
-        diagnostics.extend(
-            (!has_cause || !lines.is_empty() || stopped_at_options).then(|| {
-                let symptom = lines.first().copied();
-                let failure = failure(facts.prepared, reply, lines, outcome.unknown_option);
-                match symptom
-                    .filter(|_| failure.code == Code::LinkerError && failure.input.is_none())
-                {
-                    Some(symptom) => narrowed(facts, failure, Some(symptom)),
-                    None => failure,
-                }
-            }),
-        );
+        let stopped_at_options = reply.refusal.is_some_and(|r| r.stage == Stage::Options);
+        if !has_cause || !lines.is_empty() || stopped_at_options {
+            let symptom = lines.first().copied();
+            let mut error = failure(facts.prepared, reply, lines, outcome.unknown_option);
+            if symptom.is_some() && error.code == Code::LinkerError && error.input.is_none() {
+                error = narrowed(facts, error, symptom);
+            }
+            diagnostics.push(error);
+        }
     }
     diagnostics
 }
@@ -73,28 +65,23 @@ fn narrowed(facts: &Facts, mut diagnostic: Diagnostic, symptom: Option<&str>) ->
     if facts.may_have_missed_errors() {
         return diagnostic;
     }
-    let (prepared, found) = (facts.prepared, facts.lookup.reduce(facts.prepared, symptom));
-    let modules = Vec::from_iter(
-        found
-            .units
-            .iter()
-            .map(|&unit| prepared.module_of(&prepared.units[unit])),
-    );
+    let prepared = facts.prepared;
+    let found = facts.lookup.reduce(prepared, symptom);
+    let units = found.units.iter().map(|&unit| &prepared.units[unit]);
+    let modules: Vec<_> = units.map(|unit| prepared.module_of(unit)).collect();
     let labels = text::list(modules.iter().map(|module| &module.label), 12);
-    diagnostic
-        .notes
-        .push(match (found.is_smallest, modules.len()) {
-            (_, 1) => format!("{labels} fails like this by itself"),
-            (true, _) => format!("the smallest set that fails like this is {labels}"),
-            (false, count) => format!(
-                "the time ran out with these {count} inputs, which still fail like this: {labels}"
-            ),
-        });
-    diagnostic.input = modules
-        .last()
-        .filter(|_| found.is_smallest)
-        .map(|module| module.file.path.clone());
-    diagnostic.help("look for the cause there, or try another --toolkit; `link --bug-report DIR` writes these inputs to a folder for NVIDIA").fix(Fix::Report(found.units))
+    let note = match (found.is_smallest, modules.len()) {
+        (_, 1) => format!("{labels} fails like this by itself"),
+        (true, _) => format!("the smallest set that fails like this is {labels}"),
+        (false, count) => format!(
+            "the time ran out with these {count} inputs, which still fail like this: {labels}"
+        ),
+    };
+    let culprit = modules.last().filter(|_| found.is_smallest);
+    diagnostic.input = culprit.map(|module| module.file.path.clone());
+    let help = "look for the cause there, or try another --toolkit; `link --bug-report DIR` writes these inputs to a folder for NVIDIA";
+    let fix = Fix::Report(found.units);
+    diagnostic.note(note).help(help).fix(fix)
 }
 
 fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
@@ -114,16 +101,11 @@ fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
 
 fn warning(line: &str) -> Diagnostic {
     // Any virtual call gives this, and the Overview shows it beside the kernel.
-    let is_routine = line.contains("cannot be statically determined");
-    Diagnostic::new(
-        if is_routine {
-            Severity::Note
-        } else {
-            Severity::Warning
-        },
-        Code::LinkerWarning,
-        line,
-    )
+    let severity = match line.contains("cannot be statically determined") {
+        true => Severity::Note,
+        false => Severity::Warning,
+    };
+    Diagnostic::new(severity, Code::LinkerWarning, line)
 }
 
 fn failure<'a>(
@@ -154,7 +136,6 @@ fn failure<'a>(
     if let Some((_, rest)) = said.split_once("unrecognized option: ") {
         return unsupported_option(plan, &linker, rest.lines().next().unwrap_or_default());
     }
-
     if let Some(option) = unknown_option {
         return unsupported_option(plan, &linker, option.flag);
     }
@@ -164,16 +145,14 @@ fn failure<'a>(
     }
     let message = match (lines.first(), reply.refusal) {
         (Some(first), _) => format!("{linker} says: {first}"),
-        (None, Some(refusal)) => format!(
-            "{linker} failed with code {} and no message",
-            refusal.status
-        ),
+        (None, Some(Refusal { status, .. })) => {
+            format!("{linker} failed with code {status} and no message")
+        }
         (None, None) => format!("{linker} reported success but produced nothing"),
     };
     let mut diagnostic = Diagnostic::error(Code::LinkerError, message);
-    diagnostic
-        .notes
-        .extend(lines.iter().skip(1).take(12).map(ToString::to_string));
+    let details = lines.iter().skip(1).take(12);
+    diagnostic.notes.extend(details.map(ToString::to_string));
     match reply.refusal.map(|refusal| refusal.stage) {
         Some(Stage::Input(index)) if index < prepared.units.len() => {
             let module = prepared.module_of(&prepared.units[index]);
@@ -189,47 +168,29 @@ fn failure<'a>(
 }
 
 pub(super) fn unsupported_arch(arch: Arch, tool: &str) -> Diagnostic {
-    let mut releases = packages::RELEASES.iter();
-    let help = match releases.find(|release| architectures_of(release.version).contains(&arch)) {
-        Some(release) => {
-            let version = release.version;
-            format!(
-                "CUDA {version} knows it: run `fatscope setup --cuda {version}`, \
-                 then add --toolkit {version}"
-            )
-        }
+    let mut versions = packages::RELEASES.iter().map(|release| release.version);
+    let help = match versions.find(|&version| architectures_of(version).contains(&arch)) {
+        Some(version) => format!(
+            "CUDA {version} knows it: run `fatscope setup --cuda {version}`, then add --toolkit {version}"
+        ),
         None => "choose another with --arch".to_owned(),
     };
-    Diagnostic::error(
-        Code::UnsupportedArch,
-        format!("{tool} does not support {arch}"),
-    )
-    .help(help)
+    let message = format!("{tool} does not support {arch}");
+    Diagnostic::error(Code::UnsupportedArch, message).help(help)
 }
 
 fn unsupported_option(plan: &Plan, linker: &str, flag: &str) -> Diagnostic {
-    let options = LINKER_OPTIONS
-        .iter()
-        .filter(|option| flag.starts_with(option.flag));
+    let options = LINKER_OPTIONS.iter().filter(|o| flag.starts_with(o.flag));
     let help = match options.max_by_key(|option| option.flag.len()) {
-        Some(option) if plan.set.backend == Backend::Driver => {
-            format!(
-                "leave out --{}, or link with --linker nvjitlink",
-                option.name
-            )
+        Some(Setting { name, .. }) if plan.set.backend == Backend::Driver => {
+            format!("leave out --{name}, or link with --linker nvjitlink")
         }
-        Some(option) if option.since > plan.linker.version => {
-            format!(
-                "leave out --{}, or use nvJitLink {} or newer",
-                option.name, option.since
-            )
+        Some(Setting { name, since, .. }) if *since > plan.linker.version => {
+            format!("leave out --{name}, or use nvJitLink {since} or newer")
         }
         Some(option) => format!("leave out --{}", option.name),
         None => "leave it out".to_owned(),
     };
-    Diagnostic::error(
-        Code::UnsupportedOption,
-        format!("{linker} does not accept {flag}"),
-    )
-    .help(help)
+    let message = format!("{linker} does not accept {flag}");
+    Diagnostic::error(Code::UnsupportedOption, message).help(help)
 }

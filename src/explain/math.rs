@@ -6,130 +6,90 @@ use super::facts::Facts;
 use crate::link::Module;
 use crate::model::{Code, CodeKind, Diagnostic, Fix, text};
 
-struct Mode {
-    /// Our option, its spelling in an entry's header, and the linker's default.
-    option: &'static str,
-    recorded: &'static str,
-    default: &'static str,
-}
-
-const MODES: [Mode; 5] = [
-    Mode {
-        option: "ftz",
-        recorded: "-ftz=",
-        default: "0",
-    },
-    Mode {
-        option: "prec-div",
-        recorded: "-prec_div=",
-        default: "1",
-    },
-    Mode {
-        option: "prec-sqrt",
-        recorded: "-prec_sqrt=",
-        default: "1",
-    },
-    Mode {
-        option: "fma",
-        recorded: "-fmad=",
-        default: "1",
-    },
-    Mode {
-        option: "maxrregcount",
-        recorded: "-maxreg ",
-        default: "none",
-    },
+/// Our option, its spelling in an entry's header, and the linker's default.
+const MODES: [(&str, &str, &str); 5] = [
+    ("ftz", "-ftz=", "0"),
+    ("prec-div", "-prec_div=", "1"),
+    ("prec-sqrt", "-prec_sqrt=", "1"),
+    ("fma", "-fmad=", "1"),
+    ("maxrregcount", "-maxreg ", "none"),
 ];
 
 /// Only a fatbin's header records these, so bare LTO-IR has no say.
-fn recorded<'a>(module: &'a Module, mode: &Mode) -> Option<&'a str> {
+fn recorded<'a>(module: &'a Module, flag: &str, default: &'a str) -> Option<&'a str> {
     let entry = &module.file.entries[*module.picked().first()?];
-    let options = Some(&*entry.options)
-        .filter(|options| entry.kind == CodeKind::LtoIr && !options.is_empty())?;
-    Some(
-        options
-            .split_once(mode.recorded)
-            .and_then(|(_, rest)| rest.split(' ').next())
-            .unwrap_or(mode.default),
-    )
+    if entry.kind != CodeKind::LtoIr || entry.options.is_empty() {
+        return None;
+    }
+    match entry.options.split_once(flag) {
+        Some((_, rest)) => rest.split(' ').next(),
+        None => Some(default),
+    }
 }
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let in_force = facts.plan.options.with_implied();
-    let (mut conflicts, mut lost, mut culprits) = (Vec::new(), Vec::new(), Vec::new());
+    let mut conflicts = Vec::new();
+    let mut lost = Vec::new();
+    let mut culprits = Vec::new();
     // An option given to the link settles the matter.
-    for mode in MODES.iter().filter(|mode| !in_force.has(mode.option)) {
+    for (option, flag, default) in MODES
+        .into_iter()
+        .filter(|(option, ..)| !in_force.has(option))
+    {
         let mut by_value: BTreeMap<&str, Vec<&Module>> = BTreeMap::new();
         for module in &facts.plan.modules {
-            if let Some(value) = recorded(module, mode) {
+            if let Some(value) = recorded(module, flag, default) {
                 by_value.entry(value).or_default().push(module);
             }
         }
-        let unusual = by_value.iter().filter(|(value, _)| **value != mode.default);
-        culprits.extend(
-            unusual
-                .clone()
-                .flat_map(|(_, modules)| modules.iter().copied()),
-        );
-        match (by_value.len(), unusual.into_iter().next()) {
-            (1, Some((value, _))) => lost.push((mode.option, vec![(*value).to_owned()])),
-            (2.., _) => {
-                let side = |(value, modules): (&&str, &Vec<&Module>)| {
-                    format!("{value} in {}", labels(modules))
-                };
-                conflicts.push((
-                    mode.option,
-                    by_value.iter().map(side).collect::<Vec<_>>().join(", but "),
-                ));
+        let mut sides = Vec::new();
+        for (&value, modules) in &by_value {
+            sides.push(format!("{value} in {}", labels(modules)));
+            if value != default {
+                culprits.extend(modules);
+                if by_value.len() == 1 {
+                    lost.push((option, vec![value.to_owned()]));
+                }
             }
-            _ => {}
+        }
+        if sides.len() > 1 {
+            conflicts.push(format!("{option}: {}", sides.join(", but ")));
         }
     }
     let Some(first) = culprits.first() else {
         return Vec::new();
     };
     let who = labels(&culprits);
-    let conflict = conflicts.first().map(|(option, sides)| {
-        let mut diagnostic = Diagnostic::warning(
-            Code::MathFlagsConflict,
-            format!("the LTO inputs disagree on {option}: {sides}"),
+    let mut diagnostics = Vec::new();
+    if let Some((conflict, others)) = conflicts.split_first() {
+        let message = format!("the LTO inputs disagree on {conflict}");
+        let mut diagnostic = Diagnostic::warning(Code::MathFlagsConflict, message);
+        diagnostic.notes = others.iter().map(|c| format!("and on {c}")).collect();
+        let note = "nvJitLink mixes them in one kernel without a word, where nvlink would refuse";
+        let help = format!(
+            "compile all inputs alike: rebuild {who} without --use_fast_math and \
+             these options, or the others with them"
         );
-        diagnostic.notes.extend(
-            conflicts[1..]
-                .iter()
-                .map(|(option, sides)| format!("and on {option}: {sides}")),
-        );
-        diagnostic
-            .note("nvJitLink mixes them in one kernel without a word, where nvlink would refuse")
-            .help(format!(
-                "compile all inputs alike: rebuild {who} without --use_fast_math and \
-                 these options, or the others with them"
-            ))
-    });
+        diagnostics.push(diagnostic.note(note).help(help).about(&first.file.path));
+    }
     // Some of them act at compile time, or on nothing that this code has.
-    let matters = !lost.is_empty()
-        && facts
-            .product
-            .is_some_and(|product| facts.lookup.depends_on(facts.prepared, &lost, product));
-    let loss = matters.then(|| {
+    if !lost.is_empty()
+        && let Some(product) = facts.product
+        && facts.lookup.depends_on(facts.prepared, &lost, product)
+    {
         let flags = lost
             .iter()
-            .map(|(option, values)| format!("--{option} {}", values[0]))
-            .collect::<Vec<_>>()
-            .join(" ");
-        Diagnostic::warning(
-            Code::MathFlagsLost,
-            format!("the link drops options that {who} had at compile time: {flags}"),
-        )
-        .note("under LTO the code is generated at link time, and only the link's options count")
-        .help(format!("link with {flags}"))
-        .fix(Fix::Options(lost))
-    });
-    conflict
-        .into_iter()
-        .chain(loss)
-        .map(|diagnostic| diagnostic.about(&first.file.path))
-        .collect()
+            .map(|(option, values)| format!("--{option} {}", values[0]));
+        let flags = flags.collect::<Vec<_>>().join(" ");
+        let message = format!("the link drops options that {who} had at compile time: {flags}");
+        let diagnostic = Diagnostic::warning(Code::MathFlagsLost, message)
+            .note("under LTO the code is generated at link time, and only the link's options count")
+            .help(format!("link with {flags}"))
+            .fix(Fix::Options(lost));
+        diagnostics.push(diagnostic.about(&first.file.path));
+    }
+    diagnostics
 }
 
 fn labels(modules: &[&Module]) -> String {

@@ -22,7 +22,7 @@ mod symbols;
 mod unused_options;
 mod verdict;
 
-pub(crate) use build::{arch_not_in_build, not_applied, suggest_project};
+pub(crate) use build::{arch_not_in_build, not_applied};
 pub(crate) use calls::{KeptCall, Reason, kept_calls};
 pub(crate) use compiler::explain as explain_compilation;
 pub(crate) use facts::{Facts, Lookup};

@@ -42,6 +42,10 @@ impl<'a> ModuleFacts<'a> {
         }
     }
 
+    pub fn linked(&self) -> impl Iterator<Item = &'a ModuleSymbols> {
+        self.resolution.linked()
+    }
+
     pub fn module(&self, holder: &ModuleSymbols) -> &'a Module {
         &self.modules[holder.module]
     }
@@ -56,10 +60,7 @@ impl<'a> ModuleFacts<'a> {
 
     /// `a.o, b.o and c.o`, each once.
     pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
-        let mut labels: Vec<&str> = holders
-            .into_iter()
-            .map(|holder| self.label(holder))
-            .collect();
+        let mut labels: Vec<&str> = holders.into_iter().map(|m| self.label(m)).collect();
         labels.dedup();
         text::list(labels, 3)
     }
@@ -72,14 +73,12 @@ impl<'a> ModuleFacts<'a> {
 
     /// The first input of the link that has this function.
     pub fn home_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
-        self.resolution
-            .linked()
-            .find(|holder| holder.symbols.functions.iter().any(|f| f.name == function))
+        self.linked().find(|m| m.function(function).is_some())
     }
 
     /// The functions whose PTX has this text.
     pub fn functions_with<'b>(&self, holder: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
-        let text = holder.ptx.as_deref().unwrap_or_default();
+        let text = holder.ptx_text();
         let has_it = |function: &&Function| {
             text.get(function.extent.clone())
                 .is_some_and(|body| ptx::find(body, wanted).is_some())
@@ -89,11 +88,9 @@ impl<'a> ModuleFacts<'a> {
 
     /// The first line of a source, its headers or a PTX file that has this text outside a comment.
     pub fn line_with(&self, holder: &ModuleSymbols, wanted: &str) -> Option<Location> {
-        let own = holder
-            .ptx
-            .as_deref()
-            .filter(|_| self.module(holder).file.kind == FileKind::Ptx);
-        if let Some(text) = own {
+        if self.module(holder).file.kind == FileKind::Ptx
+            && let Some(text) = &holder.ptx
+        {
             let at = ptx::find(text, wanted)?;
             return Some(Location::at(self.path(holder), text, at));
         }
@@ -104,9 +101,15 @@ impl<'a> ModuleFacts<'a> {
 
     /// `, and rebuild x.o`; nothing for a source, which links again by itself.
     pub fn then_rebuild(&self, holder: &ModuleSymbols) -> String {
-        match self.module(holder).is_source() {
-            true => String::new(),
-            false => format!(", and rebuild {}", self.label(holder)),
+        self.rebuild_advice(", and", &[holder])
+    }
+
+    /// Returns `{lead} rebuild a.o and b.o` for those of the modules that are not sources, if any.
+    pub fn rebuild_advice(&self, lead: &str, holders: &[&ModuleSymbols]) -> String {
+        let prebuilt = holders.iter().filter(|m| !self.module(m).is_source());
+        match self.labels(prebuilt.copied()) {
+            none if none.is_empty() => none,
+            labels => format!("{lead} rebuild {labels}"),
         }
     }
 
@@ -141,9 +144,7 @@ impl<'a> ModuleFacts<'a> {
             return Some(Location::at(self.path(holder), text, at));
         }
         let mentions = self.mentions(holder, symbol).into_iter();
-        mentions
-            .min_by_key(|mention| mention.role != role)
-            .map(|mention| mention.location)
+        Some(mentions.min_by_key(|m| m.role != role)?.location)
     }
 
     /// Points a diagnostic at a symbol in an input, and owns up if we are stricter than the linker.
@@ -154,9 +155,9 @@ impl<'a> ModuleFacts<'a> {
         symbol: &str,
         role: MentionKind,
     ) -> Diagnostic {
-        diagnostic.location = diagnostic
-            .location
-            .or_else(|| self.line_of(holder, symbol, role));
+        if diagnostic.location.is_none() {
+            diagnostic.location = self.line_of(holder, symbol, role);
+        }
         diagnostic.symbols.push(symbol.to_owned());
         if let Some(linker) = self.passing_linker.filter(|_| diagnostic.is_error()) {
             let note = format!(

@@ -2,7 +2,7 @@
 
 use super::assembler::{self, Complaint};
 use super::facts::Facts;
-use crate::link::{Unit, log};
+use crate::link::{Module, Unit, log};
 use crate::model::{
     Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Location, Severity, Version, cuda_for_ptx,
 };
@@ -25,153 +25,124 @@ pub(super) fn explain(
     reply: &Reply,
     causes: &[Diagnostic],
 ) -> Vec<Diagnostic> {
-    let (module, said) = (facts.prepared.module_of(unit), log::whole(reply));
+    let module = facts.prepared.module_of(unit);
+    let label = &module.label;
+    let log = log::whole(reply);
     let made_by = made_by(facts, unit).filter(|(_, release)| *release > facts.plan.linker.version);
-    let mut diagnostics = if made_by.is_some() || said.contains("newer version") {
-        vec![too_new(facts, unit, made_by)]
-    } else if unit.kind == CodeKind::LtoIr
-        && ["parse ", "Malformed", "container", "end of file"]
-            .iter()
-            .any(|word| said.contains(word))
-    {
-        let message = format!(
-            "{} is cut short or damaged: the linker cannot parse its LTO-IR",
-            module.label
-        );
-        vec![
-            Diagnostic::error(Code::IncompleteFile, message)
-                .help("if a build is still writing it, let that finish; otherwise rebuild it"),
-        ]
-    } else {
-        let all = Vec::from_iter(Complaint::all(&said).filter(|_| unit.kind == CodeKind::Ptx));
-        let (known, others): (Vec<&Complaint>, _) = all
-            .iter()
+    if made_by.is_some() || log.contains("newer version") {
+        return vec![too_new(facts, unit, made_by).about(&module.file.path)];
+    }
+    let parse_errors = ["parse ", "Malformed", "container", "end of file"];
+    if unit.kind == CodeKind::LtoIr && parse_errors.iter().any(|text| log.contains(text)) {
+        let message =
+            format!("{label} is cut short or damaged: the linker cannot parse its LTO-IR");
+        let help = "if a build is still writing it, let that finish; otherwise rebuild it";
+        let diagnostic = Diagnostic::error(Code::IncompleteFile, message).help(help);
+        return vec![diagnostic.about(&module.file.path)];
+    }
+    if unit.kind == CodeKind::Ptx {
+        let (known, mut others): (Vec<_>, Vec<_>) = Complaint::all(&log)
             .partition(|complaint| assembler::is_explained(complaint.words, causes));
         // A line that has a cause may bring further complaints.
-        let others = others
-            .into_iter()
-            .filter(|other| known.iter().all(|known| known.line != other.line));
-        let errors = Vec::from_iter(
-            others
-                .take(10)
-                .filter_map(|other| Some(ptx_error(facts, unit, other.line?, other.words))),
-        );
-        if errors.is_empty() && !known.is_empty() {
+        others.retain(|other| known.iter().all(|known| known.line != other.line));
+        others.truncate(10);
+        let errors: Vec<_> = others
+            .iter()
+            .filter_map(|other| Some(ptx_error(module, unit, other.line?, other.words)))
+            .collect();
+        if !errors.is_empty() || !known.is_empty() {
             return errors;
         }
-        errors
-    };
-    if diagnostics.is_empty() {
-        let message = format!("{} refuses {}", facts.plan.linker, module.label);
-        let mut diagnostic = Diagnostic::error(Code::LinkerError, message)
-            .help("rebuild it with the linker's own toolkit");
-        diagnostic.notes.extend(
-            log::lines(reply, Severity::Error)
-                .into_iter()
-                .map(|line| format!("it says: {line}")),
-        );
-        diagnostics.push(diagnostic);
     }
-    diagnostics
-        .into_iter()
-        .map(|diagnostic| diagnostic.about(&module.file.path))
-        .collect()
+    let message = format!("{} refuses {label}", facts.plan.linker);
+    let mut diagnostic = Diagnostic::error(Code::LinkerError, message)
+        .help("rebuild it with the linker's own toolkit");
+    for line in log::lines(reply, Severity::Error) {
+        diagnostic.notes.push(format!("it says: {line}"));
+    }
+    vec![diagnostic.about(&module.file.path)]
 }
 
-fn ptx_error(facts: &Facts, unit: &Unit, line: usize, words: &str) -> Diagnostic {
-    let module = facts.prepared.module_of(unit);
-    let text = unit
-        .ptx
-        .first()
-        .and_then(|text| text.lines().nth(line.checked_sub(1)?));
+fn ptx_error(module: &Module, unit: &Unit, line: usize, words: &str) -> Diagnostic {
+    let label = &module.label;
+    let ptx = unit.ptx.first();
+    let text = ptx.and_then(|ptx| ptx.lines().nth(line.checked_sub(1)?));
     if module.file.kind != FileKind::Ptx {
-        let message = format!("line {line} of the PTX of {}: {words}", module.label);
+        let message = format!("line {line} of the PTX of {label}: {words}");
         let mut diagnostic = Diagnostic::error(Code::PtxSyntaxError, message)
             .help("look at its inline assembly, or rebuild it");
-        diagnostic
-            .notes
-            .extend(text.map(|text| format!("that line is: {}", text.trim())));
-        return diagnostic;
+        if let Some(text) = text {
+            diagnostic = diagnostic.note(format!("that line is: {}", text.trim()));
+        }
+        return diagnostic.about(&module.file.path);
     }
     let near = words.split('\'').nth(1).filter(|token| !token.is_empty());
-    let column = text
-        .zip(near)
-        .and_then(|(text, token)| Some(text[..text.rfind(token)?].chars().count() + 1));
-    let mut diagnostic = Diagnostic::error(Code::PtxSyntaxError, words)
-        .help(format!("mend line {line} of {}", module.label));
+    let column = text.and_then(|text| Some(text[..text.rfind(near?)?].chars().count() + 1));
+    let mut diagnostic =
+        Diagnostic::error(Code::PtxSyntaxError, words).help(format!("mend line {line} of {label}"));
     diagnostic.location = Some(Location {
         path: module.file.path.clone(),
         line,
         column,
         text: text.map(str::to_owned),
     });
-    diagnostic
+    diagnostic.about(&module.file.path)
 }
 
 /// In words, and as the oldest release that is sure to read it.
 fn made_by(facts: &Facts, unit: &Unit) -> Option<(String, Version)> {
-    let module = facts.prepared.module_of(unit);
-    let entry = module.file.entry(*module.picked().first()?);
+    let entry = facts.prepared.module_of(unit).picked_entry()?;
     match entry.kind {
-        CodeKind::Ptx => entry.version.map(|ptx| {
-            (
-                format!("PTX {ptx}, from CUDA {}", cuda_for_ptx(ptx)),
-                cuda_for_ptx(ptx),
-            )
-        }),
-        CodeKind::Sass => facts
-            .lookup
-            .release_of(entry)
-            .map(|cuda| (format!("SASS from CUDA {cuda}"), cuda)),
+        CodeKind::Ptx => {
+            let version = entry.version?;
+            let cuda = cuda_for_ptx(version);
+            Some((format!("PTX {version}, from CUDA {cuda}"), cuda))
+        }
+        CodeKind::Sass => {
+            let cuda = facts.lookup.release_of(entry)?;
+            Some((format!("SASS from CUDA {cuda}"), cuda))
+        }
         _ => {
             let version = entry.version?;
             let &(known, cuda) = LTO_IR_VERSIONS
                 .iter()
                 .find(|(minor, _)| version <= Version::new(1, *minor))?;
-            let doubt = if known == version.minor {
-                ""
-            } else {
-                " or a little older"
-            };
+            let is_exact = known == version.minor;
+            let doubt = if is_exact { "" } else { " or a little older" };
             Some((format!("LTO-IR {version}, from CUDA {cuda}{doubt}"), cuda))
         }
     }
 }
 
 fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Diagnostic {
-    let (label, linker) = (&facts.prepared.module_of(unit).label, &facts.plan.linker);
+    let label = &facts.prepared.module_of(unit).label;
+    let linker = &facts.plan.linker;
     let (what, needed) = made_by.unzip();
     let what = what.unwrap_or_else(|| format!("{} from a newer CUDA", unit.kind));
     let message = format!("{label} holds {what}, which is too new for {linker}");
+    let diagnostic = Diagnostic::error(Code::InputNewerThanLinker, message);
     if linker.backend == Backend::Driver {
         let version = linker.version;
         let help = format!(
             "rebuild {label} with CUDA {version} or older, or link with --linker nvjitlink"
         );
-        return Diagnostic::error(Code::InputNewerThanLinker, message)
-            .help(help)
-            .fix(Fix::Linker(Backend::NvJitLink));
+        return diagnostic.help(help).fix(Fix::Linker(Backend::NvJitLink));
     }
     let toolchain = facts.lookup.toolchain();
-    let origin = toolchain
-        .primary()
-        .map(|toolkit| format!(" (found through {})", toolkit.origin));
-    let diagnostic = Diagnostic::error(Code::InputNewerThanLinker, message).note(format!(
-        "the linker was loaded from {}{}",
-        linker.path.display(),
-        origin.unwrap_or_default()
-    ));
+    let mut origin = format!("the linker was loaded from {}", linker.path.display());
+    if let Some(toolkit) = toolchain.primary() {
+        origin += &format!(" (found through {})", toolkit.origin);
+    }
+    let diagnostic = diagnostic.note(origin);
 
     let will_do = |version: Version| {
         version > linker.version && needed.is_none_or(|needed| version >= needed)
     };
     let installed = toolchain
         .toolkits()
-        .filter_map(|toolkit| Some((toolkit.linker.as_ref()?.version, toolkit)));
-    if let Some((version, toolkit)) = installed
-        .filter(|(version, _)| will_do(*version))
-        .max_by_key(|(version, _)| *version)
-    {
+        .filter_map(|toolkit| Some((toolkit.linker.as_ref()?.version, toolkit)))
+        .filter(|(version, _)| will_do(*version));
+    if let Some((version, toolkit)) = installed.max_by_key(|(version, _)| *version) {
         let root = toolkit.linker_root();
         let help = format!(
             "nvJitLink {version} is installed, and reads it: link with --toolkit {}",
@@ -179,10 +150,8 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
         );
         return diagnostic.help(help).fix(Fix::Toolkit(root.to_owned()));
     }
-    let mut releases = packages::RELEASES
-        .iter()
-        .map(|release| release.version)
-        .filter(|&version| will_do(version));
+    let versions = packages::RELEASES.iter().map(|release| release.version);
+    let mut releases = versions.filter(|&version| will_do(version));
     let rebuild = format!("rebuild {label} with CUDA {}", linker.version);
     let release = match needed {
         Some(_) => releases.next_back(),

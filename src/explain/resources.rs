@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::facts::{Facts, readable};
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Code, CodeKind, Diagnostic, Fix, Space, Suffix, name, text};
+
+use crate::model::{Code, CodeKind, Diagnostic, Fix, Function, Space, Suffix, name, text};
 use crate::source::MentionKind;
 
 const STATIC_SHARED_LIMIT: u64 = 48 << 10;
@@ -24,55 +24,35 @@ static MEMORY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let registers = REGISTERS
-        .captures_iter(&facts.log)
-        .filter_map(|found| register_conflict(facts, &found));
-    let logged = MEMORY.captures_iter(&facts.log).map(|found| {
+    let conflicts = REGISTERS.captures_iter(&facts.log);
+    let mut diagnostics: Vec<_> = conflicts
+        .filter_map(|found| register_conflict(facts, &found))
+        .collect();
+    for found in MEMORY.captures_iter(&facts.log) {
         let [used, most] = [3, 4].map(|group| u64::from_str_radix(&found[group], 16).unwrap_or(0));
-        too_much_memory(
-            facts,
-            found.get(1).map(|kernel| kernel.as_str()),
-            &found[2],
-            (used, most),
-        )
-    });
-    registers
-        .chain(logged)
-        .chain(unnoticed_shared_memory(facts))
-        .collect()
+        let kernel = found.get(1).map(|kernel| kernel.as_str());
+        diagnostics.push(too_much_memory(facts, kernel, &found[2], used, most));
+    }
+    if let Some(product) = facts.product {
+        let kernels = product.functions.iter().filter(|function| function.kernel);
+        diagnostics.extend(kernels.filter_map(|kernel| unnoticed_shared_memory(facts, kernel)));
+    }
+    diagnostics
 }
 
 /// 12.4 lets a kernel past the limit that 13 enforces. Only `a` and `f` targets may have more.
-fn unnoticed_shared_memory(facts: &Facts) -> Vec<Diagnostic> {
-    let arch = facts.plan.arch;
-    let reserved = if arch.sm >= 90 { 1024 } else { 0 };
-    let products = facts.product.filter(|_| arch.suffix == Suffix::None);
-    let kernels = products
-        .into_iter()
-        .flat_map(|product| &product.functions)
-        .filter(|function| function.kernel);
-    let sizes = kernels.filter_map(|kernel| {
-        Some((
-            kernel,
-            u64::from(kernel.resources.shared?.checked_sub(reserved)?),
-        ))
-    });
-    let too_large = sizes.filter(|&(_, used)| used > STATIC_SHARED_LIMIT);
-    too_large
-        .map(|(kernel, used)| {
-            too_much_memory(
-                facts,
-                Some(&kernel.name),
-                "shared data",
-                (used, STATIC_SHARED_LIMIT),
-            )
-        })
-        .collect()
+fn unnoticed_shared_memory(facts: &Facts, kernel: &Function) -> Option<Diagnostic> {
+    let reserved = if facts.arch.sm >= 90 { 1024 } else { 0 };
+    let used = u64::from(kernel.resources.shared?.checked_sub(reserved)?);
+    let limit = STATIC_SHARED_LIMIT;
+    (facts.arch.suffix == Suffix::None && used > limit)
+        .then(|| too_much_memory(facts, Some(&kernel.name), "shared data", used, limit))
 }
 
 fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
     let (_, [kernel, limit, callee, needed]) = found.extract();
-    let (caller, home) = (facts.home_of(kernel)?, facts.home_of(callee)?);
+    let caller = facts.home_of(kernel)?;
+    let home = facts.home_of(callee)?;
     let label = facts.label(home);
     let message = format!(
         "{} in {} may use {limit} registers, but calls {} in {label}, which uses {needed}",
@@ -99,7 +79,8 @@ fn too_much_memory(
     facts: &Facts,
     kernel: Option<&str>,
     kind: &str,
-    (used, most): (u64, u64),
+    used: u64,
+    most: u64,
 ) -> Diagnostic {
     let (space, what, help) = match kind {
         "shared data" => (
@@ -122,37 +103,21 @@ fn too_much_memory(
     let message = format!("{who} needs {used} bytes of {what}, and the limit is {most}");
     let mut diagnostic = Diagnostic::error(Code::MemoryLimitExceeded, message).help(help);
 
-    let reached = facts
-        .resolution
-        .reached_from(|function| kernel.is_none_or(|kernel| function.name == kernel));
-    let is_involved = |holder: &&ModuleSymbols| {
-        kernel.is_none()
-            || holder
-                .symbols
-                .functions
-                .iter()
-                .any(|f| reached.contains(f.name.as_str()))
-    };
-    let mut users: Vec<_> = (facts.resolution.linked().filter(is_involved))
-        .flat_map(|holder| {
-            holder
-                .symbols
-                .variables
-                .iter()
-                .map(move |variable| (holder, variable))
-        })
-        .filter(|(_, variable)| Some(variable.space) == space)
-        .collect();
+    let is_root = |function: &Function| kernel.is_none_or(|kernel| function.name == kernel);
+    let reached = facts.resolution.reached_from(is_root);
+    let mut users = Vec::new();
+    for holder in facts.linked() {
+        if kernel.is_none() || holder.function_names().any(|name| reached.contains(name)) {
+            let variables = holder.symbols.variables.iter();
+            let in_space = variables.filter(|variable| Some(variable.space) == space);
+            users.extend(in_space.map(|variable| (facts.label(holder), variable)));
+        }
+    }
     users.sort_by_key(|(_, variable)| std::cmp::Reverse(variable.size));
-    for (holder, variable) in users.iter().take(6) {
-        let (name, label) = (
-            name::shorten(&name::demangle(&variable.name), 80),
-            facts.label(holder),
-        );
-        diagnostic.notes.push(format!(
-            "{name} in {label} takes {} bytes",
-            text::number(variable.size as usize)
-        ));
+    for (label, variable) in users.iter().take(6) {
+        let name = name::shorten(&name::demangle(&variable.name), 80);
+        let size = text::number(variable.size as usize);
+        diagnostic = diagnostic.note(format!("{name} in {label} takes {size} bytes"));
     }
     match kernel.and_then(|kernel| Some((kernel, facts.home_of(kernel)?))) {
         Some((kernel, home)) => facts.pin(diagnostic, home, kernel, MentionKind::Definition),

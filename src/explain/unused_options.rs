@@ -20,16 +20,14 @@ const FOR_SOURCES: [&str; 5] =
 const FOR_LTO: [&str; 2] = ["split-compile", "keep-functions"];
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let (prepared, set) = (facts.prepared, &facts.plan.set);
+    let set = &facts.plan.set;
     if facts.product.is_none() {
         return Vec::new();
     }
-    let is_all_sass = prepared.compiled.is_empty()
-        && prepared
-            .units
-            .iter()
-            .all(|unit| unit.kind == CodeKind::Sass);
-    let (mut unapplied, mut diagnostics) = (Vec::new(), Vec::new());
+    let mut kinds = facts.prepared.units.iter().map(|unit| unit.kind);
+    let is_all_sass = facts.sources.is_empty() && kinds.all(|kind| kind == CodeKind::Sass);
+    let mut unapplied = Vec::new();
+    let mut diagnostics = Vec::new();
     for setting in set.options.settings() {
         let name = setting.name;
         let flags = set.options.flags(std::slice::from_ref(setting));
@@ -41,10 +39,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             continue;
         }
         if is_all_sass && (FOR_SOURCES.contains(&name) || FOR_LTO.contains(&name)) {
-            unapplied.push(Unapplied::new(
-                format!("--{name}"),
-                "every input is SASS already",
-            ));
+            let reason = "every input is SASS already";
+            unapplied.push(Unapplied::new(format!("--{name}"), reason));
         } else if CODE_GENERATION.contains(&name) {
             diagnostics.extend(not_applied_to_sass(facts, setting));
         }
@@ -69,11 +65,8 @@ fn not_applied_to_sass(facts: &Facts, setting: &Setting) -> Option<Diagnostic> {
     labels.dedup();
     labels.first()?;
     let option = format!("--{} {}", setting.name, values.join(" "));
-    let message = format!(
-        "not applied to {}: {}",
-        text::list(labels, 3),
-        option.trim_end()
-    );
+    let labels = text::list(labels, 3);
+    let message = format!("not applied to {labels}: {}", option.trim_end());
     let diagnostic = Diagnostic::new(Severity::Note, Code::OptionNotApplied, message)
         .note("the linker does not recompile an input that is SASS already")
         .help("compile the input with this option, or link its PTX or LTO-IR");

@@ -37,35 +37,27 @@ pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Dia
 
     let mut all = inputs::explain(facts);
     // A final input that has broken the link needs no warning that it might.
-    let is_echo = |warning: &Diagnostic| {
-        let is_left_out = |code| {
-            matches!(
-                code,
-                Code::NotRelocatable | Code::LlvmOffloadInput | Code::SharedLibraryInput
-            )
-        };
-        is_left_out(warning.code)
-            && causes
-                .iter()
-                .any(|cause| is_left_out(cause.code) && cause.input == warning.input)
+    let is_skipped = |diagnostic: &Diagnostic| {
+        matches!(
+            diagnostic.code,
+            Code::NotRelocatable | Code::LlvmOffloadInput | Code::SharedLibraryInput
+        )
     };
-    all.retain(|diagnostic| !is_echo(diagnostic));
-    all.extend(
-        facts
-            .prepared
-            .compiled
-            .iter()
-            .flat_map(|compiled| compiler::explain(compiled, facts.lookup)),
-    );
+    for cause in causes.iter().filter(|cause| is_skipped(cause)) {
+        all.retain(|warning| !is_skipped(warning) || warning.input != cause.input);
+    }
+    for source in facts.sources {
+        all.extend(compiler::explain(source, facts.lookup));
+    }
     let unexplained = linker::explain(facts, outcome, &causes);
     all.extend(causes.into_iter().chain(unexplained));
     // That an input has no LTO-IR does not matter if it has no place in the link.
-    let covers = |cause: &Diagnostic, warning: &Diagnostic| {
-        cause.input == warning.input
-            && matches!(cause.code, Code::OptixCode | Code::SharedLibraryInput)
-    };
     let mut opaque = lto::explain(facts);
-    opaque.retain(|warning| !all.iter().any(|cause| covers(cause, warning)));
+    for cause in &all {
+        if matches!(cause.code, Code::OptixCode | Code::SharedLibraryInput) {
+            opaque.retain(|warning| warning.input != cause.input);
+        }
+    }
     all.extend(opaque);
     all.extend(build::explain_link(facts.prepared));
     all.extend(instances::explain(facts));
@@ -76,10 +68,8 @@ pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Dia
 fn sorted_without_repeats(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
     all.retain(|diagnostic| {
-        seen.insert((
-            diagnostic.message.clone(),
-            diagnostic.location.as_ref().map(ToString::to_string),
-        ))
+        let location = diagnostic.location.as_ref().map(ToString::to_string);
+        seen.insert((diagnostic.message.clone(), location))
     });
     all.sort_by_key(|diagnostic| diagnostic.severity);
     all

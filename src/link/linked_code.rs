@@ -52,7 +52,8 @@ impl LinkedCode {
     /// Of a compiler's own cubin, with what its assembler said.
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
         let cubin = Cubin::parse(&bytes)?;
-        let (symbols, fingerprint) = (cubin.symbols()?, Fingerprint::of_cubin(&cubin)?);
+        let symbols = cubin.symbols()?;
+        let fingerprint = Fingerprint::of_cubin(&cubin)?;
         let ptx = (cubin.embedded_ptx().pop(), PtxOrigin::RealLink);
         Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, log))
     }
@@ -90,14 +91,15 @@ impl LinkedCode {
     ) -> Self {
         let ptx: Option<Arc<str>> = ptx.map(|text| ptx::indent(&text).into());
         let in_ptx = ptx.as_deref().map(ptx::symbols).unwrap_or_default();
-        let names = in_ptx
-            .functions
-            .iter()
-            .map(|function| function.name.clone());
-        let optimized = names.collect();
+        let optimized = in_ptx.functions.iter().map(|f| f.name.clone()).collect();
         let mut functions = merge(symbols.functions.clone(), in_ptx.functions);
         functions.retain(|function| !probe::is_generated(&function.name));
-        note_spills(&mut functions, log);
+        let spills = log::spills(log);
+        for function in &mut functions {
+            if let Some(&logged) = spills.get(function.name.as_str()) {
+                function.resources.spills = Some(logged);
+            }
+        }
         Self {
             cubin: Arc::new(cubin),
             symbols,
@@ -108,16 +110,6 @@ impl LinkedCode {
             functions,
             with_source_lines: Mutex::default(),
         }
-    }
-}
-
-fn note_spills(functions: &mut [Function], log: &str) {
-    let spills = log::spills(log);
-    for function in functions {
-        function.resources.spills = spills
-            .get(function.name.as_str())
-            .copied()
-            .or(function.resources.spills);
     }
 }
 
@@ -137,12 +129,7 @@ fn optimized_ptx(
         let cubin = Cubin::parse(&reply.output).ok();
         let kept = cubin.and_then(|cubin| lto_module(prepared, &cubin));
         // A kernel that the real link dropped must not come back by this door.
-        let has_kernel = |text: &String| {
-            ptx::symbols(text)
-                .functions
-                .iter()
-                .any(|function| function.kernel)
-        };
+        let has_kernel = |text: &String| ptx::symbols(text).functions.iter().any(|f| f.kernel);
         if let Some(text) = kept.filter(|text| has_functions(text) && !has_kernel(text)) {
             return Ok((Some(text), PtxOrigin::KeptFunctions));
         }
@@ -154,28 +141,17 @@ fn optimized_ptx(
     // The embedded text is no promise of NVIDIA's, so the documented way remains as a fallback.
     let mut flags = prepared.plan.flags();
     flags.retain(|flag| flag != "-r");
-
-    let lto_units = prepared
-        .units
-        .iter()
-        .filter(|unit| unit.kind == CodeKind::LtoIr);
+    let lto_units = prepared.units.iter().filter(|u| u.kind == CodeKind::LtoIr);
     let inputs: Vec<LinkerInput> = lto_units.map(|unit| unit.input.clone()).collect();
-    let reply = cache::link(
-        &prepared.plan.linker,
-        &flags,
-        &inputs,
-        Output::Ptx,
-        context.limits,
-    )?;
+    let linker = &prepared.plan.linker;
+    let reply = cache::link(linker, &flags, &inputs, Output::Ptx, context.limits)?;
     let origin = if inputs.len() == prepared.units.len() {
         PtxOrigin::RealLink
     } else {
         PtxOrigin::LtoInputsAlone
     };
-    Ok((
-        log::succeeded(&reply).then(|| text::decode(&reply.output)),
-        origin,
-    ))
+    let ptx = log::succeeded(&reply).then(|| text::decode(&reply.output));
+    Ok((ptx, origin))
 }
 
 /// The cubin also embeds each PTX input, and what its cubin inputs embedded. The optimizer's
@@ -183,13 +159,9 @@ fn optimized_ptx(
 fn lto_module(prepared: &Prepared, cubin: &Cubin) -> Option<String> {
     let mut modules = cubin.embedded_ptx();
     modules.retain(|module| !probe::is_ptx_module(module));
-    let others = prepared
-        .units
-        .iter()
-        .flat_map(|unit| &unit.ptx)
-        .map(|text| &**text);
+
     let mut unmatched: HashMap<Vec<String>, usize> = HashMap::new();
-    for text in others {
+    for text in prepared.units.iter().flat_map(|unit| &unit.ptx) {
         *unmatched.entry(defined_names(text)).or_default() += 1;
     }
     modules.retain(|module| match unmatched.get_mut(&defined_names(module)) {
@@ -205,12 +177,8 @@ fn lto_module(prepared: &Prepared, cubin: &Cubin) -> Option<String> {
 fn defined_names(text: &str) -> Vec<String> {
     let symbols = ptx::symbols(text);
     let variables = symbols.variables.into_iter().map(|variable| variable.name);
-    symbols
-        .functions
-        .into_iter()
-        .map(|function| function.name)
-        .chain(variables)
-        .collect()
+    let functions = symbols.functions.into_iter().map(|function| function.name);
+    functions.chain(variables).collect()
 }
 
 /// The cubin's functions in the order of the PTX, with those that have only PTX and still matter.

@@ -1,6 +1,6 @@
 //! Reading what the linker said.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -28,29 +28,26 @@ static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The names that the linker says it lacks. For a variable under LTO that is only a warning.
 pub(crate) fn undefined_names(reply: &Reply) -> BTreeSet<&str> {
-    let channels = [&reply.error_log, &reply.stderr, &reply.info_log];
-    let found = channels
-        .into_iter()
-        .flat_map(|text| UNDEFINED.captures_iter(text));
+    let found = channels(reply).flat_map(|text| UNDEFINED.captures_iter(text));
     found.map(|captures| captures.extract::<1>().1[0]).collect()
+}
+
+fn channels(reply: &Reply) -> impl Iterator<Item = &String> {
+    [&reply.error_log, &reply.stderr, &reply.info_log].into_iter()
 }
 
 /// The error log, standard error, and the info log.
 pub(crate) fn whole(reply: &Reply) -> String {
-    let channels = [&reply.error_log, &reply.stderr, &reply.info_log];
-    let texts = channels.into_iter().map(|text| text.trim_end());
-    texts
-        .filter(|text| !text.is_empty())
-        .flat_map(|text| [text, "\n"])
-        .collect()
+    let texts = channels(reply).map(|text| text.trim_end());
+    let texts = texts.filter(|text| !text.is_empty());
+    texts.flat_map(|text| [text, "\n"]).collect()
 }
 
 /// The distinct lines of that severity, in any channel.
 pub(crate) fn lines(reply: &Reply, severity: Severity) -> Vec<&str> {
-    let channels = [&reply.error_log, &reply.stderr, &reply.info_log];
-    let mut seen = std::collections::HashSet::new();
-    let lines = channels.into_iter().flat_map(|text| text.lines());
-    lines
+    let mut seen = HashSet::new();
+    channels(reply)
+        .flat_map(|text| text.lines())
         .filter(|line| severity_of(line) == Some(severity))
         // 12.1 and 12.4 tag what they print with its stream.
         .map(|line| {
@@ -68,10 +65,8 @@ pub(crate) fn succeeded(reply: &Reply) -> bool {
 }
 
 fn severity_of(line: &str) -> Option<Severity> {
-    let word = SEVERITY
-        .captures(line)?
-        .get(1)
-        .map(|word| word.as_str().to_ascii_lowercase());
+    let found = SEVERITY.captures(line)?;
+    let word = found.get(1).map(|word| word.as_str().to_ascii_lowercase());
     Some(match word.as_deref() {
         Some("info") => Severity::Note,
         Some("warning") => Severity::Warning,

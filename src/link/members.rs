@@ -17,25 +17,23 @@ use crate::toolkit::Context;
 pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bool> {
     let is_optional = |module: &Module| module.input.only_needed;
     let is_possible = |module: &Module| !is_optional(module) || module.pick != Pick::NotRelocatable;
-    let possible = Vec::from_iter(plan.modules.iter().map(is_possible));
+    let possible: Vec<bool> = plan.modules.iter().map(is_possible).collect();
     if !plan.modules.iter().any(is_optional) {
         return possible;
     }
     context.stage("choosing archive members");
-    let units = HashMap::<_, _>::from_iter(compiled.iter().map(|unit| (unit.module, unit)));
-    let symbols = parallel::map(
-        &Vec::from_iter(plan.modules.iter().enumerate()),
-        |&(index, module)| {
-            if !possible[index] {
-                return Some(Symbols::default());
-            }
-            if let Some(unit) = units.get(&index) {
-                return symbols_of_unit(unit, plan.arch, context);
-            }
-            let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(plan.arch))?;
-            symbols_of(module.file.entry(easiest.entry), context)
-        },
-    );
+    let units: HashMap<_, _> = compiled.iter().map(|unit| (unit.module, unit)).collect();
+    let modules: Vec<_> = plan.modules.iter().enumerate().collect();
+    let symbols = parallel::map(&modules, |&(index, module)| {
+        if !possible[index] {
+            return Some(Symbols::default());
+        }
+        if let Some(unit) = units.get(&index) {
+            return symbols_of_unit(unit, plan.arch, context);
+        }
+        let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(plan.arch))?;
+        symbols_of(module.file.entry(easiest.entry), context)
+    });
     // What a broken source or a large LTO-IR module needs is unknown, so then all stay.
     let Some(symbols) = symbols.into_iter().collect::<Option<Vec<Symbols>>>() else {
         return possible;
@@ -44,10 +42,8 @@ pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bo
         let has_kernel = symbols.functions.iter().any(|function| function.kernel);
         !is_optional(module) || (has_kernel && !is_device_runtime(&module.file.path))
     };
-    with_providers(
-        plan.modules.iter().zip(&symbols).map(is_root).collect(),
-        &symbols,
-    )
+    let roots = plan.modules.iter().zip(&symbols).map(is_root);
+    with_providers(roots.collect(), &symbols)
 }
 
 /// Adds the first module that defines each name that the kept ones lack, until they lack none.

@@ -6,12 +6,9 @@
 mod cache;
 mod inputs;
 mod linked_code;
-mod module;
-mod symbols;
-mod unit;
-
 pub(crate) mod log;
 mod members;
+mod module;
 mod outcome;
 mod pick;
 mod plan;
@@ -21,8 +18,10 @@ mod query;
 pub(crate) mod recorded;
 mod reduce;
 pub(crate) mod resolve;
+mod symbols;
 mod target;
 mod trial;
+mod unit;
 
 pub(crate) use inputs::{OpenedInputs, compile_source, hold_inputs};
 pub(crate) use linked_code::{LinkedCode, PtxOrigin};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Pick, pick};
 use crate::format::host::SectionKind;
-use crate::inspect::Member;
-use crate::inspect::{Candidate, CodeFile, Purpose, choose};
+
+use crate::inspect::{Candidate, CodeFile, EntryRef, Member, Purpose, choose};
 use crate::model::{Arch, CodeKind, FileKind};
 use crate::project::{CompileCommand, LinkSet, Mode, SetInput, Target};
 
@@ -48,41 +48,37 @@ impl Module {
         }
     }
 
+    pub fn picked_entry(&self) -> Option<EntryRef<'_>> {
+        Some(self.file.entry(*self.picked().first()?))
+    }
+
     /// The PTX beside the picked entry, read from its file.
     pub fn sibling_ptx(&self) -> Option<String> {
-        let picked = self
-            .picked()
-            .first()
-            .map(|&entry| self.file.entries[entry].arch);
-        let sibling = choose(
-            self.offers.iter().copied(),
-            Purpose::Show(CodeKind::Ptx, picked),
-        )?;
+        let arch = self.picked_entry().map(|entry| entry.arch);
+        let offers = self.offers.iter().copied();
+        let sibling = choose(offers, Purpose::Show(CodeKind::Ptx, arch))?;
         self.file.entry(sibling.entry).text().ok()
     }
 
     pub fn picked_kind(&self) -> Option<CodeKind> {
-        let of_entry = || Some(self.file.entries[*self.picked().first()?].kind);
+        let of_entry = || Some(self.picked_entry()?.kind);
         self.form.map(|form| form.kind).or_else(of_entry)
     }
 
     pub fn has_lto_ir(&self) -> bool {
-        match &self.command {
-            Some(command) => !command.is_from_build() || command.mode == Mode::Lto,
-            None => self
-                .offers
-                .iter()
-                .any(|offer| offer.kind == CodeKind::LtoIr && !self.finals.contains(&offer.entry)),
+        if let Some(command) = &self.command {
+            return !command.is_from_build() || command.mode == Mode::Lto;
         }
+        let mut lto_ir = self.offers.iter().filter(|c| c.kind == CodeKind::LtoIr);
+        lto_ir.any(|offer| !self.finals.contains(&offer.entry))
     }
 
     pub(super) fn settle(&mut self, arch: Arch, lto: bool) {
         match &self.command {
             None => self.pick = pick::pick(&self.offers, &self.finals, arch, lto),
-            Some(command) if command.recorded().is_some() => {
-                self.form = Some(pick::form_of(command, arch, lto))
+            Some(command) if command.mode == Mode::WholeProgram && command.recorded().is_none() => {
+                self.pick = Pick::NotRelocatable
             }
-            Some(command) if command.mode == Mode::WholeProgram => self.pick = Pick::NotRelocatable,
             Some(command) => self.form = Some(pick::form_of(command, arch, lto)),
         }
     }
@@ -94,11 +90,11 @@ pub(super) fn modules_of(
     set: &LinkSet,
 ) -> Vec<Module> {
     // The PTX of a recorded ptxas is its source.
-    let is_source = file.kind == FileKind::Source
-        || input
-            .command
-            .as_ref()
-            .is_some_and(|command| command.recorded().is_some());
+    let recorded = input
+        .command
+        .as_ref()
+        .and_then(|command| command.recorded());
+    let is_source = file.kind == FileKind::Source || recorded.is_some();
     let module = |label, entries: Range<usize>, pick| Module {
         file: Arc::clone(file),
         input: Arc::clone(input),

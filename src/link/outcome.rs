@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::plan::target_flags;
 use super::{LinkedCode, Prepared, cache, log, probe};
 use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::toolkit::linker::{LinkerInput, Output, Reply, Stage};
@@ -28,20 +29,20 @@ impl Prepared {
         let inputs = self.inputs_with_probes(context);
         let mut reply =
             inputs.and_then(|inputs| self.call_linker(&self.analysis_flags(), &inputs, context));
-        let refused = reply
-            .as_ref()
-            .map(|reply| self.refused_units(reply, context))
-            .unwrap_or_default();
-        let has_failed = reply.as_ref().is_ok_and(|reply| !log::succeeded(reply));
-        let unknown_option = has_failed.then(|| self.unknown_option(context)).flatten();
-        let sound = reply.as_mut().ok().filter(|reply| log::succeeded(reply));
-        let (reply, product) = match sound
-            .map(|reply| LinkedCode::new(self, reply, context))
-            .transpose()
-        {
-            Ok(product) => (reply, product.map(Arc::new)),
-            Err(error) => (Err(error), None),
-        };
+        let mut refused = Vec::new();
+        let mut unknown_option = None;
+        let mut product = None;
+        if let Ok(answer) = &mut reply {
+            refused = self.refused_units(answer, context);
+            if log::succeeded(answer) {
+                match LinkedCode::new(self, answer, context) {
+                    Ok(code) => product = Some(Arc::new(code)),
+                    Err(error) => reply = Err(error),
+                }
+            } else {
+                unknown_option = self.unknown_option(context);
+            }
+        }
         Outcome {
             reply,
             product,
@@ -53,8 +54,7 @@ impl Prepared {
     /// 12.1 takes some options that it does not know. One is to blame if it alone spoils a link.
     fn unknown_option(&self, context: Context) -> Option<&'static Setting> {
         let plan = &self.plan;
-        let mut bare = vec![format!("-arch={}", plan.arch)];
-        bare.extend(plan.lto.then(|| "-lto".to_owned()));
+        let bare = target_flags(plan.arch, plan.lto);
         let succeeds = |flags: &[String]| {
             let reply = self.call_linker(flags, &self.inputs(), context);
             reply.is_ok_and(|reply| log::succeeded(&reply))
@@ -74,11 +74,7 @@ impl Prepared {
     ) -> Result<Vec<LinkerInput>, ToolError> {
         let mut inputs = self.inputs();
         if self.plan.lto && self.plan.set.options.has("keep-functions") {
-            inputs.push(probe::keeper(
-                self.plan.arch,
-                context.toolchain,
-                context.limits,
-            )?);
+            inputs.push(probe::keeper(self.plan.arch, context)?);
             inputs.push(probe::ptx_module(&[]));
         }
         Ok(inputs)
@@ -96,7 +92,8 @@ impl Prepared {
 
     /// What to hand to the user: linked with their options and no others.
     pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
-        let (flags, inputs) = (self.plan.flags(), self.inputs_with_probes(context)?);
+        let flags = self.plan.flags();
+        let inputs = self.inputs_with_probes(context)?;
         let reply = cache::link(&self.plan.linker, &flags, &inputs, output, context.limits)?;
         if !log::succeeded(&reply) {
             return Err(self.linker_failure(log::whole(&reply)));
@@ -121,13 +118,8 @@ impl Prepared {
         inputs: &[LinkerInput],
         context: Context,
     ) -> Result<Reply, ToolError> {
-        cache::link(
-            &self.plan.linker,
-            flags,
-            inputs,
-            Output::Cubin,
-            context.limits,
-        )
+        let linker = &self.plan.linker;
+        cache::link(linker, flags, inputs, Output::Cubin, context.limits)
     }
 
     pub(super) fn linker_failure(&self, words: String) -> ToolError {

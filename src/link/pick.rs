@@ -18,23 +18,18 @@ pub(crate) enum Pick {
 
 /// What to compile a source to: of all that its build makes, what the linker would take.
 pub(super) fn form_of(command: &CompileCommand, target: Arch, lto: bool) -> Target {
-    let recorded = Vec::from_iter(
-        command
-            .recorded()
-            .map(|source| Target::new(source.kind, source.arch)),
-    );
-    let targets = if recorded.is_empty() {
-        &command.targets.listed
-    } else {
-        &recorded
+    let recorded = command.recorded().map(|r| [Target::new(r.kind, r.arch)]);
+    let targets = match &recorded {
+        Some(recorded) => &recorded[..],
+        None => &command.targets.listed,
     };
-    let offers = Vec::from_iter(targets.iter().enumerate().map(|(entry, target)| Candidate {
+    let offers = targets.iter().enumerate().map(|(entry, target)| Candidate {
         entry,
         kind: target.kind,
         arch: target.arch,
         size: 0,
         is_spare_copy: false,
-    }));
+    });
     let kind = match (command.is_from_build(), lto) {
         (false, true) => CodeKind::LtoIr,
         (false, false) => CodeKind::Ptx,

@@ -30,30 +30,26 @@ impl Plan {
     /// Fails if the linker, or a build's compiler, is not there.
     pub fn new(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
         // A link that a program had the driver make opens also where there is no GPU.
-        let is_moved = set.recorded.is_some()
+        let mut set = set.clone();
+        if set.recorded.is_some()
             && set.backend == Backend::Driver
-            && context.toolchain.linker(set.backend).is_err();
-        let set = &LinkSet {
-            backend: if is_moved {
-                Backend::NvJitLink
-            } else {
-                set.backend
-            },
-            ..set.clone()
-        };
+            && context.toolchain.linker(set.backend).is_err()
+        {
+            set.backend = Backend::NvJitLink;
+        }
         let linker = context.toolchain.linker(set.backend)?;
-        let mut inputs = OpenedInputs::open(set, context)?;
+        let mut inputs = OpenedInputs::open(&set, context)?;
         let modules = &mut inputs.modules;
         let stated_lto = set.lto.or(set.device_link.as_ref().map(|link| link.lto));
         let wants_lto = set.backend != Backend::Driver
             && stated_lto.unwrap_or_else(|| modules.iter().any(Module::has_lto_ir));
-        let (arch, arch_reason) = target::choose_arch(set, modules, wants_lto, &linker);
+        let (arch, arch_reason) = target::choose_arch(&set, modules, wants_lto, &linker);
         for module in modules {
             module.settle(arch, wants_lto);
         }
         let mut plan = Self {
-            set: set.clone(),
             options: set.linker_options(),
+            set,
             linker,
             arch,
             arch_reason,
@@ -99,9 +95,17 @@ impl Plan {
 
     /// The linker's whole command line, with nothing added for analysis.
     pub fn flags(&self) -> Vec<String> {
-        let mut flags = vec![format!("-arch={}", self.arch)];
-        flags.extend(self.lto.then(|| "-lto".to_owned()));
+        let mut flags = target_flags(self.arch, self.lto);
         flags.extend(self.options.with_implied().flags(&LINKER_OPTIONS));
         flags
     }
+}
+
+/// Returns the flags that every link starts with.
+pub(super) fn target_flags(arch: Arch, lto: bool) -> Vec<String> {
+    let mut flags = vec![format!("-arch={arch}")];
+    if lto {
+        flags.push("-lto".to_owned());
+    }
+    flags
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::recorded;
+use super::plan::target_flags;
 use super::unit::{Unit, unit_from_entry};
-use super::{Module, Pick, Plan, compile_source, members, probe};
+use super::{Module, Pick, Plan, compile_source, members, probe, recorded};
 use crate::compile::{Compiled, Goal};
 use crate::format::{cubin, fatbin, ptx};
 use crate::inspect::{self, Fault};
@@ -54,16 +54,14 @@ impl Prepared {
 
     fn compile_sources(&mut self, is_for_reading: bool, context: Context) {
         let plan = &self.plan;
-        let sources = Vec::from_iter(
-            (0..plan.modules.len()).filter(|&index| plan.modules[index].is_source()),
-        );
+        let mut sources: Vec<usize> = (0..plan.modules.len()).collect();
+        sources.retain(|&index| plan.modules[index].is_source());
         if !sources.is_empty() {
             let labels = sources.iter().map(|&index| &plan.modules[index].label);
             context.stage(format!("compiling {}", text::list(labels, 2)));
         }
-        for part in parallel::map(&sources, |&index| {
-            compile_module(plan, index, is_for_reading, context)
-        }) {
+        let compile = |&index: &usize| compile_module(plan, index, is_for_reading, context);
+        for part in parallel::map(&sources, compile) {
             match part {
                 Ok((compiled, unit)) => {
                     self.compiled.push(compiled);
@@ -75,34 +73,21 @@ impl Prepared {
     }
 
     fn retain_modules(&mut self, kept: &[bool]) {
-        let new_places = Vec::from_iter(kept.iter().scan(0, |next, &is_kept| {
-            Some(std::mem::replace(next, *next + usize::from(is_kept)))
-        }));
+        let survivors: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
         self.units.retain(|unit| kept[unit.module]);
-        self.units
-            .iter_mut()
-            .for_each(|unit| unit.module = new_places[unit.module]);
+        for unit in &mut self.units {
+            unit.module = survivors.partition_point(|&index| index < unit.module);
+        }
         let mut kept = kept.iter();
         self.plan.modules.retain(|_| kept.next() == Some(&true));
         self.plan.settle_lto();
     }
 
     fn unpack_entries(&mut self) {
-        let modules = Vec::from_iter(
-            self.plan
-                .modules
-                .iter()
-                .enumerate()
-                .filter(|(_, module)| !module.is_source()),
-        );
-        let unpacked = modules.par_iter().map(|&(index, module)| {
-            let entries = module
-                .picked()
-                .iter()
-                .map(|&entry| module.file.entry(entry));
-            entries
-                .map(|entry| unit_from_entry(index, &module.label, entry))
-                .collect()
+        let modules = self.plan.modules.par_iter().enumerate();
+        let unpacked = modules.map(|(index, module)| {
+            let unpack = |&entry| unit_from_entry(index, &module.label, module.file.entry(entry));
+            module.picked().iter().map(unpack).collect()
         });
         for part in unpacked.collect::<Vec<Result<Vec<Unit>, Fault>>>() {
             match part {
@@ -124,52 +109,32 @@ impl Prepared {
 
     /// By a trial. Where there can be none, the real link has to show it.
     fn keeps_lto_relocatable(&self, context: Context) -> bool {
-        let opaque = self
-            .units
-            .iter()
-            .filter(|unit| unit.kind == CodeKind::LtoIr);
-        let own = opaque
-            .min_by_key(|unit| unit.opaque_size)
-            .map(|unit| unit.input.clone());
-        let Some(input) = probe::keeper(self.plan.arch, context.toolchain, context.limits)
-            .ok()
-            .or(own)
-        else {
+        let lto_units = self.units.iter().filter(|u| u.kind == CodeKind::LtoIr);
+        let smallest = lto_units.min_by_key(|unit| unit.opaque_size);
+        let probe = probe::keeper(self.plan.arch, context).ok();
+        let Some(input) = probe.or_else(|| Some(smallest?.input.clone())) else {
             return true;
         };
-        let flags = [
-            format!("-arch={}", self.plan.arch),
-            "-lto".to_owned(),
-            "-r".to_owned(),
-        ];
-        let reply = self.call_linker(&flags, &[input], context);
-        reply
-            .ok()
-            .is_none_or(|reply| cubin::is_relocatable(&reply.output) == Some(true))
+        let mut flags = target_flags(self.plan.arch, true);
+        flags.push("-r".to_owned());
+        let reply = self.call_linker(&flags, &[input], context).ok();
+        reply.is_none_or(|reply| cubin::is_relocatable(&reply.output) == Some(true))
     }
 
     /// Whether every input is usable. If not, a link would only add misleading errors.
     pub fn is_ready(&self) -> bool {
-        let plan = &self.plan;
         let is_stuck = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
-
         !self.units.is_empty()
             && self.conflict.is_none()
             && self.all_faults().next().is_none()
-            && self
-                .compiled
-                .iter()
-                .all(|compiled| compiled.output.is_some())
-            && !plan.modules.iter().any(is_stuck)
+            && self.compiled.iter().all(|source| source.output.is_some())
+            && !self.plan.modules.iter().any(is_stuck)
     }
 
     pub fn all_faults(&self) -> impl Iterator<Item = &Fault> {
         let in_files = self.plan.files.iter().flat_map(|file| &file.faults);
-        self.plan
-            .unreadable
-            .iter()
-            .chain(in_files)
-            .chain(&self.faults)
+        let unreadable = self.plan.unreadable.iter();
+        unreadable.chain(in_files).chain(&self.faults)
     }
 
     pub fn module_of(&self, unit: &Unit) -> &Module {
@@ -189,11 +154,7 @@ impl Prepared {
     /// The PTX inputs one after another, each under a comment with its name.
     pub fn inputs_ptx(&self) -> String {
         let mut listing = String::new();
-        for unit in self
-            .units
-            .iter()
-            .filter(|unit| unit.kind != CodeKind::LtoIr)
-        {
+        for unit in self.units.iter().filter(|u| u.kind != CodeKind::LtoIr) {
             let module = self.module_of(unit);
             for text in unit.ptx_or_sibling(module) {
                 let name = text::printable(&module.label);
@@ -216,20 +177,12 @@ fn compile_module(
     let output = recorded::output_of(form.kind);
     // As in the build, a fatbin's header carries the source's options to the link.
     let is_packed = command.is_from_build() && output != Output::Cubin;
+    let sources = plan.modules.iter().filter(|other| other.is_source());
     let goal = Goal {
         linker: Some(&plan.linker),
         link_options: Some(&plan.options),
-        has_company: plan
-            .modules
-            .iter()
-            .filter(|other| other.is_source())
-            .nth(1)
-            .is_some(),
-        packed: if is_packed {
-            std::slice::from_ref(&form)
-        } else {
-            &[]
-        },
+        has_company: sources.count() > 1,
+        packed: if is_packed { &[form] } else { &[] },
         is_for_reading: is_for_reading && output == Output::Cubin && command.recorded().is_none(),
         ..Goal::new(form.arch, output)
     };
@@ -241,14 +194,11 @@ fn compile_module(
     let unit = if bytes.starts_with(&fatbin::SIGNATURE) || output == Output::Cubin {
         let file = inspect::open_bytes(&module.file.path, Arc::new(bytes.clone()))?;
         let entry = file.all_entries().find(|entry| entry.kind == form.kind);
-        entry
-            .map(|entry| unit_from_entry(index, name, entry))
-            .transpose()?
+        let unit = entry.map(|entry| unit_from_entry(index, name, entry));
+        unit.transpose()?
     } else if output == Output::LtoIr {
-        Some(Unit::lto_ir(
-            index,
-            LinkerInput::new(name, InputKind::LtoIr, bytes.clone()),
-        ))
+        let input = LinkerInput::new(name, InputKind::LtoIr, bytes.clone());
+        Some(Unit::lto_ir(index, input))
     } else {
         Some(Unit::from_ptx(index, name, text::decode(bytes)))
     };
@@ -258,11 +208,8 @@ fn compile_module(
 /// Makes the device runtime the last input of a set of built objects, or none if nothing calls it:
 /// nvJitLink would link all of it, and grow a 7 KB cubin to 195 KB.
 pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
-    let named = set
-        .inputs
-        .iter()
-        .find(|input| is_device_runtime(&input.path));
-    let named = named.map(|input| input.path.clone());
+    let mut paths = set.inputs.iter().map(|input| &input.path);
+    let named = paths.find(|path| is_device_runtime(path)).cloned();
     set.inputs.retain(|input| !is_device_runtime(&input.path));
     let mut toolkits = context.toolchain.toolkits();
     let Some(path) = named.or_else(|| toolkits.find_map(|toolkit| toolkit.cudadevrt.clone()))

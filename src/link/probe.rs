@@ -3,7 +3,7 @@
 use crate::model::{Arch, Need, Space};
 use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 use crate::toolkit::nvrtc::{self, Program};
-use crate::toolkit::{Limits, ToolError, Toolchain};
+use crate::toolkit::{Context, ToolError};
 
 /// Every generated name starts like this.
 const PREFIX: &str = "__fatscope_";
@@ -18,12 +18,9 @@ pub(crate) fn is_generated(name: &str) -> bool {
 /// empty definitions, so that a module links without those that it calls.
 pub(super) fn ptx_module(needs: &[Need]) -> LinkerInput {
     let mut text = format!("{PTX_HEADER}.visible .func {PREFIX}outside() {{ ret; }}\n");
-    text.extend(
-        needs
-            .iter()
-            .filter(|need| is_identifier(&need.name))
-            .map(stub),
-    );
+    for need in needs.iter().filter(|need| is_identifier(&need.name)) {
+        text += &stub(need);
+    }
     LinkerInput::ptx("fatscope-probe.ptx", &text)
 }
 
@@ -35,10 +32,9 @@ pub(super) fn is_ptx_module(text: &str) -> bool {
 fn stub(need: &Need) -> String {
     let name = &need.name;
     if let Some((space, size)) = need.variable {
-        let space = if space == Space::Constant {
-            "const"
-        } else {
-            "global"
+        let space = match space {
+            Space::Constant => "const",
+            _ => "global",
         };
         return format!(".visible .{space} .align 8 .b8 {name}[{}];\n", size.max(1));
     }
@@ -47,32 +43,24 @@ fn stub(need: &Need) -> String {
         _ => format!(".param .align 8 .b8 {label}[{size}]"),
     };
     let prototype = need.prototype.clone().unwrap_or_default();
-    let result = (prototype.result > 0)
-        .then(|| format!("({})", parameter("result".to_owned(), prototype.result)));
-    let parameters = prototype
-        .parameters
-        .iter()
-        .enumerate()
-        .map(|(index, &size)| parameter(format!("p{index}"), size));
+    let result = match prototype.result {
+        0 => String::new(),
+        size => format!("({})", parameter("result".to_owned(), size)),
+    };
+    let sizes = prototype.parameters.iter().enumerate();
+    let parameters = sizes.map(|(index, &size)| parameter(format!("p{index}"), size));
     let parameters = parameters.collect::<Vec<_>>().join(", ");
-    format!(
-        ".visible .func {} {name}({parameters}) {{ ret; }}\n",
-        result.unwrap_or_default()
-    )
+    format!(".visible .func {result} {name}({parameters}) {{ ret; }}\n")
 }
 
 /// A kernel that calls into [`ptx_module`]. With an unresolved call in it, the optimizer no longer
 /// takes the LTO inputs for a whole program, and keeps their external functions.
-pub(super) fn keeper(
-    arch: Arch,
-    toolchain: &Toolchain,
-    limits: &Limits,
-) -> Result<LinkerInput, ToolError> {
+pub(super) fn keeper(arch: Arch, context: Context) -> Result<LinkerInput, ToolError> {
     let source = format!(
         "extern \"C\" __device__ void {PREFIX}outside();
          extern \"C\" __global__ void {PREFIX}keep_functions() {{ {PREFIX}outside(); }}"
     );
-    compile(source, arch, toolchain, limits)
+    compile(source, arch, context)
 }
 
 /// A kernel that stores the addresses of these functions, whatever their real signatures. Linked
@@ -80,10 +68,10 @@ pub(super) fn keeper(
 pub(super) fn anchor(
     names: &[String],
     arch: Arch,
-    toolchain: &Toolchain,
-    limits: &Limits,
+    context: Context,
 ) -> Result<LinkerInput, ToolError> {
-    let (mut declarations, mut stores) = (String::new(), String::new());
+    let mut declarations = String::new();
+    let mut stores = String::new();
     for (index, name) in names.iter().filter(|name| is_identifier(name)).enumerate() {
         declarations += &format!("extern \"C\" __device__ void {name}();\n");
         stores += &format!("out[{index}] = (void *){name};\n");
@@ -91,7 +79,7 @@ pub(super) fn anchor(
     let source = format!(
         "{declarations}extern \"C\" __global__ void {PREFIX}anchor(void **out) {{\n{stores}}}"
     );
-    compile(source, arch, toolchain, limits)
+    compile(source, arch, context)
 }
 
 /// Names come from files, and only a plain identifier may go into generated code.
@@ -100,13 +88,9 @@ fn is_identifier(name: &str) -> bool {
     name.chars().all(is_word) && name.starts_with(|first: char| !first.is_ascii_digit())
 }
 
-fn compile(
-    text: String,
-    arch: Arch,
-    toolchain: &Toolchain,
-    limits: &Limits,
-) -> Result<LinkerInput, ToolError> {
-    let (compiler, name) = (toolchain.compiler()?.library, "fatscope-probe.cu");
+fn compile(text: String, arch: Arch, context: Context) -> Result<LinkerInput, ToolError> {
+    let compiler = context.toolchain.compiler()?.library;
+    let name = "fatscope-probe.cu";
     let options = vec!["-dlto".to_owned(), format!("-arch={}", arch.compute_name())];
     let key = compiler.key("probe").with(&text).with(options.join(" "));
     if let Some(((), bytes)) = key.load() {
@@ -121,7 +105,7 @@ fn compile(
         instances: Vec::new(),
         output: Output::LtoIr,
     };
-    let compilation = nvrtc::compile(&compiler, program, false, limits)?;
+    let compilation = nvrtc::compile(&compiler, program, false, context.limits)?;
     let bytes = compilation.output.ok_or(ToolError::Failed {
         tool: "NVRTC".to_owned(),
         words: compilation.log,

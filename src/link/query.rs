@@ -7,31 +7,18 @@ use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::model::{Arch, Diagnostic, Need, Severity, Version, text};
 use crate::toolkit::linker::{LinkerInput, Output, Reply};
-use crate::toolkit::{Limits, ToolError, Toolchain};
+use crate::toolkit::{Context, ToolError};
 
 /// The first linker whose relocatable link keeps every function of a lone module.
 const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
 
 /// The PTX that nvJitLink makes of this entry alone, with all its functions kept.
-pub(crate) fn ptx_of_lto_ir(
-    entry: EntryRef,
-    toolchain: &Toolchain,
-    limits: &Limits,
-) -> Result<String, Diagnostic> {
+pub(crate) fn ptx_of_lto_ir(entry: EntryRef, context: Context) -> Result<String, Diagnostic> {
     let input = lto_ir_input(&entry.file.label_of(entry.member), entry)?;
-    let query = Query {
-        input,
-        arch: entry.arch,
-        toolchain,
-        limits,
-    };
+    let query = Query::new(input, entry.arch, context);
     let Contents { ptx, complaints } = query.everything().map_err(|error| error.to_diagnostic())?;
     if !complaints.is_empty() && ptx::symbols(&ptx).functions.is_empty() {
-        return Err(ToolError::Failed {
-            tool: "nvJitLink".to_owned(),
-            words: complaints,
-        }
-        .to_diagnostic());
+        return Err(failure(complaints).to_diagnostic());
     }
     Ok(ptx::indent(&ptx))
 }
@@ -44,71 +31,63 @@ pub(super) struct Contents {
 }
 
 pub(super) struct Query<'a> {
-    pub input: LinkerInput,
+    input: LinkerInput,
     /// One that the module fits.
-    pub arch: Arch,
-    pub toolchain: &'a Toolchain,
-    pub limits: &'a Limits,
+    arch: Arch,
+    context: Context<'a>,
 }
 
-impl Query<'_> {
+impl<'a> Query<'a> {
+    pub fn new(input: LinkerInput, arch: Arch, context: Context<'a>) -> Self {
+        Self {
+            input,
+            arch,
+            context,
+        }
+    }
+
     /// The module's PTX with every function kept. This does not scale to large libraries.
     pub fn everything(&self) -> Result<Contents, ToolError> {
-        let reply = if self.toolchain.nvjitlink()?.version >= KEEPS_FUNCTIONS_WITH_R {
+        let reply = if self.context.toolchain.nvjitlink()?.version >= KEEPS_FUNCTIONS_WITH_R {
             self.link(Vec::new(), &["-r", "-lineinfo"], Output::Cubin)?
         } else {
             self.link_with_probes()?
         };
-        let modules = Cubin::parse(&reply.output)
-            .map(|cubin| cubin.embedded_ptx())
-            .unwrap_or_default();
-        let module = modules
-            .into_iter()
-            .rfind(|module| !probe::is_ptx_module(module));
-        match module {
-            Some(ptx) => Ok(Contents {
-                ptx,
-                complaints: String::new(),
-            }),
-            None => self
-                .without_assembling(&reply)
-                .ok_or_else(|| self.failure(&reply)),
+        let cubin = Cubin::parse(&reply.output);
+        let modules = cubin.map(|cubin| cubin.embedded_ptx()).unwrap_or_default();
+        if let Some(ptx) = modules.into_iter().rfind(|ptx| !probe::is_ptx_module(ptx)) {
+            let complaints = String::new();
+            return Ok(Contents { ptx, complaints });
         }
-    }
-
-    /// Of a module with an instruction that this target lacks, its kernels and what they reach.
-    fn without_assembling(&self, failed: &Reply) -> Option<Contents> {
-        let complaints = Some(log::whole(failed)).filter(|log| log.contains("ptxas"))?;
-        let reply = self
-            .link(Vec::new(), &[], Output::Ptx)
-            .ok()
-            .filter(log::succeeded)?;
-        Some(Contents {
-            ptx: text::decode(&reply.output),
-            complaints,
-        })
+        // Of a module with an instruction that this target lacks, its kernels and what they reach.
+        let complaints = log::whole(&reply);
+        if complaints.contains("ptxas")
+            && let Ok(unassembled) = self.link(Vec::new(), &[], Output::Ptx)
+            && log::succeeded(&unassembled)
+        {
+            let ptx = text::decode(&unassembled.output);
+            return Ok(Contents { ptx, complaints });
+        }
+        Err(failure(log::lines(&reply, Severity::Error).join("; ")))
     }
 
     /// PTX with a body for each of these functions that the module defines.
     pub fn about(&self, names: &[String]) -> Result<String, ToolError> {
-        let anchor = probe::anchor(names, self.target()?, self.toolchain, self.limits)?;
+        let anchor = probe::anchor(names, self.target()?, self.context)?;
         let reply = self.link(vec![anchor], &[], Output::Ptx)?;
         if log::succeeded(&reply) {
             Ok(text::decode(&reply.output))
         } else {
-            Err(self.failure(&reply))
+            Err(failure(log::lines(&reply, Severity::Error).join("; ")))
         }
     }
 
     /// An older linker makes no cubin while a kernel has an unresolved call, so those get stubs.
     fn link_with_probes(&self) -> Result<Reply, ToolError> {
-        let keeper = probe::keeper(self.target()?, self.toolchain, self.limits)?;
+        let keeper = probe::keeper(self.target()?, self.context)?;
         let link = |needs: &[Need]| {
-            self.link(
-                vec![keeper.clone(), probe::ptx_module(needs)],
-                &["-lineinfo"],
-                Output::Cubin,
-            )
+            let probes = vec![keeper.clone(), probe::ptx_module(needs)];
+            self.link(probes, &["-lineinfo"], Output::Cubin)
         };
         let reply = link(&[])?;
         let undefined = log::undefined_names(&reply);
@@ -123,14 +102,10 @@ impl Query<'_> {
 
     /// LTO-IR for an architecture that the linker has dropped still links for a later one.
     fn target(&self) -> Result<Arch, ToolError> {
-        let known = self.toolchain.nvjitlink()?.architectures();
-        let later = known
-            .iter()
-            .copied()
-            .find(|&arch| self.arch.portable_fits(arch));
-        Ok(later
-            .filter(|arch| arch.sm == known[0].sm)
-            .unwrap_or(self.arch))
+        let known = self.context.toolchain.nvjitlink()?.architectures();
+        let later = known.iter().find(|&&arch| self.arch.portable_fits(arch));
+        let oldest = later.filter(|arch| arch.sm == known[0].sm);
+        Ok(oldest.copied().unwrap_or(self.arch))
     }
 
     fn link(
@@ -142,20 +117,12 @@ impl Query<'_> {
         let mut flags = vec![format!("-arch={}", self.target()?), "-lto".to_owned()];
         flags.extend(extra.iter().map(ToString::to_string));
         inputs.insert(0, self.input.clone());
-        cache::link(
-            &self.toolchain.nvjitlink()?,
-            &flags,
-            &inputs,
-            output,
-            self.limits,
-        )
+        let linker = self.context.toolchain.nvjitlink()?;
+        cache::link(&linker, &flags, &inputs, output, self.context.limits)
     }
+}
 
-    fn failure(&self, reply: &Reply) -> ToolError {
-        let words = log::lines(reply, Severity::Error).join("; ");
-        ToolError::Failed {
-            tool: "nvJitLink".to_owned(),
-            words,
-        }
-    }
+fn failure(words: String) -> ToolError {
+    let tool = "nvJitLink".to_owned();
+    ToolError::Failed { tool, words }
 }

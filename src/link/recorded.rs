@@ -6,7 +6,7 @@ use crate::compile::{Compiled, Fidelity, Goal, compile};
 use crate::format::Fingerprint;
 use crate::format::cubin::Cubin;
 use crate::model::{Arch, CodeKind, text};
-use crate::project::{CompileCommand, RecordedSource};
+
 use crate::store;
 use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 use crate::toolkit::{Context, LinkerLibrary};
@@ -26,11 +26,9 @@ pub(super) fn settle(
     compiled: &mut Compiled,
     context: Context,
 ) -> Option<()> {
-    let original: &CompileCommand = module.input.command.as_deref()?;
-    let (source, mut options) = (
-        original.recorded()?,
-        module.command.as_ref()?.options.clone(),
-    );
+    let original = module.input.command.as_deref()?;
+    let source = original.recorded()?;
+    let mut options = module.command.as_ref()?.options.clone();
     let adds_lines = options.has("lineinfo");
     options.set("lineinfo", Vec::new());
     let is_as_made = module.form.is_some_and(|form| {
@@ -54,18 +52,15 @@ pub(super) fn settle(
     });
     compiled.fidelity = Some(fidelity);
     if linker.is_some() && (fidelity == Fidelity::Differs || !adds_lines) {
-        use_recorded(compiled, source, recorded);
+        // The program has heard the warnings, and an error here is not its own.
+        compiled.log.clear();
+        compiled.output = Some(recorded);
+        compiled.failure = None;
+        if compiled.compiler.is_empty() {
+            compiled.compiler = format!("no {}", source.tool.name());
+        }
     }
     Some(())
-}
-
-fn use_recorded(compiled: &mut Compiled, source: &RecordedSource, code: Vec<u8>) {
-    // The program has heard the warnings, and an error here is not its own.
-    compiled.log.clear();
-    (compiled.output, compiled.failure) = (Some(code), None);
-    if compiled.compiler.is_empty() {
-        compiled.compiler = format!("no {}", source.tool.name());
-    }
 }
 
 /// Compares fingerprints, like `DeviceCode::has_same_code`, but also looks into LTO-IR.
@@ -84,12 +79,8 @@ fn fingerprint(kind: CodeKind, arch: Arch, bytes: &[u8], context: Context) -> Op
     match kind {
         CodeKind::Sass => Fingerprint::of_cubin(&Cubin::parse(bytes).ok()?).ok(),
         CodeKind::LtoIr => {
-            let query = Query {
-                input: LinkerInput::new("input", InputKind::LtoIr, bytes.to_vec()),
-                arch,
-                toolchain: context.toolchain,
-                limits: context.limits,
-            };
+            let input = LinkerInput::new("input", InputKind::LtoIr, bytes.to_vec());
+            let query = Query::new(input, arch, context);
             Some(Fingerprint::of_ptx(&query.everything().ok()?.ptx))
         }
         _ => Some(Fingerprint::of_ptx(&text::decode(bytes))),

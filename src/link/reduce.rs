@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 use super::{Prepared, log};
-use crate::model::CodeKind;
-use crate::model::Severity;
+use crate::model::{CodeKind, Severity};
 use crate::platform::parallel;
 use crate::toolkit::linker::Reply;
 use crate::toolkit::{Context, Limits, ToolError};
@@ -34,20 +33,12 @@ impl Prepared {
             let Some(timeout) = deadline.checked_duration_since(Instant::now()) else {
                 return false;
             };
-            let limits = Limits {
+            let limits = &Limits {
                 timeout,
                 ..context.limits.clone()
             };
-            match (
-                self.link_units(
-                    units,
-                    Context {
-                        limits: &limits,
-                        ..context
-                    },
-                ),
-                &symptom,
-            ) {
+            let reply = self.link_units(units, Context { limits, ..context });
+            match (reply, &symptom) {
                 (Ok(reply), Some(symptom)) => log::lines(&reply, Severity::Error)
                     .iter()
                     .any(|line| NUMBER.replace_all(line, "#") == *symptom),
@@ -56,7 +47,7 @@ impl Prepared {
             }
         };
         let is_over = || Instant::now() >= deadline || context.limits.cancel.check().is_err();
-        let units = smallest(Vec::from_iter(0..self.units.len()), &fails, &is_over);
+        let units = smallest((0..self.units.len()).collect(), &fails, &is_over);
         Reduced {
             is_smallest: !is_over(),
             units,
@@ -65,16 +56,16 @@ impl Prepared {
 
     /// The command line for these units alone.
     pub fn flags_for(&self, units: &[usize]) -> Vec<String> {
-        let has_lto_ir = units
-            .iter()
-            .any(|&unit| self.units[unit].kind == CodeKind::LtoIr);
+        let mut kinds = units.iter().map(|&unit| self.units[unit].kind);
+        let has_lto_ir = kinds.any(|kind| kind == CodeKind::LtoIr);
         let mut flags = self.plan.flags();
         flags.retain(|flag| has_lto_ir || flag != "-lto");
         flags
     }
 
     pub fn link_units(&self, units: &[usize], context: Context) -> Result<Reply, ToolError> {
-        let inputs = Vec::from_iter(units.iter().map(|&unit| self.units[unit].input.clone()));
+        let inputs = units.iter().map(|&unit| self.units[unit].input.clone());
+        let inputs: Vec<_> = inputs.collect();
         self.call_linker(&self.flags_for(units), &inputs, context)
     }
 }
@@ -85,35 +76,23 @@ fn smallest(
     fails: &(dyn Fn(&Vec<usize>) -> bool + Sync),
     is_over: &dyn Fn() -> bool,
 ) -> Vec<usize> {
-    let (mut parts, at_once) = (2, parallel::cores());
+    let batch_size = parallel::cores();
+    let mut parts = 2;
     while kept.len() > 1 && !is_over() {
-        let chunks = Vec::from_iter(
-            kept.chunks(kept.len().div_ceil(parts))
-                .map(<[usize]>::to_vec),
-        );
-        let without = |chunk: &Vec<usize>| {
-            Vec::from_iter(kept.iter().copied().filter(|unit| !chunk.contains(unit)))
-        };
-        let mut trials = chunks.clone();
-        trials.extend(chunks.iter().filter(|_| chunks.len() > 2).map(without));
-        let failing = trials
-            .chunks(at_once)
-            .enumerate()
-            .find_map(|(batch, trials)| {
-                Some(
-                    batch * at_once
-                        + parallel::map(trials, fails)
-                            .iter()
-                            .position(|&failed| failed)?,
-                )
-            });
-        match failing {
+        let chunks = kept.chunks(kept.len().div_ceil(parts));
+        let count = chunks.len();
+        let mut trials: Vec<_> = chunks.clone().map(<[usize]>::to_vec).collect();
+        if count > 2 {
+            for chunk in chunks {
+                let complement = kept.iter().filter(|unit| !chunk.contains(unit));
+                trials.push(complement.copied().collect());
+            }
+        }
+        let batches = trials.chunks(batch_size);
+        let mut results = batches.flat_map(|batch| parallel::map(batch, fails));
+        match results.position(|failed| failed) {
             Some(found) => {
-                parts = if found < chunks.len() {
-                    2
-                } else {
-                    chunks.len() - 1
-                };
+                parts = if found < count { 2 } else { count - 1 };
                 kept = trials.swap_remove(found);
             }
             None if parts >= kept.len() => break,

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::query::Contents;
-use super::query::Query;
+use super::probe::is_generated;
+use super::query::{Contents, Query};
 use super::resolve::Knowledge;
-use super::unit::lto_ir_input;
-use super::{Unit, probe};
+use super::unit::{Unit, lto_ir_input};
 use crate::format::ptx;
 use crate::inspect::EntryRef;
 use crate::model::{Arch, CodeKind, Symbols};
@@ -18,7 +17,6 @@ use crate::toolkit::{Context, Limits};
 pub(super) const LARGEST_LISTED: u64 = 1 << 20;
 
 const QUERY_TIME: Duration = Duration::from_secs(60);
-
 const QUERY_MEMORY: u64 = 4 << 30;
 
 pub(super) fn query_limits(limits: &Limits) -> Limits {
@@ -31,32 +29,15 @@ pub(super) fn query_limits(limits: &Limits) -> Limits {
 
 /// The symbols of any entry, if they can be had at a bounded cost.
 pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
-    match entry.kind {
-        CodeKind::LtoIr => {
-            let limits = query_limits(context.limits);
-            list(
-                lto_ir_input("input", entry).ok()?,
-                entry.size(),
-                entry.arch,
-                Context {
-                    limits: &limits,
-                    ..context
-                },
-            )
-            .ok()
-            .and_then(if_whole)
-        }
-        _ => entry.symbols().ok(),
+    if entry.kind != CodeKind::LtoIr {
+        return entry.symbols().ok();
     }
+    let input = lto_ir_input("input", entry).ok()?;
+    list_completely(input, entry.size(), entry.arch, context)
 }
 
 pub(crate) fn symbols_of_unit(unit: &Unit, arch: Arch, context: Context) -> Option<Symbols> {
-    let limits = query_limits(context.limits);
-    let context = Context {
-        limits: &limits,
-        ..context
-    };
-    let listed = || if_whole(list(unit.input.clone(), unit.opaque_size, arch, context).ok()?);
+    let listed = || list_completely(unit.input.clone(), unit.opaque_size, arch, context);
     unit.symbols.clone().or_else(listed)
 }
 
@@ -69,25 +50,17 @@ pub(super) fn list(
     if size > LARGEST_LISTED {
         return Err(Knowledge::Only(BTreeSet::new()));
     }
-    let query = Query {
-        input,
-        arch,
-        toolchain: context.toolchain,
-        limits: context.limits,
-    };
-    let contents = query
+    let contents = Query::new(input, arch, context)
         .everything()
         .map_err(|error| Knowledge::Nothing(error.to_string()))?;
     let mut symbols = ptx::symbols(&contents.ptx);
-    symbols
-        .functions
-        .retain(|function| !probe::is_generated(&function.name));
-    symbols
-        .undefined
-        .retain(|need| !probe::is_generated(&need.name));
+    symbols.functions.retain(|f| !is_generated(&f.name));
+    symbols.undefined.retain(|need| !is_generated(&need.name));
     Ok((symbols, contents))
 }
 
-fn if_whole((symbols, contents): (Symbols, Contents)) -> Option<Symbols> {
+fn list_completely(input: LinkerInput, size: u64, arch: Arch, context: Context) -> Option<Symbols> {
+    let limits = &query_limits(context.limits);
+    let (symbols, contents) = list(input, size, arch, Context { limits, ..context }).ok()?;
     contents.complaints.is_empty().then_some(symbols)
 }

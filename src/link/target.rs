@@ -16,9 +16,8 @@ const DEFAULT: Arch = Arch::plain(90);
 /// Those of the build's link, or else of its first source.
 pub(crate) fn build_targets<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'a Targets> {
     let of_link = set.device_link.iter().map(|link| &link.targets);
-    let of_sources = modules
-        .iter()
-        .filter_map(|module| Some(&module.command.as_ref()?.targets));
+    let commands = modules.iter().filter_map(|module| module.command.as_ref());
+    let of_sources = commands.map(|command| &command.targets);
     of_link.chain(of_sources).find(|targets| !targets.is_open())
 }
 
@@ -48,24 +47,18 @@ fn likeliest(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -
     let mut candidates: BTreeSet<Arch> = offered.map(|offer| offer.arch).collect();
     candidates.insert(DEFAULT);
 
-    let picks = |arch| {
-        binaries.iter().filter_map(move |m| {
-            Some((
-                *m,
-                inspect::choose(
-                    m.offers.iter().copied(),
-                    Purpose::Link { target: arch, lto },
-                )?,
-            ))
+    let picks = |target| {
+        binaries.iter().filter_map(move |&module| {
+            let offers = module.offers.iter().copied();
+            let offer = inspect::choose(offers, Purpose::Link { target, lto })?;
+            Some((module, offer))
         })
     };
     if let Some(gpu) = gpu {
         let fits_all = |arch: &Arch| known.contains(arch) && picks(*arch).count() == binaries.len();
         if let Some(arch) = [gpu.arch, gpu.arch.gpu()].into_iter().find(fits_all) {
-            return (
-                arch,
-                format!("it is this machine's {}, and every input fits it", gpu.name),
-            );
+            let reason = format!("it is this machine's {}, and every input fits it", gpu.name);
+            return (arch, reason);
         }
     }
     let count =
@@ -95,10 +88,8 @@ fn likeliest(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -
         "it is the default, and every input fits it".to_owned()
     } else {
         let verb = if exact.len() == 1 { "was" } else { "were" };
-        format!(
-            "{} {verb} built for it, and the rest fit it",
-            text::list(exact, 2)
-        )
+        let labels = text::list(exact, 2);
+        format!("{labels} {verb} built for it, and the rest fit it")
     };
     (arch, reason)
 }

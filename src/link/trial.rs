@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
+use super::plan::target_flags;
 use super::resolve::{Knowledge, Resolution};
 use super::unit::unit_from_entry;
 use super::{Pick, Prepared, Unit, log};
 use crate::format::cubin::Cubin;
-use crate::model::Arch;
-use crate::model::Backend;
-use crate::model::CodeKind;
-use crate::model::Version;
-use crate::model::options::LINKER_OPTIONS;
-use crate::model::options::Options;
+use crate::model::options::{LINKER_OPTIONS, Options};
+use crate::model::{Arch, Backend, CodeKind, Version};
 use crate::platform::parallel;
 use crate::toolkit::linker::{LinkerInput, Reply, Stage};
 use crate::toolkit::{Context, Limits};
@@ -31,12 +28,12 @@ impl Prepared {
         context: Context,
     ) -> Option<Reply> {
         let linker = &self.plan.linker;
-        let mut flags = vec![format!("-arch={arch}")];
-        flags.extend(is_lto.then(|| "-lto".to_owned()));
-        let has_r = linker.backend == Backend::NvJitLink && linker.version >= LINKS_RELOCATABLY;
-        flags.extend(has_r.then(|| "-r".to_owned()));
-        self.call_linker(&flags, std::slice::from_ref(input), context)
-            .ok()
+        let mut flags = target_flags(arch, is_lto);
+        if linker.backend == Backend::NvJitLink && linker.version >= LINKS_RELOCATABLY {
+            flags.push("-r".to_owned());
+        }
+        let inputs = std::slice::from_ref(input);
+        self.call_linker(&flags, inputs, context).ok()
     }
 
     /// Of these units, those that the linker will not read, each with its answer.
@@ -45,19 +42,15 @@ impl Prepared {
         units: impl Iterator<Item = usize>,
         context: Context,
     ) -> Vec<(usize, Reply)> {
-        let retry = |&unit: &usize| {
+        let units: Vec<usize> = units.take(MOST_RETRIED).collect();
+        let refusals = parallel::map(&units, |&unit| {
             let Unit { input, kind, .. } = &self.units[unit];
-            let alone =
-                self.link_alone(input, *kind == CodeKind::LtoIr, self.plan.arch, context)?;
-            let is_refused = alone
-                .refusal
-                .is_some_and(|refusal| refusal.stage == Stage::Input(0));
-            (is_refused || self.cannot_parse(&alone, unit)).then_some((unit, alone))
-        };
-        parallel::map(&Vec::from_iter(units.take(MOST_RETRIED)), retry)
-            .into_iter()
-            .flatten()
-            .collect()
+            let is_lto = *kind == CodeKind::LtoIr;
+            let reply = self.link_alone(input, is_lto, self.plan.arch, context)?;
+            let is_refused = reply.refusal.is_some_and(|r| r.stage == Stage::Input(0));
+            (is_refused || self.cannot_parse(&reply, unit)).then_some((unit, reply))
+        });
+        refusals.into_iter().flatten().collect()
     }
 
     pub(super) fn cannot_parse(&self, reply: &Reply, unit: usize) -> bool {
@@ -73,7 +66,7 @@ impl Prepared {
         resolution: &Resolution,
         context: Context,
     ) -> Vec<(usize, Reply)> {
-        let limits = Limits {
+        let limits = &Limits {
             timeout: context.limits.timeout.min(SPARE_TIME),
             ..context.limits.clone()
         };
@@ -83,24 +76,16 @@ impl Prepared {
         let units = doubtful
             .filter_map(|holder| holder.unit)
             .filter(|_| self.conflict.is_none());
-        self.refusals_among(
-            units,
-            Context {
-                limits: &limits,
-                ..context
-            },
-        )
+        self.refusals_among(units, Context { limits, ..context })
     }
 
     /// Our rules of what fits are the documented ones. A linker may take more, such as code for an
     /// architecture that has been renamed.
     pub(super) fn offer_misfits(&mut self, context: Context) {
-        let (target, modules) = (self.plan.arch, &self.plan.modules);
-        let misfits = Vec::from_iter(
-            (0..modules.len())
-                .filter(|&index| modules[index].pick == Pick::NoFit)
-                .take(MOST_RETRIED),
-        );
+        let target = self.plan.arch;
+        let modules = &self.plan.modules;
+        let misfits = (0..modules.len()).filter(|&index| modules[index].pick == Pick::NoFit);
+        let misfits: Vec<usize> = misfits.take(MOST_RETRIED).collect();
         let taken = parallel::map(&misfits, |&index| {
             let module = &modules[index];
             let older = module.offers.iter().filter(|offer| {
@@ -108,17 +93,13 @@ impl Prepared {
                     && matches!(offer.kind, CodeKind::Sass | CodeKind::Ptx)
                     && !module.finals.contains(&offer.entry)
             });
-            let entry = older
-                .max_by_key(|offer| (offer.arch, offer.kind == CodeKind::Ptx))?
-                .entry;
+            let best = older.max_by_key(|offer| (offer.arch, offer.kind == CodeKind::Ptx));
+            let entry = best?.entry;
             let unit = unit_from_entry(index, &module.label, module.file.entry(entry)).ok()?;
-            let reply = self
-                .link_alone(&unit.input, false, target, context)
-                .filter(log::succeeded)?;
+            let reply = self.link_alone(&unit.input, false, target, context);
+            let output = reply.filter(log::succeeded)?.output;
             // It passes over a fatbin with nothing that it likes.
-            let made = Cubin::parse(&reply.output)
-                .and_then(|cubin| cubin.symbols())
-                .ok()?;
+            let made = Cubin::parse(&output).ok()?.symbols().ok()?;
             let is_in_it = made.exported().next().is_some() || !made.functions.is_empty();
             is_in_it.then_some((index, entry))
         });
@@ -134,13 +115,12 @@ impl Prepared {
         context: Context,
     ) -> Option<Vec<u8>> {
         let mut added = Options::default();
-        options
-            .iter()
-            .for_each(|(name, values)| added.set(name, values.clone()));
+        for (name, values) in options {
+            added.set(name, values.clone());
+        }
         let flags = [self.analysis_flags(), added.flags(&LINKER_OPTIONS)].concat();
-        let reply = self
-            .inputs_with_probes(context)
-            .and_then(|inputs| self.call_linker(&flags, &inputs, context));
+        let inputs = self.inputs_with_probes(context).ok()?;
+        let reply = self.call_linker(&flags, &inputs, context);
         Some(reply.ok().filter(log::succeeded)?.output)
     }
 }

@@ -177,7 +177,7 @@ impl<'a> DeviceCode<'a> {
     pub fn text(&self, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
         let ptx = match self.origin {
             CodeOrigin::Entry(entry) if entry.kind == CodeKind::LtoIr => {
-                link::ptx_of_lto_ir(entry, context.toolchain, context.limits)?
+                link::ptx_of_lto_ir(entry, context)?
             }
             CodeOrigin::Entry(entry) if entry.kind != CodeKind::Sass => entry.text()?,
             _ => return Ok(self.disassemble(&self.select(function)?, &[], context)?),

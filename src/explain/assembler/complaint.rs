@@ -1,13 +1,13 @@
 //! One line of the assembler's log, and the code that it is about.
 
+use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::explain::facts::{Facts, readable};
+use crate::explain::facts::{Facts, short_name};
 use crate::link::resolve::ModuleSymbols;
-use crate::model::Diagnostic;
-use crate::model::{name, text};
+use crate::model::{Diagnostic, text};
 
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)(?:line (\d+); |ptxas )(?:error|fatal) *: *(.*)")
@@ -32,14 +32,16 @@ impl<'a> Complaint<'a> {
         all.filter(|complaint| !complaint.words.contains("assembly aborted"))
     }
 
-    /// The first thing that it quotes.
-    pub fn subject(&self) -> &'a str {
-        self.words.split('\'').nth(1).unwrap_or_default()
-    }
-
     /// The first word of that, as code would have it.
     pub fn spelling(&self) -> &'a str {
-        self.subject().split(' ').next().unwrap_or_default()
+        let quoted = self.words.split('\'').nth(1).unwrap_or_default();
+        quoted.split(' ').next().unwrap_or_default()
+    }
+
+    /// Parses the word that follows `phrase`.
+    pub fn value_after<T: FromStr>(&self, phrase: &str) -> Option<T> {
+        let (_, rest) = self.words.split_once(phrase)?;
+        rest.split(' ').next()?.parse().ok()
     }
 }
 
@@ -50,24 +52,13 @@ pub(super) fn pin(
     holder: &ModuleSymbols,
     spelling: &str,
 ) -> Diagnostic {
-    let functions = if spelling.is_empty() {
-        Vec::new()
-    } else {
-        facts.functions_with(holder, spelling)
-    };
-    let names = text::list(
-        functions
-            .iter()
-            .map(|function| readable(&name::without_parameters(&function.name))),
-        3,
-    );
-    diagnostic
-        .notes
-        .extend((!names.is_empty()).then(|| format!("it is in {names}")));
-    diagnostic.location = diagnostic.location.or_else(|| {
-        facts
-            .line_with(holder, spelling)
-            .filter(|_| !spelling.is_empty())
-    });
+    if !spelling.is_empty() {
+        let functions = facts.functions_with(holder, spelling);
+        if !functions.is_empty() {
+            let names = text::list(functions.iter().map(|f| short_name(&f.name)), 3);
+            diagnostic = diagnostic.note(format!("it is in {names}"));
+        }
+        diagnostic.location = facts.line_with(holder, spelling);
+    }
     diagnostic.about(facts.path(holder))
 }

@@ -5,24 +5,19 @@ use crate::explain::facts::Facts;
 use crate::format::ptx::{self, Header};
 use crate::link::log;
 use crate::link::resolve::ModuleSymbols;
-use crate::model::Arch;
-use crate::model::{Code, Diagnostic};
-use crate::model::{Version, ptx_for_cuda};
+use crate::model::{Arch, Code, Diagnostic, Version, ptx_for_cuda};
 use crate::toolkit::linker::LinkerInput;
 
 pub(in crate::explain) fn has_32_bit_addresses(holder: &ModuleSymbols) -> bool {
-    holder
-        .ptx
-        .as_deref()
-        .is_some_and(|text| Header::of(text).is_32_bit)
+    holder.ptx.is_some() && Header::of(holder.ptx_text()).is_32_bit
 }
 
 /// Below sm_90 the linker only warns, and makes code that cuts every pointer in half.
 pub(super) fn narrow_addresses(facts: &Facts, holder: &ModuleSymbols) -> Diagnostic {
     let label = facts.label(holder);
     let message = format!("{label} has 32-bit addresses, and CUDA programs have 64-bit ones");
-    let mut diagnostic = Diagnostic::error(Code::Ptx32Bit, message)
-.help("compile it for the triple nvptx64 in place of nvptx, or with -m64, which gives .address_size 64");
+    let help = "compile it for the triple nvptx64 in place of nvptx, or with -m64, which gives .address_size 64";
+    let mut diagnostic = Diagnostic::error(Code::Ptx32Bit, message).help(help);
     diagnostic.location = facts.line_with(holder, ".address_size");
     diagnostic.about(facts.path(holder))
 }
@@ -32,33 +27,21 @@ pub(super) fn too_old(
     holder: &ModuleSymbols,
     complaints: &[Complaint],
 ) -> Diagnostic {
-    let (label, text) = (
-        facts.label(holder),
-        holder.ptx.as_deref().unwrap_or_default(),
-    );
-    let named = complaints.iter().filter_map(|complaint| {
-        complaint
-            .words
-            .split_once("ISA .version ")?
-            .1
-            .split(' ')
-            .next()?
-            .parse::<Version>()
-            .ok()
-    });
+    let label = facts.label(holder);
+    let text = holder.ptx_text();
+    let named = complaints
+        .iter()
+        .filter_map(|c| c.value_after("ISA .version "));
     let needed = named.max().max(oldest_for_target(facts, text));
     let own = Header::of(text).version.unwrap_or("?");
     let wanted = needed.map_or_else(|| "a later one".to_owned(), |needed| needed.to_string());
     let message = format!("{label} is PTX of version {own}, and this link needs {wanted}");
-    let mut diagnostic = Diagnostic::error(Code::PtxTooOld, message).help(format!(
-        "raise its .version line to {wanted}, or make it again with a newer compiler"
-    ));
-    diagnostic.notes.extend(
-        complaints
-            .iter()
-            .take(3)
-            .map(|complaint| format!("the assembler says: {}", complaint.words)),
-    );
+    let help =
+        format!("raise its .version line to {wanted}, or make it again with a newer compiler");
+    let mut diagnostic = Diagnostic::error(Code::PtxTooOld, message).help(help);
+    for complaint in complaints.iter().take(3) {
+        diagnostic = diagnostic.note(format!("the assembler says: {}", complaint.words));
+    }
     diagnostic.location = facts.line_with(holder, ".version");
     diagnostic.about(facts.path(holder))
 }
@@ -66,35 +49,32 @@ pub(super) fn too_old(
 /// The assembler does not say which version a target needs, but it answers for each.
 fn oldest_for_target(facts: &Facts, text: &str) -> Option<Version> {
     let header = Header::of(text);
-    let (own, target) = (header.version?.parse::<Version>().ok()?, header.target?);
-    let all = (own.major..=newest(facts).major)
-        .flat_map(|major| (0..10).map(move |minor| Version::new(major, minor)));
-    all.filter(|version| (own..=newest(facts)).contains(version))
-        .find(|version| {
-            let input = LinkerInput::ptx(
-                "probe.ptx",
-                &format!(
-                    ".version {version}\n.target {target}\n.address_size 64\n.entry k() {{ ret; }}"
-                ),
-            );
-            let reply = facts
-                .lookup
-                .link_alone(facts.prepared, &input, false, facts.plan.arch);
-            reply.is_some_and(|reply| Complaint::all(&log::whole(&reply)).next().is_none())
-        })
+    let own: Version = header.version?.parse().ok()?;
+    let target = header.target?;
+    let newest = ptx_for_cuda(facts.plan.linker.version);
+    let mut versions = (own.major..=newest.major)
+        .flat_map(|major| (0..10).map(move |minor| Version::new(major, minor)))
+        .filter(|version| (own..=newest).contains(version));
+    versions.find(|version| {
+        let ptx = format!(
+            ".version {version}\n.target {target}\n.address_size 64\n.entry k() {{ ret; }}"
+        );
+        assembler_log(facts, &ptx, facts.arch).is_some_and(|log| Complaint::all(&log).count() == 0)
+    })
 }
 
-fn newest(facts: &Facts) -> Version {
-    ptx_for_cuda(facts.plan.linker.version)
+/// Links this PTX by itself, and returns the log.
+pub(super) fn assembler_log(facts: &Facts, ptx: &str, arch: Arch) -> Option<String> {
+    let input = LinkerInput::ptx("probe.ptx", ptx);
+    let reply = facts.lookup.link_alone(facts.prepared, &input, false, arch);
+    Some(log::whole(&reply?))
 }
 
 /// The same code, as if it had been written for this target with the linker's newest PTX.
 pub(super) fn retargeted(facts: &Facts, text: &str, target: Arch) -> String {
     let mut text = text.to_owned();
-    for (directive, value) in [
-        (".target", target.to_string()),
-        (".version", newest(facts).to_string()),
-    ] {
+    let newest = ptx_for_cuda(facts.plan.linker.version).to_string();
+    for (directive, value) in [(".target", target.to_string()), (".version", newest)] {
         if let Some(place) = ptx::header_value(&text, directive) {
             text.replace_range(place, &value);
         }

@@ -10,9 +10,7 @@ use crate::explain::symbols::providers::{DEVICE_SYNCHRONIZE, OPTIX};
 use crate::format::ptx::Lexer;
 use crate::link::log;
 use crate::link::resolve::ModuleSymbols;
-use crate::model::CodeKind;
-use crate::model::text;
-use crate::model::{Code, Diagnostic, Fix, Severity};
+use crate::model::{Code, Diagnostic, Fix, Severity, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
@@ -61,14 +59,12 @@ pub(in crate::explain) fn is_explained(line: &str, causes: &[Diagnostic]) -> boo
 
 pub(in crate::explain) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
-    for holder in facts.resolution.linked() {
+    for holder in facts.linked() {
         let refusal = facts
             .refused
             .iter()
             .find(|(unit, _)| Some(*unit) == holder.unit);
-        let log = refusal
-            .map(|(_, reply)| log::whole(reply))
-            .unwrap_or_default();
+        let log = refusal.map_or_else(String::new, |(_, reply)| log::whole(reply));
         let mut by_cause: BTreeMap<Cause, Vec<Complaint>> = BTreeMap::new();
         for complaint in Complaint::all(&log).chain(under_lto(facts, holder)) {
             if let Some(cause) = Cause::of(complaint.words) {
@@ -88,11 +84,9 @@ pub(in crate::explain) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         if !by_cause.contains_key(&Cause::Unsynchronized) {
             diagnostics.extend(deprecated_warp_instruction(facts, holder));
         }
-        diagnostics.extend(
-            by_cause
-                .iter()
-                .map(|(&cause, complaints)| word(facts, holder, cause, complaints)),
-        );
+        for (cause, complaints) in by_cause {
+            diagnostics.push(word(facts, holder, cause, &complaints));
+        }
     }
     diagnostics
 }
@@ -103,14 +97,11 @@ fn under_lto<'a>(facts: &'a Facts, holder: &'a ModuleSymbols) -> Vec<Complaint<'
     if !holder.is_lto || facts.product.is_some() {
         return Vec::new();
     }
-    let mut real = Vec::from_iter(Complaint::all(&facts.log).filter(|_| facts.refused.is_empty()));
-    let own = Vec::from_iter(Complaint::all(&holder.complaints));
+    let own: Vec<_> = Complaint::all(&holder.complaints).collect();
     let reached = LazyCell::new(|| facts.resolution.reached_from(|function| function.kernel));
     let is_reached = |complaint: &Complaint| {
         let functions = facts.functions_with(holder, complaint.spelling());
-        functions
-            .iter()
-            .any(|function| reached.contains(function.name.as_str()))
+        functions.iter().any(|f| reached.contains(f.name.as_str()))
     };
     if facts.reply.is_none() || !facts.refused.is_empty() {
         // By itself any module is only a part of a program.
@@ -119,25 +110,17 @@ fn under_lto<'a>(facts: &'a Facts, holder: &'a ModuleSymbols) -> Vec<Complaint<'
         };
         return own.into_iter().filter(counts).collect();
     }
-    let is_unseen = |complaint: &Complaint| {
-        facts
-            .functions_with(holder, complaint.spelling())
-            .is_empty()
-    };
-    let has_it_alone = |complaint: &Complaint| own.iter().any(|own| own.words == complaint.words);
-    let mut unlisted = facts
-        .resolution
-        .linked()
-        .filter(|other| other.is_lto && !other.is_known());
+    let mut unlisted = facts.linked().filter(|m| m.is_lto && !m.is_known());
     let is_only_suspect = !holder.is_known() && unlisted.all(|other| other.unit == holder.unit);
-    real.retain(|complaint| match Cause::of(complaint.words) {
-        Some(Cause::WholeProgram) => is_reached(complaint),
-        _ => {
-            is_only_suspect
-                || (has_it_alone(complaint) && (is_unseen(complaint) || is_reached(complaint)))
+    let real = Complaint::all(&facts.log).filter(|error| {
+        if Cause::of(error.words) == Some(Cause::WholeProgram) {
+            return is_reached(error);
         }
+        let occurs_alone = own.iter().any(|own| own.words == error.words);
+        let is_unseen = || facts.functions_with(holder, error.spelling()).is_empty();
+        is_only_suspect || (occurs_alone && (is_unseen() || is_reached(error)))
     });
-    real
+    real.collect()
 }
 
 fn word(
@@ -147,10 +130,7 @@ fn word(
     complaints: &[Complaint],
 ) -> Diagnostic {
     let label = facts.label(holder);
-    let spelling = complaints
-        .first()
-        .map(Complaint::spelling)
-        .unwrap_or_default();
+    let spelling = complaints.first().map_or("", Complaint::spelling);
     let mut diagnostic = match cause {
         Cause::NarrowAddresses => return header::narrow_addresses(facts, holder),
         Cause::TooOld => return header::too_old(facts, holder, complaints),
@@ -167,34 +147,35 @@ fn word(
 }
 
 fn whole_program(facts: &Facts, holder: &ModuleSymbols, what: &str) -> Diagnostic {
-    let message = format!(
-        "{} uses {what}, which the assembler allows only in a whole program",
-        facts.label(holder)
-    );
-    let diagnostic = Diagnostic::error(Code::NeedsWholeProgram, message);
-    let opaque = facts
-        .prepared
-        .units
-        .iter()
-        .filter(|unit| unit.kind != CodeKind::LtoIr)
-        .map(|unit| facts.prepared.module_of(unit));
-    let lacking = opaque.filter(|module| facts.plan.lto || !module.has_lto_ir());
-    match text::list(lacking.map(|module| &module.label), 3) {
-_ if facts.plan.options.has("relocatable") => diagnostic.help(format!("leave out --relocatable, or take {what} out")),
-none if none.is_empty() && !facts.plan.lto => diagnostic.help(format!("link with --lto, which makes one program of all inputs, or take {what} out")).fix(Fix::Lto(true)),
-none if none.is_empty() => diagnostic.help(format!("take {what} out")),
-labels => diagnostic.help(format!("rebuild {labels} with -dlto, so that LTO makes one program of all inputs, or take {what} out")),
-}
+    let label = facts.label(holder);
+    let message =
+        format!("{label} uses {what}, which the assembler allows only in a whole program");
+    let mut diagnostic = Diagnostic::error(Code::NeedsWholeProgram, message);
+    let non_lto = facts
+        .linked()
+        .filter(|m| !m.is_lto)
+        .map(|m| facts.module(m));
+    let lacking = non_lto.filter(|input| facts.is_lto || !input.has_lto_ir());
+    let labels = text::list(lacking.map(|input| &input.label), 3);
+    let alternative = if facts.plan.options.has("relocatable") {
+        "leave out --relocatable, or "
+    } else if !labels.is_empty() {
+        &format!("rebuild {labels} with -dlto, so that LTO makes one program of all inputs, or ")
+    } else if !facts.is_lto {
+        diagnostic.fix = Some(Fix::Lto(true));
+        "link with --lto, which makes one program of all inputs, or "
+    } else {
+        ""
+    };
+    diagnostic.help(format!("{alternative}take {what} out"))
 }
 
 /// In old PTX it is only a warning, which names no input.
 fn deprecated_warp_instruction(facts: &Facts, holder: &ModuleSymbols) -> Option<Diagnostic> {
-    let warnings = facts
-        .log
-        .lines()
-        .filter(|line| line.contains("warning") && line.contains("without '.sync'"));
     let text = holder.ptx.as_deref()?;
-    let name = warnings
+    let lines = facts.log.lines();
+    let name = lines
+        .filter(|line| line.contains("warning") && line.contains("without '.sync'"))
         .filter_map(|line| line.split('\'').nth(1))
         .find(|name| unsynchronized_opcode(text, name).is_some())?;
     Some(unsynchronized(facts, holder, name, Severity::Warning))
@@ -202,9 +183,8 @@ fn deprecated_warp_instruction(facts: &Facts, holder: &ModuleSymbols) -> Option<
 
 fn unsynchronized_opcode<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Lexer::new(text).find(|token| {
-        token
-            .strip_prefix(name)
-            .is_some_and(|rest| rest.starts_with('.') && !rest.contains(".sync"))
+        let modifiers = token.strip_prefix(name).unwrap_or_default();
+        modifiers.starts_with('.') && !modifiers.contains(".sync")
     })
 }
 
@@ -214,16 +194,15 @@ fn unsynchronized(
     name: &str,
     severity: Severity,
 ) -> Diagnostic {
-    let message = format!(
-        "{} uses {name} without .sync, which is not safe from sm_70 on",
-        facts.label(holder)
+    let label = facts.label(holder);
+    let rebuild = facts.then_rebuild(holder);
+    let message = format!("{label} uses {name} without .sync, which is not safe from sm_70 on");
+    let help = format!(
+        "write {name}.sync with a mask of the threads that take part, or call an intrinsic that ends in _sync{rebuild}"
     );
     let diagnostic = Diagnostic::new(severity, Code::UnsynchronizedWarpInstruction, message)
-.note("since then the threads of a warp need not run in step")
-.help(format!("write {name}.sync with a mask of the threads that take part, or call an intrinsic that ends in _sync{}", facts.then_rebuild(holder)));
-    let opcode = holder
-        .ptx
-        .as_deref()
-        .and_then(|text| unsynchronized_opcode(text, name));
+        .note("since then the threads of a warp need not run in step")
+        .help(help);
+    let opcode = unsynchronized_opcode(holder.ptx_text(), name);
     pin(facts, diagnostic, holder, opcode.unwrap_or(name))
 }

@@ -3,26 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::complaint::{Complaint, pin};
-use super::header::retargeted;
+use super::header::{assembler_log, retargeted};
 use crate::explain::facts::Facts;
 use crate::format::ptx::Header;
-use crate::link::log;
+
 use crate::link::resolve::ModuleSymbols;
-use crate::model::FileKind;
-use crate::model::text;
-use crate::model::{Arch, Suffix};
-use crate::model::{Code, Diagnostic, Fix};
-use crate::toolkit::linker::LinkerInput;
+use crate::model::{Arch, Code, Diagnostic, FileKind, Fix, Suffix, text};
 
 pub(super) fn is_about_target(words: &str) -> bool {
-    [
-        "requires .target",
-        "not supported on .target",
-        "cannot be compiled for architecture",
-    ]
-    .iter()
-    .any(|phrase| words.contains(phrase))
-        && !words.starts_with("PTX with")
+    let says_so = words.contains("requires .target")
+        || words.contains("not supported on .target")
+        || words.contains("cannot be compiled for architecture");
+    says_so && !words.starts_with("PTX with")
 }
 
 pub(super) fn explain(
@@ -30,18 +22,16 @@ pub(super) fn explain(
     holder: &ModuleSymbols,
     complaints: &[Complaint],
 ) -> Diagnostic {
-    let (label, arch) = (facts.label(holder), facts.plan.arch);
-    let features = text::list(
-        BTreeSet::from_iter(complaints.iter().map(Complaint::spelling)),
-        3,
-    );
+    let label = facts.label(holder);
+    let arch = facts.arch;
+    let features: BTreeSet<&str> = complaints.iter().map(Complaint::spelling).collect();
+    let features = text::list(features, 3);
     // PTX is judged by its own target, whatever that of the link.
-    let own = holder
-        .ptx
-        .as_deref()
-        .filter(|_| !holder.is_lto)
-        .and_then(|text| Header::of(text).target?.parse().ok());
-    let (own, needed) = (own.unwrap_or(arch), target_for(facts, holder, complaints));
+    let declared = Header::of(holder.ptx_text())
+        .target
+        .filter(|_| !holder.is_lto);
+    let own = declared.and_then(|name| name.parse().ok()).unwrap_or(arch);
+    let needed = target_for(facts, holder, complaints);
     let mut message = format!("{label} uses {features}, which {own} lacks");
     message.extend(needed.map(|needed| format!(": it takes {needed}")));
     let mut diagnostic = Diagnostic::error(Code::InstructionNotOnTarget, message)
@@ -74,30 +64,18 @@ pub(super) fn explain(
 
 /// What the assembler names, or else the nearest target for which it has no such complaint.
 fn target_for(facts: &Facts, holder: &ModuleSymbols, complaints: &[Complaint]) -> Option<Arch> {
-    let named = complaints.iter().map(|complaint| {
-        complaint
-            .words
-            .split_once("requires .target ")?
-            .1
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()
-    });
+    let named = complaints
+        .iter()
+        .map(|c| c.value_after("requires .target "));
     if let Some(named) = named.collect::<Option<Vec<Arch>>>() {
         return named.into_iter().max();
     }
-    let (arch, text) = (facts.plan.arch, holder.ptx.as_deref()?);
+    let text = holder.ptx.as_deref()?;
     let mut known = facts.plan.linker.architectures();
     known.retain(|other| other.suffix != Suffix::None);
-    known.sort_by_key(|other| (other.sm.abs_diff(arch.sm), *other));
+    known.sort_by_key(|other| (other.sm.abs_diff(facts.arch.sm), *other));
     known.into_iter().find(|&other| {
-        let input = LinkerInput::ptx("probe.ptx", &retargeted(facts, text, other));
-        let reply = facts
-            .lookup
-            .link_alone(facts.prepared, &input, false, other);
-        reply.is_some_and(|reply| {
-            Complaint::all(&log::whole(&reply)).all(|complaint| !is_about_target(complaint.words))
-        })
+        let log = assembler_log(facts, &retargeted(facts, text, other), other);
+        log.is_some_and(|log| !Complaint::all(&log).any(|error| is_about_target(error.words)))
     })
 }

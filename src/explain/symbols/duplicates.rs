@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::explain::facts::{Facts, readable};
-use crate::link::resolve::{Definition, Knowledge, ModuleSymbols, Symbol};
+use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
 use crate::model::{Code, Diagnostic, Fix, Linkage, text};
 use crate::source::MentionKind;
 
@@ -15,44 +15,33 @@ struct Clash<'a> {
 }
 
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let (mut clashes, mut shadowed) = (BTreeMap::new(), BTreeMap::new());
-    for definitions in facts
-        .exports
-        .values()
-        .filter(|definitions| definitions.len() > 1)
-    {
+    let mut clashes = BTreeMap::new();
+    let mut shadowed = BTreeMap::new();
+    for definitions in facts.exports.values().filter(|all| all.len() > 1) {
         let mut strong = definitions
             .iter()
-            .filter(|definition| definition.linkage() == Linkage::Global);
+            .filter(|d| d.linkage() == Linkage::Global);
         let Some(first) = strong.next() else { continue };
         // Among inputs of one kind the linker notices, so if it has not, there is nothing to notice.
-        let is_real = |second: &&Definition| {
-            let went_unheard = facts.may_have_missed_errors() && !first.holder.is_lto;
-            facts.product.is_none() || went_unheard || second.holder.is_lto != first.holder.is_lto
-        };
-        for second in strong.filter(is_real) {
-            record(&mut clashes, first, second);
+        let went_unheard = facts.may_have_missed_errors() && !first.holder.is_lto;
+        for second in strong {
+            let is_mixed = second.holder.is_lto != first.holder.is_lto;
+            if facts.product.is_none() || went_unheard || is_mixed {
+                record(&mut clashes, first, second);
+            }
         }
-        let is_inlined_instead =
-            |other: &&Definition| other.holder.is_lto && other.linkage() == Linkage::Weak;
-        for weak in definitions
-            .iter()
-            .filter(is_inlined_instead)
-            .filter(|_| !first.holder.is_lto)
-        {
-            record(&mut shadowed, first, weak);
+        for other in definitions {
+            if other.linkage() == Linkage::Weak && other.holder.is_lto && !first.holder.is_lto {
+                record(&mut shadowed, first, other);
+            }
         }
     }
-    let errors = clashes
-        .into_values()
-        .map(|clash| clash.sorted().error(facts));
-    errors
-        .chain(
-            shadowed
-                .into_values()
-                .map(|clash| clash.sorted().warning(facts)),
-        )
-        .collect()
+    for clash in clashes.values_mut().chain(shadowed.values_mut()) {
+        clash.definitions.sort_by_key(Definition::name);
+    }
+    let errors = clashes.into_values().map(|clash| clash.error(facts));
+    let warnings = shadowed.into_values().map(|clash| clash.warning(facts));
+    errors.chain(warnings).collect()
 }
 
 fn record<'a>(
@@ -65,26 +54,16 @@ fn record<'a>(
         second: second.holder,
         definitions: Vec::new(),
     };
-    clashes
-        .entry([first.holder.unit, second.holder.unit])
-        .or_insert(empty)
-        .definitions
-        .push(*second);
+    let key = [first.holder.unit, second.holder.unit];
+    let clash = clashes.entry(key).or_insert(empty);
+    clash.definitions.push(*second);
 }
 
 impl Clash<'_> {
-    fn sorted(mut self) -> Self {
-        self.definitions.sort_by_key(Definition::name);
-        self
-    }
-
     fn names(&self) -> String {
         // A constructor has two symbols.
-        let mut names: Vec<String> = self
-            .definitions
-            .iter()
-            .map(|definition| readable(definition.name()))
-            .collect();
+        let symbols = self.definitions.iter().map(Definition::name);
+        let mut names: Vec<String> = symbols.map(readable).collect();
         names.dedup();
         text::list(names, 3)
     }
@@ -99,26 +78,20 @@ impl Clash<'_> {
 
     /// Whether the second adds nothing to the first, as an object and its own source would.
     fn is_one_module(&self) -> bool {
-        let strong = |holder: &ModuleSymbols| {
-            holder
+        [self.first, self.second].into_iter().all(|holder| {
+            let strong = holder
                 .definitions()
-                .filter(|d| d.linkage() == Linkage::Global)
-                .count()
-        };
-        strong(self.second) == self.definitions.len()
-            && strong(self.first) == self.definitions.len()
+                .filter(|d| d.linkage() == Linkage::Global);
+            strong.count() == self.definitions.len()
+        })
     }
 
     fn error(self, facts: &Facts) -> Diagnostic {
-        let (first, second, names) = (
-            facts.label(self.first),
-            facts.label(self.second),
-            self.names(),
-        );
-        let is_whole_file = |holder: &ModuleSymbols| facts.module(holder).file.bundles.len() <= 1;
-        let spare = [self.second, self.first]
-            .into_iter()
-            .find(|holder| is_whole_file(holder));
+        let first = facts.label(self.first);
+        let second = facts.label(self.second);
+        let names = self.names();
+        let is_whole_file = |holder: &&ModuleSymbols| facts.module(holder).file.bundles.len() <= 1;
+        let spare = [self.second, self.first].into_iter().find(is_whole_file);
         let drop = spare.map(|holder| Fix::Unlink(facts.path(holder).to_owned()));
         let spare = spare.map_or(second, |holder| facts.label(holder));
 
@@ -149,11 +122,8 @@ impl Clash<'_> {
     }
 
     fn advice(&self, facts: &Facts, spare: &str) -> String {
-        let rebuild = if facts
-            .source(self.first)
-            .and(facts.source(self.second))
-            .is_some()
-        {
+        let are_sources = facts.source(self.first).is_some() && facts.source(self.second).is_some();
+        let rebuild = if are_sources {
             ""
         } else {
             ", and rebuild both"
@@ -176,30 +146,26 @@ impl Clash<'_> {
     }
 
     fn warning(self, facts: &Facts) -> Diagnostic {
-        let (strong, weak) = (facts.label(self.first), facts.label(self.second));
+        let strong = facts.label(self.first);
+        let weak = facts.label(self.second);
         let message = format!("both {strong} and {weak} define {}", self.names());
-        let kind = if self.second.knowledge == Knowledge::Everything {
+        let kind = if self.second.is_known() {
             "inline or weak copy"
         } else {
             "copy"
         };
-        let diagnostic = Diagnostic::warning(Code::DuplicateDefinition, message)
-            .note(format!(
-                "LTO inlines the {kind} in {weak}, so the one in {strong} does not override it"
-            ))
-            .help(format!(
-                "keep one definition, or rebuild {strong} with -dlto"
-            ));
-        self.pin(facts, diagnostic)
+        let note = format!(
+            "LTO inlines the {kind} in {weak}, so the one in {strong} does not override it"
+        );
+        let help = format!("keep one definition, or rebuild {strong} with -dlto");
+        let diagnostic = Diagnostic::warning(Code::DuplicateDefinition, message);
+        self.pin(facts, diagnostic.note(note).help(help))
     }
 
     fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic) -> Diagnostic {
         let name = self.definitions[0].name();
-        diagnostic.symbols.extend(
-            self.definitions[1..]
-                .iter()
-                .map(|definition| definition.name().to_owned()),
-        );
+        let others = self.definitions[1..].iter().map(Definition::name);
+        diagnostic.symbols = others.map(str::to_owned).collect();
         diagnostic.location = [self.second, self.first]
             .into_iter()
             .find_map(|holder| facts.line_of(holder, name, MentionKind::Definition));

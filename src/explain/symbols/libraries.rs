@@ -6,8 +6,8 @@ use std::path::Path;
 use super::missing::{Missing, names_of};
 use crate::explain::facts::Facts;
 use crate::link::resolve::ModuleSymbols;
-use crate::model::FileKind;
-use crate::model::{Code, Diagnostic};
+
+use crate::model::{Code, Diagnostic, FileKind};
 use crate::source::MentionKind;
 
 pub(super) fn is_shared(facts: &Facts, holder: &ModuleSymbols) -> bool {
@@ -16,34 +16,20 @@ pub(super) fn is_shared(facts: &Facts, holder: &ModuleSymbols) -> bool {
 
 /// A library's own relocatable copies may be linked with each other, but serve no other input.
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    if !facts
-        .resolution
-        .linked()
-        .any(|holder| is_shared(facts, holder))
-    {
+    if !facts.linked().any(|holder| is_shared(facts, holder)) {
         return Vec::new();
     }
     let mut by_library = BTreeMap::<_, Vec<Missing>>::new();
-    for needer in facts.resolution.linked() {
+    for needer in facts.linked() {
         for need in needer.needs() {
-            let homes = facts
-                .exports
-                .get(need.name.as_str())
-                .map_or(&[][..], Vec::as_slice);
+            let homes = facts.exports_of(&need.name);
             let is_out_of_reach = |home: &ModuleSymbols| {
                 is_shared(facts, home) && facts.path(home) != facts.path(needer)
             };
-            if let Some(first) = homes
-                .first()
-                .filter(|_| homes.iter().all(|home| is_out_of_reach(home.holder)))
-            {
-                by_library
-                    .entry(facts.path(first.holder))
-                    .or_default()
-                    .push(Missing {
-                        need,
-                        needers: vec![needer],
-                    });
+            if !homes.is_empty() && homes.iter().all(|home| is_out_of_reach(home.holder)) {
+                let needers = vec![needer];
+                let group = by_library.entry(facts.path(homes[0].holder)).or_default();
+                group.push(Missing { need, needers });
             }
         }
     }
@@ -60,12 +46,11 @@ pub(super) fn only_in(facts: &Facts, library: &Path, group: &[Missing]) -> Diagn
         names_of(group),
         library.display()
     );
-    let mut diagnostic = Diagnostic::error(Code::SharedLibraryInput, message)
-.note("device code does not link across shared libraries: nvlink ignores them, and a copy of their code would have variables of its own")
-.help("build the library as a static archive with -rdc=true and link that, or link its sources");
-    diagnostic
-        .symbols
-        .extend(group.iter().map(|missing| missing.need.name.clone()));
+    let note = "device code does not link across shared libraries: nvlink ignores them, and a copy of their code would have variables of its own";
+    let help =
+        "build the library as a static archive with -rdc=true and link that, or link its sources";
+    let mut diagnostic = Diagnostic::error(Code::SharedLibraryInput, message);
+    diagnostic.symbols = group.iter().map(|m| m.need.name.clone()).collect();
     diagnostic.location = facts.line_of(group[0].first(), &group[0].need.name, MentionKind::Use);
-    diagnostic.about(library)
+    diagnostic.note(note).help(help).about(library)
 }

@@ -19,17 +19,14 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let objected: HashSet<&str> = complaints
         .filter_map(|rest| rest.split('\'').next())
         .collect();
-    for needer in facts.resolution.linked() {
+    for needer in facts.linked() {
         for need in &needer.symbols.undefined {
-            let definitions = facts.exports.get(need.name.as_str()).into_iter().flatten();
+            let definitions = facts.exports_of(&need.name).iter();
             let Some(&definition) = definitions.min_by_key(|d| d.linkage() != Linkage::Global)
             else {
                 continue;
             };
-            if [needer, definition.holder]
-                .into_iter()
-                .any(has_32_bit_addresses)
-            {
+            if has_32_bit_addresses(needer) || has_32_bit_addresses(definition.holder) {
                 continue;
             }
             let pair = Pair {
@@ -40,10 +37,9 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
                 need,
                 definition,
             };
-            let found = pair.disagreement().map(|diagnostic| {
-                facts.pin(diagnostic, needer, &need.name, MentionKind::Declaration)
-            });
-            diagnostics.extend(found);
+            if let Some(error) = pair.disagreement() {
+                diagnostics.push(facts.pin(error, needer, &need.name, MentionKind::Declaration));
+            }
         }
     }
     diagnostics
@@ -67,48 +63,34 @@ impl Pair<'_> {
                 self.of_functions(function)
             }
             (declared, symbol) => {
-                let declared = if declared.is_some() {
-                    "a variable"
-                } else {
-                    function_kind(self.need.kernel)
+                let declared = match declared {
+                    Some(_) => "as a variable",
+                    None => function_kind(self.need.kernel),
                 };
                 let defined = match symbol {
                     Symbol::Function(function) => function_kind(function.kernel),
-                    Symbol::Variable(_) => "a variable",
+                    Symbol::Variable(_) => "as a variable",
                 };
-                Some(self.error(
-                    Code::SymbolKindMismatch,
-                    &format!("as {declared}"),
-                    &format!("as {defined}"),
-                ))
+                Some(self.error(Code::SymbolKindMismatch, declared, defined))
             }
         }
     }
 
     fn error(&self, code: Code, declared: &str, defined: &str) -> Diagnostic {
-        let (facts, home) = (self.facts, self.definition.holder);
-        let (name, needer, label) = (
-            readable(&self.need.name),
-            facts.label(self.needer),
-            facts.label(home),
-        );
+        let facts = self.facts;
+        let home = self.definition.holder;
+        let name = readable(&self.need.name);
+        let needer = facts.label(self.needer);
+        let label = facts.label(home);
         let message =
             format!("{needer} declares {name} {declared}, but {label} defines it {defined}");
-        let stale = [self.needer, home]
-            .into_iter()
-            .filter(|holder| facts.source(holder).is_none());
-        let rebuild = match facts.labels(stale) {
-            none if none.is_empty() => none,
-            labels => format!(", and rebuild {labels}"),
-        };
-        let mut diagnostic = Diagnostic::error(code, message).help(format!(
-            "make the two agree, best through one header{rebuild}"
-        ));
-        let line = facts.line_of(home, &self.need.name, MentionKind::Definition);
-        diagnostic
-            .notes
-            .extend(line.map(|line| format!("the definition is at {line}")));
-        diagnostic
+        let rebuild = facts.rebuild_advice(", and", &[self.needer, home]);
+        let help = format!("make the two agree, best through one header{rebuild}");
+        let diagnostic = Diagnostic::error(code, message).help(help);
+        match facts.line_of(home, &self.need.name, MentionKind::Definition) {
+            Some(line) => diagnostic.note(format!("the definition is at {line}")),
+            None => diagnostic,
+        }
     }
 
     fn of_variables(&self, (space, size): (Space, u64), variable: &Variable) -> Option<Diagnostic> {
@@ -139,11 +121,8 @@ impl Pair<'_> {
         });
         match (declared, defined) {
             (Some(declared), Some(defined)) if declared != defined && !function.kernel => {
-                let mut diagnostic = self.error(
-                    Code::PrototypeMismatch,
-                    &format!("as {declared}"),
-                    &format!("as {defined}"),
-                );
+                let [ours, theirs] = [&declared, &defined].map(|p| format!("as {p}"));
+                let mut diagnostic = self.error(Code::PrototypeMismatch, &ours, &theirs);
                 if is_numba_convention(&declared, &defined) {
                     diagnostic = diagnostic.note(
                         "the caller passes a pointer for the result first, and expects \
@@ -162,11 +141,8 @@ impl Pair<'_> {
                 if self.linker_objects
                     && (declared.is_none() || declared != defined || self.is_only_user()) =>
             {
-                Some(self.error(
-                    Code::PrototypeMismatch,
-                    "with one prototype",
-                    "with other parameters or another result",
-                ))
+                let defined = "with other parameters or another result";
+                Some(self.error(Code::PrototypeMismatch, "with one prototype", defined))
             }
             _ => self.of_source_types(),
         }
@@ -175,7 +151,7 @@ impl Pair<'_> {
     fn is_only_user(&self) -> bool {
         let needs_it =
             |holder: &&ModuleSymbols| holder.needs().any(|need| need.name == self.need.name);
-        self.facts.resolution.linked().filter(needs_it).count() == 1
+        self.facts.linked().filter(needs_it).count() == 1
     }
 
     fn sibling_ptx(&self, holder: &ModuleSymbols) -> Option<&Symbols> {
@@ -191,27 +167,18 @@ impl Pair<'_> {
             found.retain(|mention| mention.role == role && mention.parameters.is_some());
             found.pop().filter(|_| found.is_empty())
         };
-        let sources = [
-            self.facts.source(self.needer)?,
-            self.facts.source(self.definition.holder)?,
-        ];
-        let (declared, defined) = (
-            only(self.needer, MentionKind::Declaration)?,
-            only(self.definition.holder, MentionKind::Definition)?,
-        );
+        let user = self.facts.source(self.needer)?;
+        let home = self.facts.source(self.definition.holder)?;
+        let declared = only(self.needer, MentionKind::Declaration)?;
+        let defined = only(self.definition.holder, MentionKind::Definition)?;
         first_clash(&written_types(&declared), &written_types(&defined))?;
         let type_in = |source| self.facts.lookup.type_of(source, &self.need.name);
-        let (place, ours, theirs) = first_clash(&type_in(sources[0])?, &type_in(sources[1])?)?;
-        let what = if place == 0 {
-            "a result".to_owned()
-        } else {
-            format!("parameter {place}")
+        let (place, ours, theirs) = first_clash(&type_in(user)?, &type_in(home)?)?;
+        let ours = match place {
+            0 => format!("with a result of type {ours}"),
+            _ => format!("with parameter {place} of type {ours}"),
         };
-        Some(self.error(
-            Code::PrototypeMismatch,
-            &format!("with {what} of type {ours}"),
-            &format!("with {theirs}"),
-        ))
+        Some(self.error(Code::PrototypeMismatch, &ours, &format!("with {theirs}")))
     }
 }
 
@@ -246,8 +213,8 @@ fn is_numba_convention(declared: &Prototype, defined: &Prototype) -> bool {
 
 fn function_kind(kernel: bool) -> &'static str {
     if kernel {
-        "a __global__ kernel"
+        "as a __global__ kernel"
     } else {
-        "a __device__ function"
+        "as a __device__ function"
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::explain::facts::{Facts, readable};
 use crate::link::resolve::ModuleSymbols;
-use crate::model::{Diagnostic, Need, name, text};
+use crate::model::{Diagnostic, Function, Need, name, text};
 use crate::source::MentionKind;
 
 /// One name, and who needs it.
@@ -19,40 +19,29 @@ impl Missing<'_> {
 
     /// `a.o calls f(int)`, or `a.o uses the variable v`.
     pub fn demand(&self, facts: &Facts) -> String {
-        let (who, what) = (
-            facts.labels(self.needers.iter().copied()),
-            readable(&self.need.name),
-        );
+        let who = facts.labels(self.needers.iter().copied());
+        let what = readable(&self.need.name);
+        let is_called = self.need.kernel || self.callers().next().is_some();
         let plural = if who.contains(" and ") { "" } else { "s" };
         match self.need.variable {
             Some(_) => format!("{who} use{plural} the variable {what}"),
-            None if !self.is_called() => format!("{who} take{plural} the address of {what}"),
+            None if !is_called => format!("{who} take{plural} the address of {what}"),
             None => format!("{who} call{plural} {what}"),
         }
     }
 
-    fn is_called(&self) -> bool {
-        let mut functions = self
-            .needers
-            .iter()
-            .flat_map(|holder| &holder.symbols.functions);
-        self.need.kernel || functions.any(|function| function.callees.contains(&self.need.name))
+    fn callers(&self) -> impl Iterator<Item = &Function> {
+        let functions = self.needers.iter().flat_map(|m| &m.symbols.functions);
+        functions.filter(|function| function.callees.contains(&self.need.name))
     }
 
     /// Adds who calls it, and points at the need.
     pub fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic, role: MentionKind) -> Diagnostic {
-        let functions = self
-            .needers
-            .iter()
-            .flat_map(|holder| &holder.symbols.functions);
-        let callers = functions.filter(|function| function.callees.contains(&self.need.name));
-        let callers = text::list(
-            callers.map(|caller| name::shorten(&name::without_parameters(&caller.name), 60)),
-            3,
-        );
-        diagnostic
-            .notes
-            .extend((!callers.is_empty()).then(|| format!("it is called from {callers}")));
+        let names = self.callers().map(|f| name::without_parameters(&f.name));
+        let callers = text::list(names.map(|name| name::shorten(&name, 60)), 3);
+        if !callers.is_empty() {
+            diagnostic = diagnostic.note(format!("it is called from {callers}"));
+        }
         facts.pin(diagnostic, self.first(), &self.need.name, role)
     }
 }
@@ -63,8 +52,6 @@ pub(super) fn names_of(group: &[Missing]) -> String {
 
 /// For one diagnostic that stands for several names.
 pub(super) fn pin_all(facts: &Facts, mut diagnostic: Diagnostic, group: &[Missing]) -> Diagnostic {
-    diagnostic
-        .symbols
-        .extend(group[1..].iter().map(|missing| missing.need.name.clone()));
+    diagnostic.symbols = group[1..].iter().map(|m| m.need.name.clone()).collect();
     group[0].pin(facts, diagnostic, MentionKind::Use)
 }

@@ -31,34 +31,22 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 
 /// Says what the other rules could not see.
 fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
-    let notes = facts.resolution.linked().filter_map(|holder| {
-        let label = facts.label(holder);
-        let message = match &holder.knowledge {
-            Knowledge::Everything => return None,
-_ if !holder.complaints.is_empty() && facts.product.is_none() => return None,
-_ if !holder.complaints.is_empty() => format!("{label} has unused code that the assembler refuses for {}, so it could not be listed", facts.plan.arch),
-            Knowledge::Only(names) if names.is_empty() => {
-                format!("{label} is too large to list, and the link left no name in question")
-            }
-            Knowledge::Only(names) => {
-                let asked = text::count(names.len(), "name");
-                format!(
-                    "{label} is too large to list, so it was asked only about the \
-                     {asked} in question"
-                )
-            }
-            // If the linker could not read it either, that has been said.
-            Knowledge::Nothing(_) if facts.product.is_none() => return None,
-            Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
-        };
-        let note = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
-        Some(
-            note.note(
-                "its variables, the calls that it makes, and the prototypes of its \
-                 other functions went unchecked",
-            )
-            .about(facts.path(holder)),
-        )
-    });
+    let notes = facts.linked().filter_map(|holder| {
+let label = facts.label(holder);
+let is_refused = !holder.complaints.is_empty();
+let message = match &holder.knowledge {
+Knowledge::Everything => return None,
+_ if is_refused && facts.product.is_none() => return None,
+_ if is_refused => format!("{label} has unused code that the assembler refuses for {}, so it could not be listed", facts.arch),
+Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list, and the link left no name in question"),
+Knowledge::Only(names) => format!("{label} is too large to list, so it was asked only about the {} in question", text::count(names.len(), "name")),
+// If the linker could not read it either, that has been said.
+Knowledge::Nothing(_) if facts.product.is_none() => return None,
+Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
+};
+let note = "its variables, the calls that it makes, and the prototypes of its other functions went unchecked";
+let diagnostic = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
+Some(diagnostic.note(note).about(facts.path(holder)))
+});
     notes.collect()
 }

@@ -1,13 +1,14 @@
 //! The well-known libraries that provide a missing definition.
 
-use regex::RegexSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use regex::RegexSet;
+
 use super::missing::{Missing, names_of, pin_all};
 use crate::explain::facts::Facts;
-use crate::model::Arch;
-use crate::model::{Code, Diagnostic, Fix, name};
+
+use crate::model::{Arch, Code, Diagnostic, Fix, name};
 
 pub(in crate::explain) struct Provider {
     code: Code,
@@ -147,12 +148,8 @@ static PROVIDERS: [Provider; 15] = [
 ];
 
 static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
-    RegexSet::new(
-        PROVIDERS
-            .iter()
-            .map(|home| format!("(?-u)^(?:{})", home.pattern)),
-    )
-    .expect("the patterns are valid")
+    let patterns = PROVIDERS.iter().map(|p| format!("(?-u)^(?:{})", p.pattern));
+    RegexSet::new(patterns).expect("the patterns are valid")
 });
 
 pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static Provider> {
@@ -166,33 +163,24 @@ pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static Provider> {
 
 impl Provider {
     fn beside_the_headers(&self, facts: &Facts) -> Option<PathBuf> {
-        let file = self.library?;
-        let folders = facts
-            .plan
-            .options
-            .values("include")
-            .iter()
-            .map(Path::new)
-            .filter(|_| facts.plan.lto);
-        let is_absent = |path: &PathBuf| {
-            facts
-                .plan
-                .files
-                .iter()
-                .all(|input| input.path.file_name() != path.file_name())
-        };
+        let plan = facts.plan;
+        let file = self.library.filter(|_| plan.lto)?;
+        if plan.files.iter().any(|input| input.path.ends_with(file)) {
+            return None;
+        }
+        let folders = plan.options.values("include").iter().map(Path::new);
         let mut paths = folders.map(|folder| folder.with_file_name("lib").join(file));
-        paths.find(|path| is_absent(path) && facts.lookup.exists(path))
+        paths.find(|path| facts.lookup.exists(path))
     }
 
     pub fn diagnostic(&self, needers: &str, names: &str, facts: &Facts) -> Diagnostic {
         let message = format!("{needers} needs {names}, from {}", self.what);
         let diagnostic = Diagnostic::error(self.code, message).help(self.help);
         match self.code {
-            Code::DeviceSynchronizeRemoved => diagnostic.note(format!(
-                "the link is for {}, where no library has it",
-                facts.plan.arch
-            )),
+            Code::DeviceSynchronizeRemoved => {
+                let arch = facts.arch;
+                diagnostic.note(format!("the link is for {arch}, where no library has it"))
+            }
             Code::MissingCudadevrt => {
                 diagnostic.note("a kernel that launches another, or calls the CUDA API, needs it")
             }
@@ -202,30 +190,21 @@ impl Provider {
 
     /// One diagnostic for all the names that this home would provide.
     pub(super) fn explain(&self, facts: &Facts, group: &[Missing]) -> Diagnostic {
-        let mut needers: Vec<_> = group
-            .iter()
-            .flat_map(|missing| missing.needers.iter().copied())
-            .collect();
+        let mut needers: Vec<_> = group.iter().flat_map(|m| m.needers.clone()).collect();
         needers.sort_by_key(|holder| holder.module);
         let mut diagnostic = self.diagnostic(&facts.labels(needers), &names_of(group), facts);
-        let provider = if self.code == Code::DeviceSynchronizeRemoved {
-            None
-        } else if self.code == Code::MissingCudadevrt {
-            let linker = facts.plan.linker.version;
-            let mut toolkits = facts
-                .lookup
-                .toolchain()
-                .toolkits()
-                .filter(|t| t.version().is_none_or(|v| v <= linker));
-            toolkits.find_map(|toolkit| toolkit.cudadevrt.clone())
-        } else {
-            self.beside_the_headers(facts).or_else(|| {
-                facts
-                    .lookup
-                    .providers(facts.plan, &[&group[0].need.name])
-                    .pop()
-                    .flatten()
-            })
+        let Facts { lookup, plan, .. } = facts;
+        let provider = match self.code {
+            Code::DeviceSynchronizeRemoved => None,
+            Code::MissingCudadevrt => {
+                let toolkits = lookup.toolchain().toolkits();
+                let mut usable =
+                    toolkits.filter(|t| t.version().is_none_or(|v| v <= plan.linker.version));
+                usable.find_map(|toolkit| toolkit.cudadevrt.clone())
+            }
+            _ => self
+                .beside_the_headers(facts)
+                .or_else(|| lookup.providers(plan, &[&group[0].need.name]).pop()?),
         };
         if let Some(path) = provider {
             diagnostic = diagnostic

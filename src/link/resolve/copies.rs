@@ -11,8 +11,7 @@ use std::sync::{Arc, OnceLock};
 use super::{Clash, Definition, Difference, ModuleSymbols, Resolution, Symbol};
 use crate::format::ptx::{self, Header, Lexer};
 use crate::link::Prepared;
-use crate::model::Linkage;
-use crate::model::name;
+use crate::model::{Linkage, name};
 
 /// What `--use_fast_math` and `-fmad=false` leave in an opcode.
 const MATH_MODES: [&str; 5] = [".ftz", ".approx", ".full", "mul.rn", "add.rn"];
@@ -26,6 +25,7 @@ struct Text {
 }
 
 /// A function's text without what varies from module to module.
+#[derive(Default)]
 struct Body {
     tokens: Vec<String>,
     /// The functions and variables that it names.
@@ -34,43 +34,38 @@ struct Body {
 
 impl Resolution {
     pub(super) fn differing_copies(&self, prepared: &Prepared) -> Vec<Clash> {
-        let texts = Vec::from_iter(self.holders.iter().map(|_| OnceLock::new()));
-        let index_of = |holder: &ModuleSymbols| {
-            self.holders
-                .partition_point(|other| (other.module, other.unit) < (holder.module, holder.unit))
-        };
-        let text_of = |holder: &ModuleSymbols| {
-            texts[index_of(holder)]
-                .get_or_init(|| Text::of(prepared, holder))
-                .as_ref()
-        };
-        let compare = |first: &Definition, other: &Definition| {
-            by_symbols(first, other).or_else(|| {
-                let is_comparable = matches!(first.symbol, Symbol::Function(_))
-                    && first.holder.is_lto == other.holder.is_lto;
-                let texts =
-                    is_comparable.then(|| text_of(first.holder).zip(text_of(other.holder)))??;
-                texts
-                    .0
-                    .differs(texts.1, first.name())?
-                    .then_some(Difference::Code)
-            })
+        let holders = &self.holders;
+        let texts: Vec<_> = holders.iter().map(|_| OnceLock::new()).collect();
+        let order = |holder: &ModuleSymbols| (holder.module, holder.unit);
+        let index_of = |holder| holders.partition_point(|other| order(other) < order(holder));
+        let text_of = |holder| {
+            let cell = &texts[index_of(holder)];
+            cell.get_or_init(|| Text::of(prepared, holder)).as_ref()
         };
         let mut clashes = Vec::new();
         for (name, copies) in self.exports() {
-            let (first, others) = (&copies[0], &copies[1..]);
-            if copies
-                .iter()
-                .all(|copy| copy.linkage() == Linkage::Weak && copy.holder.is_known())
-                && !name.starts_with("__cuda")
-            {
-                clashes.extend(others.iter().find_map(|other| {
-                    Some(Clash {
-                        difference: compare(first, other)?,
+            let is_weak = |c: &Definition| c.linkage() == Linkage::Weak && c.holder.is_known();
+            if !copies.iter().all(is_weak) || name.starts_with("__cuda") {
+                continue;
+            }
+            let first = &copies[0];
+            for other in &copies[1..] {
+                let difference = by_symbols(first, other).or_else(|| {
+                    let is_function = matches!(first.symbol, Symbol::Function(_));
+                    if !is_function || first.holder.is_lto != other.holder.is_lto {
+                        return None;
+                    }
+                    let differs = text_of(first.holder)?.differs(text_of(other.holder)?, name)?;
+                    differs.then_some(Difference::Code)
+                });
+                if let Some(difference) = difference {
+                    clashes.push(Clash {
+                        difference,
                         name: name.to_owned(),
                         holders: [index_of(first.holder), index_of(other.holder)],
-                    })
-                }));
+                    });
+                    break;
+                }
             }
         }
         clashes.sort_by(|a, b| {
@@ -86,11 +81,10 @@ fn by_symbols(first: &Definition, other: &Definition) -> Option<Difference> {
     }
     match (first.symbol, other.symbol) {
         (Symbol::Function(a), Symbol::Function(b)) if differ(&a.prototype, &b.prototype) => {
-            Some(if a.kernel {
-                Difference::KernelParameters
-            } else {
-                Difference::Prototype
-            })
+            match a.kernel {
+                true => Some(Difference::KernelParameters),
+                false => Some(Difference::Prototype),
+            }
         }
         (Symbol::Variable(a), Symbol::Variable(b)) if a.size != b.size => Some(Difference::Size),
         (Symbol::Variable(a), Symbol::Variable(b)) if differ(&a.initial, &b.initial) => {
@@ -103,25 +97,16 @@ fn by_symbols(first: &Definition, other: &Definition) -> Option<Difference> {
 impl Text {
     fn of(prepared: &Prepared, holder: &ModuleSymbols) -> Option<Self> {
         let unit = &prepared.units[holder.unit?];
-        let ptx = holder
-            .ptx
-            .clone()
-            .or_else(|| unit.ptx_or_sibling(prepared.module_of(unit)).pop())?;
+        let from_unit = || unit.ptx_or_sibling(prepared.module_of(unit)).pop();
+        let ptx = holder.ptx.clone().or_else(from_unit)?;
         let symbols = ptx::symbols(&ptx);
-        let bodies = HashMap::from_iter(
-            symbols
-                .functions
-                .into_iter()
-                .map(|function| (function.name, function.extent)),
-        );
+        let functions = symbols.functions.into_iter();
+        let bodies: HashMap<_, _> = functions.map(|f| (f.name, f.extent)).collect();
         let variables = symbols.variables.into_iter().map(|variable| variable.name);
+        let needed = symbols.undefined.into_iter().map(|need| need.name);
         Some(Self {
             defined: bodies.keys().cloned().chain(variables).collect(),
-            needed: symbols
-                .undefined
-                .into_iter()
-                .map(|need| need.name)
-                .collect(),
+            needed: needed.collect(),
             bodies,
             ptx,
         })
@@ -129,15 +114,14 @@ impl Text {
 
     /// `None` if the two cannot be compared.
     fn differs(&self, other: &Self, function: &str) -> Option<bool> {
-        let texts = [
-            &self.ptx[self.bodies.get(function)?.clone()],
-            &other.ptx[other.bodies.get(function)?.clone()],
-        ];
+        let our_text = &self.ptx[self.bodies.get(function)?.clone()];
+        let their_text = &other.ptx[other.bodies.get(function)?.clone()];
         let header = Header::of(&self.ptx);
-        if texts[0] == texts[1] || header != Header::of(&other.ptx) || header.is_debug {
+        if our_text == their_text || header != Header::of(&other.ptx) || header.is_debug {
             return None;
         }
-        let (ours, theirs) = (self.body(texts[0]), other.body(texts[1]));
+        let ours = self.body(our_text);
+        let theirs = other.body(their_text);
         // What one names, the other may have inlined or folded.
         let is_seen_alike = |name: &String| {
             let is_in_both = ours.names.contains(name) && theirs.names.contains(name);
@@ -149,16 +133,14 @@ impl Text {
         };
         let modes = |text: &str| MATH_MODES.map(|mode| text.contains(mode));
         let is_fair = ours.names.union(&theirs.names).all(is_seen_alike)
-            && modes(texts[0]) == modes(texts[1]);
+            && modes(our_text) == modes(their_text);
         is_fair.then(|| ours.tokens != theirs.tokens)
     }
 
     fn body(&self, text: &str) -> Body {
-        let (mut lexer, mut numbers) = (Lexer::new(text), HashMap::new());
-        let mut body = Body {
-            tokens: Vec::new(),
-            names: BTreeSet::new(),
-        };
+        let mut lexer = Lexer::new(text);
+        let mut numbers = HashMap::new();
+        let mut body = Body::default();
         while let Some(token) = lexer.next() {
             let is_global = self.defined.contains(token) || self.needed.contains(token);
             let is_private = token.contains('$') || name::stable(token) != token;
@@ -169,13 +151,16 @@ impl Text {
                 lexer.skip_line();
             } else if is_private || (is_numbered && !is_global) {
                 let next = numbers.len();
-                body.tokens
-                    .push(format!("#{}", numbers.entry(token).or_insert(next)));
+                let number = numbers.entry(token).or_insert(next);
+                body.tokens.push(format!("#{number}"));
                 // A static function or variable is each module's own, and may have been specialized there.
-                body.names
-                    .extend((is_global && !name::is_made_up(token)).then(|| token.to_owned()));
+                if is_global && !name::is_made_up(token) {
+                    body.names.insert(token.to_owned());
+                }
             } else {
-                body.names.extend(is_global.then(|| token.to_owned()));
+                if is_global {
+                    body.names.insert(token.to_owned());
+                }
                 body.tokens.push(token.to_owned());
             }
         }

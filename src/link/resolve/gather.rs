@@ -6,14 +6,13 @@ use std::sync::Arc;
 use super::{Knowledge, ModuleSymbols, Resolution};
 use crate::format::ptx;
 use crate::inspect::{Purpose, choose};
-use crate::link::Unit;
-use crate::link::probe;
+
 use crate::link::query::Query;
 use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
-use crate::link::{Module, Outcome, Pick, Prepared, log};
-use crate::model::CodeKind;
+use crate::link::{Module, Outcome, Pick, Prepared, log, probe};
+
 use crate::model::name::is_runtime_name;
-use crate::model::{Arch, Linkage, Symbols, name};
+use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
 use crate::platform::parallel;
 use crate::toolkit::Context;
 
@@ -40,26 +39,17 @@ impl Resolution {
     }
 
     pub fn new(prepared: &Prepared, context: Context) -> Self {
-        let limits = query_limits(context.limits);
-        let context = Context {
-            limits: &limits,
-            ..context
-        };
-        let modules = &prepared.plan.modules;
-        let in_link = prepared
-            .units
-            .iter()
-            .enumerate()
-            .map(|(unit, known)| (known.module, Some(unit)));
-        let has_unit: HashSet<usize> = prepared.units.iter().map(|unit| unit.module).collect();
-        let outside = (0..modules.len())
-            .filter(|module| !has_unit.contains(module))
-            .map(|module| (module, None));
-        let mut places: Vec<_> = in_link.chain(outside).collect();
+        let limits = &query_limits(context.limits);
+        let context = Context { limits, ..context };
+        let modules = prepared.units.iter().map(|unit| unit.module);
+        let mut places: Vec<_> = modules.clone().zip((0..).map(Some)).collect();
+        let has_unit: HashSet<usize> = modules.collect();
+        let outside = (0..prepared.plan.modules.len()).filter(|module| !has_unit.contains(module));
+        places.extend(outside.map(|module| (module, None)));
         places.sort_unstable();
 
         let holders = parallel::map(&places, |&(module, unit)| {
-            holder(prepared, module, unit, context)
+            read_symbols(prepared, module, unit, context)
         });
         let mut resolution = Self {
             holders,
@@ -79,133 +69,104 @@ impl Resolution {
         outcome: Option<&Outcome>,
         context: Context,
     ) {
-        let limits = query_limits(context.limits);
-        let context = Context {
-            limits: &limits,
-            ..context
-        };
-        let is_large = |holder: &&mut ModuleSymbols| matches!(holder.knowledge, Knowledge::Only(_));
-        if !self.holders.iter_mut().any(|holder| is_large(&holder)) {
+        let limits = &query_limits(context.limits);
+        let context = Context { limits, ..context };
+        let is_large = |holder: &ModuleSymbols| matches!(holder.knowledge, Knowledge::Only(_));
+        if !self.holders.iter().any(is_large) {
             return;
         }
-        let exports = self.exports();
-        let needs = self
-            .linked()
-            .flat_map(ModuleSymbols::needs)
-            .filter(|need| need.variable.is_none() && !need.kernel);
-        let lacking = needs
-            .map(|need| &need.name)
-            .filter(|name| !exports.contains_key(name.as_str()));
-        let ptx = outcome
-            .and_then(|outcome| outcome.product.as_ref()?.ptx.as_deref())
-            .unwrap_or_default();
-        let has_indirect_call = ptx::has_indirect_call(ptx);
-        let is_indirect = |name: &&String| has_indirect_call && ptx.contains(&format!(", {name};"));
-        let undefined = outcome
-            .into_iter()
-            .flat_map(|outcome| &outcome.reply)
-            .flat_map(log::undefined_names)
-            .map(name::identifier);
-        let is_cheap = prepared.largest_lto_ir() <= LARGEST_ASKED_FREELY;
-        let in_doubt =
-            lacking.filter(|name| !is_runtime_name(name) && (is_cheap || is_indirect(name)));
-        let lacking = in_doubt.cloned().chain(undefined);
-        let opaque = self
-            .linked()
-            .filter(|holder| !holder.is_lto)
-            .flat_map(|holder| &holder.symbols.functions);
-        let strong = opaque
-            .filter(|f| f.linkage == Linkage::Global && !f.kernel)
-            .map(|f| f.name.clone());
-        let asked: BTreeSet<String> = lacking.chain(strong).take(MOST_NAMES_ASKED).collect();
-        let names = Vec::from_iter(asked.iter().cloned());
-
-        // With no link, only a module that the assembler refused is worth the time.
-        let is_due = |holder: &&mut ModuleSymbols| {
-            !names.is_empty() && (outcome.is_some() || !holder.complaints.is_empty())
-        };
-        for holder in self.holders.iter_mut().filter(is_large).filter(is_due) {
+        let asked = self.names_in_doubt(prepared, outcome);
+        let names: Vec<String> = asked.iter().cloned().collect();
+        for holder in self.holders.iter_mut().filter(|holder| is_large(holder)) {
             let Some(unit) = holder.unit else { continue };
+            // With no link, only a module that the assembler refused is worth the time.
+            let is_refused = !holder.complaints.is_empty();
+            if names.is_empty() || (outcome.is_none() && !is_refused) {
+                continue;
+            }
             let input = prepared.units[unit].input.clone();
-            let query = Query {
-                input,
-                arch: prepared.plan.arch,
-                toolchain: context.toolchain,
-                limits: context.limits,
-            };
-            match query.about(&names) {
+            match Query::new(input, prepared.plan.arch, context).about(&names) {
                 Ok(text) => {
-                    let (mut functions, is_refused) =
-                        (ptx::symbols(&text).functions, !holder.complaints.is_empty());
+                    let mut functions = ptx::symbols(&text).functions;
                     functions.retain(|function| {
                         asked.contains(&function.name)
                             || (is_refused && !probe::is_generated(&function.name))
                     });
-                    holder.ptx = Some(text.into());
                     // Optimized as a whole program, they have lost their linkage.
                     for function in &mut functions {
-                        function.linkage = if asked.contains(&function.name) {
-                            Linkage::Weak
-                        } else {
-                            Linkage::Local
+                        function.linkage = match asked.contains(&function.name) {
+                            true => Linkage::Weak,
+                            false => Linkage::Local,
                         };
                     }
-                    (holder.symbols.functions, holder.knowledge) =
-                        (functions, Knowledge::Only(asked.clone()));
+                    holder.ptx = Some(text.into());
+                    holder.symbols.functions = functions;
+                    holder.knowledge = Knowledge::Only(asked.clone());
                 }
                 Err(error) => holder.knowledge = Knowledge::Nothing(error.to_string()),
             }
         }
     }
+
+    fn names_in_doubt(&self, prepared: &Prepared, outcome: Option<&Outcome>) -> BTreeSet<String> {
+        let exports = self.exports();
+        let product = outcome.and_then(|outcome| outcome.product.as_ref());
+        let ptx = product.and_then(|code| code.ptx.as_deref()).unwrap_or("");
+        let has_indirect_call = ptx::has_indirect_call(ptx);
+        let is_cheap = prepared.largest_lto_ir() <= LARGEST_ASKED_FREELY;
+        let mut names = Vec::new();
+        for need in self.linked().flat_map(ModuleSymbols::needs) {
+            let name = need.name.as_str();
+            let is_device_function = need.variable.is_none() && !need.kernel;
+            let is_unresolved = !exports.contains_key(name) && !is_runtime_name(name);
+            let is_indirect = || has_indirect_call && ptx.contains(&format!(", {name};"));
+            if is_device_function && is_unresolved && (is_cheap || is_indirect()) {
+                names.push(name.to_owned());
+            }
+        }
+        if let Some(Ok(reply)) = outcome.map(|outcome| &outcome.reply) {
+            let undefined = log::undefined_names(reply);
+            names.extend(undefined.into_iter().map(name::identifier));
+        }
+        for holder in self.linked().filter(|holder| !holder.is_lto) {
+            let functions = holder.symbols.functions.iter();
+            let strong = functions.filter(|f| f.linkage == Linkage::Global && !f.kernel);
+            names.extend(strong.map(|f| f.name.clone()));
+        }
+        names.into_iter().take(MOST_NAMES_ASKED).collect()
+    }
 }
 
-fn holder(
+fn read_symbols(
     prepared: &Prepared,
     module: usize,
-    unit: Option<usize>,
+    index: Option<usize>,
     context: Context,
 ) -> ModuleSymbols {
-    let (own, mut contents) = (unit.map(|unit| &prepared.units[unit]), None);
-    let found = match own {
-        Some(Unit {
-            symbols: Some(symbols),
-            ..
-        }) => Ok(symbols.clone()),
-        Some(unit) => list(
-            unit.input.clone(),
-            unit.opaque_size,
-            prepared.plan.arch,
-            context,
-        )
-        .map(|(symbols, listed)| {
-            contents = Some(listed);
-            symbols
-        }),
-        None => outside_the_link(&prepared.plan.modules[module], prepared.plan.arch, context),
+    let plan = &prepared.plan;
+    let unit = index.map(|index| &prepared.units[index]);
+    let ptx_unit = unit.filter(|unit| unit.kind == CodeKind::Ptx);
+    let mut ptx = ptx_unit.and_then(|unit| unit.ptx.first().cloned());
+    let mut complaints = String::new();
+    let found = if let Some(unit) = unit {
+        unit.symbols.clone().map(Ok).unwrap_or_else(|| {
+            let (symbols, listed) = list(unit.input.clone(), unit.opaque_size, plan.arch, context)?;
+            ptx = Some(listed.ptx.into());
+            complaints = listed.complaints;
+            Ok(symbols)
+        })
+    } else {
+        outside_the_link(&plan.modules[module], plan.arch, context)
     };
     let (symbols, knowledge) = match found {
-        Ok(symbols)
-            if contents
-                .as_ref()
-                .is_some_and(|own| !own.complaints.is_empty()) =>
-        {
-            (symbols, Knowledge::Only(BTreeSet::new()))
-        }
-        Ok(symbols) => (symbols, Knowledge::Everything),
+        Ok(symbols) if complaints.is_empty() => (symbols, Knowledge::Everything),
+        Ok(symbols) => (symbols, Knowledge::Only(BTreeSet::new())),
         Err(knowledge) => (Symbols::default(), knowledge),
-    };
-    let (ptx, complaints) = match contents {
-        Some(contents) => (Some(contents.ptx.into()), contents.complaints),
-        None => (
-            own.filter(|unit| unit.kind == CodeKind::Ptx)
-                .and_then(|unit| unit.ptx.first().cloned()),
-            String::new(),
-        ),
     };
     ModuleSymbols {
         module,
-        unit,
-        is_lto: own.is_some_and(|unit| unit.kind == CodeKind::LtoIr),
+        unit: index,
+        is_lto: unit.is_some_and(|unit| unit.kind == CodeKind::LtoIr),
         symbols,
         knowledge,
         ptx,

@@ -90,6 +90,23 @@ impl ModuleSymbols {
         self.knowledge == Knowledge::Everything
     }
 
+    pub fn has_kernel(&self) -> bool {
+        self.symbols.functions.iter().any(|f| f.kernel)
+    }
+
+    /// Returns the module's PTX, or an empty string if it has none.
+    pub fn ptx_text(&self) -> &str {
+        self.ptx.as_deref().unwrap_or_default()
+    }
+
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.symbols.functions.iter().find(|f| f.name == name)
+    }
+
+    pub fn function_names(&self) -> impl Iterator<Item = &str> {
+        self.symbols.functions.iter().map(|f| f.name.as_str())
+    }
+
     pub fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
         let functions = self.symbols.functions.iter().map(Symbol::Function);
         let symbols = functions.chain(self.symbols.variables.iter().map(Symbol::Variable));
@@ -101,10 +118,8 @@ impl ModuleSymbols {
 
     /// What it expects another input to define.
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
-        self.symbols
-            .undefined
-            .iter()
-            .filter(|need| need.is_required())
+        let undefined = &self.symbols.undefined;
+        undefined.iter().filter(|need| need.is_required())
     }
 }
 
@@ -116,15 +131,11 @@ impl Resolution {
     /// The definitions in the link that other inputs can use, by name, in link order.
     pub fn exports(&self) -> HashMap<&str, Vec<Definition<'_>>> {
         let mut exports: HashMap<_, Vec<_>> = HashMap::new();
-        for definition in self
-            .linked()
-            .flat_map(ModuleSymbols::definitions)
-            .filter(|d| d.linkage() != Linkage::Local)
-        {
-            exports
-                .entry(definition.name())
-                .or_default()
-                .push(definition);
+        for definition in self.linked().flat_map(ModuleSymbols::definitions) {
+            if definition.linkage() != Linkage::Local {
+                let name = definition.name();
+                exports.entry(name).or_default().push(definition);
+            }
         }
         exports
     }
@@ -133,9 +144,7 @@ impl Resolution {
     pub fn reached_from(&self, is_root: impl Fn(&Function) -> bool) -> HashSet<&str> {
         Symbols::reached_from(self.linked().map(|holder| &holder.symbols), is_root)
     }
-}
 
-impl Resolution {
     /// The functions on a cycle of calls that this one leads into, in the order in which they call.
     pub fn cycle_from<'a>(&'a self, start: &'a str) -> Option<Vec<&'a str>> {
         let mut callees: HashMap<&str, &[String]> = HashMap::new();
@@ -143,8 +152,8 @@ impl Resolution {
             callees.entry(&function.name).or_insert(&function.callees);
         }
         let onward = |name| callees.get(name).copied().unwrap_or_default().iter();
-        let (mut path, mut is_on_path) =
-            (vec![(start, onward(start))], HashMap::from([(start, true)]));
+        let mut path = vec![(start, onward(start))];
+        let mut is_on_path = HashMap::from([(start, true)]);
         while let Some((caller, pending)) = path.last_mut() {
             let Some(next) = pending.next() else {
                 is_on_path.insert(caller, false);
@@ -153,12 +162,8 @@ impl Resolution {
             };
             match is_on_path.get(next.as_str()) {
                 Some(true) => {
-                    return Some(
-                        path.iter()
-                            .map(|(name, _)| *name)
-                            .skip_while(|name| name != next)
-                            .collect(),
-                    );
+                    let names = path.iter().map(|(name, _)| *name);
+                    return Some(names.skip_while(|name| name != next).collect());
                 }
                 Some(false) => {}
                 None => {

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Surroundings;
-use crate::explain::facts::readable;
+use crate::explain::facts::short_name;
 use crate::explain::inputs::clang_offload;
 use crate::explain::symbols::missing::Missing;
-use crate::model::name;
-use crate::model::{Code, Diagnostic, Severity};
+
+use crate::model::{Code, Diagnostic, Severity, name};
 use crate::source::MentionKind;
 
 /// Thrust's and CUB's inline namespace, such as `_V_300403_SM_800_900` or `THRUST_200500_900_NS`.
@@ -19,35 +19,27 @@ static VERSIONED: LazyLock<Regex> =
 impl Surroundings<'_> {
     pub(super) fn in_clang_code(&self, missing: &Missing) -> Option<Diagnostic> {
         let facts = self.facts;
-        let mut members = facts
-            .plan
-            .files
-            .iter()
-            .flat_map(|file| file.members.iter().map(move |member| (file, member)));
-        let (file, member) = members.find(|(_, member)| {
+        let (file, member) = self.members().find(|(_, member)| {
             member.has_clang_offload() && facts.lookup.offloads(member, &missing.need.name)
         })?;
         let mut diagnostic = clang_offload(&file.label_of(member), Severity::Error);
         diagnostic.message = format!("{}, but {}", missing.demand(facts), diagnostic.message);
-        Some(
-            missing
-                .pin(facts, diagnostic, MentionKind::Use)
-                .about(&file.path),
-        )
+        let diagnostic = missing.pin(facts, diagnostic, MentionKind::Use);
+        Some(diagnostic.about(&file.path))
     }
 
     pub(super) fn in_other_arch_namespace(&self, missing: &Missing) -> Option<Diagnostic> {
-        let (facts, wanted) = (self.facts, name::demangle(&missing.need.name));
+        let facts = self.facts;
+        let wanted = name::demangle(&missing.need.name);
         let ours = VERSIONED.captures(&wanted)?;
         let is_twin = |symbol: &str| {
             VERSIONED.replace_all(&name::demangle(symbol), "") == VERSIONED.replace_all(&wanted, "")
         };
-        let other = self
-            .usable_namesakes(missing)
-            .find(|other| is_twin(other.name()))?;
+        let other = self.usable_namesakes(missing).find(|d| is_twin(d.name()))?;
         let found = name::demangle(other.name());
         let theirs = VERSIONED.captures(&found)?;
-        let (needer, home) = (facts.label(missing.first()), facts.label(other.holder));
+        let needer = facts.label(missing.first());
+        let home = facts.label(other.holder);
         let (how, help) = match ours[1] == theirs[1] {
             true => (
                 "for different lists of architectures",
@@ -58,7 +50,7 @@ impl Surroundings<'_> {
                 "build both with the same toolkit, and for the same list of architectures",
             ),
         };
-        let function = readable(&name::without_parameters(&missing.need.name));
+        let function = short_name(&missing.need.name);
         let message = format!(
             "{needer} needs {function}, which {home} defines, but the two were built {how}"
         );

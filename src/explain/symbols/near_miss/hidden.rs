@@ -1,7 +1,7 @@
 //! Definitions that are there, but that no other input can see.
 
 use super::{Missing, Surroundings, instantiation_help};
-use crate::link::resolve::{Definition, ModuleSymbols};
+use crate::link::resolve::Definition;
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, name};
 use crate::source::{Mention, MentionKind, is_macro_name, words};
 
@@ -15,11 +15,10 @@ impl Surroundings<'_> {
         let home = self.namesakes(missing).find(is_it)?.holder;
         // The source, where there is one, tells which keyword did it.
         self.hidden_in_source(missing).or_else(|| {
-            let (facts, label) = (self.facts, self.facts.label(home));
-            let message = format!(
-                "{}, which {label} defines but keeps to itself",
-                missing.demand(facts)
-            );
+            let facts = self.facts;
+            let demand = missing.demand(facts);
+            let label = facts.label(home);
+            let message = format!("{demand}, which {label} defines but keeps to itself");
             let mut diagnostic = Diagnostic::error(Code::DefinitionNotExported, message)
                 .note("it is static there, or in an unnamed namespace");
             if facts.module(home).picked_kind() == Some(CodeKind::Ptx) {
@@ -27,10 +26,8 @@ impl Surroundings<'_> {
                     .note("in PTX it needs .visible, which nvcc writes only with -rdc=true");
             }
             diagnostic.location = facts.line_of(home, &missing.need.name, MentionKind::Definition);
-            let help = format!(
-                "remove static from its definition{}",
-                facts.then_rebuild(home)
-            );
+            let rebuild = facts.then_rebuild(home);
+            let help = format!("remove static from its definition{rebuild}");
             Some(missing.pin(facts, diagnostic.help(help), MentionKind::Use))
         })
     }
@@ -38,73 +35,51 @@ impl Surroundings<'_> {
     pub(super) fn on_the_host(&self, missing: &Missing) -> Option<Diagnostic> {
         let (file, member) = self.host_home(missing)?;
         let label = file.label_of(member);
-        let message = format!(
-            "{}, which {label} defines only for the host",
-            missing.demand(self.facts)
-        );
+        let demand = missing.demand(self.facts);
+        let message = format!("{demand}, which {label} defines only for the host");
         let mut diagnostic = Diagnostic::error(Code::HostOnlyDefinition, message);
         if member.entries.is_empty() {
-            diagnostic = diagnostic.note(format!(
-                "{label} has no device code at all: it was compiled as plain C++"
-            ));
+            let note = format!("{label} has no device code at all: it was compiled as plain C++");
+            diagnostic.notes.push(note);
         }
-        let help = format!(
-            "mark its definition {}, and rebuild {label} with nvcc -dc -x cu",
-            device_marks(missing)
-        );
+        let marks = device_marks(missing);
+        let help = format!("mark its definition {marks}, and rebuild {label} with nvcc -dc -x cu");
         Some(missing.pin(self.facts, diagnostic.help(help), MentionKind::Use))
     }
 
     pub(super) fn hidden_in_source(&self, missing: &Missing) -> Option<Diagnostic> {
-        let (facts, symbol) = (self.facts, &missing.need.name);
+        let facts = self.facts;
+        let symbol = &missing.need.name;
         let is_definition = |mention: &Mention| {
             mention.role == MentionKind::Definition
                 && mention.parameters.is_some() == missing.need.variable.is_none()
                 && mention.may_be(&name::demangle(symbol))
         };
-        let explain = |home: &ModuleSymbols, mention: Mention| {
-            let (code, fault, help) = hiding_reason(missing, &mention)?;
-            let message = format!(
-                "{}, which {} {fault}",
-                missing.demand(facts),
-                facts.label(home)
-            );
-            let mut diagnostic = Diagnostic::error(code, message).help(help);
-            diagnostic.location = Some(mention.location);
-            Some(missing.pin(facts, diagnostic, MentionKind::Use))
-        };
-        // Whoever needs it and seems to define it has switched that definition off, with an `#if`.
-        let is_needer = |home: &ModuleSymbols| {
-            missing
-                .needers
-                .iter()
-                .any(|needer| needer.module == home.module)
-        };
-        let mut homes = facts
-            .resolution
-            .holders
-            .iter()
-            .filter(|home| !is_needer(home));
-        homes.find_map(|home| {
-            facts
-                .mentions(home, symbol)
-                .into_iter()
-                .filter(is_definition)
-                .find_map(|m| explain(home, m))
-        })
+        for home in &facts.resolution.holders {
+            // Whoever needs it and seems to define it has switched that definition off, with an `#if`.
+            if missing.needers.iter().any(|m| m.module == home.module) {
+                continue;
+            }
+            for mention in facts.mentions(home, symbol) {
+                if is_definition(&mention)
+                    && let Some((code, fault, help)) = hiding_reason(missing, &mention)
+                {
+                    let demand = missing.demand(facts);
+                    let message = format!("{demand}, which {} defines {fault}", facts.label(home));
+                    let mut diagnostic = Diagnostic::error(code, message).help(help);
+                    diagnostic.location = Some(mention.location);
+                    return Some(missing.pin(facts, diagnostic, MentionKind::Use));
+                }
+            }
+        }
+        None
     }
 }
 
 /// Why a definition in a source yields no symbol for others: the code, the fault, and the help.
-fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, String)> {
+fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, &'static str, String)> {
     let instance = name::without_parameters(&missing.need.name);
-    let unexported = |how: &str, help: &str| {
-        (
-            Code::DefinitionNotExported,
-            format!("defines {how}"),
-            help.to_owned(),
-        )
-    };
+    let unexported = |how, help: &str| (Code::DefinitionNotExported, how, help.to_owned());
     let is_for_device = mention.has(&[
         "__device__",
         "__global__",
@@ -118,11 +93,7 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, 
     Some(match () {
         () if !is_for_device && !has_macro => {
             let help = format!("mark this definition {}", device_marks(missing));
-            (
-                Code::HostOnlyDefinition,
-                "defines only for the host".to_owned(),
-                help,
-            )
+            (Code::HostOnlyDefinition, "only for the host", help)
         }
         () if mention.has(&["static"]) && !mention.in_class => {
             unexported("as static", "remove static from this definition")
@@ -133,7 +104,7 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, 
         ),
         () if mention.has(&["template"]) && instance.contains('<') => (
             Code::TemplateNotInstantiated,
-            "defines as a template but never instantiates so".to_owned(),
+            "as a template but never instantiates so",
             instantiation_help(&instance),
         ),
         () if is_variable && mention.has(&["const", "constexpr"]) && !mention.has(&["extern"]) => {
@@ -155,9 +126,8 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, String, 
 }
 
 fn device_marks(missing: &Missing) -> &'static str {
-    if missing.need.variable.is_some() {
-        "__device__"
-    } else {
-        "__host__ __device__"
+    match missing.need.variable {
+        Some(_) => "__device__",
+        None => "__host__ __device__",
     }
 }

@@ -54,114 +54,77 @@ impl<'a> Surroundings<'a> {
     fn namesakes(&self, missing: &Missing) -> impl Iterator<Item = Definition<'a>> {
         let index = self.by_identifier.get_or_init(|| {
             let mut index: HashMap<_, Vec<_>> = HashMap::new();
-            for definition in self
-                .facts
-                .resolution
-                .holders
-                .iter()
-                .flat_map(ModuleSymbols::definitions)
-            {
-                index
-                    .entry(name::identifier(definition.name()))
-                    .or_default()
-                    .push(definition);
+            let holders = self.facts.resolution.holders.iter();
+            for definition in holders.flat_map(ModuleSymbols::definitions) {
+                let identifier = name::identifier(definition.name());
+                index.entry(identifier).or_default().push(definition);
             }
             index
         });
         let wants_variable = missing.need.variable.is_some();
-        let namesakes = index
-            .get(&name::identifier(&missing.need.name))
-            .into_iter()
-            .flatten()
-            .copied();
-        namesakes.filter(move |definition| {
-            matches!(definition.symbol, Symbol::Variable(_)) == wants_variable
-        })
+        let namesakes = index.get(&name::identifier(&missing.need.name));
+        let namesakes = namesakes.into_iter().flatten().copied();
+        namesakes.filter(move |d| matches!(d.symbol, Symbol::Variable(_)) == wants_variable)
     }
 
     fn usable_namesakes(&self, missing: &Missing) -> impl Iterator<Item = Definition<'a>> {
-        self.namesakes(missing).filter(|definition| {
-            definition.holder.unit.is_some() && definition.linkage() != Linkage::Local
-        })
+        self.namesakes(missing)
+            .filter(|d| d.holder.unit.is_some() && d.linkage() != Linkage::Local)
+    }
+
+    fn members(&self) -> impl Iterator<Item = (&'a CodeFile, &'a Member)> {
+        let files = self.facts.plan.files.iter().map(|file| &**file);
+        files.flat_map(|file| file.members.iter().map(move |member| (file, member)))
     }
 
     /// The object whose host symbol table has the name. nvcc also leaves a host stub for each
     /// device function, even one that it has dropped from the device code.
     fn host_home(&self, missing: &Missing) -> Option<(&'a CodeFile, &'a Member)> {
         let tables = self.host_names.get_or_init(|| {
-            let files = self.facts.plan.files.iter().map(|file| &**file);
-            files
-                .flat_map(|file| {
-                    file.members.iter().map(move |member| {
-                        (file, member, {
-                            let exported = self
-                                .facts
-                                .lookup
-                                .host_symbols(member)
-                                .into_iter()
-                                .filter(HostSymbol::is_exported);
-                            exported.map(|symbol| symbol.name).collect()
-                        })
-                    })
-                })
-                .collect()
+            let tables = self.members().map(|(file, member)| {
+                let symbols = self.facts.lookup.host_symbols(member);
+                let exported = symbols.into_iter().filter(HostSymbol::is_exported);
+                (file, member, exported.map(|symbol| symbol.name).collect())
+            });
+            tables.collect()
         });
-        let is_needer = |member: &Member| {
-            let mut members = missing
-                .needers
-                .iter()
-                .filter_map(|holder| self.facts.module(holder).member());
-            members.any(|own| std::ptr::eq(own, member))
-        };
-        let homes = tables
+        let needers = missing.needers.iter();
+        let needers = needers.filter_map(|holder| self.facts.module(holder).member());
+        let &(file, member, _) = tables
             .iter()
-            .filter(|(.., names)| names.contains(&missing.need.name));
-        homes
-            .min_by_key(|(_, member, _)| is_needer(member))
-            .map(|&(file, member, _)| (file, member))
+            .filter(|(.., names)| names.contains(&missing.need.name))
+            .min_by_key(|(_, member, _)| needers.clone().any(|m| std::ptr::eq(m, *member)))?;
+        Some((file, member))
     }
 
     fn left_out(&self) -> impl Iterator<Item = &'a ModuleSymbols> {
-        self.facts
-            .resolution
-            .holders
-            .iter()
-            .filter(|holder| self.facts.module(holder).pick == Pick::NotRelocatable)
+        let holders = self.facts.resolution.holders.iter();
+        holders.filter(|holder| self.facts.module(holder).pick == Pick::NotRelocatable)
     }
 
     fn deleted_by_lto(&self, missing: &Missing) -> Option<Diagnostic> {
         let facts = self.facts;
-        let home = facts
-            .exports
-            .get(missing.need.name.as_str())?
-            .iter()
-            .find(|d| d.holder.is_lto)?
-            .holder;
-        let (demand, label) = (missing.demand(facts), facts.label(home));
-        let caller = facts.labels(
-            missing
-                .needers
-                .iter()
-                .copied()
-                .filter(|holder| !holder.is_lto),
-        );
+        let definitions = facts.exports_of(&missing.need.name);
+        let label = facts.label(definitions.iter().find(|d| d.holder.is_lto)?.holder);
+        let demand = missing.demand(facts);
+        let caller = facts.labels(missing.needers.iter().copied().filter(|m| !m.is_lto));
         let message = format!("{demand}, which {label} defines, but LTO has removed it");
-        let diagnostic = Diagnostic::error(Code::SymbolOptimizedAway, message).note(format!(
-            "the optimizer cannot see into {caller}, so it took the symbol for unused"
-        ));
+        let note =
+            format!("the optimizer cannot see into {caller}, so it took the symbol for unused");
         let culprit = ["optimize-unused-variables", "variables-used"]
             .into_iter()
             .find(|name| facts.plan.options.has(name));
-        let diagnostic = match culprit.filter(|_| missing.need.variable.is_some()) {
-            Some(option) => diagnostic
-                .help(format!("leave out --{option}"))
-                .fix(Fix::Options(vec![(option, Vec::new())])),
-            None => diagnostic
-                .help(format!(
-                    "rebuild {caller} with -dlto, or link with --keep-functions"
-                ))
-                .fix(Fix::Options(vec![("keep-functions", vec![String::new()])])),
+        let (help, change) = match culprit.filter(|_| missing.need.variable.is_some()) {
+            Some(option) => (format!("leave out --{option}"), (option, Vec::new())),
+            None => (
+                format!("rebuild {caller} with -dlto, or link with --keep-functions"),
+                ("keep-functions", vec![String::new()]),
+            ),
         };
+        let diagnostic = Diagnostic::error(Code::SymbolOptimizedAway, message)
+            .note(note)
+            .help(help)
+            .fix(Fix::Options(vec![change]));
         Some(missing.pin(facts, diagnostic, MentionKind::Use))
     }
 
@@ -184,114 +147,78 @@ impl<'a> Surroundings<'a> {
     /// Whole-program compilation drops a function that no kernel of its own calls. So a final or
     /// PTX input with nothing at all in it was there to provide something.
     fn maybe_in_final_code(&self, missing: &Missing) -> Option<Diagnostic> {
-        let is_bare_ptx = |holder: &&ModuleSymbols| {
-            let module = self.facts.module(holder);
-            let entry = module
-                .picked()
-                .first()
-                .map(|&entry| module.file.entry(entry));
-            entry.is_some_and(|entry| {
-                entry.kind == CodeKind::Ptx && entry.is_relocatable() != Some(true)
-            })
-        };
-        let mut suspects = self
-            .left_out()
-            .chain(self.facts.resolution.linked().filter(is_bare_ptx));
+        let bare_ptx = self.facts.linked().filter(|holder| {
+            let entry = self.facts.module(holder).picked_entry();
+            entry.is_some_and(|e| e.kind == CodeKind::Ptx && e.is_relocatable() != Some(true))
+        });
         // An object would have a host stub of the name.
-        let is_object = |holder: &ModuleSymbols| {
-            self.facts
-                .module(holder)
-                .member()
-                .is_some_and(|member| !member.sections.is_empty())
-        };
-        let home = suspects.find(|holder| {
-            !is_object(holder)
-                && holder.symbols.functions.is_empty()
-                && holder.symbols.variables.is_empty()
+        let home = self.left_out().chain(bare_ptx).find(|holder| {
+            let member = self.facts.module(holder).member();
+            let is_object = member.is_some_and(|member| !member.sections.is_empty());
+            !is_object && holder.definitions().next().is_none()
         })?;
         Some(self.not_relocatable(missing, home, "was probably in"))
     }
 
     fn not_relocatable(&self, missing: &Missing, home: &ModuleSymbols, verb: &str) -> Diagnostic {
-        if libraries::is_shared(self.facts, home) {
-            return libraries::only_in(
-                self.facts,
-                self.facts.path(home),
-                std::slice::from_ref(missing),
-            );
+        let facts = self.facts;
+        let path = facts.path(home);
+        if libraries::is_shared(facts, home) {
+            return libraries::only_in(facts, path, std::slice::from_ref(missing));
         }
-        let (facts, label) = (self.facts, self.facts.label(home));
-        let message = format!(
-            "{}, which {verb} {label}, but that was compiled without -rdc",
-            missing.demand(facts)
-        );
+        let demand = missing.demand(facts);
+        let label = facts.label(home);
+        let message = format!("{demand}, which {verb} {label}, but that was compiled without -rdc");
+        let help = format!("rebuild {label} with -rdc=true (nvcc -dc in place of -c)");
         let diagnostic = Diagnostic::error(Code::NotRelocatable, message)
             .note("whole-program code exports nothing, and drops what its own kernels do not call")
-            .help(format!(
-                "rebuild {label} with -rdc=true (nvcc -dc in place of -c)"
-            ));
-        missing
-            .pin(facts, diagnostic, MentionKind::Use)
-            .about(facts.path(home))
+            .help(help);
+        missing.pin(facts, diagnostic, MentionKind::Use).about(path)
     }
 
     fn other_linkage(&self, missing: &Missing) -> Option<Diagnostic> {
-        let wants_c = !name::is_mangled(&missing.need.name);
+        let facts = self.facts;
+        let needed = &missing.need.name;
+        let wants_c = !name::is_mangled(needed);
         let mut others = self
             .usable_namesakes(missing)
             .filter(|_| missing.need.variable.is_none());
         let other = others.find(|definition| name::is_mangled(definition.name()) == wants_c)?;
-        let (facts, home, needer) = (self.facts, other.holder, missing.first());
-        let (demand, label, found) = (
-            missing.demand(facts),
-            facts.label(home),
-            readable(other.name()),
-        );
-        let mut diagnostic = if wants_c {
+        let defined = other.name();
+        let demand = missing.demand(facts);
+        let label = facts.label(other.holder);
+        let found = readable(defined);
+        let (message, culprit, what) = if wants_c {
             let message = format!(
                 "{demand} as extern \"C\", but {label} defines it as the C++ function {found}"
             );
-            let help = format!(
-                "put extern \"C\" on its definition{}",
-                facts.then_rebuild(home)
-            );
-            Diagnostic::error(Code::ExternCMismatch, message).help(help)
+            (message, other.holder, "definition")
         } else {
             let message =
                 format!("{demand} as a C++ function, but {label} defines {found} as extern \"C\"");
-            let help = format!(
-                "put extern \"C\" on its declaration{}",
-                facts.then_rebuild(needer)
-            );
-            Diagnostic::error(Code::ExternCMismatch, message).help(help)
+            (message, missing.first(), "declaration")
         };
-        diagnostic.location = facts
-            .line_of(home, other.name(), MentionKind::Definition)
-            .filter(|_| wants_c);
-        let symbols = format!(
-            "the symbol needed is {}, and the one defined is {}",
-            missing.need.name,
-            other.name()
-        );
-        Some(missing.pin(facts, diagnostic.note(symbols), MentionKind::Declaration))
+        let rebuild = facts.then_rebuild(culprit);
+        let note = format!("the symbol needed is {needed}, and the one defined is {defined}");
+        let mut diagnostic = Diagnostic::error(Code::ExternCMismatch, message)
+            .help(format!("put extern \"C\" on its {what}{rebuild}"));
+        if wants_c {
+            diagnostic.location = facts.line_of(other.holder, defined, MentionKind::Definition);
+        }
+        Some(missing.pin(facts, diagnostic.note(note), MentionKind::Declaration))
     }
 
     fn other_instance_or_signature(&self, missing: &Missing) -> Option<Diagnostic> {
-        let (facts, symbol) = (self.facts, &missing.need.name);
-        let (instance, wanted) = (name::without_parameters(symbol), readable(symbol));
-        let scope = |symbol: &str| name::family(&name::without_parameters(symbol));
+        let facts = self.facts;
+        let symbol = &missing.need.name;
+        let demand = missing.demand(facts);
+        let instance = name::without_parameters(symbol);
         let likeness = |other: &Definition| {
-            let common_start = other
-                .name()
-                .bytes()
-                .zip(symbol.bytes())
-                .take_while(|(a, b)| a == b)
-                .count();
-            (
-                name::without_parameters(other.name()) == instance,
-                scope(other.name()) == scope(symbol),
-                common_start,
-            )
+            let pairs = other.name().bytes().zip(symbol.bytes());
+            let common_start = pairs.take_while(|(a, b)| a == b).count();
+            let same_instance = name::without_parameters(other.name()) == instance;
+            let same_scope = family(other.name()) == family(symbol);
+            (same_instance, same_scope, common_start)
         };
         let nearest = self.usable_namesakes(missing).max_by_key(likeness);
         let (same_instance, same_scope, _) = nearest.as_ref().map(likeness).unwrap_or_default();
@@ -302,26 +229,17 @@ impl<'a> Surroundings<'a> {
         let is_nowhere =
             nearest.is_none() && super::providers::of(symbol, facts.plan.arch).is_none();
         if instance.contains('<') && !same_instance && (is_other_template || is_nowhere) {
-            let message = format!(
-                "{}, but no input instantiates {instance}",
-                missing.demand(facts)
-            );
+            let message = format!("{demand}, but no input instantiates {instance}");
             let mut diagnostic = Diagnostic::error(Code::TemplateNotInstantiated, message);
-            diagnostic.notes.extend(nearest.map(|other| {
-                format!(
-                    "{} instantiates only others, such as {}",
-                    facts.label(other.holder),
-                    readable(other.name())
-                )
-            }));
-            let rebuild = nearest
-                .map(|other| facts.then_rebuild(other.holder))
-                .unwrap_or_default();
-            return Some(missing.pin(
-                facts,
-                diagnostic.help(instantiation_help(&instance) + &rebuild),
-                MentionKind::Use,
-            ));
+            let mut help = instantiation_help(&instance);
+            if let Some(other) = nearest {
+                let label = facts.label(other.holder);
+                let found = readable(other.name());
+                let note = format!("{label} instantiates only others, such as {found}");
+                diagnostic.notes.push(note);
+                help += &facts.then_rebuild(other.holder);
+            }
+            return Some(missing.pin(facts, diagnostic.help(help), MentionKind::Use));
         }
         let other = nearest?;
         let parameters = |symbol: &str| {
@@ -332,15 +250,14 @@ impl<'a> Surroundings<'a> {
         // Every program has many a `get` and an `operator+`: one difference is a near miss, two
         // are not.
         let has_same_parameters = parameters(symbol) == parameters(other.name());
-        if !has_same_parameters && (!same_scope || name::identifier(symbol).starts_with("operator"))
-        {
+        let is_operator = name::identifier(symbol).starts_with("operator");
+        let is_near = has_same_parameters || (same_scope && !is_operator);
+        if !is_near || self.is_meant_to_differ(missing, &other, same_scope) {
             return None;
         }
-        if self.is_meant_to_differ(missing, &other, same_scope) {
-            return None;
-        }
-        let (label, found) = (facts.label(other.holder), readable(other.name()));
-        let message = format!("{}, but {label} defines {found}", missing.demand(facts));
+        let found = readable(other.name());
+        let label = facts.label(other.holder);
+        let message = format!("{demand}, but {label} defines {found}");
         let plain = |text: &str| {
             text.replace("const", "")
                 .replace("volatile", "")
@@ -348,76 +265,53 @@ impl<'a> Surroundings<'a> {
         };
         let difference = match () {
             () if !same_scope => "they are in different namespaces or classes",
-            () if plain(&wanted) == plain(&found) => {
+            () if plain(&readable(symbol)) == plain(&found) => {
                 "they differ only in const or volatile, which is part of the symbol"
             }
             () => "their parameters differ, so to C++ they are two functions",
         };
-        let help = format!(
-            "make the declaration match {found}{}",
-            facts.then_rebuild(missing.first())
-        );
-        Some(
-            missing.pin(
-                facts,
-                Diagnostic::error(Code::SignatureMismatch, message)
-                    .note(difference)
-                    .help(help),
-                MentionKind::Declaration,
-            ),
-        )
+        let rebuild = facts.then_rebuild(missing.first());
+        let diagnostic = Diagnostic::error(Code::SignatureMismatch, message)
+            .note(difference)
+            .help(format!("make the declaration match {found}{rebuild}"));
+        Some(missing.pin(facts, diagnostic, MentionKind::Declaration))
     }
 
     /// Whether a namesake is a function of its own, such as another class's method or an overload in use.
     fn is_meant_to_differ(&self, missing: &Missing, other: &Definition, same_scope: bool) -> bool {
-        let innermost = |symbol: &str| {
-            name::family(&name::without_parameters(symbol))
-                .rsplit("::")
-                .nth(1)
-                .map(str::to_owned)
-        };
-        let scopes = innermost(&missing.need.name).zip(innermost(other.name()));
+        let symbol = missing.need.name.as_str();
+        let innermost = |symbol: &str| family(symbol).rsplit("::").nth(1).map(str::to_owned);
         let is_method = |symbol: &str| symbol.starts_with("_ZNK");
-        let is_sibling = match scopes {
-            Some((ours, theirs)) => ours != theirs && !is_nested(&missing.need.name, other.name()),
-            None => is_method(&missing.need.name) != is_method(other.name()),
+        let is_sibling = match innermost(symbol).zip(innermost(other.name())) {
+            Some((ours, theirs)) => ours != theirs && !is_nested(symbol, other.name()),
+            None => is_method(symbol) != is_method(other.name()),
         };
-        let uses_both = missing
-            .needers
-            .iter()
-            .any(|needer| needer.needs().any(|need| need.name == other.name()));
-        let is_nearby = || {
-            self.facts
-                .lookup
-                .providers(self.facts.plan, &[&missing.need.name])[0]
-                .is_some()
-        };
+        let mut needs = missing.needers.iter().flat_map(|needer| needer.needs());
+        let uses_both = needs.any(|need| need.name == other.name());
+        let is_nearby = || self.facts.lookup.providers(self.facts.plan, &[symbol])[0].is_some();
         is_sibling || uses_both || (!same_scope && is_nearby())
     }
 
     /// A note on a defined name that is a slip of the keyboard away.
     pub fn likely_typo(&self, missing: &Missing) -> Option<String> {
-        let wanted = name::identifier(&missing.need.name).to_lowercase();
-        let distance =
-            |identifier: &String| strsim::osa_distance(&identifier.to_lowercase(), &wanted);
-        let known = self
-            .by_identifier
-            .get()?
-            .iter()
-            .map(|(identifier, found)| (distance(identifier), identifier, found));
-        let close = known
-            .filter(|&(distance, ..)| distance <= wanted.len() / 5)
-            .filter(|(_, identifier, _)| **identifier != name::identifier(&missing.need.name));
-        let other = close
-            .min_by_key(|&(distance, identifier, _)| (distance, identifier))?
-            .2
-            .first()?;
-        Some(format!(
-            "{} defines the similar {}",
-            self.facts.label(other.holder),
-            readable(other.name())
-        ))
+        let wanted = name::identifier(&missing.need.name);
+        let lowercase = wanted.to_lowercase();
+        let index = self.by_identifier.get()?;
+        let (_, nearest) = index
+            .keys()
+            .map(|name| (strsim::osa_distance(&name.to_lowercase(), &lowercase), name))
+            .filter(|&(distance, name)| distance <= lowercase.len() / 5 && *name != wanted)
+            .min()?;
+        let other = index[nearest].first()?;
+        let label = self.facts.label(other.holder);
+        let name = readable(other.name());
+        Some(format!("{label} defines the similar {name}"))
     }
+}
+
+/// Returns the qualified name of a function, without parameters or template arguments.
+fn family(symbol: &str) -> String {
+    name::family(&name::without_parameters(symbol))
 }
 
 fn instantiation_help(instance: &str) -> String {
@@ -430,9 +324,9 @@ fn instantiation_help(instance: &str) -> String {
 /// Whether the scope of one lies inside that of the other.
 fn is_nested(one: &str, other: &str) -> bool {
     let scope = |symbol: &str| {
-        let family = name::family(&name::without_parameters(symbol));
+        let family = family(symbol);
         family[..family.rfind("::").map_or(0, |at| at + 2)].to_owned()
     };
-    let (one, other) = (scope(one), scope(other));
+    let [one, other] = [one, other].map(scope);
     one.starts_with(&other) || other.starts_with(&one)
 }
