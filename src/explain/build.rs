@@ -70,10 +70,10 @@ pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnos
     let message = if has(CodeKind::Sass) || has(CodeKind::LtoIr) {
         return None;
     } else if has(CodeKind::Ptx) {
-        format!("the build ships only PTX for {arch}: a driver may make other machine code of it")
+        format!("the build has only PTX for {arch}, so the driver's JIT may generate different SASS")
     } else {
         let all = text::list(targets.architectures(), 12);
-        format!("the build is for {all}, so this code for {arch} does not ship")
+        format!("the build is for {all}, so this code for {arch} is not part of it")
     };
     let note = Diagnostic::new(Severity::Note, Code::ArchNotInBuild, message);
     Some(note)

@@ -44,7 +44,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
     let has_error = diagnostics.iter().any(Diagnostic::is_error);
     for error in diagnostics.iter_mut().filter(|error| is_system(error)) {
         let help =
-            "this is in the toolkit's header: look at how it is used, or try a newer toolkit";
+            "this is in a toolkit header: check how it is used, or try a newer toolkit";
         error.help = Some(help.to_owned());
     }
     let name = source.display();
@@ -54,7 +54,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
             if compiled.system_folders.is_empty() && TOOLKIT_HEADER.is_match(&compiled.log) =>
         {
             let message = format!("{name} includes CUDA's headers, and this toolkit has none");
-            let help = "run `fatscope setup` for a whole toolkit, or name their folder with -I";
+            let help = "run `fatscope setup` for a complete toolkit, or pass their folder with -I";
             diagnostics = vec![Diagnostic::error(Code::MissingTool, message).help(help)];
         }
         // nvcc was only a second opinion here, and NVRTC's errors stand.
@@ -82,7 +82,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
             let message = format!(
                 "{name} has host code or other code that NVRTC rejects, so {nvcc} compiled it"
             );
-            let help = "a file with device code only re-links several times as fast";
+            let help = "a file with only device code relinks several times as fast";
             let diagnostic = Diagnostic::new(Severity::Note, Code::CompiledWithNvcc, message);
             diagnostics.push(diagnostic.help(help));
         }
@@ -109,10 +109,10 @@ fn suggest_project(failure: &mut Diagnostic, build: Option<PathBuf>) {
     if let Some(build) = build {
         let build = build.display();
         let note =
-            format!("it was compiled without its build's flags; for those, add --project {build}");
+            format!("it was compiled without its build's flags; to use them, add --project {build}");
         failure.notes.push(note);
     } else if message.contains("open source file") || message.contains("No such file") {
-        let note = "name the header's folder with -I, name the build with --project, or paste its command after --";
+        let note = "pass the header's folder with -I or the build with --project, or paste the compile command after --";
         failure.notes.push(note.to_owned());
     }
 }
@@ -125,7 +125,7 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
         let unsupported = super::linker::unsupported_arch(compiled.arch, compiler);
         return match compiled.command.named_compiler() {
             Some(_) => unsupported.help(
-                "configure the build for another architecture, or with an nvcc that knows this one",
+                "configure the build for another architecture, or with an nvcc that supports this one",
             ),
             None => unsupported,
         };
@@ -135,7 +135,7 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
         Diagnostic::error(Code::MissingTool, message).help(NAMES.host_compiler_advice)
     } else {
         let message = format!("{compiler} could not compile {name}");
-        Diagnostic::error(Code::SourceCompileError, message).help("mend what the compiler names")
+        Diagnostic::error(Code::SourceCompileError, message).help("fix the compiler's errors")
     };
     let is_statistic =
         |line: &str| line.starts_with("ptxas info") || line.contains("bytes stack frame");
@@ -178,7 +178,7 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
         let mut diagnostic = if message["severity"].eq_ignore_ascii_case("error") {
             let help = match message["text"].contains("\"cudaDeviceSynchronize") {
                 true => DEVICE_SYNCHRONIZE.help.to_owned(),
-                false => format!("mend line {line} of {}", path.display()),
+                false => format!("fix line {line} of {}", path.display()),
             };
             Diagnostic::error(Code::SourceCompileError, &message["text"]).help(help)
         } else {

@@ -31,7 +31,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let label = facts.label(holder);
         let message =
             format!("{label} was built with -G, unlike other inputs, so {names} is not optimized");
-        let help = format!("rebuild {label} without -G; -lineinfo keeps the lines and the speed");
+        let help = format!("rebuild {label} without -G; -lineinfo gives line numbers without the slowdown");
         let warning = Diagnostic::warning(Code::DebugInput, message)
             .note("debug code has two to three times the instructions");
         diagnostics.push(warning.help(help).about(facts.path(holder)));

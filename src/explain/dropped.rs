@@ -32,7 +32,7 @@ fn lost_kernels(facts: &Facts, holder: &ModuleSymbols, kept: &HashSet<&str>) -> 
     let names = text::list(lost.iter().map(|kernel| readable(&kernel.name)), 3);
     let label = facts.label(holder);
     let message =
-        format!("the kernel {names} of {label} is not in the result: LTO took it for unused");
+        format!("the kernel {names} of {label} is not in the result: LTO removed it as unused");
     let diagnostic =
         Diagnostic::warning(Code::SymbolOptimizedAway, message).help(used_list_help(facts, holder));
     Some(facts.pin(diagnostic, holder, first, MentionKind::Definition))
@@ -51,14 +51,14 @@ fn empty(facts: &Facts, holder: &ModuleSymbols, product: &LinkedCode) -> Option<
     }
     let label = facts.label(holder);
     let message =
-        format!("nothing of {label} is in the result: it yields no kernel, function or variable");
+        format!("{label} adds no kernel, function or variable to the result");
     // nvcc makes an empty module of any file of host code. Only in bare LTO-IR may code have been lost.
     let severity = match facts.module(holder).file.kind {
         FileKind::LtoIr | FileKind::Source => Severity::Warning,
         _ => Severity::Note,
     };
     let help = match source {
-        Some(_) => "inline and static functions make no code until a kernel calls them".to_owned(),
+        Some(_) => "inline and static functions generate no code until a kernel calls them".to_owned(),
         None => used_list_help(facts, holder),
     };
     let diagnostic = Diagnostic::new(severity, Code::SymbolOptimizedAway, message);
@@ -96,11 +96,11 @@ fn unmatched_names(facts: &Facts, product: &LinkedCode) -> Vec<Diagnostic> {
             let message = format!("--{option} {value} matches no {noun}");
             let rest = values.iter().filter(matches).cloned().collect();
             let mut diagnostic = Diagnostic::warning(Code::UnmatchedName, message)
-                .help("give a part of one of those names, or leave it out")
+                .help("use a substring of one of those names, or remove the option")
                 .fix(Fix::Options(vec![(option, rest)]));
             if !known.is_empty() {
                 diagnostic =
-                    diagnostic.note(format!("it is looked for in the mangled names: {known}"));
+                    diagnostic.note(format!("it is matched against the mangled names: {known}"));
             }
             diagnostics.push(diagnostic);
         }

@@ -140,17 +140,17 @@ impl Subject<'_> {
                     evidence += &format!("; its stack frame has {bytes} bytes");
                 }
                 let message =
-                    format!("{name} keeps an array in local memory, which is as slow as global");
+                    format!("{name} keeps an array in local memory, as slow as global memory");
                 let help = "index it only with constants, by unrolling the loops over it; or move it to shared memory";
                 Diagnostic::warning(Code::LocalArray, message)
                     .note(evidence)
                     .help(help)
             }
             Pattern::Double { .. } => {
-                let message = format!("{name} computes in double with values that are floats");
+                let message = format!("{name} computes in double precision on float values");
                 let evidence =
-                    format!("{opcodes}: floats are widened, and no result stays a double");
-                let help = "end each constant in `f`, as in `0.5f`; or write `double` on its line if it is meant";
+                    format!("{opcodes}: floats are promoted, and no result stays a double");
+                let help = "add `f` to each literal, as in `0.5f`; or write `double` on its line if it is intended";
                 Diagnostic::warning(Code::AccidentalDouble, message)
                     .note(evidence)
                     .help(help)
@@ -161,22 +161,22 @@ impl Subject<'_> {
             }
             Pattern::CallInLoop(Some(callee)) => {
                 let message = format!(
-                    "{name} calls `{}` on every pass of a loop",
+                    "{name} calls `{}` in every loop iteration",
                     readable(callee)
                 );
                 let help = "let it be inlined: remove `__noinline__`, define it in a header, or link with LTO";
                 note(Code::CallInLoop, message).help(help)
             }
             Pattern::CallInLoop(None) => {
-                let message = format!("{name} calls through a pointer on every pass of a loop");
+                let message = format!("{name} calls through a pointer in every loop iteration");
                 let help = "pass the function as a template argument, or call it by name";
                 note(Code::CallInLoop, message).help(help)
             }
             Pattern::GenericAccess => {
                 let message =
-                    format!("{name} goes through a pointer that may be global, shared or local");
-                let evidence = format!("{opcodes}, where LDG, STG, LDS or STS would be quicker");
-                let help = "use one pointer for each memory; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`";
+                    format!("{name} uses a generic pointer that may be global, shared or local");
+                let evidence = format!("{opcodes}, where LDG, STG, LDS or STS would be faster");
+                let help = "use one pointer per memory space; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`";
                 note(Code::GenericAccess, message).note(evidence).help(help)
             }
             Pattern::NarrowLoads { each, whole } => {
@@ -186,7 +186,7 @@ impl Subject<'_> {
                     _ => "unsigned",
                 };
                 let message =
-                    format!("{name} loads {whole} neighbouring bytes in pieces of {each}");
+                    format!("{name} loads {whole} contiguous bytes in pieces of {each}");
                 let evidence =
                     format!("{opcodes}, at an index that is a multiple of {whole} bytes");
                 let help = format!(
@@ -207,10 +207,10 @@ impl Subject<'_> {
     fn spills(&self, name: &str, cycle: usize, mix: &Mix, count: usize) -> Diagnostic {
         let resources = &self.function.resources;
         let registers = resources.registers.unwrap_or(0);
-        let keep_fewer = "keep fewer values at once, with smaller tiles or less unrolling";
+        let keep_fewer = "keep fewer values live, with smaller tiles or less unrolling";
         let (cause, help) = match resources.max_threads {
             _ if registers >= MOST_REGISTERS - 1 => (
-                format!("it has {registers} registers, and no thread can have more"),
+                format!("it has {registers} registers, the maximum for a thread"),
                 keep_fewer.to_owned(),
             ),
             Some(threads) => (
@@ -220,7 +220,7 @@ impl Subject<'_> {
             None => (
                 format!("it has {registers} registers"),
                 format!(
-                    "raise `--maxrregcount`, or state a small block with `__launch_bounds__(128, 1)`; or {keep_fewer}"
+                    "raise `--maxrregcount`, or declare a small block with `__launch_bounds__(128, 1)`; or {keep_fewer}"
                 ),
             ),
         };
@@ -270,12 +270,12 @@ fn slow_operation(operation: Operation) -> (Code, &'static str, &'static str) {
         Operation::FloatDivision => (
             Code::DivisionInLoop,
             "a precise float division",
-            "multiply by a reciprocal that is made before the loop, or use `__fdividef` if 2 ulp will do",
+            "multiply by a reciprocal computed before the loop, or use `__fdividef` if 2 ulp will do",
         ),
         Operation::DoubleDivision => (
             Code::DivisionInLoop,
             "a double division",
-            "multiply by a reciprocal that is made before the loop",
+            "multiply by a reciprocal computed before the loop",
         ),
         Operation::FloatRoot => (
             Code::SlowPathInLoop,
@@ -285,7 +285,7 @@ fn slow_operation(operation: Operation) -> (Code, &'static str, &'static str) {
         Operation::DoublePower => (
             Code::SlowPathInLoop,
             "a call of the double `pow`",
-            "multiply out a small whole exponent, or use `powf`",
+            "multiply out a small integer exponent, or use `powf`",
         ),
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         if has_offload || !file.entries.is_empty() || !file.faults.is_empty() {
             continue;
         }
-        let message = format!("{} holds no device code", file.path.display());
+        let message = format!("{} contains no device code", file.path.display());
         let diagnostic = Diagnostic::new(severity(Severity::Note), Code::HostOnlyInput, message);
         let help = "leave it out, or compile it with nvcc -dc if it should have some";
         diagnostics.push(diagnostic.help(help).about(&file.path));
@@ -51,7 +51,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
                 Some(reason) => Diagnostic::new(
                     Severity::Note,
                     Code::NotRelocatable,
-                    format!("{} takes no part in the link: {reason}", module.label),
+                    format!("{} is not linked: {reason}", module.label),
                 ),
                 None => not_relocatable(module, severity(Severity::Warning)),
             },
@@ -85,8 +85,8 @@ pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
     }
     let path = file.path.display();
     let kind = file.kind;
-    let message = format!("{path} is named as {claimed}, but its content is {kind}");
-    let note = format!("it was used as {kind}; tools that go by the name will refuse it");
+    let message = format!("{path} has the extension of {claimed}, but its content is {kind}");
+    let note = format!("it was used as {kind}; tools that rely on the extension will reject it");
     let renamed = file.path.with_extension(fitting).display().to_string();
     let help = format!("rename it to {renamed}, or fix the rule that builds it");
     let diagnostic = Diagnostic::warning(Code::WrongFileType, message);
@@ -107,12 +107,12 @@ pub(super) fn holdings(module: &Module) -> String {
 fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
     let diagnostic = match conflict {
         Conflict::LtoWithDriver => {
-            let message = "LTO is asked for, and the driver's linker has none";
+            let message = "LTO was requested, but the driver's linker does not support it";
             Diagnostic::error(Code::DriverHasNoLto, message)
                 .help("link with --no-lto, or with --linker nvjitlink")
         }
         Conflict::RelocatableLto => {
-            let message = format!("{} cannot make relocatable code with LTO", plan.linker);
+            let message = format!("{} cannot generate relocatable code with LTO", plan.linker);
             Diagnostic::error(Code::UnsupportedOption, message)
                 .help("use nvJitLink 13.3 or newer; 13.0 can do it with --no-lto")
         }
@@ -134,7 +134,7 @@ fn needs_no_link(facts: &Facts, module: usize) -> Option<&'static str> {
         symbols.any(|symbol| symbol.name.starts_with(prefix))
     };
     if input.file.kind.is_finished() {
-        Some("it is a finished binary, which loads its own code")
+        Some("it is a fully linked binary, which loads its own code")
     } else if has("__cudaRegisterLinkedBinary", true) {
         Some("it is the result of an earlier device link")
     } else if has("__cudaPushCallConfiguration", false) {
@@ -150,28 +150,28 @@ fn needs_no_link(facts: &Facts, module: usize) -> Option<&'static str> {
 
 pub(super) fn clang_offload(label: &str, severity: Severity) -> Diagnostic {
     let message = format!(
-        "{label} keeps its device code in clang's offloading section, which CUDA's linkers skip"
+        "{label} has its device code in clang's offloading section, which CUDA's linkers skip"
     );
-    let help = "have clang write PTX, with --cuda-device-only -S, and link that; or leave the whole link to clang";
+    let help = "compile it to PTX with clang --cuda-device-only -S, and link that; or let clang do the whole link";
     Diagnostic::new(severity, Code::LlvmOffloadInput, message).help(help)
 }
 
 fn not_relocatable(module: &Module, severity: Severity) -> Diagnostic {
     let label = &module.label;
     let message =
-        format!("{label} holds final code, not relocatable code, so it is left out of the link");
+        format!("{label} contains non-relocatable code, so it is left out of the link");
     Diagnostic::new(severity, Code::NotRelocatable, message)
-        .note("the linker skips such an input without a word")
+        .note("the linker silently skips such an input")
         .help(format!(
-            "rebuild {label} with -rdc=true (nvcc -dc in place of -c)"
+            "rebuild {label} with -rdc=true (nvcc -dc instead of -c)"
         ))
 }
 
 fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
     let label = &module.label;
-    let message = format!("{label} holds only LTO-IR for {target}, and LTO is off");
+    let message = format!("{label} contains only LTO-IR for {target}, and LTO is off");
     Diagnostic::error(Code::LtoNotEnabled, message)
-        .note(format!("it holds {}", holdings(module)))
+        .note(format!("it contains {}", holdings(module)))
         .help(format!(
             "turn LTO on with --lto, or rebuild {label} with nvcc -dc -arch={target}"
         ))
@@ -180,7 +180,7 @@ fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
 
 fn needs_nvjitlink(module: &Module, target: Arch) -> Diagnostic {
     let label = &module.label;
-    let message = format!("{label} holds only LTO-IR for {target}, which the driver cannot link");
+    let message = format!("{label} contains only LTO-IR for {target}, which the driver cannot link");
     Diagnostic::error(Code::DriverHasNoLto, message)
         .note("the driver would report success, and leave its code out")
         .help(format!(
@@ -193,7 +193,7 @@ fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
     let label = &module.label;
     let target = plan.arch;
     let contents = holdings(module);
-    let message = format!("{label} has no code for {target}: it holds {contents}");
+    let message = format!("{label} has no code for {target}: it contains {contents}");
     let mut diagnostic = Diagnostic::error(Code::NoCodeForArch, message);
 
     let distance = |arch: &Arch| arch.sm.abs_diff(target.sm);
@@ -204,7 +204,7 @@ fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
             (_, Suffix::Specific) => format!("{arch} code links only for exactly {arch}"),
             (_, Suffix::Family) => format!("{arch} code links only within its own family"),
             _ if arch.sm > target.sm => "code never links for an older architecture".to_owned(),
-            _ => "SASS links only within its generation; PTX and LTO-IR carry forward".to_owned(),
+            _ => "SASS links only within its generation; PTX and LTO-IR are forward compatible".to_owned(),
         });
     }
 
@@ -213,7 +213,7 @@ fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
     let rebuild = format!("rebuild {label} with -arch={target}");
     match fitting_all.min_by_key(distance) {
         Some(arch) => {
-            let help = format!("link with --arch {arch}, which every input fits, or {rebuild}");
+            let help = format!("link with --arch {arch}, which every input supports, or {rebuild}");
             diagnostic.help(help).fix(Fix::Arch(arch))
         }
         None => diagnostic.help(rebuild),

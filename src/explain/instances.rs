@@ -58,12 +58,12 @@ pub(crate) fn without_kernels(compiled: &Compiled) -> Option<Diagnostic> {
         .iter()
         .filter_map(|(name, _)| name.split('<').next());
     let message = format!(
-        "nothing of {} is a kernel yet: a template or a static kernel makes no code until it is instantiated or launched",
+        "{} instantiates no kernel: a template or a static kernel generates no code until it is instantiated or launched",
         compiled.file.path.display()
     );
     let help = format!("choose arguments for one, as in --instantiate '{first}'");
     let mut diagnostic = Diagnostic::new(Severity::Note, Code::KernelNotInstantiated, message)
-        .note(format!("it has {}", text::list(names, 8)))
+        .note(format!("it defines {}", text::list(names, 8)))
         .help(help)
         .fix(Fix::Instantiate(first));
     diagnostic.location = Some(location);

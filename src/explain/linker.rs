@@ -74,7 +74,7 @@ fn narrowed(facts: &Facts, mut diagnostic: Diagnostic, symptom: Option<&str>) ->
         (_, 1) => format!("{labels} fails like this by itself"),
         (true, _) => format!("the smallest set that fails like this is {labels}"),
         (false, count) => format!(
-            "the time ran out with these {count} inputs, which still fail like this: {labels}"
+            "the search timed out at these {count} inputs, which still fail like this: {labels}"
         ),
     };
     let culprit = modules.last().filter(|_| found.is_smallest);
@@ -130,7 +130,7 @@ fn failure<'a>(
         plan.set.backend == Backend::Driver && !plan.linker.architectures().contains(&plan.arch);
     if names_arch || is_unknown_to_driver {
         let known = plan.linker.architectures();
-        let note = format!("it knows {}", text::list(&known, known.len()));
+        let note = format!("it supports {}", text::list(&known, known.len()));
         return unsupported_arch(plan.arch, &linker).note(note);
     }
     if let Some((_, rest)) = said.split_once("unrecognized option: ") {
@@ -161,7 +161,7 @@ fn failure<'a>(
                 .about(&module.file.path)
         }
         None => {
-            diagnostic.note("it returned success all the same, and its output cannot be trusted")
+            diagnostic.note("it still returned success, but its output cannot be trusted")
         }
         Some(_) => diagnostic,
     }
@@ -171,7 +171,7 @@ pub(super) fn unsupported_arch(arch: Arch, tool: &str) -> Diagnostic {
     let mut versions = packages::RELEASES.iter().map(|release| release.version);
     let help = match versions.find(|&version| architectures_of(version).contains(&arch)) {
         Some(version) => format!(
-            "CUDA {version} knows it: run `fatscope setup --cuda {version}`, then add --toolkit {version}"
+            "CUDA {version} supports it: run `fatscope setup --cuda {version}`, then add --toolkit {version}"
         ),
         None => "choose another with --arch".to_owned(),
     };
@@ -183,13 +183,13 @@ fn unsupported_option(plan: &Plan, linker: &str, flag: &str) -> Diagnostic {
     let options = LINKER_OPTIONS.iter().filter(|o| flag.starts_with(o.flag));
     let help = match options.max_by_key(|option| option.flag.len()) {
         Some(Setting { name, .. }) if plan.set.backend == Backend::Driver => {
-            format!("leave out --{name}, or link with --linker nvjitlink")
+            format!("remove --{name}, or link with --linker nvjitlink")
         }
         Some(Setting { name, since, .. }) if *since > plan.linker.version => {
-            format!("leave out --{name}, or use nvJitLink {since} or newer")
+            format!("remove --{name}, or use nvJitLink {since} or newer")
         }
-        Some(option) => format!("leave out --{}", option.name),
-        None => "leave it out".to_owned(),
+        Some(option) => format!("remove --{}", option.name),
+        None => "remove the option".to_owned(),
     };
     let message = format!("{linker} does not accept {flag}");
     Diagnostic::error(Code::UnsupportedOption, message).help(help)

@@ -48,8 +48,8 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
         _ if module.is_source() => {
             format!("the build compiles {label} without LTO-IR for {target}")
         }
-        none if none.is_empty() => format!("{label} holds only {}", text::list(kinds, 4)),
-        archs => format!("{label} has LTO-IR for {archs}, which does not fit {target}"),
+        none if none.is_empty() => format!("{label} contains only {}", text::list(kinds, 4)),
+        archs => format!("{label} has LTO-IR for {archs}, which is incompatible with {target}"),
     };
     let effect = match exported_functions(unit) {
         _ if !plan.lto => "so this link runs without LTO".to_owned(),
@@ -59,10 +59,10 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
     let mut diagnostic = Diagnostic::warning(Code::NonLtoInput, format!("{cause}, {effect}"));
     if !module.is_source() {
         let held = holdings(module);
-        diagnostic = diagnostic.note(format!("it holds {held}; the link takes its {}", unit.kind));
+        diagnostic = diagnostic.note(format!("it contains {held}; the link uses its {}", unit.kind));
     }
     if !plan.lto {
-        let refusal = "no input has LTO-IR that fits, and nvJitLink itself would refuse -lto";
+        let refusal = "no input has compatible LTO-IR, and nvJitLink itself would reject -lto";
         diagnostic = diagnostic.note(refusal);
     }
     // Nobody can rebuild NVIDIA's library, so it must not fail --deny-warnings.
@@ -98,7 +98,7 @@ fn about_the_ptx(product: &LinkedCode) -> Option<Diagnostic> {
                 .help("add a kernel that calls them to see them inlined")
         }
         PtxOrigin::LtoInputsAlone => {
-            let message = "this linker did not hand back the PTX of the mixed link";
+            let message = "this linker did not return the PTX of the mixed link";
             Diagnostic::new(Severity::Note, Code::ApproximatePtx, message)
                 .note("the PTX shown is from the LTO inputs alone, and may be optimized further")
         }

@@ -66,9 +66,9 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let message = format!("the LTO inputs disagree on {conflict}");
         let mut diagnostic = Diagnostic::warning(Code::MathFlagsConflict, message);
         diagnostic.notes = others.iter().map(|c| format!("and on {c}")).collect();
-        let note = "nvJitLink mixes them in one kernel without a word, where nvlink would refuse";
+        let note = "nvJitLink mixes them in one kernel silently, whereas nvlink would report an error";
         let help = format!(
-            "compile all inputs alike: rebuild {who} without --use_fast_math and \
+            "compile all inputs with the same options: rebuild {who} without --use_fast_math and \
              these options, or the others with them"
         );
         diagnostics.push(diagnostic.note(note).help(help).about(&first.file.path));
@@ -84,7 +84,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let flags = flags.collect::<Vec<_>>().join(" ");
         let message = format!("the link drops options that {who} had at compile time: {flags}");
         let diagnostic = Diagnostic::warning(Code::MathFlagsLost, message)
-            .note("under LTO the code is generated at link time, and only the link's options count")
+            .note("under LTO the code is generated at link time, and only the link's options apply")
             .help(format!("link with {flags}"))
             .fix(Fix::Options(lost));
         diagnostics.push(diagnostic.about(&first.file.path));

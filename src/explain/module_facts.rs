@@ -161,7 +161,7 @@ impl<'a> ModuleFacts<'a> {
         diagnostic.symbols.push(symbol.to_owned());
         if let Some(linker) = self.passing_linker.filter(|_| diagnostic.is_error()) {
             let note = format!(
-                "{linker} itself returns success for this link, and would have let it pass"
+                "{linker} itself returns success for this link, and does not catch this error"
             );
             diagnostic = diagnostic.note(note);
         }

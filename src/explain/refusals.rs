@@ -35,7 +35,7 @@ pub(super) fn explain(
     let parse_errors = ["parse ", "Malformed", "container", "end of file"];
     if unit.kind == CodeKind::LtoIr && parse_errors.iter().any(|text| log.contains(text)) {
         let message =
-            format!("{label} is cut short or damaged: the linker cannot parse its LTO-IR");
+            format!("{label} is truncated or corrupt: the linker cannot parse its LTO-IR");
         let help = "if a build is still writing it, let that finish; otherwise rebuild it";
         let diagnostic = Diagnostic::error(Code::IncompleteFile, message).help(help);
         return vec![diagnostic.about(&module.file.path)];
@@ -54,7 +54,7 @@ pub(super) fn explain(
             return errors;
         }
     }
-    let message = format!("{} refuses {label}", facts.plan.linker);
+    let message = format!("{} rejects {label}", facts.plan.linker);
     let mut diagnostic = Diagnostic::error(Code::LinkerError, message)
         .help("rebuild it with the linker's own toolkit");
     for line in log::lines(reply, Severity::Error) {
@@ -70,7 +70,7 @@ fn ptx_error(module: &Module, unit: &Unit, line: usize, words: &str) -> Diagnost
     if module.file.kind != FileKind::Ptx {
         let message = format!("line {line} of the PTX of {label}: {words}");
         let mut diagnostic = Diagnostic::error(Code::PtxSyntaxError, message)
-            .help("look at its inline assembly, or rebuild it");
+            .help("check its inline assembly, or rebuild it");
         if let Some(text) = text {
             diagnostic = diagnostic.note(format!("that line is: {}", text.trim()));
         }
@@ -79,7 +79,7 @@ fn ptx_error(module: &Module, unit: &Unit, line: usize, words: &str) -> Diagnost
     let near = words.split('\'').nth(1).filter(|token| !token.is_empty());
     let column = text.and_then(|text| Some(text[..text.rfind(near?)?].chars().count() + 1));
     let mut diagnostic =
-        Diagnostic::error(Code::PtxSyntaxError, words).help(format!("mend line {line} of {label}"));
+        Diagnostic::error(Code::PtxSyntaxError, words).help(format!("fix line {line} of {label}"));
     diagnostic.location = Some(Location {
         path: module.file.path.clone(),
         line,
@@ -108,7 +108,7 @@ fn made_by(facts: &Facts, unit: &Unit) -> Option<(String, Version)> {
                 .iter()
                 .find(|(minor, _)| version <= Version::new(1, *minor))?;
             let is_exact = known == version.minor;
-            let doubt = if is_exact { "" } else { " or a little older" };
+            let doubt = if is_exact { "" } else { " or slightly older" };
             Some((format!("LTO-IR {version}, from CUDA {cuda}{doubt}"), cuda))
         }
     }
@@ -119,7 +119,7 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
     let linker = &facts.plan.linker;
     let (what, needed) = made_by.unzip();
     let what = what.unwrap_or_else(|| format!("{} from a newer CUDA", unit.kind));
-    let message = format!("{label} holds {what}, which is too new for {linker}");
+    let message = format!("{label} contains {what}, which is too new for {linker}");
     let diagnostic = Diagnostic::error(Code::InputNewerThanLinker, message);
     if linker.backend == Backend::Driver {
         let version = linker.version;
@@ -145,7 +145,7 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
     if let Some((version, toolkit)) = installed.max_by_key(|(version, _)| *version) {
         let root = toolkit.linker_root();
         let help = format!(
-            "nvJitLink {version} is installed, and reads it: link with --toolkit {}",
+            "nvJitLink {version} is installed and can read it: link with --toolkit {}",
             root.display()
         );
         return diagnostic.help(help).fix(Fix::Toolkit(root.to_owned()));
@@ -162,6 +162,6 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
             "run `fatscope setup --cuda {version}` and link with --toolkit \
              {version}, or {rebuild}"
         ),
-        None => format!("name a newer toolkit with --toolkit DIR, or {rebuild}"),
+        None => format!("select a newer toolkit with --toolkit DIR, or {rebuild}"),
     })
 }

@@ -55,7 +55,7 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
     let home = facts.home_of(callee)?;
     let label = facts.label(home);
     let message = format!(
-        "{} in {} may use {limit} registers, but calls {} in {label}, which uses {needed}",
+        "{} in {} is limited to {limit} registers, but calls {} in {label}, which uses {needed}",
         readable(kernel),
         facts.label(caller),
         readable(callee),
@@ -68,7 +68,7 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
         )),
         _ => diagnostic
             .help(format!(
-                "link with --maxrregcount {limit}, or loosen the kernel's launch bounds"
+                "link with --maxrregcount {limit}, or relax the kernel's launch bounds"
             ))
             .fix(Fix::Options(vec![("maxrregcount", vec![limit.to_owned()])])),
     };
@@ -117,7 +117,7 @@ fn too_much_memory(
     for (label, variable) in users.iter().take(6) {
         let name = name::shorten(&name::demangle(&variable.name), 80);
         let size = text::number(variable.size as usize);
-        diagnostic = diagnostic.note(format!("{name} in {label} takes {size} bytes"));
+        diagnostic = diagnostic.note(format!("{name} in {label} uses {size} bytes"));
     }
     match kernel.and_then(|kernel| Some((kernel, facts.home_of(kernel)?))) {
         Some((kernel, home)) => facts.pin(diagnostic, home, kernel, MentionKind::Definition),

@@ -87,7 +87,7 @@ impl Plan {
             }
             (true, Some(_)) => "on",
             (true, None) => "on, as the set has LTO-IR or a source",
-            (false, _) if self.wants_lto => "off, as no input has LTO-IR that fits",
+            (false, _) if self.wants_lto => "off, as no input has usable LTO-IR",
             (false, Some(_)) => "off",
             (false, None) => "off, as no input has LTO-IR",
         }

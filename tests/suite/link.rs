@@ -139,7 +139,7 @@ fn lto_ir_that_does_not_fit_the_target_is_pointed_out() {
     let result = project.json("link caller.cu callee.fatbin --arch sm_80", 0);
     assert_has(
         &words_of(&result, "non-lto-input"),
-        &["LTO-IR for sm_90", "does not fit sm_80"],
+        &["LTO-IR for sm_90", "is incompatible with sm_80"],
     );
 }
 
@@ -149,7 +149,7 @@ fn asking_for_lto_without_lto_ir_links_without_it() {
     assert!(result["linked"] == true && result["lto"] == false && result["ptx"].is_null());
     assert_has(
         &words_of(&result, "non-lto-input"),
-        &["nvJitLink itself would refuse"],
+        &["nvJitLink itself would reject"],
     );
 }
 

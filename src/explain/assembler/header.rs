@@ -15,8 +15,8 @@ pub(in crate::explain) fn has_32_bit_addresses(holder: &ModuleSymbols) -> bool {
 /// Below sm_90 the linker only warns, and makes code that cuts every pointer in half.
 pub(super) fn narrow_addresses(facts: &Facts, holder: &ModuleSymbols) -> Diagnostic {
     let label = facts.label(holder);
-    let message = format!("{label} has 32-bit addresses, and CUDA programs have 64-bit ones");
-    let help = "compile it for the triple nvptx64 in place of nvptx, or with -m64, which gives .address_size 64";
+    let message = format!("{label} has 32-bit addresses, but CUDA programs use 64-bit addresses");
+    let help = "compile it for the triple nvptx64 instead of nvptx, or with -m64, which gives .address_size 64";
     let mut diagnostic = Diagnostic::error(Code::Ptx32Bit, message).help(help);
     diagnostic.location = facts.line_with(holder, ".address_size");
     diagnostic.about(facts.path(holder))
@@ -35,9 +35,9 @@ pub(super) fn too_old(
     let needed = named.max().max(oldest_for_target(facts, text));
     let own = Header::of(text).version.unwrap_or("?");
     let wanted = needed.map_or_else(|| "a later one".to_owned(), |needed| needed.to_string());
-    let message = format!("{label} is PTX of version {own}, and this link needs {wanted}");
+    let message = format!("{label} is PTX version {own}, but this link needs {wanted}");
     let help =
-        format!("raise its .version line to {wanted}, or make it again with a newer compiler");
+        format!("raise its .version line to {wanted}, or regenerate it with a newer compiler");
     let mut diagnostic = Diagnostic::error(Code::PtxTooOld, message).help(help);
     for complaint in complaints.iter().take(3) {
         diagnostic = diagnostic.note(format!("the assembler says: {}", complaint.words));

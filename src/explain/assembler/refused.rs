@@ -158,7 +158,7 @@ fn whole_program(facts: &Facts, holder: &ModuleSymbols, what: &str) -> Diagnosti
     let lacking = non_lto.filter(|input| facts.is_lto || !input.has_lto_ir());
     let labels = text::list(lacking.map(|input| &input.label), 3);
     let alternative = if facts.plan.options.has("relocatable") {
-        "leave out --relocatable, or "
+        "remove --relocatable, or "
     } else if !labels.is_empty() {
         &format!("rebuild {labels} with -dlto, so that LTO makes one program of all inputs, or ")
     } else if !facts.is_lto {
@@ -167,7 +167,7 @@ fn whole_program(facts: &Facts, holder: &ModuleSymbols, what: &str) -> Diagnosti
     } else {
         ""
     };
-    diagnostic.help(format!("{alternative}take {what} out"))
+    diagnostic.help(format!("{alternative}remove {what}"))
 }
 
 /// In old PTX it is only a warning, which names no input.
@@ -196,12 +196,12 @@ fn unsynchronized(
 ) -> Diagnostic {
     let label = facts.label(holder);
     let rebuild = facts.then_rebuild(holder);
-    let message = format!("{label} uses {name} without .sync, which is not safe from sm_70 on");
+    let message = format!("{label} uses {name} without .sync, which is unsafe on sm_70 and later");
     let help = format!(
-        "write {name}.sync with a mask of the threads that take part, or call an intrinsic that ends in _sync{rebuild}"
+        "write {name}.sync with a mask of the participating threads, or call an intrinsic that ends in _sync{rebuild}"
     );
     let diagnostic = Diagnostic::new(severity, Code::UnsynchronizedWarpInstruction, message)
-        .note("since then the threads of a warp need not run in step")
+        .note("on those GPUs, the threads of a warp need not run in lockstep")
         .help(help);
     let opcode = unsynchronized_opcode(holder.ptx_text(), name);
     pin(facts, diagnostic, holder, opcode.unwrap_or(name))

@@ -113,7 +113,7 @@ fn loss(
     diagnostic.symbols = functions.iter().map(ToString::to_string).collect();
     diagnostic.location = facts.line_with(holder, instruction_in(words));
     let Some((callee, home)) = foreign_callee(facts, holder, functions[0]) else {
-        let help = "remove what the assembler names, such as a call or a branch between those instructions";
+        let help = "remove what the assembler reports, such as a call or a branch between those instructions";
         return diagnostic.help(help);
     };
     let callee = format!("{} in {}", readable(callee), facts.label(home));
@@ -148,7 +148,7 @@ fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
         kernels.dedup();
         let names = format!("{} in {}", short_names(&kernels), facts.label(holder));
         let message =
-            format!("the launch bounds of {names} ask for more than {arch} has, and are ignored");
+            format!("the launch bounds of {names} exceed the limits of {arch}, and are ignored");
         let mut warning = Diagnostic::warning(Code::LaunchBoundsIgnored, message);
         if let Some((threads, blocks)) = threads.zip(blocks) {
             let note =
@@ -157,7 +157,7 @@ fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
         }
         if let Some((threads, blocks)) = capacity {
             let note =
-                format!("one multiprocessor of {arch} holds {threads} threads and {blocks} blocks");
+                format!("one multiprocessor of {arch} runs at most {threads} threads and {blocks} blocks");
             warning.notes.push(note);
         }
         let help = match threads.zip(capacity) {
@@ -209,7 +209,7 @@ fn recursion(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
         let first = short_name(cycle[0]);
         let steps: Vec<_> = steps.chain([first.clone()]).collect();
         let kernels = short_names(&kernels);
-        let message = format!("the stack of {kernels} has no bound, as {first} is recursive");
+        let message = format!("the stack of {kernels} is unbounded, because {first} is recursive");
         let diagnostic = Diagnostic::warning(Code::UnboundedStack, message)
             .note(format!("the cycle is {}", steps.join(", which calls ")))
             .note("a thread gets 1 KB of stack by default, and faults beyond that")

@@ -33,12 +33,12 @@ pub(super) fn explain(
     let own = declared.and_then(|name| name.parse().ok()).unwrap_or(arch);
     let needed = target_for(facts, holder, complaints);
     let mut message = format!("{label} uses {features}, which {own} lacks");
-    message.extend(needed.map(|needed| format!(": it takes {needed}")));
+    message.extend(needed.map(|needed| format!(": it requires {needed}")));
     let mut diagnostic = Diagnostic::error(Code::InstructionNotOnTarget, message)
         .note(format!("the assembler says: {}", complaints[0].words));
     if own != arch {
         diagnostic = diagnostic.note(format!(
-            "its PTX has .target {own}, and is judged by that, although the link is for {arch}"
+            "its PTX has .target {own}, which applies even though the link is for {arch}"
         ));
     }
     let follows_the_link = holder.is_lto || facts.module(holder).is_source();

@@ -24,9 +24,9 @@ fn of_pair(facts: &Facts, clashes: &[Clash]) -> Diagnostic {
         facts.label(other),
         text::list(names, 3)
     );
-    let same_name = "two types of one name are the usual cause: rename one, or put it into an unnamed namespace";
+    let same_name = "two types with the same name are the usual cause: rename one, or put it into an unnamed namespace";
     let own_copy =
-        "build both with the same macros, or give each its own: make it static, or rename one";
+        "build both with the same macros, or give each its own copy: make it static, or rename one";
     let (how, help) = match worst.difference {
         Difference::KernelParameters => ("their parameters have different sizes", same_name),
         Difference::Prototype => (
@@ -34,7 +34,7 @@ fn of_pair(facts: &Facts, clashes: &[Clash]) -> Diagnostic {
             same_name,
         ),
         Difference::Size => ("they have different sizes", own_copy),
-        Difference::Value => ("they start with different values", own_copy),
+        Difference::Value => ("they have different initial values", own_copy),
         Difference::Code => ("their PTX differs", own_copy),
     };
     let severity = match worst.difference {

@@ -104,7 +104,7 @@ impl Clash<'_> {
                 .note(format!("so {names} would be defined twice"));
             diagnostic.fix = drop;
             diagnostic.help(if first == second {
-                format!("name {first} only once")
+                format!("list {first} only once")
             } else {
                 format!("leave {spare} out of the inputs")
             })
@@ -130,7 +130,7 @@ impl Clash<'_> {
         };
         match self.definitions[0].symbol {
             _ if self.is_one_module() => {
-                format!("they define the same things, so leave {spare} out of the inputs")
+                format!("they define the same symbols, so leave {spare} out of the inputs")
             }
             Symbol::Function(function) if function.kernel => {
                 format!("rename one kernel, or make both static{rebuild}")

@@ -85,7 +85,7 @@ impl Pair<'_> {
         let message =
             format!("{needer} declares {name} {declared}, but {label} defines it {defined}");
         let rebuild = facts.rebuild_advice(", and", &[self.needer, home]);
-        let help = format!("make the two agree, best through one header{rebuild}");
+        let help = format!("make the declaration and the definition agree, ideally with a shared header{rebuild}");
         let diagnostic = Diagnostic::error(code, message).help(help);
         match facts.line_of(home, &self.need.name, MentionKind::Definition) {
             Some(line) => diagnostic.note(format!("the definition is at {line}")),

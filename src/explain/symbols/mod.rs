@@ -37,14 +37,14 @@ let is_refused = !holder.complaints.is_empty();
 let message = match &holder.knowledge {
 Knowledge::Everything => return None,
 _ if is_refused && facts.product.is_none() => return None,
-_ if is_refused => format!("{label} has unused code that the assembler refuses for {}, so it could not be listed", facts.arch),
-Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list, and the link left no name in question"),
-Knowledge::Only(names) => format!("{label} is too large to list, so it was asked only about the {} in question", text::count(names.len(), "name")),
+_ if is_refused => format!("{label} has unused code that the assembler rejects for {}, so its symbols could not be listed", facts.arch),
+Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list its symbols, and the link left none in doubt"),
+Knowledge::Only(names) => format!("{label} is too large to list its symbols, so it was checked only for {}", text::count(names.len(), "name")),
 // If the linker could not read it either, that has been said.
 Knowledge::Nothing(_) if facts.product.is_none() => return None,
 Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
 };
-let note = "its variables, the calls that it makes, and the prototypes of its other functions went unchecked";
+let note = "its variables, the calls that it makes, and the prototypes of its other functions were not checked";
 let diagnostic = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
 Some(diagnostic.note(note).about(facts.path(holder)))
 });

@@ -39,14 +39,14 @@ pub(in crate::explain) const OPTIX: Provider = provider(
     Code::OptixCode,
     "_optix_",
     "OptiX, which resolves it when it builds a pipeline",
-    "leave this input out and hand it to optixModuleCreate, or build it without the call",
+    "leave this input out and pass it to optixModuleCreate, or build it without the call",
 );
 
 pub(in crate::explain) const DEVICE_SYNCHRONIZE: Provider = provider(
     Code::DeviceSynchronizeRemoved,
     "(cudaDeviceSynchronize|__cudaDeviceSynchronizeDeprecationAvoidance)$",
     "the old dynamic parallelism, which sm_90 and later do not have",
-    "take the call out: __syncthreads() waits for a block, and a launch into cudaStreamTailLaunch for child grids",
+    "remove the call: __syncthreads() waits for a block, and a launch into cudaStreamTailLaunch for child grids",
 );
 
 const C_LIBRARY: &str = concat!(
@@ -107,7 +107,7 @@ static PROVIDERS: [Provider; 15] = [
         Code::HostRuntimeCall,
         "std::|__cxa_|__gxx_|_Unwind_|__dso_handle|__dynamic_cast|_ZT[VI]N?(10__cxxabiv1|St)|_Z(nw|na|dl|da)",
         "the host's C++ runtime, which has no device code",
-        "define each as an extern \"C\" __device__ function in a source of the link; use cuda::std in place of std, and no exceptions",
+        "define each as an extern \"C\" __device__ function in a source of the link; use cuda::std instead of std, and no exceptions",
     ),
     provider(
         Code::MissingDefinition,
@@ -124,13 +124,13 @@ static PROVIDERS: [Provider; 15] = [
     provider(
         Code::CompilerRuntimeCall,
         "__(mul|div)[hsdxt]c3$",
-        "the compiler's own runtime: it made the call up for a complex product or quotient",
-        "rebuild it with -fcx-limited-range, which computes them in line",
+        "the compiler's runtime library: the compiler generated the call for a complex product or quotient",
+        "rebuild it with -fcx-limited-range, which computes them inline",
     ),
     provider(
         Code::CompilerRuntimeCall,
         "__kmpc_|__tgt_|_{0,2}omp_|__llvm_omp|GOMP_|GOACC_",
-        "the OpenMP runtime, which only its compiler's own link adds",
+        "the OpenMP runtime, which is added only when its compiler does the link",
         "leave this input out, and let clang link it with -fopenmp; or rebuild it without OpenMP",
     ),
     provider(
@@ -142,7 +142,7 @@ static PROVIDERS: [Provider; 15] = [
     provider(
         Code::CompilerRuntimeCall,
         "__(atomic|sync|aeabi)_|__[a-z]+([sdt]i|[hbsdxt]f)[234]?$",
-        "the compiler's own runtime: it made the call up for an operation that the GPU lacks",
+        "the compiler's runtime library: the compiler generated the call for an operation that the GPU lacks",
         "avoid that operation, such as 128-bit division, long double or a wide atomic; or define the helper as extern \"C\" __device__",
     ),
 ];

@@ -134,7 +134,7 @@ fn perhaps_unread(facts: &Facts, group: &[Missing], fault: &Fault) -> Option<Dia
     let names = names_of(group);
     let path = fault.path.display();
     let message = format!("{needer} needs {names}, which no readable input defines");
-    let help = format!("if {path} is not where it is defined, add the input that has it");
+    let help = format!("if {path} does not define it, add the input that does");
     let note = Diagnostic::new(Severity::Note, Code::MissingDefinition, message).help(help);
     Some(pin_all(facts, note, group))
 }
@@ -150,10 +150,10 @@ fn plainly_missing(
     diagnostic.notes.extend(typo);
     if missing.need.variable.is_some() && facts.passing_linker.is_some() {
         diagnostic = diagnostic
-            .note("under LTO the linker would make up a variable of that name, filled with zeros");
+            .note("under LTO the linker would create a zero-initialized variable of that name");
     }
     let help = match &provider {
-        Some(path) => &format!("add {} to the inputs: it defines it", path.display()),
+        Some(path) => &format!("add {} to the inputs: it has the definition", path.display()),
         None => "add the source, object or library that defines it to the inputs",
     };
     diagnostic.fix = provider.map(Fix::Link);

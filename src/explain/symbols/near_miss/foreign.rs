@@ -56,7 +56,7 @@ impl Surroundings<'_> {
         );
         let diagnostic = Diagnostic::error(Code::ArchNamespaceMismatch, message)
             .note(format!(
-                "Thrust and CUB name a namespace after both: {} in {needer}, and {} in {home}",
+                "Thrust and CUB encode the version and the architectures in a namespace name: {} in {needer}, and {} in {home}",
                 &ours[0], &theirs[0]
             ))
             .help(help);

@@ -18,7 +18,7 @@ impl Surroundings<'_> {
             let facts = self.facts;
             let demand = missing.demand(facts);
             let label = facts.label(home);
-            let message = format!("{demand}, which {label} defines but keeps to itself");
+            let message = format!("{demand}, which {label} defines but does not export");
             let mut diagnostic = Diagnostic::error(Code::DefinitionNotExported, message)
                 .note("it is static there, or in an unnamed namespace");
             if facts.module(home).picked_kind() == Some(CodeKind::Ptx) {
@@ -99,12 +99,12 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, &'static
             unexported("as static", "remove static from this definition")
         }
         () if mention.in_unnamed_namespace => unexported(
-            "in an unnamed namespace, as if static",
+            "in an unnamed namespace, which makes it static",
             "move it out of the unnamed namespace",
         ),
         () if mention.has(&["template"]) && instance.contains('<') => (
             Code::TemplateNotInstantiated,
-            "as a template but never instantiates so",
+            "as a template but never instantiates with these arguments",
             instantiation_help(&instance),
         ),
         () if is_variable && mention.has(&["const", "constexpr"]) && !mention.has(&["extern"]) => {
@@ -118,7 +118,7 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, &'static
             "define it outside the class, or put the class into a header that the caller includes",
         ),
         () if mention.has(&["inline", "__forceinline__", "__inline__", "constexpr"]) => unexported(
-            "as inline, which leaves no symbol",
+            "as inline, which emits no symbol",
             "remove inline, or move this definition into a header that the caller includes",
         ),
         () => return None,

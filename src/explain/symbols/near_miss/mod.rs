@@ -110,12 +110,12 @@ impl<'a> Surroundings<'a> {
         let caller = facts.labels(missing.needers.iter().copied().filter(|m| !m.is_lto));
         let message = format!("{demand}, which {label} defines, but LTO has removed it");
         let note =
-            format!("the optimizer cannot see into {caller}, so it took the symbol for unused");
+            format!("the optimizer cannot see into {caller}, so it treated the symbol as unused");
         let culprit = ["optimize-unused-variables", "variables-used"]
             .into_iter()
             .find(|name| facts.plan.options.has(name));
         let (help, change) = match culprit.filter(|_| missing.need.variable.is_some()) {
-            Some(option) => (format!("leave out --{option}"), (option, Vec::new())),
+            Some(option) => (format!("remove --{option}"), (option, Vec::new())),
             None => (
                 format!("rebuild {caller} with -dlto, or link with --keep-functions"),
                 ("keep-functions", vec![String::new()]),
@@ -169,7 +169,7 @@ impl<'a> Surroundings<'a> {
         let demand = missing.demand(facts);
         let label = facts.label(home);
         let message = format!("{demand}, which {verb} {label}, but that was compiled without -rdc");
-        let help = format!("rebuild {label} with -rdc=true (nvcc -dc in place of -c)");
+        let help = format!("rebuild {label} with -rdc=true (nvcc -dc instead of -c)");
         let diagnostic = Diagnostic::error(Code::NotRelocatable, message)
             .note("whole-program code exports nothing, and drops what its own kernels do not call")
             .help(help);
@@ -199,7 +199,7 @@ impl<'a> Surroundings<'a> {
             (message, missing.first(), "declaration")
         };
         let rebuild = facts.then_rebuild(culprit);
-        let note = format!("the symbol needed is {needed}, and the one defined is {defined}");
+        let note = format!("the referenced symbol is {needed}, and the defined symbol is {defined}");
         let mut diagnostic = Diagnostic::error(Code::ExternCMismatch, message)
             .help(format!("put extern \"C\" on its {what}{rebuild}"));
         if wants_c {
@@ -268,7 +268,7 @@ impl<'a> Surroundings<'a> {
             () if plain(&readable(symbol)) == plain(&found) => {
                 "they differ only in const or volatile, which is part of the symbol"
             }
-            () => "their parameters differ, so to C++ they are two functions",
+            () => "their parameters differ, so they are different overloads",
         };
         let rebuild = facts.then_rebuild(missing.first());
         let diagnostic = Diagnostic::error(Code::SignatureMismatch, message)
