@@ -1,4 +1,4 @@
-//! Where the code on show departs from what a build, or the user, asked for.
+//! Reports where the generated code differs from what the build or the user asked for.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +50,7 @@ fn unknown_instances(set: &LinkSet, sources: &[Compiled]) -> Vec<Unapplied> {
     unapplied
 }
 
-/// One note for each reason. Options that never touch device code are not worth one.
+/// Returns one note for each reason. Options that never affect device code get none.
 pub(crate) fn not_applied(all: &[Unapplied]) -> Vec<Diagnostic> {
     let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for unapplied in all.iter().filter(|unapplied| unapplied.matters) {
@@ -70,7 +70,9 @@ pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnos
     let message = if has(CodeKind::Sass) || has(CodeKind::LtoIr) {
         return None;
     } else if has(CodeKind::Ptx) {
-        format!("the build has only PTX for {arch}, so the driver's JIT may generate different SASS")
+        format!(
+            "the build has only PTX for {arch}, so the driver's JIT may generate different SASS"
+        )
     } else {
         let all = text::list(targets.architectures(), 12);
         format!("the build is for {all}, so this code for {arch} is not part of it")

@@ -1,4 +1,4 @@
-//! Why each call is still a call after LTO.
+//! Explains why each remaining call was not inlined by LTO.
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
@@ -6,27 +6,26 @@ use std::collections::{HashMap, HashSet};
 use super::facts::Facts;
 use crate::format::ptx;
 use crate::link::resolve::ModuleSymbols;
-
 use crate::model::{Function, name};
 use crate::source::MentionKind;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeptCall {
     pub caller: String,
-    /// `None` for a call through a pointer.
+    /// The callee's symbol, or `None` for an indirect call.
     pub callee: Option<String>,
     pub reason: Reason,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
-    /// With the input or member that defines the callee.
+    /// The callee is defined in this input or archive member, which has no LTO-IR.
     NonLtoInput(String),
     Noinline,
     Recursive,
     Indirect,
     Runtime,
-    /// We cannot know: compiled code keeps no trace of `__noinline__`.
+    /// The reason is unknown, because compiled code keeps no trace of `__noinline__`.
     Optimizer,
 }
 
@@ -57,7 +56,7 @@ impl Reason {
     }
 }
 
-/// The calls in the optimized functions that the link kept, in the order of the PTX.
+/// Returns the calls that remain in the linked functions after LTO, in PTX order.
 pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
     let Some(product) = facts.product else {
         return Vec::new();
@@ -66,7 +65,7 @@ pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
     let functions = ptx::symbols(text).functions;
     let by_name: HashMap<&str, &Function> = functions.iter().map(|f| (&*f.name, f)).collect();
     let kept: HashSet<&str> = product.functions.iter().map(|f| &*f.name).collect();
-    let homes = LazyCell::new(|| homes_in_sources(facts));
+    let definers = LazyCell::new(|| definers_in_sources(facts));
     let mut reasons: HashMap<&str, Reason> = HashMap::new();
     let mut calls = Vec::new();
     for function in functions.iter().filter(|f| kept.contains(&*f.name)) {
@@ -78,7 +77,7 @@ pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
         for callee in &function.callees {
             let reason = reasons
                 .entry(callee)
-                .or_insert_with(|| reason(facts, callee, &by_name, &homes));
+                .or_insert_with(|| reason(facts, callee, &by_name, &definers));
             calls.push(call(Some(callee.clone()), reason.clone()));
         }
         if ptx::has_indirect_call(&text[function.extent.clone()]) {
@@ -92,18 +91,18 @@ fn reason(
     facts: &Facts,
     callee: &str,
     optimized: &HashMap<&str, &Function>,
-    homes: &Homes,
+    definers: &Definers,
 ) -> Reason {
     if !optimized.contains_key(callee) {
-        return match facts.exports_of(callee).iter().find(|d| !d.holder.is_lto) {
-            Some(definition) => Reason::NonLtoInput(facts.label(definition.holder).to_owned()),
+        return match facts.exports_of(callee).iter().find(|d| !d.module.is_lto) {
+            Some(definition) => Reason::NonLtoInput(facts.label(definition.module).to_owned()),
             None if name::is_runtime_name(callee) => Reason::Runtime,
             None => Reason::Optimizer,
         };
     }
     if reaches_itself(callee, optimized) {
         Reason::Recursive
-    } else if is_declared_noinline(facts, callee, homes) {
+    } else if is_declared_noinline(facts, callee, definers) {
         Reason::Noinline
     } else {
         Reason::Optimizer
@@ -122,26 +121,30 @@ fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
     seen.contains(start)
 }
 
-/// The sources that define each function, by its readable name: LTO renames a static one.
-type Homes<'a> = HashMap<String, Vec<&'a ModuleSymbols>>;
+/// The sources that define each function. The key is the demangled name, because LTO renames static
+/// functions.
+type Definers<'a> = HashMap<String, Vec<&'a ModuleSymbols>>;
 
-fn homes_in_sources<'a>(facts: &Facts<'a>) -> Homes<'a> {
-    let mut homes = Homes::new();
-    for holder in facts.linked().filter(|m| facts.module(m).is_source()) {
-        for name in holder.function_names() {
-            homes.entry(name::demangle(name)).or_default().push(holder);
+fn definers_in_sources<'a>(facts: &Facts<'a>) -> Definers<'a> {
+    let mut definers = Definers::new();
+    for module in facts.linked().filter(|m| facts.input(m).is_source()) {
+        for name in module.function_names() {
+            definers
+                .entry(name::demangle(name))
+                .or_default()
+                .push(module);
         }
     }
-    homes
+    definers
 }
 
-/// Only a source that has this very function counts, and only if all its overloads there agree.
-fn is_declared_noinline(facts: &Facts, callee: &str, homes: &Homes) -> bool {
-    let mut homes = homes.get(&name::demangle(callee)).into_iter().flatten();
-    homes.any(|home| {
+/// Returns true if a source defines the callee, and marks every overload of it as `__noinline__`.
+fn is_declared_noinline(facts: &Facts, callee: &str, definers: &Definers) -> bool {
+    let mut definers = definers.get(&name::demangle(callee)).into_iter().flatten();
+    definers.any(|definer| {
         let mut definitions = 0;
         let mut noinline = 0;
-        for mention in facts.mentions(home, callee) {
+        for mention in facts.mentions(definer, callee) {
             let is_marked = mention.has(&["__noinline__", "noinline"]);
             definitions += usize::from(mention.role == MentionKind::Definition);
             noinline += usize::from(mention.role != MentionKind::Use && is_marked);

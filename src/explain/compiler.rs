@@ -1,4 +1,4 @@
-//! The compilers' messages as diagnostics that point at a file and a line.
+//! Turns compiler messages into diagnostics that point at a file and a line.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
@@ -13,8 +13,8 @@ use crate::platform::NAMES;
 use crate::project;
 use crate::toolkit::ToolError;
 
-/// `a.cu(3): error: …` from NVRTC and nvcc's front end, `a.cu:3:5: fatal error: …` from the host's
-/// preprocessor.
+/// Matches `a.cu(3): error: …` from NVRTC and nvcc's front end, and `a.cu:3:5: fatal error: …` from
+/// the host preprocessor.
 static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     let place = r"^(?<file>\S.*?)(?:\((?<line>\d+)\)|:(?<host_line>\d+)(?::(?<column>\d+))?): ";
     let rest =
@@ -30,7 +30,7 @@ static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
     let source = &compiled.file.path;
     let mut diagnostics = parse(compiled, lookup);
-    // As with any system header, warnings that only NVIDIA can mend stay in the log.
+    // Warnings in the toolkit's headers stay in the log, because only NVIDIA can fix them.
     let is_system = |diagnostic: &Diagnostic| {
         diagnostic.location.as_ref().is_some_and(|location| {
             let real = lookup.real_path(&location.path);
@@ -39,12 +39,11 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
         })
     };
     diagnostics.retain(|diagnostic| diagnostic.is_error() || !is_system(diagnostic));
-    // nvcc has no need to remark on a header's closing NUL.
+    // A warning about the NUL that ends a header is noise.
     diagnostics.retain(|diagnostic| diagnostic.message != "null character(s) ignored");
     let has_error = diagnostics.iter().any(Diagnostic::is_error);
     for error in diagnostics.iter_mut().filter(|error| is_system(error)) {
-        let help =
-            "this is in a toolkit header: check how it is used, or try a newer toolkit";
+        let help = "this is in a toolkit header: check how it is used, or try a newer toolkit";
         error.help = Some(help.to_owned());
     }
     let name = source.display();
@@ -57,7 +56,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
             let help = "run `fatscope setup` for a complete toolkit, or pass their folder with -I";
             diagnostics = vec![Diagnostic::error(Code::MissingTool, message).help(help)];
         }
-        // nvcc was only a second opinion here, and NVRTC's errors stand.
+        // nvcc was only a fallback here, so NVRTC's errors stand.
         Some(ToolError::Missing { problem, fix })
             if has_error && !needs_host_compiler(&compiled.log) =>
         {
@@ -92,7 +91,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
     if !is_from_build && let Some(first) = diagnostics.iter_mut().find(|d| d.is_error()) {
         suggest_project(first, lookup.build_above(source));
     }
-    // A fault in a shared header, or in an option, is the same for every source.
+    // An error in a shared header or an option is the same for every source, so it gets no input.
     for diagnostic in &mut diagnostics {
         if let Some(location) = &diagnostic.location
             && location.path == without_dots(source)
@@ -103,13 +102,15 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
     diagnostics
 }
 
-/// Points from a lone source's failure to a build near it, which may have the flags that it lacks.
+/// Adds a note to a standalone source's error about a nearby build, which may have the flags it
+/// lacks.
 fn suggest_project(failure: &mut Diagnostic, build: Option<PathBuf>) {
     let message = &failure.message;
     if let Some(build) = build {
         let build = build.display();
-        let note =
-            format!("it was compiled without its build's flags; to use them, add --project {build}");
+        let note = format!(
+            "it was compiled without its build's flags; to use them, add --project {build}"
+        );
         failure.notes.push(note);
     } else if message.contains("open source file") || message.contains("No such file") {
         let note = "pass the header's folder with -I or the build with --project, or paste the compile command after --";
@@ -154,7 +155,7 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
         let Some(message) = MESSAGE.captures(line) else {
             continue;
         };
-        if let Some(diagnostic) = about_an_instance(compiled, &message) {
+        if let Some(diagnostic) = instantiation_error(compiled, &message) {
             diagnostics.push(diagnostic);
             continue;
         }
@@ -203,8 +204,8 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
     diagnostics
 }
 
-/// NVRTC and nvcc each read what is to be instantiated from a file that does not exist.
-fn about_an_instance(compiled: &Compiled, message: &Captures) -> Option<Diagnostic> {
+/// Explains an error in an `--instantiate` argument, which NVRTC and nvcc report in a virtual file.
+fn instantiation_error(compiled: &Compiled, message: &Captures) -> Option<Diagnostic> {
     let is_made_up = ["__nv_name_map", "--instantiate"].contains(&&message["file"]);
     (is_made_up && message["severity"].eq_ignore_ascii_case("error")).then(|| {
         let instances = text::list(compiled.command.options.values("instantiate"), 4);
@@ -214,8 +215,9 @@ fn about_an_instance(compiled: &Compiled, message: &Captures) -> Option<Diagnost
     })
 }
 
-/// The compiler quotes the line and puts a caret under it. nvcc quotes it with macros expanded,
-/// so the column holds only if what follows the caret is how the real line ends.
+/// Returns the column of the caret under the quoted line. nvcc quotes the line with macros
+/// expanded, so the column is valid only if the text from the caret on also occurs in the real
+/// line.
 fn caret_column(details: &[&str], real_line: &str) -> Option<usize> {
     let caret_row = details.iter().position(|line| line.trim() == "^")?;
     let quoted = details.get(caret_row.checked_sub(1)?)?;
@@ -225,7 +227,7 @@ fn caret_column(details: &[&str], real_line: &str) -> Option<usize> {
     Some(real_line[..at].chars().count() + 1)
 }
 
-/// Without the `./` that the compiler may be given.
+/// Removes the `./` that the path may have been given for the compiler.
 fn without_dots(path: &Path) -> PathBuf {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     parts.collect()

@@ -1,4 +1,4 @@
-//! Code that went into a sound link and did not come out of it.
+//! Warns about code that a successful link dropped.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -15,62 +15,66 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = unmatched_names(facts, product);
     if !facts.plan.options.has("kernels-used") {
         let kept = product.symbols.functions.iter().map(|f| &*f.name).collect();
-        for holder in facts.linked().filter(|holder| holder.is_known()) {
-            let lost = lost_kernels(facts, holder, &kept);
-            diagnostics.extend(lost.or_else(|| empty(facts, holder, product)));
+        for module in facts.linked().filter(|module| module.is_known()) {
+            let lost = lost_kernels(facts, module, &kept);
+            diagnostics.extend(lost.or_else(|| empty(facts, module, product)));
         }
     }
     diagnostics
 }
 
-fn lost_kernels(facts: &Facts, holder: &ModuleSymbols, kept: &HashSet<&str>) -> Option<Diagnostic> {
-    // The linker renames a static kernel that two inputs have, so only exported ones can be followed.
-    let functions = holder.symbols.functions.iter();
+fn lost_kernels(facts: &Facts, module: &ModuleSymbols, kept: &HashSet<&str>) -> Option<Diagnostic> {
+    // The linker renames a static kernel that two inputs share, so only exported ones are checked.
+    let functions = module.symbols.functions.iter();
     let kernels = functions.filter(|f| f.kernel && f.linkage != Linkage::Local);
     let lost: Vec<_> = kernels.filter(|f| !kept.contains(&*f.name)).collect();
     let first = &lost.first()?.name;
     let names = text::list(lost.iter().map(|kernel| readable(&kernel.name)), 3);
-    let label = facts.label(holder);
+    let label = facts.label(module);
     let message =
         format!("the kernel {names} of {label} is not in the result: LTO removed it as unused");
     let diagnostic =
-        Diagnostic::warning(Code::SymbolOptimizedAway, message).help(used_list_help(facts, holder));
-    Some(facts.pin(diagnostic, holder, first, MentionKind::Definition))
+        Diagnostic::warning(Code::SymbolOptimizedAway, message).help(used_list_help(facts, module));
+    Some(facts.point_at(diagnostic, module, first, MentionKind::Definition))
 }
 
-/// A module with no device code is normal among others, as a file of host code makes one.
-fn empty(facts: &Facts, holder: &ModuleSymbols, product: &LinkedCode) -> Option<Diagnostic> {
-    // `instances` speaks of a source whose kernels make no code.
-    let source = facts.source(holder);
+/// Reports a module without device code, but only if the whole result is empty: any file of host
+/// code compiles to such a module.
+fn empty(facts: &Facts, module: &ModuleSymbols, product: &LinkedCode) -> Option<Diagnostic> {
+    // `instances` reports a source whose kernels are not instantiated.
+    let source = facts.source(module);
     if source.is_some_and(|source| !super::sample_instances(source).is_empty()) {
         return None;
     }
-    let is_empty = holder.definitions().all(|d| d.linkage() == Linkage::Local);
-    if holder.has_kernel() || !is_empty || !product.functions.is_empty() {
+    let is_empty = module.definitions().all(|d| d.linkage() == Linkage::Local);
+    if module.has_kernel() || !is_empty || !product.functions.is_empty() {
         return None;
     }
-    let label = facts.label(holder);
-    let message =
-        format!("{label} adds no kernel, function or variable to the result");
-    // nvcc makes an empty module of any file of host code. Only in bare LTO-IR may code have been lost.
-    let severity = match facts.module(holder).file.kind {
+    let label = facts.label(module);
+    let message = format!("{label} adds no kernel, function or variable to the result");
+    // nvcc compiles any host-only file to an empty module, so only bare LTO-IR or a source is
+    // suspect.
+    let severity = match facts.input(module).file.kind {
         FileKind::LtoIr | FileKind::Source => Severity::Warning,
         _ => Severity::Note,
     };
     let help = match source {
-        Some(_) => "inline and static functions generate no code until a kernel calls them".to_owned(),
-        None => used_list_help(facts, holder),
+        Some(_) => {
+            "inline and static functions generate no code until a kernel calls them".to_owned()
+        }
+        None => used_list_help(facts, module),
     };
     let diagnostic = Diagnostic::new(severity, Code::SymbolOptimizedAway, message);
-    Some(diagnostic.help(help).about(facts.path(holder)))
+    Some(diagnostic.help(help).about(facts.path(module)))
 }
 
-fn used_list_help(facts: &Facts, holder: &ModuleSymbols) -> String {
-    let rebuild = facts.then_rebuild(holder);
+fn used_list_help(facts: &Facts, module: &ModuleSymbols) -> String {
+    let rebuild = facts.and_rebuild(module);
     format!("list its kernels and variables in @llvm.used, as nvcc does{rebuild}")
 }
 
-/// `--kernels-used` and `--variables-used` remove everything else, also when they match nothing.
+/// Warns about values of `--kernels-used` and `--variables-used` that match nothing. These options
+/// remove everything else even then.
 fn unmatched_names(facts: &Facts, product: &LinkedCode) -> Vec<Diagnostic> {
     let mut kernels = BTreeSet::new();
     let mut variables = BTreeSet::new();

@@ -1,4 +1,4 @@
-//! Everything that the rules may go by, with the phrases that they share.
+//! The facts about a link that the rules work from, and the formatting that they share.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,33 +7,32 @@ use super::ModuleFacts;
 use crate::compile::Compiled;
 use crate::format::host::HostSymbol;
 use crate::inspect::{EntryRef, Member};
-
 use crate::link::resolve::{Definition, Resolution};
 use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, Reduced, log};
 use crate::model::{Arch, Symbols, Version, name};
 use crate::toolkit::Toolchain;
 use crate::toolkit::linker::{LinkerInput, Reply};
 
-/// Names in messages are cut to this, so that a template does not bury the sentence.
-const LONGEST_NAME: usize = 140;
+/// Names in messages are shortened to this length, so that a template does not bury the sentence.
+const MAX_NAME_LENGTH: usize = 140;
 
-/// What a rule may ask about the world, once it has found a fault. The engine answers.
+/// The queries that a rule may make once it has found a problem. The engine implements them.
 pub(crate) trait Lookup {
     fn toolchain(&self) -> &Toolchain;
     fn hears_standard_error(&self) -> bool;
     fn exists(&self, path: &Path) -> bool;
-    /// Empty, like the next, if there is no such file.
+    /// Returns the canonical path. Like `text_of`, it is empty if there is no such file.
     fn real_path(&self, path: &Path) -> PathBuf;
     fn text_of(&self, path: &Path) -> String;
     fn build_above(&self, source: &Path) -> Option<PathBuf>;
-    /// For each name, a file near the link that defines it.
+    /// Returns, for each symbol, a file near the inputs that defines it.
     fn providers(&self, plan: &Plan, names: &[&str]) -> Vec<Option<PathBuf>>;
-    /// Those of the PTX beside the entry that is linked.
+    /// Returns the symbols of the PTX that is in the same fatbin as the linked entry.
     fn sibling_symbols(&self, module: &Module) -> Option<Symbols>;
     fn host_symbols(&self, member: &Member) -> Vec<HostSymbol>;
-    /// Whether clang's offloaded code in this member has the name.
+    /// Returns true if the code in this member's clang offloading section contains the name.
     fn offloads(&self, member: &Member, name: &str) -> bool;
-    /// The linker's answer to this input by itself.
+    /// Links this input by itself.
     fn link_alone(
         &self,
         prepared: &Prepared,
@@ -41,18 +40,19 @@ pub(crate) trait Lookup {
         is_lto: bool,
         arch: Arch,
     ) -> Option<Reply>;
-    /// Whether the link gives other machine code with these options.
+    /// Returns true if adding these options changes the linked machine code.
     fn depends_on(
         &self,
         prepared: &Prepared,
         options: &[(&'static str, Vec<String>)],
         product: &LinkedCode,
     ) -> bool;
-    /// The fewest units that still give this line, or with none that still crash the linker.
+    /// Returns the fewest units that still log `symptom`, or that still crash the linker if it is
+    /// `None`.
     fn reduce(&self, prepared: &Prepared, symptom: Option<&str>) -> Reduced;
-    /// The compiler's word on the types of a function's result and parameters.
+    /// Asks the compiler for the types of a function's result and parameters.
     fn type_of(&self, source: &Compiled, function: &str) -> Option<Vec<String>>;
-    /// The CUDA release that made it.
+    /// Returns the CUDA release that built the cubin.
     fn release_of(&self, cubin: EntryRef) -> Option<Version>;
 }
 
@@ -60,10 +60,10 @@ pub(crate) struct Facts<'a> {
     pub prepared: &'a Prepared,
     pub plan: &'a Plan,
     pub exports: HashMap<&'a str, Vec<Definition<'a>>>,
-    /// `None` if the link was not tried, or the linker gave no answer.
+    /// The linker's reply, or `None` if the linker did not run or did not finish.
     pub reply: Option<&'a Reply>,
     pub product: Option<&'a LinkedCode>,
-    /// The units that the linker will not read, each with its answer.
+    /// The units that the linker rejects, each with its reply.
     pub refused: &'a [(usize, Reply)],
     pub log: String,
     pub lookup: &'a dyn Lookup,
@@ -99,7 +99,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// Without a worker, what nvJitLink says only on standard error does not reach us.
+    /// Returns true if there is no worker process, so errors that nvJitLink prints only to stderr
+    /// are lost.
     pub fn may_have_missed_errors(&self) -> bool {
         !self.lookup.hears_standard_error()
     }
@@ -118,9 +119,9 @@ impl<'a> std::ops::Deref for Facts<'a> {
     }
 }
 
-/// A name for a message.
+/// Demangles and shortens a symbol for a message.
 pub(super) fn readable(symbol: &str) -> String {
-    name::shorten(&name::demangle(symbol), LONGEST_NAME)
+    name::shorten(&name::demangle(symbol), MAX_NAME_LENGTH)
 }
 
 /// Formats a function for a message, without its parameters.

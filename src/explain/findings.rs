@@ -1,6 +1,6 @@
-//! What is slow in a function, in words: the line, the evidence, and a change to try.
+//! Turns performance findings into diagnostics with a source line, evidence and a change to try.
 //!
-//! The machine code decides that there is something to say. The source can only silence it.
+//! Only the machine code can raise a finding. The source can only suppress one.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -15,11 +15,11 @@ use crate::code::{Mix, Place, Routine};
 use crate::model::{Code, Diagnostic, Function, Location, Severity, text};
 use crate::source::{self, ScannedSource};
 
-const MOST_REGISTERS: u32 = 255;
-/// A loop with more instructions than this for each spill hardly feels them.
-const SLIGHT_SPILLING: usize = 50;
+const MAX_REGISTERS: u32 = 255;
+/// Spills are only a note in a loop with more than this many instructions per spill.
+const MAX_INSTRUCTIONS_PER_SPILL: usize = 50;
 
-/// A floating constant with no suffix, or a macro, which may stand for one.
+/// Matches a floating-point literal with no suffix, or a macro, which may expand to one.
 static DOUBLE_CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+";
     Regex::new(&format!(
@@ -30,19 +30,19 @@ static DOUBLE_CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(crate) struct Found {
     pub diagnostic: Diagnostic,
-    /// Of the instructions that show it.
+    /// The offsets of the instructions that are the evidence.
     pub offsets: Vec<u32>,
 }
 
 pub(crate) struct Subject<'a> {
     pub function: &'a Function,
     pub routine: &'a Routine,
-    /// `None` if the source is not at hand.
+    /// Returns the text of a source line, or `None` if the source is not available.
     pub line_of: &'a dyn Fn(&Place) -> Option<String>,
 }
 
 impl Subject<'_> {
-    /// One for each pattern and line.
+    /// Returns one diagnostic for each pattern and source line.
     pub fn explain(&self, findings: Vec<Finding>) -> Vec<Found> {
         let mut merged: BTreeMap<(Pattern, Option<&Place>), Vec<usize>> = BTreeMap::new();
         for mut finding in self.with_worst_spills_only(findings) {
@@ -53,7 +53,7 @@ impl Subject<'_> {
             }
         }
         let found = merged.into_iter().map(|((pattern, place), at)| {
-            let mut diagnostic = self.word(&pattern, &at);
+            let mut diagnostic = self.describe(&pattern, &at);
             diagnostic.location = place.map(|place| self.location(place, &pattern));
             diagnostic.symbols.push(self.function.name.clone());
             let offsets = at.iter().map(|&at| self.routine.instructions[at].offset);
@@ -82,7 +82,8 @@ impl Subject<'_> {
         }
     }
 
-    /// All spills of a function have one cause. Its deepest loop stands for them, by the line that spills most.
+    /// Keeps only the spills of the deepest loop, because all spills of a function have one cause.
+    /// The line that spills the most bytes comes first.
     fn with_worst_spills_only(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
         let spills = findings.extract_if(.., |finding| {
             matches!(finding.pattern, Pattern::SpillInLoop(_))
@@ -103,7 +104,7 @@ impl Subject<'_> {
         findings
     }
 
-    /// Whether the source shows that it was meant, or that it is a library's doing.
+    /// Returns true if the source shows that the pattern is intended, or comes from a library.
     fn is_contradicted(&self, finding: &Finding) -> bool {
         let places = finding.at.iter().filter_map(|&at| self.place(at));
         let lines = places.filter_map(self.line_of);
@@ -119,17 +120,17 @@ impl Subject<'_> {
             _ if lines.is_empty() => false,
             Pattern::SlowInLoop(Operation::FloatRoot) => !any(&|line| line.contains("sqrt")),
             Pattern::SlowInLoop(Operation::DoublePower) => !any(&|line| line.contains("pow")),
-            // The arguments of a launch from the device go through a pointer of the runtime.
+            // A device-side launch passes its arguments through a pointer from the device runtime.
             Pattern::GenericAccess => lines.iter().all(|line| line.contains("<<<")),
             Pattern::SlowInLoop(_) => !any(&|line| line.contains(['/', '%'])),
             _ => false,
         }
     }
 
-    fn word(&self, pattern: &Pattern, at: &[usize]) -> Diagnostic {
+    fn describe(&self, pattern: &Pattern, at: &[usize]) -> Diagnostic {
         let name = format!("`{}`", short_name(&self.function.name));
         let mix = Mix::of(at.iter().map(|&at| &self.routine.instructions[at]));
-        let opcodes = counted(&mix);
+        let opcodes = opcode_counts(&mix);
         let note = |code, message| Diagnostic::new(Severity::Note, code, message);
         let diagnostic = match pattern {
             &Pattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix, at.len()),
@@ -185,8 +186,7 @@ impl Subject<'_> {
                     8 => "float2",
                     _ => "unsigned",
                 };
-                let message =
-                    format!("{name} loads {whole} contiguous bytes in pieces of {each}");
+                let message = format!("{name} loads {whole} contiguous bytes in pieces of {each}");
                 let evidence =
                     format!("{opcodes}, at an index that is a multiple of {whole} bytes");
                 let help = format!(
@@ -209,7 +209,7 @@ impl Subject<'_> {
         let registers = resources.registers.unwrap_or(0);
         let keep_fewer = "keep fewer values live, with smaller tiles or less unrolling";
         let (cause, help) = match resources.max_threads {
-            _ if registers >= MOST_REGISTERS - 1 => (
+            _ if registers >= MAX_REGISTERS - 1 => (
                 format!("it has {registers} registers, the maximum for a thread"),
                 keep_fewer.to_owned(),
             ),
@@ -231,7 +231,7 @@ impl Subject<'_> {
             mix.spill_loads
         );
         let length = self.routine.inside(&self.routine.loops[cycle]).count();
-        let severity = match length > count * SLIGHT_SPILLING {
+        let severity = match length > count * MAX_INSTRUCTIONS_PER_SPILL {
             true => Severity::Note,
             false => Severity::Warning,
         };
@@ -249,8 +249,8 @@ fn column_of_constant(line: &str) -> Option<usize> {
     Some(line[..word.start()].chars().count() + 1)
 }
 
-/// `3 LDL and 2 STL`.
-fn counted(mix: &Mix) -> String {
+/// Formats opcode counts like `3 LDL and 2 STL`.
+fn opcode_counts(mix: &Mix) -> String {
     let counts = mix.by_opcode();
     text::list(counts.iter().map(|(op, count)| format!("{count} {op}")), 4)
 }

@@ -1,11 +1,11 @@
-//! Inputs that cannot take part in the link as they are.
+//! Reports inputs that cannot be linked as they are.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::Facts;
 use crate::inspect::{Candidate, CodeFile, Fault, Member};
 use crate::link::resolve::{Definition, Symbol};
-use crate::link::{Conflict, Module, Pick, Plan};
+use crate::link::{Module, OptionConflict, Pick, Plan};
 use crate::model::{
     Arch, Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Linkage, Severity, Suffix, text,
 };
@@ -19,7 +19,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let error = Diagnostic::error(Code::InvalidLinkSet, "the link has no input");
         diagnostics.push(error);
     }
-    // With nothing left to link, what would be a remark on one input is why the link fails.
+    // If nothing is left to link, a warning or note about one input becomes an error.
     let is_left_out = |module: &Module| module.pick == Pick::NotRelocatable;
     let nothing_left = plan.modules.iter().all(is_left_out) && prepared.all_faults().count() == 0;
     let severity = |usual| if nothing_left { Severity::Error } else { usual };
@@ -44,10 +44,10 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics.extend(prepared.conflict.iter().map(|c| conflicting(c, plan)));
     for (index, module) in plan.modules.iter().enumerate() {
         let diagnostic = match module.pick {
-            // A damaged file may lack the very entry that would have fitted.
+            // A damaged file may have lost the entry that would have been compatible.
             _ if !module.file.faults.is_empty() => continue,
             Pick::Source | Pick::Entries(_) => continue,
-            Pick::NotRelocatable => match needs_no_link(facts, index).filter(|_| !nothing_left) {
+            Pick::NotRelocatable => match reason_to_skip(facts, index).filter(|_| !nothing_left) {
                 Some(reason) => Diagnostic::new(
                     Severity::Note,
                     Code::NotRelocatable,
@@ -57,14 +57,14 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             },
             Pick::NeedsLto if is_driver => needs_nvjitlink(module, plan.arch),
             Pick::NeedsLto => needs_lto(module, plan.arch),
-            Pick::NoFit => no_fit(module, plan),
+            Pick::NoFit => no_code_for_arch(module, plan),
         };
         diagnostics.push(diagnostic.about(&module.file.path));
     }
     diagnostics
 }
 
-/// A warning if the file's extension claims another kind than its content shows.
+/// Returns a warning if the file's extension does not match its content.
 pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
     let extensions = [
         (FileKind::Cubin, "cubin"),
@@ -93,25 +93,28 @@ pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
     Some(diagnostic.note(note).help(help).about(&file.path))
 }
 
-/// `SASS for sm_80 and sm_90, PTX for sm_80`.
-pub(super) fn holdings(module: &Module) -> String {
+/// Formats a module's entries like `SASS for sm_80 and sm_90, PTX for sm_80`.
+pub(super) fn describe_contents(module: &Module) -> String {
     let mut by_kind: BTreeMap<CodeKind, BTreeSet<Arch>> = BTreeMap::new();
-    for offer in &module.offers {
-        by_kind.entry(offer.kind).or_default().insert(offer.arch);
+    for candidate in &module.offers {
+        by_kind
+            .entry(candidate.kind)
+            .or_default()
+            .insert(candidate.arch);
     }
     let phrase = |(kind, archs)| format!("{kind} for {}", text::list(archs, 6));
     let phrases: Vec<String> = by_kind.into_iter().map(phrase).collect();
     phrases.join(", ")
 }
 
-fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
+fn conflicting(conflict: &OptionConflict, plan: &Plan) -> Diagnostic {
     let diagnostic = match conflict {
-        Conflict::LtoWithDriver => {
+        OptionConflict::LtoWithDriver => {
             let message = "LTO was requested, but the driver's linker does not support it";
             Diagnostic::error(Code::DriverHasNoLto, message)
                 .help("link with --no-lto, or with --linker nvjitlink")
         }
-        Conflict::RelocatableLto => {
+        OptionConflict::RelocatableLto => {
             let message = format!("{} cannot generate relocatable code with LTO", plan.linker);
             Diagnostic::error(Code::UnsupportedOption, message)
                 .help("use nvJitLink 13.3 or newer; 13.0 can do it with --no-lto")
@@ -120,11 +123,11 @@ fn conflicting(conflict: &Conflict, plan: &Plan) -> Diagnostic {
     diagnostic.fix(Fix::Lto(false))
 }
 
-/// Why nothing is lost with a final input, if its symbols show that.
-fn needs_no_link(facts: &Facts, module: usize) -> Option<&'static str> {
-    let mut holders = facts.resolution.holders.iter();
-    let holder = holders.find(|holder| holder.module == module)?;
-    let input = facts.module(holder);
+/// Returns why it is harmless to skip a non-relocatable module, if its symbols show that it is.
+fn reason_to_skip(facts: &Facts, index: usize) -> Option<&'static str> {
+    let mut modules = facts.resolution.holders.iter();
+    let module = modules.find(|module| module.module == index)?;
+    let input = facts.input(module);
     let member = input
         .member()
         .filter(|member| !member.sections.is_empty())?;
@@ -143,7 +146,7 @@ fn needs_no_link(facts: &Facts, module: usize) -> Option<&'static str> {
         let is_inert = |d: Definition| {
             matches!(d.symbol, Symbol::Variable(_)) && d.linkage() != Linkage::Global
         };
-        (holder.is_known() && holder.definitions().all(is_inert))
+        (module.is_known() && module.definitions().all(is_inert))
             .then_some("it has no kernel and no device variable")
     }
 }
@@ -158,8 +161,7 @@ pub(super) fn clang_offload(label: &str, severity: Severity) -> Diagnostic {
 
 fn not_relocatable(module: &Module, severity: Severity) -> Diagnostic {
     let label = &module.label;
-    let message =
-        format!("{label} contains non-relocatable code, so it is left out of the link");
+    let message = format!("{label} contains non-relocatable code, so it is left out of the link");
     Diagnostic::new(severity, Code::NotRelocatable, message)
         .note("the linker silently skips such an input")
         .help(format!(
@@ -171,7 +173,7 @@ fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
     let label = &module.label;
     let message = format!("{label} contains only LTO-IR for {target}, and LTO is off");
     Diagnostic::error(Code::LtoNotEnabled, message)
-        .note(format!("it contains {}", holdings(module)))
+        .note(format!("it contains {}", describe_contents(module)))
         .help(format!(
             "turn LTO on with --lto, or rebuild {label} with nvcc -dc -arch={target}"
         ))
@@ -180,7 +182,8 @@ fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
 
 fn needs_nvjitlink(module: &Module, target: Arch) -> Diagnostic {
     let label = &module.label;
-    let message = format!("{label} contains only LTO-IR for {target}, which the driver cannot link");
+    let message =
+        format!("{label} contains only LTO-IR for {target}, which the driver cannot link");
     Diagnostic::error(Code::DriverHasNoLto, message)
         .note("the driver would report success, and leave its code out")
         .help(format!(
@@ -189,26 +192,27 @@ fn needs_nvjitlink(module: &Module, target: Arch) -> Diagnostic {
         .fix(Fix::Linker(Backend::NvJitLink))
 }
 
-fn no_fit(module: &Module, plan: &Plan) -> Diagnostic {
+fn no_code_for_arch(module: &Module, plan: &Plan) -> Diagnostic {
     let label = &module.label;
     let target = plan.arch;
-    let contents = holdings(module);
+    let contents = describe_contents(module);
     let message = format!("{label} has no code for {target}: it contains {contents}");
     let mut diagnostic = Diagnostic::error(Code::NoCodeForArch, message);
 
     let distance = |arch: &Arch| arch.sm.abs_diff(target.sm);
-    if let Some(offer) = module.offers.iter().min_by_key(|c| distance(&c.arch)) {
-        let Candidate { kind, arch, .. } = offer;
+    if let Some(candidate) = module.offers.iter().min_by_key(|c| distance(&c.arch)) {
+        let Candidate { kind, arch, .. } = candidate;
         diagnostic.notes.push(match (kind, arch.suffix) {
             (CodeKind::TileIr | CodeKind::Unknown(_), _) => format!("{kind} cannot be linked"),
             (_, Suffix::Specific) => format!("{arch} code links only for exactly {arch}"),
             (_, Suffix::Family) => format!("{arch} code links only within its own family"),
             _ if arch.sm > target.sm => "code never links for an older architecture".to_owned(),
-            _ => "SASS links only within its generation; PTX and LTO-IR are forward compatible".to_owned(),
+            _ => "SASS links only within its generation; PTX and LTO-IR are forward compatible"
+                .to_owned(),
         });
     }
 
-    let archs = module.offers.iter().map(|offer| offer.arch);
+    let archs = module.offers.iter().map(|candidate| candidate.arch);
     let fitting_all = archs.filter(|&arch| plan.misfits(arch).next().is_none());
     let rebuild = format!("rebuild {label} with -arch={target}");
     match fitting_all.min_by_key(distance) {

@@ -1,10 +1,10 @@
-//! Sources whose kernels make no code until something asks for them.
+//! Reports sources whose kernels generate no code until they are instantiated or launched.
 
 use super::facts::Facts;
 use crate::compile::Compiled;
 use crate::model::{Code, Diagnostic, Fix, Location, Severity, text};
 
-/// Its compiled code says that a source has no kernel; its text only says why.
+/// The compiled code decides that a source has no kernel. The source text only gives the reason.
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {
         return Vec::new();
@@ -15,11 +15,11 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let is_alone = facts.plan.modules.len() == 1;
     let has_none = !product.symbols.functions.iter().any(|f| f.kernel);
     let mut diagnostics = Vec::new();
-    for holder in facts.linked() {
-        let exports_nothing = holder.symbols.exported().next().is_none();
-        let yields_nothing = holder.is_known() && exports_nothing && !holder.has_kernel();
+    for module in facts.linked() {
+        let exports_nothing = module.symbols.exported().next().is_none();
+        let yields_nothing = module.is_known() && exports_nothing && !module.has_kernel();
         if (yields_nothing || (is_alone && has_none))
-            && let Some(compiled) = facts.source(holder)
+            && let Some(compiled) = facts.source(module)
             && let Some(mut diagnostic) = without_kernels(compiled)
         {
             if yields_nothing && has_none && !compiled.command.is_from_build() {
@@ -32,7 +32,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics
 }
 
-/// A guess at an instance of each kernel that a source or its headers define, with its place.
+/// Guesses an instance of each template or static kernel in a source and its headers, and returns
+/// it with the kernel's location.
 pub(crate) fn sample_instances(compiled: &Compiled) -> Vec<(String, Location)> {
     let mut samples = Vec::new();
     for ((path, text), scanned) in compiled.texts().zip(compiled.scan()) {
@@ -50,7 +51,7 @@ pub(crate) fn sample_instances(compiled: &Compiled) -> Vec<(String, Location)> {
     samples
 }
 
-/// For a source that compiled to no kernel. `None` if it seems to define none.
+/// Explains why a source compiled to no kernel. Returns `None` if it seems to define none.
 pub(crate) fn without_kernels(compiled: &Compiled) -> Option<Diagnostic> {
     let samples = sample_instances(compiled);
     let (first, location) = samples.first()?.clone();

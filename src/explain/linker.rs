@@ -1,23 +1,21 @@
-//! The linker's own complaints. What no rule explains is shown in its words, never guessed at.
+//! Reports the linker's own messages. One that no rule explains is shown verbatim.
 
 use super::facts::Facts;
-use super::{assembler, refusals};
+use super::{assembler, rejected};
 use crate::link::{Outcome, Plan, Prepared, log};
-
 use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::model::{Arch, Backend, Code, Diagnostic, Fix, Severity, text};
-
 use crate::toolkit::linker::{Refusal, Reply, Stage};
 use crate::toolkit::{ToolError, architectures_of, packages};
 
-/// Whatever the linker said that `causes` do not account for.
+/// Reports the linker's errors and warnings that `causes` do not explain.
 pub(super) fn explain(
     facts: &Facts,
     outcome: Option<&Outcome>,
     causes: &[Diagnostic],
 ) -> Vec<Diagnostic> {
     let refusals = facts.refused.iter().flat_map(|(unit, reply)| {
-        refusals::explain(facts, &facts.prepared.units[*unit], reply, causes)
+        rejected::explain(facts, &facts.prepared.units[*unit], reply, causes)
     });
     let Some(outcome) = outcome else {
         return refusals.collect();
@@ -25,7 +23,7 @@ pub(super) fn explain(
     let reply = match &outcome.reply {
         Ok(reply) => reply,
         Err(crash @ ToolError::Crashed { .. }) => {
-            return vec![narrowed(facts, crash.to_diagnostic(), None)];
+            return vec![with_reduced_inputs(facts, crash.to_diagnostic(), None)];
         }
         Err(failure) => return vec![failure.to_diagnostic()],
     };
@@ -51,7 +49,7 @@ pub(super) fn explain(
             let symptom = lines.first().copied();
             let mut error = failure(facts.prepared, reply, lines, outcome.unknown_option);
             if symptom.is_some() && error.code == Code::LinkerError && error.input.is_none() {
-                error = narrowed(facts, error, symptom);
+                error = with_reduced_inputs(facts, error, symptom);
             }
             diagnostics.push(error);
         }
@@ -59,9 +57,13 @@ pub(super) fn explain(
     diagnostics
 }
 
-/// Names the fewest inputs that fail alike.
-fn narrowed(facts: &Facts, mut diagnostic: Diagnostic, symptom: Option<&str>) -> Diagnostic {
-    // In the caller's own process, one more link could take that down.
+/// Adds a note that names the fewest inputs that fail in the same way.
+fn with_reduced_inputs(
+    facts: &Facts,
+    mut diagnostic: Diagnostic,
+    symptom: Option<&str>,
+) -> Diagnostic {
+    // Without a worker process, another link could crash the caller.
     if facts.may_have_missed_errors() {
         return diagnostic;
     }
@@ -90,7 +92,7 @@ fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
         Code::WeakDefinitionsDiffer => line.contains("merge_elf"),
         Code::Ptx32Bit => line.contains("Prototype doesn't match"),
         Code::MemoryLimitExceeded => line.contains("uses too much"),
-        // The linker stumbles over these without naming the symbol.
+        // The linker fails on these without naming the symbol.
         Code::SymbolKindMismatch | Code::MemorySpaceMismatch => {
             line.contains("Broken function") || line.contains("Internal error")
         }
@@ -100,7 +102,7 @@ fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
 }
 
 fn warning(line: &str) -> Diagnostic {
-    // Any virtual call gives this, and the Overview shows it beside the kernel.
+    // Any virtual call causes this warning, and the Overview shows it beside the kernel.
     let severity = match line.contains("cannot be statically determined") {
         true => Severity::Note,
         false => Severity::Warning,
@@ -116,15 +118,15 @@ fn failure<'a>(
 ) -> Diagnostic {
     let plan = &prepared.plan;
     let linker = plan.linker.to_string();
-    let said = &reply.error_log;
+    let errors = &reply.error_log;
     let refuses_arch = [
         "UNRECOGNIZED_ARCH",
         "UNSUPPORTED_ARCH",
         "is an unsupported option",
         "gpu-name",
     ];
-    let names_arch = refuses_arch.iter().any(|words| said.contains(words))
-        && said.contains(&plan.arch.sm.to_string());
+    let names_arch = refuses_arch.iter().any(|words| errors.contains(words))
+        && errors.contains(&plan.arch.sm.to_string());
     // The driver gives no reason.
     let is_unknown_to_driver =
         plan.set.backend == Backend::Driver && !plan.linker.architectures().contains(&plan.arch);
@@ -133,7 +135,7 @@ fn failure<'a>(
         let note = format!("it supports {}", text::list(&known, known.len()));
         return unsupported_arch(plan.arch, &linker).note(note);
     }
-    if let Some((_, rest)) = said.split_once("unrecognized option: ") {
+    if let Some((_, rest)) = errors.split_once("unrecognized option: ") {
         return unsupported_option(plan, &linker, rest.lines().next().unwrap_or_default());
     }
     if let Some(option) = unknown_option {
@@ -141,7 +143,7 @@ fn failure<'a>(
     }
 
     if lines.is_empty() {
-        lines.extend(said.lines().filter(|line| !line.trim().is_empty()));
+        lines.extend(errors.lines().filter(|line| !line.trim().is_empty()));
     }
     let message = match (lines.first(), reply.refusal) {
         (Some(first), _) => format!("{linker} says: {first}"),
@@ -160,9 +162,7 @@ fn failure<'a>(
                 .note(format!("it was reading {}", module.label))
                 .about(&module.file.path)
         }
-        None => {
-            diagnostic.note("it still returned success, but its output cannot be trusted")
-        }
+        None => diagnostic.note("it still returned success, but its output cannot be trusted"),
         Some(_) => diagnostic,
     }
 }

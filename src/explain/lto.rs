@@ -1,9 +1,9 @@
-//! What link-time optimization could not see, and what the PTX on show stands for.
+//! Reports inputs that LTO cannot optimize, and PTX that is not what the cubin was built from.
 
 use std::collections::{BTreeSet, HashSet};
 
 use super::facts::Facts;
-use super::inputs::holdings;
+use super::inputs::describe_contents;
 use crate::link::resolve::ModuleSymbols;
 use crate::link::{LinkedCode, Prepared, PtxOrigin, Unit};
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, Severity, name, text};
@@ -18,22 +18,22 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let needs = facts.linked().flat_map(ModuleSymbols::needs);
         let needed: HashSet<&str> = needs.map(|need| need.name.as_str()).collect();
         let is_all_known = facts.linked().all(ModuleSymbols::is_known);
-        for holder in facts.linked().filter(|holder| !holder.is_lto) {
-            let Some(unit) = holder.unit else { continue };
-            let input = facts.module(holder);
-            // LTO loses nothing by an archive's member that nothing calls, or by a module with no code.
+        for module in facts.linked().filter(|module| !module.is_lto) {
+            let Some(unit) = module.unit else { continue };
+            let input = facts.input(module);
+            // An archive member that nothing calls, or a module with no code, costs LTO nothing.
             let is_member = input.member().is_some_and(|member| member.name.is_some());
             let is_called =
-                !is_all_known || holder.symbols.exported().any(|name| needed.contains(name));
-            let matters = is_called || !(is_member || holder.symbols.functions.is_empty());
-            // While a source is broken, nothing tells whether the device runtime is needed.
+                !is_all_known || module.symbols.exported().any(|name| needed.contains(name));
+            let matters = is_called || !(is_member || module.symbols.functions.is_empty());
+            // While a source fails to compile, it is unknown whether the device runtime is needed.
             let may_be_unused = !is_ready && is_device_runtime(&input.file.path);
             if matters && !may_be_unused && seen.insert(&input.label) {
                 diagnostics.push(non_lto_input(prepared, &prepared.units[unit]));
             }
         }
     }
-    diagnostics.extend(facts.product.and_then(about_the_ptx));
+    diagnostics.extend(facts.product.and_then(ptx_origin_note));
     diagnostics
 }
 
@@ -42,9 +42,13 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
     let module = prepared.module_of(unit);
     let label = &module.label;
     let target = plan.arch;
-    let kinds: BTreeSet<_> = module.offers.iter().map(|offer| offer.kind).collect();
+    let kinds: BTreeSet<_> = module
+        .offers
+        .iter()
+        .map(|candidate| candidate.kind)
+        .collect();
     let lto_ir = module.offers.iter().filter(|c| c.kind == CodeKind::LtoIr);
-    let cause = match text::list(lto_ir.map(|offer| offer.arch), 4) {
+    let cause = match text::list(lto_ir.map(|candidate| candidate.arch), 4) {
         _ if module.is_source() => {
             format!("the build compiles {label} without LTO-IR for {target}")
         }
@@ -58,8 +62,11 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
     };
     let mut diagnostic = Diagnostic::warning(Code::NonLtoInput, format!("{cause}, {effect}"));
     if !module.is_source() {
-        let held = holdings(module);
-        diagnostic = diagnostic.note(format!("it contains {held}; the link uses its {}", unit.kind));
+        let held = describe_contents(module);
+        diagnostic = diagnostic.note(format!(
+            "it contains {held}; the link uses its {}",
+            unit.kind
+        ));
     }
     if !plan.lto {
         let refusal = "no input has compatible LTO-IR, and nvJitLink itself would reject -lto";
@@ -88,7 +95,7 @@ fn exported_functions(unit: &Unit) -> String {
     text::list(names, 2)
 }
 
-fn about_the_ptx(product: &LinkedCode) -> Option<Diagnostic> {
+fn ptx_origin_note(product: &LinkedCode) -> Option<Diagnostic> {
     Some(match product.ptx_origin {
         PtxOrigin::RealLink => return None,
         PtxOrigin::KeptFunctions => {

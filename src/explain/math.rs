@@ -1,4 +1,4 @@
-//! Options that LTO inputs were compiled with, and that only count if the link repeats them.
+//! Checks compile options of LTO inputs that take effect only if the link repeats them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use super::facts::Facts;
 use crate::link::Module;
 use crate::model::{Code, CodeKind, Diagnostic, Fix, text};
 
-/// Our option, its spelling in an entry's header, and the linker's default.
+/// The name of each option, its spelling in a fatbin entry's header, and the linker's default.
 const MODES: [(&str, &str, &str); 5] = [
     ("ftz", "-ftz=", "0"),
     ("prec-div", "-prec_div=", "1"),
@@ -15,7 +15,8 @@ const MODES: [(&str, &str, &str); 5] = [
     ("maxrregcount", "-maxreg ", "none"),
 ];
 
-/// Only a fatbin's header records these, so bare LTO-IR has no say.
+/// Returns the value that a module was compiled with. Only a fatbin header records it, so bare
+/// LTO-IR gives `None`.
 fn recorded<'a>(module: &'a Module, flag: &str, default: &'a str) -> Option<&'a str> {
     let entry = &module.file.entries[*module.picked().first()?];
     if entry.kind != CodeKind::LtoIr || entry.options.is_empty() {
@@ -32,7 +33,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut conflicts = Vec::new();
     let mut lost = Vec::new();
     let mut culprits = Vec::new();
-    // An option given to the link settles the matter.
+    // An option that is given to the link overrides the inputs.
     for (option, flag, default) in MODES
         .into_iter()
         .filter(|(option, ..)| !in_force.has(option))
@@ -66,14 +67,15 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let message = format!("the LTO inputs disagree on {conflict}");
         let mut diagnostic = Diagnostic::warning(Code::MathFlagsConflict, message);
         diagnostic.notes = others.iter().map(|c| format!("and on {c}")).collect();
-        let note = "nvJitLink mixes them in one kernel silently, whereas nvlink would report an error";
+        let note =
+            "nvJitLink mixes them in one kernel silently, whereas nvlink would report an error";
         let help = format!(
             "compile all inputs with the same options: rebuild {who} without --use_fast_math and \
              these options, or the others with them"
         );
         diagnostics.push(diagnostic.note(note).help(help).about(&first.file.path));
     }
-    // Some of them act at compile time, or on nothing that this code has.
+    // Some options act at compile time, or do not affect this code, so a trial link decides.
     if !lost.is_empty()
         && let Some(product) = facts.product
         && facts.lookup.depends_on(facts.prepared, &lost, product)

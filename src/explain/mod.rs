@@ -1,5 +1,5 @@
-//! The verdict on a link, with one diagnostic per cause. The verdict is ours, not the linker's.
-//! The rules start no tool and read no file: what they lack, they ask of a [`Lookup`].
+//! Decides whether a link is valid, independently of the linker, with one diagnostic per cause. The
+//! rules run no tool and read no file: they ask a [`Lookup`] for anything else.
 
 mod assembler;
 mod build;
@@ -16,7 +16,7 @@ mod linker;
 mod lto;
 mod math;
 mod module_facts;
-mod refusals;
+mod rejected;
 mod resources;
 mod symbols;
 mod unused_options;

@@ -1,4 +1,4 @@
-//! What is known of each compiled module, whether or not it is linked.
+//! The facts about each compiled module, whether or not it is linked.
 
 use std::cell::OnceCell;
 use std::path::Path;
@@ -46,117 +46,118 @@ impl<'a> ModuleFacts<'a> {
         self.resolution.linked()
     }
 
-    pub fn module(&self, holder: &ModuleSymbols) -> &'a Module {
-        &self.modules[holder.module]
+    pub fn input(&self, module: &ModuleSymbols) -> &'a Module {
+        &self.modules[module.module]
     }
 
-    pub fn label(&self, holder: &ModuleSymbols) -> &'a str {
-        &self.module(holder).label
+    pub fn label(&self, module: &ModuleSymbols) -> &'a str {
+        &self.input(module).label
     }
 
-    pub fn path(&self, holder: &ModuleSymbols) -> &'a Path {
-        &self.module(holder).file.path
+    pub fn path(&self, module: &ModuleSymbols) -> &'a Path {
+        &self.input(module).file.path
     }
 
-    /// `a.o, b.o and c.o`, each once.
-    pub fn labels<'b>(&self, holders: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
-        let mut labels: Vec<&str> = holders.into_iter().map(|m| self.label(m)).collect();
+    /// Formats modules like `a.o, b.o and c.o`, without consecutive repeats.
+    pub fn labels<'b>(&self, modules: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
+        let mut labels: Vec<&str> = modules.into_iter().map(|m| self.label(m)).collect();
         labels.dedup();
         text::list(labels, 3)
     }
 
-    pub fn source(&self, holder: &ModuleSymbols) -> Option<&'a Compiled> {
-        let module = self.module(holder);
-        let mut sources = self.sources.iter().filter(|_| module.is_source());
-        sources.find(|source| Arc::ptr_eq(&source.file, &module.file))
+    pub fn source(&self, module: &ModuleSymbols) -> Option<&'a Compiled> {
+        let input = self.input(module);
+        let mut sources = self.sources.iter().filter(|_| input.is_source());
+        sources.find(|source| Arc::ptr_eq(&source.file, &input.file))
     }
 
-    /// The first input of the link that has this function.
-    pub fn home_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
+    /// Returns the first linked module that defines this function.
+    pub fn definer_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
         self.linked().find(|m| m.function(function).is_some())
     }
 
-    /// The functions whose PTX has this text.
-    pub fn functions_with<'b>(&self, holder: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
-        let text = holder.ptx_text();
+    /// Returns the module's functions whose PTX contains this text.
+    pub fn functions_with<'b>(&self, module: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
+        let text = module.ptx_text();
         let has_it = |function: &&Function| {
             text.get(function.extent.clone())
                 .is_some_and(|body| ptx::find(body, wanted).is_some())
         };
-        holder.symbols.functions.iter().filter(has_it).collect()
+        module.symbols.functions.iter().filter(has_it).collect()
     }
 
-    /// The first line of a source, its headers or a PTX file that has this text outside a comment.
-    pub fn line_with(&self, holder: &ModuleSymbols, wanted: &str) -> Option<Location> {
-        if self.module(holder).file.kind == FileKind::Ptx
-            && let Some(text) = &holder.ptx
+    /// Returns the first line of a source, its headers or a PTX file with this text outside a
+    /// comment.
+    pub fn line_with(&self, module: &ModuleSymbols, wanted: &str) -> Option<Location> {
+        if self.input(module).file.kind == FileKind::Ptx
+            && let Some(text) = &module.ptx
         {
             let at = ptx::find(text, wanted)?;
-            return Some(Location::at(self.path(holder), text, at));
+            return Some(Location::at(self.path(module), text, at));
         }
-        self.source(holder)?
+        self.source(module)?
             .texts()
             .find_map(|(path, text)| Some(Location::at(path, text, source::find(text, wanted)?)))
     }
 
-    /// `, and rebuild x.o`; nothing for a source, which links again by itself.
-    pub fn then_rebuild(&self, holder: &ModuleSymbols) -> String {
-        self.rebuild_advice(", and", &[holder])
+    /// Returns `, and rebuild x.o`, or nothing for a source, which every link recompiles.
+    pub fn and_rebuild(&self, module: &ModuleSymbols) -> String {
+        self.rebuild_advice(", and", &[module])
     }
 
     /// Returns `{lead} rebuild a.o and b.o` for those of the modules that are not sources, if any.
-    pub fn rebuild_advice(&self, lead: &str, holders: &[&ModuleSymbols]) -> String {
-        let prebuilt = holders.iter().filter(|m| !self.module(m).is_source());
+    pub fn rebuild_advice(&self, lead: &str, modules: &[&ModuleSymbols]) -> String {
+        let prebuilt = modules.iter().filter(|m| !self.input(m).is_source());
         match self.labels(prebuilt.copied()) {
             none if none.is_empty() => none,
             labels => format!("{lead} rebuild {labels}"),
         }
     }
 
-    /// Where a source and its headers have this symbol's identifier.
-    pub(super) fn mentions(&self, holder: &ModuleSymbols, symbol: &str) -> Vec<Mention> {
-        let Some(compiled) = self.source(holder) else {
+    /// Returns the occurrences of this symbol's identifier in a source and its headers.
+    pub(super) fn mentions(&self, module: &ModuleSymbols, symbol: &str) -> Vec<Mention> {
+        let Some(compiled) = self.source(module) else {
             return Vec::new();
         };
         let identifier = name::identifier(symbol);
         let mut mentions = Vec::new();
         for (index, (path, text)) in compiled.texts().enumerate() {
             if text.contains(&*identifier) {
-                let scans = self.scans[holder.module].get_or_init(|| compiled.scan());
+                let scans = self.scans[module.module].get_or_init(|| compiled.scan());
                 mentions.extend(scans[index].mentions(path, text, &identifier));
             }
         }
         mentions
     }
 
-    /// The line that has the symbol in this role, or failing that in any, of a source or a PTX file.
+    /// Returns the line of a source or PTX file that mentions the symbol, preferably in this role.
     pub(super) fn line_of(
         &self,
-        holder: &ModuleSymbols,
+        module: &ModuleSymbols,
         symbol: &str,
         role: MentionKind,
     ) -> Option<Location> {
-        if self.module(holder).file.kind == FileKind::Ptx {
-            let text = holder.ptx.as_ref()?;
+        if self.input(module).file.kind == FileKind::Ptx {
+            let text = module.ptx.as_ref()?;
             let mut tokens = ptx::Lexer::new(text);
             tokens.find(|&token| token == symbol)?;
             let at = tokens.position() - symbol.len();
-            return Some(Location::at(self.path(holder), text, at));
+            return Some(Location::at(self.path(module), text, at));
         }
-        let mentions = self.mentions(holder, symbol).into_iter();
+        let mentions = self.mentions(module, symbol).into_iter();
         Some(mentions.min_by_key(|m| m.role != role)?.location)
     }
 
-    /// Points a diagnostic at a symbol in an input, and owns up if we are stricter than the linker.
-    pub(super) fn pin(
+    /// Points a diagnostic at a symbol in a module. An error gets a note if the linker missed it.
+    pub(super) fn point_at(
         &self,
         mut diagnostic: Diagnostic,
-        holder: &ModuleSymbols,
+        module: &ModuleSymbols,
         symbol: &str,
         role: MentionKind,
     ) -> Diagnostic {
         if diagnostic.location.is_none() {
-            diagnostic.location = self.line_of(holder, symbol, role);
+            diagnostic.location = self.line_of(module, symbol, role);
         }
         diagnostic.symbols.push(symbol.to_owned());
         if let Some(linker) = self.passing_linker.filter(|_| diagnostic.is_error()) {
@@ -165,6 +166,6 @@ impl<'a> ModuleFacts<'a> {
             );
             diagnostic = diagnostic.note(note);
         }
-        diagnostic.about(self.path(holder))
+        diagnostic.about(self.path(module))
     }
 }

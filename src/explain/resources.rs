@@ -1,11 +1,10 @@
-//! Kernels that, with all that they call, ask for more than a GPU has.
+//! Reports kernels that, together with their callees, exceed a register or memory limit.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use super::facts::{Facts, readable};
-
 use crate::model::{Code, CodeKind, Diagnostic, Fix, Function, Space, Suffix, name, text};
 use crate::source::MentionKind;
 
@@ -29,9 +28,9 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         .filter_map(|found| register_conflict(facts, &found))
         .collect();
     for found in MEMORY.captures_iter(&facts.log) {
-        let [used, most] = [3, 4].map(|group| u64::from_str_radix(&found[group], 16).unwrap_or(0));
+        let [used, limit] = [3, 4].map(|group| u64::from_str_radix(&found[group], 16).unwrap_or(0));
         let kernel = found.get(1).map(|kernel| kernel.as_str());
-        diagnostics.push(too_much_memory(facts, kernel, &found[2], used, most));
+        diagnostics.push(too_much_memory(facts, kernel, &found[2], used, limit));
     }
     if let Some(product) = facts.product {
         let kernels = product.functions.iter().filter(|function| function.kernel);
@@ -40,7 +39,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics
 }
 
-/// 12.4 lets a kernel past the limit that 13 enforces. Only `a` and `f` targets may have more.
+/// Checks the limit on static shared memory, which nvJitLink 13 enforces and 12.4 does not. Only
+/// `a` and `f` targets may exceed it.
 fn unnoticed_shared_memory(facts: &Facts, kernel: &Function) -> Option<Diagnostic> {
     let reserved = if facts.arch.sm >= 90 { 1024 } else { 0 };
     let used = u64::from(kernel.resources.shared?.checked_sub(reserved)?);
@@ -51,9 +51,9 @@ fn unnoticed_shared_memory(facts: &Facts, kernel: &Function) -> Option<Diagnosti
 
 fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
     let (_, [kernel, limit, callee, needed]) = found.extract();
-    let caller = facts.home_of(kernel)?;
-    let home = facts.home_of(callee)?;
-    let label = facts.label(home);
+    let caller = facts.definer_of(kernel)?;
+    let definer = facts.definer_of(callee)?;
+    let label = facts.label(definer);
     let message = format!(
         "{} in {} is limited to {limit} registers, but calls {} in {label}, which uses {needed}",
         readable(kernel),
@@ -62,7 +62,7 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
     );
     let diagnostic = Diagnostic::error(Code::RegisterLimitConflict, message)
         .note("the kernel's limit comes from its __launch_bounds__ or from -maxrregcount");
-    let diagnostic = match facts.module(home).picked_kind() {
+    let diagnostic = match facts.input(definer).picked_kind() {
         Some(CodeKind::Sass) => diagnostic.help(format!(
             "rebuild {label} with -maxrregcount={limit}, or with -dlto"
         )),
@@ -72,7 +72,7 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
             ))
             .fix(Fix::Options(vec![("maxrregcount", vec![limit.to_owned()])])),
     };
-    Some(facts.pin(diagnostic, home, callee, MentionKind::Definition))
+    Some(facts.point_at(diagnostic, definer, callee, MentionKind::Definition))
 }
 
 fn too_much_memory(
@@ -80,7 +80,7 @@ fn too_much_memory(
     kernel: Option<&str>,
     kind: &str,
     used: u64,
-    most: u64,
+    limit: u64,
 ) -> Diagnostic {
     let (space, what, help) = match kind {
         "shared data" => (
@@ -100,17 +100,17 @@ fn too_much_memory(
         ),
     };
     let who = kernel.map_or_else(|| "the link".to_owned(), readable);
-    let message = format!("{who} needs {used} bytes of {what}, and the limit is {most}");
+    let message = format!("{who} needs {used} bytes of {what}, and the limit is {limit}");
     let mut diagnostic = Diagnostic::error(Code::MemoryLimitExceeded, message).help(help);
 
     let is_root = |function: &Function| kernel.is_none_or(|kernel| function.name == kernel);
     let reached = facts.resolution.reached_from(is_root);
     let mut users = Vec::new();
-    for holder in facts.linked() {
-        if kernel.is_none() || holder.function_names().any(|name| reached.contains(name)) {
-            let variables = holder.symbols.variables.iter();
+    for module in facts.linked() {
+        if kernel.is_none() || module.function_names().any(|name| reached.contains(name)) {
+            let variables = module.symbols.variables.iter();
             let in_space = variables.filter(|variable| Some(variable.space) == space);
-            users.extend(in_space.map(|variable| (facts.label(holder), variable)));
+            users.extend(in_space.map(|variable| (facts.label(module), variable)));
         }
     }
     users.sort_by_key(|(_, variable)| std::cmp::Reverse(variable.size));
@@ -119,8 +119,10 @@ fn too_much_memory(
         let size = text::number(variable.size as usize);
         diagnostic = diagnostic.note(format!("{name} in {label} uses {size} bytes"));
     }
-    match kernel.and_then(|kernel| Some((kernel, facts.home_of(kernel)?))) {
-        Some((kernel, home)) => facts.pin(diagnostic, home, kernel, MentionKind::Definition),
+    match kernel.and_then(|kernel| Some((kernel, facts.definer_of(kernel)?))) {
+        Some((kernel, definer)) => {
+            facts.point_at(diagnostic, definer, kernel, MentionKind::Definition)
+        }
         None => diagnostic,
     }
 }

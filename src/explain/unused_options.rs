@@ -1,4 +1,4 @@
-//! Options of a link that cannot act on its inputs, because those are compiled already.
+//! Reports link options that have no effect, because the inputs are already compiled.
 
 use super::build::not_applied;
 use super::facts::Facts;
@@ -7,7 +7,7 @@ use crate::model::options::Setting;
 use crate::model::{Code, CodeKind, Diagnostic, Severity, text};
 use crate::project::{Unapplied, is_device_runtime};
 
-/// These options act where SASS is generated.
+/// These options take effect only when SASS is generated.
 #[rustfmt::skip]
 const CODE_GENERATION: [&str; 15] = [
     "maxrregcount", "opt-level", "Ofc", "use-fast-math", "ftz", "fma", "prec-div", "prec-sqrt",
@@ -32,7 +32,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let name = setting.name;
         let flags = set.options.flags(std::slice::from_ref(setting));
         let recorded = set.recorded.as_ref().map_or(&[][..], |link| &link.flags);
-        // The user has not asked for a recorded program's own options, or for lines that we add.
+        // The user did not choose a recorded program's options, or the `-lineinfo` that we add.
         if flags.iter().all(|flag| recorded.contains(flag))
             || (name == "lineinfo" && set.options.has_added_lines)
         {
@@ -73,7 +73,7 @@ fn not_applied_to_sass(facts: &Facts, setting: &Setting) -> Option<Diagnostic> {
     Some(diagnostic)
 }
 
-/// Whether the SASS already is as the option asks, or has no code for it to change.
+/// Returns true if the SASS already satisfies the option, or has no code that it could change.
 fn is_satisfied(unit: &Unit, option: &str, values: &[String]) -> bool {
     let mut functions = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
     match option {

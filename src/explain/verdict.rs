@@ -1,4 +1,4 @@
-//! All the rules, in order.
+//! Runs all the rules, in order.
 
 use std::collections::HashSet;
 
@@ -14,13 +14,13 @@ pub(crate) fn diagnose_compile(
     set: &LinkSet,
     lookup: &dyn Lookup,
 ) -> Vec<Diagnostic> {
-    let mut all = assembler::remarks(facts, "");
+    let mut all = assembler::warnings(facts, "");
     for source in facts.sources {
         all.extend(misleading_name(&source.file));
         all.extend(compiler::explain(source, lookup));
     }
     all.extend(build::explain_compile(set, facts.sources));
-    sorted_without_repeats(all)
+    sort_and_dedup(all)
 }
 
 pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
@@ -30,13 +30,13 @@ pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Dia
         math::explain(facts),
         dropped::explain(facts),
         assembler::explain(facts),
-        assembler::remarks(facts, &facts.log),
+        assembler::warnings(facts, &facts.log),
         debug::explain(facts),
     ]
     .concat();
 
     let mut all = inputs::explain(facts);
-    // A final input that has broken the link needs no warning that it might.
+    // An input that is skipped needs no warning if there is already an error about that.
     let is_skipped = |diagnostic: &Diagnostic| {
         matches!(
             diagnostic.code,
@@ -51,21 +51,21 @@ pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Dia
     }
     let unexplained = linker::explain(facts, outcome, &causes);
     all.extend(causes.into_iter().chain(unexplained));
-    // That an input has no LTO-IR does not matter if it has no place in the link.
-    let mut opaque = lto::explain(facts);
+    // A lack of LTO-IR does not matter in an input that should not be linked at all.
+    let mut non_lto = lto::explain(facts);
     for cause in &all {
         if matches!(cause.code, Code::OptixCode | Code::SharedLibraryInput) {
-            opaque.retain(|warning| warning.input != cause.input);
+            non_lto.retain(|warning| warning.input != cause.input);
         }
     }
-    all.extend(opaque);
+    all.extend(non_lto);
     all.extend(build::explain_link(facts.prepared));
     all.extend(instances::explain(facts));
     all.extend(unused_options::explain(facts));
-    sorted_without_repeats(all)
+    sort_and_dedup(all)
 }
 
-fn sorted_without_repeats(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+fn sort_and_dedup(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
     all.retain(|diagnostic| {
         let location = diagnostic.location.as_ref().map(ToString::to_string);

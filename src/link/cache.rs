@@ -1,12 +1,12 @@
-//! Links that have been made before.
+//! Caches the results of links.
 
 use super::log;
 use crate::store;
 use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Limits, LinkerLibrary, ToolError};
 
-/// [`LinkerLibrary::link`], unless it has been done before. Only sound links are kept: a failure may
-/// be the machine's, and is quick to repeat.
+/// Runs [`LinkerLibrary::link`] through the cache. Only successful links are cached: a failure may
+/// depend on the machine, and is quick to repeat.
 pub(super) fn link(
     linker: &LinkerLibrary,
     flags: &[String],

@@ -1,4 +1,4 @@
-//! The inputs of a compile or a link: opening them, compiling a source, and holding them as read.
+//! Opens the inputs of a compile or a link, compiles sources, and keeps inputs in memory.
 
 use std::sync::Arc;
 
@@ -20,7 +20,8 @@ pub(crate) struct OpenedInputs {
 }
 
 impl OpenedInputs {
-    /// Fails if a build's compiler is needed to spell out its architectures, and is missing.
+    /// Opens the inputs. Fails if a build's compiler is needed to list its architectures, and is
+    /// missing.
     pub fn open(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
         let mut inputs = Self::default();
         let mut stamps = Vec::new();
@@ -65,11 +66,11 @@ pub(crate) fn compile_source<'a>(
         goal.held_headers = &held.headers;
     }
     let mut compiled = compile::compile(&module.file, &command, goal, context)?;
-    recorded::settle(module, goal.linker, &mut compiled, context);
+    recorded::check_and_substitute(module, goal.linker, &mut compiled, context);
     Ok(compiled)
 }
 
-/// Makes each input of `set` stand for the content that was read, whatever is on disk by now.
+/// Pins each input of `set` to the content that was read, whatever is on disk now.
 pub(crate) fn hold_inputs(set: &mut LinkSet, sources: &[Compiled], files: &[Arc<CodeFile>]) {
     for input in &mut set.inputs {
         let source = sources.iter().find(|source| source.file.path == input.path);

@@ -1,4 +1,4 @@
-//! What a successful link made: its cubin, its functions and its optimized PTX.
+//! The result of a successful link: its cubin, its functions and its optimized PTX.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -11,17 +11,17 @@ use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Context, ToolError};
 
 pub(crate) struct LinkedCode {
-    /// With line information added for analysis.
+    /// The cubin, with line information added for analysis.
     pub cubin: Arc<Vec<u8>>,
     /// The cubin's own symbols.
     pub symbols: Symbols,
     pub fingerprint: Fingerprint,
-    /// `None` for a link without LTO.
+    /// The optimized PTX, or `None` for a link without LTO.
     pub ptx: Option<Arc<str>>,
     pub ptx_origin: PtxOrigin,
     /// The names of the functions that `ptx` defines.
     pub optimized: HashSet<String>,
-    /// Kernels first. A function with no `code_size` has PTX but no machine code of its own.
+    /// The functions, with kernels first. One with no `code_size` has PTX but no SASS of its own.
     pub functions: Vec<Function>,
     /// The same inputs built again with source lines, once a view has needed them.
     pub with_source_lines: Mutex<Option<Arc<Self>>>,
@@ -29,11 +29,11 @@ pub(crate) struct LinkedCode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PtxOrigin {
-    /// What the real link assembled.
+    /// The PTX is what the real link assembled.
     RealLink,
-    /// The set has no kernel, so the real link kept nothing. A second one kept the functions.
+    /// The set has no kernel, so the real link kept nothing. A second link kept the functions.
     KeptFunctions,
-    /// The cubin carried none, so the LTO inputs were optimized again by themselves.
+    /// The cubin embeds no PTX, so the LTO inputs were optimized again by themselves.
     LtoInputsAlone,
 }
 
@@ -49,7 +49,7 @@ impl PtxOrigin {
 }
 
 impl LinkedCode {
-    /// Of a compiler's own cubin, with what its assembler said.
+    /// Reads a cubin that a compiler produced without a link. `log` has its assembler's messages.
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
         let cubin = Cubin::parse(&bytes)?;
         let symbols = cubin.symbols()?;
@@ -76,7 +76,7 @@ impl LinkedCode {
         } else {
             (None, PtxOrigin::RealLink)
         };
-        // A source that came as machine code was assembled by its compiler.
+        // A source that was compiled to SASS has the assembler's messages in its compiler's log.
         let logs = prepared.compiled.iter().map(|compiled| &*compiled.log);
         let log: String = logs.chain([&*reply.info_log]).collect();
         Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, &log))
@@ -128,7 +128,7 @@ fn optimized_ptx(
         let reply = prepared.call_linker(&prepared.analysis_flags(), &inputs, context)?;
         let cubin = Cubin::parse(&reply.output).ok();
         let kept = cubin.and_then(|cubin| lto_module(prepared, &cubin));
-        // A kernel that the real link dropped must not come back by this door.
+        // A kernel that the real link dropped must not reappear in the PTX.
         let has_kernel = |text: &String| ptx::symbols(text).functions.iter().any(|f| f.kernel);
         if let Some(text) = kept.filter(|text| has_functions(text) && !has_kernel(text)) {
             return Ok((Some(text), PtxOrigin::KeptFunctions));
@@ -138,7 +138,7 @@ fn optimized_ptx(
         return Ok((real, PtxOrigin::RealLink));
     }
 
-    // The embedded text is no promise of NVIDIA's, so the documented way remains as a fallback.
+    // NVIDIA does not document the embedded PTX, so fall back to asking the linker for PTX.
     let mut flags = prepared.plan.flags();
     flags.retain(|flag| flag != "-r");
     let lto_units = prepared.units.iter().filter(|u| u.kind == CodeKind::LtoIr);
@@ -154,8 +154,8 @@ fn optimized_ptx(
     Ok((ptx, origin))
 }
 
-/// The cubin also embeds each PTX input, and what its cubin inputs embedded. The optimizer's
-/// module is the one left when those are struck off by their symbols.
+/// Returns the optimizer's PTX module. The cubin also embeds each PTX input, and the PTX of its
+/// cubin inputs, so those are excluded by their symbols.
 fn lto_module(prepared: &Prepared, cubin: &Cubin) -> Option<String> {
     let mut modules = cubin.embedded_ptx();
     modules.retain(|module| !probe::is_ptx_module(module));
@@ -181,7 +181,8 @@ fn defined_names(text: &str) -> Vec<String> {
     functions.chain(variables).collect()
 }
 
-/// The cubin's functions in the order of the PTX, with those that have only PTX and still matter.
+/// Returns the cubin's functions in PTX order. Those that exist only in the PTX are added if they
+/// are called, or if the cubin has none.
 fn merge(mut linked: Vec<Function>, in_ptx: Vec<Function>) -> Vec<Function> {
     let order: HashMap<String, usize> = (in_ptx.iter().map(|f| f.name.clone())).zip(0..).collect();
     let keep_all = linked.is_empty();

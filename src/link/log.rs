@@ -1,4 +1,4 @@
-//! Reading what the linker said.
+//! Parses the linker's log.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::model::{Severity, Spills};
 use crate::toolkit::linker::Reply;
 
-/// The first severity word of a line decides: `ptxas fatal   : …`, `@E@error   : …`,
+/// Matches a line's first severity word: `ptxas fatal   : …`, `@E@error   : …` or
 /// `x.ltoir: link error: …`.
 static SEVERITY: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"^ERROR\b|(?i:(?:^|[\s;@])(error|fatal|warning|info)\s*:)";
@@ -21,12 +21,13 @@ static SPILLS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
-    let complaints = "Undefined reference to|Cannot take address of function|\
+    let phrases = "Undefined reference to|Cannot take address of function|\
                       Unresolved extern (?:function|variable)";
-    Regex::new(&format!("(?:{complaints}) '([^']+)'")).expect("the pattern is valid")
+    Regex::new(&format!("(?:{phrases}) '([^']+)'")).expect("the pattern is valid")
 });
 
-/// The names that the linker says it lacks. For a variable under LTO that is only a warning.
+/// Returns the symbols that the linker reports as undefined. Under LTO, a variable is only a
+/// warning.
 pub(crate) fn undefined_names(reply: &Reply) -> BTreeSet<&str> {
     let found = channels(reply).flat_map(|text| UNDEFINED.captures_iter(text));
     found.map(|captures| captures.extract::<1>().1[0]).collect()
@@ -36,20 +37,20 @@ fn channels(reply: &Reply) -> impl Iterator<Item = &String> {
     [&reply.error_log, &reply.stderr, &reply.info_log].into_iter()
 }
 
-/// The error log, standard error, and the info log.
+/// Joins the error log, standard error and the info log.
 pub(crate) fn whole(reply: &Reply) -> String {
     let texts = channels(reply).map(|text| text.trim_end());
     let texts = texts.filter(|text| !text.is_empty());
     texts.flat_map(|text| [text, "\n"]).collect()
 }
 
-/// The distinct lines of that severity, in any channel.
+/// Returns the distinct lines of this severity from all the logs.
 pub(crate) fn lines(reply: &Reply, severity: Severity) -> Vec<&str> {
     let mut seen = HashSet::new();
     channels(reply)
         .flat_map(|text| text.lines())
         .filter(|line| severity_of(line) == Some(severity))
-        // 12.1 and 12.4 tag what they print with its stream.
+        // nvJitLink 12.1 and 12.4 prefix each line with a tag for its stream.
         .map(|line| {
             line.trim_start_matches("@E@")
                 .trim_start_matches("@W@")
@@ -59,7 +60,7 @@ pub(crate) fn lines(reply: &Reply, severity: Severity) -> Vec<&str> {
         .collect()
 }
 
-/// A return code of zero is not enough: from 12.9 on it comes with some errors too.
+/// Returns true if the link succeeded. From nvJitLink 12.9 on, some errors come with a zero status.
 pub(crate) fn succeeded(reply: &Reply) -> bool {
     reply.refusal.is_none() && !reply.output.is_empty() && lines(reply, Severity::Error).is_empty()
 }
@@ -74,7 +75,7 @@ fn severity_of(line: &str) -> Option<Severity> {
     })
 }
 
-/// From the assembler's `-verbose` report, by function name.
+/// Returns each function's spills from the assembler's `-verbose` report.
 pub(super) fn spills(info_log: &str) -> HashMap<&str, Spills> {
     let rows = SPILLS.captures_iter(info_log).filter_map(|captures| {
         let (_, [name, stores, loads]) = captures.extract();

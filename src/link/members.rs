@@ -1,4 +1,4 @@
-//! Leaving out the archive members that would add nothing to a link but warnings and time.
+//! Selects the archive members that a link needs. The others would add only warnings and time.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -10,10 +10,10 @@ use crate::platform::parallel;
 use crate::project::is_device_runtime;
 use crate::toolkit::Context;
 
-/// Which modules to keep. Of the inputs marked `only_needed`, those that define something that the
-/// rest use, and those with kernels: nvlink keeps these too, as host code may launch them.
+/// Returns whether to keep each module. `compiled` has the units of the sources.
 ///
-/// `compiled` has the units of the sources.
+/// A module of an `only_needed` input is kept if it defines a symbol that is used, or has a kernel.
+/// nvlink keeps those too, as host code may launch them.
 pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bool> {
     let is_optional = |module: &Module| module.input.only_needed;
     let is_possible = |module: &Module| !is_optional(module) || module.pick != Pick::NotRelocatable;
@@ -34,7 +34,7 @@ pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bo
         let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(plan.arch))?;
         symbols_of(module.file.entry(easiest.entry), context)
     });
-    // What a broken source or a large LTO-IR module needs is unknown, so then all stay.
+    // The symbols of a broken source or a large LTO-IR module are unknown, so all members are kept.
     let Some(symbols) = symbols.into_iter().collect::<Option<Vec<Symbols>>>() else {
         return possible;
     };
@@ -46,7 +46,7 @@ pub(super) fn needed(plan: &Plan, compiled: &[Unit], context: Context) -> Vec<bo
     with_providers(roots.collect(), &symbols)
 }
 
-/// Adds the first module that defines each name that the kept ones lack, until they lack none.
+/// Keeps the first module that defines each undefined symbol, until no more can be resolved.
 fn with_providers(mut kept: Vec<bool>, modules: &[Symbols]) -> Vec<bool> {
     let mut providers: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, symbols) in modules.iter().enumerate() {

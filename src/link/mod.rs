@@ -1,7 +1,7 @@
-//! From a link set to what NVIDIA's linker makes of it. This layer finds facts; `explain` judges.
+//! Links a link set with NVIDIA's linker. This layer gathers facts, and `explain` judges them.
 //!
-//! [`Plan`] decides which code goes in, [`Prepared`] holds it compiled and checked, and
-//! [`Outcome`] is the linker's answer.
+//! [`Plan`] decides which code goes in, [`Prepared`] has it compiled and checked, and [`Outcome`]
+//! is the linker's result.
 
 mod cache;
 mod inputs;
@@ -29,7 +29,7 @@ pub(crate) use module::Module;
 pub(crate) use outcome::Outcome;
 pub(crate) use pick::Pick;
 pub(crate) use plan::Plan;
-pub(crate) use prepare::{Conflict, Prepared, settle_device_runtime};
+pub(crate) use prepare::{OptionConflict, Prepared, settle_device_runtime};
 pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use reduce::Reduced;
 pub(crate) use symbols::symbols_of;

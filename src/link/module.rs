@@ -1,32 +1,31 @@
-//! One translation unit of a link set, and the code that it offers.
+//! Splits the inputs of a link set into modules, and lists the entries that each can contribute.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Pick, pick};
 use crate::format::host::SectionKind;
-
 use crate::inspect::{Candidate, CodeFile, EntryRef, Member, Purpose, choose};
 use crate::model::{Arch, CodeKind, FileKind};
 use crate::project::{CompileCommand, LinkSet, Mode, SetInput, Target};
 
 /// One translation unit: a source, a bare file, or one fatbin of an object or archive member.
 ///
-/// Each goes to the linker separately. Given whole files, it skips all but the first fatbin of an
-/// object, and passes over damaged members in silence.
+/// Each is passed to the linker separately. Given whole files, the linker skips all but the first
+/// fatbin of an object, and silently ignores damaged members.
 pub(crate) struct Module {
     pub file: Arc<CodeFile>,
     pub input: Arc<SetInput>,
-    /// The file, or `lib.a(member.o)`.
+    /// The name for messages: the file's path, or `lib.a(member.o)`.
     pub label: String,
-    /// Empty for a source.
+    /// The candidate entries for the link. A source has none.
     pub offers: Vec<Candidate>,
-    /// Those of its entries that no linker takes.
-    pub(super) finals: Vec<usize>,
+    /// The indices of its non-relocatable entries, which no linker uses.
+    pub(super) non_relocatable: Vec<usize>,
     pub pick: Pick,
-    /// Of a source, with all layers of options.
+    /// A source's compile command, with all layers of options applied.
     pub command: Option<CompileCommand>,
-    /// What a source is compiled to.
+    /// The kind of code and the architecture that a source is compiled to.
     pub form: Option<Target>,
 }
 
@@ -35,12 +34,12 @@ impl Module {
         self.pick == Pick::Source
     }
 
-    /// The part of its file that holds it. `None` for a source.
+    /// Returns the member of the file that contains the module, or `None` for a source.
     pub fn member(&self) -> Option<&Member> {
         Some(self.file.entry(self.offers.first()?.entry).member)
     }
 
-    /// The entries that go into the link.
+    /// Returns the indices of the entries that go into the link.
     pub fn picked(&self) -> &[usize] {
         match &self.pick {
             Pick::Entries(entries) => entries,
@@ -52,11 +51,11 @@ impl Module {
         Some(self.file.entry(*self.picked().first()?))
     }
 
-    /// The PTX beside the picked entry, read from its file.
+    /// Reads the PTX that is in the same fatbin as the picked entry.
     pub fn sibling_ptx(&self) -> Option<String> {
         let arch = self.picked_entry().map(|entry| entry.arch);
-        let offers = self.offers.iter().copied();
-        let sibling = choose(offers, Purpose::Show(CodeKind::Ptx, arch))?;
+        let candidates = self.offers.iter().copied();
+        let sibling = choose(candidates, Purpose::Show(CodeKind::Ptx, arch))?;
         self.file.entry(sibling.entry).text().ok()
     }
 
@@ -70,16 +69,16 @@ impl Module {
             return !command.is_from_build() || command.mode == Mode::Lto;
         }
         let mut lto_ir = self.offers.iter().filter(|c| c.kind == CodeKind::LtoIr);
-        lto_ir.any(|offer| !self.finals.contains(&offer.entry))
+        lto_ir.any(|candidate| !self.non_relocatable.contains(&candidate.entry))
     }
 
-    pub(super) fn settle(&mut self, arch: Arch, lto: bool) {
+    pub(super) fn choose_code(&mut self, arch: Arch, lto: bool) {
         match &self.command {
-            None => self.pick = pick::pick(&self.offers, &self.finals, arch, lto),
+            None => self.pick = pick::pick(&self.offers, &self.non_relocatable, arch, lto),
             Some(command) if command.mode == Mode::WholeProgram && command.recorded().is_none() => {
                 self.pick = Pick::NotRelocatable
             }
-            Some(command) => self.form = Some(pick::form_of(command, arch, lto)),
+            Some(command) => self.form = Some(pick::compile_target_for(command, arch, lto)),
         }
     }
 }
@@ -89,7 +88,7 @@ pub(super) fn modules_of(
     file: &Arc<CodeFile>,
     set: &LinkSet,
 ) -> Vec<Module> {
-    // The PTX of a recorded ptxas is its source.
+    // For a recorded ptxas run, the PTX is the source.
     let recorded = input
         .command
         .as_ref()
@@ -103,7 +102,7 @@ pub(super) fn modules_of(
             .entries_in(entries.clone())
             .map(Candidate::from)
             .collect(),
-        finals: entries
+        non_relocatable: entries
             .filter(|&entry| file.entry(entry).is_final())
             .collect(),
         pick,
@@ -113,14 +112,14 @@ pub(super) fn modules_of(
     if is_source {
         return vec![module(file.path.display().to_string(), 0..0, Pick::Source)];
     }
-    // Beside its relocatable code, a library's final code is only what was linked from it.
+    // A library's non-relocatable code was linked from its relocatable code, if it has any.
     let mut roles = file.bundles.iter().map(|bundle| bundle.role());
     let only_relocatable =
         file.kind.is_finished() && roles.any(|r| r == Some(SectionKind::Relocatable));
     let mut modules = Vec::new();
     for bundle in &file.bundles {
-        let is_echo = only_relocatable && bundle.role() != Some(SectionKind::Relocatable);
-        if !is_echo && !bundle.entries.is_empty() {
+        let is_derived = only_relocatable && bundle.role() != Some(SectionKind::Relocatable);
+        if !is_derived && !bundle.entries.is_empty() {
             let label = file.label_of(&file.members[bundle.member]);
             modules.push(module(label, bundle.entries.clone(), Pick::NoFit));
         }

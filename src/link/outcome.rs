@@ -1,4 +1,4 @@
-//! Running the linker.
+//! Runs the linker.
 
 use std::sync::Arc;
 
@@ -14,16 +14,16 @@ const ANALYSIS_FLAGS: [&str; 2] = ["-lineinfo", "-verbose"];
 
 pub(crate) struct Outcome {
     pub reply: Result<Reply, ToolError>,
-    /// Present if the linker succeeded and logged no error.
+    /// The linked code, if the linker succeeded and logged no error.
     pub product: Option<Arc<LinkedCode>>,
-    /// The units that the linker will not read, each with its answer.
+    /// The units that the linker rejects, each with its reply.
     pub refused: Vec<(usize, Reply)>,
-    /// An option that the linker took without knowing it, and then failed over.
+    /// An option that the linker accepted without supporting it, and that made the link fail.
     pub unknown_option: Option<&'static Setting>,
 }
 
 impl Prepared {
-    /// The link to look at. Its cubin has extra sections, and is not for writing.
+    /// Links for analysis. The cubin has extra sections, so it must not be written out.
     pub fn link(&self, context: Context) -> Outcome {
         context.stage("linking");
         let inputs = self.inputs_with_probes(context);
@@ -51,7 +51,8 @@ impl Prepared {
         }
     }
 
-    /// 12.1 takes some options that it does not know. One is to blame if it alone spoils a link.
+    /// Finds an option that by itself makes the link fail. nvJitLink 12.1 accepts some unknown
+    /// options.
     fn unknown_option(&self, context: Context) -> Option<&'static Setting> {
         let plan = &self.plan;
         let bare = target_flags(plan.arch, plan.lto);
@@ -74,13 +75,13 @@ impl Prepared {
     ) -> Result<Vec<LinkerInput>, ToolError> {
         let mut inputs = self.inputs();
         if self.plan.lto && self.plan.set.options.has("keep-functions") {
-            inputs.push(probe::keeper(self.plan.arch, context)?);
+            inputs.push(probe::keep_functions_kernel(self.plan.arch, context)?);
             inputs.push(probe::ptx_module(&[]));
         }
         Ok(inputs)
     }
 
-    /// The linker stops at the first input that it will not read, so the rest are offered singly.
+    /// Returns the rejected units. The linker stops at the first, so the rest are tried one by one.
     fn refused_units(&self, reply: &Reply, context: Context) -> Vec<(usize, Reply)> {
         let first = match reply.refusal.map(|refusal| refusal.stage) {
             Some(Stage::Input(unit)) => Some(unit),
@@ -90,7 +91,7 @@ impl Prepared {
         self.refusals_among(first.unwrap_or(self.units.len())..self.units.len(), context)
     }
 
-    /// What to hand to the user: linked with their options and no others.
+    /// Links with the user's options and no others, for output that is written or launched.
     pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
         let flags = self.plan.flags();
         let inputs = self.inputs_with_probes(context)?;

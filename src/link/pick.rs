@@ -1,4 +1,4 @@
-//! What a fatbin or a source brings into a link.
+//! Chooses the code that a fatbin or a source contributes to a link.
 
 use crate::inspect::{Candidate, Purpose, choose};
 use crate::model::{Arch, CodeKind};
@@ -6,24 +6,24 @@ use crate::project::{CompileCommand, Mode, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Pick {
-    /// A source, to be compiled.
+    /// The module is a source, which has to be compiled.
     Source,
-    /// Several only where one fatbin holds several LTO-IR modules.
+    /// These entries are linked. There are several only if a fatbin has several LTO-IR modules.
     Entries(Vec<usize>),
     NotRelocatable,
-    /// Only its LTO-IR fits, and LTO is off.
+    /// Only its LTO-IR is compatible with the target, and LTO is off.
     NeedsLto,
     NoFit,
 }
 
-/// What to compile a source to: of all that its build makes, what the linker would take.
-pub(super) fn form_of(command: &CompileCommand, target: Arch, lto: bool) -> Target {
+/// Returns what to compile a source to: the target of its build that the linker would choose.
+pub(super) fn compile_target_for(command: &CompileCommand, target: Arch, lto: bool) -> Target {
     let recorded = command.recorded().map(|r| [Target::new(r.kind, r.arch)]);
     let targets = match &recorded {
         Some(recorded) => &recorded[..],
         None => &command.targets.listed,
     };
-    let offers = targets.iter().enumerate().map(|(entry, target)| Candidate {
+    let candidates = targets.iter().enumerate().map(|(entry, target)| Candidate {
         entry,
         kind: target.kind,
         arch: target.arch,
@@ -36,23 +36,30 @@ pub(super) fn form_of(command: &CompileCommand, target: Arch, lto: bool) -> Targ
         (true, true) if command.mode == Mode::Lto => CodeKind::LtoIr,
         (true, _) => CodeKind::Sass,
     };
-    choose(offers, Purpose::Link { target, lto })
-        .map_or(Target::new(kind, target), |offer| targets[offer.entry])
+    choose(candidates, Purpose::Link { target, lto })
+        .map_or(Target::new(kind, target), |candidate| {
+            targets[candidate.entry]
+        })
 }
 
-/// The linker skips `finals`, which are whole-program machine code, without a word.
-pub(super) fn pick(offers: &[Candidate], finals: &[usize], target: Arch, lto: bool) -> Pick {
-    let best = |lto| choose(offers.iter().copied(), Purpose::Link { target, lto });
+/// Chooses a fatbin's entries. The linker silently skips those in `non_relocatable`.
+pub(super) fn pick(
+    candidates: &[Candidate],
+    non_relocatable: &[usize],
+    target: Arch,
+    lto: bool,
+) -> Pick {
+    let best = |lto| choose(candidates.iter().copied(), Purpose::Link { target, lto });
     match best(lto) {
-        Some(offer) if finals.contains(&offer.entry) => Pick::NotRelocatable,
-        Some(offer) if offer.kind == CodeKind::LtoIr => {
-            let peers = offers
+        Some(candidate) if non_relocatable.contains(&candidate.entry) => Pick::NotRelocatable,
+        Some(candidate) if candidate.kind == CodeKind::LtoIr => {
+            let peers = candidates
                 .iter()
-                .filter(|peer| (peer.kind, peer.arch) == (offer.kind, offer.arch));
+                .filter(|peer| (peer.kind, peer.arch) == (candidate.kind, candidate.arch));
             Pick::Entries(peers.map(|peer| peer.entry).collect())
         }
-        Some(offer) => Pick::Entries(vec![offer.entry]),
-        None if finals.len() == offers.len() => Pick::NotRelocatable,
+        Some(candidate) => Pick::Entries(vec![candidate.entry]),
+        None if non_relocatable.len() == candidates.len() => Pick::NotRelocatable,
         None if best(true).is_some() => Pick::NeedsLto,
         None => Pick::NoFit,
     }

@@ -1,4 +1,4 @@
-//! Deciding what a link is made of, from headers alone.
+//! Decides what goes into a link, from file headers alone.
 
 use std::sync::Arc;
 
@@ -11,25 +11,25 @@ use crate::toolkit::{Context, LinkerLibrary, ToolError};
 
 pub(crate) struct Plan {
     pub set: LinkSet,
-    /// With the options of a build's own link among those of the set.
+    /// The set's linker options, merged with those of the build's own device link.
     pub options: Options,
     pub linker: LinkerLibrary,
     pub arch: Arch,
-    /// Why that architecture, if the user named none.
+    /// The reason for the architecture, if the user named none.
     pub arch_reason: Option<String>,
-    /// Whether LTO is asked for or implied. It happens only if some LTO-IR fits: see `lto`.
+    /// Whether LTO is requested or implied. `lto` is true only if there is also compatible LTO-IR.
     pub wants_lto: bool,
     pub lto: bool,
-    /// The enabled inputs that could be opened, in order, and why the others could not.
+    /// The enabled inputs that could be opened, in order. `unreadable` has the others.
     pub files: Vec<Arc<CodeFile>>,
     pub unreadable: Vec<Fault>,
     pub modules: Vec<Module>,
 }
 
 impl Plan {
-    /// Fails if the linker, or a build's compiler, is not there.
+    /// Plans a link. Fails if the linker, or a build's compiler, is missing.
     pub fn new(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
-        // A link that a program had the driver make opens also where there is no GPU.
+        // A recorded link that used the driver must also open on a machine with no GPU.
         let mut set = set.clone();
         if set.recorded.is_some()
             && set.backend == Backend::Driver
@@ -45,7 +45,7 @@ impl Plan {
             && stated_lto.unwrap_or_else(|| modules.iter().any(Module::has_lto_ir));
         let (arch, arch_reason) = target::choose_arch(&set, modules, wants_lto, &linker);
         for module in modules {
-            module.settle(arch, wants_lto);
+            module.choose_code(arch, wants_lto);
         }
         let mut plan = Self {
             options: set.linker_options(),
@@ -59,25 +59,25 @@ impl Plan {
             unreadable: inputs.unreadable,
             modules: inputs.modules,
         };
-        plan.settle_lto();
+        plan.update_lto();
         Ok(plan)
     }
 
-    /// Call whenever modules are left out.
-    pub(super) fn settle_lto(&mut self) {
+    /// Updates `lto`. This must be called whenever modules are removed.
+    pub(super) fn update_lto(&mut self) {
         let mut kinds = self.modules.iter().map(Module::picked_kind);
         self.lto = self.wants_lto && kinds.any(|kind| kind == Some(CodeKind::LtoIr));
     }
 
-    /// The compiled modules that have no code for `arch`.
+    /// Returns the prebuilt modules that have no code for `arch`.
     pub fn misfits(&self, arch: Arch) -> impl Iterator<Item = &Module> {
         let binaries = self.modules.iter().filter(|module| !module.is_source());
         binaries.filter(move |module| {
-            pick::pick(&module.offers, &module.finals, arch, true) == Pick::NoFit
+            pick::pick(&module.offers, &module.non_relocatable, arch, true) == Pick::NoFit
         })
     }
 
-    /// Whether LTO is on and why, in words.
+    /// Describes whether LTO is on, and why.
     pub fn lto_state(&self) -> &'static str {
         match (self.lto, self.set.lto) {
             _ if self.set.backend == Backend::Driver => "off, as the driver's linker has none",
@@ -93,7 +93,7 @@ impl Plan {
         }
     }
 
-    /// The linker's whole command line, with nothing added for analysis.
+    /// Returns all the linker's flags, with nothing added for analysis.
     pub fn flags(&self) -> Vec<String> {
         let mut flags = target_flags(self.arch, self.lto);
         flags.extend(self.options.with_implied().flags(&LINKER_OPTIONS));

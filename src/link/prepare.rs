@@ -1,4 +1,4 @@
-//! Getting a plan's code ready for the linker: sources compiled, entries unpacked and checked.
+//! Prepares a plan's code for the linker: compiles the sources, and unpacks and checks the entries.
 
 use std::sync::Arc;
 
@@ -19,22 +19,23 @@ use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 pub(crate) struct Prepared {
     pub plan: Plan,
     pub compiled: Vec<Compiled>,
-    /// In link order.
+    /// The linker's inputs, in link order.
     pub units: Vec<Unit>,
-    /// Picked entries that turned out to be damaged.
+    /// The read errors of picked entries that turned out to be damaged.
     pub faults: Vec<Fault>,
-    pub conflict: Option<Conflict>,
+    pub conflict: Option<OptionConflict>,
 }
 
 /// Settings that the linker would accept, and then not honour.
-pub(crate) enum Conflict {
+pub(crate) enum OptionConflict {
     LtoWithDriver,
-    /// 13.0 makes final code of LTO inputs, whatever `-r` says.
+    /// nvJitLink 13.0 generates non-relocatable code from LTO inputs, even with `-r`.
     RelocatableLto,
 }
 
 impl Prepared {
-    /// `is_for_reading` lets a build's sources be compiled with lines.
+    /// Prepares the link. `is_for_analysis` allows a build's sources to be compiled with
+    /// `-lineinfo`.
     pub fn new(plan: Plan, is_for_reading: bool, context: Context) -> Self {
         let mut prepared = Self {
             plan,
@@ -43,8 +44,8 @@ impl Prepared {
             faults: Vec::new(),
             conflict: None,
         };
-        prepared.offer_misfits(context);
-        // What a source needs of an archive is known only once it is compiled.
+        prepared.try_incompatible_modules(context);
+        // The archive members that a source needs are known only once it is compiled.
         prepared.compile_sources(is_for_reading, context);
         prepared.retain_modules(&members::needed(&prepared.plan, &prepared.units, context));
         prepared.unpack_entries();
@@ -80,7 +81,7 @@ impl Prepared {
         }
         let mut kept = kept.iter();
         self.plan.modules.retain(|_| kept.next() == Some(&true));
-        self.plan.settle_lto();
+        self.plan.update_lto();
     }
 
     fn unpack_entries(&mut self) {
@@ -98,20 +99,21 @@ impl Prepared {
         self.units.sort_by_key(|unit| unit.module);
     }
 
-    fn find_conflict(&self, context: Context) -> Option<Conflict> {
+    fn find_conflict(&self, context: Context) -> Option<OptionConflict> {
         let plan = &self.plan;
         if plan.linker.backend == Backend::Driver {
-            return (plan.set.lto == Some(true)).then_some(Conflict::LtoWithDriver);
+            return (plan.set.lto == Some(true)).then_some(OptionConflict::LtoWithDriver);
         }
         let is_asked = plan.lto && plan.options.has("relocatable");
-        (is_asked && !self.keeps_lto_relocatable(context)).then_some(Conflict::RelocatableLto)
+        (is_asked && !self.keeps_lto_relocatable(context)).then_some(OptionConflict::RelocatableLto)
     }
 
-    /// By a trial. Where there can be none, the real link has to show it.
+    /// Tests with a trial link whether the linker honours `-r` under LTO. Returns true if no trial
+    /// is possible.
     fn keeps_lto_relocatable(&self, context: Context) -> bool {
         let lto_units = self.units.iter().filter(|u| u.kind == CodeKind::LtoIr);
-        let smallest = lto_units.min_by_key(|unit| unit.opaque_size);
-        let probe = probe::keeper(self.plan.arch, context).ok();
+        let smallest = lto_units.min_by_key(|unit| unit.lto_ir_size);
+        let probe = probe::keep_functions_kernel(self.plan.arch, context).ok();
         let Some(input) = probe.or_else(|| Some(smallest?.input.clone())) else {
             return true;
         };
@@ -121,14 +123,14 @@ impl Prepared {
         reply.is_none_or(|reply| cubin::is_relocatable(&reply.output) == Some(true))
     }
 
-    /// Whether every input is usable. If not, a link would only add misleading errors.
+    /// Returns true if every input is usable. Otherwise a link would only add misleading errors.
     pub fn is_ready(&self) -> bool {
-        let is_stuck = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
+        let is_unlinkable = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
         !self.units.is_empty()
             && self.conflict.is_none()
             && self.all_faults().next().is_none()
             && self.compiled.iter().all(|source| source.output.is_some())
-            && !self.plan.modules.iter().any(is_stuck)
+            && !self.plan.modules.iter().any(is_unlinkable)
     }
 
     pub fn all_faults(&self) -> impl Iterator<Item = &Fault> {
@@ -141,7 +143,7 @@ impl Prepared {
         &self.plan.modules[unit.module]
     }
 
-    /// `None` unless the module is a source.
+    /// Returns the module's compilation, or `None` if it is not a source.
     pub fn compiled_from(&self, module: &Module) -> Option<&Compiled> {
         let mut sources = self.compiled.iter().filter(|_| module.is_source());
         sources.find(|compiled| Arc::ptr_eq(&compiled.file, &module.file))
@@ -151,7 +153,7 @@ impl Prepared {
         self.units.iter().map(|unit| unit.input.clone()).collect()
     }
 
-    /// The PTX inputs one after another, each under a comment with its name.
+    /// Concatenates the PTX of the inputs, each under a comment with its name.
     pub fn inputs_ptx(&self) -> String {
         let mut listing = String::new();
         for unit in self.units.iter().filter(|u| u.kind != CodeKind::LtoIr) {
@@ -205,8 +207,8 @@ fn compile_module(
     Ok((compiled, unit))
 }
 
-/// Makes the device runtime the last input of a set of built objects, or none if nothing calls it:
-/// nvJitLink would link all of it, and grow a 7 KB cubin to 195 KB.
+/// Moves the device runtime to the end of the inputs, or removes it if nothing calls it: nvJitLink
+/// would link all of it, and grow a 7 KB cubin to 195 KB.
 pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
     let mut paths = set.inputs.iter().map(|input| &input.path);
     let named = paths.find(|path| is_device_runtime(path)).cloned();

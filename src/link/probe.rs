@@ -5,7 +5,7 @@ use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 use crate::toolkit::nvrtc::{self, Program};
 use crate::toolkit::{Context, ToolError};
 
-/// Every generated name starts like this.
+/// The prefix of every generated symbol.
 const PREFIX: &str = "__fatscope_";
 
 const PTX_HEADER: &str = ".version 7.0\n.target sm_50\n.address_size 64\n";
@@ -14,8 +14,8 @@ pub(crate) fn is_generated(name: &str) -> bool {
     name.starts_with(PREFIX)
 }
 
-/// With any non-LTO input and no kernel, the optimizer keeps every external function. `needs` get
-/// empty definitions, so that a module links without those that it calls.
+/// Returns a small PTX input. Given any non-LTO input and no kernel, the optimizer keeps every
+/// external function. `needs` get empty definitions, so that a module links without its callees.
 pub(super) fn ptx_module(needs: &[Need]) -> LinkerInput {
     let mut text = format!("{PTX_HEADER}.visible .func {PREFIX}outside() {{ ret; }}\n");
     for need in needs.iter().filter(|need| is_identifier(&need.name)) {
@@ -24,7 +24,7 @@ pub(super) fn ptx_module(needs: &[Need]) -> LinkerInput {
     LinkerInput::ptx("fatscope-probe.ptx", &text)
 }
 
-/// Whether this is the text of [`ptx_module`], as a cubin embeds it.
+/// Returns true if this is the text of [`ptx_module`], as a cubin embeds it.
 pub(super) fn is_ptx_module(text: &str) -> bool {
     text.contains(&format!(".visible .func {PREFIX}outside()"))
 }
@@ -53,9 +53,12 @@ fn stub(need: &Need) -> String {
     format!(".visible .func {result} {name}({parameters}) {{ ret; }}\n")
 }
 
-/// A kernel that calls into [`ptx_module`]. With an unresolved call in it, the optimizer no longer
-/// takes the LTO inputs for a whole program, and keeps their external functions.
-pub(super) fn keeper(arch: Arch, context: Context) -> Result<LinkerInput, ToolError> {
+/// Returns a kernel that calls into [`ptx_module`]. Because of that unresolved call, the optimizer
+/// does not treat the LTO inputs as a whole program, and keeps their external functions.
+pub(super) fn keep_functions_kernel(
+    arch: Arch,
+    context: Context,
+) -> Result<LinkerInput, ToolError> {
     let source = format!(
         "extern \"C\" __device__ void {PREFIX}outside();
          extern \"C\" __global__ void {PREFIX}keep_functions() {{ {PREFIX}outside(); }}"
@@ -63,8 +66,8 @@ pub(super) fn keeper(arch: Arch, context: Context) -> Result<LinkerInput, ToolEr
     compile(source, arch, context)
 }
 
-/// A kernel that stores the addresses of these functions, whatever their real signatures. Linked
-/// with a module, it brings out a body for each that the module defines.
+/// Returns a kernel that stores the addresses of these functions, whatever their signatures.
+/// Linking it with a module makes the optimizer emit each one that the module defines.
 pub(super) fn anchor(
     names: &[String],
     arch: Arch,

@@ -1,4 +1,5 @@
-//! Looking into one LTO-IR module the only way there is: by asking the linker to optimize it.
+//! Inspects an LTO-IR module. The format is opaque, so the only way is to have the linker optimize
+//! it.
 
 use super::unit::lto_ir_input;
 use super::{cache, log, probe};
@@ -9,35 +10,40 @@ use crate::model::{Arch, Diagnostic, Need, Severity, Version, text};
 use crate::toolkit::linker::{LinkerInput, Output, Reply};
 use crate::toolkit::{Context, ToolError};
 
-/// The first linker whose relocatable link keeps every function of a lone module.
+/// The first nvJitLink whose relocatable link keeps every function of a single module.
 const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
 
-/// The PTX that nvJitLink makes of this entry alone, with all its functions kept.
+/// Returns the PTX that nvJitLink generates from this entry alone, with all its functions kept.
 pub(crate) fn ptx_of_lto_ir(entry: EntryRef, context: Context) -> Result<String, Diagnostic> {
     let input = lto_ir_input(&entry.file.label_of(entry.member), entry)?;
-    let query = Query::new(input, entry.arch, context);
-    let Contents { ptx, complaints } = query.everything().map_err(|error| error.to_diagnostic())?;
-    if !complaints.is_empty() && ptx::symbols(&ptx).functions.is_empty() {
-        return Err(failure(complaints).to_diagnostic());
+    let query = LtoQuery::new(input, entry.arch, context);
+    let OptimizedModule {
+        ptx,
+        assembler_errors,
+    } = query
+        .optimize_all()
+        .map_err(|error| error.to_diagnostic())?;
+    if !assembler_errors.is_empty() && ptx::symbols(&ptx).functions.is_empty() {
+        return Err(failure(assembler_errors).to_diagnostic());
     }
     Ok(ptx::indent(&ptx))
 }
 
-/// What the linker makes of one module by itself.
-pub(super) struct Contents {
+/// The result of optimizing one module by itself.
+pub(super) struct OptimizedModule {
     pub ptx: String,
-    /// The errors of the assembler. With any, `ptx` lacks the functions that no kernel calls.
-    pub complaints: String,
+    /// The assembler's errors. If there are any, `ptx` lacks the functions that no kernel calls.
+    pub assembler_errors: String,
 }
 
-pub(super) struct Query<'a> {
+pub(super) struct LtoQuery<'a> {
     input: LinkerInput,
-    /// One that the module fits.
+    /// An architecture that the module is compatible with.
     arch: Arch,
     context: Context<'a>,
 }
 
-impl<'a> Query<'a> {
+impl<'a> LtoQuery<'a> {
     pub fn new(input: LinkerInput, arch: Arch, context: Context<'a>) -> Self {
         Self {
             input,
@@ -46,8 +52,8 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// The module's PTX with every function kept. This does not scale to large libraries.
-    pub fn everything(&self) -> Result<Contents, ToolError> {
+    /// Returns the module's PTX with every function kept. This does not scale to large libraries.
+    pub fn optimize_all(&self) -> Result<OptimizedModule, ToolError> {
         let reply = if self.context.toolchain.nvjitlink()?.version >= KEEPS_FUNCTIONS_WITH_R {
             self.link(Vec::new(), &["-r", "-lineinfo"], Output::Cubin)?
         } else {
@@ -56,23 +62,30 @@ impl<'a> Query<'a> {
         let cubin = Cubin::parse(&reply.output);
         let modules = cubin.map(|cubin| cubin.embedded_ptx()).unwrap_or_default();
         if let Some(ptx) = modules.into_iter().rfind(|ptx| !probe::is_ptx_module(ptx)) {
-            let complaints = String::new();
-            return Ok(Contents { ptx, complaints });
+            let assembler_errors = String::new();
+            return Ok(OptimizedModule {
+                ptx,
+                assembler_errors,
+            });
         }
-        // Of a module with an instruction that this target lacks, its kernels and what they reach.
-        let complaints = log::whole(&reply);
-        if complaints.contains("ptxas")
+        // If the assembler rejects the module, its kernels and their callees are still available as
+        // PTX.
+        let assembler_errors = log::whole(&reply);
+        if assembler_errors.contains("ptxas")
             && let Ok(unassembled) = self.link(Vec::new(), &[], Output::Ptx)
             && log::succeeded(&unassembled)
         {
             let ptx = text::decode(&unassembled.output);
-            return Ok(Contents { ptx, complaints });
+            return Ok(OptimizedModule {
+                ptx,
+                assembler_errors,
+            });
         }
         Err(failure(log::lines(&reply, Severity::Error).join("; ")))
     }
 
-    /// PTX with a body for each of these functions that the module defines.
-    pub fn about(&self, names: &[String]) -> Result<String, ToolError> {
+    /// Returns PTX with a body for each of these functions that the module defines.
+    pub fn optimize_only(&self, names: &[String]) -> Result<String, ToolError> {
         let anchor = probe::anchor(names, self.target()?, self.context)?;
         let reply = self.link(vec![anchor], &[], Output::Ptx)?;
         if log::succeeded(&reply) {
@@ -82,9 +95,10 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// An older linker makes no cubin while a kernel has an unresolved call, so those get stubs.
+    /// Keeps the functions with probes. An older linker fails on unresolved calls, so those get
+    /// stubs.
     fn link_with_probes(&self) -> Result<Reply, ToolError> {
-        let keeper = probe::keeper(self.target()?, self.context)?;
+        let keeper = probe::keep_functions_kernel(self.target()?, self.context)?;
         let link = |needs: &[Need]| {
             let probes = vec![keeper.clone(), probe::ptx_module(needs)];
             self.link(probes, &["-lineinfo"], Output::Cubin)
@@ -100,7 +114,8 @@ impl<'a> Query<'a> {
         link(&needs)
     }
 
-    /// LTO-IR for an architecture that the linker has dropped still links for a later one.
+    /// Returns the architecture to link for: a later one, if the linker has dropped the module's
+    /// own.
     fn target(&self) -> Result<Arch, ToolError> {
         let known = self.context.toolchain.nvjitlink()?.architectures();
         let later = known.iter().find(|&&arch| self.arch.portable_fits(arch));

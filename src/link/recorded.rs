@@ -1,12 +1,11 @@
-//! A recorded source in a link. While it is unchanged, the linker gets the program's own bytes.
+//! Links recorded sources. While a source is unchanged, the linker gets the recorded code.
 
 use super::Module;
-use super::query::Query;
+use super::query::LtoQuery;
 use crate::compile::{Compiled, Fidelity, Goal, compile};
 use crate::format::Fingerprint;
 use crate::format::cubin::Cubin;
 use crate::model::{Arch, CodeKind, text};
-
 use crate::store;
 use crate::toolkit::linker::{InputKind, LinkerInput, Output};
 use crate::toolkit::{Context, LinkerLibrary};
@@ -19,8 +18,8 @@ pub(crate) fn output_of(kind: CodeKind) -> Output {
     }
 }
 
-/// Holds the source against the recorded code, and puts that in its place if it is to be linked.
-pub(super) fn settle(
+/// Compares the compiled source with the recorded code, and substitutes that if it is to be linked.
+pub(super) fn check_and_substitute(
     module: &Module,
     linker: Option<&LinkerLibrary>,
     compiled: &mut Compiled,
@@ -52,7 +51,7 @@ pub(super) fn settle(
     });
     compiled.fidelity = Some(fidelity);
     if linker.is_some() && (fidelity == Fidelity::Differs || !adds_lines) {
-        // The program has heard the warnings, and an error here is not its own.
+        // The program already saw the warnings, and an error in this compile did not occur in it.
         compiled.log.clear();
         compiled.output = Some(recorded);
         compiled.failure = None;
@@ -80,8 +79,8 @@ fn fingerprint(kind: CodeKind, arch: Arch, bytes: &[u8], context: Context) -> Op
         CodeKind::Sass => Fingerprint::of_cubin(&Cubin::parse(bytes).ok()?).ok(),
         CodeKind::LtoIr => {
             let input = LinkerInput::new("input", InputKind::LtoIr, bytes.to_vec());
-            let query = Query::new(input, arch, context);
-            Some(Fingerprint::of_ptx(&query.everything().ok()?.ptx))
+            let query = LtoQuery::new(input, arch, context);
+            Some(Fingerprint::of_ptx(&query.optimize_all().ok()?.ptx))
         }
         _ => Some(Fingerprint::of_ptx(&text::decode(bytes))),
     }

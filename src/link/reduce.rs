@@ -1,4 +1,4 @@
-//! The smallest set of inputs that fails as the whole link does, by delta debugging.
+//! Finds the smallest set of inputs that fails like the whole link, by delta debugging.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -13,18 +13,18 @@ use crate::toolkit::{Context, Limits, ToolError};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
-/// Line numbers, offsets and addresses move with the set.
+/// Matches line numbers, offsets and addresses, which change with the set of inputs.
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(0x[0-9a-f]+|\d+)\b").expect("the pattern is valid"));
 
 pub(crate) struct Reduced {
     pub units: Vec<usize>,
-    /// Whether each of them is needed. Otherwise the time ran out.
+    /// Whether each unit is needed for the failure. It is false if the search timed out.
     pub is_smallest: bool,
 }
 
 impl Prepared {
-    /// `symptom` is a line of the failed link's log, or `None` for a crash.
+    /// Reduces a failed link. `symptom` is a line of its log, or `None` for a crash.
     pub fn reduce(&self, symptom: Option<&str>, context: Context) -> Reduced {
         let deadline = Instant::now() + TIME_LIMIT.min(context.limits.timeout);
         let symptom = symptom.map(|line| NUMBER.replace_all(line, "#"));
@@ -54,7 +54,7 @@ impl Prepared {
         }
     }
 
-    /// The command line for these units alone.
+    /// Returns the linker's flags for linking only these units.
     pub fn flags_for(&self, units: &[usize]) -> Vec<String> {
         let mut kinds = units.iter().map(|&unit| self.units[unit].kind);
         let has_lto_ir = kinds.any(|kind| kind == CodeKind::LtoIr);
@@ -70,7 +70,7 @@ impl Prepared {
     }
 }
 
-/// Tries parts, and all but a part, in ever finer parts.
+/// Runs ddmin: tries each chunk and each chunk's complement, with ever smaller chunks.
 fn smallest(
     mut kept: Vec<usize>,
     fails: &(dyn Fn(&Vec<usize>) -> bool + Sync),

@@ -1,10 +1,11 @@
-//! The symbols of one entry or unit: from its own tables, or for LTO-IR by asking the linker.
+//! Reads the symbols of an entry or unit from its symbol table, or for LTO-IR by querying the
+//! linker.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::probe::is_generated;
-use super::query::{Contents, Query};
+use super::query::{LtoQuery, OptimizedModule};
 use super::resolve::Knowledge;
 use super::unit::{Unit, lto_ir_input};
 use crate::format::ptx;
@@ -13,21 +14,22 @@ use crate::model::{Arch, CodeKind, Symbols};
 use crate::toolkit::linker::LinkerInput;
 use crate::toolkit::{Context, Limits};
 
-/// A larger module is not listed, only asked about names: listing NVSHMEM's 9.6 MB ran past 7 GB.
-pub(super) const LARGEST_LISTED: u64 = 1 << 20;
+/// A larger module is only queried for single names: listing NVSHMEM's 9.6 MB took over 7 GB of
+/// memory.
+pub(super) const MAX_LISTED_SIZE: u64 = 1 << 20;
 
-const QUERY_TIME: Duration = Duration::from_secs(60);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const QUERY_MEMORY: u64 = 4 << 30;
 
 pub(super) fn query_limits(limits: &Limits) -> Limits {
     Limits {
-        timeout: limits.timeout.min(QUERY_TIME),
+        timeout: limits.timeout.min(QUERY_TIMEOUT),
         memory: Some(QUERY_MEMORY),
         ..limits.clone()
     }
 }
 
-/// The symbols of any entry, if they can be had at a bounded cost.
+/// Returns the symbols of any entry, if they can be listed at a bounded cost.
 pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
     if entry.kind != CodeKind::LtoIr {
         return entry.symbols().ok();
@@ -37,7 +39,7 @@ pub(crate) fn symbols_of(entry: EntryRef, context: Context) -> Option<Symbols> {
 }
 
 pub(crate) fn symbols_of_unit(unit: &Unit, arch: Arch, context: Context) -> Option<Symbols> {
-    let listed = || list_completely(unit.input.clone(), unit.opaque_size, arch, context);
+    let listed = || list_completely(unit.input.clone(), unit.lto_ir_size, arch, context);
     unit.symbols.clone().or_else(listed)
 }
 
@@ -46,12 +48,12 @@ pub(super) fn list(
     size: u64,
     arch: Arch,
     context: Context,
-) -> Result<(Symbols, Contents), Knowledge> {
-    if size > LARGEST_LISTED {
+) -> Result<(Symbols, OptimizedModule), Knowledge> {
+    if size > MAX_LISTED_SIZE {
         return Err(Knowledge::Only(BTreeSet::new()));
     }
-    let contents = Query::new(input, arch, context)
-        .everything()
+    let contents = LtoQuery::new(input, arch, context)
+        .optimize_all()
         .map_err(|error| Knowledge::Nothing(error.to_string()))?;
     let mut symbols = ptx::symbols(&contents.ptx);
     symbols.functions.retain(|f| !is_generated(&f.name));
@@ -62,5 +64,5 @@ pub(super) fn list(
 fn list_completely(input: LinkerInput, size: u64, arch: Arch, context: Context) -> Option<Symbols> {
     let limits = &query_limits(context.limits);
     let (symbols, contents) = list(input, size, arch, Context { limits, ..context }).ok()?;
-    contents.complaints.is_empty().then_some(symbols)
+    contents.assembler_errors.is_empty().then_some(symbols)
 }

@@ -1,4 +1,4 @@
-//! Choosing an architecture when the user names none.
+//! Chooses an architecture when the user names none.
 
 use std::collections::BTreeSet;
 
@@ -10,10 +10,10 @@ use crate::project::{LinkSet, Targets};
 use crate::toolkit::Library;
 use crate::toolkit::driver::{self, Gpu};
 
-/// Every supported toolkit knows it.
+/// The default architecture, which every supported toolkit has.
 const DEFAULT: Arch = Arch::plain(90);
 
-/// Those of the build's link, or else of its first source.
+/// Returns the targets of the build's device link, or else of its first source.
 pub(crate) fn build_targets<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'a Targets> {
     let of_link = set.device_link.iter().map(|link| &link.targets);
     let commands = modules.iter().filter_map(|module| module.command.as_ref());
@@ -21,7 +21,7 @@ pub(crate) fn build_targets<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Opti
     of_link.chain(of_sources).find(|targets| !targets.is_open())
 }
 
-/// The architecture, with the reason for it if the user named none.
+/// Returns the architecture, with the reason for it if the user named none.
 pub(crate) fn choose_arch(
     set: &LinkSet,
     modules: &[Module],
@@ -35,23 +35,23 @@ pub(crate) fn choose_arch(
     }
     let (arch, reason) = built.and_then(compile::usual_arch).unwrap_or_else(|| {
         let gpu = driver::find().ok().map(|driver| &driver.gpu);
-        likeliest(modules, lto, &tool.architectures(), gpu)
+        best_arch(modules, lto, &tool.architectures(), gpu)
     });
     (arch, Some(reason))
 }
 
-/// The architecture, and the reason as the end of a sentence that starts "chosen because".
-fn likeliest(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (Arch, String) {
+/// Returns the best architecture, and a reason that completes the phrase "chosen because".
+fn best_arch(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (Arch, String) {
     let binaries: Vec<&Module> = modules.iter().filter(|m| !m.offers.is_empty()).collect();
     let offered = binaries.iter().flat_map(|module| &module.offers);
-    let mut candidates: BTreeSet<Arch> = offered.map(|offer| offer.arch).collect();
+    let mut candidates: BTreeSet<Arch> = offered.map(|candidate| candidate.arch).collect();
     candidates.insert(DEFAULT);
 
     let picks = |target| {
         binaries.iter().filter_map(move |&module| {
-            let offers = module.offers.iter().copied();
-            let offer = inspect::choose(offers, Purpose::Link { target, lto })?;
-            Some((module, offer))
+            let candidates = module.offers.iter().copied();
+            let candidate = inspect::choose(candidates, Purpose::Link { target, lto })?;
+            Some((module, candidate))
         })
     };
     if let Some(gpu) = gpu {
@@ -63,20 +63,20 @@ fn likeliest(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -
     }
     let count =
         |arch, test: &dyn Fn(&Candidate) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
-    let merit = |&arch: &Arch| {
+    let score = |&arch: &Arch| {
         (
             count(arch, &|_| true),
             known.contains(&arch),
-            count(arch, &|offer| offer.kind == CodeKind::LtoIr),
-            count(arch, &|offer| offer.arch.sm == arch.sm),
+            count(arch, &|candidate| candidate.kind == CodeKind::LtoIr),
+            count(arch, &|candidate| candidate.arch.sm == arch.sm),
             arch.suffix == Suffix::None,
             arch == DEFAULT,
             arch,
         )
     };
-    let arch = candidates.into_iter().max_by_key(merit).unwrap_or(DEFAULT);
+    let arch = candidates.into_iter().max_by_key(score).unwrap_or(DEFAULT);
 
-    let exact = picks(arch).filter(|(_, offer)| offer.arch == arch);
+    let exact = picks(arch).filter(|(_, candidate)| candidate.arch == arch);
     let exact: Vec<&str> = exact.map(|(module, _)| module.label.as_str()).collect();
     let reason = if binaries.is_empty() {
         "it is the default, and sources fit any".to_owned()

@@ -1,4 +1,4 @@
-//! Small extra links, which ask the linker what it takes and what it would do.
+//! Runs small trial links, to find out what the linker accepts and what an option changes.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use crate::platform::parallel;
 use crate::toolkit::linker::{LinkerInput, Reply, Stage};
 use crate::toolkit::{Context, Limits};
 
-/// The first nvJitLink with `-r`, under which a unit links without those that it calls.
+/// The first nvJitLink with `-r`, which lets a unit link without its callees.
 const LINKS_RELOCATABLY: Version = Version::new(13, 0);
-/// Looking for further faults must not hold up the report of the first.
-const SPARE_TIME: Duration = Duration::from_secs(3);
-const MOST_RETRIED: usize = 32;
+/// The search for further errors must not delay the report of the first.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_RETRIED: usize = 32;
 
 impl Prepared {
     pub fn link_alone(
@@ -36,13 +36,13 @@ impl Prepared {
         self.call_linker(&flags, inputs, context).ok()
     }
 
-    /// Of these units, those that the linker will not read, each with its answer.
+    /// Returns those of the units that the linker rejects, each with its reply.
     pub(super) fn refusals_among(
         &self,
         units: impl Iterator<Item = usize>,
         context: Context,
     ) -> Vec<(usize, Reply)> {
-        let units: Vec<usize> = units.take(MOST_RETRIED).collect();
+        let units: Vec<usize> = units.take(MAX_RETRIED).collect();
         let refusals = parallel::map(&units, |&unit| {
             let Unit { input, kind, .. } = &self.units[unit];
             let is_lto = *kind == CodeKind::LtoIr;
@@ -55,50 +55,51 @@ impl Prepared {
 
     pub(super) fn cannot_parse(&self, reply: &Reply, unit: usize) -> bool {
         let Unit { input, kind, .. } = &self.units[unit];
-        // LTO-IR that lacks only its last few bytes is not named.
+        // The log does not name LTO-IR that lacks only its last few bytes.
         let is_cut = *kind == CodeKind::LtoIr && reply.error_log.contains("end of file");
         is_cut || reply.error_log.contains(&format!("{}: parse ", input.name))
     }
 
-    /// For a set that cannot be linked as a whole. Listing has tried the LTO-IR already.
+    /// Finds the rejected units of a set that cannot be linked. LTO-IR that was listed is skipped.
     pub fn refusals_without_a_link(
         &self,
         resolution: &Resolution,
         context: Context,
     ) -> Vec<(usize, Reply)> {
         let limits = &Limits {
-            timeout: context.limits.timeout.min(SPARE_TIME),
+            timeout: context.limits.timeout.min(RETRY_TIMEOUT),
             ..context.limits.clone()
         };
         let doubtful = resolution
             .linked()
-            .filter(|holder| !holder.is_lto || matches!(holder.knowledge, Knowledge::Nothing(_)));
+            .filter(|module| !module.is_lto || matches!(module.knowledge, Knowledge::Nothing(_)));
         let units = doubtful
-            .filter_map(|holder| holder.unit)
+            .filter_map(|module| module.unit)
             .filter(|_| self.conflict.is_none());
         self.refusals_among(units, Context { limits, ..context })
     }
 
-    /// Our rules of what fits are the documented ones. A linker may take more, such as code for an
-    /// architecture that has been renamed.
-    pub(super) fn offer_misfits(&mut self, context: Context) {
+    /// Tries to link the modules that the documented rules call incompatible. A linker may accept
+    /// more, such as code for a renamed architecture.
+    pub(super) fn try_incompatible_modules(&mut self, context: Context) {
         let target = self.plan.arch;
         let modules = &self.plan.modules;
         let misfits = (0..modules.len()).filter(|&index| modules[index].pick == Pick::NoFit);
-        let misfits: Vec<usize> = misfits.take(MOST_RETRIED).collect();
+        let misfits: Vec<usize> = misfits.take(MAX_RETRIED).collect();
         let taken = parallel::map(&misfits, |&index| {
             let module = &modules[index];
-            let older = module.offers.iter().filter(|offer| {
-                offer.arch.sm < target.sm
-                    && matches!(offer.kind, CodeKind::Sass | CodeKind::Ptx)
-                    && !module.finals.contains(&offer.entry)
+            let older = module.offers.iter().filter(|candidate| {
+                candidate.arch.sm < target.sm
+                    && matches!(candidate.kind, CodeKind::Sass | CodeKind::Ptx)
+                    && !module.non_relocatable.contains(&candidate.entry)
             });
-            let best = older.max_by_key(|offer| (offer.arch, offer.kind == CodeKind::Ptx));
+            let best =
+                older.max_by_key(|candidate| (candidate.arch, candidate.kind == CodeKind::Ptx));
             let entry = best?.entry;
             let unit = unit_from_entry(index, &module.label, module.file.entry(entry)).ok()?;
             let reply = self.link_alone(&unit.input, false, target, context);
             let output = reply.filter(log::succeeded)?.output;
-            // It passes over a fatbin with nothing that it likes.
+            // The linker silently skips a fatbin that has no compatible entry.
             let made = Cubin::parse(&output).ok()?.symbols().ok()?;
             let is_in_it = made.exported().next().is_some() || !made.functions.is_empty();
             is_in_it.then_some((index, entry))
@@ -108,7 +109,7 @@ impl Prepared {
         }
     }
 
-    /// The cubin that the link gives with these options added, or `None` if it fails.
+    /// Returns the cubin from linking with these options added, or `None` if the link fails.
     pub fn link_with_options(
         &self,
         options: &[(&'static str, Vec<String>)],

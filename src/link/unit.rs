@@ -1,4 +1,4 @@
-//! One input of the linker, unpacked and checked.
+//! Unpacks and checks the code that is passed to the linker.
 
 use std::sync::Arc;
 
@@ -9,24 +9,25 @@ use crate::inspect::{EntryRef, Fault};
 use crate::model::{CodeKind, Symbols};
 use crate::toolkit::linker::{InputKind, LinkerInput};
 
-/// One input of the linker.
+/// A unit of the link: the bytes that the linker is given for one entry or compiled source.
 pub(crate) struct Unit {
     /// The index of its module in the plan.
     pub module: usize,
     pub kind: CodeKind,
     pub input: LinkerInput,
-    /// Of LTO-IR, unpacked: `input` may be a tenth of that. Otherwise 0.
-    pub opaque_size: u64,
-    /// `None` for LTO-IR, which is opaque.
+    /// The unpacked size of LTO-IR, which may be ten times that of `input`. It is 0 for other code.
+    pub lto_ir_size: u64,
+    /// Its symbols, or `None` for LTO-IR, which is opaque.
     pub symbols: Option<Symbols>,
-    /// Its PTX: all of it, or what a cubin built with line information carries.
+    /// Its PTX: the whole input, or what a cubin with line information embeds.
     pub ptx: Vec<Arc<str>>,
     /// Whether it was built with `-G`.
     pub is_debug: bool,
 }
 
 impl Unit {
-    /// Where the link takes SASS, the PTX beside it in the fatbin is the same code.
+    /// Returns the unit's PTX, or else the PTX in the same fatbin as its SASS, which is the same
+    /// code.
     pub(in crate::link) fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
         if !self.ptx.is_empty() {
             return self.ptx.clone();
@@ -38,7 +39,7 @@ impl Unit {
         Self {
             module,
             kind: CodeKind::LtoIr,
-            opaque_size: input.bytes.len() as u64,
+            lto_ir_size: input.bytes.len() as u64,
             input,
             symbols: None,
             ptx: Vec::new(),
@@ -51,7 +52,7 @@ impl Unit {
             module,
             kind: CodeKind::Ptx,
             input: LinkerInput::ptx(name, &text),
-            opaque_size: 0,
+            lto_ir_size: 0,
             symbols: Some(ptx::symbols(&text)),
             is_debug: ptx::Header::of(&text).is_debug,
             ptx: vec![text.into()],
@@ -68,7 +69,7 @@ pub(super) fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Res
             Unit {
                 module,
                 kind: CodeKind::Sass,
-                opaque_size: 0,
+                lto_ir_size: 0,
                 symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
                 ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
                 is_debug: cubin.is_debug(),
@@ -78,12 +79,12 @@ pub(super) fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Res
         _ => {
             let unit = Unit::lto_ir(module, lto_ir_input(name, entry)?);
             return Ok(Unit {
-                opaque_size: entry.size(),
+                lto_ir_size: entry.size(),
                 ..unit
             });
         }
     };
-    // In a fatbin of its own, an entry keeps the options and flags that its header records.
+    // Wrapping the entry in its own fatbin preserves the options and flags in its header.
     if let Some(fatbin) = entry.as_fatbin()? {
         unit.input = LinkerInput::new(name, InputKind::Fatbin, fatbin);
     }

@@ -1,6 +1,6 @@
-//! Faults in the first lines of PTX: a version that is too old, and 32-bit addresses.
+//! Reports errors in a PTX header: a version that is too old, and 32-bit addresses.
 
-use super::Complaint;
+use super::AssemblerError;
 use crate::explain::facts::Facts;
 use crate::format::ptx::{self, Header};
 use crate::link::log;
@@ -8,30 +8,29 @@ use crate::link::resolve::ModuleSymbols;
 use crate::model::{Arch, Code, Diagnostic, Version, ptx_for_cuda};
 use crate::toolkit::linker::LinkerInput;
 
-pub(in crate::explain) fn has_32_bit_addresses(holder: &ModuleSymbols) -> bool {
-    holder.ptx.is_some() && Header::of(holder.ptx_text()).is_32_bit
+pub(in crate::explain) fn has_32_bit_addresses(module: &ModuleSymbols) -> bool {
+    module.ptx.is_some() && Header::of(module.ptx_text()).is_32_bit
 }
 
-/// Below sm_90 the linker only warns, and makes code that cuts every pointer in half.
-pub(super) fn narrow_addresses(facts: &Facts, holder: &ModuleSymbols) -> Diagnostic {
-    let label = facts.label(holder);
+/// Reports 32-bit addresses. Below sm_90 the linker only warns, and its code truncates every
+/// pointer.
+pub(super) fn narrow_addresses(facts: &Facts, module: &ModuleSymbols) -> Diagnostic {
+    let label = facts.label(module);
     let message = format!("{label} has 32-bit addresses, but CUDA programs use 64-bit addresses");
     let help = "compile it for the triple nvptx64 instead of nvptx, or with -m64, which gives .address_size 64";
     let mut diagnostic = Diagnostic::error(Code::Ptx32Bit, message).help(help);
-    diagnostic.location = facts.line_with(holder, ".address_size");
-    diagnostic.about(facts.path(holder))
+    diagnostic.location = facts.line_with(module, ".address_size");
+    diagnostic.about(facts.path(module))
 }
 
 pub(super) fn too_old(
     facts: &Facts,
-    holder: &ModuleSymbols,
-    complaints: &[Complaint],
+    module: &ModuleSymbols,
+    errors: &[AssemblerError],
 ) -> Diagnostic {
-    let label = facts.label(holder);
-    let text = holder.ptx_text();
-    let named = complaints
-        .iter()
-        .filter_map(|c| c.value_after("ISA .version "));
+    let label = facts.label(module);
+    let text = module.ptx_text();
+    let named = errors.iter().filter_map(|c| c.value_after("ISA .version "));
     let needed = named.max().max(oldest_for_target(facts, text));
     let own = Header::of(text).version.unwrap_or("?");
     let wanted = needed.map_or_else(|| "a later one".to_owned(), |needed| needed.to_string());
@@ -39,14 +38,14 @@ pub(super) fn too_old(
     let help =
         format!("raise its .version line to {wanted}, or regenerate it with a newer compiler");
     let mut diagnostic = Diagnostic::error(Code::PtxTooOld, message).help(help);
-    for complaint in complaints.iter().take(3) {
-        diagnostic = diagnostic.note(format!("the assembler says: {}", complaint.words));
+    for error in errors.iter().take(3) {
+        diagnostic = diagnostic.note(format!("the assembler says: {}", error.message));
     }
-    diagnostic.location = facts.line_with(holder, ".version");
-    diagnostic.about(facts.path(holder))
+    diagnostic.location = facts.line_with(module, ".version");
+    diagnostic.about(facts.path(module))
 }
 
-/// The assembler does not say which version a target needs, but it answers for each.
+/// Finds the oldest PTX version for the text's target by trial, as the assembler does not name it.
 fn oldest_for_target(facts: &Facts, text: &str) -> Option<Version> {
     let header = Header::of(text);
     let own: Version = header.version?.parse().ok()?;
@@ -59,7 +58,8 @@ fn oldest_for_target(facts: &Facts, text: &str) -> Option<Version> {
         let ptx = format!(
             ".version {version}\n.target {target}\n.address_size 64\n.entry k() {{ ret; }}"
         );
-        assembler_log(facts, &ptx, facts.arch).is_some_and(|log| Complaint::all(&log).count() == 0)
+        assembler_log(facts, &ptx, facts.arch)
+            .is_some_and(|log| AssemblerError::all(&log).count() == 0)
     })
 }
 
@@ -70,7 +70,7 @@ pub(super) fn assembler_log(facts: &Facts, ptx: &str, arch: Arch) -> Option<Stri
     Some(log::whole(&reply?))
 }
 
-/// The same code, as if it had been written for this target with the linker's newest PTX.
+/// Rewrites the PTX header for this target and the newest PTX version that the linker supports.
 pub(super) fn retargeted(facts: &Facts, text: &str, target: Arch) -> String {
     let mut text = text.to_owned();
     let newest = ptx_for_cuda(facts.plan.linker.version).to_string();

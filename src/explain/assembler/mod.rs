@@ -1,12 +1,12 @@
-//! What the assembler refuses or gives up, traced to the input and the function that it is about.
+//! Traces the assembler's errors and warnings to the input and the function that cause them.
 
-mod complaint;
+mod causes;
+mod error;
 mod header;
-mod refused;
-mod remarks;
 mod target;
+mod warnings;
 
-pub(super) use complaint::Complaint;
+pub(super) use causes::{explain, is_explained};
+pub(super) use error::AssemblerError;
 pub(super) use header::has_32_bit_addresses;
-pub(super) use refused::{explain, is_explained};
-pub(super) use remarks::explain as remarks;
+pub(super) use warnings::explain as warnings;

@@ -1,21 +1,21 @@
-//! Copies of an inline function, a template or an inline variable that differ. The first serves all.
+//! Reports differing copies of an inline function, template or inline variable, of which the linker
+//! keeps only the first.
 
 use crate::explain::facts::{Facts, readable};
-use crate::link::resolve::{Clash, Difference};
-
+use crate::link::resolve::{CopyDifference, CopyMismatch};
 use crate::model::{Code, Diagnostic, Severity, text};
 use crate::source::MentionKind;
 
-/// One for each pair of inputs.
+/// Returns one diagnostic for each pair of inputs.
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let clashes = &facts.resolution.clashes;
-    let pairs = clashes.chunk_by(|a, b| a.holders == b.holders);
+    let pairs = clashes.chunk_by(|a, b| a.modules == b.modules);
     pairs.map(|clashes| of_pair(facts, clashes)).collect()
 }
 
-fn of_pair(facts: &Facts, clashes: &[Clash]) -> Diagnostic {
+fn of_pair(facts: &Facts, clashes: &[CopyMismatch]) -> Diagnostic {
     let worst = &clashes[0];
-    let [first, other] = worst.holders.map(|index| &facts.resolution.holders[index]);
+    let [first, other] = worst.modules.map(|index| &facts.resolution.holders[index]);
     let mut names: Vec<_> = clashes.iter().map(|clash| readable(&clash.name)).collect();
     names.dedup();
     let message = format!(
@@ -28,17 +28,17 @@ fn of_pair(facts: &Facts, clashes: &[Clash]) -> Diagnostic {
     let own_copy =
         "build both with the same macros, or give each its own copy: make it static, or rename one";
     let (how, help) = match worst.difference {
-        Difference::KernelParameters => ("their parameters have different sizes", same_name),
-        Difference::Prototype => (
+        CopyDifference::KernelParameters => ("their parameters have different sizes", same_name),
+        CopyDifference::Prototype => (
             "their parameters or results have different sizes",
             same_name,
         ),
-        Difference::Size => ("they have different sizes", own_copy),
-        Difference::Value => ("they have different initial values", own_copy),
-        Difference::Code => ("their PTX differs", own_copy),
+        CopyDifference::Size => ("they have different sizes", own_copy),
+        CopyDifference::Value => ("they have different initial values", own_copy),
+        CopyDifference::Code => ("their PTX differs", own_copy),
     };
     let severity = match worst.difference {
-        Difference::KernelParameters => Severity::Error,
+        CopyDifference::KernelParameters => Severity::Error,
         _ => Severity::Warning,
     };
     let note = format!("{how}, and the linker keeps one copy for both inputs");
@@ -47,5 +47,5 @@ fn of_pair(facts: &Facts, clashes: &[Clash]) -> Diagnostic {
         .note(note)
         .help(format!("{help}{rebuild}"));
     diagnostic.symbols = clashes[1..].iter().map(|c| c.name.clone()).collect();
-    facts.pin(diagnostic, other, &worst.name, MentionKind::Definition)
+    facts.point_at(diagnostic, other, &worst.name, MentionKind::Definition)
 }

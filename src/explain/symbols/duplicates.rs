@@ -1,4 +1,4 @@
-//! Names that more than one input defines.
+//! Reports symbols that more than one input defines.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +7,8 @@ use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
 use crate::model::{Code, Diagnostic, Fix, Linkage, text};
 use crate::source::MentionKind;
 
-/// Two inputs, and the names that both define.
-struct Clash<'a> {
+/// Two modules, and the symbols that both define.
+struct Duplicates<'a> {
     first: &'a ModuleSymbols,
     second: &'a ModuleSymbols,
     definitions: Vec<Definition<'a>>,
@@ -22,16 +22,17 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             .iter()
             .filter(|d| d.linkage() == Linkage::Global);
         let Some(first) = strong.next() else { continue };
-        // Among inputs of one kind the linker notices, so if it has not, there is nothing to notice.
-        let went_unheard = facts.may_have_missed_errors() && !first.holder.is_lto;
+        // The linker catches duplicates unless only one is LTO-IR, so its success rules out the
+        // rest.
+        let may_be_unreported = facts.may_have_missed_errors() && !first.module.is_lto;
         for second in strong {
-            let is_mixed = second.holder.is_lto != first.holder.is_lto;
-            if facts.product.is_none() || went_unheard || is_mixed {
+            let is_mixed = second.module.is_lto != first.module.is_lto;
+            if facts.product.is_none() || may_be_unreported || is_mixed {
                 record(&mut clashes, first, second);
             }
         }
         for other in definitions {
-            if other.linkage() == Linkage::Weak && other.holder.is_lto && !first.holder.is_lto {
+            if other.linkage() == Linkage::Weak && other.module.is_lto && !first.module.is_lto {
                 record(&mut shadowed, first, other);
             }
         }
@@ -45,21 +46,21 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 }
 
 fn record<'a>(
-    clashes: &mut BTreeMap<[Option<usize>; 2], Clash<'a>>,
+    clashes: &mut BTreeMap<[Option<usize>; 2], Duplicates<'a>>,
     first: &Definition<'a>,
     second: &Definition<'a>,
 ) {
-    let empty = Clash {
-        first: first.holder,
-        second: second.holder,
+    let empty = Duplicates {
+        first: first.module,
+        second: second.module,
         definitions: Vec::new(),
     };
-    let key = [first.holder.unit, second.holder.unit];
+    let key = [first.module.unit, second.module.unit];
     let clash = clashes.entry(key).or_insert(empty);
     clash.definitions.push(*second);
 }
 
-impl Clash<'_> {
+impl Duplicates<'_> {
     fn names(&self) -> String {
         // A constructor has two symbols.
         let symbols = self.definitions.iter().map(Definition::name);
@@ -69,17 +70,17 @@ impl Clash<'_> {
     }
 
     fn has_same_bytes(&self, facts: &Facts) -> bool {
-        let bytes = |holder: &ModuleSymbols| match facts.source(holder) {
+        let bytes = |module: &ModuleSymbols| match facts.source(module) {
             Some(source) => Some(source.text.as_bytes()),
-            None => Some(facts.prepared.units[holder.unit?].input.bytes.as_slice()),
+            None => Some(facts.prepared.units[module.unit?].input.bytes.as_slice()),
         };
         bytes(self.first) == bytes(self.second)
     }
 
-    /// Whether the second adds nothing to the first, as an object and its own source would.
+    /// Returns true if both define exactly the same strong symbols, like an object and its source.
     fn is_one_module(&self) -> bool {
-        [self.first, self.second].into_iter().all(|holder| {
-            let strong = holder
+        [self.first, self.second].into_iter().all(|module| {
+            let strong = module
                 .definitions()
                 .filter(|d| d.linkage() == Linkage::Global);
             strong.count() == self.definitions.len()
@@ -90,10 +91,10 @@ impl Clash<'_> {
         let first = facts.label(self.first);
         let second = facts.label(self.second);
         let names = self.names();
-        let is_whole_file = |holder: &&ModuleSymbols| facts.module(holder).file.bundles.len() <= 1;
-        let spare = [self.second, self.first].into_iter().find(is_whole_file);
-        let drop = spare.map(|holder| Fix::Unlink(facts.path(holder).to_owned()));
-        let spare = spare.map_or(second, |holder| facts.label(holder));
+        let is_whole_file = |module: &&ModuleSymbols| facts.input(module).file.bundles.len() <= 1;
+        let redundant = [self.second, self.first].into_iter().find(is_whole_file);
+        let drop = redundant.map(|module| Fix::Unlink(facts.path(module).to_owned()));
+        let redundant = redundant.map_or(second, |module| facts.label(module));
 
         let mut diagnostic = if self.has_same_bytes(facts) {
             let message = match first == second {
@@ -106,22 +107,22 @@ impl Clash<'_> {
             diagnostic.help(if first == second {
                 format!("list {first} only once")
             } else {
-                format!("leave {spare} out of the inputs")
+                format!("leave {redundant} out of the inputs")
             })
         } else {
             let message = format!("both {first} and {second} define {names}");
             let mut diagnostic = Diagnostic::error(Code::DuplicateDefinition, message)
-                .help(self.advice(facts, spare));
+                .help(self.advice(facts, redundant));
             diagnostic.fix = drop.filter(|_| self.is_one_module());
             diagnostic
         };
         if self.first.is_lto != self.second.is_lto {
             diagnostic = diagnostic.note("LTO code would get the LTO copy, and the rest the other");
         }
-        self.pin(facts, diagnostic)
+        self.point_at(facts, diagnostic)
     }
 
-    fn advice(&self, facts: &Facts, spare: &str) -> String {
+    fn advice(&self, facts: &Facts, redundant: &str) -> String {
         let are_sources = facts.source(self.first).is_some() && facts.source(self.second).is_some();
         let rebuild = if are_sources {
             ""
@@ -130,7 +131,7 @@ impl Clash<'_> {
         };
         match self.definitions[0].symbol {
             _ if self.is_one_module() => {
-                format!("they define the same symbols, so leave {spare} out of the inputs")
+                format!("they define the same symbols, so leave {redundant} out of the inputs")
             }
             Symbol::Function(function) if function.kernel => {
                 format!("rename one kernel, or make both static{rebuild}")
@@ -159,16 +160,16 @@ impl Clash<'_> {
         );
         let help = format!("keep one definition, or rebuild {strong} with -dlto");
         let diagnostic = Diagnostic::warning(Code::DuplicateDefinition, message);
-        self.pin(facts, diagnostic.note(note).help(help))
+        self.point_at(facts, diagnostic.note(note).help(help))
     }
 
-    fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic) -> Diagnostic {
+    fn point_at(&self, facts: &Facts, mut diagnostic: Diagnostic) -> Diagnostic {
         let name = self.definitions[0].name();
         let others = self.definitions[1..].iter().map(Definition::name);
         diagnostic.symbols = others.map(str::to_owned).collect();
         diagnostic.location = [self.second, self.first]
             .into_iter()
-            .find_map(|holder| facts.line_of(holder, name, MentionKind::Definition));
-        facts.pin(diagnostic, self.second, name, MentionKind::Definition)
+            .find_map(|module| facts.line_of(module, name, MentionKind::Definition));
+        facts.point_at(diagnostic, self.second, name, MentionKind::Definition)
     }
 }

@@ -1,35 +1,40 @@
-//! Definitions that are only in a shared library, which no device link reaches.
+//! Reports definitions that are only in a shared library, which a device link cannot use.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::missing::{Missing, names_of};
+use super::missing::{MissingSymbol, names_of};
 use crate::explain::facts::Facts;
 use crate::link::resolve::ModuleSymbols;
-
 use crate::model::{Code, Diagnostic, FileKind};
 use crate::source::MentionKind;
 
-pub(super) fn is_shared(facts: &Facts, holder: &ModuleSymbols) -> bool {
-    facts.module(holder).file.kind == FileKind::SharedLibrary
+pub(super) fn is_shared(facts: &Facts, module: &ModuleSymbols) -> bool {
+    facts.input(module).file.kind == FileKind::SharedLibrary
 }
 
-/// A library's own relocatable copies may be linked with each other, but serve no other input.
+/// A library's relocatable modules may use each other's symbols, but no other input may.
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    if !facts.linked().any(|holder| is_shared(facts, holder)) {
+    if !facts.linked().any(|module| is_shared(facts, module)) {
         return Vec::new();
     }
-    let mut by_library = BTreeMap::<_, Vec<Missing>>::new();
-    for needer in facts.linked() {
-        for need in needer.needs() {
-            let homes = facts.exports_of(&need.name);
-            let is_out_of_reach = |home: &ModuleSymbols| {
-                is_shared(facts, home) && facts.path(home) != facts.path(needer)
+    let mut by_library = BTreeMap::<_, Vec<MissingSymbol>>::new();
+    for referrer in facts.linked() {
+        for need in referrer.needs() {
+            let definers = facts.exports_of(&need.name);
+            let is_out_of_reach = |definer: &ModuleSymbols| {
+                is_shared(facts, definer) && facts.path(definer) != facts.path(referrer)
             };
-            if !homes.is_empty() && homes.iter().all(|home| is_out_of_reach(home.holder)) {
-                let needers = vec![needer];
-                let group = by_library.entry(facts.path(homes[0].holder)).or_default();
-                group.push(Missing { need, needers });
+            if !definers.is_empty()
+                && definers
+                    .iter()
+                    .all(|definer| is_out_of_reach(definer.module))
+            {
+                let referrers = vec![referrer];
+                let group = by_library
+                    .entry(facts.path(definers[0].module))
+                    .or_default();
+                group.push(MissingSymbol { need, referrers });
             }
         }
     }
@@ -39,10 +44,10 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         .collect()
 }
 
-pub(super) fn only_in(facts: &Facts, library: &Path, group: &[Missing]) -> Diagnostic {
-    let needers = facts.labels(group.iter().map(Missing::first));
+pub(super) fn only_in(facts: &Facts, library: &Path, group: &[MissingSymbol]) -> Diagnostic {
+    let referrers = facts.labels(group.iter().map(MissingSymbol::first));
     let message = format!(
-        "{needers} needs {}, which only the shared library {} has",
+        "{referrers} needs {}, which only the shared library {} has",
         names_of(group),
         library.display()
     );

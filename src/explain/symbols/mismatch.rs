@@ -1,5 +1,5 @@
-//! A declaration and a definition that share a symbol and disagree on what it is. The linker lets
-//! most of these pass, and the code then reads the wrong bytes.
+//! Reports a declaration that disagrees with the definition of its symbol. The linker accepts most
+//! of these, and the code then reads the wrong bytes.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -15,47 +15,50 @@ use crate::source::{Mention, MentionKind, words};
 pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     let siblings = vec![OnceCell::new(); facts.plan.modules.len()];
-    let complaints = facts.log.split("Prototype doesn't match for '").skip(1);
-    let objected: HashSet<&str> = complaints
-        .filter_map(|rest| rest.split('\'').next())
-        .collect();
-    for needer in facts.linked() {
-        for need in &needer.symbols.undefined {
+    let errors = facts.log.split("Prototype doesn't match for '").skip(1);
+    let reported: HashSet<&str> = errors.filter_map(|rest| rest.split('\'').next()).collect();
+    for referrer in facts.linked() {
+        for need in &referrer.symbols.undefined {
             let definitions = facts.exports_of(&need.name).iter();
             let Some(&definition) = definitions.min_by_key(|d| d.linkage() != Linkage::Global)
             else {
                 continue;
             };
-            if has_32_bit_addresses(needer) || has_32_bit_addresses(definition.holder) {
+            if has_32_bit_addresses(referrer) || has_32_bit_addresses(definition.module) {
                 continue;
             }
-            let pair = Pair {
+            let reference = Reference {
                 facts,
                 siblings: &siblings,
-                linker_objects: objected.contains(&*need.name),
-                needer,
+                linker_reports_it: reported.contains(&*need.name),
+                referrer,
                 need,
                 definition,
             };
-            if let Some(error) = pair.disagreement() {
-                diagnostics.push(facts.pin(error, needer, &need.name, MentionKind::Declaration));
+            if let Some(error) = reference.disagreement() {
+                diagnostics.push(facts.point_at(
+                    error,
+                    referrer,
+                    &need.name,
+                    MentionKind::Declaration,
+                ));
             }
         }
     }
     diagnostics
 }
 
-struct Pair<'a> {
+struct Reference<'a> {
     facts: &'a Facts<'a>,
-    /// For each module, the symbols of the PTX beside its SASS.
+    /// For each module, the symbols of the PTX in the same fatbin as its SASS.
     siblings: &'a [OnceCell<Option<Symbols>>],
-    linker_objects: bool,
-    needer: &'a ModuleSymbols,
+    linker_reports_it: bool,
+    referrer: &'a ModuleSymbols,
     need: &'a Need,
     definition: Definition<'a>,
 }
 
-impl Pair<'_> {
+impl Reference<'_> {
     fn disagreement(&self) -> Option<Diagnostic> {
         match (self.need.variable, self.definition.symbol) {
             (Some(declared), Symbol::Variable(variable)) => self.of_variables(declared, variable),
@@ -78,16 +81,18 @@ impl Pair<'_> {
 
     fn error(&self, code: Code, declared: &str, defined: &str) -> Diagnostic {
         let facts = self.facts;
-        let home = self.definition.holder;
+        let definer = self.definition.module;
         let name = readable(&self.need.name);
-        let needer = facts.label(self.needer);
-        let label = facts.label(home);
+        let referrer = facts.label(self.referrer);
+        let label = facts.label(definer);
         let message =
-            format!("{needer} declares {name} {declared}, but {label} defines it {defined}");
-        let rebuild = facts.rebuild_advice(", and", &[self.needer, home]);
-        let help = format!("make the declaration and the definition agree, ideally with a shared header{rebuild}");
+            format!("{referrer} declares {name} {declared}, but {label} defines it {defined}");
+        let rebuild = facts.rebuild_advice(", and", &[self.referrer, definer]);
+        let help = format!(
+            "make the declaration and the definition agree, ideally with a shared header{rebuild}"
+        );
         let diagnostic = Diagnostic::error(code, message).help(help);
-        match facts.line_of(home, &self.need.name, MentionKind::Definition) {
+        match facts.line_of(definer, &self.need.name, MentionKind::Definition) {
             Some(line) => diagnostic.note(format!("the definition is at {line}")),
             None => diagnostic,
         }
@@ -107,16 +112,16 @@ impl Pair<'_> {
 
     fn of_functions(&self, function: &Function) -> Option<Diagnostic> {
         let name = &self.need.name;
-        // SASS records no prototype that we can read, but the PTX beside it does.
-        let is_in_doubt = self.linker_objects || self.facts.may_have_missed_errors();
+        // SASS has no readable prototypes, but the PTX in the same fatbin does.
+        let is_in_doubt = self.linker_reports_it || self.facts.may_have_missed_errors();
         let sibling =
-            |holder: &ModuleSymbols| is_in_doubt.then(|| self.sibling_ptx(holder)).flatten();
+            |module: &ModuleSymbols| is_in_doubt.then(|| self.sibling_ptx(module)).flatten();
         let declared = self.need.prototype.clone().or_else(|| {
-            let mut needs = sibling(self.needer)?.undefined.iter();
+            let mut needs = sibling(self.referrer)?.undefined.iter();
             needs.find(|need| need.name == *name)?.prototype.clone()
         });
         let defined = function.prototype.clone().or_else(|| {
-            let mut functions = sibling(self.definition.holder)?.functions.iter();
+            let mut functions = sibling(self.definition.module)?.functions.iter();
             functions.find(|f| f.name == *name)?.prototype.clone()
         });
         match (declared, defined) {
@@ -128,7 +133,7 @@ impl Pair<'_> {
                         "the caller passes a pointer for the result first, and expects \
                          a status back, as Numba does",
                     );
-                    let rebuild = self.facts.then_rebuild(self.definition.holder);
+                    let rebuild = self.facts.and_rebuild(self.definition.module);
                     diagnostic = diagnostic.help(format!(
                         "define it as int {}(T *result, …), storing through result and \
                          returning 0{rebuild}",
@@ -138,7 +143,7 @@ impl Pair<'_> {
                 Some(diagnostic.note("the sizes are those of its parameters and its result"))
             }
             (declared, defined)
-                if self.linker_objects
+                if self.linker_reports_it
                     && (declared.is_none() || declared != defined || self.is_only_user()) =>
             {
                 let defined = "with other parameters or another result";
@@ -150,30 +155,30 @@ impl Pair<'_> {
 
     fn is_only_user(&self) -> bool {
         let needs_it =
-            |holder: &&ModuleSymbols| holder.needs().any(|need| need.name == self.need.name);
+            |module: &&ModuleSymbols| module.needs().any(|need| need.name == self.need.name);
         self.facts.linked().filter(needs_it).count() == 1
     }
 
-    fn sibling_ptx(&self, holder: &ModuleSymbols) -> Option<&Symbols> {
-        let read = || self.facts.lookup.sibling_symbols(self.facts.module(holder));
-        self.siblings[holder.module].get_or_init(read).as_ref()
+    fn sibling_ptx(&self, module: &ModuleSymbols) -> Option<&Symbols> {
+        let read = || self.facts.lookup.sibling_symbols(self.facts.input(module));
+        self.siblings[module.module].get_or_init(read).as_ref()
     }
 
-    /// `int` and `float` have one size, so only the sources tell them apart. Their text says when
-    /// the compiler is worth asking, and the compiler decides.
+    /// Compares the types in the sources, because `int` and `float` have the same size. The text
+    /// only decides whether to ask the compiler, which has the last word.
     fn of_source_types(&self) -> Option<Diagnostic> {
-        let only = |holder, role| {
-            let mut found = self.facts.mentions(holder, &self.need.name);
+        let only = |module, role| {
+            let mut found = self.facts.mentions(module, &self.need.name);
             found.retain(|mention| mention.role == role && mention.parameters.is_some());
             found.pop().filter(|_| found.is_empty())
         };
-        let user = self.facts.source(self.needer)?;
-        let home = self.facts.source(self.definition.holder)?;
-        let declared = only(self.needer, MentionKind::Declaration)?;
-        let defined = only(self.definition.holder, MentionKind::Definition)?;
+        let user = self.facts.source(self.referrer)?;
+        let definer = self.facts.source(self.definition.module)?;
+        let declared = only(self.referrer, MentionKind::Declaration)?;
+        let defined = only(self.definition.module, MentionKind::Definition)?;
         first_clash(&written_types(&declared), &written_types(&defined))?;
         let type_in = |source| self.facts.lookup.type_of(source, &self.need.name);
-        let (place, ours, theirs) = first_clash(&type_in(user)?, &type_in(home)?)?;
+        let (place, ours, theirs) = first_clash(&type_in(user)?, &type_in(definer)?)?;
         let ours = match place {
             0 => format!("with a result of type {ours}"),
             _ => format!("with parameter {place} of type {ours}"),
@@ -182,13 +187,13 @@ impl Pair<'_> {
     }
 }
 
-/// The result's type and then each parameter's, as far as commas tell.
+/// Returns the result type and the parameter types as written, split at commas.
 fn written_types(mention: &Mention) -> Vec<String> {
     let parameters = name::split_types(mention.parameters.as_deref().unwrap_or_default());
     [vec![mention.head.clone()], parameters].concat()
 }
 
-/// The first place where one has an integer by value and the other a floating-point number.
+/// Returns the first position where one side passes an integer by value and the other a float.
 fn first_clash(
     declared: &[String],
     defined: &[String],

@@ -1,25 +1,25 @@
-//! A name that nothing defines, and the phrases for it.
+//! An undefined symbol, and the phrases that describe it.
 
 use crate::explain::facts::{Facts, readable};
 use crate::link::resolve::ModuleSymbols;
 use crate::model::{Diagnostic, Function, Need, name, text};
 use crate::source::MentionKind;
 
-/// One name, and who needs it.
-pub(super) struct Missing<'a> {
+/// An undefined symbol and the modules that refer to it.
+pub(super) struct MissingSymbol<'a> {
     pub need: &'a Need,
-    /// Never empty.
-    pub needers: Vec<&'a ModuleSymbols>,
+    /// There is always at least one.
+    pub referrers: Vec<&'a ModuleSymbols>,
 }
 
-impl Missing<'_> {
+impl MissingSymbol<'_> {
     pub fn first(&self) -> &ModuleSymbols {
-        self.needers[0]
+        self.referrers[0]
     }
 
-    /// `a.o calls f(int)`, or `a.o uses the variable v`.
-    pub fn demand(&self, facts: &Facts) -> String {
-        let who = facts.labels(self.needers.iter().copied());
+    /// Returns a phrase like `a.o calls f(int)` or `a.o uses the variable v`.
+    pub fn describe_use(&self, facts: &Facts) -> String {
+        let who = facts.labels(self.referrers.iter().copied());
         let what = readable(&self.need.name);
         let is_called = self.need.kernel || self.callers().next().is_some();
         let plural = if who.contains(" and ") { "" } else { "s" };
@@ -31,27 +31,36 @@ impl Missing<'_> {
     }
 
     fn callers(&self) -> impl Iterator<Item = &Function> {
-        let functions = self.needers.iter().flat_map(|m| &m.symbols.functions);
+        let functions = self.referrers.iter().flat_map(|m| &m.symbols.functions);
         functions.filter(|function| function.callees.contains(&self.need.name))
     }
 
-    /// Adds who calls it, and points at the need.
-    pub fn pin(&self, facts: &Facts, mut diagnostic: Diagnostic, role: MentionKind) -> Diagnostic {
+    /// Adds the callers to a diagnostic, and points it at the first reference.
+    pub fn point_at(
+        &self,
+        facts: &Facts,
+        mut diagnostic: Diagnostic,
+        role: MentionKind,
+    ) -> Diagnostic {
         let names = self.callers().map(|f| name::without_parameters(&f.name));
         let callers = text::list(names.map(|name| name::shorten(&name, 60)), 3);
         if !callers.is_empty() {
             diagnostic = diagnostic.note(format!("it is called from {callers}"));
         }
-        facts.pin(diagnostic, self.first(), &self.need.name, role)
+        facts.point_at(diagnostic, self.first(), &self.need.name, role)
     }
 }
 
-pub(super) fn names_of(group: &[Missing]) -> String {
+pub(super) fn names_of(group: &[MissingSymbol]) -> String {
     text::list(group.iter().map(|missing| readable(&missing.need.name)), 6)
 }
 
-/// For one diagnostic that stands for several names.
-pub(super) fn pin_all(facts: &Facts, mut diagnostic: Diagnostic, group: &[Missing]) -> Diagnostic {
+/// Attaches all the symbols to one diagnostic, and points it at the first.
+pub(super) fn point_at_all(
+    facts: &Facts,
+    mut diagnostic: Diagnostic,
+    group: &[MissingSymbol],
+) -> Diagnostic {
     diagnostic.symbols = group[1..].iter().map(|m| m.need.name.clone()).collect();
-    group[0].pin(facts, diagnostic, MentionKind::Use)
+    group[0].point_at(facts, diagnostic, MentionKind::Use)
 }

@@ -1,4 +1,4 @@
-//! Rules about names: defined nowhere, defined twice, or not defined as they were declared.
+//! The rules for symbols that are undefined, defined twice, or not defined as declared.
 
 mod copies;
 mod duplicates;
@@ -29,24 +29,24 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     .collect()
 }
 
-/// Says what the other rules could not see.
+/// Notes the modules whose symbols the other rules could not check.
 fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
-    let notes = facts.linked().filter_map(|holder| {
-let label = facts.label(holder);
-let is_refused = !holder.complaints.is_empty();
-let message = match &holder.knowledge {
+    let notes = facts.linked().filter_map(|module| {
+let label = facts.label(module);
+let is_refused = !module.assembler_errors.is_empty();
+let message = match &module.knowledge {
 Knowledge::Everything => return None,
 _ if is_refused && facts.product.is_none() => return None,
 _ if is_refused => format!("{label} has unused code that the assembler rejects for {}, so its symbols could not be listed", facts.arch),
 Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list its symbols, and the link left none in doubt"),
 Knowledge::Only(names) => format!("{label} is too large to list its symbols, so it was checked only for {}", text::count(names.len(), "name")),
-// If the linker could not read it either, that has been said.
+// If the linker could not read it either, another rule has reported that.
 Knowledge::Nothing(_) if facts.product.is_none() => return None,
 Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
 };
 let note = "its variables, the calls that it makes, and the prototypes of its other functions were not checked";
 let diagnostic = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
-Some(diagnostic.note(note).about(facts.path(holder)))
+Some(diagnostic.note(note).about(facts.path(module)))
 });
     notes.collect()
 }

@@ -5,18 +5,18 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use super::missing::{Missing, names_of, pin_all};
+use super::missing::{MissingSymbol, names_of, point_at_all};
 use crate::explain::facts::Facts;
-
 use crate::model::{Arch, Code, Diagnostic, Fix, name};
 
-pub(in crate::explain) struct Provider {
+pub(in crate::explain) struct KnownProvider {
     code: Code,
-    /// For the start of the symbol, or of its readable form.
+    /// A regular expression for the start of the mangled or demangled symbol.
     pattern: &'static str,
     pub what: &'static str,
     pub help: &'static str,
-    /// A library that is too large to look into, but lies beside the folder of its headers.
+    /// The file name of a library that is too large to search, in the `lib` folder beside its
+    /// headers.
     library: Option<&'static str>,
 }
 
@@ -25,8 +25,8 @@ const fn provider(
     pattern: &'static str,
     what: &'static str,
     help: &'static str,
-) -> Provider {
-    Provider {
+) -> KnownProvider {
+    KnownProvider {
         code,
         pattern,
         what,
@@ -35,14 +35,14 @@ const fn provider(
     }
 }
 
-pub(in crate::explain) const OPTIX: Provider = provider(
+pub(in crate::explain) const OPTIX: KnownProvider = provider(
     Code::OptixCode,
     "_optix_",
     "OptiX, which resolves it when it builds a pipeline",
     "leave this input out and pass it to optixModuleCreate, or build it without the call",
 );
 
-pub(in crate::explain) const DEVICE_SYNCHRONIZE: Provider = provider(
+pub(in crate::explain) const DEVICE_SYNCHRONIZE: KnownProvider = provider(
     Code::DeviceSynchronizeRemoved,
     "(cudaDeviceSynchronize|__cudaDeviceSynchronizeDeprecationAvoidance)$",
     "the old dynamic parallelism, which sm_90 and later do not have",
@@ -58,7 +58,7 @@ const C_LIBRARY: &str = concat!(
     "(a?(sin|cos|tan)h?|atan2|sincos|exp(2|10|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|hypot|fmod|erfc?|[lt]gamma|ldexp|frexp|l{0,2}round|c(abs|exp|sqrt))[fl]?)$",
 );
 
-static PROVIDERS: [Provider; 15] = [
+static PROVIDERS: [KnownProvider; 15] = [
     DEVICE_SYNCHRONIZE,
     provider(
         Code::MissingCudadevrt,
@@ -66,7 +66,7 @@ static PROVIDERS: [Provider; 15] = [
         "the CUDA device runtime, cudadevrt",
         "add the toolkit's libcudadevrt.a to the inputs",
     ),
-    Provider {
+    KnownProvider {
         library: Some("libnvshmem_device.ltoir.fatbin"),
         ..provider(
             Code::MissingDefinition,
@@ -75,7 +75,7 @@ static PROVIDERS: [Provider; 15] = [
             "add libnvshmem_device.ltoir.fatbin to the inputs, or libnvshmem_device.a without LTO",
         )
     },
-    Provider {
+    KnownProvider {
         library: Some("libnccl_device.ltoir"),
         ..provider(
             Code::MissingDefinition,
@@ -152,17 +152,17 @@ static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(patterns).expect("the patterns are valid")
 });
 
-pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static Provider> {
+pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static KnownProvider> {
     let matches = [symbol, &name::demangle(symbol)].map(|text| PATTERNS.matches(text));
     let mut fitting = (0..PROVIDERS.len())
         .filter(|&index| matches.iter().any(|found| found.matched(index)))
         .map(|index| &PROVIDERS[index]);
-    // Before sm_90, the device runtime has it.
-    fitting.find(|home| home.code != Code::DeviceSynchronizeRemoved || arch.sm >= 90)
+    // Before sm_90, the device runtime provides `cudaDeviceSynchronize`.
+    fitting.find(|provider| provider.code != Code::DeviceSynchronizeRemoved || arch.sm >= 90)
 }
 
-impl Provider {
-    fn beside_the_headers(&self, facts: &Facts) -> Option<PathBuf> {
+impl KnownProvider {
+    fn library_near_headers(&self, facts: &Facts) -> Option<PathBuf> {
         let plan = facts.plan;
         let file = self.library.filter(|_| plan.lto)?;
         if plan.files.iter().any(|input| input.path.ends_with(file)) {
@@ -173,8 +173,8 @@ impl Provider {
         paths.find(|path| facts.lookup.exists(path))
     }
 
-    pub fn diagnostic(&self, needers: &str, names: &str, facts: &Facts) -> Diagnostic {
-        let message = format!("{needers} needs {names}, from {}", self.what);
+    pub fn diagnostic(&self, referrers: &str, names: &str, facts: &Facts) -> Diagnostic {
+        let message = format!("{referrers} needs {names}, from {}", self.what);
         let diagnostic = Diagnostic::error(self.code, message).help(self.help);
         match self.code {
             Code::DeviceSynchronizeRemoved => {
@@ -188,11 +188,11 @@ impl Provider {
         }
     }
 
-    /// One diagnostic for all the names that this home would provide.
-    pub(super) fn explain(&self, facts: &Facts, group: &[Missing]) -> Diagnostic {
-        let mut needers: Vec<_> = group.iter().flat_map(|m| m.needers.clone()).collect();
-        needers.sort_by_key(|holder| holder.module);
-        let mut diagnostic = self.diagnostic(&facts.labels(needers), &names_of(group), facts);
+    /// Returns one diagnostic for all the missing symbols that this provider defines.
+    pub(super) fn explain(&self, facts: &Facts, group: &[MissingSymbol]) -> Diagnostic {
+        let mut referrers: Vec<_> = group.iter().flat_map(|m| m.referrers.clone()).collect();
+        referrers.sort_by_key(|module| module.module);
+        let mut diagnostic = self.diagnostic(&facts.labels(referrers), &names_of(group), facts);
         let Facts { lookup, plan, .. } = facts;
         let provider = match self.code {
             Code::DeviceSynchronizeRemoved => None,
@@ -203,7 +203,7 @@ impl Provider {
                 usable.find_map(|toolkit| toolkit.cudadevrt.clone())
             }
             _ => self
-                .beside_the_headers(facts)
+                .library_near_headers(facts)
                 .or_else(|| lookup.providers(plan, &[&group[0].need.name]).pop()?),
         };
         if let Some(path) = provider {
@@ -211,6 +211,6 @@ impl Provider {
                 .help(format!("add {} to the inputs", path.display()))
                 .fix(Fix::Link(path));
         }
-        pin_all(facts, diagnostic, group)
+        point_at_all(facts, diagnostic, group)
     }
 }

@@ -1,50 +1,51 @@
-//! Copies of one inline function, template or inline variable that are not the same.
+//! Finds copies of an inline function, template or inline variable that differ.
 //!
-//! Equal source gives other code for another target, compiler or math mode, and where one input can
-//! see into a callee that the other cannot. So only copies that agree in all of that are compared.
-//! Machine code is never compared: it also varies with register limits.
+//! The same source compiles differently for another target, compiler or math mode, or if only one
+//! input can see a callee. So copies are compared only if all of those agree. Machine code is never
+//! compared, because it also varies with register limits.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{Clash, Definition, Difference, ModuleSymbols, Resolution, Symbol};
+use super::{CopyDifference, CopyMismatch, Definition, ModuleSymbols, Resolution, Symbol};
 use crate::format::ptx::{self, Header, Lexer};
 use crate::link::Prepared;
 use crate::model::{Linkage, name};
 
-/// What `--use_fast_math` and `-fmad=false` leave in an opcode.
+/// The traces that `--use_fast_math` and `-fmad=false` leave in opcodes.
 const MATH_MODES: [&str; 5] = [".ftz", ".approx", ".full", "mul.rn", "add.rn"];
 
-/// A module's PTX, with the place of each function.
-struct Text {
+/// A module's PTX, with the byte range of each function.
+struct ModulePtx {
     ptx: Arc<str>,
     bodies: HashMap<String, Range<usize>>,
     defined: HashSet<String>,
     needed: HashSet<String>,
 }
 
-/// A function's text without what varies from module to module.
+/// A function's tokens, without the names and numbers that vary from module to module.
 #[derive(Default)]
-struct Body {
+struct FunctionTokens {
     tokens: Vec<String>,
-    /// The functions and variables that it names.
+    /// The functions and variables that it refers to.
     names: BTreeSet<String>,
 }
 
 impl Resolution {
-    pub(super) fn differing_copies(&self, prepared: &Prepared) -> Vec<Clash> {
-        let holders = &self.holders;
-        let texts: Vec<_> = holders.iter().map(|_| OnceLock::new()).collect();
-        let order = |holder: &ModuleSymbols| (holder.module, holder.unit);
-        let index_of = |holder| holders.partition_point(|other| order(other) < order(holder));
-        let text_of = |holder| {
-            let cell = &texts[index_of(holder)];
-            cell.get_or_init(|| Text::of(prepared, holder)).as_ref()
+    pub(super) fn differing_copies(&self, prepared: &Prepared) -> Vec<CopyMismatch> {
+        let modules = &self.holders;
+        let texts: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
+        let order = |module: &ModuleSymbols| (module.module, module.unit);
+        let index_of = |module| modules.partition_point(|other| order(other) < order(module));
+        let text_of = |module| {
+            let cell = &texts[index_of(module)];
+            cell.get_or_init(|| ModulePtx::of(prepared, module))
+                .as_ref()
         };
         let mut clashes = Vec::new();
         for (name, copies) in self.exports() {
-            let is_weak = |c: &Definition| c.linkage() == Linkage::Weak && c.holder.is_known();
+            let is_weak = |c: &Definition| c.linkage() == Linkage::Weak && c.module.is_known();
             if !copies.iter().all(is_weak) || name.starts_with("__cuda") {
                 continue;
             }
@@ -52,53 +53,55 @@ impl Resolution {
             for other in &copies[1..] {
                 let difference = by_symbols(first, other).or_else(|| {
                     let is_function = matches!(first.symbol, Symbol::Function(_));
-                    if !is_function || first.holder.is_lto != other.holder.is_lto {
+                    if !is_function || first.module.is_lto != other.module.is_lto {
                         return None;
                     }
-                    let differs = text_of(first.holder)?.differs(text_of(other.holder)?, name)?;
-                    differs.then_some(Difference::Code)
+                    let differs = text_of(first.module)?.differs(text_of(other.module)?, name)?;
+                    differs.then_some(CopyDifference::Code)
                 });
                 if let Some(difference) = difference {
-                    clashes.push(Clash {
+                    clashes.push(CopyMismatch {
                         difference,
                         name: name.to_owned(),
-                        holders: [index_of(first.holder), index_of(other.holder)],
+                        modules: [index_of(first.module), index_of(other.module)],
                     });
                     break;
                 }
             }
         }
         clashes.sort_by(|a, b| {
-            (a.holders, a.difference, &a.name).cmp(&(b.holders, b.difference, &b.name))
+            (a.modules, a.difference, &a.name).cmp(&(b.modules, b.difference, &b.name))
         });
         clashes
     }
 }
 
-fn by_symbols(first: &Definition, other: &Definition) -> Option<Difference> {
+fn by_symbols(first: &Definition, other: &Definition) -> Option<CopyDifference> {
     fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
         a.is_some() && b.is_some() && a != b
     }
     match (first.symbol, other.symbol) {
         (Symbol::Function(a), Symbol::Function(b)) if differ(&a.prototype, &b.prototype) => {
             match a.kernel {
-                true => Some(Difference::KernelParameters),
-                false => Some(Difference::Prototype),
+                true => Some(CopyDifference::KernelParameters),
+                false => Some(CopyDifference::Prototype),
             }
         }
-        (Symbol::Variable(a), Symbol::Variable(b)) if a.size != b.size => Some(Difference::Size),
+        (Symbol::Variable(a), Symbol::Variable(b)) if a.size != b.size => {
+            Some(CopyDifference::Size)
+        }
         (Symbol::Variable(a), Symbol::Variable(b)) if differ(&a.initial, &b.initial) => {
-            Some(Difference::Value)
+            Some(CopyDifference::Value)
         }
         _ => None,
     }
 }
 
-impl Text {
-    fn of(prepared: &Prepared, holder: &ModuleSymbols) -> Option<Self> {
-        let unit = &prepared.units[holder.unit?];
+impl ModulePtx {
+    fn of(prepared: &Prepared, module: &ModuleSymbols) -> Option<Self> {
+        let unit = &prepared.units[module.unit?];
         let from_unit = || unit.ptx_or_sibling(prepared.module_of(unit)).pop();
-        let ptx = holder.ptx.clone().or_else(from_unit)?;
+        let ptx = module.ptx.clone().or_else(from_unit)?;
         let symbols = ptx::symbols(&ptx);
         let functions = symbols.functions.into_iter();
         let bodies: HashMap<_, _> = functions.map(|f| (f.name, f.extent)).collect();
@@ -112,7 +115,7 @@ impl Text {
         })
     }
 
-    /// `None` if the two cannot be compared.
+    /// Returns whether the two copies of `function` differ, or `None` if they cannot be compared.
     fn differs(&self, other: &Self, function: &str) -> Option<bool> {
         let our_text = &self.ptx[self.bodies.get(function)?.clone()];
         let their_text = &other.ptx[other.bodies.get(function)?.clone()];
@@ -122,7 +125,7 @@ impl Text {
         }
         let ours = self.body(our_text);
         let theirs = other.body(their_text);
-        // What one names, the other may have inlined or folded.
+        // One copy may have inlined or folded a symbol that the other refers to.
         let is_seen_alike = |name: &String| {
             let is_in_both = ours.names.contains(name) && theirs.names.contains(name);
             match (self.defined.contains(name), other.defined.contains(name)) {
@@ -137,10 +140,10 @@ impl Text {
         is_fair.then(|| ours.tokens != theirs.tokens)
     }
 
-    fn body(&self, text: &str) -> Body {
+    fn body(&self, text: &str) -> FunctionTokens {
         let mut lexer = Lexer::new(text);
         let mut numbers = HashMap::new();
-        let mut body = Body::default();
+        let mut body = FunctionTokens::default();
         while let Some(token) = lexer.next() {
             let is_global = self.defined.contains(token) || self.needed.contains(token);
             let is_private = token.contains('$') || name::stable(token) != token;
@@ -153,7 +156,7 @@ impl Text {
                 let next = numbers.len();
                 let number = numbers.entry(token).or_insert(next);
                 body.tokens.push(format!("#{number}"));
-                // A static function or variable is each module's own, and may have been specialized there.
+                // Each module has its own copy of a static symbol, and may have specialized it.
                 if is_global && !name::is_made_up(token) {
                     body.names.insert(token.to_owned());
                 }

@@ -1,4 +1,4 @@
-//! Getting each module's symbols: from its own tables, or for LTO-IR by asking the linker.
+//! Reads each module's symbols from its symbol table, or for LTO-IR by querying the linker.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -6,34 +6,32 @@ use std::sync::Arc;
 use super::{Knowledge, ModuleSymbols, Resolution};
 use crate::format::ptx;
 use crate::inspect::{Purpose, choose};
-
-use crate::link::query::Query;
-use crate::link::symbols::{LARGEST_LISTED, list, query_limits, symbols_of};
+use crate::link::query::LtoQuery;
+use crate::link::symbols::{MAX_LISTED_SIZE, list, query_limits, symbols_of};
 use crate::link::{Module, Outcome, Pick, Prepared, log, probe};
-
 use crate::model::name::is_runtime_name;
 use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
 use crate::platform::parallel;
 use crate::toolkit::Context;
 
-/// Past this, asking about a function can cost as much as the link itself.
-const LARGEST_ASKED_FREELY: u64 = 4 << 20;
-const MOST_NAMES_ASKED: usize = 400;
+/// Beyond this size, querying one function can cost as much as the link itself.
+const MAX_CHEAP_QUERY_SIZE: u64 = 4 << 20;
+const MAX_NAMES_QUERIED: usize = 400;
 
 impl Resolution {
-    /// Holds the symbols of one cubin that was compiled with no link.
+    /// Wraps the symbols of one cubin that was compiled without a link.
     pub fn of_module(symbols: Symbols, ptx: Option<Arc<str>>) -> Self {
-        let holder = ModuleSymbols {
+        let module = ModuleSymbols {
             module: 0,
             unit: Some(0),
             is_lto: false,
             symbols,
             knowledge: Knowledge::Everything,
             ptx,
-            complaints: String::new(),
+            assembler_errors: String::new(),
         };
         Self {
-            holders: vec![holder],
+            holders: vec![module],
             clashes: Vec::new(),
         }
     }
@@ -59,10 +57,8 @@ impl Resolution {
         resolution
     }
 
-    /// Optimizing even a few of a very large module's functions can take longer than the link, so
-    /// it is asked only about what the link leaves in doubt: a call that became indirect, as most
-    /// with the wrong prototype do; the C spelling of an undefined name; and what non-LTO inputs
-    /// define, which the linker would let it define again in silence.
+    /// Queries the modules that are too large to list. Optimizing even a few of their functions can
+    /// take longer than the link, so only the names in doubt are queried.
     pub fn question_large_modules(
         &mut self,
         prepared: &Prepared,
@@ -71,49 +67,52 @@ impl Resolution {
     ) {
         let limits = &query_limits(context.limits);
         let context = Context { limits, ..context };
-        let is_large = |holder: &ModuleSymbols| matches!(holder.knowledge, Knowledge::Only(_));
+        let is_large = |module: &ModuleSymbols| matches!(module.knowledge, Knowledge::Only(_));
         if !self.holders.iter().any(is_large) {
             return;
         }
-        let asked = self.names_in_doubt(prepared, outcome);
-        let names: Vec<String> = asked.iter().cloned().collect();
-        for holder in self.holders.iter_mut().filter(|holder| is_large(holder)) {
-            let Some(unit) = holder.unit else { continue };
-            // With no link, only a module that the assembler refused is worth the time.
-            let is_refused = !holder.complaints.is_empty();
+        let queried = self.names_in_doubt(prepared, outcome);
+        let names: Vec<String> = queried.iter().cloned().collect();
+        for module in self.holders.iter_mut().filter(|module| is_large(module)) {
+            let Some(unit) = module.unit else { continue };
+            // If there was no link, only a module that the assembler rejected is worth the time.
+            let is_refused = !module.assembler_errors.is_empty();
             if names.is_empty() || (outcome.is_none() && !is_refused) {
                 continue;
             }
             let input = prepared.units[unit].input.clone();
-            match Query::new(input, prepared.plan.arch, context).about(&names) {
+            match LtoQuery::new(input, prepared.plan.arch, context).optimize_only(&names) {
                 Ok(text) => {
                     let mut functions = ptx::symbols(&text).functions;
                     functions.retain(|function| {
-                        asked.contains(&function.name)
+                        queried.contains(&function.name)
                             || (is_refused && !probe::is_generated(&function.name))
                     });
-                    // Optimized as a whole program, they have lost their linkage.
+                    // Whole-program optimization has erased the functions' real linkage.
                     for function in &mut functions {
-                        function.linkage = match asked.contains(&function.name) {
+                        function.linkage = match queried.contains(&function.name) {
                             true => Linkage::Weak,
                             false => Linkage::Local,
                         };
                     }
-                    holder.ptx = Some(text.into());
-                    holder.symbols.functions = functions;
-                    holder.knowledge = Knowledge::Only(asked.clone());
+                    module.ptx = Some(text.into());
+                    module.symbols.functions = functions;
+                    module.knowledge = Knowledge::Only(queried.clone());
                 }
-                Err(error) => holder.knowledge = Knowledge::Nothing(error.to_string()),
+                Err(error) => module.knowledge = Knowledge::Nothing(error.to_string()),
             }
         }
     }
 
+    /// Returns the names that the link leaves in doubt: calls that became indirect, as most with
+    /// a wrong prototype do; the C spelling of undefined symbols; and the definitions of non-LTO
+    /// inputs, which the linker would silently let a large module define again.
     fn names_in_doubt(&self, prepared: &Prepared, outcome: Option<&Outcome>) -> BTreeSet<String> {
         let exports = self.exports();
         let product = outcome.and_then(|outcome| outcome.product.as_ref());
         let ptx = product.and_then(|code| code.ptx.as_deref()).unwrap_or("");
         let has_indirect_call = ptx::has_indirect_call(ptx);
-        let is_cheap = prepared.largest_lto_ir() <= LARGEST_ASKED_FREELY;
+        let is_cheap = prepared.largest_lto_ir() <= MAX_CHEAP_QUERY_SIZE;
         let mut names = Vec::new();
         for need in self.linked().flat_map(ModuleSymbols::needs) {
             let name = need.name.as_str();
@@ -128,12 +127,12 @@ impl Resolution {
             let undefined = log::undefined_names(reply);
             names.extend(undefined.into_iter().map(name::identifier));
         }
-        for holder in self.linked().filter(|holder| !holder.is_lto) {
-            let functions = holder.symbols.functions.iter();
+        for module in self.linked().filter(|module| !module.is_lto) {
+            let functions = module.symbols.functions.iter();
             let strong = functions.filter(|f| f.linkage == Linkage::Global && !f.kernel);
             names.extend(strong.map(|f| f.name.clone()));
         }
-        names.into_iter().take(MOST_NAMES_ASKED).collect()
+        names.into_iter().take(MAX_NAMES_QUERIED).collect()
     }
 }
 
@@ -147,19 +146,19 @@ fn read_symbols(
     let unit = index.map(|index| &prepared.units[index]);
     let ptx_unit = unit.filter(|unit| unit.kind == CodeKind::Ptx);
     let mut ptx = ptx_unit.and_then(|unit| unit.ptx.first().cloned());
-    let mut complaints = String::new();
+    let mut assembler_errors = String::new();
     let found = if let Some(unit) = unit {
         unit.symbols.clone().map(Ok).unwrap_or_else(|| {
-            let (symbols, listed) = list(unit.input.clone(), unit.opaque_size, plan.arch, context)?;
+            let (symbols, listed) = list(unit.input.clone(), unit.lto_ir_size, plan.arch, context)?;
             ptx = Some(listed.ptx.into());
-            complaints = listed.complaints;
+            assembler_errors = listed.assembler_errors;
             Ok(symbols)
         })
     } else {
-        outside_the_link(&plan.modules[module], plan.arch, context)
+        unlinked_symbols(&plan.modules[module], plan.arch, context)
     };
     let (symbols, knowledge) = match found {
-        Ok(symbols) if complaints.is_empty() => (symbols, Knowledge::Everything),
+        Ok(symbols) if assembler_errors.is_empty() => (symbols, Knowledge::Everything),
         Ok(symbols) => (symbols, Knowledge::Only(BTreeSet::new())),
         Err(knowledge) => (Symbols::default(), knowledge),
     };
@@ -170,16 +169,16 @@ fn read_symbols(
         symbols,
         knowledge,
         ptx,
-        complaints,
+        assembler_errors,
     }
 }
 
-/// A module that cannot be linked as it is still shows, by any of its entries, what it would bring.
-fn outside_the_link(module: &Module, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
+/// Reads the symbols of a module that cannot be linked, from whichever entry is cheapest.
+fn unlinked_symbols(module: &Module, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
     let unknown = || Knowledge::Nothing("it could not be read".to_owned());
     let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(arch));
     let easiest = module.file.entry(easiest.ok_or_else(unknown)?.entry);
-    if module.pick == Pick::NotRelocatable && easiest.size() > LARGEST_LISTED {
+    if module.pick == Pick::NotRelocatable && easiest.size() > MAX_LISTED_SIZE {
         return Err(unknown());
     }
     symbols_of(easiest, context).ok_or_else(unknown)
@@ -187,11 +186,11 @@ fn outside_the_link(module: &Module, arch: Arch, context: Context) -> Result<Sym
 
 impl Prepared {
     pub fn has_large_lto_ir(&self) -> bool {
-        self.largest_lto_ir() > LARGEST_LISTED
+        self.largest_lto_ir() > MAX_LISTED_SIZE
     }
 
     fn largest_lto_ir(&self) -> u64 {
-        let sizes = self.units.iter().map(|unit| unit.opaque_size);
+        let sizes = self.units.iter().map(|unit| unit.lto_ir_size);
         sizes.max().unwrap_or(0)
     }
 }

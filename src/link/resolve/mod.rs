@@ -1,5 +1,5 @@
-//! Who defines and who needs each name, worked out by ourselves: the linker's log blames the wrong
-//! file, stops at the first fault, and passes over several.
+//! Resolves symbols independently of the linker, whose log blames the wrong file, stops at the
+//! first error, and misses several kinds of error.
 
 mod copies;
 mod gather;
@@ -10,15 +10,15 @@ use std::sync::Arc;
 use crate::model::{Function, Linkage, Need, Symbols, Variable};
 
 /// Two copies of one inline function or variable that differ.
-pub(crate) struct Clash {
+pub(crate) struct CopyMismatch {
     pub name: String,
-    /// Indices of holders: the one whose copy serves all, and one with another copy.
-    pub holders: [usize; 2],
-    pub difference: Difference,
+    /// The indices of the module whose copy the linker keeps, and of one with a different copy.
+    pub modules: [usize; 2],
+    pub difference: CopyDifference,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Difference {
+pub(crate) enum CopyDifference {
     KernelParameters,
     Prototype,
     Size,
@@ -26,26 +26,26 @@ pub(crate) enum Difference {
     Code,
 }
 
-/// What is known of one module's symbols.
+/// The symbols of one module, as far as they are known.
 pub(crate) struct ModuleSymbols {
     pub module: usize,
-    /// `None` if the module is not in the link, being final, unfit or broken.
+    /// The index of its unit, or `None` if it is non-relocatable, incompatible or damaged.
     pub unit: Option<usize>,
     pub is_lto: bool,
     pub symbols: Symbols,
     pub knowledge: Knowledge,
-    /// What goes to the assembler: the unit itself, or what the linker makes of its LTO-IR alone.
+    /// The assembler's input: the unit itself, or the PTX from optimizing its LTO-IR alone.
     pub ptx: Option<Arc<str>>,
-    /// Of LTO-IR: the assembler's errors about that PTX.
-    pub complaints: String,
+    /// For LTO-IR, the assembler's errors about that PTX.
+    pub assembler_errors: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Knowledge {
     Everything,
-    /// Whether it defines these functions, and no more.
+    /// Only these function names were looked up.
     Only(BTreeSet<String>),
-    /// With the reason.
+    /// The symbols could not be listed, for this reason.
     Nothing(String),
 }
 
@@ -57,7 +57,7 @@ pub(crate) enum Symbol<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Definition<'a> {
-    pub holder: &'a ModuleSymbols,
+    pub module: &'a ModuleSymbols,
     pub symbol: Symbol<'a>,
 }
 
@@ -79,10 +79,10 @@ impl<'a> Definition<'a> {
 
 #[derive(Default)]
 pub(crate) struct Resolution {
-    /// In link order.
+    /// All modules, in link order.
     pub holders: Vec<ModuleSymbols>,
     /// The weak symbols whose copies differ.
-    pub clashes: Vec<Clash>,
+    pub clashes: Vec<CopyMismatch>,
 }
 
 impl ModuleSymbols {
@@ -111,12 +111,12 @@ impl ModuleSymbols {
         let functions = self.symbols.functions.iter().map(Symbol::Function);
         let symbols = functions.chain(self.symbols.variables.iter().map(Symbol::Variable));
         symbols.map(|symbol| Definition {
-            holder: self,
+            module: self,
             symbol,
         })
     }
 
-    /// What it expects another input to define.
+    /// Returns the undefined symbols that another input must define.
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
         let undefined = &self.symbols.undefined;
         undefined.iter().filter(|need| need.is_required())
@@ -125,10 +125,10 @@ impl ModuleSymbols {
 
 impl Resolution {
     pub fn linked(&self) -> impl Iterator<Item = &ModuleSymbols> {
-        self.holders.iter().filter(|holder| holder.unit.is_some())
+        self.holders.iter().filter(|module| module.unit.is_some())
     }
 
-    /// The definitions in the link that other inputs can use, by name, in link order.
+    /// Returns the linked definitions that other inputs can use, by name and in link order.
     pub fn exports(&self) -> HashMap<&str, Vec<Definition<'_>>> {
         let mut exports: HashMap<_, Vec<_>> = HashMap::new();
         for definition in self.linked().flat_map(ModuleSymbols::definitions) {
@@ -140,15 +140,15 @@ impl Resolution {
         exports
     }
 
-    /// The functions that some kernel calls, directly or not, and the kernels themselves.
+    /// Returns the roots and every function that they call, directly or indirectly.
     pub fn reached_from(&self, is_root: impl Fn(&Function) -> bool) -> HashSet<&str> {
-        Symbols::reached_from(self.linked().map(|holder| &holder.symbols), is_root)
+        Symbols::reached_from(self.linked().map(|module| &module.symbols), is_root)
     }
 
-    /// The functions on a cycle of calls that this one leads into, in the order in which they call.
+    /// Returns the functions of a call cycle that `start` reaches, in call order.
     pub fn cycle_from<'a>(&'a self, start: &'a str) -> Option<Vec<&'a str>> {
         let mut callees: HashMap<&str, &[String]> = HashMap::new();
-        for function in self.linked().flat_map(|holder| &holder.symbols.functions) {
+        for function in self.linked().flat_map(|module| &module.symbols.functions) {
             callees.entry(&function.name).or_insert(&function.callees);
         }
         let onward = |name| callees.get(name).copied().unwrap_or_default().iter();

@@ -1,53 +1,55 @@
-//! Definitions that are there, but that no other input can see.
+//! Finds definitions that exist, but are not visible to other inputs.
 
-use super::{Missing, Surroundings, instantiation_help};
+use super::{MissingSymbol, NearMissSearch, instantiation_help};
 use crate::link::resolve::Definition;
 use crate::model::{Code, CodeKind, Diagnostic, Linkage, name};
 use crate::source::{Mention, MentionKind, is_macro_name, words};
 
-impl Surroundings<'_> {
-    pub(super) fn not_exported(&self, missing: &Missing) -> Option<Diagnostic> {
+impl NearMissSearch<'_> {
+    pub(super) fn not_exported(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
         let plain = |symbol: &str| name::demangle(symbol).replace("(anonymous namespace)::", "");
         let wanted = plain(&missing.need.name);
         let is_it = |definition: &Definition| {
             definition.linkage() == Linkage::Local && plain(definition.name()) == wanted
         };
-        let home = self.namesakes(missing).find(is_it)?.holder;
-        // The source, where there is one, tells which keyword did it.
+        let definer = self.same_named(missing).find(is_it)?.module;
+        // The source, if there is one, shows which keyword hides the definition.
         self.hidden_in_source(missing).or_else(|| {
             let facts = self.facts;
-            let demand = missing.demand(facts);
-            let label = facts.label(home);
-            let message = format!("{demand}, which {label} defines but does not export");
+            let usage = missing.describe_use(facts);
+            let label = facts.label(definer);
+            let message = format!("{usage}, which {label} defines but does not export");
             let mut diagnostic = Diagnostic::error(Code::DefinitionNotExported, message)
                 .note("it is static there, or in an unnamed namespace");
-            if facts.module(home).picked_kind() == Some(CodeKind::Ptx) {
+            if facts.input(definer).picked_kind() == Some(CodeKind::Ptx) {
                 diagnostic = diagnostic
                     .note("in PTX it needs .visible, which nvcc writes only with -rdc=true");
             }
-            diagnostic.location = facts.line_of(home, &missing.need.name, MentionKind::Definition);
-            let rebuild = facts.then_rebuild(home);
+            diagnostic.location =
+                facts.line_of(definer, &missing.need.name, MentionKind::Definition);
+            let rebuild = facts.and_rebuild(definer);
             let help = format!("remove static from its definition{rebuild}");
-            Some(missing.pin(facts, diagnostic.help(help), MentionKind::Use))
+            Some(missing.point_at(facts, diagnostic.help(help), MentionKind::Use))
         })
     }
 
-    pub(super) fn on_the_host(&self, missing: &Missing) -> Option<Diagnostic> {
-        let (file, member) = self.host_home(missing)?;
+    pub(super) fn defined_on_host(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
+        let (file, member) = self.host_definer(missing)?;
         let label = file.label_of(member);
-        let demand = missing.demand(self.facts);
-        let message = format!("{demand}, which {label} defines only for the host");
+        let usage = missing.describe_use(self.facts);
+        let message = format!("{usage}, which {label} defines only for the host");
         let mut diagnostic = Diagnostic::error(Code::HostOnlyDefinition, message);
         if member.entries.is_empty() {
             let note = format!("{label} has no device code at all: it was compiled as plain C++");
             diagnostic.notes.push(note);
         }
-        let marks = device_marks(missing);
-        let help = format!("mark its definition {marks}, and rebuild {label} with nvcc -dc -x cu");
-        Some(missing.pin(self.facts, diagnostic.help(help), MentionKind::Use))
+        let specifiers = device_specifiers(missing);
+        let help =
+            format!("mark its definition {specifiers}, and rebuild {label} with nvcc -dc -x cu");
+        Some(missing.point_at(self.facts, diagnostic.help(help), MentionKind::Use))
     }
 
-    pub(super) fn hidden_in_source(&self, missing: &Missing) -> Option<Diagnostic> {
+    pub(super) fn hidden_in_source(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
         let facts = self.facts;
         let symbol = &missing.need.name;
         let is_definition = |mention: &Mention| {
@@ -55,20 +57,21 @@ impl Surroundings<'_> {
                 && mention.parameters.is_some() == missing.need.variable.is_none()
                 && mention.may_be(&name::demangle(symbol))
         };
-        for home in &facts.resolution.holders {
-            // Whoever needs it and seems to define it has switched that definition off, with an `#if`.
-            if missing.needers.iter().any(|m| m.module == home.module) {
+        for definer in &facts.resolution.holders {
+            // A module that both needs it and seems to define it has disabled that with an `#if`.
+            if missing.referrers.iter().any(|m| m.module == definer.module) {
                 continue;
             }
-            for mention in facts.mentions(home, symbol) {
+            for mention in facts.mentions(definer, symbol) {
                 if is_definition(&mention)
-                    && let Some((code, fault, help)) = hiding_reason(missing, &mention)
+                    && let Some((code, reason, help)) = hiding_reason(missing, &mention)
                 {
-                    let demand = missing.demand(facts);
-                    let message = format!("{demand}, which {} defines {fault}", facts.label(home));
+                    let usage = missing.describe_use(facts);
+                    let message =
+                        format!("{usage}, which {} defines {reason}", facts.label(definer));
                     let mut diagnostic = Diagnostic::error(code, message).help(help);
                     diagnostic.location = Some(mention.location);
-                    return Some(missing.pin(facts, diagnostic, MentionKind::Use));
+                    return Some(missing.point_at(facts, diagnostic, MentionKind::Use));
                 }
             }
         }
@@ -76,8 +79,11 @@ impl Surroundings<'_> {
     }
 }
 
-/// Why a definition in a source yields no symbol for others: the code, the fault, and the help.
-fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, &'static str, String)> {
+/// Returns why a definition exports no symbol: the diagnostic code, the reason and the help.
+fn hiding_reason(
+    missing: &MissingSymbol,
+    mention: &Mention,
+) -> Option<(Code, &'static str, String)> {
     let instance = name::without_parameters(&missing.need.name);
     let unexported = |how, help: &str| (Code::DefinitionNotExported, how, help.to_owned());
     let is_for_device = mention.has(&[
@@ -87,12 +93,12 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, &'static
         "__managed__",
         "__shared__",
     ]);
-    // A macro in capitals may well stand for __device__.
+    // A macro in capitals may expand to `__device__`.
     let has_macro = words(&mention.head).any(is_macro_name);
     let is_variable = missing.need.variable.is_some();
     Some(match () {
         () if !is_for_device && !has_macro => {
-            let help = format!("mark this definition {}", device_marks(missing));
+            let help = format!("mark this definition {}", device_specifiers(missing));
             (Code::HostOnlyDefinition, "only for the host", help)
         }
         () if mention.has(&["static"]) && !mention.in_class => {
@@ -125,7 +131,7 @@ fn hiding_reason(missing: &Missing, mention: &Mention) -> Option<(Code, &'static
     })
 }
 
-fn device_marks(missing: &Missing) -> &'static str {
+fn device_specifiers(missing: &MissingSymbol) -> &'static str {
     match missing.need.variable {
         Some(_) => "__device__",
         None => "__host__ __device__",

@@ -1,4 +1,5 @@
-//! What the assembler drops or cannot bound in a link that succeeds.
+//! Reports the assembler's warnings in a successful link: lost optimizations, ignored launch bounds
+//! and unbounded stacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -16,7 +17,7 @@ use crate::source::MentionKind;
 static LOSS: LazyLock<Regex> = LazyLock::new(|| {
     let function = r"(?: (?:in|for) (?:the )?function '(?<function>[^']+)'.*)?";
     Regex::new(&format!(
-        r"(?m)Potential Performance Loss: (?<words>.*?)\.?{function}$"
+        r"(?m)Potential Performance Loss: (?<remark>.*?)\.?{function}$"
     ))
     .expect("the pattern is valid")
 });
@@ -30,7 +31,7 @@ static STACK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(in crate::explain) fn explain(facts: &ModuleFacts, linker_log: &str) -> Vec<Diagnostic> {
-    // A source that came as machine code was assembled by its compiler.
+    // A source that was compiled to SASS has the assembler's messages in its compiler's log.
     let logs = facts.sources.iter().map(|source| &*source.log);
     let log = logs.chain([linker_log]).collect::<Vec<_>>().join("\n");
     let rules = [losses, ignored_bounds, recursion];
@@ -41,18 +42,22 @@ fn short_names(functions: &[&str]) -> String {
     text::list(functions.iter().copied().map(short_name), 3)
 }
 
-/// One for each remark and input.
+/// Returns one warning for each performance loss and input.
 fn losses(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     let mut groups: BTreeMap<_, (&ModuleSymbols, Vec<&str>)> = BTreeMap::new();
     for found in LOSS.captures_iter(log) {
-        let words = found.name("words").map_or("", |words| words.as_str());
+        let remark = found.name("remark").map_or("", |remark| remark.as_str());
         let culprits = match found.name("function").map(|name| name.as_str()) {
-            Some(name) => facts.home_of(name).map(|m| (m, name)).into_iter().collect(),
-            None => suspects(facts, instruction_in(words)),
+            Some(name) => facts
+                .definer_of(name)
+                .map(|m| (m, name))
+                .into_iter()
+                .collect(),
+            None => suspects(facts, instruction_in(remark)),
         };
-        for (holder, function) in culprits {
-            let key = (words, holder.unit);
-            let (_, functions) = groups.entry(key).or_insert((holder, Vec::new()));
+        for (module, function) in culprits {
+            let key = (remark, module.unit);
+            let (_, functions) = groups.entry(key).or_insert((module, Vec::new()));
             if !functions.contains(&function) {
                 functions.push(function);
             }
@@ -60,24 +65,25 @@ fn losses(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     }
     groups
         .into_iter()
-        .map(|((words, _), (holder, functions))| loss(facts, holder, &functions, words))
+        .map(|((remark, _), (module, functions))| loss(facts, module, &functions, remark))
         .collect()
 }
 
-fn instruction_in(words: &str) -> &str {
-    let first = words.split(' ').next().unwrap_or_default();
+fn instruction_in(remark: &str) -> &str {
+    let first = remark.split(' ').next().unwrap_or_default();
     first.trim_matches('\'')
 }
 
-/// The functions with this instruction: of several, those that call out of what the assembler sees.
+/// Returns the functions that use this instruction. If some of them call code that the assembler
+/// cannot see, only those are returned.
 fn suspects<'a>(facts: &ModuleFacts<'a>, instruction: &str) -> Vec<(&'a ModuleSymbols, &'a str)> {
     let mut all = Vec::new();
-    for holder in facts.linked() {
-        let functions = facts.functions_with(holder, instruction);
-        all.extend(functions.into_iter().map(|f| (holder, f.name.as_str())));
+    for module in facts.linked() {
+        let functions = facts.functions_with(module, instruction);
+        all.extend(functions.into_iter().map(|f| (module, f.name.as_str())));
     }
-    let calls_out = |&(holder, function): &(&ModuleSymbols, &str)| {
-        foreign_callee(facts, holder, function).is_some()
+    let calls_out = |&(module, function): &(&ModuleSymbols, &str)| {
+        foreign_callee(facts, module, function).is_some()
     };
     if all.iter().any(calls_out) {
         all.retain(calls_out);
@@ -85,42 +91,42 @@ fn suspects<'a>(facts: &ModuleFacts<'a>, instruction: &str) -> Vec<(&'a ModuleSy
     all
 }
 
-/// A function of another input that this one reaches, and that LTO does not bring in.
+/// Returns a function in another input that `function` reaches, and that LTO cannot inline.
 fn foreign_callee<'a>(
     facts: &ModuleFacts<'a>,
-    holder: &'a ModuleSymbols,
+    module: &'a ModuleSymbols,
     function: &str,
 ) -> Option<(&'a str, &'a ModuleSymbols)> {
     let reached = facts.resolution.reached_from(|root| root.name == function);
-    let names = holder.needs().map(|need| need.name.as_str());
+    let names = module.needs().map(|need| need.name.as_str());
     names
         .filter(|name| reached.contains(name))
-        .filter_map(|name| Some((name, facts.home_of(name)?)))
-        .find(|(_, home)| !(home.is_lto && holder.is_lto))
+        .filter_map(|name| Some((name, facts.definer_of(name)?)))
+        .find(|(_, definer)| !(definer.is_lto && module.is_lto))
 }
 
 fn loss(
     facts: &ModuleFacts,
-    holder: &ModuleSymbols,
+    module: &ModuleSymbols,
     functions: &[&str],
-    words: &str,
+    remark: &str,
 ) -> Diagnostic {
     let names = short_names(functions);
-    let label = facts.label(holder);
-    let message = format!("{names} of {label} loses an optimization: {words}");
+    let label = facts.label(module);
+    let message = format!("{names} of {label} loses an optimization: {remark}");
     let mut diagnostic =
-        Diagnostic::warning(Code::PerformanceLoss, message).about(facts.path(holder));
+        Diagnostic::warning(Code::PerformanceLoss, message).about(facts.path(module));
     diagnostic.symbols = functions.iter().map(ToString::to_string).collect();
-    diagnostic.location = facts.line_with(holder, instruction_in(words));
-    let Some((callee, home)) = foreign_callee(facts, holder, functions[0]) else {
+    diagnostic.location = facts.line_with(module, instruction_in(remark));
+    let Some((callee, definer)) = foreign_callee(facts, module, functions[0]) else {
         let help = "remove what the assembler reports, such as a call or a branch between those instructions";
         return diagnostic.help(help);
     };
-    let callee = format!("{} in {}", readable(callee), facts.label(home));
+    let callee = format!("{} in {}", readable(callee), facts.label(definer));
     let note = format!("it calls {callee}, which the assembler cannot see into");
-    let lacking = [holder, home]
+    let lacking = [module, definer]
         .into_iter()
-        .filter(|m| !m.is_lto && (facts.is_lto || !facts.module(m).has_lto_ir()));
+        .filter(|m| !m.is_lto && (facts.is_lto || !facts.input(m).has_lto_ir()));
     let labels = facts.labels(lacking);
     let help = if labels.is_empty() {
         diagnostic.fix = Some(Fix::Lto(true));
@@ -131,22 +137,22 @@ fn loss(
     diagnostic.note(note).help(help)
 }
 
-/// One for each input and each set of bounds.
+/// Returns one warning for each input and set of launch bounds.
 fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     let mut groups = BTreeMap::<_, (&ModuleSymbols, Vec<&str>)>::new();
     for (_, [what, kernel]) in BOUNDS.captures_iter(log).map(|found| found.extract()) {
-        if let Some(holder) = facts.home_of(kernel) {
-            let key = (holder.unit, what, bounds_of(holder, kernel));
-            let (_, kernels) = groups.entry(key).or_insert((holder, Vec::new()));
+        if let Some(module) = facts.definer_of(kernel) {
+            let key = (module.unit, what, bounds_of(module, kernel));
+            let (_, kernels) = groups.entry(key).or_insert((module, Vec::new()));
             kernels.push(kernel);
         }
     }
     let arch = facts.arch;
     let capacity = occupancy::capacity(arch);
     let mut diagnostics = Vec::new();
-    for ((_, what, (threads, blocks)), (holder, mut kernels)) in groups {
+    for ((_, what, (threads, blocks)), (module, mut kernels)) in groups {
         kernels.dedup();
-        let names = format!("{} in {}", short_names(&kernels), facts.label(holder));
+        let names = format!("{} in {}", short_names(&kernels), facts.label(module));
         let message =
             format!("the launch bounds of {names} exceed the limits of {arch}, and are ignored");
         let mut warning = Diagnostic::warning(Code::LaunchBoundsIgnored, message);
@@ -156,8 +162,9 @@ fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
             warning.notes.push(note);
         }
         if let Some((threads, blocks)) = capacity {
-            let note =
-                format!("one multiprocessor of {arch} runs at most {threads} threads and {blocks} blocks");
+            let note = format!(
+                "one multiprocessor of {arch} runs at most {threads} threads and {blocks} blocks"
+            );
             warning.notes.push(note);
         }
         let help = match threads.zip(capacity) {
@@ -168,25 +175,26 @@ fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
             }
             _ => "ask for fewer blocks in __launch_bounds__",
         };
-        let warning = warning.help(format!("{help}{}", facts.then_rebuild(holder)));
-        diagnostics.push(facts.pin(warning, holder, kernels[0], MentionKind::Definition));
+        let warning = warning.help(format!("{help}{}", facts.and_rebuild(module)));
+        diagnostics.push(facts.point_at(warning, module, kernels[0], MentionKind::Definition));
     }
     diagnostics
 }
 
-/// The threads and the blocks that a kernel asks for.
-fn bounds_of(holder: &ModuleSymbols, kernel: &str) -> (Option<u32>, Option<u32>) {
-    let Some(function) = holder.function(kernel) else {
+/// Returns the threads per block and blocks per multiprocessor in a kernel's launch bounds.
+fn bounds_of(module: &ModuleSymbols, kernel: &str) -> (Option<u32>, Option<u32>) {
+    let Some(function) = module.function(kernel) else {
         return (None, None);
     };
-    let text = holder.ptx_text().get(function.extent.clone());
+    let text = module.ptx_text().get(function.extent.clone());
     let head = Lexer::new(text.unwrap_or_default()).take_while(|&token| token != "{");
     let blocks = head.skip_while(|&token| token != ".minnctapersm").nth(1);
     let threads = function.resources.max_threads.filter(|&max| max <= 1 << 16);
     (threads, blocks.and_then(|blocks| blocks.parse().ok()))
 }
 
-/// A call through a pointer gets the same remark, so it takes a cycle in the calls as well.
+/// Warns about recursion. An indirect call logs the same message, so the call graph must also have
+/// a cycle.
 fn recursion(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
     let matches = STACK.captures_iter(log);
     let kernels: BTreeSet<&str> = matches.map(|found| found.extract::<1>().1[0]).collect();
@@ -199,13 +207,16 @@ fn recursion(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
         }
     }
     let diagnostics = cycles.into_iter().filter_map(|(cycle, kernels)| {
-        let home = facts
-            .home_of(cycle[0])
-            .filter(|home| !is_device_runtime(facts.path(home)))?;
-        let steps = cycle.iter().take(8).map(|name| match facts.home_of(name) {
-            Some(home) => format!("{} in {}", short_name(name), facts.label(home)),
-            None => short_name(name),
-        });
+        let definer = facts
+            .definer_of(cycle[0])
+            .filter(|definer| !is_device_runtime(facts.path(definer)))?;
+        let steps = cycle
+            .iter()
+            .take(8)
+            .map(|name| match facts.definer_of(name) {
+                Some(definer) => format!("{} in {}", short_name(name), facts.label(definer)),
+                None => short_name(name),
+            });
         let first = short_name(cycle[0]);
         let steps: Vec<_> = steps.chain([first.clone()]).collect();
         let kernels = short_names(&kernels);
@@ -214,7 +225,7 @@ fn recursion(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
             .note(format!("the cycle is {}", steps.join(", which calls ")))
             .note("a thread gets 1 KB of stack by default, and faults beyond that")
             .help("break the cycle, or raise cudaLimitStackSize for the deepest input");
-        Some(facts.pin(diagnostic, home, cycle[0], MentionKind::Definition))
+        Some(facts.point_at(diagnostic, definer, cycle[0], MentionKind::Definition))
     });
     diagnostics.collect()
 }

@@ -1,9 +1,9 @@
-//! The assembler's errors by their cause: one diagnostic for each cause in each input.
+//! Groups the assembler's errors, with one diagnostic for each cause in each input.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use super::complaint::{Complaint, pin};
+use super::error::{AssemblerError, point_at};
 use super::{header, target};
 use crate::explain::facts::Facts;
 use crate::explain::symbols::providers::{DEVICE_SYNCHRONIZE, OPTIX};
@@ -24,14 +24,14 @@ enum Cause {
 }
 
 impl Cause {
-    fn of(words: &str) -> Option<Self> {
-        let has = |phrase| words.contains(phrase);
+    fn of(message: &str) -> Option<Self> {
+        let has = |phrase| message.contains(phrase);
         Some(match () {
             () if has("'_optix_") => Self::Optix,
             () if has("32-Bit ABI") || has(".address_size of 32") => Self::NarrowAddresses,
             () if has("Unsupported Function 'cudaDeviceSynchronize'") => Self::DeviceSynchronize,
             () if has("without '.sync'") => Self::Unsynchronized,
-            () if target::is_about_target(words) => Self::Target,
+            () if target::is_about_target(message) => Self::Target,
             () if has("requires PTX ISA") || has("does not support .target") => Self::TooOld,
             () if has("per-function compilation") => Self::WholeProgram,
             () => return None,
@@ -39,7 +39,7 @@ impl Cause {
     }
 }
 
-/// Whether one of these diagnostics stands for this line of a log.
+/// Returns true if one of `causes` explains this log line.
 pub(in crate::explain) fn is_explained(line: &str, causes: &[Diagnostic]) -> bool {
     let codes: &[Code] = match Cause::of(line) {
         Some(Cause::Optix) => &[Code::OptixCode],
@@ -59,102 +59,100 @@ pub(in crate::explain) fn is_explained(line: &str, causes: &[Diagnostic]) -> boo
 
 pub(in crate::explain) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
-    for holder in facts.linked() {
+    for module in facts.linked() {
         let refusal = facts
             .refused
             .iter()
-            .find(|(unit, _)| Some(*unit) == holder.unit);
+            .find(|(unit, _)| Some(*unit) == module.unit);
         let log = refusal.map_or_else(String::new, |(_, reply)| log::whole(reply));
-        let mut by_cause: BTreeMap<Cause, Vec<Complaint>> = BTreeMap::new();
-        for complaint in Complaint::all(&log).chain(under_lto(facts, holder)) {
-            if let Some(cause) = Cause::of(complaint.words) {
-                by_cause.entry(cause).or_default().push(complaint);
+        let mut by_cause: BTreeMap<Cause, Vec<AssemblerError>> = BTreeMap::new();
+        for error in AssemblerError::all(&log).chain(under_lto(facts, module)) {
+            if let Some(cause) = Cause::of(error.message) {
+                by_cause.entry(cause).or_default().push(error);
             }
         }
-        if header::has_32_bit_addresses(holder) {
+        if header::has_32_bit_addresses(module) {
             by_cause.entry(Cause::NarrowAddresses).or_default();
         }
         if by_cause.contains_key(&Cause::Optix) {
             by_cause.retain(|&cause, _| cause == Cause::Optix);
         }
-        // A newer target brings its version along.
-        if holder.is_lto && by_cause.contains_key(&Cause::Target) {
+        // A newer target implies a newer PTX version.
+        if module.is_lto && by_cause.contains_key(&Cause::Target) {
             by_cause.remove(&Cause::TooOld);
         }
         if !by_cause.contains_key(&Cause::Unsynchronized) {
-            diagnostics.extend(deprecated_warp_instruction(facts, holder));
+            diagnostics.extend(deprecated_warp_instruction(facts, module));
         }
-        for (cause, complaints) in by_cause {
-            diagnostics.push(word(facts, holder, cause, &complaints));
+        for (cause, errors) in by_cause {
+            diagnostics.push(describe(facts, module, cause, &errors));
         }
     }
     diagnostics
 }
 
-/// Under LTO the assembler names no input, but each has also been assembled by itself. What it said
-/// then counts only for code that the real link keeps.
-fn under_lto<'a>(facts: &'a Facts, holder: &'a ModuleSymbols) -> Vec<Complaint<'a>> {
-    if !holder.is_lto || facts.product.is_some() {
+/// Returns the assembler's errors that an LTO module causes. Under LTO the log names no input, so
+/// this uses the errors from assembling the module alone, but only for code that the real link
+/// keeps.
+fn under_lto<'a>(facts: &'a Facts, module: &'a ModuleSymbols) -> Vec<AssemblerError<'a>> {
+    if !module.is_lto || facts.product.is_some() {
         return Vec::new();
     }
-    let own: Vec<_> = Complaint::all(&holder.complaints).collect();
+    let own: Vec<_> = AssemblerError::all(&module.assembler_errors).collect();
     let reached = LazyCell::new(|| facts.resolution.reached_from(|function| function.kernel));
-    let is_reached = |complaint: &Complaint| {
-        let functions = facts.functions_with(holder, complaint.spelling());
+    let is_reached = |error: &AssemblerError| {
+        let functions = facts.functions_with(module, error.spelling());
         functions.iter().any(|f| reached.contains(f.name.as_str()))
     };
     if facts.reply.is_none() || !facts.refused.is_empty() {
-        // By itself any module is only a part of a program.
-        let counts = |complaint: &Complaint| {
-            Cause::of(complaint.words) != Some(Cause::WholeProgram) && is_reached(complaint)
+        // A module that is assembled alone is never a whole program, so that error does not count.
+        let counts = |error: &AssemblerError| {
+            Cause::of(error.message) != Some(Cause::WholeProgram) && is_reached(error)
         };
         return own.into_iter().filter(counts).collect();
     }
     let mut unlisted = facts.linked().filter(|m| m.is_lto && !m.is_known());
-    let is_only_suspect = !holder.is_known() && unlisted.all(|other| other.unit == holder.unit);
-    let real = Complaint::all(&facts.log).filter(|error| {
-        if Cause::of(error.words) == Some(Cause::WholeProgram) {
+    let is_only_suspect = !module.is_known() && unlisted.all(|other| other.unit == module.unit);
+    let real = AssemblerError::all(&facts.log).filter(|error| {
+        if Cause::of(error.message) == Some(Cause::WholeProgram) {
             return is_reached(error);
         }
-        let occurs_alone = own.iter().any(|own| own.words == error.words);
-        let is_unseen = || facts.functions_with(holder, error.spelling()).is_empty();
+        let occurs_alone = own.iter().any(|own| own.message == error.message);
+        let is_unseen = || facts.functions_with(module, error.spelling()).is_empty();
         is_only_suspect || (occurs_alone && (is_unseen() || is_reached(error)))
     });
     real.collect()
 }
 
-fn word(
+fn describe(
     facts: &Facts,
-    holder: &ModuleSymbols,
+    module: &ModuleSymbols,
     cause: Cause,
-    complaints: &[Complaint],
+    errors: &[AssemblerError],
 ) -> Diagnostic {
-    let label = facts.label(holder);
-    let spelling = complaints.first().map_or("", Complaint::spelling);
+    let label = facts.label(module);
+    let spelling = errors.first().map_or("", AssemblerError::spelling);
     let mut diagnostic = match cause {
-        Cause::NarrowAddresses => return header::narrow_addresses(facts, holder),
-        Cause::TooOld => return header::too_old(facts, holder, complaints),
-        Cause::Target => return target::explain(facts, holder, complaints),
-        Cause::Unsynchronized => return unsynchronized(facts, holder, spelling, Severity::Error),
+        Cause::NarrowAddresses => return header::narrow_addresses(facts, module),
+        Cause::TooOld => return header::too_old(facts, module, errors),
+        Cause::Target => return target::explain(facts, module, errors),
+        Cause::Unsynchronized => return unsynchronized(facts, module, spelling, Severity::Error),
         Cause::Optix => OPTIX
             .diagnostic(label, spelling, facts)
-            .fix(Fix::Unlink(facts.path(holder).to_owned())),
+            .fix(Fix::Unlink(facts.path(module).to_owned())),
         Cause::DeviceSynchronize => DEVICE_SYNCHRONIZE.diagnostic(label, spelling, facts),
-        Cause::WholeProgram => whole_program(facts, holder, spelling),
+        Cause::WholeProgram => whole_program(facts, module, spelling),
     };
     diagnostic.symbols.push(spelling.to_owned());
-    pin(facts, diagnostic, holder, spelling)
+    point_at(facts, diagnostic, module, spelling)
 }
 
-fn whole_program(facts: &Facts, holder: &ModuleSymbols, what: &str) -> Diagnostic {
-    let label = facts.label(holder);
+fn whole_program(facts: &Facts, module: &ModuleSymbols, what: &str) -> Diagnostic {
+    let label = facts.label(module);
     let message =
         format!("{label} uses {what}, which the assembler allows only in a whole program");
     let mut diagnostic = Diagnostic::error(Code::NeedsWholeProgram, message);
-    let non_lto = facts
-        .linked()
-        .filter(|m| !m.is_lto)
-        .map(|m| facts.module(m));
+    let non_lto = facts.linked().filter(|m| !m.is_lto).map(|m| facts.input(m));
     let lacking = non_lto.filter(|input| facts.is_lto || !input.has_lto_ir());
     let labels = text::list(lacking.map(|input| &input.label), 3);
     let alternative = if facts.plan.options.has("relocatable") {
@@ -170,15 +168,16 @@ fn whole_program(facts: &Facts, holder: &ModuleSymbols, what: &str) -> Diagnosti
     diagnostic.help(format!("{alternative}remove {what}"))
 }
 
-/// In old PTX it is only a warning, which names no input.
-fn deprecated_warp_instruction(facts: &Facts, holder: &ModuleSymbols) -> Option<Diagnostic> {
-    let text = holder.ptx.as_deref()?;
+/// Reports a warp instruction without `.sync` in old PTX, where the assembler only warns and names
+/// no input.
+fn deprecated_warp_instruction(facts: &Facts, module: &ModuleSymbols) -> Option<Diagnostic> {
+    let text = module.ptx.as_deref()?;
     let lines = facts.log.lines();
     let name = lines
         .filter(|line| line.contains("warning") && line.contains("without '.sync'"))
         .filter_map(|line| line.split('\'').nth(1))
         .find(|name| unsynchronized_opcode(text, name).is_some())?;
-    Some(unsynchronized(facts, holder, name, Severity::Warning))
+    Some(unsynchronized(facts, module, name, Severity::Warning))
 }
 
 fn unsynchronized_opcode<'a>(text: &'a str, name: &str) -> Option<&'a str> {
@@ -190,12 +189,12 @@ fn unsynchronized_opcode<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 
 fn unsynchronized(
     facts: &Facts,
-    holder: &ModuleSymbols,
+    module: &ModuleSymbols,
     name: &str,
     severity: Severity,
 ) -> Diagnostic {
-    let label = facts.label(holder);
-    let rebuild = facts.then_rebuild(holder);
+    let label = facts.label(module);
+    let rebuild = facts.and_rebuild(module);
     let message = format!("{label} uses {name} without .sync, which is unsafe on sm_70 and later");
     let help = format!(
         "write {name}.sync with a mask of the participating threads, or call an intrinsic that ends in _sync{rebuild}"
@@ -203,6 +202,6 @@ fn unsynchronized(
     let diagnostic = Diagnostic::new(severity, Code::UnsynchronizedWarpInstruction, message)
         .note("on those GPUs, the threads of a warp need not run in lockstep")
         .help(help);
-    let opcode = unsynchronized_opcode(holder.ptx_text(), name);
-    pin(facts, diagnostic, holder, opcode.unwrap_or(name))
+    let opcode = unsynchronized_opcode(module.ptx_text(), name);
+    point_at(facts, diagnostic, module, opcode.unwrap_or(name))
 }

@@ -1,6 +1,6 @@
-//! Inputs that the linker will not even read: too new for it, or not well formed.
+//! Reports inputs that the linker rejects because they are too new or malformed.
 
-use super::assembler::{self, Complaint};
+use super::assembler::{self, AssemblerError};
 use super::facts::Facts;
 use crate::link::{Module, Unit, log};
 use crate::model::{
@@ -9,7 +9,7 @@ use crate::model::{
 use crate::toolkit::linker::Reply;
 use crate::toolkit::packages;
 
-/// The version of LTO-IR that each of these releases writes.
+/// The minor version of LTO-IR that each of these CUDA releases writes.
 const LTO_IR_VERSIONS: [(u16, Version); 5] = [
     (57, Version::new(12, 1)),
     (61, Version::new(12, 4)),
@@ -18,7 +18,7 @@ const LTO_IR_VERSIONS: [(u16, Version); 5] = [
     (67, Version::new(13, 4)),
 ];
 
-/// `reply` is the linker's answer to being given `unit`.
+/// Explains why the linker rejected `unit` with `reply`.
 pub(super) fn explain(
     facts: &Facts,
     unit: &Unit,
@@ -41,14 +41,14 @@ pub(super) fn explain(
         return vec![diagnostic.about(&module.file.path)];
     }
     if unit.kind == CodeKind::Ptx {
-        let (known, mut others): (Vec<_>, Vec<_>) = Complaint::all(&log)
-            .partition(|complaint| assembler::is_explained(complaint.words, causes));
-        // A line that has a cause may bring further complaints.
+        let (known, mut others): (Vec<_>, Vec<_>) = AssemblerError::all(&log)
+            .partition(|error| assembler::is_explained(error.message, causes));
+        // Other errors on a line that is already explained are probably consequences.
         others.retain(|other| known.iter().all(|known| known.line != other.line));
         others.truncate(10);
         let errors: Vec<_> = others
             .iter()
-            .filter_map(|other| Some(ptx_error(module, unit, other.line?, other.words)))
+            .filter_map(|other| Some(ptx_error(module, unit, other.line?, other.message)))
             .collect();
         if !errors.is_empty() || !known.is_empty() {
             return errors;
@@ -63,12 +63,12 @@ pub(super) fn explain(
     vec![diagnostic.about(&module.file.path)]
 }
 
-fn ptx_error(module: &Module, unit: &Unit, line: usize, words: &str) -> Diagnostic {
+fn ptx_error(module: &Module, unit: &Unit, line: usize, reason: &str) -> Diagnostic {
     let label = &module.label;
     let ptx = unit.ptx.first();
     let text = ptx.and_then(|ptx| ptx.lines().nth(line.checked_sub(1)?));
     if module.file.kind != FileKind::Ptx {
-        let message = format!("line {line} of the PTX of {label}: {words}");
+        let message = format!("line {line} of the PTX of {label}: {reason}");
         let mut diagnostic = Diagnostic::error(Code::PtxSyntaxError, message)
             .help("check its inline assembly, or rebuild it");
         if let Some(text) = text {
@@ -76,10 +76,10 @@ fn ptx_error(module: &Module, unit: &Unit, line: usize, words: &str) -> Diagnost
         }
         return diagnostic.about(&module.file.path);
     }
-    let near = words.split('\'').nth(1).filter(|token| !token.is_empty());
+    let near = reason.split('\'').nth(1).filter(|token| !token.is_empty());
     let column = text.and_then(|text| Some(text[..text.rfind(near?)?].chars().count() + 1));
     let mut diagnostic =
-        Diagnostic::error(Code::PtxSyntaxError, words).help(format!("fix line {line} of {label}"));
+        Diagnostic::error(Code::PtxSyntaxError, reason).help(format!("fix line {line} of {label}"));
     diagnostic.location = Some(Location {
         path: module.file.path.clone(),
         line,
@@ -89,7 +89,7 @@ fn ptx_error(module: &Module, unit: &Unit, line: usize, words: &str) -> Diagnost
     diagnostic.about(&module.file.path)
 }
 
-/// In words, and as the oldest release that is sure to read it.
+/// Returns a description of the unit's format, and the oldest CUDA release that is sure to read it.
 fn made_by(facts: &Facts, unit: &Unit) -> Option<(String, Version)> {
     let entry = facts.prepared.module_of(unit).picked_entry()?;
     match entry.kind {
