@@ -192,7 +192,7 @@ __global__ void {kernel}(float *p) {{ *p = gains[threadIdx.x]++; }}"
             &project.json("link a.cubin c.cu --no-lto", 0),
             "weak-definitions-differ",
         ),
-        &["gains", "different values"],
+        &["gains", "different initial values"],
     );
     assert_eq!(
         codes(&project.json("link b.cu c.cu --lto", 0)),
