@@ -5,7 +5,7 @@ use super::{assembler, rejected};
 use crate::link::{Outcome, Plan, Prepared, log};
 use crate::model::options::{LINKER_OPTIONS, Setting};
 use crate::model::{Arch, Backend, Code, Diagnostic, Fix, Severity, text};
-use crate::toolkit::linker::{Refusal, Reply, Stage};
+use crate::toolkit::linker::{FailedLinkCall, Reply, Stage};
 use crate::toolkit::{ToolError, architectures_of, packages};
 
 /// Reports the linker's errors and warnings that `causes` do not explain.
@@ -147,7 +147,7 @@ fn failure<'a>(
     }
     let message = match (lines.first(), reply.refusal) {
         (Some(first), _) => format!("{linker} says: {first}"),
-        (None, Some(Refusal { status, .. })) => {
+        (None, Some(FailedLinkCall { status, .. })) => {
             format!("{linker} failed with code {status} and no message")
         }
         (None, None) => format!("{linker} reported success but produced nothing"),
