@@ -144,19 +144,21 @@ fn append(event: &str, handle: usize, number: usize, fields: &[Field]) {
         number,
         count,
     ];
-    for (place, word) in head.iter_mut().zip(words) { *place = word; }
+    for (place, word) in head.iter_mut().zip(words) {
+        *place = word;
+    }
     let tail = [total ^ MAGIC];
     parts[0] = Field::at(head.as_ptr() as usize, 8 * (HEAD_WORDS + count));
-    if let Some(part) = parts.get_mut(count + 1) { *part = Field::of(&tail); }
+    if let Some(part) = parts.get_mut(count + 1) {
+        *part = Field::of(&tail);
+    }
 
     // A write beyond `ulimit -f` raises SIGXFSZ, which would end the program.
     let (sigxfsz, mut mask, no_wait) = (1_usize << 24, 0_usize, [0_usize; 2]);
     let sigxfsz = &raw const sigxfsz as usize;
     with_file(&raw const JOURNAL as usize, APPEND_FLAGS, |file| {
         syscall(SIGPROCMASK, [0, sigxfsz, &raw mut mask as usize, 8]);
-        if syscall(WRITEV, [file, parts.as_ptr() as usize, count + 2]).cast_signed()
-            == EFBIG
-        {
+        if syscall(WRITEV, [file, parts.as_ptr() as usize, count + 2]).cast_signed() == EFBIG {
             syscall(SIGTIMEDWAIT, [sigxfsz, 0, no_wait.as_ptr() as usize, 8]);
         }
         syscall(SIGPROCMASK, [2, &raw const mask as usize, 0, 8]);
@@ -194,10 +196,7 @@ fn append_file(event: &str, handle: usize, path: usize) {
 
 fn append_folder() {
     let mut path = [0_u8; PATH_MAX];
-    syscall(
-        GETCWD,
-        [path.as_mut_ptr() as usize, PATH_MAX - 1],
-    );
+    syscall(GETCWD, [path.as_mut_ptr() as usize, PATH_MAX - 1]);
     append("folder", 0, 0, &[Field::string(path.as_ptr() as usize)]);
 }
 
@@ -258,7 +257,8 @@ impl Library {
         for (getter, _) in logs {
             let size = self.size_of(getter, handle).filter(|&size| size > 1);
             with_memory(size.map_or(0, |size| size + 1), usize::MAX, |buffer| {
-                if buffer.length > 0 && self.call_helper(getter, "", handle, buffer.start).is_some() {
+                if buffer.length > 0 && self.call_helper(getter, "", handle, buffer.start).is_some()
+                {
                     append("log", handle, 0, &[Field::string(buffer.start)]);
                 }
             });
@@ -273,14 +273,22 @@ fn call(address: usize, [a, b, c, d, e, f, g, h]: Arguments) -> usize {
 }
 
 /// Writes the inputs before the call, so that a crash inside it loses nothing.
-fn before(library: &Library, name: &str, signature: Signature, [a, b, c, d, e, f, ..]: Arguments) -> bool {
+fn before(
+    library: &Library,
+    name: &str,
+    signature: Signature,
+    [a, b, c, d, e, f, ..]: Arguments,
+) -> bool {
     let list = |start: usize, count: usize| {
         (0..count as u32 as usize).map(move |index| Field::string(word(start, index)))
     };
     let log_call = |handle, fields: &[Field]| append(name, handle, 0, fields);
     if matches!(
         signature,
-        Signature::CreateLink | Signature::CreateDriverLink | Signature::CreateProgram | Signature::CreateModules
+        Signature::CreateLink
+            | Signature::CreateDriverLink
+            | Signature::CreateProgram
+            | Signature::CreateModules
     ) {
         library.append_identity(name);
     }
@@ -326,11 +334,19 @@ fn before(library: &Library, name: &str, signature: Signature, [a, b, c, d, e, f
     true
 }
 
-fn after(library: &Library, name: &str, signature: Signature, [a, b, c, d, ..]: Arguments, result: usize) {
+fn after(
+    library: &Library,
+    name: &str,
+    signature: Signature,
+    [a, b, c, d, ..]: Arguments,
+    result: usize,
+) {
     let status = result as u32 as usize;
     let log_return = |handle| append("return", handle, status, &[]);
     match signature {
-        Signature::CreateLink | Signature::CreateProgram | Signature::CreateModules => log_return(word(a, 0)),
+        Signature::CreateLink | Signature::CreateProgram | Signature::CreateModules => {
+            log_return(word(a, 0))
+        }
         Signature::CreateDriverLink => log_return(word(d, 0)),
         Signature::Complete | Signature::Compile | Signature::AddData | Signature::AddFile => {
             if status != 0 || matches!(signature, Signature::Complete | Signature::Compile) {
@@ -338,7 +354,9 @@ fn after(library: &Library, name: &str, signature: Signature, [a, b, c, d, ..]: 
             }
             log_return(a);
         }
-        Signature::AddName | Signature::AddModule | Signature::Load | Signature::LoadFile => log_return(a),
+        Signature::AddName | Signature::AddModule | Signature::Load | Signature::LoadFile => {
+            log_return(a)
+        }
         Signature::CompleteDriverLink => {
             log_return(a);
             if status == 0 {
@@ -353,11 +371,13 @@ fn after(library: &Library, name: &str, signature: Signature, [a, b, c, d, ..]: 
         ),
         // The CUDA runtime and Python reach the driver through `cuGetProcAddress`.
         Signature::LookUp if status == 0 && word(b, 0) != 0 => {
-            let thunk =
-                function_index(string(a)).and_then(|function| thunk_for(word(b, 0), function, library));
+            let thunk = function_index(string(a))
+                .and_then(|function| thunk_for(word(b, 0), function, library));
             if let Some(thunk) = thunk {
-// SAFETY: the driver has just written a pointer there.
-unsafe { (b as *mut usize).write(thunk) }; } }
+                // SAFETY: the driver has just written a pointer there.
+                unsafe { (b as *mut usize).write(thunk) };
+            }
+        }
         // Headers on disk are not passed to any NVRTC function, so its opens are recorded.
         Signature::Open => {
             let was_read = match name.starts_with('f') {
@@ -460,7 +480,9 @@ fn thunk_for(real: usize, function: usize, library: &Library) -> Option<usize> {
         .iter()
         .position(is_match)
         .unwrap_or_else(|| SLOTS_TAKEN.fetch_add(1, SeqCst));
-    for (part, value) in SLOTS.get(slot)?.iter().zip(wanted) { part.store(value, SeqCst); }
+    for (part, value) in SLOTS.get(slot)?.iter().zip(wanted) {
+        part.store(value, SeqCst);
+    }
     Some(*thunks.get(slot)? as usize)
 }
 
@@ -535,9 +557,9 @@ extern "C" fn la_symbind64(
     const WITHOUT_PLT_HOOKS: u32 = 3;
     const FROM_DLSYM: u32 = 8;
     *flags |= WITHOUT_PLT_HOOKS;
-    let opener = FUNCTIONS
-        .iter()
-        .position(|&(own, signature)| signature == Signature::Open && own.as_bytes() == string(name));
+    let opener = FUNCTIONS.iter().position(|&(own, signature)| {
+        signature == Signature::Open && own.as_bytes() == string(name)
+    });
     let thunk = opener
         .filter(|_| *flags & FROM_DLSYM == 0)
         .and_then(|function| thunk_for(symbol.value, function, &LIBRARIES[0]));
@@ -557,14 +579,16 @@ fn redirect(map: &LinkMap) -> Option<()> {
     };
     let library = LIBRARIES.iter().find(try_claim)?;
     library.path.store(map.path, SeqCst);
-    for function in &library.functions { function.store(0, SeqCst); }
+    for function in &library.functions {
+        function.store(0, SeqCst);
+    }
     let names = table_of(map, DT_STRTAB)?;
-let table = table_of(map, DT_SYMTAB)?;
-let count = symbol_count(map)?;
+    let table = table_of(map, DT_SYMTAB)?;
+    let count = symbol_count(map)?;
 
     let start = table & !(PAGE_SIZE.load(SeqCst) - 1);
     let length = table + count * size_of::<Symbol>() - start;
-let protection = protection_at(map, table)?;
+    let protection = protection_at(map, table)?;
     if syscall(MPROTECT, [start, length, protection | PROT_WRITE]) != 0 {
         return None;
     }
@@ -610,8 +634,8 @@ fn symbol_count(map: &LinkMap) -> Option<usize> {
     }
     let table = table_of(map, GNU_HASH)?;
     let bucket_count = read_u32(table, 0);
-let first = read_u32(table, 1);
-let buckets = table + 16 + 8 * read_u32(table, 2);
+    let first = read_u32(table, 1);
+    let buckets = table + 16 + 8 * read_u32(table, 2);
     let last_chain = (0..bucket_count)
         .map(|index| read_u32(buckets, index))
         .max()
@@ -623,8 +647,8 @@ let buckets = table + 16 + 8 * read_u32(table, 2);
 
 /// Reads the protection flags from the program header of the segment that holds the address.
 fn protection_at(map: &LinkMap, address: usize) -> Option<usize> {
-    let mut headers = (0..read_u32(map.base, 14) & 0xFFFF)
-        .map(|index| map.base + word(map.base, 4) + 56 * index);
+    let mut headers =
+        (0..read_u32(map.base, 14) & 0xFFFF).map(|index| map.base + word(map.base, 4) + 56 * index);
     let contains_address = |&header: &usize| {
         read_u32(header, 0) == 1
             && (address - map.base).wrapping_sub(word(header, 2)) < word(header, 5)
@@ -694,7 +718,7 @@ fn append_command(tool: &str, arguments: usize) {
     let mut previous: &[u8] = b"";
     for argument in strings(arguments) {
         let text = string(argument);
-let last = core::mem::replace(&mut previous, text);
+        let last = core::mem::replace(&mut previous, text);
         if matches!(last, b"-o" | b"--output-file") {
             OUTPUT.store(argument, SeqCst);
         } else if let Some(path) = text
@@ -721,9 +745,7 @@ fn append_library(name: &[u8], arguments: usize) {
             .zip(parts.into_iter().flatten())
             .for_each(|(place, letter)| *place = *letter);
         let path = path.as_ptr() as usize;
-        with_file(path, READ_FLAGS, |_| {
-            append_file("archive", 0, path)
-        })
+        with_file(path, READ_FLAGS, |_| append_file("archive", 0, path))
     });
 }
 
